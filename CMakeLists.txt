@@ -1,0 +1,55 @@
+cmake_minimum_required(VERSION 3.25)
+project(space VERSION 0.1.0 LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_OPTIMIZE_DEPENDENCIES ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR})
+
+set(Boost_USE_STATIC_LIBS ON)
+find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json url)
+find_package(OpenSSL 3 REQUIRED)
+find_package(SQLite3 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(GTest REQUIRED)
+find_library(MNL_LIBRARY mnl REQUIRED)
+find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
+
+include(cmake/layers.cmake)
+
+space_layer(base USES Boost::json OpenSSL::Crypto)
+space_layer(model USES base)
+space_layer(http USES base Boost::url)
+space_layer(protocol USES base)
+space_layer(guest USES protocol)
+space_layer(store USES model SQLite::SQLite3)
+space_layer(runtime USES model http protocol ${MNL_LIBRARY})
+space_layer(worker USES runtime)
+space_layer(control USES store worker)
+space_layer(dataplane USES control)
+space_layer(api USES dataplane)
+space_layer(cli USES api CLI11::CLI11)
+
+# The guest needs nothing from its image, so it links statically, with only what it calls.
+add_executable(space-guest src/guest/main.cpp)
+target_link_libraries(space-guest PRIVATE
+  $<TARGET_FILE:guest> $<TARGET_FILE:protocol> $<TARGET_FILE:base>)
+add_dependencies(space-guest guest)
+target_link_options(space-guest PRIVATE -static -s)
+
+# `space` carries the guest inside itself, so one file is the whole installation.
+add_executable(space src/cli/main.cpp)
+target_link_libraries(space PRIVATE cli)
+add_dependencies(space space-guest)
+set_source_files_properties(src/cli/main.cpp PROPERTIES
+  OBJECT_DEPENDS ${CMAKE_BINARY_DIR}/space-guest
+  COMPILE_DEFINITIONS "SPACE_GUEST_FILE=\"${CMAKE_BINARY_DIR}/space-guest\";SPACE_VERSION=\"${PROJECT_VERSION}\"")
+
+file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*.cpp)
+add_executable(space-unit-tests ${unit_tests})
+target_link_libraries(space-unit-tests PRIVATE cli guest GTest::gtest_main GTest::gmock ${RAPIDCHECK_LIBRARY})
+target_compile_options(space-unit-tests PRIVATE -O0)
+target_precompile_headers(space-unit-tests PRIVATE ${SPACE_COMMON_HEADERS} <gmock/gmock.h>)

@@ -1,0 +1,13 @@
+# Fails if a file under FOLDER includes one of our folders that ALLOWED ("a|b|c") does not name.
+file(GLOB_RECURSE files ${FOLDER}/*.cpp ${FOLDER}/*.hpp)
+foreach(file IN LISTS files)
+  file(STRINGS ${file} includes REGEX "^#include (\"|<boost/beast)")
+  list(FILTER includes EXCLUDE REGEX "\"(${ALLOWED})/")
+  if(FOLDER MATCHES "/http$")
+    list(FILTER includes EXCLUDE REGEX "<boost/beast")
+  endif()
+  if(includes)
+    message(FATAL_ERROR "${file} reaches outside its layer: ${includes}")
+  endif()
+endforeach()
+file(WRITE ${STAMP} "")

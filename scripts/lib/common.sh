@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# Shared by every script: where things are, and how to talk and install.
+
+REPO=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+export REPO
+export SPACE_SYSTEM_DIR=${SPACE_SYSTEM_DIR:-/var/cache/space}
+export PATH=$PATH:/usr/sbin:/sbin
+# Engines run as other users and must be able to read the kernel and the images.
+umask 022
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+need_root() { [ "$(id -u)" = 0 ] || die "this needs root rights: run it again with sudo."; }
+
+# Runs a command in silence, and shows the end of its output if it fails.
+quietly() {
+  local log status=0
+  log=$(mktemp)
+  "$@" >"$log" 2>&1 || status=$?
+  [ "$status" = 0 ] || tail -n 40 "$log" >&2
+  rm -f "$log"
+  return "$status"
+}
+
+# Installs those of the named packages that are missing.
+install_packages() {
+  local package missing=()
+  for package in "$@"; do
+    [ "$(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null)" = installed ] ||
+      missing+=("$package")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  say "installing ${missing[*]}"
+  quietly apt-get update || say "some package lists could not be refreshed; going on"
+  DEBIAN_FRONTEND=noninteractive quietly apt-get -o DPkg::Lock::Timeout=300 install -y \
+    --no-install-recommends "${missing[@]}" || die "apt could not install ${missing[*]}."
+}
+
+# Prints the mirror that this machine's apt uses for a Debian archive ("Debian" or
+# "Debian-Security"), or nothing on another distribution.
+debian_mirror() {
+  # shellcheck disable=SC2016 # apt expands this itself.
+  apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Label: $1" | sed -n 1p
+}
+
+# Makes a folder that goes when the script ends, and names it in $SCRATCH.
+make_scratch() {
+  SCRATCH=$(mktemp -d "${1:-${TMPDIR:-/tmp}}/space.XXXXXX")
+  chmod 755 "$SCRATCH"
+  trap 'rm -rf --one-file-system "$SCRATCH"' EXIT
+}

@@ -1,0 +1,27 @@
+// An Error on the wire. The contract has three shapes.
+#pragma once
+
+#include "http/message.hpp"
+
+namespace space::api {
+
+struct WireCode {
+  int status;
+  const char* name;
+  bool retryable;
+};
+
+WireCode management_code(Code code);
+WireCode data_plane_code(Code code);
+
+// {"code", "message", "request_id", "retryable", "details"}
+http::Response management_error(const Error& error, std::string_view request_id);
+// {"error": {"code", "message", "retryable", "details"?}}
+http::Response data_plane_error(const Error& error);
+// {"error": "<text>"}
+http::Response plain_error(const Error& error);
+
+// What a client may be told. An internal error may name the host's paths, so it goes to the log.
+std::string public_message(const Error& error);
+
+}  // namespace space::api

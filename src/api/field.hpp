@@ -1,0 +1,72 @@
+#pragma once
+
+#include <map>
+
+#include "base/json.hpp"
+#include "base/time.hpp"
+
+namespace space::api {
+
+// A value in a request's body, which knows its own path, so that every complaint can name it.
+// Absent and null are the same thing.
+class Field {
+ public:
+  explicit Field(const json::value& body) : value_(&body) {}
+
+  Field operator[](std::string_view key) const;
+  explicit operator bool() const { return value_ != nullptr && !value_->is_null(); }
+  const std::string& path() const { return path_; }
+  // True for {} and [].
+  bool is_empty() const { return *value_ == json::object{} || *value_ == json::array{}; }
+
+  // Throws Code::wrong_shape if it is absent or of another type.
+  template <class T>
+  T as() const {
+    T out{};
+    read(out);
+    return out;
+  }
+
+  template <class T>
+  std::optional<T> optional() const {
+    if (!*this) return std::nullopt;
+    return as<T>();
+  }
+
+  template <class T>
+  T value_or(T fallback) const {
+    return *this ? as<T>() : std::move(fallback);
+  }
+
+  void refuse_others(std::initializer_list<std::string_view> known) const;
+  Error wrong_shape(std::string_view expected) const;
+
+ private:
+  Field(const json::value* value, std::string path) : value_(value), path_(std::move(path)) {}
+
+  const json::object& object() const;
+  void read(std::string& out) const;
+  void read(int64_t& out) const;
+  void read(bool& out) const;
+  void read(Duration& out) const;
+  void read(json::value& out) const;
+
+  template <class T>
+  void read(std::vector<T>& out) const {
+    if (!*this || !value_->is_array()) throw wrong_shape("an array");
+    for (const json::value& item : value_->get_array()) {
+      out.push_back(Field{&item, cat(path_, '[', out.size(), ']')}.as<T>());
+    }
+  }
+
+  template <class T>
+  void read(std::map<std::string, T>& out) const {
+    for (const auto& item : object()) out.emplace(item.key(), (*this)[item.key()].template as<T>());
+  }
+
+
+  const json::value* value_;
+  std::string path_;
+};
+
+}  // namespace space::api

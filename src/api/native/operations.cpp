@@ -1,0 +1,115 @@
+#include "api/errors.hpp"
+#include "api/native/routes.hpp"
+#include "api/request.hpp"
+#include "http/sse.hpp"
+
+namespace space::api::native {
+namespace {
+
+std::string progress_of(const Operation& operation) {
+  if (operation.failure) return operation.failure->message;
+  if (operation.state != OperationState::running) return name_of(operation.state);
+  return operation.kind == OperationKind::create_sandbox ? "starting the sandbox" : "deleting the sandbox";
+}
+
+json::value result_view(const Operation& operation) {
+  if (!operation.outcome) return nullptr;
+  const json::value action = operation.kind == OperationKind::create_sandbox ? json::value() : json::value("delete");
+  json::object response{{"ok", true}, {"action", action}, {"sandbox_id", operation.sandbox_id.str()}};
+  if (operation.outcome->already_completed) response["already_completed"] = true;
+  return json::object{{"type", "sandbox"}, {"sandbox_id", operation.sandbox_id.str()},
+                      {"state", name_of(operation.outcome->state)}, {"action", action},
+                      {"controller_response", std::move(response)}};
+}
+
+json::value operation_view(const Operation& operation) {
+  json::value error_code;
+  json::value error;
+  if (operation.failure && is_terminal(operation.state)) {
+    const WireCode code = management_code(operation.failure->code);
+    const bool is_specific = code.status < 500 || operation.failure->code == Code::no_capacity;
+    error_code = is_specific ? code.name : "operation_failed";
+    error = to_json(operation.failure->details);
+    error.as_object().insert({{"operation_id", operation.id.str()}, {"kind", name_of(operation.kind)},
+                              {"message", operation.failure->message}});
+  }
+  return json::object{{"id", operation.id.str()},
+                      {"kind", name_of(operation.kind)},
+                      {"state", name_of(operation.state)},
+                      {"target_type", "sandbox"},
+                      {"target_id", operation.sandbox_id.str()},
+                      {"progress_message", progress_of(operation)},
+                      {"terminal_error_code", std::move(error_code)},
+                      {"terminal_error", std::move(error)},
+                      {"result", result_view(operation)},
+                      {"created_at", time_view(operation.created_at)},
+                      {"started_at", time_view(operation.started_at)},
+                      {"completed_at", time_view(operation.completed_at)},
+                      {"updated_at", time_view(operation.updated_at)}};
+}
+
+std::string event_type(const OperationEvent& event) { return cat("operation.", name_of(event.type)); }
+
+json::value event_view(const OperationEvent& event) {
+  return json::object{{"operation_id", event.operation_id.str()}, {"sequence", event.sequence},
+                      {"event_type", event_type(event)}, {"event", event.detail},
+                      {"created_at", time_view(event.created_at)}};
+}
+
+Task<> get_operation(Call& call) {
+  const Duration wait = preferred_wait(call.http);
+  Operation operation = co_await call.services.sandboxes.operation(call.caller.org(), call.id<OperationId>("operation"));
+  operation = co_await call.services.sandboxes.await(std::move(operation), wait);
+  co_await call.reply(200, operation_view(operation));
+}
+
+Task<> stream_events(Call& call, const Operation& operation, int64_t after) {
+  constexpr size_t kBatch = 1000;
+  for (bool ended = false; !ended;) {
+    std::string text;
+    try {
+      const auto page = co_await call.services.sandboxes.events(operation, after, kBatch, http::kKeepAliveInterval);
+      for (const OperationEvent& event : page.events) {
+        after = event.sequence;
+        http::append_event(text, event_type(event), event_view(event), after);
+      }
+      ended = page.is_final && page.events.size() < kBatch;
+    } catch (const Error& error) {
+      const WireCode code = management_code(error.code());
+      http::append_event(text, "operation.error",
+                         json::object{{"code", code.name}, {"message", public_message(error)}, {"retryable", code.retryable}});
+      ended = true;
+    }
+    if (text.empty() && !ended) text = http::kKeepAliveComment;
+    co_await call.http.write(text);
+  }
+}
+
+Task<> list_events(Call& call) {
+  const Operation operation = co_await call.services.sandboxes.operation(call.caller.org(), call.id<OperationId>("operation"));
+  const Pager pager = call.pager(cat("events of ", operation.id));
+  int64_t after = parse_number<int64_t>(pager.position()).value_or(0);
+  if (http::wants_events(call.http)) {
+    after = last_event_id(call.http).value_or(after);
+    co_await http::begin_events(call.http);
+    co_return co_await call.http.while_connected(stream_events(call, operation, after));
+  }
+  const auto page = co_await call.services.sandboxes.events(operation, after, pager.fetch_count());
+  co_await call.http.respond(pager.respond(page.events, event_view, [](const OperationEvent& event) { return cat(event.sequence); }));
+}
+
+}  // namespace
+
+Task<> reply_accepted(Call& call, Operation operation, Duration wait) {
+  operation = co_await call.services.sandboxes.await(std::move(operation), wait);
+  json::object body{{"operation_id", operation.id.str()}, {"sandbox_id", operation.sandbox_id.str()}};
+  if (is_terminal(operation.state)) body["operation"] = operation_view(operation);
+  co_await call.reply(202, body);
+}
+
+void add_operation_routes(Routes& routes) {
+  routes.add("GET", "/operations/{operation}", get_operation);
+  routes.add("GET", "/operations/{operation}/events", list_events);
+}
+
+}  // namespace space::api::native

@@ -1,0 +1,50 @@
+#pragma once
+
+#include "http/server.hpp"
+#include "store/records.hpp"
+
+namespace space::api {
+
+// `?limit` and `?cursor` for one collection. A cursor is a position, signed together with the
+// collection's name, so it is good for that collection only.
+class Pager {
+ public:
+  Pager(const http::Exchange& exchange, std::string_view secret, std::string_view collection);
+
+  // How many items to fetch: one more than a page, which tells whether there is another.
+  size_t fetch_count() const { return limit_ + 1; }
+  // Empty on the first page.
+  const std::string& position() const { return position_; }
+
+  // `view` gives an item's JSON, and `position_of` the text from which to go on after it.
+  template <class Item, class View, class PositionOf>
+  http::Response respond(const std::vector<Item>& fetched, const View& view, const PositionOf& position_of) const {
+    std::string data;
+    size_t count = 0;
+    for (; count < std::min(fetched.size(), limit_); ++count) {
+      const std::string item = to_text(view(fetched[count]));
+      if (count > 0 && data.size() + item.size() > kLargestPage) break;
+      data += cat(count > 0 ? "," : "", item);
+    }
+    return page(data, count < fetched.size() ? cursor_for(position_of(fetched[count - 1])) : "");
+  }
+
+ private:
+  static constexpr size_t kLargestPage = 8 * kMiB;
+
+  std::string cursor_for(std::string_view position) const;
+  static http::Response page(std::string_view data, std::string_view cursor);
+
+  std::string key_;
+  size_t limit_ = 100;
+  std::string position_;
+};
+
+// For collections that run from newest to oldest: an item's position as text, and back.
+template <class Item>
+std::string newest_first_mark(const Item& item) {
+  return cat(item.created_at.time_since_epoch().count(), '-', item.id);
+}
+store::Position newest_first_position(const Pager& pager);
+
+}  // namespace space::api

@@ -1,0 +1,74 @@
+#include "api/port.hpp"
+
+#include "api/errors.hpp"
+
+namespace space::api {
+namespace {
+
+Listener listen_on(const Address& address, std::string_view flag) {
+  try {
+    return Listener{address};
+  } catch (const Error& error) {
+    const char* advice = error.system_errno() == EADDRINUSE ? "stop what uses it, or " : "";
+    throw Error(Code::failed_precondition, "cannot ", error.what(), ": ", advice, "choose another address with ", flag);
+  }
+}
+
+std::string request_id_of(const http::Exchange& exchange) {
+  std::string_view given = exchange.header("x-request-id").value_or("");
+  if (given.empty()) given = exchange.header("x-correlation-id").value_or("");
+  const bool usable = !given.empty() && given.size() <= 128 && is_alphanumeric_or(given, "._:-");
+  return usable ? std::string{given} : "req_" + new_uuid();
+}
+
+// Any origin may call, which is safe because no credential is ever sent by a browser on its own.
+void add_common_headers(http::Exchange& exchange) {
+  if (exchange.always.get("x-request-id")) return;
+  exchange.always.add("x-request-id", request_id_of(exchange));
+  exchange.always.add("access-control-allow-origin", "*");
+  if (exchange.header("origin")) exchange.always.add("access-control-expose-headers", "*");
+}
+
+http::Response preflight_response() {
+  return {204, {{"access-control-allow-methods", "GET, HEAD, POST, PUT, PATCH, DELETE"},
+                {"access-control-allow-headers", "authorization, *"},
+                {"access-control-max-age", "7200"}}};
+}
+
+}  // namespace
+
+Port::Port(Kind kind, const Address& address, std::string_view flag) : kind_(kind), listener_(listen_on(address, flag)) {}
+
+Task<> Port::serve() {
+  return http::serve(listener_, {[this](http::Exchange& exchange) { return handle(exchange); },
+                                 [this](http::Exchange& exchange, const Error& error) { return render_error(exchange, error); }});
+}
+
+std::string Port::url() const {
+  const Address address = listener_.address();
+  const bool everywhere = address.ip() == "0.0.0.0" || address.ip() == "::";
+  return "http://" + (everywhere ? Address::of_ip("127.0.0.1", address.port()) : address).str();
+}
+
+Task<> Port::handle(http::Exchange& exchange) const {
+  add_common_headers(exchange);
+  const std::string path = join(exchange.target.segments, "/");
+  if (path == "healthz") return exchange.respond(http::text_response(200, "ok"));
+  if (path == "readyz") {
+    return exchange.respond(routes_ ? http::text_response(200, "ok") : http::text_response(503, "warming up"));
+  }
+  if (exchange.request.method == "OPTIONS" && exchange.header("access-control-request-method")) {
+    return exchange.respond(preflight_response());
+  }
+  if (!routes_) throw Error(Code::not_ready, "the server is warming up");
+  return routes_->dispatch(exchange);
+}
+
+http::Response Port::render_error(http::Exchange& exchange, const Error& error) const {
+  add_common_headers(exchange);
+  if (kind_ == Kind::data_plane) return data_plane_error(error);
+  if (exchange.request.target.starts_with("/auth/")) return plain_error(error);
+  return management_error(error, exchange.always.get("x-request-id").value_or(""));
+}
+
+}  // namespace space::api

@@ -1,0 +1,30 @@
+#pragma once
+
+#include "http/router.hpp"
+
+namespace space::api {
+
+// One listening port: what all its routes have in common. It answers health checks from the start,
+// and everything else once it has been given its routes.
+class Port {
+ public:
+  enum class Kind : uint8_t { management, data_plane };
+
+  // Throws one sentence, naming `flag`, if the address cannot be had.
+  Port(Kind kind, const Address& address, std::string_view flag);
+
+  void open(http::Router routes) { routes_ = std::move(routes); }
+  Task<> serve();
+  // For a client on this host.
+  std::string url() const;
+
+ private:
+  Task<> handle(http::Exchange& exchange) const;
+  http::Response render_error(http::Exchange& exchange, const Error& error) const;
+
+  Kind kind_;
+  Listener listener_;
+  std::optional<http::Router> routes_;
+};
+
+}  // namespace space::api

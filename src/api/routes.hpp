@@ -1,0 +1,50 @@
+#pragma once
+
+#include "api/paging.hpp"
+#include "api/services.hpp"
+#include "http/router.hpp"
+
+namespace space::api {
+
+// An authenticated request, as its handler sees it.
+struct Call {
+  http::Exchange& http;
+  const Services& services;
+  control::Principal caller;
+
+  template <class SomeId>
+  SomeId id(std::string_view parameter) const {
+    return SomeId::parse(http.parameter(parameter));
+  }
+
+  Pager pager(std::string_view collection) const {
+    return {http, services.accounts.cluster().cursor_key, cat(caller.org(), ' ', collection)};
+  }
+
+  Task<> reply(int status, const json::value& body) const { return http.respond(http::json_response(status, body)); }
+};
+
+// The routes of one API. There is no way to add one here that skips authentication.
+class Routes {
+ public:
+  using Handler = std::function<Task<>(Call&)>;
+
+  Routes(http::Router& router, const Services& services, Surface surface, std::vector<std::string> prefixes)
+      : router_(router), services_(services), surface_(surface), prefixes_(std::move(prefixes)) {}
+
+  void add(const std::string& method, std::string_view path, const Handler& handler);
+
+ private:
+  http::Router& router_;
+  const Services& services_;
+  Surface surface_;
+  std::vector<std::string> prefixes_;
+};
+
+// What each of the two ports serves.
+http::Router management_routes(const Services& services);
+http::Router data_plane_routes(const Services& services);
+
+inline json::value time_view(std::optional<Time> time) { return time ? json::value(format_time(*time)) : json::value(); }
+
+}  // namespace space::api

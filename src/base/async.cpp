@@ -1,0 +1,219 @@
+#include "base/async.hpp"
+
+#include <list>
+
+#include <boost/asio/as_tuple.hpp>
+#include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/deferred.hpp>
+#include <boost/asio/experimental/parallel_group.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/asio/thread_pool.hpp>
+#include <boost/asio/use_awaitable.hpp>
+
+#include "base/log.hpp"
+
+namespace space {
+
+namespace asio = boost::asio;
+
+namespace {
+
+Task<std::exception_ptr> error_of(Task<> work) {
+  try {
+    co_await std::move(work);
+  } catch (...) {
+    co_return std::current_exception();
+  }
+  co_return nullptr;
+}
+
+Task<> run_then_clean(Task<> work, Task<> cleanup, bool only_on_failure) {
+  const Executor executor = co_await asio::this_coro::executor;
+  const std::exception_ptr error = co_await error_of(std::move(work));
+  if (error || !only_on_failure) {
+    // A cancelled task may not await, so the cleanup runs as a task of its own.
+    co_await asio::this_coro::throw_if_cancelled(false);
+    const auto [cleanup_error] = co_await asio::co_spawn(
+        executor, std::move(cleanup),
+        asio::bind_cancellation_slot(asio::cancellation_slot{}, asio::as_tuple(asio::use_awaitable)));
+    co_await asio::this_coro::throw_if_cancelled(true);
+    if (cleanup_error && !error) std::rethrow_exception(cleanup_error);
+    if (cleanup_error) log::warn("cleaning up after an error: ", Error::from(cleanup_error).what());
+  }
+  if (error) std::rethrow_exception(error);
+}
+
+Task<> set_when_done(Task<> work, bool& done) {
+  co_await std::move(work);
+  done = true;
+}
+
+Task<> throw_if_cancelled() {
+  const asio::cancellation_state state = co_await asio::this_coro::cancellation_state;
+  if (state.cancelled() != asio::cancellation_type::none) throw Error(Code::cancelled, "cancelled");
+}
+
+}  // namespace
+
+void run_loop(const std::function<Task<>(Executor)>& main) {
+  asio::io_context loop{1};
+  std::exception_ptr error;
+  asio::co_spawn(loop, main(loop.get_executor()), [&](const std::exception_ptr& thrown) {
+    error = thrown;
+    loop.stop();
+  });
+  loop.run();
+  if (error) std::rethrow_exception(error);
+}
+
+Task<> sleep_for(Duration duration) {
+  asio::steady_timer timer{co_await asio::this_coro::executor, duration};
+  co_await timer.async_wait(asio::use_awaitable);
+}
+
+Task<> sleep_forever() {
+  Notifier never;
+  co_await never.wait();
+}
+
+Task<> yield() {
+  const Executor executor = co_await asio::this_coro::executor;
+  co_await asio::post(executor, asio::use_awaitable);
+}
+
+Task<> race(Task<> a, Task<> b) {
+  const Executor executor = co_await asio::this_coro::executor;
+  // Not Asio's `a || b`, which waits for the first success and so sits out an early failure.
+  auto group = asio::experimental::make_parallel_group(
+      asio::co_spawn(executor, std::move(a), asio::deferred),
+      asio::co_spawn(executor, std::move(b), asio::deferred));
+  const auto ended =
+      co_await std::move(group).async_wait(asio::experimental::wait_for_one(), asio::use_awaitable);
+  const auto& [order, error_a, error_b] = ended;
+  if (const auto& first = order[0] == 0 ? error_a : error_b) std::rethrow_exception(first);
+}
+
+Task<> finally(Task<> work, Task<> cleanup) {
+  return run_then_clean(std::move(work), std::move(cleanup), false);
+}
+
+Task<> on_failure(Task<> work, Task<> cleanup) {
+  return run_then_clean(std::move(work), std::move(cleanup), true);
+}
+
+Task<bool> finishes_within(Duration limit, Task<> work) {
+  bool done = false;
+  co_await race(set_when_done(std::move(work), done), sleep_for(limit));
+  co_return done;
+}
+
+Task<> hand_off(std::function<void(Resume)> start) {
+  const Executor executor = co_await asio::this_coro::executor;
+  const auto initiate = [&]<class Handler>(Handler handler) {
+    // Tracked, so that the loop does not run dry while the other thread works.
+    auto loop = asio::prefer(executor, asio::execution::outstanding_work.tracked);
+    auto waiter = std::make_shared<Handler>(std::move(handler));
+    start([loop = std::move(loop), waiter = std::move(waiter)](std::exception_ptr error) mutable {
+      asio::post(loop, [waiter = std::move(waiter), error = std::move(error)] { (*waiter)(error); });
+    });
+  };
+  co_await asio::async_initiate<const asio::use_awaitable_t<>, void(std::exception_ptr)>(
+      initiate, asio::use_awaitable);
+}
+
+Task<> run_blocking(std::function<void()> work) {
+  constexpr size_t kThreads = 8;
+  static asio::thread_pool pool{kThreads};
+  co_await hand_off([&work](Resume resume) {
+    asio::post(pool, [&work, resume = std::move(resume)] {
+      std::exception_ptr error;
+      try {
+        work();
+      } catch (...) {
+        error = std::current_exception();
+      }
+      resume(std::move(error));
+    });
+  });
+}
+
+// A timer that never expires: cancelling it wakes whoever waits.
+struct Notifier::Timer : asio::steady_timer {
+  explicit Timer(const Executor& executor) : asio::steady_timer(executor, time_point::max()) {}
+};
+
+Notifier::Notifier() = default;
+Notifier::~Notifier() = default;
+
+void Notifier::notify_all() {
+  if (timer_) timer_->cancel();
+}
+
+Task<> Notifier::wait() {
+  const Executor executor = co_await asio::this_coro::executor;
+  if (!timer_) timer_ = std::make_unique<Timer>(executor);
+  co_await timer_->async_wait(asio::as_tuple(asio::use_awaitable));
+  co_await throw_if_cancelled();
+}
+
+Task<Semaphore::Permit> Semaphore::acquire() {
+  while (free_ == 0) co_await freed_.wait();
+  --free_;
+  co_return Permit{this, [this](void*) {
+                     ++free_;
+                     freed_.notify_all();
+                   }};
+}
+
+struct TaskGroup::State {
+  Executor executor;
+  std::list<asio::cancellation_signal> tasks;
+  Notifier shrunk;
+  bool stopping = false;
+};
+
+TaskGroup::TaskGroup(Executor executor) : state_(std::make_shared<State>()) {
+  state_->executor = std::move(executor);
+}
+
+TaskGroup::~TaskGroup() = default;
+
+void TaskGroup::spawn(std::string name, Task<> task) {
+  if (state_->stopping) return;
+  const auto entry = state_->tasks.emplace(state_->tasks.end());
+  auto ended = [state = state_, entry, name = std::move(name)](const std::exception_ptr& thrown) {
+    if (thrown) {
+      const Error error = Error::from(thrown);
+      if (error.code() != Code::cancelled) log::warn(name, ": ", error.what());
+    }
+    // Later, because Asio may still be inside this very signal.
+    asio::post(state->executor, [state, entry] {
+      state->tasks.erase(entry);
+      state->shrunk.notify_all();
+    });
+  };
+  // The task starts on a later turn of the loop, never inside its spawner.
+  const auto after_yield = [](Task<> work) -> Task<> {
+    co_await yield();
+    co_await std::move(work);
+  };
+  asio::co_spawn(state_->executor, after_yield(std::move(task)),
+                 asio::bind_cancellation_slot(entry->slot(), std::move(ended)));
+}
+
+size_t TaskGroup::size() const { return state_->tasks.size(); }
+
+Task<> TaskGroup::until_below(size_t count) {
+  while (size() >= count) co_await state_->shrunk.wait();
+}
+
+Task<> TaskGroup::stop() {
+  state_->stopping = true;
+  for (auto& task : state_->tasks) task.emit(asio::cancellation_type::terminal);
+  co_await until_below(1);
+}
+
+}  // namespace space

@@ -1,0 +1,84 @@
+#include "base/crypto.hpp"
+
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+#include <openssl/sha.h>
+
+#include "base/id.hpp"
+
+namespace space {
+namespace {
+
+constexpr size_t kDigestBytes = 32;
+
+const unsigned char* bytes_of(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+
+unsigned char* writable(std::string& text, size_t offset = 0) {
+  return reinterpret_cast<unsigned char*>(text.data() + offset);
+}
+
+std::string scrypt(std::string_view password, std::string_view salt, unsigned log_cost) {
+  constexpr uint64_t kMemoryLimit = 256 << 20;
+  std::string key(kDigestBytes, '\0');
+  if (EVP_PBE_scrypt(password.data(), password.size(), bytes_of(salt), salt.size(),
+                     uint64_t{1} << log_cost, 8, 1, kMemoryLimit, writable(key), key.size()) != 1) {
+    throw Error(Code::internal, "OpenSSL could not hash a password");
+  }
+  return cat("scrypt$", log_cost, '$', salt, '$', to_hex(key));
+}
+
+}  // namespace
+
+std::string sha256_hex(std::string_view data) {
+  std::string digest(kDigestBytes, '\0');
+  SHA256(bytes_of(data), data.size(), writable(digest));
+  return to_hex(digest);
+}
+
+std::string hmac_sha256(std::string_view key, std::string_view data) {
+  std::string digest(kDigestBytes, '\0');
+  if (HMAC(EVP_sha256(), bytes_of(key), static_cast<int>(key.size()), bytes_of(data), data.size(),
+           writable(digest), nullptr) == nullptr) {
+    throw Error(Code::internal, "OpenSSL could not compute an HMAC");
+  }
+  return digest;
+}
+
+std::string new_secret() { return to_hex(random_bytes(32)); }
+
+std::string hash_password(std::string_view password) {
+  return scrypt(password, to_hex(random_bytes(16)), 15);
+}
+
+bool password_matches(std::string_view password, std::string_view hash) {
+  const auto parts = split(hash, '$');
+  if (parts.size() != 4) return false;
+  const auto log_cost = parse_number<uint8_t>(parts[1]);
+  return log_cost && *log_cost < 32 && secrets_equal(scrypt(password, parts[2], *log_cost), hash);
+}
+
+void append_base64(std::string& out, std::string_view bytes) {
+  const size_t start = out.size();
+  out.resize(start + (bytes.size() + 2) / 3 * 4);
+  // OpenSSL ends with a NUL, which lands on the string's own terminator.
+  EVP_EncodeBlock(writable(out, start), bytes_of(bytes), static_cast<int>(bytes.size()));
+}
+
+std::optional<std::string> from_base64(std::string_view text) {
+  const size_t digits = text.find_last_not_of('=') + 1;
+  const size_t padding = text.size() - digits;
+  // OpenSSL would skip blanks and take padding anywhere.
+  if (text.size() % 4 != 0 || padding > 2 || !is_alphanumeric_or(text.substr(0, digits), "+/")) {
+    return std::nullopt;
+  }
+  std::string bytes(text.size() / 4 * 3, '\0');
+  if (EVP_DecodeBlock(writable(bytes), bytes_of(text), static_cast<int>(text.size())) < 0) {
+    return std::nullopt;
+  }
+  bytes.resize(bytes.size() - padding);
+  return bytes;
+}
+
+}  // namespace space

@@ -1,0 +1,108 @@
+#include "base/files.hpp"
+
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include <array>
+
+#include "base/defer.hpp"
+#include "base/error.hpp"
+#include "base/id.hpp"
+
+namespace space {
+
+Fd open_file(const fs::path& path, int flags, mode_t mode) {
+  return Fd{check(::open(path.c_str(), flags | O_CLOEXEC, mode), "open ", path)};
+}
+
+std::string read_file(const fs::path& path) {
+  const Fd file = open_file(path, O_RDONLY);
+  std::string text;
+  std::array<char, 8 * kKiB> buffer{};
+  while (const ssize_t got = check(::read(file.get(), buffer.data(), buffer.size()), "read ", path)) {
+    text.append(buffer.data(), got);
+  }
+  return text;
+}
+
+std::string read_file_or_empty(const fs::path& path) {
+  try {
+    return read_file(path);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+void write_all(int fd, std::string_view data) {
+  while (!data.empty()) data.remove_prefix(check(::write(fd, data.data(), data.size()), "write"));
+}
+
+namespace {
+
+void write_named(const Fd& file, const fs::path& path, std::string_view data) {
+  try {
+    write_all(file.get(), data);
+  } catch (const Error& error) {
+    throw Error::from_errno(error.system_errno(), cat("write ", path));
+  }
+}
+
+}  // namespace
+
+void write_file(const fs::path& path, std::string_view data, mode_t mode) {
+  write_named(open_file(path, O_WRONLY | O_CREAT | O_TRUNC, mode), path, data);
+}
+
+void make_folder(const fs::path& path, mode_t mode) {
+  int result = ::mkdir(path.c_str(), mode);
+  if (result < 0 && errno == ENOENT && path.has_parent_path()) {
+    make_folder(path.parent_path());
+    result = ::mkdir(path.c_str(), mode);
+  }
+  if (result < 0 && errno == EEXIST) return;
+  check(result, "create the folder ", path);
+}
+
+void replace_file(const fs::path& path, std::string_view data, const FileOptions& options) {
+  const fs::path draft = cat(path, '.', to_hex(random_bytes(4)), ".new");
+  const Fd file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL, options.mode);
+  const Defer remove_draft{[&] { ::unlink(draft.c_str()); }};
+  if (options.owner) check(::fchown(file.get(), *options.owner, -1), "set the owner of ", path);
+  write_named(file, path, data);
+  if (options.durable) check(::fsync(file.get()), "sync ", path);
+  check(::rename(draft.c_str(), path.c_str()), "replace ", path);
+  if (options.durable) sync_path(path.parent_path());
+}
+
+void sync_path(const fs::path& path) { check(::fsync(open_file(path, O_RDONLY).get()), "sync ", path); }
+
+void clone_file(const fs::path& from, const fs::path& to) {
+  const Fd source = open_file(from, O_RDONLY);
+  const Fd target = open_file(to, O_WRONLY | O_CREAT | O_EXCL);
+  if (::ioctl(target.get(), FICLONE, source.get()) == 0) return;
+  check(::ftruncate(target.get(), ::lseek(source.get(), 0, SEEK_END)), "size ", to);
+  copy_extents(source, target);
+}
+
+void copy_extents(const Fd& from, const Fd& to) {
+  std::string buffer(256 * kKiB, '\0');
+  for (off_t at = 0;;) {
+    at = ::lseek(from.get(), at, SEEK_DATA);
+    if (at < 0 && errno == ENXIO) return;
+    const off_t end = check(::lseek(from.get(), check(at, "find data"), SEEK_HOLE), "find a hole");
+    check(::lseek(to.get(), at, SEEK_SET), "seek");
+    // Not copy_file_range, which refuses to cross file systems.
+    while (at < end) {
+      const size_t wanted = std::min<size_t>(buffer.size(), end - at);
+      const ssize_t got = check(::pread(from.get(), buffer.data(), wanted, at), "read");
+      if (got == 0) throw Error(Code::internal, "a file shrank while it was being copied");
+      write_all(to.get(), {buffer.data(), static_cast<size_t>(got)});
+      at += got;
+    }
+  }
+}
+
+fs::path path_of(const Fd& fd) { return cat("/proc/self/fd/", fd.get()); }
+
+}  // namespace space

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <compare>
+#include <string>
+#include <string_view>
+
+#include "base/error.hpp"
+
+namespace space {
+
+std::string random_bytes(size_t count);
+// A hyphenated UUIDv7.
+std::string new_uuid();
+bool is_uuid(std::string_view text);
+
+// A prefix and a UUID. Parsing is the only way in, so any id is safe as a file or cgroup name.
+// `Tag` gives kPrefix and kName, and keeps ids of different things from being swapped.
+template <class Tag>
+class Id {
+ public:
+  Id() = default;
+
+  static Id generate() { return Id{cat(Tag::kPrefix, new_uuid())}; }
+
+  static bool is_valid(std::string_view text) {
+    return text.starts_with(Tag::kPrefix) && is_uuid(text.substr(Tag::kPrefix.size()));
+  }
+
+  static Id parse(std::string_view text) {
+    if (!is_valid(text)) {
+      throw Error(Code::invalid_argument, quote(text), " is not a valid ", Tag::kName,
+                  " id, which looks like ", Tag::kPrefix, "<uuid>");
+    }
+    return Id{to_lower(text)};
+  }
+
+  const std::string& str() const { return text_; }
+  auto operator<=>(const Id&) const = default;
+
+ private:
+  explicit Id(std::string text) : text_(std::move(text)) {}
+
+  std::string text_;
+};
+
+template <class T>
+concept IsId = requires(std::string_view text) { T::is_valid(text); };
+
+}  // namespace space

@@ -1,0 +1,19 @@
+#include "base/json.hpp"
+
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+
+namespace space {
+
+json::value parse_json(std::string_view text, std::string_view what) {
+  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  boost::system::error_code error;
+  json::value value = json::parse(text, error);  // Refuses nesting deeper than 32.
+  if (error) throw Error(Code::invalid_argument, what, " is not valid JSON: ", error.message());
+  return value;
+}
+
+std::string to_text(const json::value& value) { return repair_utf8(json::serialize(value)); }
+
+}  // namespace space

@@ -1,0 +1,21 @@
+// One line per event on standard error. Control characters are escaped, so that no one's input can
+// forge a line or drive the operator's terminal.
+#pragma once
+
+#include "base/text.hpp"
+
+namespace space::log {
+
+void write(std::string_view level, std::string_view message);
+
+template <class... Parts>
+void info(const Parts&... message) {
+  write("info", cat(message...));
+}
+
+template <class... Parts>
+void warn(const Parts&... message) {
+  write("warn", cat(message...));
+}
+
+}  // namespace space::log

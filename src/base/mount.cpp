@@ -1,0 +1,35 @@
+#include "base/mount.hpp"
+
+#include <sys/mount.h>
+
+#include "base/error.hpp"
+
+namespace space {
+
+void mount_new(const char* type, const fs::path& target, unsigned long flags,
+               const std::string& options, const fs::path& device) {
+  make_folder(target);
+  const char* source = device.empty() ? type : device.c_str();
+  if (::mount(source, target.c_str(), type, flags, options.c_str()) == 0) return;
+  if (errno == ENODEV) {
+    throw Error(Code::failed_precondition, "this kernel lacks the ", type,
+                " file system: run `modprobe ", type, "`, or install the package that has it");
+  }
+  check(-1, "mount ", type, " on ", target);
+}
+
+void mount_layers(const fs::path& image_device, const fs::path& disk_device, const fs::path& base) {
+  const fs::path image = base / "image";
+  const fs::path disk = base / "disk";
+  mount_new("erofs", image, MS_RDONLY, {}, image_device);
+  // The disk is a sparse file that already reads as zeros, and writing them out would fill it in.
+  mount_new("ext4", disk, MS_NOATIME, "noinit_itable", disk_device);
+  make_folder(disk / "upper");
+  make_folder(disk / "work");
+  // Spelt out because kernels differ in their defaults, and a disk must open on all of them.
+  mount_new("overlay", base / "root", MS_NODEV,
+            cat("lowerdir=", image, ",upperdir=", disk / "upper", ",workdir=", disk / "work",
+                ",redirect_dir=on,index=off,metacopy=off"));
+}
+
+}  // namespace space

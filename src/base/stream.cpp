@@ -1,0 +1,119 @@
+#include "base/stream.hpp"
+
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/uio.h>
+
+#include <array>
+
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/use_awaitable.hpp>
+
+namespace space {
+
+namespace asio = boost::asio;
+
+// Borrows the descriptor, and only from the first wait: many streams never need one.
+struct Stream::Poller : asio::posix::stream_descriptor {
+  using asio::posix::stream_descriptor::stream_descriptor;
+  Poller(const Poller&) = delete;
+  Poller& operator=(const Poller&) = delete;
+  ~Poller() { release(); }
+};
+
+Stream::Stream(Fd fd) : fd_(std::move(fd)) {
+  int on = 1;
+  check(::ioctl(fd_.get(), FIONBIO, &on), "make a descriptor non-blocking");
+}
+
+Stream::Stream(Stream&&) noexcept = default;
+Stream::~Stream() = default;
+
+Stream& Stream::operator=(Stream&& other) noexcept {
+  poller_ = std::move(other.poller_);  // First, while its descriptor is still open.
+  fd_ = std::move(other.fd_);
+  read_limit_ = other.read_limit_;
+  write_limit_ = other.write_limit_;
+  return *this;
+}
+
+Task<> Stream::wait(bool for_writing) {
+  const Executor executor = co_await asio::this_coro::executor;
+  if (!poller_) poller_ = std::make_unique<Poller>(executor, fd_.get());
+  co_await poller_->async_wait(for_writing ? Poller::wait_write : Poller::wait_read,
+                               asio::use_awaitable);
+}
+
+Task<> Stream::until_readable() {
+  return read_limit_ ? with_deadline(*read_limit_, "waiting for data", wait(false)) : wait(false);
+}
+
+Task<> Stream::until_writable() {
+  return write_limit_ ? with_deadline(*write_limit_, "waiting for the reader", wait(true))
+                      : wait(true);
+}
+
+// A stream that is always ready would otherwise keep the loop to itself.
+Task<> Stream::take_turn() {
+  constexpr unsigned kCallsPerTurn = 8;
+  if (++calls_ % kCallsPerTurn == 0) co_await yield();
+}
+
+std::optional<size_t> Stream::try_read(std::span<char> buffer) {
+  const ssize_t got = ::read(fd_.get(), buffer.data(), buffer.size());
+  if (got < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
+  return check(got, "read");
+}
+
+Task<size_t> Stream::read_some(std::span<char> buffer) {
+  co_await take_turn();
+  for (;;) {
+    if (const auto got = try_read(buffer)) co_return *got;
+    co_await until_readable();
+  }
+}
+
+Task<> Stream::write(std::string_view first, std::string_view second) {
+  co_await take_turn();
+  while (!first.empty() || !second.empty()) {
+    const std::array<iovec, 2> parts{{{const_cast<char*>(first.data()), first.size()},
+                                      {const_cast<char*>(second.data()), second.size()}}};
+    const ssize_t sent = ::writev(fd_.get(), parts.data(), parts.size());
+    if (sent < 0 && (errno == EAGAIN || errno == EINTR)) {
+      co_await until_writable();
+      continue;
+    }
+    const size_t of_first = std::min<size_t>(check(sent, "write"), first.size());
+    first.remove_prefix(of_first);
+    second.remove_prefix(sent - of_first);
+  }
+}
+
+void Stream::shutdown_write() { ::shutdown(fd_.get(), SHUT_WR); }
+
+Task<> Stream::until_peer_closes() {
+  for (;;) {
+    char next = 0;
+    const ssize_t got = ::recv(fd_.get(), &next, 1, MSG_PEEK);
+    if (got > 0) co_await sleep_forever();
+    if (got == 0 || errno != EAGAIN) co_return;
+    co_await wait(false);
+  }
+}
+
+Task<bool> ReadBuffer::fill(Stream& stream, size_t wanted) {
+  constexpr size_t kSmallestRead = 4096;
+  constexpr size_t kLargestRead = size_t{256} * 1024;
+  // A read that filled the buffer means a fast stream, which earns a larger one.
+  const size_t earned = end_ == bytes_.size() ? std::min(2 * end_, kLargestRead) : 0;
+  const size_t held = end_ - begin_;
+  if (begin_ > 0) std::char_traits<char>::move(bytes_.data(), bytes_.data() + begin_, held);
+  begin_ = 0;
+  end_ = held;
+  bytes_.resize(std::max({bytes_.size(), wanted, earned, held + kSmallestRead}));
+  const size_t got = co_await stream.read_some(std::span{bytes_}.subspan(end_));
+  end_ += got;
+  co_return got > 0;
+}
+
+}  // namespace space

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "base/async.hpp"
+#include "base/fd.hpp"
+
+namespace space {
+
+// A socket, pipe, terminal or other pollable descriptor on the event loop. One task may read while
+// another writes. A call tries the kernel first and waits only if it must.
+class Stream {
+ public:
+  explicit Stream(Fd fd);  // Makes it non-blocking.
+  Stream(Stream&&) noexcept;
+  Stream& operator=(Stream&&) noexcept;
+  ~Stream();
+
+  // From now on, a wait in that direction that lasts this long throws Code::deadline.
+  void limit_reads(std::optional<Duration> limit) { read_limit_ = limit; }
+  void limit_writes(std::optional<Duration> limit) { write_limit_ = limit; }
+
+  // 0 means the end of the stream.
+  Task<size_t> read_some(std::span<char> buffer);
+  // As read_some, but empty where that would wait.
+  std::optional<size_t> try_read(std::span<char> buffer);
+  // Writes all of both, in one system call if it can.
+  Task<> write(std::string_view first, std::string_view second = {});
+  void shutdown_write();
+
+  Task<> until_readable();
+  Task<> until_writable();
+  // Returns when the peer of a socket has closed it, unless it sends something first.
+  Task<> until_peer_closes();
+
+  int fd() const { return fd_.get(); }
+
+ private:
+  struct Poller;
+  Task<> wait(bool for_writing);
+  Task<> take_turn();
+
+  Fd fd_;
+  std::unique_ptr<Poller> poller_;
+  std::optional<Duration> read_limit_;
+  std::optional<Duration> write_limit_;
+  unsigned calls_ = 0;
+};
+
+// Bytes read from a stream but not yet used.
+class ReadBuffer {
+ public:
+  std::string_view data() const { return std::string_view{bytes_}.substr(begin_, end_ - begin_); }
+  // Views of consumed bytes stay valid until the next fill.
+  void consume(size_t count) { begin_ += count; }
+  // Reads once more, with room for `wanted` bytes in all. False at the end of the stream.
+  Task<bool> fill(Stream& stream, size_t wanted = 0);
+
+ private:
+  std::string bytes_;
+  size_t begin_ = 0;
+  size_t end_ = 0;
+};
+
+}  // namespace space

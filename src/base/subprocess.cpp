@@ -1,0 +1,169 @@
+#include "base/subprocess.hpp"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "base/error.hpp"
+
+namespace space {
+namespace {
+
+std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+std::vector<std::string> places_to_look(const Launch& launch) {
+  const std::string& name = launch.argv.at(0);
+  if (name.empty() || name.find('/') != std::string::npos) return {name};
+  std::string_view path = kStandardPath;
+  for (const std::string_view variable : launch.env) {
+    if (variable.starts_with("PATH=")) path = variable.substr(5);
+  }
+  std::vector<std::string> places;
+  for (const std::string_view folder : split(path, ':')) places.push_back(cat(folder, '/', name));
+  return places;
+}
+
+// The child borrows our memory until it execs, which spares copying a large address space and
+// carries its error back. In return it may not allocate or lock: all it needs is laid out here.
+class Child {
+ public:
+  explicit Child(const Launch& launch)
+      : launch_(launch),
+        argv_(pointers_to(launch.argv)),
+        env_(pointers_to(launch.env)),
+        places_(places_to_look(launch)),
+        fds_(launch.fds),
+        bad_cwd_(cat("enter the folder ", quote(launch.cwd))),
+        bad_program_(cat("run ", quote(launch.argv.at(0)))) {
+    fds_.resize(std::max<size_t>(fds_.size(), 3), -1);
+  }
+
+  [[noreturn]] [[gnu::noinline]] void run() {
+    for (int number = 1; number < NSIG; ++number) (void)std::signal(number, SIG_DFL);
+    for (const int cgroup : launch_.cgroups) step(::write(cgroup, "0", 1), "join a cgroup");
+    step(::setsid(), "start a session");
+    arrange_descriptors();
+    if (launch_.stdin_is_terminal) step(::ioctl(0, TIOCSCTTY, 0), "take the terminal");
+    if (const auto& user = launch_.user) {
+      // Raw calls: the C library's would change every thread of the parent too.
+      step(::syscall(SYS_setgroups, user->groups.size(), user->groups.data()), "set the groups");
+      step(::syscall(SYS_setresgid, user->gid, user->gid, user->gid), "set the group");
+      step(::syscall(SYS_setresuid, user->uid, user->uid, user->uid), "set the user");
+    }
+    if (launch_.no_new_privileges) step(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "drop privileges");
+    step(::chdir(launch_.cwd.c_str()), bad_cwd_.c_str());
+    sigset_t none;
+    ::sigemptyset(&none);
+    ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
+    int error = ENOENT;
+    for (const std::string& place : places_) {
+      ::execve(place.c_str(), argv_.data(), env_.data());
+      if (errno != ENOENT && errno != ENOTDIR) error = errno;
+    }
+    fail(error, bad_program_.c_str());
+  }
+
+  void throw_if_failed(pid_t pid) const {
+    if (failed_step_ == nullptr) return;
+    ::waitpid(pid, nullptr, 0);
+    throw Error::from_errno(errno_, cat("cannot ", failed_step_));
+  }
+
+ private:
+  // By way of high numbers, so that no descriptor is overwritten before it has been copied.
+  void arrange_descriptors() {
+    const int count = static_cast<int>(fds_.size());
+    for (int& fd : fds_) {
+      if (fd < 0) fd = ::open("/dev/null", O_RDWR | O_CLOEXEC);
+      fd = ::fcntl(fd, F_DUPFD_CLOEXEC, count);
+      step(fd, "pass a descriptor");
+    }
+    for (int i = 0; i < count; ++i) step(::dup2(fds_[i], i), "pass a descriptor");
+  }
+
+  void step(long result, const char* what) {
+    if (result < 0) fail(errno, what);
+  }
+
+  [[noreturn]] void fail(int error, const char* what) {
+    errno_ = error;
+    failed_step_ = what;
+    ::_exit(127);
+  }
+
+  const Launch& launch_;
+  std::vector<char*> argv_;
+  std::vector<char*> env_;
+  std::vector<std::string> places_;
+  std::vector<int> fds_;
+  std::string bad_cwd_;
+  std::string bad_program_;
+  const char* volatile failed_step_ = nullptr;
+  volatile int errno_ = 0;
+};
+
+}  // namespace
+
+pid_t spawn(const Launch& launch) {
+  Child child{launch};
+  const pid_t pid = ::vfork();  // NOLINT(bugprone-unsafe-functions): see Child.
+  if (pid == 0) child.run();
+  check(pid, "cannot start a process");
+  child.throw_if_failed(pid);
+  return pid;
+}
+
+Pipe make_pipe() {
+  std::array<int, 2> ends{};
+  check(::pipe2(ends.data(), O_CLOEXEC), "create a pipe");
+  return {Fd{ends[0]}, Fd{ends[1]}};
+}
+
+std::optional<fs::path> find_program(std::string_view name) {
+  const char* path = std::getenv("PATH");
+  const std::string folders = cat(path == nullptr ? "" : path, ':', kStandardPath);
+  for (const std::string_view folder : split(folders, ':')) {
+    fs::path candidate = fs::absolute(fs::path{folder} / name);
+    if (::access(candidate.c_str(), X_OK) == 0 && fs::is_regular_file(candidate)) return candidate;
+  }
+  return std::nullopt;
+}
+
+std::string run_tool(const std::vector<std::string>& argv, Duration limit) {
+  constexpr size_t kOutputKept = 16 * kKiB;
+  Pipe pipe = make_pipe();
+  const pid_t pid = spawn({.argv = argv, .fds = {-1, pipe.write.get(), pipe.write.get()}});
+  pipe.write = Fd{};
+  const auto deadline = std::chrono::steady_clock::now() + limit;
+  std::string output;
+  std::array<char, 4096> buffer{};
+  bool overran = false;
+  for (;;) {
+    pollfd readable{pipe.read.get(), POLLIN};
+    const auto left = static_cast<int>((deadline - std::chrono::steady_clock::now()) / 1ms);
+    overran = left <= 0 || ::poll(&readable, 1, left) == 0;
+    const ssize_t got = overran ? 0 : ::read(pipe.read.get(), buffer.data(), buffer.size());
+    if (got <= 0) break;
+    if (output.size() < kOutputKept) output.append(buffer.data(), got);
+  }
+  if (overran) ::kill(-pid, SIGKILL);
+  int status = 0;
+  ::waitpid(pid, &status, 0);
+  if (overran) throw Error(Code::deadline, argv[0], " took longer than ", format_duration(limit));
+  if (status != 0) throw Error(Code::internal, argv[0], " failed: ", trim(output));
+  return output;
+}
+
+}  // namespace space

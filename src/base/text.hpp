@@ -1,0 +1,63 @@
+#pragma once
+
+#include <charconv>
+#include <concepts>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace space {
+
+template <class T>
+void append_text(std::string& out, const T& part) {
+  if constexpr (std::same_as<T, char>) {
+    out += part;
+  } else if constexpr (std::is_arithmetic_v<T>) {
+    out += std::to_string(part);
+  } else if constexpr (requires { part.native(); }) {
+    out += part.native();
+  } else if constexpr (requires { part.str(); }) {
+    out += part.str();
+  } else {
+    out += std::string_view{part};
+  }
+}
+
+// Joins strings, numbers, paths and ids. With no format string, no input can be taken for one.
+template <class... Parts>
+std::string cat(const Parts&... parts) {
+  std::string out;
+  (append_text(out, parts), ...);
+  return out;
+}
+
+// The whole of `text` as a decimal number, if it is one and fits.
+template <std::integral T>
+std::optional<T> parse_number(std::string_view text) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc{} || end != text.end()) return std::nullopt;
+  return value;
+}
+
+std::string_view trim(std::string_view text);
+std::string to_lower(std::string_view text);
+// The non-empty pieces between separators.
+std::vector<std::string_view> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& parts, std::string_view separator);
+// True if `text` holds only ASCII letters, digits and characters of `extra`.
+bool is_alphanumeric_or(std::string_view text, std::string_view extra);
+bool is_lower_hex(std::string_view text);
+bool has_control_characters(std::string_view text);
+std::string to_hex(std::string_view bytes);
+// Takes the same time wherever the first difference lies.
+bool secrets_equal(std::string_view a, std::string_view b);
+// Puts U+FFFD in place of each byte that is not part of valid UTF-8.
+std::string repair_utf8(std::string text);
+// Someone's input as part of a message: in quotes, and cut short if it is long.
+std::string quote(std::string_view text);
+// The number after `key` at the start of a line, as in /proc/meminfo and cgroup files.
+std::optional<int64_t> number_after(std::string_view lines, std::string_view key);
+
+}  // namespace space

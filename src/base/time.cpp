@@ -1,0 +1,50 @@
+#include "base/time.hpp"
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+
+#include "base/text.hpp"
+
+namespace space {
+
+Time now() { return std::chrono::time_point_cast<Duration>(std::chrono::system_clock::now()); }
+
+std::string format_time(Time time) {
+  const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
+  const std::time_t whole = seconds.time_since_epoch().count();
+  std::tm parts{};
+  ::gmtime_r(&whole, &parts);
+  std::array<char, 32> text{};
+  const size_t length = std::strftime(text.data(), text.size(), "%FT%T.", &parts);
+  const std::string fraction = cat(1'000'000 + (time - seconds).count()).substr(1);
+  return cat(std::string_view{text.data(), length}, fraction, 'Z');
+}
+
+std::optional<Duration> parse_duration(std::string_view text) {
+  constexpr std::string_view kUnits = "smhd";
+  constexpr std::array<Duration, 4> kUnitLengths{1s, 1min, 1h, 24h};
+  // Longer than anything runs, and short enough to add to any clock without overflow.
+  constexpr Duration kLongest = 24h * 365 * 200;
+  if (text.size() < 2 || text.size() > 24) return std::nullopt;
+  const size_t unit = kUnits.find(text.back());
+  text.remove_suffix(1);
+  const bool plain = text.find_first_not_of("0123456789.") == std::string_view::npos;
+  const size_t whole_digits = std::min(text.find('.'), text.size());
+  if (unit == std::string_view::npos || !plain || whole_digits == 0 || whole_digits > 9 ||
+      text.back() == '.') {
+    return std::nullopt;
+  }
+  double number = 0;
+  if (std::from_chars(text.begin(), text.end(), number).ptr != text.end() || number <= 0) {
+    return std::nullopt;
+  }
+  const auto length = number * kUnitLengths.at(unit);
+  return length > kLongest ? kLongest : std::max(std::chrono::round<Duration>(length), Duration{1});
+}
+
+std::string format_duration(Duration duration) {
+  return duration % 1s == 0s ? cat(duration / 1s, " s") : cat(duration / 1ms, " ms");
+}
+
+}  // namespace space

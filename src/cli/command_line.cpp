@@ -1,0 +1,170 @@
+// The only file that knows CLI11. Every flag is also a SPACE_* variable.
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+
+namespace space::cli {
+namespace {
+
+using Command = std::function<Task<int>(const Executor&)>;
+
+std::string variable_for(std::string_view flag) {
+  std::string name = "SPACE_";
+  for (const char c : flag.substr(flag.rfind("--") + 2)) name += c == '-' ? '_' : static_cast<char>(std::toupper(c));
+  return name;
+}
+
+template <class T>
+CLI::Option* setting(CLI::App& app, const std::string& flag, T& value, const std::string& help) {
+  return app.add_option(flag, value, help)->envname(variable_for(flag))->capture_default_str();
+}
+
+void switch_for(CLI::App& app, const std::string& flag, bool& value, const std::string& help) {
+  app.add_flag(flag, value, help)->envname(variable_for(flag));
+}
+
+void path_setting(CLI::App& app, const std::string& flag, fs::path& value, const std::string& help) {
+  const auto assign = [&value](const std::string& text) { value = fs::absolute(text); };
+  app.add_option_function<std::string>(flag, assign, help)->envname(variable_for(flag))->type_name("PATH")->default_str(value);
+}
+
+void duration_setting(CLI::App& app, const std::string& flag, Duration& value, const std::string& help) {
+  const auto assign = [&value, flag](const std::string& text) {
+    const std::optional<Duration> duration = parse_duration(text);
+    if (!duration) throw CLI::ValidationError(flag, quote(text) + " is not a duration such as 30s or 2m");
+    value = *duration;
+  };
+  app.add_option_function<std::string>(flag, assign, help)->envname(variable_for(flag))->type_name("DURATION")->default_str(cat(value / 1s, 's'));
+}
+
+class CommandLine {
+ public:
+  CommandLine(std::string_view version, std::string_view agent) {
+    host_.agent = agent;
+    host_.node.data_dir = "/var/lib/space";
+    host_.node.system_dir = "/var/cache/space";
+    app.set_version_flag("--version", cat("space ", version));
+    app.require_subcommand(1);
+    add_up();
+    add_down();
+    add_env();
+    add_doctor();
+    add_run();
+  }
+
+  CLI::App app{"Disposable Linux sandboxes for AI agents.", "space"};
+  Command chosen;
+
+ private:
+  CLI::App& add(const std::string& name, const std::string& help, Command command) {
+    return *app.add_subcommand(name, help)->callback([this, command = std::move(command)] { chosen = command; });
+  }
+
+  void add_data_dir(CLI::App& command) { path_setting(command, "--data-dir", host_.node.data_dir, "The server's data folder"); }
+  void add_json(CLI::App& command) { switch_for(command, "--json", json_, "Print JSON"); }
+  Format format() const { return json_ ? Format::json : Format::text; }
+
+  void add_engine_settings(CLI::App& command) {
+    path_setting(command, "--system-dir", host_.node.system_dir, "Where scripts/setup put the kernel and images");
+    path_setting(command, "--runsc", host_.engines.runsc, "gVisor's runsc");
+    path_setting(command, "--qemu", host_.engines.qemu, "qemu-system-x86_64");
+    duration_setting(command, "--boot-timeout", host_.node.boot_limit, "How long a guest may take to boot");
+    duration_setting(command, "--kvm-probe-timeout", host_.engines.kvm_probe_limit, "How soon a guest must boot for KVM to count as working");
+  }
+
+  void add_up() {
+    CLI::App& command = add("up", "Run the server in the foreground", [this](const Executor& executor) {
+      up_.engine = parse_enum<Engine>(runtime_);
+      // A variable only, since anyone on the host can read a command line.
+      const char* password = std::getenv("SPACE_CONSOLE_PASSWORD");
+      if (password != nullptr && *password != '\0') up_.console_password = password;
+      return up(executor, host_, up_);
+    });
+    add_data_dir(command);
+    setting(command, "--runtime", runtime_, "The engine that runs sandboxes")->check(CLI::IsMember({"auto", "qemu", "gvisor"}));
+    switch_for(command, "--runtime-fallback", up_.runtime_fallback, "Use that engine even when a request asks for another");
+    setting(command, "--listen", up_.listen, "The management API's address");
+    setting(command, "--data-plane-listen", up_.data_plane_listen, "The data plane's address");
+    setting(command, "--data-plane-public-url", up_.data_plane_public_url, "Goes in front of attachment URLs");
+    add_engine_settings(command);
+  }
+
+  void add_down() {
+    add_data_dir(add("down", "Stop the server and its sandboxes", [this](const Executor& executor) { return down(executor, host_); }));
+  }
+
+  void add_env() {
+    CLI::App& command = add("env", "Print the variables that clients need: eval \"$(space env)\"",
+                            [this](const Executor&) { return env(host_.node.data_dir, format()); });
+    add_data_dir(command);
+    add_json(command);
+  }
+
+  void add_doctor() {
+    CLI::App& command = add("doctor", "Check this host by booting a guest on each engine",
+                            [this](const Executor& executor) { return doctor(executor, host_, format()); });
+    add_engine_settings(command);
+    add_json(command);
+  }
+
+  void add_client_settings(CLI::App& command) {
+    add_data_dir(command);
+    setting(command, "--api-url", client_.api_url, "The server, if it is not the data folder's");
+  }
+
+  ClientOptions client() {
+    const char* token = std::getenv("SPACE_API_TOKEN");
+    return {host_.node.data_dir, client_.api_url, token == nullptr ? "" : token};
+  }
+
+  void add_run() {
+    CLI::App& command = add("run", "Run a command in a throw-away sandbox", [this](const Executor&) { return run(client(), run_); });
+    add_client_settings(command);
+    setting(command, "--template", run_.template_ref, "What to make the sandbox from");
+    setting(command, "-e,--env", run_.env, "NAME=VALUE, for the command")->allow_extra_args(false)->default_str("");
+    setting(command, "--cwd", run_.cwd, "The command's folder");
+    setting(command, "--user", run_.user, "Who runs the command");
+    setting(command, "--timeout", run_.timeout, "When to kill the command, such as 30s");
+    command.add_option("command", run_.argv, "The program and its arguments, after --")->required();
+    command.positionals_at_end();
+  }
+
+  NodeOptions host_;
+  UpOptions up_;
+  std::string runtime_ = "auto";
+  ClientOptions client_;
+  RunOptions run_;
+  bool json_ = false;
+};
+
+Task<> store_exit_code(Task<int> command, int& exit_code) { exit_code = co_await std::move(command); }
+
+}  // namespace
+
+int main(int argc, char** argv, std::string_view version, std::string_view agent) {
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  // Engines live on after us, and must not hold whatever our parent left open.
+  ::close_range(3, ~0U, CLOSE_RANGE_CLOEXEC);
+  ::umask(022);  // Every private file states its own mode.
+
+  CommandLine line{version, agent};
+  int exit_code = 1;
+  try {
+    line.app.parse(argc, argv);
+    run_loop([&](const Executor& executor) { return store_exit_code(line.chosen(executor), exit_code); });
+  } catch (const CLI::ParseError& error) {
+    return line.app.exit(error) == 0 ? 0 : 2;
+  } catch (...) {
+    const Error error = Error::from();
+    if (error.code() == Code::cancelled) return 128 + SIGINT;
+    complain(error.what());
+  }
+  return exit_code;
+}
+
+}  // namespace space::cli

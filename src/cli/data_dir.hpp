@@ -1,0 +1,41 @@
+// The files through which a server and the commands on its host find each other.
+#pragma once
+
+#include "base/json.hpp"
+#include "base/socket.hpp"
+
+namespace space::cli {
+
+// How to reach the server of a data folder. Whoever ran `sudo space up` owns the file.
+struct Contact {
+  int format = 1;
+  std::string api_url;
+  std::string data_plane_url;
+  std::string token;
+
+  // Throws, naming the fix, if it is missing or not ours to read.
+  static Contact load(const fs::path& data_dir);
+  static std::string known_token(const fs::path& data_dir);  // Empty if there is none.
+  void save(const fs::path& data_dir) const;
+};
+BOOST_DESCRIBE_STRUCT(Contact, (), (format, api_url, data_plane_url, token))
+
+void require_root(std::string_view command);
+
+// Makes the folder if need be, and holds it for this process alone.
+class DataDirLock {
+ public:
+  explicit DataDirLock(const fs::path& data_dir);
+  const fs::path& path() const { return path_; }  // Canonical: cgroups are named after it.
+
+ private:
+  fs::path path_;
+  Fd lock_;
+};
+
+// The socket on which a server hears `space down`. Like the contact file, it needs no sudo.
+Listener listen_for_down(const fs::path& data_dir);
+// Empty if no server is listening.
+Task<std::optional<Stream>> reach_server(const fs::path& data_dir);
+
+}  // namespace space::cli

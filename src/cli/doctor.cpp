@@ -1,0 +1,68 @@
+#include <cstdlib>
+
+#include "base/defer.hpp"
+#include "base/signals.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/data_dir.hpp"
+
+namespace space::cli {
+namespace {
+
+fs::path make_scratch_folder() {
+  std::string name = "/var/tmp/space-doctor.XXXXXX";
+  if (::mkdtemp(name.data()) == nullptr) check(-1, "create a folder in /var/tmp");
+  return fs::canonical(name);
+}
+
+struct Report {
+  json::array engines;
+  std::optional<runtime::Traits> choice;
+};
+
+Task<> examine(worker::Worker& worker, const NodeOptions& host, Format format, Report& report) {
+  worker::Engines engines{worker, host.node, host.engines, host.agent};
+  for (const auto& runtime : engines.all()) {
+    const runtime::Traits traits = runtime->traits();
+    const worker::Verdict verdict = co_await engines.probe(*runtime);
+    if (verdict.works && !report.choice) report.choice = traits;
+    report.engines.push_back(json::object{{"runtime", name_of(traits.engine)}, {"title", traits.title},
+                                          {"works", verdict.works}, {"version", verdict.version},
+                                          {"boot_ms", verdict.boot_time / 1ms}, {"problem", verdict.problem}});
+    if (format == Format::json) continue;
+    if (verdict.works) {
+      print("ok    ", traits.title, ' ', verdict.version, " booted a guest in ", verdict.boot_time / 1ms, " ms");
+    } else {
+      print("FAIL  ", traits.title, ": ", verdict.problem);
+    }
+  }
+}
+
+}  // namespace
+
+Task<int> doctor(Executor executor, NodeOptions node, Format format) {
+  require_root("doctor");
+  Signals signals{SIGINT, SIGTERM, SIGHUP};
+  // A folder of its own, so that it can run beside a server.
+  node.node.data_dir = make_scratch_folder();
+  const Defer remove_scratch{[&] {
+    std::error_code ignored;
+    fs::remove_all(node.node.data_dir, ignored);
+  }};
+  worker::Worker worker{executor, node.node};
+  Report report;
+  co_await finally(interruptible(signals, examine(worker, node, format, report)), worker.detach());
+
+  const auto& choice = report.choice;
+  if (format == Format::json) {
+    print(to_text(json::object{{"engines", report.engines}, {"auto", choice ? to_json(choice->engine) : json::value()}}));
+  } else if (choice) {
+    const bool unsafe = choice->isolation == runtime::Isolation::none;
+    print("\n`space up` will use ", choice->title, unsafe ? ", which is no security boundary." : ".");
+  } else {
+    print("\nNo engine works here.");
+  }
+  co_return choice ? 0 : 1;
+}
+
+}  // namespace space::cli

@@ -1,0 +1,40 @@
+// The settings of each command, once flags and variables have been read.
+#pragma once
+
+#include "worker/engines.hpp"
+
+namespace space::cli {
+
+// What a host needs to run sandboxes.
+struct NodeOptions {
+  worker::Settings node;
+  worker::EngineSettings engines;
+  std::string_view agent;  // The guest program itself.
+};
+
+struct UpOptions {
+  std::optional<Engine> engine;  // Empty: the best that works.
+  bool runtime_fallback = false;
+  std::string listen = "127.0.0.1:8080";
+  std::string data_plane_listen = "127.0.0.1:8090";
+  std::string data_plane_public_url;
+  std::optional<std::string> console_password;
+};
+
+// How to reach a server. What is empty comes from the data folder.
+struct ClientOptions {
+  fs::path data_dir;
+  std::string api_url;
+  std::string token;
+};
+
+struct RunOptions {
+  std::string template_ref = "seed:latest";
+  std::vector<std::string> env;  // "NAME=value"
+  std::string cwd;
+  std::string user;
+  std::string timeout;
+  std::vector<std::string> argv;
+};
+
+}  // namespace space::cli

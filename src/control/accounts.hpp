@@ -1,0 +1,68 @@
+#pragma once
+
+#include "store/store.hpp"
+
+namespace space::control {
+
+// Who is calling. A service key acts as the user who it was made for.
+struct Principal {
+  User user;
+
+  const OrgId& org() const { return user.org_id; }
+};
+
+struct NewUser {
+  std::string email;
+  std::string password;
+  std::string display_name;
+  Role role = Role::member;
+};
+
+// Organisations, users and their credentials. Only hashes of tokens and passwords are stored.
+class Accounts {
+ public:
+  struct LoggedIn {
+    std::string token;
+    User user;
+    Org org;
+  };
+  struct IssuedKey {
+    ApiKey key;
+    std::string secret;  // Empty in a listing: it is shown once.
+    std::string creator_email;
+  };
+
+  explicit Accounts(store::Store& store) : store_(store) {}
+
+  // On first start, makes the managing organisation and its admin, root@local, who has a password
+  // only if one is given. Returns a key of theirs for every API: `known_key` if that still works.
+  Task<std::string> bootstrap(std::string known_key, std::optional<std::string> root_password);
+  const Cluster& cluster() const { return cluster_; }
+
+  // Throws Code::unauthorized, or Code::forbidden for the admin API and someone who is no admin.
+  Task<Principal> authenticate(std::string_view token, Surface surface);
+  Task<LoggedIn> log_in(std::string email, std::string password);
+  Task<> log_out(std::string_view token);
+
+  Task<Org> create_org(std::string name, std::optional<std::string> slug);
+  Task<Org> org(OrgId id);
+  Task<std::vector<Org>> orgs();
+  Task<User> create_user(OrgId org, NewUser request);
+  Task<std::vector<User>> users(OrgId org);
+
+  Task<IssuedKey> create_key(OrgId org, UserId user, std::string name, std::vector<Surface> surfaces);
+  Task<std::vector<IssuedKey>> keys(OrgId org, bool include_revoked);
+  Task<> revoke_key(OrgId org, KeyId id);
+
+ private:
+  Task<> note_use(KeyId id);
+  // Hashing is slow and large on purpose, so only a few may run or wait at once.
+  Task<> run_hashing(std::function<void()> work);
+
+  store::Store& store_;
+  Cluster cluster_;
+  int hashing_ = 0;
+  Semaphore hashers_{2};
+};
+
+}  // namespace space::control

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "store/records.hpp"
+
+namespace space::control {
+
+// A caller's Idempotency-Key, and the route that it came with.
+struct RequestKey {
+  std::string scope;
+  std::string key;
+};
+
+// Calls `make`, which returns the id of what it made, unless this key has made something already.
+// Returns the id either way. Being inside one write, concurrent requests get one result.
+// Throws Code::idempotency_conflict if the key came with a different `request` before.
+std::string once(store::Records& records, const OrgId& org, const RequestKey& key,
+                 const json::value& request, const std::function<std::string()>& make);
+
+}  // namespace space::control

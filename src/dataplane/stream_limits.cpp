@@ -1,0 +1,23 @@
+#include "dataplane/stream_limits.hpp"
+
+#include <array>
+
+namespace space::dataplane {
+
+StreamLimits::Slot StreamLimits::take(const OrgId& org, const SandboxId& sandbox) {
+  const std::array<std::pair<std::string, size_t>, 3> limits{
+      {{cat("sandbox ", sandbox), 512}, {cat("organisation ", org), 5000}, {"the server", 20'000}}};
+  for (const auto& [holder, limit] : limits) {
+    if (const auto found = open_.find(holder); found != open_.end() && found->second >= limit) {
+      throw Error(Code::rate_limited, holder, " has ", limit, " streams open, which is the limit");
+    }
+  }
+  for (const auto& [holder, limit] : limits) ++open_[holder];
+  return Slot{this, [this, limits](void*) {
+                for (const auto& [holder, limit] : limits) {
+                  if (--open_[holder] == 0) open_.erase(holder);
+                }
+              }};
+}
+
+}  // namespace space::dataplane

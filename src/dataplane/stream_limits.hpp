@@ -1,0 +1,22 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "model/ids.hpp"
+
+namespace space::dataplane {
+
+// Counts the open streams of each sandbox, each organisation and the server.
+class StreamLimits {
+ public:
+  using Slot = std::shared_ptr<void>;  // Given back when it is dropped.
+
+  // Throws Code::rate_limited if any of the three is full.
+  Slot take(const OrgId& org, const SandboxId& sandbox);
+
+ private:
+  std::map<std::string, size_t> open_;
+};
+
+}  // namespace space::dataplane

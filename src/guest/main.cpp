@@ -1,0 +1,28 @@
+// space-guest: PID 1 of every sandbox, and its `sudo`.
+#include <csignal>
+#include <cstdio>
+
+#include "guest/agent.hpp"
+#include "guest/boot.hpp"
+#include "guest/sudo.hpp"
+
+int main(int argc, char** argv) {
+  using namespace space;
+  const std::vector<std::string> arguments(argv, argv + argc);
+  const std::string name = arguments.empty() ? "" : fs::path{arguments[0]}.filename();
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  try {
+    if (name == "sudo") return guest::sudo_main(arguments);
+    if (::getpid() != 1) throw Error(Code::failed_precondition, "this runs only as a sandbox's init");
+    // Unlike Linux, gVisor lets a signal end init, and `kill 1` would end the sandbox.
+    for (int number = 1; number < NSIG; ++number) {
+      if (number != SIGCHLD) (void)std::signal(number, SIG_IGN);
+    }
+    const auto kernel = name == "init" ? guest::Kernel::linux_vm : guest::Kernel::gvisor;
+    guest::prepare_system(kernel);
+    run_loop([kernel](Executor executor) { return guest::run_agent(std::move(executor), kernel); });
+  } catch (...) {
+    (void)std::fprintf(stderr, "%s: %s\n", name.c_str(), Error::from().what());
+  }
+  return 1;
+}

@@ -1,0 +1,46 @@
+#include "guest/users.hpp"
+
+#include <grp.h>
+#include <pwd.h>
+
+#include <cstdio>
+#include <memory>
+
+#include "base/error.hpp"
+
+namespace space::guest {
+namespace {
+
+// The files are read directly because getpwnam loads plug-ins, which a static program cannot.
+auto open_table(const char* path) {
+  const auto close = [](std::FILE* file) { (void)std::fclose(file); };
+  return std::unique_ptr<std::FILE, decltype(close)>{std::fopen(path, "re")};
+}
+
+std::vector<gid_t> groups_of(const std::string& name, gid_t primary) {
+  std::vector<gid_t> groups{primary};
+  const auto table = open_table("/etc/group");
+  while (const group* entry = table ? ::fgetgrent(table.get()) : nullptr) {
+    for (char** member = entry->gr_mem; *member != nullptr; ++member) {
+      if (name == *member && entry->gr_gid != primary) groups.push_back(entry->gr_gid);
+    }
+  }
+  return groups;
+}
+
+}  // namespace
+
+User find_user(const std::string& name) {
+  const auto uid = name == "root" ? 0 : parse_number<uid_t>(name);
+  const auto table = open_table("/etc/passwd");
+  while (const passwd* entry = table ? ::fgetpwent(table.get()) : nullptr) {
+    if (name != entry->pw_name && uid != entry->pw_uid) continue;
+    return {entry->pw_name, entry->pw_dir, entry->pw_shell,
+            {entry->pw_uid, entry->pw_gid, groups_of(entry->pw_name, entry->pw_gid)}};
+  }
+  // To the kernel, -1 means "leave it as it is", which would be root.
+  if (uid && *uid != static_cast<uid_t>(-1)) return {name, "/", "/bin/sh", {*uid, *uid, {}}};
+  throw Error(Code::invalid_argument, "the sandbox has no user ", quote(name)).with_errno(EINVAL);
+}
+
+}  // namespace space::guest

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <set>
+
+#include "base/async.hpp"
+#include "base/files.hpp"
+
+namespace space::guest {
+
+enum class Kernel : uint8_t { linux_vm, gvisor };
+
+// Everything that the sandbox's user runs, as cgroups inside the guest. One parent holds it all to
+// the memory and process limits and so keeps room for the agent. Each command has a child of it,
+// its tree, which no descendant leaves by forking or calling setsid.
+class Workload {
+ public:
+  explicit Workload(Kernel kernel);
+
+  void limit_processes(uint32_t limit);
+  // gVisor's cgroups limit neither memory nor the trees together, and the host's limits would end
+  // the whole sandbox. So there, this watches both, and ends the largest process or tree in time.
+  Task<> guard();
+  // How many processes have been ended for lack of memory.
+  int64_t memory_kills() const;
+
+  fs::path make_tree();
+  // The tree that `pid` is in.
+  fs::path tree_of(pid_t pid) const;
+  // For Launch::cgroups.
+  static Fd open_membership(const fs::path& tree);
+  static Task<> kill_tree(fs::path tree);
+  // Removes the tree, now or once its last process has gone.
+  void retire_tree(const fs::path& tree);
+
+ private:
+  void kill_largest_process();
+  fs::path largest_tree() const;
+
+  Kernel kernel_;
+  fs::path root_;
+  uint32_t process_limit_ = 0;
+  uint64_t trees_made_ = 0;
+  std::set<fs::path> trees_;
+  std::set<fs::path> retired_;
+  int64_t guard_kills_ = 0;
+  Notifier tree_made_;
+};
+
+}  // namespace space::guest

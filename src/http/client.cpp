@@ -1,0 +1,72 @@
+#include "http/client.hpp"
+
+#include <netdb.h>
+
+#include <boost/url/parse.hpp>
+
+#include "base/defer.hpp"
+
+namespace space::http {
+namespace {
+
+constexpr Duration kConnectLimit = 10s;
+constexpr size_t kLargestResponse = 64 * kMiB;
+
+std::vector<Address> resolve(const std::string& host, const std::string& port) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* first = nullptr;
+  if (const int error = ::getaddrinfo(host.c_str(), port.c_str(), &hints, &first)) {
+    throw Error(Code::unavailable, "cannot resolve ", quote(host), ": ", ::gai_strerror(error));
+  }
+  const Defer release{[&] { ::freeaddrinfo(first); }};
+  std::vector<Address> addresses;
+  for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
+    addresses.push_back(Address::of_raw(entry->ai_addr, entry->ai_addrlen));
+  }
+  return addresses;
+}
+
+Task<Stream> connect_to_any(std::vector<Address> addresses) {
+  for (size_t i = 0;; ++i) {
+    try {
+      co_return co_await with_deadline(kConnectLimit, "connecting",
+                                       connect(addresses.at(i)));
+    } catch (const Error&) {
+      if (i + 1 >= addresses.size()) throw;
+    }
+  }
+}
+
+}  // namespace
+
+Task<std::unique_ptr<Client>> Client::connect_to(std::string url) {
+  const auto parts = boost::urls::parse_uri(url);
+  if (!parts || parts->scheme() != "http" || parts->encoded_host().empty()) {
+    throw Error(Code::invalid_argument, quote(url), " is not a URL such as http://127.0.0.1:8080");
+  }
+  const std::string port = parts->has_port() ? std::string{parts->port()} : "80";
+  auto addresses = co_await offload([&] { return resolve(parts->host_address(), port); });
+  Stream stream = co_await connect_to_any(std::move(addresses));
+  auto client = std::make_unique<Client>(std::move(stream), std::string{parts->encoded_host_and_port()});
+  client->prefix_ = std::string{parts->encoded_path()};
+  if (client->prefix_.ends_with('/')) client->prefix_.pop_back();
+  co_return client;
+}
+
+Task<Response> Client::begin(Request request) {
+  request.headers.add("host", host_);
+  if (request.method != "GET") request.headers.add("content-length", cat(request.body.size()));
+  std::string head = cat(request.method, ' ', prefix_, request.target, " HTTP/1.1\r\n");
+  request.headers.serialize(head);
+  head += "\r\n";
+  co_await stream_.write(head, request.body);
+  co_return co_await reader_.read_response();
+}
+
+Task<Response> Client::fetch(Request request) {
+  Response response = co_await begin(std::move(request));
+  response.body = co_await reader_.read_body(kLargestResponse);
+  co_return response;
+}
+
+}  // namespace space::http

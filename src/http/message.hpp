@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.hpp"
+
+namespace space::http {
+
+// Names are in lower case.
+class Headers {
+ public:
+  using Field = std::pair<std::string, std::string>;
+
+  Headers() = default;
+  Headers(std::initializer_list<Field> fields) : fields_(fields) {}
+
+  void add(std::string name, std::string value) { fields_.emplace_back(std::move(name), std::move(value)); }
+  // The first field of that name.
+  std::optional<std::string_view> get(std::string_view name) const;
+  // True if any field of that name lists `token`, ignoring letter case and `;` parameters.
+  bool lists(std::string_view name, std::string_view token) const;
+  // Appends the fields as they go on the wire. Throws if one would break out of its line.
+  void serialize(std::string& out) const;
+
+  auto begin() const { return fields_.begin(); }
+  auto end() const { return fields_.end(); }
+
+ private:
+  std::vector<Field> fields_;
+};
+
+struct Request {
+  std::string method;
+  std::string target;  // The path and the query, as they go on the wire.
+  Headers headers;
+  std::string body;  // For sending only: a server reads it through its Exchange.
+};
+
+struct Response {
+  int status = 200;
+  Headers headers;
+  std::string body;
+};
+
+Response json_response(int status, const json::value& body);
+Response text_response(int status, std::string body);
+
+// A request's target, decoded.
+struct Target {
+  std::vector<std::string> segments;
+  std::map<std::string, std::string, std::less<>> query;
+
+  static Target parse(std::string_view text);
+};
+
+}  // namespace space::http

@@ -1,0 +1,127 @@
+#include "http/server.hpp"
+
+#include "base/log.hpp"
+
+namespace space::http {
+namespace {
+
+constexpr size_t kMostConnections = 25'000;
+constexpr Duration kHeadLimit = 75s;  // Includes the idle time before it. Above most proxies' 60 s.
+constexpr Duration kBodyLimit = 120s;
+constexpr Duration kStallLimit = 30s;  // For a client that takes nothing that we send.
+constexpr Duration kLingerLimit = 5s;
+
+// Closing with unread input resets the connection, and the client might never see our answer.
+Task<> discard_input(Stream& stream) {
+  stream.shutdown_write();
+  std::string buffer(16 * kKiB, '\0');
+  while (co_await stream.read_some(buffer) > 0) {
+  }
+}
+
+// False if there was no request to answer.
+Task<bool> read_and_handle(Reader& reader, Exchange& exchange, const Service& service) {
+  std::optional<std::optional<Request>> request;
+  co_await finishes_within(kHeadLimit, store_result(reader.read_request(), request));
+  if (!request || !*request) co_return false;
+  exchange.request = std::move(**request);
+  exchange.target = Target::parse(exchange.request.target);
+  co_await service.handle(exchange);
+  co_return true;
+}
+
+Task<> serve_requests(Stream& stream, const Service& service) {
+  Reader reader{stream};
+  for (bool more = true; more;) {
+    Exchange exchange{stream, reader};
+    std::optional<Error> error;
+    try {
+      if (!co_await read_and_handle(reader, exchange, service)) co_return;
+    } catch (...) {
+      error = Error::from();
+    }
+    if (error && error->code() == Code::internal) {
+      // Not the query, where a careless client may have put a token.
+      const std::string& target = exchange.request.target;
+      log::warn(exchange.request.method, ' ', target.substr(0, target.find('?')), ": ", error->what());
+    }
+    // Once an answer has begun, cutting it short is the only way left to say that it failed.
+    if (error && (exchange.has_answered() || error->code() == Code::cancelled)) co_return;
+    if (error) co_await exchange.respond(service.render_error(exchange, *error));
+    more = co_await exchange.finish();
+  }
+  co_await finishes_within(kLingerLimit, discard_input(stream));
+}
+
+Task<> serve_connection(Stream stream, const Service& service) {
+  stream.limit_writes(kStallLimit);
+  try {
+    co_await serve_requests(stream, service);
+  } catch (const Error& error) {
+    // A client that leaves or stalls is no news.
+    if (error.code() != Code::unavailable && error.code() != Code::deadline) throw;
+  }
+}
+
+}  // namespace
+
+std::optional<std::string_view> Exchange::query(std::string_view name) const {
+  const auto found = target.query.find(name);
+  if (found == target.query.end()) return std::nullopt;
+  return found->second;
+}
+
+Task<std::string> Exchange::read_body(size_t limit) {
+  if (request.headers.lists("expect", "100-continue") && reader_.declared_length() <= limit) {
+    co_await stream_.write("HTTP/1.1 100 Continue\r\n\r\n");
+  }
+  co_return co_await with_deadline(kBodyLimit, "sending the body", reader_.read_body(limit));
+}
+
+std::string Exchange::serialize_head(const Response& response, std::string_view framing) {
+  keep_alive_ = reader_.at_end() && reader_.keeps_alive() && reader_.is_version_1_1();
+  std::string head = cat("HTTP/1.1 ", response.status, ' ', reason_phrase(response.status), "\r\n");
+  always.serialize(head);
+  response.headers.serialize(head);
+  return cat(head, framing, keep_alive_ ? "" : "connection: close\r\n", "\r\n");
+}
+
+Task<> Exchange::respond(Response response) {
+  const std::string length = cat("content-length: ", response.body.size(), "\r\n");
+  const std::string head = serialize_head(response, response.status == 204 ? "" : length);
+  phase_ = Phase::answered;
+  if (request.method == "HEAD") response.body.clear();
+  co_await stream_.write(head, response.body);
+}
+
+Task<> Exchange::begin_stream(Response head) {
+  const std::string text =
+      serialize_head(head, reader_.is_version_1_1() ? "transfer-encoding: chunked\r\n" : "");
+  phase_ = Phase::streaming;
+  co_await stream_.write(text);
+  if (request.method == "HEAD") throw Error(Code::cancelled, "only the head was wanted");
+}
+
+Task<> Exchange::write(std::string_view data) {
+  if (data.empty()) co_return;  // An empty chunk would end the stream.
+  if (!reader_.is_version_1_1()) co_return co_await stream_.write(data);
+  std::array<char, 16> size{};
+  outgoing_.assign(size.begin(), std::to_chars(size.begin(), size.end(), data.size(), 16).ptr);
+  outgoing_.append("\r\n").append(data);
+  co_await stream_.write(outgoing_, "\r\n");
+}
+
+Task<> Exchange::while_connected(Task<> work) { return race(std::move(work), stream_.until_peer_closes()); }
+
+Task<bool> Exchange::finish() {
+  if (phase_ == Phase::streaming && reader_.is_version_1_1()) co_await stream_.write("0\r\n\r\n");
+  co_return keep_alive_;
+}
+
+Task<> serve(Listener& listener, Service service) {
+  co_await serve_connections(listener, kMostConnections, [&service](Stream stream) {
+    return serve_connection(std::move(stream), service);
+  });
+}
+
+}  // namespace space::http

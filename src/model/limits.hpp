@@ -1,0 +1,19 @@
+// Rules that several kinds of request share. Each throws an error that names the field.
+#pragma once
+
+#include <map>
+#include <string>
+
+namespace space {
+
+using Environment = std::map<std::string, std::string>;
+
+// At most `most_bytes`, and no NUL. `what` tells which part of the field this is, if not all of it.
+void check_text(const std::string& field, std::string_view text, size_t most_bytes,
+                std::string_view what = {});
+void check_count(const std::string& field, size_t count, size_t most, std::string_view unit);
+void check_range(const std::string& field, int64_t value, int64_t least, int64_t most);
+void check_environment(const Environment& env);
+void check_guest_path(const std::string& field, std::string_view path);
+
+}  // namespace space

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "model/sandbox.hpp"
+
+namespace space {
+
+BOOST_DESCRIBE_ENUM(Code, invalid_argument, wrong_shape, wrong_method, wrong_media_type, too_large,
+                    unauthorized, forbidden, not_found, conflict, idempotency_conflict,
+                    failed_precondition, rate_limited, no_capacity, not_ready, unavailable, deadline,
+                    cancelled, internal)
+
+BOOST_DEFINE_FIXED_ENUM_CLASS(OperationKind, uint8_t, create_sandbox, delete_sandbox)
+BOOST_DEFINE_FIXED_ENUM_CLASS(OperationState, uint8_t, queued, running, succeeded, failed, canceled, expired)
+
+inline bool is_terminal(OperationState state) {
+  return state != OperationState::queued && state != OperationState::running;
+}
+
+// An Error, as it is kept.
+struct Failure {
+  Code code = Code::internal;
+  std::string message;
+  std::map<std::string, std::string> details;
+
+  static Failure of(const Error& error) {
+    return {error.code(), error.what(), {error.details().begin(), error.details().end()}};
+  }
+};
+BOOST_DESCRIBE_STRUCT(Failure, (), (code, message, details))
+
+struct Outcome {
+  SandboxState state = SandboxState::running;
+  bool already_completed = false;
+};
+BOOST_DESCRIBE_STRUCT(Outcome, (), (state, already_completed))
+
+// An accepted request to change a sandbox. Its open operations are its desired state, in order.
+struct Operation {
+  OperationId id;
+  OrgId org_id;
+  SandboxId sandbox_id;
+  int64_t ordinal = 0;  // Among the operations of its sandbox.
+  OperationKind kind = OperationKind::create_sandbox;
+  OperationState state = OperationState::queued;
+  int64_t attempts = 0;
+  std::optional<Failure> failure;
+  std::optional<Outcome> outcome;
+  Time created_at;
+  std::optional<Time> started_at;
+  std::optional<Time> completed_at;
+  Time updated_at;
+};
+BOOST_DESCRIBE_STRUCT(Operation, (), (id, org_id, sandbox_id, ordinal, kind, state, attempts, failure, outcome, created_at, started_at, completed_at, updated_at))
+
+BOOST_DEFINE_FIXED_ENUM_CLASS(EventType, uint8_t, created, claimed, requeued, completed, failed, canceled, expired)
+
+struct OperationEvent {
+  OperationId operation_id;
+  int64_t sequence = 0;  // From 1.
+  EventType type = EventType::created;
+  json::value detail;
+  Time created_at;
+};
+BOOST_DESCRIBE_STRUCT(OperationEvent, (), (operation_id, sequence, type, detail, created_at))
+
+}  // namespace space

@@ -1,0 +1,89 @@
+#include "protocol/channel.hpp"
+
+namespace space::protocol {
+namespace {
+
+Code code_for(int error_number) {
+  switch (error_number) {
+    case ENOENT:
+    case ESRCH:
+      return Code::not_found;
+    case EACCES:
+    case EPERM:
+    case EROFS:
+      return Code::forbidden;
+    case EEXIST:
+      return Code::conflict;
+    case EINVAL:
+    case ENAMETOOLONG:
+    case ENOEXEC:
+    case E2BIG:
+      return Code::invalid_argument;
+    case ENOSPC:
+    case EDQUOT:
+    case EISDIR:
+    case ENOTDIR:
+    case ENOTEMPTY:
+    case EXDEV:
+    case ELOOP:
+    case ENOSYS:
+      return Code::failed_precondition;
+    case EAGAIN:
+      return Code::rate_limited;
+    default:
+      return Code::unavailable;  // Whatever else a guest reports is no fault of the server's.
+  }
+}
+
+}  // namespace
+
+Error Frame::unexpected() const {
+  if (!is<Failure>()) return Error(Code::unavailable, "a message of type ", type, " is out of place");
+  constexpr size_t kLongestMessage = 8192;
+  const auto failure = decode_fields<Failure>(payload);
+  return Error(code_for(failure.error_number), failure.message.substr(0, kLongestMessage))
+      .with_errno(failure.error_number);
+}
+
+Task<> Channel::flush() {
+  co_await stream_.write(outgoing_);
+  outgoing_.clear();
+}
+
+Task<Frame> Channel::receive() {
+  for (;;) {
+    std::string_view data = incoming_.data();
+    size_t wanted = kFrameHeaderBytes;
+    if (data.size() >= wanted) {
+      const auto length = decode<uint32_t>(data);
+      const auto type = decode<uint8_t>(data);
+      if (length > kMaxPayloadBytes) {
+        throw Error(Code::unavailable, "a message of ", length, " bytes is over the limit");
+      }
+      wanted += length;
+      if (data.size() >= length) {
+        incoming_.consume(wanted);
+        co_return Frame{type, data.substr(0, length)};
+      }
+    }
+    if (!co_await incoming_.fill(stream_, wanted)) {
+      throw Error(Code::unavailable, "the connection was closed");
+    }
+  }
+}
+
+Task<> report_failure(Channel& channel, Task<> work) {
+  Failure failure;
+  try {
+    co_return co_await std::move(work);
+  } catch (...) {
+    const Error error = Error::from();
+    failure = {error.system_errno(), error.what()};
+  }
+  try {
+    co_await channel.send(failure);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a peer that has gone needs no answer.
+  }
+}
+
+}  // namespace space::protocol

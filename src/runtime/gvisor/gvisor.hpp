@@ -1,0 +1,38 @@
+#pragma once
+
+#include <mutex>
+
+#include "runtime/boot_files.hpp"
+#include "runtime/host/mounts.hpp"
+#include "runtime/runtime.hpp"
+
+namespace space::runtime {
+
+class Gvisor final : public Runtime {
+ public:
+  Gvisor(fs::path runsc, fs::path system_dir, BootFiles files)
+      : runsc_(std::move(runsc)), system_dir_(std::move(system_dir)), files_(std::move(files)) {}
+
+  Traits traits() const override;
+  std::string inspect() const override;
+  HostLimits host_limits(const Size& size) const override;
+  pid_t launch(const Plan& plan) override;
+
+ private:
+  // A mount that is attached nowhere, and keeps the image's pages cached between sandboxes.
+  struct OpenImage {
+    LoopDevice device;
+    std::optional<Binding> mount;
+  };
+
+  fs::path program() const { return locate_engine(runsc_, system_dir_, "runsc", "SPACE_RUNSC"); }
+  fs::path device_for(const fs::path& image);
+
+  fs::path runsc_;
+  fs::path system_dir_;
+  BootFiles files_;
+  std::mutex images_mutex_;
+  std::map<fs::path, OpenImage> images_;
+};
+
+}  // namespace space::runtime

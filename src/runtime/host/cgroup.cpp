@@ -1,0 +1,190 @@
+#include "runtime/host/cgroup.hpp"
+
+#include <linux/magic.h>
+#include <poll.h>
+#include <sys/vfs.h>
+
+#include <set>
+#include <thread>
+
+#include "base/crypto.hpp"
+#include "base/json_file.hpp"
+#include "base/time.hpp"
+#include "runtime/host/engine_process.hpp"
+
+namespace space::runtime {
+namespace {
+
+constexpr const char* kMountPoint = "/sys/fs/cgroup";
+constexpr int64_t kCpuPeriodUs = 100'000;
+constexpr Duration kKillLimit = 60s;
+
+struct SavedFolders {
+  int format = 1;
+  CgroupFolders folders;
+};
+BOOST_DESCRIBE_STRUCT(SavedFolders, (), (format, folders))
+
+bool host_has_v2() {
+  struct statfs info{};
+  check(::statfs(kMountPoint, &info), "find the cgroups at ", kMountPoint);
+  return info.f_type == CGROUP2_SUPER_MAGIC;
+}
+
+// Version 1 lets a group hold both processes and groups. So sandboxes go beneath the server's own,
+// and stay inside whatever limits it was given.
+fs::path own_v1_folder(const std::string& controller) {
+  const fs::path mount = fs::path{kMountPoint} / controller;
+  if (!fs::exists(mount / "tasks")) {
+    throw Error(Code::failed_precondition, "the ", controller, " cgroup controller is not at ", mount,
+                ": mount it there, or boot with cgroup v2");
+  }
+  const std::string listing = read_file("/proc/self/cgroup");
+  for (const std::string_view line : split(listing, '\n')) {
+    const auto fields = split(line, ':');
+    if (fields.size() < 3 || std::ranges::count(split(fields[1], ','), controller) == 0) continue;
+    // In a container, the mount itself may already be our group.
+    const fs::path own = mount / line.substr(line.find(":/") + 2);
+    if (fs::exists(own)) return fs::canonical(own);
+  }
+  return fs::canonical(mount);
+}
+
+void delegate_controllers(const fs::path& folder) {
+  try {
+    write_file(folder / "cgroup.subtree_control", "+cpu +memory +pids");
+  } catch (const Error& error) {
+    throw Error(Code::failed_precondition, error.what(),
+                ": SPACE needs the cpu, memory and pids controllers, so in a container run it "
+                "privileged and in the host's cgroup namespace");
+  }
+}
+
+// Kernels without swap accounting lack the file, and then there is nothing to set.
+void write_if_present(const fs::path& file, std::string_view value) {
+  if (fs::exists(file)) write_file(file, value);
+}
+
+}  // namespace
+
+Cgroup Cgroup::for_server(const fs::path& data_dir) {
+  const std::string name = "space-" + sha256_hex(data_dir.native()).substr(0, 12);
+  if (host_has_v2()) {
+    const fs::path folder = fs::path{kMountPoint} / name;
+    delegate_controllers(kMountPoint);
+    make_folder(folder);
+    delegate_controllers(folder);
+    return Cgroup{{{"", folder}}};
+  }
+  // The next server may run in another group, and must still find these.
+  const fs::path record = data_dir / "cgroups.json";
+  SavedFolders saved = load_json_file<SavedFolders>(record).value_or(SavedFolders{});
+  for (const char* controller : {"cpu", "cpuacct", "memory", "pids"}) {
+    std::string& folder = saved.folders[controller];
+    if (!folder.ends_with(name) || !fs::exists(folder)) folder = own_v1_folder(controller) / name;
+  }
+  save_json_file(record, saved);
+  for (const auto& [controller, folder] : saved.folders) make_folder(folder);
+  return Cgroup{saved.folders};
+}
+
+Cgroup Cgroup::child(std::string_view name) const {
+  CgroupFolders folders = folders_;
+  for (auto& [controller, folder] : folders) folder += cat('/', name);
+  return Cgroup{folders};
+}
+
+std::vector<std::string> Cgroup::children() const {
+  std::set<std::string> names;
+  for (const auto& [controller, folder] : folders_) {
+    for (const auto& entry : fs::directory_iterator{folder}) {
+      if (entry.is_directory()) names.insert(entry.path().filename());
+    }
+  }
+  return {names.begin(), names.end()};
+}
+
+void Cgroup::create(const HostLimits& limits) const {
+  for (const auto& [controller, folder] : folders_) make_folder(folder);
+  const fs::path cpu = folder_for("cpu");
+  const fs::path memory = folder_for("memory");
+  write_file(folder_for("pids") / "pids.max", cat(limits.tasks));
+  if (is_v2()) {
+    write_file(cpu / "cpu.max", cat(limits.cpus * kCpuPeriodUs, ' ', kCpuPeriodUs));
+    write_file(memory / "memory.max", cat(limits.memory_bytes));
+    write_if_present(memory / "memory.swap.max", "0");
+    return;
+  }
+  write_file(memory / "memory.limit_in_bytes", cat(limits.memory_bytes));
+  write_if_present(memory / "memory.memsw.limit_in_bytes", cat(limits.memory_bytes));
+  try {
+    write_file(cpu / "cpu.cfs_quota_us", cat(limits.cpus * kCpuPeriodUs));
+  } catch (const Error& error) {
+    // Version 1 refuses a quota above a parent's, which then holds the sandbox to less anyway.
+    if (error.system_errno() != EINVAL) throw;
+  }
+}
+
+std::vector<Fd> Cgroup::open_memberships() const {
+  std::vector<Fd> files;
+  files.reserve(folders_.size());
+  // In version 1, moving one thread skips a lock that makes moving a process take milliseconds.
+  for (const auto& [controller, folder] : folders_) {
+    files.push_back(open_file(fs::path{folder} / (is_v2() ? "cgroup.procs" : "tasks"), O_WRONLY));
+  }
+  return files;
+}
+
+std::vector<pid_t> Cgroup::processes() const {
+  const std::string listing = read_file_or_empty(folder_for("pids") / "cgroup.procs");
+  std::vector<pid_t> pids;
+  for (const std::string_view line : split(listing, '\n')) {
+    if (const auto pid = parse_number<pid_t>(line); pid > 0) pids.push_back(*pid);
+  }
+  return pids;
+}
+
+bool Cgroup::ran_out_of_memory() const {
+  const fs::path events = folder_for("memory") / (is_v2() ? "memory.events" : "memory.oom_control");
+  return number_after(read_file_or_empty(events), "oom_kill ") > 0;
+}
+
+void Cgroup::kill_and_wait() const {
+  constexpr size_t kMostAtOnce = 256;
+  std::map<pid_t, Fd> handles;
+  for (const pid_t pid : processes()) {
+    if (handles.size() == kMostAtOnce) break;
+    if (Fd handle = open_process(pid)) handles.emplace(pid, std::move(handle));
+  }
+  // A pid that is still listed now that we hold it cannot have passed to a stranger.
+  std::vector<pollfd> dying;
+  for (const pid_t pid : processes()) {
+    const auto found = handles.find(pid);
+    if (found == handles.end()) continue;
+    kill_process(found->second);
+    dying.push_back({found->second.get(), POLLIN});
+  }
+  // Briefly, since one may be waiting for another that the next round will find.
+  const auto deadline = std::chrono::steady_clock::now() + 1s;
+  for (pollfd& process : dying) {
+    const int64_t left_ms = (deadline - std::chrono::steady_clock::now()) / 1ms;
+    ::poll(&process, 1, static_cast<int>(std::max<int64_t>(left_ms, 0)));
+  }
+}
+
+void Cgroup::destroy() const {
+  const auto deadline = std::chrono::steady_clock::now() + kKillLimit;
+  for (const auto& [controller, folder] : folders_) {
+    while (::rmdir(folder.c_str()) < 0 && errno != ENOENT) {
+      if (errno != EBUSY) check(-1, "remove the cgroup ", folder);
+      if (std::chrono::steady_clock::now() > deadline) {
+        throw Error(Code::unavailable, "processes in ", folder, " have not ended in ", format_duration(kKillLimit));
+      }
+      // Busy though empty: a thread is on its way out, and nothing signals when it has gone.
+      if (processes().empty()) std::this_thread::sleep_for(1ms);
+      kill_and_wait();
+    }
+  }
+}
+
+}  // namespace space::runtime

@@ -1,0 +1,47 @@
+// Control groups, version 1 or 2. All of an engine's processes are in its sandbox's group from their
+// first instruction, so the group is both the limit and the one list of what to kill. All calls block.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "base/files.hpp"
+
+namespace space::runtime {
+
+struct HostLimits {
+  int64_t cpus = 0;
+  int64_t memory_bytes = 0;
+  int64_t tasks = 0;
+};
+
+// Version 2 has one folder, under the name "". Version 1 has one for each controller.
+using CgroupFolders = std::map<std::string, std::string>;
+
+// Names a group, which need not exist. It outlives the server on purpose, so this is no owner.
+class Cgroup {
+ public:
+  explicit Cgroup(CgroupFolders folders) : folders_(std::move(folders)) {}
+
+  // The group under which the server of `data_dir` keeps its sandboxes. Makes it if need be.
+  static Cgroup for_server(const fs::path& data_dir);
+
+  Cgroup child(std::string_view name) const;
+  std::vector<std::string> children() const;
+
+  void create(const HostLimits& limits) const;
+  std::vector<Fd> open_memberships() const;  // For Launch::cgroups.
+  std::vector<pid_t> processes() const;
+  bool ran_out_of_memory() const;
+  // Kills every process, waits for them, and removes the group, if it is there.
+  void destroy() const;
+
+ private:
+  bool is_v2() const { return folders_.contains(""); }
+  fs::path folder_for(const std::string& controller) const { return folders_.at(is_v2() ? "" : controller); }
+  void kill_and_wait() const;
+
+  CgroupFolders folders_;
+};
+
+}  // namespace space::runtime

@@ -1,0 +1,40 @@
+#include "runtime/host/engine_process.hpp"
+
+#include <poll.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+namespace space::runtime {
+namespace {
+
+Fd open_existing(pid_t pid) {
+  Fd handle = open_process(pid);
+  check(handle.get(), "watch process ", pid);
+  return handle;
+}
+
+}  // namespace
+
+Fd open_process(pid_t pid) { return Fd{static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))}; }
+
+void kill_process(const Fd& process) { ::syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0); }
+
+EngineProcess::EngineProcess(pid_t pid) : pid_(pid), handle_(open_existing(pid)) {}
+
+bool EngineProcess::has_ended() const {
+  pollfd ended{handle_.fd(), POLLIN};
+  return ::poll(&ended, 1, 0) > 0;
+}
+
+Task<> EngineProcess::until_ended() {
+  while (!has_ended()) co_await handle_.until_readable();
+}
+
+std::string EngineProcess::collect() {
+  siginfo_t info{};
+  // Fails for an adopted engine, which is no longer our child.
+  if (::waitid(P_PIDFD, handle_.fd(), &info, WEXITED | WNOHANG) < 0 || info.si_pid == 0) return "ended";
+  return cat(info.si_code == CLD_EXITED ? "exited with status " : "was killed by signal ", info.si_status);
+}
+
+}  // namespace space::runtime

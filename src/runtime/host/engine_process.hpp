@@ -1,0 +1,28 @@
+#pragma once
+
+#include "base/stream.hpp"
+
+namespace space::runtime {
+
+// A pidfd, or nothing if the process has gone.
+Fd open_process(pid_t pid);
+void kill_process(const Fd& process);
+
+// An engine's main process, whether we started it or an earlier server did. Dropping this leaves it
+// running: sandboxes outlive the server.
+class EngineProcess {
+ public:
+  explicit EngineProcess(pid_t pid);
+
+  pid_t pid() const { return pid_; }
+  bool has_ended() const;
+  Task<> until_ended();
+  // Collects it, once it has ended, and says how: "exited with status 1", "was killed by signal 9".
+  std::string collect();
+
+ private:
+  pid_t pid_;
+  Stream handle_;
+};
+
+}  // namespace space::runtime

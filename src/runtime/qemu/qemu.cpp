@@ -1,0 +1,98 @@
+#include "runtime/qemu/qemu.hpp"
+
+#include <sched.h>
+#include <sys/mount.h>
+
+#include "base/mount.hpp"
+#include "base/subprocess.hpp"
+#include "runtime/host/mounts.hpp"
+
+namespace space::runtime {
+
+Traits Qemu::traits() const {
+  if (accelerator_ == Accelerator::kvm) return {Engine::qemu, "QEMU on KVM", Isolation::kvm};
+  return {Engine::qemu, "emulated QEMU", Isolation::none};
+}
+
+std::string Qemu::inspect() const {
+  if (accelerator_ == Accelerator::kvm) require_kvm();
+  files_.require_kernel();
+  // "QEMU emulator version 7.2.19 (Debian ...)"
+  const std::string output = run_tool({program(), "--version"});
+  const auto words = split(std::string_view{output}.substr(0, output.find('\n')), ' ');
+  return std::string{words.size() > 3 ? words[3] : "of unknown version"};
+}
+
+HostLimits Qemu::host_limits(const Size& size) const {
+  // Beyond the guest's own: QEMU's heap and translation cache, and its pool of disk threads.
+  return {size.vcpu, (size.memory_mib + 256) * kMiB, size.vcpu + 128};
+}
+
+std::vector<std::string> Qemu::arguments(Accelerator accelerator, const Size& size) {
+  const bool kvm = accelerator == Accelerator::kvm;
+  // clang-format off
+  return {
+      "-machine", "microvm,acpi=on,rtc=on",
+      "-accel", kvm ? "kvm" : "tcg,tb-size=64",
+      // The guest gets no virtualisation of its own: it would be more of KVM to attack.
+      "-cpu", kvm ? "host,-vmx,-svm" : "max,-svm,-la57",
+      "-smp", cat(size.vcpu),
+      "-m", cat(size.memory_mib),
+      "-nodefaults", "-no-user-config", "-no-reboot",
+      "-display", "none",
+      "-serial", "stdio",
+      "-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
+      "-kernel", "/vmlinux",
+      "-initrd", "/initramfs",
+      "-append", cat(kKernelOptions, " reboot=t"),
+      "-global", "virtio-mmio.force-legacy=false",
+      "-drive", "id=image,file=/image,format=raw,if=none,readonly=on,file.locking=off",
+      "-device", "virtio-blk-device,drive=image",
+      "-drive", "id=disk,file=/disk,format=raw,if=none,discard=unmap,werror=report",
+      "-device", "virtio-blk-device,drive=disk",
+      "-netdev", cat("tap,id=link,script=no,downscript=no,ifname=", Link::kTapName),
+      "-device", cat("virtio-net-device,netdev=link,mac=", Link::kGuestMac),
+      "-device", "virtio-rng-device",
+  };
+  // clang-format on
+}
+
+void Qemu::enter_jail(const Plan& plan, const fs::path& program) const {
+  std::vector<std::pair<fs::path, Binding>> contents;
+  contents.emplace_back("vmlinux", Binding{files_.kernel, Access::read_only});
+  contents.emplace_back("initramfs", Binding{files_.initramfs, Access::read_only});
+  contents.emplace_back("image", Binding{plan.image, Access::read_only});
+  contents.emplace_back("disk", Binding{plan.disk, Access::read_write});
+  // QEMU's libraries and firmware: the system's, and those of a QEMU that is installed elsewhere.
+  std::vector<fs::path> folders{"/usr", "/lib", "/lib64"};
+  const fs::path prefix = program.parent_path().parent_path();
+  if (!program.native().starts_with("/usr/")) folders.insert(folders.end(), {prefix / "bin", prefix / "lib", prefix / "share"});
+  for (const fs::path& folder : folders) {
+    if (fs::exists(folder)) contents.emplace_back(folder.relative_path(), Binding{folder, Access::read_only});
+  }
+
+  const fs::path jail = "/run";
+  mount_new("tmpfs", jail, MS_NOSUID, "mode=755");
+  for (const auto& [name, binding] : contents) binding.attach(jail / name);
+  std::vector<fs::path> devices{"/dev/null", "/dev/urandom", "/dev/net/tun"};
+  if (accelerator_ == Accelerator::kvm) devices.emplace_back("/dev/kvm");
+  for (const fs::path& device : devices) copy_device(device, jail / device.relative_path(), plan.link.owner());
+  pivot_into(jail);
+}
+
+pid_t Qemu::launch(const Plan& plan) {
+  const uid_t owner = plan.link.owner();
+  check(::chown(plan.disk.c_str(), owner, owner), "hand over ", plan.disk);
+  std::vector<std::string> argv = arguments(accelerator_, plan.size);
+  argv.insert(argv.begin(), program());
+  pid_t pid = 0;
+  in_private_mounts([&] {
+    const NetworkVisit network{plan.link.host_side()};
+    enter_jail(plan, argv[0]);
+    check(::unshare(CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS), "create namespaces");
+    pid = spawn_engine(plan, argv, owner);
+  });
+  return pid;
+}
+
+}  // namespace space::runtime

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "runtime/boot_files.hpp"
+#include "runtime/runtime.hpp"
+
+namespace space::runtime {
+
+// QEMU's microvm machine. It runs as a user of its own, under seccomp, in namespaces where it sees
+// no other process, no network but its link, and no files but its own and a read-only /usr.
+class Qemu final : public Runtime {
+ public:
+  enum class Accelerator : uint8_t { kvm, emulation };
+
+  Qemu(Accelerator accelerator, fs::path program, fs::path system_dir, BootFiles files)
+      : accelerator_(accelerator), program_(std::move(program)), system_dir_(std::move(system_dir)), files_(std::move(files)) {}
+
+  Traits traits() const override;
+  std::string inspect() const override;
+  HostLimits host_limits(const Size& size) const override;
+  pid_t launch(const Plan& plan) override;
+
+  // Its paths are those inside the jail.
+  static std::vector<std::string> arguments(Accelerator accelerator, const Size& size);
+
+ private:
+  fs::path program() const { return locate_engine(program_, system_dir_, "qemu-system-x86_64", "SPACE_QEMU"); }
+  void enter_jail(const Plan& plan, const fs::path& program) const;
+
+  Accelerator accelerator_;
+  fs::path program_;
+  fs::path system_dir_;
+  BootFiles files_;
+};
+
+}  // namespace space::runtime

@@ -1,0 +1,81 @@
+#include "store/connection.hpp"
+
+#include <sqlite3.h>
+
+#include "base/defer.hpp"
+#include "base/error.hpp"
+
+namespace space::store {
+namespace {
+
+int bind_cell(sqlite3_stmt* statement, int index, const Cell& cell) {
+  if (const auto* number = std::get_if<int64_t>(&cell)) return sqlite3_bind_int64(statement, index, *number);
+  if (const auto* text = std::get_if<std::string>(&cell)) {
+    return sqlite3_bind_text64(statement, index, text->data(), text->size(), SQLITE_STATIC, SQLITE_UTF8);
+  }
+  return sqlite3_bind_null(statement, index);
+}
+
+Cell read_cell(sqlite3_stmt* statement, int column) {
+  const int type = sqlite3_column_type(statement, column);
+  if (type == SQLITE_NULL) return {};
+  if (type == SQLITE_INTEGER) return sqlite3_column_int64(statement, column);
+  const auto* text = reinterpret_cast<const char*>(sqlite3_column_text(statement, column));
+  return std::string(text, sqlite3_column_bytes(statement, column));
+}
+
+}  // namespace
+
+Connection::Connection(const fs::path& file) : file_(file) {
+  // SQLite would make the file readable by all. Its other files copy this one's mode.
+  if (!fs::exists(file)) open_file(file, O_WRONLY | O_CREAT, 0600);
+  try {
+    constexpr int kFlags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
+    if (sqlite3_open_v2(file.c_str(), &handle_, kFlags, nullptr) != SQLITE_OK) fail();
+    // FULL, because an answer of 202 promises that the request survives a power cut.
+    run_script("PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+               "PRAGMA foreign_keys = ON;");
+  } catch (const Error&) {
+    sqlite3_close(handle_);
+    throw;
+  }
+}
+
+Connection::~Connection() {
+  for (const auto& [sql, statement] : prepared_) sqlite3_finalize(statement);
+  sqlite3_close(handle_);
+}
+
+std::vector<Row> Connection::run(const std::string& sql, std::span<const Cell> parameters) {
+  sqlite3_stmt*& statement = prepared_[sql];
+  if (statement == nullptr && sqlite3_prepare_v3(handle_, sql.c_str(), -1, SQLITE_PREPARE_PERSISTENT,
+                                                 &statement, nullptr) != SQLITE_OK) {
+    fail();
+  }
+  const Defer reset{[statement] { sqlite3_reset(statement); }};
+  for (int index = 0; const Cell& cell : parameters) {
+    if (bind_cell(statement, ++index, cell) != SQLITE_OK) fail();
+  }
+  std::vector<Row> rows;
+  for (int status = 0; (status = sqlite3_step(statement)) != SQLITE_DONE;) {
+    if (status != SQLITE_ROW) fail();
+    Row& row = rows.emplace_back();
+    for (int i = 0; i < sqlite3_column_count(statement); ++i) row.push_back(read_cell(statement, i));
+  }
+  return rows;
+}
+
+void Connection::run_script(const char* sql) {
+  if (sqlite3_exec(handle_, sql, nullptr, nullptr, nullptr) != SQLITE_OK) fail();
+}
+
+bool Connection::in_transaction() const { return sqlite3_get_autocommit(handle_) == 0; }
+
+void Connection::fail() const {
+  const int code = sqlite3_errcode(handle_);
+  const bool may_pass = code == SQLITE_FULL || code == SQLITE_BUSY || code == SQLITE_IOERR;
+  throw Error(may_pass ? Code::unavailable : Code::internal, "the database ", file_, ": ",
+              sqlite3_errmsg(handle_));
+}
+
+}  // namespace space::store

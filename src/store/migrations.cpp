@@ -1,0 +1,100 @@
+#include "store/migrations.hpp"
+
+#include <array>
+
+#include "base/error.hpp"
+
+namespace space::store {
+namespace {
+
+// Times are microseconds since 1970. A column named after a struct holds it as JSON.
+constexpr std::array kMigrations{
+    R"sql(
+CREATE TABLE orgs (
+  id TEXT PRIMARY KEY, name TEXT NOT NULL, slug TEXT NOT NULL UNIQUE,
+  created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL);
+
+CREATE TABLE cluster (
+  id TEXT PRIMARY KEY, name TEXT NOT NULL, managing_org_id TEXT NOT NULL REFERENCES orgs,
+  cursor_key TEXT NOT NULL, created_at BIGINT NOT NULL);
+
+CREATE TABLE users (
+  id TEXT PRIMARY KEY, org_id TEXT NOT NULL REFERENCES orgs, email TEXT NOT NULL UNIQUE,
+  display_name TEXT NOT NULL, role TEXT NOT NULL, password_hash TEXT,
+  created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL);
+
+CREATE TABLE logins (
+  token_hash TEXT PRIMARY KEY, user_id TEXT NOT NULL REFERENCES users, expires_at BIGINT NOT NULL);
+
+CREATE TABLE api_keys (
+  id TEXT PRIMARY KEY, org_id TEXT NOT NULL REFERENCES orgs,
+  created_by TEXT NOT NULL REFERENCES users, name TEXT NOT NULL, secret_hash TEXT NOT NULL UNIQUE,
+  surfaces TEXT NOT NULL, last_used_at BIGINT, revoked_at BIGINT,
+  created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL);
+
+CREATE TABLE sandboxes (
+  id TEXT PRIMARY KEY, org_id TEXT NOT NULL REFERENCES orgs, spec TEXT NOT NULL,
+  state TEXT NOT NULL, engine TEXT NOT NULL, template_digest TEXT, failure TEXT,
+  created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL);
+CREATE INDEX live_sandboxes ON sandboxes (org_id, created_at, id) WHERE state <> 'deleted';
+CREATE INDEX deleted_sandboxes ON sandboxes (updated_at) WHERE state = 'deleted';
+
+CREATE TABLE operations (
+  id TEXT PRIMARY KEY, org_id TEXT NOT NULL REFERENCES orgs,
+  sandbox_id TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE, ordinal BIGINT NOT NULL,
+  kind TEXT NOT NULL, state TEXT NOT NULL, attempts BIGINT NOT NULL, failure TEXT, outcome TEXT,
+  created_at BIGINT NOT NULL, started_at BIGINT, completed_at BIGINT, updated_at BIGINT NOT NULL,
+  UNIQUE (sandbox_id, ordinal));
+CREATE INDEX open_operations ON operations (sandbox_id) WHERE completed_at IS NULL;
+
+CREATE TABLE operation_events (
+  operation_id TEXT NOT NULL REFERENCES operations ON DELETE CASCADE, sequence BIGINT NOT NULL,
+  type TEXT NOT NULL, detail TEXT NOT NULL, created_at BIGINT NOT NULL,
+  PRIMARY KEY (operation_id, sequence));
+
+CREATE TABLE sessions (
+  id TEXT PRIMARY KEY, org_id TEXT NOT NULL REFERENCES orgs,
+  sandbox_id TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE, state TEXT NOT NULL,
+  command TEXT NOT NULL, token_hash TEXT NOT NULL UNIQUE, token_expires_at BIGINT NOT NULL,
+  created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, expires_at BIGINT NOT NULL);
+CREATE INDEX sessions_of_sandbox ON sessions (sandbox_id, created_at, id);
+CREATE INDEX expiring_sessions ON sessions (expires_at);
+
+CREATE TABLE idempotency_keys (
+  org_id TEXT NOT NULL, scope TEXT NOT NULL, key TEXT NOT NULL, fingerprint TEXT NOT NULL,
+  result TEXT NOT NULL, expires_at BIGINT NOT NULL,
+  PRIMARY KEY (org_id, scope, key));
+CREATE INDEX expiring_keys ON idempotency_keys (expires_at);
+)sql",
+};
+
+void apply_missing(Connection& connection, std::span<const char* const> history) {
+  connection.run_script("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)");
+  const auto rows = connection.run("SELECT COALESCE(MAX(version), 0) FROM migrations");
+  int64_t version = std::get<int64_t>(rows.at(0).at(0));
+  if (version > std::ssize(history)) {
+    throw Error(Code::failed_precondition, "the database has schema version ", version,
+                " and this binary knows up to ", history.size(), ": upgrade this binary");
+  }
+  for (const char* migration : history.subspan(version)) {
+    connection.run_script(migration);
+    connection.run("INSERT INTO migrations VALUES (?1)", Row{++version});
+  }
+}
+
+}  // namespace
+
+std::span<const char* const> migrations() { return kMigrations; }
+
+void migrate(Connection& connection, std::span<const char* const> history) {
+  connection.run_script("BEGIN IMMEDIATE");
+  try {
+    apply_missing(connection, history);
+    connection.run_script("COMMIT");
+  } catch (const Error&) {
+    if (connection.in_transaction()) connection.run_script("ROLLBACK");
+    throw;
+  }
+}
+
+}  // namespace space::store

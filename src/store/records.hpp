@@ -1,0 +1,85 @@
+#pragma once
+
+#include "model/accounts.hpp"
+#include "model/operation.hpp"
+#include "model/session.hpp"
+
+namespace space::store {
+
+class Connection;
+
+// Binds an Idempotency-Key to the request that first used it, and to what that request made.
+struct IdempotencyKey {
+  OrgId org_id;
+  std::string scope;
+  std::string key;
+  std::string fingerprint;
+  std::string result;
+  Time expires_at;
+};
+BOOST_DESCRIBE_STRUCT(IdempotencyKey, (), (org_id, scope, key, fingerprint, result, expires_at))
+
+// A place in a list that runs from newest to oldest. The default lies before the newest.
+struct Position {
+  Time created_at = Time::max();
+  std::string id;
+};
+
+// Every query that there is, inside one transaction. `save` inserts or replaces.
+class Records {
+ public:
+  explicit Records(Connection& db) : db_(db) {}
+
+  void save(const Cluster& cluster);
+  std::optional<Cluster> cluster();
+
+  void save(const Org& org);
+  std::optional<Org> org(const OrgId& id);
+  std::optional<Org> org_with_slug(const std::string& slug);
+  std::vector<Org> orgs();
+
+  void save(const User& user);
+  std::optional<User> user(const UserId& id);
+  std::optional<User> user_with_email(const std::string& email);
+  std::vector<User> users_of(const OrgId& org);
+
+  void save(const Login& login);
+  std::optional<Login> login(const std::string& token_hash);
+  void end_login(const std::string& token_hash);
+  void end_logins_of(const UserId& user);
+
+  void save(const ApiKey& key);
+  std::optional<ApiKey> key(const KeyId& id);
+  std::optional<ApiKey> key_with_secret(const std::string& secret_hash);
+  std::vector<ApiKey> keys_of(const OrgId& org);  // Newest first.
+
+  void save(const Sandbox& sandbox);
+  std::optional<Sandbox> sandbox(const SandboxId& id);  // Even a deleted one.
+  std::vector<Sandbox> live_sandboxes(const OrgId& org, const Position& after, size_t limit);
+  // Those that are not deleted, or have an operation open.
+  std::vector<SandboxId> unsettled_sandboxes();
+
+  void save(const Operation& operation);
+  std::optional<Operation> operation(const OperationId& id);
+  std::vector<Operation> open_operations(const SandboxId& sandbox);  // Oldest first.
+  int64_t next_ordinal(const SandboxId& sandbox);
+
+  void add_event(const OperationId& operation, EventType type, json::value detail);
+  std::vector<OperationEvent> events(const OperationId& operation, int64_t after, size_t limit);
+
+  void save(const Session& session);
+  std::optional<Session> session(const SessionId& id);
+  std::optional<Session> session_with_token(const std::string& token_hash);
+
+  void save(const IdempotencyKey& key);
+  std::optional<IdempotencyKey> idempotency_key(const OrgId& org, const std::string& scope,
+                                                const std::string& key);
+
+  // Drops what has expired by `time`, and sandboxes deleted before `deleted_before`.
+  void purge(Time time, Time deleted_before);
+
+ private:
+  Connection& db_;
+};
+
+}  // namespace space::store

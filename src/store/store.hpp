@@ -1,0 +1,55 @@
+#pragma once
+
+#include "base/async.hpp"
+#include "base/files.hpp"
+#include "store/records.hpp"
+
+namespace space::store {
+
+// The database, off the event loop. Work is a function of Records that runs on another thread, all
+// or nothing; it may borrow from the awaiting task, but must not touch what the loop owns.
+//
+// Writes run one after another, and those that wait together share one commit. Reads have a thread
+// of their own, so they never wait for the disk to sync.
+class Store {
+ public:
+  explicit Store(const fs::path& file);  // Creates and migrates it.
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  ~Store();
+
+  template <class Work>
+  auto read(Work work) {
+    return submit(*reader_, std::move(work));
+  }
+
+  // Returns once the change is on disk.
+  template <class Work>
+  auto write(Work work) {
+    return submit(*writer_, std::move(work));
+  }
+
+ private:
+  class Lane;
+  using Job = std::function<void(Records&)>;
+
+  static Task<> run_on(Lane& lane, Job job);
+
+  template <class Work>
+  static auto submit(Lane& lane, Work work) {
+    return with_result<std::invoke_result_t<Work, Records&>, Records&>(
+        [&lane](Job job) { return run_on(lane, std::move(job)); }, std::move(work));
+  }
+
+  std::unique_ptr<Lane> writer_;
+  std::unique_ptr<Lane> reader_;
+};
+
+// A record that another one refers to, and that therefore must exist.
+template <class T>
+T referenced(std::optional<T> record) {
+  if (!record) throw Error(Code::internal, "the database lacks a record that another refers to");
+  return std::move(*record);
+}
+
+}  // namespace space::store

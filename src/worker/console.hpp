@@ -1,0 +1,27 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "base/stream.hpp"
+
+namespace space::worker {
+
+// The last of what an engine and its guest's kernel have printed. It travels through a named pipe,
+// so it takes no disk, and a later server can pick it up.
+class Console {
+ public:
+  explicit Console(const fs::path& pipe);
+
+  // For the engine. It is a reader too, so it gets no SIGPIPE while there is no server.
+  int fd() const { return stream_.fd(); }
+  // Reads until cancelled.
+  Task<> follow();
+  std::string tail();
+
+ private:
+  void read_waiting();
+
+  Stream stream_;
+  std::string tail_;
+};
+
+}  // namespace space::worker

@@ -1,0 +1,92 @@
+#include "worker/engines.hpp"
+
+#include "base/crypto.hpp"
+#include "base/json_file.hpp"
+#include "base/log.hpp"
+#include "runtime/gvisor/gvisor.hpp"
+#include "runtime/qemu/qemu.hpp"
+
+namespace space::worker {
+
+using runtime::Isolation;
+using runtime::Qemu;
+using runtime::Runtime;
+
+Engines::Engines(Worker& worker, const Settings& node, const EngineSettings& settings, std::string_view agent)
+    : worker_(worker),
+      verdicts_(node.system_dir / "verdicts"),
+      kvm_probe_limit_(settings.kvm_probe_limit),
+      files_(runtime::BootFiles::prepare(node.data_dir / "cache", node.system_dir, agent)) {
+  const fs::path& system = node.system_dir;
+  runtimes_.push_back(std::make_unique<Qemu>(Qemu::Accelerator::kvm, settings.qemu, system, files_));
+  runtimes_.push_back(std::make_unique<runtime::Gvisor>(settings.runsc, system, files_));
+  runtimes_.push_back(std::make_unique<Qemu>(Qemu::Accelerator::emulation, settings.qemu, system, files_));
+}
+
+Task<Verdict> Engines::probe(Runtime& runtime) { return judge(runtime, false); }
+
+Task<Runtime*> Engines::choose(std::optional<Engine> wanted) {
+  std::vector<std::string> problems;
+  for (const auto& runtime : runtimes_) {
+    const runtime::Traits traits = runtime->traits();
+    if (wanted && traits.engine != wanted) continue;
+    const Verdict verdict = co_await judge(*runtime, true);
+    if (!verdict.works) {
+      problems.push_back(cat(traits.title, ": ", verdict.problem));
+      continue;
+    }
+    for (const std::string& problem : problems) log::info("not using ", problem.substr(0, problem.find('\n')));
+    co_return runtime.get();
+  }
+  throw Error(Code::failed_precondition, "cannot use ", join(problems, "\nor "));
+}
+
+Task<Verdict> Engines::judge(Runtime& runtime, bool trust_cache) {
+  const runtime::Traits traits = runtime.traits();
+  const Image image = co_await worker_.find_image(TemplateRef::parse("seed"));
+  std::string version;
+  try {
+    version = co_await offload([&] { return runtime.inspect(); });
+  } catch (const Error& error) {
+    co_return Verdict{.problem = error.what()};
+  }
+  const std::string circumstances = cat(traits.title, version, files_.version, kvm_probe_limit_.count(),
+                                        read_file("/proc/sys/kernel/random/boot_id"));
+  const fs::path file = verdicts_ / cat(sha256_hex(circumstances).substr(0, 16), ".json");
+  if (trust_cache) {
+    if (const auto known = load_json_file<Verdict>(file)) co_return *known;
+  }
+
+  log::info("trying ", traits.title, ' ', version);
+  Verdict verdict = co_await try_boot(runtime, image);
+  verdict.version = version;
+  // A failure is worth keeping only on KVM, where it is both slow to find and likely to last.
+  if (::access(verdicts_.parent_path().c_str(), W_OK) != 0) co_return verdict;
+  make_folder(verdicts_);
+  if (verdict.works || traits.isolation == Isolation::kvm) {
+    save_json_file(file, verdict);
+  } else {
+    fs::remove(file);
+  }
+  co_return verdict;
+}
+
+Task<Verdict> Engines::try_boot(Runtime& runtime, Image image) {
+  const bool on_kvm = runtime.traits().isolation == Isolation::kvm;
+  const BootRequest request{.id = SandboxId::generate(), .image = std::move(image)};
+  const Time start = now();
+  try {
+    co_await worker_.create(runtime, request, on_kvm ? std::optional{kvm_probe_limit_} : std::nullopt);
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled || error.code() == Code::no_capacity) throw;
+    const char* advice =
+        "/dev/kvm opens but may be unable to run a guest. Use a bare-metal host or one with nested "
+        "virtualisation; on a slow one, raise SPACE_KVM_PROBE_TIMEOUT; then run `space doctor`. Here, ";
+    co_return Verdict{.problem = cat(on_kvm ? advice : "", error.what())};
+  }
+  const Duration boot_time = now() - start;
+  co_await worker_.destroy(request.id);
+  co_return Verdict{.works = true, .boot_time = boot_time};
+}
+
+}  // namespace space::worker

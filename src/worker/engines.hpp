@@ -1,0 +1,49 @@
+#pragma once
+
+#include "runtime/boot_files.hpp"
+#include "worker/worker.hpp"
+
+namespace space::worker {
+
+struct EngineSettings {
+  fs::path runsc;  // Each is empty unless the operator has named a program.
+  fs::path qemu;
+  // How long a guest on KVM may take to boot before KVM counts as broken.
+  Duration kvm_probe_limit = 5s;
+};
+
+// Whether an engine works on this host.
+struct Verdict {
+  int format = 1;
+  bool works = false;
+  std::string version;
+  std::string problem;  // With its fix.
+  Duration boot_time{};
+};
+BOOST_DESCRIBE_STRUCT(Verdict, (), (format, works, version, problem, boot_time))
+
+// The ways in which this node might run a guest, best first, and which of them really work.
+class Engines {
+ public:
+  Engines(Worker& worker, const Settings& node, const EngineSettings& settings, std::string_view agent);
+
+  const std::vector<std::unique_ptr<runtime::Runtime>>& all() const { return runtimes_; }
+
+  // Boots a guest, since nothing less tells: some hosts have a /dev/kvm that cannot run a kernel.
+  Task<Verdict> probe(runtime::Runtime& runtime);
+  // The best that works, of `wanted` or of all. Verdicts are kept until the host restarts or one of
+  // the programs changes. Throws, with every problem, if there is none.
+  Task<runtime::Runtime*> choose(std::optional<Engine> wanted);
+
+ private:
+  Task<Verdict> judge(runtime::Runtime& runtime, bool trust_cache);
+  Task<Verdict> try_boot(runtime::Runtime& runtime, Image image);
+
+  Worker& worker_;
+  fs::path verdicts_;
+  Duration kvm_probe_limit_;
+  runtime::BootFiles files_;
+  std::vector<std::unique_ptr<runtime::Runtime>> runtimes_;
+};
+
+}  // namespace space::worker

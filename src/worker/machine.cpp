@@ -1,0 +1,121 @@
+#include "worker/machine.hpp"
+
+#include "base/crypto.hpp"
+#include "base/json_file.hpp"
+
+namespace space::worker {
+namespace {
+
+// A silent agent is taken for unreachable after several missed heartbeats.
+constexpr Duration kSilenceLimit = 6 * protocol::kHeartbeatInterval;
+
+struct Record {
+  int format = 1;
+  pid_t pid = 0;
+  std::string secret;
+};
+BOOST_DESCRIBE_STRUCT(Record, (), (format, pid, secret))
+
+// A socket that lingers after its close would keep a dead sandbox's namespace alive.
+void reset_on_close(int socket) {
+  const linger none{1, 0};
+  ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &none, sizeof(none));
+}
+
+}  // namespace
+
+GuestCall::GuestCall(std::shared_ptr<Machine> machine, Fd socket)
+    : channel(Stream{std::move(socket)}), machine_(std::move(machine)) {
+  reset_on_close(channel.stream().fd());
+  machine_->call_sockets_.insert(channel.stream().fd());
+}
+
+GuestCall::~GuestCall() { machine_->call_sockets_.erase(channel.stream().fd()); }
+
+std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& runtime, const BootRequest& request) {
+  site.cgroup.create(runtime.host_limits(request.size));
+  runtime::Link link = runtime::Link::create(runtime.traits().link);
+  Listener greeter{link.make_socket(), Address::of_ip(protocol::kHostIp, protocol::kAgentPort)};
+  Console console{site.console()};
+  const std::vector<Fd> memberships = site.cgroup.open_memberships();
+  const pid_t pid = runtime.launch(
+      {request.id, request.size, request.image.file, site.disk(), link, memberships, console.fd()});
+  auto machine = std::make_shared<Machine>(site, std::move(link), std::move(console), pid, new_secret());
+  machine->greeter_ = std::move(greeter);
+  return machine;
+}
+
+Task<> Machine::greet(const BootRequest& request, Duration limit) {
+  const bool in_time = co_await finishes_within(limit, race(hand_over_identity(request), run()));
+  greeter_.reset();
+  if (has_ended()) throw Error(Code::internal, "the guest did not boot: ", post_mortem());
+  if (!in_time) throw Error(Code::deadline, "the guest did not boot within ", format_duration(limit), console_note());
+  // Not synced: after a power cut there is no machine to adopt.
+  co_await offload([this] {
+    save_json_file(site_.record(), Record{.pid = process_.pid(), .secret = secret_}, {.durable = false});
+  });
+}
+
+Task<> Machine::hand_over_identity(const BootRequest& request) {
+  if (!greeter_) throw Error(Code::internal, "the guest has been greeted already");
+  protocol::Channel channel{co_await greeter_->accept()};
+  reset_on_close(channel.stream().fd());
+  const std::string& id = request.id.str();
+  protocol::Identity identity{.secret = secret_,
+                              .host_name = "sbx-" + id.substr(id.rfind('-') + 1),
+                              .unix_time_us = now().time_since_epoch().count(),
+                              .user = request.image.user,
+                              .process_limit = static_cast<uint32_t>(request.size.process_limit())};
+  for (const Environment* env : {&request.image.env, &request.env}) {
+    for (const auto& [name, value] : *env) identity.env.push_back({name, value});
+  }
+  co_await channel.send(identity);
+  co_await channel.expect<protocol::Ok>();
+}
+
+std::shared_ptr<Machine> Machine::adopt(const Site& site) {
+  const std::vector<pid_t> alive = site.cgroup.processes();
+  const auto record = alive.empty() ? std::nullopt : load_json_file<Record>(site.record());
+  // Being in the sandbox's cgroup proves that the pid has not passed to a stranger.
+  if (!record || std::ranges::count(alive, record->pid) == 0) return nullptr;
+  return std::make_shared<Machine>(site, runtime::Link::of_process(record->pid), Console{site.console()},
+                                   record->pid, record->secret);
+}
+
+Task<std::unique_ptr<GuestCall>> Machine::call() {
+  if (has_ended()) throw Error(Code::unavailable, "the sandbox has stopped");
+  auto call = std::make_unique<GuestCall>(shared_from_this(), link_.make_socket());
+  Stream& stream = call->channel.stream();
+  stream.limit_reads(kSilenceLimit);
+  stream.limit_writes(kSilenceLimit);
+  co_await connect(stream, Address::of_ip(protocol::kGuestIp, protocol::kAgentPort));
+  call->channel.queue(protocol::Hello{secret_});
+  co_return call;
+}
+
+Task<> Machine::run() {
+  co_await race(process_.until_ended(), console_.follow());
+  // Nothing else would tell them: the other end of the link has simply gone.
+  for (const int socket : call_sockets_) ::shutdown(socket, SHUT_RDWR);
+}
+
+Task<> Machine::collect() {
+  co_await process_.until_ended();
+  process_.collect();
+}
+
+std::string Machine::post_mortem() {
+  if (ending_.empty()) {
+    const std::string how = process_.collect();
+    const bool starved = site_.cgroup.ran_out_of_memory();
+    ending_ = cat("the engine ", starved ? "ran out of memory" : how, console_note());
+  }
+  return ending_;
+}
+
+std::string Machine::console_note() {
+  const std::string tail = console_.tail();
+  return tail.empty() ? "" : "; its console ends:\n" + tail;
+}
+
+}  // namespace space::worker

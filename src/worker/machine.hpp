@@ -1,0 +1,86 @@
+#pragma once
+
+#include <set>
+
+#include "base/socket.hpp"
+#include "protocol/channel.hpp"
+#include "runtime/runtime.hpp"
+#include "worker/console.hpp"
+#include "worker/images.hpp"
+
+namespace space::worker {
+
+// Where a sandbox lives on this node. Both are named after it, so they can be found after a crash.
+struct Site {
+  fs::path folder;
+  runtime::Cgroup cgroup;
+
+  fs::path disk() const { return folder / "disk.ext4"; }
+  fs::path console() const { return folder / "console"; }
+  fs::path record() const { return folder / "machine.json"; }  // Exists once the guest is up.
+};
+
+struct BootRequest {
+  SandboxId id;
+  Size size;
+  Image image;
+  Environment env;
+};
+
+class Machine;
+
+// One call to a guest's agent. Its stream ends if the machine does.
+class GuestCall {
+ public:
+  GuestCall(std::shared_ptr<Machine> machine, Fd socket);
+  GuestCall(const GuestCall&) = delete;
+  GuestCall& operator=(const GuestCall&) = delete;
+  ~GuestCall();
+
+  protocol::Channel channel;
+
+ private:
+  std::shared_ptr<Machine> machine_;
+};
+
+// An engine with a guest in it. Dropping this lets go of the machine and leaves it running.
+class Machine : public std::enable_shared_from_this<Machine> {
+ public:
+  Machine(Site site, runtime::Link link, Console console, pid_t pid, std::string secret)
+      : site_(std::move(site)), link_(std::move(link)), console_(std::move(console)), process_(pid), secret_(std::move(secret)) {}
+
+  // Starts an engine on the site's disk. Blocks. Follow it with `greet`.
+  static std::shared_ptr<Machine> launch(const Site& site, runtime::Runtime& runtime, const BootRequest& request);
+  // Waits for the guest to come up and gives it its identity. From then on it can be adopted.
+  Task<> greet(const BootRequest& request, Duration limit);
+  // The machine that an earlier server left at `site`, if it still runs. Blocks.
+  static std::shared_ptr<Machine> adopt(const Site& site);
+
+  // The Hello is queued, and goes out with the request.
+  Task<std::unique_ptr<GuestCall>> call();
+
+  bool has_ended() const { return process_.has_ended(); }
+  // Follows the console until the engine ends, then ends the open calls.
+  Task<> run();
+  // Waits for an engine that has been killed, so that it leaves no zombie.
+  Task<> collect();
+  // How the engine ended, and its last words.
+  std::string post_mortem();
+
+ private:
+  friend class GuestCall;
+
+  Task<> hand_over_identity(const BootRequest& request);
+  std::string console_note();
+
+  Site site_;
+  runtime::Link link_;
+  Console console_;
+  runtime::EngineProcess process_;
+  std::string secret_;
+  std::optional<Listener> greeter_;
+  std::set<int> call_sockets_;
+  std::string ending_;
+};
+
+}  // namespace space::worker

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "worker/machine.hpp"
+
+namespace space::worker {
+
+struct Settings {
+  fs::path data_dir;
+  fs::path system_dir;
+  Duration boot_limit = 120s;
+};
+
+// The sandboxes of one node. Calls for one sandbox must not overlap, except `call` and the queries.
+// Each can be repeated, also by another server after a crash.
+class Worker {
+ public:
+  // Adopts the machines that still run, and ends any half-made ones. Blocks.
+  Worker(const Executor& executor, Settings settings);
+
+  // Called when a machine ends by itself.
+  void on_loss(std::function<void(const SandboxId&)> callback) { on_loss_ = std::move(callback); }
+
+  Task<Image> find_image(TemplateRef ref) const;
+  // Boots on a new disk. If that fails, nothing is left behind.
+  Task<> create(runtime::Runtime& runtime, BootRequest request, std::optional<Duration> limit = {});
+  // Asks the guest to write its files to disk, and gives up if it does not.
+  Task<> flush(SandboxId id);
+  // Ends the machine, without the guest's help, and keeps the disk.
+  Task<> stop(SandboxId id);
+  Task<> destroy(SandboxId id);
+
+  Task<std::unique_ptr<GuestCall>> call(SandboxId id);
+  bool is_running(const SandboxId& id) const;
+  // Why a machine that should be running is not.
+  std::string explain_loss(const SandboxId& id);
+  // Every sandbox that has anything on this node. Blocks.
+  std::set<SandboxId> residents() const;
+
+  // Lets go of the machines, which keep running. If there are none, nothing of ours stays on the host.
+  Task<> detach();
+
+ private:
+  Site site_of(const SandboxId& id) const;
+  Task<> boot(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
+  Task<> watch(SandboxId id, std::shared_ptr<Machine> machine);
+
+  Settings settings_;
+  runtime::Cgroup cgroup_;
+  std::map<SandboxId, std::shared_ptr<Machine>> machines_;
+  std::function<void(const SandboxId&)> on_loss_;
+  Semaphore boots_;
+  TaskGroup watchers_;
+};
+
+}  // namespace space::worker

@@ -1,0 +1,89 @@
+"""What a sandbox cannot reach, and how much it can use."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import host
+
+pytestmark = pytest.mark.engine
+
+
+@pytest.fixture(scope="module")
+def small(server):
+    sandbox = server.create(resources={"disk_mib": 64})
+    yield sandbox
+    sandbox.delete()
+
+
+def test_each_sandbox_has_its_own_writable_layer(box, small):
+    small.output("rm /usr/bin/git; touch /etc/mine /tmp/mine", user="root")
+    box.output("test -e /usr/bin/git && test ! -e /etc/mine && test ! -e /tmp/mine")
+
+
+def test_the_network_leads_nowhere(server, box):
+    def in_link(pid, script):
+        command = ["nsenter", f"--net=/proc/{pid}/ns/net", "sh", "-c", script]
+        return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+    for pid in host.processes(box.id)[:3]:
+        assert os.readlink(f"/proc/{pid}/ns/net") != os.readlink("/proc/self/ns/net")
+        devices = in_link(pid, "sed -n 's/:.*//p' /proc/net/dev").split()
+        assert set(devices) <= {"lo", "tap0", "veth0", "eth0"}
+
+    # The first is the host's end of the sandbox's own link, the second the guest's loopback.
+    port = server.api.url.rpartition(":")[2]
+    for address in ("169.254.0.22", "127.0.0.1"):
+        events = box.run(["bash", "-c", f"exec 3<>/dev/tcp/{address}/{port}"])
+        assert b"Connection refused" in events.stderr
+
+
+def test_a_memory_hog_dies_and_nothing_else_does(small):
+    bystander = small.start("mkfifo /tmp/wait; echo up; cat /tmp/wait").until_output(b"up")
+    for user in ("user", "root"):
+        ended = small.run(["tail", "/dev/zero"], user=user).exit
+        assert (ended["cause"], ended["exit_code"]) == ("out_of_memory", 137)
+    small.output("echo well > /tmp/wait")
+    assert bystander.finish().stdout == b"up\nwell\n"
+
+
+def test_most_of_the_memory_can_be_used(small):
+    small.output("dd if=/dev/zero of=/dev/null bs=350M count=1 iflag=fullblock")
+
+
+@pytest.mark.parametrize("folder", ["/home/user", "/tmp"])
+def test_the_disk_fills_at_its_size(small, folder):
+    events = small.run(f"head -c 200M /dev/zero > {folder}/fill; stat -c %s {folder}/fill; rm {folder}/fill")
+    assert b"No space left on device" in events.stderr
+    assert 32 * 2**20 < int(events.stdout) < 64 * 2**20
+    small.output("echo again > file")
+
+
+def test_processes_are_limited(small):
+    script = """my $count = 0;
+        while ($count < 2000 and defined(my $pid = fork)) { $pid or sleep 9999, exit; $count++ }
+        print $count; $SIG{TERM} = "IGNORE"; kill "TERM", -$$; 1 while wait > 0"""
+    assert 400 < int(small.output(["perl", "-e", script], user="root")) < 512
+    assert small.output("echo alive") == "alive\n"
+
+
+def test_the_cpu_is_limited(small):
+    assert host.cgroup_file(small.id, "cpu.max", "cpu.cfs_quota_us").split()[0] == "100000"
+    # A VM cannot use more processors than it has. gVisor has two, which share the quota.
+    assert small.output("nproc") == ("2\n" if small.server.engine == "gvisor" else "1\n")
+
+
+def test_a_vm_engine_is_unprivileged_and_confined(engine, box, small):
+    if engine == "gvisor":
+        pytest.skip("gVisor confines itself")
+    (pid,), (other,) = host.processes(box.id), host.processes(small.id)
+    status = host.status(pid)
+    assert "0" not in status["Uid"].split() + status["Gid"].split()
+    assert status["Uid"] != host.status(other)["Uid"]
+    assert (int(status["CapEff"], 16), status["NoNewPrivs"], status["Seccomp"]) == (0, "1", "2")
+    assert status["NSpid"].split()[-1] == "1"
+    visible = {path.name for path in Path(f"/proc/{pid}/root").iterdir()}
+    assert "disk" in visible
+    assert not visible & {"etc", "home", "proc", "root", "run", "sys", "tmp", "var"}

@@ -1,0 +1,124 @@
+"""Servers and engines that die."""
+
+import os
+import signal
+import sqlite3
+import subprocess
+
+import pytest
+
+from harness import PATIENCE, SPACE, host, until
+from harness.server import environment
+
+
+@pytest.mark.engine
+def test_a_new_server_adopts_sandboxes_and_finishes_operations(new_server):
+    server = new_server().start()
+    kept, doomed = server.create(), server.create()
+    session = kept.command("mkfifo /tmp/gate; echo before; cat /tmp/gate")
+    stream = kept.attach(session).until_output(b"before\n")
+    footprints = {sandbox: host.Footprint(sandbox) for sandbox in (kept, doomed)}
+
+    late, creation = server.accept()
+    until(lambda: host.processes(late.id), "the engine to start")
+    deletion = server.api.delete(doomed.path).expect(202)
+    server.kill()
+    stream.close()
+    server.start()
+
+    assert server.api.wait(creation)["state"] == "succeeded"
+    assert late.output("echo hello") == "hello\n"
+    assert server.api.wait(deletion)["state"] == "succeeded"
+    footprints[doomed].assert_gone()
+
+    assert footprints[kept].pids[0] in host.processes(kept.id)
+    kept.output("echo after > /tmp/gate")
+    assert kept.attach(session, stream.last_id).finish().stdout == b"after\n"
+    kept.delete()
+    footprints[kept].assert_gone()
+
+
+@pytest.mark.engine
+def test_a_killed_engine_fails_its_sandbox_with_the_cause(create):
+    sandbox = create()
+    footprint = host.Footprint(sandbox)
+    stream = sandbox.start("echo ready; sleep 1000").until_output(b"ready")
+    os.kill(host.engine_pid(sandbox.id), signal.SIGKILL)
+
+    assert stream.finish().seen[-1]["type"] == "closed"
+    until(lambda: sandbox.get()["state"] == "failed", "the failure")
+    assert sandbox.get()["failure_code"] == "runtime_failure"
+    assert "killed by signal 9" in sandbox.get()["failure_message"]
+    footprint.assert_stopped()
+
+
+def test_a_sandbox_lost_while_no_server_ran_is_reported(new_server):
+    server = new_server().start()
+    sandbox = server.create()
+    footprint = host.Footprint(sandbox)
+    server.kill()
+    os.kill(host.engine_pid(sandbox.id), signal.SIGKILL)
+    server.start()
+    until(lambda: sandbox.get()["state"] == "failed", "the failure")
+    footprint.assert_stopped()
+
+
+@pytest.mark.engine
+def test_a_start_that_fails_half_way_leaves_nothing(server, new_server):
+    # The shared server has shown that the engine works, so this one skips the probe.
+    hasty = new_server("--boot-timeout", "0.001s").start()
+    sandbox, accepted = hasty.accept()
+    operation = hasty.api.wait(accepted)
+    assert operation["state"] == "failed"
+    assert "did not boot within 1 ms" in operation["terminal_error"]["message"]
+    host.Footprint(sandbox).assert_gone()
+
+
+@pytest.mark.parametrize("server_lives", [True, False])
+def test_down_stops_everything_and_keeps_the_records(new_server, server_lives):
+    server = new_server().start()
+    sandbox = server.create()
+    footprint = host.Footprint(sandbox)
+    server_cgroup = host.cgroups(sandbox.id)[0].parent.name
+    if not server_lives:
+        server.process.terminate()
+        assert server.process.wait(PATIENCE) == 0
+        assert host.processes(sandbox.id)
+
+    assert "stopped 1 sandbox" in server.down().stdout
+    footprint.assert_stopped()
+    assert host.cgroups(server_cgroup) == []
+    server.start()
+    assert sandbox.get()["state"] == "stopped"
+    sandbox.delete()
+    footprint.assert_gone()
+
+
+def test_space_run_rides_out_a_restart(new_server):
+    server = new_server().start()
+    server.keep_ports()
+    script = "mkfifo /tmp/gate; echo before; cat /tmp/gate"
+    with subprocess.Popen(
+        [SPACE, "run", "--data-dir", server.data_dir, "--", "sh", "-c", script],
+        env=environment(),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+    ) as run:
+        assert run.stdout.readline() == b"before\n"
+        server.kill()
+        server.start()
+        (sandbox,) = server.sandboxes()
+        sandbox.run("echo after > /tmp/gate")
+        assert run.communicate(timeout=PATIENCE)[0] == b"after\n"
+    assert (run.returncode, server.sandboxes()) == (0, [])
+
+
+def test_a_database_from_a_newer_version_is_refused(new_server):
+    server = new_server().start()
+    server.down()
+    with sqlite3.connect(server.data_dir / "space.db") as database:
+        database.execute("INSERT INTO migrations VALUES (999)")
+    assert "upgrade this binary" in server.cli(*server.arguments()).stderr
+    with database:
+        database.execute("DELETE FROM migrations WHERE version = 999")
+    database.close()

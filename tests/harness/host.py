@@ -1,0 +1,94 @@
+"""What the host's kernel says about a sandbox. Nothing here asks the server."""
+
+import contextlib
+import os
+from pathlib import Path
+
+from harness import until
+
+
+def read(path):
+    """Empty if it has gone meanwhile."""
+    try:
+        return Path(path).read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def links(pattern):
+    """Where the links in /proc that match `pattern` point."""
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            for link in process.glob(pattern):
+                with contextlib.suppress(OSError):
+                    yield os.readlink(link)
+
+
+def processes(sandbox_id):
+    found = Path("/proc").glob("[0-9]*")
+    return sorted(int(path.name) for path in found if sandbox_id in read(path / "cgroup"))
+
+
+def status(pid):
+    return dict(line.split(":\t", 1) for line in read(f"/proc/{pid}/status").splitlines() if "\t" in line)
+
+
+def engine_pid(sandbox_id):
+    """The engine's main process: the one that leads its own session, and has no parent among them."""
+    pids = processes(sandbox_id)
+    return next(pid for pid in pids if int(status(pid)["PPid"]) not in pids and os.getsid(pid) == pid)
+
+
+def cgroups(name):
+    walk = os.walk("/sys/fs/cgroup")
+    return sorted({Path(folder) for folder, _, _ in walk if os.path.basename(folder) == name})
+
+
+def cgroup_file(sandbox_id, *names):
+    """The first of these files that the sandbox's cgroups have: versions 1 and 2 name them apart."""
+    files = (folder / name for folder in cgroups(sandbox_id) for name in names)
+    return next(file for file in files if file.exists()).read_text()
+
+
+def namespaces(pids):
+    ours = {os.readlink(link) for link in Path("/proc/self/ns").iterdir()}
+    theirs = set()
+    for pid in pids:
+        with contextlib.suppress(OSError):
+            theirs |= {os.readlink(link) for link in Path(f"/proc/{pid}/ns").iterdir()}
+    return theirs - ours
+
+
+class Footprint:
+    """Taken while a sandbox runs, to check later that all of it has gone."""
+
+    def __init__(self, sandbox):
+        self.id, self.data_dir = sandbox.id, sandbox.server.data_dir
+        self.pids = processes(self.id)
+        self.namespaces = namespaces(self.pids)
+
+    def on_host(self):
+        loops = Path("/sys/block").glob("loop*/loop/backing_file")
+        # The number of a namespace that has gone may have passed to another sandbox.
+        held = {*links("ns/*"), *links("fd/*")}
+        others = namespaces(set(processes("/sbx_")) - set(self.pids))
+        found = {
+            "processes": [pid for pid in self.pids if status(pid)] + processes(self.id),
+            "cgroups": cgroups(self.id),
+            "namespaces": self.namespaces & held - others,
+            "open files": [path for path in held if self.id in path],
+            "mounts": [line for line in read("/proc/mounts").splitlines() if str(self.data_dir) in line],
+            "loop devices": [loop for loop in loops if self.id in read(loop)],
+        }
+        return {kind: things for kind, things in found.items() if things}
+
+    def assert_stopped(self):
+        # The kernel releases loop devices, and init collects orphans, a moment later.
+        with contextlib.suppress(AssertionError):
+            until(lambda: not self.on_host(), "the host to be clean")
+        assert self.on_host() == {}
+
+    def assert_gone(self):
+        assert not list(self.data_dir.rglob(f"*{self.id}*"))
+        assert not cgroups(self.id)
+        self.assert_stopped()

@@ -1,0 +1,136 @@
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness import PATIENCE, SPACE, until
+from harness.client import Client
+from harness.sandbox import Sandbox
+
+PASSWORD = "correct horse battery"
+HOST_SETTINGS = (
+    "SPACE_SYSTEM_DIR",
+    "SPACE_RUNSC",
+    "SPACE_QEMU",
+    "SPACE_BOOT_TIMEOUT",
+    "SPACE_KVM_PROBE_TIMEOUT",
+)
+
+
+def environment(**extra):
+    """Without whatever would point a command at someone's real server."""
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if name in HOST_SETTINGS or not name.startswith(("SPACE_", "SUDO_"))
+    }
+    return kept | extra
+
+
+def space(*arguments, env=None, binary=SPACE, **options):
+    return subprocess.run(
+        [binary, *map(str, arguments)],
+        env=environment(**(env or {})),
+        capture_output=True,
+        text=True,
+        timeout=PATIENCE,
+        **({} if "input" in options else {"stdin": subprocess.DEVNULL}),
+        **options,
+    )
+
+
+class Server:
+    """`space up` on a folder and ports of its own."""
+
+    def __init__(self, engine, *flags, env=None):
+        self.engine, self.flags, self.env = engine, flags, env or {}
+        # Not /tmp, which may be memory.
+        self.home = Path(tempfile.mkdtemp(prefix="space-test.", dir="/var/tmp"))
+        self.home.chmod(0o755)
+        self.data_dir = self.home / "data"
+        self.log_file = self.home / "log"
+        self.process = None
+        self.addresses = ("127.0.0.1:0", "127.0.0.1:0")
+
+    def arguments(self):
+        return [
+            *("up", "--data-dir", self.data_dir, "--runtime", self.engine),
+            *("--listen", self.addresses[0], "--data-plane-listen", self.addresses[1]),
+            *self.flags,
+        ]
+
+    def start(self):
+        start = len(self.log)
+        with self.log_file.open("ab") as log:
+            self.process = subprocess.Popen(
+                [SPACE, *map(str, self.arguments())],
+                env=environment(SPACE_CONSOLE_PASSWORD=PASSWORD) | self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+        until(lambda: "ready on" in self.log[start:] or self.process.poll(), "the server")
+        assert self.process.poll() is None, self.log
+        self.variables = json.loads(self.cli("env", "--json").stdout)
+        self.api = Client(self.variables["SPACE_API_URL"], self.variables["SPACE_API_TOKEN"])
+        self.data_plane_url = self.variables["SPACE_DATA_PLANE_URL"]
+        return self
+
+    def keep_ports(self):
+        """For a restart that clients must not notice."""
+        urls = (self.api.url, self.data_plane_url)
+        self.addresses = tuple(url.removeprefix("http://") for url in urls)
+
+    @property
+    def log(self):
+        return self.log_file.read_text() if self.log_file.exists() else ""
+
+    def cli(self, *arguments, env=None, **options):
+        return space(*arguments, env={"SPACE_DATA_DIR": str(self.data_dir)} | (env or {}), **options)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def down(self):
+        result = self.cli("down")
+        assert result.returncode == 0, result.stderr
+        if self.process:
+            self.process.wait(PATIENCE)
+        return result
+
+    def close(self):
+        was_running = self.process and self.process.poll() is None
+        self.down()
+        assert not was_running or self.process.returncode == 0, self.log
+        shutil.rmtree(self.home)
+
+    def accept(self, **fields):
+        """A sandbox that has been accepted, and its operation."""
+        accepted = self.api.post("/v1/sandboxes", {"template": "seed", **fields}).expect(202)
+        return Sandbox(self, accepted["sandbox_id"]), accepted
+
+    def create(self, **fields):
+        sandbox, accepted = self.accept(**fields)
+        operation = self.api.wait(accepted)
+        assert operation["state"] == "succeeded", operation
+        return sandbox
+
+    def sandboxes(self):
+        listed = self.api.get("/v1/sandboxes").expect(200)["data"]
+        return [Sandbox(self, sandbox["id"]) for sandbox in listed]
+
+    def log_in(self, email="root@local", password=PASSWORD):
+        reply = Client(self.api.url).post("/auth/v1/sessions", {"email": email, "password": password})
+        return Client(self.api.url, reply.expect(200)["token"])
+
+    def new_org(self):
+        """A client for a member of a new organisation."""
+        name = os.urandom(6).hex()
+        org = self.api.post("/admin/api/v1/orgs", {"name": name}).expect(201)
+        user = {"email": f"{name}@example.test", "password": PASSWORD}
+        self.api.post(f"/admin/api/v1/orgs/{org['id']}/users", user).expect(201)
+        return self.log_in(user["email"])
+
