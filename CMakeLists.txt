@@ -38,7 +38,7 @@ add_executable(space-guest src/guest/main.cpp)
 target_link_libraries(space-guest PRIVATE
   $<TARGET_FILE:guest> $<TARGET_FILE:protocol> $<TARGET_FILE:base>)
 add_dependencies(space-guest guest)
-target_link_options(space-guest PRIVATE -static -s)
+target_link_options(space-guest PRIVATE -static -s -Wl,--icf=safe)
 
 # `space` carries the guest inside itself, so one file is the whole installation.
 add_executable(space src/cli/main.cpp)

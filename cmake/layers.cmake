@@ -1,6 +1,6 @@
 # Each folder of src/ is one library, which may include only the folders that it is built on.
 
-option(SPACE_WERROR "Treat warnings as errors" OFF)
+option(SPACE_WERROR "Treat warnings as errors" "$ENV{SPACE_WERROR}")
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
   -Wno-missing-field-initializers -ffunction-sections -fdata-sections -fstack-protector-strong

@@ -48,9 +48,13 @@ debian_mirror() {
   apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Label: $1" | sed -n 1p
 }
 
-# Makes a folder that goes when the script ends, and names it in $SCRATCH.
+# Hands what root has made in the checkout to whoever ran sudo, who can then go on without it.
+give_back() { [ -z "${SUDO_UID:-}" ] || chown -R "$SUDO_UID:${SUDO_GID:-}" "$@"; }
+
+# Makes a folder that goes when the script ends, and names it in $SCRATCH. It is in the system
+# folder, so that what is built there can be renamed into place.
 make_scratch() {
-  SCRATCH=$(mktemp -d "${1:-${TMPDIR:-/tmp}}/space.XXXXXX")
+  SCRATCH=$(mktemp -d "$SPACE_SYSTEM_DIR/scratch.XXXXXX")
   chmod 755 "$SCRATCH"
   trap 'rm -rf --one-file-system "$SCRATCH"' EXIT
 }

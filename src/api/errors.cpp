@@ -5,7 +5,8 @@ namespace {
 
 json::array details_of(const Error& error) {
   json::array details;
-  for (const auto& [key, value] : error.details()) details.push_back(json::object{{"key", key}, {"value", value}});
+  for (const auto& [key, value] : error.details())
+    details.push_back(json::object{{"key", key}, {"value", value}});
   return details;
 }
 
@@ -22,7 +23,7 @@ http::Response respond_with(const Error& error, const WireCode& code, const json
 
 WireCode management_code(Code code) {
   switch (code) {
-    // clang-format off
+      // clang-format off
     case Code::invalid_argument:     return {400, "invalid_request", false};
     case Code::wrong_method:         return {405, "invalid_request", false};
     case Code::too_large:            return {413, "invalid_request", false};
@@ -41,7 +42,7 @@ WireCode management_code(Code code) {
     case Code::deadline:
     case Code::cancelled:            return {503, "service_unavailable", true};
     case Code::internal:             break;
-    // clang-format on
+      // clang-format on
   }
   return {500, "internal", true};
 }
@@ -55,19 +56,24 @@ WireCode data_plane_code(Code code) {
 http::Response management_error(const Error& error, std::string_view request_id) {
   const WireCode code = management_code(error.code());
   return respond_with(error, code,
-                      json::object{{"code", code.name}, {"message", public_message(error)}, {"request_id", request_id},
-                                   {"retryable", code.retryable}, {"details", details_of(error)}});
+                      json::object{{"code", code.name},
+                                   {"message", public_message(error)},
+                                   {"request_id", request_id},
+                                   {"retryable", code.retryable},
+                                   {"details", details_of(error)}});
 }
 
 http::Response data_plane_error(const Error& error) {
   const WireCode code = data_plane_code(error.code());
-  json::object body{{"code", code.name}, {"message", public_message(error)}, {"retryable", code.retryable}};
+  json::object body{
+      {"code", code.name}, {"message", public_message(error)}, {"retryable", code.retryable}};
   if (!error.details().empty()) body["details"] = details_of(error);
   return respond_with(error, code, json::object{{"error", std::move(body)}});
 }
 
 http::Response plain_error(const Error& error) {
-  return respond_with(error, management_code(error.code()), json::object{{"error", public_message(error)}});
+  return respond_with(error, management_code(error.code()),
+                      json::object{{"error", public_message(error)}});
 }
 
 std::string public_message(const Error& error) {

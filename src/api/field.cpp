@@ -4,7 +4,8 @@ namespace space::api {
 
 Field Field::operator[](std::string_view key) const {
   const bool is_absent_part = !*this && !path_.empty();
-  return {is_absent_part ? nullptr : object().if_contains(key), cat(path_, path_.empty() ? "" : ".", key)};
+  return {is_absent_part ? nullptr : object().if_contains(key),
+          cat(path_, path_.empty() ? "" : ".", key)};
 }
 
 void Field::refuse_others(std::initializer_list<std::string_view> known) const {
@@ -17,7 +18,8 @@ void Field::refuse_others(std::initializer_list<std::string_view> known) const {
 
 Error Field::wrong_shape(std::string_view expected) const {
   if (path_.empty()) return Error(Code::wrong_shape, "the body must be ", expected);
-  return Error(Code::wrong_shape, path_, *this ? " must be " : " is required, as ", expected).with("field", path_);
+  return Error(Code::wrong_shape, path_, *this ? " must be " : " is required, as ", expected)
+      .with("field", path_);
 }
 
 const json::object& Field::object() const {
@@ -43,7 +45,8 @@ void Field::read(bool& out) const {
 void Field::read(Duration& out) const {
   const auto text = as<std::string>();
   const std::optional<Duration> duration = parse_duration(text);
-  if (!duration) throw invalid_field(path_, quote(text), " is not a duration such as 30s, 1.5m, 2h or 1d");
+  if (!duration)
+    throw invalid_field(path_, quote(text), " is not a duration such as 30s, 1.5m, 2h or 1d");
   out = *duration;
 }
 

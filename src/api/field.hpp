@@ -64,7 +64,6 @@ class Field {
     for (const auto& item : object()) out.emplace(item.key(), (*this)[item.key()].template as<T>());
   }
 
-
   const json::value* value_;
   std::string path_;
 };

@@ -31,8 +31,10 @@ std::string Pager::cursor_for(std::string_view position) const {
 }
 
 http::Response Pager::page(std::string_view data, std::string_view cursor) {
-  return {200, {{"content-type", "application/json"}},
-          cat(R"({"data":[)", data, R"(],"next_cursor":)", cursor.empty() ? "null" : cat('"', cursor, '"'), '}')};
+  return {200,
+          {{"content-type", "application/json"}},
+          cat(R"({"data":[)", data, R"(],"next_cursor":)",
+              cursor.empty() ? "null" : cat('"', cursor, '"'), '}')};
 }
 
 store::Position newest_first_position(const Pager& pager) {

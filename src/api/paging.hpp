@@ -18,7 +18,8 @@ class Pager {
 
   // `view` gives an item's JSON, and `position_of` the text from which to go on after it.
   template <class Item, class View, class PositionOf>
-  http::Response respond(const std::vector<Item>& fetched, const View& view, const PositionOf& position_of) const {
+  http::Response respond(const std::vector<Item>& fetched, const View& view,
+                         const PositionOf& position_of) const {
     std::string data;
     size_t count = 0;
     for (; count < std::min(fetched.size(), limit_); ++count) {

@@ -10,7 +10,8 @@ Listener listen_on(const Address& address, std::string_view flag) {
     return Listener{address};
   } catch (const Error& error) {
     const char* advice = error.system_errno() == EADDRINUSE ? "stop what uses it, or " : "";
-    throw Error(Code::failed_precondition, "cannot ", error.what(), ": ", advice, "choose another address with ", flag);
+    throw Error(Code::failed_precondition, "cannot ", error.what(), ": ", advice,
+                "choose another address with ", flag);
   }
 }
 
@@ -30,18 +31,22 @@ void add_common_headers(http::Exchange& exchange) {
 }
 
 http::Response preflight_response() {
-  return {204, {{"access-control-allow-methods", "GET, HEAD, POST, PUT, PATCH, DELETE"},
-                {"access-control-allow-headers", "authorization, *"},
-                {"access-control-max-age", "7200"}}};
+  return {204,
+          {{"access-control-allow-methods", "GET, HEAD, POST, PUT, PATCH, DELETE"},
+           {"access-control-allow-headers", "authorization, *"},
+           {"access-control-max-age", "7200"}}};
 }
 
 }  // namespace
 
-Port::Port(Kind kind, const Address& address, std::string_view flag) : kind_(kind), listener_(listen_on(address, flag)) {}
+Port::Port(Kind kind, const Address& address, std::string_view flag)
+    : kind_(kind), listener_(listen_on(address, flag)) {}
 
 Task<> Port::serve() {
   return http::serve(listener_, {[this](http::Exchange& exchange) { return handle(exchange); },
-                                 [this](http::Exchange& exchange, const Error& error) { return render_error(exchange, error); }});
+                                 [this](http::Exchange& exchange, const Error& error) {
+                                   return render_error(exchange, error);
+                                 }});
 }
 
 std::string Port::url() const {
@@ -55,7 +60,8 @@ Task<> Port::handle(http::Exchange& exchange) const {
   const std::string path = join(exchange.target.segments, "/");
   if (path == "healthz") return exchange.respond(http::text_response(200, "ok"));
   if (path == "readyz") {
-    return exchange.respond(routes_ ? http::text_response(200, "ok") : http::text_response(503, "warming up"));
+    return exchange.respond(routes_ ? http::text_response(200, "ok")
+                                    : http::text_response(503, "warming up"));
   }
   if (exchange.request.method == "OPTIONS" && exchange.header("access-control-request-method")) {
     return exchange.respond(preflight_response());

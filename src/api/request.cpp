@@ -5,7 +5,8 @@ namespace space::api {
 Task<json::value> read_json(http::Exchange& exchange, size_t limit) {
   const std::string type = to_lower(exchange.header("content-type").value_or(""));
   const std::string_view essence = trim(std::string_view{type}.substr(0, type.find(';')));
-  if (essence != "application/json" && !(essence.starts_with("application/") && essence.ends_with("+json"))) {
+  if (essence != "application/json" &&
+      !(essence.starts_with("application/") && essence.ends_with("+json"))) {
     throw Error(Code::wrong_media_type, "send the body with Content-Type: application/json");
   }
   co_return parse_json(co_await exchange.read_body(limit), "the body");
@@ -22,9 +23,11 @@ std::string_view bearer_token(const http::Exchange& exchange) {
 
 control::RequestKey idempotency_key(const http::Exchange& exchange, std::string scope) {
   const std::string_view key = exchange.header("idempotency-key").value_or("");
-  const bool printable = std::ranges::all_of(key, [](char c) { return c == '\t' || (c >= ' ' && c <= '~'); });
+  const bool printable =
+      std::ranges::all_of(key, [](char c) { return c == '\t' || (c >= ' ' && c <= '~'); });
   if (key.empty() || key.size() > 1024 || !printable) {
-    throw invalid_field("Idempotency-Key", "is a required header, of 1 to 1024 printable ASCII characters");
+    throw invalid_field("Idempotency-Key",
+                        "is a required header, of 1 to 1024 printable ASCII characters");
   }
   return {std::move(scope), std::string{key}};
 }
@@ -33,7 +36,8 @@ std::optional<int64_t> last_event_id(const http::Exchange& exchange) {
   const auto text = exchange.header("last-event-id");
   if (!text) return std::nullopt;
   const auto id = parse_number<int64_t>(*text);
-  if (!id || text->starts_with('-')) throw invalid_field("Last-Event-ID", "must be a whole number below 2^63");
+  if (!id || text->starts_with('-'))
+    throw invalid_field("Last-Event-ID", "must be a whole number below 2^63");
   return id;
 }
 

@@ -9,10 +9,12 @@ namespace {
 
 Task<> authenticate_and_handle(http::Exchange& exchange, const Services& services, Surface surface,
                                const Routes::Handler& handler) {
-  control::Principal caller = co_await services.accounts.authenticate(bearer_token(exchange), surface);
+  control::Principal caller =
+      co_await services.accounts.authenticate(bearer_token(exchange), surface);
   for (const auto& [name, value] : exchange.request.headers) {
     // Ignoring these would show the caller's own sandboxes to whoever it meant to act for.
-    if (name.starts_with("x-space-federated-")) throw Error(Code::forbidden, "this caller may not send ", name);
+    if (name.starts_with("x-space-federated-"))
+      throw Error(Code::forbidden, "this caller may not send ", name);
   }
   Call call{exchange, services, std::move(caller)};
   co_await handler(call);
@@ -22,9 +24,10 @@ Task<> authenticate_and_handle(http::Exchange& exchange, const Services& service
 
 void Routes::add(const std::string& method, std::string_view path, const Handler& handler) {
   for (const std::string& prefix : prefixes_) {
-    router_.add(method, cat(prefix, path), [&services = services_, surface = surface_, handler](http::Exchange& exchange) {
-      return authenticate_and_handle(exchange, services, surface, handler);
-    });
+    router_.add(method, cat(prefix, path),
+                [&services = services_, surface = surface_, handler](http::Exchange& exchange) {
+                  return authenticate_and_handle(exchange, services, surface, handler);
+                });
   }
 }
 

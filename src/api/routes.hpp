@@ -21,7 +21,9 @@ struct Call {
     return {http, services.accounts.cluster().cursor_key, cat(caller.org(), ' ', collection)};
   }
 
-  Task<> reply(int status, const json::value& body) const { return http.respond(http::json_response(status, body)); }
+  Task<> reply(int status, const json::value& body) const {
+    return http.respond(http::json_response(status, body));
+  }
 };
 
 // The routes of one API. There is no way to add one here that skips authentication.
@@ -29,7 +31,8 @@ class Routes {
  public:
   using Handler = std::function<Task<>(Call&)>;
 
-  Routes(http::Router& router, const Services& services, Surface surface, std::vector<std::string> prefixes)
+  Routes(http::Router& router, const Services& services, Surface surface,
+         std::vector<std::string> prefixes)
       : router_(router), services_(services), surface_(surface), prefixes_(std::move(prefixes)) {}
 
   void add(const std::string& method, std::string_view path, const Handler& handler);
@@ -45,6 +48,8 @@ class Routes {
 http::Router management_routes(const Services& services);
 http::Router data_plane_routes(const Services& services);
 
-inline json::value time_view(std::optional<Time> time) { return time ? json::value(format_time(*time)) : json::value(); }
+inline json::value time_view(std::optional<Time> time) {
+  return time ? json::value(format_time(*time)) : json::value();
+}
 
 }  // namespace space::api

@@ -36,9 +36,10 @@ Task<> run_then_clean(Task<> work, Task<> cleanup, bool only_on_failure) {
   if (error || !only_on_failure) {
     // A cancelled task may not await, so the cleanup runs as a task of its own.
     co_await asio::this_coro::throw_if_cancelled(false);
-    const auto [cleanup_error] = co_await asio::co_spawn(
-        executor, std::move(cleanup),
-        asio::bind_cancellation_slot(asio::cancellation_slot{}, asio::as_tuple(asio::use_awaitable)));
+    const auto [cleanup_error] =
+        co_await asio::co_spawn(executor, std::move(cleanup),
+                                asio::bind_cancellation_slot(asio::cancellation_slot{},
+                                                             asio::as_tuple(asio::use_awaitable)));
     co_await asio::this_coro::throw_if_cancelled(true);
     if (cleanup_error && !error) std::rethrow_exception(cleanup_error);
     if (cleanup_error) log::warn("cleaning up after an error: ", Error::from(cleanup_error).what());
@@ -117,7 +118,8 @@ Task<> hand_off(std::function<void(Resume)> start) {
     auto loop = asio::prefer(executor, asio::execution::outstanding_work.tracked);
     auto waiter = std::make_shared<Handler>(std::move(handler));
     start([loop = std::move(loop), waiter = std::move(waiter)](std::exception_ptr error) mutable {
-      asio::post(loop, [waiter = std::move(waiter), error = std::move(error)] { (*waiter)(error); });
+      asio::post(loop,
+                 [waiter = std::move(waiter), error = std::move(error)] { (*waiter)(error); });
     });
   };
   co_await asio::async_initiate<const asio::use_awaitable_t<>, void(std::exception_ptr)>(

@@ -20,7 +20,8 @@ std::string read_file(const fs::path& path) {
   const Fd file = open_file(path, O_RDONLY);
   std::string text;
   std::array<char, 8 * kKiB> buffer{};
-  while (const ssize_t got = check(::read(file.get(), buffer.data(), buffer.size()), "read ", path)) {
+  while (const ssize_t got =
+             check(::read(file.get(), buffer.data(), buffer.size()), "read ", path)) {
     text.append(buffer.data(), got);
   }
   return text;
@@ -75,7 +76,9 @@ void replace_file(const fs::path& path, std::string_view data, const FileOptions
   if (options.durable) sync_path(path.parent_path());
 }
 
-void sync_path(const fs::path& path) { check(::fsync(open_file(path, O_RDONLY).get()), "sync ", path); }
+void sync_path(const fs::path& path) {
+  check(::fsync(open_file(path, O_RDONLY).get()), "sync ", path);
+}
 
 void clone_file(const fs::path& from, const fs::path& to) {
   const Fd source = open_file(from, O_RDONLY);

@@ -29,7 +29,8 @@ template <class T, class Visit>
 void for_each_member(T& record, const Visit& visit) {
   using Members =
       boost::describe::describe_members<std::remove_const_t<T>, boost::describe::mod_public>;
-  boost::mp11::mp_for_each<Members>([&](auto member) { visit(member.name, record.*member.pointer); });
+  boost::mp11::mp_for_each<Members>(
+      [&](auto member) { visit(member.name, record.*member.pointer); });
 }
 
 template <class T>
@@ -88,7 +89,8 @@ T from_json(const json::value& value) {
     return map;
   } else if constexpr (requires { typename T::value_type; }) {
     T list;
-    for (const auto& item : value.as_array()) list.push_back(from_json<typename T::value_type>(item));
+    for (const auto& item : value.as_array())
+      list.push_back(from_json<typename T::value_type>(item));
     return list;
   } else {
     T record{};

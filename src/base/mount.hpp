@@ -9,7 +9,8 @@ void mount_new(const char* type, const fs::path& target, unsigned long flags,
                const std::string& options = {}, const fs::path& device = {});
 
 // Joins a read-only image and a writable disk into a sandbox's root, at `base`/root. The two are
-// mounted at `base`/image and `base`/disk. A VM does this inside, and gVisor's host does it outside.
+// mounted at `base`/image and `base`/disk. A VM does this inside, and gVisor's host does it
+// outside.
 void mount_layers(const fs::path& image_device, const fs::path& disk_device, const fs::path& base);
 
 }  // namespace space

@@ -20,7 +20,9 @@ Task<> throw_on_signal(Signals& signals) {
 
 }  // namespace
 
-Task<> interruptible(Signals& signals, Task<> work) { return race(std::move(work), throw_on_signal(signals)); }
+Task<> interruptible(Signals& signals, Task<> work) {
+  return race(std::move(work), throw_on_signal(signals));
+}
 
 Signals::Signals(std::initializer_list<int> numbers) : stream_(block_and_open(numbers)) {}
 

@@ -51,7 +51,8 @@ Address Address::of_ip(const std::string& ip, uint16_t port) {
   if (sockaddr_in v4{AF_INET, htons(port)}; ::inet_pton(AF_INET, ip.c_str(), &v4.sin_addr) == 1) {
     return of_raw(reinterpret_cast<sockaddr*>(&v4), sizeof(v4));
   }
-  if (sockaddr_in6 v6{AF_INET6, htons(port)}; ::inet_pton(AF_INET6, ip.c_str(), &v6.sin6_addr) == 1) {
+  if (sockaddr_in6 v6{AF_INET6, htons(port)};
+      ::inet_pton(AF_INET6, ip.c_str(), &v6.sin6_addr) == 1) {
     return of_raw(reinterpret_cast<sockaddr*>(&v6), sizeof(v6));
   }
   throw Error(Code::invalid_argument, quote(ip), " is not an IP address");
@@ -94,7 +95,9 @@ std::string Address::ip() const {
 }
 
 // The port lies at the same place in both IP families.
-uint16_t Address::port() const { return ntohs(reinterpret_cast<const sockaddr_in*>(raw())->sin_port); }
+uint16_t Address::port() const {
+  return ntohs(reinterpret_cast<const sockaddr_in*>(raw())->sin_port);
+}
 
 std::string Address::str() const {
   if (family() == AF_UNIX) return reinterpret_cast<const sockaddr_un*>(raw())->sun_path;

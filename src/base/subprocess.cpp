@@ -62,7 +62,8 @@ class Child {
       step(::syscall(SYS_setresgid, user->gid, user->gid, user->gid), "set the group");
       step(::syscall(SYS_setresuid, user->uid, user->uid, user->uid), "set the user");
     }
-    if (launch_.no_new_privileges) step(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "drop privileges");
+    if (launch_.no_new_privileges)
+      step(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "drop privileges");
     step(::chdir(launch_.cwd.c_str()), bad_cwd_.c_str());
     sigset_t none;
     ::sigemptyset(&none);

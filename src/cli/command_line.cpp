@@ -15,7 +15,8 @@ using Command = std::function<Task<int>(const Executor&)>;
 
 std::string variable_for(std::string_view flag) {
   std::string name = "SPACE_";
-  for (const char c : flag.substr(flag.rfind("--") + 2)) name += c == '-' ? '_' : static_cast<char>(std::toupper(c));
+  for (const char c : flag.substr(flag.rfind("--") + 2))
+    name += c == '-' ? '_' : static_cast<char>(std::toupper(c));
   return name;
 }
 
@@ -28,18 +29,27 @@ void switch_for(CLI::App& app, const std::string& flag, bool& value, const std::
   app.add_flag(flag, value, help)->envname(variable_for(flag));
 }
 
-void path_setting(CLI::App& app, const std::string& flag, fs::path& value, const std::string& help) {
+void path_setting(CLI::App& app, const std::string& flag, fs::path& value,
+                  const std::string& help) {
   const auto assign = [&value](const std::string& text) { value = fs::absolute(text); };
-  app.add_option_function<std::string>(flag, assign, help)->envname(variable_for(flag))->type_name("PATH")->default_str(value);
+  app.add_option_function<std::string>(flag, assign, help)
+      ->envname(variable_for(flag))
+      ->type_name("PATH")
+      ->default_str(value);
 }
 
-void duration_setting(CLI::App& app, const std::string& flag, Duration& value, const std::string& help) {
+void duration_setting(CLI::App& app, const std::string& flag, Duration& value,
+                      const std::string& help) {
   const auto assign = [&value, flag](const std::string& text) {
     const std::optional<Duration> duration = parse_duration(text);
-    if (!duration) throw CLI::ValidationError(flag, quote(text) + " is not a duration such as 30s or 2m");
+    if (!duration)
+      throw CLI::ValidationError(flag, quote(text) + " is not a duration such as 30s or 2m");
     value = *duration;
   };
-  app.add_option_function<std::string>(flag, assign, help)->envname(variable_for(flag))->type_name("DURATION")->default_str(cat(value / 1s, 's'));
+  app.add_option_function<std::string>(flag, assign, help)
+      ->envname(variable_for(flag))
+      ->type_name("DURATION")
+      ->default_str(cat(value / 1s, 's'));
 }
 
 class CommandLine {
@@ -62,40 +72,52 @@ class CommandLine {
 
  private:
   CLI::App& add(const std::string& name, const std::string& help, Command command) {
-    return *app.add_subcommand(name, help)->callback([this, command = std::move(command)] { chosen = command; });
+    return *app.add_subcommand(name, help)->callback([this, command = std::move(command)] {
+      chosen = command;
+    });
   }
 
-  void add_data_dir(CLI::App& command) { path_setting(command, "--data-dir", host_.node.data_dir, "The server's data folder"); }
+  void add_data_dir(CLI::App& command) {
+    path_setting(command, "--data-dir", host_.node.data_dir, "The server's data folder");
+  }
   void add_json(CLI::App& command) { switch_for(command, "--json", json_, "Print JSON"); }
   Format format() const { return json_ ? Format::json : Format::text; }
 
   void add_engine_settings(CLI::App& command) {
-    path_setting(command, "--system-dir", host_.node.system_dir, "Where scripts/setup put the kernel and images");
+    path_setting(command, "--system-dir", host_.node.system_dir,
+                 "Where scripts/setup put the kernel and images");
     path_setting(command, "--runsc", host_.engines.runsc, "gVisor's runsc");
     path_setting(command, "--qemu", host_.engines.qemu, "qemu-system-x86_64");
-    duration_setting(command, "--boot-timeout", host_.node.boot_limit, "How long a guest may take to boot");
-    duration_setting(command, "--kvm-probe-timeout", host_.engines.kvm_probe_limit, "How soon a guest must boot for KVM to count as working");
+    duration_setting(command, "--boot-timeout", host_.node.boot_limit,
+                     "How long a guest may take to boot");
+    duration_setting(command, "--kvm-probe-timeout", host_.engines.kvm_probe_limit,
+                     "How soon a guest must boot for KVM to count as working");
   }
 
   void add_up() {
-    CLI::App& command = add("up", "Run the server in the foreground", [this](const Executor& executor) {
-      up_.engine = parse_enum<Engine>(runtime_);
-      // A variable only, since anyone on the host can read a command line.
-      const char* password = std::getenv("SPACE_CONSOLE_PASSWORD");
-      if (password != nullptr && *password != '\0') up_.console_password = password;
-      return up(executor, host_, up_);
-    });
+    CLI::App& command =
+        add("up", "Run the server in the foreground", [this](const Executor& executor) {
+          up_.engine = parse_enum<Engine>(runtime_);
+          // A variable only, since anyone on the host can read a command line.
+          const char* password = std::getenv("SPACE_CONSOLE_PASSWORD");
+          if (password != nullptr && *password != '\0') up_.console_password = password;
+          return up(executor, host_, up_);
+        });
     add_data_dir(command);
-    setting(command, "--runtime", runtime_, "The engine that runs sandboxes")->check(CLI::IsMember({"auto", "qemu", "gvisor"}));
-    switch_for(command, "--runtime-fallback", up_.runtime_fallback, "Use that engine even when a request asks for another");
+    setting(command, "--runtime", runtime_, "The engine that runs sandboxes")
+        ->check(CLI::IsMember({"auto", "qemu", "gvisor"}));
+    switch_for(command, "--runtime-fallback", up_.runtime_fallback,
+               "Use that engine even when a request asks for another");
     setting(command, "--listen", up_.listen, "The management API's address");
     setting(command, "--data-plane-listen", up_.data_plane_listen, "The data plane's address");
-    setting(command, "--data-plane-public-url", up_.data_plane_public_url, "Goes in front of attachment URLs");
+    setting(command, "--data-plane-public-url", up_.data_plane_public_url,
+            "Goes in front of attachment URLs");
     add_engine_settings(command);
   }
 
   void add_down() {
-    add_data_dir(add("down", "Stop the server and its sandboxes", [this](const Executor& executor) { return down(executor, host_); }));
+    add_data_dir(add("down", "Stop the server and its sandboxes",
+                     [this](const Executor& executor) { return down(executor, host_); }));
   }
 
   void add_env() {
@@ -106,8 +128,9 @@ class CommandLine {
   }
 
   void add_doctor() {
-    CLI::App& command = add("doctor", "Check this host by booting a guest on each engine",
-                            [this](const Executor& executor) { return doctor(executor, host_, format()); });
+    CLI::App& command =
+        add("doctor", "Check this host by booting a guest on each engine",
+            [this](const Executor& executor) { return doctor(executor, host_, format()); });
     add_engine_settings(command);
     add_json(command);
   }
@@ -123,10 +146,13 @@ class CommandLine {
   }
 
   void add_run() {
-    CLI::App& command = add("run", "Run a command in a throw-away sandbox", [this](const Executor&) { return run(client(), run_); });
+    CLI::App& command = add("run", "Run a command in a throw-away sandbox",
+                            [this](const Executor&) { return run(client(), run_); });
     add_client_settings(command);
     setting(command, "--template", run_.template_ref, "What to make the sandbox from");
-    setting(command, "-e,--env", run_.env, "NAME=VALUE, for the command")->allow_extra_args(false)->default_str("");
+    setting(command, "-e,--env", run_.env, "NAME=VALUE, for the command")
+        ->allow_extra_args(false)
+        ->default_str("");
     setting(command, "--cwd", run_.cwd, "The command's folder");
     setting(command, "--user", run_.user, "Who runs the command");
     setting(command, "--timeout", run_.timeout, "When to kill the command, such as 30s");
@@ -142,7 +168,9 @@ class CommandLine {
   bool json_ = false;
 };
 
-Task<> store_exit_code(Task<int> command, int& exit_code) { exit_code = co_await std::move(command); }
+Task<> store_exit_code(Task<int> command, int& exit_code) {
+  exit_code = co_await std::move(command);
+}
 
 }  // namespace
 
@@ -156,7 +184,9 @@ int main(int argc, char** argv, std::string_view version, std::string_view agent
   int exit_code = 1;
   try {
     line.app.parse(argc, argv);
-    run_loop([&](const Executor& executor) { return store_exit_code(line.chosen(executor), exit_code); });
+    run_loop([&](const Executor& executor) {
+      return store_exit_code(line.chosen(executor), exit_code);
+    });
   } catch (const CLI::ParseError& error) {
     return line.app.exit(error) == 0 ? 0 : 2;
   } catch (...) {

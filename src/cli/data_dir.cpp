@@ -35,11 +35,14 @@ std::string Contact::known_token(const fs::path& data_dir) {
   return load_json_file<Contact>(data_dir / kContactFile).value_or(Contact{}).token;
 }
 
-void Contact::save(const fs::path& data_dir) const { save_json_file(data_dir / kContactFile, *this, {.owner = sudo_user()}); }
+void Contact::save(const fs::path& data_dir) const {
+  save_json_file(data_dir / kContactFile, *this, {.owner = sudo_user()});
+}
 
 void require_root(std::string_view command) {
   if (::geteuid() != 0) {
-    throw Error(Code::forbidden, "this needs root rights to manage sandboxes: run `sudo space ", command, '`');
+    throw Error(Code::forbidden, "this needs root rights to manage sandboxes: run `sudo space ",
+                command, '`');
   }
 }
 
@@ -50,7 +53,8 @@ DataDirLock::DataDirLock(const fs::path& data_dir) {
   lock_ = open_file(path_ / "lock", O_RDWR | O_CREAT | O_NOFOLLOW);
   if (::flock(lock_.get(), LOCK_EX | LOCK_NB) == 0) return;
   if (errno != EWOULDBLOCK) check(-1, "lock ", path_);
-  throw Error(Code::conflict, "another server is using ", path_, ": stop it with `space down`, or choose another --data-dir");
+  throw Error(Code::conflict, "another server is using ", path_,
+              ": stop it with `space down`, or choose another --data-dir");
 }
 
 // The socket is named through a descriptor, because its own path may be too long for an address.

@@ -26,12 +26,16 @@ Task<> examine(worker::Worker& worker, const NodeOptions& host, Format format, R
     const runtime::Traits traits = runtime->traits();
     const worker::Verdict verdict = co_await engines.probe(*runtime);
     if (verdict.works && !report.choice) report.choice = traits;
-    report.engines.push_back(json::object{{"runtime", name_of(traits.engine)}, {"title", traits.title},
-                                          {"works", verdict.works}, {"version", verdict.version},
-                                          {"boot_ms", verdict.boot_time / 1ms}, {"problem", verdict.problem}});
+    report.engines.push_back(json::object{{"runtime", name_of(traits.engine)},
+                                          {"title", traits.title},
+                                          {"works", verdict.works},
+                                          {"version", verdict.version},
+                                          {"boot_ms", verdict.boot_time / 1ms},
+                                          {"problem", verdict.problem}});
     if (format == Format::json) continue;
     if (verdict.works) {
-      print("ok    ", traits.title, ' ', verdict.version, " booted a guest in ", verdict.boot_time / 1ms, " ms");
+      print("ok    ", traits.title, ' ', verdict.version, " booted a guest in ",
+            verdict.boot_time / 1ms, " ms");
     } else {
       print("FAIL  ", traits.title, ": ", verdict.problem);
     }
@@ -55,10 +59,12 @@ Task<int> doctor(Executor executor, NodeOptions node, Format format) {
 
   const auto& choice = report.choice;
   if (format == Format::json) {
-    print(to_text(json::object{{"engines", report.engines}, {"auto", choice ? to_json(choice->engine) : json::value()}}));
+    print(to_text(json::object{{"engines", report.engines},
+                               {"auto", choice ? to_json(choice->engine) : json::value()}}));
   } else if (choice) {
     const bool unsafe = choice->isolation == runtime::Isolation::none;
-    print("\n`space up` will use ", choice->title, unsafe ? ", which is no security boundary." : ".");
+    print("\n`space up` will use ", choice->title,
+          unsafe ? ", which is no security boundary." : ".");
   } else {
     print("\nNo engine works here.");
   }

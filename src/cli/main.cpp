@@ -2,7 +2,8 @@
 
 // The guest program, built first and included here as it is.
 asm(".pushsection .rodata\n"
-    "space_guest_begin: .incbin \"" SPACE_GUEST_FILE "\"\n"
+    "space_guest_begin: .incbin \"" SPACE_GUEST_FILE
+    "\"\n"
     "space_guest_end:\n"
     ".popsection");
 extern "C" const char space_guest_begin;

@@ -18,7 +18,8 @@ json::object command_body(const RunOptions& options) {
   Environment env;
   for (const std::string& entry : options.env) {
     const size_t equals = entry.find('=');
-    if (equals == std::string::npos) throw Error(Code::invalid_argument, "--env takes NAME=VALUE, not ", quote(entry));
+    if (equals == std::string::npos)
+      throw Error(Code::invalid_argument, "--env takes NAME=VALUE, not ", quote(entry));
     env[entry.substr(0, equals)] = entry.substr(equals + 1);
   }
   json::object body{{"command", to_json(options.argv)}, {"env", to_json(env)}};
@@ -35,7 +36,8 @@ class Follower {
 
   Task<> follow() {
     for (int fruitless = 0; !exit_code; ++fruitless) {
-      if (fruitless == kMostFruitlessTries) throw Error(Code::unavailable, "lost the command's output: ", last_problem_);
+      if (fruitless == kMostFruitlessTries)
+        throw Error(Code::unavailable, "lost the command's output: ", last_problem_);
       if (fruitless > 1) co_await sleep_for(250ms);
       ApiClient::Request request = request_;
       if (!last_id_.empty()) request.headers.add("last-event-id", last_id_);
@@ -55,7 +57,8 @@ class Follower {
  private:
   Task<std::optional<std::string_view>> read_piece(http::Client& client) {
     try {
-      if (const std::string_view piece = co_await client.reader().read_some(); !piece.empty()) co_return piece;
+      if (const std::string_view piece = co_await client.reader().read_some(); !piece.empty())
+        co_return piece;
     } catch (const Error& error) {
       if (error.code() != Code::unavailable) throw;
       last_problem_ = error.what();
@@ -65,7 +68,8 @@ class Follower {
 
   void handle(const std::string& type, const json::value& event) {
     if (type == "stdout" || type == "stderr") {
-      write_all(type == "stdout" ? STDOUT_FILENO : STDERR_FILENO, from_base64(event.at("data_base64").as_string()).value_or(""));
+      write_all(type == "stdout" ? STDOUT_FILENO : STDERR_FILENO,
+                from_base64(event.at("data_base64").as_string()).value_or(""));
     } else if (type == "resync_required") {
       complain("some output was dropped while no one was reading it");
     } else if (type == "error") {
@@ -84,10 +88,14 @@ class Follower {
   std::string last_problem_;
 };
 
-Task<> run_in(ApiClient& api, const json::value& accepted, const json::value& command, int& exit_code) {
+Task<> run_in(ApiClient& api, const json::value& accepted, const json::value& command,
+              int& exit_code) {
   co_await api.complete(accepted);
-  Follower follower{api, {"POST", cat("/sandboxes/", text_at(accepted, "sandbox_id"), "/commands"), command,
-                          {{"accept", "text/event-stream"}}}};
+  Follower follower{api,
+                    {"POST",
+                     cat("/sandboxes/", text_at(accepted, "sandbox_id"), "/commands"),
+                     command,
+                     {{"accept", "text/event-stream"}}}};
   co_await follower.follow();
   exit_code = follower.exit_code.value_or(kFailedToRun);
 }
@@ -107,7 +115,8 @@ Task<int> run(ClientOptions client, RunOptions options) {
     ApiClient api{client};
     // Held from here on, so that Ctrl-C cannot come between the create and knowing what to delete.
     Signals signals{SIGINT, SIGTERM, SIGHUP};
-    ApiClient::Request create{"POST", "/sandboxes", json::object{{"template", options.template_ref}}};
+    ApiClient::Request create{"POST", "/sandboxes",
+                              json::object{{"template", options.template_ref}}};
     const json::value accepted = co_await api.call(std::move(create));
     co_await finally(interruptible(signals, run_in(api, accepted, command, exit_code)),
                      delete_sandbox(api, text_at(accepted, "sandbox_id")));

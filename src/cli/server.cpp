@@ -18,7 +18,9 @@ constexpr Duration kDownLimit = 10min;
 // What a data folder holds. Both commands need this much, since both may have to stop sandboxes.
 struct Node {
   Node(const Executor& executor, const worker::Settings& settings)
-      : store(settings.data_dir / "space.db"), worker(executor, settings), reconciler(executor, store, worker, changes) {}
+      : store(settings.data_dir / "space.db"),
+        worker(executor, settings),
+        reconciler(executor, store, worker, changes) {}
 
   // Returns what to tell the user.
   Task<std::string> stop_sandboxes() {
@@ -52,7 +54,8 @@ class Server {
         host_(host),
         options_(std::move(options)),
         management_(api::Port::Kind::management, Address::parse(options_.listen), "--listen"),
-        data_plane_(api::Port::Kind::data_plane, Address::parse(options_.data_plane_listen), "--data-plane-listen"),
+        data_plane_(api::Port::Kind::data_plane, Address::parse(options_.data_plane_listen),
+                    "--data-plane-listen"),
         down_listener_(listen_for_down(host.node.data_dir)),
         node_(executor, host.node) {}
 
@@ -73,24 +76,32 @@ class Server {
 
   Task<> warm_up() {
     const fs::path& data_dir = host_.node.data_dir;
-    const std::string token = co_await accounts_.bootstrap(Contact::known_token(data_dir), options_.console_password);
-    Contact{.api_url = management_.url(), .data_plane_url = data_plane_.url(), .token = token}.save(data_dir);
+    const std::string token =
+        co_await accounts_.bootstrap(Contact::known_token(data_dir), options_.console_password);
+    Contact{.api_url = management_.url(), .data_plane_url = data_plane_.url(), .token = token}.save(
+        data_dir);
 
-    worker::Engines& engines = engines_.emplace(node_.worker, host_.node, host_.engines, host_.agent);
+    worker::Engines& engines =
+        engines_.emplace(node_.worker, host_.node, host_.engines, host_.agent);
     runtime::Runtime* runtime = co_await engines.choose(options_.engine);
     const runtime::Traits traits = runtime->traits();
     if (traits.isolation == runtime::Isolation::none) {
-      log::warn("emulation is slow and is no security boundary: do not run untrusted code on this server");
+      log::warn(
+          "emulation is slow and is no security boundary: do not run untrusted code on this "
+          "server");
     }
     co_await node_.reconciler.start(*runtime);
 
-    auto& sandboxes = sandboxes_.emplace(node_.store, node_.reconciler, node_.changes,
-                                         control::Placement{traits.engine, options_.runtime_fallback});
+    auto& sandboxes =
+        sandboxes_.emplace(node_.store, node_.reconciler, node_.changes,
+                           control::Placement{traits.engine, options_.runtime_fallback});
     auto& processes = processes_.emplace(executor_, sandboxes, sessions_, node_.worker);
-    const auto& services = services_.emplace(accounts_, sandboxes, sessions_, processes, options_.data_plane_public_url);
+    const auto& services = services_.emplace(accounts_, sandboxes, sessions_, processes,
+                                             options_.data_plane_public_url);
     management_.open(api::management_routes(services));
     data_plane_.open(api::data_plane_routes(services));
-    log::info("ready on ", management_.url(), " with ", traits.title, "; try `space run -- uname -a`");
+    log::info("ready on ", management_.url(), " with ", traits.title,
+              "; try `space run -- uname -a`");
     co_await sleep_forever();
   }
 
@@ -100,7 +111,8 @@ class Server {
 
   static Task<> until_signal(Signals& signals) {
     co_await signals.next();
-    log::info("exiting; sandboxes keep running until `space down`, and the next server adopts them");
+    log::info(
+        "exiting; sandboxes keep running until `space down`, and the next server adopts them");
   }
 
   Task<> until_down() {
@@ -143,7 +155,9 @@ Task<> ask_server_to_go_down(Stream server) {
   co_await server.write(kDownRequest);
   std::string report(256, '\0');
   report.resize(co_await server.read_some(report));
-  if (report.empty()) throw Error(Code::internal, "the server failed while stopping: see its log, and run `sudo space down`");
+  if (report.empty())
+    throw Error(Code::internal,
+                "the server failed while stopping: see its log, and run `sudo space down`");
   if (process) co_await process->until_ended();
   print(report, ", and the server");
 }
@@ -165,7 +179,8 @@ Task<int> up(Executor executor, NodeOptions node, UpOptions options) {
 
 Task<int> down(Executor executor, NodeOptions node) {
   if (std::optional<Stream> server = co_await reach_server(node.node.data_dir)) {
-    co_await with_deadline(kDownLimit, "stopping the server", ask_server_to_go_down(std::move(*server)));
+    co_await with_deadline(kDownLimit, "stopping the server",
+                           ask_server_to_go_down(std::move(*server)));
     co_return 0;
   }
   if (!fs::exists(node.node.data_dir / "space.db")) {

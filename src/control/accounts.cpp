@@ -36,10 +36,17 @@ std::string slug_from(std::string_view name) {
   return join({words.begin(), words.end()}, "-");
 }
 
-ApiKey new_key(const User& user, std::string name, std::string_view secret, std::vector<Surface> surfaces) {
+ApiKey new_key(const User& user, std::string name, std::string_view secret,
+               std::vector<Surface> surfaces) {
   const Time time = now();
-  return {.id = KeyId::generate(), .org_id = user.org_id, .created_by = user.id, .name = std::move(name),
-          .secret_hash = sha256_hex(secret), .surfaces = std::move(surfaces), .created_at = time, .updated_at = time};
+  return {.id = KeyId::generate(),
+          .org_id = user.org_id,
+          .created_by = user.id,
+          .name = std::move(name),
+          .secret_hash = sha256_hex(secret),
+          .surfaces = std::move(surfaces),
+          .created_at = time,
+          .updated_at = time};
 }
 
 Cluster found_cluster(Records& records) {
@@ -48,13 +55,15 @@ Cluster found_cluster(Records& records) {
   const Cluster cluster{new_uuid(), "space", org.id, new_secret(), time};
   records.save(org);
   records.save(cluster);
-  records.save(User{UserId::generate(), org.id, kRootEmail, "root", Role::organization_admin, {}, time, time});
+  records.save(User{
+      UserId::generate(), org.id, kRootEmail, "root", Role::organization_admin, {}, time, time});
   return cluster;
 }
 
 }  // namespace
 
-Task<std::string> Accounts::bootstrap(std::string known_key, std::optional<std::string> root_password) {
+Task<std::string> Accounts::bootstrap(std::string known_key,
+                                      std::optional<std::string> root_password) {
   cluster_ = co_await store_.write([&](Records& records) {
     const std::optional<Cluster> existing = records.cluster();
     const Cluster cluster = existing ? *existing : found_cluster(records);
@@ -67,7 +76,8 @@ Task<std::string> Accounts::bootstrap(std::string known_key, std::optional<std::
     }
     if (const auto key = records.key_with_secret(sha256_hex(known_key)); !key || key->revoked_at) {
       known_key = new_secret();
-      records.save(new_key(root, "space up", known_key, {Surface::native, Surface::ecw, Surface::admin}));
+      records.save(
+          new_key(root, "space up", known_key, {Surface::native, Surface::ecw, Surface::admin}));
     }
     return cluster;
   });
@@ -77,12 +87,13 @@ Task<std::string> Accounts::bootstrap(std::string known_key, std::optional<std::
 Task<Principal> Accounts::authenticate(std::string_view token, Surface surface) {
   const std::string hash = sha256_hex(token);
   std::optional<ApiKey> key;
-  const std::optional<User> user = co_await store_.read([&](Records& records) -> std::optional<User> {
-    key = records.key_with_secret(hash);
-    if (key) return key->revoked_at ? std::nullopt : records.user(key->created_by);
-    const auto login = records.login(hash);
-    return login && login->expires_at > now() ? records.user(login->user_id) : std::nullopt;
-  });
+  const std::optional<User> user =
+      co_await store_.read([&](Records& records) -> std::optional<User> {
+        key = records.key_with_secret(hash);
+        if (key) return key->revoked_at ? std::nullopt : records.user(key->created_by);
+        const auto login = records.login(hash);
+        return login && login->expires_at > now() ? records.user(login->user_id) : std::nullopt;
+      });
   if (!user) throw Error(Code::unauthorized, "the token is unknown, expired or revoked");
   if (key && std::ranges::count(key->surfaces, surface) == 0) {
     throw Error(Code::unauthorized, "this key is not good for the ", name_of(surface), " API");
@@ -91,7 +102,8 @@ Task<Principal> Accounts::authenticate(std::string_view token, Surface surface) 
       (user->org_id != cluster_.managing_org_id || user->role != Role::organization_admin)) {
     throw Error(Code::forbidden, "only an admin of the managing organisation may do this");
   }
-  if (key && now() - key->last_used_at.value_or(Time{}) > kUseGranularity) co_await note_use(key->id);
+  if (key && now() - key->last_used_at.value_or(Time{}) > kUseGranularity)
+    co_await note_use(key->id);
   co_return Principal{*user};
 }
 
@@ -109,7 +121,8 @@ Task<> Accounts::note_use(KeyId id) {
 }
 
 Task<> Accounts::run_hashing(std::function<void()> work) {
-  if (hashing_ >= kMostHashing) throw Error(Code::unavailable, "too many logins at once: try again");
+  if (hashing_ >= kMostHashing)
+    throw Error(Code::unavailable, "too many logins at once: try again");
   ++hashing_;
   const Defer leave{[this] { --hashing_; }};
   const Semaphore::Permit permit = co_await hashers_.acquire();
@@ -117,8 +130,8 @@ Task<> Accounts::run_hashing(std::function<void()> work) {
 }
 
 Task<Accounts::LoggedIn> Accounts::log_in(std::string email, std::string password) {
-  const std::optional<User> user =
-      co_await store_.read([&](Records& records) { return records.user_with_email(to_lower(trim(email))); });
+  const std::optional<User> user = co_await store_.read(
+      [&](Records& records) { return records.user_with_email(to_lower(trim(email))); });
   bool matches = false;
   co_await run_hashing([&] {
     if (user && user->password_hash) {
@@ -141,12 +154,14 @@ Task<> Accounts::log_out(std::string_view token) {
 
 Task<Org> Accounts::create_org(std::string name, std::optional<std::string> slug) {
   const Time time = now();
-  const Org org{OrgId::generate(), checked_name("name", name), slug.value_or(slug_from(name)), time, time};
+  const Org org{OrgId::generate(), checked_name("name", name), slug.value_or(slug_from(name)), time,
+                time};
   if (org.slug.empty() || org.slug.size() > 128 || org.slug != slug_from(org.slug)) {
     throw invalid_field("slug", "must be up to 128 lower-case letters, digits and single hyphens");
   }
   return store_.write([org](Records& records) {
-    if (records.org_with_slug(org.slug)) throw Error(Code::conflict, "the slug ", quote(org.slug), " is taken");
+    if (records.org_with_slug(org.slug))
+      throw Error(Code::conflict, "the slug ", quote(org.slug), " is taken");
     records.save(org);
     return org;
   });
@@ -162,32 +177,44 @@ Task<std::vector<Org>> Accounts::orgs() {
 
 Task<User> Accounts::create_user(OrgId org, NewUser request) {
   const std::string email = to_lower(checked_name("email", request.email));
-  if (split(email, '@').size() != 2) throw invalid_field("email", quote(email), " is not an address");
+  if (split(email, '@').size() != 2)
+    throw invalid_field("email", quote(email), " is not an address");
   if (request.password.size() < 8 || request.password.size() > 1024) {
     throw invalid_field("password", "must be 8 to 1024 bytes");
   }
   const Time time = now();
-  User user{UserId::generate(), org, email,
-            request.display_name.empty() ? email : checked_name("display_name", request.display_name),
-            request.role, {}, time, time};
+  User user{
+      UserId::generate(),
+      org,
+      email,
+      request.display_name.empty() ? email : checked_name("display_name", request.display_name),
+      request.role,
+      {},
+      time,
+      time};
   co_await run_hashing([&] { user.password_hash = hash_password(request.password); });
   co_await store_.write([&](Records& records) {
     require_org(records, org);
-    if (records.user_with_email(email)) throw Error(Code::conflict, quote(email), " has an account already");
+    if (records.user_with_email(email))
+      throw Error(Code::conflict, quote(email), " has an account already");
     records.save(user);
   });
   co_return user;
 }
 
 Task<std::vector<User>> Accounts::users(OrgId org) {
-  return store_.read([org = std::move(org)](Records& records) { return records.users_of(require_org(records, org).id); });
+  return store_.read([org = std::move(org)](Records& records) {
+    return records.users_of(require_org(records, org).id);
+  });
 }
 
-Task<Accounts::IssuedKey> Accounts::create_key(OrgId org, UserId user, std::string name, std::vector<Surface> surfaces) {
+Task<Accounts::IssuedKey> Accounts::create_key(OrgId org, UserId user, std::string name,
+                                               std::vector<Surface> surfaces) {
   co_return co_await store_.write([&](Records& records) {
     require_org(records, org);
     const std::optional<User> owner = records.user(user);
-    if (!owner || owner->org_id != org) throw invalid_field("user_id", "must name a user of organisation ", org);
+    if (!owner || owner->org_id != org)
+      throw invalid_field("user_id", "must name a user of organisation ", org);
     const std::string secret = new_secret();
     const ApiKey key = new_key(*owner, checked_name("name", name), secret, surfaces);
     records.save(key);

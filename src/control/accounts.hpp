@@ -50,7 +50,8 @@ class Accounts {
   Task<User> create_user(OrgId org, NewUser request);
   Task<std::vector<User>> users(OrgId org);
 
-  Task<IssuedKey> create_key(OrgId org, UserId user, std::string name, std::vector<Surface> surfaces);
+  Task<IssuedKey> create_key(OrgId org, UserId user, std::string name,
+                             std::vector<Surface> surfaces);
   Task<std::vector<IssuedKey>> keys(OrgId org, bool include_revoked);
   Task<> revoke_key(OrgId org, KeyId id);
 

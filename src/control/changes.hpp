@@ -13,7 +13,8 @@ class Changes {
   // Start watching before reading the store, so that no change can fall between the two.
   class Watch {
    public:
-    Watch(Changes& changes, const SandboxId& id) : changes_(changes), entry_(changes.watches_.emplace(id, this)) {}
+    Watch(Changes& changes, const SandboxId& id)
+        : changes_(changes), entry_(changes.watches_.emplace(id, this)) {}
     Watch(const Watch&) = delete;
     Watch& operator=(const Watch&) = delete;
     ~Watch() { changes_.watches_.erase(entry_); }

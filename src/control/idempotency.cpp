@@ -11,7 +11,8 @@ std::string once(store::Records& records, const OrgId& org, const RequestKey& ke
   const auto earlier = records.idempotency_key(org, key.scope, key.key);
   if (earlier && earlier->expires_at > now()) {
     if (earlier->fingerprint == fingerprint) return earlier->result;
-    throw Error(Code::idempotency_conflict, "the Idempotency-Key ", quote(key.key), " was used for a different request");
+    throw Error(Code::idempotency_conflict, "the Idempotency-Key ", quote(key.key),
+                " was used for a different request");
   }
   // Taken first, so that the key never outlives a result that is kept for just as long.
   const Time expires_at = now() + kKeyLifetime;

@@ -3,7 +3,8 @@
 namespace space::control::ledger {
 namespace {
 
-void advance(store::Records& records, Operation& operation, OperationState state, EventType event, json::object detail) {
+void advance(store::Records& records, Operation& operation, OperationState state, EventType event,
+             json::object detail) {
   operation.state = state;
   operation.updated_at = now();
   if (is_terminal(state)) operation.completed_at = operation.updated_at;
@@ -22,18 +23,25 @@ Sandbox visible_sandbox(store::Records& records, const OrgId& org, const Sandbox
   return std::move(*sandbox);
 }
 
-void set_state(store::Records& records, Sandbox& sandbox, SandboxState state, std::optional<std::string> failure) {
+void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
+               std::optional<std::string> failure) {
   sandbox.state = state;
   sandbox.failure = std::move(failure);
   sandbox.updated_at = now();
-  if (state == SandboxState::deleted) sandbox.spec.env.clear();  // The record stays a while; these need not.
+  if (state == SandboxState::deleted)
+    sandbox.spec.env.clear();  // The record stays a while; these need not.
   records.save(sandbox);
 }
 
 Operation enqueue(store::Records& records, const Sandbox& sandbox, OperationKind kind) {
-  Operation operation{.id = OperationId::generate(), .org_id = sandbox.org_id, .sandbox_id = sandbox.id,
-                      .ordinal = records.next_ordinal(sandbox.id), .kind = kind, .created_at = now()};
-  advance(records, operation, OperationState::queued, EventType::created, {{"kind", name_of(kind)}});
+  Operation operation{.id = OperationId::generate(),
+                      .org_id = sandbox.org_id,
+                      .sandbox_id = sandbox.id,
+                      .ordinal = records.next_ordinal(sandbox.id),
+                      .kind = kind,
+                      .created_at = now()};
+  advance(records, operation, OperationState::queued, EventType::created,
+          {{"kind", name_of(kind)}});
   return operation;
 }
 
@@ -43,12 +51,14 @@ void claim(store::Records& records, Operation& operation) {
   }
   if (!operation.started_at) operation.started_at = now();
   operation.failure.reset();
-  advance(records, operation, OperationState::running, EventType::claimed, {{"attempt", ++operation.attempts}});
+  advance(records, operation, OperationState::running, EventType::claimed,
+          {{"attempt", ++operation.attempts}});
 }
 
 void requeue(store::Records& records, Operation& operation, const Failure& why) {
   operation.failure = why;
-  advance(records, operation, OperationState::queued, EventType::requeued, {{"message", why.message}});
+  advance(records, operation, OperationState::queued, EventType::requeued,
+          {{"message", why.message}});
 }
 
 void succeed(store::Records& records, Operation& operation, Outcome outcome) {
@@ -59,7 +69,8 @@ void succeed(store::Records& records, Operation& operation, Outcome outcome) {
 void abandon(store::Records& records, Operation& operation, OperationState ending, Failure why) {
   const json::object detail{{"message", why.message}};
   operation.failure = std::move(why);
-  advance(records, operation, ending, parse_enum<EventType>(name_of(ending)).value_or(EventType::failed), detail);
+  advance(records, operation, ending,
+          parse_enum<EventType>(name_of(ending)).value_or(EventType::failed), detail);
 }
 
 }  // namespace space::control::ledger

@@ -7,7 +7,8 @@ namespace space::control::ledger {
 
 // Another organisation's sandbox, a deleted one and a missing one all give the same error.
 Sandbox visible_sandbox(store::Records& records, const OrgId& org, const SandboxId& id);
-void set_state(store::Records& records, Sandbox& sandbox, SandboxState state, std::optional<std::string> failure = {});
+void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
+               std::optional<std::string> failure = {});
 
 Operation enqueue(store::Records& records, const Sandbox& sandbox, OperationKind kind);
 void claim(store::Records& records, Operation& operation);

@@ -25,25 +25,29 @@ void fail(Records& records, Operation& operation, OperationState ending, const F
 
 }  // namespace
 
-Reconciler::Reconciler(const Executor& executor, store::Store& store, worker::Worker& worker, Changes& changes)
+Reconciler::Reconciler(const Executor& executor, store::Store& store, worker::Worker& worker,
+                       Changes& changes)
     : store_(store), worker_(worker), changes_(changes), tasks_(executor) {}
 
 Task<> Reconciler::start(runtime::Runtime& runtime) {
   runtime_ = &runtime;
   worker_.on_loss([this](const SandboxId& id) { wake(id); });
-  const auto unsettled = co_await store_.read([](Records& records) { return records.unsettled_sandboxes(); });
+  const auto unsettled =
+      co_await store_.read([](Records& records) { return records.unsettled_sandboxes(); });
   std::set<SandboxId> strays = co_await offload([this] { return worker_.residents(); });
   for (const SandboxId& id : unsettled) {
     strays.erase(id);
     wake(id);
   }
-  for (const SandboxId& id : strays) tasks_.spawn("removing the stray " + id.str(), worker_.destroy(id));
+  for (const SandboxId& id : strays)
+    tasks_.spawn("removing the stray " + id.str(), worker_.destroy(id));
   tasks_.spawn("purging", purge_now_and_then());
 }
 
 void Reconciler::wake(const SandboxId& id) {
   changes_.publish(id);
-  if (busy_.insert_or_assign(id, true).second) tasks_.spawn("reconciling " + id.str(), reconcile(id));
+  if (busy_.insert_or_assign(id, true).second)
+    tasks_.spawn("reconciling " + id.str(), reconcile(id));
 }
 
 Task<> Reconciler::reconcile(SandboxId id) {
@@ -65,9 +69,11 @@ Task<> Reconciler::reconcile(SandboxId id) {
 // False if there was nothing to do.
 Task<bool> Reconciler::take_step(const SandboxId& id) {
   const bool machine_runs = worker_.is_running(id);
-  Decision decision = co_await store_.write([&](Records& records) { return decide(records, id, machine_runs); });
+  Decision decision =
+      co_await store_.write([&](Records& records) { return decide(records, id, machine_runs); });
   if (decision.step == Step::mourn) co_await mourn(id);
-  if (decision.step != Step::boot && decision.step != Step::destroy) co_return decision.step != Step::rest;
+  if (decision.step != Step::boot && decision.step != Step::destroy)
+    co_return decision.step != Step::rest;
 
   changes_.publish(id);
   Task<> work = decision.step == Step::boot ? boot(decision) : destroy(decision);
@@ -87,7 +93,8 @@ Reconciler::Decision Reconciler::decide(Records& records, const SandboxId& id, b
   const std::optional<Sandbox> found = records.sandbox(id);
   if (!found) return {};
   const std::vector<Operation> open = records.open_operations(id);
-  Decision decision{next_step(found->state, open, machine_runs, now()), *found, open.empty() ? Operation{} : open.front()};
+  Decision decision{next_step(found->state, open, machine_runs, now()), *found,
+                    open.empty() ? Operation{} : open.front()};
   auto& [step, sandbox, operation] = decision;
   switch (step) {
     case Step::boot:
@@ -100,11 +107,14 @@ Reconciler::Decision Reconciler::decide(Records& records, const SandboxId& id, b
       ledger::succeed(records, operation, {sandbox.state, true});
       break;
     case Step::cancel:
-      fail(records, operation, OperationState::canceled, {Code::cancelled, "the sandbox was deleted before it had started"});
+      fail(records, operation, OperationState::canceled,
+           {Code::cancelled, "the sandbox was deleted before it had started"});
       break;
     case Step::expire:
       fail(records, operation, OperationState::expired,
-           {Code::deadline, "the operation did not start in time", {{"reason", "operation_deadline_exceeded"}}});
+           {Code::deadline,
+            "the operation did not start in time",
+            {{"reason", "operation_deadline_exceeded"}}});
       break;
     case Step::give_up:
       fail(records, operation, OperationState::failed,
@@ -123,7 +133,8 @@ Task<> Reconciler::boot(Decision& decision) {
   const Engine engine = runtime_->traits().engine;
   // The server may have been restarted with another engine since this was accepted.
   if (decision.sandbox.engine != engine && spec.engine == decision.sandbox.engine) {
-    throw Error(Code::failed_precondition, "this server no longer runs ", name_of(decision.sandbox.engine));
+    throw Error(Code::failed_precondition, "this server no longer runs ",
+                name_of(decision.sandbox.engine));
   }
   const worker::Image image = co_await worker_.find_image(TemplateRef::parse(spec.template_ref));
   worker::BootRequest request{id, spec.resources.size(), image, spec.env};
@@ -173,17 +184,20 @@ Task<> Reconciler::mourn(const SandboxId& id) {
   co_await settle_if_running(id, SandboxState::failed, why);
 }
 
-Task<> Reconciler::settle_if_running(SandboxId id, SandboxState state, std::optional<std::string> why) {
+Task<> Reconciler::settle_if_running(SandboxId id, SandboxState state,
+                                     std::optional<std::string> why) {
   co_await store_.write([&](Records& records) {
     std::optional<Sandbox> sandbox = records.sandbox(id);
-    if (sandbox && sandbox->state == SandboxState::running) ledger::set_state(records, *sandbox, state, why);
+    if (sandbox && sandbox->state == SandboxState::running)
+      ledger::set_state(records, *sandbox, state, why);
   });
 }
 
 Task<> Reconciler::purge_now_and_then() {
   for (;;) {
     try {
-      co_await store_.write([](Records& records) { records.purge(now(), now() - kDeletedRetention); });
+      co_await store_.write(
+          [](Records& records) { records.purge(now(), now() - kDeletedRetention); });
     } catch (const Error& error) {
       if (error.code() == Code::cancelled) throw;
       log::warn("cannot purge old records: ", error.what());
@@ -197,7 +211,8 @@ Task<> Reconciler::stop() { return tasks_.stop(); }
 Task<size_t> Reconciler::stop_machines() {
   const std::set<SandboxId> residents = co_await offload([this] { return worker_.residents(); });
   std::vector<SandboxId> running;
-  std::ranges::copy_if(residents, std::back_inserter(running), [this](const auto& id) { return worker_.is_running(id); });
+  std::ranges::copy_if(residents, std::back_inserter(running),
+                       [this](const auto& id) { return worker_.is_running(id); });
 
   // Together, since each silent guest takes its whole time limit.
   TaskGroup flushes{co_await boost::asio::this_coro::executor};

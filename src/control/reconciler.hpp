@@ -7,12 +7,13 @@
 
 namespace space::control {
 
-// Makes each sandbox what the store says it should be. A sandbox with work to do has one task, which
-// repeats: decide a step and record that it has begun, do it, record how it ended. Events only wake
-// that task and carry nothing, so none can be lost or come too late.
+// Makes each sandbox what the store says it should be. A sandbox with work to do has one task,
+// which repeats: decide a step and record that it has begun, do it, record how it ended. Events
+// only wake that task and carry nothing, so none can be lost or come too late.
 class Reconciler {
  public:
-  Reconciler(const Executor& executor, store::Store& store, worker::Worker& worker, Changes& changes);
+  Reconciler(const Executor& executor, store::Store& store, worker::Worker& worker,
+             Changes& changes);
 
   // Takes up whatever an earlier server left unfinished. New machines run on `runtime`.
   Task<> start(runtime::Runtime& runtime);

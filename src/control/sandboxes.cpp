@@ -14,13 +14,15 @@ constexpr Duration kReadyLimit = 45s;
 
 // Reads, and again after each change, until `is_enough` or `limit` has passed. Returns the last.
 template <class Read, class Enough>
-Task<std::invoke_result_t<Read, Records&>> read_until(store::Store& store, Changes& changes, const SandboxId& id,
-                                                      Duration limit, Read read, Enough is_enough) {
+Task<std::invoke_result_t<Read, Records&>> read_until(store::Store& store, Changes& changes,
+                                                      const SandboxId& id, Duration limit,
+                                                      Read read, Enough is_enough) {
   const auto deadline = std::chrono::steady_clock::now() + limit;
   Changes::Watch watch{changes, id};
   for (;;) {
     auto result = co_await store.read(read);
-    const auto left = std::chrono::duration_cast<Duration>(deadline - std::chrono::steady_clock::now());
+    const auto left =
+        std::chrono::duration_cast<Duration>(deadline - std::chrono::steady_clock::now());
     if (is_enough(result) || left <= 0s) co_return result;
     if (!co_await finishes_within(left, watch.next())) co_return result;
   }
@@ -29,9 +31,11 @@ Task<std::invoke_result_t<Read, Records&>> read_until(store::Store& store, Chang
 }  // namespace
 
 Engine Sandboxes::engine_for(const SandboxSpec& spec) const {
-  if (!spec.engine || spec.engine == placement_.engine || placement_.fallback) return placement_.engine;
-  throw invalid_field("runtime", quote(name_of(*spec.engine)), " is not available, since this server runs ",
-                      name_of(placement_.engine), ": leave the field out, or start the server with --runtime ",
+  if (!spec.engine || spec.engine == placement_.engine || placement_.fallback)
+    return placement_.engine;
+  throw invalid_field("runtime", quote(name_of(*spec.engine)),
+                      " is not available, since this server runs ", name_of(placement_.engine),
+                      ": leave the field out, or start the server with --runtime ",
                       name_of(*spec.engine), " or --runtime-fallback");
 }
 
@@ -50,10 +54,15 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec) {
   spec.template_ref = TemplateRef::parse(spec.template_ref).str();
   const bool overloaded = reconciler_.backlog() >= kLargestBacklog;
   co_return co_await accept(org, key, to_json(spec), [&](Records& records) {
-    if (overloaded) throw Error(Code::no_capacity, kLargestBacklog, " sandboxes are already waiting their turn");
+    if (overloaded)
+      throw Error(Code::no_capacity, kLargestBacklog, " sandboxes are already waiting their turn");
     const Time time = now();
-    const Sandbox sandbox{.id = SandboxId::generate(), .org_id = org, .spec = spec, .engine = engine_for(spec),
-                          .created_at = time, .updated_at = time};
+    const Sandbox sandbox{.id = SandboxId::generate(),
+                          .org_id = org,
+                          .spec = spec,
+                          .engine = engine_for(spec),
+                          .created_at = time,
+                          .updated_at = time};
     records.save(sandbox);
     return ledger::enqueue(records, sandbox, OperationKind::create_sandbox);
   });
@@ -68,25 +77,30 @@ Task<Operation> Sandboxes::remove(OrgId org, RequestKey key, SandboxId id) {
 }
 
 Task<Sandbox> Sandboxes::get(OrgId org, SandboxId id) {
-  co_return co_await store_.read([&](Records& records) { return ledger::visible_sandbox(records, org, id); });
+  co_return co_await store_.read(
+      [&](Records& records) { return ledger::visible_sandbox(records, org, id); });
 }
 
 Task<std::vector<Sandbox>> Sandboxes::list(OrgId org, store::Position after, size_t limit) {
-  co_return co_await store_.read([&](Records& records) { return records.live_sandboxes(org, after, limit); });
+  co_return co_await store_.read(
+      [&](Records& records) { return records.live_sandboxes(org, after, limit); });
 }
 
 Task<> Sandboxes::until_running(OrgId org, SandboxId id) {
   const Sandbox sandbox = co_await read_until(
-      store_, changes_, id, kReadyLimit, [&](Records& records) { return ledger::visible_sandbox(records, org, id); },
+      store_, changes_, id, kReadyLimit,
+      [&](Records& records) { return ledger::visible_sandbox(records, org, id); },
       [](const Sandbox& seen) { return !is_on_its_way(seen.state); });
   if (is_on_its_way(sandbox.state)) {
-    throw Error(Code::not_ready, "sandbox ", id, " is still ", name_of(sandbox.state), " after ", format_duration(kReadyLimit));
+    throw Error(Code::not_ready, "sandbox ", id, " is still ", name_of(sandbox.state), " after ",
+                format_duration(kReadyLimit));
   }
   if (sandbox.state != SandboxState::running) throw not_running(sandbox);
 }
 
 Task<Operation> Sandboxes::operation(OrgId org, OperationId id) {
-  std::optional<Operation> found = co_await store_.read([&](Records& records) { return records.operation(id); });
+  std::optional<Operation> found =
+      co_await store_.read([&](Records& records) { return records.operation(id); });
   if (!found || found->org_id != org) throw Error(Code::not_found, "there is no operation ", id);
   co_return std::move(*found);
 }
@@ -99,13 +113,15 @@ Task<Operation> Sandboxes::await(Operation operation, Duration limit) {
       [](const Operation& seen) { return is_terminal(seen.state); });
 }
 
-Task<Sandboxes::EventPage> Sandboxes::events(const Operation& operation, int64_t after, size_t limit, Duration patience) {
+Task<Sandboxes::EventPage> Sandboxes::events(const Operation& operation, int64_t after,
+                                             size_t limit, Duration patience) {
   const auto read = [&](Records& records) {
     return EventPage{records.events(operation.id, after, limit),
                      is_terminal(referenced(records.operation(operation.id)).state)};
   };
-  co_return co_await read_until(store_, changes_, operation.sandbox_id, patience, read,
-                                [](const EventPage& page) { return page.is_final || !page.events.empty(); });
+  co_return co_await read_until(
+      store_, changes_, operation.sandbox_id, patience, read,
+      [](const EventPage& page) { return page.is_final || !page.events.empty(); });
 }
 
 }  // namespace space::control

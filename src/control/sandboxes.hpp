@@ -34,7 +34,8 @@ class Sandboxes {
     bool is_final = false;  // The operation has ended, so it will have no newer events.
   };
   // If there are none after `after`, waits up to `patience` for one.
-  Task<EventPage> events(const Operation& operation, int64_t after, size_t limit, Duration patience = {});
+  Task<EventPage> events(const Operation& operation, int64_t after, size_t limit,
+                         Duration patience = {});
 
  private:
   Engine engine_for(const SandboxSpec& spec) const;

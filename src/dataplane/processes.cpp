@@ -4,7 +4,9 @@ namespace space::dataplane {
 namespace {
 
 protocol::ProcessSpec for_guest(const CommandSpec& command) {
-  protocol::ProcessSpec spec{.argv = command.argv, .cwd = command.cwd.value_or(""), .user = command.user.value_or(""),
+  protocol::ProcessSpec spec{.argv = command.argv,
+                             .cwd = command.cwd.value_or(""),
+                             .user = command.user.value_or(""),
                              .timeout_us = command.timeout.value_or(Duration{}).count()};
   for (const auto& [name, value] : command.env) spec.env.push_back({name, value});
   return spec;

@@ -14,7 +14,8 @@ class Attachment {
  public:
   using Event = std::variant<protocol::Output, protocol::Heartbeat, protocol::Exited>;
 
-  Attachment(std::unique_ptr<worker::GuestCall> call, StreamLimits::Slot slot, protocol::Attached start)
+  Attachment(std::unique_ptr<worker::GuestCall> call, StreamLimits::Slot slot,
+             protocol::Attached start)
       : call_(std::move(call)), slot_(std::move(slot)), start_(start) {}
 
   const protocol::Attached& start() const { return start_; }
@@ -30,7 +31,8 @@ class Attachment {
 // Joins clients to the processes of guests.
 class Processes {
  public:
-  Processes(const Executor& executor, control::Sandboxes& sandboxes, control::Sessions& sessions, worker::Worker& worker)
+  Processes(const Executor& executor, control::Sandboxes& sandboxes, control::Sessions& sessions,
+            worker::Worker& worker)
       : sandboxes_(sandboxes), sessions_(sessions), worker_(worker), background_(executor) {}
 
   // Starts the session's command, unless it has been started, and follows its output from `offset`.

@@ -34,7 +34,8 @@ bool is_read_only(const fs::path& device) {
 void enter_root() {
   // Engines number the two disks differently, but only the image is read-only.
   const bool image_is_first = is_read_only("/dev/vda");
-  mount_layers(image_is_first ? "/dev/vda" : "/dev/vdb", image_is_first ? "/dev/vdb" : "/dev/vda", "/");
+  mount_layers(image_is_first ? "/dev/vda" : "/dev/vdb", image_is_first ? "/dev/vdb" : "/dev/vda",
+               "/");
   mount_new("tmpfs", "/root/.space", MS_NOSUID | MS_NODEV, "mode=755,size=64k");
   const std::string agent = cat("/root", protocol::kAgentPath);
   write_file(agent, "");
@@ -66,6 +67,8 @@ void prepare_system(Kernel kernel) {
   ::umask(022);
   const rlimit open_files{65536, 65536};
   check(::setrlimit(RLIMIT_NOFILE, &open_files), "raise the limit on open files");
+  const rlimit stack{8 * kMiB, RLIM_INFINITY};
+  check(::setrlimit(RLIMIT_STACK, &stack), "set the size of stacks");
   if (kernel == Kernel::gvisor) return;
 
   mount_new("devtmpfs", "/dev", MS_NOSUID);

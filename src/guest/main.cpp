@@ -13,7 +13,8 @@ int main(int argc, char** argv) {
   (void)std::signal(SIGPIPE, SIG_IGN);
   try {
     if (name == "sudo") return guest::sudo_main(arguments);
-    if (::getpid() != 1) throw Error(Code::failed_precondition, "this runs only as a sandbox's init");
+    if (::getpid() != 1)
+      throw Error(Code::failed_precondition, "this runs only as a sandbox's init");
     // Unlike Linux, gVisor lets a signal end init, and `kill 1` would end the sandbox.
     for (int number = 1; number < NSIG; ++number) {
       if (number != SIGCHLD) (void)std::signal(number, SIG_IGN);

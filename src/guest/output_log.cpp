@@ -17,7 +17,8 @@ OutputLog::Reader::Reader(OutputLog& log, uint64_t offset) : log_(log) {
 }
 
 protocol::Output OutputLog::Reader::next() {
-  const Chunk& chunk = *std::prev(std::ranges::upper_bound(log_.chunks_, offset(), {}, &Chunk::offset));
+  const Chunk& chunk =
+      *std::prev(std::ranges::upper_bound(log_.chunks_, offset(), {}, &Chunk::offset));
   const std::string_view data = std::string_view{chunk.data}.substr(offset() - chunk.offset);
   *position_ += data.size();
   return {chunk.source, data};

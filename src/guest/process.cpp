@@ -42,7 +42,8 @@ void Process::launch(const protocol::ProcessSpec& spec) {
   for (const Source source : {Source::out, Source::err}) {
     Pipe pipe = make_pipe();
     // Opening /dev/stdout checks the pipe's owner.
-    check(::fchown(pipe.write.get(), user.credentials.uid, user.credentials.gid), "hand over a pipe");
+    check(::fchown(pipe.write.get(), user.credentials.uid, user.credentials.gid),
+          "hand over a pipe");
     outlets_.push_back(std::make_shared<Outlet>(source, Stream{std::move(pipe.read)}));
     launch.fds.push_back(pipe.write.get());
     child_ends.push_back(std::move(pipe.write));
@@ -55,7 +56,8 @@ void Process::launch(const protocol::ProcessSpec& spec) {
 Task<> Process::collect(std::shared_ptr<Process> self, std::shared_ptr<Outlet> outlet) {
   do {
     co_await outlet->stream.until_readable();
-    co_await self->changed_.until([&] { return self->outcome_ || !self->log_.is_ahead_of_readers(); });
+    co_await self->changed_.until(
+        [&] { return self->outcome_ || !self->log_.is_ahead_of_readers(); });
   } while (self->read_once(*outlet) != 0);
 }
 
@@ -97,7 +99,8 @@ void Process::finish(int wait_status) {
   }
   // A shell whose child was killed passes that on as its own exit code.
   if (outcome.signal == SIGKILL || outcome.exit_code == 128 + SIGKILL) {
-    if (system_.workload.memory_kills() > memory_kills_at_start_) outcome.cause = Cause::out_of_memory;
+    if (system_.workload.memory_kills() > memory_kills_at_start_)
+      outcome.cause = Cause::out_of_memory;
     if (timed_out_) outcome.cause = Cause::timeout;
   }
   outcome_ = outcome;

@@ -18,7 +18,8 @@ struct System {
   TaskGroup& tasks;
 };
 
-// One command, from its start until its record is dropped. It runs whether or not anyone follows it.
+// One command, from its start until its record is dropped. It runs whether or not anyone follows
+// it.
 class Process : public std::enable_shared_from_this<Process> {
  public:
   // `output_grew` is called after each addition to the log, so that its owner can trim it.

@@ -30,7 +30,8 @@ Task<> send_output(protocol::Channel& channel, Process& process, OutputLog::Read
       co_await channel.flush();
     } else if (const auto& outcome = process.outcome()) {
       co_return co_await channel.send(*outcome);
-    } else if (!co_await finishes_within(protocol::kHeartbeatInterval, process.changed().until(has_news))) {
+    } else if (!co_await finishes_within(protocol::kHeartbeatInterval,
+                                         process.changed().until(has_news))) {
       co_await channel.send(protocol::Heartbeat{});
     }
   }
@@ -44,7 +45,8 @@ ProcessTable::ProcessTable(const System& system)
 Task<> ProcessTable::attach(protocol::Channel& channel, protocol::Attach request) {
   std::shared_ptr<Process> process = find(request.process_id);
   if (!process && request.spec) process = start(request.process_id, *request.spec);
-  if (!process) throw Error(Code::not_found, "the process is no longer on record").with_errno(ESRCH);
+  if (!process)
+    throw Error(Code::not_found, "the process is no longer on record").with_errno(ESRCH);
 
   const Defer release_writer{[&] { process->changed().notify_all(); }};
   OutputLog::Reader reader{process->log(), request.offset};
@@ -61,7 +63,8 @@ std::shared_ptr<Process> ProcessTable::find(const std::string& id) {
   return found == entries_.end() ? nullptr : found->process;
 }
 
-std::shared_ptr<Process> ProcessTable::start(const std::string& id, const protocol::ProcessSpec& spec) {
+std::shared_ptr<Process> ProcessTable::start(const std::string& id,
+                                             const protocol::ProcessSpec& spec) {
   if (entries_.size() >= kMostRecords) {
     const auto oldest = std::ranges::find_if(
         entries_, [](const Entry& entry) { return entry.process->outcome().has_value(); });

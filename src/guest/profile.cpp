@@ -10,7 +10,8 @@ namespace space::guest {
 void Profile::become(protocol::Identity identity) {
   identity_ = std::move(identity);
   // gVisor refuses, and need not: it follows the host's clock.
-  const timespec time{identity_.unix_time_us / 1'000'000, identity_.unix_time_us % 1'000'000 * 1000};
+  const timespec time{identity_.unix_time_us / 1'000'000,
+                      identity_.unix_time_us % 1'000'000 * 1000};
   ::clock_settime(CLOCK_REALTIME, &time);
 
   const std::string& name = identity_.host_name;
@@ -18,11 +19,14 @@ void Profile::become(protocol::Identity identity) {
   make_folder("/etc");
   const FileOptions options{.mode = 0644, .durable = false};
   replace_file("/etc/hostname", name + '\n', options);
-  replace_file("/etc/hosts", cat("127.0.0.1 localhost\n::1 localhost\n127.0.1.1 ", name, '\n'), options);
+  replace_file("/etc/hosts", cat("127.0.0.1 localhost\n::1 localhost\n127.0.1.1 ", name, '\n'),
+               options);
   replace_file("/etc/resolv.conf", cat("nameserver ", protocol::kHostIp, '\n'), options);
 }
 
-bool Profile::accepts(std::string_view secret) const { return secrets_equal(secret, identity_.secret); }
+bool Profile::accepts(std::string_view secret) const {
+  return secrets_equal(secret, identity_.secret);
+}
 
 User Profile::user(const std::string& name) const {
   return find_user(name.empty() ? identity_.user : name);

@@ -13,8 +13,10 @@ constexpr std::string_view kUsage = "usage: sudo [-EHiknsv] [-u USER] [NAME=VALU
 
 std::optional<protocol::Variable> as_variable(std::string_view text) {
   const size_t equals = text.find('=');
-  if (equals == std::string_view::npos || !is_alphanumeric_or(text.substr(0, equals), "_")) return {};
-  return protocol::Variable{std::string{text.substr(0, equals)}, std::string{text.substr(equals + 1)}};
+  if (equals == std::string_view::npos || !is_alphanumeric_or(text.substr(0, equals), "_"))
+    return {};
+  return protocol::Variable{std::string{text.substr(0, equals)},
+                            std::string{text.substr(equals + 1)}};
 }
 
 // `wanted` is a list with commas, or empty for all but those that describe the calling user.
@@ -30,22 +32,23 @@ void keep_variables(SudoRequest& request, std::string_view wanted) {
 
 // Empty if there is nothing to run, as for `sudo -v`.
 std::optional<SudoRequest> parse_arguments(std::vector<std::string>& arguments) {
-  static constexpr std::array<option, 9> kLongOptions{{{"user", required_argument, nullptr, 'u'},
-                                                       {"preserve-env", optional_argument, nullptr, 'E'},
-                                                       {"login", no_argument, nullptr, 'i'},
-                                                       {"shell", no_argument, nullptr, 's'},
-                                                       {"non-interactive", no_argument, nullptr, 'n'},
-                                                       {"set-home", no_argument, nullptr, 'H'},
-                                                       {"stdin", no_argument, nullptr, 'S'},
-                                                       {"validate", no_argument, nullptr, 'v'}}};
+  static constexpr std::array<option, 9> kLongOptions{
+      {{"user", required_argument, nullptr, 'u'},
+       {"preserve-env", optional_argument, nullptr, 'E'},
+       {"login", no_argument, nullptr, 'i'},
+       {"shell", no_argument, nullptr, 's'},
+       {"non-interactive", no_argument, nullptr, 'n'},
+       {"set-home", no_argument, nullptr, 'H'},
+       {"stdin", no_argument, nullptr, 'S'},
+       {"validate", no_argument, nullptr, 'v'}}};
   std::vector<char*> argv;
   argv.reserve(arguments.size());
   for (std::string& argument : arguments) argv.push_back(argument.data());
   SudoRequest request{.cwd = fs::current_path()};
   keep_variables(request, "TERM,LANG,LC_ALL,TZ");
   bool may_be_empty = false;
-  for (int flag = 0; (flag = ::getopt_long(static_cast<int>(argv.size()), argv.data(), "+u:p:EHiSknsv",
-                                           kLongOptions.data(), nullptr)) != -1;) {
+  for (int flag = 0; (flag = ::getopt_long(static_cast<int>(argv.size()), argv.data(),
+                                           "+u:p:EHiSknsv", kLongOptions.data(), nullptr)) != -1;) {
     if (flag == '?') throw Error(Code::invalid_argument, kUsage);
     if (flag == 'u') request.user = optarg[0] == '#' ? optarg + 1 : optarg;
     if (flag == 'E') keep_variables(request, optarg == nullptr ? "" : optarg);
@@ -70,8 +73,12 @@ void send_stdio(int socket) {
   const ucred identity{::getpid(), ::getuid(), ::getgid()};
   char byte = 0;
   iovec data{&byte, 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(kStdio)) + CMSG_SPACE(sizeof(identity))> extra{};
-  msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = extra.data(), .msg_controllen = extra.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(kStdio)) + CMSG_SPACE(sizeof(identity))>
+      extra{};
+  msghdr message{.msg_iov = &data,
+                 .msg_iovlen = 1,
+                 .msg_control = extra.data(),
+                 .msg_controllen = extra.size()};
   cmsghdr* part = CMSG_FIRSTHDR(&message);
   *part = {CMSG_LEN(sizeof(kStdio)), SOL_SOCKET, SCM_RIGHTS};
   std::memcpy(CMSG_DATA(part), kStdio.data(), sizeof(kStdio));
@@ -93,7 +100,8 @@ Task<> run_remotely(const SudoRequest& request, std::optional<protocol::Exited>&
   protocol::Channel channel{co_await connect(Address::of_path(kSudoSocket))};
   send_stdio(channel.stream().fd());
   co_await channel.send(request);
-  co_await race(store_result(channel.expect<protocol::Exited>(), outcome), forward_signals(channel, signals));
+  co_await race(store_result(channel.expect<protocol::Exited>(), outcome),
+                forward_signals(channel, signals));
 }
 
 }  // namespace

@@ -21,15 +21,21 @@ struct Caller {
 Caller receive_caller(int socket) {
   char byte = 0;
   iovec data{&byte, 1};
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred)) + CMSG_SPACE(3 * sizeof(int))> extra{};
-  msghdr message{.msg_iov = &data, .msg_iovlen = 1, .msg_control = extra.data(), .msg_controllen = extra.size()};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(ucred)) + CMSG_SPACE(3 * sizeof(int))>
+      extra{};
+  msghdr message{.msg_iov = &data,
+                 .msg_iovlen = 1,
+                 .msg_control = extra.data(),
+                 .msg_controllen = extra.size()};
   check(::recvmsg(socket, &message, MSG_CMSG_CLOEXEC), "receive descriptors");
   Caller caller;
-  for (cmsghdr* part = CMSG_FIRSTHDR(&message); part != nullptr; part = CMSG_NXTHDR(&message, part)) {
+  for (cmsghdr* part = CMSG_FIRSTHDR(&message); part != nullptr;
+       part = CMSG_NXTHDR(&message, part)) {
     if (part->cmsg_type == SCM_CREDENTIALS) {
       std::memcpy(&caller.identity.emplace(), CMSG_DATA(part), sizeof(ucred));
     }
-    for (size_t at = 0; part->cmsg_type == SCM_RIGHTS && CMSG_LEN(at) < part->cmsg_len; at += sizeof(int)) {
+    for (size_t at = 0; part->cmsg_type == SCM_RIGHTS && CMSG_LEN(at) < part->cmsg_len;
+         at += sizeof(int)) {
       int fd = -1;
       std::memcpy(&fd, CMSG_DATA(part) + at, sizeof(fd));
       caller.stdio.emplace_back(fd);
@@ -106,15 +112,18 @@ Task<> serve_caller(System system, Stream stream) {
 Task<> serve_sudo(System system) {
   // Ahead of any /usr/bin/sudo on the standard PATH. A disk that was booted before has the link.
   make_folder("/usr/local/bin");
-  if (::symlink(protocol::kAgentPath, "/usr/local/bin/sudo") < 0 && errno != EEXIST) check(-1, "link sudo");
+  if (::symlink(protocol::kAgentPath, "/usr/local/bin/sudo") < 0 && errno != EEXIST)
+    check(-1, "link sudo");
 
   Fd socket = make_socket(AF_UNIX);
   const int on = 1;
-  check(::setsockopt(socket.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof(on)), "ask for credentials");
+  check(::setsockopt(socket.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof(on)),
+        "ask for credentials");
   Listener listener{std::move(socket), Address::of_path(kSudoSocket)};
   check(::chmod(kSudoSocket, 0666), "open up ", kSudoSocket);
-  co_await serve_connections(listener, kMostCallers,
-                             [&](Stream stream) { return serve_caller(system, std::move(stream)); });
+  co_await serve_connections(listener, kMostCallers, [&](Stream stream) {
+    return serve_caller(system, std::move(stream));
+  });
 }
 
 }  // namespace space::guest

@@ -35,7 +35,9 @@ User find_user(const std::string& name) {
   const auto table = open_table("/etc/passwd");
   while (const passwd* entry = table ? ::fgetpwent(table.get()) : nullptr) {
     if (name != entry->pw_name && uid != entry->pw_uid) continue;
-    return {entry->pw_name, entry->pw_dir, entry->pw_shell,
+    return {entry->pw_name,
+            entry->pw_dir,
+            entry->pw_shell,
             {entry->pw_uid, entry->pw_gid, groups_of(entry->pw_name, entry->pw_gid)}};
   }
   // To the kernel, -1 means "leave it as it is", which would be root.

@@ -30,7 +30,8 @@ std::vector<pid_t> members_of(const fs::path& tree) {
 Workload::Workload(Kernel kernel)
     : kernel_(kernel),
       root_(kernel == Kernel::gvisor ? "/sys/fs/cgroup/pids/workload" : "/sys/fs/cgroup/workload") {
-  if (kernel == Kernel::linux_vm) write_file("/sys/fs/cgroup/cgroup.subtree_control", "+memory +pids");
+  if (kernel == Kernel::linux_vm)
+    write_file("/sys/fs/cgroup/cgroup.subtree_control", "+memory +pids");
   make_folder(root_);
   if (kernel == Kernel::linux_vm) {
     const int64_t available = meminfo_bytes("MemAvailable:");
@@ -47,7 +48,8 @@ void Workload::limit_processes(uint32_t limit) {
 }
 
 Task<> Workload::guard() {
-  constexpr uint32_t kSpareProcesses = 64;  // The agent's threads, and a root shell to clean up from.
+  constexpr uint32_t kSpareProcesses =
+      64;  // The agent's threads, and a root shell to clean up from.
   // No process fills memory faster than this, so the next look can wait until it might have.
   const int64_t fastest_fill_per_ms = 2 * kMiB * ::get_nprocs();
   while (kernel_ == Kernel::gvisor) {
@@ -72,8 +74,10 @@ fs::path Workload::largest_tree() const {
 }
 
 void Workload::kill_largest_process() {
+  // The last victim's memory takes a moment to come back. Until it has, small processes are safe.
+  constexpr int64_t kSmallPages = 32 * kMiB / 4096;
   pid_t largest = 0;
-  int64_t largest_pages = 0;
+  int64_t largest_pages = now() - last_kill_ < 2s ? kSmallPages : 0;
   std::error_code ignored;
   for (const auto& entry : fs::directory_iterator{"/proc", ignored}) {
     const auto pid = parse_number<pid_t>(entry.path().filename().native());
@@ -83,7 +87,9 @@ void Workload::kill_largest_process() {
     const int64_t pages = fields.size() > 1 ? parse_number<int64_t>(fields[1]).value_or(0) : 0;
     if (pages > largest_pages) std::tie(largest, largest_pages) = std::pair{*pid, pages};
   }
-  if (largest != 0 && ::kill(largest, SIGKILL) == 0) ++guard_kills_;
+  if (largest == 0 || ::kill(largest, SIGKILL) < 0) return;
+  ++guard_kills_;
+  last_kill_ = now();
 }
 
 int64_t Workload::memory_kills() const {
@@ -109,7 +115,9 @@ fs::path Workload::tree_of(pid_t pid) const {
   return root_ / groups.substr(start, groups.find('\n', start) - start);
 }
 
-Fd Workload::open_membership(const fs::path& tree) { return open_file(tree / "cgroup.procs", O_WRONLY); }
+Fd Workload::open_membership(const fs::path& tree) {
+  return open_file(tree / "cgroup.procs", O_WRONLY);
+}
 
 Task<> Workload::kill_tree(fs::path tree) {
   if (const Fd all{::open((tree / "cgroup.kill").c_str(), O_WRONLY | O_CLOEXEC)}) {

@@ -43,6 +43,7 @@ class Workload {
   std::set<fs::path> trees_;
   std::set<fs::path> retired_;
   int64_t guard_kills_ = 0;
+  Time last_kill_;
   Notifier tree_made_;
 };
 

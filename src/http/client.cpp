@@ -29,8 +29,7 @@ std::vector<Address> resolve(const std::string& host, const std::string& port) {
 Task<Stream> connect_to_any(std::vector<Address> addresses) {
   for (size_t i = 0;; ++i) {
     try {
-      co_return co_await with_deadline(kConnectLimit, "connecting",
-                                       connect(addresses.at(i)));
+      co_return co_await with_deadline(kConnectLimit, "connecting", connect(addresses.at(i)));
     } catch (const Error&) {
       if (i + 1 >= addresses.size()) throw;
     }
@@ -47,7 +46,8 @@ Task<std::unique_ptr<Client>> Client::connect_to(std::string url) {
   const std::string port = parts->has_port() ? std::string{parts->port()} : "80";
   auto addresses = co_await offload([&] { return resolve(parts->host_address(), port); });
   Stream stream = co_await connect_to_any(std::move(addresses));
-  auto client = std::make_unique<Client>(std::move(stream), std::string{parts->encoded_host_and_port()});
+  auto client =
+      std::make_unique<Client>(std::move(stream), std::string{parts->encoded_host_and_port()});
   client->prefix_ = std::string{parts->encoded_path()};
   if (client->prefix_.ends_with('/')) client->prefix_.pop_back();
   co_return client;

@@ -17,7 +17,9 @@ class Headers {
   Headers() = default;
   Headers(std::initializer_list<Field> fields) : fields_(fields) {}
 
-  void add(std::string name, std::string value) { fields_.emplace_back(std::move(name), std::move(value)); }
+  void add(std::string name, std::string value) {
+    fields_.emplace_back(std::move(name), std::move(value));
+  }
   // The first field of that name.
   std::optional<std::string_view> get(std::string_view name) const;
   // True if any field of that name lists `token`, ignoring letter case and `;` parameters.

@@ -73,7 +73,9 @@ class Reader::ParserFor final : public Parser, private beast::basic_parser<kIsRe
   void on_body_init_impl(const boost::optional<uint64_t>&, error_code&) override {}
   size_t on_body_impl(Text body, error_code&) override { return (piece = body).size(); }
   void on_chunk_header_impl(uint64_t, Text, error_code&) override {}
-  size_t on_chunk_body_impl(uint64_t, Text body, error_code&) override { return (piece = body).size(); }
+  size_t on_chunk_body_impl(uint64_t, Text body, error_code&) override {
+    return (piece = body).size();
+  }
   void on_finish_impl(error_code&) override { done = true; }
 };
 

@@ -16,7 +16,8 @@ bool matches(const std::vector<std::string>& pattern, Exchange& exchange) {
     const size_t close = part.find('}');
     const std::string_view suffix = part.substr(close + 1);
     if (!path[i].ends_with(suffix)) return false;
-    exchange.parameters.emplace(part.substr(1, close - 1), path[i].substr(0, path[i].size() - suffix.size()));
+    exchange.parameters.emplace(part.substr(1, close - 1),
+                                path[i].substr(0, path[i].size() - suffix.size()));
   }
   return true;
 }
@@ -33,7 +34,8 @@ Task<> Router::dispatch(Exchange& exchange) const {
   std::vector<std::string> allowed;
   for (const Route& route : routes_) {
     if (!matches(route.segments, exchange)) continue;
-    if (route.method == method || (route.method == "GET" && method == "HEAD")) return route.handler(exchange);
+    if (route.method == method || (route.method == "GET" && method == "HEAD"))
+      return route.handler(exchange);
     if (std::ranges::find(allowed, route.method) == allowed.end()) allowed.push_back(route.method);
   }
   const std::string path = quote('/' + join(exchange.target.segments, "/"));

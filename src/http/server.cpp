@@ -43,7 +43,8 @@ Task<> serve_requests(Stream& stream, const Service& service) {
     if (error && error->code() == Code::internal) {
       // Not the query, where a careless client may have put a token.
       const std::string& target = exchange.request.target;
-      log::warn(exchange.request.method, ' ', target.substr(0, target.find('?')), ": ", error->what());
+      log::warn(exchange.request.method, ' ', target.substr(0, target.find('?')), ": ",
+                error->what());
     }
     // Once an answer has begun, cutting it short is the only way left to say that it failed.
     if (error && (exchange.has_answered() || error->code() == Code::cancelled)) co_return;
@@ -111,7 +112,9 @@ Task<> Exchange::write(std::string_view data) {
   co_await stream_.write(outgoing_, "\r\n");
 }
 
-Task<> Exchange::while_connected(Task<> work) { return race(std::move(work), stream_.until_peer_closes()); }
+Task<> Exchange::while_connected(Task<> work) {
+  return race(std::move(work), stream_.until_peer_closes());
+}
 
 Task<bool> Exchange::finish() {
   if (phase_ == Phase::streaming && reader_.is_version_1_1()) co_await stream_.write("0\r\n\r\n");

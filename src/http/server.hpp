@@ -15,9 +15,13 @@ class Exchange {
   std::map<std::string, std::string, std::less<>> parameters;  // Filled by the Router.
   Headers always;  // Added to whatever response goes out, errors included.
 
-  const std::string& parameter(std::string_view name) const { return parameters.find(name)->second; }
+  const std::string& parameter(std::string_view name) const {
+    return parameters.find(name)->second;
+  }
   std::optional<std::string_view> query(std::string_view name) const;
-  std::optional<std::string_view> header(std::string_view name) const { return request.headers.get(name); }
+  std::optional<std::string_view> header(std::string_view name) const {
+    return request.headers.get(name);
+  }
 
   // Throws Code::too_large past `limit`.
   Task<std::string> read_body(size_t limit);

@@ -39,7 +39,9 @@ struct User {
   Time created_at;
   Time updated_at;
 };
-BOOST_DESCRIBE_STRUCT(User, (), (id, org_id, email, display_name, role, password_hash, created_at, updated_at))
+BOOST_DESCRIBE_STRUCT(User, (),
+                      (id, org_id, email, display_name, role, password_hash, created_at,
+                       updated_at))
 
 struct Login {
   std::string token_hash;
@@ -63,6 +65,8 @@ struct ApiKey {
   Time created_at;
   Time updated_at;
 };
-BOOST_DESCRIBE_STRUCT(ApiKey, (), (id, org_id, created_by, name, secret_hash, surfaces, last_used_at, revoked_at, created_at, updated_at))
+BOOST_DESCRIBE_STRUCT(ApiKey, (),
+                      (id, org_id, created_by, name, secret_hash, surfaces, last_used_at,
+                       revoked_at, created_at, updated_at))
 
 }  // namespace space

@@ -4,20 +4,30 @@
 
 namespace space {
 
-#define SPACE_ID(Type, prefix, name)                     \
-  struct Type##Tag {                                     \
-    static constexpr std::string_view kPrefix = prefix;  \
-    static constexpr std::string_view kName = name;      \
-  };                                                     \
-  using Type = Id<Type##Tag>
+struct SandboxTag {
+  static constexpr std::string_view kPrefix = "sbx_", kName = "sandbox";
+};
+struct OperationTag {
+  static constexpr std::string_view kPrefix = "op_", kName = "operation";
+};
+struct SessionTag {
+  static constexpr std::string_view kPrefix = "proc_", kName = "session";
+};
+struct OrgTag {
+  static constexpr std::string_view kPrefix{}, kName = "organisation";
+};
+struct UserTag {
+  static constexpr std::string_view kPrefix{}, kName = "user";
+};
+struct KeyTag {
+  static constexpr std::string_view kPrefix{}, kName = "key";
+};
 
-SPACE_ID(SandboxId, "sbx_", "sandbox");
-SPACE_ID(OperationId, "op_", "operation");
-SPACE_ID(SessionId, "proc_", "session");
-SPACE_ID(OrgId, "", "organisation");
-SPACE_ID(UserId, "", "user");
-SPACE_ID(KeyId, "", "key");
-
-#undef SPACE_ID
+using SandboxId = Id<SandboxTag>;
+using OperationId = Id<OperationTag>;
+using SessionId = Id<SessionTag>;
+using OrgId = Id<OrgTag>;
+using UserId = Id<UserTag>;
+using KeyId = Id<KeyTag>;
 
 }  // namespace space

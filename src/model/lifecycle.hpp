@@ -14,13 +14,13 @@ constexpr Duration kStartDeadline = 30min;
 
 enum class Step : uint8_t {
   rest,
-  boot,     // For the first open operation, as are the next five.
+  boot,  // For the first open operation, as are the next five.
   destroy,
   confirm,  // It is so already.
   cancel,   // A delete has overtaken it.
   expire,
   give_up,
-  mourn,    // The machine has gone by itself.
+  mourn,  // The machine has gone by itself.
 };
 
 // `open` holds the sandbox's unfinished operations, oldest first.

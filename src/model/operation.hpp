@@ -6,11 +6,12 @@ namespace space {
 
 BOOST_DESCRIBE_ENUM(Code, invalid_argument, wrong_shape, wrong_method, wrong_media_type, too_large,
                     unauthorized, forbidden, not_found, conflict, idempotency_conflict,
-                    failed_precondition, rate_limited, no_capacity, not_ready, unavailable, deadline,
-                    cancelled, internal)
+                    failed_precondition, rate_limited, no_capacity, not_ready, unavailable,
+                    deadline, cancelled, internal)
 
 BOOST_DEFINE_FIXED_ENUM_CLASS(OperationKind, uint8_t, create_sandbox, delete_sandbox)
-BOOST_DEFINE_FIXED_ENUM_CLASS(OperationState, uint8_t, queued, running, succeeded, failed, canceled, expired)
+BOOST_DEFINE_FIXED_ENUM_CLASS(OperationState, uint8_t, queued, running, succeeded, failed, canceled,
+                              expired)
 
 inline bool is_terminal(OperationState state) {
   return state != OperationState::queued && state != OperationState::running;
@@ -50,9 +51,12 @@ struct Operation {
   std::optional<Time> completed_at;
   Time updated_at;
 };
-BOOST_DESCRIBE_STRUCT(Operation, (), (id, org_id, sandbox_id, ordinal, kind, state, attempts, failure, outcome, created_at, started_at, completed_at, updated_at))
+BOOST_DESCRIBE_STRUCT(Operation, (),
+                      (id, org_id, sandbox_id, ordinal, kind, state, attempts, failure, outcome,
+                       created_at, started_at, completed_at, updated_at))
 
-BOOST_DEFINE_FIXED_ENUM_CLASS(EventType, uint8_t, created, claimed, requeued, completed, failed, canceled, expired)
+BOOST_DEFINE_FIXED_ENUM_CLASS(EventType, uint8_t, created, claimed, requeued, completed, failed,
+                              canceled, expired)
 
 struct OperationEvent {
   OperationId operation_id;

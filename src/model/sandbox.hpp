@@ -47,7 +47,8 @@ BOOST_DESCRIBE_STRUCT(SandboxSpec, (), (template_ref, engine, name, env, metadat
 // Throws an error that names the field, if one is past its limit.
 void validate(const SandboxSpec& spec);
 
-BOOST_DEFINE_FIXED_ENUM_CLASS(SandboxState, uint8_t, creating, starting, running, stopped, failed, deleting, deleted)
+BOOST_DEFINE_FIXED_ENUM_CLASS(SandboxState, uint8_t, creating, starting, running, stopped, failed,
+                              deleting, deleted)
 
 struct Sandbox {
   SandboxId id;
@@ -60,7 +61,9 @@ struct Sandbox {
   Time created_at;
   Time updated_at;
 };
-BOOST_DESCRIBE_STRUCT(Sandbox, (), (id, org_id, spec, state, engine, template_digest, failure, created_at, updated_at))
+BOOST_DESCRIBE_STRUCT(Sandbox, (),
+                      (id, org_id, spec, state, engine, template_digest, failure, created_at,
+                       updated_at))
 
 // True if the sandbox will be running soon, with no further request.
 bool is_on_its_way(SandboxState state);

@@ -32,6 +32,8 @@ struct Session {
   Time updated_at;
   Time expires_at;
 };
-BOOST_DESCRIBE_STRUCT(Session, (), (id, org_id, sandbox_id, state, command, token_hash, token_expires_at, created_at, updated_at, expires_at))
+BOOST_DESCRIBE_STRUCT(Session, (),
+                      (id, org_id, sandbox_id, state, command, token_hash, token_expires_at,
+                       created_at, updated_at, expires_at))
 
 }  // namespace space

@@ -37,6 +37,8 @@ TemplateRef TemplateRef::parse(std::string_view text) {
   return ref;
 }
 
-std::string TemplateRef::str() const { return tag.empty() ? cat(name, '@', digest) : cat(name, ':', tag); }
+std::string TemplateRef::str() const {
+  return tag.empty() ? cat(name, '@', digest) : cat(name, ':', tag);
+}
 
 }  // namespace space

@@ -69,7 +69,7 @@ T decode(std::string_view& in) {
     return decode<uint8_t>(in) != 0;
   } else if constexpr (Scalar<T>) {
     T value;
-    std::memcpy(&value, take(in, sizeof(value)).data(), sizeof(value));
+    take(in, sizeof(value)).copy(reinterpret_cast<char*>(&value), sizeof(value));
     return value;
   } else if constexpr (Text<T>) {
     const auto size = decode<uint32_t>(in);

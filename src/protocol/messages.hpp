@@ -1,6 +1,6 @@
-// What host and guest say to each other. Each call is one TCP connection, opened by the host: Hello,
-// a request, then the answers. So each stream has the kernel's flow control to itself, and none can
-// hold up another. Any answer may be a Failure instead.
+// What host and guest say to each other. Each call is one TCP connection, opened by the host:
+// Hello, a request, then the answers. So each stream has the kernel's flow control to itself, and
+// none can hold up another. Any answer may be a Failure instead.
 //
 // Type numbers are never reused, and fields are only added at the end (see codec.hpp).
 #pragma once

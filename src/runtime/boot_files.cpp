@@ -16,7 +16,8 @@ void append_cpio(std::string& archive, std::string_view name, size_t mode, std::
   const auto align = [&archive] { archive.resize((archive.size() + 3) / 4 * 4); };
   archive += "070701";
   // Inode, mode, owner, group, links, time, size, four device numbers, name size, checksum.
-  for (const size_t field : std::array<size_t, 13>{0, mode, 0, 0, 1, 0, data.size(), 0, 0, 0, 0, name.size() + 1, 0}) {
+  for (const size_t field :
+       std::array<size_t, 13>{0, mode, 0, 0, 1, 0, data.size(), 0, 0, 0, 0, name.size() + 1, 0}) {
     std::array<char, 17> hex{};
     (void)std::snprintf(hex.data(), hex.size(), "%08zx", field);
     archive += hex.data();
@@ -29,7 +30,8 @@ void append_cpio(std::string& archive, std::string_view name, size_t mode, std::
 
 }  // namespace
 
-BootFiles BootFiles::prepare(const fs::path& folder, const fs::path& system_dir, std::string_view agent) {
+BootFiles BootFiles::prepare(const fs::path& folder, const fs::path& system_dir,
+                             std::string_view agent) {
   const fs::path kernel = system_dir / "kernel";
   BootFiles files{folder / "space-guest", kernel / "vmlinux", folder / "initramfs",
                   cat(trim(read_file_or_empty(kernel / "version")), '/', sha256_hex(agent))};
@@ -47,7 +49,8 @@ BootFiles BootFiles::prepare(const fs::path& folder, const fs::path& system_dir,
 
 void BootFiles::require_kernel() const {
   if (!fs::exists(kernel)) {
-    throw Error(Code::failed_precondition, "the guest kernel ", kernel, " is missing: run `sudo scripts/setup`");
+    throw Error(Code::failed_precondition, "the guest kernel ", kernel,
+                " is missing: run `sudo scripts/setup`");
   }
 }
 
@@ -55,8 +58,9 @@ void require_kvm() {
   try {
     open_file("/dev/kvm", O_RDWR);
   } catch (const Error& error) {
-    throw Error(Code::failed_precondition, "this host has no KVM (", error.what(),
-                "): turn on virtualisation in its firmware, or nested virtualisation if it is a VM");
+    throw Error(
+        Code::failed_precondition, "this host has no KVM (", error.what(),
+        "): turn on virtualisation in its firmware, or nested virtualisation if it is a VM");
   }
 }
 

@@ -12,7 +12,8 @@ struct BootFiles {
   std::string version;
 
   // Writes the agent and the initramfs into `folder`. Running sandboxes keep the files they have.
-  static BootFiles prepare(const fs::path& folder, const fs::path& system_dir, std::string_view agent);
+  static BootFiles prepare(const fs::path& folder, const fs::path& system_dir,
+                           std::string_view agent);
   // Throws, naming the fix, if a VM cannot boot from these.
   void require_kernel() const;
 };

@@ -7,12 +7,15 @@ namespace space::runtime {
 fs::path locate_engine(const fs::path& named, const fs::path& system_dir, std::string_view name,
                        std::string_view variable) {
   if (!named.empty()) {
-    if (::access(named.c_str(), X_OK) == 0 && fs::is_regular_file(named)) return fs::canonical(named);
-    throw Error(Code::failed_precondition, variable, " names ", named, ", which is not a program: correct or unset it");
+    if (::access(named.c_str(), X_OK) == 0 && fs::is_regular_file(named))
+      return fs::canonical(named);
+    throw Error(Code::failed_precondition, variable, " names ", named,
+                ", which is not a program: correct or unset it");
   }
   if (const fs::path ours = system_dir / "bin" / name; fs::exists(ours)) return fs::canonical(ours);
   if (const auto found = find_program(name)) return fs::canonical(*found);
-  throw Error(Code::failed_precondition, name, " is not installed: run `sudo scripts/setup`, or name it in ", variable);
+  throw Error(Code::failed_precondition, name,
+              " is not installed: run `sudo scripts/setup`, or name it in ", variable);
 }
 
 pid_t spawn_engine(const Plan& plan, std::vector<std::string> argv, std::optional<uid_t> user) {

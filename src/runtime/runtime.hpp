@@ -15,7 +15,7 @@ struct Plan {
   fs::path disk;   // ext4, this sandbox's alone.
   const Link& link;
   const std::vector<Fd>& memberships;  // Of its cgroup.
-  int console = -1;  // For whatever the engine or the guest's kernel prints.
+  int console = -1;                    // For whatever the engine or the guest's kernel prints.
 };
 
 enum class Isolation : uint8_t { kvm, user_space_kernel, none };
@@ -27,9 +27,9 @@ struct Traits {
   LinkKind link = LinkKind::tap;
 };
 
-// One way to run a guest. An engine keeps nothing about a machine in the server's memory, and leaves
-// nothing on the host but processes in the machine's cgroup. So killing and adopting are the same
-// for all of them, and are the worker's job.
+// One way to run a guest. An engine keeps nothing about a machine in the server's memory, and
+// leaves nothing on the host but processes in the machine's cgroup. So killing and adopting are the
+// same for all of them, and are the worker's job.
 class Runtime {
  public:
   virtual ~Runtime() = default;
@@ -44,8 +44,8 @@ class Runtime {
   virtual pid_t launch(const Plan& plan) = 0;
 };
 
-// The program that the operator named, or else the first called `name` in `system_dir`/bin or on the
-// PATH. Throws, naming `variable` as one fix, if there is none.
+// The program that the operator named, or else the first called `name` in `system_dir`/bin or on
+// the PATH. Throws, naming `variable` as one fix, if there is none.
 fs::path locate_engine(const fs::path& named, const fs::path& system_dir, std::string_view name,
                        std::string_view variable);
 

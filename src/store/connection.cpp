@@ -9,9 +9,11 @@ namespace space::store {
 namespace {
 
 int bind_cell(sqlite3_stmt* statement, int index, const Cell& cell) {
-  if (const auto* number = std::get_if<int64_t>(&cell)) return sqlite3_bind_int64(statement, index, *number);
+  if (const auto* number = std::get_if<int64_t>(&cell))
+    return sqlite3_bind_int64(statement, index, *number);
   if (const auto* text = std::get_if<std::string>(&cell)) {
-    return sqlite3_bind_text64(statement, index, text->data(), text->size(), SQLITE_STATIC, SQLITE_UTF8);
+    return sqlite3_bind_text64(statement, index, text->data(), text->size(), SQLITE_STATIC,
+                               SQLITE_UTF8);
   }
   return sqlite3_bind_null(statement, index);
 }
@@ -33,8 +35,9 @@ Connection::Connection(const fs::path& file) : file_(file) {
     constexpr int kFlags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
     if (sqlite3_open_v2(file.c_str(), &handle_, kFlags, nullptr) != SQLITE_OK) fail();
     // FULL, because an answer of 202 promises that the request survives a power cut.
-    run_script("PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-               "PRAGMA foreign_keys = ON;");
+    run_script(
+        "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+        "PRAGMA foreign_keys = ON;");
   } catch (const Error&) {
     sqlite3_close(handle_);
     throw;
@@ -48,8 +51,9 @@ Connection::~Connection() {
 
 std::vector<Row> Connection::run(const std::string& sql, std::span<const Cell> parameters) {
   sqlite3_stmt*& statement = prepared_[sql];
-  if (statement == nullptr && sqlite3_prepare_v3(handle_, sql.c_str(), -1, SQLITE_PREPARE_PERSISTENT,
-                                                 &statement, nullptr) != SQLITE_OK) {
+  if (statement == nullptr &&
+      sqlite3_prepare_v3(handle_, sql.c_str(), -1, SQLITE_PREPARE_PERSISTENT, &statement,
+                         nullptr) != SQLITE_OK) {
     fail();
   }
   const Defer reset{[statement] { sqlite3_reset(statement); }};
@@ -60,7 +64,8 @@ std::vector<Row> Connection::run(const std::string& sql, std::span<const Cell> p
   for (int status = 0; (status = sqlite3_step(statement)) != SQLITE_DONE;) {
     if (status != SQLITE_ROW) fail();
     Row& row = rows.emplace_back();
-    for (int i = 0; i < sqlite3_column_count(statement); ++i) row.push_back(read_cell(statement, i));
+    for (int i = 0; i < sqlite3_column_count(statement); ++i)
+      row.push_back(read_cell(statement, i));
   }
   return rows;
 }

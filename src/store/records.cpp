@@ -23,28 +23,47 @@ std::optional<Cluster> Records::cluster() { return kCluster.one(db_, ""); }
 
 void Records::save(const Org& org) { kOrgs.save(db_, org); }
 std::optional<Org> Records::org(const OrgId& id) { return kOrgs.one(db_, "WHERE id = ?1", id); }
-std::optional<Org> Records::org_with_slug(const std::string& slug) { return kOrgs.one(db_, "WHERE slug = ?1", slug); }
+std::optional<Org> Records::org_with_slug(const std::string& slug) {
+  return kOrgs.one(db_, "WHERE slug = ?1", slug);
+}
 std::vector<Org> Records::orgs() { return kOrgs.all(db_, "ORDER BY created_at"); }
 
 void Records::save(const User& user) { kUsers.save(db_, user); }
 std::optional<User> Records::user(const UserId& id) { return kUsers.one(db_, "WHERE id = ?1", id); }
-std::optional<User> Records::user_with_email(const std::string& email) { return kUsers.one(db_, "WHERE email = ?1", email); }
-std::vector<User> Records::users_of(const OrgId& org) { return kUsers.all(db_, "WHERE org_id = ?1 ORDER BY created_at", org); }
+std::optional<User> Records::user_with_email(const std::string& email) {
+  return kUsers.one(db_, "WHERE email = ?1", email);
+}
+std::vector<User> Records::users_of(const OrgId& org) {
+  return kUsers.all(db_, "WHERE org_id = ?1 ORDER BY created_at", org);
+}
 
 void Records::save(const Login& login) { kLogins.save(db_, login); }
-std::optional<Login> Records::login(const std::string& token_hash) { return kLogins.one(db_, "WHERE token_hash = ?1", token_hash); }
-void Records::end_login(const std::string& token_hash) { run(db_, "DELETE FROM logins WHERE token_hash = ?1", token_hash); }
-void Records::end_logins_of(const UserId& user) { run(db_, "DELETE FROM logins WHERE user_id = ?1", user); }
+std::optional<Login> Records::login(const std::string& token_hash) {
+  return kLogins.one(db_, "WHERE token_hash = ?1", token_hash);
+}
+void Records::end_login(const std::string& token_hash) {
+  run(db_, "DELETE FROM logins WHERE token_hash = ?1", token_hash);
+}
+void Records::end_logins_of(const UserId& user) {
+  run(db_, "DELETE FROM logins WHERE user_id = ?1", user);
+}
 
 void Records::save(const ApiKey& key) { kKeys.save(db_, key); }
 std::optional<ApiKey> Records::key(const KeyId& id) { return kKeys.one(db_, "WHERE id = ?1", id); }
-std::optional<ApiKey> Records::key_with_secret(const std::string& secret_hash) { return kKeys.one(db_, "WHERE secret_hash = ?1", secret_hash); }
-std::vector<ApiKey> Records::keys_of(const OrgId& org) { return kKeys.all(db_, "WHERE org_id = ?1 ORDER BY created_at DESC", org); }
+std::optional<ApiKey> Records::key_with_secret(const std::string& secret_hash) {
+  return kKeys.one(db_, "WHERE secret_hash = ?1", secret_hash);
+}
+std::vector<ApiKey> Records::keys_of(const OrgId& org) {
+  return kKeys.all(db_, "WHERE org_id = ?1 ORDER BY created_at DESC", org);
+}
 
 void Records::save(const Sandbox& sandbox) { kSandboxes.save(db_, sandbox); }
-std::optional<Sandbox> Records::sandbox(const SandboxId& id) { return kSandboxes.one(db_, "WHERE id = ?1", id); }
+std::optional<Sandbox> Records::sandbox(const SandboxId& id) {
+  return kSandboxes.one(db_, "WHERE id = ?1", id);
+}
 
-std::vector<Sandbox> Records::live_sandboxes(const OrgId& org, const Position& after, size_t limit) {
+std::vector<Sandbox> Records::live_sandboxes(const OrgId& org, const Position& after,
+                                             size_t limit) {
   return kSandboxes.all(db_,
                         "WHERE org_id = ?1 AND state <> 'deleted' AND (created_at, id) < (?2, ?3) "
                         "ORDER BY created_at DESC, id DESC LIMIT ?4",
@@ -58,33 +77,48 @@ std::vector<SandboxId> Records::unsettled_sandboxes() {
 }
 
 void Records::save(const Operation& operation) { kOperations.save(db_, operation); }
-std::optional<Operation> Records::operation(const OperationId& id) { return kOperations.one(db_, "WHERE id = ?1", id); }
+std::optional<Operation> Records::operation(const OperationId& id) {
+  return kOperations.one(db_, "WHERE id = ?1", id);
+}
 
 std::vector<Operation> Records::open_operations(const SandboxId& sandbox) {
-  return kOperations.all(db_, "WHERE sandbox_id = ?1 AND completed_at IS NULL ORDER BY ordinal", sandbox);
+  return kOperations.all(db_, "WHERE sandbox_id = ?1 AND completed_at IS NULL ORDER BY ordinal",
+                         sandbox);
 }
 
 int64_t Records::next_ordinal(const SandboxId& sandbox) {
-  return column<int64_t>(db_, "SELECT COALESCE(MAX(ordinal), 0) + 1 FROM operations WHERE sandbox_id = ?1", sandbox).at(0);
+  return column<int64_t>(
+             db_, "SELECT COALESCE(MAX(ordinal), 0) + 1 FROM operations WHERE sandbox_id = ?1",
+             sandbox)
+      .at(0);
 }
 
 void Records::add_event(const OperationId& operation, EventType type, json::value detail) {
-  const auto count = column<int64_t>(db_, "SELECT COUNT(*) FROM operation_events WHERE operation_id = ?1", operation);
+  const auto count = column<int64_t>(
+      db_, "SELECT COUNT(*) FROM operation_events WHERE operation_id = ?1", operation);
   kEvents.save(db_, {operation, count.at(0) + 1, type, std::move(detail), now()});
 }
 
-std::vector<OperationEvent> Records::events(const OperationId& operation, int64_t after, size_t limit) {
-  return kEvents.all(db_, "WHERE operation_id = ?1 AND sequence > ?2 ORDER BY sequence LIMIT ?3", operation, after, limit);
+std::vector<OperationEvent> Records::events(const OperationId& operation, int64_t after,
+                                            size_t limit) {
+  return kEvents.all(db_, "WHERE operation_id = ?1 AND sequence > ?2 ORDER BY sequence LIMIT ?3",
+                     operation, after, limit);
 }
 
 void Records::save(const Session& session) { kSessions.save(db_, session); }
-std::optional<Session> Records::session(const SessionId& id) { return kSessions.one(db_, "WHERE id = ?1", id); }
-std::optional<Session> Records::session_with_token(const std::string& token_hash) { return kSessions.one(db_, "WHERE token_hash = ?1", token_hash); }
+std::optional<Session> Records::session(const SessionId& id) {
+  return kSessions.one(db_, "WHERE id = ?1", id);
+}
+std::optional<Session> Records::session_with_token(const std::string& token_hash) {
+  return kSessions.one(db_, "WHERE token_hash = ?1", token_hash);
+}
 
 void Records::save(const IdempotencyKey& key) { kIdempotencyKeys.save(db_, key); }
 
-std::optional<IdempotencyKey> Records::idempotency_key(const OrgId& org, const std::string& scope, const std::string& key) {
-  return kIdempotencyKeys.one(db_, "WHERE org_id = ?1 AND scope = ?2 AND key = ?3", org, scope, key);
+std::optional<IdempotencyKey> Records::idempotency_key(const OrgId& org, const std::string& scope,
+                                                       const std::string& key) {
+  return kIdempotencyKeys.one(db_, "WHERE org_id = ?1 AND scope = ?2 AND key = ?3", org, scope,
+                              key);
 }
 
 void Records::purge(Time time, Time deleted_before) {

@@ -69,14 +69,15 @@ class Table {
     const std::string column_list = join(columns, ", ");
     const std::string mark_list = join(marks, ", ");
     select_ = cat("SELECT ", column_list, " FROM ", name, ' ');
-    save_ = cat("INSERT INTO ", name, " (", column_list, ") VALUES (", mark_list, ") ON CONFLICT (", key,
-                ") DO UPDATE SET (", column_list, ") = (", mark_list, ')');
+    save_ = cat("INSERT INTO ", name, " (", column_list, ") VALUES (", mark_list, ") ON CONFLICT (",
+                key, ") DO UPDATE SET (", column_list, ") = (", mark_list, ')');
   }
 
   // Inserts the record, or replaces the one with its key.
   void save(Connection& db, const T& record) const {
     Row row;
-    for_each_member(record, [&](const char*, const auto& member) { row.push_back(to_cell(member)); });
+    for_each_member(record,
+                    [&](const char*, const auto& member) { row.push_back(to_cell(member)); });
     db.run(save_, row);
   }
 

@@ -12,15 +12,18 @@ using runtime::Isolation;
 using runtime::Qemu;
 using runtime::Runtime;
 
-Engines::Engines(Worker& worker, const Settings& node, const EngineSettings& settings, std::string_view agent)
+Engines::Engines(Worker& worker, const Settings& node, const EngineSettings& settings,
+                 std::string_view agent)
     : worker_(worker),
       verdicts_(node.system_dir / "verdicts"),
       kvm_probe_limit_(settings.kvm_probe_limit),
       files_(runtime::BootFiles::prepare(node.data_dir / "cache", node.system_dir, agent)) {
   const fs::path& system = node.system_dir;
-  runtimes_.push_back(std::make_unique<Qemu>(Qemu::Accelerator::kvm, settings.qemu, system, files_));
+  runtimes_.push_back(
+      std::make_unique<Qemu>(Qemu::Accelerator::kvm, settings.qemu, system, files_));
   runtimes_.push_back(std::make_unique<runtime::Gvisor>(settings.runsc, system, files_));
-  runtimes_.push_back(std::make_unique<Qemu>(Qemu::Accelerator::emulation, settings.qemu, system, files_));
+  runtimes_.push_back(
+      std::make_unique<Qemu>(Qemu::Accelerator::emulation, settings.qemu, system, files_));
 }
 
 Task<Verdict> Engines::probe(Runtime& runtime) { return judge(runtime, false); }
@@ -35,7 +38,8 @@ Task<Runtime*> Engines::choose(std::optional<Engine> wanted) {
       problems.push_back(cat(traits.title, ": ", verdict.problem));
       continue;
     }
-    for (const std::string& problem : problems) log::info("not using ", problem.substr(0, problem.find('\n')));
+    for (const std::string& problem : problems)
+      log::info("not using ", problem.substr(0, problem.find('\n')));
     co_return runtime.get();
   }
   throw Error(Code::failed_precondition, "cannot use ", join(problems, "\nor "));
@@ -50,8 +54,9 @@ Task<Verdict> Engines::judge(Runtime& runtime, bool trust_cache) {
   } catch (const Error& error) {
     co_return Verdict{.problem = error.what()};
   }
-  const std::string circumstances = cat(traits.title, version, files_.version, kvm_probe_limit_.count(),
-                                        read_file("/proc/sys/kernel/random/boot_id"));
+  const std::string circumstances =
+      cat(traits.title, version, files_.version, kvm_probe_limit_.count(),
+          read_file("/proc/sys/kernel/random/boot_id"));
   const fs::path file = verdicts_ / cat(sha256_hex(circumstances).substr(0, 16), ".json");
   if (trust_cache) {
     if (const auto known = load_json_file<Verdict>(file)) co_return *known;
@@ -76,12 +81,14 @@ Task<Verdict> Engines::try_boot(Runtime& runtime, Image image) {
   const BootRequest request{.id = SandboxId::generate(), .image = std::move(image)};
   const Time start = now();
   try {
-    co_await worker_.create(runtime, request, on_kvm ? std::optional{kvm_probe_limit_} : std::nullopt);
+    co_await worker_.create(runtime, request,
+                            on_kvm ? std::optional{kvm_probe_limit_} : std::nullopt);
   } catch (const Error& error) {
     if (error.code() == Code::cancelled || error.code() == Code::no_capacity) throw;
     const char* advice =
         "/dev/kvm opens but may be unable to run a guest. Use a bare-metal host or one with nested "
-        "virtualisation; on a slow one, raise SPACE_KVM_PROBE_TIMEOUT; then run `space doctor`. Here, ";
+        "virtualisation; on a slow one, raise SPACE_KVM_PROBE_TIMEOUT; then run `space doctor`. "
+        "Here, ";
     co_return Verdict{.problem = cat(on_kvm ? advice : "", error.what())};
   }
   const Duration boot_time = now() - start;

@@ -25,7 +25,8 @@ BOOST_DESCRIBE_STRUCT(Verdict, (), (format, works, version, problem, boot_time))
 // The ways in which this node might run a guest, best first, and which of them really work.
 class Engines {
  public:
-  Engines(Worker& worker, const Settings& node, const EngineSettings& settings, std::string_view agent);
+  Engines(Worker& worker, const Settings& node, const EngineSettings& settings,
+          std::string_view agent);
 
   const std::vector<std::unique_ptr<runtime::Runtime>>& all() const { return runtimes_; }
 

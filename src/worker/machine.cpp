@@ -32,7 +32,8 @@ GuestCall::GuestCall(std::shared_ptr<Machine> machine, Fd socket)
 
 GuestCall::~GuestCall() { machine_->call_sockets_.erase(channel.stream().fd()); }
 
-std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& runtime, const BootRequest& request) {
+std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& runtime,
+                                         const BootRequest& request) {
   site.cgroup.create(runtime.host_limits(request.size));
   runtime::Link link = runtime::Link::create(runtime.traits().link);
   Listener greeter{link.make_socket(), Address::of_ip(protocol::kHostIp, protocol::kAgentPort)};
@@ -40,7 +41,8 @@ std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& run
   const std::vector<Fd> memberships = site.cgroup.open_memberships();
   const pid_t pid = runtime.launch(
       {request.id, request.size, request.image.file, site.disk(), link, memberships, console.fd()});
-  auto machine = std::make_shared<Machine>(site, std::move(link), std::move(console), pid, new_secret());
+  auto machine =
+      std::make_shared<Machine>(site, std::move(link), std::move(console), pid, new_secret());
   machine->greeter_ = std::move(greeter);
   return machine;
 }
@@ -49,10 +51,16 @@ Task<> Machine::greet(const BootRequest& request, Duration limit) {
   const bool in_time = co_await finishes_within(limit, race(hand_over_identity(request), run()));
   greeter_.reset();
   if (has_ended()) throw Error(Code::internal, "the guest did not boot: ", post_mortem());
-  if (!in_time) throw Error(Code::deadline, "the guest did not boot within ", format_duration(limit), console_note());
-  // Not synced: after a power cut there is no machine to adopt.
-  co_await offload([this] {
-    save_json_file(site_.record(), Record{.pid = process_.pid(), .secret = secret_}, {.durable = false});
+  if (!in_time)
+    throw Error(Code::deadline, "the guest did not boot within ", format_duration(limit),
+                console_note());
+  co_await offload([&] {
+    // Only now, because a boot is quicker without it, and until now the guest has run only our
+    // code.
+    site_.cgroup.limit_cpus(request.size.vcpu);
+    // Not synced: after a power cut there is no machine to adopt.
+    save_json_file(site_.record(), Record{.pid = process_.pid(), .secret = secret_},
+                   {.durable = false});
   });
 }
 
@@ -78,8 +86,8 @@ std::shared_ptr<Machine> Machine::adopt(const Site& site) {
   const auto record = alive.empty() ? std::nullopt : load_json_file<Record>(site.record());
   // Being in the sandbox's cgroup proves that the pid has not passed to a stranger.
   if (!record || std::ranges::count(alive, record->pid) == 0) return nullptr;
-  return std::make_shared<Machine>(site, runtime::Link::of_process(record->pid), Console{site.console()},
-                                   record->pid, record->secret);
+  return std::make_shared<Machine>(site, runtime::Link::of_process(record->pid),
+                                   Console{site.console()}, record->pid, record->secret);
 }
 
 Task<std::unique_ptr<GuestCall>> Machine::call() {

@@ -47,10 +47,15 @@ class GuestCall {
 class Machine : public std::enable_shared_from_this<Machine> {
  public:
   Machine(Site site, runtime::Link link, Console console, pid_t pid, std::string secret)
-      : site_(std::move(site)), link_(std::move(link)), console_(std::move(console)), process_(pid), secret_(std::move(secret)) {}
+      : site_(std::move(site)),
+        link_(std::move(link)),
+        console_(std::move(console)),
+        process_(pid),
+        secret_(std::move(secret)) {}
 
   // Starts an engine on the site's disk. Blocks. Follow it with `greet`.
-  static std::shared_ptr<Machine> launch(const Site& site, runtime::Runtime& runtime, const BootRequest& request);
+  static std::shared_ptr<Machine> launch(const Site& site, runtime::Runtime& runtime,
+                                         const BootRequest& request);
   // Waits for the guest to come up and gives it its identity. From then on it can be adopted.
   Task<> greet(const BootRequest& request, Duration limit);
   // The machine that an earlier server left at `site`, if it still runs. Blocks.

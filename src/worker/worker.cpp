@@ -22,9 +22,11 @@ void check_memory_is_free(const Size& size) {
 }  // namespace
 
 Worker::Worker(const Executor& executor, Settings settings)
-    : settings_(std::move(settings)), cgroup_(runtime::Cgroup::for_server(settings_.data_dir)),
+    : settings_(std::move(settings)),
+      cgroup_(runtime::Cgroup::for_server(settings_.data_dir)),
       // More at once would only make each slower, until some ran out of time.
-      boots_(size_t{2} * std::max(std::thread::hardware_concurrency(), 1U)), watchers_(executor) {
+      boots_(size_t{2} * std::max(std::thread::hardware_concurrency(), 1U)),
+      watchers_(executor) {
   make_folder(settings_.data_dir / "sandboxes", 0700);
   make_folder(settings_.data_dir / "cache", 0700);
   for (const SandboxId& id : residents()) {
@@ -59,12 +61,15 @@ std::set<SandboxId> Worker::residents() const {
 }
 
 Task<Image> Worker::find_image(TemplateRef ref) const {
-  return offload([this, ref = std::move(ref)] { return worker::find_image(settings_.system_dir, ref); });
+  return offload(
+      [this, ref = std::move(ref)] { return worker::find_image(settings_.system_dir, ref); });
 }
 
-Task<> Worker::create(runtime::Runtime& runtime, BootRequest request, std::optional<Duration> limit) {
+Task<> Worker::create(runtime::Runtime& runtime, BootRequest request,
+                      std::optional<Duration> limit) {
   co_await destroy(request.id);  // Whatever an interrupted attempt left.
-  co_await on_failure(boot(runtime, request, limit.value_or(settings_.boot_limit)), destroy(request.id));
+  co_await on_failure(boot(runtime, request, limit.value_or(settings_.boot_limit)),
+                      destroy(request.id));
 }
 
 Task<> Worker::boot(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {

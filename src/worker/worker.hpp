@@ -36,7 +36,8 @@ class Worker {
   // Every sandbox that has anything on this node. Blocks.
   std::set<SandboxId> residents() const;
 
-  // Lets go of the machines, which keep running. If there are none, nothing of ours stays on the host.
+  // Lets go of the machines, which keep running. If there are none, nothing of ours stays on the
+  // host.
   Task<> detach();
 
  private:

@@ -61,7 +61,9 @@ def test_ctrl_c_deletes_the_sandbox(server):
     before = len(server.sandboxes())
     command = [SPACE, "run", "--", "sh", "-c", "echo ready; sleep 1000"]
     env = environment(**server.variables)
-    with subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as run:
+    with subprocess.Popen(
+        command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+    ) as run:
         assert run.stdout.readline() == b"ready\n"
         run.send_signal(signal.SIGINT)
         assert run.wait(PATIENCE) == 130

@@ -92,7 +92,9 @@ def test_a_reader_resumes_where_it_left_off(box):
         assert (resync["reason"], again.stdout) == (reason, b"one\ntwo\n")
         assert last_id < resync["id"] < again.last_id < 2**53
         assert again.exit["output_truncated"] is False
-    reply = box.data_plane(session).get(session["attach"]["events_url"], headers={"Last-Event-ID": "-1"})
+    reply = box.data_plane(session).get(
+        session["attach"]["events_url"], headers={"Last-Event-ID": "-1"}
+    )
     reply.data_plane_error(400, "invalid_request")
 
 
@@ -134,7 +136,9 @@ def test_a_background_child_neither_delays_the_exit_nor_dies(box):
 )
 def test_a_command_that_cannot_start_says_why(box, command, fields, status, code, named):
     session = box.command(command, **fields)
-    error = box.data_plane(session).get(session["attach"]["events_url"]).data_plane_error(status, code)
+    error = (
+        box.data_plane(session).get(session["attach"]["events_url"]).data_plane_error(status, code)
+    )
     assert named in error["message"]
     assert error["retryable"] is False
 

@@ -14,7 +14,10 @@ def test_the_seed_image_has_its_tools(box):
 
 
 def test_the_agent_is_pid_1_and_reaps_orphans(box):
-    assert box.output("readlink /proc/1/exe", user="root").strip() in ("/init", "/.space/space-guest")
+    assert box.output("readlink /proc/1/exe", user="root").strip() in (
+        "/init",
+        "/.space/space-guest",
+    )
     pid = box.output("(true & echo $!)").strip()
     until(lambda: box.run(["test", "-e", f"/proc/{pid}"]).exit["exit_code"] == 1, "the reaping")
 
@@ -26,7 +29,9 @@ def test_the_agent_survives_signals(box):
 
 def test_sudo(box):
     assert box.output("sudo -n id -u") == "0\n"
-    assert box.output("echo piped | sudo tee /etc/by-sudo >/dev/null; cat /etc/by-sudo") == "piped\n"
+    assert (
+        box.output("echo piped | sudo tee /etc/by-sudo >/dev/null; cat /etc/by-sudo") == "piped\n"
+    )
     assert box.output("cd /tmp; sudo -u nobody A=1 sh -c 'echo $USER $A $PWD'") == "nobody 1 /tmp\n"
     assert box.output("X=1 sudo sh -c 'echo [$X]'; X=1 sudo -E sh -c 'echo [$X]'") == "[]\n[1]\n"
     assert box.output("sudo -i pwd; sudo -v") == "/root\n"

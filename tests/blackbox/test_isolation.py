@@ -43,7 +43,7 @@ def test_the_network_leads_nowhere(server, box):
 def test_a_memory_hog_dies_and_nothing_else_does(small):
     bystander = small.start("mkfifo /tmp/wait; echo up; cat /tmp/wait").until_output(b"up")
     for user in ("user", "root"):
-        ended = small.run(["tail", "/dev/zero"], user=user).exit
+        ended = small.run(["perl", "-e", "push @all, q(x) x 2**24 while 1"], user=user).exit
         assert (ended["cause"], ended["exit_code"]) == ("out_of_memory", 137)
     small.output("echo well > /tmp/wait")
     assert bystander.finish().stdout == b"up\nwell\n"
@@ -55,17 +55,26 @@ def test_most_of_the_memory_can_be_used(small):
 
 @pytest.mark.parametrize("folder", ["/home/user", "/tmp"])
 def test_the_disk_fills_at_its_size(small, folder):
-    events = small.run(f"head -c 200M /dev/zero > {folder}/fill; stat -c %s {folder}/fill; rm {folder}/fill")
+    events = small.run(
+        f"head -c 200M /dev/zero > {folder}/fill; stat -c %s {folder}/fill; rm {folder}/fill"
+    )
     assert b"No space left on device" in events.stderr
     assert 32 * 2**20 < int(events.stdout) < 64 * 2**20
     small.output("echo again > file")
 
 
 def test_processes_are_limited(small):
-    script = """my $count = 0;
-        while ($count < 2000 and defined(my $pid = fork)) { $pid or sleep 9999, exit; $count++ }
-        print $count; $SIG{TERM} = "IGNORE"; kill "TERM", -$$; 1 while wait > 0"""
-    assert 400 < int(small.output(["perl", "-e", script], user="root")) < 512
+    # Threads count as processes do, and are far quicker to make under emulation.
+    script = """if True:
+        import _thread, os, time
+        _thread.stack_size(65536)
+        try:
+            for count in range(2000):
+                _thread.start_new_thread(time.sleep, (9999,))
+        finally:
+            print(count, flush=True)
+            os._exit(0)"""
+    assert 500 < int(small.output(["python3", "-c", script], user="root")) <= 512
     assert small.output("echo alive") == "alive\n"
 
 

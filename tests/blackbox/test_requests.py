@@ -90,7 +90,9 @@ def test_bad_paths(api, method, path, status, code):
     ],
 )
 def test_a_bad_create_names_the_field(api, fields, status, field):
-    error = api.post("/v1/sandboxes", {"template": "seed"} | fields).error(status, "invalid_request")
+    error = api.post("/v1/sandboxes", {"template": "seed"} | fields).error(
+        status, "invalid_request"
+    )
     assert error["details"] == {"field": field}
     assert field in error["message"]
 
@@ -119,7 +121,14 @@ def test_a_bad_command_names_the_field(api, box, fields, status, field):
 
 @pytest.mark.parametrize(
     ("body", "status"),
-    [(b"", 400), (b"{", 400), (b'"\xff"', 400), (b"[" * 9999, 400), (b"[]", 422), (b" " * 2**22, 413)],
+    [
+        (b"", 400),
+        (b"{", 400),
+        (b'"\xff"', 400),
+        (b"[" * 9999, 400),
+        (b"[]", 422),
+        (b" " * 2**22, 413),
+    ],
     ids=["empty", "cut", "not-utf8", "deep", "array", "huge"],
 )
 def test_bad_bodies(api, body, status):

@@ -69,7 +69,10 @@ def test_an_unknown_template_fails_the_operation(server, api, template, code, re
     assert operation["terminal_error"].get("reason") == reason
     assert template in sandbox.get()["failure_message"]
     refusal = api.post(f"{sandbox.path}/commands", {"command": ["true"]}).error(409, "conflict")
-    assert list(refusal["details"].items()) == [("reason", "sandbox_not_running"), ("state", "failed")]
+    assert list(refusal["details"].items()) == [
+        ("reason", "sandbox_not_running"),
+        ("state", "failed"),
+    ]
     sandbox.delete()
 
 

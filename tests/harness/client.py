@@ -3,6 +3,7 @@
 import base64
 import http.client
 import json
+import time
 import uuid
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -48,7 +49,9 @@ class Events:
 
     def __iter__(self):
         fields = {}
+        deadline = time.monotonic() + PATIENCE
         for line in self.response:
+            assert time.monotonic() < deadline, f"gave up waiting, after {self.seen[-3:]}"
             name, _, value = line.decode().rstrip("\n").partition(": ")
             if name:
                 fields[name] = value

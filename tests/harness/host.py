@@ -30,13 +30,17 @@ def processes(sandbox_id):
 
 
 def status(pid):
-    return dict(line.split(":\t", 1) for line in read(f"/proc/{pid}/status").splitlines() if "\t" in line)
+    return dict(
+        line.split(":\t", 1) for line in read(f"/proc/{pid}/status").splitlines() if "\t" in line
+    )
 
 
 def engine_pid(sandbox_id):
-    """The engine's main process: the one that leads its own session, and has no parent among them."""
+    """The engine's main process, which leads a session and has no parent among the others."""
     pids = processes(sandbox_id)
-    return next(pid for pid in pids if int(status(pid)["PPid"]) not in pids and os.getsid(pid) == pid)
+    return next(
+        pid for pid in pids if int(status(pid)["PPid"]) not in pids and os.getsid(pid) == pid
+    )
 
 
 def cgroups(name):
@@ -45,7 +49,7 @@ def cgroups(name):
 
 
 def cgroup_file(sandbox_id, *names):
-    """The first of these files that the sandbox's cgroups have: versions 1 and 2 name them apart."""
+    """The first of these files that the sandbox's cgroups have: the two versions differ."""
     files = (folder / name for folder in cgroups(sandbox_id) for name in names)
     return next(file for file in files if file.exists()).read_text()
 
@@ -77,7 +81,9 @@ class Footprint:
             "cgroups": cgroups(self.id),
             "namespaces": self.namespaces & held - others,
             "open files": [path for path in held if self.id in path],
-            "mounts": [line for line in read("/proc/mounts").splitlines() if str(self.data_dir) in line],
+            "mounts": [
+                line for line in read("/proc/mounts").splitlines() if str(self.data_dir) in line
+            ],
             "loop devices": [loop for loop in loops if self.id in read(loop)],
         }
         return {kind: things for kind, things in found.items() if things}

@@ -88,7 +88,9 @@ class Server:
         return self.log_file.read_text() if self.log_file.exists() else ""
 
     def cli(self, *arguments, env=None, **options):
-        return space(*arguments, env={"SPACE_DATA_DIR": str(self.data_dir)} | (env or {}), **options)
+        return space(
+            *arguments, env={"SPACE_DATA_DIR": str(self.data_dir)} | (env or {}), **options
+        )
 
     def kill(self):
         self.process.kill()
@@ -123,7 +125,9 @@ class Server:
         return [Sandbox(self, sandbox["id"]) for sandbox in listed]
 
     def log_in(self, email="root@local", password=PASSWORD):
-        reply = Client(self.api.url).post("/auth/v1/sessions", {"email": email, "password": password})
+        reply = Client(self.api.url).post(
+            "/auth/v1/sessions", {"email": email, "password": password}
+        )
         return Client(self.api.url, reply.expect(200)["token"])
 
     def new_org(self):
@@ -133,4 +137,3 @@ class Server:
         user = {"email": f"{name}@example.test", "password": PASSWORD}
         self.api.post(f"/admin/api/v1/orgs/{org['id']}/users", user).expect(201)
         return self.log_in(user["email"])
-

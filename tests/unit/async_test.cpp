@@ -21,12 +21,17 @@ Task<> count_when_unwound(int& count) {
 
 TEST(Async, ADeadlineCancelsTheWork) {
   int unwound = 0;
-  EXPECT_EQ(error_of([&] { run([&] { return with_deadline(1ms, "it", count_when_unwound(unwound)); }); }).code(), Code::deadline);
+  EXPECT_EQ(error_of([&] {
+              run([&] { return with_deadline(1ms, "it", count_when_unwound(unwound)); });
+            }).code(),
+            Code::deadline);
   EXPECT_EQ(unwound, 1);
 }
 
 TEST(Async, AnEarlyFailureDoesNotSitOutItsDeadline) {
-  EXPECT_EQ(error_of([] { run([] { return with_deadline(24h, "it", fail(Code::conflict)); }); }).code(), Code::conflict);
+  EXPECT_EQ(
+      error_of([] { run([] { return with_deadline(24h, "it", fail(Code::conflict)); }); }).code(),
+      Code::conflict);
 }
 
 TEST(Async, CleanupCanAwaitAfterCancellation) {
@@ -39,7 +44,10 @@ TEST(Async, OnFailureCleansOnlyThenAndKeepsTheFirstError) {
   int cleaned = 0;
   run([&] { return on_failure(yield(), count_after_waiting(cleaned)); });
   EXPECT_EQ(cleaned, 0);
-  EXPECT_EQ(error_of([] { run([] { return on_failure(fail(Code::conflict), fail(Code::internal)); }); }).code(), Code::conflict);
+  EXPECT_EQ(error_of([] {
+              run([] { return on_failure(fail(Code::conflict), fail(Code::internal)); });
+            }).code(),
+            Code::conflict);
 }
 
 TEST(Async, StoppingAGroupWaitsForItsTasksAndRefusesMore) {
@@ -61,7 +69,10 @@ TEST(Async, OffloadCarriesResultsAndErrorsBack) {
     const auto answer = co_await offload([] { return std::make_unique<int>(42); });
     EXPECT_EQ(*answer, 42);
   });
-  EXPECT_EQ(error_of([] { run([] { return offload([] { throw Error(Code::conflict, "no"); }); }); }).code(), Code::conflict);
+  EXPECT_EQ(error_of([] {
+              run([] { return offload([] { throw Error(Code::conflict, "no"); }); });
+            }).code(),
+            Code::conflict);
 }
 
 TEST(Stream, AWriteToAStalledReaderRunsOutOfTime) {

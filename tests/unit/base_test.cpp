@@ -15,16 +15,21 @@ TEST(Duration, TakesOnlyTheContractsForms) {
   EXPECT_EQ(parse_duration("1.5m"), 90s);
   EXPECT_EQ(parse_duration("2d"), 48h);
   EXPECT_GT(parse_duration("999999999d"), 24h * 365 * 100);
-  for (const char* bad : {"", "s", "30", "0s", "0.0s", "-1s", "1ms", "1e3s", ".5s", "1.s", "1.2.3s", " 1s", "1S", "1000000000s"}) {
+  for (const char* bad : {"", "s", "30", "0s", "0.0s", "-1s", "1ms", "1e3s", ".5s", "1.s", "1.2.3s",
+                          " 1s", "1S", "1000000000s"}) {
     EXPECT_EQ(parse_duration(bad), std::nullopt) << bad;
   }
 }
 
-TEST(Time, IsRfc3339) { EXPECT_EQ(format_time(Time{1'700'000'000s + 42us}), "2023-11-14T22:13:20.000042Z"); }
+TEST(Time, IsRfc3339) {
+  EXPECT_EQ(format_time(Time{1'700'000'000s + 42us}), "2023-11-14T22:13:20.000042Z");
+}
 
 TEST(Text, AnyBytesBecomeValidJson) {
   EXPECT_EQ(repair_utf8("a\xff\xc3\xa9\xed\xa0"), "a\ufffd\u00e9\ufffd\ufffd");
-  for_all([](const std::string& bytes) { RC_ASSERT(parse_json(to_text(json::value(bytes)), "it").is_string()); });
+  for_all([](const std::string& bytes) {
+    RC_ASSERT(parse_json(to_text(json::value(bytes)), "it").is_string());
+  });
 }
 
 TEST(Base64, RoundTripsAndRefusesLooseForms) {
@@ -33,7 +38,8 @@ TEST(Base64, RoundTripsAndRefusesLooseForms) {
     append_base64(text, bytes);
     RC_ASSERT(from_base64(text) == bytes);
   });
-  for (const char* bad : {"A", "AA", "A===", "====", "AA=A", " AAA", "AA-_"}) EXPECT_EQ(from_base64(bad), std::nullopt) << bad;
+  for (const char* bad : {"A", "AA", "A===", "====", "AA=A", " AAA", "AA-_"})
+    EXPECT_EQ(from_base64(bad), std::nullopt) << bad;
 }
 
 TEST(Password, IsSaltedAndChecked) {
@@ -70,12 +76,14 @@ TEST(JsonFile, OpensOlderRecordsAndRefusesNewerOnes) {
   EXPECT_EQ(note.text, "old");
   EXPECT_EQ(note.added_later, 7);
   write_file(folder / "note", R"({"format": 2})");
-  EXPECT_THAT(error_of([&] { load_json_file<Note>(folder / "note"); }).what(), HasSubstr("newer SPACE"));
+  EXPECT_THAT(error_of([&] { load_json_file<Note>(folder / "note"); }).what(),
+              HasSubstr("newer SPACE"));
 }
 
 TEST(Subprocess, ReportsOutputFailuresAndOverruns) {
   EXPECT_EQ(run_tool({"echo", "hi"}), "hi\n");
-  EXPECT_THAT(error_of([] { run_tool({"sh", "-c", "echo why >&2; exit 1"}); }).what(), HasSubstr("why"));
+  EXPECT_THAT(error_of([] { run_tool({"sh", "-c", "echo why >&2; exit 1"}); }).what(),
+              HasSubstr("why"));
   EXPECT_EQ(error_of([] { run_tool({"no-such-program"}); }).system_errno(), ENOENT);
   EXPECT_EQ(error_of([] { run_tool({"sleep", "1000"}, 1ms); }).code(), Code::deadline);
 }

@@ -39,7 +39,8 @@ TEST(OutputLog, AnAttachedReaderLosesNothingAndALateOneGetsTheEnd) {
     RC_ASSERT(log.memory() <= limit);
     OutputLog::Reader late{log, resume_at};
     const uint64_t start = late.offset();
-    RC_ASSERT(start == (resume_at >= log.begin() && resume_at <= written.size() ? resume_at : log.begin()));
+    RC_ASSERT(start ==
+              (resume_at >= log.begin() && resume_at <= written.size() ? resume_at : log.begin()));
     Bytes rest;
     read_rest(late, rest);
     RC_ASSERT(std::ranges::equal(rest, std::span{written}.subspan(start)));

@@ -12,7 +12,8 @@ std::string bytes_of(const Message& message) {
 }
 
 TEST(Codec, RoundTrips) {
-  for_all([](const std::string& id, const std::vector<std::string>& argv, uint64_t offset, bool starts) {
+  for_all([](const std::string& id, const std::vector<std::string>& argv, uint64_t offset,
+             bool starts) {
     Attach sent{.process_id = id, .offset = offset};
     if (starts) sent.spec = ProcessSpec{.argv = argv, .env = {{id, id}}};
     const auto got = decode_fields<Attach>(bytes_of(sent));
@@ -75,7 +76,8 @@ TEST(Channel, FramesSurviveAnySplitting) {
     run([&]() -> Task<> {
       auto [writer, reader] = socket_pair();
       Channel channel{std::move(reader)};
-      co_await race(write_in_pieces(writer, bytes, piece + 1), read_outputs(channel, sent.size(), got));
+      co_await race(write_in_pieces(writer, bytes, piece + 1),
+                    read_outputs(channel, sent.size(), got));
     });
     RC_ASSERT(got == sent);
   });
@@ -93,7 +95,8 @@ Error error_on_receiving(const std::string& bytes) {
 }
 
 TEST(Channel, RefusesWhatIsHugeCutShortOrOutOfPlace) {
-  EXPECT_THAT(error_on_receiving("\xff\xff\xff\xff\x02").what(), testing::HasSubstr("over the limit"));
+  EXPECT_THAT(error_on_receiving("\xff\xff\xff\xff\x02").what(),
+              testing::HasSubstr("over the limit"));
   EXPECT_THAT(error_on_receiving({"\x09\0\0\0\x02x", 6}).what(), testing::HasSubstr("closed"));
   EXPECT_THAT(error_on_receiving({"\0\0\0\0\x63", 5}).what(), testing::HasSubstr("out of place"));
 }

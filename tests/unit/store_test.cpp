@@ -44,8 +44,10 @@ TEST(Store, PurgeDropsOnlyWhatIsLongDeleted) {
   const Org org = org_named("org");
   records.save(org);
   const auto add = [&](SandboxState state, Duration age) {
-    const Sandbox sandbox{.id = SandboxId::generate(), .org_id = org.id, .state = state, .updated_at = now() - age};
-    const Operation operation{.id = OperationId::generate(), .org_id = org.id, .sandbox_id = sandbox.id};
+    const Sandbox sandbox{
+        .id = SandboxId::generate(), .org_id = org.id, .state = state, .updated_at = now() - age};
+    const Operation operation{
+        .id = OperationId::generate(), .org_id = org.id, .sandbox_id = sandbox.id};
     records.save(sandbox);
     records.save(operation);
     return operation.id;
@@ -62,7 +64,8 @@ TEST(Store, PurgeDropsOnlyWhatIsLongDeleted) {
 TEST(Migrations, ApplyOnceInOrderAndAllOrNothing) {
   const TempFolder folder;
   Connection db{folder / "db"};
-  const std::array history{"CREATE TABLE t (a); INSERT INTO t VALUES (1)", "UPDATE t SET a = a + 1", "nonsense"};
+  const std::array history{"CREATE TABLE t (a); INSERT INTO t VALUES (1)", "UPDATE t SET a = a + 1",
+                           "nonsense"};
   const auto value = [&] { return std::get<int64_t>(db.run("SELECT a FROM t").at(0).at(0)); };
   migrate(db, std::span{history}.first(1));
   EXPECT_THROW(migrate(db, history), Error);
@@ -70,7 +73,8 @@ TEST(Migrations, ApplyOnceInOrderAndAllOrNothing) {
   migrate(db, std::span{history}.first(2));
   migrate(db, std::span{history}.first(2));
   EXPECT_EQ(value(), 2);
-  EXPECT_EQ(error_of([&] { migrate(db, std::span{history}.first(1)); }).code(), Code::failed_precondition);
+  EXPECT_EQ(error_of([&] { migrate(db, std::span{history}.first(1)); }).code(),
+            Code::failed_precondition);
 }
 
 }  // namespace

@@ -10,14 +10,18 @@ namespace {
 Task<Session> authorize(const http::Exchange& exchange, const Services& services) {
   for (const char* name : {"token", "access_token", "data_plane_token"}) {
     if (exchange.query(name)) {
-      throw Error(Code::invalid_argument, "a token in the URL would end up in logs: send it as Authorization: Bearer <token>");
+      throw Error(
+          Code::invalid_argument,
+          "a token in the URL would end up in logs: send it as Authorization: Bearer <token>");
     }
   }
   const SessionId id = SessionId::parse(exchange.parameter("session"));
   const std::string_view token = bearer_token(exchange);
   constexpr std::string_view kPrefix = control::Sessions::kTokenPrefix;
-  if (!token.starts_with(kPrefix) || token.size() != kPrefix.size() + 64 || !is_lower_hex(token.substr(kPrefix.size()))) {
-    throw Error(Code::invalid_argument, "this is not an attachment token: use the session's attach.token");
+  if (!token.starts_with(kPrefix) || token.size() != kPrefix.size() + 64 ||
+      !is_lower_hex(token.substr(kPrefix.size()))) {
+    throw Error(Code::invalid_argument,
+                "this is not an attachment token: use the session's attach.token");
   }
   return services.sessions.authorize(id, token);
 }
@@ -35,8 +39,9 @@ Task<> stream_session_events(http::Exchange& exchange, const Services& services)
 }  // namespace
 
 void add_attachment_routes(http::Router& router, const Services& services) {
-  router.add("GET", "/v1/sessions/{session}/events",
-             [&services](http::Exchange& exchange) { return stream_session_events(exchange, services); });
+  router.add("GET", "/v1/sessions/{session}/events", [&services](http::Exchange& exchange) {
+    return stream_session_events(exchange, services);
+  });
 }
 
 }  // namespace space::api::native

@@ -24,10 +24,15 @@ json::value command_view(const control::Sessions::Grant& grant, std::string_view
                             {"events_url", base + "/events"},
                             {"token", grant.token},
                             {"expires_at", time_view(session.token_expires_at)},
-                            {"token_transport", json::array{"first_frame", "sec_websocket_protocol", "authorization_header"}}};
-  return json::object{{"session_id", session.id.str()}, {"process_id", session.id.str()},
-                      {"sandbox_id", session.sandbox_id.str()}, {"state", name_of(session.state)}, {"attach", attach},
-                      {"created_at", time_view(session.created_at)}, {"updated_at", time_view(session.updated_at)},
+                            {"token_transport", json::array{"first_frame", "sec_websocket_protocol",
+                                                            "authorization_header"}}};
+  return json::object{{"session_id", session.id.str()},
+                      {"process_id", session.id.str()},
+                      {"sandbox_id", session.sandbox_id.str()},
+                      {"state", name_of(session.state)},
+                      {"attach", attach},
+                      {"created_at", time_view(session.created_at)},
+                      {"updated_at", time_view(session.updated_at)},
                       {"expires_at", time_view(session.expires_at)}};
 }
 
@@ -35,13 +40,15 @@ Task<> create_command(Call& call) {
   const auto sandbox = call.id<SandboxId>("sandbox");
   control::RequestKey key = idempotency_key(call.http, "POST /sandboxes/{id}/commands");
   const json::value body = co_await read_json(call.http);
-  const auto grant = co_await call.services.sessions.create_command(call.caller.org(), std::move(key), sandbox, parse_command(Field{body}));
+  const auto grant = co_await call.services.sessions.create_command(
+      call.caller.org(), std::move(key), sandbox, parse_command(Field{body}));
   const json::value command = command_view(grant, call.services.data_plane_url);
   if (!http::wants_events(call.http)) {
     call.http.always.add("cache-control", "no-store");
     co_return co_await call.reply(201, command);
   }
-  ProcessEvents events = co_await ProcessEvents::open(call.services, grant.session, last_event_id(call.http));
+  ProcessEvents events =
+      co_await ProcessEvents::open(call.services, grant.session, last_event_id(call.http));
   std::string prelude;
   http::append_event(prelude, "command", json::object{{"type", "command"}, {"command", command}});
   co_await http::begin_events(call.http, 201);
@@ -50,6 +57,8 @@ Task<> create_command(Call& call) {
 
 }  // namespace
 
-void add_command_routes(Routes& routes) { routes.add("POST", "/sandboxes/{sandbox}/commands", create_command); }
+void add_command_routes(Routes& routes) {
+  routes.add("POST", "/sandboxes/{sandbox}/commands", create_command);
+}
 
 }  // namespace space::api::native

@@ -9,16 +9,21 @@ namespace {
 std::string progress_of(const Operation& operation) {
   if (operation.failure) return operation.failure->message;
   if (operation.state != OperationState::running) return name_of(operation.state);
-  return operation.kind == OperationKind::create_sandbox ? "starting the sandbox" : "deleting the sandbox";
+  return operation.kind == OperationKind::create_sandbox ? "starting the sandbox"
+                                                         : "deleting the sandbox";
 }
 
 json::value result_view(const Operation& operation) {
   if (!operation.outcome) return nullptr;
-  const json::value action = operation.kind == OperationKind::create_sandbox ? json::value() : json::value("delete");
-  json::object response{{"ok", true}, {"action", action}, {"sandbox_id", operation.sandbox_id.str()}};
+  const json::value action =
+      operation.kind == OperationKind::create_sandbox ? json::value() : json::value("delete");
+  json::object response{
+      {"ok", true}, {"action", action}, {"sandbox_id", operation.sandbox_id.str()}};
   if (operation.outcome->already_completed) response["already_completed"] = true;
-  return json::object{{"type", "sandbox"}, {"sandbox_id", operation.sandbox_id.str()},
-                      {"state", name_of(operation.outcome->state)}, {"action", action},
+  return json::object{{"type", "sandbox"},
+                      {"sandbox_id", operation.sandbox_id.str()},
+                      {"state", name_of(operation.outcome->state)},
+                      {"action", action},
                       {"controller_response", std::move(response)}};
 }
 
@@ -30,7 +35,8 @@ json::value operation_view(const Operation& operation) {
     const bool is_specific = code.status < 500 || operation.failure->code == Code::no_capacity;
     error_code = is_specific ? code.name : "operation_failed";
     error = to_json(operation.failure->details);
-    error.as_object().insert({{"operation_id", operation.id.str()}, {"kind", name_of(operation.kind)},
+    error.as_object().insert({{"operation_id", operation.id.str()},
+                              {"kind", name_of(operation.kind)},
                               {"message", operation.failure->message}});
   }
   return json::object{{"id", operation.id.str()},
@@ -48,17 +54,22 @@ json::value operation_view(const Operation& operation) {
                       {"updated_at", time_view(operation.updated_at)}};
 }
 
-std::string event_type(const OperationEvent& event) { return cat("operation.", name_of(event.type)); }
+std::string event_type(const OperationEvent& event) {
+  return cat("operation.", name_of(event.type));
+}
 
 json::value event_view(const OperationEvent& event) {
-  return json::object{{"operation_id", event.operation_id.str()}, {"sequence", event.sequence},
-                      {"event_type", event_type(event)}, {"event", event.detail},
+  return json::object{{"operation_id", event.operation_id.str()},
+                      {"sequence", event.sequence},
+                      {"event_type", event_type(event)},
+                      {"event", event.detail},
                       {"created_at", time_view(event.created_at)}};
 }
 
 Task<> get_operation(Call& call) {
   const Duration wait = preferred_wait(call.http);
-  Operation operation = co_await call.services.sandboxes.operation(call.caller.org(), call.id<OperationId>("operation"));
+  Operation operation = co_await call.services.sandboxes.operation(
+      call.caller.org(), call.id<OperationId>("operation"));
   operation = co_await call.services.sandboxes.await(std::move(operation), wait);
   co_await call.reply(200, operation_view(operation));
 }
@@ -68,7 +79,8 @@ Task<> stream_events(Call& call, const Operation& operation, int64_t after) {
   for (bool ended = false; !ended;) {
     std::string text;
     try {
-      const auto page = co_await call.services.sandboxes.events(operation, after, kBatch, http::kKeepAliveInterval);
+      const auto page = co_await call.services.sandboxes.events(operation, after, kBatch,
+                                                                http::kKeepAliveInterval);
       for (const OperationEvent& event : page.events) {
         after = event.sequence;
         http::append_event(text, event_type(event), event_view(event), after);
@@ -77,7 +89,9 @@ Task<> stream_events(Call& call, const Operation& operation, int64_t after) {
     } catch (const Error& error) {
       const WireCode code = management_code(error.code());
       http::append_event(text, "operation.error",
-                         json::object{{"code", code.name}, {"message", public_message(error)}, {"retryable", code.retryable}});
+                         json::object{{"code", code.name},
+                                      {"message", public_message(error)},
+                                      {"retryable", code.retryable}});
       ended = true;
     }
     if (text.empty() && !ended) text = http::kKeepAliveComment;
@@ -86,7 +100,8 @@ Task<> stream_events(Call& call, const Operation& operation, int64_t after) {
 }
 
 Task<> list_events(Call& call) {
-  const Operation operation = co_await call.services.sandboxes.operation(call.caller.org(), call.id<OperationId>("operation"));
+  const Operation operation = co_await call.services.sandboxes.operation(
+      call.caller.org(), call.id<OperationId>("operation"));
   const Pager pager = call.pager(cat("events of ", operation.id));
   int64_t after = parse_number<int64_t>(pager.position()).value_or(0);
   if (http::wants_events(call.http)) {
@@ -95,14 +110,16 @@ Task<> list_events(Call& call) {
     co_return co_await call.http.while_connected(stream_events(call, operation, after));
   }
   const auto page = co_await call.services.sandboxes.events(operation, after, pager.fetch_count());
-  co_await call.http.respond(pager.respond(page.events, event_view, [](const OperationEvent& event) { return cat(event.sequence); }));
+  co_await call.http.respond(pager.respond(
+      page.events, event_view, [](const OperationEvent& event) { return cat(event.sequence); }));
 }
 
 }  // namespace
 
 Task<> reply_accepted(Call& call, Operation operation, Duration wait) {
   operation = co_await call.services.sandboxes.await(std::move(operation), wait);
-  json::object body{{"operation_id", operation.id.str()}, {"sandbox_id", operation.sandbox_id.str()}};
+  json::object body{{"operation_id", operation.id.str()},
+                    {"sandbox_id", operation.sandbox_id.str()}};
   if (is_terminal(operation.state)) body["operation"] = operation_view(operation);
   co_await call.reply(202, body);
 }

@@ -11,29 +11,39 @@ json::object exit_fields(const protocol::Exited& exited) {
   using protocol::Cause;
   json::object fields{{"exit_code", exited.exit_code}, {"status", "exited"}, {"cause", "exit"}};
   if (exited.signal != 0) {
-    fields = {{"exit_code", 128 + exited.signal}, {"status", "signaled"}, {"cause", "signal"}, {"signal", exited.signal}};
+    fields = {{"exit_code", 128 + exited.signal},
+              {"status", "signaled"},
+              {"cause", "signal"},
+              {"signal", exited.signal}};
   }
   if (exited.cause == Cause::out_of_memory) fields["cause"] = "out_of_memory";
-  if (exited.cause == Cause::timeout) fields = {{"exit_code", 124}, {"status", "timed_out"}, {"cause", "timeout"}};
+  if (exited.cause == Cause::timeout)
+    fields = {{"exit_code", 124}, {"status", "timed_out"}, {"cause", "timeout"}};
   return fields;
 }
 
 }  // namespace
 
-Task<ProcessEvents> ProcessEvents::open(const Services& services, const Session& session, std::optional<int64_t> last_event_id) {
-  const std::optional<EventId> wanted = last_event_id ? EventId::from_number(*last_event_id) : EventId{};
+Task<ProcessEvents> ProcessEvents::open(const Services& services, const Session& session,
+                                        std::optional<int64_t> last_event_id) {
+  const std::optional<EventId> wanted =
+      last_event_id ? EventId::from_number(*last_event_id) : EventId{};
   EventId position = wanted.value_or(EventId{});
   ProcessEvents events{co_await services.processes.attach(session, position.offset), session.id};
   const protocol::Attached start = events.attachment_.start();
-  events.add("attached", {{"session_id", session.id.str()}, {"route_generation", 1},
+  events.add("attached", {{"session_id", session.id.str()},
+                          {"route_generation", 1},
                           {"current_node_id", services.accounts.cluster().id}});
   events.add("process_started", {{"process_id", session.id.str()}, {"pid", start.pid}});
 
   if (!wanted || start.offset != position.offset) {
     events.truncated_ = start.offset > 0;
-    if (start.offset < position.offset) position.epoch = std::min(position.epoch + 1, EventId::kLastEpoch);
+    if (start.offset < position.offset)
+      position.epoch = std::min(position.epoch + 1, EventId::kLastEpoch);
     position.offset = start.offset;
-    events.add("resync_required", {{"reason", wanted ? "cursor_out_of_window" : "cursor_replay_unavailable"}}, position.number());
+    events.add("resync_required",
+               {{"reason", wanted ? "cursor_out_of_window" : "cursor_replay_unavailable"}},
+               position.number());
   }
   events.position_ = position;
   co_return events;
@@ -53,7 +63,8 @@ Task<> ProcessEvents::relay(http::Exchange& exchange) {
       std::visit([this](const auto& event) { add(event); }, co_await attachment_.next());
     } catch (const Error& error) {
       if (error.code() == Code::cancelled) throw;
-      add("error", {{"code", "backend_stream_error"}, {"retryable", true},
+      add("error", {{"code", "backend_stream_error"},
+                    {"retryable", true},
                     {"message", "lost contact with the sandbox: " + public_message(error)}});
       add("closed", {{"reason", "error"}});
       closed_ = true;
@@ -78,7 +89,8 @@ void ProcessEvents::add(const protocol::Output& output) {
 }
 
 void ProcessEvents::add(const protocol::Heartbeat& /*heartbeat*/) {
-  if (++heartbeats_ % (http::kKeepAliveInterval / protocol::kHeartbeatInterval) == 0) pending_ += http::kKeepAliveComment;
+  if (++heartbeats_ % (http::kKeepAliveInterval / protocol::kHeartbeatInterval) == 0)
+    pending_ += http::kKeepAliveComment;
 }
 
 void ProcessEvents::add(const protocol::Exited& exited) {

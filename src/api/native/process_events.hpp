@@ -10,13 +10,15 @@ namespace space::api::native {
 class ProcessEvents {
  public:
   // Starts the process if need be. Whatever goes wrong here is still an HTTP error.
-  static Task<ProcessEvents> open(const Services& services, const Session& session, std::optional<int64_t> last_event_id);
+  static Task<ProcessEvents> open(const Services& services, const Session& session,
+                                  std::optional<int64_t> last_event_id);
 
   // Sends `prelude`, then every event up to `closed`, as the body of a stream that has begun.
   Task<> send(http::Exchange& exchange, std::string prelude = {});
 
  private:
-  ProcessEvents(dataplane::Attachment attachment, SessionId session) : attachment_(std::move(attachment)), session_(std::move(session)) {}
+  ProcessEvents(dataplane::Attachment attachment, SessionId session)
+      : attachment_(std::move(attachment)), session_(std::move(session)) {}
 
   Task<> relay(http::Exchange& exchange);
   void add(const char* type, json::object fields, std::optional<uint64_t> id = {});

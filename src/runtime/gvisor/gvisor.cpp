@@ -1,7 +1,7 @@
 #include "runtime/gvisor/gvisor.hpp"
 
 #include <sys/mount.h>
-#include <sys/stat.h>
+#include <sys/resource.h>
 
 #include "base/mount.hpp"
 #include "base/subprocess.hpp"
@@ -15,37 +15,53 @@ constexpr int kOldestRelease = 20240729;
 
 // All paths are in the engine's own mount namespace, on a tmpfs over /run.
 json::value oci_spec() {
-  const json::array capabilities{
-      "CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_DAC_READ_SEARCH", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL",
-      "CAP_SETGID", "CAP_SETUID", "CAP_SETPCAP", "CAP_NET_BIND_SERVICE", "CAP_NET_ADMIN", "CAP_IPC_LOCK",
-      "CAP_IPC_OWNER", "CAP_SYS_CHROOT", "CAP_SYS_PTRACE", "CAP_SYS_ADMIN", "CAP_SYS_NICE",
-      "CAP_SYS_RESOURCE", "CAP_MKNOD", "CAP_AUDIT_WRITE", "CAP_SETFCAP"};
-  const auto mount = [](const char* type, const char* source, const char* target, json::array options) {
-    return json::object{{"type", type}, {"source", source}, {"destination", target}, {"options", std::move(options)}};
+  const json::array capabilities{"CAP_CHOWN",           "CAP_DAC_OVERRIDE",
+                                 "CAP_DAC_READ_SEARCH", "CAP_FOWNER",
+                                 "CAP_FSETID",          "CAP_KILL",
+                                 "CAP_SETGID",          "CAP_SETUID",
+                                 "CAP_SETPCAP",         "CAP_NET_BIND_SERVICE",
+                                 "CAP_NET_ADMIN",       "CAP_IPC_LOCK",
+                                 "CAP_IPC_OWNER",       "CAP_SYS_CHROOT",
+                                 "CAP_SYS_PTRACE",      "CAP_SYS_ADMIN",
+                                 "CAP_SYS_NICE",        "CAP_SYS_RESOURCE",
+                                 "CAP_MKNOD",           "CAP_AUDIT_WRITE",
+                                 "CAP_SETFCAP"};
+  const auto mount = [](const char* type, const char* source, const char* target,
+                        json::array options) {
+    return json::object{{"type", type},
+                        {"source", source},
+                        {"destination", target},
+                        {"options", std::move(options)}};
   };
   return json::object{
       {"ociVersion", "1.0.2"},
       {"root", json::object{{"path", "/run/root"}}},
       {"process",
-       json::object{{"args", json::array{protocol::kAgentPath}},
-                    {"cwd", "/"},
-                    {"user", json::object{{"uid", 0}, {"gid", 0}}},
-                    // These count inside the guest only.
-                    {"capabilities", json::object{{"bounding", capabilities}, {"effective", capabilities}, {"permitted", capabilities}}}}},
-      {"mounts",
-       json::array{mount("tmpfs", "tmpfs", "/.space", {"mode=755"}),
-                   mount("bind", "/run/space-guest", protocol::kAgentPath, {"ro"}),
-                   mount("tmpfs", "tmpfs", "/dev/shm", {"mode=1777"}),
-                   mount("cgroup", "cgroup", "/sys/fs/cgroup", {}),
-                   mount("bind", "/run/disk/tmp", "/tmp", {"rw", "mode=1777"})}},
+       json::object{
+           {"args", json::array{protocol::kAgentPath}},
+           {"cwd", "/"},
+           // gVisor maps a stack whole, up to 2 MiB. The agent raises this for its children.
+           {"rlimits",
+            json::array{json::object{
+                {"type", "RLIMIT_STACK"}, {"soft", 128 * kKiB}, {"hard", RLIM_INFINITY}}}},
+           {"user", json::object{{"uid", 0}, {"gid", 0}}},
+           // These count inside the guest only.
+           {"capabilities", json::object{{"bounding", capabilities},
+                                         {"effective", capabilities},
+                                         {"permitted", capabilities}}}}},
+      {"mounts", json::array{mount("tmpfs", "tmpfs", "/.space", {"mode=755"}),
+                             mount("bind", "/run/space-guest", protocol::kAgentPath, {"ro"}),
+                             mount("tmpfs", "tmpfs", "/dev/shm", {"mode=1777"}),
+                             mount("cgroup", "cgroup", "/sys/fs/cgroup", {}),
+                             mount("bind", "/run/disk/tmp", "/tmp", {"rw", "mode=1777"})}},
       // /tmp is gVisor's own tmpfs, but on the sandbox's disk. A plain one would count as memory,
       // and in a host folder a deleted file that is still open could not be checkpointed.
       {"annotations", json::object{{"dev.gvisor.spec.mount.tmp.source", "/run/disk/tmp"},
                                    {"dev.gvisor.spec.mount.tmp.type", "tmpfs"},
                                    {"dev.gvisor.spec.mount.tmp.share", "container"}}},
-      {"linux",
-       json::object{{"cgroupsPath", "/guest"},
-                    {"namespaces", json::array{json::object{{"type", "network"}, {"path", "/run/network"}}}}}}};
+      {"linux", json::object{{"cgroupsPath", "/guest"},
+                             {"namespaces", json::array{json::object{{"type", "network"},
+                                                                     {"path", "/run/network"}}}}}}};
 }
 
 // runsc sizes its guest by the cgroup that it finds, but the real one has headroom that the guest
@@ -53,7 +69,8 @@ json::value oci_spec() {
 void describe_size(const Size& size) {
   const fs::path root = "/sys/fs/cgroup";
   mount_new("tmpfs", root, MS_NOSUID | MS_NODEV | MS_NOEXEC);
-  for (const char* controller : {"blkio", "cpu", "cpuacct", "cpuset", "devices", "freezer", "memory", "pids", "systemd"}) {
+  for (const char* controller :
+       {"blkio", "cpu", "cpuacct", "cpuset", "devices", "freezer", "memory", "pids", "systemd"}) {
     make_folder(root / controller / "guest");
     write_file(root / controller / "guest/cgroup.procs", "");
   }
@@ -64,7 +81,9 @@ void describe_size(const Size& size) {
 
 }  // namespace
 
-Traits Gvisor::traits() const { return {Engine::gvisor, "gVisor", Isolation::user_space_kernel, LinkKind::veth}; }
+Traits Gvisor::traits() const {
+  return {Engine::gvisor, "gVisor", Isolation::user_space_kernel, LinkKind::veth};
+}
 
 std::string Gvisor::inspect() const {
   // "runsc version release-20240729.0", or "0.0~20240729.0" from Debian.
@@ -84,7 +103,8 @@ std::string Gvisor::inspect() const {
 HostLimits Gvisor::host_limits(const Size& size) const {
   // These limits end the whole sandbox, so they lie beyond those that the agent enforces inside.
   // Each guest process costs the host threads and kernel memory of its own.
-  return {size.vcpu, (size.memory_mib + 256 + size.process_limit() / 2) * kMiB, 256 + 4 * size.process_limit()};
+  return {(size.memory_mib + 256 + size.process_limit() / 2) * kMiB,
+          256 + 4 * size.process_limit()};
 }
 
 // One device for each image, so that all its sandboxes share one superblock and its page cache.
@@ -123,8 +143,8 @@ pid_t Gvisor::launch(const Plan& plan) {
 
     const NetworkVisit network{plan.link.host_side()};
     // gVisor's own overlay keeps every file's metadata on its heap, so the host's does the job.
-    pid = spawn_engine(plan, {"/run/runsc", "--root=/run/state", "--overlay2=none", "--net-disconnect-ok",
-                              "run", "--bundle=/run", plan.id.str()});
+    pid = spawn_engine(plan, {"/run/runsc", "--root=/run/state", "--overlay2=none",
+                              "--net-disconnect-ok", "run", "--bundle=/run", plan.id.str()});
   });
   return pid;
 }

@@ -16,7 +16,7 @@ namespace space::runtime {
 namespace {
 
 constexpr const char* kMountPoint = "/sys/fs/cgroup";
-constexpr int64_t kCpuPeriodUs = 100'000;
+constexpr int64_t kCpuPeriodUs = 100'000;  // The kernel's default.
 constexpr Duration kKillLimit = 60s;
 
 struct SavedFolders {
@@ -36,8 +36,8 @@ bool host_has_v2() {
 fs::path own_v1_folder(const std::string& controller) {
   const fs::path mount = fs::path{kMountPoint} / controller;
   if (!fs::exists(mount / "tasks")) {
-    throw Error(Code::failed_precondition, "the ", controller, " cgroup controller is not at ", mount,
-                ": mount it there, or boot with cgroup v2");
+    throw Error(Code::failed_precondition, "the ", controller, " cgroup controller is not at ",
+                mount, ": mount it there, or boot with cgroup v2");
   }
   const std::string listing = read_file("/proc/self/cgroup");
   for (const std::string_view line : split(listing, '\n')) {
@@ -106,22 +106,24 @@ std::vector<std::string> Cgroup::children() const {
 
 void Cgroup::create(const HostLimits& limits) const {
   for (const auto& [controller, folder] : folders_) make_folder(folder);
-  const fs::path cpu = folder_for("cpu");
   const fs::path memory = folder_for("memory");
   write_file(folder_for("pids") / "pids.max", cat(limits.tasks));
   if (is_v2()) {
-    write_file(cpu / "cpu.max", cat(limits.cpus * kCpuPeriodUs, ' ', kCpuPeriodUs));
     write_file(memory / "memory.max", cat(limits.memory_bytes));
     write_if_present(memory / "memory.swap.max", "0");
     return;
   }
   write_file(memory / "memory.limit_in_bytes", cat(limits.memory_bytes));
   write_if_present(memory / "memory.memsw.limit_in_bytes", cat(limits.memory_bytes));
+}
+
+void Cgroup::limit_cpus(int64_t count) const {
   try {
-    write_file(cpu / "cpu.cfs_quota_us", cat(limits.cpus * kCpuPeriodUs));
+    write_file(folder_for("cpu") / (is_v2() ? "cpu.max" : "cpu.cfs_quota_us"),
+               cat(count * kCpuPeriodUs));
   } catch (const Error& error) {
     // Version 1 refuses a quota above a parent's, which then holds the sandbox to less anyway.
-    if (error.system_errno() != EINVAL) throw;
+    if (is_v2() || error.system_errno() != EINVAL) throw;
   }
 }
 
@@ -178,7 +180,8 @@ void Cgroup::destroy() const {
     while (::rmdir(folder.c_str()) < 0 && errno != ENOENT) {
       if (errno != EBUSY) check(-1, "remove the cgroup ", folder);
       if (std::chrono::steady_clock::now() > deadline) {
-        throw Error(Code::unavailable, "processes in ", folder, " have not ended in ", format_duration(kKillLimit));
+        throw Error(Code::unavailable, "processes in ", folder, " have not ended in ",
+                    format_duration(kKillLimit));
       }
       // Busy though empty: a thread is on its way out, and nothing signals when it has gone.
       if (processes().empty()) std::this_thread::sleep_for(1ms);

@@ -1,5 +1,6 @@
-// Control groups, version 1 or 2. All of an engine's processes are in its sandbox's group from their
-// first instruction, so the group is both the limit and the one list of what to kill. All calls block.
+// Control groups, version 1 or 2. All of an engine's processes are in its sandbox's group from
+// their first instruction, so the group is both the limit and the one list of what to kill. All
+// calls block.
 #pragma once
 
 #include <map>
@@ -10,7 +11,6 @@
 namespace space::runtime {
 
 struct HostLimits {
-  int64_t cpus = 0;
   int64_t memory_bytes = 0;
   int64_t tasks = 0;
 };
@@ -30,6 +30,7 @@ class Cgroup {
   std::vector<std::string> children() const;
 
   void create(const HostLimits& limits) const;
+  void limit_cpus(int64_t count) const;
   std::vector<Fd> open_memberships() const;  // For Launch::cgroups.
   std::vector<pid_t> processes() const;
   bool ran_out_of_memory() const;
@@ -38,7 +39,9 @@ class Cgroup {
 
  private:
   bool is_v2() const { return folders_.contains(""); }
-  fs::path folder_for(const std::string& controller) const { return folders_.at(is_v2() ? "" : controller); }
+  fs::path folder_for(const std::string& controller) const {
+    return folders_.at(is_v2() ? "" : controller);
+  }
   void kill_and_wait() const;
 
   CgroupFolders folders_;

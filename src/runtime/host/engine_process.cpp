@@ -17,7 +17,9 @@ Fd open_existing(pid_t pid) {
 
 Fd open_process(pid_t pid) { return Fd{static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))}; }
 
-void kill_process(const Fd& process) { ::syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0); }
+void kill_process(const Fd& process) {
+  ::syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0);
+}
 
 EngineProcess::EngineProcess(pid_t pid) : pid_(pid), handle_(open_existing(pid)) {}
 
@@ -33,8 +35,10 @@ Task<> EngineProcess::until_ended() {
 std::string EngineProcess::collect() {
   siginfo_t info{};
   // Fails for an adopted engine, which is no longer our child.
-  if (::waitid(P_PIDFD, handle_.fd(), &info, WEXITED | WNOHANG) < 0 || info.si_pid == 0) return "ended";
-  return cat(info.si_code == CLD_EXITED ? "exited with status " : "was killed by signal ", info.si_status);
+  if (::waitid(P_PIDFD, handle_.fd(), &info, WEXITED | WNOHANG) < 0 || info.si_pid == 0)
+    return "ended";
+  return cat(info.si_code == CLD_EXITED ? "exited with status " : "was killed by signal ",
+             info.si_status);
 }
 
 }  // namespace space::runtime

@@ -92,8 +92,11 @@ void set_host_mac(const char* interface) {
 // refused at once, instead of hanging until it times out.
 void refuse_everything() {
   RouteRequest request{RTM_NEWROUTE, NLM_F_CREATE};
-  request.put_header<rtmsg>() = {.rtm_family = AF_INET, .rtm_table = RT_TABLE_MAIN,
-                                 .rtm_protocol = RTPROT_STATIC, .rtm_scope = RT_SCOPE_HOST, .rtm_type = RTN_LOCAL};
+  request.put_header<rtmsg>() = {.rtm_family = AF_INET,
+                                 .rtm_table = RT_TABLE_MAIN,
+                                 .rtm_protocol = RTPROT_STATIC,
+                                 .rtm_scope = RT_SCOPE_HOST,
+                                 .rtm_type = RTN_LOCAL};
   mnl_attr_put_u32(request.get(), RTA_OIF, ::if_nametoindex("lo"));
   request.send("add a route");
   write_file("/proc/sys/net/ipv4/icmp_echo_ignore_all", "1");  // Or ping would seem to work.

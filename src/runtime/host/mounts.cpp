@@ -17,17 +17,20 @@ void in_private_mounts(const std::function<void()>& work) {
   std::async(std::launch::async, [&work] {
     check(::unshare(CLONE_FS | CLONE_NEWNS), "create a mount namespace");
     // Slave, not private: what the host unmounts must go here too, or we would pin it.
-    check(::mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr), "detach from the host's mounts");
+    check(::mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr),
+          "detach from the host's mounts");
     work();
   }).get();
 }
 
 Binding::Binding(const fs::path& source, Access access)
-    : tree_(check(::open_tree(AT_FDCWD, source.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE),
-                  "bind ", source)) {
+    : tree_(check(
+          ::open_tree(AT_FDCWD, source.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE),
+          "bind ", source)) {
   mount_attr attributes{.attr_set = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV};
   if (access == Access::read_only) attributes.attr_set |= MOUNT_ATTR_RDONLY;
-  check(::mount_setattr(tree_.get(), "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes, sizeof(attributes)),
+  check(::mount_setattr(tree_.get(), "", AT_EMPTY_PATH | AT_RECURSIVE, &attributes,
+                        sizeof(attributes)),
         "restrict ", source);
 }
 
@@ -37,7 +40,8 @@ void Binding::attach(const fs::path& target) const {
   } else if (!fs::exists(target)) {
     write_file(target, "");
   }
-  check(::move_mount(tree_.get(), "", AT_FDCWD, target.c_str(), MOVE_MOUNT_F_EMPTY_PATH), "mount ", target);
+  check(::move_mount(tree_.get(), "", AT_FDCWD, target.c_str(), MOVE_MOUNT_F_EMPTY_PATH), "mount ",
+        target);
 }
 
 void copy_device(const fs::path& device, const fs::path& target, uid_t owner) {
@@ -62,9 +66,11 @@ LoopDevice::LoopDevice(const fs::path& file, Access access) {
   const Fd control = open_file("/dev/loop-control", O_RDWR);
   loop_config config{.fd = static_cast<uint32_t>(backing.get()), .block_size = 4096};
   // Direct, or each page would be cached twice: for the device and for the file.
-  config.info.lo_flags = LO_FLAGS_AUTOCLEAR | LO_FLAGS_DIRECT_IO | (read_only ? LO_FLAGS_READ_ONLY : 0);
+  config.info.lo_flags =
+      LO_FLAGS_AUTOCLEAR | LO_FLAGS_DIRECT_IO | (read_only ? LO_FLAGS_READ_ONLY : 0);
   for (int attempt = 1;; ++attempt) {
-    path_ = cat("/dev/loop", check(::ioctl(control.get(), LOOP_CTL_GET_FREE), "find a loop device"));
+    path_ =
+        cat("/dev/loop", check(::ioctl(control.get(), LOOP_CTL_GET_FREE), "find a loop device"));
     device_ = open_file(path_, O_RDWR);
     if (::ioctl(device_.get(), LOOP_CONFIGURE, &config) == 0) return;
     // Busy means that someone else took it first.

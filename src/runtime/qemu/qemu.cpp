@@ -2,12 +2,43 @@
 
 #include <sched.h>
 #include <sys/mount.h>
+#include <x86intrin.h>
+
+#include <thread>
 
 #include "base/mount.hpp"
 #include "base/subprocess.hpp"
 #include "runtime/host/mounts.hpp"
 
 namespace space::runtime {
+
+namespace {
+
+// An emulated guest reads the host's time stamp counter, and hangs at boot if it is descheduled
+// while it measures that counter's speed. So we measure it, and tell the guest.
+int64_t measure_tsc_khz() {
+  const auto read_both = [] {
+    // A pair counts only if nothing came between its two readings.
+    constexpr uint64_t kWidestGap = 100'000;
+    for (int attempt = 0;; ++attempt) {
+      const uint64_t ticks = __rdtsc();
+      const auto time = std::chrono::steady_clock::now();
+      if (__rdtsc() - ticks < kWidestGap || attempt == 1000) return std::pair{ticks, time};
+    }
+  };
+  const auto [first_ticks, first_time] = read_both();
+  std::this_thread::sleep_for(100ms);
+  const auto [last_ticks, last_time] = read_both();
+  return static_cast<int64_t>(last_ticks - first_ticks) * 1'000'000 /
+         ((last_time - first_time) / 1ns);
+}
+
+std::string emulation_options() {
+  static const int64_t tsc_khz = measure_tsc_khz();
+  return cat(" tsc=reliable tsc_early_khz=", tsc_khz);
+}
+
+}  // namespace
 
 Traits Qemu::traits() const {
   if (accelerator_ == Accelerator::kvm) return {Engine::qemu, "QEMU on KVM", Isolation::kvm};
@@ -25,7 +56,7 @@ std::string Qemu::inspect() const {
 
 HostLimits Qemu::host_limits(const Size& size) const {
   // Beyond the guest's own: QEMU's heap and translation cache, and its pool of disk threads.
-  return {size.vcpu, (size.memory_mib + 256) * kMiB, size.vcpu + 128};
+  return {(size.memory_mib + 256) * kMiB, size.vcpu + 128};
 }
 
 std::vector<std::string> Qemu::arguments(Accelerator accelerator, const Size& size) {
@@ -44,7 +75,7 @@ std::vector<std::string> Qemu::arguments(Accelerator accelerator, const Size& si
       "-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny,resourcecontrol=deny",
       "-kernel", "/vmlinux",
       "-initrd", "/initramfs",
-      "-append", cat(kKernelOptions, " reboot=t"),
+      "-append", cat(kKernelOptions, " reboot=t", kvm ? "" : emulation_options()),
       "-global", "virtio-mmio.force-legacy=false",
       "-drive", "id=image,file=/image,format=raw,if=none,readonly=on,file.locking=off",
       "-device", "virtio-blk-device,drive=image",
@@ -66,9 +97,11 @@ void Qemu::enter_jail(const Plan& plan, const fs::path& program) const {
   // QEMU's libraries and firmware: the system's, and those of a QEMU that is installed elsewhere.
   std::vector<fs::path> folders{"/usr", "/lib", "/lib64"};
   const fs::path prefix = program.parent_path().parent_path();
-  if (!program.native().starts_with("/usr/")) folders.insert(folders.end(), {prefix / "bin", prefix / "lib", prefix / "share"});
+  if (!program.native().starts_with("/usr/"))
+    folders.insert(folders.end(), {prefix / "bin", prefix / "lib", prefix / "share"});
   for (const fs::path& folder : folders) {
-    if (fs::exists(folder)) contents.emplace_back(folder.relative_path(), Binding{folder, Access::read_only});
+    if (fs::exists(folder))
+      contents.emplace_back(folder.relative_path(), Binding{folder, Access::read_only});
   }
 
   const fs::path jail = "/run";
@@ -76,7 +109,8 @@ void Qemu::enter_jail(const Plan& plan, const fs::path& program) const {
   for (const auto& [name, binding] : contents) binding.attach(jail / name);
   std::vector<fs::path> devices{"/dev/null", "/dev/urandom", "/dev/net/tun"};
   if (accelerator_ == Accelerator::kvm) devices.emplace_back("/dev/kvm");
-  for (const fs::path& device : devices) copy_device(device, jail / device.relative_path(), plan.link.owner());
+  for (const fs::path& device : devices)
+    copy_device(device, jail / device.relative_path(), plan.link.owner());
   pivot_into(jail);
 }
 

@@ -12,7 +12,10 @@ class Qemu final : public Runtime {
   enum class Accelerator : uint8_t { kvm, emulation };
 
   Qemu(Accelerator accelerator, fs::path program, fs::path system_dir, BootFiles files)
-      : accelerator_(accelerator), program_(std::move(program)), system_dir_(std::move(system_dir)), files_(std::move(files)) {}
+      : accelerator_(accelerator),
+        program_(std::move(program)),
+        system_dir_(std::move(system_dir)),
+        files_(std::move(files)) {}
 
   Traits traits() const override;
   std::string inspect() const override;
@@ -23,7 +26,9 @@ class Qemu final : public Runtime {
   static std::vector<std::string> arguments(Accelerator accelerator, const Size& size);
 
  private:
-  fs::path program() const { return locate_engine(program_, system_dir_, "qemu-system-x86_64", "SPACE_QEMU"); }
+  fs::path program() const {
+    return locate_engine(program_, system_dir_, "qemu-system-x86_64", "SPACE_QEMU");
+  }
   void enter_jail(const Plan& plan, const fs::path& program) const;
 
   Accelerator accelerator_;

@@ -1,0 +1,101 @@
+"""What every benchmark needs: a server of its own, a lean client, and a way to compare."""
+
+import base64
+import contextlib
+import http.client
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+SPACE = str(Path(__file__).resolve().parents[1] / "build/space")
+SYSTEM_DIR = Path(os.environ.get("SPACE_SYSTEM_DIR", "/var/cache/space"))
+
+
+class Server:
+    """Keeps one connection open, as an SDK would."""
+
+    def __init__(self, data_dir: Path, pid: int) -> None:
+        self.data_dir, self.pid = data_dir, pid
+        env = json.loads(subprocess.check_output([SPACE, "env", "--json", "--data-dir", data_dir]))
+        self.token: str = env["SPACE_API_TOKEN"]
+        self.address: str = env["SPACE_API_URL"].removeprefix("http://")
+        self.connection = http.client.HTTPConnection(self.address)
+
+    def headers(self) -> dict[str, str]:
+        return {
+            "Authorization": f"Bearer {self.token}",
+            "Content-Type": "application/json",
+            "Idempotency-Key": str(uuid.uuid4()),
+            "Prefer": "wait=120",
+        }
+
+    def open(
+        self, method: str, path: str, body: Any = None, accept: str = "*/*"
+    ) -> http.client.HTTPResponse:
+        payload = None if body is None else json.dumps(body).encode()
+        self.connection.request(method, f"/v1{path}", payload, self.headers() | {"Accept": accept})
+        response = self.connection.getresponse()
+        if response.status >= 300:
+            raise RuntimeError(response.read().decode())
+        return response
+
+    def create(self) -> str:
+        accepted = json.load(self.open("POST", "/sandboxes", {"template": "seed"}))
+        if accepted["operation"]["state"] != "succeeded":
+            raise RuntimeError(accepted)
+        return str(accepted["sandbox_id"])
+
+    def delete(self, sandbox: str) -> None:
+        self.open("DELETE", f"/sandboxes/{sandbox}").read()
+
+    def output(self, sandbox: str, *argv: str) -> Iterator[bytes]:
+        path = f"/sandboxes/{sandbox}/commands"
+        for line in self.open("POST", path, {"command": argv}, "text/event-stream"):
+            if line.startswith(b"data:") and (event := json.loads(line[5:]))["type"] == "stdout":
+                yield base64.b64decode(event["data_base64"])
+
+
+@contextlib.contextmanager
+def server(engine: str) -> Iterator[Server]:
+    with tempfile.TemporaryDirectory(prefix="space-bench.", dir="/var/tmp") as home:
+        ports = ["--listen", "127.0.0.1:0", "--data-plane-listen", "127.0.0.1:0"]
+        up = [SPACE, "up", "--data-dir", home, "--runtime", engine, *ports]
+        log = Path(home, "log")
+        with log.open("w") as sink, subprocess.Popen(up, stderr=sink) as process:
+            try:
+                while "ready on" not in log.read_text():
+                    if process.poll() is not None:
+                        raise RuntimeError(log.read_text())
+                    time.sleep(0.05)
+                yield Server(Path(home), process.pid)
+            finally:
+                subprocess.run([SPACE, "down", "--data-dir", home], stdout=subprocess.DEVNULL)
+
+
+def resident_mib(status: str) -> float:
+    """From the text of a /proc/PID/status."""
+    return next(int(line.split()[1]) for line in status.splitlines() if "VmRSS" in line) / 1024
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def compare(
+    title: str, rounds: int, ours: Callable[[], float], bare_name: str, bare: Callable[[], float]
+) -> None:
+    """Takes turns, so that noise falls on both alike. The first round only warms the caches."""
+    pairs = [(ours(), bare()) for _ in range(rounds + 1)][1:]
+    mine, theirs = (statistics.median(side) * 1000 for side in zip(*pairs, strict=True))
+    print(
+        f"{title:<24} {mine:8.1f} ms   {bare_name:<12} {theirs:8.1f} ms   ratio {mine / theirs:.2f}"
+    )
