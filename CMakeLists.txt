@@ -53,3 +53,8 @@ add_executable(space-unit-tests ${unit_tests})
 target_link_libraries(space-unit-tests PRIVATE cli guest GTest::gtest_main GTest::gmock ${RAPIDCHECK_LIBRARY})
 target_compile_options(space-unit-tests PRIVATE -O0)
 target_precompile_headers(space-unit-tests PRIVATE ${SPACE_COMMON_HEADERS} <gmock/gmock.h>)
+
+add_executable(space-engine-tests tests/engine/snapshot_test.cpp)
+target_link_libraries(space-engine-tests PRIVATE worker GTest::gtest_main GTest::gmock ${RAPIDCHECK_LIBRARY})
+target_compile_options(space-engine-tests PRIVATE -O0)
+add_dependencies(space-engine-tests space-guest)

@@ -48,6 +48,11 @@ debian_mirror() {
   apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Label: $1" | sed -n 1p
 }
 
+# engine_works RUNTIME TITLE: whether `space doctor` can boot a guest that way.
+engine_works() {
+  grep -q "^ok  *$2 " <<<"$("$REPO/build/space" doctor --runtime "$1" 2>/dev/null)"
+}
+
 # Hands what root has made in the checkout to whoever ran sudo, who can then go on without it.
 give_back() { [ -z "${SUDO_UID:-}" ] || chown -R "$SUDO_UID:${SUDO_GID:-}" "$@"; }
 
@@ -57,4 +62,14 @@ make_scratch() {
   SCRATCH=$(mktemp -d "$SPACE_SYSTEM_DIR/scratch.XXXXXX")
   chmod 755 "$SCRATCH"
   trap 'rm -rf --one-file-system "$SCRATCH"' EXIT
+}
+
+# provide PRODUCT RECIPE: runs the recipe, unless this very recipe has made the product already.
+provide() {
+  local stamp wanted
+  stamp=$SPACE_SYSTEM_DIR/recipes/$(basename "$2")
+  wanted=$(cat "$REPO/$2" "$REPO/images/bootstrap.sh" | sha256sum)
+  [[ -e $SPACE_SYSTEM_DIR/$1 && -e $stamp && $(<"$stamp") == "$wanted" ]] && return
+  say "making $SPACE_SYSTEM_DIR/$1"
+  "$REPO/$2" && echo "$wanted" >"$stamp"
 }

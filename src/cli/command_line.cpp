@@ -86,6 +86,15 @@ class CommandLine {
   void add_engine_settings(CLI::App& command) {
     path_setting(command, "--system-dir", host_.node.system_dir,
                  "Where scripts/setup put the kernel and images");
+    const auto choose = [this](const std::string& name) {
+      host_.engine = parse_enum<Engine>(name);
+    };
+    command.add_option_function<std::string>("--runtime", choose, "The engine that runs sandboxes")
+        ->envname("SPACE_RUNTIME")
+        ->default_str("auto")
+        ->check(CLI::IsMember({"auto", "firecracker", "qemu", "gvisor"}));
+    path_setting(command, "--firecracker", host_.engines.firecracker,
+                 "Firecracker, with its jailer beside it");
     path_setting(command, "--runsc", host_.engines.runsc, "gVisor's runsc");
     path_setting(command, "--qemu", host_.engines.qemu, "qemu-system-x86_64");
     duration_setting(command, "--boot-timeout", host_.node.boot_limit,
@@ -97,22 +106,28 @@ class CommandLine {
   void add_up() {
     CLI::App& command =
         add("up", "Run the server in the foreground", [this](const Executor& executor) {
-          up_.engine = parse_enum<Engine>(runtime_);
           // A variable only, since anyone on the host can read a command line.
           const char* password = std::getenv("SPACE_CONSOLE_PASSWORD");
           if (password != nullptr && *password != '\0') up_.console_password = password;
           return up(executor, host_, up_);
         });
     add_data_dir(command);
-    setting(command, "--runtime", runtime_, "The engine that runs sandboxes")
-        ->check(CLI::IsMember({"auto", "qemu", "gvisor"}));
+    add_engine_settings(command);
     switch_for(command, "--runtime-fallback", up_.runtime_fallback,
-               "Use that engine even when a request asks for another");
+               "Use this server's engine even when a request asks for another");
     setting(command, "--listen", up_.listen, "The management API's address");
     setting(command, "--data-plane-listen", up_.data_plane_listen, "The data plane's address");
     setting(command, "--data-plane-public-url", up_.data_plane_public_url,
             "Goes in front of attachment URLs");
-    add_engine_settings(command);
+    auto& [iops, disk, network] = host_.node.throttle;
+    const CLI::Range sane{0, 1'000'000};
+    setting(command, "--disk-iops", iops, "A VM's disk operations a second; 0 for no limit")
+        ->check(sane);
+    setting(command, "--disk-mib-per-second", disk, "A VM's disk bandwidth; 0 for no limit")
+        ->check(sane);
+    setting(command, "--network-mib-per-second", network,
+            "A Firecracker VM's bandwidth, each way; 0 for no limit")
+        ->check(sane);
   }
 
   void add_down() {
@@ -162,7 +177,6 @@ class CommandLine {
 
   NodeOptions host_;
   UpOptions up_;
-  std::string runtime_ = "auto";
   ClientOptions client_;
   RunOptions run_;
   bool json_ = false;

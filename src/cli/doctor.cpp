@@ -24,6 +24,7 @@ Task<> examine(worker::Worker& worker, const NodeOptions& host, Format format, R
   worker::Engines engines{worker, host.node, host.engines, host.agent};
   for (const auto& runtime : engines.all()) {
     const runtime::Traits traits = runtime->traits();
+    if (host.engine && traits.engine != host.engine) continue;
     const worker::Verdict verdict = co_await engines.probe(*runtime);
     if (verdict.works && !report.choice) report.choice = traits;
     report.engines.push_back(json::object{{"runtime", name_of(traits.engine)},
@@ -63,10 +64,10 @@ Task<int> doctor(Executor executor, NodeOptions node, Format format) {
                                {"auto", choice ? to_json(choice->engine) : json::value()}}));
   } else if (choice) {
     const bool unsafe = choice->isolation == runtime::Isolation::none;
-    print("\n`space up` will use ", choice->title,
-          unsafe ? ", which is no security boundary." : ".");
+    print("\n`space up", node.engine ? cat(" --runtime ", name_of(*node.engine)) : "",
+          "` will use ", choice->title, unsafe ? ", which is no security boundary." : ".");
   } else {
-    print("\nNo engine works here.");
+    print(node.engine ? "\nThat engine does not work here." : "\nNo engine works here.");
   }
   co_return choice ? 0 : 1;
 }

@@ -9,11 +9,11 @@ namespace space::cli {
 struct NodeOptions {
   worker::Settings node;
   worker::EngineSettings engines;
-  std::string_view agent;  // The guest program itself.
+  std::optional<Engine> engine;  // Empty: the best that works.
+  std::string_view agent;        // The guest program itself.
 };
 
 struct UpOptions {
-  std::optional<Engine> engine;  // Empty: the best that works.
   bool runtime_fallback = false;
   std::string listen = "127.0.0.1:8080";
   std::string data_plane_listen = "127.0.0.1:8090";

@@ -83,7 +83,7 @@ class Server {
 
     worker::Engines& engines =
         engines_.emplace(node_.worker, host_.node, host_.engines, host_.agent);
-    runtime::Runtime* runtime = co_await engines.choose(options_.engine);
+    runtime::Runtime* runtime = co_await engines.choose(host_.engine);
     const runtime::Traits traits = runtime->traits();
     if (traits.isolation == runtime::Isolation::none) {
       log::warn(
@@ -92,9 +92,9 @@ class Server {
     }
     co_await node_.reconciler.start(*runtime);
 
-    auto& sandboxes =
-        sandboxes_.emplace(node_.store, node_.reconciler, node_.changes,
-                           control::Placement{traits.engine, options_.runtime_fallback});
+    auto& sandboxes = sandboxes_.emplace(
+        node_.store, node_.reconciler, node_.changes,
+        control::Placement{traits.engine, options_.runtime_fallback, engines.problems()});
     auto& processes = processes_.emplace(executor_, sandboxes, sessions_, node_.worker);
     const auto& services = services_.emplace(accounts_, sandboxes, sessions_, processes,
                                              options_.data_plane_public_url);

@@ -159,12 +159,12 @@ Task<Org> Accounts::create_org(std::string name, std::optional<std::string> slug
   if (org.slug.empty() || org.slug.size() > 128 || org.slug != slug_from(org.slug)) {
     throw invalid_field("slug", "must be up to 128 lower-case letters, digits and single hyphens");
   }
-  return store_.write([org](Records& records) {
+  co_await store_.write([&](Records& records) {
     if (records.org_with_slug(org.slug))
       throw Error(Code::conflict, "the slug ", quote(org.slug), " is taken");
     records.save(org);
-    return org;
   });
+  co_return org;
 }
 
 Task<Org> Accounts::org(OrgId id) {

@@ -76,7 +76,8 @@ Task<bool> Reconciler::take_step(const SandboxId& id) {
     co_return decision.step != Step::rest;
 
   changes_.publish(id);
-  Task<> work = decision.step == Step::boot ? boot(decision) : destroy(decision);
+  Task<> work =
+      decision.step == Step::boot ? race(boot(decision), until_doomed(id)) : destroy(decision);
   std::optional<Error> error;
   try {
     co_await std::move(work);
@@ -150,6 +151,13 @@ Task<> Reconciler::boot(Decision& decision) {
   };
   co_await store_.write(record);
   log::info(id, " is running");
+}
+
+// So that a delete need not wait for a boot, or for the queue in front of it.
+Task<> Reconciler::until_doomed(const SandboxId& id) {
+  Changes::Watch watch{changes_, id};
+  const auto state = [&](Records& records) { return referenced(records.sandbox(id)).state; };
+  while (co_await store_.read(state) != SandboxState::deleting) co_await watch.next();
 }
 
 Task<> Reconciler::destroy(Decision& decision) {

@@ -36,6 +36,7 @@ class Reconciler {
   Task<bool> take_step(const SandboxId& id);
   static Decision decide(store::Records& records, const SandboxId& id, bool machine_runs);
   Task<> boot(Decision& decision);
+  Task<> until_doomed(const SandboxId& id);
   Task<> destroy(Decision& decision);
   Task<> mourn(const SandboxId& id);
   Task<> record_failure(Decision& decision, Error error);

@@ -33,10 +33,12 @@ Task<std::invoke_result_t<Read, Records&>> read_until(store::Store& store, Chang
 Engine Sandboxes::engine_for(const SandboxSpec& spec) const {
   if (!spec.engine || spec.engine == placement_.engine || placement_.fallback)
     return placement_.engine;
-  throw invalid_field("runtime", quote(name_of(*spec.engine)),
-                      " is not available, since this server runs ", name_of(placement_.engine),
-                      ": leave the field out, or start the server with --runtime ",
-                      name_of(*spec.engine), " or --runtime-fallback");
+  const auto problem = placement_.problems.find(*spec.engine);
+  throw invalid_field(
+      "runtime", quote(name_of(*spec.engine)), " is not available, since this server runs ",
+      name_of(placement_.engine), ": leave the field out, or start the server with --runtime ",
+      name_of(*spec.engine), " or --runtime-fallback",
+      problem == placement_.problems.end() ? "" : ". It could not use " + problem->second);
 }
 
 Task<Operation> Sandboxes::accept(const OrgId& org, const RequestKey& key, json::value request,

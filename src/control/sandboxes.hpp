@@ -8,6 +8,7 @@ namespace space::control {
 struct Placement {
   Engine engine = Engine::gvisor;  // This node's.
   bool fallback = false;           // Whether it may stand in for one that a caller asks for.
+  std::map<Engine, std::string> problems;  // Why others, that were tried, do not work here.
 };
 
 // What callers can ask about sandboxes and their operations. Requests are only recorded here; the
@@ -15,7 +16,10 @@ struct Placement {
 class Sandboxes {
  public:
   Sandboxes(store::Store& store, Reconciler& reconciler, Changes& changes, Placement placement)
-      : store_(store), reconciler_(reconciler), changes_(changes), placement_(placement) {}
+      : store_(store),
+        reconciler_(reconciler),
+        changes_(changes),
+        placement_(std::move(placement)) {}
 
   Task<Operation> create(OrgId org, RequestKey key, SandboxSpec spec);
   Task<Operation> remove(OrgId org, RequestKey key, SandboxId id);

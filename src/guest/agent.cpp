@@ -55,6 +55,9 @@ class Agent {
     switch (request.type) {
       case protocol::Attach::kType:
         co_return co_await processes_.attach(channel, request.as<protocol::Attach>());
+      case protocol::Identity::kType:
+        become(request.as<protocol::Identity>());
+        break;
       case protocol::Sync::kType:
         ::sync();
         break;

@@ -1,5 +1,6 @@
 #include <getopt.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <map>
 
 namespace space::guest {
 namespace {
@@ -23,6 +24,21 @@ std::vector<pid_t> members_of(const fs::path& tree) {
     if (const auto pid = parse_number<pid_t>(line); pid > 1) pids.push_back(*pid);
   }
   return pids;
+}
+
+// Each process but the agent, after its resident bytes, largest first.
+std::multimap<int64_t, pid_t, std::greater<>> processes_by_size() {
+  std::multimap<int64_t, pid_t, std::greater<>> processes;
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator{"/proc", ignored}) {
+    const auto pid = parse_number<pid_t>(entry.path().filename().native());
+    if (!pid || *pid == 1) continue;
+    const std::string sizes = read_file_or_empty(entry.path() / "statm");
+    const auto fields = split(sizes, ' ');
+    const int64_t pages = fields.size() > 1 ? parse_number<int64_t>(fields[1]).value_or(0) : 0;
+    if (pages > 0) processes.emplace(pages * 4096, *pid);
+  }
+  return processes;
 }
 
 }  // namespace
@@ -60,7 +76,7 @@ Task<> Workload::guard() {
     auto free = static_cast<int64_t>(system.freeram);
     // That cheap figure counts mapped files, which the host can drop. This one does not.
     if (free == 0) free = static_cast<int64_t>(system.totalram) - meminfo_bytes("AnonPages:");
-    if (free <= 0) kill_largest_process();
+    if (free <= 0) free_memory(-free);
     if (system.procs > process_limit_ + kSpareProcesses) co_await kill_tree(largest_tree());
     co_await sleep_for(std::clamp<Duration>(free / fastest_fill_per_ms * 1ms, 10ms, 500ms));
   }
@@ -73,23 +89,19 @@ fs::path Workload::largest_tree() const {
   });
 }
 
-void Workload::kill_largest_process() {
-  // The last victim's memory takes a moment to come back. Until it has, small processes are safe.
-  constexpr int64_t kSmallPages = 32 * kMiB / 4096;
-  pid_t largest = 0;
-  int64_t largest_pages = now() - last_kill_ < 2s ? kSmallPages : 0;
-  std::error_code ignored;
-  for (const auto& entry : fs::directory_iterator{"/proc", ignored}) {
-    const auto pid = parse_number<pid_t>(entry.path().filename().native());
-    if (!pid || *pid == 1) continue;
-    const std::string sizes = read_file_or_empty(entry.path() / "statm");
-    const auto fields = split(sizes, ' ');
-    const int64_t pages = fields.size() > 1 ? parse_number<int64_t>(fields[1]).value_or(0) : 0;
-    if (pages > largest_pages) std::tie(largest, largest_pages) = std::pair{*pid, pages};
-  }
-  if (largest == 0 || ::kill(largest, SIGKILL) < 0) return;
-  ++guard_kills_;
+void Workload::free_memory(int64_t shortfall) {
+  // The last victims' memory takes a moment to come back. Meanwhile only further growth counts.
+  constexpr int64_t kNoise = 8 * kMiB;
+  const bool just_killed = now() - last_kill_ < 1s;
+  int64_t needed = just_killed ? shortfall - last_shortfall_ - kNoise : shortfall;
+  if (needed < 0) return;
   last_kill_ = now();
+  last_shortfall_ = shortfall;
+  for (const auto& [bytes, pid] : processes_by_size()) {
+    if (::kill(pid, SIGKILL) == 0) ++guard_kills_;
+    needed -= bytes;
+    if (needed < 0) return;
+  }
 }
 
 int64_t Workload::memory_kills() const {

@@ -33,7 +33,7 @@ class Workload {
   void retire_tree(const fs::path& tree);
 
  private:
-  void kill_largest_process();
+  void free_memory(int64_t shortfall);
   fs::path largest_tree() const;
 
   Kernel kernel_;
@@ -44,6 +44,7 @@ class Workload {
   std::set<fs::path> retired_;
   int64_t guard_kills_ = 0;
   Time last_kill_;
+  int64_t last_shortfall_ = 0;
   Notifier tree_made_;
 };
 

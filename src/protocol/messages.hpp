@@ -52,7 +52,7 @@ struct Variable {
 };
 
 // Makes a guest into one particular sandbox. A booting guest dials the host to get it, which tells
-// the host that it is up without any polling. Answered by Ok.
+// the host that it is up without any polling; a restored one gets it as a call. Answered by Ok.
 struct Identity {
   static constexpr uint8_t kType = 5;
   std::string secret;

@@ -4,6 +4,27 @@
 
 namespace space::runtime {
 
+Error Runtime::no_snapshots() const {
+  return Error(Code::failed_precondition, "SPACE cannot pause or save a sandbox on ",
+               traits().title);
+}
+
+Task<> Runtime::pause(pid_t /*engine*/) { throw no_snapshots(); }
+Task<> Runtime::resume(pid_t /*engine*/) { throw no_snapshots(); }
+Task<> Runtime::save(pid_t /*engine*/, SnapshotKind /*kind*/, SnapshotFiles /*files*/) {
+  throw no_snapshots();
+}
+Task<> Runtime::restore(pid_t /*engine*/) { throw no_snapshots(); }
+
+Bindings vm_bindings(const Plan& plan, const BootFiles& files, const fs::path& root) {
+  Bindings contents;
+  contents.emplace_back(root / "vmlinux", Binding{files.kernel, Access::read_only});
+  contents.emplace_back(root / "initramfs", Binding{files.initramfs, Access::read_only});
+  contents.emplace_back(root / "image", Binding{plan.image, Access::read_only});
+  contents.emplace_back(root / "disk", Binding{plan.disk, Access::read_write});
+  return contents;
+}
+
 fs::path locate_engine(const fs::path& named, const fs::path& system_dir, std::string_view name,
                        std::string_view variable) {
   if (!named.empty()) {

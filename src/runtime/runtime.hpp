@@ -1,11 +1,31 @@
 #pragma once
 
 #include "model/sandbox.hpp"
+#include "runtime/boot_files.hpp"
 #include "runtime/host/cgroup.hpp"
 #include "runtime/host/engine_process.hpp"
 #include "runtime/host/link.hpp"
+#include "runtime/host/mounts.hpp"
 
 namespace space::runtime {
+
+// The operator's ceilings for each VM. 0 means none.
+struct Throttle {
+  // After a quiet spell, a disk may use this much time's allowance at once.
+  static constexpr Duration kDiskBurst = 30s;
+
+  int64_t disk_iops = 1000;
+  int64_t disk_mib_per_second = 100;
+  int64_t network_mib_per_second = 1000;  // In each direction.
+};
+
+// A diff holds only the memory that changed since the last save or the restore, as a sparse file.
+enum class SnapshotKind : uint8_t { full, diff };
+
+struct SnapshotFiles {
+  fs::path state;
+  fs::path memory;
+};
 
 // Everything that the worker has made ready for one machine.
 struct Plan {
@@ -16,6 +36,9 @@ struct Plan {
   const Link& link;
   const std::vector<Fd>& memberships;  // Of its cgroup.
   int console = -1;                    // For whatever the engine or the guest's kernel prints.
+  Throttle throttle;
+  std::optional<SnapshotFiles>
+      snapshot;  // With this, the engine waits for `restore` and does not boot.
 };
 
 enum class Isolation : uint8_t { kvm, user_space_kernel, none };
@@ -42,12 +65,27 @@ class Runtime {
   // Starts the engine in the link's namespace and the cgroup, and returns its main process, which
   // ends when the guest does. The guest is not up yet. Blocks.
   virtual pid_t launch(const Plan& plan) = 0;
+
+  // Each takes the pid that `launch` gave, to this server or an earlier one. An engine that cannot
+  // take snapshots refuses all four.
+  virtual Task<> pause(pid_t engine);
+  virtual Task<> resume(pid_t engine);
+  // Creates the files, from a machine that is paused and stays so.
+  virtual Task<> save(pid_t engine, SnapshotKind kind, SnapshotFiles files);
+  // Runs the plan's snapshot. Its memory is mapped copy-on-write, and must stay as it is.
+  virtual Task<> restore(pid_t engine);
+
+ private:
+  Error no_snapshots() const;
 };
 
 // The program that the operator named, or else the first called `name` in `system_dir`/bin or on
 // the PATH. Throws, naming `variable` as one fix, if there is none.
 fs::path locate_engine(const fs::path& named, const fs::path& system_dir, std::string_view name,
                        std::string_view variable);
+
+// The kernel, initramfs, image and disk, for a VM's jail at `root`.
+Bindings vm_bindings(const Plan& plan, const BootFiles& files, const fs::path& root);
 
 // Starts `argv` in the plan's cgroup, printing to its console, in this thread's namespaces.
 pid_t spawn_engine(const Plan& plan, std::vector<std::string> argv, std::optional<uid_t> user = {});

@@ -5,7 +5,7 @@
 namespace space::worker {
 namespace {
 
-constexpr size_t kTailBytes = 4096;
+constexpr size_t kTailBytes = 8 * kKiB;
 constexpr size_t kPipeBytes = 64 * kKiB;
 
 Fd open_pipe(const fs::path& path) {

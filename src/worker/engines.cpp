@@ -3,6 +3,7 @@
 #include "base/crypto.hpp"
 #include "base/json_file.hpp"
 #include "base/log.hpp"
+#include "runtime/firecracker/firecracker.hpp"
 #include "runtime/gvisor/gvisor.hpp"
 #include "runtime/qemu/qemu.hpp"
 
@@ -19,6 +20,7 @@ Engines::Engines(Worker& worker, const Settings& node, const EngineSettings& set
       kvm_probe_limit_(settings.kvm_probe_limit),
       files_(runtime::BootFiles::prepare(node.data_dir / "cache", node.system_dir, agent)) {
   const fs::path& system = node.system_dir;
+  runtimes_.push_back(std::make_unique<runtime::Firecracker>(settings.firecracker, system, files_));
   runtimes_.push_back(
       std::make_unique<Qemu>(Qemu::Accelerator::kvm, settings.qemu, system, files_));
   runtimes_.push_back(std::make_unique<runtime::Gvisor>(settings.runsc, system, files_));
@@ -36,10 +38,10 @@ Task<Runtime*> Engines::choose(std::optional<Engine> wanted) {
     const Verdict verdict = co_await judge(*runtime, true);
     if (!verdict.works) {
       problems.push_back(cat(traits.title, ": ", verdict.problem));
+      problems_[traits.engine] = problems.back().substr(0, problems.back().find('\n'));
       continue;
     }
-    for (const std::string& problem : problems)
-      log::info("not using ", problem.substr(0, problem.find('\n')));
+    for (const auto& [engine, problem] : problems_) log::info("not using ", problem);
     co_return runtime.get();
   }
   throw Error(Code::failed_precondition, "cannot use ", join(problems, "\nor "));
@@ -65,10 +67,10 @@ Task<Verdict> Engines::judge(Runtime& runtime, bool trust_cache) {
   log::info("trying ", traits.title, ' ', version);
   Verdict verdict = co_await try_boot(runtime, image);
   verdict.version = version;
-  // A failure is worth keeping only on KVM, where it is both slow to find and likely to last.
   if (::access(verdicts_.parent_path().c_str(), W_OK) != 0) co_return verdict;
   make_folder(verdicts_);
-  if (verdict.works || traits.isolation == Isolation::kvm) {
+  // The only failure worth keeping is a KVM that hangs: it is slow to find, and likely to last.
+  if (verdict.works || (verdict.timed_out && traits.isolation == Isolation::kvm)) {
     save_json_file(file, verdict);
   } else {
     fs::remove(file);
@@ -89,7 +91,11 @@ Task<Verdict> Engines::try_boot(Runtime& runtime, Image image) {
         "/dev/kvm opens but may be unable to run a guest. Use a bare-metal host or one with nested "
         "virtualisation; on a slow one, raise SPACE_KVM_PROBE_TIMEOUT; then run `space doctor`. "
         "Here, ";
-    co_return Verdict{.problem = cat(on_kvm ? advice : "", error.what())};
+    const bool timed_out = error.code() == Code::deadline;
+    const std::string_view what = error.what();
+    const bool blames_kvm = on_kvm && what.find(kPanicked) == std::string_view::npos &&
+                            (timed_out || to_lower(what).find("kvm") != std::string::npos);
+    co_return Verdict{.problem = cat(blames_kvm ? advice : "", what), .timed_out = timed_out};
   }
   const Duration boot_time = now() - start;
   co_await worker_.destroy(request.id);

@@ -6,7 +6,8 @@
 namespace space::worker {
 
 struct EngineSettings {
-  fs::path runsc;  // Each is empty unless the operator has named a program.
+  fs::path firecracker;  // Each is empty unless the operator has named a program.
+  fs::path runsc;
   fs::path qemu;
   // How long a guest on KVM may take to boot before KVM counts as broken.
   Duration kvm_probe_limit = 5s;
@@ -19,8 +20,9 @@ struct Verdict {
   std::string version;
   std::string problem;  // With its fix.
   Duration boot_time{};
+  bool timed_out = false;
 };
-BOOST_DESCRIBE_STRUCT(Verdict, (), (format, works, version, problem, boot_time))
+BOOST_DESCRIBE_STRUCT(Verdict, (), (format, works, version, problem, boot_time, timed_out))
 
 // The ways in which this node might run a guest, best first, and which of them really work.
 class Engines {
@@ -35,12 +37,15 @@ class Engines {
   // The best that works, of `wanted` or of all. Verdicts are kept until the host restarts or one of
   // the programs changes. Throws, with every problem, if there is none.
   Task<runtime::Runtime*> choose(std::optional<Engine> wanted);
+  // Why `choose` passed over the engines that it did.
+  const std::map<Engine, std::string>& problems() const { return problems_; }
 
  private:
   Task<Verdict> judge(runtime::Runtime& runtime, bool trust_cache);
   Task<Verdict> try_boot(runtime::Runtime& runtime, Image image);
 
   Worker& worker_;
+  std::map<Engine, std::string> problems_;
   fs::path verdicts_;
   Duration kvm_probe_limit_;
   runtime::BootFiles files_;

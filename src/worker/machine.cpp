@@ -33,22 +33,27 @@ GuestCall::GuestCall(std::shared_ptr<Machine> machine, Fd socket)
 GuestCall::~GuestCall() { machine_->call_sockets_.erase(channel.stream().fd()); }
 
 std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& runtime,
-                                         const BootRequest& request) {
+                                         const BootRequest& request,
+                                         const runtime::Throttle& throttle) {
+  const std::optional<Snapshot>& snapshot = request.snapshot;
+  std::string secret = snapshot ? snapshot->agent_secret() : "";
   site.cgroup.create(runtime.host_limits(request.size));
   runtime::Link link = runtime::Link::create(runtime.traits().link);
   Listener greeter{link.make_socket(), Address::of_ip(protocol::kHostIp, protocol::kAgentPort)};
   Console console{site.console()};
   const std::vector<Fd> memberships = site.cgroup.open_memberships();
-  const pid_t pid = runtime.launch(
-      {request.id, request.size, request.image.file, site.disk(), link, memberships, console.fd()});
+  const pid_t pid = runtime.launch({request.id, request.size, request.image.file, site.disk(), link,
+                                    memberships, console.fd(), throttle,
+                                    snapshot ? std::optional{snapshot->files()} : std::nullopt});
   auto machine =
-      std::make_shared<Machine>(site, std::move(link), std::move(console), pid, new_secret());
+      std::make_shared<Machine>(site, std::move(link), std::move(console), pid, std::move(secret));
   machine->greeter_ = std::move(greeter);
   return machine;
 }
 
-Task<> Machine::greet(const BootRequest& request, Duration limit) {
-  const bool in_time = co_await finishes_within(limit, race(hand_over_identity(request), run()));
+Task<> Machine::greet(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
+  Task<> meeting = request.snapshot ? meet_restored(runtime, request) : meet_booted(request);
+  const bool in_time = co_await finishes_within(limit, race(std::move(meeting), run()));
   greeter_.reset();
   if (has_ended()) throw Error(Code::internal, "the guest did not boot: ", post_mortem());
   if (!in_time)
@@ -64,10 +69,21 @@ Task<> Machine::greet(const BootRequest& request, Duration limit) {
   });
 }
 
-Task<> Machine::hand_over_identity(const BootRequest& request) {
-  if (!greeter_) throw Error(Code::internal, "the guest has been greeted already");
-  protocol::Channel channel{co_await greeter_->accept()};
+Task<> Machine::meet_booted(const BootRequest& request) {
+  protocol::Channel channel{co_await greeter_.value().accept()};
   reset_on_close(channel.stream().fd());
+  co_await hand_over_identity(channel, request);
+}
+
+// The guest still knows only the secret of the machine that was saved.
+Task<> Machine::meet_restored(runtime::Runtime& runtime, const BootRequest& request) {
+  co_await runtime.restore(pid());
+  const auto guest = co_await call();
+  co_await hand_over_identity(guest->channel, request);
+}
+
+Task<> Machine::hand_over_identity(protocol::Channel& channel, const BootRequest& request) {
+  secret_ = new_secret();
   const std::string& id = request.id.str();
   protocol::Identity identity{.secret = secret_,
                               .host_name = "sbx-" + id.substr(id.rfind('-') + 1),
@@ -101,6 +117,19 @@ Task<std::unique_ptr<GuestCall>> Machine::call() {
   co_return call;
 }
 
+Task<> Machine::save(runtime::Runtime& runtime, Snapshot into, std::optional<Snapshot> previous) {
+  runtime::SnapshotFiles files = into.files();
+  if (previous) files.memory = into.changes();
+  co_await offload([&] { make_folder(into.folder(), 0700); });
+  const auto kind = previous ? runtime::SnapshotKind::diff : runtime::SnapshotKind::full;
+  co_await runtime.save(pid(), kind, std::move(files));
+  co_await offload([&, secret = secret_] {
+    if (previous) into.apply_changes_to(*previous);
+    clone_file(site_.disk(), into.disk());
+    into.seal(secret);
+  });
+}
+
 Task<> Machine::run() {
   co_await race(process_.until_ended(), console_.follow());
   // Nothing else would tell them: the other end of the link has simply gone.
@@ -115,8 +144,11 @@ Task<> Machine::collect() {
 std::string Machine::post_mortem() {
   if (ending_.empty()) {
     const std::string how = process_.collect();
-    const bool starved = site_.cgroup.ran_out_of_memory();
-    ending_ = cat("the engine ", starved ? "ran out of memory" : how, console_note());
+    const std::string note = console_note();
+    // A panic restarts the guest, which a VM's engine takes for a clean end.
+    const bool panicked = note.find("Kernel panic") != std::string::npos;
+    ending_ = "the engine " + (site_.cgroup.ran_out_of_memory() ? "ran out of memory" : how);
+    ending_ = (panicked ? std::string{kPanicked} : ending_) + note;
   }
   return ending_;
 }

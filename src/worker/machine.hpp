@@ -7,6 +7,7 @@
 #include "runtime/runtime.hpp"
 #include "worker/console.hpp"
 #include "worker/images.hpp"
+#include "worker/snapshot.hpp"
 
 namespace space::worker {
 
@@ -25,7 +26,11 @@ struct BootRequest {
   Size size;
   Image image;
   Environment env;
+  std::optional<Snapshot> snapshot;  // To go on from. It must be of this size and image.
 };
+
+// How the post-mortem of a guest that has crashed begins.
+constexpr std::string_view kPanicked = "the guest's kernel panicked";
 
 class Machine;
 
@@ -55,15 +60,21 @@ class Machine : public std::enable_shared_from_this<Machine> {
 
   // Starts an engine on the site's disk. Blocks. Follow it with `greet`.
   static std::shared_ptr<Machine> launch(const Site& site, runtime::Runtime& runtime,
-                                         const BootRequest& request);
+                                         const BootRequest& request,
+                                         const runtime::Throttle& throttle);
   // Waits for the guest to come up and gives it its identity. From then on it can be adopted.
-  Task<> greet(const BootRequest& request, Duration limit);
+  Task<> greet(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
   // The machine that an earlier server left at `site`, if it still runs. Blocks.
   static std::shared_ptr<Machine> adopt(const Site& site);
 
   // The Hello is queued, and goes out with the request.
   Task<std::unique_ptr<GuestCall>> call();
 
+  // The machine must be paused. `previous` is the last snapshot that it was saved to or restored
+  // from; with it, the engine writes only what has changed.
+  Task<> save(runtime::Runtime& runtime, Snapshot into, std::optional<Snapshot> previous);
+
+  pid_t pid() const { return process_.pid(); }
   bool has_ended() const { return process_.has_ended(); }
   // Follows the console until the engine ends, then ends the open calls.
   Task<> run();
@@ -75,7 +86,9 @@ class Machine : public std::enable_shared_from_this<Machine> {
  private:
   friend class GuestCall;
 
-  Task<> hand_over_identity(const BootRequest& request);
+  Task<> meet_booted(const BootRequest& request);
+  Task<> meet_restored(runtime::Runtime& runtime, const BootRequest& request);
+  Task<> hand_over_identity(protocol::Channel& channel, const BootRequest& request);
   std::string console_note();
 
   Site site_;

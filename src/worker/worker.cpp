@@ -68,8 +68,16 @@ Task<Image> Worker::find_image(TemplateRef ref) const {
 Task<> Worker::create(runtime::Runtime& runtime, BootRequest request,
                       std::optional<Duration> limit) {
   co_await destroy(request.id);  // Whatever an interrupted attempt left.
-  co_await on_failure(boot(runtime, request, limit.value_or(settings_.boot_limit)),
-                      destroy(request.id));
+  std::exception_ptr failure;
+  try {
+    co_return co_await on_failure(boot(runtime, request, limit.value_or(settings_.boot_limit)),
+                                  destroy(request.id));
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
+  // If the host has changed under us, as when a program is replaced, this throws the real cause.
+  co_await offload([&] { runtime.inspect(); });
+  std::rethrow_exception(failure);
 }
 
 Task<> Worker::boot(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
@@ -78,11 +86,15 @@ Task<> Worker::boot(runtime::Runtime& runtime, const BootRequest& request, Durat
   const std::shared_ptr<Machine> machine = co_await offload([&] {
     check_memory_is_free(request.size);
     make_folder(site.folder, 0700);
-    create_disk(site.disk(), request.size.disk_mib, settings_.data_dir / "cache");
-    return Machine::launch(site, runtime, request);
+    if (request.snapshot) {
+      clone_file(request.snapshot->disk(), site.disk());
+    } else {
+      create_disk(site.disk(), request.size.disk_mib, settings_.data_dir / "cache");
+    }
+    return Machine::launch(site, runtime, request, settings_.throttle);
   });
   machines_[request.id] = machine;
-  co_await machine->greet(request, limit);
+  co_await machine->greet(runtime, request, limit);
   watchers_.spawn("watching " + request.id.str(), watch(request.id, machine));
 }
 
@@ -90,6 +102,13 @@ Task<> Worker::watch(SandboxId id, std::shared_ptr<Machine> machine) {
   co_await machine->run();
   const auto found = machines_.find(id);
   if (found != machines_.end() && found->second == machine && on_loss_) on_loss_(id);
+}
+
+Task<> Worker::save(runtime::Runtime& runtime, SandboxId id, Snapshot into,
+                    std::optional<Snapshot> previous) {
+  const std::shared_ptr<Machine> saved = machine(id);
+  co_await on_failure(saved->save(runtime, into, std::move(previous)),
+                      offload([&] { fs::remove_all(into.folder()); }));
 }
 
 Task<> Worker::flush(SandboxId id) {
@@ -116,11 +135,15 @@ Task<> Worker::destroy(SandboxId id) {
   co_await offload([site = site_of(id)] { fs::remove_all(site.folder); });
 }
 
-Task<std::unique_ptr<GuestCall>> Worker::call(SandboxId id) {
+std::shared_ptr<Machine> Worker::machine(const SandboxId& id) const {
   const auto found = machines_.find(id);
   if (found == machines_.end()) throw Error(Code::unavailable, "the sandbox has stopped");
-  const std::shared_ptr<Machine> machine = found->second;
-  co_return co_await machine->call();
+  return found->second;
+}
+
+Task<std::unique_ptr<GuestCall>> Worker::call(SandboxId id) {
+  const std::shared_ptr<Machine> called = machine(id);
+  co_return co_await called->call();
 }
 
 bool Worker::is_running(const SandboxId& id) const {

@@ -8,6 +8,7 @@ struct Settings {
   fs::path data_dir;
   fs::path system_dir;
   Duration boot_limit = 120s;
+  runtime::Throttle throttle;
 };
 
 // The sandboxes of one node. Calls for one sandbox must not overlap, except `call` and the queries.
@@ -21,8 +22,18 @@ class Worker {
   void on_loss(std::function<void(const SandboxId&)> callback) { on_loss_ = std::move(callback); }
 
   Task<Image> find_image(TemplateRef ref) const;
-  // Boots on a new disk. If that fails, nothing is left behind.
+  // Boots on a new disk, or restores a snapshot on a copy of its disk. If that fails, nothing is
+  // left behind.
   Task<> create(runtime::Runtime& runtime, BootRequest request, std::optional<Duration> limit = {});
+  Task<> pause(runtime::Runtime& runtime, const SandboxId& id) {
+    return runtime.pause(machine(id)->pid());
+  }
+  Task<> resume(runtime::Runtime& runtime, const SandboxId& id) {
+    return runtime.resume(machine(id)->pid());
+  }
+  // See Machine::save. If it fails, the folder goes, and the next save must be a full one.
+  Task<> save(runtime::Runtime& runtime, SandboxId id, Snapshot into,
+              std::optional<Snapshot> previous);
   // Asks the guest to write its files to disk, and gives up if it does not.
   Task<> flush(SandboxId id);
   // Ends the machine, without the guest's help, and keeps the disk.
@@ -42,6 +53,7 @@ class Worker {
 
  private:
   Site site_of(const SandboxId& id) const;
+  std::shared_ptr<Machine> machine(const SandboxId& id) const;
   Task<> boot(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
   Task<> watch(SandboxId id, std::shared_ptr<Machine> machine);
 

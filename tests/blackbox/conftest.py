@@ -4,7 +4,7 @@ from harness.server import Server
 
 
 def pytest_addoption(parser):
-    parser.addoption("--engine", default="gvisor", choices=["gvisor", "qemu"])
+    parser.addoption("--engine", default="gvisor", choices=["gvisor", "qemu", "firecracker"])
 
 
 @pytest.fixture(scope="session")

@@ -10,8 +10,10 @@ from harness.client import Client
 from harness.sandbox import Sandbox
 
 PASSWORD = "correct horse battery"
+SYSTEM_DIR = Path(os.environ.get("SPACE_SYSTEM_DIR", "/var/cache/space"))
 HOST_SETTINGS = (
     "SPACE_SYSTEM_DIR",
+    "SPACE_FIRECRACKER",
     "SPACE_RUNSC",
     "SPACE_QEMU",
     "SPACE_BOOT_TIMEOUT",

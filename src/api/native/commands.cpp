@@ -36,6 +36,16 @@ json::value command_view(const control::Sessions::Grant& grant, std::string_view
                       {"expires_at", time_view(session.expires_at)}};
 }
 
+// A process that cannot start is a 400 here, as it is on the data plane.
+Task<ProcessEvents> open_events(Call& call, const Session& session) {
+  try {
+    co_return co_await ProcessEvents::open(call.services, session, last_event_id(call.http));
+  } catch (const Error& error) {
+    if (error.code() != Code::failed_precondition) throw;
+    throw Error(Code::invalid_argument, error.what());
+  }
+}
+
 Task<> create_command(Call& call) {
   const auto sandbox = call.id<SandboxId>("sandbox");
   control::RequestKey key = idempotency_key(call.http, "POST /sandboxes/{id}/commands");
@@ -47,8 +57,7 @@ Task<> create_command(Call& call) {
     call.http.always.add("cache-control", "no-store");
     co_return co_await call.reply(201, command);
   }
-  ProcessEvents events =
-      co_await ProcessEvents::open(call.services, grant.session, last_event_id(call.http));
+  ProcessEvents events = co_await open_events(call, grant.session);
   std::string prelude;
   http::append_event(prelude, "command", json::object{{"type", "command"}, {"command", command}});
   co_await http::begin_events(call.http, 201);

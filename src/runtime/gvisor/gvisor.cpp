@@ -14,7 +14,7 @@ namespace {
 constexpr int kOldestRelease = 20240729;
 
 // All paths are in the engine's own mount namespace, on a tmpfs over /run.
-json::value oci_spec() {
+json::value oci_spec(const Size& size) {
   const json::array capabilities{"CAP_CHOWN",           "CAP_DAC_OVERRIDE",
                                  "CAP_DAC_READ_SEARCH", "CAP_FOWNER",
                                  "CAP_FSETID",          "CAP_KILL",
@@ -51,7 +51,8 @@ json::value oci_spec() {
                                          {"permitted", capabilities}}}}},
       {"mounts", json::array{mount("tmpfs", "tmpfs", "/.space", {"mode=755"}),
                              mount("bind", "/run/space-guest", protocol::kAgentPath, {"ro"}),
-                             mount("tmpfs", "tmpfs", "/dev/shm", {"mode=1777"}),
+                             mount("tmpfs", "tmpfs", "/dev/shm",
+                                   {"mode=1777", cat("size=", size.memory_mib * kMiB / 2)}),
                              mount("cgroup", "cgroup", "/sys/fs/cgroup", {}),
                              mount("bind", "/run/disk/tmp", "/tmp", {"rw", "mode=1777"})}},
       // /tmp is gVisor's own tmpfs, but on the sandbox's disk. A plain one would count as memory,
@@ -135,7 +136,7 @@ pid_t Gvisor::launch(const Plan& plan) {
     mount_layers(image, disk.path(), "/run");
     fs::remove_all("/run/disk/tmp");
     make_folder("/run/disk/tmp");
-    write_file("/run/config.json", to_text(oci_spec()));
+    write_file("/run/config.json", to_text(oci_spec(plan.size)));
     describe_size(plan.size);
     // Release 20240729 takes any namespace for the host's if it sees a file in here, as it does on
     // new kernels.

@@ -23,6 +23,15 @@ void in_private_mounts(const std::function<void()>& work) {
   }).get();
 }
 
+void in_mounts_of(pid_t engine, const std::function<void()>& work) {
+  const Fd mounts = open_file(cat("/proc/", engine, "/ns/mnt"), O_RDONLY);
+  std::async(std::launch::async, [&] {
+    check(::unshare(CLONE_FS), "leave the other threads' root");
+    check(::setns(mounts.get(), CLONE_NEWNS), "enter an engine's mounts");
+    work();
+  }).get();
+}
+
 Binding::Binding(const fs::path& source, Access access)
     : tree_(check(
           ::open_tree(AT_FDCWD, source.c_str(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE),
@@ -35,10 +44,13 @@ Binding::Binding(const fs::path& source, Access access)
 }
 
 void Binding::attach(const fs::path& target) const {
-  if (fs::is_directory(path_of(tree_))) {
+  struct stat source{};
+  check(::fstat(tree_.get(), &source), "inspect what is to go on ", target);
+  if (S_ISDIR(source.st_mode)) {
     make_folder(target);
-  } else if (!fs::exists(target)) {
-    write_file(target, "");
+  } else {
+    if (target.has_parent_path()) make_folder(target.parent_path());
+    if (::mknod(target.c_str(), S_IFREG, 0) < 0 && errno != EEXIST) check(-1, "create ", target);
   }
   check(::move_mount(tree_.get(), "", AT_FDCWD, target.c_str(), MOVE_MOUNT_F_EMPTY_PATH), "mount ",
         target);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "base/files.hpp"
 
@@ -11,6 +12,9 @@ namespace space::runtime {
 // Runs `work` on a new thread in a new mount namespace, and waits. The thread is then thrown away,
 // so `work` may change its root and its other namespaces too. What it spawns inherits them.
 void in_private_mounts(const std::function<void()>& work);
+
+// Likewise, but in the namespace of a running engine, with its root as the current folder.
+void in_mounts_of(pid_t engine, const std::function<void()>& work);
 
 enum class Access : uint8_t { read_only, read_write };
 
@@ -23,6 +27,8 @@ class Binding {
  private:
   Fd tree_;
 };
+
+using Bindings = std::vector<std::pair<fs::path, Binding>>;  // Each with its target.
 
 // A character device at `target` with the same number as the host's `device`, for `owner` alone.
 void copy_device(const fs::path& device, const fs::path& target, uid_t owner);

@@ -33,6 +33,14 @@ int64_t measure_tsc_khz() {
          ((last_time - first_time) / 1ns);
 }
 
+// QEMU spells a burst as a higher rate, and how long it may last.
+std::string drive_limit(std::string_view unit, int64_t per_second) {
+  if (per_second == 0) return {};
+  const std::string option = cat(",throttling.", unit, "-total");
+  return cat(option, '=', per_second, option, "-max=", per_second * (Throttle::kDiskBurst / 2s),
+             option, "-max-length=2");
+}
+
 std::string emulation_options() {
   static const int64_t tsc_khz = measure_tsc_khz();
   return cat(" tsc=reliable tsc_early_khz=", tsc_khz);
@@ -59,8 +67,10 @@ HostLimits Qemu::host_limits(const Size& size) const {
   return {(size.memory_mib + 256) * kMiB, size.vcpu + 128};
 }
 
-std::vector<std::string> Qemu::arguments(Accelerator accelerator, const Size& size) {
-  const bool kvm = accelerator == Accelerator::kvm;
+std::vector<std::string> Qemu::arguments(const Size& size, const Throttle& throttle) const {
+  const bool kvm = accelerator_ == Accelerator::kvm;
+  const std::string limits = drive_limit("iops", throttle.disk_iops) +
+                             drive_limit("bps", throttle.disk_mib_per_second * kMiB);
   // clang-format off
   return {
       "-machine", "microvm,acpi=on,rtc=on",
@@ -77,23 +87,21 @@ std::vector<std::string> Qemu::arguments(Accelerator accelerator, const Size& si
       "-initrd", "/initramfs",
       "-append", cat(kKernelOptions, " reboot=t", kvm ? "" : emulation_options()),
       "-global", "virtio-mmio.force-legacy=false",
-      "-drive", "id=image,file=/image,format=raw,if=none,readonly=on,file.locking=off",
+      "-drive", "id=image,file=/image,format=raw,if=none,readonly=on,file.locking=off" + limits,
       "-device", "virtio-blk-device,drive=image",
-      "-drive", "id=disk,file=/disk,format=raw,if=none,discard=unmap,werror=report",
+      "-drive", "id=disk,file=/disk,format=raw,if=none,discard=unmap,werror=report" + limits,
       "-device", "virtio-blk-device,drive=disk",
       "-netdev", cat("tap,id=link,script=no,downscript=no,ifname=", Link::kTapName),
       "-device", cat("virtio-net-device,netdev=link,mac=", Link::kGuestMac),
       "-device", "virtio-rng-device",
+      "-device", "virtio-balloon-device,free-page-reporting=on",
   };
   // clang-format on
 }
 
 void Qemu::enter_jail(const Plan& plan, const fs::path& program) const {
-  std::vector<std::pair<fs::path, Binding>> contents;
-  contents.emplace_back("vmlinux", Binding{files_.kernel, Access::read_only});
-  contents.emplace_back("initramfs", Binding{files_.initramfs, Access::read_only});
-  contents.emplace_back("image", Binding{plan.image, Access::read_only});
-  contents.emplace_back("disk", Binding{plan.disk, Access::read_write});
+  const fs::path jail = "/run";
+  Bindings contents = vm_bindings(plan, files_, jail);
   // QEMU's libraries and firmware: the system's, and those of a QEMU that is installed elsewhere.
   std::vector<fs::path> folders{"/usr", "/lib", "/lib64"};
   const fs::path prefix = program.parent_path().parent_path();
@@ -101,12 +109,11 @@ void Qemu::enter_jail(const Plan& plan, const fs::path& program) const {
     folders.insert(folders.end(), {prefix / "bin", prefix / "lib", prefix / "share"});
   for (const fs::path& folder : folders) {
     if (fs::exists(folder))
-      contents.emplace_back(folder.relative_path(), Binding{folder, Access::read_only});
+      contents.emplace_back(jail / folder.relative_path(), Binding{folder, Access::read_only});
   }
 
-  const fs::path jail = "/run";
   mount_new("tmpfs", jail, MS_NOSUID, "mode=755");
-  for (const auto& [name, binding] : contents) binding.attach(jail / name);
+  for (const auto& [target, binding] : contents) binding.attach(target);
   std::vector<fs::path> devices{"/dev/null", "/dev/urandom", "/dev/net/tun"};
   if (accelerator_ == Accelerator::kvm) devices.emplace_back("/dev/kvm");
   for (const fs::path& device : devices)
@@ -117,7 +124,7 @@ void Qemu::enter_jail(const Plan& plan, const fs::path& program) const {
 pid_t Qemu::launch(const Plan& plan) {
   const uid_t owner = plan.link.owner();
   check(::chown(plan.disk.c_str(), owner, owner), "hand over ", plan.disk);
-  std::vector<std::string> argv = arguments(accelerator_, plan.size);
+  std::vector<std::string> argv = arguments(plan.size, plan.throttle);
   argv.insert(argv.begin(), program());
   pid_t pid = 0;
   in_private_mounts([&] {

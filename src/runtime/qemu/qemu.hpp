@@ -22,10 +22,9 @@ class Qemu final : public Runtime {
   HostLimits host_limits(const Size& size) const override;
   pid_t launch(const Plan& plan) override;
 
-  // Its paths are those inside the jail.
-  static std::vector<std::string> arguments(Accelerator accelerator, const Size& size);
-
  private:
+  // Its paths are those inside the jail.
+  std::vector<std::string> arguments(const Size& size, const Throttle& throttle) const;
   fs::path program() const {
     return locate_engine(program_, system_dir_, "qemu-system-x86_64", "SPACE_QEMU");
   }

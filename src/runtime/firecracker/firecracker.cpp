@@ -1,0 +1,166 @@
+#include "runtime/firecracker/firecracker.hpp"
+
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+#include "base/mount.hpp"
+#include "base/subprocess.hpp"
+#include "http/client.hpp"
+#include "runtime/firecracker/requests.hpp"
+#include "runtime/host/mounts.hpp"
+
+namespace space::runtime {
+
+namespace fc = firecracker;
+
+namespace {
+
+constexpr Duration kCallLimit = 60s;
+constexpr Duration kSaveLimit = 10min;
+
+Task<Stream> connect_to_api(pid_t engine) {
+  // The jail is Firecracker's to write in. A link there must not lead us to a socket of the host's.
+  const Fd socket = open_file(cat("/proc/", engine, "/root/", fc::kApiSocket), O_PATH | O_NOFOLLOW);
+  co_return co_await connect(Address::of_path(path_of(socket)));
+}
+
+// Firecracker gives no sign when it starts to listen, a few milliseconds after its launch.
+Task<Stream> connect_when_listening(pid_t engine) {
+  for (;;) {
+    try {
+      co_return co_await connect_to_api(engine);
+    } catch (const Error& error) {
+      if (error.system_errno() != ENOENT && error.system_errno() != ECONNREFUSED) throw;
+    }
+    co_await sleep_for(1ms);
+  }
+}
+
+Task<> exchange(Task<Stream> connection, http::Request request) {
+  const std::string what = cat(request.method, ' ', request.target);
+  http::Client client{co_await std::move(connection), "localhost"};
+  const http::Response head = co_await client.begin(std::move(request));
+  if (head.status / 100 == 2) co_return;
+  const std::string fault = co_await client.reader().read_body(64 * kKiB);
+  throw Error(Code::failed_precondition, "Firecracker refused ", what, ": ", fault);
+}
+
+Task<> call(Task<Stream> connection, http::Request request, Duration limit = kCallLimit) {
+  return with_deadline(limit, "a call to Firecracker",
+                       exchange(std::move(connection), std::move(request)));
+}
+
+using Loans = std::vector<std::pair<const char*, fs::path>>;  // A name in the jail, and its file.
+
+// Firecracker gets the two files of a snapshot for as long as it writes them, and never a folder.
+void lend(pid_t engine, const Loans& loans) {
+  struct stat jail{};
+  check(::stat(cat("/proc/", engine, "/root/").c_str(), &jail), "find the jail");
+  for (const auto& [name, file] : loans) {
+    const Fd created = open_file(file, O_WRONLY | O_CREAT | O_EXCL);
+    check(::fchown(created.get(), jail.st_uid, jail.st_gid), "hand over ", file);
+    const Binding binding{file, Access::read_write};
+    in_mounts_of(engine, [&] { binding.attach(name); });
+  }
+}
+
+void take_back(pid_t engine, const Loans& loans) {
+  for (const auto& [name, file] : loans) {
+    // Readable by whichever user restores it. Its folder is what keeps others out.
+    if (::chown(file.c_str(), 0, 0) == 0) ::chmod(file.c_str(), 0444);
+    in_mounts_of(engine, [&] { ::umount2(name, MNT_DETACH | UMOUNT_NOFOLLOW); });
+  }
+}
+
+Task<> save_into(pid_t engine, SnapshotKind kind, const Loans& loans) {
+  co_await offload([&] { lend(engine, loans); });
+  co_await call(connect_to_api(engine), fc::save_request(kind), kSaveLimit);
+}
+
+}  // namespace
+
+Traits Firecracker::traits() const { return {Engine::firecracker, "Firecracker", Isolation::kvm}; }
+
+Firecracker::Programs Firecracker::programs() const {
+  const fs::path program = locate_engine(program_, system_dir_, "firecracker", "SPACE_FIRECRACKER");
+  // In a release's archive, both names end in the version.
+  constexpr std::string_view kName = "firecracker";
+  const std::string name = program.filename();
+  const fs::path jailer = program.parent_path() /
+                          ("jailer" + (name.starts_with(kName) ? name.substr(kName.size()) : ""));
+  if (::access(jailer.c_str(), X_OK) < 0) {
+    throw Error(Code::failed_precondition, "Firecracker only runs under its jailer, and ", jailer,
+                " is missing: put the one from the same release there");
+  }
+  return {program, jailer};
+}
+
+std::string Firecracker::inspect() const {
+  const auto version_of = [](const fs::path& program) {
+    return fc::supported_version(program, run_tool({program, "--version"}));
+  };
+  const auto [program, jailer] = programs();
+  std::string version = version_of(program);
+  if (const std::string other = version_of(jailer); other != version) {
+    throw Error(Code::failed_precondition, jailer, " is version ", other, " and Firecracker is ",
+                version, ": take both from the same release");
+  }
+  require_kvm();
+  files_.require_kernel();
+  return version;
+}
+
+HostLimits Firecracker::host_limits(const Size& size) const {
+  // Beyond the guest's own: the jail's copy of the program, KVM's page tables, and disk cache.
+  return {(size.memory_mib + 128) * kMiB, size.vcpu + 16};
+}
+
+pid_t Firecracker::launch(const Plan& plan) {
+  const fc::Jail jail{plan.id, plan.link.owner(), "/run"};
+  const fs::path root = jail.root();
+  const Programs found = programs();
+  require_kvm();
+  check(::chown(plan.disk.c_str(), jail.owner, jail.owner), "hand over ", plan.disk);
+  pid_t pid = 0;
+  in_private_mounts([&] {
+    Bindings contents = vm_bindings(plan, files_, root);
+    contents.emplace_back(jail.firecracker(), Binding{found.firecracker, Access::read_only});
+    contents.emplace_back(jail.jailer(), Binding{found.jailer, Access::read_only});
+    contents.emplace_back(jail.network(),
+                          Binding{path_of(plan.link.host_side()), Access::read_only});
+    if (plan.snapshot) {
+      contents.emplace_back(root / fc::kLoadedState,
+                            Binding{plan.snapshot->state, Access::read_only});
+      contents.emplace_back(root / fc::kLoadedMemory,
+                            Binding{plan.snapshot->memory, Access::read_only});
+    }
+    mount_new("tmpfs", jail.base, MS_NOSUID, "mode=755,size=64m");
+    for (const auto& [target, binding] : contents) binding.attach(target);
+    write_file(root / fc::kConfigFile, to_text(fc::configuration(plan.size, plan.throttle)));
+
+    // The jailer moves into the link later. Starting there means that it never sees the host's.
+    const NetworkVisit network{plan.link.host_side()};
+    check(::unshare(CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS), "create namespaces");
+    pid = spawn_engine(plan, fc::command_line(jail, plan.snapshot ? fc::Start::wait_for_snapshot
+                                                                  : fc::Start::boot));
+  });
+  return pid;
+}
+
+Task<> Firecracker::pause(pid_t engine) {
+  return call(connect_to_api(engine), fc::pause_request());
+}
+Task<> Firecracker::resume(pid_t engine) {
+  return call(connect_to_api(engine), fc::resume_request());
+}
+Task<> Firecracker::restore(pid_t engine) {
+  return call(connect_when_listening(engine), fc::load_request());
+}
+
+Task<> Firecracker::save(pid_t engine, SnapshotKind kind, SnapshotFiles files) {
+  const Loans loans{{fc::kSavedState, files.state}, {fc::kSavedMemory, files.memory}};
+  co_await finally(save_into(engine, kind, loans), offload([&] { take_back(engine, loans); }));
+}
+
+}  // namespace space::runtime

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "runtime/boot_files.hpp"
+#include "runtime/runtime.hpp"
+
+namespace space::runtime {
+
+// Firecracker, always through its jailer. The jail is a tmpfs in the engine's own mount namespace,
+// with the machine's files bound into it.
+class Firecracker final : public Runtime {
+ public:
+  Firecracker(fs::path program, fs::path system_dir, BootFiles files)
+      : program_(std::move(program)),
+        system_dir_(std::move(system_dir)),
+        files_(std::move(files)) {}
+
+  Traits traits() const override;
+  std::string inspect() const override;
+  HostLimits host_limits(const Size& size) const override;
+  pid_t launch(const Plan& plan) override;
+
+  Task<> pause(pid_t engine) override;
+  Task<> resume(pid_t engine) override;
+  Task<> save(pid_t engine, SnapshotKind kind, SnapshotFiles files) override;
+  Task<> restore(pid_t engine) override;
+
+ private:
+  struct Programs {
+    fs::path firecracker;
+    fs::path jailer;
+  };
+  Programs programs() const;
+
+  fs::path program_;
+  fs::path system_dir_;
+  BootFiles files_;
+};
+
+}  // namespace space::runtime

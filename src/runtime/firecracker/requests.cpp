@@ -1,0 +1,118 @@
+#include "runtime/firecracker/requests.hpp"
+
+#include "runtime/boot_files.hpp"
+
+namespace space::runtime::firecracker {
+namespace {
+
+// The first with free page reporting. Within version 1, the API only grows.
+constexpr int kOldestMinor = 14;
+
+// The jailer takes letters, digits and hyphens.
+std::string jail_id(const SandboxId& id) { return id.str().substr(SandboxTag::kPrefix.size()); }
+
+// Refills at `per_second`, and holds the worth of `depth`. A size of 0 means no limit.
+json::object bucket(int64_t per_second, Duration depth) {
+  return {{"size", per_second * (depth / 1s)}, {"refill_time", depth / 1ms}};
+}
+
+json::object drive(const char* name, bool read_only, const Throttle& throttle) {
+  return {{"drive_id", name},
+          {"path_on_host", name},
+          {"is_root_device", false},
+          {"is_read_only", read_only},
+          // The default, Unsafe, would ignore the guest's flushes.
+          {"cache_type", "Writeback"},
+          {"rate_limiter",
+           json::object{
+               {"bandwidth", bucket(throttle.disk_mib_per_second * kMiB, Throttle::kDiskBurst)},
+               {"ops", bucket(throttle.disk_iops, Throttle::kDiskBurst)}}}};
+}
+
+http::Request request(const char* method, const char* target, const json::object& body) {
+  return {method, target, {{"content-type", "application/json"}}, to_text(body)};
+}
+
+}  // namespace
+
+fs::path Jail::root() const { return base / firecracker().filename() / jail_id(id) / "root"; }
+
+std::vector<std::string> command_line(const Jail& jail, Start start) {
+  // No --cgroup, because the jailer starts inside the sandbox's cgroup, like every engine. No
+  // --new-pid-ns, which forks: it starts inside a new one, and so keeps the pid that we watch.
+  // clang-format off
+  std::vector<std::string> argv{
+      jail.jailer(),
+      "--id", jail_id(jail.id),
+      "--exec-file", jail.firecracker(),
+      "--uid", cat(jail.owner),
+      "--gid", cat(jail.owner),
+      "--chroot-base-dir", jail.base,
+      "--netns", jail.network(),
+      "--",
+      "--api-sock", kApiSocket,
+      "--level", "Warning"};
+  // clang-format on
+  if (start == Start::boot) argv.insert(argv.end(), {"--config-file", kConfigFile});
+  return argv;
+}
+
+json::value configuration(const Size& size, const Throttle& throttle) {
+  json::object network_limit;
+  network_limit["bandwidth"] = bucket(throttle.network_mib_per_second * kMiB, 1s);
+  json::array interfaces;
+  interfaces.push_back(json::object{{"iface_id", "eth0"},
+                                    {"host_dev_name", Link::kTapName},
+                                    {"guest_mac", Link::kGuestMac},
+                                    {"rx_rate_limiter", network_limit},
+                                    {"tx_rate_limiter", network_limit}});
+  return json::object{
+      {"boot-source", json::object{{"kernel_image_path", "vmlinux"},
+                                   {"initrd_path", "initramfs"},
+                                   {"boot_args", cat(kKernelOptions, " reboot=k")}}},
+      {"machine-config", json::object{{"vcpu_count", size.vcpu},
+                                      {"mem_size_mib", size.memory_mib},
+                                      {"track_dirty_pages", true}}},
+      {"drives", json::array{drive("image", true, throttle), drive("disk", false, throttle)}},
+      {"network-interfaces", std::move(interfaces)},
+      {"entropy", json::object{}},
+      // An empty balloon, through which the guest hands back the memory that it frees.
+      {"balloon",
+       json::object{{"amount_mib", 0}, {"deflate_on_oom", true}, {"free_page_reporting", true}}}};
+}
+
+http::Request pause_request() { return request("PATCH", "/vm", {{"state", "Paused"}}); }
+http::Request resume_request() { return request("PATCH", "/vm", {{"state", "Resumed"}}); }
+
+http::Request save_request(SnapshotKind kind) {
+  return request("PUT", "/snapshot/create",
+                 {{"snapshot_type", kind == SnapshotKind::full ? "Full" : "Diff"},
+                  {"snapshot_path", kSavedState},
+                  {"mem_file_path", kSavedMemory}});
+}
+
+// The File backend maps the memory privately, so any number of machines can share one file.
+http::Request load_request() {
+  return request(
+      "PUT", "/snapshot/load",
+      {{"snapshot_path", kLoadedState},
+       {"mem_backend", json::object{{"backend_type", "File"}, {"backend_path", kLoadedMemory}}},
+       {"track_dirty_pages", true},
+       {"resume_vm", true}});
+}
+
+std::string supported_version(const fs::path& program, std::string_view output) {
+  // "Firecracker v1.16.1", or "Jailer v1.16.1".
+  const std::string_view line = trim(output.substr(0, output.find('\n')));
+  const size_t mark = line.find(" v");
+  const std::string_view version = mark == std::string_view::npos ? "" : line.substr(mark + 2);
+  const auto numbers = split(version, '.');
+  if (numbers.size() < 3 || numbers[0] != "1" || parse_number<int>(numbers[1]) < kOldestMinor) {
+    throw Error(Code::failed_precondition, program, " says it is ", quote(line),
+                ", and SPACE needs 1.", kOldestMinor,
+                " or a later 1.x: name such a release in SPACE_FIRECRACKER");
+  }
+  return std::string{version};
+}
+
+}  // namespace space::runtime::firecracker

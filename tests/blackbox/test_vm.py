@@ -1,0 +1,80 @@
+"""What the two VM engines do and gVisor has no need to."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from harness import host, until
+from harness.server import SYSTEM_DIR
+
+pytestmark = pytest.mark.engine
+
+
+@pytest.fixture(autouse=True)
+def _only_in_a_vm(engine):
+    if engine == "gvisor":
+        pytest.skip("gVisor has no VM")
+
+
+def test_the_engine_is_unprivileged_and_confined(box, create):
+    pid, other = host.engine_pid(box.id), host.engine_pid(create().id)
+    status = host.status(pid)
+    assert "0" not in status["Uid"].split() + status["Gid"].split()
+    assert status["Uid"] != host.status(other)["Uid"]
+    assert (int(status["CapEff"], 16), status["NoNewPrivs"], status["Seccomp"]) == (0, "1", "2")
+    assert status["NSpid"].split()[-1] == "1"
+    visible = {path.name for path in Path(f"/proc/{pid}/root").iterdir()}
+    assert "disk" in visible
+    assert not visible & {"etc", "home", "proc", "root", "sys", "tmp", "var"}
+
+
+def test_flushes_are_passed_on_and_entropy_is_offered(box):
+    # The guest's kernel sends flushes only to a disk that says it has a cache to flush.
+    caches = box.output(
+        "cd /sys/block; for disk in vd?; do cat $disk/ro $disk/queue/write_cache; done"
+    )
+    assert "0\nwrite back\n" in caches
+    assert "virtio_rng" in box.output(["cat", "/sys/class/misc/hw_random/rng_available"])
+
+
+def test_freed_memory_goes_back_to_the_host(box):
+    def resident_mib():
+        return int(host.status(host.engine_pid(box.id))["RssAnon"].split()[0]) // 1024
+
+    box.output("head -c 128M /dev/zero > /dev/shm/held")
+    holding = resident_mib()
+    box.output(["rm", "/dev/shm/held"])
+    until(lambda: resident_mib() < holding - 64, "the memory to come back")
+
+
+def test_a_kernel_panic_fails_the_sandbox_with_the_console(create):
+    sandbox = create()
+    footprint = host.Footprint(sandbox)
+    flood = "yes flood | head -c 20000 > /dev/console"
+    sandbox.run(f"{flood}; echo c > /proc/sysrq-trigger", user="root")
+    until(lambda: sandbox.get()["state"] == "failed", "the failure")
+    message = sandbox.get()["failure_message"]
+    assert message.startswith("the guest's kernel panicked")
+    assert "sysrq triggered crash" in message
+    assert len(message) < 10_000
+    footprint.assert_stopped()
+
+
+def test_a_panic_during_the_boot_fails_the_operation(server, new_server):
+    own = new_server()
+    system = own.home / "system"
+    (system / "images").mkdir(parents=True)
+    for entry in [*SYSTEM_DIR.iterdir(), *(SYSTEM_DIR / "images").iterdir()]:
+        link = system / entry.relative_to(SYSTEM_DIR)
+        if not link.exists():
+            link.symlink_to(entry)
+    (system / "images/broken.json").write_text('{"format": 1, "digest": "sha256:00"}')
+    (system / "images/00.erofs").write_bytes(os.urandom(2**20))
+    own.env = {"SPACE_SYSTEM_DIR": str(system)}
+
+    sandbox, accepted = own.start().accept(template="broken")
+    message = own.api.wait(accepted)["terminal_error"]["message"]
+    assert "the guest's kernel panicked" in message
+    assert "mount erofs" in message
+    host.Footprint(sandbox).assert_gone()
