@@ -26,6 +26,7 @@ class Server:
         env = json.loads(subprocess.check_output([SPACE, "env", "--json", "--data-dir", data_dir]))
         self.token: str = env["SPACE_API_TOKEN"]
         self.address: str = env["SPACE_API_URL"].removeprefix("http://")
+        self.data_plane = ("127.0.0.1", int(env["SPACE_DATA_PLANE_URL"].rpartition(":")[2]))
         self.connection = http.client.HTTPConnection(self.address)
 
     def headers(self) -> dict[str, str]:

@@ -37,6 +37,7 @@ WireCode management_code(Code code) {
     case Code::failed_precondition:  return {412, "failed_precondition", false};
     case Code::rate_limited:         return {429, "rate_limited", true};
     case Code::no_capacity:          return {503, "capacity_unavailable", true};
+    case Code::bad_upstream:         return {502, "upstream_error", true};
     case Code::not_ready:
     case Code::unavailable:
     case Code::deadline:
@@ -74,6 +75,12 @@ http::Response data_plane_error(const Error& error) {
 http::Response plain_error(const Error& error) {
   return respond_with(error, management_code(error.code()),
                       json::object{{"error", public_message(error)}});
+}
+
+json::value stream_error(const Error& error) {
+  const WireCode code = management_code(error.code());
+  return json::object{
+      {"code", code.name}, {"message", public_message(error)}, {"retryable", code.retryable}};
 }
 
 std::string public_message(const Error& error) {

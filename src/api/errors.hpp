@@ -21,6 +21,9 @@ http::Response data_plane_error(const Error& error);
 // {"error": "<text>"}
 http::Response plain_error(const Error& error);
 
+// {"code", "message", "retryable"}, for an event of a management stream.
+json::value stream_error(const Error& error);
+
 // What a client may be told. An internal error may name the host's paths, so it goes to the log.
 std::string public_message(const Error& error);
 

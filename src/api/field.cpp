@@ -1,11 +1,27 @@
 #include "api/field.hpp"
 
+#include "base/crypto.hpp"
+
 namespace space::api {
 
 Field Field::operator[](std::string_view key) const {
   const bool is_absent_part = !*this && !path_.empty();
   return {is_absent_part ? nullptr : object().if_contains(key),
           cat(path_, path_.empty() ? "" : ".", key)};
+}
+
+std::vector<Field> Field::items() const {
+  if (!*this || !value_->is_array()) throw wrong_shape("an array");
+  std::vector<Field> fields;
+  for (const json::value& item : value_->get_array())
+    fields.push_back({&item, cat(path_, '[', fields.size(), ']')});
+  return fields;
+}
+
+std::string Field::bytes() const {
+  if (!*this || !value_->is_string()) throw wrong_shape("a string");
+  if (auto decoded = from_base64(value_->get_string())) return std::move(*decoded);
+  throw invalid_field(path_, "is not standard padded base64");
 }
 
 void Field::refuse_others(std::initializer_list<std::string_view> known) const {

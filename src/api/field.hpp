@@ -38,6 +38,8 @@ class Field {
     return *this ? as<T>() : std::move(fallback);
   }
 
+  std::vector<Field> items() const;
+  std::string bytes() const;  // From base64.
   void refuse_others(std::initializer_list<std::string_view> known) const;
   Error wrong_shape(std::string_view expected) const;
 
@@ -53,10 +55,7 @@ class Field {
 
   template <class T>
   void read(std::vector<T>& out) const {
-    if (!*this || !value_->is_array()) throw wrong_shape("an array");
-    for (const json::value& item : value_->get_array()) {
-      out.push_back(Field{&item, cat(path_, '[', out.size(), ']')}.as<T>());
-    }
+    for (const Field& item : items()) out.push_back(item.as<T>());
   }
 
   template <class T>

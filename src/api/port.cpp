@@ -56,6 +56,9 @@ std::string Port::url() const {
 }
 
 Task<> Port::handle(http::Exchange& exchange) const {
+  // A port's host name is the guest's altogether: it gets none of our paths or headers.
+  if (auto claimed = routes_ ? routes_->dispatch_by_host(exchange) : std::nullopt)
+    return std::move(*claimed);
   add_common_headers(exchange);
   const std::string path = join(exchange.target.segments, "/");
   if (path == "healthz") return exchange.respond(http::text_response(200, "ok"));

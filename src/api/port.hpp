@@ -17,6 +17,7 @@ class Port {
   Task<> serve();
   // For a client on this host.
   std::string url() const;
+  uint16_t number() const { return listener_.address().port(); }
 
  private:
   Task<> handle(http::Exchange& exchange) const;

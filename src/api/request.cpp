@@ -12,6 +12,11 @@ Task<json::value> read_json(http::Exchange& exchange, size_t limit) {
   co_return parse_json(co_await exchange.read_body(limit), "the body");
 }
 
+Task<json::value> read_optional_json(http::Exchange& exchange) {
+  if (!exchange.has_body()) co_return json::object{};
+  co_return co_await read_json(exchange);
+}
+
 std::string_view bearer_token(const http::Exchange& exchange) {
   constexpr std::string_view kScheme = "bearer ";
   const std::string_view value = exchange.header("authorization").value_or("");
@@ -33,7 +38,8 @@ control::RequestKey idempotency_key(const http::Exchange& exchange, std::string 
 }
 
 std::optional<int64_t> last_event_id(const http::Exchange& exchange) {
-  const auto text = exchange.header("last-event-id");
+  auto text = exchange.header("last-event-id");
+  if (!text) text = exchange.query("last_event_id");
   if (!text) return std::nullopt;
   const auto id = parse_number<int64_t>(*text);
   if (!id || text->starts_with('-'))

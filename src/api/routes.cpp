@@ -36,7 +36,12 @@ http::Router management_routes(const Services& services) {
   Routes native{router, services, Surface::native, {"/v1", "/api/v1"}};
   native::add_sandbox_routes(native);
   native::add_operation_routes(native);
-  native::add_command_routes(native);
+  native::add_session_routes(native);
+  native::add_process_routes(native);
+  native::add_file_routes(native);
+  native::add_change_routes(native);
+  native::add_port_routes(native);
+  native::add_stats_routes(native);
   admin::add_login_routes(router, services);
   Routes admin{router, services, Surface::admin, {"/admin/api/v1"}};
   admin::add_account_routes(admin);

@@ -1,17 +1,28 @@
 #pragma once
 
 #include "control/accounts.hpp"
-#include "dataplane/processes.hpp"
+#include "control/ports.hpp"
+#include "dataplane/files.hpp"
 
 namespace space::api {
+
+// How clients find the data plane.
+struct Whereabouts {
+  std::string public_url;  // Goes in front of attachment URLs. Empty leaves them relative.
+  std::string domain;      // Ports have host names under it.
+  uint16_t port = 0;       // Where it listens.
+};
 
 // What the APIs translate to. No rule lives above this line.
 struct Services {
   control::Accounts& accounts;
   control::Sandboxes& sandboxes;
   control::Sessions& sessions;
+  control::Ports& ports;
+  dataplane::Guests& guests;
   dataplane::Processes& processes;
-  std::string data_plane_url;  // Goes in front of attachment URLs. Empty leaves them relative.
+  dataplane::Files& files;
+  Whereabouts data_plane;
 };
 
 }  // namespace space::api

@@ -30,6 +30,7 @@ enum class Code : uint8_t {
   no_capacity,
   not_ready,
   unavailable,
+  bad_upstream,  // A service inside a sandbox did not answer properly.
   deadline,
   cancelled,
   internal,

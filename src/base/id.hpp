@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <string>
 #include <string_view>
@@ -20,10 +21,16 @@ class Id {
  public:
   Id() = default;
 
-  static Id generate() { return Id{cat(Tag::kPrefix, new_uuid())}; }
+  static Id generate(std::string_view prefix = Tag::kPrefix) {
+    return parse(cat(prefix, new_uuid()));
+  }
 
   static bool is_valid(std::string_view text) {
-    return text.starts_with(Tag::kPrefix) && is_uuid(text.substr(Tag::kPrefix.size()));
+    const std::string_view prefix = text.substr(0, text.find('_') + 1);
+    bool known = prefix == Tag::kPrefix;
+    if constexpr (requires { Tag::kOtherPrefixes; })
+      known |= std::ranges::count(Tag::kOtherPrefixes, prefix) > 0;
+    return known && is_uuid(text.substr(prefix.size()));
   }
 
   static Id parse(std::string_view text) {
@@ -35,6 +42,7 @@ class Id {
   }
 
   const std::string& str() const { return text_; }
+  std::string uuid() const { return text_.substr(text_.find('_') + 1); }
   auto operator<=>(const Id&) const = default;
 
  private:

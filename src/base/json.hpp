@@ -9,6 +9,7 @@
 
 #include "base/enums.hpp"
 #include "base/id.hpp"
+#include "base/time.hpp"
 
 namespace space {
 
@@ -43,6 +44,8 @@ json::value to_json(const T& value) {
     return value ? to_json(*value) : json::value();
   } else if constexpr (IsDuration<T>) {
     return value.count();
+  } else if constexpr (std::same_as<T, Time>) {
+    return value.time_since_epoch().count();
   } else if constexpr (std::is_constructible_v<json::value, T>) {
     return json::value(value);
   } else if constexpr (requires { typename T::mapped_type; }) {
@@ -81,6 +84,8 @@ T from_json(const json::value& value) {
     return value.is_null() ? T{} : T{from_json<typename T::value_type>(value)};
   } else if constexpr (IsDuration<T>) {
     return T{value.as_int64()};
+  } else if constexpr (std::same_as<T, Time>) {
+    return Time{Duration{value.as_int64()}};
   } else if constexpr (requires { typename T::mapped_type; }) {
     T map;
     for (const auto& item : value.as_object()) {

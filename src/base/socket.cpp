@@ -125,6 +125,11 @@ Task<Stream> connect(Address address) {
   co_return socket;
 }
 
+void set_reset_on_close(int socket, bool reset) {
+  const linger option{reset ? 1 : 0, 0};
+  ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &option, sizeof(option));
+}
+
 Listener::Listener(Fd socket, const Address& address) : socket_(std::move(socket)) {
   // So that a restarted server need not wait for its old connections to time out.
   set_flag(socket_.fd(), SOL_SOCKET, SO_REUSEADDR);

@@ -39,6 +39,9 @@ Fd make_socket(int family);
 Task<> connect(Stream& socket, Address address);
 Task<Stream> connect(Address address);
 
+// Whether closing the socket resets the connection and drops what is unsent, or ends it cleanly.
+void set_reset_on_close(int socket, bool reset);
+
 class Listener {
  public:
   Listener(Fd socket, const Address& address);

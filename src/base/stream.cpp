@@ -34,14 +34,21 @@ Stream& Stream::operator=(Stream&& other) noexcept {
   fd_ = std::move(other.fd_);
   read_limit_ = other.read_limit_;
   write_limit_ = other.write_limit_;
+  unread_ = std::move(other.unread_);
   return *this;
 }
 
 Task<> Stream::wait(bool for_writing) {
   const Executor executor = co_await asio::this_coro::executor;
+  if (!fd_) throw Error(Code::cancelled, "the stream was closed");
   if (!poller_) poller_ = std::make_unique<Poller>(executor, fd_.get());
   co_await poller_->async_wait(for_writing ? Poller::wait_write : Poller::wait_read,
                                asio::use_awaitable);
+}
+
+bool Stream::has_input() const {
+  int waiting = 0;
+  return !unread_.empty() || (::ioctl(fd_.get(), FIONREAD, &waiting) == 0 && waiting > 0);
 }
 
 Task<> Stream::until_readable() {
@@ -60,8 +67,13 @@ Task<> Stream::take_turn() {
 }
 
 std::optional<size_t> Stream::try_read(std::span<char> buffer) {
+  if (const size_t count = unread_.copy(buffer.data(), buffer.size())) {
+    unread_.erase(0, count);
+    return count;
+  }
   const ssize_t got = ::read(fd_.get(), buffer.data(), buffer.size());
   if (got < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
+  if (got < 0 && errno == EIO) return 0;  // How a terminal says that its other side is closed.
   return check(got, "read");
 }
 
@@ -73,20 +85,33 @@ Task<size_t> Stream::read_some(std::span<char> buffer) {
   }
 }
 
-Task<> Stream::write(std::string_view first, std::string_view second) {
+Task<> Stream::write(std::string_view first, std::string_view second, std::string_view third) {
   co_await take_turn();
-  while (!first.empty() || !second.empty()) {
-    const std::array<iovec, 2> parts{{{const_cast<char*>(first.data()), first.size()},
-                                      {const_cast<char*>(second.data()), second.size()}}};
-    const ssize_t sent = ::writev(fd_.get(), parts.data(), parts.size());
-    if (sent < 0 && (errno == EAGAIN || errno == EINTR)) {
+  std::array<iovec, 3> parts{};
+  size_t left = 0;
+  for (iovec* part = parts.data(); const std::string_view text : {first, second, third}) {
+    *part++ = {const_cast<char*>(text.begin()), text.size()};
+    left += text.size();
+  }
+  while (left > 0) {
+    const ssize_t result = ::writev(fd_.get(), parts.data(), parts.size());
+    if (result < 0 && (errno == EAGAIN || errno == EINTR)) {
       co_await until_writable();
       continue;
     }
-    const size_t of_first = std::min<size_t>(check(sent, "write"), first.size());
-    first.remove_prefix(of_first);
-    second.remove_prefix(sent - of_first);
+    size_t sent = check(result, "write");
+    left -= sent;
+    for (iovec& part : parts) {
+      const size_t count = std::min(sent, part.iov_len);
+      part = {static_cast<char*>(part.iov_base) + count, part.iov_len - count};
+      sent -= count;
+    }
   }
+}
+
+void Stream::close() {
+  poller_.reset();
+  fd_ = Fd{};
 }
 
 void Stream::shutdown_write() { ::shutdown(fd_.get(), SHUT_WR); }
@@ -99,6 +124,33 @@ Task<> Stream::until_peer_closes() {
     if (got == 0 || errno != EAGAIN) co_return;
     co_await wait(false);
   }
+}
+
+namespace {
+
+Task<> copy_until_end(Stream& from, Stream& to, int& directions_open) {
+  for (ReadBuffer buffer; co_await buffer.fill(from); buffer.consume(buffer.data().size())) {
+    co_await to.write(buffer.data());
+  }
+  to.shutdown_write();
+  if (--directions_open > 0) co_await sleep_forever();
+}
+
+}  // namespace
+
+Task<> discard_input(Stream& stream) {
+  stream.shutdown_write();
+  for (ReadBuffer buffer; co_await buffer.fill(stream);) buffer.consume(buffer.data().size());
+}
+
+Task<> relay(Stream& a, Stream& b) {
+  int directions_open = 2;
+  co_await race(copy_until_end(a, b, directions_open), copy_until_end(b, a, directions_open));
+}
+
+void ReadBuffer::give_back(Stream& stream) {
+  stream.unread(data());
+  consume(data().size());
 }
 
 Task<bool> ReadBuffer::fill(Stream& stream, size_t wanted) {

@@ -26,10 +26,15 @@ class Stream {
   Task<size_t> read_some(std::span<char> buffer);
   // As read_some, but empty where that would wait.
   std::optional<size_t> try_read(std::span<char> buffer);
-  // Writes all of both, in one system call if it can.
-  Task<> write(std::string_view first, std::string_view second = {});
+  // Makes `bytes` the next that are read. For a parser that has taken more than its share.
+  void unread(std::string_view bytes) { unread_.insert(0, bytes); }
+  // Writes all of each, in one system call if it can.
+  Task<> write(std::string_view first, std::string_view second = {}, std::string_view third = {});
   void shutdown_write();
+  // Cancels the waits in progress.
+  void close();
 
+  bool has_input() const;
   Task<> until_readable();
   Task<> until_writable();
   // Returns when the peer of a socket has closed it, unless it sends something first.
@@ -46,8 +51,15 @@ class Stream {
   std::unique_ptr<Poller> poller_;
   std::optional<Duration> read_limit_;
   std::optional<Duration> write_limit_;
+  std::string unread_;
   unsigned calls_ = 0;
 };
+
+// Ends our side, and reads until the peer ends its own. Closing with input unread would reset the
+// connection, and the peer might never see what we last sent.
+Task<> discard_input(Stream& stream);
+// Copies each stream to the other until both have ended, passing on a half-close.
+Task<> relay(Stream& a, Stream& b);
 
 // Bytes read from a stream but not yet used.
 class ReadBuffer {
@@ -55,6 +67,7 @@ class ReadBuffer {
   std::string_view data() const { return std::string_view{bytes_}.substr(begin_, end_ - begin_); }
   // Views of consumed bytes stay valid until the next fill.
   void consume(size_t count) { begin_ += count; }
+  void give_back(Stream& stream);
   // Reads once more, with room for `wanted` bytes in all. False at the end of the stream.
   Task<bool> fill(Stream& stream, size_t wanted = 0);
 

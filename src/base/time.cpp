@@ -21,6 +21,21 @@ std::string format_time(Time time) {
   return cat(std::string_view{text.data(), length}, fraction, 'Z');
 }
 
+std::optional<Time> parse_time(std::string_view text) {
+  const std::string whole{text};
+  std::tm parts{};
+  const char* rest = ::strptime(whole.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
+  if (rest == nullptr) return std::nullopt;
+  Duration fraction{};
+  if (*rest == '.') {
+    for (Duration digit = 100ms; *++rest >= '0' && *rest <= '9'; digit /= 10)
+      fraction += digit * (*rest - '0');
+  }
+  if (::strptime(rest, "%z", &parts) != whole.c_str() + whole.size()) return std::nullopt;
+  const std::chrono::seconds offset{parts.tm_gmtoff};
+  return Time{std::chrono::seconds{::timegm(&parts)}} + fraction - offset;
+}
+
 std::optional<Duration> parse_duration(std::string_view text) {
   constexpr std::string_view kUnits = "smhd";
   constexpr std::array<Duration, 4> kUnitLengths{1s, 1min, 1h, 24h};

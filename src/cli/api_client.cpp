@@ -31,16 +31,94 @@ std::string text_at(const json::value& object, std::string_view key) {
   return std::string{object.at(key).as_string()};
 }
 
+std::string sandbox_path(std::string_view id) {
+  return cat("/sandboxes/", SandboxId::parse(trim(id)));
+}
+
+json::value variables_from(const std::vector<std::string>& assignments) {
+  json::object variables;
+  for (const std::string& entry : assignments) {
+    const size_t equals = entry.find('=');
+    if (equals == std::string::npos)
+      throw Error(Code::invalid_argument, "--env takes NAME=VALUE, not ", quote(entry));
+    variables[entry.substr(0, equals)] = entry.substr(equals + 1);
+  }
+  return variables;
+}
+
+json::object sandbox_body(const SandboxOptions& options) {
+  json::object body{
+      {"template", options.template_ref},
+      {"env", variables_from(options.env)},
+      {"resources", to_json(Resources{options.vcpu, options.memory_mib, options.disk_mib})}};
+  if (!options.name.empty()) body["name"] = options.name;
+  return body;
+}
+
+Task<> delete_sandbox(ApiClient& api, std::string id) {
+  ApiClient::Request request{"DELETE", sandbox_path(id)};
+  json::value accepted = co_await api.call(std::move(request));
+  co_await api.complete(std::move(accepted));
+}
+
 ApiClient::ApiClient(const ClientOptions& options)
-    : url_(options.api_url), token_(trim(options.token)) {
+    : url_(options.api_url), data_plane_url_(options.data_plane_url), token_(trim(options.token)) {
   if (!url_.empty() && !token_.empty()) return;
   const Contact contact = Contact::load(options.data_dir);
   if (url_.empty()) url_ = contact.api_url;
+  if (data_plane_url_.empty() && url_ == contact.api_url) data_plane_url_ = contact.data_plane_url;
   if (!token_.empty()) return;
   // This host's own key must not travel to some other server.
   if (url_ != contact.api_url)
     throw Error(Code::invalid_argument, "set SPACE_API_TOKEN to a key for ", url_);
   token_ = contact.token;
+}
+
+Task<std::unique_ptr<http::Client>> ApiClient::connect(const std::string& url) const {
+  std::unique_ptr<http::Client> client;
+  try {
+    client = co_await http::Client::connect_to(url);
+  } catch (const Error& error) {
+    if (error.code() != Code::unavailable) throw;
+    throw Error(Code::unavailable, "no server answers at ", url, " (", error.what(),
+                "): start one with `sudo space up`");
+  }
+  client->stream().limit_reads(kSilenceLimit);
+  client->stream().limit_writes(kSilenceLimit);
+  co_return client;
+}
+
+Task<> ApiClient::upload(std::string path, std::function<Task<std::string_view>()> source) {
+  const auto client = co_await connect(url_);
+  http::Request head{"PUT",
+                     "/v1" + path,
+                     {{"authorization", "Bearer " + token_}, {"transfer-encoding", "chunked"}}};
+  co_await client->send_head(std::move(head));
+  // An early answer is a refusal, and there is no point in sending the rest.
+  for (bool more = true; more && !client->stream().has_input();) {
+    const std::string_view piece = co_await source();
+    more = !piece.empty();
+    co_await http::write_chunk(client->stream(), piece);
+  }
+  const http::Response answer = co_await client->reader().read_response();
+  if (answer.status >= 300)
+    throw error_from(answer.status, co_await client->reader().read_body(kLargestReply));
+}
+
+Task<std::unique_ptr<ApiClient::Socket>> ApiClient::attach(const json::value& session,
+                                                           std::string last_event_id) {
+  if (data_plane_url_.empty())
+    throw Error(Code::invalid_argument, "set SPACE_DATA_PLANE_URL to the data plane of ", url_);
+  http::Headers headers{{"authorization", "Bearer " + text_at(session.at("attach"), "token")}};
+  if (!last_event_id.empty()) headers.add("last-event-id", std::move(last_event_id));
+  auto socket = std::make_unique<Socket>();
+  socket->connection = co_await connect(data_plane_url_);
+  const std::string target =
+      cat("/v1/sessions/", SessionId::parse(text_at(session, "id")), "/attach");
+  socket->web = co_await with_deadline(
+      kSilenceLimit, "attaching",
+      http::WebSocket::open(*socket->connection, target, std::move(headers)));
+  co_return socket;
 }
 
 Task<std::unique_ptr<http::Client>> ApiClient::open_once(const Request& request) {
@@ -51,9 +129,7 @@ Task<std::unique_ptr<http::Client>> ApiClient::open_once(const Request& request)
     wire.headers.add("content-type", "application/json");
     wire.body = to_text(request.body);
   }
-  auto client = co_await http::Client::connect_to(url_);
-  client->stream().limit_reads(kSilenceLimit);
-  client->stream().limit_writes(kSilenceLimit);
+  auto client = co_await connect(url_);
   const http::Response head = co_await client->begin(std::move(wire));
   has_answered_ = true;
   if (head.status >= 300)
@@ -66,11 +142,7 @@ Task<std::unique_ptr<http::Client>> ApiClient::open(Request request) {
     try {
       co_return co_await open_once(request);
     } catch (const Error& error) {
-      if (error.code() != Code::unavailable || now() > give_up) throw;
-      if (!has_answered_) {
-        throw Error(Code::unavailable, "no server answers at ", url_, " (", error.what(),
-                    "): start one with `sudo space up`");
-      }
+      if (error.code() != Code::unavailable || now() > give_up || !has_answered_) throw;
     }
     co_await sleep_for(kRetryPause);
   }

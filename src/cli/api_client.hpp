@@ -1,7 +1,8 @@
 #pragma once
 
+#include "base/signals.hpp"
 #include "cli/options.hpp"
-#include "http/client.hpp"
+#include "http/websocket.hpp"
 
 namespace space::cli {
 
@@ -17,23 +18,41 @@ class ApiClient {
     std::string key = new_uuid();
   };
 
+  struct Socket {
+    std::unique_ptr<http::Client> connection;
+    std::unique_ptr<http::WebSocket> web;
+  };
+
   explicit ApiClient(const ClientOptions& options);
 
   // Throws the server's error, if it answers with one.
   Task<json::value> call(Request request);
   // As `call`, but leaves the body to be read.
   Task<std::unique_ptr<http::Client>> open(Request request);
+  // Sends a body of any size. It is not repeated, since its source cannot be.
+  Task<> upload(std::string path, std::function<Task<std::string_view>()> source);
+  // A WebSocket to the session in a create's answer.
+  Task<std::unique_ptr<Socket>> attach(const json::value& session, std::string last_event_id = {});
   // Waits for the operation of a 202 to succeed.
   Task<> complete(json::value accepted);
 
  private:
   Task<std::unique_ptr<http::Client>> open_once(const Request& request);
 
+  Task<std::unique_ptr<http::Client>> connect(const std::string& url) const;
+
   std::string url_;
+  std::string data_plane_url_;
   std::string token_;
   bool has_answered_ = false;
 };
 
 std::string text_at(const json::value& object, std::string_view key);
+// "/sandboxes/<id>", for an id that a person has typed.
+std::string sandbox_path(std::string_view id);
+// From flags of the form NAME=VALUE.
+json::value variables_from(const std::vector<std::string>& assignments);
+json::object sandbox_body(const SandboxOptions& options);
+Task<> delete_sandbox(ApiClient& api, std::string id);
 
 }  // namespace space::cli

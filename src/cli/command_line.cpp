@@ -65,16 +65,24 @@ class CommandLine {
     add_env();
     add_doctor();
     add_run();
+    add_sandbox();
+    add_exec_and_shell();
+    add_copy();
+    add_port_forward();
   }
 
   CLI::App app{"Disposable Linux sandboxes for AI agents.", "space"};
   Command chosen;
 
  private:
-  CLI::App& add(const std::string& name, const std::string& help, Command command) {
-    return *app.add_subcommand(name, help)->callback([this, command = std::move(command)] {
-      chosen = command;
-    });
+  // With any other kind of callback, CLI11 reads the variables of commands that were not chosen
+  // too, and they override the flags of the one that was.
+  CLI::App& add(const std::string& name, const std::string& help, Command command,
+                CLI::App* parent = nullptr) {
+    return *(parent == nullptr ? app : *parent)
+                .add_subcommand(name, help)
+                ->parse_complete_callback(
+                    [this, command = std::move(command)] { chosen = command; });
   }
 
   void add_data_dir(CLI::App& command) {
@@ -119,6 +127,13 @@ class CommandLine {
     setting(command, "--data-plane-listen", up_.data_plane_listen, "The data plane's address");
     setting(command, "--data-plane-public-url", up_.data_plane_public_url,
             "Goes in front of attachment URLs");
+    setting(command, "--domain", up_.domain,
+            "Ports get host names under it, which must lead to the data plane");
+    duration_setting(command, "--agent-timeout", host_.node.agent_limit,
+                     "How long a guest may be silent; more than 5s");
+    setting(command, "--output-mib", host_.node.output_mib_per_process,
+            "Output that a guest keeps for each process")
+        ->check(CLI::Range(1, 256));
     auto& [iops, disk, network] = host_.node.throttle;
     const CLI::Range sane{0, 1'000'000};
     setting(command, "--disk-iops", iops, "A VM's disk operations a second; 0 for no limit")
@@ -153,32 +168,119 @@ class CommandLine {
   void add_client_settings(CLI::App& command) {
     add_data_dir(command);
     setting(command, "--api-url", client_.api_url, "The server, if it is not the data folder's");
+    setting(command, "--data-plane-url", client_.data_plane_url, "Its data plane");
   }
 
   ClientOptions client() {
     const char* token = std::getenv("SPACE_API_TOKEN");
-    return {host_.node.data_dir, client_.api_url, token == nullptr ? "" : token};
+    return {host_.node.data_dir, client_.api_url, client_.data_plane_url,
+            token == nullptr ? "" : token};
+  }
+
+  CLI::App& add_client_command(const std::string& name, const std::string& help,
+                               std::function<Task<int>()> work, CLI::App* parent = nullptr) {
+    CLI::App& command =
+        add(name, help, [work = std::move(work)](const Executor&) { return work(); }, parent);
+    add_client_settings(command);
+    return command;
+  }
+
+  void add_sandbox_settings(CLI::App& command) {
+    setting(command, "--template", sandbox_.template_ref, "What to make the sandbox from");
+    setting(command, "--vcpu", sandbox_.vcpu, "Its processors");
+    setting(command, "--memory-mib", sandbox_.memory_mib, "Its memory");
+    setting(command, "--disk-mib", sandbox_.disk_mib, "Its disk");
+  }
+
+  static void add_variables(CLI::App& command, std::vector<std::string>& env) {
+    setting(command, "-e,--env", env, "NAME=VALUE; may be repeated")
+        ->allow_extra_args(false)
+        ->default_str("");
+  }
+
+  void add_command_settings(CLI::App& command, bool for_shell) {
+    add_variables(command, command_.env);
+    setting(command, "--cwd", command_.cwd, "The command's folder");
+    setting(command, "--user", command_.user, "Who runs the command");
+    setting(command, "--timeout", command_.timeout, "When to kill the command, such as 30s");
+    if (!for_shell)
+      switch_for(command, "-i,--interactive", command_.interactive, "Pass standard input on");
+    command.add_option("command", command_.argv, "The program and its arguments, after --")
+        ->required(!for_shell);
+  }
+
+  void add_id(CLI::App& command) {
+    command.add_option("sandbox", id_, "A sandbox's id")->required();
   }
 
   void add_run() {
-    CLI::App& command = add("run", "Run a command in a throw-away sandbox",
-                            [this](const Executor&) { return run(client(), run_); });
-    add_client_settings(command);
-    setting(command, "--template", run_.template_ref, "What to make the sandbox from");
-    setting(command, "-e,--env", run_.env, "NAME=VALUE, for the command")
-        ->allow_extra_args(false)
-        ->default_str("");
-    setting(command, "--cwd", run_.cwd, "The command's folder");
-    setting(command, "--user", run_.user, "Who runs the command");
-    setting(command, "--timeout", run_.timeout, "When to kill the command, such as 30s");
-    command.add_option("command", run_.argv, "The program and its arguments, after --")->required();
+    CLI::App& command = add_client_command("run", "Run a command in a throw-away sandbox",
+                                           [this] { return run(client(), sandbox_, command_); });
+    add_sandbox_settings(command);
+    add_command_settings(command, false);
     command.positionals_at_end();
+  }
+
+  void add_sandbox() {
+    CLI::App* group = app.add_subcommand("sandbox", "Create, list, inspect and delete sandboxes");
+    group->require_subcommand(1);
+    CLI::App& create = add_client_command(
+        "create", "Create a sandbox, and print its id",
+        [this] { return sandbox_create(client(), sandbox_, format()); }, group);
+    add_sandbox_settings(create);
+    setting(create, "--name", sandbox_.name, "A name to know it by");
+    add_variables(create, sandbox_.env);
+    add_json(create);
+    add_json(add_client_command(
+        "list", "List sandboxes, newest first", [this] { return sandbox_list(client(), format()); },
+        group));
+    CLI::App& get = add_client_command(
+        "get", "Show a sandbox", [this] { return sandbox_get(client(), id_, format()); }, group);
+    add_id(get);
+    add_json(get);
+    add_client_command(
+        "delete", "Delete sandboxes", [this] { return sandbox_delete(client(), ids_); }, group)
+        .add_option("sandboxes", ids_, "Their ids")
+        ->required();
+  }
+
+  void add_exec_and_shell() {
+    CLI::App& run = add_client_command("exec", "Run a command in a sandbox",
+                                       [this] { return exec(client(), id_, command_); });
+    add_id(run);
+    add_command_settings(run, false);
+    CLI::App& open = add_client_command("shell", "Open a terminal in a sandbox",
+                                        [this] { return shell(client(), id_, command_); });
+    add_id(open);
+    add_command_settings(open, true);
+  }
+
+  void add_copy() {
+    CLI::App& command =
+        add_client_command("cp", "Copy a file or folder to or from a sandbox",
+                           [this] { return copy(client(), from_, to_, command_.user); });
+    command.add_option("from", from_, "PATH or SANDBOX:PATH")->required();
+    command.add_option("to", to_, "SANDBOX:PATH or PATH")->required();
+    setting(command, "--user", command_.user, "Whose access to use in the sandbox");
+  }
+
+  void add_port_forward() {
+    CLI::App& command =
+        add_client_command("port-forward", "Reach a sandbox's port through a local one",
+                           [this] { return port_forward(client(), id_, to_); });
+    add_id(command);
+    command.add_option("ports", to_, "PORT, or LOCAL:PORT")->required();
   }
 
   NodeOptions host_;
   UpOptions up_;
   ClientOptions client_;
-  RunOptions run_;
+  SandboxOptions sandbox_;
+  CommandOptions command_;
+  std::vector<std::string> ids_;
+  std::string id_;
+  std::string from_;
+  std::string to_;
   bool json_ = false;
 };
 

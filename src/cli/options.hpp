@@ -18,6 +18,7 @@ struct UpOptions {
   std::string listen = "127.0.0.1:8080";
   std::string data_plane_listen = "127.0.0.1:8090";
   std::string data_plane_public_url;
+  std::string domain = "localhost";
   std::optional<std::string> console_password;
 };
 
@@ -25,11 +26,21 @@ struct UpOptions {
 struct ClientOptions {
   fs::path data_dir;
   std::string api_url;
+  std::string data_plane_url;
   std::string token;
 };
 
-struct RunOptions {
+struct SandboxOptions {
   std::string template_ref = "seed:latest";
+  std::string name;
+  std::vector<std::string> env;  // "NAME=value"
+  std::optional<int64_t> vcpu;
+  std::optional<int64_t> memory_mib;
+  std::optional<int64_t> disk_mib;
+};
+
+struct CommandOptions {
+  bool interactive = false;      // Pass our standard input on.
   std::vector<std::string> env;  // "NAME=value"
   std::string cwd;
   std::string user;

@@ -95,9 +95,13 @@ class Server {
     auto& sandboxes = sandboxes_.emplace(
         node_.store, node_.reconciler, node_.changes,
         control::Placement{traits.engine, options_.runtime_fallback, engines.problems()});
-    auto& processes = processes_.emplace(executor_, sandboxes, sessions_, node_.worker);
-    const auto& services = services_.emplace(accounts_, sandboxes, sessions_, processes,
-                                             options_.data_plane_public_url);
+    auto& guests = guests_.emplace(sandboxes, node_.worker);
+    auto& processes = processes_.emplace(executor_, guests, sessions_);
+    const api::Whereabouts whereabouts{options_.data_plane_public_url, to_lower(options_.domain),
+                                       data_plane_.number()};
+    const auto& services =
+        services_.emplace(accounts_, sandboxes, sessions_, ports_, guests, processes,
+                          files_.emplace(guests, processes), whereabouts);
     management_.open(api::management_routes(services));
     data_plane_.open(api::data_plane_routes(services));
     log::info("ready on ", management_.url(), " with ", traits.title,
@@ -135,11 +139,14 @@ class Server {
   Listener down_listener_;
   Node node_;
   control::Accounts accounts_{node_.store};
-  control::Sessions sessions_{node_.store};
+  control::Sessions sessions_{node_.store, node_.changes};
+  control::Ports ports_{node_.store, node_.changes};
   // These wait for the choice of an engine.
   std::optional<worker::Engines> engines_;
   std::optional<control::Sandboxes> sandboxes_;
+  std::optional<dataplane::Guests> guests_;
   std::optional<dataplane::Processes> processes_;
+  std::optional<dataplane::Files> files_;
   std::optional<api::Services> services_;
   std::optional<Stream> down_caller_;
   std::string down_report_;

@@ -107,6 +107,13 @@ Task<Principal> Accounts::authenticate(std::string_view token, Surface surface) 
   co_return Principal{*user};
 }
 
+Task<bool> Accounts::is_credential(std::string text) {
+  if (text.size() != 64) co_return false;
+  const std::string hash = sha256_hex(text);
+  co_return co_await store_.read(
+      [&](Records& records) { return records.key_with_secret(hash) || records.login(hash); });
+}
+
 Task<> Accounts::note_use(KeyId id) {
   try {
     co_await store_.write([&](Records& records) {

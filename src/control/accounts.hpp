@@ -41,6 +41,8 @@ class Accounts {
 
   // Throws Code::unauthorized, or Code::forbidden for the admin API and someone who is no admin.
   Task<Principal> authenticate(std::string_view token, Surface surface);
+  // Whether this is a key or a login token, and so must not be shown to anyone.
+  Task<bool> is_credential(std::string text);
   Task<LoggedIn> log_in(std::string email, std::string password);
   Task<> log_out(std::string_view token);
 

@@ -6,7 +6,6 @@ namespace space::control {
 
 std::string once(store::Records& records, const OrgId& org, const RequestKey& key,
                  const json::value& request, const std::function<std::string()>& make) {
-  constexpr Duration kKeyLifetime = 24h;
   const std::string fingerprint = sha256_hex(to_text(request));
   const auto earlier = records.idempotency_key(org, key.scope, key.key);
   if (earlier && earlier->expires_at > now()) {
@@ -15,7 +14,7 @@ std::string once(store::Records& records, const OrgId& org, const RequestKey& ke
                 " was used for a different request");
   }
   // Taken first, so that the key never outlives a result that is kept for just as long.
-  const Time expires_at = now() + kKeyLifetime;
+  const Time expires_at = now() + key.lifetime;
   std::string result = make();
   records.save(store::IdempotencyKey{org, key.scope, key.key, fingerprint, result, expires_at});
   return result;

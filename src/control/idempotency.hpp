@@ -8,10 +8,11 @@ namespace space::control {
 struct RequestKey {
   std::string scope;
   std::string key;
+  Duration lifetime = 24h;
 };
 
-// Calls `make`, which returns the id of what it made, unless this key has made something already.
-// Returns the id either way. Being inside one write, concurrent requests get one result.
+// Calls `make`, which returns what to remember, unless this key has made something already.
+// Returns that either way. Being inside one write, concurrent requests get one result.
 // Throws Code::idempotency_conflict if the key came with a different `request` before.
 std::string once(store::Records& records, const OrgId& org, const RequestKey& key,
                  const json::value& request, const std::function<std::string()>& make);

@@ -23,6 +23,32 @@ Sandbox visible_sandbox(store::Records& records, const OrgId& org, const Sandbox
   return std::move(*sandbox);
 }
 
+Sandbox usable_sandbox(store::Records& records, const OrgId& org, const SandboxId& id) {
+  Sandbox sandbox = visible_sandbox(records, org, id);
+  if (sandbox.state != SandboxState::running && !is_on_its_way(sandbox.state))
+    throw not_running(sandbox);
+  return sandbox;
+}
+
+Exposure expose(store::Records& records, const SandboxId& sandbox, int64_t port,
+                std::optional<Visibility> visibility) {
+  constexpr int kMostOpen = 128;
+  Exposure exposure =
+      records.exposure(sandbox, port)
+          .value_or(Exposure{.sandbox_id = sandbox, .port = port, .created_at = now()});
+  if (exposure.is_open && !visibility) return exposure;
+  if (!exposure.is_open &&
+      std::ranges::count(records.exposures(sandbox), true, &Exposure::is_open) >= kMostOpen) {
+    throw Error(Code::conflict, "the sandbox has ", kMostOpen,
+                " ports open, which is the limit: close one first");
+  }
+  exposure.is_open = true;
+  exposure.visibility = visibility.value_or(Visibility::by_token);
+  exposure.updated_at = now();
+  records.save(exposure);
+  return exposure;
+}
+
 void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
                std::optional<std::string> failure) {
   sandbox.state = state;

@@ -126,4 +126,18 @@ Task<Sandboxes::EventPage> Sandboxes::events(const Operation& operation, int64_t
       [](const EventPage& page) { return page.is_final || !page.events.empty(); });
 }
 
+Task<std::vector<OperationEvent>> Sandboxes::history(SandboxId id, size_t known,
+                                                     Duration patience) {
+  co_return co_await read_until(
+      store_, changes_, id, patience, [&](Records& records) { return records.events_of(id); },
+      [known](const auto& events) { return events.size() > known; });
+}
+
+Task<std::string> Sandboxes::bind(OrgId org, RequestKey key, SandboxId id, json::value request) {
+  co_return co_await store_.write([&](Records& records) {
+    ledger::usable_sandbox(records, org, id);
+    return once(records, org, key, json::array{to_json(id), request}, new_uuid);
+  });
+}
+
 }  // namespace space::control

@@ -41,6 +41,14 @@ class Sandboxes {
   Task<EventPage> events(const Operation& operation, int64_t after, size_t limit,
                          Duration patience = {});
 
+  // Every event of every operation of a sandbox, once there are more than `known`, or after
+  // `patience`.
+  Task<std::vector<OperationEvent>> history(SandboxId id, size_t known, Duration patience);
+
+  // Binds a key to a request whose effect is elsewhere, and returns an id that is the same on a
+  // replay.
+  Task<std::string> bind(OrgId org, RequestKey key, SandboxId id, json::value request);
+
  private:
   Engine engine_for(const SandboxSpec& spec) const;
   Task<Operation> accept(const OrgId& org, const RequestKey& key, json::value request,

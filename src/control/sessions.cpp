@@ -9,65 +9,121 @@ using store::Records;
 
 namespace {
 
-constexpr Duration kSessionLifetime = 24h;
-constexpr Duration kTokenLifetime = 5min;
+constexpr std::string_view kTokenPrefix = "dpt_";
+
+Session visible_session(Records& records, const OrgId& org, const SandboxId& sandbox,
+                        const SessionId& id) {
+  ledger::visible_sandbox(records, org, sandbox);
+  std::optional<Session> session = records.session(id);
+  if (!session || session->sandbox_id != sandbox)
+    throw Error(Code::not_found, "there is no session ", id);
+  return std::move(*session);
+}
 
 }  // namespace
 
-Task<Sessions::Grant> Sessions::create_command(OrgId org, RequestKey key, SandboxId sandbox,
-                                               CommandSpec command) {
-  validate(command);
+bool Sessions::looks_like_token(std::string_view text) {
+  return text.starts_with(kTokenPrefix) && text.size() == kTokenPrefix.size() + 64 &&
+         is_lower_hex(text.substr(kTokenPrefix.size()));
+}
+
+Task<Sessions::Grant> Sessions::create(OrgId org, RequestKey key, SandboxId sandbox,
+                                       SessionKind kind, SessionSpec spec) {
+  validate(spec);
   const std::string token = cat(kTokenPrefix, new_secret());
   co_return co_await store_.write([&](Records& records) {
     std::optional<Session> session;
     const std::string id =
-        once(records, org, key, json::array{to_json(sandbox), to_json(command)}, [&] {
-          const Sandbox target = ledger::visible_sandbox(records, org, sandbox);
-          if (target.state != SandboxState::running && !is_on_its_way(target.state))
-            throw not_running(target);
+        once(records, org, key, json::array{to_json(sandbox), to_json(spec)}, [&] {
+          ledger::usable_sandbox(records, org, sandbox);
+          if (spec.port) ledger::expose(records, sandbox, *spec.port, std::nullopt);
           const Time time = now();
-          session = Session{.id = SessionId::generate(),
+          session = Session{.id = new_session_id(kind),
                             .org_id = org,
                             .sandbox_id = sandbox,
-                            .command = command,
+                            .kind = kind,
+                            .spec = spec,
                             .created_at = time,
                             .updated_at = time,
                             .expires_at = time + kSessionLifetime};
           return session->id.str();
         });
     if (!session) session = records.session(SessionId::parse(id));
-    if (!session || session->expires_at < now()) {
+    if (!session || session->expires_at < now() || session->state == SessionState::revoked) {
       throw Error(Code::conflict, "session ", id, " has ended").with("reason", "session_ended");
     }
     session->token_hash = sha256_hex(token);
-    session->token_expires_at = now() + kTokenLifetime;
+    session->token_expires_at = std::min(now() + spec.token_lifetime, session->expires_at);
     records.save(*session);
     return Grant{*session, token};
   });
 }
 
-Task<Session> Sessions::authorize(SessionId id, std::string_view token) {
+Task<Session> Sessions::get(OrgId org, SandboxId sandbox, SessionId id) {
+  co_return co_await store_.read(
+      [&](Records& records) { return visible_session(records, org, sandbox, id); });
+}
+
+Task<std::vector<Session>> Sessions::list(OrgId org, SandboxId sandbox,
+                                          std::optional<SessionKind> kind, store::Position after,
+                                          size_t limit) {
+  co_return co_await store_.read([&](Records& records) {
+    return records.sessions_of(ledger::visible_sandbox(records, org, sandbox).id, kind, after,
+                               limit);
+  });
+}
+
+Task<Session> Sessions::revoke(OrgId org, SandboxId sandbox, SessionId id) {
+  Session revoked = co_await store_.write([&](Records& records) {
+    Session session = visible_session(records, org, sandbox, id);
+    if (session.state != SessionState::revoked) session.updated_at = now();
+    session.state = SessionState::revoked;
+    records.save(session);
+    return session;
+  });
+  changes_.publish(sandbox);
+  co_return revoked;
+}
+
+Task<Session> Sessions::authenticate(std::string_view token) {
   const std::string hash = sha256_hex(token);
   std::optional<Session> session =
       co_await store_.read([&](Records& records) { return records.session_with_token(hash); });
+  if (session && session->state == SessionState::revoked)
+    throw Error(Code::unauthorized, "the session has been revoked");
   if (!session || session->token_expires_at < now()) {
     throw Error(Code::unauthorized,
-                "the attachment token is unknown or has expired: repeat the request "
-                "that made the session, with the same Idempotency-Key, to get a new one");
+                "the attachment token is unknown or has expired: repeat the request that made the "
+                "session, with the same Idempotency-Key, to get a new one");
   }
-  if (session->id != id)
-    throw Error(Code::forbidden, "the attachment token belongs to another session");
   co_return std::move(*session);
 }
 
-Task<> Sessions::mark_open(SessionId id) {
+Task<Session> Sessions::authorize(SessionId id, std::string_view token) {
+  Session session = co_await authenticate(token);
+  if (session.id != id)
+    throw Error(Code::forbidden, "the attachment token belongs to another session");
+  co_return session;
+}
+
+Task<> Sessions::note_attachment(SessionId id) {
   co_await store_.write([&](Records& records) {
     std::optional<Session> session = records.session(id);
-    if (!session || session->state != SessionState::pending) return;
+    if (!session || session->state == SessionState::revoked) return;
     session->state = SessionState::open;
+    ++session->attachments;
     session->updated_at = now();
     records.save(*session);
   });
+}
+
+Task<> Sessions::until_revoked(Session session) {
+  Changes::Watch watch{changes_, session.sandbox_id};
+  const auto is_revoked = [&](Records& records) {
+    const std::optional<Session> stored = records.session(session.id);
+    return stored && stored->state == SessionState::revoked;
+  };
+  while (!co_await store_.read(is_revoked)) co_await watch.next();
 }
 
 }  // namespace space::control

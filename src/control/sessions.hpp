@@ -1,5 +1,6 @@
 #pragma once
 
+#include "control/changes.hpp"
 #include "control/idempotency.hpp"
 #include "store/store.hpp"
 
@@ -8,22 +9,33 @@ namespace space::control {
 // Sessions and their attachment tokens. Such a token opens its one session and nothing else.
 class Sessions {
  public:
-  static constexpr std::string_view kTokenPrefix = "dpt_";
-
   struct Grant {
     Session session;
     std::string token;
   };
 
-  explicit Sessions(store::Store& store) : store_(store) {}
+  Sessions(store::Store& store, Changes& changes) : store_(store), changes_(changes) {}
 
-  // A replay gives the same session with a new token, and ends the old one.
-  Task<Grant> create_command(OrgId org, RequestKey key, SandboxId sandbox, CommandSpec command);
+  static bool looks_like_token(std::string_view text);
+
+  // A replay gives the same session with a new token, and ends the old one. A session for a port
+  // opens that port.
+  Task<Grant> create(OrgId org, RequestKey key, SandboxId sandbox, SessionKind kind,
+                     SessionSpec spec);
+  Task<Session> get(OrgId org, SandboxId sandbox, SessionId id);
+  Task<std::vector<Session>> list(OrgId org, SandboxId sandbox, std::optional<SessionKind> kind,
+                                  store::Position after, size_t limit);
+  Task<Session> revoke(OrgId org, SandboxId sandbox, SessionId id);
+
+  // The session that a token is for.
+  Task<Session> authenticate(std::string_view token);
   Task<Session> authorize(SessionId id, std::string_view token);
-  Task<> mark_open(SessionId id);
+  Task<> note_attachment(SessionId id);
+  Task<> until_revoked(Session session);
 
  private:
   store::Store& store_;
+  Changes& changes_;
 };
 
 }  // namespace space::control

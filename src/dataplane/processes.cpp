@@ -3,11 +3,18 @@
 namespace space::dataplane {
 namespace {
 
+protocol::WindowSize for_guest(const TerminalSize& size) {
+  return {static_cast<uint16_t>(size.cols), static_cast<uint16_t>(size.rows)};
+}
+
 protocol::ProcessSpec for_guest(const CommandSpec& command) {
   protocol::ProcessSpec spec{.argv = command.argv,
                              .cwd = command.cwd.value_or(""),
                              .user = command.user.value_or(""),
-                             .timeout_us = command.timeout.value_or(Duration{}).count()};
+                             .timeout_us = command.timeout.value_or(Duration{}).count(),
+                             .open_input = command.open_input,
+                             .output_file = command.output_file.value_or("")};
+  if (command.terminal) spec.terminal = for_guest(*command.terminal);
   for (const auto& [name, value] : command.env) spec.env.push_back({name, value});
   return spec;
 }
@@ -15,26 +22,109 @@ protocol::ProcessSpec for_guest(const CommandSpec& command) {
 }  // namespace
 
 Task<Attachment::Event> Attachment::next() {
-  const protocol::Frame frame = co_await call_->channel.receive();
+  protocol::Frame frame;
+  try {
+    frame = co_await call_->receive();
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled || !call_->has_stopped()) throw;
+    co_return protocol::Exited{.cause = protocol::Cause::sandbox_stopped};
+  }
   if (frame.is<protocol::Heartbeat>()) co_return protocol::Heartbeat{};
   if (frame.is<protocol::Exited>()) co_return frame.as<protocol::Exited>();
-  co_return frame.as<protocol::Output>();
+  const auto output = frame.as<protocol::Output>();
+  if (output.data.empty())
+    throw Error(Code::unavailable, "the sandbox sent output with nothing in it");
+  co_return output;
+}
+
+Task<> Input::write(std::string_view bytes) {
+  for (size_t at = 0; at < bytes.size(); at += protocol::kDataBytes) {
+    co_await call_->send_data(bytes.substr(at, protocol::kDataBytes));
+    // Not `confirm`, which gives up in the end: a process may leave its input unread for hours.
+    protocol::Frame frame = co_await call_->receive();
+    while (frame.is<protocol::Heartbeat>()) frame = co_await call_->receive();
+    frame.as<protocol::Ok>();
+  }
 }
 
 Task<Attachment> Processes::attach(const Session& session, uint64_t offset) {
-  StreamLimits::Slot slot = limits_.take(session.org_id, session.sandbox_id);
-  co_await sandboxes_.until_running(session.org_id, session.sandbox_id);
-
   // The guest starts an id once for as long as it has its record; the session's state covers the
   // time after that. So the state can be written later, off this request's path.
-  const bool may_start = session.state == SessionState::pending;
   protocol::Attach request{.process_id = session.id.str(), .offset = offset};
-  if (may_start) request.spec = for_guest(session.command);
-  auto call = co_await worker_.call(session.sandbox_id);
-  co_await call->channel.send(request);
-  const auto start = co_await call->channel.expect<protocol::Attached>();
-  if (may_start) background_.spawn("opening " + session.id.str(), sessions_.mark_open(session.id));
-  co_return Attachment{std::move(call), std::move(slot), start};
+  if (session.state == SessionState::pending)
+    request.spec = for_guest(session.spec.command.value());
+  Attachment attachment = co_await attach(Target::of(session), std::move(request));
+  note_attachment(session);
+  co_return attachment;
+}
+
+Task<Attachment> Processes::attach(Target target, protocol::Attach request) {
+  Call call = co_await guests_.call(std::move(target));
+  co_await call->send(request);
+  const auto start = co_await call->expect<protocol::Attached>();
+  co_return Attachment{std::move(call), start};
+}
+
+Task<Input> Processes::open_input(Target target, std::string process_id) {
+  Call call = co_await guests_.call(std::move(target));
+  call->channel().queue(protocol::OpenInput{std::move(process_id)});
+  co_return Input{std::move(call)};
+}
+
+Task<std::vector<protocol::ProcessInfo>> Processes::list(Target target,
+                                                         std::optional<std::string> process_id) {
+  constexpr size_t kMostProcesses = 1024;
+  const bool wants_one = process_id.has_value();
+  check_text("process_id", process_id.value_or(""), 128);
+  const Call call = co_await guests_.call(std::move(target));
+  co_await call->send(protocol::ListProcesses{std::move(process_id)});
+  std::vector<protocol::ProcessInfo> found;
+  co_await call->collect<protocol::Ok>(found, kMostProcesses);
+  if (wants_one && found.size() != 1)
+    throw Error(Code::unavailable, "the sandbox's answer makes no sense");
+  // The others are our own helpers.
+  std::erase_if(found, [&](const auto& process) {
+    return !wants_one && !SessionId::is_valid(process.process_id);
+  });
+  std::ranges::sort(found, {}, &protocol::ProcessInfo::process_id);
+  co_return found;
+}
+
+Task<> Processes::control(Target target, protocol::Control request) {
+  check_text("process_id", request.process_id, 128);
+  const auto call = co_await guests_.call_briefly(std::move(target));
+  co_await call->ask(std::move(request));
+}
+
+Task<> Processes::signal(Target target, std::string process_id, int64_t number) {
+  check_range("signal", number, 1, 64);
+  return control(std::move(target),
+                 {std::move(process_id), protocol::Action::signal, static_cast<int32_t>(number)});
+}
+
+Task<> Processes::resize(Target target, std::string process_id, TerminalSize size) {
+  validate(size);
+  return control(std::move(target),
+                 {std::move(process_id), protocol::Action::resize, 0, for_guest(size)});
+}
+
+Task<> Processes::hang_up(Target target, std::string process_id) {
+  return control(std::move(target), {std::move(process_id), protocol::Action::hang_up});
+}
+
+void Processes::note_attachment(const Session& session) {
+  background_.spawn("opening " + session.id.str(), sessions_.note_attachment(session.id));
+}
+
+void Processes::abandon(const Session& session) {
+  if (session.kind != SessionKind::terminal) return;
+  background_.spawn("hanging up " + session.id.str(),
+                    hang_up(Target::of(session), session.id.str()));
+}
+
+Task<> Processes::stop() {
+  co_await finishes_within(2s, background_.until_below(1));
+  co_await background_.stop();
 }
 
 }  // namespace space::dataplane

@@ -2,9 +2,8 @@
 
 #include <variant>
 
-#include "control/sandboxes.hpp"
 #include "control/sessions.hpp"
-#include "dataplane/stream_limits.hpp"
+#include "dataplane/guests.hpp"
 
 namespace space::dataplane {
 
@@ -14,37 +13,59 @@ class Attachment {
  public:
   using Event = std::variant<protocol::Output, protocol::Heartbeat, protocol::Exited>;
 
-  Attachment(std::unique_ptr<worker::GuestCall> call, StreamLimits::Slot slot,
-             protocol::Attached start)
-      : call_(std::move(call)), slot_(std::move(slot)), start_(start) {}
+  Attachment(Call call, protocol::Attached start) : call_(std::move(call)), start_(start) {}
 
   const protocol::Attached& start() const { return start_; }
   // An Output is valid until the next call. Nothing follows Exited.
   Task<Event> next();
 
  private:
-  std::unique_ptr<worker::GuestCall> call_;
-  StreamLimits::Slot slot_;
+  Call call_;
   protocol::Attached start_;
+};
+
+// A process's standard input. Each call returns once the process can read what it was given.
+class Input {
+ public:
+  explicit Input(Call call) : call_(std::move(call)) {}
+
+  Task<> write(std::string_view bytes);
+  Task<> end() { return call_->ask(protocol::Ok{}); }
+
+ private:
+  Call call_;
 };
 
 // Joins clients to the processes of guests.
 class Processes {
  public:
-  Processes(const Executor& executor, control::Sandboxes& sandboxes, control::Sessions& sessions,
-            worker::Worker& worker)
-      : sandboxes_(sandboxes), sessions_(sessions), worker_(worker), background_(executor) {}
+  Processes(const Executor& executor, Guests& guests, control::Sessions& sessions)
+      : guests_(guests), sessions_(sessions), background_(executor) {}
 
   // Starts the session's command, unless it has been started, and follows its output from `offset`.
   Task<Attachment> attach(const Session& session, uint64_t offset);
+  // The same with no session, for work of our own.
+  Task<Attachment> attach(Target target, protocol::Attach request);
+  Task<Input> open_input(Target target, std::string process_id);
 
-  Task<> stop() { return background_.stop(); }
+  // Those that run, by id; or the one named, whether it runs or has ended.
+  Task<std::vector<protocol::ProcessInfo>> list(Target target,
+                                                std::optional<std::string> process_id = {});
+  Task<> signal(Target target, std::string process_id, int64_t number);
+  Task<> resize(Target target, std::string process_id, TerminalSize size);
+  Task<> hang_up(Target target, std::string process_id);
+
+  // Off the caller's path, since nothing waits for it.
+  void note_attachment(const Session& session);
+  // Likewise: hangs up a terminal that no one can attach to any more.
+  void abandon(const Session& session);
+  Task<> stop();
 
  private:
-  control::Sandboxes& sandboxes_;
+  Task<> control(Target target, protocol::Control request);
+
+  Guests& guests_;
   control::Sessions& sessions_;
-  worker::Worker& worker_;
-  StreamLimits limits_;
   TaskGroup background_;
 };
 

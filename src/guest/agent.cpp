@@ -1,6 +1,9 @@
 #include "guest/agent.hpp"
 
 #include "base/socket.hpp"
+#include "guest/changes.hpp"
+#include "guest/file_service.hpp"
+#include "guest/heartbeats.hpp"
 #include "guest/process_table.hpp"
 #include "guest/sudo.hpp"
 
@@ -11,6 +14,40 @@ using protocol::Channel;
 
 constexpr size_t kMostCalls = 4096;
 constexpr Duration kHelloLimit = 30s;
+
+// A service may listen on either loopback address, or on the guest's own.
+Task<Stream> connect_to_service(uint16_t port) {
+  for (const char* ip : {"127.0.0.1", "::1", protocol::kGuestIp}) {
+    try {
+      if (port != protocol::kAgentPort) co_return co_await connect(Address::of_ip(ip, port));
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next address may do.
+    }
+  }
+  throw Error(Code::unavailable, "nothing in the sandbox listens on port ", port)
+      .with_errno(ECONNREFUSED);
+}
+
+Task<> dial(Channel& channel, protocol::Dial request) {
+  Stream service = co_await with_deadline(10s, "connecting", connect_to_service(request.port));
+  co_await channel.send(protocol::Ok{});
+  try {
+    co_await relay(channel.raw(), service);
+  } catch (const Error&) {
+    // A Failure would be taken for the service's own bytes, and a clean end for a complete stream.
+    set_reset_on_close(channel.stream().fd(), true);
+    set_reset_on_close(service.fd(), true);
+  }
+}
+
+// Hands a request to `service`, if it is one of `Requests`.
+template <class... Requests, class Service>
+std::optional<Task<>> offer(Service& service, Channel& channel, const protocol::Frame& frame) {
+  std::optional<Task<>> work;
+  ((frame.is<Requests>() ? (void)work.emplace(service.serve(channel, frame.as<Requests>()))
+                         : (void)0),
+   ...);
+  return work;
+}
 
 class Agent {
  public:
@@ -52,21 +89,27 @@ class Agent {
     const protocol::Frame request = co_await channel.receive();
     channel.stream().limit_reads(std::nullopt);
 
-    switch (request.type) {
-      case protocol::Attach::kType:
-        co_return co_await processes_.attach(channel, request.as<protocol::Attach>());
-      case protocol::Identity::kType:
-        become(request.as<protocol::Identity>());
-        break;
-      case protocol::Sync::kType:
-        ::sync();
-        break;
-      default:
-        throw Error(Code::failed_precondition,
-                    "this sandbox was started by an older SPACE, which lacks that call")
-            .with_errno(ENOSYS);
+    co_await dispatch(channel, request);
+  }
+
+  Task<> dispatch(Channel& channel, const protocol::Frame& request) {
+    using namespace protocol;
+    if (auto work = offer<Attach, Control, OpenInput, ListProcesses>(processes_, channel, request))
+      return std::move(*work);
+    if (auto work = offer<Stat, List, ReadFile, WriteFile, MakeFolder, Remove, Rename, Watch, Sync>(
+            files_, channel, request)) {
+      return std::move(*work);
     }
-    co_await channel.send(protocol::Ok{});
+    if (auto work = offer<TrackChanges, ListChanges>(changes_, channel, request))
+      return std::move(*work);
+    if (request.is<Dial>()) return dial(channel, request.as<Dial>());
+    if (!request.is<Identity>()) {
+      throw Error(Code::failed_precondition,
+                  "this sandbox was started by an older SPACE, which lacks that call")
+          .with_errno(ENOSYS);
+    }
+    become(request.as<Identity>());
+    return channel.send(Ok{});
   }
 
   Profile profile_;
@@ -75,6 +118,8 @@ class Agent {
   TaskGroup tasks_;
   System system_{profile_, workload_, reaper_, tasks_};
   ProcessTable processes_{system_};
+  FileService files_{profile_};
+  ChangeTracker changes_{profile_, tasks_};
 };
 
 }  // namespace

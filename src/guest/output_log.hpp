@@ -33,7 +33,7 @@ class OutputLog {
     std::list<uint64_t>::iterator position_;
   };
 
-  static constexpr size_t kChunkBytes = size_t{64} * 1024;
+  static constexpr size_t kChunkBytes = size_t{256} * 1024;
 
   void append(protocol::Source source, std::string_view data);
   // Drops the oldest output until at most `limit` bytes of memory are used, if readers allow.

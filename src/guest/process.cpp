@@ -2,13 +2,25 @@
 
 #include <sys/ioctl.h>
 #include <sys/wait.h>
-
-#include <array>
+#include <termios.h>
 
 namespace space::guest {
 
 using protocol::Cause;
 using protocol::Source;
+
+namespace {
+
+void set_window_size(int terminal, protocol::WindowSize size) {
+  const winsize window{size.rows, size.cols};
+  check(::ioctl(terminal, TIOCSWINSZ, &window), "resize the terminal");
+}
+
+Error no_input() {
+  return Error(Code::failed_precondition, "the process's input is closed").with_errno(EBADF);
+}
+
+}  // namespace
 
 std::shared_ptr<Process> Process::start(const System& system, const protocol::ProcessSpec& spec,
                                         std::function<void(OutputLog&)> output_grew) {
@@ -16,81 +28,195 @@ std::shared_ptr<Process> Process::start(const System& system, const protocol::Pr
   self->tree_ = system.workload.make_tree();
   try {
     self->launch(spec);
-  } catch (const Error&) {
+  } catch (...) {
     system.workload.retire_tree(self->tree_);
     throw;
   }
-  system.reaper.watch(self->pid_, [self](int status) { self->finish(status); });
-  for (const auto& outlet : self->outlets_) system.tasks.spawn("output", collect(self, outlet));
-  if (spec.timeout_us > 0) {
+  system.reaper.watch(self->pid(), [self](int status) { self->finish(status); });
+  for (const Outlet& outlet : self->outlets_) system.tasks.spawn("output", collect(self, outlet));
+  if (spec.timeout_us > 0)
     system.tasks.spawn("timeout", enforce_timeout(self, Duration{spec.timeout_us}));
-  }
   return self;
 }
 
 void Process::launch(const protocol::ProcessSpec& spec) {
   const User user = system_.profile.user(spec.user);
-  const fs::path home = fs::is_directory(user.home) ? user.home : "/";
+  const bool homeless = spec.cwd.empty() && !fs::is_directory(user.home);
+  info_ = {.argv = spec.argv, .cwd = homeless ? "/" : resolve(user, spec.cwd), .user = user.name};
+  std::vector<protocol::Variable> env = spec.env;
+  if (spec.terminal) env.insert(env.begin(), {"TERM", "xterm-256color"});
+  if (!spec.output_file.empty()) {
+    const ActingAs as_user{user};
+    output_file_ =
+        open_file(resolve(user, spec.output_file), O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK, 0666);
+  }
+
   const Fd membership = Workload::open_membership(tree_);
   Launch launch{.argv = spec.argv,
-                .env = system_.profile.environment(user, spec.env),
-                .cwd = spec.cwd.empty() ? home : home / spec.cwd,
-                .fds = {-1},
+                .env = system_.profile.environment(user, env),
+                .cwd = info_.cwd,
                 .cgroups = {membership.get()},
-                .user = user.credentials};
-  std::vector<Fd> child_ends;
-  for (const Source source : {Source::out, Source::err}) {
-    Pipe pipe = make_pipe();
-    // Opening /dev/stdout checks the pipe's owner.
-    check(::fchown(pipe.write.get(), user.credentials.uid, user.credentials.gid),
-          "hand over a pipe");
-    outlets_.push_back(std::make_shared<Outlet>(source, Stream{std::move(pipe.read)}));
-    launch.fds.push_back(pipe.write.get());
-    child_ends.push_back(std::move(pipe.write));
+                .user = user.credentials,
+                .stdin_is_terminal = spec.terminal.has_value()};
+  const std::vector<Fd> ends =
+      spec.terminal ? open_terminal(*spec.terminal) : open_pipes(spec.open_input);
+  for (const Fd& end : ends) {
+    // Opening /dev/stdout checks the owner.
+    if (end) check(::fchown(end.get(), user.credentials.uid, -1), "hand over a standard stream");
+    launch.fds.push_back(end.get());
   }
   memory_kills_at_start_ = system_.workload.memory_kills();
-  pid_ = spawn(launch);
+  info_.pid = spawn(launch);
+}
+
+std::vector<Fd> Process::open_pipes(bool with_input) {
+  std::vector<Fd> ends(1);
+  if (with_input) {
+    Pipe pipe = make_pipe();
+    input_ = std::make_shared<Stream>(std::move(pipe.write));
+    ends[0] = std::move(pipe.read);
+  }
+  for (const Source source : {Source::out, Source::err}) {
+    Pipe pipe = make_pipe();
+    // Fewer, larger reads. A pipe takes only the memory that it holds.
+    if (source == Source::out)
+      ::fcntl(pipe.read.get(), F_SETPIPE_SZ, static_cast<int>(OutputLog::kChunkBytes));
+    outlets_.push_back({source, std::make_shared<Stream>(std::move(pipe.read))});
+    ends.push_back(std::move(pipe.write));
+  }
+  return ends;
+}
+
+std::vector<Fd> Process::open_terminal(protocol::WindowSize size) {
+  Fd master = open_file("/dev/ptmx", O_RDWR | O_NOCTTY);
+  int locked = 0;
+  unsigned number = 0;
+  check(::ioctl(master.get(), TIOCSPTLCK, &locked), "unlock a terminal");
+  check(::ioctl(master.get(), TIOCGPTN, &number), "name a terminal");
+  set_window_size(master.get(), size);
+  std::vector<Fd> ends;
+  ends.push_back(open_file(cat("/dev/pts/", number), O_RDWR | O_NOCTTY));
+  // So that erasing a character erases all its bytes.
+  if (termios modes{}; ::tcgetattr(ends[0].get(), &modes) == 0) {
+    modes.c_iflag |= IUTF8;
+    ::tcsetattr(ends[0].get(), TCSANOW, &modes);
+  }
+  while (ends.size() < 3)
+    ends.emplace_back(check(::fcntl(ends[0].get(), F_DUPFD_CLOEXEC, 0), "share a terminal"));
+  has_terminal_ = true;
+  input_ = std::make_shared<Stream>(std::move(master));
+  outlets_.push_back({Source::out, input_});
+  return ends;
+}
+
+protocol::ProcessInfo Process::describe(const std::string& id) const {
+  protocol::ProcessInfo info = info_;
+  info.process_id = id;
+  return info;
+}
+
+Task<> Process::signal(int number) {
+  // The tree may have members even after the leader has gone. Its pid may be someone else's by
+  // then.
+  if (number == SIGKILL) {
+    killed_ = true;
+    co_await Workload::kill_tree(tree_);
+  } else if (!outcome()) {
+    ::kill(-pid(), number);
+  }
+}
+
+Task<> Process::write_input(std::string_view bytes) {
+  const std::shared_ptr<Stream> input = input_;
+  if (!input) throw no_input();
+  try {
+    co_await input->write(bytes);
+  } catch (...) {
+    if (input_ && Error::from().code() == Code::cancelled) throw;
+    throw no_input();
+  }
+}
+
+Task<> Process::end_input() {
+  if (!input_) co_return;
+  if (has_terminal_) co_return co_await write_input("\x04");  // Ctrl-D.
+  std::exchange(input_, nullptr)->close();
+}
+
+// Null once it has been hung up.
+Stream* Process::terminal() const {
+  if (!has_terminal_)
+    throw Error(Code::invalid_argument, "the process has no terminal").with_errno(EINVAL);
+  return input_.get();
+}
+
+void Process::resize(protocol::WindowSize size) {
+  if (terminal() == nullptr) return;
+  set_window_size(terminal()->fd(), size);
+  system_.workload.signal_for_terminal(tree_, pid(), SIGWINCH);
+}
+
+void Process::hang_up() {
+  if (terminal() == nullptr) return;
+  outlets_.clear();
+  std::exchange(input_, nullptr)->close();
+  for (const int number : {SIGHUP, SIGCONT})
+    system_.workload.signal_for_terminal(tree_, pid(), number);
 }
 
 // Goes on after the exit, discarding, so that a background child neither blocks nor gets SIGPIPE.
-Task<> Process::collect(std::shared_ptr<Process> self, std::shared_ptr<Outlet> outlet) {
-  do {
-    co_await outlet->stream.until_readable();
+Task<> Process::collect(std::shared_ptr<Process> self, Outlet outlet) {
+  for (std::optional<size_t> got; got != 0; got = self->read_once(outlet)) {
+    Task<> turn = got ? yield() : outlet.stream->until_readable();
+    co_await std::move(turn);
     co_await self->changed_.until(
-        [&] { return self->outcome_ || !self->log_.is_ahead_of_readers(); });
-  } while (self->read_once(*outlet) != 0);
+        [&] { return self->outcome() || !self->log_.is_ahead_of_readers(); });
+    if (outlet.stream->fd() < 0) co_return;
+  }
 }
 
-std::optional<size_t> Process::read_once(Outlet& outlet) {
-  static std::array<char, OutputLog::kChunkBytes> buffer;  // Shared: nothing here awaits.
-  const std::optional<size_t> got = outlet.stream.try_read(buffer);
-  if (got > 0 && !outcome_) {
-    log_.append(outlet.source, {buffer.data(), *got});
+std::optional<size_t> Process::read_once(const Outlet& outlet) {
+  // Shared, since nothing here awaits, and not zeroed, so that short output touches little of it.
+  static const auto buffer =
+      std::make_unique_for_overwrite<std::array<char, OutputLog::kChunkBytes>>();
+  const std::optional<size_t> got = outlet.stream->try_read(*buffer);
+  if (got > 0 && !outcome()) {
+    const std::string_view bytes{buffer->data(), *got};
+    log_.append(outlet.source, bytes);
+    copy_to_file(bytes);
     output_grew_(log_);
     changed_.notify_all();
   }
   return got;
 }
 
+void Process::copy_to_file(std::string_view bytes) {
+  try {
+    if (output_file_) write_all(output_file_.get(), bytes);
+  } catch (const Error& error) {
+    output_file_error_ = error.what();
+    output_file_ = Fd{};
+  }
+}
+
 Task<> Process::enforce_timeout(std::shared_ptr<Process> self, Duration timeout) {
-  Task<> exit = self->changed_.until([&] { return self->outcome_.has_value(); });
+  Task<> exit = self->changed_.until([&] { return self->outcome().has_value(); });
   if (co_await finishes_within(timeout, std::move(exit))) co_return;
   self->timed_out_ = true;
   co_await Workload::kill_tree(self->tree_);
 }
 
 void Process::finish(int wait_status) {
-  // All that the leader wrote is in the pipes by now. Take that much and no more: a child that
+  // All that the leader wrote is waiting by now. Take no more than a pipe can hold: a child that
   // lives on may never stop writing.
-  for (const auto& outlet : std::exchange(outlets_, {})) {
-    int waiting = 0;
-    ::ioctl(outlet->stream.fd(), FIONREAD, &waiting);
-    for (size_t taken = 0, got = 1; got > 0 && std::cmp_less(taken, waiting); taken += got) {
-      got = read_once(*outlet).value_or(0);
-    }
+  constexpr size_t kLargestPipe = kMiB;
+  for (const Outlet& outlet : std::exchange(outlets_, {})) {
+    for (size_t taken = 0, got = 1; got > 0 && taken < kLargestPipe; taken += got)
+      got = read_once(outlet).value_or(0);
   }
 
-  protocol::Exited outcome{.unix_time_us = now().time_since_epoch().count()};
+  protocol::Exited outcome{.unix_time_us = now().time_since_epoch().count(),
+                           .output_file_error = output_file_error_};
   if (WIFSIGNALED(wait_status)) {
     outcome.cause = Cause::signal;
     outcome.signal = static_cast<uint8_t>(WTERMSIG(wait_status));
@@ -102,8 +228,12 @@ void Process::finish(int wait_status) {
     if (system_.workload.memory_kills() > memory_kills_at_start_)
       outcome.cause = Cause::out_of_memory;
     if (timed_out_) outcome.cause = Cause::timeout;
+    if (killed_)
+      std::tie(outcome.cause, outcome.signal) = std::pair{Cause::signal, uint8_t{SIGKILL}};
   }
-  outcome_ = outcome;
+  info_.outcome = outcome;
+  output_file_ = Fd{};
+  if (input_) std::exchange(input_, nullptr)->close();
   system_.workload.retire_tree(tree_);
   changed_.notify_all();
 }

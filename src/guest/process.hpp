@@ -20,43 +20,62 @@ struct System {
 
 // One command, from its start until its record is dropped. It runs whether or not anyone follows
 // it.
-class Process : public std::enable_shared_from_this<Process> {
+class Process {
  public:
   // `output_grew` is called after each addition to the log, so that its owner can trim it.
   static std::shared_ptr<Process> start(const System& system, const protocol::ProcessSpec& spec,
                                         std::function<void(OutputLog&)> output_grew);
 
-  pid_t pid() const { return pid_; }
+  pid_t pid() const { return info_.pid; }
   OutputLog& log() { return log_; }
   // Set once the leader has ended and all that it wrote is in the log.
-  const std::optional<protocol::Exited>& outcome() const { return outcome_; }
+  const std::optional<protocol::Exited>& outcome() const { return info_.outcome; }
   // Signalled on new output and on exit. Readers signal it when they have moved on or left.
   Notifier& changed() { return changed_; }
+  protocol::ProcessInfo describe(const std::string& id) const;
+
+  Task<> signal(int number);
+  // Waits while the process is not reading.
+  Task<> write_input(std::string_view bytes);
+  Task<> end_input();
+  // These two throw unless it has a terminal.
+  void resize(protocol::WindowSize size);
+  void hang_up();
 
  private:
   struct Outlet {
     protocol::Source source;
-    Stream stream;
+    std::shared_ptr<Stream> stream;
   };
 
   Process(const System& system, std::function<void(OutputLog&)> output_grew)
       : system_(system), output_grew_(std::move(output_grew)) {}
 
   void launch(const protocol::ProcessSpec& spec);
-  static Task<> collect(std::shared_ptr<Process> self, std::shared_ptr<Outlet> outlet);
+  // Each returns the child's ends, in order.
+  std::vector<Fd> open_pipes(bool with_input);
+  std::vector<Fd> open_terminal(protocol::WindowSize size);
+  Stream* terminal() const;
+
+  static Task<> collect(std::shared_ptr<Process> self, Outlet outlet);
   static Task<> enforce_timeout(std::shared_ptr<Process> self, Duration timeout);
-  std::optional<size_t> read_once(Outlet& outlet);
+  std::optional<size_t> read_once(const Outlet& outlet);
+  void copy_to_file(std::string_view bytes);
   void finish(int wait_status);
 
   System system_;
   std::function<void(OutputLog&)> output_grew_;
-  pid_t pid_ = 0;
+  protocol::ProcessInfo info_;
   fs::path tree_;
   int64_t memory_kills_at_start_ = 0;
   bool timed_out_ = false;
-  std::vector<std::shared_ptr<Outlet>> outlets_;
+  bool killed_ = false;
+  bool has_terminal_ = false;
+  std::shared_ptr<Stream> input_;  // With a terminal, the same stream as the one outlet.
+  std::vector<Outlet> outlets_;
   OutputLog log_;
-  std::optional<protocol::Exited> outcome_;
+  Fd output_file_;
+  std::string output_file_error_;
   Notifier changed_;
 };
 

@@ -5,13 +5,13 @@
 #include <algorithm>
 
 #include "base/defer.hpp"
+#include "guest/heartbeats.hpp"
 
 namespace space::guest {
 namespace {
 
 constexpr size_t kMostRecords = 128;
 constexpr Duration kRecordLifetime = 15min;
-constexpr size_t kOutputPerProcess = 4 * kMiB;
 
 size_t default_output_budget() {
   struct sysinfo system{};
@@ -40,18 +40,52 @@ Task<> send_output(protocol::Channel& channel, Process& process, OutputLog::Read
 }  // namespace
 
 ProcessTable::ProcessTable(const System& system)
-    : system_(system), output_budget_(default_output_budget()) {}
+    : system_(system), least_budget_(default_output_budget()) {}
 
-Task<> ProcessTable::attach(protocol::Channel& channel, protocol::Attach request) {
-  std::shared_ptr<Process> process = find(request.process_id);
-  if (!process && request.spec) process = start(request.process_id, *request.spec);
-  if (!process)
-    throw Error(Code::not_found, "the process is no longer on record").with_errno(ESRCH);
+Task<> ProcessTable::serve(protocol::Channel& channel, protocol::Attach request) {
+  const std::string& id = request.process_id;
+  const std::shared_ptr<Process> process =
+      request.spec && !find(id) ? start(id, *request.spec) : require(id);
 
   const Defer release_writer{[&] { process->changed().notify_all(); }};
   OutputLog::Reader reader{process->log(), request.offset};
   co_await channel.send(protocol::Attached{process->pid(), reader.offset()});
   co_await race(send_output(channel, *process, reader), channel.stream().until_peer_closes());
+}
+
+Task<> ProcessTable::serve(protocol::Channel& channel, protocol::Control request) {
+  const std::shared_ptr<Process> process = require(request.process_id);
+  if (request.action == protocol::Action::signal) co_await process->signal(request.signal);
+  if (request.action == protocol::Action::resize) process->resize(request.size);
+  if (request.action == protocol::Action::hang_up) process->hang_up();
+  co_await channel.send(protocol::Ok{});
+}
+
+Task<> ProcessTable::serve(protocol::Channel& channel, protocol::OpenInput request) {
+  const std::shared_ptr<Process> process = require(request.process_id);
+  for (;;) {
+    const protocol::Frame frame = co_await channel.receive();
+    Task<> work = frame.is<protocol::Ok>() ? process->end_input()
+                                           : process->write_input(frame.as<protocol::Data>().bytes);
+    co_await with_heartbeats(channel, std::move(work));
+    co_await channel.send(protocol::Ok{});
+  }
+}
+
+Task<> ProcessTable::serve(protocol::Channel& channel, protocol::ListProcesses request) {
+  if (request.process_id) require(*request.process_id);
+  for (const auto& [id, process] : std::list{entries_}) {
+    if (request.process_id ? id != request.process_id : process->outcome().has_value()) continue;
+    co_await channel.send(process->describe(id));
+  }
+  co_await channel.send(protocol::Ok{});
+}
+
+std::shared_ptr<Process> ProcessTable::require(const std::string& id) {
+  if (auto process = find(id)) return process;
+  throw Error(Code::not_found, "process ", quote(id),
+              " has not been started, or is no longer on record")
+      .with_errno(ESRCH);
 }
 
 std::shared_ptr<Process> ProcessTable::find(const std::string& id) {
@@ -80,17 +114,19 @@ std::shared_ptr<Process> ProcessTable::start(const std::string& id,
 }
 
 void ProcessTable::keep_within_budget(OutputLog& grown) {
-  grown.trim(kOutputPerProcess);
+  const size_t per_process = system_.profile.output_bytes_per_process();
+  const size_t budget = std::max(least_budget_, per_process);
+  grown.trim(per_process);
   size_t used = 0;
   for (const Entry& entry : entries_) used += entry.process->log().memory();
   // Finished commands give way first, and the oldest first among them.
   for (const bool finished : {true, false}) {
     for (const Entry& entry : entries_) {
-      if (used <= output_budget_) return;
+      if (used <= budget) return;
       if (entry.process->outcome().has_value() != finished) continue;
       OutputLog& log = entry.process->log();
       const size_t before = log.memory();
-      log.trim(before - std::min(before, used - output_budget_));
+      log.trim(before - std::min(before, used - budget));
       used -= before - log.memory();
     }
   }

@@ -12,7 +12,10 @@ class ProcessTable {
  public:
   explicit ProcessTable(const System& system);
 
-  Task<> attach(protocol::Channel& channel, protocol::Attach request);
+  Task<> serve(protocol::Channel& channel, protocol::Attach request);
+  Task<> serve(protocol::Channel& channel, protocol::Control request);
+  Task<> serve(protocol::Channel& channel, protocol::OpenInput request);
+  Task<> serve(protocol::Channel& channel, protocol::ListProcesses request);
 
  private:
   struct Entry {
@@ -21,11 +24,12 @@ class ProcessTable {
   };
 
   std::shared_ptr<Process> find(const std::string& id);
+  std::shared_ptr<Process> require(const std::string& id);
   std::shared_ptr<Process> start(const std::string& id, const protocol::ProcessSpec& spec);
   void keep_within_budget(OutputLog& grown);
 
   System system_;
-  size_t output_budget_;
+  size_t least_budget_;
   std::list<Entry> entries_;  // Oldest first.
 };
 

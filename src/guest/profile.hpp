@@ -11,6 +11,7 @@ class Profile {
   // Takes on the identity: its clock, host name, user and environment.
   void become(protocol::Identity identity);
 
+  size_t output_bytes_per_process() const { return identity_.output_bytes_per_process; }
   bool accepts(std::string_view secret) const;
   // The named user, or the sandbox's own if `name` is empty.
   User user(const std::string& name) const;

@@ -2,6 +2,7 @@
 
 #include <grp.h>
 #include <pwd.h>
+#include <sys/syscall.h>
 
 #include <cstdio>
 #include <memory>
@@ -28,7 +29,29 @@ std::vector<gid_t> groups_of(const std::string& name, gid_t primary) {
   return groups;
 }
 
+// Raw calls, because the C library's change every thread. gVisor has no setfsuid.
+bool act_as(const Credentials& user) {
+  return ::syscall(SYS_setresuid, -1, 0, -1) == 0 &&
+         ::syscall(SYS_setgroups, user.groups.size(), user.groups.data()) == 0 &&
+         ::syscall(SYS_setresgid, -1, user.gid, -1) == 0 &&
+         ::syscall(SYS_setresuid, -1, user.uid, -1) == 0;
+}
+
 }  // namespace
+
+ActingAs::ActingAs(const User& user) {
+  if (act_as(user.credentials)) return;
+  const int number = errno;
+  act_as({});
+  throw Error::from_errno(number, "act as " + user.name);
+}
+
+ActingAs::~ActingAs() { act_as({}); }
+
+fs::path resolve(const User& user, const std::string& path) {
+  const fs::path whole = (fs::path{"/"} / user.home / path).lexically_normal();
+  return whole.has_filename() ? whole : whole.parent_path();
+}
 
 User find_user(const std::string& name) {
   const auto uid = name == "root" ? 0 : parse_number<uid_t>(name);

@@ -13,6 +13,18 @@ struct User {
   Credentials credentials;
 };
 
+// Gives this thread alone a user's access to files, for the length of a scope.
+class ActingAs {
+ public:
+  explicit ActingAs(const User& user);
+  ActingAs(const ActingAs&) = delete;
+  ActingAs& operator=(const ActingAs&) = delete;
+  ~ActingAs();
+};
+
+// An absolute path with no "..", where a relative or empty one starts at the user's home.
+fs::path resolve(const User& user, const std::string& path);
+
 // By name or number, from the image's own files. Root and bare numbers work without an entry.
 User find_user(const std::string& name);
 

@@ -146,6 +146,13 @@ Task<> Workload::kill_tree(fs::path tree) {
   }
 }
 
+void Workload::signal_for_terminal(const fs::path& tree, pid_t leader, int signal) const {
+  if (kernel_ != Kernel::gvisor) return;
+  for (const pid_t pid : members_of(tree)) {
+    if (::getsid(pid) == leader) ::kill(pid, signal);
+  }
+}
+
 void Workload::retire_tree(const fs::path& tree) {
   retired_.insert(tree);
   std::erase_if(retired_, [this](const fs::path& old) {

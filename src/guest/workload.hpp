@@ -29,6 +29,9 @@ class Workload {
   // For Launch::cgroups.
   static Fd open_membership(const fs::path& tree);
   static Task<> kill_tree(fs::path tree);
+  // What gVisor leaves undone when a terminal changes: signals every process of the tree that is
+  // in the session of `leader`.
+  void signal_for_terminal(const fs::path& tree, pid_t leader, int signal) const;
   // Removes the tree, now or once its last process has gone.
   void retire_tree(const fs::path& tree);
 

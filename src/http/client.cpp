@@ -10,7 +10,6 @@ namespace space::http {
 namespace {
 
 constexpr Duration kConnectLimit = 10s;
-constexpr size_t kLargestResponse = 64 * kMiB;
 
 std::vector<Address> resolve(const std::string& host, const std::string& port) {
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
@@ -53,20 +52,16 @@ Task<std::unique_ptr<Client>> Client::connect_to(std::string url) {
   co_return client;
 }
 
-Task<Response> Client::begin(Request request) {
+Task<> Client::send_head(Request request) {
   request.headers.add("host", host_);
-  if (request.method != "GET") request.headers.add("content-length", cat(request.body.size()));
-  std::string head = cat(request.method, ' ', prefix_, request.target, " HTTP/1.1\r\n");
-  request.headers.serialize(head);
-  head += "\r\n";
-  co_await stream_.write(head, request.body);
-  co_return co_await reader_.read_response();
+  request.target.insert(0, prefix_);
+  co_await stream_.write(request_head(request), request.body);
 }
 
-Task<Response> Client::fetch(Request request) {
-  Response response = co_await begin(std::move(request));
-  response.body = co_await reader_.read_body(kLargestResponse);
-  co_return response;
+Task<Response> Client::begin(Request request) {
+  if (request.method != "GET") request.headers.add("content-length", cat(request.body.size()));
+  co_await send_head(std::move(request));
+  co_return co_await reader_.read_response();
 }
 
 }  // namespace space::http

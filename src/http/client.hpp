@@ -14,8 +14,11 @@ class Client {
 
   // Returns once the head has come. The body is then read from `reader()`.
   Task<Response> begin(Request request);
-  // Returns the whole response.
-  Task<Response> fetch(Request request);
+  // Sends the head alone, for a caller that writes the body, with framing that it has put in the
+  // head.
+  Task<> send_head(Request request);
+  const std::string& host() const { return host_; }
+  const std::string& prefix() const { return prefix_; }
 
   Reader& reader() { return reader_; }
   Stream& stream() { return stream_; }

@@ -30,6 +30,12 @@ void Headers::serialize(std::string& out) const {
   }
 }
 
+std::string request_head(const Request& request) {
+  std::string head = cat(request.method, ' ', request.target, " HTTP/1.1\r\n");
+  request.headers.serialize(head);
+  return head + "\r\n";
+}
+
 Response json_response(int status, const json::value& body) {
   return {status, {{"content-type", "application/json"}}, to_text(body)};
 }
@@ -38,8 +44,31 @@ Response text_response(int status, std::string body) {
   return {status, {{"content-type", "text/plain; charset=utf-8"}}, std::move(body)};
 }
 
+Task<> write_chunk(Stream& stream, std::string_view data) {
+  std::array<char, 16> digits{};
+  const std::string_view size{digits.begin(),
+                              std::to_chars(digits.begin(), digits.end(), data.size(), 16).ptr};
+  co_await stream.write(cat(size, "\r\n"), data, "\r\n");
+}
+
+std::string percent_encode(std::string_view text) {
+  std::string encoded;
+  for (const char& c : text) {
+    const std::string_view one{&c, 1};
+    encoded += is_alphanumeric_or(one, "-._~/") ? std::string{one} : '%' + to_hex(one);
+  }
+  return encoded;
+}
+
 Target Target::parse(std::string_view text) {
-  const auto url = boost::urls::parse_origin_form(text);
+  // Browsers send these as they are, though the standard does not allow them.
+  std::string strict;
+  for (const char& c : text) {
+    strict += std::string_view{"[]{}|^`\"<>\\"}.find(c) == std::string_view::npos
+                  ? std::string(1, c)
+                  : '%' + to_hex({&c, 1});
+  }
+  const auto url = boost::urls::parse_origin_form(strict);
   if (!url) throw Error(Code::invalid_argument, "the request target is not a valid path and query");
   Target target;
   for (std::string segment : url->segments()) target.segments.push_back(std::move(segment));

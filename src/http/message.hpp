@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/json.hpp"
+#include "base/stream.hpp"
 
 namespace space::http {
 
@@ -19,6 +20,9 @@ class Headers {
 
   void add(std::string name, std::string value) {
     fields_.emplace_back(std::move(name), std::move(value));
+  }
+  void remove(std::string_view name) {
+    std::erase_if(fields_, [name](const Field& field) { return field.first == name; });
   }
   // The first field of that name.
   std::optional<std::string_view> get(std::string_view name) const;
@@ -47,8 +51,14 @@ struct Response {
   std::string body;
 };
 
+std::string request_head(const Request& request);
 Response json_response(int status, const json::value& body);
 Response text_response(int status, std::string body);
+
+// One piece of a chunked body. An empty one ends the body.
+Task<> write_chunk(Stream& stream, std::string_view data);
+// For use as a value in a query.
+std::string percent_encode(std::string_view text);
 
 // A request's target, decoded.
 struct Target {

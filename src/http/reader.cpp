@@ -35,7 +35,8 @@ class Reader::Parser {
 template <bool kIsRequest>
 class Reader::ParserFor final : public Parser, private beast::basic_parser<kIsRequest> {
  public:
-  ParserFor() {
+  explicit ParserFor(bool has_no_body = false) {
+    this->skip(has_no_body);
     this->header_limit(kMostHeaderBytes);
     this->body_limit(std::numeric_limits<uint64_t>::max());  // Each caller has its own.
   }
@@ -112,8 +113,8 @@ Task<std::optional<Request>> Reader::read_request() {
   co_return std::move(parser_->head);
 }
 
-Task<Response> Reader::read_response() {
-  parser_ = std::make_unique<ParserFor<false>>();
+Task<Response> Reader::read_response(bool to_head_request) {
+  parser_ = std::make_unique<ParserFor<false>>(to_head_request);
   while (!parser_->head_done) {
     if (!co_await advance()) throw Error(Code::unavailable, "the connection closed with no answer");
   }

@@ -18,7 +18,9 @@ class Reader {
 
   // Each reads up to the body. Empty if the peer closed the stream between requests.
   Task<std::optional<Request>> read_request();
-  Task<Response> read_response();
+  Task<Response> read_response(bool to_head_request = false);
+  // For when what follows the message is no longer HTTP.
+  void give_back() { buffer_.give_back(stream_); }
 
   // The next piece of the body, valid until the next call. Empty at its end.
   Task<std::string_view> read_some();

@@ -5,9 +5,11 @@ namespace {
 
 bool matches(const std::vector<std::string>& pattern, Exchange& exchange) {
   const std::vector<std::string>& path = exchange.target.segments;
-  if (pattern.size() != path.size()) return false;
+  const bool open_ended = pattern.back() == "*";
+  const size_t fixed = pattern.size() - (open_ended ? 1 : 0);
+  if (open_ended ? path.size() < fixed : path.size() != fixed) return false;
   exchange.parameters.clear();
-  for (size_t i = 0; i < path.size(); ++i) {
+  for (size_t i = 0; i < fixed; ++i) {
     const std::string_view part = pattern[i];
     if (!part.starts_with('{')) {
       if (part != path[i]) return false;
@@ -34,7 +36,8 @@ Task<> Router::dispatch(Exchange& exchange) const {
   std::vector<std::string> allowed;
   for (const Route& route : routes_) {
     if (!matches(route.segments, exchange)) continue;
-    if (route.method == method || (route.method == "GET" && method == "HEAD"))
+    if (route.method == method || route.method == "*" ||
+        (route.method == "GET" && method == "HEAD"))
       return route.handler(exchange);
     if (std::ranges::find(allowed, route.method) == allowed.end()) allowed.push_back(route.method);
   }

@@ -1,5 +1,6 @@
 #include "http/server.hpp"
 
+#include "base/defer.hpp"
 #include "base/log.hpp"
 
 namespace space::http {
@@ -10,14 +11,6 @@ constexpr Duration kHeadLimit = 75s;  // Includes the idle time before it. Above
 constexpr Duration kBodyLimit = 120s;
 constexpr Duration kStallLimit = 30s;  // For a client that takes nothing that we send.
 constexpr Duration kLingerLimit = 5s;
-
-// Closing with unread input resets the connection, and the client might never see our answer.
-Task<> discard_input(Stream& stream) {
-  stream.shutdown_write();
-  std::string buffer(16 * kKiB, '\0');
-  while (co_await stream.read_some(buffer) > 0) {
-  }
-}
 
 // False if there was no request to answer.
 Task<bool> read_and_handle(Reader& reader, Exchange& exchange, const Service& service) {
@@ -72,11 +65,28 @@ std::optional<std::string_view> Exchange::query(std::string_view name) const {
   return found->second;
 }
 
-Task<std::string> Exchange::read_body(size_t limit) {
-  if (request.headers.lists("expect", "100-continue") && reader_.declared_length() <= limit) {
+Task<> Exchange::invite_body() {
+  if (!std::exchange(invited_, true) && request.headers.lists("expect", "100-continue")) {
     co_await stream_.write("HTTP/1.1 100 Continue\r\n\r\n");
   }
+}
+
+Task<std::string> Exchange::read_body(size_t limit) {
+  if (reader_.declared_length() <= limit) co_await invite_body();
   co_return co_await with_deadline(kBodyLimit, "sending the body", reader_.read_body(limit));
+}
+
+Task<std::string_view> Exchange::read_some() {
+  co_await invite_body();
+  stream_.limit_reads(kBodyLimit);
+  const Defer unlimit{[this] { stream_.limit_reads(std::nullopt); }};
+  co_return co_await reader_.read_some();
+}
+
+Stream& Exchange::take_over() {
+  phase_ = Phase::answered;
+  reader_.give_back();
+  return stream_;
 }
 
 std::string Exchange::serialize_head(const Response& response, std::string_view framing) {
@@ -96,20 +106,26 @@ Task<> Exchange::respond(Response response) {
 }
 
 Task<> Exchange::begin_stream(Response head) {
-  const std::string text =
-      serialize_head(head, reader_.is_version_1_1() ? "transfer-encoding: chunked\r\n" : "");
+  const bool has_no_body = head.status == 204 || head.status == 304;
+  chunked_ = reader_.is_version_1_1() && !head.headers.get("content-length") && !has_no_body;
+  const std::string text = serialize_head(head, chunked_ ? "transfer-encoding: chunked\r\n" : "");
   phase_ = Phase::streaming;
+  // Such an answer is complete with its head, and the connection ends with it.
+  if (request.method == "HEAD") {
+    co_await stream_.write(std::string_view{text}.substr(0, text.size() - 2),
+                           keep_alive_ ? "connection: close\r\n" : "", "\r\n");
+    throw Error(Code::cancelled, "only the head was wanted");
+  }
   co_await stream_.write(text);
-  if (request.method == "HEAD") throw Error(Code::cancelled, "only the head was wanted");
 }
 
 Task<> Exchange::write(std::string_view data) {
   if (data.empty()) co_return;  // An empty chunk would end the stream.
-  if (!reader_.is_version_1_1()) co_return co_await stream_.write(data);
-  std::array<char, 16> size{};
-  outgoing_.assign(size.begin(), std::to_chars(size.begin(), size.end(), data.size(), 16).ptr);
-  outgoing_.append("\r\n").append(data);
-  co_await stream_.write(outgoing_, "\r\n");
+  if (std::exchange(writing_, true))
+    throw Error(Code::unavailable, "the stream was cut in the middle of a write");
+  Task<> written = chunked_ ? write_chunk(stream_, data) : stream_.write(data);
+  co_await std::move(written);
+  writing_ = false;
 }
 
 Task<> Exchange::while_connected(Task<> work) {
@@ -117,7 +133,8 @@ Task<> Exchange::while_connected(Task<> work) {
 }
 
 Task<bool> Exchange::finish() {
-  if (phase_ == Phase::streaming && reader_.is_version_1_1()) co_await stream_.write("0\r\n\r\n");
+  if (writing_) co_return false;
+  if (chunked_) co_await write_chunk(stream_, {});
   co_return keep_alive_;
 }
 

@@ -26,8 +26,16 @@ class Exchange {
   // Throws Code::too_large past `limit`.
   Task<std::string> read_body(size_t limit);
 
+  // The next piece of a body of any size, valid until the next call. Empty at its end.
+  Task<std::string_view> read_some();
+  bool has_body() const { return !reader_.at_end(); }  // That is still to be read.
+
   Task<> respond(Response response);
+  // The body is chunked, unless `head` gives its length.
   Task<> begin_stream(Response head);
+  // For another protocol. The caller writes the head, and the connection ends with the handler.
+  Stream& take_over();
+  std::string peer_ip() const { return Address::of_peer(stream_.fd()).ip(); }
   Task<> write(std::string_view data);
   // Runs `work` until it ends or the client goes away.
   Task<> while_connected(Task<> work);
@@ -39,13 +47,16 @@ class Exchange {
  private:
   enum class Phase : uint8_t { reading, streaming, answered };
 
+  Task<> invite_body();
   std::string serialize_head(const Response& response, std::string_view framing);
 
   Stream& stream_;
   Reader& reader_;
   Phase phase_ = Phase::reading;
   bool keep_alive_ = false;
-  std::string outgoing_;
+  bool chunked_ = false;
+  bool writing_ = false;  // Stays set if a write is cancelled, after which nothing can follow it.
+  bool invited_ = false;
 };
 
 using Handler = std::function<Task<>(Exchange&)>;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "base/id.hpp"
 
 namespace space {
@@ -12,6 +14,8 @@ struct OperationTag {
 };
 struct SessionTag {
   static constexpr std::string_view kPrefix = "proc_", kName = "session";
+  static constexpr std::array<std::string_view, 4> kOtherPrefixes{"term_", "watch_", "port_",
+                                                                  "proto_"};
 };
 struct OrgTag {
   static constexpr std::string_view kPrefix{}, kName = "organisation";

@@ -7,7 +7,7 @@ namespace space {
 BOOST_DESCRIBE_ENUM(Code, invalid_argument, wrong_shape, wrong_method, wrong_media_type, too_large,
                     unauthorized, forbidden, not_found, conflict, idempotency_conflict,
                     failed_precondition, rate_limited, no_capacity, not_ready, unavailable,
-                    deadline, cancelled, internal)
+                    bad_upstream, deadline, cancelled, internal)
 
 BOOST_DEFINE_FIXED_ENUM_CLASS(OperationKind, uint8_t, create_sandbox, delete_sandbox)
 BOOST_DEFINE_FIXED_ENUM_CLASS(OperationState, uint8_t, queued, running, succeeded, failed, canceled,

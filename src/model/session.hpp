@@ -4,28 +4,58 @@
 
 namespace space {
 
+struct TerminalSize {
+  int64_t cols = 80;
+  int64_t rows = 24;
+};
+BOOST_DESCRIBE_STRUCT(TerminalSize, (), (cols, rows))
+
 struct CommandSpec {
   std::vector<std::string> argv;
   std::optional<std::string> cwd;
   Environment env;
   std::optional<std::string> user;
   std::optional<Duration> timeout;
+  bool open_input = false;
+  std::optional<TerminalSize> terminal;
+  std::optional<std::string> output_file;
 };
-BOOST_DESCRIBE_STRUCT(CommandSpec, (), (argv, cwd, env, user, timeout))
+BOOST_DESCRIBE_STRUCT(CommandSpec, (),
+                      (argv, cwd, env, user, timeout, open_input, terminal, output_file))
 
-// Throws an error that names the field, if one is past its limit.
+BOOST_DEFINE_FIXED_ENUM_CLASS(SessionKind, uint8_t, process, terminal, file_watch, port, protocol)
+BOOST_DEFINE_FIXED_ENUM_CLASS(PortProtocol, uint8_t, http, tcp, cdp)
+
+// What a session leads to: a command, a port or a path, as its kind has it.
+struct SessionSpec {
+  std::optional<CommandSpec> command;
+  std::optional<int64_t> port;
+  std::optional<PortProtocol> protocol;
+  std::optional<std::string> path;
+  bool recursive = false;
+  Duration token_lifetime = 5min;
+};
+BOOST_DESCRIBE_STRUCT(SessionSpec, (), (command, port, protocol, path, recursive, token_lifetime))
+
+// Each throws an error that names the field, if one is past its limit.
+void validate(const TerminalSize& size);
 void validate(const CommandSpec& spec);
+void validate(const SessionSpec& spec);
 
-// `open` means that its process has started, and so must never be started again.
-BOOST_DEFINE_FIXED_ENUM_CLASS(SessionState, uint8_t, pending, open)
+// `open` means that it has been attached, so its process must never be started again.
+BOOST_DEFINE_FIXED_ENUM_CLASS(SessionState, uint8_t, pending, open, revoked)
 
-// The right to attach to one command. Making it runs nothing; the first attachment does.
+constexpr Duration kSessionLifetime = 24h;
+
+// The right to attach to one thing in a sandbox. Making it runs nothing; the first attachment does.
 struct Session {
   SessionId id;
   OrgId org_id;
   SandboxId sandbox_id;
+  SessionKind kind = SessionKind::process;
+  SessionSpec spec;
   SessionState state = SessionState::pending;
-  CommandSpec command;
+  int64_t attachments = 0;
   std::string token_hash;
   Time token_expires_at;
   Time created_at;
@@ -33,7 +63,22 @@ struct Session {
   Time expires_at;
 };
 BOOST_DESCRIBE_STRUCT(Session, (),
-                      (id, org_id, sandbox_id, state, command, token_hash, token_expires_at,
-                       created_at, updated_at, expires_at))
+                      (id, org_id, sandbox_id, kind, spec, state, attachments, token_hash,
+                       token_expires_at, created_at, updated_at, expires_at))
+
+SessionId new_session_id(SessionKind kind);
+
+BOOST_DEFINE_FIXED_ENUM_CLASS(Visibility, uint8_t, by_token, to_anyone)
+
+// A port of a sandbox that can be reached from outside, or once could.
+struct Exposure {
+  SandboxId sandbox_id;
+  int64_t port = 0;
+  Visibility visibility = Visibility::by_token;
+  bool is_open = false;
+  Time created_at;
+  Time updated_at;
+};
+BOOST_DESCRIBE_STRUCT(Exposure, (), (sandbox_id, port, visibility, is_open, created_at, updated_at))
 
 }  // namespace space

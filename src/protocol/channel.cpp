@@ -27,6 +27,12 @@ Code code_for(int error_number) {
     case EXDEV:
     case ELOOP:
     case ENOSYS:
+    case EBUSY:
+    case ETXTBSY:
+    case EFBIG:
+    case EBADF:
+    case EMFILE:
+    case ECONNREFUSED:
       return Code::failed_precondition;
     case EAGAIN:
       return Code::rate_limited;
@@ -49,6 +55,19 @@ Error Frame::unexpected() const {
 Task<> Channel::flush() {
   co_await stream_.write(outgoing_);
   outgoing_.clear();
+}
+
+Task<> Channel::send_data(std::string_view bytes) {
+  encode(outgoing_, static_cast<uint32_t>(sizeof(uint32_t) + bytes.size()));
+  encode(outgoing_, Data::kType);
+  encode(outgoing_, static_cast<uint32_t>(bytes.size()));
+  co_await stream_.write(outgoing_, bytes);
+  outgoing_.clear();
+}
+
+Stream& Channel::raw() {
+  incoming_.give_back(stream_);
+  return stream_;
 }
 
 Task<Frame> Channel::receive() {
@@ -83,6 +102,7 @@ Task<> report_failure(Channel& channel, Task<> work) {
   }
   try {
     co_await channel.send(failure);
+    co_await finishes_within(30s, discard_input(channel.stream()));
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a peer that has gone needs no answer.
   }
 }

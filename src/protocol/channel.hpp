@@ -2,6 +2,7 @@
 
 #include "base/stream.hpp"
 #include "protocol/codec.hpp"
+#include "protocol/file_messages.hpp"
 #include "protocol/messages.hpp"
 
 namespace space::protocol {
@@ -56,6 +57,8 @@ class Channel {
     return flush();
   }
 
+  // Sends a Data without copying its bytes, which must last until this ends.
+  Task<> send_data(std::string_view bytes);
   Task<> flush();
   // Throws Code::unavailable if the peer has closed the stream or breaks the framing.
   Task<Frame> receive();
@@ -67,6 +70,8 @@ class Channel {
   }
 
   Stream& stream() { return stream_; }
+  // The stream, for when what follows is no longer frames.
+  Stream& raw();
 
  private:
   Stream stream_;

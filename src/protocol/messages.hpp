@@ -61,11 +61,17 @@ struct Identity {
   std::string user;
   std::vector<Variable> env;
   uint32_t process_limit = 0;
+  uint64_t output_bytes_per_process = 0;
 };
 
 // Flushes the guest's file systems. Answered by Ok.
 struct Sync {
   static constexpr uint8_t kType = 6;
+};
+
+struct WindowSize {
+  uint16_t cols = 0;
+  uint16_t rows = 0;
 };
 
 struct ProcessSpec {
@@ -74,6 +80,9 @@ struct ProcessSpec {
   std::string cwd;   // Empty: the user's home.
   std::string user;  // Empty: the sandbox's user.
   int64_t timeout_us = 0;
+  bool open_input = false;
+  std::optional<WindowSize> terminal;
+  std::string output_file;  // Gets a copy of all output.
 };
 
 // Follows a process, first starting it if there is a spec and the id is new. Answered by Attached,
@@ -100,7 +109,8 @@ struct Output {
   std::string_view data;
 };
 
-enum class Cause : uint8_t { exit, signal, timeout, out_of_memory };
+// The last is the host's own conclusion: no guest sends it.
+enum class Cause : uint8_t { exit, signal, timeout, out_of_memory, sandbox_stopped };
 
 struct Exited {
   static constexpr uint8_t kType = 10;
@@ -108,6 +118,54 @@ struct Exited {
   uint8_t exit_code = 0;  // Meaningful if there is no signal.
   uint8_t signal = 0;
   int64_t unix_time_us = 0;
+  std::string output_file_error;  // Why that file is not complete.
+};
+
+enum class Action : uint8_t { signal, resize, hang_up };
+
+// Answered by Ok. SIGKILL goes to the whole tree, and any other signal to the process's group.
+struct Control {
+  static constexpr uint8_t kType = 11;
+  std::string process_id;
+  Action action = Action::signal;
+  int32_t signal = 0;
+  WindowSize size;
+};
+
+// Then any number of Data, and perhaps an Ok to end the input. Each is answered by Ok once the
+// process can read it.
+struct OpenInput {
+  static constexpr uint8_t kType = 12;
+  std::string process_id;
+};
+
+constexpr size_t kDataBytes = size_t{512} * 1024;  // What a sender puts in one Data, at most.
+
+struct Data {
+  static constexpr uint8_t kType = 13;
+  std::string_view bytes;
+};
+
+// Answered by a ProcessInfo for the one named, or for each that runs, then Ok.
+struct ListProcesses {
+  static constexpr uint8_t kType = 14;
+  std::optional<std::string> process_id;
+};
+
+struct ProcessInfo {
+  static constexpr uint8_t kType = 15;
+  std::string process_id;
+  int32_t pid = 0;
+  std::vector<std::string> argv;
+  std::string cwd;
+  std::string user;
+  std::optional<Exited> outcome;
+};
+
+// Answered by Ok, after which the connection is the raw bytes of one to that port of the guest.
+struct Dial {
+  static constexpr uint8_t kType = 16;
+  uint16_t port = 0;
 };
 
 }  // namespace space::protocol

@@ -58,6 +58,8 @@ class Runtime {
   virtual ~Runtime() = default;
 
   virtual Traits traits() const = 0;
+  // Throws, naming the fix, if it is not there.
+  virtual fs::path program() const = 0;
   // The engine's version. Throws, naming the fix, if something that it needs is missing. Blocks.
   virtual std::string inspect() const = 0;
   // What the engine and its guest together may use.

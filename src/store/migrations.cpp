@@ -55,10 +55,17 @@ CREATE TABLE operation_events (
 CREATE TABLE sessions (
   id TEXT PRIMARY KEY, org_id TEXT NOT NULL REFERENCES orgs,
   sandbox_id TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE, state TEXT NOT NULL,
-  command TEXT NOT NULL, token_hash TEXT NOT NULL UNIQUE, token_expires_at BIGINT NOT NULL,
+  kind TEXT NOT NULL, spec TEXT NOT NULL, attachments BIGINT NOT NULL,
+  token_hash TEXT NOT NULL UNIQUE, token_expires_at BIGINT NOT NULL,
   created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, expires_at BIGINT NOT NULL);
 CREATE INDEX sessions_of_sandbox ON sessions (sandbox_id, created_at, id);
 CREATE INDEX expiring_sessions ON sessions (expires_at);
+
+CREATE TABLE exposures (
+  sandbox_id TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE, port BIGINT NOT NULL,
+  visibility TEXT NOT NULL, is_open BIGINT NOT NULL,
+  created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL,
+  PRIMARY KEY (sandbox_id, port));
 
 CREATE TABLE idempotency_keys (
   org_id TEXT NOT NULL, scope TEXT NOT NULL, key TEXT NOT NULL, fingerprint TEXT NOT NULL,

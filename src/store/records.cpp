@@ -14,6 +14,7 @@ const Table<Sandbox> kSandboxes{"sandboxes"};
 const Table<Operation> kOperations{"operations"};
 const Table<OperationEvent> kEvents{"operation_events", "operation_id, sequence"};
 const Table<Session> kSessions{"sessions"};
+const Table<Exposure> kExposures{"exposures", "sandbox_id, port"};
 const Table<IdempotencyKey> kIdempotencyKeys{"idempotency_keys", "org_id, scope, key"};
 
 }  // namespace
@@ -105,12 +106,36 @@ std::vector<OperationEvent> Records::events(const OperationId& operation, int64_
                      operation, after, limit);
 }
 
+std::vector<OperationEvent> Records::events_of(const SandboxId& sandbox) {
+  return kEvents.all(db_,
+                     "WHERE operation_id IN (SELECT id FROM operations WHERE sandbox_id = ?1) "
+                     "ORDER BY created_at, sequence",
+                     sandbox);
+}
+
 void Records::save(const Session& session) { kSessions.save(db_, session); }
 std::optional<Session> Records::session(const SessionId& id) {
   return kSessions.one(db_, "WHERE id = ?1", id);
 }
 std::optional<Session> Records::session_with_token(const std::string& token_hash) {
   return kSessions.one(db_, "WHERE token_hash = ?1", token_hash);
+}
+
+std::vector<Session> Records::sessions_of(const SandboxId& sandbox, std::optional<SessionKind> kind,
+                                          const Position& after, size_t limit) {
+  return kSessions.all(
+      db_,
+      "WHERE sandbox_id = ?1 AND kind = COALESCE(?2, kind) AND (created_at, id) < (?3, ?4) "
+      "ORDER BY created_at DESC, id DESC LIMIT ?5",
+      sandbox, kind, after.created_at, after.id, limit);
+}
+
+void Records::save(const Exposure& exposure) { kExposures.save(db_, exposure); }
+std::optional<Exposure> Records::exposure(const SandboxId& sandbox, int64_t port) {
+  return kExposures.one(db_, "WHERE sandbox_id = ?1 AND port = ?2", sandbox, port);
+}
+std::vector<Exposure> Records::exposures(const SandboxId& sandbox) {
+  return kExposures.all(db_, "WHERE sandbox_id = ?1 ORDER BY port", sandbox);
 }
 
 void Records::save(const IdempotencyKey& key) { kIdempotencyKeys.save(db_, key); }

@@ -67,9 +67,17 @@ class Records {
   void add_event(const OperationId& operation, EventType type, json::value detail);
   std::vector<OperationEvent> events(const OperationId& operation, int64_t after, size_t limit);
 
+  std::vector<OperationEvent> events_of(const SandboxId& sandbox);  // Oldest first.
+
   void save(const Session& session);
   std::optional<Session> session(const SessionId& id);
   std::optional<Session> session_with_token(const std::string& token_hash);
+  std::vector<Session> sessions_of(const SandboxId& sandbox, std::optional<SessionKind> kind,
+                                   const Position& after, size_t limit);
+
+  void save(const Exposure& exposure);
+  std::optional<Exposure> exposure(const SandboxId& sandbox, int64_t port);
+  std::vector<Exposure> exposures(const SandboxId& sandbox);  // By port.
 
   void save(const IdempotencyKey& key);
   std::optional<IdempotencyKey> idempotency_key(const OrgId& org, const std::string& scope,

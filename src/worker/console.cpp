@@ -18,7 +18,8 @@ Fd open_pipe(const fs::path& path) {
 Console::Console(const fs::path& pipe) : stream_(open_pipe(pipe)) {}
 
 Task<> Console::follow() {
-  for (;;) {
+  while (!trim(tail_).ends_with("System halted") &&
+         !trim(tail_).ends_with("System halted instead")) {
     co_await stream_.until_readable();
     read_waiting();
     co_await sleep_for(50ms);  // A guest that floods its console gets little of our time.

@@ -13,7 +13,7 @@ class Console {
 
   // For the engine. It is a reader too, so it gets no SIGPIPE while there is no server.
   int fd() const { return stream_.fd(); }
-  // Reads until cancelled.
+  // Reads until the guest's kernel says that it has halted.
   Task<> follow();
   std::string tail();
 

@@ -57,8 +57,9 @@ Task<Verdict> Engines::judge(Runtime& runtime, bool trust_cache) {
     co_return Verdict{.problem = error.what()};
   }
   const std::string circumstances =
-      cat(traits.title, version, files_.version, kvm_probe_limit_.count(),
-          read_file("/proc/sys/kernel/random/boot_id"));
+      cat(traits.title, version, runtime.program(),
+          fs::last_write_time(runtime.program()).time_since_epoch().count(), files_.version,
+          kvm_probe_limit_.count(), read_file("/proc/sys/kernel/random/boot_id"));
   const fs::path file = verdicts_ / cat(sha256_hex(circumstances).substr(0, 16), ".json");
   if (trust_cache) {
     if (const auto known = load_json_file<Verdict>(file)) co_return *known;

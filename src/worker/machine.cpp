@@ -6,9 +6,6 @@
 namespace space::worker {
 namespace {
 
-// A silent agent is taken for unreachable after several missed heartbeats.
-constexpr Duration kSilenceLimit = 6 * protocol::kHeartbeatInterval;
-
 struct Record {
   int format = 1;
   pid_t pid = 0;
@@ -16,21 +13,7 @@ struct Record {
 };
 BOOST_DESCRIBE_STRUCT(Record, (), (format, pid, secret))
 
-// A socket that lingers after its close would keep a dead sandbox's namespace alive.
-void reset_on_close(int socket) {
-  const linger none{1, 0};
-  ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &none, sizeof(none));
-}
-
 }  // namespace
-
-GuestCall::GuestCall(std::shared_ptr<Machine> machine, Fd socket)
-    : channel(Stream{std::move(socket)}), machine_(std::move(machine)) {
-  reset_on_close(channel.stream().fd());
-  machine_->call_sockets_.insert(channel.stream().fd());
-}
-
-GuestCall::~GuestCall() { machine_->call_sockets_.erase(channel.stream().fd()); }
 
 std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& runtime,
                                          const BootRequest& request,
@@ -71,15 +54,15 @@ Task<> Machine::greet(runtime::Runtime& runtime, const BootRequest& request, Dur
 
 Task<> Machine::meet_booted(const BootRequest& request) {
   protocol::Channel channel{co_await greeter_.value().accept()};
-  reset_on_close(channel.stream().fd());
+  set_reset_on_close(channel.stream().fd(), true);
   co_await hand_over_identity(channel, request);
 }
 
 // The guest still knows only the secret of the machine that was saved.
 Task<> Machine::meet_restored(runtime::Runtime& runtime, const BootRequest& request) {
   co_await runtime.restore(pid());
-  const auto guest = co_await call();
-  co_await hand_over_identity(guest->channel, request);
+  const auto guest = co_await call(1h);  // The limit on the whole start applies.
+  co_await hand_over_identity(guest->channel(), request);
 }
 
 Task<> Machine::hand_over_identity(protocol::Channel& channel, const BootRequest& request) {
@@ -89,7 +72,8 @@ Task<> Machine::hand_over_identity(protocol::Channel& channel, const BootRequest
                               .host_name = "sbx-" + id.substr(id.rfind('-') + 1),
                               .unix_time_us = now().time_since_epoch().count(),
                               .user = request.image.user,
-                              .process_limit = static_cast<uint32_t>(request.size.process_limit())};
+                              .process_limit = static_cast<uint32_t>(request.size.process_limit()),
+                              .output_bytes_per_process = request.output_bytes_per_process};
   for (const Environment* env : {&request.image.env, &request.env}) {
     for (const auto& [name, value] : *env) identity.env.push_back({name, value});
   }
@@ -106,15 +90,23 @@ std::shared_ptr<Machine> Machine::adopt(const Site& site) {
                                    Console{site.console()}, record->pid, record->secret);
 }
 
-Task<std::unique_ptr<GuestCall>> Machine::call() {
-  if (has_ended()) throw Error(Code::unavailable, "the sandbox has stopped");
-  auto call = std::make_unique<GuestCall>(shared_from_this(), link_.make_socket());
-  Stream& stream = call->channel.stream();
-  stream.limit_reads(kSilenceLimit);
-  stream.limit_writes(kSilenceLimit);
-  co_await connect(stream, Address::of_ip(protocol::kGuestIp, protocol::kAgentPort));
-  call->channel.queue(protocol::Hello{secret_});
+Task<std::unique_ptr<GuestCall>> Machine::call(Duration silence_limit) {
+  auto call = std::make_unique<GuestCall>(line_, link_.make_socket(), silence_limit);
+  co_await call->open(secret_);
   co_return call;
+}
+
+Stats Machine::stats() const {
+  Stats stats{site_.cgroup.usage()};
+  // "name: bytes" and seven more columns for what our end received, then the same for what it sent.
+  const std::string devices = read_file_or_empty(cat("/proc/", pid(), "/net/dev"));
+  for (const std::string_view line : split(devices, '\n')) {
+    const auto columns = split(line.substr(line.find(':') + 1), ' ');
+    if (columns.size() < 9 || trim(line).starts_with("lo:")) continue;
+    stats.sent_bytes += parse_number<int64_t>(columns[0]).value_or(0);
+    stats.received_bytes += parse_number<int64_t>(columns[8]).value_or(0);
+  }
+  return stats;
 }
 
 Task<> Machine::save(runtime::Runtime& runtime, Snapshot into, std::optional<Snapshot> previous) {
@@ -132,8 +124,11 @@ Task<> Machine::save(runtime::Runtime& runtime, Snapshot into, std::optional<Sna
 
 Task<> Machine::run() {
   co_await race(process_.until_ended(), console_.follow());
-  // Nothing else would tell them: the other end of the link has simply gone.
-  for (const int socket : call_sockets_) ::shutdown(socket, SHUT_RDWR);
+  // Firecracker lives on when its guest powers off.
+  halted_ = !has_ended();
+  process_.kill();
+  co_await process_.until_ended();
+  line_->cut();
 }
 
 Task<> Machine::collect() {
@@ -148,6 +143,7 @@ std::string Machine::post_mortem() {
     // A panic restarts the guest, which a VM's engine takes for a clean end.
     const bool panicked = note.find("Kernel panic") != std::string::npos;
     ending_ = "the engine " + (site_.cgroup.ran_out_of_memory() ? "ran out of memory" : how);
+    if (halted_) ending_ = "the guest shut itself down";
     ending_ = (panicked ? std::string{kPanicked} : ending_) + note;
   }
   return ending_;

@@ -3,9 +3,9 @@
 #include <set>
 
 #include "base/socket.hpp"
-#include "protocol/channel.hpp"
 #include "runtime/runtime.hpp"
 #include "worker/console.hpp"
+#include "worker/guest_call.hpp"
 #include "worker/images.hpp"
 #include "worker/snapshot.hpp"
 
@@ -27,29 +27,20 @@ struct BootRequest {
   Image image;
   Environment env;
   std::optional<Snapshot> snapshot;  // To go on from. It must be of this size and image.
+  uint64_t output_bytes_per_process = 0;
+};
+
+struct Stats {
+  runtime::Usage usage;    // Of the engine and its guest together.
+  int64_t sent_bytes = 0;  // By the guest, over its link.
+  int64_t received_bytes = 0;
 };
 
 // How the post-mortem of a guest that has crashed begins.
 constexpr std::string_view kPanicked = "the guest's kernel panicked";
 
-class Machine;
-
-// One call to a guest's agent. Its stream ends if the machine does.
-class GuestCall {
- public:
-  GuestCall(std::shared_ptr<Machine> machine, Fd socket);
-  GuestCall(const GuestCall&) = delete;
-  GuestCall& operator=(const GuestCall&) = delete;
-  ~GuestCall();
-
-  protocol::Channel channel;
-
- private:
-  std::shared_ptr<Machine> machine_;
-};
-
 // An engine with a guest in it. Dropping this lets go of the machine and leaves it running.
-class Machine : public std::enable_shared_from_this<Machine> {
+class Machine {
  public:
   Machine(Site site, runtime::Link link, Console console, pid_t pid, std::string secret)
       : site_(std::move(site)),
@@ -68,7 +59,10 @@ class Machine : public std::enable_shared_from_this<Machine> {
   static std::shared_ptr<Machine> adopt(const Site& site);
 
   // The Hello is queued, and goes out with the request.
-  Task<std::unique_ptr<GuestCall>> call();
+  Task<std::unique_ptr<GuestCall>> call(Duration silence_limit);
+  void end_calls() { line_->cut(); }
+  bool is_unreachable() const { return line_->unreachable; }
+  Stats stats() const;  // Blocks.
 
   // The machine must be paused. `previous` is the last snapshot that it was saved to or restored
   // from; with it, the engine writes only what has changed.
@@ -84,8 +78,6 @@ class Machine : public std::enable_shared_from_this<Machine> {
   std::string post_mortem();
 
  private:
-  friend class GuestCall;
-
   Task<> meet_booted(const BootRequest& request);
   Task<> meet_restored(runtime::Runtime& runtime, const BootRequest& request);
   Task<> hand_over_identity(protocol::Channel& channel, const BootRequest& request);
@@ -97,7 +89,8 @@ class Machine : public std::enable_shared_from_this<Machine> {
   runtime::EngineProcess process_;
   std::string secret_;
   std::optional<Listener> greeter_;
-  std::set<int> call_sockets_;
+  std::shared_ptr<GuestLine> line_ = std::make_shared<GuestLine>();
+  bool halted_ = false;
   std::string ending_;
 };
 

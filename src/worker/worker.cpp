@@ -67,6 +67,7 @@ Task<Image> Worker::find_image(TemplateRef ref) const {
 
 Task<> Worker::create(runtime::Runtime& runtime, BootRequest request,
                       std::optional<Duration> limit) {
+  request.output_bytes_per_process = settings_.output_mib_per_process * kMiB;
   co_await destroy(request.id);  // Whatever an interrupted attempt left.
   std::exception_ptr failure;
   try {
@@ -114,8 +115,7 @@ Task<> Worker::save(runtime::Runtime& runtime, SandboxId id, Snapshot into,
 Task<> Worker::flush(SandboxId id) {
   try {
     const auto guest = co_await call(id);
-    co_await guest->channel.send(protocol::Sync{});
-    co_await with_deadline(30s, "flushing", guest->channel.expect<protocol::Ok>());
+    co_await with_deadline(30s, "flushing", guest->ask(protocol::Sync{}));
   } catch (const Error& error) {
     log::warn(id, " did not flush its disk: ", error.what());
   }
@@ -123,6 +123,7 @@ Task<> Worker::flush(SandboxId id) {
 
 Task<> Worker::stop(SandboxId id) {
   const Site site = site_of(id);
+  if (const auto found = machines_.find(id); found != machines_.end()) found->second->end_calls();
   co_await offload([&] {
     site.cgroup.destroy();
     fs::remove(site.record());
@@ -143,7 +144,17 @@ std::shared_ptr<Machine> Worker::machine(const SandboxId& id) const {
 
 Task<std::unique_ptr<GuestCall>> Worker::call(SandboxId id) {
   const std::shared_ptr<Machine> called = machine(id);
-  co_return co_await called->call();
+  co_return co_await called->call(settings_.agent_limit);
+}
+
+Task<Stats> Worker::stats(SandboxId id) const {
+  const std::shared_ptr<Machine> measured = machine(id);
+  co_return co_await offload([&] { return measured->stats(); });
+}
+
+bool Worker::is_unreachable(const SandboxId& id) const {
+  const auto found = machines_.find(id);
+  return found != machines_.end() && found->second->is_unreachable();
 }
 
 bool Worker::is_running(const SandboxId& id) const {

@@ -9,6 +9,8 @@ struct Settings {
   fs::path system_dir;
   Duration boot_limit = 120s;
   runtime::Throttle throttle;
+  Duration agent_limit = 30s;  // How long an agent may be silent. Several heartbeats.
+  int64_t output_mib_per_process = 4;
 };
 
 // The sandboxes of one node. Calls for one sandbox must not overlap, except `call` and the queries.
@@ -41,6 +43,9 @@ class Worker {
   Task<> destroy(SandboxId id);
 
   Task<std::unique_ptr<GuestCall>> call(SandboxId id);
+  Task<Stats> stats(SandboxId id) const;
+  // True if the last call to the sandbox's agent went unanswered.
+  bool is_unreachable(const SandboxId& id) const;
   bool is_running(const SandboxId& id) const;
   // Why a machine that should be running is not.
   std::string explain_loss(const SandboxId& id);

@@ -79,6 +79,11 @@ def test_whoever_ran_sudo_needs_it_no_more(new_server):
     assert server.process.wait(PATIENCE) == 0
 
 
+def test_a_flag_beats_its_variable(server):
+    result = space("env", "--data-dir", server.data_dir, env={"SPACE_DATA_DIR": "/nowhere"})
+    assert server.api.url in result.stdout
+
+
 def test_up_and_doctor_need_root(new_server):
     server = new_server()
     assert "sudo space up" in one_sentence(as_user(server, NOBODY, *server.arguments()))

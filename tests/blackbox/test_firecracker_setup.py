@@ -28,9 +28,9 @@ def problem(result):
 @pytest.mark.parametrize(
     ("version", "jailer", "expected"),
     [
-        ("1.7.0", "1.7.0", "needs 1.14 or a later 1.x"),
+        ("1.7.0", "1.7.0", "needs 1.16 or a later 1.x"),
         ("1.16.1", None, "jailer is missing"),
-        ("1.16.1", "1.15.0", "take both from the same release"),
+        ("1.16.1", "1.16.0", "take both from the same release"),
     ],
 )
 def test_doctor_and_up_name_what_is_wrong(new_server, tmp_path, version, jailer, expected):

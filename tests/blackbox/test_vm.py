@@ -61,6 +61,17 @@ def test_a_kernel_panic_fails_the_sandbox_with_the_console(create):
     footprint.assert_stopped()
 
 
+def test_a_large_guest_with_two_processors_that_powers_itself_off(create):
+    sandbox = create(resources={"vcpu": 2, "memory_mib": 3584})
+    assert sandbox.output("nproc") == "2\n"
+    assert int(sandbox.output("grep MemTotal /proc/meminfo").split()[1]) > 3 * 2**20
+    footprint = host.Footprint(sandbox)
+    ended = sandbox.run("echo o > /proc/sysrq-trigger; sleep 1000", user="root").exit
+    assert ended["cause"] == "sandbox_stopped"
+    until(lambda: sandbox.get()["state"] == "failed", "the failure")
+    footprint.assert_stopped()
+
+
 def test_a_panic_during_the_boot_fails_the_operation(server, new_server):
     own = new_server()
     system = own.home / "system"

@@ -41,10 +41,10 @@ struct Node {
     const auto guest = co_await worker.call(id);
     const protocol::Attach request{new_uuid(),
                                    protocol::ProcessSpec{{"sh", "-c", std::move(script)}}};
-    co_await guest->channel.send(request);
+    co_await guest->send(request);
     std::string output;
     for (;;) {
-      const protocol::Frame frame = co_await guest->channel.receive();
+      const protocol::Frame frame = co_await guest->receive();
       if (frame.is<protocol::Exited>()) co_return output;
       if (frame.is<protocol::Failure>()) throw frame.unexpected();
       if (frame.is<protocol::Output>()) output += frame.as<protocol::Output>().data;

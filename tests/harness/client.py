@@ -39,43 +39,35 @@ class Reply:
         return error
 
 
-class Events:
-    """A stream of server-sent events. Each is its data, with the event's id under "id"."""
+class Frames:
+    """What a stream has said so far. A subclass's `read` yields frames, or None for a keep-alive."""
 
-    def __init__(self, connection, response):
-        assert response.headers["content-type"] == "text/event-stream", response.read()
-        self.connection, self.response = connection, response
+    def __init__(self):
         self.seen = []
 
     def __iter__(self):
-        fields = {}
         deadline = time.monotonic() + PATIENCE
-        for line in self.response:
-            assert time.monotonic() < deadline, f"gave up waiting, after {self.seen[-3:]}"
-            name, _, value = line.decode().rstrip("\n").partition(": ")
-            if name:
-                fields[name] = value
-            elif "data" in fields:
-                event = {"type": fields["event"], **json.loads(fields["data"])}
-                assert event["type"] == fields["event"]
-                if "id" in fields:
-                    event["id"] = int(fields["id"])
-                fields = {}
-                self.seen.append(event)
-                yield event
+        for frame in self.read():
+            assert time.monotonic() < deadline, (
+                f"gave up after {self.stdout[-500:]} {self.seen[-1:]}"
+            )
+            if frame:
+                self.seen.append(frame)
+                yield frame
+
+    def next(self, kind):
+        found = next((frame for frame in self if frame["type"] == kind), None)
+        assert found, self.seen
+        return found
 
     def until_output(self, text):
-        assert any(text in self.stdout for _ in self), self.seen
+        assert text in self.stdout or any(text in self.stdout for _ in self), self.seen
         return self
 
     def finish(self):
         list(self)
         self.close()
         return self
-
-    def close(self):
-        self.response.close()
-        self.connection.close()
 
     def of_type(self, kind):
         return [event for event in self.seen if event["type"] == kind]
@@ -99,6 +91,35 @@ class Events:
     @property
     def last_id(self):
         return [event["id"] for event in self.seen if "id" in event][-1]
+
+
+class Events(Frames):
+    """Server-sent events. Each is its data, with the event's id under "id"."""
+
+    def __init__(self, connection, response):
+        super().__init__()
+        assert response.headers["content-type"] == "text/event-stream", response.read()
+        self.connection, self.response = connection, response
+
+    def read(self):
+        fields = {}
+        for line in self.response:
+            name, _, value = line.decode().rstrip("\n").partition(": ")
+            if name:
+                fields[name] = value
+            elif "data" in fields:
+                event = {"type": fields["event"], **json.loads(fields["data"])}
+                assert event["type"] == fields["event"]
+                if "id" in fields:
+                    event["id"] = int(fields["id"])
+                fields = {}
+                yield event
+            else:
+                yield None
+
+    def close(self):
+        self.response.close()
+        self.connection.close()
 
 
 class Client:

@@ -24,6 +24,12 @@ class Sandbox:
         body = command_body(command, **fields)
         return self.server.api.post(f"{self.path}/commands", body, key=key).expect(201)
 
+    def session(self, kind, **fields):
+        return self.server.api.post(f"{self.path}/{kind}-sessions", fields).expect(201)
+
+    def files(self, verb, key=True, **fields):
+        return self.server.api.post(f"{self.path}/files:{verb}", fields, key=key)
+
     def data_plane(self, session):
         return Client(self.server.data_plane_url, session["attach"]["token"])
 

@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import PATIENCE, SPACE, until
+from harness import PATIENCE, SPACE, host, until
 from harness.client import Client
 from harness.sandbox import Sandbox
 
@@ -93,6 +93,9 @@ class Server:
         return space(
             *arguments, env={"SPACE_DATA_DIR": str(self.data_dir)} | (env or {}), **options
         )
+
+    def resident_mib(self):
+        return int(host.status(self.process.pid)["VmRSS"].split()[0]) // 1024
 
     def kill(self):
         self.process.kill()

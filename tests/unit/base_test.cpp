@@ -25,6 +25,13 @@ TEST(Time, IsRfc3339) {
   EXPECT_EQ(format_time(Time{1'700'000'000s + 42us}), "2023-11-14T22:13:20.000042Z");
 }
 
+TEST(Time, IsReadWithAnyOffset) {
+  EXPECT_EQ(parse_time("2023-11-14T22:13:20.000042Z"), Time{1'700'000'000s + 42us});
+  EXPECT_EQ(parse_time("2023-11-15T00:13:20+02:00"), Time{1'700'000'000s});
+  for (const char* bad : {"", "2023-11-14", "2023-11-14T22:13:20", "2023-11-14T22:13:20Z!"})
+    EXPECT_EQ(parse_time(bad), std::nullopt) << bad;
+}
+
 TEST(Text, AnyBytesBecomeValidJson) {
   EXPECT_EQ(repair_utf8("a\xff\xc3\xa9\xed\xa0"), "a\ufffd\u00e9\ufffd\ufffd");
   for_all([](const std::string& bytes) {

@@ -1,4 +1,4 @@
-// What we send to Firecracker, held against its documented API for release 1.14, the oldest that we
+// What we send to Firecracker, held against its documented API for release 1.16, the oldest that we
 // take: src/firecracker/swagger/firecracker.yaml and docs/jailer.md in its repository.
 #include <set>
 
@@ -131,12 +131,12 @@ TEST(FirecrackerApi, TheCommandLineIsDocumented) {
 }
 
 TEST(FirecrackerApi, VersionsOutsideTheRangeAreRefused) {
-  EXPECT_EQ(supported_version("fc", "Firecracker v1.14.0\n\nmore\n"), "1.14.0");
+  EXPECT_EQ(supported_version("fc", "Firecracker v1.16.0\n\nmore\n"), "1.16.0");
   EXPECT_EQ(supported_version("fc", "Jailer v1.17.0-dev\n"), "1.17.0-dev");
-  for (const char* output : {"Firecracker v1.13.2", "Firecracker v1.9.1", "Firecracker v2.14.0", "",
+  for (const char* output : {"Firecracker v1.15.1", "Firecracker v1.9.1", "Firecracker v2.14.0", "",
                              "v", "true (GNU coreutils) 9.1"}) {
     EXPECT_THAT(error_of([&] { supported_version("fc", output); }).what(),
-                testing::HasSubstr("needs 1.14"))
+                testing::HasSubstr("needs 1.16"))
         << output;
   }
 }

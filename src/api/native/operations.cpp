@@ -87,11 +87,7 @@ Task<> stream_events(Call& call, const Operation& operation, int64_t after) {
       }
       ended = page.is_final && page.events.size() < kBatch;
     } catch (const Error& error) {
-      const WireCode code = management_code(error.code());
-      http::append_event(text, "operation.error",
-                         json::object{{"code", code.name},
-                                      {"message", public_message(error)},
-                                      {"retryable", code.retryable}});
+      http::append_event(text, "operation.error", stream_error(error));
       ended = true;
     }
     if (text.empty() && !ended) text = http::kKeepAliveComment;
@@ -114,6 +110,30 @@ Task<> list_events(Call& call) {
       page.events, event_view, [](const OperationEvent& event) { return cat(event.sequence); }));
 }
 
+Task<> stream_history(Call& call, SandboxId sandbox) {
+  std::map<OperationId, int64_t> sent;
+  for (size_t known = 0;;) {
+    const auto events =
+        co_await call.services.sandboxes.history(sandbox, known, http::kKeepAliveInterval);
+    known = events.size();
+    std::string text;
+    for (const OperationEvent& event : events) {
+      if (event.sequence <= sent[event.operation_id]) continue;
+      sent[event.operation_id] = event.sequence;
+      http::append_event(text, event_type(event), event_view(event), event.sequence);
+    }
+    if (text.empty()) text = http::kKeepAliveComment;
+    co_await call.http.write(text);
+  }
+}
+
+Task<> stream_lifecycle(Call& call) {
+  const auto [org, sandbox] = target_of(call);
+  co_await call.services.sandboxes.get(org, sandbox);
+  co_await http::begin_events(call.http);
+  co_await call.http.while_connected(stream_history(call, sandbox));
+}
+
 }  // namespace
 
 Task<> reply_accepted(Call& call, Operation operation, Duration wait) {
@@ -125,6 +145,7 @@ Task<> reply_accepted(Call& call, Operation operation, Duration wait) {
 }
 
 void add_operation_routes(Routes& routes) {
+  routes.add("GET", "/sandboxes/{sandbox}/lifecycle-events", stream_lifecycle);
   routes.add("GET", "/operations/{operation}", get_operation);
   routes.add("GET", "/operations/{operation}/events", list_events);
 }

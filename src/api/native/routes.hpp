@@ -6,10 +6,25 @@ namespace space::api::native {
 
 void add_sandbox_routes(Routes& routes);
 void add_operation_routes(Routes& routes);
-void add_command_routes(Routes& routes);
+void add_session_routes(Routes& routes);
+void add_process_routes(Routes& routes);
+void add_file_routes(Routes& routes);
+void add_change_routes(Routes& routes);
+void add_port_routes(Routes& routes);
+void add_stats_routes(Routes& routes);
 void add_attachment_routes(http::Router& router, const Services& services);
 
 // Answers 202 for an operation, after waiting up to `wait` for it to end.
 Task<> reply_accepted(Call& call, Operation operation, Duration wait);
+
+inline dataplane::Target target_of(const Call& call) {
+  return {call.caller.org(), call.id<SandboxId>("sandbox")};
+}
+inline json::value time_view_us(int64_t unix_us) { return time_view(Time{Duration{unix_us}}); }
+inline Task<> reply_ok(const Call& call) { return call.reply(200, json::object{{"ok", true}}); }
+
+// `exit_code`, `cause` and perhaps `signal`, with the status under `status_key`.
+json::object exit_view(const protocol::Exited& exited, const char* status_key);
+const char* change_name(protocol::Change change);
 
 }  // namespace space::api::native

@@ -37,17 +37,19 @@ SandboxSpec parse_spec(const Field& request) {
                         resources["disk_mib"].optional<int64_t>()}};
 }
 
-json::value sandbox_view(const Sandbox& sandbox) {
+json::value sandbox_view(const Call& call, const Sandbox& sandbox) {
   const bool running = sandbox.state == SandboxState::running;
+  const bool silent = running && call.services.guests.is_unreachable(sandbox.id);
   const bool placed = sandbox.template_digest.has_value();
-  const json::array conditions{json::object{{"condition_type", "ready"},
-                                            {"status", running ? "true" : "false"},
-                                            {"reason", name_of(sandbox.state)},
-                                            {"message", to_json(sandbox.failure)}},
-                               json::object{{"condition_type", "network_ready"},
-                                            {"status", placed ? "true" : "unknown"},
-                                            {"reason", placed ? "placed" : "not_placed"},
-                                            {"message", nullptr}}};
+  const json::array conditions{
+      json::object{{"condition_type", "ready"},
+                   {"status", running && !silent ? "true" : "false"},
+                   {"reason", silent ? "agent_unreachable" : name_of(sandbox.state)},
+                   {"message", to_json(sandbox.failure)}},
+      json::object{{"condition_type", "network_ready"},
+                   {"status", placed ? "true" : "unknown"},
+                   {"reason", placed ? "placed" : "not_placed"},
+                   {"message", nullptr}}};
   const Resources& resources = sandbox.spec.resources;
   return json::object{
       {"id", sandbox.id.str()},
@@ -91,14 +93,15 @@ Task<> delete_sandbox(Call& call) {
 Task<> get_sandbox(Call& call) {
   const Sandbox sandbox =
       co_await call.services.sandboxes.get(call.caller.org(), call.id<SandboxId>("sandbox"));
-  co_await call.reply(200, sandbox_view(sandbox));
+  co_await call.reply(200, sandbox_view(call, sandbox));
 }
 
 Task<> list_sandboxes(Call& call) {
   const Pager pager = call.pager("sandboxes");
   const auto found = co_await call.services.sandboxes.list(
       call.caller.org(), newest_first_position(pager), pager.fetch_count());
-  co_await call.http.respond(pager.respond(found, sandbox_view, newest_first_mark<Sandbox>));
+  const auto view = [&call](const Sandbox& sandbox) { return sandbox_view(call, sandbox); };
+  co_await call.http.respond(pager.respond(found, view, newest_first_mark<Sandbox>));
 }
 
 Task<> unknown_action(Call& call) {

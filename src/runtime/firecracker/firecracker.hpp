@@ -15,6 +15,7 @@ class Firecracker final : public Runtime {
         files_(std::move(files)) {}
 
   Traits traits() const override;
+  fs::path program() const override { return programs().firecracker; }
   std::string inspect() const override;
   HostLimits host_limits(const Size& size) const override;
   pid_t launch(const Plan& plan) override;

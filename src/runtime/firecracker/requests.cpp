@@ -5,11 +5,8 @@
 namespace space::runtime::firecracker {
 namespace {
 
-// The first with free page reporting. Within version 1, the API only grows.
-constexpr int kOldestMinor = 14;
-
-// The jailer takes letters, digits and hyphens.
-std::string jail_id(const SandboxId& id) { return id.str().substr(SandboxTag::kPrefix.size()); }
+// Older ones corrupt diff snapshots or the clock. Within version 1, the API only grows.
+constexpr int kOldestMinor = 16;
 
 // Refills at `per_second`, and holds the worth of `depth`. A size of 0 means no limit.
 json::object bucket(int64_t per_second, Duration depth) {
@@ -35,7 +32,7 @@ http::Request request(const char* method, const char* target, const json::object
 
 }  // namespace
 
-fs::path Jail::root() const { return base / firecracker().filename() / jail_id(id) / "root"; }
+fs::path Jail::root() const { return base / firecracker().filename() / id.uuid() / "root"; }
 
 std::vector<std::string> command_line(const Jail& jail, Start start) {
   // No --cgroup, because the jailer starts inside the sandbox's cgroup, like every engine. No
@@ -43,7 +40,7 @@ std::vector<std::string> command_line(const Jail& jail, Start start) {
   // clang-format off
   std::vector<std::string> argv{
       jail.jailer(),
-      "--id", jail_id(jail.id),
+      "--id", jail.id.uuid(),  // It takes no underscore.
       "--exec-file", jail.firecracker(),
       "--uid", cat(jail.owner),
       "--gid", cat(jail.owner),
@@ -51,7 +48,7 @@ std::vector<std::string> command_line(const Jail& jail, Start start) {
       "--netns", jail.network(),
       "--",
       "--api-sock", kApiSocket,
-      "--level", "Warning"};
+      "--level", "Error"};
   // clang-format on
   if (start == Start::boot) argv.insert(argv.end(), {"--config-file", kConfigFile});
   return argv;

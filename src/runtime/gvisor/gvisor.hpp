@@ -25,7 +25,9 @@ class Gvisor final : public Runtime {
     std::optional<Binding> mount;
   };
 
-  fs::path program() const { return locate_engine(runsc_, system_dir_, "runsc", "SPACE_RUNSC"); }
+  fs::path program() const override {
+    return locate_engine(runsc_, system_dir_, "runsc", "SPACE_RUNSC");
+  }
   fs::path device_for(const fs::path& image);
 
   fs::path runsc_;

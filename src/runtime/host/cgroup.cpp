@@ -151,6 +151,16 @@ bool Cgroup::ran_out_of_memory() const {
   return number_after(read_file_or_empty(events), "oom_kill ") > 0;
 }
 
+Usage Cgroup::usage() const {
+  const auto number = [this](const char* controller, const char* file, const char* key = "") {
+    return number_after(read_file_or_empty(folder_for(controller) / file), key).value_or(0);
+  };
+  return {number("memory", is_v2() ? "memory.current" : "memory.usage_in_bytes"),
+          number("pids", "pids.current"),
+          is_v2() ? number("cpu", "cpu.stat", "usage_usec ")
+                  : number("cpuacct", "cpuacct.usage") / 1000};
+}
+
 void Cgroup::kill_and_wait() const {
   constexpr size_t kMostAtOnce = 256;
   std::map<pid_t, Fd> handles;

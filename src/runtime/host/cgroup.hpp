@@ -15,6 +15,12 @@ struct HostLimits {
   int64_t tasks = 0;
 };
 
+struct Usage {
+  int64_t memory_bytes = 0;
+  int64_t tasks = 0;
+  int64_t cpu_us = 0;
+};
+
 // Version 2 has one folder, under the name "". Version 1 has one for each controller.
 using CgroupFolders = std::map<std::string, std::string>;
 
@@ -34,6 +40,7 @@ class Cgroup {
   std::vector<Fd> open_memberships() const;  // For Launch::cgroups.
   std::vector<pid_t> processes() const;
   bool ran_out_of_memory() const;
+  Usage usage() const;
   // Kills every process, waits for them, and removes the group, if it is there.
   void destroy() const;
 

@@ -32,6 +32,10 @@ Task<> EngineProcess::until_ended() {
   while (!has_ended()) co_await handle_.until_readable();
 }
 
+void EngineProcess::kill() const {
+  ::syscall(SYS_pidfd_send_signal, handle_.fd(), SIGKILL, nullptr, 0);
+}
+
 std::string EngineProcess::collect() {
   siginfo_t info{};
   // Fails for an adopted engine, which is no longer our child.

@@ -17,6 +17,7 @@ class EngineProcess {
   pid_t pid() const { return pid_; }
   bool has_ended() const;
   Task<> until_ended();
+  void kill() const;
   // Collects it, once it has ended, and says how: "exited with status 1", "was killed by signal 9".
   std::string collect();
 

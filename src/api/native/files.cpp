@@ -1,0 +1,245 @@
+#include <sys/stat.h>
+
+#include "api/field.hpp"
+#include "api/native/routes.hpp"
+#include "api/request.hpp"
+#include "base/crypto.hpp"
+
+namespace space::api::native {
+namespace {
+
+using protocol::Place;
+
+constexpr int64_t kLargestInline = 16 * kMiB;
+constexpr size_t kLargestBatch = 3 * kMiB;
+constexpr size_t kBase64Allowance = 2;  // Its own growth, escapes, and the other fields.
+
+Place checked_place(std::string user, std::string path, const std::string& field = "path") {
+  check_text("user", user, 64);
+  check_guest_path(field, path);
+  return {std::move(user), std::move(path)};
+}
+
+Place place_of(const Field& request, const Field& path) {
+  return checked_place(request["user"].value_or<std::string>(""), path.as<std::string>(),
+                       path.path());
+}
+
+Place place_in_query(const http::Exchange& exchange) {
+  const auto path = exchange.query("path");
+  if (!path) throw invalid_field("path", "is required, in the query");
+  return checked_place(std::string{exchange.query("user").value_or("")}, std::string{*path});
+}
+
+json::value entry_view(const protocol::FileEntry& entry) {
+  const char* type = "other";
+  if (S_ISREG(entry.mode)) type = "file";
+  if (S_ISDIR(entry.mode)) type = "directory";
+  if (S_ISLNK(entry.mode)) type = "symlink";
+  return json::object{{"path", entry.path},
+                      {"name", entry.path.substr(entry.path.rfind('/') + 1)},
+                      {"file_type", type},
+                      {"size_bytes", entry.size},
+                      {"mode", entry.mode},
+                      {"modified_at", time_view_us(entry.modified_us)},
+                      {"owner_uid", entry.uid},
+                      {"owner_gid", entry.gid},
+                      {"symlink_target", to_json(entry.link_target)},
+                      {"link_count", entry.links}};
+}
+
+// Returns the id by which the guest knows a replay.
+Task<std::string> bind_key(Call& call, const char* verb, json::value request) {
+  control::RequestKey key = idempotency_key(call.http, cat("POST /sandboxes/{id}/files:", verb));
+  key.lifetime = 10min;
+  const auto [org, sandbox] = target_of(call);
+  return call.services.sandboxes.bind(org, std::move(key), sandbox, std::move(request));
+}
+
+// The head waits for the first piece, so that whatever goes wrong before it is still an HTTP error.
+Task<> send_piece(http::Exchange& exchange, const char* type, std::string_view piece) {
+  if (!exchange.has_answered()) {
+    // A guest's file must never run as a page of this origin.
+    http::Response head{200,
+                        {{"content-type", type},
+                         {"content-disposition", "attachment"},
+                         {"x-content-type-options", "nosniff"}}};
+    co_await exchange.begin_stream(std::move(head));
+  }
+  co_await exchange.write(piece);
+}
+
+dataplane::Sink response_body(Call& call, const char* type = "application/octet-stream") {
+  return [&call, type](std::string_view piece) { return send_piece(call.http, type, piece); };
+}
+
+dataplane::Source request_body(Call& call) {
+  return [&call] { return call.http.read_some(); };
+}
+
+Task<std::string_view> take_all(std::string_view& bytes) { co_return std::exchange(bytes, {}); }
+
+struct Write {
+  protocol::WriteFile request;
+  std::string bytes;
+};
+
+Write parse_write(const Field& request, const Field& entry) {
+  return {{place_of(request, entry["path"]), entry["append"].value_or(false),
+           request["parents"].value_or(false)},
+          entry["data_base64"].bytes()};
+}
+
+Task<> write_all(Call& call, const char* verb, std::vector<Write>& writes) {
+  json::array fingerprint;
+  for (const auto& [request, bytes] : writes) {
+    fingerprint.push_back(json::array{request.place.user, request.place.path, request.append,
+                                      request.make_parents, sha256_hex(bytes)});
+  }
+  const std::string id = co_await bind_key(call, verb, std::move(fingerprint));
+  for (size_t index = 0; Write & write : writes) {
+    write.request.request_id = cat(id, '/', index++);
+    std::string_view rest = write.bytes;
+    co_await call.services.files.write(target_of(call), write.request,
+                                       [&rest] { return take_all(rest); });
+  }
+}
+
+Task<> stat_file(Call& call) {
+  const json::value body = co_await read_json(call.http);
+  const Field request{body};
+  const auto entry =
+      co_await call.services.files.stat(target_of(call), place_of(request, request["path"]));
+  co_await call.reply(200, json::object{{"entry", entry_view(entry)}});
+}
+
+Task<> list_files(Call& call) {
+  const json::value body = co_await read_json(call.http);
+  const Field request{body};
+  const auto depth = request["depth"].value_or<int64_t>(1);
+  check_range("depth", depth, 1, UINT32_MAX);
+  protocol::List list{place_of(request, request["path"]), static_cast<uint32_t>(depth)};
+  json::array entries;
+  for (const auto& entry : co_await call.services.files.list(target_of(call), std::move(list)))
+    entries.push_back(entry_view(entry));
+  co_await call.reply(200, json::object{{"entries", std::move(entries)}});
+}
+
+Task<> read_file(Call& call) {
+  const json::value body = co_await read_json(call.http);
+  const Field request{body};
+  const auto offset = request["offset"].value_or<int64_t>(0);
+  const auto length = request["length"].as<int64_t>();
+  check_range("offset", offset, 0, INT64_MAX);
+  check_range("length", length, 1, kLargestInline);
+  protocol::ReadFile read{place_of(request, request["path"]), static_cast<uint64_t>(offset),
+                          static_cast<uint64_t>(length)};
+  co_await call.services.files.read(target_of(call), std::move(read), response_body(call));
+}
+
+Task<> write_file(Call& call) {
+  std::vector<Write> writes;
+  {
+    const json::value body = co_await read_json(call.http, kBase64Allowance * kLargestInline);
+    writes.push_back(parse_write(Field{body}, Field{body}));
+  }
+  check_count("data_base64", writes[0].bytes.size(), kLargestInline, "bytes");
+  co_await write_all(call, "write", writes);
+  co_await call.reply(200, json::object{{"bytes_written", writes[0].bytes.size()}});
+}
+
+Task<> write_batch(Call& call) {
+  const json::value body = co_await read_json(call.http, kBase64Allowance * kLargestBatch);
+  const Field request{body};
+  const std::vector<Field> entries = request["entries"].items();
+  check_count("entries", entries.size(), 256, "entries");
+  std::vector<Write> writes;
+  size_t bytes = 0;
+  for (const Field& entry : entries) {
+    const Write& write = writes.emplace_back(parse_write(request, entry));
+    if (write.request.append && write.request.make_parents)
+      throw invalid_field("parents", "cannot go with append");
+    bytes += write.bytes.size() + write.request.place.path.size();
+  }
+  check_count("entries", bytes, kLargestBatch, "bytes");
+  co_await write_all(call, "write_batch", writes);
+  co_await call.reply(200, json::object{{"files_written", writes.size()}});
+}
+
+// For mkdir and remove: a place and one flag, and nothing lost by running it again.
+template <class Request>
+Task<> change_place(Call& call, const char* verb, const char* flag_name, bool flag_default) {
+  const json::value body = co_await read_json(call.http);
+  const Field request{body};
+  const Place place = place_of(request, request["path"]);
+  const bool flag = request[flag_name].value_or(flag_default);
+  json::array fingerprint{place.user, place.path, flag};
+  co_await bind_key(call, verb, std::move(fingerprint));
+  co_await call.services.files.change(target_of(call), Request{place, flag});
+  co_await reply_ok(call);
+}
+
+Task<> rename_file(Call& call) {
+  const json::value body = co_await read_json(call.http);
+  const Field request{body};
+  protocol::Rename rename{place_of(request, request["old_path"]),
+                          place_of(request, request["new_path"]).path};
+  json::array fingerprint{rename.place.user, rename.place.path, rename.new_path};
+  rename.request_id = co_await bind_key(call, "rename", std::move(fingerprint));
+  co_await call.services.files.change(target_of(call), std::move(rename));
+  co_await reply_ok(call);
+}
+
+Task<> download(Call& call) {
+  return call.services.files.read(target_of(call), {place_in_query(call.http)},
+                                  response_body(call));
+}
+
+Task<> upload(Call& call) {
+  protocol::WriteFile request{.place = place_in_query(call.http),
+                              .make_parents = call.http.query("parents") == "true"};
+  if (const auto octal = call.http.query("mode")) {
+    if (octal->size() != 3 || octal->find_first_not_of("01234567") != std::string_view::npos) {
+      throw invalid_field("mode", "must be three octal digits, such as 644");
+    }
+    request.mode = std::stoi(std::string{*octal}, nullptr, 8);
+  }
+  const uint64_t count =
+      co_await call.services.files.write(target_of(call), std::move(request), request_body(call));
+  co_await call.reply(200, json::object{{"bytes_written", count}});
+}
+
+Task<> download_folder(Call& call) {
+  return call.services.files.pack(target_of(call), place_in_query(call.http),
+                                  response_body(call, "application/x-tar"));
+}
+
+Task<> upload_folder(Call& call) {
+  co_await call.services.files.unpack(target_of(call), place_in_query(call.http),
+                                      request_body(call));
+  co_await reply_ok(call);
+}
+
+}  // namespace
+
+void add_file_routes(Routes& routes) {
+  const std::string files = "/sandboxes/{sandbox}/files";
+  routes.add("POST", files + ":stat", stat_file);
+  routes.add("POST", files + ":list", list_files);
+  routes.add("POST", files + ":read", read_file);
+  routes.add("POST", files + ":write", write_file);
+  routes.add("POST", files + ":write_batch", write_batch);
+  routes.add("POST", files + ":mkdir", [](Call& call) {
+    return change_place<protocol::MakeFolder>(call, "mkdir", "parents", true);
+  });
+  routes.add("POST", files + ":remove", [](Call& call) {
+    return change_place<protocol::Remove>(call, "remove", "recursive", false);
+  });
+  routes.add("POST", files + ":rename", rename_file);
+  routes.add("GET", files + "/content", download);
+  routes.add("PUT", files + "/content", upload);
+  routes.add("GET", files + "/archive", download_folder);
+  routes.add("PUT", files + "/archive", upload_folder);
+}
+
+}  // namespace space::api::native

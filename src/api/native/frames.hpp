@@ -1,0 +1,40 @@
+#pragma once
+
+#include "http/server.hpp"
+
+namespace space::api::native {
+
+// Where a session's frames go: server-sent events, or a WebSocket.
+class Frames {
+ public:
+  virtual ~Frames() = default;
+
+  // `object` is JSON, and has the type in it already.
+  virtual void add_text(std::string_view type, std::string object, std::optional<uint64_t> id) = 0;
+  virtual void add_keep_alive() = 0;
+  virtual Task<> flush() = 0;
+
+  void add(const char* type, json::object fields, std::optional<uint64_t> id = {}) {
+    fields["type"] = type;
+    add_text(type, to_text(fields), id);
+  }
+
+  void add_error(const char* code, std::string_view message, bool retryable) {
+    add("error", {{"code", code}, {"message", message}, {"retryable", retryable}});
+  }
+};
+
+class EventFrames final : public Frames {
+ public:
+  explicit EventFrames(http::Exchange& exchange) : exchange_(exchange) {}
+
+  void add_text(std::string_view type, std::string object, std::optional<uint64_t> id) override;
+  void add_keep_alive() override;
+  Task<> flush() override;
+
+ private:
+  http::Exchange& exchange_;
+  std::string pending_;
+};
+
+}  // namespace space::api::native

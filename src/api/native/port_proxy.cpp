@@ -1,0 +1,241 @@
+#include "api/native/port_proxy.hpp"
+
+#include "api/native/tokens.hpp"
+#include "http/proxy.hpp"
+
+namespace space::api::native {
+namespace {
+
+using control::Sessions;
+
+struct Destination {
+  SandboxId sandbox;
+  int64_t port = 0;
+  std::optional<Session> session;  // The one whose token came with the request.
+};
+
+bool is_secure(const Services& services) {
+  return services.data_plane.public_url.starts_with("https:");
+}
+
+// The last word of an Authorization header.
+std::string_view credential_in(std::string_view header) {
+  return header.substr(header.rfind(' ') + 1);
+}
+
+// Takes our cookie out of the headers, and returns its value.
+std::optional<std::string> take_cookie(http::Headers& headers) {
+  std::optional<std::string> token;
+  std::vector<std::string> others;
+  for (const auto& [name, value] : headers) {
+    if (name != "cookie") continue;
+    for (const std::string_view item : split(value, ';')) {
+      const std::string_view cookie = trim(item);
+      if (cookie.starts_with(cat(kPreviewName, '='))) {
+        token = cookie.substr(kPreviewName.size() + 1);
+      } else {
+        others.emplace_back(cookie);
+      }
+    }
+  }
+  headers.remove("cookie");
+  if (!others.empty()) headers.add("cookie", join(others, "; "));
+  return token;
+}
+
+// The request as the guest may see it.
+Task<http::Request> without_our_tokens(const http::Exchange& exchange, const Services& services) {
+  http::Request request = exchange.request;
+  http::Headers& headers = request.headers;
+  take_cookie(headers);
+  // The service may have bearer tokens of its own, and those pass.
+  const std::string credential{credential_in(headers.get("authorization").value_or(""))};
+  if (Sessions::looks_like_token(credential) ||
+      co_await services.accounts.is_credential(credential))
+    headers.remove("authorization");
+  const Subprotocols offered = Subprotocols::of(headers);
+  for (const char* name :
+       {"sec-websocket-protocol", "x-space-token", "x-forwarded-host", "x-forwarded-proto"})
+    headers.remove(name);
+  if (!offered.others.empty()) headers.add("sec-websocket-protocol", join(offered.others, ", "));
+  headers.add("x-forwarded-host", std::string{exchange.header("host").value_or("")});
+  headers.add("x-forwarded-proto", is_secure(services) ? "https" : "http");
+  co_return request;
+}
+
+Task<> end_if_revoked(const Services& services, const std::optional<Session>& session) {
+  if (!session) co_return co_await sleep_forever();
+  co_await services.sessions.until_revoked(*session);
+  throw Error(Code::unauthorized, "the session has been revoked");
+}
+
+Task<> pass_on(http::Exchange& exchange, const Services& services, const Destination& to,
+               http::Forwarding forwarding) {
+  const Subprotocols offered = Subprotocols::of(exchange.request.headers);
+  forwarding.edit_response = [&](http::Headers& headers) {
+    for (const auto& [name, value] : exchange.always) headers.remove(name);
+    // A browser drops the connection unless the answer agrees to something that it offered.
+    if (offered.token && !headers.get("sec-websocket-protocol"))
+      headers.add("sec-websocket-protocol", *offered.token);
+  };
+  const bool has_token = to.session.has_value();
+  const OrgId org = co_await services.ports.admit(to.sandbox, to.port, has_token);
+  const dataplane::Target target{org, to.sandbox};
+  const dataplane::Call call = co_await services.guests.dial(target, to.port);
+  if (to.session && to.session->state == SessionState::pending)
+    services.processes.note_attachment(*to.session);
+  Task<> withdrawn = race(services.ports.keep_admitting(to.sandbox, to.port, has_token),
+                          end_if_revoked(services, to.session));
+  co_await race(http::forward(exchange, call->channel().raw(), std::move(forwarding)),
+                std::move(withdrawn));
+}
+
+// A browser's list of its pages gives their addresses as it sees them, inside the guest.
+void rewrite_debugger_urls(json::value& value, const std::string& inside,
+                           const std::string& outside, bool secure) {
+  if (json::array* pages = value.if_array()) {
+    for (json::value& page : *pages) rewrite_debugger_urls(page, inside, outside, secure);
+  }
+  for (const auto& [key, joint] :
+       {std::pair{"webSocketDebuggerUrl", "://"}, {"devtoolsFrontendUrl", "="}}) {
+    json::value* field = value.is_object() ? value.get_object().if_contains(key) : nullptr;
+    if (field == nullptr || !field->is_string()) continue;
+    std::string url{field->get_string()};
+    const std::string old_start = cat("ws", joint, inside);
+    if (const size_t at = url.find(old_start); at != std::string::npos) {
+      *field = url.replace(at, old_start.size(), cat(secure ? "wss" : "ws", joint, outside));
+    }
+  }
+}
+
+bool lists_debugger_urls(std::string_view target) {
+  std::string_view path = target.substr(0, target.find('?'));
+  if (path.ends_with('/')) path.remove_suffix(1);
+  return path == "/json" || path == "/json/list" || path == "/json/version" || path == "/json/new";
+}
+
+// Moves the token from the link into a cookie, which every later request carries, hot reload
+// included.
+http::Response enter_preview(const http::Exchange& exchange, const Services& services,
+                             const Session& session, std::string_view token) {
+  const std::string_view target = exchange.request.target;
+  const size_t question = target.find('?');
+  // Relative, so that it works through a tunnel on any port. Two slashes would name another host.
+  const std::string_view path = target.substr(0, question);
+  std::string location =
+      cat('/', path.substr(std::min(path.find_first_not_of("/\\"), path.size())));
+  for (const std::string_view parameter : split(target.substr(question + 1), '&')) {
+    if (!parameter.starts_with(cat(kPreviewName, '=')))
+      location += cat(location.find('?') == std::string::npos ? '?' : '&', parameter);
+  }
+  const std::string cookie =
+      cat(kPreviewName, '=', token,
+          "; Path=/; HttpOnly; SameSite=Lax; Max-Age=", (session.token_expires_at - now()) / 1s + 1,
+          is_secure(services) ? "; Secure" : "");
+  return {303,
+          {{"location", location},
+           {"set-cookie", cookie},
+           {"cache-control", "no-store"},
+           {"referrer-policy", "no-referrer"}}};
+}
+
+Task<Session> session_for(const Services& services, const Destination& to, std::string token) {
+  Session session = co_await services.sessions.authenticate(token);
+  if (session.sandbox_id != to.sandbox || session.spec.port != to.port)
+    throw Error(Code::forbidden, "the token is for another port");
+  co_return session;
+}
+
+// Other sandboxes' pages are of the same site, so a browser would send the cookie for them too.
+bool comes_from_elsewhere(const http::Exchange& exchange) {
+  const auto origin = exchange.header("origin");
+  return (origin && !origin->ends_with(cat("//", exchange.header("host").value_or("")))) ||
+         (exchange.header("sec-fetch-site") == "same-site" &&
+          exchange.header("sec-fetch-mode") != "navigate");
+}
+
+Task<> serve_host(http::Exchange& exchange, const Services& services, Destination to) {
+  if (const auto link = exchange.query(kPreviewName)) {
+    const Session session = co_await session_for(services, to, std::string{*link});
+    co_return co_await exchange.respond(enter_preview(exchange, services, session, *link));
+  }
+  std::optional<std::string> token = Subprotocols::of(exchange.request.headers).token;
+  for (const char* name : {"authorization", "x-space-token"}) {
+    const std::string_view credential = credential_in(exchange.header(name).value_or(""));
+    if (Sessions::looks_like_token(credential)) token = credential;
+  }
+  if (token) to.session = co_await session_for(services, to, *token);
+  http::Headers headers = exchange.request.headers;
+  if (const auto cookie = take_cookie(headers);
+      cookie && !token && !comes_from_elsewhere(exchange)) {
+    try {
+      to.session = co_await session_for(services, to, *cookie);
+    } catch (const Error& error) {
+      // A stale cookie must not bar a port that has become public.
+      if (error.code() != Code::unauthorized && error.code() != Code::forbidden) throw;
+    }
+  }
+  http::Forwarding forwarding{co_await without_our_tokens(exchange, services)};
+  co_await pass_on(exchange, services, to, std::move(forwarding));
+}
+
+}  // namespace
+
+std::string port_origin(const Whereabouts& data_plane, const SandboxId& sandbox, int64_t port) {
+  const std::string host = cat(port, '-', sandbox.uuid(), '.', data_plane.domain);
+  // The public URL, if there is one, tells which scheme and port lead here from outside.
+  const auto parts = split(data_plane.public_url, '/');
+  if (parts.size() < 2) return cat("http://", host, ':', data_plane.port);
+  const size_t colon = parts[1].ends_with(']') ? std::string::npos : parts[1].rfind(':');
+  return cat(parts[0], "//", host, parts[1].substr(std::min(colon, parts[1].size())));
+}
+
+Task<> proxy_by_session(http::Exchange& exchange, const Services& services,
+                        const Session& session) {
+  if (!session.spec.port || session.spec.protocol == PortProtocol::tcp) {
+    throw Error(Code::invalid_argument,
+                "this session has no HTTP proxy: use a WebSocket on /v1/sessions/", session.id,
+                "/attach");
+  }
+  const Destination to{session.sandbox_id, *session.spec.port, session};
+  http::Forwarding forwarding{co_await without_our_tokens(exchange, services)};
+  std::string& target = forwarding.request.target;
+  for (int segment = 0; segment < 4; ++segment) target.erase(0, target.find_first_of("/?", 1));
+  if (!target.starts_with('/')) target.insert(0, "/");
+  // Browsers' debuggers and development servers refuse any other name.
+  const std::string inside = cat("localhost:", to.port);
+  forwarding.request.headers.remove("host");
+  forwarding.request.headers.add("host", inside);
+
+  if (session.spec.protocol == PortProtocol::cdp && lists_debugger_urls(target)) {
+    const std::string& public_url = services.data_plane.public_url;
+    const std::string base = public_url.empty() ? std::string{exchange.header("host").value_or("")}
+                                                : public_url.substr(public_url.find("//") + 2);
+    forwarding.request.headers.remove("accept-encoding");
+    forwarding.rewrite_body = [&, base](const std::string& body) {
+      json::value pages = parse_json(body, "the list of pages");
+      rewrite_debugger_urls(pages, inside, cat(base, "/v1/sessions/", session.id, "/proxy"),
+                            is_secure(services));
+      return to_text(pages);
+    };
+  }
+  // All sandboxes share this origin, so a browser must not run one's page with that origin's
+  // rights.
+  exchange.always.add("content-security-policy", "sandbox");
+  co_await pass_on(exchange, services, to, std::move(forwarding));
+}
+
+std::optional<Task<>> proxy_by_host(http::Exchange& exchange, const Services& services) {
+  const std::string_view header = exchange.header("host").value_or("");
+  const std::string host = to_lower(header.substr(0, header.find(':')));
+  const size_t dash = host.find('-');
+  const size_t dot = host.find('.');
+  if (dot == std::string::npos || dash > dot || host.substr(dot + 1) != services.data_plane.domain)
+    return std::nullopt;
+  const auto port = parse_number<uint16_t>(std::string_view{host}.substr(0, dash));
+  const std::string id = cat(SandboxTag::kPrefix, host.substr(dash + 1, dot - dash - 1));
+  if (!port || !SandboxId::is_valid(id)) return std::nullopt;
+  return serve_host(exchange, services, {SandboxId::parse(id), *port});
+}
+
+}  // namespace space::api::native

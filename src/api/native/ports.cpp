@@ -1,0 +1,100 @@
+#include "api/field.hpp"
+#include "api/native/port_proxy.hpp"
+#include "api/native/routes.hpp"
+#include "api/request.hpp"
+
+namespace space::api::native {
+namespace {
+
+int64_t port_of(const Call& call) {
+  const auto port = parse_number<uint16_t>(call.http.parameter("port"));
+  if (!port || *port == 0) throw invalid_field("port", "must be from 1 to 65535");
+  return *port;
+}
+
+json::value exposure_view(const Call& call, const Exposure& exposure) {
+  // A change is in force as soon as it is stored: there is no bridge to wait for.
+  return json::object{
+      {"port", exposure.port},
+      {"protocol", "tcp"},
+      {"visibility", exposure.visibility == Visibility::to_anyone ? "public" : "private"},
+      {"desired_state", exposure.is_open ? "open" : "closed"},
+      {"apply_state", "applied"},
+      {"url", port_origin(call.services.data_plane, exposure.sandbox_id, exposure.port)},
+      {"last_error", nullptr},
+      {"last_bridge_status", nullptr},
+      {"last_applied_bridge_generation", nullptr},
+      {"last_observed_at", time_view(exposure.updated_at)},
+      {"created_at", time_view(exposure.created_at)},
+      {"updated_at", time_view(exposure.updated_at)}};
+}
+
+void check_protocol(const Field& request) {
+  if (request["protocol"].value_or<std::string>("tcp") != "tcp")
+    throw request["protocol"].wrong_shape(R"("tcp")");
+}
+
+Task<> list_ports(Call& call) {
+  const auto [org, sandbox] = target_of(call);
+  json::array exposures;
+  for (const Exposure& exposure : co_await call.services.ports.list(org, sandbox))
+    exposures.push_back(exposure_view(call, exposure));
+  co_await call.reply(200, json::object{{"exposures", std::move(exposures)}});
+}
+
+Task<> open_port(Call& call) {
+  const auto [org, sandbox] = target_of(call);
+  control::RequestKey key = idempotency_key(call.http, "POST /sandboxes/{id}/ports/{port}/open");
+  const json::value body = co_await read_optional_json(call.http);
+  const Field request{body};
+  check_protocol(request);
+  const auto visibility = request["visibility"].value_or<std::string>("private");
+  if (visibility != "private" && visibility != "public")
+    throw request["visibility"].wrong_shape(R"("private" or "public")");
+  const Exposure exposure = co_await call.services.ports.open(
+      org, std::move(key), sandbox, port_of(call),
+      visibility == "public" ? Visibility::to_anyone : Visibility::by_token);
+  co_await call.reply(200, json::object{{"exposure", exposure_view(call, exposure)}});
+}
+
+Task<> close_port(Call& call) {
+  const auto [org, sandbox] = target_of(call);
+  control::RequestKey key = idempotency_key(call.http, "POST /sandboxes/{id}/ports/{port}/close");
+  const json::value body = co_await read_optional_json(call.http);
+  check_protocol(Field{body});
+  const Exposure exposure =
+      co_await call.services.ports.close(org, std::move(key), sandbox, port_of(call));
+  co_await call.reply(200, json::object{{"exposure", exposure_view(call, exposure)}});
+}
+
+// A preview is a port session with a longer token, so it is listed and revoked like any other.
+Task<> create_preview(Call& call) {
+  const auto [org, sandbox] = target_of(call);
+  control::RequestKey key = idempotency_key(call.http, "POST /sandboxes/{id}/ports/{port}/preview");
+  const json::value body = co_await read_optional_json(call.http);
+  const int64_t port = port_of(call);
+  SessionSpec spec{.port = port,
+                   .protocol = PortProtocol::http,
+                   .token_lifetime = Field{body}["expires_in"].value_or<Duration>(1h)};
+  if (spec.token_lifetime > kSessionLifetime)
+    throw invalid_field("expires_in", "must be 24h or less");
+  const auto grant = co_await call.services.sessions.create(org, std::move(key), sandbox,
+                                                            SessionKind::port, std::move(spec));
+  call.http.always.add("cache-control", "no-store");
+  co_await call.reply(
+      201, json::object{{"url", cat(port_origin(call.services.data_plane, sandbox, port), "/?",
+                                    kPreviewName, '=', grant.token)},
+                        {"session_id", grant.session.id.str()},
+                        {"expires_at", time_view(grant.session.token_expires_at)}});
+}
+
+}  // namespace
+
+void add_port_routes(Routes& routes) {
+  routes.add("GET", "/sandboxes/{sandbox}/ports", list_ports);
+  routes.add("POST", "/sandboxes/{sandbox}/ports/{port}/open", open_port);
+  routes.add("POST", "/sandboxes/{sandbox}/ports/{port}/close", close_port);
+  routes.add("POST", "/sandboxes/{sandbox}/ports/{port}/preview", create_preview);
+}
+
+}  // namespace space::api::native

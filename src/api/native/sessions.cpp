@@ -1,0 +1,194 @@
+#include "api/field.hpp"
+#include "api/native/feed.hpp"
+#include "api/native/routes.hpp"
+#include "api/request.hpp"
+#include "http/sse.hpp"
+
+namespace space::api::native {
+namespace {
+
+using Grant = control::Sessions::Grant;
+
+CommandSpec parse_command_basics(const Field& request, std::vector<std::string> argv) {
+  return {.argv = std::move(argv),
+          .cwd = request["cwd"].optional<std::string>(),
+          .env = request["env"].value_or(Environment{}),
+          .user = request["user"].optional<std::string>(),
+          .timeout = request["timeout"].optional<Duration>(),
+          .output_file = request["output_file"].optional<std::string>()};
+}
+
+SessionSpec parse_process(const Field& request) {
+  CommandSpec command =
+      parse_command_basics(request, request["command"].as<std::vector<std::string>>());
+  command.open_input = request["stdin"].value_or(false);
+  if (const Field pty = request["pty"])
+    command.terminal = {pty["cols"].as<int64_t>(), pty["rows"].as<int64_t>()};
+  return {.command = std::move(command)};
+}
+
+SessionSpec parse_terminal(const Field& request) {
+  CommandSpec command = parse_command_basics(
+      request, request["command"].value_or(std::vector<std::string>{"/bin/sh"}));
+  const TerminalSize usual;
+  command.terminal = {request["size"]["cols"].value_or(usual.cols),
+                      request["size"]["rows"].value_or(usual.rows)};
+  return {.command = std::move(command)};
+}
+
+SessionSpec parse_watch(const Field& request) {
+  return {.path = request["path"].as<std::string>(),
+          .recursive = request["recursive"].value_or(false)};
+}
+
+SessionSpec parse_port(const Field& request) {
+  const auto protocol = parse_enum<PortProtocol>(request["protocol"].as<std::string>());
+  if (!protocol || protocol == PortProtocol::cdp)
+    throw request["protocol"].wrong_shape(R"("http" or "tcp")");
+  return {.port = request["port"].as<int64_t>(), .protocol = protocol};
+}
+
+SessionSpec parse_protocol(const Field& request) {
+  if (request["protocol"].as<std::string>() != "cdp")
+    throw request["protocol"].wrong_shape(R"("cdp")");
+  return {.port = request["port"].as<int64_t>(), .protocol = PortProtocol::cdp};
+}
+
+json::value attach_view(const Call& call, const Grant& grant) {
+  const Session& session = grant.session;
+  const std::string base = cat(call.services.data_plane.public_url, "/v1/sessions/", session.id);
+  const bool has_events =
+      session.kind == SessionKind::process || session.kind == SessionKind::file_watch;
+  const bool is_port = session.spec.port.has_value();
+  return json::object{
+      {"url", base + (is_port ? "/proxy" : "/attach")},
+      {"events_url", has_events ? json::value(base + "/events") : json::value()},
+      {"token", grant.token},
+      {"expires_at", time_view(session.token_expires_at)},
+      {"token_transport",
+       is_port ? json::array{"authorization_header", "sec_websocket_protocol"}
+               : json::array{"first_frame", "sec_websocket_protocol", "authorization_header"}}};
+}
+
+json::object common_view(const Session& session) {
+  return {{"sandbox_id", session.sandbox_id.str()},
+          {"state", name_of(session.state)},
+          {"attach", nullptr},
+          {"created_at", time_view(session.created_at)},
+          {"updated_at", time_view(session.updated_at)},
+          {"expires_at", time_view(session.expires_at)}};
+}
+
+json::value session_view(const Session& session) {
+  json::object view = common_view(session);
+  view.insert({{"id", session.id.str()},
+               {"kind", name_of(session.kind)},
+               {"reconnect_count", std::max<int64_t>(session.attachments - 1, 0)},
+               {"last_reconnect_reason", nullptr},
+               {"scopes", json::array(1, json::value(cat(name_of(session.kind), ":connect")))},
+               {"target_port", to_json(session.spec.port)},
+               {"target_protocol", to_json(session.spec.protocol)},
+               {"target_path", to_json(session.spec.path)}});
+  return view;
+}
+
+struct Creation {
+  const char* route;
+  SessionKind kind;
+  SessionSpec (*parse)(const Field&);
+};
+
+Task<Grant> create(Call& call, Creation how, bool streamed = false) {
+  const auto [org, sandbox] = target_of(call);
+  control::RequestKey key = idempotency_key(call.http, cat("POST /sandboxes/{id}/", how.route));
+  const json::value body = co_await read_optional_json(call.http);
+  SessionSpec spec = how.parse(Field{body});
+  if (streamed && spec.command->terminal)
+    throw invalid_field("pty", "needs a WebSocket, so the create cannot be streamed");
+  co_return co_await call.services.sessions.create(org, std::move(key), sandbox, how.kind,
+                                                   std::move(spec));
+}
+
+Task<> create_session(Call& call, Creation how) {
+  const Grant grant = co_await create(call, how);
+  json::value view = session_view(grant.session);
+  view.as_object()["attach"] = attach_view(call, grant);
+  call.http.always.add("cache-control", "no-store");
+  co_await call.reply(201, view);
+}
+
+// A process that cannot start is a 400 here, as it is on the data plane.
+Task<std::unique_ptr<Feed>> open_feed(Call& call, Session session) {
+  session.spec.command->open_input = false;
+  try {
+    co_return co_await Feed::open(call.services, session, last_event_id(call.http));
+  } catch (const Error& error) {
+    if (error.code() != Code::failed_precondition) throw;
+    throw Error(Code::invalid_argument, error.what());
+  }
+}
+
+Task<> create_command(Call& call) {
+  const bool streamed = http::wants_events(call.http);
+  const Creation how{"commands", SessionKind::process, parse_process};
+  const Grant grant = co_await create(call, how, streamed);
+  json::object command = common_view(grant.session);
+  command["session_id"] = command["process_id"] = grant.session.id.str();
+  command["attach"] = attach_view(call, grant);
+  if (!streamed) {
+    call.http.always.add("cache-control", "no-store");
+    co_return co_await call.reply(201, command);
+  }
+  const std::unique_ptr<Feed> feed = co_await open_feed(call, grant.session);
+  co_await http::begin_events(call.http, 201);
+  EventFrames frames{call.http};
+  frames.add("command", {{"command", std::move(command)}});
+  co_await call.http.while_connected(feed->play(frames, call.services, grant.session));
+}
+
+Task<> list_sessions(Call& call) {
+  const auto [org, sandbox] = target_of(call);
+  const auto wanted = call.http.query("kind");
+  const auto kind = parse_enum<SessionKind>(wanted.value_or(""));
+  if (wanted && !kind)
+    throw invalid_field("kind", "must be process, terminal, file_watch, port or protocol");
+  const Pager pager = call.pager(cat("sessions of ", sandbox, wanted.value_or("")));
+  const auto found = co_await call.services.sessions.list(
+      org, sandbox, kind, newest_first_position(pager), pager.fetch_count());
+  co_await call.http.respond(pager.respond(found, session_view, newest_first_mark<Session>));
+}
+
+Task<> get_session(Call& call) {
+  const auto [org, sandbox] = target_of(call);
+  const Session session =
+      co_await call.services.sessions.get(org, sandbox, call.id<SessionId>("session"));
+  co_await call.reply(200, session_view(session));
+}
+
+Task<> revoke_session(Call& call) {
+  const auto [org, sandbox] = target_of(call);
+  const Session session =
+      co_await call.services.sessions.revoke(org, sandbox, call.id<SessionId>("session"));
+  call.services.processes.abandon(session);
+  co_await call.reply(200, session_view(session));
+}
+
+}  // namespace
+
+void add_session_routes(Routes& routes) {
+  routes.add("POST", "/sandboxes/{sandbox}/commands", create_command);
+  for (const Creation& how :
+       {Creation{"process-sessions", SessionKind::process, parse_process},
+        Creation{"terminal-sessions", SessionKind::terminal, parse_terminal},
+        Creation{"file-watch-sessions", SessionKind::file_watch, parse_watch},
+        Creation{"port-sessions", SessionKind::port, parse_port},
+        Creation{"protocol-sessions", SessionKind::protocol, parse_protocol}}) {
+    routes.add("POST", cat("/sandboxes/{sandbox}/", how.route),
+               [how](Call& call) { return create_session(call, how); });
+  }
+  routes.add("GET", "/sandboxes/{sandbox}/sessions", list_sessions);
+  routes.add("GET", "/sandboxes/{sandbox}/sessions/{session}", get_session);
+  routes.add("DELETE", "/sandboxes/{sandbox}/sessions/{session}", revoke_session);
+}
+
+}  // namespace space::api::native

@@ -1,0 +1,350 @@
+#include "api/native/socket.hpp"
+
+#include <deque>
+
+#include "api/errors.hpp"
+#include "api/field.hpp"
+#include "api/native/feed.hpp"
+#include "api/native/tokens.hpp"
+#include "api/request.hpp"
+#include "base/defer.hpp"
+#include "http/websocket.hpp"
+
+namespace space::api::native {
+namespace {
+
+using http::WebSocket;
+
+constexpr Duration kAttachLimit = 5s;
+constexpr Duration kDrainLimit = 5s;
+constexpr int kMostStrangers = 64;
+constexpr size_t kMostQueuedInput = 4 * kMiB;
+constexpr size_t kQueueEntryCost = 256;  // So that empty inputs fill the queue too.
+
+class SocketFrames final : public Frames {
+ public:
+  explicit SocketFrames(WebSocket& socket) : socket_(socket) {}
+
+  void add_text(std::string_view type, std::string object, std::optional<uint64_t> id) override {
+    if (closed_) return;
+    closed_ = type == "closed";
+    // A WebSocket has no place of its own for the id that a client resumes from.
+    if (id) object.insert(object.size() - 1, cat(R"(,"event_id":")", *id, '"'));
+    pending_.push_back(std::move(object));
+  }
+
+  void add_keep_alive() override { ping_due_ = true; }
+
+  // Several tasks flush, and the frames must still go out in the order they were added.
+  Task<> flush() override {
+    const Semaphore::Permit turn = co_await flushing_.acquire();
+    for (; !pending_.empty(); pending_.pop_front()) co_await socket_.send(pending_.front());
+    if (std::exchange(ping_due_, false)) co_await socket_.ping();
+  }
+
+ private:
+  WebSocket& socket_;
+  std::deque<std::string> pending_;
+  Semaphore flushing_{1};
+  bool ping_due_ = false;
+  bool closed_ = false;
+};
+
+// A TCP connection to a port of the guest, as binary messages.
+class PortFeed final : public Feed {
+ public:
+  PortFeed(dataplane::Call call, WebSocket& socket, Task<> admission)
+      : call_(std::move(call)), socket_(socket), admission_(std::move(admission)) {}
+  Stream& stream() { return call_->channel().raw(); }
+
+ private:
+  Task<> run(Frames& frames) override { return race(copy(frames), std::move(admission_)); }
+
+  Task<> copy(Frames& frames) {
+    co_await frames.flush();
+    for (ReadBuffer buffer; co_await buffer.fill(stream()); buffer.consume(buffer.data().size())) {
+      co_await socket_.send(buffer.data(), WebSocket::Kind::binary);
+    }
+  }
+
+  dataplane::Call call_;
+  WebSocket& socket_;
+  Task<> admission_;
+};
+
+Error refusal(const char* code, std::string_view message) {
+  return Error(Code::invalid_argument, message).with("frame_code", code);
+}
+
+const char* frame_code(const Error& error) {
+  if (!error.details().empty() && error.details()[0].first == "frame_code")
+    return error.details()[0].second.c_str();
+  switch (error.code()) {
+      // clang-format off
+    case Code::unauthorized: return "unauthenticated";
+    case Code::forbidden:    return error.system_errno() == 0 ? "forbidden" : "backend_stream_error";
+    case Code::not_found:    return error.system_errno() == 0 ? "session_not_found" : "backend_stream_error";
+    case Code::not_ready:    return "session_not_ready";
+    case Code::conflict:     return "route_state_invalid";
+    case Code::rate_limited: return "too_many_attached_streams";
+    case Code::internal:     return "internal";
+    default:                 return "backend_stream_error";
+      // clang-format on
+  }
+}
+
+// Three tasks: one reads the client's frames, one feeds its input to the guest, and one leads the
+// session from authentication to its last frame. Only the last ends the socket.
+class Conversation {
+ public:
+  Conversation(WebSocket& socket, const Services& services, SocketRegistry& registry,
+               std::optional<std::string> token)
+      : socket_(socket),
+        services_(services),
+        registry_(registry),
+        frames_(socket),
+        token_(std::move(token)) {}
+
+  Task<> run(const http::Exchange& exchange) { return race(listen(), lead(exchange)); }
+
+ private:
+  struct Input {
+    json::value seq;
+    std::optional<std::string> bytes;  // Empty for the end of input.
+  };
+
+  Task<> lead(const http::Exchange& exchange) {
+    try {
+      co_await race(attend(exchange),
+                    changed_.until([this] { return client_closed_ || violation_; }));
+      if (violation_) throw Error{*violation_};
+      if (client_closed_) {
+        co_await hang_up_terminal();
+        frames_.add("closed", {{"reason", "client_closed"}});
+      }
+    } catch (const Error& error) {
+      if (error.code() == Code::cancelled) throw;
+      frames_.add_error(frame_code(error), public_message(error),
+                        data_plane_code(error.code()).retryable);
+      frames_.add("closed", {{"reason", "error"}});
+    }
+    co_await frames_.flush();
+    co_await socket_.close();
+  }
+
+  Task<> attend(const http::Exchange& exchange) {
+    const Session session = co_await authenticate(exchange);
+    if (!registry_.attached.insert(session.id).second)
+      throw refusal("session_already_attached", "the session has a WebSocket already");
+    const Defer detach{[&] { registry_.attached.erase(session.id); }};
+    if (session.spec.protocol == PortProtocol::tcp) {
+      co_await open_port(session);
+    } else if (session.spec.port) {
+      throw refusal("unsupported_session_kind", "this session is for HTTP: use its /proxy URL");
+    } else {
+      feed_ = co_await Feed::open(services_, session, last_event_id(exchange));
+    }
+    session_ = session;
+    co_await race(feed_->play(frames_, services_, session), deliver_input());
+  }
+
+  Task<Session> authenticate(const http::Exchange& exchange) {
+    const std::string address = exchange.peer_ip();
+    const Defer known{[&] {
+      if (--registry_.strangers[address] == 0) registry_.strangers.erase(address);
+    }};
+    if (++registry_.strangers[address] > kMostStrangers && !token_) {
+      throw refusal("too_many_unauthenticated_sockets",
+                    "this address has too many sockets with no token");
+    }
+    if (!co_await finishes_within(kAttachLimit,
+                                  changed_.until([this] { return token_.has_value(); }))) {
+      throw refusal("attach_deadline_exceeded", "no token came within 5 s");
+    }
+    if (!control::Sessions::looks_like_token(*token_))
+      throw refusal("invalid_token", "this is not an attachment token");
+    co_return co_await services_.sessions.authorize(SessionId::parse(exchange.parameter("session")),
+                                                    *token_);
+  }
+
+  Task<> open_port(const Session& session) {
+    const int64_t port = session.spec.port.value();
+    co_await services_.ports.admit(session.sandbox_id, port, true);
+    dataplane::Call call = co_await services_.guests.dial(dataplane::Target::of(session), port);
+    services_.processes.note_attachment(session);
+    auto feed = std::make_unique<PortFeed>(
+        std::move(call), socket_, services_.ports.keep_admitting(session.sandbox_id, port, true));
+    port_ = &feed->stream();
+    feed_ = std::move(feed);
+  }
+
+  Task<> hang_up_terminal() {
+    if (!session_ || session_->kind != SessionKind::terminal) co_return;
+    co_await services_.processes.hang_up(dataplane::Target::of(*session_), session_->id.str());
+  }
+
+  Task<> listen() {
+    while (const std::optional<WebSocket::Message> message = co_await socket_.read()) {
+      if (client_closed_ || violation_) continue;
+      try {
+        co_await handle(*message);
+      } catch (const Error& error) {
+        if (error.code() == Code::cancelled) throw;
+        const bool is_malformed =
+            error.code() == Code::wrong_shape || error.code() == Code::invalid_argument;
+        violation_ = is_malformed && frame_code(error) == std::string_view{"backend_stream_error"}
+                         ? refusal("attach_frame_invalid", error.what())
+                         : error;
+      }
+      changed_.notify_all();
+    }
+    // A client that sends its last bytes and leaves has had no way to wait for them to arrive.
+    if (port_ != nullptr) co_await finishes_within(kDrainLimit, until_input_delivered());
+  }
+
+  Task<> handle(WebSocket::Message message) {
+    if (message.kind == WebSocket::Kind::binary) {
+      if (!token_) throw refusal("attach_required", "the first frame must be an attach frame");
+      if (port_ == nullptr)
+        co_return co_await complain("binary_client_frames_not_supported",
+                                    "send input as JSON text frames");
+      co_return co_await enqueue({nullptr, std::string{message.data}});
+    }
+    const json::value body = parse_json(message.data, "the frame");
+    const Field frame{body};
+    const auto type = frame["type"].as<std::string>();
+    if (type == "attach") {
+      if (token_)
+        co_return co_await complain("already_attached", "this socket has given its token");
+      token_ = frame["token"].as<std::string>();
+    } else if (!token_) {
+      throw refusal("attach_required", "the first frame must be an attach frame");
+    } else if (type == "close") {
+      co_await finishes_within(kDrainLimit, until_input_delivered());
+      client_closed_ = true;
+    } else if (!session_) {
+      co_await complain("process_not_started", "wait for process_started", true);
+    } else {
+      co_await obey(type, frame);
+    }
+  }
+
+  Task<> obey(const std::string& type, const Field& frame) {
+    const json::value seq = to_json(frame["seq"].optional<int64_t>());
+    if (type == "input") co_return co_await enqueue({seq, frame["data_base64"].bytes()});
+    if (type == "close_stdin") co_return co_await enqueue({seq, std::nullopt});
+    if (type == "resize")
+      co_return co_await resize({frame["cols"].as<int64_t>(), frame["rows"].as<int64_t>()});
+    if (type == "signal") {
+      if (!session_->spec.command)
+        co_return co_await complain("input_not_supported", "this session has no process");
+      co_await services_.processes.signal(dataplane::Target::of(*session_), session_->id.str(),
+                                          frame["signal"].as<int64_t>());
+    } else if (type != "heartbeat") {
+      throw refusal("attach_frame_invalid", "there is no frame of type " + quote(type));
+    }
+    frames_.add("control_accepted", {{"seq", seq}});
+    co_await frames_.flush();
+  }
+
+  Task<> resize(TerminalSize size) {
+    const auto& command = session_->spec.command;
+    if (!command || !command->terminal)
+      co_return co_await complain("resize_not_supported", "this session has no terminal");
+    try {
+      co_await services_.processes.resize(dataplane::Target::of(*session_), session_->id.str(),
+                                          size);
+    } catch (const Error& error) {
+      if (error.code() != Code::invalid_argument) throw;
+      frames_.add_error("invalid_resize", error.what(), false);
+    }
+    co_await frames_.flush();
+  }
+
+  // Input waits in a queue of its own, so that a signal can overtake what the process does not
+  // read.
+  Task<> enqueue(Input input) {
+    if (!session_->spec.command && port_ == nullptr)
+      co_return co_await complain("input_not_supported", "this session takes no input");
+    co_await changed_.until([this] { return queued_bytes_ < kMostQueuedInput; });
+    queued_bytes_ += cost_of(input);
+    inputs_.push_back(std::move(input));
+  }
+
+  static size_t cost_of(const Input& input) {
+    return kQueueEntryCost + (input.bytes ? input.bytes->size() : 0);
+  }
+
+  Task<> until_input_delivered() {
+    return changed_.until([this] { return inputs_.empty(); });
+  }
+
+  Task<> deliver_input() {
+    for (std::optional<dataplane::Input> guest;; changed_.notify_all()) {
+      co_await changed_.until([this] { return !inputs_.empty(); });
+      const Input& input = inputs_.front();
+      try {
+        co_await deliver(input, guest);
+        if (!input.seq.is_null() || port_ == nullptr)
+          frames_.add(input.bytes ? "input_accepted" : "control_accepted", {{"seq", input.seq}});
+      } catch (const Error& error) {
+        if (error.code() == Code::cancelled) throw;
+        guest.reset();
+        frames_.add_error(
+            error.system_errno() == EBADF ? "input_not_supported" : "backend_stream_error",
+            public_message(error), false);
+      }
+      queued_bytes_ -= cost_of(input);
+      inputs_.pop_front();
+      co_await frames_.flush();
+    }
+  }
+
+  Task<> deliver(const Input& input, std::optional<dataplane::Input>& guest) {
+    if (port_ != nullptr) {
+      if (input.bytes) co_return co_await port_->write(*input.bytes);
+      co_return port_->shutdown_write();
+    }
+    if (!guest)
+      guest.emplace(co_await services_.processes.open_input(dataplane::Target::of(*session_),
+                                                            session_->id.str()));
+    Task<> sent = input.bytes ? guest->write(*input.bytes) : guest->end();
+    co_await std::move(sent);
+  }
+
+  // An error that the session survives.
+  Task<> complain(const char* code, std::string_view message, bool retryable = false) {
+    frames_.add_error(code, message, retryable);
+    return frames_.flush();
+  }
+
+  WebSocket& socket_;
+  const Services& services_;
+  SocketRegistry& registry_;
+  SocketFrames frames_;
+  std::optional<std::string> token_;
+  std::optional<Session> session_;  // Set once its process runs.
+  std::unique_ptr<Feed> feed_;
+  Stream* port_ = nullptr;  // The feed's, if it is a port's.
+  std::deque<Input> inputs_;
+  size_t queued_bytes_ = 0;
+  bool client_closed_ = false;
+  std::optional<Error> violation_;
+  Notifier changed_;
+};
+
+}  // namespace
+
+Task<> serve_socket(http::Exchange& exchange, const Services& services, SocketRegistry& registry) {
+  refuse_token_in_query(exchange);
+  const Subprotocols offered = Subprotocols::of(exchange.request.headers);
+  std::optional<std::string> token = offered.token;
+  if (exchange.header("authorization")) token = bearer_token(exchange);
+  // A browser drops the connection unless we agree to something that it offered.
+  std::string agreed = offered.others.empty() ? offered.token.value_or("") : offered.others.front();
+  const auto socket = co_await WebSocket::accept(exchange, std::move(agreed));
+  Conversation conversation{*socket, services, registry, std::move(token)};
+  co_await conversation.run(exchange);
+}
+
+}  // namespace space::api::native

@@ -1,0 +1,65 @@
+#include "api/errors.hpp"
+#include "api/native/routes.hpp"
+#include "http/sse.hpp"
+
+namespace space::api::native {
+namespace {
+
+Task<json::value> read_stats(const Call& call) {
+  const dataplane::Target target = target_of(call);
+  const Sandbox sandbox = co_await call.services.sandboxes.get(target.org, target.sandbox);
+  const worker::Stats stats = co_await call.services.guests.stats(target);
+  const Size size = sandbox.spec.resources.size();
+  json::object view{{"sandbox_id", sandbox.id.str()},
+                    {"cpu_max", cat(size.vcpu * 100'000, " 100000")},
+                    {"cpu_usage_usec", stats.usage.cpu_us},
+                    {"memory_max", size.memory_mib * kMiB},
+                    {"memory_current", stats.usage.memory_bytes},
+                    {"pids_max", size.process_limit()},
+                    {"pids_current", stats.usage.tasks},
+                    {"network_tx_bytes", stats.sent_bytes},
+                    {"network_rx_bytes", stats.received_bytes},
+                    {"net_gateway_reachable", false}};
+  // These count what passes the way out, and a sandbox has none.
+  for (const char* name : {"tcp_active_connections", "tcp_total_connections",
+                           "tcp_denied_connections", "udp_active_mappings", "bytes_forwarded"}) {
+    view[name] = 0;
+  }
+  co_return view;
+}
+
+Task<> get_stats(Call& call) {
+  const json::value stats = co_await read_stats(call);
+  co_await call.reply(200, stats);
+}
+
+Task<> send_metrics(Call& call, json::value first) {
+  std::string text;
+  http::append_event(text, "metrics", first);
+  for (bool ended = false;;) {
+    co_await call.http.write(std::exchange(text, {}));
+    if (ended) co_return;
+    co_await sleep_for(1s);
+    try {
+      http::append_event(text, "metrics", co_await read_stats(call));
+    } catch (const Error& error) {
+      http::append_event(text, "error", stream_error(error));
+      ended = true;
+    }
+  }
+}
+
+Task<> stream_metrics(Call& call) {
+  json::value first = co_await read_stats(call);
+  co_await http::begin_events(call.http);
+  co_await call.http.while_connected(send_metrics(call, std::move(first)));
+}
+
+}  // namespace
+
+void add_stats_routes(Routes& routes) {
+  routes.add("GET", "/sandboxes/{sandbox}/stats", get_stats);
+  routes.add("GET", "/sandboxes/{sandbox}/metrics-stream", stream_metrics);
+}
+
+}  // namespace space::api::native

@@ -1,0 +1,203 @@
+// `space cp`. As with cp, a target that is a folder gets the source inside it.
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/defer.hpp"
+#include "base/subprocess.hpp"
+#include "cli/api_client.hpp"
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+
+namespace space::cli {
+namespace {
+
+class Progress {
+ public:
+  Progress(std::string name, std::optional<uint64_t> total)
+      : name_(std::move(name)), total_(total) {}
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { show("\n"); }
+
+  void add(size_t bytes) {
+    done_ += bytes;
+    if (now() - shown_at_ > 100ms) show("");
+  }
+
+ private:
+  static std::string in_mib(uint64_t bytes) {
+    return cat(bytes / kMiB, '.', bytes % kMiB * 10 / kMiB, " MiB");
+  }
+
+  void show(std::string_view ending) {
+    if (::isatty(STDERR_FILENO) == 0) return;
+    shown_at_ = now();
+    const std::string share =
+        total_ > 0 ? cat(" of ", in_mib(*total_), " (", done_ * 100 / *total_, "%)") : "";
+    const std::string line = cat('\r', name_, ": ", in_mib(done_), share, ending);
+    [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());
+  }
+
+  std::string name_;
+  std::optional<uint64_t> total_;
+  uint64_t done_ = 0;
+  Time shown_at_;
+};
+
+// The host's own tar, at one end of a pipe.
+class Tar {
+ public:
+  enum class Job : uint8_t { pack, unpack };
+
+  Tar(Job job, const fs::path& folder) {
+    Pipe pipe = make_pipe();
+    Launch launch{.argv = {"tar", "-cf", "-", "."},
+                  .cwd = folder,
+                  .fds = {-1, pipe.write.get(), STDERR_FILENO}};
+    if (job == Job::unpack) {
+      launch.argv = {"tar", "--no-same-owner", "--no-same-permissions", "-xf", "-"};
+      launch.fds = {pipe.read.get(), -1, STDERR_FILENO};
+    }
+    pid_ = spawn(launch);
+    stream.emplace(std::move(job == Job::pack ? pipe.read : pipe.write));
+  }
+  Tar(const Tar&) = delete;
+  Tar& operator=(const Tar&) = delete;
+  ~Tar() { wait(); }
+
+  void finish() {
+    if (wait() != 0) throw Error(Code::failed_precondition, "tar failed on this machine");
+  }
+
+  std::optional<Stream> stream;
+
+ private:
+  int wait() {
+    stream.reset();
+    int status = 0;
+    if (pid_ != 0) ::waitpid(std::exchange(pid_, 0), &status, 0);
+    return status;
+  }
+
+  pid_t pid_ = 0;
+};
+
+struct Remote {
+  std::string sandbox;  // Its API path.
+  std::string path;
+  std::string user;
+
+  static std::optional<Remote> parse(const std::string& text, const std::string& user) {
+    const size_t colon = text.find(':');
+    if (colon == std::string::npos || !text.starts_with(SandboxTag::kPrefix)) return std::nullopt;
+    return Remote{sandbox_path(text.substr(0, colon)), text.substr(colon + 1), user};
+  }
+
+  std::string route(std::string_view kind) const {
+    return cat(sandbox, "/files/", kind, "?path=", http::percent_encode(path),
+               "&user=", http::percent_encode(user));
+  }
+
+  Task<json::value> stat(ApiClient& api) const {
+    return api.call(
+        {"POST", sandbox + "/files:stat", json::object{{"path", path}, {"user", user}}});
+  }
+};
+
+Task<std::string_view> next_piece(ReadBuffer& buffer, Stream& from, Progress& progress, Tar* tar) {
+  buffer.consume(buffer.data().size());
+  // A failed tar must not pass for a whole archive.
+  if (!co_await buffer.fill(from) && tar != nullptr) tar->finish();
+  progress.add(buffer.data().size());
+  co_return buffer.data();
+}
+
+Task<> upload(ApiClient& api, fs::path from, Remote to) {
+  struct stat info{};
+  check(::stat(from.c_str(), &info), "read ", from);
+  const fs::path name = fs::canonical(from).filename();
+  bool into_folder = to.path.ends_with('/');
+  try {
+    const json::value found = co_await to.stat(api);
+    into_folder = text_at(found.at("entry"), "file_type") == "directory";
+  } catch (const Error& error) {
+    if (error.code() != Code::not_found) throw;
+  }
+  if (into_folder) to.path = fs::path{to.path} / (S_ISDIR(info.st_mode) ? name : from.filename());
+
+  ReadBuffer buffer;
+  if (S_ISDIR(info.st_mode)) {
+    Progress progress{name, std::nullopt};
+    Tar tar{Tar::Job::pack, fs::absolute(from)};
+    co_return co_await api.upload(to.route("archive"),
+                                  [&] { return next_piece(buffer, *tar.stream, progress, &tar); });
+  }
+  Stream file{open_file(from, O_RDONLY)};
+  Progress progress{name, info.st_size};
+  const std::string mode = cat(info.st_mode >> 6 & 7, info.st_mode >> 3 & 7, info.st_mode & 7);
+  co_await api.upload(cat(to.route("content"), "&parents=true&mode=", mode),
+                      [&] { return next_piece(buffer, file, progress, nullptr); });
+}
+
+Task<> receive(ApiClient& api, std::string route, Stream& into, Progress& progress) {
+  ApiClient::Request request{"GET", std::move(route)};
+  const auto client = co_await api.open(std::move(request));
+  for (std::string_view piece; !(piece = co_await client->reader().read_some()).empty();
+       progress.add(piece.size())) {
+    co_await into.write(piece);
+  }
+}
+
+// Into a draft, so that the target is whole or untouched. It also means that links in a guest's
+// archive never meet anything that was there before.
+Task<> download(ApiClient& api, Remote from, fs::path to) {
+  const json::value found = co_await from.stat(api);
+  const json::value& entry = found.at("entry");
+  const std::string type = text_at(entry, "file_type");
+  // From what the user typed, and not from the guest, which could name any path.
+  const fs::path typed =
+      (fs::path{"/"} / from.path / "").lexically_normal().parent_path().filename();
+  if (fs::is_directory(to)) to /= typed.empty() ? "home" : typed;
+  if (type == "directory" && fs::exists(fs::symlink_status(to))) {
+    throw Error(Code::conflict, to, " exists already: remove it, or copy to another name");
+  }
+  const fs::path draft =
+      fs::absolute(to).parent_path() / (".space-download-" + to_hex(random_bytes(4)));
+  const Defer remove_draft{[&] {
+    std::error_code ignored;
+    fs::remove_all(draft, ignored);
+  }};
+  if (type == "directory") {
+    check(::mkdir(draft.c_str(), 0700), "write ", to);
+    Progress progress{to.filename(), std::nullopt};
+    Tar tar{Tar::Job::unpack, draft};
+    co_await receive(api, from.route("archive"), *tar.stream, progress);
+    tar.finish();
+  } else {
+    const mode_t mode = type == "file" ? entry.at("mode").to_number<mode_t>() & 0777 : 0644;
+    Stream file{Fd{
+        check(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), "write ", to)}};
+    Progress progress{to.filename(),
+                      type == "file" ? std::optional{entry.at("size_bytes").to_number<uint64_t>()}
+                                     : std::nullopt};
+    co_await receive(api, from.route("content"), file, progress);
+  }
+  if (fs::exists(to) && !fs::is_regular_file(to))
+    throw Error(Code::conflict, to, " is not a regular file");
+  check(::rename(draft.c_str(), to.c_str()), "write ", to);
+}
+
+}  // namespace
+
+Task<int> copy(ClientOptions client, std::string from, std::string to, std::string user) {
+  const std::optional<Remote> source = Remote::parse(from, user);
+  const std::optional<Remote> target = Remote::parse(to, user);
+  if (source.has_value() == target.has_value())
+    throw Error(Code::invalid_argument, "exactly one of the two paths must be SANDBOX:PATH");
+  ApiClient api{client};
+  Signals signals{SIGINT, SIGTERM, SIGHUP};
+  co_await interruptible(signals, source ? download(api, *source, to) : upload(api, from, *target));
+  co_return 0;
+}
+
+}  // namespace space::cli

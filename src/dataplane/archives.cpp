@@ -1,0 +1,79 @@
+// Folders as tar. The image's own tar knows every corner of the format, runs as the right user, and
+// keeps an archive's contents out of the server.
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include "dataplane/files.hpp"
+
+namespace space::dataplane {
+namespace {
+
+Task<> feed(Processes& processes, const Target& target, const std::string& id,
+            const Source& source) {
+  if (source) {
+    Input input = co_await processes.open_input(target, id);
+    for (bool more = true; more;) {
+      const std::string_view piece = co_await source();
+      more = !piece.empty();
+      Task<> sent = more ? input.write(piece) : input.end();
+      try {
+        co_await std::move(sent);
+      } catch (const Error& error) {
+        if (error.system_errno() != EBADF) throw;
+        more = false;  // tar has ended, and will say why.
+      }
+    }
+  }
+  co_await sleep_forever();
+}
+
+Task<> follow(Attachment& tar, const Sink& sink, const std::string& folder) {
+  constexpr size_t kComplaintsKept = 2048;
+  std::string complaints;
+  for (;;) {
+    const Attachment::Event event = co_await tar.next();
+    if (const auto* output = std::get_if<protocol::Output>(&event)) {
+      if (output->source == protocol::Source::err) {
+        complaints += output->data.substr(0, kComplaintsKept - complaints.size());
+      } else if (sink) {
+        co_await sink(output->data);
+      }
+    } else if (const auto* exited = std::get_if<protocol::Exited>(&event)) {
+      // When packing, 1 only means that a file changed while it was read.
+      const int acceptable = sink ? 1 : 0;
+      if (exited->cause == protocol::Cause::exit && exited->exit_code <= acceptable) co_return;
+      throw Error(Code::failed_precondition, "tar failed in ", folder, ": ", trim(complaints));
+    }
+  }
+}
+
+}  // namespace
+
+Task<> Files::run_tar(const Target& target, protocol::ProcessSpec spec, Source source, Sink sink) {
+  // Not a session's id, so it is not in the list of processes.
+  const std::string id = "tar_" + new_uuid();
+  const std::string folder = spec.cwd;
+  protocol::Attach request{id, std::move(spec)};
+  Attachment tar = co_await processes_.attach(target, std::move(request));
+  co_await on_failure(race(follow(tar, sink, folder), feed(processes_, target, id, source)),
+                      processes_.signal(target, id, SIGKILL));
+}
+
+Task<> Files::pack(Target target, protocol::Place place, Sink sink) {
+  const protocol::FileEntry entry = co_await stat(target, place);
+  protocol::ProcessSpec spec{
+      .argv = {"tar", "-cf", "-", "."}, .cwd = entry.path, .user = place.user};
+  co_await run_tar(target, std::move(spec), {}, std::move(sink));
+}
+
+Task<> Files::unpack(Target target, protocol::Place place, Source source) {
+  co_await change(target, protocol::MakeFolder{place});
+  protocol::ProcessSpec spec{.argv = {"tar", "--no-same-owner", "-xf", "-"},
+                             .cwd = place.path,
+                             .user = place.user,
+                             .open_input = true};
+  co_await run_tar(target, std::move(spec), std::move(source), {});
+}
+
+}  // namespace space::dataplane

@@ -1,0 +1,84 @@
+#include "dataplane/files.hpp"
+
+namespace space::dataplane {
+
+using protocol::Frame;
+using protocol::Ok;
+
+namespace {
+
+Task<> send_all(worker::GuestCall& guest, const Source& source, uint64_t& count) {
+  for (std::string_view piece; !(piece = co_await source()).empty(); count += piece.size()) {
+    if (guest.channel().stream().has_input())
+      co_return;  // It has given up, and its answer says why.
+    for (size_t at = 0; at < piece.size(); at += protocol::kDataBytes) {
+      co_await guest.send_data(piece.substr(at, protocol::kDataBytes));
+    }
+  }
+  co_await guest.send(Ok{});
+}
+
+}  // namespace
+
+Task<protocol::FileEntry> Files::stat(Target target, protocol::Place place) {
+  const Call call = co_await guests_.call(std::move(target));
+  co_await call->send(protocol::Stat{std::move(place)});
+  co_return co_await naming_paths(call->expect<protocol::FileEntry>());
+}
+
+Task<std::vector<protocol::FileEntry>> Files::list(Target target, protocol::List request) {
+  const Call call = co_await guests_.call(std::move(target));
+  co_await call->send(request);
+  std::vector<protocol::FileEntry> entries;
+  co_await naming_paths(call->collect<Ok>(entries, protocol::kMostListed));
+  co_return entries;
+}
+
+Task<> Files::read(Target target, protocol::ReadFile request, Sink sink) {
+  const Call call = co_await guests_.call(std::move(target));
+  co_await naming_paths(call->ask(request));
+  co_await sink({});
+  for (uint64_t left = request.length;;) {
+    const Frame frame = co_await call->next();
+    if (frame.is<Ok>()) co_return;
+    const std::string_view bytes = frame.as<protocol::Data>().bytes;
+    if (bytes.empty() || bytes.size() > left)
+      throw Error(Code::unavailable, "the sandbox sent what was not asked for");
+    left -= bytes.size();
+    co_await sink(bytes);
+  }
+}
+
+Task<uint64_t> Files::write(Target target, protocol::WriteFile request, Source source) {
+  const Call call = co_await guests_.call(std::move(target));
+  co_await call->send(request);
+  const auto go = co_await naming_paths(call->expect<protocol::Proceed>());
+  uint64_t count = 0;
+  if (go.done_already) co_return count;
+  co_await send_all(*call.guest, source, count);
+  co_await naming_paths(call->confirm());
+  co_return count;
+}
+
+Task<Call> Files::watch(Target target, protocol::Watch request) {
+  Call call = co_await guests_.call(std::move(target));
+  co_await naming_paths(call->ask(std::move(request)));
+  co_return call;
+}
+
+Task<protocol::Tracking> Files::track_changes(Target target, protocol::TrackChanges request) {
+  const Call call = co_await guests_.call(std::move(target));
+  co_await call->send(request);
+  co_return co_await naming_paths(call->expect<protocol::Tracking>());
+}
+
+Task<Files::Changes> Files::list_changes(Target target, protocol::ListChanges request) {
+  const Call call = co_await guests_.call(std::move(target));
+  co_await call->send(request);
+  Changes changes;
+  changes.tracking =
+      co_await call->collect<protocol::Tracking>(changes.files, protocol::kMostListed);
+  co_return changes;
+}
+
+}  // namespace space::dataplane

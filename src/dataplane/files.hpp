@@ -1,0 +1,62 @@
+#pragma once
+
+#include "dataplane/processes.hpp"
+
+namespace space::dataplane {
+
+// Bytes in pieces, each valid until the next call. An empty one is the end.
+using Source = std::function<Task<std::string_view>()>;
+using Sink = std::function<Task<>(std::string_view)>;
+
+// The files of guests. Data passes through one piece at a time, so size costs no memory here.
+class Files {
+ public:
+  struct Changes {
+    std::vector<protocol::ChangedFile> files;
+    protocol::Tracking tracking;
+  };
+
+  Files(Guests& guests, Processes& processes) : guests_(guests), processes_(processes) {}
+
+  Task<protocol::FileEntry> stat(Target target, protocol::Place place);
+  Task<std::vector<protocol::FileEntry>> list(Target target, protocol::List request);
+  // `sink` is first called once the file is known to be readable, with nothing.
+  Task<> read(Target target, protocol::ReadFile request, Sink sink);
+  // Returns the number of bytes that `source` gave. If that throws, the file stays as it was.
+  Task<uint64_t> write(Target target, protocol::WriteFile request, Source source);
+
+  // MakeFolder, Remove or Rename.
+  template <class Request>
+  Task<> change(Target target, Request request) {
+    const Call call = co_await guests_.call(std::move(target));
+    co_await naming_paths(call->ask(std::move(request)));
+  }
+
+  // The call then gives FileEvents and Heartbeats.
+  Task<Call> watch(Target target, protocol::Watch request);
+  Task<protocol::Tracking> track_changes(Target target, protocol::TrackChanges request);
+  Task<Changes> list_changes(Target target, protocol::ListChanges request);
+
+  // A folder's contents as a tar archive, through the image's own tar.
+  Task<> pack(Target target, protocol::Place place, Sink sink);
+  Task<> unpack(Target target, protocol::Place place, Source source);
+
+ private:
+  // Marks a 404 as being about a path, and not about the sandbox.
+  template <class T>
+  static Task<T> naming_paths(Task<T> work) {
+    try {
+      co_return co_await std::move(work);
+    } catch (const Error& error) {
+      if (error.system_errno() == ENOENT) throw Error{error}.with("resource", "path");
+      throw;
+    }
+  }
+
+  Task<> run_tar(const Target& target, protocol::ProcessSpec spec, Source source, Sink sink);
+
+  Guests& guests_;
+  Processes& processes_;
+};
+
+}  // namespace space::dataplane

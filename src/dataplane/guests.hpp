@@ -1,0 +1,45 @@
+#pragma once
+
+#include "control/sandboxes.hpp"
+#include "dataplane/stream_limits.hpp"
+
+namespace space::dataplane {
+
+// A sandbox, and on whose behalf it is wanted.
+struct Target {
+  OrgId org;
+  SandboxId sandbox;
+
+  static Target of(const Session& session) { return {session.org_id, session.sandbox_id}; }
+};
+
+// A call to a guest, which holds one of its sandbox's stream slots.
+struct Call {
+  StreamLimits::Slot slot;
+  std::unique_ptr<worker::GuestCall> guest;
+
+  worker::GuestCall* operator->() const { return guest.get(); }
+};
+
+// The way in to every guest. Nothing is reached without its organisation being checked here.
+class Guests {
+ public:
+  Guests(control::Sandboxes& sandboxes, worker::Worker& worker)
+      : sandboxes_(sandboxes), worker_(worker) {}
+
+  // Waits for a sandbox that is still starting.
+  Task<Call> call(Target target);
+  // For a call that ends at once, and must get through even when every stream is taken.
+  Task<std::unique_ptr<worker::GuestCall>> call_briefly(Target target);
+  // A connection to a port of the guest, whose stream is `call->channel().raw()`.
+  Task<Call> dial(Target target, int64_t port);
+  Task<worker::Stats> stats(Target target);
+  bool is_unreachable(const SandboxId& id) const { return worker_.is_unreachable(id); }
+
+ private:
+  control::Sandboxes& sandboxes_;
+  worker::Worker& worker_;
+  StreamLimits limits_;
+};
+
+}  // namespace space::dataplane

@@ -1,0 +1,144 @@
+#include "guest/changes.hpp"
+
+#include <algorithm>
+
+#include "guest/glob.hpp"
+#include "guest/heartbeats.hpp"
+#include "guest/watcher.hpp"
+
+namespace space::guest {
+
+using protocol::ChangedFile;
+
+class ChangeTracker::Journal {
+ public:
+  Journal(User user, protocol::TrackChanges settings)
+      : settings_(std::move(settings)),
+        watcher_(user, true, [this](const fs::path& path) { return is_excluded(locate(path)); }) {
+    if (settings_.roots.empty()) settings_.roots.emplace_back();
+    for (std::string& root : settings_.roots) root = resolve(user, root);
+  }
+
+  const protocol::TrackChanges& settings() const { return settings_; }
+
+  // Blocks.
+  void begin() {
+    for (const std::string& root : settings_.roots) watcher_.add_root(root);
+    status_ = {.enabled = true, .observed_since_us = tick(), .retained_since_us = last_tick_};
+  }
+
+  static Task<> follow(std::shared_ptr<Journal> self) {
+    while (self->status_.enabled) {
+      co_await race(self->watcher_.until_ready(), self->ended_.wait());
+      self->catch_up();
+    }
+  }
+
+  void end() {
+    status_.enabled = false;
+    ended_.notify_all();
+  }
+
+  void report(protocol::Channel& channel, const protocol::ListChanges& request) {
+    catch_up();  // So that the list has all that a command did before it exited.
+    const int64_t after = std::max(request.since_us - 1, request.after_mark);
+    for (auto entry = by_time_.upper_bound(after); entry != by_time_.end(); ++entry)
+      channel.queue(entry->second);
+    protocol::Tracking status = this->status();
+    status.overflowed = lost_at_ > after;
+    channel.queue(status);
+  }
+
+  protocol::Tracking status() const {
+    protocol::Tracking status = status_;
+    status.mark = last_tick_;
+    return status;
+  }
+
+ private:
+  // The time, but never the same twice, so that it also serves as a change's mark.
+  int64_t tick() { return last_tick_ = std::max(last_tick_ + 1, now().time_since_epoch().count()); }
+
+  ChangedFile locate(const fs::path& path) const {
+    for (const std::string& root : settings_.roots) {
+      const std::string prefix = root == "/" ? root : root + '/';
+      if (path.native().starts_with(prefix)) return {root, path.native().substr(prefix.size())};
+    }
+    return {path, "."};
+  }
+
+  static bool matches_any(const std::vector<std::string>& globs, const ChangedFile& file) {
+    return std::ranges::any_of(
+        globs, [&](const std::string& glob) { return glob_covers(glob, file.path); });
+  }
+
+  bool is_excluded(const ChangedFile& file) const {
+    return matches_any(settings_.exclude_globs, file);
+  }
+
+  void catch_up() {
+    constexpr int kMostBatches = 256;  // More than the kernel's queue holds.
+    for (int batch = 0; batch < kMostBatches; ++batch) {
+      const auto events = watcher_.take();
+      if (events.empty()) return;
+      for (const protocol::FileEvent& event : events) record(event);
+    }
+  }
+
+  void record(const protocol::FileEvent& event) {
+    if (event.change == protocol::Change::lost) {
+      lost_at_ = tick();
+      return;
+    }
+    ChangedFile file = locate(event.path);
+    if (is_excluded(file) ||
+        (!settings_.include_globs.empty() && !matches_any(settings_.include_globs, file)))
+      return;
+    int64_t& time = time_of_[event.path];
+    if (const auto earlier = by_time_.extract(time)) file.changes = earlier.mapped().changes;
+    file.changes |= static_cast<uint8_t>(1U << static_cast<unsigned>(event.change));
+    file.changed_us = time = tick();
+    by_time_.emplace(time, std::move(file));
+    if (by_time_.size() <= protocol::kMostListed) return;
+    const ChangedFile oldest = std::move(by_time_.extract(by_time_.begin()).mapped());
+    time_of_.erase(oldest.path == "." ? fs::path{oldest.root}
+                                      : fs::path{oldest.root} / oldest.path);
+    status_.retained_since_us = oldest.changed_us;
+    lost_at_ = std::max(lost_at_, oldest.changed_us);
+  }
+
+  protocol::TrackChanges settings_;
+  Watcher watcher_;
+  protocol::Tracking status_;
+  int64_t last_tick_ = 0;
+  int64_t lost_at_ = 0;
+  std::map<int64_t, ChangedFile> by_time_;
+  std::map<std::string, int64_t> time_of_;
+  Notifier ended_;
+};
+
+Task<> ChangeTracker::serve(protocol::Channel& channel, protocol::TrackChanges request) {
+  std::shared_ptr<Journal> next;
+  if (request.enabled) next = std::make_shared<Journal>(profile_.user(request.user), request);
+  // Asking again for the same must not lose what has been seen.
+  const auto bytes_of = [](const Journal& journal) {
+    std::string bytes;
+    protocol::encode_fields(bytes, journal.settings());
+    return bytes;
+  };
+  if (!next || !journal_ || bytes_of(*next) != bytes_of(*journal_)) {
+    if (next) co_await with_heartbeats(channel, run_blocking([&] { next->begin(); }));
+    if (journal_) journal_->end();
+    journal_ = next;
+    if (next) tasks_.spawn("tracking changes", Journal::follow(next));
+  }
+  co_await channel.send(journal_ ? journal_->status() : protocol::Tracking{});
+}
+
+Task<> ChangeTracker::serve(protocol::Channel& channel, protocol::ListChanges request) {
+  if (!journal_) return channel.send(protocol::Tracking{});
+  journal_->report(channel, request);
+  return channel.flush();
+}
+
+}  // namespace space::guest

@@ -1,0 +1,210 @@
+#include "guest/file_service.hpp"
+
+#include <sys/stat.h>
+
+#include "base/defer.hpp"
+#include "guest/file_writer.hpp"
+#include "guest/heartbeats.hpp"
+#include "guest/watcher.hpp"
+
+namespace space::guest {
+
+using protocol::Channel;
+using protocol::FileEntry;
+using protocol::Ok;
+
+namespace {
+
+constexpr Duration kRepeatWindow = 60s;
+constexpr size_t kMostRemembered = 20'000;
+
+Task<> off_loop(Channel& channel, std::function<void()> work) {
+  return with_heartbeats(channel, run_blocking(std::move(work)));
+}
+
+FileEntry entry_for(const fs::path& path) {
+  struct stat info{};
+  check(::lstat(path.c_str(), &info), "inspect ", path);
+  FileEntry entry{path,
+                  info.st_mode,
+                  static_cast<uint64_t>(info.st_size),
+                  info.st_mtim.tv_sec * 1'000'000 + info.st_mtim.tv_nsec / 1000,
+                  info.st_uid,
+                  info.st_gid,
+                  info.st_nlink};
+  std::error_code ignored;
+  if (S_ISLNK(info.st_mode)) entry.link_target = fs::read_symlink(path, ignored);
+  return entry;
+}
+
+std::vector<FileEntry> list_folder(const fs::path& root, uint32_t depth) {
+  std::vector<FileEntry> entries;
+  for (std::vector<std::pair<fs::path, uint32_t>> folders{{root, 1}}; !folders.empty();) {
+    const auto [folder, level] = std::move(folders.back());
+    folders.pop_back();
+    std::error_code error;
+    for (fs::directory_iterator item{folder, error}; item != fs::directory_iterator{};
+         item.increment(error)) {
+      if (entries.size() == protocol::kMostListed) {
+        throw Error(Code::invalid_argument, root, " has more than ", entries.size(),
+                    " entries at that depth: list less of it")
+            .with_errno(EINVAL);
+      }
+      try {
+        entries.push_back(entry_for(item->path()));
+      } catch (const Error&) {
+        continue;  // It has just gone, or the folder may be read but not entered.
+      }
+      if (S_ISDIR(entries.back().mode) && level < depth)
+        folders.emplace_back(item->path(), level + 1);
+    }
+    // A folder further down that cannot be read is itself listed, and that is all we can say.
+    if (error && folder == root) throw Error::from_errno(error.value(), cat("list ", root));
+  }
+  return entries;
+}
+
+Task<> send_events(Channel& channel, Watcher& watcher) {
+  for (;;) {
+    if (!co_await finishes_within(protocol::kHeartbeatInterval, watcher.until_ready()))
+      channel.queue(protocol::Heartbeat{});
+    for (const protocol::FileEvent& event : watcher.take()) channel.queue(event);
+    co_await channel.flush();
+  }
+}
+
+}  // namespace
+
+Task<> FileService::at(Channel& channel, const protocol::Place& place,
+                       std::function<void(const fs::path&)> work) const {
+  const User user = profile_.user(place.user);
+  co_await off_loop(channel, [&] {
+    const ActingAs as_user{user};
+    work(resolve(user, place.path));
+  });
+}
+
+Task<bool> FileService::once(Channel& channel, std::string request_id, Task<> change) {
+  if (request_id.empty()) {
+    co_await std::move(change);
+    co_return true;
+  }
+  while (in_progress_.contains(request_id)) co_await with_heartbeats(channel, progressed_.wait());
+  if (const auto found = done_.find(request_id);
+      found != done_.end() && now() - found->second < kRepeatWindow)
+    co_return false;
+  in_progress_.insert(request_id);
+  const Defer leave{[&] {
+    in_progress_.erase(request_id);
+    progressed_.notify_all();
+  }};
+  co_await std::move(change);
+  // Ids begin with their time, so the first is the oldest.
+  while (!done_.empty() &&
+         (done_.size() >= kMostRemembered || now() - done_.begin()->second > kRepeatWindow))
+    done_.erase(done_.begin());
+  done_[request_id] = now();
+  co_return true;
+}
+
+Task<> FileService::serve(Channel& channel, protocol::Stat request) {
+  FileEntry entry;
+  co_await at(channel, request.place, [&](const fs::path& path) { entry = entry_for(path); });
+  co_await channel.send(entry);
+}
+
+Task<> FileService::serve(Channel& channel, protocol::List request) {
+  std::vector<FileEntry> entries;
+  co_await at(channel, request.place,
+              [&](const fs::path& path) { entries = list_folder(path, request.depth); });
+  for (const FileEntry& entry : entries) channel.queue(entry);
+  co_await channel.send(Ok{});
+}
+
+Task<> FileService::serve(Channel& channel, protocol::ReadFile request) {
+  Fd file;
+  co_await at(channel, request.place, [&](const fs::path& path) {
+    file = open_file(path, O_RDONLY | O_NONBLOCK);
+    require_regular(file, path);
+    if (request.offset > 0)
+      check(::lseek(file.get(), static_cast<off_t>(request.offset), SEEK_SET), "seek in ", path);
+  });
+  channel.queue(Ok{});
+  const auto buffer = std::make_unique_for_overwrite<std::array<char, protocol::kDataBytes>>();
+  for (uint64_t left = request.length; left > 0;) {
+    ssize_t got = 0;
+    co_await off_loop(channel, [&] {
+      got = check(::read(file.get(), buffer->data(), std::min<uint64_t>(left, buffer->size())),
+                  "read ", request.place.path);
+    });
+    if (got == 0) break;
+    left -= got;
+    co_await channel.send_data({buffer->data(), static_cast<size_t>(got)});
+  }
+  co_await channel.send(Ok{});
+}
+
+Task<> FileService::receive_file(Channel& channel, const protocol::WriteFile& request) const {
+  const User user = profile_.user(request.place.user);
+  std::optional<FileWriter> writer;
+  co_await off_loop(channel, [&] { writer.emplace(user, request); });
+  co_await channel.send(protocol::Proceed{});
+  // A host that has died says nothing. Its draft must not fill the disk for good.
+  channel.stream().limit_reads(5min);
+  for (protocol::Frame frame = co_await channel.receive(); !frame.is<Ok>();
+       frame = co_await channel.receive()) {
+    const std::string_view bytes = frame.as<protocol::Data>().bytes;
+    co_await run_blocking([&] { writer->write(bytes); });
+  }
+  co_await off_loop(channel, [&] { writer->commit(); });
+}
+
+Task<> FileService::serve(Channel& channel, protocol::WriteFile request) {
+  if (co_await once(channel, request.request_id, receive_file(channel, request)))
+    co_return co_await channel.send(Ok{});
+  co_await channel.send(protocol::Proceed{.done_already = true});
+}
+
+Task<> FileService::serve(Channel& channel, protocol::MakeFolder request) {
+  co_await at(channel, request.place, [&](const fs::path& path) {
+    if (request.make_parents) make_folder(path.parent_path());
+    std::error_code ignored;
+    const int error = ::mkdir(path.c_str(), 0777) == 0 ? 0 : errno;
+    if (error != 0 && !fs::is_directory(path, ignored))
+      throw Error::from_errno(error, cat("create the folder ", path));
+  });
+  co_await channel.send(Ok{});
+}
+
+Task<> FileService::serve(Channel& channel, protocol::Remove request) {
+  co_await at(channel, request.place, [&](const fs::path& path) {
+    if (path == "/") throw Error(Code::invalid_argument, "/ cannot be removed").with_errno(EINVAL);
+    std::error_code error;
+    request.recursive ? (void)fs::remove_all(path, error) : (void)fs::remove(path, error);
+    if (error) throw Error::from_errno(error.value(), cat("remove ", path));
+  });
+  co_await channel.send(Ok{});
+}
+
+Task<> FileService::serve(Channel& channel, protocol::Rename request) {
+  const fs::path target = resolve(profile_.user(request.place.user), request.new_path);
+  const auto rename = [&](const fs::path& path) {
+    check(::rename(path.c_str(), target.c_str()), "rename ", path, " to ", target);
+  };
+  co_await once(channel, request.request_id, at(channel, request.place, rename));
+  co_await channel.send(Ok{});
+}
+
+Task<> FileService::serve(Channel& channel, protocol::Watch request) {
+  Watcher watcher{profile_.user(request.place.user), request.recursive};
+  co_await off_loop(channel, [&] { watcher.add_root(request.place.path); });
+  co_await channel.send(Ok{});
+  co_await race(send_events(channel, watcher), channel.stream().until_peer_closes());
+}
+
+Task<> FileService::serve(Channel& channel, protocol::Sync /*request*/) {
+  co_await off_loop(channel, ::sync);
+  co_await channel.send(Ok{});
+}
+
+}  // namespace space::guest

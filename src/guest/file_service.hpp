@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "guest/profile.hpp"
+#include "protocol/channel.hpp"
+
+namespace space::guest {
+
+// The calls that read, change and watch files. Each runs with its user's access, off the loop.
+class FileService {
+ public:
+  explicit FileService(const Profile& profile) : profile_(profile) {}
+
+  Task<> serve(protocol::Channel& channel, protocol::Stat request);
+  Task<> serve(protocol::Channel& channel, protocol::List request);
+  Task<> serve(protocol::Channel& channel, protocol::ReadFile request);
+  Task<> serve(protocol::Channel& channel, protocol::WriteFile request);
+  Task<> serve(protocol::Channel& channel, protocol::MakeFolder request);
+  Task<> serve(protocol::Channel& channel, protocol::Remove request);
+  Task<> serve(protocol::Channel& channel, protocol::Rename request);
+  Task<> serve(protocol::Channel& channel, protocol::Watch request);
+  static Task<> serve(protocol::Channel& channel, protocol::Sync request);
+
+ private:
+  // Runs `work` on another thread, as the place's user, with the place's absolute path.
+  Task<> at(protocol::Channel& channel, const protocol::Place& place,
+            std::function<void(const fs::path&)> work) const;
+  // Awaits `change`, unless it has just succeeded under this id. Returns whether it ran.
+  Task<bool> once(protocol::Channel& channel, std::string request_id, Task<> change);
+  Task<> receive_file(protocol::Channel& channel, const protocol::WriteFile& request) const;
+
+  const Profile& profile_;
+  std::map<std::string, Time> done_;
+  std::set<std::string> in_progress_;
+  Notifier progressed_;
+};
+
+}  // namespace space::guest

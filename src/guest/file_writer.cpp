@@ -1,0 +1,103 @@
+#include "guest/file_writer.hpp"
+
+#include <sys/stat.h>
+
+#include "base/id.hpp"
+
+namespace space::guest {
+namespace {
+
+struct stat status_of(const Fd& file, const fs::path& path) {
+  struct stat info{};
+  check(::fstat(file.get(), &info), "inspect ", path);
+  return info;
+}
+
+// So that writing to a link replaces what it points to, and not the link.
+fs::path follow_links(fs::path path) {
+  constexpr int kMostLinks = 40;
+  std::error_code ignored;
+  for (int i = 0; i < kMostLinks && fs::is_symlink(path, ignored); ++i)
+    path = path.parent_path() / fs::read_symlink(path);
+  return path;
+}
+
+}  // namespace
+
+void require_regular(const Fd& file, const fs::path& path) {
+  const mode_t mode = status_of(file, path).st_mode;
+  if (S_ISDIR(mode)) throw Error::from_errno(EISDIR, path.native());
+  if (!S_ISREG(mode))
+    throw Error(Code::invalid_argument, path, " is not a regular file").with_errno(EINVAL);
+}
+
+FileWriter::FileWriter(const User& user, const protocol::WriteFile& request) : mode_(request.mode) {
+  Fd existing;
+  {
+    const ActingAs as_user{user};
+    path_ = follow_links(resolve(user, request.place.path));
+    if (request.make_parents) make_folder(path_.parent_path());
+    existing = Fd{
+        ::open(path_.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC | (request.append ? O_APPEND : 0))};
+    if (!existing && errno != ENOENT)
+      check(errno == ENXIO ? (errno = EINVAL, -1) : -1, "write ", path_);
+    folder_ = Fd{check(::open(path_.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC),
+                       "write ", path_)};
+    if (!existing) open_draft(existing);
+  }
+  if (!existing) return;
+  require_regular(existing, path_);
+  if (request.append) {
+    size_before_ = status_of(existing, path_).st_size;
+    file_ = std::move(existing);
+    return;
+  }
+  // As root: the user has shown that they may write the file, but may not own it or its folder.
+  try {
+    open_draft(existing);
+  } catch (const Error& error) {
+    // A file in /proc or /sys has no room beside it, and no content to lose.
+    if (error.system_errno() != ENOENT && error.system_errno() != EACCES &&
+        error.system_errno() != EPERM)
+      throw;
+    file_ = std::move(existing);
+  }
+}
+
+void FileWriter::open_draft(const Fd& existing) {
+  const std::string name = ".space-upload-" + to_hex(random_bytes(8));
+  file_ = Fd{check(::openat(folder_.get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                            existing ? 0600 : mode_.value_or(0666)),
+                   "write ", path_)};
+  draft_ = name;
+  if (!existing) return;
+  const struct stat old = status_of(existing, path_);
+  [[maybe_unused]] const int owned = ::fchown(file_.get(), old.st_uid, old.st_gid);
+  if (!mode_) mode_ = old.st_mode & 0777;
+}
+
+FileWriter::~FileWriter() {
+  if (committed_) return;
+  if (!draft_.empty()) ::unlinkat(folder_.get(), draft_.c_str(), 0);
+  if (size_before_) [[maybe_unused]]
+    const int undone = ::ftruncate(file_.get(), *size_before_);
+}
+
+void FileWriter::write(std::string_view bytes) {
+  try {
+    write_all(file_.get(), bytes);
+  } catch (const Error& error) {
+    throw Error::from_errno(error.system_errno(), cat("write ", path_));
+  }
+}
+
+void FileWriter::commit() {
+  if (!draft_.empty()) {
+    if (mode_) check(::fchmod(file_.get(), *mode_), "set the mode of ", path_);
+    check(::renameat(folder_.get(), draft_.c_str(), folder_.get(), path_.filename().c_str()),
+          "replace ", path_);
+  }
+  committed_ = true;
+}
+
+}  // namespace space::guest

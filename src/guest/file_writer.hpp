@@ -1,0 +1,35 @@
+#pragma once
+
+#include "guest/users.hpp"
+#include "protocol/file_messages.hpp"
+
+namespace space::guest {
+
+// Writes one file so that it changes only on `commit`. Dropped before that, it leaves the file as
+// it was. Every call blocks.
+class FileWriter {
+ public:
+  FileWriter(const User& user, const protocol::WriteFile& request);
+  FileWriter(const FileWriter&) = delete;
+  FileWriter& operator=(const FileWriter&) = delete;
+  ~FileWriter();
+
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  void open_draft(const Fd& existing);
+
+  fs::path path_;
+  std::optional<uint32_t> mode_;
+  Fd folder_;
+  Fd file_;
+  std::string draft_;                 // The name being written, if the file is to be replaced.
+  std::optional<off_t> size_before_;  // If it is being appended to.
+  bool committed_ = false;
+};
+
+// Throws unless `file` is a regular file: any other kind could block the agent for ever.
+void require_regular(const Fd& file, const fs::path& path);
+
+}  // namespace space::guest

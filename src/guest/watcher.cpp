@@ -1,0 +1,114 @@
+#include "guest/watcher.hpp"
+
+#include <sys/inotify.h>
+
+#include <algorithm>
+#include <cstring>
+
+namespace space::guest {
+
+using protocol::Change;
+using protocol::FileEvent;
+
+namespace {
+
+constexpr size_t kMostFolders = 20'000;
+constexpr uint32_t kEvents =
+    IN_CREATE | IN_MODIFY | IN_DELETE | IN_MOVE | IN_ATTRIB | IN_DELETE_SELF | IN_MOVE_SELF;
+
+Change change_for(uint32_t mask) {
+  if ((mask & IN_CREATE) != 0) return Change::created;
+  if ((mask & IN_MODIFY) != 0) return Change::modified;
+  if ((mask & (IN_DELETE | IN_DELETE_SELF)) != 0) return Change::removed;
+  return (mask & IN_ATTRIB) != 0 ? Change::chmod : Change::renamed;
+}
+
+}  // namespace
+
+Watcher::Watcher(User user, bool recursive, Filter skips)
+    : user_(std::move(user)),
+      recursive_(recursive),
+      skips_(std::move(skips)),
+      inotify_(Fd{check(::inotify_init1(IN_CLOEXEC), "start a watch")}) {}
+
+fs::path Watcher::add_root(const std::string& path) {
+  const ActingAs as_user{user_};
+  roots_.push_back(resolve(user_, path));
+  watch_tree(roots_.back(), nullptr);
+  return roots_.back();
+}
+
+// A folder that is new may have been filled before its watch began, so `contents` gets what is
+// there.
+void Watcher::watch_tree(const fs::path& root, std::vector<FileEvent>* contents) {
+  for (std::vector<fs::path> folders{root}; !folders.empty();) {
+    const fs::path folder = std::move(folders.back());
+    folders.pop_back();
+    const int watch = ::inotify_add_watch(inotify_.fd(), folder.c_str(), kEvents);
+    if (watch < 0 && errno != ENOSPC && (contents != nullptr || folder != root)) continue;
+    if (watch < 0 && errno != ENOSPC) check(-1, "watch ", folder);
+    if (watch < 0 || watched_.size() >= kMostFolders) {
+      throw Error(Code::invalid_argument, root, " has too many folders to watch")
+          .with_errno(EINVAL);
+    }
+    watched_[watch] = folder;
+    if (!recursive_) return;
+    std::error_code error;
+    for (fs::directory_iterator item{folder, error}; item != fs::directory_iterator{};
+         item.increment(error)) {
+      if (contents != nullptr && contents->size() < protocol::kMostListed)
+        contents->push_back({Change::created, item->path()});
+      const bool is_folder = !item->is_symlink(error) && item->is_directory(error);
+      if (is_folder && !(skips_ && skips_(item->path()))) folders.push_back(item->path());
+    }
+  }
+}
+
+void Watcher::forget_tree(const fs::path& root) {
+  std::erase_if(watched_, [&](const auto& entry) {
+    const bool inside =
+        entry.second == root || entry.second.native().starts_with(root.native() + '/');
+    if (inside) ::inotify_rm_watch(inotify_.fd(), entry.first);
+    return inside;
+  });
+}
+
+std::vector<FileEvent> Watcher::take() {
+  std::vector<FileEvent> events;
+  std::string buffer(16 * kKiB, '\0');
+  for (std::optional<size_t> got; events.empty() && (got = inotify_.try_read(buffer)) > 0;) {
+    for (size_t at = 0; at < *got;) {
+      inotify_event event{};
+      std::memcpy(&event, &buffer[at], sizeof(event));
+      at += sizeof(event);
+      translate(event.wd, event.mask, event.len > 0 ? &buffer[at] : "", events);
+      at += event.len;
+    }
+  }
+  if (events.size() >= protocol::kMostListed) events.push_back({Change::lost, roots_.front()});
+  return events;
+}
+
+void Watcher::translate(int watch, uint32_t mask, std::string_view name,
+                        std::vector<FileEvent>& events) {
+  if ((mask & IN_Q_OVERFLOW) != 0) events.push_back({Change::lost, roots_.front()});
+  if ((mask & IN_IGNORED) != 0) watched_.erase(watch);
+  const auto found = watched_.find(watch);
+  if (found == watched_.end() || (mask & kEvents) == 0) return;
+  const fs::path path = name.empty() ? found->second : found->second / name;
+  // A folder's parent has told of it already.
+  if (name.empty() && std::ranges::count(roots_, path) == 0) return;
+  events.push_back({change_for(mask), path});
+
+  if (!recursive_ || name.empty() || (mask & IN_ISDIR) == 0) return;
+  if ((mask & IN_MOVED_FROM) != 0) forget_tree(path);
+  if ((mask & (IN_CREATE | IN_MOVED_TO)) == 0 || (skips_ && skips_(path))) return;
+  try {
+    const ActingAs as_user{user_};
+    watch_tree(path, &events);
+  } catch (const Error&) {
+    events.push_back({Change::lost, path});
+  }
+}
+
+}  // namespace space::guest

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+
+#include "base/stream.hpp"
+#include "guest/users.hpp"
+#include "protocol/file_messages.hpp"
+
+namespace space::guest {
+
+// Changes to files, through inotify, as far as one user may see them.
+class Watcher {
+ public:
+  using Filter = std::function<bool(const fs::path&)>;
+
+  // Folders for which `skips` is true are not entered.
+  Watcher(User user, bool recursive, Filter skips = {});
+
+  // Returns the absolute path. Blocks, for as long as the tree is large.
+  fs::path add_root(const std::string& path);
+
+  Task<> until_ready() { return inotify_.until_readable(); }
+  // Some of the events that are waiting. None only if there are none.
+  std::vector<protocol::FileEvent> take();
+
+ private:
+  void watch_tree(const fs::path& root, std::vector<protocol::FileEvent>* contents);
+  void forget_tree(const fs::path& root);
+  void translate(int watch, uint32_t mask, std::string_view name,
+                 std::vector<protocol::FileEvent>& events);
+
+  User user_;
+  bool recursive_;
+  Filter skips_;
+  Stream inotify_;
+  std::map<int, fs::path> watched_;
+  std::vector<fs::path> roots_;
+};
+
+}  // namespace space::guest

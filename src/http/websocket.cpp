@@ -1,0 +1,144 @@
+#include "http/websocket.hpp"
+
+#include <netinet/tcp.h>
+
+#include <boost/asio/as_tuple.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/use_awaitable.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/websocket/stream.hpp>
+
+namespace space::http {
+
+namespace asio = boost::asio;
+namespace beast = boost::beast;
+namespace websocket = beast::websocket;
+using boost::system::error_code;
+
+namespace {
+
+constexpr Duration kStallLimit = 30s;
+constexpr Duration kCloseLimit = 5s;
+constexpr auto kQuietly = asio::as_tuple(asio::use_awaitable);
+
+Error lost(const error_code& error) {
+  return Error(Code::unavailable, "the WebSocket has ended: ", error.message());
+}
+
+}  // namespace
+
+struct WebSocket::State {
+  explicit State(const Executor& executor) : socket(executor) {}
+
+  Task<> write(std::string_view data) {
+    const auto result = co_await socket.async_write(asio::buffer(data), kQuietly);
+    if (std::get<0>(result)) throw lost(std::get<0>(result));
+  }
+  Task<> ping() { co_await socket.async_ping({}, kQuietly); }
+  Task<> close() { co_await socket.async_close(websocket::close_code::normal, kQuietly); }
+
+  websocket::stream<asio::ip::tcp::socket, false> socket;
+  beast::flat_buffer incoming;
+  Semaphore sending{1};
+  bool owes_goodbye = false;  // A server's, between whole frames.
+};
+
+bool wants_websocket(const Headers& headers) { return headers.lists("upgrade", "websocket"); }
+
+// Beast needs a socket of Asio's, so it gets a second descriptor for the same connection.
+WebSocket::WebSocket(const Executor& executor, const Stream& stream)
+    : state_(std::make_unique<State>(executor)) {
+  Fd copy{check(::fcntl(stream.fd(), F_DUPFD_CLOEXEC, 0), "share a connection")};
+  state_->socket.next_layer().assign(asio::ip::tcp::v4(), copy.get());
+  copy.release();
+  state_->socket.read_message_max(kLargestMessage);
+  state_->socket.auto_fragment(false);
+  state_->socket.write_buffer_bytes(64 * kKiB);
+}
+
+WebSocket::~WebSocket() {
+  // Written by hand, because Beast's stream is unusable once a read has been cancelled.
+  constexpr std::string_view kRestarting = "\x88\x02\x03\xf4";
+  if (state_->owes_goodbye) {
+    ::send(state_->socket.next_layer().native_handle(), kRestarting.data(), kRestarting.size(),
+           MSG_DONTWAIT);
+  }
+}
+
+Task<std::unique_ptr<WebSocket>> WebSocket::accept(Exchange& exchange, std::string protocol) {
+  if (!wants_websocket(exchange.request.headers))
+    throw Error(Code::invalid_argument, "this route takes a WebSocket");
+  const Executor executor = co_await asio::this_coro::executor;
+  auto self = std::make_unique<WebSocket>(executor, exchange.take_over());
+  auto& socket = self->state_->socket;
+  socket.set_option(
+      websocket::stream_base::decorator([protocol](websocket::response_type& response) {
+        response.erase("server");
+        if (!protocol.empty()) response.set("sec-websocket-protocol", protocol);
+      }));
+  // With our pings, this finds a peer that has vanished.
+  const int patience_ms = 60'000;
+  ::setsockopt(socket.next_layer().native_handle(), IPPROTO_TCP, TCP_USER_TIMEOUT, &patience_ms,
+               sizeof(patience_ms));
+  websocket::request_type request{beast::http::verb::get, "/", 11};
+  for (const char* name :
+       {"host", "connection", "upgrade", "sec-websocket-key", "sec-websocket-version"}) {
+    if (const auto value = exchange.header(name); value && value->size() < kKiB)
+      request.set(name, *value);
+  }
+  const auto result = co_await socket.async_accept(request, kQuietly);
+  if (std::get<0>(result)) throw lost(std::get<0>(result));
+  self->state_->owes_goodbye = true;
+  co_return self;
+}
+
+Task<std::unique_ptr<WebSocket>> WebSocket::open(Client& client, std::string target,
+                                                 Headers headers) {
+  const Executor executor = co_await asio::this_coro::executor;
+  auto self = std::make_unique<WebSocket>(executor, client.stream());
+  auto& socket = self->state_->socket;
+  socket.set_option(websocket::stream_base::decorator([headers](websocket::request_type& request) {
+    for (const auto& [name, value] : headers) request.set(name, value);
+  }));
+  target.insert(0, client.prefix());
+  const auto result = co_await socket.async_handshake(client.host(), target, kQuietly);
+  if (std::get<0>(result)) throw lost(std::get<0>(result));
+  co_return self;
+}
+
+Task<std::optional<WebSocket::Message>> WebSocket::read() {
+  beast::flat_buffer& buffer = state_->incoming;
+  buffer.clear();
+  const auto result = co_await state_->socket.async_read(buffer, kQuietly);
+  if (const error_code& error = std::get<0>(result)) {
+    if (error != asio::error::operation_aborted) state_->owes_goodbye = false;
+    co_return std::nullopt;
+  }
+  co_return Message{state_->socket.got_text() ? Kind::text : Kind::binary,
+                    {static_cast<const char*>(buffer.data().data()), buffer.size()}};
+}
+
+Task<> WebSocket::send(std::string_view data, Kind kind, std::optional<Duration> limit) {
+  const Semaphore::Permit turn = co_await state_->sending.acquire();
+  state_->socket.binary(kind == Kind::binary);
+  const bool owed = std::exchange(state_->owes_goodbye, false);
+  Task<> written = limit ? with_deadline(*limit, "waiting for the reader", state_->write(data))
+                         : state_->write(data);
+  co_await std::move(written);
+  state_->owes_goodbye = owed;
+}
+
+Task<> WebSocket::ping() {
+  const Semaphore::Permit turn = co_await state_->sending.acquire();
+  co_await with_deadline(kStallLimit, "waiting for the reader", state_->ping());
+}
+
+Task<> WebSocket::close() {
+  const Semaphore::Permit turn = co_await state_->sending.acquire();
+  state_->owes_goodbye = false;
+  // The peer may still be reading what we sent, and answers only after that.
+  if (state_->socket.is_open())
+    co_await finishes_within(kStallLimit + kCloseLimit, state_->close());
+}
+
+}  // namespace space::http

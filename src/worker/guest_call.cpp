@@ -1,0 +1,66 @@
+#include "worker/guest_call.hpp"
+
+#include "base/socket.hpp"
+
+namespace space::worker {
+
+void GuestLine::cut() {
+  is_cut = true;
+  for (const int socket : sockets) ::shutdown(socket, SHUT_RDWR);
+}
+
+GuestCall::GuestCall(std::shared_ptr<GuestLine> line, Fd socket, Duration silence_limit)
+    : line_(std::move(line)), channel_(Stream{std::move(socket)}), silence_limit_(silence_limit) {
+  Stream& stream = channel_.stream();
+  stream.limit_reads(silence_limit);
+  stream.limit_writes(silence_limit);
+  // A socket that lingers after its close would keep a dead sandbox's namespace alive.
+  set_reset_on_close(stream.fd(), true);
+  line_->sockets.insert(stream.fd());
+}
+
+GuestCall::~GuestCall() { line_->sockets.erase(channel_.stream().fd()); }
+
+Task<> GuestCall::open(std::string secret) {
+  if (has_stopped()) throw Error(Code::unavailable, "the sandbox has stopped");
+  co_await explain_failure(
+      connect(channel_.stream(), Address::of_ip(protocol::kGuestIp, protocol::kAgentPort)));
+  channel_.queue(protocol::Hello{std::move(secret)});
+}
+
+Task<> GuestCall::explain_failure(Task<> work) {
+  try {
+    co_await std::move(work);
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled) throw;
+    if (has_stopped()) throw Error(Code::unavailable, "the sandbox has stopped");
+    if (error.code() != Code::deadline)
+      throw Error(Code::unavailable, "lost contact with the sandbox: ", error.what());
+    line_->unreachable = true;
+    throw Error(Code::unavailable, "the sandbox is unreachable: its agent has been silent for ",
+                format_duration(silence_limit_))
+        .with("reason", "agent_unreachable");
+  }
+}
+
+Task<protocol::Frame> GuestCall::receive() {
+  std::optional<protocol::Frame> frame;
+  co_await explain_failure(store_result(channel_.receive(), frame));
+  line_->unreachable = false;
+  const int64_t allowed = 10 + (std::chrono::steady_clock::now() - opened_at_) / 1s;
+  if (frame->is<protocol::Heartbeat>() && ++heartbeats_ > allowed) {
+    throw Error(Code::unavailable, "the sandbox sends heartbeats without end");
+  }
+  co_return *frame;
+}
+
+Task<protocol::Frame> GuestCall::next() {
+  constexpr Duration kAnswerLimit = 10min;
+  for (const Time give_up = now() + kAnswerLimit; now() < give_up;) {
+    const protocol::Frame frame = co_await receive();
+    if (!frame.is<protocol::Heartbeat>()) co_return frame;
+  }
+  throw Error(Code::deadline, "the sandbox took longer than ", format_duration(kAnswerLimit));
+}
+
+}  // namespace space::worker

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <set>
+
+#include "protocol/channel.hpp"
+
+namespace space::worker {
+
+// What the calls to one machine share, which may outlive the machine.
+struct GuestLine {
+  std::set<int> sockets;
+  bool is_cut = false;
+  bool unreachable = false;  // The last wait for the agent ran out.
+
+  // Ends every call. Nothing else would tell them: the other end of the link simply goes.
+  void cut();
+};
+
+// One call to a guest's agent, which is not trusted: it may say anything, or nothing. Every wait
+// has a limit, and every failure says whether the sandbox has stopped or its agent is silent.
+class GuestCall {
+ public:
+  GuestCall(std::shared_ptr<GuestLine> line, Fd socket, Duration silence_limit);
+  GuestCall(const GuestCall&) = delete;
+  GuestCall& operator=(const GuestCall&) = delete;
+  ~GuestCall();
+
+  // The Hello is queued, and goes out with the request.
+  Task<> open(std::string secret);
+
+  template <class Message>
+  Task<> send(const Message& message) {
+    return explain_failure(channel_.send(message));
+  }
+  Task<> send_data(std::string_view bytes) { return explain_failure(channel_.send_data(bytes)); }
+
+  // The next frame, which may be a Heartbeat. Valid until the next call.
+  Task<protocol::Frame> receive();
+  // The next that is not.
+  Task<protocol::Frame> next();
+
+  template <class Answer = protocol::Ok>
+  Task<> confirm() {
+    const protocol::Frame frame = co_await next();
+    frame.as<Answer>();
+  }
+
+  template <class Answer>
+  Task<Answer> expect() {
+    const protocol::Frame frame = co_await next();
+    co_return frame.as<Answer>();
+  }
+
+  // For a request that is answered by Ok.
+  template <class Request>
+  Task<> ask(Request request) {
+    co_await send(request);
+    co_await confirm();
+  }
+
+  // Takes Items, at most `most`, and returns the End that follows them.
+  template <class End, class Item>
+  Task<End> collect(std::vector<Item>& items, size_t most) {
+    constexpr size_t kMostBytes = size_t{48} << 20;
+    for (size_t bytes = 0; items.size() <= most && bytes <= kMostBytes;) {
+      const protocol::Frame frame = co_await next();
+      if (!frame.is<Item>()) co_return frame.as<End>();
+      bytes += frame.payload.size();
+      items.push_back(frame.as<Item>());
+    }
+    throw Error(Code::unavailable, "the sandbox's answer is too long");
+  }
+
+  protocol::Channel& channel() { return channel_; }
+  bool has_stopped() const { return line_->is_cut; }
+
+ private:
+  Task<> explain_failure(Task<> work);
+
+  std::shared_ptr<GuestLine> line_;
+  protocol::Channel channel_;
+  Duration silence_limit_;
+  std::chrono::steady_clock::time_point opened_at_ = std::chrono::steady_clock::now();
+  int64_t heartbeats_ = 0;
+};
+
+}  // namespace space::worker

@@ -1,0 +1,114 @@
+"""The commands that work on a sandbox that lasts."""
+
+import fcntl
+import json
+import os
+import pty
+import select
+import signal
+import struct
+import subprocess
+import termios
+
+from harness import PATIENCE, SPACE, until
+from harness.server import environment
+
+
+class Terminal:
+    """Runs `space` as a person would, on a terminal of its own."""
+
+    def __init__(self, server, *arguments):
+        self.master, slave = pty.openpty()
+        self.resize(24, 80)
+        self.process = subprocess.Popen(
+            ["setsid", "--ctty", SPACE, *arguments],
+            env=environment(**server.variables),
+            stdin=slave,
+            stdout=slave,
+            stderr=slave,
+        )
+        self.slave, self.screen = slave, b""
+
+    def resize(self, rows, cols):
+        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("4H", rows, cols, 0, 0))
+
+    def expect(self, text, then=b""):
+        while text not in self.screen:
+            assert select.select([self.master], [], [], PATIENCE)[0], self.screen
+            self.screen += os.read(self.master, 4096)
+        self.screen = self.screen.partition(text)[2]
+        os.write(self.master, then)
+
+
+def test_create_list_get_and_delete(server):
+    made = server.cli(
+        "sandbox", "create", "--name", "a\x1b[2Jb", "-e", "A=1", "--memory-mib", "600"
+    )
+    sandbox = made.stdout.strip()
+    assert server.cli("exec", sandbox, "--", "sh", "-c", "echo $A; exit 4").stdout == "1\n"
+    table = server.cli("sandbox", "list").stdout
+    assert table.splitlines()[1].split()[:2] == [sandbox, "running"]
+    assert "\x1b" not in table
+    assert json.loads(server.cli("sandbox", "list", "--json").stdout)[0]["id"] == sandbox
+    shown = json.loads(server.cli("sandbox", "get", sandbox, "--json").stdout)
+    assert shown["resources"]["memory_mib"] == 600
+
+    deleted = server.cli("sandbox", "delete", "nonsense", sandbox)
+    assert (deleted.returncode, "not a valid sandbox id" in deleted.stderr) == (1, True)
+    assert "there is no sandbox" in server.cli("sandbox", "get", sandbox).stderr
+
+
+def test_exec_passes_input_on(server, box):
+    text = "line\n" * 500_000
+    assert server.cli("exec", "-i", box.id, "--", "cat", input=text).stdout == text
+    early = server.cli("exec", "-i", box.id, "--", "head", "-1", input=text)
+    assert (early.returncode, early.stdout, early.stderr) == (0, "line\n", "")
+    assert server.cli("exec", "-i", box.id, "--", "no-such-program").returncode == 127
+
+
+def test_an_interrupted_exec_ends_its_command(server, box):
+    command = [SPACE, "exec", box.id, "--", "sh", "-c", "echo up; exec sleep 7003"]
+    with subprocess.Popen(
+        command, env=environment(**server.variables), stdout=subprocess.PIPE
+    ) as run:
+        assert run.stdout.readline() == b"up\n"
+        run.send_signal(signal.SIGINT)
+    until(lambda: box.run(["pgrep", "-f", "sleep 7003"]).exit["exit_code"] == 1, "the kill")
+
+
+def test_shell_follows_the_window_and_restores_the_terminal(server, box):
+    terminal = Terminal(server, "shell", box.id)
+    terminal.expect(b"$ ", then=b"stty size\r")
+    terminal.expect(b"24 80")
+    terminal.resize(50, 132)
+    terminal.expect(b"$ ", then=b"until stty size | grep '5. 132'; do :; done; exit 5\r")
+    terminal.expect(b"50 132")
+    assert terminal.process.wait(PATIENCE) == 5
+    assert termios.tcgetattr(terminal.master)[3] & termios.ECHO
+
+
+def test_cp_both_ways(server, box, tmp_path):
+    project, back = tmp_path / "my project", tmp_path / "back"
+    (project / "src").mkdir(parents=True)
+    back.mkdir()
+    data = os.urandom(3 * 2**20)
+    (project / "src/a&b").write_bytes(data)
+    (project / "src/a&b").chmod(0o755)
+
+    def cp(*paths):
+        result = server.cli("cp", *paths)
+        assert result.returncode == 0, result.stderr
+
+    cp(project, f"{box.id}:")
+    cp(f"{box.id}:my project", back)
+    assert (back / "my project/src/a&b").read_bytes() == data
+    assert "exists already" in server.cli("cp", f"{box.id}:my project", back).stderr
+
+    cp(project / "src/a&b", f"{box.id}:/tmp")
+    terminal = Terminal(server, "cp", f"{box.id}:/tmp/a&b", back / "copy")
+    terminal.expect(b"3.0 MiB of 3.0 MiB (100%)")
+    assert terminal.process.wait(PATIENCE) == 0
+    assert ((back / "copy").read_bytes(), os.access(back / "copy", os.X_OK)) == (data, True)
+    assert "/etc/a&b" in server.cli("cp", project / "src/a&b", f"{box.id}:/etc").stderr
+    assert "/no/such" in server.cli("cp", f"{box.id}:/no/such", back).stderr
+    assert sorted(path.name for path in back.iterdir()) == ["copy", "my project"]

@@ -1,0 +1,65 @@
+"""Sessions over WebSocket, through an independent client library."""
+
+import base64
+import json
+import socket
+from urllib.parse import urlsplit
+
+import websocket
+
+from harness import PATIENCE
+from harness.client import Frames
+
+
+# Debian 12's release of the library is older than the code for "service restart".
+websocket._abnf.VALID_CLOSE_STATUS += (1012,)
+
+
+def connect(server, path, host=None, **options):
+    """Always to the server's own loopback port, whatever `host` says."""
+    url = urlsplit(server.data_plane_url)
+    connection = socket.create_connection((url.hostname, url.port), PATIENCE)
+    return websocket.create_connection(
+        f"ws://{host or url.netloc}{path}",
+        PATIENCE,
+        socket=connection,
+        skip_utf8_validation=True,
+        **options,
+    )
+
+
+class Socket(Frames):
+    """Each frame is its JSON. A binary one is {"type": "binary", "data": bytes}."""
+
+    def __init__(self, server, session, token=True, query="", **options):
+        super().__init__()
+        if token:
+            token = session["attach"]["token"] if token is True else token
+            options["header"] = [f"Authorization: Bearer {token}"]
+        self.web = connect(server, f"/v1/sessions/{session['id']}/attach{query}", **options)
+        self.close_code = None
+
+    def read(self):
+        while True:
+            opcode, data = self.web.recv_data(control_frame=True)
+            if opcode == websocket.ABNF.OPCODE_CLOSE:
+                self.close_code = int.from_bytes(data[:2], "big")
+                return
+            if opcode == websocket.ABNF.OPCODE_TEXT:
+                yield json.loads(data)
+            else:
+                yield (
+                    {"type": "binary", "data": data}
+                    if opcode == websocket.ABNF.OPCODE_BINARY
+                    else None
+                )
+
+    def send(self, kind, **fields):
+        self.web.send(json.dumps({"type": kind, **fields}))
+        return self
+
+    def type(self, data, seq=1):
+        return self.send("input", seq=seq, data_base64=base64.b64encode(data).decode())
+
+    def close(self):
+        self.web.shutdown()
