@@ -20,11 +20,11 @@ find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 
 include(cmake/layers.cmake)
 
-space_layer(base USES Boost::json OpenSSL::Crypto)
+space_layer(base SMALL USES Boost::json OpenSSL::Crypto)
 space_layer(model USES base)
 space_layer(http USES base Boost::url)
 space_layer(protocol USES base)
-space_layer(guest USES protocol)
+space_layer(guest SMALL USES protocol)
 space_layer(store USES model SQLite::SQLite3)
 space_layer(runtime USES model http protocol ${MNL_LIBRARY})
 space_layer(worker USES runtime)
@@ -38,7 +38,7 @@ add_executable(space-guest src/guest/main.cpp)
 target_link_libraries(space-guest PRIVATE
   $<TARGET_FILE:guest> $<TARGET_FILE:protocol> $<TARGET_FILE:base>)
 add_dependencies(space-guest guest)
-target_link_options(space-guest PRIVATE -static -s -Wl,--icf=safe)
+target_link_options(space-guest PRIVATE -static -s -Wl,--icf=all)
 
 # `space` carries the guest inside itself, so one file is the whole installation.
 add_executable(space src/cli/main.cpp)

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Output and file transfers beside raw TCP to the same gVisor guest, and 1,000 streams. Run as root."""
+"""Output and file transfers beside raw TCP to a gVisor guest, and 1,000 streams. Run as root."""
 
 import argparse
 import contextlib
@@ -118,15 +118,29 @@ def throughput(server: rig.Server, size: int, rounds: int) -> None:
             0,
         ),
     }
-    print(
-        f"{size} MiB, medians of {rounds} rounds; the idle server has {peak_mib(server, lambda: raw_tcp(server, sandbox, 1, 0)):.1f} MiB"
-    )
+    idle = peak_mib(server, lambda: raw_tcp(server, sandbox, 1, 0))
+    print(f"{size} MiB, medians of {rounds} rounds; the idle server has {idle:.1f} MiB")
     for name, (job, down, up) in jobs.items():
-        pairs = [(rig.seconds(job), raw_tcp(server, sandbox, down, up)) for _ in range(rounds)]
+        pairs = []
+        for _ in range(rounds):
+            if up:
+                list(server.output(sandbox, "rm", "-f", "big"))
+            pairs.append((rig.seconds(job), raw_tcp(server, sandbox, down, up)))
         ours, raw = (size / statistics.median(side) for side in zip(*pairs, strict=True))
         print(
-            f"{name:<9} {ours:6.0f} MiB/s   raw TCP {raw:6.0f} MiB/s   ratio {ours / raw:.2f}   server peak {peak_mib(server, job):.1f} MiB"
+            f"{name:<9} {ours:6.0f} MiB/s   raw TCP {raw:6.0f} MiB/s   ratio {ours / raw:.2f}"
+            f"   server peak {peak_mib(server, job):.1f} MiB"
         )
+    for name, script in [
+        ("writing the same file", f"rm big; time dd if=/dev/zero of=big bs=1M count={size}"),
+        (
+            "piping the same output",
+            f"time dd if=/dev/zero bs=1M count={size} | dd of=/dev/null bs=1M",
+        ),
+    ]:
+        timed = f"TIMEFORMAT=%R; {{ {script}; }} 2>&1 | tail -1"
+        seconds = float(b"".join(server.output(sandbox, "bash", "-c", timed)))
+        print(f"the guest alone, {name}: {size / seconds:.0f} MiB/s")
     server.delete(sandbox)
 
 
@@ -142,7 +156,8 @@ def many_streams(server: rig.Server) -> None:
             )
             kills.append(f"/sandboxes/{sandbox}/processes/{command['process_id']}:kill")
             attach = command["attach"]
-            request = f"GET {attach['events_url']} HTTP/1.0\r\nAuthorization: Bearer {attach['token']}\r\n\r\n"
+            request = f"GET {attach['events_url']} HTTP/1.0\r\n"
+            request += f"Authorization: Bearer {attach['token']}\r\n\r\n"
             for _ in range(500):
                 peer = stack.enter_context(socket.create_connection(server.data_plane))
                 peer.sendall(request.encode())

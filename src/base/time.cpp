@@ -28,8 +28,9 @@ std::optional<Time> parse_time(std::string_view text) {
   if (rest == nullptr) return std::nullopt;
   Duration fraction{};
   if (*rest == '.') {
-    for (Duration digit = 100ms; *++rest >= '0' && *rest <= '9'; digit /= 10)
-      fraction += digit * (*rest - '0');
+    ++rest;
+    for (Duration digit = 100ms; *rest >= '0' && *rest <= '9'; digit /= 10)
+      fraction += digit * (*rest++ - '0');
   }
   if (::strptime(rest, "%z", &parts) != whole.c_str() + whole.size()) return std::nullopt;
   const std::chrono::seconds offset{parts.tm_gmtoff};

@@ -109,7 +109,8 @@ Task<std::unique_ptr<ApiClient::Socket>> ApiClient::attach(const json::value& se
                                                            std::string last_event_id) {
   if (data_plane_url_.empty())
     throw Error(Code::invalid_argument, "set SPACE_DATA_PLANE_URL to the data plane of ", url_);
-  http::Headers headers{{"authorization", "Bearer " + text_at(session.at("attach"), "token")}};
+  http::Headers headers{{"authorization", "Bearer " + text_at(session.at("attach"), "token")},
+                        {"prefer", "patient, half-close"}};
   if (!last_event_id.empty()) headers.add("last-event-id", std::move(last_event_id));
   auto socket = std::make_unique<Socket>();
   socket->connection = co_await connect(data_plane_url_);
@@ -125,6 +126,7 @@ Task<std::unique_ptr<http::Client>> ApiClient::open_once(const Request& request)
   http::Request wire{request.method, "/v1" + request.path, request.headers};
   wire.headers.add("authorization", "Bearer " + token_);
   wire.headers.add("idempotency-key", request.key);
+  wire.headers.add("prefer", "patient");  // Our output may go to a pager.
   if (!request.body.is_null()) {
     wire.headers.add("content-type", "application/json");
     wire.body = to_text(request.body);

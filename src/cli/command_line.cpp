@@ -304,7 +304,9 @@ int main(int argc, char** argv, std::string_view version, std::string_view agent
       return store_exit_code(line.chosen(executor), exit_code);
     });
   } catch (const CLI::ParseError& error) {
-    return line.app.exit(error) == 0 ? 0 : 2;
+    if (line.app.exit(error) == 0) return 0;
+    if (error.get_name() == "ExtrasError") complain("a command's own flags go after --");
+    return 2;
   } catch (...) {
     const Error error = Error::from();
     if (error.code() == Code::cancelled) return 128 + SIGINT;

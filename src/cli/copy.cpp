@@ -59,7 +59,8 @@ class Tar {
       launch.fds = {pipe.read.get(), -1, STDERR_FILENO};
     }
     pid_ = spawn(launch);
-    stream.emplace(std::move(job == Job::pack ? pipe.read : pipe.write));
+    if (job == Job::pack) output.emplace(std::move(pipe.read));
+    if (job == Job::unpack) input = std::move(pipe.write);
   }
   Tar(const Tar&) = delete;
   Tar& operator=(const Tar&) = delete;
@@ -69,11 +70,13 @@ class Tar {
     if (wait() != 0) throw Error(Code::failed_precondition, "tar failed on this machine");
   }
 
-  std::optional<Stream> stream;
+  Fd input;
+  std::optional<Stream> output;
 
  private:
   int wait() {
-    stream.reset();
+    input = Fd{};
+    output.reset();
     int status = 0;
     if (pid_ != 0) ::waitpid(std::exchange(pid_, 0), &status, 0);
     return status;
@@ -99,8 +102,8 @@ struct Remote {
   }
 
   Task<json::value> stat(ApiClient& api) const {
-    return api.call(
-        {"POST", sandbox + "/files:stat", json::object{{"path", path}, {"user", user}}});
+    return api.call({"POST", sandbox + "/files:stat",
+                     json::object{{"path", path}, {"user", user}, {"follow_symlink", true}}});
   }
 };
 
@@ -114,37 +117,45 @@ Task<std::string_view> next_piece(ReadBuffer& buffer, Stream& from, Progress& pr
 
 Task<> upload(ApiClient& api, fs::path from, Remote to) {
   struct stat info{};
+  if (from == "-") from = "/dev/stdin";
   check(::stat(from.c_str(), &info), "read ", from);
-  const fs::path name = fs::canonical(from).filename();
-  bool into_folder = to.path.ends_with('/');
+  // "folder/." has the name ".", and so stands for the folder's contents.
+  const fs::path name =
+      from.filename() == ".." ? "." : (from.has_filename() ? from : from.parent_path()).filename();
+  const bool must_be_folder = to.path.ends_with('/');
+  bool into_folder = must_be_folder;
   try {
     const json::value found = co_await to.stat(api);
     into_folder = text_at(found.at("entry"), "file_type") == "directory";
   } catch (const Error& error) {
     if (error.code() != Code::not_found) throw;
   }
-  if (into_folder) to.path = fs::path{to.path} / (S_ISDIR(info.st_mode) ? name : from.filename());
+  if (must_be_folder && !into_folder)
+    throw Error(Code::invalid_argument, to.path, " is not a folder");
+  if (into_folder) to.path = fs::path{to.path} / name;
 
   ReadBuffer buffer;
   if (S_ISDIR(info.st_mode)) {
     Progress progress{name, std::nullopt};
     Tar tar{Tar::Job::pack, fs::absolute(from)};
     co_return co_await api.upload(to.route("archive"),
-                                  [&] { return next_piece(buffer, *tar.stream, progress, &tar); });
+                                  [&] { return next_piece(buffer, *tar.output, progress, &tar); });
   }
   Stream file{open_file(from, O_RDONLY)};
   Progress progress{name, info.st_size};
-  const std::string mode = cat(info.st_mode >> 6 & 7, info.st_mode >> 3 & 7, info.st_mode & 7);
+  const std::string mode = S_ISREG(info.st_mode)
+                               ? cat(info.st_mode >> 6 & 7, info.st_mode >> 3 & 7, info.st_mode & 7)
+                               : "644";
   co_await api.upload(cat(to.route("content"), "&parents=true&mode=", mode),
                       [&] { return next_piece(buffer, file, progress, nullptr); });
 }
 
-Task<> receive(ApiClient& api, std::string route, Stream& into, Progress& progress) {
+Task<> receive(ApiClient& api, std::string route, int into, Progress& progress) {
   ApiClient::Request request{"GET", std::move(route)};
   const auto client = co_await api.open(std::move(request));
   for (std::string_view piece; !(piece = co_await client->reader().read_some()).empty();
        progress.add(piece.size())) {
-    co_await into.write(piece);
+    write_all(into, piece);
   }
 }
 
@@ -158,6 +169,16 @@ Task<> download(ApiClient& api, Remote from, fs::path to) {
   const fs::path typed =
       (fs::path{"/"} / from.path / "").lexically_normal().parent_path().filename();
   if (fs::is_directory(to)) to /= typed.empty() ? "home" : typed;
+  // A device, a pipe or our own output is written to, and never replaced.
+  const bool is_output = to == "-" || to == "/dev/stdout";
+  if (is_output || to.native().starts_with("/dev/fd/") || to == "/dev/stderr" || fs::is_other(to)) {
+    const Fd sink = is_output ? Fd{} : open_file(to, O_WRONLY | O_APPEND);
+    Progress progress{typed, std::nullopt};
+    co_return co_await receive(api, from.route(type == "directory" ? "archive" : "content"),
+                               sink ? sink.get() : STDOUT_FILENO, progress);
+  }
+  if (fs::exists(to))
+    to = fs::canonical(to);  // What a link points to is replaced, and not the link.
   if (type == "directory" && fs::exists(fs::symlink_status(to))) {
     throw Error(Code::conflict, to, " exists already: remove it, or copy to another name");
   }
@@ -171,19 +192,17 @@ Task<> download(ApiClient& api, Remote from, fs::path to) {
     check(::mkdir(draft.c_str(), 0700), "write ", to);
     Progress progress{to.filename(), std::nullopt};
     Tar tar{Tar::Job::unpack, draft};
-    co_await receive(api, from.route("archive"), *tar.stream, progress);
+    co_await receive(api, from.route("archive"), tar.input.get(), progress);
     tar.finish();
   } else {
     const mode_t mode = type == "file" ? entry.at("mode").to_number<mode_t>() & 0777 : 0644;
-    Stream file{Fd{
-        check(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), "write ", to)}};
+    const Fd file{
+        check(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), "write ", to)};
     Progress progress{to.filename(),
                       type == "file" ? std::optional{entry.at("size_bytes").to_number<uint64_t>()}
                                      : std::nullopt};
-    co_await receive(api, from.route("content"), file, progress);
+    co_await receive(api, from.route("content"), file.get(), progress);
   }
-  if (fs::exists(to) && !fs::is_regular_file(to))
-    throw Error(Code::conflict, to, " is not a regular file");
   check(::rename(draft.c_str(), to.c_str()), "write ", to);
 }
 

@@ -12,30 +12,32 @@ constexpr size_t kMostConnections = 256;
 Task<> to_guest(Stream& local, WebSocket& socket) {
   try {
     for (ReadBuffer buffer; co_await buffer.fill(local); buffer.consume(buffer.data().size())) {
-      co_await socket.send(buffer.data(), WebSocket::Kind::binary, std::nullopt);
+      co_await socket.send(buffer.data(), WebSocket::Kind::binary);
     }
-    co_await socket.send(R"({"type":"close_stdin"})", WebSocket::Kind::text, std::nullopt);
+    co_await socket.send(R"({"type":"close_stdin"})");
   } catch (const Error& error) {
     if (error.code() != Code::unavailable) throw;  // What the guest has sent may still be wanted.
   }
   co_await sleep_forever();
 }
 
-// True if the frame was the one that opens the connection.
-bool check_frame(const WebSocket::Message& message) {
+std::string type_of(const WebSocket::Message& message) {
   const json::value frame = parse_json(message.data, "a frame");
   if (text_at(frame, "type") == "error") throw Error(Code::bad_upstream, text_at(frame, "message"));
-  return text_at(frame, "type") == "attached";
+  return text_at(frame, "type");
 }
 
 Task<> from_guest(WebSocket& socket, Stream& local) {
+  bool complete = false;
   while (const auto message = co_await socket.read()) {
     if (message->kind == WebSocket::Kind::binary) {
       co_await local.write(message->data);
-    } else {
-      check_frame(*message);
+    } else if (type_of(*message) == "output_ended") {
+      complete = true;
+      local.shutdown_write();
     }
   }
+  if (!complete) throw Error(Code::unavailable, "a connection was cut before its end");
 }
 
 // A session takes one WebSocket at a time, so each connection gets its own.
@@ -46,8 +48,9 @@ Task<> forward(ApiClient& api, std::string sandbox, uint16_t port, Stream local)
     const json::value session = co_await api.call(std::move(create));
     const auto socket = co_await api.attach(session);
     const auto first = co_await socket->web->read();
-    if (first && check_frame(*first))
-      co_await race(from_guest(*socket->web, local), to_guest(local, *socket->web));
+    if (!first || type_of(*first) != "attached")
+      throw Error(Code::unavailable, "a connection was cut before it began");
+    co_await race(from_guest(*socket->web, local), to_guest(local, *socket->web));
   } catch (const Error& error) {
     if (error.code() == Code::cancelled) throw;
     set_reset_on_close(local.fd(), true);

@@ -40,7 +40,7 @@ Stream own_input() {
 
 Task<> send(http::WebSocket& socket, json::object frame) {
   const std::string text = to_text(frame);
-  co_await socket.send(text, http::WebSocket::Kind::text, std::nullopt);
+  co_await socket.send(text);
 }
 
 }  // namespace
@@ -161,6 +161,7 @@ void RemoteProcess::handle(const json::value& frame) {
   } else if (type == "input_accepted" || type == "control_accepted") {
     ++inputs_answered_;
   } else if (type == "resync_required") {
+    output_lost_ = true;
     complain("some output was dropped while no one was reading it");
   } else if (type == "error") {
     last_problem_ = text_at(frame, "message");
@@ -174,6 +175,8 @@ void RemoteProcess::handle(const json::value& frame) {
   } else if (type == "process_exited") {
     exit_code_ = frame.at("exit_code").to_number<int>();
     const std::string cause = text_at(frame, "cause");
+    // Whoever reads our output must not take a part of it for the whole.
+    if (exit_code_ == 0 && output_lost_ && mode_ != Mode::terminal) exit_code_ = kFailedToRun;
     if (cause == "timeout") complain("the command timed out");
     if (cause == "out_of_memory") complain("the command ran out of memory");
     if (cause == "sandbox_stopped")

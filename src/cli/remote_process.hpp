@@ -45,6 +45,7 @@ class RemoteProcess {
   int64_t inputs_answered_ = 0;
   bool input_ended_ = false;
   bool attached_ = false;
+  bool output_lost_ = false;
   Notifier changed_;
 };
 

@@ -1,7 +1,5 @@
 // Folders as tar. The image's own tar knows every corner of the format, runs as the right user, and
 // keeps an archive's contents out of the server.
-#include <sys/stat.h>
-
 #include <csignal>
 
 #include "dataplane/files.hpp"
@@ -28,11 +26,11 @@ Task<> feed(Processes& processes, const Target& target, const std::string& id,
   co_await sleep_forever();
 }
 
-Task<> follow(Attachment& tar, const Sink& sink, const std::string& folder) {
+Task<> follow(Attachment& tool, const Sink& sink, const std::string& job) {
   constexpr size_t kComplaintsKept = 2048;
   std::string complaints;
   for (;;) {
-    const Attachment::Event event = co_await tar.next();
+    const Attachment::Event event = co_await tool.next();
     if (const auto* output = std::get_if<protocol::Output>(&event)) {
       if (output->source == protocol::Source::err) {
         complaints += output->data.substr(0, kComplaintsKept - complaints.size());
@@ -43,37 +41,52 @@ Task<> follow(Attachment& tar, const Sink& sink, const std::string& folder) {
       // When packing, 1 only means that a file changed while it was read.
       const int acceptable = sink ? 1 : 0;
       if (exited->cause == protocol::Cause::exit && exited->exit_code <= acceptable) co_return;
-      throw Error(Code::failed_precondition, "tar failed in ", folder, ": ", trim(complaints));
+      throw Error(Code::failed_precondition, job, ": ", trim(complaints));
     }
   }
 }
 
 }  // namespace
 
-Task<> Files::run_tar(const Target& target, protocol::ProcessSpec spec, Source source, Sink sink) {
+Task<> Files::run_tool(const Target& target, protocol::ProcessSpec spec, Source source, Sink sink) {
   // Not a session's id, so it is not in the list of processes.
-  const std::string id = "tar_" + new_uuid();
-  const std::string folder = spec.cwd;
+  const std::string id = "tool_" + new_uuid();
+  const std::string job = cat(spec.argv.at(0), " failed in ", spec.cwd);
   protocol::Attach request{id, std::move(spec)};
-  Attachment tar = co_await processes_.attach(target, std::move(request));
-  co_await on_failure(race(follow(tar, sink, folder), feed(processes_, target, id, source)),
+  Attachment tool = co_await processes_.attach(target, std::move(request));
+  co_await on_failure(race(follow(tool, sink, job), feed(processes_, target, id, source)),
                       processes_.signal(target, id, SIGKILL));
 }
 
 Task<> Files::pack(Target target, protocol::Place place, Sink sink) {
-  const protocol::FileEntry entry = co_await stat(target, place);
+  const protocol::Stat wanted{place};
+  const protocol::FileEntry entry = co_await stat(target, wanted);
   protocol::ProcessSpec spec{
       .argv = {"tar", "-cf", "-", "."}, .cwd = entry.path, .user = place.user};
-  co_await run_tar(target, std::move(spec), {}, std::move(sink));
+  co_await run_tool(target, std::move(spec), {}, std::move(sink));
 }
 
+// Through a draft inside the folder, so that an archive that is cut short changes nothing.
 Task<> Files::unpack(Target target, protocol::Place place, Source source) {
-  co_await change(target, protocol::MakeFolder{place});
+  const protocol::Place draft{place.user, fs::path{place.path} / (".space-upload-" + new_uuid())};
+  co_await change(target, protocol::MakeFolder{draft});
+  const protocol::Stat wanted{draft};
+  const protocol::FileEntry made = co_await stat(target, wanted);
+  // As root, since the archive may hold folders that its user cannot empty.
+  const protocol::Remove removal{{"root", made.path}, true};
+  co_await finally(unpack_through(target, draft, std::move(source)), change(target, removal));
+}
+
+Task<> Files::unpack_through(const Target& target, const protocol::Place& draft, Source source) {
   protocol::ProcessSpec spec{.argv = {"tar", "--no-same-owner", "-xf", "-"},
-                             .cwd = place.path,
-                             .user = place.user,
+                             .cwd = draft.path,
+                             .user = draft.user,
                              .open_input = true};
-  co_await run_tar(target, std::move(spec), std::move(source), {});
+  co_await run_tool(target, spec, std::move(source), {});
+  spec.argv = {"cp", "-RPlf", ".",
+               ".."};  // Links, so nothing is copied, and folders keep their modes.
+  spec.open_input = false;
+  co_await run_tool(target, spec, {}, {});
 }
 
 }  // namespace space::dataplane

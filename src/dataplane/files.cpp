@@ -20,9 +20,9 @@ Task<> send_all(worker::GuestCall& guest, const Source& source, uint64_t& count)
 
 }  // namespace
 
-Task<protocol::FileEntry> Files::stat(Target target, protocol::Place place) {
+Task<protocol::FileEntry> Files::stat(Target target, protocol::Stat request) {
   const Call call = co_await guests_.call(std::move(target));
-  co_await call->send(protocol::Stat{std::move(place)});
+  co_await call->send(request);
   co_return co_await naming_paths(call->expect<protocol::FileEntry>());
 }
 

@@ -18,7 +18,7 @@ class Files {
 
   Files(Guests& guests, Processes& processes) : guests_(guests), processes_(processes) {}
 
-  Task<protocol::FileEntry> stat(Target target, protocol::Place place);
+  Task<protocol::FileEntry> stat(Target target, protocol::Stat request);
   Task<std::vector<protocol::FileEntry>> list(Target target, protocol::List request);
   // `sink` is first called once the file is known to be readable, with nothing.
   Task<> read(Target target, protocol::ReadFile request, Sink sink);
@@ -53,7 +53,8 @@ class Files {
     }
   }
 
-  Task<> run_tar(const Target& target, protocol::ProcessSpec spec, Source source, Sink sink);
+  Task<> unpack_through(const Target& target, const protocol::Place& draft, Source source);
+  Task<> run_tool(const Target& target, protocol::ProcessSpec spec, Source source, Sink sink);
 
   Guests& guests_;
   Processes& processes_;

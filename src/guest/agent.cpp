@@ -51,7 +51,8 @@ std::optional<Task<>> offer(Service& service, Channel& channel, const protocol::
 
 class Agent {
  public:
-  Agent(const Executor& executor, Kernel kernel) : workload_(kernel), tasks_(executor) {}
+  Agent(const Executor& executor, Kernel kernel)
+      : kernel_(kernel), workload_(kernel), tasks_(executor) {}
 
   Task<> run() {
     Listener listener{Address::of_ip(protocol::kGuestIp, protocol::kAgentPort)};
@@ -77,6 +78,12 @@ class Agent {
   }
 
   Task<> serve(Stream stream) {
+    // gVisor's buffers start small, and every wait for room costs several of its slow system calls.
+    for (const int option : {SO_SNDBUF, SO_RCVBUF}) {
+      const int bytes = 2 * kMiB;
+      if (kernel_ == Kernel::gvisor)
+        ::setsockopt(stream.fd(), SOL_SOCKET, option, &bytes, sizeof(bytes));
+    }
     Channel channel{std::move(stream)};
     co_await protocol::report_failure(channel, answer(channel));
   }
@@ -112,6 +119,7 @@ class Agent {
     return channel.send(Ok{});
   }
 
+  Kernel kernel_;
   Profile profile_;
   Workload workload_;
   Reaper reaper_;

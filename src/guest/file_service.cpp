@@ -22,9 +22,10 @@ Task<> off_loop(Channel& channel, std::function<void()> work) {
   return with_heartbeats(channel, run_blocking(std::move(work)));
 }
 
-FileEntry entry_for(const fs::path& path) {
+FileEntry entry_for(const fs::path& path, bool follow_link = false) {
   struct stat info{};
-  check(::lstat(path.c_str(), &info), "inspect ", path);
+  check(::fstatat(AT_FDCWD, path.c_str(), &info, follow_link ? 0 : AT_SYMLINK_NOFOLLOW), "inspect ",
+        path);
   FileEntry entry{path,
                   info.st_mode,
                   static_cast<uint64_t>(info.st_size),
@@ -109,7 +110,8 @@ Task<bool> FileService::once(Channel& channel, std::string request_id, Task<> ch
 
 Task<> FileService::serve(Channel& channel, protocol::Stat request) {
   FileEntry entry;
-  co_await at(channel, request.place, [&](const fs::path& path) { entry = entry_for(path); });
+  co_await at(channel, request.place,
+              [&](const fs::path& path) { entry = entry_for(path, request.follow_link); });
   co_await channel.send(entry);
 }
 
@@ -132,11 +134,10 @@ Task<> FileService::serve(Channel& channel, protocol::ReadFile request) {
   channel.queue(Ok{});
   const auto buffer = std::make_unique_for_overwrite<std::array<char, protocol::kDataBytes>>();
   for (uint64_t left = request.length; left > 0;) {
-    ssize_t got = 0;
-    co_await off_loop(channel, [&] {
-      got = check(::read(file.get(), buffer->data(), std::min<uint64_t>(left, buffer->size())),
-                  "read ", request.place.path);
-    });
+    // On the loop: a piece takes less time than handing it to another thread would.
+    const ssize_t got =
+        check(::read(file.get(), buffer->data(), std::min<uint64_t>(left, buffer->size())), "read ",
+              request.place.path);
     if (got == 0) break;
     left -= got;
     co_await channel.send_data({buffer->data(), static_cast<size_t>(got)});
@@ -149,12 +150,9 @@ Task<> FileService::receive_file(Channel& channel, const protocol::WriteFile& re
   std::optional<FileWriter> writer;
   co_await off_loop(channel, [&] { writer.emplace(user, request); });
   co_await channel.send(protocol::Proceed{});
-  // A host that has died says nothing. Its draft must not fill the disk for good.
-  channel.stream().limit_reads(5min);
   for (protocol::Frame frame = co_await channel.receive(); !frame.is<Ok>();
        frame = co_await channel.receive()) {
-    const std::string_view bytes = frame.as<protocol::Data>().bytes;
-    co_await run_blocking([&] { writer->write(bytes); });
+    writer->write(frame.as<protocol::Data>().bytes);
   }
   co_await off_loop(channel, [&] { writer->commit(); });
 }

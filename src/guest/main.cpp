@@ -1,4 +1,6 @@
 // space-guest: PID 1 of every sandbox, and its `sudo`.
+#include <malloc.h>
+
 #include <csignal>
 #include <cstdio>
 
@@ -20,6 +22,11 @@ int main(int argc, char** argv) {
       if (number != SIGCHLD) (void)std::signal(number, SIG_IGN);
     }
     const auto kernel = name == "init" ? guest::Kernel::linux_vm : guest::Kernel::gvisor;
+    // Output passes through in large pieces, and fresh pages for each would cost more than the
+    // copy.
+    ::mallopt(M_MMAP_THRESHOLD, 2 * kMiB);
+    ::mallopt(M_TRIM_THRESHOLD, 4 * kMiB);
+    ::mallopt(M_TOP_PAD, 16 * kKiB);  // gVisor counts all of the heap, touched or not.
     guest::prepare_system(kernel);
     run_loop([kernel](Executor executor) { return guest::run_agent(std::move(executor), kernel); });
   } catch (...) {

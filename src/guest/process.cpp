@@ -11,6 +11,8 @@ using protocol::Source;
 
 namespace {
 
+constexpr size_t kLargestPipe = kMiB;
+
 void set_window_size(int terminal, protocol::WindowSize size) {
   const winsize window{size.rows, size.cols};
   check(::ioctl(terminal, TIOCSWINSZ, &window), "resize the terminal");
@@ -80,7 +82,7 @@ std::vector<Fd> Process::open_pipes(bool with_input) {
     Pipe pipe = make_pipe();
     // Fewer, larger reads. A pipe takes only the memory that it holds.
     if (source == Source::out)
-      ::fcntl(pipe.read.get(), F_SETPIPE_SZ, static_cast<int>(OutputLog::kChunkBytes));
+      ::fcntl(pipe.read.get(), F_SETPIPE_SZ, static_cast<int>(kLargestPipe));
     outlets_.push_back({source, std::make_shared<Stream>(std::move(pipe.read))});
     ends.push_back(std::move(pipe.write));
   }
@@ -176,17 +178,17 @@ Task<> Process::collect(std::shared_ptr<Process> self, Outlet outlet) {
 }
 
 std::optional<size_t> Process::read_once(const Outlet& outlet) {
-  // Shared, since nothing here awaits, and not zeroed, so that short output touches little of it.
-  static const auto buffer =
-      std::make_unique_for_overwrite<std::array<char, OutputLog::kChunkBytes>>();
-  const std::optional<size_t> got = outlet.stream->try_read(*buffer);
+  // Shared, since nothing here awaits. It grows only in a sandbox that has much to say.
+  static std::string buffer(4 * kKiB, '\0');
+  const std::optional<size_t> got = outlet.stream->try_read(buffer);
   if (got > 0 && !outcome()) {
-    const std::string_view bytes{buffer->data(), *got};
+    const std::string_view bytes{buffer.data(), *got};
     log_.append(outlet.source, bytes);
     copy_to_file(bytes);
     output_grew_(log_);
     changed_.notify_all();
   }
+  if (got == buffer.size()) buffer.resize(OutputLog::kChunkBytes);
   return got;
 }
 
@@ -209,7 +211,6 @@ Task<> Process::enforce_timeout(std::shared_ptr<Process> self, Duration timeout)
 void Process::finish(int wait_status) {
   // All that the leader wrote is waiting by now. Take no more than a pipe can hold: a child that
   // lives on may never stop writing.
-  constexpr size_t kLargestPipe = kMiB;
   for (const Outlet& outlet : std::exchange(outlets_, {})) {
     for (size_t taken = 0, got = 1; got > 0 && taken < kLargestPipe; taken += got)
       got = read_once(outlet).value_or(0);

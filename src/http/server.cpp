@@ -9,7 +9,6 @@ namespace {
 constexpr size_t kMostConnections = 25'000;
 constexpr Duration kHeadLimit = 75s;  // Includes the idle time before it. Above most proxies' 60 s.
 constexpr Duration kBodyLimit = 120s;
-constexpr Duration kStallLimit = 30s;  // For a client that takes nothing that we send.
 constexpr Duration kLingerLimit = 5s;
 
 // False if there was no request to answer.
@@ -27,6 +26,7 @@ Task<> serve_requests(Stream& stream, const Service& service) {
   Reader reader{stream};
   for (bool more = true; more;) {
     Exchange exchange{stream, reader};
+    stream.limit_writes(stall_limit_for({}));
     std::optional<Error> error;
     try {
       if (!co_await read_and_handle(reader, exchange, service)) co_return;
@@ -48,7 +48,6 @@ Task<> serve_requests(Stream& stream, const Service& service) {
 }
 
 Task<> serve_connection(Stream stream, const Service& service) {
-  stream.limit_writes(kStallLimit);
   try {
     co_await serve_requests(stream, service);
   } catch (const Error& error) {
@@ -85,11 +84,13 @@ Task<std::string_view> Exchange::read_some() {
 
 Stream& Exchange::take_over() {
   phase_ = Phase::answered;
+  stream_.limit_writes(kPatientLimit);  // Raw bytes cannot be resumed.
   reader_.give_back();
   return stream_;
 }
 
 std::string Exchange::serialize_head(const Response& response, std::string_view framing) {
+  stream_.limit_writes(stall_limit_for(request));
   keep_alive_ = reader_.at_end() && reader_.keeps_alive() && reader_.is_version_1_1();
   std::string head = cat("HTTP/1.1 ", response.status, ' ', reason_phrase(response.status), "\r\n");
   always.serialize(head);

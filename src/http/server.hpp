@@ -5,6 +5,12 @@
 
 namespace space::http {
 
+// How long a client may take nothing that we send: 30 s, unless it asks with `Prefer: patient`.
+constexpr Duration kPatientLimit = 24h;
+inline Duration stall_limit_for(const Request& request) {
+  return request.headers.lists("prefer", "patient") ? kPatientLimit : 30s;
+}
+
 // One request and its answer: either `respond`, or `begin_stream` and any number of `write`s.
 class Exchange {
  public:

@@ -17,8 +17,6 @@ using boost::system::error_code;
 
 namespace {
 
-constexpr Duration kStallLimit = 30s;
-constexpr Duration kCloseLimit = 5s;
 constexpr auto kQuietly = asio::as_tuple(asio::use_awaitable);
 
 Error lost(const error_code& error) {
@@ -37,7 +35,16 @@ struct WebSocket::State {
   Task<> ping() { co_await socket.async_ping({}, kQuietly); }
   Task<> close() { co_await socket.async_close(websocket::close_code::normal, kQuietly); }
 
+  // The kernel's own limit, with our pings, also finds a peer that has vanished.
+  void limit_stalls(Duration limit) {
+    stall_limit = limit;
+    const auto kernel_ms = static_cast<int>(2 * limit / 1ms);
+    ::setsockopt(socket.next_layer().native_handle(), IPPROTO_TCP, TCP_USER_TIMEOUT, &kernel_ms,
+                 sizeof(kernel_ms));
+  }
+
   websocket::stream<asio::ip::tcp::socket, false> socket;
+  Duration stall_limit = kPatientLimit;
   beast::flat_buffer incoming;
   Semaphore sending{1};
   bool owes_goodbye = false;  // A server's, between whole frames.
@@ -76,10 +83,7 @@ Task<std::unique_ptr<WebSocket>> WebSocket::accept(Exchange& exchange, std::stri
         response.erase("server");
         if (!protocol.empty()) response.set("sec-websocket-protocol", protocol);
       }));
-  // With our pings, this finds a peer that has vanished.
-  const int patience_ms = 60'000;
-  ::setsockopt(socket.next_layer().native_handle(), IPPROTO_TCP, TCP_USER_TIMEOUT, &patience_ms,
-               sizeof(patience_ms));
+  self->state_->limit_stalls(stall_limit_for(exchange.request));
   websocket::request_type request{beast::http::verb::get, "/", 11};
   for (const char* name :
        {"host", "connection", "upgrade", "sec-websocket-key", "sec-websocket-version"}) {
@@ -118,27 +122,26 @@ Task<std::optional<WebSocket::Message>> WebSocket::read() {
                     {static_cast<const char*>(buffer.data().data()), buffer.size()}};
 }
 
-Task<> WebSocket::send(std::string_view data, Kind kind, std::optional<Duration> limit) {
+Task<> WebSocket::send(std::string_view data, Kind kind) {
   const Semaphore::Permit turn = co_await state_->sending.acquire();
   state_->socket.binary(kind == Kind::binary);
   const bool owed = std::exchange(state_->owes_goodbye, false);
-  Task<> written = limit ? with_deadline(*limit, "waiting for the reader", state_->write(data))
-                         : state_->write(data);
-  co_await std::move(written);
+  co_await with_deadline(state_->stall_limit, "waiting for the reader", state_->write(data));
   state_->owes_goodbye = owed;
 }
 
+void WebSocket::be_patient() { state_->limit_stalls(kPatientLimit); }
+
 Task<> WebSocket::ping() {
   const Semaphore::Permit turn = co_await state_->sending.acquire();
-  co_await with_deadline(kStallLimit, "waiting for the reader", state_->ping());
+  co_await with_deadline(state_->stall_limit, "waiting for the reader", state_->ping());
 }
 
 Task<> WebSocket::close() {
   const Semaphore::Permit turn = co_await state_->sending.acquire();
   state_->owes_goodbye = false;
   // The peer may still be reading what we sent, and answers only after that.
-  if (state_->socket.is_open())
-    co_await finishes_within(kStallLimit + kCloseLimit, state_->close());
+  if (state_->socket.is_open()) co_await finishes_within(state_->stall_limit, state_->close());
 }
 
 }  // namespace space::http

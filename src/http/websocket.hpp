@@ -30,9 +30,10 @@ class WebSocket {
 
   // Empty once the connection has ended, however it did.
   Task<std::optional<Message>> read();
-  // Throws Code::unavailable if the peer has gone, and Code::deadline if it takes longer than
-  // `limit`.
-  Task<> send(std::string_view data, Kind kind = Kind::text, std::optional<Duration> limit = 30s);
+  // Throws Code::unavailable if the peer has gone, and Code::deadline past the stall limit.
+  Task<> send(std::string_view data, Kind kind = Kind::text);
+  // Raises that limit to kPatientLimit, which a client's has from the start.
+  void be_patient();
   Task<> ping();
   Task<> close();
 

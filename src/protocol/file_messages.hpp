@@ -15,6 +15,7 @@ struct Place {
 struct Stat {
   static constexpr uint8_t kType = 32;
   Place place;
+  bool follow_link = false;
 };
 
 struct FileEntry {

@@ -87,6 +87,19 @@ def test_shell_follows_the_window_and_restores_the_terminal(server, box):
     assert termios.tcgetattr(terminal.master)[3] & termios.ECHO
 
 
+def test_cp_with_links_and_standard_streams(server, box, tmp_path):
+    box.output("mkdir real; ln -s real linked")
+    assert server.cli("cp", "-", f"{box.id}:linked/file", input="piped").returncode == 0
+    assert server.cli("cp", f"{box.id}:real/file", "-").stdout == "piped"
+    (tmp_path / "target").write_text("old")
+    (tmp_path / "link").symlink_to("target")
+    server.cli("cp", f"{box.id}:real/file", tmp_path / "link")
+    assert ((tmp_path / "link").is_symlink(), (tmp_path / "target").read_text()) == (True, "piped")
+    assert "is not a folder" in server.cli("cp", tmp_path / "target", f"{box.id}:real/file/").stderr
+    server.cli("cp", f"{tmp_path}/.", f"{box.id}:linked")
+    assert box.output("ls real") == "file\nlink\ntarget\n"
+
+
 def test_cp_both_ways(server, box, tmp_path):
     project, back = tmp_path / "my project", tmp_path / "back"
     (project / "src").mkdir(parents=True)

@@ -187,6 +187,20 @@ def test_folders_travel_as_tar(api, box, folder):
     )
     api.get(f"{path}/missing").error(404, "not_found")
 
+    # A cut archive changes nothing, a whole one merges, and neither touches the folder itself.
+    archive = api.get(path).body
+    box.output("chmod 1777 .; echo old | tee bin/long*; touch kept", cwd=f"{folder}/new")
+    api.request("PUT", path, archive[: archive.index(b"hi\0") + 1]).error(
+        412, "failed_precondition"
+    )
+    assert box.output("cat bin/long*", cwd=f"{folder}/new") == "old\n"
+    api.request("PUT", path, archive).expect(200)
+    assert (
+        box.output("stat -c %a .; ls -A; cat bin/longlong*", cwd=f"{folder}/new")
+        == "1777\nbin\nkept\nlink\nhi"
+    )
+    api.request("PUT", f"{box.path}/files/archive?path=/etc", archive).error(403, "forbidden")
+
 
 def test_a_watch_follows_new_folders(box, folder):
     session = box.session("file-watch", path=folder, recursive=True)

@@ -49,7 +49,7 @@ def test_http_through_a_session(site):
     assert seen["digest"] == hashlib.sha256(body).hexdigest()
     assert "x-mine: 1" in seen["headers"]
     assert "dpt_" not in seen["headers"]
-    assert client.get(url).json["path"] == "/"
+    assert client.get(f"{url}?token={client.token}").json["path"] == "/"
     assert int(client.request("HEAD", url).headers["content-length"]) > 0
 
     chunked = http.client.HTTPConnection(urlsplit(client.url).netloc, timeout=PATIENCE)
@@ -145,6 +145,16 @@ def test_debugger_urls_are_rewritten(server, site):
         "webSocketDebuggerUrl": f"ws://{outside}",
         "devtoolsFrontendUrl": f"/ui?ws={outside}",
     }
+
+
+def test_raw_tcp_takes_bytes_at_once_and_after_the_guest_has_ended_its_side(server, site):
+    session = site.session("port", port=7001, protocol="tcp")
+    web = sockets.Socket(server, session, header=["Prefer: half-close"])
+    web.web.send_binary(b"early ")
+    web.next("output_ended")
+    web.web.send_binary(b"late")
+    assert web.send("close_stdin").finish().seen[-1]["reason"] == "backend_closed"
+    until(lambda: site.files("read", path="heard", length=99).body == b"early late", "the bytes")
 
 
 def test_raw_tcp_through_port_forward(server, site):

@@ -42,7 +42,8 @@ def test_another_organisation_reaches_none_of_it(server, box):
         "protocol": "tcp",
         "signal": 9,
     }
-    routes = f"""GET processes; GET processes/{session}; POST processes/{session}:kill; GET sessions;
+    routes = f"""GET processes; GET processes/{session}; POST processes/{session}:kill;
+        GET sessions;
         POST processes/{session}:signal; GET sessions/{session}; DELETE sessions/{session};
         POST terminal-sessions; POST port-sessions; POST file-watch-sessions; POST files:stat;
         POST files:read; POST files:write; POST files:remove; POST files:modified; GET stats;

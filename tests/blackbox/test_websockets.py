@@ -45,6 +45,19 @@ def test_a_signal_overtakes_input_that_is_not_read(server, box):
     assert socket.finish().exit["exit_code"] == 130
 
 
+def test_a_close_or_a_revocation_is_heard_through_a_flood(server, api, box):
+    for reason in ("client_closed", "revoked"):
+        session = process(box, "exec cat /dev/zero")
+        socket = Socket(server, session)
+        socket.next("stdout")
+        if reason == "revoked":
+            api.delete(f"{box.path}/sessions/{session['id']}").expect(200)
+        else:
+            socket.send("close")
+        assert socket.finish().seen[-1] == {"type": "closed", "reason": reason}
+        api.post(f"{box.path}/processes/{session['id']}:kill").expect(200)
+
+
 def test_the_three_ways_to_give_a_token(server, box):
     session = process(box, "echo hi")
     token = session["attach"]["token"]

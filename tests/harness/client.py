@@ -40,7 +40,7 @@ class Reply:
 
 
 class Frames:
-    """What a stream has said so far. A subclass's `read` yields frames, or None for a keep-alive."""
+    """What a stream has said so far. `read` yields frames, or None for a keep-alive."""
 
     def __init__(self):
         self.seen = []

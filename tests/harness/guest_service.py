@@ -4,8 +4,10 @@ import base64
 import hashlib
 import http.server
 import json
+import socket
 import socketserver
 import threading
+from pathlib import Path
 
 
 class Web(http.server.BaseHTTPRequestHandler):
@@ -46,7 +48,8 @@ class Web(http.server.BaseHTTPRequestHandler):
         key = self.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
         headers = str(self.headers).encode()
         self.wfile.write(
-            b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Accept: "
+            b"HTTP/1.1 101 OK\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
+            b"Sec-WebSocket-Accept: "
             + base64.b64encode(hashlib.sha1(key.encode()).digest())
             + b"\r\n\r\n\x81\x7e"
             + len(headers).to_bytes(2, "big")
@@ -67,7 +70,18 @@ class Digest(socketserver.StreamRequestHandler):
         self.wfile.write(hashlib.sha256(self.rfile.read()).hexdigest().encode())
 
 
+class Listener(socketserver.StreamRequestHandler):
+    """Ends its own side first, and keeps what it then hears."""
+
+    def handle(self):
+        self.request.shutdown(socket.SHUT_WR)
+        Path("heard").write_bytes(self.rfile.read())
+
+
 if __name__ == "__main__":
+    threading.Thread(
+        target=socketserver.TCPServer(("127.0.0.1", 7001), Listener).serve_forever
+    ).start()
     digests = socketserver.ThreadingTCPServer(("127.0.0.1", 7000), Digest)
     web = socketserver.ThreadingTCPServer(("127.0.0.1", 3000), Web)
     threading.Thread(target=digests.serve_forever).start()

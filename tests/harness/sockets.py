@@ -10,7 +10,6 @@ import websocket
 from harness import PATIENCE
 from harness.client import Frames
 
-
 # Debian 12's release of the library is older than the code for "service restart".
 websocket._abnf.VALID_CLOSE_STATUS += (1012,)
 
@@ -35,7 +34,7 @@ class Socket(Frames):
         super().__init__()
         if token:
             token = session["attach"]["token"] if token is True else token
-            options["header"] = [f"Authorization: Bearer {token}"]
+            options.setdefault("header", []).append(f"Authorization: Bearer {token}")
         self.web = connect(server, f"/v1/sessions/{session['id']}/attach{query}", **options)
         self.close_code = None
 

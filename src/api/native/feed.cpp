@@ -99,8 +99,11 @@ class WatchFeed final : public Feed {
   uint64_t id_;
 };
 
-Task<> note_revocation(const Services& services, const Session& session, const char*& reason) {
+Task<> note_revocation(const Services& services, const Session& session, Frames& frames,
+                       const char*& reason) {
   co_await services.sessions.until_revoked(session);
+  // Not for long: a reader that stalls must not outlast its revocation.
+  co_await finishes_within(5s, frames.hold());
   reason = "revoked";
 }
 
@@ -128,13 +131,14 @@ Task<> Feed::play(Frames& frames, const Services& services, const Session& sessi
                           {"current_node_id", services.accounts.cluster().id}});
   const char* reason = "backend_closed";
   try {
-    co_await race(run(frames), note_revocation(services, session, reason));
+    co_await race(run(frames), note_revocation(services, session, frames, reason));
   } catch (const Error& error) {
     if (error.code() == Code::cancelled) throw;
     frames.add_error("backend_stream_error", public_message(error),
                      data_plane_code(error.code()).retryable);
     reason = "error";
   }
+  frames.release();
   frames.add("closed", {{"reason", reason}});
   co_await frames.flush();
 }

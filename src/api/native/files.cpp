@@ -108,8 +108,9 @@ Task<> write_all(Call& call, const char* verb, std::vector<Write>& writes) {
 Task<> stat_file(Call& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
-  const auto entry =
-      co_await call.services.files.stat(target_of(call), place_of(request, request["path"]));
+  protocol::Stat wanted{place_of(request, request["path"]),
+                        request["follow_symlink"].value_or(false)};
+  const auto entry = co_await call.services.files.stat(target_of(call), std::move(wanted));
   co_await call.reply(200, json::object{{"entry", entry_view(entry)}});
 }
 

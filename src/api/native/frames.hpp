@@ -12,7 +12,12 @@ class Frames {
   // `object` is JSON, and has the type in it already.
   virtual void add_text(std::string_view type, std::string object, std::optional<uint64_t> id) = 0;
   virtual void add_keep_alive() = 0;
-  virtual Task<> flush() = 0;
+  // Several tasks may flush, and the frames still go out in the order they were added.
+  Task<> flush();
+  // Lets the write in progress end and holds back the next, so that whoever flushes can be
+  // cancelled without cutting a frame in two.
+  Task<> hold();
+  void release() { held_ = false; }
 
   void add(const char* type, json::object fields, std::optional<uint64_t> id = {}) {
     fields["type"] = type;
@@ -22,6 +27,13 @@ class Frames {
   void add_error(const char* code, std::string_view message, bool retryable) {
     add("error", {{"code", code}, {"message", message}, {"retryable", retryable}});
   }
+
+ private:
+  virtual Task<> write_pending() = 0;
+
+  bool writing_ = false;
+  bool held_ = false;
+  Notifier idle_;
 };
 
 class EventFrames final : public Frames {
@@ -30,9 +42,10 @@ class EventFrames final : public Frames {
 
   void add_text(std::string_view type, std::string object, std::optional<uint64_t> id) override;
   void add_keep_alive() override;
-  Task<> flush() override;
 
  private:
+  Task<> write_pending() override;
+
   http::Exchange& exchange_;
   std::string pending_;
 };

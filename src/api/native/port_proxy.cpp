@@ -43,16 +43,32 @@ std::optional<std::string> take_cookie(http::Headers& headers) {
   return token;
 }
 
+// Drops the query's parameters that hold an attachment token, and leaves the rest as it is.
+std::string without_tokens(std::string_view target) {
+  const size_t question = std::min(target.find('?'), target.size());
+  std::vector<std::string_view> parameters =
+      split(target.substr(std::min(question + 1, target.size())), '&');
+  const auto holds_token = [](std::string_view parameter) {
+    return Sessions::looks_like_token(parameter.substr(parameter.find('=') + 1));
+  };
+  if (std::erase_if(parameters, holds_token) == 0) return std::string{target};
+  return cat(target.substr(0, question), parameters.empty() ? "" : "?",
+             join({parameters.begin(), parameters.end()}, "&"));
+}
+
 // The request as the guest may see it.
 Task<http::Request> without_our_tokens(const http::Exchange& exchange, const Services& services) {
   http::Request request = exchange.request;
+  request.target = without_tokens(request.target);
   http::Headers& headers = request.headers;
   take_cookie(headers);
   // The service may have bearer tokens of its own, and those pass.
-  const std::string credential{credential_in(headers.get("authorization").value_or(""))};
-  if (Sessions::looks_like_token(credential) ||
-      co_await services.accounts.is_credential(credential))
-    headers.remove("authorization");
+  for (const char* name : {"authorization", "x-api-key"}) {
+    const std::string credential{credential_in(headers.get(name).value_or(""))};
+    if (Sessions::looks_like_token(credential) ||
+        co_await services.accounts.is_credential(credential))
+      headers.remove(name);
+  }
   const Subprotocols offered = Subprotocols::of(headers);
   for (const char* name :
        {"sec-websocket-protocol", "x-space-token", "x-forwarded-host", "x-forwarded-proto"})
@@ -118,16 +134,10 @@ bool lists_debugger_urls(std::string_view target) {
 // included.
 http::Response enter_preview(const http::Exchange& exchange, const Services& services,
                              const Session& session, std::string_view token) {
-  const std::string_view target = exchange.request.target;
-  const size_t question = target.find('?');
   // Relative, so that it works through a tunnel on any port. Two slashes would name another host.
-  const std::string_view path = target.substr(0, question);
-  std::string location =
-      cat('/', path.substr(std::min(path.find_first_not_of("/\\"), path.size())));
-  for (const std::string_view parameter : split(target.substr(question + 1), '&')) {
-    if (!parameter.starts_with(cat(kPreviewName, '=')))
-      location += cat(location.find('?') == std::string::npos ? '?' : '&', parameter);
-  }
+  const std::string target = without_tokens(exchange.request.target);
+  const std::string location =
+      '/' + target.substr(std::min(target.find_first_not_of("/\\"), target.size()));
   const std::string cookie =
       cat(kPreviewName, '=', token,
           "; Path=/; HttpOnly; SameSite=Lax; Max-Age=", (session.token_expires_at - now()) / 1s + 1,

@@ -35,17 +35,14 @@ class SocketFrames final : public Frames {
 
   void add_keep_alive() override { ping_due_ = true; }
 
-  // Several tasks flush, and the frames must still go out in the order they were added.
-  Task<> flush() override {
-    const Semaphore::Permit turn = co_await flushing_.acquire();
+ private:
+  Task<> write_pending() override {
     for (; !pending_.empty(); pending_.pop_front()) co_await socket_.send(pending_.front());
     if (std::exchange(ping_due_, false)) co_await socket_.ping();
   }
 
- private:
   WebSocket& socket_;
   std::deque<std::string> pending_;
-  Semaphore flushing_{1};
   bool ping_due_ = false;
   bool closed_ = false;
 };
@@ -53,8 +50,13 @@ class SocketFrames final : public Frames {
 // A TCP connection to a port of the guest, as binary messages.
 class PortFeed final : public Feed {
  public:
-  PortFeed(dataplane::Call call, WebSocket& socket, Task<> admission)
-      : call_(std::move(call)), socket_(socket), admission_(std::move(admission)) {}
+  // `admission` throws when the port is closed. With `input_end`, the guest may end its side first.
+  PortFeed(dataplane::Call call, WebSocket& socket, Task<> admission,
+           std::optional<Task<>> input_end)
+      : call_(std::move(call)),
+        socket_(socket),
+        admission_(std::move(admission)),
+        input_end_(std::move(input_end)) {}
   Stream& stream() { return call_->channel().raw(); }
 
  private:
@@ -65,11 +67,16 @@ class PortFeed final : public Feed {
     for (ReadBuffer buffer; co_await buffer.fill(stream()); buffer.consume(buffer.data().size())) {
       co_await socket_.send(buffer.data(), WebSocket::Kind::binary);
     }
+    if (!input_end_) co_return;
+    frames.add("output_ended", {});
+    co_await frames.flush();
+    co_await std::move(*input_end_);
   }
 
   dataplane::Call call_;
   WebSocket& socket_;
   Task<> admission_;
+  std::optional<Task<>> input_end_;
 };
 
 Error refusal(const char* code, std::string_view message) {
@@ -115,8 +122,7 @@ class Conversation {
 
   Task<> lead(const http::Exchange& exchange) {
     try {
-      co_await race(attend(exchange),
-                    changed_.until([this] { return client_closed_ || violation_; }));
+      co_await race(attend(exchange), until_client_is_done());
       if (violation_) throw Error{*violation_};
       if (client_closed_) {
         co_await hang_up_terminal();
@@ -128,8 +134,14 @@ class Conversation {
                         data_plane_code(error.code()).retryable);
       frames_.add("closed", {{"reason", "error"}});
     }
+    frames_.release();
     co_await frames_.flush();
     co_await socket_.close();
+  }
+
+  Task<> until_client_is_done() {
+    co_await changed_.until([this] { return client_closed_ || violation_; });
+    co_await frames_.hold();
   }
 
   Task<> attend(const http::Exchange& exchange) {
@@ -138,13 +150,14 @@ class Conversation {
       throw refusal("session_already_attached", "the session has a WebSocket already");
     const Defer detach{[&] { registry_.attached.erase(session.id); }};
     if (session.spec.protocol == PortProtocol::tcp) {
-      co_await open_port(session);
+      co_await open_port(session, exchange.request.headers.lists("prefer", "half-close"));
     } else if (session.spec.port) {
       throw refusal("unsupported_session_kind", "this session is for HTTP: use its /proxy URL");
     } else {
       feed_ = co_await Feed::open(services_, session, last_event_id(exchange));
     }
     session_ = session;
+    changed_.notify_all();
     co_await race(feed_->play(frames_, services_, session), deliver_input());
   }
 
@@ -167,13 +180,17 @@ class Conversation {
                                                     *token_);
   }
 
-  Task<> open_port(const Session& session) {
+  Task<> open_port(const Session& session, bool half_close) {
+    socket_.be_patient();  // A TCP connection cannot be resumed.
+    std::optional<Task<>> input_end;
+    if (half_close) input_end.emplace(changed_.until([this] { return input_ended_; }));
     const int64_t port = session.spec.port.value();
     co_await services_.ports.admit(session.sandbox_id, port, true);
     dataplane::Call call = co_await services_.guests.dial(dataplane::Target::of(session), port);
     services_.processes.note_attachment(session);
     auto feed = std::make_unique<PortFeed>(
-        std::move(call), socket_, services_.ports.keep_admitting(session.sandbox_id, port, true));
+        std::move(call), socket_, services_.ports.keep_admitting(session.sandbox_id, port, true),
+        std::move(input_end));
     port_ = &feed->stream();
     feed_ = std::move(feed);
   }
@@ -205,6 +222,7 @@ class Conversation {
   Task<> handle(WebSocket::Message message) {
     if (message.kind == WebSocket::Kind::binary) {
       if (!token_) throw refusal("attach_required", "the first frame must be an attach frame");
+      co_await changed_.until([this] { return session_.has_value(); });
       if (port_ == nullptr)
         co_return co_await complain("binary_client_frames_not_supported",
                                     "send input as JSON text frames");
@@ -303,6 +321,7 @@ class Conversation {
   Task<> deliver(const Input& input, std::optional<dataplane::Input>& guest) {
     if (port_ != nullptr) {
       if (input.bytes) co_return co_await port_->write(*input.bytes);
+      input_ended_ = true;
       co_return port_->shutdown_write();
     }
     if (!guest)
@@ -328,6 +347,7 @@ class Conversation {
   Stream* port_ = nullptr;  // The feed's, if it is a port's.
   std::deque<Input> inputs_;
   size_t queued_bytes_ = 0;
+  bool input_ended_ = false;
   bool client_closed_ = false;
   std::optional<Error> violation_;
   Notifier changed_;
