@@ -18,8 +18,10 @@ Fd open_pipe(const fs::path& path) {
 Console::Console(const fs::path& pipe) : stream_(open_pipe(pipe)) {}
 
 Task<> Console::follow() {
-  while (!trim(tail_).ends_with("System halted") &&
-         !trim(tail_).ends_with("System halted instead")) {
+  const auto says = [this](std::string_view words) {
+    return tail_.find(words) != std::string::npos;
+  };
+  while (!says("] reboot: Power ") && !says("] reboot: System halted")) {
     co_await stream_.until_readable();
     read_waiting();
     co_await sleep_for(50ms);  // A guest that floods its console gets little of our time.
