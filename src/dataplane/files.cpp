@@ -56,7 +56,7 @@ Task<uint64_t> Files::write(Target target, protocol::WriteFile request, Source s
   uint64_t count = 0;
   if (go.done_already) co_return count;
   co_await send_all(*call.guest, source, count);
-  co_await naming_paths(call->confirm());
+  co_await naming_paths(call->expect<Ok>());
   co_return count;
 }
 

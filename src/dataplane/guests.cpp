@@ -30,10 +30,11 @@ Task<Call> Guests::dial(Target target, int64_t port) {
   co_return connection;
 }
 
-Task<worker::Stats> Guests::stats(Target target) {
+Task<std::pair<worker::Stats, Size>> Guests::stats(Target target) {
   const Sandbox sandbox = co_await sandboxes_.get(target.org, target.sandbox);
   if (sandbox.state != SandboxState::running) throw not_running(sandbox);
-  co_return co_await worker_.stats(sandbox.id);
+  const worker::Stats stats = co_await worker_.stats(sandbox.id);
+  co_return std::pair{stats, sandbox.spec.resources.size()};
 }
 
 }  // namespace space::dataplane

@@ -33,7 +33,8 @@ class Guests {
   Task<std::unique_ptr<worker::GuestCall>> call_briefly(Target target);
   // A connection to a port of the guest, whose stream is `call->channel().raw()`.
   Task<Call> dial(Target target, int64_t port);
-  Task<worker::Stats> stats(Target target);
+  // With the size that they count against.
+  Task<std::pair<worker::Stats, Size>> stats(Target target);
   bool is_unreachable(const SandboxId& id) const { return worker_.is_unreachable(id); }
 
  private:

@@ -40,7 +40,7 @@ Task<Attachment::Event> Attachment::next() {
 Task<> Input::write(std::string_view bytes) {
   for (size_t at = 0; at < bytes.size(); at += protocol::kDataBytes) {
     co_await call_->send_data(bytes.substr(at, protocol::kDataBytes));
-    // Not `confirm`, which gives up in the end: a process may leave its input unread for hours.
+    // Not `expect`, which gives up in the end: a process may leave its input unread for hours.
     protocol::Frame frame = co_await call_->receive();
     while (frame.is<protocol::Heartbeat>()) frame = co_await call_->receive();
     frame.as<protocol::Ok>();

@@ -39,12 +39,6 @@ class GuestCall {
   // The next that is not.
   Task<protocol::Frame> next();
 
-  template <class Answer = protocol::Ok>
-  Task<> confirm() {
-    const protocol::Frame frame = co_await next();
-    frame.as<Answer>();
-  }
-
   template <class Answer>
   Task<Answer> expect() {
     const protocol::Frame frame = co_await next();
@@ -55,7 +49,7 @@ class GuestCall {
   template <class Request>
   Task<> ask(Request request) {
     co_await send(request);
-    co_await confirm();
+    co_await expect<protocol::Ok>();
   }
 
   // Takes Items, at most `most`, and returns the End that follows them.

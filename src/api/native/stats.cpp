@@ -7,10 +7,9 @@ namespace {
 
 Task<json::value> read_stats(const Call& call) {
   const dataplane::Target target = target_of(call);
-  const Sandbox sandbox = co_await call.services.sandboxes.get(target.org, target.sandbox);
-  const worker::Stats stats = co_await call.services.guests.stats(target);
-  const Size size = sandbox.spec.resources.size();
-  json::object view{{"sandbox_id", sandbox.id.str()},
+  const auto measured = co_await call.services.guests.stats(target);
+  const auto& [stats, size] = measured;
+  json::object view{{"sandbox_id", target.sandbox.str()},
                     {"cpu_max", cat(size.vcpu * 100'000, " 100000")},
                     {"cpu_usage_usec", stats.usage.cpu_us},
                     {"memory_max", size.memory_mib * kMiB},

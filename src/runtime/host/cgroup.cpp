@@ -173,7 +173,7 @@ void Cgroup::kill_and_wait() const {
   for (const pid_t pid : processes()) {
     const auto found = handles.find(pid);
     if (found == handles.end()) continue;
-    kill_process(found->second);
+    kill_process(found->second.get());
     dying.push_back({found->second.get(), POLLIN});
   }
   // Briefly, since one may be waiting for another that the next round will find.

@@ -17,9 +17,7 @@ Fd open_existing(pid_t pid) {
 
 Fd open_process(pid_t pid) { return Fd{static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))}; }
 
-void kill_process(const Fd& process) {
-  ::syscall(SYS_pidfd_send_signal, process.get(), SIGKILL, nullptr, 0);
-}
+void kill_process(int pidfd) { ::syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, nullptr, 0); }
 
 EngineProcess::EngineProcess(pid_t pid) : pid_(pid), handle_(open_existing(pid)) {}
 
@@ -30,10 +28,6 @@ bool EngineProcess::has_ended() const {
 
 Task<> EngineProcess::until_ended() {
   while (!has_ended()) co_await handle_.until_readable();
-}
-
-void EngineProcess::kill() const {
-  ::syscall(SYS_pidfd_send_signal, handle_.fd(), SIGKILL, nullptr, 0);
 }
 
 std::string EngineProcess::collect() {

@@ -6,7 +6,7 @@ namespace space::runtime {
 
 // A pidfd, or nothing if the process has gone.
 Fd open_process(pid_t pid);
-void kill_process(const Fd& process);
+void kill_process(int pidfd);
 
 // An engine's main process, whether we started it or an earlier server did. Dropping this leaves it
 // running: sandboxes outlive the server.
@@ -17,7 +17,7 @@ class EngineProcess {
   pid_t pid() const { return pid_; }
   bool has_ended() const;
   Task<> until_ended();
-  void kill() const;
+  void kill() const { kill_process(handle_.fd()); }
   // Collects it, once it has ended, and says how: "exited with status 1", "was killed by signal 9".
   std::string collect();
 
