@@ -51,11 +51,9 @@ def test_a_memory_hog_dies_and_nothing_else_does(small):
 def test_many_small_hogs_do_not_end_the_sandbox(small):
     if small.server.engine != "gvisor":
         pytest.skip("in a VM this is the kernel's work, and slow under emulation")
-    # Each takes 20 MiB and says so before the next one starts. Together they want 1200.
-    hog = (
-        """perl -e '$| = 1; vec($x, 20 << 20, 8) = 1; print "\\n"; sleep' > hogs & read _ < hogs;"""
-    )
-    fill = "cat /dev/zero > /dev/shm/fill; rm /dev/shm/fill; mkfifo hogs"
+    # Each takes 20 MiB, or is killed, before the next one starts. Together they want 1200.
+    hog = """perl -e 'vec($x, 20 << 20, 8) = 1; fork or sleep';"""
+    fill = "cat /dev/zero > /dev/shm/fill; rm /dev/shm/fill"
     events = small.run(f"{fill}; for i in $(seq 60); do {hog} done; kill 0")
     assert b"No space left" in events.stderr
     assert events.exit["signal"] == 15
