@@ -95,9 +95,14 @@ void Workload::free_memory(int64_t shortfall) {
   const bool just_killed = now() - last_kill_ < 1s;
   int64_t needed = just_killed ? shortfall - last_shortfall_ - kNoise : shortfall;
   if (needed < 0) return;
+  // On a busy host it can take longer. If the living hold little, killing them would not help.
+  const auto processes = processes_by_size();
+  int64_t held = 0;
+  for (const auto& [bytes, pid] : processes) held += bytes;
+  if (held < meminfo_bytes("MemTotal:") / 4) return;
   last_kill_ = now();
   last_shortfall_ = shortfall;
-  for (const auto& [bytes, pid] : processes_by_size()) {
+  for (const auto& [bytes, pid] : processes) {
     if (::kill(pid, SIGKILL) == 0) ++guard_kills_;
     needed -= bytes;
     if (needed < 0) return;
