@@ -1,6 +1,8 @@
 #include "base/async.hpp"
 
+#include <atomic>
 #include <list>
+#include <thread>
 
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/bind_cancellation_slot.hpp>
@@ -20,6 +22,24 @@ namespace space {
 namespace asio = boost::asio;
 
 namespace {
+
+// Another thread still touches the loop for a moment after it has resumed a task.
+std::atomic<int> loop_holders{0};
+
+struct LoopHold {
+  explicit LoopHold(const Executor& executor)
+      : loop(asio::prefer(executor, asio::execution::outstanding_work.tracked)) {
+    ++loop_holders;
+  }
+  LoopHold(const LoopHold&) = delete;
+  LoopHold& operator=(const LoopHold&) = delete;
+  ~LoopHold() {
+    loop = nullptr;
+    --loop_holders;
+  }
+
+  Executor loop;
+};
 
 Task<std::exception_ptr> error_of(Task<> work) {
   try {
@@ -67,6 +87,7 @@ void run_loop(const std::function<Task<>(Executor)>& main) {
     loop.stop();
   });
   loop.run();
+  while (loop_holders > 0) std::this_thread::yield();
   if (error) std::rethrow_exception(error);
 }
 
@@ -115,10 +136,10 @@ Task<> hand_off(std::function<void(Resume)> start) {
   const Executor executor = co_await asio::this_coro::executor;
   const auto initiate = [&]<class Handler>(Handler handler) {
     // Tracked, so that the loop does not run dry while the other thread works.
-    auto loop = asio::prefer(executor, asio::execution::outstanding_work.tracked);
+    auto hold = std::make_shared<LoopHold>(executor);
     auto waiter = std::make_shared<Handler>(std::move(handler));
-    start([loop = std::move(loop), waiter = std::move(waiter)](std::exception_ptr error) mutable {
-      asio::post(loop,
+    start([hold = std::move(hold), waiter = std::move(waiter)](std::exception_ptr error) mutable {
+      asio::post(hold->loop,
                  [waiter = std::move(waiter), error = std::move(error)] { (*waiter)(error); });
     });
   };
