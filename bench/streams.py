@@ -27,6 +27,13 @@ while True:
         while peer.recv_into(block):
             pass
 """
+# The same zeros from the same block, so that only the way out differs.
+WRITER = """
+import sys
+block = bytearray(1 << 20)
+for _ in range(int(sys.argv[1])):
+    sys.stdout.buffer.write(block)
+"""
 RAW_CLIENT = """
 import socket, sys, time
 block, down, up = bytearray(1 << 20), int(sys.argv[1]), int(sys.argv[2])
@@ -101,7 +108,7 @@ def throughput(server: rig.Server, size: int, rounds: int) -> None:
     next(serving)
     server.connection.close()
     file = f"{base}/files/content?path=big"
-    zeros = json.dumps({"command": ["dd", "if=/dev/zero", "bs=1M", f"count={size}"]}).encode()
+    zeros = json.dumps({"command": ["python3", "-c", WRITER, str(size)]}).encode()
     jobs: dict[str, tuple[Callable[[], None], int, int]] = {
         "upload": (lambda: transfer(server, "PUT", file, [bytes(MIB)] * size, 0), 0, size),
         "download": (lambda: transfer(server, "GET", file, [], size * MIB), size, 0),

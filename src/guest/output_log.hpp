@@ -33,7 +33,9 @@ class OutputLog {
     std::list<uint64_t>::iterator position_;
   };
 
-  static constexpr size_t kChunkBytes = size_t{256} * 1024;
+  static constexpr size_t kChunkBytes = size_t{512} * 1024;
+  // A run of this size is never added to, so it stays where it is until it is dropped.
+  static constexpr size_t kSettledBytes = size_t{128} * 1024;
 
   void append(protocol::Source source, std::string_view data);
   // Drops the oldest output until at most `limit` bytes of memory are used, if readers allow.

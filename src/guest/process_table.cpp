@@ -19,15 +19,24 @@ size_t default_output_budget() {
   return std::clamp<size_t>(system.totalram / 32, 16 * kMiB, 64 * kMiB);
 }
 
+// Small pieces go out together in one write, and a large one straight from the log.
+Task<> send_waiting(protocol::Channel& channel, Process& process, OutputLog::Reader& reader) {
+  const Defer release_writer{[&] { process.changed().notify_all(); }};
+  const OutputLog::Reader in_flight{process.log(), reader.offset()};
+  while (!reader.at_end() && reader.offset() - in_flight.offset() < OutputLog::kSettledBytes) {
+    const protocol::Output piece = reader.next();
+    if (piece.data.size() >= OutputLog::kSettledBytes)
+      co_return co_await channel.send_with(protocol::Output{piece.source}, piece.data);
+    channel.queue(piece);
+  }
+  co_await channel.flush();
+}
+
 Task<> send_output(protocol::Channel& channel, Process& process, OutputLog::Reader& reader) {
   const auto has_news = [&] { return !reader.at_end() || process.outcome(); };
   for (;;) {
     if (!reader.at_end()) {
-      // Many small pieces go out in one write.
-      const uint64_t enough = reader.offset() + OutputLog::kChunkBytes;
-      while (!reader.at_end() && reader.offset() < enough) channel.queue(reader.next());
-      process.changed().notify_all();
-      co_await channel.flush();
+      co_await send_waiting(channel, process, reader);
     } else if (const auto& outcome = process.outcome()) {
       co_return co_await channel.send(*outcome);
     } else if (!co_await finishes_within(protocol::kHeartbeatInterval,

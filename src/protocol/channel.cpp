@@ -57,10 +57,11 @@ Task<> Channel::flush() {
   outgoing_.clear();
 }
 
-Task<> Channel::send_data(std::string_view bytes) {
-  encode(outgoing_, static_cast<uint32_t>(sizeof(uint32_t) + bytes.size()));
-  encode(outgoing_, Data::kType);
-  encode(outgoing_, static_cast<uint32_t>(bytes.size()));
+Task<> Channel::flush_with(size_t last_frame, std::string_view bytes) {
+  const auto field = static_cast<uint32_t>(bytes.size());
+  const auto frame = static_cast<uint32_t>(outgoing_.size() - last_frame - kFrameHeaderBytes + field);
+  std::memcpy(outgoing_.data() + last_frame, &frame, sizeof(frame));
+  std::memcpy(outgoing_.data() + outgoing_.size() - sizeof(field), &field, sizeof(field));
   co_await stream_.write(outgoing_, bytes);
   outgoing_.clear();
 }

@@ -57,8 +57,15 @@ class Channel {
     return flush();
   }
 
-  // Sends a Data without copying its bytes, which must last until this ends.
-  Task<> send_data(std::string_view bytes);
+  // Sends a message whose last field is empty with `bytes` in that field. They are not copied, and
+  // must last until this ends.
+  template <class Message>
+  Task<> send_with(const Message& message, std::string_view bytes) {
+    const size_t start = outgoing_.size();
+    queue(message);
+    return flush_with(start, bytes);
+  }
+  Task<> send_data(std::string_view bytes) { return send_with(Data{}, bytes); }
   Task<> flush();
   // Throws Code::unavailable if the peer has closed the stream or breaks the framing.
   Task<Frame> receive();
@@ -74,6 +81,8 @@ class Channel {
   Stream& raw();
 
  private:
+  Task<> flush_with(size_t last_frame, std::string_view bytes);
+
   Stream stream_;
   ReadBuffer incoming_;
   std::string outgoing_;

@@ -3,7 +3,6 @@
 #include "api/errors.hpp"
 #include "api/native/event_id.hpp"
 #include "api/native/routes.hpp"
-#include "base/crypto.hpp"
 #include "http/sse.hpp"
 
 namespace space::api::native {
@@ -54,12 +53,9 @@ class ProcessFeed final : public Feed {
   // Written by hand, since this is the hot path and none of it needs escaping.
   void add_output(Frames& frames, const protocol::Output& output) {
     const char* type = output.source == protocol::Source::out ? "stdout" : "stderr";
-    std::string object = cat(R"({"type":")", type, R"(","seq":)", ++seq_, R"(,"data_base64":")");
-    object.reserve(output.data.size() / 3 * 4 + 128);
-    append_base64(object, output.data);
-    object += "\"}";
     position_.offset += output.data.size();
-    frames.add_text(type, std::move(object), position_.number());
+    frames.add_data(type, cat(R"({"type":")", type, R"(","seq":)", ++seq_, ','), output.data,
+                    position_.number());
   }
 
   dataplane::Attachment attachment_;

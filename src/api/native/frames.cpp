@@ -1,5 +1,6 @@
 #include "api/native/frames.hpp"
 
+#include "base/crypto.hpp"
 #include "base/defer.hpp"
 #include "http/sse.hpp"
 
@@ -15,6 +16,12 @@ Task<> Frames::flush() {
   co_await write_pending();
 }
 
+void Frames::append_data(std::string& object, std::string_view bytes) {
+  object.reserve(object.size() + bytes.size() / 3 * 4 + 64);
+  append_base64(object.append(R"("data_base64":")"), bytes);
+  object += "\"}";
+}
+
 Task<> Frames::hold() {
   held_ = true;
   while (writing_) co_await idle_.wait();
@@ -23,6 +30,14 @@ Task<> Frames::hold() {
 void EventFrames::add_text(std::string_view type, std::string object, std::optional<uint64_t> id) {
   http::append_event_head(pending_, type, id);
   pending_.append(object).append("\n\n");
+}
+
+// Straight into the buffer, which keeps its room from one event to the next.
+void EventFrames::add_data(std::string_view type, std::string head, std::string_view bytes,
+                           uint64_t id) {
+  http::append_event_head(pending_, type, id);
+  append_data(pending_.append(head), bytes);
+  pending_ += "\n\n";
 }
 
 void EventFrames::add_keep_alive() { pending_ += http::kKeepAliveComment; }

@@ -11,6 +11,12 @@ class Frames {
 
   // `object` is JSON, and has the type in it already.
   virtual void add_text(std::string_view type, std::string object, std::optional<uint64_t> id) = 0;
+  // An object that is `head` and then a last field, data_base64.
+  virtual void add_data(std::string_view type, std::string head, std::string_view bytes,
+                        uint64_t id) {
+    append_data(head, bytes);
+    add_text(type, std::move(head), id);
+  }
   virtual void add_keep_alive() = 0;
   // Several tasks may flush, and the frames still go out in the order they were added.
   Task<> flush();
@@ -28,6 +34,9 @@ class Frames {
     add("error", {{"code", code}, {"message", message}, {"retryable", retryable}});
   }
 
+ protected:
+  static void append_data(std::string& object, std::string_view bytes);
+
  private:
   virtual Task<> write_pending() = 0;
 
@@ -41,6 +50,8 @@ class EventFrames final : public Frames {
   explicit EventFrames(http::Exchange& exchange) : exchange_(exchange) {}
 
   void add_text(std::string_view type, std::string object, std::optional<uint64_t> id) override;
+  void add_data(std::string_view type, std::string head, std::string_view bytes,
+                uint64_t id) override;
   void add_keep_alive() override;
 
  private:
