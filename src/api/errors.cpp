@@ -1,14 +1,14 @@
 #include "api/errors.hpp"
 
 namespace space::api {
-namespace {
-
 json::array details_of(const Error& error) {
   json::array details;
   for (const auto& [key, value] : error.details())
     details.push_back(json::object{{"key", key}, {"value", value}});
   return details;
 }
+
+namespace {
 
 http::Response respond_with(const Error& error, const WireCode& code, const json::value& body) {
   http::Response response = http::json_response(code.status, body);

@@ -14,6 +14,8 @@ struct WireCode {
 WireCode management_code(Code code);
 WireCode data_plane_code(Code code);
 
+json::array details_of(const Error& error);
+
 // {"code", "message", "request_id", "retryable", "details"}
 http::Response management_error(const Error& error, std::string_view request_id);
 // {"error": {"code", "message", "retryable", "details"?}}

@@ -34,7 +34,9 @@ void Routes::add(const std::string& method, std::string_view path, const Handler
 http::Router management_routes(const Services& services) {
   http::Router router;
   Routes native{router, services, Surface::native, {"/v1", "/api/v1"}};
+  native::add_action_routes(native);  // First, since what is left of POST ~ is an unknown action.
   native::add_sandbox_routes(native);
+  native::add_snapshot_routes(native);
   native::add_operation_routes(native);
   native::add_session_routes(native);
   native::add_process_routes(native);

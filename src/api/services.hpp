@@ -1,6 +1,7 @@
 #pragma once
 
 #include "control/accounts.hpp"
+#include "control/checkpoints.hpp"
 #include "control/ports.hpp"
 #include "dataplane/files.hpp"
 
@@ -17,6 +18,7 @@ struct Whereabouts {
 struct Services {
   control::Accounts& accounts;
   control::Sandboxes& sandboxes;
+  control::Checkpoints& checkpoints;
   control::Sessions& sessions;
   control::Ports& ports;
   dataplane::Guests& guests;

@@ -118,6 +118,18 @@ Task<> race(Task<> a, Task<> b) {
   if (const auto& first = order[0] == 0 ? error_a : error_b) std::rethrow_exception(first);
 }
 
+Task<> both(Task<> a, Task<> b) {
+  const Executor executor = co_await asio::this_coro::executor;
+  auto group = asio::experimental::make_parallel_group(
+      asio::co_spawn(executor, std::move(a), asio::deferred),
+      asio::co_spawn(executor, std::move(b), asio::deferred));
+  const auto ended = co_await std::move(group).async_wait(asio::experimental::wait_for_one_error(),
+                                                          asio::use_awaitable);
+  const auto& [order, error_a, error_b] = ended;
+  const bool a_gave_way = error_a && error_b && Error::from(error_a).code() == Code::cancelled;
+  if (const auto& error = error_a && !a_gave_way ? error_a : error_b) std::rethrow_exception(error);
+}
+
 Task<> finally(Task<> work, Task<> cleanup) {
   return run_then_clean(std::move(work), std::move(cleanup), false);
 }

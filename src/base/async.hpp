@@ -31,6 +31,9 @@ Task<> yield();
 
 // Runs both until one ends, cancels the other and waits for it. Rethrows the first one's error.
 Task<> race(Task<> a, Task<> b);
+// Runs both to their end. If one fails it cancels the other, and the error of `a` counts first.
+Task<> both(Task<> a, Task<> b);
+
 // Runs `cleanup` after `work`, even if that failed or was cancelled. Nothing cancels `cleanup`.
 Task<> finally(Task<> work, Task<> cleanup);
 // As `finally`, but only if `work` did not succeed.

@@ -1,11 +1,13 @@
 #include "base/crypto.hpp"
 
-#include <openssl/evp.h>
-#include <openssl/hmac.h>
-#include <openssl/sha.h>
 #include <array>
 #include <cstring>
 
+#include <openssl/evp.h>
+#include <openssl/hmac.h>
+#include <openssl/sha.h>
+
+#include "base/files.hpp"
 #include "base/id.hpp"
 
 namespace space {
@@ -29,6 +31,30 @@ std::string scrypt(std::string_view password, std::string_view salt, unsigned lo
     throw Error(Code::internal, "OpenSSL could not hash a password");
   }
   return cat("scrypt$", log_cost, '$', salt, '$', to_hex(key));
+}
+
+constexpr size_t kNonceBytes = 12;
+constexpr int kTagBytes = 16;
+
+// Turns `in` into `out`, and writes or checks `tag`. False if the check fails.
+bool run_gcm(bool encrypting, std::string_view key, std::string_view nonce,
+             std::string_view context, std::string_view in, unsigned char* out, void* tag) {
+  const std::unique_ptr<EVP_CIPHER_CTX, decltype(&EVP_CIPHER_CTX_free)> owner{EVP_CIPHER_CTX_new(),
+                                                                              EVP_CIPHER_CTX_free};
+  EVP_CIPHER_CTX* cipher = owner.get();
+  int count = 0;
+  const auto feed = [&](unsigned char* to, std::string_view bytes) {
+    return EVP_CipherUpdate(cipher, to, &count, bytes_of(bytes), static_cast<int>(bytes.size())) ==
+           1;
+  };
+  if (key.size() != kDigestBytes ||
+      EVP_CipherInit(cipher, EVP_aes_256_gcm(), bytes_of(key), bytes_of(nonce), encrypting) != 1 ||
+      !feed(nullptr, context) || !feed(out, in)) {
+    throw Error(Code::internal, "OpenSSL could not run AES-GCM");
+  }
+  if (!encrypting) EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_SET_TAG, kTagBytes, tag);
+  if (EVP_CipherFinal(cipher, out, &count) != 1) return false;
+  return !encrypting || EVP_CIPHER_CTX_ctrl(cipher, EVP_CTRL_GCM_GET_TAG, kTagBytes, tag) == 1;
 }
 
 }  // namespace
@@ -61,7 +87,42 @@ bool password_matches(std::string_view password, std::string_view hash) {
   return log_cost && *log_cost < 32 && secrets_equal(scrypt(password, parts[2], *log_cost), hash);
 }
 
-// All of a command's output passes through here. Two digits at a time is three times OpenSSL's pace.
+// The nonce, the ciphertext, then the tag.
+std::string encrypt(std::string_view key, std::string_view context, std::string_view plain) {
+  const std::string nonce = random_bytes(kNonceBytes);
+  std::string sealed = nonce;
+  sealed.resize(kNonceBytes + plain.size() + kTagBytes);
+  if (!run_gcm(true, key, nonce, context, plain, writable(sealed, kNonceBytes),
+               writable(sealed, kNonceBytes + plain.size()))) {
+    throw Error(Code::internal, "OpenSSL could not encrypt");
+  }
+  return sealed;
+}
+
+std::optional<std::string> decrypt(std::string_view key, std::string_view context,
+                                   std::string_view sealed) {
+  if (sealed.size() < kNonceBytes + kTagBytes) return std::nullopt;
+  std::string plain(sealed.size() - kNonceBytes - kTagBytes, '\0');
+  std::string tag{sealed.substr(kNonceBytes + plain.size())};
+  if (!run_gcm(false, key, sealed.substr(0, kNonceBytes), context,
+               sealed.substr(kNonceBytes, plain.size()), writable(plain), tag.data())) {
+    return std::nullopt;
+  }
+  return plain;
+}
+
+std::string key_from_file(const fs::path& file, std::string_view purpose) {
+  const std::string content = read_file(file);
+  const std::string_view text = trim(without_bom(content));
+  if (text.size() < kDigestBytes || has_control_characters(text)) {
+    throw Error(Code::invalid_argument, file, " must hold one line of at least ", kDigestBytes,
+                " characters, in UTF-8: make it with `openssl rand -hex 32`");
+  }
+  return hmac_sha256(text, purpose);
+}
+
+// All of a command's output passes through here. Two digits at a time is three times OpenSSL's
+// pace.
 void append_base64(std::string& out, std::string_view bytes) {
   static constexpr auto kPairs = [] {
     constexpr std::string_view kDigits =

@@ -1,14 +1,16 @@
 #include "base/files.hpp"
 
-#include <linux/fs.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include <array>
+#include <thread>
 
 #include "base/defer.hpp"
 #include "base/error.hpp"
 #include "base/id.hpp"
+#include "base/time.hpp"
 
 namespace space {
 
@@ -80,30 +82,20 @@ void sync_path(const fs::path& path) {
   check(::fsync(open_file(path, O_RDONLY).get()), "sync ", path);
 }
 
-void clone_file(const fs::path& from, const fs::path& to) {
-  const Fd source = open_file(from, O_RDONLY);
-  const Fd target = open_file(to, O_WRONLY | O_CREAT | O_EXCL);
-  if (::ioctl(target.get(), FICLONE, source.get()) == 0) return;
-  check(::ftruncate(target.get(), ::lseek(source.get(), 0, SEEK_END)), "size ", to);
-  copy_extents(source, target);
+// The kernel offers no wait with a limit.
+void lock_exclusively(const Fd& file, std::string_view holder, Duration limit) {
+  for (Duration waited{}; ::flock(file.get(), LOCK_EX | LOCK_NB) < 0; waited += 1ms) {
+    if (errno != EWOULDBLOCK) check(-1, "lock a file");
+    if (waited > limit)
+      throw Error(Code::deadline, holder, " took longer than ", format_duration(limit));
+    std::this_thread::sleep_for(1ms);
+  }
 }
 
-void copy_extents(const Fd& from, const Fd& to) {
-  std::string buffer(256 * kKiB, '\0');
-  for (off_t at = 0;;) {
-    at = ::lseek(from.get(), at, SEEK_DATA);
-    if (at < 0 && errno == ENXIO) return;
-    const off_t end = check(::lseek(from.get(), check(at, "find data"), SEEK_HOLE), "find a hole");
-    check(::lseek(to.get(), at, SEEK_SET), "seek");
-    // Not copy_file_range, which refuses to cross file systems.
-    while (at < end) {
-      const size_t wanted = std::min<size_t>(buffer.size(), end - at);
-      const ssize_t got = check(::pread(from.get(), buffer.data(), wanted, at), "read");
-      if (got == 0) throw Error(Code::internal, "a file shrank while it was being copied");
-      write_all(to.get(), {buffer.data(), static_cast<size_t>(got)});
-      at += got;
-    }
-  }
+bool link_file(const fs::path& from, const fs::path& to) {
+  const int result = ::linkat(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), AT_SYMLINK_FOLLOW);
+  if (result < 0 && (errno == EXDEV || errno == EMLINK || errno == EPERM)) return false;
+  return check(result, "link ", from, " to ", to) == 0;
 }
 
 fs::path path_of(const Fd& fd) { return cat("/proc/self/fd/", fd.get()); }

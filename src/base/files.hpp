@@ -36,10 +36,10 @@ struct FileOptions {
 // Readers see the old content or the new, never a part.
 void replace_file(const fs::path& path, std::string_view data, const FileOptions& options = {});
 void sync_path(const fs::path& path);
-// Shares blocks where the file system can, and otherwise copies all but the holes.
-void clone_file(const fs::path& from, const fs::path& to);
-// Writes each part of `from` that is not a hole to the same place in `to`.
-void copy_extents(const Fd& from, const Fd& to);
+// The lock lasts as long as any copy of the descriptor. Throws, naming `holder`, past `limit`.
+void lock_exclusively(const Fd& file, std::string_view holder, std::chrono::microseconds limit);
+// Gives a file a second name. Across file systems, where that cannot be, it returns false.
+bool link_file(const fs::path& from, const fs::path& to);
 // A name for an open descriptor, for calls that take only a path.
 fs::path path_of(const Fd& fd);
 

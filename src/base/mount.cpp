@@ -23,7 +23,8 @@ void mount_layers(const fs::path& image_device, const fs::path& disk_device, con
   const fs::path disk = base / "disk";
   mount_new("erofs", image, MS_RDONLY, {}, image_device);
   // The disk is a sparse file that already reads as zeros, and writing them out would fill it in.
-  mount_new("ext4", disk, MS_NOATIME, "noinit_itable", disk_device);
+  // Discarding gives back the room of deleted files, so that a snapshot does not carry it.
+  mount_new("ext4", disk, MS_NOATIME, "noinit_itable,discard", disk_device);
   make_folder(disk / "upper");
   make_folder(disk / "work");
   // Spelt out because kernels differ in their defaults, and a disk must open on all of them.

@@ -142,10 +142,13 @@ std::optional<fs::path> find_program(std::string_view name) {
   return std::nullopt;
 }
 
-std::string run_tool(const std::vector<std::string>& argv, Duration limit) {
+std::string run_tool(const std::vector<std::string>& argv, Duration limit,
+                     const std::vector<int>& extra_fds) {
   constexpr size_t kOutputKept = 16 * kKiB;
   Pipe pipe = make_pipe();
-  const pid_t pid = spawn({.argv = argv, .fds = {-1, pipe.write.get(), pipe.write.get()}});
+  Launch launch{.argv = argv, .fds = {-1, pipe.write.get(), pipe.write.get()}};
+  launch.fds.insert(launch.fds.end(), extra_fds.begin(), extra_fds.end());
+  const pid_t pid = spawn(launch);
   pipe.write = Fd{};
   const auto deadline = std::chrono::steady_clock::now() + limit;
   std::string output;

@@ -45,6 +45,8 @@ Pipe make_pipe();
 // The first executable of that name in PATH or the system's own folders.
 std::optional<fs::path> find_program(std::string_view name);
 // Runs a helper to its end and returns what it printed. Blocks. Throws if it fails or overruns.
-std::string run_tool(const std::vector<std::string>& argv, Duration limit = 60s);
+// It gets `extra_fds` as its descriptors from 3 on.
+std::string run_tool(const std::vector<std::string>& argv, Duration limit = 60s,
+                     const std::vector<int>& extra_fds = {});
 
 }  // namespace space

@@ -42,6 +42,10 @@ std::optional<T> parse_number(std::string_view text) {
 }
 
 std::string_view trim(std::string_view text);
+// Some editors put a byte order mark at the start of a file.
+inline std::string_view without_bom(std::string_view text) {
+  return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
+}
 std::string to_lower(std::string_view text);
 // The non-empty pieces between separators.
 std::vector<std::string_view> split(std::string_view text, char separator);

@@ -35,12 +35,12 @@ std::string sandbox_path(std::string_view id) {
   return cat("/sandboxes/", SandboxId::parse(trim(id)));
 }
 
-json::value variables_from(const std::vector<std::string>& assignments) {
+json::object variables_from(const std::vector<std::string>& assignments, std::string_view flag) {
   json::object variables;
   for (const std::string& entry : assignments) {
     const size_t equals = entry.find('=');
     if (equals == std::string::npos)
-      throw Error(Code::invalid_argument, "--env takes NAME=VALUE, not ", quote(entry));
+      throw Error(Code::invalid_argument, flag, " takes NAME=VALUE, not ", quote(entry));
     variables[entry.substr(0, equals)] = entry.substr(equals + 1);
   }
   return variables;
@@ -48,17 +48,23 @@ json::value variables_from(const std::vector<std::string>& assignments) {
 
 json::object sandbox_body(const SandboxOptions& options) {
   json::object body{
-      {"template", options.template_ref},
+      {options.from_checkpoint.empty() ? "template" : "snapshot_id",
+       options.from_checkpoint.empty() ? options.template_ref : options.from_checkpoint},
+      {"metadata", variables_from(options.metadata, "--metadata")},
       {"env", variables_from(options.env)},
       {"resources", to_json(Resources{options.vcpu, options.memory_mib, options.disk_mib})}};
-  if (!options.name.empty()) body["name"] = options.name;
+  for (const auto& [field, value] : {std::pair{"name", &options.name},
+                                     {"idle_timeout", &options.idle_timeout},
+                                     {"idle_action", &options.idle_action},
+                                     {"max_lifetime", &options.max_lifetime},
+                                     {"suspended_retention", &options.suspended_retention}}) {
+    if (!value->empty()) body[field] = *value;
+  }
   return body;
 }
 
 Task<> delete_sandbox(ApiClient& api, std::string id) {
-  ApiClient::Request request{"DELETE", sandbox_path(id)};
-  json::value accepted = co_await api.call(std::move(request));
-  co_await api.complete(std::move(accepted));
+  co_await api.operate("DELETE", sandbox_path(id));
 }
 
 ApiClient::ApiClient(const ClientOptions& options)
@@ -155,14 +161,33 @@ Task<json::value> ApiClient::call(Request request) {
   co_return parse_json(co_await client->reader().read_body(kLargestReply), "the server's reply");
 }
 
-Task<> ApiClient::complete(json::value accepted) {
+Task<json::array> ApiClient::list(std::string path, std::string query) {
+  json::array items;
+  for (std::string cursor;;) {
+    Request request{"GET", cat(path, "?limit=1000", query, cursor)};
+    const json::value page = co_await call(std::move(request));
+    for (const json::value& item : page.at("data").as_array()) items.push_back(item);
+    if (page.at("next_cursor").is_null()) co_return items;
+    cursor = "&cursor=" + text_at(page, "next_cursor");
+  }
+}
+
+Task<json::value> ApiClient::operate(std::string method, std::string path, json::value body) {
+  Request request{std::move(method), std::move(path), std::move(body)};
+  json::value accepted = co_await call(std::move(request));
+  co_return co_await result_of(std::move(accepted));
+}
+
+Task<> ApiClient::complete(json::value accepted) { co_await result_of(std::move(accepted)); }
+
+Task<json::value> ApiClient::result_of(json::value accepted) {
   // The server ends every operation, so this needs no limit of its own.
   for (;;) {
     Request request{
         "GET", "/operations/" + text_at(accepted, "operation_id"), {}, {{"prefer", "wait=60"}}};
     const json::value operation = co_await call(std::move(request));
     if (operation.at("completed_at").is_null()) continue;
-    if (text_at(operation, "state") == "succeeded") co_return;
+    if (text_at(operation, "state") == "succeeded") co_return operation.at("result");
     throw Error(Code::failed_precondition, text_at(operation.at("terminal_error"), "message"));
   }
 }

@@ -35,8 +35,13 @@ class ApiClient {
   Task<std::unique_ptr<Socket>> attach(const json::value& session, std::string last_event_id = {});
   // Waits for the operation of a 202 to succeed.
   Task<> complete(json::value accepted);
+  // Both in one. Returns the operation's result.
+  Task<json::value> operate(std::string method, std::string path, json::value body = {});
+  // Every page of a collection. `query` is empty, or begins with "&".
+  Task<json::array> list(std::string path, std::string query = {});
 
  private:
+  Task<json::value> result_of(json::value accepted);
   Task<std::unique_ptr<http::Client>> open_once(const Request& request);
 
   Task<std::unique_ptr<http::Client>> connect(const std::string& url) const;
@@ -51,7 +56,8 @@ std::string text_at(const json::value& object, std::string_view key);
 // "/sandboxes/<id>", for an id that a person has typed.
 std::string sandbox_path(std::string_view id);
 // From flags of the form NAME=VALUE.
-json::value variables_from(const std::vector<std::string>& assignments);
+json::object variables_from(const std::vector<std::string>& assignments,
+                            std::string_view flag = "--env");
 json::object sandbox_body(const SandboxOptions& options);
 Task<> delete_sandbox(ApiClient& api, std::string id);
 

@@ -1,96 +1,26 @@
-// The only file that knows CLI11. Every flag is also a SPACE_* variable.
+// The flags of the commands that manage this host, and the running of whichever is chosen.
 #include <sys/stat.h>
 
 #include <csignal>
 
-#include <CLI/CLI.hpp>
-
-#include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/flags.hpp"
 
 namespace space::cli {
 namespace {
 
-using Command = std::function<Task<int>(const Executor&)>;
-
-std::string variable_for(std::string_view flag) {
-  std::string name = "SPACE_";
-  for (const char c : flag.substr(flag.rfind("--") + 2))
-    name += c == '-' ? '_' : static_cast<char>(std::toupper(c));
-  return name;
-}
-
-template <class T>
-CLI::Option* setting(CLI::App& app, const std::string& flag, T& value, const std::string& help) {
-  return app.add_option(flag, value, help)->envname(variable_for(flag))->capture_default_str();
-}
-
-void switch_for(CLI::App& app, const std::string& flag, bool& value, const std::string& help) {
-  app.add_flag(flag, value, help)->envname(variable_for(flag));
-}
-
-void path_setting(CLI::App& app, const std::string& flag, fs::path& value,
-                  const std::string& help) {
-  const auto assign = [&value](const std::string& text) { value = fs::absolute(text); };
-  app.add_option_function<std::string>(flag, assign, help)
-      ->envname(variable_for(flag))
-      ->type_name("PATH")
-      ->default_str(value);
-}
-
-void duration_setting(CLI::App& app, const std::string& flag, Duration& value,
-                      const std::string& help) {
-  const auto assign = [&value, flag](const std::string& text) {
-    const std::optional<Duration> duration = parse_duration(text);
-    if (!duration)
-      throw CLI::ValidationError(flag, quote(text) + " is not a duration such as 30s or 2m");
-    value = *duration;
-  };
-  app.add_option_function<std::string>(flag, assign, help)
-      ->envname(variable_for(flag))
-      ->type_name("DURATION")
-      ->default_str(cat(value / 1s, 's'));
-}
-
-class CommandLine {
+class HostCommands {
  public:
-  CommandLine(std::string_view version, std::string_view agent) {
+  HostCommands(CommandTree& tree, std::string_view agent) : tree_(tree) {
     host_.agent = agent;
-    host_.node.data_dir = "/var/lib/space";
     host_.node.system_dir = "/var/cache/space";
-    app.set_version_flag("--version", cat("space ", version));
-    app.require_subcommand(1);
     add_up();
     add_down();
     add_env();
     add_doctor();
-    add_run();
-    add_sandbox();
-    add_exec_and_shell();
-    add_copy();
-    add_port_forward();
   }
-
-  CLI::App app{"Disposable Linux sandboxes for AI agents.", "space"};
-  Command chosen;
 
  private:
-  // With any other kind of callback, CLI11 reads the variables of commands that were not chosen
-  // too, and they override the flags of the one that was.
-  CLI::App& add(const std::string& name, const std::string& help, Command command,
-                CLI::App* parent = nullptr) {
-    return *(parent == nullptr ? app : *parent)
-                .add_subcommand(name, help)
-                ->parse_complete_callback(
-                    [this, command = std::move(command)] { chosen = command; });
-  }
-
-  void add_data_dir(CLI::App& command) {
-    path_setting(command, "--data-dir", host_.node.data_dir, "The server's data folder");
-  }
-  void add_json(CLI::App& command) { switch_for(command, "--json", json_, "Print JSON"); }
-  Format format() const { return json_ ? Format::json : Format::text; }
-
   void add_engine_settings(CLI::App& command) {
     path_setting(command, "--system-dir", host_.node.system_dir,
                  "Where scripts/setup put the kernel and images");
@@ -113,13 +43,16 @@ class CommandLine {
 
   void add_up() {
     CLI::App& command =
-        add("up", "Run the server in the foreground", [this](const Executor& executor) {
-          // A variable only, since anyone on the host can read a command line.
-          const char* password = std::getenv("SPACE_CONSOLE_PASSWORD");
-          if (password != nullptr && *password != '\0') up_.console_password = password;
-          return up(executor, host_, up_);
+        tree_.add("up", "Run the server in the foreground", [this](const Executor& executor) {
+          if (const std::string password = secret_variable("SPACE_CONSOLE_PASSWORD");
+              !password.empty())
+            up_.console_password = password;
+          up_.archive.s3.access_key = secret_variable("AWS_ACCESS_KEY_ID");
+          up_.archive.s3.secret_key = secret_variable("AWS_SECRET_ACCESS_KEY");
+          up_.archive.s3.session_token = secret_variable("AWS_SESSION_TOKEN");
+          return up(executor, host(), up_);
         });
-    add_data_dir(command);
+    tree_.add_data_dir(command);
     add_engine_settings(command);
     switch_for(command, "--runtime-fallback", up_.runtime_fallback,
                "Use this server's engine even when a request asks for another");
@@ -134,6 +67,16 @@ class CommandLine {
     setting(command, "--output-mib", host_.node.output_mib_per_process,
             "Output that a guest keeps for each process")
         ->check(CLI::Range(1, 256));
+    setting(command, "--base-snapshots", host_.node.base_snapshots,
+            "Start VMs from a snapshot of a booted one: true or false");
+    ArchiveOptions& archive = up_.archive;
+    setting(command, "--blob-store", archive.blob_store,
+            "Where snapshots also go: a folder, or s3://BUCKET[/PREFIX]");
+    setting(command, "--s3-endpoint", archive.s3.endpoint,
+            "The S3 server's URL, if it is not Amazon's");
+    setting(command, "--s3-region", archive.s3.region, "Its region");
+    path_setting(command, "--snapshot-key-file", archive.key_file,
+                 "Holds the key that snapshots are encrypted with");
     auto& [iops, disk, network] = host_.node.throttle;
     const CLI::Range sane{0, 1'000'000};
     setting(command, "--disk-iops", iops, "A VM's disk operations a second; 0 for no limit")
@@ -146,142 +89,35 @@ class CommandLine {
   }
 
   void add_down() {
-    add_data_dir(add("down", "Stop the server and its sandboxes",
-                     [this](const Executor& executor) { return down(executor, host_); }));
+    tree_.add_data_dir(
+        tree_.add("down", "Stop the server and its sandboxes",
+                  [this](const Executor& executor) { return down(executor, host()); }));
   }
 
   void add_env() {
-    CLI::App& command = add("env", "Print the variables that clients need: eval \"$(space env)\"",
-                            [this](const Executor&) { return env(host_.node.data_dir, format()); });
-    add_data_dir(command);
-    add_json(command);
+    CLI::App& command =
+        tree_.add("env", "Print the variables that clients need: eval \"$(space env)\"",
+                  [this](const Executor&) { return env(tree_.data_dir, tree_.format()); });
+    tree_.add_data_dir(command);
+    tree_.add_json(command);
   }
 
   void add_doctor() {
-    CLI::App& command =
-        add("doctor", "Check this host by booting a guest on each engine",
-            [this](const Executor& executor) { return doctor(executor, host_, format()); });
+    CLI::App& command = tree_.add(
+        "doctor", "Check this host by booting a guest on each engine",
+        [this](const Executor& executor) { return doctor(executor, host(), tree_.format()); });
     add_engine_settings(command);
-    add_json(command);
+    tree_.add_json(command);
   }
 
-  void add_client_settings(CLI::App& command) {
-    add_data_dir(command);
-    setting(command, "--api-url", client_.api_url, "The server, if it is not the data folder's");
-    setting(command, "--data-plane-url", client_.data_plane_url, "Its data plane");
+  const NodeOptions& host() {
+    host_.node.data_dir = tree_.data_dir;
+    return host_;
   }
 
-  ClientOptions client() {
-    const char* token = std::getenv("SPACE_API_TOKEN");
-    return {host_.node.data_dir, client_.api_url, client_.data_plane_url,
-            token == nullptr ? "" : token};
-  }
-
-  CLI::App& add_client_command(const std::string& name, const std::string& help,
-                               std::function<Task<int>()> work, CLI::App* parent = nullptr) {
-    CLI::App& command =
-        add(name, help, [work = std::move(work)](const Executor&) { return work(); }, parent);
-    add_client_settings(command);
-    return command;
-  }
-
-  void add_sandbox_settings(CLI::App& command) {
-    setting(command, "--template", sandbox_.template_ref, "What to make the sandbox from");
-    setting(command, "--vcpu", sandbox_.vcpu, "Its processors");
-    setting(command, "--memory-mib", sandbox_.memory_mib, "Its memory");
-    setting(command, "--disk-mib", sandbox_.disk_mib, "Its disk");
-  }
-
-  static void add_variables(CLI::App& command, std::vector<std::string>& env) {
-    setting(command, "-e,--env", env, "NAME=VALUE; may be repeated")
-        ->allow_extra_args(false)
-        ->default_str("");
-  }
-
-  void add_command_settings(CLI::App& command, bool for_shell) {
-    add_variables(command, command_.env);
-    setting(command, "--cwd", command_.cwd, "The command's folder");
-    setting(command, "--user", command_.user, "Who runs the command");
-    setting(command, "--timeout", command_.timeout, "When to kill the command, such as 30s");
-    if (!for_shell)
-      switch_for(command, "-i,--interactive", command_.interactive, "Pass standard input on");
-    command.add_option("command", command_.argv, "The program and its arguments, after --")
-        ->required(!for_shell);
-  }
-
-  void add_id(CLI::App& command) {
-    command.add_option("sandbox", id_, "A sandbox's id")->required();
-  }
-
-  void add_run() {
-    CLI::App& command = add_client_command("run", "Run a command in a throw-away sandbox",
-                                           [this] { return run(client(), sandbox_, command_); });
-    add_sandbox_settings(command);
-    add_command_settings(command, false);
-    command.positionals_at_end();
-  }
-
-  void add_sandbox() {
-    CLI::App* group = app.add_subcommand("sandbox", "Create, list, inspect and delete sandboxes");
-    group->require_subcommand(1);
-    CLI::App& create = add_client_command(
-        "create", "Create a sandbox, and print its id",
-        [this] { return sandbox_create(client(), sandbox_, format()); }, group);
-    add_sandbox_settings(create);
-    setting(create, "--name", sandbox_.name, "A name to know it by");
-    add_variables(create, sandbox_.env);
-    add_json(create);
-    add_json(add_client_command(
-        "list", "List sandboxes, newest first", [this] { return sandbox_list(client(), format()); },
-        group));
-    CLI::App& get = add_client_command(
-        "get", "Show a sandbox", [this] { return sandbox_get(client(), id_, format()); }, group);
-    add_id(get);
-    add_json(get);
-    add_client_command(
-        "delete", "Delete sandboxes", [this] { return sandbox_delete(client(), ids_); }, group)
-        .add_option("sandboxes", ids_, "Their ids")
-        ->required();
-  }
-
-  void add_exec_and_shell() {
-    CLI::App& run = add_client_command("exec", "Run a command in a sandbox",
-                                       [this] { return exec(client(), id_, command_); });
-    add_id(run);
-    add_command_settings(run, false);
-    CLI::App& open = add_client_command("shell", "Open a terminal in a sandbox",
-                                        [this] { return shell(client(), id_, command_); });
-    add_id(open);
-    add_command_settings(open, true);
-  }
-
-  void add_copy() {
-    CLI::App& command =
-        add_client_command("cp", "Copy a file or folder to or from a sandbox",
-                           [this] { return copy(client(), from_, to_, command_.user); });
-    command.add_option("from", from_, "PATH or SANDBOX:PATH")->required();
-    command.add_option("to", to_, "SANDBOX:PATH or PATH")->required();
-    setting(command, "--user", command_.user, "Whose access to use in the sandbox");
-  }
-
-  void add_port_forward() {
-    CLI::App& command =
-        add_client_command("port-forward", "Reach a sandbox's port through a local one",
-                           [this] { return port_forward(client(), id_, to_); });
-    add_id(command);
-    command.add_option("ports", to_, "PORT, or LOCAL:PORT")->required();
-  }
-
+  CommandTree& tree_;
   NodeOptions host_;
   UpOptions up_;
-  ClientOptions client_;
-  SandboxOptions sandbox_;
-  CommandOptions command_;
-  std::vector<std::string> ids_;
-  std::string id_;
-  std::string from_;
-  std::string to_;
-  bool json_ = false;
 };
 
 Task<> store_exit_code(Task<int> command, int& exit_code) {
@@ -296,7 +132,11 @@ int main(int argc, char** argv, std::string_view version, std::string_view agent
   ::close_range(3, ~0U, CLOSE_RANGE_CLOEXEC);
   ::umask(022);  // Every private file states its own mode.
 
-  CommandLine line{version, agent};
+  CommandTree line;
+  line.app.set_version_flag("--version", cat("space ", version));
+  line.app.require_subcommand(1);
+  HostCommands host_commands{line, agent};
+  const auto client_commands = add_client_commands(line);
   int exit_code = 1;
   try {
     line.app.parse(argc, argv);

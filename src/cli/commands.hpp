@@ -16,9 +16,27 @@ Task<int> exec(ClientOptions client, std::string sandbox, CommandOptions command
 Task<int> shell(ClientOptions client, std::string sandbox, CommandOptions command);
 
 Task<int> sandbox_create(ClientOptions client, SandboxOptions options, Format format);
-Task<int> sandbox_list(ClientOptions client, Format format);
+// `where` holds KEY=VALUE, for metadata.
+Task<int> sandbox_list(ClientOptions client, std::vector<std::string> where, Format format);
 Task<int> sandbox_get(ClientOptions client, std::string sandbox, Format format);
-Task<int> sandbox_delete(ClientOptions client, std::vector<std::string> sandboxes);
+Task<int> sandbox_delete(ClientOptions client, std::vector<std::string> sandboxes,
+                         std::vector<std::string> where);
+Task<int> sandbox_act(ClientOptions client, std::vector<std::string> sandboxes, std::string verb);
+Task<int> sandbox_fork(ClientOptions client, std::string sandbox, int64_t count);
+Task<int> sandbox_update(ClientOptions client, std::string sandbox, SandboxOptions options);
+Task<int> sandbox_set_timeout(ClientOptions client, std::string sandbox, std::string timeout);
+
+// `checkpoint` is a name or an id.
+Task<int> checkpoint_create(ClientOptions client, std::string sandbox, std::string name,
+                            std::string retention);
+Task<int> checkpoint_list(ClientOptions client, std::string sandbox, Format format);
+Task<int> checkpoint_diff(ClientOptions client, std::string sandbox, std::string checkpoint,
+                          std::string folder, Format format);
+Task<int> checkpoint_rollback(ClientOptions client, std::string sandbox, std::string checkpoint,
+                              bool wake);
+Task<int> checkpoint_delete(ClientOptions client, std::string sandbox, std::string checkpoint);
+Task<int> checkpoint_schedule(ClientOptions client, std::string sandbox, std::string interval,
+                              std::optional<int64_t> keep);
 
 // One of the two is "SANDBOX:PATH".
 Task<int> copy(ClientOptions client, std::string from, std::string to, std::string user);

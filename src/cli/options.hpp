@@ -1,6 +1,7 @@
 // The settings of each command, once flags and variables have been read.
 #pragma once
 
+#include "blobs/store.hpp"
 #include "worker/engines.hpp"
 
 namespace space::cli {
@@ -13,7 +14,15 @@ struct NodeOptions {
   std::string_view agent;        // The guest program itself.
 };
 
+// Where snapshots go besides the node's own disk.
+struct ArchiveOptions {
+  std::string blob_store;  // A folder, or "s3://…".
+  blobs::S3Settings s3;
+  fs::path key_file;
+};
+
 struct UpOptions {
+  ArchiveOptions archive;
   bool runtime_fallback = false;
   std::string listen = "127.0.0.1:8080";
   std::string data_plane_listen = "127.0.0.1:8090";
@@ -37,6 +46,12 @@ struct SandboxOptions {
   std::optional<int64_t> vcpu;
   std::optional<int64_t> memory_mib;
   std::optional<int64_t> disk_mib;
+  std::vector<std::string> metadata;  // "KEY=value"
+  std::string from_checkpoint;
+  std::string idle_timeout;
+  std::string idle_action;
+  std::string max_lifetime;
+  std::string suspended_retention;
 };
 
 struct CommandOptions {

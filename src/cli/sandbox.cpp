@@ -1,33 +1,36 @@
 #include "cli/api_client.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/table.hpp"
 
 namespace space::cli {
 namespace {
 
-using Row = std::vector<std::string>;
-
-// A name or a failure is someone else's text, and must not drive the terminal.
-std::string cell(const json::value& sandbox, std::string_view key) {
-  const json::value& value = sandbox.at(key);
-  if (value.is_null()) return "-";
-  return value.is_string() && !has_control_characters(value.get_string()) ? text_at(sandbox, key)
-                                                                          : to_text(value);
-}
-
-void print_table(const std::vector<Row>& rows) {
-  std::vector<size_t> widths(rows.at(0).size());
-  for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
-  }
-  for (Row row : rows) {
-    for (size_t i = 0; i + 1 < row.size(); ++i) row[i].resize(widths[i], ' ');
-    print(join(row, "  "));
-  }
-}
-
 Task<json::value> fetch_sandbox(ApiClient& api, std::string_view id) {
   return api.call({"GET", sandbox_path(id)});
+}
+
+std::string filter_query(const std::vector<std::string>& where) {
+  std::string query;
+  for (const auto& item : variables_from(where, "--where"))
+    query += cat("&metadata.", http::percent_encode(item.key()), '=',
+                 http::percent_encode(item.value().get_string()));
+  return query;
+}
+
+// One that fails does not keep the others from their turn.
+Task<int> for_each(ApiClient& api, std::vector<std::string> sandboxes, std::string method,
+                   std::string suffix) {
+  int exit_code = 0;
+  for (const std::string& id : sandboxes) {
+    try {
+      co_await api.operate(method, sandbox_path(id) + suffix);
+    } catch (const Error& error) {
+      complain(error.what());
+      exit_code = 1;
+    }
+  }
+  co_return exit_code;
 }
 
 }  // namespace
@@ -48,17 +51,9 @@ Task<int> sandbox_create(ClientOptions client, SandboxOptions options, Format fo
   co_return 0;
 }
 
-Task<int> sandbox_list(ClientOptions client, Format format) {
+Task<int> sandbox_list(ClientOptions client, std::vector<std::string> where, Format format) {
   ApiClient api{client};
-  json::array sandboxes;
-  for (std::string path = "/sandboxes?limit=1000"; !path.empty();) {
-    ApiClient::Request request{"GET", path};
-    const json::value page = co_await api.call(std::move(request));
-    for (const json::value& sandbox : page.at("data").as_array()) sandboxes.push_back(sandbox);
-    path = page.at("next_cursor").is_null()
-               ? ""
-               : "/sandboxes?limit=1000&cursor=" + text_at(page, "next_cursor");
-  }
+  const json::array sandboxes = co_await api.list("/sandboxes", filter_query(where));
   if (format == Format::json) {
     print(to_text(sandboxes));
     co_return 0;
@@ -80,26 +75,67 @@ Task<int> sandbox_get(ClientOptions client, std::string sandbox, Format format) 
     co_return 0;
   }
   std::vector<Row> rows;
-  for (const char* key : {"id", "name", "state", "failure_message", "runtime", "template",
-                          "template_digest", "resources", "metadata", "created_at"}) {
-    if (!found.at(key).is_null()) rows.push_back({key, cell(found, key)});
+  for (const char* key :
+       {"id", "name", "state", "failure_message", "runtime", "template", "template_digest",
+        "resources", "metadata", "created_at", "expires_at", "idle_timeout", "idle_action",
+        "max_lifetime", "suspended_retention", "periodic_snapshots"}) {
+    if (found.as_object().contains(key) && !found.at(key).is_null())
+      rows.push_back({key, cell(found, key)});
   }
   print_table(rows);
   co_return 0;
 }
 
-Task<int> sandbox_delete(ClientOptions client, std::vector<std::string> sandboxes) {
+Task<int> sandbox_delete(ClientOptions client, std::vector<std::string> sandboxes,
+                         std::vector<std::string> where) {
+  if (sandboxes.empty() == where.empty())
+    throw Error(Code::invalid_argument, "name the sandboxes to delete, by id or with --where");
   ApiClient api{client};
-  int exit_code = 0;
-  for (const std::string& id : sandboxes) {
-    try {
-      co_await delete_sandbox(api, id);
-    } catch (const Error& error) {
-      complain(error.what());  // The others should still go.
-      exit_code = 1;
+  if (where.empty()) co_return co_await for_each(api, std::move(sandboxes), "DELETE", "");
+  for (;;) {
+    ApiClient::Request request{"DELETE", "/sandboxes?" + filter_query(where).substr(1)};
+    const json::value batch = co_await api.call(std::move(request));
+    if (batch.at("data").as_array().empty()) co_return 0;
+    for (const json::value& accepted : batch.at("data").as_array()) {
+      co_await api.complete(accepted);
+      print(text_at(accepted, "sandbox_id"));
     }
   }
+}
+
+Task<int> sandbox_act(ClientOptions client, std::vector<std::string> sandboxes, std::string verb) {
+  ApiClient api{client};
+  co_return co_await for_each(api, std::move(sandboxes), "POST", ':' + verb);
+}
+
+Task<int> sandbox_fork(ClientOptions client, std::string sandbox, int64_t count) {
+  ApiClient api{client};
+  const json::object body{{"count", count}};
+  const json::value result = co_await api.operate("POST", sandbox_path(sandbox) + ":fork", body);
+  int exit_code = 0;
+  for (const json::value& child : result.at("results").as_array()) {
+    print(text_at(child, "sandbox_id"));
+    if (child.at("error").is_null()) continue;
+    complain(text_at(child, "sandbox_id"), " failed: ", cell(child, "error"));
+    exit_code = 1;
+  }
   co_return exit_code;
+}
+
+Task<int> sandbox_update(ClientOptions client, std::string sandbox, SandboxOptions options) {
+  ApiClient api{client};
+  json::object body{{"resources", to_json(Resources{options.vcpu, options.memory_mib})}};
+  if (!options.metadata.empty()) body["metadata"] = variables_from(options.metadata, "--metadata");
+  co_await api.operate("PATCH", sandbox_path(sandbox), body);
+  co_return 0;
+}
+
+Task<int> sandbox_set_timeout(ClientOptions client, std::string sandbox, std::string timeout) {
+  ApiClient api{client};
+  ApiClient::Request request{"POST", sandbox_path(sandbox) + ":set_timeout",
+                             json::object{{"timeout", timeout}}};
+  co_await api.call(std::move(request));
+  co_return 0;
 }
 
 }  // namespace space::cli

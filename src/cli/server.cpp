@@ -3,6 +3,7 @@
 
 #include "api/port.hpp"
 #include "api/routes.hpp"
+#include "base/crypto.hpp"
 #include "base/log.hpp"
 #include "base/signals.hpp"
 #include "cli/commands.hpp"
@@ -18,26 +19,69 @@ constexpr Duration kDownLimit = 10min;
 // What a data folder holds. Both commands need this much, since both may have to stop sandboxes.
 struct Node {
   Node(const Executor& executor, const worker::Settings& settings)
-      : store(settings.data_dir / "space.db"),
-        worker(executor, settings),
-        reconciler(executor, store, worker, changes) {}
+      : store(settings.data_dir / "space.db"), worker(executor, settings) {}
 
   // Returns what to tell the user.
   Task<std::string> stop_sandboxes() {
-    co_await reconciler.stop();
-    const size_t count = co_await reconciler.stop_machines();
+    const size_t count = co_await control::stop_machines(store, worker);
     co_return cat("stopped ", count, count == 1 ? " sandbox" : " sandboxes");
-  }
-
-  Task<> close() {
-    co_await reconciler.stop();
-    co_await worker.detach();
   }
 
   store::Store store;
   worker::Worker worker;
+};
+
+std::unique_ptr<worker::Archive> open_archive(const ArchiveOptions& options,
+                                              const fs::path& data_dir, const Cluster& cluster) {
+  const std::string key =
+      options.key_file.empty() ? "" : key_from_file(options.key_file, "snapshots");
+  std::string place = options.blob_store;
+  if (place.empty() && key.empty()) return nullptr;
+  if (place.empty()) place = data_dir / "blobs";
+  const bool is_s3 = to_lower(place).starts_with("s3://");
+  if (!is_s3 && place.find("://") != std::string::npos)
+    throw Error(Code::invalid_argument, "--blob-store takes a folder or s3://BUCKET, not ",
+                quote(place));
+  auto store = is_s3 ? blobs::open_s3(place, options.s3) : blobs::open_folder(fs::absolute(place));
+  return std::make_unique<worker::Archive>(std::move(store), cluster.id, key);
+}
+
+// The parts that wait for the choice of an engine, each built on those before it.
+struct Roles {
+  Roles(const Executor& executor, Node& node, control::Accounts& accounts, worker::Engines& engines,
+        runtime::Runtime& runtime, const UpOptions& options, api::Whereabouts whereabouts)
+      : activity(node.store),
+        bases(node.worker, node.worker.settings().data_dir / "bases"),
+        snapshots(
+            node.worker, node.worker.settings().data_dir / "snapshots",
+            open_archive(options.archive, node.worker.settings().data_dir, accounts.cluster())),
+        machinery{node.worker, engines, runtime, bases, snapshots},
+        reconciler(executor, node.store, changes, activity, machinery),
+        sandboxes(node.store, reconciler, changes,
+                  {runtime.traits().engine, options.runtime_fallback, engines.problems()}),
+        checkpoints(node.store, sandboxes, reconciler, machinery),
+        sessions(node.store, changes),
+        ports(node.store, changes),
+        guests(sandboxes, activity, node.worker),
+        processes(executor, guests, sessions),
+        files(guests, processes),
+        services{accounts,  sandboxes, checkpoints,           sessions, ports, guests,
+                 processes, files,     std::move(whereabouts)} {}
+
   control::Changes changes;
+  control::Activity activity;
+  worker::Bases bases;
+  worker::Snapshots snapshots;
+  control::Machinery machinery;
   control::Reconciler reconciler;
+  control::Sandboxes sandboxes;
+  control::Checkpoints checkpoints;
+  control::Sessions sessions;
+  control::Ports ports;
+  dataplane::Guests guests;
+  dataplane::Processes processes;
+  dataplane::Files files;
+  api::Services services;
 };
 
 void allow_many_descriptors() {
@@ -60,7 +104,7 @@ class Server {
         node_(executor, host.node) {}
 
   Task<> run(Signals& signals) {
-    co_await finally(serve_until_told(signals), node_.close());
+    co_await finally(serve_until_told(signals), node_.worker.detach());
     if (down_caller_) co_await down_caller_->write(down_report_);
   }
 
@@ -68,7 +112,7 @@ class Server {
   Task<> serve_until_told(Signals& signals) {
     Task<> ports = race(management_.serve(), data_plane_.serve());
     Task<> told = race(until_signal(signals), until_down());
-    co_await finally(race(race(std::move(ports), warm_up()), std::move(told)), stop_streams());
+    co_await finally(race(race(std::move(ports), warm_up()), std::move(told)), stop_roles());
     if (!down_caller_) co_return;
     down_report_ = co_await node_.stop_sandboxes();
     log::info(down_report_);
@@ -90,27 +134,22 @@ class Server {
           "emulation is slow and is no security boundary: do not run untrusted code on this "
           "server");
     }
-    co_await node_.reconciler.start(*runtime);
-
-    auto& sandboxes = sandboxes_.emplace(
-        node_.store, node_.reconciler, node_.changes,
-        control::Placement{traits.engine, options_.runtime_fallback, engines.problems()});
-    auto& guests = guests_.emplace(sandboxes, node_.worker);
-    auto& processes = processes_.emplace(executor_, guests, sessions_);
     const api::Whereabouts whereabouts{options_.data_plane_public_url, to_lower(options_.domain),
                                        data_plane_.number()};
-    const auto& services =
-        services_.emplace(accounts_, sandboxes, sessions_, ports_, guests, processes,
-                          files_.emplace(guests, processes), whereabouts);
-    management_.open(api::management_routes(services));
-    data_plane_.open(api::data_plane_routes(services));
+    Roles& roles =
+        roles_.emplace(executor_, node_, accounts_, engines, *runtime, options_, whereabouts);
+    co_await roles.reconciler.start();
+    management_.open(api::management_routes(roles.services));
+    data_plane_.open(api::data_plane_routes(roles.services));
     log::info("ready on ", management_.url(), " with ", traits.title,
               "; try `space run -- uname -a`");
     co_await sleep_forever();
   }
 
-  Task<> stop_streams() {
-    if (processes_) co_await processes_->stop();
+  Task<> stop_roles() {
+    if (!roles_) co_return;
+    co_await roles_->processes.stop();
+    co_await roles_->reconciler.stop();
   }
 
   static Task<> until_signal(Signals& signals) {
@@ -139,15 +178,8 @@ class Server {
   Listener down_listener_;
   Node node_;
   control::Accounts accounts_{node_.store};
-  control::Sessions sessions_{node_.store, node_.changes};
-  control::Ports ports_{node_.store, node_.changes};
-  // These wait for the choice of an engine.
   std::optional<worker::Engines> engines_;
-  std::optional<control::Sandboxes> sandboxes_;
-  std::optional<dataplane::Guests> guests_;
-  std::optional<dataplane::Processes> processes_;
-  std::optional<dataplane::Files> files_;
-  std::optional<api::Services> services_;
+  std::optional<Roles> roles_;
   std::optional<Stream> down_caller_;
   std::string down_report_;
 };
@@ -199,7 +231,7 @@ Task<int> down(Executor executor, NodeOptions node) {
   const DataDirLock lock{node.node.data_dir};
   node.node.data_dir = lock.path();
   Node orphans{executor, node.node};
-  co_await finally(report_stop(orphans), orphans.close());
+  co_await finally(report_stop(orphans), orphans.worker.detach());
   co_return 0;
 }
 

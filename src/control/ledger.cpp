@@ -1,5 +1,7 @@
 #include "control/ledger.hpp"
 
+#include "model/lifecycle.hpp"
+
 namespace space::control::ledger {
 namespace {
 
@@ -23,9 +25,10 @@ Sandbox visible_sandbox(store::Records& records, const OrgId& org, const Sandbox
   return std::move(*sandbox);
 }
 
-Sandbox usable_sandbox(store::Records& records, const OrgId& org, const SandboxId& id) {
+Sandbox usable_sandbox(store::Records& records, const OrgId& org, const SandboxId& id, Use use) {
   Sandbox sandbox = visible_sandbox(records, org, id);
-  if (sandbox.state != SandboxState::running && !is_on_its_way(sandbox.state))
+  const bool will_wake = is_asleep(sandbox.state) && sandbox.idle_policy().wakes_on(use);
+  if (sandbox.state != SandboxState::running && !is_on_its_way(sandbox.state) && !will_wake)
     throw not_running(sandbox);
   return sandbox;
 }
@@ -51,24 +54,73 @@ Exposure expose(store::Records& records, const SandboxId& sandbox, int64_t port,
 
 void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
                std::optional<std::string> failure) {
-  sandbox.state = state;
-  sandbox.failure = std::move(failure);
+  if (sandbox.state != SandboxState::deleting || state == SandboxState::deleted) {
+    if (failure || state != SandboxState::failed) sandbox.failure = std::move(failure);
+    sandbox.state = state;
+  }
   sandbox.updated_at = now();
-  if (state == SandboxState::deleted)
+  if (state == SandboxState::deleted) {
     sandbox.spec.env.clear();  // The record stays a while; these need not.
+    sandbox.snapshot_id.reset();
+    for (const Snapshot& snapshot : records.snapshots_of(sandbox.id)) expire(records, snapshot);
+  }
   records.save(sandbox);
 }
 
-Operation enqueue(store::Records& records, const Sandbox& sandbox, OperationKind kind) {
+Operation admit(store::Records& records, Sandbox sandbox) {
+  sandbox.id = SandboxId::generate();
+  sandbox.created_at = sandbox.updated_at = now();
+  sandbox.clocks.note(Use::command, sandbox.created_at);
+  sandbox.snapshot_id = sandbox.spec.snapshot_id;
+  records.save(sandbox);
+  return enqueue(records, sandbox, OperationKind::create_sandbox);
+}
+
+Operation enqueue(store::Records& records, Sandbox sandbox, OperationKind kind,
+                  Arguments arguments) {
+  constexpr size_t kMostOpen = 64;
+  const std::vector<Operation> open = records.open_operations(sandbox.id);
+  if (kind == OperationKind::wake_sandbox && !open.empty() && open.back().kind == kind)
+    return open.back();
+  const bool is_first_delete =
+      kind == OperationKind::delete_sandbox && sandbox.state != SandboxState::deleting;
+  if (is_first_delete) set_state(records, sandbox, SandboxState::deleting);
+  if (!is_first_delete && open.size() >= kMostOpen)
+    throw Error(Code::rate_limited, "the sandbox has ", kMostOpen,
+                " operations waiting, which is the limit");
+
   Operation operation{.id = OperationId::generate(),
                       .org_id = sandbox.org_id,
                       .sandbox_id = sandbox.id,
                       .ordinal = records.next_ordinal(sandbox.id),
                       .kind = kind,
-                      .created_at = now()};
+                      .created_at = now(),
+                      .arguments = std::move(arguments)};
   advance(records, operation, OperationState::queued, EventType::created,
-          {{"kind", name_of(kind)}});
+          {{"kind", name_of(kind)}, {"automatic", operation.arguments.automatic}});
   return operation;
+}
+
+std::vector<Snapshot> listed_snapshots(store::Records& records, const Sandbox& sandbox) {
+  std::vector<Snapshot> snapshots = records.snapshots_of(sandbox.id);
+  std::erase_if(snapshots, [&](const Snapshot& snapshot) {
+    return snapshot.purpose == SnapshotPurpose::suspend ? snapshot.id != sandbox.snapshot_id
+                                                        : snapshot.has_expired(now());
+  });
+  return snapshots;
+}
+
+Snapshot find_snapshot(store::Records& records, const Sandbox& sandbox,
+                       const std::string& name_or_id) {
+  for (const Snapshot& snapshot : listed_snapshots(records, sandbox)) {
+    if (snapshot.name == name_or_id || snapshot.id.str() == name_or_id) return snapshot;
+  }
+  throw Error(Code::not_found, "sandbox ", sandbox.id, " has no snapshot ", quote(name_or_id));
+}
+
+void expire(store::Records& records, Snapshot snapshot) {
+  snapshot.expires_at = snapshot.created_at;
+  records.save(snapshot);
 }
 
 void claim(store::Records& records, Operation& operation) {
@@ -88,7 +140,7 @@ void requeue(store::Records& records, Operation& operation, const Failure& why) 
 }
 
 void succeed(store::Records& records, Operation& operation, Outcome outcome) {
-  operation.outcome = outcome;
+  operation.outcome = std::move(outcome);
   advance(records, operation, OperationState::succeeded, EventType::completed, {});
 }
 

@@ -7,15 +7,27 @@ namespace space::control::ledger {
 
 // Another organisation's sandbox, a deleted one and a missing one all give the same error.
 Sandbox visible_sandbox(store::Records& records, const OrgId& org, const SandboxId& id);
-// As above, and it must be running or on its way there.
-Sandbox usable_sandbox(store::Records& records, const OrgId& org, const SandboxId& id);
+// As above, and it must be running, on its way there, or ready to wake for that use.
+Sandbox usable_sandbox(store::Records& records, const OrgId& org, const SandboxId& id, Use use);
 // Opens a port, or leaves an open one as it is unless `visibility` is given.
 Exposure expose(store::Records& records, const SandboxId& sandbox, int64_t port,
                 std::optional<Visibility> visibility);
+// A sandbox that is being deleted stays so, whatever step was under way, until it is gone.
 void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
                std::optional<std::string> failure = {});
 
-Operation enqueue(store::Records& records, const Sandbox& sandbox, OperationKind kind);
+// A new sandbox, with the operation that will start it.
+Operation admit(store::Records& records, Sandbox sandbox);
+// A delete takes effect on the state at once. A wake joins one that is last in the queue.
+Operation enqueue(store::Records& records, Sandbox sandbox, OperationKind kind,
+                  Arguments arguments = {});
+
+// Those that a caller can see, newest first.
+std::vector<Snapshot> listed_snapshots(store::Records& records, const Sandbox& sandbox);
+Snapshot find_snapshot(store::Records& records, const Sandbox& sandbox,
+                       const std::string& name_or_id);
+// It goes once no sandbox depends on it.
+void expire(store::Records& records, Snapshot snapshot);
 void claim(store::Records& records, Operation& operation);
 void requeue(store::Records& records, Operation& operation, const Failure& why);
 void succeed(store::Records& records, Operation& operation, Outcome outcome);

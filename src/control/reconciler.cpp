@@ -1,6 +1,7 @@
 #include "control/reconciler.hpp"
 
 #include "base/defer.hpp"
+#include "base/fault.hpp"
 #include "base/log.hpp"
 #include "control/ledger.hpp"
 
@@ -11,37 +12,77 @@ using store::referenced;
 
 namespace {
 
-constexpr Duration kPurgeInterval = 10min;
-constexpr Duration kDeletedRetention = 7 * 24h;  // And so of their operations.
-
-// Ends an operation badly. Its sandbox fails with it, unless a delete is on its way to that.
-void fail(Records& records, Operation& operation, OperationState ending, const Failure& why) {
+// Ends an operation badly, and leaves its sandbox in `state`, or failed if it cannot rest there.
+void fail(Records& records, Operation operation, OperationState ending, const Failure& why,
+          SandboxState state) {
   Sandbox sandbox = referenced(records.sandbox(operation.sandbox_id));
-  if (sandbox.state != SandboxState::deleting || operation.kind == OperationKind::delete_sandbox) {
+  if (operation.kind == OperationKind::delete_sandbox) sandbox.state = state = SandboxState::failed;
+  if (operation.arguments.automatic) {
+    // Each wait is as long as the trouble has lasted, within bounds.
+    const Duration overdue = now() - std::max(sandbox.clocks.access, sandbox.clocks.checkpoint);
+    sandbox.clocks.next_try = now() + std::clamp<Duration>(overdue, 10s, 1h);
+  }
+  const bool is_lost = !is_resting(state) || operation.kind == OperationKind::create_sandbox ||
+                       operation.kind == OperationKind::delete_sandbox;
+  if (is_lost) {
     ledger::set_state(records, sandbox, SandboxState::failed, why.message);
+  } else {
+    ledger::set_state(records, sandbox, state,
+                      state == SandboxState::failed && !sandbox.failure ? std::optional{why.message}
+                                                                        : std::nullopt);
   }
   ledger::abandon(records, operation, ending, why);
 }
 
+Failure refusal(const Sandbox& sandbox, OperationKind kind) {
+  Failure why = Failure::of(not_running(sandbox));
+  why.message = cat("cannot ", verb_of(kind), " a sandbox that is ", public_name(sandbox.state));
+  if (sandbox.state == SandboxState::paused) why.message += ": resume or wake it";
+  if (sandbox.state == SandboxState::suspended) why.message += ": wake it";
+  if (sandbox.state == SandboxState::stopped) why.message += ": start it";
+  return why;
+}
+
+Task<> settle_machineless(store::Store& store, SandboxId id, SandboxState state,
+                          std::optional<std::string> why) {
+  co_await store.write([&](Records& records) {
+    std::optional<Sandbox> sandbox = records.sandbox(id);
+    if (!sandbox) return;
+    using enum SandboxState;
+    // The next server repeats what would have made a machine.
+    if (sandbox->state == creating || sandbox->state == starting || sandbox->state == restoring)
+      return;
+    sandbox->cpu_quota.reset();
+    ledger::set_state(records, *sandbox, state, why);
+  });
+}
+
 }  // namespace
 
-Reconciler::Reconciler(const Executor& executor, store::Store& store, worker::Worker& worker,
-                       Changes& changes)
-    : store_(store), worker_(worker), changes_(changes), tasks_(executor) {}
+Reconciler::Reconciler(const Executor& executor, store::Store& store, Changes& changes,
+                       Activity& activity, Machinery node)
+    : store_(store),
+      changes_(changes),
+      activity_(activity),
+      node_(node),
+      timekeeper_(store, node.worker, activity),
+      collector_(store, node.snapshots),
+      tasks_(executor) {}
 
-Task<> Reconciler::start(runtime::Runtime& runtime) {
-  runtime_ = &runtime;
-  worker_.on_loss([this](const SandboxId& id) { wake(id); });
+Task<> Reconciler::start() {
+  node_.worker.on_loss([this](const SandboxId& id) { wake(id); });
   const auto unsettled =
       co_await store_.read([](Records& records) { return records.unsettled_sandboxes(); });
-  std::set<SandboxId> strays = co_await offload([this] { return worker_.residents(); });
+  std::set<SandboxId> strays = co_await offload([this] { return node_.worker.residents(); });
   for (const SandboxId& id : unsettled) {
     strays.erase(id);
     wake(id);
   }
   for (const SandboxId& id : strays)
-    tasks_.spawn("removing the stray " + id.str(), worker_.destroy(id));
-  tasks_.spawn("purging", purge_now_and_then());
+    tasks_.spawn("removing the stray " + id.str(), node_.worker.destroy(id));
+  tasks_.spawn("collecting", collector_.run());
+  tasks_.spawn("recording activity", activity_.run());
+  tasks_.spawn("keeping time", timekeeper_.run([this](const SandboxId& id) { wake(id); }));
 }
 
 void Reconciler::wake(const SandboxId& id) {
@@ -56,7 +97,8 @@ Task<> Reconciler::reconcile(SandboxId id) {
     try {
       while (co_await take_step(id)) changes_.publish(id);
       continue;
-    } catch (const Error& error) {
+    } catch (...) {
+      const Error error = Error::from();
       if (error.code() == Code::cancelled) throw;
       log::warn(id, " will be tried again: ", error.what());
     }
@@ -68,89 +110,100 @@ Task<> Reconciler::reconcile(SandboxId id) {
 
 // False if there was nothing to do.
 Task<bool> Reconciler::take_step(const SandboxId& id) {
-  const bool machine_runs = worker_.is_running(id);
+  const bool machine_runs = node_.worker.is_running(id);
   Decision decision =
       co_await store_.write([&](Records& records) { return decide(records, id, machine_runs); });
-  if (decision.step == Step::mourn) co_await mourn(id);
-  if (decision.step != Step::boot && decision.step != Step::destroy)
-    co_return decision.step != Step::rest;
-
-  changes_.publish(id);
-  Task<> work =
-      decision.step == Step::boot ? race(boot(decision), until_doomed(id)) : destroy(decision);
-  std::optional<Error> error;
-  try {
-    co_await std::move(work);
-  } catch (...) {
-    error = Error::from();
-    if (error->code() == Code::cancelled) throw;
-  }
-  if (error) co_await record_failure(decision, *error);
+  const Step step = decision.plan.step;
+  if (step == Step::rest) co_return co_await timekeeper_.attend(std::move(decision.sandbox));
+  if (step == Step::mourn) co_await mourn(id);
+  if (step == Step::give_up && decision.plan.from == SandboxState::running && machine_runs)
+    co_await node_.worker.thaw(node_.engines.runtime_for(decision.sandbox.engine), id);
+  if (is_work(step)) co_await attempt(std::move(decision));
   co_return true;
 }
 
 // Steps that only change records are done here and now; the others are recorded as begun.
 Reconciler::Decision Reconciler::decide(Records& records, const SandboxId& id, bool machine_runs) {
   const std::optional<Sandbox> found = records.sandbox(id);
-  if (!found) return {};
+  if (!found) return {.sandbox = {.id = id, .state = SandboxState::deleted}};
   const std::vector<Operation> open = records.open_operations(id);
   Decision decision{next_step(found->state, open, machine_runs, now()), *found,
                     open.empty() ? Operation{} : open.front()};
-  auto& [step, sandbox, operation] = decision;
-  switch (step) {
-    case Step::boot:
-      ledger::set_state(records, sandbox, SandboxState::starting);
-      [[fallthrough]];
-    case Step::destroy:
-      ledger::claim(records, operation);
+  auto& [plan, sandbox, operation] = decision;
+  switch (plan.step) {
+    case Step::rest:
+    case Step::mourn:
       break;
     case Step::confirm:
       ledger::succeed(records, operation, {sandbox.state, true});
       break;
+    case Step::refuse:
+      fail(records, operation, OperationState::failed, refusal(sandbox, operation.kind), plan.from);
+      break;
     case Step::cancel:
-      fail(records, operation, OperationState::canceled,
-           {Code::cancelled, "the sandbox was deleted before it had started"});
+      // One that came after the delete is refused; one that the delete overtook is cancelled.
+      if (sandbox.state == SandboxState::deleted) {
+        ledger::abandon(records, operation, OperationState::failed,
+                        refusal(sandbox, operation.kind));
+      } else {
+        ledger::abandon(records, operation, OperationState::canceled,
+                        {Code::cancelled, "the sandbox was deleted first"});
+      }
       break;
     case Step::expire:
       fail(records, operation, OperationState::expired,
            {Code::deadline,
             "the operation did not start in time",
-            {{"reason", "operation_deadline_exceeded"}}});
+            {{"reason", "operation_deadline_exceeded"}}},
+           plan.from);
       break;
     case Step::give_up:
       fail(records, operation, OperationState::failed,
-           operation.failure.value_or(Failure{Code::internal, "every attempt was interrupted"}));
+           operation.failure.value_or(Failure{Code::internal, "every attempt was interrupted"}),
+           plan.from);
       break;
-    case Step::rest:
-    case Step::mourn:
-      break;
+    default:
+      operation.origin = plan.from;
+      ledger::set_state(records, sandbox, plan.through);
+      ledger::claim(records, operation);
   }
   return decision;
 }
 
-Task<> Reconciler::boot(Decision& decision) {
-  const SandboxId& id = decision.sandbox.id;
-  const SandboxSpec& spec = decision.sandbox.spec;
-  const Engine engine = runtime_->traits().engine;
-  // The server may have been restarted with another engine since this was accepted.
-  if (decision.sandbox.engine != engine && spec.engine == decision.sandbox.engine) {
-    throw Error(Code::failed_precondition, "this server no longer runs ",
-                name_of(decision.sandbox.engine));
+// Throws if the step is to be tried again after a while.
+Task<> Reconciler::attempt(Decision decision) {
+  const auto& [plan, sandbox, operation] = decision;
+  changes_.publish(sandbox.id);
+  fault_point("step.begun");
+  const bool is_plain_create = plan.step == Step::create && !sandbox.snapshot_id;
+  const Defer collect{[&] {
+    if (!is_plain_create) collector_.wake();
+  }};
+
+  Attempt attempt{store_, changes_, node_, plan, sandbox, operation};
+  const auto wake_other = [this](const SandboxId& id) { wake(id); };
+  const bool boots =
+      plan.step == Step::create || plan.step == Step::start || plan.step == Step::restore;
+  Task<> work =
+      boots ? race(attempt.run(wake_other), until_doomed(sandbox.id)) : attempt.run(wake_other);
+  std::optional<Error> error;
+  try {
+    co_return co_await std::move(work);
+  } catch (...) {
+    error = Error::from();
+    if (error->code() == Code::cancelled) throw;
   }
-  const worker::Image image = co_await worker_.find_image(TemplateRef::parse(spec.template_ref));
-  worker::BootRequest request{id, spec.resources.size(), image, spec.env};
-  co_await worker_.create(*runtime_, std::move(request));
-  const auto record = [&](Records& records) {
-    Sandbox sandbox = referenced(records.sandbox(id));
-    sandbox.engine = engine;
-    sandbox.template_digest = image.digest;
-    const bool doomed = sandbox.state == SandboxState::deleting;
-    ledger::set_state(records, sandbox, doomed ? sandbox.state : SandboxState::running);
-    Operation operation = decision.operation;
-    ledger::succeed(records, operation, {SandboxState::running});
-  };
-  co_await store_.write(record);
-  log::info(id, " is running");
+
+  const std::optional<SandboxState> fallback = attempt.fallback();
+  const bool may_pass =
+      !fallback || (plan.step == Step::create && error->code() == Code::unavailable);
+  co_await store_.write([&](Records& records) {
+    Operation stored = referenced(records.operation(decision.operation.id));
+    if (may_pass) return ledger::requeue(records, stored, Failure::of(*error));
+    fail(records, stored, OperationState::failed, Failure::of(*error), *fallback);
+  });
+  if (may_pass) throw Error(*error);
+  log::warn(sandbox.id, " failed to ", verb_of(operation.kind), ": ", error->what());
 }
 
 // So that a delete need not wait for a boot, or for the queue in front of it.
@@ -160,75 +213,35 @@ Task<> Reconciler::until_doomed(const SandboxId& id) {
   while (co_await store_.read(state) != SandboxState::deleting) co_await watch.next();
 }
 
-Task<> Reconciler::destroy(Decision& decision) {
-  co_await worker_.destroy(decision.sandbox.id);
-  co_await store_.write([&](Records& records) {
-    ledger::set_state(records, decision.sandbox, SandboxState::deleted);
-    Operation operation = decision.operation;
-    ledger::succeed(records, operation, {SandboxState::deleted});
-  });
-  log::info(decision.sandbox.id, " is deleted");
-}
-
-// Throws `error` again if it may pass, so that the step is tried again after a while.
-Task<> Reconciler::record_failure(Decision& decision, Error error) {
-  const bool may_pass = decision.step == Step::destroy || error.code() == Code::unavailable;
-  co_await store_.write([&](Records& records) {
-    if (may_pass) {
-      ledger::requeue(records, decision.operation, Failure::of(error));
-    } else {
-      fail(records, decision.operation, OperationState::failed, Failure::of(error));
-    }
-  });
-  if (may_pass) throw Error(error);
-  log::warn(decision.sandbox.id, " failed: ", error.what());
-}
-
 // The disk stays until the sandbox is deleted: it may hold the only copy of someone's work.
 Task<> Reconciler::mourn(const SandboxId& id) {
-  const std::string why = worker_.explain_loss(id);
+  const std::string why = node_.worker.explain_loss(id);
   log::warn(id, " failed: ", why);
-  co_await worker_.stop(id);
-  co_await settle_if_running(id, SandboxState::failed, why);
+  co_await node_.worker.stop(id);
+  co_await settle_machineless(store_, id, SandboxState::failed, why);
 }
 
-Task<> Reconciler::settle_if_running(SandboxId id, SandboxState state,
-                                     std::optional<std::string> why) {
-  co_await store_.write([&](Records& records) {
-    std::optional<Sandbox> sandbox = records.sandbox(id);
-    if (sandbox && sandbox->state == SandboxState::running)
-      ledger::set_state(records, *sandbox, state, why);
-  });
+Task<> Reconciler::stop() {
+  co_await tasks_.stop();
+  co_await activity_.flush();
 }
 
-Task<> Reconciler::purge_now_and_then() {
-  for (;;) {
-    try {
-      co_await store_.write(
-          [](Records& records) { records.purge(now(), now() - kDeletedRetention); });
-    } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
-      log::warn("cannot purge old records: ", error.what());
-    }
-    co_await sleep_for(kPurgeInterval);
-  }
-}
-
-Task<> Reconciler::stop() { return tasks_.stop(); }
-
-Task<size_t> Reconciler::stop_machines() {
-  const std::set<SandboxId> residents = co_await offload([this] { return worker_.residents(); });
+Task<size_t> stop_machines(store::Store& store, worker::Worker& worker) {
+  const std::set<SandboxId> residents = co_await offload([&] { return worker.residents(); });
   std::vector<SandboxId> running;
   std::ranges::copy_if(residents, std::back_inserter(running),
-                       [this](const auto& id) { return worker_.is_running(id); });
-
-  // Together, since each silent guest takes its whole time limit.
+                       [&](const auto& id) { return worker.is_running(id); });
+  // Together, since each silent guest takes its whole time limit. A paused one has flushed already.
   TaskGroup flushes{co_await boost::asio::this_coro::executor};
-  for (const SandboxId& id : running) flushes.spawn("flushing " + id.str(), worker_.flush(id));
+  for (const SandboxId& id : running) {
+    const auto sandbox = co_await store.read([&](Records& records) { return records.sandbox(id); });
+    if (sandbox && sandbox->state != SandboxState::paused)
+      flushes.spawn("flushing " + id.str(), worker.flush(id));
+  }
   co_await finally(flushes.until_below(1), flushes.stop());
-
-  for (const SandboxId& id : residents) co_await worker_.stop(id);
-  for (const SandboxId& id : running) co_await settle_if_running(id, SandboxState::stopped, {});
+  for (const SandboxId& id : residents) co_await worker.stop(id);
+  for (const SandboxId& id : running)
+    co_await settle_machineless(store, id, SandboxState::stopped, {});
   co_return running.size();
 }
 

@@ -1,9 +1,10 @@
 #pragma once
 
-#include "control/changes.hpp"
-#include "model/lifecycle.hpp"
-#include "store/store.hpp"
-#include "worker/worker.hpp"
+#include <map>
+
+#include "control/attempt.hpp"
+#include "control/collector.hpp"
+#include "control/timekeeper.hpp"
 
 namespace space::control {
 
@@ -12,22 +13,21 @@ namespace space::control {
 // only wake that task and carry nothing, so none can be lost or come too late.
 class Reconciler {
  public:
-  Reconciler(const Executor& executor, store::Store& store, worker::Worker& worker,
-             Changes& changes);
+  Reconciler(const Executor& executor, store::Store& store, Changes& changes, Activity& activity,
+             Machinery node);
 
-  // Takes up whatever an earlier server left unfinished. New machines run on `runtime`.
-  Task<> start(runtime::Runtime& runtime);
+  // Takes up whatever an earlier server left unfinished.
+  Task<> start();
   void wake(const SandboxId& id);
+  void collect() { collector_.wake(); }
   size_t backlog() const { return busy_.size(); }
 
   // Interrupts the steps in progress, which the next server repeats.
   Task<> stop();
-  // After `stop`: ends every machine, keeping its disk, and returns how many there were.
-  Task<size_t> stop_machines();
 
  private:
   struct Decision {
-    Step step = Step::rest;
+    Transition plan;
     Sandbox sandbox;
     Operation operation;
   };
@@ -35,20 +35,22 @@ class Reconciler {
   Task<> reconcile(SandboxId id);
   Task<bool> take_step(const SandboxId& id);
   static Decision decide(store::Records& records, const SandboxId& id, bool machine_runs);
-  Task<> boot(Decision& decision);
+  Task<> attempt(Decision decision);
   Task<> until_doomed(const SandboxId& id);
-  Task<> destroy(Decision& decision);
   Task<> mourn(const SandboxId& id);
-  Task<> record_failure(Decision& decision, Error error);
-  Task<> settle_if_running(SandboxId id, SandboxState state, std::optional<std::string> why);
-  Task<> purge_now_and_then();
 
   store::Store& store_;
-  worker::Worker& worker_;
   Changes& changes_;
-  runtime::Runtime* runtime_ = nullptr;
+  Activity& activity_;
+  Machinery node_;
+  Timekeeper timekeeper_;
+  Collector collector_;
   std::map<SandboxId, bool> busy_;  // True if it was woken again since its task last looked.
   TaskGroup tasks_;
 };
+
+// With no reconciler at work: ends every machine, keeping its disk, and returns how many there
+// were.
+Task<size_t> stop_machines(store::Store& store, worker::Worker& worker);
 
 }  // namespace space::control

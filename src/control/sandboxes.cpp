@@ -28,6 +28,32 @@ Task<std::invoke_result_t<Read, Records&>> read_until(store::Store& store, Chang
   }
 }
 
+std::vector<Sandbox> matching(Records& records, const OrgId& org, const SandboxFilter& filter,
+                              store::Position after, size_t limit) {
+  std::vector<Sandbox> found;
+  for (bool more = true; more && found.size() < limit;) {
+    std::vector<Sandbox> page = records.live_sandboxes(org, after, limit);
+    more = page.size() == limit;
+    if (more) after = {page.back().created_at, page.back().id.str()};
+    for (Sandbox& sandbox : page) {
+      if (found.size() < limit && filter.matches(sandbox)) found.push_back(std::move(sandbox));
+    }
+  }
+  return found;
+}
+
+// A sandbox from a snapshot is of its template and size, and has its variables unless given others.
+void inherit(Records& records, const OrgId& org, SandboxSpec& spec) {
+  const std::optional<Snapshot> snapshot = records.snapshot(spec.snapshot_id.value());
+  if (!snapshot || snapshot->org_id != org)
+    throw Error(Code::not_found, "there is no snapshot ", *spec.snapshot_id);
+  const Sandbox source = ledger::visible_sandbox(records, org, snapshot->sandbox_id);
+  spec.resources = ledger::find_snapshot(records, source, snapshot->id.str()).resources;
+  spec.template_ref = source.spec.template_ref;
+  spec.env.insert(source.spec.env.begin(), source.spec.env.end());
+  check_environment(spec.env);
+}
+
 }  // namespace
 
 Engine Sandboxes::engine_for(const SandboxSpec& spec) const {
@@ -53,29 +79,70 @@ Task<Operation> Sandboxes::accept(const OrgId& org, const RequestKey& key, json:
 
 Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec) {
   validate(spec);
-  spec.template_ref = TemplateRef::parse(spec.template_ref).str();
+  if (!spec.snapshot_id) spec.template_ref = TemplateRef::parse(spec.template_ref).str();
   const bool overloaded = reconciler_.backlog() >= kLargestBacklog;
   co_return co_await accept(org, key, to_json(spec), [&](Records& records) {
     if (overloaded)
       throw Error(Code::no_capacity, kLargestBacklog, " sandboxes are already waiting their turn");
-    const Time time = now();
-    const Sandbox sandbox{.id = SandboxId::generate(),
-                          .org_id = org,
-                          .spec = spec,
-                          .engine = engine_for(spec),
-                          .created_at = time,
-                          .updated_at = time};
-    records.save(sandbox);
-    return ledger::enqueue(records, sandbox, OperationKind::create_sandbox);
+    Sandbox sandbox{.org_id = org, .spec = spec, .engine = engine_for(spec)};
+    if (spec.snapshot_id) inherit(records, org, sandbox.spec);
+    return ledger::admit(records, std::move(sandbox));
   });
 }
 
-Task<Operation> Sandboxes::remove(OrgId org, RequestKey key, SandboxId id) {
-  co_return co_await accept(org, key, to_json(id), [&](Records& records) {
-    Sandbox sandbox = ledger::visible_sandbox(records, org, id);
-    ledger::set_state(records, sandbox, SandboxState::deleting);
-    return ledger::enqueue(records, sandbox, OperationKind::delete_sandbox);
+Task<Operation> Sandboxes::act(OrgId org, RequestKey key, SandboxId id, OperationKind kind,
+                               Arguments arguments) {
+  validate(kind, arguments);
+  const bool overloaded =
+      kind == OperationKind::fork_sandbox && reconciler_.backlog() >= kLargestBacklog;
+  json::value request = to_json(id);
+  if (kind != OperationKind::delete_sandbox) request = json::array{request, to_json(arguments)};
+  co_return co_await accept(org, key, request, [&](Records& records) {
+    if (overloaded)
+      throw Error(Code::no_capacity, kLargestBacklog, " sandboxes are already waiting their turn");
+    return ledger::enqueue(records, ledger::visible_sandbox(records, org, id), kind, arguments);
   });
+}
+
+Task<std::vector<Operation>> Sandboxes::remove_all(OrgId org, RequestKey key,
+                                                   SandboxFilter filter) {
+  constexpr size_t kMostAtOnce = 1000;
+  if (filter.metadata.empty())
+    throw invalid_field("metadata", "must narrow the delete, as in ?metadata.KEY=VALUE");
+  std::vector<Operation> operations;
+  co_await store_.write([&](Records& records) {
+    const std::string ids = once(records, org, key, to_json(filter), [&] {
+      std::string made;
+      for (const Sandbox& sandbox : matching(records, org, filter, {}, kMostAtOnce))
+        made += cat(ledger::enqueue(records, sandbox, OperationKind::delete_sandbox).id, ' ');
+      return made;
+    });
+    for (const std::string_view id : split(ids, ' '))
+      operations.push_back(referenced(records.operation(OperationId::parse(id))));
+  });
+  for (const Operation& operation : operations) reconciler_.wake(operation.sandbox_id);
+  co_return operations;
+}
+
+Task<std::optional<Time>> Sandboxes::set_timeout(OrgId org, RequestKey key, SandboxId id,
+                                                 Duration timeout) {
+  const std::string answer = co_await store_.write([&](Records& records) {
+    return once(records, org, key, json::array{to_json(id), to_json(timeout)}, [&] {
+      Sandbox sandbox = ledger::visible_sandbox(records, org, id);
+      IdlePolicy& policy = sandbox.spec.idle_policy.emplace(sandbox.idle_policy());
+      if (sandbox.state == SandboxState::failed || sandbox.state == SandboxState::deleting)
+        throw Error(Code::failed_precondition, "sandbox ", id, " is ", public_name(sandbox.state));
+      if (!policy.as_timeout())
+        throw Error(Code::failed_precondition,
+                    "the sandbox's auto_lifecycle is no plain timeout: change it with PATCH");
+      policy.stages[0].at = timeout;
+      sandbox.clocks.note(Use::access, sandbox.updated_at = now());
+      records.save(sandbox);
+      return to_text(to_json(idle_expiry(sandbox)));
+    });
+  });
+  reconciler_.wake(id);
+  co_return from_json<std::optional<Time>>(parse_json(answer, "a stored answer"));
 }
 
 Task<Sandbox> Sandboxes::get(OrgId org, SandboxId id) {
@@ -83,21 +150,34 @@ Task<Sandbox> Sandboxes::get(OrgId org, SandboxId id) {
       [&](Records& records) { return ledger::visible_sandbox(records, org, id); });
 }
 
-Task<std::vector<Sandbox>> Sandboxes::list(OrgId org, store::Position after, size_t limit) {
+Task<std::vector<Sandbox>> Sandboxes::list(OrgId org, SandboxFilter filter, store::Position after,
+                                           size_t limit) {
   co_return co_await store_.read(
-      [&](Records& records) { return records.live_sandboxes(org, after, limit); });
+      [&](Records& records) { return matching(records, org, filter, after, limit); });
 }
 
-Task<> Sandboxes::until_running(OrgId org, SandboxId id) {
-  const Sandbox sandbox = co_await read_until(
-      store_, changes_, id, kReadyLimit,
-      [&](Records& records) { return ledger::visible_sandbox(records, org, id); },
-      [](const Sandbox& seen) { return !is_on_its_way(seen.state); });
-  if (is_on_its_way(sandbox.state)) {
-    throw Error(Code::not_ready, "sandbox ", id, " is still ", name_of(sandbox.state), " after ",
-                format_duration(kReadyLimit));
+Task<> Sandboxes::until_running(OrgId org, SandboxId id, Use use) {
+  const auto usable = [&](Records& records) {
+    return ledger::usable_sandbox(records, org, id, use);
+  };
+  for (const Time deadline = now() + kReadyLimit;;) {
+    const Sandbox sandbox =
+        co_await read_until(store_, changes_, id, deadline - now(), usable,
+                            [](const Sandbox& seen) { return !is_on_its_way(seen.state); });
+    if (sandbox.state == SandboxState::running) co_return;
+    if (is_on_its_way(sandbox.state) || now() >= deadline) {
+      throw Error(Code::not_ready, "sandbox ", id, " is still ", public_name(sandbox.state),
+                  " after ", format_duration(kReadyLimit));
+    }
+    Operation wake = co_await store_.write([&](Records& records) {
+      return ledger::enqueue(records, usable(records), OperationKind::wake_sandbox);
+    });
+    reconciler_.wake(id);
+    wake = co_await await(std::move(wake), deadline - now());
+    if (is_terminal(wake.state) && wake.failure)
+      throw Error(Code::conflict, "sandbox ", id, " did not wake: ", wake.failure->message)
+          .with("reason", "sandbox_not_running");
   }
-  if (sandbox.state != SandboxState::running) throw not_running(sandbox);
 }
 
 Task<Operation> Sandboxes::operation(OrgId org, OperationId id) {
@@ -135,7 +215,7 @@ Task<std::vector<OperationEvent>> Sandboxes::history(SandboxId id, size_t known,
 
 Task<std::string> Sandboxes::bind(OrgId org, RequestKey key, SandboxId id, json::value request) {
   co_return co_await store_.write([&](Records& records) {
-    ledger::usable_sandbox(records, org, id);
+    ledger::usable_sandbox(records, org, id, Use::access);
     return once(records, org, key, json::array{to_json(id), request}, new_uuid);
   });
 }

@@ -22,12 +22,20 @@ class Sandboxes {
         placement_(std::move(placement)) {}
 
   Task<Operation> create(OrgId org, RequestKey key, SandboxSpec spec);
-  Task<Operation> remove(OrgId org, RequestKey key, SandboxId id);
+  // Any operation but a create. One that does not suit the sandbox's state fails in its turn.
+  Task<Operation> act(OrgId org, RequestKey key, SandboxId id, OperationKind kind,
+                      Arguments arguments = {});
+  // Deletes up to 1,000 of those that match, which must be narrowed by metadata.
+  Task<std::vector<Operation>> remove_all(OrgId org, RequestKey key, SandboxFilter filter);
+  // Restarts the idle clock, with a new limit. Returns when it will run out, unless it is asleep.
+  Task<std::optional<Time>> set_timeout(OrgId org, RequestKey key, SandboxId id, Duration timeout);
 
   Task<Sandbox> get(OrgId org, SandboxId id);
-  Task<std::vector<Sandbox>> list(OrgId org, store::Position after, size_t limit);
-  // Waits for a sandbox that is on its way. Throws if it is not going to run.
-  Task<> until_running(OrgId org, SandboxId id);
+  Task<std::vector<Sandbox>> list(OrgId org, SandboxFilter filter, store::Position after,
+                                  size_t limit);
+  // Waits for a sandbox that is on its way, and wakes one whose policy has it wake for that use.
+  // Throws if it is not going to run.
+  Task<> until_running(OrgId org, SandboxId id, Use use);
 
   Task<Operation> operation(OrgId org, OperationId id);
   // The operation as it is when it ends, or when `limit` has passed.

@@ -35,7 +35,7 @@ Task<Sessions::Grant> Sessions::create(OrgId org, RequestKey key, SandboxId sand
     std::optional<Session> session;
     const std::string id =
         once(records, org, key, json::array{to_json(sandbox), to_json(spec)}, [&] {
-          ledger::usable_sandbox(records, org, sandbox);
+          ledger::usable_sandbox(records, org, sandbox, spec.command ? Use::command : Use::access);
           if (spec.port) ledger::expose(records, sandbox, *spec.port, std::nullopt);
           const Time time = now();
           session = Session{.id = new_session_id(kind),

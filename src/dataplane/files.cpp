@@ -60,10 +60,25 @@ Task<uint64_t> Files::write(Target target, protocol::WriteFile request, Source s
   co_return count;
 }
 
-Task<Call> Files::watch(Target target, protocol::Watch request) {
+Task<Watch> Files::watch(Target target, protocol::Watch request) {
   Call call = co_await guests_.call(std::move(target));
-  co_await naming_paths(call->ask(std::move(request)));
-  co_return call;
+  co_await naming_paths(call->ask(request));
+  call->mark_lasting();
+  call.in_use.reset();
+  co_return Watch{guests_, std::move(call), std::move(request)};
+}
+
+Task<std::optional<protocol::FileEvent>> Watch::next() {
+  try {
+    const Frame frame = co_await call_->receive();
+    if (frame.is<protocol::Heartbeat>()) co_return std::nullopt;
+    co_return frame.as<protocol::FileEvent>();
+  } catch (const Error& error) {
+    if (!worker::is_interruption(error)) throw;
+  }
+  co_await guests_.redial(call_);
+  co_await call_->ask(request_);
+  co_return protocol::FileEvent{protocol::Change::lost};
 }
 
 Task<protocol::Tracking> Files::track_changes(Target target, protocol::TrackChanges request) {

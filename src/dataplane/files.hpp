@@ -8,6 +8,21 @@ namespace space::dataplane {
 using Source = std::function<Task<std::string_view>()>;
 using Sink = std::function<Task<>(std::string_view)>;
 
+// A watch that goes on after a checkpoint. It does not keep its sandbox awake.
+class Watch {
+ public:
+  Watch(Guests& guests, Call call, protocol::Watch request)
+      : guests_(guests), call_(std::move(call)), request_(std::move(request)) {}
+
+  // Empty for a heartbeat.
+  Task<std::optional<protocol::FileEvent>> next();
+
+ private:
+  Guests& guests_;
+  Call call_;
+  protocol::Watch request_;
+};
+
 // The files of guests. Data passes through one piece at a time, so size costs no memory here.
 class Files {
  public:
@@ -32,8 +47,7 @@ class Files {
     co_await naming_paths(call->ask(std::move(request)));
   }
 
-  // The call then gives FileEvents and Heartbeats.
-  Task<Call> watch(Target target, protocol::Watch request);
+  Task<Watch> watch(Target target, protocol::Watch request);
   Task<protocol::Tracking> track_changes(Target target, protocol::TrackChanges request);
   Task<Changes> list_changes(Target target, protocol::ListChanges request);
 

@@ -2,16 +2,34 @@
 
 namespace space::dataplane {
 
-Task<Call> Guests::call(Target target) {
-  co_await sandboxes_.until_running(target.org, target.sandbox);
-  Call call{limits_.take(target.org, target.sandbox)};
-  call.guest = co_await worker_.call(target.sandbox);
-  co_return call;
+Task<std::unique_ptr<worker::GuestCall>> Guests::connect(Target target, Use use) {
+  constexpr int kMostAttempts = 3;
+  for (int attempt = 1;; ++attempt) {
+    co_await sandboxes_.until_running(target.org, target.sandbox, use);
+    activity_.note(target.sandbox, use);
+    try {
+      co_return co_await worker_.call(target.sandbox);
+    } catch (const Error& error) {
+      if (!worker::is_interruption(error) || attempt == kMostAttempts) throw;
+    }
+  }
+}
+
+Task<Call> Guests::call(Target target, Use use) {
+  auto guest = co_await connect(target, use);
+  co_return Call{limits_.take(target.org, target.sandbox), target,
+                 activity_.hold(target.sandbox, use), std::move(guest)};
+}
+
+Task<> Guests::redial(Call& call) {
+  // The old call goes first: its reset is what tells the guest that it has ended.
+  call.guest.reset();
+  call.guest = co_await connect(call.target, Use::inspection);
+  call->mark_lasting();
 }
 
 Task<std::unique_ptr<worker::GuestCall>> Guests::call_briefly(Target target) {
-  co_await sandboxes_.until_running(target.org, target.sandbox);
-  co_return co_await worker_.call(target.sandbox);
+  return connect(std::move(target), Use::inspection);
 }
 
 Task<Call> Guests::dial(Target target, int64_t port) {
@@ -23,6 +41,7 @@ Task<Call> Guests::dial(Target target, int64_t port) {
     throw;
   }
   // A service owes us no heartbeats, and may take its time to read. What we write must all arrive.
+  connection->mark_lasting();
   Stream& stream = connection->channel().raw();
   stream.limit_reads(std::nullopt);
   stream.limit_writes(10min);
@@ -34,7 +53,9 @@ Task<std::pair<worker::Stats, Size>> Guests::stats(Target target) {
   const Sandbox sandbox = co_await sandboxes_.get(target.org, target.sandbox);
   if (sandbox.state != SandboxState::running) throw not_running(sandbox);
   const worker::Stats stats = co_await worker_.stats(sandbox.id);
-  co_return std::pair{stats, sandbox.spec.resources.size()};
+  Size size = stats.size.value_or(sandbox.spec.resources.size());
+  size.vcpu = sandbox.cpu_quota.value_or(size.vcpu);
+  co_return std::pair{stats, size};
 }
 
 }  // namespace space::dataplane

@@ -16,6 +16,8 @@ struct Target {
 // A call to a guest, which holds one of its sandbox's stream slots.
 struct Call {
   StreamLimits::Slot slot;
+  Target target;
+  control::Activity::Hold in_use;
   std::unique_ptr<worker::GuestCall> guest;
 
   worker::GuestCall* operator->() const { return guest.get(); }
@@ -24,11 +26,14 @@ struct Call {
 // The way in to every guest. Nothing is reached without its organisation being checked here.
 class Guests {
  public:
-  Guests(control::Sandboxes& sandboxes, worker::Worker& worker)
-      : sandboxes_(sandboxes), worker_(worker) {}
+  Guests(control::Sandboxes& sandboxes, control::Activity& activity, worker::Worker& worker)
+      : sandboxes_(sandboxes), activity_(activity), worker_(worker) {}
 
-  // Waits for a sandbox that is still starting.
-  Task<Call> call(Target target);
+  // Waits for a sandbox that is still starting, and wakes one whose policy has it wake for that
+  // use.
+  Task<Call> call(Target target, Use use = Use::access);
+  // After an interruption. It wakes nothing: the sandbox may have been put to sleep on purpose.
+  Task<> redial(Call& call);
   // For a call that ends at once, and must get through even when every stream is taken.
   Task<std::unique_ptr<worker::GuestCall>> call_briefly(Target target);
   // A connection to a port of the guest, whose stream is `call->channel().raw()`.
@@ -38,7 +43,10 @@ class Guests {
   bool is_unreachable(const SandboxId& id) const { return worker_.is_unreachable(id); }
 
  private:
+  Task<std::unique_ptr<worker::GuestCall>> connect(Target target, Use use);
+
   control::Sandboxes& sandboxes_;
+  control::Activity& activity_;
   worker::Worker& worker_;
   StreamLimits limits_;
 };

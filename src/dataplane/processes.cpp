@@ -19,14 +19,45 @@ protocol::ProcessSpec for_guest(const CommandSpec& command) {
   return spec;
 }
 
+// Asks again after each interruption, which is safe since a process starts only once.
+Task<protocol::Attached> attach_through(Guests& guests, Call& call,
+                                        const protocol::Attach& request) {
+  for (;; co_await guests.redial(call)) {
+    try {
+      co_await call->send(request);
+      const auto start = co_await call->expect<protocol::Attached>();
+      call->mark_lasting();
+      co_return start;
+    } catch (const Error& error) {
+      if (!worker::is_interruption(error)) throw;
+    }
+  }
+}
+
 }  // namespace
+
+Task<protocol::Frame> Attachment::receive() {
+  for (;;) {
+    try {
+      co_return co_await call_->receive();
+    } catch (const Error& error) {
+      if (!worker::is_interruption(error)) throw;
+    }
+    co_await guests_.redial(call_);
+    const protocol::Attach request{.process_id = process_id_, .offset = offset_};
+    const protocol::Attached again = co_await attach_through(guests_, call_, request);
+    if (again.offset != offset_)
+      throw Error(Code::unavailable,
+                  "output was dropped while the sandbox was frozen: attach again to go on");
+  }
+}
 
 Task<Attachment::Event> Attachment::next() {
   protocol::Frame frame;
   try {
-    frame = co_await call_->receive();
+    frame = co_await receive();
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled || !call_->has_stopped()) throw;
+    if (error.code() == Code::cancelled || !call_.guest || !call_->has_stopped()) throw;
     co_return protocol::Exited{.cause = protocol::Cause::sandbox_stopped};
   }
   if (frame.is<protocol::Heartbeat>()) co_return protocol::Heartbeat{};
@@ -34,16 +65,37 @@ Task<Attachment::Event> Attachment::next() {
   const auto output = frame.as<protocol::Output>();
   if (output.data.empty())
     throw Error(Code::unavailable, "the sandbox sent output with nothing in it");
+  offset_ += output.data.size();
   co_return output;
 }
 
+Input::Input(Guests& guests, Call call, std::string process_id)
+    : guests_(guests), call_(std::move(call)), request_{std::move(process_id), new_uuid(), 1} {
+  call_->mark_lasting();
+  call_->channel().queue(request_);
+}
+
 Task<> Input::write(std::string_view bytes) {
-  for (size_t at = 0; at < bytes.size(); at += protocol::kDataBytes) {
-    co_await call_->send_data(bytes.substr(at, protocol::kDataBytes));
-    // Not `expect`, which gives up in the end: a process may leave its input unread for hours.
-    protocol::Frame frame = co_await call_->receive();
-    while (frame.is<protocol::Heartbeat>()) frame = co_await call_->receive();
-    frame.as<protocol::Ok>();
+  for (size_t at = 0; at < bytes.size(); at += protocol::kDataBytes)
+    co_await deliver(bytes.substr(at, protocol::kDataBytes));
+}
+
+Task<> Input::deliver(std::optional<std::string_view> bytes) {
+  for (;;) {
+    try {
+      Task<> sent = bytes ? call_->send_data(*bytes) : call_->send(protocol::Ok{});
+      co_await std::move(sent);
+      // Not `expect`, which gives up in the end: a process may leave its input unread for hours.
+      protocol::Frame frame = co_await call_->receive();
+      while (frame.is<protocol::Heartbeat>()) frame = co_await call_->receive();
+      frame.as<protocol::Ok>();
+      ++request_.first_number;
+      co_return;
+    } catch (const Error& error) {
+      if (!worker::is_interruption(error)) throw;
+    }
+    co_await guests_.redial(call_);
+    call_->channel().queue(request_);
   }
 }
 
@@ -53,22 +105,21 @@ Task<Attachment> Processes::attach(const Session& session, uint64_t offset) {
   protocol::Attach request{.process_id = session.id.str(), .offset = offset};
   if (session.state == SessionState::pending)
     request.spec = for_guest(session.spec.command.value());
-  Attachment attachment = co_await attach(Target::of(session), std::move(request));
+  const Use use = request.spec ? Use::command : Use::access;
+  Attachment attachment = co_await attach(Target::of(session), std::move(request), use);
   note_attachment(session);
   co_return attachment;
 }
 
-Task<Attachment> Processes::attach(Target target, protocol::Attach request) {
-  Call call = co_await guests_.call(std::move(target));
-  co_await call->send(request);
-  const auto start = co_await call->expect<protocol::Attached>();
-  co_return Attachment{std::move(call), start};
+Task<Attachment> Processes::attach(Target target, protocol::Attach request, Use use) {
+  Call call = co_await guests_.call(std::move(target), use);
+  const protocol::Attached start = co_await attach_through(guests_, call, request);
+  co_return Attachment{guests_, std::move(call), std::move(request.process_id), start};
 }
 
 Task<Input> Processes::open_input(Target target, std::string process_id) {
-  Call call = co_await guests_.call(std::move(target));
-  call->channel().queue(protocol::OpenInput{std::move(process_id)});
-  co_return Input{std::move(call)};
+  Call call = co_await guests_.call(std::move(target), Use::inspection);
+  co_return Input{guests_, std::move(call), std::move(process_id)};
 }
 
 Task<std::vector<protocol::ProcessInfo>> Processes::list(Target target,
@@ -76,7 +127,7 @@ Task<std::vector<protocol::ProcessInfo>> Processes::list(Target target,
   constexpr size_t kMostProcesses = 1024;
   const bool wants_one = process_id.has_value();
   check_text("process_id", process_id.value_or(""), 128);
-  const Call call = co_await guests_.call(std::move(target));
+  const Call call = co_await guests_.call(std::move(target), Use::inspection);
   co_await call->send(protocol::ListProcesses{std::move(process_id)});
   std::vector<protocol::ProcessInfo> found;
   co_await call->collect<protocol::Ok>(found, kMostProcesses);

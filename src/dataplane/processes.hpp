@@ -13,27 +13,42 @@ class Attachment {
  public:
   using Event = std::variant<protocol::Output, protocol::Heartbeat, protocol::Exited>;
 
-  Attachment(Call call, protocol::Attached start) : call_(std::move(call)), start_(start) {}
+  Attachment(Guests& guests, Call call, std::string process_id, protocol::Attached start)
+      : guests_(guests),
+        call_(std::move(call)),
+        process_id_(std::move(process_id)),
+        start_(start),
+        offset_(start.offset) {}
 
   const protocol::Attached& start() const { return start_; }
-  // An Output is valid until the next call. Nothing follows Exited.
+  // An Output is valid until the next call. Nothing follows Exited. A checkpoint goes unnoticed.
   Task<Event> next();
 
  private:
+  Task<protocol::Frame> receive();
+
+  Guests& guests_;
   Call call_;
+  std::string process_id_;
   protocol::Attached start_;
+  uint64_t offset_;
 };
 
 // A process's standard input. Each call returns once the process can read what it was given.
 class Input {
  public:
-  explicit Input(Call call) : call_(std::move(call)) {}
+  Input(Guests& guests, Call call, std::string process_id);
 
   Task<> write(std::string_view bytes);
-  Task<> end() { return call_->ask(protocol::Ok{}); }
+  Task<> end() { return deliver(std::nullopt); }
 
  private:
+  // Exactly once, even across a checkpoint.
+  Task<> deliver(std::optional<std::string_view> bytes);
+
+  Guests& guests_;
   Call call_;
+  protocol::OpenInput request_;
 };
 
 // Joins clients to the processes of guests.
@@ -45,7 +60,7 @@ class Processes {
   // Starts the session's command, unless it has been started, and follows its output from `offset`.
   Task<Attachment> attach(const Session& session, uint64_t offset);
   // The same with no session, for work of our own.
-  Task<Attachment> attach(Target target, protocol::Attach request);
+  Task<Attachment> attach(Target target, protocol::Attach request, Use use = Use::access);
   Task<Input> open_input(Target target, std::string process_id);
 
   // Those that run, by id; or the one named, whether it runs or has ended.

@@ -1,5 +1,6 @@
 #include "guest/agent.hpp"
 
+#include "base/defer.hpp"
 #include "base/socket.hpp"
 #include "guest/changes.hpp"
 #include "guest/file_service.hpp"
@@ -84,7 +85,10 @@ class Agent {
       if (kernel_ == Kernel::gvisor)
         ::setsockopt(stream.fd(), SOL_SOCKET, option, &bytes, sizeof(bytes));
     }
+    const int socket = stream.fd();
     Channel channel{std::move(stream)};
+    calls_.insert(socket);
+    const Defer forget{[&] { calls_.erase(socket); }};
     co_await protocol::report_failure(channel, answer(channel));
   }
 
@@ -101,25 +105,35 @@ class Agent {
 
   Task<> dispatch(Channel& channel, const protocol::Frame& request) {
     using namespace protocol;
-    if (auto work = offer<Attach, Control, OpenInput, ListProcesses>(processes_, channel, request))
+    if (auto work = offer<Attach, Control, OpenInput, ListProcesses, HoldOutput>(processes_,
+                                                                                 channel, request))
       return std::move(*work);
-    if (auto work = offer<Stat, List, ReadFile, WriteFile, MakeFolder, Remove, Rename, Watch, Sync>(
-            files_, channel, request)) {
+    if (auto work =
+            offer<Stat, List, ReadFile, WriteFile, MakeFolder, Remove, Rename, Watch, Survey, Sync>(
+                files_, channel, request)) {
       return std::move(*work);
     }
     if (auto work = offer<TrackChanges, ListChanges>(changes_, channel, request))
       return std::move(*work);
     if (request.is<Dial>()) return dial(channel, request.as<Dial>());
-    if (!request.is<Identity>()) {
+    if (request.is<SetClock>()) {
+      profile_.set_clock(request.as<SetClock>().unix_time_us);
+    } else if (request.is<Identity>()) {
+      // The other calls came with the snapshot, and no one is at their other end.
+      for (const int socket : calls_) {
+        if (socket != channel.stream().fd()) ::shutdown(socket, SHUT_RDWR);
+      }
+      become(request.as<Identity>());
+    } else {
       throw Error(Code::failed_precondition,
                   "this sandbox was started by an older SPACE, which lacks that call")
           .with_errno(ENOSYS);
     }
-    become(request.as<Identity>());
     return channel.send(Ok{});
   }
 
   Kernel kernel_;
+  std::set<int> calls_;
   Profile profile_;
   Workload workload_;
   Reaper reaper_;

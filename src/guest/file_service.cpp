@@ -34,6 +34,7 @@ FileEntry entry_for(const fs::path& path, bool follow_link = false) {
                   info.st_gid,
                   info.st_nlink};
   std::error_code ignored;
+  entry.changed_us = info.st_ctim.tv_sec * 1'000'000 + info.st_ctim.tv_nsec / 1000;
   if (S_ISLNK(info.st_mode)) entry.link_target = fs::read_symlink(path, ignored);
   return entry;
 }
@@ -64,6 +65,39 @@ std::vector<FileEntry> list_folder(const fs::path& root, uint32_t depth) {
   }
   return entries;
 }
+
+// Walks a tree a few entries at a time, so that its size costs little memory.
+class Surveyor {
+ public:
+  explicit Surveyor(const fs::path& root) : folders_{root} {}
+
+  bool is_done() const { return item_ == fs::directory_iterator{} && folders_.empty(); }
+
+  void queue_some(std::vector<FileEntry>& entries) {
+    std::error_code gone;
+    while (!is_done() && entries.size() < 1000) {
+      if (item_ == fs::directory_iterator{}) {
+        item_ = fs::directory_iterator{folders_.back(), gone};
+        folders_.pop_back();
+        continue;
+      }
+      const fs::path path = item_->path();
+      item_.increment(gone);
+      if (std::ranges::count(kNotKept, path.native()) > 0) continue;
+      try {
+        if (S_ISDIR(entries.emplace_back(entry_for(path)).mode)) folders_.push_back(path);
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it has just gone.
+      }
+    }
+  }
+
+ private:
+  static constexpr std::array<std::string_view, 5> kNotKept{"/proc", "/sys", "/dev", "/tmp",
+                                                            "/.space"};
+
+  std::vector<fs::path> folders_;
+  fs::directory_iterator item_;
+};
 
 Task<> send_events(Channel& channel, Watcher& watcher) {
   for (;;) {
@@ -198,6 +232,15 @@ Task<> FileService::serve(Channel& channel, protocol::Watch request) {
   co_await off_loop(channel, [&] { watcher.add_root(request.place.path); });
   co_await channel.send(Ok{});
   co_await race(send_events(channel, watcher), channel.stream().until_peer_closes());
+}
+
+Task<> FileService::serve(Channel& channel, protocol::Survey request) {
+  for (Surveyor surveyor{request.path}; !surveyor.is_done(); co_await channel.flush()) {
+    std::vector<FileEntry> entries;
+    co_await off_loop(channel, [&] { surveyor.queue_some(entries); });
+    for (const FileEntry& entry : entries) channel.queue(entry);
+  }
+  co_await channel.send(Ok{});
 }
 
 Task<> FileService::serve(Channel& channel, protocol::Sync /*request*/) {

@@ -21,6 +21,7 @@ class FileService {
   Task<> serve(protocol::Channel& channel, protocol::Remove request);
   Task<> serve(protocol::Channel& channel, protocol::Rename request);
   Task<> serve(protocol::Channel& channel, protocol::Watch request);
+  static Task<> serve(protocol::Channel& channel, protocol::Survey request);
   static Task<> serve(protocol::Channel& channel, protocol::Sync request);
 
  private:

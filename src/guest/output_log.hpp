@@ -44,6 +44,7 @@ class OutputLog {
   uint64_t begin() const { return chunks_.empty() ? end_ : chunks_.front().offset; }
   uint64_t end() const { return end_; }
   size_t memory() const { return memory_; }
+  bool has_readers() const { return !readers_.empty(); }
   bool is_ahead_of_readers() const;
 
  private:

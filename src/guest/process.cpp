@@ -128,6 +128,33 @@ Task<> Process::signal(int number) {
   }
 }
 
+Task<> Process::take_input(std::string_view writer, uint64_t number,
+                           std::optional<std::string_view> bytes) {
+  const Semaphore::Permit turn = co_await input_turn_.acquire();
+  if (!writer.empty() && writer == last_input_.first && number <= last_input_.second) co_return;
+  last_input_ = {std::string{writer}, number};
+  Task<> delivery = bytes ? write_input(*bytes) : end_input();
+  co_await finally(yield(), std::move(delivery));
+}
+
+void Process::hold_output(const std::shared_ptr<Process>& self) {
+  if (!self->log_.has_readers()) return;
+  self->hold_.emplace(self->log_, self->log_.begin());
+  self->system_.tasks.spawn("hold", limit_hold(self, ++self->holds_));
+}
+
+void Process::release_output() {
+  hold_.reset();
+  changed_.notify_all();
+}
+
+// In many short sleeps, because a clock that jumps over the frozen time would end a long one.
+Task<> Process::limit_hold(std::shared_ptr<Process> self, uint64_t hold) {
+  constexpr int kSeconds = 30;
+  for (int second = 0; second < kSeconds && self->hold_; ++second) co_await sleep_for(1s);
+  if (self->holds_ == hold) self->release_output();
+}
+
 Task<> Process::write_input(std::string_view bytes) {
   const std::shared_ptr<Stream> input = input_;
   if (!input) throw no_input();

@@ -35,9 +35,16 @@ class Process {
   protocol::ProcessInfo describe(const std::string& id) const;
 
   Task<> signal(int number);
-  // Waits while the process is not reading.
-  Task<> write_input(std::string_view bytes);
-  Task<> end_input();
+  // Writes `bytes`, or with none ends the input, unless that is a repeat of the writer's last.
+  // Waits while the process is not reading. Once begun it is not cancelled, so it is never half
+  // done.
+  Task<> take_input(std::string_view writer, uint64_t number,
+                    std::optional<std::string_view> bytes);
+
+  // Keeps all the output that there is, and lets the process add no more, for a reader that is
+  // about to be cut off.
+  static void hold_output(const std::shared_ptr<Process>& self);
+  void release_output();
   // These two throw unless it has a terminal.
   void resize(protocol::WindowSize size);
   void hang_up();
@@ -57,6 +64,9 @@ class Process {
   std::vector<Fd> open_terminal(protocol::WindowSize size);
   Stream* terminal() const;
 
+  Task<> write_input(std::string_view bytes);
+  Task<> end_input();
+  static Task<> limit_hold(std::shared_ptr<Process> self, uint64_t hold);
   static Task<> collect(std::shared_ptr<Process> self, Outlet outlet);
   static Task<> enforce_timeout(std::shared_ptr<Process> self, Duration timeout);
   std::optional<size_t> read_once(const Outlet& outlet);
@@ -74,6 +84,10 @@ class Process {
   std::shared_ptr<Stream> input_;  // With a terminal, the same stream as the one outlet.
   std::vector<Outlet> outlets_;
   OutputLog log_;
+  std::optional<OutputLog::Reader> hold_;
+  uint64_t holds_ = 0;
+  Semaphore input_turn_{1};
+  std::pair<std::string, uint64_t> last_input_;
   Fd output_file_;
   std::string output_file_error_;
   Notifier changed_;

@@ -58,6 +58,7 @@ Task<> ProcessTable::serve(protocol::Channel& channel, protocol::Attach request)
 
   const Defer release_writer{[&] { process->changed().notify_all(); }};
   OutputLog::Reader reader{process->log(), request.offset};
+  process->release_output();
   co_await channel.send(protocol::Attached{process->pid(), reader.offset()});
   co_await race(send_output(channel, *process, reader), channel.stream().until_peer_closes());
 }
@@ -72,11 +73,11 @@ Task<> ProcessTable::serve(protocol::Channel& channel, protocol::Control request
 
 Task<> ProcessTable::serve(protocol::Channel& channel, protocol::OpenInput request) {
   const std::shared_ptr<Process> process = require(request.process_id);
-  for (;;) {
+  for (uint64_t number = request.first_number;; ++number) {
     const protocol::Frame frame = co_await channel.receive();
-    Task<> work = frame.is<protocol::Ok>() ? process->end_input()
-                                           : process->write_input(frame.as<protocol::Data>().bytes);
-    co_await with_heartbeats(channel, std::move(work));
+    std::optional<std::string_view> bytes;
+    if (!frame.is<protocol::Ok>()) bytes = frame.as<protocol::Data>().bytes;
+    co_await with_heartbeats(channel, process->take_input(request.writer, number, bytes));
     co_await channel.send(protocol::Ok{});
   }
 }
@@ -84,10 +85,17 @@ Task<> ProcessTable::serve(protocol::Channel& channel, protocol::OpenInput reque
 Task<> ProcessTable::serve(protocol::Channel& channel, protocol::ListProcesses request) {
   if (request.process_id) require(*request.process_id);
   for (const auto& [id, process] : std::list{entries_}) {
-    if (request.process_id ? id != request.process_id : process->outcome().has_value()) continue;
+    if (request.process_id ? id != request.process_id
+                           : process->outcome() && !request.include_ended)
+      continue;
     co_await channel.send(process->describe(id));
   }
   co_await channel.send(protocol::Ok{});
+}
+
+Task<> ProcessTable::serve(protocol::Channel& channel, protocol::HoldOutput /*request*/) {
+  for (const Entry& entry : entries_) Process::hold_output(entry.process);
+  return channel.send(protocol::Ok{});
 }
 
 std::shared_ptr<Process> ProcessTable::require(const std::string& id) {
@@ -98,9 +106,10 @@ std::shared_ptr<Process> ProcessTable::require(const std::string& id) {
 }
 
 std::shared_ptr<Process> ProcessTable::find(const std::string& id) {
-  std::erase_if(entries_, [](const Entry& entry) {
+  std::erase_if(entries_, [awake = system_.profile.awake_since()](const Entry& entry) {
     const auto& outcome = entry.process->outcome();
-    return outcome && now() - Time{Duration{outcome->unix_time_us}} > kRecordLifetime;
+    return outcome &&
+           now() - std::max(Time{Duration{outcome->unix_time_us}}, awake) > kRecordLifetime;
   });
   const auto found = std::ranges::find(entries_, id, &Entry::id);
   return found == entries_.end() ? nullptr : found->process;

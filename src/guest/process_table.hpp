@@ -16,6 +16,7 @@ class ProcessTable {
   Task<> serve(protocol::Channel& channel, protocol::Control request);
   Task<> serve(protocol::Channel& channel, protocol::OpenInput request);
   Task<> serve(protocol::Channel& channel, protocol::ListProcesses request);
+  Task<> serve(protocol::Channel& channel, protocol::HoldOutput request);
 
  private:
   struct Entry {

@@ -1,5 +1,9 @@
 #include "guest/profile.hpp"
 
+#include <fcntl.h>
+#include <linux/random.h>
+#include <sys/ioctl.h>
+
 #include <ctime>
 #include <map>
 
@@ -7,21 +11,58 @@
 
 namespace space::guest {
 
-void Profile::become(protocol::Identity identity) {
-  identity_ = std::move(identity);
-  // gVisor refuses, and need not: it follows the host's clock.
-  const timespec time{identity_.unix_time_us / 1'000'000,
-                      identity_.unix_time_us % 1'000'000 * 1000};
-  ::clock_settime(CLOCK_REALTIME, &time);
+namespace {
 
+// gVisor has no pool to stir: it asks the host each time.
+void reseed_kernel(std::string_view entropy) {
+  const Fd device = open_file("/dev/urandom", O_WRONLY);
+  if (::write(device.get(), entropy.data(), entropy.size()) > 0)
+    ::ioctl(device.get(), RNDRESEEDCRNG);
+}
+
+// A disk that has been a sandbox's before keeps what its user has put in these files.
+void write_network_files(const std::string& name) {
+  const FileOptions options{.mode = 0644, .durable = false};
+  std::string hosts = read_file_or_empty("/etc/hosts");
+  const std::string ours = "127.0.1.1 " + name;
+  const size_t found = hosts.find("127.0.1.1 sbx-");
+  if (found == std::string::npos) {
+    make_folder("/etc");
+    hosts = cat("127.0.0.1 localhost\n::1 localhost\n", ours, '\n');
+    replace_file("/etc/resolv.conf", cat("nameserver ", protocol::kHostIp, '\n'), options);
+  } else if (hosts.compare(found, ours.size(), ours) == 0) {
+    return;
+  } else {
+    hosts.replace(found, ours.size(), ours);
+  }
+  replace_file("/etc/hostname", name + '\n', options);
+  replace_file("/etc/hosts", hosts, options);
+}
+
+}  // namespace
+
+void Profile::become(protocol::Identity identity) {
+  const bool is_new = identity.host_name != identity_.host_name;
+  const bool has_booted = identity_.host_name.empty();
+  identity_ = std::move(identity);
+  set_clock(identity_.unix_time_us);
+  reseed_kernel(identity_.entropy);
+  if (!is_new) return;
   const std::string& name = identity_.host_name;
   check(::sethostname(name.data(), name.size()), "set the host name");
-  make_folder("/etc");
-  const FileOptions options{.mode = 0644, .durable = false};
-  replace_file("/etc/hostname", name + '\n', options);
-  replace_file("/etc/hosts", cat("127.0.0.1 localhost\n::1 localhost\n127.0.1.1 ", name, '\n'),
-               options);
-  replace_file("/etc/resolv.conf", cat("nameserver ", protocol::kHostIp, '\n'), options);
+  try {
+    write_network_files(name);
+  } catch (const Error& error) {
+    // A sandbox whose disk is full must still start, or no one could make room.
+    if (has_booted && error.system_errno() != ENOSPC) throw;
+  }
+}
+
+void Profile::set_clock(int64_t unix_time_us) {
+  // gVisor refuses, and need not: it follows the host's clock.
+  const timespec time{unix_time_us / 1'000'000, unix_time_us % 1'000'000 * 1000};
+  ::clock_settime(CLOCK_REALTIME, &time);
+  awake_since_ = now();
 }
 
 bool Profile::accepts(std::string_view secret) const {

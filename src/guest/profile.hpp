@@ -8,9 +8,12 @@ namespace space::guest {
 // Who this sandbox is, and so what its processes start with.
 class Profile {
  public:
-  // Takes on the identity: its clock, host name, user and environment.
+  // Takes on the identity: its clock, entropy, host name, user and environment.
   void become(protocol::Identity identity);
 
+  void set_clock(int64_t unix_time_us);
+  // Since when the guest has run without a break. What expires counts from then at the earliest.
+  Time awake_since() const { return awake_since_; }
   size_t output_bytes_per_process() const { return identity_.output_bytes_per_process; }
   bool accepts(std::string_view secret) const;
   // The named user, or the sandbox's own if `name` is empty.
@@ -21,6 +24,7 @@ class Profile {
 
  private:
   protocol::Identity identity_;
+  Time awake_since_;
 };
 
 }  // namespace space::guest

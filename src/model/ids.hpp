@@ -12,6 +12,9 @@ struct SandboxTag {
 struct OperationTag {
   static constexpr std::string_view kPrefix = "op_", kName = "operation";
 };
+struct SnapshotTag {
+  static constexpr std::string_view kPrefix = "snap_", kName = "snapshot";
+};
 struct SessionTag {
   static constexpr std::string_view kPrefix = "proc_", kName = "session";
   static constexpr std::array<std::string_view, 4> kOtherPrefixes{"term_", "watch_", "port_",
@@ -29,6 +32,7 @@ struct KeyTag {
 
 using SandboxId = Id<SandboxTag>;
 using OperationId = Id<OperationTag>;
+using SnapshotId = Id<SnapshotTag>;
 using SessionId = Id<SessionTag>;
 using OrgId = Id<OrgTag>;
 using UserId = Id<UserTag>;

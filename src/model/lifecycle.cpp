@@ -1,19 +1,98 @@
 #include "model/lifecycle.hpp"
 
+#include <array>
+
 namespace space {
+namespace {
 
-Step next_step(SandboxState state, std::span<const Operation> open, bool machine_runs, Time now) {
-  if (open.empty())
-    return state == SandboxState::running && !machine_runs ? Step::mourn : Step::rest;
+using enum SandboxState;
+using enum OperationKind;
 
+class States {
+ public:
+  constexpr States(std::initializer_list<SandboxState> states) {
+    for (const SandboxState state : states) bits_ |= 1U << static_cast<unsigned>(state);
+  }
+  constexpr bool has(SandboxState state) const {
+    return (bits_ >> static_cast<unsigned>(state) & 1) != 0;
+  }
+
+ private:
+  unsigned bits_ = 0;
+};
+
+struct Rule {
+  OperationKind kind;
+  States from;
+  Step step;
+  std::optional<SandboxState> through;  // For either, nothing means the state that it came from.
+  std::optional<SandboxState> to;
+};
+
+constexpr States kAtRest{running, paused, suspended, stopped, failed};
+
+// clang-format off
+constexpr auto kRules = std::to_array<Rule>({
+  // Operation                From                          Step              Through        To
+  {create_sandbox,            {creating, starting},         Step::create,     starting,      running},
+  {start_sandbox,             {stopped, failed},            Step::start,      starting,      running},
+  {pause_sandbox,             {running},                    Step::pause,      pausing,       paused},
+  {resume_sandbox,            {paused},                     Step::resume,     resuming,      running},
+  {wake_sandbox,              {paused},                     Step::resume,     resuming,      running},
+  {suspend_sandbox,           {running, paused},            Step::suspend,    suspending,    suspended},
+  {restore_sandbox,           {suspended},                  Step::restore,    restoring,     running},
+  {wake_sandbox,              {suspended},                  Step::restore,    restoring,     running},
+  {stop_sandbox,              {running, paused, suspended}, Step::stop,       stopping,      stopped},
+  {kill_sandbox,              {running, paused, suspended}, Step::stop,       stopping,      stopped},
+  {checkpoint_sandbox,        {running, paused},            Step::checkpoint, checkpointing, {}},
+  {fork_sandbox,              {running, paused},            Step::fork,       checkpointing, {}},
+  {rollback_sandbox,          kAtRest,                      Step::rollback,   restoring,     suspended},
+  {update_sandbox,            kAtRest,                      Step::update,     {},            {}},
+  {enable_sandbox_snapshots,  kAtRest,                      Step::update,     {},            {}},
+  {disable_sandbox_snapshots, kAtRest,                      Step::update,     {},            {}},
+});
+// clang-format on
+
+}  // namespace
+
+Transition transition(OperationKind kind, SandboxState state) {
+  if (kind == delete_sandbox)
+    return state == deleted ? Transition{Step::confirm, state}
+                            : Transition{Step::destroy, state, deleting, deleted};
+  bool is_there = false;
+  for (const Rule& rule : kRules) {
+    if (rule.kind != kind) continue;
+    if (rule.from.has(state))
+      return {rule.step, state, rule.through.value_or(state), rule.to.value_or(state)};
+    is_there |= rule.to == state;
+  }
+  return {is_there ? Step::confirm : Step::refuse, state};
+}
+
+Transition next_step(SandboxState state, std::span<const Operation> open, bool machine_runs,
+                     Time now) {
+  if ((state == running || state == paused) && !machine_runs) return {Step::mourn, state};
+  if (open.empty()) return {Step::rest, state};
   const Operation& first = open.front();
-  if (first.kind == OperationKind::delete_sandbox && state == SandboxState::deleted)
-    return Step::confirm;
-  if (first.attempts >= kMostAttempts) return Step::give_up;
-  if (first.kind == OperationKind::delete_sandbox) return Step::destroy;
-  if (state == SandboxState::deleting) return Step::cancel;
-  if (!first.started_at && now - first.created_at > kStartDeadline) return Step::expire;
-  return Step::boot;
+  const bool is_delete = first.kind == delete_sandbox;
+  if (!is_delete && (state == deleting || state == deleted)) return {Step::cancel, state};
+
+  // An operation that was interrupted begins again from where it first began.
+  const SandboxState from = is_resting(state) || is_delete ? state : first.origin.value_or(state);
+  if (first.attempts >= kMostAttempts && state != deleted) return {Step::give_up, from};
+  if (!is_delete && !first.started_at && now - first.created_at > kStartDeadline)
+    return {Step::expire, from};
+  return transition(first.kind, from);
+}
+
+bool is_resting(SandboxState state) { return kAtRest.has(state) || state == deleted; }
+
+bool is_on_its_way(SandboxState state) {
+  return States{creating, starting, resuming, restoring, checkpointing}.has(state);
+}
+
+bool is_asleep(SandboxState state) {
+  return States{pausing, paused, suspending, suspended}.has(state);
 }
 
 }  // namespace space

@@ -1,5 +1,5 @@
-// What to do next with a sandbox, as a pure function of what is wanted and what is there. Every
-// step can be repeated, so after a crash the same function simply runs again.
+// The state machine of a sandbox: what to do next, as a pure function of what is wanted and what is
+// there. Every step can be repeated, so after a crash the same function simply runs again.
 #pragma once
 
 #include <span>
@@ -14,16 +14,50 @@ constexpr Duration kStartDeadline = 30min;
 
 enum class Step : uint8_t {
   rest,
-  boot,  // For the first open operation, as are the next five.
-  destroy,
+  mourn,  // The machine has gone by itself.
+
+  // These end the first open operation without doing it.
   confirm,  // It is so already.
-  cancel,   // A delete has overtaken it.
+  refuse,
+  cancel,  // A delete has overtaken it.
   expire,
   give_up,
-  mourn,  // The machine has gone by itself.
+
+  // These do it.
+  create,
+  start,
+  update,
+  pause,
+  resume,
+  suspend,
+  restore,
+  stop,
+  checkpoint,
+  fork,
+  rollback,
+  destroy,
 };
 
+inline bool is_work(Step step) { return step >= Step::create; }
+
+struct Transition {
+  Step step = Step::rest;
+  SandboxState from = SandboxState::running;
+  SandboxState through = from;  // While the step runs.
+  SandboxState to = from;
+};
+
+// What an operation of that kind does to a sandbox in that state.
+Transition transition(OperationKind kind, SandboxState state);
 // `open` holds the sandbox's unfinished operations, oldest first.
-Step next_step(SandboxState state, std::span<const Operation> open, bool machine_runs, Time now);
+Transition next_step(SandboxState state, std::span<const Operation> open, bool machine_runs,
+                     Time now);
+
+// Only these states can last. Every other belongs to an operation, and ends with it.
+bool is_resting(SandboxState state);
+// It should be running soon, with no further request.
+bool is_on_its_way(SandboxState state);
+// A wake would make it run.
+bool is_asleep(SandboxState state);
 
 }  // namespace space

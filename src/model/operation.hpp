@@ -9,7 +9,17 @@ BOOST_DESCRIBE_ENUM(Code, invalid_argument, wrong_shape, wrong_method, wrong_med
                     failed_precondition, rate_limited, no_capacity, not_ready, unavailable,
                     bad_upstream, deadline, cancelled, internal)
 
-BOOST_DEFINE_FIXED_ENUM_CLASS(OperationKind, uint8_t, create_sandbox, delete_sandbox)
+BOOST_DEFINE_FIXED_ENUM_CLASS(OperationKind, uint8_t, create_sandbox, delete_sandbox,
+                              update_sandbox, start_sandbox, stop_sandbox, kill_sandbox,
+                              pause_sandbox, resume_sandbox, suspend_sandbox, restore_sandbox,
+                              wake_sandbox, checkpoint_sandbox, rollback_sandbox, fork_sandbox,
+                              enable_sandbox_snapshots, disable_sandbox_snapshots)
+
+// "pause" for pause_sandbox, "enable_snapshots" for enable_sandbox_snapshots.
+inline std::string verb_of(OperationKind kind) {
+  std::string name = name_of(kind);
+  return name.erase(name.find("_sandbox"), 8);
+}
 BOOST_DEFINE_FIXED_ENUM_CLASS(OperationState, uint8_t, queued, running, succeeded, failed, canceled,
                               expired)
 
@@ -29,11 +39,41 @@ struct Failure {
 };
 BOOST_DESCRIBE_STRUCT(Failure, (), (code, message, details))
 
+// What an operation needs besides its kind. Each kind reads only its own.
+struct Arguments {
+  bool automatic = false;  // A deadline asked for it, not a caller.
+
+  std::optional<std::string> checkpoint;  // The name to give, or the name or id to roll back to.
+  std::optional<Duration> retention;
+  bool auto_restart = false;
+  int64_t count = 1;  // Of a fork's children.
+
+  std::optional<Metadata> metadata;
+  Resources resources;
+  std::optional<IdlePolicy> idle_policy;
+  std::optional<PeriodicCheckpoints> periodic;
+};
+BOOST_DESCRIBE_STRUCT(Arguments, (),
+                      (automatic, checkpoint, retention, auto_restart, count, metadata, resources,
+                       idle_policy, periodic))
+
+// Throws an error that names the field, if one is past its limit.
+void validate(OperationKind kind, const Arguments& arguments);
+
+struct Child {
+  SandboxId sandbox_id;
+  SandboxState state = SandboxState::creating;
+  std::optional<std::string> error;
+};
+BOOST_DESCRIBE_STRUCT(Child, (), (sandbox_id, state, error))
+
 struct Outcome {
   SandboxState state = SandboxState::running;
   bool already_completed = false;
+  std::optional<SnapshotId> snapshot_id;
+  std::vector<Child> children;
 };
-BOOST_DESCRIBE_STRUCT(Outcome, (), (state, already_completed))
+BOOST_DESCRIBE_STRUCT(Outcome, (), (state, already_completed, snapshot_id, children))
 
 // An accepted request to change a sandbox. Its open operations are its desired state, in order.
 struct Operation {
@@ -50,10 +90,13 @@ struct Operation {
   std::optional<Time> started_at;
   std::optional<Time> completed_at;
   Time updated_at;
+  Arguments arguments;
+  std::optional<SandboxState>
+      origin;  // The state in which it found the sandbox, once it has begun.
 };
 BOOST_DESCRIBE_STRUCT(Operation, (),
                       (id, org_id, sandbox_id, ordinal, kind, state, attempts, failure, outcome,
-                       created_at, started_at, completed_at, updated_at))
+                       created_at, started_at, completed_at, updated_at, arguments, origin))
 
 BOOST_DEFINE_FIXED_ENUM_CLASS(EventType, uint8_t, created, claimed, requeued, completed, failed,
                               canceled, expired)

@@ -3,9 +3,7 @@
 #include "model/template_ref.hpp"
 
 namespace space {
-namespace {
-
-void check_metadata(const Metadata& metadata) {
+void validate(const Metadata& metadata) {
   check_count("metadata", metadata.size(), 64, "entries");
   size_t bytes = 0;
   for (const auto& [key, value] : metadata) {
@@ -19,8 +17,6 @@ void check_metadata(const Metadata& metadata) {
   check_count("metadata", bytes, 16384, "bytes");
 }
 
-}  // namespace
-
 Size Resources::size() const {
   // A file system with a journal does not fit in less.
   constexpr int64_t kSmallestDiskMib = 16;
@@ -29,26 +25,49 @@ Size Resources::size() const {
           std::max(disk_mib.value_or(defaults.disk_mib), kSmallestDiskMib)};
 }
 
-void validate(const SandboxSpec& spec) {
-  TemplateRef::parse(spec.template_ref);
-  check_text("name", spec.name.value_or(""), 256);
-  check_environment(spec.env);
-  check_metadata(spec.metadata);
-  const auto& [vcpu, memory_mib, disk_mib] = spec.resources;
+void validate(const Resources& resources) {
+  const auto& [vcpu, memory_mib, disk_mib] = resources;
   if (vcpu) check_range("resources.vcpu", *vcpu, 1, 32);
   if (memory_mib) check_range("resources.memory_mib", *memory_mib, 512, 8192);
   if (disk_mib) check_range("resources.disk_mib", *disk_mib, 1, 131072);
 }
 
-bool is_on_its_way(SandboxState state) {
-  return state == SandboxState::creating || state == SandboxState::starting;
+void validate(const SandboxSpec& spec) {
+  if (!spec.snapshot_id) {
+    TemplateRef::parse(spec.template_ref);
+  } else if (!spec.template_ref.empty() || to_json(spec.resources) != json::object{}) {
+    throw invalid_field("snapshot_id", "brings its own template and resources: leave those out");
+  }
+  check_text("name", spec.name.value_or(""), 256);
+  check_environment(spec.env);
+  validate(spec.metadata);
+  validate(spec.resources);
+  if (spec.idle_policy) validate(*spec.idle_policy);
+}
+
+bool SandboxFilter::matches(const Sandbox& sandbox) const {
+  const auto is_there = [&held = sandbox.spec.metadata](const auto& wanted) {
+    const auto found = held.find(wanted.first);
+    if (found == held.end()) return false;
+    const json::value& value = found->second;
+    return value.is_string() ? value.get_string() == wanted.second
+                             : to_text(value) == wanted.second;
+  };
+  return (!state || state == public_name(sandbox.state)) && std::ranges::all_of(metadata, is_there);
 }
 
 Error not_running(const Sandbox& sandbox) {
-  return Error(Code::conflict, "sandbox ", sandbox.id, " is ", name_of(sandbox.state),
-               sandbox.failure ? ": " + *sandbox.failure : "")
-      .with("reason", "sandbox_not_running")
-      .with("state", name_of(sandbox.state));
+  using enum SandboxState;
+  const SandboxState state = sandbox.state;
+  const bool is_over = state == deleting || state == deleted || state == failed;
+  const char* verb = state == stopping || state == stopped ? "start" : "wake";
+  Error error = Error(Code::conflict, "sandbox ", sandbox.id, " is ", public_name(state),
+                      sandbox.failure ? ": " + *sandbox.failure : "",
+                      is_over ? "" : cat(": ", verb, " it first"))
+                    .with("reason", "sandbox_not_running")
+                    .with("state", public_name(state));
+  if (is_over) return error;
+  return std::move(error).with("wake", cat("POST /v1/sandboxes/", sandbox.id, ':', verb));
 }
 
 }  // namespace space

@@ -5,6 +5,7 @@
 
 #include "base/json.hpp"
 #include "base/time.hpp"
+#include "model/idle_policy.hpp"
 #include "model/ids.hpp"
 #include "model/limits.hpp"
 
@@ -21,6 +22,8 @@ struct Size {
   // Processes and threads together.
   int64_t process_limit() const { return std::min<int64_t>(memory_mib, 4096); }
 };
+
+BOOST_DESCRIBE_STRUCT(Size, (), (vcpu, memory_mib, disk_mib))
 
 // What a caller asked for. What is left out takes the default of Size.
 struct Resources {
@@ -41,14 +44,34 @@ struct SandboxSpec {
   Environment env;
   Metadata metadata;
   Resources resources;
+  std::optional<SnapshotId> snapshot_id;  // Stands in for the template and the resources.
+  std::optional<IdlePolicy> idle_policy;
+  std::optional<Duration> max_lifetime;
+  std::optional<Duration> suspended_retention;
 };
-BOOST_DESCRIBE_STRUCT(SandboxSpec, (), (template_ref, engine, name, env, metadata, resources))
+BOOST_DESCRIBE_STRUCT(SandboxSpec, (),
+                      (template_ref, engine, name, env, metadata, resources, snapshot_id,
+                       idle_policy, max_lifetime, suspended_retention))
 
-// Throws an error that names the field, if one is past its limit.
+// Each throws an error that names the field, if one is past its limit.
+void validate(const Metadata& metadata);
+void validate(const Resources& resources);
 void validate(const SandboxSpec& spec);
 
-BOOST_DEFINE_FIXED_ENUM_CLASS(SandboxState, uint8_t, creating, starting, running, stopped, failed,
-                              deleting, deleted)
+BOOST_DEFINE_FIXED_ENUM_CLASS(SandboxState, uint8_t, creating, starting, running, pausing, paused,
+                              resuming, checkpointing, suspending, suspended, restoring, stopping,
+                              stopped, failed, deleting, deleted)
+
+// Clients know no state for a checkpoint, and see a suspend.
+inline const char* public_name(SandboxState state) {
+  return name_of(state == SandboxState::checkpointing ? SandboxState::suspending : state);
+}
+
+struct PeriodicCheckpoints {
+  Duration interval = 15min;
+  int64_t keep = 5;
+};
+BOOST_DESCRIBE_STRUCT(PeriodicCheckpoints, (), (interval, keep))
 
 struct Sandbox {
   SandboxId id;
@@ -60,13 +83,26 @@ struct Sandbox {
   std::optional<std::string> failure;  // Why it is `failed`.
   Time created_at;
   Time updated_at;
+  std::optional<SnapshotId> snapshot_id;  // What it starts or wakes from, or last woke from.
+  std::optional<int64_t> cpu_quota;       // Changed for the present machine only.
+  std::optional<PeriodicCheckpoints> periodic;
+  Clocks clocks;
+
+  IdlePolicy idle_policy() const { return spec.idle_policy.value_or(IdlePolicy::standard()); }
 };
 BOOST_DESCRIBE_STRUCT(Sandbox, (),
                       (id, org_id, spec, state, engine, template_digest, failure, created_at,
-                       updated_at))
+                       updated_at, snapshot_id, cpu_quota, periodic, clocks))
 
-// True if the sandbox will be running soon, with no further request.
-bool is_on_its_way(SandboxState state);
+// Which sandboxes a caller means. A metadata value is given as text, whatever its type.
+struct SandboxFilter {
+  std::map<std::string, std::string> metadata;
+  std::optional<std::string> state;
+
+  bool matches(const Sandbox& sandbox) const;
+};
+BOOST_DESCRIBE_STRUCT(SandboxFilter, (), (metadata, state))
+
 // The refusal for a request that needs a running sandbox.
 Error not_running(const Sandbox& sandbox);
 

@@ -28,6 +28,7 @@ struct FileEntry {
   uint32_t gid = 0;
   uint64_t links = 0;
   std::optional<std::string> link_target;
+  int64_t changed_us = 0;  // Unlike `modified_us`, no program can set this.
 };
 
 constexpr size_t kMostListed = 10'000;
@@ -131,6 +132,12 @@ struct Tracking {
   int64_t retained_since_us = 0;
   int64_t mark = 0;  // Of the newest change.
   bool overflowed = false;
+};
+
+// Answered by a FileEntry for everything beneath `path` on the root file system, then Ok.
+struct Survey {
+  static constexpr uint8_t kType = 47;
+  std::string path;
 };
 
 }  // namespace space::protocol

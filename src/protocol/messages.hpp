@@ -62,6 +62,7 @@ struct Identity {
   std::vector<Variable> env;
   uint32_t process_limit = 0;
   uint64_t output_bytes_per_process = 0;
+  std::string entropy;  // For the kernel, whose own is shared with every copy of a snapshot.
 };
 
 // Flushes the guest's file systems. Answered by Ok.
@@ -137,6 +138,9 @@ struct Control {
 struct OpenInput {
   static constexpr uint8_t kType = 12;
   std::string process_id;
+  // A writer numbers what it sends from 1, across its calls. A repeat of the last is not delivered.
+  std::string writer;
+  uint64_t first_number = 0;
 };
 
 constexpr size_t kDataBytes = size_t{512} * 1024;  // What a sender puts in one Data, at most.
@@ -150,6 +154,7 @@ struct Data {
 struct ListProcesses {
   static constexpr uint8_t kType = 14;
   std::optional<std::string> process_id;
+  bool include_ended = false;
 };
 
 struct ProcessInfo {
@@ -166,6 +171,18 @@ struct ProcessInfo {
 struct Dial {
   static constexpr uint8_t kType = 16;
   uint16_t port = 0;
+};
+
+// The guest is about to be frozen, which ends every call. A process that is being followed keeps
+// its output until its reader is back, or the guest has run for a while. Answered by Ok.
+struct HoldOutput {
+  static constexpr uint8_t kType = 17;
+};
+
+// For a guest whose clock stood still while it was frozen. Answered by Ok.
+struct SetClock {
+  static constexpr uint8_t kType = 18;
+  int64_t unix_time_us = 0;
 };
 
 }  // namespace space::protocol

@@ -1,25 +1,21 @@
 #include "runtime/runtime.hpp"
 
+#include <fcntl.h>
+
+#include "base/socket.hpp"
 #include "base/subprocess.hpp"
 
 namespace space::runtime {
 
-Error Runtime::no_snapshots() const {
-  return Error(Code::failed_precondition, "SPACE cannot pause or save a sandbox on ",
-               traits().title);
+Task<Stream> connect_in_jail(pid_t engine, std::string name) {
+  const Fd socket = open_file(cat("/proc/", engine, "/root/", name), O_PATH | O_NOFOLLOW);
+  co_return co_await connect(Address::of_path(path_of(socket)));
 }
 
-Task<> Runtime::pause(pid_t /*engine*/) { throw no_snapshots(); }
-Task<> Runtime::resume(pid_t /*engine*/) { throw no_snapshots(); }
-Task<> Runtime::save(pid_t /*engine*/, SnapshotKind /*kind*/, SnapshotFiles /*files*/) {
-  throw no_snapshots();
-}
-Task<> Runtime::restore(pid_t /*engine*/) { throw no_snapshots(); }
-
-Bindings vm_bindings(const Plan& plan, const BootFiles& files, const fs::path& root) {
+Bindings vm_bindings(const Plan& plan, const fs::path& root) {
   Bindings contents;
-  contents.emplace_back(root / "vmlinux", Binding{files.kernel, Access::read_only});
-  contents.emplace_back(root / "initramfs", Binding{files.initramfs, Access::read_only});
+  for (const char* name : {"vmlinux", "initramfs"})
+    contents.emplace_back(root / name, Binding{plan.kit.at(name), Access::read_only});
   contents.emplace_back(root / "image", Binding{plan.image, Access::read_only});
   contents.emplace_back(root / "disk", Binding{plan.disk, Access::read_write});
   return contents;
@@ -39,8 +35,10 @@ fs::path locate_engine(const fs::path& named, const fs::path& system_dir, std::s
               " is not installed: run `sudo scripts/setup`, or name it in ", variable);
 }
 
-pid_t spawn_engine(const Plan& plan, std::vector<std::string> argv, std::optional<uid_t> user) {
+pid_t spawn_engine(const Plan& plan, std::vector<std::string> argv, std::optional<uid_t> user,
+                   int extra_fd) {
   Launch launch{.argv = std::move(argv), .fds = {-1, plan.console, plan.console}};
+  if (extra_fd >= 0) launch.fds.push_back(extra_fd);
   for (const Fd& membership : plan.memberships) launch.cgroups.push_back(membership.get());
   if (user) {
     launch.user = Credentials{*user, *user};

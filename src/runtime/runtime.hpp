@@ -19,18 +19,25 @@ struct Throttle {
   int64_t network_mib_per_second = 1000;  // In each direction.
 };
 
-// A diff holds only the memory that changed since the last save or the restore, as a sparse file.
+// A diff holds only the memory that has changed since the boot, the restore or the last save, as a
+// sparse file.
 enum class SnapshotKind : uint8_t { full, diff };
 
+// The files that an engine runs from, by name. A snapshot keeps them, so that it outlasts upgrades.
+using Kit = std::map<std::string, fs::path>;
+
 struct SnapshotFiles {
-  fs::path state;
-  fs::path memory;
+  static constexpr const char* kMemory = "memory";
+
+  fs::path folder;  // What `save` wrote.
+  fs::path memory;  // A VM's, with every diff laid over it.
 };
 
 // Everything that the worker has made ready for one machine.
 struct Plan {
   SandboxId id;
   Size size;
+  Kit kit;
   fs::path image;  // EROFS, shared.
   fs::path disk;   // ext4, this sandbox's alone.
   const Link& link;
@@ -48,6 +55,10 @@ struct Traits {
   std::string title;
   Isolation isolation = Isolation::none;
   LinkKind link = LinkKind::tap;
+  bool saves_diffs = false;
+
+  // A VM's own kernel holds back writes and stops its clock, and takes long to boot.
+  bool is_vm() const { return link == LinkKind::tap; }
 };
 
 // One way to run a guest. An engine keeps nothing about a machine in the server's memory, and
@@ -62,23 +73,24 @@ class Runtime {
   virtual fs::path program() const = 0;
   // The engine's version. Throws, naming the fix, if something that it needs is missing. Blocks.
   virtual std::string inspect() const = 0;
+  // As it is installed now.
+  virtual Kit kit() const = 0;
+
   // What the engine and its guest together may use.
   virtual HostLimits host_limits(const Size& size) const = 0;
   // Starts the engine in the link's namespace and the cgroup, and returns its main process, which
   // ends when the guest does. The guest is not up yet. Blocks.
   virtual pid_t launch(const Plan& plan) = 0;
 
-  // Each takes the pid that `launch` gave, to this server or an earlier one. An engine that cannot
-  // take snapshots refuses all four.
-  virtual Task<> pause(pid_t engine);
-  virtual Task<> resume(pid_t engine);
-  // Creates the files, from a machine that is paused and stays so.
-  virtual Task<> save(pid_t engine, SnapshotKind kind, SnapshotFiles files);
-  // Runs the plan's snapshot. Its memory is mapped copy-on-write, and must stay as it is.
-  virtual Task<> restore(pid_t engine);
-
- private:
-  Error no_snapshots() const;
+  // Each takes the pid that `launch` gave, to this server or an earlier one. To pause a machine
+  // that is paused, or resume one that runs, does nothing.
+  virtual Task<> pause(pid_t engine) = 0;
+  virtual Task<> resume(pid_t engine) = 0;
+  // Writes files into `folder`, from a machine that is paused and stays so. Its disk is then whole,
+  // and may be copied.
+  virtual Task<> save(pid_t engine, SnapshotKind kind, fs::path folder) = 0;
+  // Sets the plan's snapshot running, which must stay as it is. The guest may answer only later.
+  virtual Task<> restore(pid_t engine, fs::path folder) = 0;
 };
 
 // The program that the operator named, or else the first called `name` in `system_dir`/bin or on
@@ -87,9 +99,14 @@ fs::path locate_engine(const fs::path& named, const fs::path& system_dir, std::s
                        std::string_view variable);
 
 // The kernel, initramfs, image and disk, for a VM's jail at `root`.
-Bindings vm_bindings(const Plan& plan, const BootFiles& files, const fs::path& root);
+Bindings vm_bindings(const Plan& plan, const fs::path& root);
+
+// A socket in the engine's jail. A link there must not lead us to a socket of the host's.
+Task<Stream> connect_in_jail(pid_t engine, std::string name);
 
 // Starts `argv` in the plan's cgroup, printing to its console, in this thread's namespaces.
-pid_t spawn_engine(const Plan& plan, std::vector<std::string> argv, std::optional<uid_t> user = {});
+// `extra_fd`, if any, becomes its descriptor 3.
+pid_t spawn_engine(const Plan& plan, std::vector<std::string> argv, std::optional<uid_t> user = {},
+                   int extra_fd = -1);
 
 }  // namespace space::runtime

@@ -73,6 +73,23 @@ CREATE TABLE idempotency_keys (
   PRIMARY KEY (org_id, scope, key));
 CREATE INDEX expiring_keys ON idempotency_keys (expires_at);
 )sql",
+    R"sql(
+CREATE TABLE snapshots (
+  id TEXT PRIMARY KEY, org_id TEXT NOT NULL REFERENCES orgs, sandbox_id TEXT NOT NULL,
+  purpose TEXT NOT NULL, name TEXT, size_bytes BIGINT NOT NULL, resources TEXT NOT NULL,
+  created_at BIGINT NOT NULL, expires_at BIGINT);
+CREATE INDEX snapshots_of_sandbox ON snapshots (sandbox_id, created_at, id);
+
+ALTER TABLE sandboxes ADD COLUMN snapshot_id TEXT REFERENCES snapshots;
+ALTER TABLE sandboxes ADD COLUMN cpu_quota BIGINT;
+ALTER TABLE sandboxes ADD COLUMN periodic TEXT;
+ALTER TABLE sandboxes ADD COLUMN clocks TEXT NOT NULL DEFAULT '{}';
+CREATE INDEX sandboxes_on_snapshot ON sandboxes (snapshot_id) WHERE snapshot_id IS NOT NULL;
+
+ALTER TABLE operations ADD COLUMN arguments TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE operations ADD COLUMN origin TEXT;
+CREATE INDEX completed_operations ON operations (completed_at);
+)sql",
 };
 
 void apply_missing(Connection& connection, std::span<const char* const> history) {

@@ -13,6 +13,7 @@ const Table<ApiKey> kKeys{"api_keys"};
 const Table<Sandbox> kSandboxes{"sandboxes"};
 const Table<Operation> kOperations{"operations"};
 const Table<OperationEvent> kEvents{"operation_events", "operation_id, sequence"};
+const Table<Snapshot> kSnapshots{"snapshots"};
 const Table<Session> kSessions{"sessions"};
 const Table<Exposure> kExposures{"exposures", "sandbox_id, port"};
 const Table<IdempotencyKey> kIdempotencyKeys{"idempotency_keys", "org_id, scope, key"};
@@ -113,6 +114,39 @@ std::vector<OperationEvent> Records::events_of(const SandboxId& sandbox) {
                      sandbox);
 }
 
+void Records::save(const Snapshot& snapshot) { kSnapshots.save(db_, snapshot); }
+
+std::optional<Snapshot> Records::snapshot(const SnapshotId& id) {
+  return kSnapshots.one(db_, "WHERE id = ?1", id);
+}
+
+std::vector<Snapshot> Records::snapshots_of(const SandboxId& sandbox) {
+  return kSnapshots.all(db_, "WHERE sandbox_id = ?1 ORDER BY created_at DESC, id DESC", sandbox);
+}
+
+size_t Records::drop_spent_snapshots(Time time) {
+  return run(db_,
+             "DELETE FROM snapshots WHERE expires_at <= ?1 AND NOT EXISTS "
+             "(SELECT 1 FROM sandboxes WHERE snapshot_id = snapshots.id) RETURNING id",
+             time)
+      .size();
+}
+
+std::optional<Time> Records::next_snapshot_expiry(Time after) {
+  return column<std::optional<Time>>(
+             db_, "SELECT MIN(expires_at) FROM snapshots WHERE expires_at > ?1", after)
+      .at(0);
+}
+
+std::set<SnapshotId> Records::wanted_snapshots() {
+  const auto stored = column<SnapshotId>(db_, "SELECT id FROM snapshots");
+  std::set<SnapshotId> wanted{stored.begin(), stored.end()};
+  for (const auto& id :
+       column<OperationId>(db_, "SELECT id FROM operations WHERE completed_at IS NULL"))
+    wanted.insert(snapshot_of(id));
+  return wanted;
+}
+
 void Records::save(const Session& session) { kSessions.save(db_, session); }
 std::optional<Session> Records::session(const SessionId& id) {
   return kSessions.one(db_, "WHERE id = ?1", id);
@@ -146,11 +180,12 @@ std::optional<IdempotencyKey> Records::idempotency_key(const OrgId& org, const s
                               key);
 }
 
-void Records::purge(Time time, Time deleted_before) {
+void Records::purge(Time time, Time ended_before) {
   run(db_, "DELETE FROM logins WHERE expires_at < ?1", time);
   run(db_, "DELETE FROM idempotency_keys WHERE expires_at < ?1", time);
   run(db_, "DELETE FROM sessions WHERE expires_at < ?1", time);
-  run(db_, "DELETE FROM sandboxes WHERE state = 'deleted' AND updated_at < ?1", deleted_before);
+  run(db_, "DELETE FROM sandboxes WHERE state = 'deleted' AND updated_at < ?1", ended_before);
+  run(db_, "DELETE FROM operations WHERE completed_at < ?1", ended_before);
 }
 
 }  // namespace space::store

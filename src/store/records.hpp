@@ -1,8 +1,11 @@
 #pragma once
 
+#include <set>
+
 #include "model/accounts.hpp"
 #include "model/operation.hpp"
 #include "model/session.hpp"
+#include "model/snapshot.hpp"
 
 namespace space::store {
 
@@ -69,6 +72,15 @@ class Records {
 
   std::vector<OperationEvent> events_of(const SandboxId& sandbox);  // Oldest first.
 
+  void save(const Snapshot& snapshot);
+  std::optional<Snapshot> snapshot(const SnapshotId& id);
+  std::vector<Snapshot> snapshots_of(const SandboxId& sandbox);  // Newest first.
+  // Drops those that have expired by `time` and that no sandbox depends on, and counts them.
+  size_t drop_spent_snapshots(Time time);
+  std::optional<Time> next_snapshot_expiry(Time after);
+  // Those on record, and those that an open operation may be taking.
+  std::set<SnapshotId> wanted_snapshots();
+
   void save(const Session& session);
   std::optional<Session> session(const SessionId& id);
   std::optional<Session> session_with_token(const std::string& token_hash);
@@ -83,8 +95,9 @@ class Records {
   std::optional<IdempotencyKey> idempotency_key(const OrgId& org, const std::string& scope,
                                                 const std::string& key);
 
-  // Drops what has expired by `time`, and sandboxes deleted before `deleted_before`.
-  void purge(Time time, Time deleted_before);
+  // Drops what has expired by `time`, and the operations and deleted sandboxes that ended before
+  // `ended_before`.
+  void purge(Time time, Time ended_before);
 
  private:
   Connection& db_;

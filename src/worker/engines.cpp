@@ -47,6 +47,11 @@ Task<Runtime*> Engines::choose(std::optional<Engine> wanted) {
   throw Error(Code::failed_precondition, "cannot use ", join(problems, "\nor "));
 }
 
+Runtime& Engines::runtime_for(Engine engine) const {
+  return **std::ranges::find(runtimes_, engine,
+                             [](const auto& runtime) { return runtime->traits().engine; });
+}
+
 Task<Verdict> Engines::judge(Runtime& runtime, bool trust_cache) {
   const runtime::Traits traits = runtime.traits();
   const Image image = co_await worker_.find_image(TemplateRef::parse("seed"));

@@ -37,6 +37,9 @@ class Engines {
   // The best that works, of `wanted` or of all. Verdicts are kept until the host restarts or one of
   // the programs changes. Throws, with every problem, if there is none.
   Task<runtime::Runtime*> choose(std::optional<Engine> wanted);
+  // For a machine that runs already, perhaps started by a server with another engine.
+  runtime::Runtime& runtime_for(Engine engine) const;
+
   // Why `choose` passed over the engines that it did.
   const std::map<Engine, std::string>& problems() const { return problems_; }
 

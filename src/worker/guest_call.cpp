@@ -4,8 +4,19 @@
 
 namespace space::worker {
 
-void GuestLine::cut() {
-  is_cut = true;
+namespace {
+
+Error interruption() {
+  return Error(Code::unavailable, "the sandbox was frozen for a pause or a snapshot")
+      .with("reason", "sandbox_frozen");
+}
+
+}  // namespace
+
+bool is_interruption(const Error& error) { return error.details() == interruption().details(); }
+
+void GuestLine::cut(Cut why) {
+  if (state == Cut::none) state = why;
   for (const int socket : sockets) ::shutdown(socket, SHUT_RDWR);
 }
 
@@ -17,12 +28,25 @@ GuestCall::GuestCall(std::shared_ptr<GuestLine> line, Fd socket, Duration silenc
   // A socket that lingers after its close would keep a dead sandbox's namespace alive.
   set_reset_on_close(stream.fd(), true);
   line_->sockets.insert(stream.fd());
+  line_->brief.insert(stream.fd());
 }
 
-GuestCall::~GuestCall() { line_->sockets.erase(channel_.stream().fd()); }
+GuestCall::~GuestCall() {
+  line_->sockets.erase(channel_.stream().fd());
+  mark_lasting();
+}
+
+void GuestCall::mark_lasting() {
+  if (line_->brief.erase(channel_.stream().fd()) > 0) line_->call_ended.notify_all();
+}
+
+void GuestCall::throw_if_cut() const {
+  if (has_stopped()) throw Error(Code::unavailable, "the sandbox has stopped");
+  if (is_cut()) throw interruption();
+}
 
 Task<> GuestCall::open(std::string secret) {
-  if (has_stopped()) throw Error(Code::unavailable, "the sandbox has stopped");
+  throw_if_cut();
   co_await explain_failure(
       connect(channel_.stream(), Address::of_ip(protocol::kGuestIp, protocol::kAgentPort)));
   channel_.queue(protocol::Hello{std::move(secret)});
@@ -33,7 +57,7 @@ Task<> GuestCall::explain_failure(Task<> work) {
     co_await std::move(work);
   } catch (const Error& error) {
     if (error.code() == Code::cancelled) throw;
-    if (has_stopped()) throw Error(Code::unavailable, "the sandbox has stopped");
+    throw_if_cut();
     if (error.code() != Code::deadline)
       throw Error(Code::unavailable, "lost contact with the sandbox: ", error.what());
     line_->unreachable = true;

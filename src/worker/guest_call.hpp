@@ -6,15 +6,22 @@
 
 namespace space::worker {
 
-// What the calls to one machine share, which may outlive the machine.
+// What the calls to one machine share between two freezes, which may outlive the machine.
 struct GuestLine {
+  enum class Cut : uint8_t { none, frozen, stopped };
+
   std::set<int> sockets;
-  bool is_cut = false;
+  std::set<int> brief;  // Those of the calls that will end soon by themselves.
+  Notifier call_ended;
+  Cut state = Cut::none;
   bool unreachable = false;  // The last wait for the agent ran out.
 
-  // Ends every call. Nothing else would tell them: the other end of the link simply goes.
-  void cut();
+  // Ends every call. Nothing else would tell them: the other end of the link simply goes quiet.
+  void cut(Cut why);
 };
+
+// The call was ended to freeze the sandbox, which may well be running again in a moment.
+bool is_interruption(const Error& error);
 
 // One call to a guest's agent, which is not trusted: it may say anything, or nothing. Every wait
 // has a limit, and every failure says whether the sandbox has stopped or its agent is silent.
@@ -66,10 +73,14 @@ class GuestCall {
   }
 
   protocol::Channel& channel() { return channel_; }
-  bool has_stopped() const { return line_->is_cut; }
+  bool has_stopped() const { return line_->state == GuestLine::Cut::stopped; }
+  bool is_cut() const { return line_->state != GuestLine::Cut::none; }
+  // For a stream. A freeze waits a little for every other call to end.
+  void mark_lasting();
 
  private:
   Task<> explain_failure(Task<> work);
+  void throw_if_cut() const;
 
   std::shared_ptr<GuestLine> line_;
   protocol::Channel channel_;

@@ -1,6 +1,7 @@
 #include "worker/images.hpp"
 
 #include "base/json_file.hpp"
+#include "base/sparse.hpp"
 #include "base/subprocess.hpp"
 
 namespace space::worker {

@@ -9,10 +9,11 @@ namespace space::worker {
 // One release of a template, as a file on this node.
 struct Image {
   std::string digest;
-  fs::path file;
+  std::string file;
   std::string user;
   Environment env;
 };
+BOOST_DESCRIBE_STRUCT(Image, (), (digest, file, user, env))
 
 // Finds a system image, which `scripts/setup` has built into `system_dir`. Blocks.
 Image find_image(const fs::path& system_dir, const TemplateRef& ref);

@@ -16,18 +16,26 @@ BOOST_DESCRIBE_STRUCT(Record, (), (format, pid, secret))
 }  // namespace
 
 std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& runtime,
-                                         const BootRequest& request,
+                                         const BootRequest& request, const Origin& origin,
                                          const runtime::Throttle& throttle) {
-  const std::optional<Snapshot>& snapshot = request.snapshot;
-  std::string secret = snapshot ? snapshot->agent_secret() : "";
+  std::optional<runtime::SnapshotFiles> saved;
+  std::string secret;
+  if (const auto& snapshot = request.snapshot) {
+    saved = snapshot->unpack_machine(site, runtime.traits());
+    secret = snapshot->manifest().agent_secret;
+  } else if (runtime.traits().saves_diffs) {
+    Draft::begin_layers(site);
+  }
+  runtime::Kit kit;
+  for (const auto& [name, pin] : origin.kit) kit[name] = site.kit(name);
+
   site.cgroup.create(runtime.host_limits(request.size));
   runtime::Link link = runtime::Link::create(runtime.traits().link);
   Listener greeter{link.make_socket(), Address::of_ip(protocol::kHostIp, protocol::kAgentPort)};
   Console console{site.console()};
   const std::vector<Fd> memberships = site.cgroup.open_memberships();
-  const pid_t pid = runtime.launch({request.id, request.size, request.image.file, site.disk(), link,
-                                    memberships, console.fd(), throttle,
-                                    snapshot ? std::optional{snapshot->files()} : std::nullopt});
+  const pid_t pid = runtime.launch({request.id, request.size, kit, site.file_of(request.image),
+                                    site.disk(), link, memberships, console.fd(), throttle, saved});
   auto machine =
       std::make_shared<Machine>(site, std::move(link), std::move(console), pid, std::move(secret));
   machine->greeter_ = std::move(greeter);
@@ -42,14 +50,14 @@ Task<> Machine::greet(runtime::Runtime& runtime, const BootRequest& request, Dur
   if (!in_time)
     throw Error(Code::deadline, "the guest did not boot within ", format_duration(limit),
                 console_note());
-  co_await offload([&] {
-    // Only now, because a boot is quicker without it, and until now the guest has run only our
-    // code.
-    site_.cgroup.limit_cpus(request.size.vcpu);
-    // Not synced: after a power cut there is no machine to adopt.
-    save_json_file(site_.record(), Record{.pid = process_.pid(), .secret = secret_},
-                   {.durable = false});
-  });
+}
+
+void Machine::settle(const Size& size) const {
+  // Only now, because a boot is quicker without it.
+  site_.cgroup.limit_cpus(size.vcpu);
+  // Not synced: after a power cut there is no machine to adopt.
+  save_json_file(site_.record(), Record{.pid = process_.pid(), .secret = secret_},
+                 {.durable = false});
 }
 
 Task<> Machine::meet_booted(const BootRequest& request) {
@@ -60,9 +68,29 @@ Task<> Machine::meet_booted(const BootRequest& request) {
 
 // The guest still knows only the secret of the machine that was saved.
 Task<> Machine::meet_restored(runtime::Runtime& runtime, const BootRequest& request) {
-  co_await runtime.restore(pid());
-  const auto guest = co_await call(1h);  // The limit on the whole start applies.
+  co_await runtime.restore(pid(), request.snapshot->path());
+  // The limit on the whole start applies.
+  Task<std::unique_ptr<GuestCall>> calling =
+      runtime.traits().is_vm() ? call(1h) : call_until_answered();
+  const auto guest = co_await std::move(calling);
   co_await hand_over_identity(guest->channel(), request);
+}
+
+// runsc gives no sign when its guest is back, and drops what comes before. TCP would try again only
+// after a second.
+Task<std::unique_ptr<GuestCall>> Machine::call_until_answered() {
+  for (const Time start = now();;) {
+    const Duration patience = std::max<Duration>((now() - start) / 32, 2ms);
+    std::optional<std::unique_ptr<GuestCall>> guest;
+    try {
+      co_await finishes_within(patience, store_result(call(1h), guest));
+      if (!guest) continue;
+      co_return std::move(*guest);
+    } catch (const Error& error) {
+      if (error.code() != Code::unavailable) throw;
+    }
+    co_await sleep_for(patience);
+  }
 }
 
 Task<> Machine::hand_over_identity(protocol::Channel& channel, const BootRequest& request) {
@@ -73,7 +101,8 @@ Task<> Machine::hand_over_identity(protocol::Channel& channel, const BootRequest
                               .unix_time_us = now().time_since_epoch().count(),
                               .user = request.image.user,
                               .process_limit = static_cast<uint32_t>(request.size.process_limit()),
-                              .output_bytes_per_process = request.output_bytes_per_process};
+                              .output_bytes_per_process = request.output_bytes_per_process,
+                              .entropy = random_bytes(64)};
   for (const Environment* env : {&request.image.env, &request.env}) {
     for (const auto& [name, value] : *env) identity.env.push_back({name, value});
   }
@@ -96,8 +125,18 @@ Task<std::unique_ptr<GuestCall>> Machine::call(Duration silence_limit) {
   co_return call;
 }
 
+void Machine::reopen() {
+  if (line_->state == GuestLine::Cut::frozen) line_ = std::make_shared<GuestLine>();
+}
+
+Task<> Machine::until_brief_calls_end() {
+  const std::shared_ptr<GuestLine> line = line_;
+  co_await line->call_ended.until([&] { return line->brief.empty(); });
+}
+
 Stats Machine::stats() const {
   Stats stats{site_.cgroup.usage()};
+  if (const auto origin = load_json_file<Origin>(site_.origin())) stats.size = origin->size;
   // "name: bytes" and seven more columns for what our end received, then the same for what it sent.
   const std::string devices = read_file_or_empty(cat("/proc/", pid(), "/net/dev"));
   for (const std::string_view line : split(devices, '\n')) {
@@ -109,26 +148,13 @@ Stats Machine::stats() const {
   return stats;
 }
 
-Task<> Machine::save(runtime::Runtime& runtime, Snapshot into, std::optional<Snapshot> previous) {
-  runtime::SnapshotFiles files = into.files();
-  if (previous) files.memory = into.changes();
-  co_await offload([&] { make_folder(into.folder(), 0700); });
-  const auto kind = previous ? runtime::SnapshotKind::diff : runtime::SnapshotKind::full;
-  co_await runtime.save(pid(), kind, std::move(files));
-  co_await offload([&, secret = secret_] {
-    if (previous) into.apply_changes_to(*previous);
-    clone_file(site_.disk(), into.disk());
-    into.seal(secret);
-  });
-}
-
 Task<> Machine::run() {
   co_await race(process_.until_ended(), console_.follow());
   // Firecracker lives on when its guest powers off.
   halted_ = !has_ended();
   process_.kill();
   co_await process_.until_ended();
-  line_->cut();
+  line_->cut(GuestLine::Cut::stopped);
 }
 
 Task<> Machine::collect() {

@@ -7,26 +7,16 @@
 #include "worker/console.hpp"
 #include "worker/guest_call.hpp"
 #include "worker/images.hpp"
-#include "worker/snapshot.hpp"
+#include "worker/snapshot_folder.hpp"
 
 namespace space::worker {
-
-// Where a sandbox lives on this node. Both are named after it, so they can be found after a crash.
-struct Site {
-  fs::path folder;
-  runtime::Cgroup cgroup;
-
-  fs::path disk() const { return folder / "disk.ext4"; }
-  fs::path console() const { return folder / "console"; }
-  fs::path record() const { return folder / "machine.json"; }  // Exists once the guest is up.
-};
 
 struct BootRequest {
   SandboxId id;
   Size size;
   Image image;
   Environment env;
-  std::optional<Snapshot> snapshot;  // To go on from. It must be of this size and image.
+  std::optional<SnapshotFolder> snapshot;  // To go on from. It brings its own size and image.
   uint64_t output_bytes_per_process = 0;
 };
 
@@ -34,6 +24,7 @@ struct Stats {
   runtime::Usage usage;    // Of the engine and its guest together.
   int64_t sent_bytes = 0;  // By the guest, over its link.
   int64_t received_bytes = 0;
+  std::optional<Size> size;
 };
 
 // How the post-mortem of a guest that has crashed begins.
@@ -49,24 +40,27 @@ class Machine {
         process_(pid),
         secret_(std::move(secret)) {}
 
-  // Starts an engine on the site's disk. Blocks. Follow it with `greet`.
+  // Starts an engine on the site's disk and kit. Blocks. Follow it with `greet`, then `settle`.
   static std::shared_ptr<Machine> launch(const Site& site, runtime::Runtime& runtime,
-                                         const BootRequest& request,
+                                         const BootRequest& request, const Origin& origin,
                                          const runtime::Throttle& throttle);
-  // Waits for the guest to come up and gives it its identity. From then on it can be adopted.
+  // Waits for the guest to come up, and gives it its identity.
   Task<> greet(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
+  // From then on it can be adopted. Blocks.
+  void settle(const Size& size) const;
   // The machine that an earlier server left at `site`, if it still runs. Blocks.
   static std::shared_ptr<Machine> adopt(const Site& site);
 
   // The Hello is queued, and goes out with the request.
   Task<std::unique_ptr<GuestCall>> call(Duration silence_limit);
-  void end_calls() { line_->cut(); }
+  // No call gets through from then on, unless the cut was for a freeze and `reopen` follows.
+  void end_calls(GuestLine::Cut why) { line_->cut(why); }
+  void reopen();
+  Task<> until_brief_calls_end();
   bool is_unreachable() const { return line_->unreachable; }
   Stats stats() const;  // Blocks.
 
-  // The machine must be paused. `previous` is the last snapshot that it was saved to or restored
-  // from; with it, the engine writes only what has changed.
-  Task<> save(runtime::Runtime& runtime, Snapshot into, std::optional<Snapshot> previous);
+  const std::string& secret() const { return secret_; }
 
   pid_t pid() const { return process_.pid(); }
   bool has_ended() const { return process_.has_ended(); }
@@ -80,6 +74,7 @@ class Machine {
  private:
   Task<> meet_booted(const BootRequest& request);
   Task<> meet_restored(runtime::Runtime& runtime, const BootRequest& request);
+  Task<std::unique_ptr<GuestCall>> call_until_answered();
   Task<> hand_over_identity(protocol::Channel& channel, const BootRequest& request);
   std::string console_note();
 

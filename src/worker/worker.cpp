@@ -2,7 +2,10 @@
 
 #include <thread>
 
+#include "base/fault.hpp"
+#include "base/json_file.hpp"
 #include "base/log.hpp"
+#include "runtime/host/mounts.hpp"
 
 namespace space::worker {
 namespace {
@@ -24,6 +27,7 @@ void check_memory_is_free(const Size& size) {
 Worker::Worker(const Executor& executor, Settings settings)
     : settings_(std::move(settings)),
       cgroup_(runtime::Cgroup::for_server(settings_.data_dir)),
+      pins_(settings_.data_dir / "pins"),
       // More at once would only make each slower, until some ran out of time.
       boots_(size_t{2} * std::max(std::thread::hardware_concurrency(), 1U)),
       watchers_(executor) {
@@ -65,38 +69,123 @@ Task<Image> Worker::find_image(TemplateRef ref) const {
       [this, ref = std::move(ref)] { return worker::find_image(settings_.system_dir, ref); });
 }
 
+Origin Worker::describe(runtime::Runtime& runtime, const BootRequest& request) {
+  const runtime::Traits traits = runtime.traits();
+  Origin origin{.engine = traits.engine,
+                .title = traits.title,
+                .cpu = host_cpu(),
+                .size = request.size,
+                .image = request.image};
+  {
+    const std::scoped_lock lock{versions_mutex_};
+    const fs::path program = runtime.program();
+    std::string& version =
+        versions_[cat(program, fs::last_write_time(program).time_since_epoch().count())];
+    if (version.empty()) version = runtime.inspect();
+    origin.version = version;
+  }
+  for (const auto& [name, file] : runtime.kit()) origin.kit[name] = pins_.keep(file);
+  return origin;
+}
+
+Task<std::optional<Origin>> Worker::origin_of(SandboxId id) const {
+  return offload([site = site_of(id)] { return load_json_file<Origin>(site.origin()); });
+}
+
 Task<> Worker::create(runtime::Runtime& runtime, BootRequest request,
                       std::optional<Duration> limit) {
-  request.output_bytes_per_process = settings_.output_mib_per_process * kMiB;
+  if (request.snapshot) {
+    const Origin& origin = request.snapshot->manifest().origin;
+    require_fit(origin, runtime);
+    std::tie(request.size, request.image) = std::tie(origin.size, origin.image);
+  }
   co_await destroy(request.id);  // Whatever an interrupted attempt left.
-  std::exception_ptr failure;
+  co_await boot_or_undo(runtime, request, limit.value_or(settings_.boot_limit),
+                        destroy(request.id));
+}
+
+Task<> Worker::start(runtime::Runtime& runtime, BootRequest request) {
+  co_await stop(request.id);
+  if (!fs::exists(site_of(request.id).disk()))
+    throw Error(Code::failed_precondition, "the sandbox has no disk to start from");
+  // A disk that a VM has written must never reach gVisor, for which the host would mount it.
+  if (const auto origin = co_await origin_of(request.id);
+      origin && origin->engine != runtime.traits().engine)
+    require_fit(*origin, runtime);
+  co_await boot_or_undo(runtime, request, settings_.boot_limit, stop(request.id));
+}
+
+Task<> Worker::boot_or_undo(runtime::Runtime& runtime, BootRequest request, Duration limit,
+                            Task<> undo) {
+  request.output_bytes_per_process = settings_.output_mib_per_process * kMiB;
+  std::optional<Error> failure;
   try {
-    co_return co_await on_failure(boot(runtime, request, limit.value_or(settings_.boot_limit)),
-                                  destroy(request.id));
-  } catch (const Error&) {
-    failure = std::current_exception();
+    co_return co_await on_failure(boot(runtime, request, limit), std::move(undo));
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled || is_damage(error)) throw;
+    failure = error;
   }
   // If the host has changed under us, as when a program is replaced, this throws the real cause.
-  co_await offload([&] { runtime.inspect(); });
-  std::rethrow_exception(failure);
+  const std::string version = co_await offload([&] {
+    if (request.snapshot) request.snapshot->verify_pins(pins_);
+    return runtime.inspect();
+  });
+  if (!request.snapshot || request.snapshot->manifest().origin.version == version)
+    throw Error{*failure};
+  throw Error(failure->code(), failure->what(), " (the snapshot is from version ",
+              request.snapshot->manifest().origin.version, " of the engine, and this host has ",
+              version, ')');
 }
 
 Task<> Worker::boot(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
-  const Site site = site_of(request.id);
   const Semaphore::Permit turn = co_await boots_.acquire();
+  // Checked while it loads. No one is let in before both are done.
+  Task<> booting = launch(runtime, request, limit);
+  if (request.snapshot) {
+    co_await both(offload([&] { request.snapshot->verify(); }), std::move(booting));
+  } else {
+    co_await std::move(booting);
+  }
+  fault_point("machine.greeted");
+  const std::shared_ptr<Machine> booted = machine(request.id);
+  co_await offload([&] { booted->settle(request.size); });
+  watchers_.spawn("watching " + request.id.str(), watch(request.id, booted));
+}
+
+Task<> Worker::launch(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
+  const Site site = site_of(request.id);
   const std::shared_ptr<Machine> machine = co_await offload([&] {
     check_memory_is_free(request.size);
-    make_folder(site.folder, 0700);
-    if (request.snapshot) {
-      clone_file(request.snapshot->disk(), site.disk());
-    } else {
-      create_disk(site.disk(), request.size.disk_mib, settings_.data_dir / "cache");
-    }
-    return Machine::launch(site, runtime, request, settings_.throttle);
+    const Origin origin = furnish(site, runtime, request);
+    fault_point("machine.furnished");
+    return Machine::launch(site, runtime, request, origin, settings_.throttle);
   });
   machines_[request.id] = machine;
+  fault_point("machine.launched");
   co_await machine->greet(runtime, request, limit);
-  watchers_.spawn("watching " + request.id.str(), watch(request.id, machine));
+}
+
+Origin Worker::furnish(const Site& site, runtime::Runtime& runtime, const BootRequest& request) {
+  if (request.snapshot) {
+    request.snapshot->unpack_disk(site);
+    return request.snapshot->manifest().origin;
+  }
+  Origin origin = describe(runtime, request);
+  make_folder(site.folder, 0700);
+  const bool is_new = !fs::exists(site.disk());
+  if (is_new) create_disk(site.disk(), request.size.disk_mib, settings_.data_dir / "cache");
+  for (const auto& [name, pin] : origin.kit) pins_.link(pin, site.kit(name));
+  save_json_file(site.origin(), origin, {.durable = !is_new});
+  return origin;
+}
+
+Task<> Worker::unpack(SandboxId id, SnapshotFolder snapshot) {
+  co_await destroy(id);
+  const auto copy = [&] {
+    snapshot.verify_disk();
+    snapshot.unpack_disk(site_of(id));
+  };
+  co_await on_failure(offload(copy), destroy(id));
 }
 
 Task<> Worker::watch(SandboxId id, std::shared_ptr<Machine> machine) {
@@ -105,34 +194,81 @@ Task<> Worker::watch(SandboxId id, std::shared_ptr<Machine> machine) {
   if (found != machines_.end() && found->second == machine && on_loss_) on_loss_(id);
 }
 
-Task<> Worker::save(runtime::Runtime& runtime, SandboxId id, Snapshot into,
-                    std::optional<Snapshot> previous) {
-  const std::shared_ptr<Machine> saved = machine(id);
-  co_await on_failure(saved->save(runtime, into, std::move(previous)),
-                      offload([&] { fs::remove_all(into.folder()); }));
-}
-
-Task<> Worker::flush(SandboxId id) {
+// For what is better done than not, but must not depend on an agent that may be silent.
+template <class Request>
+Task<> Worker::tell(SandboxId id, Request request, const char* purpose) {
   try {
     const auto guest = co_await call(id);
-    co_await with_deadline(30s, "flushing", guest->ask(protocol::Sync{}));
+    co_await with_deadline(settings_.agent_limit, "it", guest->ask(request));
   } catch (const Error& error) {
-    log::warn(id, " did not flush its disk: ", error.what());
+    if (error.code() == Code::cancelled) throw;
+    log::warn(id, " did not ", purpose, ": ", error.what());
   }
 }
 
-Task<> Worker::stop(SandboxId id) {
+Task<> Worker::flush(SandboxId id) {
+  return tell(std::move(id), protocol::Sync{}, "flush its disk");
+}
+
+Task<> Worker::freeze(runtime::Runtime& runtime, SandboxId id) {
+  constexpr Duration kBriefCallLimit = 2s;
+  const std::shared_ptr<Machine> frozen = machine(id);
+  co_await finishes_within(kBriefCallLimit, frozen->until_brief_calls_end());
+  // So that its disk is of use even without its memory.
+  if (runtime.traits().is_vm()) co_await flush(id);
+  if (!frozen->is_unreachable()) co_await tell(id, protocol::HoldOutput{}, "hold its output");
+  frozen->end_calls(GuestLine::Cut::frozen);
+  co_await runtime.pause(frozen->pid());
+}
+
+Task<> Worker::thaw(runtime::Runtime& runtime, SandboxId id) {
+  const std::shared_ptr<Machine> thawed = machine(id);
+  const bool was_silent = thawed->is_unreachable();
+  thawed->reopen();
+  co_await runtime.resume(thawed->pid());
+  if (!was_silent)
+    co_await tell(id, protocol::SetClock{now().time_since_epoch().count()}, "set its clock");
+}
+
+Task<Draft> Worker::save(runtime::Runtime& runtime, SandboxId id, fs::path folder) {
+  const std::shared_ptr<Machine> saved = machine(id);
+  Draft draft = co_await offload(
+      [&] { return Draft{folder, site_of(id), runtime.traits(), saved->secret()}; });
+  co_await runtime.save(saved->pid(), draft.kind(), folder);
+  fault_point("snapshot.saved");
+  co_await offload([&] { draft.copy_disk(); });
+  co_return draft;
+}
+
+Task<> Worker::limit_cpus(SandboxId id, int64_t count) const {
+  return offload([site = site_of(id), count] { site.cgroup.limit_cpus(count); });
+}
+
+Task<> Worker::end_machine(SandboxId id) {
   const Site site = site_of(id);
-  if (const auto found = machines_.find(id); found != machines_.end()) found->second->end_calls();
-  co_await offload([&] {
-    site.cgroup.destroy();
-    fs::remove(site.record());
-  });
+  if (const auto found = machines_.find(id); found != machines_.end())
+    found->second->end_calls(GuestLine::Cut::stopped);
+  co_await offload([&] { site.cgroup.destroy(); });
   if (const auto entry = machines_.extract(id)) co_await entry.mapped()->collect();
 }
 
+Task<> Worker::stop(SandboxId id) {
+  co_await end_machine(id);
+  co_await offload([site = site_of(id)] {
+    if (!fs::exists(site.disk())) return;
+    runtime::open_released_disk(site.disk());
+    for (const fs::path& file : std::vector<fs::path>{fs::directory_iterator{site.folder}, {}}) {
+      const bool lasts = file == site.disk() || file == site.image() || file == site.origin();
+      lasts ? sync_path(file) : (void)fs::remove(file);
+    }
+    sync_path(site.folder);
+    sync_path(site.folder.parent_path());
+  });
+}
+
 Task<> Worker::destroy(SandboxId id) {
-  co_await stop(id);
+  co_await end_machine(id);
+  fault_point("machine.ended");
   co_await offload([site = site_of(id)] { fs::remove_all(site.folder); });
 }
 

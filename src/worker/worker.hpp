@@ -11,6 +11,7 @@ struct Settings {
   runtime::Throttle throttle;
   Duration agent_limit = 30s;  // How long an agent may be silent. Several heartbeats.
   int64_t output_mib_per_process = 4;
+  bool base_snapshots = true;
 };
 
 // The sandboxes of one node. Calls for one sandbox must not overlap, except `call` and the queries.
@@ -23,22 +24,30 @@ class Worker {
   // Called when a machine ends by itself.
   void on_loss(std::function<void(const SandboxId&)> callback) { on_loss_ = std::move(callback); }
 
+  const Settings& settings() const { return settings_; }
+  Pins& pins() { return pins_; }
   Task<Image> find_image(TemplateRef ref) const;
+  // What a machine that booted now would run from. Blocks.
+  Origin describe(runtime::Runtime& runtime, const BootRequest& request);
+  // Of the machine that last ran on the sandbox's disk. An older SPACE recorded none.
+  Task<std::optional<Origin>> origin_of(SandboxId id) const;
   // Boots on a new disk, or restores a snapshot on a copy of its disk. If that fails, nothing is
   // left behind.
   Task<> create(runtime::Runtime& runtime, BootRequest request, std::optional<Duration> limit = {});
-  Task<> pause(runtime::Runtime& runtime, const SandboxId& id) {
-    return runtime.pause(machine(id)->pid());
-  }
-  Task<> resume(runtime::Runtime& runtime, const SandboxId& id) {
-    return runtime.resume(machine(id)->pid());
-  }
-  // See Machine::save. If it fails, the folder goes, and the next save must be a full one.
-  Task<> save(runtime::Runtime& runtime, SandboxId id, Snapshot into,
-              std::optional<Snapshot> previous);
+  // Boots on the disk that the sandbox has. If that fails, the disk stays.
+  Task<> start(runtime::Runtime& runtime, BootRequest request);
+  // Gives the sandbox a snapshot's disk, and no machine.
+  Task<> unpack(SandboxId id, SnapshotFolder snapshot);
+
+  // Pauses a running machine, with its files written out and its calls ended.
+  Task<> freeze(runtime::Runtime& runtime, SandboxId id);
+  Task<> thaw(runtime::Runtime& runtime, SandboxId id);
+  // Of a frozen machine, which stays so.
+  Task<Draft> save(runtime::Runtime& runtime, SandboxId id, fs::path folder);
+  Task<> limit_cpus(SandboxId id, int64_t count) const;
   // Asks the guest to write its files to disk, and gives up if it does not.
   Task<> flush(SandboxId id);
-  // Ends the machine, without the guest's help, and keeps the disk.
+  // Ends the machine, without the guest's help, and syncs the disk.
   Task<> stop(SandboxId id);
   Task<> destroy(SandboxId id);
 
@@ -59,11 +68,21 @@ class Worker {
  private:
   Site site_of(const SandboxId& id) const;
   std::shared_ptr<Machine> machine(const SandboxId& id) const;
+  Task<> boot_or_undo(runtime::Runtime& runtime, BootRequest request, Duration limit, Task<> undo);
   Task<> boot(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
+  Task<> launch(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
+  Origin furnish(const Site& site, runtime::Runtime& runtime, const BootRequest& request);
+  template <class Request>
+  Task<> tell(SandboxId id, Request request, const char* purpose);
+  Task<> end_machine(SandboxId id);
   Task<> watch(SandboxId id, std::shared_ptr<Machine> machine);
 
   Settings settings_;
   runtime::Cgroup cgroup_;
+  Pins pins_;
+  std::mutex versions_mutex_;
+  std::map<std::string, std::string>
+      versions_;  // Of each engine, by its program and that file's time.
   std::map<SandboxId, std::shared_ptr<Machine>> machines_;
   std::function<void(const SandboxId&)> on_loss_;
   Semaphore boots_;

@@ -86,7 +86,11 @@ def test_bad_paths(api, method, path, status, code):
         ({"resources": {"vcpu": 0}}, 400, "resources.vcpu"),
         ({"resources": {"memory_mib": 511}}, 400, "resources.memory_mib"),
         ({"resources": {"disk_mib": 131073}}, 400, "resources.disk_mib"),
-        ({"idle_timeout": "60s"}, 400, "idle_timeout"),
+        ({"idle_timeout": "1.5s"}, 400, "idle_timeout"),
+        ({"idle_action": "delete"}, 400, "idle_action"),
+        ({"idle_timeout": "1h", "auto_lifecycle": {}}, 400, "auto_lifecycle"),
+        ({"auto_lifecycle": {"stage": []}}, 422, "auto_lifecycle.stage"),
+        ({"max_lifetime": "soon"}, 400, "max_lifetime"),
     ],
 )
 def test_a_bad_create_names_the_field(api, fields, status, field):

@@ -1,3 +1,4 @@
+from harness import until
 from harness.client import Client
 
 
@@ -18,6 +19,57 @@ class Sandbox:
 
     def delete(self):
         self.server.api.succeed(self.server.api.delete(self.path))
+
+    @property
+    def state(self):
+        return self.get()["state"]
+
+    def until(self, state):
+        until(lambda: self.state == state, f"the sandbox to be {state}")
+
+    def exists(self):
+        return self.server.api.get(self.path).status == 200
+
+    def attempt(self, action, **fields):
+        """The operation, however it ends."""
+        api = self.server.api
+        return api.wait(api.post(f"{self.path}:{action}", fields).expect(202))
+
+    def do(self, action, **fields):
+        """The result of an action that must succeed."""
+        operation = self.attempt(action, **fields)
+        assert operation["state"] == "succeeded", operation
+        return operation["result"]
+
+    def refused(self, action, **fields):
+        operation = self.attempt(action, **fields)
+        assert operation["state"] == "failed", operation
+        return operation["terminal_error"] | {"code": operation["terminal_error_code"]}
+
+    def checkpoint(self, **fields):
+        return self.do("checkpoint", **fields)["controller_response"]["snapshot_id"]
+
+    def suspend(self):
+        """The folder of its snapshot."""
+        snapshot = self.do("suspend")["controller_response"]["snapshot_id"]
+        return self.server.data_dir / "snapshots" / snapshot
+
+    def snapshots(self):
+        return self.server.api.get(f"{self.path}/snapshots").expect(200)["data"]
+
+    def fork(self, count):
+        results = self.do("fork", count=count)["results"]
+        assert [child["state"] for child in results] == ["running"] * count, results
+        return [Sandbox(self.server, child["sandbox_id"]) for child in results]
+
+    def start_counter(self):
+        """A number that lives only in the memory of a background process."""
+        loop = "n=0; while read _ < ask; do n=$((n+1)); echo $n > answer; done"
+        self.output(f"rm -f ask answer; mkfifo ask answer; ({loop}) >/dev/null 2>&1 &")
+        return self
+
+    def count(self):
+        return int(self.output("echo > ask; cat answer"))
 
     def command(self, command, key=True, **fields):
         """Creates a command, which does not run yet."""

@@ -26,7 +26,7 @@ def environment(**extra):
     kept = {
         name: value
         for name, value in os.environ.items()
-        if name in HOST_SETTINGS or not name.startswith(("SPACE_", "SUDO_"))
+        if name in HOST_SETTINGS or not name.startswith(("SPACE_", "SUDO_", "AWS_"))
     }
     return kept | extra
 
@@ -79,6 +79,15 @@ class Server:
         self.api = Client(self.variables["SPACE_API_URL"], self.variables["SPACE_API_TOKEN"])
         self.data_plane_url = self.variables["SPACE_DATA_PLANE_URL"]
         return self
+
+    def restart(self, *flags, env=None):
+        """After a crash. Flags, if any are given, take the place of the old."""
+        self.kill()
+        self.flags, self.env = flags or self.flags, self.env if env is None else env
+        return self.start()
+
+    def stored(self, folder):
+        return sorted(path.name for path in (self.data_dir / folder).iterdir())
 
     def keep_ports(self):
         """For a restart that clients must not notice."""

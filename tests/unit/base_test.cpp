@@ -2,6 +2,7 @@
 
 #include "base/crypto.hpp"
 #include "base/json_file.hpp"
+#include "base/sparse.hpp"
 #include "base/subprocess.hpp"
 #include "support.hpp"
 

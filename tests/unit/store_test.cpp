@@ -1,5 +1,6 @@
 #include "store/store.hpp"
 
+#include "model/lifecycle.hpp"
 #include "store/migrations.hpp"
 #include "support.hpp"
 
@@ -34,6 +35,28 @@ TEST(Store, AFailedWriteLeavesNothingAndSparesItsBatch) {
     EXPECT_EQ(orgs.size(), 50);
     for (const Org& org : orgs) EXPECT_EQ(std::stoi(org.name) % 2, 0);
   });
+}
+
+TEST(Store, RecordsOfTheFirstSchemaOpenWhole) {
+  const TempFolder folder;
+  Connection db{folder / "db"};
+  migrate(db, migrations().first(1));
+  const Org org = org_named("org");
+  Records{db}.save(org);
+  const SandboxId id = SandboxId::generate();
+  db.run(
+      R"(INSERT INTO sandboxes VALUES (?1, ?2, '{"template_ref":"seed:latest"}', 'starting', 'qemu', NULL, NULL, 1, 1))",
+      Row{id.str(), org.id.str()});
+  db.run(
+      "INSERT INTO operations VALUES (?1, ?2, ?3, 1, 'create_sandbox', 'running', 1, NULL, NULL, "
+      "1, 1, NULL, 1)",
+      Row{OperationId::generate().str(), org.id.str(), id.str()});
+
+  migrate(db);
+  Records records{db};
+  const Sandbox sandbox = records.sandbox(id).value();
+  EXPECT_EQ(sandbox.spec.template_ref, "seed:latest");
+  EXPECT_EQ(next_step(sandbox.state, records.open_operations(id), false, now()).step, Step::create);
 }
 
 TEST(Store, PurgeDropsOnlyWhatIsLongDeleted) {

@@ -68,29 +68,28 @@ class ProcessFeed final : public Feed {
 // A watch lasts as long as its connection, so there is nothing to replay.
 class WatchFeed final : public Feed {
  public:
-  WatchFeed(dataplane::Call call, std::optional<int64_t> last_id)
-      : call_(std::move(call)), resumed_(last_id.has_value()), id_(last_id.value_or(0)) {}
+  WatchFeed(dataplane::Watch watch, std::optional<int64_t> last_id)
+      : watch_(std::move(watch)), resumed_(last_id.has_value()), id_(last_id.value_or(0)) {}
 
  private:
   Task<> run(Frames& frames) override {
     if (resumed_) frames.add("resync_required", {{"reason", "cursor_replay_unavailable"}}, ++id_);
     for (uint64_t seq = 0;;) {
       co_await frames.flush();
-      const protocol::Frame frame = co_await call_->receive();
-      if (frame.is<protocol::Heartbeat>()) {
+      const std::optional<protocol::FileEvent> event = co_await watch_.next();
+      if (!event) {
         on_heartbeat(frames);
-      } else if (const auto event = frame.as<protocol::FileEvent>();
-                 event.change == protocol::Change::lost) {
+      } else if (event->change == protocol::Change::lost) {
         frames.add("resync_required", {{"reason", "file_watch_restarted"}}, ++id_);
       } else {
         frames.add("file_event",
-                   {{"seq", ++seq}, {"path", event.path}, {"kind", change_name(event.change)}},
+                   {{"seq", ++seq}, {"path", event->path}, {"kind", change_name(event->change)}},
                    ++id_);
       }
     }
   }
 
-  dataplane::Call call_;
+  dataplane::Watch watch_;
   bool resumed_;
   uint64_t id_;
 };
@@ -109,10 +108,10 @@ Task<std::unique_ptr<Feed>> Feed::open(const Services& services, const Session& 
                                        std::optional<int64_t> last_event_id) {
   if (session.kind == SessionKind::file_watch) {
     protocol::Watch request{{"", session.spec.path.value()}, session.spec.recursive};
-    dataplane::Call call =
+    dataplane::Watch watch =
         co_await services.files.watch(dataplane::Target::of(session), std::move(request));
     services.processes.note_attachment(session);
-    co_return std::make_unique<WatchFeed>(std::move(call), last_event_id);
+    co_return std::make_unique<WatchFeed>(std::move(watch), last_event_id);
   }
   const std::optional<EventId> wanted =
       last_event_id ? EventId::from_number(*last_event_id) : EventId{};
@@ -130,8 +129,13 @@ Task<> Feed::play(Frames& frames, const Services& services, const Session& sessi
     co_await race(run(frames), note_revocation(services, session, frames, reason));
   } catch (const Error& error) {
     if (error.code() == Code::cancelled) throw;
-    frames.add_error("backend_stream_error", public_message(error),
-                     data_plane_code(error.code()).retryable);
+    // A sandbox that has gone to sleep says so, and how to wake it.
+    json::object fields{
+        {"code", error.code() == Code::conflict ? "route_state_invalid" : "backend_stream_error"},
+        {"message", public_message(error)},
+        {"retryable", data_plane_code(error.code()).retryable}};
+    if (!error.details().empty()) fields["details"] = details_of(error);
+    frames.add("error", std::move(fields));
     reason = "error";
   }
   frames.release();

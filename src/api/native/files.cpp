@@ -32,13 +32,9 @@ Place place_in_query(const http::Exchange& exchange) {
 }
 
 json::value entry_view(const protocol::FileEntry& entry) {
-  const char* type = "other";
-  if (S_ISREG(entry.mode)) type = "file";
-  if (S_ISDIR(entry.mode)) type = "directory";
-  if (S_ISLNK(entry.mode)) type = "symlink";
   return json::object{{"path", entry.path},
                       {"name", entry.path.substr(entry.path.rfind('/') + 1)},
-                      {"file_type", type},
+                      {"file_type", file_type_name(entry.mode)},
                       {"size_bytes", entry.size},
                       {"mode", entry.mode},
                       {"modified_at", time_view_us(entry.modified_us)},
@@ -222,6 +218,12 @@ Task<> upload_folder(Call& call) {
 }
 
 }  // namespace
+
+const char* file_type_name(uint32_t mode) {
+  if (S_ISREG(mode)) return "file";
+  if (S_ISDIR(mode)) return "directory";
+  return S_ISLNK(mode) ? "symlink" : "other";
+}
 
 void add_file_routes(Routes& routes) {
   const std::string files = "/sandboxes/{sandbox}/files";

@@ -9,17 +9,32 @@ namespace {
 std::string progress_of(const Operation& operation) {
   if (operation.failure) return operation.failure->message;
   if (operation.state != OperationState::running) return name_of(operation.state);
-  return operation.kind == OperationKind::create_sandbox ? "starting the sandbox"
-                                                         : "deleting the sandbox";
+  if (operation.kind == OperationKind::create_sandbox) return "starting the sandbox";
+  if (operation.kind == OperationKind::delete_sandbox) return "deleting the sandbox";
+  return verb_of(operation.kind) + " is under way";
+}
+
+json::value fork_view(const Outcome& outcome) {
+  json::array results;
+  for (const Child& child : outcome.children) {
+    results.push_back(json::object{{"sandbox_id", child.sandbox_id.str()},
+                                   {"state", public_name(child.state)},
+                                   {"error", to_json(child.error)}});
+  }
+  return json::object{{"type", "fork"}, {"results", std::move(results)}};
 }
 
 json::value result_view(const Operation& operation) {
   if (!operation.outcome) return nullptr;
-  const json::value action =
-      operation.kind == OperationKind::create_sandbox ? json::value() : json::value("delete");
+  if (operation.kind == OperationKind::fork_sandbox) return fork_view(*operation.outcome);
+  const json::value action = operation.kind == OperationKind::create_sandbox
+                                 ? json::value()
+                                 : json::value(verb_of(operation.kind));
   json::object response{
       {"ok", true}, {"action", action}, {"sandbox_id", operation.sandbox_id.str()}};
   if (operation.outcome->already_completed) response["already_completed"] = true;
+  if (const auto& snapshot = operation.outcome->snapshot_id)
+    response["snapshot_id"] = snapshot->str();
   return json::object{{"type", "sandbox"},
                       {"sandbox_id", operation.sandbox_id.str()},
                       {"state", name_of(operation.outcome->state)},
@@ -136,12 +151,16 @@ Task<> stream_lifecycle(Call& call) {
 
 }  // namespace
 
-Task<> reply_accepted(Call& call, Operation operation, Duration wait) {
-  operation = co_await call.services.sandboxes.await(std::move(operation), wait);
+json::value accepted_view(const Operation& operation) {
   json::object body{{"operation_id", operation.id.str()},
                     {"sandbox_id", operation.sandbox_id.str()}};
   if (is_terminal(operation.state)) body["operation"] = operation_view(operation);
-  co_await call.reply(202, body);
+  return body;
+}
+
+Task<> reply_accepted(Call& call, Operation operation, Duration wait) {
+  operation = co_await call.services.sandboxes.await(std::move(operation), wait);
+  co_await call.reply(202, accepted_view(operation));
 }
 
 void add_operation_routes(Routes& routes) {

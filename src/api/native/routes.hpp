@@ -1,10 +1,13 @@
 #pragma once
 
+#include "api/field.hpp"
 #include "api/routes.hpp"
 
 namespace space::api::native {
 
 void add_sandbox_routes(Routes& routes);
+void add_action_routes(Routes& routes);
+void add_snapshot_routes(Routes& routes);
 void add_operation_routes(Routes& routes);
 void add_session_routes(Routes& routes);
 void add_process_routes(Routes& routes);
@@ -17,6 +20,11 @@ void add_attachment_routes(http::Router& router, const Services& services);
 // Answers 202 for an operation, after waiting up to `wait` for it to end.
 Task<> reply_accepted(Call& call, Operation operation, Duration wait);
 
+// {"operation_id", "sandbox_id"}, and the operation itself if it has ended.
+json::value accepted_view(const Operation& operation);
+json::value resources_view(const Resources& resources);
+Resources parse_resources(const Field& field);
+
 inline dataplane::Target target_of(const Call& call) {
   return {call.caller.org(), call.id<SandboxId>("sandbox")};
 }
@@ -25,6 +33,7 @@ inline Task<> reply_ok(const Call& call) { return call.reply(200, json::object{{
 
 // `exit_code`, `cause` and perhaps `signal`, with the status under `status_key`.
 json::object exit_view(const protocol::Exited& exited, const char* status_key);
+const char* file_type_name(uint32_t mode);
 const char* change_name(protocol::Change change);
 
 }  // namespace space::api::native

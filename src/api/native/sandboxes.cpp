@@ -1,4 +1,5 @@
 #include "api/field.hpp"
+#include "api/native/idle_policy.hpp"
 #include "api/native/routes.hpp"
 #include "api/paging.hpp"
 #include "api/request.hpp"
@@ -21,20 +22,36 @@ std::optional<Engine> parse_engine(const Field& field) {
 
 SandboxSpec parse_spec(const Field& request) {
   // Unknown fields are ignored, but ignoring one of these would break what it promises.
-  for (const char* name :
-       {"network_policy", "auto_lifecycle", "idle_timeout", "idle_action", "volume_mounts"}) {
+  for (const char* name : {"network_policy", "volume_mounts"}) {
     if (request[name] && !request[name].is_empty())
       throw invalid_field(name, "is not supported by this version of SPACE");
   }
-  const Field resources = request["resources"];
-  return {.template_ref = request["template"].as<std::string>(),
-          .engine = parse_engine(request["runtime"]),
-          .name = request["name"].optional<std::string>(),
-          .env = request["env"].value_or(Environment{}),
-          .metadata = request["metadata"].value_or(Metadata{}),
-          .resources = {resources["vcpu"].optional<int64_t>(),
-                        resources["memory_mib"].optional<int64_t>(),
-                        resources["disk_mib"].optional<int64_t>()}};
+  const auto snapshot = request["snapshot_id"].optional<std::string>();
+  return {
+      .template_ref = snapshot && !request["template"] ? "" : request["template"].as<std::string>(),
+      .engine = parse_engine(request["runtime"]),
+      .name = request["name"].optional<std::string>(),
+      .env = request["env"].value_or(Environment{}),
+      .metadata = request["metadata"].value_or(Metadata{}),
+      .resources = parse_resources(request["resources"]),
+      .snapshot_id = snapshot ? std::optional{SnapshotId::parse(*snapshot)} : std::nullopt,
+      .idle_policy = parse_idle_policy(request),
+      .max_lifetime = request["max_lifetime"].optional<Duration>(),
+      .suspended_retention = request["suspended_retention"].optional<Duration>()};
+}
+
+SandboxFilter parse_filter(const http::Exchange& exchange) {
+  constexpr std::string_view kPrefix = "metadata.";
+  SandboxFilter filter;
+  for (const auto& [key, value] : exchange.target.query) {
+    if (key.starts_with(kPrefix)) filter.metadata[key.substr(kPrefix.size())] = value;
+  }
+  if (const auto state = exchange.query("state")) {
+    if (!parse_enum<SandboxState>(*state))
+      throw invalid_field("state", quote(*state), " is no state of a sandbox");
+    filter.state = *state;
+  }
+  return filter;
 }
 
 json::value sandbox_view(const Call& call, const Sandbox& sandbox) {
@@ -44,17 +61,25 @@ json::value sandbox_view(const Call& call, const Sandbox& sandbox) {
   const json::array conditions{
       json::object{{"condition_type", "ready"},
                    {"status", running && !silent ? "true" : "false"},
-                   {"reason", silent ? "agent_unreachable" : name_of(sandbox.state)},
+                   {"reason", silent ? "agent_unreachable" : public_name(sandbox.state)},
                    {"message", to_json(sandbox.failure)}},
       json::object{{"condition_type", "network_ready"},
                    {"status", placed ? "true" : "unknown"},
                    {"reason", placed ? "placed" : "not_placed"},
                    {"message", nullptr}}};
-  const Resources& resources = sandbox.spec.resources;
+  Resources resources = sandbox.spec.resources;
+  if (sandbox.cpu_quota) resources.vcpu = sandbox.cpu_quota;
+  const std::optional<IdleStage> timeout = sandbox.idle_policy().as_timeout();
+  json::value idle_action;
+  if (timeout) idle_action = timeout->action == IdleAction::remove ? "delete" : "suspend";
+  json::value periodic;
+  if (sandbox.periodic)
+    periodic = {{"interval", seconds_view(sandbox.periodic->interval)},
+                {"keep", sandbox.periodic->keep}};
   return json::object{
       {"id", sandbox.id.str()},
       {"name", to_json(sandbox.spec.name)},
-      {"state", name_of(sandbox.state)},
+      {"state", public_name(sandbox.state)},
       {"runtime", name_of(sandbox.engine)},
       {"metadata", to_json(sandbox.spec.metadata)},
       {"failure_code",
@@ -63,12 +88,13 @@ json::value sandbox_view(const Call& call, const Sandbox& sandbox) {
       {"conditions", conditions},
       {"template", sandbox.spec.template_ref},
       {"template_digest", to_json(sandbox.template_digest)},
-      {"resources", json::object{{"vcpu", to_json(resources.vcpu)},
-                                 {"memory_mib", to_json(resources.memory_mib)},
-                                 {"disk_mib", to_json(resources.disk_mib)}}},
-      {"expires_at", nullptr},
-      {"idle_timeout", nullptr},
-      {"idle_action", nullptr},
+      {"resources", resources_view(resources)},
+      {"expires_at", time_view(idle_expiry(sandbox))},
+      {"idle_timeout", timeout ? seconds_view(timeout->at) : json::value()},
+      {"idle_action", idle_action},
+      {"max_lifetime", seconds_view(sandbox.spec.max_lifetime)},
+      {"suspended_retention", seconds_view(sandbox.spec.suspended_retention)},
+      {"periodic_snapshots", periodic},
       {"created_at", time_view(sandbox.created_at)},
       {"updated_at", time_view(sandbox.updated_at)}};
 }
@@ -82,12 +108,17 @@ Task<> create_sandbox(Call& call) {
   co_await reply_accepted(call, std::move(operation), wait);
 }
 
-Task<> delete_sandbox(Call& call) {
-  const Duration wait = preferred_wait(call.http);
-  Operation operation = co_await call.services.sandboxes.remove(
-      call.caller.org(), idempotency_key(call.http, "DELETE /sandboxes/{id}"),
-      call.id<SandboxId>("sandbox"));
-  co_await reply_accepted(call, std::move(operation), wait);
+Task<> delete_sandboxes(Call& call) {
+  const Time deadline = now() + preferred_wait(call.http);
+  const std::vector<Operation> operations = co_await call.services.sandboxes.remove_all(
+      call.caller.org(), idempotency_key(call.http, "DELETE /sandboxes"), parse_filter(call.http));
+  json::array accepted;
+  for (const Operation& operation : operations) {
+    const Operation latest = co_await call.services.sandboxes.await(operation, deadline - now());
+    accepted.push_back(accepted_view(latest));
+  }
+  const json::object view{{"data", std::move(accepted)}};
+  co_await call.reply(202, view);
 }
 
 Task<> get_sandbox(Call& call) {
@@ -98,8 +129,9 @@ Task<> get_sandbox(Call& call) {
 
 Task<> list_sandboxes(Call& call) {
   const Pager pager = call.pager("sandboxes");
-  const auto found = co_await call.services.sandboxes.list(
-      call.caller.org(), newest_first_position(pager), pager.fetch_count());
+  const auto found =
+      co_await call.services.sandboxes.list(call.caller.org(), parse_filter(call.http),
+                                            newest_first_position(pager), pager.fetch_count());
   const auto view = [&call](const Sandbox& sandbox) { return sandbox_view(call, sandbox); };
   co_await call.http.respond(pager.respond(found, view, newest_first_mark<Sandbox>));
 }
@@ -109,17 +141,27 @@ Task<> unknown_action(Call& call) {
   const size_t colon = target.find(':');
   if (colon == std::string::npos)
     throw Error(Code::invalid_argument, "name an action, as in POST /v1/sandboxes/ID:ACTION");
-  throw Error(Code::invalid_argument, "this version of SPACE has no action ",
-              quote(target.substr(colon)));
+  throw Error(Code::invalid_argument, "there is no action ", quote(target.substr(colon)));
 }
 
 }  // namespace
+
+Resources parse_resources(const Field& field) {
+  return {field["vcpu"].optional<int64_t>(), field["memory_mib"].optional<int64_t>(),
+          field["disk_mib"].optional<int64_t>()};
+}
+
+json::value resources_view(const Resources& resources) {
+  return json::object{{"vcpu", to_json(resources.vcpu)},
+                      {"memory_mib", to_json(resources.memory_mib)},
+                      {"disk_mib", to_json(resources.disk_mib)}};
+}
 
 void add_sandbox_routes(Routes& routes) {
   routes.add("GET", "/sandboxes", list_sandboxes);
   routes.add("POST", "/sandboxes", create_sandbox);
   routes.add("GET", "/sandboxes/{sandbox}", get_sandbox);
-  routes.add("DELETE", "/sandboxes/{sandbox}", delete_sandbox);
+  routes.add("DELETE", "/sandboxes", delete_sandboxes);
   routes.add("POST", "/sandboxes/{sandbox}", unknown_action);
 }
 

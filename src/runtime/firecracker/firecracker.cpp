@@ -19,11 +19,9 @@ namespace {
 constexpr Duration kCallLimit = 60s;
 constexpr Duration kSaveLimit = 10min;
 
-Task<Stream> connect_to_api(pid_t engine) {
-  // The jail is Firecracker's to write in. A link there must not lead us to a socket of the host's.
-  const Fd socket = open_file(cat("/proc/", engine, "/root/", fc::kApiSocket), O_PATH | O_NOFOLLOW);
-  co_return co_await connect(Address::of_path(path_of(socket)));
-}
+constexpr const char* kStateFile = "state";
+
+Task<Stream> connect_to_api(pid_t engine) { return connect_in_jail(engine, fc::kApiSocket); }
 
 // Firecracker gives no sign when it starts to listen, a few milliseconds after its launch.
 Task<Stream> connect_when_listening(pid_t engine) {
@@ -61,7 +59,10 @@ void lend(pid_t engine, const Loans& loans) {
     const Fd created = open_file(file, O_WRONLY | O_CREAT | O_EXCL);
     check(::fchown(created.get(), jail.st_uid, jail.st_gid), "hand over ", file);
     const Binding binding{file, Access::read_write};
-    in_mounts_of(engine, [&] { binding.attach(name); });
+    in_mounts_of(engine, [&] {
+      ::umount2(name, MNT_DETACH | UMOUNT_NOFOLLOW);  // A server that crashed may have left one.
+      binding.attach(name);
+    });
   }
 }
 
@@ -80,7 +81,9 @@ Task<> save_into(pid_t engine, SnapshotKind kind, const Loans& loans) {
 
 }  // namespace
 
-Traits Firecracker::traits() const { return {Engine::firecracker, "Firecracker", Isolation::kvm}; }
+Traits Firecracker::traits() const {
+  return {Engine::firecracker, "Firecracker", Isolation::kvm, LinkKind::tap, true};
+}
 
 Firecracker::Programs Firecracker::programs() const {
   const fs::path program = locate_engine(program_, system_dir_, "firecracker", "SPACE_FIRECRACKER");
@@ -111,6 +114,14 @@ std::string Firecracker::inspect() const {
   return version;
 }
 
+Kit Firecracker::kit() const {
+  const auto [program, jailer] = programs();
+  return {{"firecracker", program},
+          {"jailer", jailer},
+          {"vmlinux", files_.kernel},
+          {"initramfs", files_.initramfs}};
+}
+
 HostLimits Firecracker::host_limits(const Size& size) const {
   // Beyond the guest's own: the jail's copy of the program, KVM's page tables, and disk cache.
   return {(size.memory_mib + 128) * kMiB, size.vcpu + 16};
@@ -119,19 +130,19 @@ HostLimits Firecracker::host_limits(const Size& size) const {
 pid_t Firecracker::launch(const Plan& plan) {
   const fc::Jail jail{plan.id, plan.link.owner(), "/run"};
   const fs::path root = jail.root();
-  const Programs found = programs();
   require_kvm();
   check(::chown(plan.disk.c_str(), jail.owner, jail.owner), "hand over ", plan.disk);
   pid_t pid = 0;
   in_private_mounts([&] {
-    Bindings contents = vm_bindings(plan, files_, root);
-    contents.emplace_back(jail.firecracker(), Binding{found.firecracker, Access::read_only});
-    contents.emplace_back(jail.jailer(), Binding{found.jailer, Access::read_only});
+    Bindings contents = vm_bindings(plan, root);
+    contents.emplace_back(jail.firecracker(),
+                          Binding{plan.kit.at("firecracker"), Access::read_only});
+    contents.emplace_back(jail.jailer(), Binding{plan.kit.at("jailer"), Access::read_only});
     contents.emplace_back(jail.network(),
                           Binding{path_of(plan.link.host_side()), Access::read_only});
     if (plan.snapshot) {
       contents.emplace_back(root / fc::kLoadedState,
-                            Binding{plan.snapshot->state, Access::read_only});
+                            Binding{plan.snapshot->folder / kStateFile, Access::read_only});
       contents.emplace_back(root / fc::kLoadedMemory,
                             Binding{plan.snapshot->memory, Access::read_only});
     }
@@ -154,12 +165,13 @@ Task<> Firecracker::pause(pid_t engine) {
 Task<> Firecracker::resume(pid_t engine) {
   return call(connect_to_api(engine), fc::resume_request());
 }
-Task<> Firecracker::restore(pid_t engine) {
+Task<> Firecracker::restore(pid_t engine, fs::path /*folder*/) {
   return call(connect_when_listening(engine), fc::load_request());
 }
 
-Task<> Firecracker::save(pid_t engine, SnapshotKind kind, SnapshotFiles files) {
-  const Loans loans{{fc::kSavedState, files.state}, {fc::kSavedMemory, files.memory}};
+Task<> Firecracker::save(pid_t engine, SnapshotKind kind, fs::path folder) {
+  const Loans loans{{fc::kSavedState, folder / kStateFile},
+                    {fc::kSavedMemory, folder / SnapshotFiles::kMemory}};
   co_await finally(save_into(engine, kind, loans), offload([&] { take_back(engine, loans); }));
 }
 

@@ -17,13 +17,14 @@ class Firecracker final : public Runtime {
   Traits traits() const override;
   fs::path program() const override { return programs().firecracker; }
   std::string inspect() const override;
+  Kit kit() const override;
   HostLimits host_limits(const Size& size) const override;
   pid_t launch(const Plan& plan) override;
 
   Task<> pause(pid_t engine) override;
   Task<> resume(pid_t engine) override;
-  Task<> save(pid_t engine, SnapshotKind kind, SnapshotFiles files) override;
-  Task<> restore(pid_t engine) override;
+  Task<> save(pid_t engine, SnapshotKind kind, fs::path folder) override;
+  Task<> restore(pid_t engine, fs::path folder) override;
 
  private:
   struct Programs {

@@ -1,7 +1,9 @@
 #include "runtime/gvisor/gvisor.hpp"
 
+#include <fcntl.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "base/mount.hpp"
 #include "base/subprocess.hpp"
@@ -80,6 +82,48 @@ void describe_size(const Size& size) {
   write_file(root / "memory/guest/memory.limit_in_bytes", cat(size.memory_mib * kMiB));
 }
 
+std::vector<std::string> runsc(std::initializer_list<std::string> arguments) {
+  // gVisor's own overlay keeps every file's metadata on its heap, so the host's does the job.
+  std::vector<std::string> argv{"/run/runsc", "--root=/run/state", "--overlay2=none",
+                                "--net-disconnect-ok"};
+  argv.insert(argv.end(), arguments);
+  return argv;
+}
+
+// Runs the engine's own runsc on its one container. `folder` is its descriptor 4.
+void command(pid_t engine, std::vector<std::string> argv, int folder = -1) {
+  constexpr Duration kLimit = 10min;
+  in_mounts_of(engine, [&] {
+    // The tool shares the lock, so one that a crashed server left behind is waited for.
+    const Fd turn = open_file("/run/config.json", O_RDONLY);
+    lock_exclusively(turn, "an earlier call to runsc", kLimit);
+    const std::string launched_as = read_file(cat("/proc/", engine, "/cmdline"));
+    argv.emplace_back(split(launched_as, '\0').back());
+    run_tool(argv, kLimit, {turn.get(), folder});
+  });
+}
+
+Task<> change_state(pid_t engine, const char* verb, std::string_view if_so_already) {
+  try {
+    co_await offload([&] { command(engine, runsc({verb})); });
+  } catch (const Error& error) {
+    if (std::string_view{error.what()}.find(if_so_already) == std::string_view::npos) throw;
+  }
+}
+
+// runsc's own words go on for pages.
+Error explain_checkpoint(std::string_view report) {
+  constexpr std::string_view kDentry = "gofer.dentry(";
+  const size_t start = report.find(kDentry);
+  const size_t end = report.find(").beforeSave: deleted", start);
+  if (end == std::string_view::npos)
+    return Error(Code::internal, report.substr(0, std::min<size_t>(report.find('\n'), 500)));
+  return Error(Code::failed_precondition, "gVisor cannot save a sandbox while the deleted file ",
+               report.substr(start + kDentry.size(), end - start - kDentry.size()),
+               " is open: end the process that uses it, or keep such files in /tmp")
+      .with("reason", "deleted_file_open");
+}
+
 }  // namespace
 
 Traits Gvisor::traits() const {
@@ -111,15 +155,18 @@ HostLimits Gvisor::host_limits(const Size& size) const {
 // One device for each image, so that all its sandboxes share one superblock and its page cache.
 fs::path Gvisor::device_for(const fs::path& image) {
   const std::scoped_lock lock{images_mutex_};
-  if (!images_.contains(image)) {
+  struct stat file{};
+  check(::stat(image.c_str(), &file), "find ", image);
+  const std::pair key{file.st_dev, file.st_ino};
+  if (!images_.contains(key)) {
     OpenImage open{LoopDevice{image, Access::read_only}};
     in_private_mounts([&] {
       mount_new("erofs", "/run", MS_RDONLY, {}, open.device.path());
       open.mount.emplace("/run", Access::read_only);
     });
-    images_.emplace(image, std::move(open));
+    images_.emplace(key, std::move(open));
   }
-  return images_.at(image).device.path();
+  return images_.at(key).device.path();
 }
 
 pid_t Gvisor::launch(const Plan& plan) {
@@ -127,11 +174,13 @@ pid_t Gvisor::launch(const Plan& plan) {
   const LoopDevice disk{plan.disk, Access::read_write};
   pid_t pid = 0;
   in_private_mounts([&] {
-    const Binding runsc{program(), Access::read_only};
-    const Binding agent{files_.agent, Access::read_only};
+    Bindings contents;
+    for (const auto& [name, file] : plan.kit)
+      contents.emplace_back("/run/" + name, Binding{file, Access::read_only});
+    if (plan.snapshot)
+      contents.emplace_back("/run/snapshot", Binding{plan.snapshot->folder, Access::read_only});
     mount_new("tmpfs", "/run", MS_NOSUID | MS_NODEV, "mode=755");
-    runsc.attach("/run/runsc");
-    agent.attach("/run/space-guest");
+    for (const auto& [target, binding] : contents) binding.attach(target);
     Binding{path_of(plan.link.guest_side()), Access::read_only}.attach("/run/network");
     mount_layers(image, disk.path(), "/run");
     fs::remove_all("/run/disk/tmp");
@@ -143,11 +192,35 @@ pid_t Gvisor::launch(const Plan& plan) {
     mount_new("tmpfs", "/proc/sys/net", MS_RDONLY);
 
     const NetworkVisit network{plan.link.host_side()};
-    // gVisor's own overlay keeps every file's metadata on its heap, so the host's does the job.
-    pid = spawn_engine(plan, {"/run/runsc", "--root=/run/state", "--overlay2=none",
-                              "--net-disconnect-ok", "run", "--bundle=/run", plan.id.str()});
+    const std::string& id = plan.id.str();
+    pid = spawn_engine(
+        plan, plan.snapshot ? runsc({"restore", "--image-path=/run/snapshot", "--bundle=/run", id})
+                            : runsc({"run", "--bundle=/run", id}));
   });
   return pid;
 }
+
+Task<> Gvisor::pause(pid_t engine) { return change_state(engine, "pause", "in state paused"); }
+Task<> Gvisor::resume(pid_t engine) { return change_state(engine, "resume", "in state running"); }
+
+Task<> Gvisor::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
+  co_await offload([&] {
+    try {
+      // Without --leave-running, a checkpoint that fails takes the sandbox with it.
+      command(engine,
+              runsc({"checkpoint", "--leave-running", "--compression=none",
+                     "--image-path=/proc/self/fd/4"}),
+              open_file(folder, O_RDONLY | O_DIRECTORY).get());
+    } catch (const Error& error) {
+      throw explain_checkpoint(error.what());
+    }
+    // Nothing writes to it now, so a sync does what a freeze would, which a crash could leave on.
+    const Fd disk = open_file(cat("/proc/", engine, "/root/run/disk"), O_RDONLY | O_DIRECTORY);
+    check(::syncfs(disk.get()), "sync the sandbox's disk");
+  });
+}
+
+// runsc was launched with the snapshot, and needs no more from us.
+Task<> Gvisor::restore(pid_t /*engine*/, fs::path /*folder*/) { co_return; }
 
 }  // namespace space::runtime

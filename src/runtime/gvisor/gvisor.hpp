@@ -16,7 +16,13 @@ class Gvisor final : public Runtime {
   Traits traits() const override;
   std::string inspect() const override;
   HostLimits host_limits(const Size& size) const override;
+  Kit kit() const override { return {{"runsc", program()}, {"space-guest", files_.agent}}; }
   pid_t launch(const Plan& plan) override;
+
+  Task<> pause(pid_t engine) override;
+  Task<> resume(pid_t engine) override;
+  Task<> save(pid_t engine, SnapshotKind kind, fs::path folder) override;
+  Task<> restore(pid_t engine, fs::path folder) override;
 
  private:
   // A mount that is attached nowhere, and keeps the image's pages cached between sandboxes.
@@ -34,7 +40,7 @@ class Gvisor final : public Runtime {
   fs::path system_dir_;
   BootFiles files_;
   std::mutex images_mutex_;
-  std::map<fs::path, OpenImage> images_;
+  std::map<std::pair<dev_t, ino_t>, OpenImage> images_;
 };
 
 }  // namespace space::runtime

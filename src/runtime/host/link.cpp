@@ -1,5 +1,6 @@
 #include "runtime/host/link.hpp"
 
+#include <arpa/inet.h>
 #include <linux/if_tun.h>
 #include <linux/rtnetlink.h>
 #include <linux/veth.h>
@@ -18,6 +19,7 @@ namespace {
 
 // Fixed, like the addresses, so that a restored guest's ARP cache is still right.
 constexpr std::array<uint8_t, 6> kHostMac{0x06, 0x00, 0xa9, 0xfe, 0x00, 0x16};
+constexpr std::array<uint8_t, 6> kGuestMacBytes{0x06, 0x00, 0xa9, 0xfe, 0x00, 0x15};
 constexpr const char* kVethName = "veth0";
 
 Fd current_namespace() { return open_file("/proc/thread-self/ns/net", O_RDONLY); }
@@ -65,6 +67,7 @@ void create_veth(const Fd& guest_side) {
   nlattr* data = mnl_attr_nest_start(message, IFLA_INFO_DATA);
   nlattr* peer = mnl_attr_nest_start(message, VETH_INFO_PEER);
   describe_end("eth0");
+  mnl_attr_put(message, IFLA_ADDRESS, kGuestMacBytes.size(), kGuestMacBytes.data());
   mnl_attr_put_u32(message, IFLA_NET_NS_FD, guest_side.get());
   for (nlattr* nest : {peer, data, info}) mnl_attr_nest_end(message, nest);
   request.send("create a veth pair");
@@ -86,6 +89,18 @@ void set_host_mac(const char* interface) {
   mnl_attr_put_strz(request.get(), IFLA_IFNAME, interface);
   mnl_attr_put(request.get(), IFLA_ADDRESS, kHostMac.size(), kHostMac.data());
   request.send("set a hardware address");
+}
+
+// A guest that is still being restored would miss our ARP request, and the next comes a second
+// later.
+void know_guest_mac(const char* interface) {
+  RouteRequest request{RTM_NEWNEIGH, NLM_F_CREATE};
+  request.put_header<ndmsg>() = {.ndm_family = AF_INET,
+                                 .ndm_ifindex = static_cast<int>(::if_nametoindex(interface)),
+                                 .ndm_state = NUD_PERMANENT};
+  mnl_attr_put_u32(request.get(), NDA_DST, ::inet_addr(protocol::kGuestIp));
+  mnl_attr_put(request.get(), NDA_LLADDR, kGuestMacBytes.size(), kGuestMacBytes.data());
+  request.send("add a neighbour");
 }
 
 // Makes every address local to the namespace, where nothing listens. So a guest's connection is
@@ -130,6 +145,7 @@ Link Link::create(LinkKind kind) {
   set_host_mac(interface);
   configure_interface("lo");
   configure_interface(interface, protocol::kHostIp, protocol::kLinkPrefixBits);
+  know_guest_mac(interface);
   refuse_everything();
   if (kind == LinkKind::veth) {
     const NetworkVisit guest{link.guest_side_};

@@ -10,6 +10,7 @@
 #include <future>
 
 #include "base/error.hpp"
+#include "base/time.hpp"
 
 namespace space::runtime {
 
@@ -71,10 +72,16 @@ void pivot_into(const fs::path& root) {
   check(::umount2(".", MNT_DETACH), "drop the host's file systems");
 }
 
+Fd open_released_disk(const fs::path& file) {
+  Fd disk = open_file(file, O_RDWR);
+  lock_exclusively(disk, "releasing the sandbox's disk", 60s);
+  return disk;
+}
+
 LoopDevice::LoopDevice(const fs::path& file, Access access) {
   constexpr int kMostAttempts = 100;
   const bool read_only = access == Access::read_only;
-  const Fd backing = open_file(file, read_only ? O_RDONLY : O_RDWR);
+  const Fd backing = read_only ? open_file(file, O_RDONLY) : open_released_disk(file);
   const Fd control = open_file("/dev/loop-control", O_RDWR);
   loop_config config{.fd = static_cast<uint32_t>(backing.get()), .block_size = 4096};
   // Direct, or each page would be cached twice: for the device and for the file.

@@ -35,6 +35,9 @@ void copy_device(const fs::path& device, const fs::path& target, uid_t owner);
 // Makes `root`, a mount point, the only file system that this thread can see.
 void pivot_into(const fs::path& root);
 
+// Opens a disk that no loop device writes to. One outlives its engine by a moment, so this waits.
+Fd open_released_disk(const fs::path& file);
+
 // A file as a block device, which goes away once it is neither held nor mounted.
 class LoopDevice {
  public:

@@ -1,5 +1,6 @@
 #include "runtime/qemu/qemu.hpp"
 
+#include <fcntl.h>
 #include <sched.h>
 #include <sys/mount.h>
 #include <x86intrin.h>
@@ -7,8 +8,11 @@
 #include <thread>
 
 #include "base/mount.hpp"
+#include "base/socket.hpp"
+#include "base/sparse.hpp"
 #include "base/subprocess.hpp"
 #include "runtime/host/mounts.hpp"
+#include "runtime/qemu/monitor.hpp"
 
 namespace space::runtime {
 
@@ -46,6 +50,40 @@ std::string emulation_options() {
   return cat(" tsc=reliable tsc_early_khz=", tsc_khz);
 }
 
+constexpr Duration kCallLimit = 5min;  // A pause waits for the disk.
+constexpr const char* kStateFile = "state";
+
+Task<> run_command(pid_t engine, const char* command) {
+  Monitor monitor = co_await Monitor::open(engine);
+  co_await monitor.run(command);
+}
+
+Task<> save_devices(pid_t engine, fs::path file) {
+  Monitor monitor = co_await Monitor::open(engine);
+  // QEMU saves a machine only once unless it has run since, so it runs for an instant.
+  const json::value status = co_await monitor.run("query-status");
+  if (to_text(status).find("postmigrate") != std::string::npos) {
+    co_await monitor.run("cont");
+    co_await monitor.run("stop");
+  }
+  co_await monitor.migrate("migrate", open_file(file, O_WRONLY | O_CREAT | O_EXCL));
+}
+
+Task<> load_devices(pid_t engine, fs::path file) {
+  Monitor monitor = co_await Monitor::open(engine);
+  co_await monitor.migrate("migrate-incoming", open_file(file, O_RDONLY));
+  co_await monitor.run("cont");
+}
+
+// The guest's memory is a file on the jail's tmpfs, with holes where the guest has never been or
+// has freed it. So saving and restoring it are sparse copies, and follow what is in use.
+void create_memory(const Plan& plan, const Fd& saved) {
+  const Fd memory = open_file("/memory", O_WRONLY | O_CREAT | O_EXCL);
+  check(::ftruncate(memory.get(), plan.size.memory_mib * kMiB), "size the guest's memory");
+  check(::fchown(memory.get(), plan.link.owner(), -1), "hand over the guest's memory");
+  if (saved) copy_extents(saved, memory);
+}
+
 }  // namespace
 
 Traits Qemu::traits() const {
@@ -73,7 +111,10 @@ std::vector<std::string> Qemu::arguments(const Size& size, const Throttle& throt
                              drive_limit("bps", throttle.disk_mib_per_second * kMiB);
   // clang-format off
   return {
-      "-machine", "microvm,acpi=on,rtc=on",
+      "-machine", "microvm,acpi=on,rtc=on,memory-backend=ram",
+      "-object", cat("memory-backend-file,id=ram,mem-path=/memory,share=on,size=", size.memory_mib, 'M'),
+      "-chardev", "socket,id=monitor,fd=3,server=on,wait=off",
+      "-mon", "chardev=monitor,mode=control",
       "-accel", kvm ? "kvm" : "tcg,tb-size=64",
       // The guest gets no virtualisation of its own: it would be more of KVM to attack.
       "-cpu", kvm ? "host,-vmx,-svm" : "max,-svm,-la57",
@@ -101,7 +142,7 @@ std::vector<std::string> Qemu::arguments(const Size& size, const Throttle& throt
 
 void Qemu::enter_jail(const Plan& plan, const fs::path& program) const {
   const fs::path jail = "/run";
-  Bindings contents = vm_bindings(plan, files_, jail);
+  Bindings contents = vm_bindings(plan, jail);
   // QEMU's libraries and firmware: the system's, and those of a QEMU that is installed elsewhere.
   std::vector<fs::path> folders{"/usr", "/lib", "/lib64"};
   const fs::path prefix = program.parent_path().parent_path();
@@ -112,7 +153,7 @@ void Qemu::enter_jail(const Plan& plan, const fs::path& program) const {
       contents.emplace_back(jail / folder.relative_path(), Binding{folder, Access::read_only});
   }
 
-  mount_new("tmpfs", jail, MS_NOSUID, "mode=755");
+  mount_new("tmpfs", jail, MS_NOSUID, cat("mode=755,size=", plan.size.memory_mib + 1, 'm'));
   for (const auto& [target, binding] : contents) binding.attach(target);
   std::vector<fs::path> devices{"/dev/null", "/dev/urandom", "/dev/net/tun"};
   if (accelerator_ == Accelerator::kvm) devices.emplace_back("/dev/kvm");
@@ -126,14 +167,37 @@ pid_t Qemu::launch(const Plan& plan) {
   check(::chown(plan.disk.c_str(), owner, owner), "hand over ", plan.disk);
   std::vector<std::string> argv = arguments(plan.size, plan.throttle);
   argv.insert(argv.begin(), program());
+  if (plan.snapshot) argv.insert(argv.end(), {"-incoming", "defer"});
+  const Fd saved_memory = plan.snapshot ? open_file(plan.snapshot->memory, O_RDONLY) : Fd{};
   pid_t pid = 0;
   in_private_mounts([&] {
     const NetworkVisit network{plan.link.host_side()};
     enter_jail(plan, argv[0]);
+    create_memory(plan, saved_memory);
+    // It listens before QEMU starts, so a call need not find out when QEMU is ready.
+    const Listener monitor{Address::of_path(cat('/', Monitor::kSocket))};
     check(::unshare(CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS), "create namespaces");
-    pid = spawn_engine(plan, argv, owner);
+    pid = spawn_engine(plan, argv, owner, monitor.fd());
   });
   return pid;
+}
+
+Task<> Qemu::pause(pid_t engine) {
+  return with_deadline(kCallLimit, "pausing QEMU", run_command(engine, "stop"));
+}
+
+Task<> Qemu::resume(pid_t engine) {
+  return with_deadline(kCallLimit, "resuming QEMU", run_command(engine, "cont"));
+}
+
+Task<> Qemu::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
+  co_await with_deadline(kCallLimit, "saving QEMU", save_devices(engine, folder / kStateFile));
+  co_await offload(
+      [&] { clone_file(cat("/proc/", engine, "/root/memory"), folder / SnapshotFiles::kMemory); });
+}
+
+Task<> Qemu::restore(pid_t engine, fs::path folder) {
+  return load_devices(engine, folder / kStateFile);
 }
 
 }  // namespace space::runtime

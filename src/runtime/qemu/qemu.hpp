@@ -20,7 +20,14 @@ class Qemu final : public Runtime {
   Traits traits() const override;
   std::string inspect() const override;
   HostLimits host_limits(const Size& size) const override;
+  // Not QEMU itself, which needs the libraries, modules and firmware that it was installed with.
+  Kit kit() const override { return {{"vmlinux", files_.kernel}, {"initramfs", files_.initramfs}}; }
   pid_t launch(const Plan& plan) override;
+
+  Task<> pause(pid_t engine) override;
+  Task<> resume(pid_t engine) override;
+  Task<> save(pid_t engine, SnapshotKind kind, fs::path folder) override;
+  Task<> restore(pid_t engine, fs::path folder) override;
 
  private:
   // Its paths are those inside the jail.

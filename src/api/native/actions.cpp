@@ -1,0 +1,122 @@
+// What can be done to a sandbox that exists.
+#include "api/native/idle_policy.hpp"
+#include "api/native/routes.hpp"
+#include "api/request.hpp"
+
+namespace space::api::native {
+namespace {
+
+using enum OperationKind;
+
+Arguments parse_update(const Field& request) {
+  if (request["network_policy"])
+    throw invalid_field("network_policy", "is not supported by this version of SPACE");
+  Arguments arguments{.metadata = request["metadata"].optional<Metadata>(),
+                      .resources = parse_resources(request["resources"])};
+  if (const Field lifecycle = request["auto_lifecycle"]) {
+    const auto mode = lifecycle["mode"].as<std::string>();
+    if (mode != "set" && mode != "inherit_template_default")
+      throw lifecycle["mode"].wrong_shape("set or inherit_template_default");
+    if (mode == "set" && !lifecycle["policy"]) throw lifecycle["policy"].wrong_shape("an object");
+    arguments.idle_policy =
+        mode == "set" ? parse_auto_lifecycle(lifecycle["policy"]) : IdlePolicy::standard();
+  }
+  return arguments;
+}
+
+Arguments parse_checkpoint(const Field& request) {
+  return {.checkpoint = request["name"].optional<std::string>(),
+          .retention = request["retention"].optional<Duration>()};
+}
+
+Arguments parse_rollback(const Field& request) {
+  if (!request["snapshot_name"])
+    throw invalid_field("snapshot_name", "is required: give a checkpoint's name or id");
+  return {.checkpoint = request["snapshot_name"].as<std::string>(),
+          .auto_restart = request["auto_restart"].value_or(false)};
+}
+
+Arguments parse_fork(const Field& request) {
+  return {.count = request["count"].value_or(int64_t{1})};
+}
+
+Arguments parse_schedule(const Field& request) {
+  const PeriodicCheckpoints usual;
+  return {.periodic = PeriodicCheckpoints{request["interval"].value_or(usual.interval),
+                                          request["keep"].value_or(usual.keep)}};
+}
+
+struct Action {
+  OperationKind kind;
+  Arguments (*parse)(const Field&) = nullptr;  // Without one, any body is ignored.
+};
+
+Task<> act(Call& call, Action action, std::string scope) {
+  const Duration wait = preferred_wait(call.http);
+  control::RequestKey key = idempotency_key(call.http, std::move(scope));
+  const auto [org, sandbox] = target_of(call);
+  Arguments arguments;
+  if (action.parse != nullptr) {
+    const json::value body = co_await read_optional_json(call.http);
+    arguments = action.parse(Field{body});
+  }
+  Operation operation = co_await call.services.sandboxes.act(org, std::move(key), sandbox,
+                                                             action.kind, std::move(arguments));
+  co_await reply_accepted(call, std::move(operation), wait);
+}
+
+// The contract has it in whole seconds, and clients send those as a number or as a duration.
+Duration parse_timeout(const Field& field) {
+  constexpr int64_t kMostSeconds = UINT32_MAX;
+  const Duration timeout = field && field.as<json::value>().is_number()
+                               ? std::clamp<int64_t>(field.as<int64_t>(), 0, kMostSeconds + 1) * 1s
+                               : field.as<Duration>();
+  if (timeout % 1s != 0s || timeout < 1s || timeout > kMostSeconds * 1s)
+    throw invalid_field("timeout", "must be from 1 to ", kMostSeconds, " whole seconds");
+  return timeout;
+}
+
+Task<> set_timeout(Call& call) {
+  control::RequestKey key = idempotency_key(call.http, "POST /sandboxes/{id}:set_timeout");
+  const auto [org, sandbox] = target_of(call);
+  const json::value body = co_await read_json(call.http);
+  const Duration timeout = parse_timeout(Field{body}["timeout"]);
+  const std::optional<Time> expiry =
+      co_await call.services.sandboxes.set_timeout(org, std::move(key), sandbox, timeout);
+  const json::object view{{"sandbox_id", sandbox.str()},
+                          {"idle_timeout", seconds_view(timeout)},
+                          {"expires_at", time_view(expiry)}};
+  co_await call.reply(200, view);
+}
+
+}  // namespace
+
+void add_action_routes(Routes& routes) {
+  const auto add = [&](const std::string& method, const std::string& suffix, Action action) {
+    routes.add(method, "/sandboxes/{sandbox}" + suffix,
+               [action, scope = cat(method, " /sandboxes/{id}", suffix)](Call& call) {
+                 return act(call, action, scope);
+               });
+  };
+  add("DELETE", "", {delete_sandbox});
+  add("PATCH", "", {update_sandbox, parse_update});
+  for (const Action& action :
+       std::initializer_list<Action>{{start_sandbox},
+                                     {stop_sandbox},
+                                     {kill_sandbox},
+                                     {pause_sandbox},
+                                     {resume_sandbox},
+                                     {suspend_sandbox},
+                                     {restore_sandbox},
+                                     {wake_sandbox},
+                                     {checkpoint_sandbox, parse_checkpoint},
+                                     {rollback_sandbox, parse_rollback},
+                                     {fork_sandbox, parse_fork},
+                                     {enable_sandbox_snapshots, parse_schedule},
+                                     {disable_sandbox_snapshots}}) {
+    add("POST", ':' + verb_of(action.kind), action);
+  }
+  routes.add("POST", "/sandboxes/{sandbox}:set_timeout", set_timeout);
+}
+
+}  // namespace space::api::native

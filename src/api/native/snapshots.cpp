@@ -1,0 +1,76 @@
+#include "api/native/routes.hpp"
+
+namespace space::api::native {
+namespace {
+
+json::value snapshot_view(const Sandbox& sandbox, const Snapshot& snapshot) {
+  const bool is_checkpoint = snapshot.purpose != SnapshotPurpose::suspend;
+  return json::object{
+      {"id", snapshot.id.str()},
+      {"sandbox_id", snapshot.sandbox_id.str()},
+      {"snapshot_type", "full"},
+      {"state", "ready"},
+      {"label", to_json(snapshot.name)},
+      {"retention_tier", name_of(snapshot.purpose)},
+      {"size_bytes", snapshot.size_bytes},
+      {"resources", resources_view({snapshot.resources.vcpu, snapshot.resources.memory_mib})},
+      {"template", sandbox.spec.template_ref},
+      {"template_digest", to_json(sandbox.template_digest)},
+      {"failure_reason", nullptr},
+      {"created_at", time_view(snapshot.created_at)},
+      {"expires_at", is_checkpoint ? time_view(snapshot.expires_at) : json::value()}};
+}
+
+Task<> list_snapshots(Call& call) {
+  const auto [org, id] = target_of(call);
+  const Pager pager = call.pager(cat("snapshots of ", id));
+  const Sandbox sandbox = co_await call.services.sandboxes.get(org, id);
+  const auto found = co_await call.services.checkpoints.list(org, id, newest_first_position(pager),
+                                                             pager.fetch_count());
+  const auto view = [&sandbox](const Snapshot& snapshot) {
+    return snapshot_view(sandbox, snapshot);
+  };
+  co_await call.http.respond(pager.respond(found, view, newest_first_mark<Snapshot>));
+}
+
+Task<> get_snapshot(Call& call) {
+  const auto [org, id] = target_of(call);
+  const Snapshot snapshot =
+      co_await call.services.checkpoints.get(org, id, call.id<SnapshotId>("snapshot"));
+  const Sandbox sandbox = co_await call.services.sandboxes.get(org, id);
+  co_await call.reply(200, snapshot_view(sandbox, snapshot));
+}
+
+Task<> delete_snapshot(Call& call) {
+  const auto [org, id] = target_of(call);
+  co_await call.services.checkpoints.remove(org, id, call.id<SnapshotId>("snapshot"));
+  co_await reply_ok(call);
+}
+
+Task<> list_changes(Call& call) {
+  constexpr size_t kMostShown = 10'000;
+  const auto [org, id] = target_of(call);
+  const auto changes = co_await call.services.checkpoints.changes_since(
+      org, id, call.id<SnapshotId>("snapshot"), std::string{call.http.query("path").value_or("/")});
+  json::array files;
+  for (const auto& [difference, entry] :
+       std::span{changes}.first(std::min(changes.size(), kMostShown))) {
+    files.push_back(json::object{{"path", entry.path},
+                                 {"kind", name_of(difference)},
+                                 {"file_type", file_type_name(entry.mode)},
+                                 {"size_bytes", entry.size}});
+  }
+  const json::object view{{"files", std::move(files)}, {"total", changes.size()}};
+  co_await call.reply(200, view);
+}
+
+}  // namespace
+
+void add_snapshot_routes(Routes& routes) {
+  routes.add("GET", "/sandboxes/{sandbox}/snapshots", list_snapshots);
+  routes.add("GET", "/sandboxes/{sandbox}/snapshots/{snapshot}", get_snapshot);
+  routes.add("DELETE", "/sandboxes/{sandbox}/snapshots/{snapshot}", delete_snapshot);
+  routes.add("GET", "/sandboxes/{sandbox}/snapshots/{snapshot}/changes", list_changes);
+}
+
+}  // namespace space::api::native

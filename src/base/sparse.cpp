@@ -1,0 +1,112 @@
+#include "base/sparse.hpp"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <cstring>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "base/error.hpp"
+
+namespace space {
+namespace {
+
+constexpr int64_t kBlock = 4 * kKiB;
+
+bool is_zero(std::string_view block) {
+  return block[0] == '\0' && std::memcmp(block.data(), block.data() + 1, block.size() - 1) == 0;
+}
+
+template <class Visit>
+void for_each_block(const Fd& file, const Visit& visit) {
+  for_each_piece(file, [&](int64_t offset, std::string_view piece) {
+    for (size_t at = 0; at < piece.size(); at += kBlock)
+      visit(offset + at, piece.substr(at, kBlock));
+  });
+}
+
+}  // namespace
+
+void for_each_piece(const Fd& file, const std::function<void(int64_t, std::string_view)>& visit) {
+  std::string buffer(256 * kKiB, '\0');
+  for (off_t at = 0;;) {
+    at = ::lseek(file.get(), at, SEEK_DATA);
+    if (at < 0 && errno == ENXIO) return;
+    const off_t hole = ::lseek(file.get(), check(at, "find data"), SEEK_HOLE);
+    // Whole blocks, even where the file system has smaller ones.
+    const off_t end = (check(hole, "find a hole") + kBlock - 1) / kBlock * kBlock;
+    for (at -= at % kBlock; at < end;) {
+      const size_t wanted = std::min<size_t>(buffer.size(), end - at);
+      const ssize_t got = check(::pread(file.get(), buffer.data(), wanted, at), "read");
+      if (got == 0) return;
+      visit(at, {buffer.data(), static_cast<size_t>(got)});
+      at += got;
+    }
+  }
+}
+
+void write_at(const Fd& file, int64_t offset, std::string_view bytes) {
+  check(::lseek(file.get(), offset, SEEK_SET), "seek");
+  write_all(file.get(), bytes);
+}
+
+// Not copy_file_range, which refuses to cross file systems.
+void copy_extents(const Fd& from, const Fd& to) {
+  for_each_piece(from,
+                 [&](int64_t offset, std::string_view bytes) { write_at(to, offset, bytes); });
+}
+
+void clone_file(const fs::path& from, const fs::path& to) {
+  const Fd source = open_file(from, O_RDONLY);
+  const Fd target = open_file(to, O_WRONLY | O_CREAT | O_EXCL);
+  if (::ioctl(target.get(), FICLONE, source.get()) == 0) return;
+  check(::ftruncate(target.get(), ::lseek(source.get(), 0, SEEK_END)), "size ", to);
+  copy_extents(source, target);
+}
+
+void dig_holes(const fs::path& path) {
+  const Fd file = open_file(path, O_RDWR);
+  int64_t start = 0;
+  int64_t end = 0;
+  const auto punch = [&] {
+    if (end > start)
+      ::fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start, end - start);
+  };
+  for_each_block(file, [&](int64_t offset, std::string_view block) {
+    if (!is_zero(block)) return;
+    if (offset != end) {
+      punch();
+      start = offset;
+    }
+    end = offset + std::ssize(block);
+  });
+  punch();
+}
+
+std::string checksum_of(const fs::path& path) {
+  const Fd file = open_file(path, O_RDONLY);
+  XXH3_state_t state{};
+  XXH3_128bits_reset_withSeed(&state, ::lseek(file.get(), 0, SEEK_END));
+  for_each_block(file, [&](int64_t offset, std::string_view block) {
+    if (is_zero(block)) return;
+    const std::array<uint64_t, 2> entry{static_cast<uint64_t>(offset),
+                                        XXH3_64bits(block.data(), block.size())};
+    XXH3_128bits_update(&state, entry.data(), sizeof(entry));
+  });
+  XXH128_canonical_t digest{};
+  XXH128_canonicalFromHash(&digest, XXH3_128bits_digest(&state));
+  return to_hex({reinterpret_cast<const char*>(digest.digest), sizeof(digest.digest)});
+}
+
+int64_t bytes_on_disk(const fs::path& path) {
+  struct stat info{};
+  check(::stat(path.c_str(), &info), "inspect ", path);
+  return info.st_blocks * 512;
+}
+
+}  // namespace space

@@ -1,0 +1,66 @@
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "blobs/store.hpp"
+
+namespace space::blobs {
+namespace {
+
+class Folder final : public Store {
+ public:
+  explicit Folder(fs::path root) : root_(std::move(root)) { make_folder(root_, 0700); }
+
+  void put(const std::string& key, std::string_view bytes) override {
+    explained([&] {
+      fs::path folder = root_;
+      for (const fs::path& name : fs::path{key}.parent_path()) {
+        const fs::path parent = std::exchange(folder, folder / name);
+        if (fs::is_directory(folder)) continue;
+        make_folder(folder, 0700);
+        sync_path(parent);
+      }
+      replace_file(root_ / key, bytes);
+    });
+  }
+
+  std::optional<std::string> get(const std::string& key) override {
+    std::optional<std::string> bytes;
+    explained([&] {
+      if (fs::exists(root_ / key)) bytes = read_file(root_ / key);
+    });
+    return bytes;
+  }
+
+  void remove(const std::string& key) override {
+    explained([&] { fs::remove(root_ / key); });
+  }
+
+  std::vector<std::string> list(const std::string& folder) override {
+    std::vector<std::string> keys;
+    explained([&] {
+      if (!fs::exists(root_ / folder)) return;
+      for (const auto& entry : fs::recursive_directory_iterator{root_ / folder}) {
+        if (!entry.is_directory()) keys.push_back(entry.path().lexically_relative(root_));
+      }
+    });
+    return keys;
+  }
+
+ private:
+  template <class Work>
+  void explained(const Work& work) const {
+    try {
+      work();
+    } catch (const std::exception& error) {
+      throw Error(Code::unavailable, "the blob store failed: ", error.what());
+    }
+  }
+
+  fs::path root_;
+};
+
+}  // namespace
+
+std::unique_ptr<Store> open_folder(const fs::path& root) { return std::make_unique<Folder>(root); }
+
+}  // namespace space::blobs

@@ -1,0 +1,180 @@
+#include <curl/curl.h>
+
+#include <thread>
+
+#include "base/crypto.hpp"
+#include "base/error.hpp"
+#include "base/time.hpp"
+#include "blobs/store.hpp"
+
+namespace space::blobs {
+namespace {
+
+constexpr int kAttempts = 3;
+constexpr long kConnectSeconds = 5;
+constexpr long kStallSeconds = 20;
+constexpr long kRequestSeconds = 600;
+
+struct Answer {
+  long status = 0;
+  std::string body;
+  std::string problem;  // If there was no answer.
+};
+
+// The text of each element of that name. Ours never hold a character that XML would escape.
+std::vector<std::string> elements(std::string_view xml, std::string_view name) {
+  const std::string open = cat('<', name, '>');
+  std::vector<std::string> found;
+  for (size_t at = 0; (at = xml.find(open, at)) != std::string_view::npos;) {
+    at += open.size();
+    found.emplace_back(xml.substr(at, xml.find('<', at) - at));
+  }
+  return found;
+}
+
+std::string for_query(std::string_view key) {
+  std::string encoded;
+  for (const char c : key) encoded += c == '/' ? "%2F" : std::string(1, c);
+  return encoded;
+}
+
+size_t receive(const char* bytes, size_t /*size*/, size_t count, std::string* body) {
+  if (body->size() + count > kLargestBlob) return 0;
+  body->append(bytes, count);
+  return count;
+}
+
+// Each thread keeps one, and with it its connection.
+CURL* fresh_handle() {
+  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+  thread_local const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle{curl_easy_init(),
+                                                                                curl_easy_cleanup};
+  if (started != CURLE_OK || !handle) throw Error(Code::internal, "libcurl could not start");
+  curl_easy_reset(handle.get());
+  return handle.get();
+}
+
+class S3 final : public Store {
+ public:
+  S3(std::string bucket, std::string prefix, S3Settings settings)
+      : prefix_(std::move(prefix)), settings_(std::move(settings)) {
+    std::string& endpoint = settings_.endpoint;
+    if (endpoint.empty()) endpoint = cat("https://s3.", settings_.region, ".amazonaws.com");
+    url_ = cat(endpoint, endpoint.ends_with('/') ? "" : "/", bucket);
+  }
+
+  void put(const std::string& key, std::string_view bytes) override {
+    require_success(call("PUT", cat('/', prefix_, key), bytes));
+  }
+
+  std::optional<std::string> get(const std::string& key) override {
+    Answer answer = call("GET", cat('/', prefix_, key));
+    if (answer.status == 404 && answer.body.find("NoSuchBucket") == std::string::npos)
+      return std::nullopt;
+    require_success(answer);
+    return std::move(answer.body);
+  }
+
+  void remove(const std::string& key) override {
+    const Answer answer = call("DELETE", cat('/', prefix_, key));
+    if (answer.status != 404) require_success(answer);
+  }
+
+  std::vector<std::string> list(const std::string& folder) override {
+    std::vector<std::string> keys;
+    for (std::string after;;) {
+      // In the order of their names, since libcurl signs them as they stand.
+      const Answer answer =
+          call("GET", cat("?list-type=2&prefix=", for_query(prefix_ + folder),
+                          after.empty() ? "" : "&start-after=", for_query(after)));
+      require_success(answer);
+      const std::vector<std::string> page = elements(answer.body, "Key");
+      for (const std::string& key : page) keys.push_back(key.substr(prefix_.size()));
+      if (page.empty() || page.back() <= after ||
+          elements(answer.body, "IsTruncated") != std::vector<std::string>{"true"})
+        return keys;
+      after = page.back();
+    }
+  }
+
+ private:
+  Answer call(const char* method, const std::string& target, std::string_view body = {}) const {
+    for (int attempt = 1;; ++attempt) {
+      Answer answer = call_once(method, url_ + target, body);
+      const bool may_pass = answer.status == 0 || answer.status == 429 || answer.status >= 500;
+      if (!may_pass || attempt == kAttempts) return answer;
+      std::this_thread::sleep_for(250ms * attempt);
+    }
+  }
+
+  Answer call_once(const char* method, const std::string& url, std::string_view body) const {
+    std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers{nullptr,
+                                                                        curl_slist_free_all};
+    const auto add = [&](const std::string& line) {
+      headers.reset(curl_slist_append(headers.release(), line.c_str()));
+    };
+    add("x-amz-content-sha256: " + sha256_hex(body));
+    add("content-type: application/octet-stream");
+    if (!settings_.session_token.empty()) add("x-amz-security-token: " + settings_.session_token);
+
+    Answer answer;
+    CURL* curl = fresh_handle();
+    curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
+    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
+    curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, cat("aws:amz:", settings_.region, ":s3").c_str());
+    curl_easy_setopt(curl, CURLOPT_USERNAME, settings_.access_key.c_str());
+    curl_easy_setopt(curl, CURLOPT_PASSWORD, settings_.secret_key.c_str());
+    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1024L);
+    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, kStallSeconds);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT, kRequestSeconds);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &answer.body);
+    if (std::string_view{method} == "PUT") {
+      curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
+      curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.empty() ? "" : body.begin());
+    }
+    if (const CURLcode result = curl_easy_perform(curl); result != CURLE_OK) {
+      answer.problem = curl_easy_strerror(result);
+    } else {
+      curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);
+    }
+    return answer;
+  }
+
+  void require_success(const Answer& answer) const {
+    if (answer.status / 100 == 2) return;
+    throw Error(Code::unavailable, "the blob store at ", url_, " failed: ",
+                answer.status == 0 ? answer.problem
+                                   : cat("it answered ", answer.status, ' ',
+                                         quote(join(elements(answer.body, "Code"), " "))));
+  }
+
+  std::string url_;
+  std::string prefix_;
+  S3Settings settings_;
+};
+
+}  // namespace
+
+std::unique_ptr<Store> open_s3(std::string_view location, S3Settings settings) {
+  const std::string_view path = location.substr(std::string_view{"s3://"}.size());
+  const std::vector<std::string_view> names = split(path, '/');
+  if (names.empty() || !is_alphanumeric_or(path, "/._-")) {
+    throw Error(Code::invalid_argument, quote(location),
+                " is not s3://BUCKET or s3://BUCKET/PREFIX, in letters, digits and ._-");
+  }
+  if (settings.access_key.empty() || settings.secret_key.empty())
+    throw Error(Code::invalid_argument, "set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY for ",
+                location);
+  const std::string& endpoint = settings.endpoint;
+  if (!endpoint.empty() && !endpoint.starts_with("http://") && !endpoint.starts_with("https://"))
+    throw Error(Code::invalid_argument, "--s3-endpoint must begin with http:// or https://");
+  std::string prefix;
+  for (size_t i = 1; i < names.size(); ++i) prefix += cat(names[i], '/');
+  return std::make_unique<S3>(std::string{names[0]}, std::move(prefix), std::move(settings));
+}
+
+}  // namespace space::blobs

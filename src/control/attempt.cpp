@@ -1,0 +1,196 @@
+// The steps that start, change and end a machine. Those that take a snapshot are in
+// attempt_saving.cpp.
+#include "control/attempt.hpp"
+
+#include "base/fault.hpp"
+#include "base/log.hpp"
+#include "control/ledger.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+Task<> Attempt::run(std::function<void(const SandboxId&)> wake) {
+  switch (plan_.step) {
+      // clang-format off
+    case Step::create:     return create();
+    case Step::start:      return start();
+    case Step::update:     return update();
+    case Step::pause:      return pause();
+    case Step::resume:     return resume();
+    case Step::suspend:    return suspend();
+    case Step::restore:    return restore();
+    case Step::stop:       return stop();
+    case Step::checkpoint: return checkpoint();
+    case Step::fork:       return fork(std::move(wake));
+    case Step::rollback:   return rollback();
+    case Step::destroy:    return destroy();
+    default:               throw Error(Code::internal, "that step does no work");
+      // clang-format on
+  }
+}
+
+Task<> Attempt::record(Change change) {
+  co_await store_.write([&](Records& records) {
+    Sandbox sandbox = store::referenced(records.sandbox(id()));
+    change(records, sandbox);
+    records.save(sandbox);
+  });
+  changes_.publish(id());
+}
+
+Task<> Attempt::finish(Change change) {
+  fault_point("step.done");
+  const bool comes_up =
+      plan_.to == SandboxState::running && (plan_.from != plan_.to || plan_.step == Step::rollback);
+  outcome_.state = plan_.to;
+  co_await record([&](Records& records, Sandbox& sandbox) {
+    if (change) change(records, sandbox);
+    if (comes_up) sandbox.clocks = {.access = now(), .command = now(), .checkpoint = now()};
+    if (plan_.to == SandboxState::suspended && plan_.step != Step::update)
+      sandbox.clocks.suspension = now();
+    if (plan_.to != SandboxState::running && plan_.to != SandboxState::paused)
+      sandbox.cpu_quota.reset();
+    ledger::set_state(records, sandbox, plan_.to);
+    Operation operation = operation_;
+    ledger::succeed(records, operation, outcome_);
+  });
+  fault_point("step.recorded");
+  if (plan_.to != plan_.from) log::info(id(), " is ", name_of(plan_.to));
+}
+
+Task<> Attempt::create() {
+  fallback_ = SandboxState::failed;
+  const SandboxSpec& spec = sandbox_.spec;
+  const Engine engine = node_.runtime.traits().engine;
+  // The server may have been restarted with another engine since this was accepted.
+  if (sandbox_.engine != engine && spec.engine == sandbox_.engine)
+    throw Error(Code::failed_precondition, "this server no longer runs ", name_of(sandbox_.engine));
+
+  worker::Image image;
+  if (spec.snapshot_id) {
+    const worker::Origin origin =
+        co_await node_.snapshots.restore(node_.runtime, *spec.snapshot_id, id(), spec.env);
+    image = origin.image;
+  } else {
+    image = co_await node_.worker.find_image(TemplateRef::parse(spec.template_ref));
+    worker::BootRequest request{id(), spec.resources.size(), image, spec.env};
+    co_await node_.bases.create(node_.runtime, std::move(request));
+  }
+  co_await finish([&](Records&, Sandbox& sandbox) {
+    sandbox.engine = engine;
+    sandbox.template_digest = image.digest;
+    sandbox.snapshot_id.reset();
+  });
+}
+
+Task<> Attempt::start() {
+  if (!sandbox_.template_digest)
+    throw Error(Code::failed_precondition, "the sandbox never ran, and has no disk to start from");
+  if (sandbox_.engine != node_.runtime.traits().engine) {
+    throw Error(Code::failed_precondition, "the sandbox's disk is for ", name_of(sandbox_.engine),
+                ": start the server with --runtime ", name_of(sandbox_.engine));
+  }
+  worker::BootRequest request{
+      .id = id(), .size = sandbox_.spec.resources.size(), .env = sandbox_.spec.env};
+  if (const auto origin = co_await node_.worker.origin_of(id())) {
+    request.image = origin->image;
+  } else {
+    TemplateRef release{.name = TemplateRef::parse(sandbox_.spec.template_ref).name,
+                        .digest = *sandbox_.template_digest};
+    request.image = co_await node_.worker.find_image(std::move(release));
+  }
+  co_await node_.worker.start(node_.runtime, std::move(request));
+  co_await finish([](Records&, Sandbox& sandbox) { sandbox.cpu_quota.reset(); });
+}
+
+Task<> Attempt::update() {
+  const Arguments& wanted = operation_.arguments;
+  const bool limits_cpu = wanted.resources.vcpu && node_.worker.is_running(id());
+  if (limits_cpu) co_await node_.worker.limit_cpus(id(), *wanted.resources.vcpu);
+  co_await finish([&](Records&, Sandbox& sandbox) {
+    if (limits_cpu) sandbox.cpu_quota = wanted.resources.vcpu;
+    if (wanted.resources.memory_mib)
+      sandbox.spec.resources.memory_mib = wanted.resources.memory_mib;
+    if (wanted.metadata) sandbox.spec.metadata = *wanted.metadata;
+    if (wanted.idle_policy) {
+      sandbox.spec.idle_policy = wanted.idle_policy;
+      sandbox.clocks.note(Use::command,
+                          now());  // Or a shorter stage might act before anyone could.
+    }
+    if (operation_.kind == OperationKind::update_sandbox) return;
+    sandbox.periodic = wanted.periodic;
+    sandbox.clocks.checkpoint = now();
+  });
+}
+
+Task<> Attempt::freeze() {
+  if (plan_.from == SandboxState::paused) co_return;
+  if (operation_.attempts > 1) co_await thaw();  // Its agent must be able to answer.
+  co_await node_.worker.freeze(engine(), id());
+  fault_point("machine.frozen");
+}
+
+Task<> Attempt::thaw() { return node_.worker.thaw(engine(), id()); }
+
+Task<> Attempt::pause() {
+  co_await on_failure(freeze(), thaw());
+  fallback_.reset();
+  co_await finish();
+}
+
+Task<> Attempt::resume() {
+  co_await thaw();
+  fallback_.reset();
+  co_await finish();
+}
+
+Task<> Attempt::restore() {
+  // One that an earlier attempt brought up has run since, and must not be sent back.
+  if (operation_.attempts == 1 || !node_.worker.is_running(id()))
+    co_await node_.snapshots.restore(node_.runtime, sandbox_.snapshot_id.value(), id(),
+                                     sandbox_.spec.env);
+  fallback_.reset();
+  co_await finish();
+}
+
+Task<> Attempt::stop() {
+  if (plan_.from == SandboxState::suspended)
+    co_await node_.snapshots.unpack(sandbox_.snapshot_id.value(), id());
+  if (plan_.from == SandboxState::running && operation_.kind == OperationKind::stop_sandbox)
+    co_await node_.worker.flush(id());
+  fallback_.reset();
+  co_await node_.worker.stop(id());
+  co_await finish([](Records&, Sandbox& sandbox) { sandbox.snapshot_id.reset(); });
+}
+
+// The present is given up only once the snapshot is known to be whole.
+Task<> Attempt::rollback() {
+  const Snapshot snapshot = co_await store_.read([&](Records& records) {
+    return ledger::find_snapshot(records, sandbox_, operation_.arguments.checkpoint.value());
+  });
+  outcome_.snapshot_id = snapshot.id;
+  co_await node_.snapshots.check(node_.runtime, snapshot.id);
+  co_await record([&](Records& records, Sandbox& sandbox) {
+    sandbox.snapshot_id = ledger::find_snapshot(records, sandbox, snapshot.id.str()).id;
+    sandbox.cpu_quota.reset();
+    sandbox.clocks.suspension = now();
+  });
+  fallback_.reset();
+  co_await node_.worker.destroy(id());
+  if (operation_.arguments.auto_restart) {
+    fallback_ = SandboxState::suspended;
+    co_await node_.snapshots.restore(node_.runtime, snapshot.id, id(), sandbox_.spec.env);
+    fallback_.reset();
+    plan_.to = SandboxState::running;
+  }
+  co_await finish();
+}
+
+Task<> Attempt::destroy() {
+  fallback_.reset();
+  co_await node_.worker.destroy(id());
+  co_await finish();
+}
+
+}  // namespace space::control

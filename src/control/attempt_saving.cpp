@@ -1,0 +1,154 @@
+// The steps that take a snapshot. The order is always: freeze, save, sync, record, and only then
+// let go of anything.
+#include "base/fault.hpp"
+#include "control/attempt.hpp"
+#include "control/ledger.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+namespace {
+
+void require_room_for(Records& records, const Sandbox& sandbox,
+                      const std::optional<std::string>& name) {
+  const std::vector<Snapshot> kept = ledger::listed_snapshots(records, sandbox);
+  if (name && std::ranges::count(kept, name, &Snapshot::name) > 0)
+    throw Error(Code::conflict, "the sandbox has a checkpoint named ", quote(*name), " already");
+  if (std::cmp_greater_equal(
+          std::ranges::count(kept, SnapshotPurpose::checkpoint, &Snapshot::purpose),
+          kMostCheckpoints))
+    throw Error(Code::conflict, "the sandbox has ", kMostCheckpoints,
+                " checkpoints, which is the limit: delete one first");
+}
+
+void thin_out_periodic(Records& records, const Sandbox& sandbox) {
+  int64_t room = sandbox.periodic.value_or(PeriodicCheckpoints{}).keep;
+  for (const Snapshot& snapshot : ledger::listed_snapshots(records, sandbox)) {
+    if (snapshot.purpose == SnapshotPurpose::periodic && --room < 0)
+      ledger::expire(records, snapshot);
+  }
+}
+
+}  // namespace
+
+Task<bool> Attempt::has_snapshot() {
+  if (operation_.attempts == 1) co_return false;
+  co_return co_await store_.read(
+      [&](Records& records) { return records.snapshot(snapshot_id()).has_value(); });
+}
+
+Task<> Attempt::take_snapshot(SnapshotPurpose purpose, Change change) {
+  bool is_frozen = plan_.from == SandboxState::running;  // By us, and so ours to thaw.
+  co_await on_failure(save_and_record(purpose, change, is_frozen), undo_snapshot(is_frozen));
+  fallback_.reset();
+  fault_point("snapshot.recorded");
+}
+
+Task<> Attempt::save_and_record(SnapshotPurpose purpose, const Change& change, bool& is_frozen) {
+  co_await freeze();
+  Snapshot snapshot{.id = snapshot_id(),
+                    .org_id = sandbox_.org_id,
+                    .sandbox_id = id(),
+                    .purpose = purpose,
+                    .name = operation_.arguments.checkpoint,
+                    .resources = sandbox_.spec.resources,
+                    .created_at = now()};
+  worker::Draft draft = co_await node_.snapshots.capture(engine(), id(), snapshot.id);
+  if (const int64_t memory = draft.origin().size.memory_mib;
+      memory != snapshot.resources.size().memory_mib)
+    snapshot.resources.memory_mib = memory;  // A change is still waiting for the next start.
+
+  if (purpose != SnapshotPurpose::suspend) {
+    if (is_frozen) co_await thaw();
+    is_frozen = false;
+    co_await record(
+        [&](Records& records, Sandbox& sandbox) { ledger::set_state(records, sandbox, plan_.to); });
+  }
+  const auto use =
+      purpose == SnapshotPurpose::fork ? worker::Draft::Use::shared : worker::Draft::Use::lasting;
+  snapshot.size_bytes = co_await node_.snapshots.secure(snapshot.id, std::move(draft), use);
+  fault_point("snapshot.secured");
+
+  // These two last only as long as a sandbox depends on them.
+  if (purpose == SnapshotPurpose::suspend || purpose == SnapshotPurpose::fork)
+    snapshot.expires_at = snapshot.created_at;
+  if (const auto retention = operation_.arguments.retention)
+    snapshot.expires_at = now() + *retention;
+  co_await record([&](Records& records, Sandbox& sandbox) {
+    records.save(snapshot);
+    change(records, sandbox);
+  });
+}
+
+Task<> Attempt::undo_snapshot(const bool& is_frozen) {
+  // First, since a full disk would keep the guest from going on. A commit that was reported as
+  // failed has not happened.
+  Task<> resumption = is_frozen && node_.worker.is_running(id()) ? thaw() : yield();
+  co_await finally(node_.snapshots.discard(snapshot_id()), std::move(resumption));
+}
+
+Task<> Attempt::suspend() {
+  outcome_.snapshot_id = snapshot_id();
+  if (!co_await has_snapshot())
+    co_await take_snapshot(SnapshotPurpose::suspend, [&](Records&, Sandbox& sandbox) {
+      sandbox.snapshot_id = snapshot_id();
+    });
+  fallback_.reset();
+  co_await node_.worker.destroy(id());
+  co_await finish();
+}
+
+Task<> Attempt::checkpoint() {
+  outcome_.snapshot_id = snapshot_id();
+  const bool is_periodic = operation_.arguments.automatic;
+  if (!co_await has_snapshot()) {
+    if (!is_periodic)
+      co_await store_.read([&](Records& records) {
+        require_room_for(records, sandbox_, operation_.arguments.checkpoint);
+      });
+    co_await take_snapshot(is_periodic ? SnapshotPurpose::periodic : SnapshotPurpose::checkpoint,
+                           thin_out_periodic);
+  }
+  co_await finish();
+}
+
+Task<> Attempt::fork(std::function<void(const SandboxId&)> wake) {
+  const auto add_children = [&](Records& records, Sandbox& parent) {
+    Sandbox child{.org_id = parent.org_id, .spec = parent.spec, .engine = parent.engine};
+    child.spec.snapshot_id = snapshot_id();
+    child.spec.resources = store::referenced(records.snapshot(snapshot_id())).resources;
+    Outcome& outcome = operation_.outcome.emplace();
+    for (int64_t i = 0; i < operation_.arguments.count; ++i)
+      outcome.children.push_back({ledger::admit(records, child).sandbox_id});
+    records.save(operation_);
+  };
+  if (!operation_.outcome) {
+    try {
+      co_await take_snapshot(SnapshotPurpose::fork, add_children);
+    } catch (...) {
+      operation_.outcome.reset();
+      throw;
+    }
+  } else {
+    co_await record(
+        [&](Records& records, Sandbox& sandbox) { ledger::set_state(records, sandbox, plan_.to); });
+  }
+  fallback_.reset();
+  for (const Child& child : operation_.outcome->children) wake(child.sandbox_id);
+  for (const Child& child : operation_.outcome->children)
+    outcome_.children.push_back(co_await until_started(child.sandbox_id));
+  co_await finish();
+}
+
+Task<Child> Attempt::until_started(SandboxId child) {
+  for (Changes::Watch watch{changes_, child};; co_await watch.next()) {
+    const auto found =
+        co_await store_.read([&](Records& records) { return records.sandbox(child); });
+    if (!found) co_return Child{child, SandboxState::deleted};
+    if (found->state != SandboxState::creating && found->state != SandboxState::starting)
+      co_return Child{child, found->state, found->failure};
+  }
+}
+
+}  // namespace space::control

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "control/activity.hpp"
+#include "model/deadlines.hpp"
+#include "worker/worker.hpp"
+
+namespace space::control {
+
+// Turns deadlines into operations. They follow from what is stored, so a restart loses none. Use
+// only ever postpones one, so nothing is rescheduled until the old time comes.
+class Timekeeper {
+ public:
+  Timekeeper(store::Store& store, worker::Worker& worker, Activity& activity)
+      : store_(store), worker_(worker), activity_(activity) {}
+
+  // For a sandbox with nothing to do: acts on its deadline if that has come, and otherwise sets its
+  // alarm. True if it should be looked at again.
+  Task<bool> attend(Sandbox sandbox);
+  // Calls `ring` for each alarm, when its time comes.
+  Task<> run(std::function<void(const SandboxId&)> ring);
+
+ private:
+  void set_alarm(const SandboxId& id, std::optional<Time> time);
+  Task<Clocks> ask_guest(const Sandbox& sandbox);
+  Task<Time> last_command(const SandboxId& id);
+  Task<bool> is_computing(const SandboxId& id);
+
+  store::Store& store_;
+  worker::Worker& worker_;
+  Activity& activity_;
+  std::map<SandboxId, Time> alarms_;
+  std::set<std::pair<Time, SandboxId>> in_order_;
+  Notifier earlier_;
+};
+
+}  // namespace space::control

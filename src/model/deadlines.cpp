@@ -1,0 +1,64 @@
+#include "model/deadlines.hpp"
+
+#include "model/lifecycle.hpp"
+
+namespace space {
+namespace {
+
+using enum OperationKind;
+
+OperationKind kind_of(IdleAction action) {
+  if (action == IdleAction::pause) return pause_sandbox;
+  if (action == IdleAction::suspend) return suspend_sandbox;
+  return action == IdleAction::stop ? stop_sandbox : delete_sandbox;
+}
+
+Time idle_since(const IdlePolicy& policy, const Clocks& clocks, IdleClock clock) {
+  const Time used = clock == IdleClock::command ? clocks.command : clocks.access;
+  return std::clamp(clocks.guest, used, used + policy.guest_extension.value_or(0s));
+}
+
+void consider(std::optional<Deadline>& first, const Sandbox& sandbox, Deadline deadline) {
+  // A suspend that keeps failing must not put off the delete behind it.
+  if (deadline.kind != delete_sandbox) deadline.at = std::max(deadline.at, sandbox.clocks.next_try);
+  if (!first || deadline.at < first->at) first = deadline;
+}
+
+std::optional<Deadline> next_idle_deadline(const Sandbox& sandbox) {
+  constexpr Duration kShortestStage = 1s;  // A sandbox in use is looked at this often, at most.
+  const IdlePolicy policy = sandbox.idle_policy();
+  std::optional<Deadline> first;
+  if (!is_resting(sandbox.state) || sandbox.state == SandboxState::deleted) return first;
+  for (const IdleStage& stage : policy.stages) {
+    const OperationKind kind = kind_of(stage.action);
+    if (stage.action == IdleAction::none || !is_work(transition(kind, sandbox.state).step))
+      continue;
+    const Time since = idle_since(policy, sandbox.clocks, stage.clock);
+    consider(first, sandbox, {since + std::max(stage.at, kShortestStage), kind, true});
+  }
+  return first;
+}
+
+}  // namespace
+
+std::optional<Time> idle_expiry(Sandbox sandbox) {
+  if (is_on_its_way(sandbox.state)) sandbox.state = SandboxState::running;
+  const std::optional<Deadline> deadline = next_idle_deadline(sandbox);
+  return deadline ? std::optional{deadline->at} : std::nullopt;
+}
+
+std::optional<Deadline> next_deadline(const Sandbox& sandbox) {
+  std::optional<Deadline> first = next_idle_deadline(sandbox);
+  if (sandbox.state == SandboxState::deleted) return first;
+  if (const auto lifetime = sandbox.spec.max_lifetime)
+    consider(first, sandbox, {sandbox.created_at + *lifetime, delete_sandbox});
+  if (const auto kept = sandbox.spec.suspended_retention;
+      kept && sandbox.state == SandboxState::suspended)
+    consider(first, sandbox, {sandbox.clocks.suspension + *kept, delete_sandbox});
+  if (sandbox.periodic && sandbox.state == SandboxState::running)
+    consider(first, sandbox,
+             {sandbox.clocks.checkpoint + sandbox.periodic->interval, checkpoint_sandbox});
+  return first;
+}
+
+}  // namespace space

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "model/sandbox.hpp"
+
+namespace space {
+
+constexpr size_t kMostCheckpoints = 100;  // Of one sandbox, apart from the periodic ones.
+
+// Why a snapshot was taken.
+BOOST_DEFINE_FIXED_ENUM_CLASS(SnapshotPurpose, uint8_t, checkpoint, periodic, suspend, fork)
+
+// A sandbox at one instant. It is on record only once it is durable, and is kept until it expires
+// and no sandbox depends on it.
+struct Snapshot {
+  SnapshotId id;
+  OrgId org_id;
+  SandboxId sandbox_id;
+  SnapshotPurpose purpose = SnapshotPurpose::checkpoint;
+  std::optional<std::string> name;
+  int64_t size_bytes = 0;
+  Resources resources;
+  Time created_at;
+  std::optional<Time> expires_at;
+
+  bool has_expired(Time time) const { return expires_at && *expires_at <= time; }
+};
+BOOST_DESCRIBE_STRUCT(Snapshot, (),
+                      (id, org_id, sandbox_id, purpose, name, size_bytes, resources, created_at,
+                       expires_at))
+
+// The snapshot that an operation takes is named after it, so a second attempt finds the first's.
+inline SnapshotId snapshot_of(const OperationId& operation) {
+  return SnapshotId::parse(cat(SnapshotTag::kPrefix, operation.uuid()));
+}
+
+}  // namespace space

@@ -1,0 +1,89 @@
+#include "runtime/qemu/monitor.hpp"
+
+#include <sys/socket.h>
+
+#include <cstring>
+
+#include "runtime/runtime.hpp"
+
+namespace space::runtime {
+namespace {
+
+constexpr size_t kLongestMessage = 64 * kKiB;
+
+std::string line_for(const char* command, json::object arguments) {
+  return to_text(json::object{{"execute", command}, {"arguments", std::move(arguments)}}) + '\n';
+}
+
+void send_with_descriptor(int socket, std::string line, int descriptor) {
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  iovec text{line.data(), line.size()};
+  msghdr message{.msg_iov = &text,
+                 .msg_iovlen = 1,
+                 .msg_control = control.data(),
+                 .msg_controllen = control.size()};
+  cmsghdr* header = CMSG_FIRSTHDR(&message);
+  *header = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  std::memcpy(CMSG_DATA(header), &descriptor, sizeof(int));
+  check(::sendmsg(socket, &message, MSG_NOSIGNAL), "pass a file to QEMU");
+}
+
+}  // namespace
+
+Task<Monitor> Monitor::open(pid_t engine) {
+  Monitor monitor{co_await connect_in_jail(engine, kSocket)};
+  co_await monitor.run("qmp_capabilities");
+  co_return monitor;
+}
+
+Task<json::value> Monitor::run(const char* command, json::object arguments) {
+  co_await stream_.write(line_for(command, std::move(arguments)));
+  co_return co_await answer_to(command);
+}
+
+Task<> Monitor::migrate(const char* command, const Fd& file) {
+  json::array capabilities;
+  for (const char* name : {"events", "x-ignore-shared"})
+    capabilities.push_back(json::object{{"capability", name}, {"state", true}});
+  json::object arguments{{"capabilities", capabilities}};
+  co_await run("migrate-set-capabilities", std::move(arguments));
+  send_with_descriptor(stream_.fd(), line_for("getfd", {{"fdname", "state"}}), file.get());
+  co_await answer_to("getfd");
+
+  arguments = {{"uri", "fd:state"}};
+  migration_.clear();
+  co_await run(command, std::move(arguments));
+  while (migration_ != "completed" && migration_ != "failed") co_await next_message();
+  if (migration_ == "completed") co_return;
+  const json::value report = co_await run("query-migrate");
+  throw Error(Code::internal, "QEMU could not ", command, ": ", to_text(report).substr(0, 500));
+}
+
+Task<json::value> Monitor::answer_to(const char* command) {
+  for (;;) {
+    const json::object message = co_await next_message();
+    if (const json::value* result = message.if_contains("return")) co_return *result;
+    if (const json::value* error = message.if_contains("error"))
+      throw Error(Code::internal, "QEMU refused ", command, ": ", to_text(*error).substr(0, 500));
+  }
+}
+
+Task<json::object> Monitor::next_message() {
+  size_t end = 0;
+  while ((end = buffer_.data().find('\n')) == std::string_view::npos) {
+    if (buffer_.data().size() > kLongestMessage || !co_await buffer_.fill(stream_))
+      throw Error(Code::internal, "QEMU's monitor has stopped making sense");
+  }
+  const json::value message = parse_json(buffer_.data().substr(0, end), "QEMU's answer");
+  buffer_.consume(end + 1);
+  try {
+    if (const auto* event = message.as_object().if_contains("event");
+        event != nullptr && *event == "MIGRATION")
+      migration_ = message.at("data").at("status").as_string();
+    co_return message.as_object();
+  } catch (const std::exception&) {
+    throw Error(Code::internal, "QEMU's monitor has stopped making sense");
+  }
+}
+
+}  // namespace space::runtime

@@ -1,0 +1,83 @@
+#include "worker/archive.hpp"
+
+#include "base/fault.hpp"
+
+namespace space::worker {
+
+void Archive::upload(const SnapshotId& id, const SnapshotFolder& snapshot) {
+  const std::shared_lock lock{sweeping_};
+  const std::vector<Part>& parts = snapshot.manifest().parts;
+  // With the key in its name, a file that was sent under another, or none, is sent again.
+  std::vector<std::string> names;
+  names.reserve(parts.size());
+  for (const Part& part : parts) names.push_back(cat(part.object, '_', parcels_.key_id()));
+  store_->put(entry(id, "uses"), join(names, "\n"));
+  for (size_t i = 0; i < parts.size(); ++i)
+    parcels_.send_file(files() + names[i], snapshot.path() / parts[i].name);
+  fault_point("snapshot.uploading");
+  parcels_.send(entry(id, "manifest"), snapshot.manifest().text());
+}
+
+void Archive::download(const SnapshotId& id, const fs::path& folder, Pins& pins) {
+  const Manifest manifest = Manifest::parse(parcels_.receive(entry(id, "manifest")));
+  const std::string uses = store_->get(entry(id, "uses")).value_or("");
+  const std::vector<std::string_view> names = split(uses, '\n');
+  if (names.size() != manifest.parts.size())
+    throw damaged(entry(id, "uses") + " in the blob store has changed");
+  make_folder(folder, 0700);
+  for (size_t i = 0; i < names.size(); ++i) {
+    const Part& part = manifest.parts[i];
+    if (!names[i].starts_with(part.object + '_'))
+      throw damaged(entry(id, "uses") + " in the blob store has changed");
+    const auto fetch = [&](const fs::path& file) {
+      parcels_.receive_file(cat(files(), names[i]), file);
+    };
+    if (!part.is_pin) {
+      fetch(folder / part.name);
+      fs::permissions(folder / part.name, fs::perms{0444});  // An engine reads it as its own user.
+      continue;
+    }
+    const fs::path image = manifest.origin.image.file;
+    if (part.name == SnapshotFolder::kImage && fs::exists(image)) pins.keep_as(part.object, image);
+    pins.provide(part.object, fetch);
+    pins.link(part.object, folder / part.name);
+  }
+  // Nothing is synced: if a power cut spoils this copy, its checksums say so and it is fetched
+  // again.
+  write_file(folder / SnapshotFolder::kManifest, manifest.text(), 0600);
+}
+
+std::set<SnapshotId> Archive::list() {
+  std::set<SnapshotId> ids;
+  for (const std::string& key : store_->list(root_ + "/snapshots/")) {
+    const std::string name = fs::path{key}.stem();
+    if (SnapshotId::is_valid(name)) ids.insert(SnapshotId::parse(name));
+  }
+  return ids;
+}
+
+void Archive::remove(const SnapshotId& id) {
+  for (const char* kind : {"manifest", "uses"}) store_->remove(entry(id, kind));
+}
+
+bool Archive::sweep() {
+  const std::unique_lock lock{sweeping_, std::try_to_lock};
+  if (!lock) return false;
+  std::set<std::string, std::less<>> used;
+  for (const SnapshotId& id : list()) {
+    const std::optional<std::string> uses = store_->get(entry(id, "uses"));
+    if (!uses)
+      throw damaged(entry(id, "uses") +
+                    " is missing from the blob store, so nothing there is collected");
+    for (const std::string_view name : split(*uses, '\n')) used.emplace(name);
+  }
+  std::vector<std::string> keys = store_->list(files());
+  std::ranges::sort(keys);  // So that NAME.0, which says that a file is whole, goes first.
+  for (const std::string& key : keys) {
+    const std::string name = key.substr(files().size());
+    if (!used.contains(name.substr(0, name.find('.')))) store_->remove(key);
+  }
+  return true;
+}
+
+}  // namespace space::worker

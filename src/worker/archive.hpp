@@ -1,0 +1,43 @@
+#pragma once
+
+#include <shared_mutex>
+
+#include "blobs/parcels.hpp"
+#include "worker/snapshot_folder.hpp"
+
+namespace space::worker {
+
+// Snapshots in the blob store. Every call blocks.
+//
+//   ROOT/snapshots/ID.uses      the names of its files, in the clear, so collecting needs no key
+//   ROOT/snapshots/ID.manifest
+//   ROOT/files/OBJECT.N         shared by all snapshots that hold that file
+class Archive {
+ public:
+  // `root` keeps installations that share a store from collecting each other's files.
+  Archive(std::unique_ptr<blobs::Store> store, std::string root, std::string key)
+      : store_(std::move(store)), parcels_(*store_, std::move(key)), root_(std::move(root)) {}
+
+  bool encrypts() const { return !parcels_.key_id().empty(); }
+
+  void upload(const SnapshotId& id, const SnapshotFolder& snapshot);
+  void download(const SnapshotId& id, const fs::path& folder, Pins& pins);
+
+  std::set<SnapshotId> list();
+  void remove(const SnapshotId& id);
+  // Removes the files that no snapshot uses. False if an upload was in the way.
+  bool sweep();
+
+ private:
+  std::string entry(const SnapshotId& id, const char* kind) const {
+    return cat(root_, "/snapshots/", id, '.', kind);
+  }
+  std::string files() const { return root_ + "/files/"; }
+
+  std::unique_ptr<blobs::Store> store_;
+  blobs::Parcels parcels_;
+  std::string root_;
+  std::shared_mutex sweeping_;  // An upload may count on a file that only a removed snapshot used.
+};
+
+}  // namespace space::worker

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "runtime/runtime.hpp"
+#include "worker/images.hpp"
+
+namespace space::worker {
+
+// What a machine was booted with, all of which its memory depends on from then on.
+struct Origin {
+  int format = 1;
+  Engine engine = Engine::gvisor;
+  std::string title;  // Tells KVM from emulation.
+  std::string version;
+  std::vector<std::string> cpu;  // Its maker, and the instructions that programs may have found.
+  Size size;
+  Image image;
+  std::map<std::string, std::string> kit;  // The pin of each file, by its name.
+};
+BOOST_DESCRIBE_STRUCT(Origin, (), (format, engine, title, version, cpu, size, image, kit))
+
+const std::vector<std::string>& host_cpu();
+
+// Throws, with the reason, unless a machine of that origin can go on under `runtime` on this host.
+void require_fit(const Origin& origin, const runtime::Runtime& runtime);
+
+}  // namespace space::worker

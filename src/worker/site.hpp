@@ -1,0 +1,27 @@
+#pragma once
+
+#include "runtime/host/cgroup.hpp"
+#include "worker/origin.hpp"
+
+namespace space::worker {
+
+// Where a sandbox lives on this node. Both are named after it, so they can be found after a crash.
+struct Site {
+  fs::path folder;
+  runtime::Cgroup cgroup;
+
+  // These outlast a stop. The image is here only if the node has no other copy.
+  fs::path disk() const { return folder / "disk.ext4"; }
+  fs::path image() const { return folder / "image"; }
+  fs::path origin() const { return folder / "origin.json"; }
+
+  fs::path console() const { return folder / "console"; }
+  fs::path record() const { return folder / "machine.json"; }  // Exists once the guest is up.
+  fs::path kit(std::string_view name) const { return folder / cat("kit.", name); }
+
+  fs::path file_of(const Image& wanted) const {
+    return fs::exists(image()) ? image() : fs::path{wanted.file};
+  }
+};
+
+}  // namespace space::worker

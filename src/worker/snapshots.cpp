@@ -1,0 +1,178 @@
+#include "worker/snapshots.hpp"
+
+#include "base/fault.hpp"
+#include "base/log.hpp"
+
+namespace space::worker {
+namespace {
+
+constexpr const char* kArchivedMark = "archived";
+
+std::set<SnapshotId> snapshots_in(const fs::path& folder) {
+  std::set<SnapshotId> ids;
+  for (const auto& entry : fs::directory_iterator{folder}) {
+    const std::string name = entry.path().stem();
+    if (SnapshotId::is_valid(name)) ids.insert(SnapshotId::parse(name));
+  }
+  return ids;
+}
+
+// By way of another name, so that a crash leaves the whole folder or none.
+void remove_folder(const fs::path& folder) {
+  const fs::path aside = cat(folder, ".part");
+  fs::remove_all(aside);
+  if (fs::exists(folder)) fs::rename(folder, aside);
+  fs::remove_all(aside);
+}
+
+Task<> restore_from(Worker& worker, runtime::Runtime& runtime, BootRequest request,
+                    SnapshotFolder snapshot, Origin& origin) {
+  origin = snapshot.manifest().origin;
+  request.snapshot = std::move(snapshot);
+  co_await worker.create(runtime, std::move(request));
+}
+
+}  // namespace
+
+Snapshots::Snapshots(Worker& worker, fs::path folder, std::unique_ptr<Archive> archive)
+    : worker_(worker), folder_(std::move(folder)), archive_(std::move(archive)) {
+  make_folder(folder_, 0700);
+  sync_path(folder_.parent_path());
+}
+
+Task<> Snapshots::heavy(std::function<void()> work) {
+  const Semaphore::Permit turn = co_await heavy_.acquire();
+  co_await run_blocking(std::move(work));
+}
+
+std::shared_ptr<Semaphore> Snapshots::use(const SnapshotId& id) {
+  std::erase_if(in_use_, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<Semaphore> held = in_use_[id].lock();
+  if (!held) in_use_[id] = held = std::make_shared<Semaphore>(1);
+  return held;
+}
+
+Task<Draft> Snapshots::capture(runtime::Runtime& runtime, SandboxId sandbox, SnapshotId id) {
+  const auto held = use(id);
+  const Semaphore::Permit changing = co_await held->acquire();
+  co_return co_await worker_.save(runtime, std::move(sandbox), folder_of(id));
+}
+
+Task<int64_t> Snapshots::secure(SnapshotId id, Draft draft, Draft::Use use) {
+  int64_t bytes = 0;
+  co_await heavy([&] {
+    bytes = draft.seal(use, worker_.pins());
+    fault_point("snapshot.sealed");
+    if (!archive_ || use == Draft::Use::shared) return;
+    archive_->upload(id, SnapshotFolder{draft.folder()});
+    write_file(draft.folder() / kArchivedMark, "");
+  });
+  co_return bytes;
+}
+
+Task<> Snapshots::discard(SnapshotId id) {
+  co_await offload([&] { remove_folder(folder_of(id)); });
+}
+
+Task<> Snapshots::attempt(const SnapshotId& id, const Work& work, bool fetch) {
+  const auto held = use(id);
+  const fs::path folder = folder_of(id);
+  Semaphore::Permit changing = co_await held->acquire();
+  if (archive_ && (fetch || !fs::exists(folder))) {
+    const fs::path draft = cat(folder, ".part");
+    const auto download = [&] {
+      fs::remove_all(draft);
+      archive_->download(id, draft, worker_.pins());
+      write_file(draft / kArchivedMark, "");
+      fs::remove_all(folder);
+      fs::rename(draft, folder);
+    };
+    co_await on_failure(heavy(download), offload([&] { fs::remove_all(draft); }));
+  }
+  changing.reset();
+  if (!fs::exists(folder)) {
+    throw Error(Code::failed_precondition,
+                "the snapshot is not on this node: if it is in a blob store, ",
+                "name that in --blob-store");
+  }
+  co_await work(co_await offload([&] { return SnapshotFolder{folder}; }));
+}
+
+Task<> Snapshots::with(SnapshotId id, Work work) {
+  try {
+    co_return co_await attempt(id, work, false);
+  } catch (const Error& error) {
+    if (!is_damage(error) || !archive_) throw;
+    log::warn(id, " will be fetched again, since ", error.what());
+  }
+  co_await attempt(id, work, true);
+}
+
+Task<> Snapshots::check(runtime::Runtime& runtime, SnapshotId id) {
+  return with(std::move(id), [this, &runtime](const SnapshotFolder& snapshot) {
+    require_fit(snapshot.manifest().origin, runtime);
+    return heavy([snapshot] { snapshot.verify(); });
+  });
+}
+
+Task<Origin> Snapshots::restore(runtime::Runtime& runtime, SnapshotId id, SandboxId sandbox,
+                                Environment env) {
+  Origin origin;
+  co_await with(id, [&](SnapshotFolder snapshot) {
+    return restore_from(worker_, runtime, {.id = sandbox, .env = env}, std::move(snapshot), origin);
+  });
+  co_return origin;
+}
+
+Task<> Snapshots::unpack(SnapshotId id, SandboxId sandbox) {
+  return with(std::move(id), [this, sandbox = std::move(sandbox)](SnapshotFolder snapshot) {
+    return worker_.unpack(sandbox, std::move(snapshot));
+  });
+}
+
+Task<Survey> Snapshots::survey(runtime::Runtime& runtime, SnapshotId id, std::string path) {
+  const Semaphore::Permit turn = co_await surveys_.acquire();
+  const SandboxId guest = SandboxId::generate();
+  Survey found;
+  co_await finally(survey_disk(runtime, id, guest, path, found), worker_.destroy(guest));
+  co_return found;
+}
+
+Task<> Snapshots::survey_disk(runtime::Runtime& runtime, SnapshotId id, SandboxId guest,
+                              std::string path, Survey& found) {
+  co_await unpack(id, guest);
+  const std::optional<Origin> origin = co_await worker_.origin_of(guest);
+  BootRequest request{guest, origin.value().size, origin.value().image};
+  co_await worker_.start(runtime, std::move(request));
+  const auto call = co_await worker_.call(guest);
+  found = co_await survey_files(*call, path);
+}
+
+Task<> Snapshots::collect_on_node(Wanted wanted) {
+  const auto present = co_await offload([this] { return snapshots_in(folder_); });
+  const std::set<SnapshotId> kept = co_await wanted();
+  for (const SnapshotId& id : present) {
+    const bool is_exposed =
+        archive_ && archive_->encrypts() && fs::exists(folder_of(id) / kArchivedMark);
+    if (kept.contains(id) && !is_exposed) continue;
+    const auto held = use(id);
+    if (held.use_count() > 1) continue;
+    const Semaphore::Permit changing = co_await held->acquire();
+    co_await discard(id);
+  }
+  co_await offload([this] { worker_.pins().collect(); });
+}
+
+Task<bool> Snapshots::collect_in_archive(Wanted wanted) {
+  if (!archive_) co_return true;
+  const auto present = co_await offload([this] { return archive_->list(); });
+  const std::set<SnapshotId> kept = co_await wanted();
+  co_return co_await offload([&] {
+    for (const SnapshotId& id : present) {
+      if (!kept.contains(id)) archive_->remove(id);
+    }
+    return archive_->sweep();
+  });
+}
+
+}  // namespace space::worker

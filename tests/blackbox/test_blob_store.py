@@ -1,0 +1,145 @@
+"""Snapshots that leave the node: for a folder, and for a real S3 server."""
+
+import os
+import shutil
+import socket
+import subprocess
+
+import pytest
+
+from harness import PATIENCE, disks, until
+from harness.server import SYSTEM_DIR
+
+pytestmark = pytest.mark.durability
+
+MINIO = shutil.which("minio", path=f"{SYSTEM_DIR}/minio/bin:{os.environ['PATH']}")
+KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "a secret/with+signs"}
+
+
+class Minio:
+    def __init__(self, folder):
+        self.folder = folder
+        (folder / "bucket").mkdir(parents=True)
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.address = f"127.0.0.1:{probe.getsockname()[1]}"
+        self.flags = (
+            "--blob-store",
+            "s3://bucket/some/prefix",
+            "--s3-endpoint",
+            f"http://{self.address}",
+        )
+
+    def start(self):
+        user, password = KEYS.values()
+        env = {
+            "MINIO_ROOT_USER": user,
+            "MINIO_ROOT_PASSWORD": password,
+            "HOME": str(self.folder.parent),
+        }
+        self.process = subprocess.Popen(
+            [MINIO, "server", "--quiet", "--address", self.address, self.folder],
+            env=env | {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off"},
+            stdout=subprocess.DEVNULL,
+        )
+        ready = ["curl", "-fs", "--noproxy", "*", f"http://{self.address}/minio/health/cluster"]
+        until(lambda: subprocess.run(ready).returncode == 0, "MinIO")
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait(PATIENCE)
+
+    def objects(self):
+        return list((self.folder / "bucket").rglob("xl.meta"))
+
+
+@pytest.fixture
+def minio(tmp_path):
+    if not MINIO:
+        pytest.skip("there is no minio on the PATH, and no micromamba to install it with")
+    server = Minio(tmp_path / "minio")
+    server.start()
+    yield server
+    server.stop()
+
+
+def lose_the_nodes_copies(server):
+    server.kill()
+    for folder in ("snapshots", "pins"):
+        shutil.rmtree(server.data_dir / folder)
+
+
+def test_a_sandbox_wakes_from_s3_alone_and_a_dead_s3_loses_nothing(new_server, minio):
+    server = new_server(*minio.flags, env=KEYS).start()
+    sandbox = server.create().start_counter()
+    digest = sandbox.output("head -c 20M /dev/urandom > big; sha1sum big")
+
+    minio.stop()
+    assert minio.address in sandbox.refused("suspend")["message"]
+    assert (sandbox.state, sandbox.count(), server.stored("snapshots")) == ("running", 1, [])
+    minio.start()
+    sandbox.suspend()
+
+    lose_the_nodes_copies(server)
+    minio.stop()
+    server.start()
+    assert "blob store" in sandbox.refused("wake")["message"]
+    minio.start()
+    sandbox.do("wake")
+    assert (sandbox.count(), sandbox.output("sha1sum big")) == (2, digest)
+
+    assert minio.objects()
+    sandbox.delete()
+    until(lambda: not minio.objects(), "the bucket to be emptied")
+
+
+def test_a_wrong_s3_secret_is_named(new_server, minio):
+    server = new_server(*minio.flags, env=KEYS | {"AWS_SECRET_ACCESS_KEY": "wrong secret"}).start()
+    message = server.create().refused("suspend")["message"]
+    assert "SignatureDoesNotMatch" in message
+    assert "wrong secret" not in message + server.log
+
+
+def test_a_damaged_copy_is_fetched_again_and_files_are_shared(new_server):
+    server = new_server()
+    blobs = server.home / "blobs"
+    server.flags = ("--blob-store", blobs)
+    sandbox = server.start().create().start_counter()
+    sandbox.output("yes compressible | head -c 200M > big")
+
+    def stored():
+        return sum(path.stat().st_size for path in blobs.rglob("*") if path.is_file())
+
+    sandbox.checkpoint()
+    first = stored()
+    folder = sandbox.suspend()
+    assert stored() - first < 50 << 20
+    disks.flip_a_bit(folder / "disk.ext4")
+    sandbox.do("wake")
+    assert sandbox.count() == 1
+    assert "will be fetched again" in server.log
+
+
+def test_with_a_key_nothing_lies_in_the_clear(new_server):
+    server = new_server()
+    key, other = server.home / "key", server.home / "other"
+    key.write_text("k" * 40 + "\n")
+    other.write_text("o" * 40)
+    server.flags = ("--snapshot-key-file", key)
+    sandbox = server.start().create().start_counter()
+    # Random, so that compression would leave it as it is.
+    marker = sandbox.output("head -c 1M /dev/urandom > secret; head -c 24 secret | od -An -tx1")
+    sandbox.suspend()
+    until(lambda: not server.stored("snapshots"), "the clear copy to go")
+    parcels = [path for path in (server.data_dir / "blobs").rglob("*") if path.is_file()]
+    assert not any(bytes.fromhex(marker) in path.read_bytes() for path in parcels)
+
+    server.restart("--snapshot-key-file", other)
+    assert "--snapshot-key-file" in sandbox.refused("wake")["message"]
+    key.write_bytes(b"\xef\xbb\xbf" + b"k" * 40 + b"\r\n")
+    server.restart("--snapshot-key-file", key)
+    (manifest,) = (path for path in parcels if path.suffix == ".manifest")
+    disks.flip_a_bit(manifest, 100)
+    assert "damaged" in sandbox.refused("wake")["message"]
+    disks.flip_a_bit(manifest, 100)
+    sandbox.do("wake")
+    assert sandbox.count() == 1

@@ -1,0 +1,282 @@
+"""Pause, suspend, wake, stop and start."""
+
+import hashlib
+import json
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import disks, host, sockets, until
+from harness.server import SYSTEM_DIR
+
+SERVER = "cd /etc; exec python3 -u -m http.server --bind 127.0.0.1 8000"
+
+
+@pytest.mark.engine
+def test_a_wake_brings_back_processes_servers_terminals_and_unread_output(server, create):
+    sandbox = create().start_counter()
+    web = sandbox.start(SERVER).until_output(b"Serving")
+    unread = sandbox.command("echo first; cat gate; echo last")
+    sandbox.output(
+        "mkfifo gate; echo kept > /tmp/note; sudo sh -c 'echo 192.0.2.1 mine >> /etc/hosts'"
+    )
+    stream = sandbox.attach(unread).until_output(b"first\n")
+    session = sandbox.session("terminal")
+    terminal = sockets.Socket(server, session)
+    terminal.next("process_started")
+    terminal.type(b"X=remembered; echo set$?\n").until_output(b"set0")
+    listed = server.api.get(f"{sandbox.path}/processes").expect(200)["data"]
+    footprint = host.Footprint(sandbox)
+
+    sandbox.suspend()
+    footprint.assert_gone()
+    for cut in (web, stream, terminal):
+        error = cut.finish().of_type("error")[0]
+        assert {"key": "reason", "value": "sandbox_not_running"} in error["details"]
+        assert not cut.of_type("process_exited")
+    refusal = server.api.post(f"{sandbox.path}/commands", {"command": ["true"]}).error(
+        409, "conflict"
+    )
+    assert list(refusal["details"].items()) == [
+        ("reason", "sandbox_not_running"),
+        ("state", "suspended"),
+        ("wake", f"POST {sandbox.path}:wake"),
+    ]
+
+    woken_at = time.time()
+    sandbox.do("wake")
+    assert woken_at - 1 <= int(sandbox.output("date +%s")) <= time.time()
+    assert server.api.get(f"{sandbox.path}/processes").expect(200)["data"] == listed
+    assert sandbox.count() == 1
+    assert "192.0.2.1 mine" in sandbox.output("curl -s 127.0.0.1:8000/hosts")
+    sandbox.output("cat /tmp/note > gate")
+    assert sandbox.attach(unread, stream.last_id).finish().stdout == b"kept\nlast\n"
+    terminal = sockets.Socket(server, session)
+    terminal.next("process_started")
+    terminal.type(b"echo $X!\n").until_output(b"remembered!").close()
+
+
+@pytest.mark.engine
+def test_a_paused_sandbox_runs_nothing_and_outlives_its_server(new_server):
+    server = new_server().start()
+    sandbox = server.create().start_counter()
+    sandbox.start("echo go; while :; do :; done").until_output(b"go").close()
+    sandbox.do("pause")
+
+    def cpu_stands_still():
+        used = host.cgroup_file(sandbox.id, "cpuacct.usage", "cpu.stat")
+        return all(sandbox.state == "paused" for _ in range(100)) and used == host.cgroup_file(
+            sandbox.id, "cpuacct.usage", "cpu.stat"
+        )
+
+    until(cpu_stands_still, "the engine to rest")
+    server.restart()
+    assert sandbox.do("pause")["controller_response"]["already_completed"]
+    assert sandbox.refused("restore")["code"] == "conflict"
+    sandbox.checkpoint()
+    assert sandbox.state == "paused"
+    sandbox.suspend()
+    sandbox.do("restore")
+    sandbox.do("pause")
+    resumed_at = time.time()
+    sandbox.do("resume")
+    assert int(sandbox.output("date +%s")) >= resumed_at - 1
+    assert sandbox.count() == 1
+
+
+@pytest.mark.engine
+def test_stop_keeps_the_files_and_ends_the_processes(create):
+    sandbox = create(env={"KEPT": "yes"})
+    sandbox.output("echo one > file; sleep 1000 >/dev/null 2>&1 &")
+    footprint = host.Footprint(sandbox)
+    sandbox.do("stop")
+    footprint.assert_stopped()
+    assert sandbox.refused("wake")["wake"] == f"POST {sandbox.path}:start"
+    sandbox.do("start")
+    assert sandbox.output("echo two >> file; echo $KEPT; pgrep -c sleep; true") == "yes\n0\n"
+
+    folder = sandbox.suspend()
+    sandbox.do("kill")
+    until(lambda: not folder.exists(), "the snapshot to be collected")
+    sandbox.do("start")
+    assert sandbox.output("cat file") == "one\ntwo\n"
+
+
+@pytest.mark.parametrize("action", ["pause", "suspend", "stop"])
+def test_delete_works_from_every_state_and_overtakes_the_queue(server, create, action):
+    sandbox = create()
+    sandbox.checkpoint()
+    sandbox.do(action)
+    queued = [
+        server.api.post(f"{sandbox.path}:{verb}").expect(202)
+        for verb in ("wake", "start", "suspend") * 2
+    ]
+    snapshots = {snapshot["id"] for snapshot in sandbox.snapshots()}
+    sandbox.delete()
+    assert server.api.wait(queued[-1])["state"] == "canceled"
+    host.Footprint(sandbox).assert_gone()
+    until(lambda: not snapshots & set(server.stored("snapshots")), "its snapshots to go")
+
+
+def test_patch_changes_metadata_and_resources(server, create):
+    sandbox = create(metadata={"old": 1})
+    change = {"metadata": {"new": True}, "resources": {"vcpu": 2, "memory_mib": 640}}
+    server.api.succeed(server.api.request("PATCH", sandbox.path, change))
+    assert sandbox.get()["metadata"] == {"new": True}
+
+    def limits():
+        stats = server.api.get(f"{sandbox.path}/stats").expect(200)
+        quota = host.cgroup_file(sandbox.id, "cpu.cfs_quota_us", "cpu.max").split()[0]
+        assert stats["cpu_max"].split()[0] == quota
+        return int(quota) // 100_000, stats["memory_max"] >> 20
+
+    sandbox.do("pause")
+    sandbox.do("resume")
+    assert limits() == (2, 512)
+    sandbox.suspend()
+    sandbox.do("wake")
+    assert limits() == (1, 512)
+    sandbox.do("stop")
+    sandbox.do("start")
+    assert limits() == (1, 640)
+    refusal = server.api.request("PATCH", sandbox.path, {"resources": {"disk_mib": 100}})
+    assert refusal.error(400, "invalid_request")["details"] == {"field": "resources.disk_mib"}
+
+
+@pytest.mark.engine
+def test_a_damaged_snapshot_is_named_and_kept(create):
+    sandbox = create().start_counter()
+    folder = sandbox.suspend()
+    parts = json.loads((folder / "snapshot.json").read_text())["parts"]
+    own = [part["name"] for part in parts if not part["is_pin"] and part["size"] > 2000]
+    for name, at in [(own[0], 2000), (own[-1], 2000), ("snapshot.json", 300)]:
+        disks.flip_a_bit(folder / name, at)
+        error = sandbox.refused("wake")
+        assert (error["reason"], sandbox.state) == ("snapshot_damaged", "suspended")
+        assert name in error["message"]
+        host.Footprint(sandbox).assert_gone()
+        disks.flip_a_bit(folder / name, at)
+    sandbox.do("wake")
+    assert sandbox.count() == 1
+
+
+def test_a_snapshot_from_another_cpu_is_refused_and_its_files_can_be_had(create):
+    sandbox = create()
+    sandbox.output("echo kept > file")
+    file = sandbox.suspend() / "snapshot.json"
+    manifest = json.loads(file.read_text())
+    del manifest["checksum"]
+    manifest["origin"]["cpu"].append("avx9000")
+    text = json.dumps(manifest, separators=(",", ":"))
+    file.write_text(json.dumps(manifest | {"checksum": hashlib.sha256(text.encode()).hexdigest()}))
+
+    error = sandbox.refused("wake")
+    assert (error["reason"], sandbox.state) == ("snapshot_incompatible", "suspended")
+    assert "avx9000" in error["message"]
+    sandbox.do("stop")
+    sandbox.do("start")
+    assert sandbox.output("cat file") == "kept\n"
+
+
+def test_a_snapshot_outlasts_the_engine_and_image_that_it_ran_on(new_server, engine):
+    if engine != "gvisor":
+        pytest.skip("replaces runsc")
+    server = new_server()
+    system = server.home / "system"
+    shutil.copytree(SYSTEM_DIR / "images", system / "images")
+    runsc = Path(shutil.copy(os.environ.get("SPACE_RUNSC", SYSTEM_DIR / "bin/runsc"), system))
+    server.env = {"SPACE_SYSTEM_DIR": str(system), "SPACE_RUNSC": str(runsc)}
+    sandbox = server.start().create().start_counter()
+    runsc.write_text("#!/bin/sh\nexit 1\n")
+    sandbox.suspend()
+    shutil.rmtree(system / "images")
+
+    server.restart(env={})
+    for count in (1, 2):
+        sandbox.do("wake")
+        assert sandbox.count() == count
+        sandbox.suspend()
+
+
+def test_an_open_deleted_file_fails_the_suspend_by_name(create, engine):
+    if engine != "gvisor":
+        pytest.skip("only gVisor cannot save one")
+    sandbox = create().start_counter()
+    holder = sandbox.start("exec 3> doomed; rm doomed; echo ready; sleep 1000").until_output(
+        b"ready"
+    )
+    assert "/home/user/doomed" in sandbox.refused("suspend")["message"]
+    assert (sandbox.state, sandbox.count()) == ("running", 1)
+    sandbox.server.api.post(
+        f"{sandbox.path}/processes/{holder.seen[0]['command']['process_id']}:kill"
+    ).expect(200)
+    assert holder.finish().exit["signal"] == 9
+    sandbox.suspend()
+
+
+@pytest.mark.engine
+def test_a_full_disk_fails_the_suspend_and_leaves_the_sandbox_running(new_server):
+    server = new_server()
+    with disks.mounted(server.data_dir, "ext4", "2G"):
+        sandbox = server.start().create().start_counter()
+        sandbox.checkpoint()
+        sandbox.output("head -c 32M /dev/urandom > /dev/shm/held; sync")
+        ballast, space = server.data_dir / "ballast", os.statvfs(server.data_dir)
+        with ballast.open("w") as file:
+            os.posix_fallocate(file.fileno(), 0, space.f_bavail * space.f_bsize)
+            size = file.seek(0, os.SEEK_END)
+            with pytest.raises(OSError, match="No space"):
+                os.posix_fallocate(file.fileno(), size, 1 << 30)
+            file.truncate(file.seek(0, os.SEEK_END) - (8 << 20))
+
+        assert "no space left" in sandbox.refused("suspend")["message"].lower()
+        assert (sandbox.state, sandbox.count()) == ("running", 1)
+        ballast.unlink()
+        sandbox.suspend()
+        sandbox.do("wake")
+        assert sandbox.count() == 2
+        server.down()
+
+
+def test_disks_share_their_blocks_on_btrfs(new_server):
+    server = new_server()
+    with disks.mounted(server.data_dir, "btrfs", "2G"):
+        sandbox = server.start().create()
+        digest = sandbox.output("head -c 64M /dev/urandom > big; sha1sum big")
+        sandbox.checkpoint()
+
+        def used_mib():
+            os.sync()
+            return shutil.disk_usage(server.data_dir).used >> 20
+
+        before = used_mib()
+        children = sandbox.fork(3)
+        assert used_mib() - before < 3 * 64
+        assert children[-1].output("sha1sum big") == digest
+        server.down()
+
+
+@pytest.mark.engine
+def test_vms_start_from_a_base_snapshot_that_is_remade_when_damaged(new_server, engine):
+    if engine == "gvisor":
+        pytest.skip("gVisor boots sooner than it restores")
+    server = new_server().start()
+
+    def memory():
+        (file,) = server.data_dir.glob("bases/*/memory*")
+        return file
+
+    one, two = server.create(env={"WHO": "one"}), server.create()
+    for identity in ("hostname", "head -c 16 /dev/urandom | base64", "echo $WHO"):
+        assert one.output(identity) != two.output(identity)
+    assert two.output("echo $WHO") == "\n"
+
+    disks.flip_a_bit(memory())
+    assert server.create().output("echo cold") == "cold\n"
+    assert "does not match its checksum" in server.log
+    assert server.stored("bases") == []
+    assert server.create().output("echo remade") == "remade\n"
+    assert memory().exists()
