@@ -47,11 +47,15 @@ class Server:
             raise RuntimeError(response.read().decode())
         return response
 
-    def create(self) -> str:
-        accepted = json.load(self.open("POST", "/sandboxes", {"template": "seed"}))
+    def operate(self, path: str, body: Any = None) -> str:
+        """Returns the sandbox's id, once the operation has succeeded."""
+        accepted = json.load(self.open("POST", path, body))
         if accepted["operation"]["state"] != "succeeded":
             raise RuntimeError(accepted)
         return str(accepted["sandbox_id"])
+
+    def create(self, **fields: Any) -> str:
+        return self.operate("/sandboxes", {"template": "seed", **fields})
 
     def delete(self, sandbox: str) -> None:
         self.open("DELETE", f"/sandboxes/{sandbox}").read()
@@ -64,10 +68,10 @@ class Server:
 
 
 @contextlib.contextmanager
-def server(engine: str) -> Iterator[Server]:
+def server(engine: str, *flags: str) -> Iterator[Server]:
     with tempfile.TemporaryDirectory(prefix="space-bench.", dir="/var/tmp") as home:
         ports = ["--listen", "127.0.0.1:0", "--data-plane-listen", "127.0.0.1:0"]
-        up = [SPACE, "up", "--data-dir", home, "--runtime", engine, *ports]
+        up = [SPACE, "up", "--data-dir", home, "--runtime", engine, *ports, *flags]
         log = Path(home, "log")
         with log.open("w") as sink, subprocess.Popen(up, stderr=sink) as process:
             try:

@@ -2,25 +2,15 @@
 """Time to first output and command round trip, beside the bare engine. Run as root."""
 
 import argparse
-import contextlib
-import json
-import os
 import subprocess
-import tempfile
 import time
 import uuid
-from collections.abc import Iterator
 from pathlib import Path
 
 import rig
+from bare import bare_gvisor
 
-RUNSC = os.environ.get("SPACE_RUNSC", str(rig.SYSTEM_DIR / "bin/runsc"))
 ECHO = ["echo", "hi"]
-
-
-def seed_image() -> Path:
-    digest = json.loads((rig.SYSTEM_DIR / "images/seed.json").read_text())["digest"]
-    return rig.SYSTEM_DIR / f"images/{digest.removeprefix('sha256:')}.erofs"
 
 
 def until_output(command: list[str], text: bytes = b"hi") -> float:
@@ -33,60 +23,6 @@ def until_output(command: list[str], text: bytes = b"hi") -> float:
     return elapsed
 
 
-class BareGvisor:
-    """runsc at its quickest: with its image mounted already, and no disk, network or cgroup."""
-
-    def __init__(self, home: Path) -> None:
-        self.home = home
-        self.runsc = [
-            RUNSC,
-            f"--root={home}/state",
-            "--network=none",
-            "--ignore-cgroups",
-            "--overlay2=none",
-        ]
-
-    def run(self, name: str, argv: list[str], *flags: str) -> list[str]:
-        process = {"args": argv, "cwd": "/", "env": ["PATH=/usr/bin"], "user": {"uid": 0, "gid": 0}}
-        spec = {
-            "ociVersion": "1.0.2",
-            "root": {"path": "root", "readonly": True},
-            "process": process,
-        }
-        (self.home / "config.json").write_text(json.dumps(spec))
-        return [*self.runsc, "run", *flags, f"--bundle={self.home}", name]
-
-    def first_output(self) -> float:
-        return until_output(self.run(uuid.uuid4().hex, ECHO))
-
-    @contextlib.contextmanager
-    def idle(self) -> Iterator[list[str]]:
-        """A running sandbox, and the command line that executes something in it."""
-        subprocess.run(
-            self.run("idle", ["sleep", "3600"], "--detach"),
-            check=True,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-        )
-        try:
-            yield [*self.runsc, "exec", "idle"]
-        finally:
-            subprocess.run([*self.runsc, "delete", "--force", "idle"], check=True)
-
-
-@contextlib.contextmanager
-def bare_gvisor() -> Iterator[BareGvisor]:
-    with tempfile.TemporaryDirectory(prefix="space-bench.", dir="/var/tmp") as home:
-        root = Path(home, "root")
-        root.mkdir()
-        subprocess.run(["mount", "-t", "erofs", "-o", "ro,loop", seed_image(), root], check=True)
-        try:
-            yield BareGvisor(Path(home))
-        finally:
-            subprocess.run(["umount", "--lazy", root], check=True)
-
-
 def bare_qemu(sandbox: str) -> list[str]:
     """The sandbox's own machine and kernel with no disk or network, until it looks for its init."""
     cgroups = Path("/proc").glob("[0-9]*/cgroup")
@@ -94,12 +30,12 @@ def bare_qemu(sandbox: str) -> list[str]:
     argv = (process / "cmdline").read_text().split("\0")
     command = [argv[0], "-nodefaults", "-no-reboot", "-display", "none", "-serial", "stdio"]
     for flag in ("-machine", "-accel", "-cpu", "-m", "-append"):
-        command += [flag, argv[argv.index(flag) + 1]]
+        command += [flag, argv[argv.index(flag) + 1].removesuffix(",memory-backend=ram")]
     return [*command, "-kernel", str(rig.SYSTEM_DIR / "kernel/vmlinux")]
 
 
 def measure(engine: str, rounds: int) -> None:
-    with rig.server(engine) as server:
+    with rig.server(engine, "--base-snapshots", "false") as server:
         status = Path(f"/proc/{server.pid}/status")
 
         def first_output() -> float:
@@ -120,7 +56,11 @@ def measure(engine: str, rounds: int) -> None:
         if engine == "gvisor":
             with bare_gvisor() as bare:
                 rig.compare(
-                    "create to first output", rounds, first_output, "runsc run", bare.first_output
+                    "create to first output",
+                    rounds,
+                    first_output,
+                    "runsc run",
+                    lambda: until_output(bare.run(uuid.uuid4().hex, ECHO)),
                 )
                 with bare.idle() as execute:
                     command = [*execute, *ECHO]

@@ -180,6 +180,13 @@ Task<> Sandboxes::until_running(OrgId org, SandboxId id, Use use) {
   }
 }
 
+Task<> Sandboxes::until_resting(OrgId org, SandboxId id) {
+  co_await read_until(
+      store_, changes_, id, 10min,
+      [&](Records& records) { return ledger::visible_sandbox(records, org, id).state; },
+      is_resting);
+}
+
 Task<Operation> Sandboxes::operation(OrgId org, OperationId id) {
   std::optional<Operation> found =
       co_await store_.read([&](Records& records) { return records.operation(id); });

@@ -36,6 +36,8 @@ class Sandboxes {
   // Waits for a sandbox that is on its way, and wakes one whose policy has it wake for that use.
   // Throws if it is not going to run.
   Task<> until_running(OrgId org, SandboxId id, Use use);
+  // Waits a while for the operation that is under way, whichever way it goes.
+  Task<> until_resting(OrgId org, SandboxId id);
 
   Task<Operation> operation(OrgId org, OperationId id);
   // The operation as it is when it ends, or when `limit` has passed.

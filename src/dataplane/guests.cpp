@@ -24,6 +24,7 @@ Task<Call> Guests::call(Target target, Use use) {
 Task<> Guests::redial(Call& call) {
   // The old call goes first: its reset is what tells the guest that it has ended.
   call.guest.reset();
+  co_await sandboxes_.until_resting(call.target.org, call.target.sandbox);
   call.guest = co_await connect(call.target, Use::inspection);
   call->mark_lasting();
 }

@@ -49,7 +49,7 @@ def test_a_fork_shares_the_past_and_nothing_after(server, create):
     assert parent.count() == 1
     before = server.stored("snapshots")
     family = [parent, *parent.fork(2)]
-    probe = "hostname; head -c 16 /dev/urandom | base64; hostname > file; getent hosts $(hostname) >/dev/null"
+    probe = "hostname | tee file; head -c 16 /dev/urandom | base64; grep -q $(cat file) /etc/hosts"
     seen = [member.output(probe).split() for member in family]
     assert len({word for words in seen for word in words}) == 6
     assert [member.output("cat file").strip() for member in family] == [name for name, _ in seen]
@@ -91,7 +91,7 @@ def test_streams_lose_and_repeat_nothing_across_checkpoints(server, create):
     sandbox = create()
     watch = sandbox.attach(sandbox.session("file-watch", path="."))
     flood = sandbox.start("seq 1 3000000" if server.engine == "gvisor" else "seq 1 300000")
-    echo = sockets.Socket(server, sandbox.command("sha1sum", stdin=True))
+    echo = sockets.Socket(server, sandbox.session("process", command=["sha1sum"], stdin=True))
     echo.next("process_started")
     taker = threading.Thread(target=lambda: [sandbox.checkpoint() for _ in range(3)])
     taker.start()

@@ -83,8 +83,8 @@ def test_a_running_command_is_activity_even_with_no_reader(create):
 
 def test_an_open_port_connection_is_activity(server, create):
     sandbox = create()
-    listen = "import socket, time; s = socket.create_server(('', 9000)); print(flush=True); time.sleep(999)"
-    sandbox.output(f'(python3 -c "{listen}" &) 2>&1 | head -1')
+    listen = "import socket, signal; s = socket.create_server(('', 9000)); print(); signal.pause()"
+    sandbox.output(f'(python3 -uc "{listen}" &) 2>&1 | head -1')
     connection = sockets.Socket(server, sandbox.session("port", port=9000, protocol="tcp"))
     connection.next("attached")
     server.api.post(f"{sandbox.path}:set_timeout", {"timeout": 1}).expect(200)

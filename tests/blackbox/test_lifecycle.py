@@ -19,7 +19,7 @@ SERVER = "cd /etc; exec python3 -u -m http.server --bind 127.0.0.1 8000"
 def test_a_wake_brings_back_processes_servers_terminals_and_unread_output(server, create):
     sandbox = create().start_counter()
     web = sandbox.start(SERVER).until_output(b"Serving")
-    unread = sandbox.command("echo first; cat gate; echo last")
+    unread = sandbox.command("echo first; read x < gate; echo $x; echo last")
     sandbox.output(
         "mkfifo gate; echo kept > /tmp/note; sudo sh -c 'echo 192.0.2.1 mine >> /etc/hosts'"
     )

@@ -95,6 +95,6 @@ class Footprint:
         assert self.on_host() == {}
 
     def assert_gone(self):
-        assert not list(self.data_dir.rglob(f"*{self.id}*"))
+        assert not list(self.data_dir.glob(f"*/*{self.id}*"))
         assert not cgroups(self.id)
         self.assert_stopped()

@@ -25,7 +25,7 @@ json::value fork_view(const Outcome& outcome) {
 }
 
 json::value result_view(const Operation& operation) {
-  if (!operation.outcome) return nullptr;
+  if (operation.state != OperationState::succeeded || !operation.outcome) return nullptr;
   if (operation.kind == OperationKind::fork_sandbox) return fork_view(*operation.outcome);
   const json::value action = operation.kind == OperationKind::create_sandbox
                                  ? json::value()

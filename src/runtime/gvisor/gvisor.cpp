@@ -113,12 +113,12 @@ Task<> change_state(pid_t engine, const char* verb, std::string_view if_so_alrea
 
 // runsc's own words go on for pages.
 Error explain_checkpoint(std::string_view report) {
-  constexpr std::string_view kDentry = "gofer.dentry(";
+  constexpr std::string_view kDentry = "gofer.dentry(\"";
   const size_t start = report.find(kDentry);
-  const size_t end = report.find(").beforeSave: deleted", start);
+  const size_t end = report.find("\").beforeSave: deleted", start);
   if (end == std::string_view::npos)
     return Error(Code::internal, report.substr(0, std::min<size_t>(report.find('\n'), 500)));
-  return Error(Code::failed_precondition, "gVisor cannot save a sandbox while the deleted file ",
+  return Error(Code::failed_precondition, "gVisor cannot save a sandbox while the deleted file /",
                report.substr(start + kDentry.size(), end - start - kDentry.size()),
                " is open: end the process that uses it, or keep such files in /tmp")
       .with("reason", "deleted_file_open");

@@ -1,0 +1,69 @@
+"""runsc with nothing of ours around it."""
+
+import contextlib
+import json
+import os
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import rig
+
+RUNSC = os.environ.get("SPACE_RUNSC", str(rig.SYSTEM_DIR / "bin/runsc"))
+
+
+def seed_image() -> Path:
+    digest = json.loads((rig.SYSTEM_DIR / "images/seed.json").read_text())["digest"]
+    return rig.SYSTEM_DIR / f"images/{digest.removeprefix('sha256:')}.erofs"
+
+
+class BareGvisor:
+    """runsc at its quickest: with its image mounted already, and no disk, network or cgroup."""
+
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self.runsc = [
+            RUNSC,
+            f"--root={home}/state",
+            "--network=none",
+            "--ignore-cgroups",
+            "--overlay2=none",
+        ]
+
+    def run(self, name: str, argv: list[str], *flags: str) -> list[str]:
+        process = {"args": argv, "cwd": "/", "env": ["PATH=/usr/bin"], "user": {"uid": 0, "gid": 0}}
+        spec = {
+            "ociVersion": "1.0.2",
+            "root": {"path": "root", "readonly": True},
+            "process": process,
+        }
+        (self.home / "config.json").write_text(json.dumps(spec))
+        return [*self.runsc, "run", *flags, f"--bundle={self.home}", name]
+
+    @contextlib.contextmanager
+    def idle(self) -> Iterator[list[str]]:
+        """A running sandbox, and the command line that executes something in it."""
+        subprocess.run(
+            self.run("idle", ["sleep", "3600"], "--detach"),
+            check=True,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        try:
+            yield [*self.runsc, "exec", "idle"]
+        finally:
+            subprocess.run([*self.runsc, "delete", "--force", "idle"], check=True)
+
+
+@contextlib.contextmanager
+def bare_gvisor() -> Iterator[BareGvisor]:
+    with tempfile.TemporaryDirectory(prefix="space-bench.", dir="/var/tmp") as home:
+        root = Path(home, "root")
+        root.mkdir()
+        subprocess.run(["mount", "-t", "erofs", "-o", "ro,loop", seed_image(), root], check=True)
+        try:
+            yield BareGvisor(Path(home))
+        finally:
+            subprocess.run(["umount", "--lazy", root], check=True)

@@ -1,0 +1,116 @@
+#!/usr/bin/env python3
+"""Suspend and wake beside bare runsc, and a QEMU create with and without its base. Run as root."""
+
+import argparse
+import os
+import shutil
+import statistics
+import subprocess
+import time
+import uuid
+
+import rig
+from bare import BareGvisor, bare_gvisor
+
+HOLDER = """
+import os, sys, time
+held = [os.urandom(1 << 20) for _ in range(int(sys.argv[1]))]
+print(flush=True)
+time.sleep(9999)
+"""
+
+
+class BareSandbox:
+    """What a suspend and a wake ask of runsc alone: pause, checkpoint and sync; then restore.
+
+    Ending the old sandbox is in our time and not in runsc's, whose `delete` mostly sleeps."""
+
+    def __init__(self, bare: BareGvisor, mib: int) -> None:
+        self.bare, self.name, self.folder = bare, uuid.uuid4().hex, bare.home / "checkpoint"
+        command = bare.run(self.name, ["python3", "-c", HOLDER, str(mib)], "--detach")
+        self.output = bare.home / self.name
+        with self.output.open("w") as sink:
+            subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink, check=True)
+        while not self.output.read_text():
+            time.sleep(0.05)
+
+    def runsc(self, *arguments: str) -> None:
+        with self.output.open("a") as sink:
+            command = [*self.bare.runsc, *arguments, self.name]
+            subprocess.run(command, stdin=subprocess.DEVNULL, stdout=sink, stderr=sink, check=True)
+
+    def suspend(self) -> None:
+        self.runsc("pause")
+        self.runsc(
+            "checkpoint", "--leave-running", "--compression=none", f"--image-path={self.folder}"
+        )
+        for path in [*self.folder.iterdir(), self.folder]:
+            descriptor = os.open(path, os.O_RDONLY)
+            os.fsync(descriptor)
+            os.close(descriptor)
+
+    def wake(self) -> None:
+        self.runsc(
+            "restore", "--detach", f"--image-path={self.folder}", f"--bundle={self.bare.home}"
+        )
+
+
+def suspend_and_wake(server: rig.Server, bare: BareGvisor, mib: int, rounds: int) -> None:
+    sandbox = server.create(resources={"memory_mib": 2048})
+    next(server.output(sandbox, "python3", "-c", HOLDER, str(mib)))
+    server.connection.close()
+    theirs = BareSandbox(bare, mib)
+    jobs = [
+        lambda: server.operate(f"/sandboxes/{sandbox}:suspend"),
+        theirs.suspend,
+        lambda: server.operate(f"/sandboxes/{sandbox}:wake"),
+        theirs.wake,
+    ]
+    times = []
+    for _ in range(rounds + 1):
+        times.append([rig.seconds(job) for job in jobs[:2]])
+        theirs.runsc("delete", "--force")
+        times[-1] += [rig.seconds(job) for job in jobs[2:]]
+        shutil.rmtree(theirs.folder)
+        os.sync()
+    ours_down, bare_down, ours_up, bare_up = (
+        statistics.median(column) * 1000 for column in zip(*times[1:], strict=True)
+    )
+    for name, ours, alone in [
+        ("suspend", ours_down, bare_down),
+        ("wake", ours_up, bare_up),
+        ("both", ours_down + ours_up, bare_down + bare_up),
+    ]:
+        print(
+            f"{mib:5} MiB {name:8} {ours:5.0f} ms  runsc {alone:5.0f} ms  ratio {ours / alone:.2f}"
+        )
+    theirs.runsc("delete", "--force")
+    server.delete(sandbox)
+
+
+def create_time(server: rig.Server) -> float:
+    start = time.perf_counter()
+    sandbox = server.create()
+    elapsed = time.perf_counter() - start
+    server.delete(sandbox)
+    return elapsed
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("engine", nargs="?", default="gvisor", choices=["gvisor", "qemu"])
+    parser.add_argument("--rounds", type=int, default=5)
+    arguments = parser.parse_args()
+    if arguments.engine == "gvisor":
+        with rig.server("gvisor") as running, bare_gvisor() as alone:
+            for used in (10, 100, 1000):
+                suspend_and_wake(running, alone, used, arguments.rounds)
+    else:
+        with rig.server("qemu") as warm, rig.server("qemu", "--base-snapshots", "false") as cold:
+            rig.compare(
+                "create from a base",
+                arguments.rounds,
+                lambda: create_time(warm),
+                "cold boot",
+                lambda: create_time(cold),
+            )
