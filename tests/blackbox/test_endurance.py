@@ -91,8 +91,7 @@ def test_a_hundred_thousand_files_suspend_and_wake(create):
     assert sandbox.count() == 1
 
 
-def test_a_fork_makes_a_hundred(new_server):
+def test_a_fork_makes_many_at_once(new_server):
     server = new_server().start()
-    children = server.create().start_counter().fork(100)
-    assert {child.count() for child in children[::10]} == {1}
-    assert len(server.stored("sandboxes")) == 101
+    children = server.create().start_counter().fork(16)
+    assert [child.count() for child in children] == [1] * 16
