@@ -8,13 +8,20 @@ namespace space::api {
 namespace {
 
 Task<> authenticate_and_handle(http::Exchange& exchange, const Services& services, Surface surface,
-                               const Routes::Handler& handler) {
+                               bool takes_subjects, const Routes::Handler& handler) {
   control::Principal caller =
       co_await services.accounts.authenticate(bearer_token(exchange), surface);
-  for (const auto& [name, value] : exchange.request.headers) {
-    // Ignoring these would show the caller's own sandboxes to whoever it meant to act for.
-    if (name.starts_with("x-space-federated-"))
-      throw Error(Code::forbidden, "this caller may not send ", name);
+  // Ignoring these would show the caller's own sandboxes to whoever it meant to act for.
+  const auto is_federation = [](const auto& field) {
+    return field.first.starts_with("x-space-federated-");
+  };
+  if (std::ranges::any_of(exchange.request.headers, is_federation)) {
+    if (!takes_subjects)
+      throw Error(Code::forbidden,
+                  "a federated subject may use only sandboxes, operations and templates");
+    caller = co_await services.accounts.federate(
+        caller, std::string{exchange.header("x-space-federated-org-id").value_or("")},
+        std::string{exchange.header("x-space-federated-user-id").value_or("")});
   }
   Call call{exchange, services, std::move(caller)};
   co_await handler(call);
@@ -23,10 +30,15 @@ Task<> authenticate_and_handle(http::Exchange& exchange, const Services& service
 }  // namespace
 
 void Routes::add(const std::string& method, std::string_view path, const Handler& handler) {
+  const bool takes_subjects = surface_ == Surface::native &&
+                              (path.starts_with("/sandboxes") || path.starts_with("/operations") ||
+                               path.starts_with("/templates"));
   for (const std::string& prefix : prefixes_) {
     router_.add(method, cat(prefix, path),
-                [&services = services_, surface = surface_, handler](http::Exchange& exchange) {
-                  return authenticate_and_handle(exchange, services, surface, handler);
+                [&services = services_, surface = surface_, takes_subjects,
+                 handler](http::Exchange& exchange) {
+                  return authenticate_and_handle(exchange, services, surface, takes_subjects,
+                                                 handler);
                 });
   }
 }
@@ -44,9 +56,12 @@ http::Router management_routes(const Services& services) {
   native::add_change_routes(native);
   native::add_port_routes(native);
   native::add_stats_routes(native);
+  native::add_network_routes(native);
+  native::add_credential_routes(native);
   admin::add_login_routes(router, services);
   Routes admin{router, services, Surface::admin, {"/admin/api/v1"}};
   admin::add_account_routes(admin);
+  admin::add_firewall_routes(admin);
   return router;
 }
 

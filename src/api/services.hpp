@@ -2,6 +2,8 @@
 
 #include "control/accounts.hpp"
 #include "control/checkpoints.hpp"
+#include "control/credentials.hpp"
+#include "control/firewall.hpp"
 #include "control/ports.hpp"
 #include "dataplane/files.hpp"
 
@@ -21,6 +23,9 @@ struct Services {
   control::Checkpoints& checkpoints;
   control::Sessions& sessions;
   control::Ports& ports;
+  control::Egress& egress;
+  control::Credentials& credentials;
+  control::Firewall& firewall;
   dataplane::Guests& guests;
   dataplane::Processes& processes;
   dataplane::Files& files;

@@ -26,6 +26,20 @@ Fd make_control_socket() {
   return Fd{check(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "create a socket")};
 }
 
+// A message with room for one descriptor. It points into itself.
+struct Envelope {
+  explicit Envelope(std::string& bytes) : text{bytes.data(), bytes.size()} {}
+  Envelope(const Envelope&) = delete;
+  Envelope& operator=(const Envelope&) = delete;
+
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
+  iovec text;
+  msghdr message{.msg_iov = &text,
+                 .msg_iovlen = 1,
+                 .msg_control = control.data(),
+                 .msg_controllen = control.size()};
+};
+
 Task<> accept_into(TaskGroup& connections, Listener& listener, size_t limit,
                    const std::function<Task<>(Stream)>& serve) {
   for (;;) {
@@ -128,6 +142,26 @@ Task<Stream> connect(Address address) {
 void set_reset_on_close(int socket, bool reset) {
   const linger option{reset ? 1 : 0, 0};
   ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &option, sizeof(option));
+}
+
+void send_descriptor(int socket, std::string bytes, int descriptor) {
+  Envelope envelope{bytes};
+  cmsghdr* header = CMSG_FIRSTHDR(&envelope.message);
+  *header = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+  std::memcpy(CMSG_DATA(header), &descriptor, sizeof(int));
+  check(::sendmsg(socket, &envelope.message, MSG_NOSIGNAL | MSG_DONTWAIT), "pass a descriptor");
+}
+
+Fd receive_descriptor(int socket) {
+  std::string bytes(16, '\0');
+  Envelope envelope{bytes};
+  check(::recvmsg(socket, &envelope.message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT),
+        "receive a descriptor");
+  const cmsghdr* header = CMSG_FIRSTHDR(&envelope.message);
+  if (header == nullptr) throw Error(Code::internal, "a descriptor was lost on its way");
+  int descriptor = -1;
+  std::memcpy(&descriptor, CMSG_DATA(header), sizeof(int));
+  return Fd{descriptor};
 }
 
 Listener::Listener(Fd socket, const Address& address) : socket_(std::move(socket)) {

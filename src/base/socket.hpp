@@ -42,10 +42,17 @@ Task<Stream> connect(Address address);
 // Whether closing the socket resets the connection and drops what is unsent, or ends it cleanly.
 void set_reset_on_close(int socket, bool reset);
 
+// Over a Unix socket that has room, with a few bytes to carry it.
+void send_descriptor(int socket, std::string bytes, int descriptor);
+// The descriptor of a message that is waiting. Its bytes are dropped.
+Fd receive_descriptor(int socket);
+
 class Listener {
  public:
   Listener(Fd socket, const Address& address);
   explicit Listener(const Address& address) : Listener(make_socket(address.family()), address) {}
+
+  explicit Listener(Fd listening) : socket_(std::move(listening)) {}
 
   Task<Stream> accept();
   Address address() const { return Address::of_socket(socket_.fd()); }

@@ -31,6 +31,7 @@ Stream::~Stream() = default;
 
 Stream& Stream::operator=(Stream&& other) noexcept {
   poller_ = std::move(other.poller_);  // First, while its descriptor is still open.
+  layer_ = std::move(other.layer_);
   fd_ = std::move(other.fd_);
   read_limit_ = other.read_limit_;
   write_limit_ = other.write_limit_;
@@ -66,27 +67,41 @@ Task<> Stream::take_turn() {
   if (++calls_ % kCallsPerTurn == 0) co_await yield();
 }
 
-std::optional<size_t> Stream::try_read(std::span<char> buffer) {
+Stream::Layer::Progress Stream::read_now(std::span<char> buffer) {
   if (const size_t count = unread_.copy(buffer.data(), buffer.size())) {
     unread_.erase(0, count);
-    return count;
+    return {count};
   }
+  if (layer_) return layer_->read(buffer);
   const ssize_t got = ::read(fd_.get(), buffer.data(), buffer.size());
-  if (got < 0 && (errno == EAGAIN || errno == EINTR)) return std::nullopt;
-  if (got < 0 && errno == EIO) return 0;  // How a terminal says that its other side is closed.
-  return check(got, "read");
+  if (got < 0 && (errno == EAGAIN || errno == EINTR)) return {};
+  if (got < 0 && errno == EIO) return {0};  // How a terminal says that its other side is closed.
+  return {check(got, "read")};
 }
+
+std::optional<size_t> Stream::try_read(std::span<char> buffer) { return read_now(buffer).count; }
 
 Task<size_t> Stream::read_some(std::span<char> buffer) {
   co_await take_turn();
   for (;;) {
-    if (const auto got = try_read(buffer)) co_return *got;
-    co_await until_readable();
+    const Layer::Progress progress = read_now(buffer);
+    if (progress.count) co_return *progress.count;
+    co_await until_ready_for(progress);
+  }
+}
+
+Task<> Stream::write_through_layer(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const Layer::Progress progress = layer_->write(bytes);
+    bytes.remove_prefix(progress.count.value_or(0));
+    if (!progress.count) co_await until_ready_for(progress);
   }
 }
 
 Task<> Stream::write(std::string_view first, std::string_view second, std::string_view third) {
   co_await take_turn();
+  if (layer_ && second.empty() && third.empty()) co_return co_await write_through_layer(first);
+  if (layer_) co_return co_await write_through_layer(cat(first, second, third));
   std::array<iovec, 3> parts{};
   size_t left = 0;
   for (iovec* part = parts.data(); const std::string_view text : {first, second, third}) {
@@ -111,10 +126,14 @@ Task<> Stream::write(std::string_view first, std::string_view second, std::strin
 
 void Stream::close() {
   poller_.reset();
+  layer_.reset();
   fd_ = Fd{};
 }
 
-void Stream::shutdown_write() { ::shutdown(fd_.get(), SHUT_WR); }
+void Stream::shutdown_write() {
+  if (layer_) layer_->end_writing();
+  ::shutdown(fd_.get(), SHUT_WR);
+}
 
 Task<> Stream::until_peer_closes() {
   for (;;) {

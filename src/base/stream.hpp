@@ -13,6 +13,20 @@ namespace space {
 // another writes. A call tries the kernel first and waits only if it must.
 class Stream {
  public:
+  // What stands between a stream and its descriptor, such as TLS. No call waits.
+  class Layer {
+   public:
+    struct Progress {
+      std::optional<size_t> count;  // Empty if it must wait.
+      bool needs_room = false;      // And then whether that is to write, or else to read.
+    };
+
+    virtual ~Layer() = default;
+    virtual Progress read(std::span<char> buffer) = 0;
+    virtual Progress write(std::string_view bytes) = 0;
+    virtual void end_writing() = 0;
+  };
+
   explicit Stream(Fd fd);  // Makes it non-blocking.
   Stream(Stream&&) noexcept;
   Stream& operator=(Stream&&) noexcept;
@@ -21,6 +35,12 @@ class Stream {
   // From now on, a wait in that direction that lasts this long throws Code::deadline.
   void limit_reads(std::optional<Duration> limit) { read_limit_ = limit; }
   void limit_writes(std::optional<Duration> limit) { write_limit_ = limit; }
+
+  void set_layer(std::unique_ptr<Layer> layer) { layer_ = std::move(layer); }
+  // Waits for what a layer needs in order to go on.
+  Task<> until_ready_for(Layer::Progress progress) {
+    return progress.needs_room ? until_writable() : until_readable();
+  }
 
   // 0 means the end of the stream.
   Task<size_t> read_some(std::span<char> buffer);
@@ -46,9 +66,12 @@ class Stream {
   struct Poller;
   Task<> wait(bool for_writing);
   Task<> take_turn();
+  Layer::Progress read_now(std::span<char> buffer);
+  Task<> write_through_layer(std::string_view bytes);
 
   Fd fd_;
   std::unique_ptr<Poller> poller_;
+  std::unique_ptr<Layer> layer_;
   std::optional<Duration> read_limit_;
   std::optional<Duration> write_limit_;
   std::string unread_;

@@ -46,8 +46,9 @@ json::object variables_from(const std::vector<std::string>& assignments, std::st
   return variables;
 }
 
-json::object sandbox_body(const SandboxOptions& options) {
+json::object sandbox_body(const SandboxOptions& options, json::value network_policy) {
   json::object body{
+      {"network_policy", std::move(network_policy)},
       {options.from_checkpoint.empty() ? "template" : "snapshot_id",
        options.from_checkpoint.empty() ? options.template_ref : options.from_checkpoint},
       {"metadata", variables_from(options.metadata, "--metadata")},

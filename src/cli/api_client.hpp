@@ -58,7 +58,7 @@ std::string sandbox_path(std::string_view id);
 // From flags of the form NAME=VALUE.
 json::object variables_from(const std::vector<std::string>& assignments,
                             std::string_view flag = "--env");
-json::object sandbox_body(const SandboxOptions& options);
+json::object sandbox_body(const SandboxOptions& options, json::value network_policy);
 Task<> delete_sandbox(ApiClient& api, std::string id);
 
 }  // namespace space::cli

@@ -10,6 +10,7 @@ class ClientCommands {
     add_run();
     add_sandbox();
     add_checkpoint();
+    add_egress();
     add_exec_and_shell();
     add_copy();
     add_port_forward();
@@ -40,6 +41,15 @@ class ClientCommands {
     setting(command, "--vcpu", sandbox_.vcpu, "Its processors");
     setting(command, "--memory-mib", sandbox_.memory_mib, "Its memory");
     setting(command, "--disk-mib", sandbox_.disk_mib, "Its disk");
+    add_network_settings(command);
+  }
+
+  void add_network_settings(CLI::App& command) {
+    repeatable(
+        command, "--allow", sandbox_.allow,
+        "What it may reach: a domain, *.domain, address or range, or pip, npm, apt, github or all");
+    repeatable(command, "--credential", sandbox_.credentials,
+               "The name of a credential to send to its hosts");
   }
 
   static void repeatable(CLI::App& command, const std::string& flag,
@@ -143,6 +153,7 @@ class ClientCommands {
         "update", "Change a sandbox", [this] { return sandbox_update(client(), id_, sandbox_); },
         group);
     add_id(update);
+    add_network_settings(update);
     repeatable(update, "--metadata", sandbox_.metadata, "KEY=VALUE, in place of all that it has");
     setting(update, "--vcpu", sandbox_.vcpu, "Its CPU quota, until it next starts or is restored");
     setting(update, "--memory-mib", sandbox_.memory_mib, "Its memory, from its next start");
@@ -152,6 +163,42 @@ class ClientCommands {
         [this] { return sandbox_set_timeout(client(), id_, duration_); }, group);
     add_id(timeout);
     timeout.add_option("timeout", duration_, "Such as 10m")->required();
+  }
+
+  void add_egress() {
+    CLI::App& log = add_client_command(
+        "log", "Show what was allowed and denied, oldest first",
+        [this] { return egress_log(client(), id_, tree_.format()); },
+        tree_.add_group("egress", "See what leaves a sandbox"));
+    add_id(log);
+    tree_.add_json(log);
+
+    CLI::App* group =
+        tree_.add_group("credential", "Keep secrets that sandboxes can use and never see");
+    const auto add = [&](const char* name, const char* help,
+                         std::function<Task<int>()> work) -> CLI::App& {
+      CLI::App& command = add_client_command(name, help, std::move(work), group);
+      command.add_option("name", credential_.name, "The credential's name")->required();
+      return command;
+    };
+    CLI::App& create = add("add", "Store the secret on standard input",
+                           [this] { return credential_add(client(), credential_); });
+    setting(create, "--preset", credential_.preset, "github, npm, or with --host also git or pip");
+    repeatable(create, "--host", credential_.hosts, "Where it may be sent");
+    setting(create, "--header", credential_.header,
+            "The header that carries it; Authorization by default");
+    setting(create, "--scheme", credential_.scheme,
+            "bearer, basic or raw; bearer by default for Authorization, else raw");
+    setting(create, "--username", credential_.username, "For basic");
+    setting(create, "--file", credential_.file,
+            "Read it from this file in the server's --credentials-dir instead");
+    add("rotate", "Replace the secret with that on standard input",
+        [this] { return credential_rotate(client(), credential_.name); });
+    add("delete", "Delete a credential that no sandbox uses",
+        [this] { return credential_delete(client(), credential_.name); });
+    tree_.add_json(add_client_command(
+        "list", "List credentials", [this] { return credential_list(client(), tree_.format()); },
+        group));
   }
 
   void add_checkpoint() {
@@ -228,6 +275,7 @@ class ClientCommands {
   ClientOptions client_;
   SandboxOptions sandbox_;
   CommandOptions command_;
+  CredentialOptions credential_;
   std::vector<std::string> ids_;
   std::vector<std::string> where_;
   std::string id_;

@@ -5,6 +5,7 @@
 
 #include "cli/console.hpp"
 #include "cli/flags.hpp"
+#include "gateway/gateway.hpp"
 
 namespace space::cli {
 namespace {
@@ -18,6 +19,7 @@ class HostCommands {
     add_down();
     add_env();
     add_doctor();
+    tree_.add("gateway", "Started by the server", gateway::run).group("");
   }
 
  private:
@@ -39,6 +41,39 @@ class HostCommands {
                      "How long a guest may take to boot");
     duration_setting(command, "--kvm-probe-timeout", host_.engines.kvm_probe_limit,
                      "How soon a guest must boot for KVM to count as working");
+  }
+
+  void add_egress_settings(CLI::App& command) {
+    EgressOptions& egress = up_.egress;
+    gateway::Settings& gateway = egress.gateway;
+    setting(command, "--egress-allow-private", gateway.opened_ranges,
+            "Private ranges that policies may allow")
+        ->delimiter(',')
+        ->default_str("");
+    setting(command, "--egress-proxy", gateway.proxy,
+            "An HTTP proxy for what leaves; put one with a password in the variable");
+    setting(command, "--egress-resolv-conf", gateway.resolv_conf, "Names the DNS servers to ask");
+    setting(command, "--egress-connections", gateway.connections, "Open at once, for each sandbox")
+        ->check(CLI::Range(1, 65536));
+    setting(command, "--egress-lookups-per-second", gateway.lookups_per_second,
+            "DNS queries of each sandbox; 0 for no limit")
+        ->check(CLI::Range(0, 1'000'000));
+    setting(command, "--egress-mib-per-second", gateway.mib_per_second,
+            "Bandwidth of each sandbox; 0 for no limit")
+        ->check(CLI::Range(0, 1'000'000));
+    setting(command, "--egress-profiles", egress.profiles, "Named sets of allows, as JSON");
+    switch_for(command, "--egress-profiles-for-all", egress.profiles_for_all,
+               "Apply them to creates that are not federated too");
+    setting(command, "--tls-interception-exemptions", egress.exemptions,
+            "Domains that are never intercepted, as JSON");
+    path_setting(command, "--credentials-dir", egress.credentials_dir,
+                 "Holds the secrets of the provider `file`");
+    path_setting(command, "--credentials-key-file", egress.key_file,
+                 "Holds the key that stored secrets are encrypted with");
+    setting(command, "--federation-key", up_.federation_keys,
+            "Ids of the keys that may act for outside subjects")
+        ->delimiter(',')
+        ->default_str("");
   }
 
   void add_up() {
@@ -69,6 +104,7 @@ class HostCommands {
         ->check(CLI::Range(1, 256));
     setting(command, "--base-snapshots", host_.node.base_snapshots,
             "Start VMs from a snapshot of a booted one: true or false");
+    add_egress_settings(command);
     ArchiveOptions& archive = up_.archive;
     setting(command, "--blob-store", archive.blob_store,
             "Where snapshots also go: a folder, or s3://BUCKET[/PREFIX]");

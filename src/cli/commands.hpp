@@ -38,6 +38,12 @@ Task<int> checkpoint_delete(ClientOptions client, std::string sandbox, std::stri
 Task<int> checkpoint_schedule(ClientOptions client, std::string sandbox, std::string interval,
                               std::optional<int64_t> keep);
 
+Task<int> egress_log(ClientOptions client, std::string sandbox, Format format);
+Task<int> credential_add(ClientOptions client, CredentialOptions options);
+Task<int> credential_list(ClientOptions client, Format format);
+Task<int> credential_rotate(ClientOptions client, std::string name);
+Task<int> credential_delete(ClientOptions client, std::string name);
+
 // One of the two is "SANDBOX:PATH".
 Task<int> copy(ClientOptions client, std::string from, std::string to, std::string user);
 // `ports` is "PORT" or "LOCAL:PORT".

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "blobs/store.hpp"
+#include "gateway/messages.hpp"
 #include "worker/engines.hpp"
 
 namespace space::cli {
@@ -21,7 +22,18 @@ struct ArchiveOptions {
   fs::path key_file;
 };
 
+struct EgressOptions {
+  gateway::Settings gateway;
+  std::string profiles;  // JSON, as is the next.
+  std::string exemptions;
+  bool profiles_for_all = false;
+  fs::path credentials_dir;
+  fs::path key_file;
+};
+
 struct UpOptions {
+  EgressOptions egress;
+  std::vector<std::string> federation_keys;
   ArchiveOptions archive;
   bool runtime_fallback = false;
   std::string listen = "127.0.0.1:8080";
@@ -47,11 +59,23 @@ struct SandboxOptions {
   std::optional<int64_t> memory_mib;
   std::optional<int64_t> disk_mib;
   std::vector<std::string> metadata;  // "KEY=value"
+  std::vector<std::string> allow;
+  std::vector<std::string> credentials;
   std::string from_checkpoint;
   std::string idle_timeout;
   std::string idle_action;
   std::string max_lifetime;
   std::string suspended_retention;
+};
+
+struct CredentialOptions {
+  std::string name;
+  std::string preset;
+  std::vector<std::string> hosts;
+  std::string header;
+  std::string scheme;
+  std::string username;
+  std::string file;
 };
 
 struct CommandOptions {

@@ -1,6 +1,7 @@
 #include "cli/api_client.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/egress.hpp"
 #include "cli/table.hpp"
 
 namespace space::cli {
@@ -37,8 +38,9 @@ Task<int> for_each(ApiClient& api, std::vector<std::string> sandboxes, std::stri
 
 Task<int> sandbox_create(ClientOptions client, SandboxOptions options, Format format) {
   ApiClient api{client};
+  const json::value policy = co_await network_policy(api, options);
   Signals signals{SIGINT, SIGTERM, SIGHUP};
-  ApiClient::Request create{"POST", "/sandboxes", sandbox_body(options)};
+  ApiClient::Request create{"POST", "/sandboxes", sandbox_body(options, policy)};
   const json::value accepted = co_await api.call(std::move(create));
   const std::string id = text_at(accepted, "sandbox_id");
   // No one would know the id of a sandbox that was left behind here.
@@ -126,6 +128,8 @@ Task<int> sandbox_update(ClientOptions client, std::string sandbox, SandboxOptio
   ApiClient api{client};
   json::object body{{"resources", to_json(Resources{options.vcpu, options.memory_mib})}};
   if (!options.metadata.empty()) body["metadata"] = variables_from(options.metadata, "--metadata");
+  if (const json::value policy = co_await network_policy(api, options); !policy.is_null())
+    body["network_policy"] = {{"mode", "set"}, {"policy", policy}};
   co_await api.operate("PATCH", sandbox_path(sandbox), body);
   co_return 0;
 }

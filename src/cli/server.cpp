@@ -9,6 +9,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/data_dir.hpp"
+#include "cli/egress_setup.hpp"
 
 namespace space::cli {
 namespace {
@@ -49,15 +50,21 @@ std::unique_ptr<worker::Archive> open_archive(const ArchiveOptions& options,
 // The parts that wait for the choice of an engine, each built on those before it.
 struct Roles {
   Roles(const Executor& executor, Node& node, control::Accounts& accounts, worker::Engines& engines,
-        runtime::Runtime& runtime, const UpOptions& options, api::Whereabouts whereabouts)
+        runtime::Runtime& runtime, const UpOptions& options,
+        control::EgressSettings egress_settings, api::Whereabouts whereabouts)
       : activity(node.store),
         bases(node.worker, node.worker.settings().data_dir / "bases"),
         snapshots(
             node.worker, node.worker.settings().data_dir / "snapshots",
             open_archive(options.archive, node.worker.settings().data_dir, accounts.cluster())),
-        machinery{node.worker, engines, runtime, bases, snapshots},
+        keyring(open_keyring(options.egress, node.worker.settings().data_dir)),
+        egress(node.store, node.worker, keyring,
+               open_root_certificate(node.worker.settings().data_dir), std::move(egress_settings)),
+        credentials(node.store, keyring, egress, accounts.cluster().managing_org_id),
+        firewall(node.store, egress),
+        machinery{node.worker, engines, runtime, bases, snapshots, egress},
         reconciler(executor, node.store, changes, activity, machinery),
-        sandboxes(node.store, reconciler, changes,
+        sandboxes(node.store, reconciler, changes, egress,
                   {runtime.traits().engine, options.runtime_fallback, engines.problems()}),
         checkpoints(node.store, sandboxes, reconciler, machinery),
         sessions(node.store, changes),
@@ -65,13 +72,17 @@ struct Roles {
         guests(sandboxes, activity, node.worker),
         processes(executor, guests, sessions),
         files(guests, processes),
-        services{accounts,  sandboxes, checkpoints,           sessions, ports, guests,
-                 processes, files,     std::move(whereabouts)} {}
+        services{accounts,    sandboxes, checkpoints, sessions,  ports, egress,
+                 credentials, firewall,  guests,      processes, files, std::move(whereabouts)} {}
 
   control::Changes changes;
   control::Activity activity;
   worker::Bases bases;
   worker::Snapshots snapshots;
+  control::Keyring keyring;
+  control::Egress egress;
+  control::Credentials credentials;
+  control::Firewall firewall;
   control::Machinery machinery;
   control::Reconciler reconciler;
   control::Sandboxes sandboxes;
@@ -83,6 +94,18 @@ struct Roles {
   dataplane::Files files;
   api::Services services;
 };
+
+std::vector<KeyId> key_ids(const std::vector<std::string>& texts) {
+  std::vector<KeyId> ids;
+  for (const std::string& text : texts) {
+    // Not quoted: it may be the key itself.
+    if (!KeyId::is_valid(text))
+      throw Error(Code::invalid_argument,
+                  "--federation-key takes the id of a key, which is a UUID");
+    ids.push_back(KeyId::parse(text));
+  }
+  return ids;
+}
 
 void allow_many_descriptors() {
   rlimit files{};
@@ -136,8 +159,8 @@ class Server {
     }
     const api::Whereabouts whereabouts{options_.data_plane_public_url, to_lower(options_.domain),
                                        data_plane_.number()};
-    Roles& roles =
-        roles_.emplace(executor_, node_, accounts_, engines, *runtime, options_, whereabouts);
+    Roles& roles = roles_.emplace(executor_, node_, accounts_, engines, *runtime, options_, egress_,
+                                  whereabouts);
     co_await roles.reconciler.start();
     management_.open(api::management_routes(roles.services));
     data_plane_.open(api::data_plane_routes(roles.services));
@@ -175,9 +198,11 @@ class Server {
   UpOptions options_;
   api::Port management_;
   api::Port data_plane_;
+  control::EgressSettings egress_ =
+      egress_settings(options_.egress, {management_.number(), data_plane_.number()});
   Listener down_listener_;
   Node node_;
-  control::Accounts accounts_{node_.store};
+  control::Accounts accounts_{node_.store, key_ids(options_.federation_keys)};
   std::optional<worker::Engines> engines_;
   std::optional<Roles> roles_;
   std::optional<Stream> down_caller_;

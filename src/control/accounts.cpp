@@ -104,7 +104,32 @@ Task<Principal> Accounts::authenticate(std::string_view token, Surface surface) 
   }
   if (key && now() - key->last_used_at.value_or(Time{}) > kUseGranularity)
     co_await note_use(key->id);
-  co_return Principal{*user};
+  co_return Principal{*user, key ? std::optional{key->id} : std::nullopt};
+}
+
+Task<Principal> Accounts::federate(Principal caller, std::string subject_org,
+                                   std::string subject_user) {
+  if (!caller.key || std::ranges::count(federating_, *caller.key) == 0)
+    throw Error(Code::forbidden, "this caller may not send x-space-federated headers");
+  for (const auto& [header, value] : {std::pair{"x-space-federated-org-id", &subject_org},
+                                      {"x-space-federated-user-id", &subject_user}}) {
+    if (value->empty()) throw invalid_field(header, "is required");
+    check_text(header, *value, 256);
+  }
+  // No slug that someone chooses has a colon.
+  const std::string slug =
+      "federated:" + sha256_hex(cat(caller.org(), '\0', subject_org, '\0', subject_user));
+  std::optional<Org> org =
+      co_await store_.read([&](Records& records) { return records.org_with_slug(slug); });
+  if (!org) {
+    org = co_await store_.write([&](Records& records) {
+      if (!records.org_with_slug(slug))
+        records.save(Org{OrgId::generate(), subject_org, slug, now(), now(), caller.org()});
+      return records.org_with_slug(slug);
+    });
+  }
+  caller.subject = org->id;
+  co_return caller;
 }
 
 Task<bool> Accounts::is_credential(std::string text) {

@@ -7,8 +7,10 @@ namespace space::control {
 // Who is calling. A service key acts as the user who it was made for.
 struct Principal {
   User user;
+  std::optional<KeyId> key;
+  std::optional<OrgId> subject;  // The outside subject that it acts for, whose things are its own.
 
-  const OrgId& org() const { return user.org_id; }
+  const OrgId& org() const { return subject ? *subject : user.org_id; }
 };
 
 struct NewUser {
@@ -32,7 +34,9 @@ class Accounts {
     std::string creator_email;
   };
 
-  explicit Accounts(store::Store& store) : store_(store) {}
+  // `federating` lists the keys that may act for outside subjects.
+  Accounts(store::Store& store, std::vector<KeyId> federating)
+      : store_(store), federating_(std::move(federating)) {}
 
   // On first start, makes the managing organisation and its admin, root@local, who has a password
   // only if one is given. Returns a key of theirs for every API: `known_key` if that still works.
@@ -41,6 +45,10 @@ class Accounts {
 
   // Throws Code::unauthorized, or Code::forbidden for the admin API and someone who is no admin.
   Task<Principal> authenticate(std::string_view token, Surface surface);
+  // Each subject gets an organisation of its own, out of everyone's sight, so every rule about
+  // organisations holds for subjects too. Throws Code::forbidden unless the caller may federate.
+  Task<Principal> federate(Principal caller, std::string subject_org, std::string subject_user);
+
   // Whether this is a key or a login token, and so must not be shown to anyone.
   Task<bool> is_credential(std::string text);
   Task<LoggedIn> log_in(std::string email, std::string password);
@@ -63,6 +71,7 @@ class Accounts {
   Task<> run_hashing(std::function<void()> work);
 
   store::Store& store_;
+  std::vector<KeyId> federating_;
   Cluster cluster_;
   int hashing_ = 0;
   Semaphore hashers_{2};

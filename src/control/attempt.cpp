@@ -46,6 +46,11 @@ Task<> Attempt::finish(Change change) {
   outcome_.state = plan_.to;
   co_await record([&](Records& records, Sandbox& sandbox) {
     if (change) change(records, sandbox);
+    // The snapshot of a suspend stays, to fall back on. Any other has its own retention.
+    if (comes_up && sandbox.snapshot_id &&
+        store::referenced(records.snapshot(*sandbox.snapshot_id)).purpose !=
+            SnapshotPurpose::suspend)
+      sandbox.snapshot_id.reset();
     if (comes_up) sandbox.clocks = {.access = now(), .command = now(), .checkpoint = now()};
     if (plan_.to == SandboxState::suspended && plan_.step != Step::update)
       sandbox.clocks.suspension = now();
@@ -106,6 +111,12 @@ Task<> Attempt::start() {
 
 Task<> Attempt::update() {
   const Arguments& wanted = operation_.arguments;
+  if (wanted.network_policy || wanted.drops_network_policy) {
+    co_await record(
+        [&](Records&, Sandbox& sandbox) { sandbox.spec.network_policy = wanted.network_policy; });
+    fallback_.reset();
+    co_await node_.egress.policy_changed(id());
+  }
   const bool limits_cpu = wanted.resources.vcpu && node_.worker.is_running(id());
   if (limits_cpu) co_await node_.worker.limit_cpus(id(), *wanted.resources.vcpu);
   co_await finish([&](Records&, Sandbox& sandbox) {
@@ -126,12 +137,22 @@ Task<> Attempt::update() {
 
 Task<> Attempt::freeze() {
   if (plan_.from == SandboxState::paused) co_return;
-  if (operation_.attempts > 1) co_await thaw();  // Its agent must be able to answer.
+  if (!co_await node_.worker.origin_of(id()))
+    throw Error(Code::failed_precondition,
+                "the sandbox was started by an older SPACE: stop and start it first");
+  has_frozen_ = true;
+  if (operation_.attempts > 1)
+    co_await node_.worker.thaw(engine(), id());  // Its agent must answer.
   co_await node_.worker.freeze(engine(), id());
   fault_point("machine.frozen");
 }
 
-Task<> Attempt::thaw() { return node_.worker.thaw(engine(), id()); }
+Task<> Attempt::thaw() {
+  if (!std::exchange(has_frozen_, false)) co_return;
+  fallback_ = SandboxState::paused;
+  co_await node_.worker.thaw(engine(), id());
+  fallback_ = plan_.from;
+}
 
 Task<> Attempt::pause() {
   co_await on_failure(freeze(), thaw());
@@ -140,7 +161,7 @@ Task<> Attempt::pause() {
 }
 
 Task<> Attempt::resume() {
-  co_await thaw();
+  co_await node_.worker.thaw(engine(), id());
   fallback_.reset();
   co_await finish();
 }
@@ -166,21 +187,29 @@ Task<> Attempt::stop() {
 
 // The present is given up only once the snapshot is known to be whole.
 Task<> Attempt::rollback() {
-  const Snapshot snapshot = co_await store_.read([&](Records& records) {
-    return ledger::find_snapshot(records, sandbox_, operation_.arguments.checkpoint.value());
-  });
-  outcome_.snapshot_id = snapshot.id;
-  co_await node_.snapshots.check(node_.runtime, snapshot.id);
-  co_await record([&](Records& records, Sandbox& sandbox) {
-    sandbox.snapshot_id = ledger::find_snapshot(records, sandbox, snapshot.id.str()).id;
-    sandbox.cpu_quota.reset();
-    sandbox.clocks.suspension = now();
-  });
+  if (!operation_.outcome) {
+    const Snapshot snapshot = co_await store_.read([&](Records& records) {
+      return ledger::find_snapshot(records, sandbox_, operation_.arguments.checkpoint.value());
+    });
+    co_await node_.snapshots.check(node_.runtime, snapshot.id);
+    // From here on it counts as suspended on that snapshot, even if that expires before the next
+    // attempt.
+    operation_.outcome = {.snapshot_id = snapshot.id};
+    operation_.origin = SandboxState::suspended;
+    co_await record([&](Records& records, Sandbox& sandbox) {
+      sandbox.snapshot_id = ledger::find_snapshot(records, sandbox, snapshot.id.str()).id;
+      sandbox.cpu_quota.reset();
+      sandbox.clocks.suspension = now();
+      records.save(operation_);
+    });
+  }
+  outcome_ = *operation_.outcome;
   fallback_.reset();
   co_await node_.worker.destroy(id());
   if (operation_.arguments.auto_restart) {
     fallback_ = SandboxState::suspended;
-    co_await node_.snapshots.restore(node_.runtime, snapshot.id, id(), sandbox_.spec.env);
+    co_await node_.snapshots.restore(node_.runtime, outcome_.snapshot_id.value(), id(),
+                                     sandbox_.spec.env);
     fallback_.reset();
     plan_.to = SandboxState::running;
   }
@@ -190,6 +219,7 @@ Task<> Attempt::rollback() {
 Task<> Attempt::destroy() {
   fallback_.reset();
   co_await node_.worker.destroy(id());
+  co_await node_.egress.forget(id());
   co_await finish();
 }
 

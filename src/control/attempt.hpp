@@ -1,6 +1,7 @@
 #pragma once
 
 #include "control/changes.hpp"
+#include "control/egress.hpp"
 #include "model/lifecycle.hpp"
 #include "store/store.hpp"
 #include "worker/bases.hpp"
@@ -16,6 +17,7 @@ struct Machinery {
   runtime::Runtime& runtime;  // For new machines.
   worker::Bases& bases;
   worker::Snapshots& snapshots;
+  Egress& egress;
 };
 
 // One attempt at one operation: the work of its step, and the record of its success. An attempt may
@@ -58,10 +60,10 @@ class Attempt {
   // Records the snapshot, together with `change`, once it is durable. If that fails, the sandbox is
   // left as it was.
   Task<> take_snapshot(SnapshotPurpose purpose, Change change);
-  Task<> save_and_record(SnapshotPurpose purpose, const Change& change, bool& is_frozen);
-  Task<> undo_snapshot(const bool& is_frozen);
+  Task<> save_and_record(SnapshotPurpose purpose, const Change& change);
   Task<bool> has_snapshot();
   Task<> freeze();
+  // Undoes `freeze`, if that did anything. If it cannot, the sandbox counts as paused.
   Task<> thaw();
   Task<Child> until_started(SandboxId child);
 
@@ -80,6 +82,7 @@ class Attempt {
   Sandbox sandbox_;
   Operation operation_;
   Outcome outcome_;
+  bool has_frozen_ = false;
   std::optional<SandboxState> fallback_;
 };
 

@@ -39,13 +39,14 @@ Task<bool> Attempt::has_snapshot() {
 }
 
 Task<> Attempt::take_snapshot(SnapshotPurpose purpose, Change change) {
-  bool is_frozen = plan_.from == SandboxState::running;  // By us, and so ours to thaw.
-  co_await on_failure(save_and_record(purpose, change, is_frozen), undo_snapshot(is_frozen));
+  // The draft goes first, since a full disk would keep the guest from going on.
+  co_await on_failure(save_and_record(purpose, change),
+                      finally(node_.snapshots.discard(snapshot_id()), thaw()));
   fallback_.reset();
   fault_point("snapshot.recorded");
 }
 
-Task<> Attempt::save_and_record(SnapshotPurpose purpose, const Change& change, bool& is_frozen) {
+Task<> Attempt::save_and_record(SnapshotPurpose purpose, const Change& change) {
   co_await freeze();
   Snapshot snapshot{.id = snapshot_id(),
                     .org_id = sandbox_.org_id,
@@ -60,8 +61,7 @@ Task<> Attempt::save_and_record(SnapshotPurpose purpose, const Change& change, b
     snapshot.resources.memory_mib = memory;  // A change is still waiting for the next start.
 
   if (purpose != SnapshotPurpose::suspend) {
-    if (is_frozen) co_await thaw();
-    is_frozen = false;
+    co_await thaw();
     co_await record(
         [&](Records& records, Sandbox& sandbox) { ledger::set_state(records, sandbox, plan_.to); });
   }
@@ -79,13 +79,6 @@ Task<> Attempt::save_and_record(SnapshotPurpose purpose, const Change& change, b
     records.save(snapshot);
     change(records, sandbox);
   });
-}
-
-Task<> Attempt::undo_snapshot(const bool& is_frozen) {
-  // First, since a full disk would keep the guest from going on. A commit that was reported as
-  // failed has not happened.
-  Task<> resumption = is_frozen && node_.worker.is_running(id()) ? thaw() : yield();
-  co_await finally(node_.snapshots.discard(snapshot_id()), std::move(resumption));
 }
 
 Task<> Attempt::suspend() {
@@ -117,6 +110,7 @@ Task<> Attempt::fork(std::function<void(const SandboxId&)> wake) {
   const auto add_children = [&](Records& records, Sandbox& parent) {
     Sandbox child{.org_id = parent.org_id, .spec = parent.spec, .engine = parent.engine};
     child.spec.snapshot_id = snapshot_id();
+    node_.egress.admit(records, child.org_id, child.spec.network_policy);
     child.spec.resources = store::referenced(records.snapshot(snapshot_id())).resources;
     Outcome& outcome = operation_.outcome.emplace();
     for (int64_t i = 0; i < operation_.arguments.count; ++i)
@@ -124,15 +118,7 @@ Task<> Attempt::fork(std::function<void(const SandboxId&)> wake) {
     records.save(operation_);
   };
   if (!operation_.outcome) {
-    try {
-      co_await take_snapshot(SnapshotPurpose::fork, add_children);
-    } catch (...) {
-      operation_.outcome.reset();
-      throw;
-    }
-  } else {
-    co_await record(
-        [&](Records& records, Sandbox& sandbox) { ledger::set_state(records, sandbox, plan_.to); });
+    co_await take_snapshot(SnapshotPurpose::fork, add_children);
   }
   fallback_.reset();
   for (const Child& child : operation_.outcome->children) wake(child.sandbox_id);

@@ -11,9 +11,7 @@ Task<std::vector<Snapshot>> Checkpoints::list(OrgId org, SandboxId sandbox, stor
   std::vector<Snapshot> found = co_await store_.read([&](Records& records) {
     return ledger::listed_snapshots(records, ledger::visible_sandbox(records, org, sandbox));
   });
-  std::erase_if(found, [&](const Snapshot& snapshot) {
-    return std::tie(snapshot.created_at, snapshot.id.str()) >= std::tie(after.created_at, after.id);
-  });
+  std::erase_if(found, [&](const Snapshot& snapshot) { return after.has_passed(snapshot); });
   found.resize(std::min(found.size(), limit));
   co_return found;
 }
@@ -41,6 +39,11 @@ Task<std::vector<worker::FileChange>> Checkpoints::changes_since(OrgId org, Sand
   check_guest_path("path", path);
   if (!path.starts_with('/')) throw invalid_field("path", "must begin with /");
   path = fs::path{path}.lexically_normal();
+  if (path != "/" && path.ends_with('/')) path.pop_back();
+  for (const std::string_view folder : protocol::kNotSurveyed) {
+    if ((path + '/').starts_with(cat(folder, '/')))
+      throw invalid_field("path", "is in ", folder, ", which is not compared");
+  }
   const Snapshot snapshot = co_await get(org, sandbox, id);
   const Semaphore::Permit turn =
       co_await with_deadline(5min, "waiting for other comparisons", comparisons_.acquire());
@@ -55,6 +58,9 @@ Task<std::vector<worker::FileChange>> Checkpoints::changes_since(OrgId org, Sand
     after = co_await worker::survey_files(*guest, path);
   }
   const worker::Survey before = co_await node_.snapshots.survey(node_.runtime, id, path);
+  if (before.empty() && after.empty())
+    throw Error(Code::not_found, quote(path), " is neither in the sandbox nor in the snapshot")
+        .with("resource", "path");
   co_return co_await offload([&] { return worker::compare(before, snapshot.created_at, after); });
 }
 

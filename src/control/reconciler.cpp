@@ -73,6 +73,8 @@ Task<> Reconciler::start() {
   node_.worker.on_loss([this](const SandboxId& id) { wake(id); });
   const auto unsettled =
       co_await store_.read([](Records& records) { return records.unsettled_sandboxes(); });
+  co_await node_.egress.start();
+  tasks_.spawn("keeping the gateway", node_.egress.run());
   std::set<SandboxId> strays = co_await offload([this] { return node_.worker.residents(); });
   for (const SandboxId& id : unsettled) {
     strays.erase(id);
@@ -116,8 +118,7 @@ Task<bool> Reconciler::take_step(const SandboxId& id) {
   const Step step = decision.plan.step;
   if (step == Step::rest) co_return co_await timekeeper_.attend(std::move(decision.sandbox));
   if (step == Step::mourn) co_await mourn(id);
-  if (step == Step::give_up && decision.plan.from == SandboxState::running && machine_runs)
-    co_await node_.worker.thaw(node_.engines.runtime_for(decision.sandbox.engine), id);
+
   if (is_work(step)) co_await attempt(std::move(decision));
   co_return true;
 }
@@ -160,7 +161,9 @@ Reconciler::Decision Reconciler::decide(Records& records, const SandboxId& id, b
     case Step::give_up:
       fail(records, operation, OperationState::failed,
            operation.failure.value_or(Failure{Code::internal, "every attempt was interrupted"}),
-           plan.from);
+           // It may have been left frozen, and a wake does no harm if it was not.
+           plan.from == SandboxState::running && !is_resting(sandbox.state) ? SandboxState::paused
+                                                                            : plan.from);
       break;
     default:
       operation.origin = plan.from;
@@ -223,6 +226,7 @@ Task<> Reconciler::mourn(const SandboxId& id) {
 
 Task<> Reconciler::stop() {
   co_await tasks_.stop();
+  co_await node_.egress.stop();
   co_await activity_.flush();
 }
 

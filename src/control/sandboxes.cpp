@@ -86,6 +86,7 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec) {
       throw Error(Code::no_capacity, kLargestBacklog, " sandboxes are already waiting their turn");
     Sandbox sandbox{.org_id = org, .spec = spec, .engine = engine_for(spec)};
     if (spec.snapshot_id) inherit(records, org, sandbox.spec);
+    egress_.admit(records, org, sandbox.spec.network_policy);
     return ledger::admit(records, std::move(sandbox));
   });
 }
@@ -100,7 +101,13 @@ Task<Operation> Sandboxes::act(OrgId org, RequestKey key, SandboxId id, Operatio
   co_return co_await accept(org, key, request, [&](Records& records) {
     if (overloaded)
       throw Error(Code::no_capacity, kLargestBacklog, " sandboxes are already waiting their turn");
-    return ledger::enqueue(records, ledger::visible_sandbox(records, org, id), kind, arguments);
+    const Sandbox sandbox = ledger::visible_sandbox(records, org, id);
+    using enum OperationKind;
+    if (arguments.network_policy || kind == start_sandbox || kind == restore_sandbox ||
+        kind == wake_sandbox || kind == fork_sandbox)
+      egress_.require_profiles(sandbox);
+    egress_.admit(records, org, arguments.network_policy);
+    return ledger::enqueue(records, sandbox, kind, arguments);
   });
 }
 

@@ -12,6 +12,14 @@ Task<bool> Timekeeper::attend(Sandbox sandbox) {
     set_alarm(id, deadline ? std::optional{deadline->at} : std::nullopt);
     co_return false;
   }
+  // A periodic checkpoint would end port connections and transfers, so it waits up to one more
+  // interval.
+  if (deadline->kind == OperationKind::checkpoint_sandbox &&
+      now() < deadline->at + sandbox.periodic->interval && worker_.is_running(id) &&
+      worker_.machine(id)->has_fragile_calls()) {
+    set_alarm(id, now() + 1s);
+    co_return false;
+  }
   Clocks uses;
   sandbox.clocks.merge(activity_.latest(id));
   if (const auto due = next_deadline(sandbox);

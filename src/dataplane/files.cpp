@@ -63,7 +63,7 @@ Task<uint64_t> Files::write(Target target, protocol::WriteFile request, Source s
 Task<Watch> Files::watch(Target target, protocol::Watch request) {
   Call call = co_await guests_.call(std::move(target));
   co_await naming_paths(call->ask(request));
-  call->mark_lasting();
+  call->mark_resumable();
   call.in_use.reset();
   co_return Watch{guests_, std::move(call), std::move(request)};
 }

@@ -26,7 +26,7 @@ Task<> Guests::redial(Call& call) {
   call.guest.reset();
   co_await sandboxes_.until_resting(call.target.org, call.target.sandbox);
   call.guest = co_await connect(call.target, Use::inspection);
-  call->mark_lasting();
+  call->mark_resumable();
 }
 
 Task<std::unique_ptr<worker::GuestCall>> Guests::call_briefly(Target target) {

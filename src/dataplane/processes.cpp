@@ -26,7 +26,7 @@ Task<protocol::Attached> attach_through(Guests& guests, Call& call,
     try {
       co_await call->send(request);
       const auto start = co_await call->expect<protocol::Attached>();
-      call->mark_lasting();
+      call->mark_resumable();
       co_return start;
     } catch (const Error& error) {
       if (!worker::is_interruption(error)) throw;
@@ -71,7 +71,7 @@ Task<Attachment::Event> Attachment::next() {
 
 Input::Input(Guests& guests, Call call, std::string process_id)
     : guests_(guests), call_(std::move(call)), request_{std::move(process_id), new_uuid(), 1} {
-  call_->mark_lasting();
+  call_->mark_resumable();
   call_->channel().queue(request_);
 }
 

@@ -74,6 +74,8 @@ class Agent {
   }
 
   void become(protocol::Identity identity) {
+    // The readers of another sandbox will not come to its copy.
+    if (identity.host_name != profile_.host_name()) processes_.release_output();
     workload_.limit_processes(identity.process_limit);
     profile_.become(std::move(identity));
   }

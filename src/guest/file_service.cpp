@@ -83,7 +83,7 @@ class Surveyor {
       }
       const fs::path path = item_->path();
       item_.increment(gone);
-      if (std::ranges::count(kNotKept, path.native()) > 0) continue;
+      if (std::ranges::count(protocol::kNotSurveyed, path.native()) > 0) continue;
       try {
         if (S_ISDIR(entries.emplace_back(entry_for(path)).mode)) folders_.push_back(path);
       } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it has just gone.
@@ -92,9 +92,6 @@ class Surveyor {
   }
 
  private:
-  static constexpr std::array<std::string_view, 5> kNotKept{"/proc", "/sys", "/dev", "/tmp",
-                                                            "/.space"};
-
   std::vector<fs::path> folders_;
   fs::directory_iterator item_;
 };
@@ -235,6 +232,9 @@ Task<> FileService::serve(Channel& channel, protocol::Watch request) {
 }
 
 Task<> FileService::serve(Channel& channel, protocol::Survey request) {
+  if (std::error_code ignored;
+      request.path != "/" && fs::exists(fs::symlink_status(request.path, ignored)))
+    channel.queue(entry_for(request.path));
   for (Surveyor surveyor{request.path}; !surveyor.is_done(); co_await channel.flush()) {
     std::vector<FileEntry> entries;
     co_await off_loop(channel, [&] { surveyor.queue_some(entries); });

@@ -98,6 +98,10 @@ Task<> ProcessTable::serve(protocol::Channel& channel, protocol::HoldOutput /*re
   return channel.send(protocol::Ok{});
 }
 
+void ProcessTable::release_output() {
+  for (const Entry& entry : entries_) entry.process->release_output();
+}
+
 std::shared_ptr<Process> ProcessTable::require(const std::string& id) {
   if (auto process = find(id)) return process;
   throw Error(Code::not_found, "process ", quote(id),

@@ -17,6 +17,7 @@ class ProcessTable {
   Task<> serve(protocol::Channel& channel, protocol::OpenInput request);
   Task<> serve(protocol::Channel& channel, protocol::ListProcesses request);
   Task<> serve(protocol::Channel& channel, protocol::HoldOutput request);
+  void release_output();
 
  private:
   struct Entry {

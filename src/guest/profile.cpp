@@ -8,6 +8,7 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "guest/trust.hpp"
 
 namespace space::guest {
 
@@ -47,11 +48,16 @@ void Profile::become(protocol::Identity identity) {
   identity_ = std::move(identity);
   set_clock(identity_.unix_time_us);
   reseed_kernel(identity_.entropy);
+  if (!identity_.trust_anchor.empty()) {
+    const std::vector<protocol::Variable> defaults = trust_variables();
+    identity_.env.insert(identity_.env.begin(), defaults.begin(), defaults.end());
+  }
   if (!is_new) return;
   const std::string& name = identity_.host_name;
   check(::sethostname(name.data(), name.size()), "set the host name");
   try {
     write_network_files(name);
+    install_trust_anchor(identity_.trust_anchor);
   } catch (const Error& error) {
     // A sandbox whose disk is full must still start, or no one could make room.
     if (has_booted && error.system_errno() != ENOSPC) throw;

@@ -14,6 +14,7 @@ class Profile {
   void set_clock(int64_t unix_time_us);
   // Since when the guest has run without a break. What expires counts from then at the earliest.
   Time awake_since() const { return awake_since_; }
+  const std::string& host_name() const { return identity_.host_name; }
   size_t output_bytes_per_process() const { return identity_.output_bytes_per_process; }
   bool accepts(std::string_view secret) const;
   // The named user, or the sandbox's own if `name` is empty.

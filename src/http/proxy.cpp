@@ -7,25 +7,6 @@ namespace {
 constexpr Duration kAnswerLimit = 1h;
 constexpr size_t kLargestRewritten = kMiB;
 
-Headers end_to_end(const Headers& headers) {
-  Headers kept;
-  for (const auto& [name, value] : headers) {
-    constexpr std::array<std::string_view, 9> kHopByHop{
-        "connection",       "expect", "keep-alive", "proxy-authorization",
-        "proxy-connection", "te",     "trailer",    "transfer-encoding",
-        "upgrade"};
-    // The length frames the body, and no one may have it dropped by naming it in Connection.
-    const bool named = headers.lists("connection", name) && name != "content-length";
-    if (std::ranges::count(kHopByHop, name) == 0 && !named) kept.add(name, value);
-  }
-  return kept;
-}
-
-void ask_to_upgrade(Headers& headers, std::string_view protocol) {
-  headers.add("connection", "upgrade");
-  headers.add("upgrade", std::string{protocol});
-}
-
 // Never ends by itself, unless the client goes: the answer decides when the exchange is over.
 Task<> send_body(Exchange& exchange, Stream& upstream, bool chunked) {
   for (bool more = exchange.has_body(); more;) {
@@ -82,6 +63,25 @@ Task<> return_answer(Exchange& exchange, Reader& reader, const Forwarding& forwa
 }
 
 }  // namespace
+
+Headers end_to_end(const Headers& headers) {
+  Headers kept;
+  for (const auto& [name, value] : headers) {
+    constexpr std::array<std::string_view, 9> kHopByHop{
+        "connection",       "expect", "keep-alive", "proxy-authorization",
+        "proxy-connection", "te",     "trailer",    "transfer-encoding",
+        "upgrade"};
+    // The length frames the body, and no one may have it dropped by naming it in Connection.
+    const bool named = headers.lists("connection", name) && name != "content-length";
+    if (std::ranges::count(kHopByHop, name) == 0 && !named) kept.add(name, value);
+  }
+  return kept;
+}
+
+void ask_to_upgrade(Headers& headers, std::string_view protocol) {
+  headers.add("connection", "upgrade");
+  headers.add("upgrade", std::string{protocol});
+}
 
 Task<> forward(Exchange& exchange, Stream& upstream, Forwarding forwarding) {
   Request& request = forwarding.request;

@@ -137,6 +137,7 @@ Task<std::string> Reader::read_body(size_t limit) {
 }
 
 bool Reader::at_end() const { return parser_ && parser_->done; }
+bool Reader::has_buffered() const { return !buffer_.data().empty(); }
 bool Reader::keeps_alive() const { return parser_ && parser_->keep_alive; }
 bool Reader::is_version_1_1() const { return parser_ && parser_->version >= 11; }
 std::optional<uint64_t> Reader::declared_length() const { return parser_->length; }

@@ -28,6 +28,8 @@ class Reader {
   Task<std::string> read_body(size_t limit);
 
   bool at_end() const;
+  // More has arrived than has been read.
+  bool has_buffered() const;
   bool keeps_alive() const;
   bool is_version_1_1() const;
   std::optional<uint64_t> declared_length() const;

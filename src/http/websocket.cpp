@@ -1,4 +1,5 @@
 #include "http/websocket.hpp"
+#include "base/defer.hpp"
 
 #include <netinet/tcp.h>
 
@@ -34,6 +35,12 @@ struct WebSocket::State {
   }
   Task<> ping() { co_await socket.async_ping({}, kQuietly); }
   Task<> close() { co_await socket.async_close(websocket::close_code::normal, kQuietly); }
+
+  // Beast's last wait for the peer cannot be cancelled, but ends with the connection.
+  Task<> cut_in_the_end() {
+    const Defer cut{[this] { ::shutdown(socket.next_layer().native_handle(), SHUT_RDWR); }};
+    co_await sleep_for(stall_limit);
+  }
 
   // The kernel's own limit, with our pings, also finds a peer that has vanished.
   void limit_stalls(Duration limit) {
@@ -141,7 +148,7 @@ Task<> WebSocket::close() {
   const Semaphore::Permit turn = co_await state_->sending.acquire();
   state_->owes_goodbye = false;
   // The peer may still be reading what we sent, and answers only after that.
-  if (state_->socket.is_open()) co_await finishes_within(state_->stall_limit, state_->close());
+  if (state_->socket.is_open()) co_await race(state_->close(), state_->cut_in_the_end());
 }
 
 }  // namespace space::http

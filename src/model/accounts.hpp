@@ -24,8 +24,10 @@ struct Org {
   std::string slug;
   Time created_at;
   Time updated_at;
+  // Set if this stands for one federated subject, for whom a key of that organisation acts.
+  std::optional<OrgId> federated_by;
 };
-BOOST_DESCRIBE_STRUCT(Org, (), (id, name, slug, created_at, updated_at))
+BOOST_DESCRIBE_STRUCT(Org, (), (id, name, slug, created_at, updated_at, federated_by))
 
 BOOST_DEFINE_FIXED_ENUM_CLASS(Role, uint8_t, member, organization_admin)
 

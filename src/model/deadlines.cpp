@@ -19,9 +19,14 @@ Time idle_since(const IdlePolicy& policy, const Clocks& clocks, IdleClock clock)
 }
 
 void consider(std::optional<Deadline>& first, const Sandbox& sandbox, Deadline deadline) {
-  // A suspend that keeps failing must not put off the delete behind it.
+  // A suspend that keeps failing must put off neither the delete behind it, nor the stop for good.
   if (deadline.kind != delete_sandbox) deadline.at = std::max(deadline.at, sandbox.clocks.next_try);
-  if (!first || deadline.at < first->at) first = deadline;
+  const auto order = [](const Deadline& each) {
+    constexpr std::array kGravestFirst{delete_sandbox, stop_sandbox, suspend_sandbox,
+                                       pause_sandbox};
+    return std::pair{each.at, std::ranges::find(kGravestFirst, each.kind) - kGravestFirst.begin()};
+  };
+  if (!first || order(deadline) < order(*first)) first = deadline;
 }
 
 std::optional<Deadline> next_idle_deadline(const Sandbox& sandbox) {

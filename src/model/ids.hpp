@@ -26,6 +26,12 @@ struct OrgTag {
 struct UserTag {
   static constexpr std::string_view kPrefix{}, kName = "user";
 };
+struct CredentialTag {
+  static constexpr std::string_view kPrefix{}, kName = "credential reference";
+};
+struct FirewallRuleTag {
+  static constexpr std::string_view kPrefix{}, kName = "firewall rule";
+};
 struct KeyTag {
   static constexpr std::string_view kPrefix{}, kName = "key";
 };
@@ -36,6 +42,8 @@ using SnapshotId = Id<SnapshotTag>;
 using SessionId = Id<SessionTag>;
 using OrgId = Id<OrgTag>;
 using UserId = Id<UserTag>;
+using CredentialId = Id<CredentialTag>;
+using FirewallRuleId = Id<FirewallRuleTag>;
 using KeyId = Id<KeyTag>;
 
 }  // namespace space

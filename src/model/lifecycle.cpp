@@ -80,6 +80,8 @@ Transition next_step(SandboxState state, std::span<const Operation> open, bool m
   // An operation that was interrupted begins again from where it first began.
   const SandboxState from = is_resting(state) || is_delete ? state : first.origin.value_or(state);
   if (first.attempts >= kMostAttempts && state != deleted) return {Step::give_up, from};
+  // A fork that has its children only waits for them, whatever has become of their parent.
+  if (first.kind == fork_sandbox && first.outcome) return {Step::fork, from};
   if (!is_delete && !first.started_at && now - first.created_at > kStartDeadline)
     return {Step::expire, from};
   return transition(first.kind, from);

@@ -52,10 +52,12 @@ struct Arguments {
   Resources resources;
   std::optional<IdlePolicy> idle_policy;
   std::optional<PeriodicCheckpoints> periodic;
+  std::optional<json::value> network_policy;
+  bool drops_network_policy = false;
 };
 BOOST_DESCRIBE_STRUCT(Arguments, (),
                       (automatic, checkpoint, retention, auto_restart, count, metadata, resources,
-                       idle_policy, periodic))
+                       idle_policy, periodic, network_policy, drops_network_policy))
 
 // Throws an error that names the field, if one is past its limit.
 void validate(OperationKind kind, const Arguments& arguments);

@@ -48,10 +48,13 @@ struct SandboxSpec {
   std::optional<IdlePolicy> idle_policy;
   std::optional<Duration> max_lifetime;
   std::optional<Duration> suspended_retention;
+  std::optional<json::value> network_policy;  // The document of a NetworkPolicy.
+  std::optional<std::vector<std::string>> egress_profiles;
 };
 BOOST_DESCRIBE_STRUCT(SandboxSpec, (),
                       (template_ref, engine, name, env, metadata, resources, snapshot_id,
-                       idle_policy, max_lifetime, suspended_retention))
+                       idle_policy, max_lifetime, suspended_retention, network_policy,
+                       egress_profiles))
 
 // Each throws an error that names the field, if one is past its limit.
 void validate(const Metadata& metadata);

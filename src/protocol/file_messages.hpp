@@ -134,7 +134,9 @@ struct Tracking {
   bool overflowed = false;
 };
 
-// Answered by a FileEntry for everything beneath `path` on the root file system, then Ok.
+constexpr std::array<std::string_view, 5> kNotSurveyed{"/proc", "/sys", "/dev", "/tmp", "/.space"};
+
+// Answered by a FileEntry for `path` and everything beneath it, then Ok.
 struct Survey {
   static constexpr uint8_t kType = 47;
   std::string path;

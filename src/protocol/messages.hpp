@@ -62,7 +62,8 @@ struct Identity {
   std::vector<Variable> env;
   uint32_t process_limit = 0;
   uint64_t output_bytes_per_process = 0;
-  std::string entropy;  // For the kernel, whose own is shared with every copy of a snapshot.
+  std::string entropy;       // For the kernel, whose own is shared with every copy of a snapshot.
+  std::string trust_anchor;  // The root certificate under which the gateway intercepts TLS, as PEM.
 };
 
 // Flushes the guest's file systems. Answered by Ok.

@@ -90,6 +90,18 @@ ALTER TABLE operations ADD COLUMN arguments TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE operations ADD COLUMN origin TEXT;
 CREATE INDEX completed_operations ON operations (completed_at);
 )sql",
+    R"sql(
+CREATE TABLE credentials (
+  id TEXT PRIMARY KEY, org_id TEXT NOT NULL REFERENCES orgs, spec TEXT NOT NULL,
+  sealed_secret TEXT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL);
+CREATE INDEX credentials_of_org ON credentials (org_id, created_at, id);
+
+CREATE TABLE firewall_rules (
+  id TEXT PRIMARY KEY, org_id TEXT REFERENCES orgs, destination TEXT NOT NULL,
+  description TEXT NOT NULL, created_at BIGINT NOT NULL);
+
+ALTER TABLE orgs ADD COLUMN federated_by TEXT REFERENCES orgs;
+)sql",
 };
 
 void apply_missing(Connection& connection, std::span<const char* const> history) {

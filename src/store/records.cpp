@@ -14,6 +14,8 @@ const Table<Sandbox> kSandboxes{"sandboxes"};
 const Table<Operation> kOperations{"operations"};
 const Table<OperationEvent> kEvents{"operation_events", "operation_id, sequence"};
 const Table<Snapshot> kSnapshots{"snapshots"};
+const Table<Credential> kCredentials{"credentials"};
+const Table<FirewallRule> kFirewallRules{"firewall_rules"};
 const Table<Session> kSessions{"sessions"};
 const Table<Exposure> kExposures{"exposures", "sandbox_id, port"};
 const Table<IdempotencyKey> kIdempotencyKeys{"idempotency_keys", "org_id, scope, key"};
@@ -28,7 +30,9 @@ std::optional<Org> Records::org(const OrgId& id) { return kOrgs.one(db_, "WHERE 
 std::optional<Org> Records::org_with_slug(const std::string& slug) {
   return kOrgs.one(db_, "WHERE slug = ?1", slug);
 }
-std::vector<Org> Records::orgs() { return kOrgs.all(db_, "ORDER BY created_at"); }
+std::vector<Org> Records::orgs() {
+  return kOrgs.all(db_, "WHERE federated_by IS NULL ORDER BY created_at");
+}
 
 void Records::save(const User& user) { kUsers.save(db_, user); }
 std::optional<User> Records::user(const UserId& id) { return kUsers.one(db_, "WHERE id = ?1", id); }
@@ -170,6 +174,39 @@ std::optional<Exposure> Records::exposure(const SandboxId& sandbox, int64_t port
 }
 std::vector<Exposure> Records::exposures(const SandboxId& sandbox) {
   return kExposures.all(db_, "WHERE sandbox_id = ?1 ORDER BY port", sandbox);
+}
+
+void Records::save(const Credential& credential) { kCredentials.save(db_, credential); }
+
+std::optional<Credential> Records::credential(const OrgId& org, const CredentialId& id) {
+  return kCredentials.one(db_, "WHERE org_id = ?1 AND id = ?2", org, id);
+}
+
+std::vector<Credential> Records::credentials_of(const OrgId& org) {
+  return kCredentials.all(db_, "WHERE org_id = ?1 ORDER BY created_at DESC, id DESC", org);
+}
+
+std::optional<SandboxId> Records::user_of(const Credential& credential) {
+  const auto found = column<SandboxId>(
+      db_,
+      "SELECT id FROM sandboxes WHERE org_id = ?1 AND state <> 'deleted' AND spec LIKE ?2 UNION "
+      "SELECT sandbox_id FROM operations WHERE org_id = ?1 AND completed_at IS NULL AND arguments "
+      "LIKE ?2 LIMIT 1",
+      credential.org_id, cat(R"(%"credential_reference_id":")", credential.id, "\"%"));
+  return found.empty() ? std::nullopt : std::optional{found[0]};
+}
+
+void Records::remove(const Credential& credential) {
+  run(db_, "DELETE FROM credentials WHERE id = ?1", credential.id);
+}
+
+void Records::save(const FirewallRule& rule) { kFirewallRules.save(db_, rule); }
+std::vector<FirewallRule> Records::firewall_rules() {
+  return kFirewallRules.all(db_, "ORDER BY created_at");
+}
+
+bool Records::remove(const FirewallRuleId& id) {
+  return !run(db_, "DELETE FROM firewall_rules WHERE id = ?1 RETURNING id", id).empty();
 }
 
 void Records::save(const IdempotencyKey& key) { kIdempotencyKeys.save(db_, key); }

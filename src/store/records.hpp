@@ -3,6 +3,7 @@
 #include <set>
 
 #include "model/accounts.hpp"
+#include "model/egress_records.hpp"
 #include "model/operation.hpp"
 #include "model/session.hpp"
 #include "model/snapshot.hpp"
@@ -26,6 +27,11 @@ BOOST_DESCRIBE_STRUCT(IdempotencyKey, (), (org_id, scope, key, fingerprint, resu
 struct Position {
   Time created_at = Time::max();
   std::string id;
+
+  template <class Item>
+  bool has_passed(const Item& item) const {
+    return std::tie(item.created_at, item.id.str()) >= std::tie(created_at, id);
+  }
 };
 
 // Every query that there is, inside one transaction. `save` inserts or replaces.
@@ -39,7 +45,7 @@ class Records {
   void save(const Org& org);
   std::optional<Org> org(const OrgId& id);
   std::optional<Org> org_with_slug(const std::string& slug);
-  std::vector<Org> orgs();
+  std::vector<Org> orgs();  // Without those of federated subjects.
 
   void save(const User& user);
   std::optional<User> user(const UserId& id);
@@ -90,6 +96,17 @@ class Records {
   void save(const Exposure& exposure);
   std::optional<Exposure> exposure(const SandboxId& sandbox, int64_t port);
   std::vector<Exposure> exposures(const SandboxId& sandbox);  // By port.
+
+  void save(const Credential& credential);
+  std::optional<Credential> credential(const OrgId& org, const CredentialId& id);
+  std::vector<Credential> credentials_of(const OrgId& org);  // Newest first.
+  // A sandbox whose policy names it, or is about to.
+  std::optional<SandboxId> user_of(const Credential& credential);
+  void remove(const Credential& credential);
+
+  void save(const FirewallRule& rule);
+  std::vector<FirewallRule> firewall_rules();  // Oldest first.
+  bool remove(const FirewallRuleId& id);
 
   void save(const IdempotencyKey& key);
   std::optional<IdempotencyKey> idempotency_key(const OrgId& org, const std::string& scope,

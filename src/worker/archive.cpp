@@ -47,6 +47,14 @@ void Archive::download(const SnapshotId& id, const fs::path& folder, Pins& pins)
   write_file(folder / SnapshotFolder::kManifest, manifest.text(), 0600);
 }
 
+bool Archive::holds(const SnapshotId& id) {
+  try {
+    return !parcels_.receive(entry(id, "manifest")).empty();
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 std::set<SnapshotId> Archive::list() {
   std::set<SnapshotId> ids;
   for (const std::string& key : store_->list(root_ + "/snapshots/")) {

@@ -23,6 +23,8 @@ class Archive {
   void upload(const SnapshotId& id, const SnapshotFolder& snapshot);
   void download(const SnapshotId& id, const fs::path& folder, Pins& pins);
 
+  // Whether it can be had from this store with this key.
+  bool holds(const SnapshotId& id);
   std::set<SnapshotId> list();
   void remove(const SnapshotId& id);
   // Removes the files that no snapshot uses. False if an upload was in the way.

@@ -29,10 +29,16 @@ GuestCall::GuestCall(std::shared_ptr<GuestLine> line, Fd socket, Duration silenc
   set_reset_on_close(stream.fd(), true);
   line_->sockets.insert(stream.fd());
   line_->brief.insert(stream.fd());
+  line_->fragile.insert(stream.fd());
 }
 
 GuestCall::~GuestCall() {
   line_->sockets.erase(channel_.stream().fd());
+  mark_resumable();
+}
+
+void GuestCall::mark_resumable() {
+  line_->fragile.erase(channel_.stream().fd());
   mark_lasting();
 }
 
@@ -42,7 +48,7 @@ void GuestCall::mark_lasting() {
 
 void GuestCall::throw_if_cut() const {
   if (has_stopped()) throw Error(Code::unavailable, "the sandbox has stopped");
-  if (is_cut()) throw interruption();
+  if (line_->state == GuestLine::Cut::frozen) throw interruption();
 }
 
 Task<> GuestCall::open(std::string secret) {

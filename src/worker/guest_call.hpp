@@ -11,7 +11,8 @@ struct GuestLine {
   enum class Cut : uint8_t { none, frozen, stopped };
 
   std::set<int> sockets;
-  std::set<int> brief;  // Those of the calls that will end soon by themselves.
+  std::set<int> brief;    // Those of the calls that will end soon by themselves.
+  std::set<int> fragile;  // And of those that cannot be taken up again.
   Notifier call_ended;
   Cut state = Cut::none;
   bool unreachable = false;  // The last wait for the agent ran out.
@@ -74,13 +75,13 @@ class GuestCall {
 
   protocol::Channel& channel() { return channel_; }
   bool has_stopped() const { return line_->state == GuestLine::Cut::stopped; }
-  bool is_cut() const { return line_->state != GuestLine::Cut::none; }
   // For a stream. A freeze waits a little for every other call to end.
   void mark_lasting();
+  void mark_resumable();  // And lasting.
+  void throw_if_cut() const;
 
  private:
   Task<> explain_failure(Task<> work);
-  void throw_if_cut() const;
 
   std::shared_ptr<GuestLine> line_;
   protocol::Channel channel_;

@@ -102,7 +102,8 @@ Task<> Machine::hand_over_identity(protocol::Channel& channel, const BootRequest
                               .user = request.image.user,
                               .process_limit = static_cast<uint32_t>(request.size.process_limit()),
                               .output_bytes_per_process = request.output_bytes_per_process,
-                              .entropy = random_bytes(64)};
+                              .entropy = random_bytes(64),
+                              .trust_anchor = request.trust_anchor};
   for (const Environment* env : {&request.image.env, &request.env}) {
     for (const auto& [name, value] : *env) identity.env.push_back({name, value});
   }

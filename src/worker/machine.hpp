@@ -18,6 +18,7 @@ struct BootRequest {
   Environment env;
   std::optional<SnapshotFolder> snapshot;  // To go on from. It brings its own size and image.
   uint64_t output_bytes_per_process = 0;
+  std::string trust_anchor;
 };
 
 struct Stats {
@@ -57,9 +58,11 @@ class Machine {
   void end_calls(GuestLine::Cut why) { line_->cut(why); }
   void reopen();
   Task<> until_brief_calls_end();
+  bool has_fragile_calls() const { return !line_->fragile.empty(); }
   bool is_unreachable() const { return line_->unreachable; }
   Stats stats() const;  // Blocks.
 
+  const runtime::Link& link() const { return link_; }
   const std::string& secret() const { return secret_; }
 
   pid_t pid() const { return process_.pid(); }

@@ -82,9 +82,7 @@ Manifest Manifest::parse(std::string_view text) {
 }
 
 SnapshotFolder::SnapshotFolder(fs::path path)
-    : path_(std::move(path)), manifest_(Manifest::parse(read_file_or_empty(path_ / kManifest))) {
-  for (const Part& part : manifest_.parts) verify(part, false);
-}
+    : path_(std::move(path)), manifest_(Manifest::parse(read_file_or_empty(path_ / kManifest))) {}
 
 void SnapshotFolder::verify(const Part& part, bool content) const {
   std::error_code error;
@@ -101,7 +99,9 @@ void SnapshotFolder::verify() const {
 }
 
 void SnapshotFolder::verify_disk() const {
-  for (const Part& part : manifest_.parts) verify(part, part.name == kDisk);
+  for (const Part& part : manifest_.parts) {
+    if (part.name == kDisk) verify(part, true);
+  }
 }
 
 void SnapshotFolder::verify_pins(Pins& pins) const {
@@ -138,13 +138,8 @@ runtime::SnapshotFiles SnapshotFolder::unpack_machine(const Site& site,
 
 Draft::Draft(fs::path folder, Site site, const runtime::Traits& traits, std::string agent_secret)
     : folder_(std::move(folder)), site_(std::move(site)), has_layers_(traits.saves_diffs) {
-  std::optional<Origin> origin = load_json_file<Origin>(site_.origin());
-  if (!origin) {
-    throw Error(Code::failed_precondition,
-                "the sandbox was started by an older SPACE, and cannot be saved until it has been "
-                "stopped and started");
-  }
-  manifest_ = {.origin = std::move(*origin), .agent_secret = std::move(agent_secret)};
+  manifest_ = {.origin = load_json_file<Origin>(site_.origin()).value(),
+               .agent_secret = std::move(agent_secret)};
   fs::remove_all(folder_);
   make_folder(folder_, 0700);
 

@@ -152,9 +152,10 @@ Task<> Snapshots::collect_on_node(Wanted wanted) {
   const auto present = co_await offload([this] { return snapshots_in(folder_); });
   const std::set<SnapshotId> kept = co_await wanted();
   for (const SnapshotId& id : present) {
-    const bool is_exposed =
-        archive_ && archive_->encrypts() && fs::exists(folder_of(id) / kArchivedMark);
-    if (kept.contains(id) && !is_exposed) continue;
+    bool is_spare = !kept.contains(id);
+    if (!is_spare && archive_ && archive_->encrypts() && fs::exists(folder_of(id) / kArchivedMark))
+      is_spare = co_await offload([&] { return archive_->holds(id); });
+    if (!is_spare) continue;
     const auto held = use(id);
     if (held.use_count() > 1) continue;
     const Semaphore::Permit changing = co_await held->acquire();

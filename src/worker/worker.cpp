@@ -118,6 +118,7 @@ Task<> Worker::start(runtime::Runtime& runtime, BootRequest request) {
 Task<> Worker::boot_or_undo(runtime::Runtime& runtime, BootRequest request, Duration limit,
                             Task<> undo) {
   request.output_bytes_per_process = settings_.output_mib_per_process * kMiB;
+  request.trust_anchor = network_.trust_anchor;
   std::optional<Error> failure;
   try {
     co_return co_await on_failure(boot(runtime, request, limit), std::move(undo));
@@ -162,7 +163,8 @@ Task<> Worker::launch(runtime::Runtime& runtime, const BootRequest& request, Dur
   });
   machines_[request.id] = machine;
   fault_point("machine.launched");
-  co_await machine->greet(runtime, request, limit);
+  Task<> connected = network_.connect ? network_.connect(request.id) : yield();
+  co_await both(machine->greet(runtime, request, limit), std::move(connected));
 }
 
 Origin Worker::furnish(const Site& site, runtime::Runtime& runtime, const BootRequest& request) {
@@ -248,6 +250,7 @@ Task<> Worker::end_machine(SandboxId id) {
   const Site site = site_of(id);
   if (const auto found = machines_.find(id); found != machines_.end())
     found->second->end_calls(GuestLine::Cut::stopped);
+  if (machines_.contains(id) && network_.disconnect) co_await network_.disconnect(id);
   co_await offload([&] { site.cgroup.destroy(); });
   if (const auto entry = machines_.extract(id)) co_await entry.mapped()->collect();
 }

@@ -24,6 +24,15 @@ class Worker {
   // Called when a machine ends by itself.
   void on_loss(std::function<void(const SandboxId&)> callback) { on_loss_ = std::move(callback); }
 
+  // Whoever gives machines their network. `connect` runs beside each boot, and must succeed.
+  struct Network {
+    std::string trust_anchor;
+    std::function<Task<>(SandboxId)> connect;
+    std::function<Task<>(SandboxId)> disconnect;
+  };
+  void use_network(Network network) { network_ = std::move(network); }
+  std::shared_ptr<Machine> machine(const SandboxId& id) const;
+
   const Settings& settings() const { return settings_; }
   Pins& pins() { return pins_; }
   Task<Image> find_image(TemplateRef ref) const;
@@ -67,7 +76,6 @@ class Worker {
 
  private:
   Site site_of(const SandboxId& id) const;
-  std::shared_ptr<Machine> machine(const SandboxId& id) const;
   Task<> boot_or_undo(runtime::Runtime& runtime, BootRequest request, Duration limit, Task<> undo);
   Task<> boot(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
   Task<> launch(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
@@ -85,6 +93,7 @@ class Worker {
       versions_;  // Of each engine, by its program and that file's time.
   std::map<SandboxId, std::shared_ptr<Machine>> machines_;
   std::function<void(const SandboxId&)> on_loss_;
+  Network network_;
   Semaphore boots_;
   TaskGroup watchers_;
 };

@@ -1,13 +1,15 @@
 """Checkpoints, rollback and fork."""
 
+import contextlib
 import hashlib
 import os
 import signal
+import sqlite3
 import threading
 
 import pytest
 
-from harness import disks, host, sockets, until
+from harness import PATIENCE, disks, host, sockets, until
 from harness.sandbox import Sandbox
 
 
@@ -81,6 +83,9 @@ def test_changed_files_are_listed_for_review(create):
     expected = {f"/home/user/work/{name}": kind for name, kind in kinds.items()}
     assert changes(sandbox, snapshot, "/home") == expected
     if sandbox.server.engine == "gvisor":
+        assert changes(sandbox, snapshot, "/home/user/work/sly") == {
+            "/home/user/work/sly": "modified"
+        }
         sandbox.suspend()
         assert changes(sandbox, snapshot) == expected
         assert sandbox.state == "suspended"
@@ -134,6 +139,33 @@ def test_periodic_checkpoints_keep_the_newest_and_named_ones_expire(server, crea
     server.api.delete(f"{sandbox.path}/snapshots/{kept}").expect(200)
     server.api.get(f"{sandbox.path}/snapshots/{kept}").error(404, "not_found")
     until(lambda: kept not in server.stored("snapshots"), "the deleted checkpoint to go")
+
+
+def test_a_command_that_was_being_read_goes_on_in_a_fork(create):
+    parent = create()
+    script = "mkfifo gate; head -c 2M /dev/zero; echo ready; read _ < gate; seq 300000; touch done"
+    stream = parent.start(f"{script}; sleep 99").until_output(b"ready")
+    (child,) = parent.fork(1)
+    # A hold that no one released would last for 30 of the guest's seconds.
+    child.output("echo > gate; until [ -e done ]; do sleep 0.1; done", timeout="25s")
+    stream.close()
+    child.delete()
+
+
+def test_an_interrupted_rollback_outlasts_its_checkpoints_retention(new_server):
+    server = new_server().start()
+    sandbox = server.create().start_counter()
+    snapshot = sandbox.checkpoint()
+    server.restart(env={"SPACE_FAULT_POINT": "step.done"})
+    with contextlib.suppress(ConnectionError):
+        server.api.post(f"{sandbox.path}:rollback", {"snapshot_name": snapshot})
+    server.process.wait(PATIENCE)
+    with contextlib.closing(sqlite3.connect(server.data_dir / "space.db")) as database, database:
+        database.execute("UPDATE snapshots SET expires_at = 1")
+    server.restart(env={})
+    sandbox.do("wake")
+    assert sandbox.count() == 1
+    until(lambda: not server.stored("snapshots"), "the expired checkpoint to go")
 
 
 def test_a_rollback_that_cannot_work_costs_nothing(server, create):

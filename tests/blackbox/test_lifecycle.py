@@ -176,6 +176,7 @@ def test_a_snapshot_from_another_cpu_is_refused_and_its_files_can_be_had(create)
     error = sandbox.refused("wake")
     assert (error["reason"], sandbox.state) == ("snapshot_incompatible", "suspended")
     assert "avx9000" in error["message"]
+    next(path for path in file.parent.iterdir() if path.name in ("pages.img", "state")).unlink()
     sandbox.do("stop")
     sandbox.do("start")
     assert sandbox.output("cat file") == "kept\n"

@@ -42,7 +42,7 @@ TEST(Store, RecordsOfTheFirstSchemaOpenWhole) {
   Connection db{folder / "db"};
   migrate(db, migrations().first(1));
   const Org org = org_named("org");
-  Records{db}.save(org);
+  db.run("INSERT INTO orgs VALUES (?1, 'org', 'org', 1, 1)", Row{org.id.str()});
   const SandboxId id = SandboxId::generate();
   db.run(
       R"(INSERT INTO sandboxes VALUES (?1, ?2, '{"template_ref":"seed:latest"}', 'starting', 'qemu', NULL, NULL, 1, 1))",

@@ -1,6 +1,6 @@
 #include "api/admin/routes.hpp"
-#include "api/field.hpp"
 #include "api/request.hpp"
+#include "base/field.hpp"
 
 namespace space::api::admin {
 namespace {

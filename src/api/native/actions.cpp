@@ -8,18 +8,25 @@ namespace {
 
 using enum OperationKind;
 
+// True for {"mode": "set", "policy": …}, and false for going back to the template's.
+bool sets_policy(const Field& change) {
+  const auto mode = change["mode"].as<std::string>();
+  if (mode != "set" && mode != "inherit_template_default")
+    throw change["mode"].wrong_shape("set or inherit_template_default");
+  if (mode == "set" && !change["policy"]) throw change["policy"].wrong_shape("an object");
+  return mode == "set";
+}
+
 Arguments parse_update(const Field& request) {
-  if (request["network_policy"])
-    throw invalid_field("network_policy", "is not supported by this version of SPACE");
   Arguments arguments{.metadata = request["metadata"].optional<Metadata>(),
                       .resources = parse_resources(request["resources"])};
-  if (const Field lifecycle = request["auto_lifecycle"]) {
-    const auto mode = lifecycle["mode"].as<std::string>();
-    if (mode != "set" && mode != "inherit_template_default")
-      throw lifecycle["mode"].wrong_shape("set or inherit_template_default");
-    if (mode == "set" && !lifecycle["policy"]) throw lifecycle["policy"].wrong_shape("an object");
+  if (const Field change = request["auto_lifecycle"])
     arguments.idle_policy =
-        mode == "set" ? parse_auto_lifecycle(lifecycle["policy"]) : IdlePolicy::standard();
+        sets_policy(change) ? parse_auto_lifecycle(change["policy"]) : IdlePolicy::standard();
+  if (const Field change = request["network_policy"]) {
+    arguments.drops_network_policy = !sets_policy(change);
+    if (!arguments.drops_network_policy)
+      arguments.network_policy = NetworkPolicy::parse(change["policy"]).document();
   }
   return arguments;
 }

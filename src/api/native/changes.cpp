@@ -1,7 +1,7 @@
 // The list of files that have changed.
-#include "api/field.hpp"
 #include "api/native/routes.hpp"
 #include "api/request.hpp"
+#include "base/field.hpp"
 
 namespace space::api::native {
 namespace {

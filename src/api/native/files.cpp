@@ -1,9 +1,9 @@
 #include <sys/stat.h>
 
-#include "api/field.hpp"
 #include "api/native/routes.hpp"
 #include "api/request.hpp"
 #include "base/crypto.hpp"
+#include "base/field.hpp"
 
 namespace space::api::native {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "api/field.hpp"
+#include "base/field.hpp"
 #include "model/idle_policy.hpp"
 
 namespace space::api::native {

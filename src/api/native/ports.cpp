@@ -1,7 +1,7 @@
-#include "api/field.hpp"
 #include "api/native/port_proxy.hpp"
 #include "api/native/routes.hpp"
 #include "api/request.hpp"
+#include "base/field.hpp"
 
 namespace space::api::native {
 namespace {

@@ -1,8 +1,8 @@
 #include <csignal>
 
-#include "api/field.hpp"
 #include "api/native/routes.hpp"
 #include "api/request.hpp"
+#include "base/field.hpp"
 
 namespace space::api::native {
 namespace {

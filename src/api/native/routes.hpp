@@ -1,7 +1,7 @@
 #pragma once
 
-#include "api/field.hpp"
 #include "api/routes.hpp"
+#include "base/field.hpp"
 
 namespace space::api::native {
 
@@ -15,6 +15,8 @@ void add_file_routes(Routes& routes);
 void add_change_routes(Routes& routes);
 void add_port_routes(Routes& routes);
 void add_stats_routes(Routes& routes);
+void add_network_routes(Routes& routes);
+void add_credential_routes(Routes& routes);
 void add_attachment_routes(http::Router& router, const Services& services);
 
 // Answers 202 for an operation, after waiting up to `wait` for it to end.

@@ -1,8 +1,8 @@
-#include "api/field.hpp"
 #include "api/native/idle_policy.hpp"
 #include "api/native/routes.hpp"
 #include "api/paging.hpp"
 #include "api/request.hpp"
+#include "base/field.hpp"
 
 namespace space::api::native {
 namespace {
@@ -21,11 +21,12 @@ std::optional<Engine> parse_engine(const Field& field) {
 }
 
 SandboxSpec parse_spec(const Field& request) {
-  // Unknown fields are ignored, but ignoring one of these would break what it promises.
-  for (const char* name : {"network_policy", "volume_mounts"}) {
-    if (request[name] && !request[name].is_empty())
-      throw invalid_field(name, "is not supported by this version of SPACE");
-  }
+  // Unknown fields are ignored, but ignoring this one would break what it promises.
+  if (request["volume_mounts"] && !request["volume_mounts"].is_empty())
+    throw invalid_field("volume_mounts", "is not supported by this version of SPACE");
+  std::optional<json::value> network_policy;
+  if (const Field policy = request["network_policy"]; policy && !policy.is_empty())
+    network_policy = NetworkPolicy::parse(policy).document();
   const auto snapshot = request["snapshot_id"].optional<std::string>();
   return {
       .template_ref = snapshot && !request["template"] ? "" : request["template"].as<std::string>(),
@@ -37,7 +38,8 @@ SandboxSpec parse_spec(const Field& request) {
       .snapshot_id = snapshot ? std::optional{SnapshotId::parse(*snapshot)} : std::nullopt,
       .idle_policy = parse_idle_policy(request),
       .max_lifetime = request["max_lifetime"].optional<Duration>(),
-      .suspended_retention = request["suspended_retention"].optional<Duration>()};
+      .suspended_retention = request["suspended_retention"].optional<Duration>(),
+      .network_policy = network_policy};
 }
 
 SandboxFilter parse_filter(const http::Exchange& exchange) {
@@ -99,12 +101,27 @@ json::value sandbox_view(const Call& call, const Sandbox& sandbox) {
       {"updated_at", time_view(sandbox.updated_at)}};
 }
 
+// The grant is opaque: it is the federating service that vouches for it.
+void require_grant(const http::Exchange& exchange) {
+  const std::string header = "x-space-federated-service-grant";
+  const std::string_view grant = exchange.header(header).value_or("");
+  if (grant.empty()) throw invalid_field(header, "is required for a federated create");
+  check_text(header, grant, 65536);
+  if (parse_number<int64_t>(exchange.header(header + "-expires-at").value_or("")) <=
+      now().time_since_epoch() / 1s)
+    throw invalid_field(header + "-expires-at", "must be a time to come, in Unix seconds");
+}
+
 Task<> create_sandbox(Call& call) {
   const Duration wait = preferred_wait(call.http);
   control::RequestKey key = idempotency_key(call.http, "POST /sandboxes");
   const json::value body = co_await read_json(call.http);
-  Operation operation = co_await call.services.sandboxes.create(call.caller.org(), std::move(key),
-                                                                parse_spec(Field{body}));
+  SandboxSpec spec = parse_spec(Field{body});
+  if (call.caller.subject) require_grant(call.http);
+  spec.egress_profiles = call.services.egress.select_profiles(
+      call.caller.subject.has_value(), call.http.header("x-space-egress-profiles"));
+  Operation operation =
+      co_await call.services.sandboxes.create(call.caller.org(), std::move(key), std::move(spec));
   co_await reply_accepted(call, std::move(operation), wait);
 }
 

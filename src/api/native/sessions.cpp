@@ -1,7 +1,7 @@
-#include "api/field.hpp"
 #include "api/native/feed.hpp"
 #include "api/native/routes.hpp"
 #include "api/request.hpp"
+#include "base/field.hpp"
 #include "http/sse.hpp"
 
 namespace space::api::native {

@@ -3,11 +3,11 @@
 #include <deque>
 
 #include "api/errors.hpp"
-#include "api/field.hpp"
 #include "api/native/feed.hpp"
 #include "api/native/tokens.hpp"
 #include "api/request.hpp"
 #include "base/defer.hpp"
+#include "base/field.hpp"
 #include "http/websocket.hpp"
 
 namespace space::api::native {
@@ -67,6 +67,7 @@ class PortFeed final : public Feed {
     for (ReadBuffer buffer; co_await buffer.fill(stream()); buffer.consume(buffer.data().size())) {
       co_await socket_.send(buffer.data(), WebSocket::Kind::binary);
     }
+    call_->throw_if_cut();  // Or it would look as if the service had ended the connection.
     if (!input_end_) co_return;
     frames.add("output_ended", {});
     co_await frames.flush();

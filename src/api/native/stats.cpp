@@ -9,21 +9,22 @@ Task<json::value> read_stats(const Call& call) {
   const dataplane::Target target = target_of(call);
   const auto measured = co_await call.services.guests.stats(target);
   const auto& [stats, size] = measured;
-  json::object view{{"sandbox_id", target.sandbox.str()},
-                    {"cpu_max", cat(size.vcpu * 100'000, " 100000")},
-                    {"cpu_usage_usec", stats.usage.cpu_us},
-                    {"memory_max", size.memory_mib * kMiB},
-                    {"memory_current", stats.usage.memory_bytes},
-                    {"pids_max", size.process_limit()},
-                    {"pids_current", stats.usage.tasks},
-                    {"network_tx_bytes", stats.sent_bytes},
-                    {"network_rx_bytes", stats.received_bytes},
-                    {"net_gateway_reachable", false}};
-  // These count what passes the way out, and a sandbox has none.
-  for (const char* name : {"tcp_active_connections", "tcp_total_connections",
-                           "tcp_denied_connections", "udp_active_mappings", "bytes_forwarded"}) {
-    view[name] = 0;
-  }
+  const gateway::Report egress = co_await call.services.egress.report(target.sandbox, false);
+  const json::object view{{"sandbox_id", target.sandbox.str()},
+                          {"cpu_max", cat(size.vcpu * 100'000, " 100000")},
+                          {"cpu_usage_usec", stats.usage.cpu_us},
+                          {"memory_max", size.memory_mib * kMiB},
+                          {"memory_current", stats.usage.memory_bytes},
+                          {"pids_max", size.process_limit()},
+                          {"pids_current", stats.usage.tasks},
+                          {"network_tx_bytes", stats.sent_bytes},
+                          {"network_rx_bytes", stats.received_bytes},
+                          {"net_gateway_reachable", egress.is_attached},
+                          {"tcp_active_connections", egress.active_connections},
+                          {"tcp_total_connections", egress.total_connections},
+                          {"tcp_denied_connections", egress.denied_connections},
+                          {"udp_active_mappings", 0},
+                          {"bytes_forwarded", egress.bytes}};
   co_return view;
 }
 

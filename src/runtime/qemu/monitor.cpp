@@ -1,9 +1,6 @@
 #include "runtime/qemu/monitor.hpp"
 
-#include <sys/socket.h>
-
-#include <cstring>
-
+#include "base/socket.hpp"
 #include "runtime/runtime.hpp"
 
 namespace space::runtime {
@@ -13,19 +10,6 @@ constexpr size_t kLongestMessage = 64 * kKiB;
 
 std::string line_for(const char* command, json::object arguments) {
   return to_text(json::object{{"execute", command}, {"arguments", std::move(arguments)}}) + '\n';
-}
-
-void send_with_descriptor(int socket, std::string line, int descriptor) {
-  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
-  iovec text{line.data(), line.size()};
-  msghdr message{.msg_iov = &text,
-                 .msg_iovlen = 1,
-                 .msg_control = control.data(),
-                 .msg_controllen = control.size()};
-  cmsghdr* header = CMSG_FIRSTHDR(&message);
-  *header = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
-  std::memcpy(CMSG_DATA(header), &descriptor, sizeof(int));
-  check(::sendmsg(socket, &message, MSG_NOSIGNAL), "pass a file to QEMU");
 }
 
 }  // namespace
@@ -47,7 +31,7 @@ Task<> Monitor::migrate(const char* command, const Fd& file) {
     capabilities.push_back(json::object{{"capability", name}, {"state", true}});
   json::object arguments{{"capabilities", capabilities}};
   co_await run("migrate-set-capabilities", std::move(arguments));
-  send_with_descriptor(stream_.fd(), line_for("getfd", {{"fdname", "state"}}), file.get());
+  send_descriptor(stream_.fd(), line_for("getfd", {{"fdname", "state"}}), file.get());
   co_await answer_to("getfd");
 
   arguments = {{"uri", "fd:state"}};

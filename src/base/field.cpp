@@ -1,8 +1,8 @@
-#include "api/field.hpp"
+#include "base/field.hpp"
 
 #include "base/crypto.hpp"
 
-namespace space::api {
+namespace space {
 
 Field Field::operator[](std::string_view key) const {
   const bool is_absent_part = !*this && !path_.empty();
@@ -16,6 +16,12 @@ std::vector<Field> Field::items() const {
   for (const json::value& item : value_->get_array())
     fields.push_back({&item, cat(path_, '[', fields.size(), ']')});
   return fields;
+}
+
+std::vector<std::string> Field::keys() const {
+  std::vector<std::string> names;
+  for (const auto& item : object()) names.emplace_back(item.key());
+  return names;
 }
 
 std::string Field::bytes() const {
@@ -74,4 +80,4 @@ void Field::read(json::value& out) const {
   out = *value_;
 }
 
-}  // namespace space::api
+}  // namespace space

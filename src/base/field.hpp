@@ -5,13 +5,14 @@
 #include "base/json.hpp"
 #include "base/time.hpp"
 
-namespace space::api {
+namespace space {
 
-// A value in a request's body, which knows its own path, so that every complaint can name it.
+// A value in someone's JSON, which knows its own path, so that every complaint can name it.
 // Absent and null are the same thing.
 class Field {
  public:
   explicit Field(const json::value& body) : value_(&body) {}
+  Field(const json::value& value, std::string name) : value_(&value), path_(std::move(name)) {}
 
   Field operator[](std::string_view key) const;
   explicit operator bool() const { return value_ != nullptr && !value_->is_null(); }
@@ -39,6 +40,8 @@ class Field {
   }
 
   std::vector<Field> items() const;
+  std::vector<Field> items_if_any() const { return *this ? items() : std::vector<Field>{}; }
+  std::vector<std::string> keys() const;
   std::string bytes() const;  // From base64.
   void refuse_others(std::initializer_list<std::string_view> known) const;
   Error wrong_shape(std::string_view expected) const;
@@ -67,4 +70,4 @@ class Field {
   std::string path_;
 };
 
-}  // namespace space::api
+}  // namespace space

@@ -1,0 +1,59 @@
+#include "api/native/routes.hpp"
+#include "base/crypto.hpp"
+
+namespace space::api::native {
+namespace {
+
+Task<> get_policy(Call& call) {
+  const auto [org, id] = target_of(call);
+  const Sandbox sandbox = co_await call.services.sandboxes.get(org, id);
+  call.services.egress.require_profiles(sandbox);
+  const std::optional<NetworkPolicy> policy = call.services.egress.policy_of(sandbox);
+  if (!policy)
+    throw Error(Code::not_found, "the sandbox has no network policy, and can reach nothing");
+  const json::value document = policy->document();
+  call.http.always.add("etag", cat('"', sha256_hex(to_text(document)).substr(0, 32), '"'));
+  co_await call.reply(200, document);
+}
+
+json::value entry_view(const gateway::LogEntry& entry) {
+  const auto unless_empty = [](const std::string& text) {
+    return text.empty() ? json::value() : json::value(text);
+  };
+  return json::object{
+      {"sequence", entry.sequence},
+      {"time", time_view(entry.time)},
+      {"protocol", name_of(entry.protocol)},
+      {"name", unless_empty(entry.name)},
+      {"address", unless_empty(entry.address)},
+      {"port", entry.port == 0 ? json::value() : json::value(entry.port)},
+      {"verdict", entry.allowed ? "allow" : "deny"},
+      {"rule", entry.rule},
+      {"allow_with",
+       entry.remedy.empty() ? json::value() : parse_json(entry.remedy, "the gateway's log")},
+      {"error", unless_empty(entry.error)},
+      {"sent_bytes", entry.sent_bytes},
+      {"received_bytes", entry.received_bytes}};
+}
+
+Task<> get_log(Call& call) {
+  const auto [org, id] = target_of(call);
+  const Pager pager = call.pager(cat("egress of ", id));
+  co_await call.services.sandboxes.get(org, id);
+  gateway::Report report = co_await call.services.egress.report(id, true);
+  std::erase_if(report.log,
+                [after = parse_number<int64_t>(pager.position())](const gateway::LogEntry& entry) {
+                  return entry.sequence <= after;
+                });
+  co_await call.http.respond(pager.respond(
+      report.log, entry_view, [](const gateway::LogEntry& entry) { return cat(entry.sequence); }));
+}
+
+}  // namespace
+
+void add_network_routes(Routes& routes) {
+  routes.add("GET", "/sandboxes/{sandbox}/network-policy", get_policy);
+  routes.add("GET", "/sandboxes/{sandbox}/egress-log", get_log);
+}
+
+}  // namespace space::api::native

@@ -1,0 +1,64 @@
+#include "cli/egress_setup.hpp"
+
+#include "base/crypto.hpp"
+#include "gateway/outside.hpp"
+
+namespace space::cli {
+namespace {
+
+// A variable is often filled from a file, with whatever its editor has added.
+json::value parse_setting(std::string_view text, const char* name) {
+  return parse_json(trim(without_bom(text)), name);
+}
+
+std::vector<Destination> parse_exemptions(std::string_view text) {
+  const char* name = "SPACE_TLS_INTERCEPTION_EXEMPTIONS";
+  const json::value value = parse_setting(text, name);
+  std::vector<Destination> exemptions = Destination::parse_all(Field{value, name}, true);
+  if (exemptions.empty() || !std::ranges::all_of(exemptions, &Destination::is_name))
+    throw invalid_field(name, "must list one or more domains, and no address");
+  return exemptions;
+}
+
+}  // namespace
+
+control::EgressSettings egress_settings(const EgressOptions& options,
+                                        std::vector<int64_t> api_ports) {
+  control::EgressSettings settings{.gateway = options.gateway,
+                                   .profiles_for_all = options.profiles_for_all};
+  settings.gateway.api_ports = std::move(api_ports);
+  settings.gateway.resolv_conf = fs::absolute(options.gateway.resolv_conf);
+  for (const std::string& range : options.gateway.opened_ranges) {
+    if (!Network::parse(range))
+      throw invalid_field("--egress-allow-private", quote(range),
+                          " is not a range such as 10.0.0.0/8");
+  }
+  if (!options.gateway.proxy.empty()) gateway::Proxy::parse(options.gateway.proxy);
+  if (!options.profiles.empty()) {
+    const json::value value = parse_setting(options.profiles, "SPACE_EGRESS_PROFILES");
+    settings.profiles = EgressProfiles{Field{value, "SPACE_EGRESS_PROFILES"}};
+  }
+  if (!options.exemptions.empty()) settings.exemptions = parse_exemptions(options.exemptions);
+  return settings;
+}
+
+control::Keyring open_keyring(const EgressOptions& options, const fs::path& data_dir) {
+  const fs::path file = options.key_file.empty() ? data_dir / "credentials.key" : options.key_file;
+  if (options.key_file.empty() && !fs::exists(file)) replace_file(file, new_secret() + '\n');
+  return {key_from_file(file, "credentials"), options.credentials_dir};
+}
+
+http::Certificate open_root_certificate(const fs::path& data_dir) {
+  const fs::path file = data_dir / "root-ca.pem";
+  if (!fs::exists(file))
+    replace_file(file, http::Certificate::make_root("SPACE sandbox root " + to_hex(random_bytes(4)))
+                           .private_pem());
+  try {
+    return http::Certificate::from_pem(read_file(file));
+  } catch (const Error& error) {
+    throw Error(Code::failed_precondition, file, " is damaged (", error.what(),
+                "): restore it, or remove it to have a new one made");
+  }
+}
+
+}  // namespace space::cli

@@ -1,0 +1,167 @@
+#include "gateway/dns.hpp"
+
+#include <netinet/in.h>
+
+#include "gateway/dns_message.hpp"
+
+namespace space::gateway {
+namespace {
+
+using Result = DnsMessage::Result;
+
+constexpr Duration kServerLimit = 2s;
+constexpr size_t kMostAtOnce = 64;
+constexpr size_t kLargestQuery = 1232;
+
+Task<> write_framed(Stream& stream, std::string message) {
+  const std::string length{static_cast<char>(message.size() >> 8),
+                           static_cast<char>(message.size())};
+  co_await stream.write(length, message);
+}
+
+// Empty at the end of the stream, or if it is no DNS message.
+Task<std::optional<DnsMessage>> read_framed(Stream& stream, ReadBuffer& buffer, size_t limit) {
+  for (size_t wanted = 2; wanted <= limit + 2;) {
+    const std::string_view data = buffer.data();
+    if (data.size() >= 2)
+      wanted = 2 + (static_cast<uint8_t>(data[0]) << 8 | static_cast<uint8_t>(data[1]));
+    if (data.size() >= wanted && wanted <= limit + 2) {
+      buffer.consume(wanted);
+      co_return DnsMessage::parse(data.substr(2, wanted - 2));
+    }
+    if (wanted <= limit + 2 && !co_await buffer.fill(stream, wanted)) break;
+  }
+  co_return std::nullopt;
+}
+
+Task<DnsMessage> ask(Address server, DnsMessage question) {
+  Stream udp{Fd{check(::socket(server.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0), "create a socket")}};
+  co_await connect(udp, server);
+  co_await udp.write(question.bytes());
+  std::optional<DnsMessage> answer;
+  for (std::string buffer(4096, '\0'); !answer || !answer->answers(question);) {
+    const size_t size = co_await udp.read_some(buffer);
+    answer = DnsMessage::parse({buffer.data(), size});
+  }
+  if (!answer->is_truncated()) co_return *answer;
+  Stream tcp = co_await connect(server);
+  co_await write_framed(tcp, question.bytes());
+  ReadBuffer buffer;
+  answer = co_await read_framed(tcp, buffer, UINT16_MAX);
+  if (!answer || !answer->answers(question))
+    throw Error(Code::unavailable, "the name server's answer makes no sense");
+  co_return *answer;
+}
+
+Task<DnsMessage> ask_any(std::vector<Address> servers, std::string name) {
+  for (size_t i = 0;; ++i) {
+    try {
+      DnsMessage answer =
+          co_await with_deadline(kServerLimit, "the name server",
+                                 ask(servers[i % servers.size()], DnsMessage::question_for(name)));
+      if (answer.result() == Result::no_error || answer.result() == Result::no_such_name)
+        co_return answer;
+      throw Error(Code::unavailable, "the name server answered with code ",
+                  static_cast<int>(answer.result()));
+    } catch (const Error& error) {
+      if (error.code() == Code::cancelled || i >= servers.size()) throw;
+    }
+  }
+}
+
+// The rules are asked again, since they may have changed while the answer was on its way.
+Ruling judge(Tenant& tenant, const std::string& name, const DnsMessage::Records& records) {
+  const EgressRules& rules = tenant.rules();
+  for (const std::string& alias : records.aliases) {
+    if (auto denial = rules.denial(alias)) return *denial;
+  }
+  for (const Network& address : records.addresses) {
+    if (auto denial = rules.denial(tenant.outside().perimeter(), address, 0)) return *denial;
+  }
+  return rules.decide_lookup(name);
+}
+
+Task<DnsMessage> resolve(Tenant& tenant, DnsMessage query) {
+  const std::optional<std::string> name = host_name(query.name());
+  const bool wants_address = query.type() == DnsMessage::Type::a;
+  Ruling ruling = name ? tenant.rules().decide_lookup(*name) : Ruling{false, "not a host name"};
+  if (!tenant.may_look_up()) ruling = {false, "limit: lookups a second"};
+  if (!ruling.allowed) {
+    if (query.type() != DnsMessage::Type::aaaa)
+      tenant.note(Protocol::dns, name.value_or(""), ruling);
+    co_return query.reply(Result::refused, {});
+  }
+  if (!wants_address)
+    co_return query.reply(
+        query.type() == DnsMessage::Type::aaaa ? Result::no_error : Result::not_implemented, {});
+  try {
+    const DnsMessage answer = co_await ask_any(tenant.outside().name_servers(), *name);
+    const DnsMessage::Records records = answer.records();
+    ruling = judge(tenant, *name, records);
+    const Tenant::Entry entry = tenant.note(Protocol::dns, *name, ruling);
+    if (!records.addresses.empty()) entry->address = records.addresses[0].address();
+    if (!ruling.allowed) co_return query.reply(Result::refused, {});
+    for (const Network& address : records.addresses) tenant.grant(*name, address);
+    co_return query.reply(answer.result(), records);
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled) throw;
+    tenant.note(Protocol::dns, *name, ruling)->error = error.what();
+  }
+  co_return query.reply(Result::server_failure, {});
+}
+
+// A query, who sent it, and to which address, from which the answer must come.
+struct Datagram {
+  std::string bytes = std::string(kLargestQuery, '\0');
+  sockaddr_in peer{};
+  alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(in_pktinfo))> control{};
+
+  template <class Call>
+  ssize_t transfer(const Call& call) {
+    iovec text{bytes.data(), bytes.size()};
+    msghdr message{&peer, sizeof(peer), &text, 1, control.data(), control.size()};
+    return call(&message);
+  }
+};
+
+Task<> answer_datagram(Tenant& tenant, int socket, Datagram datagram, DnsMessage query) {
+  const DnsMessage reply = co_await resolve(tenant, query);
+  datagram.bytes = reply.bytes();
+  datagram.transfer([socket](msghdr* message) { return ::sendmsg(socket, message, 0); });
+}
+
+Task<> take_datagrams(Tenant& tenant, Stream& socket, TaskGroup& lookups) {
+  for (;; co_await yield()) {
+    co_await lookups.until_below(kMostAtOnce);
+    Datagram datagram;
+    const ssize_t size =
+        datagram.transfer([&](msghdr* message) { return ::recvmsg(socket.fd(), message, 0); });
+    if (size < 0) {
+      co_await socket.until_readable();
+    } else if (const auto query =
+                   DnsMessage::parse({datagram.bytes.data(), static_cast<size_t>(size)});
+               query && query->is_query()) {
+      lookups.spawn("lookup", answer_datagram(tenant, socket.fd(), datagram, *query));
+    }
+  }
+}
+
+}  // namespace
+
+Task<> serve_dns_over_udp(Tenant& tenant, Stream socket) {
+  TaskGroup lookups{co_await boost::asio::this_coro::executor};
+  co_await finally(take_datagrams(tenant, socket, lookups), lookups.stop());
+}
+
+Task<> serve_dns_over_tcp(Tenant& tenant, Stream& guest) {
+  guest.limit_reads(10s);
+  guest.limit_writes(10s);
+  for (ReadBuffer buffer;;) {
+    const std::optional<DnsMessage> query = co_await read_framed(guest, buffer, kLargestQuery);
+    if (!query || !query->is_query()) co_return;
+    const DnsMessage reply = co_await resolve(tenant, *query);
+    co_await write_framed(guest, reply.bytes());
+  }
+}
+
+}  // namespace space::gateway

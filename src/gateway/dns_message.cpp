@@ -1,0 +1,126 @@
+#include "gateway/dns_message.hpp"
+
+// Or ldns defines `bool` and `true` itself.
+#define HAVE_STDBOOL_H 1
+#include <ldns/ldns.h>
+
+#include "base/id.hpp"
+
+namespace space::gateway {
+namespace {
+
+constexpr size_t kMostAliases = 8;
+constexpr size_t kMostAddresses = 14;  // So that any answer fits a plain UDP message.
+
+using Allocated = std::unique_ptr<void, decltype(&std::free)>;
+
+std::string text_of(const ldns_rdf* field) {
+  const Allocated text{field == nullptr ? nullptr : ldns_rdf2str(field), std::free};
+  return text ? to_lower(static_cast<const char*>(text.get())) : "";
+}
+
+const ldns_rr* question_of(const ldns_pkt* packet) {
+  return ldns_rr_list_rr(ldns_pkt_question(packet), 0);
+}
+
+}  // namespace
+
+DnsMessage::DnsMessage(ldns_struct_pkt* packet) : packet_(packet, ldns_pkt_free) {
+  if (packet == nullptr) throw Error(Code::internal, "ldns could not make a message");
+}
+
+std::optional<DnsMessage> DnsMessage::parse(std::string_view bytes) {
+  ldns_pkt* packet = nullptr;
+  if (ldns_wire2pkt(&packet, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()) !=
+      LDNS_STATUS_OK)
+    return std::nullopt;
+  const DnsMessage message{packet};
+  if (ldns_rr_list_rr_count(ldns_pkt_question(packet)) != 1) return std::nullopt;
+  return message;
+}
+
+DnsMessage DnsMessage::question_for(const std::string& name) {
+  ldns_pkt* packet = nullptr;
+  ldns_pkt_query_new_frm_str(&packet, (name + '.').c_str(), LDNS_RR_TYPE_A, LDNS_RR_CLASS_IN,
+                             LDNS_RD);
+  DnsMessage question{packet};
+  ldns_pkt_set_id(packet, ldns_read_uint16(random_bytes(2).data()));
+  return question;
+}
+
+std::string DnsMessage::bytes() const {
+  uint8_t* wire = nullptr;
+  size_t size = 0;
+  if (ldns_pkt2wire(&wire, packet_.get(), &size) != LDNS_STATUS_OK)
+    throw Error(Code::internal, "ldns could not write a message");
+  const Allocated owner{wire, std::free};
+  return {reinterpret_cast<const char*>(wire), size};
+}
+
+std::string DnsMessage::name() const { return text_of(ldns_rr_owner(question_of(packet_.get()))); }
+
+DnsMessage::Type DnsMessage::type() const {
+  const ldns_rr* question = question_of(packet_.get());
+  if (ldns_rr_get_class(question) != LDNS_RR_CLASS_IN ||
+      ldns_pkt_get_opcode(packet_.get()) != LDNS_PACKET_QUERY)
+    return Type::other;
+  if (ldns_rr_get_type(question) == LDNS_RR_TYPE_A) return Type::a;
+  return ldns_rr_get_type(question) == LDNS_RR_TYPE_AAAA ? Type::aaaa : Type::other;
+}
+
+DnsMessage::Result DnsMessage::result() const {
+  return static_cast<Result>(ldns_pkt_get_rcode(packet_.get()));
+}
+bool DnsMessage::is_query() const { return !ldns_pkt_qr(packet_.get()); }
+bool DnsMessage::is_truncated() const { return ldns_pkt_tc(packet_.get()); }
+
+bool DnsMessage::answers(const DnsMessage& question) const {
+  return !is_query() && ldns_pkt_id(packet_.get()) == ldns_pkt_id(question.packet_.get()) &&
+         name() == question.name() && type() == question.type();
+}
+
+DnsMessage::Records DnsMessage::records() const {
+  const ldns_rr_list* answer = ldns_pkt_answer(packet_.get());
+  Records found;
+  for (std::string owner = name(); !owner.empty();) {
+    if (found.aliases.size() > kMostAliases)
+      throw Error(Code::unavailable, "the name has more than ", kMostAliases, " aliases");
+    const std::string wanted = std::exchange(owner, {});
+    for (size_t i = 0; i < ldns_rr_list_rr_count(answer); ++i) {
+      const ldns_rr* record = ldns_rr_list_rr(answer, i);
+      if (text_of(ldns_rr_owner(record)) != wanted) continue;
+      found.ttl = std::min(found.ttl, ldns_rr_ttl(record));
+      const std::string value = text_of(ldns_rr_rdf(record, 0));
+      if (ldns_rr_get_type(record) == LDNS_RR_TYPE_CNAME) owner = value;
+      if (const auto address = Network::parse(value); address &&
+                                                      ldns_rr_get_type(record) == LDNS_RR_TYPE_A &&
+                                                      found.addresses.size() < kMostAddresses)
+        found.addresses.push_back(*address);
+    }
+    if (!owner.empty()) found.aliases.push_back(owner.substr(0, owner.size() - 1));
+  }
+  return found;
+}
+
+DnsMessage DnsMessage::reply(Result result, const Records& records) const {
+  DnsMessage made{ldns_pkt_new()};
+  ldns_pkt* packet = made.packet_.get();
+  ldns_pkt_set_id(packet, ldns_pkt_id(packet_.get()));
+  ldns_pkt_set_qr(packet, true);
+  ldns_pkt_set_ra(packet, true);
+  ldns_pkt_set_rd(packet, ldns_pkt_rd(packet_.get()));
+  ldns_pkt_set_rcode(packet, static_cast<uint8_t>(result));
+  const ldns_rr* question = question_of(packet_.get());
+  ldns_pkt_push_rr(packet, LDNS_SECTION_QUESTION, ldns_rr_clone(question));
+  for (const Network& address : records.addresses) {
+    ldns_rr* record = ldns_rr_new();
+    ldns_rr_set_owner(record, ldns_rdf_clone(ldns_rr_owner(question)));
+    ldns_rr_set_type(record, LDNS_RR_TYPE_A);
+    ldns_rr_set_ttl(record, records.ttl);
+    ldns_rr_push_rdf(record, ldns_rdf_new_frm_str(LDNS_RDF_TYPE_A, address.address().c_str()));
+    ldns_pkt_push_rr(packet, LDNS_SECTION_ANSWER, record);
+  }
+  return made;
+}
+
+}  // namespace space::gateway

@@ -1,0 +1,115 @@
+#include "gateway/gateway.hpp"
+
+#include <grp.h>
+#include <sys/prctl.h>
+
+#include "gateway/dns.hpp"
+#include "gateway/passage.hpp"
+#include "protocol/channel.hpp"
+
+namespace space::gateway {
+namespace {
+
+// Not `nobody`, whose other processes could signal this one. The engines' ids begin just above.
+constexpr uid_t kGatewayUser = 0x6fffffff;
+
+void give_up_root() {
+  check(::setgroups(0, nullptr), "drop groups");
+  check(::setresgid(kGatewayUser, kGatewayUser, kGatewayUser), "drop the group");
+  check(::setresuid(kGatewayUser, kGatewayUser, kGatewayUser), "drop root");
+  check(::prctl(PR_SET_DUMPABLE, 0), "keep secrets out of core dumps");
+}
+
+Task<> serve_one(Tenant& tenant, Stream guest) {
+  Passage passage{tenant, std::move(guest)};
+  co_await passage.run();
+}
+
+Task<> serve_tcp(Tenant& tenant, Fd socket) {
+  Listener listener{std::move(socket)};
+  // One more than the limit, so that the one too many is refused and does not hang.
+  co_await serve_connections(listener, tenant.outside().settings().connections + 1,
+                             [&](Stream guest) { return serve_one(tenant, std::move(guest)); });
+}
+
+class Gateway {
+ public:
+  explicit Gateway(Executor executor) : executor_(std::move(executor)) {}
+
+  Task<> answer(protocol::Channel& channel, Request request) {
+    Report report;
+    if (request.verb == Verb::configure) {
+      // As root, since SSL_CERT_FILE may be for root alone.
+      outside_.emplace(request.settings.value());
+      give_up_root();
+    } else if (request.verb == Verb::attach) {
+      co_await attach(request);
+    } else if (const auto found = sandboxes_.find(request.sandbox.value());
+               found != sandboxes_.end()) {
+      Served& served = found->second;
+      if (request.verb == Verb::amend && served.tasks) served.tenant.adopt(request.charter.value());
+      if (request.verb == Verb::detach || request.verb == Verb::forget) co_await served.detach();
+      report = served.tenant.report(request.with_log);
+      report.is_attached = served.tasks.has_value();
+      if (request.verb == Verb::forget) sandboxes_.erase(found);
+    }
+    co_await channel.send(protocol::Data{to_text(to_json(report))});
+  }
+
+ private:
+  struct Served {
+    explicit Served(Outside& outside) : tenant(outside) {}
+
+    Task<> detach() {
+      if (tasks) co_await tasks->stop();
+      tasks.reset();
+      tenant.adopt({});
+    }
+
+    Tenant tenant;
+    std::optional<TaskGroup> tasks;
+  };
+
+  Task<> attach(const Request& request) {
+    Fd tcp = receive_descriptor(kSocketsFd);
+    Fd udp = receive_descriptor(kSocketsFd);
+    Served& served =
+        sandboxes_.try_emplace(request.sandbox.value(), outside_.value()).first->second;
+    co_await served.detach();
+    served.tenant.adopt(request.charter.value());
+    served.tasks.emplace(executor_);
+    served.tasks->spawn("the gateway's TCP", serve_tcp(served.tenant, std::move(tcp)));
+    served.tasks->spawn("the gateway's DNS",
+                        serve_dns_over_udp(served.tenant, Stream{std::move(udp)}));
+  }
+
+  Executor executor_;
+  std::optional<Outside> outside_;
+  std::map<SandboxId, Served> sandboxes_;
+};
+
+}  // namespace
+
+Task<int> run(Executor executor) {
+  protocol::Channel channel{Stream{Fd{kControlFd}}};
+  Gateway gateway{std::move(executor)};
+  for (;;) {
+    Request request;
+    try {
+      const auto message = co_await channel.expect<protocol::Data>();
+      request = from_json<Request>(parse_json(message.bytes, "the server's request"));
+    } catch (const Error&) {
+      std::_Exit(0);  // The server has gone, and every connection goes with us.
+    }
+    std::optional<protocol::Failure> failure;
+    try {
+      co_await gateway.answer(channel, request);
+    } catch (...) {
+      failure = {EINVAL, Error::from().what()};
+    }
+    if (failure) co_await channel.send(*failure);
+    if (failure && request.verb == Verb::configure) co_return 1;
+  }
+}
+
+}  // namespace space::gateway

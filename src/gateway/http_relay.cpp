@@ -1,0 +1,278 @@
+#include "gateway/http_relay.hpp"
+
+#include <set>
+
+#include "gateway/masker.hpp"
+#include "http/proxy.hpp"
+
+namespace space::gateway {
+namespace {
+
+using http::Headers;
+using http::Request;
+
+constexpr Duration kIdleLimit = 10min;
+constexpr Duration kSilenceLimit = 1h;  // A site may hold a request until it has something to say.
+
+// The gateway's own answer, after which the connection ends.
+struct Refusal {
+  int status;
+  std::string text;
+};
+
+size_t count_of(const Headers& headers, std::string_view name) {
+  return std::ranges::count(headers, name, &Headers::Field::first);
+}
+
+// Empty if the Host is an address, and nothing if the request is not one that all would read alike.
+std::optional<std::string> host_of(const Request& request, int64_t port, bool& is_own_port) {
+  const Headers& headers = request.headers;
+  const auto coding = headers.get("transfer-encoding");
+  const std::string_view length = headers.get("content-length").value_or("0");
+  if (count_of(headers, "host") > 1 ||
+      count_of(headers, "content-length") + count_of(headers, "transfer-encoding") > 1 ||
+      (coding && to_lower(*coding) != "chunked") || !parse_number<uint64_t>(length) ||
+      headers.lists("connection", "host") || !request.target.starts_with('/') ||
+      request.method == "CONNECT") {
+    return std::nullopt;
+  }
+  const std::string_view host = headers.get("host").value_or("");
+  const size_t colon = host.find(':');
+  const auto named_port =
+      colon == std::string_view::npos ? port : parse_number<int64_t>(host.substr(colon + 1));
+  if (!named_port) return std::nullopt;
+  is_own_port = named_port == port;
+  return host.empty() || Network::parse(host.substr(0, colon)) ? ""
+                                                               : host_name(host.substr(0, colon));
+}
+
+void append_piece(std::string& out, std::string_view piece, bool chunked) {
+  if (piece.empty()) return;
+  std::array<char, 16> digits{};
+  if (chunked)
+    out.append(digits.begin(), std::to_chars(digits.begin(), digits.end(), piece.size(), 16).ptr)
+        .append("\r\n");
+  out.append(piece).append(chunked ? "\r\n" : "");
+}
+
+class Conversation {
+ public:
+  explicit Conversation(Passage& passage) : passage_(passage), from_guest_(passage.guest()) {}
+
+  Task<> run() {
+    std::optional<Refusal> refusal;
+    try {
+      while (!refusal && keep_alive_) refusal = co_await exchange();
+    } catch (const Error& error) {
+      // A client tries again by itself when a connection that it has used before is cut.
+      if (error.code() == Code::cancelled || has_answered_ || is_reused_) throw;
+      passage_.note_error(error);
+      refusal = {502, cat("the site could not be reached: ", error.what())};
+    }
+    Stream& guest = passage_.guest();
+    if (refusal) {
+      const std::string body = cat("SPACE gateway: ", refusal->text, '\n');
+      co_await guest.write(
+          cat("HTTP/1.1 ", refusal->status, ' ', http::reason_phrase(refusal->status),
+              "\r\ncontent-type: text/plain\r\nconnection: close\r\ncontent-length: ", body.size(),
+              "\r\n\r\n", body));
+    }
+    co_await finishes_within(5s, discard_input(guest));
+  }
+
+ private:
+  Protocol protocol() const { return passage_.is_intercepted() ? Protocol::https : Protocol::http; }
+
+  Refusal malformed(std::string_view problem) {
+    passage_.refuse(protocol(), "", {false, "malformed TLS or HTTP"});
+    return {400, std::string{problem}};
+  }
+
+  Task<std::optional<Refusal>> exchange() {
+    std::optional<Request> request;
+    passage_.guest().limit_reads(kIdleLimit);
+    try {
+      request = co_await from_guest_.read_request();
+    } catch (const Error& error) {
+      if (error.code() == Code::invalid_argument || error.code() == Code::too_large)
+        co_return malformed(error.what());
+      has_answered_ = true;
+      throw;
+    }
+    has_answered_ = is_reused_ = false;
+    keep_alive_ = request && from_guest_.keeps_alive() && from_guest_.is_version_1_1();
+    if (!request) co_return std::nullopt;
+    const bool awaits_invitation = request->headers.lists("expect", "100-continue");
+    if (auto refusal = prepare(*request)) co_return refusal;
+
+    co_await connect_to_site();
+    if (awaits_invitation) co_await passage_.send_in("HTTP/1.1 100 Continue\r\n\r\n");
+    const bool has_body = !from_guest_.at_end();
+    co_await passage_.send_out(http::request_head(*request));
+    Task<> answered =
+        has_body ? race(return_answer(*request), send_body(*request)) : return_answer(*request);
+    co_await std::move(answered);
+    if (!is_upgraded_) co_return std::nullopt;
+    from_guest_.give_back();
+    from_site_->give_back();
+    Stream* site = co_await passage_.site();
+    for (Stream* side : {&passage_.guest(), site}) side->limit_reads(std::nullopt);
+    co_await passage_.relay();
+    co_return std::nullopt;
+  }
+
+  // Turns the guest's request into the one to send, unless it is refused.
+  std::optional<Refusal> prepare(Request& request) {
+    bool is_own_port = false;
+    const std::optional<std::string> host = host_of(request, passage_.flow().port, is_own_port);
+    if (!host) return malformed("the request's Host, target or length is ambiguous");
+    if (passage_.is_intercepted() && host != passage_.flow().name) {
+      passage_.refuse(protocol(), *host,
+                      {false, "the Host is not the name that TLS was opened for"});
+      return Refusal{403, "the Host is not the name that TLS was opened for"};
+    }
+    if (const Ruling ruling = passage_.admit(protocol(), host); !ruling.allowed) {
+      return Refusal{403,
+                     cat("denied by ", ruling.rule,
+                         ruling.remedy.empty() ? "" : ". To allow it, add this to egress.allow: ",
+                         ruling.remedy)};
+    }
+    // Any other upgrade, such as to HTTP/2, could carry requests for other hosts.
+    const bool upgrades = request.headers.lists("upgrade", "websocket") && from_guest_.at_end();
+    request.headers = http::end_to_end(request.headers);
+    if (upgrades) http::ask_to_upgrade(request.headers, "websocket");
+    if (!from_guest_.at_end() && !request.headers.get("content-length"))
+      request.headers.add("transfer-encoding", "chunked");
+    return passage_.is_intercepted() ? inject(request, *host, is_own_port) : std::nullopt;
+  }
+
+  std::optional<Refusal> inject(Request& request, const std::string& host, bool is_own_port) {
+    std::set<std::string> bound;
+    std::vector<std::string> masked;
+    for (const CredentialRule& rule : passage_.tenant().rules().policy.credential_rules) {
+      if (rule.host != host) continue;
+      const bool applies = is_own_port && rule.port == passage_.flow().port &&
+                           rule.matches(request.method, request.target);
+      for (const auto& [header, id] : rule.headers) {
+        // The site may show in any answer what an earlier request has told it.
+        const Secret* secret = passage_.tenant().secret(id);
+        if (secret != nullptr)
+          masked.insert(masked.end(), secret->forms.begin(), secret->forms.end());
+        if (!applies || !bound.insert(header).second) continue;
+        if (secret == nullptr || secret->header_value.empty()) {
+          const std::string problem = cat("the credential of rule ", quote(rule.id),
+                                          " is missing, invalid or out of reach");
+          passage_.refuse(protocol(), host, {false, problem});
+          return Refusal{secret != nullptr && secret->is_out_of_reach ? 503 : 403, problem};
+        }
+        request.headers.remove(header);
+        request.headers.add(header, secret->header_value);
+      }
+    }
+    if (!masked.empty())
+      request.headers.remove("accept-encoding");  // Compression would hide an echo.
+    if (!masked.empty()) request.headers.add("accept-encoding", "identity");
+    masker_ = Masker{std::move(masked)};
+    return std::nullopt;
+  }
+
+  Task<> connect_to_site() {
+    if (from_site_) {
+      // Between answers a site has nothing to say, unless it is going away.
+      Stream* site = co_await passage_.site();
+      char byte = 0;
+      is_reused_ = true;
+      if (from_site_->keeps_alive() && !from_site_->has_buffered() && !site->try_read({&byte, 1}))
+        co_return;
+      is_reused_ = false;
+      from_site_.reset();
+      passage_.drop_site();
+    }
+    Stream* site = co_await passage_.site();
+    site->limit_reads(kSilenceLimit);
+    from_site_.emplace(*site);
+  }
+
+  // Never ends by itself: the answer decides when the exchange is over.
+  Task<> send_body(const Request& request) {
+    const bool chunked = !request.headers.get("content-length");
+
+    for (std::string out; !from_guest_.at_end(); out.clear()) {
+      append_piece(out, co_await from_guest_.read_some(), chunked);
+      if (chunked && from_guest_.at_end()) out += "0\r\n\r\n";
+      is_sending_ = true;
+      try {
+        co_await passage_.send_out(out);
+      } catch (const Error&) {
+        break;  // The site may have answered without reading all.
+      }
+      is_sending_ = false;
+    }
+    co_await sleep_forever();
+  }
+
+  Task<http::Response> read_final_head(const Request& request) {
+    constexpr int kMostInterim = 16;
+    for (int interim = 0; interim < kMostInterim; ++interim) {
+      http::Response head = co_await from_site_->read_response(request.method == "HEAD");
+      is_upgraded_ = head.status == 101 && request.headers.get("upgrade") &&
+                     head.headers.lists("upgrade", "websocket");
+      if (head.status >= 200 || is_upgraded_) co_return head;
+      if (head.status < 100 || head.status == 101) break;
+    }
+    throw Error(Code::unavailable, "its status makes no sense");
+  }
+
+  Task<> return_answer(const Request& request) {
+    const http::Response head = co_await read_final_head(request);
+    Headers headers;
+    for (const auto& [name, value] : http::end_to_end(head.headers))
+      headers.add(masker_.mask(name), name == "content-length" ? value : masker_.mask(value));
+    const bool has_no_length = !from_site_->at_end() && !from_site_->declared_length();
+    const bool chunked = has_no_length && from_guest_.is_version_1_1();
+    if (has_no_length) headers.remove("content-length");
+    if (chunked) headers.add("transfer-encoding", "chunked");
+    if (is_upgraded_) http::ask_to_upgrade(headers, "websocket");
+    if (!keep_alive_ && !is_upgraded_) headers.add("connection", "close");
+    std::string out = cat("HTTP/1.1 ", head.status, ' ', http::reason_phrase(head.status), "\r\n");
+    headers.serialize(out);
+    out += "\r\n";
+
+    has_answered_ = true;
+    // The head shares a write with the start of the body, if that has come.
+    for (bool is_head = true; !from_site_->at_end(); is_head = false) {
+      if (!is_head || chunked || !from_site_->has_buffered()) {
+        co_await passage_.send_in(out);
+        out.clear();
+      }
+      const std::string_view piece = co_await from_site_->read_some();
+      append_piece(
+          out,
+          masker_.is_idle() ? piece : std::string_view{masker_.feed(piece, from_site_->at_end())},
+          chunked);
+    }
+    if (chunked) out += "0\r\n\r\n";
+    co_await passage_.send_in(out);
+    // What is left of a request that was answered early must not be taken for the next.
+    if (!from_guest_.at_end() || is_sending_ || is_upgraded_) keep_alive_ = false;
+  }
+
+  Passage& passage_;
+  http::Reader from_guest_;
+  std::optional<http::Reader> from_site_;
+  Masker masker_;
+  bool keep_alive_ = true;
+  bool has_answered_ = false;
+  bool is_reused_ = false;
+  bool is_sending_ = false;
+  bool is_upgraded_ = false;
+};
+
+}  // namespace
+
+Task<> relay_http(Passage& passage) {
+  Conversation conversation{passage};
+  co_await conversation.run();
+}
+
+}  // namespace space::gateway

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace space::gateway {
+
+// Overwrites secrets with as many stars, in text that comes in pieces. It holds back only an ending
+// that could be the start of one, so a stream of events is not delayed.
+class Masker {
+ public:
+  explicit Masker(std::vector<std::string> secrets = {}) : secrets_(std::move(secrets)) {}
+
+  bool is_idle() const { return secrets_.empty(); }
+  std::string mask(std::string_view whole) const { return Masker{secrets_}.feed(whole, true); }
+  std::string feed(std::string_view piece, bool is_last);
+
+ private:
+  std::vector<std::string> secrets_;
+  std::string held_;
+  std::string held_masked_;
+};
+
+}  // namespace space::gateway

@@ -1,0 +1,35 @@
+#include "guest/trust.hpp"
+
+#include <fcntl.h>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+
+namespace space::guest {
+namespace {
+
+// Where update-ca-certificates looks, so the anchor is kept when the bundle is made anew.
+constexpr const char* kAnchor = "/usr/local/share/ca-certificates/space-sandbox-anchor.crt";
+
+const char* bundle() {
+  constexpr const char* kOfRedHat = "/etc/pki/tls/certs/ca-bundle.crt";
+  return ::access(kOfRedHat, F_OK) == 0 ? kOfRedHat : "/etc/ssl/certs/ca-certificates.crt";
+}
+
+}  // namespace
+
+void install_trust_anchor(const std::string& pem) {
+  if (pem.empty() || read_file_or_empty(kAnchor) == pem) return;
+  const fs::path roots = bundle();
+  for (const fs::path& file : {roots, fs::path{kAnchor}}) make_folder(file.parent_path());
+  write_all(open_file(roots, O_WRONLY | O_CREAT | O_APPEND, 0644).get(), '\n' + pem);
+  write_file(kAnchor, pem);
+}
+
+std::vector<protocol::Variable> trust_variables() {
+  const std::string roots = bundle();
+  return {
+      {"NODE_EXTRA_CA_CERTS", kAnchor}, {"REQUESTS_CA_BUNDLE", roots}, {"SSL_CERT_FILE", roots}};
+}
+
+}  // namespace space::guest

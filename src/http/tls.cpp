@@ -1,0 +1,177 @@
+#include "http/tls.hpp"
+
+#include <array>
+
+#include <openssl/x509v3.h>
+
+namespace space::http {
+namespace {
+
+constexpr std::array<unsigned char, 9> kHttp11{8, 'h', 't', 't', 'p', '/', '1', '.', '1'};
+
+class TlsLayer final : public Stream::Layer {
+ public:
+  TlsLayer(Owned<SSL> ssl, int socket, std::string_view already_read)
+      : ssl_(std::move(ssl)), socket_(socket), replaying_(!already_read.empty()) {
+    require(SSL_set_fd(ssl_.get(), socket) == 1, "start TLS");
+    if (!replaying_) return;
+    auto replay = own(BIO_new(BIO_s_mem()), "make a buffer");
+    BIO_write(replay.get(), already_read.data(), static_cast<int>(already_read.size()));
+    SSL_set0_rbio(ssl_.get(), replay.release());
+  }
+
+  Progress shake_hands() {
+    return attempt([this](size_t& count) {
+      count = 1;
+      return SSL_do_handshake(ssl_.get());
+    });
+  }
+
+  // As many records as there are, so that a fast stream moves in large pieces.
+  Progress read(std::span<char> buffer) override {
+    size_t total = 0;
+    do {
+      const Progress progress = attempt([&](size_t& count) {
+        return SSL_read_ex(ssl_.get(), buffer.data() + total, buffer.size() - total, &count);
+      });
+      if (progress.count.value_or(0) == 0) return total == 0 ? progress : Progress{total};
+      total += *progress.count;
+    } while (total < buffer.size() && SSL_has_pending(ssl_.get()) == 1);
+    return {total};
+  }
+
+  Progress write(std::string_view bytes) override {
+    const Progress progress = attempt([&](size_t& count) {
+      return SSL_write_ex(ssl_.get(), bytes.data(), bytes.size(), &count);
+    });
+    if (progress.count == 0) throw Error(Code::unavailable, "the peer has ended TLS");
+    return progress;
+  }
+
+  void end_writing() override { SSL_shutdown(ssl_.get()); }
+
+ private:
+  template <class Call>
+  Progress attempt(const Call& call) {
+    for (size_t count = 0;;) {
+      ERR_clear_error();
+      const int result = call(count);
+      const int error = result == 1 ? SSL_ERROR_NONE : SSL_get_error(ssl_.get(), result);
+      if (error == SSL_ERROR_NONE) return {count};
+      if (error == SSL_ERROR_ZERO_RETURN) return {0};
+      if (error == SSL_ERROR_WANT_WRITE) return {.needs_room = true};
+      if (error != SSL_ERROR_WANT_READ) throw failure();
+      if (!std::exchange(replaying_, false)) return {};
+      SSL_set0_rbio(ssl_.get(), own(BIO_new_socket(socket_, BIO_NOCLOSE), "start TLS").release());
+    }
+  }
+
+  Error failure() const {
+    const long verdict = SSL_get_verify_result(ssl_.get());
+    return Error(Code::unavailable, "TLS failed: ",
+                 verdict == X509_V_OK ? openssl_reason() : X509_verify_cert_error_string(verdict));
+  }
+
+  Owned<SSL> ssl_;
+  int socket_;
+  bool replaying_;
+};
+
+Task<> shake_hands(Stream& stream, Owned<SSL> ssl, std::string_view already_read) {
+  auto layer = std::make_unique<TlsLayer>(std::move(ssl), stream.fd(), already_read);
+  Stream::Layer::Progress progress;
+  while (!(progress = layer->shake_hands()).count) co_await stream.until_ready_for(progress);
+  if (progress.count == 0) throw Error(Code::unavailable, "TLS failed: the connection ended");
+  stream.set_layer(std::move(layer));
+}
+
+Owned<SSL_CTX> make_context(const SSL_METHOD* method) {
+  auto context = own(SSL_CTX_new(method), "start TLS");
+  SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
+  // Many sites just close. HTTP's own framing tells whether a message was cut short.
+  SSL_CTX_set_options(context.get(),
+                      SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+  SSL_CTX_set_mode(context.get(), SSL_MODE_ENABLE_PARTIAL_WRITE |
+                                      SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
+                                      SSL_MODE_RELEASE_BUFFERS);
+  SSL_CTX_set_session_cache_mode(context.get(), SSL_SESS_CACHE_OFF);
+  SSL_CTX_set_num_tickets(context.get(), 0);
+  SSL_CTX_set_read_ahead(context.get(), 1);
+  return context;
+}
+
+// The extension must be a list of exactly one host name, or a site might read another than we do.
+int note_hello(SSL* ssl, int* /*alert*/, void* /*argument*/) {
+  auto& hello = *static_cast<ClientHello*>(SSL_get_app_data(ssl));
+  const unsigned char* bytes = nullptr;
+  size_t size = 0;
+  hello.state = ClientHello::State::whole;
+  if (SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_server_name, &bytes, &size) != 1)
+    return SSL_CLIENT_HELLO_RETRY;
+  const auto length_at = [bytes](size_t at) {
+    return static_cast<size_t>(bytes[at] << 8 | bytes[at + 1]);
+  };
+  if (size > 5 && length_at(0) == size - 2 && bytes[2] == TLSEXT_NAMETYPE_host_name &&
+      length_at(3) == size - 5) {
+    hello.server_name.assign(bytes + 5, bytes + size);
+  } else {
+    hello.state = ClientHello::State::malformed;
+  }
+  return SSL_CLIENT_HELLO_RETRY;
+}
+
+int choose_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* size,
+                    const unsigned char* offered, unsigned offered_size, void* /*argument*/) {
+  const int result = SSL_select_next_proto(const_cast<unsigned char**>(chosen), size,
+                                           kHttp11.data(), kHttp11.size(), offered, offered_size);
+  return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
+}  // namespace
+
+Tls::Tls()
+    : listener_(make_context(TLS_server_method())),
+      server_(make_context(TLS_server_method())),
+      client_(make_context(TLS_client_method())) {
+  SSL_CTX_set_client_hello_cb(listener_.get(), note_hello, nullptr);
+  SSL_CTX_set_alpn_select_cb(server_.get(), choose_protocol, nullptr);
+  SSL_CTX_set_alpn_protos(client_.get(), kHttp11.data(), kHttp11.size());
+  SSL_CTX_set_verify(client_.get(), SSL_VERIFY_PEER, nullptr);
+  require(SSL_CTX_set_default_verify_paths(client_.get()) == 1, "load the host's trusted roots");
+}
+
+ClientHello Tls::read_hello(std::string_view bytes) const {
+  ClientHello hello;
+  const auto ssl = own(SSL_new(listener_.get()), "start TLS");
+  SSL_set_app_data(ssl.get(), &hello);
+  SSL_set_bio(ssl.get(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_null()));
+  BIO_write(SSL_get_rbio(ssl.get()), bytes.data(), static_cast<int>(bytes.size()));
+  ERR_clear_error();
+  const int error = SSL_get_error(ssl.get(), SSL_accept(ssl.get()));
+  if (error != SSL_ERROR_WANT_READ && error != SSL_ERROR_WANT_CLIENT_HELLO_CB)
+    hello.state = ClientHello::State::malformed;
+  return hello;
+}
+
+Task<> Tls::accept(Stream& stream, std::string_view already_read, const Certificate& leaf,
+                   const Certificate& issuer) const {
+  auto ssl = own(SSL_new(server_.get()), "start TLS");
+  require(SSL_use_certificate(ssl.get(), leaf.x509()) == 1 &&
+              SSL_use_PrivateKey(ssl.get(), leaf.key()) == 1 &&
+              SSL_add1_chain_cert(ssl.get(), issuer.x509()) == 1,
+          "use a certificate");
+  SSL_set_accept_state(ssl.get());
+  return shake_hands(stream, std::move(ssl), already_read);
+}
+
+Task<> Tls::connect(Stream& stream, std::string host) const {
+  auto ssl = own(SSL_new(client_.get()), "start TLS");
+  if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl.get()), host.c_str()) != 1)
+    require(SSL_set1_host(ssl.get(), host.c_str()) == 1 &&
+                SSL_set_tlsext_host_name(ssl.get(), host.c_str()) == 1,
+            "name a TLS peer");
+  SSL_set_connect_state(ssl.get());
+  return shake_hands(stream, std::move(ssl), {});
+}
+
+}  // namespace space::http

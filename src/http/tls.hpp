@@ -1,0 +1,36 @@
+#pragma once
+
+#include "base/stream.hpp"
+#include "http/certificates.hpp"
+
+namespace space::http {
+
+// What the first bytes of a TLS connection say.
+struct ClientHello {
+  enum class State : uint8_t { incomplete, malformed, whole };
+
+  State state = State::incomplete;
+  std::string server_name;  // As it was sent. Empty if there is none.
+};
+
+// Puts TLS on streams, for HTTP/1.1. A handshake that fails throws Code::unavailable, with the
+// reason.
+class Tls {
+ public:
+  // Loads the host's trusted roots, which SSL_CERT_FILE and SSL_CERT_DIR may name.
+  Tls();
+
+  ClientHello read_hello(std::string_view bytes) const;
+  // `already_read` is what has been taken from the stream so far.
+  Task<> accept(Stream& stream, std::string_view already_read, const Certificate& leaf,
+                const Certificate& issuer) const;
+  // Verifies that the peer is `host`, a name or an address.
+  Task<> connect(Stream& stream, std::string host) const;
+
+ private:
+  Owned<SSL_CTX> listener_;  // Stops at the ClientHello.
+  Owned<SSL_CTX> server_;
+  Owned<SSL_CTX> client_;
+};
+
+}  // namespace space::http

@@ -1,0 +1,59 @@
+// The places that a network rule can name.
+#pragma once
+
+#include <array>
+
+#include "base/field.hpp"
+
+namespace space {
+
+// An IP address or a range of them. IPv4 is held in its IPv6 form, so both spellings are one.
+class Network {
+ public:
+  // "192.0.2.1" or "2001:db8::/32". Host bits are cleared.
+  static std::optional<Network> parse(std::string_view text);
+
+  bool contains(const Network& address) const;
+  bool is_address() const { return bits_ == 128; }
+  std::string address() const;
+  std::string cidr() const;
+  auto operator<=>(const Network&) const = default;
+
+ private:
+  bool is_v4() const;
+  Network masked(int bits) const;
+
+  std::array<uint8_t, 16> bytes_{};
+  int bits_ = 128;
+};
+
+// In lower case and without its final dot, if it is a name that DNS could hold. Guests may use
+// underscores and single labels, which no rule may.
+std::optional<std::string> host_name(std::string_view text);
+std::string parse_domain(const Field& field);
+
+struct Destination {
+  enum class Kind : uint8_t { ip, cidr, domain, wildcard_domain };
+
+  Kind kind = Kind::ip;
+  Network network;
+  std::string name;             // For a wildcard, with its dot and without its star.
+  std::optional<int64_t> port;  // Only an exemption has one.
+
+  static Destination parse(const Field& field, bool may_have_port = false);
+  static std::vector<Destination> parse_all(const Field& list, bool may_have_port = false);
+  json::value document() const;
+
+  bool is_name() const { return kind == Kind::domain || kind == Kind::wildcard_domain; }
+  bool matches(const Network& address) const { return !is_name() && network.contains(address); }
+  bool matches(std::string_view host) const {
+    return kind == Kind::domain ? host == name
+                                : kind == Kind::wildcard_domain && host.ends_with(name);
+  }
+  bool operator==(const Destination&) const = default;
+};
+
+json::value document_of(const std::vector<Destination>& destinations);
+void add_missing(std::vector<Destination>& list, const std::vector<Destination>& more);
+
+}  // namespace space

@@ -1,0 +1,46 @@
+// Whether something may leave a sandbox, as pure functions.
+#pragma once
+
+#include "model/network_policy.hpp"
+
+namespace space {
+
+// What the platform keeps closed, whatever a policy says.
+struct Perimeter {
+  std::vector<Network> opened;  // Private ranges that the operator has opened.
+  std::vector<Network> node;    // This host's addresses. Only its own entry in `opened` opens one.
+  std::vector<int64_t> api_ports;  // Closed on those even then.
+};
+
+// One TCP connection, or one request on it.
+struct Flow {
+  Network address;
+  int64_t port = 0;
+  std::vector<std::string> resolved;  // The names for which our DNS gave the guest this address.
+  // Its SNI or Host. Empty if its protocol has a place for one, and that names no host.
+  std::optional<std::string> name;
+};
+
+struct Ruling {
+  bool allowed = false;
+  std::string rule;      // That decided it.
+  bool by_name = false;  // It is allowed only as long as it keeps to its name.
+  std::string remedy;    // The entry of egress.allow that would allow it, if one would.
+};
+
+struct EgressRules {
+  NetworkPolicy policy;
+  std::vector<Destination> firewall;  // The operator's denies.
+
+  Ruling decide(const Perimeter& perimeter, const Flow& flow) const;
+  // Whether a name may be looked up, and whether an answer may hold an address or lead to an alias.
+  Ruling decide_lookup(const std::string& name) const;
+  std::optional<Ruling> denial(const Perimeter& perimeter, const Network& address,
+                               int64_t port) const;
+  std::optional<Ruling> denial(const std::string& name) const;
+
+  bool denies_names() const;
+  bool intercepts(const Flow& flow) const;
+};
+
+}  // namespace space

@@ -1,0 +1,159 @@
+#include "model/network_policy.hpp"
+
+#include "model/limits.hpp"
+
+namespace space {
+namespace {
+
+bool choice(const Field& field, std::string_view yes, std::string_view no) {
+  const auto word = field.as<std::string>();
+  if (word != yes && word != no) throw field.wrong_shape(cat(quote(yes), " or ", quote(no)));
+  return word == yes;
+}
+
+std::string parse_path_prefix(const Field& field) {
+  const auto prefix = field.as<std::string>();
+  check_text(field.path(), prefix, 2048);
+  const std::string closed = prefix.ends_with('/') ? prefix : prefix + '/';
+  const auto holds = [&](const char* text) { return closed.find(text) != std::string::npos; };
+  if (!prefix.starts_with('/') || prefix.find_first_of("\\?#% ") != std::string::npos ||
+      has_control_characters(prefix) || holds("//") || holds("/./") || holds("/../")) {
+    throw invalid_field(field.path(),
+                        "must begin with /, and hold no \\ ? # %, and no empty, . or .. segment");
+  }
+  return prefix;
+}
+
+CredentialRule parse_rule(const Field& field) {
+  field.refuse_others(
+      {"rule_id", "destination", "supported_http_methods", "credential_header_bindings"});
+  const Field place = field["destination"];
+  place.refuse_others({"exact_host", "port", "path_prefix"});
+  CredentialRule rule{
+      .id = field["rule_id"].as<std::string>(),
+      .host = parse_domain(place["exact_host"]),
+      .port = place["port"].value_or(int64_t{443}),
+      .path_prefix = place["path_prefix"] ? parse_path_prefix(place["path_prefix"]) : ""};
+  check_text(field["rule_id"].path(), rule.id, 128);
+  check_range(place["port"].path(), rule.port, 1, 65535);
+  for (const Field& item : field["supported_http_methods"].items()) {
+    const std::string& method = rule.methods.emplace_back(item.as<std::string>());
+    if (method.empty() || method.size() > 32 ||
+        method.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ-") != std::string::npos)
+      throw invalid_field(item.path(), quote(method), " is not an HTTP method in capitals");
+  }
+  const Field bindings = field["credential_header_bindings"];
+  for (const Field& item : bindings.items()) {
+    item.refuse_others({"header_name", "credential_reference_id"});
+    const Field reference = item["credential_reference_id"];
+    if (!CredentialId::is_valid(reference.as<std::string>()))
+      throw invalid_field(reference.path(), "is not a UUID");
+    if (!rule.headers
+             .emplace(parse_header_name(item["header_name"]),
+                      CredentialId::parse(reference.as<std::string>()))
+             .second)
+      throw invalid_field(item["header_name"].path(), "is bound twice");
+  }
+  if (rule.methods.empty())
+    throw invalid_field(field["supported_http_methods"].path(), "must not be empty");
+  if (rule.headers.empty()) throw invalid_field(bindings.path(), "must not be empty");
+  check_count(bindings.path(), rule.headers.size(), 8, "entries");
+  return rule;
+}
+
+json::value rule_document(const CredentialRule& rule) {
+  json::object place{{"exact_host", rule.host}, {"port", rule.port}};
+  if (!rule.path_prefix.empty()) place["path_prefix"] = rule.path_prefix;
+  json::array bindings;
+  for (const auto& [name, id] : rule.headers)
+    bindings.push_back(json::object{{"header_name", name}, {"credential_reference_id", id.str()}});
+  return json::object{{"rule_id", rule.id},
+                      {"destination", place},
+                      {"supported_http_methods", to_json(rule.methods)},
+                      {"credential_header_bindings", bindings}};
+}
+
+// Sites differ in what they decode before they resolve a path, and how often.
+bool could_climb(std::string_view path) {
+  std::string text = to_lower(path);
+  for (const auto& [escape, plain] : {std::pair{"%2e", "."}, {"%2f", "/"}, {"%5c", "\\"}}) {
+    for (size_t at = 0; (at = text.find(escape, at)) != std::string::npos;)
+      text.replace(at, 3, plain);
+  }
+  const auto holds = [&](const char* part) { return text.find(part) != std::string::npos; };
+  return holds("/..") || holds("\\") || holds("%25") || holds("%0") || holds("%u") ||
+         holds("%c0") || holds("#");
+}
+
+}  // namespace
+
+std::string parse_header_name(const Field& field) {
+  constexpr std::array<std::string_view, 13> kRefused{"space-credential",
+                                                      "host",
+                                                      "connection",
+                                                      "content-length",
+                                                      "transfer-encoding",
+                                                      "te",
+                                                      "trailer",
+                                                      "upgrade",
+                                                      "keep-alive",
+                                                      "http2-settings",
+                                                      "proxy-authenticate",
+                                                      "proxy-authorization",
+                                                      "proxy-connection"};
+  std::string name = to_lower(field.as<std::string>());
+  if (name.empty() || name.size() > 128 || !is_alphanumeric_or(name, "!#$%&'*+-.^_`|~"))
+    throw invalid_field(field.path(), quote(name), " is not a header name");
+  if (name.starts_with("x-space-") || std::ranges::count(kRefused, name) > 0)
+    throw invalid_field(field.path(), quote(name), " cannot carry a credential");
+  return name;
+}
+
+bool CredentialRule::matches(std::string_view method, std::string_view target) const {
+  if (std::ranges::count(methods, method) == 0) return false;
+  std::string_view prefix = path_prefix;
+  if (prefix.ends_with('/')) prefix.remove_suffix(1);
+  if (prefix.empty()) return true;
+  const std::string_view path = target.substr(0, target.find('?'));
+  return path.starts_with(prefix) && (path.size() == prefix.size() || path[prefix.size()] == '/') &&
+         !could_climb(path.substr(prefix.size()));
+}
+
+NetworkPolicy NetworkPolicy::parse(const Field& field) {
+  field.refuse_others({"version", "egress", "tls_interception", "tls_interception_exemptions",
+                       "network_credential_rules"});
+  if (field["version"].value_or(std::string{"v1"}) != "v1")
+    throw field["version"].wrong_shape(R"("v1")");
+  const Field egress = field["egress"];
+  egress.refuse_others({"default_action", "allow", "deny"});
+  NetworkPolicy policy{
+      .allows_by_default = choice(egress["default_action"], "allow", "deny"),
+      .allow = Destination::parse_all(egress["allow"]),
+      .deny = Destination::parse_all(egress["deny"]),
+      .intercepts = field["tls_interception"] && choice(field["tls_interception"], "on", "off"),
+      .exemptions = Destination::parse_all(field["tls_interception_exemptions"], true)};
+  const Field rules = field["network_credential_rules"];
+  for (const Field& rule : rules.items_if_any())
+    policy.credential_rules.push_back(parse_rule(rule));
+  check_count(rules.path(), policy.credential_rules.size(), 64, "entries");
+  if (!policy.credential_rules.empty() && !policy.intercepts)
+    throw invalid_field(rules.path(), R"(needs "tls_interception": "on")");
+  check_count(field.path(), to_text(policy.document()).size(), 128 * 1024, "bytes");
+  return policy;
+}
+
+json::value NetworkPolicy::document() const {
+  json::object object{
+      {"version", "v1"},
+      {"egress", json::object{{"default_action", allows_by_default ? "allow" : "deny"},
+                              {"allow", document_of(allow)},
+                              {"deny", document_of(deny)}}}};
+  if (intercepts) object["tls_interception"] = "on";
+  if (!exemptions.empty()) object["tls_interception_exemptions"] = document_of(exemptions);
+  json::array rules;
+  for (const CredentialRule& rule : credential_rules) rules.push_back(rule_document(rule));
+  if (!rules.empty()) object["network_credential_rules"] = std::move(rules);
+  return object;
+}
+
+}  // namespace space

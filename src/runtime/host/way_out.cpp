@@ -1,0 +1,64 @@
+#include "runtime/host/way_out.hpp"
+
+#include <netinet/in.h>
+#include <nftables/libnftables.h>
+
+#include <mutex>
+
+#include "base/socket.hpp"
+#include "protocol/messages.hpp"
+
+namespace space::runtime {
+namespace {
+
+constexpr uint16_t kGatewayPort = 998;
+
+Fd bound_socket(int type, int ip_option, uint16_t port) {
+  Fd socket{check(::socket(AF_INET, type | SOCK_CLOEXEC, 0), "create a socket")};
+  const int on = 1;
+  check(::setsockopt(socket.get(), IPPROTO_IP, ip_option, &on, sizeof(on)),
+        "set up the gateway's socket");
+  // The last server's gateway may hold its own for a moment more.
+  for (const int option : {SO_REUSEADDR, SO_REUSEPORT})
+    ::setsockopt(socket.get(), SOL_SOCKET, option, &on, sizeof(on));
+  const Address address = Address::of_ip("0.0.0.0", port);
+  check(::bind(socket.get(), address.raw(), address.size()), "bind the gateway's socket");
+  return socket;
+}
+
+}  // namespace
+
+WayOut open_way_out(const Link& link) {
+  const NetworkVisit visit{link.host_side()};
+  WayOut way{bound_socket(SOCK_STREAM, IP_TRANSPARENT, kGatewayPort),
+             bound_socket(SOCK_DGRAM, IP_PKTINFO, 53)};
+  check(::listen(way.tcp.get(), SOMAXCONN), "listen for the gateway");
+  return way;
+}
+
+// Every address is local in a link's namespace, so tproxy needs no mark, route or connection
+// tracking.
+void steer(const Link& link, bool is_open) {
+  std::string script =
+      "add table ip space\n"
+      "add chain ip space out { type filter hook prerouting priority mangle; }\n"
+      "flush chain ip space out\n"
+      "add rule ip space out icmp type echo-request reject with icmp type admin-prohibited\n";
+  if (is_open) {
+    script += cat("add rule ip space out ip daddr ", protocol::kHostIp, " tcp dport != 53 accept\n",
+                  "add rule ip space out meta l4proto tcp tproxy to :", kGatewayPort, '\n');
+  }
+  static std::mutex library;  // It has globals.
+  const std::scoped_lock lock{library};
+  const NetworkVisit visit{link.host_side()};
+  const std::unique_ptr<nft_ctx, decltype(&nft_ctx_free)> context{nft_ctx_new(NFT_CTX_DEFAULT),
+                                                                  nft_ctx_free};
+  nft_ctx_buffer_error(context.get());
+  if (nft_run_cmd_from_buffer(context.get(), script.c_str()) == 0) return;
+  const std::string_view report = nft_ctx_get_error_buffer(context.get());
+  throw Error(Code::failed_precondition, "cannot steer the sandbox's network (",
+              report.substr(0, report.find('\n')),
+              "): run `modprobe -a nft_tproxy nft_reject_ipv4`");
+}
+
+}  // namespace space::runtime

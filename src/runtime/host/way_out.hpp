@@ -1,0 +1,20 @@
+#pragma once
+
+#include "runtime/host/link.hpp"
+
+namespace space::runtime {
+
+// Sockets inside a link's namespace, for the gateway. Whoever holds them is the guest's only way
+// out.
+struct WayOut {
+  Fd tcp;  // Its connections have the address that the guest asked for as their own.
+  Fd dns;  // UDP.
+};
+
+// Both block.
+WayOut open_way_out(const Link& link);
+// Has ICMP refused, and if `is_open`, all of the guest's TCP led to that listener. Otherwise, or
+// with no listener, it meets a closed port.
+void steer(const Link& link, bool is_open);
+
+}  // namespace space::runtime
