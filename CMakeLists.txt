@@ -30,7 +30,7 @@ space_layer(http USES base Boost::url OpenSSL::SSL)
 space_layer(protocol USES base)
 space_layer(guest SMALL USES protocol)
 space_layer(store USES model SQLite::SQLite3)
-space_layer(blobs USES protocol CURL::libcurl ${ZSTD_LIBRARY})
+space_layer(blobs USES protocol ${CMAKE_DL_LIBS} ${ZSTD_LIBRARY})
 space_layer(runtime USES model http protocol ${MNL_LIBRARY} ${NFTABLES_LIBRARY})
 space_layer(gateway USES model http protocol ${LDNS_LIBRARY})
 # Hashing a snapshot is the one part of `base` in which speed counts, and the guest never links it.

@@ -2,8 +2,11 @@
 """Suspend and wake beside bare runsc, and a QEMU create with and without its base. Run as root."""
 
 import argparse
+import json
 import os
+import select
 import shutil
+import signal
 import statistics
 import subprocess
 import time
@@ -21,9 +24,7 @@ time.sleep(9999)
 
 
 class BareSandbox:
-    """What a suspend and a wake ask of runsc alone: pause, checkpoint and sync; then restore.
-
-    Ending the old sandbox is in our time and not in runsc's, whose `delete` mostly sleeps."""
+    """What a suspend and a wake ask of runsc alone: pause, checkpoint, sync, kill; restore."""
 
     def __init__(self, bare: BareGvisor, mib: int) -> None:
         self.bare, self.name, self.folder = bare, uuid.uuid4().hex, bare.home / "checkpoint"
@@ -48,6 +49,12 @@ class BareSandbox:
             descriptor = os.open(path, os.O_RDONLY)
             os.fsync(descriptor)
             os.close(descriptor)
+        # Not `runsc delete`, which mostly sleeps.
+        (state,) = self.bare.home.glob(f"state/{self.name}*.state")
+        process = os.pidfd_open(json.loads(state.read_text())["sandbox"]["pid"])
+        signal.pidfd_send_signal(process, signal.SIGKILL)
+        select.select([process], [], [])
+        os.close(process)
 
     def wake(self) -> None:
         self.runsc(

@@ -1,10 +1,9 @@
-#include <curl/curl.h>
-
 #include <thread>
 
 #include "base/crypto.hpp"
 #include "base/error.hpp"
 #include "base/time.hpp"
+#include "blobs/libcurl.hpp"
 #include "blobs/store.hpp"
 
 namespace space::blobs {
@@ -46,11 +45,10 @@ size_t receive(const char* bytes, size_t /*size*/, size_t count, std::string* bo
 
 // Each thread keeps one, and with it its connection.
 CURL* fresh_handle() {
-  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
-  thread_local const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle{curl_easy_init(),
-                                                                                curl_easy_cleanup};
-  if (started != CURLE_OK || !handle) throw Error(Code::internal, "libcurl could not start");
-  curl_easy_reset(handle.get());
+  thread_local const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle{libcurl().init(),
+                                                                                libcurl().cleanup};
+  if (!handle) throw Error(Code::internal, "libcurl could not start");
+  libcurl().reset(handle.get());
   return handle.get();
 }
 
@@ -109,9 +107,9 @@ class S3 final : public Store {
 
   Answer call_once(const char* method, const std::string& url, std::string_view body) const {
     std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers{nullptr,
-                                                                        curl_slist_free_all};
+                                                                        libcurl().free_list};
     const auto add = [&](const std::string& line) {
-      headers.reset(curl_slist_append(headers.release(), line.c_str()));
+      headers.reset(libcurl().append(headers.release(), line.c_str()));
     };
     add("x-amz-content-sha256: " + sha256_hex(body));
     add("content-type: application/octet-stream");
@@ -119,27 +117,27 @@ class S3 final : public Store {
 
     Answer answer;
     CURL* curl = fresh_handle();
-    curl_easy_setopt(curl, CURLOPT_URL, url.c_str());
-    curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, headers.get());
-    curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, cat("aws:amz:", settings_.region, ":s3").c_str());
-    curl_easy_setopt(curl, CURLOPT_USERNAME, settings_.access_key.c_str());
-    curl_easy_setopt(curl, CURLOPT_PASSWORD, settings_.secret_key.c_str());
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1024L);
-    curl_easy_setopt(curl, CURLOPT_LOW_SPEED_TIME, kStallSeconds);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, kRequestSeconds);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &answer.body);
+    libcurl().setopt(curl, CURLOPT_URL, url.c_str());
+    libcurl().setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+    libcurl().setopt(curl, CURLOPT_HTTPHEADER, headers.get());
+    libcurl().setopt(curl, CURLOPT_AWS_SIGV4, cat("aws:amz:", settings_.region, ":s3").c_str());
+    libcurl().setopt(curl, CURLOPT_USERNAME, settings_.access_key.c_str());
+    libcurl().setopt(curl, CURLOPT_PASSWORD, settings_.secret_key.c_str());
+    libcurl().setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    libcurl().setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
+    libcurl().setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1024L);
+    libcurl().setopt(curl, CURLOPT_LOW_SPEED_TIME, kStallSeconds);
+    libcurl().setopt(curl, CURLOPT_TIMEOUT, kRequestSeconds);
+    libcurl().setopt(curl, CURLOPT_WRITEFUNCTION, receive);
+    libcurl().setopt(curl, CURLOPT_WRITEDATA, &answer.body);
     if (std::string_view{method} == "PUT") {
-      curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
-      curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.empty() ? "" : body.begin());
+      libcurl().setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
+      libcurl().setopt(curl, CURLOPT_POSTFIELDS, body.empty() ? "" : body.begin());
     }
-    if (const CURLcode result = curl_easy_perform(curl); result != CURLE_OK) {
-      answer.problem = curl_easy_strerror(result);
+    if (const CURLcode result = libcurl().perform(curl); result != CURLE_OK) {
+      answer.problem = libcurl().strerror(result);
     } else {
-      curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);
+      libcurl().getinfo(curl, CURLINFO_RESPONSE_CODE, &answer.status);
     }
     return answer;
   }
@@ -172,6 +170,7 @@ std::unique_ptr<Store> open_s3(std::string_view location, S3Settings settings) {
   const std::string& endpoint = settings.endpoint;
   if (!endpoint.empty() && !endpoint.starts_with("http://") && !endpoint.starts_with("https://"))
     throw Error(Code::invalid_argument, "--s3-endpoint must begin with http:// or https://");
+  libcurl();
   std::string prefix;
   for (size_t i = 1; i < names.size(); ++i) prefix += cat(names[i], '/');
   return std::make_unique<S3>(std::string{names[0]}, std::move(prefix), std::move(settings));

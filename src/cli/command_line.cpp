@@ -52,6 +52,8 @@ class HostCommands {
         ->default_str("");
     setting(command, "--egress-proxy", gateway.proxy,
             "An HTTP proxy for what leaves; put one with a password in the variable");
+    switch_for(command, "--egress-proxy-by-name", gateway.proxy_by_name,
+               "Give it names, and leave the checking of addresses to it");
     setting(command, "--egress-resolv-conf", gateway.resolv_conf, "Names the DNS servers to ask");
     setting(command, "--egress-connections", gateway.connections, "Open at once, for each sandbox")
         ->check(CLI::Range(1, 65536));

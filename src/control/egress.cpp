@@ -82,8 +82,10 @@ Task<std::optional<bool>> Egress::is_open(const SandboxId& id) {
 }
 
 Task<> Egress::connect(SandboxId id) {
+  told_[id].clear();
   const std::optional<bool> open = co_await is_open(id);
-  if (!open) co_return;
+  if (!open) told_.erase(id);
+  if (!told_.contains(id)) co_return;
   // With no policy, the gateway only refuses and logs, and the sandbox can do without that.
   Task<> attached = *open ? attach(id, true) : logging_failure(id, attach(id, false));
   co_await std::move(attached);
@@ -91,7 +93,6 @@ Task<> Egress::connect(SandboxId id) {
 
 Task<> Egress::attach(SandboxId id, bool is_open) {
   const std::shared_ptr<worker::Machine> machine = worker_.machine(id);
-  told_[id].clear();
   runtime::WayOut way = co_await offload([&] {
     runtime::steer(machine->link(), is_open);
     return runtime::open_way_out(machine->link());
@@ -153,6 +154,9 @@ Task<> Egress::tell(SandboxId id, std::optional<runtime::WayOut> way) {
   std::exception_ptr unreadable;
   try {
     request.charter = co_await charter_of(id, intercepts);
+    // The gateway would take a larger message for the end of its server.
+    if (to_text(to_json(request.charter)).size() > protocol::kMaxPayloadBytes - 8 * kKiB)
+      throw Error(Code::too_large, "its network rules and secrets are over 1 MiB together");
   } catch (const Error& error) {
     if (error.code() == Code::cancelled) throw;
     unreadable = std::current_exception();
@@ -163,16 +167,17 @@ Task<> Egress::tell(SandboxId id, std::optional<runtime::WayOut> way) {
       sha256_hex(cat(to_text(to_json(request.charter)), now().time_since_epoch() / kIssuerTerm));
   if (told_.contains(id) && (way || told_[id] != digest)) {
     if (intercepts) request.charter->issuer_pem = root_.issue_intermediate(id.str()).private_pem();
-    co_await gateway_.ask(std::move(request), std::move(way));
-    if (told_.contains(id)) told_[id] = digest;
+    const bool is_attaching = way.has_value();
+    const gateway::Report report = co_await gateway_.ask(std::move(request), std::move(way));
+    if (told_.contains(id)) told_[id] = is_attaching || report.is_attached ? digest : "";
   }
   if (unreadable) std::rethrow_exception(unreadable);
 }
 
 Task<> Egress::policy_changed(SandboxId id) {
   if (!worker_.is_running(id)) co_return;
+  if (told_[id].empty()) co_return co_await connect(id);
   const bool open = (co_await is_open(id)).value_or(false);
-  if (!told_.contains(id) || told_[id].empty()) co_return co_await attach(id, open);
   co_await tell(id, std::nullopt);
   const std::shared_ptr<worker::Machine> machine = worker_.machine(id);
   if (open) co_await offload([&] { runtime::steer(machine->link(), true); });
@@ -202,9 +207,21 @@ Task<> Egress::keep_gateway() {
 }
 
 Task<> Egress::keep_fresh() {
-  for (;;) {
-    co_await sleep_for(keyring_.has_folder() ? Duration{5s} : Duration{1h});
-    co_await refresh_all();
+  constexpr uint64_t kRoundsInAnHour = 720;
+  std::set<SandboxId> unattached;
+  for (uint64_t rounds = 0;;) {
+    co_await sleep_for(5s);
+    if (keyring_.has_folder() || ++rounds % kRoundsInAnHour == 0) co_await refresh_all();
+    // One that has had no charter for two rounds running is not just on its way.
+    const std::set<SandboxId> suspects = std::exchange(unattached, {});
+    for (const auto& [id, digest] : std::map{told_}) {
+      if (!digest.empty() || !told_.contains(id)) continue;
+      if (suspects.contains(id)) {
+        co_await logging_failure(id, connect(id));
+      } else {
+        unattached.insert(id);
+      }
+    }
   }
 }
 

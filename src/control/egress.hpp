@@ -66,7 +66,8 @@ class Egress {
   http::Certificate root_;  // Its key never leaves this process.
   EgressSettings settings_;
   worker::GatewayProcess gateway_;
-  std::map<SandboxId, std::string> told_;  // For each that is connected, a digest of its charter.
+  std::map<SandboxId, std::string>
+      told_;  // For each machine, a digest of the charter that the gateway has.
   Semaphore telling_{
       1};  // From reading the store to the gateway's answer, so the newest is told last.
 };

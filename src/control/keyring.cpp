@@ -7,26 +7,12 @@ namespace space::control {
 namespace {
 
 constexpr size_t kLongestSecret = 8192;
-constexpr size_t kShortestMasked = 6;  // Anything shorter would turn up in any text.
 
 // Without what an editor or `echo` has put around it.
 std::string_view cleaned(std::string_view text) { return trim(without_bom(text)); }
 
 bool fits_a_header(std::string_view secret) {
   return !secret.empty() && secret.size() <= kLongestSecret && !has_control_characters(secret);
-}
-
-std::vector<std::string> forms_of(std::string_view secret, std::string_view header_value) {
-  const auto last_word = [](std::string_view text) { return text.substr(text.rfind(' ') + 1); };
-  std::vector<std::string> forms{std::string{secret}, std::string{last_word(secret)},
-                                 std::string{last_word(header_value)}};
-  if (const auto login = from_base64(last_word(header_value));
-      login && to_lower(header_value).starts_with("basic "))
-    forms.push_back(login->substr(login->find(':') + 1));
-  std::erase_if(forms, [](const std::string& form) { return form.size() < kShortestMasked; });
-  std::ranges::sort(forms);
-  forms.erase(std::unique(forms.begin(), forms.end()), forms.end());
-  return forms;
 }
 
 }  // namespace
@@ -63,7 +49,7 @@ gateway::Secret Keyring::reveal(const Credential& credential) const {
   if (spec.scheme == CredentialScheme::bearer) value = cat("Bearer ", secret);
   if (spec.scheme == CredentialScheme::basic)
     append_base64(value = "Basic ", cat(spec.username, ':', secret));
-  return {value, forms_of(secret, value)};
+  return {value, std::string{secret}};
 }
 
 }  // namespace space::control

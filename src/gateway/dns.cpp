@@ -82,10 +82,11 @@ Ruling judge(Tenant& tenant, const std::string& name, const DnsMessage::Records&
 }
 
 Task<DnsMessage> resolve(Tenant& tenant, DnsMessage query) {
+  if (query.type() != DnsMessage::Type::aaaa) co_await tenant.pace_lookup();
   const std::optional<std::string> name = host_name(query.name());
   const bool wants_address = query.type() == DnsMessage::Type::a;
   Ruling ruling = name ? tenant.rules().decide_lookup(*name) : Ruling{false, "not a host name"};
-  if (!tenant.may_look_up()) ruling = {false, "limit: lookups a second"};
+
   if (!ruling.allowed) {
     if (query.type() != DnsMessage::Type::aaaa)
       tenant.note(Protocol::dns, name.value_or(""), ruling);

@@ -55,6 +55,16 @@ void append_piece(std::string& out, std::string_view piece, bool chunked) {
   out.append(piece).append(chunked ? "\r\n" : "");
 }
 
+// Between answers a site has nothing to say, unless it is going away.
+bool is_quiet(Stream& site) {
+  try {
+    char byte = 0;
+    return !site.try_read({&byte, 1});
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 class Conversation {
  public:
   explicit Conversation(Passage& passage) : passage_(passage), from_guest_(passage.guest()) {}
@@ -109,9 +119,8 @@ class Conversation {
     if (awaits_invitation) co_await passage_.send_in("HTTP/1.1 100 Continue\r\n\r\n");
     const bool has_body = !from_guest_.at_end();
     co_await passage_.send_out(http::request_head(*request));
-    Task<> answered =
-        has_body ? race(return_answer(*request), send_body(*request)) : return_answer(*request);
-    co_await std::move(answered);
+    Task<> guests_part = has_body ? send_body(*request) : watch_guest();
+    co_await race(return_answer(*request), std::move(guests_part));
     if (!is_upgraded_) co_return std::nullopt;
     from_guest_.give_back();
     from_site_->give_back();
@@ -148,16 +157,14 @@ class Conversation {
 
   std::optional<Refusal> inject(Request& request, const std::string& host, bool is_own_port) {
     std::set<std::string> bound;
-    std::vector<std::string> masked;
+    // The site may show in any answer what an earlier request has told it.
+    std::vector<std::string> masked = passage_.tenant().secret_forms(host);
     for (const CredentialRule& rule : passage_.tenant().rules().policy.credential_rules) {
       if (rule.host != host) continue;
       const bool applies = is_own_port && rule.port == passage_.flow().port &&
                            rule.matches(request.method, request.target);
       for (const auto& [header, id] : rule.headers) {
-        // The site may show in any answer what an earlier request has told it.
         const Secret* secret = passage_.tenant().secret(id);
-        if (secret != nullptr)
-          masked.insert(masked.end(), secret->forms.begin(), secret->forms.end());
         if (!applies || !bound.insert(header).second) continue;
         if (secret == nullptr || secret->header_value.empty()) {
           const std::string problem = cat("the credential of rule ", quote(rule.id),
@@ -178,13 +185,9 @@ class Conversation {
 
   Task<> connect_to_site() {
     if (from_site_) {
-      // Between answers a site has nothing to say, unless it is going away.
       Stream* site = co_await passage_.site();
-      char byte = 0;
-      is_reused_ = true;
-      if (from_site_->keeps_alive() && !from_site_->has_buffered() && !site->try_read({&byte, 1}))
-        co_return;
-      is_reused_ = false;
+      is_reused_ = from_site_->keeps_alive() && !from_site_->has_buffered() && is_quiet(*site);
+      if (is_reused_) co_return;
       from_site_.reset();
       passage_.drop_site();
     }
@@ -193,7 +196,21 @@ class Conversation {
     from_site_.emplace(*site);
   }
 
-  // Never ends by itself: the answer decides when the exchange is over.
+  // Tells the site if the guest ends its side, so that it can stop working on the answer.
+  Task<> watch_guest() {
+    Stream& guest = passage_.guest();
+    guest.limit_reads(std::nullopt);
+    if (char next = 0; !from_guest_.has_buffered()) {
+      if (co_await guest.read_some({&next, 1}) > 0) {
+        guest.unread({&next, 1});
+      } else {
+        (co_await passage_.site())->shutdown_write();
+      }
+    }
+    co_await sleep_forever();
+  }
+
+  // Neither ends by itself: the answer decides when the exchange is over.
   Task<> send_body(const Request& request) {
     const bool chunked = !request.headers.get("content-length");
 
@@ -208,6 +225,7 @@ class Conversation {
       }
       is_sending_ = false;
     }
+    if (!is_sending_) co_await watch_guest();
     co_await sleep_forever();
   }
 

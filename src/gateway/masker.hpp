@@ -5,6 +5,9 @@
 
 namespace space::gateway {
 
+// Each way in which a site might echo a secret, which it was sent in that header value.
+std::vector<std::string> forms_of(std::string_view secret, std::string_view header_value);
+
 // Overwrites secrets with as many stars, in text that comes in pieces. It holds back only an ending
 // that could be the start of one, so a stream of events is not delayed.
 class Masker {

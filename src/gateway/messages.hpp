@@ -18,21 +18,22 @@ struct Settings {
   std::vector<int64_t> api_ports;
   std::string resolv_conf = "/etc/resolv.conf";
   std::string proxy;
+  bool proxy_by_name = false;
   // For each sandbox.
   int64_t connections = 512;
   int64_t lookups_per_second = 100;
   int64_t mib_per_second = 0;  // In both directions together. 0: no limit.
 };
 BOOST_DESCRIBE_STRUCT(Settings, (),
-                      (opened_ranges, api_ports, resolv_conf, proxy, connections,
+                      (opened_ranges, api_ports, resolv_conf, proxy, proxy_by_name, connections,
                        lookups_per_second, mib_per_second))
 
 struct Secret {
-  std::string header_value;        // Empty if it cannot be had.
-  std::vector<std::string> forms;  // Each way in which a site might echo it.
-  bool is_out_of_reach = false;    // Its store is down, rather than it is missing.
+  std::string header_value;      // Empty if it cannot be had.
+  std::string text;              // That the value was made from.
+  bool is_out_of_reach = false;  // Its store is down, rather than it is missing.
 };
-BOOST_DESCRIBE_STRUCT(Secret, (), (header_value, forms, is_out_of_reach))
+BOOST_DESCRIBE_STRUCT(Secret, (), (header_value, text, is_out_of_reach))
 
 // All that the gateway is told about one sandbox.
 struct Charter {

@@ -25,12 +25,17 @@ Opening classify(std::string_view bytes, const http::Tls& context) {
     if (bytes.size() < 2) return {undecided};
     return bytes[1] == 3 ? of_tls(bytes, context) : Opening{other};
   }
+  bytes.remove_prefix(std::min(bytes.find_first_not_of(" \t\r\n"), bytes.size()));  // As sites do.
   const std::string_view line = bytes.substr(0, bytes.find('\n'));
   const std::string_view word = line.substr(0, line.find_first_of(" \t\r"));
   if (!is_alphanumeric_or(word, "!#$%&'*+-.^_`|~")) return {other};
-  if (word.empty()) return {http};  // Sites skip blanks before a request.
   if (line.size() == bytes.size()) return {undecided};
-  return {to_lower(line).find("http/", word.size()) == std::string::npos ? other : http};
+  if (to_lower(line).find("http/", word.size()) == std::string::npos) return {other};
+
+  std::string_view target = trim(line.substr(word.size()));
+  if (word != "CONNECT" && word != "PRI" && !target.starts_with("http://")) return {http};
+  target.remove_prefix(target.starts_with("http://") ? 7 : 0);
+  return {to_proxy, host_name(target.substr(0, target.find_first_of(":/ "))).value_or("")};
 }
 
 }  // namespace

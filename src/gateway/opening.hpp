@@ -6,12 +6,12 @@ namespace space::gateway {
 
 // What the first bytes that a guest sends are the start of.
 struct Opening {
-  enum class Kind : uint8_t { undecided, malformed, tls, http, other };
+  enum class Kind : uint8_t { undecided, malformed, tls, http, to_proxy, other };
 
   Kind kind = Kind::undecided;
-  std::string server_name;  // Of TLS, if it has one.
+  std::string server_name;  // Of TLS, or that a proxy is asked for, if there is one.
 
-  // Whatever a lenient site could take for HTTP or TLS is never `other`, which is not looked into.
+  // `to_proxy` is HTTP that is not for the site itself, or is HTTP/2.
   static Opening of(std::string_view bytes, const http::Tls& tls);
 };
 

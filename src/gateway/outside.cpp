@@ -86,8 +86,9 @@ std::vector<Address> Outside::name_servers() const {
 Task<Stream> Outside::dial(Flow flow) {
   const bool is_near = std::ranges::any_of(
       perimeter_.opened, [&](const Network& range) { return range.contains(flow.address); });
-  // Proxies go by names. One is passed on only if it is known to stand for this address.
-  const bool is_named = flow.name && std::ranges::count(flow.resolved, *flow.name) > 0;
+  // A proxy that is given a name resolves it anew, to an address that we have not checked.
+  const bool is_named =
+      settings_.proxy_by_name && flow.name && std::ranges::count(flow.resolved, *flow.name) > 0;
   Task<Stream> dialling =
       proxy_ && !is_near
           ? tunnel(cat(is_named ? *flow.name : flow.address.address(), ':', flow.port))

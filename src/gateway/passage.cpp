@@ -14,6 +14,13 @@ constexpr Duration kClientsTurnOnTheWeb = 5s;
 
 bool is_web_port(int64_t port) { return port == 80 || port == 443 || port == 8080 || port == 8443; }
 
+// Of databases and queues, whose clients speak first and name no host.
+bool is_nameless_port(int64_t port) {
+  constexpr std::array kPorts{1433, 1521, 1883, 5432, 5672,  6379,
+                              6432, 6543, 9042, 9092, 11211, 27017};
+  return std::ranges::count(kPorts, port) > 0;
+}
+
 Task<> peek(Stream& stream, bool& has_spoken) {
   char first = 0;
   has_spoken = co_await stream.read_some({&first, 1}) > 0;
@@ -61,10 +68,20 @@ void Passage::abort() {
   if (site_) set_reset_on_close(site_->fd(), true);
 }
 
+Ruling Passage::review() {
+  Ruling ruling = tenant_.decide(flow_);
+  if (!is_unseen_ || !ruling.allowed) return ruling;
+  if (ruling.by_name) return {false, "its name now matters, and was not seen"};
+  for (const std::string& name : flow_.resolved) {
+    if (auto denial = tenant_.rules().denial(name)) return *denial;
+  }
+  return ruling;
+}
+
 Task<> Passage::until_forbidden() {
   for (;;) {
     co_await tenant_.rules_changed().wait();
-    if (const Ruling ruling = tenant_.decide(flow_); entry_ && !ruling.allowed) {
+    if (const Ruling ruling = review(); entry_ && !ruling.allowed) {
       refuse(entry_->protocol, entry_->name, ruling);
       throw Error(Code::forbidden, "cut by a change of the rules");
     }
@@ -110,6 +127,7 @@ Task<> Passage::carry() {
   const Ruling by_address = tenant_.decide(flow_);
   if (by_address.allowed && !by_address.by_name && !rules.denies_names() &&
       !rules.policy.intercepts) {
+    is_unseen_ = true;
     admit(Protocol::tcp, std::nullopt);
     co_return co_await relay();
   }
@@ -120,12 +138,23 @@ Task<> Passage::carry() {
   if (!has_spoken && !by_address.allowed) co_return co_await carry_other(by_address);
   if (!has_spoken && co_await site_speaks_first(until_it_speaks(guest_)))
     co_return co_await relay();
-  co_await with_deadline(kOpeningLimit, "the first message", read_opening());
+  if (!co_await finishes_within(is_web_port(flow_.port) ? kOpeningLimit : 1s, read_opening())) {
+    const bool is_cut_short =
+        is_web_port(flow_.port) || first_bytes_.data().starts_with("\x16\x03");
+    opening_.kind = is_cut_short ? Opening::Kind::malformed : Opening::Kind::other;
+  }
 
   if (opening_.kind == Opening::Kind::tls) co_return co_await carry_tls(opening_.server_name);
   first_bytes_.give_back(guest_);
-  if (opening_.kind == Opening::Kind::http) co_return co_await relay_http(*this);
-  co_await carry_other(by_address);
+  const Ruling ruling = tenant_.decide(flow_);
+  const bool is_for_proxy = opening_.kind == Opening::Kind::to_proxy;
+  if (is_for_proxy && ruling.allowed && !ruling.by_name) {
+    is_unseen_ = true;
+    if (admit(Protocol::tcp, opening_.server_name).allowed) co_return co_await relay();
+    co_return abort();
+  }
+  if (opening_.kind == Opening::Kind::http || is_for_proxy) co_return co_await relay_http(*this);
+  co_await carry_other(ruling);
 }
 
 Task<> Passage::read_opening() {
@@ -174,12 +203,13 @@ Task<> Passage::carry_other(const Ruling& by_address) {
     refusal = {false, "malformed TLS or HTTP"};
   } else if (by_address.allowed) {
     // Where sites share addresses, nothing gets through that could hide the name it is meant for.
-    const bool is_suspect = by_address.by_name && is_web_port(flow_.port);
+    const bool is_suspect = by_address.by_name && !is_nameless_port(flow_.port);
+    is_unseen_ = !by_address.by_name;
     if (!is_suspect || co_await site_speaks_first(sleep_for(kSitesTurn))) {
       if (admit(Protocol::tcp, std::nullopt).allowed) co_return co_await relay();
       co_return abort();
     }
-    refusal = {false, "neither HTTP nor TLS, on a port of the web", false,
+    refusal = {false, "neither HTTP nor TLS, so its name cannot be checked", false,
                to_text(json::object{{"ip", flow_.address.address()}})};
   }
   refuse(Protocol::tcp, "", refusal);

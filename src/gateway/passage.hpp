@@ -35,6 +35,7 @@ class Passage {
  private:
   Task<> carry();
   Task<> until_forbidden();
+  Ruling review();
   Task<> read_opening();
   Task<bool> site_speaks_first(Task<> patience);
   Task<> carry_tls(std::string server_name);
@@ -50,6 +51,7 @@ class Passage {
   ReadBuffer first_bytes_;
   Opening opening_;
   bool intercepted_ = false;
+  bool is_unseen_ = false;  // No name was looked for, since none could have mattered.
 };
 
 }  // namespace space::gateway

@@ -1,5 +1,7 @@
 #include "gateway/tenant.hpp"
 
+#include "gateway/masker.hpp"
+
 namespace space::gateway {
 namespace {
 
@@ -17,16 +19,11 @@ Duration Allowance::take(int64_t amount) {
   return std::chrono::duration_cast<Duration>(spent_until_ - time);
 }
 
-bool Allowance::try_take() {
-  if (spent_until_ > std::chrono::steady_clock::now()) return false;
-  take(1);
-  return true;
-}
-
 void Tenant::adopt(Charter charter) {
   rules_ = {};
   rules_changed_.notify_all();  // They look on a later turn of the loop.
   secrets_ = std::move(charter.secrets);
+  forms_by_host_.clear();
   leaves_.clear();
   issuer_.reset();
   if (!charter.issuer_pem.empty()) issuer_ = http::Certificate::from_pem(charter.issuer_pem);
@@ -34,7 +31,25 @@ void Tenant::adopt(Charter charter) {
   for (const Field& item : Field{charter.firewall, "firewall"}.items_if_any())
     rules.firewall.push_back(Destination::parse(item));
   if (!charter.policy.is_null()) rules.policy = NetworkPolicy::of(charter.policy);
+  for (const CredentialRule& rule : rules.policy.credential_rules) {
+    for (const auto& [header, id] : rule.headers) {
+      const Secret* known = secret(id);
+      if (known == nullptr) continue;
+      for (const std::string& form : forms_of(known->text, known->header_value))
+        forms_by_host_[rule.host].insert(form);
+    }
+  }
   rules_ = std::move(rules);
+}
+
+std::vector<std::string> Tenant::secret_forms(const std::string& host) const {
+  const auto found = forms_by_host_.find(host);
+  if (found == forms_by_host_.end()) return {};
+  return {found->second.begin(), found->second.end()};
+}
+
+Task<> Tenant::pace_lookup() {
+  if (const Duration debt = lookups_.take(1); debt > 0s) co_await sleep_for(debt);
 }
 
 const Secret* Tenant::secret(const CredentialId& id) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "gateway/outside.hpp"
 
@@ -13,7 +14,6 @@ class Allowance {
 
   // How long the taker should wait.
   Duration take(int64_t amount);
-  bool try_take();
 
  private:
   int64_t per_second_;
@@ -38,13 +38,15 @@ class Tenant {
   const EgressRules& rules() const { return rules_; }
   Ruling decide(const Flow& flow) { return rules_.decide(outside_.perimeter(), flow); }
   const Secret* secret(const CredentialId& id) const;
+  // What must not come back from a host.
+  std::vector<std::string> secret_forms(const std::string& host) const;
   // The certificate to show for a host, and its issuer.
   std::pair<const http::Certificate&, const http::Certificate&> certificates_for(
       const std::string& host);
 
   void grant(const std::string& name, const Network& address);
   std::vector<std::string> names_of(const Network& address) const;
-  bool may_look_up() { return lookups_.try_take(); }
+  Task<> pace_lookup();
 
   Entry note(Protocol protocol, const std::string& name, const Ruling& ruling,
              const Flow* flow = nullptr);
@@ -59,6 +61,7 @@ class Tenant {
   Outside& outside_;
   EgressRules rules_;
   std::map<std::string, Secret> secrets_;
+  std::map<std::string, std::set<std::string>> forms_by_host_;
   std::optional<http::Certificate> issuer_;
   std::map<std::string, http::Certificate> leaves_;
   Notifier rules_changed_;

@@ -1,5 +1,7 @@
 #include "http/proxy.hpp"
 
+#include <set>
+
 namespace space::http {
 namespace {
 
@@ -65,6 +67,11 @@ Task<> return_answer(Exchange& exchange, Reader& reader, const Forwarding& forwa
 }  // namespace
 
 Headers end_to_end(const Headers& headers) {
+  std::set<std::string> listed;
+  for (const auto& [name, value] : headers) {
+    if (name != "connection") continue;
+    for (const std::string_view token : split(value, ',')) listed.insert(to_lower(trim(token)));
+  }
   Headers kept;
   for (const auto& [name, value] : headers) {
     constexpr std::array<std::string_view, 9> kHopByHop{
@@ -72,7 +79,7 @@ Headers end_to_end(const Headers& headers) {
         "proxy-connection", "te",     "trailer",    "transfer-encoding",
         "upgrade"};
     // The length frames the body, and no one may have it dropped by naming it in Connection.
-    const bool named = headers.lists("connection", name) && name != "content-length";
+    const bool named = listed.contains(name) && name != "content-length";
     if (std::ranges::count(kHopByHop, name) == 0 && !named) kept.add(name, value);
   }
   return kept;

@@ -11,6 +11,7 @@ using boost::system::error_code;
 namespace {
 
 constexpr uint32_t kMostHeaderBytes = 96 * 1024;
+constexpr int kMostHeaders = 256;
 
 }  // namespace
 
@@ -65,7 +66,8 @@ class Reader::ParserFor final : public Parser, private beast::basic_parser<kIsRe
     status = code;
     version = number;
   }
-  void on_field_impl(beast::field, Text name, Text value, error_code&) override {
+  void on_field_impl(beast::field, Text name, Text value, error_code& error) override {
+    if (++fields_ > kMostHeaders) error = beast::error::header_limit;
     if (!head_done) head.headers.add(to_lower(name), std::string{value});
   }
   void on_header_impl(error_code&) override {
@@ -78,6 +80,8 @@ class Reader::ParserFor final : public Parser, private beast::basic_parser<kIsRe
     return (piece = body).size();
   }
   void on_finish_impl(error_code&) override { done = true; }
+
+  int fields_ = 0;
 };
 
 Reader::Reader(Stream& stream) : stream_(stream) {}
@@ -92,7 +96,8 @@ Task<bool> Reader::advance() {
     // The second case is a chunk header or a trailer without end, which Beast would let grow.
     if (error == beast::error::header_limit ||
         (error == beast::error::need_more && buffer_.data().size() > kMostHeaderBytes)) {
-      throw Error(Code::too_large, "the HTTP headers are larger than ", kMostHeaderBytes, " bytes");
+      throw Error(Code::too_large, "the HTTP headers are larger than ", kMostHeaderBytes,
+                  " bytes, or more than ", kMostHeaders);
     }
     if (error == beast::error::need_more) {
       if (co_await buffer_.fill(stream_)) continue;

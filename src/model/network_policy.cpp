@@ -1,5 +1,7 @@
 #include "model/network_policy.hpp"
 
+#include <set>
+
 #include "model/limits.hpp"
 
 namespace space {
@@ -136,6 +138,11 @@ NetworkPolicy NetworkPolicy::parse(const Field& field) {
   for (const Field& rule : rules.items_if_any())
     policy.credential_rules.push_back(parse_rule(rule));
   check_count(rules.path(), policy.credential_rules.size(), 64, "entries");
+  std::set<CredentialId> references;
+  for (const CredentialRule& rule : policy.credential_rules) {
+    for (const auto& [header, id] : rule.headers) references.insert(id);
+  }
+  check_count(rules.path(), references.size(), 16, "credential references");
   if (!policy.credential_rules.empty() && !policy.intercepts)
     throw invalid_field(rules.path(), R"(needs "tls_interception": "on")");
   check_count(field.path(), to_text(policy.document()).size(), 128 * 1024, "bytes");

@@ -63,8 +63,7 @@ Task<> GatewayProcess::exchange(const gateway::Request& request,
 
 Task<gateway::Report> GatewayProcess::round_trip(Running& gateway, gateway::Request request) {
   const std::string text = to_text(to_json(request));
-  if (text.size() + 16 > protocol::kMaxPayloadBytes)
-    throw Error(Code::too_large, "the sandbox's network rules and secrets are over 1 MiB together");
+
   gateway.channel.stream().limit_reads(kAnswerLimit);
   gateway.channel.stream().limit_writes(kAnswerLimit);
   co_await gateway.channel.send_data(text);

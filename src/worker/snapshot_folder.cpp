@@ -175,7 +175,7 @@ void Draft::stack_memory(Use use) {
 void Draft::add_pins(Use use, Pins& pins) {
   const auto add = [&](const std::string& name, const std::string& pin,
                        const std::string& checksum) {
-    sync_path(folder_ / name);
+    if (fs::hard_link_count(folder_ / name) == 1) sync_path(folder_ / name);  // A copy, after all.
     manifest_.parts.push_back(
         {name, static_cast<int64_t>(fs::file_size(folder_ / name)), checksum, pin, true});
   };
@@ -198,8 +198,11 @@ int64_t Draft::seal(Use use, Pins& pins) {
     return std::ranges::count(manifest_.parts, file.filename().native(), &Part::name) > 0;
   });
   // The disk writes while we compute.
-  std::future<void> synced =
-      std::async(std::launch::async, [&] { std::ranges::for_each(written, sync_path); });
+  std::future<void> synced = std::async(std::launch::async, [&] {
+    for (const fs::path& file : written)
+      ::sync_file_range(open_file(file, O_RDONLY).get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+    std::ranges::for_each(written, sync_path);
+  });
   for (const fs::path& file : written) {
     manifest_.parts.push_back({file.filename(), static_cast<int64_t>(fs::file_size(file)),
                                checksum_of(file), new_uuid()});

@@ -205,7 +205,14 @@ class Sites:
             self.servers = [socketserver.UDPServer((RESOLVER, 53), Dns)]
             self.servers += [
                 Listener(("", port), handler)
-                for port, handler in [(53, Dns), (25, Mail), (3128, Proxy), (80, Web), (443, Web)]
+                for port, handler in [
+                    (53, Dns),
+                    (25, Mail),
+                    (3128, Proxy),
+                    (80, Web),
+                    (8000, Web),
+                    (443, Web),
+                ]
             ]
             self.servers[-1].tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             self.servers[-1].tls.load_cert_chain(self.certificate)

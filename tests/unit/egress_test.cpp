@@ -63,7 +63,6 @@ TEST(Allowance, LetsASecondsWorthThroughAndThenMakesTheTakerWait) {
   Allowance allowance{1000};
   EXPECT_LE(allowance.take(1000), 0s);
   EXPECT_GT(allowance.take(3'600'000), 59min);
-  EXPECT_FALSE(allowance.try_take());
 }
 
 TEST(Masker, FindsASecretWhereverThePiecesAreCut) {
@@ -82,6 +81,8 @@ TEST(Masker, FindsASecretWhereverThePiecesAreCut) {
     RC_ASSERT(whole.size() == text.size());
     RC_ASSERT(whole.find("abab") == std::string::npos);
   });
+  EXPECT_EQ(Masker{forms_of("ab/cd+ef", "Bearer ab/cd+ef")}.mask(R"(ab%2Fcd%2Bef ab\/cd+ef)"),
+            "************ *********");
   EXPECT_EQ(Masker{{"secret"}}.feed("data: one\n\n", false), "data: one\n\n");
 }
 

@@ -100,7 +100,8 @@ def test_git_clone_takes_one_line(sites, server):
 def test_pip_installs_from_a_private_index(server, box):
     (pip,) = Path("/usr/share/python-wheels").glob("pip-*.whl")
     assert server.cli("cp", pip, f"{box.id}:pip.whl").returncode == 0
-    install = "python3 pip.whl/pip -q install -t lib -i https://good.test/private/simple hello"
+    box.output("python3 -m zipfile -e pip.whl .")
+    install = "python3 -m pip -q install -t lib -i https://good.test/private/simple hello"
     assert box.output(f"{install} && python3 lib/hello.py") == "installed\n"
 
 

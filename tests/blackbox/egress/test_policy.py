@@ -139,7 +139,9 @@ def test_a_site_may_speak_first_and_answer_a_half_close(good):
 
 
 def test_other_protocols_fail_at_once(good):
-    udp = f"p = socket.socket(type=2); p.connect(('{SHARED}', 443)); p.send(b'quic'); p.recv(9)"
+    # With a timeout it polls. gVisor does not wake a plain blocking read for an error.
+    udp = f"p = socket.socket(type=2); p.settimeout(999); p.connect(('{SHARED}', 443))"
+    udp += "; p.send(b'quic'); p.recv(9)"
     assert b"ConnectionRefusedError" in good.run(["python3", "-c", f"import socket; {udp}"]).stderr
     assert probe(good, "say('2001:db8::1', 80, b'')") == "cut"
 
@@ -207,6 +209,25 @@ def test_an_update_cuts_what_it_no_longer_allows_and_a_bad_one_changes_nothing(a
     spared.close()
 
 
+def test_a_new_deny_cuts_a_connection_whose_name_was_never_looked_at(create):
+    sandbox = create(network_policy=policy(default="allow"))
+    script = f"{PROBE}\np = dial('evil.test', 25); print(p.recv(99), flush=True); p.recv(99)"
+    held = sandbox.start(["python3", "-c", script]).until_output(b"ready")
+    set_policy(sandbox, policy(default="allow", deny=["evil.test"]))
+    assert b"ConnectionResetError" in held.finish().stderr
+    tunnel = f"say('{RESOLVER}', 3128, b'CONNECT NAME:80 HTTP/1.1\\r\\n\\r\\n' + get('x.test'))"
+    assert probe(sandbox, tunnel.replace("NAME", "evil.test")) == "cut"
+
+
+def test_what_is_not_quite_http_reaches_no_site_by_name(sites, good):
+    assert probe(good, f"say('{SHARED}', 8000, b'\\x0b' + get('evil.test'))") == "cut"
+    assert sites.requests == []
+    flood = "'a:\\r\\n' * 5000"
+    assert (
+        probe(good, f"say('{SHARED}', 80, get('good.test', more={flood}))")[:12] == "HTTP/1.1 400"
+    )
+
+
 def test_the_operators_denies_beat_every_allow(server, api, create):
     sandbox = create(network_policy=policy(SHARED, "other.test", default="allow"))
     stranger = server.new_org()
@@ -255,10 +276,8 @@ def test_limits_hold_for_each_sandbox(new_server, settings):
     )
     held = f"[(p := dial('{SHARED}', 25), p.recv(99))[0] for _ in range(3)]"
     assert probe(sandbox, f"({held}, say('{SHARED}', 25, b''))[1]") == "cut"
-    assert REFUSED in probe(sandbox, "[ask('good.test') for _ in range(200)]")
-    assert {"limit: connections at once", "limit: lookups a second"} <= {
-        entry["rule"] for entry in log_of(sandbox)
-    }
+    assert probe(sandbox, "{ask('good.test') for _ in range(10)}") == {(0, 1)}
+    assert "limit: connections at once" in {entry["rule"] for entry in log_of(sandbox)}
     assert reaches(neighbour, "good.test")
 
 
@@ -268,5 +287,5 @@ def test_a_company_proxy_carries_what_leaves(sites, new_server, settings):
     ).start()
     result = server.cli("run", "--allow", "good.test", "--", "curl", "-sS", "good.test")
     assert result.stdout == EMPTY
-    assert sites.tunnels[0].startswith("CONNECT good.test:80 ")
+    assert sites.tunnels[0].startswith(f"CONNECT {SHARED}:80 ")
     assert "proxy-authorization: Basic bWU6cEBzcw==" in sites.tunnels[0]
