@@ -15,17 +15,21 @@ from pathlib import Path
 import rig
 
 MIB = 2**20
-# Sends or takes zeros as fast as it can, with no file, pipe or framing in the way.
+# Sends or takes zeros as fast as it can, with no file, pipe or framing in the way. Asked to send
+# -1, it writes what it takes to a file.
 RAW_SERVER = """
 import socket
 block, listener = bytearray(1 << 20), socket.create_server(("", 9000))
 print(flush=True)
 while True:
     with listener.accept()[0] as peer:
-        for _ in range(int(peer.recv(8, socket.MSG_WAITALL))):
+        down = int(peer.recv(8, socket.MSG_WAITALL))
+        for _ in range(down):
             peer.sendall(block)
-        while peer.recv_into(block):
-            pass
+        with open("big" if down < 0 else "/dev/null", "wb", 0) as file:
+            while got := peer.recv_into(block):
+                if down < 0:
+                    file.write(memoryview(block)[:got])
 """
 # The same zeros from the same block, so that only the way out differs.
 WRITER = """
@@ -111,6 +115,11 @@ def throughput(server: rig.Server, size: int, rounds: int) -> None:
     zeros = json.dumps({"command": ["python3", "-c", WRITER, str(size)]}).encode()
     jobs: dict[str, tuple[Callable[[], None], int, int]] = {
         "upload": (lambda: transfer(server, "PUT", file, [bytes(MIB)] * size, 0), 0, size),
+        "upload, raw TCP too into a file": (
+            lambda: transfer(server, "PUT", file, [bytes(MIB)] * size, 0),
+            -1,
+            size,
+        ),
         "download": (lambda: transfer(server, "GET", file, [], size * MIB), size, 0),
         "output": (
             lambda: transfer(
@@ -132,22 +141,15 @@ def throughput(server: rig.Server, size: int, rounds: int) -> None:
         for _ in range(rounds):
             if up:
                 list(server.output(sandbox, "rm", "-f", "big"))
-            pairs.append((rig.seconds(job), raw_tcp(server, sandbox, down, up)))
+            elapsed = rig.seconds(job)
+            if down < 0:
+                list(server.output(sandbox, "rm", "big"))
+            pairs.append((elapsed, raw_tcp(server, sandbox, down, up)))
         ours, raw = (size / statistics.median(side) for side in zip(*pairs, strict=True))
         print(
-            f"{name:<9} {ours:6.0f} MiB/s   raw TCP {raw:6.0f} MiB/s   ratio {ours / raw:.2f}"
+            f"{name:<32} {ours:6.0f} MiB/s   raw TCP {raw:6.0f} MiB/s   ratio {ours / raw:.2f}"
             f"   server peak {peak_mib(server, job):.1f} MiB"
         )
-    for name, script in [
-        ("writing the same file", f"rm big; time dd if=/dev/zero of=big bs=1M count={size}"),
-        (
-            "piping the same output",
-            f"time dd if=/dev/zero bs=1M count={size} | dd of=/dev/null bs=1M",
-        ),
-    ]:
-        timed = f"TIMEFORMAT=%R; {{ {script}; }} 2>&1 | tail -1"
-        seconds = float(b"".join(server.output(sandbox, "bash", "-c", timed)))
-        print(f"the guest alone, {name}: {size / seconds:.0f} MiB/s")
     server.delete(sandbox)
 
 

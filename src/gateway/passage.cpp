@@ -22,9 +22,9 @@ bool is_nameless_port(int64_t port) {
 }
 
 Task<> peek(Stream& stream, bool& has_spoken) {
-  char first = 0;
-  has_spoken = co_await stream.read_some({&first, 1}) > 0;
-  if (has_spoken) stream.unread({&first, 1});
+  ReadBuffer first;
+  has_spoken = co_await first.fill(stream);
+  first.give_back(stream);
 }
 
 Task<> until_it_speaks(Stream& stream) {

@@ -27,7 +27,8 @@ protocol::Output OutputLog::Reader::next() {
 void OutputLog::append(protocol::Source source, std::string_view data) {
   if (data.empty()) return;
   if (chunks_.empty() || chunks_.back().source != source ||
-      chunks_.back().data.size() >= kSettledBytes || chunks_.back().data.size() + data.size() > kChunkBytes) {
+      chunks_.back().data.size() >= kSettledBytes ||
+      chunks_.back().data.size() + data.size() > kChunkBytes) {
     chunks_.push_back({end_, source, {}});
     memory_ += kChunkOverhead;
   }

@@ -1,5 +1,4 @@
 #include "http/websocket.hpp"
-#include "base/defer.hpp"
 
 #include <netinet/tcp.h>
 
@@ -8,6 +7,8 @@
 #include <boost/asio/use_awaitable.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/websocket/stream.hpp>
+
+#include "base/defer.hpp"
 
 namespace space::http {
 

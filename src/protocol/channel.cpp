@@ -59,7 +59,8 @@ Task<> Channel::flush() {
 
 Task<> Channel::flush_with(size_t last_frame, std::string_view bytes) {
   const auto field = static_cast<uint32_t>(bytes.size());
-  const auto frame = static_cast<uint32_t>(outgoing_.size() - last_frame - kFrameHeaderBytes + field);
+  const auto frame =
+      static_cast<uint32_t>(outgoing_.size() - last_frame - kFrameHeaderBytes + field);
   std::memcpy(outgoing_.data() + last_frame, &frame, sizeof(frame));
   std::memcpy(outgoing_.data() + outgoing_.size() - sizeof(field), &field, sizeof(field));
   co_await stream_.write(outgoing_, bytes);

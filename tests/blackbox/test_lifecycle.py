@@ -66,13 +66,13 @@ def test_a_paused_sandbox_runs_nothing_and_outlives_its_server(new_server):
     sandbox.start("echo go; while :; do :; done").until_output(b"go").close()
     sandbox.do("pause")
 
-    def cpu_stands_still():
-        used = host.cgroup_file(sandbox.id, "cpuacct.usage", "cpu.stat")
-        return all(sandbox.state == "paused" for _ in range(100)) and used == host.cgroup_file(
-            sandbox.id, "cpuacct.usage", "cpu.stat"
-        )
+    def cpu_seconds():
+        used = host.cgroup_file(sandbox.id, "cpuacct.usage", "cpu.stat").split()
+        return int(used[0]) / 1e9 if len(used) == 1 else int(used[1]) / 1e6
 
-    until(cpu_stands_still, "the engine to rest")
+    # The guest's loop would take a whole CPU. gVisor's own threads take a little, even now.
+    start, used = time.monotonic(), cpu_seconds()
+    until(lambda: cpu_seconds() - used < (time.monotonic() - start - 0.5) / 5, "the engine to rest")
     server.restart()
     assert sandbox.do("pause")["controller_response"]["already_completed"]
     assert sandbox.refused("restore")["code"] == "conflict"

@@ -101,6 +101,8 @@ def test_pip_installs_from_a_private_index(server, box):
     (pip,) = Path("/usr/share/python-wheels").glob("pip-*.whl")
     assert server.cli("cp", pip, f"{box.id}:pip.whl").returncode == 0
     box.output("python3 -m zipfile -e pip.whl .")
+    # The host's pip may be older than the guest's Python, and miss this name.
+    box.output("sed -i '1i import pkgutil; pkgutil.ImpImporter = type(None)' pip/__main__.py")
     install = "python3 -m pip -q install -t lib -i https://good.test/private/simple hello"
     assert box.output(f"{install} && python3 lib/hello.py") == "installed\n"
 
