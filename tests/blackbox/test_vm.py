@@ -40,7 +40,8 @@ def test_flushes_are_passed_on_and_entropy_is_offered(box):
 
 def test_freed_memory_goes_back_to_the_host(box):
     def resident_mib():
-        return int(host.status(host.engine_pid(box.id))["RssAnon"].split()[0]) // 1024
+        status = host.status(host.engine_pid(box.id))
+        return sum(int(status[kind].split()[0]) for kind in ("RssAnon", "RssShmem")) // 1024
 
     box.output("head -c 128M /dev/zero > /dev/shm/held")
     holding = resident_mib()
