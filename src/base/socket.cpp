@@ -125,10 +125,12 @@ Fd make_socket(int family) {
 Task<> connect(Stream& socket, Address address) {
   set_flag(socket.fd(), IPPROTO_TCP, TCP_NODELAY);
   int error = ::connect(socket.fd(), address.raw(), address.size()) == 0 ? 0 : errno;
-  if (error == EINPROGRESS) {
+  // The loop may wake us for a socket that had this one's place before, so the kernel is asked
+  // again.
+  while (error == EINPROGRESS || error == EALREADY) {
     co_await socket.until_writable();
-    socklen_t size = sizeof(error);
-    check(::getsockopt(socket.fd(), SOL_SOCKET, SO_ERROR, &error, &size), "read a socket's error");
+    error =
+        ::connect(socket.fd(), address.raw(), address.size()) == 0 || errno == EISCONN ? 0 : errno;
   }
   if (error != 0) throw Error::from_errno(error, cat("connect to ", address));
 }

@@ -23,6 +23,7 @@ class Libcurl {
  public:
   Libcurl() { find<decltype(curl_global_init)>("curl_global_init")(CURL_GLOBAL_DEFAULT); }
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): `member` is being declared.
 #define SPACE_FROM_LIBCURL(member, name) decltype(&(name)) member = find<decltype(name)>(#name)
   SPACE_FROM_LIBCURL(init, curl_easy_init);
   SPACE_FROM_LIBCURL(reset, curl_easy_reset);

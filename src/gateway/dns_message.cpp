@@ -34,7 +34,7 @@ std::optional<DnsMessage> DnsMessage::parse(std::string_view bytes) {
   if (ldns_wire2pkt(&packet, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size()) !=
       LDNS_STATUS_OK)
     return std::nullopt;
-  const DnsMessage message{packet};
+  DnsMessage message{packet};
   if (ldns_rr_list_rr_count(ldns_pkt_question(packet)) != 1) return std::nullopt;
   return message;
 }

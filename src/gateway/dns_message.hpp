@@ -4,7 +4,7 @@
 
 #include "model/destination.hpp"
 
-struct ldns_struct_pkt;
+struct ldns_struct_pkt;  // NOLINT(readability-identifier-naming): the library's name.
 
 namespace space::gateway {
 
