@@ -111,7 +111,8 @@ if __name__ == "__main__":
     if arguments.engine == "gvisor":
         with rig.server("gvisor") as running, bare_gvisor() as alone:
             for used in (10, 100, 1000):
-                suspend_and_wake(running, alone, used, arguments.rounds)
+                # The smaller the job, the more noise counts.
+                suspend_and_wake(running, alone, used, arguments.rounds * (6 if used == 10 else 1))
     else:
         with rig.server("qemu") as warm, rig.server("qemu", "--base-snapshots", "false") as cold:
             rig.compare(
