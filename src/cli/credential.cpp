@@ -6,6 +6,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/egress.hpp"
+#include "cli/mirrors.hpp"
 #include "cli/table.hpp"
 
 namespace space::cli {
@@ -39,7 +40,7 @@ void apply_preset(CredentialOptions& options) {
        {.hosts = {"github.com", "api.github.com"},
         .scheme = "basic",
         .username = "x-access-token"}},
-      {"npm", {.hosts = {"registry.npmjs.org"}, .scheme = "bearer"}},
+      {"npm", {.scheme = "bearer"}},
       {"pip", {.scheme = "basic", .username = "__token__"}}};
   const auto found = presets.find(to_lower(options.preset));
   if (found == presets.end())
@@ -48,7 +49,7 @@ void apply_preset(CredentialOptions& options) {
   const CredentialOptions& preset = found->second;
   if (options.scheme.empty()) options.scheme = options.username.empty() ? preset.scheme : "basic";
   if (options.username.empty()) options.username = preset.username;
-  if (options.hosts.empty()) options.hosts = preset.hosts;
+  if (options.hosts.empty()) options.hosts = found->first == "npm" ? npm_hosts() : preset.hosts;
   if (options.hosts.empty())
     throw Error(Code::invalid_argument,
                 "say where the credential may be sent, with --host or --preset github");

@@ -2,17 +2,22 @@
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/mirrors.hpp"
 #include "cli/table.hpp"
 #include "model/network_policy.hpp"
 
 namespace space::cli {
 namespace {
 
-const std::map<std::string, std::vector<std::string>> kPresets{
-    {"apt", {"deb.debian.org", "security.debian.org", "archive.ubuntu.com", "security.ubuntu.com"}},
-    {"github", {"github.com", "api.github.com", "codeload.github.com", "*.githubusercontent.com"}},
-    {"npm", {"registry.npmjs.org", "registry.yarnpkg.com"}},
-    {"pip", {"pypi.org", "files.pythonhosted.org"}}};
+// Those of a preset, or else the text itself.
+std::vector<std::string> places_of(const std::string& text) {
+  if (text == "apt") return apt_hosts();
+  if (text == "npm") return npm_hosts();
+  if (text == "pip") return {"pypi.org", "files.pythonhosted.org"};
+  if (text == "github")
+    return {"github.com", "api.github.com", "codeload.github.com", "*.githubusercontent.com"};
+  return {text};
+}
 
 Destination destination_of(const std::string& text) {
   const char* kind = text.starts_with("*.") ? "wildcard_domain" : "domain";
@@ -35,8 +40,7 @@ void allow(NetworkPolicy& policy, std::string_view list) {
       policy.allows_by_default = true;
       continue;
     }
-    const auto preset = kPresets.find(text);
-    for (const std::string& place : preset == kPresets.end() ? std::vector{text} : preset->second)
+    for (const std::string& place : places_of(text))
       add_missing(policy.allow, {destination_of(place)});
   }
 }

@@ -281,6 +281,12 @@ def test_limits_hold_for_each_sandbox(new_server, settings):
     assert reaches(neighbour, "good.test")
 
 
+def test_a_preset_follows_this_machines_settings(server):
+    env = {"NPM_CONFIG_REGISTRY": "https://me:secret@Good.test:8443/npm/"}
+    result = server.cli("run", "--allow", "npm,apt", "--", "curl", "-sS", "good.test", env=env)
+    assert result.stdout == EMPTY, result.stderr
+
+
 def test_a_company_proxy_carries_what_leaves(sites, new_server, settings):
     server = new_server(
         env=settings | {"SPACE_EGRESS_PROXY": f"http://me:p%40ss@{RESOLVER}:3128"}
