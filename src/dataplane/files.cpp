@@ -69,16 +69,20 @@ Task<Watch> Files::watch(Target target, protocol::Watch request) {
 }
 
 Task<std::optional<protocol::FileEvent>> Watch::next() {
-  try {
-    const Frame frame = co_await call_->receive();
-    if (frame.is<protocol::Heartbeat>()) co_return std::nullopt;
-    co_return frame.as<protocol::FileEvent>();
-  } catch (const Error& error) {
-    if (!worker::is_interruption(error)) throw;
+  for (bool is_new_call = false;; is_new_call = true) {
+    try {
+      if (is_new_call) {
+        co_await call_->ask(request_);
+        co_return protocol::FileEvent{protocol::Change::lost};
+      }
+      const Frame frame = co_await call_->receive();
+      if (frame.is<protocol::Heartbeat>()) co_return std::nullopt;
+      co_return frame.as<protocol::FileEvent>();
+    } catch (const Error& error) {
+      if (!worker::is_interruption(error)) throw;
+    }
+    co_await guests_.redial(call_);
   }
-  co_await guests_.redial(call_);
-  co_await call_->ask(request_);
-  co_return protocol::FileEvent{protocol::Change::lost};
 }
 
 Task<protocol::Tracking> Files::track_changes(Target target, protocol::TrackChanges request) {

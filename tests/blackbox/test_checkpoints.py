@@ -112,8 +112,10 @@ def test_streams_lose_and_repeat_nothing_across_checkpoints(server, create):
     assert numbers == [b"%d" % n for n in range(1, len(numbers) + 1)]
     assert (flood.exit["exit_code"], flood.exit["output_truncated"]) == (0, False)
     assert watch.next("resync_required")["reason"] == "file_watch_restarted"
-    sandbox.output("touch after")
+    # The watch may still be on its way back from the last checkpoint, so the file keeps changing.
+    toucher = sandbox.start("while :; do touch after; sleep 0.1; done")
     assert watch.next("file_event")["path"].endswith("after")
+    toucher.close()
     watch.close()
 
 
