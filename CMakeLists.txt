@@ -33,8 +33,9 @@ space_layer(store USES model SQLite::SQLite3)
 space_layer(blobs USES protocol ${CMAKE_DL_LIBS} ${ZSTD_LIBRARY})
 space_layer(runtime USES model http protocol ${MNL_LIBRARY} ${NFTABLES_LIBRARY})
 space_layer(gateway USES model http protocol ${LDNS_LIBRARY})
-# Hashing a snapshot is the one part of `base` in which speed counts, and the guest never links it.
-set_source_files_properties(src/base/sparse.cpp PROPERTIES COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
+# The parts of `base` in which speed counts. The guest links neither.
+set_source_files_properties(src/base/base64.cpp src/base/sparse.cpp PROPERTIES
+  COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 space_layer(worker USES runtime blobs gateway)
 space_layer(control USES store worker)
 space_layer(dataplane USES control)

@@ -121,49 +121,4 @@ std::string key_from_file(const fs::path& file, std::string_view purpose) {
   return hmac_sha256(text, purpose);
 }
 
-// All of a command's output passes through here. Two digits at a time is three times OpenSSL's
-// pace.
-void append_base64(std::string& out, std::string_view bytes) {
-  static constexpr auto kPairs = [] {
-    constexpr std::string_view kDigits =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    std::array<uint16_t, 4096> pairs{};
-    for (size_t i = 0; i < pairs.size(); ++i)
-      pairs[i] = static_cast<uint16_t>(kDigits[i / 64] | kDigits[i % 64] << 8);
-    return pairs;
-  }();
-  const size_t start = out.size();
-  out.resize(start + (bytes.size() + 2) / 3 * 4);
-  const uint16_t* pairs = kPairs.data();
-  const unsigned char* from = bytes_of(bytes);
-  const unsigned char* end = from + bytes.size();
-  unsigned char* to = writable(out, start);
-  for (; end - from >= 8; from += 6, to += 8) {
-    uint64_t bits = 0;
-    std::memcpy(&bits, from, sizeof(bits));
-    bits = __builtin_bswap64(bits);
-    const uint64_t digits = pairs[bits >> 52] | uint64_t{pairs[bits >> 40 & 0xfff]} << 16 |
-                            uint64_t{pairs[bits >> 28 & 0xfff]} << 32 |
-                            uint64_t{pairs[bits >> 16 & 0xfff]} << 48;
-    std::memcpy(to, &digits, sizeof(digits));
-  }
-  // OpenSSL pads the rest, and ends with a NUL, which lands on the string's own terminator.
-  EVP_EncodeBlock(to, from, static_cast<int>(end - from));
-}
-
-std::optional<std::string> from_base64(std::string_view text) {
-  const size_t digits = text.find_last_not_of('=') + 1;
-  const size_t padding = text.size() - digits;
-  // OpenSSL would skip blanks and take padding anywhere.
-  if (text.size() % 4 != 0 || padding > 2 || !is_alphanumeric_or(text.substr(0, digits), "+/")) {
-    return std::nullopt;
-  }
-  std::string bytes(text.size() / 4 * 3, '\0');
-  if (EVP_DecodeBlock(writable(bytes), bytes_of(text), static_cast<int>(text.size())) < 0) {
-    return std::nullopt;
-  }
-  bytes.resize(bytes.size() - padding);
-  return bytes;
-}
-
 }  // namespace space

@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
+
 #include "base/defer.hpp"
 #include "guest/file_writer.hpp"
 #include "guest/heartbeats.hpp"

@@ -1,6 +1,7 @@
 #include "guest/output_log.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace space::guest {
 namespace {
@@ -37,10 +38,19 @@ void OutputLog::append(protocol::Source source, std::string_view data) {
   memory_ += data.size();
 }
 
+void OutputLog::exchange(protocol::Source source, std::string& buffer) {
+  const size_t size = buffer.size();
+  chunks_.push_back({end_, source, std::exchange(buffer, std::exchange(spare, {}))});
+  buffer.resize(size);
+  end_ += size;
+  memory_ += size + kChunkOverhead;
+}
+
 void OutputLog::trim(size_t limit) {
   const uint64_t needed_from = slowest_reader();
   while (memory_ > limit && chunks_.front().offset + chunks_.front().data.size() <= needed_from) {
     memory_ -= chunks_.front().data.size() + kChunkOverhead;
+    if (chunks_.front().data.size() == kChunkBytes) spare = std::move(chunks_.front().data);
     chunks_.pop_front();
   }
 }

@@ -38,6 +38,8 @@ class OutputLog {
   static constexpr size_t kSettledBytes = size_t{128} * 1024;
 
   void append(protocol::Source source, std::string_view data);
+  // Appends all of `buffer` without copying it, and leaves another of its size in its place.
+  void exchange(protocol::Source source, std::string& buffer);
   // Drops the oldest output until at most `limit` bytes of memory are used, if readers allow.
   void trim(size_t limit);
 
@@ -58,6 +60,7 @@ class OutputLog {
 
   std::deque<Chunk> chunks_;
   std::list<uint64_t> readers_;
+  static inline std::string spare;  // The last full chunk that was dropped, whose pages are warm.
   uint64_t end_ = 0;
   size_t memory_ = 0;
 };

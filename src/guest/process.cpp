@@ -210,8 +210,9 @@ std::optional<size_t> Process::read_once(const Outlet& outlet) {
   const std::optional<size_t> got = outlet.stream->try_read(buffer);
   if (got > 0 && !outcome()) {
     const std::string_view bytes{buffer.data(), *got};
-    log_.append(outlet.source, bytes);
     copy_to_file(bytes);
+    *got == OutputLog::kChunkBytes ? log_.exchange(outlet.source, buffer)
+                                   : log_.append(outlet.source, bytes);
     output_grew_(log_);
     changed_.notify_all();
   }

@@ -2,6 +2,8 @@
 // not absolute starts at that user's home. Work that takes a while sends Heartbeats.
 #pragma once
 
+#include <array>
+
 #include "protocol/messages.hpp"
 
 namespace space::protocol {

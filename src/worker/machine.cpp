@@ -17,7 +17,7 @@ BOOST_DESCRIBE_STRUCT(Record, (), (format, pid, secret))
 
 std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& runtime,
                                          const BootRequest& request, const Origin& origin,
-                                         const runtime::Throttle& throttle) {
+                                         runtime::Link link, const runtime::Throttle& throttle) {
   std::optional<runtime::SnapshotFiles> saved;
   std::string secret;
   if (const auto& snapshot = request.snapshot) {
@@ -30,7 +30,7 @@ std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& run
   for (const auto& [name, pin] : origin.kit) kit[name] = site.kit(name);
 
   site.cgroup.create(runtime.host_limits(request.size));
-  runtime::Link link = runtime::Link::create(runtime.traits().link);
+
   Listener greeter{link.make_socket(), Address::of_ip(protocol::kHostIp, protocol::kAgentPort)};
   Console console{site.console()};
   const std::vector<Fd> memberships = site.cgroup.open_memberships();
@@ -80,7 +80,7 @@ Task<> Machine::meet_restored(runtime::Runtime& runtime, const BootRequest& requ
 // after a second.
 Task<std::unique_ptr<GuestCall>> Machine::call_until_answered() {
   for (const Time start = now();;) {
-    const Duration patience = std::max<Duration>((now() - start) / 32, 2ms);
+    const Duration patience = std::max<Duration>((now() - start) / 64, 3ms);
     std::optional<std::unique_ptr<GuestCall>> guest;
     try {
       co_await finishes_within(patience, store_result(call(1h), guest));

@@ -44,7 +44,7 @@ class Machine {
   // Starts an engine on the site's disk and kit. Blocks. Follow it with `greet`, then `settle`.
   static std::shared_ptr<Machine> launch(const Site& site, runtime::Runtime& runtime,
                                          const BootRequest& request, const Origin& origin,
-                                         const runtime::Throttle& throttle);
+                                         runtime::Link link, const runtime::Throttle& throttle);
   // Waits for the guest to come up, and gives it its identity.
   Task<> greet(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
   // From then on it can be adopted. Blocks.

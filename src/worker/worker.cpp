@@ -33,6 +33,7 @@ Worker::Worker(const Executor& executor, Settings settings)
       watchers_(executor) {
   make_folder(settings_.data_dir / "sandboxes", 0700);
   make_folder(settings_.data_dir / "cache", 0700);
+  watchers_.spawn("making links", links_.run());
   for (const SandboxId& id : residents()) {
     const Site site = site_of(id);
     try {
@@ -155,11 +156,12 @@ Task<> Worker::boot(runtime::Runtime& runtime, const BootRequest& request, Durat
 
 Task<> Worker::launch(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
   const Site site = site_of(request.id);
+  runtime::Link link = co_await links_.take(runtime.traits().link);
   const std::shared_ptr<Machine> machine = co_await offload([&] {
     check_memory_is_free(request.size);
     const Origin origin = furnish(site, runtime, request);
     fault_point("machine.furnished");
-    return Machine::launch(site, runtime, request, origin, settings_.throttle);
+    return Machine::launch(site, runtime, request, origin, std::move(link), settings_.throttle);
   });
   machines_[request.id] = machine;
   fault_point("machine.launched");
@@ -246,17 +248,17 @@ Task<> Worker::limit_cpus(SandboxId id, int64_t count) const {
   return offload([site = site_of(id), count] { site.cgroup.limit_cpus(count); });
 }
 
-Task<> Worker::end_machine(SandboxId id) {
+Task<> Worker::end_machine(SandboxId id, Task<> meanwhile) {
   const Site site = site_of(id);
   if (const auto found = machines_.find(id); found != machines_.end())
     found->second->end_calls(GuestLine::Cut::stopped);
   if (machines_.contains(id) && network_.disconnect) co_await network_.disconnect(id);
-  co_await offload([&] { site.cgroup.destroy(); });
+  co_await both(offload([&] { site.cgroup.destroy(); }), std::move(meanwhile));
   if (const auto entry = machines_.extract(id)) co_await entry.mapped()->collect();
 }
 
 Task<> Worker::stop(SandboxId id) {
-  co_await end_machine(id);
+  co_await end_machine(id, yield());
   co_await offload([site = site_of(id)] {
     if (!fs::exists(site.disk())) return;
     runtime::open_released_disk(site.disk());
@@ -270,9 +272,9 @@ Task<> Worker::stop(SandboxId id) {
 }
 
 Task<> Worker::destroy(SandboxId id) {
-  co_await end_machine(id);
+  // The engine holds its files open, so their blocks are freed as it goes, off this path.
+  co_await end_machine(id, offload([site = site_of(id)] { fs::remove_all(site.folder); }));
   fault_point("machine.ended");
-  co_await offload([site = site_of(id)] { fs::remove_all(site.folder); });
 }
 
 std::shared_ptr<Machine> Worker::machine(const SandboxId& id) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "worker/machine.hpp"
+#include "worker/spare_links.hpp"
 
 namespace space::worker {
 
@@ -82,7 +83,7 @@ class Worker {
   Origin furnish(const Site& site, runtime::Runtime& runtime, const BootRequest& request);
   template <class Request>
   Task<> tell(SandboxId id, Request request, const char* purpose);
-  Task<> end_machine(SandboxId id);
+  Task<> end_machine(SandboxId id, Task<> meanwhile);
   Task<> watch(SandboxId id, std::shared_ptr<Machine> machine);
 
   Settings settings_;
@@ -94,6 +95,7 @@ class Worker {
   std::map<SandboxId, std::shared_ptr<Machine>> machines_;
   std::function<void(const SandboxId&)> on_loss_;
   Network network_;
+  SpareLinks links_;
   Semaphore boots_;
   TaskGroup watchers_;
 };

@@ -5,6 +5,8 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include <future>
+
 #include "base/mount.hpp"
 #include "base/subprocess.hpp"
 #include "protocol/messages.hpp"
@@ -205,6 +207,9 @@ Task<> Gvisor::resume(pid_t engine) { return change_state(engine, "resume", "in 
 
 Task<> Gvisor::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
   co_await offload([&] {
+    const Fd disk = open_file(cat("/proc/", engine, "/root/run/disk"), O_RDONLY | O_DIRECTORY);
+    // Leaves the second sync only what runsc itself flushes.
+    const auto head_start = std::async(std::launch::async, [&] { ::syncfs(disk.get()); });
     try {
       // Without --leave-running, a checkpoint that fails takes the sandbox with it.
       command(engine,
@@ -215,7 +220,6 @@ Task<> Gvisor::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
       throw explain_checkpoint(error.what());
     }
     // Nothing writes to it now, so a sync does what a freeze would, which a crash could leave on.
-    const Fd disk = open_file(cat("/proc/", engine, "/root/run/disk"), O_RDONLY | O_DIRECTORY);
     check(::syncfs(disk.get()), "sync the sandbox's disk");
   });
 }

@@ -1,0 +1,35 @@
+#include "worker/spare_links.hpp"
+
+namespace space::worker {
+
+using runtime::Link;
+
+Task<Link> SpareLinks::take(runtime::LinkKind kind) {
+  if (std::exchange(kind_, kind) != kind) spares_.clear();
+  last_taken_ = now();
+  taken_.notify_all();
+  if (spares_.empty()) co_return co_await offload([kind] { return Link::create(kind); });
+  Link link = std::move(spares_.back());
+  spares_.pop_back();
+  co_return link;
+}
+
+Task<> SpareLinks::run() {
+  constexpr size_t kStock = 4;
+  constexpr Duration kQuiet = 500ms;
+  for (;;) {
+    co_await taken_.until([this] { return last_taken_ != Time{} && spares_.size() < kStock; });
+    co_await sleep_for(std::min(last_taken_ + kQuiet - now(), kQuiet));
+    if (now() - last_taken_ < kQuiet) continue;
+    const runtime::LinkKind kind = kind_;
+    try {
+      Link link = co_await offload([kind] { return Link::create(kind); });
+      if (kind == kind_) spares_.push_back(std::move(link));
+    } catch (const Error& error) {
+      if (error.code() == Code::cancelled) throw;
+      last_taken_ = {};  // The next launch will meet the same trouble, and report it.
+    }
+  }
+}
+
+}  // namespace space::worker
