@@ -1,0 +1,56 @@
+# shellcheck shell=bash
+# The steps from a Debian tree to a system image.
+
+# shellcheck source=images/bootstrap.sh
+. "$(dirname "${BASH_SOURCE[0]}")/bootstrap.sh"
+
+IMAGES=$SPACE_SYSTEM_DIR/images
+
+# inside ROOT COMMAND...: runs a command in the tree, with none of this machine's variables.
+inside() {
+  chroot "$1" /usr/bin/env -i HOME=/root LANG=C.UTF-8 \
+    PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin "${@:2}"
+}
+
+# debian_tree ROOT PACKAGE...: Debian with those packages and the account `user`.
+debian_tree() {
+  local root=$1
+  shift
+  bootstrap "$root" --variant=apt --include="$*" \
+    --dpkgopt='path-exclude=/usr/share/man/*' \
+    --dpkgopt='path-include=/usr/share/man/man[1-9]' \
+    --dpkgopt='path-exclude=/usr/share/info/*' \
+    --dpkgopt='path-exclude=/usr/share/locale/*' \
+    --dpkgopt='path-exclude=/usr/share/doc/*' \
+    --dpkgopt='path-include=/usr/share/doc/*/copyright'
+  inside "$root" useradd --uid 2000 --user-group --create-home --shell /bin/bash user
+
+  # Nothing of the build machine may reach a guest: not its name, resolver, proxy or mirror login.
+  rm -f "$root"/etc/{hostname,resolv.conf} "$root"/etc/apt/apt.conf.d/99mmdebstrap
+  sed -i -E 's#://[^/@ ]*@#://#' "$root/etc/apt/sources.list"
+}
+
+# publish NAME ROOT [MEMBERS]: packs the tree as <digest>.erofs, and names that in NAME.json.
+# MEMBERS is JSON text for the manifest.
+publish() {
+  local name=$1 root=$2 members=${3:-} digest
+  say "$name: packing"
+  # Uncompressed, so that every sandbox on a node maps the same pages of the host's cache.
+  quietly mkfs.erofs "$SCRATCH/$name.erofs" "$root"
+  digest=$(openssl dgst -sha256 -r "$SCRATCH/$name.erofs" | cut -d' ' -f1)
+  cat >"$SCRATCH/$name.json" <<JSON
+{"format": 1, "digest": "sha256:$digest", "user": "user", "env": {"LANG": "C.UTF-8"}${members:+,
+$members}}
+JSON
+  sync "$SCRATCH/$name".{erofs,json}
+  mkdir -p "$IMAGES"
+  mv "$SCRATCH/$name.erofs" "$IMAGES/$digest.erofs"
+  mv "$SCRATCH/$name.json" "$IMAGES/$name.json"
+}
+
+# unpack NAME ROOT: the tree of a published image.
+unpack() {
+  local digest
+  digest=$(grep -oE '[0-9a-f]{64}' "$IMAGES/$1.json")
+  quietly fsck.erofs --extract="$2" --preserve "$IMAGES/$digest.erofs"
+}

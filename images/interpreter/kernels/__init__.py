@@ -1,0 +1,1 @@
+"""Code that runs in the kernels' processes, and never in the service's."""

@@ -1,0 +1,39 @@
+// What the service asks of the kernel between cells.
+"use strict";
+const { randomFillSync } = require("node:crypto");
+const reseedOpenSsl = require("./reseed.node");
+
+// V8's generator cannot be given a new seed, so Math.random draws from a pool that can be emptied.
+const pool = new Uint32Array(4096);
+let used = pool.length;
+Math.random = function random() {
+  if (used === pool.length) {
+    randomFillSync(pool);
+    used = 0;
+  }
+  return ((pool[used++] >>> 5) * 2 ** 26 + (pool[used++] >>> 6)) / 2 ** 53;
+};
+
+let overridden = [];
+
+function assign(changes) {
+  for (const [name, value] of changes) {
+    if (value === null) delete process.env[name];
+    else process.env[name] = value;
+  }
+}
+
+globalThis[Symbol.for("space.housekeeping")] = {
+  assign,
+  override(variables) {
+    overridden = variables.map(([name]) => [name, process.env[name] ?? null]);
+    assign(variables);
+  },
+  restore() {
+    assign(overridden.splice(0));
+  },
+  reseed() {
+    reseedOpenSsl();
+    used = pool.length;
+  },
+};

@@ -1,0 +1,27 @@
+"""Starts IPython's kernel, with E2B's rich results."""
+
+from . import housekeeping  # noqa: F401  The service calls it through sys.modules.
+from .lean import import_ipykernel
+
+
+def main() -> None:
+    import_ipykernel()
+    from ipykernel.kernelapp import IPKernelApp
+    from traitlets.config import Config
+
+    from . import results
+
+    config = Config()
+    # The history's database would be an open file and a thread in every snapshot.
+    config.HistoryManager.enabled = False
+    config.InteractiveShell.colors = "nocolor"
+    config.PlainTextFormatter.max_seq_length = 0
+    app = IPKernelApp.instance(config=config)
+    app.initialize()
+    # Past its limit the socket would drop messages, the one that ends a cell among them.
+    app.iopub_thread.socket.sndhwm = 0
+    results.install(app.shell)
+    app.start()
+
+
+main()
