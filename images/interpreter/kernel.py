@@ -6,6 +6,7 @@ when a sandbox is restored.
 
 import asyncio
 import contextlib
+import itertools
 import json
 import logging
 import secrets
@@ -129,14 +130,15 @@ class Kernel:
             channel.close()
 
     async def _read_output(self) -> None:
-        while True:
+        for count in itertools.count(1):
             frames = await self._iopub.recv_multipart()
             try:
                 self._deliver(wire.decode(frames))
             except Exception:
                 logging.exception("dropped a message of the %s kernel", self._language.name)
             # Receiving does not yield while messages wait, so a flood would stop the service.
-            await asyncio.sleep(0)
+            if count % limits.MESSAGES_IN_A_ROW == 0:
+                await asyncio.sleep(0)
 
     def _deliver(self, message: wire.Message) -> None:
         if message.parent != self._request or self._idle.done():

@@ -68,7 +68,9 @@ class Node(Language):
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.command = ("/usr/bin/node", str(Path(__file__).parent / "kernels/node/main.js"), name)
+        main = Path(__file__).parent / "kernels/node/main.js"
+        # With the checks, Node would abort when an interrupt terminates a timer's callback.
+        self.command = ("/usr/bin/node", "--no-force-async-hooks-checks", str(main), name)
 
     def assign(self, changes: Changes) -> str:
         return f"{self.helper}.assign({json.dumps(list(changes.items()))});"

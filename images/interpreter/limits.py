@@ -8,6 +8,8 @@ QUEUED_EXECUTIONS = 64
 UNREAD_BYTES = 64 << 20
 # For each kernel: messages that the service has not read yet.
 UNREAD_MESSAGES = 10_000
+# How many of them it reads before it attends to anything else.
+MESSAGES_IN_A_ROW = 32
 # The end of a kernel's standard error, kept to explain a failed start.
 DIAGNOSTIC_BYTES = 2048
 

@@ -1,30 +1,55 @@
-"""Starts bash_kernel, changed to read each cell from a file.
+"""A Jupyter kernel for bash."""
 
-Typed into a terminal, a cell would lose its tabs and the ends of long lines, and could be read as
-input by its own commands.
-"""
-
-import tempfile
+import os
+import sys
+import time
 from typing import Any
 
 from .lean import import_ipykernel
+from .shell import Shell
+
+# For the last output to leave, when the kernel ends with its shell.
+LINGER_SECS = 0.2
+
+
+def emit(stream: str, text: str) -> None:
+    print(text, end="", file=getattr(sys, stream), flush=True)
 
 
 def main() -> None:
     import_ipykernel()
-    from bash_kernel.kernel import BashKernel
     from ipykernel.kernelapp import IPKernelApp
+    from ipykernel.kernelbase import Kernel
 
-    class FileKernel(BashKernel):  # type: ignore[misc]
-        def do_execute(self, code: str, silent: bool, *_: Any, **__: Any) -> Any:
-            # pexpect waits before each line, for the sake of password prompts.
-            self.bashwrapper.child.delaybeforesend = None
-            with tempfile.NamedTemporaryFile("w", dir="/tmp", prefix="cell-") as cell:
-                cell.write(code)
-                cell.flush()
-                return super().do_execute(f". {cell.name} </dev/null", silent)
+    shell = Shell()
 
-    IPKernelApp.launch_instance(kernel_class=FileKernel)
+    class BashKernel(Kernel):  # type: ignore[misc]
+        implementation = "space-bash"
+        implementation_version = "1"
+        banner = ""
+        language_info = {"name": "bash"}  # noqa: RUF012
+
+        def pre_handler_hook(self) -> None:
+            """Leaves SIGINT ignored: the shell is in the process group, and gets it directly."""
+
+        def post_handler_hook(self) -> None:
+            pass
+
+        def do_execute(self, code: str, silent: bool, *_: Any, **__: Any) -> dict[str, Any]:
+            streams: Any = (sys.stdout, sys.stderr)
+            for stream in streams:
+                stream.set_parent(self.get_parent())
+            status = shell.run(code, emit)
+            if not shell.alive:
+                time.sleep(LINGER_SECS)
+                os._exit(status)
+            if status == 0:
+                return {"status": "ok", "execution_count": self.execution_count}
+            error = {"ename": "ExitStatus", "evalue": str(status), "traceback": []}
+            self.send_response(self.iopub_socket, "error", error)
+            return {"status": "error", "execution_count": self.execution_count, **error}
+
+    IPKernelApp.launch_instance(kernel_class=BashKernel)
 
 
 main()
