@@ -31,7 +31,7 @@ def axis_ticks(axes: Any) -> dict[str, Any]:
 
 
 def tick_labels(axis: Any) -> list[str]:
-    return list(axis.get_major_formatter().format_ticks(axis.get_majorticklocs()))
+    return list(map(str, axis.get_major_formatter().format_ticks(axis.get_majorticklocs())))
 
 
 def counts_periods(axis: Any) -> bool:

@@ -11,6 +11,8 @@ import numpy
 
 from .chart_axes import category_at
 
+MEAN_MARKER = "^"
+
 
 def find_boxes(axes: Any, *, horizontal: bool) -> list[dict[str, Any]]:
     lines = [line for line in axes.lines if line.get_transform() == axes.transData]
@@ -29,7 +31,7 @@ def find_boxes(axes: Any, *, horizontal: bool) -> list[dict[str, Any]]:
         markers = [
             value
             for n in rest
-            if lines[n].get_linestyle() == "None"
+            if lines[n].get_linestyle() == "None" and lines[n].get_marker() != MEAN_MARKER
             for value in shapes[n][:, 1].tolist()
         ]
         boxes.append(
