@@ -5,6 +5,8 @@
 . "$(dirname "${BASH_SOURCE[0]}")/bootstrap.sh"
 
 IMAGES=$SPACE_SYSTEM_DIR/images
+# fsck.erofs drops setuid and setgid bits when it extracts, so an image lists the files with one.
+SETID_LIST=var/lib/misc/setid-files
 
 # inside ROOT COMMAND...: runs a command in the tree, with none of this machine's variables.
 inside() {
@@ -35,6 +37,7 @@ debian_tree() {
 publish() {
   local name=$1 root=$2 members=${3:-} digest
   say "$name: packing"
+  find "$root" -type f -perm /6000 -printf '%m /%P\n' >"$root/$SETID_LIST"
   # Uncompressed, so that every sandbox on a node maps the same pages of the host's cache.
   quietly mkfs.erofs "$SCRATCH/$name.erofs" "$root"
   digest=$(openssl dgst -sha256 -r "$SCRATCH/$name.erofs" | cut -d' ' -f1)
@@ -50,7 +53,8 @@ JSON
 
 # unpack NAME ROOT: the tree of a published image.
 unpack() {
-  local digest
+  local digest mode file
   digest=$(grep -oE '[0-9a-f]{64}' "$IMAGES/$1.json")
   quietly fsck.erofs --extract="$2" --preserve "$IMAGES/$digest.erofs"
+  while read -r mode file; do chmod "$mode" "$2$file"; done <"$2/$SETID_LIST"
 }
