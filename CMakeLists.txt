@@ -22,6 +22,12 @@ find_library(NFTABLES_LIBRARY nftables REQUIRED)
 find_library(LDNS_LIBRARY ldns REQUIRED)
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 
+# Statically: the shared one would bring XML and Unicode libraries into every command.
+foreach(name archive z zstd lzma bz2 acl)
+  find_library(STATIC_${name} lib${name}.a REQUIRED)
+  list(APPEND ARCHIVE_LIBRARIES ${STATIC_${name}})
+endforeach()
+
 include(cmake/layers.cmake)
 
 space_layer(base SMALL USES Boost::json OpenSSL::Crypto)
@@ -37,7 +43,9 @@ space_layer(gateway USES model http protocol ${LDNS_LIBRARY})
 set_source_files_properties(src/base/base64.cpp src/base/sparse.cpp PROPERTIES
   COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 space_layer(worker USES runtime blobs gateway)
-space_layer(control USES store worker)
+space_layer(tar USES base ${ARCHIVE_LIBRARIES})
+space_layer(builder USES worker tar)
+space_layer(control USES store builder)
 space_layer(dataplane USES control)
 space_layer(api USES dataplane)
 space_layer(cli USES api CLI11::CLI11)
@@ -49,13 +57,20 @@ target_link_libraries(space-guest PRIVATE
 add_dependencies(space-guest guest)
 target_link_options(space-guest PRIVATE -static -s -Wl,--icf=all)
 
-# `space` carries the guest inside itself, so one file is the whole installation.
+# Apart from the agent, so that only the guests of a build pay for its size.
+add_executable(space-packer src/packer/main.cpp)
+target_link_libraries(space-packer PRIVATE
+  $<TARGET_FILE:tar> $<TARGET_FILE:guest> $<TARGET_FILE:base> ${ARCHIVE_LIBRARIES})
+add_dependencies(space-packer tar guest)
+target_link_options(space-packer PRIVATE -static -s)
+
+# `space` carries both inside itself, so one file is the whole installation.
 add_executable(space src/cli/main.cpp)
 target_link_libraries(space PRIVATE cli)
-add_dependencies(space space-guest)
+add_dependencies(space space-guest space-packer)
 set_source_files_properties(src/cli/main.cpp PROPERTIES
-  OBJECT_DEPENDS ${CMAKE_BINARY_DIR}/space-guest
-  COMPILE_DEFINITIONS "SPACE_GUEST_FILE=\"${CMAKE_BINARY_DIR}/space-guest\";SPACE_VERSION=\"${PROJECT_VERSION}\"")
+  OBJECT_DEPENDS "${CMAKE_BINARY_DIR}/space-guest;${CMAKE_BINARY_DIR}/space-packer"
+  COMPILE_DEFINITIONS "SPACE_PROGRAMS=\"${CMAKE_BINARY_DIR}\";SPACE_VERSION=\"${PROJECT_VERSION}\"")
 
 file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*.cpp)
 add_executable(space-unit-tests ${unit_tests})

@@ -64,11 +64,12 @@ make_scratch() {
   trap 'rm -rf --one-file-system "$SCRATCH"' EXIT
 }
 
-# provide PRODUCT RECIPE: runs the recipe, unless this very recipe has made the product already.
+# provide PRODUCT RECIPE [INPUT...]: runs the recipe, unless this very recipe has made the product
+# already from these very files.
 provide() {
   local stamp wanted
   stamp=$SPACE_SYSTEM_DIR/recipes/$(basename "$2")
-  wanted=$(cat "$REPO/$2" "$REPO/images/bootstrap.sh" | sha256sum)
+  wanted=$(cat "$REPO/$2" "$REPO/images/bootstrap.sh" "${@:3}" | sha256sum)
   [[ -e $SPACE_SYSTEM_DIR/$1 && -e $stamp && $(<"$stamp") == "$wanted" ]] && return
   say "making $SPACE_SYSTEM_DIR/$1"
   "$REPO/$2" && echo "$wanted" >"$stamp"

@@ -32,7 +32,7 @@ Task<> authenticate_and_handle(http::Exchange& exchange, const Services& service
 void Routes::add(const std::string& method, std::string_view path, const Handler& handler) {
   const bool takes_subjects = surface_ == Surface::native &&
                               (path.starts_with("/sandboxes") || path.starts_with("/operations") ||
-                               path.starts_with("/templates"));
+                               (path.starts_with("/templates") && method == "GET"));
   for (const std::string& prefix : prefixes_) {
     router_.add(method, cat(prefix, path),
                 [&services = services_, surface = surface_, takes_subjects,
@@ -58,10 +58,17 @@ http::Router management_routes(const Services& services) {
   native::add_stats_routes(native);
   native::add_network_routes(native);
   native::add_credential_routes(native);
+  native::add_volume_routes(native);
   admin::add_login_routes(router, services);
   Routes admin{router, services, Surface::admin, {"/admin/api/v1"}};
   admin::add_account_routes(admin);
   admin::add_firewall_routes(admin);
+  admin::add_system_template_routes(admin);
+  // Members look after their own organisation's templates, through the same routes.
+  for (Routes* routes : {&native, &admin}) {
+    admin::add_template_routes(*routes);
+    admin::add_build_routes(*routes);
+  }
   return router;
 }
 

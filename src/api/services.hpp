@@ -1,6 +1,7 @@
 #pragma once
 
 #include "control/accounts.hpp"
+#include "control/builds.hpp"
 #include "control/checkpoints.hpp"
 #include "control/credentials.hpp"
 #include "control/firewall.hpp"
@@ -26,6 +27,10 @@ struct Services {
   control::Egress& egress;
   control::Credentials& credentials;
   control::Firewall& firewall;
+  control::Templates& templates;
+  control::Builds& builds;
+  control::Uploads& uploads;
+  control::Volumes& volumes;
   dataplane::Guests& guests;
   dataplane::Processes& processes;
   dataplane::Files& files;

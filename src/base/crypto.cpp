@@ -1,5 +1,7 @@
 #include "base/crypto.hpp"
 
+#include <fcntl.h>
+
 #include <array>
 #include <cstring>
 
@@ -63,6 +65,30 @@ std::string sha256_hex(std::string_view data) {
   std::string digest(kDigestBytes, '\0');
   SHA256(bytes_of(data), data.size(), writable(digest));
   return to_hex(digest);
+}
+
+Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
+  EVP_DigestInit(context_.get(), EVP_sha256());
+}
+
+void Sha256::add(std::string_view data) {
+  EVP_DigestUpdate(context_.get(), data.data(), data.size());
+}
+
+std::string Sha256::hex() {
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  EVP_DigestFinal(context_.get(), writable(digest), nullptr);
+  return to_hex(digest);
+}
+
+std::string Sha256::of_file(const fs::path& path) {
+  const Fd file = open_file(path, O_RDONLY);
+  Sha256 hash;
+  std::string buffer(256 * kKiB, '\0');
+  while (const size_t count =
+             check(::read(file.get(), buffer.data(), buffer.size()), "read ", path))
+    hash.add({buffer.data(), count});
+  return hash.hex();
 }
 
 std::string hmac_sha256(std::string_view key, std::string_view data) {

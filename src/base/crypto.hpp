@@ -1,13 +1,28 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
+struct evp_md_ctx_st;
+
 namespace space {
 
 std::string sha256_hex(std::string_view data);
+
+// The same, of data that comes in pieces.
+class Sha256 {
+ public:
+  Sha256();
+  void add(std::string_view data);
+  std::string hex();
+  static std::string of_file(const std::filesystem::path& path);  // Blocks.
+
+ private:
+  std::shared_ptr<::evp_md_ctx_st> context_;
+};
 std::string hmac_sha256(std::string_view key, std::string_view data);
 // 256 random bits, as 64 hex digits.
 std::string new_secret();

@@ -18,6 +18,11 @@ void mount_new(const char* type, const fs::path& target, unsigned long flags,
   check(-1, "mount ", type, " on ", target);
 }
 
+void mount_volume(const fs::path& device, const fs::path& target, bool read_only) {
+  mount_new("ext4", target, MS_NOATIME | MS_NODEV | (read_only ? MS_RDONLY : 0),
+            "noinit_itable,discard", device);
+}
+
 void mount_layers(const fs::path& image_device, const fs::path& disk_device, const fs::path& base) {
   const fs::path image = base / "image";
   const fs::path disk = base / "disk";

@@ -13,4 +13,6 @@ void mount_new(const char* type, const fs::path& target, unsigned long flags,
 // outside.
 void mount_layers(const fs::path& image_device, const fs::path& disk_device, const fs::path& base);
 
+void mount_volume(const fs::path& device, const fs::path& target, bool read_only);
+
 }  // namespace space

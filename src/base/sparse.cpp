@@ -11,6 +11,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include <map>
+
 #include "base/error.hpp"
 
 namespace space {
@@ -101,6 +103,21 @@ std::string checksum_of(const fs::path& path) {
   XXH128_canonical_t digest{};
   XXH128_canonicalFromHash(&digest, XXH3_128bits_digest(&state));
   return to_hex({reinterpret_cast<const char*>(digest.digest), sizeof(digest.digest)});
+}
+
+std::vector<fs::path> least_used(const fs::path& folder, int64_t room) {
+  std::multimap<time_t, std::pair<fs::path, int64_t>, std::greater<>> newest_first;
+  for (const fs::path& file : fs::directory_iterator{folder}) {
+    if (struct stat info{}; file.extension() != ".part" && ::stat(file.c_str(), &info) == 0)
+      newest_first.emplace(info.st_mtim.tv_sec * 1000 + info.st_mtim.tv_nsec / 1'000'000,
+                           std::pair{file, info.st_blocks * 512});
+  }
+  std::vector<fs::path> spare;
+  for (const auto& [time, file] : newest_first) {
+    room -= file.second;
+    if (room < 0) spare.push_back(file.first);
+  }
+  return spare;
 }
 
 int64_t bytes_on_disk(const fs::path& path) {

@@ -22,5 +22,8 @@ void dig_holes(const fs::path& path);
 // forgeries.
 std::string checksum_of(const fs::path& path);
 int64_t bytes_on_disk(const fs::path& path);
+// The files of a cache that do not fit in `room` beside those with a later modification time. Those
+// that end in ".part" are still being written, and are left out.
+std::vector<fs::path> least_used(const fs::path& folder, int64_t room);
 
 }  // namespace space

@@ -1,6 +1,8 @@
 #include "cli/api_client.hpp"
 
 #include "cli/data_dir.hpp"
+#include "cli/egress.hpp"
+#include "cli/images.hpp"
 
 namespace space::cli {
 namespace {
@@ -46,9 +48,14 @@ json::object variables_from(const std::vector<std::string>& assignments, std::st
   return variables;
 }
 
-json::object sandbox_body(const SandboxOptions& options, json::value network_policy) {
+Task<json::object> sandbox_body(ApiClient& api, SandboxOptions options) {
+  const json::value policy = co_await network_policy(api, options);
+  const json::array mounts = co_await volume_mounts(api, options.volumes);
+  if (!options.image.empty())
+    options.template_ref = co_await template_for_image(api, options.image);
   json::object body{
-      {"network_policy", std::move(network_policy)},
+      {"network_policy", policy},
+      {"volume_mounts", mounts},
       {options.from_checkpoint.empty() ? "template" : "snapshot_id",
        options.from_checkpoint.empty() ? options.template_ref : options.from_checkpoint},
       {"metadata", variables_from(options.metadata, "--metadata")},
@@ -61,7 +68,7 @@ json::object sandbox_body(const SandboxOptions& options, json::value network_pol
                                      {"suspended_retention", &options.suspended_retention}}) {
     if (!value->empty()) body[field] = *value;
   }
-  return body;
+  co_return body;
 }
 
 Task<> delete_sandbox(ApiClient& api, std::string id) {
@@ -130,7 +137,8 @@ Task<std::unique_ptr<ApiClient::Socket>> ApiClient::attach(const json::value& se
 }
 
 Task<std::unique_ptr<http::Client>> ApiClient::open_once(const Request& request) {
-  http::Request wire{request.method, "/v1" + request.path, request.headers};
+  http::Request wire{request.method, (request.is_admin ? "/admin/api/v1" : "/v1") + request.path,
+                     request.headers};
   wire.headers.add("authorization", "Bearer " + token_);
   wire.headers.add("idempotency-key", request.key);
   wire.headers.add("prefer", "patient");  // Our output may go to a pager.

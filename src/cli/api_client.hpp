@@ -16,6 +16,7 @@ class ApiClient {
     json::value body;  // Null for none.
     http::Headers headers;
     std::string key = new_uuid();
+    bool is_admin = false;  // Then the path is under /admin/api/v1.
   };
 
   struct Socket {
@@ -58,7 +59,8 @@ std::string sandbox_path(std::string_view id);
 // From flags of the form NAME=VALUE.
 json::object variables_from(const std::vector<std::string>& assignments,
                             std::string_view flag = "--env");
-json::object sandbox_body(const SandboxOptions& options, json::value network_policy);
+// Of a create. Imports its image first, if it has one that is new.
+Task<json::object> sandbox_body(ApiClient& api, SandboxOptions options);
 Task<> delete_sandbox(ApiClient& api, std::string id);
 
 }  // namespace space::cli

@@ -1,12 +1,12 @@
 // The flags of the commands that speak to a server.
-#include "cli/flags.hpp"
+#include "cli/client_flags.hpp"
 
 namespace space::cli {
 namespace {
 
-class ClientCommands {
+class ClientCommands : ClientFlags {
  public:
-  explicit ClientCommands(CommandTree& tree) : tree_(tree) {
+  explicit ClientCommands(CommandTree& tree) : ClientFlags(tree) {
     add_run();
     add_sandbox();
     add_checkpoint();
@@ -17,46 +17,13 @@ class ClientCommands {
   }
 
  private:
-  void add_client_settings(CLI::App& command) {
-    tree_.add_data_dir(command);
-    setting(command, "--api-url", client_.api_url, "The server, if it is not the data folder's");
-    setting(command, "--data-plane-url", client_.data_plane_url, "Its data plane");
-  }
-
-  ClientOptions client() {
-    return {tree_.data_dir, client_.api_url, client_.data_plane_url,
-            secret_variable("SPACE_API_TOKEN")};
-  }
-
-  CLI::App& add_client_command(const std::string& name, const std::string& help,
-                               std::function<Task<int>()> work, CLI::App* parent = nullptr) {
-    CLI::App& command =
-        tree_.add(name, help, [work = std::move(work)](const Executor&) { return work(); }, parent);
-    add_client_settings(command);
-    return command;
-  }
-
   void add_sandbox_settings(CLI::App& command) {
     setting(command, "--template", sandbox_.template_ref, "What to make the sandbox from");
-    setting(command, "--vcpu", sandbox_.vcpu, "Its processors");
-    setting(command, "--memory-mib", sandbox_.memory_mib, "Its memory");
-    setting(command, "--disk-mib", sandbox_.disk_mib, "Its disk");
-    add_network_settings(command);
-  }
-
-  void add_network_settings(CLI::App& command) {
-    repeatable(
-        command, "--allow", sandbox_.allow,
-        "What it may reach: a domain, *.domain, address or range, or pip, npm, apt, github or all");
-    repeatable(command, "--credential", sandbox_.credentials,
-               "The name of a credential to send to its hosts");
-  }
-
-  static void repeatable(CLI::App& command, const std::string& flag,
-                         std::vector<std::string>& values, const std::string& help) {
-    setting(command, flag, values, help + "; may be repeated")
-        ->allow_extra_args(false)
-        ->default_str("");
+    setting(command, "--image", sandbox_.image,
+            "Or an image such as python:3.13, which is imported on first use");
+    repeatable(command, "-v,--volume", sandbox_.volumes, "VOLUME:PATH, or VOLUME:PATH:ro");
+    add_size_settings(command, sandbox_);
+    add_network_settings(command, sandbox_);
   }
 
   static void add_variables(CLI::App& command, std::vector<std::string>& env) {
@@ -153,7 +120,7 @@ class ClientCommands {
         "update", "Change a sandbox", [this] { return sandbox_update(client(), id_, sandbox_); },
         group);
     add_id(update);
-    add_network_settings(update);
+    add_network_settings(update, sandbox_);
     repeatable(update, "--metadata", sandbox_.metadata, "KEY=VALUE, in place of all that it has");
     setting(update, "--vcpu", sandbox_.vcpu, "Its CPU quota, until it next starts or is restored");
     setting(update, "--memory-mib", sandbox_.memory_mib, "Its memory, from its next start");
@@ -271,8 +238,6 @@ class ClientCommands {
     command.add_option("ports", to_, "PORT, or LOCAL:PORT")->required();
   }
 
-  CommandTree& tree_;
-  ClientOptions client_;
   SandboxOptions sandbox_;
   CommandOptions command_;
   CredentialOptions credential_;

@@ -12,7 +12,8 @@ namespace {
 
 class HostCommands {
  public:
-  HostCommands(CommandTree& tree, std::string_view agent) : tree_(tree) {
+  HostCommands(CommandTree& tree, std::string_view agent, std::string_view packer) : tree_(tree) {
+    host_.packer = packer;
     host_.agent = agent;
     host_.node.system_dir = "/var/cache/space";
     add_up();
@@ -78,6 +79,29 @@ class HostCommands {
         ->default_str("");
   }
 
+  void add_image_settings(CLI::App& command) {
+    ImageOptions& images = up_.images;
+    const CLI::Range sane{int64_t{0}, int64_t{1} << 32};
+    setting(command, "--image-max-mib", images.limits.mib, "The largest image or context, unpacked")
+        ->check(sane);
+    setting(command, "--image-max-files", images.limits.files, "The most files in one")
+        ->check(sane);
+    setting(command, "--image-cache-mib", images.cache_mib,
+            "Room on this node for images that are in the blob store")
+        ->check(sane);
+    setting(command, "--build-cache-mib", images.step_cache_mib,
+            "Room for the results of build steps")
+        ->check(sane);
+    setting(command, "--builds-at-once", images.builds_at_once,
+            "Imports and builds that run together")
+        ->check(CLI::Range(1, 64));
+    duration_setting(command, "--release-retention", images.retention,
+                     "How long a release with no tag and no sandbox is kept");
+    setting(command, "--registries", images.registries,
+            "From which organisations other than the managing one may import")
+        ->delimiter(',');
+  }
+
   void add_up() {
     CLI::App& command =
         tree_.add("up", "Run the server in the foreground", [this](const Executor& executor) {
@@ -107,9 +131,10 @@ class HostCommands {
     setting(command, "--base-snapshots", host_.node.base_snapshots,
             "Start VMs from a snapshot of a booted one: true or false");
     add_egress_settings(command);
+    add_image_settings(command);
     ArchiveOptions& archive = up_.archive;
     setting(command, "--blob-store", archive.blob_store,
-            "Where snapshots also go: a folder, or s3://BUCKET[/PREFIX]");
+            "Where snapshots, images and volumes also go: a folder, or s3://BUCKET[/PREFIX]");
     setting(command, "--s3-endpoint", archive.s3.endpoint,
             "The S3 server's URL, if it is not Amazon's");
     setting(command, "--s3-region", archive.s3.region, "Its region");
@@ -164,7 +189,8 @@ Task<> store_exit_code(Task<int> command, int& exit_code) {
 
 }  // namespace
 
-int main(int argc, char** argv, std::string_view version, std::string_view agent) {
+int main(int argc, char** argv, std::string_view version, std::string_view agent,
+         std::string_view packer) {
   (void)std::signal(SIGPIPE, SIG_IGN);
   // Engines live on after us, and must not hold whatever our parent left open.
   ::close_range(3, ~0U, CLOSE_RANGE_CLOEXEC);
@@ -173,8 +199,8 @@ int main(int argc, char** argv, std::string_view version, std::string_view agent
   CommandTree line;
   line.app.set_version_flag("--version", cat("space ", version));
   line.app.require_subcommand(1);
-  HostCommands host_commands{line, agent};
-  const auto client_commands = add_client_commands(line);
+  HostCommands host_commands{line, agent, packer};
+  const std::array client_commands{add_client_commands(line), add_image_commands(line)};
   int exit_code = 1;
   try {
     line.app.parse(argc, argv);

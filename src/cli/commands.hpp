@@ -44,12 +44,27 @@ Task<int> credential_list(ClientOptions client, Format format);
 Task<int> credential_rotate(ClientOptions client, std::string name);
 Task<int> credential_delete(ClientOptions client, std::string name);
 
+Task<int> template_import(ClientOptions client, BuildOptions options, Format format);
+Task<int> template_build(ClientOptions client, BuildOptions options, Format format);
+// Of the template's latest build, if `job` is empty.
+Task<int> template_status(ClientOptions client, std::string name, std::string job, Format format);
+Task<int> template_cancel(ClientOptions client, std::string name, std::string job);
+Task<int> template_list(ClientOptions client, Format format);
+Task<int> template_tag(ClientOptions client, std::string reference, std::string tag);
+// A template, a tag or a release, as each reference has it.
+Task<int> template_delete(ClientOptions client, std::vector<std::string> references);
+
+Task<int> volume_create(ClientOptions client, std::string name, int64_t size_gib);
+Task<int> volume_list(ClientOptions client, Format format);
+Task<int> volume_delete(ClientOptions client, std::vector<std::string> volumes);
+
 // One of the two is "SANDBOX:PATH".
 Task<int> copy(ClientOptions client, std::string from, std::string to, std::string user);
 // `ports` is "PORT" or "LOCAL:PORT".
 Task<int> port_forward(ClientOptions client, std::string sandbox, std::string ports);
 
 // Reads the command line and runs the command.
-int main(int argc, char** argv, std::string_view version, std::string_view agent);
+int main(int argc, char** argv, std::string_view version, std::string_view agent,
+         std::string_view packer);
 
 }  // namespace space::cli

@@ -6,6 +6,20 @@
 
 namespace space::cli {
 
+// Someone else's lines, without what would drive the terminal.
+inline std::string printable(std::string_view text) {
+  std::string shown;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text.substr(at).starts_with("\x1b[")) {
+      at = std::min(text.find_first_not_of("0123456789;?", at + 2), text.size());
+    } else if (text[at] == '\n' || text[at] == '\t' ||
+               !has_control_characters(text.substr(at, 1))) {
+      shown += text[at];
+    }
+  }
+  return shown;
+}
+
 template <class... Parts>
 void print(const Parts&... parts) {
   write_all(STDOUT_FILENO, cat(parts..., '\n'));

@@ -6,13 +6,12 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/egress.hpp"
+#include "cli/images.hpp"
 #include "cli/mirrors.hpp"
 #include "cli/table.hpp"
 
 namespace space::cli {
-namespace {
 
-// Never from a flag, which others on the host could read.
 std::string read_secret() {
   termios shown{};
   std::string secret;
@@ -29,6 +28,8 @@ std::string read_secret() {
   std::getline(std::cin, secret);
   return secret;
 }
+
+namespace {
 
 void apply_preset(CredentialOptions& options) {
   const std::map<std::string, CredentialOptions> presets{

@@ -86,7 +86,8 @@ class CommandTree {
   bool json_ = false;
 };
 
-// Adds the commands that speak to a server, and returns what holds their settings.
+// Each adds commands that speak to a server, and returns what holds their settings.
 std::shared_ptr<void> add_client_commands(CommandTree& tree);
+std::shared_ptr<void> add_image_commands(CommandTree& tree);
 
 }  // namespace space::cli

@@ -1,14 +1,18 @@
 #include "cli/commands.hpp"
 
-// The guest program, built first and included here as it is.
+// The guest programs, built first and included here as they are.
 asm(".pushsection .rodata\n"
-    "space_guest_begin: .incbin \"" SPACE_GUEST_FILE
-    "\"\n"
-    "space_guest_end:\n"
+    "space_guest_begin: .incbin \"" SPACE_PROGRAMS
+    "/space-guest\"\n"
+    "space_packer_begin: .incbin \"" SPACE_PROGRAMS
+    "/space-packer\"\n"
+    "space_packer_end:\n"
     ".popsection");
 extern "C" const char space_guest_begin;
-extern "C" const char space_guest_end;
+extern "C" const char space_packer_begin;
+extern "C" const char space_packer_end;
 
 int main(int argc, char** argv) {
-  return space::cli::main(argc, argv, SPACE_VERSION, {&space_guest_begin, &space_guest_end});
+  return space::cli::main(argc, argv, SPACE_VERSION, {&space_guest_begin, &space_packer_begin},
+                          {&space_packer_begin, &space_packer_end});
 }

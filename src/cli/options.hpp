@@ -2,6 +2,7 @@
 #pragma once
 
 #include "blobs/store.hpp"
+#include "builder/order.hpp"
 #include "gateway/messages.hpp"
 #include "worker/engines.hpp"
 
@@ -12,7 +13,8 @@ struct NodeOptions {
   worker::Settings node;
   worker::EngineSettings engines;
   std::optional<Engine> engine;  // Empty: the best that works.
-  std::string_view agent;        // The guest program itself.
+  std::string_view agent;        // The guest programs themselves.
+  std::string_view packer;
 };
 
 // Where snapshots go besides the node's own disk.
@@ -31,7 +33,18 @@ struct EgressOptions {
   fs::path key_file;
 };
 
+struct ImageOptions {
+  builder::ImageLimits limits;
+  int64_t cache_mib = 50 * 1024;
+  int64_t step_cache_mib = 20 * 1024;
+  Duration retention = 7 * 24h;
+  size_t builds_at_once = 4;
+  std::vector<std::string> registries{"docker.io", "ghcr.io", "quay.io", "gcr.io",
+                                      "public.ecr.aws"};
+};
+
 struct UpOptions {
+  ImageOptions images;
   EgressOptions egress;
   std::vector<std::string> federation_keys;
   ArchiveOptions archive;
@@ -61,11 +74,34 @@ struct SandboxOptions {
   std::vector<std::string> metadata;  // "KEY=value"
   std::vector<std::string> allow;
   std::vector<std::string> credentials;
+  std::string image;
+  std::vector<std::string> volumes;  // "VOLUME:PATH[:ro]"
   std::string from_checkpoint;
   std::string idle_timeout;
   std::string idle_action;
   std::string max_lifetime;
   std::string suspended_retention;
+};
+
+// Of an import, and of a build.
+struct BuildOptions {
+  std::string name;    // NAME or NAME:TAG.
+  std::string source;  // An image, or a folder.
+  std::string list;    // A file of images, in place of both.
+  size_t parallel = 4;
+  std::string file;  // A Dockerfile, or a recipe.
+  std::string target;
+  std::vector<std::string> arguments;  // "NAME=value"
+  std::vector<std::string> tags;
+  std::string username;
+  std::string registry;
+  bool force = false;
+  bool pull = false;
+  bool start = false;
+  bool in_background = false;
+  bool offline = false;
+  std::optional<int64_t> builder_memory_mib;
+  SandboxOptions sandbox;  // The template's default size, and what the steps may reach.
 };
 
 struct CredentialOptions {

@@ -23,10 +23,10 @@ Task<> wait_and_run(ApiClient& api, const json::value& accepted, RemoteProcess& 
 Task<int> run_in_new(ClientOptions client, SandboxOptions sandbox, CommandOptions command) {
   variables_from(command.env);  // So that a mistake here costs no sandbox.
   ApiClient api{client};
-  const json::value policy = co_await network_policy(api, sandbox);
+  const json::object body = co_await sandbox_body(api, sandbox);
   // Held from here on, so that Ctrl-C cannot come between the create and knowing what to delete.
   Signals signals{SIGINT, SIGTERM, SIGHUP};
-  ApiClient::Request create{"POST", "/sandboxes", sandbox_body(sandbox, policy)};
+  ApiClient::Request create{"POST", "/sandboxes", body};
   const json::value accepted = co_await api.call(std::move(create));
   const std::string id = text_at(accepted, "sandbox_id");
   RemoteProcess process{api, id, command, mode_of(command)};

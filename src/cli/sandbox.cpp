@@ -38,9 +38,9 @@ Task<int> for_each(ApiClient& api, std::vector<std::string> sandboxes, std::stri
 
 Task<int> sandbox_create(ClientOptions client, SandboxOptions options, Format format) {
   ApiClient api{client};
-  const json::value policy = co_await network_policy(api, options);
+  const json::object body = co_await sandbox_body(api, options);
   Signals signals{SIGINT, SIGTERM, SIGHUP};
-  ApiClient::Request create{"POST", "/sandboxes", sandbox_body(options, policy)};
+  ApiClient::Request create{"POST", "/sandboxes", body};
   const json::value accepted = co_await api.call(std::move(create));
   const std::string id = text_at(accepted, "sandbox_id");
   // No one would know the id of a sandbox that was left behind here.
@@ -80,7 +80,7 @@ Task<int> sandbox_get(ClientOptions client, std::string sandbox, Format format) 
   for (const char* key :
        {"id", "name", "state", "failure_message", "runtime", "template", "template_digest",
         "resources", "metadata", "created_at", "expires_at", "idle_timeout", "idle_action",
-        "max_lifetime", "suspended_retention", "periodic_snapshots"}) {
+        "max_lifetime", "suspended_retention", "periodic_snapshots", "volume_mounts"}) {
     if (found.as_object().contains(key) && !found.at(key).is_null())
       rows.push_back({key, cell(found, key)});
   }

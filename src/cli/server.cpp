@@ -9,7 +9,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/data_dir.hpp"
-#include "cli/egress_setup.hpp"
+#include "cli/roles.hpp"
 
 namespace space::cli {
 namespace {
@@ -30,69 +30,6 @@ struct Node {
 
   store::Store store;
   worker::Worker worker;
-};
-
-std::unique_ptr<worker::Archive> open_archive(const ArchiveOptions& options,
-                                              const fs::path& data_dir, const Cluster& cluster) {
-  const std::string key =
-      options.key_file.empty() ? "" : key_from_file(options.key_file, "snapshots");
-  std::string place = options.blob_store;
-  if (place.empty() && key.empty()) return nullptr;
-  if (place.empty()) place = data_dir / "blobs";
-  const bool is_s3 = to_lower(place).starts_with("s3://");
-  if (!is_s3 && place.find("://") != std::string::npos)
-    throw Error(Code::invalid_argument, "--blob-store takes a folder or s3://BUCKET, not ",
-                quote(place));
-  auto store = is_s3 ? blobs::open_s3(place, options.s3) : blobs::open_folder(fs::absolute(place));
-  return std::make_unique<worker::Archive>(std::move(store), cluster.id, key);
-}
-
-// The parts that wait for the choice of an engine, each built on those before it.
-struct Roles {
-  Roles(const Executor& executor, Node& node, control::Accounts& accounts, worker::Engines& engines,
-        runtime::Runtime& runtime, const UpOptions& options,
-        control::EgressSettings egress_settings, api::Whereabouts whereabouts)
-      : activity(node.store),
-        bases(node.worker, node.worker.settings().data_dir / "bases"),
-        snapshots(
-            node.worker, node.worker.settings().data_dir / "snapshots",
-            open_archive(options.archive, node.worker.settings().data_dir, accounts.cluster())),
-        keyring(open_keyring(options.egress, node.worker.settings().data_dir)),
-        egress(node.store, node.worker, keyring,
-               open_root_certificate(node.worker.settings().data_dir), std::move(egress_settings)),
-        credentials(node.store, keyring, egress, accounts.cluster().managing_org_id),
-        firewall(node.store, egress),
-        machinery{node.worker, engines, runtime, bases, snapshots, egress},
-        reconciler(executor, node.store, changes, activity, machinery),
-        sandboxes(node.store, reconciler, changes, egress,
-                  {runtime.traits().engine, options.runtime_fallback, engines.problems()}),
-        checkpoints(node.store, sandboxes, reconciler, machinery),
-        sessions(node.store, changes),
-        ports(node.store, changes),
-        guests(sandboxes, activity, node.worker),
-        processes(executor, guests, sessions),
-        files(guests, processes),
-        services{accounts,    sandboxes, checkpoints, sessions,  ports, egress,
-                 credentials, firewall,  guests,      processes, files, std::move(whereabouts)} {}
-
-  control::Changes changes;
-  control::Activity activity;
-  worker::Bases bases;
-  worker::Snapshots snapshots;
-  control::Keyring keyring;
-  control::Egress egress;
-  control::Credentials credentials;
-  control::Firewall firewall;
-  control::Machinery machinery;
-  control::Reconciler reconciler;
-  control::Sandboxes sandboxes;
-  control::Checkpoints checkpoints;
-  control::Sessions sessions;
-  control::Ports ports;
-  dataplane::Guests guests;
-  dataplane::Processes processes;
-  dataplane::Files files;
-  api::Services services;
 };
 
 std::vector<KeyId> key_ids(const std::vector<std::string>& texts) {
@@ -159,9 +96,10 @@ class Server {
     }
     const api::Whereabouts whereabouts{options_.data_plane_public_url, to_lower(options_.domain),
                                        data_plane_.number()};
-    Roles& roles = roles_.emplace(executor_, node_, accounts_, engines, *runtime, options_, egress_,
-                                  whereabouts);
-    co_await roles.reconciler.start();
+    Roles& roles =
+        roles_.emplace(Roles::Ground{executor_, node_.store, node_.worker, accounts_, engines,
+                                     *runtime, host_.packer, options_, egress_, whereabouts});
+    co_await roles.start();
     management_.open(api::management_routes(roles.services));
     data_plane_.open(api::data_plane_routes(roles.services));
     log::info("ready on ", management_.url(), " with ", traits.title,
@@ -170,9 +108,7 @@ class Server {
   }
 
   Task<> stop_roles() {
-    if (!roles_) co_return;
-    co_await roles_->processes.stop();
-    co_await roles_->reconciler.stop();
+    if (roles_) co_await roles_->stop();
   }
 
   static Task<> until_signal(Signals& signals) {

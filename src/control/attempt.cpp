@@ -78,8 +78,10 @@ Task<> Attempt::create() {
         co_await node_.snapshots.restore(node_.runtime, *spec.snapshot_id, id(), spec.env);
     image = origin.image;
   } else {
-    image = co_await node_.worker.find_image(TemplateRef::parse(spec.template_ref));
-    worker::BootRequest request{id(), spec.resources.size(), image, spec.env};
+    const worker::Library::Loan loan = co_await adopt_template();
+    image = loan.image;
+    worker::BootRequest request{id(), spec.size(), image, spec.env};
+    request.drives = co_await node_.volumes.attach(sandbox_, node_.runtime.traits().is_vm());
     co_await node_.bases.create(node_.runtime, std::move(request));
   }
   co_await finish([&](Records&, Sandbox& sandbox) {
@@ -89,6 +91,23 @@ Task<> Attempt::create() {
   });
 }
 
+// Finds the template, and gives the sandbox those of its defaults that it has nothing for.
+Task<worker::Library::Loan> Attempt::adopt_template() {
+  SandboxSpec& spec = sandbox_.spec;
+  const Templates::Found found =
+      co_await node_.templates.resolve(sandbox_.org_id, TemplateRef::parse(spec.template_ref));
+  TemplateDefaults defaults = found.defaults;
+  defaults.resources = defaults.resources.or_else(found.release.config.resources);
+  if (to_json(defaults) != to_json(TemplateDefaults{})) {
+    co_await record([&](Records&, Sandbox& sandbox) {
+      if (!sandbox.spec.network_policy) sandbox.spec.network_policy = defaults.network_policy;
+      if (!sandbox.spec.idle_policy) sandbox.spec.idle_policy = defaults.idle_policy;
+      sandbox.spec.template_resources = spec.template_resources = defaults.resources;
+    });
+  }
+  co_return co_await node_.templates.library().borrow(found.release);
+}
+
 Task<> Attempt::start() {
   if (!sandbox_.template_digest)
     throw Error(Code::failed_precondition, "the sandbox never ran, and has no disk to start from");
@@ -96,21 +115,30 @@ Task<> Attempt::start() {
     throw Error(Code::failed_precondition, "the sandbox's disk is for ", name_of(sandbox_.engine),
                 ": start the server with --runtime ", name_of(sandbox_.engine));
   }
-  worker::BootRequest request{
-      .id = id(), .size = sandbox_.spec.resources.size(), .env = sandbox_.spec.env};
+  worker::BootRequest request{.id = id(), .size = sandbox_.spec.size(), .env = sandbox_.spec.env};
   if (const auto origin = co_await node_.worker.origin_of(id())) {
     request.image = origin->image;
   } else {
-    TemplateRef release{.name = TemplateRef::parse(sandbox_.spec.template_ref).name,
-                        .digest = *sandbox_.template_digest};
-    request.image = co_await node_.worker.find_image(std::move(release));
+    // Sandboxes had no origin only while `seed` was the one template.
+    request.image = worker::seed_image(node_.worker.settings().system_dir);
+    if (request.image.digest != sandbox_.template_digest)
+      throw Error(Code::failed_precondition,
+                  "the sandbox's release of seed is no longer installed");
   }
+  request.drives = co_await node_.volumes.attach(sandbox_, node_.runtime.traits().is_vm());
   co_await node_.worker.start(node_.runtime, std::move(request));
   co_await finish([](Records&, Sandbox& sandbox) { sandbox.cpu_quota.reset(); });
 }
 
 Task<> Attempt::update() {
-  const Arguments& wanted = operation_.arguments;
+  Arguments wanted = operation_.arguments;
+  if (wanted.drops_network_policy || wanted.drops_idle_policy) {
+    const TemplateDefaults defaults = co_await node_.templates.defaults_of(
+        sandbox_.org_id, TemplateRef::parse(sandbox_.spec.template_ref).name);
+    if (wanted.drops_network_policy) wanted.network_policy = defaults.network_policy;
+    if (wanted.drops_idle_policy)
+      wanted.idle_policy = defaults.idle_policy.value_or(IdlePolicy::standard());
+  }
   if (wanted.network_policy || wanted.drops_network_policy) {
     co_await record(
         [&](Records&, Sandbox& sandbox) { sandbox.spec.network_policy = wanted.network_policy; });
@@ -218,6 +246,10 @@ Task<> Attempt::rollback() {
 
 Task<> Attempt::destroy() {
   fallback_.reset();
+  // What it has written to a volume outlives it. A frozen guest has flushed already.
+  if (sandbox_.spec.volume_mounts && node_.worker.is_running(id()) &&
+      !node_.worker.machine(id())->is_frozen())
+    co_await node_.worker.flush(id());
   co_await node_.worker.destroy(id());
   co_await node_.egress.forget(id());
   co_await finish();

@@ -2,6 +2,8 @@
 
 #include "control/changes.hpp"
 #include "control/egress.hpp"
+#include "control/templates.hpp"
+#include "control/volumes.hpp"
 #include "model/lifecycle.hpp"
 #include "store/store.hpp"
 #include "worker/bases.hpp"
@@ -18,6 +20,8 @@ struct Machinery {
   worker::Bases& bases;
   worker::Snapshots& snapshots;
   Egress& egress;
+  Templates& templates;
+  Volumes& volumes;
 };
 
 // One attempt at one operation: the work of its step, and the record of its success. An attempt may
@@ -45,6 +49,7 @@ class Attempt {
   using Change = std::function<void(store::Records&, Sandbox&)>;
 
   Task<> create();
+  Task<worker::Library::Loan> adopt_template();
   Task<> start();
   Task<> update();
   Task<> pause();

@@ -57,7 +57,7 @@ Task<> Attempt::save_and_record(SnapshotPurpose purpose, const Change& change) {
                     .created_at = now()};
   worker::Draft draft = co_await node_.snapshots.capture(engine(), id(), snapshot.id);
   if (const int64_t memory = draft.origin().size.memory_mib;
-      memory != snapshot.resources.size().memory_mib)
+      memory != sandbox_.spec.size().memory_mib)
     snapshot.resources.memory_mib = memory;  // A change is still waiting for the next start.
 
   if (purpose != SnapshotPurpose::suspend) {

@@ -74,9 +74,19 @@ std::optional<NetworkPolicy> Egress::policy_of(const Sandbox& sandbox) const {
   return policy;
 }
 
+Task<std::optional<Sandbox>> Egress::find(const SandboxId& id) {
+  if (guests_.contains(id)) co_return guests_.at(id);
+  co_return co_await store_.read([&](Records& records) { return records.sandbox(id); });
+}
+
+Task<> Egress::forget(SandboxId id) {
+  guests_.erase(id);
+  co_await let_go(Verb::forget, id);
+}
+
 // Nothing for one of the worker's own guests, which has no record and gets no network.
 Task<std::optional<bool>> Egress::is_open(const SandboxId& id) {
-  const auto sandbox = co_await store_.read([&](Records& records) { return records.sandbox(id); });
+  const std::optional<Sandbox> sandbox = co_await find(id);
   if (!sandbox) co_return std::nullopt;
   co_return sandbox->spec.network_policy || sandbox->spec.egress_profiles;
 }
@@ -119,10 +129,10 @@ Task<> Egress::let_go(Verb verb, SandboxId id) {
 Task<gateway::Charter> Egress::charter_of(const SandboxId& id, bool& intercepts) {
   gateway::Charter charter;
   std::vector<Credential> credentials;
+  const Sandbox sandbox = store::referenced(co_await find(id));
+  const std::optional<NetworkPolicy> policy = policy_of(sandbox);
+  if (!policy) co_return charter;
   co_await store_.read([&](Records& records) {
-    const Sandbox sandbox = store::referenced(records.sandbox(id));
-    const std::optional<NetworkPolicy> policy = policy_of(sandbox);
-    if (!policy) return;
     charter.policy = policy->document();
     intercepts = policy->intercepts;
     const Org org = store::referenced(records.org(sandbox.org_id));

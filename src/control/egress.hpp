@@ -46,7 +46,9 @@ class Egress {
   Task<> refresh_all();
 
   Task<gateway::Report> report(SandboxId id, bool with_log);
-  Task<> forget(SandboxId id) { return let_go(gateway::Verb::forget, std::move(id)); }
+  // Gives a guest with no record, such as a build's, the network of this stand-in, until `forget`.
+  void welcome(const Sandbox& stand_in) { guests_[stand_in.id] = stand_in; }
+  Task<> forget(SandboxId id);
 
  private:
   Task<> connect(SandboxId id);
@@ -59,6 +61,7 @@ class Egress {
   Task<> tell(SandboxId id, std::optional<runtime::WayOut> way);
   Task<gateway::Charter> charter_of(const SandboxId& id, bool& intercepts);
   Task<std::optional<bool>> is_open(const SandboxId& id);
+  Task<std::optional<Sandbox>> find(const SandboxId& id);
 
   store::Store& store_;
   worker::Worker& worker_;
@@ -66,6 +69,7 @@ class Egress {
   http::Certificate root_;  // Its key never leaves this process.
   EgressSettings settings_;
   worker::GatewayProcess gateway_;
+  std::map<SandboxId, Sandbox> guests_;
   std::map<SandboxId, std::string>
       told_;  // For each machine, a digest of the charter that the gateway has.
   Semaphore telling_{

@@ -20,4 +20,16 @@ std::string once(store::Records& records, const OrgId& org, const RequestKey& ke
   return result;
 }
 
+Receipt once_with_receipt(store::Records& records, const OrgId& org, const RequestKey& key,
+                          const json::value& request, Receipt kind,
+                          const std::function<std::string()>& change) {
+  const std::string id = once(records, org, key, request, [&] {
+    const Receipt receipt{OperationId::generate(), org,      kind.verb,
+                          kind.target_type,        change(), now()};
+    records.save(receipt);
+    return receipt.id.str();
+  });
+  return records.receipt(org, OperationId::parse(id)).value();
+}
+
 }  // namespace space::control

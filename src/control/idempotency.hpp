@@ -17,4 +17,9 @@ struct RequestKey {
 std::string once(store::Records& records, const OrgId& org, const RequestKey& key,
                  const json::value& request, const std::function<std::string()>& make);
 
+// The same for a change that is done at once. `change` returns the id of what it has changed.
+Receipt once_with_receipt(store::Records& records, const OrgId& org, const RequestKey& key,
+                          const json::value& request, Receipt kind,
+                          const std::function<std::string()>& change);
+
 }  // namespace space::control

@@ -83,6 +83,8 @@ Task<> Reconciler::start() {
   for (const SandboxId& id : strays)
     tasks_.spawn("removing the stray " + id.str(), node_.worker.destroy(id));
   tasks_.spawn("collecting", collector_.run());
+  tasks_.spawn("collecting images", node_.templates.run());
+  tasks_.spawn("tidying volumes", node_.volumes.run());
   tasks_.spawn("recording activity", activity_.run());
   tasks_.spawn("keeping time", timekeeper_.run([this](const SandboxId& id) { wake(id); }));
 }
@@ -181,6 +183,7 @@ Task<> Reconciler::attempt(Decision decision) {
   const bool is_plain_create = plan.step == Step::create && !sandbox.snapshot_id;
   const Defer collect{[&] {
     if (!is_plain_create) collector_.wake();
+    if (sandbox.spec.volume_mounts) node_.volumes.tidy();
   }};
 
   Attempt attempt{store_, changes_, node_, plan, sandbox, operation};

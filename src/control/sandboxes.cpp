@@ -50,6 +50,9 @@ void inherit(Records& records, const OrgId& org, SandboxSpec& spec) {
   const Sandbox source = ledger::visible_sandbox(records, org, snapshot->sandbox_id);
   spec.resources = ledger::find_snapshot(records, source, snapshot->id.str()).resources;
   spec.template_ref = source.spec.template_ref;
+  spec.template_resources = source.spec.template_resources;
+  if (source.spec.volume_mounts)
+    throw invalid_field("snapshot_id", "is of a sandbox with volumes, which cannot be copied");
   spec.env.insert(source.spec.env.begin(), source.spec.env.end());
   check_environment(spec.env);
 }
@@ -87,7 +90,11 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec) {
     Sandbox sandbox{.org_id = org, .spec = spec, .engine = engine_for(spec)};
     if (spec.snapshot_id) inherit(records, org, sandbox.spec);
     egress_.admit(records, org, sandbox.spec.network_policy);
-    return ledger::admit(records, std::move(sandbox));
+    if (spec.volume_mounts) Volumes::make_new(records, org, *sandbox.spec.volume_mounts);
+    Operation operation = ledger::admit(records, sandbox);
+    sandbox.id = operation.sandbox_id;
+    Volumes::reserve(records, sandbox);
+    return operation;
   });
 }
 
@@ -103,6 +110,13 @@ Task<Operation> Sandboxes::act(OrgId org, RequestKey key, SandboxId id, Operatio
       throw Error(Code::no_capacity, kLargestBacklog, " sandboxes are already waiting their turn");
     const Sandbox sandbox = ledger::visible_sandbox(records, org, id);
     using enum OperationKind;
+    // Its memory holds the state of its volumes, which go on without it.
+    if (sandbox.spec.volume_mounts &&
+        (kind == fork_sandbox || kind == checkpoint_sandbox || kind == rollback_sandbox ||
+         kind == enable_sandbox_snapshots))
+      throw Error(Code::conflict,
+                  "a sandbox with volumes cannot be forked, checkpointed or rolled back")
+          .with("reason", "volume_in_use");
     if (arguments.network_policy || kind == start_sandbox || kind == restore_sandbox ||
         kind == wake_sandbox || kind == fork_sandbox)
       egress_.require_profiles(sandbox);
@@ -199,6 +213,10 @@ Task<Operation> Sandboxes::operation(OrgId org, OperationId id) {
       co_await store_.read([&](Records& records) { return records.operation(id); });
   if (!found || found->org_id != org) throw Error(Code::not_found, "there is no operation ", id);
   co_return std::move(*found);
+}
+
+Task<std::optional<Receipt>> Sandboxes::receipt(OrgId org, OperationId id) {
+  co_return co_await store_.read([&](Records& records) { return records.receipt(org, id); });
 }
 
 Task<Operation> Sandboxes::await(Operation operation, Duration limit) {

@@ -42,6 +42,7 @@ class Sandboxes {
   Task<> until_resting(OrgId org, SandboxId id);
 
   Task<Operation> operation(OrgId org, OperationId id);
+  Task<std::optional<Receipt>> receipt(OrgId org, OperationId id);
   // The operation as it is when it ends, or when `limit` has passed.
   Task<Operation> await(Operation operation, Duration limit);
 

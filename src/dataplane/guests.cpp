@@ -54,7 +54,7 @@ Task<std::pair<worker::Stats, Size>> Guests::stats(Target target) {
   const Sandbox sandbox = co_await sandboxes_.get(target.org, target.sandbox);
   if (sandbox.state != SandboxState::running) throw not_running(sandbox);
   const worker::Stats stats = co_await worker_.stats(sandbox.id);
-  Size size = stats.size.value_or(sandbox.spec.resources.size());
+  Size size = stats.size.value_or(sandbox.spec.size());
   size.vcpu = sandbox.cpu_quota.value_or(size.vcpu);
   co_return std::pair{stats, size};
 }

@@ -2,6 +2,8 @@
 
 #include "base/defer.hpp"
 #include "base/socket.hpp"
+#include "guest/apps.hpp"
+#include "guest/boot.hpp"
 #include "guest/changes.hpp"
 #include "guest/file_service.hpp"
 #include "guest/heartbeats.hpp"
@@ -69,7 +71,12 @@ class Agent {
   Task<> announce() {
     const Address host = Address::of_ip(protocol::kHostIp, protocol::kAgentPort);
     Channel channel{co_await connect(host)};
-    become(co_await channel.expect<protocol::Identity>());
+    const auto identity = co_await channel.expect<protocol::Identity>();
+    become(identity);
+    for (const protocol::Mount& mount : identity.mounts)
+      take_volume(kernel_, mount, profile_.user("").credentials);
+    for (const protocol::App& app : identity.apps)
+      tasks_.spawn(app.name, supervise(processes_, app));
     co_await channel.send(protocol::Ok{});
   }
 

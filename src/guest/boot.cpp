@@ -25,18 +25,39 @@ void load_drivers() {
   }
 }
 
-bool is_read_only(const fs::path& device) {
-  int read_only = 0;
-  check(::ioctl(open_file(device, O_RDONLY).get(), BLKROGET, &read_only), "inspect ", device);
-  return read_only != 0;
+// Engines number the disks differently, so each is known by its superblock. The image has no ext4
+// label, the sandbox's disk an empty one, and a volume its own.
+fs::path find_disk(const std::optional<std::string>& label) {
+  constexpr size_t kMagic = 0x38;
+  constexpr size_t kLabel = 0x78;
+  for (char letter = 'a';; ++letter) {
+    fs::path device = cat("/dev/vd", letter);
+    std::string block(kLabel + 17, '\0');
+    check(::pread(open_file(device, O_RDONLY).get(), block.data(), block.size() - 1, 1024), "read ",
+          device);
+    const bool is_ext4 =
+        !block.starts_with("\xe2\xe1\xf5\xe0") && block.substr(kMagic, 2) == "\x53\xef";
+    if (is_ext4 ? label == &block[kLabel] : !label) return device;
+  }
+}
+
+void copy_with_owners(const fs::path& from, const fs::path& to) {
+  std::error_code skipped;
+  for (const auto& item : fs::directory_iterator{from, skipped}) {
+    const fs::path copy = to / item.path().filename();
+    struct stat info{};
+    if (::lstat(item.path().c_str(), &info) < 0) continue;
+    if (S_ISDIR(info.st_mode) && ::mkdir(copy.c_str(), 0700) == 0) copy_with_owners(item, copy);
+    if (S_ISLNK(info.st_mode)) fs::create_symlink(fs::read_symlink(item), copy, skipped);
+    if (S_ISREG(info.st_mode)) fs::copy_file(item, copy, skipped);
+    if (::lchown(copy.c_str(), info.st_uid, info.st_gid) == 0 && !S_ISLNK(info.st_mode))
+      ::chmod(copy.c_str(), info.st_mode);
+  }
 }
 
 void enter_root() {
-  // Engines number the two disks differently, but only the image is read-only.
-  const bool image_is_first = is_read_only("/dev/vda");
-  mount_layers(image_is_first ? "/dev/vda" : "/dev/vdb", image_is_first ? "/dev/vdb" : "/dev/vda",
-               "/");
-  mount_new("tmpfs", "/root/.space", MS_NOSUID | MS_NODEV, "mode=755,size=64k");
+  mount_layers(find_disk(std::nullopt), find_disk(""), "/");
+  mount_new("tmpfs", "/root/.space", MS_NOSUID | MS_NODEV, "mode=755,size=8m");
   const std::string agent = cat("/root", protocol::kAgentPath);
   write_file(agent, "");
   check(::mount("/init", agent.c_str(), nullptr, MS_BIND, nullptr), "share the agent");
@@ -63,13 +84,22 @@ void mount_kernel_file_systems() {
 
 }  // namespace
 
+void take_volume(Kernel kernel, const protocol::Mount& volume, const Credentials& owner) {
+  if (kernel == Kernel::linux_vm)
+    mount_volume(find_disk(volume.label), volume.path, volume.read_only);
+  if (volume.read_only) return;
+  ::rmdir(cat(volume.path, "/lost+found").c_str());
+  if (fs::is_empty(volume.path))
+    check(::chown(volume.path.c_str(), owner.uid, owner.gid), "hand over ", volume.path);
+}
+
 void prepare_system(Kernel kernel) {
   ::umask(022);
   const rlimit open_files{65536, 65536};
   check(::setrlimit(RLIMIT_NOFILE, &open_files), "raise the limit on open files");
   const rlimit stack{8 * kMiB, RLIM_INFINITY};
   check(::setrlimit(RLIMIT_STACK, &stack), "set the size of stacks");
-  if (kernel == Kernel::gvisor) return;
+  if (kernel == Kernel::gvisor) return copy_with_owners(protocol::kImageTmpPath, "/tmp");
 
   mount_new("devtmpfs", "/dev", MS_NOSUID);
   load_drivers();

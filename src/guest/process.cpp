@@ -43,8 +43,9 @@ std::shared_ptr<Process> Process::start(const System& system, const protocol::Pr
 
 void Process::launch(const protocol::ProcessSpec& spec) {
   const User user = system_.profile.user(spec.user);
-  const bool homeless = spec.cwd.empty() && !fs::is_directory(user.home);
-  info_ = {.argv = spec.argv, .cwd = homeless ? "/" : resolve(user, spec.cwd), .user = user.name};
+  const std::string& cwd = spec.cwd.empty() ? system_.profile.workdir() : spec.cwd;
+  const bool homeless = spec.cwd.empty() && !fs::is_directory(resolve(user, cwd));
+  info_ = {.argv = spec.argv, .cwd = homeless ? "/" : resolve(user, cwd), .user = user.name};
   std::vector<protocol::Variable> env = spec.env;
   if (spec.terminal) env.insert(env.begin(), {"TERM", "xterm-256color"});
   if (!spec.output_file.empty()) {
@@ -55,7 +56,7 @@ void Process::launch(const protocol::ProcessSpec& spec) {
 
   const Fd membership = Workload::open_membership(tree_);
   Launch launch{.argv = spec.argv,
-                .env = system_.profile.environment(user, env),
+                .env = system_.profile.environment(user, env, !spec.without_sandbox_env),
                 .cwd = info_.cwd,
                 .cgroups = {membership.get()},
                 .user = user.credentials,

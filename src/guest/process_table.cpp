@@ -102,6 +102,12 @@ void ProcessTable::release_output() {
   for (const Entry& entry : entries_) entry.process->release_output();
 }
 
+std::shared_ptr<Process> ProcessTable::restart(const std::string& id,
+                                               const protocol::ProcessSpec& spec) {
+  std::erase_if(entries_, [&](const Entry& entry) { return entry.id == id; });
+  return start(id, spec);
+}
+
 std::shared_ptr<Process> ProcessTable::require(const std::string& id) {
   if (auto process = find(id)) return process;
   throw Error(Code::not_found, "process ", quote(id),

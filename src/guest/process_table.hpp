@@ -18,6 +18,8 @@ class ProcessTable {
   Task<> serve(protocol::Channel& channel, protocol::ListProcesses request);
   Task<> serve(protocol::Channel& channel, protocol::HoldOutput request);
   void release_output();
+  // Starts a process in place of any that has ended under that id.
+  std::shared_ptr<Process> restart(const std::string& id, const protocol::ProcessSpec& spec);
 
  private:
   struct Entry {

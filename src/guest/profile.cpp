@@ -48,16 +48,18 @@ void Profile::become(protocol::Identity identity) {
   identity_ = std::move(identity);
   set_clock(identity_.unix_time_us);
   reseed_kernel(identity_.entropy);
-  if (!identity_.trust_anchor.empty()) {
-    const std::vector<protocol::Variable> defaults = trust_variables();
-    identity_.env.insert(identity_.env.begin(), defaults.begin(), defaults.end());
-  }
+  if (!identity_.trust_anchor.empty()) trust_ = trust_variables();
+  // For apps, which were running before this guest became this sandbox.
+  std::string variables;
+  for (const auto& [name, value] : identity_.env) variables += cat(name, '=', value, '\0');
+  replace_file("/.space/environ", variables, {.durable = false});
   if (!is_new) return;
   const std::string& name = identity_.host_name;
   check(::sethostname(name.data(), name.size()), "set the host name");
   try {
     write_network_files(name);
     install_trust_anchor(identity_.trust_anchor);
+    if (std::error_code ignored; has_booted) fs::create_directories(identity_.workdir, ignored);
   } catch (const Error& error) {
     // A sandbox whose disk is full must still start, or no one could make room.
     if (has_booted && error.system_errno() != ENOSPC) throw;
@@ -80,13 +82,17 @@ User Profile::user(const std::string& name) const {
 }
 
 std::vector<std::string> Profile::environment(const User& user,
-                                              const std::vector<protocol::Variable>& extra) const {
+                                              const std::vector<protocol::Variable>& extra,
+                                              bool with_sandbox) const {
   std::map<std::string, std::string> merged{{"PATH", std::string{kStandardPath}},
                                             {"HOME", user.home},
                                             {"USER", user.name},
                                             {"LOGNAME", user.name},
                                             {"SHELL", user.shell}};
-  for (const auto& [name, value] : identity_.env) merged[name] = value;
+  for (const auto& [name, value] : trust_) merged[name] = value;
+  for (const auto& [name, value] : identity_.env) {
+    if (with_sandbox) merged[name] = value;
+  }
   for (const auto& [name, value] : extra) merged[name] = value;
   std::vector<std::string> env;
   env.reserve(merged.size());

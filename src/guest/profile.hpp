@@ -15,16 +15,19 @@ class Profile {
   // Since when the guest has run without a break. What expires counts from then at the earliest.
   Time awake_since() const { return awake_since_; }
   const std::string& host_name() const { return identity_.host_name; }
+  const std::string& workdir() const { return identity_.workdir; }
   size_t output_bytes_per_process() const { return identity_.output_bytes_per_process; }
   bool accepts(std::string_view secret) const;
   // The named user, or the sandbox's own if `name` is empty.
   User user(const std::string& name) const;
   // The user's basics, then the sandbox's variables, then `extra`. Later ones win.
   std::vector<std::string> environment(const User& user,
-                                       const std::vector<protocol::Variable>& extra) const;
+                                       const std::vector<protocol::Variable>& extra,
+                                       bool with_sandbox = true) const;
 
  private:
   protocol::Identity identity_;
+  std::vector<protocol::Variable> trust_;
   Time awake_since_;
 };
 

@@ -29,6 +29,17 @@ std::vector<gid_t> groups_of(const std::string& name, gid_t primary) {
   return groups;
 }
 
+gid_t find_group(const std::string& name) {
+  if (const auto gid = name == "root" ? 0 : parse_number<gid_t>(name);
+      gid && *gid != static_cast<gid_t>(-1))
+    return *gid;
+  const auto table = open_table("/etc/group");
+  while (const group* entry = table ? ::fgetgrent(table.get()) : nullptr) {
+    if (name == entry->gr_name) return entry->gr_gid;
+  }
+  throw Error(Code::invalid_argument, "the sandbox has no group ", quote(name)).with_errno(EINVAL);
+}
+
 // Raw calls, because the C library's change every thread. gVisor has no setfsuid.
 bool act_as(const Credentials& user) {
   return ::syscall(SYS_setresuid, -1, 0, -1) == 0 &&
@@ -54,6 +65,12 @@ fs::path resolve(const User& user, const std::string& path) {
 }
 
 User find_user(const std::string& name) {
+  if (const size_t colon = name.find(':'); colon != std::string::npos) {
+    User user = find_user(name.substr(0, colon));
+    user.credentials.gid = find_group(name.substr(colon + 1));
+    user.credentials.groups = {user.credentials.gid};
+    return user;
+  }
   const auto uid = name == "root" ? 0 : parse_number<uid_t>(name);
   const auto table = open_table("/etc/passwd");
   while (const passwd* entry = table ? ::fgetpwent(table.get()) : nullptr) {

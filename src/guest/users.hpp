@@ -25,7 +25,8 @@ class ActingAs {
 // An absolute path with no "..", where a relative or empty one starts at the user's home.
 fs::path resolve(const User& user, const std::string& path);
 
-// By name or number, from the image's own files. Root and bare numbers work without an entry.
+// By name or number, with or without ":GROUP", from the image's own files. Root and bare numbers
+// work without an entry.
 User find_user(const std::string& name);
 
 }  // namespace space::guest

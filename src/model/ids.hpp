@@ -36,6 +36,16 @@ struct KeyTag {
   static constexpr std::string_view kPrefix{}, kName = "key";
 };
 
+struct ReleaseTag {
+  static constexpr std::string_view kPrefix{}, kName = "release";
+};
+struct BuildTag {
+  static constexpr std::string_view kPrefix{}, kName = "build";
+};
+struct VolumeTag {
+  static constexpr std::string_view kPrefix{}, kName = "volume";
+};
+
 using SandboxId = Id<SandboxTag>;
 using OperationId = Id<OperationTag>;
 using SnapshotId = Id<SnapshotTag>;
@@ -45,5 +55,8 @@ using UserId = Id<UserTag>;
 using CredentialId = Id<CredentialTag>;
 using FirewallRuleId = Id<FirewallRuleTag>;
 using KeyId = Id<KeyTag>;
+using ReleaseId = Id<ReleaseTag>;
+using BuildId = Id<BuildTag>;
+using VolumeId = Id<VolumeTag>;
 
 }  // namespace space

@@ -53,11 +53,13 @@ struct Arguments {
   std::optional<IdlePolicy> idle_policy;
   std::optional<PeriodicCheckpoints> periodic;
   std::optional<json::value> network_policy;
-  bool drops_network_policy = false;
+  bool drops_network_policy = false;  // For the template's, as is the next.
+  std::optional<bool> drops_idle_policy;
 };
 BOOST_DESCRIBE_STRUCT(Arguments, (),
                       (automatic, checkpoint, retention, auto_restart, count, metadata, resources,
-                       idle_policy, periodic, network_policy, drops_network_policy))
+                       idle_policy, periodic, network_policy, drops_network_policy,
+                       drops_idle_policy))
 
 // Throws an error that names the field, if one is past its limit.
 void validate(OperationKind kind, const Arguments& arguments);
@@ -99,6 +101,17 @@ struct Operation {
 BOOST_DESCRIBE_STRUCT(Operation, (),
                       (id, org_id, sandbox_id, ordinal, kind, state, attempts, failure, outcome,
                        created_at, started_at, completed_at, updated_at, arguments, origin))
+
+// An operation on something other than a sandbox. It is done by the time that it is accepted.
+struct Receipt {
+  OperationId id;
+  OrgId org_id;
+  std::string verb;
+  std::string target_type;
+  std::string target_id;
+  Time created_at;
+};
+BOOST_DESCRIBE_STRUCT(Receipt, (), (id, org_id, verb, target_type, target_id, created_at))
 
 BOOST_DEFINE_FIXED_ENUM_CLASS(EventType, uint8_t, created, claimed, requeued, completed, failed,
                               canceled, expired)

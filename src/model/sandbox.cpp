@@ -25,6 +25,11 @@ Size Resources::size() const {
           std::max(disk_mib.value_or(defaults.disk_mib), kSmallestDiskMib)};
 }
 
+Resources Resources::or_else(const Resources& fallback) const {
+  return {vcpu ? vcpu : fallback.vcpu, memory_mib ? memory_mib : fallback.memory_mib,
+          disk_mib ? disk_mib : fallback.disk_mib};
+}
+
 void validate(const Resources& resources) {
   const auto& [vcpu, memory_mib, disk_mib] = resources;
   if (vcpu) check_range("resources.vcpu", *vcpu, 1, 32);
@@ -42,6 +47,9 @@ void validate(const SandboxSpec& spec) {
   check_environment(spec.env);
   validate(spec.metadata);
   validate(spec.resources);
+  validate(spec.mounts());
+  if (spec.snapshot_id && spec.volume_mounts)
+    throw invalid_field("volume_mounts", "cannot go with snapshot_id");
   if (spec.idle_policy) validate(*spec.idle_policy);
 }
 

@@ -8,6 +8,7 @@
 #include "model/idle_policy.hpp"
 #include "model/ids.hpp"
 #include "model/limits.hpp"
+#include "model/volume.hpp"
 
 namespace space {
 
@@ -32,6 +33,7 @@ struct Resources {
   std::optional<int64_t> disk_mib;
 
   Size size() const;
+  Resources or_else(const Resources& fallback) const;
 };
 BOOST_DESCRIBE_STRUCT(Resources, (), (vcpu, memory_mib, disk_mib))
 
@@ -50,11 +52,18 @@ struct SandboxSpec {
   std::optional<Duration> suspended_retention;
   std::optional<json::value> network_policy;  // The document of a NetworkPolicy.
   std::optional<std::vector<std::string>> egress_profiles;
+  std::optional<std::vector<VolumeMount>> volume_mounts;
+  std::optional<Resources> template_resources;  // Filled in once the template has been found.
+
+  Size size() const { return resources.or_else(template_resources.value_or(Resources{})).size(); }
+  std::vector<VolumeMount> mounts() const {
+    return volume_mounts.value_or(std::vector<VolumeMount>{});
+  }
 };
 BOOST_DESCRIBE_STRUCT(SandboxSpec, (),
                       (template_ref, engine, name, env, metadata, resources, snapshot_id,
                        idle_policy, max_lifetime, suspended_retention, network_policy,
-                       egress_profiles))
+                       egress_profiles, volume_mounts, template_resources))
 
 // Each throws an error that names the field, if one is past its limit.
 void validate(const Metadata& metadata);

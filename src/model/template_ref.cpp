@@ -23,6 +23,17 @@ bool is_digest(std::string_view digest) {
 
 }  // namespace
 
+void check_template_name(std::string_view name) {
+  if (!is_name(name))
+    throw invalid_field("name", quote(name), " is not 1 to 255 letters, digits and ._-");
+}
+
+void check_tag(std::string_view tag) {
+  if (!is_tag(tag))
+    throw invalid_field("tag", quote(tag),
+                        " is not 1 to 128 letters, digits and ._-, with neither . nor - first");
+}
+
 TemplateRef TemplateRef::parse(std::string_view text) {
   const size_t end = text.find_first_of(":@");
   TemplateRef ref{.name = std::string{text.substr(0, end)}};

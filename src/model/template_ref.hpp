@@ -15,4 +15,8 @@ struct TemplateRef {
   std::string str() const;
 };
 
+// Each throws an error that names the field.
+void check_template_name(std::string_view name);
+void check_tag(std::string_view tag);
+
 }  // namespace space

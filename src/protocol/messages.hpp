@@ -24,6 +24,9 @@ constexpr uint16_t kAgentPort = 997;
 // Where the guest finds its own program.
 constexpr const char* kAgentPath = "/.space/space-guest";
 
+// On gVisor, whose /tmp is a file system of its own, what the image has there.
+constexpr const char* kImageTmpPath = "/.space/image-tmp";
+
 // A stream with nothing to say sends a Heartbeat this often.
 constexpr Duration kHeartbeatInterval = 5s;
 
@@ -51,6 +54,23 @@ struct Variable {
   std::string value;
 };
 
+struct App {
+  std::string name;
+  std::vector<std::string> argv;
+  std::vector<Variable> env;
+  std::string cwd;
+  std::string user;
+};
+
+// The process id under which an app's output is kept.
+inline std::string app_process_id(const std::string& name) { return "app_" + name; }
+
+struct Mount {
+  std::string label;  // Of the volume's file system.
+  std::string path;
+  bool read_only = false;
+};
+
 // Makes a guest into one particular sandbox. A booting guest dials the host to get it, which tells
 // the host that it is up without any polling; a restored one gets it as a call. Answered by Ok.
 struct Identity {
@@ -64,6 +84,9 @@ struct Identity {
   uint64_t output_bytes_per_process = 0;
   std::string entropy;       // For the kernel, whose own is shared with every copy of a snapshot.
   std::string trust_anchor;  // The root certificate under which the gateway intercepts TLS, as PEM.
+  std::string workdir;       // Empty: the user's home.
+  std::vector<App> apps;     // These two count only at a boot.
+  std::vector<Mount> mounts;
 };
 
 // Flushes the guest's file systems. Answered by Ok.
@@ -85,6 +108,7 @@ struct ProcessSpec {
   bool open_input = false;
   std::optional<WindowSize> terminal;
   std::string output_file;  // Gets a copy of all output.
+  bool without_sandbox_env = false;
 };
 
 // Follows a process, first starting it if there is a spec and the id is new. Answered by Attached,

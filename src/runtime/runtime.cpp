@@ -17,7 +17,15 @@ Bindings vm_bindings(const Plan& plan, const fs::path& root) {
   for (const char* name : {"vmlinux", "initramfs"})
     contents.emplace_back(root / name, Binding{plan.kit.at(name), Access::read_only});
   contents.emplace_back(root / "image", Binding{plan.image, Access::read_only});
-  contents.emplace_back(root / "disk", Binding{plan.disk, Access::read_write});
+  const auto add_disk = [&](const std::string& name, const fs::path& file, Access access) {
+    const uid_t owner = plan.link.owner();
+    if (access == Access::read_write)
+      check(::chown(file.c_str(), owner, owner), "hand over ", file);
+    contents.emplace_back(root / name, Binding{file, access});
+  };
+  add_disk("disk", plan.disk, Access::read_write);
+  for (size_t index = 0; const Drive& drive : plan.drives)
+    add_disk(Drive::name(index++), drive.file, drive.access());
   return contents;
 }
 

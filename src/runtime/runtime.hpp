@@ -33,6 +33,18 @@ struct SnapshotFiles {
   fs::path memory;  // A VM's, with every diff laid over it.
 };
 
+// A volume, as a file on this node.
+struct Drive {
+  std::string file;
+  std::string label;
+  std::string path;  // In the guest.
+  bool read_only = false;
+
+  Access access() const { return read_only ? Access::read_only : Access::read_write; }
+  static std::string name(size_t index) { return cat("volume", index); }
+};
+BOOST_DESCRIBE_STRUCT(Drive, (), (file, label, path, read_only))
+
 // Everything that the worker has made ready for one machine.
 struct Plan {
   SandboxId id;
@@ -46,6 +58,8 @@ struct Plan {
   Throttle throttle;
   std::optional<SnapshotFiles>
       snapshot;  // With this, the engine waits for `restore` and does not boot.
+  std::vector<Drive> drives;
+  bool keeps_tmp = false;  // On its disk, from one boot to the next, as a VM does anyway.
 };
 
 enum class Isolation : uint8_t { kvm, user_space_kernel, none };
@@ -82,6 +96,9 @@ class Runtime {
   // ends when the guest does. The guest is not up yet. Blocks.
   virtual pid_t launch(const Plan& plan) = 0;
 
+  // Lets go of the images whose files have been removed. Blocks.
+  virtual void drop_removed_images() {}
+
   // Each takes the pid that `launch` gave, to this server or an earlier one. To pause a machine
   // that is paused, or resume one that runs, does nothing.
   virtual Task<> pause(pid_t engine) = 0;
@@ -98,7 +115,7 @@ class Runtime {
 fs::path locate_engine(const fs::path& named, const fs::path& system_dir, std::string_view name,
                        std::string_view variable);
 
-// The kernel, initramfs, image and disk, for a VM's jail at `root`.
+// The kernel, initramfs, image and disks, for a VM's jail at `root`. Hands the disks to its user.
 Bindings vm_bindings(const Plan& plan, const fs::path& root);
 
 // A socket in the engine's jail. A link there must not lead us to a socket of the host's.

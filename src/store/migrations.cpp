@@ -102,6 +102,48 @@ CREATE TABLE firewall_rules (
 
 ALTER TABLE orgs ADD COLUMN federated_by TEXT REFERENCES orgs;
 )sql",
+    R"sql(
+CREATE TABLE templates (
+  org_id TEXT NOT NULL REFERENCES orgs, name TEXT NOT NULL, description TEXT NOT NULL,
+  defaults TEXT NOT NULL, created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL,
+  PRIMARY KEY (org_id, name));
+
+CREATE TABLE releases (
+  id TEXT PRIMARY KEY, org_id TEXT NOT NULL REFERENCES orgs, template_name TEXT NOT NULL,
+  digest TEXT NOT NULL, file_digest TEXT NOT NULL, size_bytes BIGINT NOT NULL,
+  config TEXT NOT NULL, source TEXT NOT NULL, made_key TEXT NOT NULL,
+  created_at BIGINT NOT NULL, wanted_at BIGINT NOT NULL, UNIQUE (org_id, template_name, digest));
+CREATE INDEX releases_by_source ON releases (org_id, source);
+CREATE INDEX releases_by_key ON releases (org_id, made_key);
+CREATE INDEX sandboxes_on_release ON sandboxes (template_digest) WHERE state <> 'deleted';
+
+CREATE TABLE tags (
+  org_id TEXT NOT NULL, template_name TEXT NOT NULL, name TEXT NOT NULL,
+  release_id TEXT NOT NULL REFERENCES releases ON DELETE CASCADE, created_at BIGINT NOT NULL,
+  PRIMARY KEY (org_id, template_name, name));
+CREATE INDEX tags_of_release ON tags (release_id);
+
+CREATE TABLE builds (
+  id TEXT PRIMARY KEY, org_id TEXT NOT NULL REFERENCES orgs, template_name TEXT NOT NULL,
+  state TEXT NOT NULL, digest TEXT, error TEXT, step BIGINT NOT NULL,
+  created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL, log TEXT NOT NULL DEFAULT '[]');
+CREATE INDEX builds_of_template ON builds (org_id, template_name, created_at, id);
+
+CREATE TABLE volumes (
+  id TEXT PRIMARY KEY, org_id TEXT NOT NULL REFERENCES orgs, name TEXT, size_gib BIGINT NOT NULL,
+  generation BIGINT NOT NULL, stored_generation BIGINT NOT NULL, written_by_vm BIGINT NOT NULL,
+  created_at BIGINT NOT NULL, UNIQUE (org_id, name));
+
+CREATE TABLE volume_users (
+  volume_id TEXT NOT NULL REFERENCES volumes ON DELETE CASCADE,
+  sandbox_id TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE,
+  path TEXT NOT NULL, read_only BIGINT NOT NULL, PRIMARY KEY (volume_id, sandbox_id));
+CREATE INDEX volumes_of_sandbox ON volume_users (sandbox_id);
+
+CREATE TABLE receipts (
+  id TEXT PRIMARY KEY, org_id TEXT NOT NULL REFERENCES orgs, verb TEXT NOT NULL,
+  target_type TEXT NOT NULL, target_id TEXT NOT NULL, created_at BIGINT NOT NULL);
+)sql",
 };
 
 void apply_missing(Connection& connection, std::span<const char* const> history) {

@@ -13,6 +13,7 @@ const Table<ApiKey> kKeys{"api_keys"};
 const Table<Sandbox> kSandboxes{"sandboxes"};
 const Table<Operation> kOperations{"operations"};
 const Table<OperationEvent> kEvents{"operation_events", "operation_id, sequence"};
+const Table<Receipt> kReceipts{"receipts"};
 const Table<Snapshot> kSnapshots{"snapshots"};
 const Table<Credential> kCredentials{"credentials"};
 const Table<FirewallRule> kFirewallRules{"firewall_rules"};
@@ -209,6 +210,12 @@ bool Records::remove(const FirewallRuleId& id) {
   return !run(db_, "DELETE FROM firewall_rules WHERE id = ?1 RETURNING id", id).empty();
 }
 
+void Records::save(const Receipt& receipt) { kReceipts.save(db_, receipt); }
+
+std::optional<Receipt> Records::receipt(const OrgId& org, const OperationId& id) {
+  return kReceipts.one(db_, "WHERE org_id = ?1 AND id = ?2", org, id);
+}
+
 void Records::save(const IdempotencyKey& key) { kIdempotencyKeys.save(db_, key); }
 
 std::optional<IdempotencyKey> Records::idempotency_key(const OrgId& org, const std::string& scope,
@@ -223,6 +230,8 @@ void Records::purge(Time time, Time ended_before) {
   run(db_, "DELETE FROM sessions WHERE expires_at < ?1", time);
   run(db_, "DELETE FROM sandboxes WHERE state = 'deleted' AND updated_at < ?1", ended_before);
   run(db_, "DELETE FROM operations WHERE completed_at < ?1", ended_before);
+  run(db_, "DELETE FROM receipts WHERE created_at < ?1", ended_before);
+  run(db_, "DELETE FROM builds WHERE updated_at < ?1", ended_before);
 }
 
 }  // namespace space::store

@@ -7,6 +7,7 @@
 #include "model/operation.hpp"
 #include "model/session.hpp"
 #include "model/snapshot.hpp"
+#include "model/template.hpp"
 
 namespace space::store {
 
@@ -107,6 +108,52 @@ class Records {
   void save(const FirewallRule& rule);
   std::vector<FirewallRule> firewall_rules();  // Oldest first.
   bool remove(const FirewallRuleId& id);
+
+  void save(const Template& saved);
+  std::optional<Template> template_named(const OrgId& org, const std::string& name);
+  std::vector<Template> templates(const OrgId& org, const std::string& after,
+                                  size_t limit);  // By name.
+  void remove(const Template& removed);           // With its releases.
+
+  void save(const Release& release);
+  std::optional<Release> release(const OrgId& org, const ReleaseId& id);
+  std::vector<Release> releases_of(const OrgId& org,
+                                   const std::string& template_name);  // Newest first.
+  // The newest, of any template.
+  std::optional<Release> release_from(const OrgId& org, const std::string& source);
+  std::optional<Release> release_made_by(const OrgId& org, const std::string& key);
+  void remove(const Release& release);
+  // Those with no tag and no sandbox, that no one has wanted since `time`.
+  void drop_spent_releases(Time time);
+  // Of every release: its own, and its file's.
+  std::set<std::string> release_digests();
+
+  void save(const Tag& tag);
+  std::optional<Tag> tag(const OrgId& org, const std::string& template_name,
+                         const std::string& name);
+  std::vector<Tag> tags_of(const ReleaseId& release);
+  void remove(const Tag& tag);
+
+  void save(const Build& build);
+  void save_log(const BuildId& id, const std::vector<LogLine>& log);
+  std::optional<Build> build(const OrgId& org, const BuildId& id);
+  std::vector<LogLine> log_of(const BuildId& id);
+  std::vector<Build> builds_of(const OrgId& org, const std::string& template_name,
+                               const Position& after, size_t limit);
+  std::vector<Build> unfinished_builds();
+
+  void save(const Volume& volume);
+  std::optional<Volume> volume(const OrgId& org, const std::string& id_or_name);
+  std::vector<Volume> volumes_of(const OrgId& org, const std::string& after,
+                                 size_t limit);  // By id.
+  std::vector<Volume> volumes();
+  void remove(const Volume& volume);
+  void save(const VolumeUser& user);
+  // The sandboxes that have it, and have not stopped or failed.
+  std::vector<VolumeUser> users_of(const Volume& volume);
+
+  void save(const Receipt& receipt);
+  std::optional<Receipt> receipt(const OrgId& org, const OperationId& id);
 
   void save(const IdempotencyKey& key);
   std::optional<IdempotencyKey> idempotency_key(const OrgId& org, const std::string& scope,

@@ -68,6 +68,38 @@ void Archive::remove(const SnapshotId& id) {
   for (const char* kind : {"manifest", "uses"}) store_->remove(entry(id, kind));
 }
 
+void Archive::put_file(const std::string& folder, const std::string& name, const fs::path& file) {
+  parcels_.send_file(cat(root_, '/', folder, '/', name, '_', parcels_.key_id()), file);
+}
+
+void Archive::get_file(const std::string& folder, const std::string& name, const fs::path& file) {
+  std::string stored = cat(root_, '/', folder, '/', name, '_');
+  if (store_->get(cat(stored, parcels_.key_id(), ".0"))) stored += parcels_.key_id();
+  const fs::path draft = cat(file, ".part");
+  fs::remove(draft);
+  parcels_.receive_file(stored, draft);
+  fs::permissions(draft, fs::perms{0644});
+  sync_path(draft);
+  fs::rename(draft, file);
+}
+
+std::set<std::string> Archive::list_files(const std::string& folder) {
+  std::set<std::string> names;
+  for (const std::string& key : store_->list(cat(root_, '/', folder, '/'))) {
+    const std::string name = fs::path{key}.filename();
+    names.insert(name.substr(0, name.find('_')));
+  }
+  return names;
+}
+
+void Archive::remove_file(const std::string& folder, const std::string& name) {
+  std::vector<std::string> keys = store_->list(cat(root_, '/', folder, '/'));
+  std::ranges::sort(keys);  // So that NAME.0, which says that a file is whole, goes first.
+  for (const std::string& key : keys) {
+    if (fs::path{key}.filename().native().starts_with(name + '_')) store_->remove(key);
+  }
+}
+
 bool Archive::sweep() {
   const std::unique_lock lock{sweeping_, std::try_to_lock};
   if (!lock) return false;

@@ -7,11 +7,12 @@
 
 namespace space::worker {
 
-// Snapshots in the blob store. Every call blocks.
+// Snapshots, images and volumes in the blob store. Every call blocks.
 //
 //   ROOT/snapshots/ID.uses      the names of its files, in the clear, so collecting needs no key
 //   ROOT/snapshots/ID.manifest
 //   ROOT/files/OBJECT.N         shared by all snapshots that hold that file
+//   ROOT/images/DIGEST_KEY.N, ROOT/volumes/ID-GENERATION_KEY.N
 class Archive {
  public:
   // `root` keeps installations that share a store from collecting each other's files.
@@ -30,10 +31,17 @@ class Archive {
   // Removes the files that no snapshot uses. False if an upload was in the way.
   bool sweep();
 
+  // Single files, by a name of letters, digits and hyphens, in a folder of their kind.
+  void put_file(const std::string& folder, const std::string& name, const fs::path& file);
+  void get_file(const std::string& folder, const std::string& name, const fs::path& file);
+  std::set<std::string> list_files(const std::string& folder);
+  void remove_file(const std::string& folder, const std::string& name);
+
  private:
   std::string entry(const SnapshotId& id, const char* kind) const {
     return cat(root_, "/snapshots/", id, '.', kind);
   }
+
   std::string files() const { return root_ + "/files/"; }
 
   std::unique_ptr<blobs::Store> store_;

@@ -3,33 +3,53 @@
 #include "base/crypto.hpp"
 #include "base/fault.hpp"
 #include "base/log.hpp"
+#include "worker/guest_command.hpp"
 
 namespace space::worker {
 
 Task<> Bases::create(runtime::Runtime& runtime, BootRequest request) {
-  // gVisor boots sooner than it restores. A disk of another size is too rare to be worth a base.
-  const bool suits = worker_.settings().base_snapshots && runtime.traits().is_vm() &&
-                     request.size.disk_mib == Size{}.disk_mib;
-  if (suits && co_await create_from_base(runtime, request)) co_return;
+  // gVisor boots sooner than it restores. A disk of another size is too rare to be worth a base,
+  // unless there are apps to wait for.
+  const bool is_worth_it = !request.image.apps.empty() ||
+                           (runtime.traits().is_vm() && request.size.disk_mib == Size{}.disk_mib);
+  if (worker_.settings().base_snapshots && is_worth_it && request.drives.empty() &&
+      co_await create_from_base(runtime, request))
+    co_return;
   co_await worker_.create(runtime, std::move(request));
 }
 
-Task<bool> Bases::create_from_base(runtime::Runtime& runtime, BootRequest request) {
+Task<> Bases::prepare(runtime::Runtime& runtime, BootRequest request) {
+  const fs::path folder = co_await folder_for(runtime, request);
+  given_up_.erase(folder);
+  co_await provide(runtime, request, folder);
+}
+
+Task<fs::path> Bases::folder_for(runtime::Runtime& runtime, const BootRequest& request) {
   const Origin origin = co_await offload([&] { return worker_.describe(runtime, request); });
   const auto& [iops, disk, network] = worker_.settings().throttle;
-  const std::string name =
+  co_return folder_ /
       sha256_hex(cat(to_text(to_json(origin)), iops, ' ', disk, ' ', network)).substr(0, 32);
-  const fs::path folder = folder_ / name;
-  Semaphore& making = making_.try_emplace(name, 1).first->second;
+}
 
+Task<> Bases::provide(runtime::Runtime& runtime, const BootRequest& request,
+                      const fs::path& folder) {
   // Those that come meanwhile wait for this one boot, which is sooner than each having its own.
-  Semaphore::Permit turn = co_await making.acquire();
-  if (!fs::exists(folder / SnapshotFolder::kManifest)) {
-    BootRequest pristine{SandboxId::generate(), request.size, request.image};
-    co_await finally(make(runtime, pristine, folder), worker_.destroy(pristine.id));
-    if (!fs::exists(folder / SnapshotFolder::kManifest)) co_return false;
+  const Semaphore::Permit turn = co_await making_.try_emplace(folder, 1).first->second.acquire();
+  std::erase_if(given_up_, [](const auto& entry) { return now() - entry.second > 10min; });
+  if (given_up_.contains(folder) || fs::exists(folder / SnapshotFolder::kManifest)) co_return;
+  const BootRequest pristine{SandboxId::generate(), request.size, request.image};
+  co_await finally(make(runtime, pristine, folder), worker_.destroy(pristine.id));
+}
+
+Task<bool> Bases::create_from_base(runtime::Runtime& runtime, BootRequest request) {
+  const fs::path folder = co_await folder_for(runtime, request);
+  try {
+    co_await provide(runtime, request, folder);
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled || !given_up_.contains(folder)) throw;
+    log::warn("cannot make a base snapshot: ", error.what());
   }
-  turn.reset();
+  if (!fs::exists(folder / SnapshotFolder::kManifest)) co_return false;
   try {
     request.snapshot = co_await offload([&] {
       fs::last_write_time(folder, fs::file_time_type::clock::now());
@@ -40,9 +60,9 @@ Task<bool> Bases::create_from_base(runtime::Runtime& runtime, BootRequest reques
   } catch (...) {
     const Error error = Error::from();
     if (error.code() == Code::cancelled || error.code() == Code::no_capacity) throw;
-    log::warn("the base snapshot ", name, " will be made again: ", error.what());
+    log::warn("the base snapshot ", folder.filename(), " will be made again: ", error.what());
   }
-  turn = co_await making.acquire();
+  const Semaphore::Permit turn = co_await making_.at(folder).acquire();
   co_await offload([&] { fs::remove_all(folder); });
   co_return false;
 }
@@ -51,6 +71,12 @@ Task<bool> Bases::create_from_base(runtime::Runtime& runtime, BootRequest reques
 Task<> Bases::make(runtime::Runtime& runtime, BootRequest request, fs::path folder) {
   co_await worker_.create(runtime, request);
   fault_point("base.booted");
+  try {
+    co_await until_apps_ready(worker_, request.id, request.image.apps, request.image.env);
+  } catch (const Error& error) {
+    if (error.code() != Code::cancelled) given_up_[folder] = now();
+    throw;
+  }
   try {
     co_await worker_.freeze(runtime, request.id);
     Draft draft = co_await worker_.save(runtime, request.id, folder);
@@ -64,6 +90,21 @@ Task<> Bases::make(runtime::Runtime& runtime, BootRequest request, fs::path fold
     log::warn("cannot make a base snapshot: ", Error::from().what());
   }
   co_await offload([&] { fs::remove_all(folder); });
+}
+
+void Bases::drop_orphans(const std::set<std::string>& digests) const {
+  for (const fs::path& folder : fs::directory_iterator{folder_}) {
+    if (!fs::exists(folder / SnapshotFolder::kManifest) ||
+        !fs::exists(folder / SnapshotFolder::kImage))
+      continue;
+    try {
+      if (digests.contains(SnapshotFolder{folder}.manifest().origin.image.digest)) continue;
+    } catch (const Error& error) {
+      if (!is_damage(error)) throw;
+    }
+    if (now() - std::chrono::file_clock::to_sys(fs::last_write_time(folder)) > 1min)
+      fs::remove_all(folder);
+  }
 }
 
 void Bases::drop_oldest() const {

@@ -4,9 +4,9 @@
 
 namespace space::worker {
 
-// Base snapshots: guests that have booted and run nothing, from which new VMs start. Each is named
-// by all that went into it, so one that is stale is simply never asked for again. They are a cache,
-// and whatever goes wrong with one costs only a cold boot.
+// Base snapshots: guests that have booted and run nothing but their apps, from which new ones
+// start. Each is named by all that went into it, so one that is stale is simply never asked for
+// again. They are a cache, and whatever goes wrong with one costs only a cold boot.
 class Bases {
  public:
   Bases(Worker& worker, fs::path folder) : worker_(worker), folder_(std::move(folder)) {
@@ -16,14 +16,24 @@ class Bases {
   // As Worker::create, by way of a base where that is quicker.
   Task<> create(runtime::Runtime& runtime, BootRequest request);
 
+  // Makes the base now. Throws if the guest does not boot, or a required app is not ready.
+  Task<> prepare(runtime::Runtime& runtime, BootRequest request);
+
+  // Removes those that hold the image of a release which is not one of these. Blocks.
+  void drop_orphans(const std::set<std::string>& digests) const;
+
  private:
+  Task<fs::path> folder_for(runtime::Runtime& runtime, const BootRequest& request);
+  Task<> provide(runtime::Runtime& runtime, const BootRequest& request, const fs::path& folder);
   Task<bool> create_from_base(runtime::Runtime& runtime, BootRequest request);
   Task<> make(runtime::Runtime& runtime, BootRequest request, fs::path folder);
   void drop_oldest() const;
 
   Worker& worker_;
   fs::path folder_;
-  std::map<std::string, Semaphore> making_;
+  std::map<fs::path, Semaphore> making_;
+  std::map<fs::path, Time>
+      given_up_;  // So that not every create waits for an app that is never ready.
 };
 
 }  // namespace space::worker

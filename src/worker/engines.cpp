@@ -54,7 +54,8 @@ Runtime& Engines::runtime_for(Engine engine) const {
 
 Task<Verdict> Engines::judge(Runtime& runtime, bool trust_cache) {
   const runtime::Traits traits = runtime.traits();
-  const Image image = co_await worker_.find_image(TemplateRef::parse("seed"));
+  const Image image =
+      co_await offload([this] { return seed_image(worker_.settings().system_dir); });
   std::string version;
   try {
     version = co_await offload([&] { return runtime.inspect(); });

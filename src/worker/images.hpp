@@ -1,8 +1,7 @@
 #pragma once
 
 #include "base/files.hpp"
-#include "model/sandbox.hpp"
-#include "model/template_ref.hpp"
+#include "model/template.hpp"
 
 namespace space::worker {
 
@@ -12,11 +11,24 @@ struct Image {
   std::string file;
   std::string user;
   Environment env;
-};
-BOOST_DESCRIBE_STRUCT(Image, (), (digest, file, user, env))
+  std::string workdir;
+  std::vector<App> apps;
 
-// Finds a system image, which `scripts/setup` has built into `system_dir`. Blocks.
-Image find_image(const fs::path& system_dir, const TemplateRef& ref);
+  static Image of(const Release& release, const fs::path& file) {
+    const ImageConfig& config = release.config;
+    return {release.digest, file, config.user, config.env, config.workdir, config.apps};
+  }
+};
+BOOST_DESCRIBE_STRUCT(Image, (), (digest, file, user, env, workdir, apps))
+
+// System images are those that the recipes of `images/` have built into `system_dir`. Each blocks.
+std::optional<Release> find_system_release(const fs::path& system_dir, const std::string& name);
+std::vector<Release> system_releases(const fs::path& system_dir);
+Image system_image(const fs::path& system_dir, const Release& release);
+Image seed_image(const fs::path& system_dir);
+
+// An empty ext4 file system in a new, sparse file. Blocks.
+void format_disk(const fs::path& file, int64_t size_mib, const std::string& label = {});
 
 // Makes an empty writable layer. It is sparse, and its size is the sandbox's disk limit. The usual
 // size is cloned from a blank that is kept in `blanks`. Blocks.

@@ -2,6 +2,7 @@
 
 #include "base/crypto.hpp"
 #include "base/json_file.hpp"
+#include "worker/guest_command.hpp"
 
 namespace space::worker {
 namespace {
@@ -35,7 +36,8 @@ std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& run
   Console console{site.console()};
   const std::vector<Fd> memberships = site.cgroup.open_memberships();
   const pid_t pid = runtime.launch({request.id, request.size, kit, site.file_of(request.image),
-                                    site.disk(), link, memberships, console.fd(), throttle, saved});
+                                    site.disk(), link, memberships, console.fd(), throttle, saved,
+                                    origin.drives, request.keeps_tmp});
   auto machine =
       std::make_shared<Machine>(site, std::move(link), std::move(console), pid, std::move(secret));
   machine->greeter_ = std::move(greeter);
@@ -103,10 +105,14 @@ Task<> Machine::hand_over_identity(protocol::Channel& channel, const BootRequest
                               .process_limit = static_cast<uint32_t>(request.size.process_limit()),
                               .output_bytes_per_process = request.output_bytes_per_process,
                               .entropy = random_bytes(64),
-                              .trust_anchor = request.trust_anchor};
-  for (const Environment* env : {&request.image.env, &request.env}) {
-    for (const auto& [name, value] : *env) identity.env.push_back({name, value});
-  }
+                              .trust_anchor = request.trust_anchor,
+                              .workdir = request.image.workdir};
+  identity.env = variables_of(request.image.env, request.env);
+  for (const App& app : request.image.apps)
+    identity.apps.push_back({app.name, app.command, variables_of(request.image.env, app.env),
+                             app.working_directory, app.user});
+  for (const runtime::Drive& drive : request.drives)
+    identity.mounts.push_back({drive.label, drive.path, drive.read_only});
   co_await channel.send(identity);
   co_await channel.expect<protocol::Ok>();
 }

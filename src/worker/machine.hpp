@@ -19,6 +19,8 @@ struct BootRequest {
   std::optional<SnapshotFolder> snapshot;  // To go on from. It brings its own size and image.
   uint64_t output_bytes_per_process = 0;
   std::string trust_anchor;
+  std::vector<runtime::Drive> drives;
+  bool keeps_tmp = false;
 };
 
 struct Stats {
@@ -59,6 +61,7 @@ class Machine {
   void reopen();
   Task<> until_brief_calls_end();
   bool has_fragile_calls() const { return !line_->fragile.empty(); }
+  bool is_frozen() const { return line_->state == GuestLine::Cut::frozen; }
   bool is_unreachable() const { return line_->unreachable; }
   Stats stats() const;  // Blocks.
 

@@ -15,8 +15,9 @@ struct Origin {
   Size size;
   Image image;
   std::map<std::string, std::string> kit;  // The pin of each file, by its name.
+  std::vector<runtime::Drive> drives;
 };
-BOOST_DESCRIBE_STRUCT(Origin, (), (format, engine, title, version, cpu, size, image, kit))
+BOOST_DESCRIBE_STRUCT(Origin, (), (format, engine, title, version, cpu, size, image, kit, drives))
 
 const std::vector<std::string>& host_cpu();
 

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "base/defer.hpp"
 #include "base/error.hpp"
 #include "base/sparse.hpp"
 
@@ -20,6 +21,7 @@ std::string Pins::keep(const fs::path& file) {
   std::string& pin = known_[cat(file, ' ', info.st_ino, ' ', info.st_size, ' ', info.st_mtim.tv_sec,
                                 '.', info.st_mtim.tv_nsec)];
   if (pin.empty()) pin = checksum_of(file);
+  wanted_until_[pin] = Time::max();  // Every boot needs it.
   provide(pin, [&](const fs::path& draft) { clone_file(file, draft); });
   return pin;
 }
@@ -30,7 +32,7 @@ void Pins::keep_as(const std::string& pin, const fs::path& file) {
 
 void Pins::provide(const std::string& pin, const std::function<void(const fs::path&)>& fetch) {
   const std::scoped_lock lock{mutex_};
-  used_.insert(pin);
+  const Defer note{[&] { wanted_until_[pin] = std::max(wanted_until_[pin], now() + 10s); }};
   if (fs::exists(folder_ / pin)) return;
   const fs::path draft = folder_ / "draft";
   fs::remove(draft);
@@ -56,8 +58,10 @@ void Pins::forget(const std::string& pin) {
 
 void Pins::collect() {
   const std::scoped_lock lock{mutex_};
+  std::erase_if(wanted_until_, [](const auto& entry) { return entry.second < now(); });
   for (const auto& entry : fs::directory_iterator{folder_}) {
-    if (entry.hard_link_count() == 1 && !used_.contains(entry.path().filename())) fs::remove(entry);
+    if (entry.hard_link_count() == 1 && !wanted_until_.contains(entry.path().filename()))
+      fs::remove(entry);
   }
 }
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/files.hpp"
+#include "base/time.hpp"
 
 namespace space::worker {
 
@@ -26,14 +27,14 @@ class Pins {
   void link(const std::string& pin, const fs::path& target) const;
   // Drops a pin that was found damaged, so that it is made again.
   void forget(const std::string& pin);
-  // Removes those that nothing links to, and that this server has not used.
+  // Removes those that nothing links to, and that this server is not about to use.
   void collect();
 
  private:
   fs::path folder_;
   std::recursive_mutex mutex_;
   std::map<std::string, std::string> known_;  // The pin of each file, by its place, size and time.
-  std::set<std::string> used_;
+  std::map<std::string, Time> wanted_until_;
 };
 
 // Gives `from` a second name, or where that cannot be, copies it.

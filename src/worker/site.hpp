@@ -10,7 +10,7 @@ struct Site {
   fs::path folder;
   runtime::Cgroup cgroup;
 
-  // These outlast a stop. The image is here only if the node has no other copy.
+  // These outlast a stop. The image is here unless it is a system image that the node has.
   fs::path disk() const { return folder / "disk.ext4"; }
   fs::path image() const { return folder / "image"; }
   fs::path origin() const { return folder / "origin.json"; }
@@ -19,6 +19,11 @@ struct Site {
   fs::path record() const { return folder / "machine.json"; }  // Exists once the guest is up.
   fs::path kit(std::string_view name) const { return folder / cat("kit.", name); }
 
+  // A system image lasts as long as its installation. Any other may be collected at any time.
+  bool needs_own(const Image& wanted) const {
+    return !fs::exists(image()) &&
+           (!fs::exists(wanted.file) || fs::path{wanted.file}.extension() != ".erofs");
+  }
   fs::path file_of(const Image& wanted) const {
     return fs::exists(image()) ? image() : fs::path{wanted.file};
   }

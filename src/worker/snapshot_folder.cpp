@@ -118,7 +118,7 @@ void SnapshotFolder::verify_pins(Pins& pins) const {
 void SnapshotFolder::unpack_disk(const Site& site) const {
   make_folder(site.folder, 0700);
   clone_file(path_ / kDisk, site.disk());
-  if (!fs::exists(manifest_.origin.image.file) && fs::exists(path_ / kImage))
+  if (site.needs_own(manifest_.origin.image) && fs::exists(path_ / kImage))
     link_or_copy(path_ / kImage, site.image());
   save_json_file(site.origin(), manifest_.origin, {.durable = false});
 }

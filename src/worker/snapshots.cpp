@@ -34,8 +34,8 @@ Task<> restore_from(Worker& worker, runtime::Runtime& runtime, BootRequest reque
 
 }  // namespace
 
-Snapshots::Snapshots(Worker& worker, fs::path folder, std::unique_ptr<Archive> archive)
-    : worker_(worker), folder_(std::move(folder)), archive_(std::move(archive)) {
+Snapshots::Snapshots(Worker& worker, fs::path folder, Archive* archive)
+    : worker_(worker), folder_(std::move(folder)), archive_(archive) {
   make_folder(folder_, 0700);
   sync_path(folder_.parent_path());
 }
@@ -45,15 +45,8 @@ Task<> Snapshots::heavy(std::function<void()> work) {
   co_await run_blocking(std::move(work));
 }
 
-std::shared_ptr<Semaphore> Snapshots::use(const SnapshotId& id) {
-  std::erase_if(in_use_, [](const auto& entry) { return entry.second.expired(); });
-  std::shared_ptr<Semaphore> held = in_use_[id].lock();
-  if (!held) in_use_[id] = held = std::make_shared<Semaphore>(1);
-  return held;
-}
-
 Task<Draft> Snapshots::capture(runtime::Runtime& runtime, SandboxId sandbox, SnapshotId id) {
-  const auto held = use(id);
+  const auto held = in_use_.hold(id);
   const Semaphore::Permit changing = co_await held->acquire();
   co_return co_await worker_.save(runtime, std::move(sandbox), folder_of(id));
 }
@@ -75,7 +68,7 @@ Task<> Snapshots::discard(SnapshotId id) {
 }
 
 Task<> Snapshots::attempt(const SnapshotId& id, const Work& work, bool fetch) {
-  const auto held = use(id);
+  const auto held = in_use_.hold(id);
   const fs::path folder = folder_of(id);
   Semaphore::Permit changing = co_await held->acquire();
   if (archive_ && (fetch || !fs::exists(folder))) {
@@ -156,7 +149,7 @@ Task<> Snapshots::collect_on_node(Wanted wanted) {
     if (!is_spare && archive_ && archive_->encrypts() && fs::exists(folder_of(id) / kArchivedMark))
       is_spare = co_await offload([&] { return archive_->holds(id); });
     if (!is_spare) continue;
-    const auto held = use(id);
+    const auto held = in_use_.hold(id);
     if (held.use_count() > 1) continue;
     const Semaphore::Permit changing = co_await held->acquire();
     co_await discard(id);

@@ -2,6 +2,7 @@
 
 #include "worker/archive.hpp"
 #include "worker/file_changes.hpp"
+#include "worker/in_use.hpp"
 #include "worker/worker.hpp"
 
 namespace space::worker {
@@ -11,7 +12,7 @@ namespace space::worker {
 // is left lying in the clear.
 class Snapshots {
  public:
-  Snapshots(Worker& worker, fs::path folder, std::unique_ptr<Archive> archive);
+  Snapshots(Worker& worker, fs::path folder, Archive* archive);
 
   // The sandbox must be frozen, and may be thawed as soon as this returns.
   Task<Draft> capture(runtime::Runtime& runtime, SandboxId sandbox, SnapshotId id);
@@ -44,13 +45,12 @@ class Snapshots {
   Task<> survey_disk(runtime::Runtime& runtime, SnapshotId id, SandboxId guest, std::string path,
                      Survey& found);
   fs::path folder_of(const SnapshotId& id) const { return folder_ / id.str(); }
-  std::shared_ptr<Semaphore> use(const SnapshotId& id);
 
   Worker& worker_;
   fs::path folder_;
-  std::unique_ptr<Archive> archive_;
+  Archive* archive_;  // Null if there is no blob store.
   // A folder stays while it is in here. The semaphore is for changing it.
-  std::map<SnapshotId, std::weak_ptr<Semaphore>> in_use_;
+  InUse<SnapshotId> in_use_;
   Semaphore heavy_{3};  // Leaves threads for other work, however slow the disk or the archive.
   Semaphore surveys_{2};
 };

@@ -5,6 +5,7 @@
 #include "base/fault.hpp"
 #include "base/json_file.hpp"
 #include "base/log.hpp"
+#include "base/sparse.hpp"
 #include "runtime/host/mounts.hpp"
 
 namespace space::worker {
@@ -65,18 +66,14 @@ std::set<SandboxId> Worker::residents() const {
   return ids;
 }
 
-Task<Image> Worker::find_image(TemplateRef ref) const {
-  return offload(
-      [this, ref = std::move(ref)] { return worker::find_image(settings_.system_dir, ref); });
-}
-
 Origin Worker::describe(runtime::Runtime& runtime, const BootRequest& request) {
   const runtime::Traits traits = runtime.traits();
   Origin origin{.engine = traits.engine,
                 .title = traits.title,
                 .cpu = host_cpu(),
                 .size = request.size,
-                .image = request.image};
+                .image = request.image,
+                .drives = request.drives};
   {
     const std::scoped_lock lock{versions_mutex_};
     const fs::path program = runtime.program();
@@ -176,6 +173,8 @@ Origin Worker::furnish(const Site& site, runtime::Runtime& runtime, const BootRe
   }
   Origin origin = describe(runtime, request);
   make_folder(site.folder, 0700);
+  if (site.needs_own(request.image) && fs::exists(request.image.file))
+    link_or_copy(request.image.file, site.image());
   const bool is_new = !fs::exists(site.disk());
   if (is_new) create_disk(site.disk(), request.size.disk_mib, settings_.data_dir / "cache");
   for (const auto& [name, pin] : origin.kit) pins_.link(pin, site.kit(name));
@@ -190,6 +189,14 @@ Task<> Worker::unpack(SandboxId id, SnapshotFolder snapshot) {
     snapshot.unpack_disk(site_of(id));
   };
   co_await on_failure(offload(copy), destroy(id));
+}
+
+Task<> Worker::give_disk(SandboxId id, fs::path file) {
+  co_await destroy(id);
+  co_await offload([&] {
+    make_folder(site_of(id).folder, 0700);
+    clone_file(file, disk_of(id));
+  });
 }
 
 Task<> Worker::watch(SandboxId id, std::shared_ptr<Machine> machine) {
@@ -218,8 +225,9 @@ Task<> Worker::freeze(runtime::Runtime& runtime, SandboxId id) {
   constexpr Duration kBriefCallLimit = 2s;
   const std::shared_ptr<Machine> frozen = machine(id);
   co_await finishes_within(kBriefCallLimit, frozen->until_brief_calls_end());
-  // So that its disk is of use even without its memory.
-  if (runtime.traits().is_vm()) co_await flush(id);
+  // So that its disk is of use even without its memory, and its volumes even without it.
+  const std::optional<Origin> origin = co_await origin_of(id);
+  if (runtime.traits().is_vm() || (origin && !origin->drives.empty())) co_await flush(id);
   if (!frozen->is_unreachable()) co_await tell(id, protocol::HoldOutput{}, "hold its output");
   frozen->end_calls(GuestLine::Cut::frozen);
   co_await runtime.pause(frozen->pid());

@@ -36,7 +36,7 @@ class Worker {
 
   const Settings& settings() const { return settings_; }
   Pins& pins() { return pins_; }
-  Task<Image> find_image(TemplateRef ref) const;
+
   // What a machine that booted now would run from. Blocks.
   Origin describe(runtime::Runtime& runtime, const BootRequest& request);
   // Of the machine that last ran on the sandbox's disk. An older SPACE recorded none.
@@ -48,6 +48,10 @@ class Worker {
   Task<> start(runtime::Runtime& runtime, BootRequest request);
   // Gives the sandbox a snapshot's disk, and no machine.
   Task<> unpack(SandboxId id, SnapshotFolder snapshot);
+
+  // Likewise a copy of `file`. A stopped sandbox's can be copied from `disk_of`.
+  Task<> give_disk(SandboxId id, fs::path file);
+  fs::path disk_of(const SandboxId& id) const { return site_of(id).disk(); }
 
   // Pauses a running machine, with its files written out and its calls ended.
   Task<> freeze(runtime::Runtime& runtime, SandboxId id);

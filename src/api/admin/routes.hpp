@@ -7,6 +7,12 @@ namespace space::api::admin {
 void add_login_routes(http::Router& router, const Services& services);
 void add_account_routes(Routes& routes);
 void add_firewall_routes(Routes& routes);
+void add_template_routes(Routes& routes);
+void add_build_routes(Routes& routes);
+void add_system_template_routes(Routes& routes);
+
+// The contract's recipe, as one stage. `may_export` allows its `env_refs`.
+void parse_recipe(const Field& recipe, bool may_export, control::BuildRequest& request);
 
 json::value user_view(const User& user);
 json::value org_view(const Org& org);

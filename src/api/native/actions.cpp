@@ -20,9 +20,11 @@ bool sets_policy(const Field& change) {
 Arguments parse_update(const Field& request) {
   Arguments arguments{.metadata = request["metadata"].optional<Metadata>(),
                       .resources = parse_resources(request["resources"])};
-  if (const Field change = request["auto_lifecycle"])
-    arguments.idle_policy =
-        sets_policy(change) ? parse_auto_lifecycle(change["policy"]) : IdlePolicy::standard();
+  if (const Field change = request["auto_lifecycle"]) {
+    if (!sets_policy(change)) arguments.drops_idle_policy = true;
+    if (!arguments.drops_idle_policy)
+      arguments.idle_policy = parse_auto_lifecycle(change["policy"]);
+  }
   if (const Field change = request["network_policy"]) {
     arguments.drops_network_policy = !sets_policy(change);
     if (!arguments.drops_network_policy)

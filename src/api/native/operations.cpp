@@ -83,8 +83,10 @@ json::value event_view(const OperationEvent& event) {
 
 Task<> get_operation(Call& call) {
   const Duration wait = preferred_wait(call.http);
-  Operation operation = co_await call.services.sandboxes.operation(
-      call.caller.org(), call.id<OperationId>("operation"));
+  const auto id = call.id<OperationId>("operation");
+  if (const auto receipt = co_await call.services.sandboxes.receipt(call.caller.org(), id))
+    co_return co_await call.reply(200, receipt_view(*receipt));
+  Operation operation = co_await call.services.sandboxes.operation(call.caller.org(), id);
   operation = co_await call.services.sandboxes.await(std::move(operation), wait);
   co_await call.reply(200, operation_view(operation));
 }
@@ -150,6 +152,24 @@ Task<> stream_lifecycle(Call& call) {
 }
 
 }  // namespace
+
+json::value receipt_view(const Receipt& receipt) {
+  const Time time = receipt.created_at;
+  json::value view = operation_view({.id = receipt.id,
+                                     .state = OperationState::succeeded,
+                                     .created_at = time,
+                                     .started_at = time,
+                                     .completed_at = time,
+                                     .updated_at = time});
+  json::object& fields = view.as_object();
+  fields["kind"] = cat(receipt.verb, '_', receipt.target_type);
+  fields["target_type"] = receipt.target_type;
+  fields["target_id"] = receipt.target_id;
+  fields["result"] = {{"type", receipt.target_type},
+                      {receipt.target_type, receipt.target_id},
+                      {"state", receipt.verb == "delete" ? "deleted" : "available"}};
+  return view;
+}
 
 json::value accepted_view(const Operation& operation) {
   json::object body{{"operation_id", operation.id.str()},

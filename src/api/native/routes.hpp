@@ -17,6 +17,7 @@ void add_port_routes(Routes& routes);
 void add_stats_routes(Routes& routes);
 void add_network_routes(Routes& routes);
 void add_credential_routes(Routes& routes);
+void add_volume_routes(Routes& routes);
 void add_attachment_routes(http::Router& router, const Services& services);
 
 // Answers 202 for an operation, after waiting up to `wait` for it to end.
@@ -24,6 +25,11 @@ Task<> reply_accepted(Call& call, Operation operation, Duration wait);
 
 // {"operation_id", "sandbox_id"}, and the operation itself if it has ended.
 json::value accepted_view(const Operation& operation);
+json::value receipt_view(const Receipt& receipt);  // As an operation.
+
+std::optional<std::vector<VolumeMount>> parse_volume_mounts(const Field& field);
+json::value mounts_view(const std::vector<VolumeMount>& mounts);
+
 json::value resources_view(const Resources& resources);
 Resources parse_resources(const Field& field);
 

@@ -21,9 +21,6 @@ std::optional<Engine> parse_engine(const Field& field) {
 }
 
 SandboxSpec parse_spec(const Field& request) {
-  // Unknown fields are ignored, but ignoring this one would break what it promises.
-  if (request["volume_mounts"] && !request["volume_mounts"].is_empty())
-    throw invalid_field("volume_mounts", "is not supported by this version of SPACE");
   std::optional<json::value> network_policy;
   if (const Field policy = request["network_policy"]; policy && !policy.is_empty())
     network_policy = NetworkPolicy::parse(policy).document();
@@ -39,7 +36,8 @@ SandboxSpec parse_spec(const Field& request) {
       .idle_policy = parse_idle_policy(request),
       .max_lifetime = request["max_lifetime"].optional<Duration>(),
       .suspended_retention = request["suspended_retention"].optional<Duration>(),
-      .network_policy = network_policy};
+      .network_policy = network_policy,
+      .volume_mounts = parse_volume_mounts(request["volume_mounts"])};
 }
 
 SandboxFilter parse_filter(const http::Exchange& exchange) {
@@ -78,7 +76,7 @@ json::value sandbox_view(const Call& call, const Sandbox& sandbox) {
   if (sandbox.periodic)
     periodic = {{"interval", seconds_view(sandbox.periodic->interval)},
                 {"keep", sandbox.periodic->keep}};
-  return json::object{
+  json::object view{
       {"id", sandbox.id.str()},
       {"name", to_json(sandbox.spec.name)},
       {"state", public_name(sandbox.state)},
@@ -99,6 +97,8 @@ json::value sandbox_view(const Call& call, const Sandbox& sandbox) {
       {"periodic_snapshots", periodic},
       {"created_at", time_view(sandbox.created_at)},
       {"updated_at", time_view(sandbox.updated_at)}};
+  if (sandbox.spec.volume_mounts) view["volume_mounts"] = mounts_view(*sandbox.spec.volume_mounts);
+  return view;
 }
 
 // The grant is opaque: it is the federating service that vouches for it.

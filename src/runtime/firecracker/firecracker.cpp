@@ -131,7 +131,7 @@ pid_t Firecracker::launch(const Plan& plan) {
   const fc::Jail jail{plan.id, plan.link.owner(), "/run"};
   const fs::path root = jail.root();
   require_kvm();
-  check(::chown(plan.disk.c_str(), jail.owner, jail.owner), "hand over ", plan.disk);
+
   pid_t pid = 0;
   in_private_mounts([&] {
     Bindings contents = vm_bindings(plan, root);
@@ -148,7 +148,8 @@ pid_t Firecracker::launch(const Plan& plan) {
     }
     mount_new("tmpfs", jail.base, MS_NOSUID, "mode=755,size=64m");
     for (const auto& [target, binding] : contents) binding.attach(target);
-    write_file(root / fc::kConfigFile, to_text(fc::configuration(plan.size, plan.throttle)));
+    write_file(root / fc::kConfigFile,
+               to_text(fc::configuration(plan.size, plan.throttle, plan.drives)));
 
     // The jailer moves into the link later. Starting there means that it never sees the host's.
     const NetworkVisit network{plan.link.host_side()};

@@ -13,7 +13,7 @@ json::object bucket(int64_t per_second, Duration depth) {
   return {{"size", per_second * (depth / 1s)}, {"refill_time", depth / 1ms}};
 }
 
-json::object drive(const char* name, bool read_only, const Throttle& throttle) {
+json::object drive(const std::string& name, bool read_only, const Throttle& throttle) {
   return {{"drive_id", name},
           {"path_on_host", name},
           {"is_root_device", false},
@@ -54,7 +54,11 @@ std::vector<std::string> command_line(const Jail& jail, Start start) {
   return argv;
 }
 
-json::value configuration(const Size& size, const Throttle& throttle) {
+json::value configuration(const Size& size, const Throttle& throttle,
+                          const std::vector<Drive>& volumes) {
+  json::array drives{drive("image", true, throttle), drive("disk", false, throttle)};
+  for (size_t index = 0; const Drive& volume : volumes)
+    drives.push_back(drive(Drive::name(index++), volume.read_only, throttle));
   json::object network_limit;
   network_limit["bandwidth"] = bucket(throttle.network_mib_per_second * kMiB, 1s);
   json::array interfaces;
@@ -70,7 +74,7 @@ json::value configuration(const Size& size, const Throttle& throttle) {
       {"machine-config", json::object{{"vcpu_count", size.vcpu},
                                       {"mem_size_mib", size.memory_mib},
                                       {"track_dirty_pages", true}}},
-      {"drives", json::array{drive("image", true, throttle), drive("disk", false, throttle)}},
+      {"drives", std::move(drives)},
       {"network-interfaces", std::move(interfaces)},
       {"entropy", json::object{}},
       // An empty balloon, through which the guest hands back the memory that it frees.

@@ -29,7 +29,8 @@ struct Jail {
 enum class Start : uint8_t { boot, wait_for_snapshot };
 
 std::vector<std::string> command_line(const Jail& jail, Start start);
-json::value configuration(const Size& size, const Throttle& throttle);
+json::value configuration(const Size& size, const Throttle& throttle,
+                          const std::vector<Drive>& volumes = {});
 
 http::Request pause_request();
 http::Request resume_request();

@@ -18,7 +18,8 @@ namespace {
 constexpr int kOldestRelease = 20240729;
 
 // All paths are in the engine's own mount namespace, on a tmpfs over /run.
-json::value oci_spec(const Size& size) {
+json::value oci_spec(const Plan& plan) {
+  const Size& size = plan.size;
   const json::array capabilities{"CAP_CHOWN",           "CAP_DAC_OVERRIDE",
                                  "CAP_DAC_READ_SEARCH", "CAP_FOWNER",
                                  "CAP_FSETID",          "CAP_KILL",
@@ -37,6 +38,24 @@ json::value oci_spec(const Size& size) {
                         {"destination", target},
                         {"options", std::move(options)}};
   };
+  json::array mounts{
+      mount("tmpfs", "tmpfs", "/.space", {"mode=755"}),
+      mount("bind", "/run/space-guest", protocol::kAgentPath, {"ro"}),
+      mount("tmpfs", "tmpfs", "/dev/shm", {"mode=1777", cat("size=", size.memory_mib * kMiB / 2)}),
+      mount("cgroup", "cgroup", "/sys/fs/cgroup", {})};
+  // The image may have made its /tmp a link, which the host must not follow.
+  const auto is_folder = [](const char* path) {
+    return fs::is_directory(fs::symlink_status(path));
+  };
+  if (plan.keeps_tmp && !fs::is_symlink("/run/root/tmp")) make_folder("/run/root/tmp", 01777);
+  const bool has_plain_tmp = plan.keeps_tmp && is_folder("/run/root/tmp");
+  mounts.push_back(has_plain_tmp ? mount("bind", "/run/root/tmp", "/tmp", {"rw"})
+                                 : mount("bind", "/run/disk/tmp", "/tmp", {"rw", "mode=1777"}));
+  if (!has_plain_tmp && is_folder("/run/image/tmp") && !fs::is_empty("/run/image/tmp"))
+    mounts.push_back(mount("bind", "/run/image/tmp", protocol::kImageTmpPath, {"ro"}));
+  for (size_t index = 0; const Drive& drive : plan.drives)
+    mounts.push_back(mount("bind", cat("/run/", Drive::name(index++)).c_str(), drive.path.c_str(),
+                           {drive.read_only ? "ro" : "rw"}));
   return json::object{
       {"ociVersion", "1.0.2"},
       {"root", json::object{{"path", "/run/root"}}},
@@ -53,12 +72,7 @@ json::value oci_spec(const Size& size) {
            {"capabilities", json::object{{"bounding", capabilities},
                                          {"effective", capabilities},
                                          {"permitted", capabilities}}}}},
-      {"mounts", json::array{mount("tmpfs", "tmpfs", "/.space", {"mode=755"}),
-                             mount("bind", "/run/space-guest", protocol::kAgentPath, {"ro"}),
-                             mount("tmpfs", "tmpfs", "/dev/shm",
-                                   {"mode=1777", cat("size=", size.memory_mib * kMiB / 2)}),
-                             mount("cgroup", "cgroup", "/sys/fs/cgroup", {}),
-                             mount("bind", "/run/disk/tmp", "/tmp", {"rw", "mode=1777"})}},
+      {"mounts", std::move(mounts)},
       // /tmp is gVisor's own tmpfs, but on the sandbox's disk. A plain one would count as memory,
       // and in a host folder a deleted file that is still open could not be checkpointed.
       {"annotations", json::object{{"dev.gvisor.spec.mount.tmp.source", "/run/disk/tmp"},
@@ -155,25 +169,41 @@ HostLimits Gvisor::host_limits(const Size& size) const {
 }
 
 // One device for each image, so that all its sandboxes share one superblock and its page cache.
-fs::path Gvisor::device_for(const fs::path& image) {
+std::shared_ptr<Gvisor::OpenImage> Gvisor::open_image(const fs::path& image) {
+  constexpr size_t kMostOpen = 32;  // One that is dropped stays for as long as it is mounted.
   const std::scoped_lock lock{images_mutex_};
   struct stat file{};
   check(::stat(image.c_str(), &file), "find ", image);
   const std::pair key{file.st_dev, file.st_ino};
   if (!images_.contains(key)) {
-    OpenImage open{LoopDevice{image, Access::read_only}};
+    auto open = std::make_shared<OpenImage>(LoopDevice{image, Access::read_only}, std::nullopt,
+                                            open_file(image, O_PATH), now());
     in_private_mounts([&] {
-      mount_new("erofs", "/run", MS_RDONLY, {}, open.device.path());
-      open.mount.emplace("/run", Access::read_only);
+      mount_new("erofs", "/run", MS_RDONLY, {}, open->device.path());
+      open->mount.emplace("/run", Access::read_only);
     });
+    if (images_.size() == kMostOpen)
+      images_.erase(std::ranges::min_element(
+          images_, {}, [](const auto& entry) { return entry.second->last_used; }));
     images_.emplace(key, std::move(open));
   }
-  return images_.at(key).device.path();
+  images_.at(key)->last_used = now();
+  return images_.at(key);
+}
+
+void Gvisor::drop_removed_images() {
+  const std::scoped_lock lock{images_mutex_};
+  std::erase_if(images_, [](const auto& entry) {
+    return fs::hard_link_count(path_of(entry.second->file)) == 0;
+  });
 }
 
 pid_t Gvisor::launch(const Plan& plan) {
-  const fs::path image = device_for(plan.image);
+  const std::shared_ptr<OpenImage> image = open_image(plan.image);
   const LoopDevice disk{plan.disk, Access::read_write};
+  std::vector<LoopDevice> volumes;
+  volumes.reserve(plan.drives.size());
+  for (const Drive& drive : plan.drives) volumes.emplace_back(drive.file, drive.access());
   pid_t pid = 0;
   in_private_mounts([&] {
     Bindings contents;
@@ -184,10 +214,12 @@ pid_t Gvisor::launch(const Plan& plan) {
     mount_new("tmpfs", "/run", MS_NOSUID | MS_NODEV, "mode=755");
     for (const auto& [target, binding] : contents) binding.attach(target);
     Binding{path_of(plan.link.guest_side()), Access::read_only}.attach("/run/network");
-    mount_layers(image, disk.path(), "/run");
+    mount_layers(image->device.path(), disk.path(), "/run");
+    for (size_t i = 0; i < volumes.size(); ++i)
+      mount_volume(volumes[i].path(), "/run/" + Drive::name(i), plan.drives[i].read_only);
     fs::remove_all("/run/disk/tmp");
     make_folder("/run/disk/tmp");
-    write_file("/run/config.json", to_text(oci_spec(plan.size)));
+    write_file("/run/config.json", to_text(oci_spec(plan)));
     describe_size(plan.size);
     // Release 20240729 takes any namespace for the host's if it sees a file in here, as it does on
     // new kernels.
@@ -221,6 +253,11 @@ Task<> Gvisor::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
     }
     // Nothing writes to it now, so a sync does what a freeze would, which a crash could leave on.
     check(::syncfs(disk.get()), "sync the sandbox's disk");
+    for (size_t index = 0;
+         const Fd volume{::open(cat("/proc/", engine, "/root/run/", Drive::name(index)).c_str(),
+                                O_RDONLY | O_CLOEXEC)};
+         ++index)
+      check(::syncfs(volume.get()), "sync a volume");
   });
 }
 

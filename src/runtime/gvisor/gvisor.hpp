@@ -18,6 +18,7 @@ class Gvisor final : public Runtime {
   HostLimits host_limits(const Size& size) const override;
   Kit kit() const override { return {{"runsc", program()}, {"space-guest", files_.agent}}; }
   pid_t launch(const Plan& plan) override;
+  void drop_removed_images() override;
 
   Task<> pause(pid_t engine) override;
   Task<> resume(pid_t engine) override;
@@ -29,18 +30,20 @@ class Gvisor final : public Runtime {
   struct OpenImage {
     LoopDevice device;
     std::optional<Binding> mount;
+    Fd file;
+    Time last_used;
   };
 
   fs::path program() const override {
     return locate_engine(runsc_, system_dir_, "runsc", "SPACE_RUNSC");
   }
-  fs::path device_for(const fs::path& image);
+  std::shared_ptr<OpenImage> open_image(const fs::path& image);
 
   fs::path runsc_;
   fs::path system_dir_;
   BootFiles files_;
   std::mutex images_mutex_;
-  std::map<std::pair<dev_t, ino_t>, OpenImage> images_;
+  std::map<std::pair<dev_t, ino_t>, std::shared_ptr<OpenImage>> images_;
 };
 
 }  // namespace space::runtime

@@ -105,12 +105,14 @@ HostLimits Qemu::host_limits(const Size& size) const {
   return {(size.memory_mib + 256) * kMiB, size.vcpu + 128};
 }
 
-std::vector<std::string> Qemu::arguments(const Size& size, const Throttle& throttle) const {
+std::vector<std::string> Qemu::arguments(const Plan& plan) const {
+  const Size& size = plan.size;
+  const Throttle& throttle = plan.throttle;
   const bool kvm = accelerator_ == Accelerator::kvm;
   const std::string limits = drive_limit("iops", throttle.disk_iops) +
                              drive_limit("bps", throttle.disk_mib_per_second * kMiB);
   // clang-format off
-  return {
+  std::vector<std::string> arguments{
       "-machine", "microvm,acpi=on,rtc=on,memory-backend=ram",
       "-object", cat("memory-backend-file,id=ram,mem-path=/memory,share=on,size=", size.memory_mib, 'M'),
       "-chardev", "socket,id=monitor,fd=3,server=on,wait=off",
@@ -138,6 +140,16 @@ std::vector<std::string> Qemu::arguments(const Size& size, const Throttle& throt
       "-device", "virtio-balloon-device,free-page-reporting=on",
   };
   // clang-format on
+  for (size_t index = 0; const Drive& volume : plan.drives) {
+    const std::string name = Drive::name(index++);
+    const char* access =
+        volume.read_only ? "readonly=on,file.locking=off" : "discard=unmap,werror=report";
+    arguments.insert(
+        arguments.end(),
+        {"-drive", cat("id=", name, ",file=/", name, ",format=raw,if=none,", access, limits),
+         "-device", "virtio-blk-device,drive=" + name});
+  }
+  return arguments;
 }
 
 void Qemu::enter_jail(const Plan& plan, const fs::path& program) const {
@@ -164,8 +176,7 @@ void Qemu::enter_jail(const Plan& plan, const fs::path& program) const {
 
 pid_t Qemu::launch(const Plan& plan) {
   const uid_t owner = plan.link.owner();
-  check(::chown(plan.disk.c_str(), owner, owner), "hand over ", plan.disk);
-  std::vector<std::string> argv = arguments(plan.size, plan.throttle);
+  std::vector<std::string> argv = arguments(plan);
   argv.insert(argv.begin(), program());
   if (plan.snapshot) argv.insert(argv.end(), {"-incoming", "defer"});
   const Fd saved_memory = plan.snapshot ? open_file(plan.snapshot->memory, O_RDONLY) : Fd{};

@@ -31,7 +31,7 @@ class Qemu final : public Runtime {
 
  private:
   // Its paths are those inside the jail.
-  std::vector<std::string> arguments(const Size& size, const Throttle& throttle) const;
+  std::vector<std::string> arguments(const Plan& plan) const;
   fs::path program() const override {
     return locate_engine(program_, system_dir_, "qemu-system-x86_64", "SPACE_QEMU");
   }

@@ -1,0 +1,193 @@
+#include <optional>
+
+#include "api/admin/routes.hpp"
+#include "api/native/routes.hpp"
+#include "api/request.hpp"
+#include "http/sse.hpp"
+
+namespace space::api::admin {
+
+namespace {
+
+using control::BuildRequest;
+
+constexpr size_t kLogPage = 1000;
+
+json::value build_view(const Build& build) {
+  return json::object{{"job_id", build.id.str()},
+                      {"template_name", build.template_name},
+                      {"state", name_of(build.state)},
+                      {"content_hash", to_json(build.digest)},
+                      {"error", to_json(build.error)},
+                      {"created_at", time_view(build.created_at)},
+                      {"updated_at", time_view(build.updated_at)}};
+}
+
+json::value line_view(const LogLine& line) {
+  return json::object{{"time", time_view(line.time)}, {"text", line.text}};
+}
+
+// An archive is named by its upload. No caller may name a file of the server's.
+Base parse_import(const Field& source) {
+  const auto text = source.as<std::string>();
+  for (const std::string_view form : {"oci-archive:", "docker-archive:"}) {
+    if (!text.starts_with(form)) continue;
+    if (text.size() != form.size() + 64 || !is_lower_hex(text.substr(form.size())))
+      throw invalid_field(
+          source.path(),
+          "must name an archive by the SHA-256 under which it was sent to PUT /uploads/{sha256}");
+    return {Base::Kind::image, text};
+  }
+  return {Base::Kind::image, registry_source(text)};
+}
+
+BuildRequest parse_build(const Call& call, const Field& body) {
+  body.refuse_others({"recipe", "dockerfile", "import", "context_sha256", "build_args", "target",
+                      "login", "publish_tags", "force", "pull", "start", "resources",
+                      "build_resources", "network_policy", "client"});
+  if (int{bool{body["recipe"]}} + int{bool{body["dockerfile"]}} + int{bool{body["import"]}} != 1)
+    throw invalid_field("recipe", "or else dockerfile or import is required, and only one of them");
+  BuildRequest request{.template_name = call.http.parameter("name"),
+                       .force = body["force"].value_or(false),
+                       .pull = body["pull"].value_or(bool{body["import"]}),
+                       .start = body["start"].value_or(false),
+                       .builder = native::parse_resources(body["build_resources"]),
+                       .resources = native::parse_resources(body["resources"])};
+  request.tags = body["publish_tags"].value_or(request.tags);
+  if (const Field login = body["login"])
+    request.login = {login["username"].as<std::string>(), login["password"].as<std::string>(),
+                     login["registry"].value_or(std::string{})};
+  if (const Field policy = body["network_policy"])
+    request.network_policy = NetworkPolicy::parse(policy).document();
+  const User& user = call.caller.user;
+  if (body["recipe"])
+    parse_recipe(body["recipe"],
+                 user.role == Role::organization_admin &&
+                     user.org_id == call.services.accounts.cluster().managing_org_id,
+                 request);
+  if (body["import"]) request.stages = {{.base = parse_import(body["import"])}};
+  if (body["dockerfile"])
+    request.stages = parse_dockerfile(
+        body["dockerfile"].as<std::string>(), body["build_args"].value_or(Environment{}),
+        body["target"].value_or(std::string{}), body["context_sha256"].value_or(std::string{}));
+  return request;
+}
+
+Task<> submit_build(Call& call, BuildRequest request, json::value body) {
+  std::optional<control::RequestKey> key;
+  if (call.http.header("idempotency-key"))
+    key = idempotency_key(call.http, "POST /templates/{name}/builds");
+  body.as_object().erase("login");
+  json::array fingerprint{request.template_name, std::move(body)};
+  const Build build = co_await call.services.builds.submit(call.caller.org(), std::move(request),
+                                                           std::move(key), std::move(fingerprint));
+  co_await call.reply(202, build_view(build));
+}
+
+Task<> create_build(Call& call) {
+  const json::value body = co_await read_json(call.http, 16 * kMiB);
+  co_await submit_build(call, parse_build(call, Field{body}), body);
+}
+
+Task<> create_system_build(Call& call) {
+  const json::value body = co_await read_optional_json(call.http);
+  const Field request{body};
+  request.refuse_others({"base", "force", "publish_tags"});
+  const auto name = control::SystemImages::own_name(call.http.parameter("name"));
+  if (!name) throw Error(Code::not_found, "the system templates are seed, base and code-runtime");
+  if (request["base"])
+    throw invalid_field("base", "is not offered: a system template is built by its own recipe");
+  BuildRequest wanted{.template_name = *name, .force = request["force"].value_or(false)};
+  if (request["publish_tags"].value_or(wanted.tags) != wanted.tags)
+    throw invalid_field("publish_tags", "can only be latest, for a system template");
+  co_await submit_build(call, std::move(wanted), body);
+}
+
+Task<control::Builds::Progress> progress_of(Call& call, size_t offset, size_t limit,
+                                            Duration patience) {
+  const auto id = call.id<BuildId>("job");
+  auto progress =
+      co_await call.services.builds.follow(call.caller.org(), id, offset, limit, patience);
+  if (progress.build.template_name != call.http.parameter("name"))
+    throw Error(Code::not_found, "that template has no build ", id);
+  co_return progress;
+}
+
+Task<> get_build(Call& call) {
+  const auto progress = co_await progress_of(call, SIZE_MAX, 0, preferred_wait(call.http));
+  co_await call.reply(200, build_view(progress.build));
+}
+
+Task<> list_builds(Call& call) {
+  const Pager pager = call.pager("builds of " + call.http.parameter("name"));
+  const auto found =
+      co_await call.services.builds.list(call.caller.org(), call.http.parameter("name"),
+                                         newest_first_position(pager), pager.fetch_count());
+  co_await call.http.respond(pager.respond(found, build_view, newest_first_mark<Build>));
+}
+
+Task<> stream_log(Call& call, size_t offset) {
+  for (bool has_ended = false; !has_ended;) {
+    const auto progress = co_await progress_of(call, offset, kLogPage, http::kKeepAliveInterval);
+    std::string text;
+    for (const LogLine& line : progress.lines)
+      http::append_event(text, "log", line_view(line), ++offset);
+    has_ended = progress.build.has_ended() && progress.lines.size() < kLogPage;
+    if (has_ended) http::append_event(text, "build", build_view(progress.build));
+    co_await call.http.write(text.empty() ? http::kKeepAliveComment : text);
+  }
+}
+
+Task<> get_build_log(Call& call) {
+  const auto offset = parse_number<uint32_t>(call.http.query("offset").value_or("0"));
+  if (!offset) throw invalid_field("offset", "must be a whole number");
+  const auto progress = co_await progress_of(call, *offset, kLogPage, preferred_wait(call.http));
+  if (http::wants_events(call.http)) {
+    const int64_t from = last_event_id(call.http).value_or(*offset);
+    co_await http::begin_events(call.http);
+    co_return co_await call.http.while_connected(stream_log(call, from));
+  }
+  json::array lines;
+  for (const LogLine& line : progress.lines) lines.push_back(line_view(line));
+  const json::object view{{"lines", std::move(lines)},
+                          {"next_offset", *offset + progress.lines.size()},
+                          {"build", build_view(progress.build)}};
+  co_await call.reply(200, view);
+}
+
+Task<> cancel_build(Call& call) {
+  const auto progress = co_await progress_of(call, 0, 0, {});
+  const Build build = co_await call.services.builds.cancel(call.caller.org(), progress.build.id);
+  co_await call.reply(200, build_view(build));
+}
+
+Task<> put_upload(Call& call) {
+  co_await call.services.uploads.put(call.caller.org(), call.http.parameter("sha256"), true,
+                                     [&call] { return call.http.read_some(); });
+  co_await call.http.respond({204});
+}
+
+Task<> find_upload(Call& call) {
+  return call.reply(
+      200, json::object{{"present", call.services.uploads
+                                        .find(call.caller.org(), call.http.parameter("sha256"))
+                                        .has_value()}});
+}
+
+}  // namespace
+
+void add_build_routes(Routes& routes) {
+  routes.add("GET", "/templates/{name}/builds", list_builds);
+  routes.add("POST", "/templates/{name}/builds", create_build);
+  routes.add("POST", "/templates/{name}/builds/{job}:cancel", cancel_build);
+  routes.add("GET", "/templates/{name}/builds/{job}", get_build);
+  routes.add("GET", "/templates/{name}/builds/{job}/logs", get_build_log);
+  routes.add("GET", "/uploads/{sha256}", find_upload);
+  routes.add("PUT", "/uploads/{sha256}", put_upload);
+}
+
+void add_system_template_routes(Routes& routes) {
+  routes.add("POST", "/system-templates/{name}/builds", create_system_build);
+}
+
+}  // namespace space::api::admin

@@ -1,0 +1,176 @@
+#include <optional>
+#include <vector>
+
+#include "api/admin/routes.hpp"
+#include "api/native/idle_policy.hpp"
+#include "api/native/routes.hpp"
+#include "api/request.hpp"
+
+namespace space::api::admin {
+
+namespace {
+
+using control::Templates;
+
+json::array tag_names(const std::vector<Tag>& tags) {
+  json::array names;
+  for (const Tag& tag : tags) names.emplace_back(tag.name);
+  return names;
+}
+
+// One image serves every engine.
+json::value release_view(const Templates::Tagged& tagged) {
+  const auto& [release, tags] = tagged;
+  const ImageConfig& config = release.config;
+  return json::object{
+      {"id", release.is_system() ? json::value() : to_json(release.id)},
+      {"template_name", release.template_name},
+      {"reference", cat(release.template_name, '@', release.digest)},
+      {"content_hash", release.digest},
+      {"tags", tag_names(tags)},
+      {"runtime", "any"},
+      {"arch", "x86_64"},
+      {"source", release.source.empty() ? json::value() : json::value(release.source)},
+      {"artifact_size_bytes", release.size_bytes},
+      {"resources", native::resources_view(config.resources)},
+      {"user", config.user},
+      {"entrypoint", to_json(config.entrypoint)},
+      {"cmd", to_json(config.cmd)},
+      // Each node makes its own, when it needs one.
+      {"has_base_snapshot", false},
+      {"base_snapshot_size_bytes", nullptr},
+      {"snapshots", json::array{}},
+      {"warm_pools", json::array{}},
+      {"built_at", time_view(release.created_at)},
+      {"created_at", time_view(release.created_at)}};
+}
+
+json::value template_view(const Templates::Listed& listed) {
+  const Template& about = listed.about;
+  json::array variants;
+  for (const Templates::Tagged& tagged : listed.releases) variants.push_back(release_view(tagged));
+  return json::object{{"name", about.name},
+                      {"description", about.description},
+                      {"system", about.org_id == OrgId{}},
+                      {"variants", std::move(variants)},
+                      {"network_policy", to_json(about.defaults.network_policy)},
+                      {"resources", native::resources_view(about.defaults.resources)},
+                      {"created_at", time_view(about.created_at)},
+                      {"updated_at", time_view(about.updated_at)}};
+}
+
+// A field that is null takes its default away.
+Templates::Edit parse_edit(const Call& call, const json::value& body) {
+  return [&egress = call.services.egress, &body](store::Records& records, Template& about) {
+    const Field request{body};
+    TemplateDefaults& defaults = about.defaults;
+    const auto has = [&](const char* key) { return body.as_object().contains(key); };
+    if (has("description")) about.description = request["description"].value_or(std::string{});
+    if (has("resources")) defaults.resources = native::parse_resources(request["resources"]);
+    if (has("default_auto_lifecycle")) defaults.idle_policy.reset();
+    if (const Field policy = request["default_auto_lifecycle"])
+      defaults.idle_policy = native::parse_auto_lifecycle(policy);
+    if (has("network_policy")) defaults.network_policy.reset();
+    if (const Field policy = request["network_policy"])
+      egress.admit(records, about.org_id,
+                   defaults.network_policy = NetworkPolicy::parse(policy).document());
+  };
+}
+
+Task<> create_template(Call& call) {
+  const json::value body = co_await read_json(call.http);
+  Field{body}.refuse_others(
+      {"name", "description", "default_auto_lifecycle", "network_policy", "resources"});
+  const auto made = co_await call.services.templates.create(
+      call.caller.org(), Field{body}["name"].as<std::string>(), parse_edit(call, body));
+  co_await call.reply(201, template_view(made));
+}
+
+Task<> update_template(Call& call) {
+  const json::value body = co_await read_json(call.http);
+  Field{body}.refuse_others(
+      {"description", "default_auto_lifecycle", "network_policy", "resources"});
+  const auto changed = co_await call.services.templates.update(
+      call.caller.org(), call.http.parameter("name"), parse_edit(call, body));
+  co_await call.reply(200, template_view(changed));
+}
+
+Task<> get_template(Call& call) {
+  const auto found =
+      co_await call.services.templates.get(call.caller.org(), call.http.parameter("name"));
+  co_await call.reply(200, template_view(found));
+}
+
+// A cursor's position cannot hold a dot, and a name can.
+std::string with_replaced(std::string text, std::string_view from, std::string_view to) {
+  for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
+    text.replace(at, from.size(), to);
+  return text;
+}
+
+Task<> list_templates(Call& call) {
+  const Pager pager = call.pager("templates");
+  const auto found = co_await call.services.templates.list(
+      call.caller.org(), with_replaced(with_replaced(pager.position(), "_d", "."), "_u", "_"),
+      pager.fetch_count());
+  co_await call.http.respond(
+      pager.respond(found, template_view, [](const Templates::Listed& listed) {
+        return with_replaced(with_replaced(listed.about.name, "_", "_u"), ".", "_d");
+      }));
+}
+
+Task<> delete_template(Call& call) {
+  const Receipt receipt = co_await call.services.templates.remove(
+      call.caller.org(), idempotency_key(call.http, "DELETE /templates/{name}"),
+      call.http.parameter("name"));
+  co_await call.reply(202, native::receipt_view(receipt));
+}
+
+Task<> list_releases(Call& call) {
+  json::array releases;
+  for (const Templates::Listed& listed :
+       co_await call.services.templates.list(call.caller.org(), "", INT32_MAX)) {
+    for (const Templates::Tagged& tagged : listed.releases)
+      releases.push_back(release_view(tagged));
+  }
+  co_await call.reply(200, releases);
+}
+
+Task<> tag_release(Call& call) {
+  const json::value body = co_await read_json(call.http);
+  const Field request{body};
+  request.refuse_others({"tag", "expected_current_release_id"});
+  std::optional<ReleaseId> expected;
+  if (const Field id = request["expected_current_release_id"])
+    expected = ReleaseId::parse(id.as<std::string>());
+  const auto tagged = co_await call.services.templates.tag(
+      call.caller.org(), call.id<ReleaseId>("release"), request["tag"].as<std::string>(), expected);
+  co_await call.reply(200, release_view(tagged));
+}
+
+Task<> untag_release(Call& call) {
+  co_await call.services.templates.untag(call.caller.org(), call.id<ReleaseId>("release"),
+                                         call.http.parameter("tag"));
+  co_await call.http.respond({204});
+}
+
+Task<> delete_release(Call& call) {
+  co_await call.services.templates.remove_release(call.caller.org(), call.id<ReleaseId>("release"));
+  co_await call.http.respond({204});
+}
+
+}  // namespace
+
+void add_template_routes(Routes& routes) {
+  routes.add("GET", "/templates", list_templates);
+  routes.add("POST", "/templates", create_template);
+  routes.add("GET", "/templates/{name}", get_template);
+  routes.add("PATCH", "/templates/{name}", update_template);
+  routes.add("DELETE", "/templates/{name}", delete_template);
+  routes.add("GET", "/template-releases", list_releases);
+  routes.add("PUT", "/template-releases/{release}/tag", tag_release);
+  routes.add("DELETE", "/template-releases/{release}", delete_release);
+  routes.add("DELETE", "/template-releases/{release}/tags/{tag}", untag_release);
+}
+
+}  // namespace space::api::admin

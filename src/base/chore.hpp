@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+
+#include "base/async.hpp"
+
+namespace space {
+
+// Tidying that is done in the background: soon after it is asked for, and now and then anyway.
+class Chore {
+ public:
+  void wake() {
+    is_due_ = true;
+    wakes_.notify_all();
+  }
+
+  // Does `work` at once, and from then on. One that fails is logged as `name`, and tried again
+  // soon.
+  Task<> run(const char* name, std::function<Task<>()> work);
+
+ private:
+  bool is_due_ = false;
+  Notifier wakes_;
+};
+
+}  // namespace space

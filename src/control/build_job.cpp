@@ -1,0 +1,199 @@
+#include "control/build_job.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/fault.hpp"
+#include "base/log.hpp"
+#include "builder/import.hpp"
+#include "builder/plan.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+namespace {
+
+constexpr Duration kBuildLimit = 2h;
+constexpr size_t kLongestLogLine = 4096;
+constexpr size_t kLargestLog = 4 * kMiB;
+
+App main_app(const ImageConfig& config) {
+  App app{.name = "main", .command = config.entrypoint, .startup_policy = "required"};
+  app.command.insert(app.command.end(), config.cmd.begin(), config.cmd.end());
+  if (app.command.empty())
+    throw invalid_field("start", "needs an image with an ENTRYPOINT or a CMD");
+  return app;
+}
+
+}  // namespace
+
+BuildJob::BuildJob(const BuildParts& parts, Build build, BuildRequest request)
+    : parts_(parts), build_(std::move(build)), request_(std::move(request)) {
+  org = build_.org_id;
+  size = request_.builder
+             .or_else({.vcpu = 2, .memory_mib = 2048, .disk_mib = parts.shop.limits.mib + 1024})
+             .size();
+  scratch = parts.shop.worker.settings().data_dir / "builds" / build_.id.str();
+}
+
+void BuildJob::cancel() {
+  is_cancelled_ = true;
+  changed_.notify_all();
+}
+
+Task<> BuildJob::until_cancelled() {
+  co_await changed_.until([this] { return is_cancelled_; });
+  throw Error(Code::cancelled, "the build was cancelled");
+}
+
+Task<> BuildJob::run(Semaphore& turns) {
+  std::optional<Release> made;
+  std::optional<Error> error;
+  try {
+    co_await race(work(turns, made), until_cancelled());
+  } catch (...) {
+    error = Error::from();
+    if (error->code() == Code::cancelled && !is_cancelled_) throw;  // The next server records it.
+  }
+  fault_point("build.made");
+  co_await finally(record(made, error), offload([this] { fs::remove_all(scratch); }));
+}
+
+Task<> BuildJob::work(Semaphore& turns, std::optional<Release>& made) {
+  const Semaphore::Permit turn = co_await turns.acquire();
+  build_.state = BuildState::running;
+  changed_.notify_all();
+  make_folder(scratch, 0700);
+  made = co_await with_deadline(kBuildLimit, "the build", make());
+}
+
+Task<Release> BuildJob::make() {
+  std::vector<Stage>& stages = request_.stages;
+  if (stages.empty())
+    co_return co_await parts_.templates.system().build(
+        request_.template_name, request_.force, [this](std::string_view output) { show(output); });
+  for (Stage& stage : stages) {
+    for (Instruction& instruction : stage.instructions) instruction.force |= request_.force;
+  }
+  const auto layout = co_await builder::plan(parts_.shop, *this, stages);
+  Release release = co_await builder::carry_out(parts_.shop, *this, *layout);
+  begin_step(-1);
+  release.template_name = request_.template_name;
+  ImageConfig& config = release.config;
+  config.resources = request_.resources.or_else(config.resources);
+  if (request_.start) config.apps.push_back(main_app(config));
+  if (stages.size() == 1 && stages[0].instructions.empty() &&
+      stages[0].base.kind == Base::Kind::image && config.apps.empty() &&
+      to_json(config.resources) == json::object{})
+    release.source = layout->base->source;
+  validate(config.apps);
+  Templates::identify(release);
+  if (config.apps.empty()) co_return release;
+  say("starting its apps");
+  const worker::Library::Loan loan = co_await parts_.shop.library.borrow(release);
+  worker::BootRequest pristine{.size = config.resources.size(), .image = loan.image};
+  co_await parts_.bases.prepare(parts_.shop.runtime, std::move(pristine));
+  co_return release;
+}
+
+// The release, its tags and the build's success are one commit.
+Task<> BuildJob::record(const std::optional<Release>& made, const std::optional<Error>& error) {
+  end_line();
+  Build ended = build_;
+  ended.state = error ? BuildState::failed : BuildState::succeeded;
+  ended.updated_at = now();
+  if (error) ended.error = error->what();
+  if (!error) ended.digest = made.value().digest;
+  co_await parts_.store.write([&](Records& records) {
+    if (!error && !made->is_system())
+      Templates::publish(records, *made, request_.tags, request_.description);
+    records.save(ended);
+    records.save_log(ended.id, log_);
+  });
+  build_ = ended;
+  holds.clear();
+  changed_.notify_all();
+  log::info("build ", build_.id, " of ", build_.template_name, ' ', name_of(build_.state));
+}
+
+Task<Release> BuildJob::held(Release release) {
+  const worker::Library::Loan loan = co_await parts_.shop.library.borrow(release);
+  holds.push_back(loan.hold);
+  co_return release;
+}
+
+Task<std::optional<Release>> BuildJob::find_made(std::string key) {
+  const auto made = co_await parts_.store.read(
+      [&](Records& records) { return records.release_made_by(org, key); });
+  if (!made || request_.force) co_return std::nullopt;
+  co_return co_await held(*made);
+}
+
+Task<Release> BuildJob::find_base(Base base) {
+  if (base.kind == Base::Kind::release) {
+    const Templates::Found found =
+        co_await parts_.templates.resolve(org, TemplateRef::parse(base.name));
+    co_return co_await held(found.release);
+  }
+  std::string source = base.name;
+  std::optional<RegistryLogin> login;
+  if (source.starts_with("docker://")) {
+    // skopeo runs on the host, where a name may lead into the operator's own network.
+    const std::string registry = registry_of(source);
+    if (org != parts_.managing_org && std::ranges::count(parts_.registries, registry) == 0)
+      throw Error(Code::forbidden, "the operator has not listed ", quote(registry),
+                  " in --registries");
+    if (request_.login && request_.login->registry.empty()) request_.login->registry = registry;
+    if (request_.login && to_lower(request_.login->registry) == registry) login = request_.login;
+    const auto known = co_await parts_.store.read(
+        [&](Records& records) { return records.release_from(org, source); });
+    if (known && !request_.pull && !request_.force) co_return co_await held(*known);
+    say("fetching ", source);
+  } else {
+    const size_t colon = source.find(':');
+    source = cat(source.substr(0, colon + 1), upload(source.substr(colon + 1)));
+  }
+  Release imported = co_await builder::import_image(parts_.shop, *this, source, login);
+  imported.template_name.clear();
+  imported.source = base.name;
+  // So that a build which fails later need not fetch it again. A plain import is published anyway.
+  if (request_.stages.size() > 1 || !request_.stages[0].instructions.empty() || request_.start)
+    co_await parts_.store.write(
+        [&](Records& records) { Templates::publish(records, imported, {}, {}); });
+  co_return imported;
+}
+
+fs::path BuildJob::upload(const std::string& name) const {
+  if (name.empty()) throw Error(Code::invalid_argument, "the build has no context to copy from");
+  if (auto file = parts_.uploads.find(org, name)) return *file;
+  throw Error(Code::not_found, "nothing has been uploaded as ", name);
+}
+
+Task<> BuildJob::with_network(SandboxId id, Task<> work) {
+  const json::value open = NetworkPolicy{.allows_by_default = true}.document();
+  parts_.egress.welcome({.id = id,
+                         .org_id = org,
+                         .spec = {.network_policy = request_.network_policy.value_or(open)}});
+  return finally(std::move(work), parts_.egress.forget(id));
+}
+
+void BuildJob::show(std::string_view output) {
+  for (const char c : output) {
+    if (c == '\n' || c == '\r' || line_.size() == kLongestLogLine) end_line();
+    if (c != '\n' && c != '\r') line_ += c;
+  }
+  changed_.notify_all();
+}
+
+void BuildJob::end_line() {
+  constexpr size_t kLineCost = 64;
+  std::string text = std::exchange(line_, {});
+  if (text.empty() || log_bytes_ > kLargestLog) return;
+  log_bytes_ += text.size() + kLineCost;
+  log_.push_back({now(), build_.step,
+                  log_bytes_ > kLargestLog ? "the log has reached 4 MiB, and the rest is left out"
+                                           : std::move(text)});
+}
+
+}  // namespace space::control

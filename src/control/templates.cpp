@@ -1,0 +1,258 @@
+#include "control/templates.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/crypto.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+namespace {
+
+OrgId owner_for(Records& records, const OrgId& org) {
+  return store::referenced(records.org(org)).federated_by.value_or(org);
+}
+
+Error no_template(const std::string& name) {
+  return Error(Code::not_found, "there is no template ", quote(name));
+}
+
+Template require_template(Records& records, const OrgId& org, const std::string& name) {
+  if (auto found = records.template_named(org, name)) return *found;
+  if (SystemImages::own_name(name))
+    throw Error(Code::forbidden, quote(name),
+                " is a system template, which all organisations share: build your own from it");
+  throw no_template(name);
+}
+
+Release require_release(Records& records, const OrgId& org, const ReleaseId& id) {
+  if (auto release = records.release(org, id); release && !release->template_name.empty())
+    return *release;
+  throw Error(Code::not_found, "there is no release ", id);
+}
+
+Templates::Listed listing_of(Records& records, const Template& about) {
+  Templates::Listed listed{about};
+  for (const Release& release : records.releases_of(about.org_id, about.name))
+    listed.releases.push_back({release, records.tags_of(release.id)});
+  return listed;
+}
+
+Templates::Listed listing_of(const Release& system) {
+  return {{.name = system.template_name,
+           .description = "A system template",
+           .created_at = system.created_at,
+           .updated_at = system.created_at},
+          {{system, {Tag{.name = "latest", .created_at = system.created_at}}}}};
+}
+
+Error no_release(const TemplateRef& ref, bool has_others) {
+  return Error(Code::failed_precondition, "there is no release ", quote(ref.str()))
+      .with("reason", has_others ? "template_release_not_found" : "template_has_no_release");
+}
+
+Release release_for(Records& records, const Template& about, const TemplateRef& ref) {
+  if (const auto tag = records.tag(about.org_id, about.name, ref.tag))
+    return store::referenced(records.release(about.org_id, tag->release_id));
+  const std::vector<Release> releases = records.releases_of(about.org_id, about.name);
+  for (const Release& release : releases) {
+    if (!ref.digest.empty() && release.digest.starts_with(ref.digest)) return release;
+  }
+  throw no_release(ref, !releases.empty());
+}
+
+// Its time to be collected counts from now.
+void drop_tag(Records& records, const Tag& tag) {
+  Release release = store::referenced(records.release(tag.org_id, tag.release_id));
+  release.wanted_at = now();
+  records.save(release);
+  records.remove(tag);
+}
+
+void move_tag(Records& records, const Release& release, const std::string& name) {
+  check_tag(name);
+  if (const auto old = records.tag(release.org_id, release.template_name, name))
+    drop_tag(records, *old);
+  records.save(Tag{release.org_id, release.template_name, name, release.id, now()});
+}
+
+void save_checked(Records& records, Template& about) {
+  check_text("description", about.description, 4096);
+  validate(about.defaults.resources);
+  if (about.defaults.idle_policy) validate(*about.defaults.idle_policy);
+  about.updated_at = now();
+  records.save(about);
+}
+
+}  // namespace
+
+void Templates::check_own_name(const std::string& name) {
+  check_template_name(name);
+  if (SystemImages::own_name(name))
+    throw invalid_field("name", quote(name), " is that of a system template: choose another");
+}
+
+void Templates::identify(Release& release) {
+  release.digest = "sha256:" + sha256_hex(release.file_digest + to_text(to_json(release.config)));
+}
+
+Release Templates::publish(Records& records, Release release, const std::vector<std::string>& tags,
+                           const std::optional<std::string>& description) {
+  identify(release);
+  release.id = ReleaseId::generate();
+  release.created_at = release.wanted_at = now();
+  for (const Release& same : records.releases_of(release.org_id, release.template_name)) {
+    if (same.digest == release.digest)
+      std::tie(release.id, release.created_at) = std::tie(same.id, same.created_at);
+  }
+  records.save(release);
+  if (release.template_name.empty()) return release;
+  Template about =
+      records.template_named(release.org_id, release.template_name)
+          .value_or(Template{
+              .org_id = release.org_id, .name = release.template_name, .created_at = now()});
+  about.description = description.value_or(about.description);
+  save_checked(records, about);
+  for (const std::string& tag : tags) move_tag(records, release, tag);
+  return release;
+}
+
+Task<Templates::Found> Templates::resolve(OrgId org, TemplateRef ref) {
+  const std::optional<std::string> system_name = SystemImages::own_name(ref.name);
+  if (!system_name) {
+    const auto found = co_await store_.read([&](Records& records) {
+      const std::optional<Template> about =
+          records.template_named(owner_for(records, org), ref.name);
+      return about ? std::optional{Found{about->defaults, release_for(records, *about, ref)}}
+                   : std::nullopt;
+    });
+    if (found) co_return *found;
+  }
+  std::optional<Release> release = co_await system_.find(ref.name);
+  if (!release && !system_name) throw no_template(ref.name);
+  if (!release) release = co_await system_.build(*system_name, false);
+  if (ref.digest.empty() ? ref.tag != "latest" : !release->digest.starts_with(ref.digest))
+    throw no_release(ref, true);
+  co_return Found{{}, *release};
+}
+
+Task<TemplateDefaults> Templates::defaults_of(OrgId org, std::string name) {
+  co_return co_await store_.read([&](Records& records) {
+    return records.template_named(owner_for(records, org), name).value_or(Template{}).defaults;
+  });
+}
+
+Task<Templates::Listed> Templates::create(OrgId org, std::string name, Edit edit) {
+  check_own_name(name);
+  co_return co_await store_.write([&](Records& records) {
+    if (records.template_named(org, name))
+      throw Error(Code::conflict, "there is a template ", quote(name), " already");
+    Template about{.org_id = org, .name = name, .created_at = now()};
+    edit(records, about);
+    save_checked(records, about);
+    return Listed{about};
+  });
+}
+
+Task<Templates::Listed> Templates::update(OrgId org, std::string name, Edit edit) {
+  co_return co_await store_.write([&](Records& records) {
+    Template about = require_template(records, org, name);
+    edit(records, about);
+    save_checked(records, about);
+    return listing_of(records, about);
+  });
+}
+
+Task<Templates::Listed> Templates::get(OrgId org, std::string name) {
+  check_template_name(name);
+  const auto own = co_await store_.read([&](Records& records) {
+    const std::optional<Template> about = records.template_named(owner_for(records, org), name);
+    return about ? std::optional{listing_of(records, *about)} : std::nullopt;
+  });
+  if (own) co_return *own;
+  if (const auto release = co_await system_.find(name)) co_return listing_of(*release);
+  if (const auto unbuilt = SystemImages::own_name(name))
+    co_return Listed{{.name = *unbuilt, .description = "A system template, built on first use"}};
+  throw no_template(name);
+}
+
+Task<std::vector<Templates::Listed>> Templates::list(OrgId org, std::string after, size_t limit) {
+  std::vector<Listed> listed;
+  co_await store_.read([&](Records& records) {
+    for (const Template& about : records.templates(owner_for(records, org), after, limit))
+      listed.push_back(listing_of(records, about));
+  });
+  std::set<std::string> system{"seed", "base", "code-runtime"};
+  for (const Release& release : co_await system_.list()) system.insert(release.template_name);
+  for (const std::string& name : system) {
+    if (name > after &&
+        std::ranges::none_of(listed, [&](const Listed& own) { return own.about.name == name; }))
+      listed.push_back(co_await get(org, name));
+  }
+  std::ranges::sort(listed, {}, [](const Listed& each) { return each.about.name; });
+  listed.resize(std::min(listed.size(), limit));
+  co_return listed;
+}
+
+Task<Receipt> Templates::remove(OrgId org, RequestKey key, std::string name) {
+  Receipt receipt = co_await store_.write([&](Records& records) {
+    return once_with_receipt(records, org, key, to_json(name),
+                             {.verb = "delete", .target_type = "template"}, [&] {
+                               records.remove(require_template(records, org, name));
+                               return name;
+                             });
+  });
+  tidy();
+  co_return receipt;
+}
+
+Task<Templates::Tagged> Templates::tag(OrgId org, ReleaseId id, std::string tag,
+                                       std::optional<ReleaseId> expected) {
+  co_return co_await store_.write([&](Records& records) {
+    const Release release = require_release(records, org, id);
+    if (const auto present = records.tag(org, release.template_name, tag);
+        expected && (!present || present->release_id != expected))
+      throw Error(Code::conflict, "the tag ", quote(tag), " is on ",
+                  present ? cat("release ", present->release_id) : "no release", ", and not on ",
+                  *expected);
+    move_tag(records, release, tag);
+    return Tagged{release, records.tags_of(id)};
+  });
+}
+
+Task<> Templates::untag(OrgId org, ReleaseId id, std::string tag) {
+  co_await store_.write([&](Records& records) {
+    const std::optional<Tag> present =
+        records.tag(org, require_release(records, org, id).template_name, tag);
+    if (!present || present->release_id != id)
+      throw Error(Code::not_found, "release ", id, " has no tag ", quote(tag));
+    drop_tag(records, *present);
+  });
+  tidy();
+}
+
+Task<> Templates::remove_release(OrgId org, ReleaseId id) {
+  co_await store_.write(
+      [&](Records& records) { records.remove(require_release(records, org, id)); });
+  tidy();
+}
+
+Task<> Templates::run() {
+  return chore_.run("collecting images", [this] { return collect(); });
+}
+
+Task<> Templates::collect() {
+  co_await store_.write(
+      [time = now() - retention_](Records& records) { records.drop_spent_releases(time); });
+  const auto wanted = [this] {
+    return store_.read([](Records& records) { return records.release_digests(); });
+  };
+  const std::set<std::string> digests = co_await wanted();
+  co_await offload([&] { bases_.drop_orphans(digests); });
+  co_await library_.collect(wanted);
+  co_await offload([this] { runtime_.drop_removed_images(); });
+}
+
+}  // namespace space::control

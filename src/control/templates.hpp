@@ -1,0 +1,89 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "base/chore.hpp"
+#include "control/idempotency.hpp"
+#include "control/system_images.hpp"
+#include "store/store.hpp"
+#include "worker/bases.hpp"
+#include "worker/library.hpp"
+
+namespace space::control {
+
+// Each organisation's templates, with their releases and tags, and the system's beside them. A
+// federated subject has those of the organisation that acts for it.
+class Templates {
+ public:
+  struct Tagged {
+    Release release;
+    std::vector<Tag> tags;
+  };
+  struct Listed {
+    Template about;
+    std::vector<Tagged> releases;  // Newest first.
+  };
+  struct Found {
+    TemplateDefaults defaults;
+    Release release;
+  };
+  using Edit = std::function<void(store::Records&, Template&)>;
+
+  // A release with no tag and no sandbox is kept for `retention`.
+  Templates(store::Store& store, worker::Library& library, worker::Bases& bases,
+            runtime::Runtime& runtime, Duration retention)
+      : store_(store),
+        library_(library),
+        bases_(bases),
+        runtime_(runtime),
+        system_(library.system_dir()),
+        retention_(retention) {}
+
+  SystemImages& system() { return system_; }
+  worker::Library& library() { return library_; }
+
+  // Builds a system template on its first use.
+  Task<Found> resolve(OrgId org, TemplateRef ref);
+  Task<TemplateDefaults> defaults_of(OrgId org, std::string name);
+
+  Task<Listed> create(OrgId org, std::string name, Edit edit);
+  Task<Listed> update(OrgId org, std::string name, Edit edit);
+  Task<Listed> get(OrgId org, std::string name);
+  Task<std::vector<Listed>> list(OrgId org, std::string after, size_t limit);  // By name.
+  // Its sandboxes live on, with their own links to their images.
+  Task<Receipt> remove(OrgId org, RequestKey key, std::string name);
+
+  // With `expected`, the tag moves only from that release.
+  Task<Tagged> tag(OrgId org, ReleaseId id, std::string tag,
+                   std::optional<ReleaseId> expected = {});
+  Task<> untag(OrgId org, ReleaseId id, std::string tag);
+  Task<> remove_release(OrgId org, ReleaseId id);
+
+  // Throws if no organisation may have a template of that name.
+  static void check_own_name(const std::string& name);
+  // Gives a release its digest.
+  static void identify(Release& release);
+  // Adds the template too if need be. One with no template name is only remembered, for other
+  // builds.
+  static Release publish(store::Records& records, Release release,
+                         const std::vector<std::string>& tags,
+                         const std::optional<std::string>& description);
+
+  Task<> run();
+  void tidy() { chore_.wake(); }
+
+ private:
+  Task<> collect();
+
+  store::Store& store_;
+  worker::Library& library_;
+  worker::Bases& bases_;
+  runtime::Runtime& runtime_;
+  SystemImages system_;
+  Duration retention_;
+  Chore chore_;
+};
+
+}  // namespace space::control

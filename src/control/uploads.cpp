@@ -1,0 +1,75 @@
+#include "control/uploads.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/crypto.hpp"
+#include "base/defer.hpp"
+
+namespace space::control {
+
+Uploads::Uploads(fs::path folder, int64_t most_mib)
+    : folder_(std::move(folder)), most_mib_(most_mib) {
+  make_folder(folder_, 0700);
+}
+
+fs::path Uploads::file_of(const OrgId& org, const std::string& name) const {
+  if (name.size() != 64 || !is_lower_hex(name))
+    throw invalid_field("sha256", quote(name), " is not 64 hex digits");
+  return folder_ / cat(org, '-', name);
+}
+
+int64_t Uploads::bytes_of(const OrgId& org) const {
+  int64_t bytes = 0;
+  for (const fs::path& file : fs::directory_iterator{folder_}) {
+    if (struct stat info{};
+        file.filename().native().starts_with(org.str()) && ::stat(file.c_str(), &info) == 0)
+      bytes += info.st_size;
+  }
+  return bytes;
+}
+
+Task<> Uploads::put(OrgId org, std::string name, bool is_digest, Source source) {
+  constexpr int64_t kLargestHeld = 4;
+  const fs::path file = file_of(org, name);
+  if (co_await offload([&] { return bytes_of(org); }) > kLargestHeld * most_mib_ * kMiB)
+    throw Error(Code::rate_limited, "the organisation has over ", kLargestHeld * most_mib_,
+                " MiB of uploads, each of which is kept for a day");
+  const fs::path draft = cat(file, '.', new_uuid());
+  const Fd target = open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
+  const Defer tidy{[&] { ::unlink(draft.c_str()); }};
+  Sha256 hash;
+  int64_t size = 0;
+  for (std::string_view piece; !(piece = co_await source()).empty();) {
+    size += std::ssize(piece);
+    if (size > most_mib_ * kMiB)
+      throw Error(Code::too_large, "the upload passes the limit of ", most_mib_,
+                  " MiB (--image-max-mib)");
+    co_await offload([&] {
+      hash.add(piece);
+      write_all(target.get(), piece);
+    });
+  }
+  if (is_digest && hash.hex() != name)
+    throw invalid_field("sha256", "is not that of the bytes which were sent");
+  co_await offload([&] {
+    sync_path(draft);
+    fs::rename(draft, file);
+  });
+}
+
+std::optional<fs::path> Uploads::find(const OrgId& org, const std::string& name) const {
+  fs::path file = file_of(org, name);
+  return ::utimensat(AT_FDCWD, file.c_str(), nullptr, 0) == 0 ? std::optional{std::move(file)}
+                                                              : std::nullopt;
+}
+
+void Uploads::collect() const {
+  for (const auto& file : fs::directory_iterator{folder_}) {
+    if (std::error_code gone;
+        fs::file_time_type::clock::now() - file.last_write_time(gone) > 24h && !gone)
+      fs::remove(file, gone);
+  }
+}
+
+}  // namespace space::control

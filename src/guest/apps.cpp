@@ -1,0 +1,26 @@
+#include "guest/apps.hpp"
+
+#include <memory>
+#include <vector>
+
+namespace space::guest {
+
+Task<> supervise(ProcessTable& processes, protocol::App app) {
+  constexpr size_t kMostRestarts = 5;
+  constexpr Duration kWindow = 30s;
+  const protocol::ProcessSpec spec{.argv = app.argv,
+                                   .env = app.env,
+                                   .cwd = app.cwd,
+                                   .user = app.user,
+                                   .without_sandbox_env = true};
+  for (std::vector<Time> restarts;; co_await sleep_for(2s)) {
+    const std::shared_ptr<Process> process =
+        processes.restart(protocol::app_process_id(app.name), spec);
+    co_await process->changed().until([&] { return process->outcome().has_value(); });
+    std::erase_if(restarts, [&](Time time) { return now() - time > kWindow; });
+    if (restarts.size() == kMostRestarts) co_return;
+    restarts.push_back(now());
+  }
+}
+
+}  // namespace space::guest

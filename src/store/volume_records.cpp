@@ -1,0 +1,41 @@
+#include <optional>
+#include <vector>
+
+#include "store/records.hpp"
+#include "store/rows.hpp"
+
+namespace space::store {
+
+namespace {
+
+const Table<Volume> kVolumes{"volumes"};
+const Table<VolumeUser> kVolumeUsers{"volume_users", "volume_id, sandbox_id"};
+
+}  // namespace
+
+void Records::save(const Volume& volume) { kVolumes.save(db_, volume); }
+
+std::optional<Volume> Records::volume(const OrgId& org, const std::string& id_or_name) {
+  return kVolumes.one(db_, "WHERE org_id = ?1 AND (id = ?2 OR name = ?2)", org, id_or_name);
+}
+
+std::vector<Volume> Records::volumes_of(const OrgId& org, const std::string& after, size_t limit) {
+  return kVolumes.all(db_, "WHERE org_id = ?1 AND id > ?2 ORDER BY id LIMIT ?3", org, after, limit);
+}
+
+std::vector<Volume> Records::volumes() { return kVolumes.all(db_, ""); }
+
+void Records::remove(const Volume& volume) {
+  run(db_, "DELETE FROM volumes WHERE id = ?1", volume.id);
+}
+
+void Records::save(const VolumeUser& user) { kVolumeUsers.save(db_, user); }
+
+std::vector<VolumeUser> Records::users_of(const Volume& volume) {
+  return kVolumeUsers.all(db_,
+                          "WHERE volume_id = ?1 AND (SELECT state FROM sandboxes WHERE id = "
+                          "sandbox_id) NOT IN ('stopped', 'failed', 'deleted') ORDER BY sandbox_id",
+                          volume.id);
+}
+
+}  // namespace space::store

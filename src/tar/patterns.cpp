@@ -1,0 +1,46 @@
+#include "tar/patterns.hpp"
+
+#include <fnmatch.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/wildcards.hpp"
+#include "tar/tar.hpp"
+
+namespace space::tar {
+
+bool path_matches(std::string_view pattern, std::string_view path) {
+  return matches_wildcards(
+      split(pattern, '/'), split(path, '/'), [](std::string_view part) { return part == "**"; },
+      [](std::string_view part, std::string_view name) {
+        return part == name || ::fnmatch(cat(part).c_str(), cat(name).c_str(), 0) == 0;
+      });
+}
+
+Ignored::Ignored(std::string_view text) {
+  if (text.find('\0') != std::string::npos)
+    throw Error(Code::invalid_argument,
+                ".dockerignore holds NUL bytes, as UTF-16 does: save it as UTF-8");
+  text = without_bom(text);
+  for (std::string_view line : split(text, text.find('\n') == std::string::npos ? '\r' : '\n')) {
+    if (line.starts_with('#')) continue;
+    line = trim(line);
+    const bool is_exception = line.starts_with('!');
+    const std::string pattern =
+        (fs::path{"/"} / trim(line.substr(is_exception ? 1 : 0))).lexically_normal();
+    if (pattern != "/") rules_.push_back({pattern + "/**", is_exception});
+  }
+}
+
+bool Ignored::covers(const std::string& path) const {
+  bool covered = false;
+  for (const Rule& rule : rules_) {
+    if (path_matches(rule.pattern, path)) covered = !rule.is_exception;
+  }
+  return covered;
+}
+
+bool Ignored::has_exceptions() const { return std::ranges::any_of(rules_, &Rule::is_exception); }
+
+}  // namespace space::tar

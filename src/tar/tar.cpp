@@ -1,0 +1,176 @@
+#include "tar/tar.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/time.hpp"
+
+namespace space::tar {
+
+namespace {
+
+constexpr size_t kBlockBytes = 256 * kKiB;
+
+using OwnedEntry = std::unique_ptr<archive_entry, decltype(&archive_entry_free)>;
+
+Error failure(archive* source, std::string_view action) {
+  const char* reason = archive_error_string(source);
+  const int number = archive_errno(source);
+  return Error(Code::failed_precondition, "cannot ", action, ": ",
+               reason == nullptr ? "it is damaged" : reason,
+               number > 0 && number != EILSEQ
+                   ? cat(" (", std::generic_category().message(number), ')')
+                   : "");
+}
+
+// A warning is about a name outside ASCII, which then passes as it is.
+void require(int status, archive* source, std::string_view action) {
+  if (status < ARCHIVE_WARN) throw failure(source, action);
+}
+
+}  // namespace
+
+std::string clean_name(std::string_view name) {
+  std::vector<std::string> parts;
+  for (const std::string_view part : split(name, '/')) {
+    if (part == ".." && parts.empty())
+      throw Error(Code::invalid_argument, "the entry ", quote(name), " leads out of its root");
+    if (part == "..") {
+      parts.pop_back();
+    } else if (part != ".") {
+      parts.emplace_back(part);
+    }
+  }
+  return join(parts, "/");
+}
+
+std::string name_of(Entry entry) {
+  const char* name = archive_entry_pathname(entry);
+  return clean_name(name == nullptr ? "" : name);
+}
+
+Reader::Reader(int fd) : buffer_(kBlockBytes, '\0') {
+  for (const auto enable : {archive_read_support_format_tar, archive_read_support_format_empty,
+                            archive_read_support_filter_gzip, archive_read_support_filter_zstd,
+                            archive_read_support_filter_xz, archive_read_support_filter_bzip2})
+    enable(archive_.get());
+  require(archive_read_open_fd(archive_.get(), fd, kBlockBytes), archive_.get(),
+          "read the archive");
+}
+
+Entry Reader::next() {
+  Entry entry = nullptr;
+  const int status = archive_read_next_header(archive_.get(), &entry);
+  if (status == ARCHIVE_EOF) return nullptr;
+  require(status == ARCHIVE_RETRY ? ARCHIVE_FATAL : status, archive_.get(), "read the archive");
+  name_of(entry);
+  if (const char* target = archive_entry_hardlink(entry))
+    archive_entry_copy_hardlink(entry, clean_name(target).c_str());
+  return entry;
+}
+
+std::string_view Reader::read() {
+  const ssize_t count = archive_read_data(archive_.get(), buffer_.data(), buffer_.size());
+  if (count < 0) throw failure(archive_.get(), "read the archive");
+  return {buffer_.data(), static_cast<size_t>(count)};
+}
+
+void Reader::extract(Entry entry, int flags) {
+  if (!disk_) disk_.reset(archive_write_disk_new());
+  archive_write_disk_set_options(disk_.get(), flags | ARCHIVE_EXTRACT_OWNER | ARCHIVE_EXTRACT_PERM |
+                                                  ARCHIVE_EXTRACT_TIME | ARCHIVE_EXTRACT_XATTR);
+  const int status = archive_read_extract2(archive_.get(), entry, disk_.get());
+  // libarchive counts even a failed write as a warning. Only an attribute that is refused is one.
+  const char* reason = archive_error_string(archive_.get());
+  if (status == ARCHIVE_OK ||
+      (status == ARCHIVE_WARN && reason != nullptr &&
+       std::string_view{reason}.find("extended attributes") != std::string::npos))
+    return;
+  throw failure(archive_.get(), "write " + quote(archive_entry_pathname(entry)));
+}
+
+Writer::Writer(int fd, Links links) : links_(links) {
+  archive_write_set_format_pax_restricted(archive_.get());
+  archive_write_set_options(archive_.get(), "hdrcharset=BINARY");
+  archive_write_set_bytes_per_block(archive_.get(), kBlockBytes);
+  archive_write_set_bytes_in_last_block(archive_.get(), 1);
+  archive_read_disk_set_behavior(disk_.get(), ARCHIVE_READDISK_NO_ACL | ARCHIVE_READDISK_NO_FFLAGS |
+                                                  ARCHIVE_READDISK_NO_SPARSE);
+  require(archive_write_open_fd(archive_.get(), fd), archive_.get(), "write the archive");
+}
+
+void Writer::begin(Entry entry) {
+  // So that the same files make the same archive.
+  archive_entry_unset_atime(entry);
+  archive_entry_unset_ctime(entry);
+  require(archive_write_header(archive_.get(), entry), archive_.get(),
+          "pack " + quote(archive_entry_pathname(entry)));
+}
+
+void Writer::write(std::string_view bytes) {
+  if (archive_write_data(archive_.get(), bytes.data(), bytes.size()) < 0)
+    throw failure(archive_.get(), "write the archive");
+}
+
+void Writer::copy(Entry entry, Reader& from) {
+  begin(entry);
+  for (std::string_view piece; !(piece = from.read()).empty();) write(piece);
+}
+
+void Writer::add(const std::string& name, mode_t mode, std::string_view bytes) {
+  const OwnedEntry entry{archive_entry_new(), archive_entry_free};
+  archive_entry_copy_pathname(entry.get(), name.c_str());
+  archive_entry_set_mode(entry.get(), mode);
+  archive_entry_set_size(entry.get(), std::ssize(bytes));
+  archive_entry_set_mtime(entry.get(), now().time_since_epoch() / 1s, 0);
+  begin(entry.get());
+  if (!bytes.empty()) write(bytes);
+}
+
+void Writer::add_from_disk(const fs::path& path, const std::string& name) {
+  struct stat info{};
+  check(::lstat(path.c_str(), &info), "read ", path);
+  if (S_ISSOCK(info.st_mode)) return;
+  const OwnedEntry entry{archive_entry_new(), archive_entry_free};
+  archive_entry_copy_pathname(entry.get(), name.c_str());
+  archive_entry_copy_sourcepath(entry.get(), path.c_str());
+  const Fd file = S_ISREG(info.st_mode) ? open_file(path, O_RDONLY) : Fd{};
+  require(archive_read_disk_entry_from_file(disk_.get(), entry.get(), file.get(), &info),
+          disk_.get(), cat("read ", path));
+  if (file && info.st_nlink > 1 && links_ == Links::as_links) {
+    if (const auto [first, is_new] = linked_.try_emplace({info.st_dev, info.st_ino}, name);
+        !is_new) {
+      archive_entry_copy_hardlink(entry.get(), first->second.c_str());
+      archive_entry_set_size(entry.get(), 0);
+      return begin(entry.get());
+    }
+  }
+  begin(entry.get());
+  std::string buffer(file ? std::min<size_t>(info.st_size, kBlockBytes) : 0, '\0');
+  for (ssize_t left = file ? info.st_size : 0, got = 1; left > 0 && got > 0; left -= got) {
+    got = check(::read(file.get(), buffer.data(), buffer.size()), "read ", path);
+    write({buffer.data(), static_cast<size_t>(got)});
+  }
+}
+
+void Writer::add_contents(const fs::path& folder, const Choice& choose, const std::string& prefix) {
+  for (const fs::directory_entry& item :
+       std::set<fs::directory_entry>{fs::directory_iterator{folder}, {}}) {
+    const std::string name = cat(prefix, item.path().filename());
+    const auto [adds, enters] = choose(name);
+    if (adds) add_from_disk(item.path(), name);
+    if (enters && !item.is_symlink() && item.is_directory())
+      add_contents(item.path(), choose, name + '/');
+  }
+}
+
+void Writer::finish() {
+  require(archive_write_close(archive_.get()), archive_.get(), "write the archive");
+}
+
+}  // namespace space::tar

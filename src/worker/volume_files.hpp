@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "model/volume.hpp"
+#include "runtime/runtime.hpp"
+#include "worker/archive.hpp"
+#include "worker/in_use.hpp"
+
+namespace space::worker {
+
+// Volumes as files on this node, with a copy in the archive if there is one.
+class VolumeFiles {
+ public:
+  VolumeFiles(fs::path folder, Archive* archive);
+
+  // Formats or fetches it, if it is not here.
+  Task<runtime::Drive> provide(Volume volume, VolumeMount mount);
+
+  bool has_archive() const { return archive_ != nullptr; }
+  // Sends its present generation to the archive, unless `is_unchanged` denies that once it has been
+  // copied.
+  Task<bool> store(Volume volume, std::function<Task<bool>()> is_unchanged);
+  // Removes all but what `wanted`, asked after the rest has been listed, names.
+  Task<> collect(std::function<Task<std::vector<Volume>>()> wanted);
+
+ private:
+  fs::path file_of(const VolumeId& id) const { return folder_ / cat(id, ".ext4"); }
+
+  fs::path folder_;
+  Archive* archive_;
+  InUse<VolumeId> in_use_;
+};
+
+}  // namespace space::worker

@@ -1,0 +1,22 @@
+import os
+
+import pytest
+
+from harness import images
+
+
+@pytest.fixture(scope="module")
+def registry(tmp_path_factory):
+    registry = images.Registry(tmp_path_factory.mktemp("registry"), with_login=False)
+    yield registry
+    registry.close()
+
+
+@pytest.fixture(scope="module")
+def busybox(registry):
+    return registry.push("busybox:1", images.busybox(), Env=["PATH=/bin"], Cmd=["sh"])
+
+
+@pytest.fixture
+def name():
+    return f"t{os.urandom(4).hex()}"
