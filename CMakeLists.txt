@@ -32,7 +32,7 @@ include(cmake/layers.cmake)
 
 space_layer(base SMALL USES Boost::json OpenSSL::Crypto)
 space_layer(model USES base)
-space_layer(http USES base Boost::url OpenSSL::SSL)
+space_layer(http USES base Boost::url OpenSSL::SSL ${STATIC_z})
 space_layer(protocol USES base)
 space_layer(guest SMALL USES protocol)
 space_layer(store USES model SQLite::SQLite3)

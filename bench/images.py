@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""An import beside skopeo and umoci alone, and an unchanged rebuild beside the first. Run as root."""
+"""An import beside skopeo and umoci, and an unchanged rebuild beside the first. Run as root."""
 
 import argparse
 import json

@@ -1,6 +1,7 @@
 #include "api/port.hpp"
 
 #include "api/errors.hpp"
+#include "api/routes.hpp"
 
 namespace space::api {
 namespace {
@@ -22,19 +23,10 @@ std::string request_id_of(const http::Exchange& exchange) {
   return usable ? std::string{given} : "req_" + new_uuid();
 }
 
-// Any origin may call, which is safe because no credential is ever sent by a browser on its own.
 void add_common_headers(http::Exchange& exchange) {
   if (exchange.always.get("x-request-id")) return;
   exchange.always.add("x-request-id", request_id_of(exchange));
-  exchange.always.add("access-control-allow-origin", "*");
-  if (exchange.header("origin")) exchange.always.add("access-control-expose-headers", "*");
-}
-
-http::Response preflight_response() {
-  return {204,
-          {{"access-control-allow-methods", "GET, HEAD, POST, PUT, PATCH, DELETE"},
-           {"access-control-allow-headers", "authorization, *"},
-           {"access-control-max-age", "7200"}}};
+  allow_any_origin(exchange);
 }
 
 }  // namespace
@@ -42,11 +34,12 @@ http::Response preflight_response() {
 Port::Port(Kind kind, const Address& address, std::string_view flag)
     : kind_(kind), listener_(listen_on(address, flag)) {}
 
-Task<> Port::serve() {
+Task<> Port::serve(const http::TlsIdentity& tls) {
   return http::serve(listener_, {[this](http::Exchange& exchange) { return handle(exchange); },
                                  [this](http::Exchange& exchange, const Error& error) {
                                    return render_error(exchange, error);
-                                 }});
+                                 },
+                                 [&tls](Stream& stream) { return tls.accept(stream); }});
 }
 
 std::string Port::url() const {
@@ -57,7 +50,7 @@ std::string Port::url() const {
 
 Task<> Port::handle(http::Exchange& exchange) const {
   // A port's host name is the guest's altogether: it gets none of our paths or headers.
-  if (auto claimed = routes_ ? routes_->dispatch_by_host(exchange) : std::nullopt)
+  if (auto claimed = routes_ ? routes_->dispatch_claimed(exchange) : std::nullopt)
     return std::move(*claimed);
   add_common_headers(exchange);
   const std::string path = join(exchange.target.segments, "/");
@@ -66,9 +59,7 @@ Task<> Port::handle(http::Exchange& exchange) const {
     return exchange.respond(routes_ ? http::text_response(200, "ok")
                                     : http::text_response(503, "warming up"));
   }
-  if (exchange.request.method == "OPTIONS" && exchange.header("access-control-request-method")) {
-    return exchange.respond(preflight_response());
-  }
+  if (auto allowed = preflight_response(exchange)) return exchange.respond(std::move(*allowed));
   if (!routes_) throw Error(Code::not_ready, "the server is warming up");
   return routes_->dispatch(exchange);
 }

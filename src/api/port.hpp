@@ -1,6 +1,7 @@
 #pragma once
 
 #include "http/router.hpp"
+#include "http/tls.hpp"
 
 namespace space::api {
 
@@ -14,9 +15,10 @@ class Port {
   Port(Kind kind, const Address& address, std::string_view flag);
 
   void open(http::Router routes) { routes_ = std::move(routes); }
-  Task<> serve();
+  Task<> serve(const http::TlsIdentity& tls);
   // For a client on this host.
   std::string url() const;
+  std::string ip() const { return listener_.address().ip(); }
   uint16_t number() const { return listener_.address().port(); }
 
  private:

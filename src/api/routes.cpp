@@ -1,6 +1,7 @@
 #include "api/routes.hpp"
 
 #include "api/admin/routes.hpp"
+#include "api/e2b/routes.hpp"
 #include "api/native/routes.hpp"
 #include "api/request.hpp"
 
@@ -9,8 +10,8 @@ namespace {
 
 Task<> authenticate_and_handle(http::Exchange& exchange, const Services& services, Surface surface,
                                bool takes_subjects, const Routes::Handler& handler) {
-  control::Principal caller =
-      co_await services.accounts.authenticate(bearer_token(exchange), surface);
+  control::Principal caller = co_await services.accounts.authenticate(
+      surface == Surface::ecw ? e2b::api_key(exchange) : bearer_token(exchange), surface);
   // Ignoring these would show the caller's own sandboxes to whoever it meant to act for.
   const auto is_federation = [](const auto& field) {
     return field.first.starts_with("x-space-federated-");
@@ -43,8 +44,30 @@ void Routes::add(const std::string& method, std::string_view path, const Handler
   }
 }
 
+std::string Whereabouts::public_port() const {
+  const auto parts = split(public_url, '/');
+  if (parts.size() < 2) return cat(':', port);
+  const size_t colon = parts[1].ends_with(']') ? std::string::npos : parts[1].rfind(':');
+  return cat(parts[1].substr(std::min(colon, parts[1].size())));
+}
+
+void allow_any_origin(http::Exchange& exchange) {
+  exchange.always.add("access-control-allow-origin", "*");
+  if (exchange.header("origin")) exchange.always.add("access-control-expose-headers", "*");
+}
+
+std::optional<http::Response> preflight_response(const http::Exchange& exchange) {
+  if (exchange.request.method != "OPTIONS" || !exchange.header("access-control-request-method"))
+    return std::nullopt;
+  return http::Response{204,
+                        {{"access-control-allow-methods", "GET, HEAD, POST, PUT, PATCH, DELETE"},
+                         {"access-control-allow-headers", "authorization, *"},
+                         {"access-control-max-age", "7200"}}};
+}
+
 http::Router management_routes(const Services& services) {
   http::Router router;
+  router.claim(e2b::control_api(services));
   Routes native{router, services, Surface::native, {"/v1", "/api/v1"}};
   native::add_action_routes(native);  // First, since what is left of POST ~ is an unknown action.
   native::add_sandbox_routes(native);
@@ -75,6 +98,7 @@ http::Router management_routes(const Services& services) {
 http::Router data_plane_routes(const Services& services) {
   http::Router router;
   native::add_attachment_routes(router, services);
+  router.claim(e2b::sandbox_traffic(services));
   return router;
 }
 

@@ -44,6 +44,11 @@ class Routes {
   std::vector<std::string> prefixes_;
 };
 
+// Any origin may call, which is safe because no credential is ever sent by a browser on its own.
+void allow_any_origin(http::Exchange& exchange);
+// The answer, if this is a browser asking whether it may.
+std::optional<http::Response> preflight_response(const http::Exchange& exchange);
+
 // What each of the two ports serves.
 http::Router management_routes(const Services& services);
 http::Router data_plane_routes(const Services& services);

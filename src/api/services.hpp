@@ -5,6 +5,7 @@
 #include "control/checkpoints.hpp"
 #include "control/credentials.hpp"
 #include "control/firewall.hpp"
+#include "control/meter.hpp"
 #include "control/ports.hpp"
 #include "dataplane/files.hpp"
 
@@ -15,6 +16,13 @@ struct Whereabouts {
   std::string public_url;  // Goes in front of attachment URLs. Empty leaves them relative.
   std::string domain;      // Ports have host names under it.
   uint16_t port = 0;       // Where it listens.
+
+  // The same for E2B's clients. No certificate can be for all names under a single label.
+  std::string e2b_domain() const {
+    return domain.find('.') == std::string::npos ? "sbx." + domain : domain;
+  }
+  // ":8090", or nothing if the scheme's own port leads here.
+  std::string public_port() const;
 };
 
 // What the APIs translate to. No rule lives above this line.
@@ -31,6 +39,8 @@ struct Services {
   control::Builds& builds;
   control::Uploads& uploads;
   control::Volumes& volumes;
+  control::Meter& meter;
+  const control::Keyring& keyring;
   dataplane::Guests& guests;
   dataplane::Processes& processes;
   dataplane::Files& files;

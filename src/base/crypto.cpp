@@ -61,11 +61,13 @@ bool run_gcm(bool encrypting, std::string_view key, std::string_view nonce,
 
 }  // namespace
 
-std::string sha256_hex(std::string_view data) {
+std::string sha256(std::string_view data) {
   std::string digest(kDigestBytes, '\0');
   SHA256(bytes_of(data), data.size(), writable(digest));
-  return to_hex(digest);
+  return digest;
 }
+
+std::string sha256_hex(std::string_view data) { return to_hex(sha256(data)); }
 
 Sha256::Sha256() : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
   EVP_DigestInit(context_.get(), EVP_sha256());

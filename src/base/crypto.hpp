@@ -10,6 +10,7 @@ struct evp_md_ctx_st;
 
 namespace space {
 
+std::string sha256(std::string_view data);
 std::string sha256_hex(std::string_view data);
 
 // The same, of data that comes in pieces.

@@ -138,6 +138,14 @@ void Stream::shutdown_write() {
 Task<> Stream::until_peer_closes() {
   for (;;) {
     char next = 0;
+    if (layer_) {  // Its own farewell would look like data.
+      const std::optional<size_t> count = try_read({&next, 1});
+      if (count == 0) co_return;
+      if (count) unread({&next, 1});
+      Task<> waiting = count ? sleep_forever() : wait(false);
+      co_await std::move(waiting);
+      continue;
+    }
     const ssize_t got = ::recv(fd_.get(), &next, 1, MSG_PEEK);
     if (got > 0) co_await sleep_forever();
     if (got == 0 || errno != EAGAIN) co_return;

@@ -60,6 +60,7 @@ class Stream {
   // Returns when the peer of a socket has closed it, unless it sends something first.
   Task<> until_peer_closes();
 
+  bool has_layer() const { return layer_ != nullptr; }
   int fd() const { return fd_.get(); }
 
  private:

@@ -51,11 +51,10 @@ Task<> limit_download(const fs::path& folder, int64_t most_mib) {
 
 worker::Tool skopeo(const std::string& source, const std::optional<RegistryLogin>& login,
                     const fs::path& folder) {
-  worker::Tool tool{
-      .argv = {"skopeo", "--override-os=linux", "--override-arch=amd64", cat("--tmpdir=", folder),
-               "copy", "--remove-signatures", "--dest-oci-accept-uncompressed-layers"},
-      .env = {cat("HOME=", folder), cat("TMPDIR=", folder)},
-      .writable = folder};
+  worker::Tool tool{.argv = {"skopeo", "--override-os=linux", "--override-arch=amd64",
+                             cat("--tmpdir=", folder), "copy", "--remove-signatures"},
+                    .env = {cat("HOME=", folder), cat("TMPDIR=", folder)},
+                    .writable = folder};
   for (const char* name : {"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY",
                            "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"}) {
     if (const char* value = std::getenv(name)) tool.env.push_back(cat(name, '=', value));
@@ -101,7 +100,9 @@ Task<> download(const Workshop& shop, Order& order, const std::string& source,
       if (mentions(complaint, {"no image found in"}))
         throw Error(Code::invalid_argument, subject,
                     " has no image for the architecture linux/amd64");
-      if (!mentions(complaint, {"toomanyrequests", "too many requests"}) || pause > kLongestPause)
+      if (!mentions(complaint,
+                    {"toomanyrequests", "too many requests", "http 429", "statuscode: 429"}) ||
+          pause > kLongestPause)
         throw Error(Code::failed_precondition, "cannot import ", subject, ": ", complaint);
     }
     order.say("the registry asks for patience: trying again in ", format_duration(pause));

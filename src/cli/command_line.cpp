@@ -123,6 +123,9 @@ class HostCommands {
             "Goes in front of attachment URLs");
     setting(command, "--domain", up_.domain,
             "Ports get host names under it, which must lead to the data plane");
+    path_setting(command, "--tls-certificate", up_.tls_certificate,
+                 "For both ports, with its chain, as PEM; by default one of our own");
+    path_setting(command, "--tls-key", up_.tls_key, "Its key, if that is in another file");
     duration_setting(command, "--agent-timeout", host_.node.agent_limit,
                      "How long a guest may be silent; more than 5s");
     setting(command, "--output-mib", host_.node.output_mib_per_process,

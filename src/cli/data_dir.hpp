@@ -12,13 +12,16 @@ struct Contact {
   std::string api_url;
   std::string data_plane_url;
   std::string token;
+  std::string e2b_domain = "sbx.localhost";
+  std::string trusted_roots;
 
   // Throws, naming the fix, if it is missing or not ours to read.
   static Contact load(const fs::path& data_dir);
   static std::string known_token(const fs::path& data_dir);  // Empty if there is none.
   void save(const fs::path& data_dir) const;
 };
-BOOST_DESCRIBE_STRUCT(Contact, (), (format, api_url, data_plane_url, token))
+BOOST_DESCRIBE_STRUCT(Contact, (),
+                      (format, api_url, data_plane_url, token, e2b_domain, trusted_roots))
 
 void require_root(std::string_view command);
 

@@ -48,11 +48,11 @@ control::Keyring open_keyring(const EgressOptions& options, const fs::path& data
   return {key_from_file(file, "credentials"), options.credentials_dir};
 }
 
-http::Certificate open_root_certificate(const fs::path& data_dir) {
-  const fs::path file = data_dir / "root-ca.pem";
+http::Certificate open_root_certificate(const fs::path& file) {
   if (!fs::exists(file))
-    replace_file(file, http::Certificate::make_root("SPACE sandbox root " + to_hex(random_bytes(4)))
-                           .private_pem());
+    replace_file(
+        file, http::Certificate::make_root(cat("SPACE ", file.stem(), ' ', to_hex(random_bytes(4))))
+                  .private_pem());
   try {
     return http::Certificate::from_pem(read_file(file));
   } catch (const Error& error) {

@@ -12,6 +12,6 @@ control::EgressSettings egress_settings(const EgressOptions& options,
 
 // Each makes its file in the data folder on first start.
 control::Keyring open_keyring(const EgressOptions& options, const fs::path& data_dir);
-http::Certificate open_root_certificate(const fs::path& data_dir);
+http::Certificate open_root_certificate(const fs::path& file);
 
 }  // namespace space::cli

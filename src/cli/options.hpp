@@ -53,6 +53,8 @@ struct UpOptions {
   std::string data_plane_listen = "127.0.0.1:8090";
   std::string data_plane_public_url;
   std::string domain = "localhost";
+  fs::path tls_certificate;
+  fs::path tls_key;
   std::optional<std::string> console_password;
 };
 

@@ -22,9 +22,11 @@ std::unique_ptr<worker::Archive> Roles::open_archive() const {
 Task<> Roles::start() {
   co_await reconciler.start();
   co_await builds.start();
+  tasks_.spawn("metering", meter.run());
 }
 
 Task<> Roles::stop() {
+  co_await tasks_.stop();
   co_await processes.stop();
   co_await builds.stop();
   co_await reconciler.stop();

@@ -43,7 +43,8 @@ struct Roles {
   control::Changes changes;
   control::Activity activity{on.store};
   control::Keyring keyring = open_keyring(on.options.egress, data_dir);
-  control::Egress egress{on.store, on.worker, keyring, open_root_certificate(data_dir), on.egress};
+  control::Egress egress{on.store, on.worker, keyring,
+                         open_root_certificate(data_dir / "root-ca.pem"), on.egress};
   control::Credentials credentials{on.store, keyring, egress, managing_org};
   control::Firewall firewall{on.store, egress};
   control::Templates templates{on.store, library, bases, on.runtime, images.retention};
@@ -72,17 +73,20 @@ struct Roles {
   control::Checkpoints checkpoints{on.store, sandboxes, reconciler, machinery};
   control::Sessions sessions{on.store, changes};
   control::Ports ports{on.store, changes};
+  control::Meter meter{on.worker};
 
   dataplane::Guests guests{sandboxes, activity, on.worker};
   dataplane::Processes processes{on.executor, guests, sessions};
   dataplane::Files files{guests, processes};
 
-  api::Services services{on.accounts, sandboxes, checkpoints, sessions,      ports,   egress,
-                         credentials, firewall,  templates,   builds,        uploads, volumes,
-                         guests,      processes, files,       on.whereabouts};
+  api::Services services{on.accounts, sandboxes, checkpoints, sessions,  ports,   egress,
+                         credentials, firewall,  templates,   builds,    uploads, volumes,
+                         meter,       keyring,   guests,      processes, files,   on.whereabouts};
 
  private:
   std::unique_ptr<worker::Archive> open_archive() const;
+
+  TaskGroup tasks_{on.executor};
 };
 
 }  // namespace space::cli

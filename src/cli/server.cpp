@@ -10,6 +10,7 @@
 #include "cli/console.hpp"
 #include "cli/data_dir.hpp"
 #include "cli/roles.hpp"
+#include "cli/tls_setup.hpp"
 
 namespace space::cli {
 namespace {
@@ -70,7 +71,7 @@ class Server {
 
  private:
   Task<> serve_until_told(Signals& signals) {
-    Task<> ports = race(management_.serve(), data_plane_.serve());
+    Task<> ports = race(management_.serve(tls_.identity), data_plane_.serve(tls_.identity));
     Task<> told = race(until_signal(signals), until_down());
     co_await finally(race(race(std::move(ports), warm_up()), std::move(told)), stop_roles());
     if (!down_caller_) co_return;
@@ -82,8 +83,12 @@ class Server {
     const fs::path& data_dir = host_.node.data_dir;
     const std::string token =
         co_await accounts_.bootstrap(Contact::known_token(data_dir), options_.console_password);
-    Contact{.api_url = management_.url(), .data_plane_url = data_plane_.url(), .token = token}.save(
-        data_dir);
+    Contact{.api_url = management_.url(),
+            .data_plane_url = data_plane_.url(),
+            .token = token,
+            .e2b_domain = whereabouts_.e2b_domain() + whereabouts_.public_port(),
+            .trusted_roots = tls_.trusted_roots}
+        .save(data_dir);
 
     worker::Engines& engines =
         engines_.emplace(node_.worker, host_.node, host_.engines, host_.agent);
@@ -94,11 +99,10 @@ class Server {
           "emulation is slow and is no security boundary: do not run untrusted code on this "
           "server");
     }
-    const api::Whereabouts whereabouts{options_.data_plane_public_url, to_lower(options_.domain),
-                                       data_plane_.number()};
+
     Roles& roles =
         roles_.emplace(Roles::Ground{executor_, node_.store, node_.worker, accounts_, engines,
-                                     *runtime, host_.packer, options_, egress_, whereabouts});
+                                     *runtime, host_.packer, options_, egress_, whereabouts_});
     co_await roles.start();
     management_.open(api::management_routes(roles.services));
     data_plane_.open(api::data_plane_routes(roles.services));
@@ -136,6 +140,11 @@ class Server {
   api::Port data_plane_;
   control::EgressSettings egress_ =
       egress_settings(options_.egress, {management_.number(), data_plane_.number()});
+  api::Whereabouts whereabouts_{options_.data_plane_public_url, to_lower(options_.domain),
+                                data_plane_.number()};
+  ServerTls tls_ = ServerTls::open(options_, host_.node.data_dir,
+                                   {"127.0.0.1", management_.ip(), data_plane_.ip(),
+                                    whereabouts_.domain, "*." + whereabouts_.e2b_domain()});
   Listener down_listener_;
   Node node_;
   control::Accounts accounts_{node_.store, key_ids(options_.federation_keys)};

@@ -133,6 +133,7 @@ Task<Principal> Accounts::federate(Principal caller, std::string subject_org,
 }
 
 Task<bool> Accounts::is_credential(std::string text) {
+  if (text.starts_with(kE2bKeyPrefix)) text.erase(0, kE2bKeyPrefix.size());
   if (text.size() != 64) co_return false;
   const std::string hash = sha256_hex(text);
   co_return co_await store_.read(

@@ -4,6 +4,9 @@
 
 namespace space::control {
 
+// Some of E2B's clients insist on this before a key, and it is no part of the key.
+constexpr std::string_view kE2bKeyPrefix = "e2b_";
+
 // Who is calling. A service key acts as the user who it was made for.
 struct Principal {
   User user;

@@ -52,6 +52,10 @@ Task<> Attempt::finish(Change change) {
             SnapshotPurpose::suspend)
       sandbox.snapshot_id.reset();
     if (comes_up) sandbox.clocks = {.access = now(), .command = now(), .checkpoint = now()};
+    if (const auto lease = sandbox.spec.lease; lease && comes_up)
+      sandbox.clocks.lease_end =
+          now() + std::max<Duration>(lease->term,
+                                     plan_.step == Step::create ? 0s : Lease::kShortestRenewal);
     if (plan_.to == SandboxState::suspended && plan_.step != Step::update)
       sandbox.clocks.suspension = now();
     if (plan_.to != SandboxState::running && plan_.to != SandboxState::paused)
@@ -74,13 +78,13 @@ Task<> Attempt::create() {
 
   worker::Image image;
   if (spec.snapshot_id) {
-    const worker::Origin origin =
-        co_await node_.snapshots.restore(node_.runtime, *spec.snapshot_id, id(), spec.env);
+    const worker::Origin origin = co_await node_.snapshots.restore(node_.runtime, *spec.snapshot_id,
+                                                                   id(), sandbox_.environment());
     image = origin.image;
   } else {
     const worker::Library::Loan loan = co_await adopt_template();
     image = loan.image;
-    worker::BootRequest request{id(), spec.size(), image, spec.env};
+    worker::BootRequest request{id(), spec.size(), image, sandbox_.environment()};
     request.drives = co_await node_.volumes.attach(sandbox_, node_.runtime.traits().is_vm());
     co_await node_.bases.create(node_.runtime, std::move(request));
   }
@@ -115,7 +119,8 @@ Task<> Attempt::start() {
     throw Error(Code::failed_precondition, "the sandbox's disk is for ", name_of(sandbox_.engine),
                 ": start the server with --runtime ", name_of(sandbox_.engine));
   }
-  worker::BootRequest request{.id = id(), .size = sandbox_.spec.size(), .env = sandbox_.spec.env};
+  worker::BootRequest request{
+      .id = id(), .size = sandbox_.spec.size(), .env = sandbox_.environment()};
   if (const auto origin = co_await node_.worker.origin_of(id())) {
     request.image = origin->image;
   } else {
@@ -152,6 +157,7 @@ Task<> Attempt::update() {
     if (wanted.resources.memory_mib)
       sandbox.spec.resources.memory_mib = wanted.resources.memory_mib;
     if (wanted.metadata) sandbox.spec.metadata = *wanted.metadata;
+    if (wanted.e2b) sandbox.spec.e2b = wanted.e2b;
     if (wanted.idle_policy) {
       sandbox.spec.idle_policy = wanted.idle_policy;
       sandbox.clocks.note(Use::command,
@@ -198,7 +204,7 @@ Task<> Attempt::restore() {
   // One that an earlier attempt brought up has run since, and must not be sent back.
   if (operation_.attempts == 1 || !node_.worker.is_running(id()))
     co_await node_.snapshots.restore(node_.runtime, sandbox_.snapshot_id.value(), id(),
-                                     sandbox_.spec.env);
+                                     sandbox_.environment());
   fallback_.reset();
   co_await finish();
 }
@@ -237,7 +243,7 @@ Task<> Attempt::rollback() {
   if (operation_.arguments.auto_restart) {
     fallback_ = SandboxState::suspended;
     co_await node_.snapshots.restore(node_.runtime, outcome_.snapshot_id.value(), id(),
-                                     sandbox_.spec.env);
+                                     sandbox_.environment());
     fallback_.reset();
     plan_.to = SandboxState::running;
   }

@@ -73,6 +73,7 @@ Task<> Attempt::save_and_record(SnapshotPurpose purpose, const Change& change) {
   // These two last only as long as a sandbox depends on them.
   if (purpose == SnapshotPurpose::suspend || purpose == SnapshotPurpose::fork)
     snapshot.expires_at = snapshot.created_at;
+  if (purpose == SnapshotPurpose::keepsake) snapshot.spec = sandbox_.spec;
   if (const auto retention = operation_.arguments.retention)
     snapshot.expires_at = now() + *retention;
   co_await record([&](Records& records, Sandbox& sandbox) {
@@ -95,7 +96,15 @@ Task<> Attempt::suspend() {
 Task<> Attempt::checkpoint() {
   outcome_.snapshot_id = snapshot_id();
   const bool is_periodic = operation_.arguments.automatic;
-  if (!co_await has_snapshot()) {
+  if (operation_.arguments.is_keepsake && !co_await has_snapshot()) {
+    constexpr size_t kMostKeepsakes = 1000;
+    if (co_await store_.read([&](Records& records) {
+          return records.keepsakes(sandbox_.org_id).size();
+        }) >= kMostKeepsakes)
+      throw Error(Code::conflict, "the organisation has ", kMostKeepsakes,
+                  " snapshots, which is the limit: delete one first");
+    co_await take_snapshot(SnapshotPurpose::keepsake, thin_out_periodic);
+  } else if (!co_await has_snapshot()) {
     if (!is_periodic)
       co_await store_.read([&](Records& records) {
         require_room_for(records, sandbox_, operation_.arguments.checkpoint);
@@ -110,6 +119,8 @@ Task<> Attempt::fork(std::function<void(const SandboxId&)> wake) {
   const auto add_children = [&](Records& records, Sandbox& parent) {
     Sandbox child{.org_id = parent.org_id, .spec = parent.spec, .engine = parent.engine};
     child.spec.snapshot_id = snapshot_id();
+    if (auto& lease = child.spec.lease)
+      lease->term = operation_.arguments.lease_term.value_or(lease->term);
     node_.egress.admit(records, child.org_id, child.spec.network_policy);
     child.spec.resources = store::referenced(records.snapshot(snapshot_id())).resources;
     Outcome& outcome = operation_.outcome.emplace();

@@ -34,6 +34,17 @@ Task<> Checkpoints::remove(OrgId org, SandboxId sandbox, SnapshotId id) {
   reconciler_.collect();
 }
 
+Task<std::vector<Snapshot>> Checkpoints::keepsakes(OrgId org) {
+  co_return co_await store_.read([&](Records& records) { return records.keepsakes(org); });
+}
+
+Task<> Checkpoints::remove_keepsake(Snapshot keepsake) {
+  co_await store_.write([&](Records& records) {
+    if (const auto stored = records.snapshot(keepsake.id)) ledger::expire(records, *stored);
+  });
+  reconciler_.collect();
+}
+
 Task<std::vector<worker::FileChange>> Checkpoints::changes_since(OrgId org, SandboxId sandbox,
                                                                  SnapshotId id, std::string path) {
   check_guest_path("path", path);

@@ -14,6 +14,10 @@ class Checkpoints {
                                    size_t limit);
   Task<Snapshot> get(OrgId org, SandboxId sandbox, SnapshotId id);
   Task<> remove(OrgId org, SandboxId sandbox, SnapshotId id);
+  // Those that outlive their sandboxes, newest first.
+  Task<std::vector<Snapshot>> keepsakes(OrgId org);
+  Task<> remove_keepsake(Snapshot keepsake);
+
   // How the files beneath `path` differ now. A suspended sandbox is not woken for it.
   Task<std::vector<worker::FileChange>> changes_since(OrgId org, SandboxId sandbox, SnapshotId id,
                                                       std::string path);

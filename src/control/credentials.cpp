@@ -73,18 +73,39 @@ Task<CredentialId> Credentials::create(OrgId org, std::string request_id, Creden
   co_return CredentialId::parse(id);
 }
 
+Task<CredentialId> Credentials::implicit(OrgId org, std::string text) {
+  const auto id = CredentialId::parse(
+      uuid_of_compact('c', 'c' + keyring_.fingerprint(cat(org, text)).substr(0, 32)).value());
+  const Credential credential{id,    org,  {.is_implicit = true}, keyring_.seal(id, text),
+                              now(), now()};
+  co_await store_.write([&](Records& records) {
+    const std::vector<Credential> others = records.credentials_of(org);
+    Keyring::fill_in(text, [&](const std::string& name) {
+      if (std::ranges::none_of(
+              others, [&](const Credential& other) { return Keyring::may_be_named(other, name); }))
+        throw Error(Code::invalid_argument, "there is no secret ", quote(name));
+      return name;
+    });
+    records.save(credential);
+  });
+  co_return id;
+}
+
 Task<std::vector<Credential>> Credentials::list(OrgId org) {
   return store_.read(
       [org = std::move(org)](Records& records) { return records.credentials_of(org); });
 }
 
-Task<Credential> Credentials::rotate(OrgId org, CredentialId id, std::string secret) {
+Task<Credential> Credentials::rotate(OrgId org, CredentialId id, std::string secret,
+                                     std::optional<std::map<std::string, std::string>> metadata) {
   const std::string sealed = keyring_.seal(id, secret);
   Credential rotated = co_await store_.write([&](Records& records) {
     Credential credential = require(records, org, id);
     if (credential.spec.provider == CredentialProvider::file)
       throw Error(Code::failed_precondition, "this credential is read from a file: change that");
     credential.sealed_secret = sealed;
+    credential.spec.version = credential.spec.version.value_or(1) + 1;
+    if (metadata) credential.spec.metadata = metadata;
     credential.updated_at = now();
     records.save(credential);
     return credential;
@@ -101,6 +122,7 @@ Task<> Credentials::remove(OrgId org, CredentialId id) {
                   " names this credential");
     records.remove(credential);
   });
+  co_await egress_.refresh_all();  // An implicit one may have named it.
 }
 
 }  // namespace space::control

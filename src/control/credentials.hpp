@@ -14,9 +14,13 @@ class Credentials {
   // A repeat of `request_id` gives the same reference.
   Task<CredentialId> create(OrgId org, std::string request_id, CredentialSpec spec,
                             std::optional<std::string> secret);
+  // The value of a header, which may name other credentials. The same text gives the same
+  // reference.
+  Task<CredentialId> implicit(OrgId org, std::string text);
   Task<std::vector<Credential>> list(OrgId org);
   // Running sandboxes have the new secret when this returns.
-  Task<Credential> rotate(OrgId org, CredentialId id, std::string secret);
+  Task<Credential> rotate(OrgId org, CredentialId id, std::string secret,
+                          std::optional<std::map<std::string, std::string>> metadata = {});
   Task<> remove(OrgId org, CredentialId id);
 
  private:

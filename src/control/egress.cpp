@@ -129,6 +129,7 @@ Task<> Egress::let_go(Verb verb, SandboxId id) {
 Task<gateway::Charter> Egress::charter_of(const SandboxId& id, bool& intercepts) {
   gateway::Charter charter;
   std::vector<Credential> credentials;
+  std::vector<Credential> named;
   const Sandbox sandbox = store::referenced(co_await find(id));
   const std::optional<NetworkPolicy> policy = policy_of(sandbox);
   if (!policy) co_return charter;
@@ -147,11 +148,14 @@ Task<gateway::Charter> Egress::charter_of(const SandboxId& id, bool& intercepts)
           credentials.push_back(std::move(*credential));
       }
     }
+    if (std::ranges::any_of(
+            credentials, [](const Credential& each) { return each.spec.is_implicit.has_value(); }))
+      named = records.credentials_of(org.id);
   });
   if (credentials.empty()) co_return charter;
   co_await offload([&] {
     for (const Credential& credential : credentials)
-      charter.secrets[credential.id.str()] = keyring_.reveal(credential);
+      charter.secrets[credential.id.str()] = keyring_.reveal(credential, named);
   });
   co_return charter;
 }

@@ -29,7 +29,21 @@ std::string Keyring::fingerprint(std::string_view secret) const {
   return to_hex(hmac_sha256(hmac_sha256(key_, "fingerprint"), secret));
 }
 
-gateway::Secret Keyring::reveal(const Credential& credential) const {
+std::string Keyring::fill_in(std::string_view text,
+                             const std::function<std::string(const std::string&)>& value_of) {
+  constexpr std::string_view kOpening = "${e2b.secrets.";
+  std::string filled;
+  for (size_t start = 0, end = 0;
+       (end = text.find('}', start = text.find(kOpening))) != std::string::npos;
+       text.remove_prefix(end + 1))
+    filled +=
+        cat(text.substr(0, start),
+            value_of(cat(text.substr(start + kOpening.size(), end - start - kOpening.size()))));
+  return cat(filled, text);
+}
+
+gateway::Secret Keyring::reveal(const Credential& credential,
+                                const std::vector<Credential>& others) const {
   const CredentialSpec& spec = credential.spec;
   std::optional<std::string> stored;
   if (spec.provider == CredentialProvider::stored) {
@@ -45,6 +59,24 @@ gateway::Secret Keyring::reveal(const Credential& credential) const {
   const std::string_view secret = cleaned(*stored);
   if (!fits_a_header(secret)) return {};
 
+  if (spec.is_implicit) {
+    // A short value, such as a media type, is no secret, and to mask it would spoil the site's
+    // answers.
+    constexpr size_t kShortestToken = 20;
+    const std::string_view last_word = secret.substr(secret.rfind(' ') + 1);
+    gateway::Secret whole{.text = cat(last_word.size() < kShortestToken ? "" : last_word)};
+    bool is_complete = true;
+    const std::string filled = fill_in(secret, [&](const std::string& name) {
+      const auto named = std::ranges::find_if(
+          others, [&](const Credential& other) { return may_be_named(other, name); });
+      whole.text = named == others.end() ? "" : reveal(*named).text;
+      is_complete &= !whole.text.empty();
+      whole.parts.push_back(whole.text);
+      return whole.text;
+    });
+    if (is_complete) whole.header_value = filled;
+    return whole;
+  }
   std::string value{secret};
   if (spec.scheme == CredentialScheme::bearer) value = cat("Bearer ", secret);
   if (spec.scheme == CredentialScheme::basic)

@@ -17,7 +17,17 @@ class Keyring {
   std::string seal(const CredentialId& id, std::string_view secret) const;
   // Tells two secrets apart without helping to guess either.
   std::string fingerprint(std::string_view secret) const;
-  gateway::Secret reveal(const Credential& credential) const;  // Blocks.
+  // `others` are those that an implicit one may name. Blocks.
+  gateway::Secret reveal(const Credential& credential,
+                         const std::vector<Credential>& others = {}) const;
+
+  // Puts what `value_of` gives in place of each ${e2b.secrets.NAME}.
+  static std::string fill_in(std::string_view text,
+                             const std::function<std::string(const std::string&)>& value_of);
+  // One that is tied to its hosts cannot be named, or it could be sent elsewhere.
+  static bool may_be_named(const Credential& credential, const std::string& name) {
+    return credential.spec.name == name && credential.spec.hosts.empty();
+  }
 
  private:
   std::string key_;

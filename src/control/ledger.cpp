@@ -62,7 +62,9 @@ void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
   if (state == SandboxState::deleted) {
     sandbox.spec.env.clear();  // The record stays a while; these need not.
     sandbox.snapshot_id.reset();
-    for (const Snapshot& snapshot : records.snapshots_of(sandbox.id)) expire(records, snapshot);
+    for (const Snapshot& snapshot : records.snapshots_of(sandbox.id)) {
+      if (snapshot.purpose != SnapshotPurpose::keepsake) expire(records, snapshot);
+    }
   }
   records.save(sandbox);
 }

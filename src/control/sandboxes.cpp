@@ -28,15 +28,15 @@ Task<std::invoke_result_t<Read, Records&>> read_until(store::Store& store, Chang
   }
 }
 
-std::vector<Sandbox> matching(Records& records, const OrgId& org, const SandboxFilter& filter,
-                              store::Position after, size_t limit) {
+std::vector<Sandbox> matching(Records& records, const OrgId& org, const Sandboxes::Choice& choice,
+                              store::Position after, size_t limit, bool oldest_first = false) {
   std::vector<Sandbox> found;
   for (bool more = true; more && found.size() < limit;) {
-    std::vector<Sandbox> page = records.live_sandboxes(org, after, limit);
+    std::vector<Sandbox> page = records.live_sandboxes(org, after, limit, oldest_first);
     more = page.size() == limit;
     if (more) after = {page.back().created_at, page.back().id.str()};
     for (Sandbox& sandbox : page) {
-      if (found.size() < limit && filter.matches(sandbox)) found.push_back(std::move(sandbox));
+      if (found.size() < limit && choice(sandbox)) found.push_back(std::move(sandbox));
     }
   }
   return found;
@@ -45,10 +45,14 @@ std::vector<Sandbox> matching(Records& records, const OrgId& org, const SandboxF
 // A sandbox from a snapshot is of its template and size, and has its variables unless given others.
 void inherit(Records& records, const OrgId& org, SandboxSpec& spec) {
   const std::optional<Snapshot> snapshot = records.snapshot(spec.snapshot_id.value());
-  if (!snapshot || snapshot->org_id != org)
+  if (!snapshot || snapshot->org_id != org || (snapshot->spec && snapshot->has_expired(now())))
     throw Error(Code::not_found, "there is no snapshot ", *spec.snapshot_id);
-  const Sandbox source = ledger::visible_sandbox(records, org, snapshot->sandbox_id);
-  spec.resources = ledger::find_snapshot(records, source, snapshot->id.str()).resources;
+  const Sandbox source = snapshot->spec
+                             ? Sandbox{.spec = *snapshot->spec}
+                             : ledger::visible_sandbox(records, org, snapshot->sandbox_id);
+  spec.resources =
+      (snapshot->spec ? *snapshot : ledger::find_snapshot(records, source, snapshot->id.str()))
+          .resources;
   spec.template_ref = source.spec.template_ref;
   spec.template_resources = source.spec.template_resources;
   if (source.spec.volume_mounts)
@@ -134,7 +138,8 @@ Task<std::vector<Operation>> Sandboxes::remove_all(OrgId org, RequestKey key,
   co_await store_.write([&](Records& records) {
     const std::string ids = once(records, org, key, to_json(filter), [&] {
       std::string made;
-      for (const Sandbox& sandbox : matching(records, org, filter, {}, kMostAtOnce))
+      for (const Sandbox& sandbox : matching(
+               records, org, std::bind_front(&SandboxFilter::matches, filter), {}, kMostAtOnce))
         made += cat(ledger::enqueue(records, sandbox, OperationKind::delete_sandbox).id, ' ');
       return made;
     });
@@ -173,8 +178,35 @@ Task<Sandbox> Sandboxes::get(OrgId org, SandboxId id) {
 
 Task<std::vector<Sandbox>> Sandboxes::list(OrgId org, SandboxFilter filter, store::Position after,
                                            size_t limit) {
+  return select(std::move(org), std::bind_front(&SandboxFilter::matches, std::move(filter)),
+                std::move(after), limit, false);
+}
+
+Task<std::vector<Sandbox>> Sandboxes::select(OrgId org, Choice choice, store::Position after,
+                                             size_t limit, bool oldest_first) {
   co_return co_await store_.read(
-      [&](Records& records) { return matching(records, org, filter, after, limit); });
+      [&](Records& records) { return matching(records, org, choice, after, limit, oldest_first); });
+}
+
+Task<std::optional<Sandbox>> Sandboxes::find(SandboxId id) {
+  co_return co_await store_.read([&](Records& records) { return records.sandbox(id); });
+}
+
+Task<std::optional<SandboxId>> Sandboxes::find_id(std::function<bool(const SandboxId&)> fits) {
+  const std::vector<SandboxId> ids =
+      co_await store_.read([](Records& records) { return records.unsettled_sandboxes(); });
+  const auto found = co_await offload([&] { return std::ranges::find_if(ids, fits); });
+  co_return found == ids.end() ? std::nullopt : std::optional{*found};
+}
+
+Task<> Sandboxes::renew(OrgId org, SandboxId id, Duration term, bool only_longer) {
+  co_await store_.write([&](Records& records) {
+    Sandbox sandbox = ledger::usable_sandbox(records, org, id, Use::inspection);
+    sandbox.clocks.lease_end =
+        std::max(now() + term, only_longer ? sandbox.clocks.lease_end : Time{});
+    records.save(sandbox);
+  });
+  reconciler_.wake(id);
 }
 
 Task<> Sandboxes::until_running(OrgId org, SandboxId id, Use use) {

@@ -32,7 +32,18 @@ class Sandboxes {
   // Restarts the idle clock, with a new limit. Returns when it will run out, unless it is asleep.
   Task<std::optional<Time>> set_timeout(OrgId org, RequestKey key, SandboxId id, Duration timeout);
 
+  // Ends the lease of a sandbox that runs `term` from now. With `only_longer`, never sooner than it
+  // would.
+  Task<> renew(OrgId org, SandboxId id, Duration term, bool only_longer);
+
   Task<Sandbox> get(OrgId org, SandboxId id);
+  // For a caller who has shown a token of the sandbox's own, and names no organisation.
+  Task<std::optional<Sandbox>> find(SandboxId id);
+  Task<std::optional<SandboxId>> find_id(std::function<bool(const SandboxId&)> fits);
+
+  using Choice = std::function<bool(const Sandbox&)>;
+  Task<std::vector<Sandbox>> select(OrgId org, Choice choice, store::Position after, size_t limit,
+                                    bool oldest_first);
   Task<std::vector<Sandbox>> list(OrgId org, SandboxFilter filter, store::Position after,
                                   size_t limit);
   // Waits for a sandbox that is on its way, and wakes one whose policy has it wake for that use.

@@ -66,6 +66,13 @@ Task<Volumes::Listed> Volumes::get(OrgId org, std::string id_or_name) {
   });
 }
 
+Task<std::optional<Volumes::Listed>> Volumes::find(VolumeId id) {
+  co_return co_await store_.read([&](Records& records) {
+    const std::optional<Volume> volume = records.volume(id);
+    return volume ? std::optional{Listed{*volume, records.users_of(*volume)}} : std::nullopt;
+  });
+}
+
 Task<std::vector<Volumes::Listed>> Volumes::list(OrgId org, std::string after, size_t limit) {
   co_return co_await store_.read([&](Records& records) {
     std::vector<Listed> listed;

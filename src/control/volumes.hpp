@@ -25,6 +25,8 @@ class Volumes {
   Task<Receipt> create(OrgId org, RequestKey key, std::optional<std::string> name,
                        int64_t size_gib);
   Task<Listed> get(OrgId org, std::string id_or_name);
+  // For a caller who has shown a token of the volume's own.
+  Task<std::optional<Listed>> find(VolumeId id);
   Task<std::vector<Listed>> list(OrgId org, std::string after, size_t limit);
   Task<Receipt> remove(OrgId org, RequestKey key, std::string id_or_name);
 

@@ -49,15 +49,15 @@ Task<> Files::read(Target target, protocol::ReadFile request, Sink sink) {
   }
 }
 
-Task<uint64_t> Files::write(Target target, protocol::WriteFile request, Source source) {
+Task<Files::Written> Files::write(Target target, protocol::WriteFile request, Source source) {
   const Call call = co_await guests_.call(std::move(target));
   co_await call->send(request);
   const auto go = co_await naming_paths(call->expect<protocol::Proceed>());
-  uint64_t count = 0;
-  if (go.done_already) co_return count;
-  co_await send_all(*call.guest, source, count);
+  Written written{.path = go.path};
+  if (go.done_already) co_return written;
+  co_await send_all(*call.guest, source, written.bytes);
   co_await naming_paths(call->expect<Ok>());
-  co_return count;
+  co_return written;
 }
 
 Task<Watch> Files::watch(Target target, protocol::Watch request) {
@@ -83,6 +83,16 @@ Task<std::optional<protocol::FileEvent>> Watch::next() {
     }
     co_await guests_.redial(call_);
   }
+}
+
+Task<std::pair<std::string, std::vector<protocol::FileEvent>>> Files::poll(
+    Target target, protocol::PollWatch request) {
+  const Call call = co_await guests_.call(std::move(target));
+  co_await call->send(request);
+  const auto folder = co_await call->expect<protocol::FileEntry>();
+  std::vector<protocol::FileEvent> events;
+  co_await call->collect<Ok>(events, protocol::kMostListed);
+  co_return std::pair{folder.path, std::move(events)};
 }
 
 Task<protocol::Tracking> Files::track_changes(Target target, protocol::TrackChanges request) {

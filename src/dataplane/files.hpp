@@ -37,10 +37,14 @@ class Files {
   Task<std::vector<protocol::FileEntry>> list(Target target, protocol::List request);
   // `sink` is first called once the file is known to be readable, with nothing.
   Task<> read(Target target, protocol::ReadFile request, Sink sink);
-  // Returns the number of bytes that `source` gave. If that throws, the file stays as it was.
-  Task<uint64_t> write(Target target, protocol::WriteFile request, Source source);
+  struct Written {
+    uint64_t bytes = 0;
+    std::string path;
+  };
+  // If `source` throws, the file stays as it was.
+  Task<Written> write(Target target, protocol::WriteFile request, Source source);
 
-  // MakeFolder, Remove or Rename.
+  // MakeFolder, Remove, Rename, SetOwnership, or a Watch with a name.
   template <class Request>
   Task<> change(Target target, Request request) {
     const Call call = co_await guests_.call(std::move(target));
@@ -48,6 +52,9 @@ class Files {
   }
 
   Task<Watch> watch(Target target, protocol::Watch request);
+  // The watched folder, and what has happened in it.
+  Task<std::pair<std::string, std::vector<protocol::FileEvent>>> poll(Target target,
+                                                                      protocol::PollWatch request);
   Task<protocol::Tracking> track_changes(Target target, protocol::TrackChanges request);
   Task<Changes> list_changes(Target target, protocol::ListChanges request);
 

@@ -1,22 +1,14 @@
 #include "dataplane/processes.hpp"
 
+#include "worker/guest_command.hpp"
+
 namespace space::dataplane {
 namespace {
 
-protocol::WindowSize for_guest(const TerminalSize& size) {
-  return {static_cast<uint16_t>(size.cols), static_cast<uint16_t>(size.rows)};
-}
+constexpr size_t kMostProcesses = 1024;
 
-protocol::ProcessSpec for_guest(const CommandSpec& command) {
-  protocol::ProcessSpec spec{.argv = command.argv,
-                             .cwd = command.cwd.value_or(""),
-                             .user = command.user.value_or(""),
-                             .timeout_us = command.timeout.value_or(Duration{}).count(),
-                             .open_input = command.open_input,
-                             .output_file = command.output_file.value_or("")};
-  if (command.terminal) spec.terminal = for_guest(*command.terminal);
-  for (const auto& [name, value] : command.env) spec.env.push_back({name, value});
-  return spec;
+protocol::WindowSize window_of(const TerminalSize& size) {
+  return {static_cast<uint16_t>(size.cols), static_cast<uint16_t>(size.rows)};
 }
 
 // Asks again after each interruption, which is safe since a process starts only once.
@@ -35,6 +27,18 @@ Task<protocol::Attached> attach_through(Guests& guests, Call& call,
 }
 
 }  // namespace
+
+protocol::ProcessSpec for_guest(const CommandSpec& command) {
+  protocol::ProcessSpec spec{.argv = command.argv,
+                             .env = worker::variables_of(command.env),
+                             .cwd = command.cwd.value_or(""),
+                             .user = command.user.value_or(""),
+                             .timeout_us = command.timeout.value_or(Duration{}).count(),
+                             .open_input = command.open_input,
+                             .output_file = command.output_file.value_or("")};
+  if (command.terminal) spec.terminal = window_of(*command.terminal);
+  return spec;
+}
 
 Task<protocol::Frame> Attachment::receive() {
   for (;;) {
@@ -124,7 +128,6 @@ Task<Input> Processes::open_input(Target target, std::string process_id) {
 
 Task<std::vector<protocol::ProcessInfo>> Processes::list(Target target,
                                                          std::optional<std::string> process_id) {
-  constexpr size_t kMostProcesses = 1024;
   const bool wants_one = process_id.has_value();
   check_text("process_id", process_id.value_or(""), 128);
   const Call call = co_await guests_.call(std::move(target), Use::inspection);
@@ -138,6 +141,14 @@ Task<std::vector<protocol::ProcessInfo>> Processes::list(Target target,
     return !wants_one && !SessionId::is_valid(process.process_id);
   });
   std::ranges::sort(found, {}, &protocol::ProcessInfo::process_id);
+  co_return found;
+}
+
+Task<std::vector<protocol::ProcessInfo>> Processes::list_all(Target target) {
+  const Call call = co_await guests_.call(std::move(target));
+  co_await call->send(protocol::ListProcesses{.include_ended = true});
+  std::vector<protocol::ProcessInfo> found;
+  co_await call->collect<protocol::Ok>(found, kMostProcesses);
   co_return found;
 }
 
@@ -156,7 +167,7 @@ Task<> Processes::signal(Target target, std::string process_id, int64_t number) 
 Task<> Processes::resize(Target target, std::string process_id, TerminalSize size) {
   validate(size);
   return control(std::move(target),
-                 {std::move(process_id), protocol::Action::resize, 0, for_guest(size)});
+                 {std::move(process_id), protocol::Action::resize, 0, window_of(size)});
 }
 
 Task<> Processes::hang_up(Target target, std::string process_id) {

@@ -51,6 +51,8 @@ class Input {
   protocol::OpenInput request_;
 };
 
+protocol::ProcessSpec for_guest(const CommandSpec& command);
+
 // Joins clients to the processes of guests.
 class Processes {
  public:
@@ -66,6 +68,9 @@ class Processes {
   // Those that run, by id; or the one named, whether it runs or has ended.
   Task<std::vector<protocol::ProcessInfo>> list(Target target,
                                                 std::optional<std::string> process_id = {});
+  // Also those that have ended, oldest first. It counts as access.
+  Task<std::vector<protocol::ProcessInfo>> list_all(Target target);
+  Task<> control(Target target, protocol::Control request);
   Task<> signal(Target target, std::string process_id, int64_t number);
   Task<> resize(Target target, std::string process_id, TerminalSize size);
   Task<> hang_up(Target target, std::string process_id);
@@ -77,8 +82,6 @@ class Processes {
   Task<> stop();
 
  private:
-  Task<> control(Target target, protocol::Control request);
-
   Guests& guests_;
   control::Sessions& sessions_;
   TaskGroup background_;

@@ -29,11 +29,12 @@ BOOST_DESCRIBE_STRUCT(Settings, (),
                        lookups_per_second, mib_per_second))
 
 struct Secret {
-  std::string header_value;      // Empty if it cannot be had.
-  std::string text;              // That the value was made from.
-  bool is_out_of_reach = false;  // Its store is down, rather than it is missing.
+  std::string header_value;        // Empty if it cannot be had.
+  std::string text;                // That the value was made from.
+  bool is_out_of_reach = false;    // Its store is down, rather than it is missing.
+  std::vector<std::string> parts;  // Other secrets in the value.
 };
-BOOST_DESCRIBE_STRUCT(Secret, (), (header_value, text, is_out_of_reach))
+BOOST_DESCRIBE_STRUCT(Secret, (), (header_value, text, is_out_of_reach, parts))
 
 // All that the gateway is told about one sandbox.
 struct Charter {

@@ -34,9 +34,12 @@ void Tenant::adopt(Charter charter) {
   for (const CredentialRule& rule : rules.policy.credential_rules) {
     for (const auto& [header, id] : rule.headers) {
       const Secret* known = secret(id);
-      if (known == nullptr) continue;
+      if (known == nullptr || known->text.empty()) continue;
       for (const std::string& form : forms_of(known->text, known->header_value))
         forms_by_host_[rule.host].insert(form);
+      for (const std::string& part : known->parts) {
+        for (const std::string& form : forms_of(part, part)) forms_by_host_[rule.host].insert(form);
+      }
     }
   }
   rules_ = std::move(rules);

@@ -9,6 +9,7 @@
 #include "guest/heartbeats.hpp"
 #include "guest/process_table.hpp"
 #include "guest/sudo.hpp"
+#include "guest/watch_service.hpp"
 
 namespace space::guest {
 namespace {
@@ -117,13 +118,13 @@ class Agent {
     if (auto work = offer<Attach, Control, OpenInput, ListProcesses, HoldOutput>(processes_,
                                                                                  channel, request))
       return std::move(*work);
-    if (auto work =
-            offer<Stat, List, ReadFile, WriteFile, MakeFolder, Remove, Rename, Watch, Survey, Sync>(
-                files_, channel, request)) {
+    if (auto work = offer<Stat, List, ReadFile, WriteFile, MakeFolder, Remove, Rename, SetOwnership,
+                          Survey, Sync>(files_, channel, request)) {
       return std::move(*work);
     }
     if (auto work = offer<TrackChanges, ListChanges>(changes_, channel, request))
       return std::move(*work);
+    if (auto work = offer<Watch, PollWatch>(watches_, channel, request)) return std::move(*work);
     if (request.is<Dial>()) return dial(channel, request.as<Dial>());
     if (request.is<SetClock>()) {
       profile_.set_clock(request.as<SetClock>().unix_time_us);
@@ -150,6 +151,7 @@ class Agent {
   System system_{profile_, workload_, reaper_, tasks_};
   ProcessTable processes_{system_};
   FileService files_{profile_};
+  WatchService watches_{profile_, tasks_};
   ChangeTracker changes_{profile_, tasks_};
 };
 

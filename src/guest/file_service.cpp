@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "base/defer.hpp"
+#include "guest/entries.hpp"
 #include "guest/file_writer.hpp"
 #include "guest/heartbeats.hpp"
-#include "guest/watcher.hpp"
 
 namespace space::guest {
 
@@ -22,50 +22,6 @@ constexpr size_t kMostRemembered = 20'000;
 
 Task<> off_loop(Channel& channel, std::function<void()> work) {
   return with_heartbeats(channel, run_blocking(std::move(work)));
-}
-
-FileEntry entry_for(const fs::path& path, bool follow_link = false) {
-  struct stat info{};
-  check(::fstatat(AT_FDCWD, path.c_str(), &info, follow_link ? 0 : AT_SYMLINK_NOFOLLOW), "inspect ",
-        path);
-  FileEntry entry{path,
-                  info.st_mode,
-                  static_cast<uint64_t>(info.st_size),
-                  info.st_mtim.tv_sec * 1'000'000 + info.st_mtim.tv_nsec / 1000,
-                  info.st_uid,
-                  info.st_gid,
-                  info.st_nlink};
-  std::error_code ignored;
-  entry.changed_us = info.st_ctim.tv_sec * 1'000'000 + info.st_ctim.tv_nsec / 1000;
-  if (S_ISLNK(info.st_mode)) entry.link_target = fs::read_symlink(path, ignored);
-  return entry;
-}
-
-std::vector<FileEntry> list_folder(const fs::path& root, uint32_t depth) {
-  std::vector<FileEntry> entries;
-  for (std::vector<std::pair<fs::path, uint32_t>> folders{{root, 1}}; !folders.empty();) {
-    const auto [folder, level] = std::move(folders.back());
-    folders.pop_back();
-    std::error_code error;
-    for (fs::directory_iterator item{folder, error}; item != fs::directory_iterator{};
-         item.increment(error)) {
-      if (entries.size() == protocol::kMostListed) {
-        throw Error(Code::invalid_argument, root, " has more than ", entries.size(),
-                    " entries at that depth: list less of it")
-            .with_errno(EINVAL);
-      }
-      try {
-        entries.push_back(entry_for(item->path()));
-      } catch (const Error&) {
-        continue;  // It has just gone, or the folder may be read but not entered.
-      }
-      if (S_ISDIR(entries.back().mode) && level < depth)
-        folders.emplace_back(item->path(), level + 1);
-    }
-    // A folder further down that cannot be read is itself listed, and that is all we can say.
-    if (error && folder == root) throw Error::from_errno(error.value(), cat("list ", root));
-  }
-  return entries;
 }
 
 // Walks a tree a few entries at a time, so that its size costs little memory.
@@ -98,23 +54,14 @@ class Surveyor {
   fs::directory_iterator item_;
 };
 
-Task<> send_events(Channel& channel, Watcher& watcher) {
-  for (;;) {
-    if (!co_await finishes_within(protocol::kHeartbeatInterval, watcher.until_ready()))
-      channel.queue(protocol::Heartbeat{});
-    for (const protocol::FileEvent& event : watcher.take()) channel.queue(event);
-    co_await channel.flush();
-  }
-}
-
 }  // namespace
 
 Task<> FileService::at(Channel& channel, const protocol::Place& place,
                        std::function<void(const fs::path&)> work) const {
-  const User user = profile_.user(place.user);
+  const auto located = profile_.locate(place);
   co_await off_loop(channel, [&] {
-    const ActingAs as_user{user};
-    work(resolve(user, place.path));
+    const ActingAs as_user{located.first};
+    work(located.second);
   });
 }
 
@@ -143,15 +90,19 @@ Task<bool> FileService::once(Channel& channel, std::string request_id, Task<> ch
 
 Task<> FileService::serve(Channel& channel, protocol::Stat request) {
   FileEntry entry;
-  co_await at(channel, request.place,
-              [&](const fs::path& path) { entry = entry_for(path, request.follow_link); });
+  co_await at(channel, request.place, [&](const fs::path& path) {
+    entry = entry_for(path, request.follow_link);
+    if (request.place.privileged) add_details({&entry, 1});
+  });
   co_await channel.send(entry);
 }
 
 Task<> FileService::serve(Channel& channel, protocol::List request) {
   std::vector<FileEntry> entries;
-  co_await at(channel, request.place,
-              [&](const fs::path& path) { entries = list_folder(path, request.depth); });
+  co_await at(channel, request.place, [&](const fs::path& path) {
+    entries = list_folder(path, request.depth);
+    if (request.place.privileged) add_details(entries);
+  });
   for (const FileEntry& entry : entries) channel.queue(entry);
   co_await channel.send(Ok{});
 }
@@ -179,10 +130,11 @@ Task<> FileService::serve(Channel& channel, protocol::ReadFile request) {
 }
 
 Task<> FileService::receive_file(Channel& channel, const protocol::WriteFile& request) const {
-  const User user = profile_.user(request.place.user);
+  const auto located = profile_.locate(request.place);
   std::optional<FileWriter> writer;
-  co_await off_loop(channel, [&] { writer.emplace(user, request); });
-  co_await channel.send(protocol::Proceed{});
+  co_await off_loop(channel, [&] { writer.emplace(located.first, located.second, request); });
+  const protocol::Proceed proceed{.path = located.second};
+  co_await channel.send(proceed);
   for (protocol::Frame frame = co_await channel.receive(); !frame.is<Ok>();
        frame = co_await channel.receive()) {
     writer->write(frame.as<protocol::Data>().bytes);
@@ -213,6 +165,7 @@ Task<> FileService::serve(Channel& channel, protocol::Remove request) {
     std::error_code error;
     request.recursive ? (void)fs::remove_all(path, error) : (void)fs::remove(path, error);
     if (error) throw Error::from_errno(error.value(), cat("remove ", path));
+    forget_attributes(path);
   });
   co_await channel.send(Ok{});
 }
@@ -221,16 +174,19 @@ Task<> FileService::serve(Channel& channel, protocol::Rename request) {
   const fs::path target = resolve(profile_.user(request.place.user), request.new_path);
   const auto rename = [&](const fs::path& path) {
     check(::rename(path.c_str(), target.c_str()), "rename ", path, " to ", target);
+    move_attributes(path, target);
   };
   co_await once(channel, request.request_id, at(channel, request.place, rename));
   co_await channel.send(Ok{});
 }
 
-Task<> FileService::serve(Channel& channel, protocol::Watch request) {
-  Watcher watcher{profile_.user(request.place.user), request.recursive};
-  co_await off_loop(channel, [&] { watcher.add_root(request.place.path); });
+Task<> FileService::serve(Channel& channel, protocol::SetOwnership request) {
+  co_await at(channel, request.place, [&](const fs::path& path) {
+    check(::chown(path.c_str(), request.uid.value_or(-1), request.gid.value_or(-1)),
+          "set the owner of ", path);
+    if (request.mode) check(::chmod(path.c_str(), *request.mode), "set the mode of ", path);
+  });
   co_await channel.send(Ok{});
-  co_await race(send_events(channel, watcher), channel.stream().until_peer_closes());
 }
 
 Task<> FileService::serve(Channel& channel, protocol::Survey request) {

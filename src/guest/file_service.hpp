@@ -8,7 +8,7 @@
 
 namespace space::guest {
 
-// The calls that read, change and watch files. Each runs with its user's access, off the loop.
+// The calls that read and change files. Each runs with its user's access, off the loop.
 class FileService {
  public:
   explicit FileService(const Profile& profile) : profile_(profile) {}
@@ -20,7 +20,8 @@ class FileService {
   Task<> serve(protocol::Channel& channel, protocol::MakeFolder request);
   Task<> serve(protocol::Channel& channel, protocol::Remove request);
   Task<> serve(protocol::Channel& channel, protocol::Rename request);
-  Task<> serve(protocol::Channel& channel, protocol::Watch request);
+
+  Task<> serve(protocol::Channel& channel, protocol::SetOwnership request);
   static Task<> serve(protocol::Channel& channel, protocol::Survey request);
   static Task<> serve(protocol::Channel& channel, protocol::Sync request);
 

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/id.hpp"
+#include "guest/entries.hpp"
 
 namespace space::guest {
 namespace {
@@ -31,12 +32,31 @@ void require_regular(const Fd& file, const fs::path& path) {
     throw Error(Code::invalid_argument, path, " is not a regular file").with_errno(EINVAL);
 }
 
-FileWriter::FileWriter(const User& user, const protocol::WriteFile& request) : mode_(request.mode) {
+void FileWriter::open_in_place(const protocol::WriteFile& request) {
+  constexpr int kFlags = O_WRONLY | O_NONBLOCK | O_CLOEXEC;
+  file_ = Fd{::open(path_.c_str(), kFlags | O_CREAT | O_EXCL, 0644)};
+  // Watchers of E2B's count on three events for a new file: created, mode set, written.
+  if (file_) check(::fchmod(file_.get(), mode_.value_or(0644)), "set the mode of ", path_);
+  if (!file_)
+    file_ =
+        Fd{check(errno == EEXIST ? ::open(path_.c_str(), kFlags | O_TRUNC) : -1, "write ", path_)};
+  require_regular(file_, path_);
+  if (const struct stat info = status_of(file_, path_); info.st_uid != ::geteuid()) [[maybe_unused]]
+    const int owned = ::fchown(file_.get(), ::geteuid(), ::getegid());
+  replace_attributes(path_, request.attributes);
+}
+
+FileWriter::FileWriter(const User& user, const fs::path& path, const protocol::WriteFile& request)
+    : mode_(request.mode) {
   Fd existing;
   {
     const ActingAs as_user{user};
-    path_ = follow_links(resolve(user, request.place.path));
+    path_ = follow_links(path);
     if (request.make_parents) make_folder(path_.parent_path());
+    if (request.in_place) {
+      open_in_place(request);
+      return;
+    }
     existing = Fd{
         ::open(path_.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC | (request.append ? O_APPEND : 0))};
     if (!existing && errno != ENOENT)

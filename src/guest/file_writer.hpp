@@ -6,10 +6,10 @@
 namespace space::guest {
 
 // Writes one file so that it changes only on `commit`. Dropped before that, it leaves the file as
-// it was. Every call blocks.
+// it was, unless it was asked to write in place. Every call blocks.
 class FileWriter {
  public:
-  FileWriter(const User& user, const protocol::WriteFile& request);
+  FileWriter(const User& user, const fs::path& path, const protocol::WriteFile& request);
   FileWriter(const FileWriter&) = delete;
   FileWriter& operator=(const FileWriter&) = delete;
   ~FileWriter();
@@ -19,6 +19,7 @@ class FileWriter {
 
  private:
   void open_draft(const Fd& existing);
+  void open_in_place(const protocol::WriteFile& request);
 
   fs::path path_;
   std::optional<uint32_t> mode_;

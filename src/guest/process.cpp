@@ -34,7 +34,8 @@ std::shared_ptr<Process> Process::start(const System& system, const protocol::Pr
     system.workload.retire_tree(self->tree_);
     throw;
   }
-  system.reaper.watch(self->pid(), [self](int status) { self->finish(status); });
+  system.reaper.watch(self->pid(), [self](int status) { self->note_exit(status); });
+  self->open_outlets_ = self->outlets_.size();
   for (const Outlet& outlet : self->outlets_) system.tasks.spawn("output", collect(self, outlet));
   if (spec.timeout_us > 0)
     system.tasks.spawn("timeout", enforce_timeout(self, Duration{spec.timeout_us}));
@@ -45,7 +46,11 @@ void Process::launch(const protocol::ProcessSpec& spec) {
   const User user = system_.profile.user(spec.user);
   const std::string& cwd = spec.cwd.empty() ? system_.profile.workdir() : spec.cwd;
   const bool homeless = spec.cwd.empty() && !fs::is_directory(resolve(user, cwd));
-  info_ = {.argv = spec.argv, .cwd = homeless ? "/" : resolve(user, cwd), .user = user.name};
+  info_ = {.argv = spec.argv,
+           .cwd = homeless ? "/" : resolve(user, cwd),
+           .user = user.name,
+           .note = spec.note};
+  waits_for_output_ = spec.waits_for_output && !spec.terminal;
   std::vector<protocol::Variable> env = spec.env;
   if (spec.terminal) env.insert(env.begin(), {"TERM", "xterm-256color"});
   if (!spec.output_file.empty()) {
@@ -106,7 +111,7 @@ std::vector<Fd> Process::open_terminal(protocol::WindowSize size) {
   }
   while (ends.size() < 3)
     ends.emplace_back(check(::fcntl(ends[0].get(), F_DUPFD_CLOEXEC, 0), "share a terminal"));
-  has_terminal_ = true;
+  info_.has_terminal = true;
   input_ = std::make_shared<Stream>(std::move(master));
   outlets_.push_back({Source::out, input_});
   return ends;
@@ -124,9 +129,29 @@ Task<> Process::signal(int number) {
   if (number == SIGKILL) {
     killed_ = true;
     co_await Workload::kill_tree(tree_);
-  } else if (!outcome()) {
+  } else if (!outcome() && !early_status_) {
     ::kill(-pid(), number);
   }
+  stop_waiting_for_output();
+}
+
+Task<> Process::signal_leader(int number) {
+  if (!outcome() && !early_status_) ::kill(pid(), number);
+  killed_ |= number == SIGKILL && !early_status_;
+  stop_waiting_for_output();
+  if (number == SIGKILL)
+    co_await finishes_within(5s, changed_.until([this] { return outcome().has_value(); }));
+}
+
+void Process::note_exit(int wait_status) {
+  early_status_ = wait_status;
+  if (!waits_for_output_ || open_outlets_ == 0 || WIFSIGNALED(wait_status))
+    stop_waiting_for_output();
+}
+
+void Process::stop_waiting_for_output() {
+  waits_for_output_ = false;
+  if (early_status_ && !outcome()) finish(*early_status_);
 }
 
 Task<> Process::take_input(std::string_view writer, uint64_t number,
@@ -169,13 +194,13 @@ Task<> Process::write_input(std::string_view bytes) {
 
 Task<> Process::end_input() {
   if (!input_) co_return;
-  if (has_terminal_) co_return co_await write_input("\x04");  // Ctrl-D.
+  if (info_.has_terminal) co_return co_await write_input("\x04");  // Ctrl-D.
   std::exchange(input_, nullptr)->close();
 }
 
 // Null once it has been hung up.
 Stream* Process::terminal() const {
-  if (!has_terminal_)
+  if (!info_.has_terminal)
     throw Error(Code::invalid_argument, "the process has no terminal").with_errno(EINVAL);
   return input_.get();
 }
@@ -203,6 +228,7 @@ Task<> Process::collect(std::shared_ptr<Process> self, Outlet outlet) {
         [&] { return self->outcome() || !self->log_.is_ahead_of_readers(); });
     if (outlet.stream->fd() < 0) co_return;
   }
+  if (--self->open_outlets_ == 0) self->stop_waiting_for_output();
 }
 
 std::optional<size_t> Process::read_once(const Outlet& outlet) {
@@ -234,6 +260,8 @@ Task<> Process::enforce_timeout(std::shared_ptr<Process> self, Duration timeout)
   Task<> exit = self->changed_.until([&] { return self->outcome().has_value(); });
   if (co_await finishes_within(timeout, std::move(exit))) co_return;
   self->timed_out_ = true;
+  if (self->early_status_) self->early_status_ = SIGKILL;
+  self->stop_waiting_for_output();
   co_await Workload::kill_tree(self->tree_);
 }
 

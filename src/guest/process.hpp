@@ -35,6 +35,8 @@ class Process {
   protocol::ProcessInfo describe(const std::string& id) const;
 
   Task<> signal(int number);
+  // To the leader alone. One that it kills is gone when this returns.
+  Task<> signal_leader(int number);
   // Writes `bytes`, or with none ends the input, unless that is a repeat of the writer's last.
   // Waits while the process is not reading. Once begun it is not cancelled, so it is never half
   // done.
@@ -71,6 +73,8 @@ class Process {
   static Task<> enforce_timeout(std::shared_ptr<Process> self, Duration timeout);
   std::optional<size_t> read_once(const Outlet& outlet);
   void copy_to_file(std::string_view bytes);
+  void note_exit(int wait_status);
+  void stop_waiting_for_output();
   void finish(int wait_status);
 
   System system_;
@@ -80,8 +84,10 @@ class Process {
   int64_t memory_kills_at_start_ = 0;
   bool timed_out_ = false;
   bool killed_ = false;
-  bool has_terminal_ = false;
-  std::shared_ptr<Stream> input_;  // With a terminal, the same stream as the one outlet.
+  bool waits_for_output_ = false;
+  size_t open_outlets_ = 0;
+  std::optional<int> early_status_;  // Of a leader that has ended before its output.
+  std::shared_ptr<Stream> input_;    // With a terminal, the same stream as the one outlet.
   std::vector<Outlet> outlets_;
   OutputLog log_;
   std::optional<OutputLog::Reader> hold_;

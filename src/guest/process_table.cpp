@@ -57,7 +57,8 @@ Task<> ProcessTable::serve(protocol::Channel& channel, protocol::Attach request)
       request.spec && !find(id) ? start(id, *request.spec) : require(id);
 
   const Defer release_writer{[&] { process->changed().notify_all(); }};
-  OutputLog::Reader reader{process->log(), request.offset};
+  OutputLog::Reader reader{process->log(),
+                           request.from_now ? process->log().end() : request.offset};
   process->release_output();
   co_await channel.send(protocol::Attached{process->pid(), reader.offset()});
   co_await race(send_output(channel, *process, reader), channel.stream().until_peer_closes());
@@ -66,6 +67,8 @@ Task<> ProcessTable::serve(protocol::Channel& channel, protocol::Attach request)
 Task<> ProcessTable::serve(protocol::Channel& channel, protocol::Control request) {
   const std::shared_ptr<Process> process = require(request.process_id);
   if (request.action == protocol::Action::signal) co_await process->signal(request.signal);
+  if (request.action == protocol::Action::signal_leader)
+    co_await process->signal_leader(request.signal);
   if (request.action == protocol::Action::resize) process->resize(request.size);
   if (request.action == protocol::Action::hang_up) process->hang_up();
   co_await channel.send(protocol::Ok{});

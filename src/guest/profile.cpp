@@ -81,6 +81,12 @@ User Profile::user(const std::string& name) const {
   return find_user(name.empty() ? identity_.user : name);
 }
 
+std::pair<User, fs::path> Profile::locate(const protocol::Place& place) const {
+  User found = user(place.user);
+  found.privileged = place.privileged;
+  return {found, resolve(found, place.privileged && place.path.empty() ? workdir() : place.path)};
+}
+
 std::vector<std::string> Profile::environment(const User& user,
                                               const std::vector<protocol::Variable>& extra,
                                               bool with_sandbox) const {

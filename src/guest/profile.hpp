@@ -1,6 +1,7 @@
 #pragma once
 
 #include "guest/users.hpp"
+#include "protocol/file_messages.hpp"
 #include "protocol/messages.hpp"
 
 namespace space::guest {
@@ -20,6 +21,8 @@ class Profile {
   bool accepts(std::string_view secret) const;
   // The named user, or the sandbox's own if `name` is empty.
   User user(const std::string& name) const;
+  // Its user, and its path made absolute.
+  std::pair<User, fs::path> locate(const protocol::Place& place) const;
   // The user's basics, then the sandbox's variables, then `extra`. Later ones win.
   std::vector<std::string> environment(const User& user,
                                        const std::vector<protocol::Variable>& extra,

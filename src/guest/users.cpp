@@ -1,11 +1,14 @@
 #include "guest/users.hpp"
 
 #include <grp.h>
+#include <linux/capability.h>
 #include <pwd.h>
 #include <sys/syscall.h>
 
+#include <array>
 #include <cstdio>
 #include <memory>
+#include <mutex>
 
 #include "base/error.hpp"
 
@@ -13,9 +16,12 @@ namespace space::guest {
 namespace {
 
 // The files are read directly because getpwnam loads plug-ins, which a static program cannot.
+// What they return is in a buffer that all threads share, so one table is open at a time.
 auto open_table(const char* path) {
-  const auto close = [](std::FILE* file) { (void)std::fclose(file); };
-  return std::unique_ptr<std::FILE, decltype(close)>{std::fopen(path, "re")};
+  static std::recursive_mutex shared;
+  auto close = [lock = std::make_shared<std::scoped_lock<std::recursive_mutex>>(shared)](
+                   std::FILE* file) { (void)std::fclose(file); };
+  return std::unique_ptr<std::FILE, decltype(close)>{std::fopen(path, "re"), close};
 }
 
 std::vector<gid_t> groups_of(const std::string& name, gid_t primary) {
@@ -50,8 +56,30 @@ bool act_as(const Credentials& user) {
 
 }  // namespace
 
+// To become a user empties the effective capabilities, but with root as the real one they can be
+// had back.
+static bool regain_capabilities() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, 2> sets{};
+  if (::syscall(SYS_capget, &header, sets.data()) < 0) return false;
+  for (auto& set : sets) set.effective = set.permitted;
+  return ::syscall(SYS_capset, &header, sets.data()) == 0;
+}
+
+std::string name_of_user(uid_t uid) {
+  return uid == static_cast<uid_t>(-1) ? cat(uid) : find_user(uid == 0 ? "root" : cat(uid)).name;
+}
+
+std::string name_of_group(gid_t gid) {
+  const auto table = open_table("/etc/group");
+  while (const group* entry = table ? ::fgetgrent(table.get()) : nullptr) {
+    if (gid == entry->gr_gid) return entry->gr_name;
+  }
+  return cat(gid);
+}
+
 ActingAs::ActingAs(const User& user) {
-  if (act_as(user.credentials)) return;
+  if (act_as(user.credentials) && (!user.privileged || regain_capabilities())) return;
   const int number = errno;
   act_as({});
   throw Error::from_errno(number, "act as " + user.name);
@@ -82,7 +110,7 @@ User find_user(const std::string& name) {
   }
   // To the kernel, -1 means "leave it as it is", which would be root.
   if (uid && *uid != static_cast<uid_t>(-1)) return {name, "/", "/bin/sh", {*uid, *uid, {}}};
-  throw Error(Code::invalid_argument, "the sandbox has no user ", quote(name)).with_errno(EINVAL);
+  throw Error(Code::invalid_argument, "the sandbox has no user ", quote(name)).with_errno(EUSERS);
 }
 
 }  // namespace space::guest

@@ -98,7 +98,7 @@ void Watcher::translate(int watch, uint32_t mask, std::string_view name,
   const fs::path path = name.empty() ? found->second : found->second / name;
   // A folder's parent has told of it already.
   if (name.empty() && std::ranges::count(roots_, path) == 0) return;
-  events.push_back({change_for(mask), path});
+  events.push_back({change_for(mask), path, (mask & IN_MOVED_TO) != 0});
 
   if (!recursive_ || name.empty() || (mask & IN_ISDIR) == 0) return;
   if ((mask & IN_MOVED_FROM) != 0) forget_tree(path);

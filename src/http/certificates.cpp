@@ -70,17 +70,25 @@ Certificate Certificate::issue_intermediate(const std::string& name) const {
               this);
 }
 
-Certificate Certificate::issue_leaf(const std::string& host) const {
+Certificate Certificate::issue_leaf(const std::string& host,
+                                    const std::vector<std::string>& others) const {
   // The name goes into OpenSSL's own list syntax, in which a comma would begin another.
   if (!is_alphanumeric_or(host, "._-"))
     throw Error(Code::invalid_argument, quote(host), " is no host name");
-  in_addr address{};
-  const char* kind = ::inet_pton(AF_INET, host.c_str(), &address) == 1 ? "IP:" : "DNS:";
+  const auto entry = [](const std::string& name) {
+    in_addr address{};
+    return (::inet_pton(AF_INET, name.c_str(), &address) == 1 || name.find(':') != std::string::npos
+                ? "IP:"
+                : "DNS:") +
+           name;
+  };
+  std::string names = entry(host);
+  for (const std::string& other : others) names += ',' + entry(other);
   return make(host, 365 * kDay,
               {{NID_basic_constraints, "critical,CA:FALSE"},
                {NID_key_usage, "critical,digitalSignature"},
                {NID_ext_key_usage, "serverAuth"},
-               {NID_subject_alt_name, kind + host}},
+               {NID_subject_alt_name, names}},
               this);
 }
 

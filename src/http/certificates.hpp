@@ -13,8 +13,9 @@ class Certificate {
 
   // An authority that can issue only leaves.
   Certificate issue_intermediate(const std::string& name) const;
-  // For a host name or an IP address.
-  Certificate issue_leaf(const std::string& host) const;
+  // For a host name or an IP address. `others`, which are ours, may be wildcards too.
+  Certificate issue_leaf(const std::string& host,
+                         const std::vector<std::string>& others = {}) const;
 
   std::string public_pem() const;
   std::string private_pem() const;  // Both parts.

@@ -60,6 +60,18 @@ std::string percent_encode(std::string_view text) {
   return encoded;
 }
 
+std::string percent_decode(std::string_view text) {
+  std::string decoded;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const std::string_view digits = text.substr(at + 1, 2);
+    uint8_t byte = text[at] == '+' ? ' ' : text[at];
+    if (text[at] == '%' && digits.size() == 2 && is_lower_hex(to_lower(digits)))
+      at += std::from_chars(digits.begin(), digits.end(), byte, 16).ptr - digits.begin();
+    decoded += static_cast<char>(byte);
+  }
+  return decoded;
+}
+
 Target Target::parse(std::string_view text) {
   // Browsers send these as they are, though the standard does not allow them.
   std::string strict;

@@ -59,6 +59,8 @@ Response text_response(int status, std::string body);
 Task<> write_chunk(Stream& stream, std::string_view data);
 // For use as a value in a query.
 std::string percent_encode(std::string_view text);
+// With a plus as a blank. What is no escape stays as it is.
+std::string percent_decode(std::string_view text);
 
 // A request's target, decoded.
 struct Target {

@@ -45,6 +45,18 @@ Task<Response> read_answer(Reader& reader, const Request& request, const Forward
   }
 }
 
+// Case means nothing in a name, but some small servers look only for the usual one.
+Headers capitalised(const Headers& headers) {
+  Headers usual;
+  for (auto [name, value] : headers) {
+    for (size_t at = 0; at < name.size(); ++at) {
+      if (at == 0 || name[at - 1] == '-') name[at] = static_cast<char>(std::toupper(name[at]));
+    }
+    usual.add(std::move(name), std::move(value));
+  }
+  return usual;
+}
+
 // Leaves a 101 in `upgrade` for the caller to send, once nothing else reads from the client.
 Task<> return_answer(Exchange& exchange, Reader& reader, const Forwarding& forwarding,
                      std::optional<Headers>& upgrade) {
@@ -100,7 +112,9 @@ Task<> forward(Exchange& exchange, Stream& upstream, Forwarding forwarding) {
   } else {
     request.headers.add("connection", "close");
   }
-  co_await upstream.write(request_head(request));
+  const std::string sent =
+      request_head({request.method, request.target, capitalised(request.headers)});
+  co_await upstream.write(sent);
 
   Reader reader{upstream};
   std::optional<Headers> upgrade;

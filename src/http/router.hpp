@@ -11,11 +11,14 @@ class Router {
   // A GET route answers HEAD too, and the method "*" takes all.
   void add(std::string method, std::string_view pattern, Handler handler);
 
-  // `claim` returns the work for a request whose host it serves, whatever the path.
-  using HostClaim = std::function<std::optional<Task<>>(Exchange&)>;
-  void claim_hosts(HostClaim claim) { claim_ = std::move(claim); }
-  std::optional<Task<>> dispatch_by_host(Exchange& exchange) const {
-    return claim_ ? claim_(exchange) : std::nullopt;
+  // A claim returns the work for a request that it serves, whatever the routes say.
+  using Claim = std::function<std::optional<Task<>>(Exchange&)>;
+  void claim(Claim claim) { claims_.push_back(std::move(claim)); }
+  std::optional<Task<>> dispatch_claimed(Exchange& exchange) const {
+    for (const Claim& claim : claims_) {
+      if (auto work = claim(exchange)) return work;
+    }
+    return std::nullopt;
   }
 
   // Throws Code::not_found or Code::wrong_method if no route matches.
@@ -29,7 +32,7 @@ class Router {
   };
 
   std::vector<Route> routes_;
-  HostClaim claim_;
+  std::vector<Claim> claims_;
 };
 
 }  // namespace space::http

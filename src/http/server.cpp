@@ -7,14 +7,18 @@ namespace space::http {
 namespace {
 
 constexpr size_t kMostConnections = 25'000;
-constexpr Duration kHeadLimit = 75s;  // Includes the idle time before it. Above most proxies' 60 s.
+constexpr Duration kHeadLimit = 75s;
+// For a head on a connection that has been used. Clients keep theirs for up to 10 minutes, and may
+// repeat a request if we close first.
+constexpr Duration kIdleLimit = 620s;
 constexpr Duration kBodyLimit = 120s;
 constexpr Duration kLingerLimit = 5s;
 
 // False if there was no request to answer.
-Task<bool> read_and_handle(Reader& reader, Exchange& exchange, const Service& service) {
+Task<bool> read_and_handle(Reader& reader, Exchange& exchange, const Service& service,
+                           Duration limit) {
   std::optional<std::optional<Request>> request;
-  co_await finishes_within(kHeadLimit, store_result(reader.read_request(), request));
+  co_await finishes_within(limit, store_result(reader.read_request(), request));
   if (!request || !*request) co_return false;
   exchange.request = std::move(**request);
   exchange.target = Target::parse(exchange.request.target);
@@ -24,12 +28,13 @@ Task<bool> read_and_handle(Reader& reader, Exchange& exchange, const Service& se
 
 Task<> serve_requests(Stream& stream, const Service& service) {
   Reader reader{stream};
-  for (bool more = true; more;) {
+  Duration limit = kHeadLimit;
+  for (bool more = true; more; limit = kIdleLimit) {
     Exchange exchange{stream, reader};
     stream.limit_writes(stall_limit_for({}));
     std::optional<Error> error;
     try {
-      if (!co_await read_and_handle(reader, exchange, service)) co_return;
+      if (!co_await read_and_handle(reader, exchange, service, limit)) co_return;
     } catch (...) {
       error = Error::from();
     }
@@ -47,8 +52,19 @@ Task<> serve_requests(Stream& stream, const Service& service) {
   co_await finishes_within(kLingerLimit, discard_input(stream));
 }
 
+// No request begins with the byte that a handshake does, so one port serves both.
+Task<> secure_if_asked(Stream& stream, const Service& service) {
+  constexpr char kHandshake = 0x16;
+  char first = 0;
+  while (::recv(stream.fd(), &first, 1, MSG_PEEK) < 0 && errno == EAGAIN)
+    co_await stream.until_readable();
+  if (first == kHandshake) co_await service.secure(stream);
+}
+
 Task<> serve_connection(Stream stream, const Service& service) {
   try {
+    if (service.secure)
+      co_await with_deadline(kHeadLimit, "the first bytes", secure_if_asked(stream, service));
     co_await serve_requests(stream, service);
   } catch (const Error& error) {
     // A client that leaves or stalls is no news.
@@ -75,9 +91,9 @@ Task<std::string> Exchange::read_body(size_t limit) {
   co_return co_await with_deadline(kBodyLimit, "sending the body", reader_.read_body(limit));
 }
 
-Task<std::string_view> Exchange::read_some() {
+Task<std::string_view> Exchange::read_some(Duration silence_limit) {
   co_await invite_body();
-  stream_.limit_reads(kBodyLimit);
+  stream_.limit_reads(silence_limit);
   const Defer unlimit{[this] { stream_.limit_reads(std::nullopt); }};
   co_return co_await reader_.read_some();
 }

@@ -33,7 +33,7 @@ class Exchange {
   Task<std::string> read_body(size_t limit);
 
   // The next piece of a body of any size, valid until the next call. Empty at its end.
-  Task<std::string_view> read_some();
+  Task<std::string_view> read_some(Duration silence_limit = 120s);
   bool has_body() const { return !reader_.at_end(); }  // That is still to be read.
 
   Task<> respond(Response response);
@@ -41,6 +41,7 @@ class Exchange {
   Task<> begin_stream(Response head);
   // For another protocol. The caller writes the head, and the connection ends with the handler.
   Stream& take_over();
+  bool is_secure() const { return stream_.has_layer(); }
   std::string peer_ip() const { return Address::of_peer(stream_.fd()).ip(); }
   Task<> write(std::string_view data);
   // Runs `work` until it ends or the client goes away.
@@ -71,6 +72,8 @@ struct Service {
   Handler handle;
   // The answer to a request that could not be read, or whose handler threw before answering.
   std::function<Response(Exchange&, const Error&)> render_error;
+  // Puts TLS on a connection that begins with a handshake.
+  std::function<Task<>(Stream&)> secure;
 };
 
 // Serves HTTP/1.1 until cancelled.

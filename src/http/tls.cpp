@@ -129,6 +129,28 @@ int choose_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* s
 
 }  // namespace
 
+TlsIdentity::TlsIdentity(const Certificate& leaf) : context_(make_context(TLS_server_method())) {
+  require(SSL_CTX_use_certificate(context_.get(), leaf.x509()) == 1 &&
+              SSL_CTX_use_PrivateKey(context_.get(), leaf.key()) == 1,
+          "use a certificate");
+}
+
+TlsIdentity::TlsIdentity(const fs::path& chain, const fs::path& key)
+    : context_(make_context(TLS_server_method())) {
+  require(SSL_CTX_use_certificate_chain_file(context_.get(), chain.c_str()) == 1,
+          cat("use the certificate in ", chain));
+  require(SSL_CTX_use_PrivateKey_file(context_.get(), key.c_str(), SSL_FILETYPE_PEM) == 1 &&
+              SSL_CTX_check_private_key(context_.get()) == 1,
+          cat("use the key in ", key));
+}
+
+Task<> TlsIdentity::accept(Stream& stream) const {
+  SSL_CTX_set_alpn_select_cb(context_.get(), choose_protocol, nullptr);
+  auto ssl = own(SSL_new(context_.get()), "start TLS");
+  SSL_set_accept_state(ssl.get());
+  return shake_hands(stream, std::move(ssl), {});
+}
+
 Tls::Tls()
     : listener_(make_context(TLS_server_method())),
       server_(make_context(TLS_server_method())),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/files.hpp"
 #include "base/stream.hpp"
 #include "http/certificates.hpp"
 
@@ -11,6 +12,19 @@ struct ClientHello {
 
   State state = State::incomplete;
   std::string server_name;  // As it was sent. Empty if there is none.
+};
+
+// A server's own certificate, for HTTP/1.1.
+class TlsIdentity {
+ public:
+  explicit TlsIdentity(const Certificate& leaf);
+  // Both as PEM. Throws, naming the file, if one cannot be used.
+  TlsIdentity(const fs::path& chain, const fs::path& key);
+
+  Task<> accept(Stream& stream) const;
+
+ private:
+  Owned<SSL_CTX> context_;
 };
 
 // Puts TLS on streams, for HTTP/1.1. A handshake that fails throws Code::unavailable, with the

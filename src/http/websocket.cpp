@@ -83,6 +83,9 @@ WebSocket::~WebSocket() {
 Task<std::unique_ptr<WebSocket>> WebSocket::accept(Exchange& exchange, std::string protocol) {
   if (!wants_websocket(exchange.request.headers))
     throw Error(Code::invalid_argument, "this route takes a WebSocket");
+  if (exchange.is_secure())
+    throw Error(Code::invalid_argument,
+                "this WebSocket is served without TLS only: use ws://, or a proxy that ends TLS");
   const Executor executor = co_await asio::this_coro::executor;
   auto self = std::make_unique<WebSocket>(executor, exchange.take_over());
   auto& socket = self->state_->socket;

@@ -55,6 +55,10 @@ std::optional<Time> idle_expiry(Sandbox sandbox) {
 std::optional<Deadline> next_deadline(const Sandbox& sandbox) {
   std::optional<Deadline> first = next_idle_deadline(sandbox);
   if (sandbox.state == SandboxState::deleted) return first;
+  if (const auto lease = sandbox.spec.lease;
+      lease && (sandbox.state == SandboxState::running ||
+                (sandbox.state == SandboxState::failed && lease->action == IdleAction::remove)))
+    consider(first, sandbox, {sandbox.clocks.lease_end, kind_of(lease->action)});
   if (const auto lifetime = sandbox.spec.max_lifetime)
     consider(first, sandbox, {sandbox.created_at + *lifetime, delete_sandbox});
   if (const auto kept = sandbox.spec.suspended_retention;

@@ -57,6 +57,15 @@ bool Network::contains(const Network& address) const {
   return is_v4() == address.is_v4() && address.masked(bits_) == *this;
 }
 
+std::vector<Network> Network::without(const Network& other) const {
+  if (other.bits_ <= bits_ && other.contains(*this)) return {};
+  if (other.bits_ <= bits_ || !contains(other)) return {*this};
+  std::vector<Network> rest;
+  for (int bit = bits_; bit < other.bits_; ++bit)
+    rest.emplace_back(other.masked(bit + 1)).bytes_[bit / 8] ^= 0x80 >> bit % 8;
+  return rest;
+}
+
 std::string Network::address() const {
   std::array<char, INET6_ADDRSTRLEN> text{};
   return is_v4() ? ::inet_ntop(AF_INET, &bytes_[12], text.data(), text.size())

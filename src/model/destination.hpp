@@ -15,6 +15,8 @@ class Network {
 
   bool contains(const Network& address) const;
   bool is_address() const { return bits_ == 128; }
+  // The ranges that are left of this one without `other`.
+  std::vector<Network> without(const Network& other) const;
   std::string address() const;
   std::string cidr() const;
   auto operator<=>(const Network&) const = default;

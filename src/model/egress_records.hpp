@@ -18,9 +18,14 @@ struct CredentialSpec {
   std::string username;                       // For `basic`.
   std::vector<std::string> hosts;             // If there are any, no rule may send it elsewhere.
   std::string header_name = "authorization";  // What clients should bind it to.
+  // Not listed, and gone once no sandbox uses it. Its text may name others, as ${e2b.secrets.NAME}.
+  std::optional<bool> is_implicit;
+  std::optional<std::map<std::string, std::string>> metadata;
+  std::optional<int64_t> version;  // From 2, once it has been rotated.
 };
 BOOST_DESCRIBE_STRUCT(CredentialSpec, (),
-                      (provider, name, file, scheme, username, hosts, header_name))
+                      (provider, name, file, scheme, username, hosts, header_name, is_implicit,
+                       metadata, version))
 
 struct Credential {
   CredentialId id;

@@ -86,6 +86,9 @@ bool EgressRules::denies_names() const {
 
 bool EgressRules::intercepts(const Flow& flow) const {
   const bool is_resolved = flow.name && std::ranges::count(flow.resolved, *flow.name) > 0;
+  if (policy.spares_other_hosts &&
+      std::ranges::count(policy.credential_rules, flow.name, &CredentialRule::host) == 0)
+    return false;
   return policy.intercepts &&
          std::ranges::none_of(policy.exemptions, [&](const Destination& exemption) {
            return exemption.port.value_or(flow.port) == flow.port &&

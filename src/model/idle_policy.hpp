@@ -47,6 +47,15 @@ BOOST_DESCRIBE_STRUCT(IdlePolicy, (), (stages, wakes_on_access, wakes_on_command
 // Throws an error that names the stage, if one is out of order.
 void validate(const IdlePolicy& policy);
 
+// An end that no use postpones. The term counts from when the sandbox starts to run.
+struct Lease {
+  static constexpr Duration kShortestRenewal = 5min;  // For one that has woken.
+
+  Duration term{};
+  IdleAction action = IdleAction::remove;
+};
+BOOST_DESCRIBE_STRUCT(Lease, (), (term, action))
+
 // When things last happened to a sandbox. All its deadlines follow from these.
 struct Clocks {
   Time access;
@@ -55,10 +64,12 @@ struct Clocks {
   Time suspension;
   Time checkpoint;
   Time next_try;  // After an automatic action has failed.
+  Time lease_end;
 
   void note(Use use, Time time);
   void merge(const Clocks& uses);
 };
-BOOST_DESCRIBE_STRUCT(Clocks, (), (access, command, guest, suspension, checkpoint, next_try))
+BOOST_DESCRIBE_STRUCT(Clocks, (),
+                      (access, command, guest, suspension, checkpoint, next_try, lease_end))
 
 }  // namespace space

@@ -132,8 +132,11 @@ NetworkPolicy NetworkPolicy::parse(const Field& field) {
       .allows_by_default = choice(egress["default_action"], "allow", "deny"),
       .allow = Destination::parse_all(egress["allow"]),
       .deny = Destination::parse_all(egress["deny"]),
-      .intercepts = field["tls_interception"] && choice(field["tls_interception"], "on", "off"),
       .exemptions = Destination::parse_all(field["tls_interception_exemptions"], true)};
+  const Field interception = field["tls_interception"];
+  policy.spares_other_hosts = interception.value_or(json::value()) == "credential_hosts";
+  policy.intercepts =
+      policy.spares_other_hosts || (interception && choice(interception, "on", "off"));
   const Field rules = field["network_credential_rules"];
   for (const Field& rule : rules.items_if_any())
     policy.credential_rules.push_back(parse_rule(rule));
@@ -155,7 +158,7 @@ json::value NetworkPolicy::document() const {
       {"egress", json::object{{"default_action", allows_by_default ? "allow" : "deny"},
                               {"allow", document_of(allow)},
                               {"deny", document_of(deny)}}}};
-  if (intercepts) object["tls_interception"] = "on";
+  if (intercepts) object["tls_interception"] = spares_other_hosts ? "credential_hosts" : "on";
   if (!exemptions.empty()) object["tls_interception_exemptions"] = document_of(exemptions);
   json::array rules;
   for (const CredentialRule& rule : credential_rules) rules.push_back(rule_document(rule));

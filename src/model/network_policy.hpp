@@ -27,6 +27,7 @@ struct NetworkPolicy {
   bool intercepts = false;
   std::vector<Destination> exemptions;
   std::vector<CredentialRule> credential_rules;
+  bool spares_other_hosts = false;  // Only the hosts of those rules are intercepted.
 
   static NetworkPolicy parse(const Field& field);
   static NetworkPolicy of(const json::value& document) {

@@ -55,11 +55,14 @@ struct Arguments {
   std::optional<json::value> network_policy;
   bool drops_network_policy = false;  // For the template's, as is the next.
   std::optional<bool> drops_idle_policy;
+  std::optional<bool> is_keepsake;
+  std::optional<Duration> lease_term;  // Of a fork's children.
+  std::optional<E2bProfile> e2b;
 };
 BOOST_DESCRIBE_STRUCT(Arguments, (),
                       (automatic, checkpoint, retention, auto_restart, count, metadata, resources,
                        idle_policy, periodic, network_policy, drops_network_policy,
-                       drops_idle_policy))
+                       drops_idle_policy, is_keepsake, lease_term, e2b))
 
 // Throws an error that names the field, if one is past its limit.
 void validate(OperationKind kind, const Arguments& arguments);

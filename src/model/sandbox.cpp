@@ -53,6 +53,27 @@ void validate(const SandboxSpec& spec) {
   if (spec.idle_policy) validate(*spec.idle_policy);
 }
 
+std::string compact_id(char letter, std::string_view uuid) {
+  std::string text = cat(letter, uuid);
+  std::erase(text, '-');
+  return text;
+}
+
+std::optional<std::string> uuid_of_compact(char letter, std::string_view text) {
+  if (text.size() != 33 || text[0] != letter || !is_lower_hex(text.substr(1))) return std::nullopt;
+  return cat(text.substr(1, 8), '-', text.substr(9, 4), '-', text.substr(13, 4), '-',
+             text.substr(17, 4), '-', text.substr(21));
+}
+
+Environment Sandbox::environment() const {
+  Environment env = spec.env;
+  if (spec.e2b)
+    env.insert({{"E2B_SANDBOX", "true"},
+                {"E2B_SANDBOX_ID", compact_id('i', id.uuid())},
+                {"E2B_TEMPLATE_ID", spec.e2b->template_id}});
+  return env;
+}
+
 bool SandboxFilter::matches(const Sandbox& sandbox) const {
   const auto is_there = [&held = sandbox.spec.metadata](const auto& wanted) {
     const auto found = held.find(wanted.first);

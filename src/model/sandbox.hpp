@@ -39,6 +39,23 @@ BOOST_DESCRIBE_STRUCT(Resources, (), (vcpu, memory_mib, disk_mib))
 
 using Metadata = std::map<std::string, json::value>;  // Strings, integers and booleans.
 
+// What a sandbox that was made through E2B's API has beyond any other. All its ports can be
+// reached.
+struct E2bProfile {
+  std::string template_id;
+  bool is_private = false;  // Its ports need the traffic token.
+  std::optional<std::string> host_mask;
+  json::value network;  // As its caller gave it, but for the values of headers.
+  std::optional<bool> allows_internet;
+  std::map<std::string, std::string> volume_names;  // By path.
+};
+BOOST_DESCRIBE_STRUCT(E2bProfile, (),
+                      (template_id, is_private, host_mask, network, allows_internet, volume_names))
+
+// A letter and the id's 32 digits, since E2B's ids must fit in a host name with no hyphen.
+std::string compact_id(char letter, std::string_view uuid);
+std::optional<std::string> uuid_of_compact(char letter, std::string_view text);
+
 struct SandboxSpec {
   std::string template_ref;
   std::optional<Engine> engine;
@@ -54,6 +71,8 @@ struct SandboxSpec {
   std::optional<std::vector<std::string>> egress_profiles;
   std::optional<std::vector<VolumeMount>> volume_mounts;
   std::optional<Resources> template_resources;  // Filled in once the template has been found.
+  std::optional<Lease> lease;
+  std::optional<E2bProfile> e2b;
 
   Size size() const { return resources.or_else(template_resources.value_or(Resources{})).size(); }
   std::vector<VolumeMount> mounts() const {
@@ -63,7 +82,7 @@ struct SandboxSpec {
 BOOST_DESCRIBE_STRUCT(SandboxSpec, (),
                       (template_ref, engine, name, env, metadata, resources, snapshot_id,
                        idle_policy, max_lifetime, suspended_retention, network_policy,
-                       egress_profiles, volume_mounts, template_resources))
+                       egress_profiles, volume_mounts, template_resources, lease, e2b))
 
 // Each throws an error that names the field, if one is past its limit.
 void validate(const Metadata& metadata);
@@ -100,6 +119,7 @@ struct Sandbox {
   std::optional<PeriodicCheckpoints> periodic;
   Clocks clocks;
 
+  Environment environment() const;  // What its guest is given.
   IdlePolicy idle_policy() const { return spec.idle_policy.value_or(IdlePolicy::standard()); }
 };
 BOOST_DESCRIBE_STRUCT(Sandbox, (),

@@ -7,7 +7,8 @@ namespace space {
 constexpr size_t kMostCheckpoints = 100;  // Of one sandbox, apart from the periodic ones.
 
 // Why a snapshot was taken.
-BOOST_DEFINE_FIXED_ENUM_CLASS(SnapshotPurpose, uint8_t, checkpoint, periodic, suspend, fork)
+BOOST_DEFINE_FIXED_ENUM_CLASS(SnapshotPurpose, uint8_t, checkpoint, periodic, suspend, fork,
+                              keepsake)
 
 // A sandbox at one instant. It is on record only once it is durable, and is kept until it expires
 // and no sandbox depends on it.
@@ -21,12 +22,13 @@ struct Snapshot {
   Resources resources;
   Time created_at;
   std::optional<Time> expires_at;
+  std::optional<SandboxSpec> spec;  // Its sandbox's, if it is a keepsake: those outlive theirs.
 
   bool has_expired(Time time) const { return expires_at && *expires_at <= time; }
 };
 BOOST_DESCRIBE_STRUCT(Snapshot, (),
                       (id, org_id, sandbox_id, purpose, name, size_bytes, resources, created_at,
-                       expires_at))
+                       expires_at, spec))
 
 // The snapshot that an operation takes is named after it, so a second attempt finds the first's.
 inline SnapshotId snapshot_of(const OperationId& operation) {

@@ -15,6 +15,7 @@ Code code_for(int error_number) {
     case EEXIST:
       return Code::conflict;
     case EINVAL:
+    case EUSERS:  // The agent's word for a user that it does not know.
     case ENAMETOOLONG:
     case ENOEXEC:
     case E2BIG:

@@ -11,7 +11,16 @@ namespace space::protocol {
 struct Place {
   std::string user;
   std::string path;
+  // No permission is checked, and the user only owns what is new. Entries come with their details,
+  // and an empty path is the working folder.
+  bool privileged = false;
 };
+
+struct Attribute {
+  std::string name;  // After kAttributePrefix.
+  std::string value;
+};
+constexpr std::string_view kAttributePrefix = "user.e2b.";
 
 // Answered by a FileEntry.
 struct Stat {
@@ -31,6 +40,13 @@ struct FileEntry {
   uint64_t links = 0;
   std::optional<std::string> link_target;
   int64_t changed_us = 0;  // Unlike `modified_us`, no program can set this.
+  // The details.
+  std::string owner;
+  std::string group;
+  std::string real_path;   // Where a link leads in the end,
+  uint32_t real_mode = 0;  // and the mode of that, or 0 if it leads nowhere.
+  std::vector<Attribute> attributes;
+  int64_t accessed_us = 0;
 };
 
 constexpr size_t kMostListed = 10'000;
@@ -59,11 +75,14 @@ struct WriteFile {
   bool make_parents = false;
   std::optional<uint32_t> mode;
   std::string request_id;  // If not empty, a repeat within a minute changes nothing.
+  bool in_place = false;   // As a program would, so an upload that is cut short leaves its part.
+  std::vector<Attribute> attributes;  // With that, these take the place of the file's.
 };
 
 struct Proceed {
   static constexpr uint8_t kType = 37;
   bool done_already = false;
+  std::string path;
 };
 
 // The next three are answered by Ok.
@@ -91,6 +110,7 @@ struct Watch {
   static constexpr uint8_t kType = 41;
   Place place;
   bool recursive = false;
+  std::string name;  // With one, the call ends at the Ok, and the events wait for PollWatch.
 };
 
 // `lost` stands for any number of events that could not be seen.
@@ -100,6 +120,7 @@ struct FileEvent {
   static constexpr uint8_t kType = 42;
   Change change = Change::lost;
   std::string path;
+  bool moved_here = false;  // It has been renamed to this path, and not from it.
 };
 
 // Starts to keep a list of changed files, or stops. Answered by Tracking.
@@ -142,6 +163,23 @@ constexpr std::array<std::string_view, 5> kNotSurveyed{"/proc", "/sys", "/dev", 
 struct Survey {
   static constexpr uint8_t kType = 47;
   std::string path;
+};
+
+// Answered by a FileEntry for the watched folder, a FileEvent for each since the last call, then
+// Ok.
+struct PollWatch {
+  static constexpr uint8_t kType = 48;
+  std::string name;
+  bool is_last = false;
+};
+
+// Answered by Ok.
+struct SetOwnership {
+  static constexpr uint8_t kType = 49;
+  Place place;
+  std::optional<uint32_t> uid;
+  std::optional<uint32_t> gid;
+  std::optional<uint32_t> mode;
 };
 
 }  // namespace space::protocol

@@ -109,6 +109,8 @@ struct ProcessSpec {
   std::optional<WindowSize> terminal;
   std::string output_file;  // Gets a copy of all output.
   bool without_sandbox_env = false;
+  bool waits_for_output = false;  // It counts as ended only once its children have closed that too.
+  std::string note;               // The host's own, which it gets back in ProcessInfo.
 };
 
 // Follows a process, first starting it if there is a spec and the id is new. Answered by Attached,
@@ -117,7 +119,8 @@ struct Attach {
   static constexpr uint8_t kType = 7;
   std::string process_id;
   std::optional<ProcessSpec> spec;
-  uint64_t offset = 0;  // Into standard output and error together, in the order they were read.
+  uint64_t offset = 0;    // Into standard output and error together, in the order they were read.
+  bool from_now = false;  // In place of an offset.
 };
 
 struct Attached {
@@ -147,7 +150,7 @@ struct Exited {
   std::string output_file_error;  // Why that file is not complete.
 };
 
-enum class Action : uint8_t { signal, resize, hang_up };
+enum class Action : uint8_t { signal, resize, hang_up, signal_leader };
 
 // Answered by Ok. SIGKILL goes to the whole tree, and any other signal to the process's group.
 struct Control {
@@ -190,6 +193,8 @@ struct ProcessInfo {
   std::string cwd;
   std::string user;
   std::optional<Exited> outcome;
+  std::string note;
+  bool has_terminal = false;
 };
 
 // Answered by Ok, after which the connection is the raw bytes of one to that port of the guest.

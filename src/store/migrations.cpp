@@ -143,6 +143,9 @@ CREATE INDEX volumes_of_sandbox ON volume_users (sandbox_id);
 CREATE TABLE receipts (
   id TEXT PRIMARY KEY, org_id TEXT NOT NULL REFERENCES orgs, verb TEXT NOT NULL,
   target_type TEXT NOT NULL, target_id TEXT NOT NULL, created_at BIGINT NOT NULL);
+
+ALTER TABLE snapshots ADD COLUMN spec TEXT;
+CREATE INDEX keepsakes ON snapshots (org_id, created_at, id) WHERE purpose = 'keepsake';
 )sql",
 };
 

@@ -69,8 +69,13 @@ std::optional<Sandbox> Records::sandbox(const SandboxId& id) {
   return kSandboxes.one(db_, "WHERE id = ?1", id);
 }
 
-std::vector<Sandbox> Records::live_sandboxes(const OrgId& org, const Position& after,
-                                             size_t limit) {
+std::vector<Sandbox> Records::live_sandboxes(const OrgId& org, const Position& after, size_t limit,
+                                             bool oldest_first) {
+  if (oldest_first)
+    return kSandboxes.all(db_,
+                          "WHERE org_id = ?1 AND state <> 'deleted' AND (created_at, id) > (?2, "
+                          "?3) ORDER BY created_at, id LIMIT ?4",
+                          org, after.id.empty() ? Time{} : after.created_at, after.id, limit);
   return kSandboxes.all(db_,
                         "WHERE org_id = ?1 AND state <> 'deleted' AND (created_at, id) < (?2, ?3) "
                         "ORDER BY created_at DESC, id DESC LIMIT ?4",
@@ -129,6 +134,13 @@ std::vector<Snapshot> Records::snapshots_of(const SandboxId& sandbox) {
   return kSnapshots.all(db_, "WHERE sandbox_id = ?1 ORDER BY created_at DESC, id DESC", sandbox);
 }
 
+std::vector<Snapshot> Records::keepsakes(const OrgId& org) {
+  return kSnapshots.all(db_,
+                        "WHERE org_id = ?1 AND purpose = 'keepsake' AND expires_at IS NULL ORDER "
+                        "BY created_at DESC, id DESC",
+                        org);
+}
+
 size_t Records::drop_spent_snapshots(Time time) {
   return run(db_,
              "DELETE FROM snapshots WHERE expires_at <= ?1 AND NOT EXISTS "
@@ -184,7 +196,12 @@ std::optional<Credential> Records::credential(const OrgId& org, const Credential
 }
 
 std::vector<Credential> Records::credentials_of(const OrgId& org) {
-  return kCredentials.all(db_, "WHERE org_id = ?1 ORDER BY created_at DESC, id DESC", org);
+  std::vector<Credential> credentials =
+      kCredentials.all(db_, "WHERE org_id = ?1 ORDER BY created_at DESC, id DESC", org);
+  std::erase_if(credentials, [](const Credential& credential) {
+    return credential.spec.is_implicit.has_value();
+  });
+  return credentials;
 }
 
 std::optional<SandboxId> Records::user_of(const Credential& credential) {
@@ -225,6 +242,10 @@ std::optional<IdempotencyKey> Records::idempotency_key(const OrgId& org, const s
 }
 
 void Records::purge(Time time, Time ended_before) {
+  for (const Credential& credential :
+       kCredentials.all(db_, "WHERE updated_at < ?1", time - 10min)) {
+    if (credential.spec.is_implicit && !user_of(credential)) remove(credential);
+  }
   run(db_, "DELETE FROM logins WHERE expires_at < ?1", time);
   run(db_, "DELETE FROM idempotency_keys WHERE expires_at < ?1", time);
   run(db_, "DELETE FROM sessions WHERE expires_at < ?1", time);

@@ -65,7 +65,8 @@ class Records {
 
   void save(const Sandbox& sandbox);
   std::optional<Sandbox> sandbox(const SandboxId& id);  // Even a deleted one.
-  std::vector<Sandbox> live_sandboxes(const OrgId& org, const Position& after, size_t limit);
+  std::vector<Sandbox> live_sandboxes(const OrgId& org, const Position& after, size_t limit,
+                                      bool oldest_first = false);
   // Those that are not deleted, or have an operation open.
   std::vector<SandboxId> unsettled_sandboxes();
 
@@ -82,6 +83,8 @@ class Records {
   void save(const Snapshot& snapshot);
   std::optional<Snapshot> snapshot(const SnapshotId& id);
   std::vector<Snapshot> snapshots_of(const SandboxId& sandbox);  // Newest first.
+  std::vector<Snapshot> keepsakes(
+      const OrgId& org);  // Those that have not been deleted, newest first.
   // Drops those that have expired by `time` and that no sandbox depends on, and counts them.
   size_t drop_spent_snapshots(Time time);
   std::optional<Time> next_snapshot_expiry(Time after);
@@ -146,6 +149,7 @@ class Records {
   std::optional<Volume> volume(const OrgId& org, const std::string& id_or_name);
   std::vector<Volume> volumes_of(const OrgId& org, const std::string& after,
                                  size_t limit);  // By id.
+  std::optional<Volume> volume(const VolumeId& id);
   std::vector<Volume> volumes();
   void remove(const Volume& volume);
   void save(const VolumeUser& user);

@@ -23,6 +23,10 @@ std::vector<Volume> Records::volumes_of(const OrgId& org, const std::string& aft
   return kVolumes.all(db_, "WHERE org_id = ?1 AND id > ?2 ORDER BY id LIMIT ?3", org, after, limit);
 }
 
+std::optional<Volume> Records::volume(const VolumeId& id) {
+  return kVolumes.one(db_, "WHERE id = ?1", id);
+}
+
 std::vector<Volume> Records::volumes() { return kVolumes.all(db_, ""); }
 
 void Records::remove(const Volume& volume) {

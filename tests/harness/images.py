@@ -142,7 +142,7 @@ class Registry:
 
 @contextlib.contextmanager
 def throttled(registry, refusals):
-    """The host of a front for the registry that answers 429 that many times, and a list of its answers."""
+    """The host of a front that answers 429 that many times, and a list of its answers."""
     answers = []
 
     class Front(http.server.BaseHTTPRequestHandler):

@@ -91,10 +91,8 @@ Instruction parse_work(const std::string& kind, const Field& work) {
   Instruction step{.verb = kind == "run" ? Verb::run : kind == "env" ? Verb::env : Verb::apps};
   if (kind == "run") {
     work.refuse_others({"command", "user"});
-    step.in_shell = work["command"].as<json::value>().is_string();
-    step.words =
-        step.in_shell ? Words{work["command"].as<std::string>()} : work["command"].as<Words>();
-    if (step.words.empty()) throw invalid_field(work["command"].path(), "must not be empty");
+    step.in_shell = true;
+    step.words = {work["command"].as<std::string>()};
     step.user = work["user"].value_or<std::string>("root");
   } else if (kind == "env") {
     for (const auto& [name, value] : work["vars"].as<Environment>())

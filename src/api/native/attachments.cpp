@@ -55,8 +55,7 @@ void add_attachment_routes(http::Router& router, const Services& services) {
              });
   router.add("*", "/v1/sessions/{session}/proxy/*",
              [&services](http::Exchange& exchange) { return proxy_session(exchange, services); });
-  router.claim_hosts(
-      [&services](http::Exchange& exchange) { return proxy_by_host(exchange, services); });
+  router.claim([&services](http::Exchange& exchange) { return proxy_by_host(exchange, services); });
 }
 
 }  // namespace space::api::native

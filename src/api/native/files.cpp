@@ -201,9 +201,9 @@ Task<> upload(Call& call) {
     }
     request.mode = std::stoi(std::string{*octal}, nullptr, 8);
   }
-  const uint64_t count =
+  const auto written =
       co_await call.services.files.write(target_of(call), std::move(request), request_body(call));
-  co_await call.reply(200, json::object{{"bytes_written", count}});
+  co_await call.reply(200, json::object{{"bytes_written", written.bytes}});
 }
 
 Task<> download_folder(Call& call) {

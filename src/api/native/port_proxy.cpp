@@ -56,29 +56,6 @@ std::string without_tokens(std::string_view target) {
              join({parameters.begin(), parameters.end()}, "&"));
 }
 
-// The request as the guest may see it.
-Task<http::Request> without_our_tokens(const http::Exchange& exchange, const Services& services) {
-  http::Request request = exchange.request;
-  request.target = without_tokens(request.target);
-  http::Headers& headers = request.headers;
-  take_cookie(headers);
-  // The service may have bearer tokens of its own, and those pass.
-  for (const char* name : {"authorization", "x-api-key"}) {
-    const std::string credential{credential_in(headers.get(name).value_or(""))};
-    if (Sessions::looks_like_token(credential) ||
-        co_await services.accounts.is_credential(credential))
-      headers.remove(name);
-  }
-  const Subprotocols offered = Subprotocols::of(headers);
-  for (const char* name :
-       {"sec-websocket-protocol", "x-space-token", "x-forwarded-host", "x-forwarded-proto"})
-    headers.remove(name);
-  if (!offered.others.empty()) headers.add("sec-websocket-protocol", join(offered.others, ", "));
-  headers.add("x-forwarded-host", std::string{exchange.header("host").value_or("")});
-  headers.add("x-forwarded-proto", is_secure(services) ? "https" : "http");
-  co_return request;
-}
-
 Task<> end_if_revoked(const Services& services, const std::optional<Session>& session) {
   if (!session) co_return co_await sleep_forever();
   co_await services.sessions.until_revoked(*session);
@@ -191,13 +168,33 @@ Task<> serve_host(http::Exchange& exchange, const Services& services, Destinatio
 
 }  // namespace
 
+Task<http::Request> without_our_tokens(const http::Exchange& exchange, const Services& services) {
+  http::Request request = exchange.request;
+  request.target = without_tokens(request.target);
+  http::Headers& headers = request.headers;
+  take_cookie(headers);
+  // The service may have bearer tokens of its own, and those pass.
+  for (const char* name : {"authorization", "x-api-key"}) {
+    const std::string credential{credential_in(headers.get(name).value_or(""))};
+    if (Sessions::looks_like_token(credential) ||
+        co_await services.accounts.is_credential(credential))
+      headers.remove(name);
+  }
+  const Subprotocols offered = Subprotocols::of(headers);
+  for (const char* name :
+       {"sec-websocket-protocol", "x-space-token", "x-forwarded-host", "x-forwarded-proto"})
+    headers.remove(name);
+  if (!offered.others.empty()) headers.add("sec-websocket-protocol", join(offered.others, ", "));
+  headers.add("x-forwarded-host", std::string{exchange.header("host").value_or("")});
+  headers.add("x-forwarded-proto", is_secure(services) || exchange.is_secure() ? "https" : "http");
+  co_return request;
+}
+
 std::string port_origin(const Whereabouts& data_plane, const SandboxId& sandbox, int64_t port) {
   const std::string host = cat(port, '-', sandbox.uuid(), '.', data_plane.domain);
-  // The public URL, if there is one, tells which scheme and port lead here from outside.
-  const auto parts = split(data_plane.public_url, '/');
-  if (parts.size() < 2) return cat("http://", host, ':', data_plane.port);
-  const size_t colon = parts[1].ends_with(']') ? std::string::npos : parts[1].rfind(':');
-  return cat(parts[0], "//", host, parts[1].substr(std::min(colon, parts[1].size())));
+  const std::string& url = data_plane.public_url;
+  return cat(url.empty() ? "http:" : url.substr(0, url.find('/')), "//", host,
+             data_plane.public_port());
 }
 
 Task<> proxy_by_session(http::Exchange& exchange, const Services& services,

@@ -13,6 +13,9 @@ constexpr std::string_view kPreviewName = "space_preview";
 // "http://3000-<uuid>.localhost:8090"
 std::string port_origin(const Whereabouts& data_plane, const SandboxId& sandbox, int64_t port);
 
+// The request as the guest may see it.
+Task<http::Request> without_our_tokens(const http::Exchange& exchange, const Services& services);
+
 Task<> proxy_by_session(http::Exchange& exchange, const Services& services, const Session& session);
 // Empty unless the request's host is a port's.
 std::optional<Task<>> proxy_by_host(http::Exchange& exchange, const Services& services);

@@ -50,6 +50,10 @@ def test_an_image_behaves_as_under_docker(server, registry, create, name):
         == "/opaque:\nnew\n\n/tmp:\nfrom-image\noldtmp"
     )
     assert box.output(["stat", "-c", "%u %g %a %h %Y", "/data/hard"]) == "70 50 4750 2 86400\n"
+    image_file = max((server.data_dir / "images").iterdir(), key=lambda file: file.stat().st_mtime)
+    assert (
+        b"notekept" in image_file.read_bytes()
+    )  # The attribute: busybox has nothing to read one with.
     box.do("suspend")
     box.do("wake")
     assert box.output("pwd; cat /tmp/from-image") == "/work/here\ntmp"
@@ -123,10 +127,10 @@ def test_bad_images_are_refused_by_name_and_leave_nothing(new_server, tmp_path):
     outside = tmp_path / "outside"
     outside.mkdir()
     cases = {
-        f'"{"../" * 12}{outside}'[:40]: [tar_of(entry(f"{'../' * 12}{outside}/file"))],
-        '"../secret" leads out': [tar_of(link("hard", "../secret", tarfile.LNKTYPE))],
-        '4 MiB (--image-max-mib) at "big"': [tar_of(entry("big", bytes(5 << 20)))],
-        '50 files (--image-max-files) at "f50"': [tar_of(*(entry(f"f{i}") for i in range(60)))],
+        "outside/file' leads out": [tar_of(entry(f"{'../' * 12}{outside}/file"))],
+        "'../secret' leads out": [tar_of(link("hard", "../secret", tarfile.LNKTYPE))],
+        "4 MiB (--image-max-mib) at 'big'": [tar_of(entry("big", bytes(5 << 20)))],
+        "50 files (--image-max-files) at 'f50'": [tar_of(*(entry(f"f{i}") for i in range(60)))],
     }
     for expected, layers in cases.items():
         assert expected in complaint(

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "api/request.hpp"
+#include "api/routes.hpp"
+
+namespace space::api::e2b {
+
+constexpr const char* kEnvdVersion = "0.6.13";
+constexpr int64_t kEnvdPort = 49983;
+constexpr int64_t kInterpreterPort = 49999;
+
+void add_sandbox_routes(Routes& routes);
+void add_listing_routes(Routes& routes);
+void add_snapshot_routes(Routes& routes);
+void add_template_routes(Routes& routes, http::Router& router, const Services& services);
+void add_secret_routes(Routes& routes);
+void add_volume_routes(Routes& routes, http::Router& router, const Services& services);
+
+// {"code": STATUS, "message": …}, which is the shape of nearly every error.
+http::Response error_response(int status, std::string_view message, json::object more = {});
+int status_of(const Error& error);
+
+// Runs `work`, and answers with `render` if that fails before it has answered.
+Task<> answering_errors(http::Exchange& exchange, std::function<Task<>()> work,
+                        std::function<http::Response(const Error&)> render);
+
+inline std::string id_view(const SandboxId& id) { return compact_id('i', id.uuid()); }
+std::optional<SandboxId> parse_id(std::string_view text);
+
+// Tokens are not stored: each is the id of its subject, and a signature of that and its purpose.
+std::string token_for(const Services& services, std::string_view purpose, const std::string& uuid);
+inline std::string envd_token(const Services& services, const SandboxId& id) {
+  return token_for(services, "envd", id.uuid());
+}
+inline std::string traffic_token(const Services& services, const SandboxId& id) {
+  return token_for(services, "traffic", id.uuid());
+}
+
+// E2B knows only "running" and "paused". In any other state a sandbox is gone, or not yet there.
+std::optional<std::string_view> state_view(const Sandbox& sandbox);
+
+json::object summary_view(const Sandbox& sandbox);
+
+// The one that the path names, once whatever is being done to it has ended. Only E2B's own are
+// found.
+Task<Sandbox> sandbox_of(const Call& call);
+Task<Sandbox> running_sandbox_of(const Call& call);
+
+// Each carries an operation through, and throws its failure.
+control::RequestKey fresh_key();
+Task<Operation> completed(const Services& services, Operation operation);
+Task<Operation> perform(const Services& services, Sandbox sandbox, OperationKind kind,
+                        Arguments arguments = {});
+
+// "[namespace/]name[:tag]". Their default tag is our `latest`, and the other way round.
+TemplateRef parse_reference(std::string_view text);
+std::string swap_default_tag(const std::string& tag);
+// Those that a reference names, newest first.
+Task<std::vector<Snapshot>> snapshots_named(const Call& call, std::string reference);
+
+// `limit`, and the position that `nextToken` stands for.
+std::pair<size_t, store::Position> page_of(const http::Exchange& exchange);
+// `found` holds one more than a page, if there is more.
+template <class Item, class View>
+Task<> reply_page(const Call& call, const std::vector<Item>& found, size_t limit,
+                  const View& view) {
+  json::array page;
+  for (size_t i = 0; i < std::min(found.size(), limit); ++i) page.push_back(view(found[i]));
+  if (found.size() > limit)
+    call.http.always.add("x-next-token", newest_first_mark(found[limit - 1]));
+  return call.reply(200, page);
+}
+
+// Fills in the profile's network, and returns the policy that means the same.
+Task<json::value> translate_network(const Call& call, Field network,
+                                    std::optional<bool> allows_internet, E2bProfile& profile);
+// Resolves the volumes' names, and takes them from the sandboxes that serve their content.
+Task<> take_volumes(const Call& call, Field mounts, SandboxSpec& spec);
+
+}  // namespace space::api::e2b

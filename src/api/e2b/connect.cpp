@@ -1,0 +1,205 @@
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <utility>
+
+#include "api/e2b/envd.hpp"
+#include "api/errors.hpp"
+#include "base/crypto.hpp"
+
+namespace space::api::e2b {
+
+namespace {
+
+constexpr size_t kEnvelopeHead = 5;
+constexpr size_t kLargestMessage = 4 * kMiB;
+constexpr char kEndOfStream = 2;
+
+std::pair<int, const char*> connect_code(const Error& error) {
+  switch (error.system_errno()) {
+    case EUSERS:
+      return {401, "unauthenticated"};
+    case ENOTDIR:
+    case EISDIR:
+      return {400, "invalid_argument"};
+    case EBADF:
+      return {500, "internal"};
+    case ENOSYS:
+      return {501, "unimplemented"};
+    default:
+      break;
+  }
+  switch (error.code()) {
+    case Code::invalid_argument:
+    case Code::wrong_shape:
+    case Code::wrong_media_type:
+      return {400, "invalid_argument"};
+    case Code::forbidden:
+      return {403, "permission_denied"};
+    case Code::not_found:
+      return {404, "not_found"};
+    case Code::conflict:
+      return {409, "already_exists"};
+    case Code::too_large:
+    case Code::rate_limited:
+      return {429, "resource_exhausted"};
+    case Code::failed_precondition:
+      return {400, "failed_precondition"};
+    case Code::deadline:
+      return {504, "deadline_exceeded"};
+    case Code::internal:
+      return {500, "internal"};
+    default:
+      return {503, "unavailable"};
+  }
+}
+
+}  // namespace
+
+std::string basic_user(const http::Exchange& exchange) {
+  const std::string_view header = exchange.header("authorization").value_or("");
+  const std::string login = to_lower(header).starts_with("basic ")
+                                ? from_base64(trim(header.substr(6))).value_or("")
+                                : "";
+  return login.substr(0, login.find(':'));
+}
+
+bool is_gone(const Error& error) {
+  if (error.system_errno() != 0) return false;
+  return error.code() == Code::not_found ||
+         (error.code() == Code::conflict && !error.details().empty() &&
+          error.details()[0].second == "sandbox_not_running");
+}
+
+protocol::Place place_of(std::string user, std::string path) {
+  check_text("user", user, 64);
+  check_text("path", path, 4096);
+  if (path.starts_with('~') && path != "~" && path[1] != '/')
+    throw invalid_field("path", "cannot name another user's home with ~");
+  if (path.starts_with('~')) path[0] = '.';
+  return {std::move(user), std::move(path), true};
+}
+
+Task<std::optional<protocol::FileEntry>> entry_if_any(const Services& services,
+                                                      dataplane::Target target,
+                                                      protocol::Place place) {
+  try {
+    const protocol::Stat wanted{std::move(place)};
+    co_return co_await services.files.stat(std::move(target), wanted);
+  } catch (const Error& error) {
+    if (error.system_errno() != ENOENT) throw;
+  }
+  co_return std::nullopt;
+}
+
+Rpc::Rpc(http::Exchange& exchange, const Services& given, dataplane::Target sandbox)
+    : services(given),
+      target(std::move(sandbox)),
+      user(basic_user(exchange)),
+      exchange_(exchange),
+      is_stream_(exchange.request.headers.lists("content-type", "application/connect+json")) {
+  if (const auto milliseconds =
+          parse_number<uint32_t>(exchange.header("connect-timeout-ms").value_or(""));
+      milliseconds > 0)
+    timeout = *milliseconds * 1ms;
+  // One client reads a stream only when its caller asks for the output, which may be hours later.
+  exchange.request.headers.add("prefer", "patient");
+}
+
+protocol::Place Rpc::place(const Field& path) const {
+  return place_of(user, path.value_or(std::string{}));
+}
+
+Task<std::optional<json::value>> Rpc::receive() {
+  if (!is_stream_) {
+    if (!exchange_.request.headers.lists("content-type", "application/json"))
+      throw Error(Code::wrong_media_type, "this server speaks Connect with JSON only");
+    const std::string body = co_await exchange_.read_body(kLargestMessage);
+    co_return parse_json(body.empty() ? "{}" : body, "the message");
+  }
+  for (;;) {
+    size_t length = 0;
+    for (size_t i = 1; i < kEnvelopeHead && i < pending_.size(); ++i)
+      length = length << 8 | static_cast<uint8_t>(pending_[i]);
+    if (pending_.size() >= kEnvelopeHead && length > kLargestMessage)
+      throw Error(Code::too_large, "a message is larger than ", kLargestMessage, " bytes");
+    if (pending_.size() >= kEnvelopeHead + length) {
+      if (pending_[0] != 0)
+        throw Error(Code::invalid_argument, "compressed messages are not supported");
+      json::value message =
+          parse_json(std::string_view{pending_}.substr(kEnvelopeHead, length), "the message");
+      pending_.erase(0, kEnvelopeHead + length);
+      co_return message;
+    }
+    const std::string_view piece = co_await exchange_.read_some(http::kPatientLimit);
+    if (piece.empty() && !pending_.empty())
+      throw Error(Code::invalid_argument, "the body ends inside a message");
+    if (piece.empty()) co_return std::nullopt;
+    pending_ += piece;
+  }
+}
+
+Task<json::value> Rpc::request() {
+  std::optional<json::value> message =
+      co_await with_deadline(2min, "sending the message", receive());
+  if (!message) throw Error(Code::invalid_argument, "the body has no message");
+  if (is_stream_ && co_await with_deadline(2min, "sending the message", receive()))
+    throw Error(Code::invalid_argument, "this method takes one message");
+  co_return std::move(*message);
+}
+
+Task<> Rpc::send_envelope(char flags, std::string text) {
+  const Semaphore::Permit turn = co_await sending_.acquire();
+  http::Response head{200, {{"content-type", "application/connect+json"}}};
+  if (!exchange_.has_answered()) co_await exchange_.begin_stream(std::move(head));
+  std::string envelope(1, flags);
+  for (const int shift : {24, 16, 8, 0}) envelope += static_cast<char>(text.size() >> shift);
+  co_await exchange_.write(envelope += text);
+  last_sent_ = now();
+}
+
+Task<> Rpc::send(json::value message) {
+  return is_stream_ ? send_envelope(0, to_text(message))
+                    : exchange_.respond(http::json_response(200, message));
+}
+
+// One client's socket gives up after as long a silence as the deadline itself, so there is always
+// one before that.
+Task<> Rpc::keep_alive(json::value keepalive) {
+  const Duration asked =
+      std::max(parse_number<uint16_t>(exchange_.header("keepalive-ping-interval").value_or(""))
+                   .value_or(90),
+               uint16_t{1}) *
+      1s;
+  const Duration interval = std::clamp<Duration>(timeout.value_or(2 * asked) / 2, 10ms, asked);
+  for (;;) {
+    co_await sleep_for(last_sent_ + interval - now());
+    if (now() - last_sent_ >= interval) co_await send(keepalive);
+  }
+}
+
+Task<> Rpc::stream(Task<> work, json::value keepalive) {
+  Task<> sending =
+      exchange_.while_connected(race(std::move(work), keep_alive(std::move(keepalive))));
+  return timeout ? with_deadline(*timeout, "the stream", std::move(sending)) : std::move(sending);
+}
+
+Task<> Rpc::serve(std::function<Task<>(Rpc&)> method) {
+  json::object ending;
+  int status = 200;
+  try {
+    co_await method(*this);
+  } catch (const Error& error) {
+    // A stream that breaks is how a client learns that it should ask whether the sandbox is alive.
+    const bool is_cut =
+        exchange_.has_answered() && (!is_stream_ || error.code() == Code::unavailable);
+    if (is_cut || is_gone(error) || error.code() == Code::cancelled) throw;
+    const auto [number, name] = connect_code(error);
+    status = number;
+    ending["error"] = {{"code", name}, {"message", public_message(error)}};
+  }
+  if (is_stream_) co_return co_await send_envelope(kEndOfStream, to_text(ending));
+  if (status != 200) co_await exchange_.respond(http::json_response(status, ending["error"]));
+}
+
+}  // namespace space::api::e2b

@@ -1,0 +1,152 @@
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <optional>
+#include <set>
+#include <utility>
+#include <vector>
+
+#include "api/e2b/envd.hpp"
+#include "http/body.hpp"
+
+namespace space::api::e2b {
+
+namespace {
+
+constexpr size_t kLargestJsonFile = kMiB;
+
+// One range of the form FIRST-[LAST] or -COUNT. Any other gets the whole file.
+std::optional<std::pair<uint64_t, uint64_t>> range_of(std::string_view header, uint64_t size) {
+  const size_t dash = header.find('-');
+  if (!header.starts_with("bytes=") || dash == std::string::npos) return std::nullopt;
+  const auto first = parse_number<uint64_t>(header.substr(6, dash - 6));
+  const auto last = parse_number<uint64_t>(header.substr(dash + 1));
+  if (dash == 6 && last > 0 && size > 0) return std::pair{size - std::min(*last, size), size};
+  if (!first || *first >= size || (last ? *last < *first : dash + 1 < header.size()))
+    return std::nullopt;
+  return std::pair{*first, std::min(last.value_or(size), size - 1) + 1};
+}
+
+Task<> pass_piece(http::Exchange& exchange, const http::Response& head, std::string_view piece,
+                  uint64_t& sent) {
+  if (!exchange.has_answered()) co_await exchange.begin_stream(head);
+  sent += piece.size();
+  co_await exchange.write(piece);
+}
+
+std::vector<protocol::Attribute> metadata_of(const http::Exchange& exchange) {
+  constexpr std::string_view kPrefix = "x-metadata-";
+  std::vector<protocol::Attribute> attributes;
+  size_t bytes = 0;
+  for (const auto& [name, value] : exchange.request.headers) {
+    if (!name.starts_with(kPrefix)) continue;
+    attributes.push_back({name.substr(kPrefix.size()), value});
+    bytes += name.size() - kPrefix.size() + value.size();
+  }
+  check_count("X-Metadata", bytes, 4096, "bytes");
+  return attributes;
+}
+
+Task<json::value> receive_file(const http::Exchange& exchange, const Services& services,
+                               const dataplane::Target& target, std::string path,
+                               http::Pieces source) {
+  if (path.empty()) throw invalid_field("path", "is required");
+  const protocol::WriteFile request{
+      .place = place_of(cat(exchange.query("username").value_or("")), path),
+      .make_parents = true,
+      .in_place = true,
+      .attributes = metadata_of(exchange)};
+  const auto written = co_await services.files.write(target, request, std::move(source));
+  json::object view{{"name", written.path.substr(written.path.rfind('/') + 1)},
+                    {"type", "file"},
+                    {"path", written.path}};
+  json::object metadata;
+  for (const auto& [name, value] : request.attributes) metadata[name] = value;
+  if (!metadata.empty()) view["metadata"] = std::move(metadata);
+  co_return view;
+}
+
+Task<std::string_view> give_once(std::string_view& bytes) { co_return std::exchange(bytes, {}); }
+
+Task<json::array> receive_parts(http::Exchange& exchange, const Services& services,
+                                const dataplane::Target& target) {
+  constexpr size_t kMostFiles = 10'000;
+  http::Multipart parts{http::decoded_body(exchange), *exchange.header("content-type")};
+  std::set<std::string> seen;
+  json::array written;
+  while (std::optional<http::Multipart::Part> part = co_await parts.next()) {
+    if (part->name != "file") continue;
+    for (size_t at = 0; (at = part->filename.find("%22", at)) != std::string::npos;)
+      part->filename.replace(at, 3, "\"");
+    const std::string path = cat(exchange.query("path").value_or(part->filename));
+    if (!seen.insert(path).second)
+      throw Error(Code::invalid_argument, quote(path), " is in the upload twice");
+    check_count("the upload", seen.size(), kMostFiles, "files");
+    written.push_back(
+        co_await receive_file(exchange, services, target, path, [&parts] { return parts.read(); }));
+  }
+  if (exchange.has_body())
+    co_await exchange.read_body(
+        64 * kKiB);  // The end of a chunked body, so that the connection can be used again.
+  co_return written;
+}
+
+}  // namespace
+
+Task<> send_file(http::Exchange& exchange, const Services& services, dataplane::Target target,
+                 protocol::Place place) {
+  const protocol::Stat wanted{place, true};
+  const protocol::FileEntry entry = co_await services.files.stat(target, wanted);
+  const auto range = range_of(exchange.header("range").value_or(""), entry.size);
+  protocol::ReadFile request{std::move(place)};
+  // A guest's file must never run as a page of this origin.
+  http::Response head{range ? 206 : 200,
+                      {{"content-type", "application/octet-stream"},
+                       {"content-disposition", "attachment"},
+                       {"x-content-type-options", "nosniff"},
+                       {"accept-ranges", "bytes"}}};
+  // The files of /proc and /sys have no true size.
+  const bool is_sized = !entry.path.starts_with("/proc/") && !entry.path.starts_with("/sys/");
+  if (is_sized) {
+    const auto [first, end] = range.value_or(std::pair{uint64_t{0}, entry.size});
+    std::tie(request.offset, request.length) = std::pair{first, end - first};
+    head.headers.add("content-length", cat(request.length));
+    if (range)
+      head.headers.add("content-range", cat("bytes ", first, '-', end - 1, '/', entry.size));
+  } else {
+    head.status = 200;
+  }
+  uint64_t sent = 0;
+  co_await services.files.read(target, request, [&](std::string_view piece) {
+    return pass_piece(exchange, head, piece, sent);
+  });
+  if (is_sized && sent < request.length)
+    throw Error(Code::unavailable, "the file shrank while it was being read");
+}
+
+Task<> serve_files(http::Exchange& exchange, const Services& services, dataplane::Target target) {
+  const std::string path = cat(exchange.query("path").value_or(""));
+  if (exchange.request.method != "POST")
+    co_return co_await send_file(exchange, services, target,
+                                 place_of(cat(exchange.query("username").value_or("")), path));
+  const http::Headers& headers = exchange.request.headers;
+  json::array written;
+  if (headers.lists("content-type", "multipart/form-data")) {
+    written = co_await receive_parts(exchange, services, target);
+  } else if (headers.lists("content-type", "application/octet-stream")) {
+    written.push_back(
+        co_await receive_file(exchange, services, target, path, http::decoded_body(exchange)));
+  } else if (headers.lists("content-type", "application/json") &&
+             !headers.get("content-encoding")) {
+    const std::string body = co_await exchange.read_body(kLargestJsonFile);
+    std::string_view rest = body;
+    written.push_back(co_await receive_file(exchange, services, target, path,
+                                            [&rest] { return give_once(rest); }));
+  } else {
+    throw Error(Code::invalid_argument,
+                "send the file as multipart/form-data or application/octet-stream");
+  }
+  co_await exchange.respond(http::json_response(200, written));
+}
+
+}  // namespace space::api::e2b

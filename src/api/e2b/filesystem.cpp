@@ -1,0 +1,192 @@
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <optional>
+
+#include "api/e2b/envd.hpp"
+
+namespace space::api::e2b {
+
+namespace {
+
+using protocol::FileEntry;
+
+std::string permissions_of(uint32_t mode) {
+  std::string text = S_ISDIR(mode) ? "d" : S_ISLNK(mode) ? "L" : "-";
+  for (int bit = 8; bit >= 0; --bit) text += (mode >> bit & 1) != 0 ? "xwr"[bit % 3] : '-';
+  return text;
+}
+
+// A link has the type and mode of what it leads to.
+json::value described(const FileEntry& entry) {
+  json::object view{{"name", entry.path.substr(entry.path.rfind('/') + 1)},
+                    {"path", entry.path},
+                    {"size", cat(entry.size)},
+                    {"mode", entry.real_mode & 0777},
+                    {"permissions", permissions_of(entry.mode)},
+                    {"owner", entry.owner},
+                    {"group", entry.group},
+                    {"modifiedTime", time_view(Time{Duration{entry.modified_us}})}};
+  if (S_ISREG(entry.real_mode) || S_ISDIR(entry.real_mode))
+    view["type"] = S_ISDIR(entry.real_mode) ? "FILE_TYPE_DIRECTORY" : "FILE_TYPE_FILE";
+  if (entry.link_target)
+    view.insert(
+        {{"isSymlink", true},
+         {"symlinkTarget", entry.real_path.empty() ? *entry.link_target : entry.real_path}});
+  json::object metadata;
+  for (const auto& [name, value] : entry.attributes) metadata[name] = value;
+  if (!metadata.empty()) view["metadata"] = std::move(metadata);
+  return view;
+}
+
+Task<> send_entry(Rpc& rpc, protocol::Place place) {
+  const protocol::Stat wanted{std::move(place)};
+  const FileEntry entry = co_await rpc.services.files.stat(rpc.target, wanted);
+  json::object answer{{"entry", described(entry)}};
+  co_await rpc.send(std::move(answer));
+}
+
+Task<> stat_path(Rpc& rpc) {
+  const json::value body = co_await rpc.request();
+  co_await send_entry(rpc, rpc.place(Field{body}["path"]));
+}
+
+Task<> make_dir(Rpc& rpc) {
+  const json::value body = co_await rpc.request();
+  const protocol::MakeFolder wanted{rpc.place(Field{body}["path"])};
+  if (const auto there = co_await entry_if_any(rpc.services, rpc.target, wanted.place))
+    throw Error(S_ISDIR(there->real_mode) ? Code::conflict : Code::invalid_argument, there->path,
+                S_ISDIR(there->real_mode) ? " is there already" : " is there, and is no folder");
+  co_await rpc.services.files.change(rpc.target, wanted);
+  co_await send_entry(rpc, wanted.place);
+}
+
+Task<> move_path(Rpc& rpc) {
+  const json::value body = co_await rpc.request();
+  const protocol::Stat source{rpc.place(Field{body}["source"])};
+  const protocol::Place destination = rpc.place(Field{body}["destination"]);
+  co_await rpc.services.files.stat(rpc.target, source);
+  const protocol::MakeFolder parent{place_of(rpc.user, destination.path + "/..")};
+  co_await rpc.services.files.change(rpc.target, parent);
+  const protocol::Rename rename{source.place, destination.path};
+  co_await rpc.services.files.change(rpc.target, rename);
+  co_await send_entry(rpc, destination);
+}
+
+Task<> remove_path(Rpc& rpc) {
+  const json::value body = co_await rpc.request();
+  const protocol::Remove removal{rpc.place(Field{body}["path"]), true};
+  co_await rpc.services.files.change(rpc.target, removal);
+  co_await rpc.send(json::object{});
+}
+
+Task<> list_dir(Rpc& rpc) {
+  const json::value body = co_await rpc.request();
+  const protocol::List wanted{rpc.place(Field{body}["path"]),
+                              static_cast<uint32_t>(std::clamp<int64_t>(
+                                  Field{body}["depth"].value_or<int64_t>(1), 1, 4096))};
+  std::map<fs::path, json::value> in_order;
+  for (const FileEntry& entry : co_await rpc.services.files.list(rpc.target, wanted))
+    in_order[entry.path] = described(entry);
+  json::array entries;
+  for (auto& [path, view] : in_order) entries.push_back(std::move(view));
+  json::object answer{{"entries", std::move(entries)}};
+  co_await rpc.send(std::move(answer));
+}
+
+// With the folder's absolute path.
+Task<protocol::Watch> parse_watch_request(Rpc& rpc, Field request) {
+  const protocol::Stat wanted{rpc.place(request["path"]), true};
+  const FileEntry folder = co_await rpc.services.files.stat(rpc.target, wanted);
+  if (!S_ISDIR(folder.mode)) throw Error(Code::invalid_argument, folder.path, " is no folder");
+  co_return protocol::Watch{place_of(rpc.user, folder.path), request["recursive"].value_or(false)};
+}
+
+Task<json::value> change_view(Rpc& rpc, const std::string& folder, protocol::FileEvent event,
+                              bool with_entry) {
+  constexpr std::array kTypes{"CREATE", "WRITE", "REMOVE", "RENAME", "CHMOD"};
+  const size_t type = event.moved_here ? 0 : static_cast<size_t>(event.change);
+  // E2B has no way to say that some were lost, so the folder itself counts as written.
+  const bool is_lost = type >= kTypes.size();
+  json::object view{
+      {"name", is_lost ? "." : fs::path{event.path}.lexically_relative(folder).native()},
+      {"type", cat("EVENT_TYPE_", kTypes.at(is_lost ? 1 : type))}};
+  if (!with_entry || is_lost ||
+      (!event.moved_here &&
+       (event.change == protocol::Change::removed || event.change == protocol::Change::renamed)))
+    co_return view;
+  if (const auto entry =
+          co_await entry_if_any(rpc.services, rpc.target, place_of(rpc.user, event.path)))
+    view["entry"] = described(*entry);
+  co_return view;
+}
+
+Task<> relay_changes(Rpc& rpc, dataplane::Watch& watch, std::string folder, bool with_entry) {
+  for (;;) {
+    const std::optional<protocol::FileEvent> event = co_await watch.next();
+    if (!event) continue;
+    json::object message;
+    message["filesystem"] = co_await change_view(rpc, folder, *event, with_entry);
+    co_await rpc.send(std::move(message));
+  }
+}
+
+Task<> watch_dir(Rpc& rpc) {
+  const json::value body = co_await rpc.request();
+  const protocol::Watch request = co_await parse_watch_request(rpc, Field{body});
+  dataplane::Watch watch = co_await rpc.services.files.watch(rpc.target, request);
+  const auto bare = [](const char* kind) {
+    return json::value(json::object{{kind, json::object{}}});
+  };
+  co_await rpc.send(bare("start"));
+  co_await rpc.stream(
+      relay_changes(rpc, watch, request.place.path, Field{body}["includeEntry"].value_or(false)),
+      bare("keepalive"));
+}
+
+// The id remembers whether entries are wanted, so that the server need not.
+constexpr char kWithEntries = 'e';
+
+Task<> create_watcher(Rpc& rpc) {
+  const json::value body = co_await rpc.request();
+  protocol::Watch request = co_await parse_watch_request(rpc, Field{body});
+  request.name =
+      compact_id(Field{body}["includeEntry"].value_or(false) ? kWithEntries : 'w', new_uuid());
+  co_await rpc.services.files.change(rpc.target, request);
+  json::object answer{{"watcherId", request.name}};
+  co_await rpc.send(std::move(answer));
+}
+
+Task<> poll_watcher(Rpc& rpc, bool is_last) {
+  const json::value body = co_await rpc.request();
+  const protocol::PollWatch request{Field{body}["watcherId"].as<std::string>().substr(0, 64),
+                                    is_last};
+  const auto polled = co_await rpc.services.files.poll(rpc.target, request);
+  if (is_last) co_return co_await rpc.send(json::object{});
+  json::array events;
+  for (const protocol::FileEvent& event : polled.second)
+    events.push_back(
+        co_await change_view(rpc, polled.first, event, request.name.starts_with(kWithEntries)));
+  json::object answer{{"events", std::move(events)}};
+  co_await rpc.send(std::move(answer));
+}
+
+}  // namespace
+
+const Methods& filesystem_methods() {
+  static const Methods kMethods{
+      {"Stat", stat_path},
+      {"MakeDir", make_dir},
+      {"Move", move_path},
+      {"Remove", remove_path},
+      {"ListDir", list_dir},
+      {"WatchDir", watch_dir},
+      {"CreateWatcher", create_watcher},
+      {"GetWatcherEvents", [](Rpc& rpc) { return poll_watcher(rpc, false); }},
+      {"RemoveWatcher", [](Rpc& rpc) { return poll_watcher(rpc, true); }}};
+  return kMethods;
+}
+
+}  // namespace space::api::e2b

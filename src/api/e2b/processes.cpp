@@ -1,0 +1,255 @@
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "api/e2b/envd.hpp"
+#include "base/crypto.hpp"
+
+namespace space::api::e2b {
+
+namespace {
+
+using protocol::ProcessInfo;
+
+json::value event_of(const char* kind, json::object fields) {
+  return json::object{{"event", json::object{{kind, std::move(fields)}}}};
+}
+
+// How many bytes at the end begin a character that they do not finish.
+size_t unfinished_bytes(std::string_view text) {
+  for (size_t back = 1; back <= std::min<size_t>(text.size(), 3); ++back) {
+    const int ones = std::countl_one(static_cast<uint8_t>(text[text.size() - back]));
+    if (ones != 1) return ones <= 4 && std::cmp_greater(ones, back) ? back : 0;
+  }
+  return 0;
+}
+
+// One client decodes each piece by itself, so none may end inside a character, until the last.
+Task<> send_pieces(Rpc& rpc, const char* source, std::string& pending, bool is_last) {
+  constexpr size_t kLargestPiece = 32 * kKiB;
+  std::string_view rest = pending;
+  for (;;) {
+    std::string_view piece = rest.substr(0, kLargestPiece);
+    if (!is_last) piece.remove_suffix(unfinished_bytes(piece));
+    if (piece.empty()) break;
+    std::string encoded;
+    append_base64(encoded, piece);
+    json::object data{{source, encoded}};
+    co_await rpc.send(event_of("data", std::move(data)));
+    rest.remove_prefix(piece.size());
+  }
+  pending.erase(0, pending.size() - rest.size());
+}
+
+json::object end_view(const protocol::Exited& exit) {
+  const bool has_exited = exit.signal == 0;
+  const char* description = ::sigdescr_np(exit.signal);
+  std::string status =
+      has_exited
+          ? cat("exit status ", int{exit.exit_code})
+          : "signal: " + to_lower(description == nullptr ? cat(int{exit.signal}) : description);
+  if (exit.cause == protocol::Cause::out_of_memory) status += " (out of memory)";
+  json::object view{{"exitCode", has_exited ? int{exit.exit_code} : -1},
+                    {"exited", has_exited},
+                    {"status", status}};
+  if (!has_exited || exit.exit_code != 0) view["error"] = status;
+  return view;
+}
+
+Task<> relay_events(Rpc& rpc, dataplane::Attachment& process, bool has_terminal) {
+  const std::array<const char*, 2> sources{has_terminal ? "pty" : "stdout", "stderr"};
+  for (std::array<std::string, 2> pending;;) {
+    const dataplane::Attachment::Event event = co_await process.next();
+    if (const auto* output = std::get_if<protocol::Output>(&event)) {
+      const size_t index = output->source == protocol::Source::out ? 0 : 1;
+      co_await send_pieces(rpc, sources.at(index), pending.at(index) += output->data, false);
+      continue;
+    }
+    for (const size_t index : {0, 1})
+      co_await send_pieces(rpc, sources.at(index), pending.at(index), true);
+    const auto* exit = std::get_if<protocol::Exited>(&event);
+    if (exit == nullptr) continue;
+    if (exit->cause == protocol::Cause::sandbox_stopped)
+      throw Error(Code::unavailable, "the sandbox has stopped");
+    if (exit->cause == protocol::Cause::timeout)
+      throw Error(Code::deadline, "the command ran past its timeout");
+    co_return co_await rpc.send(event_of("end", end_view(*exit)));
+  }
+}
+
+Task<> follow_process(Rpc& rpc, protocol::Attach request, bool has_terminal) {
+  const Use use = request.spec ? Use::command : Use::access;
+  dataplane::Attachment process =
+      co_await rpc.services.processes.attach(rpc.target, std::move(request), use);
+  json::object start{{"pid", process.start().pid}};
+  co_await rpc.send(event_of("start", std::move(start)));
+  co_await rpc.stream(relay_events(rpc, process, has_terminal), event_of("keepalive", {}));
+}
+
+TerminalSize size_of(const Field& pty) {
+  return {pty["size"]["cols"].value_or<int64_t>(80), pty["size"]["rows"].value_or<int64_t>(24)};
+}
+
+Task<> start_process(Rpc& rpc) {
+  const json::value body = co_await rpc.request();
+  const Field request{body};
+  const Field config = request["process"];
+  CommandSpec command{.argv = config["args"].value_or(std::vector<std::string>{}),
+                      .env = config["envs"].value_or(Environment{}),
+                      .timeout = rpc.timeout,
+                      .open_input = request["stdin"].value_or(true)};
+  command.argv.insert(command.argv.begin(), config["cmd"].as<std::string>());
+  if (const protocol::Place folder = rpc.place(config["cwd"]); !folder.path.empty())
+    command.cwd = folder.path;
+  if (!rpc.user.empty()) command.user = rpc.user;
+  if (request["pty"]) command.terminal = size_of(request["pty"]);
+  validate(command);
+  protocol::Attach attach{SessionId::generate().str(), dataplane::for_guest(command)};
+  attach.spec->waits_for_output = true;
+  // The guest knows the rest of what a listing shows.
+  attach.spec->note =
+      to_text(json::object{{"tag", request["tag"].value_or(std::string{}).substr(0, 256)},
+                           {"envs", to_json(command.env)},
+                           {"cwd", to_json(config["cwd"].optional<std::string>())}});
+  try {
+    co_await follow_process(rpc, std::move(attach), command.terminal.has_value());
+  } catch (const Error& error) {
+    if (error.system_errno() != ENOENT) throw;
+    throw Error(Code::invalid_argument, error.what());
+  }
+}
+
+// Those that this API started. One that has ended counts for `grace` more.
+Task<std::vector<ProcessInfo>> own_processes(Rpc& rpc, Duration grace) {
+  std::vector<ProcessInfo> found = co_await rpc.services.processes.list_all(rpc.target);
+  std::erase_if(found, [&](const ProcessInfo& process) {
+    return process.note.empty() || process.argv.empty() ||
+           (process.outcome &&
+            (grace == 0s || Time{Duration{process.outcome->unix_time_us}} < now() - grace));
+  });
+  co_return found;
+}
+
+Task<ProcessInfo> selected(Rpc& rpc, Field selector, Duration grace = {}) {
+  const std::vector<ProcessInfo> found = co_await own_processes(rpc, grace);
+  const auto pid = selector["pid"].optional<int64_t>();
+  const std::string tag = pid ? "" : selector["tag"].as<std::string>();
+  for (auto process = found.rbegin(); process != found.rend(); ++process) {
+    if (pid ? pid == process->pid
+            : parse_json(process->note, "the sandbox's answer").at("tag") == to_json(tag))
+      co_return *process;
+  }
+  throw Error(Code::not_found, "there is no process ", pid ? cat(*pid) : quote(tag))
+      .with_errno(ESRCH);
+}
+
+Task<> connect_process(Rpc& rpc) {
+  const json::value body = co_await rpc.request();
+  const ProcessInfo process = co_await selected(rpc, Field{body}["process"], 30s);
+  protocol::Attach attach{.process_id = process.process_id, .from_now = true};
+  co_await follow_process(rpc, std::move(attach), process.has_terminal);
+}
+
+Task<> list_running(Rpc& rpc) {
+  co_await rpc.request();
+  json::array processes;
+  for (const ProcessInfo& process : co_await own_processes(rpc, {})) {
+    const json::value note = parse_json(process.note, "the sandbox's answer");
+    json::object config{{"cmd", process.argv[0]},
+                        {"args", to_json(std::span{process.argv}.subspan(1))},
+                        {"envs", note.at("envs")}};
+    if (note.at("cwd").is_string()) config["cwd"] = note.at("cwd");
+    json::object& view =
+        processes.emplace_back(json::object{{"pid", process.pid}, {"config", std::move(config)}})
+            .as_object();
+    if (note.at("tag") != "") view["tag"] = note.at("tag");
+  }
+  json::object answer{{"processes", std::move(processes)}};
+  co_await rpc.send(std::move(answer));
+}
+
+std::string input_for(const ProcessInfo& process, const Field& input) {
+  const Field bytes = input[process.has_terminal ? "pty" : "stdin"];
+  if (!bytes)
+    throw Error(Code::failed_precondition, process.has_terminal
+                                               ? "the process has a terminal, and no stdin"
+                                               : "the process has no terminal")
+        .with_errno(EBADF);
+  return bytes.bytes();
+}
+
+Task<> send_input(Rpc& rpc) {
+  const json::value body = co_await rpc.request();
+  const ProcessInfo process = co_await selected(rpc, Field{body}["process"]);
+  const std::string bytes = input_for(process, Field{body}["input"]);
+  dataplane::Input input =
+      co_await rpc.services.processes.open_input(rpc.target, process.process_id);
+  co_await input.write(bytes);
+  co_await rpc.send(json::object{});
+}
+
+Task<> stream_input(Rpc& rpc) {
+  const json::value first = (co_await rpc.receive()).value_or(json::object{});
+  const ProcessInfo process = co_await selected(rpc, Field{first}["start"]["process"]);
+  dataplane::Input input =
+      co_await rpc.services.processes.open_input(rpc.target, process.process_id);
+  while (const std::optional<json::value> message = co_await rpc.receive()) {
+    const Field data = Field{*message}["data"];
+    const std::string bytes = data ? input_for(process, data["input"]) : "";
+    co_await input.write(bytes);
+  }
+  co_await rpc.send(json::object{});
+}
+
+Task<> close_input(Rpc& rpc) {
+  const json::value body = co_await rpc.request();
+  const ProcessInfo process = co_await selected(rpc, Field{body}["process"]);
+  if (process.has_terminal)
+    throw Error(Code::failed_precondition, "a terminal has no stdin to close: send it Ctrl-D")
+        .with_errno(EBADF);
+  dataplane::Input input =
+      co_await rpc.services.processes.open_input(rpc.target, process.process_id);
+  co_await input.end();
+  co_await rpc.send(json::object{});
+}
+
+Task<> send_signal(Rpc& rpc) {
+  const json::value body = co_await rpc.request();
+  const json::value name = Field{body}["signal"].as<json::value>();
+  const int number = name == "SIGNAL_SIGKILL" || name == SIGKILL   ? SIGKILL
+                     : name == "SIGNAL_SIGTERM" || name == SIGTERM ? SIGTERM
+                                                                   : 0;
+  if (number == 0)
+    throw Error(Code::invalid_argument, "the signal must be SIGNAL_SIGKILL or SIGNAL_SIGTERM")
+        .with_errno(ENOSYS);
+  const ProcessInfo process = co_await selected(rpc, Field{body}["process"]);
+  protocol::Control control{process.process_id, protocol::Action::signal_leader, number};
+  co_await rpc.services.processes.control(rpc.target, std::move(control));
+  co_await rpc.send(json::object{});
+}
+
+Task<> resize_terminal(Rpc& rpc) {
+  const json::value body = co_await rpc.request();
+  const ProcessInfo process = co_await selected(rpc, Field{body}["process"]);
+  if (!process.has_terminal)
+    throw Error(Code::failed_precondition, "the process has no terminal").with_errno(EBADF);
+  co_await rpc.services.processes.resize(rpc.target, process.process_id,
+                                         size_of(Field{body}["pty"]));
+  co_await rpc.send(json::object{});
+}
+
+}  // namespace
+
+const Methods& process_methods() {
+  static const Methods kMethods{{"Start", start_process},      {"Connect", connect_process},
+                                {"List", list_running},        {"SendInput", send_input},
+                                {"StreamInput", stream_input}, {"CloseStdin", close_input},
+                                {"SendSignal", send_signal},   {"Update", resize_terminal}};
+  return kMethods;
+}
+
+}  // namespace space::api::e2b

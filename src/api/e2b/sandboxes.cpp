@@ -1,0 +1,237 @@
+#include <algorithm>
+#include <vector>
+
+#include "api/e2b/common.hpp"
+
+namespace space::api::e2b {
+
+namespace {
+
+using enum OperationKind;
+
+Duration parse_term(const Field& field, int64_t usual) {
+  constexpr int64_t kLongest = int64_t{100} * 366 * 86400;
+  const int64_t seconds = field.value_or(usual);
+  check_range(field.path(), seconds, 1, kLongest);
+  return seconds * 1s;
+}
+
+// Old Python clients reach the interpreter only as https://PORT-ID.DOMAIN. Where no one has set up
+// DNS for that, this makes the name into user info before an address, which they send as a login.
+std::string domain_for(const Call& call) {
+  constexpr std::string_view kPython = "e2b-python-sdk/2.";
+  constexpr int kFirstWithoutHttpx = 35;
+  const Whereabouts& plane = call.services.data_plane;
+  const std::string_view agent = call.http.header("user-agent").value_or("");
+  const std::string_view minor = agent.substr(std::min(kPython.size(), agent.size()));
+  const bool is_old = agent.starts_with(kPython) &&
+                      parse_number<int>(minor.substr(0, minor.find('.'))) < kFirstWithoutHttpx;
+  if (!is_old || plane.domain != "localhost") return plane.e2b_domain() + plane.public_port();
+  const std::string_view host = call.http.header("host").value_or("127.0.0.1");
+  return cat("x@", host.ends_with(']') ? host : host.substr(0, host.rfind(':')),
+             plane.public_port());
+}
+
+json::object access_view(const Call& call, const SandboxId& id, const E2bProfile& profile) {
+  json::object view{
+      {"sandboxID", id_view(id)},     {"templateID", profile.template_id},
+      {"alias", profile.template_id}, {"clientID", "space"},
+      {"envdVersion", kEnvdVersion},  {"envdAccessToken", envd_token(call.services, id)},
+      {"domain", domain_for(call)}};
+  if (profile.is_private) view["trafficAccessToken"] = traffic_token(call.services, id);
+  return view;
+}
+
+void parse_lifecycle(const Field& request, int64_t usual_timeout, SandboxSpec& spec) {
+  const bool pauses = request["autoPause"].value_or(false);
+  const bool keeps_memory = request["autoPauseMemory"].value_or(true);
+  const bool resumes = request["autoResume"]["enabled"].value_or(false);
+  if (!keeps_memory && (!pauses || resumes))
+    throw invalid_field("autoPauseMemory",
+                        "can be false only with autoPause, and without autoResume");
+  spec.lease = {parse_term(request["timeout"], usual_timeout), !pauses        ? IdleAction::remove
+                                                               : keeps_memory ? IdleAction::suspend
+                                                                              : IdleAction::stop};
+  spec.idle_policy = {.wakes_on_access = resumes};
+  const Field retention = request["pausedRetentionSeconds"];
+  if (retention && !keeps_memory)
+    throw invalid_field(retention.path(), "cannot go with autoPauseMemory false, on this server");
+  if (retention) spec.suspended_retention = parse_term(retention, 0);
+}
+
+Task<SandboxSpec> parse_create(const Call& call, Field request, int64_t usual_timeout) {
+  for (const char* name : {"mcp", "iam"}) {
+    if (request[name]) throw invalid_field(name, "is not supported by this server");
+  }
+  // One that we do not know may be a restriction.
+  request.refuse_others({"templateID", "timeout", "metadata", "envVars", "secure",
+                         "allow_internet_access", "autoPause", "autoPauseMemory", "autoResume",
+                         "network", "volumeMounts", "mcp", "iam", "cpuCount", "memoryMB",
+                         "pausedRetentionSeconds"});
+  const auto reference = request["templateID"].as<std::string>();
+  const TemplateRef ref = parse_reference(reference);
+  const Field network = request["network"];
+  SandboxSpec spec{.env = request["envVars"].value_or(Environment{}),
+                   .resources = {request["cpuCount"].optional<int64_t>(),
+                                 request["memoryMB"].optional<int64_t>()},
+                   .e2b = E2bProfile{ref.name, !network["allowPublicTraffic"].value_or(true),
+                                     network["maskRequestHost"].optional<std::string>()}};
+  if (const auto& mask = spec.e2b->host_mask;
+      mask && (mask->size() > 255 || !is_alphanumeric_or(*mask, ".-_:${}[]")))
+    throw invalid_field("network.maskRequestHost", "must be a host, with or without a port");
+  for (const auto& [key, value] : request["metadata"].value_or(Environment{}))
+    spec.metadata[key] = value;
+  parse_lifecycle(request, usual_timeout, spec);
+  // A template that has a policy of its own keeps it, unless the caller says something about that.
+  const TemplateDefaults defaults =
+      co_await call.services.templates.defaults_of(call.caller.org(), ref.name);
+  const auto allows_internet = request["allow_internet_access"].optional<bool>();
+  spec.network_policy = co_await translate_network(call, network, allows_internet, *spec.e2b);
+  if (defaults.network_policy && spec.e2b->network.as_object().empty() && allows_internet != false)
+    spec.network_policy.reset();
+  const std::vector<Snapshot> snapshots = co_await snapshots_named(call, reference);
+  if (snapshots.empty()) spec.template_ref = ref.str();
+  if (!snapshots.empty()) spec.snapshot_id = snapshots[0].id;
+  co_await take_volumes(call, request["volumeMounts"], spec);
+  co_return spec;
+}
+
+Task<> discard(const Call& call, SandboxId id) {
+  co_await call.services.sandboxes.act(call.caller.org(), fresh_key(), id, delete_sandbox);
+}
+
+Task<> until_created(const Call& call, Operation operation) {
+  co_await completed(call.services, std::move(operation));
+}
+
+Task<> create(Call& call, int64_t usual_timeout) {
+  const json::value body = co_await read_json(call.http);
+  const SandboxSpec spec = co_await parse_create(call, Field{body}, usual_timeout);
+  control::RequestKey key = call.http.header("idempotency-key")
+                                ? idempotency_key(call.http, "e2b POST /sandboxes")
+                                : fresh_key();
+  const Operation operation =
+      co_await call.services.sandboxes.create(call.caller.org(), std::move(key), spec);
+  co_await on_failure(until_created(call, operation), discard(call, operation.sandbox_id));
+  call.services.meter.follow(operation.sandbox_id);
+  co_await call.reply(201, access_view(call, operation.sandbox_id, *spec.e2b));
+}
+
+Task<> connect_to(Call& call, bool must_be_paused) {
+  const json::value body = co_await read_optional_json(call.http);
+  const Duration term = parse_term(Field{body}["timeout"], 300);
+  const Sandbox sandbox = co_await sandbox_of(call);
+  for (const char* name : {"cpuCount", "memoryMB"}) {
+    if (Field{body}[name])
+      throw invalid_field(name, "cannot be changed by a connect, on this server");
+  }
+  const bool is_paused = state_view(sandbox) == "paused";
+  if (must_be_paused && !is_paused)
+    throw Error(Code::conflict, "sandbox ", id_view(sandbox.id), " is running already");
+  const bool boots = is_paused && (sandbox.state == SandboxState::stopped ||
+                                   !Field{body}["memory"].value_or(true));
+  if (boots) co_await perform(call.services, sandbox, stop_sandbox);
+  if (is_paused) co_await perform(call.services, sandbox, boots ? start_sandbox : wake_sandbox);
+  co_await call.services.sandboxes.renew(sandbox.org_id, sandbox.id, term, !is_paused);
+  call.services.meter.follow(sandbox.id);
+  co_await call.reply(is_paused ? 201 : 200, access_view(call, sandbox.id, *sandbox.spec.e2b));
+}
+
+Task<> kill(Call& call) {
+  const Sandbox sandbox = co_await sandbox_of(call);
+  co_await perform(call.services, sandbox, delete_sandbox);
+  co_await call.http.respond({204});
+}
+
+Task<> pause(Call& call) {
+  const json::value body = co_await read_optional_json(call.http);
+  const Sandbox sandbox = co_await sandbox_of(call);
+  if (state_view(sandbox) == "paused")
+    throw Error(Code::conflict, "sandbox ", id_view(sandbox.id), " is paused already");
+  if (Field{body}["requireHealthyGuest"].value_or(false))
+    co_await call.services.processes.list({sandbox.org_id, sandbox.id});
+  co_await perform(call.services, sandbox,
+                   Field{body}["memory"].value_or(true) ? suspend_sandbox : stop_sandbox);
+  co_await call.http.respond({204});
+}
+
+Task<> renew(Call& call, bool is_refresh) {
+  const json::value body = co_await read_optional_json(call.http);
+  const Field given = Field{body}[is_refresh ? "duration" : "timeout"];
+  const Duration term =
+      given.value_or<int64_t>(-1) == 0 ? 0s : parse_term(given, is_refresh ? 15 : 0);
+  const Sandbox sandbox = co_await running_sandbox_of(call);
+  co_await call.services.sandboxes.renew(sandbox.org_id, sandbox.id, term, is_refresh);
+  co_await call.http.respond({204});
+}
+
+Task<> update_network(Call& call) {
+  const json::value body = co_await read_json(call.http);
+  const Field network{body};
+  const Sandbox sandbox = co_await sandbox_of(call);
+  for (const char* name : {"allowPublicTraffic", "maskRequestHost"}) {
+    if (network[name]) throw invalid_field(name, "can be set only at the create");
+  }
+  Arguments change{.e2b = sandbox.spec.e2b};
+  change.network_policy = co_await translate_network(
+      call, network, network["allow_internet_access"].optional<bool>(), *change.e2b);
+  change.network_policy = NetworkPolicy::of(*change.network_policy).document();
+  co_await perform(call.services, sandbox, update_sandbox, std::move(change));
+  co_await call.http.respond({204});
+}
+
+Task<> fork(Call& call) {
+  const json::value body = co_await read_optional_json(call.http);
+  const Sandbox parent = co_await sandbox_of(call);
+  if (state_view(parent) == "paused")
+    throw Error(Code::conflict, "sandbox ", id_view(parent.id), " is paused: connect to it first");
+  const Duration term = parse_term(Field{body}["timeout"], 300);
+  Arguments wanted{.count = Field{body}["count"].value_or<int64_t>(1), .lease_term = term};
+  const Operation operation =
+      co_await perform(call.services, parent, fork_sandbox, std::move(wanted));
+  json::array results;
+  for (const Child& child : operation.outcome.value().children) {
+    json::object& result = results.emplace_back(json::object{}).as_object();
+    if (child.error) result["error"] = {{"code", 500}, {"message", *child.error}};
+    if (!child.error) result["sandbox"] = access_view(call, child.sandbox_id, *parent.spec.e2b);
+  }
+  co_await call.reply(201, results);
+}
+
+Task<> inspect(Call& call) {
+  const Sandbox sandbox = co_await sandbox_of(call);
+  const E2bProfile& profile = *sandbox.spec.e2b;
+  json::object view = summary_view(sandbox);
+  for (const auto& field : access_view(call, sandbox.id, profile))
+    view[field.key()] = field.value();
+  json::object network = profile.network.as_object();
+  network["allowPublicTraffic"] = !profile.is_private;
+  if (profile.host_mask) network["maskRequestHost"] = *profile.host_mask;
+  view["network"] = std::move(network);
+  view["allowInternetAccess"] = to_json(profile.allows_internet);
+  view["lifecycle"] = {
+      {"onTimeout", sandbox.spec.lease.value().action == IdleAction::remove ? "kill" : "pause"},
+      {"autoResume", sandbox.idle_policy().wakes_on_access}};
+  co_await call.reply(200, view);
+}
+
+}  // namespace
+
+void add_sandbox_routes(Routes& routes) {
+  const std::string one = "/sandboxes/{sandbox}";
+  routes.add("POST", "/sandboxes", [](Call& call) { return create(call, 15); });
+  routes.add("POST", "/v2/sandboxes", [](Call& call) { return create(call, 300); });
+  routes.add("GET", one, inspect);
+  routes.add("DELETE", one, kill);
+  for (const char* version : {"", "/v2"})
+    routes.add("POST", cat(version, one, "/connect"),
+               [](Call& call) { return connect_to(call, false); });
+  routes.add("POST", one + "/resume", [](Call& call) { return connect_to(call, true); });
+  routes.add("POST", one + "/pause", pause);
+  routes.add("POST", one + "/timeout", [](Call& call) { return renew(call, false); });
+  routes.add("POST", one + "/refreshes", [](Call& call) { return renew(call, true); });
+  routes.add("PUT", one + "/network", update_network);
+  routes.add("POST", one + "/fork", fork);
+}
+
+}  // namespace space::api::e2b

@@ -1,0 +1,125 @@
+#include "api/e2b/steps.hpp"
+
+#include <vector>
+
+#include "api/e2b/common.hpp"
+#include "base/crypto.hpp"
+#include "model/words.hpp"
+
+namespace space::api::e2b {
+
+namespace {
+
+using Verb = Instruction::Verb;
+using Words = std::vector<std::string>;
+
+const Words kShell{"/bin/sh", "-c",
+                   R"(command -v bash >/dev/null && exec bash -c "$0"; exec sh -c "$0")"};
+
+Instruction account_for(const std::string& user) {
+  constexpr const char* kScript =
+      R"(id "$0" >/dev/null 2>&1 || useradd -m -U -s /bin/bash "$0" 2>/dev/null || adduser -D "$0")";
+  return {
+      .label = "the account of " + user, .words = {"/bin/sh", "-c", kScript, user}, .user = "root"};
+}
+
+Words in_shell(const std::string& command) {
+  Words argv = kShell;
+  argv.push_back(command);
+  return argv;
+}
+
+// What E2B's clients take for granted in any image.
+std::vector<Instruction> prelude() {
+  return {{.verb = Verb::workdir},
+          account_for("user"),
+          {.label = "the shared folders",
+           .words = in_shell("mkdir -p /code /usr/local/bin && chmod 777 /code && find /usr/local "
+                             "-type d -exec chmod 777 {} +"),
+           .user = "root"},
+          {.verb = Verb::user, .words = {"user"}}};
+}
+
+// The archive holds only what matches, so a pattern stands for the folder before its first
+// wildcard.
+std::string fixed_part(const std::string& source) {
+  const size_t wildcard = source.find_first_of("*?[{");
+  if (wildcard == std::string::npos) return source;
+  const size_t slash = source.rfind('/', wildcard);
+  return slash == std::string::npos ? "." : source.substr(0, slash);
+}
+
+std::vector<Instruction> parse_step(const Field& step) {
+  const std::string type = to_lower(step["type"].as<std::string>());
+  Words args = step["args"].value_or(Words{});
+  if (args.size() < (type == "copy" || type == "env" ? 2 : 1))
+    throw invalid_field(step["args"].path(), "has too few entries");
+  if (type == "env") {
+    for (std::string& word : args) word = literal(word, "$");
+    return {{.verb = Verb::env, .words = args}};
+  }
+  args.resize(4);
+  if (type == "run") return {{.words = in_shell(args[0]), .user = args[1]}};
+  if (type == "workdir") return {{.verb = Verb::workdir, .words = {literal(args[0])}}};
+  if (type == "user")
+    return {account_for(args[0]), {.verb = Verb::user, .words = {literal(args[0])}}};
+  if (type != "copy") throw step["type"].wrong_shape("RUN, COPY, ENV, WORKDIR or USER");
+  return {{.verb = Verb::copy,
+           .words = {literal(fixed_part(args[0])), literal(args[1])},
+           .user = literal(args[2]),
+           .mode = args[3],
+           .copies_as_user = true,
+           .upload = upload_name(step["filesHash"].as<std::string>())}};
+}
+
+Stage parse_base(const Field& body) {
+  const auto image = body["fromImage"].value_or<std::string>("e2bdev/base");
+  if (body["fromTemplate"])
+    return {.base = {Base::Kind::release,
+                     parse_reference(body["fromTemplate"].as<std::string>()).str()}};
+  if (image == "e2bdev/base" || image == "e2bdev/base:latest")
+    return {.base = {Base::Kind::release, "base"}};
+  return {.base = {Base::Kind::image, registry_source(image)}, .instructions = prelude()};
+}
+
+RegistryLogin parse_login(const Field& login) {
+  const auto type = login["type"].as<std::string>();
+  if (type == "gcp") return {"_json_key", login["serviceAccountJson"].as<std::string>()};
+  if (type != "registry")
+    throw invalid_field(login["type"].path(), quote(type),
+                        " is not supported by this server: give a user name and a password");
+  return {login["username"].as<std::string>(), login["password"].as<std::string>()};
+}
+
+}  // namespace
+
+std::string upload_name(std::string_view files_hash) {
+  return to_hex(hmac_sha256("e2b", files_hash));
+}
+
+void parse_steps(const Field& body, control::BuildRequest& request) {
+  Stage& stage = request.stages.emplace_back(parse_base(body));
+  request.force = body["force"].value_or(false);
+  if (body["fromImageRegistry"]) request.login = parse_login(body["fromImageRegistry"]);
+  for (int64_t number = 1; const Field& step : body["steps"].items_if_any()) {
+    for (Instruction& instruction : parse_step(step)) {
+      instruction.number = number;
+      instruction.label = cat("step ", number, ": ", step["type"].as<std::string>(), ' ',
+                              join(step["args"].as<Words>(), " "));
+      instruction.force = step["force"].value_or(false);
+      stage.instructions.push_back(std::move(instruction));
+    }
+    ++number;
+  }
+  const auto start = body["startCmd"].value_or(std::string{});
+  const auto ready = body["readyCmd"].value_or(std::string{});
+  if (start.empty() && ready.empty()) return;
+  App app{.name = "start",
+          .command = in_shell(start.empty() ? "true" : start),
+          .startup_timeout_secs = 600,
+          .startup_policy = "required"};
+  if (!ready.empty()) app.readiness = {"exec", in_shell(ready)};
+  stage.instructions.push_back({.verb = Verb::apps, .apps = {app}});
+}
+
+}  // namespace space::api::e2b

@@ -1,0 +1,272 @@
+#include <algorithm>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "api/e2b/common.hpp"
+#include "api/e2b/steps.hpp"
+#include "api/native/routes.hpp"
+
+namespace space::api::e2b {
+
+namespace {
+
+using control::Templates;
+
+// Builds that have an id and wait for their steps. Nothing is lost with them: a client starts
+// again.
+struct Reservation {
+  OrgId org;
+  control::BuildRequest request;
+  Time made_at = now();
+};
+using Reservations = std::map<std::string, Reservation>;
+
+Task<> reserve(Call& call, Reservations& reserved) {
+  constexpr int kMostReserved = 1000;
+  const json::value body = co_await read_json(call.http);
+  const Field request{body};
+  const auto given = request["name"].value_or(request["alias"].value_or(std::string{}));
+  const TemplateRef ref = parse_reference(given);
+  Templates::check_own_name(ref.name);
+  control::BuildRequest build{.template_name = ref.name,
+                              .tags = {},
+                              .resources = {request["cpuCount"].optional<int64_t>(),
+                                            request["memoryMB"].optional<int64_t>()}};
+  if (const int64_t free = request["minFreeDiskMb"].value_or<int64_t>(0);
+      free > Size{}.disk_mib * 9 / 10)
+    build.resources.disk_mib = free + free / 8;
+  validate(build.resources);
+  std::vector<std::string> tags = request["tags"].value_or(std::vector<std::string>{});
+  if (tags.empty() || given.find(':') != std::string::npos)
+    tags.push_back(swap_default_tag(ref.tag));
+  check_count("tags", tags.size(), 64, "entries");
+  for (const std::string& tag : tags)
+    check_tag(build.tags.emplace_back(swap_default_tag(to_lower(tag))));
+  std::erase_if(reserved, [](const auto& entry) { return now() - entry.second.made_at > 2h; });
+  if (std::ranges::count_if(reserved, [&](const auto& entry) {
+        return entry.second.org == call.caller.org();
+      }) >= kMostReserved)
+    throw Error(Code::rate_limited, kMostReserved, " builds have been asked for and not started");
+  const json::array names(1, to_json(ref.name));
+  const json::object view{{"templateID", ref.name}, {"buildID", build.id.str()},
+                          {"public", false},        {"names", names},
+                          {"aliases", names},       {"tags", to_json(tags)}};
+  const std::string id = build.id.str();
+  reserved[id] = {call.caller.org(), std::move(build)};
+  co_await call.reply(202, view);
+}
+
+bool is_reserved(const Call& call, const Reservations& reserved) {
+  const auto found = reserved.find(call.http.parameter("build"));
+  return found != reserved.end() && found->second.org == call.caller.org();
+}
+
+Task<> start_build(Call& call, Reservations& reserved) {
+  const json::value body = co_await read_json(call.http);
+  if (!is_reserved(call, reserved))
+    throw Error(Code::not_found, "no build ", quote(call.http.parameter("build")),
+                " is waiting to start");
+  control::BuildRequest request =
+      std::move(reserved.extract(call.http.parameter("build")).mapped().request);
+  parse_steps(Field{body}, request);
+  // A template's own policy holds for its builds too.
+  const TemplateDefaults defaults =
+      co_await call.services.templates.defaults_of(call.caller.org(), request.template_name);
+  request.network_policy = defaults.network_policy;
+  co_await call.services.builds.submit(call.caller.org(), std::move(request));
+  co_await call.http.respond({202});
+}
+
+std::string step_view(int64_t step) {
+  return step == 0 ? "base" : step < 0 ? "finalize" : cat(step);
+}
+
+Task<> build_status(Call& call, const Reservations& reserved) {
+  json::object view{{"templateID", call.http.parameter("name")},
+                    {"buildID", call.http.parameter("build")},
+                    {"status", "waiting"},
+                    {"logs", json::array{}},
+                    {"logEntries", json::array{}}};
+  if (is_reserved(call, reserved)) co_return co_await call.reply(200, view);
+  const size_t offset =
+      parse_number<uint32_t>(call.http.query("logsOffset").value_or("0")).value_or(0);
+  const auto progress = co_await call.services.builds.follow(
+      call.caller.org(), call.id<BuildId>("build"), offset, 100);
+  const Build& build = progress.build;
+  for (const LogLine& line : progress.lines)
+    view["logEntries"].as_array().push_back(json::object{{"timestamp", time_view(line.time)},
+                                                         {"message", line.text},
+                                                         {"level", "info"},
+                                                         {"step", step_view(line.step)}});
+  view["status"] = !build.has_ended() ? "building" : build.error ? "error" : "ready";
+  if (build.error) view["reason"] = {{"message", *build.error}, {"step", step_view(build.step)}};
+  co_await call.reply(200, view);
+}
+
+std::string upload_signature(const Services& services, const std::string& org,
+                             const std::string& name, std::string_view expiry) {
+  return services.keyring.fingerprint(cat("upload", '\0', org, name, expiry));
+}
+
+// The link authorises itself, since one client sends no key with it.
+Task<> offer_upload(Call& call) {
+  const std::string name = upload_name(call.http.parameter("hash"));
+  const std::string expiry = cat((now() + 1h).time_since_epoch() / 1s);
+  const std::string& org = call.caller.org().str();
+  const bool is_secure = call.http.is_secure() || call.http.header("x-forwarded-proto") == "https";
+  const std::string url =
+      cat(is_secure ? "https://" : "http://", call.http.header("host").value_or(""), "/v3/uploads/",
+          org, '/', name, '/', expiry, '/', upload_signature(call.services, org, name, expiry));
+  return call.reply(
+      201,
+      json::object{{"present", call.services.uploads.find(call.caller.org(), name).has_value()},
+                   {"url", url}});
+}
+
+Task<> take_upload(http::Exchange& exchange, const Services& services) {
+  const std::string& expiry = exchange.parameter("expiry");
+  const OrgId org = OrgId::parse(exchange.parameter("org"));
+  if (exchange.parameter("name").size() != 64 ||
+      !secrets_equal(exchange.parameter("signature"),
+                     upload_signature(services, org.str(), exchange.parameter("name"), expiry)) ||
+      parse_number<int64_t>(expiry) < now().time_since_epoch() / 1s)
+    throw Error(Code::unauthorized, "this upload link is wrong or has expired");
+  co_await services.uploads.put(org, exchange.parameter("name"), false,
+                                [&exchange] { return exchange.read_some(); });
+  co_await exchange.respond({200});
+}
+
+Task<> find_alias(Call& call) {
+  const std::string& given = call.http.parameter("name");
+  const std::string name = parse_reference(given).name;
+  const std::vector<Snapshot> snapshots = co_await snapshots_named(call, given);
+  if (snapshots.empty()) co_await call.services.templates.get(call.caller.org(), name);
+  const json::object view{{"templateID", name},
+                          {"public", control::SystemImages::own_name(name).has_value()}};
+  co_await call.reply(200, view);
+}
+
+json::object template_summary(const Templates::Listed& listed) {
+  const Release newest = listed.releases.empty() ? Release{} : listed.releases[0].release;
+  const Size size = listed.about.defaults.resources.or_else(newest.config.resources).size();
+  const json::array names(1, to_json(listed.about.name));
+  json::array builds;
+  for (const auto& [release, tags] : listed.releases) {
+    if (release.is_system()) continue;
+    builds.push_back(json::object{{"buildID", release.id.str()},
+                                  {"status", "ready"},
+                                  {"cpuCount", size.vcpu},
+                                  {"memoryMB", size.memory_mib},
+                                  {"createdAt", time_view(release.created_at)},
+                                  {"updatedAt", time_view(release.created_at)}});
+  }
+  return {{"templateID", listed.about.name},
+          {"buildID", newest.id.str()},
+          {"names", names},
+          {"aliases", names},
+          {"public", listed.about.org_id == OrgId{}},
+          {"cpuCount", size.vcpu},
+          {"memoryMB", size.memory_mib},
+          {"diskSizeMB", size.disk_mib},
+          {"buildCount", builds.size()},
+          {"builds", builds},
+          {"buildStatus", listed.releases.empty() ? "waiting" : "ready"},
+          {"envdVersion", kEnvdVersion},
+          {"createdBy", nullptr},
+          {"lastSpawnedAt", nullptr},
+          {"spawnCount", 0},
+          {"createdAt", time_view(listed.about.created_at)},
+          {"updatedAt", time_view(listed.about.updated_at)}};
+}
+
+Task<> list_all_templates(Call& call) {
+  json::array templates;
+  for (const Templates::Listed& listed :
+       co_await call.services.templates.list(call.caller.org(), "", INT32_MAX))
+    templates.push_back(template_summary(listed));
+  co_await call.reply(200, templates);
+}
+
+Task<> describe_template(Call& call) {
+  const Templates::Listed listed = co_await call.services.templates.get(
+      call.caller.org(), parse_reference(call.http.parameter("name")).name);
+  co_await call.reply(200, template_summary(listed));
+}
+
+Task<> assign_tags(Call& call) {
+  const json::value body = co_await read_json(call.http);
+  const auto tags = Field{body}["tags"].as<std::vector<std::string>>();
+  std::ranges::for_each(tags, check_tag);
+  const auto found = co_await call.services.templates.resolve(
+      call.caller.org(), parse_reference(Field{body}["target"].as<std::string>()));
+  for (const std::string& tag : tags)
+    co_await call.services.templates.tag(call.caller.org(), found.release.id,
+                                         swap_default_tag(to_lower(tag)));
+  const json::object view{{"buildID", found.release.id.str()}, {"tags", to_json(tags)}};
+  co_await call.reply(201, view);
+}
+
+Task<std::vector<Tag>> tags_of(const Call& call, std::string name) {
+  const Templates::Listed listed =
+      co_await call.services.templates.get(call.caller.org(), parse_reference(name).name);
+  std::vector<Tag> tags;
+  for (const Templates::Tagged& tagged : listed.releases)
+    tags.insert(tags.end(), tagged.tags.begin(), tagged.tags.end());
+  co_return tags;
+}
+
+Task<> remove_tags(Call& call) {
+  const json::value body = co_await read_json(call.http);
+  const auto names = Field{body}["tags"].as<std::vector<std::string>>();
+  for (const Tag& tag : co_await tags_of(call, Field{body}["name"].as<std::string>())) {
+    if (std::ranges::count(names, swap_default_tag(tag.name), to_lower) > 0)
+      co_await call.services.templates.untag(call.caller.org(), tag.release_id, tag.name);
+  }
+  co_await call.http.respond({204});
+}
+
+Task<> list_tags(Call& call) {
+  json::array tags;
+  for (const Tag& tag : co_await tags_of(call, call.http.parameter("name")))
+    tags.push_back(json::object{{"tag", swap_default_tag(tag.name)},
+                                {"buildID", tag.release_id.str()},
+                                {"createdAt", time_view(tag.created_at)}});
+  co_await call.reply(200, tags);
+}
+
+// Some clients leave the slash of a namespace as it is.
+Task<> remove_template(Call& call) {
+  const std::string& reference = call.http.target.segments.back();
+  const std::vector<Snapshot> snapshots = co_await snapshots_named(call, reference);
+  for (const Snapshot& snapshot : snapshots)
+    co_await call.services.checkpoints.remove_keepsake(snapshot);
+  if (snapshots.empty())
+    co_await call.services.templates.remove(call.caller.org(), fresh_key(),
+                                            parse_reference(reference).name);
+  co_await call.http.respond({204});
+}
+
+}  // namespace
+
+void add_template_routes(Routes& routes, http::Router& router, const Services& services) {
+  const auto reserved = std::make_shared<Reservations>();
+  routes.add("POST", "/v3/templates", [reserved](Call& call) { return reserve(call, *reserved); });
+  routes.add("POST", "/v2/templates/{name}/builds/{build}",
+             [reserved](Call& call) { return start_build(call, *reserved); });
+  routes.add("GET", "/templates/{name}/builds/{build}/status",
+             [reserved](Call& call) { return build_status(call, *reserved); });
+  routes.add("GET", "/templates/{name}/files/{hash}", offer_upload);
+  router.add("PUT", "/v3/uploads/{org}/{name}/{expiry}/{signature}",
+             [&services](http::Exchange& exchange) { return take_upload(exchange, services); });
+  routes.add("GET", "/templates", list_all_templates);
+  routes.add("GET", "/v2/templates", list_all_templates);
+  routes.add("GET", "/templates/{name}", describe_template);
+  routes.add("GET", "/templates/aliases/{name}", find_alias);
+  routes.add("POST", "/templates/tags", assign_tags);
+  routes.add("DELETE", "/templates/tags", remove_tags);
+  routes.add("GET", "/templates/{name}/tags", list_tags);
+  routes.add("DELETE", "/templates/{name}/*", remove_template);
+}
+
+}  // namespace space::api::e2b

@@ -1,0 +1,205 @@
+#include <algorithm>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "api/e2b/common.hpp"
+#include "api/e2b/envd.hpp"
+#include "api/e2b/routes.hpp"
+#include "api/errors.hpp"
+#include "api/native/port_proxy.hpp"
+#include "base/crypto.hpp"
+#include "http/proxy.hpp"
+
+namespace space::api::e2b {
+
+namespace {
+
+// Where a request is meant to go, as far as it says.
+struct Route {
+  std::optional<SandboxId> sandbox;
+  int64_t port = kEnvdPort;
+  bool has_own_origin = false;
+  bool is_in_login = false;
+};
+
+// "PORT-ID.ANYTHING"
+std::optional<Route> parse_host(std::string_view host) {
+  const size_t dash = host.find('-');
+  const size_t dot = host.find('.');
+  if (dot == std::string::npos || dash > dot) return std::nullopt;
+  const auto port = parse_number<uint16_t>(host.substr(0, dash));
+  const auto id = parse_id(to_lower(host.substr(dash + 1, dot - dash - 1)));
+  return port && id ? std::optional{Route{id, *port}} : std::nullopt;
+}
+
+std::string first_segment(const http::Exchange& exchange) {
+  return exchange.target.segments.empty() ? "" : exchange.target.segments[0];
+}
+
+std::optional<Route> route_of(const http::Exchange& exchange) {
+  std::optional<Route> route = parse_host(exchange.header("host").value_or(""));
+  if (route) return Route{route->sandbox, route->port, true};
+  route = parse_host(basic_user(exchange));
+  if (route) return Route{route->sandbox, route->port, false, true};
+  if (const auto id = exchange.header("e2b-sandbox-id"))
+    return Route{parse_id(*id),
+                 parse_number<uint16_t>(exchange.header("e2b-sandbox-port").value_or(""))
+                     .value_or(kEnvdPort)};
+  const std::string first = first_segment(exchange);
+  if (const auto token = exchange.header("x-access-token"); token && first != "v1")
+    return Route{parse_id(cat('i', token->substr(0, 32))),
+                 first == "execute" || first == "contexts" ? kInterpreterPort : kEnvdPort};
+  return first == "files" || first == "health" ? std::optional{Route{}} : std::nullopt;
+}
+
+// Whether the link was signed with the sandbox's token.
+bool is_signed_for(const http::Exchange& exchange, const Services& services, const SandboxId& id) {
+  const auto expiry = exchange.query("signature_expiration");
+  const std::string text = cat(exchange.query("path").value_or(""),
+                               exchange.request.method == "POST" ? ":write:" : ":read:",
+                               exchange.query("username").value_or(""), ':',
+                               envd_token(services, id), expiry ? cat(':', *expiry) : "");
+  std::string expected = "v1_";
+  append_base64(expected, sha256(text));
+  expected.pop_back();  // The padding.
+  std::string given = cat(exchange.query("signature").value_or(""));
+  std::ranges::replace(given, ' ', '+');
+  return secrets_equal(given, expected);
+}
+
+void require_envd_token(const http::Exchange& exchange, const Services& services,
+                        const SandboxId& id) {
+  const auto token = exchange.header("x-access-token");
+  if (!token && first_segment(exchange) == "files" && is_signed_for(exchange, services, id)) {
+    if (const auto expiry = exchange.query("signature_expiration");
+        expiry && parse_number<int64_t>(*expiry) < now().time_since_epoch() / 1s)
+      throw Error(Code::unauthorized, "signature is already expired");
+  } else if (!secrets_equal(token.value_or(""), envd_token(services, id))) {
+    throw Error(Code::unauthorized,
+                "this needs the sandbox's X-Access-Token, or a link that is signed with it");
+  }
+}
+
+Task<> serve_envd(http::Exchange& exchange, const Services& services, const Sandbox& sandbox) {
+  const dataplane::Target target{sandbox.org_id, sandbox.id};
+  const std::vector<std::string>& path = exchange.target.segments;
+  const std::string first = first_segment(exchange);
+  // Anyone may ask after its health, but that alone wakes nothing.
+  const bool is_stranger = first == "health" && !exchange.header("x-access-token");
+  if (!is_stranger) require_envd_token(exchange, services, sandbox.id);
+  if (first == "health") {
+    co_await services.sandboxes.until_running(
+        target.org, target.sandbox,
+        is_stranger && sandbox.spec.e2b->is_private ? Use::inspection : Use::access);
+    co_return co_await exchange.respond({204});
+  }
+  if (first == "files" && path.size() == 1)
+    co_return co_await serve_files(exchange, services, target);
+  if (first == "envs")
+    co_return co_await exchange.respond(http::json_response(200, to_json(sandbox.environment())));
+  const Methods& methods = first == "process.Process" ? process_methods() : filesystem_methods();
+  if (path.size() != 2 || (first != "process.Process" && first != "filesystem.Filesystem") ||
+      !methods.contains(path[1]))
+    co_return co_await exchange.respond(
+        error_response(501, "this server does not implement " + quote(join(path, "/"))));
+  Rpc rpc{exchange, services, target};
+  co_await rpc.serve(methods.at(path[1]));
+}
+
+// A service may be a moment from listening, and the interpreter of a guest that has just booted
+// more.
+Task<dataplane::Call> dial_patiently(const Services& services, const Sandbox& sandbox,
+                                     int64_t port) {
+  const bool is_booting = port == kInterpreterPort && now() - sandbox.updated_at < 1min &&
+                          control::SystemImages::own_name(sandbox.spec.e2b->template_id) != "base";
+  const dataplane::Target target{sandbox.org_id, sandbox.id};
+  for (const Time give_up = now() + (is_booting ? 30'000ms : 300ms);; co_await sleep_for(50ms)) {
+    try {
+      co_return co_await services.guests.dial(target, port);
+    } catch (const Error& error) {
+      if (error.code() != Code::bad_upstream) throw;
+      if (now() > give_up)
+        throw Error(Code::bad_upstream, "The sandbox is running but port is not open");
+    }
+  }
+}
+
+Task<> serve_port(http::Exchange& exchange, const Services& services, const Sandbox& sandbox,
+                  const Route& route) {
+  const E2bProfile& profile = *sandbox.spec.e2b;
+  if (profile.is_private && !secrets_equal(exchange.header("e2b-traffic-access-token").value_or(""),
+                                           traffic_token(services, sandbox.id)))
+    throw Error(Code::forbidden, "this sandbox's ports need its e2b-traffic-access-token");
+  // The id is in every preview link, and must not be enough to run code. No client sends the token
+  // for contexts.
+  if (route.port == kInterpreterPort && first_segment(exchange) != "contexts" &&
+      first_segment(exchange) != "health" && exchange.request.method != "OPTIONS")
+    require_envd_token(exchange, services, sandbox.id);
+  http::Forwarding forwarding{co_await native::without_our_tokens(exchange, services)};
+  http::Headers& headers = forwarding.request.headers;
+  for (const char* name : {"e2b-traffic-access-token", "e2b-sandbox-id", "e2b-sandbox-port"})
+    headers.remove(name);
+  if (headers.get("x-access-token") == envd_token(services, sandbox.id))
+    headers.remove("x-access-token");
+  if (route.is_in_login) headers.remove("authorization");
+  if (std::optional<std::string> mask = profile.host_mask) {
+    if (const size_t at = mask->find("${PORT}"); at != std::string::npos)
+      mask->replace(at, 7, cat(route.port));
+    headers.remove("host");
+    headers.add("host", *mask);
+  }
+  if (!route.has_own_origin)
+    exchange.always.add("content-security-policy", "sandbox");  // Every sandbox shares this one.
+  const dataplane::Call call = co_await dial_patiently(services, sandbox, route.port);
+  co_await http::forward(exchange, call->channel().raw(), std::move(forwarding));
+}
+
+Task<> serve_traffic(http::Exchange& exchange, const Services& services, Route& route) {
+  if (route.port == kEnvdPort) {
+    allow_any_origin(exchange);
+    if (auto allowed = preflight_response(exchange))
+      co_return co_await exchange.respond(std::move(*allowed));
+  }
+  if (!route.sandbox && first_segment(exchange) == "files") {
+    if (exchange.query("signature"))
+      route.sandbox = co_await services.sandboxes.find_id(
+          [&](const SandboxId& id) { return is_signed_for(exchange, services, id); });
+    if (!route.sandbox) throw Error(Code::unauthorized, "the signature is not that of any sandbox");
+  }
+  const std::optional<Sandbox> sandbox =
+      co_await services.sandboxes.find(route.sandbox.value_or(SandboxId{}));
+  if (!sandbox || !state_view(*sandbox)) throw Error(Code::not_found, "there is no such sandbox");
+  Task<> work = route.port == kEnvdPort ? serve_envd(exchange, services, *sandbox)
+                                        : serve_port(exchange, services, *sandbox, route);
+  co_await std::move(work);
+}
+
+http::Response traffic_error(const Error& error, const Route& route) {
+  json::object more;
+  if (is_gone(error) || error.code() == Code::bad_upstream)
+    more["sandboxId"] = route.sandbox ? id_view(*route.sandbox) : "";
+  if (is_gone(error)) return error_response(502, "The sandbox was not found", std::move(more));
+  if (error.code() == Code::bad_upstream) more["port"] = route.port;
+  const int number = error.system_errno();
+  return error_response(number == EUSERS                       ? 401
+                        : number == ENOSPC || number == EDQUOT ? 507
+                                                               : status_of(error),
+                        public_message(error), std::move(more));
+}
+
+}  // namespace
+
+http::Router::Claim sandbox_traffic(const Services& services) {
+  return [&services](http::Exchange& exchange) -> std::optional<Task<>> {
+    const std::optional<Route> found = route_of(exchange);
+    if (!found) return std::nullopt;
+    const auto route = std::make_shared<Route>(*found);
+    return answering_errors(
+        exchange,
+        [&exchange, &services, route] { return serve_traffic(exchange, services, *route); },
+        [route](const Error& error) { return traffic_error(error, *route); });
+  };
+}
+
+}  // namespace space::api::e2b

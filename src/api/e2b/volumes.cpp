@@ -1,0 +1,252 @@
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "api/e2b/common.hpp"
+#include "api/e2b/envd.hpp"
+
+namespace space::api::e2b {
+
+// The host never opens a volume. Its content is served through the sandbox that has it, or else
+// through one that is made for the purpose, and goes when it has been idle for a while.
+
+namespace {
+
+constexpr int64_t kVolumeGib = 100;
+constexpr const char* kServerMark = "space.serves_volume";
+
+json::object volume_summary(const Volume& volume) {
+  return {{"volumeID", volume.id.str()}, {"name", volume.name.value_or(volume.id.str())}};
+}
+
+Task<> reply_with_token(const Call& call, int status, std::string id) {
+  const auto found = co_await call.services.volumes.get(call.caller.org(), id);
+  json::object view = volume_summary(found.volume);
+  view["token"] = token_for(call.services, "volume", found.volume.id.str());
+  co_await call.reply(status, view);
+}
+
+Task<Volume> reclaim(const Call& call, std::string id_or_name) {
+  const auto found = co_await call.services.volumes.get(call.caller.org(), id_or_name);
+  for (const VolumeUser& user : found.users) {
+    const std::optional<Sandbox> holder = co_await call.services.sandboxes.find(user.sandbox_id);
+    if (holder && holder->state != SandboxState::deleted &&
+        holder->spec.metadata.contains(kServerMark))
+      co_await perform(call.services, *holder, OperationKind::delete_sandbox);
+  }
+  co_return found.volume;
+}
+
+Task<> add_volume(Call& call) {
+  const json::value body = co_await read_json(call.http);
+  Receipt receipt;
+  try {
+    receipt = co_await call.services.volumes.create(
+        call.caller.org(), fresh_key(), Field{body}["name"].as<std::string>(), kVolumeGib);
+  } catch (const Error& error) {
+    throw Error(error.code() == Code::conflict ? Code::invalid_argument : error.code(),
+                error.what());
+  }
+  co_await reply_with_token(call, 201, receipt.target_id);
+}
+
+Task<> list_all_volumes(Call& call) {
+  json::array volumes;
+  for (const auto& listed : co_await call.services.volumes.list(call.caller.org(), "", INT32_MAX))
+    volumes.push_back(volume_summary(listed.volume));
+  co_await call.reply(200, volumes);
+}
+
+Task<> remove_volume(Call& call) {
+  const Volume volume = co_await reclaim(call, call.http.parameter("volume"));
+  co_await call.services.volumes.remove(call.caller.org(), fresh_key(), volume.id.str());
+  co_await call.http.respond({204});
+}
+
+// One request for a volume's content.
+struct Visit {
+  http::Exchange& http;
+  const Services& services;
+  dataplane::Target target;
+  std::string root;  // Where that sandbox has the volume.
+  protocol::Place place;
+
+  bool is_forced() const { return http.query("force") == "true"; }
+
+  json::value view(const protocol::FileEntry& entry) const {
+    const std::string path = entry.path.size() > root.size() ? entry.path.substr(root.size()) : "/";
+    const char* type = S_ISREG(entry.mode)   ? "file"
+                       : S_ISDIR(entry.mode) ? "directory"
+                       : S_ISLNK(entry.mode) ? "symlink"
+                                             : "unknown";
+    json::object fields{{"name", path.substr(path.rfind('/') + 1)},
+                        {"path", path},
+                        {"type", type},
+                        {"size", entry.size},
+                        {"mode", entry.mode & 07777},
+                        {"uid", entry.uid},
+                        {"gid", entry.gid},
+                        {"atime", time_view(Time{Duration{entry.accessed_us}})},
+                        {"mtime", time_view(Time{Duration{entry.modified_us}})},
+                        {"ctime", time_view(Time{Duration{entry.changed_us}})}};
+    if (entry.link_target) fields["target"] = *entry.link_target;
+    return fields;
+  }
+
+  Task<> reply_entry(int status) const {
+    const protocol::Stat wanted{place};
+    const protocol::FileEntry entry = co_await services.files.stat(target, wanted);
+    co_await http.respond(http::json_response(status, view(entry)));
+  }
+
+  Task<> refuse_if_there() const {
+    if (!is_forced() && co_await entry_if_any(services, target, place))
+      throw Error(Code::conflict, quote(place.path.substr(root.size())),
+                  " is there already: use force");
+  }
+
+  protocol::SetOwnership ownership_in_query() const {
+    const auto number = [this](const char* name) {
+      return parse_number<uint32_t>(http.query(name).value_or(""));
+    };
+    return {place, number("uid"), number("gid"), number("mode")};
+  }
+};
+
+Task<Visit> begin_visit(http::Exchange& exchange, const Services& services) {
+  const VolumeId id = VolumeId::parse(exchange.parameter("volume"));
+  if (!secrets_equal(bearer_token(exchange), token_for(services, "volume", id.str())))
+    throw Error(Code::unauthorized, "this is not the volume's token");
+  const std::string path = cat(exchange.query("path").value_or("/"));
+  check_guest_path("path", path);
+  for (bool is_last_try = false;; is_last_try = true) {
+    const auto found = co_await services.volumes.find(id);
+    if (!found) throw Error(Code::not_found, "there is no volume ", id);
+    const OrgId& org = found->volume.org_id;
+    if (!found->users.empty()) {
+      const VolumeUser& user = found->users[0];
+      const std::optional<Sandbox> holder = co_await services.sandboxes.find(user.sandbox_id);
+      if (is_last_try || holder.value().state != SandboxState::deleting)
+        co_return Visit{exchange,
+                        services,
+                        {org, user.sandbox_id},
+                        user.path,
+                        {"", cat(user.path, (fs::path{"/"} / path).lexically_normal()), true}};
+      co_await perform(services, *holder, OperationKind::delete_sandbox);
+    }
+    SandboxSpec spec{.template_ref = "seed",
+                     .metadata = {{kServerMark, to_json(id)}},
+                     .idle_policy = IdlePolicy::of_timeout(30s, IdleAction::remove),
+                     .volume_mounts = std::vector<VolumeMount>{{id, "/volume"}}};
+    try {
+      const Operation made = co_await services.sandboxes.create(org, fresh_key(), std::move(spec));
+      co_await completed(services, made);
+    } catch (const Error& error) {
+      if (error.code() != Code::conflict || is_last_try)
+        throw;  // Otherwise another request was first.
+    }
+  }
+}
+
+Task<> get_entry(const Visit& visit) { return visit.reply_entry(200); }
+
+Task<> change_entry(const Visit& visit) {
+  const json::value body = co_await read_json(visit.http);
+  const auto number = [&](const char* name) {
+    return Field{body}[name] ? std::optional{static_cast<uint32_t>(Field{body}[name].as<int64_t>())}
+                             : std::nullopt;
+  };
+  const protocol::SetOwnership change{visit.place, number("uid"), number("gid"), number("mode")};
+  co_await visit.services.files.change(visit.target, change);
+  co_await visit.reply_entry(200);
+}
+
+Task<> remove_entry(const Visit& visit) {
+  if (visit.place.path == visit.root + '/') throw invalid_field("path", "is the volume itself");
+  const protocol::Stat wanted{visit.place};
+  co_await visit.services.files.stat(visit.target, wanted);
+  const protocol::Remove removal{visit.place, true};
+  co_await visit.services.files.change(visit.target, removal);
+  co_await visit.http.respond({204});
+}
+
+Task<> list_entries(const Visit& visit) {
+  const protocol::List wanted{
+      visit.place,
+      std::max(parse_number<uint32_t>(visit.http.query("depth").value_or("")).value_or(1), 1U)};
+  json::array entries;
+  for (const protocol::FileEntry& entry : co_await visit.services.files.list(visit.target, wanted))
+    entries.push_back(visit.view(entry));
+  co_await visit.http.respond(http::json_response(200, entries));
+}
+
+Task<> add_folder(const Visit& visit) {
+  co_await visit.refuse_if_there();
+  const protocol::MakeFolder wanted{visit.place, visit.is_forced()};
+  co_await visit.services.files.change(visit.target, wanted);
+  co_await visit.services.files.change(visit.target, visit.ownership_in_query());
+  co_await visit.reply_entry(201);
+}
+
+Task<> get_content(const Visit& visit) {
+  return send_file(visit.http, visit.services, visit.target, visit.place);
+}
+
+Task<> put_content(const Visit& visit) {
+  co_await visit.refuse_if_there();
+  const protocol::WriteFile wanted{.place = visit.place, .make_parents = visit.is_forced()};
+  co_await visit.services.files.write(visit.target, wanted,
+                                      [&visit] { return visit.http.read_some(); });
+  co_await visit.services.files.change(visit.target, visit.ownership_in_query());
+  co_await visit.reply_entry(201);
+}
+
+Task<> serve_content(http::Exchange& exchange, const Services& services,
+                     Task<> (*handle)(const Visit&)) {
+  const Visit visit = co_await begin_visit(exchange, services);
+  co_await handle(visit);
+}
+
+}  // namespace
+
+Task<> take_volumes(const Call& call, Field mounts, SandboxSpec& spec) {
+  for (const Field& mount : mounts.items_if_any()) {
+    const auto name = mount["name"].as<std::string>();
+    const auto path = mount["path"].as<std::string>();
+    Volume volume;
+    try {
+      volume = co_await reclaim(call, name);
+    } catch (const Error& error) {
+      if (error.code() != Code::not_found) throw;
+      throw invalid_field(mount["name"].path(), "names no volume");
+    }
+    if (!spec.volume_mounts) spec.volume_mounts.emplace();
+    spec.volume_mounts->push_back({volume.id, path});
+    spec.e2b.value().volume_names[path] = name;
+  }
+}
+
+void add_volume_routes(Routes& routes, http::Router& router, const Services& services) {
+  routes.add("GET", "/volumes", list_all_volumes);
+  routes.add("POST", "/volumes", add_volume);
+  routes.add("GET", "/volumes/{volume}",
+             [](Call& call) { return reply_with_token(call, 200, call.http.parameter("volume")); });
+  routes.add("DELETE", "/volumes/{volume}", remove_volume);
+  const auto add = [&](const char* method, const char* kind, Task<> (*handle)(const Visit&)) {
+    router.add(method, cat("/volumecontent/{volume}/", kind),
+               [&services, handle](http::Exchange& exchange) {
+                 return serve_content(exchange, services, handle);
+               });
+  };
+  add("GET", "path", get_entry);
+  add("PATCH", "path", change_entry);
+  add("DELETE", "path", remove_entry);
+  add("GET", "dir", list_entries);
+  add("POST", "dir", add_folder);
+  add("GET", "file", get_content);
+  add("PUT", "file", put_content);
+}
+
+}  // namespace space::api::e2b

@@ -1,0 +1,138 @@
+#include "guest/entries.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.hpp"
+#include "guest/users.hpp"
+#include "protocol/codec.hpp"
+
+namespace space::guest {
+
+using protocol::FileEntry;
+
+namespace {
+
+int64_t microseconds_of(const timespec& time) {
+  return time.tv_sec * 1'000'000 + time.tv_nsec / 1000;
+}
+
+// gVisor cannot set or list the attributes of a file on the root. There they are kept by its path.
+struct StandIn {
+  std::vector<protocol::Attribute> attributes;
+
+  static fs::path of(const fs::path& path) {
+    return cat("/var/lib/space-attributes/", std::hash<std::string>{}(path));
+  }
+};
+
+}  // namespace
+
+std::vector<protocol::Attribute> attributes_of(const fs::path& path) {
+  std::string names(8 * kKiB, '\0');
+  const ssize_t size = ::listxattr(path.c_str(), names.data(), names.size());
+  if (size < 0 && errno == EOPNOTSUPP)
+    return protocol::decode_fields<StandIn>(read_file_or_empty(StandIn::of(path))).attributes;
+  names.resize(std::max<ssize_t>(size, 0));
+  std::vector<protocol::Attribute> attributes;
+  for (const std::string_view name : split(names, '\0')) {
+    if (!name.starts_with(protocol::kAttributePrefix)) continue;
+    std::string value(4 * kKiB, '\0');
+    value.resize(std::max<ssize_t>(
+        ::getxattr(path.c_str(), cat(name).c_str(), value.data(), value.size()), 0));
+    attributes.push_back({cat(name.substr(protocol::kAttributePrefix.size())), value});
+  }
+  return attributes;
+}
+
+FileEntry entry_for(const fs::path& path, bool follow_link) {
+  struct stat info{};
+  check(::fstatat(AT_FDCWD, path.c_str(), &info, follow_link ? 0 : AT_SYMLINK_NOFOLLOW), "inspect ",
+        path);
+  FileEntry entry{path,
+                  info.st_mode,
+                  static_cast<uint64_t>(info.st_size),
+                  microseconds_of(info.st_mtim),
+                  info.st_uid,
+                  info.st_gid,
+                  info.st_nlink};
+  entry.changed_us = microseconds_of(info.st_ctim);
+  entry.accessed_us = microseconds_of(info.st_atim);
+  if (std::error_code ignored; S_ISLNK(info.st_mode))
+    entry.link_target = fs::read_symlink(path, ignored);
+  return entry;
+}
+
+void add_details(std::span<FileEntry> entries) {
+  const FileEntry* last = nullptr;  // Neighbours mostly have one owner.
+  for (FileEntry& entry : entries) {
+    entry.owner = last != nullptr && last->uid == entry.uid ? last->owner : name_of_user(entry.uid);
+    entry.group =
+        last != nullptr && last->gid == entry.gid ? last->group : name_of_group(entry.gid);
+    entry.real_mode = entry.mode;
+    if (entry.link_target) {
+      std::error_code nowhere;
+      struct stat info{};
+      entry.real_mode = ::stat(entry.path.c_str(), &info) == 0 ? info.st_mode : 0;
+      entry.real_path = fs::canonical(entry.path, nowhere);
+    }
+    if (S_ISREG(entry.real_mode)) entry.attributes = attributes_of(entry.path);
+    last = &entry;
+  }
+}
+
+void forget_attributes(const fs::path& path) { ::unlink(StandIn::of(path).c_str()); }
+
+void move_attributes(const fs::path& from, const fs::path& to) {
+  if (::rename(StandIn::of(from).c_str(), StandIn::of(to).c_str()) < 0) forget_attributes(to);
+}
+
+void replace_attributes(const fs::path& path, const std::vector<protocol::Attribute>& attributes) {
+  if (::listxattr(path.c_str(), nullptr, 0) < 0 && errno == EOPNOTSUPP) {
+    forget_attributes(path);
+    if (attributes.empty()) return;
+    std::string bytes;
+    protocol::encode_fields(bytes, StandIn{attributes});
+    make_folder(StandIn::of(path).parent_path());
+    return write_file(StandIn::of(path), bytes);
+  }
+  for (const protocol::Attribute& old : attributes_of(path))
+    ::removexattr(path.c_str(), cat(protocol::kAttributePrefix, old.name).c_str());
+  for (const auto& [name, value] : attributes)
+    check(::setxattr(path.c_str(), cat(protocol::kAttributePrefix, name).c_str(), value.data(),
+                     value.size(), 0),
+          "set the metadata of ", path);
+}
+
+std::vector<FileEntry> list_folder(const fs::path& root, uint32_t depth) {
+  std::vector<FileEntry> entries;
+  for (std::vector<std::pair<fs::path, uint32_t>> folders{{root, 1}}; !folders.empty();) {
+    const auto [folder, level] = std::move(folders.back());
+    folders.pop_back();
+    std::error_code error;
+    for (fs::directory_iterator item{folder, error}; item != fs::directory_iterator{};
+         item.increment(error)) {
+      if (entries.size() == protocol::kMostListed) {
+        throw Error(Code::invalid_argument, root, " has more than ", entries.size(),
+                    " entries at that depth: list less of it")
+            .with_errno(EINVAL);
+      }
+      try {
+        entries.push_back(entry_for(item->path()));
+      } catch (const Error&) {
+        continue;  // It has just gone, or the folder may be read but not entered.
+      }
+      if (S_ISDIR(entries.back().mode) && level < depth)
+        folders.emplace_back(item->path(), level + 1);
+    }
+    // A folder further down that cannot be read is itself listed, and that is all we can say.
+    if (error && folder == root) throw Error::from_errno(error.value(), cat("list ", root));
+  }
+  return entries;
+}
+
+}  // namespace space::guest
