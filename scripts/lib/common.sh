@@ -41,6 +41,33 @@ install_packages() {
     --no-install-recommends "${missing[@]}" || die "apt could not install ${missing[*]}."
 }
 
+# Each installs pinned packages in a folder of their own, unless it has, and prints that folder.
+tools_folder() { echo "$SPACE_SYSTEM_DIR/tools/$(sha256sum <<<"$*" | cut -c1-12)"; }
+
+python_tools() {
+  local folder
+  folder=$(tools_folder "$@")
+  if [ ! -e "$folder/installed" ]; then
+    say "installing $*"
+    install_packages python3-venv
+    /usr/bin/python3 -m venv "$folder" && quietly "$folder/bin/pip" install "$@" || return
+    touch "$folder/installed"
+  fi
+  echo "$folder"
+}
+
+node_tools() {
+  local folder
+  folder=$(tools_folder "$@")
+  if [ ! -e "$folder/installed" ]; then
+    say "installing $*"
+    command -v npm >/dev/null || install_packages npm
+    mkdir -p "$folder" && quietly npm install --prefix "$folder" --ignore-scripts "$@" || return
+    touch "$folder/installed"
+  fi
+  echo "$folder"
+}
+
 # Prints the mirror that this machine's apt uses for a Debian archive ("Debian" or
 # "Debian-Security"), or nothing on another distribution.
 debian_mirror() {

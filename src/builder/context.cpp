@@ -29,16 +29,22 @@ Context::Context(fs::path archive, ImageLimits limits) : archive_(std::move(arch
   }
 }
 
-// A link that is itself a source stands for what it points to, if that is in the context.
+// A link that is a source, or on the way to one, stands for what it points to, if that is in the
+// context.
 std::string Context::follow_links(std::string name) const {
   constexpr int kMostLinks = 40;
   for (int count = 0; count < kMostLinks; ++count) {
-    const auto found = std::ranges::find(items_, name, &Item::name);
-    if (found == items_.end() || found->link.empty()) break;
-    const std::string target = tar::clean_name(
-        (fs::path{"/"} / name).parent_path().append(found->link).lexically_normal().native());
+    const auto found = std::ranges::find_if(items_, [&](const Item& item) {
+      return !item.link.empty() && (name == item.name || name.starts_with(item.name + '/'));
+    });
+    if (found == items_.end()) break;
+    const std::string target = tar::clean_name((fs::path{"/"} / found->name)
+                                                   .parent_path()
+                                                   .append(found->link)
+                                                   .lexically_normal()
+                                                   .native());
     if (std::ranges::find(items_, target, &Item::name) == items_.end()) break;
-    name = target;
+    name.replace(0, found->name.size(), target);
   }
   return name;
 }

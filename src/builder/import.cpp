@@ -179,6 +179,10 @@ Task<Release> import_image(const Workshop& shop, Order& order, std::string sourc
       read_document(blob_of(layout, Field{index}["manifests"].items().at(0)));
   const json::value image = read_document(blob_of(layout, Field{manifest}["config"]));
   const ImageConfig config = config_of(Field{image});
+  for (const char* name : {"Shell", "OnBuild"}) {
+    if (!Field{image}["config"][name].items_if_any().empty())
+      order.say("warning: the image's ", name, " is left out, and builds from it go without");
+  }
   std::vector<fs::path> layers;
   std::string key = "layers";
   for (const Field& layer : Field{manifest}["layers"].items_if_any())

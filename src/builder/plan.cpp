@@ -5,8 +5,8 @@
 #include "base/crypto.hpp"
 #include "base/subprocess.hpp"
 #include "model/words.hpp"
-#include "worker/guest_command.hpp"
 #include "tar/tar.hpp"
+#include "worker/guest_command.hpp"
 
 namespace space::builder {
 
@@ -17,12 +17,11 @@ using Verb = Instruction::Verb;
 // A stage while its instructions are being read.
 struct Progress {
   Layout layout;
-  Environment arguments;
   bool has_own_cmd = false;
 
   Environment variables() const {
     Environment all = layout.config.env;
-    all.insert(arguments.begin(), arguments.end());
+    all.insert(layout.arguments.begin(), layout.arguments.end());
     all.emplace("PATH", kStandardPath);
     return all;
   }
@@ -44,6 +43,8 @@ struct Progress {
   void add(const Instruction& instruction, Action action, std::string_view input_digest = {}) {
     std::string process;
     protocol::encode_fields(process, action.process);
+    // A step that had a secret may have written it down, so it serves only those who have it too.
+    for (const auto& [name, value] : instruction.secrets) process += cat('\0', name);
     action.key = layout.key = sha256_hex(cat(layout.key, input_digest, process));
     action.label = instruction.label;
     action.number = instruction.number;
@@ -116,7 +117,7 @@ class Planner {
       }
       case Verb::arg:
         for (size_t i = 0; i + 1 < instruction.words.size(); i += 2)
-          progress.arguments[instruction.words[i]] =
+          progress.layout.arguments[instruction.words[i]] =
               expand(instruction.words[i + 1], progress.variables());
         return;
       case Verb::workdir:

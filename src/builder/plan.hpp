@@ -34,6 +34,7 @@ struct Layout {
   std::string key;
   bool is_forced = false;
   ImageConfig config;
+  Environment arguments;
   std::vector<std::string> shell{"/bin/sh", "-c"};
 };
 

@@ -66,7 +66,7 @@ class Bench {
     co_await find_image();
     for (size_t next = co_await resume(); next < actions.size(); ++next)
       co_await perform(actions[next]);
-    co_await boot(true);
+    co_await boot(packer);
     const Fd output = open_file(file, O_WRONLY | O_CREAT | O_EXCL);
     co_await execute(std::move(packer), {}, &output);
   }
@@ -94,14 +94,15 @@ class Bench {
     co_return 0;
   }
 
-  Task<> boot(bool with_packer) {
+  Task<> boot(const protocol::ProcessSpec& purpose) {
     worker::BootRequest request{
         .id = id_, .size = order_.size, .image = loan_.image, .keeps_tmp = true};
+    request.image.user = purpose.user;  // Who may use sudo.
     Task<> booted = fs::exists(shop_.worker.disk_of(id_))
                         ? shop_.worker.start(shop_.runtime, request)
                         : shop_.worker.create(shop_.runtime, request);
     co_await std::move(booted);
-    if (!with_packer) co_return;
+    if (purpose.argv.at(0) != kPackerPath) co_return;
     const auto guest = co_await shop_.worker.call(id_);
     const protocol::WriteFile write{.place = {"root", kPackerPath}, .mode = 0755};
     co_await guest->send(write);
@@ -134,7 +135,7 @@ class Bench {
       const fs::path input = co_await gather_input(action);
       order_.begin_step(action.number);
       order_.say("[run] ", action.label);
-      co_await boot(action.process.argv.at(0) == kPackerPath);
+      co_await boot(action.process);
       co_await execute(action.process, input, nullptr);
       fs::remove(input);
     } catch (const Error& error) {

@@ -82,7 +82,11 @@ Task<Release> BuildJob::make() {
   release.template_name = request_.template_name;
   ImageConfig& config = release.config;
   config.resources = request_.resources.or_else(config.resources);
-  if (request_.start) config.apps.push_back(main_app(config));
+  if (request_.start) {
+    App main = main_app(config);
+    std::erase_if(config.apps, [&](const App& inherited) { return inherited.name == main.name; });
+    config.apps.push_back(std::move(main));
+  }
   if (stages.size() == 1 && stages[0].instructions.empty() &&
       stages[0].base.kind == Base::Kind::image && config.apps.empty() &&
       to_json(config.resources) == json::object{})

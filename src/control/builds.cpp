@@ -54,10 +54,12 @@ Task<> Builds::start() {
 
 Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<RequestKey> key,
                            json::value fingerprint) {
-  constexpr size_t kMostWaiting = 1000;
+  constexpr ptrdiff_t kMostWaiting = 1000;
   check_request(request);
-  if (jobs_.size() >= kMostWaiting)
-    throw Error(Code::no_capacity, kMostWaiting, " builds are already waiting their turn");
+  if (std::ranges::count_if(jobs_, [&](const auto& job) { return job.second->org == org; }) >=
+      kMostWaiting)
+    throw Error(Code::no_capacity, kMostWaiting,
+                " of the organisation's builds are already waiting their turn");
   const Build build = co_await parts_.store.write([&](Records& records) {
     const auto make = [&] {
       parts_.egress.admit(records, org, request.network_policy);

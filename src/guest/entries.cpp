@@ -35,8 +35,7 @@ struct StandIn {
 std::vector<protocol::Attribute> attributes_of(const fs::path& path) {
   std::string names(8 * kKiB, '\0');
   const ssize_t size = ::listxattr(path.c_str(), names.data(), names.size());
-  if (size < 0 && errno == EOPNOTSUPP)
-    return protocol::decode_fields<StandIn>(read_file_or_empty(StandIn::of(path))).attributes;
+
   names.resize(std::max<ssize_t>(size, 0));
   std::vector<protocol::Attribute> attributes;
   for (const std::string_view name : split(names, '\0')) {
@@ -46,6 +45,8 @@ std::vector<protocol::Attribute> attributes_of(const fs::path& path) {
         ::getxattr(path.c_str(), cat(name).c_str(), value.data(), value.size()), 0));
     attributes.push_back({cat(name.substr(protocol::kAttributePrefix.size())), value});
   }
+  if (attributes.empty() && ::access(StandIn::of(path).c_str(), F_OK) == 0)
+    return protocol::decode_fields<StandIn>(read_file_or_empty(StandIn::of(path))).attributes;
   return attributes;
 }
 
@@ -92,20 +93,18 @@ void move_attributes(const fs::path& from, const fs::path& to) {
 }
 
 void replace_attributes(const fs::path& path, const std::vector<protocol::Attribute>& attributes) {
-  if (::listxattr(path.c_str(), nullptr, 0) < 0 && errno == EOPNOTSUPP) {
-    forget_attributes(path);
-    if (attributes.empty()) return;
+  forget_attributes(path);
+  for (const protocol::Attribute& old : attributes_of(path))
+    ::removexattr(path.c_str(), cat(protocol::kAttributePrefix, old.name).c_str());
+  for (const auto& [name, value] : attributes) {
+    const std::string full = cat(protocol::kAttributePrefix, name);
+    if (::setxattr(path.c_str(), full.c_str(), value.data(), value.size(), 0) == 0) continue;
+    if (errno != EOPNOTSUPP) check(-1, "set the metadata of ", path);
     std::string bytes;
     protocol::encode_fields(bytes, StandIn{attributes});
     make_folder(StandIn::of(path).parent_path());
     return write_file(StandIn::of(path), bytes);
   }
-  for (const protocol::Attribute& old : attributes_of(path))
-    ::removexattr(path.c_str(), cat(protocol::kAttributePrefix, old.name).c_str());
-  for (const auto& [name, value] : attributes)
-    check(::setxattr(path.c_str(), cat(protocol::kAttributePrefix, name).c_str(), value.data(),
-                     value.size(), 0),
-          "set the metadata of ", path);
 }
 
 std::vector<FileEntry> list_folder(const fs::path& root, uint32_t depth) {

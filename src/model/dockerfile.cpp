@@ -73,7 +73,8 @@ std::optional<std::vector<std::string>> as_list(std::string_view text) {
 
 void refuse_here_document(std::string_view text) {
   for (const std::string& word : split_words(text)) {
-    if (word.starts_with("<<") && word.size() > 2 && word[2] != '<')
+    if (word.starts_with("<<") && word.size() > 2 && word[2] != '<' &&
+        !(word[2] >= '0' && word[2] <= '9'))
       throw Error(Code::invalid_argument, "here-documents are not supported");
   }
 }

@@ -2,8 +2,8 @@
 //
 //   export                            the whole root, as tar on standard output
 //   select PATTERN...                 what COPY takes from those paths, likewise
-//   place DEST OWNER MODE [NAME...]   puts such an archive in place, and unpacks those NAMEs that
-//   are tar folder PATH OWNER
+//   place DEST OWNER MODE [NAME...]   puts such an archive in place; NAMEs that are tar, unpacked
+//   folder PATH OWNER                 makes it, with its parents
 //
 // A selection holds a file under its own name, and a folder's contents with no folder around them.
 // Unless it is one file, it begins with the entry ".".
@@ -103,7 +103,7 @@ class Placement {
   }
 
   // Replaces a file with its contents in `folder`, if it is a tar archive.
-  void unpack(const fs::path& file, const fs::path& folder) const {
+  bool unpack(const fs::path& file, const fs::path& folder) const {
     const Fd source = open_file(file, O_RDONLY);
     std::optional<tar::Reader> in;
     tar::Entry entry = nullptr;
@@ -112,10 +112,11 @@ class Placement {
     } catch (const Error& error) {
       if (error.code() != Code::failed_precondition) throw;
     }
-    if (entry == nullptr) return;
+    if (entry == nullptr) return false;
     fs::remove(file);
     for (make(folder); entry != nullptr; entry = in->next())
       put(*in, entry, folder, tar::name_of(entry));
+    return true;
   }
 
  private:
@@ -130,10 +131,16 @@ void place(const fs::path& destination, const Placement& placement, Arguments ar
     const std::string name = tar::name_of(entry);
     is_folder |= name.empty();
     if (is_folder) placement.make(destination);
-    is_folder ? placement.put(in, entry, destination, name)
-              : placement.put(in, entry, destination.parent_path(), destination.filename());
-    if (std::ranges::count(archives, name) > 0)
-      placement.unpack(is_folder ? destination / name : destination, destination);
+    const fs::path folder = is_folder ? destination : destination.parent_path();
+    const std::string last = is_folder ? name : destination.filename().native();
+    if (std::ranges::count(archives, name) == 0) {
+      placement.put(in, entry, folder, last);
+      continue;
+    }
+    // Under another name, so that an archive does not displace a file of its own.
+    const std::string draft = ".space-adding";
+    placement.put(in, entry, folder, draft);
+    if (!placement.unpack(folder / draft, destination)) fs::rename(folder / draft, folder / last);
   }
 }
 

@@ -27,8 +27,13 @@ Ignored::Ignored(std::string_view text) {
     if (line.starts_with('#')) continue;
     line = trim(line);
     const bool is_exception = line.starts_with('!');
-    const std::string pattern =
+    std::string pattern =
         (fs::path{"/"} / trim(line.substr(is_exception ? 1 : 0))).lexically_normal();
+    // To Docker, **.pem reaches into every folder.
+    for (size_t at = 0; (at = pattern.find("/**", at)) != std::string::npos; at += 3) {
+      if (at + 3 < pattern.size() && pattern[at + 3] != '/' && pattern[at + 3] != '*')
+        pattern.insert(at + 3, "/*");
+    }
     if (pattern != "/") rules_.push_back({pattern + "/**", is_exception});
   }
 }

@@ -59,11 +59,19 @@ Task<> follow_app(Worker& worker, const SandboxId& id, const App& app, std::stri
 
 Task<bool> is_ready(Worker& worker, const SandboxId& id, const App& app, const Environment& env) {
   if (app.readiness.command.empty()) {
+    // Long enough for a program that cannot work to end, and too short for it to be restarted.
+    if (app.is_required()) co_await sleep_for(1s);
     const auto guest = co_await worker.call(id);
     const protocol::ListProcesses request{protocol::app_process_id(app.name)};
     co_await guest->send(request);
     const auto process = co_await guest->expect<protocol::ProcessInfo>();
-    co_return !process.outcome || (process.outcome->signal == 0 && process.outcome->exit_code == 0);
+    if (!process.outcome || (process.outcome->signal == 0 && process.outcome->exit_code == 0))
+      co_return true;
+    if (!app.is_required()) co_return false;
+    std::string said;
+    co_await finishes_within(1s, follow_app(worker, id, app, said));
+    throw Error(Code::failed_precondition, "the app ", quote(app.name), " failed as it started",
+                said.empty() ? "" : ": ", trim(said));
   }
   protocol::ProcessSpec spec{.argv = app.readiness.command,
                              .env = variables_of(env, app.env),
@@ -83,7 +91,10 @@ Task<> until_ready(Worker& worker, const SandboxId& id, const App& app, const En
       if (co_await is_ready(worker, id, app, env)) co_return;
     } catch (const Error& error) {
       if (error.system_errno() == 0) throw;
-      trouble = error.system_errno() == ESRCH ? "its command could not be started" : error.what();
+      if (error.system_errno() == ESRCH && app.is_required())
+        throw Error(Code::failed_precondition, "the app ", quote(app.name),
+                    " was not ready: its command could not be started");
+      trouble = error.what();
     }
     co_await sleep_for(pause);
   }

@@ -128,9 +128,7 @@ def test_a_dockerfile_as_people_save_it_builds_the_same(build, busybox):
     clean = succeeds(build(f"FROM {busybox}\nRUN echo a    b > /f\nENV A=1\n"))
     assert (
         succeeds(
-            build(
-                f"\ufefffrom {busybox}\r\n\r\nrun echo a \\  \r\n  # why\r\n\r\n   b > /f\r\nEnv A=1"
-            )
+            build(f"\ufefffrom {busybox}\r\nrun echo a \\  \r\n  # why\r\n\r\n   b > /f\r\nEnv A=1")
         )
         == clean
     )
@@ -256,3 +254,38 @@ def test_a_recipe_builds_on_a_system_template_and_keeps_its_secret(new_server, n
     assert build_with(server.api, name, **body)["error"] is None
     box = server.create(template=name)
     assert box.output('id -un; echo "$PRICE$TOKEN"; cat /length') == "user\n$5 'each'\n6\n"
+    del body["recipe"]["steps"][1]["env_refs"]
+    assert build_with(server.api, "without", **body)["error"] is None
+    assert server.create(template="without").output("cat /length") == "0\n"
+
+
+def test_the_corners_of_a_dockerfile(build, busybox, tmp_path, create, name):
+    (tmp_path / "real/deep").mkdir(parents=True)
+    (tmp_path / "real/deep/key.pem").write_text("key")
+    (tmp_path / "real/file").write_text("linked\n")
+    (tmp_path / "link").symlink_to("real")
+    (tmp_path / "pack.tgz").write_bytes(gzip.compress(tar_of(entry("inner", b"packed\n"))))
+    (tmp_path / ".dockerignore").write_text("**.pem\n")
+    succeeds(
+        build(f"""
+        FROM {busybox} AS one
+        ARG WORD=inherited
+        FROM one
+        RUN mkdir /d && echo $WORD $((1 <<2)) > /d/pack.tgz
+        ADD pack.tgz /d/
+        COPY link/file real /d/
+        USER app
+        RUN /usr/local/bin/sudo touch /d/by-root
+    """)
+    )
+    box = create(template=name)
+    assert box.output("cd /d; cat pack.tgz inner file") == "inherited 4\npacked\nlinked\n"
+    assert box.output("ls /d/deep; stat -c %u /d/by-root") == "0\n"
+
+
+def test_a_started_command_must_work(build, busybox, create, name):
+    for command, cause in (("echo no port; false", "no port"), ('["no"]', "could not be started")):
+        assert cause in complaint(build(f"FROM {busybox}\nCMD {command}", "--start"))
+    succeeds(build(f"FROM {busybox}\nCMD sleep 1000", "--start"))
+    succeeds(build(f"FROM template://{name}\nCMD touch /second; sleep 1000", "--start"))
+    assert create(template=name).output("ls /second") == "/second\n"

@@ -1,0 +1,188 @@
+"""What clients count on in the control API."""
+
+import ssl
+import urllib.request
+from urllib.parse import quote
+
+import pytest
+
+from harness import internet, until
+from harness.client import Client
+from harness.e2b_wire import Box, control
+
+
+def listed(server, query):
+    reply = control(server).get(f"/v2/sandboxes?{query}")
+    return [(each["sandboxID"], each["state"]) for each in reply.expect(200)], reply.headers[
+        "X-Next-Token"
+    ]
+
+
+@pytest.mark.engine
+def test_a_pause_shows_at_once_and_a_resume_keeps_the_token(server, make):
+    box = make(metadata={"test": "pause"})
+    pid = box.start("sleep 1000").next()["start"]["pid"]
+    box.act("pause", 204)
+    assert listed(server, "metadata=test%3Dpause") == ([(box.id, "paused")], None)
+    assert box.envd("GET", "/health").status == 502
+    box.act("pause", 409)
+    box.act("timeout", 404, timeout=5)
+    assert box.act("connect", 201, timeout=60)["envdAccessToken"] == box.token
+    assert [each["pid"] for each in box.call("process.Process/List").expect(200)["processes"]] == [
+        pid
+    ]
+
+
+def test_only_running_and_paused_are_ever_shown(server, make):
+    box = make()
+    native = f"/v1/sandboxes/{server.sandboxes()[0].id}"
+    seen = set()
+    for action in ("checkpoint", "suspend", "wake", "stop", "start"):
+        operation = (
+            f"/v1/operations/{server.api.post(f'{native}:{action}').expect(202)['operation_id']}"
+        )
+        until(
+            lambda: seen.add(dict(listed(server, "")[0])[box.id])
+            or server.api.get(operation).json["completed_at"],
+            action,
+        )
+    assert seen == {"running", "paused"}
+
+
+def test_connect_only_extends_and_set_timeout_overwrites(make):
+    box = make(timeout=600)
+    end = box.info()["endAt"]
+    box.act("connect", 200, timeout=10)
+    assert box.info()["endAt"] == end
+    box.act("timeout", 204, timeout=1)
+    until(lambda: box.envd("GET", "/health").status == 502, "its end")
+
+
+def test_it_pauses_and_resumes_by_itself_also_across_a_restart(new_server):
+    server = new_server().start()
+    box = Box.create(server, timeout=2, autoPause=True, autoResume={"enabled": True})
+    box.output("echo kept > file")
+    server.restart()
+    until(lambda: box.info()["state"] == "paused", "the pause")
+    assert (
+        box.envd(
+            "GET", "/files?path=file", headers={"X-Access-Token": box.token[:32] + "0" * 32}
+        ).status
+        == 401
+    )
+    assert box.info()["state"] == "paused"
+    assert box.output("cat file") == "kept\n"
+    assert box.info()["state"] == "running"
+
+
+def test_a_pause_without_memory_boots_afresh(make):
+    box = make()
+    box.output("echo kept > file; sleep 1000 >/dev/null 2>&1 &")
+    box.act("pause", 204, memory=False)
+    box.act("connect", 201)
+    assert box.output("cat file; pgrep sleep || echo none") == "kept\nnone\n"
+
+
+@pytest.mark.engine
+def test_copies_have_their_own_identity_and_a_snapshot_outlives_its_source(server, make):
+    source = make(envVars={"KEPT": "yes"})
+    source.output("echo state > file")
+    (forked,) = (Box(server, result["sandbox"]) for result in source.act("fork", 201, count=1))
+    snapshot = source.act("snapshots", 201, name="Team/Saved")["snapshotID"]
+    source.kill()
+    restored = make(templateID=snapshot)
+    for copy in (forked, restored):
+        assert copy.output("echo $E2B_SANDBOX_ID $KEPT; cat file") == f"{copy.id} yes\nstate\n"
+    assert len({source.token, forked.token, restored.token}) == 3
+    forked.kill()
+    assert [control(server).delete(f"/templates/team/{snapshot}").status for _ in range(2)] == [
+        204,
+        404,
+    ]
+
+
+def test_listing_filters_and_pages(server, make):
+    first, second = (make(metadata={"a b": "c&d"}) for _ in range(2))
+    query = "limit=1&metadata=" + quote("a%2520b=c%2526d")
+    page, token = listed(server, query)
+    assert page + listed(server, f"{query}&nextToken={token}")[0] == [
+        (second.id, "running"),
+        (first.id, "running"),
+    ]
+    assert listed(server, f"{query}&nextToken={token}")[1] is None
+    assert listed(server, f"{query}&order=asc")[0] == [(first.id, "running")]
+    assert listed(server, f"{query}&template=unknown") == ([], None)
+    assert control(server).get("/v2/sandboxes?nextToken=junk").status == 400
+    assert "create_sandbox completed" in [
+        entry["message"] for entry in control(server).get(f"/v2{first.path}/logs").json["logs"]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [
+        ({"mcp": {}}, "mcp"),
+        ({"iam": {"tokens": {}}}, "iam"),
+        ({"timeout": 0}, "timeout"),
+        ({"newRestriction": True}, "newRestriction"),
+        ({"network": {"egressProxy": {"address": "proxy.test:1"}}}, "egressProxy"),
+        ({"network": {"dnsServers": []}}, "dnsServers"),
+        ({"network": {"allowOut": ["a.test"]}}, "allowOut"),
+        ({"network": {"denyOut": ["a.test"]}}, "denyOut"),
+        ({"volumeMounts": [{"name": "absent", "path": "/v"}]}, "volumeMounts"),
+    ],
+)
+def test_what_cannot_be_honoured_is_named_and_not_to_be_retried(server, fields, named):
+    reply = control(server).post("/sandboxes", {"templateID": "seed", **fields})
+    assert (reply.expect(400)["code"], reply.headers["Should-Retry"]) == (400, "false")
+    assert named in reply.json["message"]
+
+
+def test_a_failed_or_repeated_create_leaves_no_extra_sandbox(server):
+    before = {sandbox.id for sandbox in server.sandboxes()}
+    assert control(server).post("/sandboxes", {"templateID": "absent"}).expect(404)["code"] == 404
+    until(lambda: {sandbox.id for sandbox in server.sandboxes()} <= before, "the failed one to go")
+    first, again = (
+        control(server).post("/v2/sandboxes", {"templateID": "seed"}, key="once").expect(201)
+        for _ in range(2)
+    )
+    assert first == again
+    assert (
+        control(server)
+        .post("/v2/sandboxes", {"templateID": "base"}, key="once")
+        .expect(409)["error_code"]
+        == "idempotency_request_mismatch"
+    )
+    Box(server, first).kill()
+
+
+def test_keys_and_organisations_hold(server, make, create):
+    box, native = make(), create()
+    assert (
+        Client(server.api.url).get(box.path, headers={"X-API-Key": "e2b_wrong"}).expect(401)["code"]
+        == 401
+    )
+    assert server.new_org().get(box.path).status == 404
+    assert control(server).get("/teams", headers={"X-API-Key": "any"}).status == 501
+    # A native sandbox's ports are private until they are opened.
+    host = {"Host": f"8000-i{native.id[4:].replace('-', '')}.any.test"}
+    assert (
+        Client(server.data_plane_url).get("/", headers=host).expect(502)["message"]
+        == "The sandbox was not found"
+    )
+
+
+def test_both_ports_speak_tls_with_our_certificate_or_the_operators(server, new_server, tmp_path):
+    def health(url, roots):
+        opener = urllib.request.build_opener(
+            urllib.request.ProxyHandler({}),
+            urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=roots)),
+        )
+        return opener.open(url.replace("http://127.0.0.1", "https://localhost") + "/healthz").read()
+
+    for url in (server.api.url, server.data_plane_url):
+        assert health(url, server.variables["SSL_CERT_FILE"]) == b"ok"
+    own = internet.make_certificate(tmp_path, "own", "localhost")
+    other = new_server("--tls-certificate", own).start()
+    assert health(other.api.url, own) == b"ok"
+    assert "SSL_CERT_FILE" not in other.variables
