@@ -11,6 +11,18 @@
 
 namespace space::builder {
 
+namespace {
+
+// The length of the shortest start of `name`, in whole parts, that matches.
+size_t matching_start(std::string_view pattern, std::string_view name) {
+  for (size_t end = 0;; end = std::min(name.find('/', end + 1), name.size())) {
+    if (tar::path_matches(pattern, name.substr(0, end))) return end;
+    if (end == name.size()) return std::string::npos;
+  }
+}
+
+}  // namespace
+
 Context::Context(fs::path archive, ImageLimits limits) : archive_(std::move(archive)) {
   const Fd file = open_file(archive_, O_RDONLY);
   tar::Reader reader{file.get()};
@@ -58,12 +70,8 @@ Context::Selection Context::select(const std::vector<std::string>& sources) cons
     bool is_found = pattern.empty();
     for (size_t index = 0; index < items_.size(); ++index) {
       const Item& item = items_[index];
-      // The shortest start of its name that matches, if any does.
-      size_t end = 0;
-      while (end < item.name.size() &&
-             !tar::path_matches(pattern, std::string_view{item.name}.substr(0, end)))
-        end = std::min(item.name.find('/', end + 1), item.name.size());
-      if (end == item.name.size() && !tar::path_matches(pattern, item.name)) continue;
+      const size_t end = matching_start(pattern, item.name);
+      if (end == std::string::npos) continue;
       is_found = true;
       if (end < item.name.size()) selection.names[index] = item.name.substr(end == 0 ? 0 : end + 1);
       if (end < item.name.size() || item.is_folder) {

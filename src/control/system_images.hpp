@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "worker/images.hpp"
 #include "base/async.hpp"
+#include "worker/images.hpp"
 
 namespace space::control {
 

@@ -13,8 +13,7 @@
 namespace space::http {
 
 namespace asio = boost::asio;
-namespace beast = boost::beast;
-namespace websocket = beast::websocket;
+namespace websocket = boost::beast::websocket;
 using boost::system::error_code;
 
 namespace {
@@ -53,7 +52,7 @@ struct WebSocket::State {
 
   websocket::stream<asio::ip::tcp::socket, false> socket;
   Duration stall_limit = kPatientLimit;
-  beast::flat_buffer incoming;
+  boost::beast::flat_buffer incoming;
   Semaphore sending{1};
   bool owes_goodbye = false;  // A server's, between whole frames.
 };
@@ -95,7 +94,7 @@ Task<std::unique_ptr<WebSocket>> WebSocket::accept(Exchange& exchange, std::stri
         if (!protocol.empty()) response.set("sec-websocket-protocol", protocol);
       }));
   self->state_->limit_stalls(stall_limit_for(exchange.request));
-  websocket::request_type request{beast::http::verb::get, "/", 11};
+  websocket::request_type request{boost::beast::http::verb::get, "/", 11};
   for (const char* name :
        {"host", "connection", "upgrade", "sec-websocket-key", "sec-websocket-version"}) {
     if (const auto value = exchange.header(name); value && value->size() < kKiB)
@@ -122,7 +121,7 @@ Task<std::unique_ptr<WebSocket>> WebSocket::open(Client& client, std::string tar
 }
 
 Task<std::optional<WebSocket::Message>> WebSocket::read() {
-  beast::flat_buffer& buffer = state_->incoming;
+  boost::beast::flat_buffer& buffer = state_->incoming;
   buffer.clear();
   const auto result = co_await state_->socket.async_read(buffer, kQuietly);
   if (const error_code& error = std::get<0>(result)) {

@@ -85,12 +85,12 @@ Task<protocol::Frame> GuestCall::receive() {
 }
 
 Task<protocol::Frame> GuestCall::next() {
-  constexpr Duration kAnswerLimit = 10min;
-  for (const Time give_up = now() + kAnswerLimit; now() < give_up;) {
+  constexpr Duration kGuestAnswerLimit = 10min;
+  for (const Time give_up = now() + kGuestAnswerLimit; now() < give_up;) {
     const protocol::Frame frame = co_await receive();
     if (!frame.is<protocol::Heartbeat>()) co_return frame;
   }
-  throw Error(Code::deadline, "the sandbox took longer than ", format_duration(kAnswerLimit));
+  throw Error(Code::deadline, "the sandbox took longer than ", format_duration(kGuestAnswerLimit));
 }
 
 }  // namespace space::worker

@@ -42,7 +42,10 @@ def test_each_sandbox_has_its_own_variables_and_random_numbers(new):
     seen = []
     for mark in "ab":
         box = new(envs={"MARK": mark})
-        python = "import os, random, numpy; print(os.environ['MARK'], os.environ['E2B_SANDBOX_ID'], random.random(), numpy.random.rand())"
+        python = (
+            "import os, random, numpy; print(os.environ['MARK'], os.environ['E2B_SANDBOX_ID'], "
+            "random.random(), numpy.random.rand())"
+        )
         given, sandbox_id, *numbers = box.run_code(python).logs.stdout[0].split()
         assert (given, sandbox_id) == (mark, box.sandbox_id)
         seen += [*numbers, box.run_code("Math.random()", language="js").text]

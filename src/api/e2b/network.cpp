@@ -71,6 +71,7 @@ Task<json::value> translate_network(const Call& call, Field network,
     if (network[name]) shown[name] = to_json(network[name].as<std::vector<std::string>>());
   }
   const Field rules = network["rules"];
+  size_t header_count = 0;
   for (const std::string& domain : rules ? rules.keys() : std::vector<std::string>{}) {
     const json::value named = to_json(domain);
     CredentialRule rule{.id = domain.substr(0, 128),
@@ -82,6 +83,7 @@ Task<json::value> translate_network(const Call& call, Field network,
       if (entry["transform"]) entry["transform"].refuse_others({"headers"});
       const Field headers = entry["transform"]["headers"];
       for (const auto& [name, value] : headers.value_or(Environment{})) {
+        check_count(rules.path(), ++header_count, 200, "headers");
         if (value.find("${e2b.identity") != std::string::npos)
           throw invalid_field(headers[name].path(),
                               "names an iam token, which this server does not issue");

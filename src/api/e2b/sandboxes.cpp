@@ -82,14 +82,22 @@ Task<SandboxSpec> parse_create(const Call& call, Field request, int64_t usual_ti
   for (const auto& [key, value] : request["metadata"].value_or(Environment{}))
     spec.metadata[key] = value;
   parse_lifecycle(request, usual_timeout, spec);
-  // A template that has a policy of its own keeps it, unless the caller says something about that.
+  const std::vector<Snapshot> snapshots = co_await snapshots_named(call, reference);
+  const bool has_source = !snapshots.empty() && snapshots[0].spec;
+  const std::string source =
+      has_source ? TemplateRef::parse(snapshots[0].spec->template_ref).name : ref.name;
   const TemplateDefaults defaults =
-      co_await call.services.templates.defaults_of(call.caller.org(), ref.name);
+      co_await call.services.templates.defaults_of(call.caller.org(), source);
   const auto allows_internet = request["allow_internet_access"].optional<bool>();
   spec.network_policy = co_await translate_network(call, network, allows_internet, *spec.e2b);
-  if (defaults.network_policy && spec.e2b->network.as_object().empty() && allows_internet != false)
-    spec.network_policy.reset();
-  const std::vector<Snapshot> snapshots = co_await snapshots_named(call, reference);
+  // A template's own policy gives way only to one that lists all that it allows.
+  if (defaults.network_policy && NetworkPolicy::of(*spec.network_policy).allows_by_default) {
+    if (!spec.e2b->network.as_object().empty())
+      throw invalid_field("network",
+                          "would replace the template's policy with the whole "
+                          "internet: put 0.0.0.0/0 in denyOut, and list allowOut");
+    spec.network_policy = defaults.network_policy;
+  }
   if (snapshots.empty()) spec.template_ref = ref.str();
   if (!snapshots.empty()) spec.snapshot_id = snapshots[0].id;
   co_await take_volumes(call, request["volumeMounts"], spec);
@@ -117,6 +125,19 @@ Task<> create(Call& call, int64_t usual_timeout) {
   co_await call.reply(201, access_view(call, operation.sandbox_id, *spec.e2b));
 }
 
+Task<> unpause(const Services& services, const Sandbox& sandbox, bool with_memory) {
+  const bool is_stopped = sandbox.state == SandboxState::stopped;
+  if (!with_memory && !is_stopped) co_await perform(services, sandbox, stop_sandbox);
+  try {
+    co_await perform(services, sandbox, with_memory && !is_stopped ? wake_sandbox : start_sandbox);
+    co_return;
+  } catch (const Error& error) {
+    if (error.code() != Code::conflict && error.code() != Code::failed_precondition) throw;
+  }
+  // Another connect was first.
+  co_await services.sandboxes.until_running(sandbox.org_id, sandbox.id, Use::inspection);
+}
+
 Task<> connect_to(Call& call, bool must_be_paused) {
   const json::value body = co_await read_optional_json(call.http);
   const Duration term = parse_term(Field{body}["timeout"], 300);
@@ -128,10 +149,7 @@ Task<> connect_to(Call& call, bool must_be_paused) {
   const bool is_paused = state_view(sandbox) == "paused";
   if (must_be_paused && !is_paused)
     throw Error(Code::conflict, "sandbox ", id_view(sandbox.id), " is running already");
-  const bool boots = is_paused && (sandbox.state == SandboxState::stopped ||
-                                   !Field{body}["memory"].value_or(true));
-  if (boots) co_await perform(call.services, sandbox, stop_sandbox);
-  if (is_paused) co_await perform(call.services, sandbox, boots ? start_sandbox : wake_sandbox);
+  if (is_paused) co_await unpause(call.services, sandbox, Field{body}["memory"].value_or(true));
   co_await call.services.sandboxes.renew(sandbox.org_id, sandbox.id, term, !is_paused);
   call.services.meter.follow(sandbox.id);
   co_await call.reply(is_paused ? 201 : 200, access_view(call, sandbox.id, *sandbox.spec.e2b));
@@ -148,6 +166,8 @@ Task<> pause(Call& call) {
   const Sandbox sandbox = co_await sandbox_of(call);
   if (state_view(sandbox) == "paused")
     throw Error(Code::conflict, "sandbox ", id_view(sandbox.id), " is paused already");
+  if (!Field{body}["memory"].value_or(true) && sandbox.spec.suspended_retention)
+    throw invalid_field("memory", "cannot be false with pausedRetentionSeconds, on this server");
   if (Field{body}["requireHealthyGuest"].value_or(false))
     co_await call.services.processes.list({sandbox.org_id, sandbox.id});
   co_await perform(call.services, sandbox,

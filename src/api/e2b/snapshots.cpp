@@ -16,6 +16,17 @@ json::value keepsake_view(const Snapshot& snapshot) {
                       {"names", snapshot.name ? json::array(1, to_json(ref.name)) : json::array{}}};
 }
 
+// A create looks among the snapshots first, so this one would hide the template.
+Task<> refuse_if_template(const Call& call, TemplateRef ref) {
+  try {
+    co_await call.services.templates.resolve(call.caller.org(), ref);
+  } catch (const Error& error) {
+    if (error.code() != Code::not_found) throw;
+    co_return;
+  }
+  throw Error(Code::conflict, quote(ref.name), " is a template's name: delete that first");
+}
+
 Task<> create_snapshot(Call& call) {
   const json::value body = co_await read_optional_json(call.http);
   const Field request{body};
@@ -25,6 +36,7 @@ Task<> create_snapshot(Call& call) {
   if (request["name"]) {
     const TemplateRef ref = parse_reference(request["name"].as<std::string>());
     control::Templates::check_own_name(ref.name);
+    co_await refuse_if_template(call, ref);
     wanted.checkpoint = ref.str();
   }
   const Sandbox sandbox = co_await running_sandbox_of(call);

@@ -43,6 +43,11 @@ Task<> reserve(Call& call, Reservations& reserved) {
   check_count("tags", tags.size(), 64, "entries");
   for (const std::string& tag : tags)
     check_tag(build.tags.emplace_back(swap_default_tag(to_lower(tag))));
+  for (const std::string& tag : tags) {
+    const std::string name = cat(ref.name, ':', tag);
+    if (!(co_await snapshots_named(call, name)).empty())
+      throw Error(Code::conflict, quote(name), " is a snapshot's name: delete that first");
+  }
   std::erase_if(reserved, [](const auto& entry) { return now() - entry.second.made_at > 2h; });
   if (std::ranges::count_if(reserved, [&](const auto& entry) {
         return entry.second.org == call.caller.org();
@@ -241,9 +246,15 @@ Task<> remove_template(Call& call) {
   const std::vector<Snapshot> snapshots = co_await snapshots_named(call, reference);
   for (const Snapshot& snapshot : snapshots)
     co_await call.services.checkpoints.remove_keepsake(snapshot);
-  if (snapshots.empty())
-    co_await call.services.templates.remove(call.caller.org(), fresh_key(),
-                                            parse_reference(reference).name);
+  const TemplateRef ref = parse_reference(reference);
+  if (snapshots.empty() && reference.find(':') == std::string::npos) {
+    co_await call.services.templates.remove(call.caller.org(), fresh_key(), ref.name);
+  } else if (snapshots.empty()) {
+    const std::vector<Tag> tags = co_await tags_of(call, ref.name);
+    const auto tag = std::ranges::find(tags, ref.tag, &Tag::name);
+    if (tag == tags.end()) throw Error(Code::not_found, "there is no tag ", quote(reference));
+    co_await call.services.templates.untag(call.caller.org(), tag->release_id, tag->name);
+  }
   co_await call.http.respond({204});
 }
 

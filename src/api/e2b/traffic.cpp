@@ -85,7 +85,7 @@ Task<> serve_envd(http::Exchange& exchange, const Services& services, const Sand
   const dataplane::Target target{sandbox.org_id, sandbox.id};
   const std::vector<std::string>& path = exchange.target.segments;
   const std::string first = first_segment(exchange);
-  // Anyone may ask after its health, but that alone wakes nothing.
+  // Anyone may ask after its health, but that wakes only a sandbox whose ports are public.
   const bool is_stranger = first == "health" && !exchange.header("x-access-token");
   if (!is_stranger) require_envd_token(exchange, services, sandbox.id);
   if (first == "health") {

@@ -203,9 +203,25 @@ Task<> put_content(const Visit& visit) {
   co_await visit.reply_entry(201);
 }
 
+// The rest of the sandbox that has the volume is not the token's to see.
+Task<> refuse_way_out(const Visit& visit, bool follows_last) {
+  const std::string& whole = visit.place.path;
+  for (size_t end = visit.root.size(); end + 1 < whole.size();) {
+    end = std::min(whole.find('/', end + 1), whole.size());
+    if (end == whole.size() && !follows_last) break;
+    protocol::Place step = visit.place;
+    step.path.resize(end);
+    const auto entry = co_await entry_if_any(visit.services, visit.target, step);
+    if (!entry) break;
+    if (entry->link_target && !(entry->real_path + '/').starts_with(visit.root + '/'))
+      throw invalid_field("path", "goes through a link that leads out of the volume");
+  }
+}
+
 Task<> serve_content(http::Exchange& exchange, const Services& services,
                      Task<> (*handle)(const Visit&)) {
   const Visit visit = co_await begin_visit(exchange, services);
+  co_await refuse_way_out(visit, handle != get_entry && handle != remove_entry);
   co_await handle(visit);
 }
 
@@ -213,6 +229,7 @@ Task<> serve_content(http::Exchange& exchange, const Services& services,
 
 Task<> take_volumes(const Call& call, Field mounts, SandboxSpec& spec) {
   for (const Field& mount : mounts.items_if_any()) {
+    mount.refuse_others({"name", "path"});
     const auto name = mount["name"].as<std::string>();
     const auto path = mount["path"].as<std::string>();
     Volume volume;

@@ -4,7 +4,7 @@
 namespace space::api::native {
 namespace {
 
-CredentialSpec parse_spec(const Field& request) {
+CredentialSpec parse_credential(const Field& request) {
   const auto provider = request["provider"].as<std::string>();
   if (provider == "aws_secrets_manager")
     throw Error(Code::forbidden,
@@ -44,7 +44,7 @@ json::value credential_view(const Credential& credential) {
 Task<> create_credential(Call& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
-  CredentialSpec spec = parse_spec(request);
+  CredentialSpec spec = parse_credential(request);
   const CredentialId id = co_await call.services.credentials.create(
       call.caller.org(), request["request_id"].as<std::string>(), std::move(spec),
       request["secret"].optional<std::string>());

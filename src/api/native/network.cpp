@@ -16,7 +16,7 @@ Task<> get_policy(Call& call) {
   co_await call.reply(200, document);
 }
 
-json::value entry_view(const gateway::LogEntry& entry) {
+json::value egress_entry_view(const gateway::LogEntry& entry) {
   const auto unless_empty = [](const std::string& text) {
     return text.empty() ? json::value() : json::value(text);
   };
@@ -45,8 +45,9 @@ Task<> get_log(Call& call) {
                 [after = parse_number<int64_t>(pager.position())](const gateway::LogEntry& entry) {
                   return entry.sequence <= after;
                 });
-  co_await call.http.respond(pager.respond(
-      report.log, entry_view, [](const gateway::LogEntry& entry) { return cat(entry.sequence); }));
+  co_await call.http.respond(
+      pager.respond(report.log, egress_entry_view,
+                    [](const gateway::LogEntry& entry) { return cat(entry.sequence); }));
 }
 
 }  // namespace

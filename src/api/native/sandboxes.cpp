@@ -112,7 +112,7 @@ void require_grant(const http::Exchange& exchange) {
     throw invalid_field(header + "-expires-at", "must be a time to come, in Unix seconds");
 }
 
-Task<> create_sandbox(Call& call) {
+Task<> post_sandbox(Call& call) {
   const Duration wait = preferred_wait(call.http);
   control::RequestKey key = idempotency_key(call.http, "POST /sandboxes");
   const json::value body = co_await read_json(call.http);
@@ -176,7 +176,7 @@ json::value resources_view(const Resources& resources) {
 
 void add_sandbox_routes(Routes& routes) {
   routes.add("GET", "/sandboxes", list_sandboxes);
-  routes.add("POST", "/sandboxes", create_sandbox);
+  routes.add("POST", "/sandboxes", post_sandbox);
   routes.add("GET", "/sandboxes/{sandbox}", get_sandbox);
   routes.add("DELETE", "/sandboxes", delete_sandboxes);
   routes.add("POST", "/sandboxes/{sandbox}", unknown_action);

@@ -241,7 +241,8 @@ Task<> Gvisor::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
   co_await offload([&] {
     const Fd disk = open_file(cat("/proc/", engine, "/root/run/disk"), O_RDONLY | O_DIRECTORY);
     // Leaves the second sync only what runsc itself flushes.
-    const auto head_start = std::async(std::launch::async, [&] { ::syncfs(disk.get()); });
+    [[maybe_unused]] const auto head_start =
+        std::async(std::launch::async, [&] { ::syncfs(disk.get()); });
     try {
       // Without --leave-running, a checkpoint that fails takes the sandbox with it.
       command(engine,

@@ -50,8 +50,8 @@ std::string emulation_options() {
   return cat(" tsc=reliable tsc_early_khz=", tsc_khz);
 }
 
-constexpr Duration kCallLimit = 5min;  // A pause waits for the disk.
-constexpr const char* kStateFile = "state";
+constexpr Duration kMonitorLimit = 5min;  // A pause waits for the disk.
+constexpr const char* kDevicesFile = "state";
 
 Task<> run_command(pid_t engine, const char* command) {
   Monitor monitor = co_await Monitor::open(engine);
@@ -194,21 +194,21 @@ pid_t Qemu::launch(const Plan& plan) {
 }
 
 Task<> Qemu::pause(pid_t engine) {
-  return with_deadline(kCallLimit, "pausing QEMU", run_command(engine, "stop"));
+  return with_deadline(kMonitorLimit, "pausing QEMU", run_command(engine, "stop"));
 }
 
 Task<> Qemu::resume(pid_t engine) {
-  return with_deadline(kCallLimit, "resuming QEMU", run_command(engine, "cont"));
+  return with_deadline(kMonitorLimit, "resuming QEMU", run_command(engine, "cont"));
 }
 
 Task<> Qemu::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
-  co_await with_deadline(kCallLimit, "saving QEMU", save_devices(engine, folder / kStateFile));
+  co_await with_deadline(kMonitorLimit, "saving QEMU", save_devices(engine, folder / kDevicesFile));
   co_await offload(
       [&] { clone_file(cat("/proc/", engine, "/root/memory"), folder / SnapshotFiles::kMemory); });
 }
 
 Task<> Qemu::restore(pid_t engine, fs::path folder) {
-  return load_devices(engine, folder / kStateFile);
+  return load_devices(engine, folder / kDevicesFile);
 }
 
 }  // namespace space::runtime

@@ -2,6 +2,8 @@
 
 import ssl
 import urllib.request
+import uuid
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pytest
@@ -9,6 +11,7 @@ import pytest
 from harness import internet, until
 from harness.client import Client
 from harness.e2b_wire import Box, control
+from harness.images import build_with
 
 
 def listed(server, query):
@@ -42,7 +45,7 @@ def test_only_running_and_paused_are_ever_shown(server, make):
             f"/v1/operations/{server.api.post(f'{native}:{action}').expect(202)['operation_id']}"
         )
         until(
-            lambda: seen.add(dict(listed(server, "")[0])[box.id])
+            lambda operation=operation: seen.add(dict(listed(server, "")[0])[box.id])
             or server.api.get(operation).json["completed_at"],
             action,
         )
@@ -186,3 +189,42 @@ def test_both_ports_speak_tls_with_our_certificate_or_the_operators(server, new_
     other = new_server("--tls-certificate", own).start()
     assert health(other.api.url, own) == b"ok"
     assert "SSL_CERT_FILE" not in other.variables
+
+
+def test_connects_at_once_start_a_stopped_sandbox_once(server, make):
+    box = make()
+    box.act("pause", 204, memory=False)
+
+    def connect_and_mark(index):
+        assert control(server).post(f"{box.path}/connect", {}).status in (200, 201)
+        return box.output("cat /proc/sys/kernel/hostname; echo >> /dev/shm/marks")
+
+    with ThreadPoolExecutor() as pool:
+        assert len(set(pool.map(connect_and_mark, range(4)))) == 1
+    assert box.output("wc -l < /dev/shm/marks") == "4\n"
+
+
+def test_a_template_outlives_a_wrong_tag_and_keeps_its_policy(server, make):
+    api = control(server)
+    built = build_with(server.api, "closed", dockerfile="FROM template://seed\nENV A=1")
+    assert built["error"] is None
+    closed = {"egress": {"default_action": "deny"}}
+    assert server.api.patch("/v1/templates/closed", {"network_policy": closed}).status < 300
+    assert api.delete("/templates/closed:nosuchtag").status == 404
+    wider = {"templateID": "closed", "network": {"denyOut": ["203.0.113.1"]}}
+    assert "template's policy" in api.post("/sandboxes", wider).expect(400)["message"]
+    box = make(templateID="closed")
+    box.act("snapshots", 409, name="closed")
+    copy = make(templateID=box.act("snapshots", 201)["snapshotID"])
+    native = server.api.get(f"/v1/sandboxes/sbx_{uuid.UUID(copy.id[1:])}").expect(200)
+    assert native["network_policy"]["egress"]["default_action"] == "deny"
+
+
+def test_a_volumes_token_stays_in_the_volume(server, make):
+    volume = control(server).post("/volumes", {"name": "linked"}).expect(201)
+    box = make(volumeMounts=[{"name": "linked", "path": "/mnt/v"}])
+    box.output("cd /mnt/v; ln -s /etc out; ln -s /etc/passwd leak; echo 1 > f; ln -s . in")
+    holder = Client(server.api.url, volume["token"])
+    content = f"/volumecontent/{volume['volumeID']}/file?path="
+    statuses = [holder.get(content + path).status for path in ("/out/passwd", "/leak", "/in/f")]
+    assert statuses == [400, 400, 200]

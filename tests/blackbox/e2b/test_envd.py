@@ -55,7 +55,8 @@ def test_a_command_that_no_one_follows_dies_at_its_deadline_too(box):
 
 
 def test_no_piece_ends_inside_a_character(box):
-    script = r"""printf 'a\xe2\x82'; echo >&2; sleep 0.2; printf '\xac'; python3 -c 'print("€" * 99999, end="")'"""
+    script = r"""printf 'a\xe2\x82'; echo >&2; sleep 0.2; printf '\xac'
+        python3 -c 'print("€" * 99999, end="")'"""
     assert "".join(piece.decode() for piece in pieces(box.start(script))) == "a" + "€" * 100000
     assert pieces(box.start(r"printf '\xe2'")) == [b"\xe2"]
 
@@ -193,7 +194,11 @@ def test_a_dead_sandbox_breaks_its_streams_and_answers_502(make):
 
 def test_ports_are_reached_by_name_and_see_none_of_our_tokens(server, make):
     private = make(network={"allowPublicTraffic": False, "maskRequestHost": "inside:${PORT}"})
-    echo = "import socket; c = socket.create_server(('127.0.0.1', 8000)); print(flush=True); c = c.accept()[0]; c.sendall(b'HTTP/1.0 200 OK\\r\\n\\r\\n' + c.recv(9999))"
+    echo = (
+        "import socket; c = socket.create_server(('127.0.0.1', 8000)); "
+        "print(flush=True); c = c.accept()[0]; "
+        "c.sendall(b'HTTP/1.0 200 OK\\r\\n\\r\\n' + c.recv(9999))"
+    )
     list(zip(range(2), private.start(f'python3 -c "{echo}"'), strict=False))
     host = {"Host": f"8000-{private.id}.any.test"}
     assert Client(server.data_plane_url).get("/", headers=host).status == 403

@@ -1,6 +1,7 @@
 // A Node addon that gives OpenSSL's generator new entropy, for which Node has no call. Without it,
 // the copies of a snapshot would draw the same bytes from `crypto`, and the same TLS keys.
 #include <node_api.h>
+
 #include <openssl/rand.h>
 
 static napi_value reseed(napi_env env, napi_callback_info info) {
