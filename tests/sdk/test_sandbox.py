@@ -1,3 +1,4 @@
+import io
 import os
 import urllib.request
 
@@ -120,7 +121,7 @@ def test_a_template_with_its_start_command_running(sdk, create, tmp_path):
 @newest_only
 def test_what_only_the_newest_sdk_has(sdk, create):
     box = create(cpu_count=2, memory_mb=640)
-    box.files.write("noted", iter([b"in ", b"pieces"]), metadata={"kind": "note"})
+    box.files.write("noted", io.BytesIO(b"in pieces"), metadata={"kind": "note"})
     assert box.files.get_info("noted").metadata == {"kind": "note"}
     (child,) = box.fork()
     assert (

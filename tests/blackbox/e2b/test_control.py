@@ -209,15 +209,19 @@ def test_a_template_outlives_a_wrong_tag_and_keeps_its_policy(server, make):
     built = build_with(server.api, "closed", dockerfile="FROM template://seed\nENV A=1")
     assert built["error"] is None
     closed = {"egress": {"default_action": "deny"}}
-    assert server.api.patch("/v1/templates/closed", {"network_policy": closed}).status < 300
+    assert (
+        server.api.request("PATCH", "/v1/templates/closed", {"network_policy": closed}).status < 300
+    )
     assert api.delete("/templates/closed:nosuchtag").status == 404
     wider = {"templateID": "closed", "network": {"denyOut": ["203.0.113.1"]}}
     assert "template's policy" in api.post("/sandboxes", wider).expect(400)["message"]
     box = make(templateID="closed")
     box.act("snapshots", 409, name="closed")
     copy = make(templateID=box.act("snapshots", 201)["snapshotID"])
-    native = server.api.get(f"/v1/sandboxes/sbx_{uuid.UUID(copy.id[1:])}").expect(200)
-    assert native["network_policy"]["egress"]["default_action"] == "deny"
+    native = server.api.get(f"/v1/sandboxes/sbx_{uuid.UUID(copy.id[1:])}/network-policy").expect(
+        200
+    )
+    assert native["egress"]["default_action"] == "deny"
 
 
 def test_a_volumes_token_stays_in_the_volume(server, make):
