@@ -47,7 +47,7 @@ def test_http_through_a_session(site):
     ).expect(200)
     assert (seen["method"], seen["path"]) == ("PUT", "/a%2Fb?q=[1]&token=mine")
     assert seen["digest"] == hashlib.sha256(body).hexdigest()
-    assert "x-mine: 1" in seen["headers"]
+    assert "X-Mine: 1" in seen["headers"]
     assert "dpt_" not in seen["headers"]
     assert client.get(f"{url}?token={client.token}").json["path"] == "/"
     assert int(client.request("HEAD", url).headers["content-length"]) > 0
@@ -123,7 +123,7 @@ def test_a_preview_link(server, api, site):
     assert "HttpOnly" in attributes
 
     seen = visit(site, f"http://{host}/page", Cookie=f"own=1; {cookie}").expect(200)
-    assert "cookie: own=1\n" in seen["headers"]
+    assert "Cookie: own=1\n" in seen["headers"]
     hot_reload = sockets.connect(server, "/hot", host=host, cookie=cookie)
     assert "dpt_" not in hot_reload.recv()
     assert (

@@ -1,6 +1,7 @@
 """What the host's kernel says about a sandbox. Nothing here asks the server."""
 
 import contextlib
+import itertools
 import os
 from pathlib import Path
 
@@ -17,7 +18,7 @@ def read(path):
 
 def links(pattern):
     """Where the links in /proc that match `pattern` point."""
-    for process in Path("/proc").glob("[0-9]*"):
+    for process in set(Path("/proc").glob("[0-9]*")) - {Path(f"/proc/{os.getpid()}")}:
         with contextlib.suppress(OSError):
             for link in process.glob(pattern):
                 with contextlib.suppress(OSError):
@@ -70,6 +71,15 @@ class Footprint:
         self.id, self.data_dir = sandbox.id, sandbox.server.data_dir
         self.pids = processes(self.id)
         self.namespaces = namespaces(self.pids)
+        # Held open here, so that their numbers cannot pass to a link that is made ahead of time.
+        self.pins = []
+        for pid, kind in itertools.product(self.pids, ("net", "user")):
+            with contextlib.suppress(OSError):
+                self.pins.append(os.open(f"/proc/{pid}/ns/{kind}", os.O_RDONLY))
+
+    def __del__(self):
+        for pin in self.pins:
+            os.close(pin)
 
     def on_host(self):
         loops = Path("/sys/block").glob("loop*/loop/backing_file")
