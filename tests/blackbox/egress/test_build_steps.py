@@ -6,7 +6,7 @@ from harness.images import build_with
 
 def test_steps_reach_the_internet_unless_the_build_has_a_policy(server, sites):
     def build(**fields):
-        dockerfile = "FROM template://seed\nRUN curl -fsS -m 20 http://good.test/echo"
+        dockerfile = "FROM template://seed\nRUN curl -fsS -m 20 http://good.test/"
         return build_with(server.api, "fetcher", dockerfile=dockerfile, force=True, **fields)
 
     assert build()["error"] is None
