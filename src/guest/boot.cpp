@@ -3,6 +3,7 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -41,6 +42,14 @@ fs::path find_disk(const std::optional<std::string>& label) {
   }
 }
 
+// fs::copy_file would bring in the library's streams and locales, a fifth of the agent's size.
+void copy_content(const fs::path& from, const fs::path& to) {
+  const Fd source{::open(from.c_str(), O_RDONLY | O_CLOEXEC)};
+  const Fd target{::open(to.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)};
+  while (::sendfile(target.get(), source.get(), nullptr, kMiB) > 0) {
+  }
+}
+
 void copy_with_owners(const fs::path& from, const fs::path& to) {
   std::error_code skipped;
   for (const auto& item : fs::directory_iterator{from, skipped}) {
@@ -49,7 +58,7 @@ void copy_with_owners(const fs::path& from, const fs::path& to) {
     if (::lstat(item.path().c_str(), &info) < 0) continue;
     if (S_ISDIR(info.st_mode) && ::mkdir(copy.c_str(), 0700) == 0) copy_with_owners(item, copy);
     if (S_ISLNK(info.st_mode)) fs::create_symlink(fs::read_symlink(item), copy, skipped);
-    if (S_ISREG(info.st_mode)) fs::copy_file(item, copy, skipped);
+    if (S_ISREG(info.st_mode)) copy_content(item, copy);
     if (::lchown(copy.c_str(), info.st_uid, info.st_gid) == 0 && !S_ISLNK(info.st_mode))
       ::chmod(copy.c_str(), info.st_mode);
   }
