@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import tempfile
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -44,17 +45,18 @@ class BareGvisor:
     @contextlib.contextmanager
     def idle(self) -> Iterator[list[str]]:
         """A running sandbox, and the command line that executes something in it."""
+        name = uuid.uuid4().hex
         subprocess.run(
-            self.run("idle", ["sleep", "3600"], "--detach"),
+            self.run(name, ["sleep", "3600"], "--detach"),
             check=True,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
         )
         try:
-            yield [*self.runsc, "exec", "idle"]
+            yield [*self.runsc, "exec", name]
         finally:
-            subprocess.run([*self.runsc, "delete", "--force", "idle"], check=True)
+            subprocess.run([*self.runsc, "delete", "--force", name], check=True)
 
 
 @contextlib.contextmanager

@@ -13,7 +13,7 @@ namespace {
 http::Response respond_with(const Error& error, const WireCode& code, const json::value& body) {
   http::Response response = http::json_response(code.status, body);
   if (code.status == 401) response.headers.add("www-authenticate", "Bearer");
-  if (code.status == 429 || code.status == 503) {
+  if (code.retryable && (code.status == 429 || code.status == 503)) {
     response.headers.add("retry-after", error.code() == Code::not_ready ? "2" : "1");
   }
   return response;
@@ -36,6 +36,7 @@ WireCode management_code(Code code) {
     case Code::idempotency_conflict: return {409, "idempotency_conflict", false};
     case Code::failed_precondition:  return {412, "failed_precondition", false};
     case Code::rate_limited:         return {429, "rate_limited", true};
+    case Code::quota_exceeded:       return {429, "quota_exceeded", false};
     case Code::no_capacity:          return {503, "capacity_unavailable", true};
     case Code::bad_upstream:         return {502, "upstream_error", true};
     case Code::not_ready:

@@ -67,7 +67,9 @@ Task<> Port::handle(http::Exchange& exchange) const {
 http::Response Port::render_error(http::Exchange& exchange, const Error& error) const {
   add_common_headers(exchange);
   if (kind_ == Kind::data_plane) return data_plane_error(error);
-  if (exchange.request.target.starts_with("/auth/")) return plain_error(error);
+  const std::string& target = exchange.request.target;
+  if (target.starts_with("/auth/") || target.starts_with("/admin/api/v1/warm-pool"))
+    return plain_error(error);
   return management_error(error, exchange.always.get("x-request-id").value_or(""));
 }
 

@@ -82,10 +82,13 @@ http::Router management_routes(const Services& services) {
   native::add_network_routes(native);
   native::add_credential_routes(native);
   native::add_volume_routes(native);
+  admin::add_usage_routes(native);
   admin::add_login_routes(router, services);
   Routes admin{router, services, Surface::admin, {"/admin/api/v1"}};
   admin::add_account_routes(admin);
   admin::add_firewall_routes(admin);
+  admin::add_pool_routes(admin);
+  admin::add_quota_routes(admin);
   admin::add_system_template_routes(admin);
   // Members look after their own organisation's templates, through the same routes.
   for (Routes* routes : {&native, &admin}) {

@@ -6,6 +6,7 @@
 #include "control/credentials.hpp"
 #include "control/firewall.hpp"
 #include "control/meter.hpp"
+#include "control/pools.hpp"
 #include "control/ports.hpp"
 #include "dataplane/files.hpp"
 
@@ -40,6 +41,8 @@ struct Services {
   control::Uploads& uploads;
   control::Volumes& volumes;
   control::Meter& meter;
+  control::Pools& pools;
+  control::Quotas& quotas;
   const control::Keyring& keyring;
   dataplane::Guests& guests;
   dataplane::Processes& processes;

@@ -34,6 +34,7 @@ enum class Code : uint8_t {
   deadline,
   cancelled,
   internal,
+  quota_exceeded,
 };
 
 class Error : public std::exception {

@@ -35,6 +35,20 @@ std::vector<std::string> places_to_look(const Launch& launch) {
   return places;
 }
 
+// Only these outlast an exec. They are looked for once, since on gVisor each look is slow.
+const std::vector<int>& ignored_signals() {
+  static const std::vector<int> ignored = [] {
+    std::vector<int> numbers;
+    for (int number = 1; number < NSIG; ++number) {
+      struct sigaction action{};
+      if (::sigaction(number, nullptr, &action) == 0 && action.sa_handler == SIG_IGN)
+        numbers.push_back(number);
+    }
+    return numbers;
+  }();
+  return ignored;
+}
+
 // The child borrows our memory until it execs, which spares copying a large address space and
 // carries its error back. In return it may not allocate or lock: all it needs is laid out here.
 class Child {
@@ -51,7 +65,7 @@ class Child {
   }
 
   [[noreturn]] [[gnu::noinline]] void run() {
-    for (int number = 1; number < NSIG; ++number) (void)std::signal(number, SIG_DFL);
+    for (const int number : ignored_) (void)std::signal(number, SIG_DFL);
     for (const int cgroup : launch_.cgroups) step(::write(cgroup, "0", 1), "join a cgroup");
     step(::setsid(), "start a session");
     arrange_descriptors();
@@ -105,6 +119,7 @@ class Child {
   }
 
   const Launch& launch_;
+  const std::vector<int>& ignored_ = ignored_signals();
   std::vector<char*> argv_;
   std::vector<char*> env_;
   std::vector<std::string> places_;

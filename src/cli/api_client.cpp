@@ -21,7 +21,8 @@ Error error_from(int status, std::string_view body) {
     const json::value reply = parse_json(body, "the reply");
     const char* advice =
         status == 401 ? ": check SPACE_API_TOKEN, or run `eval \"$(space env)\"`" : "";
-    return Error(code, text_at(reply, "message"), advice);
+    return Error(code, text_at(reply, reply.as_object().contains("message") ? "message" : "error"),
+                 advice);
   } catch (const std::exception&) {
     return Error(code, "the server answered ", status, ' ', quote(body));
   }
@@ -168,6 +169,13 @@ Task<std::unique_ptr<http::Client>> ApiClient::open(Request request) {
 Task<json::value> ApiClient::call(Request request) {
   const auto client = co_await open(std::move(request));
   co_return parse_json(co_await client->reader().read_body(kLargestReply), "the server's reply");
+}
+
+Task<json::value> ApiClient::admin(std::string method, std::string path, json::value body) {
+  return call({.method = std::move(method),
+               .path = std::move(path),
+               .body = std::move(body),
+               .is_admin = true});
 }
 
 Task<json::array> ApiClient::list(std::string path, std::string query) {

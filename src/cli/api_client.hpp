@@ -28,6 +28,8 @@ class ApiClient {
 
   // Throws the server's error, if it answers with one.
   Task<json::value> call(Request request);
+  // A call to the admin API. An answer with no body is null.
+  Task<json::value> admin(std::string method, std::string path, json::value body = {});
   // As `call`, but leaves the body to be read.
   Task<std::unique_ptr<http::Client>> open(Request request);
   // Sends a body of any size. It is not repeated, since its source cannot be.

@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "cli/bench/bench.hpp"
 #include "cli/console.hpp"
 #include "cli/flags.hpp"
 #include "gateway/gateway.hpp"
@@ -20,6 +21,7 @@ class HostCommands {
     add_down();
     add_env();
     add_doctor();
+    add_bench();
     tree_.add("gateway", "Started by the server", gateway::run).group("");
   }
 
@@ -102,6 +104,35 @@ class HostCommands {
         ->delimiter(',');
   }
 
+  void add_capacity_settings(CLI::App& command) {
+    const CLI::Range sane{int64_t{0}, int64_t{1} << 48};
+    worker::Capacity& capacity = host_.node.capacity;
+    setting(command, "--seed-pool", up_.seed_pool, "Sandboxes of seed to keep ready")
+        ->check(CLI::Range(0, 10'000));
+    setting(command, "--spare-engines", up_.spare_engines,
+            "Engines to start ahead, for creates that miss the pools")
+        ->check(CLI::Range(0, 1000));
+    setting(command, "--node-memory-mib", capacity.memory_mib,
+            "What all sandboxes may really use; 0 for nearly all of the host's")
+        ->check(sane);
+    setting(command, "--memory-overcommit", capacity.overcommit,
+            "How many times that their sizes may add up to")
+        ->check(CLI::Range(1.0, 1000.0));
+    setting(command, "--queue-limit", up_.queue_limit,
+            "Sandboxes of one organisation that may wait to start")
+        ->check(CLI::Range(1, 10'000));
+    duration_setting(command, "--queue-timeout", capacity.wait_limit,
+                     "How long one may wait for memory");
+    setting(command, "--native-org-sandbox-limit", up_.quota.sandboxes,
+            "Each organisation's quota of sandboxes")
+        ->check(sane);
+    setting(command, "--org-vcpu-limit", up_.quota.vcpu, "Of vCPUs")->check(sane);
+    setting(command, "--org-memory-mib-limit", up_.quota.memory_mib, "Of memory")->check(sane);
+    setting(command, "--org-storage-mib-limit", up_.quota.storage_mib,
+            "Of disks, volumes and checkpoints")
+        ->check(sane);
+  }
+
   void add_up() {
     CLI::App& command =
         tree_.add("up", "Run the server in the foreground", [this](const Executor& executor) {
@@ -133,6 +164,7 @@ class HostCommands {
         ->check(CLI::Range(1, 256));
     setting(command, "--base-snapshots", host_.node.base_snapshots,
             "Start VMs from a snapshot of a booted one: true or false");
+    add_capacity_settings(command);
     add_egress_settings(command);
     add_image_settings(command);
     ArchiveOptions& archive = up_.archive;
@@ -176,6 +208,18 @@ class HostCommands {
     tree_.add_json(command);
   }
 
+  void add_bench() {
+    CLI::App& command = tree_.add("bench", "Measure this host, beside the bare engines",
+                                  [this](const Executor& executor) {
+                                    return bench(executor, host(), bench_, tree_.format());
+                                  });
+    add_engine_settings(command);
+    setting(command, "--rounds", bench_.rounds, "Of each serial measurement")
+        ->check(CLI::Range(1, 10'000));
+    setting(command, "--burst", bench_.burst, "Creates at once")->check(CLI::Range(1, 1000));
+    tree_.add_json(command);
+  }
+
   const NodeOptions& host() {
     host_.node.data_dir = tree_.data_dir;
     return host_;
@@ -184,6 +228,7 @@ class HostCommands {
   CommandTree& tree_;
   NodeOptions host_;
   UpOptions up_;
+  BenchOptions bench_;
 };
 
 Task<> store_exit_code(Task<int> command, int& exit_code) {
@@ -203,7 +248,8 @@ int main(int argc, char** argv, std::string_view version, std::string_view agent
   line.app.set_version_flag("--version", cat("space ", version));
   line.app.require_subcommand(1);
   HostCommands host_commands{line, agent, packer};
-  const std::array client_commands{add_client_commands(line), add_image_commands(line)};
+  const std::array client_commands{add_client_commands(line), add_image_commands(line),
+                                   add_pool_commands(line)};
   int exit_code = 1;
   try {
     line.app.parse(argc, argv);

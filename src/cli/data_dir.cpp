@@ -46,6 +46,17 @@ void require_root(std::string_view command) {
   }
 }
 
+ScratchDir::ScratchDir(std::string_view command) {
+  std::string name = cat("/var/tmp/space-", command, ".XXXXXX");
+  if (::mkdtemp(name.data()) == nullptr) check(-1, "create a folder in /var/tmp");
+  path_ = fs::canonical(name);
+}
+
+ScratchDir::~ScratchDir() {
+  std::error_code ignored;
+  fs::remove_all(path_, ignored);
+}
+
 DataDirLock::DataDirLock(const fs::path& data_dir) {
   // Others may pass through to the two files that are theirs, but not look around.
   make_folder(data_dir, 0711);

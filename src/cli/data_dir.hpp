@@ -25,6 +25,20 @@ BOOST_DESCRIBE_STRUCT(Contact, (),
 
 void require_root(std::string_view command);
 
+// For a command that runs guests of its own beside a server. It goes with all that is in it.
+class ScratchDir {
+ public:
+  explicit ScratchDir(std::string_view command);
+  ScratchDir(const ScratchDir&) = delete;
+  ScratchDir& operator=(const ScratchDir&) = delete;
+  ~ScratchDir();
+
+  const fs::path& path() const { return path_; }
+
+ private:
+  fs::path path_;
+};
+
 // Makes the folder if need be, and holds it for this process alone.
 class DataDirLock {
  public:

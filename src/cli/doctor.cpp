@@ -1,6 +1,4 @@
-#include <cstdlib>
 
-#include "base/defer.hpp"
 #include "base/signals.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
@@ -8,12 +6,6 @@
 
 namespace space::cli {
 namespace {
-
-fs::path make_scratch_folder() {
-  std::string name = "/var/tmp/space-doctor.XXXXXX";
-  if (::mkdtemp(name.data()) == nullptr) check(-1, "create a folder in /var/tmp");
-  return fs::canonical(name);
-}
 
 struct Report {
   json::array engines;
@@ -48,12 +40,8 @@ Task<> examine(worker::Worker& worker, const NodeOptions& host, Format format, R
 Task<int> doctor(Executor executor, NodeOptions node, Format format) {
   require_root("doctor");
   Signals signals{SIGINT, SIGTERM, SIGHUP};
-  // A folder of its own, so that it can run beside a server.
-  node.node.data_dir = make_scratch_folder();
-  const Defer remove_scratch{[&] {
-    std::error_code ignored;
-    fs::remove_all(node.node.data_dir, ignored);
-  }};
+  const ScratchDir scratch{"doctor"};
+  node.node.data_dir = scratch.path();
   worker::Worker worker{executor, node.node};
   Report report;
   co_await finally(interruptible(signals, examine(worker, node, format, report)), worker.detach());

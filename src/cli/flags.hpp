@@ -89,5 +89,6 @@ class CommandTree {
 // Each adds commands that speak to a server, and returns what holds their settings.
 std::shared_ptr<void> add_client_commands(CommandTree& tree);
 std::shared_ptr<void> add_image_commands(CommandTree& tree);
+std::shared_ptr<void> add_pool_commands(CommandTree& tree);
 
 }  // namespace space::cli

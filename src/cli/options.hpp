@@ -4,6 +4,7 @@
 #include "blobs/store.hpp"
 #include "builder/order.hpp"
 #include "gateway/messages.hpp"
+#include "model/quota.hpp"
 #include "worker/engines.hpp"
 
 namespace space::cli {
@@ -44,6 +45,10 @@ struct ImageOptions {
 };
 
 struct UpOptions {
+  Quota quota;
+  int64_t queue_limit = 2000;
+  int64_t seed_pool = 2;
+  int64_t spare_engines = 2;
   ImageOptions images;
   EgressOptions egress;
   std::vector<std::string> federation_keys;

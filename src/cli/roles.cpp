@@ -20,6 +20,7 @@ std::unique_ptr<worker::Archive> Roles::open_archive() const {
 }
 
 Task<> Roles::start() {
+  on.worker.memory().enforce();
   co_await reconciler.start();
   co_await builds.start();
   tasks_.spawn("metering", meter.run());

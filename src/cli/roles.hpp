@@ -60,15 +60,21 @@ struct Roles {
        managing_org,
        images.registries},
       images.builds_at_once};
-  control::Volumes volumes{on.store, volume_files};
-  control::Machinery machinery{on.worker, on.engines, on.runtime, bases,
-                               snapshots, egress,     templates,  volumes};
+  control::Quotas quotas{on.store, on.options.quota, on.options.queue_limit};
+  control::Volumes volumes{on.store, volume_files, quotas};
+  control::Stock stock{on.executor,
+                       {on.store, on.worker, on.runtime, bases, templates, egress},
+                       managing_org,
+                       {on.options.seed_pool, on.options.spare_engines}};
+  control::Pools pools{on.store, templates, stock, managing_org};
+  control::Machinery machinery{on.worker, on.engines, on.runtime, bases,  snapshots,
+                               egress,    templates,  volumes,    quotas, stock};
   control::Reconciler reconciler{on.executor, on.store, changes, activity, machinery};
   control::Sandboxes sandboxes{
       on.store,
       reconciler,
       changes,
-      egress,
+      machinery,
       {on.runtime.traits().engine, on.options.runtime_fallback, on.engines.problems()}};
   control::Checkpoints checkpoints{on.store, sandboxes, reconciler, machinery};
   control::Sessions sessions{on.store, changes};
@@ -79,9 +85,10 @@ struct Roles {
   dataplane::Processes processes{on.executor, guests, sessions};
   dataplane::Files files{guests, processes};
 
-  api::Services services{on.accounts, sandboxes, checkpoints, sessions,  ports,   egress,
-                         credentials, firewall,  templates,   builds,    uploads, volumes,
-                         meter,       keyring,   guests,      processes, files,   on.whereabouts};
+  api::Services services{on.accounts, sandboxes,   checkpoints, sessions,  ports,
+                         egress,      credentials, firewall,    templates, builds,
+                         uploads,     volumes,     meter,       pools,     quotas,
+                         keyring,     guests,      processes,   files,     on.whereabouts};
 
  private:
   std::unique_ptr<worker::Archive> open_archive() const;

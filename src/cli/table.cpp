@@ -23,4 +23,19 @@ void print_table(const std::vector<Row>& rows) {
   }
 }
 
+int show(const json::value& answer, Format format, const std::vector<Column>& columns) {
+  if (format == Format::json) {
+    print(to_text(answer));
+    return 0;
+  }
+  std::vector<Row> rows(1);
+  for (const Column& column : columns) rows[0].emplace_back(column.title);
+  for (const json::value& item : answer.is_array() ? answer.as_array() : json::array{answer}) {
+    Row& row = rows.emplace_back();
+    for (const Column& column : columns) row.push_back(cell(item, column.key));
+  }
+  print_table(rows);
+  return 0;
+}
+
 }  // namespace space::cli

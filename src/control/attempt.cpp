@@ -78,15 +78,20 @@ Task<> Attempt::create() {
 
   worker::Image image;
   if (spec.snapshot_id) {
-    const worker::Origin origin = co_await node_.snapshots.restore(node_.runtime, *spec.snapshot_id,
-                                                                   id(), sandbox_.environment());
+    const worker::Origin origin =
+        co_await node_.snapshots.restore(node_.runtime, *spec.snapshot_id, boot_request());
     image = origin.image;
   } else {
     const worker::Library::Loan loan = co_await adopt_template();
     image = loan.image;
-    worker::BootRequest request{id(), spec.size(), image, sandbox_.environment()};
+    worker::BootRequest request = boot_request();
+    request.image = image;
     request.drives = co_await node_.volumes.attach(sandbox_, node_.runtime.traits().is_vm());
-    co_await node_.bases.create(node_.runtime, std::move(request));
+    if (!co_await node_.worker.unshelve(node_.runtime, request)) {
+      co_await node_.bases.create(node_.runtime, std::move(request));
+    } else if (spec.network_policy || spec.egress_profiles) {
+      co_await on_failure(node_.egress.policy_changed(id()), node_.worker.destroy(id()));
+    }
   }
   co_await finish([&](Records&, Sandbox& sandbox) {
     sandbox.engine = engine;
@@ -100,13 +105,14 @@ Task<worker::Library::Loan> Attempt::adopt_template() {
   SandboxSpec& spec = sandbox_.spec;
   const Templates::Found found =
       co_await node_.templates.resolve(sandbox_.org_id, TemplateRef::parse(spec.template_ref));
-  TemplateDefaults defaults = found.defaults;
-  defaults.resources = defaults.resources.or_else(found.release.config.resources);
-  if (to_json(defaults) != to_json(TemplateDefaults{})) {
-    co_await record([&](Records&, Sandbox& sandbox) {
-      if (!sandbox.spec.network_policy) sandbox.spec.network_policy = defaults.network_policy;
-      if (!sandbox.spec.idle_policy) sandbox.spec.idle_policy = defaults.idle_policy;
-      sandbox.spec.template_resources = spec.template_resources = defaults.resources;
+  SandboxSpec complete = spec;
+  found.fill_in(complete);
+  if (to_json(complete) != to_json(spec)) {
+    spec = complete;
+    co_await record([&](Records& records, Sandbox& sandbox) {
+      const Amounts before = Amounts::of(sandbox);
+      sandbox.spec = complete;
+      node_.quotas.require_room(records, sandbox.org_id, Amounts::of(sandbox) - before);
     });
   }
   co_return co_await node_.templates.library().borrow(found.release);
@@ -119,8 +125,7 @@ Task<> Attempt::start() {
     throw Error(Code::failed_precondition, "the sandbox's disk is for ", name_of(sandbox_.engine),
                 ": start the server with --runtime ", name_of(sandbox_.engine));
   }
-  worker::BootRequest request{
-      .id = id(), .size = sandbox_.spec.size(), .env = sandbox_.environment()};
+  worker::BootRequest request = boot_request();
   if (const auto origin = co_await node_.worker.origin_of(id())) {
     request.image = origin->image;
   } else {
@@ -132,7 +137,10 @@ Task<> Attempt::start() {
   }
   request.drives = co_await node_.volumes.attach(sandbox_, node_.runtime.traits().is_vm());
   co_await node_.worker.start(node_.runtime, std::move(request));
-  co_await finish([](Records&, Sandbox& sandbox) { sandbox.cpu_quota.reset(); });
+  co_await finish([](Records&, Sandbox& sandbox) {
+    sandbox.cpu_quota.reset();
+    sandbox.held_memory_mib.reset();
+  });
 }
 
 Task<> Attempt::update() {
@@ -154,8 +162,10 @@ Task<> Attempt::update() {
   if (limits_cpu) co_await node_.worker.limit_cpus(id(), *wanted.resources.vcpu);
   co_await finish([&](Records&, Sandbox& sandbox) {
     if (limits_cpu) sandbox.cpu_quota = wanted.resources.vcpu;
-    if (wanted.resources.memory_mib)
+    if (wanted.resources.memory_mib) {
+      sandbox.held_memory_mib = sandbox.held_memory_mib.value_or(sandbox.spec.size().memory_mib);
       sandbox.spec.resources.memory_mib = wanted.resources.memory_mib;
+    }
     if (wanted.metadata) sandbox.spec.metadata = *wanted.metadata;
     if (wanted.e2b) sandbox.spec.e2b = wanted.e2b;
     if (wanted.idle_policy) {
@@ -203,8 +213,7 @@ Task<> Attempt::resume() {
 Task<> Attempt::restore() {
   // One that an earlier attempt brought up has run since, and must not be sent back.
   if (operation_.attempts == 1 || !node_.worker.is_running(id()))
-    co_await node_.snapshots.restore(node_.runtime, sandbox_.snapshot_id.value(), id(),
-                                     sandbox_.environment());
+    co_await node_.snapshots.restore(node_.runtime, sandbox_.snapshot_id.value(), boot_request());
   fallback_.reset();
   co_await finish();
 }
@@ -233,6 +242,7 @@ Task<> Attempt::rollback() {
     co_await record([&](Records& records, Sandbox& sandbox) {
       sandbox.snapshot_id = ledger::find_snapshot(records, sandbox, snapshot.id.str()).id;
       sandbox.cpu_quota.reset();
+      sandbox.held_memory_mib = snapshot.resources.memory_mib;
       sandbox.clocks.suspension = now();
       records.save(operation_);
     });
@@ -242,8 +252,7 @@ Task<> Attempt::rollback() {
   co_await node_.worker.destroy(id());
   if (operation_.arguments.auto_restart) {
     fallback_ = SandboxState::suspended;
-    co_await node_.snapshots.restore(node_.runtime, outcome_.snapshot_id.value(), id(),
-                                     sandbox_.environment());
+    co_await node_.snapshots.restore(node_.runtime, outcome_.snapshot_id.value(), boot_request());
     fallback_.reset();
     plan_.to = SandboxState::running;
   }

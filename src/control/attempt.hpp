@@ -2,6 +2,7 @@
 
 #include "control/changes.hpp"
 #include "control/egress.hpp"
+#include "control/stock.hpp"
 #include "control/templates.hpp"
 #include "control/volumes.hpp"
 #include "model/lifecycle.hpp"
@@ -22,6 +23,8 @@ struct Machinery {
   Egress& egress;
   Templates& templates;
   Volumes& volumes;
+  const Quotas& quotas;
+  Stock& stock;
 };
 
 // One attempt at one operation: the work of its step, and the record of its success. An attempt may
@@ -76,6 +79,12 @@ class Attempt {
   Task<> record(Change change);
   Task<> finish(Change change = {});
 
+  worker::BootRequest boot_request() const {
+    return {.id = id(),
+            .size = sandbox_.spec.size(),
+            .env = sandbox_.environment(),
+            .org = sandbox_.org_id};
+  }
   const SandboxId& id() const { return sandbox_.id; }
   SnapshotId snapshot_id() const { return snapshot_of(operation_.id); }
   runtime::Runtime& engine() const { return node_.engines.runtime_for(sandbox_.engine); }

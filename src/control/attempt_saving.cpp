@@ -123,6 +123,8 @@ Task<> Attempt::fork(std::function<void(const SandboxId&)> wake) {
       lease->term = operation_.arguments.lease_term.value_or(lease->term);
     node_.egress.admit(records, child.org_id, child.spec.network_policy);
     child.spec.resources = store::referenced(records.snapshot(snapshot_id())).resources;
+    node_.quotas.require_room(records, child.org_id,
+                              Amounts::of(child) * operation_.arguments.count);
     Outcome& outcome = operation_.outcome.emplace();
     for (int64_t i = 0; i < operation_.arguments.count; ++i)
       outcome.children.push_back({ledger::admit(records, child).sandbox_id});

@@ -76,7 +76,11 @@ std::optional<NetworkPolicy> Egress::policy_of(const Sandbox& sandbox) const {
 
 Task<std::optional<Sandbox>> Egress::find(const SandboxId& id) {
   if (guests_.contains(id)) co_return guests_.at(id);
-  co_return co_await store_.read([&](Records& records) { return records.sandbox(id); });
+  co_return co_await store_.read([&](Records& records) {
+    // A slot is connected ahead of time, with nothing allowed.
+    std::optional<Sandbox> sandbox = records.sandbox(id);
+    return !sandbox && records.slot(id) ? Sandbox{.id = id} : std::move(sandbox);
+  });
 }
 
 Task<> Egress::forget(SandboxId id) {
@@ -104,7 +108,7 @@ Task<> Egress::connect(SandboxId id) {
 Task<> Egress::attach(SandboxId id, bool is_open) {
   const std::shared_ptr<worker::Machine> machine = worker_.machine(id);
   runtime::WayOut way = co_await offload([&] {
-    runtime::steer(machine->link(), is_open);
+    if (is_open) runtime::steer(machine->link());
     return runtime::open_way_out(machine->link());
   });
   co_await tell(id, std::move(way));
@@ -130,7 +134,7 @@ Task<gateway::Charter> Egress::charter_of(const SandboxId& id, bool& intercepts)
   gateway::Charter charter;
   std::vector<Credential> credentials;
   std::vector<Credential> named;
-  const Sandbox sandbox = store::referenced(co_await find(id));
+  const Sandbox sandbox = (co_await find(id)).value_or(Sandbox{});  // A slot may have just gone.
   const std::optional<NetworkPolicy> policy = policy_of(sandbox);
   if (!policy) co_return charter;
   co_await store_.read([&](Records& records) {
@@ -192,9 +196,10 @@ Task<> Egress::policy_changed(SandboxId id) {
   if (!worker_.is_running(id)) co_return;
   if (told_[id].empty()) co_return co_await connect(id);
   const bool open = (co_await is_open(id)).value_or(false);
-  co_await tell(id, std::nullopt);
+  // In either order, since the gateway judges every connection.
   const std::shared_ptr<worker::Machine> machine = worker_.machine(id);
-  if (open) co_await offload([&] { runtime::steer(machine->link(), true); });
+  Task<> steered = open ? offload([&] { runtime::steer(machine->link()); }) : yield();
+  co_await both(tell(id, std::nullopt), std::move(steered));
 }
 
 Task<> Egress::refresh_all() {

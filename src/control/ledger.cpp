@@ -70,7 +70,7 @@ void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
 }
 
 Operation admit(store::Records& records, Sandbox sandbox) {
-  sandbox.id = SandboxId::generate();
+  if (sandbox.id == SandboxId{}) sandbox.id = SandboxId::generate();
   sandbox.created_at = sandbox.updated_at = now();
   sandbox.clocks.note(Use::command, sandbox.created_at);
   sandbox.snapshot_id = sandbox.spec.snapshot_id;

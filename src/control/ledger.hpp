@@ -16,7 +16,7 @@ Exposure expose(store::Records& records, const SandboxId& sandbox, int64_t port,
 void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
                std::optional<std::string> failure = {});
 
-// A new sandbox, with the operation that will start it.
+// A new sandbox, with the operation that will start it. It gets an id unless it has a slot's.
 Operation admit(store::Records& records, Sandbox sandbox);
 // A delete takes effect on the state at once. A wake joins one that is last in the queue.
 Operation enqueue(store::Records& records, Sandbox sandbox, OperationKind kind,

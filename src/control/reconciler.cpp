@@ -71,15 +71,16 @@ Reconciler::Reconciler(const Executor& executor, store::Store& store, Changes& c
 
 Task<> Reconciler::start() {
   node_.worker.on_loss([this](const SandboxId& id) { wake(id); });
+  const auto residents = co_await offload([this] { return node_.worker.residents(); });
   const auto unsettled =
       co_await store_.read([](Records& records) { return records.unsettled_sandboxes(); });
+  const std::set<SandboxId> slots = co_await node_.stock.start();
   co_await node_.egress.start();
   tasks_.spawn("keeping the gateway", node_.egress.run());
-  std::set<SandboxId> strays = co_await offload([this] { return node_.worker.residents(); });
-  for (const SandboxId& id : unsettled) {
-    strays.erase(id);
-    wake(id);
-  }
+  std::set<SandboxId> strays = residents;
+  for (const SandboxId& id : slots) strays.erase(id);
+  for (const SandboxId& id : unsettled) strays.erase(id);
+  tasks_.spawn("taking up sandboxes", wake_all(unsettled));
   for (const SandboxId& id : strays)
     tasks_.spawn("removing the stray " + id.str(), node_.worker.destroy(id));
   tasks_.spawn("collecting", collector_.run());
@@ -87,6 +88,20 @@ Task<> Reconciler::start() {
   tasks_.spawn("tidying volumes", node_.volumes.run());
   tasks_.spawn("recording activity", activity_.run());
   tasks_.spawn("keeping time", timekeeper_.run([this](const SandboxId& id) { wake(id); }));
+}
+
+// In batches, each behind a turn of the database, so that requests need not wait for all of them.
+Task<> Reconciler::wake_all(std::vector<SandboxId> ids) {
+  constexpr size_t kBatch = 100;
+  for (size_t count = 0; const SandboxId& id : ids) {
+    wake(id);
+    if (++count % kBatch != 0) continue;
+    try {
+      co_await store_.write([](Records&) {});
+    } catch (const Error& error) {
+      if (error.code() == Code::cancelled) throw;  // Otherwise each one's task tries again.
+    }
+  }
 }
 
 void Reconciler::wake(const SandboxId& id) {
@@ -126,7 +141,8 @@ Task<bool> Reconciler::take_step(const SandboxId& id) {
 }
 
 // Steps that only change records are done here and now; the others are recorded as begun.
-Reconciler::Decision Reconciler::decide(Records& records, const SandboxId& id, bool machine_runs) {
+Reconciler::Decision Reconciler::decide(Records& records, const SandboxId& id,
+                                        bool machine_runs) const {
   const std::optional<Sandbox> found = records.sandbox(id);
   if (!found) return {.sandbox = {.id = id, .state = SandboxState::deleted}};
   const std::vector<Operation> open = records.open_operations(id);
@@ -168,11 +184,31 @@ Reconciler::Decision Reconciler::decide(Records& records, const SandboxId& id, b
                                                                             : plan.from);
       break;
     default:
+      if (!is_within_quota(records, decision)) {
+        plan.step = Step::refuse;
+        break;
+      }
       operation.origin = plan.from;
       ledger::set_state(records, sandbox, plan.through);
       ledger::claim(records, operation);
   }
   return decision;
+}
+
+// Fails the operation if not. It was when it was accepted, but others may have come between.
+bool Reconciler::is_within_quota(Records& records, const Decision& decision) const {
+  const auto& [plan, sandbox, operation] = decision;
+  if (operation.attempts > 0) return true;
+  try {
+    Amounts cost = cost_of(sandbox, operation.kind, operation.arguments);
+    cost.starting = 0;
+    node_.quotas.require_room(records, sandbox.org_id, cost);
+    return true;
+  } catch (const Error& error) {
+    if (error.code() != Code::quota_exceeded) throw;
+    fail(records, operation, OperationState::failed, Failure::of(error), plan.from);
+    return false;
+  }
 }
 
 // Throws if the step is to be tried again after a while.
@@ -229,12 +265,17 @@ Task<> Reconciler::mourn(const SandboxId& id) {
 
 Task<> Reconciler::stop() {
   co_await tasks_.stop();
+  co_await node_.stock.stop();
   co_await node_.egress.stop();
   co_await activity_.flush();
 }
 
 Task<size_t> stop_machines(store::Store& store, worker::Worker& worker) {
-  const std::set<SandboxId> residents = co_await offload([&] { return worker.residents(); });
+  std::set<SandboxId> residents = co_await offload([&] { return worker.residents(); });
+  for (const Slot& slot : co_await store.read([](Records& records) { return records.slots(); })) {
+    residents.erase(slot.id);
+    co_await worker.destroy(slot.id);
+  }
   std::vector<SandboxId> running;
   std::ranges::copy_if(residents, std::back_inserter(running),
                        [&](const auto& id) { return worker.is_running(id); });

@@ -20,7 +20,6 @@ class Reconciler {
   Task<> start();
   void wake(const SandboxId& id);
   void collect() { collector_.wake(); }
-  size_t backlog() const { return busy_.size(); }
 
   // Interrupts the steps in progress, which the next server repeats.
   Task<> stop();
@@ -34,7 +33,9 @@ class Reconciler {
 
   Task<> reconcile(SandboxId id);
   Task<bool> take_step(const SandboxId& id);
-  static Decision decide(store::Records& records, const SandboxId& id, bool machine_runs);
+  Task<> wake_all(std::vector<SandboxId> ids);
+  Decision decide(store::Records& records, const SandboxId& id, bool machine_runs) const;
+  bool is_within_quota(store::Records& records, const Decision& decision) const;
   Task<> attempt(Decision decision);
   Task<> until_doomed(const SandboxId& id);
   Task<> mourn(const SandboxId& id);

@@ -9,7 +9,6 @@ using store::referenced;
 
 namespace {
 
-constexpr size_t kLargestBacklog = 2000;
 constexpr Duration kReadyLimit = 45s;
 
 // Reads, and again after each change, until `is_enough` or `limit` has passed. Returns the last.
@@ -87,31 +86,35 @@ Task<Operation> Sandboxes::accept(const OrgId& org, const RequestKey& key, json:
 Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec) {
   validate(spec);
   if (!spec.snapshot_id) spec.template_ref = TemplateRef::parse(spec.template_ref).str();
-  const bool overloaded = reconciler_.backlog() >= kLargestBacklog;
-  co_return co_await accept(org, key, to_json(spec), [&](Records& records) {
-    if (overloaded)
-      throw Error(Code::no_capacity, kLargestBacklog, " sandboxes are already waiting their turn");
+  std::optional<Stock::Order> order;
+  const Operation accepted = co_await accept(org, key, to_json(spec), [&](Records& records) {
     Sandbox sandbox{.org_id = org, .spec = spec, .engine = engine_for(spec)};
-    if (spec.snapshot_id) inherit(records, org, sandbox.spec);
-    egress_.admit(records, org, sandbox.spec.network_policy);
+    node_.egress.admit(records, org, sandbox.spec.network_policy);
+    if (spec.snapshot_id) {
+      inherit(records, org, sandbox.spec);
+    } else if (const auto found =
+                   node_.templates.peek(records, org, TemplateRef::parse(spec.template_ref))) {
+      found->fill_in(sandbox.spec);
+      if (!spec.volume_mounts) order = Stock::claim(records, found->release, sandbox);
+    }
     if (spec.volume_mounts) Volumes::make_new(records, org, *sandbox.spec.volume_mounts);
+    node_.quotas.require_room(records, org, Amounts::of(sandbox));
     Operation operation = ledger::admit(records, sandbox);
     sandbox.id = operation.sandbox_id;
     Volumes::reserve(records, sandbox);
     return operation;
   });
+  if (order) node_.stock.note(*order);
+  co_return accepted;
 }
 
 Task<Operation> Sandboxes::act(OrgId org, RequestKey key, SandboxId id, OperationKind kind,
                                Arguments arguments) {
   validate(kind, arguments);
-  const bool overloaded =
-      kind == OperationKind::fork_sandbox && reconciler_.backlog() >= kLargestBacklog;
+
   json::value request = to_json(id);
   if (kind != OperationKind::delete_sandbox) request = json::array{request, to_json(arguments)};
   co_return co_await accept(org, key, request, [&](Records& records) {
-    if (overloaded)
-      throw Error(Code::no_capacity, kLargestBacklog, " sandboxes are already waiting their turn");
     const Sandbox sandbox = ledger::visible_sandbox(records, org, id);
     using enum OperationKind;
     // Its memory holds the state of its volumes, which go on without it.
@@ -123,8 +126,9 @@ Task<Operation> Sandboxes::act(OrgId org, RequestKey key, SandboxId id, Operatio
           .with("reason", "volume_in_use");
     if (arguments.network_policy || kind == start_sandbox || kind == restore_sandbox ||
         kind == wake_sandbox || kind == fork_sandbox)
-      egress_.require_profiles(sandbox);
-    egress_.admit(records, org, arguments.network_policy);
+      node_.egress.require_profiles(sandbox);
+    node_.egress.admit(records, org, arguments.network_policy);
+    node_.quotas.require_room(records, org, cost_of(sandbox, kind, arguments));
     return ledger::enqueue(records, sandbox, kind, arguments);
   });
 }

@@ -15,12 +15,12 @@ struct Placement {
 // reconciler carries them out. Nothing of another organisation is ever found.
 class Sandboxes {
  public:
-  Sandboxes(store::Store& store, Reconciler& reconciler, Changes& changes, const Egress& egress,
+  Sandboxes(store::Store& store, Reconciler& reconciler, Changes& changes, const Machinery& node,
             Placement placement)
       : store_(store),
         reconciler_(reconciler),
         changes_(changes),
-        egress_(egress),
+        node_(node),
         placement_(std::move(placement)) {}
 
   Task<Operation> create(OrgId org, RequestKey key, SandboxSpec spec);
@@ -81,7 +81,7 @@ class Sandboxes {
   store::Store& store_;
   Reconciler& reconciler_;
   Changes& changes_;
-  const Egress& egress_;
+  Machinery node_;
   Placement placement_;
 };
 

@@ -15,9 +15,11 @@ std::optional<std::string> SystemImages::own_name(std::string_view name) {
 }
 
 Task<std::optional<Release>> SystemImages::find(std::string name) const {
-  return offload([this, name = own_name(name).value_or(name)] {
-    return worker::find_system_release(system_dir_, name);
-  });
+  return offload([this, name = std::move(name)] { return find_blocking(name); });
+}
+
+std::optional<Release> SystemImages::find_blocking(const std::string& name) const {
+  return worker::find_system_release(system_dir_, own_name(name).value_or(name));
 }
 
 Task<std::vector<Release>> SystemImages::list() const {

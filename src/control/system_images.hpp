@@ -22,6 +22,7 @@ class SystemImages {
 
   // Without building it.
   Task<std::optional<Release>> find(std::string name) const;
+  std::optional<Release> find_blocking(const std::string& name) const;
   Task<std::vector<Release>> list() const;
   // Builds it, unless it has been built from the present recipe and `force` is off.
   Task<Release> build(std::string name, bool force, Show show = {});

@@ -11,10 +11,6 @@ using store::Records;
 
 namespace {
 
-OrgId owner_for(Records& records, const OrgId& org) {
-  return store::referenced(records.org(org)).federated_by.value_or(org);
-}
-
 Error no_template(const std::string& name) {
   return Error(Code::not_found, "there is no template ", quote(name));
 }
@@ -53,14 +49,34 @@ Error no_release(const TemplateRef& ref, bool has_others) {
       .with("reason", has_others ? "template_release_not_found" : "template_has_no_release");
 }
 
-Release release_for(Records& records, const Template& about, const TemplateRef& ref) {
+std::optional<Release> find_release(Records& records, const Template& about,
+                                    const TemplateRef& ref) {
   if (const auto tag = records.tag(about.org_id, about.name, ref.tag))
     return store::referenced(records.release(about.org_id, tag->release_id));
-  const std::vector<Release> releases = records.releases_of(about.org_id, about.name);
-  for (const Release& release : releases) {
+  for (const Release& release : records.releases_of(about.org_id, about.name)) {
     if (!ref.digest.empty() && release.digest.starts_with(ref.digest)) return release;
   }
-  throw no_release(ref, !releases.empty());
+  return std::nullopt;
+}
+
+Release release_for(Records& records, const Template& about, const TemplateRef& ref) {
+  if (auto release = find_release(records, about, ref)) return std::move(*release);
+  throw no_release(ref, !records.releases_of(about.org_id, about.name).empty());
+}
+
+bool names_system_release(const TemplateRef& ref, const Release& release) {
+  return ref.digest.empty() ? ref.tag == "latest" : release.digest.starts_with(ref.digest);
+}
+
+// With `digest`, only that release counts.
+void require_no_pool(Records& records, const OrgId& org, const std::string& name,
+                     std::optional<std::string> digest = {}) {
+  for (const Pool& pool : records.pools()) {
+    if (pool.enabled && pool.org_id == org && pool.template_name == name &&
+        pool.digest == digest.value_or(pool.digest))
+      throw Error(Code::conflict, "the warm pool ", pool.id, " uses it: delete that first")
+          .with("reason", "template_has_warm_pool");
+  }
 }
 
 // Its time to be collected counts from now.
@@ -87,6 +103,12 @@ void save_checked(Records& records, Template& about) {
 }
 
 }  // namespace
+
+void Templates::Found::fill_in(SandboxSpec& spec) const {
+  if (!spec.network_policy) spec.network_policy = defaults.network_policy;
+  if (!spec.idle_policy) spec.idle_policy = defaults.idle_policy;
+  if (to_json(resources()) != json::object{}) spec.template_resources = resources();
+}
 
 void Templates::check_own_name(const std::string& name) {
   check_template_name(name);
@@ -124,7 +146,7 @@ Task<Templates::Found> Templates::resolve(OrgId org, TemplateRef ref) {
   if (!system_name) {
     const auto found = co_await store_.read([&](Records& records) {
       const std::optional<Template> about =
-          records.template_named(owner_for(records, org), ref.name);
+          records.template_named(records.principal_of(org), ref.name);
       return about ? std::optional{Found{about->defaults, release_for(records, *about, ref)}}
                    : std::nullopt;
     });
@@ -133,14 +155,22 @@ Task<Templates::Found> Templates::resolve(OrgId org, TemplateRef ref) {
   std::optional<Release> release = co_await system_.find(ref.name);
   if (!release && !system_name) throw no_template(ref.name);
   if (!release) release = co_await system_.build(*system_name, false);
-  if (ref.digest.empty() ? ref.tag != "latest" : !release->digest.starts_with(ref.digest))
-    throw no_release(ref, true);
+  if (!names_system_release(ref, *release)) throw no_release(ref, true);
   co_return Found{{}, *release};
+}
+
+std::optional<Templates::Found> Templates::peek(Records& records, const OrgId& org,
+                                                const TemplateRef& ref) const {
+  const std::optional<Template> about = records.template_named(records.principal_of(org), ref.name);
+  const std::optional<Release> release =
+      about ? find_release(records, *about, ref) : system_.find_blocking(ref.name);
+  if (!release || (!about && !names_system_release(ref, *release))) return std::nullopt;
+  return Found{about.value_or(Template{}).defaults, *release};
 }
 
 Task<TemplateDefaults> Templates::defaults_of(OrgId org, std::string name) {
   co_return co_await store_.read([&](Records& records) {
-    return records.template_named(owner_for(records, org), name).value_or(Template{}).defaults;
+    return records.template_named(records.principal_of(org), name).value_or(Template{}).defaults;
   });
 }
 
@@ -166,9 +196,30 @@ Task<Templates::Listed> Templates::update(OrgId org, std::string name, Edit edit
 }
 
 Task<Templates::Listed> Templates::get(OrgId org, std::string name) {
+  Listed listed = co_await find(std::move(org), std::move(name));
+  co_await add_what_is_ready({&listed, 1});
+  co_return listed;
+}
+
+Task<> Templates::add_what_is_ready(std::span<Listed> listed) {
+  const auto pools = co_await store_.read([](Records& records) { return records.pools(); });
+  const auto bases = co_await offload([this] { return bases_.sizes(); });
+  for (Listed& each : listed) {
+    for (Tagged& tagged : each.releases) {
+      const Release& release = tagged.release;
+      if (bases.contains(release.digest)) tagged.base_snapshot_bytes = bases.at(release.digest);
+      std::ranges::copy_if(pools, std::back_inserter(tagged.pools), [&](const Pool& pool) {
+        return pool.digest == release.digest && pool.template_name == release.template_name &&
+               (release.is_system() || pool.org_id == release.org_id);
+      });
+    }
+  }
+}
+
+Task<Templates::Listed> Templates::find(OrgId org, std::string name) {
   check_template_name(name);
   const auto own = co_await store_.read([&](Records& records) {
-    const std::optional<Template> about = records.template_named(owner_for(records, org), name);
+    const std::optional<Template> about = records.template_named(records.principal_of(org), name);
     return about ? std::optional{listing_of(records, *about)} : std::nullopt;
   });
   if (own) co_return *own;
@@ -181,7 +232,7 @@ Task<Templates::Listed> Templates::get(OrgId org, std::string name) {
 Task<std::vector<Templates::Listed>> Templates::list(OrgId org, std::string after, size_t limit) {
   std::vector<Listed> listed;
   co_await store_.read([&](Records& records) {
-    for (const Template& about : records.templates(owner_for(records, org), after, limit))
+    for (const Template& about : records.templates(records.principal_of(org), after, limit))
       listed.push_back(listing_of(records, about));
   });
   std::set<std::string> system{"seed", "base", "code-runtime"};
@@ -189,10 +240,11 @@ Task<std::vector<Templates::Listed>> Templates::list(OrgId org, std::string afte
   for (const std::string& name : system) {
     if (name > after &&
         std::ranges::none_of(listed, [&](const Listed& own) { return own.about.name == name; }))
-      listed.push_back(co_await get(org, name));
+      listed.push_back(co_await find(org, name));
   }
   std::ranges::sort(listed, {}, [](const Listed& each) { return each.about.name; });
   listed.resize(std::min(listed.size(), limit));
+  co_await add_what_is_ready(listed);
   co_return listed;
 }
 
@@ -200,7 +252,9 @@ Task<Receipt> Templates::remove(OrgId org, RequestKey key, std::string name) {
   Receipt receipt = co_await store_.write([&](Records& records) {
     return once_with_receipt(records, org, key, to_json(name),
                              {.verb = "delete", .target_type = "template"}, [&] {
-                               records.remove(require_template(records, org, name));
+                               const Template about = require_template(records, org, name);
+                               require_no_pool(records, org, name);
+                               records.remove(about);
                                return name;
                              });
   });
@@ -234,8 +288,11 @@ Task<> Templates::untag(OrgId org, ReleaseId id, std::string tag) {
 }
 
 Task<> Templates::remove_release(OrgId org, ReleaseId id) {
-  co_await store_.write(
-      [&](Records& records) { records.remove(require_release(records, org, id)); });
+  co_await store_.write([&](Records& records) {
+    const Release release = require_release(records, org, id);
+    require_no_pool(records, org, release.template_name, release.digest);
+    records.remove(release);
+  });
   tidy();
 }
 

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "base/chore.hpp"
@@ -20,6 +21,8 @@ class Templates {
   struct Tagged {
     Release release;
     std::vector<Tag> tags;
+    std::vector<Pool> pools;
+    std::optional<int64_t> base_snapshot_bytes;
   };
   struct Listed {
     Template about;
@@ -28,6 +31,10 @@ class Templates {
   struct Found {
     TemplateDefaults defaults;
     Release release;
+
+    Resources resources() const { return defaults.resources.or_else(release.config.resources); }
+    // Gives a sandbox those of the defaults that it has nothing for.
+    void fill_in(SandboxSpec& spec) const;
   };
   using Edit = std::function<void(store::Records&, Template&)>;
 
@@ -46,6 +53,9 @@ class Templates {
 
   // Builds a system template on its first use.
   Task<Found> resolve(OrgId org, TemplateRef ref);
+  // As far as that can be done inside a transaction: nothing is built, and a miss is no error.
+  std::optional<Found> peek(store::Records& records, const OrgId& org,
+                            const TemplateRef& ref) const;
   Task<TemplateDefaults> defaults_of(OrgId org, std::string name);
 
   Task<Listed> create(OrgId org, std::string name, Edit edit);
@@ -76,6 +86,8 @@ class Templates {
 
  private:
   Task<> collect();
+  Task<Listed> find(OrgId org, std::string name);
+  Task<> add_what_is_ready(std::span<Listed> listed);
 
   store::Store& store_;
   worker::Library& library_;

@@ -54,8 +54,11 @@ Task<Receipt> Volumes::create(OrgId org, RequestKey key, std::optional<std::stri
                               int64_t size_gib) {
   co_return co_await store_.write([&](Records& records) {
     return once_with_receipt(records, org, key, json::array{to_json(name), size_gib},
-                             {.verb = "create", .target_type = "volume"},
-                             [&] { return add_volume(records, org, name, size_gib).id.str(); });
+                             {.verb = "create", .target_type = "volume"}, [&] {
+                               validate(Volume{.name = name, .size_gib = size_gib});
+                               quotas_.require_room(records, org, {.storage_mib = size_gib * kKiB});
+                               return add_volume(records, org, name, size_gib).id.str();
+                             });
   });
 }
 

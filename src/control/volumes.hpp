@@ -5,6 +5,7 @@
 
 #include "base/chore.hpp"
 #include "control/idempotency.hpp"
+#include "control/quotas.hpp"
 #include "store/store.hpp"
 #include "worker/volume_files.hpp"
 
@@ -20,7 +21,8 @@ class Volumes {
     std::vector<VolumeUser> users;
   };
 
-  Volumes(store::Store& store, worker::VolumeFiles& files) : store_(store), files_(files) {}
+  Volumes(store::Store& store, worker::VolumeFiles& files, const Quotas& quotas)
+      : store_(store), files_(files), quotas_(quotas) {}
 
   Task<Receipt> create(OrgId org, RequestKey key, std::optional<std::string> name,
                        int64_t size_gib);
@@ -47,6 +49,7 @@ class Volumes {
 
   store::Store& store_;
   worker::VolumeFiles& files_;
+  const Quotas& quotas_;
   Chore chore_;
 };
 

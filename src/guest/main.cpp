@@ -1,4 +1,4 @@
-// space-guest: PID 1 of every sandbox, and its `sudo`.
+// space-guest: PID 1 of every sandbox, its `sudo`, and on the host the keeper of a gVisor one.
 #include <malloc.h>
 
 #include <csignal>
@@ -6,7 +6,21 @@
 
 #include "guest/agent.hpp"
 #include "guest/boot.hpp"
+#include "guest/keeper.hpp"
 #include "guest/sudo.hpp"
+
+namespace {
+
+// Unlike Linux, gVisor lets a signal end init, and `kill 1` would end the sandbox. A handler goes
+// with an exec, which spares each command undoing it; but a fault would come back to one for ever.
+void withstand_signals() {
+  for (int number = 1; number < NSIG; ++number) {
+    if (number != SIGCHLD && number != SIGPIPE) (void)std::signal(number, [](int) {});
+  }
+  for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) (void)std::signal(fault, SIG_IGN);
+}
+
+}  // namespace
 
 int main(int argc, char** argv) {
   using namespace space;
@@ -15,12 +29,10 @@ int main(int argc, char** argv) {
   (void)std::signal(SIGPIPE, SIG_IGN);
   try {
     if (name == "sudo") return guest::sudo_main(arguments);
+    if (name == "keeper") return guest::keeper_main(arguments);
     if (::getpid() != 1)
       throw Error(Code::failed_precondition, "this runs only as a sandbox's init");
-    // Unlike Linux, gVisor lets a signal end init, and `kill 1` would end the sandbox.
-    for (int number = 1; number < NSIG; ++number) {
-      if (number != SIGCHLD) (void)std::signal(number, SIG_IGN);
-    }
+    withstand_signals();
     const auto kernel = name == "init" ? guest::Kernel::linux_vm : guest::Kernel::gvisor;
     // Output passes through in large pieces, and fresh pages for each would cost more than the
     // copy.

@@ -19,9 +19,12 @@ namespace {
 // What they return is in a buffer that all threads share, so one table is open at a time.
 auto open_table(const char* path) {
   static std::recursive_mutex shared;
-  auto close = [lock = std::make_shared<std::scoped_lock<std::recursive_mutex>>(shared)](
+  // From memory, because the library seeks before every line, and on gVisor that is slow.
+  const auto text = std::make_shared<std::string>(read_file_or_empty(path) + '\n');
+  auto close = [text, lock = std::make_shared<std::scoped_lock<std::recursive_mutex>>(shared)](
                    std::FILE* file) { (void)std::fclose(file); };
-  return std::unique_ptr<std::FILE, decltype(close)>{std::fopen(path, "re"), close};
+  return std::unique_ptr<std::FILE, decltype(close)>{::fmemopen(text->data(), text->size(), "r"),
+                                                     close};
 }
 
 std::vector<gid_t> groups_of(const std::string& name, gid_t primary) {

@@ -46,6 +46,10 @@ struct VolumeTag {
   static constexpr std::string_view kPrefix{}, kName = "volume";
 };
 
+struct PoolTag {
+  static constexpr std::string_view kPrefix{}, kName = "warm pool";
+};
+
 using SandboxId = Id<SandboxTag>;
 using OperationId = Id<OperationTag>;
 using SnapshotId = Id<SnapshotTag>;
@@ -58,5 +62,6 @@ using KeyId = Id<KeyTag>;
 using ReleaseId = Id<ReleaseTag>;
 using BuildId = Id<BuildTag>;
 using VolumeId = Id<VolumeTag>;
+using PoolId = Id<PoolTag>;
 
 }  // namespace space

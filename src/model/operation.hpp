@@ -7,7 +7,7 @@ namespace space {
 BOOST_DESCRIBE_ENUM(Code, invalid_argument, wrong_shape, wrong_method, wrong_media_type, too_large,
                     unauthorized, forbidden, not_found, conflict, idempotency_conflict,
                     failed_precondition, rate_limited, no_capacity, not_ready, unavailable,
-                    bad_upstream, deadline, cancelled, internal)
+                    bad_upstream, deadline, cancelled, internal, quota_exceeded)
 
 BOOST_DEFINE_FIXED_ENUM_CLASS(OperationKind, uint8_t, create_sandbox, delete_sandbox,
                               update_sandbox, start_sandbox, stop_sandbox, kill_sandbox,

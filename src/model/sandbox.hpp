@@ -22,6 +22,7 @@ struct Size {
 
   // Processes and threads together.
   int64_t process_limit() const { return std::min<int64_t>(memory_mib, 4096); }
+  bool operator==(const Size&) const = default;
 };
 
 BOOST_DESCRIBE_STRUCT(Size, (), (vcpu, memory_mib, disk_mib))
@@ -118,13 +119,15 @@ struct Sandbox {
   std::optional<int64_t> cpu_quota;       // Changed for the present machine only.
   std::optional<PeriodicCheckpoints> periodic;
   Clocks clocks;
+  std::optional<int64_t>
+      held_memory_mib;  // Its machine's, while a change waits for the next start.
 
   Environment environment() const;  // What its guest is given.
   IdlePolicy idle_policy() const { return spec.idle_policy.value_or(IdlePolicy::standard()); }
 };
 BOOST_DESCRIBE_STRUCT(Sandbox, (),
                       (id, org_id, spec, state, engine, template_digest, failure, created_at,
-                       updated_at, snapshot_id, cpu_quota, periodic, clocks))
+                       updated_at, snapshot_id, cpu_quota, periodic, clocks, held_memory_mib))
 
 // Which sandboxes a caller means. A metadata value is given as text, whatever its type.
 struct SandboxFilter {

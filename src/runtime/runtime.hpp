@@ -60,6 +60,7 @@ struct Plan {
       snapshot;  // With this, the engine waits for `restore` and does not boot.
   std::vector<Drive> drives;
   bool keeps_tmp = false;  // On its disk, from one boot to the next, as a VM does anyway.
+  bool is_spare = false;   // With no snapshot, the engine may then wait for `boot`.
 };
 
 enum class Isolation : uint8_t { kvm, user_space_kernel, none };
@@ -106,6 +107,10 @@ class Runtime {
   // Writes files into `folder`, from a machine that is paused and stays so. Its disk is then whole,
   // and may be copied.
   virtual Task<> save(pid_t engine, SnapshotKind kind, fs::path folder) = 0;
+  // Of a spare with no snapshot. Most engines boot without being told.
+  virtual Task<> boot(pid_t /*engine*/) { co_return; }
+  // Returns once a spare has nothing left to do but wait.
+  virtual Task<> until_launched(pid_t /*engine*/) { co_return; }
   // Sets the plan's snapshot running, which must stay as it is. The guest may answer only later.
   virtual Task<> restore(pid_t engine, fs::path folder) = 0;
 };

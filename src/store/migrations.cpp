@@ -147,6 +147,39 @@ CREATE TABLE receipts (
 ALTER TABLE snapshots ADD COLUMN spec TEXT;
 CREATE INDEX keepsakes ON snapshots (org_id, created_at, id) WHERE purpose = 'keepsake';
 )sql",
+    R"sql(
+CREATE TABLE pools (
+  id TEXT PRIMARY KEY, org_id TEXT NOT NULL REFERENCES orgs, template_name TEXT NOT NULL,
+  digest TEXT NOT NULL, size TEXT NOT NULL, target_ready_slots BIGINT NOT NULL, pace TEXT NOT NULL,
+  enabled BIGINT NOT NULL, managed_by TEXT NOT NULL, claimed_slots BIGINT NOT NULL,
+  created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL);
+
+CREATE TABLE pool_policies (
+  id TEXT PRIMARY KEY, org_id TEXT NOT NULL REFERENCES orgs, template_name TEXT NOT NULL,
+  size TEXT NOT NULL, min_ready_slots BIGINT NOT NULL, max_ready_slots BIGINT NOT NULL,
+  retain_releases BIGINT NOT NULL, pace TEXT NOT NULL, enabled BIGINT NOT NULL,
+  created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL);
+
+CREATE TABLE base_policies (
+  org_id TEXT NOT NULL REFERENCES orgs, template_name TEXT NOT NULL, ensure BIGINT NOT NULL,
+  resources TEXT NOT NULL, updated_at BIGINT NOT NULL, PRIMARY KEY (org_id, template_name));
+
+CREATE TABLE slots (
+  id TEXT PRIMARY KEY, pool_id TEXT, digest TEXT NOT NULL, vcpu BIGINT NOT NULL,
+  memory_mib BIGINT NOT NULL, disk_mib BIGINT NOT NULL, is_ready BIGINT NOT NULL,
+  fingerprint TEXT NOT NULL, created_at BIGINT NOT NULL);
+CREATE INDEX slots_of_release ON slots (digest);
+
+CREATE TABLE quotas (org_id TEXT PRIMARY KEY REFERENCES orgs, quota TEXT NOT NULL);
+
+CREATE TABLE tallies (
+  org_id TEXT PRIMARY KEY, sandboxes BIGINT NOT NULL, starting BIGINT NOT NULL,
+  vcpu BIGINT NOT NULL, memory_mib BIGINT NOT NULL, storage_mib BIGINT NOT NULL);
+
+ALTER TABLE sandboxes ADD COLUMN held_memory_mib BIGINT;
+CREATE INDEX snapshots_of_org ON snapshots (org_id);
+CREATE INDEX subjects ON orgs (federated_by);
+)sql",
 };
 
 void apply_missing(Connection& connection, std::span<const char* const> history) {

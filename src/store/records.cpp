@@ -64,7 +64,11 @@ std::vector<ApiKey> Records::keys_of(const OrgId& org) {
   return kKeys.all(db_, "WHERE org_id = ?1 ORDER BY created_at DESC", org);
 }
 
-void Records::save(const Sandbox& sandbox) { kSandboxes.save(db_, sandbox); }
+void Records::save(const Sandbox& sandbox) {
+  const std::optional<Sandbox> before = this->sandbox(sandbox.id);
+  kSandboxes.save(db_, sandbox);
+  add_to_tally(sandbox.org_id, Amounts::of(sandbox) - (before ? Amounts::of(*before) : Amounts{}));
+}
 std::optional<Sandbox> Records::sandbox(const SandboxId& id) {
   return kSandboxes.one(db_, "WHERE id = ?1", id);
 }
@@ -83,9 +87,11 @@ std::vector<Sandbox> Records::live_sandboxes(const OrgId& org, const Position& a
 }
 
 std::vector<SandboxId> Records::unsettled_sandboxes() {
-  return column<SandboxId>(db_,
-                           "SELECT id FROM sandboxes WHERE state <> 'deleted' "
-                           "UNION SELECT sandbox_id FROM operations WHERE completed_at IS NULL");
+  return column<SandboxId>(
+      db_,
+      "SELECT id FROM (SELECT id, 1 AS turn FROM sandboxes WHERE state <> 'deleted' UNION ALL "
+      "SELECT sandbox_id, 0 FROM operations WHERE completed_at IS NULL) AS found "
+      "GROUP BY id ORDER BY MIN(turn)");
 }
 
 void Records::save(const Operation& operation) { kOperations.save(db_, operation); }

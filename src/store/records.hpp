@@ -5,6 +5,8 @@
 #include "model/accounts.hpp"
 #include "model/egress_records.hpp"
 #include "model/operation.hpp"
+#include "model/pool.hpp"
+#include "model/quota.hpp"
 #include "model/session.hpp"
 #include "model/snapshot.hpp"
 #include "model/template.hpp"
@@ -67,7 +69,7 @@ class Records {
   std::optional<Sandbox> sandbox(const SandboxId& id);  // Even a deleted one.
   std::vector<Sandbox> live_sandboxes(const OrgId& org, const Position& after, size_t limit,
                                       bool oldest_first = false);
-  // Those that are not deleted, or have an operation open.
+  // Those that have an operation open, and then the others that are not deleted.
   std::vector<SandboxId> unsettled_sandboxes();
 
   void save(const Operation& operation);
@@ -126,7 +128,7 @@ class Records {
   std::optional<Release> release_from(const OrgId& org, const std::string& source);
   std::optional<Release> release_made_by(const OrgId& org, const std::string& key);
   void remove(const Release& release);
-  // Those with no tag and no sandbox, that no one has wanted since `time`.
+  // Those with no tag, sandbox or pool, that no one has wanted since `time`.
   void drop_spent_releases(Time time);
   // Of every release: its own, and its file's.
   std::set<std::string> release_digests();
@@ -156,6 +158,34 @@ class Records {
   // The sandboxes that have it, and have not stopped or failed.
   std::vector<VolumeUser> users_of(const Volume& volume);
 
+  // A federated subject's things count for the organisation that acts for it.
+  OrgId principal_of(const OrgId& org);
+  // Of its sandboxes, kept up to date by `save`, so that no one has to read them all.
+  Amounts tally(const OrgId& principal);
+  int64_t sandboxes_starting();  // Of all organisations.
+  void count_sandboxes_if_uncounted();
+  // Its volumes, and the snapshots that it has asked for.
+  int64_t other_storage_mib(const OrgId& principal);
+  Quota quota(const OrgId& org);
+  void save_quota(const OrgId& org, const Quota& quota);
+
+  void save(const Pool& pool);
+  std::optional<Pool> pool(const PoolId& id);
+  std::vector<Pool> pools();  // Oldest first, as are the policies and slots.
+  void remove(const Pool& pool);
+  void save(const PoolPolicy& policy);
+  std::vector<PoolPolicy> pool_policies();
+  void save(const BasePolicy& policy);
+  std::vector<BasePolicy> base_policies();
+
+  void save(const Slot& slot);
+  std::optional<Slot> slot(const SandboxId& id);
+  std::vector<Slot> slots();
+  // The best that is ready: of `size`, or else a pool's with what `required` names.
+  std::optional<Slot> slot_for(const std::string& digest, const Size& size,
+                               const Resources& required);
+  bool remove(const Slot& slot);  // False if someone else has.
+
   void save(const Receipt& receipt);
   std::optional<Receipt> receipt(const OrgId& org, const OperationId& id);
 
@@ -168,6 +198,7 @@ class Records {
   void purge(Time time, Time ended_before);
 
  private:
+  void add_to_tally(const OrgId& org, const Amounts& change);
   Connection& db_;
 };
 

@@ -79,6 +79,9 @@ class Store::Lane {
 
 Store::Store(const fs::path& file) : writer_(std::make_unique<Lane>(file, "BEGIN IMMEDIATE")) {
   migrate(writer_->connection());
+  writer_->connection().run("BEGIN IMMEDIATE");
+  Records{writer_->connection()}.count_sandboxes_if_uncounted();
+  writer_->connection().run("COMMIT");
   reader_ = std::make_unique<Lane>(file, "BEGIN");
   reader_->connection().run_script("PRAGMA query_only = ON");
 }

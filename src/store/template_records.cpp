@@ -28,8 +28,9 @@ std::vector<Template> Records::templates(const OrgId& org, const std::string& af
 }
 
 void Records::remove(const Template& removed) {
-  run(db_, "DELETE FROM releases WHERE org_id = ?1 AND template_name = ?2", removed.org_id,
-      removed.name);
+  for (const char* table : {"releases", "pools", "pool_policies", "base_policies"})
+    run(db_, cat("DELETE FROM ", table, " WHERE org_id = ?1 AND template_name = ?2"),
+        removed.org_id, removed.name);
   run(db_, "DELETE FROM templates WHERE org_id = ?1 AND name = ?2", removed.org_id, removed.name);
 }
 
@@ -63,7 +64,8 @@ void Records::drop_spent_releases(Time time) {
       "DELETE FROM releases WHERE wanted_at < ?1 AND NOT EXISTS (SELECT 1 FROM tags WHERE "
       "release_id = releases.id) "
       "AND NOT EXISTS (SELECT 1 FROM sandboxes WHERE template_digest = releases.digest AND state "
-      "<> 'deleted')",
+      "<> 'deleted') "
+      "AND NOT EXISTS (SELECT 1 FROM pools WHERE digest = releases.digest AND enabled = 1)",
       time);
 }
 

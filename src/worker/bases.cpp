@@ -1,21 +1,42 @@
 #include "worker/bases.hpp"
 
-#include "base/crypto.hpp"
 #include "base/fault.hpp"
 #include "base/log.hpp"
+#include "base/sparse.hpp"
 #include "worker/guest_command.hpp"
 
 namespace space::worker {
 
+// gVisor boots sooner than it restores. A disk of another size is too rare to be worth a base,
+// unless there are apps to wait for.
+bool Bases::is_worth_one(const runtime::Runtime& runtime, const BootRequest& request) const {
+  return worker_.settings().base_snapshots && request.drives.empty() &&
+         (!request.image.apps.empty() ||
+          (runtime.traits().is_vm() && request.size.disk_mib == Size{}.disk_mib));
+}
+
 Task<> Bases::create(runtime::Runtime& runtime, BootRequest request) {
-  // gVisor boots sooner than it restores. A disk of another size is too rare to be worth a base,
-  // unless there are apps to wait for.
-  const bool is_worth_it = !request.image.apps.empty() ||
-                           (runtime.traits().is_vm() && request.size.disk_mib == Size{}.disk_mib);
-  if (worker_.settings().base_snapshots && is_worth_it && request.drives.empty() &&
-      co_await create_from_base(runtime, request))
-    co_return;
+  if (is_worth_one(runtime, request) && co_await create_from_base(runtime, request)) co_return;
   co_await worker_.create(runtime, std::move(request));
+}
+
+Task<> Bases::ensure(runtime::Runtime& runtime, BootRequest request) {
+  if (!is_worth_one(runtime, request)) co_return;
+  const fs::path folder = co_await folder_for(runtime, request);
+  co_await provide(runtime, request, folder);
+}
+
+std::map<std::string, int64_t> Bases::sizes() const {
+  std::map<std::string, int64_t> sizes;
+  for (const fs::path& folder : fs::directory_iterator{folder_}) {
+    try {
+      const Manifest manifest = SnapshotFolder{folder}.manifest();
+      for (const Part& part : manifest.parts)
+        sizes[manifest.origin.image.digest] += part.is_pin ? 0 : bytes_on_disk(folder / part.name);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is being made or removed.
+    }
+  }
+  return sizes;
 }
 
 Task<> Bases::prepare(runtime::Runtime& runtime, BootRequest request) {
@@ -25,10 +46,8 @@ Task<> Bases::prepare(runtime::Runtime& runtime, BootRequest request) {
 }
 
 Task<fs::path> Bases::folder_for(runtime::Runtime& runtime, const BootRequest& request) {
-  const Origin origin = co_await offload([&] { return worker_.describe(runtime, request); });
-  const auto& [iops, disk, network] = worker_.settings().throttle;
-  co_return folder_ /
-      sha256_hex(cat(to_text(to_json(origin)), iops, ' ', disk, ' ', network)).substr(0, 32);
+  const std::string fingerprint = co_await worker_.fingerprint(runtime, request);
+  co_return folder_ / fingerprint.substr(0, 32);
 }
 
 Task<> Bases::provide(runtime::Runtime& runtime, const BootRequest& request,
@@ -37,7 +56,10 @@ Task<> Bases::provide(runtime::Runtime& runtime, const BootRequest& request,
   const Semaphore::Permit turn = co_await making_.try_emplace(folder, 1).first->second.acquire();
   std::erase_if(given_up_, [](const auto& entry) { return now() - entry.second > 10min; });
   if (given_up_.contains(folder) || fs::exists(folder / SnapshotFolder::kManifest)) co_return;
-  const BootRequest pristine{SandboxId::generate(), request.size, request.image};
+  const BootRequest pristine{.id = SandboxId::generate(),
+                             .size = request.size,
+                             .image = request.image,
+                             .org = request.org};
   co_await finally(make(runtime, pristine, folder), worker_.destroy(pristine.id));
 }
 

@@ -19,10 +19,17 @@ class Bases {
   // Makes the base now. Throws if the guest does not boot, or a required app is not ready.
   Task<> prepare(runtime::Runtime& runtime, BootRequest request);
 
+  // Likewise, but only if `create` would use it.
+  Task<> ensure(runtime::Runtime& runtime, BootRequest request);
+
+  // The bytes of those that there are, by the digest of their release. Blocks.
+  std::map<std::string, int64_t> sizes() const;
+
   // Removes those that hold the image of a release which is not one of these. Blocks.
   void drop_orphans(const std::set<std::string>& digests) const;
 
  private:
+  bool is_worth_one(const runtime::Runtime& runtime, const BootRequest& request) const;
   Task<fs::path> folder_for(runtime::Runtime& runtime, const BootRequest& request);
   Task<> provide(runtime::Runtime& runtime, const BootRequest& request, const fs::path& folder);
   Task<bool> create_from_base(runtime::Runtime& runtime, BootRequest request);

@@ -123,6 +123,17 @@ Task<protocol::Exited> run_in_guest(Worker& worker, SandboxId id, protocol::Proc
   co_return exit.value();
 }
 
+Task<> warm_up(Worker& worker, SandboxId id) {
+  // Twice, since gVisor keeps the host processes of finished commands for later ones.
+  protocol::ProcessSpec spec{.argv = {"sh", "-c", "sh -c :; :"},
+                             .timeout_us = Duration{10s}.count()};
+  try {
+    co_await run_in_guest(worker, std::move(id), std::move(spec));
+  } catch (const Error& error) {
+    if (error.system_errno() == 0) throw;  // Otherwise the guest could not start it.
+  }
+}
+
 Task<> until_apps_ready(Worker& worker, SandboxId id, std::vector<App> apps, Environment env) {
   const Time start = now();
   for (const App& app : apps) {

@@ -23,6 +23,10 @@ using OutputHandler = std::function<Task<>(protocol::Output)>;
 Task<protocol::Exited> run_in_guest(Worker& worker, SandboxId id, protocol::ProcessSpec spec,
                                     OutputHandler handle = {}, fs::path input = {});
 
+// Runs a shell that does nothing, if the image has one, so that the first real command finds the
+// guest's caches filled.
+Task<> warm_up(Worker& worker, SandboxId id);
+
 // Waits for each app of the image to be ready. Throws, with its last output, if a required one is
 // not in time.
 Task<> until_apps_ready(Worker& worker, SandboxId id, std::vector<App> apps, Environment env);

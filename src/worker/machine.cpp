@@ -14,6 +14,12 @@ struct Record {
 };
 BOOST_DESCRIBE_STRUCT(Record, (), (format, pid, secret))
 
+// All of a request that its engine is launched with.
+std::string launch_of(const BootRequest& request) {
+  return cat(request.image.digest, to_text(to_json(request.size)), to_text(to_json(request.drives)),
+             request.snapshot ? request.snapshot->manifest().text() : "");
+}
+
 }  // namespace
 
 std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& runtime,
@@ -31,23 +37,35 @@ std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& run
   for (const auto& [name, pin] : origin.kit) kit[name] = site.kit(name);
 
   site.cgroup.create(runtime.host_limits(request.size));
+  if (request.readiness != Readiness::in_use) site.cgroup.set_background(true);
 
   Listener greeter{link.make_socket(), Address::of_ip(protocol::kHostIp, protocol::kAgentPort)};
   Console console{site.console()};
   const std::vector<Fd> memberships = site.cgroup.open_memberships();
-  const pid_t pid = runtime.launch({request.id, request.size, kit, site.file_of(request.image),
-                                    site.disk(), link, memberships, console.fd(), throttle, saved,
-                                    origin.drives, request.keeps_tmp});
+  const pid_t pid =
+      runtime.launch({request.id, request.size, kit, site.file_of(request.image), site.disk(), link,
+                      memberships, console.fd(), throttle, saved, origin.drives, request.keeps_tmp,
+                      request.readiness == Readiness::spare});
   auto machine =
       std::make_shared<Machine>(site, std::move(link), std::move(console), pid, std::move(secret));
   machine->greeter_ = std::move(greeter);
+  if (request.readiness == Readiness::spare) {
+    machine->readiness_ = Readiness::spare;
+    machine->launched_for_ = launch_of(request);
+  }
   return machine;
 }
 
+bool Machine::is_spare_for(const BootRequest& request) const {
+  return readiness_ == Readiness::spare && !has_ended() && launched_for_ == launch_of(request);
+}
+
 Task<> Machine::greet(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
-  Task<> meeting = request.snapshot ? meet_restored(runtime, request) : meet_booted(request);
+  Task<> meeting =
+      request.snapshot ? meet_restored(runtime, request) : meet_booted(runtime, request);
   const bool in_time = co_await finishes_within(limit, race(std::move(meeting), run()));
   greeter_.reset();
+  readiness_ = Readiness::in_use;
   if (has_ended()) throw Error(Code::internal, "the guest did not boot: ", post_mortem());
   if (!in_time)
     throw Error(Code::deadline, "the guest did not boot within ", format_duration(limit),
@@ -62,10 +80,18 @@ void Machine::settle(const Size& size) const {
                  {.durable = false});
 }
 
-Task<> Machine::meet_booted(const BootRequest& request) {
+Task<> Machine::meet_booted(runtime::Runtime& runtime, const BootRequest& request) {
+  if (readiness_ == Readiness::spare) co_await runtime.boot(pid());
   protocol::Channel channel{co_await greeter_.value().accept()};
   set_reset_on_close(channel.stream().fd(), true);
+  secret_ = new_secret();
   co_await hand_over_identity(channel, request);
+}
+
+Task<> Machine::reassign(const BootRequest& request, Duration silence_limit) {
+  readiness_ = Readiness::in_use;
+  const auto guest = co_await call(silence_limit);
+  co_await hand_over_identity(guest->channel(), request);
 }
 
 // The guest still knows only the secret of the machine that was saved.
@@ -75,6 +101,7 @@ Task<> Machine::meet_restored(runtime::Runtime& runtime, const BootRequest& requ
   Task<std::unique_ptr<GuestCall>> calling =
       runtime.traits().is_vm() ? call(1h) : call_until_answered();
   const auto guest = co_await std::move(calling);
+  secret_ = new_secret();
   co_await hand_over_identity(guest->channel(), request);
 }
 
@@ -96,7 +123,6 @@ Task<std::unique_ptr<GuestCall>> Machine::call_until_answered() {
 }
 
 Task<> Machine::hand_over_identity(protocol::Channel& channel, const BootRequest& request) {
-  secret_ = new_secret();
   const std::string& id = request.id.str();
   protocol::Identity identity{.secret = secret_,
                               .host_name = "sbx-" + id.substr(id.rfind('-') + 1),

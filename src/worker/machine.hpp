@@ -11,6 +11,14 @@
 
 namespace space::worker {
 
+// How far a machine is started.
+enum class Readiness : uint8_t {
+  in_use,
+  // These two are made ahead of time, in the background and only with memory to spare.
+  pooled,  // It has booted, and is then frozen.
+  spare,   // Its engine waits, and its guest has not run.
+};
+
 struct BootRequest {
   SandboxId id;
   Size size;
@@ -21,6 +29,8 @@ struct BootRequest {
   std::string trust_anchor;
   std::vector<runtime::Drive> drives;
   bool keeps_tmp = false;
+  OrgId org;  // In whose turn it starts.
+  Readiness readiness = Readiness::in_use;
 };
 
 struct Stats {
@@ -49,6 +59,8 @@ class Machine {
                                          runtime::Link link, const runtime::Throttle& throttle);
   // Waits for the guest to come up, and gives it its identity.
   Task<> greet(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
+  // Gives one that was pooled to the request's sandbox. No one has been in it, so its secret stays.
+  Task<> reassign(const BootRequest& request, Duration silence_limit);
   // From then on it can be adopted. Blocks.
   void settle(const Size& size) const;
   // The machine that an earlier server left at `site`, if it still runs. Blocks.
@@ -65,6 +77,13 @@ class Machine {
   bool is_unreachable() const { return line_->unreachable; }
   Stats stats() const;  // Blocks.
 
+  Readiness readiness() const { return readiness_; }
+  void set_readiness(Readiness readiness) { readiness_ = readiness; }
+  // Whether it is a spare that was launched just as this would have it.
+  bool is_spare_for(const BootRequest& request) const;
+  // Its part of the node's memory, which goes back with it.
+  void hold(std::shared_ptr<void> memory) { memory_ = std::move(memory); }
+
   const runtime::Link& link() const { return link_; }
   const std::string& secret() const { return secret_; }
 
@@ -78,7 +97,7 @@ class Machine {
   std::string post_mortem();
 
  private:
-  Task<> meet_booted(const BootRequest& request);
+  Task<> meet_booted(runtime::Runtime& runtime, const BootRequest& request);
   Task<> meet_restored(runtime::Runtime& runtime, const BootRequest& request);
   Task<std::unique_ptr<GuestCall>> call_until_answered();
   Task<> hand_over_identity(protocol::Channel& channel, const BootRequest& request);
@@ -93,6 +112,9 @@ class Machine {
   std::shared_ptr<GuestLine> line_ = std::make_shared<GuestLine>();
   bool halted_ = false;
   std::string ending_;
+  Readiness readiness_ = Readiness::in_use;
+  std::string launched_for_;
+  std::shared_ptr<void> memory_;
 };
 
 }  // namespace space::worker

@@ -14,6 +14,9 @@ struct Part {
   std::string checksum;  // An image has none here.
   std::string object;    // Names its content wherever it goes, and in whichever snapshot.
   bool is_pin = false;
+
+  // Of the guest's memory, or of the engine's.
+  bool holds_memory() const { return !is_pin && !name.starts_with("disk."); }
 };
 BOOST_DESCRIBE_STRUCT(Part, (), (name, size, checksum, object, is_pin))
 

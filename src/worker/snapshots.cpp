@@ -108,11 +108,10 @@ Task<> Snapshots::check(runtime::Runtime& runtime, SnapshotId id) {
   });
 }
 
-Task<Origin> Snapshots::restore(runtime::Runtime& runtime, SnapshotId id, SandboxId sandbox,
-                                Environment env) {
+Task<Origin> Snapshots::restore(runtime::Runtime& runtime, SnapshotId id, BootRequest request) {
   Origin origin;
   co_await with(id, [&](SnapshotFolder snapshot) {
-    return restore_from(worker_, runtime, {.id = sandbox, .env = env}, std::move(snapshot), origin);
+    return restore_from(worker_, runtime, request, std::move(snapshot), origin);
   });
   co_return origin;
 }

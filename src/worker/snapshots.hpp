@@ -23,8 +23,7 @@ class Snapshots {
 
   // Throws whatever would keep it from being restored, as far as that can be known.
   Task<> check(runtime::Runtime& runtime, SnapshotId id);
-  Task<Origin> restore(runtime::Runtime& runtime, SnapshotId id, SandboxId sandbox,
-                       Environment env);
+  Task<Origin> restore(runtime::Runtime& runtime, SnapshotId id, BootRequest request);
   // Leaves the sandbox as if it had been stopped at that instant.
   Task<> unpack(SnapshotId id, SandboxId sandbox);
   // Its files beneath `path`, as a throw-away guest sees them: the host never mounts a VM's disk.

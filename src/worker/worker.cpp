@@ -9,36 +9,28 @@
 #include "runtime/host/mounts.hpp"
 
 namespace space::worker {
-namespace {
-
-// A sandbox uses far less than its size at first, so this only refuses what could not even boot.
-void check_memory_is_free(const Size& size) {
-  constexpr int64_t kNeededToBootMib = 256;
-  const std::string meminfo = read_file("/proc/meminfo");
-  const int64_t total_mib = number_after(meminfo, "MemTotal:").value_or(0) / kKiB;
-  const int64_t free_mib = number_after(meminfo, "MemAvailable:").value_or(0) / kKiB;
-  if (size.memory_mib <= total_mib && free_mib >= kNeededToBootMib) return;
-  throw Error(Code::no_capacity, "the node has ", free_mib, " of ", total_mib,
-              " MiB free, too little for a sandbox of ", size.memory_mib, " MiB")
-      .with("reason", "node_memory_capacity");
-}
-
-}  // namespace
 
 Worker::Worker(const Executor& executor, Settings settings)
     : settings_(std::move(settings)),
       cgroup_(runtime::Cgroup::for_server(settings_.data_dir)),
       pins_(settings_.data_dir / "pins"),
-      // More at once would only make each slower, until some ran out of time.
-      boots_(size_t{2} * std::max(std::thread::hardware_concurrency(), 1U)),
+      memory_(cgroup_, settings_.capacity.memory_mib),
+      admission_(
+          {memory_.total_mib(), settings_.capacity.overcommit, settings_.capacity.wait_limit},
+          // More at once would only make each slower, until some ran out of time.
+          size_t{2} * std::max(std::thread::hardware_concurrency(), 1U),
+          [this] { return memory_.free_mib(); }),
       watchers_(executor) {
   make_folder(settings_.data_dir / "sandboxes", 0700);
   make_folder(settings_.data_dir / "cache", 0700);
   watchers_.spawn("making links", links_.run());
+  watchers_.spawn("admitting", admission_.run());
   for (const SandboxId& id : residents()) {
     const Site site = site_of(id);
     try {
       if (auto machine = Machine::adopt(site)) {
+        const Size size = load_json_file<Origin>(site.origin()).value_or(Origin{}).size;
+        machine->hold(admission_.occupy(size.memory_mib));
         machines_[id] = machine;
         watchers_.spawn("watching " + id.str(), watch(id, machine));
         continue;
@@ -66,120 +58,8 @@ std::set<SandboxId> Worker::residents() const {
   return ids;
 }
 
-Origin Worker::describe(runtime::Runtime& runtime, const BootRequest& request) {
-  const runtime::Traits traits = runtime.traits();
-  Origin origin{.engine = traits.engine,
-                .title = traits.title,
-                .cpu = host_cpu(),
-                .size = request.size,
-                .image = request.image,
-                .drives = request.drives};
-  {
-    const std::scoped_lock lock{versions_mutex_};
-    const fs::path program = runtime.program();
-    std::string& version =
-        versions_[cat(program, fs::last_write_time(program).time_since_epoch().count())];
-    if (version.empty()) version = runtime.inspect();
-    origin.version = version;
-  }
-  for (const auto& [name, file] : runtime.kit()) origin.kit[name] = pins_.keep(file);
-  return origin;
-}
-
 Task<std::optional<Origin>> Worker::origin_of(SandboxId id) const {
   return offload([site = site_of(id)] { return load_json_file<Origin>(site.origin()); });
-}
-
-Task<> Worker::create(runtime::Runtime& runtime, BootRequest request,
-                      std::optional<Duration> limit) {
-  if (request.snapshot) {
-    const Origin& origin = request.snapshot->manifest().origin;
-    require_fit(origin, runtime);
-    std::tie(request.size, request.image) = std::tie(origin.size, origin.image);
-  }
-  co_await destroy(request.id);  // Whatever an interrupted attempt left.
-  co_await boot_or_undo(runtime, request, limit.value_or(settings_.boot_limit),
-                        destroy(request.id));
-}
-
-Task<> Worker::start(runtime::Runtime& runtime, BootRequest request) {
-  co_await stop(request.id);
-  if (!fs::exists(site_of(request.id).disk()))
-    throw Error(Code::failed_precondition, "the sandbox has no disk to start from");
-  // A disk that a VM has written must never reach gVisor, for which the host would mount it.
-  if (const auto origin = co_await origin_of(request.id);
-      origin && origin->engine != runtime.traits().engine)
-    require_fit(*origin, runtime);
-  co_await boot_or_undo(runtime, request, settings_.boot_limit, stop(request.id));
-}
-
-Task<> Worker::boot_or_undo(runtime::Runtime& runtime, BootRequest request, Duration limit,
-                            Task<> undo) {
-  request.output_bytes_per_process = settings_.output_mib_per_process * kMiB;
-  request.trust_anchor = network_.trust_anchor;
-  std::optional<Error> failure;
-  try {
-    co_return co_await on_failure(boot(runtime, request, limit), std::move(undo));
-  } catch (const Error& error) {
-    if (error.code() == Code::cancelled || is_damage(error)) throw;
-    failure = error;
-  }
-  // If the host has changed under us, as when a program is replaced, this throws the real cause.
-  const std::string version = co_await offload([&] {
-    if (request.snapshot) request.snapshot->verify_pins(pins_);
-    return runtime.inspect();
-  });
-  if (!request.snapshot || request.snapshot->manifest().origin.version == version)
-    throw Error{*failure};
-  throw Error(failure->code(), failure->what(), " (the snapshot is from version ",
-              request.snapshot->manifest().origin.version, " of the engine, and this host has ",
-              version, ')');
-}
-
-Task<> Worker::boot(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
-  const Semaphore::Permit turn = co_await boots_.acquire();
-  // Checked while it loads. No one is let in before both are done.
-  Task<> booting = launch(runtime, request, limit);
-  if (request.snapshot) {
-    co_await both(offload([&] { request.snapshot->verify(); }), std::move(booting));
-  } else {
-    co_await std::move(booting);
-  }
-  fault_point("machine.greeted");
-  const std::shared_ptr<Machine> booted = machine(request.id);
-  co_await offload([&] { booted->settle(request.size); });
-  watchers_.spawn("watching " + request.id.str(), watch(request.id, booted));
-}
-
-Task<> Worker::launch(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
-  const Site site = site_of(request.id);
-  runtime::Link link = co_await links_.take(runtime.traits().link);
-  const std::shared_ptr<Machine> machine = co_await offload([&] {
-    check_memory_is_free(request.size);
-    const Origin origin = furnish(site, runtime, request);
-    fault_point("machine.furnished");
-    return Machine::launch(site, runtime, request, origin, std::move(link), settings_.throttle);
-  });
-  machines_[request.id] = machine;
-  fault_point("machine.launched");
-  Task<> connected = network_.connect ? network_.connect(request.id) : yield();
-  co_await both(machine->greet(runtime, request, limit), std::move(connected));
-}
-
-Origin Worker::furnish(const Site& site, runtime::Runtime& runtime, const BootRequest& request) {
-  if (request.snapshot) {
-    request.snapshot->unpack_disk(site);
-    return request.snapshot->manifest().origin;
-  }
-  Origin origin = describe(runtime, request);
-  make_folder(site.folder, 0700);
-  if (site.needs_own(request.image) && fs::exists(request.image.file))
-    link_or_copy(request.image.file, site.image());
-  const bool is_new = !fs::exists(site.disk());
-  if (is_new) create_disk(site.disk(), request.size.disk_mib, settings_.data_dir / "cache");
-  for (const auto& [name, pin] : origin.kit) pins_.link(pin, site.kit(name));
-  save_json_file(site.origin(), origin, {.durable = !is_new});
-  return origin;
 }
 
 Task<> Worker::unpack(SandboxId id, SnapshotFolder snapshot) {

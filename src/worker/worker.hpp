@@ -1,6 +1,8 @@
 #pragma once
 
+#include "worker/admission.hpp"
 #include "worker/machine.hpp"
+#include "worker/node_memory.hpp"
 #include "worker/spare_links.hpp"
 
 namespace space::worker {
@@ -13,6 +15,7 @@ struct Settings {
   Duration agent_limit = 30s;  // How long an agent may be silent. Several heartbeats.
   int64_t output_mib_per_process = 4;
   bool base_snapshots = true;
+  Capacity capacity;
 };
 
 // The sandboxes of one node. Calls for one sandbox must not overlap, except `call` and the queries.
@@ -36,14 +39,23 @@ class Worker {
 
   const Settings& settings() const { return settings_; }
   Pins& pins() { return pins_; }
+  Admission& admission() { return admission_; }
+  const NodeMemory& memory() const { return memory_; }
+  static Admission::Need need_of(const BootRequest& request);
 
   // What a machine that booted now would run from. Blocks.
   Origin describe(runtime::Runtime& runtime, const BootRequest& request);
+  // A digest of that, and of the node's settings that a machine keeps.
+  Task<std::string> fingerprint(runtime::Runtime& runtime, const BootRequest& request);
   // Of the machine that last ran on the sandbox's disk. An older SPACE recorded none.
   Task<std::optional<Origin>> origin_of(SandboxId id) const;
   // Boots on a new disk, or restores a snapshot on a copy of its disk. If that fails, nothing is
   // left behind.
   Task<> create(runtime::Runtime& runtime, BootRequest request, std::optional<Duration> limit = {});
+  // Stops a machine that was created for a pool from using any CPU. It can be repeated.
+  Task<> shelve(runtime::Runtime& runtime, SandboxId id);
+  // Makes the pooled machine of that id the request's. False if there is none that fits and works.
+  Task<bool> unshelve(runtime::Runtime& runtime, BootRequest request);
   // Boots on the disk that the sandbox has. If that fails, the disk stays.
   Task<> start(runtime::Runtime& runtime, BootRequest request);
   // Gives the sandbox a snapshot's disk, and no machine.
@@ -83,7 +95,12 @@ class Worker {
   Site site_of(const SandboxId& id) const;
   Task<> boot_or_undo(runtime::Runtime& runtime, BootRequest request, Duration limit, Task<> undo);
   Task<> boot(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
-  Task<> launch(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
+  Task<Admission::Ticket> admit(const BootRequest& request);
+  Task<> launch(runtime::Runtime& runtime, const BootRequest& request, Admission::Share memory,
+                Duration limit);
+  Task<> greet(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
+  bool has_spare_for(const BootRequest& request) const;
+  void complete(BootRequest& request) const;
   Origin furnish(const Site& site, runtime::Runtime& runtime, const BootRequest& request);
   template <class Request>
   Task<> tell(SandboxId id, Request request, const char* purpose);
@@ -93,6 +110,8 @@ class Worker {
   Settings settings_;
   runtime::Cgroup cgroup_;
   Pins pins_;
+  NodeMemory memory_;
+  Admission admission_;
   std::mutex versions_mutex_;
   std::map<std::string, std::string>
       versions_;  // Of each engine, by its program and that file's time.
@@ -100,7 +119,7 @@ class Worker {
   std::function<void(const SandboxId&)> on_loss_;
   Network network_;
   SpareLinks links_;
-  Semaphore boots_;
+
   TaskGroup watchers_;
 };
 

@@ -14,8 +14,8 @@ def engine(request):
 
 @pytest.fixture(scope="session")
 def server(engine):
-    """Shared, so a test must not stop it."""
-    server = Server(engine)
+    """Shared, so a test must not stop it. Its creates meet slots, spares and neither."""
+    server = Server(engine, "--seed-pool=1", "--spare-engines=1")
     try:
         yield server.start()
     finally:

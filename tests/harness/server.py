@@ -11,6 +11,8 @@ from harness.sandbox import Sandbox
 
 PASSWORD = "correct horse battery"
 SYSTEM_DIR = Path(os.environ.get("SPACE_SYSTEM_DIR", "/var/cache/space"))
+# So that all that a server has on the host is what the test has asked for.
+NOTHING_AHEAD = {"SPACE_SEED_POOL": "0", "SPACE_SPARE_ENGINES": "0"}
 HOST_SETTINGS = (
     "SPACE_SYSTEM_DIR",
     "SPACE_FIRECRACKER",
@@ -68,7 +70,7 @@ class Server:
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(
                 [SPACE, *map(str, self.arguments())],
-                env=environment(SPACE_CONSOLE_PASSWORD=PASSWORD) | self.env,
+                env=environment(SPACE_CONSOLE_PASSWORD=PASSWORD) | NOTHING_AHEAD | self.env,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

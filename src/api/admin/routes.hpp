@@ -9,6 +9,9 @@ void add_account_routes(Routes& routes);
 void add_firewall_routes(Routes& routes);
 void add_template_routes(Routes& routes);
 void add_build_routes(Routes& routes);
+void add_pool_routes(Routes& routes);
+void add_quota_routes(Routes& routes);
+void add_usage_routes(Routes& routes);
 void add_system_template_routes(Routes& routes);
 
 // The contract's recipe, as one stage. `may_export` allows its `env_refs`.

@@ -20,7 +20,15 @@ json::array tag_names(const std::vector<Tag>& tags) {
 
 // One image serves every engine.
 json::value release_view(const Templates::Tagged& tagged) {
-  const auto& [release, tags] = tagged;
+  const auto& [release, tags, pools, base_snapshot_bytes] = tagged;
+  json::array pool_views;
+  for (const Pool& pool : pools) {
+    pool_views.push_back(json::object{{"id", pool.id.str()},
+                                      {"vcpu", pool.size.vcpu},
+                                      {"memory_mib", pool.size.memory_mib},
+                                      {"target_ready_slots", pool.target_ready_slots},
+                                      {"enabled", pool.enabled}});
+  }
   const ImageConfig& config = release.config;
   return json::object{
       {"id", release.is_system() ? json::value() : to_json(release.id)},
@@ -36,11 +44,10 @@ json::value release_view(const Templates::Tagged& tagged) {
       {"user", config.user},
       {"entrypoint", to_json(config.entrypoint)},
       {"cmd", to_json(config.cmd)},
-      // Each node makes its own, when it needs one.
-      {"has_base_snapshot", false},
-      {"base_snapshot_size_bytes", nullptr},
+      {"has_base_snapshot", base_snapshot_bytes.has_value()},
+      {"base_snapshot_size_bytes", to_json(base_snapshot_bytes)},
       {"snapshots", json::array{}},
-      {"warm_pools", json::array{}},
+      {"warm_pools", std::move(pool_views)},
       {"built_at", time_view(release.created_at)},
       {"created_at", time_view(release.created_at)}};
 }

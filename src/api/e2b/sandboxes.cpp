@@ -128,13 +128,17 @@ Task<> create(Call& call, int64_t usual_timeout) {
 Task<> unpause(const Services& services, const Sandbox& sandbox, bool with_memory) {
   const bool is_stopped = sandbox.state == SandboxState::stopped;
   if (!with_memory && !is_stopped) co_await perform(services, sandbox, stop_sandbox);
+  std::optional<Error> refusal;
   try {
     co_await perform(services, sandbox, with_memory && !is_stopped ? wake_sandbox : start_sandbox);
     co_return;
   } catch (const Error& error) {
     if (error.code() != Code::conflict && error.code() != Code::failed_precondition) throw;
+    refusal = error;
   }
-  // Another connect was first.
+  // Unless another connect was first.
+  const SandboxState state = (co_await services.sandboxes.get(sandbox.org_id, sandbox.id)).state;
+  if (state != SandboxState::running && !is_on_its_way(state)) throw Error{*refusal};
   co_await services.sandboxes.until_running(sandbox.org_id, sandbox.id, Use::inspection);
 }
 

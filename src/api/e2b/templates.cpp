@@ -157,7 +157,7 @@ json::object template_summary(const Templates::Listed& listed) {
   const Size size = listed.about.defaults.resources.or_else(newest.config.resources).size();
   const json::array names(1, to_json(listed.about.name));
   json::array builds;
-  for (const auto& [release, tags] : listed.releases) {
+  for (const auto& [release, tags, pools, base_bytes] : listed.releases) {
     if (release.is_system()) continue;
     builds.push_back(json::object{{"buildID", release.id.str()},
                                   {"status", "ready"},

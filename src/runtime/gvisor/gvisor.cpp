@@ -106,16 +106,37 @@ std::vector<std::string> runsc(std::initializer_list<std::string> arguments) {
   return argv;
 }
 
+std::vector<std::string> restore_command() {
+  return runsc({"restore", "--detach", "--image-path=/run/snapshot", "--bundle=/run"});
+}
+
+// The engine's main process is a keeper, whose last argument is the container's name.
+std::vector<std::string> launch_command(const Plan& plan) {
+  constexpr const char* kPidFile = "/run/sandbox.pid";
+  std::vector<std::string> argv = plan.is_spare   ? runsc({"create"})
+                                  : plan.snapshot ? restore_command()
+                                                  : runsc({"run", "--detach"});
+  argv.insert(argv.begin(), {"/run/keeper", kPidFile});
+  argv.insert(argv.end(), {"--bundle=/run", cat("--pid-file=", kPidFile), plan.id.str()});
+  return argv;
+}
+
+constexpr Duration kRunscLimit = 10min;
+
+// Each runsc shares this lock, so one that a crashed server left behind is waited for.
+Fd take_turn() {
+  Fd turn = open_file("/run/config.json", O_RDONLY);
+  lock_exclusively(turn, "an earlier call to runsc", kRunscLimit);
+  return turn;
+}
+
 // Runs the engine's own runsc on its one container. `folder` is its descriptor 4.
 void command(pid_t engine, std::vector<std::string> argv, int folder = -1) {
-  constexpr Duration kLimit = 10min;
   in_mounts_of(engine, [&] {
-    // The tool shares the lock, so one that a crashed server left behind is waited for.
-    const Fd turn = open_file("/run/config.json", O_RDONLY);
-    lock_exclusively(turn, "an earlier call to runsc", kLimit);
+    const Fd turn = take_turn();
     const std::string launched_as = read_file(cat("/proc/", engine, "/cmdline"));
     argv.emplace_back(split(launched_as, '\0').back());
-    run_tool(argv, kLimit, {turn.get(), folder});
+    run_tool(argv, kRunscLimit, {turn.get(), folder});
   });
 }
 
@@ -209,6 +230,7 @@ pid_t Gvisor::launch(const Plan& plan) {
     Bindings contents;
     for (const auto& [name, file] : plan.kit)
       contents.emplace_back("/run/" + name, Binding{file, Access::read_only});
+    contents.emplace_back("/run/keeper", Binding{files_.agent, Access::read_only});
     if (plan.snapshot)
       contents.emplace_back("/run/snapshot", Binding{plan.snapshot->folder, Access::read_only});
     mount_new("tmpfs", "/run", MS_NOSUID | MS_NODEV, "mode=755");
@@ -226,12 +248,17 @@ pid_t Gvisor::launch(const Plan& plan) {
     mount_new("tmpfs", "/proc/sys/net", MS_RDONLY);
 
     const NetworkVisit network{plan.link.host_side()};
-    const std::string& id = plan.id.str();
-    pid = spawn_engine(
-        plan, plan.snapshot ? runsc({"restore", "--image-path=/run/snapshot", "--bundle=/run", id})
-                            : runsc({"run", "--bundle=/run", id}));
+    pid = spawn_engine(plan, launch_command(plan), {}, take_turn().get());
   });
   return pid;
+}
+
+Task<> Gvisor::boot(pid_t engine) {
+  return offload([engine] { command(engine, runsc({"start"})); });
+}
+
+Task<> Gvisor::until_launched(pid_t engine) {
+  return offload([engine] { in_mounts_of(engine, take_turn); });
 }
 
 Task<> Gvisor::pause(pid_t engine) { return change_state(engine, "pause", "in state paused"); }
@@ -262,7 +289,11 @@ Task<> Gvisor::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
   });
 }
 
-// runsc was launched with the snapshot, and needs no more from us.
-Task<> Gvisor::restore(pid_t /*engine*/, fs::path /*folder*/) { co_return; }
+// Unless it is a spare, runsc was launched with the snapshot, and needs no more from us.
+Task<> Gvisor::restore(pid_t engine, fs::path /*folder*/) {
+  const std::string launched_as = read_file_or_empty(cat("/proc/", engine, "/cmdline"));
+  if (std::ranges::count(split(launched_as, '\0'), "create") > 0)
+    co_await offload([engine] { command(engine, restore_command()); });
+}
 
 }  // namespace space::runtime

@@ -24,6 +24,8 @@ class Gvisor final : public Runtime {
   Task<> resume(pid_t engine) override;
   Task<> save(pid_t engine, SnapshotKind kind, fs::path folder) override;
   Task<> restore(pid_t engine, fs::path folder) override;
+  Task<> boot(pid_t engine) override;
+  Task<> until_launched(pid_t engine) override;
 
  private:
   // A mount that is attached nowhere, and keeps the image's pages cached between sandboxes.

@@ -79,7 +79,9 @@ Cgroup Cgroup::for_server(const fs::path& data_dir) {
   // The next server may run in another group, and must still find these.
   const fs::path record = data_dir / "cgroups.json";
   SavedFolders saved = load_json_file<SavedFolders>(record).value_or(SavedFolders{});
-  for (const char* controller : {"cpu", "cpuacct", "memory", "pids"}) {
+  std::vector<const char*> controllers{"cpu", "cpuacct", "memory", "pids"};
+  if (fs::exists(fs::path{kMountPoint} / "freezer/tasks")) controllers.push_back("freezer");
+  for (const char* controller : controllers) {
     std::string& folder = saved.folders[controller];
     if (!folder.ends_with(name) || !fs::exists(folder)) folder = own_v1_folder(controller) / name;
   }
@@ -108,13 +110,12 @@ void Cgroup::create(const HostLimits& limits) const {
   for (const auto& [controller, folder] : folders_) make_folder(folder);
   const fs::path memory = folder_for("memory");
   write_file(folder_for("pids") / "pids.max", cat(limits.tasks));
+  limit_memory(limits.memory_bytes);
   if (is_v2()) {
-    write_file(memory / "memory.max", cat(limits.memory_bytes));
     write_if_present(memory / "memory.swap.max", "0");
-    return;
+  } else {
+    write_if_present(memory / "memory.memsw.limit_in_bytes", cat(limits.memory_bytes));
   }
-  write_file(memory / "memory.limit_in_bytes", cat(limits.memory_bytes));
-  write_if_present(memory / "memory.memsw.limit_in_bytes", cat(limits.memory_bytes));
 }
 
 void Cgroup::limit_cpus(int64_t count) const {
@@ -125,6 +126,43 @@ void Cgroup::limit_cpus(int64_t count) const {
     // Version 1 refuses a quota above a parent's, which then holds the sandbox to less anyway.
     if (is_v2() || error.system_errno() != EINVAL) throw;
   }
+}
+
+void Cgroup::limit_memory(int64_t bytes) const {
+  write_file(folder_for("memory") / (is_v2() ? "memory.max" : "memory.limit_in_bytes"), cat(bytes));
+}
+
+void Cgroup::set_background(bool is_background) const {
+  const fs::path cpu = folder_for("cpu");
+  if (fs::exists(cpu / "cpu.idle")) {
+    write_file(cpu / "cpu.idle", is_background ? "1" : "0");
+  } else if (is_v2()) {
+    write_file(cpu / "cpu.weight", is_background ? "1" : "100");
+  } else {
+    write_file(cpu / "cpu.shares", is_background ? "2" : "1024");
+  }
+}
+
+void Cgroup::set_frozen(bool is_frozen) const {
+  if (is_v2()) {
+    write_if_present(folder_for("") / "cgroup.freeze", is_frozen ? "1" : "0");
+  } else if (can_freeze()) {
+    write_if_present(folder_for("freezer") / "freezer.state", is_frozen ? "FROZEN" : "THAWED");
+  }
+}
+
+std::optional<int64_t> Cgroup::inherited_memory_limit() const {
+  const fs::path above = folder_for("memory").parent_path();
+  if (is_v2()) return parse_number<int64_t>(trim(read_file_or_empty(above / "memory.max")));
+  return number_after(read_file_or_empty(above / "memory.stat"), "hierarchical_memory_limit ");
+}
+
+int64_t Cgroup::working_set_bytes() const {
+  const std::string stat = read_file_or_empty(folder_for("memory") / "memory.stat");
+  int64_t bytes = usage().memory_bytes;
+  for (const char* cache : {"active_file ", "inactive_file "})
+    bytes -= number_after(stat, cat(is_v2() ? "" : "total_", cache)).value_or(0);
+  return std::max<int64_t>(bytes, 0);
 }
 
 std::vector<Fd> Cgroup::open_memberships() const {
@@ -176,6 +214,7 @@ void Cgroup::kill_and_wait() const {
     kill_process(found->second.get());
     dying.push_back({found->second.get(), POLLIN});
   }
+  set_frozen(false);  // In version 1 a frozen process cannot even die.
   // Briefly, since one may be waiting for another that the next round will find.
   const auto deadline = std::chrono::steady_clock::now() + 1s;
   for (pollfd& process : dying) {

@@ -37,6 +37,17 @@ class Cgroup {
 
   void create(const HostLimits& limits) const;
   void limit_cpus(int64_t count) const;
+  // Of all the groups beneath this one together.
+  void limit_memory(int64_t bytes) const;
+  // In the background it gets only the CPU time that its neighbours leave.
+  void set_background(bool is_background) const;
+  // Version 1 needs a controller for this, which a host may lack.
+  bool can_freeze() const { return is_v2() || folders_.contains("freezer"); }
+  void set_frozen(bool is_frozen) const;
+  // What the groups above this one allow, if they set a limit.
+  std::optional<int64_t> inherited_memory_limit() const;
+  // Without the cache of files, which the kernel can take back.
+  int64_t working_set_bytes() const;
   std::vector<Fd> open_memberships() const;  // For Launch::cgroups.
   std::vector<pid_t> processes() const;
   bool ran_out_of_memory() const;

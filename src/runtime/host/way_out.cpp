@@ -36,18 +36,15 @@ WayOut open_way_out(const Link& link) {
   return way;
 }
 
-// Every address is local in a link's namespace, so tproxy needs no mark, route or connection
-// tracking.
-void steer(const Link& link, bool is_open) {
-  std::string script =
-      "add table ip space\n"
-      "add chain ip space out { type filter hook prerouting priority mangle; }\n"
-      "flush chain ip space out\n"
-      "add rule ip space out icmp type echo-request reject with icmp type admin-prohibited\n";
-  if (is_open) {
-    script += cat("add rule ip space out ip daddr ", protocol::kHostIp, " tcp dport != 53 accept\n",
-                  "add rule ip space out meta l4proto tcp tproxy to :", kGatewayPort, '\n');
-  }
+namespace {
+
+// Replaces one chain. With none to replace, the kernel has no grace period to wait for.
+void set_rules(const Link& link, std::string_view chain, const std::vector<std::string>& rules) {
+  std::string script = cat("add table ip space\nadd chain ip space ", chain,
+                           " { type filter hook prerouting priority mangle; }\n"
+                           "flush chain ip space ",
+                           chain, '\n');
+  for (const std::string& rule : rules) script += cat("add rule ip space ", chain, ' ', rule, '\n');
   static std::mutex library;  // It has globals.
   const std::scoped_lock lock{library};
   const NetworkVisit visit{link.host_side()};
@@ -59,6 +56,20 @@ void steer(const Link& link, bool is_open) {
   throw Error(Code::failed_precondition, "cannot steer the sandbox's network (",
               report.substr(0, report.find('\n')),
               "): run `modprobe -a nft_tproxy nft_reject_ipv4`");
+}
+
+}  // namespace
+
+void refuse_pings(const Link& link) {
+  set_rules(link, "ping", {"icmp type echo-request reject with icmp type admin-prohibited"});
+}
+
+// Every address is local in a link's namespace, so tproxy needs no mark, route or connection
+// tracking.
+void steer(const Link& link) {
+  set_rules(link, "way",
+            {cat("ip daddr ", protocol::kHostIp, " tcp dport != 53 accept"),
+             cat("meta l4proto tcp tproxy to :", kGatewayPort)});
 }
 
 }  // namespace space::runtime

@@ -11,10 +11,11 @@ struct WayOut {
   Fd dns;  // UDP.
 };
 
-// Both block.
+// All three block.
 WayOut open_way_out(const Link& link);
-// Has ICMP refused, and if `is_open`, all of the guest's TCP led to that listener. Otherwise, or
-// with no listener, it meets a closed port.
-void steer(const Link& link, bool is_open);
+void refuse_pings(const Link& link);
+// Leads all of the guest's TCP to that listener. Otherwise, or with no listener, it meets a closed
+// port.
+void steer(const Link& link);
 
 }  // namespace space::runtime

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import until
+from harness import pools, until
 from harness.egress import log_of, policy, probe
 from harness.internet import OTHER, SHARED
 
@@ -62,6 +62,21 @@ def test_curl_python_and_apt_trust_the_gateway(sites, box):
     box.output(f"curl -fsS {url} && /usr/lib/apt/apt-helper download-file {url} /tmp/got")
     box.output(["python3", "-c", f"import urllib.request; urllib.request.urlopen('{url}')"])
     assert [request[3] for request in sites.requests] == [sites.login] * 3
+
+
+@pytest.mark.engine
+def test_a_pooled_sandbox_gets_its_own_policy_and_credentials(sites, new_server, settings):
+    server = new_server(env=settings).start()
+    pools.filled(server.api, 2)
+    waiting = pools.slots(server)
+    sites.login = basic(SECRET)
+    allowed = server.create(network_policy=injecting(register(server.api)))
+    closed = server.create()
+    assert {allowed.id, closed.id} == waiting
+    fetch = "curl -fsS https://good.test/private/file"
+    assert closed.run(fetch).exit["exit_code"] != 0
+    allowed.output(fetch)
+    assert [request[3] for request in sites.requests] == [sites.login]
 
 
 def test_git_clone_takes_one_line(sites, server):

@@ -1,6 +1,6 @@
 import os
 
-from harness import images, until
+from harness import images, pools, until
 from harness.images import complaint, entry, oci_archive, succeeds, tar_of
 
 
@@ -31,6 +31,30 @@ def test_tags_move_and_releases_stay(server, api, create, tmp_path, name):
     assert new.split("@")[1][:19] in succeeds(server.cli("template", "list"))
     succeeds(server.cli("template", "delete", f"{name}:latest"))
     assert failure_of(server, name) == ("failed_precondition", "template_release_not_found")
+
+
+def test_a_pool_stays_on_its_release_and_a_policy_follows_the_tag(new_server, tmp_path):
+    server = new_server().start()
+    api = server.api
+    old = publish(server, tmp_path, "app", b"old")
+    pool = pools.filled(api, 1, template="app")
+    (slot,) = pools.slots(server)
+    new = publish(server, tmp_path, "app", b"new")
+    assert server.create(template="app").id != slot
+    assert "warm pool" in api.delete("/v1/templates/app").error(409, "conflict")["message"]
+    pooled = server.create(template=old)
+    assert (pooled.id, pooled.output("cat /version")) == (slot, "old")
+    api.delete(f"{pools.POOLS}/{pool['id']}").expect(200)
+
+    def followed():
+        listed = api.get(pools.POOLS).expect(200)
+        return {f"app@{each['content_hash']}" for each in listed if each["ready_slots"]}
+
+    sizes = ("--min-ready-slots", 1, "--max-ready-slots", 1, "--retain-releases", 2)
+    succeeds(server.cli("warm-pool", "set-policy", "--template", "app", *sizes))
+    until(lambda: followed() == {new}, "a pool of the release that no operator has set")
+    newer, newest = (publish(server, tmp_path, "app", text) for text in (b"newer", b"newest"))
+    until(lambda: followed() == {newer, newest}, "pools of the two newest")
 
 
 def test_defaults_apply_unless_a_create_has_its_own(server, api, create, tmp_path, name):

@@ -1,0 +1,50 @@
+#include <optional>
+
+#include "api/admin/routes.hpp"
+#include "api/request.hpp"
+
+namespace space::api::admin {
+
+namespace {
+
+json::value standing_view(const control::Quotas::Standing& standing) {
+  const auto& [held, limits] = standing;
+  const auto entry = [](int64_t used, std::optional<int64_t> limit) {
+    return json::object{{"used", used}, {"limit", to_json(limit)}};
+  };
+  return json::object{{"sandboxes", entry(held.sandboxes, limits.sandboxes)},
+                      {"vcpu", entry(held.vcpu, limits.vcpu)},
+                      {"memory_mib", entry(held.memory_mib, limits.memory_mib)},
+                      {"storage_mib", entry(held.storage_mib, limits.storage_mib)}};
+}
+
+Task<> reply_standing(Call& call, OrgId org) {
+  const auto standing = co_await call.services.quotas.standing(std::move(org));
+  co_await call.reply(200, standing_view(standing));
+}
+
+Task<> set_quota(Call& call) {
+  const json::value body = co_await read_json(call.http);
+  const Field request{body};
+  request.refuse_others({"sandboxes", "vcpu", "memory_mib", "storage_mib"});
+  Quota quota;
+  for_each_member(quota, [&](const char* name, std::optional<int64_t>& limit) {
+    limit = request[name].optional<int64_t>();
+  });
+  const auto standing = co_await call.services.quotas.set(call.id<OrgId>("org"), quota);
+  co_await call.reply(200, standing_view(standing));
+}
+
+}  // namespace
+
+void add_usage_routes(Routes& routes) {
+  routes.add("GET", "/usage", [](Call& call) { return reply_standing(call, call.caller.org()); });
+}
+
+void add_quota_routes(Routes& routes) {
+  routes.add("GET", "/orgs/{org}/quota",
+             [](Call& call) { return reply_standing(call, call.id<OrgId>("org")); });
+  routes.add("PUT", "/orgs/{org}/quota", set_quota);
+}
+
+}  // namespace space::api::admin

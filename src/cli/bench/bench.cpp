@@ -1,0 +1,150 @@
+#include "cli/bench/bench.hpp"
+
+#include <sched.h>
+#include <sys/mount.h>
+
+#include <array>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "base/defer.hpp"
+#include "base/mount.hpp"
+#include "base/signals.hpp"
+#include "base/subprocess.hpp"
+#include "cli/bench/trials.hpp"
+#include "cli/console.hpp"
+#include "cli/data_dir.hpp"
+#include "cli/table.hpp"
+
+namespace space::cli {
+
+namespace {
+
+std::string with_decimals(double number, int decimals) {
+  std::array<char, 32> text{};
+  return {text.data(),
+          std::to_chars(text.begin(), text.end(), number, std::chars_format::fixed, decimals).ptr};
+}
+
+double in_ms(Duration time) { return std::chrono::duration<double, std::milli>{time}.count(); }
+
+class Bench {
+ public:
+  Bench(const Executor& executor, const NodeOptions& node, BenchOptions options, Format format)
+      : node_(node), options_(options), format_(format), worker_(executor, node.node) {}
+
+  Task<> run() { return finally(measure_all(), worker_.detach()); }
+  const json::array& results() const { return results_; }
+
+ private:
+  Task<> measure_all() {
+    const runtime::LoopDevice image{worker::seed_image(node_.node.system_dir).file,
+                                    runtime::Access::read_only};
+    mount_new("erofs", root_, MS_RDONLY, {}, image.path());
+    const Defer unmount{[&] { ::umount2(root_.c_str(), MNT_DETACH); }};
+    worker::Engines engines{worker_, node_.node, node_.engines, node_.agent};
+    for (const Engine engine : {Engine::firecracker, Engine::gvisor, Engine::qemu}) {
+      if (node_.engine.value_or(engine) != engine) continue;
+      runtime::Runtime* runtime = nullptr;
+      try {
+        runtime = co_await engines.choose(engine);
+      } catch (const Error& error) {
+        if (error.code() == Code::cancelled) throw;
+        complain(error.what());
+        continue;
+      }
+      co_await finally(measure(*runtime), close_all());
+    }
+  }
+
+  Task<> measure(runtime::Runtime& runtime) {
+    const runtime::Traits traits = runtime.traits();
+    complain("measuring ", traits.title);
+    const fs::path home = node_.node.data_dir / name_of(traits.engine);
+    // The first is what the others are compared with.
+    co_await enlist(traits.is_vm() ? bare_vm(worker_, runtime, home / "bare")
+                                   : bare_runsc(runtime.program(), root_, home / "bare"));
+    for (const Foresight foresight : {Foresight::pool, Foresight::spare_engines, Foresight::none})
+      co_await enlist(own_server(node_, traits.engine, foresight, home / cat(contenders_.size())));
+    try {
+      if (const auto program = find_program("podman"))
+        co_await enlist(podman(*program, root_, home / "podman"));
+    } catch (const Error& error) {
+      if (error.code() == Code::cancelled) throw;
+      complain("leaving out podman: ", error.what());
+    }
+
+    std::vector<Row> rows{
+        {"ENGINE", "WORK", "BY", "P50 MS", "P90 MS", "P99 MS", "P50 / FIRST", "PER SECOND"}};
+    const Contenders pair{contenders_[0], contenders_[1]};
+    record(traits, co_await time_commands(pair, options_.rounds), rows);
+    record(traits, co_await time_creates(contenders_, options_.rounds), rows);
+    record(traits, co_await time_bursts(contenders_, options_.burst), rows);
+    if (format_ == Format::text) print_table(rows);
+  }
+
+  Task<> enlist(std::unique_ptr<Contender> contender) {
+    Contender& added = *owned_.emplace_back(std::move(contender));
+    co_await added.open();
+    contenders_.push_back(&added);
+  }
+
+  Task<> close_all() {
+    contenders_.clear();
+    for (const auto& contender : std::exchange(owned_, {})) {
+      try {
+        co_await contender->close();
+      } catch (const Error& error) {
+        complain("cleaning up after ", contender->name(), ": ", error.what());
+      }
+    }
+  }
+
+  void record(const runtime::Traits& traits, const std::vector<Series>& all,
+              std::vector<Row>& rows) {
+    for (const Series& series : all) {
+      json::object result{{"engine", traits.title},
+                          {"work", series.work},
+                          {"by", series.contender},
+                          {"count", series.times.size()},
+                          {"per_second", to_json(series.per_second)}};
+      Row& row = rows.emplace_back(Row{traits.title, series.work, series.contender});
+      for (const size_t percent : {50U, 90U, 99U}) {
+        result[cat('p', percent, "_ms")] = in_ms(series.percentile(percent));
+        row.push_back(with_decimals(in_ms(series.percentile(percent)), 1));
+      }
+      row.push_back(with_decimals(in_ms(series.percentile(50)) / in_ms(all[0].percentile(50)), 2));
+      row.push_back(series.per_second ? with_decimals(*series.per_second, 1) : "-");
+      results_.push_back(std::move(result));
+    }
+  }
+
+  const NodeOptions& node_;
+  BenchOptions options_;
+  Format format_;
+  fs::path root_ = node_.node.data_dir / "root";
+  worker::Worker worker_;
+  std::vector<std::unique_ptr<Contender>> owned_;
+  Contenders contenders_;
+  json::array results_;
+};
+
+}  // namespace
+
+Task<int> bench(Executor executor, NodeOptions node, BenchOptions options, Format format) {
+  require_root("bench");
+  // Before there are threads. Whatever is mounted from now on goes when we do.
+  check(::unshare(CLONE_NEWNS), "create a mount namespace");
+  check(::mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr),
+        "detach from the host's mounts");
+  Signals signals{SIGINT, SIGTERM, SIGHUP};
+  const ScratchDir scratch{"bench"};
+  node.node.data_dir = scratch.path();
+  Bench measurements{executor, node, options, format};
+  co_await interruptible(signals, measurements.run());
+  if (format == Format::json) print(to_text(measurements.results()));
+  co_return measurements.results().empty() ? 1 : 0;
+}
+
+}  // namespace space::cli

@@ -1,0 +1,128 @@
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "base/subprocess.hpp"
+#include "cli/bench/contender.hpp"
+#include "cli/remote_process.hpp"
+
+namespace space::cli {
+
+namespace {
+
+class OwnServer final : public Contender {
+ public:
+  OwnServer(const NodeOptions& node, Engine engine, Foresight foresight, fs::path home)
+      : Contender(foresight == Foresight::pool            ? "SPACE, pooled"
+                  : foresight == Foresight::spare_engines ? "SPACE, no pool"
+                                                          : "SPACE, no spare"),
+        foresight_(foresight),
+        home_(std::move(home)) {
+    up_ = {program_,
+           "up",
+           "--data-dir",
+           home_,
+           "--runtime",
+           name_of(engine),
+           "--listen=127.0.0.1:0",
+           "--data-plane-listen=127.0.0.1:0",
+           "--seed-pool=0",
+           "--system-dir",
+           node.node.system_dir,
+           cat("--boot-timeout=", node.node.boot_limit / 1s, 's')};
+    if (foresight != Foresight::spare_engines) up_.emplace_back("--spare-engines=0");
+    const auto& [firecracker, runsc, qemu, probe_limit] = node.engines;
+    for (const auto& [flag, path] :
+         {std::pair{"--firecracker=", firecracker}, {"--runsc=", runsc}, {"--qemu=", qemu}}) {
+      if (!path.empty()) up_.push_back(cat(flag, path));
+    }
+  }
+
+  Task<> open() override {
+    make_folder(home_, 0700);
+    const Fd output = open_file(log(), O_WRONLY | O_CREAT | O_APPEND);
+    process_.emplace(spawn({.argv = up_, .fds = {-1, output.get(), output.get()}}));
+    while (read_file(log()).find("ready on") == std::string::npos) {
+      if (process_->has_ended())
+        throw Error(Code::internal, "the server did not start: ", trim(read_file(log())));
+      co_await sleep_for(kLookInterval);
+    }
+    api_.emplace(ClientOptions{.data_dir = home_});
+    // Makes the base snapshot, and shows the server what to have spares of.
+    co_await create_and_run();
+    co_await remove_all();
+  }
+
+  Task<> prepare(int64_t count) override {
+    return with_deadline(10min, "starting sandboxes ahead of time", until_stocked(count));
+  }
+
+  Task<> create_and_run() override {
+    ApiClient::Request create{
+        "POST", "/sandboxes", json::object{{"template", "seed"}}, {{"prefer", "wait=60"}}};
+    const json::value accepted = co_await api_->call(std::move(create));
+    const std::string id = sandboxes_.emplace_back(text_at(accepted, "sandbox_id"));
+    const json::value* ended = accepted.as_object().if_contains("operation");
+    if (ended == nullptr || ended->at("state") != "succeeded") co_await api_->complete(accepted);
+    co_await run_in(id);
+  }
+
+  Task<> run() override { return run_in(sandboxes_.back()); }
+
+  Task<> remove_all() override {
+    for (const std::string& id : std::exchange(sandboxes_, {}))
+      co_await api_->operate("DELETE", sandbox_path(id));
+  }
+
+  Task<> close() override {
+    if (!process_) co_return;
+    std::vector<std::string> down{program_, "down", "--data-dir", home_};
+    co_await execute(std::move(down), log());
+    co_await process_->until_ended();
+    process_->collect();
+  }
+
+ private:
+  static constexpr Duration kLookInterval = 50ms;
+
+  Task<> until_stocked(int64_t count) {
+    if (foresight_ == Foresight::pool) {
+      const json::object wanted{
+          {"template_name", "seed"}, {"target_ready_slots", count}, {"refill_per_tick", 100}};
+      while ((co_await api_->admin("PUT", "/warm-pools", wanted)).at("ready_slots") != count)
+        co_await sleep_for(kLookInterval);
+    } else if (foresight_ == Foresight::spare_engines) {
+      while ((co_await api_->admin("GET", "/capacity")).at("spare_engines") !=
+             UpOptions{}.spare_engines)
+        co_await sleep_for(kLookInterval);
+    }
+  }
+
+  Task<> run_in(std::string id) {
+    RemoteProcess process{
+        *api_, std::move(id), {.argv = kBenchCommand}, RemoteProcess::Mode::output_only};
+    co_await process.run();
+    if (process.exit_code() != 0)
+      throw Error(Code::internal, "the command exited with ", process.exit_code());
+  }
+
+  fs::path log() const { return home_ / "log"; }
+
+  Foresight foresight_;
+  fs::path home_;
+  fs::path program_ = fs::canonical("/proc/self/exe");
+  std::vector<std::string> up_;
+  std::optional<runtime::EngineProcess> process_;
+  std::optional<ApiClient> api_;
+  std::vector<std::string> sandboxes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Contender> own_server(const NodeOptions& node, Engine engine, Foresight foresight,
+                                      const fs::path& home) {
+  return std::make_unique<OwnServer>(node, engine, foresight, home);
+}
+
+}  // namespace space::cli

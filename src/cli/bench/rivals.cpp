@@ -1,0 +1,159 @@
+#include <memory>
+#include <vector>
+
+#include "base/subprocess.hpp"
+#include "cli/bench/contender.hpp"
+#include "worker/bases.hpp"
+#include "worker/guest_command.hpp"
+
+namespace space::cli {
+
+namespace {
+
+using Words = std::vector<std::string>;
+
+Words operator+(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+// At its quickest: its image is mounted already, and it has no disk, network or cgroup.
+class BareRunsc final : public Contender {
+ public:
+  BareRunsc(const fs::path& program, const fs::path& root, fs::path home)
+      : Contender("bare runsc"),
+        home_(std::move(home)),
+        runsc_{program, cat("--root=", home_ / "state"), "--network=none", "--ignore-cgroups",
+               "--overlay2=none"} {
+    make_folder(home_);
+    const json::object process{{"args", json::array{"sleep", "3600"}},
+                               {"cwd", "/"},
+                               {"env", json::array{cat("PATH=", kStandardPath)}},
+                               {"user", json::object{{"uid", 0}, {"gid", 0}}}};
+    write_file(
+        home_ / "config.json",
+        to_text(json::object{{"ociVersion", "1.0.2"},
+                             {"root", json::object{{"path", root.native()}, {"readonly", true}}},
+                             {"process", process}}));
+  }
+
+  Task<> create_and_run() override {
+    const std::string name = names_.emplace_back(new_uuid());
+    const Words start{"run", "--detach", cat("--bundle=", home_), name};
+    co_await call(start);
+    co_await run_in(name);
+  }
+
+  Task<> run() override { return run_in(names_.back()); }
+
+  Task<> remove_all() override {
+    for (; !names_.empty(); names_.pop_back()) {
+      const Words remove{"delete", "--force", names_.back()};
+      co_await call(remove);
+    }
+  }
+
+ private:
+  Task<> call(const Words& arguments) { return execute(runsc_ + arguments, home_ / "log"); }
+  Task<> run_in(const std::string& name) { return call(Words{"exec", name} + kBenchCommand); }
+
+  fs::path home_;
+  Words runsc_;
+  Words names_;
+};
+
+class BareVm final : public Contender {
+ public:
+  BareVm(worker::Worker& worker, runtime::Runtime& runtime, const fs::path& home)
+      : Contender("restore alone"), worker_(worker), runtime_(runtime), bases_(worker, home) {}
+
+  Task<> open() override { return bases_.prepare(runtime_, {.image = image_}); }
+
+  Task<> create_and_run() override {
+    worker::BootRequest request{.id = ids_.emplace_back(SandboxId::generate()), .image = image_};
+    co_await bases_.create(runtime_, request);
+    co_await run_in(request.id);
+  }
+
+  Task<> run() override { return run_in(ids_.back()); }
+
+  Task<> remove_all() override {
+    for (; !ids_.empty(); ids_.pop_back()) co_await worker_.destroy(ids_.back());
+  }
+
+ private:
+  Task<> run_in(SandboxId id) {
+    protocol::ProcessSpec spec{.argv = kBenchCommand};
+    const protocol::Exited exited = co_await worker::run_in_guest(worker_, id, std::move(spec));
+    if (exited.exit_code != 0)
+      throw Error(Code::internal, "the command exited with ", exited.exit_code);
+  }
+
+  worker::Worker& worker_;
+  runtime::Runtime& runtime_;
+  worker::Bases bases_;
+  worker::Image image_ = worker::seed_image(worker_.settings().system_dir);
+  std::vector<SandboxId> ids_;
+};
+
+// With a store of its own, and no network.
+class Podman final : public Contender {
+ public:
+  Podman(const fs::path& program, const fs::path& root, fs::path home)
+      : Contender("podman run"),
+        home_(std::move(home)),
+        root_(cat(root, ":O")),
+        podman_{program, cat("--root=", home_ / "store"), cat("--runroot=", home_ / "run"),
+                cat("--tmpdir=", home_ / "tmp"), "--events-backend=none"} {
+    make_folder(home_);
+  }
+
+  Task<> open() override { return create_and_run(); }
+  Task<> create_and_run() override {
+    return call(Words{"run", "--network=none", "--ulimit=nofile=1024", "--ulimit=nproc=1024", "--rootfs", root_} + kBenchCommand);
+  }
+  Task<> run() override { throw Error(Code::internal, "its container has ended"); }
+  Task<> remove_all() override { return call({"rm", "--all", "--force"}); }
+
+ private:
+  Task<> call(const Words& arguments) { return execute(podman_ + arguments, home_ / "log"); }
+
+  fs::path home_;
+  std::string root_;
+  Words podman_;
+};
+
+}  // namespace
+
+// Its output goes to a file, since a detached container would hold a pipe open.
+Task<> execute(std::vector<std::string> argv, fs::path log) {
+  const Fd output = open_file(log, O_WRONLY | O_CREAT | O_APPEND);
+  runtime::EngineProcess process{spawn({.argv = argv,
+                                        .env = {cat("PATH=", kStandardPath)},
+                                        .fds = {-1, output.get(), output.get()}})};
+  // Even when cancelled, or it might start a container after the last has been removed.
+  co_await finally(yield(), process.until_ended());
+  const std::string ending = process.collect();
+  if (ending == "exited with status 0") co_return;
+  const std::string text = read_file(log);
+  const auto lines = split(text, '\n');
+  throw Error(Code::failed_precondition, argv[0], ' ', ending, ": ",
+              lines.empty() ? "" : lines.back());
+}
+
+std::unique_ptr<Contender> bare_runsc(const fs::path& program, const fs::path& root,
+                                      const fs::path& home) {
+  return std::make_unique<BareRunsc>(program, root, home);
+}
+
+std::unique_ptr<Contender> bare_vm(worker::Worker& worker, runtime::Runtime& runtime,
+                                   const fs::path& home) {
+  return std::make_unique<BareVm>(worker, runtime, home);
+}
+
+std::unique_ptr<Contender> podman(const fs::path& program, const fs::path& root,
+                                  const fs::path& home) {
+  return std::make_unique<Podman>(program, root, home);
+}
+
+}  // namespace space::cli

@@ -1,0 +1,84 @@
+#include "cli/bench/trials.hpp"
+
+#include <algorithm>
+
+namespace space::cli {
+
+namespace {
+
+using Stopwatch = std::chrono::steady_clock;
+
+// For the kernel to tear down the last sandbox, which it does after the delete has been answered.
+constexpr Duration kSettling = 150ms;
+
+Task<> add_time(Task<> work, std::vector<Duration>& times) {
+  const auto start = Stopwatch::now();
+  co_await std::move(work);
+  times.push_back(std::chrono::floor<Duration>(Stopwatch::now() - start));
+}
+
+std::vector<Series> blank_series(const Contenders& contenders, const std::string& work) {
+  std::vector<Series> series;
+  for (const Contender* contender : contenders) series.push_back({work, contender->name()});
+  return series;
+}
+
+Task<> create_at_once(Contender& contender, int64_t count, std::vector<Duration>& times) {
+  if (count == 1) return add_time(contender.create_and_run(), times);
+  return both(create_at_once(contender, count / 2, times),
+              create_at_once(contender, count - count / 2, times));
+}
+
+// Ends with the stock made good, so that the next contender has the host to itself.
+Task<> take_turn(Contender& contender, int64_t count, std::vector<Duration>& times) {
+  co_await contender.prepare(count);
+  co_await sleep_for(kSettling);
+  co_await create_at_once(contender, count, times);
+  co_await contender.remove_all();
+  co_await contender.prepare(1);
+}
+
+}  // namespace
+
+Duration Series::percentile(size_t percent) const {
+  std::vector<Duration> sorted = times;
+  std::ranges::sort(sorted);
+  return sorted.at((sorted.size() * percent + 99) / 100 - 1);
+}
+
+Task<std::vector<Series>> time_commands(Contenders contenders, int64_t rounds) {
+  std::vector<Series> series = blank_series(contenders, "command");
+  for (Contender* contender : contenders) {
+    co_await contender->create_and_run();
+    co_await contender->prepare(1);
+  }
+  for (int64_t round = 0; round < rounds; ++round) {
+    for (size_t i = 0; i < contenders.size(); ++i) {
+      co_await sleep_for(kSettling / 5);
+      co_await add_time(contenders[i]->run(), series[i].times);
+    }
+  }
+  for (Contender* contender : contenders) co_await contender->remove_all();
+  co_return series;
+}
+
+Task<std::vector<Series>> time_creates(Contenders contenders, int64_t rounds) {
+  std::vector<Series> series = blank_series(contenders, "create and command");
+  for (int64_t round = 0; round < rounds; ++round) {
+    for (size_t i = 0; i < contenders.size(); ++i)
+      co_await take_turn(*contenders[i], 1, series[i].times);
+  }
+  co_return series;
+}
+
+Task<std::vector<Series>> time_bursts(Contenders contenders, int64_t count) {
+  std::vector<Series> series = blank_series(contenders, cat("burst of ", count));
+  for (size_t i = 0; i < contenders.size(); ++i) {
+    co_await take_turn(*contenders[i], count, series[i].times);
+    series[i].per_second = static_cast<double>(count) /
+                           std::chrono::duration<double>{series[i].percentile(100)}.count();
+  }
+  co_return series;
+}
+
+}  // namespace space::cli

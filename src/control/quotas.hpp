@@ -1,0 +1,35 @@
+#pragma once
+
+#include "store/store.hpp"
+
+namespace space::control {
+
+// What each organisation may hold, and how many sandboxes may wait for a machine. The checks run in
+// the transaction that makes the change, so no race gets past them.
+class Quotas {
+ public:
+  struct Standing {
+    Amounts held;
+    Quota limits;
+  };
+
+  // Each organisation may have `queue_limit` sandboxes waiting, and all together four times that.
+  Quotas(store::Store& store, Quota defaults, int64_t queue_limit)
+      : store_(store), defaults_(defaults), queue_limit_(queue_limit) {}
+
+  // Throws Code::quota_exceeded, or Code::no_capacity for a queue that is full.
+  void require_room(store::Records& records, const OrgId& org, const Amounts& more) const;
+
+  Task<Standing> standing(OrgId org);
+  // What it leaves out takes the default.
+  Task<Standing> set(OrgId org, Quota quota);
+
+ private:
+  Standing standing_of(store::Records& records, const OrgId& org) const;
+
+  store::Store& store_;
+  Quota defaults_;
+  int64_t queue_limit_;
+};
+
+}  // namespace space::control

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <optional>
+
+#include "model/sandbox.hpp"
+#include "model/template_ref.hpp"
+
+namespace space {
+
+// How quickly a pool is filled.
+struct Pace {
+  static constexpr Duration kTick = 1s;
+
+  int64_t refill_per_tick = 5;
+  int64_t max_warming_slots = 10;
+};
+BOOST_DESCRIBE_STRUCT(Pace, (), (refill_per_tick, max_warming_slots))
+
+BOOST_DEFINE_FIXED_ENUM_CLASS(PoolManager, uint8_t, manual, autoscaler)
+
+// A stock of sandboxes of one release and size, started before anyone has asked for them.
+struct Pool {
+  PoolId id;
+  OrgId org_id;  // Whose template it is. The managing organisation stands for the system.
+  std::string template_name;
+  std::string digest;
+  Size size;
+  int64_t target_ready_slots = 0;
+  Pace pace;
+  bool enabled = true;
+  PoolManager managed_by = PoolManager::manual;
+  int64_t claimed_slots = 0;  // Since it was made.
+  Time created_at;
+  Time updated_at;
+
+  TemplateRef ref() const { return TemplateRef::parse(cat(template_name, '@', digest)); }
+  // No two pools are alike in this.
+  auto key() const { return std::tie(org_id, template_name, digest, size.vcpu, size.memory_mib); }
+};
+BOOST_DESCRIBE_STRUCT(Pool, (),
+                      (id, org_id, template_name, digest, size, target_ready_slots, pace, enabled,
+                       managed_by, claimed_slots, created_at, updated_at))
+
+// Keeps pools on a template's newest releases, and sizes the first by demand.
+struct PoolPolicy {
+  // A pool is made as large as the number of creates in this time.
+  static constexpr Duration kDemandWindow = 30s;
+
+  PoolId id;
+  OrgId org_id;
+  std::string template_name;
+  Size size;
+  int64_t min_ready_slots = 0;
+  int64_t max_ready_slots = 0;
+  int64_t retain_releases = 1;
+  Pace pace;
+  bool enabled = true;
+  Time created_at;
+  Time updated_at;
+
+  auto key() const { return std::tie(org_id, template_name, size.vcpu, size.memory_mib); }
+};
+BOOST_DESCRIBE_STRUCT(PoolPolicy, (),
+                      (id, org_id, template_name, size, min_ready_slots, max_ready_slots,
+                       retain_releases, pace, enabled, created_at, updated_at))
+
+// Has the base snapshot of a template's latest release made before the first create needs it.
+struct BasePolicy {
+  OrgId org_id;
+  std::string template_name;
+  bool ensure = false;
+  Resources resources;
+  Time updated_at;
+};
+BOOST_DESCRIBE_STRUCT(BasePolicy, (), (org_id, template_name, ensure, resources, updated_at))
+
+// A machine that waits for a create, whose sandbox takes its id. Whoever removes the record owns
+// the machine, so none is handed out twice.
+struct Slot {
+  SandboxId id;
+  std::optional<PoolId> pool_id;  // With none it is a spare engine, whose guest has not booted.
+  std::string digest;
+  int64_t vcpu = 0;
+  int64_t memory_mib = 0;
+  int64_t disk_mib = 0;
+  bool is_ready = false;
+  std::string fingerprint;  // Of all that went into it, to tell when an upgrade has outdated it.
+  Time created_at;
+
+  Size size() const { return {vcpu, memory_mib, disk_mib}; }
+};
+BOOST_DESCRIBE_STRUCT(Slot, (),
+                      (id, pool_id, digest, vcpu, memory_mib, disk_mib, is_ready, fingerprint,
+                       created_at))
+
+// Each throws an error that names the field.
+void validate(const Pool& pool);
+void validate(const PoolPolicy& policy);
+
+}  // namespace space

@@ -1,0 +1,94 @@
+#include "model/quota.hpp"
+
+#include <algorithm>
+
+#include "model/lifecycle.hpp"
+
+namespace space {
+
+Amounts Amounts::of(const Sandbox& sandbox) {
+  using enum SandboxState;
+  const SandboxState state = sandbox.state;
+  const Size size = sandbox.spec.size();
+  Amounts amounts{.sandboxes = state == failed || state == deleted ? 0 : 1,
+                  .starting = state == creating || state == SandboxState::starting ? 1 : 0};
+  // One that has failed keeps its disk, if it ever had one.
+  if (state != deleted && (state != failed || sandbox.template_digest))
+    amounts.storage_mib = size.disk_mib;
+  if (amounts.sandboxes == 0 || state == suspended || state == stopping || state == stopped ||
+      state == deleting)
+    return amounts;
+  amounts.vcpu = std::max(size.vcpu, sandbox.cpu_quota.value_or(0));
+  amounts.memory_mib = std::max(size.memory_mib, sandbox.held_memory_mib.value_or(0));
+  return amounts;
+}
+
+Amounts Amounts::operator+(const Amounts& other) const {
+  return {sandboxes + other.sandboxes, starting + other.starting, vcpu + other.vcpu,
+          memory_mib + other.memory_mib, storage_mib + other.storage_mib};
+}
+
+Amounts Amounts::operator*(int64_t times) const {
+  return {sandboxes * times, starting * times, vcpu * times, memory_mib * times,
+          storage_mib * times};
+}
+
+Quota Quota::or_else(const Quota& fallback) const {
+  return {sandboxes ? sandboxes : fallback.sandboxes, vcpu ? vcpu : fallback.vcpu,
+          memory_mib ? memory_mib : fallback.memory_mib,
+          storage_mib ? storage_mib : fallback.storage_mib};
+}
+
+void Quota::require_room(const Amounts& held, const Amounts& more) const {
+  const auto require = [&](const char* name, std::optional<int64_t> limit, int64_t Amounts::* part,
+                           const char* fix) {
+    if (!limit || more.*part <= 0 || held.*part + more.*part <= *limit) return;
+    throw Error(Code::quota_exceeded, "the organisation's quota of ", name, " is ", *limit,
+                ", it uses ", held.*part, ", and this needs ", more.*part, " more: ", fix)
+        .with("quota", name);
+  };
+  require("sandboxes", sandboxes, &Amounts::sandboxes, "delete a sandbox");
+  require("vcpu", vcpu, &Amounts::vcpu, "suspend or delete a sandbox");
+  require("memory_mib", memory_mib, &Amounts::memory_mib, "suspend or delete a sandbox");
+  require("storage_mib", storage_mib, &Amounts::storage_mib,
+          "delete a sandbox, a volume or a checkpoint");
+}
+
+void validate(const Quota& quota) {
+  for_each_member(quota, [](const char* name, const std::optional<int64_t>& limit) {
+    if (limit) check_range(name, *limit, 0, int64_t{1} << 48);
+  });
+}
+
+Amounts cost_of(const Sandbox& sandbox, OperationKind kind, const Arguments& arguments) {
+  const Transition plan = transition(kind, sandbox.state);
+  Sandbox after = sandbox;
+  switch (plan.step) {
+    case Step::fork:
+      after.state = SandboxState::creating;
+      return Amounts::of(after) * arguments.count;
+    case Step::checkpoint:
+      // Its size is known only afterwards. Periodic ones replace each other.
+      return {.storage_mib = arguments.automatic ? 0 : 1};
+    case Step::update:
+      after.cpu_quota = arguments.resources.vcpu;
+      after.spec.resources.memory_mib =
+          arguments.resources.memory_mib.value_or(sandbox.spec.size().memory_mib);
+      break;
+    case Step::start:
+      after.held_memory_mib.reset();
+      after.state = SandboxState::running;
+      break;
+    case Step::restore:
+      after.state = SandboxState::running;
+      break;
+    case Step::rollback:
+      after.state = arguments.auto_restart ? SandboxState::running : SandboxState::suspended;
+      break;
+    default:
+      break;
+  }
+  return Amounts::of(after) - Amounts::of(sandbox);
+}
+
+}  // namespace space

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+
+#include "model/operation.hpp"
+
+namespace space {
+
+// What an organisation holds, or may hold.
+struct Amounts {
+  int64_t sandboxes = 0;  // All that have not failed or been deleted.
+  int64_t starting = 0;   // Those of them that are waiting for a machine.
+  int64_t vcpu = 0;       // These two, of sandboxes that have a machine or are getting one.
+  int64_t memory_mib = 0;
+  int64_t storage_mib = 0;
+
+  static Amounts of(const Sandbox& sandbox);
+  Amounts operator+(const Amounts& other) const;
+  Amounts operator*(int64_t times) const;
+  Amounts operator-(const Amounts& other) const { return *this + other * -1; }
+  bool operator==(const Amounts&) const = default;
+};
+
+// What is left out has no limit.
+struct Quota {
+  std::optional<int64_t> sandboxes;
+  std::optional<int64_t> vcpu;
+  std::optional<int64_t> memory_mib;
+  std::optional<int64_t> storage_mib;
+
+  Quota or_else(const Quota& fallback) const;
+  // Throws Code::quota_exceeded if something that grows would pass its limit. So an organisation
+  // that is over one can still do whatever does not add to it.
+  void require_room(const Amounts& held, const Amounts& more) const;
+};
+BOOST_DESCRIBE_STRUCT(Quota, (), (sandboxes, vcpu, memory_mib, storage_mib))
+
+void validate(const Quota& quota);
+
+// What an operation would add, if it began now.
+Amounts cost_of(const Sandbox& sandbox, OperationKind kind, const Arguments& arguments);
+
+}  // namespace space

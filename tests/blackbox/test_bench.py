@@ -1,0 +1,16 @@
+import json
+from pathlib import Path
+
+from harness.server import space
+
+
+def test_bench_reports_every_contender_and_leaves_nothing():
+    result = space("bench", "--runtime", "gvisor", "--rounds", 2, "--burst", 2, "--json")
+    assert result.returncode == 0, result.stderr
+    rows = {(row["work"], row["by"]): row for row in json.loads(result.stdout)}
+    for work in ("create and command", "burst of 2"):
+        for by in ("bare runsc", "SPACE, pooled", "SPACE, no pool", "SPACE, no spare"):
+            row = rows[work, by]
+            assert row["count"] == 2
+            assert 0 < row["p50_ms"] <= row["p90_ms"] <= row["p99_ms"]
+    assert not list(Path("/var/tmp").glob("space-bench.*"))
