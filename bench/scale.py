@@ -15,7 +15,6 @@ import rig
 from bare import bare_gvisor
 from snapshots import HOLDER
 
-NOTHING_AHEAD = ("--seed-pool=0", "--spare-engines=0")
 TRUE = ("sh", "-c", "true")
 
 
@@ -58,7 +57,7 @@ def idle(count: int) -> None:
         return {path for path, name in names.items() if name in ("space", "exe", "keeper")}
 
     others = processes()
-    with rig.server("gvisor", *NOTHING_AHEAD) as server:
+    with rig.server("gvisor", *rig.NOTHING_AHEAD) as server:
         server.create()
         first = pss_mib(own(processes() - others))
         for _ in range(count - 1):
@@ -77,7 +76,7 @@ def idle(count: int) -> None:
 
 
 def beside_a_suspend(rounds: int) -> None:
-    with rig.server("gvisor", *NOTHING_AHEAD) as server:
+    with rig.server("gvisor", *rig.NOTHING_AHEAD) as server:
         small, large = server.create(), server.create(resources={"memory_mib": 2048})
         other = rig.Server(server.data_dir, server.pid)
         next(other.output(large, "python3", "-c", HOLDER, "1024"))
@@ -118,7 +117,10 @@ def store_copies(server: rig.Server, count: int) -> str:
 
 
 def stored() -> None:
-    with rig.server("gvisor", *NOTHING_AHEAD) as many, rig.server("gvisor", *NOTHING_AHEAD) as few:
+    with (
+        rig.server("gvisor", *rig.NOTHING_AHEAD) as many,
+        rig.server("gvisor", *rig.NOTHING_AHEAD) as few,
+    ):
         middle = {many: store_copies(many, 100_000), few: store_copies(few, 1000)}
         for title, path in [("get", "/sandboxes/{}"), ("list", "/sandboxes?limit=100")]:
 
@@ -137,7 +139,7 @@ def forks() -> None:
             path for path in processes() if any(each in read(path / "cgroup") for each in sandboxes)
         )
 
-    with rig.server("qemu", *NOTHING_AHEAD) as server:
+    with rig.server("qemu", *rig.NOTHING_AHEAD) as server:
         separate = [server.create() for _ in range(10)]
         for sandbox in separate:
             list(server.output(sandbox, *TRUE))

@@ -71,6 +71,7 @@ def suspend_and_wake(server: rig.Server, bare: BareGvisor, mib: int, rounds: int
         lambda: server.operate(f"/sandboxes/{sandbox}:suspend"),
         theirs.suspend,
         lambda: server.operate(f"/sandboxes/{sandbox}:wake"),
+        lambda: list(server.output(sandbox, "sh", "-c", "true")),
         theirs.wake,
     ]
     times = []
@@ -80,13 +81,15 @@ def suspend_and_wake(server: rig.Server, bare: BareGvisor, mib: int, rounds: int
         times[-1] += [rig.seconds(job) for job in jobs[2:]]
         shutil.rmtree(theirs.folder)
         os.sync()
-    ours_down, bare_down, ours_up, bare_up = (
+        time.sleep(0.7)  # For what either does between requests.
+    ours_down, bare_down, ours_up, command, bare_up = (
         statistics.median(column) * 1000 for column in zip(*times[1:], strict=True)
     )
     for name, ours, alone in [
         ("suspend", ours_down, bare_down),
         ("wake", ours_up, bare_up),
         ("both", ours_down + ours_up, bare_down + bare_up),
+        ("and run", ours_up + command, bare_up),
     ]:
         print(
             f"{mib:5} MiB {name:8} {ours:5.0f} ms  runsc {alone:5.0f} ms  ratio {ours / alone:.2f}"
@@ -109,12 +112,15 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     if arguments.engine == "gvisor":
-        with rig.server("gvisor") as running, bare_gvisor() as alone:
+        with rig.server("gvisor", *rig.NOTHING_AHEAD) as running, bare_gvisor() as alone:
             for used in (10, 100, 1000):
                 # The smaller the job, the more noise counts.
                 suspend_and_wake(running, alone, used, arguments.rounds * (6 if used == 10 else 1))
     else:
-        with rig.server("qemu") as warm, rig.server("qemu", "--base-snapshots", "false") as cold:
+        with (
+            rig.server("qemu", *rig.NOTHING_AHEAD) as warm,
+            rig.server("qemu", "--base-snapshots=false", *rig.NOTHING_AHEAD) as cold,
+        ):
             rig.compare(
                 "create from a base",
                 arguments.rounds,

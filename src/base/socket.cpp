@@ -129,6 +129,9 @@ Task<> connect(Stream& socket, Address address) {
   // again.
   while (error == EINPROGRESS || error == EALREADY) {
     co_await socket.until_writable();
+    // First, because after a shutdown the call below would begin again.
+    socklen_t size = sizeof(error);
+    if (::getsockopt(socket.fd(), SOL_SOCKET, SO_ERROR, &error, &size) == 0 && error != 0) break;
     error =
         ::connect(socket.fd(), address.raw(), address.size()) == 0 || errno == EISCONN ? 0 : errno;
   }

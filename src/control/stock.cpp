@@ -244,6 +244,7 @@ Task<> Stock::make_slot(const Want& want, Slot& slot) {
   co_await on_.bases.create(on_.runtime, request);
   if (slot.pool_id) {
     co_await worker::warm_up(on_.worker, slot.id);
+
     co_await on_.worker.shelve(on_.runtime, slot.id);
   }
   fault_point("slot.made");

@@ -74,6 +74,25 @@ void Connection::run_script(const char* sql) {
   if (sqlite3_exec(handle_, sql, nullptr, nullptr, nullptr) != SQLITE_OK) fail();
 }
 
+// A commit that makes the log longer waits for the file system's journal, and so for whatever else
+// is being written to the disk. SQLite ignores what follows its last frame.
+void Connection::grow_log() {
+  constexpr int64_t kLogBytes = 6 * kMiB;  // It begins again at about 4.
+  sqlite3_file* log = nullptr;
+  sqlite3_int64 size = 0;
+  sqlite3_file_control(handle_, "main", SQLITE_FCNTL_JOURNAL_POINTER, static_cast<void*>(&log));
+  if (log == nullptr || log->pMethods == nullptr ||
+      log->pMethods->xFileSize(log, &size) != SQLITE_OK)
+    return;
+  const std::string zeros(4 * kKiB, '\0');
+  // On a full disk it just stays shorter.
+  while (size < kLogBytes &&
+         log->pMethods->xWrite(log, zeros.data(), static_cast<int>(zeros.size()), size) ==
+             SQLITE_OK)
+    size += std::ssize(zeros);
+  log->pMethods->xSync(log, SQLITE_SYNC_NORMAL);
+}
+
 bool Connection::in_transaction() const { return sqlite3_get_autocommit(handle_) == 0; }
 
 void Connection::fail() const {

@@ -29,6 +29,8 @@ class Connection {
   // Any number of statements.
   void run_script(const char* sql);
   bool in_transaction() const;
+  // Inside a write transaction.
+  void grow_log();
 
  private:
   [[noreturn]] void fail() const;

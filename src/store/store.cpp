@@ -81,6 +81,7 @@ Store::Store(const fs::path& file) : writer_(std::make_unique<Lane>(file, "BEGIN
   migrate(writer_->connection());
   writer_->connection().run("BEGIN IMMEDIATE");
   Records{writer_->connection()}.count_sandboxes_if_uncounted();
+  writer_->connection().grow_log();
   writer_->connection().run("COMMIT");
   reader_ = std::make_unique<Lane>(file, "BEGIN");
   reader_->connection().run_script("PRAGMA query_only = ON");

@@ -17,6 +17,9 @@ namespace {
 // Older ones cannot checkpoint with a connection open.
 constexpr int kOldestRelease = 20240729;
 
+// Two at least, which is gVisor's own floor: on one, programs drop locks that they still need.
+int64_t guest_cpus(const Size& size) { return std::max<int64_t>(size.vcpu, 2); }
+
 // All paths are in the engine's own mount namespace, on a tmpfs over /run.
 json::value oci_spec(const Plan& plan) {
   const Size& size = plan.size;
@@ -61,7 +64,7 @@ json::value oci_spec(const Plan& plan) {
       {"root", json::object{{"path", "/run/root"}}},
       {"process",
        json::object{
-           {"args", json::array{protocol::kAgentPath}},
+           {"args", json::array{protocol::kAgentPath, cat(guest_cpus(size))}},
            {"cwd", "/"},
            // gVisor maps a stack whole, up to 2 MiB. The agent raises this for its children.
            {"rlimits",
@@ -93,8 +96,9 @@ void describe_size(const Size& size) {
     make_folder(root / controller / "guest");
     write_file(root / controller / "guest/cgroup.procs", "");
   }
-  // Two at least, which is gVisor's own floor: on one, programs drop locks that they still need.
-  write_file(root / "cpuset/guest/cpuset.cpus", cat("0-", std::max<int64_t>(size.vcpu, 2) - 1));
+  // runsc runs as many threads at once as there are of these, and with only two, both may spin for
+  // 10 ms while a third has work. The agent keeps processes to the guest's own number.
+  write_file(root / "cpuset/guest/cpuset.cpus", cat("0-", std::max<int64_t>(size.vcpu, 3) - 1));
   write_file(root / "memory/guest/memory.limit_in_bytes", cat(size.memory_mib * kMiB));
 }
 
