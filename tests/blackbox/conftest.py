@@ -1,10 +1,32 @@
 import pytest
 
+from harness.cluster import Cluster
 from harness.server import Server
+
+# Fixtures that keep a test off a cluster, as the marker of that name does.
+ONE_MACHINE = {
+    "new_server": "it needs a server of its own",
+    "all_sites": "it needs a server of its own, beside the mock sites",
+    "registry": "its registry is on a loopback that the workers do not share",
+}
 
 
 def pytest_addoption(parser):
     parser.addoption("--engine", default="gvisor", choices=["gvisor", "qemu", "firecracker"])
+    parser.addoption("--cluster", action="store_true", help="make the shared server a cluster")
+
+
+def why_not_on_a_cluster(item):
+    if marker := item.get_closest_marker("one_machine"):
+        return marker.args[0]
+    return next((why for name, why in ONE_MACHINE.items() if name in item.fixturenames), None)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--cluster"):
+        for item in items:
+            if reason := why_not_on_a_cluster(item):
+                item.add_marker(pytest.mark.skip(reason=f"not on a cluster: {reason}"))
 
 
 @pytest.fixture(scope="session")
@@ -13,13 +35,28 @@ def engine(request):
 
 
 @pytest.fixture(scope="session")
-def server(engine):
+def server(request, engine):
     """Shared, so a test must not stop it. Its creates meet slots, spares and neither."""
+    if request.config.getoption("--cluster"):
+        with Cluster(engine, {"--seed-pool": 1, "--spare-engines": 1}) as cluster:
+            yield cluster.start()
+            cluster.machines.assert_none_ran_twice()
+        return
     server = Server(engine, "--seed-pool=1", "--spare-engines=1")
     try:
         yield server.start()
     finally:
         server.close()
+
+
+@pytest.fixture(autouse=True)
+def _cluster_logs(request):
+    """Shown with a failure."""
+    is_wanted = request.config.getoption("--cluster") and "server" in request.fixturenames
+    cluster = request.getfixturevalue("server") if is_wanted else None
+    yield
+    if cluster:
+        print(cluster.news())
 
 
 @pytest.fixture

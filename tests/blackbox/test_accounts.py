@@ -138,6 +138,7 @@ def test_the_two_kinds_of_token_never_stand_in_for_each_other(server, api, box):
     assert box.attach(session).finish().exit["exit_code"] == 0
 
 
+@pytest.mark.one_machine("it reads the SQLite file")
 def test_no_credential_is_stored_or_logged_in_clear(server, box):
     secrets = [PASSWORD, server.api.token, server.log_in().token]
     secrets.append(box.command("true")["attach"]["token"])

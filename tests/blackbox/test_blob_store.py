@@ -1,55 +1,13 @@
 """Snapshots that leave the node: for a folder, and for a real S3 server."""
 
-import os
 import shutil
-import socket
-import subprocess
 
 import pytest
 
-from harness import PATIENCE, disks, until
-from harness.server import SYSTEM_DIR
+from harness import disks, until
+from harness.minio import KEYS, MINIO, Minio
 
 pytestmark = pytest.mark.durability
-
-MINIO = shutil.which("minio", path=f"{SYSTEM_DIR}/minio/bin:{os.environ['PATH']}")
-KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "a secret/with+signs"}
-
-
-class Minio:
-    def __init__(self, folder):
-        self.folder = folder
-        (folder / "bucket").mkdir(parents=True)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.address = f"127.0.0.1:{probe.getsockname()[1]}"
-        self.flags = (
-            "--blob-store",
-            "s3://bucket/some/prefix",
-            "--s3-endpoint",
-            f"http://{self.address}",
-        )
-
-    def start(self):
-        user, password = KEYS.values()
-        env = {
-            "MINIO_ROOT_USER": user,
-            "MINIO_ROOT_PASSWORD": password,
-            "HOME": str(self.folder.parent),
-        }
-        self.process = subprocess.Popen(
-            [MINIO, "server", "--quiet", "--address", self.address, self.folder],
-            env=env | {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off"},
-            stdout=subprocess.DEVNULL,
-        )
-        ready = ["curl", "-fs", "--noproxy", "*", f"http://{self.address}/minio/health/cluster"]
-        until(lambda: subprocess.run(ready).returncode == 0, "MinIO")
-
-    def stop(self):
-        self.process.kill()
-        self.process.wait(PATIENCE)
-
-    def objects(self):
-        return list((self.folder / "bucket").rglob("xl.meta"))
 
 
 @pytest.fixture

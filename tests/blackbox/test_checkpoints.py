@@ -170,6 +170,7 @@ def test_an_interrupted_rollback_outlasts_its_checkpoints_retention(new_server):
     until(lambda: not server.stored("snapshots"), "the expired checkpoint to go")
 
 
+@pytest.mark.one_machine("it spoils a snapshot, which a worker would fetch again")
 def test_a_rollback_that_cannot_work_costs_nothing(server, create):
     sandbox = create().start_counter()
     snapshot = sandbox.checkpoint(name="one")

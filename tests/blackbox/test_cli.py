@@ -29,7 +29,7 @@ def as_user(server, uid, *arguments):
 @pytest.mark.engine
 def test_the_example(server):
     script = f'eval "$({SPACE} env)" && exec {sys.executable} {REPO}/examples/first_sandbox.py'
-    result = space("-c", script, binary="sh", env={"SPACE_DATA_DIR": str(server.data_dir)})
+    result = server.cli("-c", script, binary="sh")
     assert (result.returncode, result.stdout) == (0, "Hello from Python\n/tmp\n"), result.stderr
 
 
@@ -79,6 +79,7 @@ def test_whoever_ran_sudo_needs_it_no_more(new_server):
     assert server.process.wait(PATIENCE) == 0
 
 
+@pytest.mark.one_machine("it reads the one data folder")
 def test_a_flag_beats_its_variable(server):
     result = space("env", "--data-dir", server.data_dir, env={"SPACE_DATA_DIR": "/nowhere"})
     assert server.api.url in result.stdout
@@ -90,6 +91,7 @@ def test_up_and_doctor_need_root(new_server):
     assert "sudo space doctor" in one_sentence(as_user(server, NOBODY, "doctor"))
 
 
+@pytest.mark.one_machine("it needs the one data folder")
 def test_a_second_server_on_one_folder_is_refused(server):
     assert "another server is using" in one_sentence(server.cli(*server.arguments()))
     assert server.api.get("/readyz").status == 200

@@ -147,6 +147,7 @@ def test_patch_changes_metadata_and_resources(server, create):
 
 
 @pytest.mark.engine
+@pytest.mark.one_machine("it spoils a snapshot, which a worker would fetch again")
 def test_a_damaged_snapshot_is_named_and_kept(create):
     sandbox = create().start_counter()
     folder = sandbox.suspend()
@@ -163,6 +164,7 @@ def test_a_damaged_snapshot_is_named_and_kept(create):
     assert sandbox.count() == 1
 
 
+@pytest.mark.one_machine("it spoils a snapshot, which a worker would fetch again")
 def test_a_snapshot_from_another_cpu_is_refused_and_its_files_can_be_had(create):
     sandbox = create()
     sandbox.output("echo kept > file")

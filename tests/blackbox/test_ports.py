@@ -40,7 +40,7 @@ def visit(site, url, **headers):
 
 def test_http_through_a_session(site):
     session = site.session("port", port=3000, protocol="http")
-    client, url = site.data_plane(session), session["attach"]["url"]
+    client, url = site.data_plane(session), urlsplit(session["attach"]["url"]).path
     body = os.urandom(3 * 2**20)
     seen = client.request(
         "PUT", f"{url}/a%2Fb?q=[1]&token=mine", body, headers={"X-Mine": "1"}
@@ -140,7 +140,8 @@ def test_a_preview_link(server, api, site):
 def test_debugger_urls_are_rewritten(server, site):
     session = site.session("protocol", port=3000, protocol="cdp")
     (page,) = site.data_plane(session).get(f"{session['attach']['url']}/json").expect(200)
-    outside = f"{urlsplit(server.data_plane_url).netloc}{session['attach']['url']}/devtools/page/1"
+    path = urlsplit(session["attach"]["url"]).path
+    outside = f"{urlsplit(server.data_plane_url).netloc}{path}/devtools/page/1"
     assert page == {
         "webSocketDebuggerUrl": f"ws://{outside}",
         "devtoolsFrontendUrl": f"/ui?ws={outside}",

@@ -89,9 +89,8 @@ def test_a_sandbox_has_at_most_512_streams(server, create):
     box = create()
     session = box.command(["sleep", "1000"])
     attach = session["attach"]
-    request = (
-        f"GET {attach['events_url']} HTTP/1.1\r\nAuthorization: Bearer {attach['token']}\r\n\r\n"
-    )
+    path = urlsplit(attach["events_url"]).path
+    request = f"GET {path} HTTP/1.1\r\nAuthorization: Bearer {attach['token']}\r\n\r\n"
     url = urlsplit(server.data_plane_url)
     with ExitStack() as streams:
         for _ in range(512):

@@ -136,8 +136,10 @@ class Client:
         if body is not None:
             sent["Content-Type"] = "application/json"
             body = body if isinstance(body, bytes) else json.dumps(body).encode()
-        connection = http.client.HTTPConnection(urlsplit(self.url).netloc, timeout=PATIENCE)
-        connection.request(method, path, body, sent | (headers or {}))
+        url = self.url
+        connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=PATIENCE)
+        # A server that has a public URL hands out whole URLs in place of paths.
+        connection.request(method, path.removeprefix(url), body, sent | (headers or {}))
         return connection, connection.getresponse()
 
     def request(self, method, path, body=None, **options):

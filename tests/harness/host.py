@@ -36,6 +36,10 @@ def status(pid):
     )
 
 
+def resident_mib(pid):
+    return int(status(pid)["VmRSS"].split()[0]) // 1024
+
+
 def engine_pid(sandbox_id):
     """The engine's main process, which leads a session and has no parent among the others."""
     pids = processes(sandbox_id)
@@ -68,7 +72,7 @@ class Footprint:
     """Taken while a sandbox runs, to check later that all of it has gone."""
 
     def __init__(self, sandbox):
-        self.id, self.data_dir = sandbox.id, sandbox.server.data_dir
+        self.id, self.data_dirs = sandbox.id, sandbox.server.data_dirs
         self.pids = processes(self.id)
         self.namespaces = namespaces(self.pids)
         # Held open here, so that their numbers cannot pass to a link that is made ahead of time.
@@ -92,7 +96,9 @@ class Footprint:
             "namespaces": self.namespaces & held - others,
             "open files": [path for path in held if self.id in path],
             "mounts": [
-                line for line in read("/proc/mounts").splitlines() if str(self.data_dir) in line
+                line
+                for line in read("/proc/mounts").splitlines()
+                if any(str(home) in line for home in self.data_dirs)
             ],
             "loop devices": [loop for loop in loops if self.id in read(loop)],
         }
@@ -105,6 +111,6 @@ class Footprint:
         assert self.on_host() == {}
 
     def assert_gone(self):
-        assert not list(self.data_dir.glob(f"*/*{self.id}*"))
+        assert not [path for home in self.data_dirs for path in home.glob(f"*/*{self.id}*")]
         assert not cgroups(self.id)
         self.assert_stopped()

@@ -115,20 +115,26 @@ class Postgres:
         self.stop(crash=True)
         shutil.rmtree(self.home)
 
-    def sql(self, statement, url=None):
-        """Its rows, a line each, with "|" between columns. `url` chooses the database."""
+    def client(self, program, url, *arguments):
         # By the socket in its folder, which every network namespace reaches.
         result = subprocess.run(
             [
-                *(self.programs / "psql", "-XAtq", "-h", self.home, "-p", str(self.port)),
-                *("-U", USER, "-d", (url or self.url).rpartition("/")[2], "-c", statement),
+                *(self.programs / program, "-h", self.home, "-p", str(self.port), "-U", USER),
+                *("-d", url.rpartition("/")[2], *arguments),
             ],
             capture_output=True,
             text=True,
             timeout=PATIENCE,
         )
         assert result.returncode == 0, result.stderr
-        return result.stdout.splitlines()
+        return result.stdout
+
+    def sql(self, statement, url=None):
+        """Its rows, a line each, with "|" between columns. `url` chooses the database."""
+        return self.client("psql", url or self.url, "-XAtq", "-c", statement).splitlines()
+
+    def dump(self, url):
+        return self.client("pg_dump", url)
 
     def new_database(self):
         """The URL of an empty one."""

@@ -52,7 +52,7 @@ class Sandbox:
     def suspend(self):
         """The folder of its snapshot."""
         snapshot = self.do("suspend")["controller_response"]["snapshot_id"]
-        return self.server.data_dir / "snapshots" / snapshot
+        return self.server.snapshot_folder(snapshot)
 
     def snapshots(self):
         return self.server.api.get(f"{self.path}/snapshots").expect(200)["data"]

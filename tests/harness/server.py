@@ -45,7 +45,45 @@ def space(*arguments, env=None, binary=SPACE, **options):
     )
 
 
-class Server:
+class Installation:
+    """What one server and a cluster share. Each has `api`, `client()` and `data_dirs`."""
+
+    def stored(self, folder):
+        return sorted({path.name for home in self.data_dirs for path in (home / folder).iterdir()})
+
+    def snapshot_folder(self, snapshot):
+        folders = [home / "snapshots" / snapshot for home in self.data_dirs]
+        return max(folders, key=Path.exists)
+
+    def accept(self, **fields):
+        """A sandbox that has been accepted, and its operation."""
+        accepted = self.api.post("/v1/sandboxes", {"template": "seed", **fields}).expect(202)
+        return Sandbox(self, accepted["sandbox_id"]), accepted
+
+    def create(self, **fields):
+        sandbox, accepted = self.accept(**fields)
+        operation = self.api.wait(accepted)
+        assert operation["state"] == "succeeded", operation
+        return sandbox
+
+    def sandboxes(self):
+        listed = self.api.get("/v1/sandboxes").expect(200)["data"]
+        return [Sandbox(self, sandbox["id"]) for sandbox in listed]
+
+    def log_in(self, email="root@local", password=PASSWORD):
+        reply = self.client().post("/auth/v1/sessions", {"email": email, "password": password})
+        return self.client(reply.expect(200)["token"])
+
+    def new_org(self):
+        """A client for a member of a new organisation."""
+        name = os.urandom(6).hex()
+        org = self.api.post("/admin/api/v1/orgs", {"name": name}).expect(201)
+        user = {"email": f"{name}@example.test", "password": PASSWORD}
+        self.api.post(f"/admin/api/v1/orgs/{org['id']}/users", user).expect(201)
+        return self.log_in(user["email"])
+
+
+class Server(Installation):
     """`space up` on a folder and ports of its own."""
 
     def __init__(self, engine, *flags, env=None):
@@ -88,8 +126,12 @@ class Server:
         self.flags, self.env = flags or self.flags, self.env if env is None else env
         return self.start()
 
-    def stored(self, folder):
-        return sorted(path.name for path in (self.data_dir / folder).iterdir())
+    def client(self, token=None):
+        return Client(self.api.url, token)
+
+    @property
+    def data_dirs(self):
+        return [self.data_dir]
 
     def keep_ports(self):
         """For a restart that clients must not notice."""
@@ -106,7 +148,7 @@ class Server:
         )
 
     def resident_mib(self):
-        return int(host.status(self.process.pid)["VmRSS"].split()[0]) // 1024
+        return host.resident_mib(self.process.pid)
 
     def kill(self):
         self.process.kill()
@@ -124,32 +166,3 @@ class Server:
         self.down()
         assert not was_running or self.process.returncode == 0, self.log
         shutil.rmtree(self.home)
-
-    def accept(self, **fields):
-        """A sandbox that has been accepted, and its operation."""
-        accepted = self.api.post("/v1/sandboxes", {"template": "seed", **fields}).expect(202)
-        return Sandbox(self, accepted["sandbox_id"]), accepted
-
-    def create(self, **fields):
-        sandbox, accepted = self.accept(**fields)
-        operation = self.api.wait(accepted)
-        assert operation["state"] == "succeeded", operation
-        return sandbox
-
-    def sandboxes(self):
-        listed = self.api.get("/v1/sandboxes").expect(200)["data"]
-        return [Sandbox(self, sandbox["id"]) for sandbox in listed]
-
-    def log_in(self, email="root@local", password=PASSWORD):
-        reply = Client(self.api.url).post(
-            "/auth/v1/sessions", {"email": email, "password": password}
-        )
-        return Client(self.api.url, reply.expect(200)["token"])
-
-    def new_org(self):
-        """A client for a member of a new organisation."""
-        name = os.urandom(6).hex()
-        org = self.api.post("/admin/api/v1/orgs", {"name": name}).expect(201)
-        user = {"email": f"{name}@example.test", "password": PASSWORD}
-        self.api.post(f"/admin/api/v1/orgs/{org['id']}/users", user).expect(201)
-        return self.log_in(user["email"])

@@ -15,11 +15,11 @@ websocket._abnf.VALID_CLOSE_STATUS += (1012,)
 
 
 def connect(server, path, host=None, **options):
-    """Always to the server's own loopback port, whatever `host` says."""
+    """Always to the server's own port, whatever `host` says."""
     url = urlsplit(server.data_plane_url)
     connection = socket.create_connection((url.hostname, url.port), PATIENCE)
     return websocket.create_connection(
-        f"ws://{host or url.netloc}{path}",
+        f"ws://{host or url.netloc}{path.removeprefix(server.data_plane_url)}",
         PATIENCE,
         socket=connection,
         skip_utf8_validation=True,

@@ -1,0 +1,71 @@
+"""Which workers have a machine for a sandbox, and whether it can run. Only the kernel is asked."""
+
+import collections
+import threading
+from pathlib import Path
+
+from harness import host
+
+FREEZER = Path("/sys/fs/cgroup/freezer")
+
+
+def state(group):
+    """None if it has no process."""
+    if not host.read(group / "cgroup.procs"):
+        return None
+    if group.is_relative_to(FREEZER):
+        return {"FROZEN\n": "frozen", "": None}.get(host.read(group / "freezer.state"), "running")
+    events = host.read(group / "cgroup.events")
+    return ("frozen" if "frozen 1" in events else "running") if events else None
+
+
+class Machines:
+    """Also watches, from a thread, for a sandbox that can run on two workers at once."""
+
+    def __init__(self):
+        self.roots, self.twins, self.closing = {}, set(), threading.Event()
+        self.watcher = threading.Thread(target=self.watch, daemon=True)
+        self.watcher.start()
+
+    def follow(self, worker):
+        """For a worker that has started."""
+        groups = host.cgroups(worker.cgroup)
+        (root,) = (each for each in groups if each.is_relative_to(FREEZER) or not FREEZER.exists())
+        self.roots = self.roots | {worker: root}
+
+    def of(self, sandbox):
+        states = {worker: state(root / sandbox.id) for worker, root in self.roots.items()}
+        return {worker: found for worker, found in states.items() if found}
+
+    def on(self, worker):
+        return {group.name for group in self.groups(self.roots[worker]) if state(group)}
+
+    @staticmethod
+    def groups(root):
+        try:
+            return list(root.glob("sbx_*"))
+        except FileNotFoundError:
+            return []
+
+    def watch(self):
+        while not self.closing.wait(0.02):
+            by_sandbox = collections.defaultdict(list)
+            for root in self.roots.values():
+                for group in self.groups(root):
+                    by_sandbox[group.name].append(group)
+            for name, groups in by_sandbox.items():
+                if len(groups) < 2:
+                    continue
+                running = [group for group in groups if state(group) == "running"]
+                # The first is read again, in case it stopped just before the second started.
+                if len(running) > 1 and state(running[0]) == "running":
+                    self.twins.add(name)
+
+    def assert_none_ran_twice(self):
+        twins, self.twins = self.twins, set()
+        assert self.watcher.is_alive()
+        assert not twins, f"these ran on two workers at once: {twins}"
+
+    def close(self):
+        self.closing.set()
+        self.watcher.join()

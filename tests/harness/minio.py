@@ -1,0 +1,54 @@
+"""A real S3 server, with one bucket."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+
+from harness import PATIENCE, until
+from harness.server import SYSTEM_DIR
+
+MINIO = shutil.which("minio", path=f"{SYSTEM_DIR}/minio/bin:{os.environ['PATH']}")
+KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "a secret/with+signs"}
+
+
+class Minio:
+    """It is started in the context that `within()` gives, such as a network namespace."""
+
+    def __init__(self, folder, host="127.0.0.1", port=None, within=contextlib.nullcontext):
+        self.folder, self.within, self.process = folder, within, None
+        (folder / "bucket").mkdir(parents=True)
+        if port is None:
+            with socket.create_server((host, 0)) as probe:
+                port = probe.getsockname()[1]
+        self.address = f"{host}:{port}"
+        self.flags = (
+            *("--blob-store", "s3://bucket/some/prefix"),
+            *("--s3-endpoint", f"http://{self.address}"),
+        )
+
+    def start(self):
+        assert MINIO, "there is no minio on the PATH or in the system folder"
+        user, password = KEYS.values()
+        env = {
+            "MINIO_ROOT_USER": user,
+            "MINIO_ROOT_PASSWORD": password,
+            "HOME": str(self.folder.parent),
+        }
+        with self.within():
+            self.process = subprocess.Popen(
+                [MINIO, "server", "--quiet", "--address", self.address, self.folder],
+                env=env | {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off"},
+                stdout=subprocess.DEVNULL,
+            )
+        ready = ["curl", "-fs", "--noproxy", "*", f"http://{self.address}/minio/health/cluster"]
+        until(lambda: subprocess.run(ready).returncode == 0, "MinIO")
+
+    def stop(self):
+        if self.process:
+            self.process.kill()
+            self.process.wait(PATIENCE)
+
+    def objects(self):
+        return list((self.folder / "bucket").rglob("xl.meta"))
