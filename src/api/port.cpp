@@ -6,16 +6,6 @@
 namespace space::api {
 namespace {
 
-Listener listen_on(const Address& address, std::string_view flag) {
-  try {
-    return Listener{address};
-  } catch (const Error& error) {
-    const char* advice = error.system_errno() == EADDRINUSE ? "stop what uses it, or " : "";
-    throw Error(Code::failed_precondition, "cannot ", error.what(), ": ", advice,
-                "choose another address with ", flag);
-  }
-}
-
 std::string request_id_of(const http::Exchange& exchange) {
   std::string_view given = exchange.header("x-request-id").value_or("");
   if (given.empty()) given = exchange.header("x-correlation-id").value_or("");
@@ -31,10 +21,20 @@ void add_common_headers(http::Exchange& exchange) {
 
 }  // namespace
 
+Listener listen_on(const Address& address, std::string_view flag) {
+  try {
+    return Listener{address};
+  } catch (const Error& error) {
+    const char* advice = error.system_errno() == EADDRINUSE ? "stop what uses it, or " : "";
+    throw Error(Code::failed_precondition, "cannot ", error.what(), ": ", advice,
+                "choose another address with ", flag);
+  }
+}
+
 Port::Port(Kind kind, const Address& address, std::string_view flag)
     : kind_(kind), listener_(listen_on(address, flag)) {}
 
-Task<> Port::serve(const http::TlsIdentity& tls) {
+Task<> Port::serve(http::TlsIdentity& tls) {
   return http::serve(listener_, {[this](http::Exchange& exchange) { return handle(exchange); },
                                  [this](http::Exchange& exchange, const Error& error) {
                                    return render_error(exchange, error);

@@ -5,17 +5,19 @@
 
 namespace space::api {
 
+// Throws one sentence, naming `flag`, if the address cannot be had.
+Listener listen_on(const Address& address, std::string_view flag);
+
 // One listening port: what all its routes have in common. It answers health checks from the start,
 // and everything else once it has been given its routes.
 class Port {
  public:
   enum class Kind : uint8_t { management, data_plane };
 
-  // Throws one sentence, naming `flag`, if the address cannot be had.
   Port(Kind kind, const Address& address, std::string_view flag);
 
   void open(http::Router routes) { routes_ = std::move(routes); }
-  Task<> serve(const http::TlsIdentity& tls);
+  Task<> serve(http::TlsIdentity& tls);
   // For a client on this host.
   std::string url() const;
   std::string ip() const { return listener_.address().ip(); }

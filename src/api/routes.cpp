@@ -88,6 +88,7 @@ http::Router management_routes(const Services& services) {
   admin::add_account_routes(admin);
   admin::add_firewall_routes(admin);
   admin::add_pool_routes(admin);
+  admin::add_node_routes(admin);
   admin::add_quota_routes(admin);
   admin::add_system_template_routes(admin);
   // Members look after their own organisation's templates, through the same routes.

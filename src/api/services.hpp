@@ -6,9 +6,11 @@
 #include "control/credentials.hpp"
 #include "control/firewall.hpp"
 #include "control/meter.hpp"
+#include "control/nodes.hpp"
 #include "control/pools.hpp"
 #include "control/ports.hpp"
 #include "dataplane/files.hpp"
+#include "node/uploads.hpp"
 
 namespace space::api {
 
@@ -38,11 +40,12 @@ struct Services {
   control::Firewall& firewall;
   control::Templates& templates;
   control::Builds& builds;
-  control::Uploads& uploads;
+  node::Uploads& uploads;
   control::Volumes& volumes;
   control::Meter& meter;
   control::Pools& pools;
   control::Quotas& quotas;
+  control::Nodes& nodes;
   const control::Keyring& keyring;
   dataplane::Guests& guests;
   dataplane::Processes& processes;

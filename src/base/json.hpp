@@ -79,7 +79,7 @@ T from_json(const json::value& value) {
     if (const auto known = parse_enum<T>(value.as_string())) return *known;
     throw Error(Code::internal, "a stored record has the unknown value ", to_text(value));
   } else if constexpr (IsId<T>) {
-    return T::parse(value.as_string());
+    return value.as_string().empty() ? T{} : T::parse(value.as_string());
   } else if constexpr (IsOptional<T>) {
     return value.is_null() ? T{} : T{from_json<typename T::value_type>(value)};
   } else if constexpr (IsDuration<T>) {

@@ -25,6 +25,8 @@ class Stream {
     virtual Progress read(std::span<char> buffer) = 0;
     virtual Progress write(std::string_view bytes) = 0;
     virtual void end_writing() = 0;
+    // Who the peer has proved to be, or nothing.
+    virtual std::string peer_name() const = 0;
   };
 
   explicit Stream(Fd fd);  // Makes it non-blocking.
@@ -61,6 +63,7 @@ class Stream {
   Task<> until_peer_closes();
 
   bool has_layer() const { return layer_ != nullptr; }
+  std::string peer_name() const { return layer_ ? layer_->peer_name() : ""; }
   int fd() const { return fd_.get(); }
 
  private:

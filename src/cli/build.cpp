@@ -9,8 +9,8 @@
 #include "cli/console.hpp"
 #include "cli/egress.hpp"
 #include "cli/images.hpp"
-#include "control/system_images.hpp"
 #include "model/network_policy.hpp"
+#include "model/template.hpp"
 
 namespace space::cli {
 
@@ -194,8 +194,7 @@ Task<int> template_import(ClientOptions client, BuildOptions options, Format for
 
 Task<int> template_build(ClientOptions client, BuildOptions options, Format format) {
   ApiClient api{client};
-  if (options.source.empty() && options.file.empty() &&
-      control::SystemImages::own_name(options.name)) {
+  if (options.source.empty() && options.file.empty() && system_template_name(options.name)) {
     ApiClient::Request request{.method = "POST",
                                .path = cat("/system-templates/", options.name, "/builds"),
                                .body = json::object{{"force", options.force}},

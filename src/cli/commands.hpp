@@ -8,7 +8,13 @@ namespace space::cli {
 enum class Format : uint8_t { text, json };
 
 Task<int> up(Executor executor, NodeOptions node, UpOptions options);
-Task<int> down(Executor executor, NodeOptions node);
+Task<int> down(Executor executor, NodeOptions node, std::string database_url);
+Task<int> migrate(fs::path data_dir, UpOptions options);
+
+enum class Front : uint8_t { api, data_plane };
+Task<int> serve_clients(Executor executor, Front front, fs::path data_dir, UpOptions options);
+Task<int> serve_controller(Executor executor, fs::path data_dir, UpOptions options);
+Task<int> serve_worker(Executor executor, NodeOptions node, UpOptions options);
 Task<int> doctor(Executor executor, NodeOptions node, Format format);
 Task<int> env(fs::path data_dir, Format format);
 Task<int> run(ClientOptions client, SandboxOptions sandbox, CommandOptions command);

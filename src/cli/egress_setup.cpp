@@ -22,18 +22,21 @@ std::vector<Destination> parse_exemptions(std::string_view text) {
 
 }  // namespace
 
-control::EgressSettings egress_settings(const EgressOptions& options,
-                                        std::vector<int64_t> api_ports) {
-  control::EgressSettings settings{.gateway = options.gateway,
-                                   .profiles_for_all = options.profiles_for_all};
-  settings.gateway.api_ports = std::move(api_ports);
-  settings.gateway.resolv_conf = fs::absolute(options.gateway.resolv_conf);
+gateway::Settings gateway_settings(const EgressOptions& options, std::vector<int64_t> own_ports) {
+  gateway::Settings settings = options.gateway;
+  settings.api_ports = std::move(own_ports);
+  settings.resolv_conf = fs::absolute(options.gateway.resolv_conf);
   for (const std::string& range : options.gateway.opened_ranges) {
     if (!Network::parse(range))
       throw invalid_field("--egress-allow-private", quote(range),
                           " is not a range such as 10.0.0.0/8");
   }
   if (!options.gateway.proxy.empty()) gateway::Proxy::parse(options.gateway.proxy);
+  return settings;
+}
+
+control::EgressSettings egress_settings(const EgressOptions& options) {
+  control::EgressSettings settings{.profiles_for_all = options.profiles_for_all};
   if (!options.profiles.empty()) {
     const json::value value = parse_setting(options.profiles, "SPACE_EGRESS_PROFILES");
     settings.profiles = EgressProfiles{Field{value, "SPACE_EGRESS_PROFILES"}};
@@ -45,14 +48,18 @@ control::EgressSettings egress_settings(const EgressOptions& options,
 control::Keyring open_keyring(const EgressOptions& options, const fs::path& data_dir) {
   const fs::path file = options.key_file.empty() ? data_dir / "credentials.key" : options.key_file;
   if (options.key_file.empty() && !fs::exists(file)) replace_file(file, new_secret() + '\n');
+  if (!fs::exists(file))
+    throw Error(Code::invalid_argument, "--credentials-key-file names ", file,
+                ", which does not exist");
   return {key_from_file(file, "credentials"), options.credentials_dir};
 }
 
+http::Certificate make_root_certificate(const fs::path& file) {
+  return http::Certificate::make_root(cat("SPACE ", file.stem(), ' ', to_hex(random_bytes(4))));
+}
+
 http::Certificate open_root_certificate(const fs::path& file) {
-  if (!fs::exists(file))
-    replace_file(
-        file, http::Certificate::make_root(cat("SPACE ", file.stem(), ' ', to_hex(random_bytes(4))))
-                  .private_pem());
+  if (!fs::exists(file)) replace_file(file, make_root_certificate(file).private_pem());
   try {
     return http::Certificate::from_pem(read_file(file));
   } catch (const Error& error) {

@@ -1,17 +1,20 @@
-// What a server needs before it can let anything out of a sandbox.
 #pragma once
+
+#include <vector>
 
 #include "cli/options.hpp"
 #include "control/egress.hpp"
 
 namespace space::cli {
 
-// Throws, naming the setting and the entry, if one is bad.
-control::EgressSettings egress_settings(const EgressOptions& options,
-                                        std::vector<int64_t> api_ports);
+// Each throws, naming the setting, if one cannot be used.
+gateway::Settings gateway_settings(const EgressOptions& options, std::vector<int64_t> own_ports);
+control::EgressSettings egress_settings(const EgressOptions& options);
 
-// Each makes its file in the data folder on first start.
+// Both make their file in the data folder on first use.
 control::Keyring open_keyring(const EgressOptions& options, const fs::path& data_dir);
 http::Certificate open_root_certificate(const fs::path& file);
+
+http::Certificate make_root_certificate(const fs::path& file);
 
 }  // namespace space::cli

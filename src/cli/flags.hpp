@@ -90,5 +90,6 @@ class CommandTree {
 std::shared_ptr<void> add_client_commands(CommandTree& tree);
 std::shared_ptr<void> add_image_commands(CommandTree& tree);
 std::shared_ptr<void> add_pool_commands(CommandTree& tree);
+std::shared_ptr<void> add_node_commands(CommandTree& tree);
 
 }  // namespace space::cli

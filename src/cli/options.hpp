@@ -44,7 +44,24 @@ struct ImageOptions {
                                       "public.ecr.aws"};
 };
 
+struct ClusterOptions {
+  std::string internal_listen;
+  std::string join_token;
+  // Of a controller.
+  Duration lease = 60s;
+  std::string placement = "direct";
+  fs::path pod_template;
+  fs::path account_dir = "/var/run/secrets/kubernetes.io/serviceaccount";
+  // Of a worker.
+  std::vector<std::string> controllers;
+  std::string advertised;
+  std::string node_name;
+};
+
+// Of `space up`, and of each role of `space serve`, which has flags for only those that it needs.
 struct UpOptions {
+  std::string database_url;
+  ClusterOptions cluster;
   Quota quota;
   int64_t queue_limit = 2000;
   int64_t seed_pool = 2;

@@ -3,97 +3,70 @@
 #include <memory>
 
 #include "api/services.hpp"
-#include "cli/egress_setup.hpp"
-#include "cli/options.hpp"
+#include "cli/installation.hpp"
+#include "node/agent.hpp"
 
 namespace space::cli {
 
-// The parts of a server that wait for the choice of an engine, each built on those before it.
-struct Roles {
-  struct Ground {
-    Executor executor;
-    store::Store& store;
-    worker::Worker& worker;
-    control::Accounts& accounts;
-    worker::Engines& engines;
-    runtime::Runtime& runtime;
-    std::string_view packer;
-    const UpOptions& options;
-    control::EgressSettings egress;
-    api::Whereabouts whereabouts;
-  };
+// Null if there is no blob store. A cluster must have one, which is tried at once.
+std::unique_ptr<blobs::Store> open_blob_store(const ArchiveOptions& options,
+                                              const fs::path& data_dir, bool is_in_cluster);
+std::unique_ptr<worker::Archive> open_archive(std::unique_ptr<blobs::Store> store,
+                                              const ArchiveOptions& options, std::string cluster_id,
+                                              bool is_in_cluster);
+node::AgentSettings agent_settings(const NodeOptions& host, const UpOptions& options,
+                                   gateway::Settings gateway, bool is_in_cluster);
+void allow_many_descriptors();
 
-  explicit Roles(Ground given) : on(std::move(given)) {}
+// The parts that serve clients, each built on those before it.
+struct Frontend {
+  Executor executor;
+  Installation& installation;
+  control::Core& core;
+  node::Uploads& uploads;
+  api::Whereabouts whereabouts;
 
-  Task<> start();
-  Task<> stop();
+  // Until cancelled.
+  Task<> run();
 
-  Ground on;
-  const fs::path& data_dir = on.worker.settings().data_dir;
-  const ImageOptions& images = on.options.images;
-  const OrgId& managing_org = on.accounts.cluster().managing_org_id;
+  const Cluster& cluster = installation.accounts.cluster();
+  control::Credentials credentials{core.store, core.keyring, core.egress, cluster.managing_org_id};
+  control::Firewall firewall{core.store, core.egress};
+  control::Builds builds{core.store, core.fleet, core.egress, cluster.managing_org_id,
+                         installation.options.images.registries};
+  control::Pools pools{core, cluster.managing_org_id};
+  control::Nodes nodes{core, installation.vault, cluster.id};
+  control::Sandboxes sandboxes{core};
+  control::Checkpoints checkpoints{core.store, sandboxes, core.bus, core.fleet};
+  control::Sessions sessions{core.store, core.changes};
+  control::Ports ports{core.store, core.changes};
+  control::Meter meter{core.store, core.fleet};
 
-  std::unique_ptr<worker::Archive> archive = open_archive();
-  worker::Bases bases{on.worker, data_dir / "bases"};
-  worker::Snapshots snapshots{on.worker, data_dir / "snapshots", archive.get()};
-  worker::Library library{data_dir / "images", on.worker.settings().system_dir, archive.get(),
-                          images.cache_mib* kMiB};
-  worker::VolumeFiles volume_files{data_dir / "volumes", archive.get()};
-
-  control::Changes changes;
-  control::Activity activity{on.store};
-  control::Keyring keyring = open_keyring(on.options.egress, data_dir);
-  control::Egress egress{on.store, on.worker, keyring,
-                         open_root_certificate(data_dir / "root-ca.pem"), on.egress};
-  control::Credentials credentials{on.store, keyring, egress, managing_org};
-  control::Firewall firewall{on.store, egress};
-  control::Templates templates{on.store, library, bases, on.runtime, images.retention};
-  control::Uploads uploads{data_dir / "uploads", images.limits.mib};
-  control::Builds builds{
-      on.executor,
-      {on.store,
-       templates,
-       uploads,
-       egress,
-       bases,
-       {on.worker, on.runtime, library, on.packer, images.limits, images.step_cache_mib* kMiB},
-       managing_org,
-       images.registries},
-      images.builds_at_once};
-  control::Quotas quotas{on.store, on.options.quota, on.options.queue_limit};
-  control::Volumes volumes{on.store, volume_files, quotas};
-  control::Stock stock{on.executor,
-                       {on.store, on.worker, on.runtime, bases, templates, egress},
-                       managing_org,
-                       {on.options.seed_pool, on.options.spare_engines}};
-  control::Pools pools{on.store, templates, stock, managing_org};
-  control::Machinery machinery{on.worker, on.engines, on.runtime, bases,  snapshots,
-                               egress,    templates,  volumes,    quotas, stock};
-  control::Reconciler reconciler{on.executor, on.store, changes, activity, machinery};
-  control::Sandboxes sandboxes{
-      on.store,
-      reconciler,
-      changes,
-      machinery,
-      {on.runtime.traits().engine, on.options.runtime_fallback, on.engines.problems()}};
-  control::Checkpoints checkpoints{on.store, sandboxes, reconciler, machinery};
-  control::Sessions sessions{on.store, changes};
-  control::Ports ports{on.store, changes};
-  control::Meter meter{on.worker};
-
-  dataplane::Guests guests{sandboxes, activity, on.worker};
-  dataplane::Processes processes{on.executor, guests, sessions};
+  dataplane::Guests guests{sandboxes, core.activity, core.fleet};
+  dataplane::Processes processes{executor, guests, sessions};
   dataplane::Files files{guests, processes};
 
-  api::Services services{on.accounts, sandboxes,   checkpoints, sessions,  ports,
-                         egress,      credentials, firewall,    templates, builds,
-                         uploads,     volumes,     meter,       pools,     quotas,
-                         keyring,     guests,      processes,   files,     on.whereabouts};
-
- private:
-  std::unique_ptr<worker::Archive> open_archive() const;
-
-  TaskGroup tasks_{on.executor};
+  api::Services services{installation.accounts,
+                         sandboxes,
+                         checkpoints,
+                         sessions,
+                         ports,
+                         core.egress,
+                         credentials,
+                         firewall,
+                         core.templates,
+                         builds,
+                         uploads,
+                         core.volumes,
+                         meter,
+                         pools,
+                         core.quotas,
+                         nodes,
+                         core.keyring,
+                         guests,
+                         processes,
+                         files,
+                         whereabouts};
 };
 
 }  // namespace space::cli

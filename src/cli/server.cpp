@@ -1,207 +1,155 @@
-// `space up` and `space down`: every role, wired together in one process.
-#include <sys/resource.h>
-
+// `space up`: every role, wired together in one process.
 #include "api/port.hpp"
 #include "api/routes.hpp"
-#include "base/crypto.hpp"
 #include "base/log.hpp"
-#include "base/signals.hpp"
 #include "cli/commands.hpp"
-#include "cli/console.hpp"
-#include "cli/data_dir.hpp"
+#include "cli/egress_setup.hpp"
+#include "cli/host.hpp"
 #include "cli/roles.hpp"
 #include "cli/tls_setup.hpp"
+#include "control/overseer.hpp"
+#include "control/own_node.hpp"
+#include "control/reconciler.hpp"
+#include "node/member.hpp"
 
 namespace space::cli {
 namespace {
 
-constexpr std::string_view kDownRequest = "down\n";
-constexpr Duration kDownLimit = 10min;
+// The parts that wait for the choice of an engine, each built on those before it.
+struct AllRoles {
+  Executor executor;
+  SandboxHost& host;
+  Installation& installation;
+  runtime::Runtime& runtime;
+  gateway::Settings gateway;
+  control::CoreSettings core_settings;
+  api::Whereabouts whereabouts;
 
-// What a data folder holds. Both commands need this much, since both may have to stop sandboxes.
-struct Node {
-  Node(const Executor& executor, const worker::Settings& settings)
-      : store(settings.data_dir / "space.db"), worker(executor, settings) {}
+  const UpOptions& options = installation.options;
+  const Cluster& cluster = installation.accounts.cluster();
+  std::unique_ptr<worker::Archive> archive = open_archive(
+      open_blob_store(options.archive, host.data_dir(), false), options.archive, cluster.id, false);
+  rpc::Table overseer_calls;
+  node::Agent agent{{executor, host.worker(), host.engines(), runtime, archive.get(),
+                     overseer_calls, agent_settings(host.options(), options, gateway, false)}};
+  control::OwnNode fleet{agent, options.runtime_fallback, host.engines().problems()};
+  control::Bus bus{nullptr};
+  control::Core core{installation.store,        bus,          fleet, installation.keyring,
+                     installation.root.value(), core_settings};
+  control::Overseer overseer{core};
+  control::Reconciler reconciler{
+      executor, core, {cluster.managing_org_id, options.seed_pool, options.spare_engines}};
+  Frontend frontend{executor, installation, core, agent.uploads(), whereabouts};
 
-  // Returns what to tell the user.
-  Task<std::string> stop_sandboxes() {
-    const size_t count = co_await control::stop_machines(store, worker);
-    co_return cat("stopped ", count, count == 1 ? " sandbox" : " sandboxes");
+  Task<> start() {
+    overseer.add_calls(overseer_calls);
+    co_await agent.start(core.egress.trust_anchor());
+    const std::vector<node::Resident> residents = co_await agent.residents();
+    const node::Grant grant = co_await core.store.write([&](store::Records& records) {
+      return control::Overseer::reckon(records, {}, residents, {});
+    });
+    co_await agent.destroy_superseded(grant);
+    co_await agent.take_up(grant);
+    co_await reconciler.start();
   }
 
-  store::Store store;
-  worker::Worker worker;
+  Task<> stop() {
+    co_await reconciler.stop();
+    co_await agent.stop();
+  }
 };
-
-std::vector<KeyId> key_ids(const std::vector<std::string>& texts) {
-  std::vector<KeyId> ids;
-  for (const std::string& text : texts) {
-    // Not quoted: it may be the key itself.
-    if (!KeyId::is_valid(text))
-      throw Error(Code::invalid_argument,
-                  "--federation-key takes the id of a key, which is a UUID");
-    ids.push_back(KeyId::parse(text));
-  }
-  return ids;
-}
-
-void allow_many_descriptors() {
-  rlimit files{};
-  check(::getrlimit(RLIMIT_NOFILE, &files), "read the limit on open files");
-  files.rlim_cur = std::min<rlim_t>(files.rlim_max, 1 << 20);
-  check(::setrlimit(RLIMIT_NOFILE, &files), "raise the limit on open files");
-}
 
 class Server {
  public:
-  Server(const Executor& executor, const NodeOptions& host, UpOptions options)
+  Server(const Executor& executor, SandboxHost& host, UpOptions options)
       : executor_(executor),
         host_(host),
         options_(std::move(options)),
         management_(api::Port::Kind::management, Address::parse(options_.listen), "--listen"),
         data_plane_(api::Port::Kind::data_plane, Address::parse(options_.data_plane_listen),
-                    "--data-plane-listen"),
-        down_listener_(listen_for_down(host.node.data_dir)),
-        node_(executor, host.node) {}
+                    "--data-plane-listen") {}
 
-  Task<> run(Signals& signals) {
-    co_await finally(serve_until_told(signals), node_.worker.detach());
-    if (down_caller_) co_await down_caller_->write(down_report_);
+  Task<> run() {
+    co_await require_own_database();
+    co_await installation_.open();
+    const http::Certificate authority = co_await installation_.authority("server-ca.pem");
+    ServerTls tls = ServerTls::open(options_, host_.data_dir(), authority,
+                                    {"127.0.0.1", management_.ip(), data_plane_.ip(),
+                                     whereabouts_.domain, "*." + whereabouts_.e2b_domain()});
+    Task<> ports = race(management_.serve(tls.identity), data_plane_.serve(tls.identity));
+    co_await host_.serve(finally(race(std::move(ports), warm_up(tls.trusted_roots)), stop_roles()),
+                         &installation_.store);
   }
 
  private:
-  Task<> serve_until_told(Signals& signals) {
-    Task<> ports = race(management_.serve(tls_.identity), data_plane_.serve(tls_.identity));
-    Task<> told = race(until_signal(signals), until_down());
-    co_await finally(race(race(std::move(ports), warm_up()), std::move(told)), stop_roles());
-    if (!down_caller_) co_return;
-    down_report_ = co_await node_.stop_sandboxes();
-    log::info(down_report_);
+  // A second server would take the first one's sandboxes for failed, and an empty database would
+  // make ours look like strays.
+  Task<> require_own_database() {
+    if (node::has_joined(host_.data_dir()))
+      throw Error(Code::failed_precondition, host_.data_dir(),
+                  " is a worker's: use `space serve worker`");
+    if (options_.database_url.empty()) co_return;
+    const fs::path moved = host_.data_dir() / Installation::kMovedFile;
+    const bool has_had_one = fs::exists(moved);
+    const std::string cluster = co_await installation_.store.read([&](store::Records& records) {
+      if (!records.nodes().empty())
+        throw Error(Code::failed_precondition,
+                    "--database-url names a cluster's database: use `space serve`");
+      return records.cluster().value_or(Cluster{}).id;
+    });
+    if (cluster.empty() && has_had_one)
+      throw Error(Code::failed_precondition, "--database-url names an empty database, and ",
+                  host_.data_dir(), " has had another");
+    if (!cluster.empty() && !has_had_one)
+      throw Error(Code::failed_precondition,
+                  "--database-url names the database of another data folder");
+    if (!has_had_one) replace_file(moved, "");
   }
 
-  Task<> warm_up() {
-    const fs::path& data_dir = host_.node.data_dir;
-    const std::string token =
-        co_await accounts_.bootstrap(Contact::known_token(data_dir), options_.console_password);
+  Task<> warm_up(fs::path trusted_roots) {
     Contact{.api_url = management_.url(),
             .data_plane_url = data_plane_.url(),
-            .token = token,
+            .token = installation_.first_key,
             .e2b_domain = whereabouts_.e2b_domain() + whereabouts_.public_port(),
-            .trusted_roots = tls_.trusted_roots}
-        .save(data_dir);
-
-    worker::Engines& engines =
-        engines_.emplace(node_.worker, host_.node, host_.engines, host_.agent);
-    runtime::Runtime* runtime = co_await engines.choose(host_.engine);
-    const runtime::Traits traits = runtime->traits();
-    if (traits.isolation == runtime::Isolation::none) {
-      log::warn(
-          "emulation is slow and is no security boundary: do not run untrusted code on this "
-          "server");
-    }
-
-    Roles& roles =
-        roles_.emplace(Roles::Ground{executor_, node_.store, node_.worker, accounts_, engines,
-                                     *runtime, host_.packer, options_, egress_, whereabouts_});
-    co_await roles.start();
-    management_.open(api::management_routes(roles.services));
-    data_plane_.open(api::data_plane_routes(roles.services));
-    log::info("ready on ", management_.url(), " with ", traits.title,
+            .trusted_roots = trusted_roots}
+        .save(host_.data_dir());
+    runtime::Runtime* runtime = co_await host_.choose_engine();
+    // NOLINTNEXTLINE(modernize-make-unique): it is an aggregate, and cannot be moved.
+    roles_.reset(new AllRoles{executor_, host_, installation_, *runtime, gateway_, core_settings_,
+                              whereabouts_});
+    co_await roles_->start();
+    management_.open(api::management_routes(roles_->frontend.services));
+    data_plane_.open(api::data_plane_routes(roles_->frontend.services));
+    log::info("ready on ", management_.url(), " with ", runtime->traits().title,
               "; try `space run -- uname -a`");
-    co_await sleep_forever();
+    co_await roles_->frontend.run();
   }
 
   Task<> stop_roles() {
     if (roles_) co_await roles_->stop();
   }
 
-  static Task<> until_signal(Signals& signals) {
-    co_await signals.next();
-    log::info(
-        "exiting; sandboxes keep running until `space down`, and the next server adopts them");
-  }
-
-  Task<> until_down() {
-    for (;;) {
-      Stream caller = co_await down_listener_.accept();
-      std::string request(kDownRequest.size(), '\0');
-      std::optional<size_t> got;
-      co_await finishes_within(1s, store_result(caller.read_some(request), got));
-      if (request != kDownRequest) continue;
-      down_caller_ = std::move(caller);
-      co_return;
-    }
-  }
-
   Executor executor_;
-  const NodeOptions& host_;
+  SandboxHost& host_;
   UpOptions options_;
   api::Port management_;
   api::Port data_plane_;
-  control::EgressSettings egress_ =
-      egress_settings(options_.egress, {management_.number(), data_plane_.number()});
+  gateway::Settings gateway_ =
+      gateway_settings(options_.egress, {management_.number(), data_plane_.number()});
   api::Whereabouts whereabouts_{options_.data_plane_public_url, to_lower(options_.domain),
                                 data_plane_.number()};
-  ServerTls tls_ = ServerTls::open(options_, host_.node.data_dir,
-                                   {"127.0.0.1", management_.ip(), data_plane_.ip(),
-                                    whereabouts_.domain, "*." + whereabouts_.e2b_domain()});
-  Listener down_listener_;
-  Node node_;
-  control::Accounts accounts_{node_.store, key_ids(options_.federation_keys)};
-  std::optional<worker::Engines> engines_;
-  std::optional<Roles> roles_;
-  std::optional<Stream> down_caller_;
-  std::string down_report_;
+  Installation installation_{host_.data_dir(), options_};
+  control::CoreSettings core_settings_ = installation_.core_settings();
+  std::unique_ptr<AllRoles> roles_;
 };
-
-Task<> ask_server_to_go_down(Stream server) {
-  ucred peer{};
-  socklen_t size = sizeof(peer);
-  check(::getsockopt(server.fd(), SOL_SOCKET, SO_PEERCRED, &peer, &size), "identify the server");
-  // A server in another PID namespace has no number here, and then its answer has to do.
-  std::optional<runtime::EngineProcess> process;
-  if (peer.pid > 0) process.emplace(peer.pid);
-  co_await server.write(kDownRequest);
-  std::string report(256, '\0');
-  report.resize(co_await server.read_some(report));
-  if (report.empty())
-    throw Error(Code::internal,
-                "the server failed while stopping: see its log, and run `sudo space down`");
-  if (process) co_await process->until_ended();
-  print(report, ", and the server");
-}
-
-Task<> report_stop(Node& node) { print(co_await node.stop_sandboxes(), "; no server was running"); }
 
 }  // namespace
 
 Task<int> up(Executor executor, NodeOptions node, UpOptions options) {
   require_root("up");
-  Signals signals{SIGINT, SIGTERM, SIGHUP};
-  allow_many_descriptors();
-  const DataDirLock lock{node.node.data_dir};
-  node.node.data_dir = lock.path();
-  Server server{executor, node, std::move(options)};
-  co_await server.run(signals);
-  co_return 0;
-}
-
-Task<int> down(Executor executor, NodeOptions node) {
-  if (std::optional<Stream> server = co_await reach_server(node.node.data_dir)) {
-    co_await with_deadline(kDownLimit, "stopping the server",
-                           ask_server_to_go_down(std::move(*server)));
-    co_return 0;
-  }
-  if (!fs::exists(node.node.data_dir / "space.db")) {
-    print("nothing to stop: no server has been started in ", node.node.data_dir);
-    co_return 0;
-  }
-  require_root("down");
-  allow_many_descriptors();
-  const DataDirLock lock{node.node.data_dir};
-  node.node.data_dir = lock.path();
-  Node orphans{executor, node.node};
-  co_await finally(report_stop(orphans), orphans.worker.detach());
+  SandboxHost host{executor, std::move(node)};
+  Server server{executor, host, std::move(options)};
+  co_await server.run();
   co_return 0;
 }
 

@@ -2,18 +2,17 @@
 
 #include <openssl/x509.h>
 
-#include "cli/egress_setup.hpp"
-
 namespace space::cli {
 
 ServerTls ServerTls::open(const UpOptions& options, const fs::path& data_dir,
+                          const http::Certificate& authority,
                           const std::vector<std::string>& names) {
   if (!options.tls_certificate.empty())
     return {{options.tls_certificate,
              options.tls_key.empty() ? options.tls_certificate : options.tls_key}};
   if (!options.tls_key.empty())
     throw Error(Code::invalid_argument, "--tls-key needs --tls-certificate");
-  const http::Certificate authority = open_root_certificate(data_dir / "server-ca.pem");
+
   // SSL_CERT_FILE takes the place of a client's roots, so the file must have those too.
   const char* chosen = std::getenv("SSL_CERT_FILE");
   std::string roots = read_file_or_empty(

@@ -7,15 +7,14 @@
 
 namespace space::cli {
 
-// What the server's two ports show to a client that begins with TLS.
+// What the public ports show.
 struct ServerTls {
-  // The operator's certificate, or else one for `names` under an authority in the data folder.
-  static ServerTls open(const UpOptions& options, const fs::path& data_dir,
-                        const std::vector<std::string>& names);
-
   http::TlsIdentity identity;
-  fs::path trusted_roots;  // The host's and that authority's, for clients. Empty with the
-                           // operator's certificate.
+  fs::path trusted_roots;  // For clients, if the certificate is one of our own.
+
+  // Unless the operator has named one, `authority` issues one for `names`.
+  static ServerTls open(const UpOptions& options, const fs::path& data_dir,
+                        const http::Certificate& authority, const std::vector<std::string>& names);
 };
 
 }  // namespace space::cli

@@ -75,7 +75,8 @@ Task<std::string> Accounts::bootstrap(std::string known_key,
       records.end_logins_of(root.id);
     }
     if (const auto key = records.key_with_secret(sha256_hex(known_key)); !key || key->revoked_at) {
-      known_key = new_secret();
+      // Servers that start together have agreed on one beforehand.
+      if (key || known_key.size() != new_secret().size()) known_key = new_secret();
       records.save(
           new_key(root, "space up", known_key, {Surface::native, Surface::ecw, Surface::admin}));
     }

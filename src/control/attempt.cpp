@@ -10,7 +10,7 @@ namespace space::control {
 
 using store::Records;
 
-Task<> Attempt::run(std::function<void(const SandboxId&)> wake) {
+Task<> Attempt::run() {
   switch (plan_.step) {
       // clang-format off
     case Step::create:     return create();
@@ -22,7 +22,7 @@ Task<> Attempt::run(std::function<void(const SandboxId&)> wake) {
     case Step::restore:    return restore();
     case Step::stop:       return stop();
     case Step::checkpoint: return checkpoint();
-    case Step::fork:       return fork(std::move(wake));
+    case Step::fork:       return fork();
     case Step::rollback:   return rollback();
     case Step::destroy:    return destroy();
     default:               throw Error(Code::internal, "that step does no work");
@@ -33,10 +33,48 @@ Task<> Attempt::run(std::function<void(const SandboxId&)> wake) {
 Task<> Attempt::record(Change change) {
   co_await store_.write([&](Records& records) {
     Sandbox sandbox = store::referenced(records.sandbox(id()));
+    if (sandbox.generation != sandbox_.generation)
+      throw rpc::unreachable("the sandbox has been given to another node");
     change(records, sandbox);
     records.save(sandbox);
   });
-  changes_.publish(id());
+  core_.changes.publish(id());
+}
+
+Task<Node> Attempt::place(Need need) {
+  need.machine = id();
+  need.required = sandbox_.node_id;
+  co_await core_.volumes.constrain(sandbox_, need);
+  const Node node = co_await core_.fleet.place(need);
+  if (node.location() == sandbox_.node_id) co_return node;
+  co_await record([&](Records&, Sandbox& sandbox) {
+    sandbox.node_id = node.location();
+    ++sandbox.generation;
+  });
+  sandbox_.node_id = node.location();
+  ++sandbox_.generation;
+  co_return node;
+}
+
+Task<> Attempt::place_for(SnapshotId snapshot, bool with_memory) {
+  const Snapshot saved = store::referenced(
+      co_await store_.read([&](Records& records) { return records.snapshot(snapshot); }));
+  Need need{.size = saved.size(sandbox_.spec), .preferred = saved.node_id};
+  if (saved.host && !core_.fleet.is_node({})) need.engine = saved.host->engine;
+  if (with_memory) need.saved_on = saved.host;
+  co_await place(std::move(need));
+}
+
+Task<bool> Attempt::machine_runs() {
+  if (!has_node()) co_return false;
+  co_return (co_await ask(node::Inspect{id()})).is_running;
+}
+
+Task<> Attempt::remove_machine(bool for_good) {
+  // What it has written to a volume outlives it. In a cluster it may never come back to this node.
+  if (has_node())
+    co_await ask(node::Destroy{id(), for_good && sandbox_.spec.volume_mounts,
+                               !for_good && !sandbox_.node_id});
 }
 
 Task<> Attempt::finish(Change change) {
@@ -70,73 +108,67 @@ Task<> Attempt::finish(Change change) {
 
 Task<> Attempt::create() {
   fallback_ = SandboxState::failed;
-  const SandboxSpec& spec = sandbox_.spec;
-  const Engine engine = node_.runtime.traits().engine;
-  // The server may have been restarted with another engine since this was accepted.
-  if (sandbox_.engine != engine && spec.engine == sandbox_.engine)
-    throw Error(Code::failed_precondition, "this server no longer runs ", name_of(sandbox_.engine));
-
-  worker::Image image;
-  if (spec.snapshot_id) {
-    const worker::Origin origin =
-        co_await node_.snapshots.restore(node_.runtime, *spec.snapshot_id, boot_request());
-    image = origin.image;
-  } else {
-    const worker::Library::Loan loan = co_await adopt_template();
-    image = loan.image;
-    worker::BootRequest request = boot_request();
-    request.image = image;
-    request.drives = co_await node_.volumes.attach(sandbox_, node_.runtime.traits().is_vm());
-    if (!co_await node_.worker.unshelve(node_.runtime, request)) {
-      co_await node_.bases.create(node_.runtime, std::move(request));
-    } else if (spec.network_policy || spec.egress_profiles) {
-      co_await on_failure(node_.egress.policy_changed(id()), node_.worker.destroy(id()));
-    }
-  }
+  std::optional<std::string> digest;
+  // It may have taken a slot, which would otherwise stay until the sandbox was deleted.
+  co_await on_failure(store_result(boot_new(), digest), remove_machine(true));
   co_await finish([&](Records&, Sandbox& sandbox) {
-    sandbox.engine = engine;
-    sandbox.template_digest = image.digest;
+    sandbox.engine = sandbox_.engine;
+    sandbox.template_digest = digest;
     sandbox.snapshot_id.reset();
   });
 }
 
+Task<std::string> Attempt::boot_new() {
+  const SandboxSpec& spec = sandbox_.spec;
+  if (spec.snapshot_id) {
+    co_await place_for(*spec.snapshot_id, true);
+    co_return co_await ask(node::Restore{id(), tenant(), *spec.snapshot_id});
+  }
+  const Release release = co_await adopt_template();
+  Need need{.size = spec.size(), .file_digest = release.file_digest};
+  if (spec.engine == sandbox_.engine) need.engine = spec.engine;
+  const Node node = co_await place(std::move(need));
+  sandbox_.engine = node.host.engine;
+  node::Create request{id(), tenant(), release};
+  request.drives = co_await core_.volumes.attach(sandbox_, node);
+  request.has_network = spec.network_policy || spec.egress_profiles;
+  co_return co_await ask(request);
+}
+
 // Finds the template, and gives the sandbox those of its defaults that it has nothing for.
-Task<worker::Library::Loan> Attempt::adopt_template() {
+Task<Release> Attempt::adopt_template() {
   SandboxSpec& spec = sandbox_.spec;
   const Templates::Found found =
-      co_await node_.templates.resolve(sandbox_.org_id, TemplateRef::parse(spec.template_ref));
+      co_await core_.templates.resolve(sandbox_.org_id, TemplateRef::parse(spec.template_ref));
   SandboxSpec complete = spec;
   found.fill_in(complete);
   if (to_json(complete) != to_json(spec)) {
     spec = complete;
-    co_await record([&](Records& records, Sandbox& sandbox) {
-      const Amounts before = Amounts::of(sandbox);
-      sandbox.spec = complete;
-      node_.quotas.require_room(records, sandbox.org_id, Amounts::of(sandbox) - before);
-    });
+    co_await record_within_quota([&](Records&, Sandbox& sandbox) { sandbox.spec = complete; });
   }
-  co_return co_await node_.templates.library().borrow(found.release);
+  co_return found.release;
+}
+
+Task<> Attempt::record_within_quota(Change change) {
+  co_await record([&](Records& records, Sandbox& sandbox) {
+    const Amounts before = Amounts::of(sandbox);
+    change(records, sandbox);
+    core_.quotas.require_room(records, sandbox.org_id, Amounts::of(sandbox) - before);
+  });
 }
 
 Task<> Attempt::start() {
   if (!sandbox_.template_digest)
     throw Error(Code::failed_precondition, "the sandbox never ran, and has no disk to start from");
-  if (sandbox_.engine != node_.runtime.traits().engine) {
-    throw Error(Code::failed_precondition, "the sandbox's disk is for ", name_of(sandbox_.engine),
-                ": start the server with --runtime ", name_of(sandbox_.engine));
-  }
-  worker::BootRequest request = boot_request();
-  if (const auto origin = co_await node_.worker.origin_of(id())) {
-    request.image = origin->image;
-  } else {
-    // Sandboxes had no origin only while `seed` was the one template.
-    request.image = worker::seed_image(node_.worker.settings().system_dir);
-    if (request.image.digest != sandbox_.template_digest)
-      throw Error(Code::failed_precondition,
-                  "the sandbox's release of seed is no longer installed");
-  }
-  request.drives = co_await node_.volumes.attach(sandbox_, node_.runtime.traits().is_vm());
-  co_await node_.worker.start(node_.runtime, std::move(request));
+  if (!has_node())
+    throw Error(Code::failed_precondition,
+                "the node that has the sandbox's disk is lost, or has not joined");
+  const Need need{.size = sandbox_.spec.size()};
+  const Node node = co_await place(need);
+  node::Start request{id(), tenant(), sandbox_.engine, *sandbox_.template_digest};
+  if (node.host.engine == sandbox_.engine)
+    request.drives = co_await core_.volumes.attach(sandbox_, node);
+  co_await ask(request);
   co_await finish([](Records&, Sandbox& sandbox) {
     sandbox.cpu_quota.reset();
     sandbox.held_memory_mib.reset();
@@ -146,26 +178,29 @@ Task<> Attempt::start() {
 Task<> Attempt::update() {
   Arguments wanted = operation_.arguments;
   if (wanted.drops_network_policy || wanted.drops_idle_policy) {
-    const TemplateDefaults defaults = co_await node_.templates.defaults_of(
+    const TemplateDefaults defaults = co_await core_.templates.defaults_of(
         sandbox_.org_id, TemplateRef::parse(sandbox_.spec.template_ref).name);
     if (wanted.drops_network_policy) wanted.network_policy = defaults.network_policy;
     if (wanted.drops_idle_policy)
       wanted.idle_policy = defaults.idle_policy.value_or(IdlePolicy::standard());
   }
+  const bool limits_cpu = wanted.resources.vcpu && co_await machine_runs();
+  if (limits_cpu || wanted.resources.memory_mib) {
+    co_await record_within_quota([&](Records&, Sandbox& sandbox) {
+      if (limits_cpu) sandbox.cpu_quota = wanted.resources.vcpu;
+      if (!wanted.resources.memory_mib) return;
+      sandbox.held_memory_mib = sandbox.held_memory_mib.value_or(sandbox.spec.size().memory_mib);
+      sandbox.spec.resources.memory_mib = wanted.resources.memory_mib;
+    });
+  }
+  if (limits_cpu) co_await ask(node::LimitCpus{id(), *wanted.resources.vcpu});
   if (wanted.network_policy || wanted.drops_network_policy) {
     co_await record(
         [&](Records&, Sandbox& sandbox) { sandbox.spec.network_policy = wanted.network_policy; });
     fallback_.reset();
-    co_await node_.egress.policy_changed(id());
+    if (has_node()) co_await ask(node::RefreshNetwork{id()});
   }
-  const bool limits_cpu = wanted.resources.vcpu && node_.worker.is_running(id());
-  if (limits_cpu) co_await node_.worker.limit_cpus(id(), *wanted.resources.vcpu);
   co_await finish([&](Records&, Sandbox& sandbox) {
-    if (limits_cpu) sandbox.cpu_quota = wanted.resources.vcpu;
-    if (wanted.resources.memory_mib) {
-      sandbox.held_memory_mib = sandbox.held_memory_mib.value_or(sandbox.spec.size().memory_mib);
-      sandbox.spec.resources.memory_mib = wanted.resources.memory_mib;
-    }
     if (wanted.metadata) sandbox.spec.metadata = *wanted.metadata;
     if (wanted.e2b) sandbox.spec.e2b = wanted.e2b;
     if (wanted.idle_policy) {
@@ -181,20 +216,15 @@ Task<> Attempt::update() {
 
 Task<> Attempt::freeze() {
   if (plan_.from == SandboxState::paused) co_return;
-  if (!co_await node_.worker.origin_of(id()))
-    throw Error(Code::failed_precondition,
-                "the sandbox was started by an older SPACE: stop and start it first");
   has_frozen_ = true;
-  if (operation_.attempts > 1)
-    co_await node_.worker.thaw(engine(), id());  // Its agent must answer.
-  co_await node_.worker.freeze(engine(), id());
+  co_await ask(node::Freeze{id(), sandbox_.engine, operation_.attempts > 1});
   fault_point("machine.frozen");
 }
 
 Task<> Attempt::thaw() {
   if (!std::exchange(has_frozen_, false)) co_return;
   fallback_ = SandboxState::paused;
-  co_await node_.worker.thaw(engine(), id());
+  co_await ask(node::Thaw{id(), sandbox_.engine});
   fallback_ = plan_.from;
 }
 
@@ -205,26 +235,29 @@ Task<> Attempt::pause() {
 }
 
 Task<> Attempt::resume() {
-  co_await node_.worker.thaw(engine(), id());
+  co_await ask(node::Thaw{id(), sandbox_.engine});
   fallback_.reset();
   co_await finish();
 }
 
 Task<> Attempt::restore() {
   // One that an earlier attempt brought up has run since, and must not be sent back.
-  if (operation_.attempts == 1 || !node_.worker.is_running(id()))
-    co_await node_.snapshots.restore(node_.runtime, sandbox_.snapshot_id.value(), boot_request());
+  if (operation_.attempts == 1 || !co_await machine_runs()) {
+    co_await place_for(sandbox_.snapshot_id.value(), true);
+    co_await ask(node::Restore{id(), tenant(), sandbox_.snapshot_id.value()});
+  }
   fallback_.reset();
   co_await finish();
 }
 
 Task<> Attempt::stop() {
-  if (plan_.from == SandboxState::suspended)
-    co_await node_.snapshots.unpack(sandbox_.snapshot_id.value(), id());
-  if (plan_.from == SandboxState::running && operation_.kind == OperationKind::stop_sandbox)
-    co_await node_.worker.flush(id());
+  if (plan_.from == SandboxState::suspended) {
+    co_await place_for(sandbox_.snapshot_id.value(), false);
+    co_await ask(node::Unpack{id(), sandbox_.snapshot_id.value()});
+  }
   fallback_.reset();
-  co_await node_.worker.stop(id());
+  co_await ask(node::Stop{
+      id(), plan_.from == SandboxState::running && operation_.kind == OperationKind::stop_sandbox});
   co_await finish([](Records&, Sandbox& sandbox) { sandbox.snapshot_id.reset(); });
 }
 
@@ -234,25 +267,30 @@ Task<> Attempt::rollback() {
     const Snapshot snapshot = co_await store_.read([&](Records& records) {
       return ledger::find_snapshot(records, sandbox_, operation_.arguments.checkpoint.value());
     });
-    co_await node_.snapshots.check(node_.runtime, snapshot.id);
+    if (is_node_lost_) {
+      co_await record([](Records&, Sandbox& sandbox) { sandbox.node_id.reset(); });
+      std::tie(sandbox_.node_id, is_node_lost_) = std::pair{Location{}, false};
+    }
+    co_await place_for(snapshot.id, true);
+    co_await ask(node::CheckSnapshot{snapshot.id});
     // From here on it counts as suspended on that snapshot, even if that expires before the next
     // attempt.
     operation_.outcome = {.snapshot_id = snapshot.id};
     operation_.origin = SandboxState::suspended;
-    co_await record([&](Records& records, Sandbox& sandbox) {
+    co_await record_within_quota([&](Records& records, Sandbox& sandbox) {
       sandbox.snapshot_id = ledger::find_snapshot(records, sandbox, snapshot.id.str()).id;
       sandbox.cpu_quota.reset();
-      sandbox.held_memory_mib = snapshot.resources.memory_mib;
+      sandbox.held_memory_mib = snapshot.size(sandbox.spec).memory_mib;
       sandbox.clocks.suspension = now();
       records.save(operation_);
     });
   }
   outcome_ = *operation_.outcome;
   fallback_.reset();
-  co_await node_.worker.destroy(id());
+  co_await remove_machine(false);
   if (operation_.arguments.auto_restart) {
     fallback_ = SandboxState::suspended;
-    co_await node_.snapshots.restore(node_.runtime, outcome_.snapshot_id.value(), boot_request());
+    co_await ask(node::Restore{id(), tenant(), outcome_.snapshot_id.value()});
     fallback_.reset();
     plan_.to = SandboxState::running;
   }
@@ -261,12 +299,7 @@ Task<> Attempt::rollback() {
 
 Task<> Attempt::destroy() {
   fallback_.reset();
-  // What it has written to a volume outlives it. A frozen guest has flushed already.
-  if (sandbox_.spec.volume_mounts && node_.worker.is_running(id()) &&
-      !node_.worker.machine(id())->is_frozen())
-    co_await node_.worker.flush(id());
-  co_await node_.worker.destroy(id());
-  co_await node_.egress.forget(id());
+  co_await remove_machine(true);
   co_await finish();
 }
 

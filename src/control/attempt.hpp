@@ -1,48 +1,34 @@
 #pragma once
 
-#include "control/changes.hpp"
-#include "control/egress.hpp"
-#include "control/stock.hpp"
-#include "control/templates.hpp"
-#include "control/volumes.hpp"
+#include "control/core.hpp"
 #include "model/lifecycle.hpp"
-#include "store/store.hpp"
-#include "worker/bases.hpp"
-#include "worker/engines.hpp"
-#include "worker/snapshots.hpp"
 
 namespace space::control {
 
-// What the steps work with on this node.
-struct Machinery {
-  worker::Worker& worker;
-  worker::Engines& engines;
-  runtime::Runtime& runtime;  // For new machines.
-  worker::Bases& bases;
-  worker::Snapshots& snapshots;
-  Egress& egress;
-  Templates& templates;
-  Volumes& volumes;
-  const Quotas& quotas;
-  Stock& stock;
+// A step that has been recorded as begun.
+struct Decision {
+  Transition plan;
+  Sandbox sandbox;
+  Operation operation;
+  OrgId principal;  // In whose turn its machine starts.
+  bool is_node_lost = false;
 };
 
 // One attempt at one operation: the work of its step, and the record of its success. An attempt may
 // be cut short anywhere, so each step copes with whatever an earlier one left.
 class Attempt {
  public:
-  Attempt(store::Store& store, Changes& changes, const Machinery& node, Transition plan,
-          Sandbox sandbox, Operation operation)
-      : store_(store),
-        changes_(changes),
-        node_(node),
-        plan_(plan),
-        sandbox_(std::move(sandbox)),
-        operation_(std::move(operation)),
-        fallback_(plan.from) {}
+  Attempt(Core& core, const Decision& decision)
+      : core_(core),
+        store_(core.store),
+        plan_(decision.plan),
+        sandbox_(decision.sandbox),
+        operation_(decision.operation),
+        principal_(decision.principal),
+        is_node_lost_(decision.is_node_lost),
+        fallback_(plan_.from) {}
 
-  // `wake` is called for each sandbox that the step adds.
-  Task<> run(std::function<void(const SandboxId&)> wake);
+  Task<> run();
 
   // After a failure: the state that the sandbox is left in, or none if there is no way back and the
   // step must be tried again.
@@ -52,7 +38,8 @@ class Attempt {
   using Change = std::function<void(store::Records&, Sandbox&)>;
 
   Task<> create();
-  Task<worker::Library::Loan> adopt_template();
+  Task<std::string> boot_new();
+  Task<Release> adopt_template();
   Task<> start();
   Task<> update();
   Task<> pause();
@@ -61,7 +48,7 @@ class Attempt {
   Task<> restore();
   Task<> stop();
   Task<> checkpoint();
-  Task<> fork(std::function<void(const SandboxId&)> wake);
+  Task<> fork();
   Task<> rollback();
   Task<> destroy();
 
@@ -75,26 +62,37 @@ class Attempt {
   Task<> thaw();
   Task<Child> until_started(SandboxId child);
 
-  // Each changes the sandbox as it is stored now.
+  // Finds it a node, and records that before anything of it is there. One that has a node stays.
+  Task<Node> place(Need need);
+  Task<> place_for(SnapshotId snapshot, bool with_memory);
+  template <class Request>
+  auto ask(const Request& request) {
+    return core_.fleet.ask(sandbox_.node_id, request);
+  }
+  template <class Request>
+  Task<> tell(Request request) {
+    co_await ask(request);
+  }
+  bool has_node() const { return core_.fleet.is_node(sandbox_.node_id) && !is_node_lost_; }
+  Task<bool> machine_runs();
+  // With whatever else is left of it there.
+  Task<> remove_machine(bool for_good);
+
+  // Each changes the sandbox as it is stored now, unless it has since been given to another node.
   Task<> record(Change change);
+  Task<> record_within_quota(Change change);
   Task<> finish(Change change = {});
 
-  worker::BootRequest boot_request() const {
-    return {.id = id(),
-            .size = sandbox_.spec.size(),
-            .env = sandbox_.environment(),
-            .org = sandbox_.org_id};
-  }
+  node::Tenant tenant() const { return {principal_, sandbox_.spec.size(), sandbox_.environment()}; }
   const SandboxId& id() const { return sandbox_.id; }
   SnapshotId snapshot_id() const { return snapshot_of(operation_.id); }
-  runtime::Runtime& engine() const { return node_.engines.runtime_for(sandbox_.engine); }
-
+  Core& core_;
   store::Store& store_;
-  Changes& changes_;
-  const Machinery& node_;
   Transition plan_;
   Sandbox sandbox_;
   Operation operation_;
+  OrgId principal_;
+  bool is_node_lost_;
   Outcome outcome_;
   bool has_frozen_ = false;
   std::optional<SandboxState> fallback_;

@@ -41,7 +41,7 @@ Task<bool> Attempt::has_snapshot() {
 Task<> Attempt::take_snapshot(SnapshotPurpose purpose, Change change) {
   // The draft goes first, since a full disk would keep the guest from going on.
   co_await on_failure(save_and_record(purpose, change),
-                      finally(node_.snapshots.discard(snapshot_id()), thaw()));
+                      finally(tell(node::Discard{id(), snapshot_id()}), thaw()));
   fallback_.reset();
   fault_point("snapshot.recorded");
 }
@@ -55,9 +55,9 @@ Task<> Attempt::save_and_record(SnapshotPurpose purpose, const Change& change) {
                     .name = operation_.arguments.checkpoint,
                     .resources = sandbox_.spec.resources,
                     .created_at = now()};
-  worker::Draft draft = co_await node_.snapshots.capture(engine(), id(), snapshot.id);
-  if (const int64_t memory = draft.origin().size.memory_mib;
-      memory != sandbox_.spec.size().memory_mib)
+  const node::Captured captured = co_await ask(node::Capture{id(), sandbox_.engine, snapshot.id});
+  std::tie(snapshot.node_id, snapshot.host) = std::tie(sandbox_.node_id, captured.host);
+  if (const int64_t memory = captured.memory_mib; memory != sandbox_.spec.size().memory_mib)
     snapshot.resources.memory_mib = memory;  // A change is still waiting for the next start.
 
   if (purpose != SnapshotPurpose::suspend) {
@@ -65,9 +65,8 @@ Task<> Attempt::save_and_record(SnapshotPurpose purpose, const Change& change) {
     co_await record(
         [&](Records& records, Sandbox& sandbox) { ledger::set_state(records, sandbox, plan_.to); });
   }
-  const auto use =
-      purpose == SnapshotPurpose::fork ? worker::Draft::Use::shared : worker::Draft::Use::lasting;
-  snapshot.size_bytes = co_await node_.snapshots.secure(snapshot.id, std::move(draft), use);
+  snapshot.size_bytes =
+      co_await ask(node::Secure{id(), snapshot.id, purpose == SnapshotPurpose::fork});
   fault_point("snapshot.secured");
 
   // These two last only as long as a sandbox depends on them.
@@ -89,7 +88,7 @@ Task<> Attempt::suspend() {
       sandbox.snapshot_id = snapshot_id();
     });
   fallback_.reset();
-  co_await node_.worker.destroy(id());
+  co_await remove_machine(false);
   co_await finish();
 }
 
@@ -115,15 +114,16 @@ Task<> Attempt::checkpoint() {
   co_await finish();
 }
 
-Task<> Attempt::fork(std::function<void(const SandboxId&)> wake) {
+Task<> Attempt::fork() {
   const auto add_children = [&](Records& records, Sandbox& parent) {
     Sandbox child{.org_id = parent.org_id, .spec = parent.spec, .engine = parent.engine};
     child.spec.snapshot_id = snapshot_id();
+    child.node_id = parent.node_id;  // Which alone has that snapshot.
     if (auto& lease = child.spec.lease)
       lease->term = operation_.arguments.lease_term.value_or(lease->term);
-    node_.egress.admit(records, child.org_id, child.spec.network_policy);
+    core_.egress.admit(records, child.org_id, child.spec.network_policy);
     child.spec.resources = store::referenced(records.snapshot(snapshot_id())).resources;
-    node_.quotas.require_room(records, child.org_id,
+    core_.quotas.require_room(records, child.org_id,
                               Amounts::of(child) * operation_.arguments.count);
     Outcome& outcome = operation_.outcome.emplace();
     for (int64_t i = 0; i < operation_.arguments.count; ++i)
@@ -134,14 +134,15 @@ Task<> Attempt::fork(std::function<void(const SandboxId&)> wake) {
     co_await take_snapshot(SnapshotPurpose::fork, add_children);
   }
   fallback_.reset();
-  for (const Child& child : operation_.outcome->children) wake(child.sandbox_id);
+  for (const Child& child : operation_.outcome->children)
+    core_.changes.publish_work(child.sandbox_id);
   for (const Child& child : operation_.outcome->children)
     outcome_.children.push_back(co_await until_started(child.sandbox_id));
   co_await finish();
 }
 
 Task<Child> Attempt::until_started(SandboxId child) {
-  for (Changes::Watch watch{changes_, child};; co_await watch.next()) {
+  for (Changes::Watch watch{core_.changes, child};; co_await watch.next()) {
     const auto found =
         co_await store_.read([&](Records& records) { return records.sandbox(child); });
     if (!found) co_return Child{child, SandboxState::deleted};

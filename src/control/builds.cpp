@@ -1,9 +1,8 @@
 #include "control/builds.hpp"
 
 #include <algorithm>
-#include <span>
 
-#include "base/defer.hpp"
+#include "base/crypto.hpp"
 
 namespace space::control {
 
@@ -25,104 +24,100 @@ void check_request(const BuildRequest& request) {
   }
 }
 
-std::vector<LogLine> part_of(const std::vector<LogLine>& log, size_t offset, size_t limit) {
-  const auto rest = std::span{log}.subspan(std::min(offset, log.size()));
-  return {rest.begin(), rest.begin() + static_cast<ptrdiff_t>(std::min(limit, rest.size()))};
+// JSON carries only text.
+BuildRequest with_content_in_base64(BuildRequest request) {
+  for (Stage& stage : request.stages) {
+    for (Instruction& instruction : stage.instructions) {
+      if (auto& content = instruction.content) append_base64(*content, std::exchange(*content, {}));
+    }
+  }
+  return request;
 }
 
 }  // namespace
 
-Task<> Builds::start() {
-  co_await parts_.store.write([](Records& records) {
-    for (Build build : records.unfinished_builds()) {
-      build.state = BuildState::failed;
-      build.error =
-          "the server stopped during the build: start it again, and it goes on from its last "
-          "cached step";
-      build.updated_at = now();
-      records.save(build);
-    }
-  });
-  // A tool that the last server left may still be writing there.
-  std::error_code busy;
-  co_await offload(
-      [&] { fs::remove_all(parts_.shop.worker.settings().data_dir / "builds", busy); });
-  tasks_.spawn("collecting uploads", chore_.run("collecting uploads", [this] {
-    return offload([this] { parts_.uploads.collect(); });
-  }));
+void Builds::give_up(Records& records, Build build) {
+  if (build.has_ended()) return;
+  build.state = BuildState::failed;
+  build.error =
+      "the server stopped during the build: start it again, and it goes on from its last cached "
+      "step";
+  build.updated_at = now();
+  records.save(build);
+}
+
+Task<> Builds::give_up(BuildId id) {
+  co_await store_.write(
+      [&](Records& records) { give_up(records, store::referenced(records.build(id))); });
 }
 
 Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<RequestKey> key,
                            json::value fingerprint) {
   constexpr ptrdiff_t kMostWaiting = 1000;
   check_request(request);
-  if (std::ranges::count_if(jobs_, [&](const auto& job) { return job.second->org == org; }) >=
-      kMostWaiting)
-    throw Error(Code::no_capacity, kMostWaiting,
-                " of the organisation's builds are already waiting their turn");
-  const Build build = co_await parts_.store.write([&](Records& records) {
+  // The node of its last build has the steps cached.
+  const std::vector<Build> last = co_await store_.read(
+      [&](Records& records) { return records.builds_of(org, request.template_name, {}, 1); });
+  const Need need{.preferred = last.empty() ? Location{} : last[0].node_id};
+  const Location builder = (co_await fleet_.place(need)).location();
+  const Build build = co_await store_.write([&](Records& records) {
     const auto make = [&] {
-      parts_.egress.admit(records, org, request.network_policy);
+      if (std::ranges::count(records.unfinished_builds(), org, &Build::org_id) >= kMostWaiting)
+        throw Error(Code::no_capacity, kMostWaiting,
+                    " of the organisation's builds are already waiting their turn");
+      egress_.admit(records, org, request.network_policy);
       records.save(Build{.id = request.id,
                          .org_id = org,
                          .template_name = request.template_name,
                          .created_at = now(),
-                         .updated_at = now()});
+                         .updated_at = now(),
+                         .node_id = builder});
       return request.id.str();
     };
     return store::referenced(records.build(
         org, BuildId::parse(key ? once(records, org, *key, fingerprint, make) : make())));
   });
-  if (build.id == request.id)
-    tasks_.spawn("build " + build.id.str(), run(jobs_[build.id] = std::make_shared<BuildJob>(
-                                                    parts_, build, std::move(request))));
+  if (build.id != request.id) co_return build;
+  node::StartBuild order{build, with_content_in_base64(std::move(request))};
+  if (org != managing_org_) order.registries = registries_;
+  std::optional<rpc::Done> started;
+  co_await on_failure(store_result(fleet_.ask(builder, order), started), give_up(build.id));
   co_return build;
 }
 
-Task<> Builds::run(std::shared_ptr<BuildJob> job) {
-  const Defer done{[&] {
-    jobs_.erase(job->build().id);
-    parts_.templates.tidy();
-  }};
-  co_await job->run(turns_);
-}
-
-std::shared_ptr<BuildJob> Builds::job_of(const OrgId& org, const BuildId& id) const {
-  const auto found = jobs_.find(id);
-  return found != jobs_.end() && found->second->org == org ? found->second : nullptr;
+Task<Builds::Progress> Builds::look(OrgId org, node::FollowBuild request) {
+  const auto stored = [&](Records& records) {
+    const std::optional<Build> build = records.build(org, request.id);
+    if (!build) throw Error(Code::not_found, "there is no build ", request.id);
+    const bool has_log = request.limit > 0 && build->has_ended();
+    return Progress{*build, has_log
+                                ? part_of(records.log_of(request.id), request.offset, request.limit)
+                                : std::vector<LogLine>{}};
+  };
+  const Progress known = co_await store_.read(stored);
+  if (known.build.has_ended() || !fleet_.is_node(known.build.node_id)) co_return known;
+  if (auto live = co_await fleet_.ask(known.build.node_id, request)) co_return std::move(*live);
+  co_return co_await store_.read(stored);  // It has just ended, or is on its way to its node.
 }
 
 Task<Builds::Progress> Builds::follow(OrgId org, BuildId id, size_t offset, size_t limit,
                                       Duration patience) {
-  if (const std::shared_ptr<BuildJob> job = job_of(org, id)) {
-    if (patience > 0s)
-      co_await finishes_within(patience, job->changed().until([&] {
-        return job->build().has_ended() || job->log().size() > offset;
-      }));
-    co_return Progress{job->build(), part_of(job->log(), offset, limit)};
-  }
-  co_return co_await parts_.store.read([&](Records& records) {
-    const std::optional<Build> build = records.build(org, id);
-    if (!build) throw Error(Code::not_found, "there is no build ", id);
-    return Progress{
-        *build, limit == 0 ? std::vector<LogLine>{} : part_of(records.log_of(id), offset, limit)};
-  });
+  return look(std::move(org), {std::move(id), offset, limit, patience});
 }
 
 Task<std::vector<Build>> Builds::list(OrgId org, std::string template_name, store::Position after,
                                       size_t limit) {
-  std::vector<Build> builds = co_await parts_.store.read(
+  std::vector<Build> builds = co_await store_.read(
       [&](Records& records) { return records.builds_of(org, template_name, after, limit); });
   for (Build& build : builds) {
-    if (const auto job = job_of(org, build.id)) build = job->build();
+    if (!build.has_ended()) build = (co_await follow(org, build.id, 0, 0)).build;
   }
   co_return builds;
 }
 
 Task<Build> Builds::cancel(OrgId org, BuildId id) {
-  if (const auto job = job_of(org, id)) job->cancel();
-  const Progress progress = co_await follow(org, id, SIZE_MAX, 0, 5min);
-  co_return progress.build;
+  const node::FollowBuild request{.id = id, .offset = SIZE_MAX, .patience = 5min, .cancels = true};
+  co_return (co_await look(org, request)).build;
 }
 
 }  // namespace space::control

@@ -1,28 +1,27 @@
 #pragma once
 
-#include <map>
-#include <memory>
 #include <optional>
 #include <vector>
 
-#include "control/build_job.hpp"
+#include "control/egress.hpp"
+#include "control/templates.hpp"
 
 namespace space::control {
 
-// Imports and builds. One publishes its release and moves its tags at its very end, or not at all.
+// Imports and builds, which nodes carry out. One publishes its release and moves its tags at its
+// very end, or not at all.
 class Builds {
  public:
-  struct Progress {
-    Build build;
-    std::vector<LogLine> lines;
-  };
+  using Progress = node::BuildProgress;
 
-  Builds(const Executor& executor, BuildParts parts, size_t at_once)
-      : parts_(std::move(parts)), turns_(at_once), tasks_(executor) {}
-
-  // Fails the builds that an earlier server left unfinished.
-  Task<> start();
-  Task<> stop() { return tasks_.stop(); }
+  // Organisations other than the managing one may import only from `registries`.
+  Builds(store::Store& store, Fleet& fleet, const Egress& egress, OrgId managing_org,
+         std::vector<std::string> registries)
+      : store_(store),
+        fleet_(fleet),
+        egress_(egress),
+        managing_org_(std::move(managing_org)),
+        registries_(std::move(registries)) {}
 
   // `key` may be left out. A replay gives the same build.
   Task<Build> submit(OrgId org, BuildRequest request, std::optional<RequestKey> key = {},
@@ -34,15 +33,18 @@ class Builds {
   // Returns once it has ended.
   Task<Build> cancel(OrgId org, BuildId id);
 
- private:
-  Task<> run(std::shared_ptr<BuildJob> job);
-  std::shared_ptr<BuildJob> job_of(const OrgId& org, const BuildId& id) const;
+  // For one that its node does not have.
+  static void give_up(store::Records& records, Build build);
 
-  BuildParts parts_;
-  Semaphore turns_;
-  std::map<BuildId, std::shared_ptr<BuildJob>> jobs_;
-  Chore chore_;
-  TaskGroup tasks_;
+ private:
+  Task<Progress> look(OrgId org, node::FollowBuild request);
+  Task<> give_up(BuildId id);
+
+  store::Store& store_;
+  Fleet& fleet_;
+  const Egress& egress_;
+  OrgId managing_org_;
+  std::vector<std::string> registries_;
 };
 
 }  // namespace space::control

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "base/async.hpp"
+#include "control/bus.hpp"
 #include "model/ids.hpp"
 
 namespace space::control {
@@ -32,15 +32,55 @@ class Changes {
     Notifier notifier_;
   };
 
-  void publish(const SandboxId& id) {
-    for (auto [entry, end] = watches_.equal_range(id); entry != end; ++entry) {
+  explicit Changes(Bus& bus)
+      : bus_(bus),
+        of_one_(bus.listen(
+            Topic::changed,
+            [this](std::string_view id) { ring(watches_.equal_range(SandboxId::parse(id))); })),
+        of_all_(bus.listen(Topic::missed, [this](std::string_view) {
+          ring({watches_.begin(), watches_.end()});
+        })) {}
+
+  void publish(const SandboxId& id) { bus_.send(Topic::changed, id.str()); }
+  // And the reconciler has something to do about it.
+  void publish_work(const SandboxId& id) {
+    publish(id);
+    bus_.send(Topic::work, id.str());
+  }
+
+ private:
+  using Watches = std::multimap<SandboxId, Watch*>;
+
+  static void ring(std::pair<Watches::iterator, Watches::iterator> range) {
+    for (auto [entry, end] = range; entry != end; ++entry) {
       entry->second->changed_ = true;
       entry->second->notifier_.notify_all();
     }
   }
 
- private:
-  std::multimap<SandboxId, Watch*> watches_;
+  Bus& bus_;
+  Watches watches_;
+  Bus::Subscription of_one_;
+  Bus::Subscription of_all_;
 };
+
+// Whether it says only that the database or a node is away, and nothing of the work itself.
+inline bool is_outage(const Error& error) {
+  return std::ranges::any_of(error.details(), [](const auto& detail) {
+    return detail.second == "database_unavailable" || detail.second == "node_unreachable";
+  });
+}
+
+// Returns once `holds` is true of the store, which is asked again after each change and outage.
+template <class Store, class Condition>
+Task<> until_stored(Store& store, Changes& changes, SandboxId id, Condition holds) {
+  for (Changes::Watch watch{changes, id};; co_await watch.next()) {
+    try {
+      if (co_await store.read(holds)) co_return;
+    } catch (const Error& error) {
+      if (!is_outage(error)) throw;
+    }
+  }
+}
 
 }  // namespace space::control

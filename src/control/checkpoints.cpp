@@ -31,7 +31,7 @@ Task<> Checkpoints::remove(OrgId org, SandboxId sandbox, SnapshotId id) {
                   " is no checkpoint: it goes with the sandbox's next suspend, stop or delete");
     ledger::expire(records, snapshot);
   });
-  reconciler_.collect();
+  bus_.send(Topic::snapshots);
 }
 
 Task<std::vector<Snapshot>> Checkpoints::keepsakes(OrgId org) {
@@ -42,11 +42,11 @@ Task<> Checkpoints::remove_keepsake(Snapshot keepsake) {
   co_await store_.write([&](Records& records) {
     if (const auto stored = records.snapshot(keepsake.id)) ledger::expire(records, *stored);
   });
-  reconciler_.collect();
+  bus_.send(Topic::snapshots);
 }
 
-Task<std::vector<worker::FileChange>> Checkpoints::changes_since(OrgId org, SandboxId sandbox,
-                                                                 SnapshotId id, std::string path) {
+Task<node::Comparison> Checkpoints::changes_since(OrgId org, SandboxId sandbox, SnapshotId id,
+                                                  std::string path) {
   check_guest_path("path", path);
   if (!path.starts_with('/')) throw invalid_field("path", "must begin with /");
   path = fs::path{path}.lexically_normal();
@@ -56,23 +56,16 @@ Task<std::vector<worker::FileChange>> Checkpoints::changes_since(OrgId org, Sand
       throw invalid_field("path", "is in ", folder, ", which is not compared");
   }
   const Snapshot snapshot = co_await get(org, sandbox, id);
-  const Semaphore::Permit turn =
-      co_await with_deadline(5min, "waiting for other comparisons", comparisons_.acquire());
-
-  const Sandbox present = co_await sandboxes_.get(org, sandbox);
-  worker::Survey after;
-  if (present.state == SandboxState::suspended) {
-    after = co_await node_.snapshots.survey(node_.runtime, present.snapshot_id.value(), path);
-  } else {
-    co_await sandboxes_.until_running(org, sandbox, Use::access);
-    const auto guest = co_await node_.worker.call(sandbox);
-    after = co_await worker::survey_files(*guest, path);
+  node::CompareFiles request{sandbox, path, id, snapshot.created_at};
+  if (const Sandbox present = co_await sandboxes_.get(org, sandbox);
+      present.state == SandboxState::suspended) {
+    request.after = present.snapshot_id;
+    const Need need{.preferred = snapshot.node_id};
+    const Node near = co_await fleet_.place(need);
+    co_return co_await fleet_.ask(near.location(), request);
   }
-  const worker::Survey before = co_await node_.snapshots.survey(node_.runtime, id, path);
-  if (before.empty() && after.empty())
-    throw Error(Code::not_found, quote(path), " is neither in the sandbox nor in the snapshot")
-        .with("resource", "path");
-  co_return co_await offload([&] { return worker::compare(before, snapshot.created_at, after); });
+  const Sandbox running = co_await sandboxes_.until_running(org, sandbox, Use::access);
+  co_return co_await fleet_.ask(running.node_id, request);
 }
 
 }  // namespace space::control

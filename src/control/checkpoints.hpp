@@ -7,8 +7,8 @@ namespace space::control {
 // The snapshots of a sandbox, as its owner sees them.
 class Checkpoints {
  public:
-  Checkpoints(store::Store& store, Sandboxes& sandboxes, Reconciler& reconciler, Machinery node)
-      : store_(store), sandboxes_(sandboxes), reconciler_(reconciler), node_(node) {}
+  Checkpoints(store::Store& store, Sandboxes& sandboxes, Bus& bus, Fleet& fleet)
+      : store_(store), sandboxes_(sandboxes), bus_(bus), fleet_(fleet) {}
 
   Task<std::vector<Snapshot>> list(OrgId org, SandboxId sandbox, store::Position after,
                                    size_t limit);
@@ -19,15 +19,14 @@ class Checkpoints {
   Task<> remove_keepsake(Snapshot keepsake);
 
   // How the files beneath `path` differ now. A suspended sandbox is not woken for it.
-  Task<std::vector<worker::FileChange>> changes_since(OrgId org, SandboxId sandbox, SnapshotId id,
-                                                      std::string path);
+  Task<node::Comparison> changes_since(OrgId org, SandboxId sandbox, SnapshotId id,
+                                       std::string path);
 
  private:
   store::Store& store_;
   Sandboxes& sandboxes_;
-  Reconciler& reconciler_;
-  Machinery node_;
-  Semaphore comparisons_{2};  // Each may hold the names of 400,000 files twice.
+  Bus& bus_;
+  Fleet& fleet_;
 };
 
 }  // namespace space::control

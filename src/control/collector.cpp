@@ -17,6 +17,8 @@ void Collector::wake() {
 }
 
 Task<> Collector::run() {
+  const Bus::Subscription garbage =
+      bus_.listen(Topic::snapshots, [this](std::string_view) { wake(); });
   for (Time thorough_at;;) {
     woken_ = false;
     const Time start = now();
@@ -46,11 +48,7 @@ Task<Time> Collector::collect(bool thoroughly) {
     return records.drop_spent_snapshots(time);
   });
   archive_has_garbage_ |= thoroughly || dropped > 0;
-  const auto wanted = [this] {
-    return store_.read([](store::Records& records) { return records.wanted_snapshots(); });
-  };
-  co_await snapshots_.collect_on_node(wanted);
-  if (archive_has_garbage_) archive_has_garbage_ = !co_await snapshots_.collect_in_archive(wanted);
+  archive_has_garbage_ = !co_await fleet_.collect(node::Garbage::snapshots, archive_has_garbage_);
   co_return archive_has_garbage_ ? now() : next.value_or(Time::max());
 }
 

@@ -1,25 +1,27 @@
 #pragma once
 
+#include "control/bus.hpp"
+#include "control/fleet.hpp"
 #include "store/store.hpp"
-#include "worker/snapshots.hpp"
 
 namespace space::control {
 
-// Removes the records that have expired, and the snapshots that no record names. Nothing else
-// removes a finished snapshot, so no crash can lose one that is still wanted.
+// Removes the records that have expired, and has the nodes remove the snapshots that no record
+// names.
 class Collector {
  public:
-  Collector(store::Store& store, worker::Snapshots& snapshots)
-      : store_(store), snapshots_(snapshots) {}
+  Collector(store::Store& store, Bus& bus, Fleet& fleet)
+      : store_(store), bus_(bus), fleet_(fleet) {}
 
-  void wake();
   Task<> run();
 
  private:
+  void wake();
   Task<Time> collect(bool thoroughly);
 
   store::Store& store_;
-  worker::Snapshots& snapshots_;
+  Bus& bus_;
+  Fleet& fleet_;
   bool woken_ = false;
   bool archive_has_garbage_ = false;
   Notifier wakes_;

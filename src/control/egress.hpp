@@ -1,26 +1,33 @@
 #pragma once
 
+#include <optional>
+#include <vector>
+
+#include "control/fleet.hpp"
 #include "control/keyring.hpp"
 #include "http/certificates.hpp"
 #include "model/egress_profiles.hpp"
+#include "node/overseer.hpp"
 #include "store/store.hpp"
-#include "worker/gateway_process.hpp"
-#include "worker/worker.hpp"
 
 namespace space::control {
 
 struct EgressSettings {
-  gateway::Settings gateway;
   EgressProfiles profiles;
   bool profiles_for_all = false;
   std::vector<Destination> exemptions;  // For every policy that intercepts.
 };
 
-// Keeps the gateway told what the store says about each sandbox that has a machine here.
+// What each sandbox may reach, and with which secrets. Its node asks, and tells its gateway.
 class Egress {
  public:
-  Egress(store::Store& store, worker::Worker& worker, const Keyring& keyring,
-         http::Certificate root, EgressSettings settings);
+  Egress(store::Store& store, Fleet& fleet, const Keyring& keyring, const http::Certificate& root,
+         EgressSettings settings)
+      : store_(store),
+        fleet_(fleet),
+        keyring_(keyring),
+        root_(root),
+        settings_(std::move(settings)) {}
 
   // The profiles of a new sandbox, from its header.
   std::optional<std::vector<std::string>> select_profiles(
@@ -32,48 +39,21 @@ class Egress {
   // With its profiles.
   std::optional<NetworkPolicy> policy_of(const Sandbox& sandbox) const;
 
-  // Connects the machines that an earlier server left.
-  Task<> start();
-  // Replaces a gateway that is lost, and follows the files that hold secrets.
-  Task<> run();
-  Task<> stop() {
-    worker_.use_network({});
-    return gateway_.stop();
-  }
-
-  // When either returns, what is no longer allowed is being cut.
-  Task<> policy_changed(SandboxId id);
+  std::string trust_anchor() const { return root_.public_pem(); }
+  Task<node::Rules> rules_for(Sandbox sandbox, std::string known_digest);
+  // When it returns, what is no longer allowed is being cut.
   Task<> refresh_all();
-
   Task<gateway::Report> report(SandboxId id, bool with_log);
-  // Gives a guest with no record, such as a build's, the network of this stand-in, until `forget`.
-  void welcome(const Sandbox& stand_in) { guests_[stand_in.id] = stand_in; }
-  Task<> forget(SandboxId id);
 
  private:
-  Task<> connect(SandboxId id);
-  Task<> attach(SandboxId id, bool is_open);
-  Task<> disconnect(SandboxId id);
-  Task<> let_go(gateway::Verb verb, SandboxId id);
-
-  Task<> keep_gateway();
-  Task<> keep_fresh();
-  Task<> tell(SandboxId id, std::optional<runtime::WayOut> way);
-  Task<gateway::Charter> charter_of(const SandboxId& id, bool& intercepts);
-  Task<std::optional<bool>> is_open(const SandboxId& id);
-  Task<std::optional<Sandbox>> find(const SandboxId& id);
+  Task<gateway::Charter> charter_of(const Sandbox& sandbox, bool& intercepts);
+  Task<> refresh(Location node);
 
   store::Store& store_;
-  worker::Worker& worker_;
+  Fleet& fleet_;
   const Keyring& keyring_;
-  http::Certificate root_;  // Its key never leaves this process.
+  const http::Certificate& root_;  // Its key never leaves the control plane.
   EgressSettings settings_;
-  worker::GatewayProcess gateway_;
-  std::map<SandboxId, Sandbox> guests_;
-  std::map<SandboxId, std::string>
-      told_;  // For each machine, a digest of the charter that the gateway has.
-  Semaphore telling_{
-      1};  // From reading the store to the gateway's answer, so the newest is told last.
 };
 
 }  // namespace space::control

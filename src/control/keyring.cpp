@@ -20,9 +20,18 @@ bool fits_a_header(std::string_view secret) {
 std::string Keyring::seal(const CredentialId& id, std::string_view secret) const {
   if (!fits_a_header(cleaned(secret)))
     throw invalid_field("secret", "must be one line of 1 to ", kLongestSecret, " bytes, in UTF-8");
+  return seal_setting(id.str(), cleaned(secret));
+}
+
+std::string Keyring::seal_setting(std::string_view name, std::string_view value) const {
   std::string sealed;
-  append_base64(sealed, encrypt(key_, id.str(), cleaned(secret)));
+  append_base64(sealed, encrypt(key_, name, value));
   return sealed;
+}
+
+std::optional<std::string> Keyring::unseal_setting(std::string_view name,
+                                                   std::string_view sealed) const {
+  return decrypt(key_, name, from_base64(sealed).value_or(""));
 }
 
 std::string Keyring::fingerprint(std::string_view secret) const {

@@ -15,6 +15,9 @@ class Keyring {
   bool has_folder() const { return !folder_.empty(); }
   // Throws if it could not go in a header.
   std::string seal(const CredentialId& id, std::string_view secret) const;
+  // For the installation's own keys. `unseal` is empty if this is not the key that sealed it.
+  std::string seal_setting(std::string_view name, std::string_view value) const;
+  std::optional<std::string> unseal_setting(std::string_view name, std::string_view sealed) const;
   // Tells two secrets apart without helping to guess either.
   std::string fingerprint(std::string_view secret) const;
   // `others` are those that an implicit one may name. Blocks.

@@ -59,6 +59,8 @@ void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
     sandbox.state = state;
   }
   sandbox.updated_at = now();
+  if (sandbox.state == SandboxState::suspended || state == SandboxState::deleted)
+    sandbox.node_id.reset();
   if (state == SandboxState::deleted) {
     sandbox.spec.env.clear();  // The record stays a while; these need not.
     sandbox.snapshot_id.reset();

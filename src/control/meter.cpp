@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/sparse.hpp"
-
 namespace space::control {
 
 namespace {
@@ -16,10 +14,12 @@ constexpr Duration kSamplesKept = 1h;
 
 Task<> Meter::measure(SandboxId id) {
   try {
-    const worker::Stats stats = co_await worker_.stats(id);
-    Sample sample{.time = now(),
-                  .size = stats.size.value_or(Size{}),
-                  .disk_bytes = bytes_on_disk(worker_.disk_of(id))};
+    const auto sandbox =
+        co_await store_.read([&](store::Records& records) { return records.sandbox(id); });
+    if (!sandbox || Amounts::of(*sandbox).vcpu == 0) co_return;
+    const worker::Stats stats = co_await fleet_.ask(sandbox->node_id, node::Measure{id});
+    Sample sample{
+        .time = now(), .size = stats.size.value_or(Size{}), .disk_bytes = stats.disk_bytes};
     sample.memory_bytes = std::min(stats.usage.memory_bytes, sample.size.memory_mib * kMiB);
     History& history = histories_[id];
     const auto used =
@@ -44,16 +44,16 @@ Task<std::vector<Meter::Sample>> Meter::samples(SandboxId id) {
 
 Task<> Meter::run() {
   for (;; co_await sleep_for(kSampleInterval)) {
-    std::vector<SandboxId> running;
+    std::vector<SandboxId> followed;
     for (auto& [id, history] : histories_) {
       std::erase_if(history.samples,
                     [](const Sample& sample) { return now() - sample.time > kSamplesKept; });
-      if (worker_.is_running(id)) running.push_back(id);
+      followed.push_back(id);
     }
-    std::erase_if(histories_, [this](const auto& entry) {
-      return entry.second.samples.empty() && !worker_.is_running(entry.first);
-    });
-    for (const SandboxId& id : running) co_await measure(id);
+    for (const SandboxId& id : followed) {
+      co_await measure(id);
+      if (histories_[id].samples.empty()) histories_.erase(id);
+    }
   }
 }
 

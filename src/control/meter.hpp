@@ -4,7 +4,8 @@
 #include <map>
 #include <vector>
 
-#include "worker/worker.hpp"
+#include "control/fleet.hpp"
+#include "store/store.hpp"
 
 namespace space::control {
 
@@ -20,7 +21,7 @@ class Meter {
     int64_t disk_bytes = 0;
   };
 
-  explicit Meter(worker::Worker& worker) : worker_(worker) {}
+  Meter(store::Store& store, Fleet& fleet) : store_(store), fleet_(fleet) {}
 
   void follow(const SandboxId& id) { histories_[id]; }
   // Oldest first. Follows it from now on.
@@ -34,7 +35,8 @@ class Meter {
   };
   Task<> measure(SandboxId id);
 
-  worker::Worker& worker_;
+  store::Store& store_;
+  Fleet& fleet_;
   std::map<SandboxId, History> histories_;
 };
 

@@ -45,7 +45,7 @@ Task<Pools::Listed> Pools::put(Subject subject, Pool pool) {
     pool.claimed_slots = take_place(pool, records.pools()).value_or(Pool{}).claimed_slots;
     records.save(pool);
   });
-  stock_.wake();
+  bus_.send(Topic::pools);
   co_return co_await get(pool.id);
 }
 
@@ -55,7 +55,7 @@ Task<PoolPolicy> Pools::put(Subject subject, PoolPolicy policy) {
     take_place(policy, records.pool_policies());
     records.save(policy);
   });
-  stock_.wake();
+  bus_.send(Topic::pools);
   co_return policy;
 }
 
@@ -69,14 +69,25 @@ Task<std::vector<Pools::Listed>> Pools::list() {
         if (slot.pool_id == pool.id) ++(slot.is_ready ? entry.ready_slots : entry.warming_slots);
       }
       const auto found = templates_.peek(records, pool.org_id, pool.ref());
-      if (!found) entry.problem = "its release is no longer there";
+      if (!pool.enabled || entry.ready_slots >= pool.target_ready_slots) entry.pool.problem.reset();
+      if (!found) entry.pool.problem = "its release is no longer there";
       if (found && !found->release.is_system()) entry.release_id = found->release.id;
     }
   });
-  for (Listed& entry : listed) {
-    if (!entry.problem) entry.problem = stock_.problem_of(entry.pool.id);
-  }
   co_return listed;
+}
+
+Task<Pools::Room> Pools::room() {
+  const auto slots = co_await store_.read([](Records& records) { return records.slots(); });
+  Room room{.spare_engines = std::ranges::count_if(
+                slots, [](const Slot& slot) { return slot.is_ready && !slot.pool_id; })};
+  for (const Node& node : co_await fleet_.nodes()) {
+    for (const auto amount : {&NodeReport::memory_mib, &NodeReport::free_mib,
+                              &NodeReport::committed_mib, &NodeReport::waiting})
+      room.nodes.*amount += node.report.*amount;
+    room.nodes.overcommit = std::max(room.nodes.overcommit, node.report.overcommit);
+  }
+  co_return room;
 }
 
 Task<Pools::Listed> Pools::get(PoolId id) {
@@ -95,7 +106,7 @@ Task<Pools::Listed> Pools::disable(PoolId id) {
     pool->updated_at = now();
     records.save(*pool);
   });
-  stock_.wake();
+  bus_.send(Topic::pools);
   co_return co_await get(id);
 }
 
@@ -114,13 +125,13 @@ Task<std::optional<BasePolicy>> Pools::base_policy(OrgId org, std::string name) 
 
 Task<BasePolicy> Pools::edit_base_policy(OrgId org, std::string name,
                                          std::function<void(BasePolicy&)> edit) {
-  const BasePolicy blank{org, SystemImages::own_name(name).value_or(name)};
+  const BasePolicy blank{org, system_template_name(name).value_or(name)};
   BasePolicy policy = (co_await base_policy(org, name)).value_or(blank);
   edit(policy);
   validate(policy.resources);
   policy.updated_at = now();
   co_await store_.write([&](Records& records) { records.save(policy); });
-  stock_.wake();
+  bus_.send(Topic::pools);
   co_return policy;
 }
 

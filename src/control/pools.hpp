@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "control/stock.hpp"
+#include "control/core.hpp"
 
 namespace space::control {
 
@@ -16,7 +16,11 @@ class Pools {
     std::optional<ReleaseId> release_id;
     int64_t warming_slots = 0;
     int64_t ready_slots = 0;
-    std::optional<std::string> problem;  // Why it is not being filled.
+  };
+  // Of all nodes together.
+  struct Room {
+    NodeReport nodes;
+    int64_t spare_engines = 0;  // That are ready.
   };
   // What a pool or a policy is for. What `resources` leaves out is the template's default.
   struct Subject {
@@ -25,10 +29,11 @@ class Pools {
     Resources resources;
   };
 
-  Pools(store::Store& store, Templates& templates, Stock& stock, OrgId managing_org)
-      : store_(store),
-        templates_(templates),
-        stock_(stock),
+  Pools(Core& core, OrgId managing_org)
+      : store_(core.store),
+        templates_(core.templates),
+        bus_(core.bus),
+        fleet_(core.fleet),
         managing_org_(std::move(managing_org)) {}
 
   // Each replaces the one with the same key, if there is one.
@@ -40,7 +45,7 @@ class Pools {
   Task<Listed> disable(PoolId id);
   Task<std::vector<PoolPolicy>> policies();
 
-  Task<Stock::Room> room() { return stock_.room(); }
+  Task<Room> room();
 
   Task<std::optional<BasePolicy>> base_policy(OrgId org, std::string name);
   Task<BasePolicy> edit_base_policy(OrgId org, std::string name,
@@ -52,7 +57,8 @@ class Pools {
 
   store::Store& store_;
   Templates& templates_;
-  Stock& stock_;
+  Bus& bus_;
+  Fleet& fleet_;
   OrgId managing_org_;
 };
 

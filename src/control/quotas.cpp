@@ -24,6 +24,17 @@ void Quotas::require_room(Records& records, const OrgId& org, const Amounts& mor
     throw full(all, " sandboxes");
 }
 
+std::optional<Error> Quotas::refusal(Records& records, const OrgId& org,
+                                     const Amounts& more) const {
+  try {
+    require_room(records, org, more.apart_from_queue());
+    return std::nullopt;
+  } catch (const Error& error) {
+    if (error.code() != Code::quota_exceeded) throw;
+    return error;
+  }
+}
+
 Quotas::Standing Quotas::standing_of(Records& records, const OrgId& org) const {
   if (!records.org(org)) throw Error(Code::not_found, "there is no organisation ", org);
   const OrgId principal = records.principal_of(org);

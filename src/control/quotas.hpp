@@ -20,6 +20,10 @@ class Quotas {
   // Throws Code::quota_exceeded, or Code::no_capacity for a queue that is full.
   void require_room(store::Records& records, const OrgId& org, const Amounts& more) const;
 
+  // The first of those, as a value.
+  std::optional<Error> refusal(store::Records& records, const OrgId& org,
+                               const Amounts& more) const;
+
   Task<Standing> standing(OrgId org);
   // What it leaves out takes the default.
   Task<Standing> set(OrgId org, Quota quota);

@@ -4,6 +4,7 @@
 #include "base/fault.hpp"
 #include "base/log.hpp"
 #include "control/ledger.hpp"
+#include "control/recovery.hpp"
 
 namespace space::control {
 
@@ -59,53 +60,56 @@ Task<> settle_machineless(store::Store& store, SandboxId id, SandboxState state,
 
 }  // namespace
 
-Reconciler::Reconciler(const Executor& executor, store::Store& store, Changes& changes,
-                       Activity& activity, Machinery node)
-    : store_(store),
-      changes_(changes),
-      activity_(activity),
-      node_(node),
-      timekeeper_(store, node.worker, activity),
-      collector_(store, node.snapshots),
+Reconciler::Reconciler(const Executor& executor, Core& core, const StockSettings& stock)
+    : core_(core),
+      store_(core.store),
+      timekeeper_(core.store, core.fleet, core.activity),
+      collector_(core.store, core.bus, core.fleet),
+      stock_(executor, core, stock),
       tasks_(executor) {}
 
 Task<> Reconciler::start() {
-  node_.worker.on_loss([this](const SandboxId& id) { wake(id); });
-  const auto residents = co_await offload([this] { return node_.worker.residents(); });
-  const auto unsettled =
-      co_await store_.read([](Records& records) { return records.unsettled_sandboxes(); });
-  const std::set<SandboxId> slots = co_await node_.stock.start();
-  co_await node_.egress.start();
-  tasks_.spawn("keeping the gateway", node_.egress.run());
-  std::set<SandboxId> strays = residents;
-  for (const SandboxId& id : slots) strays.erase(id);
-  for (const SandboxId& id : unsettled) strays.erase(id);
-  tasks_.spawn("taking up sandboxes", wake_all(unsettled));
-  for (const SandboxId& id : strays)
-    tasks_.spawn("removing the stray " + id.str(), node_.worker.destroy(id));
+  const auto on = [this](Topic topic, Bus::Listener listener) {
+    subscriptions_.push_back(core_.bus.listen(topic, std::move(listener)));
+  };
+  on(Topic::work, [this](std::string_view id) { wake(SandboxId::parse(id)); });
+  on(Topic::missed, [this](std::string_view) {
+    tasks_.spawn("looking for work", wake_all(&Records::sandboxes_with_work));
+  });
+  on(Topic::node, [this](std::string_view text) {
+    tasks_.spawn("looking at a node", wake_all([node = NodeId::parse(text)](Records& records) {
+                   return records.sandboxes_on(node);
+                 }));
+  });
+  tasks_.spawn("taking up sandboxes", wake_all(&Records::unsettled_sandboxes));
   tasks_.spawn("collecting", collector_.run());
-  tasks_.spawn("collecting images", node_.templates.run());
-  tasks_.spawn("tidying volumes", node_.volumes.run());
-  tasks_.spawn("recording activity", activity_.run());
+  tasks_.spawn("collecting images", core_.templates.run());
+  tasks_.spawn("tidying volumes", core_.volumes.run());
   tasks_.spawn("keeping time", timekeeper_.run([this](const SandboxId& id) { wake(id); }));
+  stock_.start();
+  co_return;
 }
 
 // In batches, each behind a turn of the database, so that requests need not wait for all of them.
-Task<> Reconciler::wake_all(std::vector<SandboxId> ids) {
+Task<> Reconciler::wake_all(Query query) {
   constexpr size_t kBatch = 100;
-  for (size_t count = 0; const SandboxId& id : ids) {
-    wake(id);
-    if (++count % kBatch != 0) continue;
+  std::optional<std::vector<SandboxId>> ids;
+  for (size_t done = 0; !ids || done < ids->size();) {
     try {
-      co_await store_.write([](Records&) {});
+      co_await store_.read([&](Records& records) {
+        if (!ids) ids = query(records);
+      });
+      for (const size_t end = std::min(done + kBatch, ids.value().size()); done < end; ++done)
+        wake(ids.value()[done]);
+      continue;
     } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;  // Otherwise each one's task tries again.
+      if (error.code() != Code::unavailable) throw;
     }
+    co_await sleep_for(1s);
   }
 }
 
 void Reconciler::wake(const SandboxId& id) {
-  changes_.publish(id);
   if (busy_.insert_or_assign(id, true).second)
     tasks_.spawn("reconciling " + id.str(), reconcile(id));
 }
@@ -114,14 +118,14 @@ Task<> Reconciler::reconcile(SandboxId id) {
   const Defer done{[&] { busy_.erase(id); }};
   while (std::exchange(busy_.at(id), false)) {
     try {
-      while (co_await take_step(id)) changes_.publish(id);
+      while (co_await take_step(id)) core_.changes.publish(id);
       continue;
     } catch (...) {
       const Error error = Error::from();
       if (error.code() == Code::cancelled) throw;
       log::warn(id, " will be tried again: ", error.what());
     }
-    changes_.publish(id);
+    core_.changes.publish(id);
     busy_.at(id) = true;
     co_await sleep_for(kRetryInterval);
   }
@@ -129,26 +133,69 @@ Task<> Reconciler::reconcile(SandboxId id) {
 
 // False if there was nothing to do.
 Task<bool> Reconciler::take_step(const SandboxId& id) {
-  const bool machine_runs = node_.worker.is_running(id);
+  std::optional<Sandbox> sandbox;
+  std::vector<Operation> open;
+  const bool is_node_lost = co_await store_.read([&](Records& records) {
+    sandbox = records.sandbox(id);
+    open = records.open_operations(id);
+    return sandbox && records.is_lost(sandbox->node_id);
+  });
+  if (!sandbox) {
+    co_await stock_.drop(id);
+    co_return false;
+  }
+  // Also before a second attempt, so that none is spent on a node that is away.
+  const bool is_up =
+      sandbox->state == SandboxState::running || sandbox->state == SandboxState::paused;
+  bool machine_runs = true;
+  if ((is_up || (!open.empty() && open[0].attempts > 0)) && !is_node_lost &&
+      core_.fleet.is_node(sandbox->node_id))
+    machine_runs = (co_await core_.fleet.ask(sandbox->node_id, node::Inspect{id})).is_running;
+  if (open.empty() && machine_runs && !(is_node_lost && needs_recovery(*sandbox)))
+    co_return co_await rest(std::move(*sandbox));
+
   Decision decision =
       co_await store_.write([&](Records& records) { return decide(records, id, machine_runs); });
   const Step step = decision.plan.step;
-  if (step == Step::rest) co_return co_await timekeeper_.attend(std::move(decision.sandbox));
-  if (step == Step::mourn) co_await mourn(id);
-
+  if (step == Step::mourn) co_await mourn(decision.sandbox);
   if (is_work(step)) co_await attempt(std::move(decision));
   co_return true;
 }
 
+// True if it has something to do after all.
+Task<bool> Reconciler::rest(Sandbox sandbox) {
+  const bool is_up =
+      sandbox.state == SandboxState::running || sandbox.state == SandboxState::paused;
+  const Fleet::Notice notice =
+      is_up ? core_.fleet.notice_for(sandbox.node_id, sandbox.id) : Fleet::Notice::none;
+  if (notice == Fleet::Notice::none || now() < sandbox.clocks.next_try)
+    co_return co_await timekeeper_.attend(std::move(sandbox));
+  co_await store_.write([&](Records& records) {
+    const Sandbox stored = referenced(records.sandbox(sandbox.id));
+    if (!records.open_operations(stored.id).empty()) return;
+    ledger::enqueue(records, stored, OperationKind::suspend_sandbox, {.automatic = true});
+    // Its volumes hold it to this node.
+    if (notice == Fleet::Notice::move && stored.state == SandboxState::running &&
+        !stored.spec.volume_mounts)
+      ledger::enqueue(records, stored, OperationKind::wake_sandbox, {.automatic = true});
+  });
+  co_return true;
+}
+
 // Steps that only change records are done here and now; the others are recorded as begun.
-Reconciler::Decision Reconciler::decide(Records& records, const SandboxId& id,
-                                        bool machine_runs) const {
+Decision Reconciler::decide(Records& records, const SandboxId& id, bool machine_runs) const {
   const std::optional<Sandbox> found = records.sandbox(id);
-  if (!found) return {.sandbox = {.id = id, .state = SandboxState::deleted}};
+  if (!found) return {};
+  const bool is_node_lost = records.is_lost(found->node_id);
+  if (is_node_lost && needs_recovery(*found)) {
+    recover(records, *found);
+    return {};
+  }
   const std::vector<Operation> open = records.open_operations(id);
   Decision decision{next_step(found->state, open, machine_runs, now()), *found,
-                    open.empty() ? Operation{} : open.front()};
-  auto& [plan, sandbox, operation] = decision;
+                    open.empty() ? Operation{} : open.front(), records.principal_of(found->org_id),
+                    is_node_lost};
+  auto& [plan, sandbox, operation, principal, lost] = decision;
   switch (plan.step) {
     case Step::rest:
     case Step::mourn:
@@ -184,7 +231,13 @@ Reconciler::Decision Reconciler::decide(Records& records, const SandboxId& id,
                                                                             : plan.from);
       break;
     default:
-      if (!is_within_quota(records, decision)) {
+      // It was within its quota when it was accepted, but others may have come between.
+      if (const auto over =
+              operation.attempts > 0
+                  ? std::nullopt
+                  : core_.quotas.refusal(records, sandbox.org_id,
+                                         cost_of(sandbox, operation.kind, operation.arguments))) {
+        fail(records, operation, OperationState::failed, Failure::of(*over), plan.from);
         plan.step = Step::refuse;
         break;
       }
@@ -195,39 +248,27 @@ Reconciler::Decision Reconciler::decide(Records& records, const SandboxId& id,
   return decision;
 }
 
-// Fails the operation if not. It was when it was accepted, but others may have come between.
-bool Reconciler::is_within_quota(Records& records, const Decision& decision) const {
-  const auto& [plan, sandbox, operation] = decision;
-  if (operation.attempts > 0) return true;
-  try {
-    Amounts cost = cost_of(sandbox, operation.kind, operation.arguments);
-    cost.starting = 0;
-    node_.quotas.require_room(records, sandbox.org_id, cost);
-    return true;
-  } catch (const Error& error) {
-    if (error.code() != Code::quota_exceeded) throw;
-    fail(records, operation, OperationState::failed, Failure::of(error), plan.from);
-    return false;
-  }
-}
-
 // Throws if the step is to be tried again after a while.
 Task<> Reconciler::attempt(Decision decision) {
-  const auto& [plan, sandbox, operation] = decision;
-  changes_.publish(sandbox.id);
+  const auto& [plan, sandbox, operation, principal, is_node_lost] = decision;
+  core_.changes.publish(sandbox.id);
   fault_point("step.begun");
   const bool is_plain_create = plan.step == Step::create && !sandbox.snapshot_id;
   const Defer collect{[&] {
-    if (!is_plain_create) collector_.wake();
-    if (sandbox.spec.volume_mounts) node_.volumes.tidy();
+    if (!is_plain_create) core_.bus.send(Topic::snapshots);
+    if (sandbox.spec.volume_mounts) core_.volumes.tidy();
   }};
 
-  Attempt attempt{store_, changes_, node_, plan, sandbox, operation};
-  const auto wake_other = [this](const SandboxId& id) { wake(id); };
+  Attempt attempt{core_, decision};
+  // So that a delete need not wait for a boot, or for the queue in front of it.
+  const auto is_doomed = [&](Records& records) {
+    return referenced(records.sandbox(sandbox.id)).state == SandboxState::deleting;
+  };
   const bool boots =
       plan.step == Step::create || plan.step == Step::start || plan.step == Step::restore;
   Task<> work =
-      boots ? race(attempt.run(wake_other), until_doomed(sandbox.id)) : attempt.run(wake_other);
+      boots ? race(attempt.run(), until_stored(store_, core_.changes, sandbox.id, is_doomed))
+            : attempt.run();
   std::optional<Error> error;
   try {
     co_return co_await std::move(work);
@@ -237,10 +278,11 @@ Task<> Reconciler::attempt(Decision decision) {
   }
 
   const std::optional<SandboxState> fallback = attempt.fallback();
-  const bool may_pass =
-      !fallback || (plan.step == Step::create && error->code() == Code::unavailable);
+  const bool may_pass = !fallback || is_outage(*error) ||
+                        (plan.step == Step::create && error->code() == Code::unavailable);
   co_await store_.write([&](Records& records) {
     Operation stored = referenced(records.operation(decision.operation.id));
+    if (is_terminal(stored.state)) return;  // Its commit went through, though we never heard so.
     if (may_pass) return ledger::requeue(records, stored, Failure::of(*error));
     fail(records, stored, OperationState::failed, Failure::of(*error), *fallback);
   });
@@ -248,48 +290,46 @@ Task<> Reconciler::attempt(Decision decision) {
   log::warn(sandbox.id, " failed to ", verb_of(operation.kind), ": ", error->what());
 }
 
-// So that a delete need not wait for a boot, or for the queue in front of it.
-Task<> Reconciler::until_doomed(const SandboxId& id) {
-  Changes::Watch watch{changes_, id};
-  const auto state = [&](Records& records) { return referenced(records.sandbox(id)).state; };
-  while (co_await store_.read(state) != SandboxState::deleting) co_await watch.next();
-}
-
 // The disk stays until the sandbox is deleted: it may hold the only copy of someone's work.
-Task<> Reconciler::mourn(const SandboxId& id) {
-  const std::string why = node_.worker.explain_loss(id);
-  log::warn(id, " failed: ", why);
-  co_await node_.worker.stop(id);
-  co_await settle_machineless(store_, id, SandboxState::failed, why);
+Task<> Reconciler::mourn(const Sandbox& sandbox) {
+  const std::string why = co_await core_.fleet.ask(sandbox.node_id, node::Stop{sandbox.id});
+  log::warn(sandbox.id, " failed: ", why);
+  co_await settle_machineless(store_, sandbox.id, SandboxState::failed, why);
 }
 
 Task<> Reconciler::stop() {
+  subscriptions_.clear();
   co_await tasks_.stop();
-  co_await node_.stock.stop();
-  co_await node_.egress.stop();
-  co_await activity_.flush();
+  co_await stock_.stop();
 }
 
-Task<size_t> stop_machines(store::Store& store, worker::Worker& worker) {
-  std::set<SandboxId> residents = co_await offload([&] { return worker.residents(); });
-  for (const Slot& slot : co_await store.read([](Records& records) { return records.slots(); })) {
-    residents.erase(slot.id);
-    co_await worker.destroy(slot.id);
-  }
+Task<size_t> stop_machines(store::Store* store, worker::Worker& worker) {
   std::vector<SandboxId> running;
-  std::ranges::copy_if(residents, std::back_inserter(running),
-                       [&](const auto& id) { return worker.is_running(id); });
+  std::vector<SandboxId> residents;
   // Together, since each silent guest takes its whole time limit. A paused one has flushed already.
-  TaskGroup flushes{co_await boost::asio::this_coro::executor};
-  for (const SandboxId& id : running) {
-    const auto sandbox = co_await store.read([&](Records& records) { return records.sandbox(id); });
-    if (sandbox && sandbox->state != SandboxState::paused)
-      flushes.spawn("flushing " + id.str(), worker.flush(id));
+  std::vector<SandboxId> unflushed;
+  for (const SandboxId& id : co_await offload([&] { return worker.residents(); })) {
+    std::optional<Sandbox> sandbox = Sandbox{.state = SandboxState::running};
+    if (store != nullptr)
+      sandbox = co_await store->read([&](Records& records) { return records.sandbox(id); });
+    const bool runs = worker.is_running(id);
+    if (!sandbox || (runs && worker.machine(id)->readiness() != worker::Readiness::in_use)) {
+      co_await worker.destroy(id);
+      continue;
+    }
+    residents.push_back(id);
+    if (runs) running.push_back(id);
+    if (runs && sandbox->state != SandboxState::paused &&
+        !worker.cgroup().child(id.str()).is_frozen())
+      unflushed.push_back(id);
   }
+  TaskGroup flushes{co_await boost::asio::this_coro::executor};
+  for (const SandboxId& id : unflushed) flushes.spawn("flushing " + id.str(), worker.flush(id));
   co_await finally(flushes.until_below(1), flushes.stop());
   for (const SandboxId& id : residents) co_await worker.stop(id);
+  if (store == nullptr) co_return running.size();
   for (const SandboxId& id : running)
-    co_await settle_machineless(store, id, SandboxState::stopped, {});
+    co_await settle_machineless(*store, id, SandboxState::stopped, {});
   co_return running.size();
 }
 

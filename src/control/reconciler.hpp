@@ -1,57 +1,55 @@
 #pragma once
 
+#include <functional>
 #include <map>
+#include <vector>
 
 #include "control/attempt.hpp"
 #include "control/collector.hpp"
+#include "control/stock.hpp"
 #include "control/timekeeper.hpp"
+#include "worker/worker.hpp"
 
 namespace space::control {
 
 // Makes each sandbox what the store says it should be. A sandbox with work to do has one task,
 // which repeats: decide a step and record that it has begun, do it, record how it ended. Events
 // only wake that task and carry nothing, so none can be lost or come too late.
+//
+// An installation has one at work, with the other jobs of which there must be only one.
 class Reconciler {
  public:
-  Reconciler(const Executor& executor, store::Store& store, Changes& changes, Activity& activity,
-             Machinery node);
+  Reconciler(const Executor& executor, Core& core, const StockSettings& stock);
 
   // Takes up whatever an earlier server left unfinished.
   Task<> start();
-  void wake(const SandboxId& id);
-  void collect() { collector_.wake(); }
-
   // Interrupts the steps in progress, which the next server repeats.
   Task<> stop();
 
  private:
-  struct Decision {
-    Transition plan;
-    Sandbox sandbox;
-    Operation operation;
-  };
+  using Query = std::function<std::vector<SandboxId>(store::Records&)>;
 
+  void wake(const SandboxId& id);
+  Task<> wake_all(Query query);
   Task<> reconcile(SandboxId id);
   Task<bool> take_step(const SandboxId& id);
-  Task<> wake_all(std::vector<SandboxId> ids);
+  Task<bool> rest(Sandbox sandbox);
   Decision decide(store::Records& records, const SandboxId& id, bool machine_runs) const;
-  bool is_within_quota(store::Records& records, const Decision& decision) const;
   Task<> attempt(Decision decision);
-  Task<> until_doomed(const SandboxId& id);
-  Task<> mourn(const SandboxId& id);
+  Task<> mourn(const Sandbox& sandbox);
 
+  Core& core_;
   store::Store& store_;
-  Changes& changes_;
-  Activity& activity_;
-  Machinery node_;
   Timekeeper timekeeper_;
   Collector collector_;
+  Stock stock_;
   std::map<SandboxId, bool> busy_;  // True if it was woken again since its task last looked.
+  std::vector<Bus::Subscription> subscriptions_;
   TaskGroup tasks_;
 };
 
 // With no reconciler at work: ends every machine, keeping its disk, and returns how many there
-// were.
-Task<size_t> stop_machines(store::Store& store, worker::Worker& worker);
+// were. With no `store`, the next server finds them failed.
+Task<size_t> stop_machines(store::Store* store, worker::Worker& worker);
 
 }  // namespace space::control

@@ -1,6 +1,9 @@
 #include "control/sandboxes.hpp"
 
 #include "control/ledger.hpp"
+#include "control/stock.hpp"
+#include "model/deadlines.hpp"
+#include "model/lifecycle.hpp"
 
 namespace space::control {
 
@@ -62,24 +65,13 @@ void inherit(Records& records, const OrgId& org, SandboxSpec& spec) {
 
 }  // namespace
 
-Engine Sandboxes::engine_for(const SandboxSpec& spec) const {
-  if (!spec.engine || spec.engine == placement_.engine || placement_.fallback)
-    return placement_.engine;
-  const auto problem = placement_.problems.find(*spec.engine);
-  throw invalid_field(
-      "runtime", quote(name_of(*spec.engine)), " is not available, since this server runs ",
-      name_of(placement_.engine), ": leave the field out, or start the server with --runtime ",
-      name_of(*spec.engine), " or --runtime-fallback",
-      problem == placement_.problems.end() ? "" : ". It could not use " + problem->second);
-}
-
 Task<Operation> Sandboxes::accept(const OrgId& org, const RequestKey& key, json::value request,
                                   std::function<Operation(Records&)> make) {
   const Operation operation = co_await store_.write([&](Records& records) {
     const std::string id = once(records, org, key, request, [&] { return make(records).id.str(); });
     return referenced(records.operation(OperationId::parse(id)));
   });
-  if (!is_terminal(operation.state)) reconciler_.wake(operation.sandbox_id);
+  if (!is_terminal(operation.state)) changes_.publish_work(operation.sandbox_id);
   co_return operation;
 }
 
@@ -88,23 +80,25 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec) {
   if (!spec.snapshot_id) spec.template_ref = TemplateRef::parse(spec.template_ref).str();
   std::optional<Stock::Order> order;
   const Operation accepted = co_await accept(org, key, to_json(spec), [&](Records& records) {
-    Sandbox sandbox{.org_id = org, .spec = spec, .engine = engine_for(spec)};
-    node_.egress.admit(records, org, sandbox.spec.network_policy);
+    Sandbox sandbox{.org_id = org, .spec = spec, .engine = core_.fleet.engine_for(spec.engine)};
+    core_.egress.admit(records, org, sandbox.spec.network_policy);
     if (spec.snapshot_id) {
       inherit(records, org, sandbox.spec);
     } else if (const auto found =
-                   node_.templates.peek(records, org, TemplateRef::parse(spec.template_ref))) {
+                   core_.templates.peek(records, org, TemplateRef::parse(spec.template_ref))) {
       found->fill_in(sandbox.spec);
-      if (!spec.volume_mounts) order = Stock::claim(records, found->release, sandbox);
+      if (!spec.volume_mounts) order = Stock::claim(records, core_.quotas, found->release, sandbox);
     }
     if (spec.volume_mounts) Volumes::make_new(records, org, *sandbox.spec.volume_mounts);
-    node_.quotas.require_room(records, org, Amounts::of(sandbox));
+    const Amounts cost = Amounts::of(sandbox);
+    core_.quotas.require_room(records, org,
+                              order && order->was_pooled ? cost.apart_from_queue() : cost);
     Operation operation = ledger::admit(records, sandbox);
     sandbox.id = operation.sandbox_id;
     Volumes::reserve(records, sandbox);
     return operation;
   });
-  if (order) node_.stock.note(*order);
+  if (order) core_.bus.send(Topic::demand, to_text(to_json(*order)));
   co_return accepted;
 }
 
@@ -126,9 +120,9 @@ Task<Operation> Sandboxes::act(OrgId org, RequestKey key, SandboxId id, Operatio
           .with("reason", "volume_in_use");
     if (arguments.network_policy || kind == start_sandbox || kind == restore_sandbox ||
         kind == wake_sandbox || kind == fork_sandbox)
-      node_.egress.require_profiles(sandbox);
-    node_.egress.admit(records, org, arguments.network_policy);
-    node_.quotas.require_room(records, org, cost_of(sandbox, kind, arguments));
+      core_.egress.require_profiles(sandbox);
+    core_.egress.admit(records, org, arguments.network_policy);
+    core_.quotas.require_room(records, org, cost_of(sandbox, kind, arguments));
     return ledger::enqueue(records, sandbox, kind, arguments);
   });
 }
@@ -150,7 +144,7 @@ Task<std::vector<Operation>> Sandboxes::remove_all(OrgId org, RequestKey key,
     for (const std::string_view id : split(ids, ' '))
       operations.push_back(referenced(records.operation(OperationId::parse(id))));
   });
-  for (const Operation& operation : operations) reconciler_.wake(operation.sandbox_id);
+  for (const Operation& operation : operations) changes_.publish_work(operation.sandbox_id);
   co_return operations;
 }
 
@@ -171,7 +165,7 @@ Task<std::optional<Time>> Sandboxes::set_timeout(OrgId org, RequestKey key, Sand
       return to_text(to_json(idle_expiry(sandbox)));
     });
   });
-  reconciler_.wake(id);
+  changes_.publish_work(id);
   co_return from_json<std::optional<Time>>(parse_json(answer, "a stored answer"));
 }
 
@@ -210,10 +204,10 @@ Task<> Sandboxes::renew(OrgId org, SandboxId id, Duration term, bool only_longer
         std::max(now() + term, only_longer ? sandbox.clocks.lease_end : Time{});
     records.save(sandbox);
   });
-  reconciler_.wake(id);
+  changes_.publish_work(id);
 }
 
-Task<> Sandboxes::until_running(OrgId org, SandboxId id, Use use) {
+Task<Sandbox> Sandboxes::until_running(OrgId org, SandboxId id, Use use) {
   const auto usable = [&](Records& records) {
     return ledger::usable_sandbox(records, org, id, use);
   };
@@ -221,7 +215,7 @@ Task<> Sandboxes::until_running(OrgId org, SandboxId id, Use use) {
     const Sandbox sandbox =
         co_await read_until(store_, changes_, id, deadline - now(), usable,
                             [](const Sandbox& seen) { return !is_on_its_way(seen.state); });
-    if (sandbox.state == SandboxState::running) co_return;
+    if (sandbox.state == SandboxState::running) co_return sandbox;
     if (is_on_its_way(sandbox.state) || now() >= deadline) {
       throw Error(Code::not_ready, "sandbox ", id, " is still ", public_name(sandbox.state),
                   " after ", format_duration(kReadyLimit));
@@ -229,11 +223,13 @@ Task<> Sandboxes::until_running(OrgId org, SandboxId id, Use use) {
     Operation wake = co_await store_.write([&](Records& records) {
       return ledger::enqueue(records, usable(records), OperationKind::wake_sandbox);
     });
-    reconciler_.wake(id);
+    changes_.publish_work(id);
     wake = co_await await(std::move(wake), deadline - now());
-    if (is_terminal(wake.state) && wake.failure)
-      throw Error(Code::conflict, "sandbox ", id, " did not wake: ", wake.failure->message)
-          .with("reason", "sandbox_not_running");
+    if (!is_terminal(wake.state) || !wake.failure) continue;
+    if (wake.failure->code == Code::quota_exceeded || wake.failure->code == Code::no_capacity)
+      throw wake.failure->error();
+    throw Error(Code::conflict, "sandbox ", id, " did not wake: ", wake.failure->message)
+        .with("reason", "sandbox_not_running");
   }
 }
 

@@ -1,27 +1,15 @@
 #pragma once
 
+#include "control/core.hpp"
 #include "control/idempotency.hpp"
-#include "control/reconciler.hpp"
 
 namespace space::control {
-
-struct Placement {
-  Engine engine = Engine::gvisor;  // This node's.
-  bool fallback = false;           // Whether it may stand in for one that a caller asks for.
-  std::map<Engine, std::string> problems;  // Why others, that were tried, do not work here.
-};
 
 // What callers can ask about sandboxes and their operations. Requests are only recorded here; the
 // reconciler carries them out. Nothing of another organisation is ever found.
 class Sandboxes {
  public:
-  Sandboxes(store::Store& store, Reconciler& reconciler, Changes& changes, const Machinery& node,
-            Placement placement)
-      : store_(store),
-        reconciler_(reconciler),
-        changes_(changes),
-        node_(node),
-        placement_(std::move(placement)) {}
+  explicit Sandboxes(Core& core) : core_(core), store_(core.store), changes_(core.changes) {}
 
   Task<Operation> create(OrgId org, RequestKey key, SandboxSpec spec);
   // Any operation but a create. One that does not suit the sandbox's state fails in its turn.
@@ -48,7 +36,7 @@ class Sandboxes {
                                   size_t limit);
   // Waits for a sandbox that is on its way, and wakes one whose policy has it wake for that use.
   // Throws if it is not going to run.
-  Task<> until_running(OrgId org, SandboxId id, Use use);
+  Task<Sandbox> until_running(OrgId org, SandboxId id, Use use);
   // Waits a while for the operation that is under way, whichever way it goes.
   Task<> until_resting(OrgId org, SandboxId id);
 
@@ -74,15 +62,12 @@ class Sandboxes {
   Task<std::string> bind(OrgId org, RequestKey key, SandboxId id, json::value request);
 
  private:
-  Engine engine_for(const SandboxSpec& spec) const;
   Task<Operation> accept(const OrgId& org, const RequestKey& key, json::value request,
                          std::function<Operation(store::Records&)> make);
 
+  Core& core_;
   store::Store& store_;
-  Reconciler& reconciler_;
   Changes& changes_;
-  Machinery node_;
-  Placement placement_;
 };
 
 }  // namespace space::control

@@ -118,12 +118,11 @@ Task<> Sessions::note_attachment(SessionId id) {
 }
 
 Task<> Sessions::until_revoked(Session session) {
-  Changes::Watch watch{changes_, session.sandbox_id};
   const auto is_revoked = [&](Records& records) {
     const std::optional<Session> stored = records.session(session.id);
     return stored && stored->state == SessionState::revoked;
   };
-  while (!co_await store_.read(is_revoked)) co_await watch.next();
+  co_await until_stored(store_, changes_, session.sandbox_id, is_revoked);
 }
 
 }  // namespace space::control

@@ -1,22 +1,18 @@
 #include "control/stock.hpp"
 
 #include <algorithm>
-#include <thread>
-#include <utility>
-#include <vector>
 
 #include "base/defer.hpp"
-#include "base/fault.hpp"
 #include "base/log.hpp"
-#include "worker/guest_command.hpp"
 
 namespace space::control {
 
 using store::Records;
 
-Stock::Order Stock::claim(Records& records, const Release& release, Sandbox& sandbox) {
-  Resources& asked = sandbox.spec.resources;
-  Order order{release, sandbox.spec.size()};
+Stock::Order Stock::claim(Records& records, const Quotas& quotas, const Release& release,
+                          Sandbox& sandbox) {
+  const Resources asked = sandbox.spec.resources;
+  Order order{sandbox.org_id, release.template_name, release.digest, sandbox.spec.size()};
   Resources required{.disk_mib = asked.disk_mib};
   if (asked.vcpu || asked.memory_mib)
     std::tie(required.vcpu, required.memory_mib) =
@@ -25,21 +21,45 @@ Stock::Order Stock::claim(Records& records, const Release& release, Sandbox& san
   if (!slot) return order;
   std::optional<Pool> pool = slot->pool_id ? records.pool(*slot->pool_id) : std::nullopt;
   if (slot->pool_id && !(pool && pool->enabled)) return order;  // It is about to go.
-
+  if (slot->node_id) {
+    const Node node = store::referenced(records.node(*slot->node_id));
+    if (!node.takes_work() || (sandbox.spec.engine && node.host.engine != sandbox.engine))
+      return order;
+  }
+  if (slot->size() != order.size) {
+    Sandbox resized = sandbox;
+    resized.spec.resources = {slot->vcpu, slot->memory_mib, slot->disk_mib};
+    if (quotas.refusal(records, sandbox.org_id, Amounts::of(resized))) return order;
+    sandbox = std::move(resized);
+  }
   records.remove(*slot);
-  sandbox.id = slot->id;
-  if (slot->size() != order.size) asked = {slot->vcpu, slot->memory_mib, slot->disk_mib};
+  std::tie(sandbox.id, sandbox.node_id, order.size, order.was_pooled) =
+      std::tuple{slot->id, slot->node_id, slot->size(), pool.has_value()};
   if (pool) {
     ++pool->claimed_slots;
     records.save(*pool);
   }
-  return {release, slot->size(), pool.has_value()};
+  return order;
+}
+
+void Stock::start() {
+  subscriptions_.push_back(core_.bus.listen(Topic::pools, [this](std::string_view) { wake(); }));
+  subscriptions_.push_back(core_.bus.listen(Topic::demand, [this](std::string_view order) {
+    note(from_json<Order>(parse_json(order, "an order")));
+  }));
+  tasks_.spawn("keeping pools", run());
+  tasks_.spawn("keeping base snapshots", keep_bases());
+}
+
+Task<> Stock::stop() {
+  subscriptions_.clear();
+  return tasks_.stop();
 }
 
 void Stock::note(const Order& order) {
-  constexpr size_t kMostSightings = 10'000;
-  if (sightings_.size() == kMostSightings) sightings_.pop_front();
-  sightings_.push_back({now(), order.release.digest, order.size});
+  constexpr size_t kMostOrders = 10'000;
+  if (orders_.size() == kMostOrders) orders_.pop_front();
+  orders_.emplace_back(now(), order);
   if (!order.was_pooled) std::tie(last_miss_, last_miss_at_) = std::pair{order, now()};
   wake();
 }
@@ -49,255 +69,220 @@ void Stock::wake() {
   woken_.notify_all();
 }
 
-std::optional<std::string> Stock::problem_of(const PoolId& pool) const {
-  return progress_.contains(pool) ? progress_.at(pool).problem : std::nullopt;
-}
-
-Task<Stock::Room> Stock::room() {
-  const auto slots = co_await on_.store.read([](Records& records) { return records.slots(); });
-  const worker::NodeMemory& memory = on_.worker.memory();
-  const worker::Admission& admission = on_.worker.admission();
-  co_return Room{memory.total_mib(),
-                 memory.free_mib(),
-                 admission.committed_mib(),
-                 on_.worker.settings().capacity.overcommit,
-                 admission.waiting(),
-                 std::ranges::count_if(
-                     slots, [](const Slot& slot) { return slot.is_ready && !slot.pool_id; })};
-}
-
-Task<std::set<SandboxId>> Stock::start() {
-  std::set<SandboxId> kept;
-  for (const Slot& slot :
-       co_await on_.store.read([](Records& records) { return records.slots(); })) {
-    try {
-      if (co_await is_current(slot)) {
-        co_await on_.worker.shelve(on_.runtime, slot.id);
-        kept.insert(slot.id);
-        continue;
-      }
-    } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
-      log::warn("cannot keep the slot ", slot.id, ": ", error.what());
-    }
-    co_await drop(slot);
-  }
-  on_.worker.admission().on_shortage([this] { return drop_one(); });
-  tasks_.spawn("keeping pools", run());
-  tasks_.spawn("keeping base snapshots", keep_bases());
-  co_return kept;
-}
-
-Task<bool> Stock::is_current(const Slot& slot) {
-  if (!slot.is_ready || !on_.worker.is_running(slot.id)) co_return false;
-  const std::optional<worker::Origin> origin = co_await on_.worker.origin_of(slot.id);
-  if (!origin) co_return false;
-  const worker::BootRequest request{.size = origin->size, .image = origin->image};
-  co_return co_await on_.worker.fingerprint(on_.runtime, request) == slot.fingerprint;
-}
-
-Task<> Stock::stop() {
-  on_.worker.admission().on_shortage({});
-  co_await tasks_.stop();
-  // No server could adopt a spare.
-  for (const Slot& slot :
-       co_await on_.store.read([](Records& records) { return records.slots(); })) {
-    if (!slot.pool_id) co_await drop(slot);
-  }
-}
-
 Task<> Stock::run() {
+  constexpr Duration kQuiet = 100ms;  // Long enough after a create for its first command.
   for (;;) {
     is_due_ = false;
     Duration pause = Pace::kTick;
     try {
+      co_await scale();
       co_await review();
     } catch (const Error& error) {
       if (error.code() == Code::cancelled) throw;
       log::warn("keeping pools: ", error.what());
-      pause *= 10;
+      pause *= 5;
     }
     co_await finishes_within(pause, woken_.until([this] { return is_due_; }));
-    co_await until_quiet();
-  }
-}
-
-// Long enough after a create for its first command, but a steady stream cannot put it off for ever.
-Task<> Stock::until_quiet() {
-  constexpr Duration kQuiet = 100ms;
-  for (const Time limit = now() + Pace::kTick; now() < limit;) {
-    const bool is_after_create = !sightings_.empty() && now() - sightings_.back().time < kQuiet;
-    if (!is_after_create && on_.worker.admission().is_quiet()) co_return;
-    co_await sleep_for(kQuiet / 2);
+    // A steady stream of creates cannot put it off for ever.
+    for (const Time limit = now() + Pace::kTick;
+         now() < limit && !orders_.empty() && now() - orders_.back().first < kQuiet;)
+      co_await sleep_for(kQuiet / 2);
   }
 }
 
 Task<> Stock::scale() {
-  while (!sightings_.empty() && now() - sightings_.front().time > PoolPolicy::kDemandWindow)
-    sightings_.pop_front();
-  const auto demand = [seen = sightings_](const std::string& digest, const Size& size) {
-    return std::ranges::count_if(
-        seen, [&](const Sighting& each) { return each.digest == digest && each.size == size; });
+  while (!orders_.empty() && now() - orders_.front().first > PoolPolicy::kDemandWindow)
+    orders_.pop_front();
+  std::map<std::tuple<std::string, int64_t, int64_t>, int64_t> counts;
+  for (const auto& [time, order] : orders_)
+    ++counts[{order.digest, order.size.vcpu, order.size.memory_mib}];
+  const auto demand = [&](const std::string& digest, const Size& size) {
+    return counts[{digest, size.vcpu, size.memory_mib}];
   };
   const auto plan = [&](Records& records) { return autoscaler_.plan(records, demand); };
-  if (!(co_await on_.store.read(plan)).is_empty())
-    co_await on_.store.write([&](Records& records) { plan(records).apply(records); });
+  if (!(co_await core_.store.read(plan)).is_empty())
+    co_await core_.store.write([&](Records& records) { plan(records).apply(records); });
+}
+
+std::vector<Stock::Want> Stock::wants(Records& records, const std::optional<Order>& miss) const {
+  std::vector<Want> all;
+  for (const Pool& pool : records.pools()) {
+    if (!pool.enabled) continue;
+    if (const auto found = core_.templates.peek(records, pool.org_id, pool.ref()))
+      all.push_back({pool.id, found->release, pool.size, pool.target_ready_slots, pool.pace});
+  }
+  if (!miss) return all;
+  if (const auto found = core_.templates.peek(
+          records, miss->org, TemplateRef::parse(cat(miss->template_name, '@', miss->digest))))
+    all.push_back({{}, found->release, miss->size, spare_engines_});
+  return all;
 }
 
 Task<> Stock::review() {
   constexpr Duration kSpareLifetime = 10min;
-  co_await scale();
-  std::vector<Want> wants;
+  // More would only hold threads that requests need.
+  constexpr int64_t kMostWarmingOnANode = 2;
+  if (now() - last_miss_at_ > kSpareLifetime) last_miss_.reset();
+  std::vector<Want> wanted;
   std::vector<Slot> slots;
-  const std::set<SandboxId> were_warming = warming_;
-  co_await on_.store.read([&](Records& records) {
+  std::set<Location> closed;
+  // As of before the read, so that one which becomes ready meanwhile counts once.
+  const auto [were_warming, progress] = std::pair{warming_, progress_};
+  const auto nodes = co_await core_.store.read([&, miss = last_miss_](Records& records) {
+    wanted = wants(records, miss);
     slots = records.slots();
-    for (const Pool& pool : records.pools()) {
-      if (!pool.enabled) continue;
-      if (const auto found = on_.templates.peek(records, pool.org_id, pool.ref()))
-        wants.push_back({pool.id, found->release, pool.size, pool.target_ready_slots, pool.pace});
+    if (wanted.empty() && slots.empty()) return size_t{0};
+    const std::vector<Node> all = records.nodes();
+    for (const Node& node : all) {
+      if (!node.takes_work()) closed.insert(node.id);
     }
+    return all.size() - closed.size();
   });
-  if (last_miss_ && now() - last_miss_at_ < kSpareLifetime)
-    wants.push_back({{}, last_miss_->release, last_miss_->size, settings_.spare_engines});
-  // Counted as of the read: one that has become ready since is not missing.
-  for (Want& want : wants) want.count -= progress_[want.pool_id].warming;
+  for (Want& want : wanted)
+    want.missing -= progress.contains(want.pool_id) ? progress.at(want.pool_id).warming : 0;
 
-  std::vector<Slot> unwanted;
+  std::vector<SandboxId> unwanted;
   for (const Slot& slot : slots) {
-    if (warming_.contains(slot.id)) continue;
+    if (were_warming.contains(slot.id)) continue;
     const auto want =
-        std::ranges::find_if(wants, [&](const Want& each) { return each.is_met_by(slot); });
-    const bool is_good =
-        (slot.is_ready || were_warming.contains(slot.id)) && on_.worker.is_running(slot.id);
-    if (is_good && want != wants.end() && want->count > 0) {
-      --want->count;
+        std::ranges::find_if(wanted, [&](const Want& each) { return each.is_met_by(slot); });
+    const bool is_good = slot.is_ready && !closed.contains(slot.node_id) &&
+                         core_.fleet.notice_for(slot.node_id, slot.id) == Fleet::Notice::none;
+    if (is_good && want != wanted.end() && want->missing > 0) {
+      --want->missing;
     } else {
-      unwanted.push_back(slot);
+      unwanted.push_back(slot.id);
     }
   }
-  for (const Want& want : wants) refill(want, want.count);
-  for (const Slot& slot : unwanted) co_await drop(slot);
+  // In turns, or a large pool would keep the others empty until it was full.
+  std::ranges::sort(wanted, {},
+                    [this](const Want& want) { return progress_[want.pool_id].last_begun; });
+  for (const Want& want : wanted)
+    refill(want, kMostWarmingOnANode * std::max(static_cast<int64_t>(nodes), int64_t{1}));
+  for (const SandboxId& id : unwanted) co_await drop(id);
 }
 
-void Stock::refill(const Want& want, int64_t missing) {
+void Stock::refill(const Want& want, int64_t most_at_once) {
   Progress& progress = progress_[want.pool_id];
   std::erase_if(progress.begun, [](Time time) { return now() - time >= Pace::kTick; });
-  if (missing <= 0) progress.problem.reset();
-  if (missing <= 0 || now() < progress.next_try) return;
-  const worker::Admission& admission = on_.worker.admission();
-  if (!admission.has_room_ahead(worker::Worker::need_of({.size = want.size}))) {
-    if (admission.is_quiet()) progress.problem = "the node has no memory to spare";
-    return;
-  }
-  // More than the node has cores would only hold threads that requests need.
-  const int64_t cores = std::min(std::thread::hardware_concurrency(), 4U);
-  int64_t room =
-      std::min({missing, want.pace.refill_per_tick - std::ssize(progress.begun),
-                want.pace.max_warming_slots - progress.warming, cores - std::ssize(warming_)});
-  for (; room > 0; --room) {
-    progress.begun.push_back(now());
+  if (now() < progress.next_try) return;
+  for (int64_t room = std::min(
+           {want.missing, want.pace.refill_per_tick - std::ssize(progress.begun),
+            want.pace.max_warming_slots - progress.warming, most_at_once - std::ssize(warming_)});
+       room > 0; --room) {
+    progress.begun.push_back(progress.last_begun = now());
     ++progress.warming;
-    const Slot slot{.id = SandboxId::generate(),
-                    .pool_id = want.pool_id,
-                    .digest = want.release.digest,
-                    .vcpu = want.size.vcpu,
-                    .memory_mib = want.size.memory_mib,
-                    .disk_mib = want.size.disk_mib,
-                    .created_at = now()};
-    warming_.insert(slot.id);
-    tasks_.spawn("warming " + slot.id.str(), add_slot(want, slot));
+    const SandboxId id = *warming_.insert(SandboxId::generate()).first;
+    tasks_.spawn("warming " + id.str(), add_slot(want, id));
   }
 }
 
-Task<> Stock::add_slot(Want want, Slot slot) {
-  constexpr Duration kRetryPause = 10s;
+// What a failure leaves is a slot that is not ready, which the next review drops.
+Task<> Stock::add_slot(Want want, SandboxId id) {
   Progress& progress = progress_[want.pool_id];
   const Defer done{[&] {
     --progress.warming;
-    warming_.erase(slot.id);
+    warming_.erase(id);
     wake();
   }};
+  std::string problem;
   try {
-    co_await on_failure(make_slot(want, slot), discard(slot));
-    progress.problem.reset();
-  } catch (...) {
-    const Error error = Error::from();
+    co_return co_await make_slot(want, id);
+  } catch (const Error& error) {
     if (error.code() == Code::cancelled) throw;
-    const bool is_crowded = error.code() == Code::no_capacity;
-    progress.problem = error.what();
-    progress.next_try = now() + (is_crowded ? Pace::kTick : kRetryPause);
-    if (!is_crowded)
-      log::warn("cannot start ", want.release.template_name, " ahead of time: ", error.what());
+    problem = error.what();
+    const bool will_pass = error.code() == Code::no_capacity || is_outage(error);
+    progress.next_try = now() + (will_pass ? 2s : 10s);
+    if (!will_pass)
+      log::warn("cannot start ", want.release.template_name, " ahead of time: ", problem);
   }
+  co_await set_problem(want, problem);
 }
 
-Task<> Stock::make_slot(const Want& want, Slot& slot) {
-  const worker::Library::Loan loan = co_await on_.templates.library().borrow(want.release);
-  const worker::BootRequest request{
-      .id = slot.id,
-      .size = want.size,
-      .image = loan.image,
-      .readiness = slot.pool_id ? worker::Readiness::pooled : worker::Readiness::spare};
-  slot.fingerprint = co_await on_.worker.fingerprint(on_.runtime, request);
-  co_await on_.store.write([&](Records& records) { records.save(slot); });
-  co_await on_.bases.create(on_.runtime, request);
-  if (slot.pool_id) {
-    co_await worker::warm_up(on_.worker, slot.id);
+Task<> Stock::set_problem(const Want& want, std::string problem) {
+  if (!want.pool_id) co_return;
+  co_await core_.store.write([&](Records& records) {
+    std::optional<Pool> pool = records.pool(*want.pool_id);
+    if (pool && std::exchange(pool->problem, problem) != problem) records.save(*pool);
+  });
+}
 
-    co_await on_.worker.shelve(on_.runtime, slot.id);
-  }
-  fault_point("slot.made");
+Task<> Stock::make_slot(const Want& want, const SandboxId& id) {
+  const Need need{.machine = id, .size = want.size, .file_digest = want.release.file_digest};
+  const Location node = (co_await core_.fleet.place(need)).location();
+  Slot slot{id,
+            want.pool_id,
+            want.release.digest,
+            want.size.vcpu,
+            want.size.memory_mib,
+            want.size.disk_mib,
+            false,
+            node,
+            now()};
+  co_await core_.store.write([&](Records& records) { records.save(slot); });
+  const node::Create request{
+      .machine = id,
+      .tenant = {.size = want.size},
+      .release = want.release,
+      .readiness = want.pool_id ? worker::Readiness::pooled : worker::Readiness::spare};
+  co_await core_.fleet.ask(node, request);
   slot.is_ready = true;
-  co_await on_.store.write([&](Records& records) { records.save(slot); });
+  co_await core_.store.write([&](Records& records) {
+    if (records.slot(id)) records.save(slot);  // Unless its node has restarted since.
+    if (auto pool = want.pool_id ? records.pool(*want.pool_id) : std::nullopt;
+        pool && std::exchange(pool->problem, std::nullopt))
+      records.save(*pool);
+  });
 }
 
-// False if a create has taken it.
-Task<bool> Stock::drop(Slot slot) {
-  if (!co_await on_.store.write([&](Records& records) { return records.remove(slot); }))
-    co_return false;
-  co_await on_.worker.destroy(slot.id);
-  co_await on_.egress.forget(slot.id);
-  co_return true;
-}
-
-Task<> Stock::discard(Slot slot) { co_await drop(std::move(slot)); }
-
-// Spares go first, and then the newest.
-Task<bool> Stock::drop_one() {
-  std::vector<Slot> slots =
-      co_await on_.store.read([](Records& records) { return records.slots(); });
-  std::ranges::sort(slots, {},
-                    [](const Slot& slot) { return std::pair{!slot.pool_id, slot.created_at}; });
-  for (; !slots.empty(); slots.pop_back()) {
-    if (slots.back().is_ready && co_await drop(slots.back())) co_return true;
-  }
-  co_return false;
+// No create takes one that is not ready, and the record stays until the machine has gone.
+Task<> Stock::drop(SandboxId id) {
+  if (warming_.contains(id)) co_return;
+  bool is_lost = false;
+  const std::optional<Slot> slot = co_await core_.store.write([&](Records& records) {
+    std::optional<Slot> found = records.slot(id);
+    if (!found) return found;
+    is_lost = records.is_lost(found->node_id);
+    if (std::exchange(found->is_ready, false)) records.save(*found);
+    return found;
+  });
+  if (!slot) co_return;
+  if (!is_lost && core_.fleet.is_node(slot->node_id))
+    co_await core_.fleet.ask(slot->node_id, node::Destroy{id});
+  co_await core_.store.write([&](Records& records) { records.remove(*slot); });
+  wake();
 }
 
 Task<> Stock::keep_bases() {
   for (;; co_await sleep_for(5s)) {
+    std::vector<BasePolicy> policies;
     try {
-      for (const BasePolicy& policy :
-           co_await on_.store.read([](Records& records) { return records.base_policies(); })) {
-        if (policy.ensure) co_await ensure_base(policy);
-      }
+      policies =
+          co_await core_.store.read([](Records& records) { return records.base_policies(); });
     } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
-      log::warn("keeping base snapshots: ", error.what());
+      if (error.code() == Code::cancelled) throw;  // Otherwise the next review reports it.
+    }
+    for (const BasePolicy& policy : policies) {
+      try {
+        if (policy.ensure)
+          co_await core_.fleet.for_each_node(
+              [&](Location node) { return ensure_base(policy, std::move(node)); });
+      } catch (const Error& error) {
+        if (error.code() == Code::cancelled) throw;
+        log::warn("cannot make a base snapshot of ", policy.template_name, ": ", error.what());
+      }
     }
   }
 }
 
-Task<> Stock::ensure_base(const BasePolicy& policy) {
-  const auto found = co_await on_.store.read([&](Records& records) {
-    return on_.templates.peek(records, policy.org_id, TemplateRef::parse(policy.template_name));
+Task<> Stock::ensure_base(BasePolicy policy, Location node) {
+  const auto found = co_await core_.store.read([&](Records& records) {
+    return core_.templates.peek(records, policy.org_id, TemplateRef::parse(policy.template_name));
   });
-  if (!found) co_return;
-  const worker::Library::Loan loan = co_await on_.templates.library().borrow(found->release);
-  worker::BootRequest request{.size = policy.resources.or_else(found->resources()).size(),
-                              .image = loan.image};
-  co_await on_.bases.ensure(on_.runtime, std::move(request));
+  if (found)
+    co_await core_.fleet.ask(
+        node,
+        node::EnsureBase{found->release, policy.resources.or_else(found->resources()).size()});
 }
 
 }  // namespace space::control

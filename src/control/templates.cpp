@@ -17,7 +17,7 @@ Error no_template(const std::string& name) {
 
 Template require_template(Records& records, const OrgId& org, const std::string& name) {
   if (auto found = records.template_named(org, name)) return *found;
-  if (SystemImages::own_name(name))
+  if (system_template_name(name))
     throw Error(Code::forbidden, quote(name),
                 " is a system template, which all organisations share: build your own from it");
   throw no_template(name);
@@ -112,17 +112,13 @@ void Templates::Found::fill_in(SandboxSpec& spec) const {
 
 void Templates::check_own_name(const std::string& name) {
   check_template_name(name);
-  if (SystemImages::own_name(name))
+  if (system_template_name(name))
     throw invalid_field("name", quote(name), " is that of a system template: choose another");
-}
-
-void Templates::identify(Release& release) {
-  release.digest = "sha256:" + sha256_hex(release.file_digest + to_text(to_json(release.config)));
 }
 
 Release Templates::publish(Records& records, Release release, const std::vector<std::string>& tags,
                            const std::optional<std::string>& description) {
-  identify(release);
+  release.identify();
   release.id = ReleaseId::generate();
   release.created_at = release.wanted_at = now();
   for (const Release& same : records.releases_of(release.org_id, release.template_name)) {
@@ -141,8 +137,12 @@ Release Templates::publish(Records& records, Release release, const std::vector<
   return release;
 }
 
+std::optional<Release> Templates::find_system(const std::string& name) const {
+  return fleet_.system_release(system_template_name(name).value_or(name));
+}
+
 Task<Templates::Found> Templates::resolve(OrgId org, TemplateRef ref) {
-  const std::optional<std::string> system_name = SystemImages::own_name(ref.name);
+  const std::optional<std::string> system_name = system_template_name(ref.name);
   if (!system_name) {
     const auto found = co_await store_.read([&](Records& records) {
       const std::optional<Template> about =
@@ -152,9 +152,12 @@ Task<Templates::Found> Templates::resolve(OrgId org, TemplateRef ref) {
     });
     if (found) co_return *found;
   }
-  std::optional<Release> release = co_await system_.find(ref.name);
+  std::optional<Release> release = co_await offload([&] { return find_system(ref.name); });
   if (!release && !system_name) throw no_template(ref.name);
-  if (!release) release = co_await system_.build(*system_name, false);
+  if (!release) {
+    const Node builder = co_await fleet_.place({});
+    release = co_await fleet_.ask(builder.location(), node::ProvideSystemImage{*system_name});
+  }
   if (!names_system_release(ref, *release)) throw no_release(ref, true);
   co_return Found{{}, *release};
 }
@@ -163,7 +166,7 @@ std::optional<Templates::Found> Templates::peek(Records& records, const OrgId& o
                                                 const TemplateRef& ref) const {
   const std::optional<Template> about = records.template_named(records.principal_of(org), ref.name);
   const std::optional<Release> release =
-      about ? find_release(records, *about, ref) : system_.find_blocking(ref.name);
+      about ? find_release(records, *about, ref) : find_system(ref.name);
   if (!release || (!about && !names_system_release(ref, *release))) return std::nullopt;
   return Found{about.value_or(Template{}).defaults, *release};
 }
@@ -203,7 +206,8 @@ Task<Templates::Listed> Templates::get(OrgId org, std::string name) {
 
 Task<> Templates::add_what_is_ready(std::span<Listed> listed) {
   const auto pools = co_await store_.read([](Records& records) { return records.pools(); });
-  const auto bases = co_await offload([this] { return bases_.sizes(); });
+  std::map<std::string, int64_t> bases;
+  for (Node& node : co_await fleet_.nodes()) bases.merge(node.report.bases);
   for (Listed& each : listed) {
     for (Tagged& tagged : each.releases) {
       const Release& release = tagged.release;
@@ -223,8 +227,9 @@ Task<Templates::Listed> Templates::find(OrgId org, std::string name) {
     return about ? std::optional{listing_of(records, *about)} : std::nullopt;
   });
   if (own) co_return *own;
-  if (const auto release = co_await system_.find(name)) co_return listing_of(*release);
-  if (const auto unbuilt = SystemImages::own_name(name))
+  if (const auto release = co_await offload([&] { return find_system(name); }))
+    co_return listing_of(*release);
+  if (const auto unbuilt = system_template_name(name))
     co_return Listed{{.name = *unbuilt, .description = "A system template, built on first use"}};
   throw no_template(name);
 }
@@ -236,7 +241,8 @@ Task<std::vector<Templates::Listed>> Templates::list(OrgId org, std::string afte
       listed.push_back(listing_of(records, about));
   });
   std::set<std::string> system{"seed", "base", "code-runtime"};
-  for (const Release& release : co_await system_.list()) system.insert(release.template_name);
+  for (const Release& release : co_await offload([this] { return fleet_.system_releases(); }))
+    system.insert(release.template_name);
   for (const std::string& name : system) {
     if (name > after &&
         std::ranges::none_of(listed, [&](const Listed& own) { return own.about.name == name; }))
@@ -297,19 +303,20 @@ Task<> Templates::remove_release(OrgId org, ReleaseId id) {
 }
 
 Task<> Templates::run() {
-  return chore_.run("collecting images", [this] { return collect(); });
+  Chore chore;
+  const Bus::Subscription garbage =
+      bus_.listen(Topic::images, [&](std::string_view) { chore.wake(); });
+  co_await chore.run("collecting images", [this] { return collect(); });
 }
 
 Task<> Templates::collect() {
-  co_await store_.write(
-      [time = now() - retention_](Records& records) { records.drop_spent_releases(time); });
-  const auto wanted = [this] {
-    return store_.read([](Records& records) { return records.release_digests(); });
-  };
-  const std::set<std::string> digests = co_await wanted();
-  co_await offload([&] { bases_.drop_orphans(digests); });
-  co_await library_.collect(wanted);
-  co_await offload([this] { runtime_.drop_removed_images(); });
+  const bool is_building = co_await store_.write([time = now() - retention_](Records& records) {
+    records.drop_spent_releases(time);
+    return std::ranges::any_of(records.unfinished_builds(),
+                               [](const Build& build) { return build.node_id.has_value(); });
+  });
+  // Only the node that builds knows which files its build needs.
+  co_await fleet_.collect(node::Garbage::images, !is_building);
 }
 
 }  // namespace space::control

@@ -6,11 +6,10 @@
 #include <vector>
 
 #include "base/chore.hpp"
+#include "control/bus.hpp"
+#include "control/fleet.hpp"
 #include "control/idempotency.hpp"
-#include "control/system_images.hpp"
 #include "store/store.hpp"
-#include "worker/bases.hpp"
-#include "worker/library.hpp"
 
 namespace space::control {
 
@@ -39,17 +38,8 @@ class Templates {
   using Edit = std::function<void(store::Records&, Template&)>;
 
   // A release with no tag and no sandbox is kept for `retention`.
-  Templates(store::Store& store, worker::Library& library, worker::Bases& bases,
-            runtime::Runtime& runtime, Duration retention)
-      : store_(store),
-        library_(library),
-        bases_(bases),
-        runtime_(runtime),
-        system_(library.system_dir()),
-        retention_(retention) {}
-
-  SystemImages& system() { return system_; }
-  worker::Library& library() { return library_; }
+  Templates(store::Store& store, Bus& bus, Fleet& fleet, Duration retention)
+      : store_(store), bus_(bus), fleet_(fleet), retention_(retention) {}
 
   // Builds a system template on its first use.
   Task<Found> resolve(OrgId org, TemplateRef ref);
@@ -73,29 +63,27 @@ class Templates {
 
   // Throws if no organisation may have a template of that name.
   static void check_own_name(const std::string& name);
-  // Gives a release its digest.
-  static void identify(Release& release);
+
   // Adds the template too if need be. One with no template name is only remembered, for other
   // builds.
   static Release publish(store::Records& records, Release release,
                          const std::vector<std::string>& tags,
                          const std::optional<std::string>& description);
 
+  // Collects images, in the one server that leads.
   Task<> run();
-  void tidy() { chore_.wake(); }
+  void tidy() { bus_.send(Topic::images); }
 
  private:
   Task<> collect();
+  std::optional<Release> find_system(const std::string& name) const;  // Blocks.
   Task<Listed> find(OrgId org, std::string name);
   Task<> add_what_is_ready(std::span<Listed> listed);
 
   store::Store& store_;
-  worker::Library& library_;
-  worker::Bases& bases_;
-  runtime::Runtime& runtime_;
-  SystemImages system_;
+  Bus& bus_;
+  Fleet& fleet_;
   Duration retention_;
-  Chore chore_;
 };
 
 }  // namespace space::control

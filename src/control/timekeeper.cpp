@@ -1,6 +1,5 @@
 #include "control/timekeeper.hpp"
 
-#include "base/log.hpp"
 #include "control/ledger.hpp"
 
 namespace space::control {
@@ -15,16 +14,19 @@ Task<bool> Timekeeper::attend(Sandbox sandbox) {
   // A periodic checkpoint would end port connections and transfers, so it waits up to one more
   // interval.
   if (deadline->kind == OperationKind::checkpoint_sandbox &&
-      now() < deadline->at + sandbox.periodic->interval && worker_.is_running(id) &&
-      worker_.machine(id)->has_fragile_calls()) {
-    set_alarm(id, now() + 1s);
-    co_return false;
+      now() < deadline->at + sandbox.periodic->interval && fleet_.is_node(sandbox.node_id)) {
+    if (const node::Status status = co_await fleet_.ask(sandbox.node_id, node::Inspect{id});
+        status.has_fragile_calls) {
+      set_alarm(id, now() + 1s);
+      co_return false;
+    }
   }
   Clocks uses;
   sandbox.clocks.merge(activity_.latest(id));
   if (const auto due = next_deadline(sandbox);
       due->is_idle && due->at <= now() && sandbox.state == SandboxState::running)
-    uses = co_await ask_guest(sandbox);
+    uses = co_await fleet_.ask(
+        sandbox.node_id, node::AskUses{id, sandbox.idle_policy().guest_extension.has_value()});
   uses.merge(activity_.latest(id));
 
   co_await store_.write([&](store::Records& records) {
@@ -39,45 +41,6 @@ Task<bool> Timekeeper::attend(Sandbox sandbox) {
     if (acts) ledger::enqueue(records, stored, due->kind, {.automatic = true});
   });
   co_return true;
-}
-
-Task<Clocks> Timekeeper::ask_guest(const Sandbox& sandbox) {
-  Clocks uses;
-  try {
-    if (sandbox.idle_policy().guest_extension && co_await is_computing(sandbox.id))
-      uses.guest = now();
-    const Time command = co_await last_command(sandbox.id);
-    uses.note(Use::command, command);
-  } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
-    log::warn(sandbox.id, " counts as idle: ", error.what());
-  }
-  co_return uses;
-}
-
-// A terminal does not count: one that a client has left behind would keep its sandbox for ever.
-Task<Time> Timekeeper::last_command(const SandboxId& id) {
-  constexpr size_t kMostProcesses = 1024;
-  const auto guest = co_await worker_.call(id);
-  co_await guest->send(protocol::ListProcesses{.include_ended = true});
-  std::vector<protocol::ProcessInfo> processes;
-  co_await with_deadline(worker_.settings().agent_limit, "listing its commands",
-                         guest->collect<protocol::Ok>(processes, kMostProcesses));
-  Time last;
-  for (const protocol::ProcessInfo& process : processes) {
-    if (!process.process_id.starts_with(SessionTag::kPrefix)) continue;
-    last = std::max(last,
-                    process.outcome ? Time{Duration{process.outcome->unix_time_us}} : Time::max());
-  }
-  co_return std::min(last, now());
-}
-
-Task<bool> Timekeeper::is_computing(const SandboxId& id) {
-  constexpr Duration kSample = 500ms;
-  const worker::Stats before = co_await worker_.stats(id);
-  co_await sleep_for(kSample);
-  const worker::Stats after = co_await worker_.stats(id);
-  co_return Duration{after.usage.cpu_us - before.usage.cpu_us} > kSample / 10;
 }
 
 void Timekeeper::set_alarm(const SandboxId& id, std::optional<Time> time) {

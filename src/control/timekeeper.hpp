@@ -1,8 +1,8 @@
 #pragma once
 
 #include "control/activity.hpp"
+#include "control/fleet.hpp"
 #include "model/deadlines.hpp"
-#include "worker/worker.hpp"
 
 namespace space::control {
 
@@ -10,8 +10,8 @@ namespace space::control {
 // only ever postpones one, so nothing is rescheduled until the old time comes.
 class Timekeeper {
  public:
-  Timekeeper(store::Store& store, worker::Worker& worker, Activity& activity)
-      : store_(store), worker_(worker), activity_(activity) {}
+  Timekeeper(store::Store& store, Fleet& fleet, Activity& activity)
+      : store_(store), fleet_(fleet), activity_(activity) {}
 
   // For a sandbox with nothing to do: acts on its deadline if that has come, and otherwise sets its
   // alarm. True if it should be looked at again.
@@ -21,12 +21,9 @@ class Timekeeper {
 
  private:
   void set_alarm(const SandboxId& id, std::optional<Time> time);
-  Task<Clocks> ask_guest(const Sandbox& sandbox);
-  Task<Time> last_command(const SandboxId& id);
-  Task<bool> is_computing(const SandboxId& id);
 
   store::Store& store_;
-  worker::Worker& worker_;
+  Fleet& fleet_;
   Activity& activity_;
   std::map<SandboxId, Time> alarms_;
   std::set<std::pair<Time, SandboxId>> in_order_;

@@ -29,6 +29,16 @@ Volume require_free(Records& records, const Sandbox& sandbox, const VolumeMount&
   return volume;
 }
 
+// Its latest state is in the blob store, and no other sandbox has it where it is.
+bool can_move(Records& records, const Sandbox& sandbox, const Volume& volume) {
+  return volume.stored_generation == volume.generation &&
+         std::ranges::all_of(records.users_of(volume), [&](const VolumeUser& user) {
+           return user.sandbox_id == sandbox.id ||
+                  store::referenced(records.sandbox(user.sandbox_id)).state ==
+                      SandboxState::creating;
+         });
+}
+
 Volume add_volume(Records& records, const OrgId& org, const std::optional<std::string>& name,
                   int64_t size_gib) {
   constexpr size_t kMostVolumes = 10'000;
@@ -113,15 +123,47 @@ void Volumes::reserve(Records& records, const Sandbox& sandbox) {
                             mount.read_only});
 }
 
-Task<std::vector<runtime::Drive>> Volumes::attach(Sandbox sandbox, bool is_vm) {
+Task<> Volumes::constrain(const Sandbox& sandbox, Need& need) {
+  if (!sandbox.spec.volume_mounts) co_return;
+  co_await store_.read([&](Records& records) {
+    for (const VolumeMount& mount : sandbox.spec.mounts()) {
+      const Volume volume = require_volume(records, sandbox.org_id, mount.volume_id.str());
+      Location& bond = can_move(records, sandbox, volume) ? need.preferred : need.required;
+      if (!bond) bond = volume.node_id;
+    }
+  });
+}
+
+Task<> Volumes::move(const Sandbox& sandbox, const VolumeMount& mount, const Location& node) {
+  const Semaphore::Permit turn = co_await moving_.acquire();
+  const auto movable = [&](Records& records) {
+    Volume volume = require_free(records, sandbox, mount);
+    if (volume.node_id && volume.node_id != node && !can_move(records, sandbox, volume))
+      throw Error(Code::unavailable, "volume ", volume.id,
+                  " is in use on another node, or is not yet in the blob store");
+    return volume;
+  };
+  const Volume volume = co_await store_.read(movable);
+  if (volume.node_id == node) co_return;
+  if (volume.node_id) co_await fleet_.ask(node, node::DropVolume{volume.id});
+  co_await store_.write([&](Records& records) {
+    Volume moved = movable(records);
+    moved.node_id = node;
+    records.save(moved);
+  });
+}
+
+Task<std::vector<runtime::Drive>> Volumes::attach(Sandbox sandbox, Node node) {
+  const bool is_vm = node.host.engine != Engine::gvisor;
   std::vector<runtime::Drive> drives;
   for (const VolumeMount& mount : sandbox.spec.mounts()) {
+    co_await move(sandbox, mount, node.location());
     const Volume volume = co_await store_.read(
         [&](Records& records) { return require_free(records, sandbox, mount); });
     if (volume.written_by_vm && !is_vm)
       throw Error(Code::failed_precondition, "a VM has written to volume ", volume.id,
                   ", so the host must not mount it for gVisor");
-    drives.push_back(co_await files_.provide(volume, mount));
+    drives.push_back(co_await fleet_.ask(node.location(), node::ProvideVolume{volume, mount}));
     if (mount.read_only) continue;
     co_await store_.write([&](Records& records) {
       Volume written = require_free(records, sandbox, mount);
@@ -134,26 +176,30 @@ Task<std::vector<runtime::Drive>> Volumes::attach(Sandbox sandbox, bool is_vm) {
 }
 
 Task<> Volumes::run() {
-  return chore_.run("tidying volumes", [this] { return store_and_collect(); });
+  Chore chore;
+  const Bus::Subscription garbage =
+      bus_.listen(Topic::volumes, [&](std::string_view) { chore.wake(); });
+  co_await chore.run("tidying volumes", [this] { return store_and_collect(); });
 }
 
-Task<bool> Volumes::is_at_rest(Volume volume) {
-  co_return co_await store_.read([&](Records& records) {
-    const std::optional<Volume> stored = records.volume(volume.org_id, volume.id.str());
-    return stored && stored->generation == volume.generation &&
-           std::ranges::all_of(records.users_of(volume), &VolumeUser::read_only);
-  });
+bool Volumes::is_at_rest(Records& records, const Volume& volume) {
+  const std::optional<Volume> stored = records.volume(volume.org_id, volume.id.str());
+  return stored && stored->generation == volume.generation &&
+         std::ranges::all_of(records.users_of(volume), &VolumeUser::read_only);
 }
 
 Task<> Volumes::store_and_collect() {
-  const auto all = [this] {
-    return store_.read([](Records& records) { return records.volumes(); });
-  };
-  for (const Volume& volume : co_await all()) {
-    if (!files_.has_archive() || volume.stored_generation == volume.generation ||
-        !co_await is_at_rest(volume))
-      continue;
-    if (!co_await files_.store(volume, [&] { return is_at_rest(volume); })) continue;
+  const auto unstored = co_await store_.read([](Records& records) {
+    std::vector<Volume> volumes = records.volumes();
+    std::erase_if(volumes, [&](const Volume& volume) {
+      return volume.stored_generation == volume.generation || records.is_lost(volume.node_id) ||
+             !is_at_rest(records, volume);
+    });
+    return volumes;
+  });
+  for (const Volume& volume : unstored) {
+    if (!fleet_.is_node(volume.node_id)) continue;
+    if (!co_await fleet_.ask(volume.node_id, node::StoreVolume{volume})) continue;
     co_await store_.write([&](Records& records) {
       std::optional<Volume> stored = records.volume(volume.org_id, volume.id.str());
       if (!stored) return;
@@ -161,7 +207,7 @@ Task<> Volumes::store_and_collect() {
       records.save(*stored);
     });
   }
-  co_await files_.collect(all);
+  co_await fleet_.collect(node::Garbage::volumes, true);
 }
 
 }  // namespace space::control

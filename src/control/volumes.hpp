@@ -4,10 +4,11 @@
 #include <vector>
 
 #include "base/chore.hpp"
+#include "control/bus.hpp"
+#include "control/fleet.hpp"
 #include "control/idempotency.hpp"
 #include "control/quotas.hpp"
 #include "store/store.hpp"
-#include "worker/volume_files.hpp"
 
 namespace space::control {
 
@@ -21,8 +22,8 @@ class Volumes {
     std::vector<VolumeUser> users;
   };
 
-  Volumes(store::Store& store, worker::VolumeFiles& files, const Quotas& quotas)
-      : store_(store), files_(files), quotas_(quotas) {}
+  Volumes(store::Store& store, Bus& bus, Fleet& fleet, const Quotas& quotas)
+      : store_(store), bus_(bus), fleet_(fleet), quotas_(quotas) {}
 
   Task<Receipt> create(OrgId org, RequestKey key, std::optional<std::string> name,
                        int64_t size_gib);
@@ -36,21 +37,26 @@ class Volumes {
   static void make_new(store::Records& records, const OrgId& org, std::vector<VolumeMount>& mounts);
   // For a sandbox that has just been admitted.
   static void reserve(store::Records& records, const Sandbox& sandbox);
-  // For one that is about to boot.
-  Task<std::vector<runtime::Drive>> attach(Sandbox sandbox, bool is_vm);
+  // Draws it to the node of its volumes, and holds it there if one cannot move.
+  Task<> constrain(const Sandbox& sandbox, Need& need);
+  // For one that is about to boot on `node`.
+  Task<std::vector<runtime::Drive>> attach(Sandbox sandbox, Node node);
+  // No one has written to it since it was read, or is writing.
+  static bool is_at_rest(store::Records& records, const Volume& volume);
 
   // Stores the volumes that have been let go of, and removes the files of deleted ones.
   Task<> run();
-  void tidy() { chore_.wake(); }
+  void tidy() { bus_.send(Topic::volumes); }
 
  private:
   Task<> store_and_collect();
-  Task<bool> is_at_rest(Volume volume);
+  Task<> move(const Sandbox& sandbox, const VolumeMount& mount, const Location& node);
 
   store::Store& store_;
-  worker::VolumeFiles& files_;
+  Bus& bus_;
+  Fleet& fleet_;
   const Quotas& quotas_;
-  Chore chore_;
+  Semaphore moving_{1};
 };
 
 }  // namespace space::control

@@ -5,10 +5,10 @@ namespace space::dataplane {
 Task<std::unique_ptr<worker::GuestCall>> Guests::connect(Target target, Use use) {
   constexpr int kMostAttempts = 3;
   for (int attempt = 1;; ++attempt) {
-    co_await sandboxes_.until_running(target.org, target.sandbox, use);
+    const Sandbox sandbox = co_await sandboxes_.until_running(target.org, target.sandbox, use);
     activity_.note(target.sandbox, use);
     try {
-      co_return co_await worker_.call(target.sandbox);
+      co_return co_await fleet_.call_guest(sandbox.node_id, sandbox.id, use);
     } catch (const Error& error) {
       if (!worker::is_interruption(error) || attempt == kMostAttempts) throw;
     }
@@ -53,7 +53,7 @@ Task<Call> Guests::dial(Target target, int64_t port) {
 Task<std::pair<worker::Stats, Size>> Guests::stats(Target target) {
   const Sandbox sandbox = co_await sandboxes_.get(target.org, target.sandbox);
   if (sandbox.state != SandboxState::running) throw not_running(sandbox);
-  const worker::Stats stats = co_await worker_.stats(sandbox.id);
+  const worker::Stats stats = co_await fleet_.ask(sandbox.node_id, node::Measure{sandbox.id});
   Size size = stats.size.value_or(sandbox.spec.size());
   size.vcpu = sandbox.cpu_quota.value_or(size.vcpu);
   co_return std::pair{stats, size};

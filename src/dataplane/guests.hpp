@@ -26,8 +26,8 @@ struct Call {
 // The way in to every guest. Nothing is reached without its organisation being checked here.
 class Guests {
  public:
-  Guests(control::Sandboxes& sandboxes, control::Activity& activity, worker::Worker& worker)
-      : sandboxes_(sandboxes), activity_(activity), worker_(worker) {}
+  Guests(control::Sandboxes& sandboxes, control::Activity& activity, control::Fleet& fleet)
+      : sandboxes_(sandboxes), activity_(activity), fleet_(fleet) {}
 
   // Waits for a sandbox that is still starting, and wakes one whose policy has it wake for that
   // use.
@@ -40,14 +40,16 @@ class Guests {
   Task<Call> dial(Target target, int64_t port);
   // With the size that they count against.
   Task<std::pair<worker::Stats, Size>> stats(Target target);
-  bool is_unreachable(const SandboxId& id) const { return worker_.is_unreachable(id); }
+  bool is_unreachable(const Sandbox& sandbox) const {
+    return fleet_.is_unreachable(sandbox.node_id, sandbox.id);
+  }
 
  private:
   Task<std::unique_ptr<worker::GuestCall>> connect(Target target, Use use);
 
   control::Sandboxes& sandboxes_;
   control::Activity& activity_;
-  worker::Worker& worker_;
+  control::Fleet& fleet_;
   StreamLimits limits_;
 };
 

@@ -1,5 +1,7 @@
 #include "guest/agent.hpp"
 
+#include <sched.h>
+
 #include "base/defer.hpp"
 #include "base/socket.hpp"
 #include "guest/apps.hpp"
@@ -43,6 +45,14 @@ Task<> dial(Channel& channel, protocol::Dial request) {
   }
 }
 
+// gVisor may show more than are the sandbox's. Two at least, which is its own floor: on one,
+// programs drop locks that they still need.
+void keep_to_cpus(uint32_t count) {
+  cpu_set_t cpus{};
+  for (uint32_t cpu = 0; cpu < std::max(count, 2U); ++cpu) CPU_SET(cpu, &cpus);
+  ::sched_setaffinity(0, sizeof(cpus), &cpus);
+}
+
 // Hands a request to `service`, if it is one of `Requests`.
 template <class... Requests, class Service>
 std::optional<Task<>> offer(Service& service, Channel& channel, const protocol::Frame& frame) {
@@ -73,9 +83,11 @@ class Agent {
     const Address host = Address::of_ip(protocol::kHostIp, protocol::kAgentPort);
     Channel channel{co_await connect(host)};
     const auto identity = co_await channel.expect<protocol::Identity>();
+    if (kernel_ == Kernel::gvisor) keep_to_cpus(identity.cpus);
     become(identity);
     for (const protocol::Mount& mount : identity.mounts)
       take_volume(kernel_, mount, profile_.user("").credentials);
+    has_apps_ = !identity.apps.empty();
     for (const protocol::App& app : identity.apps)
       tasks_.spawn(app.name, supervise(processes_, app));
     co_await channel.send(protocol::Ok{});
@@ -126,6 +138,7 @@ class Agent {
       return std::move(*work);
     if (auto work = offer<Watch, PollWatch>(watches_, channel, request)) return std::move(*work);
     if (request.is<Dial>()) return dial(channel, request.as<Dial>());
+    if (request.is<AskIfIdle>()) return channel.send(Idleness{workload_.is_empty() && !has_apps_});
     if (request.is<SetClock>()) {
       profile_.set_clock(request.as<SetClock>().unix_time_us);
     } else if (request.is<Identity>()) {
@@ -144,6 +157,7 @@ class Agent {
 
   Kernel kernel_;
   std::set<int> calls_;
+  bool has_apps_ = false;
   Profile profile_;
   Workload workload_;
   Reaper reaper_;

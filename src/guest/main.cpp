@@ -1,6 +1,5 @@
 // space-guest: PID 1 of every sandbox, its `sudo`, and on the host the keeper of a gVisor one.
 #include <malloc.h>
-#include <sched.h>
 
 #include <csignal>
 #include <cstdio>
@@ -19,14 +18,6 @@ void withstand_signals() {
     if (number != SIGCHLD && number != SIGPIPE) (void)std::signal(number, [](int) {});
   }
   for (const int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE}) (void)std::signal(fault, SIG_IGN);
-}
-
-// On gVisor the first argument says how many are the sandbox's.
-void keep_to_cpus(std::string_view count) {
-  cpu_set_t cpus{};
-  for (size_t cpu = 0; cpu < space::parse_number<size_t>(count).value_or(0); ++cpu)
-    CPU_SET(cpu, &cpus);
-  ::sched_setaffinity(0, sizeof(cpus), &cpus);
 }
 
 }  // namespace
@@ -48,7 +39,7 @@ int main(int argc, char** argv) {
     ::mallopt(M_MMAP_THRESHOLD, 2 * kMiB);
     ::mallopt(M_TRIM_THRESHOLD, 4 * kMiB);
     ::mallopt(M_TOP_PAD, 16 * kKiB);  // gVisor counts all of the heap, touched or not.
-    if (kernel == guest::Kernel::gvisor && arguments.size() > 1) keep_to_cpus(arguments[1]);
+
     guest::prepare_system(kernel);
     run_loop([kernel](Executor executor) { return guest::run_agent(std::move(executor), kernel); });
   } catch (...) {

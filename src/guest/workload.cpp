@@ -109,6 +109,15 @@ void Workload::free_memory(int64_t shortfall) {
   }
 }
 
+// Not by the trees, which root can leave.
+bool Workload::is_empty() const {
+  std::error_code failed;
+  for (const auto& entry : fs::directory_iterator{"/proc", failed}) {
+    if (parse_number<pid_t>(entry.path().filename().native()) > 1) return false;
+  }
+  return !failed && fs::exists("/proc/1", failed);
+}
+
 int64_t Workload::memory_kills() const {
   if (kernel_ == Kernel::gvisor) return guard_kills_;
   return number_after(read_file_or_empty(root_ / "memory.events"), "oom_kill ").value_or(0);

@@ -22,6 +22,8 @@ class Workload {
   Task<> guard();
   // How many processes have been ended for lack of memory.
   int64_t memory_kills() const;
+  // True if the agent is the only process.
+  bool is_empty() const;
 
   fs::path make_tree();
   // The tree that `pid` is in.

@@ -92,6 +92,15 @@ Certificate Certificate::issue_leaf(const std::string& host,
               this);
 }
 
+Certificate Certificate::issue_member(const std::string& name) const {
+  return make(name, 20 * 365 * kDay,
+              {{NID_basic_constraints, "critical,CA:FALSE"},
+               {NID_key_usage, "critical,digitalSignature"},
+               {NID_ext_key_usage, "serverAuth,clientAuth"},
+               {NID_subject_alt_name, "DNS:" + name}},
+              this);
+}
+
 Certificate Certificate::from_pem(std::string_view pem) {
   const auto source =
       own(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), "make a buffer");

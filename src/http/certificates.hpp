@@ -17,6 +17,9 @@ class Certificate {
   Certificate issue_leaf(const std::string& host,
                          const std::vector<std::string>& others = {}) const;
 
+  // For one of a cluster's own servers, which both calls and is called.
+  Certificate issue_member(const std::string& name) const;
+
   std::string public_pem() const;
   std::string private_pem() const;  // Both parts.
   X509* x509() const { return x509_.get(); }

@@ -42,6 +42,7 @@ class Exchange {
   // For another protocol. The caller writes the head, and the connection ends with the handler.
   Stream& take_over();
   bool is_secure() const { return stream_.has_layer(); }
+  std::string peer_name() const { return stream_.peer_name(); }
   std::string peer_ip() const { return Address::of_peer(stream_.fd()).ip(); }
   Task<> write(std::string_view data);
   // Runs `work` until it ends or the client goes away.

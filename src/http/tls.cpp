@@ -1,8 +1,13 @@
 #include "http/tls.hpp"
 
+#include <sys/stat.h>
+
 #include <array>
 
+#include <openssl/pem.h>
 #include <openssl/x509v3.h>
+
+#include "base/log.hpp"
 
 namespace space::http {
 namespace {
@@ -49,6 +54,15 @@ class TlsLayer final : public Stream::Layer {
   }
 
   void end_writing() override { SSL_shutdown(ssl_.get()); }
+
+  std::string peer_name() const override {
+    const X509* peer = SSL_get0_peer_certificate(ssl_.get());
+    if (peer == nullptr || SSL_get_verify_result(ssl_.get()) != X509_V_OK) return {};
+    std::array<char, 65> name{};
+    X509_NAME_get_text_by_NID(X509_get_subject_name(peer), NID_commonName, name.data(),
+                              name.size());
+    return name.data();
+  }
 
  private:
   template <class Call>
@@ -127,28 +141,90 @@ int choose_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* s
   return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
 }
 
-}  // namespace
-
-TlsIdentity::TlsIdentity(const Certificate& leaf) : context_(make_context(TLS_server_method())) {
-  require(SSL_CTX_use_certificate(context_.get(), leaf.x509()) == 1 &&
-              SSL_CTX_use_PrivateKey(context_.get(), leaf.key()) == 1,
+void use_certificate(SSL_CTX* context, const Certificate& leaf) {
+  require(SSL_CTX_use_certificate(context, leaf.x509()) == 1 &&
+              SSL_CTX_use_PrivateKey(context, leaf.key()) == 1,
           "use a certificate");
 }
 
-TlsIdentity::TlsIdentity(const fs::path& chain, const fs::path& key)
-    : context_(make_context(TLS_server_method())) {
-  require(SSL_CTX_use_certificate_chain_file(context_.get(), chain.c_str()) == 1,
-          cat("use the certificate in ", chain));
-  require(SSL_CTX_use_PrivateKey_file(context_.get(), key.c_str(), SSL_FILETYPE_PEM) == 1 &&
-              SSL_CTX_check_private_key(context_.get()) == 1,
-          cat("use the key in ", key));
+Owned<SSL_CTX> context_from_files(const fs::path& chain, const fs::path& key) {
+  auto context = make_context(TLS_server_method());
+  require(SSL_CTX_use_certificate_chain_file(context.get(), chain.c_str()) == 1,
+          cat("use the certificate in ", chain, " (--tls-certificate)"));
+  require(SSL_CTX_use_PrivateKey_file(context.get(), key.c_str(), SSL_FILETYPE_PEM) == 1 &&
+              SSL_CTX_check_private_key(context.get()) == 1,
+          cat("use the key in ", key, " (--tls-key)"));
+  return context;
 }
 
-Task<> TlsIdentity::accept(Stream& stream) const {
-  SSL_CTX_set_alpn_select_cb(context_.get(), choose_protocol, nullptr);
-  auto ssl = own(SSL_new(context_.get()), "start TLS");
+std::string stamp_of_file(const fs::path& file) {
+  struct stat info{};
+  ::stat(file.c_str(), &info);
+  return cat(info.st_ino, ' ', info.st_size, ' ', info.st_ctim.tv_sec, '.', info.st_ctim.tv_nsec,
+             ' ');
+}
+
+Task<> accept_with(SSL_CTX* context, Stream& stream) {
+  auto ssl = own(SSL_new(context), "start TLS");
   SSL_set_accept_state(ssl.get());
   return shake_hands(stream, std::move(ssl), {});
+}
+
+Task<> connect_with(SSL_CTX* context, Stream& stream, const std::string& host) {
+  auto ssl = own(SSL_new(context), "start TLS");
+  if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl.get()), host.c_str()) != 1)
+    require(SSL_set1_host(ssl.get(), host.c_str()) == 1 &&
+                SSL_set_tlsext_host_name(ssl.get(), host.c_str()) == 1,
+            "name a TLS peer");
+  SSL_set_connect_state(ssl.get());
+  return shake_hands(stream, std::move(ssl), {});
+}
+
+}  // namespace
+
+TlsIdentity::TlsIdentity(const Certificate& leaf) : context_(make_context(TLS_server_method())) {
+  use_certificate(context_.get(), leaf);
+}
+
+TlsIdentity::TlsIdentity(const fs::path& chain, const fs::path& key)
+    : chain_(chain), key_(key), files_stamp_(stamp_of_file(chain) + stamp_of_file(key)) {
+  context_ = context_from_files(chain, key);
+}
+
+void TlsIdentity::follow_files() {
+  const std::string stamp = stamp_of_file(chain_) + stamp_of_file(key_);
+  if (std::exchange(files_stamp_, stamp) == stamp) return;
+  try {
+    context_ = context_from_files(chain_, key_);
+  } catch (const Error& error) {
+    log::warn("keeping the old certificate: ", error.what());
+  }
+}
+
+Task<> TlsIdentity::accept(Stream& stream) {
+  if (!chain_.empty()) follow_files();
+  SSL_CTX_set_alpn_select_cb(context_.get(), choose_protocol, nullptr);
+  return accept_with(context_.get(), stream);
+}
+
+PrivateTls::PrivateTls(std::string_view authority_pem, const Certificate* own_certificate)
+    : context_(make_context(TLS_method())) {
+  const auto source =
+      own(BIO_new_mem_buf(authority_pem.data(), static_cast<int>(authority_pem.size())),
+          "make a buffer");
+  int count = 0;
+  while (X509* read = PEM_read_bio_X509(source.get(), nullptr, nullptr, nullptr))
+    count += X509_STORE_add_cert(SSL_CTX_get_cert_store(context_.get()),
+                                 own(read, "read a certificate").get());
+  require(count > 0, "read an authority's certificate");
+  SSL_CTX_set_verify(context_.get(), SSL_VERIFY_PEER, nullptr);
+  if (own_certificate != nullptr) use_certificate(context_.get(), *own_certificate);
+}
+
+Task<> PrivateTls::accept(Stream& stream) const { return accept_with(context_.get(), stream); }
+
+Task<> PrivateTls::connect(Stream& stream, const std::string& host) const {
+  return connect_with(context_.get(), stream, host);
 }
 
 Tls::Tls()
@@ -186,14 +262,8 @@ Task<> Tls::accept(Stream& stream, std::string_view already_read, const Certific
   return shake_hands(stream, std::move(ssl), already_read);
 }
 
-Task<> Tls::connect(Stream& stream, std::string host) const {
-  auto ssl = own(SSL_new(client_.get()), "start TLS");
-  if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl.get()), host.c_str()) != 1)
-    require(SSL_set1_host(ssl.get(), host.c_str()) == 1 &&
-                SSL_set_tlsext_host_name(ssl.get(), host.c_str()) == 1,
-            "name a TLS peer");
-  SSL_set_connect_state(ssl.get());
-  return shake_hands(stream, std::move(ssl), {});
+Task<> Tls::connect(Stream& stream, const std::string& host) const {
+  return connect_with(client_.get(), stream, host);
 }
 
 }  // namespace space::http

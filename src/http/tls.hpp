@@ -18,10 +18,30 @@ struct ClientHello {
 class TlsIdentity {
  public:
   explicit TlsIdentity(const Certificate& leaf);
-  // Both as PEM. Throws, naming the file, if one cannot be used.
+  // Both as PEM. Throws, naming the file, if one cannot be used. They are read again when they
+  // change, and until a change makes a usable pair, the old one serves.
   TlsIdentity(const fs::path& chain, const fs::path& key);
 
+  Task<> accept(Stream& stream);
+
+ private:
+  void follow_files();
+
+  Owned<SSL_CTX> context_;
+  fs::path chain_;
+  fs::path key_;
+  std::string files_stamp_;
+};
+
+// TLS among those who trust one authority, and no other.
+class PrivateTls {
+ public:
+  // It shows `own_certificate` to servers and clients alike.
+  explicit PrivateTls(std::string_view authority_pem, const Certificate* own_certificate = nullptr);
+
+  // A client may come with no certificate, and then the stream has no `peer_name`.
   Task<> accept(Stream& stream) const;
+  Task<> connect(Stream& stream, const std::string& host) const;
 
  private:
   Owned<SSL_CTX> context_;
@@ -39,7 +59,7 @@ class Tls {
   Task<> accept(Stream& stream, std::string_view already_read, const Certificate& leaf,
                 const Certificate& issuer) const;
   // Verifies that the peer is `host`, a name or an address.
-  Task<> connect(Stream& stream, std::string host) const;
+  Task<> connect(Stream& stream, const std::string& host) const;
 
  private:
   Owned<SSL_CTX> listener_;  // Stops at the ClientHello.

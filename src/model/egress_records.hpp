@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "base/json.hpp"
 #include "model/ids.hpp"
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 
 #include "base/id.hpp"
 
@@ -50,6 +51,10 @@ struct PoolTag {
   static constexpr std::string_view kPrefix{}, kName = "warm pool";
 };
 
+struct NodeTag {
+  static constexpr std::string_view kPrefix{}, kName = "node";
+};
+
 using SandboxId = Id<SandboxTag>;
 using OperationId = Id<OperationTag>;
 using SnapshotId = Id<SnapshotTag>;
@@ -63,5 +68,9 @@ using ReleaseId = Id<ReleaseTag>;
 using BuildId = Id<BuildTag>;
 using VolumeId = Id<VolumeTag>;
 using PoolId = Id<PoolTag>;
+using NodeId = Id<NodeTag>;
+
+// Which node something is on. A server that is its own only node leaves it empty.
+using Location = std::optional<NodeId>;
 
 }  // namespace space

@@ -2,6 +2,12 @@
 
 namespace space {
 
+Error Failure::error() const {
+  Error made{code, message};
+  for (const auto& [key, value] : details) made = std::move(made).with(key, value);
+  return made;
+}
+
 void validate(OperationKind kind, const Arguments& arguments) {
   if (const auto& name = arguments.checkpoint) {
     const bool is_new = kind == OperationKind::checkpoint_sandbox;

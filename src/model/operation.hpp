@@ -36,6 +36,7 @@ struct Failure {
   static Failure of(const Error& error) {
     return {error.code(), error.what(), {error.details().begin(), error.details().end()}};
   }
+  Error error() const;
 };
 BOOST_DESCRIBE_STRUCT(Failure, (), (code, message, details))
 

@@ -29,7 +29,8 @@ struct Pool {
   Pace pace;
   bool enabled = true;
   PoolManager managed_by = PoolManager::manual;
-  int64_t claimed_slots = 0;  // Since it was made.
+  int64_t claimed_slots = 0;           // Since it was made.
+  std::optional<std::string> problem;  // Why it is not being filled.
   Time created_at;
   Time updated_at;
 
@@ -39,7 +40,7 @@ struct Pool {
 };
 BOOST_DESCRIBE_STRUCT(Pool, (),
                       (id, org_id, template_name, digest, size, target_ready_slots, pace, enabled,
-                       managed_by, claimed_slots, created_at, updated_at))
+                       managed_by, claimed_slots, problem, created_at, updated_at))
 
 // Keeps pools on a template's newest releases, and sizes the first by demand.
 struct PoolPolicy {
@@ -74,8 +75,8 @@ struct BasePolicy {
 };
 BOOST_DESCRIBE_STRUCT(BasePolicy, (), (org_id, template_name, ensure, resources, updated_at))
 
-// A machine that waits for a create, whose sandbox takes its id. Whoever removes the record owns
-// the machine, so none is handed out twice.
+// A machine that waits for a create, whose sandbox takes its id. A create takes it by removing
+// the record while it is ready, so none is handed out twice.
 struct Slot {
   SandboxId id;
   std::optional<PoolId> pool_id;  // With none it is a spare engine, whose guest has not booted.
@@ -84,13 +85,13 @@ struct Slot {
   int64_t memory_mib = 0;
   int64_t disk_mib = 0;
   bool is_ready = false;
-  std::string fingerprint;  // Of all that went into it, to tell when an upgrade has outdated it.
+  Location node_id;
   Time created_at;
 
   Size size() const { return {vcpu, memory_mib, disk_mib}; }
 };
 BOOST_DESCRIBE_STRUCT(Slot, (),
-                      (id, pool_id, digest, vcpu, memory_mib, disk_mib, is_ready, fingerprint,
+                      (id, pool_id, digest, vcpu, memory_mib, disk_mib, is_ready, node_id,
                        created_at))
 
 // Each throws an error that names the field.

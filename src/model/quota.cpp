@@ -10,8 +10,10 @@ Amounts Amounts::of(const Sandbox& sandbox) {
   using enum SandboxState;
   const SandboxState state = sandbox.state;
   const Size size = sandbox.spec.size();
-  Amounts amounts{.sandboxes = state == failed || state == deleted ? 0 : 1,
-                  .starting = state == creating || state == SandboxState::starting ? 1 : 0};
+  Amounts amounts{
+      .sandboxes = state == failed || state == deleted ? 0 : 1,
+      .starting =
+          state == creating || state == SandboxState::starting || state == restoring ? 1 : 0};
   // One that has failed keeps its disk, if it ever had one.
   if (state != deleted && (state != failed || sandbox.template_digest))
     amounts.storage_mib = size.disk_mib;
@@ -68,8 +70,7 @@ Amounts cost_of(const Sandbox& sandbox, OperationKind kind, const Arguments& arg
       after.state = SandboxState::creating;
       return Amounts::of(after) * arguments.count;
     case Step::checkpoint:
-      // Its size is known only afterwards. Periodic ones replace each other.
-      return {.storage_mib = arguments.automatic ? 0 : 1};
+      return {.storage_mib = 1};  // Its size is known only afterwards.
     case Step::update:
       after.cpu_quota = arguments.resources.vcpu;
       after.spec.resources.memory_mib =
@@ -80,7 +81,7 @@ Amounts cost_of(const Sandbox& sandbox, OperationKind kind, const Arguments& arg
       after.state = SandboxState::running;
       break;
     case Step::restore:
-      after.state = SandboxState::running;
+      after.state = SandboxState::restoring;
       break;
     case Step::rollback:
       after.state = arguments.auto_restart ? SandboxState::running : SandboxState::suspended;

@@ -15,6 +15,7 @@ struct Amounts {
   int64_t storage_mib = 0;
 
   static Amounts of(const Sandbox& sandbox);
+  Amounts apart_from_queue() const { return {sandboxes, 0, vcpu, memory_mib, storage_mib}; }
   Amounts operator+(const Amounts& other) const;
   Amounts operator*(int64_t times) const;
   Amounts operator-(const Amounts& other) const { return *this + other * -1; }

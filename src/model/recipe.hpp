@@ -16,6 +16,8 @@ struct Base {
   std::string name;  // A template reference, or a source in a registry.
   size_t stage = 0;  // An earlier one.
 };
+BOOST_DESCRIBE_ENUM(Base::Kind, scratch, release, image, stage)
+BOOST_DESCRIBE_STRUCT(Base, (), (kind, name, stage))
 
 struct Instruction {
   enum class Verb : uint8_t {
@@ -50,17 +52,46 @@ struct Instruction {
   bool force = false;  // Neither it nor what follows comes from the cache.
 };
 
+BOOST_DESCRIBE_ENUM(Instruction::Verb, run, copy, add, env, arg, workdir, user, cmd, entrypoint,
+                    shell, apps)
+BOOST_DESCRIBE_STRUCT(Instruction, (),
+                      (verb, label, number, words, in_shell, user, mode, copies_as_user, from,
+                       upload, content, secrets, apps, force))
+
 struct Stage {
   std::string name;
   Base base;
   std::vector<Instruction> instructions;
 };
 
+BOOST_DESCRIBE_STRUCT(Stage, (), (name, base, instructions))
+
 struct RegistryLogin {
   std::string username;
   std::string password;
   std::string registry;  // Empty: that of the first image which is named.
 };
+
+BOOST_DESCRIBE_STRUCT(RegistryLogin, (), (username, password, registry))
+
+// What a caller wants built, or imported: that is one stage with no instructions.
+struct BuildRequest {
+  BuildId id = BuildId::generate();
+  std::string template_name;
+  std::vector<Stage> stages;  // None for a system template.
+  std::optional<RegistryLogin> login;
+  std::vector<std::string> tags{"latest"};
+  std::optional<std::string> description;
+  bool force = false;   // Nothing comes from the cache.
+  bool pull = false;    // Images are fetched again, even if they have been before.
+  bool start = false;   // The image's ENTRYPOINT and CMD become an app.
+  Resources builder;    // The size of the guests that run the steps.
+  Resources resources;  // The default size of its sandboxes.
+  std::optional<json::value> network_policy;
+};
+BOOST_DESCRIBE_STRUCT(BuildRequest, (),
+                      (id, template_name, stages, login, tags, description, force, pull, start,
+                       builder, resources, network_policy))
 
 // The stages of a Dockerfile, up to `target` if there is one. `context` is the upload that COPY
 // reads. Throws an error that names the line.

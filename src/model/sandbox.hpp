@@ -14,6 +14,16 @@ namespace space {
 
 BOOST_DEFINE_FIXED_ENUM_CLASS(Engine, uint8_t, firecracker, qemu, gvisor)
 
+// What decides whether a machine that was saved on one node can go on on another.
+struct Host {
+  Engine engine = Engine::gvisor;
+  std::string title;             // Tells KVM from emulation.
+  std::vector<std::string> cpu;  // Its maker, and the instructions that programs may have found.
+
+  bool can_restore(const Host& saved) const;
+};
+BOOST_DESCRIBE_STRUCT(Host, (), (engine, title, cpu))
+
 // What a sandbox is given.
 struct Size {
   int64_t vcpu = 1;
@@ -105,6 +115,15 @@ struct PeriodicCheckpoints {
 };
 BOOST_DESCRIBE_STRUCT(PeriodicCheckpoints, (), (interval, keep))
 
+// A sandbox has been set back to a snapshot, because its node was lost.
+struct Recovery {
+  SnapshotId snapshot_id;
+  Time snapshot_created_at;
+  NodeId lost_node_id;
+  Time at;
+};
+BOOST_DESCRIBE_STRUCT(Recovery, (), (snapshot_id, snapshot_created_at, lost_node_id, at))
+
 struct Sandbox {
   SandboxId id;
   OrgId org_id;
@@ -122,12 +141,17 @@ struct Sandbox {
   std::optional<int64_t>
       held_memory_mib;  // Its machine's, while a change waits for the next start.
 
+  Location node_id;        // Of its machine or its disk, if it may have either.
+  int64_t generation = 0;  // Counts its changes of node.
+  std::optional<Recovery> recovery;
+
   Environment environment() const;  // What its guest is given.
   IdlePolicy idle_policy() const { return spec.idle_policy.value_or(IdlePolicy::standard()); }
 };
 BOOST_DESCRIBE_STRUCT(Sandbox, (),
                       (id, org_id, spec, state, engine, template_digest, failure, created_at,
-                       updated_at, snapshot_id, cpu_quota, periodic, clocks, held_memory_mib))
+                       updated_at, snapshot_id, cpu_quota, periodic, clocks, held_memory_mib,
+                       node_id, generation, recovery))
 
 // Which sandboxes a caller means. A metadata value is given as text, whatever its type.
 struct SandboxFilter {

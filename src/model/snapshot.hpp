@@ -24,11 +24,18 @@ struct Snapshot {
   std::optional<Time> expires_at;
   std::optional<SandboxSpec> spec;  // Its sandbox's, if it is a keepsake: those outlive theirs.
 
+  Location node_id;  // That took it, and may still have a copy.
+  std::optional<Host> host;
+
+  // Of its machine, which was started for that sandbox.
+  Size size(const SandboxSpec& of) const {
+    return resources.or_else(of.template_resources.value_or(Resources{})).size();
+  }
   bool has_expired(Time time) const { return expires_at && *expires_at <= time; }
 };
 BOOST_DESCRIBE_STRUCT(Snapshot, (),
                       (id, org_id, sandbox_id, purpose, name, size_bytes, resources, created_at,
-                       expires_at, spec))
+                       expires_at, spec, node_id, host))
 
 // The snapshot that an operation takes is named after it, so a second attempt finds the first's.
 inline SnapshotId snapshot_of(const OperationId& operation) {

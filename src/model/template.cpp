@@ -1,6 +1,7 @@
 #include "model/template.hpp"
 
 #include <algorithm>
+#include <span>
 
 #include "base/crypto.hpp"
 
@@ -30,6 +31,22 @@ void validate(const std::vector<App>& apps) {
     check_range(field + "startup_timeout_secs", app.startup_timeout_secs, 1, 600);
     check_environment(app.env);
   }
+}
+
+std::optional<std::string> system_template_name(std::string_view name) {
+  if (name == "code-interpreter-v1") return "code-runtime";
+  return name == "seed" || name == "base" || name == "code-runtime"
+             ? std::optional{std::string{name}}
+             : std::nullopt;
+}
+
+std::vector<LogLine> part_of(const std::vector<LogLine>& log, size_t offset, size_t limit) {
+  const auto rest = std::span{log}.subspan(std::min(offset, log.size()));
+  return {rest.begin(), rest.begin() + static_cast<ptrdiff_t>(std::min(limit, rest.size()))};
+}
+
+void Release::identify() {
+  digest = "sha256:" + sha256_hex(file_digest + to_text(to_json(config)));
 }
 
 std::string registry_source(std::string_view image) {

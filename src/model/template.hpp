@@ -76,6 +76,7 @@ struct Release {
   Time wanted_at;  // When it was last published, or lost a tag.
 
   bool is_system() const { return org_id == OrgId{}; }
+  void identify();  // Gives it its digest.
 };
 BOOST_DESCRIBE_STRUCT(Release, (),
                       (id, org_id, template_name, digest, file_digest, size_bytes, config, source,
@@ -105,11 +106,13 @@ struct Build {
   Time created_at;
   Time updated_at;
 
+  Location node_id;
+
   bool has_ended() const { return state == BuildState::succeeded || state == BuildState::failed; }
 };
 BOOST_DESCRIBE_STRUCT(Build, (),
                       (id, org_id, template_name, state, digest, error, step, created_at,
-                       updated_at))
+                       updated_at, node_id))
 
 struct LogLine {
   Time time;
@@ -117,6 +120,11 @@ struct LogLine {
   std::string text;
 };
 BOOST_DESCRIBE_STRUCT(LogLine, (), (time, step, text))
+
+std::vector<LogLine> part_of(const std::vector<LogLine>& log, size_t offset, size_t limit);
+
+// The proper name, if this is that of a system template, or an alias of one.
+std::optional<std::string> system_template_name(std::string_view name);
 
 // Throws an error that names the field.
 void validate(const std::vector<App>& apps);

@@ -18,10 +18,11 @@ struct Volume {
   int64_t stored_generation = 0;  // Of the copy in the blob store, if there is one.
   bool written_by_vm = false;     // Then the host must never mount it.
   Time created_at;
+  Location node_id;  // That has its latest state.
 };
 BOOST_DESCRIBE_STRUCT(Volume, (),
                       (id, org_id, name, size_gib, generation, stored_generation, written_by_vm,
-                       created_at))
+                       created_at, node_id))
 
 struct VolumeMount {
   VolumeId volume_id;

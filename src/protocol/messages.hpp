@@ -87,6 +87,7 @@ struct Identity {
   std::string workdir;       // Empty: the user's home.
   std::vector<App> apps;     // These two count only at a boot.
   std::vector<Mount> mounts;
+  uint32_t cpus = 0;
 };
 
 // Flushes the guest's file systems. Answered by Ok.
@@ -213,6 +214,16 @@ struct HoldOutput {
 struct SetClock {
   static constexpr uint8_t kType = 18;
   int64_t unix_time_us = 0;
+};
+
+// Answered by Idleness.
+struct AskIfIdle {
+  static constexpr uint8_t kType = 50;
+};
+
+struct Idleness {
+  static constexpr uint8_t kType = 51;
+  bool is_idle = false;  // Nothing but the agent runs, or will until it is called.
 };
 
 }  // namespace space::protocol

@@ -97,6 +97,10 @@ class Runtime {
   // ends when the guest does. The guest is not up yet. Blocks.
   virtual pid_t launch(const Plan& plan) = 0;
 
+  // A process of a machine that is up, which uses CPU even when the guest has nothing to do, and
+  // may be stopped then. Blocks.
+  virtual std::optional<pid_t> restless_process(pid_t /*engine*/) const { return std::nullopt; }
+
   // Lets go of the images whose files have been removed. Blocks.
   virtual void drop_removed_images() {}
 

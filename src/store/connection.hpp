@@ -1,6 +1,6 @@
 #pragma once
 
-#include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <variant>
@@ -8,36 +8,37 @@
 
 #include "base/files.hpp"
 
-struct sqlite3;
-struct sqlite3_stmt;
-
 namespace space::store {
 
 using Cell = std::variant<std::monostate, int64_t, std::string>;
 using Row = std::vector<Cell>;
 
-// One connection to the database, for one thread. Values only ever travel as parameters (?1, ?2).
+// One connection to the database, for one thread. Each query is written once, in what SQLite and
+// PostgreSQL have in common. Values only ever travel as parameters (?1, ?2).
 class Connection {
  public:
-  explicit Connection(const fs::path& file);
+  enum class Access : uint8_t { read, write };
+
+  Connection() = default;
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
-  ~Connection();
+  virtual ~Connection() = default;
 
   // One statement, which stays prepared.
-  std::vector<Row> run(const std::string& sql, std::span<const Cell> parameters = {});
+  virtual std::vector<Row> run(const std::string& sql, std::span<const Cell> parameters) = 0;
   // Any number of statements.
-  void run_script(const char* sql);
-  bool in_transaction() const;
-  // Inside a write transaction.
-  void grow_log();
-
- private:
-  [[noreturn]] void fail() const;
-
-  fs::path file_;
-  sqlite3* handle_ = nullptr;
-  std::map<std::string, sqlite3_stmt*> prepared_;
+  virtual void run_script(const char* sql) = 0;
+  // A reader sees one instant. A writer waits until no other is writing, in any process.
+  virtual void begin(Access access) = 0;
+  virtual bool in_transaction() const = 0;
+  // Once, for a connection that will be used only in that way.
+  virtual void prepare_for(Access /*access*/) {}
+  // Statements that define tables, as this database needs them.
+  virtual std::string adapt_schema(std::string sql) const { return sql; }
 };
+
+std::unique_ptr<Connection> open_sqlite(const fs::path& file);
+// It connects again by itself when it has been cut off.
+std::unique_ptr<Connection> open_postgres(const std::string& url);
 
 }  // namespace space::store

@@ -151,7 +151,7 @@ CREATE INDEX keepsakes ON snapshots (org_id, created_at, id) WHERE purpose = 'ke
 CREATE TABLE pools (
   id TEXT PRIMARY KEY, org_id TEXT NOT NULL REFERENCES orgs, template_name TEXT NOT NULL,
   digest TEXT NOT NULL, size TEXT NOT NULL, target_ready_slots BIGINT NOT NULL, pace TEXT NOT NULL,
-  enabled BIGINT NOT NULL, managed_by TEXT NOT NULL, claimed_slots BIGINT NOT NULL,
+  enabled BIGINT NOT NULL, managed_by TEXT NOT NULL, claimed_slots BIGINT NOT NULL, problem TEXT,
   created_at BIGINT NOT NULL, updated_at BIGINT NOT NULL);
 
 CREATE TABLE pool_policies (
@@ -167,7 +167,7 @@ CREATE TABLE base_policies (
 CREATE TABLE slots (
   id TEXT PRIMARY KEY, pool_id TEXT, digest TEXT NOT NULL, vcpu BIGINT NOT NULL,
   memory_mib BIGINT NOT NULL, disk_mib BIGINT NOT NULL, is_ready BIGINT NOT NULL,
-  fingerprint TEXT NOT NULL, created_at BIGINT NOT NULL);
+  node_id TEXT, created_at BIGINT NOT NULL);
 CREATE INDEX slots_of_release ON slots (digest);
 
 CREATE TABLE quotas (org_id TEXT PRIMARY KEY REFERENCES orgs, quota TEXT NOT NULL);
@@ -179,19 +179,36 @@ CREATE TABLE tallies (
 ALTER TABLE sandboxes ADD COLUMN held_memory_mib BIGINT;
 CREATE INDEX snapshots_of_org ON snapshots (org_id);
 CREATE INDEX subjects ON orgs (federated_by);
+
+CREATE TABLE nodes (
+  id TEXT PRIMARY KEY, name TEXT NOT NULL, address TEXT NOT NULL, host TEXT NOT NULL,
+  report TEXT NOT NULL, state TEXT NOT NULL, is_cordoned BIGINT NOT NULL,
+  is_draining BIGINT NOT NULL, is_terminated BIGINT NOT NULL, heartbeats BIGINT NOT NULL,
+  heartbeat_at BIGINT NOT NULL, created_at BIGINT NOT NULL);
+
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+
+ALTER TABLE sandboxes ADD COLUMN node_id TEXT;
+ALTER TABLE sandboxes ADD COLUMN generation BIGINT NOT NULL DEFAULT 0;
+ALTER TABLE sandboxes ADD COLUMN recovery TEXT;
+CREATE INDEX sandboxes_on_node ON sandboxes (node_id, state) WHERE node_id IS NOT NULL;
+ALTER TABLE snapshots ADD COLUMN node_id TEXT;
+ALTER TABLE snapshots ADD COLUMN host TEXT;
+ALTER TABLE volumes ADD COLUMN node_id TEXT;
+ALTER TABLE builds ADD COLUMN node_id TEXT;
 )sql",
 };
 
 void apply_missing(Connection& connection, std::span<const char* const> history) {
   connection.run_script("CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)");
-  const auto rows = connection.run("SELECT COALESCE(MAX(version), 0) FROM migrations");
+  const auto rows = connection.run("SELECT COALESCE(MAX(version), 0) FROM migrations", {});
   int64_t version = std::get<int64_t>(rows.at(0).at(0));
   if (version > std::ssize(history)) {
     throw Error(Code::failed_precondition, "the database has schema version ", version,
                 " and this binary knows up to ", history.size(), ": upgrade this binary");
   }
   for (const char* migration : history.subspan(version)) {
-    connection.run_script(migration);
+    connection.run_script(connection.adapt_schema(migration).c_str());
     connection.run("INSERT INTO migrations VALUES (?1)", Row{++version});
   }
 }
@@ -201,7 +218,7 @@ void apply_missing(Connection& connection, std::span<const char* const> history)
 std::span<const char* const> migrations() { return kMigrations; }
 
 void migrate(Connection& connection, std::span<const char* const> history) {
-  connection.run_script("BEGIN IMMEDIATE");
+  connection.begin(Connection::Access::write);
   try {
     apply_missing(connection, history);
     connection.run_script("COMMIT");

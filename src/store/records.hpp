@@ -4,6 +4,7 @@
 
 #include "model/accounts.hpp"
 #include "model/egress_records.hpp"
+#include "model/node.hpp"
 #include "model/operation.hpp"
 #include "model/pool.hpp"
 #include "model/quota.hpp"
@@ -146,6 +147,7 @@ class Records {
   std::vector<Build> builds_of(const OrgId& org, const std::string& template_name,
                                const Position& after, size_t limit);
   std::vector<Build> unfinished_builds();
+  std::optional<Build> build(const BuildId& id);
 
   void save(const Volume& volume);
   std::optional<Volume> volume(const OrgId& org, const std::string& id_or_name);
@@ -185,6 +187,19 @@ class Records {
   std::optional<Slot> slot_for(const std::string& digest, const Size& size,
                                const Resources& required);
   bool remove(const Slot& slot);  // False if someone else has.
+
+  void save(const Node& node);
+  std::optional<Node> node(const NodeId& id);
+  bool is_lost(const std::optional<NodeId>& id);
+  std::vector<Node> nodes();  // Oldest first.
+  std::vector<SandboxId> sandboxes_on(const NodeId& node);
+  bool has_machines(const NodeId& node);
+  // Those that have a machine on some node, or are getting one.
+  std::vector<SandboxId> placed_sandboxes();
+  std::vector<SandboxId> sandboxes_with_work();
+
+  std::optional<std::string> setting(const std::string& name);
+  void save_setting(const std::string& name, const std::string& value);
 
   void save(const Receipt& receipt);
   std::optional<Receipt> receipt(const OrgId& org, const OperationId& id);

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <thread>
 
+#include "base/log.hpp"
 #include "store/migrations.hpp"
 
 namespace space::store {
@@ -11,9 +12,10 @@ namespace space::store {
 // A connection, the thread that uses it, and the jobs that wait for it.
 class Store::Lane {
  public:
-  Lane(const fs::path& file, const char* begin) : connection_(file), begin_(begin) {}
-
-  Connection& connection() { return connection_; }
+  Lane(std::unique_ptr<Connection> connection, Connection::Access access, Job guard)
+      : connection_(std::move(connection)), access_(access), guard_(std::move(guard)) {
+    connection_->prepare_for(access);
+  }
 
   void push(const Job& job, Resume resume) {
     constexpr size_t kMostWaiting = 50'000;
@@ -45,46 +47,60 @@ class Store::Lane {
         run_batch(batch);
       } catch (...) {
         for (Entry& entry : batch) entry.error = std::current_exception();
+        abandon_batch();
       }
       for (Entry& entry : batch) entry.resume(std::move(entry.error));
     }
   }
 
   void run_batch(std::vector<Entry>& batch) {
-    if (connection_.in_transaction()) connection_.run("ROLLBACK");  // Left by a failed commit.
-    connection_.run(begin_);
-    Records records{connection_};
+    Connection& db = *connection_;
+    db.begin(access_);
+    Records records{db};
+    if (guard_) guard_(records);
     for (Entry& entry : batch) {
-      connection_.run("SAVEPOINT job");
+      db.run_script(&entry == batch.data() ? "SAVEPOINT job" : "RELEASE job; SAVEPOINT job");
       try {
         (*entry.job)(records);
       } catch (...) {
-        // A full disk makes SQLite abandon the whole transaction, other jobs included.
-        if (!connection_.in_transaction()) throw;
+        // A full disk or a lost connection ends the whole transaction, other jobs included.
+        if (!db.in_transaction()) throw;
         entry.error = std::current_exception();
-        connection_.run("ROLLBACK TO job");
+        db.run_script("ROLLBACK TO job");
       }
-      connection_.run("RELEASE job");
     }
-    connection_.run("COMMIT");
+    db.run_script("COMMIT");
   }
 
-  Connection connection_;
-  std::string begin_;
+  // At once, since it may hold the lock that every other server's writes need.
+  void abandon_batch() {
+    try {
+      if (connection_->in_transaction()) connection_->run_script("ROLLBACK");
+    } catch (const Error& error) {
+      log::warn("cannot roll back: ", error.what());
+    }
+  }
+
+  std::unique_ptr<Connection> connection_;
+  Connection::Access access_;
+  Job guard_;
   std::mutex mutex_;
   std::condition_variable_any arrived_;
   std::vector<Entry> waiting_;
   std::jthread thread_{[this](const std::stop_token& stop) { serve(stop); }};
 };
 
-Store::Store(const fs::path& file) : writer_(std::make_unique<Lane>(file, "BEGIN IMMEDIATE")) {
-  migrate(writer_->connection());
-  writer_->connection().run("BEGIN IMMEDIATE");
-  Records{writer_->connection()}.count_sandboxes_if_uncounted();
-  writer_->connection().grow_log();
-  writer_->connection().run("COMMIT");
-  reader_ = std::make_unique<Lane>(file, "BEGIN");
-  reader_->connection().run_script("PRAGMA query_only = ON");
+Store::Store(const std::string& location, Job guard) {
+  const auto open = [&] {
+    return location.starts_with('/') ? open_sqlite(location) : open_postgres(location);
+  };
+  std::unique_ptr<Connection> first = open();
+  migrate(*first);
+  first->begin(Connection::Access::write);
+  Records{*first}.count_sandboxes_if_uncounted();
+  first->run_script("COMMIT");
+  writer_ = std::make_unique<Lane>(std::move(first), Connection::Access::write, std::move(guard));
+  reader_ = std::make_unique<Lane>(open(), Connection::Access::read, nullptr);
 }
 
 Store::~Store() = default;

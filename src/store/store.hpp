@@ -9,11 +9,15 @@ namespace space::store {
 // The database, off the event loop. Work is a function of Records that runs on another thread, all
 // or nothing; it may borrow from the awaiting task, but must not touch what the loop owns.
 //
-// Writes run one after another, and those that wait together share one commit. Reads have a thread
-// of their own, so they never wait for the disk to sync.
+// Writes run one after another, even those of several servers, and those that wait together share
+// one commit. Reads have a thread of their own, so they never wait for the disk to sync.
 class Store {
  public:
-  explicit Store(const fs::path& file);  // Creates and migrates it.
+  using Job = std::function<void(Records&)>;
+
+  // `location` is a PostgreSQL URL, or the absolute path of an SQLite file. Creates and migrates
+  // it. `guard` runs before each commit's writes, and refuses them all if it throws.
+  explicit Store(const std::string& location, Job guard = {});
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
   ~Store();
@@ -31,7 +35,6 @@ class Store {
 
  private:
   class Lane;
-  using Job = std::function<void(Records&)>;
 
   static Task<> run_on(Lane& lane, Job job);
 

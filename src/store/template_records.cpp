@@ -102,6 +102,10 @@ std::optional<Build> Records::build(const OrgId& org, const BuildId& id) {
   return kBuilds.one(db_, "WHERE org_id = ?1 AND id = ?2", org, id);
 }
 
+std::optional<Build> Records::build(const BuildId& id) {
+  return kBuilds.one(db_, "WHERE id = ?1", id);
+}
+
 std::vector<LogLine> Records::log_of(const BuildId& id) {
   return column<std::vector<LogLine>>(db_, "SELECT log FROM builds WHERE id = ?1", id).at(0);
 }

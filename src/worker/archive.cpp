@@ -10,7 +10,9 @@ void Archive::upload(const SnapshotId& id, const SnapshotFolder& snapshot) {
   // With the key in its name, a file that was sent under another, or none, is sent again.
   std::vector<std::string> names;
   names.reserve(parts.size());
-  for (const Part& part : parts) names.push_back(cat(part.object, '_', parcels_.key_id()));
+  for (const Part& part : parts)
+    names.push_back(
+        cat(part.object, '_', parcels_.key_id(), is_shared_ && !part.is_pin ? cat('_', id) : ""));
   store_->put(entry(id, "uses"), join(names, "\n"));
   for (size_t i = 0; i < parts.size(); ++i)
     parcels_.send_file(files() + names[i], snapshot.path() / parts[i].name);
@@ -83,6 +85,10 @@ void Archive::get_file(const std::string& folder, const std::string& name, const
   fs::rename(draft, file);
 }
 
+bool Archive::has_file(const std::string& folder, const std::string& name) {
+  return store_->get(cat(root_, '/', folder, '/', name, '_', parcels_.key_id(), ".0")).has_value();
+}
+
 std::set<std::string> Archive::list_files(const std::string& folder) {
   std::set<std::string> names;
   for (const std::string& key : store_->list(cat(root_, '/', folder, '/'))) {
@@ -103,6 +109,8 @@ void Archive::remove_file(const std::string& folder, const std::string& name) {
 bool Archive::sweep() {
   const std::unique_lock lock{sweeping_, std::try_to_lock};
   if (!lock) return false;
+  // Before the uses, which an upload writes first.
+  std::vector<std::string> keys = store_->list(files());
   std::set<std::string, std::less<>> used;
   for (const SnapshotId& id : list()) {
     const std::optional<std::string> uses = store_->get(entry(id, "uses"));
@@ -111,11 +119,12 @@ bool Archive::sweep() {
                     " is missing from the blob store, so nothing there is collected");
     for (const std::string_view name : split(*uses, '\n')) used.emplace(name);
   }
-  std::vector<std::string> keys = store_->list(files());
   std::ranges::sort(keys);  // So that NAME.0, which says that a file is whole, goes first.
   for (const std::string& key : keys) {
     const std::string name = key.substr(files().size());
-    if (!used.contains(name.substr(0, name.find('.')))) store_->remove(key);
+    const bool is_pin = !is_uuid(name.substr(0, name.find('_')));
+    if (!used.contains(name.substr(0, name.find('.'))) && !(is_shared_ && is_pin))
+      store_->remove(key);
   }
   return true;
 }

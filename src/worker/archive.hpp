@@ -16,8 +16,14 @@ namespace space::worker {
 class Archive {
  public:
   // `root` keeps installations that share a store from collecting each other's files.
-  Archive(std::unique_ptr<blobs::Store> store, std::string root, std::string key)
-      : store_(std::move(store)), parcels_(*store_, std::move(key)), root_(std::move(root)) {}
+  //
+  // Nodes that share one have no lock in common, so none may count on a file that another could be
+  // removing: each snapshot has its own copy of all but its pins, and pins are never removed.
+  Archive(std::unique_ptr<blobs::Store> store, std::string root, std::string key, bool is_shared)
+      : store_(std::move(store)),
+        parcels_(*store_, std::move(key)),
+        root_(std::move(root)),
+        is_shared_(is_shared) {}
 
   bool encrypts() const { return !parcels_.key_id().empty(); }
 
@@ -34,6 +40,7 @@ class Archive {
   // Single files, by a name of letters, digits and hyphens, in a folder of their kind.
   void put_file(const std::string& folder, const std::string& name, const fs::path& file);
   void get_file(const std::string& folder, const std::string& name, const fs::path& file);
+  bool has_file(const std::string& folder, const std::string& name);
   std::set<std::string> list_files(const std::string& folder);
   void remove_file(const std::string& folder, const std::string& name);
 
@@ -47,6 +54,7 @@ class Archive {
   std::unique_ptr<blobs::Store> store_;
   blobs::Parcels parcels_;
   std::string root_;
+  bool is_shared_;
   std::shared_mutex sweeping_;  // An upload may count on a file that only a removed snapshot used.
 };
 

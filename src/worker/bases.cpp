@@ -23,7 +23,10 @@ Task<> Bases::create(runtime::Runtime& runtime, BootRequest request) {
 Task<> Bases::ensure(runtime::Runtime& runtime, BootRequest request) {
   if (!is_worth_one(runtime, request)) co_return;
   const fs::path folder = co_await folder_for(runtime, request);
+  // Once, since there is room for only a few, and to make each again would evict the others.
+  if (ensured_.contains(folder)) co_return;
   co_await provide(runtime, request, folder);
+  ensured_.insert(folder);
 }
 
 std::map<std::string, int64_t> Bases::sizes() const {
@@ -72,6 +75,7 @@ Task<bool> Bases::create_from_base(runtime::Runtime& runtime, BootRequest reques
     log::warn("cannot make a base snapshot: ", error.what());
   }
   if (!fs::exists(folder / SnapshotFolder::kManifest)) co_return false;
+  const bool is_wanted_now = request.readiness == Readiness::in_use;
   try {
     request.snapshot = co_await offload([&] {
       fs::last_write_time(folder, fs::file_time_type::clock::now());
@@ -81,7 +85,10 @@ Task<bool> Bases::create_from_base(runtime::Runtime& runtime, BootRequest reques
     co_return true;
   } catch (...) {
     const Error error = Error::from();
-    if (error.code() == Code::cancelled || error.code() == Code::no_capacity) throw;
+    // In the background, a busy node is reason enough to be late.
+    if (error.code() == Code::cancelled || error.code() == Code::no_capacity ||
+        (error.code() == Code::deadline && !is_wanted_now))
+      throw;
     log::warn("the base snapshot ", folder.filename(), " will be made again: ", error.what());
   }
   const Semaphore::Permit turn = co_await making_.at(folder).acquire();
@@ -111,6 +118,7 @@ Task<> Bases::make(runtime::Runtime& runtime, BootRequest request, fs::path fold
     if (Error::from().code() == Code::cancelled) throw;
     log::warn("cannot make a base snapshot: ", Error::from().what());
   }
+  given_up_[folder] = now();
   co_await offload([&] { fs::remove_all(folder); });
 }
 

@@ -39,6 +39,7 @@ class Bases {
   Worker& worker_;
   fs::path folder_;
   std::map<fs::path, Semaphore> making_;
+  std::set<fs::path> ensured_;
   std::map<fs::path, Time>
       given_up_;  // So that not every create waits for an app that is never ready.
 };

@@ -87,7 +87,8 @@ Task<Verdict> Engines::judge(Runtime& runtime, bool trust_cache) {
 
 Task<Verdict> Engines::try_boot(Runtime& runtime, Image image) {
   const bool on_kvm = runtime.traits().isolation == Isolation::kvm;
-  const BootRequest request{.id = SandboxId::generate(), .image = std::move(image)};
+  const BootRequest request{
+      .id = SandboxId::generate(), .image = std::move(image), .is_trial = true};
   const Time start = now();
   try {
     co_await worker_.create(runtime, request,

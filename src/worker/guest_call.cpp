@@ -20,8 +20,8 @@ void GuestLine::cut(Cut why) {
   for (const int socket : sockets) ::shutdown(socket, SHUT_RDWR);
 }
 
-GuestCall::GuestCall(std::shared_ptr<GuestLine> line, Fd socket, Duration silence_limit)
-    : line_(std::move(line)), channel_(Stream{std::move(socket)}), silence_limit_(silence_limit) {
+GuestCall::GuestCall(std::shared_ptr<GuestLine> line, Stream socket, Duration silence_limit)
+    : line_(std::move(line)), channel_(std::move(socket)), silence_limit_(silence_limit) {
   Stream& stream = channel_.stream();
   stream.limit_reads(silence_limit);
   stream.limit_writes(silence_limit);
@@ -33,17 +33,21 @@ GuestCall::GuestCall(std::shared_ptr<GuestLine> line, Fd socket, Duration silenc
 }
 
 GuestCall::~GuestCall() {
-  line_->sockets.erase(channel_.stream().fd());
-  mark_resumable();
+  for (std::set<int>* calls : {&line_->sockets, &line_->brief, &line_->fragile})
+    calls->erase(channel_.stream().fd());
+  line_->call_ended.notify_all();
 }
 
 void GuestCall::mark_resumable() {
-  line_->fragile.erase(channel_.stream().fd());
-  mark_lasting();
+  if (line_->fragile.erase(channel_.stream().fd()) > 0 && line_->far)
+    line_->far->mark_lasting(true);
+  if (line_->brief.erase(channel_.stream().fd()) > 0) line_->call_ended.notify_all();
 }
 
 void GuestCall::mark_lasting() {
-  if (line_->brief.erase(channel_.stream().fd()) > 0) line_->call_ended.notify_all();
+  if (line_->brief.erase(channel_.stream().fd()) == 0) return;
+  if (line_->far) line_->far->mark_lasting(false);
+  line_->call_ended.notify_all();
 }
 
 void GuestCall::throw_if_cut() const {
@@ -59,18 +63,22 @@ Task<> GuestCall::open(std::string secret) {
 }
 
 Task<> GuestCall::explain_failure(Task<> work) {
+  std::optional<Error> failure;
   try {
-    co_await std::move(work);
+    co_return co_await std::move(work);
   } catch (const Error& error) {
     if (error.code() == Code::cancelled) throw;
-    throw_if_cut();
-    if (error.code() != Code::deadline)
-      throw Error(Code::unavailable, "lost contact with the sandbox: ", error.what());
-    line_->unreachable = true;
-    throw Error(Code::unavailable, "the sandbox is unreachable: its agent has been silent for ",
-                format_duration(silence_limit_))
-        .with("reason", "agent_unreachable");
+    failure = error;
   }
+  const bool is_silent = failure->code() == Code::deadline;
+  if (line_->far) line_->state = co_await line_->far->ask_state(is_silent);
+  throw_if_cut();
+  if (!is_silent)
+    throw Error(Code::unavailable, "lost contact with the sandbox: ", failure->what());
+  line_->unreachable = true;
+  throw Error(Code::unavailable, "the sandbox is unreachable: its agent has been silent for ",
+              format_duration(silence_limit_))
+      .with("reason", "agent_unreachable");
 }
 
 Task<protocol::Frame> GuestCall::receive() {

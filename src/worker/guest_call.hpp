@@ -17,6 +17,13 @@ struct GuestLine {
   Cut state = Cut::none;
   bool unreachable = false;  // The last wait for the agent ran out.
 
+  // For a call that goes by way of another host, whose own line is the real one.
+  struct Far {
+    std::function<Task<Cut>(bool is_silent)> ask_state;
+    std::function<void(bool is_resumable)> mark_lasting;
+  };
+  std::optional<Far> far;
+
   // Ends every call. Nothing else would tell them: the other end of the link simply goes quiet.
   void cut(Cut why);
 };
@@ -28,7 +35,7 @@ bool is_interruption(const Error& error);
 // has a limit, and every failure says whether the sandbox has stopped or its agent is silent.
 class GuestCall {
  public:
-  GuestCall(std::shared_ptr<GuestLine> line, Fd socket, Duration silence_limit);
+  GuestCall(std::shared_ptr<GuestLine> line, Stream stream, Duration silence_limit);
   GuestCall(const GuestCall&) = delete;
   GuestCall& operator=(const GuestCall&) = delete;
   ~GuestCall();
@@ -74,6 +81,7 @@ class GuestCall {
   }
 
   protocol::Channel& channel() { return channel_; }
+  const std::shared_ptr<GuestLine>& line() const { return line_; }
   bool has_stopped() const { return line_->state == GuestLine::Cut::stopped; }
   // For a stream. A freeze waits a little for every other call to end.
   void mark_lasting();

@@ -58,11 +58,17 @@ Task<Hold> Library::add(fs::path file, std::string digest) {
   co_return held;
 }
 
-Task<> Library::collect(Wanted wanted) {
-  std::set<std::string> present = co_await offload([this] {
-    std::set<std::string> names =
-        archive_ == nullptr ? std::set<std::string>{} : archive_->list_files(kImagesFolder);
-    for (const fs::path& file : fs::directory_iterator{folder_}) names.insert(file.stem());
+std::set<std::string> Library::on_node() const {
+  std::set<std::string> digests;
+  for (const fs::path& file : fs::directory_iterator{folder_}) digests.insert(file.stem());
+  return digests;
+}
+
+Task<> Library::collect(Wanted wanted, bool in_archive_too) {
+  Archive* const archive = in_archive_too ? archive_ : nullptr;
+  const std::set<std::string> present = co_await offload([&] {
+    std::set<std::string> names = on_node();
+    if (archive != nullptr) names.merge(archive->list_files(kImagesFolder));
     return names;
   });
   std::erase_if(touched_, [this](const std::string& digest) { return !in_use_.is_held(digest); });
@@ -73,7 +79,7 @@ Task<> Library::collect(Wanted wanted) {
     const Semaphore::Permit changing = co_await held->acquire();
     co_await offload([&] {
       for (const char* ending : {"", ".part"}) fs::remove(folder_ / (digest + ending));
-      if (archive_ != nullptr) archive_->remove_file(kImagesFolder, digest);
+      if (archive != nullptr) archive->remove_file(kImagesFolder, digest);
     });
   }
   co_await trim();

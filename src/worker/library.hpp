@@ -30,7 +30,8 @@ class Library {
   // Removes the files that `wanted`, asked after they have been listed, does not name. Then trims
   // the cache.
   using Wanted = std::function<Task<std::set<std::string>>()>;
-  Task<> collect(Wanted wanted);
+  Task<> collect(Wanted wanted, bool in_archive_too);
+  std::set<std::string> on_node() const;  // Blocks.
   Task<> trim();
 
  private:

@@ -1,7 +1,10 @@
 #include "worker/machine.hpp"
 
+#include <csignal>
+
 #include "base/crypto.hpp"
 #include "base/json_file.hpp"
+#include "base/sparse.hpp"
 #include "worker/guest_command.hpp"
 
 namespace space::worker {
@@ -11,8 +14,9 @@ struct Record {
   int format = 1;
   pid_t pid = 0;
   std::string secret;
+  std::optional<pid_t> restless;
 };
-BOOST_DESCRIBE_STRUCT(Record, (), (format, pid, secret))
+BOOST_DESCRIBE_STRUCT(Record, (), (format, pid, secret, restless))
 
 // All of a request that its engine is launched with.
 std::string launch_of(const BootRequest& request) {
@@ -72,11 +76,14 @@ Task<> Machine::greet(runtime::Runtime& runtime, const BootRequest& request, Dur
                 console_note());
 }
 
-void Machine::settle(const Size& size) const {
+void Machine::settle(const runtime::Runtime& runtime, const Size& size) {
+  const std::optional<pid_t> restless = runtime.restless_process(pid());
+  if (restless) restless_ = runtime::open_process(*restless);
   // Only now, because a boot is quicker without it.
   site_.cgroup.limit_cpus(size.vcpu);
   // Not synced: after a power cut there is no machine to adopt.
-  save_json_file(site_.record(), Record{.pid = process_.pid(), .secret = secret_},
+  save_json_file(site_.record(),
+                 Record{.pid = process_.pid(), .secret = secret_, .restless = restless},
                  {.durable = false});
 }
 
@@ -133,6 +140,7 @@ Task<> Machine::hand_over_identity(protocol::Channel& channel, const BootRequest
                               .entropy = random_bytes(64),
                               .trust_anchor = request.trust_anchor,
                               .workdir = request.image.workdir};
+  identity.cpus = static_cast<uint32_t>(request.size.vcpu);
   identity.env = variables_of(request.image.env, request.env);
   for (const App& app : request.image.apps)
     identity.apps.push_back({app.name, app.command, variables_of(request.image.env, app.env),
@@ -148,14 +156,62 @@ std::shared_ptr<Machine> Machine::adopt(const Site& site) {
   const auto record = alive.empty() ? std::nullopt : load_json_file<Record>(site.record());
   // Being in the sandbox's cgroup proves that the pid has not passed to a stranger.
   if (!record || std::ranges::count(alive, record->pid) == 0) return nullptr;
-  return std::make_shared<Machine>(site, runtime::Link::of_process(record->pid),
-                                   Console{site.console()}, record->pid, record->secret);
+  auto machine = std::make_shared<Machine>(site, runtime::Link::of_process(record->pid),
+                                           Console{site.console()}, record->pid, record->secret);
+  if (fs::exists(site.pooled_mark())) machine->readiness_ = Readiness::pooled;
+  if (std::ranges::count(alive, record->restless) > 0) {
+    machine->restless_ = runtime::open_process(record->restless.value());
+    machine->is_dozing_ = true;  // It may be.
+    machine->rouse();
+  }
+  return machine;
 }
 
 Task<std::unique_ptr<GuestCall>> Machine::call(Duration silence_limit) {
-  auto call = std::make_unique<GuestCall>(line_, link_.make_socket(), silence_limit);
+  rouse();
+  auto call = std::make_unique<GuestCall>(line_, Stream{link_.make_socket()}, silence_limit);
   co_await call->open(secret_);
   co_return call;
+}
+
+void Machine::rouse() {
+  if (std::exchange(is_dozing_, false)) runtime::signal_process(restless_.get(), SIGCONT);
+  ++rousings_;
+  roused_.notify_all();
+}
+
+Task<bool> Machine::has_idle_guest() {
+  try {
+    const auto guest = co_await call(1h);
+    guest->mark_resumable();  // A freeze need not wait for it.
+    co_await guest->send(protocol::AskIfIdle{});
+    co_return (co_await with_deadline(5s, "it", guest->expect<protocol::Idleness>())).is_idle;
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled) throw;
+    co_return false;  // An older agent does not know the question.
+  }
+}
+
+Task<> Machine::doze_when_idle() {
+  constexpr Duration kShortestPause = 500ms;
+  constexpr Duration kLongestPause = 1min;
+  const auto is_undisturbed = [this](uint64_t rousings) {
+    return rousings_ == rousings && line_->sockets.empty() &&
+           line_->state == GuestLine::Cut::none && readiness_ == Readiness::in_use;
+  };
+  for (Duration pause = kShortestPause; restless_;) {
+    const uint64_t before = rousings_;
+    co_await finishes_within(
+        pause, roused_.until([&] { return pause > kShortestPause && rousings_ != before; }));
+    pause = rousings_ == before ? std::min(2 * pause, kLongestPause) : kShortestPause;
+    if (!is_undisturbed(before) || !co_await has_idle_guest() || !is_undisturbed(before + 1))
+      continue;
+    runtime::signal_process(restless_.get(), SIGSTOP);
+    is_dozing_ = true;
+    co_await roused_.until([this] { return !is_dozing_; });
+    pause = kShortestPause;
+  }
+  co_await sleep_forever();
 }
 
 void Machine::reopen() {
@@ -170,6 +226,7 @@ Task<> Machine::until_brief_calls_end() {
 Stats Machine::stats() const {
   Stats stats{site_.cgroup.usage()};
   if (const auto origin = load_json_file<Origin>(site_.origin())) stats.size = origin->size;
+  stats.disk_bytes = bytes_on_disk(site_.disk());
   // "name: bytes" and seven more columns for what our end received, then the same for what it sent.
   const std::string devices = read_file_or_empty(cat("/proc/", pid(), "/net/dev"));
   for (const std::string_view line : split(devices, '\n')) {

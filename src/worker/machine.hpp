@@ -29,7 +29,8 @@ struct BootRequest {
   std::string trust_anchor;
   std::vector<runtime::Drive> drives;
   bool keeps_tmp = false;
-  OrgId org;  // In whose turn it starts.
+  OrgId org;              // In whose turn it starts.
+  bool is_trial = false;  // Of an engine. No server starts without one, so it skips the queue.
   Readiness readiness = Readiness::in_use;
 };
 
@@ -38,6 +39,7 @@ struct Stats {
   int64_t sent_bytes = 0;  // By the guest, over its link.
   int64_t received_bytes = 0;
   std::optional<Size> size;
+  int64_t disk_bytes = 0;
 };
 
 // How the post-mortem of a guest that has crashed begins.
@@ -62,7 +64,7 @@ class Machine {
   // Gives one that was pooled to the request's sandbox. No one has been in it, so its secret stays.
   Task<> reassign(const BootRequest& request, Duration silence_limit);
   // From then on it can be adopted. Blocks.
-  void settle(const Size& size) const;
+  void settle(const runtime::Runtime& runtime, const Size& size);
   // The machine that an earlier server left at `site`, if it still runs. Blocks.
   static std::shared_ptr<Machine> adopt(const Site& site);
 
@@ -91,6 +93,10 @@ class Machine {
   bool has_ended() const { return process_.has_ended(); }
   // Follows the console until the engine ends, then ends the open calls.
   Task<> run();
+  // Keeps the engine's restless process stopped while the guest has no process and no call.
+  Task<> doze_when_idle();
+  // Before anything but a call is asked of the engine.
+  void rouse();
   // Waits for an engine that has been killed, so that it leaves no zombie.
   Task<> collect();
   // How the engine ended, and its last words.
@@ -102,6 +108,7 @@ class Machine {
   Task<std::unique_ptr<GuestCall>> call_until_answered();
   Task<> hand_over_identity(protocol::Channel& channel, const BootRequest& request);
   std::string console_note();
+  Task<bool> has_idle_guest();
 
   Site site_;
   runtime::Link link_;
@@ -114,6 +121,10 @@ class Machine {
   std::string ending_;
   Readiness readiness_ = Readiness::in_use;
   std::string launched_for_;
+  Fd restless_;  // A pidfd.
+  bool is_dozing_ = false;
+  uint64_t rousings_ = 0;
+  Notifier roused_;
   std::shared_ptr<void> memory_;
 };
 

@@ -17,6 +17,8 @@ struct Site {
 
   fs::path console() const { return folder / "console"; }
   fs::path record() const { return folder / "machine.json"; }  // Exists once the guest is up.
+  fs::path trial_mark() const { return folder / "trial"; }    // It is no one's, and needs no lease.
+  fs::path pooled_mark() const { return folder / "pooled"; }  // Holds its fingerprint.
   fs::path kit(std::string_view name) const { return folder / cat("kit.", name); }
 
   // A system image lasts as long as its installation. Any other may be collected at any time.

@@ -90,12 +90,21 @@ Task<bool> VolumeFiles::store(Volume volume, std::function<Task<bool>()> is_unch
   co_return true;
 }
 
-Task<> VolumeFiles::collect(std::function<Task<std::vector<Volume>>()> wanted) {
+Task<> VolumeFiles::drop(VolumeId id) {
+  const Hold held = in_use_.hold(id);
+  const Semaphore::Permit changing = co_await held->acquire();
+  co_await offload([&] {
+    if (fs::remove(file_of(id))) sync_path(folder_);
+  });
+}
+
+Task<> VolumeFiles::collect(std::function<Task<std::vector<Volume>>()> wanted,
+                            bool in_archive_too) {
   std::vector<fs::path> files;
   std::set<std::string> stored;
   co_await offload([&] {
     files = {fs::directory_iterator{folder_}, {}};
-    if (archive_ != nullptr) stored = archive_->list_files(kVolumesFolder);
+    if (archive_ != nullptr && in_archive_too) stored = archive_->list_files(kVolumesFolder);
   });
   std::set<std::string> ids;
   for (const Volume& volume : co_await wanted()) {

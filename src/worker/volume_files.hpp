@@ -19,11 +19,14 @@ class VolumeFiles {
   Task<runtime::Drive> provide(Volume volume, VolumeMount mount);
 
   bool has_archive() const { return archive_ != nullptr; }
+  // For a volume that has been on other nodes since it was last here.
+  Task<> drop(VolumeId id);
+
   // Sends its present generation to the archive, unless `is_unchanged` denies that once it has been
   // copied.
   Task<bool> store(Volume volume, std::function<Task<bool>()> is_unchanged);
   // Removes all but what `wanted`, asked after the rest has been listed, names.
-  Task<> collect(std::function<Task<std::vector<Volume>>()> wanted);
+  Task<> collect(std::function<Task<std::vector<Volume>>()> wanted, bool in_archive_too);
 
  private:
   fs::path file_of(const VolumeId& id) const { return folder_ / cat(id, ".ext4"); }

@@ -12,7 +12,7 @@ namespace space::worker {
 
 Worker::Worker(const Executor& executor, Settings settings)
     : settings_(std::move(settings)),
-      cgroup_(runtime::Cgroup::for_server(settings_.data_dir)),
+      cgroup_(runtime::Cgroup::for_server(settings_.data_dir, settings_.detaches_cgroups)),
       pins_(settings_.data_dir / "pins"),
       memory_(cgroup_, settings_.capacity.memory_mib),
       admission_(
@@ -80,7 +80,7 @@ Task<> Worker::give_disk(SandboxId id, fs::path file) {
 }
 
 Task<> Worker::watch(SandboxId id, std::shared_ptr<Machine> machine) {
-  co_await machine->run();
+  co_await race(machine->run(), machine->doze_when_idle());
   const auto found = machines_.find(id);
   if (found != machines_.end() && found->second == machine && on_loss_) on_loss_(id);
 }
@@ -110,6 +110,7 @@ Task<> Worker::freeze(runtime::Runtime& runtime, SandboxId id) {
   if (runtime.traits().is_vm() || (origin && !origin->drives.empty())) co_await flush(id);
   if (!frozen->is_unreachable()) co_await tell(id, protocol::HoldOutput{}, "hold its output");
   frozen->end_calls(GuestLine::Cut::frozen);
+  frozen->rouse();
   co_await runtime.pause(frozen->pid());
 }
 
@@ -117,6 +118,7 @@ Task<> Worker::thaw(runtime::Runtime& runtime, SandboxId id) {
   const std::shared_ptr<Machine> thawed = machine(id);
   const bool was_silent = thawed->is_unreachable();
   thawed->reopen();
+  thawed->rouse();
   co_await runtime.resume(thawed->pid());
   if (!was_silent)
     co_await tell(id, protocol::SetClock{now().time_since_epoch().count()}, "set its clock");

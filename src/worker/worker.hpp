@@ -16,6 +16,7 @@ struct Settings {
   int64_t output_mib_per_process = 4;
   bool base_snapshots = true;
   Capacity capacity;
+  bool detaches_cgroups = false;
 };
 
 // The sandboxes of one node. Calls for one sandbox must not overlap, except `call` and the queries.
@@ -52,8 +53,10 @@ class Worker {
   // Boots on a new disk, or restores a snapshot on a copy of its disk. If that fails, nothing is
   // left behind.
   Task<> create(runtime::Runtime& runtime, BootRequest request, std::optional<Duration> limit = {});
-  // Stops a machine that was created for a pool from using any CPU. It can be repeated.
-  Task<> shelve(runtime::Runtime& runtime, SandboxId id);
+  // Stops a machine that was created for a pool from using any CPU.
+  Task<> shelve(runtime::Runtime& runtime, BootRequest request);
+  // True if it is shelved, and is as it would be if it were made now.
+  Task<bool> is_current_slot(runtime::Runtime& runtime, SandboxId id);
   // Makes the pooled machine of that id the request's. False if there is none that fits and works.
   Task<bool> unshelve(runtime::Runtime& runtime, BootRequest request);
   // Boots on the disk that the sandbox has. If that fails, the disk stays.
@@ -86,6 +89,9 @@ class Worker {
   std::string explain_loss(const SandboxId& id);
   // Every sandbox that has anything on this node. Blocks.
   std::set<SandboxId> residents() const;
+
+  const std::map<SandboxId, std::shared_ptr<Machine>>& machines() const { return machines_; }
+  const runtime::Cgroup& cgroup() const { return cgroup_; }
 
   // Lets go of the machines, which keep running. If there are none, nothing of ours stays on the
   // host.

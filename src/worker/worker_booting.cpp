@@ -82,6 +82,7 @@ Origin Worker::furnish(const Site& site, runtime::Runtime& runtime, const BootRe
   }
   Origin origin = describe(runtime, request);
   make_folder(site.folder, 0700);
+  if (request.is_trial) write_file(site.trial_mark(), "");
   if (site.needs_own(request.image) && fs::exists(request.image.file))
     link_or_copy(request.image.file, site.image());
   const bool is_new = !fs::exists(site.disk());
@@ -123,7 +124,14 @@ bool Worker::has_spare_for(const BootRequest& request) const {
 
 Task<Admission::Ticket> Worker::admit(const BootRequest& request) {
   Admission::Need need = need_of(request);
-  if (has_spare_for(request)) need.size_mib = 0;  // It has its share.
+  if (request.is_trial) co_return Admission::Ticket{.memory = admission_.occupy(need.size_mib)};
+  if (has_spare_for(request)) {
+    // It has its share of memory, unless it dies while it waits for a turn.
+    if (Admission::Ticket ticket = co_await admission_.enter({need.org, 0, need.start_mib});
+        has_spare_for(request))
+      co_return ticket;
+    co_await destroy(request.id);
+  }
   if (request.readiness == Readiness::in_use) co_return co_await admission_.enter(need);
   if (auto ticket = admission_.enter_ahead(need)) co_return std::move(*ticket);
   throw Error(Code::no_capacity, "the node has no memory to spare");
@@ -144,7 +152,7 @@ Task<> Worker::boot(runtime::Runtime& runtime, const BootRequest& request, Durat
   if (request.readiness == Readiness::spare) co_return;
   fault_point("machine.greeted");
   const std::shared_ptr<Machine> booted = machine(request.id);
-  co_await offload([&] { booted->settle(request.size); });
+  co_await offload([&] { booted->settle(runtime, request.size); });
   watchers_.spawn("watching " + request.id.str(), watch(request.id, booted));
 }
 
@@ -172,16 +180,27 @@ Task<> Worker::greet(runtime::Runtime& runtime, const BootRequest& request, Dura
 }
 
 // A VM is paused, which stops its clock too. For gVisor the freezer is far quicker than runsc.
-Task<> Worker::shelve(runtime::Runtime& runtime, SandboxId id) {
-  const std::shared_ptr<Machine> shelved = machine(id);
-  const runtime::Cgroup cgroup = site_of(id).cgroup;
+Task<> Worker::shelve(runtime::Runtime& runtime, BootRequest request) {
+  const std::string mark = co_await fingerprint(runtime, request);
+  const std::shared_ptr<Machine> shelved = machine(request.id);
+  const Site site = site_of(request.id);
+  const runtime::Cgroup& cgroup = site.cgroup;
+  shelved->set_readiness(Readiness::pooled);
+  shelved->rouse();
   if (runtime.traits().is_vm() || !cgroup.can_freeze()) {
     co_await runtime.pause(shelved->pid());
   } else {
     cgroup.set_frozen(true);
   }
   cgroup.set_background(false);
-  shelved->set_readiness(Readiness::pooled);
+  co_await offload([&] { write_file(site.pooled_mark(), mark); });
+}
+
+Task<bool> Worker::is_current_slot(runtime::Runtime& runtime, SandboxId id) {
+  if (!is_running(id) || machine(id)->readiness() != Readiness::pooled) co_return false;
+  const Origin origin = (co_await origin_of(id)).value_or(Origin{});
+  const BootRequest again{.size = origin.size, .image = origin.image};
+  co_return co_await fingerprint(runtime, again) == read_file_or_empty(site_of(id).pooled_mark());
 }
 
 Task<bool> Worker::unshelve(runtime::Runtime& runtime, BootRequest request) {
@@ -194,8 +213,11 @@ Task<bool> Worker::unshelve(runtime::Runtime& runtime, BootRequest request) {
     site.cgroup.set_frozen(false);
     if (runtime.traits().is_vm() || !site.cgroup.can_freeze())
       co_await runtime.resume(pooled->pid());
+    const Origin origin = co_await offload([&] {
+      fs::remove(site.pooled_mark());
+      return load_json_file<Origin>(site.origin()).value_or(Origin{});
+    });
     // A tag may have moved since the slot was chosen.
-    const Origin origin = (co_await origin_of(request.id)).value_or(Origin{});
     if (origin.image.digest != request.image.digest || origin.size != request.size) co_return false;
     co_await pooled->reassign(request, settings_.agent_limit);
     co_return true;

@@ -1,11 +1,30 @@
 #include "store/store.hpp"
 
+#include "cluster/leadership.hpp"
 #include "model/lifecycle.hpp"
 #include "store/migrations.hpp"
 #include "support.hpp"
 
 namespace space::store {
 namespace {
+
+// An empty database: PostgreSQL if SPACE_TEST_DATABASE_URL names one that may be wiped, else
+// SQLite.
+class EmptyDatabase {
+ public:
+  EmptyDatabase() {
+    if (url_ != nullptr) open()->run_script("DROP SCHEMA public CASCADE; CREATE SCHEMA public");
+  }
+
+  std::string location() const { return url_ == nullptr ? (folder_ / "db").string() : url_; }
+  std::unique_ptr<Connection> open() const {
+    return url_ == nullptr ? open_sqlite(location()) : open_postgres(url_);
+  }
+
+ private:
+  const char* url_ = std::getenv("SPACE_TEST_DATABASE_URL");
+  TempFolder folder_;
+};
 
 Org org_named(const std::string& name) { return {OrgId::generate(), name, name, now(), now()}; }
 
@@ -22,15 +41,15 @@ Task<> save_org(Store& store, std::string name, bool then_fail) {
 }
 
 TEST(Store, AFailedWriteLeavesNothingAndSparesItsBatch) {
-  const TempFolder folder;
+  const EmptyDatabase database;
   run([&]() -> Task<> {
-    Store store{folder / "db"};
+    Store store{database.location()};
     TaskGroup writers{co_await boost::asio::this_coro::executor};
     for (int i = 0; i < 100; ++i) writers.spawn("writer", save_org(store, cat(i), i % 2 == 1));
     co_await writers.until_below(1);
   });
   run([&]() -> Task<> {
-    Store reopened{folder / "db"};
+    Store reopened{database.location()};
     const auto orgs = co_await reopened.read([](Records& records) { return records.orgs(); });
     EXPECT_EQ(orgs.size(), 50);
     for (const Org& org : orgs) EXPECT_EQ(std::stoi(org.name) % 2, 0);
@@ -38,8 +57,9 @@ TEST(Store, AFailedWriteLeavesNothingAndSparesItsBatch) {
 }
 
 TEST(Store, RecordsOfTheFirstSchemaOpenWhole) {
-  const TempFolder folder;
-  Connection db{folder / "db"};
+  const EmptyDatabase database;
+  const auto connection = database.open();
+  Connection& db = *connection;
   migrate(db, migrations().first(1));
   const Org org = org_named("org");
   db.run("INSERT INTO orgs VALUES (?1, 'org', 'org', 1, 1)", Row{org.id.str()});
@@ -59,9 +79,73 @@ TEST(Store, RecordsOfTheFirstSchemaOpenWhole) {
   EXPECT_EQ(next_step(sandbox.state, records.open_operations(id), false, now()).step, Step::create);
 }
 
+TEST(Store, TheSandboxesOfAnOlderSchemaAreCounted) {
+  const EmptyDatabase database;
+  const OrgId org = OrgId::generate();
+  const auto db = database.open();
+  migrate(*db, migrations().first(4));
+  db->run("INSERT INTO orgs VALUES (?1, 'org', 'org', 1, 1)", Row{org.str()});
+  for (const char* state : {"running", "suspended", "deleted"})
+    db->run("INSERT INTO sandboxes VALUES (?1, ?2, '{}', ?3, 'qemu', NULL, NULL, 1, 1)",
+            Row{SandboxId::generate().str(), org.str(), state});
+  run([&]() -> Task<> {
+    Store store{database.location()};
+    const Amounts held = co_await store.read([&](Records& records) { return records.tally(org); });
+    const Amounts expected{.sandboxes = 2, .vcpu = 1, .memory_mib = 512, .storage_mib = 20480};
+    EXPECT_EQ(held, expected);
+  });
+}
+
+Task<> count_up(Store& store) {
+  co_await store.write([](Records& records) {
+    records.save_setting("count", cat(std::stoi(records.setting("count").value_or("0")) + 1));
+  });
+}
+
+TEST(Store, TheWritesOfSeveralServersRunOneAfterAnother) {
+  const EmptyDatabase database;
+  run([&]() -> Task<> {
+    Store one{database.location()};
+    Store other{database.location()};
+    for (int i = 0; i < 50; ++i) co_await both(count_up(one), count_up(other));
+    EXPECT_EQ(co_await one.read([](Records& records) { return records.setting("count"); }), "100");
+  });
+}
+
+TEST(Store, ALeaderWhoHasBeenReplacedWritesNothing) {
+  const EmptyDatabase database;
+  run([&]() -> Task<> {
+    Store store{database.location()};
+    cluster::Leadership leadership{store};
+    const int64_t term = co_await leadership.until_elected();
+    Store leaders{database.location(), cluster::Leadership::guard(term)};
+    co_await count_up(leaders);
+    co_await leadership.resign(term);
+    EXPECT_GT(co_await leadership.until_elected(), term);
+    EXPECT_THROW(co_await count_up(leaders), Error);
+    EXPECT_EQ(co_await store.read([](Records& records) { return records.setting("count"); }), "1");
+  });
+}
+
+TEST(Store, TextThatIsNotUtf8FindsNothingAndNamesSortByTheirBytes) {
+  const EmptyDatabase database;
+  const auto db = database.open();
+  migrate(*db);
+  Records records{*db};
+  const Org org = org_named("org");
+  records.save(org);
+  EXPECT_FALSE(records.org_with_slug(std::string{"org\0\xff", 5}));
+  for (const char* name : {"ab", "a-c", "a_a"})
+    records.save(Template{.org_id = org.id, .name = name});
+  std::string order;
+  for (const Template& each : records.templates(org.id, "", 10)) order += each.name + ' ';
+  EXPECT_EQ(order, "a-c a_a ab ");
+}
+
 TEST(Store, PurgeDropsOnlyWhatIsLongDeleted) {
-  const TempFolder folder;
-  Connection db{folder / "db"};
+  const EmptyDatabase database;
+  const auto connection = database.open();
+  Connection& db = *connection;
   migrate(db);
   Records records{db};
   const Org org = org_named("org");
@@ -84,12 +168,13 @@ TEST(Store, PurgeDropsOnlyWhatIsLongDeleted) {
   EXPECT_TRUE(records.operation(alive));
 }
 
-TEST(Migrations, ApplyOnceInOrderAndAllOrNothing) {
-  const TempFolder folder;
-  Connection db{folder / "db"};
-  const std::array history{"CREATE TABLE t (a); INSERT INTO t VALUES (1)", "UPDATE t SET a = a + 1",
-                           "nonsense"};
-  const auto value = [&] { return std::get<int64_t>(db.run("SELECT a FROM t").at(0).at(0)); };
+TEST(Store, MigrationsApplyOnceInOrderAndAllOrNothing) {
+  const EmptyDatabase database;
+  const auto connection = database.open();
+  Connection& db = *connection;
+  const std::array history{"CREATE TABLE t (a BIGINT); INSERT INTO t VALUES (1)",
+                           "UPDATE t SET a = a + 1", "nonsense"};
+  const auto value = [&] { return std::get<int64_t>(db.run("SELECT a FROM t", {}).at(0).at(0)); };
   migrate(db, std::span{history}.first(1));
   EXPECT_THROW(migrate(db, history), Error);
   EXPECT_EQ(value(), 1);

@@ -9,8 +9,6 @@ namespace space::api::admin {
 
 namespace {
 
-using control::BuildRequest;
-
 constexpr size_t kLogPage = 1000;
 
 json::value build_view(const Build& build) {
@@ -93,7 +91,7 @@ Task<> create_system_build(Call& call) {
   const json::value body = co_await read_optional_json(call.http);
   const Field request{body};
   request.refuse_others({"base", "force", "publish_tags"});
-  const auto name = control::SystemImages::own_name(call.http.parameter("name"));
+  const auto name = system_template_name(call.http.parameter("name"));
   if (!name) throw Error(Code::not_found, "the system templates are seed, base and code-runtime");
   if (request["base"])
     throw invalid_field("base", "is not offered: a system template is built by its own recipe");
@@ -168,10 +166,10 @@ Task<> put_upload(Call& call) {
 }
 
 Task<> find_upload(Call& call) {
-  return call.reply(
-      200, json::object{{"present", call.services.uploads
-                                        .find(call.caller.org(), call.http.parameter("sha256"))
-                                        .has_value()}});
+  const bool is_present =
+      co_await call.services.uploads.has(call.caller.org(), call.http.parameter("sha256"));
+  const json::object view{{"present", is_present}};
+  co_await call.reply(200, view);
 }
 
 }  // namespace

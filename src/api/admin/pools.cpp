@@ -38,7 +38,7 @@ json::value pool_view(const Pools::Listed& listed) {
                {"warming_slots", listed.warming_slots},
                {"ready_slots", listed.ready_slots},
                {"claimed_slots", pool.claimed_slots},
-               {"problem", to_json(listed.problem)}});
+               {"problem", to_json(pool.problem)}});
   return view;
 }
 
@@ -124,13 +124,14 @@ Task<> list_pool_policies(Call& call) {
 }
 
 Task<> get_capacity(Call& call) {
-  const control::Stock::Room room = co_await call.services.pools.room();
+  const Pools::Room all = co_await call.services.pools.room();
+  const NodeReport& room = all.nodes;
   const json::object view{{"memory_mib", room.memory_mib},
                           {"free_mib", room.free_mib},
                           {"committed_mib", room.committed_mib},
                           {"overcommit", room.overcommit},
                           {"waiting", room.waiting},
-                          {"spare_engines", room.spare_engines}};
+                          {"spare_engines", all.spare_engines}};
   co_await call.reply(200, view);
 }
 

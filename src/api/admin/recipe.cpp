@@ -121,7 +121,7 @@ Environment exported(const Field& names, bool may_export) {
 
 }  // namespace
 
-void parse_recipe(const Field& recipe, bool may_export, control::BuildRequest& request) {
+void parse_recipe(const Field& recipe, bool may_export, BuildRequest& request) {
   recipe.refuse_others({"metadata", "build_config", "origin", "steps"});
   if (const Field description = recipe["metadata"]["description"])
     request.description = description.as<std::string>();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "api/routes.hpp"
+#include "model/recipe.hpp"
 
 namespace space::api::admin {
 
@@ -10,12 +11,13 @@ void add_firewall_routes(Routes& routes);
 void add_template_routes(Routes& routes);
 void add_build_routes(Routes& routes);
 void add_pool_routes(Routes& routes);
+void add_node_routes(Routes& routes);
 void add_quota_routes(Routes& routes);
 void add_usage_routes(Routes& routes);
 void add_system_template_routes(Routes& routes);
 
 // The contract's recipe, as one stage. `may_export` allows its `env_refs`.
-void parse_recipe(const Field& recipe, bool may_export, control::BuildRequest& request);
+void parse_recipe(const Field& recipe, bool may_export, BuildRequest& request);
 
 json::value user_view(const User& user);
 json::value org_view(const Org& org);

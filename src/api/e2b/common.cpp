@@ -5,6 +5,7 @@
 #include "api/e2b/routes.hpp"
 #include "api/errors.hpp"
 #include "base/log.hpp"
+#include "model/lifecycle.hpp"
 
 namespace space::api::e2b {
 

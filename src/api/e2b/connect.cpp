@@ -41,6 +41,7 @@ std::pair<int, const char*> connect_code(const Error& error) {
     case Code::conflict:
       return {409, "already_exists"};
     case Code::too_large:
+    case Code::quota_exceeded:
     case Code::rate_limited:
       return {429, "resource_exhausted"};
     case Code::failed_precondition:

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "api/e2b/common.hpp"
+#include "model/lifecycle.hpp"
 
 namespace space::api::e2b {
 

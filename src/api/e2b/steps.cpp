@@ -97,7 +97,7 @@ std::string upload_name(std::string_view files_hash) {
   return to_hex(hmac_sha256("e2b", files_hash));
 }
 
-void parse_steps(const Field& body, control::BuildRequest& request) {
+void parse_steps(const Field& body, BuildRequest& request) {
   Stage& stage = request.stages.emplace_back(parse_base(body));
   request.force = body["force"].value_or(false);
   if (body["fromImageRegistry"]) request.login = parse_login(body["fromImageRegistry"]);

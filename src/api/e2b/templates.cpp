@@ -17,7 +17,7 @@ using control::Templates;
 // again.
 struct Reservation {
   OrgId org;
-  control::BuildRequest request;
+  BuildRequest request;
   Time made_at = now();
 };
 using Reservations = std::map<std::string, Reservation>;
@@ -29,10 +29,10 @@ Task<> reserve(Call& call, Reservations& reserved) {
   const auto given = request["name"].value_or(request["alias"].value_or(std::string{}));
   const TemplateRef ref = parse_reference(given);
   Templates::check_own_name(ref.name);
-  control::BuildRequest build{.template_name = ref.name,
-                              .tags = {},
-                              .resources = {request["cpuCount"].optional<int64_t>(),
-                                            request["memoryMB"].optional<int64_t>()}};
+  BuildRequest build{.template_name = ref.name,
+                     .tags = {},
+                     .resources = {request["cpuCount"].optional<int64_t>(),
+                                   request["memoryMB"].optional<int64_t>()}};
   if (const int64_t free = request["minFreeDiskMb"].value_or<int64_t>(0);
       free > Size{}.disk_mib * 9 / 10)
     build.resources.disk_mib = free + free / 8;
@@ -72,8 +72,7 @@ Task<> start_build(Call& call, Reservations& reserved) {
   if (!is_reserved(call, reserved))
     throw Error(Code::not_found, "no build ", quote(call.http.parameter("build")),
                 " is waiting to start");
-  control::BuildRequest request =
-      std::move(reserved.extract(call.http.parameter("build")).mapped().request);
+  BuildRequest request = std::move(reserved.extract(call.http.parameter("build")).mapped().request);
   parse_steps(Field{body}, request);
   // A template's own policy holds for its builds too.
   const TemplateDefaults defaults =
@@ -123,10 +122,9 @@ Task<> offer_upload(Call& call) {
   const std::string url =
       cat(is_secure ? "https://" : "http://", call.http.header("host").value_or(""), "/v3/uploads/",
           org, '/', name, '/', expiry, '/', upload_signature(call.services, org, name, expiry));
-  return call.reply(
-      201,
-      json::object{{"present", call.services.uploads.find(call.caller.org(), name).has_value()},
-                   {"url", url}});
+  const bool is_present = co_await call.services.uploads.has(call.caller.org(), name);
+  const json::object view{{"present", is_present}, {"url", url}};
+  co_await call.reply(201, view);
 }
 
 Task<> take_upload(http::Exchange& exchange, const Services& services) {
@@ -147,8 +145,7 @@ Task<> find_alias(Call& call) {
   const std::string name = parse_reference(given).name;
   const std::vector<Snapshot> snapshots = co_await snapshots_named(call, given);
   if (snapshots.empty()) co_await call.services.templates.get(call.caller.org(), name);
-  const json::object view{{"templateID", name},
-                          {"public", control::SystemImages::own_name(name).has_value()}};
+  const json::object view{{"templateID", name}, {"public", system_template_name(name).has_value()}};
   co_await call.reply(200, view);
 }
 

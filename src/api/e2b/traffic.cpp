@@ -112,7 +112,7 @@ Task<> serve_envd(http::Exchange& exchange, const Services& services, const Sand
 Task<dataplane::Call> dial_patiently(const Services& services, const Sandbox& sandbox,
                                      int64_t port) {
   const bool is_booting = port == kInterpreterPort && now() - sandbox.updated_at < 1min &&
-                          control::SystemImages::own_name(sandbox.spec.e2b->template_id) != "base";
+                          system_template_name(sandbox.spec.e2b->template_id) != "base";
   const dataplane::Target target{sandbox.org_id, sandbox.id};
   for (const Time give_up = now() + (is_booting ? 30'000ms : 300ms);; co_await sleep_for(50ms)) {
     try {

@@ -3,6 +3,7 @@
 #include "api/paging.hpp"
 #include "api/request.hpp"
 #include "base/field.hpp"
+#include "model/deadlines.hpp"
 
 namespace space::api::native {
 namespace {
@@ -54,9 +55,17 @@ SandboxFilter parse_filter(const http::Exchange& exchange) {
   return filter;
 }
 
+json::value recovery_view(const std::optional<Recovery>& recovery) {
+  if (!recovery) return nullptr;
+  return json::object{{"snapshot_id", recovery->snapshot_id.str()},
+                      {"snapshot_created_at", time_view(recovery->snapshot_created_at)},
+                      {"lost_node_id", recovery->lost_node_id.str()},
+                      {"at", time_view(recovery->at)}};
+}
+
 json::value sandbox_view(const Call& call, const Sandbox& sandbox) {
   const bool running = sandbox.state == SandboxState::running;
-  const bool silent = running && call.services.guests.is_unreachable(sandbox.id);
+  const bool silent = running && call.services.guests.is_unreachable(sandbox);
   const bool placed = sandbox.template_digest.has_value();
   const json::array conditions{
       json::object{{"condition_type", "ready"},
@@ -95,6 +104,8 @@ json::value sandbox_view(const Call& call, const Sandbox& sandbox) {
       {"max_lifetime", seconds_view(sandbox.spec.max_lifetime)},
       {"suspended_retention", seconds_view(sandbox.spec.suspended_retention)},
       {"periodic_snapshots", periodic},
+      {"node_id", to_json(sandbox.node_id)},
+      {"recovery", recovery_view(sandbox.recovery)},
       {"created_at", time_view(sandbox.created_at)},
       {"updated_at", time_view(sandbox.updated_at)}};
   if (sandbox.spec.volume_mounts) view["volume_mounts"] = mounts_view(*sandbox.spec.volume_mounts);

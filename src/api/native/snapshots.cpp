@@ -48,19 +48,17 @@ Task<> delete_snapshot(Call& call) {
 }
 
 Task<> list_changes(Call& call) {
-  constexpr size_t kMostShown = 10'000;
   const auto [org, id] = target_of(call);
   const auto changes = co_await call.services.checkpoints.changes_since(
       org, id, call.id<SnapshotId>("snapshot"), std::string{call.http.query("path").value_or("/")});
   json::array files;
-  for (const auto& [difference, entry] :
-       std::span{changes}.first(std::min(changes.size(), kMostShown))) {
+  for (const node::ChangedFile& entry : changes.files) {
     files.push_back(json::object{{"path", entry.path},
-                                 {"kind", name_of(difference)},
+                                 {"kind", name_of(entry.difference)},
                                  {"file_type", file_type_name(entry.mode)},
                                  {"size_bytes", entry.size}});
   }
-  const json::object view{{"files", std::move(files)}, {"total", changes.size()}};
+  const json::object view{{"files", std::move(files)}, {"total", changes.total}};
   co_await call.reply(200, view);
 }
 

@@ -17,8 +17,7 @@ namespace {
 // Older ones cannot checkpoint with a connection open.
 constexpr int kOldestRelease = 20240729;
 
-// Two at least, which is gVisor's own floor: on one, programs drop locks that they still need.
-int64_t guest_cpus(const Size& size) { return std::max<int64_t>(size.vcpu, 2); }
+constexpr const char* kPidFile = "/run/sandbox.pid";
 
 // All paths are in the engine's own mount namespace, on a tmpfs over /run.
 json::value oci_spec(const Plan& plan) {
@@ -64,7 +63,7 @@ json::value oci_spec(const Plan& plan) {
       {"root", json::object{{"path", "/run/root"}}},
       {"process",
        json::object{
-           {"args", json::array{protocol::kAgentPath, cat(guest_cpus(size))}},
+           {"args", json::array{protocol::kAgentPath}},
            {"cwd", "/"},
            // gVisor maps a stack whole, up to 2 MiB. The agent raises this for its children.
            {"rlimits",
@@ -116,7 +115,6 @@ std::vector<std::string> restore_command() {
 
 // The engine's main process is a keeper, whose last argument is the container's name.
 std::vector<std::string> launch_command(const Plan& plan) {
-  constexpr const char* kPidFile = "/run/sandbox.pid";
   std::vector<std::string> argv = plan.is_spare   ? runsc({"create"})
                                   : plan.snapshot ? restore_command()
                                                   : runsc({"run", "--detach"});
@@ -255,6 +253,11 @@ pid_t Gvisor::launch(const Plan& plan) {
     pid = spawn_engine(plan, launch_command(plan), {}, take_turn().get());
   });
   return pid;
+}
+
+// Release 20240729 wakes 2,500 times a second to tune its system calls, which takes 5% of a core.
+std::optional<pid_t> Gvisor::restless_process(pid_t engine) const {
+  return parse_number<pid_t>(trim(read_file_or_empty(cat("/proc/", engine, "/root", kPidFile))));
 }
 
 Task<> Gvisor::boot(pid_t engine) {

@@ -19,6 +19,7 @@ class Gvisor final : public Runtime {
   Kit kit() const override { return {{"runsc", program()}, {"space-guest", files_.agent}}; }
   pid_t launch(const Plan& plan) override;
   void drop_removed_images() override;
+  std::optional<pid_t> restless_process(pid_t engine) const override;
 
   Task<> pause(pid_t engine) override;
   Task<> resume(pid_t engine) override;

@@ -33,13 +33,13 @@ bool host_has_v2() {
 
 // Version 1 lets a group hold both processes and groups. So sandboxes go beneath the server's own,
 // and stay inside whatever limits it was given.
-fs::path own_v1_folder(const std::string& controller) {
+fs::path v1_parent(const std::string& controller, bool is_detached) {
   const fs::path mount = fs::path{kMountPoint} / controller;
   if (!fs::exists(mount / "tasks")) {
     throw Error(Code::failed_precondition, "the ", controller, " cgroup controller is not at ",
                 mount, ": mount it there, or boot with cgroup v2");
   }
-  const std::string listing = read_file("/proc/self/cgroup");
+  const std::string listing = is_detached ? "" : read_file("/proc/self/cgroup");
   for (const std::string_view line : split(listing, '\n')) {
     const auto fields = split(line, ':');
     if (fields.size() < 3 || std::ranges::count(split(fields[1], ','), controller) == 0) continue;
@@ -48,6 +48,19 @@ fs::path own_v1_folder(const std::string& controller) {
     if (fs::exists(own)) return fs::canonical(own);
   }
   return fs::canonical(mount);
+}
+
+// Engines inherit the server's groups in the hierarchies that we do not use, and a container's end
+// kills whatever is in any of its groups.
+void leave_other_hierarchies(const CgroupFolders& ours) {
+  for (const auto& mount : fs::directory_iterator{kMountPoint}) {
+    const auto is_here = [&](const auto& entry) {
+      return fs::path{entry.second}.parent_path() == mount.path();
+    };
+    if (!mount.is_symlink() && std::ranges::none_of(ours, is_here) &&
+        fs::exists(mount.path() / "cgroup.procs"))
+      write_file(mount.path() / "cgroup.procs", cat(::getpid()));
+  }
 }
 
 void delegate_controllers(const fs::path& folder) {
@@ -67,7 +80,7 @@ void write_if_present(const fs::path& file, std::string_view value) {
 
 }  // namespace
 
-Cgroup Cgroup::for_server(const fs::path& data_dir) {
+Cgroup Cgroup::for_server(const fs::path& data_dir, bool is_detached) {
   const std::string name = "space-" + sha256_hex(data_dir.native()).substr(0, 12);
   if (host_has_v2()) {
     const fs::path folder = fs::path{kMountPoint} / name;
@@ -83,10 +96,12 @@ Cgroup Cgroup::for_server(const fs::path& data_dir) {
   if (fs::exists(fs::path{kMountPoint} / "freezer/tasks")) controllers.push_back("freezer");
   for (const char* controller : controllers) {
     std::string& folder = saved.folders[controller];
-    if (!folder.ends_with(name) || !fs::exists(folder)) folder = own_v1_folder(controller) / name;
+    if (!folder.ends_with(name) || !fs::exists(folder))
+      folder = v1_parent(controller, is_detached) / name;
   }
   save_json_file(record, saved);
   for (const auto& [controller, folder] : saved.folders) make_folder(folder);
+  if (is_detached) leave_other_hierarchies(saved.folders);
   return Cgroup{saved.folders};
 }
 
@@ -149,6 +164,12 @@ void Cgroup::set_frozen(bool is_frozen) const {
   } else if (can_freeze()) {
     write_if_present(folder_for("freezer") / "freezer.state", is_frozen ? "FROZEN" : "THAWED");
   }
+}
+
+bool Cgroup::is_frozen() const {
+  if (is_v2()) return read_file_or_empty(folder_for("") / "cgroup.freeze").starts_with('1');
+  return can_freeze() &&
+         read_file_or_empty(folder_for("freezer") / "freezer.state").starts_with('F');
 }
 
 std::optional<int64_t> Cgroup::inherited_memory_limit() const {

@@ -30,7 +30,8 @@ class Cgroup {
   explicit Cgroup(CgroupFolders folders) : folders_(std::move(folders)) {}
 
   // The group under which the server of `data_dir` keeps its sandboxes. Makes it if need be.
-  static Cgroup for_server(const fs::path& data_dir);
+  // With `is_detached` it is outside the server's own group even in version 1.
+  static Cgroup for_server(const fs::path& data_dir, bool is_detached = false);
 
   Cgroup child(std::string_view name) const;
   std::vector<std::string> children() const;
@@ -44,6 +45,7 @@ class Cgroup {
   // Version 1 needs a controller for this, which a host may lack.
   bool can_freeze() const { return is_v2() || folders_.contains("freezer"); }
   void set_frozen(bool is_frozen) const;
+  bool is_frozen() const;
   // What the groups above this one allow, if they set a limit.
   std::optional<int64_t> inherited_memory_limit() const;
   // Without the cache of files, which the kernel can take back.

@@ -17,7 +17,11 @@ Fd open_existing(pid_t pid) {
 
 Fd open_process(pid_t pid) { return Fd{static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))}; }
 
-void kill_process(int pidfd) { ::syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, nullptr, 0); }
+void signal_process(int pidfd, int signal) {
+  ::syscall(SYS_pidfd_send_signal, pidfd, signal, nullptr, 0);
+}
+
+void kill_process(int pidfd) { signal_process(pidfd, SIGKILL); }
 
 EngineProcess::EngineProcess(pid_t pid) : pid_(pid), handle_(open_existing(pid)) {}
 

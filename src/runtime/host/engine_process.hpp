@@ -6,6 +6,7 @@ namespace space::runtime {
 
 // A pidfd, or nothing if the process has gone.
 Fd open_process(pid_t pid);
+void signal_process(int pidfd, int signal);
 void kill_process(int pidfd);
 
 // An engine's main process, whether we started it or an earlier server did. Dropping this leaves it

@@ -1,20 +1,21 @@
-#include "control/build_job.hpp"
+#include "node/build_job.hpp"
 
 #include <algorithm>
 #include <utility>
 
+#include "base/crypto.hpp"
 #include "base/fault.hpp"
 #include "base/log.hpp"
 #include "builder/import.hpp"
 #include "builder/plan.hpp"
+#include "model/network_policy.hpp"
 
-namespace space::control {
-
-using store::Records;
+namespace space::node {
 
 namespace {
 
 constexpr Duration kBuildLimit = 2h;
+constexpr Duration kPatienceAtTheEnd = 10min;  // With a control plane that is away.
 constexpr size_t kLongestLogLine = 4096;
 constexpr size_t kLargestLog = 4 * kMiB;
 
@@ -28,8 +29,11 @@ App main_app(const ImageConfig& config) {
 
 }  // namespace
 
-BuildJob::BuildJob(const BuildParts& parts, Build build, BuildRequest request)
-    : parts_(parts), build_(std::move(build)), request_(std::move(request)) {
+BuildJob::BuildJob(const BuildParts& parts, StartBuild order)
+    : parts_(parts),
+      build_(std::move(order.build)),
+      request_(std::move(order.request)),
+      registries_(std::move(order.registries)) {
   org = build_.org_id;
   size = request_.builder
              .or_else({.vcpu = 2, .memory_mib = 2048, .disk_mib = parts.shop.limits.mib + 1024})
@@ -71,10 +75,14 @@ Task<> BuildJob::work(Semaphore& turns, std::optional<Release>& made) {
 Task<Release> BuildJob::make() {
   std::vector<Stage>& stages = request_.stages;
   if (stages.empty())
-    co_return co_await parts_.templates.system().build(
-        request_.template_name, request_.force, [this](std::string_view output) { show(output); });
+    co_return co_await parts_.system.build(request_.template_name, request_.force,
+                                           [this](std::string_view output) { show(output); });
   for (Stage& stage : stages) {
-    for (Instruction& instruction : stage.instructions) instruction.force |= request_.force;
+    for (Instruction& instruction : stage.instructions) {
+      instruction.force |= request_.force;
+      if (instruction.content) instruction.content = from_base64(*instruction.content).value();
+      if (!instruction.upload.empty()) co_await parts_.uploads.fetch(org, instruction.upload);
+    }
   }
   const auto layout = co_await builder::plan(parts_.shop, *this, stages);
   Release release = co_await builder::carry_out(parts_.shop, *this, *layout);
@@ -92,7 +100,7 @@ Task<Release> BuildJob::make() {
       to_json(config.resources) == json::object{})
     release.source = layout->base->source;
   validate(config.apps);
-  Templates::identify(release);
+  release.identify();
   if (config.apps.empty()) co_return release;
   say("starting its apps");
   const worker::Library::Loan loan = co_await parts_.shop.library.borrow(release);
@@ -101,7 +109,6 @@ Task<Release> BuildJob::make() {
   co_return release;
 }
 
-// The release, its tags and the build's success are one commit.
 Task<> BuildJob::record(const std::optional<Release>& made, const std::optional<Error>& error) {
   end_line();
   Build ended = build_;
@@ -109,12 +116,15 @@ Task<> BuildJob::record(const std::optional<Release>& made, const std::optional<
   ended.updated_at = now();
   if (error) ended.error = error->what();
   if (!error) ended.digest = made.value().digest;
-  co_await parts_.store.write([&](Records& records) {
-    if (!error && !made->is_system())
-      Templates::publish(records, *made, request_.tags, request_.description);
-    records.save(ended);
-    records.save_log(ended.id, log_);
-  });
+  const EndBuild end{ended, log_, error ? std::nullopt : made, request_.tags, request_.description};
+  for (const Time give_up = now() + kPatienceAtTheEnd;; co_await sleep_for(1s)) {
+    try {
+      co_await parts_.overseer.ask(end);
+      break;
+    } catch (const Error& failure) {
+      if (failure.code() != Code::unavailable || now() > give_up) throw;
+    }
+  }
   build_ = ended;
   holds.clear();
   changed_.notify_all();
@@ -122,40 +132,41 @@ Task<> BuildJob::record(const std::optional<Release>& made, const std::optional<
 }
 
 Task<Release> BuildJob::held(Release release) {
+  release = co_await parts_.system.localise(std::move(release));
   const worker::Library::Loan loan = co_await parts_.shop.library.borrow(release);
   holds.push_back(loan.hold);
   co_return release;
 }
 
 Task<std::optional<Release>> BuildJob::find_made(std::string key) {
-  const auto made = co_await parts_.store.read(
-      [&](Records& records) { return records.release_made_by(org, key); });
+  const auto made = co_await parts_.overseer.ask(FindRelease{build_.id, ReleaseBy::made_key, key});
   if (!made || request_.force) co_return std::nullopt;
   co_return co_await held(*made);
 }
 
 Task<Release> BuildJob::find_base(Base base) {
   if (base.kind == Base::Kind::release) {
-    const Templates::Found found =
-        co_await parts_.templates.resolve(org, TemplateRef::parse(base.name));
-    co_return co_await held(found.release);
+    const auto found =
+        co_await parts_.overseer.ask(FindRelease{build_.id, ReleaseBy::reference, base.name});
+    co_return co_await held(found.value());
   }
   std::string source = base.name;
   std::optional<RegistryLogin> login;
   if (source.starts_with("docker://")) {
     // skopeo runs on the host, where a name may lead into the operator's own network.
     const std::string registry = registry_of(source);
-    if (org != parts_.managing_org && std::ranges::count(parts_.registries, registry) == 0)
+    if (registries_ && std::ranges::count(*registries_, registry) == 0)
       throw Error(Code::forbidden, "the operator has not listed ", quote(registry),
                   " in --registries");
     if (request_.login && request_.login->registry.empty()) request_.login->registry = registry;
     if (request_.login && to_lower(request_.login->registry) == registry) login = request_.login;
-    const auto known = co_await parts_.store.read(
-        [&](Records& records) { return records.release_from(org, source); });
+    const auto known =
+        co_await parts_.overseer.ask(FindRelease{build_.id, ReleaseBy::source, source});
     if (known && !request_.pull && !request_.force) co_return co_await held(*known);
     say("fetching ", source);
   } else {
     const size_t colon = source.find(':');
+    if (colon + 1 < source.size()) co_await parts_.uploads.fetch(org, source.substr(colon + 1));
     source = cat(source.substr(0, colon + 1), upload(source.substr(colon + 1)));
   }
   Release imported = co_await builder::import_image(parts_.shop, *this, source, login);
@@ -163,8 +174,7 @@ Task<Release> BuildJob::find_base(Base base) {
   imported.source = base.name;
   // So that a build which fails later need not fetch it again. A plain import is published anyway.
   if (request_.stages.size() > 1 || !request_.stages[0].instructions.empty() || request_.start)
-    co_await parts_.store.write(
-        [&](Records& records) { Templates::publish(records, imported, {}, {}); });
+    co_await parts_.overseer.ask(RememberRelease{build_.id, imported});
   co_return imported;
 }
 
@@ -176,10 +186,8 @@ fs::path BuildJob::upload(const std::string& name) const {
 
 Task<> BuildJob::with_network(SandboxId id, Task<> work) {
   const json::value open = NetworkPolicy{.allows_by_default = true}.document();
-  parts_.egress.welcome({.id = id,
-                         .org_id = org,
-                         .spec = {.network_policy = request_.network_policy.value_or(open)}});
-  return finally(std::move(work), parts_.egress.forget(id));
+  parts_.network.welcome(id, {build_.id, request_.network_policy.value_or(open)});
+  co_await finally(std::move(work), parts_.network.forget(id));
 }
 
 void BuildJob::show(std::string_view output) {
@@ -200,4 +208,4 @@ void BuildJob::end_line() {
                                            : std::move(text)});
 }
 
-}  // namespace space::control
+}  // namespace space::node

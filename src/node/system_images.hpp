@@ -7,7 +7,7 @@
 #include "base/async.hpp"
 #include "worker/images.hpp"
 
-namespace space::control {
+namespace space::node {
 
 // The templates that all organisations share. Their recipes are ours and run on the host, with its
 // own package settings, from the copy that `scripts/setup` has put in the system folder.
@@ -17,19 +17,17 @@ class SystemImages {
 
   explicit SystemImages(fs::path system_dir) : system_dir_(std::move(system_dir)) {}
 
-  // The proper name, if this is one of ours or an alias of one.
-  static std::optional<std::string> own_name(std::string_view name);
-
-  // Without building it.
-  Task<std::optional<Release>> find(std::string name) const;
-  std::optional<Release> find_blocking(const std::string& name) const;
-  Task<std::vector<Release>> list() const;
+  // A release that an organisation owns is returned as it is. Nodes may differ in their builds of a
+  // system template, so for one of those it is this node's, which is built on first use.
+  Task<Release> localise(Release release);
   // Builds it, unless it has been built from the present recipe and `force` is off.
   Task<Release> build(std::string name, bool force, Show show = {});
 
  private:
+  Task<std::optional<Release>> find(std::string name) const;
+
   fs::path system_dir_;
   Semaphore turn_{1};
 };
 
-}  // namespace space::control
+}  // namespace space::node

@@ -1,15 +1,25 @@
-#include "control/uploads.hpp"
+#include "node/uploads.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "base/chore.hpp"
 #include "base/crypto.hpp"
 #include "base/defer.hpp"
 
-namespace space::control {
+namespace space::node {
 
-Uploads::Uploads(fs::path folder, int64_t most_mib)
-    : folder_(std::move(folder)), most_mib_(most_mib) {
+namespace {
+
+constexpr const char* kUploadsFolder = "uploads";
+
+// The blob store keeps no times, so a name there begins with its day.
+int64_t day_number() { return now().time_since_epoch() / 24h; }
+
+}  // namespace
+
+Uploads::Uploads(fs::path folder, int64_t most_mib, worker::Archive* shared)
+    : folder_(std::move(folder)), most_mib_(most_mib), shared_(shared) {
   make_folder(folder_, 0700);
 }
 
@@ -55,7 +65,39 @@ Task<> Uploads::put(OrgId org, std::string name, bool is_digest, Source source) 
   co_await offload([&] {
     sync_path(draft);
     fs::rename(draft, file);
+    if (shared_ != nullptr)
+      shared_->put_file(kUploadsFolder, cat(day_number(), '-', file.filename()), file);
   });
+}
+
+std::optional<std::string> Uploads::shared_name(const fs::path& file) const {
+  for (const int64_t age : {0, 1}) {
+    if (std::string name = cat(day_number() - age, '-', file.filename());
+        shared_->has_file(kUploadsFolder, name))
+      return name;
+  }
+  return std::nullopt;
+}
+
+Task<bool> Uploads::has(OrgId org, std::string name) const {
+  co_return co_await offload([&] {
+    return shared_ == nullptr ? find(org, name).has_value()
+                              : shared_name(file_of(org, name)).has_value();
+  });
+}
+
+Task<> Uploads::fetch(OrgId org, std::string name) const {
+  const auto turn = co_await fetching_.acquire();
+  co_await offload([&] {
+    if (shared_ == nullptr || find(org, name)) return;
+    const fs::path file = file_of(org, name);
+    if (const auto stored = shared_name(file)) shared_->get_file(kUploadsFolder, *stored, file);
+  });
+}
+
+Task<> Uploads::run() const {
+  Chore chore;
+  co_await chore.run("collecting uploads", [this] { return offload([this] { collect(); }); });
 }
 
 std::optional<fs::path> Uploads::find(const OrgId& org, const std::string& name) const {
@@ -70,6 +112,11 @@ void Uploads::collect() const {
         fs::file_time_type::clock::now() - file.last_write_time(gone) > 24h && !gone)
       fs::remove(file, gone);
   }
+  if (shared_ == nullptr) return;
+  for (const std::string& name : shared_->list_files(kUploadsFolder)) {
+    if (parse_number<int64_t>(name.substr(0, name.find('-'))) < day_number() - 2)
+      shared_->remove_file(kUploadsFolder, name);
+  }
 }
 
-}  // namespace space::control
+}  // namespace space::node

@@ -1,29 +1,26 @@
-#include "control/system_images.hpp"
+#include "node/system_images.hpp"
 
 #include <unistd.h>
 
 #include "base/log.hpp"
 #include "worker/tool.hpp"
 
-namespace space::control {
-
-std::optional<std::string> SystemImages::own_name(std::string_view name) {
-  if (name == "code-interpreter-v1") return "code-runtime";
-  return name == "seed" || name == "base" || name == "code-runtime"
-             ? std::optional{std::string{name}}
-             : std::nullopt;
-}
+namespace space::node {
 
 Task<std::optional<Release>> SystemImages::find(std::string name) const {
-  return offload([this, name = std::move(name)] { return find_blocking(name); });
+  return offload(
+      [this, name = std::move(name)] { return worker::find_system_release(system_dir_, name); });
 }
 
-std::optional<Release> SystemImages::find_blocking(const std::string& name) const {
-  return worker::find_system_release(system_dir_, own_name(name).value_or(name));
-}
-
-Task<std::vector<Release>> SystemImages::list() const {
-  return offload([this] { return worker::system_releases(system_dir_); });
+Task<Release> SystemImages::localise(Release release) {
+  if (!release.is_system()) co_return release;
+  if (!release.file_digest.empty() &&
+      fs::exists(system_dir_ / "images" / (release.file_digest + ".erofs")))
+    co_return release;
+  if (auto own = co_await find(release.template_name)) co_return std::move(*own);
+  if (!system_template_name(release.template_name))
+    throw Error(Code::not_found, "this node has no system template ", quote(release.template_name));
+  co_return co_await build(release.template_name, false);
 }
 
 Task<Release> SystemImages::build(std::string name, bool force, Show show) {
@@ -49,4 +46,4 @@ Task<Release> SystemImages::build(std::string name, bool force, Show show) {
   co_return release.value();
 }
 
-}  // namespace space::control
+}  // namespace space::node

@@ -1,9 +1,10 @@
-#include "store/connection.hpp"
+#include <map>
 
 #include <sqlite3.h>
 
 #include "base/defer.hpp"
 #include "base/error.hpp"
+#include "store/connection.hpp"
 
 namespace space::store {
 namespace {
@@ -26,9 +27,36 @@ Cell read_cell(sqlite3_stmt* statement, int column) {
   return std::string(text, sqlite3_column_bytes(statement, column));
 }
 
-}  // namespace
+class Sqlite final : public Connection {
+ public:
+  explicit Sqlite(const fs::path& file);
+  ~Sqlite() override;
 
-Connection::Connection(const fs::path& file) : file_(file) {
+  std::vector<Row> run(const std::string& sql, std::span<const Cell> parameters) override;
+  void run_script(const char* sql) override;
+  void begin(Access access) override {
+    run(access == Access::write ? "BEGIN IMMEDIATE" : "BEGIN", {});
+  }
+  bool in_transaction() const override;
+  void prepare_for(Access access) override;
+
+ private:
+  void grow_log();
+  [[noreturn]] void fail() const;
+
+  fs::path file_;
+  sqlite3* handle_ = nullptr;
+  std::map<std::string, sqlite3_stmt*> prepared_;
+};
+
+void Sqlite::prepare_for(Access access) {
+  if (access == Access::read) return run_script("PRAGMA query_only = ON");
+  begin(access);
+  grow_log();
+  run_script("COMMIT");
+}
+
+Sqlite::Sqlite(const fs::path& file) : file_(file) {
   // SQLite would make the file readable by all. Its other files copy this one's mode.
   if (!fs::exists(file)) open_file(file, O_WRONLY | O_CREAT, 0600);
   try {
@@ -44,12 +72,12 @@ Connection::Connection(const fs::path& file) : file_(file) {
   }
 }
 
-Connection::~Connection() {
+Sqlite::~Sqlite() {
   for (const auto& [sql, statement] : prepared_) sqlite3_finalize(statement);
   sqlite3_close(handle_);
 }
 
-std::vector<Row> Connection::run(const std::string& sql, std::span<const Cell> parameters) {
+std::vector<Row> Sqlite::run(const std::string& sql, std::span<const Cell> parameters) {
   sqlite3_stmt*& statement = prepared_[sql];
   if (statement == nullptr &&
       sqlite3_prepare_v3(handle_, sql.c_str(), -1, SQLITE_PREPARE_PERSISTENT, &statement,
@@ -70,13 +98,13 @@ std::vector<Row> Connection::run(const std::string& sql, std::span<const Cell> p
   return rows;
 }
 
-void Connection::run_script(const char* sql) {
+void Sqlite::run_script(const char* sql) {
   if (sqlite3_exec(handle_, sql, nullptr, nullptr, nullptr) != SQLITE_OK) fail();
 }
 
 // A commit that makes the log longer waits for the file system's journal, and so for whatever else
 // is being written to the disk. SQLite ignores what follows its last frame.
-void Connection::grow_log() {
+void Sqlite::grow_log() {
   constexpr int64_t kLogBytes = 6 * kMiB;  // It begins again at about 4.
   sqlite3_file* log = nullptr;
   sqlite3_int64 size = 0;
@@ -93,13 +121,19 @@ void Connection::grow_log() {
   log->pMethods->xSync(log, SQLITE_SYNC_NORMAL);
 }
 
-bool Connection::in_transaction() const { return sqlite3_get_autocommit(handle_) == 0; }
+bool Sqlite::in_transaction() const { return sqlite3_get_autocommit(handle_) == 0; }
 
-void Connection::fail() const {
+void Sqlite::fail() const {
   const int code = sqlite3_errcode(handle_);
   const bool may_pass = code == SQLITE_FULL || code == SQLITE_BUSY || code == SQLITE_IOERR;
   throw Error(may_pass ? Code::unavailable : Code::internal, "the database ", file_, ": ",
               sqlite3_errmsg(handle_));
+}
+
+}  // namespace
+
+std::unique_ptr<Connection> open_sqlite(const fs::path& file) {
+  return std::make_unique<Sqlite>(file);
 }
 
 }  // namespace space::store

@@ -4,44 +4,27 @@
 #include <vector>
 
 #include "builder/order.hpp"
-#include "control/egress.hpp"
-#include "control/templates.hpp"
-#include "control/uploads.hpp"
+#include "node/network.hpp"
+#include "node/system_images.hpp"
+#include "node/uploads.hpp"
+#include "worker/bases.hpp"
 
-namespace space::control {
+namespace space::node {
 
-// What a caller wants built, or imported: that is one stage with no instructions.
-struct BuildRequest {
-  BuildId id = BuildId::generate();
-  std::string template_name;
-  std::vector<Stage> stages;  // None for a system template.
-  std::optional<RegistryLogin> login;
-  std::vector<std::string> tags{"latest"};
-  std::optional<std::string> description;
-  bool force = false;   // Nothing comes from the cache.
-  bool pull = false;    // Images are fetched again, even if they have been before.
-  bool start = false;   // The image's ENTRYPOINT and CMD become an app.
-  Resources builder;    // The size of the guests that run the steps.
-  Resources resources;  // The default size of its sandboxes.
-  std::optional<json::value> network_policy;
-};
-
-// What builds work with besides their node.
+// What builds work with.
 struct BuildParts {
-  store::Store& store;
-  Templates& templates;
+  rpc::Peer& overseer;
+  SystemImages& system;
   Uploads& uploads;
-  Egress& egress;
+  Network& network;
   worker::Bases& bases;
   builder::Workshop shop;
-  OrgId managing_org;
-  std::vector<std::string> registries;  // From which other organisations may import.
 };
 
 // One build while it waits or runs. Its log is in memory until it ends.
 class BuildJob final : public builder::Order {
  public:
-  BuildJob(const BuildParts& parts, Build build, BuildRequest request);
+  BuildJob(const BuildParts& parts, StartBuild order);
 
   // Waits for one of `turns`, works, and records how it ended, whichever way that was.
   Task<> run(Semaphore& turns);
@@ -64,11 +47,13 @@ class BuildJob final : public builder::Order {
   Task<> until_cancelled();
   Task<> record(const std::optional<Release>& made, const std::optional<Error>& error);
   Task<Release> held(Release release);
+
   void end_line();
 
   const BuildParts& parts_;
   Build build_;
   BuildRequest request_;
+  std::optional<std::vector<std::string>> registries_;
   std::vector<LogLine> log_;
   std::string line_;
   size_t log_bytes_ = 0;
@@ -76,4 +61,4 @@ class BuildJob final : public builder::Order {
   Notifier changed_;
 };
 
-}  // namespace space::control
+}  // namespace space::node

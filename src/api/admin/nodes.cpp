@@ -1,0 +1,80 @@
+#include <utility>
+
+#include "api/admin/routes.hpp"
+#include "api/request.hpp"
+
+namespace space::api::admin {
+
+namespace {
+
+using control::Nodes;
+
+json::value node_view(const Nodes::Listed& listed) {
+  const Node& node = listed.node;
+  const char* draining = listed.has_machines ? "draining" : "drained";
+  return json::object{{"id", node.id.str()},
+                      {"name", node.name},
+                      {"address", node.address},
+                      {"role", "worker"},
+                      {"state", node.is_terminated ? "terminated" : name_of(node.state)},
+                      {"cordoned", node.is_cordoned},
+                      {"drain_phase", node.is_draining ? draining : "none"},
+                      {"runtime", name_of(node.host.engine)},
+                      {"memory_mib", node.report.memory_mib},
+                      {"free_mib", node.report.free_mib},
+                      {"committed_mib", node.report.committed_mib},
+                      {"sandboxes", node.report.machines},
+                      {"last_heartbeat_at", time_view(node.heartbeat_at)}};
+}
+
+Task<> list_nodes(Call& call) {
+  json::array nodes;
+  for (const Nodes::Listed& listed :
+       co_await call.services.nodes.list(call.http.query("include_deleted") == "true"))
+    nodes.push_back(node_view(listed));
+  co_await call.reply(200, nodes);
+}
+
+Task<> get_node(Call& call) {
+  const auto listed = co_await call.services.nodes.get(call.http.parameter("node"));
+  co_await call.reply(200, node_view(listed));
+}
+
+Task<> act_on_node(Call& call, Nodes::Action action) {
+  const json::value body = co_await read_optional_json(call.http);
+  Field{body}.refuse_others({"forced"});
+  if (Field{body}["forced"].value_or(false) && action == Nodes::Action::terminate)
+    action = Nodes::Action::force_terminate;
+  const auto listed = co_await call.services.nodes.act(call.http.parameter("node"), action);
+  co_await call.reply(200, node_view(listed));
+}
+
+Task<> reply_join_token(Call& call, Task<std::string> token) {
+  const std::string text = co_await std::move(token);
+  const json::object view{{"token", text}};
+  call.http.always.add("cache-control", "no-store");
+  co_await call.reply(200, view);
+}
+
+}  // namespace
+
+void add_node_routes(Routes& routes) {
+  using enum Nodes::Action;
+  routes.add("GET", "/nodes", list_nodes);
+  routes.add("GET", "/nodes/{node}", get_node);
+  for (const auto& [verb, action] : {std::pair{"cordon", cordon},
+                                     {"uncordon", uncordon},
+                                     {"drain", drain},
+                                     {"undrain", undrain},
+                                     {"terminate", terminate}})
+    routes.add("POST", cat("/nodes/{node}:", verb),
+               [action](Call& call) { return act_on_node(call, action); });
+  routes.add("GET", "/join-token", [](Call& call) {
+    return reply_join_token(call, call.services.nodes.vault().join_token());
+  });
+  routes.add("POST", "/join-token:rotate", [](Call& call) {
+    return reply_join_token(call, call.services.nodes.vault().replace_join_token());
+  });
+}
+
+}  // namespace space::api::admin

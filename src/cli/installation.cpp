@@ -1,0 +1,75 @@
+#include "cli/installation.hpp"
+
+#include <vector>
+
+#include "base/crypto.hpp"
+#include "cli/data_dir.hpp"
+#include "cli/egress_setup.hpp"
+
+namespace space::cli {
+
+namespace {
+
+std::vector<KeyId> key_ids(const std::vector<std::string>& texts) {
+  std::vector<KeyId> ids;
+  for (const std::string& text : texts) {
+    // Not quoted: it may be the key itself.
+    if (!KeyId::is_valid(text))
+      throw Error(Code::invalid_argument,
+                  "--federation-key takes the id of a key, which is a UUID");
+    ids.push_back(KeyId::parse(text));
+  }
+  return ids;
+}
+
+// Either mistake would make every sandbox in the folder look like a stray, to be removed.
+std::string database_of(const fs::path& data_dir, const std::string& url) {
+  if (url.empty() && fs::exists(data_dir / Installation::kMovedFile))
+    throw Error(Code::failed_precondition, "the records of ", data_dir,
+                " are in PostgreSQL: set --database-url");
+  if (url.empty()) return data_dir / Installation::kDatabaseFile;
+  if (fs::exists(data_dir / Installation::kDatabaseFile))
+    throw Error(
+        Code::failed_precondition, data_dir,
+        " has its records in SQLite: leave out --database-url, or run `space migrate` first");
+  if (url.starts_with('/'))
+    throw Error(Code::invalid_argument, "--database-url takes a postgresql:// URL, and no path");
+  return url;
+}
+
+}  // namespace
+
+Installation::Installation(fs::path folder, const UpOptions& given)
+    : data_dir(std::move(folder)),
+      options(given),
+      location(database_of(data_dir, given.database_url)),
+      keyring(open_keyring(given.egress, data_dir)),
+      accounts(store, key_ids(given.federation_keys)) {}
+
+Task<> Installation::open() {
+  constexpr const char* kFirstKey = "first key";
+  root = co_await authority("root-ca.pem");
+  std::string known = Contact::known_token(data_dir);
+  const bool is_shared = !options.database_url.empty();
+  if (is_shared)
+    known = co_await vault.get(kFirstKey, [&] { return known.empty() ? new_secret() : known; });
+  first_key = co_await accounts.bootstrap(known, options.console_password);
+  if (is_shared && first_key != known) co_await vault.put(kFirstKey, first_key);
+}
+
+Task<http::Certificate> Installation::authority(std::string name) {
+  const fs::path file = data_dir / name;
+  if (options.database_url.empty()) co_return open_root_certificate(file);
+  const auto first = [&] {
+    return (fs::exists(file) ? open_root_certificate(file) : make_root_certificate(file))
+        .private_pem();
+  };
+  co_return http::Certificate::from_pem(co_await vault.get(name, first));
+}
+
+control::CoreSettings Installation::core_settings() const {
+  return {egress_settings(options.egress), options.quota, options.queue_limit,
+          options.images.retention};
+}
+
+}  // namespace space::cli

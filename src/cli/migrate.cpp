@@ -1,0 +1,28 @@
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "cli/data_dir.hpp"
+#include "cli/installation.hpp"
+#include "store/transfer.hpp"
+
+namespace space::cli {
+
+Task<int> migrate(fs::path data_dir, UpOptions options) {
+  const fs::path file = data_dir / Installation::kDatabaseFile;
+  if (!fs::exists(file))
+    throw Error(Code::not_found, "there is no ", file, " to move: check --data-dir");
+  const DataDirLock lock{data_dir};
+  const int64_t count =
+      store::transfer(*store::open_sqlite(file), *store::open_postgres(options.database_url));
+  fs::rename(file, data_dir / Installation::kMovedFile);
+  sync_path(data_dir);
+  // So that servers with other data folders find the same authorities.
+  Installation installation{lock.path(), options};
+  co_await installation.open();
+  co_await installation.authority("server-ca.pem");
+  print("moved ", count, " records. From now on, start the server with --database-url; ",
+        Installation::kMovedFile, " is the old database");
+  co_return 0;
+}
+
+}  // namespace space::cli

@@ -1,0 +1,215 @@
+#include "cluster/pods.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <span>
+
+#include "base/defer.hpp"
+#include "base/log.hpp"
+
+namespace space::cluster {
+
+namespace {
+
+constexpr const char* kSandboxLabel = "space.dev/sandbox";
+constexpr const char* kOurPods =
+    "?labelSelector=app.kubernetes.io%2Fmanaged-by%3Dspace,space.dev%2Fsandbox";
+constexpr Duration kSchedulingLimit = 5min;  // Long enough for an autoscaler to add a node.
+
+std::string pod_name(const SandboxId& id) { return "sbx-" + id.uuid(); }
+
+// The object at `path`, which is made if need be.
+json::object& object_at(json::value& root, std::initializer_list<const char*> path) {
+  json::value* value = &root;
+  for (const char* key : path)
+    value = &(value->is_object() ? value->as_object() : value->emplace_object())[key];
+  return value->is_object() ? value->as_object() : value->emplace_object();
+}
+
+}  // namespace
+
+json::value Pods::read_template(const fs::path& file) {
+  if (file.empty())
+    throw Error(Code::invalid_argument, "--placement kubernetes needs --kubernetes-pod-template");
+  try {
+    json::value pod = parse_json(without_bom(read_file(file)), file.native());
+    if (Field{pod}["spec"]["containers"].items().empty())
+      throw invalid_field("spec.containers", "is empty");
+    return pod;
+  } catch (const Error& error) {
+    throw Error(Code::invalid_argument, "check --kubernetes-pod-template: ", error.what());
+  }
+}
+
+json::value Pods::manifest(const SandboxId& id, const Size& size,
+                           const std::vector<std::string>& nodes) const {
+  constexpr size_t kMostNodes = 100;
+  json::value pod = template_;
+  pod.as_object().insert({{"apiVersion", "v1"}, {"kind", "Pod"}});
+  object_at(pod, {"metadata"})["name"] = pod_name(id);
+  json::object& labels = object_at(pod, {"metadata", "labels"});
+  labels["app.kubernetes.io/managed-by"] = "space";
+  labels[kSandboxLabel] = id.str();
+  json::object& requests =
+      object_at(pod.at("spec").at("containers").at(0), {"resources", "requests"});
+  requests["cpu"] = cat(size.vcpu);
+  requests["memory"] = cat(size.memory_mib, "Mi");
+  // A term may name only one node, and any term will do.
+  json::array terms;
+  for (const std::string& node : std::span{nodes}.first(std::min(nodes.size(), kMostNodes))) {
+    const json::object name{{"key", "metadata.name"},
+                            {"operator", "In"},
+                            {"values", json::array(1, json::value(node))}};
+    terms.push_back(json::object{{"matchFields", json::array(1, name)}});
+  }
+  object_at(pod, {"spec", "affinity", "nodeAffinity",
+                  "requiredDuringSchedulingIgnoredDuringExecution"})["nodeSelectorTerms"] =
+      std::move(terms);
+  return pod;
+}
+
+Task<std::string> Pods::schedule(SandboxId id, Size size, std::vector<std::string> nodes) {
+  protected_until_[id] = Time::max();
+  const Defer placed{[&] { protected_until_[id] = now() + 5s; }};
+  evicted_.erase(id);
+  std::optional<std::string> node;
+  co_await finishes_within(kSchedulingLimit, store_result(until_scheduled(id, size, nodes), node));
+  if (node) co_return *node;
+  throw Error(Code::no_capacity, "Kubernetes has not scheduled its pod within ",
+              format_duration(kSchedulingLimit), ": ",
+              pods_.contains(id) ? pods_.at(id).why_unscheduled : "it cannot be reached");
+}
+
+Task<std::string> Pods::until_scheduled(const SandboxId& id, const Size& size,
+                                        const std::vector<std::string>& nodes) {
+  for (bool is_ours = false;; co_await finishes_within(1s, changed_.wait())) {
+    if (!is_current_ || removing_.contains(id)) continue;
+    if (const auto found = pods_.find(id); found != pods_.end()) {
+      const Pod& pod = found->second;
+      if (!pod.is_ending && std::ranges::count(nodes, pod.node) > 0) co_return pod.node;
+      if (is_ours && pod.node.empty() && !pod.is_ending) continue;
+      is_ours = false;
+      co_await remove(id);
+    } else if (!is_ours) {
+      const Kubernetes::Reply reply = co_await api_.request("POST", "", manifest(id, size, nodes));
+      if (reply.status != 409) reply.require("create a pod");
+      is_ours = reply.status != 409;
+      changed_.notify_all();
+      if (const auto seen = pods_.find(id);
+          is_ours && seen != pods_.end() && std::ranges::count(nodes, seen->second.node) > 0)
+        co_return seen->second.node;
+    }
+  }
+}
+
+// At once, even if it is ending already: it holds up a drain only until its sandbox is safe.
+Task<> Pods::remove(SandboxId id) {
+  const json::object options{{"gracePeriodSeconds", 0},
+                             {"preconditions", json::object{{"uid", pods_.at(id).uid}}}};
+  removing_.insert(id);
+  const Defer done{[&] { removing_.erase(id); }};
+  const Kubernetes::Reply reply = co_await api_.request("DELETE", '/' + pod_name(id), options);
+  if (reply.status != 404 && reply.status != 409) reply.require("delete a pod");
+  if (const auto found = pods_.find(id);
+      found != pods_.end() &&
+      found->second.uid == options.at("preconditions").at("uid").as_string())
+    found->second.is_ending = true;
+}
+
+Task<> Pods::run() { return race(follow(), keep_tidy()); }
+
+void Pods::note(std::map<SandboxId, Pod>& pods, const Field& pod, bool is_gone) {
+  const Field metadata = pod["metadata"];
+  const auto label = metadata["labels"][kSandboxLabel].as<std::string>();
+  if (!SandboxId::is_valid(label)) return;
+  const SandboxId id = SandboxId::parse(label);
+  pods.erase(id);
+  if (is_gone) return;
+  const auto phase = pod["status"]["phase"].value_or(std::string{});
+  Pod& noted = pods[id] = {
+      metadata["uid"].as<std::string>(), pod["spec"]["nodeName"].value_or(std::string{}),
+      metadata["deletionTimestamp"] || phase == "Failed" || phase == "Succeeded"};
+  for (const Field& condition : pod["status"]["conditions"].items_if_any()) {
+    if (condition["type"].as<std::string>() == "PodScheduled")
+      noted.why_unscheduled = condition["message"].value_or(std::string{});
+  }
+}
+
+// Returns the version to watch from.
+Task<std::string> Pods::list() {
+  std::map<SandboxId, Pod> listed;
+  for (std::string next;;) {
+    const Kubernetes::Reply reply = co_await api_.request(
+        "GET", cat(kOurPods, "&limit=500&continue=", http::percent_encode(next)));
+    reply.require("list pods");
+    const Field page{reply.body};
+    for (const Field& pod : page["items"].items_if_any()) note(listed, pod, false);
+    next = page["metadata"]["continue"].value_or(std::string{});
+    if (!next.empty()) continue;
+    pods_ = std::move(listed);
+    co_return page["metadata"]["resourceVersion"].as<std::string>();
+  }
+}
+
+Task<> Pods::follow() {
+  std::string version;
+  const auto handle = [&](const json::value& value) {
+    const Field event{value};
+    const auto type = event["type"].as<std::string>();
+    // 410 Gone above all: the version is too old, so the pods are listed again.
+    if (type == "ERROR")
+      throw Error(Code::unavailable, "the watch has ended with ",
+                  event["object"]["code"].value_or<int64_t>(0));
+    version = event["object"]["metadata"]["resourceVersion"].as<std::string>();
+    if (type != "BOOKMARK") note(pods_, event["object"], type == "DELETED");
+    changed_.notify_all();
+  };
+  for (;; co_await sleep_for(500ms)) {
+    try {
+      if (!is_current_) version = co_await list();
+      is_current_ = true;
+      changed_.notify_all();
+      co_await api_.watch(cat(kOurPods, "&resourceVersion=", http::percent_encode(version)),
+                          handle);
+    } catch (const Error& error) {
+      if (error.code() == Code::cancelled) throw;
+      log::warn("following pods: ", error.what());
+      is_current_ = false;
+    }
+  }
+}
+
+Task<> Pods::keep_tidy() {
+  for (;; co_await sleep_for(1s)) {
+    try {
+      co_await tidy();
+    } catch (const Error& error) {
+      if (error.code() == Code::cancelled) throw;
+      log::warn("tidying pods: ", error.what());
+    }
+  }
+}
+
+Task<> Pods::tidy() {
+  // Before the read, so that whatever was placed since is still protected after it.
+  std::erase_if(protected_until_, [](const auto& entry) { return entry.second < now(); });
+  std::set<SandboxId> placed;
+  co_await store_.read([&](store::Records& records) {
+    for (const SandboxId& id : records.placed_sandboxes()) placed.insert(id);
+    for (const Slot& slot : records.slots()) placed.insert(slot.id);
+  });
+  if (!is_current_) co_return;
+  evicted_.clear();
+  for (const SandboxId& id : placed) {
+    const auto pod = pods_.find(id);
+    if (pod == pods_.end() ? protected_until_.contains(id) : !pod->second.is_ending) continue;
+    evicted_.insert(id);
+    bus_.send(control::Topic::work, id.str());
+  }
+  for (const auto& [id, pod] : std::map{pods_}) {
+    if (!placed.contains(id) && !protected_until_.contains(id) && pods_.contains(id))
+      co_await remove(id);
+  }
+}
+
+}  // namespace space::cluster

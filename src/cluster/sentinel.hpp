@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "control/core.hpp"
+
+namespace space::cluster {
+
+// Declares a node lost once its lease must have run out. It compares no clocks: it counts, on its
+// own, from when it saw the node's last heartbeat, which is after the node began to count.
+class Sentinel {
+ public:
+  explicit Sentinel(control::Core& core) : core_(core) {}
+
+  Task<> run();
+
+ private:
+  using Instant = std::chrono::steady_clock::time_point;
+  struct Sighting {
+    int64_t heartbeats = 0;
+    Instant since;
+  };
+
+  Task<> look();
+  Task<> declare_lost(Node node);
+  Task<> give_up_stray_builds(const std::vector<Node>& nodes);
+
+  control::Core& core_;
+  std::map<NodeId, Sighting> sightings_;
+  Instant last_heard_;  // From any node.
+  Instant builds_checked_;
+};
+
+}  // namespace space::cluster

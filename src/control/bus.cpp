@@ -1,0 +1,41 @@
+#include "control/bus.hpp"
+
+namespace space::control {
+
+void Bus::send(Topic topic, std::string_view payload) {
+  if (others_ != nullptr) others_->send(cat(name_of(topic), ' ', payload));
+  deliver(topic, payload);
+}
+
+Bus::Subscription Bus::listen(Topic topic, Listener listener) {
+  const auto entry = listeners_.emplace(listeners_.end(), topic, std::move(listener));
+  return {this, [this, entry](void*) { listeners_.erase(entry); }};
+}
+
+void Bus::deliver(Topic topic, std::string_view payload) {
+  for (const auto& [wanted, listener] : listeners_) {
+    if (wanted == topic) listener(payload);
+  }
+}
+
+Task<> Bus::run() { return others_ == nullptr ? sleep_forever() : race(receive(), doubt()); }
+
+Task<> Bus::receive() {
+  for (;;) {
+    for (const std::string& line : co_await others_->receive()) {
+      const size_t space = line.find(' ');
+      const auto topic = line.empty() ? Topic::missed : parse_enum<Topic>(line.substr(0, space));
+      if (topic) deliver(*topic, std::string_view{line}.substr(space + 1));
+    }
+  }
+}
+
+// A server may end between a commit and the news of it.
+Task<> Bus::doubt() {
+  for (;;) {
+    co_await sleep_for(10s);
+    deliver(Topic::missed, {});
+  }
+}
+
+}  // namespace space::control

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <utility>
+
+#include "base/async.hpp"
+#include "base/enums.hpp"
+#include "store/broadcast.hpp"
+
+namespace space::control {
+
+// Each says only that the store has something new. The payload is a sandbox's id, unless noted.
+BOOST_DEFINE_FIXED_ENUM_CLASS(
+    Topic, uint8_t, changed,
+    work,       // For the reconciler.
+    node,       // Whose id this is has been lost, is back, or is to be drained.
+    snapshots,  // These three have garbage, and no payload.
+    images, volumes, pools,
+    demand,  // A create, as Stock::Order in JSON.
+    missed)  // Any of the others may have been.
+
+// News within a server, and with a Broadcast, among all that share its database.
+class Bus {
+ public:
+  using Listener = std::function<void(std::string_view payload)>;
+  using Subscription = std::shared_ptr<void>;
+
+  explicit Bus(store::Broadcast* others = nullptr) : others_(others) {}
+
+  void send(Topic topic, std::string_view payload = {});
+  // Until the result is dropped. A listener must not subscribe or drop one.
+  [[nodiscard]] Subscription listen(Topic topic, Listener listener);
+  Task<> run();
+
+ private:
+  void deliver(Topic topic, std::string_view payload);
+  Task<> receive();
+  Task<> doubt();
+
+  store::Broadcast* others_;
+  std::list<std::pair<Topic, Listener>> listeners_;
+};
+
+}  // namespace space::control

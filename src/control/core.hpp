@@ -1,0 +1,36 @@
+#pragma once
+
+#include "control/activity.hpp"
+#include "control/changes.hpp"
+#include "control/egress.hpp"
+#include "control/quotas.hpp"
+#include "control/templates.hpp"
+#include "control/volumes.hpp"
+
+namespace space::control {
+
+struct CoreSettings {
+  EgressSettings egress;
+  Quota quota;
+  int64_t queue_limit = 0;
+  Duration release_retention{};
+};
+
+// What every role of the control plane works with, each built on those before it.
+struct Core {
+  store::Store& store;
+  Bus& bus;
+  Fleet& fleet;
+  const Keyring& keyring;
+  const http::Certificate& root;  // That guests trust.
+  CoreSettings settings;
+
+  Changes changes{bus};
+  Activity activity{store};
+  Egress egress{store, fleet, keyring, root, settings.egress};
+  Quotas quotas{store, settings.quota, settings.queue_limit};
+  Templates templates{store, bus, fleet, settings.release_retention};
+  Volumes volumes{store, bus, fleet, quotas};
+};
+
+}  // namespace space::control

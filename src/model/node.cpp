@@ -1,0 +1,42 @@
+#include "model/node.hpp"
+
+#include <algorithm>
+
+namespace space {
+
+bool Host::can_restore(const Host& saved) const {
+  return title == saved.title && std::ranges::all_of(saved.cpu, [this](const std::string& feature) {
+           return std::ranges::find(cpu, feature) != cpu.end();
+         });
+}
+
+std::optional<std::string> misfit(const Need& need, const Node& node) {
+  if (need.required && need.required != node.id) return "does not have its disk or its volumes";
+  if (node.state == NodeState::lost) return "is lost";
+  if (need.required ? node.is_draining : !node.takes_work()) return "is cordoned";
+  if (need.engine.value_or(node.host.engine) != node.host.engine)
+    return cat("runs ", name_of(node.host.engine));
+  if (need.saved_on && !node.host.can_restore(*need.saved_on))
+    return "has another engine or CPU than its snapshot needs";
+  if (need.size.memory_mib > node.report.memory_mib)
+    return cat("has only ", node.report.memory_mib, " MiB");
+  return std::nullopt;
+}
+
+double appeal(const Need& need, const Node& node, int64_t pending_mib) {
+  constexpr int64_t kLeastFreeMib = 256;
+  const NodeReport& report = node.report;
+  const auto memory = static_cast<double>(std::max<int64_t>(report.memory_mib, 1));
+  const double committed =
+      static_cast<double>(report.committed_mib + pending_mib + need.size.memory_mib) /
+      (memory * report.overcommit);
+  const double used = 1 - static_cast<double>(report.free_mib) / memory;
+  const bool has_room = committed <= 1 && report.free_mib >= kLeastFreeMib;
+  const bool has_image =
+      std::ranges::count(report.images, need.file_digest.substr(0, NodeReport::kImageDigits)) > 0;
+  // An image is worth a node that is a fifth fuller, and a snapshot one that is half fuller.
+  return (has_room ? 2 : 0) + (need.preferred == node.id ? 0.5 : 0) + (has_image ? 0.2 : 0) -
+         std::max(committed, used) - committed;
+}
+
+}  // namespace space

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "node/overseer.hpp"
+#include "node/system_images.hpp"
+#include "worker/bases.hpp"
+#include "worker/library.hpp"
+#include "worker/snapshots.hpp"
+#include "worker/volume_files.hpp"
+
+namespace space::node {
+
+// The calls about a node's files: volumes, images, and the collecting of what no one wants.
+class Storage {
+ public:
+  struct Parts {
+    rpc::Peer& overseer;
+    runtime::Runtime& runtime;
+    worker::Bases& bases;
+    worker::Snapshots& snapshots;
+    worker::Library& library;
+    worker::VolumeFiles& volumes;
+    SystemImages& system;
+  };
+
+  explicit Storage(Parts parts) : on_(parts) {}
+
+  void add_calls(rpc::Table& table);
+
+ private:
+  Task<runtime::Drive> serve(ProvideVolume request);
+  Task<bool> serve(StoreVolume request);
+  Task<> serve(DropVolume request);
+  Task<Release> serve(ProvideSystemImage request);
+  Task<bool> serve(Collect request);
+  Task<> collect_images(bool in_archive_too);
+
+  Parts on_;
+};
+
+}  // namespace space::node

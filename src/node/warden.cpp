@@ -1,0 +1,79 @@
+#include "node/warden.hpp"
+
+#include <sys/file.h>
+
+#include <algorithm>
+#include <thread>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/subprocess.hpp"
+#include "worker/site.hpp"
+
+namespace space::node {
+
+Duration Warden::clock() {
+  timespec time{};
+  ::clock_gettime(CLOCK_BOOTTIME, &time);
+  return time.tv_sec * 1s + time.tv_nsec / 1000 * 1us;
+}
+
+Warden::Warden(const fs::path& data_dir, runtime::Cgroup sandboxes)
+    : data_dir_(data_dir), sandboxes_(std::move(sandboxes)) {
+  if (!sandboxes_.can_freeze())
+    throw Error(Code::failed_precondition,
+                "a worker needs the freezer cgroup controller: mount it, or boot with cgroup v2");
+}
+
+void Warden::post() const {
+  dismiss();
+  own_group().create({.memory_bytes = 256 * kMiB, .tasks = 16});
+  const std::vector<Fd> memberships = own_group().open_memberships();
+  Launch launch{.argv = {"/proc/self/exe", "warden", "--data-dir", data_dir_}};
+  for (const Fd& membership : memberships) launch.cgroups.push_back(membership.get());
+  const pid_t pid = spawn(launch);
+  // If memory runs short, it should be the last to go. Not every host allows that.
+  if (const Fd score{::open(cat("/proc/", pid, "/oom_score_adj").c_str(), O_WRONLY | O_CLOEXEC)})
+      [[maybe_unused]]
+    const ssize_t written = ::write(score.get(), "-1000", 5);
+}
+
+// Only against the warden's acting on a time that has just been replaced. It does not wait for
+// ever, since whoever holds the lock may be hung.
+Fd Warden::lock() const {
+  Fd folder = open_file(data_dir_ / "sandboxes", O_RDONLY | O_DIRECTORY);
+  for (int tries = 0; tries < 100 && ::flock(folder.get(), LOCK_EX | LOCK_NB) < 0; ++tries)
+    std::this_thread::sleep_for(2ms);
+  return folder;
+}
+
+void Warden::allow_until(Duration time) const {
+  const Fd locked = lock();
+  // In place, so that it works on a full disk too.
+  std::string text = cat(time.count());
+  text.resize(24, ' ');
+  write_all(open_file(data_dir_ / "lease", O_WRONLY | O_CREAT).get(), text);
+}
+
+Duration Warden::enforce() const {
+  constexpr Duration kInterval = 250ms;  // For a machine that was being launched meanwhile.
+  const Fd locked = lock();
+  const Duration left =
+      Duration{parse_number<int64_t>(trim(read_file_or_empty(data_dir_ / "lease"))).value_or(0)} -
+      clock();
+  if (left > 0s) return std::min<Duration>(left, 1s);
+  for (const std::string& name : sandboxes_.children()) {
+    try {
+      const worker::Site site{data_dir_ / "sandboxes" / name, sandboxes_.child(name)};
+      if (SandboxId::is_valid(name) && !fs::exists(site.trial_mark())) site.cgroup.set_frozen(true);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it has just been removed.
+    }
+  }
+  return kInterval;
+}
+
+void Warden::keep_watch() const {
+  while (fs::exists(data_dir_ / "sandboxes")) std::this_thread::sleep_for(enforce());
+}
+
+}  // namespace space::node

@@ -1,0 +1,126 @@
+#include "rpc/remote.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+
+#include "rpc/wire.hpp"
+
+namespace space::rpc {
+
+namespace {
+
+constexpr Duration kDialLimit = 3s;
+constexpr Duration kLongestIdle = 20s;  // Well before the other side gives up on it.
+constexpr size_t kMostIdle = 32;
+
+// A call may be silent for an hour, so only the kernel's probes show that its host has gone.
+void watch_for_silence(int socket) {
+  const auto set = [socket](int level, int option, int value) {
+    ::setsockopt(socket, level, option, &value, sizeof(value));
+  };
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, 10);
+  set(IPPROTO_TCP, TCP_KEEPINTVL, 5);
+  set(IPPROTO_TCP, TCP_KEEPCNT, 6);
+}
+
+}  // namespace
+
+Task<std::unique_ptr<http::Client>> Remote::dial(std::string address) {
+  auto client = co_await http::Client::connect_to("http://" + address);
+  Stream& stream = client->stream();
+  watch_for_silence(stream.fd());
+  // So that a call which is given up is never delivered late, and the other side stops at once.
+  set_reset_on_close(stream.fd(), true);
+  if (tls_) co_await tls_->connect(stream, name_);
+  local_ip_ = Address::of_socket(stream.fd()).ip();
+  co_return client;
+}
+
+Task<std::unique_ptr<http::Client>> Remote::connection() {
+  std::erase_if(idle_, [](const Idle& idle) { return now() - idle.since > kLongestIdle; });
+  while (!idle_.empty()) {
+    auto client = std::move(idle_.back().client);
+    idle_.pop_back();
+    pollfd closed{client->stream().fd(), POLLIN};
+    if (::poll(&closed, 1, 0) == 0) co_return client;
+  }
+  for (size_t tried = 1;; ++tried) {
+    const size_t chosen = current_;
+    try {
+      co_return co_await with_deadline(kDialLimit, "connecting", dial(addresses_.at(chosen)));
+    } catch (const Error& error) {
+      if (error.code() == Code::cancelled || tried == addresses_.size()) throw;
+      current_ = (chosen + 1) % addresses_.size();
+    }
+  }
+}
+
+std::shared_ptr<void> Remote::enrol(int socket) {
+  return {this,
+          [sockets = sockets_, entry = sockets_->insert(socket)](void*) { sockets->erase(entry); }};
+}
+
+void Remote::prefer_another() {
+  idle_.clear();
+  current_ = (current_ + 1) % addresses_.size();
+}
+
+void Remote::cut() {
+  idle_.clear();
+  for (const int socket : *sockets_) ::shutdown(socket, SHUT_RDWR);
+}
+
+Task<Remote::Answer> Remote::send(const Message& message) {
+  Answer answer{co_await connection()};
+  const auto registration = enrol(answer.client->stream().fd());
+  http::Request request{
+      .method = "POST", .target = '/' + message.name, .body = to_text(message.body)};
+  if (term_) request.headers.add(kTermHeader, cat(*term_));
+  answer.response = co_await answer.client->begin(std::move(request));
+  if (answer.response.status != 101)
+    answer.response.body = co_await answer.client->reader().read_body(kLargestMessage);
+  co_return answer;
+}
+
+Task<Remote::Answer> Remote::exchange(const Message& message) {
+  std::optional<Answer> answer;
+  const size_t chosen = current_;
+  try {
+    answer = co_await with_deadline(message.limit, "its answer", send(message));
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled) throw;
+    if (chosen == current_) prefer_another();
+    throw unreachable("cannot reach ", addresses_.at(chosen), ": ", error.what());
+  }
+  const http::Response& response = answer->response;
+  if (response.status == 101) co_return std::move(*answer);
+  if (answer->client->reader().keeps_alive() && idle_.size() < kMostIdle)
+    idle_.push_back({std::move(answer->client), now()});
+  if (response.status == 200) co_return std::move(*answer);
+  if (response.status != kFailed)
+    throw unreachable(addresses_.at(chosen), " answered ", response.status);
+  const auto thrown = from_json<Thrown>(parse_json(response.body, "an error"));
+  if (thrown.failure.code == Code::cancelled)
+    throw unreachable(addresses_.at(chosen), " is stopping");
+  throw thrown.failure.error().with_errno(thrown.system_errno);
+}
+
+Task<json::value> Remote::call(Message message) {
+  const Answer answer = co_await exchange(message);
+  co_return parse_json(answer.response.body, "a reply");
+}
+
+Task<Remote::Tunnel> Remote::open_tunnel(Message message) {
+  const Answer answer = co_await exchange(message);
+  if (!answer.client) throw Error(Code::internal, message.name, " opened no tunnel");
+  answer.client->reader().give_back();
+  const int socket = answer.client->stream().fd();
+  co_return Tunnel{
+      std::move(answer.client->stream()),
+      parse_json(answer.response.headers.get(kGreetingHeader).value_or(""), "a greeting"),
+      enrol(socket)};
+}
+
+}  // namespace space::rpc

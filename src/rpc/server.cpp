@@ -1,0 +1,57 @@
+#include "rpc/server.hpp"
+
+#include "base/log.hpp"
+#include "rpc/wire.hpp"
+
+namespace space::rpc {
+
+namespace {
+
+constexpr size_t kLargestFromStrangers = 64 * kKiB;
+
+Task<> take_call(http::Exchange& exchange, const Service& service) {
+  const std::string name = join(exchange.target.segments, "/");
+  if (name == "healthz" || name == "readyz") {
+    const bool is_well = name == "healthz" || service.is_ready();
+    co_return co_await exchange.respond(
+        http::text_response(is_well ? 200 : 503, is_well ? "ok" : "not ready"));
+  }
+  const std::string caller = exchange.peer_name();
+  const std::string body =
+      co_await exchange.read_body(caller.empty() ? kLargestFromStrangers : kLargestMessage);
+  const Incoming incoming{name, parse_json(body.empty() ? "{}" : body, "a call"), caller,
+                          parse_number<int64_t>(exchange.header(kTermHeader).value_or("")),
+                          exchange};
+  co_await service.handle(incoming);
+}
+
+http::Response thrown_response(http::Exchange& /*exchange*/, const Error& error) {
+  return http::json_response(kFailed, to_json(Thrown{Failure::of(error), error.system_errno()}));
+}
+
+}  // namespace
+
+Task<> Incoming::reply(Task<json::value> work) const {
+  std::optional<json::value> result;
+  co_await exchange.while_connected(store_result(std::move(work), result));
+  if (!result) throw Error(Code::cancelled, "the caller has gone");
+  co_await exchange.respond(http::json_response(200, *result));
+}
+
+Task<Stream*> Incoming::accept_tunnel(json::value greeting) const {
+  Stream& stream = exchange.take_over();
+  const std::string head =
+      cat("HTTP/1.1 101 Switching Protocols\r\nconnection: upgrade\r\nupgrade: space\r\n",
+          kGreetingHeader, ": ", to_text(greeting), "\r\n\r\n");
+  co_await stream.write(head);
+  co_return &stream;
+}
+
+Task<> serve(Listener& listener, const http::PrivateTls& tls, Service service) {
+  const http::Service over_http{
+      [&](http::Exchange& exchange) { return take_call(exchange, service); }, thrown_response,
+      [&](Stream& stream) { return tls.accept(stream); }};
+  co_await http::serve(listener, over_http);
+}
+
+}  // namespace space::rpc

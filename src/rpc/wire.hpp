@@ -1,0 +1,20 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "model/operation.hpp"
+
+namespace space::rpc {
+
+// A call is POST /NAME with its request as the body. 200 carries the reply, and kFailed a Thrown.
+constexpr int kFailed = 422;
+constexpr size_t kLargestMessage = 256 * kMiB;
+constexpr const char* kTermHeader = "x-space-term";
+constexpr const char* kGreetingHeader = "x-space-greeting";
+
+struct Thrown {
+  Failure failure;
+  int system_errno = 0;
+};
+BOOST_DESCRIBE_STRUCT(Thrown, (), (failure, system_errno))
+
+}  // namespace space::rpc

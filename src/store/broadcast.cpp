@@ -1,0 +1,86 @@
+#include "store/broadcast.hpp"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include <array>
+#include <utility>
+
+namespace space::store {
+
+namespace {
+
+constexpr size_t kLargestBacklog = 4 * kMiB;
+constexpr size_t kMostUnreadLines = 100'000;
+constexpr size_t kLargestPayload = 7900;  // PostgreSQL takes under 8,000.
+constexpr auto kStopLookInterval = 250ms;
+
+}  // namespace
+
+Broadcast::Broadcast(const std::string& url, Pipe arrivals)
+    : database_(url),
+      departures_(check(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd")),
+      arrivals_(std::move(arrivals.read)),
+      announce_arrival_(std::move(arrivals.write)),
+      thread_([this](const std::stop_token& stop) { serve(stop); }) {}
+
+void Broadcast::send(std::string_view line) {
+  const std::scoped_lock lock{mutex_};
+  if (outgoing_.empty()) ::eventfd_write(departures_.get(), 1);
+  if (outgoing_.size() < kLargestBacklog) outgoing_ += cat(line, '\n');
+}
+
+Task<std::vector<std::string>> Broadcast::receive() {
+  std::array<char, 1> signal{};
+  co_await arrivals_.read_some(signal);
+  const std::scoped_lock lock{mutex_};
+  co_return std::exchange(incoming_, {});
+}
+
+void Broadcast::deliver(const std::vector<std::string>& payloads) {
+  const std::scoped_lock lock{mutex_};
+  if (payloads.empty() || incoming_.size() > kMostUnreadLines) return;
+  const bool is_first = incoming_.empty();
+  for (const std::string& payload : payloads) {
+    const auto lines = split(payload, '\n');
+    incoming_.insert(incoming_.end(), lines.begin(), lines.end());
+    if (lines.empty()) incoming_.emplace_back();
+  }
+  if (is_first) write_all(announce_arrival_.get(), "!");
+}
+
+void Broadcast::serve(const std::stop_token& stop) {
+  for (bool is_connected = true; !stop.stop_requested(); is_connected = false) {
+    try {
+      if (!is_connected) database_.reconnect();
+      // Nothing here is worth a wait for the disk.
+      database_.run_script("SET synchronous_commit = off; LISTEN space");
+      deliver({""});
+      exchange(stop);
+    } catch (const Error&) {
+      std::this_thread::sleep_for(kStopLookInterval);  // Whoever uses the store reports it.
+    }
+  }
+}
+
+void Broadcast::exchange(const std::stop_token& stop) {
+  while (!stop.stop_requested()) {
+    std::array<pollfd, 2> waits{{{database_.socket(), POLLIN}, {departures_.get(), POLLIN}}};
+    ::poll(waits.data(), waits.size(), kStopLookInterval.count());
+    std::string text;
+    {
+      const std::scoped_lock lock{mutex_};
+      eventfd_t ignored = 0;
+      ::eventfd_read(departures_.get(), &ignored);
+      text.swap(outgoing_);
+    }
+    for (std::string_view rest = text; !rest.empty();) {
+      const size_t size = rest.rfind('\n', kLargestPayload) + 1;
+      database_.run("SELECT pg_notify('space', ?1)", Row{cat(rest.substr(0, size))});
+      rest.remove_prefix(size);
+    }
+    deliver(database_.take_notifications());
+  }
+}
+
+}  // namespace space::store

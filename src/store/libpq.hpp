@@ -1,0 +1,43 @@
+#pragma once
+
+#include <libpq-fe.h>
+
+#include "base/library.hpp"
+
+namespace space::store {
+
+struct Libpq : SharedLibrary {
+  Libpq() : SharedLibrary("libpq.so.5", "--database-url needs libpq.so.5: install libpq5") {}
+
+  SPACE_FROM_LIBRARY(parse_url, PQconninfoParse);
+  SPACE_FROM_LIBRARY(free_url, PQconninfoFree);
+  SPACE_FROM_LIBRARY(connect, PQconnectdbParams);
+  SPACE_FROM_LIBRARY(finish, PQfinish);
+  SPACE_FROM_LIBRARY(status, PQstatus);
+  SPACE_FROM_LIBRARY(transaction_status, PQtransactionStatus);
+  SPACE_FROM_LIBRARY(error_message, PQerrorMessage);
+  SPACE_FROM_LIBRARY(set_notice_processor, PQsetNoticeProcessor);
+  SPACE_FROM_LIBRARY(exec, PQexec);
+  SPACE_FROM_LIBRARY(prepare, PQprepare);
+  SPACE_FROM_LIBRARY(exec_prepared, PQexecPrepared);
+  SPACE_FROM_LIBRARY(result_status, PQresultStatus);
+  SPACE_FROM_LIBRARY(error_field, PQresultErrorField);
+  SPACE_FROM_LIBRARY(rows, PQntuples);
+  SPACE_FROM_LIBRARY(columns, PQnfields);
+  SPACE_FROM_LIBRARY(type, PQftype);
+  SPACE_FROM_LIBRARY(is_null, PQgetisnull);
+  SPACE_FROM_LIBRARY(value, PQgetvalue);
+  SPACE_FROM_LIBRARY(clear, PQclear);
+  SPACE_FROM_LIBRARY(socket, PQsocket);
+  SPACE_FROM_LIBRARY(backend_pid, PQbackendPID);
+  SPACE_FROM_LIBRARY(consume_input, PQconsumeInput);
+  SPACE_FROM_LIBRARY(notifies, PQnotifies);
+  SPACE_FROM_LIBRARY(free, PQfreemem);
+};
+
+inline const Libpq& libpq() {
+  static const Libpq loaded;
+  return loaded;
+}
+
+}  // namespace space::store

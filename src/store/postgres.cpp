@@ -1,0 +1,166 @@
+#include "store/postgres.hpp"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "store/libpq.hpp"
+
+namespace space::store {
+
+namespace {
+
+// A server that hangs, or is cut off in the middle of a write, holds the others up only this long.
+constexpr const char* kSessionSettings =
+    "SET statement_timeout = '60s'; SET idle_in_transaction_session_timeout = '15s'";
+// The number is "SPACE".
+constexpr const char* kBeginWrite =
+    "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(357828756293)";
+
+// PostgreSQL's text holds only UTF-8, and no NUL.
+std::optional<std::string> text_for_postgres(const Cell& cell) {
+  if (const auto* number = std::get_if<int64_t>(&cell)) return cat(*number);
+  const auto* text = std::get_if<std::string>(&cell);
+  if (text == nullptr) return std::nullopt;
+  std::string copy = *text;
+  std::ranges::replace(copy, '\0', '\xff');
+  return repair_utf8(std::move(copy));
+}
+
+Cell cell_at(const pg_result* result, int row, int column) {
+  constexpr Oid kInt8 = 20;
+  constexpr Oid kInt4 = 23;
+  if (libpq().is_null(result, row, column) == 1) return {};
+  std::string text = libpq().value(result, row, column);
+  const Oid type = libpq().type(result, column);
+  return type == kInt8 || type == kInt4 ? Cell{parse_number<int64_t>(text).value()}
+                                        : Cell{std::move(text)};
+}
+
+}  // namespace
+
+Postgres::Postgres(std::string url) : url_(std::move(url)) {
+  // libpq's own complaint would repeat the password.
+  PQconninfoOption* parts = libpq().parse_url(url_.c_str(), nullptr);
+  if (parts == nullptr || !url_.starts_with("postgres"))
+    throw Error(Code::invalid_argument,
+                "--database-url is not a URL such as postgresql://USER:PASSWORD@HOST/DATABASE");
+  libpq().free_url(parts);
+  try {
+    reconnect();
+  } catch (const Error& error) {
+    throw Error(Code::unavailable, "check --database-url: ", error.what());
+  }
+}
+
+void Postgres::reconnect() {
+  // The URL comes last, so it can override the others.
+  constexpr std::array<const char*, 8> kNames{
+      "connect_timeout", "tcp_user_timeout",          "keepalives_idle", "keepalives_interval",
+      "client_encoding", "fallback_application_name", "dbname",          nullptr};
+  const std::array<const char*, 8> values{"3",    "10000", "5",          "2",
+                                          "UTF8", "space", url_.c_str(), nullptr};
+  prepared_.clear();
+  handle_ = {libpq().connect(kNames.data(), values.data(), 1), libpq().finish};
+  if (libpq().status(handle_.get()) != CONNECTION_OK) throw failure({});
+  libpq().set_notice_processor(handle_.get(), [](void*, const char*) {}, nullptr);
+  run_script(kSessionSettings);
+}
+
+void Postgres::begin(Access access) {
+  const char* sql =
+      access == Access::write ? kBeginWrite : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
+  // Only this shows that the server has gone since the last transaction.
+  try {
+    run_script(sql);
+    return;
+  } catch (const Error& error) {
+    if (error.code() != Code::unavailable) throw;
+  }
+  reconnect();
+  run_script(sql);
+}
+
+std::vector<Row> Postgres::run(const std::string& sql, std::span<const Cell> parameters) {
+  auto statement = prepared_.find(sql);
+  if (statement == prepared_.end()) {
+    const std::string name = cat('s', prepared_.size());
+    std::string numbered = sql;
+    std::ranges::replace(numbered, '?', '$');
+    checked(libpq().prepare(handle_.get(), name.c_str(), numbered.c_str(), 0, nullptr));
+    statement = prepared_.emplace(sql, name).first;
+  }
+  std::vector<std::optional<std::string>> texts;
+  std::ranges::transform(parameters, std::back_inserter(texts), text_for_postgres);
+  std::vector<const char*> values;
+  values.reserve(texts.size());
+  for (const auto& text : texts) values.push_back(text ? text->c_str() : nullptr);
+  const Result result = checked(libpq().exec_prepared(handle_.get(), statement->second.c_str(),
+                                                      static_cast<int>(values.size()),
+                                                      values.data(), nullptr, nullptr, 0));
+
+  std::vector<Row> rows(libpq().rows(result.get()));
+  for (int index = 0; Row & row : rows) {
+    for (int column = 0; column < libpq().columns(result.get()); ++column)
+      row.push_back(cell_at(result.get(), index, column));
+    ++index;
+  }
+  return rows;
+}
+
+void Postgres::run_script(const char* sql) { checked(libpq().exec(handle_.get(), sql)); }
+
+bool Postgres::in_transaction() const {
+  const PGTransactionStatusType status = libpq().transaction_status(handle_.get());
+  return status == PQTRANS_INTRANS || status == PQTRANS_INERROR;
+}
+
+// Text is ordered by its bytes, as in SQLite and in our cursors, whatever the database's locale.
+std::string Postgres::adapt_schema(std::string sql) const {
+  constexpr std::string_view kType = " TEXT";
+  for (size_t at = 0; (at = sql.find(kType, at)) != std::string::npos;)
+    sql.insert(at += kType.size(), R"( COLLATE "C")");
+  return sql;
+}
+
+int Postgres::socket() const { return libpq().socket(handle_.get()); }
+
+std::vector<std::string> Postgres::take_notifications() {
+  if (libpq().consume_input(handle_.get()) != 1) throw failure({});
+  std::vector<std::string> payloads;
+  while (PGnotify* notification = libpq().notifies(handle_.get())) {
+    if (notification->be_pid != libpq().backend_pid(handle_.get()))
+      payloads.emplace_back(notification->extra);
+    libpq().free(notification);
+  }
+  return payloads;
+}
+
+Postgres::Result Postgres::checked(pg_result* result) const {
+  Result owned{result, libpq().clear};
+  const ExecStatusType status = libpq().result_status(result);
+  if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK) return owned;
+  const char* state = libpq().error_field(result, PG_DIAG_SQLSTATE);
+  throw failure(state == nullptr ? "" : state);
+}
+
+Error Postgres::failure(std::string_view sql_state) const {
+  // The connection, a standby or a timeout, a deadlock, resources, a lock, a shutdown, its own
+  // disk.
+  constexpr std::array<std::string_view, 8> kPassing{"", "08", "25", "40", "53", "55", "57", "58"};
+  // The lines after the first may repeat values.
+  const std::string_view report = libpq().error_message(handle_.get());
+  const std::string message = cat("the database: ", report.substr(0, report.find('\n')));
+  if (std::ranges::count(kPassing, sql_state.substr(0, 2)) == 0)
+    return Error(Code::internal, message);
+  return Error(Code::unavailable, message).with("reason", "database_unavailable");
+}
+
+std::unique_ptr<Connection> open_postgres(const std::string& url) {
+  return std::make_unique<Postgres>(url);
+}
+
+}  // namespace space::store

@@ -1,0 +1,40 @@
+#include "model/node.hpp"
+#include "support.hpp"
+
+namespace space {
+namespace {
+
+Node empty_node() {
+  return {.id = NodeId::generate(),
+          .host = {Engine::gvisor, "gVisor", {"AuthenticAMD", "avx2"}},
+          .report = {.memory_mib = 4096, .free_mib = 4096, .overcommit = 2}};
+}
+
+TEST(Placement, ASnapshotNeedsItsEngineAndEveryInstructionThatItSaw) {
+  const Node node = empty_node();
+  const auto fits = [&](Host saved) { return !misfit({.saved_on = std::move(saved)}, node); };
+  EXPECT_TRUE(fits({Engine::gvisor, "gVisor", {"AuthenticAMD"}}));
+  EXPECT_FALSE(fits({Engine::gvisor, "gVisor", {"AuthenticAMD", "avx512f"}}));
+  EXPECT_FALSE(fits({Engine::gvisor, "gVisor", {"GenuineIntel"}}));
+  EXPECT_FALSE(fits({Engine::qemu, "QEMU on KVM", {"AuthenticAMD"}}));
+}
+
+TEST(Placement, ACordonedNodeTakesOnlyWhatIsBoundToIt) {
+  Node node = empty_node();
+  node.is_cordoned = true;
+  EXPECT_EQ(misfit({}, node), "is cordoned");
+  EXPECT_FALSE(misfit({.required = node.id}, node));
+  EXPECT_TRUE(misfit({.required = NodeId::generate()}, node));
+}
+
+TEST(Placement, RoomCountsBeforeACachedImageAndThatBeforeALittleMoreRoom) {
+  const Need need{.file_digest = std::string(64, 'a')};
+  const Node plain = empty_node();
+  Node cached = empty_node();
+  cached.report.images = {std::string(NodeReport::kImageDigits, 'a')};
+  EXPECT_GT(appeal(need, cached, 512), appeal(need, plain, 0));
+  EXPECT_LT(appeal(need, cached, 8192), appeal(need, plain, 4096));
+}
+
+}  // namespace
+}  // namespace space
