@@ -1,6 +1,7 @@
 """Which workers have a machine for a sandbox, and whether it can run. Only the kernel is asked."""
 
 import collections
+import signal
 import threading
 from pathlib import Path
 
@@ -9,14 +10,21 @@ from harness import host
 FREEZER = Path("/sys/fs/cgroup/freezer")
 
 
+def is_dying(pid):
+    status = host.status(pid)
+    return "ShdPnd" not in status or int(status["ShdPnd"], 16) >> (signal.SIGKILL - 1) & 1
+
+
 def state(group):
     """None if it has no process."""
-    if not host.read(group / "cgroup.procs"):
+    freezer = host.read(group / "freezer.state") + host.read(group / "cgroup.events")
+    pids = host.read(group / "cgroup.procs").split()
+    if not freezer or not pids:
         return None
-    if group.is_relative_to(FREEZER):
-        return {"FROZEN\n": "frozen", "": None}.get(host.read(group / "freezer.state"), "running")
-    events = host.read(group / "cgroup.events")
-    return ("frozen" if "frozen 1" in events else "running") if events else None
+    if "FROZEN" in freezer or "frozen 1" in freezer:
+        return "frozen"
+    # Version 1 has to thaw what has been killed, which runs none of its code again.
+    return "dying" if all(map(is_dying, pids)) else "running"
 
 
 class Machines:

@@ -1,0 +1,42 @@
+import pytest
+
+from harness import until
+from harness.cluster import Cluster
+from harness.faults import LEASE
+from harness.internet import OTHER, RESOLVER, SHARED
+from harness.sites import Sites
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """With nothing made ahead of time, so that every machine is one that a test asked for."""
+    settings = {"--node-lease": f"{LEASE}s", "--seed-pool": 0, "--spare-engines": 0}
+    with Cluster("gvisor", settings) as cluster:
+        outside = cluster.network.add_host(SHARED, OTHER, RESOLVER)
+        cluster.sites = cluster.closing(Sites(outside.namespace, cluster.home))
+        for worker in cluster.workers:
+            worker.env["SPACE_EGRESS_RESOLV_CONF"] = str(cluster.sites.resolv_conf)
+            worker.env["SSL_CERT_FILE"] = str(cluster.sites.certificate)
+        yield cluster.start()
+
+
+@pytest.fixture
+def cluster(shared):
+    """A test may break it. Afterwards it must mend, and let go of every machine."""
+    yield shared
+    try:
+        shared.mend()
+        for worker in shared.workers:
+            shared.order(worker, "undrain")
+            shared.order(worker, "uncordon")
+        for sandbox in shared.sandboxes():
+            sandbox.delete()
+        until(lambda: not any(map(shared.machines.on, shared.workers)), "the machines to go")
+        shared.machines.assert_none_ran_twice()
+    finally:
+        print(shared.news())
+
+
+@pytest.fixture
+def api(cluster):
+    return cluster.api

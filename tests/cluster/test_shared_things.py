@@ -1,0 +1,112 @@
+"""What is made once and used on every node."""
+
+import base64
+import uuid
+
+from harness import images, pools, until
+from harness.egress import log_of, policy, set_policy
+from harness.images import entry, oci_archive, succeeds, tar_of
+
+
+def test_a_pool_has_slots_on_both_nodes_and_hands_each_out_once(cluster, api):
+    pool = pools.filled(api, 4)
+    try:
+        slots = [cluster.machines.on(worker) for worker in cluster.workers]
+        assert all(slots)
+        for worker, waiting in zip(cluster.workers, slots, strict=True):
+            sandbox = cluster.create_on(worker, env={"WHO": worker.name})
+            assert sandbox.id in waiting
+            assert sandbox.output("echo $WHO") == f"{worker.name}\n"
+        assert pools.get(api, pool)["claimed_slots"] == 2
+    finally:
+        api.delete(f"{pools.POOLS}/{pool['id']}").expect(200)
+
+
+def test_a_volume_follows_its_writer_and_is_read_on_both_nodes(cluster, api):
+    first, second = cluster.workers
+    volume = api.post("/v1/volumes", {"size_gib": 1}).expect(202)["target_id"]
+
+    def mounted_on(worker, permissions):
+        mount = {"volume_id": volume, "mount": "/data", "permissions": permissions}
+        return cluster.create_on(worker, volume_mounts=[mount])
+
+    # Back on the first node, its old copy must not be taken for the newest.
+    for line, worker in enumerate((first, second, first)):
+        writer = mounted_on(worker, "read_write")
+        writer.output(f"echo {line} >> /data/file")
+        writer.delete()
+        until(lambda: api.get(f"/v1/volumes/{volume}").json["in_blob_store"], "the upload")
+    readers = [mounted_on(worker, "read_only") for worker in (second, first)]
+    assert [reader.output("cat /data/file") for reader in readers] == ["0\n1\n2\n"] * 2
+
+
+def test_a_sandbox_with_a_volume_sleeps_through_a_drain_on_its_node(cluster):
+    first = cluster.workers[0]
+    sandbox = cluster.create_on(first, volume_mounts=[{"size_gib": 1, "mount": "/data"}])
+    sandbox.output("echo kept > /data/file")
+    cluster.order(first, "drain")
+    cluster.until_node(first, drain_phase="drained")
+    assert (sandbox.state, cluster.machines.of(sandbox)) == ("suspended", {})
+    cluster.order(first, "undrain")
+    sandbox.do("wake")
+    assert (cluster.worker_of(sandbox), sandbox.output("cat /data/file")) == (first, "kept\n")
+
+
+def test_an_import_and_a_build_on_it_run_on_both_nodes(cluster, tmp_path):
+    first, second = cluster.workers
+    layers = images.busybox(), tar_of(entry("imported", b"imported\n"))
+    source = oci_archive(tmp_path / "image.tar", *layers, Env=["PATH=/bin"])
+    with cluster.only(first):
+        succeeds(cluster.cli("template", "import", "imported", source))
+
+    context = tmp_path / "context"
+    context.mkdir()
+    (context / "note").write_text("built\n")
+    (context / "Dockerfile").write_text(
+        "FROM template://imported\nCOPY note /\nRUN cat /imported /note > /both\n"
+    )
+    with cluster.only(second):
+        succeeds(cluster.cli("template", "build", "built", context, "--offline"))
+
+    for worker in cluster.workers:
+        assert (
+            cluster.create_on(worker, template="imported").output("cat /imported") == "imported\n"
+        )
+        assert (
+            cluster.create_on(worker, template="built").output("cat /both") == "imported\nbuilt\n"
+        )
+
+
+def test_an_egress_policy_and_its_credential_follow_the_sandbox(cluster, api):
+    first, second = cluster.workers
+    sites, secret = cluster.sites, uuid.uuid4().hex
+    sites.login = "Basic " + base64.b64encode(f"me:{secret}".encode()).decode()
+    credential = {"provider": "inline", "scheme": "basic", "username": "me", "secret": secret}
+    made = api.post("/v1/credential-references", credential | {"request_id": str(uuid.uuid4())})
+    reference = made.expect(201)["credential_reference_id"]
+    rule = {
+        "rule_id": "private",
+        "destination": {"exact_host": "good.test", "path_prefix": "/private"},
+        "supported_http_methods": ["GET"],
+        "credential_header_bindings": [
+            {"header_name": "Authorization", "credential_reference_id": reference}
+        ],
+    }
+    injecting = policy("good.test", tls_interception="on", network_credential_rules=[rule])
+    sandbox = cluster.create_on(first, network_policy=injecting)
+
+    def reached():
+        urls = ("https://good.test/private/file", "http://other.test")
+        return [sandbox.run(["curl", "-fsS", url]).exit["exit_code"] == 0 for url in urls]
+
+    assert reached() == [True, False]
+    sandbox.suspend()
+    with cluster.only(second):
+        sandbox.do("wake")
+    assert (cluster.worker_of(sandbox), reached()) == (second, [True, False])
+    assert [request[3] for request in sites.requests] == [sites.login] * 2
+    until(lambda: {each["verdict"] for each in log_of(sandbox)} == {"allow", "deny"}, "the log")
+
+    set_policy(sandbox, policy("other.test"))
+    assert reached() == [False, True]
+    assert secret not in cluster.log + cluster.postgres.dump(cluster.database_url)

@@ -1,0 +1,60 @@
+"""Certificates: those that internal ports demand, and those that public ones show."""
+
+import contextlib
+import http.client
+import json
+import ssl
+
+import pytest
+
+from harness import PATIENCE, until
+from harness.client import Client
+from harness.internet import make_certificate
+
+
+def trusting_context():
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
+
+
+def call(role, name, context):
+    """The answer to an internal call. With no `context` it is made in the clear."""
+    if context:
+        connection = http.client.HTTPSConnection(role.address, timeout=PATIENCE, context=context)
+    else:
+        connection = http.client.HTTPConnection(role.address, timeout=PATIENCE)
+    with contextlib.closing(connection):
+        connection.request("POST", f"/{name}", b"{}")
+        return json.load(connection.getresponse())
+
+
+def test_internal_ports_refuse_a_client_that_has_no_certificate_of_the_cluster(cluster):
+    foreign = trusting_context()
+    foreign.load_cert_chain(make_certificate(cluster.home, "foreign", "foreign.test"))
+    for role, name in [(cluster.controllers[0], "Heartbeat"), (cluster.workers[0], "Inspect")]:
+        for context in (None, trusting_context()):
+            assert call(role, name, context)["failure"]["code"] == "unauthorized"
+        with pytest.raises((ssl.SSLError, ConnectionError)):
+            call(role, name, foreign)
+        assert Client(role.url).get("/healthz").status == 200
+
+
+@pytest.mark.parametrize("kind", ["api", "data-plane"])
+def test_a_public_port_takes_up_a_new_certificate_and_ignores_a_broken_one(cluster, kind):
+    old, new = (make_certificate(cluster.home, name, "space.test") for name in ("old", "new"))
+    file = cluster.home / f"{kind}.pem"
+    file.write_text(old.read_text())
+    role = cluster.add(kind)
+    role.flags |= {"--tls-certificate": file, "--tls-key": file}
+    role.start()
+
+    def shows(certificate):
+        shown = ssl.get_server_certificate((role.host.address, role.port), timeout=PATIENCE)
+        return shown in certificate.read_text()
+
+    assert shows(old)
+    file.write_text(new.read_text()[:200])
+    assert shows(old)
+    file.write_text(new.read_text())
+    until(lambda: shows(new), "the new certificate")
