@@ -113,10 +113,13 @@ class Controller {
     co_await workers.refresh();
     control::Core core = replica_.core_on(store.value(), workers);
     cluster::Sentinel sentinel{core};
-    control::Reconciler reconciler{replica_.executor,
-                                   core,
-                                   {replica_.installation.accounts.cluster().managing_org_id,
-                                    options_.seed_pool, options_.spare_engines}};
+    control::Reconciler reconciler{
+        replica_.executor,
+        core,
+        {replica_.installation.accounts.cluster().managing_org_id, options_.seed_pool,
+         // A spare's pod would hold a whole sandbox's requests, and could make an autoscaler add a
+         // node.
+         pods ? 0 : options_.spare_engines}};
     Task<> follow_pods = pods ? pods->run() : sleep_forever();
     Task<> watch = race(race(workers.run(), sentinel.run()), std::move(follow_pods));
     co_await finally(both(reconciler.start(), std::move(watch)), reconciler.stop());

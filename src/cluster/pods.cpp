@@ -69,10 +69,16 @@ json::value Pods::manifest(const SandboxId& id, const Size& size,
 }
 
 Task<std::string> Pods::schedule(SandboxId id, Size size, std::vector<std::string> nodes) {
+  if (co_await store_.read(
+          [&](store::Records& records) { return records.sandbox(id).has_value(); }))
+    awaited_.insert(id);
   protected_until_[id] = Time::max();
-  const Defer placed{[&] { protected_until_[id] = now() + 5s; }};
-  evicted_.erase(id);
   std::optional<std::string> node;
+  const Defer placed{[&] {
+    awaited_.erase(id);
+    protected_until_[id] = now() + (node ? 5s : 0s);
+  }};
+  evicted_.erase(id);
   co_await finishes_within(kSchedulingLimit, store_result(until_scheduled(id, size, nodes), node));
   if (node) co_return *node;
   throw Error(Code::no_capacity, "Kubernetes has not scheduled its pod within ",
@@ -83,6 +89,8 @@ Task<std::string> Pods::schedule(SandboxId id, Size size, std::vector<std::strin
 Task<std::string> Pods::until_scheduled(const SandboxId& id, const Size& size,
                                         const std::vector<std::string>& nodes) {
   for (bool is_ours = false;; co_await finishes_within(1s, changed_.wait())) {
+    if (!awaited_.contains(id) && is_short_of_room())
+      throw Error(Code::no_capacity, "Kubernetes has no room to spare");
     if (!is_current_ || removing_.contains(id)) continue;
     if (const auto found = pods_.find(id); found != pods_.end()) {
       const Pod& pod = found->second;
@@ -100,6 +108,12 @@ Task<std::string> Pods::until_scheduled(const SandboxId& id, const Size& size,
         co_return seen->second.node;
     }
   }
+}
+
+bool Pods::is_short_of_room() const {
+  return std::ranges::any_of(awaited_, [this](const SandboxId& id) {
+    return pods_.contains(id) && pods_.at(id).node.empty() && !pods_.at(id).why_unscheduled.empty();
+  });
 }
 
 // At once, even if it is ending already: it holds up a drain only until its sandbox is safe.
@@ -194,9 +208,13 @@ Task<> Pods::tidy() {
   // Before the read, so that whatever was placed since is still protected after it.
   std::erase_if(protected_until_, [](const auto& entry) { return entry.second < now(); });
   std::set<SandboxId> placed;
+  std::optional<SandboxId> newest_slot;
   co_await store_.read([&](store::Records& records) {
     for (const SandboxId& id : records.placed_sandboxes()) placed.insert(id);
-    for (const Slot& slot : records.slots()) placed.insert(slot.id);
+    for (const Slot& slot : records.slots()) {
+      placed.insert(slot.id);
+      if (slot.is_ready) newest_slot = slot.id;
+    }
   });
   if (!is_current_) co_return;
   evicted_.clear();
@@ -206,6 +224,8 @@ Task<> Pods::tidy() {
     evicted_.insert(id);
     bus_.send(control::Topic::work, id.str());
   }
+  // Its pod goes once its machine has, unless a create takes it first.
+  if (newest_slot && is_short_of_room()) bus_.send(control::Topic::work, newest_slot->str());
   for (const auto& [id, pod] : std::map{pods_}) {
     if (!placed.contains(id) && !protected_until_.contains(id) && pods_.contains(id))
       co_await remove(id);

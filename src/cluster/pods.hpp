@@ -41,6 +41,7 @@ class Pods {
   Task<std::string> until_scheduled(const SandboxId& id, const Size& size,
                                     const std::vector<std::string>& nodes);
   Task<> remove(SandboxId id);
+  bool is_short_of_room() const;
   Task<> follow();
   Task<std::string> list();
   static void note(std::map<SandboxId, Pod>& pods, const Field& pod, bool is_gone);
@@ -56,6 +57,7 @@ class Pods {
   // Until when each is left alone, so that its placement can be recorded.
   std::map<SandboxId, Time> protected_until_;
   std::set<SandboxId> removing_;
+  std::set<SandboxId> awaited_;  // The sandboxes that are being scheduled, unlike the slots.
   std::set<SandboxId> evicted_;
   Notifier changed_;
 };

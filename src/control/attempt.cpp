@@ -45,15 +45,20 @@ Task<Node> Attempt::place(Need need) {
   need.machine = id();
   need.required = sandbox_.node_id;
   co_await core_.volumes.constrain(sandbox_, need);
-  const Node node = co_await core_.fleet.place(need);
-  if (node.location() == sandbox_.node_id) co_return node;
-  co_await record([&](Records&, Sandbox& sandbox) {
-    sandbox.node_id = node.location();
-    ++sandbox.generation;
-  });
-  sandbox_.node_id = node.location();
-  ++sandbox_.generation;
-  co_return node;
+  for (;; co_await core_.fleet.refresh()) {
+    const Node node = co_await core_.fleet.place(need);
+    if (node.location() == sandbox_.node_id) co_return node;
+    bool is_placed = false;
+    co_await record([&](Records& records, Sandbox& sandbox) {
+      // The fleet may not have heard of a cordon yet.
+      is_placed = !misfit(need, store::referenced(records.node(node.id)));
+      if (is_placed)
+        std::tie(sandbox.node_id, sandbox.generation) = std::pair{node.id, sandbox.generation + 1};
+    });
+    if (!is_placed) continue;
+    std::tie(sandbox_.node_id, sandbox_.generation) = std::pair{node.id, sandbox_.generation + 1};
+    co_return node;
+  }
 }
 
 Task<> Attempt::place_for(SnapshotId snapshot, bool with_memory) {

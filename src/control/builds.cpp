@@ -59,6 +59,7 @@ Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<Reques
   const std::vector<Build> last = co_await store_.read(
       [&](Records& records) { return records.builds_of(org, request.template_name, {}, 1); });
   const Need need{.preferred = last.empty() ? Location{} : last[0].node_id};
+  co_await fleet_.refresh();
   const Location builder = (co_await fleet_.place(need)).location();
   const Build build = co_await store_.write([&](Records& records) {
     const auto make = [&] {

@@ -1,5 +1,9 @@
 #include "node/guests.hpp"
 
+#include <linux/sockios.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+
 #include <algorithm>
 #include <optional>
 #include <vector>
@@ -8,6 +12,52 @@
 #include "base/log.hpp"
 
 namespace space::node {
+
+namespace {
+
+// A guest that takes no more may still have something to say.
+Task<> pass_to_guest(Stream& caller, Stream& guest, Use& use) {
+  bool is_heard = true;
+  for (ReadBuffer buffer; co_await buffer.fill(caller); buffer.consume(buffer.data().size())) {
+    try {
+      if (is_heard) co_await guest.write(buffer.data());
+    } catch (const Error& error) {
+      if (error.code() == Code::cancelled) throw;
+      is_heard = false;
+    }
+  }
+  guest.shutdown_write();
+  set_reset_on_close(guest.fd(), false);
+  use = Use::inspection;  // The caller may have gone altogether, which looks the same.
+}
+
+Task<> pass_to_caller(Stream& guest, Stream& caller) {
+  try {
+    for (ReadBuffer buffer; co_await buffer.fill(guest); buffer.consume(buffer.data().size()))
+      co_await caller.write(buffer.data());
+    caller.shutdown_write();
+    set_reset_on_close(caller.fd(), false);
+    co_return;
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled) throw;
+  }
+  // The reset would drop what is still on its way, which the guest may no longer have.
+  for (int unsent = 0; ::ioctl(caller.fd(), SIOCOUTQ, &unsent) == 0 && unsent > 0;) {
+    pollfd gone{caller.fd(), 0};
+    if (::poll(&gone, 1, 0) > 0) break;
+    co_await sleep_for(20ms);
+  }
+  throw Error(Code::unavailable, "the call has been reset");
+}
+
+// A caller that has closed its end, and not only half of it, answers the kernel's probe with a
+// reset.
+Task<> until_caller_is_gone(Stream& caller) {
+  for (pollfd gone{caller.fd(), 0}; ::poll(&gone, 1, 0) == 0 || (gone.revents & POLLERR) == 0;)
+    co_await sleep_for(30s);
+}
+
+}  // namespace
 
 void Guests::add_calls(rpc::Table& table) {
   table.add_all<Inspect, Measure, AskUses, CompareFiles, MarkCall, AskCut>(
@@ -102,8 +152,9 @@ Task<> Guests::tunnel(const rpc::Incoming& incoming) {
   Stream& caller =
       *co_await incoming.accept_tunnel(to_json(OpenCall{number, worker_.settings().agent_limit}));
   set_reset_on_close(caller.fd(), true);
-  co_await relay(caller, guest);
-  for (const Stream* stream : {&caller, &guest}) set_reset_on_close(stream->fd(), false);
+  Task<> passing =
+      both(pass_to_guest(caller, guest, tunnels_.at(number).use), pass_to_caller(guest, caller));
+  co_await race(std::move(passing), until_caller_is_gone(caller));
 }
 
 void Guests::close(int64_t number) {

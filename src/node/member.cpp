@@ -16,25 +16,29 @@ Task<> Member::run() {
 Task<> Member::handle(const rpc::Incoming& incoming) {
   if (incoming.caller != kControlName)
     throw Error(Code::unauthorized, "only the control plane may call a node");
-  term_ = std::max(term_, incoming.term.value_or(0));
+  if (incoming.term > term_) {
+    term_ = incoming.term.value_or(0);
+    fenced_.notify_all();
+  }
   if (incoming.term.value_or(term_) < term_) throw rpc::unreachable("another controller leads now");
   // Whoever was cut off by the fence may ask why.
   if (incoming.name == AskCut::kName)
     return incoming.reply(agent_.calls().dispatch(incoming.name, incoming.body, {}));
   if (!has_lease()) throw rpc::unreachable("the node ", settings_.name, " has no lease just now");
   if (incoming.name == CallGuest::kName) return agent_.guests().tunnel(incoming);
-  return incoming.reply(while_leased(agent_.calls().dispatch(incoming.name, incoming.body, {})));
+  return incoming.reply(
+      while_allowed(agent_.calls().dispatch(incoming.name, incoming.body, {}), incoming.term));
 }
 
-Task<json::value> Member::while_leased(Task<json::value> work) {
+Task<json::value> Member::while_allowed(Task<json::value> work, std::optional<int64_t> term) {
   std::optional<json::value> reply;
-  co_await race(store_result(std::move(work), reply), until_fenced());
+  co_await race(store_result(std::move(work), reply), until_fenced(term));
   co_return std::move(reply).value();
 }
 
-Task<> Member::until_fenced() {
-  co_await fenced_.until([this] { return !is_working_; });
-  throw rpc::unreachable("the node ", settings_.name, " has lost its lease");
+Task<> Member::until_fenced(std::optional<int64_t> term) {
+  co_await fenced_.until([&] { return !is_working_ || term.value_or(term_) < term_; });
+  throw rpc::unreachable("the node ", settings_.name, " has lost its lease, or has a new leader");
 }
 
 Task<> Member::keep_lease() {
@@ -115,7 +119,10 @@ Task<> Member::renew_for_ever() {
     } catch (const Error& error) {
       if (error.code() == Code::cancelled) throw;
       if (error.code() == Code::forbidden) co_return;
-      if (error.code() == Code::deadline) controllers_.prefer_another();
+      if (error.code() == Code::deadline) {
+        controllers_.cut();  // Whatever else waits for it is tried again too.
+        controllers_.prefer_another();
+      }
       pause = lease_ / 20;
     }
   }

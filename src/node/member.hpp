@@ -40,8 +40,8 @@ class Member {
  private:
   bool has_lease() const { return is_working_ && Warden::clock() < lease_end_; }
   Task<> handle(const rpc::Incoming& incoming);
-  Task<json::value> while_leased(Task<json::value> work);
-  Task<> until_fenced();
+  Task<json::value> while_allowed(Task<json::value> work, std::optional<int64_t> term);
+  Task<> until_fenced(std::optional<int64_t> term);
   Task<> keep_lease();
   Task<Grant> beat(std::optional<std::vector<Resident>> residents);
   Task<> renew_for_ever();

@@ -1,7 +1,5 @@
 #include "rpc/remote.hpp"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 
 #include "rpc/wire.hpp"
@@ -13,17 +11,6 @@ namespace {
 constexpr Duration kDialLimit = 3s;
 constexpr Duration kLongestIdle = 20s;  // Well before the other side gives up on it.
 constexpr size_t kMostIdle = 32;
-
-// A call may be silent for an hour, so only the kernel's probes show that its host has gone.
-void watch_for_silence(int socket) {
-  const auto set = [socket](int level, int option, int value) {
-    ::setsockopt(socket, level, option, &value, sizeof(value));
-  };
-  set(SOL_SOCKET, SO_KEEPALIVE, 1);
-  set(IPPROTO_TCP, TCP_KEEPIDLE, 10);
-  set(IPPROTO_TCP, TCP_KEEPINTVL, 5);
-  set(IPPROTO_TCP, TCP_KEEPCNT, 6);
-}
 
 }  // namespace
 

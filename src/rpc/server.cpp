@@ -48,6 +48,7 @@ Task<Stream*> Incoming::accept_tunnel(json::value greeting) const {
 }
 
 Task<> serve(Listener& listener, const http::PrivateTls& tls, Service service) {
+  watch_for_silence(listener.fd());  // Its connections inherit that.
   const http::Service over_http{
       [&](http::Exchange& exchange) { return take_call(exchange, service); }, thrown_response,
       [&](Stream& stream) { return tls.accept(stream); }};

@@ -11,6 +11,9 @@ constexpr size_t kLargestMessage = 256 * kMiB;
 constexpr const char* kTermHeader = "x-space-term";
 constexpr const char* kGreetingHeader = "x-space-greeting";
 
+// A call may be silent for an hour, so only the kernel's probes show that the other host has gone.
+void watch_for_silence(int socket);
+
 struct Thrown {
   Failure failure;
   int system_errno = 0;

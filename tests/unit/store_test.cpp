@@ -84,10 +84,12 @@ TEST(Store, TheSandboxesOfAnOlderSchemaAreCounted) {
   const OrgId org = OrgId::generate();
   const auto db = database.open();
   migrate(*db, migrations().first(4));
-  db->run("INSERT INTO orgs VALUES (?1, 'org', 'org', 1, 1)", Row{org.str()});
+  db->run("INSERT INTO orgs VALUES (?1, 'org', 'org', 1, 1, NULL)", Row{org.str()});
   for (const char* state : {"running", "suspended", "deleted"})
-    db->run("INSERT INTO sandboxes VALUES (?1, ?2, '{}', ?3, 'qemu', NULL, NULL, 1, 1)",
-            Row{SandboxId::generate().str(), org.str(), state});
+    db->run(
+        "INSERT INTO sandboxes (id, org_id, spec, state, engine, created_at, updated_at) VALUES "
+        "(?1, ?2, '{}', ?3, 'qemu', 1, 1)",
+        Row{SandboxId::generate().str(), org.str(), state});
   run([&]() -> Task<> {
     Store store{database.location()};
     const Amounts held = co_await store.read([&](Records& records) { return records.tally(org); });

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <sys/vfs.h>
 
+#include <csignal>
 #include <set>
 #include <thread>
 
@@ -222,6 +223,10 @@ Usage Cgroup::usage() const {
 
 void Cgroup::kill_and_wait() const {
   constexpr size_t kMostAtOnce = 256;
+  // All at once, so that none runs again. A frozen process keeps its pid.
+  if (!is_v2() && is_frozen()) {
+    for (const pid_t pid : processes()) ::kill(pid, SIGKILL);
+  }
   std::map<pid_t, Fd> handles;
   for (const pid_t pid : processes()) {
     if (handles.size() == kMostAtOnce) break;
@@ -235,7 +240,7 @@ void Cgroup::kill_and_wait() const {
     kill_process(found->second.get());
     dying.push_back({found->second.get(), POLLIN});
   }
-  set_frozen(false);  // In version 1 a frozen process cannot even die.
+  if (!is_v2()) set_frozen(false);  // There a frozen process cannot even die.
   // Briefly, since one may be waiting for another that the next round will find.
   const auto deadline = std::chrono::steady_clock::now() + 1s;
   for (pollfd& process : dying) {
