@@ -62,8 +62,11 @@ def test_the_other_controller_finishes_what_the_leader_began(cluster, api, fault
         operations = [api.wait(each) for each in (creation, suspension, deletion)]
         assert [each["state"] for each in operations] == ["succeeded"] * 3, operations
         sleeper.do("wake")
-        until_answering(kept)
-        echo.assert_goes_on()
+        for sandbox in (kept, created):
+            until_answering(sandbox)
+        # One that is cut off inside a write may hold the database's lock for longer than a lease.
+        if fault == "killed":
+            echo.assert_goes_on()
         assert (kept.count(), sleeper.count(), created.output("echo made")) == (count, 1, "made\n")
         assert (kept.get()["recovery"], cluster.machines.of(doomed)) == (None, {})
         cluster.mend()

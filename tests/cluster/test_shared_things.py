@@ -13,30 +13,30 @@ def test_a_pool_has_slots_on_both_nodes_and_hands_each_out_once(cluster, api):
     try:
         slots = [cluster.machines.on(worker) for worker in cluster.workers]
         assert all(slots)
-        for worker, waiting in zip(cluster.workers, slots, strict=True):
-            sandbox = cluster.create_on(worker, env={"WHO": worker.name})
-            assert sandbox.id in waiting
-            assert sandbox.output("echo $WHO") == f"{worker.name}\n"
-        assert pools.get(api, pool)["claimed_slots"] == 2
+        accepted = [cluster.accept(env={"TURN": str(turn)}) for turn in range(4)]
+        assert {sandbox.id for sandbox, _ in accepted} == slots[0] | slots[1]
+        for turn, (sandbox, creation) in enumerate(accepted):
+            assert api.wait(creation)["state"] == "succeeded"
+            assert sandbox.output("echo $TURN") == f"{turn}\n"
+        assert pools.get(api, pool)["claimed_slots"] == 4
     finally:
         api.delete(f"{pools.POOLS}/{pool['id']}").expect(200)
 
 
-def test_a_volume_follows_its_writer_and_is_read_on_both_nodes(cluster, api):
+def test_a_volume_follows_its_users_from_node_to_node(cluster, api):
     first, second = cluster.workers
     volume = api.post("/v1/volumes", {"size_gib": 1}).expect(202)["target_id"]
-
-    def mounted_on(worker, permissions):
-        mount = {"volume_id": volume, "mount": "/data", "permissions": permissions}
-        return cluster.create_on(worker, volume_mounts=[mount])
+    mount = {"volume_id": volume, "mount": "/data"}
 
     # Back on the first node, its old copy must not be taken for the newest.
     for line, worker in enumerate((first, second, first)):
-        writer = mounted_on(worker, "read_write")
+        writer = cluster.create_on(worker, volume_mounts=[mount | {"permissions": "read_write"}])
         writer.output(f"echo {line} >> /data/file")
         writer.delete()
         until(lambda: api.get(f"/v1/volumes/{volume}").json["in_blob_store"], "the upload")
-    readers = [mounted_on(worker, "read_only") for worker in (second, first)]
+    mount |= {"permissions": "read_only"}
+    readers = [cluster.create_on(second, volume_mounts=[mount])]
+    readers.append(cluster.create(volume_mounts=[mount]))
     assert [reader.output("cat /data/file") for reader in readers] == ["0\n1\n2\n"] * 2
 
 

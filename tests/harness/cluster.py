@@ -186,8 +186,9 @@ class Cluster(Installation):
         return "\n".join(f"{name:<12} {line}" for line, name in sorted(lines))
 
     def resident_mib(self):
-        """Of its largest process."""
-        return max(host.resident_mib(role.process.pid) for role in self.members)
+        """Of its largest control role. A worker also keeps what it took to pack snapshots."""
+        roles = (role for role in self.members if role not in self.workers)
+        return max(host.resident_mib(role.process.pid) for role in roles)
 
     def node(self, worker):
         return self.api.get(f"{NODES}/{worker.name}").expect(200)

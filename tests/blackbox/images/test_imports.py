@@ -89,6 +89,7 @@ def test_start_makes_the_command_an_app(server, registry, create, name):
     until(lambda: box.run("kill -0 $(cat /up)").exit["exit_code"] == 0, "the app")
 
 
+@pytest.mark.one_machine("its registry is on a loopback that the workers do not share")
 def test_a_login_is_used_and_a_wrong_one_is_named(server, tmp_path, name):
     registry = images.Registry(tmp_path, with_login=True)
     try:
