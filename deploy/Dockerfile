@@ -1,0 +1,27 @@
+# One image for every role. From the repository's root:
+#   docker build -f deploy/Dockerfile -t space .
+ARG BASE=debian:12-slim
+
+FROM ${BASE} AS build
+# "seed base code-runtime" adds the templates that E2B's clients expect, and 1.8 GB.
+ARG TEMPLATES=seed
+ARG SPACE_FIRECRACKER_RELEASES
+WORKDIR /src
+COPY . .
+# Setup leaves Firecracker out where there is no KVM, as in a build, so it is asked for by name.
+RUN --mount=type=cache,target=/src/build,sharing=locked \
+    --mount=type=cache,target=/var/cache/space,sharing=locked \
+    scripts/setup && scripts/lib/install-firecracker && \
+    for template in ${TEMPLATES}; do scripts/lib/make-system-image "$template" || exit; done && \
+    deploy/collect /out build/space ${TEMPLATES}
+
+FROM ${BASE}
+RUN apt-get update && \
+    DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+      ca-certificates libcurl4 libldns3 libmnl0 libnftables1 libpq5 libsqlite3-0 libssl3 libzstd1 \
+      e2fsprogs erofs-utils qemu-system-x86 skopeo umoci && \
+    rm -rf /var/lib/apt/lists/*
+COPY --from=build /out/ /
+# Only workers need root, and their pods ask for it.
+USER 65532:65532
+ENTRYPOINT ["space"]

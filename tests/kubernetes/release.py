@@ -1,0 +1,133 @@
+"""The chart, installed on the node, as its users and its operator reach it."""
+
+import json
+
+import node
+import oci
+
+from harness import PATIENCE, REPO
+from harness.client import Client
+from harness.minio import KEYS
+from harness.server import Installation
+
+CHART = REPO / "deploy/chart"
+IMAGE = "localhost/space"
+LIBRARIES = "/usr/lib/x86_64-linux-gnu"
+ROLES = ("api", "controller", "data-plane", "worker")
+
+
+def pods(*roles):
+    selector = f"--selector=app.kubernetes.io/component in ({','.join(roles)})"
+    return node.get("pods", selector)["items"]
+
+
+def service_url(role):
+    spec = node.get("service", f"space-{role}")["spec"]
+    return f"http://{spec['clusterIP']}:{spec['ports'][0]['port']}"
+
+
+def pod_of(sandbox_id):
+    found = node.get("pods", f"--selector=space.dev/sandbox={sandbox_id}")["items"]
+    return found[0] if found else None
+
+
+def mark_as_kvm(is_marked=True):
+    label = "space.dev/kvm=true" if is_marked else "space.dev/kvm-"
+    node.output("kubectl", "label", "node", node.NAME, label)
+
+
+def create_secret(name, **entries):
+    literals = (f"--from-literal={key}={value}" for key, value in entries.items())
+    node.output("kubectl", "create", "secret", "generic", name, *literals)
+
+
+class Release(Installation):
+    def __init__(self, cluster, postgres, minio):
+        self.cluster = cluster
+        self.data_dirs = [cluster.home / "worker"]
+        self.image_root = cluster.home / "image"
+        self.add_host_files()
+        node.output("kubectl", "create", "namespace", "space")
+        create_secret("database", url=postgres.url)
+        create_secret("bucket", **KEYS)
+        create_secret("encryption", key="5e" * 32)
+        # So that two cores have room for two sandboxes.
+        small = {"resources": {"requests": {"cpu": "0"}}}
+        self.values = {
+            "image": {"repository": IMAGE, "pullPolicy": "Never"},
+            "database": {"secretName": "database"},
+            "blobStore": {
+                "url": "s3://bucket/space",
+                "endpoint": f"http://{minio.address}",
+                "secretName": "bucket",
+                "encryptionSecretName": "encryption",
+            },
+            "domain": "ports.test",
+            "api": small,
+            "dataPlane": small,
+            "controller": small | {"seedPool": 0},
+            "worker": small | {"runtime": "gvisor", "dataDir": str(self.data_dirs[0])},
+        }
+
+    def add_host_files(self):
+        """What the Dockerfile takes from Debian, as far as gVisor needs it."""
+        root = self.image_root
+        oci.add_libraries(root, root / "usr/local/bin/space")
+        oci.add_programs(root, "/bin/sleep", "/sbin/mke2fs", "/sbin/e2fsck")
+        oci.add_programs(root, f"{LIBRARIES}/libcurl.so.4", f"{LIBRARIES}/libpq.so.5")
+        oci.add_file(root, "/etc/ssl/certs/ca-certificates.crt")
+        for folder in ("run", "tmp", "var/tmp"):
+            (root / folder).mkdir()
+
+    def build(self, tag):
+        # So that no two versions share a layer.
+        (self.image_root / "version").write_text(tag)
+        self.cluster.load(
+            f"{IMAGE}:{tag}",
+            self.image_root,
+            Entrypoint=["space"],
+            Env=["PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"],
+            User="65532:65532",
+        )
+        self.values["image"]["tag"] = tag
+
+    def deploy(self):
+        node.output(
+            *("helm", "upgrade", "--install", "space", CHART, "--values=-"),
+            *("--wait", f"--timeout={PATIENCE}s"),
+            input=json.dumps(self.values),
+        )
+
+    def connect(self):
+        """Through the Services, with the key that the chart's notes lead to."""
+        self.api_url, self.data_plane_url = service_url("api"), service_url("data-plane")
+        self.variables = json.loads(self.cli("env", "--json"))
+        self.api = self.client(self.variables["SPACE_API_TOKEN"])
+
+    def client(self, token=None):
+        return Client(self.api_url, token)
+
+    def cli(self, *arguments):
+        return node.output("kubectl", "exec", "deploy/space-api", "--", "space", *arguments)
+
+    def nodes(self):
+        return self.api.get("/admin/api/v1/nodes").expect(200)
+
+    def until_worker(self):
+        """The pod of the one worker, once the control plane knows where it is."""
+
+        def serving():
+            known = {each["address"] for each in self.nodes() if each["state"] == "ready"}
+            ready = filter(node.is_ready, pods("worker"))
+            return next((pod for pod in ready if f"{pod['status']['podIP']}:8071" in known), None)
+
+        return self.cluster.until(serving, "the worker")
+
+
+def report():
+    """What an operator would look at first."""
+    commands = [("get", "pods", "-o", "wide"), ("events", "--types=Warning")] + [
+        ("logs", f"--selector=app.kubernetes.io/component={role}", "--prefix", "--tail=30")
+        for role in ROLES
+    ]
+    return "\n".join(node.attempt("kubectl", *command).stdout for command in commands)

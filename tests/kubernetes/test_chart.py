@@ -1,0 +1,125 @@
+"""What can be told without installing anything."""
+
+import json
+import shutil
+
+import node
+import pytest
+import yaml
+from release import CHART
+
+from harness import REPO
+
+KIND = REPO / "deploy/kind"
+REQUIRED = {
+    "image": {"repository": "space"},
+    "database": {"secretName": "database"},
+    "blobStore": {"url": "s3://bucket", "secretName": "bucket"},
+}
+INGRESS = {"enabled": True, "apiHost": "api.example.test", "dataPlaneHost": "data.example.test"}
+EVERYTHING = {
+    "domain": "ports.test",
+    "ingress": INGRESS | {"className": "any", "tlsSecretName": "edge", "annotations": {"a": "b"}},
+    "tls": {"secretName": "listeners"},
+    "keys": {"secretName": "mine"},
+    "networkPolicy": {
+        "clients": [{"namespaceSelector": {}}],
+        "controlEgress": [{"ports": [{"port": 5432}]}],
+        "workerEgress": [{"ports": [{"port": 443}]}],
+    },
+    "worker": {
+        "tolerations": [{"key": "kvm", "operator": "Exists"}],
+        "priorityClassName": "high",
+        "env": [{"name": "SPACE_EGRESS_CONNECTIONS", "value": "9"}],
+    },
+    "api": {
+        "volumes": [{"name": "more", "emptyDir": {}}],
+        "volumeMounts": [{"name": "more", "mountPath": "/more"}],
+    },
+}
+
+
+def template(values, *flags):
+    command = ("helm", "template", "space", CHART, "--namespace=default", "--values=-", *flags)
+    return node.attempt(*command, input=json.dumps(REQUIRED | values))
+
+
+def render(values):
+    result = template(values)
+    assert result.returncode == 0, result.stderr
+    things = filter(None, yaml.safe_load_all(result.stdout))
+    return {(thing["kind"], thing["metadata"]["name"]): thing for thing in things}
+
+
+@pytest.mark.parametrize(
+    ("values", "named"),
+    [
+        ({"image": {}}, "/image/repository"),
+        ({"database": {}}, "/database/secretName"),
+        ({"blobStore": {"url": "/a/folder", "secretName": "bucket"}}, "/blobStore/url"),
+        ({"worker": {"runtime": "runc"}}, "/worker/runtime"),
+        ({"workers": {}}, "workers"),
+        ({"nodeLease": 60}, "/nodeLease"),
+        ({"ingress": {"enabled": True}}, "/ingress/apiHost"),
+        ({"ingress": INGRESS, "domain": "example.test"}, "ingress.apiHost is under domain"),
+        ({"ingress": INGRESS | {"apiHost": "data.example.test"}}, "must differ"),
+    ],
+)
+def test_a_bad_value_is_named(values, named):
+    result = template(values)
+    assert result.returncode != 0
+    assert named in result.stderr
+
+
+def test_an_upgrade_never_makes_a_new_key():
+    assert "space-keys has gone" in template({}, "--is-upgrade").stderr
+
+
+def test_the_ingress_leads_port_hosts_to_the_data_plane():
+    things = render(EVERYTHING)
+    spec = things["Ingress", "space-ingress"]["spec"]
+    routes = {
+        rule["host"]: rule["http"]["paths"][0]["backend"]["service"]["name"]
+        for rule in spec["rules"]
+    }
+    assert routes == {
+        "api.example.test": "space-api",
+        "data.example.test": "space-data-plane",
+        "*.ports.test": "space-data-plane",
+    }
+    assert spec["tls"] == [{"secretName": "edge", "hosts": list(routes)}]
+    (api,) = things["Deployment", "space-api"]["spec"]["template"]["spec"]["containers"]
+    assert "--data-plane-public-url=https://data.example.test" in api["args"]
+
+
+def test_workers_get_neither_the_database_nor_the_key():
+    worker = json.dumps(render({})["DaemonSet", "space-worker"])
+    assert "join-token" in worker
+    assert not [word for word in ("database", "credentials-key") if word in worker.lower()]
+
+
+def test_the_pods_of_sandboxes_may_go_where_workers_do():
+    things = render(EVERYTHING)
+    worker = things["DaemonSet", "space-worker"]["spec"]["template"]["spec"]
+    pod = json.loads(things["ConfigMap", "space-sandbox"]["data"]["pod.json"])["spec"]
+    assert pod["nodeSelector"] == worker["nodeSelector"] == {"space.dev/kvm": "true"}
+    assert pod["tolerations"] == worker["tolerations"] == EVERYTHING["worker"]["tolerations"]
+
+
+def test_kubernetes_accepts_every_option_and_the_files_for_kind(cluster):
+    manifests = [
+        template(EVERYTHING).stdout,
+        template(yaml.safe_load((KIND / "values.yaml").read_text())).stdout,
+        (KIND / "services.yaml").read_text().replace("namespace: space", "namespace: default"),
+    ]
+    for manifest in manifests:
+        command = ("kubectl", "create", "--dry-run=server", "--validate=strict", "--filename=-")
+        assert "service/" in node.output(*command, "--namespace=default", input=manifest)
+
+
+def test_the_script_for_kind_names_all_that_is_missing(tmp_path):
+    for program in ("bash", "dirname", "grep", "uname", "helm"):
+        (tmp_path / program).symlink_to(shutil.which(program))
+    result = node.attempt(KIND / "up", "--check", env={"PATH": str(tmp_path)})
+    missing = [line.split()[1] for line in result.stderr.splitlines() if "PATH" in line]
+    assert (result.returncode, missing) == (1, ["docker", "kind", "kubectl"])
