@@ -161,17 +161,32 @@ Task<> hand_off(std::function<void(Resume)> start) {
 
 Task<> run_blocking(std::function<void()> work) {
   constexpr size_t kThreads = 8;
+  // So that a few slow jobs cannot hold up all the quick ones, such as a node's heartbeat.
+  constexpr size_t kMostExtraThreads = 40;
   static asio::thread_pool pool{kThreads};
+  static std::atomic<size_t> in_pool{0};
+  static std::atomic<size_t> on_their_own{0};
   co_await hand_off([&work](Resume resume) {
-    asio::post(pool, [&work, resume = std::move(resume)] {
-      std::exception_ptr error;
-      try {
-        work();
-      } catch (...) {
-        error = std::current_exception();
-      }
-      resume(std::move(error));
-    });
+    const auto job = [&work, &resume](std::atomic<size_t>& count) {
+      ++count;
+      return [&work, &count, resume] {
+        std::exception_ptr error;
+        try {
+          work();
+        } catch (...) {
+          error = std::current_exception();
+        }
+        --count;
+        resume(std::move(error));
+      };
+    };
+    try {
+      if (in_pool >= kThreads && on_their_own < kMostExtraThreads)
+        return std::thread{job(on_their_own)}.detach();
+    } catch (const std::system_error&) {
+      --on_their_own;
+    }
+    asio::post(pool, job(in_pool));
   });
 }
 

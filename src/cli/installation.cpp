@@ -24,7 +24,8 @@ std::vector<KeyId> key_ids(const std::vector<std::string>& texts) {
 
 // Either mistake would make every sandbox in the folder look like a stray, to be removed.
 std::string database_of(const fs::path& data_dir, const std::string& url) {
-  if (url.empty() && fs::exists(data_dir / Installation::kMovedFile))
+  if (url.empty() && (fs::exists(data_dir / Installation::kMovedFile) ||
+                      !Installation::owner_of(data_dir).empty()))
     throw Error(Code::failed_precondition, "the records of ", data_dir,
                 " are in PostgreSQL: set --database-url");
   if (url.empty()) return data_dir / Installation::kDatabaseFile;
@@ -45,6 +46,14 @@ Installation::Installation(fs::path folder, const UpOptions& given)
       location(database_of(data_dir, given.database_url)),
       keyring(open_keyring(given.egress, data_dir)),
       accounts(store, key_ids(given.federation_keys)) {}
+
+std::string Installation::owner_of(const fs::path& data_dir) {
+  return read_file_or_empty(data_dir / "cluster-id");
+}
+
+void Installation::claim_folder() const {
+  replace_file(data_dir / "cluster-id", accounts.cluster().id);
+}
 
 Task<> Installation::open() {
   constexpr const char* kFirstKey = "first key";

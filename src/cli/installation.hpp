@@ -17,6 +17,11 @@ class Installation {
   // What `space migrate` leaves in its place.
   static constexpr const char* kMovedFile = "space.db.moved";
 
+  // A folder with sandboxes in it remembers whose they are. To another installation they would look
+  // like strays, to be removed.
+  static std::string owner_of(const fs::path& data_dir);
+  void claim_folder() const;
+
   // Throws, naming the setting, if the database cannot be used.
   Installation(fs::path folder, const UpOptions& given);
   // On first start, makes the keys and the first admin. What follows is of use only afterwards.

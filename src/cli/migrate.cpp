@@ -19,6 +19,7 @@ Task<int> migrate(fs::path data_dir, UpOptions options) {
   // So that servers with other data folders find the same authorities.
   Installation installation{lock.path(), options};
   co_await installation.open();
+  installation.claim_folder();
   co_await installation.authority("server-ca.pem");
   print("moved ", count, " records. From now on, start the server with --database-url; ",
         Installation::kMovedFile, " is the old database");

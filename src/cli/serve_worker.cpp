@@ -29,7 +29,8 @@ Task<> work_in_cluster(Executor executor, SandboxHost& host, const UpOptions& op
   runtime::Runtime* runtime = co_await host.choose_engine();
 
   const node::Membership membership =
-      co_await node::join_cluster(host.data_dir(), cluster.controllers, cluster.join_token);
+      co_await node::join_cluster(host.data_dir(), cluster.controllers, cluster.join_token,
+                                  Installation::owner_of(host.data_dir()));
   const http::Certificate certificate = http::Certificate::from_pem(membership.certificate_pem);
   const auto tls = std::make_shared<http::PrivateTls>(membership.authority_pem, &certificate);
   rpc::Remote controllers{cluster.controllers, node::kControlName, tls};

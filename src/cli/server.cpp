@@ -72,6 +72,7 @@ class Server {
   Task<> run() {
     co_await require_own_database();
     co_await installation_.open();
+    if (!options_.database_url.empty()) installation_.claim_folder();
     const http::Certificate authority = co_await installation_.authority("server-ca.pem");
     ServerTls tls = ServerTls::open(options_, host_.data_dir(), authority,
                                     {"127.0.0.1", management_.ip(), data_plane_.ip(),
@@ -89,21 +90,16 @@ class Server {
       throw Error(Code::failed_precondition, host_.data_dir(),
                   " is a worker's: use `space serve worker`");
     if (options_.database_url.empty()) co_return;
-    const fs::path moved = host_.data_dir() / Installation::kMovedFile;
-    const bool has_had_one = fs::exists(moved);
     const std::string cluster = co_await installation_.store.read([&](store::Records& records) {
       if (!records.nodes().empty())
         throw Error(Code::failed_precondition,
                     "--database-url names a cluster's database: use `space serve`");
       return records.cluster().value_or(Cluster{}).id;
     });
-    if (cluster.empty() && has_had_one)
-      throw Error(Code::failed_precondition, "--database-url names an empty database, and ",
-                  host_.data_dir(), " has had another");
-    if (!cluster.empty() && !has_had_one)
-      throw Error(Code::failed_precondition,
-                  "--database-url names the database of another data folder");
-    if (!has_had_one) replace_file(moved, "");
+    if (cluster != Installation::owner_of(host_.data_dir()))
+      throw Error(Code::failed_precondition, "--database-url does not name the database of ",
+                  host_.data_dir(),
+                  cluster.empty() ? ", but an empty one" : ", but another folder's");
   }
 
   Task<> warm_up(fs::path trusted_roots) {

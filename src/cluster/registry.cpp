@@ -61,7 +61,8 @@ Task<node::Membership> Registry::serve(node::Join request) {
 Task<node::Grant> Registry::serve(node::Heartbeat heartbeat, NodeId id) {
   check_text("name", heartbeat.name, 253);
   check_text("address", heartbeat.address, 300);
-  heartbeat.report.lease = settings_.lease;
+  // If the answer is lost, it goes on with the one that it has.
+  heartbeat.report.lease = std::max(heartbeat.report.lease, settings_.lease);
   node::Grant grant = co_await core_.store.write([&](Records& records) {
     Node node =
         records.node(id).value_or(Node{.id = id, .state = NodeState::lost, .created_at = now()});

@@ -64,10 +64,14 @@ Task<Node> Attempt::place(Need need) {
 Task<> Attempt::place_for(SnapshotId snapshot, bool with_memory) {
   const Snapshot saved = store::referenced(
       co_await store_.read([&](Records& records) { return records.snapshot(snapshot); }));
-  Need need{.size = saved.size(sandbox_.spec), .preferred = saved.node_id};
-  if (saved.host && !core_.fleet.is_node({})) need.engine = saved.host->engine;
-  if (with_memory) need.saved_on = saved.host;
-  co_await place(std::move(need));
+  co_await place(need_for(saved, with_memory));
+}
+
+Need Attempt::need_for(const Snapshot& snapshot, bool with_memory) const {
+  Need need{.machine = id(), .size = snapshot.size(sandbox_.spec), .preferred = snapshot.node_id};
+  if (snapshot.host && !core_.fleet.is_node({})) need.engine = snapshot.host->engine;
+  if (with_memory) need.saved_on = snapshot.host;
+  return need;
 }
 
 Task<bool> Attempt::machine_runs() {
@@ -246,6 +250,8 @@ Task<> Attempt::resume() {
 }
 
 Task<> Attempt::restore() {
+  // This changes nothing, but is answered only once the node is through with an earlier attempt.
+  if (operation_.attempts > 1 && has_node()) co_await ask(node::Discard{id(), snapshot_id()});
   // One that an earlier attempt brought up has run since, and must not be sent back.
   if (operation_.attempts == 1 || !co_await machine_runs()) {
     co_await place_for(sandbox_.snapshot_id.value(), true);
@@ -272,12 +278,11 @@ Task<> Attempt::rollback() {
     const Snapshot snapshot = co_await store_.read([&](Records& records) {
       return ledger::find_snapshot(records, sandbox_, operation_.arguments.checkpoint.value());
     });
-    if (is_node_lost_) {
-      co_await record([](Records&, Sandbox& sandbox) { sandbox.node_id.reset(); });
-      std::tie(sandbox_.node_id, is_node_lost_) = std::pair{Location{}, false};
-    }
-    co_await place_for(snapshot.id, true);
-    co_await ask(node::CheckSnapshot{snapshot.id});
+    // Its disk on a lost node is given up only with that record, too.
+    if (!is_node_lost_) co_await place_for(snapshot.id, true);
+    Location node = sandbox_.node_id;
+    if (is_node_lost_) node = (co_await core_.fleet.place(need_for(snapshot, true))).location();
+    co_await core_.fleet.ask(node, node::CheckSnapshot{snapshot.id});
     // From here on it counts as suspended on that snapshot, even if that expires before the next
     // attempt.
     operation_.outcome = {.snapshot_id = snapshot.id};
@@ -287,8 +292,10 @@ Task<> Attempt::rollback() {
       sandbox.cpu_quota.reset();
       sandbox.held_memory_mib = snapshot.size(sandbox.spec).memory_mib;
       sandbox.clocks.suspension = now();
+      sandbox.node_id = node;
       records.save(operation_);
     });
+    std::tie(sandbox_.node_id, is_node_lost_) = std::pair{node, false};
   }
   outcome_ = *operation_.outcome;
   fallback_.reset();

@@ -56,6 +56,7 @@ class Attempt {
   // left as it was.
   Task<> take_snapshot(SnapshotPurpose purpose, Change change);
   Task<> save_and_record(SnapshotPurpose purpose, const Change& change);
+  Task<> undo_snapshot();
   Task<bool> has_snapshot();
   Task<> freeze();
   // Undoes `freeze`, if that did anything. If it cannot, the sandbox counts as paused.
@@ -65,6 +66,7 @@ class Attempt {
   // Finds it a node, and records that before anything of it is there. One that has a node stays.
   Task<Node> place(Need need);
   Task<> place_for(SnapshotId snapshot, bool with_memory);
+  Need need_for(const Snapshot& snapshot, bool with_memory) const;
   template <class Request>
   auto ask(const Request& request) {
     return core_.fleet.ask(sandbox_.node_id, request);
@@ -95,6 +97,7 @@ class Attempt {
   bool is_node_lost_;
   Outcome outcome_;
   bool has_frozen_ = false;
+  bool may_be_recorded_ = false;  // Its snapshot, by a commit whose answer never came.
   std::optional<SandboxState> fallback_;
 };
 

@@ -38,10 +38,13 @@ Task<bool> Attempt::has_snapshot() {
       [&](Records& records) { return records.snapshot(snapshot_id()).has_value(); });
 }
 
-Task<> Attempt::take_snapshot(SnapshotPurpose purpose, Change change) {
+Task<> Attempt::undo_snapshot() {
   // The draft goes first, since a full disk would keep the guest from going on.
-  co_await on_failure(save_and_record(purpose, change),
-                      finally(tell(node::Discard{id(), snapshot_id()}), thaw()));
+  if (!may_be_recorded_) co_await finally(tell(node::Discard{id(), snapshot_id()}), thaw());
+}
+
+Task<> Attempt::take_snapshot(SnapshotPurpose purpose, Change change) {
+  co_await on_failure(save_and_record(purpose, change), undo_snapshot());
   fallback_.reset();
   fault_point("snapshot.recorded");
 }
@@ -75,10 +78,15 @@ Task<> Attempt::save_and_record(SnapshotPurpose purpose, const Change& change) {
   if (purpose == SnapshotPurpose::keepsake) snapshot.spec = sandbox_.spec;
   if (const auto retention = operation_.arguments.retention)
     snapshot.expires_at = now() + *retention;
-  co_await record([&](Records& records, Sandbox& sandbox) {
-    records.save(snapshot);
-    change(records, sandbox);
-  });
+  try {
+    co_await record([&](Records& records, Sandbox& sandbox) {
+      records.save(snapshot);
+      change(records, sandbox);
+    });
+  } catch (const Error& error) {
+    may_be_recorded_ = is_outage(error);
+    throw;
+  }
 }
 
 Task<> Attempt::suspend() {

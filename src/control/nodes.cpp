@@ -6,8 +6,14 @@ using store::Records;
 
 namespace {
 
-// Those with a machine or a disk there.
 void require_empty(Records& records, const Node& node) {
+  for (const Volume& volume : records.volumes()) {
+    if (volume.node_id == node.id &&
+        (volume.stored_generation != volume.generation || !records.users_of(volume).empty()))
+      throw Error(Code::conflict, "node ", node.name, " still has volume ", volume.id,
+                  ": stop the sandboxes that have it, so that it goes to the blob store, or force "
+                  "this and lose what only it has");
+  }
   const std::vector<SandboxId> held = records.sandboxes_on(node.id);
   if (!held.empty())
     throw Error(Code::conflict, "node ", node.name, " still has ", held.size(),

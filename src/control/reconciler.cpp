@@ -312,12 +312,16 @@ Task<size_t> stop_machines(store::Store* store, worker::Worker& worker) {
     std::optional<Sandbox> sandbox = Sandbox{.state = SandboxState::running};
     if (store != nullptr)
       sandbox = co_await store->read([&](Records& records) { return records.sandbox(id); });
+    const bool is_slot = store != nullptr && co_await store->read([&](Records& records) {
+      return records.slot(id).has_value();
+    });
     const bool runs = worker.is_running(id);
-    if (!sandbox || (runs && worker.machine(id)->readiness() != worker::Readiness::in_use)) {
+    if (is_slot || (runs && worker.machine(id)->readiness() != worker::Readiness::in_use)) {
       co_await worker.destroy(id);
       continue;
     }
     residents.push_back(id);
+    if (!sandbox) continue;  // The next server removes it.
     if (runs) running.push_back(id);
     if (runs && sandbox->state != SandboxState::paused &&
         !worker.cgroup().child(id.str()).is_frozen())

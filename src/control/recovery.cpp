@@ -12,11 +12,10 @@ using store::Records;
 
 namespace {
 
-std::optional<Snapshot> last_durable(Records& records, const Sandbox& sandbox) {
+std::optional<Snapshot> last_durable(Records& records, const Sandbox& sandbox, bool is_waking) {
   if (sandbox.spec.volume_mounts) return std::nullopt;  // They are on that node too.
   // One that was being woken or rolled back goes on with that.
-  if (sandbox.state == SandboxState::restoring && sandbox.snapshot_id)
-    return records.snapshot(*sandbox.snapshot_id);
+  if (is_waking && sandbox.snapshot_id) return records.snapshot(*sandbox.snapshot_id);
   const std::vector<Snapshot> newest_first = ledger::listed_snapshots(records, sandbox);
   return newest_first.empty() ? std::nullopt : std::optional{newest_first[0]};
 }
@@ -46,7 +45,9 @@ void recover(Records& records, Sandbox sandbox) {
   if (!open.empty() && open[0].attempts > 0)
     ledger::abandon(records, open[0], OperationState::failed, why);
   const std::optional<Snapshot> snapshot =
-      sandbox.state == starting ? std::nullopt : last_durable(records, sandbox);
+      sandbox.state == starting
+          ? std::nullopt
+          : last_durable(records, sandbox, !open.empty() && open[0].origin == suspended);
   sandbox.cpu_quota.reset();
   if (!snapshot)
     return ledger::set_state(records, sandbox, failed,

@@ -128,7 +128,10 @@ Task<> Volumes::constrain(const Sandbox& sandbox, Need& need) {
   co_await store_.read([&](Records& records) {
     for (const VolumeMount& mount : sandbox.spec.mounts()) {
       const Volume volume = require_volume(records, sandbox.org_id, mount.volume_id.str());
-      Location& bond = can_move(records, sandbox, volume) ? need.preferred : need.required;
+      // A saved machine has the volume's file open.
+      Location& bond = sandbox.state == SandboxState::starting && can_move(records, sandbox, volume)
+                           ? need.preferred
+                           : need.required;
       if (!bond) bond = volume.node_id;
     }
   });
@@ -146,6 +149,8 @@ Task<> Volumes::move(const Sandbox& sandbox, const VolumeMount& mount, const Loc
   const Volume volume = co_await store_.read(movable);
   if (volume.node_id == node) co_return;
   if (volume.node_id) co_await fleet_.ask(node, node::DropVolume{volume.id});
+  // One from before the cluster is on one node, and this throws unless it is that one.
+  if (!volume.node_id) co_await fleet_.ask(node, node::ProvideVolume{volume, mount});
   co_await store_.write([&](Records& records) {
     Volume moved = movable(records);
     moved.node_id = node;

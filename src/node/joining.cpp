@@ -32,7 +32,7 @@ Task<Membership> ask_to_join(const std::vector<std::string>& controllers,
 bool has_joined(const fs::path& data_dir) { return fs::exists(data_dir / kMembershipFile); }
 
 Task<Membership> join_cluster(fs::path data_dir, std::vector<std::string> controllers,
-                              std::string token) {
+                              std::string token, std::string cluster_id) {
   if (auto known = load_json_file<Membership>(data_dir / kMembershipFile))
     co_return std::move(*known);
   if (token.empty())
@@ -40,6 +40,9 @@ Task<Membership> join_cluster(fs::path data_dir, std::vector<std::string> contro
   for (std::string problem;; co_await sleep_for(1s)) {
     try {
       const Membership membership = co_await ask_to_join(controllers, token);
+      if (!cluster_id.empty() && cluster_id != membership.cluster_id)
+        throw Error(Code::failed_precondition, data_dir,
+                    " has the sandboxes of another installation than that of --controller");
       save_json_file(data_dir / kMembershipFile, membership);
       co_return membership;
     } catch (const Error& error) {

@@ -89,6 +89,7 @@ Task<> Member::resume(Grant grant) {
 
 Task<Grant> Member::beat(std::optional<std::vector<Resident>> residents) {
   NodeReport report = co_await agent_.report();
+  report.lease = lease_;
   Heartbeat heartbeat{settings_.name, settings_.advertised, agent_.host(), std::move(report),
                       std::move(residents)};
   const Address own = listener_.address();

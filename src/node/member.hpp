@@ -11,9 +11,9 @@
 namespace space::node {
 
 // Joins the cluster of `controllers` with `token`, unless the folder has joined already. Waits for
-// as long as none of them answers.
+// as long as none of them answers. With a `cluster_id`, no other will do.
 Task<Membership> join_cluster(fs::path data_dir, std::vector<std::string> controllers,
-                              std::string token);
+                              std::string token, std::string cluster_id);
 bool has_joined(const fs::path& data_dir);
 
 // A node as one of a cluster. It runs its sandboxes and takes calls only while it has a lease,

@@ -206,6 +206,9 @@ Task<> Machine::doze_when_idle() {
     pause = rousings_ == before ? std::min(2 * pause, kLongestPause) : kShortestPause;
     if (!is_undisturbed(before) || !co_await has_idle_guest() || !is_undisturbed(before + 1))
       continue;
+    // Any socket but the gateway's listener may still be sending what a process has left behind.
+    if (number_after(read_file_or_empty(cat("/proc/", pid(), "/net/sockstat")), "TCP: inuse ") > 1)
+      continue;
     runtime::signal_process(restless_.get(), SIGSTOP);
     is_dozing_ = true;
     co_await roused_.until([this] { return !is_dozing_; });

@@ -3,10 +3,13 @@ from pathlib import Path
 
 import pytest
 
+import pytest
+
 from harness.server import space
 
 
 @pytest.mark.one_machine("it starts servers of its own")
+@pytest.mark.durability
 def test_bench_reports_every_contender_and_leaves_nothing():
     result = space("bench", "--runtime", "gvisor", "--rounds", 2, "--burst", 2, "--json")
     assert result.returncode == 0, result.stderr
