@@ -1,6 +1,6 @@
 import pytest
 
-from harness import until
+from harness import PATIENCE, until
 from harness.cluster import Cluster
 from harness.faults import LEASE
 from harness.internet import OTHER, RESOLVER, SHARED
@@ -35,6 +35,15 @@ def cluster(shared):
         shared.machines.assert_none_ran_twice()
     finally:
         print(shared.news())
+
+
+@pytest.fixture
+def _long_lease(cluster):
+    """For a fault that must end within the lease, however slow the machine."""
+    cluster.set_lease(PATIENCE)
+    yield
+    cluster.mend()
+    cluster.set_lease(LEASE)
 
 
 @pytest.fixture

@@ -2,6 +2,8 @@
 
 import hashlib
 
+import pytest
+
 from harness import until
 from harness.client import Client
 from harness.faults import (
@@ -14,6 +16,7 @@ from harness.faults import (
 )
 
 
+@pytest.mark.usefixtures("_long_lease")
 def test_a_database_crash_loses_nothing_and_ends_no_stream(cluster, api):
     sandbox = cluster.create().start_counter()
     echo = Echo(sandbox)

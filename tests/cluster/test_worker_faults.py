@@ -6,6 +6,7 @@ from harness import host, until
 from harness.faults import Echo, until_answering, until_machines, until_recovered
 
 
+@pytest.mark.usefixtures("_long_lease")
 def test_a_worker_that_returns_in_time_adopts_its_sandboxes(cluster, api):
     worker = cluster.workers[0]
     sandbox, sleeper = (cluster.create_on(worker).start_counter() for _ in range(2))

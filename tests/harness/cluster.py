@@ -150,6 +150,19 @@ class Cluster(Installation):
                 store.start()
         self.start()
 
+    def set_lease(self, seconds):
+        """By a rolling restart. A worker learns of it with its next heartbeat."""
+        for controller in self.controllers:
+            controller.flags["--node-lease"] = f"{seconds}s"
+            controller.stop()
+            controller.start()
+
+        def heartbeats():
+            return {(worker, self.node(worker)["last_heartbeat_at"]) for worker in self.workers}
+
+        before = heartbeats()
+        until(lambda: not before & heartbeats(), "a heartbeat from each worker")
+
     def next_api(self):
         serving = [api for api in self.apis if api.is_running and not api.host.is_cut_off]
         return serving[next(self.turns) % len(serving)]
