@@ -16,13 +16,12 @@
 namespace space::cli {
 namespace {
 
-const UpOptions& with_shared_settings(const UpOptions& options) {
+void require_shared_settings(const UpOptions& options) {
   if (options.database_url.empty())
     throw Error(Code::invalid_argument, "a cluster needs --database-url");
   if (options.egress.key_file.empty())
     throw Error(Code::invalid_argument,
                 "a cluster needs --credentials-key-file, with the same key for every server");
-  return options;
 }
 
 // What each of them has.
@@ -30,7 +29,7 @@ struct Replica {
   Replica(const Executor& on, const fs::path& data_dir, const UpOptions& options)
       : executor(on),
         lock(data_dir),
-        installation(lock.path(), with_shared_settings(options)),
+        installation(lock.path(), options),
         broadcast(options.database_url) {
     allow_many_descriptors();
   }
@@ -135,6 +134,7 @@ class Controller {
 }  // namespace
 
 Task<int> serve_controller(Executor executor, fs::path data_dir, UpOptions options) {
+  require_shared_settings(options);
   const ClusterOptions& settings = options.cluster;
   if (settings.lease < 2s) throw Error(Code::invalid_argument, "--node-lease must be at least 2s");
   Listener listener = api::listen_on(
@@ -160,6 +160,7 @@ Task<int> serve_controller(Executor executor, fs::path data_dir, UpOptions optio
 }
 
 Task<int> serve_clients(Executor executor, Front front, fs::path data_dir, UpOptions options) {
+  require_shared_settings(options);
   const bool is_api = front == Front::api;
   api::Port port =
       is_api ? api::Port{api::Port::Kind::management, Address::parse(options.listen), "--listen"}

@@ -12,8 +12,8 @@ namespace space::node {
 // The builds that wait or run on this node.
 class Builds {
  public:
-  Builds(const Executor& executor, BuildParts parts, size_t at_once)
-      : parts_(std::move(parts)), turns_(at_once), tasks_(executor) {}
+  Builds(const Executor& executor, const BuildParts& parts, size_t at_once)
+      : parts_(parts), turns_(at_once), tasks_(executor) {}
 
   void add_calls(rpc::Table& table);
   std::vector<BuildId> ids() const;
