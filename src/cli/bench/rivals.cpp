@@ -110,7 +110,9 @@ class Podman final : public Contender {
 
   Task<> open() override { return create_and_run(); }
   Task<> create_and_run() override {
-    return call(Words{"run", "--network=none", "--ulimit=nofile=1024", "--ulimit=nproc=1024", "--rootfs", root_} + kBenchCommand);
+    return call(Words{"run", "--network=none", "--ulimit=nofile=1024", "--ulimit=nproc=1024",
+                      "--rootfs", root_} +
+                kBenchCommand);
   }
   Task<> run() override { throw Error(Code::internal, "its container has ended"); }
   Task<> remove_all() override { return call({"rm", "--all", "--force"}); }
