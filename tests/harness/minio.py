@@ -5,6 +5,7 @@ import os
 import shutil
 import socket
 import subprocess
+from pathlib import Path
 
 from harness import PATIENCE, until
 from harness.server import SYSTEM_DIR
@@ -51,4 +52,6 @@ class Minio:
             self.process.wait(PATIENCE)
 
     def objects(self):
-        return list((self.folder / "bucket").rglob("xl.meta"))
+        # Unlike rglob, this passes over a folder that is being removed.
+        walk = os.walk(self.folder / "bucket")
+        return [Path(folder, "xl.meta") for folder, _, names in walk if "xl.meta" in names]
