@@ -149,6 +149,16 @@ void set_reset_on_close(int socket, bool reset) {
   ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &option, sizeof(option));
 }
 
+void probe_when_silent(int socket, Duration idle, Duration interval, std::optional<int> count) {
+  const auto set = [socket](int level, int option, int value) {
+    ::setsockopt(socket, level, option, &value, sizeof(value));
+  };
+  set(SOL_SOCKET, SO_KEEPALIVE, 1);
+  set(IPPROTO_TCP, TCP_KEEPIDLE, static_cast<int>(idle / 1s));
+  set(IPPROTO_TCP, TCP_KEEPINTVL, static_cast<int>(interval / 1s));
+  if (count) set(IPPROTO_TCP, TCP_KEEPCNT, *count);
+}
+
 void send_descriptor(int socket, std::string bytes, int descriptor) {
   Envelope envelope{bytes};
   cmsghdr* header = CMSG_FIRSTHDR(&envelope.message);

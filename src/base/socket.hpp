@@ -41,6 +41,8 @@ Task<Stream> connect(Address address);
 
 // Whether closing the socket resets the connection and drops what is unsent, or ends it cleanly.
 void set_reset_on_close(int socket, bool reset);
+// Has the kernel probe a peer that has been silent for `idle`, and give up after `count` probes.
+void probe_when_silent(int socket, Duration idle, Duration interval, std::optional<int> count = {});
 
 // Over a Unix socket that has room, with a few bytes to carry it.
 void send_descriptor(int socket, std::string bytes, int descriptor);

@@ -195,11 +195,9 @@ Task<int> template_import(ClientOptions client, BuildOptions options, Format for
 Task<int> template_build(ClientOptions client, BuildOptions options, Format format) {
   ApiClient api{client};
   if (options.source.empty() && options.file.empty() && system_template_name(options.name)) {
-    ApiClient::Request request{.method = "POST",
-                               .path = cat("/system-templates/", options.name, "/builds"),
-                               .body = json::object{{"force", options.force}},
-                               .is_admin = true};
-    json::value build = co_await api.call(std::move(request));
+    const json::object body{{"force", options.force}};
+    json::value build =
+        co_await api.admin("POST", cat("/system-templates/", options.name, "/builds"), body);
     co_return co_await conclude(api, std::move(build), options, format);
   }
   const fs::path folder = options.source.empty() ? "." : options.source;

@@ -94,18 +94,12 @@ Task<int> credential_add(ClientOptions client, CredentialOptions options) {
 Task<int> credential_list(ClientOptions client, Format format) {
   ApiClient api{client};
   const json::array credentials = co_await api.list("/credential-references");
-  if (format == Format::json) {
-    print(to_text(credentials));
-    co_return 0;
-  }
-  std::vector<Row> rows{{"ID", "NAME", "PROVIDER", "SCHEME", "HOSTS"}};
-  for (const json::value& credential : credentials) {
-    Row& row = rows.emplace_back();
-    for (const char* key : {"credential_reference_id", "name", "provider", "scheme", "hosts"})
-      row.push_back(cell(credential, key));
-  }
-  print_table(rows);
-  co_return 0;
+  co_return show(credentials, format,
+                 {{"ID", "credential_reference_id"},
+                  {"NAME", "name"},
+                  {"PROVIDER", "provider"},
+                  {"SCHEME", "scheme"},
+                  {"HOSTS", "hosts"}});
 }
 
 Task<int> credential_rotate(ClientOptions client, std::string name) {

@@ -53,18 +53,13 @@ Task<int> volume_list(ClientOptions client, Format format) {
     for (const json::value& volume : page.at("volumes").as_array()) volumes.push_back(volume);
     after = page.at("next_after");
   }
-  if (format == Format::json) {
-    print(to_text(volumes));
-    co_return 0;
-  }
-  std::vector<Row> rows{{"ID", "NAME", "GIB", "STATE", "ACCESS", "SANDBOX"}};
-  for (const json::value& volume : volumes) {
-    Row& row = rows.emplace_back();
-    for (const char* key : {"volume_id", "name", "size_gib", "state", "permissions", "sandbox_id"})
-      row.push_back(cell(volume, key));
-  }
-  print_table(rows);
-  co_return 0;
+  co_return show(volumes, format,
+                 {{"ID", "volume_id"},
+                  {"NAME", "name"},
+                  {"GIB", "size_gib"},
+                  {"STATE", "state"},
+                  {"ACCESS", "permissions"},
+                  {"SANDBOX", "sandbox_id"}});
 }
 
 Task<int> volume_delete(ClientOptions client, std::vector<std::string> volumes) {

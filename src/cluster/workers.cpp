@@ -119,11 +119,17 @@ Task<std::unique_ptr<worker::GuestCall>> Workers::call_guest(Location node, Sand
                                                 opened.silence_limit);
 }
 
+std::vector<Location> Workers::locations() const {
+  std::vector<Location> ready;
+  for (const auto& [id, member] : members_) {
+    if (member.node.state == NodeState::ready) ready.emplace_back(id);
+  }
+  return ready;
+}
+
 Task<std::vector<Node>> Workers::nodes() {
   std::vector<Node> ready;
-  for (const auto& [id, member] : members_) {
-    if (member.node.state == NodeState::ready) ready.push_back(member.node);
-  }
+  for (const Location& node : locations()) ready.push_back(members_.at(node.value()).node);
   co_return ready;
 }
 

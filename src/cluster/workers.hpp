@@ -32,6 +32,7 @@ class Workers final : public control::Fleet {
                                                       Use use) override;
   bool is_node(const Location& node) const override { return node.has_value(); }
   Task<std::vector<Node>> nodes() override;
+  std::vector<Location> locations() const override;
   Task<> refresh() override;
   Task<Node> place(Need need) override;
   Notice notice_for(const Location& node, const SandboxId& id) const override;

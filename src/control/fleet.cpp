@@ -23,8 +23,8 @@ Task<> collect_on(Fleet& fleet, Location node, node::Collect request, bool& is_d
 Task<> Fleet::for_each_node(std::function<Task<>(Location)> work) {
   std::optional<Error> first;
   TaskGroup calls{co_await boost::asio::this_coro::executor};
-  for (const Node& node : co_await nodes())
-    calls.spawn("calling " + node.name, keep_first_error(work(node.location()), first));
+  for (const Location& node : locations())
+    calls.spawn("calling a node", keep_first_error(work(node), first));
   co_await finally(calls.until_below(1), calls.stop());
   if (first) throw Error{*first};
 }

@@ -27,6 +27,8 @@ class Fleet {
   virtual bool is_node(const Location& node) const = 0;
   // Those that are not lost, with their latest reports.
   virtual Task<std::vector<Node>> nodes() = 0;
+  // The same nodes, without the work of their reports.
+  virtual std::vector<Location> locations() const = 0;
   // Reads the nodes' records now, instead of in a moment.
   virtual Task<> refresh() { co_return; }
   // Throws Code::no_capacity, with each node's reason, if none fits.

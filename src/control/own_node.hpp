@@ -30,6 +30,7 @@ class OwnNode final : public Fleet {
   }
   bool is_node(const Location& /*node*/) const override { return true; }
   Task<std::vector<Node>> nodes() override;
+  std::vector<Location> locations() const override { return {Location{}}; }
   Task<Node> place(Need need) override;
   bool is_unreachable(const Location& /*node*/, const SandboxId& id) const override {
     return agent_.worker().is_unreachable(id);

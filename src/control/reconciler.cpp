@@ -145,10 +145,8 @@ Task<bool> Reconciler::take_step(const SandboxId& id) {
     co_return false;
   }
   // Also before a second attempt, so that none is spent on a node that is away.
-  const bool is_up =
-      sandbox->state == SandboxState::running || sandbox->state == SandboxState::paused;
   bool machine_runs = true;
-  if ((is_up || (!open.empty() && open[0].attempts > 0)) && !is_node_lost &&
+  if ((is_up(sandbox->state) || (!open.empty() && open[0].attempts > 0)) && !is_node_lost &&
       core_.fleet.is_node(sandbox->node_id))
     machine_runs = (co_await core_.fleet.ask(sandbox->node_id, node::Inspect{id})).is_running;
   if (open.empty() && machine_runs && !(is_node_lost && needs_recovery(*sandbox)))
@@ -164,10 +162,9 @@ Task<bool> Reconciler::take_step(const SandboxId& id) {
 
 // True if it has something to do after all.
 Task<bool> Reconciler::rest(Sandbox sandbox) {
-  const bool is_up =
-      sandbox.state == SandboxState::running || sandbox.state == SandboxState::paused;
-  const Fleet::Notice notice =
-      is_up ? core_.fleet.notice_for(sandbox.node_id, sandbox.id) : Fleet::Notice::none;
+  const Fleet::Notice notice = is_up(sandbox.state)
+                                   ? core_.fleet.notice_for(sandbox.node_id, sandbox.id)
+                                   : Fleet::Notice::none;
   if (notice == Fleet::Notice::none || now() < sandbox.clocks.next_try)
     co_return co_await timekeeper_.attend(std::move(sandbox));
   co_await store_.write([&](Records& records) {
@@ -310,11 +307,13 @@ Task<size_t> stop_machines(store::Store* store, worker::Worker& worker) {
   std::vector<SandboxId> unflushed;
   for (const SandboxId& id : co_await offload([&] { return worker.residents(); })) {
     std::optional<Sandbox> sandbox = Sandbox{.state = SandboxState::running};
-    if (store != nullptr)
-      sandbox = co_await store->read([&](Records& records) { return records.sandbox(id); });
-    const bool is_slot = store != nullptr && co_await store->read([&](Records& records) {
-      return records.slot(id).has_value();
-    });
+    bool is_slot = false;
+    if (store != nullptr) {
+      co_await store->read([&](Records& records) {
+        sandbox = records.sandbox(id);
+        is_slot = records.slot(id).has_value();
+      });
+    }
     const bool runs = worker.is_running(id);
     if (is_slot || (runs && worker.machine(id)->readiness() != worker::Readiness::in_use)) {
       co_await worker.destroy(id);

@@ -2,7 +2,6 @@
 
 #include <ifaddrs.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 
 #include <boost/url/parse.hpp>
 
@@ -30,14 +29,7 @@ std::vector<Network> own_addresses() {
 
 }  // namespace
 
-void keep_alive(int socket) {
-  const auto set = [socket](int level, int option, int value) {
-    ::setsockopt(socket, level, option, &value, sizeof(value));
-  };
-  set(SOL_SOCKET, SO_KEEPALIVE, 1);
-  set(IPPROTO_TCP, TCP_KEEPIDLE, 60);
-  set(IPPROTO_TCP, TCP_KEEPINTVL, 15);
-}
+void keep_alive(int socket) { probe_when_silent(socket, 60s, 15s); }
 
 Proxy Proxy::parse(std::string_view text) {
   const auto url = boost::urls::parse_uri(text);

@@ -71,7 +71,7 @@ Transition transition(OperationKind kind, SandboxState state) {
 
 Transition next_step(SandboxState state, std::span<const Operation> open, bool machine_runs,
                      Time now) {
-  if ((state == running || state == paused) && !machine_runs) return {Step::mourn, state};
+  if (is_up(state) && !machine_runs) return {Step::mourn, state};
   if (open.empty()) return {Step::rest, state};
   const Operation& first = open.front();
   const bool is_delete = first.kind == delete_sandbox;
@@ -92,6 +92,8 @@ bool is_resting(SandboxState state) { return kAtRest.has(state) || state == dele
 bool is_on_its_way(SandboxState state) {
   return States{creating, starting, resuming, restoring, checkpointing}.has(state);
 }
+
+bool is_up(SandboxState state) { return States{running, paused}.has(state); }
 
 bool is_asleep(SandboxState state) {
   return States{pausing, paused, suspending, suspended}.has(state);

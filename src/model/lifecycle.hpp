@@ -59,5 +59,7 @@ bool is_resting(SandboxState state);
 bool is_on_its_way(SandboxState state);
 // A wake would make it run.
 bool is_asleep(SandboxState state);
+// It rests, and should have a machine.
+bool is_up(SandboxState state);
 
 }  // namespace space

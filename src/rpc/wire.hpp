@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/files.hpp"
+#include "base/socket.hpp"
 #include "model/operation.hpp"
 
 namespace space::rpc {
@@ -12,7 +13,7 @@ constexpr const char* kTermHeader = "x-space-term";
 constexpr const char* kGreetingHeader = "x-space-greeting";
 
 // A call may be silent for an hour, so only the kernel's probes show that the other host has gone.
-void watch_for_silence(int socket);
+inline void watch_for_silence(int socket) { probe_when_silent(socket, 10s, 5s, 6); }
 
 struct Thrown {
   Failure failure;

@@ -47,8 +47,6 @@ std::optional<Slot> Records::slot_for(const std::string& digest, const Size& siz
       required.disk_mib);
 }
 
-bool Records::remove(const Slot& slot) {
-  return !run(db_, "DELETE FROM slots WHERE id = ?1 RETURNING id", slot.id).empty();
-}
+void Records::remove(const Slot& slot) { run(db_, "DELETE FROM slots WHERE id = ?1", slot.id); }
 
 }  // namespace space::store

@@ -186,7 +186,7 @@ class Records {
   // The best that is ready: of `size`, or else a pool's with what `required` names.
   std::optional<Slot> slot_for(const std::string& digest, const Size& size,
                                const Resources& required);
-  bool remove(const Slot& slot);  // False if someone else has.
+  void remove(const Slot& slot);
 
   void save(const Node& node);
   std::optional<Node> node(const NodeId& id);

@@ -21,7 +21,6 @@ class Library {
 
   Library(fs::path folder, fs::path system_dir, Archive* archive, int64_t cache_bytes);
 
-  const fs::path& system_dir() const { return system_dir_; }
   // Fetches it if need be.
   Task<Loan> borrow(Release release);
   // Makes `file` durable, here and in the archive.
