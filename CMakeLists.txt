@@ -21,6 +21,7 @@ find_library(MNL_LIBRARY mnl REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)
 find_library(NFTABLES_LIBRARY nftables REQUIRED)
 find_library(LDNS_LIBRARY ldns REQUIRED)
+find_library(PROMETHEUS_LIBRARY prometheus-cpp-core REQUIRED)
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 
 # Statically: the shared one would bring XML and Unicode libraries into every command.
@@ -30,10 +31,12 @@ foreach(name archive z zstd lzma bz2 acl)
 endforeach()
 
 include(cmake/layers.cmake)
+include(cmake/assets.cmake)
 
 space_layer(base SMALL USES Boost::json OpenSSL::Crypto)
 space_layer(model USES base)
 space_layer(http USES base Boost::url OpenSSL::SSL ${STATIC_z})
+space_layer(telemetry USES model http ${PROMETHEUS_LIBRARY})
 space_layer(protocol USES base)
 space_layer(guest SMALL USES protocol)
 space_layer(store USES model SQLite::SQLite3 ${CMAKE_DL_LIBS})
@@ -44,7 +47,7 @@ space_layer(gateway USES model http protocol ${LDNS_LIBRARY})
 # The parts of `base` in which speed counts. The guest links neither.
 set_source_files_properties(src/base/base64.cpp src/base/sparse.cpp PROPERTIES
   COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
-space_layer(worker USES runtime blobs gateway)
+space_layer(worker USES runtime blobs gateway telemetry)
 space_layer(tar USES base ${ARCHIVE_LIBRARIES})
 space_layer(builder USES worker tar)
 space_layer(node USES builder rpc)
@@ -52,6 +55,7 @@ space_layer(control USES store node)
 space_layer(cluster USES control)
 space_layer(dataplane USES control)
 space_layer(api USES dataplane)
+space_assets(api src/api/self/components.json src/api/self/llms.txt console/dist/*)
 space_layer(cli USES api cluster CLI11::CLI11)
 
 # The guest needs nothing from its image, so it links statically, with only what it calls.
@@ -82,4 +86,4 @@ target_link_libraries(space-unit-tests PRIVATE cli guest GTest::gtest_main GTest
 target_compile_options(space-unit-tests PRIVATE -O0)
 target_precompile_headers(space-unit-tests PRIVATE ${SPACE_COMMON_HEADERS} <gmock/gmock.h>)
 
-
+include(cmake/package.cmake)

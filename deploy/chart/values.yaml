@@ -110,10 +110,17 @@ sandboxPods:
   # How long an evicted pod holds its node for the sandbox to be saved.
   terminationGracePeriodSeconds: 120
 
+# Every pod has /metrics on its port `metrics`, which no Service or Ingress leads to.
+telemetry:
+  logFormat: text
+  otlpEndpoint: ""
+
 networkPolicy:
   enabled: true
   # Peers that may reach the API and the data plane. Anyone if empty.
   clients: []
+  # Peers that may reach the metrics, such as Prometheus. No one if empty.
+  scrapers: []
   # Egress rules: for PostgreSQL, S3 and the Kubernetes API; and for S3, registries and whatever
   # sandboxes may reach. DNS and SPACE's own traffic are added. No limit if empty.
   controlEgress: []

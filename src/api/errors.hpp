@@ -22,6 +22,10 @@ http::Response management_error(const Error& error, std::string_view request_id)
 http::Response data_plane_error(const Error& error);
 // {"error": "<text>"}
 http::Response plain_error(const Error& error);
+// The contract gives that last shape to the routes of logins and of warm pools.
+inline bool has_plain_errors(std::string_view path) {
+  return path.starts_with("/auth/") || path.starts_with("/admin/api/v1/warm-pool");
+}
 
 // {"code", "message", "retryable"}, for an event of a management stream.
 json::value stream_error(const Error& error);

@@ -2,6 +2,8 @@
 
 #include "api/errors.hpp"
 #include "api/routes.hpp"
+#include "telemetry/requests.hpp"
+#include "telemetry/traces.hpp"
 
 namespace space::api {
 namespace {
@@ -39,7 +41,8 @@ Task<> Port::serve(http::TlsIdentity& tls) {
                                  [this](http::Exchange& exchange, const Error& error) {
                                    return render_error(exchange, error);
                                  },
-                                 [&tls](Stream& stream) { return tls.accept(stream); }});
+                                 [&tls](Stream& stream) { return tls.accept(stream); },
+                                 telemetry::observe_request});
 }
 
 std::string Port::url() const {
@@ -49,15 +52,16 @@ std::string Port::url() const {
 }
 
 Task<> Port::handle(http::Exchange& exchange) const {
+  exchange.span = telemetry::begin_span(exchange.header("traceparent").value_or(""));
   // A port's host name is the guest's altogether: it gets none of our paths or headers.
   if (auto claimed = routes_ ? routes_->dispatch_claimed(exchange) : std::nullopt)
     return std::move(*claimed);
   add_common_headers(exchange);
   const std::string path = join(exchange.target.segments, "/");
-  if (path == "healthz") return exchange.respond(http::text_response(200, "ok"));
-  if (path == "readyz") {
-    return exchange.respond(routes_ ? http::text_response(200, "ok")
-                                    : http::text_response(503, "warming up"));
+  if (path == "healthz" || path == "readyz") {
+    exchange.route = path == "healthz" ? "/healthz" : "/readyz";
+    return exchange.respond(routes_ || path == "healthz" ? http::text_response(200, "ok")
+                                                         : http::text_response(503, "warming up"));
   }
   if (auto allowed = preflight_response(exchange)) return exchange.respond(std::move(*allowed));
   if (!routes_) throw Error(Code::not_ready, "the server is warming up");
@@ -67,9 +71,7 @@ Task<> Port::handle(http::Exchange& exchange) const {
 http::Response Port::render_error(http::Exchange& exchange, const Error& error) const {
   add_common_headers(exchange);
   if (kind_ == Kind::data_plane) return data_plane_error(error);
-  const std::string& target = exchange.request.target;
-  if (target.starts_with("/auth/") || target.starts_with("/admin/api/v1/warm-pool"))
-    return plain_error(error);
+  if (has_plain_errors(exchange.request.target)) return plain_error(error);
   return management_error(error, exchange.always.get("x-request-id").value_or(""));
 }
 

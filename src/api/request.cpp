@@ -34,7 +34,7 @@ control::RequestKey idempotency_key(const http::Exchange& exchange, std::string 
     throw invalid_field("Idempotency-Key",
                         "is a required header, of 1 to 1024 printable ASCII characters");
   }
-  return {std::move(scope), std::string{key}};
+  return {.scope = std::move(scope), .key = std::string{key}, .traceparent = exchange.span};
 }
 
 std::optional<int64_t> last_event_id(const http::Exchange& exchange) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "api/contract.hpp"
 #include "api/paging.hpp"
 #include "api/services.hpp"
 #include "http/router.hpp"
@@ -11,6 +12,7 @@ struct Call {
   http::Exchange& http;
   const Services& services;
   control::Principal caller;
+  json::object audit_detail;  // What the audit log should say of it, besides the path.
 
   template <class SomeId>
   SomeId id(std::string_view parameter) const {
@@ -26,22 +28,43 @@ struct Call {
   }
 };
 
-// The routes of one API. There is no way to add one here that skips authentication.
+// The routes of one API. Each goes into the catalogue with what guards it, and each that an admin
+// changes something through is audited.
 class Routes {
  public:
   using Handler = std::function<Task<>(Call&)>;
 
-  Routes(http::Router& router, const Services& services, Surface surface,
-         std::vector<std::string> prefixes)
-      : router_(router), services_(services), surface_(surface), prefixes_(std::move(prefixes)) {}
+  using OpenHandler = std::function<Task<>(http::Exchange&, const Services&)>;
 
-  void add(const std::string& method, std::string_view path, const Handler& handler);
+  Routes(http::Router& router, Catalogue& catalogue, const Services& services, Surface surface,
+         std::vector<std::string> prefixes)
+      : router_(router),
+        catalogue_(catalogue),
+        services_(services),
+        surface_(surface),
+        prefixes_(std::move(prefixes)) {}
+
+  // The heading in the documents for those that are added from now on.
+  Routes& about(std::string topic) {
+    topic_ = std::move(topic);
+    return *this;
+  }
+  void add(const std::string& method, std::string_view path, const Handler& handler,
+           Contract contract = {});
+  // For a caller with no account. Checking `guard` is up to the handler.
+  void add_open(Guard guard, const std::string& method, std::string_view path,
+                const OpenHandler& handler, Contract contract = {});
 
  private:
+  void mount(Guard guard, const std::string& method, std::string_view path,
+             const http::Handler& handler, Contract contract);
+
   http::Router& router_;
+  Catalogue& catalogue_;
   const Services& services_;
   Surface surface_;
   std::vector<std::string> prefixes_;
+  std::string topic_;
 };
 
 // Any origin may call, which is safe because no credential is ever sent by a browser on its own.

@@ -7,9 +7,11 @@
 #include "control/firewall.hpp"
 #include "control/meter.hpp"
 #include "control/nodes.hpp"
+#include "control/overview.hpp"
 #include "control/pools.hpp"
 #include "control/ports.hpp"
 #include "dataplane/files.hpp"
+#include "http/server.hpp"
 #include "node/uploads.hpp"
 
 namespace space::api {
@@ -26,6 +28,8 @@ struct Whereabouts {
   }
   // ":8090", or nothing if the scheme's own port leads here.
   std::string public_port() const;
+  // For a browser that has reached the management port by this request.
+  std::string url_for(const http::Exchange& exchange) const;
 };
 
 // What the APIs translate to. No rule lives above this line.
@@ -46,11 +50,13 @@ struct Services {
   control::Pools& pools;
   control::Quotas& quotas;
   control::Nodes& nodes;
+  control::Overview& overview;
   const control::Keyring& keyring;
   dataplane::Guests& guests;
   dataplane::Processes& processes;
   dataplane::Files& files;
   Whereabouts data_plane;
+  bool serves_metrics = true;  // Or else they have a port of their own.
 };
 
 }  // namespace space::api

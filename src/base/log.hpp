@@ -6,7 +6,14 @@
 
 namespace space::log {
 
-void write(std::string_view level, std::string_view message);
+// Makes a line of an event. A pointer, so that the guest need not carry the formats it never uses.
+using Format = std::string (*)(std::string_view level, std::string_view message);
+Format& format();
+
+void write_line(std::string line);
+inline void write(std::string_view level, std::string_view message) {
+  write_line(format()(level, message));
+}
 
 template <class... Parts>
 void info(const Parts&... message) {

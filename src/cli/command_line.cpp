@@ -6,6 +6,7 @@
 #include "cli/bench/bench.hpp"
 #include "cli/console.hpp"
 #include "cli/flags.hpp"
+#include "cli/telemetry_setup.hpp"
 #include "gateway/gateway.hpp"
 #include "node/warden.hpp"
 
@@ -30,7 +31,7 @@ class HostCommands {
     add_env();
     add_doctor();
     add_bench();
-    tree_.add("gateway", "Started by the server", gateway::run).group("");
+    add_log_format(*tree_.add("gateway", "Started by the server", gateway::run).group(""));
     add_server("warden", "Started by a worker", [this](const Executor&) {
       return keep_watch(tree_.data_dir);
     }).group("");
@@ -212,10 +213,20 @@ class HostCommands {
     return command;
   }
 
+  CLI::App& add_role(const std::string& name, const std::string& help, const Command& work,
+                     CLI::App* group = nullptr) {
+    const auto run = [this, name, work](const Executor& executor) {
+      return observed(up_.telemetry, name, work(executor));
+    };
+    CLI::App& command = add_server(name, help, run, group);
+    add_telemetry_settings(command, up_.telemetry);
+    return command;
+  }
+
   void add_up() {
     CLI::App& command =
-        add_server("up", "Run the server in the foreground",
-                   [this](const Executor& executor) { return up(executor, host(), options()); });
+        add_role("up", "Run the server in the foreground",
+                 [this](const Executor& executor) { return up(executor, host(), options()); });
     add_port_settings(command);
     add_control_settings(command);
     add_controller_settings(command);
@@ -226,7 +237,7 @@ class HostCommands {
   void add_serve() {
     CLI::App* group = tree_.add_group("serve", "Run one role of a cluster in the foreground");
     const auto add_front = [&](const char* name, const char* help, Front front) -> CLI::App& {
-      CLI::App& command = add_server(
+      CLI::App& command = add_role(
           name, help,
           [this, front](const Executor& executor) {
             return serve_clients(executor, front, tree_.data_dir, options());
@@ -240,7 +251,7 @@ class HostCommands {
     add_front("data-plane", "Sessions, ports, and E2B's traffic to sandboxes", Front::data_plane);
 
     ClusterOptions& cluster = up_.cluster;
-    CLI::App& controller = add_server(
+    CLI::App& controller = add_role(
         "controller", "Carries out what the APIs accept, and keeps track of workers",
         [this](const Executor& executor) {
           return serve_controller(executor, tree_.data_dir, options());
@@ -259,7 +270,7 @@ class HostCommands {
     path_setting(controller, "--kubernetes-account-dir", cluster.account_dir,
                  "Holds the service account's token, ca.crt and namespace");
 
-    CLI::App& worker = add_server(
+    CLI::App& worker = add_role(
         "worker", "Runs sandboxes. It joins with the token in SPACE_JOIN_TOKEN",
         [this](const Executor& executor) { return serve_worker(executor, host(), options()); },
         group);

@@ -58,10 +58,16 @@ struct ClusterOptions {
   std::string node_name;
 };
 
+struct TelemetryOptions {
+  std::string metrics_listen;
+  std::string otlp_endpoint;
+};
+
 // Of `space up`, and of each role of `space serve`, which has flags for only those that it needs.
 struct UpOptions {
   std::string database_url;
   ClusterOptions cluster;
+  TelemetryOptions telemetry;
   Quota quota;
   int64_t queue_limit = 2000;
   int64_t seed_pool = 2;

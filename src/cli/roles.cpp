@@ -54,7 +54,7 @@ void allow_many_descriptors() {
 }
 
 Task<> Frontend::run() {
-  return finally(race(meter.run(), core.activity.run()),
+  return finally(race(race(meter.run(), overview.keep_gauges()), core.activity.run()),
                  both(processes.stop(), core.activity.flush()));
 }
 

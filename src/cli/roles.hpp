@@ -41,6 +41,7 @@ struct Frontend {
   control::Sessions sessions{core.store, core.changes};
   control::Ports ports{core.store, core.changes};
   control::Meter meter{core.store, core.fleet};
+  control::Overview overview{core.store};
 
   dataplane::Guests guests{sandboxes, core.activity, core.fleet};
   dataplane::Processes processes{executor, guests, sessions};
@@ -62,11 +63,13 @@ struct Frontend {
                          pools,
                          core.quotas,
                          nodes,
+                         overview,
                          core.keyring,
                          guests,
                          processes,
                          files,
-                         whereabouts};
+                         whereabouts,
+                         installation.options.telemetry.metrics_listen.empty()};
 };
 
 }  // namespace space::cli

@@ -20,6 +20,16 @@ Org require_org(Records& records, const OrgId& id) {
   throw Error(Code::not_found, "there is no organisation ", id);
 }
 
+User require_user(Records& records, const UserId& id) {
+  if (auto user = records.user(id)) return *user;
+  throw Error(Code::not_found, "there is no user ", id);
+}
+
+void refuse_if_root(const User& user) {
+  if (user.email == kRootEmail)
+    throw Error(Code::conflict, kRootEmail, " must stay an admin: the server's own key acts as it");
+}
+
 std::string checked_name(const std::string& field, std::string_view text) {
   text = trim(text);
   const auto characters = std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
@@ -144,9 +154,10 @@ Task<bool> Accounts::is_credential(std::string text) {
 Task<> Accounts::note_use(KeyId id) {
   try {
     co_await store_.write([&](Records& records) {
-      ApiKey key = referenced(records.key(id));
-      key.last_used_at = now();
-      records.save(key);
+      std::optional<ApiKey> key = records.key(id);
+      if (!key) return;  // Its user has just been deleted.
+      key->last_used_at = now();
+      records.save(*key);
     });
   } catch (const Error& error) {
     // A full disk must not lock everyone out, or no one could delete anything.
@@ -163,9 +174,19 @@ Task<> Accounts::run_hashing(std::function<void()> work) {
   co_await run_blocking(std::move(work));
 }
 
+Task<std::string> Accounts::hash_new_password(std::string password) {
+  if (password.size() < 8 || password.size() > 1024)
+    throw invalid_field("password", "must be 8 to 1024 bytes");
+  co_await run_hashing([&] { password = hash_password(password); });
+  co_return password;
+}
+
 Task<Accounts::LoggedIn> Accounts::log_in(std::string email, std::string password) {
-  const std::optional<User> user = co_await store_.read(
-      [&](Records& records) { return records.user_with_email(to_lower(trim(email))); });
+  email = to_lower(trim(email));
+  check_text("email", email, 512);
+  throttle_.admit(email, now());
+  const std::optional<User> user =
+      co_await store_.read([&](Records& records) { return records.user_with_email(email); });
   bool matches = false;
   co_await run_hashing([&] {
     if (user && user->password_hash) {
@@ -174,9 +195,15 @@ Task<Accounts::LoggedIn> Accounts::log_in(std::string email, std::string passwor
       hash_password(password);  // So that the time taken does not tell who has an account.
     }
   });
-  if (!user || !matches) throw Error(Code::unauthorized, "wrong email or password");
+  if (!user || !matches) {
+    throttle_.note_failure(email, now());
+    throw Error(Code::unauthorized, "wrong email or password");
+  }
+  throttle_.forgive(email);
   const std::string token = new_secret();
   co_return co_await store_.write([&](Records& records) {
+    if (records.user(user->id).value_or(User{}).password_hash != user->password_hash)
+      throw Error(Code::unauthorized, "the password has just been changed");
     records.save(Login{sha256_hex(token), user->id, now() + kLoginLifetime});
     return LoggedIn{token, *user, require_org(records, user->org_id)};
   });
@@ -209,13 +236,20 @@ Task<std::vector<Org>> Accounts::orgs() {
   return store_.read([](Records& records) { return records.orgs(); });
 }
 
+Task<Org> Accounts::rename_org(OrgId id, std::string name) {
+  co_return co_await store_.write([&](Records& records) {
+    Org org = require_org(records, id);
+    org.name = checked_name("name", name);
+    org.updated_at = now();
+    records.save(org);
+    return org;
+  });
+}
+
 Task<User> Accounts::create_user(OrgId org, NewUser request) {
   const std::string email = to_lower(checked_name("email", request.email));
   if (split(email, '@').size() != 2)
     throw invalid_field("email", quote(email), " is not an address");
-  if (request.password.size() < 8 || request.password.size() > 1024) {
-    throw invalid_field("password", "must be 8 to 1024 bytes");
-  }
   const Time time = now();
   User user{
       UserId::generate(),
@@ -226,7 +260,7 @@ Task<User> Accounts::create_user(OrgId org, NewUser request) {
       {},
       time,
       time};
-  co_await run_hashing([&] { user.password_hash = hash_password(request.password); });
+  user.password_hash = co_await hash_new_password(std::move(request.password));
   co_await store_.write([&](Records& records) {
     require_org(records, org);
     if (records.user_with_email(email))
@@ -239,6 +273,37 @@ Task<User> Accounts::create_user(OrgId org, NewUser request) {
 Task<std::vector<User>> Accounts::users(OrgId org) {
   return store_.read([org = std::move(org)](Records& records) {
     return records.users_of(require_org(records, org).id);
+  });
+}
+
+Task<User> Accounts::user(UserId id) {
+  co_return co_await store_.read([&](Records& records) { return require_user(records, id); });
+}
+
+Task<User> Accounts::change_user(UserId id, UserChange change) {
+  std::optional<std::string> hash;
+  if (change.password) hash = co_await hash_new_password(std::move(*change.password));
+  co_return co_await store_.write([&](Records& records) {
+    User user = require_user(records, id);
+    if (change.role == Role::member) refuse_if_root(user);
+    user.role = change.role.value_or(user.role);
+    if (change.display_name) user.display_name = checked_name("display_name", *change.display_name);
+    if (hash) {
+      user.password_hash = hash;
+      records.end_logins_of(id);
+    }
+    user.updated_at = now();
+    records.save(user);
+    return user;
+  });
+}
+
+Task<User> Accounts::remove_user(UserId id) {
+  co_return co_await store_.write([&](Records& records) {
+    User user = require_user(records, id);
+    refuse_if_root(user);
+    records.remove(user);
+    return user;
   });
 }
 

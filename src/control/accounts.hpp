@@ -1,5 +1,6 @@
 #pragma once
 
+#include "control/login_throttle.hpp"
 #include "store/store.hpp"
 
 namespace space::control {
@@ -21,6 +22,13 @@ struct NewUser {
   std::string password;
   std::string display_name;
   Role role = Role::member;
+};
+
+// What is left out stays as it is.
+struct UserChange {
+  std::optional<std::string> display_name;
+  std::optional<std::string> password;  // A new one ends their logins.
+  std::optional<Role> role;
 };
 
 // Organisations, users and their credentials. Only hashes of tokens and passwords are stored.
@@ -60,8 +68,13 @@ class Accounts {
   Task<Org> create_org(std::string name, std::optional<std::string> slug);
   Task<Org> org(OrgId id);
   Task<std::vector<Org>> orgs();
+  Task<Org> rename_org(OrgId id, std::string name);
   Task<User> create_user(OrgId org, NewUser request);
   Task<std::vector<User>> users(OrgId org);
+  Task<User> user(UserId id);
+  // root@local stays an admin, so that no one can lock everyone out.
+  Task<User> change_user(UserId id, UserChange change);
+  Task<User> remove_user(UserId id);
 
   Task<IssuedKey> create_key(OrgId org, UserId user, std::string name,
                              std::vector<Surface> surfaces);
@@ -72,10 +85,12 @@ class Accounts {
   Task<> note_use(KeyId id);
   // Hashing is slow and large on purpose, so only a few may run or wait at once.
   Task<> run_hashing(std::function<void()> work);
+  Task<std::string> hash_new_password(std::string password);
 
   store::Store& store_;
   std::vector<KeyId> federating_;
   Cluster cluster_;
+  LoginThrottle throttle_;
   int hashing_ = 0;
   Semaphore hashers_{2};
 };

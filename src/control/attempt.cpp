@@ -2,6 +2,7 @@
 // attempt_saving.cpp.
 #include "control/attempt.hpp"
 
+#include "base/defer.hpp"
 #include "base/fault.hpp"
 #include "base/log.hpp"
 #include "control/ledger.hpp"
@@ -10,7 +11,40 @@ namespace space::control {
 
 using store::Records;
 
+namespace {
+
+const telemetry::Histogram kAttemptTime{"space_operation_seconds",
+                                        "Attempts at operations, by kind and outcome"};
+const telemetry::Histogram kCreatePhases{"space_create_phase_seconds",
+                                         "The parts of a create, from its acceptance on"};
+
+}  // namespace
+
 Task<> Attempt::run() {
+  const Time start = now();
+  std::optional<std::string> failure;
+  const Defer observe{[&] {
+    const std::string verb = verb_of(operation_.kind);
+    kAttemptTime.observe({{"kind", verb}, {"outcome", failure ? "failed" : "succeeded"}},
+                         now() - start);
+    telemetry::end_span({span_,
+                         operation_.traceparent.value_or(""),
+                         verb,
+                         operation_.attempts > 1 ? start : operation_.created_at,
+                         {{"space.sandbox_id", id().str()},
+                          {"space.operation_id", operation_.id.str()},
+                          {"space.attempt", operation_.attempts}},
+                         failure});
+  }};
+  try {
+    co_await take_step();
+  } catch (...) {
+    failure = Error::from().what();
+    throw;
+  }
+}
+
+Task<> Attempt::take_step() {
   switch (plan_.step) {
       // clang-format off
     case Step::create:     return create();
@@ -117,26 +151,34 @@ Task<> Attempt::finish(Change change) {
 
 Task<> Attempt::create() {
   fallback_ = SandboxState::failed;
+  telemetry::Phases phases{kCreatePhases, span_,
+                           operation_.attempts > 1 ? now() : operation_.created_at};
+  phases.end("queue");
   std::optional<std::string> digest;
   // It may have taken a slot, which would otherwise stay until the sandbox was deleted.
-  co_await on_failure(store_result(boot_new(), digest), remove_machine(true));
+  co_await on_failure(store_result(boot_new(phases), digest), remove_machine(true));
+  phases.end("machine");
   co_await finish([&](Records&, Sandbox& sandbox) {
     sandbox.engine = sandbox_.engine;
     sandbox.template_digest = digest;
     sandbox.snapshot_id.reset();
   });
+  phases.end("record");
 }
 
-Task<std::string> Attempt::boot_new() {
+Task<std::string> Attempt::boot_new(telemetry::Phases& phases) {
   const SandboxSpec& spec = sandbox_.spec;
   if (spec.snapshot_id) {
     co_await place_for(*spec.snapshot_id, true);
+    phases.end("placement");
     co_return co_await ask(node::Restore{id(), tenant(), *spec.snapshot_id});
   }
   const Release release = co_await adopt_template();
+  phases.end("template");
   Need need{.size = spec.size(), .file_digest = release.file_digest};
   if (spec.engine == sandbox_.engine) need.engine = spec.engine;
   const Node node = co_await place(std::move(need));
+  phases.end("placement");
   sandbox_.engine = node.host.engine;
   node::Create request{id(), tenant(), release};
   request.drives = co_await core_.volumes.attach(sandbox_, node);

@@ -2,6 +2,7 @@
 
 #include "control/core.hpp"
 #include "model/lifecycle.hpp"
+#include "telemetry/traces.hpp"
 
 namespace space::control {
 
@@ -37,8 +38,9 @@ class Attempt {
  private:
   using Change = std::function<void(store::Records&, Sandbox&)>;
 
+  Task<> take_step();
   Task<> create();
-  Task<std::string> boot_new();
+  Task<std::string> boot_new(telemetry::Phases& phases);
   Task<Release> adopt_template();
   Task<> start();
   Task<> update();
@@ -95,6 +97,7 @@ class Attempt {
   Operation operation_;
   OrgId principal_;
   bool is_node_lost_;
+  std::string span_ = telemetry::begin_span(operation_.traceparent.value_or(""));
   Outcome outcome_;
   bool has_frozen_ = false;
   bool may_be_recorded_ = false;  // Its snapshot, by a commit whose answer never came.

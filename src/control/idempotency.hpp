@@ -9,6 +9,7 @@ struct RequestKey {
   std::string scope;
   std::string key;
   Duration lifetime = 24h;
+  std::string traceparent;  // Of the request, if it is traced.
 };
 
 // Calls `make`, which returns what to remember, unless this key has made something already.

@@ -4,6 +4,7 @@
 #include "control/stock.hpp"
 #include "model/deadlines.hpp"
 #include "model/lifecycle.hpp"
+#include "telemetry/metrics.hpp"
 
 namespace space::control {
 
@@ -13,6 +14,9 @@ using store::referenced;
 namespace {
 
 constexpr Duration kReadyLimit = 45s;
+
+const telemetry::Counter kPoolClaims{
+    "space_pool_claims_total", "Creates that a warm pool could have served, and whether one did"};
 
 // Reads, and again after each change, until `is_enough` or `limit` has passed. Returns the last.
 template <class Read, class Enough>
@@ -68,7 +72,14 @@ void inherit(Records& records, const OrgId& org, SandboxSpec& spec) {
 Task<Operation> Sandboxes::accept(const OrgId& org, const RequestKey& key, json::value request,
                                   std::function<Operation(Records&)> make) {
   const Operation operation = co_await store_.write([&](Records& records) {
-    const std::string id = once(records, org, key, request, [&] { return make(records).id.str(); });
+    const std::string id = once(records, org, key, request, [&] {
+      Operation made = make(records);
+      if (!key.traceparent.empty() && !made.traceparent) {
+        made.traceparent = key.traceparent;
+        records.save(made);
+      }
+      return made.id.str();
+    });
     return referenced(records.operation(OperationId::parse(id)));
   });
   if (!is_terminal(operation.state)) changes_.publish_work(operation.sandbox_id);
@@ -98,7 +109,10 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec) {
     Volumes::reserve(records, sandbox);
     return operation;
   });
-  if (order) core_.bus.send(Topic::demand, to_text(to_json(*order)));
+  if (order) {
+    kPoolClaims.add({{"result", order->was_pooled ? "hit" : "miss"}});
+    core_.bus.send(Topic::demand, to_text(to_json(*order)));
+  }
   co_return accepted;
 }
 

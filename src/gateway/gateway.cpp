@@ -44,6 +44,8 @@ class Gateway {
       give_up_root();
     } else if (request.verb == Verb::attach) {
       co_await attach(request);
+    } else if (request.verb == Verb::tally) {
+      report.tally = std::exchange(tally_, {});
     } else if (const auto found = sandboxes_.find(request.sandbox.value());
                found != sandboxes_.end()) {
       Served& served = found->second;
@@ -58,7 +60,7 @@ class Gateway {
 
  private:
   struct Served {
-    explicit Served(Outside& outside) : tenant(outside) {}
+    Served(Outside& outside, Tally& tally) : tenant(outside, tally) {}
 
     Task<> detach() {
       if (tasks) co_await tasks->stop();
@@ -74,7 +76,7 @@ class Gateway {
     Fd tcp = receive_descriptor(kSocketsFd);
     Fd udp = receive_descriptor(kSocketsFd);
     Served& served =
-        sandboxes_.try_emplace(request.sandbox.value(), outside_.value()).first->second;
+        sandboxes_.try_emplace(request.sandbox.value(), outside_.value(), tally_).first->second;
     co_await served.detach();
     served.tenant.adopt(request.charter.value());
     served.tasks.emplace(executor_);
@@ -85,6 +87,7 @@ class Gateway {
 
   Executor executor_;
   std::optional<Outside> outside_;
+  Tally tally_;
   std::map<SandboxId, Served> sandboxes_;
 };
 

@@ -45,8 +45,10 @@ struct Charter {
 };
 BOOST_DESCRIBE_STRUCT(Charter, (), (policy, firewall, secrets, issuer_pem))
 
-// `attach` comes with a TCP listener and a UDP socket, and `detach` keeps the log.
-BOOST_DEFINE_FIXED_ENUM_CLASS(Verb, uint8_t, configure, attach, amend, detach, forget, report)
+// `attach` comes with a TCP listener and a UDP socket, and `detach` keeps the log. `tally` is of
+// all sandboxes.
+BOOST_DEFINE_FIXED_ENUM_CLASS(Verb, uint8_t, configure, attach, amend, detach, forget, report,
+                              tally)
 
 struct Request {
   Verb verb = Verb::report;
@@ -77,6 +79,13 @@ BOOST_DESCRIBE_STRUCT(LogEntry, (),
                       (sequence, time, protocol, name, address, port, allowed, rule, remedy, error,
                        sent_bytes, received_bytes))
 
+// Verdicts since the last tally, by protocol.
+struct Tally {
+  std::map<std::string, int64_t> allowed;
+  std::map<std::string, int64_t> denied;
+};
+BOOST_DESCRIBE_STRUCT(Tally, (), (allowed, denied))
+
 struct Report {
   bool is_attached = false;
   int64_t active_connections = 0;
@@ -84,9 +93,10 @@ struct Report {
   int64_t denied_connections = 0;
   int64_t bytes = 0;
   std::vector<LogEntry> log;  // Oldest first.
+  std::optional<Tally> tally;
 };
 BOOST_DESCRIBE_STRUCT(Report, (),
                       (is_attached, active_connections, total_connections, denied_connections,
-                       bytes, log))
+                       bytes, log, tally))
 
 }  // namespace space::gateway

@@ -101,6 +101,7 @@ Tenant::Entry Tenant::note(Protocol protocol, const std::string& name, const Rul
     entry->port = flow->port;
     if (!ruling.allowed) ++counts_.denied_connections;
   }
+  ++(ruling.allowed ? tally_.allowed : tally_.denied)[name_of(protocol)];
   log_.push_back(entry);
   if (log_.size() > kMostLogged) log_.pop_front();
   return entry;

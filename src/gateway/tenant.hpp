@@ -25,8 +25,9 @@ class Tenant {
  public:
   using Entry = std::shared_ptr<LogEntry>;  // A connection goes on counting into it.
 
-  explicit Tenant(Outside& outside)
+  Tenant(Outside& outside, Tally& tally)
       : outside_(outside),
+        tally_(tally),
         lookups_(outside.settings().lookups_per_second),
         bandwidth_(outside.settings().mib_per_second * kMiB) {}
 
@@ -59,6 +60,7 @@ class Tenant {
   using Grant = std::pair<Network, std::string>;
 
   Outside& outside_;
+  Tally& tally_;
   EgressRules rules_;
   std::map<std::string, Secret> secrets_;
   std::map<std::string, std::set<std::string>> forms_by_host_;

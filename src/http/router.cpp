@@ -5,7 +5,7 @@ namespace {
 
 bool matches(const std::vector<std::string>& pattern, Exchange& exchange) {
   const std::vector<std::string>& path = exchange.target.segments;
-  const bool open_ended = pattern.back() == "*";
+  const bool open_ended = !pattern.empty() && pattern.back() == "*";
   const size_t fixed = pattern.size() - (open_ended ? 1 : 0);
   if (open_ended ? path.size() < fixed : path.size() != fixed) return false;
   exchange.parameters.clear();
@@ -28,7 +28,10 @@ bool matches(const std::vector<std::string>& pattern, Exchange& exchange) {
 
 void Router::add(std::string method, std::string_view pattern, Handler handler) {
   const auto segments = split(pattern, '/');
-  routes_.push_back({std::move(method), {segments.begin(), segments.end()}, std::move(handler)});
+  routes_.push_back({std::move(method),
+                     std::string{pattern},
+                     {segments.begin(), segments.end()},
+                     std::move(handler)});
 }
 
 Task<> Router::dispatch(Exchange& exchange) const {
@@ -37,8 +40,10 @@ Task<> Router::dispatch(Exchange& exchange) const {
   for (const Route& route : routes_) {
     if (!matches(route.segments, exchange)) continue;
     if (route.method == method || route.method == "*" ||
-        (route.method == "GET" && method == "HEAD"))
+        (route.method == "GET" && method == "HEAD")) {
+      exchange.route = route.pattern;
       return route.handler(exchange);
+    }
     if (std::ranges::find(allowed, route.method) == allowed.end()) allowed.push_back(route.method);
   }
   const std::string path = quote('/' + join(exchange.target.segments, "/"));

@@ -20,6 +20,7 @@ Task<bool> read_and_handle(Reader& reader, Exchange& exchange, const Service& se
   std::optional<std::optional<Request>> request;
   co_await finishes_within(limit, store_result(reader.read_request(), request));
   if (!request || !*request) co_return false;
+  exchange.at = now();
   exchange.request = std::move(**request);
   exchange.target = Target::parse(exchange.request.target);
   co_await service.handle(exchange);
@@ -33,6 +34,9 @@ Task<> serve_requests(Stream& stream, const Service& service) {
     Exchange exchange{stream, reader};
     stream.limit_writes(stall_limit_for({}));
     std::optional<Error> error;
+    const Defer observe{[&] {
+      if (service.observe && !exchange.request.method.empty()) service.observe(exchange, error);
+    }};
     try {
       if (!co_await read_and_handle(reader, exchange, service, limit)) co_return;
     } catch (...) {
@@ -41,8 +45,8 @@ Task<> serve_requests(Stream& stream, const Service& service) {
     if (error && error->code() == Code::internal) {
       // Not the query, where a careless client may have put a token.
       const std::string& target = exchange.request.target;
-      log::warn(exchange.request.method, ' ', target.substr(0, target.find('?')), ": ",
-                error->what());
+      log::warn(exchange.request.method, ' ', target.substr(0, target.find('?')), " (",
+                exchange.always.get("x-request-id").value_or("no id"), "): ", error->what());
     }
     // Once an answer has begun, cutting it short is the only way left to say that it failed.
     if (error && (exchange.has_answered() || error->code() == Code::cancelled)) co_return;
@@ -100,12 +104,14 @@ Task<std::string_view> Exchange::read_some(Duration silence_limit) {
 
 Stream& Exchange::take_over() {
   phase_ = Phase::answered;
+  answer_ = {101, now()};
   stream_.limit_writes(kPatientLimit);  // Raw bytes cannot be resumed.
   reader_.give_back();
   return stream_;
 }
 
 std::string Exchange::serialize_head(const Response& response, std::string_view framing) {
+  answer_ = {response.status, now()};
   stream_.limit_writes(stall_limit_for(request));
   keep_alive_ = reader_.at_end() && reader_.keeps_alive() && reader_.is_version_1_1();
   std::string head = cat("HTTP/1.1 ", response.status, ' ', reason_phrase(response.status), "\r\n");

@@ -21,6 +21,17 @@ class Exchange {
   std::map<std::string, std::string, std::less<>> parameters;  // Filled by the Router.
   Headers always;  // Added to whatever response goes out, errors included.
 
+  // For whoever observes it.
+  struct Answer {
+    int status = 0;
+    Time at;
+  };
+  Time at;
+  std::string_view route;  // The pattern that it matched.
+  std::string subject;     // What it is about, once a handler knows.
+  std::string span;        // Its traceparent, if it is traced.
+  const std::optional<Answer>& answer() const { return answer_; }
+
   const std::string& parameter(std::string_view name) const {
     return parameters.find(name)->second;
   }
@@ -61,6 +72,7 @@ class Exchange {
   Stream& stream_;
   Reader& reader_;
   Phase phase_ = Phase::reading;
+  std::optional<Answer> answer_;
   bool keep_alive_ = false;
   bool chunked_ = false;
   bool writing_ = false;  // Stays set if a write is cancelled, after which nothing can follow it.
@@ -75,6 +87,8 @@ struct Service {
   std::function<Response(Exchange&, const Error&)> render_error;
   // Puts TLS on a connection that begins with a handshake.
   std::function<Task<>(Stream&)> secure;
+  // Is shown each request once it is over, with what its handler threw.
+  std::function<void(const Exchange&, const std::optional<Error>&)> observe;
 };
 
 // Serves HTTP/1.1 until cancelled.

@@ -55,6 +55,10 @@ struct NodeTag {
   static constexpr std::string_view kPrefix{}, kName = "node";
 };
 
+struct AuditEventTag {
+  static constexpr std::string_view kPrefix{}, kName = "audit event";
+};
+
 using SandboxId = Id<SandboxTag>;
 using OperationId = Id<OperationTag>;
 using SnapshotId = Id<SnapshotTag>;
@@ -69,6 +73,7 @@ using BuildId = Id<BuildTag>;
 using VolumeId = Id<VolumeTag>;
 using PoolId = Id<PoolTag>;
 using NodeId = Id<NodeTag>;
+using AuditEventId = Id<AuditEventTag>;
 
 // Which node something is on. A server that is its own only node leaves it empty.
 using Location = std::optional<NodeId>;

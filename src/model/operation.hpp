@@ -101,10 +101,12 @@ struct Operation {
   Arguments arguments;
   std::optional<SandboxState>
       origin;  // The state in which it found the sandbox, once it has begun.
+  std::optional<std::string> traceparent;  // Of the request that asked for it.
 };
 BOOST_DESCRIBE_STRUCT(Operation, (),
                       (id, org_id, sandbox_id, ordinal, kind, state, attempts, failure, outcome,
-                       created_at, started_at, completed_at, updated_at, arguments, origin))
+                       created_at, started_at, completed_at, updated_at, arguments, origin,
+                       traceparent))
 
 // An operation on something other than a sandbox. It is done by the time that it is accepted.
 struct Receipt {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "base/log.hpp"
+#include "node/gauges.hpp"
 
 namespace space::node {
 
@@ -67,6 +68,7 @@ Task<> Agent::start(std::string trust_anchor) {
   });
   on_.worker.admission().on_shortage([this] { return give_up_slot(); });
   tasks_.spawn("keeping the gateway", network_.run());
+  tasks_.spawn("keeping gauges", keep_gauges(on_.worker, network_));
   co_await builds_.start();
 }
 

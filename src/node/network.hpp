@@ -28,6 +28,7 @@ class Network {
   Task<> refresh_all();
 
   Task<gateway::Report> report(SandboxId id, bool with_log);
+  Task<gateway::Report> tally() { return gateway_.ask({.verb = gateway::Verb::tally}); }
   // Gives a build's guest, which has no record, that network until `forget`.
   void welcome(const SandboxId& id, BuildNetwork network) { guests_[id] = std::move(network); }
   Task<> forget(SandboxId id);

@@ -197,6 +197,16 @@ ALTER TABLE snapshots ADD COLUMN host TEXT;
 ALTER TABLE volumes ADD COLUMN node_id TEXT;
 ALTER TABLE builds ADD COLUMN node_id TEXT;
 )sql",
+    R"sql(
+CREATE TABLE audit_events (
+  id TEXT PRIMARY KEY, created_at BIGINT NOT NULL, actor_id TEXT NOT NULL,
+  actor_email TEXT NOT NULL, key_id TEXT, action TEXT NOT NULL, method TEXT NOT NULL,
+  path TEXT NOT NULL, request_id TEXT NOT NULL, address TEXT NOT NULL, status BIGINT,
+  detail TEXT NOT NULL);
+CREATE INDEX audit_events_by_time ON audit_events (created_at, id);
+
+ALTER TABLE operations ADD COLUMN traceparent TEXT;
+)sql",
 };
 
 void apply_missing(Connection& connection, std::span<const char* const> history) {

@@ -8,6 +8,7 @@ namespace {
 const Table<Cluster> kCluster{"cluster"};
 const Table<Org> kOrgs{"orgs"};
 const Table<User> kUsers{"users"};
+const Table<AuditEvent> kAuditEvents{"audit_events"};
 const Table<Login> kLogins{"logins", "token_hash"};
 const Table<ApiKey> kKeys{"api_keys"};
 const Table<Sandbox> kSandboxes{"sandboxes"};
@@ -20,6 +21,16 @@ const Table<FirewallRule> kFirewallRules{"firewall_rules"};
 const Table<Session> kSessions{"sessions"};
 const Table<Exposure> kExposures{"exposures", "sandbox_id, port"};
 const Table<IdempotencyKey> kIdempotencyKeys{"idempotency_keys", "org_id, scope, key"};
+
+// Every id sorts before "z".
+std::string id_bound(const std::string& after) { return after.empty() ? "z" : after; }
+
+Records::Counts count_by_state(Connection& db, std::string_view source) {
+  Records::Counts counts;
+  for (Row& row : run(db, cat("SELECT state, COUNT(*) FROM ", source, " GROUP BY state")))
+    counts[from_cell<std::string>(row.at(0))] = from_cell<int64_t>(row.at(1));
+  return counts;
+}
 
 }  // namespace
 
@@ -42,6 +53,18 @@ std::optional<User> Records::user_with_email(const std::string& email) {
 }
 std::vector<User> Records::users_of(const OrgId& org) {
   return kUsers.all(db_, "WHERE org_id = ?1 ORDER BY created_at", org);
+}
+void Records::remove(const User& user) {
+  end_logins_of(user.id);
+  run(db_, "DELETE FROM api_keys WHERE created_by = ?1", user.id);
+  run(db_, "DELETE FROM users WHERE id = ?1", user.id);
+}
+
+void Records::save(const AuditEvent& event) { kAuditEvents.save(db_, event); }
+std::vector<AuditEvent> Records::audit_events(const Position& after, size_t limit) {
+  return kAuditEvents.all(
+      db_, "WHERE (created_at, id) < (?1, ?2) ORDER BY created_at DESC, id DESC LIMIT ?3",
+      after.created_at, after.id, limit);
 }
 
 void Records::save(const Login& login) { kLogins.save(db_, login); }
@@ -92,6 +115,23 @@ std::vector<SandboxId> Records::unsettled_sandboxes() {
       "SELECT id FROM (SELECT id, 1 AS turn FROM sandboxes WHERE state <> 'deleted' UNION ALL "
       "SELECT sandbox_id, 0 FROM operations WHERE completed_at IS NULL) AS found "
       "GROUP BY id ORDER BY MIN(turn)");
+}
+
+std::vector<Sandbox> Records::all_sandboxes(const std::string& after, size_t limit) {
+  return kSandboxes.all(db_, "WHERE state <> 'deleted' AND id < ?1 ORDER BY id DESC LIMIT ?2",
+                        id_bound(after), limit);
+}
+
+std::vector<Operation> Records::all_operations(const std::string& after, size_t limit) {
+  return kOperations.all(db_, "WHERE id < ?1 ORDER BY id DESC LIMIT ?2", id_bound(after), limit);
+}
+
+Records::Counts Records::count_sandboxes() {
+  return count_by_state(db_, "sandboxes WHERE state <> 'deleted'");
+}
+
+Records::Counts Records::count_open_operations() {
+  return count_by_state(db_, "operations WHERE completed_at IS NULL");
 }
 
 void Records::save(const Operation& operation) { kOperations.save(db_, operation); }
@@ -252,6 +292,7 @@ void Records::purge(Time time, Time ended_before) {
        kCredentials.all(db_, "WHERE updated_at < ?1", time - 10min)) {
     if (credential.spec.is_implicit && !user_of(credential)) remove(credential);
   }
+  run(db_, "DELETE FROM audit_events WHERE created_at < ?1", time - AuditEvent::kRetention);
   run(db_, "DELETE FROM logins WHERE expires_at < ?1", time);
   run(db_, "DELETE FROM idempotency_keys WHERE expires_at < ?1", time);
   run(db_, "DELETE FROM sessions WHERE expires_at < ?1", time);

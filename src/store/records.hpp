@@ -3,6 +3,7 @@
 #include <set>
 
 #include "model/accounts.hpp"
+#include "model/audit.hpp"
 #include "model/egress_records.hpp"
 #include "model/node.hpp"
 #include "model/operation.hpp"
@@ -55,6 +56,10 @@ class Records {
   std::optional<User> user(const UserId& id);
   std::optional<User> user_with_email(const std::string& email);
   std::vector<User> users_of(const OrgId& org);
+  void remove(const User& user);  // With their keys and logins.
+
+  void save(const AuditEvent& event);
+  std::vector<AuditEvent> audit_events(const Position& after, size_t limit);
 
   void save(const Login& login);
   std::optional<Login> login(const std::string& token_hash);
@@ -72,6 +77,13 @@ class Records {
                                       bool oldest_first = false);
   // Those that have an operation open, and then the others that are not deleted.
   std::vector<SandboxId> unsettled_sandboxes();
+
+  // Of all organisations, from the highest id down, which is about from the newest.
+  std::vector<Sandbox> all_sandboxes(const std::string& after, size_t limit);
+  std::vector<Operation> all_operations(const std::string& after, size_t limit);
+  using Counts = std::map<std::string, int64_t>;  // By state.
+  Counts count_sandboxes();
+  Counts count_open_operations();
 
   void save(const Operation& operation);
   std::optional<Operation> operation(const OperationId& id);

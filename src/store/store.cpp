@@ -28,6 +28,11 @@ class Store::Lane {
     arrived_.notify_one();
   }
 
+  int64_t waiting() {
+    const std::scoped_lock lock{mutex_};
+    return std::ssize(waiting_);
+  }
+
  private:
   struct Entry {
     const Job* job;
@@ -104,6 +109,9 @@ Store::Store(const std::string& location, Job guard) {
 }
 
 Store::~Store() = default;
+
+int64_t Store::reads_waiting() const { return reader_->waiting(); }
+int64_t Store::writes_waiting() const { return writer_->waiting(); }
 
 Task<> Store::run_on(Lane& lane, Job job) {
   co_await hand_off([&](Resume resume) { lane.push(job, std::move(resume)); });

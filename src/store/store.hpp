@@ -33,6 +33,10 @@ class Store {
     return submit(*writer_, std::move(work));
   }
 
+  // Jobs that wait for the batch in front of them.
+  int64_t reads_waiting() const;
+  int64_t writes_waiting() const;
+
  private:
   class Lane;
 

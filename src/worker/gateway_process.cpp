@@ -3,6 +3,7 @@
 #include "base/log.hpp"
 #include "base/socket.hpp"
 #include "base/subprocess.hpp"
+#include "telemetry/logs.hpp"
 
 namespace space::worker {
 namespace {
@@ -35,6 +36,7 @@ Task<> GatewayProcess::exchange(const gateway::Request& request,
     Launch launch{.argv = {"/proc/self/exe", "gateway"},
                   .fds = {-1, -1, STDERR_FILENO, their_control.get(), their_sockets.get()},
                   .no_new_privileges = true};
+    if (telemetry::logs_are_json()) launch.argv.emplace_back("--log-format=json");
     for (const char* name : {"SSL_CERT_FILE", "SSL_CERT_DIR"}) {
       if (const char* path = std::getenv(name); path != nullptr && *path != '\0')
         launch.env.push_back(cat(name, '=', fs::absolute(path)));

@@ -4,9 +4,16 @@
 #include "base/json_file.hpp"
 #include "base/log.hpp"
 #include "base/sparse.hpp"
+#include "telemetry/traces.hpp"
 #include "worker/worker.hpp"
 
 namespace space::worker {
+namespace {
+
+const telemetry::Histogram kBootPhases{
+    "space_boot_phase_seconds", "What a node does to start a machine, for a pool or a caller"};
+
+}  // namespace
 
 Origin Worker::describe(runtime::Runtime& runtime, const BootRequest& request) {
   const runtime::Traits traits = runtime.traits();
@@ -138,7 +145,9 @@ Task<Admission::Ticket> Worker::admit(const BootRequest& request) {
 }
 
 Task<> Worker::boot(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
+  telemetry::Phases phases{kBootPhases};
   const Admission::Ticket ticket = co_await admit(request);
+  phases.end("admission");
   const bool had_spare = has_spare_for(request);
   if (had_spare) site_of(request.id).cgroup.set_background(false);
   Task<> booting =
@@ -158,6 +167,7 @@ Task<> Worker::boot(runtime::Runtime& runtime, const BootRequest& request, Durat
 
 Task<> Worker::launch(runtime::Runtime& runtime, const BootRequest& request,
                       Admission::Share memory, Duration limit) {
+  telemetry::Phases phases{kBootPhases};
   const Site site = site_of(request.id);
   runtime::Link link = co_await links_.take(runtime.traits().link);
   const std::shared_ptr<Machine> machine = co_await offload([&] {
@@ -167,6 +177,7 @@ Task<> Worker::launch(runtime::Runtime& runtime, const BootRequest& request,
   });
   machine->hold(std::move(memory));
   machines_[request.id] = machine;
+  phases.end("launch");
   fault_point("machine.launched");
   Task<> rest = request.readiness == Readiness::spare ? runtime.until_launched(machine->pid())
                                                       : greet(runtime, request, limit);
@@ -174,9 +185,11 @@ Task<> Worker::launch(runtime::Runtime& runtime, const BootRequest& request,
 }
 
 Task<> Worker::greet(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
+  telemetry::Phases phases{kBootPhases};
   const std::shared_ptr<Machine> greeted = machine(request.id);
   Task<> connected = network_.connect ? network_.connect(request.id) : yield();
   co_await both(greeted->greet(runtime, request, limit), std::move(connected));
+  phases.end(request.snapshot ? "guest_restore" : "guest_boot");
 }
 
 // A VM is paused, which stops its clock too. For gVisor the freezer is far quicker than runsc.
@@ -206,6 +219,7 @@ Task<bool> Worker::is_current_slot(runtime::Runtime& runtime, SandboxId id) {
 Task<bool> Worker::unshelve(runtime::Runtime& runtime, BootRequest request) {
   if (!is_running(request.id) || machine(request.id)->readiness() != Readiness::pooled)
     co_return false;
+  telemetry::Phases phases{kBootPhases};
   const std::shared_ptr<Machine> pooled = machine(request.id);
   const Site site = site_of(request.id);
   complete(request);
@@ -220,6 +234,7 @@ Task<bool> Worker::unshelve(runtime::Runtime& runtime, BootRequest request) {
     // A tag may have moved since the slot was chosen.
     if (origin.image.digest != request.image.digest || origin.size != request.size) co_return false;
     co_await pooled->reassign(request, settings_.agent_limit);
+    phases.end("from_pool");
     co_return true;
   } catch (const Error& error) {
     if (error.code() == Code::cancelled) throw;

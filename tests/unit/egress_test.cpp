@@ -49,7 +49,8 @@ TEST(EgressRules, ANameHoldsOnlyWhereDnsAndTheConnectionAgree) {
 
 TEST(Tenant, APolicyWithAnUnknownFieldAllowsNothing) {
   Outside outside{{}};
-  Tenant tenant{outside};
+  Tally tally;
+  Tenant tenant{outside, tally};
   json::value policy = rules_of(R"({"default_action": "allow"})").policy.document();
   tenant.adopt({.policy = policy});
   EXPECT_TRUE(tenant.rules().decide_lookup("a.test").allowed);

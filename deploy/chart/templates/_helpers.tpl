@@ -58,6 +58,14 @@ http://{{ .Release.Name }}-data-plane.{{ .Release.Namespace }}.svc:8090
 {{- end }}
 {{- end }}
 
+{{- define "space.telemetryFlags" -}}
+- --metrics-listen=0.0.0.0:9090
+- --log-format={{ .Values.telemetry.logFormat }}
+{{- with .Values.telemetry.otlpEndpoint }}
+- {{ printf "--otlp-endpoint=%s" . | quote }}
+{{- end }}
+{{- end }}
+
 {{/* Takes the role's values. */}}
 {{- define "space.scheduling" -}}
 {{- with .nodeSelector }}

@@ -51,6 +51,7 @@ spec:
             - serve
             - {{ $role }}
             - --credentials-key-file=/etc/space/keys/credentials-key
+            {{- include "space.telemetryFlags" $ | nindent 12 }}
             {{- if $isController }}
             - --internal-listen=0.0.0.0:{{ $port }}
             - --node-lease={{ $.Values.nodeLease }}
@@ -83,6 +84,7 @@ spec:
             {{- end }}
           ports:
             - {name: main, containerPort: {{ $port }}}
+            - {name: metrics, containerPort: 9090}
           {{- include "space.probes" $ | nindent 10 }}
           lifecycle:
             # Nodes go on sending connections for a moment after the pod has left its Service.

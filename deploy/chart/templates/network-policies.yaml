@@ -37,6 +37,10 @@ spec:
       {{- else if $policy.clients }}
       from: {{ toJson $policy.clients }}
       {{- end }}
+    {{- with $policy.scrapers }}
+    - ports: [{port: metrics}]
+      from: {{ toJson . }}
+    {{- end }}
   {{- with $egress }}
   egress:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]

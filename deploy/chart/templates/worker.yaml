@@ -34,6 +34,7 @@ spec:
             - --node-name=$(NODE_NAME)
             - --runtime={{ $values.runtime }}
             - --detach-cgroups
+            {{- include "space.telemetryFlags" . | nindent 12 }}
           env:
             # The node's own path, because it names the engines' cgroup.
             - {name: SPACE_DATA_DIR, value: {{ quote $values.dataDir }}}
@@ -50,6 +51,7 @@ spec:
             {{- end }}
           ports:
             - {name: main, containerPort: 8071}
+            - {name: metrics, containerPort: 9090}
           {{- include "space.probes" . | nindent 10 }}
           resources: {{ toJson $values.resources }}
           securityContext: {privileged: true, runAsUser: 0, runAsGroup: 0}

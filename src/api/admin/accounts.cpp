@@ -40,13 +40,32 @@ std::vector<Surface> parse_surfaces(const Field& field) {
   return surfaces;
 }
 
+Role parse_role(const Field& field) {
+  if (const auto role = parse_enum<Role>(field.as<std::string>())) return *role;
+  throw field.wrong_shape(R"("member" or "organization_admin")");
+}
+
+json::object user_detail(const User& user) {
+  return {{"user_id", user.id.str()}, {"email", user.email}, {"role", name_of(user.role)}};
+}
+
 Task<> create_org(Call& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   request.refuse_others({"name", "slug"});
   const Org org = co_await call.services.accounts.create_org(
       request["name"].as<std::string>(), request["slug"].optional<std::string>());
+  call.audit_detail = {{"org_id", org.id.str()}, {"name", org.name}};
   co_await call.reply(201, org_view(org));
+}
+
+Task<> rename_org(Call& call) {
+  const json::value body = co_await read_json(call.http);
+  Field{body}.refuse_others({"name"});
+  const Org org = co_await call.services.accounts.rename_org(call.id<OrgId>("org"),
+                                                             Field{body}["name"].as<std::string>());
+  call.audit_detail["name"] = org.name;
+  co_await call.reply(200, org_view(org));
 }
 
 Task<> list_orgs(Call& call) {
@@ -63,14 +82,50 @@ Task<> create_user(Call& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   request.refuse_others({"email", "password", "display_name", "role"});
-  const auto role = parse_enum<Role>(request["role"].value_or<std::string>("member"));
-  if (!role) throw request["role"].wrong_shape(R"("member" or "organization_admin")");
+  const Role role = request["role"] ? parse_role(request["role"]) : Role::member;
   control::NewUser details{request["email"].as<std::string>(),
                            request["password"].as<std::string>(),
-                           request["display_name"].value_or<std::string>(""), *role};
+                           request["display_name"].value_or<std::string>(""), role};
   const User user =
       co_await call.services.accounts.create_user(call.id<OrgId>("org"), std::move(details));
+  call.audit_detail = user_detail(user);
   co_await call.reply(201, user_view(user));
+}
+
+Task<> get_user(Call& call) {
+  const User user = co_await call.services.accounts.user(call.id<UserId>("user"));
+  co_await call.reply(200, user_view(user));
+}
+
+Task<> apply_to_user(Call& call, control::UserChange change) {
+  const bool sets_password = change.password.has_value();
+  const User user =
+      co_await call.services.accounts.change_user(call.id<UserId>("user"), std::move(change));
+  call.audit_detail = user_detail(user);
+  call.audit_detail["password_changed"] = sets_password;
+  co_await call.reply(200, user_view(user));
+}
+
+Task<> update_user(Call& call) {
+  const json::value body = co_await read_json(call.http);
+  const Field request{body};
+  request.refuse_others({"display_name", "password"});
+  control::UserChange change{request["display_name"].optional<std::string>(),
+                             request["password"].optional<std::string>()};
+  co_await apply_to_user(call, std::move(change));
+}
+
+Task<> set_role(Call& call) {
+  const json::value body = co_await read_json(call.http);
+  Field{body}.refuse_others({"role"});
+  control::UserChange change{.role = parse_role(Field{body}["role"])};
+  co_await apply_to_user(call, std::move(change));
+}
+
+Task<> delete_user(Call& call) {
+  call.audit_detail =
+      user_detail(co_await call.services.accounts.remove_user(call.id<UserId>("user")));
+  co_await call.http.respond({204});
 }
 
 Task<> list_users(Call& call) {
@@ -87,6 +142,7 @@ Task<> create_key(Call& call) {
   const auto issued = co_await call.services.accounts.create_key(
       call.id<OrgId>("org"), user, request["name"].as<std::string>(),
       parse_surfaces(request["allowed_surfaces"]));
+  call.audit_detail = {{"api_key_id", issued.key.id.str()}, {"name", issued.key.name}};
   call.http.always.add("cache-control", "no-store");
   co_await call.reply(201, json::object{{"api_key", key_view(issued)}, {"secret", issued.secret}});
 }
@@ -130,14 +186,30 @@ json::value org_view(const Org& org) {
 }
 
 void add_account_routes(Routes& routes) {
-  routes.add("GET", "/orgs", list_orgs);
-  routes.add("POST", "/orgs", create_org);
-  routes.add("GET", "/orgs/{org}", get_org);
-  routes.add("GET", "/orgs/{org}/users", list_users);
-  routes.add("POST", "/orgs/{org}/users", create_user);
-  routes.add("GET", "/orgs/{org}/api-keys", list_keys);
-  routes.add("POST", "/orgs/{org}/api-keys", create_key);
-  routes.add("DELETE", "/orgs/{org}/api-keys/{key}", revoke_key);
+  routes.add("GET", "/orgs", list_orgs, {"listOrgs", "List organisations", "", 200, "Org[]"});
+  routes.add("POST", "/orgs", create_org,
+             {"createOrg", "Create an organisation", "CreateOrg", 201, "Org"});
+  routes.add("GET", "/orgs/{org}", get_org, {"getOrg", "Get an organisation", "", 200, "Org"});
+  routes.add("PATCH", "/orgs/{org}", rename_org,
+             {"updateOrg", "Rename an organisation", "UpdateOrg", 200, "Org"});
+  routes.add("GET", "/orgs/{org}/users", list_users,
+             {"listUsers", "List an organisation's users", "", 200, "User[]"});
+  routes.add("POST", "/orgs/{org}/users", create_user,
+             {"createUser", "Create a user", "CreateUser", 201, "User"});
+  routes.add("GET", "/users/{user}", get_user, {"getUser", "Get a user", "", 200, "User"});
+  routes.add("PATCH", "/users/{user}", update_user,
+             {"updateUser", "Change a user's name or password", "UpdateUser", 200, "User"});
+  routes.add("PUT", "/users/{user}/role", set_role,
+             {"setUserRole", "Change a user's role", "SetRole", 200, "User"});
+  routes.add("DELETE", "/users/{user}", delete_user,
+             {"deleteUser", "Delete a user, with their keys and logins", "", 204});
+  routes.add("GET", "/orgs/{org}/api-keys", list_keys,
+             {"listApiKeys", "List an organisation's keys", "include_revoked", 200, "ApiKey[]"});
+  routes.add("POST", "/orgs/{org}/api-keys", create_key,
+             {"createApiKey", "Create a key, whose secret is shown this once", "CreateApiKey", 201,
+              "IssuedKey"});
+  routes.add("DELETE", "/orgs/{org}/api-keys/{key}", revoke_key,
+             {"revokeApiKey", "Revoke a key", "", 204});
 }
 
 }  // namespace space::api::admin

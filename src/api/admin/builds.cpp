@@ -175,17 +175,29 @@ Task<> find_upload(Call& call) {
 }  // namespace
 
 void add_build_routes(Routes& routes) {
-  routes.add("GET", "/templates/{name}/builds", list_builds);
-  routes.add("POST", "/templates/{name}/builds", create_build);
-  routes.add("POST", "/templates/{name}/builds/{job}:cancel", cancel_build);
-  routes.add("GET", "/templates/{name}/builds/{job}", get_build);
-  routes.add("GET", "/templates/{name}/builds/{job}/logs", get_build_log);
-  routes.add("GET", "/uploads/{sha256}", find_upload);
-  routes.add("PUT", "/uploads/{sha256}", put_upload);
+  routes.add("GET", "/templates/{name}/builds", list_builds,
+             {"listBuilds", "List a template's builds, newest first", "", 200, "Page<Build>"});
+  routes.add("POST", "/templates/{name}/builds", create_build,
+             {"createBuild", "Import an image, or build a Dockerfile or a recipe", "CreateBuild",
+              202, "Build"});
+  routes.add("POST", "/templates/{name}/builds/{job}:cancel", cancel_build,
+             {"cancelBuild", "Cancel a build", "", 200, "Build"});
+  routes.add("GET", "/templates/{name}/builds/{job}", get_build,
+             {"getBuild", "Get a build, or wait for it", "Prefer", 200, "Build"});
+  routes.add("GET", "/templates/{name}/builds/{job}/logs", get_build_log,
+             {"getBuildLog", "Read or stream a build's log", "Prefer offset", 200,
+              "BuildLog Events<LogLine>"});
+  routes.add("GET", "/uploads/{sha256}", find_upload,
+             {"getUpload", "Say whether an upload is here", "", 200, "Upload"});
+  routes.add("PUT", "/uploads/{sha256}", put_upload,
+             {"putUpload", "Upload a build's context, or an image's archive",
+              "application/octet-stream", 204});
 }
 
 void add_system_template_routes(Routes& routes) {
-  routes.add("POST", "/system-templates/{name}/builds", create_system_build);
+  routes.add(
+      "POST", "/system-templates/{name}/builds", create_system_build,
+      {"createSystemBuild", "Build a system template again", "CreateSystemBuild?", 202, "Build"});
 }
 
 }  // namespace space::api::admin

@@ -21,6 +21,7 @@ Task<> add_rule(Call& call) {
   const FirewallRule rule =
       co_await call.services.firewall.add(org, Destination::parse(request["destination"]),
                                           request["description"].value_or(std::string{}));
+  call.audit_detail = rule_view(rule).as_object();
   co_await call.reply(201, rule_view(rule));
 }
 
@@ -39,9 +40,13 @@ Task<> remove_rule(Call& call) {
 }  // namespace
 
 void add_firewall_routes(Routes& routes) {
-  routes.add("GET", "/firewall-rules", list_rules);
-  routes.add("POST", "/firewall-rules", add_rule);
-  routes.add("DELETE", "/firewall-rules/{rule}", remove_rule);
+  routes.add("GET", "/firewall-rules", list_rules,
+             {"listFirewallRules", "List what no policy may allow", "", 200, "FirewallRule[]"});
+  routes.add("POST", "/firewall-rules", add_rule,
+             {"createFirewallRule", "Deny a destination, whatever policies say",
+              "CreateFirewallRule", 201, "FirewallRule"});
+  routes.add("DELETE", "/firewall-rules/{rule}", remove_rule,
+             {"deleteFirewallRule", "Remove a firewall rule", "", 204});
 }
 
 }  // namespace space::api::admin

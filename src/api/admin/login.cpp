@@ -12,9 +12,10 @@ Task<> log_in(http::Exchange& exchange, const Services& services) {
   auto password = request["password"].as<std::string>();
   const auto session = co_await services.accounts.log_in(std::move(email), std::move(password));
   exchange.always.add("cache-control", "no-store");
-  co_await exchange.respond(http::json_response(200, json::object{{"token", session.token},
-                                                                  {"user", user_view(session.user)},
-                                                                  {"org", org_view(session.org)}}));
+  const json::object view{
+      {"token", session.token}, {"user", user_view(session.user)}, {"org", org_view(session.org)}};
+  Call call{exchange, services, {session.user}};
+  co_await audited(call, "logIn", [&view](Call& logged_in) { return logged_in.reply(200, view); });
 }
 
 Task<> log_out(Call& call) {
@@ -29,6 +30,15 @@ Task<> who_am_i(Call& call) {
                                         {"substrate", "space"}});
 }
 
+Task<> get_config(http::Exchange& exchange, const Services& services) {
+  exchange.always.add("cache-control", "no-store");
+  return exchange.respond(http::json_response(
+      200, json::object{{"password_login_enabled", true},
+                        {"data_plane_url", services.data_plane.url_for(exchange)}}));
+}
+
+}  // namespace
+
 Task<> get_cluster(Call& call) {
   const Cluster& cluster = call.services.accounts.cluster();
   return call.reply(200, json::object{{"id", cluster.id},
@@ -38,21 +48,16 @@ Task<> get_cluster(Call& call) {
                                       {"updated_at", time_view(cluster.created_at)}});
 }
 
-Task<> get_config(http::Exchange& exchange) {
-  exchange.always.add("cache-control", "no-store");
-  return exchange.respond(http::json_response(200, json::object{{"password_login_enabled", true}}));
-}
-
-}  // namespace
-
-void add_login_routes(http::Router& router, const Services& services) {
-  router.add("POST", "/auth/v1/sessions",
-             [&services](http::Exchange& exchange) { return log_in(exchange, services); });
-  router.add("GET", "/auth/v1/config", get_config);
-  Routes routes{router, services, Surface::auth, {"/auth/v1"}};
-  routes.add("DELETE", "/session", log_out);
-  routes.add("GET", "/me", who_am_i);
-  routes.add("GET", "/cluster", get_cluster);
+void add_login_routes(Routes& routes) {
+  routes.add_open(Guard::none, "POST", "/sessions", log_in,
+                  {"logIn", "Log in, for a token that lasts 7 days", "Login", 200, "LoggedIn"});
+  routes.add_open(
+      Guard::none, "GET", "/config", get_config,
+      {"getLoginConfig", "Say how to log in, and where the data plane is", "", 200, "LoginConfig"});
+  routes.add("DELETE", "/session", log_out, {"logOut", "End this login", "", 204});
+  routes.add("GET", "/me", who_am_i, {"getMe", "Say whose login this is", "", 200, "Me"});
+  routes.add("GET", "/cluster", get_cluster,
+             {"getOwnCluster", "Describe this installation", "", 200, "Cluster"});
 }
 
 }  // namespace space::api::admin

@@ -60,21 +60,31 @@ Task<> reply_join_token(Call& call, Task<std::string> token) {
 
 void add_node_routes(Routes& routes) {
   using enum Nodes::Action;
-  routes.add("GET", "/nodes", list_nodes);
-  routes.add("GET", "/nodes/{node}", get_node);
-  for (const auto& [verb, action] : {std::pair{"cordon", cordon},
-                                     {"uncordon", uncordon},
-                                     {"drain", drain},
-                                     {"undrain", undrain},
-                                     {"terminate", terminate}})
+  routes.add("GET", "/nodes", list_nodes,
+             {"listNodes", "List nodes", "include_deleted", 200, "Node[]"});
+  routes.add("GET", "/nodes/{node}", get_node, {"getNode", "Get a node", "", 200, "Node"});
+  for (const auto& [verb, action, summary] :
+       {std::tuple{"cordon", cordon, "Place nothing new on a node"},
+        {"uncordon", uncordon, "Place sandboxes on a node again"},
+        {"drain", drain, "Move a node's sandboxes to other nodes"},
+        {"undrain", undrain, "End a drain"},
+        {"terminate", terminate, "Remove a node from the cluster"}})
     routes.add("POST", cat("/nodes/{node}:", verb),
-               [action](Call& call) { return act_on_node(call, action); });
-  routes.add("GET", "/join-token", [](Call& call) {
-    return reply_join_token(call, call.services.nodes.vault().join_token());
-  });
-  routes.add("POST", "/join-token:rotate", [](Call& call) {
-    return reply_join_token(call, call.services.nodes.vault().replace_join_token());
-  });
+               [action](Call& call) { return act_on_node(call, action); },
+               {cat(verb, "Node"), summary, "NodeAction?", 200, "Node"});
+  routes.add("GET", "/join-token",
+             [](Call& call) {
+               // It changes nothing, but gives a secret away.
+               return audited(call, "getJoinToken", [](Call& recorded) {
+                 return reply_join_token(recorded, recorded.services.nodes.vault().join_token());
+               });
+             },
+             {"getJoinToken", "Get the token with which a worker joins", "", 200, "JoinToken"});
+  routes.add("POST", "/join-token:rotate",
+             [](Call& call) {
+               return reply_join_token(call, call.services.nodes.vault().replace_join_token());
+             },
+             {"rotateJoinToken", "Replace that token", "", 200, "JoinToken"});
 }
 
 }  // namespace space::api::admin

@@ -216,18 +216,34 @@ Task<> edit_base_policy(Call& call) {
 }  // namespace
 
 void add_pool_routes(Routes& routes) {
-  routes.add("GET", "/capacity", get_capacity);
-  routes.add("GET", "/warm-pools", list_pools);
-  routes.add("PUT", "/warm-pools", put_pool);
-  routes.add("GET", "/warm-pools/{pool}", get_pool);
-  routes.add("DELETE", "/warm-pools/{pool}", disable_pool);
-  routes.add("GET", "/warm-pool-policies", list_pool_policies);
-  routes.add("PUT", "/warm-pool-policies", put_pool_policy);
-  routes.add("GET", "/templates/{name}/pool", get_template_pool);
-  routes.add("POST", "/templates/{name}/pool", put_template_pool);
-  routes.add("DELETE", "/templates/{name}/pool", disable_template_pools);
-  routes.add("GET", "/templates/{name}/base-snapshot-policy", get_base_policy);
-  routes.add("PATCH", "/templates/{name}/base-snapshot-policy", edit_base_policy);
+  routes.add("GET", "/capacity", get_capacity,
+             {"getCapacity", "Get the memory of all nodes together", "", 200, "Capacity"});
+  routes.add("GET", "/warm-pools", list_pools,
+             {"listWarmPools", "List warm pools", "", 200, "Pool[]"});
+  routes.add("PUT", "/warm-pools", put_pool,
+             {"putWarmPool", "Create or resize a warm pool", "PutPool", 200, "Pool"});
+  routes.add("GET", "/warm-pools/{pool}", get_pool,
+             {"getWarmPool", "Get a warm pool", "", 200, "Pool"});
+  routes.add("DELETE", "/warm-pools/{pool}", disable_pool,
+             {"disableWarmPool", "Empty a warm pool, and stop filling it", "", 200, "Pool"});
+  routes.add("GET", "/warm-pool-policies", list_pool_policies,
+             {"listWarmPoolPolicies", "List pool policies", "", 200, "PoolPolicy[]"});
+  routes.add("PUT", "/warm-pool-policies", put_pool_policy,
+             {"putWarmPoolPolicy", "Keep pools on a template's newest releases, sized by demand",
+              "PutPoolPolicy", 200, "PoolPolicy"});
+  routes.add("GET", "/templates/{name}/pool", get_template_pool,
+             {"getTemplatePool", "Get a template's pools", "", 200, "TemplatePool"});
+  routes.add("POST", "/templates/{name}/pool", put_template_pool,
+             {"putTemplatePool", "Size the pool of a template's latest release", "PutTemplatePool",
+              200, "Pool"});
+  routes.add("DELETE", "/templates/{name}/pool", disable_template_pools,
+             {"disableTemplatePool", "Disable a template's pools", "", 204});
+  routes.add("GET", "/templates/{name}/base-snapshot-policy", get_base_policy,
+             {"getBaseSnapshotPolicy", "Say whether a template's base snapshot is made ahead", "",
+              200, "BasePolicy"});
+  routes.add("PATCH", "/templates/{name}/base-snapshot-policy", edit_base_policy,
+             {"updateBaseSnapshotPolicy", "Have a template's base snapshot made ahead",
+              "UpdateBasePolicy", 200, "BasePolicy"});
 }
 
 }  // namespace space::api::admin

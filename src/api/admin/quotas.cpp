@@ -31,6 +31,7 @@ Task<> set_quota(Call& call) {
   for_each_member(quota, [&](const char* name, std::optional<int64_t>& limit) {
     limit = request[name].optional<int64_t>();
   });
+  call.audit_detail = to_json(quota).as_object();
   const auto standing = co_await call.services.quotas.set(call.id<OrgId>("org"), quota);
   co_await call.reply(200, standing_view(standing));
 }
@@ -38,13 +39,16 @@ Task<> set_quota(Call& call) {
 }  // namespace
 
 void add_usage_routes(Routes& routes) {
-  routes.add("GET", "/usage", [](Call& call) { return reply_standing(call, call.caller.org()); });
+  routes.add("GET", "/usage", [](Call& call) { return reply_standing(call, call.caller.org()); },
+             {"getUsage", "Get your organisation's use and quota", "", 200, "Usage"});
 }
 
 void add_quota_routes(Routes& routes) {
   routes.add("GET", "/orgs/{org}/quota",
-             [](Call& call) { return reply_standing(call, call.id<OrgId>("org")); });
-  routes.add("PUT", "/orgs/{org}/quota", set_quota);
+             [](Call& call) { return reply_standing(call, call.id<OrgId>("org")); },
+             {"getQuota", "Get an organisation's use and quota", "", 200, "Usage"});
+  routes.add("PUT", "/orgs/{org}/quota", set_quota,
+             {"setQuota", "Set an organisation's quota", "Quota", 200, "Usage"});
 }
 
 }  // namespace space::api::admin

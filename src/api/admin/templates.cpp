@@ -169,15 +169,26 @@ Task<> delete_release(Call& call) {
 }  // namespace
 
 void add_template_routes(Routes& routes) {
-  routes.add("GET", "/templates", list_templates);
-  routes.add("POST", "/templates", create_template);
-  routes.add("GET", "/templates/{name}", get_template);
-  routes.add("PATCH", "/templates/{name}", update_template);
-  routes.add("DELETE", "/templates/{name}", delete_template);
-  routes.add("GET", "/template-releases", list_releases);
-  routes.add("PUT", "/template-releases/{release}/tag", tag_release);
-  routes.add("DELETE", "/template-releases/{release}", delete_release);
-  routes.add("DELETE", "/template-releases/{release}/tags/{tag}", untag_release);
+  routes.add("GET", "/templates", list_templates,
+             {"listTemplates", "List templates, by name", "", 200, "Page<Template>"});
+  routes.add(
+      "POST", "/templates", create_template,
+      {"createTemplate", "Create a template with no release", "CreateTemplate", 201, "Template"});
+  routes.add("GET", "/templates/{name}", get_template,
+             {"getTemplate", "Get a template", "", 200, "Template"});
+  routes.add("PATCH", "/templates/{name}", update_template,
+             {"updateTemplate", "Change a template's defaults", "UpdateTemplate", 200, "Template"});
+  routes.add("DELETE", "/templates/{name}", delete_template,
+             {"deleteTemplate", "Delete a template and its releases", "Idempotency-Key", 202,
+              "Operation"});
+  routes.add("GET", "/template-releases", list_releases,
+             {"listReleases", "List the releases of all templates", "", 200, "Release[]"});
+  routes.add("PUT", "/template-releases/{release}/tag", tag_release,
+             {"tagRelease", "Move a tag to a release", "TagRelease", 200, "Release"});
+  routes.add("DELETE", "/template-releases/{release}", delete_release,
+             {"deleteRelease", "Delete a release", "", 204});
+  routes.add("DELETE", "/template-releases/{release}/tags/{tag}", untag_release,
+             {"untagRelease", "Take a tag off a release", "", 204});
 }
 
 }  // namespace space::api::admin

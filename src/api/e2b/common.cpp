@@ -41,16 +41,18 @@ Task<> serve_control(http::Exchange& exchange, const http::Router& router) {
 
 }  // namespace
 
-http::Router::Claim control_api(const Services& services) {
+http::Router::Claim control_api(const Services& services, Catalogue& catalogue) {
   const auto router = std::make_shared<http::Router>();
-  Routes routes{*router, services, Surface::ecw, {""}};
-  router->add("GET", "/health", [](http::Exchange& exchange) { return exchange.respond({204}); });
+  Routes routes{*router, catalogue, services, Surface::ecw, {""}};
+  routes.add_open(Guard::none, "GET", "/health", [](http::Exchange& exchange, const Services&) {
+    return exchange.respond({204});
+  });
   add_listing_routes(routes);
   add_sandbox_routes(routes);
   add_snapshot_routes(routes);
-  add_template_routes(routes, *router, services);
+  add_template_routes(routes);
   add_secret_routes(routes);
-  add_volume_routes(routes, *router, services);
+  add_volume_routes(routes);
   return [router](http::Exchange& exchange) -> std::optional<Task<>> {
     const std::string first = exchange.target.segments.empty() ? "" : exchange.target.segments[0];
     const auto is_one_of = [&](std::initializer_list<std::string_view> names) {
@@ -131,6 +133,7 @@ Task<Sandbox> sandbox_of(const Call& call) {
   if (!sandbox || !state_view(*sandbox))
     throw Error(Code::not_found, "there is no sandbox ", quote(given),
                 sandbox && sandbox->failure ? ": it failed, since " + *sandbox->failure : "");
+  call.http.subject = sandbox->id.str();
   co_return std::move(*sandbox);
 }
 

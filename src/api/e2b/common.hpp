@@ -18,9 +18,9 @@ constexpr int64_t kInterpreterPort = 49999;
 void add_sandbox_routes(Routes& routes);
 void add_listing_routes(Routes& routes);
 void add_snapshot_routes(Routes& routes);
-void add_template_routes(Routes& routes, http::Router& router, const Services& services);
+void add_template_routes(Routes& routes);
 void add_secret_routes(Routes& routes);
-void add_volume_routes(Routes& routes, http::Router& router, const Services& services);
+void add_volume_routes(Routes& routes);
 
 // {"code": STATUS, "message": …}, which is the shape of nearly every error.
 http::Response error_response(int status, std::string_view message, json::object more = {});

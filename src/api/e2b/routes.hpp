@@ -7,7 +7,7 @@ namespace space::api::e2b {
 
 // E2B's control API, on the management port, and all that goes to its sandboxes, on the data
 // plane's.
-http::Router::Claim control_api(const Services& services);
+http::Router::Claim control_api(const Services& services, Catalogue& catalogue);
 http::Router::Claim sandbox_traffic(const Services& services);
 
 // From X-API-Key, or else a bearer token.

@@ -119,8 +119,10 @@ Task<> create(Call& call, int64_t usual_timeout) {
   control::RequestKey key = call.http.header("idempotency-key")
                                 ? idempotency_key(call.http, "e2b POST /sandboxes")
                                 : fresh_key();
+  key.traceparent = call.http.span;
   const Operation operation =
       co_await call.services.sandboxes.create(call.caller.org(), std::move(key), spec);
+  call.http.subject = operation.sandbox_id.str();
   co_await on_failure(until_created(call, operation), discard(call, operation.sandbox_id));
   call.services.meter.follow(operation.sandbox_id);
   co_await call.reply(201, access_view(call, operation.sandbox_id, *spec.e2b));

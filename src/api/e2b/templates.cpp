@@ -257,7 +257,7 @@ Task<> remove_template(Call& call) {
 
 }  // namespace
 
-void add_template_routes(Routes& routes, http::Router& router, const Services& services) {
+void add_template_routes(Routes& routes) {
   const auto reserved = std::make_shared<Reservations>();
   routes.add("POST", "/v3/templates", [reserved](Call& call) { return reserve(call, *reserved); });
   routes.add("POST", "/v2/templates/{name}/builds/{build}",
@@ -265,8 +265,8 @@ void add_template_routes(Routes& routes, http::Router& router, const Services& s
   routes.add("GET", "/templates/{name}/builds/{build}/status",
              [reserved](Call& call) { return build_status(call, *reserved); });
   routes.add("GET", "/templates/{name}/files/{hash}", offer_upload);
-  router.add("PUT", "/v3/uploads/{org}/{name}/{expiry}/{signature}",
-             [&services](http::Exchange& exchange) { return take_upload(exchange, services); });
+  routes.add_open(Guard::signature, "PUT", "/v3/uploads/{org}/{name}/{expiry}/{signature}",
+                  take_upload);
   routes.add("GET", "/templates", list_all_templates);
   routes.add("GET", "/v2/templates", list_all_templates);
   routes.add("GET", "/templates/{name}", describe_template);

@@ -245,17 +245,17 @@ Task<> take_volumes(const Call& call, Field mounts, SandboxSpec& spec) {
   }
 }
 
-void add_volume_routes(Routes& routes, http::Router& router, const Services& services) {
+void add_volume_routes(Routes& routes) {
   routes.add("GET", "/volumes", list_all_volumes);
   routes.add("POST", "/volumes", add_volume);
   routes.add("GET", "/volumes/{volume}",
              [](Call& call) { return reply_with_token(call, 200, call.http.parameter("volume")); });
   routes.add("DELETE", "/volumes/{volume}", remove_volume);
   const auto add = [&](const char* method, const char* kind, Task<> (*handle)(const Visit&)) {
-    router.add(method, cat("/volumecontent/{volume}/", kind),
-               [&services, handle](http::Exchange& exchange) {
-                 return serve_content(exchange, services, handle);
-               });
+    routes.add_open(Guard::signature, method, cat("/volumecontent/{volume}/", kind),
+                    [handle](http::Exchange& exchange, const Services& services) {
+                      return serve_content(exchange, services, handle);
+                    });
   };
   add("GET", "path", get_entry);
   add("PATCH", "path", change_entry);

@@ -101,31 +101,42 @@ Task<> set_timeout(Call& call) {
 }  // namespace
 
 void add_action_routes(Routes& routes) {
-  const auto add = [&](const std::string& method, const std::string& suffix, Action action) {
+  using enum Tier;
+  const auto add = [&](const std::string& method, const std::string& suffix, Action action,
+                       const char* id, const char* summary, Tier tier, const char* body = "") {
     routes.add(method, "/sandboxes/{sandbox}" + suffix,
                [action, scope = cat(method, " /sandboxes/{id}", suffix)](Call& call) {
                  return act(call, action, scope);
-               });
+               },
+               {id, summary, cat("Idempotency-Key Prefer ", body), 202, "Accepted", tier});
   };
-  add("DELETE", "", {delete_sandbox});
-  add("PATCH", "", {update_sandbox, parse_update});
-  for (const Action& action :
-       std::initializer_list<Action>{{start_sandbox},
-                                     {stop_sandbox},
-                                     {kill_sandbox},
-                                     {pause_sandbox},
-                                     {resume_sandbox},
-                                     {suspend_sandbox},
-                                     {restore_sandbox},
-                                     {wake_sandbox},
-                                     {checkpoint_sandbox, parse_checkpoint},
-                                     {rollback_sandbox, parse_rollback},
-                                     {fork_sandbox, parse_fork},
-                                     {enable_sandbox_snapshots, parse_schedule},
-                                     {disable_sandbox_snapshots}}) {
-    add("POST", ':' + verb_of(action.kind), action);
-  }
-  routes.add("POST", "/sandboxes/{sandbox}:set_timeout", set_timeout);
+  const auto verb = [&](Action action, auto... described) {
+    add("POST", ':' + verb_of(action.kind), action, described...);
+  };
+  add("DELETE", "", {delete_sandbox}, "deleteSandbox", "Delete a sandbox, in any state", supported);
+  add("PATCH", "", {update_sandbox, parse_update}, "updateSandbox",
+      "Change a sandbox's metadata, size or policies", incubating, "UpdateSandbox?");
+  verb({start_sandbox}, "startSandbox", "Boot a stopped sandbox from its disk", incubating);
+  verb({stop_sandbox}, "stopSandbox", "End its processes, and keep its disk", incubating);
+  verb({kill_sandbox}, "killSandbox", "Stop it without flushing its disk", incubating);
+  verb({pause_sandbox}, "pauseSandbox", "Freeze it, in memory", supported);
+  verb({resume_sandbox}, "resumeSandbox", "Thaw a paused sandbox", incubating);
+  verb({suspend_sandbox}, "suspendSandbox", "Save it whole, and free its memory", supported);
+  verb({restore_sandbox}, "restoreSandbox", "Bring a suspended sandbox back", incubating);
+  verb({wake_sandbox}, "wakeSandbox", "Resume or restore it, whichever it needs", supported);
+  verb({checkpoint_sandbox, parse_checkpoint}, "checkpointSandbox", "Save it, and let it run on",
+       hidden, "Checkpoint?");
+  verb({rollback_sandbox, parse_rollback}, "rollbackSandbox", "Take it back to a checkpoint",
+       hidden, "Rollback");
+  verb({fork_sandbox, parse_fork}, "forkSandbox", "Copy it, with its processes", incubating,
+       "Fork?");
+  verb({enable_sandbox_snapshots, parse_schedule}, "enableSandboxSnapshots",
+       "Take checkpoints periodically", hidden, "Schedule?");
+  verb({disable_sandbox_snapshots}, "disableSandboxSnapshots", "End periodic checkpoints",
+       incubating);
+  routes.add("POST", "/sandboxes/{sandbox}:set_timeout", set_timeout,
+             {"setSandboxTimeout", "Restart its idle clock, with a new limit",
+              "Idempotency-Key SetTimeout", 200, "Timeout"});
 }
 
 }  // namespace space::api::native

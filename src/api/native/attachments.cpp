@@ -10,10 +10,12 @@
 namespace space::api::native {
 namespace {
 
-Task<Session> authorize(const http::Exchange& exchange, const Services& services) {
+Task<Session> authorize(http::Exchange& exchange, const Services& services) {
   const SessionId id = SessionId::parse(exchange.parameter("session"));
   const std::string token = attachment_token(exchange);
-  co_return co_await services.sessions.authorize(id, token);
+  Session session = co_await services.sessions.authorize(id, token);
+  exchange.subject = session.sandbox_id.str();
+  co_return session;
 }
 
 Task<> stream_session_events(http::Exchange& exchange, const Services& services) {
@@ -45,17 +47,21 @@ Task<> proxy_session(http::Exchange& exchange, const Services& services) {
 
 }  // namespace
 
-void add_attachment_routes(http::Router& router, const Services& services) {
-  router.add("GET", "/v1/sessions/{session}/events", [&services](http::Exchange& exchange) {
-    return stream_session_events(exchange, services);
-  });
-  router.add("GET", "/v1/sessions/{session}/attach",
-             [&services, registry = std::make_shared<SocketRegistry>()](http::Exchange& exchange) {
-               return serve_socket(exchange, services, *registry);
-             });
-  router.add("*", "/v1/sessions/{session}/proxy/*",
-             [&services](http::Exchange& exchange) { return proxy_session(exchange, services); });
-  router.claim([&services](http::Exchange& exchange) { return proxy_by_host(exchange, services); });
+void add_attachment_routes(Routes& routes) {
+  routes.add_open(
+      Guard::attachment, "GET", "/sessions/{session}/events", stream_session_events,
+      {"streamSessionEvents", "Start a command if it has not started, and stream its output",
+       "Last-Event-ID", 200, "Events<Frame>", Tier::supported});
+  routes.add_open(Guard::attachment, "GET", "/sessions/{session}/attach",
+                  [registry = std::make_shared<SocketRegistry>()](http::Exchange& exchange,
+                                                                  const Services& services) {
+                    return serve_socket(exchange, services, *registry);
+                  },
+                  {"attachSession", "Attach to a session by WebSocket, with input", "", 101});
+  routes.add_open(
+      Guard::attachment, "*", "/sessions/{session}/proxy/*", proxy_session,
+      {"proxySession", "Reach a session's port, by any method and with any path after this one", "",
+       200, "*/*"});
 }
 
 }  // namespace space::api::native

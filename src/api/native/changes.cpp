@@ -99,10 +99,15 @@ const char* change_name(Change change) {
 
 void add_change_routes(Routes& routes) {
   routes.add("POST", "/sandboxes/{sandbox}/files:changes_enable",
-             [](Call& call) { return track(call, true); });
+             [](Call& call) { return track(call, true); },
+             {"enableFileChanges", "Begin to note which files change",
+              "Idempotency-Key TrackChanges?", 200, "Tracking"});
   routes.add("POST", "/sandboxes/{sandbox}/files:changes_disable",
-             [](Call& call) { return track(call, false); });
-  routes.add("POST", "/sandboxes/{sandbox}/files:modified", list_modified);
+             [](Call& call) { return track(call, false); },
+             {"disableFileChanges", "Stop noting them", "Idempotency-Key", 200, "Tracking"});
+  routes.add("POST", "/sandboxes/{sandbox}/files:modified", list_modified,
+             {"listModifiedFiles", "List the changes that have been noted", "ListModified?", 200,
+              "ModifiedFiles"});
 }
 
 }  // namespace space::api::native

@@ -77,10 +77,19 @@ Task<> delete_credential(Call& call) {
 }  // namespace
 
 void add_credential_routes(Routes& routes) {
-  routes.add("GET", "/credential-references", list_credentials);
-  routes.add("POST", "/credential-references", create_credential);
-  routes.add("POST", "/credential-references/{credential}:rotate", rotate_credential);
-  routes.add("DELETE", "/credential-references/{credential}", delete_credential);
+  routes.add("GET", "/credential-references", list_credentials,
+             {"listCredentialReferences", "List credentials, without their secrets", "", 200,
+              "Page<Credential>"});
+  routes.add(
+      "POST", "/credential-references", create_credential,
+      {"unstableRegisterCredentialReference", "Store a credential that guests can use and not see",
+       "CreateCredential", 201, "CredentialReference"});
+  routes.add("POST", "/credential-references/{credential}:rotate", rotate_credential,
+             {"rotateCredentialReference", "Replace a credential's secret", "RotateCredential", 200,
+              "Credential"});
+  routes.add(
+      "DELETE", "/credential-references/{credential}", delete_credential,
+      {"unstableDeleteCredentialReference", "Delete a credential that no sandbox uses", "", 204});
 }
 
 }  // namespace space::api::native

@@ -227,22 +227,41 @@ const char* file_type_name(uint32_t mode) {
 
 void add_file_routes(Routes& routes) {
   const std::string files = "/sandboxes/{sandbox}/files";
-  routes.add("POST", files + ":stat", stat_file);
-  routes.add("POST", files + ":list", list_files);
-  routes.add("POST", files + ":read", read_file);
-  routes.add("POST", files + ":write", write_file);
-  routes.add("POST", files + ":write_batch", write_batch);
-  routes.add("POST", files + ":mkdir", [](Call& call) {
-    return change_place<protocol::MakeFolder>(call, "mkdir", "parents", true);
-  });
-  routes.add("POST", files + ":remove", [](Call& call) {
-    return change_place<protocol::Remove>(call, "remove", "recursive", false);
-  });
-  routes.add("POST", files + ":rename", rename_file);
-  routes.add("GET", files + "/content", download);
-  routes.add("PUT", files + "/content", upload);
-  routes.add("GET", files + "/archive", download_folder);
-  routes.add("PUT", files + "/archive", upload_folder);
+  routes.add("POST", files + ":stat", stat_file,
+             {"statFile", "Describe a file", "StatFile", 200, "FileStat"});
+  routes.add("POST", files + ":list", list_files,
+             {"listFiles", "List a folder", "ListFiles", 200, "FileList"});
+  routes.add(
+      "POST", files + ":read", read_file,
+      {"readFile", "Read up to 16 MiB of a file", "ReadFile", 200, "application/octet-stream"});
+  routes.add(
+      "POST", files + ":write", write_file,
+      {"writeFile", "Write up to 16 MiB to a file", "Idempotency-Key WriteFile", 200, "Written"});
+  routes.add("POST", files + ":write_batch", write_batch,
+             {"writeFiles", "Write up to 256 files, of 3 MiB together",
+              "Idempotency-Key WriteFiles", 200, "FilesWritten"});
+  routes.add(
+      "POST", files + ":mkdir",
+      [](Call& call) { return change_place<protocol::MakeFolder>(call, "mkdir", "parents", true); },
+      {"makeDirectory", "Make a folder", "Idempotency-Key MakeDirectory", 200, "Ok"});
+  routes.add(
+      "POST", files + ":remove",
+      [](Call& call) { return change_place<protocol::Remove>(call, "remove", "recursive", false); },
+      {"removeFile", "Remove a file or a folder", "Idempotency-Key RemoveFile", 200, "Ok"});
+  routes.add("POST", files + ":rename", rename_file,
+             {"renameFile", "Rename a file or a folder", "Idempotency-Key RenameFile", 200, "Ok"});
+  routes.add("GET", files + "/content", download,
+             {"downloadFile", "Download a file of any size", "path user", 200,
+              "application/octet-stream"});
+  routes.add("PUT", files + "/content", upload,
+             {"uploadFile", "Upload a file of any size",
+              "path user parents mode application/octet-stream", 200, "Written"});
+  routes.add("GET", files + "/archive", download_folder,
+             {"downloadFolder", "Download a folder, as a tar archive", "path user", 200,
+              "application/x-tar"});
+  routes.add("PUT", files + "/archive", upload_folder,
+             {"uploadFolder", "Unpack a tar archive into a folder", "path user application/x-tar",
+              200, "Ok"});
 }
 
 }  // namespace space::api::native

@@ -53,8 +53,12 @@ Task<> get_log(Call& call) {
 }  // namespace
 
 void add_network_routes(Routes& routes) {
-  routes.add("GET", "/sandboxes/{sandbox}/network-policy", get_policy);
-  routes.add("GET", "/sandboxes/{sandbox}/egress-log", get_log);
+  routes.add(
+      "GET", "/sandboxes/{sandbox}/network-policy", get_policy,
+      {"getSandboxNetworkPolicy", "Get the policy that is in force", "", 200, "NetworkPolicy"});
+  routes.add("GET", "/sandboxes/{sandbox}/egress-log", get_log,
+             {"listEgressLog", "List what a sandbox has tried to reach, oldest first", "", 200,
+              "Page<EgressEntry>"});
 }
 
 }  // namespace space::api::native

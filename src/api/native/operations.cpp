@@ -42,33 +42,6 @@ json::value result_view(const Operation& operation) {
                       {"controller_response", std::move(response)}};
 }
 
-json::value operation_view(const Operation& operation) {
-  json::value error_code;
-  json::value error;
-  if (operation.failure && is_terminal(operation.state)) {
-    const WireCode code = management_code(operation.failure->code);
-    const bool is_specific = code.status < 500 || operation.failure->code == Code::no_capacity;
-    error_code = is_specific ? code.name : "operation_failed";
-    error = to_json(operation.failure->details);
-    error.as_object().insert({{"operation_id", operation.id.str()},
-                              {"kind", name_of(operation.kind)},
-                              {"message", operation.failure->message}});
-  }
-  return json::object{{"id", operation.id.str()},
-                      {"kind", name_of(operation.kind)},
-                      {"state", name_of(operation.state)},
-                      {"target_type", "sandbox"},
-                      {"target_id", operation.sandbox_id.str()},
-                      {"progress_message", progress_of(operation)},
-                      {"terminal_error_code", std::move(error_code)},
-                      {"terminal_error", std::move(error)},
-                      {"result", result_view(operation)},
-                      {"created_at", time_view(operation.created_at)},
-                      {"started_at", time_view(operation.started_at)},
-                      {"completed_at", time_view(operation.completed_at)},
-                      {"updated_at", time_view(operation.updated_at)}};
-}
-
 std::string event_type(const OperationEvent& event) {
   return cat("operation.", name_of(event.type));
 }
@@ -153,6 +126,33 @@ Task<> stream_lifecycle(Call& call) {
 
 }  // namespace
 
+json::value operation_view(const Operation& operation) {
+  json::value error_code;
+  json::value error;
+  if (operation.failure && is_terminal(operation.state)) {
+    const WireCode code = management_code(operation.failure->code);
+    const bool is_specific = code.status < 500 || operation.failure->code == Code::no_capacity;
+    error_code = is_specific ? code.name : "operation_failed";
+    error = to_json(operation.failure->details);
+    error.as_object().insert({{"operation_id", operation.id.str()},
+                              {"kind", name_of(operation.kind)},
+                              {"message", operation.failure->message}});
+  }
+  return json::object{{"id", operation.id.str()},
+                      {"kind", name_of(operation.kind)},
+                      {"state", name_of(operation.state)},
+                      {"target_type", "sandbox"},
+                      {"target_id", operation.sandbox_id.str()},
+                      {"progress_message", progress_of(operation)},
+                      {"terminal_error_code", std::move(error_code)},
+                      {"terminal_error", std::move(error)},
+                      {"result", result_view(operation)},
+                      {"created_at", time_view(operation.created_at)},
+                      {"started_at", time_view(operation.started_at)},
+                      {"completed_at", time_view(operation.completed_at)},
+                      {"updated_at", time_view(operation.updated_at)}};
+}
+
 json::value receipt_view(const Receipt& receipt) {
   const Time time = receipt.created_at;
   json::value view = operation_view({.id = receipt.id,
@@ -179,14 +179,21 @@ json::value accepted_view(const Operation& operation) {
 }
 
 Task<> reply_accepted(Call& call, Operation operation, Duration wait) {
+  call.http.subject = operation.sandbox_id.str();
   operation = co_await call.services.sandboxes.await(std::move(operation), wait);
   co_await call.reply(202, accepted_view(operation));
 }
 
 void add_operation_routes(Routes& routes) {
-  routes.add("GET", "/sandboxes/{sandbox}/lifecycle-events", stream_lifecycle);
-  routes.add("GET", "/operations/{operation}", get_operation);
-  routes.add("GET", "/operations/{operation}/events", list_events);
+  routes.add("GET", "/sandboxes/{sandbox}/lifecycle-events", stream_lifecycle,
+             {"streamSandboxLifecycleEvents", "Stream the events of all of a sandbox's operations",
+              "", 200, "Events<OperationEvent>", Tier::hidden});
+  routes.add("GET", "/operations/{operation}", get_operation,
+             {"getOperation", "Get an operation, or wait for it", "Prefer", 200, "Operation",
+              Tier::supported});
+  routes.add("GET", "/operations/{operation}/events", list_events,
+             {"listOperationEvents", "List or stream an operation's events", "Last-Event-ID", 200,
+              "Page<OperationEvent> Events<OperationEvent>"});
 }
 
 }  // namespace space::api::native

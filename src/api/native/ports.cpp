@@ -91,10 +91,15 @@ Task<> create_preview(Call& call) {
 }  // namespace
 
 void add_port_routes(Routes& routes) {
-  routes.add("GET", "/sandboxes/{sandbox}/ports", list_ports);
-  routes.add("POST", "/sandboxes/{sandbox}/ports/{port}/open", open_port);
-  routes.add("POST", "/sandboxes/{sandbox}/ports/{port}/close", close_port);
-  routes.add("POST", "/sandboxes/{sandbox}/ports/{port}/preview", create_preview);
+  routes.add("GET", "/sandboxes/{sandbox}/ports", list_ports,
+             {"listPorts", "List a sandbox's exposed ports", "", 200, "Exposures"});
+  routes.add("POST", "/sandboxes/{sandbox}/ports/{port}/open", open_port,
+             {"openPort", "Expose a port", "Idempotency-Key OpenPort?", 200, "PortChange"});
+  routes.add("POST", "/sandboxes/{sandbox}/ports/{port}/close", close_port,
+             {"closePort", "Close a port", "Idempotency-Key", 200, "PortChange"});
+  routes.add("POST", "/sandboxes/{sandbox}/ports/{port}/preview", create_preview,
+             {"createPreview", "Make a link to a port, for a browser",
+              "Idempotency-Key CreatePreview?", 201, "Preview"});
 }
 
 }  // namespace space::api::native

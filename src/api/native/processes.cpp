@@ -75,10 +75,16 @@ json::object exit_view(const protocol::Exited& exited, const char* status_key) {
 }
 
 void add_process_routes(Routes& routes) {
-  routes.add("GET", "/sandboxes/{sandbox}/processes", list_processes);
-  routes.add("GET", "/sandboxes/{sandbox}/processes/{process}", get_process);
-  routes.add("POST", "/sandboxes/{sandbox}/processes/{process}:kill", kill_process);
-  routes.add("POST", "/sandboxes/{sandbox}/processes/{process}:signal", signal_process);
+  routes.add("GET", "/sandboxes/{sandbox}/processes", list_processes,
+             {"listProcesses", "List the processes of a sandbox's commands", "", 200,
+              "Page<Process>", Tier::supported});
+  routes.add(
+      "GET", "/sandboxes/{sandbox}/processes/{process}", get_process,
+      {"getProcess", "Get a process, and how it ended", "", 200, "Process", Tier::supported});
+  routes.add("POST", "/sandboxes/{sandbox}/processes/{process}:kill", kill_process,
+             {"killProcess", "Kill a process", "", 200, "Ok", Tier::supported});
+  routes.add("POST", "/sandboxes/{sandbox}/processes/{process}:signal", signal_process,
+             {"signalProcess", "Send a process a signal", "Signal", 200, "Ok", Tier::supported});
 }
 
 }  // namespace space::api::native

@@ -18,13 +18,15 @@ void add_stats_routes(Routes& routes);
 void add_network_routes(Routes& routes);
 void add_credential_routes(Routes& routes);
 void add_volume_routes(Routes& routes);
-void add_attachment_routes(http::Router& router, const Services& services);
+void add_attachment_routes(Routes& routes);
 
 // Answers 202 for an operation, after waiting up to `wait` for it to end.
 Task<> reply_accepted(Call& call, Operation operation, Duration wait);
 
 // {"operation_id", "sandbox_id"}, and the operation itself if it has ended.
 json::value accepted_view(const Operation& operation);
+json::value sandbox_view(const Call& call, const Sandbox& sandbox);
+json::value operation_view(const Operation& operation);
 json::value receipt_view(const Receipt& receipt);  // As an operation.
 
 std::optional<std::vector<VolumeMount>> parse_volume_mounts(const Field& field);

@@ -63,55 +63,6 @@ json::value recovery_view(const std::optional<Recovery>& recovery) {
                       {"at", time_view(recovery->at)}};
 }
 
-json::value sandbox_view(const Call& call, const Sandbox& sandbox) {
-  const bool running = sandbox.state == SandboxState::running;
-  const bool silent = running && call.services.guests.is_unreachable(sandbox);
-  const bool placed = sandbox.template_digest.has_value();
-  const json::array conditions{
-      json::object{{"condition_type", "ready"},
-                   {"status", running && !silent ? "true" : "false"},
-                   {"reason", silent ? "agent_unreachable" : public_name(sandbox.state)},
-                   {"message", to_json(sandbox.failure)}},
-      json::object{{"condition_type", "network_ready"},
-                   {"status", placed ? "true" : "unknown"},
-                   {"reason", placed ? "placed" : "not_placed"},
-                   {"message", nullptr}}};
-  Resources resources = sandbox.spec.resources;
-  if (sandbox.cpu_quota) resources.vcpu = sandbox.cpu_quota;
-  const std::optional<IdleStage> timeout = sandbox.idle_policy().as_timeout();
-  json::value idle_action;
-  if (timeout) idle_action = timeout->action == IdleAction::remove ? "delete" : "suspend";
-  json::value periodic;
-  if (sandbox.periodic)
-    periodic = {{"interval", seconds_view(sandbox.periodic->interval)},
-                {"keep", sandbox.periodic->keep}};
-  json::object view{
-      {"id", sandbox.id.str()},
-      {"name", to_json(sandbox.spec.name)},
-      {"state", public_name(sandbox.state)},
-      {"runtime", name_of(sandbox.engine)},
-      {"metadata", to_json(sandbox.spec.metadata)},
-      {"failure_code",
-       sandbox.state == SandboxState::failed ? json::value("runtime_failure") : json::value()},
-      {"failure_message", to_json(sandbox.failure)},
-      {"conditions", conditions},
-      {"template", sandbox.spec.template_ref},
-      {"template_digest", to_json(sandbox.template_digest)},
-      {"resources", resources_view(resources)},
-      {"expires_at", time_view(idle_expiry(sandbox))},
-      {"idle_timeout", timeout ? seconds_view(timeout->at) : json::value()},
-      {"idle_action", idle_action},
-      {"max_lifetime", seconds_view(sandbox.spec.max_lifetime)},
-      {"suspended_retention", seconds_view(sandbox.spec.suspended_retention)},
-      {"periodic_snapshots", periodic},
-      {"node_id", to_json(sandbox.node_id)},
-      {"recovery", recovery_view(sandbox.recovery)},
-      {"created_at", time_view(sandbox.created_at)},
-      {"updated_at", time_view(sandbox.updated_at)}};
-  if (sandbox.spec.volume_mounts) view["volume_mounts"] = mounts_view(*sandbox.spec.volume_mounts);
-  return view;
-}
-
 // The grant is opaque: it is the federating service that vouches for it.
 void require_grant(const http::Exchange& exchange) {
   const std::string header = "x-space-federated-service-grant";
@@ -174,6 +125,55 @@ Task<> unknown_action(Call& call) {
 
 }  // namespace
 
+json::value sandbox_view(const Call& call, const Sandbox& sandbox) {
+  const bool running = sandbox.state == SandboxState::running;
+  const bool silent = running && call.services.guests.is_unreachable(sandbox);
+  const bool placed = sandbox.template_digest.has_value();
+  const json::array conditions{
+      json::object{{"condition_type", "ready"},
+                   {"status", running && !silent ? "true" : "false"},
+                   {"reason", silent ? "agent_unreachable" : public_name(sandbox.state)},
+                   {"message", to_json(sandbox.failure)}},
+      json::object{{"condition_type", "network_ready"},
+                   {"status", placed ? "true" : "unknown"},
+                   {"reason", placed ? "placed" : "not_placed"},
+                   {"message", nullptr}}};
+  Resources resources = sandbox.spec.resources;
+  if (sandbox.cpu_quota) resources.vcpu = sandbox.cpu_quota;
+  const std::optional<IdleStage> timeout = sandbox.idle_policy().as_timeout();
+  json::value idle_action;
+  if (timeout) idle_action = timeout->action == IdleAction::remove ? "delete" : "suspend";
+  json::value periodic;
+  if (sandbox.periodic)
+    periodic = {{"interval", seconds_view(sandbox.periodic->interval)},
+                {"keep", sandbox.periodic->keep}};
+  json::object view{
+      {"id", sandbox.id.str()},
+      {"name", to_json(sandbox.spec.name)},
+      {"state", public_name(sandbox.state)},
+      {"runtime", name_of(sandbox.engine)},
+      {"metadata", to_json(sandbox.spec.metadata)},
+      {"failure_code",
+       sandbox.state == SandboxState::failed ? json::value("runtime_failure") : json::value()},
+      {"failure_message", to_json(sandbox.failure)},
+      {"conditions", conditions},
+      {"template", sandbox.spec.template_ref},
+      {"template_digest", to_json(sandbox.template_digest)},
+      {"resources", resources_view(resources)},
+      {"expires_at", time_view(idle_expiry(sandbox))},
+      {"idle_timeout", timeout ? seconds_view(timeout->at) : json::value()},
+      {"idle_action", idle_action},
+      {"max_lifetime", seconds_view(sandbox.spec.max_lifetime)},
+      {"suspended_retention", seconds_view(sandbox.spec.suspended_retention)},
+      {"periodic_snapshots", periodic},
+      {"node_id", to_json(sandbox.node_id)},
+      {"recovery", recovery_view(sandbox.recovery)},
+      {"created_at", time_view(sandbox.created_at)},
+      {"updated_at", time_view(sandbox.updated_at)}};
+  if (sandbox.spec.volume_mounts) view["volume_mounts"] = mounts_view(*sandbox.spec.volume_mounts);
+  return view;
+}
+
 Resources parse_resources(const Field& field) {
   return {field["vcpu"].optional<int64_t>(), field["memory_mib"].optional<int64_t>(),
           field["disk_mib"].optional<int64_t>()};
@@ -186,10 +186,17 @@ json::value resources_view(const Resources& resources) {
 }
 
 void add_sandbox_routes(Routes& routes) {
-  routes.add("GET", "/sandboxes", list_sandboxes);
-  routes.add("POST", "/sandboxes", post_sandbox);
-  routes.add("GET", "/sandboxes/{sandbox}", get_sandbox);
-  routes.add("DELETE", "/sandboxes", delete_sandboxes);
+  routes.add("GET", "/sandboxes", list_sandboxes,
+             {"listSandboxes", "List sandboxes, newest first", "state metadata", 200,
+              "Page<Sandbox>", Tier::supported});
+  routes.add("POST", "/sandboxes", post_sandbox,
+             {"createSandbox", "Create a sandbox", "Idempotency-Key Prefer CreateSandbox", 202,
+              "Accepted", Tier::supported});
+  routes.add("GET", "/sandboxes/{sandbox}", get_sandbox,
+             {"getSandbox", "Get a sandbox", "", 200, "Sandbox", Tier::supported});
+  routes.add("DELETE", "/sandboxes", delete_sandboxes,
+             {"deleteSandboxes", "Delete up to 1,000 sandboxes that match some metadata",
+              "Idempotency-Key Prefer state metadata", 202, "AcceptedList"});
   routes.add("POST", "/sandboxes/{sandbox}", unknown_action);
 }
 

@@ -176,19 +176,33 @@ Task<> revoke_session(Call& call) {
 }  // namespace
 
 void add_session_routes(Routes& routes) {
-  routes.add("POST", "/sandboxes/{sandbox}/commands", create_command);
-  for (const Creation& how :
-       {Creation{"process-sessions", SessionKind::process, parse_process},
-        Creation{"terminal-sessions", SessionKind::terminal, parse_terminal},
-        Creation{"file-watch-sessions", SessionKind::file_watch, parse_watch},
-        Creation{"port-sessions", SessionKind::port, parse_port},
-        Creation{"protocol-sessions", SessionKind::protocol, parse_protocol}}) {
+  routes.add("POST", "/sandboxes/{sandbox}/commands", create_command,
+             {"createCommand", "Run a command; with Accept: text/event-stream, stream it at once",
+              "Idempotency-Key Last-Event-ID CreateProcess", 201, "Command Events<Frame>",
+              Tier::supported});
+  const auto add = [&](Creation how, const char* name, const char* summary, Tier tier) {
     routes.add("POST", cat("/sandboxes/{sandbox}/", how.route),
-               [how](Call& call) { return create_session(call, how); });
-  }
-  routes.add("GET", "/sandboxes/{sandbox}/sessions", list_sessions);
-  routes.add("GET", "/sandboxes/{sandbox}/sessions/{session}", get_session);
-  routes.add("DELETE", "/sandboxes/{sandbox}/sessions/{session}", revoke_session);
+               [how](Call& call) { return create_session(call, how); },
+               {cat("create", name, "Session"), summary, cat("Idempotency-Key Create", name), 201,
+                "Session", tier});
+  };
+  add({"process-sessions", SessionKind::process, parse_process}, "Process",
+      "Prepare a command, which starts when it is attached to", Tier::incubating);
+  add({"terminal-sessions", SessionKind::terminal, parse_terminal}, "Terminal",
+      "Prepare a terminal", Tier::incubating);
+  add({"file-watch-sessions", SessionKind::file_watch, parse_watch}, "FileWatch",
+      "Prepare to watch a folder", Tier::hidden);
+  add({"port-sessions", SessionKind::port, parse_port}, "Port", "Get a token for one port",
+      Tier::incubating);
+  add({"protocol-sessions", SessionKind::protocol, parse_protocol}, "Protocol",
+      "Get a token for a browser's debugging port", Tier::hidden);
+  routes.add(
+      "GET", "/sandboxes/{sandbox}/sessions", list_sessions,
+      {"listSessions", "List a sandbox's sessions, newest first", "kind", 200, "Page<Session>"});
+  routes.add("GET", "/sandboxes/{sandbox}/sessions/{session}", get_session,
+             {"getSession", "Get a session", "", 200, "Session"});
+  routes.add("DELETE", "/sandboxes/{sandbox}/sessions/{session}", revoke_session,
+             {"revokeSession", "Revoke a session's token", "", 200, "Session"});
 }
 
 }  // namespace space::api::native

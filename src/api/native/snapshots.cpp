@@ -65,10 +65,16 @@ Task<> list_changes(Call& call) {
 }  // namespace
 
 void add_snapshot_routes(Routes& routes) {
-  routes.add("GET", "/sandboxes/{sandbox}/snapshots", list_snapshots);
-  routes.add("GET", "/sandboxes/{sandbox}/snapshots/{snapshot}", get_snapshot);
-  routes.add("DELETE", "/sandboxes/{sandbox}/snapshots/{snapshot}", delete_snapshot);
-  routes.add("GET", "/sandboxes/{sandbox}/snapshots/{snapshot}/changes", list_changes);
+  routes.add("GET", "/sandboxes/{sandbox}/snapshots", list_snapshots,
+             {"listSnapshots", "List a sandbox's snapshots, newest first", "", 200,
+              "Page<Snapshot>", Tier::hidden});
+  routes.add("GET", "/sandboxes/{sandbox}/snapshots/{snapshot}", get_snapshot,
+             {"getSnapshot", "Get a snapshot", "", 200, "Snapshot", Tier::hidden});
+  routes.add("DELETE", "/sandboxes/{sandbox}/snapshots/{snapshot}", delete_snapshot,
+             {"deleteSnapshot", "Delete a checkpoint", "", 200, "Ok", Tier::hidden});
+  routes.add("GET", "/sandboxes/{sandbox}/snapshots/{snapshot}/changes", list_changes,
+             {"listSnapshotChanges", "List the files that have changed since a checkpoint", "under",
+              200, "SnapshotChanges", Tier::hidden});
 }
 
 }  // namespace space::api::native

@@ -58,8 +58,12 @@ Task<> stream_metrics(Call& call) {
 }  // namespace
 
 void add_stats_routes(Routes& routes) {
-  routes.add("GET", "/sandboxes/{sandbox}/stats", get_stats);
-  routes.add("GET", "/sandboxes/{sandbox}/metrics-stream", stream_metrics);
+  routes.add(
+      "GET", "/sandboxes/{sandbox}/stats", get_stats,
+      {"getSandboxStats", "Get a sandbox's use of CPU, memory and network", "", 200, "Stats"});
+  routes.add("GET", "/sandboxes/{sandbox}/metrics-stream", stream_metrics,
+             {"streamSandboxMetrics", "Stream those figures, once a second", "", 200,
+              "Events<Stats>", Tier::hidden});
 }
 
 }  // namespace space::api::native

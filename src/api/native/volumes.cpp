@@ -105,10 +105,16 @@ json::value mounts_view(const std::vector<VolumeMount>& mounts) {
 }
 
 void add_volume_routes(Routes& routes) {
-  routes.add("GET", "/volumes", list_volumes);
-  routes.add("POST", "/volumes", create_volume);
-  routes.add("GET", "/volumes/{volume}", get_volume);
-  routes.add("DELETE", "/volumes/{volume}", delete_volume);
+  routes.add("GET", "/volumes", list_volumes,
+             {"unstableListVolumes", "List volumes", "after", 200, "Volumes"});
+  routes.add("POST", "/volumes", create_volume,
+             {"unstableCreateVolume", "Create a volume", "Idempotency-Key CreateVolume", 202,
+              "Operation"});
+  routes.add("GET", "/volumes/{volume}", get_volume,
+             {"unstableGetVolume", "Get a volume", "", 200, "Volume"});
+  routes.add("DELETE", "/volumes/{volume}", delete_volume,
+             {"unstableDeleteVolume", "Delete a volume that no sandbox has", "Idempotency-Key", 202,
+              "Operation"});
 }
 
 }  // namespace space::api::native

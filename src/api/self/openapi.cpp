@@ -1,0 +1,196 @@
+#include "api/self/openapi.hpp"
+
+#include "api/errors.hpp"
+#include "api/self/assets.hpp"
+
+namespace space::api::self {
+namespace {
+
+constexpr std::string_view kComponents = "#/components/";
+
+json::object object_with(std::string_view key, json::value value) {
+  json::object object;
+  object[key] = std::move(value);
+  return object;
+}
+
+json::array servers_at(const std::vector<std::string>& urls) {
+  json::array servers;
+  for (const std::string& url : urls) servers.push_back(object_with("url", json::value(url)));
+  return servers;
+}
+
+const char* tier_name(Tier tier) {
+  if (tier == Tier::supported) return "m1-supported";
+  return tier == Tier::incubating ? "incubating" : "incubating-hidden";
+}
+
+// It gets only those components that its operations lead to.
+class Document {
+ public:
+  Document(std::string_view title, const std::vector<std::string>& servers) {
+    root_["openapi"] = "3.1.0";
+    root_["info"] = {{"title", title}, {"version", "1"}, {"description", parts_.at("description")}};
+    root_["servers"] = servers_at(servers);
+  }
+
+  json::object& add(const CatalogueEntry& entry, const std::string& pattern) {
+    const Contract& contract = entry.contract;
+    json::object operation{{"operationId", contract.id},
+                           {"summary", contract.summary},
+                           {"tags", json::array(1, json::value(entry.topic))},
+                           {"x-space-m1-status", tier_name(contract.tier)},
+                           {"security", security_of(entry.guard)}};
+    json::array parameters;
+    const std::string path = name_parameters(pattern, parameters);
+    add_input(contract, operation, parameters);
+    operation["parameters"] = std::move(parameters);
+    const char* error = entry.guard == Guard::attachment                   ? "DataPlaneError"
+                        : has_plain_errors(entry.prefixes[0] + entry.path) ? "PlainError"
+                                                                           : "Error";
+    json::object& responses = operation["responses"].emplace_object();
+    responses[cat(contract.status)] = response(contract.summary, contract.gives);
+    responses["4XX"] = response("The request is refused, and the message says why", error);
+    responses["5XX"] = response("The server cannot do it now", error);
+    json::object& methods = paths_.emplace(path, json::object{}).first->value().as_object();
+    return methods[entry.method == "*" ? "get" : to_lower(entry.method)].emplace_object() =
+               std::move(operation);
+  }
+
+  json::value finish() && {
+    root_["paths"] = std::move(paths_);
+    root_["components"] = std::move(components_);
+    return std::move(root_);
+  }
+
+ private:
+  json::value refer_to(std::string_view kind, std::string_view name) {
+    const json::value* part = parts_.at(kind).as_object().if_contains(name);
+    if (part == nullptr) throw Error(Code::internal, "components.json has no ", kind, '/', name);
+    if (components_.emplace(kind, json::object{})
+            .first->value()
+            .as_object()
+            .emplace(name, *part)
+            .second)
+      follow_references(*part);
+    return object_with("$ref", json::value(cat(kComponents, kind, '/', name)));
+  }
+
+  void follow_references(const json::value& value) {
+    if (const json::array* items = value.if_array()) {
+      for (const json::value& item : *items) follow_references(item);
+    } else if (const json::object* members = value.if_object()) {
+      for (const auto& member : *members) follow_references(member.value());
+    } else if (value.is_string() && value.get_string().starts_with(kComponents)) {
+      const auto steps = split(value.get_string(), '/');
+      refer_to(steps.at(2), steps.at(3));
+    }
+  }
+
+  json::array security_of(Guard guard) {
+    json::array choices;
+    const auto offer = [&](const char* scheme) {
+      refer_to("securitySchemes", scheme);
+      choices.push_back(object_with(scheme, json::array{}));
+    };
+    if (guard == Guard::account) offer("apiKey");
+    if (guard == Guard::attachment) offer("dataPlaneToken");
+    if (guard == Guard::attachment) offer("dataPlaneWebSocketProtocol");
+    return choices;
+  }
+
+  // "{sandbox}" becomes "{sandbox_id}", as the parameter "path.sandbox" has it.
+  std::string name_parameters(std::string_view pattern, json::array& parameters) {
+    std::string path;
+    for (const std::string_view segment : split(pattern, '/')) {
+      if (segment == "*") break;
+      if (!segment.starts_with('{')) {
+        path += cat('/', segment);
+        continue;
+      }
+      const size_t close = segment.find('}');
+      const std::string key = cat("path.", segment.substr(1, close - 1));
+      parameters.push_back(refer_to("parameters", key));
+      path +=
+          cat("/{", parts_.at("parameters").at(key).at("name").as_string(), segment.substr(close));
+    }
+    return path;
+  }
+
+  void add_input(const Contract& contract, json::object& operation, json::array& parameters) {
+    const std::string words =
+        contract.takes + (contract.gives.starts_with("Page<") ? " limit cursor" : "");
+    for (std::string_view word : split(words, ' ')) {
+      if (parts_.at("parameters").as_object().contains(word)) {
+        parameters.push_back(refer_to("parameters", word));
+        continue;
+      }
+      const bool is_optional = word.ends_with('?');
+      if (is_optional) word.remove_suffix(1);
+      operation["requestBody"] = {{"required", !is_optional}, {"content", content_of(word)}};
+    }
+  }
+
+  json::object response(std::string_view description, std::string_view words) {
+    json::object view{{"description", description}};
+    if (!words.empty()) view["content"] = content_of(words);
+    return view;
+  }
+
+  json::object content_of(std::string_view words) {
+    json::object content;
+    for (const std::string_view word : split(words, ' ')) {
+      if (word.starts_with("Events<")) {
+        content["text/event-stream"] = {
+            {"schema", object_with("type", "string")},
+            {"x-space-sse-event-data-schema", schema_of(word.substr(7, word.size() - 8))}};
+      } else if (word.find('/') != std::string_view::npos) {
+        content[word] = object_with("schema", refer_to("schemas", "Bytes"));
+      } else {
+        content["application/json"] = object_with("schema", schema_of(word));
+      }
+    }
+    return content;
+  }
+
+  json::value schema_of(std::string_view word) {
+    if (word.ends_with("[]"))
+      return json::object{{"type", "array"}, {"items", schema_of(word.substr(0, word.size() - 2))}};
+    if (!word.starts_with("Page<")) return refer_to("schemas", word);
+    json::value page = parts_.at("schemas").at("Page");
+    page.at("properties").at("data") = schema_of(cat(word.substr(5, word.size() - 6), "[]"));
+    return page;
+  }
+
+  json::value parts_ = parse_json(asset("src/api/self/components.json").value(), "components.json");
+  json::object root_;
+  json::object paths_;
+  json::object components_;
+};
+
+}  // namespace
+
+json::value native_document(const Catalogue& catalogue, Tier tier,
+                            const std::string& data_plane_url) {
+  Document document{"SPACE API", {"/v1", "/api/v1"}};
+  for (const CatalogueEntry& entry : catalogue) {
+    if (entry.surface != Surface::native || entry.contract.id.empty() || entry.contract.tier > tier)
+      continue;
+    json::object& operation = document.add(entry, entry.path);
+    if (entry.guard == Guard::attachment)
+      operation["servers"] = servers_at({data_plane_url + "/v1"});
+  }
+  return std::move(document).finish();
+}
+
+json::value admin_document(const Catalogue& catalogue) {
+  Document document{"SPACE admin API", {"/"}};
+  for (const CatalogueEntry& entry : catalogue) {
+    if ((entry.surface == Surface::admin || entry.surface == Surface::auth) &&
+        !entry.contract.id.empty())
+      document.add(entry, entry.prefixes[0] + entry.path);
+  }
+  return std::move(document).finish();
+}
+
+}  // namespace space::api::self

@@ -1,0 +1,85 @@
+#include "control/overview.hpp"
+
+#include "telemetry/metrics.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+namespace {
+
+const telemetry::Gauge kSandboxCount{"space_sandboxes", "Of the whole installation, by state"};
+const telemetry::Gauge kOperationQueue{"space_open_operations", "Accepted, and not yet ended"};
+const telemetry::Gauge kBuildQueue{"space_open_builds", "Imports and builds that wait or run"};
+const telemetry::Gauge kPoolSlots{"space_pool_slots", "Machines in warm pools"};
+const telemetry::Gauge kNodeCount{"space_nodes", "Workers of a cluster, by state"};
+const telemetry::Gauge kDatabaseQueue{"space_database_queue",
+                                      "Jobs of this process that wait for the database"};
+
+// A state that has emptied must read as 0, and not keep its last count.
+template <class State>
+void set_each_state(const telemetry::Gauge& gauge, Records::Counts counts) {
+  boost::mp11::mp_for_each<boost::describe::describe_enumerators<State>>(
+      [&](auto state) { gauge.set({{"state", state.name}}, counts[state.name]); });
+}
+
+void count_all(Records& records) {
+  set_each_state<SandboxState>(kSandboxCount, records.count_sandboxes());
+  Records::Counts operations = records.count_open_operations();
+  for (const char* state : {"queued", "running"})
+    kOperationQueue.set({{"state", state}}, operations[state]);
+  kBuildQueue.set({}, std::ssize(records.unfinished_builds()));
+  Records::Counts slots{{"ready", 0}, {"warming", 0}};
+  for (const Slot& slot : records.slots())
+    slots[slot.is_ready ? "ready" : "warming"] += slot.pool_id ? 1 : 0;
+  for (const auto& [state, count] : slots) kPoolSlots.set({{"state", state}}, count);
+  Records::Counts nodes;
+  for (const Node& node : records.nodes()) nodes[name_of(node.state)] += node.is_terminated ? 0 : 1;
+  set_each_state<NodeState>(kNodeCount, nodes);
+}
+
+}  // namespace
+
+Task<std::vector<Sandbox>> Overview::sandboxes(std::string after, size_t limit) {
+  co_return co_await store_.read(
+      [&](Records& records) { return records.all_sandboxes(after, limit); });
+}
+
+Task<Sandbox> Overview::sandbox(SandboxId id) {
+  auto found = co_await store_.read([&](Records& records) { return records.sandbox(id); });
+  if (!found || found->state == SandboxState::deleted)
+    throw Error(Code::not_found, "there is no sandbox ", id);
+  co_return std::move(*found);
+}
+
+Task<std::vector<Operation>> Overview::operations(std::string after, size_t limit) {
+  co_return co_await store_.read(
+      [&](Records& records) { return records.all_operations(after, limit); });
+}
+
+Task<Operation> Overview::operation(OperationId id) {
+  auto found = co_await store_.read([&](Records& records) { return records.operation(id); });
+  if (!found) throw Error(Code::not_found, "there is no operation ", id);
+  co_return std::move(*found);
+}
+
+Task<> Overview::record(AuditEvent event) {
+  co_await store_.write([&](Records& records) { records.save(event); });
+}
+
+Task<std::vector<AuditEvent>> Overview::audit_events(store::Position after, size_t limit) {
+  co_return co_await store_.read(
+      [&](Records& records) { return records.audit_events(after, limit); });
+}
+
+Task<> Overview::keep_gauges() {
+  return telemetry::sample_for_scrapes([this] { return sample(); });
+}
+
+Task<> Overview::sample() {
+  kDatabaseQueue.set({{"kind", "read"}}, store_.reads_waiting());
+  kDatabaseQueue.set({{"kind", "write"}}, store_.writes_waiting());
+  return store_.read(count_all);
+}
+
+}  // namespace space::control
