@@ -1,3 +1,4 @@
 import { render } from "preact";
+import { Reference } from "./Reference";
 
-render(<h1>SPACE</h1>, document.body);
+render(<Reference />, document.body);

@@ -1,0 +1,34 @@
+import { ADMIN } from "../api/client";
+import type { AuditEvent } from "../api/types";
+import { Heading } from "../ui/Heading";
+import { PagedTable } from "../ui/Table";
+import { Time } from "../ui/Time";
+
+export function Audit() {
+  return (
+    <>
+      <Heading title="Audit log" below="What admins have changed or tried to, newest first." />
+      <PagedTable<AuditEvent>
+        label="Audit log"
+        path={`${ADMIN}/audit-events`}
+        empty="Nothing has been changed yet."
+        rowKey="id"
+        columns={{
+          Time: (event) => <Time at={event.created_at} exact />,
+          Who: (event) => event.actor_email,
+          Action: (event) => (
+            <>
+              {event.action}
+              <small>
+                {event.method} {event.path}
+              </small>
+            </>
+          ),
+          Status: ({ status }) => (
+            <span class={`badge ${status < 400 ? "good" : "bad"}`}>{status}</span>
+          ),
+        }}
+      />
+    </>
+  );
+}

@@ -1,0 +1,44 @@
+import { get, send } from "../api/client";
+import type { Build, BuildLog } from "../api/types";
+import { shortId } from "../lib/format";
+import { useQuery } from "../lib/query";
+import { Badge } from "../ui/Badge";
+import { ActionButton } from "../ui/Button";
+import { Toolbar } from "../ui/Heading";
+import { Loaded, Problem } from "../ui/Loaded";
+
+function isActive(build: Build): boolean {
+  return build.state === "pending" || build.state === "running";
+}
+
+/** Adds the lines that have been written since. The log of a build that has ended is complete. */
+async function extend(path: string, log?: BuildLog): Promise<BuildLog> {
+  if (log && !isActive(log.build)) return log;
+  const lines = [...(log?.lines ?? [])];
+  for (;;) {
+    const page = await get<BuildLog>(`${path}/logs?offset=${lines.length}`);
+    if (page.lines.length === 0) return { ...page, lines };
+    lines.push(...page.lines);
+  }
+}
+
+export function BuildOutput({ path }: { path: string }) {
+  return (
+    <Loaded query={useQuery<BuildLog>(path, (log) => extend(path, log), 500)}>
+      {({ build, lines }) => (
+        <>
+          <Toolbar title={`Build ${shortId(build.job_id)}`}>
+            <Badge state={build.state} />
+            {isActive(build) && (
+              <ActionButton label="Cancel build" action={() => send("POST", `${path}:cancel`)} />
+            )}
+          </Toolbar>
+          <Problem message={build.error} />
+          <div class="log" role="log" aria-label="Build log" tabIndex={0}>
+            <pre>{lines.map((line) => line.text).join("\n")}</pre>
+          </div>
+        </>
+      )}
+    </Loaded>
+  );
+}

@@ -1,0 +1,51 @@
+import { call } from "../api/client";
+import { TEMPLATES } from "../api/templates";
+import type { Build } from "../api/types";
+import { DialogButton } from "../ui/Dialog";
+import { Field, type Values } from "../ui/Form";
+
+/** The buttons that make a release, of a given template or of one that they ask for. */
+export function NewBuild({ template }: { template?: string }) {
+  const nameField = !template && <Field label="Template name" name="name" required />;
+  const start = async (values: Values, source: object) => {
+    const name = template ?? encodeURIComponent(values.text("name").trim());
+    const build = await call<Build>("POST", `${TEMPLATES}/${name}/builds`, source);
+    location.hash = `#/templates/${name}/${build.job_id}`;
+  };
+  return (
+    <>
+      <DialogButton
+        label="Import"
+        title="Import an image"
+        submit={(values) =>
+          start(values, {
+            import: values
+              .text("image")
+              .trim()
+              .replace(/^(docker:\/\/)?/, "docker://"),
+          })
+        }
+      >
+        {nameField}
+        <Field label="Image" name="image" placeholder="python:3.13-slim" required />
+      </DialogButton>
+      <DialogButton
+        label="Build"
+        title="Build from a Dockerfile"
+        kind="primary"
+        submit={(values) => start(values, { dockerfile: values.text("dockerfile") })}
+      >
+        {nameField}
+        <Field label="Dockerfile" hint="To COPY files of your own, use “space template build”.">
+          <textarea
+            name="dockerfile"
+            rows={8}
+            spellcheck={false}
+            defaultValue={"FROM template://seed\n"}
+            required
+          />
+        </Field>
+      </DialogButton>
+    </>
+  );
+}

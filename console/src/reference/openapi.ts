@@ -1,0 +1,85 @@
+// As much of OpenAPI 3.1 as the reference shows.
+
+export interface Schema {
+  $ref?: string;
+  type?: string | string[];
+  description?: string;
+  properties?: Record<string, Schema>;
+  additionalProperties?: Schema | boolean;
+  required?: string[];
+  items?: Schema;
+  oneOf?: Schema[];
+  anyOf?: Schema[];
+  allOf?: Schema[];
+  [keyword: string]: unknown;
+}
+
+export interface Parameter {
+  $ref?: string;
+  name: string;
+  in: string;
+  required?: boolean;
+  description?: string;
+  schema?: Schema;
+}
+
+/** A request's body, or a response. */
+export interface Message {
+  $ref?: string;
+  description?: string;
+  content?: Record<string, { schema?: Schema }>;
+}
+
+export interface Operation {
+  method: string;
+  path: string;
+  summary?: string;
+  description?: string;
+  tags?: string[];
+  parameters?: Parameter[];
+  requestBody?: Message;
+  responses?: Record<string, Message>;
+  servers?: { url: string }[];
+  "x-space-m1-status"?: string;
+}
+
+const METHODS = ["get", "post", "put", "patch", "delete"] as const;
+
+export interface Document {
+  info: { title: string; description?: string };
+  servers?: { url: string }[];
+  paths: Record<
+    string,
+    Partial<Record<(typeof METHODS)[number], Operation>> & Pick<Operation, "parameters" | "servers">
+  >;
+}
+
+/** Follows a `$ref` within the document. What stands beside it wins. */
+export function resolve<T extends { $ref?: string }>(document: Document, item: T): T {
+  const target = item.$ref
+    ?.split("/")
+    .slice(1)
+    .reduce<unknown>(
+      (parent, key) => (parent as Record<string, unknown> | undefined)?.[key],
+      document,
+    );
+  return { ...(target as T | undefined), ...item };
+}
+
+/** Each with its whole path, and with the parameters that it shares with its neighbours. */
+export function operationsOf(document: Document): Operation[] {
+  return Object.entries(document.paths).flatMap(([path, item]) =>
+    METHODS.flatMap((method) => {
+      const operation = item[method];
+      if (!operation) return [];
+      const [server] = operation.servers ?? item.servers ?? document.servers ?? [];
+      const parameters = [...(item.parameters ?? []), ...(operation.parameters ?? [])];
+      return {
+        ...operation,
+        method: method.toUpperCase(),
+        path: (server?.url.replace(/\/$/, "") ?? "") + path,
+        parameters: parameters.map((parameter) => resolve(document, parameter)),
+      };
+    }),
+  );
+}

@@ -1,0 +1,39 @@
+import { get } from "../api/client";
+import { pathOf } from "../api/sandboxes";
+import type { Changes, Sandbox, Snapshot } from "../api/types";
+import { bytes } from "../lib/format";
+import { useQuery } from "../lib/query";
+import { Badge } from "../ui/Badge";
+import { Loaded } from "../ui/Loaded";
+import { Table } from "../ui/Table";
+import { linkToFile } from "./Files";
+
+export function ChangedFiles({ sandbox, snapshot }: { sandbox: Sandbox; snapshot: Snapshot }) {
+  const url = `${pathOf(sandbox)}/snapshots/${snapshot.id}/changes`;
+  // Once, since each comparison boots a guest.
+  return (
+    <Loaded query={useQuery(url, () => get<Changes>(url), "once")}>
+      {({ files, total }) => (
+        <>
+          {total > files.length && (
+            <p class="muted">
+              The first {files.length} of {total}.
+            </p>
+          )}
+          <Table
+            label="Changed files"
+            rows={files}
+            empty="No file has changed."
+            rowKey="path"
+            columns={{
+              Path: ({ path, kind }) =>
+                kind === "removed" ? path : <a href={linkToFile(sandbox, path)}>{path}</a>,
+              Change: (file) => <Badge state={file.kind} />,
+              Size: (file) => (file.file_type === "file" ? bytes(file.size_bytes) : file.file_type),
+            }}
+          />
+        </>
+      )}
+    </Loaded>
+  );
+}

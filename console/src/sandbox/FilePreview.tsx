@@ -1,0 +1,42 @@
+import { readStart } from "../api/files";
+import type { FileEntry, Sandbox } from "../api/types";
+import { toBase64 } from "../lib/base64";
+import { bytes, MIB } from "../lib/format";
+import { useQuery } from "../lib/query";
+import { Empty, Loaded } from "../ui/Loaded";
+
+const MOST_TEXT = MIB / 4;
+const MOST_IMAGE = 4 * MIB;
+
+async function preview(sandbox: Sandbox, { path, name, size_bytes, file_type }: FileEntry) {
+  // Reading a pipe would wait for ever.
+  if (file_type !== "file") return <Empty>This is a device, pipe or socket.</Empty>;
+
+  // Not SVG, which is a document and is shown as its text.
+  const format = /\.(png|jpe?g|gif|webp)$/i.exec(name)?.[1];
+  if (format && size_bytes <= MOST_IMAGE) {
+    const data = toBase64(await readStart(sandbox, path, MOST_IMAGE));
+    return <img class="card picture" alt={name} src={`data:image/${format};base64,${data}`} />;
+  }
+
+  const start = await readStart(sandbox, path, MOST_TEXT);
+  if (start.length === 0) return <Empty>This file is empty.</Empty>;
+  if (start.includes(0)) return <Empty>This is a binary file of {bytes(size_bytes)}.</Empty>;
+  return (
+    <>
+      {size_bytes > MOST_TEXT && (
+        <p class="muted">
+          The first {bytes(MOST_TEXT)} of {bytes(size_bytes)}.
+        </p>
+      )}
+      <pre class="card text" role="document" aria-label={name} tabIndex={0}>
+        {new TextDecoder().decode(start)}
+      </pre>
+    </>
+  );
+}
+
+export function FilePreview({ sandbox, entry }: { sandbox: Sandbox; entry: FileEntry }) {
+  const query = useQuery(entry.path, () => preview(sandbox, entry), "after-actions");
+  return <Loaded query={query}>{(view) => view}</Loaded>;
+}

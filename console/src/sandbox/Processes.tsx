@@ -1,0 +1,49 @@
+import { send } from "../api/client";
+import { pathOf } from "../api/sandboxes";
+import type { Process, Sandbox } from "../api/types";
+import { ActionButton } from "../ui/Button";
+import { PagedTable } from "../ui/Table";
+
+const SIGTERM = 15;
+
+/** As a shell would need it, so that the bounds of each argument can be seen. */
+function quoted(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
+}
+
+export function Processes({ sandbox }: { sandbox: Sandbox }) {
+  const path = `${pathOf(sandbox)}/processes`;
+  return (
+    <PagedTable<Process>
+      label="Processes"
+      path={path}
+      empty="No command is running."
+      rowKey="process_id"
+      columns={{
+        PID: (process) => process.pid,
+        Command: (process) => <code class="clamped">{process.command.map(quoted).join(" ")}</code>,
+        User: (process) => process.user,
+        Folder: (process) => process.cwd,
+      }}
+      actions={({ process_id, pid }) => {
+        // The guest chose this id.
+        const process = `${path}/${encodeURIComponent(process_id)}`;
+        return (
+          <>
+            <ActionButton
+              label="Terminate"
+              subject={`process ${pid}`}
+              action={() => send("POST", `${process}:signal`, { signal: SIGTERM })}
+            />
+            <ActionButton
+              label="Kill"
+              subject={`process ${pid}`}
+              kind="danger"
+              action={() => send("POST", `${process}:kill`)}
+            />
+          </>
+        );
+      }}
+    />
+  );
+}

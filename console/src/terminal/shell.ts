@@ -1,0 +1,125 @@
+import type { Terminal } from "@xterm/xterm";
+import { ApiError, call, get, newKey, send } from "../api/client";
+import { fromBase64, toBase64 } from "../lib/base64";
+import { messageOf } from "../lib/format";
+
+/** A detached shell lives on, and can be attached again. An ended one cannot. */
+export interface Status {
+  phase: "detached" | "attaching" | "attached" | "ended";
+  message?: string;
+}
+
+type Frame = { event_id?: number } & (
+  | { type: "process_started" | "resync_required" }
+  | { type: "stdout" | "stderr"; data_base64: string }
+  | { type: "process_exited"; exit_code: number }
+  | { type: "closed"; reason: string }
+  | { type: "error"; message: string; retryable: boolean; details?: { value: string }[] }
+);
+
+const COMMAND = ["sh", "-c", 'exec "$(command -v bash || echo sh)"'];
+
+/** Joins a screen to one terminal session, over as many connections as that takes. */
+export class Shell {
+  // Repeating the create with the same key and body gives a new token for the same session.
+  readonly #key = newKey();
+  readonly #request: object;
+  #status: Status = { phase: "detached" };
+  #sessionId?: string;
+  #socket?: WebSocket;
+  #lastEventId?: number;
+  #sequence = 0;
+
+  constructor(
+    private readonly sandboxPath: string,
+    readonly screen: Terminal,
+    private readonly onStatus: (status: Status) => void,
+  ) {
+    this.#request = { command: COMMAND, size: { cols: screen.cols, rows: screen.rows } };
+    screen.onData((text) => this.#type(new TextEncoder().encode(text)));
+    screen.onBinary((text) => this.#type(fromBase64(btoa(text))));
+    screen.onResize(() => this.#resize());
+  }
+
+  async attach(): Promise<void> {
+    this.#become({ phase: "attaching" });
+    try {
+      const config = await get<{ data_plane_url: string }>("/auth/v1/config");
+      const { id, attach } = await call<{ id: string; attach: { url: string; token: string } }>(
+        "POST",
+        `${this.sandboxPath}/terminal-sessions`,
+        this.#request,
+        { headers: { "Idempotency-Key": this.#key } },
+      );
+      this.#sessionId = id;
+      if (this.#status.phase === "ended") return;
+      const url = new URL(attach.url, config.data_plane_url);
+      url.protocol = url.protocol.replace("http", "ws");
+      if (this.#lastEventId !== undefined) url.search = `last_event_id=${this.#lastEventId}`;
+      this.#socket = new WebSocket(url, attach.token);
+      this.#socket.onmessage = ({ data }) => this.#receive(JSON.parse(data as string) as Frame);
+      this.#socket.onclose = () => this.#become({ phase: "detached", message: "Reconnecting…" });
+    } catch (error) {
+      const isFinal = error instanceof ApiError && error.status < 429;
+      this.#become({ phase: isFinal ? "ended" : "detached", message: messageOf(error) });
+    }
+  }
+
+  /** Ends the shell, which would otherwise wait in the sandbox for a client that never returns. */
+  hangUp(): void {
+    const { phase } = this.#status;
+    this.#send({ type: "close" });
+    this.#become({ phase: "ended", message: "The terminal was closed." });
+    this.#socket?.close();
+    if (this.#sessionId && phase !== "attached" && phase !== "ended")
+      send("DELETE", `${this.sandboxPath}/sessions/${this.#sessionId}`).catch(() => null);
+  }
+
+  #receive(frame: Frame): void {
+    if (this.#status.phase === "ended") return;
+    this.#lastEventId = frame.event_id ?? this.#lastEventId;
+    switch (frame.type) {
+      case "process_started":
+        this.#become({ phase: "attached" });
+        return this.#resize();
+      case "stdout":
+      case "stderr":
+        return this.screen.write(fromBase64(frame.data_base64));
+      case "resync_required":
+        return this.screen.reset();
+      case "process_exited":
+        return this.#become({
+          phase: "ended",
+          message: `The shell exited with ${frame.exit_code}.`,
+        });
+      case "closed":
+        if (frame.reason === "revoked")
+          this.#become({ phase: "ended", message: "The session was revoked." });
+        return;
+      case "error":
+        // A pause or a suspend ends the connection, but not the shell.
+        if (frame.retryable || frame.details?.some(({ value }) => value === "sandbox_not_running"))
+          return;
+        return this.#become({ phase: "ended", message: frame.message });
+    }
+  }
+
+  #type(bytes: Uint8Array): void {
+    this.#send({ type: "input", seq: ++this.#sequence, data_base64: toBase64(bytes) });
+  }
+
+  #resize(): void {
+    this.#send({ type: "resize", cols: this.screen.cols, rows: this.screen.rows });
+  }
+
+  #send(frame: object): void {
+    if (this.#status.phase === "attached" && this.#socket?.readyState === WebSocket.OPEN)
+      this.#socket.send(JSON.stringify(frame));
+  }
+
+  #become(status: Status): void {
+    if (this.#status.phase === "ended") return;
+    this.#status = status;
+    this.onStatus(status);
+  }
+}

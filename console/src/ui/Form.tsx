@@ -1,0 +1,72 @@
+import type { ComponentChildren, InputHTMLAttributes } from "preact";
+import { useId, useRef, useState } from "preact/hooks";
+import { Problem } from "./Loaded";
+import { notify } from "./Notice";
+import { useAction } from "./useAction";
+
+/** A form's values. What was left blank is undefined, and so stays out of a JSON body. */
+export class Values extends FormData {
+  text(name: string): string {
+    return (this.get(name) ?? "") as string;
+  }
+
+  optional(name: string): string | undefined {
+    return this.text(name).trim() || undefined;
+  }
+
+  number(name: string): number | undefined {
+    return this.optional(name) ? Number(this.text(name)) : undefined;
+  }
+}
+
+interface FormProps {
+  verb: string;
+  danger?: boolean;
+  submit: (values: Values) => Promise<unknown>;
+  /** Drawn beside the button that submits. */
+  aside?: ComponentChildren;
+  children: ComponentChildren;
+}
+
+export function Form({ verb, danger, submit, aside, children }: FormProps) {
+  const form = useRef<HTMLFormElement>(null);
+  const [error, setError] = useState<string>();
+  // A dialog may have been closed while its request was under way.
+  const { busy, run } = useAction((text) => (form.current ? setError(text) : notify(text, "bad")));
+  return (
+    <form
+      ref={form}
+      onSubmit={(event) => {
+        event.preventDefault();
+        setError(undefined);
+        run(() => submit(new Values(event.currentTarget)));
+      }}
+    >
+      {children}
+      <Problem message={error} />
+      <footer>
+        {aside}
+        <button class={danger ? "primary danger" : "primary"} aria-busy={busy}>
+          {verb}
+        </button>
+      </footer>
+    </form>
+  );
+}
+
+/** Labels the control that it is given, or else an input with the other properties. */
+export function Field(props: { label: string; hint?: string } & InputHTMLAttributes) {
+  const { label, hint, children, ...input } = props;
+  const id = useId();
+  return (
+    <div class="field">
+      <label>
+        <span>{label}</span>
+        {children ?? (
+          <input autocomplete="off" spellcheck={false} aria-describedby={hint && id} {...input} />
+        )}
+      </label>
+      {hint && <small id={id}>{hint}</small>}
+    </div>
+  );
+}

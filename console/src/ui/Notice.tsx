@@ -1,0 +1,28 @@
+import { route } from "../lib/route";
+import { Store, useStore } from "../lib/store";
+
+const notice = new Store<{ text: string; tone: "good" | "bad" } | null>(null);
+route.subscribe(clearNotice);
+
+export function notify(text: string, tone: "good" | "bad" = "good"): void {
+  notice.value = { text, tone };
+}
+
+export function clearNotice(): void {
+  notice.value = null;
+}
+
+/** The outcome of the last action. It stays until the next, so that there is time to read it. */
+export function Notice() {
+  const shown = useStore(notice);
+  return (
+    <div role="status">
+      {shown && (
+        <div class={`notice ${shown.tone}`}>
+          <span>{shown.text}</span>
+          <button onClick={clearNotice}>Dismiss</button>
+        </div>
+      )}
+    </div>
+  );
+}

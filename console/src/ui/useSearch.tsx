@@ -1,0 +1,19 @@
+import { useState } from "preact/hooks";
+
+/** A search box, and a test of whether any of some words has its text. */
+export function useSearch() {
+  const [text, setText] = useState("");
+  const wanted = text.trim().toLowerCase();
+  return {
+    isActive: wanted !== "",
+    finds: (...words: unknown[]) => words.join(" ").toLowerCase().includes(wanted),
+    box: (
+      <input
+        type="search"
+        aria-label="Search"
+        placeholder="Search"
+        onInput={(event) => setText(event.currentTarget.value)}
+      />
+    ),
+  };
+}
