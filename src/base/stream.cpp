@@ -47,6 +47,14 @@ Task<> Stream::wait(bool for_writing) {
                                asio::use_awaitable);
 }
 
+void Stream::offer(std::string_view bytes) noexcept {
+  try {
+    layer_ ? (void)layer_->write(bytes) : (void)::write(fd_.get(), bytes.data(), bytes.size());
+  } catch (...) {
+    return;  // The peer has gone.
+  }
+}
+
 bool Stream::has_input() const {
   int waiting = 0;
   return !unread_.empty() || (::ioctl(fd_.get(), FIONREAD, &waiting) == 0 && waiting > 0);

@@ -52,6 +52,8 @@ class Stream {
   void unread(std::string_view bytes) { unread_.insert(0, bytes); }
   // Writes all of each, in one system call if it can.
   Task<> write(std::string_view first, std::string_view second = {}, std::string_view third = {});
+  // Last words: writes what fits without waiting, and never fails.
+  void offer(std::string_view bytes) noexcept;
   void shutdown_write();
   // Cancels the waits in progress.
   void close();

@@ -5,6 +5,7 @@
 #include <boost/url/parse.hpp>
 
 #include "base/defer.hpp"
+#include "http/tls.hpp"
 
 namespace space::http {
 namespace {
@@ -35,16 +36,31 @@ Task<Stream> connect_to_any(std::vector<Address> addresses) {
   }
 }
 
+Task<> secure(Stream& stream, std::string host) {
+  static const Tls tls;  // On first use, since loading the roots takes longer than most requests.
+  try {
+    co_await with_deadline(kConnectLimit, "the TLS handshake", tls.connect(stream, host));
+  } catch (const Error& error) {
+    if (error.code() != Code::unavailable) throw;
+    throw Error(Code::failed_precondition, "cannot speak TLS with ", host, " (", error.what(),
+                "): for an authority of your own, set SSL_CERT_FILE");
+  }
+}
+
 }  // namespace
 
 Task<std::unique_ptr<Client>> Client::connect_to(std::string url) {
   const auto parts = boost::urls::parse_uri(url);
-  if (!parts || parts->scheme() != "http" || parts->encoded_host().empty()) {
+  const bool has_tls = parts && parts->scheme_id() == boost::urls::scheme::https;
+  if (!parts || (!has_tls && parts->scheme_id() != boost::urls::scheme::http) ||
+      parts->encoded_host().empty()) {
     throw Error(Code::invalid_argument, quote(url), " is not a URL such as http://127.0.0.1:8080");
   }
-  const std::string port = parts->has_port() ? std::string{parts->port()} : "80";
+  std::string port = has_tls ? "443" : "80";
+  if (parts->has_port()) port = parts->port();
   auto addresses = co_await offload([&] { return resolve(parts->host_address(), port); });
   Stream stream = co_await connect_to_any(std::move(addresses));
+  if (has_tls) co_await secure(stream, parts->host_address());
   auto client =
       std::make_unique<Client>(std::move(stream), std::string{parts->encoded_host_and_port()});
   client->prefix_ = std::string{parts->encoded_path()};

@@ -9,7 +9,7 @@ namespace space::http {
 class Client {
  public:
   Client(Stream stream, std::string host) : stream_(std::move(stream)), host_(std::move(host)) {}
-  // `url` is "http://host[:port][/prefix]". The prefix goes in front of every target.
+  // `url` is "http[s]://host[:port][/prefix]". The prefix goes in front of every target.
   static Task<std::unique_ptr<Client>> connect_to(std::string url);
 
   // Returns once the head has come. The body is then read from `reader()`.

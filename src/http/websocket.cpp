@@ -3,12 +3,12 @@
 #include <netinet/tcp.h>
 
 #include <boost/asio/as_tuple.hpp>
-#include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/use_awaitable.hpp>
 #include <boost/beast/core/flat_buffer.hpp>
 #include <boost/beast/websocket/stream.hpp>
 
 #include "base/defer.hpp"
+#include "http/carrier.hpp"
 
 namespace space::http {
 
@@ -27,7 +27,7 @@ Error lost(const error_code& error) {
 }  // namespace
 
 struct WebSocket::State {
-  explicit State(const Executor& executor) : socket(executor) {}
+  State(const Executor& executor, Stream& stream) : socket(executor, stream) {}
 
   Task<> write(std::string_view data) {
     const auto result = co_await socket.async_write(asio::buffer(data), kQuietly);
@@ -38,7 +38,7 @@ struct WebSocket::State {
 
   // Beast's last wait for the peer cannot be cancelled, but ends with the connection.
   Task<> cut_in_the_end() {
-    const Defer cut{[this] { ::shutdown(socket.next_layer().native_handle(), SHUT_RDWR); }};
+    const Defer cut{[this] { socket.next_layer().cut(); }};
     co_await sleep_for(stall_limit);
   }
 
@@ -46,11 +46,11 @@ struct WebSocket::State {
   void limit_stalls(Duration limit) {
     stall_limit = limit;
     const auto kernel_ms = static_cast<int>(2 * limit / 1ms);
-    ::setsockopt(socket.next_layer().native_handle(), IPPROTO_TCP, TCP_USER_TIMEOUT, &kernel_ms,
+    ::setsockopt(socket.next_layer().stream().fd(), IPPROTO_TCP, TCP_USER_TIMEOUT, &kernel_ms,
                  sizeof(kernel_ms));
   }
 
-  websocket::stream<asio::ip::tcp::socket, false> socket;
+  websocket::stream<Carrier, false> socket;
   Duration stall_limit = kPatientLimit;
   boost::beast::flat_buffer incoming;
   Semaphore sending{1};
@@ -59,12 +59,11 @@ struct WebSocket::State {
 
 bool wants_websocket(const Headers& headers) { return headers.lists("upgrade", "websocket"); }
 
-// Beast needs a socket of Asio's, so it gets a second descriptor for the same connection.
-WebSocket::WebSocket(const Executor& executor, const Stream& stream)
-    : state_(std::make_unique<State>(executor)) {
-  Fd copy{check(::fcntl(stream.fd(), F_DUPFD_CLOEXEC, 0), "share a connection")};
-  state_->socket.next_layer().assign(asio::ip::tcp::v4(), copy.get());
-  copy.release();
+WebSocket::WebSocket(const Executor& executor, Stream& stream)
+    : state_(std::make_unique<State>(executor, stream)) {
+  // Whole messages have limits of their own, and silence is normal.
+  stream.limit_reads(std::nullopt);
+  stream.limit_writes(std::nullopt);
   state_->socket.read_message_max(kLargestMessage);
   state_->socket.auto_fragment(false);
   state_->socket.write_buffer_bytes(64 * kKiB);
@@ -73,18 +72,12 @@ WebSocket::WebSocket(const Executor& executor, const Stream& stream)
 WebSocket::~WebSocket() {
   // Written by hand, because Beast's stream is unusable once a read has been cancelled.
   constexpr std::string_view kRestarting = "\x88\x02\x03\xf4";
-  if (state_->owes_goodbye) {
-    ::send(state_->socket.next_layer().native_handle(), kRestarting.data(), kRestarting.size(),
-           MSG_DONTWAIT);
-  }
+  if (state_->owes_goodbye) state_->socket.next_layer().stream().offer(kRestarting);
 }
 
 Task<std::unique_ptr<WebSocket>> WebSocket::accept(Exchange& exchange, std::string protocol) {
   if (!wants_websocket(exchange.request.headers))
     throw Error(Code::invalid_argument, "this route takes a WebSocket");
-  if (exchange.is_secure())
-    throw Error(Code::invalid_argument,
-                "this WebSocket is served without TLS only: use ws://, or a proxy that ends TLS");
   const Executor executor = co_await asio::this_coro::executor;
   auto self = std::make_unique<WebSocket>(executor, exchange.take_over());
   auto& socket = self->state_->socket;

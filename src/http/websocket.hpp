@@ -22,7 +22,7 @@ class WebSocket {
   static Task<std::unique_ptr<WebSocket>> accept(Exchange& exchange, std::string protocol);
   static Task<std::unique_ptr<WebSocket>> open(Client& client, std::string target, Headers headers);
 
-  WebSocket(const Executor& executor, const Stream& stream);
+  WebSocket(const Executor& executor, Stream& stream);
   WebSocket(const WebSocket&) = delete;
   WebSocket& operator=(const WebSocket&) = delete;
   // One that is dropped while open, as at a server's exit, tells its peer to come back (1012).
