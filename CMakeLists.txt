@@ -16,6 +16,7 @@ find_package(SQLite3 REQUIRED)
 find_package(CURL 7.86 REQUIRED)
 find_path(LIBPQ_HEADERS postgresql/libpq-fe.h REQUIRED) # The library is loaded on first use.
 find_package(CLI11 REQUIRED)
+find_path(TOML_HEADERS toml++/toml.h REQUIRED)
 find_package(GTest REQUIRED)
 find_library(MNL_LIBRARY mnl REQUIRED)
 find_library(ZSTD_LIBRARY zstd REQUIRED)

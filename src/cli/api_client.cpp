@@ -19,10 +19,12 @@ Error error_from(int status, std::string_view body) {
   if (status == 503) code = Code::unavailable;
   try {
     const json::value reply = parse_json(body, "the reply");
+    const bool is_login = !reply.as_object().contains("message");
     const char* advice =
-        status == 401 ? ": check SPACE_API_TOKEN, or run `eval \"$(space env)\"`" : "";
-    return Error(code, text_at(reply, reply.as_object().contains("message") ? "message" : "error"),
-                 advice);
+        status == 401 && !is_login
+            ? ": check SPACE_API_TOKEN, or get another from `space env` or `space login`"
+            : "";
+    return Error(code, text_at(reply, is_login ? "error" : "message"), advice);
   } catch (const std::exception&) {
     return Error(code, "the server answered ", status, ' ', quote(body));
   }
@@ -85,8 +87,17 @@ ApiClient::ApiClient(const ClientOptions& options)
   if (!token_.empty()) return;
   // This host's own key must not travel to some other server.
   if (url_ != contact.api_url)
-    throw Error(Code::invalid_argument, "set SPACE_API_TOKEN to a key for ", url_);
+    throw Error(Code::invalid_argument, "set SPACE_API_TOKEN to a key for ", url_,
+                ", or use `space login`");
   token_ = contact.token;
+}
+
+Task<std::string> ApiClient::data_plane_url() {
+  if (data_plane_url_.empty()) {
+    Request request{.method = "GET", .path = "/config", .root = kAuth};
+    data_plane_url_ = text_at(co_await call(std::move(request)), "data_plane_url");
+  }
+  co_return data_plane_url_;
 }
 
 Task<std::unique_ptr<http::Client>> ApiClient::connect(const std::string& url) const {
@@ -122,13 +133,12 @@ Task<> ApiClient::upload(std::string path, std::function<Task<std::string_view>(
 
 Task<std::unique_ptr<ApiClient::Socket>> ApiClient::attach(const json::value& session,
                                                            std::string last_event_id) {
-  if (data_plane_url_.empty())
-    throw Error(Code::invalid_argument, "set SPACE_DATA_PLANE_URL to the data plane of ", url_);
+  const std::string url = co_await data_plane_url();
   http::Headers headers{{"authorization", "Bearer " + text_at(session.at("attach"), "token")},
                         {"prefer", "patient, half-close"}};
   if (!last_event_id.empty()) headers.add("last-event-id", std::move(last_event_id));
   auto socket = std::make_unique<Socket>();
-  socket->connection = co_await connect(data_plane_url_);
+  socket->connection = co_await connect(url);
   const std::string target =
       cat("/v1/sessions/", SessionId::parse(text_at(session, "id")), "/attach");
   socket->web = co_await with_deadline(
@@ -138,9 +148,8 @@ Task<std::unique_ptr<ApiClient::Socket>> ApiClient::attach(const json::value& se
 }
 
 Task<std::unique_ptr<http::Client>> ApiClient::open_once(const Request& request) {
-  http::Request wire{request.method, (request.is_admin ? "/admin/api/v1" : "/v1") + request.path,
-                     request.headers};
-  wire.headers.add("authorization", "Bearer " + token_);
+  http::Request wire{request.method, request.root + request.path, request.headers};
+  if (!token_.empty()) wire.headers.add("authorization", "Bearer " + token_);
   wire.headers.add("idempotency-key", request.key);
   wire.headers.add("prefer", "patient");  // Our output may go to a pager.
   if (!request.body.is_null()) {
@@ -168,14 +177,15 @@ Task<std::unique_ptr<http::Client>> ApiClient::open(Request request) {
 
 Task<json::value> ApiClient::call(Request request) {
   const auto client = co_await open(std::move(request));
-  co_return parse_json(co_await client->reader().read_body(kLargestReply), "the server's reply");
+  const std::string body = co_await client->reader().read_body(kLargestReply);
+  co_return body.empty() ? json::value() : parse_json(body, "the server's reply");
 }
 
 Task<json::value> ApiClient::admin(std::string method, std::string path, json::value body) {
   return call({.method = std::move(method),
                .path = std::move(path),
                .body = std::move(body),
-               .is_admin = true});
+               .root = kAdmin});
 }
 
 Task<json::array> ApiClient::list(std::string path, std::string query) {

@@ -10,13 +10,16 @@ namespace space::cli {
 // a command rides out a server that is warming up or restarting.
 class ApiClient {
  public:
+  static constexpr const char* kAdmin = "/admin/api/v1";
+  static constexpr const char* kAuth = "/auth/v1";
+
   struct Request {
     std::string method;
-    std::string path;  // Under /v1.
+    std::string path;  // Under `root`.
     json::value body;  // Null for none.
     http::Headers headers;
     std::string key = new_uuid();
-    bool is_admin = false;  // Then the path is under /admin/api/v1.
+    const char* root = "/v1";
   };
 
   struct Socket {
@@ -25,10 +28,13 @@ class ApiClient {
   };
 
   explicit ApiClient(const ClientOptions& options);
+  // With no credential, in order to log in.
+  explicit ApiClient(std::string url) : url_(std::move(url)) {}
 
-  // Throws the server's error, if it answers with one.
+  Task<std::string> data_plane_url();
+
+  // Throws the server's error, if it answers with one. An answer with no body is null.
   Task<json::value> call(Request request);
-  // A call to the admin API. An answer with no body is null.
   Task<json::value> admin(std::string method, std::string path, json::value body = {});
   // As `call`, but leaves the body to be read.
   Task<std::unique_ptr<http::Client>> open(Request request);
@@ -56,7 +62,7 @@ class ApiClient {
 };
 
 std::string text_at(const json::value& object, std::string_view key);
-// "/sandboxes/<id>", for an id that a person has typed.
+// "/sandboxes/<id>"
 std::string sandbox_path(std::string_view id);
 // From flags of the form NAME=VALUE.
 json::object variables_from(const std::vector<std::string>& assignments,

@@ -9,6 +9,7 @@
 #include "cli/console.hpp"
 #include "cli/egress.hpp"
 #include "cli/images.hpp"
+#include "cli/input.hpp"
 #include "model/network_policy.hpp"
 #include "model/template.hpp"
 

@@ -40,7 +40,7 @@ Task<int> checkpoint_list(ClientOptions client, std::string sandbox, Format form
   std::vector<Row> rows{{"ID", "KIND", "CREATED", "SIZE", "NAME"}};
   for (const json::value& snapshot : snapshots) {
     rows.push_back({cell(snapshot, "id"), cell(snapshot, "retention_tier"),
-                    cell(snapshot, "created_at").substr(0, 19) + 'Z',
+                    cell(snapshot, "created_at"),
                     cat((snapshot.at("size_bytes").as_int64() + kMiB - 1) / kMiB, " MiB"),
                     cell(snapshot, "label")});
   }

@@ -1,6 +1,9 @@
 // The flags of the commands that speak to a server.
 #include "cli/client_flags.hpp"
 
+#include "cli/mcp/server.hpp"
+#include "cli/names.hpp"
+
 namespace space::cli {
 namespace {
 
@@ -14,6 +17,7 @@ class ClientCommands : ClientFlags {
     add_exec_and_shell();
     add_copy();
     add_port_forward();
+    add_mcp();
   }
 
  private:
@@ -42,7 +46,31 @@ class ClientCommands : ClientFlags {
   }
 
   void add_id(CLI::App& command) {
-    command.add_option("sandbox", id_, "A sandbox's id")->required();
+    command.add_option("sandbox", id_, "Its name, its id, or the start of that")->required();
+  }
+
+  // For a command whose first argument is a sandbox. When `work` runs, `id_` is its whole id.
+  CLI::App& add_for_sandbox(const std::string& name, const std::string& help,
+                            std::function<Task<int>()> work, CLI::App* parent = nullptr) {
+    CLI::App& command = add_client_command(
+        name, help, [this, work = std::move(work)] { return with_whole_id(work); }, parent);
+    add_id(command);
+    return command;
+  }
+
+  Task<int> with_whole_id(std::function<Task<int>()> work) {
+    ApiClient api{client()};
+    id_ = co_await find_sandbox(api, id_);
+    co_return co_await work();
+  }
+
+  void add_mcp() {
+    CLI::App& command = add_client_command(
+        "mcp", "Give a coding agent a sandbox, as an MCP server on standard input and output",
+        [this] { return mcp::serve(client(), sandbox_, id_); });
+    add_sandbox_settings(command);
+    add_variables(command, sandbox_.env);
+    setting(command, "--sandbox", id_, "Use this one, and leave it, in place of making one");
   }
 
   void add_run() {
@@ -79,15 +107,14 @@ class ClientCommands : ClientFlags {
         [this] { return sandbox_list(client(), where_, tree_.format()); }, group);
     repeatable(list, "--where", where_, "Only those with this metadata: KEY=VALUE");
     tree_.add_json(list);
-    CLI::App& get = add_client_command(
+    CLI::App& get = add_for_sandbox(
         "get", "Show a sandbox", [this] { return sandbox_get(client(), id_, tree_.format()); },
         group);
-    add_id(get);
     tree_.add_json(get);
     CLI::App& remove = add_client_command(
         "delete", "Delete sandboxes", [this] { return sandbox_delete(client(), ids_, where_); },
         group);
-    remove.add_option("sandboxes", ids_, "Their ids");
+    remove.add_option("sandboxes", ids_, "Their names or ids");
     // No variable: one that was set for a listing must not widen a delete.
     remove.add_option("--where", where_, "All with this metadata: KEY=VALUE; may be repeated")
         ->allow_extra_args(false);
@@ -106,38 +133,34 @@ class ClientCommands : ClientFlags {
              {"start", "Boot stopped or failed sandboxes on their files"}}) {
       add_client_command(
           verb, help, [this, verb] { return sandbox_act(client(), ids_, verb); }, group)
-          .add_option("sandboxes", ids_, "Their ids")
+          .add_option("sandboxes", ids_, "Their names or ids")
           ->required();
     }
 
-    CLI::App& fork = add_client_command(
+    CLI::App& fork = add_for_sandbox(
         "fork", "Copy a running sandbox, and print the copies' ids",
         [this] { return sandbox_fork(client(), id_, count_); }, group);
-    add_id(fork);
     setting(fork, "--count", count_, "How many, up to 100");
 
-    CLI::App& update = add_client_command(
+    CLI::App& update = add_for_sandbox(
         "update", "Change a sandbox", [this] { return sandbox_update(client(), id_, sandbox_); },
         group);
-    add_id(update);
     add_network_settings(update, sandbox_);
     repeatable(update, "--metadata", sandbox_.metadata, "KEY=VALUE, in place of all that it has");
     setting(update, "--vcpu", sandbox_.vcpu, "Its CPU quota, until it next starts or is restored");
     setting(update, "--memory-mib", sandbox_.memory_mib, "Its memory, from its next start");
 
-    CLI::App& timeout = add_client_command(
+    CLI::App& timeout = add_for_sandbox(
         "set-timeout", "Restart a sandbox's idle clock, with a new limit",
         [this] { return sandbox_set_timeout(client(), id_, duration_); }, group);
-    add_id(timeout);
     timeout.add_option("timeout", duration_, "Such as 10m")->required();
   }
 
   void add_egress() {
-    CLI::App& log = add_client_command(
+    CLI::App& log = add_for_sandbox(
         "log", "Show what was allowed and denied, oldest first",
         [this] { return egress_log(client(), id_, tree_.format()); },
         tree_.add_group("egress", "See what leaves a sandbox"));
-    add_id(log);
     tree_.add_json(log);
 
     CLI::App* group =
@@ -173,9 +196,7 @@ class ClientCommands : ClientFlags {
         "checkpoint", "Take checkpoints of a sandbox, review what has changed, and go back");
     const auto add = [&](const char* name, const char* help,
                          std::function<Task<int>()> work) -> CLI::App& {
-      CLI::App& command = add_client_command(name, help, std::move(work), group);
-      add_id(command);
-      return command;
+      return add_for_sandbox(name, help, std::move(work), group);
     };
     const auto add_name = [this](CLI::App& command) {
       command.add_option("checkpoint", name_, "Its name or id")->required();
@@ -232,9 +253,8 @@ class ClientCommands : ClientFlags {
 
   void add_port_forward() {
     CLI::App& command =
-        add_client_command("port-forward", "Reach a sandbox's port through a local one",
-                           [this] { return port_forward(client(), id_, to_); });
-    add_id(command);
+        add_for_sandbox("port-forward", "Reach a sandbox's port through a local one",
+                        [this] { return port_forward(client(), id_, to_); });
     command.add_option("ports", to_, "PORT, or LOCAL:PORT")->required();
   }
 

@@ -25,6 +25,13 @@ void print(const Parts&... parts) {
   write_all(STDOUT_FILENO, cat(parts..., '\n'));
 }
 
+// A line for a shell to evaluate.
+inline void print_export(std::string_view name, std::string_view value) {
+  std::string quoted = "'";
+  for (const char c : value) quoted += c == '\'' ? std::string{"'\\''"} : std::string(1, c);
+  print("export ", name, '=', is_alphanumeric_or(value, "/:._-") ? cat(value) : quoted + '\'');
+}
+
 // On standard error, so that it never mixes with a command's result.
 template <class... Parts>
 void complain(const Parts&... parts) {

@@ -7,6 +7,7 @@
 #include "cli/api_client.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/names.hpp"
 
 namespace space::cli {
 namespace {
@@ -90,10 +91,13 @@ struct Remote {
   std::string path;
   std::string user;
 
-  static std::optional<Remote> parse(const std::string& text, const std::string& user) {
+  // As with scp, a slash before the colon makes a path local.
+  static bool is_named_by(std::string_view text) { return text.find(':') < text.find('/'); }
+
+  static Task<Remote> find(ApiClient& api, std::string text, std::string user) {
     const size_t colon = text.find(':');
-    if (colon == std::string::npos || !text.starts_with(SandboxTag::kPrefix)) return std::nullopt;
-    return Remote{sandbox_path(text.substr(0, colon)), text.substr(colon + 1), user};
+    const std::string id = co_await find_sandbox(api, text.substr(0, colon));
+    co_return Remote{sandbox_path(id), text.substr(colon + 1), std::move(user)};
   }
 
   std::string route(std::string_view kind) const {
@@ -209,13 +213,14 @@ Task<> download(ApiClient& api, Remote from, fs::path to) {
 }  // namespace
 
 Task<int> copy(ClientOptions client, std::string from, std::string to, std::string user) {
-  const std::optional<Remote> source = Remote::parse(from, user);
-  const std::optional<Remote> target = Remote::parse(to, user);
-  if (source.has_value() == target.has_value())
+  const bool downloads = Remote::is_named_by(from);
+  if (downloads == Remote::is_named_by(to))
     throw Error(Code::invalid_argument, "exactly one of the two paths must be SANDBOX:PATH");
   ApiClient api{client};
+  const Remote remote = co_await Remote::find(api, downloads ? from : to, std::move(user));
   Signals signals{SIGINT, SIGTERM, SIGHUP};
-  co_await interruptible(signals, source ? download(api, *source, to) : upload(api, from, *target));
+  co_await interruptible(signals,
+                         downloads ? download(api, remote, to) : upload(api, from, remote));
   co_return 0;
 }
 

@@ -1,34 +1,11 @@
-#include <termios.h>
-
-#include <iostream>
-
-#include "base/defer.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/egress.hpp"
-#include "cli/images.hpp"
+#include "cli/input.hpp"
 #include "cli/mirrors.hpp"
 #include "cli/table.hpp"
 
 namespace space::cli {
-
-std::string read_secret() {
-  termios shown{};
-  std::string secret;
-  if (::tcgetattr(STDIN_FILENO, &shown) != 0) {
-    secret.resize(64 * kKiB);
-    secret.resize(std::cin.read(secret.data(), std::ssize(secret)).gcount());
-    return secret;
-  }
-  termios hidden = shown;
-  hidden.c_lflag = (hidden.c_lflag & ~ECHO) | ECHONL;
-  ::tcsetattr(STDIN_FILENO, TCSANOW, &hidden);
-  const Defer show{[&] { ::tcsetattr(STDIN_FILENO, TCSANOW, &shown); }};
-  write_all(STDERR_FILENO, "Secret: ");
-  std::getline(std::cin, secret);
-  return secret;
-}
-
 namespace {
 
 void apply_preset(CredentialOptions& options) {

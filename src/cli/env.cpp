@@ -4,16 +4,6 @@
 #include "control/accounts.hpp"
 
 namespace space::cli {
-namespace {
-
-std::string for_shell(std::string_view text) {
-  if (is_alphanumeric_or(text, "/:._-")) return std::string{text};
-  std::string quoted = "'";
-  for (const char c : text) quoted += c == '\'' ? std::string{"'\\''"} : std::string(1, c);
-  return quoted + '\'';
-}
-
-}  // namespace
 
 Task<int> env(fs::path data_dir, Format format) {
   const Contact contact = Contact::load(data_dir);
@@ -32,7 +22,7 @@ Task<int> env(fs::path data_dir, Format format) {
   if (format == Format::json) {
     print(to_text(to_json(variables)));
   } else {
-    for (const auto& [name, value] : variables) print("export ", name, '=', for_shell(value));
+    for (const auto& [name, value] : variables) print_export(name, value);
   }
   co_return 0;
 }

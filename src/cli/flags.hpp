@@ -1,9 +1,11 @@
-// What the files that know CLI11 share. Every flag is also a SPACE_* variable.
+// What the files that know CLI11 share. A setting is a flag, a SPACE_* variable and a key in the
+// settings file, in that order of rank.
 #pragma once
 
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.hpp"
+#include "cli/settings_file.hpp"
 
 namespace space::cli {
 
@@ -62,15 +64,10 @@ class CommandTree {
   Command chosen;
   fs::path data_dir = "/var/lib/space";
 
-  // With any other kind of callback, CLI11 reads the variables of commands that were not chosen
-  // too, and they override the flags of the one that was.
   CLI::App& add(const std::string& name, const std::string& help, Command command,
-                CLI::App* parent = nullptr) {
-    return *(parent == nullptr ? app : *parent)
-                .add_subcommand(name, help)
-                ->parse_complete_callback(
-                    [this, command = std::move(command)] { chosen = command; });
-  }
+                CLI::App* parent = nullptr);
+  // Sets `chosen`, and all its settings. Throws a CLI::ParseError, as for --help, or an Error.
+  void parse(std::vector<std::string> words);
 
   void add_data_dir(CLI::App& command) {
     path_setting(command, "--data-dir", data_dir, "The server's data folder");
@@ -83,13 +80,27 @@ class CommandTree {
   }
 
  private:
+  void load_settings(const std::vector<std::string>& words);
+  void apply_settings(CLI::App& command) const;
+
   bool json_ = false;
+  SettingsFile file_;
 };
+
+// Those directly beneath `parent` that its help shows.
+std::vector<CLI::App*> visible_commands(CLI::App& parent);
+// Puts examples at the end of each command's help.
+void add_examples(CLI::App& app);
+void add_completion_commands(CommandTree& tree);
+// Adds the commands that manage this host, and returns what holds their settings.
+std::shared_ptr<void> add_host_commands(CommandTree& tree, std::string_view agent,
+                                        std::string_view packer);
 
 // Each adds commands that speak to a server, and returns what holds their settings.
 std::shared_ptr<void> add_client_commands(CommandTree& tree);
 std::shared_ptr<void> add_image_commands(CommandTree& tree);
 std::shared_ptr<void> add_pool_commands(CommandTree& tree);
 std::shared_ptr<void> add_node_commands(CommandTree& tree);
+std::shared_ptr<void> add_account_commands(CommandTree& tree);
 
 }  // namespace space::cli

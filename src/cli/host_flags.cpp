@@ -1,10 +1,5 @@
-// The flags of the commands that manage this host, and the running of whichever is chosen.
-#include <sys/stat.h>
-
-#include <csignal>
-
+// The flags of the commands that manage this host.
 #include "cli/bench/bench.hpp"
-#include "cli/console.hpp"
 #include "cli/flags.hpp"
 #include "cli/telemetry_setup.hpp"
 #include "gateway/gateway.hpp"
@@ -350,41 +345,11 @@ class HostCommands {
   BenchOptions bench_;
 };
 
-Task<> store_exit_code(Task<int> command, int& exit_code) {
-  exit_code = co_await std::move(command);
-}
-
 }  // namespace
 
-int main(int argc, char** argv, std::string_view version, std::string_view agent,
-         std::string_view packer) {
-  (void)std::signal(SIGPIPE, SIG_IGN);
-  // Engines live on after us, and must not hold whatever our parent left open.
-  ::close_range(3, ~0U, CLOSE_RANGE_CLOEXEC);
-  ::umask(022);  // Every private file states its own mode.
-
-  CommandTree line;
-  line.app.set_version_flag("--version", cat("space ", version));
-  line.app.require_subcommand(1);
-  HostCommands host_commands{line, agent, packer};
-  const std::array client_commands{add_client_commands(line), add_image_commands(line),
-                                   add_pool_commands(line), add_node_commands(line)};
-  int exit_code = 1;
-  try {
-    line.app.parse(argc, argv);
-    run_loop([&](const Executor& executor) {
-      return store_exit_code(line.chosen(executor), exit_code);
-    });
-  } catch (const CLI::ParseError& error) {
-    if (line.app.exit(error) == 0) return 0;
-    if (error.get_name() == "ExtrasError") complain("a command's own flags go after --");
-    return 2;
-  } catch (...) {
-    const Error error = Error::from();
-    if (error.code() == Code::cancelled) return 128 + SIGINT;
-    complain(error.what());
-  }
-  return exit_code;
+std::shared_ptr<void> add_host_commands(CommandTree& tree, std::string_view agent,
+                                        std::string_view packer) {
+  return std::make_shared<HostCommands>(tree, agent, packer);
 }
 
 }  // namespace space::cli

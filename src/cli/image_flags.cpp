@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "cli/client_flags.hpp"
+#include "cli/pools.hpp"
 
 namespace space::cli {
 
@@ -80,6 +81,19 @@ class ImageCommands : ClientFlags {
     tag.add_option("release", name_, "NAME:TAG or NAME@DIGEST")->required();
     tag.add_option("tag", other_, "The tag")->required();
 
+    CLI::App& base = add_client_command(
+        "base-snapshot", "Show or set whether a booted guest is saved ahead of the first create",
+        [this] {
+          return base_snapshot_policy(client(), name_, ensures_base_, build_.sandbox,
+                                      tree_.format());
+        },
+        group);
+    base.add_option("name,--template", name_, "The template")->required();
+    base.add_option("--state", ensures_base_, "true or false");
+    base.add_option("--vcpu", build_.sandbox.vcpu, "Of the sandboxes that it is for");
+    base.add_option("--memory-mib", build_.sandbox.memory_mib, "Likewise");
+    tree_.add_json(base);
+
     add_client_command(
         "delete", "Delete templates, tags or releases",
         [this] { return template_delete(client(), names_); }, group)
@@ -106,6 +120,7 @@ class ImageCommands : ClientFlags {
   std::string name_;
   std::string other_;
   std::vector<std::string> names_;
+  std::optional<bool> ensures_base_;
   int64_t size_gib_ = 10;
 };
 

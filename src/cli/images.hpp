@@ -22,8 +22,4 @@ Task<json::value> follow_build(ApiClient& api, json::value build, bool quiet = f
 Task<std::string> upload_file(ApiClient& api, fs::path file);
 Task<std::string> upload_context(ApiClient& api, fs::path folder, fs::path dockerfile);
 
-// From a terminal without showing it, or else all of standard input. Never from a flag, which
-// others on the host could read.
-std::string read_secret();
-
 }  // namespace space::cli

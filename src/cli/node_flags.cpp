@@ -41,26 +41,49 @@ class NodeCommands : ClientFlags {
   explicit NodeCommands(CommandTree& tree)
       : ClientFlags(tree),
         group_(tree.add_group("node", "See, drain and retire a cluster's workers")) {
-    add("list", "List nodes", [this] {
-      return show_nodes(client(), "GET", cat("/nodes?include_deleted=", is_set_ ? "true" : "false"),
-                        {}, tree_.format());
-    }).add_flag("--include-deleted", is_set_, "Those that have been terminated too");
-    with_node(add("get", "Show one",
-                  [this] { return show_nodes(client(), "GET", path(), {}, tree_.format()); }));
+    add_list("list");
+    add_get("get");
     add_action("cordon", "Place nothing new on it");
     add_action("uncordon", "Undo that");
-    add_action("drain", "Suspend its sandboxes, and wake them on other nodes");
-    add_action("undrain", "Stop draining it, and uncordon it");
-    add_action("terminate", "Take it out of the cluster for good")
-        .add_flag("--forced", is_set_, "Even with sandboxes, as if it were lost");
+    add_ways_out("");
     add("token", "Print the token with which a worker joins", [this] {
       return show_join_token(client(), is_set_, tree_.format());
     }).add_flag("--rotate", is_set_, "Make a new one; nodes that have joined stay");
+
+    // The spellings of Perplexity's operator CLI, which the help leaves out.
+    group_ = nullptr;
+    add_list("list-nodes");
+    add_get("get-node");
+    add_ways_out("-node");
+    add("runtime", "", []() -> Task<int> {
+      throw Error(Code::failed_precondition,
+                  "there are no runtime environments: upgrade a worker by replacing its binary");
+    }).allow_extras();
   }
 
  private:
+  void add_list(const std::string& name) {
+    add(name, "List nodes", [this] {
+      return show_nodes(client(), "GET", cat("/nodes?include_deleted=", is_set_ ? "true" : "false"),
+                        {}, tree_.format());
+    }).add_flag("--include-deleted", is_set_, "Those that have been terminated too");
+  }
+
+  void add_get(const std::string& name) {
+    with_node(add(name, "Show one",
+                  [this] { return show_nodes(client(), "GET", path(), {}, tree_.format()); }));
+  }
+
+  void add_ways_out(const std::string& suffix) {
+    add_action("drain", "Suspend its sandboxes, and wake them on other nodes", suffix);
+    add_action("undrain", "Stop draining it, and uncordon it", suffix);
+    add_action("terminate", "Take it out of the cluster for good", suffix)
+        .add_flag("--forced", is_set_, "Even with sandboxes, as if it were lost");
+  }
+
   CLI::App& add(const std::string& name, const std::string& help, std::function<Task<int>()> work) {
     CLI::App& command = add_client_command(name, help, std::move(work), group_);
+    if (group_ == nullptr) command.group("");
     tree_.add_json(command);
     return command;
   }
@@ -71,8 +94,9 @@ class NodeCommands : ClientFlags {
     return command;
   }
 
-  CLI::App& add_action(const std::string& verb, const std::string& help) {
-    return with_node(add(verb, help, [this, verb] {
+  CLI::App& add_action(const std::string& verb, const std::string& help,
+                       const std::string& suffix = "") {
+    return with_node(add(verb + suffix, help, [this, verb] {
       return show_nodes(client(), "POST", cat(path(), ':', verb), json::object{{"forced", is_set_}},
                         tree_.format());
     }));

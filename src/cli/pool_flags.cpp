@@ -74,12 +74,12 @@ class PoolCommands : ClientFlags {
     CLI::App& show = add_client_command(
         "show", "Show usage and limits",
         [this] { return quota_show(client(), pool_.org, tree_.format()); }, group);
-    show.add_option("org", pool_.org, "The id of an organisation; your own by default");
+    show.add_option("org", pool_.org, "An organisation; your own by default");
     tree_.add_json(show);
     CLI::App& set = add_client_command(
         "set", "Set limits; those left out go back to the server's default",
         [this] { return quota_set(client(), pool_.org, quota_, tree_.format()); }, group);
-    set.add_option("org", pool_.org, "The id of an organisation")->required();
+    set.add_option("org", pool_.org, "Its name or id")->required();
     set.add_option("--sandboxes", quota_.sandboxes, "That have not failed or been deleted");
     set.add_option("--vcpu", quota_.vcpu, "Of those that are not suspended or stopped");
     set.add_option("--memory-mib", quota_.memory_mib, "Likewise");

@@ -4,6 +4,8 @@
 
 #include "cli/api_client.hpp"
 #include "cli/console.hpp"
+#include "cli/images.hpp"
+#include "cli/names.hpp"
 #include "cli/table.hpp"
 #include "model/template_ref.hpp"
 
@@ -156,20 +158,37 @@ Task<int> pool_policy_list(ClientOptions client, Format format) {
   co_return show_policies(co_await api.admin("GET", "/warm-pool-policies"), format);
 }
 
+Task<int> base_snapshot_policy(ClientOptions client, std::string name, std::optional<bool> ensure,
+                               SandboxOptions size, Format format) {
+  ApiClient api{client};
+  const json::object change{{"ensure_base_snapshot", to_json(ensure)},
+                            {"snapshot_vcpu", to_json(size.vcpu)},
+                            {"snapshot_memory_mib", to_json(size.memory_mib)}};
+  const bool changes = ensure || size.vcpu || size.memory_mib;
+  const json::value policy =
+      co_await api.admin(changes ? "PATCH" : "GET", template_path(name) + "/base-snapshot-policy",
+                         changes ? json::value(change) : json::value());
+  co_return show(policy, format,
+                 {{"TEMPLATE", "template"},
+                  {"MADE AHEAD", "ensure_base_snapshot"},
+                  {"VCPU", "snapshot_vcpu"},
+                  {"MEMORY MIB", "snapshot_memory_mib"}});
+}
+
 Task<int> quota_show(ClientOptions client, std::string org, Format format) {
   ApiClient api{client};
-  ApiClient::Request own{"GET", "/usage"};
-  Task<json::value> asked = org.empty()
-                                ? api.call(std::move(own))
-                                : api.admin("GET", cat("/orgs/", OrgId::parse(org), "/quota"));
-  co_return show_standing(co_await std::move(asked), format);
+  ApiClient::Request request{"GET", "/usage"};
+  if (!org.empty()) {
+    request.path = cat("/orgs/", co_await find_org(api, org), "/quota");
+    request.root = ApiClient::kAdmin;
+  }
+  co_return show_standing(co_await api.call(std::move(request)), format);
 }
 
 Task<int> quota_set(ClientOptions client, std::string org, Quota quota, Format format) {
   ApiClient api{client};
-  co_return show_standing(
-      co_await api.admin("PUT", cat("/orgs/", OrgId::parse(org), "/quota"), to_json(quota)),
-      format);
+  const std::string path = cat("/orgs/", co_await find_org(api, org), "/quota");
+  co_return show_standing(co_await api.admin("PUT", path, to_json(quota)), format);
 }
 
 }  // namespace space::cli

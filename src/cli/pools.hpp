@@ -31,6 +31,10 @@ Task<int> pool_delete(ClientOptions client, PoolOptions which, Format format);
 Task<int> pool_policy_set(ClientOptions client, PoolOptions options, Format format);
 Task<int> pool_policy_list(ClientOptions client, Format format);
 
+// Shows it, after changing what is given.
+Task<int> base_snapshot_policy(ClientOptions client, std::string name, std::optional<bool> ensure,
+                               SandboxOptions size, Format format);
+
 // Of the caller's organisation, if `org` is empty.
 Task<int> quota_show(ClientOptions client, std::string org, Format format);
 Task<int> quota_set(ClientOptions client, std::string org, Quota quota, Format format);

@@ -2,11 +2,9 @@
 
 #include <sys/ioctl.h>
 
-#include <thread>
-
 #include "base/crypto.hpp"
-#include "base/subprocess.hpp"
 #include "cli/console.hpp"
+#include "cli/input.hpp"
 #include "http/sse.hpp"
 
 namespace space::cli {
@@ -22,22 +20,6 @@ json::object window_size() {
           {"rows", window.ws_row > 0 ? window.ws_row : 24}};
 }
 
-// Through a thread and a pipe, because making our own input non-blocking would do the same to the
-// shell that shares it.
-Stream own_input() {
-  Pipe pipe = make_pipe();
-  std::thread{[out = std::move(pipe.write)] {
-    sigset_t all;
-    ::sigfillset(&all);
-    ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
-    std::string buffer(64 * kKiB, '\0');
-    for (ssize_t got = 0; (got = ::read(STDIN_FILENO, buffer.data(), buffer.size())) > 0;) {
-      if (::write(out.get(), buffer.data(), got) != got) return;
-    }
-  }}.detach();
-  return Stream{std::move(pipe.read)};
-}
-
 Task<> send(http::WebSocket& socket, json::object frame) {
   const std::string text = to_text(frame);
   co_await socket.send(text);
@@ -46,8 +28,8 @@ Task<> send(http::WebSocket& socket, json::object frame) {
 }  // namespace
 
 RemoteProcess::RemoteProcess(ApiClient& api, std::string sandbox, const CommandOptions& command,
-                             Mode mode)
-    : api_(api), sandbox_path_(sandbox_path(sandbox)), mode_(mode) {
+                             Mode mode, Output output)
+    : api_(api), sandbox_path_(sandbox_path(sandbox)), mode_(mode), output_(std::move(output)) {
   json::object body{{"command", to_json(command.argv)}, {"env", variables_from(command.env)}};
   if (!command.cwd.empty()) body["cwd"] = command.cwd;
   if (!command.user.empty()) body["user"] = command.user;
@@ -152,8 +134,8 @@ Task<> RemoteProcess::send_resizes(http::WebSocket& socket) {
 void RemoteProcess::handle(const json::value& frame) {
   const std::string type = text_at(frame, "type");
   if (type == "stdout" || type == "stderr") {
-    write_all(type == "stdout" ? STDOUT_FILENO : STDERR_FILENO,
-              from_base64(frame.at("data_base64").as_string()).value_or(""));
+    output_(type == "stdout" ? STDOUT_FILENO : STDERR_FILENO,
+            from_base64(frame.at("data_base64").as_string()).value_or(""));
   } else if (type == "process_started") {
     process_id_ = text_at(frame, "process_id");
     attached_ = true;
@@ -174,12 +156,12 @@ void RemoteProcess::handle(const json::value& frame) {
     }
   } else if (type == "process_exited") {
     exit_code_ = frame.at("exit_code").to_number<int>();
-    const std::string cause = text_at(frame, "cause");
+    cause_ = text_at(frame, "cause");
     // Whoever reads our output must not take a part of it for the whole.
     if (exit_code_ == 0 && output_lost_ && mode_ != Mode::terminal) exit_code_ = kFailedToRun;
-    if (cause == "timeout") complain("the command timed out");
-    if (cause == "out_of_memory") complain("the command ran out of memory");
-    if (cause == "sandbox_stopped")
+    if (cause_ == "timeout") complain("the command timed out");
+    if (cause_ == "out_of_memory") complain("the command ran out of memory");
+    if (cause_ == "sandbox_stopped")
       throw Error(Code::failed_precondition, "the sandbox stopped while the command ran");
   }
   if (const json::value* id = frame.as_object().if_contains("event_id")) last_id_ = id->as_string();

@@ -15,13 +15,17 @@ class RemoteProcess {
  public:
   enum class Mode : uint8_t { output_only, with_input, terminal };
 
-  RemoteProcess(ApiClient& api, std::string sandbox, const CommandOptions& command, Mode mode);
+  using Output = std::function<void(int descriptor, std::string_view bytes)>;
+
+  RemoteProcess(ApiClient& api, std::string sandbox, const CommandOptions& command, Mode mode,
+                Output output = write_all);
 
   // Returns when the process has exited.
   Task<> run();
   // Ends it, if it has started and not exited. For when we are interrupted.
   Task<> abandon();
   int exit_code() const { return exit_code_.value_or(kFailedToRun); }
+  const std::string& cause() const { return cause_; }
 
  private:
   Task<> follow_events();
@@ -34,11 +38,13 @@ class RemoteProcess {
   ApiClient& api_;
   std::string sandbox_path_;
   Mode mode_;
+  Output output_;
   ApiClient::Request request_;  // Repeating it gives a new token for the same process.
   std::string process_id_;
   std::string last_id_;
   std::string last_problem_;
   std::optional<int> exit_code_;
+  std::string cause_;
   std::optional<Stream> input_;
   std::optional<Signals> window_changes_;
   int64_t inputs_sent_ = 0;

@@ -4,6 +4,7 @@
 #include "base/defer.hpp"
 #include "cli/commands.hpp"
 #include "cli/egress.hpp"
+#include "cli/names.hpp"
 #include "cli/remote_process.hpp"
 
 namespace space::cli {
@@ -37,6 +38,7 @@ Task<int> run_in_new(ClientOptions client, SandboxOptions sandbox, CommandOption
 
 Task<int> run_in(ClientOptions client, std::string sandbox, CommandOptions command, Mode mode) {
   ApiClient api{client};
+  sandbox = co_await find_sandbox(api, sandbox);
   Signals signals{SIGINT, SIGTERM, SIGHUP};
   RemoteProcess process{api, std::move(sandbox), command, mode};
   // The guest's terminal does the echoing and editing, so ours must pass every key on as it is.

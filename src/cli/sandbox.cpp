@@ -2,6 +2,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/egress.hpp"
+#include "cli/names.hpp"
 #include "cli/table.hpp"
 
 namespace space::cli {
@@ -23,8 +24,9 @@ std::string filter_query(const std::vector<std::string>& where) {
 Task<int> for_each(ApiClient& api, std::vector<std::string> sandboxes, std::string method,
                    std::string suffix) {
   int exit_code = 0;
-  for (const std::string& id : sandboxes) {
+  for (const std::string& wanted : sandboxes) {
     try {
+      const std::string id = co_await find_sandbox(api, wanted);
       co_await api.operate(method, sandbox_path(id) + suffix);
     } catch (const Error& error) {
       complain(error.what());
@@ -63,7 +65,7 @@ Task<int> sandbox_list(ClientOptions client, std::vector<std::string> where, For
   std::vector<Row> rows{{"ID", "STATE", "TEMPLATE", "CREATED", "NAME"}};
   for (const json::value& sandbox : sandboxes) {
     rows.push_back({cell(sandbox, "id"), cell(sandbox, "state"), cell(sandbox, "template"),
-                    cell(sandbox, "created_at").substr(0, 19) + 'Z', cell(sandbox, "name")});
+                    cell(sandbox, "created_at"), cell(sandbox, "name")});
   }
   print_table(rows);
   co_return 0;
@@ -91,7 +93,8 @@ Task<int> sandbox_get(ClientOptions client, std::string sandbox, Format format) 
 Task<int> sandbox_delete(ClientOptions client, std::vector<std::string> sandboxes,
                          std::vector<std::string> where) {
   if (sandboxes.empty() == where.empty())
-    throw Error(Code::invalid_argument, "name the sandboxes to delete, by id or with --where");
+    throw Error(Code::invalid_argument,
+                "name the sandboxes to delete, or choose them with --where");
   ApiClient api{client};
   if (where.empty()) co_return co_await for_each(api, std::move(sandboxes), "DELETE", "");
   for (;;) {

@@ -4,21 +4,38 @@
 #include "cli/console.hpp"
 
 namespace space::cli {
+namespace {
+
+constexpr size_t kToTheSecond = std::string_view{"2000-01-01T00:00:00"}.size();
+
+// In characters. Those that a terminal draws twice as wide still count as one.
+size_t width_of(std::string_view text) {
+  return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+}  // namespace
 
 std::string cell(const json::value& object, std::string_view key) {
   const json::value& value = object.at(key);
   if (value.is_null()) return "-";
-  return value.is_string() && !has_control_characters(value.get_string()) ? text_at(object, key)
-                                                                          : to_text(value);
+  const auto plain = [](const json::value& item) {
+    return item.is_string() && !has_control_characters(item.get_string()) ? cat(item.get_string())
+                                                                          : to_text(item);
+  };
+  if (key.ends_with("_at")) return plain(value).substr(0, kToTheSecond) + 'Z';
+  if (!value.is_array()) return plain(value);
+  Row items;
+  for (const json::value& item : value.get_array()) items.push_back(plain(item));
+  return items.empty() ? "-" : join(items, ",");
 }
 
 void print_table(const std::vector<Row>& rows) {
   std::vector<size_t> widths(rows.at(0).size());
   for (const Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], width_of(row[i]));
   }
   for (Row row : rows) {
-    for (size_t i = 0; i + 1 < row.size(); ++i) row[i].resize(widths[i], ' ');
+    for (size_t i = 0; i + 1 < row.size(); ++i) row[i].append(widths[i] - width_of(row[i]), ' ');
     print(join(row, "  "));
   }
 }

@@ -88,7 +88,7 @@ Task<int> template_list(ClientOptions client, Format format) {
       rows.push_back({cell(listed, "name"), tags.empty() ? "-" : tags,
                       cell(release, "content_hash").substr(0, 19),
                       cat((release.at("artifact_size_bytes").as_int64() + kMiB - 1) / kMiB, " MiB"),
-                      cell(release, "built_at").substr(0, 19) + 'Z',
+                      cell(release, "built_at"),
                       listed.at("system").as_bool() ? "system" : cell(release, "source")});
     }
   }

@@ -54,7 +54,7 @@ def test_create_list_get_and_delete(server):
     assert shown["resources"]["memory_mib"] == 600
 
     deleted = server.cli("sandbox", "delete", "nonsense", sandbox)
-    assert (deleted.returncode, "not a valid sandbox id" in deleted.stderr) == (1, True)
+    assert (deleted.returncode, "there is no sandbox" in deleted.stderr) == (1, True)
     assert "there is no sandbox" in server.cli("sandbox", "get", sandbox).stderr
 
 

@@ -30,7 +30,7 @@ def environment(**extra):
         for name, value in os.environ.items()
         if name in HOST_SETTINGS or not name.startswith(("SPACE_", "SUDO_", "AWS_"))
     }
-    return kept | extra
+    return kept | {"SPACE_CONFIG": os.devnull} | extra
 
 
 def space(*arguments, env=None, binary=SPACE, **options):

@@ -78,8 +78,11 @@ class Bench {
     std::vector<Row> rows{
         {"ENGINE", "WORK", "BY", "P50 MS", "P90 MS", "P99 MS", "P50 / FIRST", "PER SECOND"}};
     const Contenders pair{contenders_[0], contenders_[1]};
+    complain("1/3: commands");
     record(traits, co_await time_commands(pair, options_.rounds), rows);
+    complain("2/3: creates, one at a time");
     record(traits, co_await time_creates(contenders_, options_.rounds), rows);
+    complain("3/3: bursts of creates");
     record(traits, co_await time_bursts(contenders_, options_.burst), rows);
     if (format_ == Format::text) print_table(rows);
   }

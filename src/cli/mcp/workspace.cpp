@@ -1,0 +1,65 @@
+#include "cli/mcp/workspace.hpp"
+
+#include "cli/names.hpp"
+
+namespace space::cli::mcp {
+
+Workspace::Workspace(ClientOptions client, SandboxOptions options, std::string existing)
+    : client_(std::move(client)), options_(std::move(options)), existing_(std::move(existing)) {
+  // An agent that is killed cannot clean up, so its sandbox frees its memory and then goes.
+  options_.idle_timeout = "30m";
+  options_.idle_action = "suspend";
+  options_.suspended_retention = "1d";
+  options_.metadata.emplace_back("made_by=mcp");
+}
+
+Task<> Workspace::ready() {
+  const Semaphore::Permit turn = co_await preparing_.acquire();
+  if (!api_) api_.emplace(client_);
+  if (id_.empty() && !existing_.empty()) id_ = co_await find_sandbox(api(), existing_);
+  if (!id_.empty()) co_await revive();
+  if (id_.empty()) co_await create();
+}
+
+Task<> Workspace::create() {
+  ApiClient::Request creation{"POST", "/sandboxes"};
+  creation.body = co_await sandbox_body(api(), options_);
+  const json::value accepted = co_await api().call(std::move(creation));
+  id_ = text_at(accepted, "sandbox_id");
+  co_await on_failure(api().complete(accepted), close());
+}
+
+Task<> Workspace::revive() {
+  std::string state;
+  try {
+    state = text_at(co_await api().call(request("GET", "")), "state");
+  } catch (const Error& error) {
+    if (error.code() != Code::not_found || !existing_.empty()) throw;
+    news_ = "The sandbox had been deleted. This is a new one, without its files.\n\n";
+    id_.clear();
+    co_return;
+  }
+  if (state == "stopped" || state == "failed") {
+    co_await api().operate("POST", sandbox_path(id_) + ":start");
+    news_ = cat("The sandbox had ", state,
+                ". It has been started again: its files are there, but not its processes.\n\n");
+  } else if (state != "running") {
+    co_await api().operate("POST", sandbox_path(id_) + ":wake");
+  }
+}
+
+ApiClient::Request Workspace::request(std::string method, std::string_view suffix,
+                                      json::value body) const {
+  return {std::move(method), cat(sandbox_path(id_), suffix), std::move(body)};
+}
+
+Task<> Workspace::close() {
+  if (id_.empty() || !existing_.empty()) co_return;
+  try {
+    co_await delete_sandbox(api(), std::exchange(id_, {}));
+  } catch (const Error& error) {
+    if (error.code() != Code::not_found) throw;
+  }
+}
+
+}  // namespace space::cli::mcp

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "cli/api_client.hpp"
+
+namespace space::cli::mcp {
+
+// The sandbox of one MCP session. Nothing is asked of the server until a tool needs it, so that an
+// agent starts at once, and hears of any problem in words that it can pass on.
+class Workspace {
+ public:
+  Workspace(ClientOptions client, SandboxOptions options, std::string existing);
+
+  // Makes or wakes the sandbox if need be. Afterwards `api` and `id` can be used.
+  Task<> ready();
+  ApiClient& api() { return api_.value(); }
+  const std::string& id() const { return id_; }
+  // A request under the sandbox's own path.
+  ApiClient::Request request(std::string method, std::string_view suffix,
+                             json::value body = {}) const;
+
+  // What has happened to the sandbox behind the agent's back, said once.
+  std::string take_news() { return std::exchange(news_, {}); }
+  // Deletes the sandbox, if it was made here.
+  Task<> close();
+
+ private:
+  Task<> create();
+  Task<> revive();
+
+  ClientOptions client_;
+  SandboxOptions options_;
+  std::string existing_;
+  std::optional<ApiClient> api_;
+  std::string id_;
+  std::string news_;
+  Semaphore preparing_{1};
+};
+
+}  // namespace space::cli::mcp
