@@ -1,0 +1,14 @@
+# What `cmake --install` puts in place. scripts/package makes the .deb from the same.
+install(TARGETS space RUNTIME DESTINATION bin)
+install(FILES deploy/package/space.toml LICENSE README.md DESTINATION share/doc/space)
+install(DIRECTORY docs DESTINATION share/doc/space)
+
+# At that time, since --prefix may come only then.
+install(CODE "set(build [[${CMAKE_BINARY_DIR}]])\nset(source [[${PROJECT_SOURCE_DIR}]])")
+install(CODE [[
+  configure_file(${source}/deploy/package/space.service ${build}/space.service @ONLY)
+  execute_process(COMMAND ${build}/space completion bash OUTPUT_FILE ${build}/space.bash
+    COMMAND_ERROR_IS_FATAL ANY)
+]])
+install(FILES ${CMAKE_BINARY_DIR}/space.service DESTINATION lib/systemd/system)
+install(FILES ${CMAKE_BINARY_DIR}/space.bash DESTINATION share/bash-completion/completions RENAME space)
