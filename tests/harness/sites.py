@@ -12,11 +12,13 @@ import socketserver
 import ssl
 import struct
 import subprocess
+import tempfile
 import threading
 import zipfile
+from pathlib import Path
 
 from harness import PATIENCE
-from harness.internet import NODE, OTHER, PRIVATE, RESOLVER, SHARED, inside, make_certificate
+from harness.internet import NODE, OTHER, PRIVATE, RESOLVER, SHARED, inside, internet, make_certificate
 
 ZONE = {
     "good.test": SHARED,
@@ -219,6 +221,33 @@ class Sites:
             for server in self.servers:
                 server.sites = self
                 threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+
+    @classmethod
+    @contextlib.contextmanager
+    def alone(cls):
+        """Moves the caller into a network where there are these sites and nothing else."""
+        with tempfile.TemporaryDirectory() as folder, internet() as namespace:
+            Path(folder).chmod(0o755)  # The gateway has no rights, and reads resolv.conf here.
+            with contextlib.closing(cls(namespace, Path(folder))) as sites:
+                yield sites
+
+    @property
+    def settings(self):
+        """For a server that is to reach them."""
+        return {
+            "SPACE_EGRESS_RESOLV_CONF": str(self.resolv_conf),
+            "SSL_CERT_FILE": str(self.certificate),
+        }
+
+    def publish_repository(self, files):
+        """At https://good.test/private/repo.git"""
+        work = self.folder / "repo.git"
+        work.mkdir()
+        for name, text in files.items():
+            (work / name).write_text(text)
+        git = ["git", "-C", work, "-c", "user.name=t", "-c", "user.email=t@example.test"]
+        for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "first"]):
+            subprocess.run(git + command, check=True)
 
     def forget(self):
         for notes in (self.connections, self.requests, self.lookups, self.tunnels):

@@ -165,5 +165,5 @@ export interface AuditEvent {
   action: string;
   method: string;
   path: string;
-  status: number;
+  status: number | null;
 }

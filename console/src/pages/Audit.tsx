@@ -24,9 +24,8 @@ export function Audit() {
               </small>
             </>
           ),
-          Status: ({ status }) => (
-            <span class={`badge ${status < 400 ? "good" : "bad"}`}>{status}</span>
-          ),
+          Status: ({ status }) =>
+            status && <span class={`badge ${status < 400 ? "good" : "bad"}`}>{status}</span>,
         }}
       />
     </>

@@ -1,5 +1,6 @@
 import { Fragment } from "preact";
 import { get } from "../api/client";
+import { session } from "../api/session";
 import { useQuery } from "../lib/query";
 import { route } from "../lib/route";
 import { useStore } from "../lib/store";
@@ -13,8 +14,10 @@ import { type Document, type Operation, operationsOf } from "./openapi";
 import "./reference.css";
 import { CurrentDocument, Prose } from "./Schema";
 
+const NATIVE = session.value ? "/openapi-full.json" : "/openapi.json";
+
 const DOCUMENTS = [
-  { name: "native", title: "Native API", url: "/openapi.json" },
+  { name: "native", title: "Native API", url: NATIVE },
   { name: "supported", title: "Supported subset", url: "/openapi-m1.json" },
   { name: "admin", title: "Admin API", url: "/admin/api/openapi.json" },
 ] as const;
@@ -31,7 +34,7 @@ function Endpoints({ document, url }: { document: Document; url: string }) {
   return (
     <CurrentDocument.Provider value={document}>
       <Heading title={document.info.title} below={<Prose text={document.info.description} />}>
-        <a href={url}>OpenAPI document</a>
+        <a href={url.replace("-full", "")}>OpenAPI document</a>
         {search.box}
       </Heading>
       {found.length === 0 && <Empty>No route matches.</Empty>}

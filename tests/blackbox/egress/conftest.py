@@ -1,20 +1,13 @@
-import tempfile
-from pathlib import Path
-
 import pytest
 
-from harness import internet
 from harness.server import Server
 from harness.sites import Sites
 
 
 @pytest.fixture(scope="module")
 def all_sites():
-    with tempfile.TemporaryDirectory() as folder, internet.internet() as namespace:
-        Path(folder).chmod(0o755)  # The gateway has no rights, and reads resolv.conf here.
-        sites = Sites(namespace, Path(folder))
+    with Sites.alone() as sites:
         yield sites
-        sites.close()
 
 
 @pytest.fixture
@@ -25,10 +18,7 @@ def sites(all_sites):
 
 @pytest.fixture(scope="module")
 def settings(all_sites):
-    return {
-        "SPACE_EGRESS_RESOLV_CONF": str(all_sites.resolv_conf),
-        "SSL_CERT_FILE": str(all_sites.certificate),
-    }
+    return all_sites.settings
 
 
 @pytest.fixture(scope="module")

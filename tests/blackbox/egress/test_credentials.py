@@ -80,12 +80,7 @@ def test_a_pooled_sandbox_gets_its_own_policy_and_credentials(sites, new_server,
 
 
 def test_git_clone_takes_one_line(sites, server):
-    work = sites.folder / "repo.git"
-    git = ["git", "-C", work, "-c", "user.name=t", "-c", "user.email=t@example.test"]
-    work.mkdir()
-    (work / "README").write_text("private words\n")
-    for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "first"]):
-        subprocess.run(git + command, check=True)
+    sites.publish_repository({"README": "private words\n"})
     sites.login = basic(SECRET)
     added = server.cli(
         "credential",

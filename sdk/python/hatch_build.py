@@ -1,0 +1,10 @@
+"""Writes the blocking classes into every wheel, so that they cannot fall behind."""
+
+import runpy
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+
+class WriteBlockingClasses(BuildHookInterface):
+    def initialize(self, version, build_data):
+        runpy.run_path(f"{self.root}/unasync.py", run_name="__main__")

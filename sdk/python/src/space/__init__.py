@@ -1,0 +1,68 @@
+"""Disposable Linux machines for AI agents.
+
+with Sandbox.create() as box:
+    print(box.run("uname -a").stdout)
+"""
+
+# The build writes _sync from _async: see unasync.py.
+from ._async.client import AsyncClient
+from ._async.process import AsyncProcess
+from ._async.sandbox import AsyncSandbox
+from ._sync.client import Client
+from ._sync.process import Process
+from ._sync.sandbox import Sandbox
+from .errors import (
+    CommandError,
+    ConfigurationError,
+    ConflictError,
+    ForbiddenError,
+    InvalidRequestError,
+    NotFoundError,
+    QuotaExceededError,
+    SpaceError,
+    UnauthorizedError,
+    UnavailableError,
+    UnreachableError,
+)
+from .models import (
+    Change,
+    Checkpoint,
+    Credential,
+    EgressDecision,
+    FileInfo,
+    Output,
+    Port,
+    Result,
+    SandboxInfo,
+)
+from .policy import NetworkPolicy
+
+__all__ = [
+    "AsyncClient",
+    "AsyncProcess",
+    "AsyncSandbox",
+    "Change",
+    "Checkpoint",
+    "Client",
+    "CommandError",
+    "ConfigurationError",
+    "ConflictError",
+    "Credential",
+    "EgressDecision",
+    "FileInfo",
+    "ForbiddenError",
+    "InvalidRequestError",
+    "NetworkPolicy",
+    "NotFoundError",
+    "Output",
+    "Port",
+    "Process",
+    "QuotaExceededError",
+    "Result",
+    "Sandbox",
+    "SandboxInfo",
+    "SpaceError",
+    "UnauthorizedError",
+    "UnavailableError",
+    "UnreachableError",
+]

@@ -1,0 +1,123 @@
+"""Requests: their keys, their retries, their pages and the operations that they start."""
+
+import uuid
+from asyncio import sleep
+from collections.abc import AsyncIterator, Mapping
+from typing import IO, Any
+
+import httpx
+
+from .._backoff import Backoff
+from .._failures import from_operation, from_response, reaching
+from .._settings import LONGEST_WAIT_SECONDS, Settings
+from ..errors import SpaceError
+
+_PIECE_BYTES = 1 << 20
+_WAIT = {"Prefer": f"wait={LONGEST_WAIT_SECONDS}"}
+
+
+class AsyncApi:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._http = httpx.AsyncClient(**settings.http_options())
+
+    async def close(self) -> None:
+        """Gives up the connections. A later request makes new ones."""
+        old, self._http = self._http, httpx.AsyncClient(**self.settings.http_options())
+        await old.aclose()
+
+    async def send(self, request: httpx.Request, *, stream: bool = False) -> httpx.Response:
+        """One try, whatever it is answered."""
+        with reaching(request.url):
+            return await self._http.send(request, stream=stream)
+
+    async def open(self, request: httpx.Request) -> httpx.Response:
+        """One try, which raises a refusal. The caller reads the body and closes it."""
+        response = await self.send(request, stream=True)
+        if response.is_success:
+            return response
+        with reaching(request.url):
+            await response.aread()
+        raise from_response(response)
+
+    async def call(
+        self,
+        method: str,
+        path: str,
+        body: Mapping[str, Any] | None = None,
+        *,
+        query: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        source: IO[bytes] | None = None,
+        sink: IO[bytes] | None = None,
+    ) -> Any:
+        """A management request. Every try has the same key, so it takes effect once.
+
+        The request's body may come from `source`, and the answer's go to `sink`.
+        """
+        headers = {
+            "Authorization": f"Bearer {self.settings.token}",
+            "Idempotency-Key": str(uuid.uuid4()),
+            **(headers or {}),
+        }
+        url = f"{self.settings.api_url}/v1{path}"
+        backoff = Backoff(self.settings.retry_for)
+        while True:
+            content = None if source is None else _pieces(source)
+            request = httpx.Request(
+                method, url, params=query, headers=headers, json=body, content=content
+            )
+            try:
+                return await _receive(await self.open(request), sink)
+            except SpaceError as error:
+                pause = backoff.after(error)
+            await sleep(pause)
+
+    async def collect(self, path: str, query: Mapping[str, Any] | None = None) -> list[Any]:
+        """The items of every page."""
+        page = await self.call("GET", path, query=query)
+        items: list[Any] = page["data"]
+        while cursor := page["next_cursor"]:
+            page = await self.call("GET", path, query={**(query or {}), "cursor": cursor})
+            items += page["data"]
+        return items
+
+    async def operate(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> Any:
+        """Starts an operation, and returns its result."""
+        return await self.finish(await self.call(method, path, body, headers=_WAIT))
+
+    async def finish(self, accepted: Mapping[str, Any]) -> Any:
+        """The result of an operation that has been accepted."""
+        operation = accepted.get("operation")
+        while operation is None or operation["completed_at"] is None:
+            path = f"/operations/{accepted['operation_id']}"
+            operation = await self.call("GET", path, headers=_WAIT)
+        if operation["state"] != "succeeded":
+            raise from_operation(operation)
+        return operation["result"]
+
+
+async def _pieces(source: IO[bytes]) -> AsyncIterator[bytes]:
+    source.seek(0)
+    while piece := source.read(_PIECE_BYTES):
+        yield piece
+
+
+async def _receive(response: httpx.Response, sink: IO[bytes] | None) -> Any:
+    try:
+        with reaching(response.url):
+            if sink is None:
+                return _json_of(response) if await response.aread() else None
+            sink.seek(0)
+            sink.truncate()
+            async for piece in response.aiter_bytes():
+                sink.write(piece)
+    finally:
+        await response.aclose()
+
+
+def _json_of(response: httpx.Response) -> Any:
+    try:
+        return response.json()
+    except ValueError:
+        raise from_response(response) from None

@@ -1,0 +1,58 @@
+from contextlib import suppress
+
+from .._wire import Duration, duration, parse, present, segment
+from ..errors import NotFoundError, SpaceError
+from ..models import Change, Checkpoint
+from .api import AsyncApi
+
+
+class AsyncCheckpoints:
+    """Saved states of a sandbox, memory included. Each is given as itself, its name or its id."""
+
+    def __init__(self, api: AsyncApi, sandbox_path: str) -> None:
+        self._api = api
+        self._sandbox_path = sandbox_path
+
+    async def create(
+        self, name: str | None = None, *, retention: Duration | None = None
+    ) -> Checkpoint:
+        body = present(name=name, retention=duration(retention))
+        result = await self._api.operate("POST", f"{self._sandbox_path}:checkpoint", body)
+        path = self._path_of(result["controller_response"]["snapshot_id"])
+        return parse(Checkpoint, await self._api.call("GET", path))
+
+    async def rollback(self, checkpoint: Checkpoint | str, *, wake: bool = True) -> None:
+        """Gives up all that has happened since. Without `wake` the sandbox is left suspended."""
+        name = checkpoint if isinstance(checkpoint, str) else checkpoint.id
+        body = {"snapshot_name": name, "auto_restart": wake}
+        await self._api.operate("POST", f"{self._sandbox_path}:rollback", body)
+
+    async def changes(self, checkpoint: Checkpoint | str, path: str = "/") -> list[Change]:
+        """The files under `path` that differ now. It does not wake a suspended sandbox."""
+        route = f"{self._path_of(await self._id_of(checkpoint))}/changes"
+        answer = await self._api.call("GET", route, query={"path": path})
+        # Part of a list would pass for a whole review.
+        if answer["total"] > len(answer["files"]):
+            raise SpaceError(f"{answer['total']} files have changed: ask for one folder at a time")
+        return [parse(Change, file) for file in answer["files"]]
+
+    async def delete(self, checkpoint: Checkpoint | str) -> None:
+        path = self._path_of(await self._id_of(checkpoint))
+        with suppress(NotFoundError):  # An earlier try may have done it.
+            await self._api.call("DELETE", path)
+
+    async def list(self) -> list[Checkpoint]:
+        """Newest first."""
+        found = await self._api.collect(f"{self._sandbox_path}/snapshots")
+        return [parse(Checkpoint, item) for item in found if item["retention_tier"] != "suspend"]
+
+    async def _id_of(self, checkpoint: Checkpoint | str) -> str:
+        if isinstance(checkpoint, Checkpoint):
+            return checkpoint.id
+        for found in await self.list():
+            if checkpoint in (found.name, found.id):
+                return found.id
+        raise NotFoundError(f"the sandbox has no checkpoint {checkpoint!r}", code="not_found")
+
+    def _path_of(self, checkpoint_id: str) -> str:
+        return f"{self._sandbox_path}/snapshots/{segment(checkpoint_id)}"

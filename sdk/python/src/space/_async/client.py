@@ -1,0 +1,44 @@
+from collections.abc import Mapping
+from typing import Self
+
+from .._settings import Settings
+from .._wire import parse, present
+from ..models import SandboxInfo
+from .api import AsyncApi
+from .credentials import AsyncCredentials
+
+
+class AsyncClient:
+    """One server, and connections to it that any number of sandboxes may share.
+
+    What is not given comes from the variables that `space env` prints. A request or a stream
+    that fails for a passing reason is tried again for `retry_for` seconds.
+    """
+
+    def __init__(
+        self,
+        *,
+        api_url: str | None = None,
+        data_plane_url: str | None = None,
+        token: str | None = None,
+        retry_for: float = 30,
+    ) -> None:
+        self._api = AsyncApi(Settings.resolve(api_url, data_plane_url, token, retry_for))
+        self.credentials = AsyncCredentials(self._api)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._api.close()
+
+    async def sandboxes(
+        self, *, state: str | None = None, metadata: Mapping[str, str | int | bool] | None = None
+    ) -> list[SandboxInfo]:
+        """Those that match, newest first."""
+        query = {f"metadata.{key}": value for key, value in (metadata or {}).items()}
+        found = await self._api.collect("/sandboxes", query | present(state=state))
+        return [parse(SandboxInfo, item) for item in found]

@@ -1,0 +1,126 @@
+import base64
+import io
+import os
+import tarfile
+import tempfile
+import uuid
+from pathlib import Path
+from typing import IO, Any
+
+from .._wire import parse, present
+from ..errors import NotFoundError
+from ..models import FileInfo
+from .api import AsyncApi
+
+LocalPath = str | os.PathLike[str]
+
+
+class AsyncFiles:
+    """A sandbox's files. A relative path starts at the user's home."""
+
+    def __init__(self, api: AsyncApi, sandbox_path: str, user: str | None = None) -> None:
+        self._api = api
+        self._sandbox_path = sandbox_path
+        self._user = user
+
+    def as_user(self, user: str) -> "AsyncFiles":
+        """The same files, with another user's access."""
+        return AsyncFiles(self._api, self._sandbox_path, user)
+
+    async def read_bytes(self, path: str) -> bytes:
+        sink = io.BytesIO()
+        await self._transfer("GET", "content", sink=sink, path=path)
+        return sink.getvalue()
+
+    async def read_text(self, path: str, encoding: str = "utf-8") -> str:
+        return (await self.read_bytes(path)).decode(encoding)
+
+    async def write(self, path: str, data: str | bytes, *, mode: int | None = None) -> None:
+        """Replaces the file all at once, and makes the folders above it."""
+        await self._put_file(path, io.BytesIO(_bytes_of(data)), mode)
+
+    async def append(self, path: str, data: str | bytes) -> None:
+        """Up to 16 MiB at a time."""
+        encoded = base64.b64encode(_bytes_of(data)).decode()
+        await self._verb("write", path=path, data_base64=encoded, append=True)
+
+    async def upload(self, local: LocalPath, path: str) -> None:
+        """Copies a file of any size to `path`, or merges a folder's contents into it."""
+        local = Path(local).resolve()
+        if not local.is_dir():
+            with local.open("rb") as source:
+                await self._put_file(path, source, local.stat().st_mode & 0o777)
+            return
+        with tempfile.TemporaryFile() as archive:
+            with tarfile.open(fileobj=archive, mode="w") as tar:
+                tar.add(local, ".")
+            await self._transfer("PUT", "archive", archive, path=path)
+
+    async def download(self, path: str, local: LocalPath) -> None:
+        """Copies a file of any size. `local` changes only once all of it has come."""
+        await self._save("content", path, Path(local))
+
+    async def download_archive(self, path: str, local: LocalPath) -> None:
+        """Saves a folder as a tar file. The sandbox makes it, so unpack it with distrust."""
+        await self._save("archive", path, Path(local))
+
+    async def stat(self, path: str) -> FileInfo:
+        """Does not follow a final link."""
+        return parse(FileInfo, (await self._verb("stat", path=path))["entry"])
+
+    async def exists(self, path: str) -> bool:
+        try:
+            await self.stat(path)
+        except NotFoundError as error:
+            if error.details.get("resource") != "path":  # It is the sandbox that is missing.
+                raise
+            return False
+        return True
+
+    async def mkdir(self, path: str) -> None:
+        """With the folders above it. It may exist already."""
+        await self._verb("mkdir", path=path)
+
+    async def remove(self, path: str, *, recursive: bool = False) -> None:
+        """It need not exist."""
+        await self._verb("remove", path=path, recursive=recursive)
+
+    async def rename(self, old_path: str, new_path: str) -> None:
+        await self._verb("rename", old_path=old_path, new_path=new_path)
+
+    async def list(self, path: str = ".", *, depth: int = 1) -> list[FileInfo]:
+        """Sorted by path."""
+        entries = (await self._verb("list", path=path, depth=depth))["entries"]
+        return sorted((parse(FileInfo, entry) for entry in entries), key=lambda entry: entry.path)
+
+    async def _verb(self, verb: str, **fields: Any) -> Any:
+        body = present(user=self._user, **fields)
+        return await self._api.call("POST", f"{self._sandbox_path}/files:{verb}", body)
+
+    async def _transfer(
+        self,
+        method: str,
+        form: str,
+        source: IO[bytes] | None = None,
+        sink: IO[bytes] | None = None,
+        **fields: Any,
+    ) -> None:
+        path, query = f"{self._sandbox_path}/files/{form}", present(user=self._user, **fields)
+        await self._api.call(method, path, query=query, source=source, sink=sink)
+
+    async def _put_file(self, path: str, source: IO[bytes], mode: int | None) -> None:
+        octal = None if mode is None else f"{mode:03o}"
+        await self._transfer("PUT", "content", source, path=path, parents=True, mode=octal)
+
+    async def _save(self, form: str, path: str, local: Path) -> None:
+        draft = local.parent / f".{uuid.uuid4()}.part"
+        try:
+            with draft.open("wb") as sink:
+                await self._transfer("GET", form, sink=sink, path=path)
+            draft.replace(local)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _bytes_of(data: str | bytes) -> bytes:
+    return data.encode() if isinstance(data, str) else data

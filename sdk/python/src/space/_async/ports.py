@@ -1,0 +1,69 @@
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import httpx
+
+from .._wire import Duration, duration, parse, present
+from ..models import Port
+from .api import AsyncApi
+
+_TOKEN_SECONDS = 240  # A minute less than the server gives.
+
+
+class AsyncPorts:
+    """Ways in to a service in a sandbox."""
+
+    def __init__(self, api: AsyncApi, sandbox_path: str) -> None:
+        self._api = api
+        self._sandbox_path = sandbox_path
+        self._sessions: dict[int, tuple[float, Any]] = {}
+
+    async def request(
+        self,
+        port: int,
+        method: str = "GET",
+        path: str = "/",
+        *,
+        headers: Mapping[str, str] | None = None,
+        content: str | bytes | None = None,
+        json: Any = None,
+    ) -> httpx.Response:
+        """One HTTP request, never repeated. The answer is 502 if nothing listens."""
+        session = await self._session(port)
+        proxy = f"{self._api.settings.data_plane_url}/v1/sessions/{session['id']}/proxy"
+        request = httpx.Request(
+            method, f"{proxy}/{path.removeprefix('/')}", headers=headers, content=content, json=json
+        )
+        request.headers["X-Space-Token"] = session["attach"]["token"]
+        return await self._api.send(request)
+
+    async def preview(self, port: int, *, expires_in: Duration | None = None) -> str:
+        """A link for a browser, which lets in whoever has it: for an hour, by default."""
+        body = present(expires_in=duration(expires_in))
+        return str((await self._act(port, "preview", body))["url"])
+
+    async def publish(self, port: int) -> str:
+        """Opens the port to anyone who can reach the server, and returns its URL."""
+        return str((await self._act(port, "open", {"visibility": "public"}))["exposure"]["url"])
+
+    async def close(self, port: int) -> None:
+        """Cuts its connections at once."""
+        self._sessions.pop(port, None)
+        await self._act(port, "close", {})
+
+    async def list(self) -> list[Port]:
+        """Those that are open."""
+        found = (await self._api.call("GET", f"{self._sandbox_path}/ports"))["exposures"]
+        return [parse(Port, item) for item in found if item["desired_state"] == "open"]
+
+    async def _act(self, port: int, action: str, body: Mapping[str, Any]) -> Any:
+        return await self._api.call("POST", f"{self._sandbox_path}/ports/{port:d}/{action}", body)
+
+    async def _session(self, port: int) -> Any:
+        deadline, session = self._sessions.get(port, (0.0, None))
+        if time.time() >= deadline:
+            body = {"port": port, "protocol": "http"}
+            session = await self._api.call("POST", f"{self._sandbox_path}/port-sessions", body)
+            self._sessions[port] = time.time() + _TOKEN_SECONDS, session
+        return session

@@ -1,0 +1,201 @@
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, Literal, Self, TypedDict, Unpack
+
+from .._wire import Duration, duration, parse, present, segment
+from ..errors import NotFoundError, SpaceError, UnreachableError
+from ..models import Checkpoint, Result, SandboxInfo
+from ..policy import AnyPolicy, document_of
+from .api import AsyncApi
+from .checkpoints import AsyncCheckpoints
+from .client import AsyncClient
+from .files import AsyncFiles
+from .network import AsyncNetwork
+from .ports import AsyncPorts
+from .process import AsyncProcess
+
+Command = str | Sequence[str]
+
+
+class CommandOptions(TypedDict, total=False):
+    env: Mapping[str, str] | None
+    cwd: str | None
+    user: str | None
+    timeout: Duration | None
+
+
+class AsyncSandbox:
+    """A sandbox, from `create`, `connect` or `fork`.
+
+    Leaving its `with` block deletes it, unless it came from `connect`.
+    """
+
+    def __init__(self, sandbox_id: str, api: AsyncApi, *, owns_api: bool, is_ours: bool) -> None:
+        self.id = sandbox_id
+        self._api = api
+        self._owns_api = owns_api
+        self._is_ours = is_ours
+        self._path = f"/sandboxes/{segment(sandbox_id)}"
+        self.files = AsyncFiles(api, self._path)
+        self.checkpoints = AsyncCheckpoints(api, self._path)
+        self.network = AsyncNetwork(api, self._path)
+        self.ports = AsyncPorts(api, self._path)
+
+    @classmethod
+    async def create(
+        cls,
+        template: str | None = None,
+        *,
+        checkpoint: Checkpoint | str | None = None,
+        name: str | None = None,
+        env: Mapping[str, str] | None = None,
+        metadata: Mapping[str, str | int | bool] | None = None,
+        vcpu: int | None = None,
+        memory_mib: int | None = None,
+        disk_mib: int | None = None,
+        network: AnyPolicy | None = None,
+        idle_timeout: Duration | None = None,
+        idle_action: Literal["suspend", "delete"] | None = None,
+        max_lifetime: Duration | None = None,
+        extra: Mapping[str, Any] | None = None,
+        client: AsyncClient | None = None,
+    ) -> Self:
+        """Makes a sandbox from a template or a checkpoint, and waits until it runs.
+
+        The default template is SPACE_TEMPLATE, or else `seed`. `extra` holds any other fields of
+        the API's create.
+        """
+        if template is None and checkpoint is None:
+            template = os.environ.get("SPACE_TEMPLATE") or "seed"
+        body = present(
+            template=template,
+            snapshot_id=checkpoint.id if isinstance(checkpoint, Checkpoint) else checkpoint,
+            name=name,
+            env=env,
+            metadata=metadata,
+            resources=present(vcpu=vcpu, memory_mib=memory_mib, disk_mib=disk_mib) or None,
+            network_policy=None if network is None else document_of(network),
+            idle_timeout=duration(idle_timeout),
+            idle_action=idle_action,
+            max_lifetime=duration(max_lifetime),
+        )
+        api, box = (client or AsyncClient())._api, None
+        try:
+            # The wait is a second request, so that an interrupt finds an id to clean up by.
+            accepted = await api.call("POST", "/sandboxes", body | dict(extra or {}))
+            box = cls(accepted["sandbox_id"], api, owns_api=client is None, is_ours=True)
+            await api.finish(accepted)
+        except BaseException as error:
+            if box and not isinstance(error, UnreachableError):
+                with suppress(SpaceError):
+                    await box.delete()
+            if client is None:
+                await api.close()
+            raise
+        return box
+
+    @classmethod
+    async def connect(cls, sandbox_id: str, *, client: AsyncClient | None = None) -> Self:
+        """A sandbox that exists, in whatever state it is."""
+        api = (client or AsyncClient())._api
+        box = cls(sandbox_id, api, owns_api=client is None, is_ours=False)
+        try:
+            await box.info()
+        except BaseException:
+            await box.disconnect()
+            raise
+        return box
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.id}>"
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await (self.delete() if self._is_ours else self.disconnect())
+
+    async def run(
+        self, command: Command, *, check: bool = False, **options: Unpack[CommandOptions]
+    ) -> Result:
+        """Runs a string with `sh -c`, or a list with no shell, and waits for its end.
+
+        An exit code is no error unless `check` is set. An interrupt kills the command.
+        """
+        async with await self.stream(command, **options) as process:
+            return await process.wait(check=check)
+
+    async def stream(self, command: Command, **options: Unpack[CommandOptions]) -> AsyncProcess:
+        """Starts a command whose output you will read. It goes no faster than you do."""
+        if unknown := options.keys() - CommandOptions.__annotations__:
+            raise TypeError(f"a command has no option {min(unknown)!r}")
+        argv = ["sh", "-c", command] if isinstance(command, str) else list(command)
+        body = present(**{**options, "command": argv, "timeout": duration(options.get("timeout"))})
+        process = AsyncProcess(self._api, self._path, body)
+        await process._start()
+        return process
+
+    async def start(self, command: Command, **options: Unpack[CommandOptions]) -> AsyncProcess:
+        """Starts a command in the background. The sandbox keeps its newest 4 MiB of output."""
+        process = await self.stream(command, **options)
+        await process.detach()
+        return process
+
+    async def info(self) -> SandboxInfo:
+        return parse(SandboxInfo, await self._api.call("GET", self._path))
+
+    async def pause(self) -> None:
+        """Freezes it in memory."""
+        await self._act("pause")
+
+    async def suspend(self) -> None:
+        """Saves it to disk with every process intact, and frees its memory."""
+        await self._act("suspend")
+
+    async def wake(self) -> None:
+        """After a pause or a suspend."""
+        await self._act("wake")
+
+    async def stop(self) -> None:
+        """Ends its processes and keeps its files."""
+        await self._act("stop")
+
+    async def boot(self) -> None:
+        """Starts it afresh on its files, after a stop or a failure."""
+        await self._act("start")
+
+    async def fork(self, count: int = 1) -> list[Self]:
+        """Running copies, with its files, memory and processes: all of them, or none."""
+        results = (await self._act("fork", count=count))["results"]
+        copies = [self._sibling(result["sandbox_id"]) for result in results]
+        if problems := [result["error"] for result in results if result["error"]]:
+            for copy in copies:
+                await copy.delete()
+            message = f"{len(problems)} of {count} copies failed: {problems[0]}"
+            raise SpaceError(message, code="operation_failed")
+        return copies
+
+    async def set_idle_timeout(self, timeout: Duration) -> None:
+        """Restarts its idle clock, with a new limit."""
+        await self._api.call("POST", f"{self._path}:set_timeout", {"timeout": duration(timeout)})
+
+    async def delete(self) -> None:
+        """With its checkpoints. It may have gone already."""
+        try:
+            with suppress(NotFoundError):
+                await self._api.operate("DELETE", self._path)
+        finally:
+            await self.disconnect()
+
+    async def disconnect(self) -> None:
+        """Leaves it as it is, and closes any connections that are not a shared client's."""
+        if self._owns_api:
+            await self._api.close()
+
+    async def _act(self, action: str, **fields: Any) -> Any:
+        return await self._api.operate("POST", f"{self._path}:{action}", fields)
+
+    def _sibling(self, sandbox_id: str) -> Self:
+        api = AsyncApi(self._api.settings) if self._owns_api else self._api
+        return type(self)(sandbox_id, api, owns_api=self._owns_api, is_ours=True)

@@ -1,0 +1,83 @@
+"""Where the server is. There is no default, so nothing is ever sent to a guessed address."""
+
+import ipaddress
+import os
+import ssl
+from dataclasses import dataclass, field
+from typing import Any
+
+import httpx
+
+from .errors import ConfigurationError
+
+# The server holds an answer back for this long at most, and a quiet stream speaks every 15 s.
+LONGEST_WAIT_SECONDS = 30
+_TIMEOUT = httpx.Timeout(120, connect=10)
+
+
+@dataclass(frozen=True)
+class Settings:
+    api_url: str
+    data_plane_url: str
+    token: str = field(repr=False)
+    retry_for: float
+
+    @staticmethod
+    def resolve(
+        api_url: str | None, data_plane_url: str | None, token: str | None, retry_for: float
+    ) -> "Settings":
+        return Settings(
+            _url(api_url, "SPACE_API_URL"),
+            _url(data_plane_url, "SPACE_DATA_PLANE_URL"),
+            _token(token),
+            retry_for,
+        )
+
+    def http_options(self) -> dict[str, Any]:
+        urls = httpx.URL(self.api_url), httpx.URL(self.data_plane_url)
+        # Loading the roots takes longer than making a sandbox, so plain HTTP goes without them.
+        has_tls = any(url.scheme == "https" for url in urls)
+        tls = ssl.create_default_context() if has_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        return {
+            "verify": tls,
+            "timeout": _TIMEOUT,
+            # Each running command holds a connection, so a cap would starve the other calls.
+            "limits": httpx.Limits(max_connections=None, max_keepalive_connections=20),
+            # A company's proxy cannot reach this machine's loopback.
+            "trust_env": not all(_is_loopback(url.host) for url in urls),
+        }
+
+
+def _setting(given: str | None, variable: str) -> str:
+    value = (os.environ.get(variable, "") if given is None else given).strip()
+    if not value:
+        raise ConfigurationError(
+            f'{variable} is not set: run `eval "$(space env)"`, or give the value to the client'
+        )
+    return value
+
+
+def _url(given: str | None, variable: str) -> str:
+    text = _setting(given, variable).rstrip("/")
+    try:
+        url = httpx.URL(text)
+    except httpx.InvalidURL as error:
+        raise ConfigurationError(f"{variable} is not a URL: {error}") from None
+    if url.scheme not in ("http", "https") or not url.host:
+        raise ConfigurationError(f"{variable} must start with http:// or https:// and a host")
+    return text.removesuffix("/v1")
+
+
+def _token(given: str | None) -> str:
+    token = _setting(given, "SPACE_API_TOKEN")
+    # The HTTP library would refuse it too, but would quote it.
+    if not (token.isascii() and token.isprintable()):
+        raise ConfigurationError("SPACE_API_TOKEN has characters that no token has")
+    return token
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

@@ -1,0 +1,77 @@
+"""Everything that the SDK raises. The classes differ by what a caller would do next."""
+
+from collections.abc import Mapping
+
+from .models import Result
+
+
+class SpaceError(Exception):
+    """`code` and `details` are the API's. `request_id` finds the request in the server's log."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        code: str | None = None,
+        details: Mapping[str, str] | None = None,
+        request_id: str | None = None,
+        retryable: bool = False,
+        retry_after: float = 0,
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.details = dict(details or {})
+        self.request_id = request_id
+        self.retryable = retryable
+        self.retry_after = retry_after
+
+
+class ConfigurationError(SpaceError):
+    """A URL or the token is missing or malformed."""
+
+
+class InvalidRequestError(SpaceError):
+    """An argument is wrong. `details["field"]` often names it."""
+
+
+class UnauthorizedError(SpaceError):
+    """The token is unknown, expired or revoked."""
+
+
+class ForbiddenError(SpaceError):
+    """The caller, or the user in the sandbox, may not do this."""
+
+
+class NotFoundError(SpaceError):
+    """There is no such sandbox, template, checkpoint, file or program."""
+
+
+class ConflictError(SpaceError):
+    """The present state does not allow this: the sandbox is asleep, say, or its disk is full."""
+
+
+class QuotaExceededError(SpaceError):
+    """The organisation has all the sandboxes that it may have."""
+
+
+class UnavailableError(SpaceError):
+    """The server is busy, full or failing. It may work later."""
+
+
+class UnreachableError(UnavailableError):
+    """No answer came, so the request may or may not have taken effect."""
+
+
+class CommandError(SpaceError):
+    """A command that was run with `check=True` did not succeed."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(str(result.exit_code))
+        self.args = (result,)  # So that it survives pickling, as between worker processes.
+        self.result = result
+
+    def __str__(self) -> str:
+        result = self.result
+        cause = "" if result.cause == "exit" else f" ({result.cause})"
+        last_words = (result.stderr or result.stdout).strip()[-1000:]
+        return f"the command ended with {result.exit_code}{cause}: {last_words}".removesuffix(": ")

@@ -1,0 +1,35 @@
+import os
+
+import pytest
+
+from harness.server import Server
+from harness.sites import Sites
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sites():
+    """Every test here runs where there is no way out, since a browser calls home."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        del os.environ[name]
+    with Sites.alone() as sites:
+        yield sites
+
+
+@pytest.fixture(scope="session")
+def server(sites):
+    server = Server("gvisor", env=sites.settings)
+    try:
+        server.start().keep_ports()
+        yield server
+    finally:
+        server.close()
+
+
+@pytest.fixture(autouse=True)
+def _only_our_server(server, monkeypatch):
+    monkeypatch.delenv("SPACE_TEMPLATE", raising=False)
+    for name in ("SPACE_API_URL", "SPACE_DATA_PLANE_URL", "SPACE_API_TOKEN"):
+        monkeypatch.setenv(name, server.variables[name])
+    yield
+    for sandbox in server.sandboxes():
+        sandbox.delete()
