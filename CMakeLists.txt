@@ -59,6 +59,9 @@ space_layer(api USES dataplane)
 space_assets(api src/api/self/components.json src/api/self/llms.txt console/dist/*)
 space_layer(cli USES api cluster CLI11::CLI11)
 
+# A sanitizer cannot be linked statically, so such a build borrows these from an ordinary one.
+set(SPACE_PROGRAMS ${CMAKE_BINARY_DIR} CACHE PATH "The folder with space-guest and space-packer")
+
 # The guest needs nothing from its image, so it links statically, with only what it calls.
 add_executable(space-guest src/guest/main.cpp)
 target_link_libraries(space-guest PRIVATE
@@ -76,15 +79,23 @@ target_link_options(space-packer PRIVATE -static -s)
 # `space` carries both inside itself, so one file is the whole installation.
 add_executable(space src/cli/main.cpp)
 target_link_libraries(space PRIVATE cli)
-add_dependencies(space space-guest space-packer)
+if(SPACE_PROGRAMS STREQUAL CMAKE_BINARY_DIR)
+  add_dependencies(space space-guest space-packer)
+endif()
 set_source_files_properties(src/cli/main.cpp PROPERTIES
-  OBJECT_DEPENDS "${CMAKE_BINARY_DIR}/space-guest;${CMAKE_BINARY_DIR}/space-packer"
-  COMPILE_DEFINITIONS "SPACE_PROGRAMS=\"${CMAKE_BINARY_DIR}\";SPACE_VERSION=\"${PROJECT_VERSION}\"")
+  OBJECT_DEPENDS "${SPACE_PROGRAMS}/space-guest;${SPACE_PROGRAMS}/space-packer"
+  COMPILE_DEFINITIONS "SPACE_PROGRAMS=\"${SPACE_PROGRAMS}\";SPACE_VERSION=\"${PROJECT_VERSION}\"")
 
 file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*.cpp)
 add_executable(space-unit-tests ${unit_tests})
 target_link_libraries(space-unit-tests PRIVATE cli guest GTest::gtest_main GTest::gmock ${RAPIDCHECK_LIBRARY})
 target_compile_options(space-unit-tests PRIVATE -O0)
 target_precompile_headers(space-unit-tests PRIVATE ${SPACE_COMMON_HEADERS} <gmock/gmock.h>)
+
+if(CMAKE_CXX_FLAGS_RELEASE MATCHES fuzzer)
+  add_executable(space-fuzz tests/fuzz/targets.cpp)
+  target_link_libraries(space-fuzz PRIVATE worker)
+  target_link_options(space-fuzz PRIVATE -fsanitize=fuzzer)
+endif()
 
 include(cmake/package.cmake)

@@ -1,4 +1,5 @@
 #include <thread>
+#include <utility>
 
 #include "base/crypto.hpp"
 #include "base/error.hpp"
@@ -31,10 +32,29 @@ std::vector<std::string> elements(std::string_view xml, std::string_view name) {
   return found;
 }
 
-std::string for_query(std::string_view key) {
+// Exactly as the signature wants it, since libcurl signs a query as it stands.
+std::string for_query(std::string_view text) {
+  constexpr std::string_view kDigits = "0123456789ABCDEF";
   std::string encoded;
-  for (const char c : key) encoded += c == '/' ? "%2F" : std::string(1, c);
+  for (const char c : text) {
+    const auto byte = static_cast<uint8_t>(c);
+    encoded += is_alphanumeric_or({&c, 1}, "-._~")
+                   ? cat(c)
+                   : cat('%', kDigits[byte >> 4], kDigits[byte & 15]);
+  }
   return encoded;
+}
+
+bool may_pass(const Answer& answer) {
+  if (answer.status != 400 && answer.status != 409)
+    return answer.status == 0 || answer.status == 429 || answer.status >= 500;
+  const std::string code = join(elements(answer.body, "Code"), " ");
+  return code == "RequestTimeout" || code == "OperationAborted";
+}
+
+std::string amazon_endpoint(std::string_view region) {
+  const char* domain = region.starts_with("eusc-") ? ".amazonaws.eu" : ".amazonaws.com";
+  return cat("https://s3.", region, domain, region.starts_with("cn-") ? ".cn" : "");
 }
 
 size_t receive(const char* bytes, size_t /*size*/, size_t count, std::string* body) {
@@ -57,7 +77,7 @@ class S3 final : public Store {
   S3(std::string bucket, std::string prefix, S3Settings settings)
       : prefix_(std::move(prefix)), settings_(std::move(settings)) {
     std::string& endpoint = settings_.endpoint;
-    if (endpoint.empty()) endpoint = cat("https://s3.", settings_.region, ".amazonaws.com");
+    if (endpoint.empty()) endpoint = amazon_endpoint(settings_.region);
     url_ = cat(endpoint, endpoint.ends_with('/') ? "" : "/", bucket);
   }
 
@@ -80,18 +100,20 @@ class S3 final : public Store {
 
   std::vector<std::string> list(const std::string& folder) override {
     std::vector<std::string> keys;
-    for (std::string after;;) {
-      // In the order of their names, since libcurl signs them as they stand.
+    for (std::string token;;) {
+      // In the order of their names, for the signature.
       const Answer answer =
-          call("GET", cat("?list-type=2&prefix=", for_query(prefix_ + folder),
-                          after.empty() ? "" : "&start-after=", for_query(after)));
+          call("GET", cat(token.empty() ? "?" : cat("?continuation-token=", for_query(token), '&'),
+                          "list-type=2&prefix=", for_query(prefix_ + folder)));
       require_success(answer);
-      const std::vector<std::string> page = elements(answer.body, "Key");
-      for (const std::string& key : page) keys.push_back(key.substr(prefix_.size()));
-      if (page.empty() || page.back() <= after ||
-          elements(answer.body, "IsTruncated") != std::vector<std::string>{"true"})
-        return keys;
-      after = page.back();
+      for (const std::string& key : elements(answer.body, "Key"))
+        keys.push_back(key.substr(prefix_.size()));
+      // A page may be empty, and a 200 cut short. Whatever a listing lacks would be collected.
+      const bool is_whole = answer.body.find("</ListBucketResult>") != std::string::npos;
+      if (is_whole && join(elements(answer.body, "IsTruncated"), " ") == "false") return keys;
+      const std::string next = join(elements(answer.body, "NextContinuationToken"), " ");
+      if (!is_whole || next.empty() || std::exchange(token, next) == next)
+        throw Error(Code::unavailable, "the blob store at ", url_, " sent an incomplete listing");
     }
   }
 
@@ -99,8 +121,7 @@ class S3 final : public Store {
   Answer call(const char* method, const std::string& target, std::string_view body = {}) const {
     for (int attempt = 1;; ++attempt) {
       Answer answer = call_once(method, url_ + target, body);
-      const bool may_pass = answer.status == 0 || answer.status == 429 || answer.status >= 500;
-      if (!may_pass || attempt == kAttempts) return answer;
+      if (!may_pass(answer) || attempt == kAttempts) return answer;
       std::this_thread::sleep_for(250ms * attempt);
     }
   }

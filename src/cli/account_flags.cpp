@@ -44,7 +44,8 @@ class AccountCommands : ClientFlags {
                            [this] { return login(client(), login_); });
     setting(command, "--email", login_.email, "Whose login");
     setting(command, "--auth-url", login_.auth_url, "Where to log in, if not at --api-url");
-    command.add_flag("--password-stdin", "The default, unless standard input is a terminal");
+    command.add_flag("--password-stdin")
+        ->description("The default, unless standard input is a terminal");
     command.add_flag("--print-token", login_.prints_token, "Print the token alone");
     switch_for(command, "--allow-http", login_.allows_http, "Even to another machine");
     add_client_command("logout", "End the login in SPACE_API_TOKEN",

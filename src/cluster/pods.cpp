@@ -100,6 +100,10 @@ Task<std::string> Pods::until_scheduled(const SandboxId& id, const Size& size,
       co_await remove(id);
     } else if (!is_ours) {
       const Kubernetes::Reply reply = co_await api_.request("POST", "", manifest(id, size, nodes));
+      if (reply.status == 429 || reply.status >= 500) {
+        co_await sleep_for(1s);  // What the API server asks for when it is overloaded.
+        continue;
+      }
       if (reply.status != 409) reply.require("create a pod");
       is_ours = reply.status != 409;
       changed_.notify_all();
@@ -178,9 +182,11 @@ Task<> Pods::follow() {
     if (type != "BOOKMARK") note(pods_, event["object"], type == "DELETED");
     changed_.notify_all();
   };
-  for (;; co_await sleep_for(500ms)) {
+  constexpr Duration kShortestPause = 500ms;
+  for (Duration pause = kShortestPause;; co_await sleep_for(pause)) {
     try {
       if (!is_current_) version = co_await list();
+      pause = kShortestPause;
       is_current_ = true;
       changed_.notify_all();
       co_await api_.watch(cat(kOurPods, "&resourceVersion=", http::percent_encode(version)),
@@ -188,6 +194,7 @@ Task<> Pods::follow() {
     } catch (const Error& error) {
       if (error.code() == Code::cancelled) throw;
       log::warn("following pods: ", error.what());
+      pause = std::min<Duration>(2 * pause, 15s);
       is_current_ = false;
     }
   }

@@ -23,7 +23,7 @@ Agent::Agent(Ground ground) : on_(std::move(ground)) {
 
 Host Agent::host() const {
   const runtime::Traits traits = on_.runtime.traits();
-  return {traits.engine, traits.title, worker::host_cpu()};
+  return {traits.engine, traits.title, worker::host_cpu(traits.engine)};
 }
 
 Task<NodeReport> Agent::report() {

@@ -57,12 +57,14 @@ Postgres::Postgres(std::string url) : url_(std::move(url)) {
 }
 
 void Postgres::reconnect() {
-  // The URL comes last, so it can override the others.
-  constexpr std::array<const char*, 8> kNames{
-      "connect_timeout", "tcp_user_timeout",          "keepalives_idle", "keepalives_interval",
-      "client_encoding", "fallback_application_name", "dbname",          nullptr};
-  const std::array<const char*, 8> values{"3",    "10000", "5",          "2",
-                                          "UTF8", "space", url_.c_str(), nullptr};
+  // The URL comes last, so it can override the others. After a switchover, the old primary may
+  // still answer, as a standby.
+  constexpr std::array<const char*, 9> kNames{
+      "connect_timeout",      "tcp_user_timeout", "keepalives_idle",
+      "keepalives_interval",  "client_encoding",  "fallback_application_name",
+      "target_session_attrs", "dbname",           nullptr};
+  const std::array<const char*, 9> values{"3",     "10000",      "5",          "2",    "UTF8",
+                                          "space", "read-write", url_.c_str(), nullptr};
   prepared_.clear();
   handle_ = {libpq().connect(kNames.data(), values.data(), 1), libpq().finish};
   if (libpq().status(handle_.get()) != CONNECTION_OK) throw failure({});

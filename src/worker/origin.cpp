@@ -13,26 +13,35 @@ bool is_instruction_set(std::string_view flag) {
                              [flag](const char* family) { return flag.starts_with(family); });
 }
 
-std::vector<std::string> read_cpu() {
+struct Cpu {
+  std::vector<std::string> features;
+  std::string model;
+};
+
+Cpu read_cpu() {
   const std::string listing = read_file("/proc/cpuinfo");
-  std::vector<std::string> found;
+  Cpu cpu;
   for (const std::string_view line : split(listing, '\n')) {
     const std::string_view value = trim(line.substr(line.find(':') + 1));
-    if (line.starts_with("vendor_id")) found.emplace_back(value);
+    if (line.starts_with("vendor_id")) cpu.features.emplace_back(value);
+    if (line.starts_with("cpu family")) cpu.model = cat("family ", value);
+    if (line.starts_with("model\t")) cpu.model += cat(" model ", value);
     if (!line.starts_with("flags")) continue;
     for (const std::string_view flag : split(value, ' ')) {
-      if (is_instruction_set(flag)) found.emplace_back(flag);
+      if (is_instruction_set(flag)) cpu.features.emplace_back(flag);
     }
     break;
   }
-  return found;
+  return cpu;
 }
 
 }  // namespace
 
-const std::vector<std::string>& host_cpu() {
-  static const std::vector<std::string> cpu = read_cpu();
-  return cpu;
+std::vector<std::string> host_cpu(Engine engine) {
+  static const Cpu cpu = read_cpu();
+  std::vector<std::string> needs = cpu.features;
+  if (engine == Engine::firecracker) needs.push_back(cpu.model);  // It restores on no other.
+  return needs;
 }
 
 void require_fit(const Origin& origin, const runtime::Runtime& runtime) {
@@ -45,8 +54,7 @@ void require_fit(const Origin& origin, const runtime::Runtime& runtime) {
                   name_of(origin.engine));
   }
   std::vector<std::string> missing = origin.cpu;
-  std::erase_if(missing,
-                [](const std::string& flag) { return std::ranges::count(host_cpu(), flag) > 0; });
+  for (const std::string& present : host_cpu(origin.engine)) std::erase(missing, present);
   if (!missing.empty()) {
     throw refusal(
         "a CPU with ", join(missing, ", "),

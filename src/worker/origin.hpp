@@ -19,7 +19,8 @@ struct Origin {
 };
 BOOST_DESCRIBE_STRUCT(Origin, (), (format, engine, title, version, cpu, size, image, kit, drives))
 
-const std::vector<std::string>& host_cpu();
+// What a snapshot that this engine takes here needs of a CPU.
+std::vector<std::string> host_cpu(Engine engine);
 
 // Throws, with the reason, unless a machine of that origin can go on under `runtime` on this host.
 void require_fit(const Origin& origin, const runtime::Runtime& runtime);

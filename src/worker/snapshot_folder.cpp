@@ -74,9 +74,17 @@ Manifest Manifest::parse(std::string_view text) {
   if (manifest->format > Manifest{}.format)
     throw Error(Code::failed_precondition,
                 "the snapshot was written by a newer SPACE: upgrade this binary");
-  for (const Part& part : manifest->parts) {
-    if (!is_alphanumeric_or(part.name + part.object, "._-"))
+  const auto require_plain = [](std::string_view name) {
+    if (name.empty() || name.starts_with('.') || !is_alphanumeric_or(name, "._-"))
       throw damaged("it names a file elsewhere");
+  };
+  for (const Part& part : manifest->parts) {
+    require_plain(part.name);
+    if (!part.object.empty()) require_plain(part.object);
+  }
+  for (const auto& [name, pin] : manifest->origin.kit) {
+    require_plain(name);
+    require_plain(pin);
   }
   return std::move(*manifest);
 }

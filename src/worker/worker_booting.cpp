@@ -19,7 +19,7 @@ Origin Worker::describe(runtime::Runtime& runtime, const BootRequest& request) {
   const runtime::Traits traits = runtime.traits();
   Origin origin{.engine = traits.engine,
                 .title = traits.title,
-                .cpu = host_cpu(),
+                .cpu = host_cpu(runtime.traits().engine),
                 .size = request.size,
                 .image = request.image,
                 .drives = request.drives};

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -93,7 +94,7 @@ class Server(Installation):
         self.home.chmod(0o755)
         self.data_dir = self.home / "data"
         self.log_file = self.home / "log"
-        self.process = None
+        self.process, self.binary = None, SPACE
         self.addresses = ("127.0.0.1:0", "127.0.0.1:0")
 
     def arguments(self):
@@ -107,7 +108,7 @@ class Server(Installation):
         start = len(self.log)
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(
-                [SPACE, *map(str, self.arguments())],
+                [self.binary, *map(str, self.arguments())],
                 env=environment(SPACE_CONSOLE_PASSWORD=PASSWORD) | NOTHING_AHEAD | self.env,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
@@ -165,4 +166,6 @@ class Server(Installation):
         was_running = self.process and self.process.poll() is None
         self.down()
         assert not was_running or self.process.returncode == 0, self.log
+        # From a build with sanitizers, even of a server that was killed afterwards.
+        assert not re.search(r"Sanitizer|runtime error:", self.log), self.log
         shutil.rmtree(self.home)

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "api/e2b/envd.hpp"
+#include "api/e2b/envelope.hpp"
 #include "api/errors.hpp"
 #include "base/crypto.hpp"
 
@@ -11,8 +12,6 @@ namespace space::api::e2b {
 
 namespace {
 
-constexpr size_t kEnvelopeHead = 5;
-constexpr size_t kLargestMessage = 4 * kMiB;
 constexpr char kEndOfStream = 2;
 
 std::pair<int, const char*> connect_code(const Error& error) {
@@ -115,23 +114,11 @@ Task<std::optional<json::value>> Rpc::receive() {
   if (!is_stream_) {
     if (!exchange_.request.headers.lists("content-type", "application/json"))
       throw Error(Code::wrong_media_type, "this server speaks Connect with JSON only");
-    const std::string body = co_await exchange_.read_body(kLargestMessage);
+    const std::string body = co_await exchange_.read_body(kLargestConnectMessage);
     co_return parse_json(body.empty() ? "{}" : body, "the message");
   }
   for (;;) {
-    size_t length = 0;
-    for (size_t i = 1; i < kEnvelopeHead && i < pending_.size(); ++i)
-      length = length << 8 | static_cast<uint8_t>(pending_[i]);
-    if (pending_.size() >= kEnvelopeHead && length > kLargestMessage)
-      throw Error(Code::too_large, "a message is larger than ", kLargestMessage, " bytes");
-    if (pending_.size() >= kEnvelopeHead + length) {
-      if (pending_[0] != 0)
-        throw Error(Code::invalid_argument, "compressed messages are not supported");
-      json::value message =
-          parse_json(std::string_view{pending_}.substr(kEnvelopeHead, length), "the message");
-      pending_.erase(0, kEnvelopeHead + length);
-      co_return message;
-    }
+    if (std::optional<json::value> message = take_envelope(pending_)) co_return message;
     const std::string_view piece = co_await exchange_.read_some(http::kPatientLimit);
     if (piece.empty() && !pending_.empty())
       throw Error(Code::invalid_argument, "the body ends inside a message");

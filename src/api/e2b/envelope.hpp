@@ -1,0 +1,26 @@
+// The framing of a Connect stream: a byte of flags, a length in four, and then JSON.
+#pragma once
+
+#include "base/files.hpp"
+#include "base/json.hpp"
+
+namespace space::api::e2b {
+
+constexpr size_t kLargestConnectMessage = 4 * kMiB;
+
+// Takes the first message off `pending`, if all of it has come.
+inline std::optional<json::value> take_envelope(std::string& pending) {
+  constexpr size_t kHead = 5;
+  if (pending.size() < kHead) return std::nullopt;
+  size_t length = 0;
+  for (size_t i = 1; i < kHead; ++i) length = length << 8 | static_cast<uint8_t>(pending[i]);
+  if (length > kLargestConnectMessage)
+    throw Error(Code::too_large, "a message is larger than ", kLargestConnectMessage, " bytes");
+  if (pending.size() < kHead + length) return std::nullopt;
+  if (pending[0] != 0) throw Error(Code::invalid_argument, "compressed messages are not supported");
+  json::value message = parse_json(std::string_view{pending}.substr(kHead, length), "the message");
+  pending.erase(0, kHead + length);
+  return message;
+}
+
+}  // namespace space::api::e2b

@@ -1,0 +1,223 @@
+"""Twenty clients at mixed work, for SPACE_SOAK_MINUTES. For the first two thirds the server is
+killed at random. The last third is left to one process, so that a leak in it has time to show."""
+
+import contextlib
+import http.client
+import os
+import random
+import socket
+import subprocess
+import threading
+import time
+import uuid
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from harness import PATIENCE, host, until
+from harness.client import Client, Events
+from harness.egress import policy
+from harness.server import Server
+
+SECONDS = 60 * float(os.environ.get("SPACE_SOAK_MINUTES", "30"))
+CLIENTS = 20
+BROKEN = (OSError, http.client.HTTPException)
+
+
+class Worker:
+    """Keeps its own account of what has been acknowledged, and holds the server to it."""
+
+    def __init__(self, server, seed):
+        self.api, self.data_plane = server.api, server.data_plane_url
+        self.dice, self.done = random.Random(seed), Counter()
+
+    def call(self, method, path, body=None):
+        """As a client should: with one key, until there is an answer."""
+        key = str(uuid.uuid4())
+
+        def answer():
+            with contextlib.suppress(*BROKEN):
+                reply = self.api.request(method, path, body, key=key, headers={"Prefer": "wait=30"})
+                return reply.status != 503 and reply
+
+        reply = until(answer, f"an answer to {method} {path}")
+        assert reply.status < 300, (method, path, reply.body)
+        return reply
+
+    def operate(self, method, path, body=None):
+        accepted = self.call(method, path, body).json
+
+        def ended():
+            operation = self.call("GET", f"/v1/operations/{accepted['operation_id']}").json
+            return operation["completed_at"] and operation
+
+        operation = until(ended, f"the end of {method} {path}")
+        assert operation["state"] == "succeeded", operation
+        return operation
+
+    def run(self, script):
+        attach = self.call("POST", f"{self.path}/commands", {"command": ["sh", "-c", script]}).json["attach"]
+        client = Client(self.data_plane, attach["token"])
+
+        def whole():
+            with contextlib.suppress(*BROKEN):
+                connection, response = client.open("GET", attach["events_url"])
+                with contextlib.closing(connection):
+                    if response.status == 503:
+                        return None
+                    events = Events(connection, response).finish()
+                    return events.of_type("process_exited") and events
+
+        events = until(whole, f"the end of {script}")
+        assert events.exit["exit_code"] == 0, events.seen
+        return events.stdout.decode()
+
+    def create(self):
+        body = {"template": "seed", "network_policy": self.dice.choice([None, policy("a.test")])}
+        self.path = f"/v1/sandboxes/{self.operate('POST', '/v1/sandboxes', body)['target_id']}"
+        self.lines, self.saved = 0, None
+        self.run("touch log /dev/shm/log")
+
+    def delete(self):
+        self.operate("DELETE", self.path)
+
+    def act(self, action, **body):
+        return self.operate("POST", f"{self.path}:{action}", body)["result"]
+
+    def check(self):
+        """The second file lives only in memory. A command that ran twice would show in both."""
+        expected = "".join(f"{number}\n" for number in range(self.lines))
+        assert self.run("cat log /dev/shm/log") == expected * 2
+
+    def append(self):
+        self.run(f"echo {self.lines} | tee -a log >> /dev/shm/log")
+        self.lines += 1
+
+    def transfer(self):
+        data = self.dice.randbytes(self.dice.randrange(1 << 20))
+        self.call("PUT", f"{self.path}/files/content?path=blob", data)
+        assert self.call("GET", f"{self.path}/files/content?path=blob").body == data
+
+    def sleep(self):
+        self.act(self.dice.choice(["pause", "suspend"]))
+        self.act("wake")
+
+    def checkpoint_or_roll_back(self):
+        if self.saved is None:
+            self.act("checkpoint", name="saved")
+            self.saved = self.lines
+        else:
+            self.act("rollback", snapshot_name="saved", auto_restart=True)
+            self.lines = self.saved
+
+    def move_to_a_fork(self):
+        (child,) = self.act("fork", count=1)["results"]
+        assert child["state"] == "running", child
+        self.delete()
+        self.path, self.saved = f"/v1/sandboxes/{child['sandbox_id']}", None
+
+    def start_over(self):
+        self.delete()
+        self.create()
+
+    def work(self, stop):
+        steps = [self.append] * 6 + [self.transfer, self.sleep] * 2
+        steps += [self.checkpoint_or_roll_back, self.move_to_a_fork, self.start_over]
+        try:
+            self.create()
+            while not stop.is_set():
+                step = self.dice.choice(steps)
+                step()
+                self.check()
+                self.done[step.__name__] += 1
+            self.delete()
+        finally:
+            stop.set()
+        return self.done
+
+
+def holdings(server, cgroup):
+    """What the host holds for this server, other than its database."""
+    pid, home = server.process.pid, str(server.data_dir)
+    links = [os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir() if fd.exists()]
+    used = subprocess.run(["du", "-sm", "--exclude=space.db*", home], capture_output=True, text=True)
+    return {
+        "processes": len(host.processes(cgroup.name)),
+        "cgroups": sum(path.is_dir() for path in cgroup.iterdir()),
+        "folders": len(server.stored("sandboxes") + server.stored("snapshots")),
+        "loop devices": sum(home in host.read(loop) for loop in Path("/sys/block").glob("loop*/loop/backing_file")),
+        "namespaces": sum(link.startswith(("net:", "mnt:")) for link in links),
+        "descriptors": len(links),
+        "disk MiB": int(used.stdout.split()[0]),
+        "memory MiB": server.resident_mib(),
+    }
+
+
+# Up to four links are made ahead, the gateway starts on demand, and malloc keeps some of its peak.
+SLACK = {"namespaces": 8, "descriptors": 24, "disk MiB": 1, "memory MiB": 32}
+
+
+@pytest.fixture
+def server():
+    server = Server("gvisor")
+    try:
+        server.start().keep_ports()
+        yield server
+    finally:
+        server.close()
+
+
+def test_nothing_is_lost_and_nothing_leaks(server):
+    first = server.create()
+    cgroup = host.cgroups(first.id)[0].parent
+    first.suspend()
+    first.do("wake")
+    first.delete()
+    until(lambda: not server.stored("snapshots"), "the first snapshot to go")
+    before = holdings(server, cgroup)
+
+    stop, dice, kills = threading.Event(), random.Random(0), 0
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        jobs = [pool.submit(Worker(server, seed).work, stop) for seed in range(CLIENTS)]
+        try:
+            calm = time.monotonic() + SECONDS * 2 / 3
+            while time.monotonic() < calm and not stop.wait(dice.uniform(1, 20)):
+                server.restart()
+                kills += 1
+            stop.wait(SECONDS / 3)
+        finally:
+            stop.set()
+        done = sum((job.result() for job in jobs), Counter())
+
+    def excess():
+        now = holdings(server, cgroup)
+        return {key: (before[key], now[key]) for key in now if now[key] > before[key] + SLACK.get(key, 0)}
+
+    with contextlib.suppress(AssertionError):
+        until(lambda: not excess(), "the host to be as it was")
+    print(f"\n{kills} kills; {dict(done)}\nbefore: {before}\nafter:  {holdings(server, cgroup)}")
+    assert excess() == {}
+    assert kills > 0
+    assert done.total() > CLIENTS
+    assert server.sandboxes() == []
+
+
+@pytest.mark.skipif(SECONDS < 300, reason="it takes two minutes, so only the long soak has it")
+def test_a_client_that_trickles_is_cut_off(server):
+    head = f"POST /v1/sandboxes HTTP/1.1\r\nAuthorization: Bearer {server.api.token}\r\n"
+    body = "Idempotency-Key: k\r\nContent-Type: application/json\r\nContent-Length: 9999\r\n\r\n"
+
+    def trickle(start):
+        with socket.create_connection(("127.0.0.1", int(server.addresses[0].split(":")[1])), 1) as slow:
+            slow.sendall(start.encode())
+            for _ in range(PATIENCE + 60):
+                with contextlib.suppress(TimeoutError):
+                    slow.sendall(b" ")
+                    slow.recv(1)
+                    return True
+        return False
+
+    with ThreadPoolExecutor() as pool:
+        assert all(pool.map(trickle, [head + "X: y", head + body]))
