@@ -90,6 +90,7 @@ file(GLOB unit_tests CONFIGURE_DEPENDS tests/unit/*.cpp)
 add_executable(space-unit-tests ${unit_tests})
 target_link_libraries(space-unit-tests PRIVATE cli guest GTest::gtest_main GTest::gmock ${RAPIDCHECK_LIBRARY})
 target_compile_options(space-unit-tests PRIVATE -O0)
+set_target_properties(space-unit-tests PROPERTIES UNITY_BUILD ON)
 target_precompile_headers(space-unit-tests PRIVATE ${SPACE_COMMON_HEADERS} <gmock/gmock.h>)
 
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES fuzzer)

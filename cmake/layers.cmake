@@ -37,6 +37,8 @@ function(space_layer name)
     target_precompile_headers(${name} PRIVATE ${SPACE_COMMON_HEADERS})
   else()
     target_precompile_headers(${name} REUSE_FROM common_headers)
+    # Most of a file's time goes on the coroutine and JSON templates that its neighbours need too.
+    set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
   endif()
 
   set(visible ${name})

@@ -10,9 +10,10 @@ constexpr size_t kShortestPrefix = 4;
 
 std::string_view without_kind(std::string_view id) { return id.substr(id.find('_') + 1); }
 
-bool starts_id(std::string_view wanted, std::string_view id) {
+// An id starts with its time, so its end is what tells it apart soonest. The console shows that.
+bool abbreviates(std::string_view wanted, std::string_view id) {
   return without_kind(wanted).size() >= kShortestPrefix &&
-         (id.starts_with(wanted) || without_kind(id).starts_with(wanted));
+         (id.starts_with(wanted) || without_kind(id).starts_with(wanted) || id.ends_with(wanted));
 }
 
 size_t edit_distance(std::string_view a, std::string_view b) {
@@ -46,7 +47,7 @@ json::value pick(const json::array& items, std::string_view wanted, std::string_
       [&](const auto& item) {
         return has_name(item, [&](auto name) { return to_lower(name) == lower; });
       },
-      [&](const auto& item) { return starts_id(lower, text_at(item, "id")); }};
+      [&](const auto& item) { return abbreviates(lower, text_at(item, "id")); }};
   for (const auto& test : tests) {
     const auto count = std::ranges::count_if(items, test);
     if (count == 1) return *std::ranges::find_if(items, test);

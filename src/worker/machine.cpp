@@ -39,6 +39,12 @@ std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& run
   }
   runtime::Kit kit;
   for (const auto& [name, pin] : origin.kit) kit[name] = site.kit(name);
+  // A snapshot says where its volumes lay then, and the data folder may have moved since.
+  std::vector<runtime::Drive> drives = origin.drives;
+  for (runtime::Drive& drive : drives) {
+    const auto present = std::ranges::find(request.drives, drive.label, &runtime::Drive::label);
+    if (present != request.drives.end()) drive.file = present->file;
+  }
 
   site.cgroup.create(runtime.host_limits(request.size));
   if (request.readiness != Readiness::in_use) site.cgroup.set_background(true);
@@ -48,7 +54,7 @@ std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& run
   const std::vector<Fd> memberships = site.cgroup.open_memberships();
   const pid_t pid =
       runtime.launch({request.id, request.size, kit, site.file_of(request.image), site.disk(), link,
-                      memberships, console.fd(), throttle, saved, origin.drives, request.keeps_tmp,
+                      memberships, console.fd(), throttle, saved, drives, request.keeps_tmp,
                       request.readiness == Readiness::spare});
   auto machine =
       std::make_shared<Machine>(site, std::move(link), std::move(console), pid, std::move(secret));

@@ -73,7 +73,7 @@ def test_a_password_does_not_leave_the_machine_in_the_clear():
 def test_a_sandbox_answers_to_its_name_and_the_start_of_its_id(server, create, tmp_path):
     name = f"dev-{os.urandom(3).hex()}"
     sandbox = create(name=name)
-    for word in (name, name.upper(), sandbox.id[:-4], sandbox.id[4:-4]):
+    for word in (name, name.upper(), sandbox.id[:-4], sandbox.id[4:-4], sandbox.id[-8:]):
         assert json.loads(output(server.cli("sandbox", "get", word, "--json")))["id"] == sandbox.id
     (tmp_path / "a:b").write_text("copied")
     output(server.cli("cp", tmp_path / "a:b", f"{name}:file"))

@@ -62,7 +62,7 @@ class Tenant:
         api, e2b = self.native, self.e2b
         build = {"dockerfile": "FROM template://seed\nENV A=b"}
         job = api.post("/v1/templates/theirs/builds", build).json["job_id"]
-        release = until(lambda: api.get("/v1/templates/theirs").json["variants"], "the build")[0]
+        release = until(lambda: api.get("/v1/templates/theirs").json.get("variants"), "the build")[0]
         created = api.succeed(api.post("/v1/sandboxes", {"template": "seed"}))
         path = f"/v1/sandboxes/{created['target_id']}"
         saved = api.succeed(api.post(f"{path}:checkpoint", {"name": "kept"}))
@@ -77,7 +77,7 @@ class Tenant:
             "sandbox": created["target_id"],
             "operation": created["id"],
             "snapshot": saved["result"]["controller_response"]["snapshot_id"],
-            "session": self.session["id"],
+            "session": self.session["session_id"],
             "process": self.session["process_id"],
             "credential": api.post("/v1/credential-references", secret).json["credential_reference_id"],
             "secret": e2b.post("/secrets", {"name": "theirs", "value": "hidden"}).json["secretID"],

@@ -28,7 +28,7 @@ def page(browser, server):
     with browser.new_context(base_url=server.api.url, viewport={"width": 1280, "height": 800}) as context:
         page = context.new_page()
         page.set_default_timeout(PATIENCE * 1000)
-        page.on("pageerror", problems.append)
+        page.on("pageerror", lambda error: problems.append(str(error)))
         page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda line: re.search("Security Policy|Trusted", line.text) and problems.append(line.text))
         yield page
@@ -141,7 +141,7 @@ def test_a_sandbox_by_keyboard_alone(page, server):
 def test_the_terminal_and_charts_in_light_and_dark(page, server):
     sandbox = server.create(name="fix-flaky-test", metadata={"agent": "reviewer"})
     sign_in(page, f"sandboxes/{sandbox.id}")
-    type_in_terminal(page, "git init -q project && cd project && echo 'print(sum(range(10**8)))' > sum.py", "sum.py")
+    type_in_terminal(page, "git init -q project && cd project && echo 'print(sum(range(10**8)))' > sum.py", "~/project$")
     type_in_terminal(page, "python3 sum.py", "4999999950000000")
     type_in_terminal(page, "git status", "Untracked")
     expect(page.get_by_role("figure", name="CPU")).to_contain_text("%")
@@ -164,7 +164,7 @@ def test_files_and_processes(page, server, tmp_path):
     expect(table(page, "Files")).to_contain_text("a #1.txt")
     picture(page, "files")
     go(page, "a #1.txt")
-    expect(page.get_by_role("document")).to_have_text("uploaded")
+    expect(page.get_by_role("document", name="a #1.txt")).to_have_text("uploaded")
     with page.expect_download() as download:
         button(page, "Download").click()
     assert download.value.path().read_text() == "uploaded"
@@ -239,7 +239,7 @@ def test_the_reference_needs_no_login_and_no_internet(page, server):
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto("/reference")
-    page.get_by_text("/sandboxes", exact=True).last.click()
+    page.locator("summary", has_text="POST /v1/sandboxes ").click()
     expect(page.get_by_text("idle_timeout").first).to_be_visible()
     picture(page, "reference")
     go(page, "Admin API")

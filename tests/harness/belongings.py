@@ -7,9 +7,9 @@ class Belongings:
     def __init__(self, server):
         api = server.api
         self.key, self.login = api.token, server.new_org().token
-        build = {"dockerfile": "FROM template://seed\nRUN echo built > /tmp/../home/user/built"}
+        build = {"dockerfile": "FROM template://seed\nRUN echo built > /home/user/built"}
         assert api.post("/v1/templates/mine/builds", build).status < 300
-        until(lambda: api.get("/v1/templates/mine").json["variants"], "the build")
+        until(lambda: api.get("/v1/templates/mine").json.get("variants"), "the build")
         secret = {"provider": "inline", "secret": "hidden", "request_id": "once", "name": "mine"}
         assert api.post("/v1/credential-references", secret).status < 300
 

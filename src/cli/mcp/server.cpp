@@ -44,6 +44,10 @@ void answer_call(const json::value& id, const Outcome& outcome) {
   answer(id, json::object{{"content", json::array{text}}, {"isError", outcome.is_error}});
 }
 
+json::value member_or_empty(const json::value& object, std::string_view key) {
+  return Field{object}[key] ? object.at(key) : json::object{};
+}
+
 json::object greeting(const Field& parameters) {
   const auto* known =
       std::ranges::find(kRevisions, parameters["protocolVersion"].as<std::string>());
@@ -91,14 +95,15 @@ class Session {
       id = request["id"].value_or(json::value());
       const auto method = request["method"].as<std::string>();
       fault = Fault::bad_parameters;
-      dispatch(id, method, request["params"]);
+      dispatch(id, method, member_or_empty(message, "params"));
     } catch (const Error& error) {
       if (error.system_errno() == EPIPE) throw;
       if (fault != Fault::bad_parameters || !id.is_null()) refuse(id, fault, error.what());
     }
   }
 
-  void dispatch(const json::value& id, const std::string& method, const Field& parameters) {
+  void dispatch(const json::value& id, const std::string& method, const json::value& given) {
+    const Field parameters{given, "params"};
     if (method == "notifications/cancelled") {
       wanted_.erase(to_text(parameters["requestId"].as<json::value>()));
       cancelled_.notify_all();
@@ -111,7 +116,7 @@ class Session {
       return refuse(id, Fault::no_method, "there is no method " + quote(method));
 
     const Tool& tool = tool_named(parameters["name"].as<std::string>());
-    json::value arguments = parameters["arguments"].value_or(json::value(json::object{}));
+    json::value arguments = member_or_empty(given, "arguments");
     if (wanted_.size() >= kMostCalls)
       return answer_call(id, {cat(kMostCalls, " calls are under way: wait for one to end"), true});
     if (!wanted_.insert(to_text(id)).second)
