@@ -36,8 +36,10 @@ install_packages() {
   done
   [ ${#missing[@]} -gt 0 ] || return 0
   say "installing ${missing[*]}"
-  quietly apt-get update || say "some package lists could not be refreshed; going on"
-  DEBIAN_FRONTEND=noninteractive quietly apt-get -o DPkg::Lock::Timeout=300 install -y \
+  # CI runs two of our scripts at once, and apt waits for only some of its own locks.
+  local in_turn=(flock -w 1800 /run/space-apt.lock)
+  quietly "${in_turn[@]}" apt-get update || say "some package lists could not be refreshed; going on"
+  DEBIAN_FRONTEND=noninteractive quietly "${in_turn[@]}" apt-get -o DPkg::Lock::Timeout=300 install -y \
     --no-install-recommends "${missing[@]}" || die "apt could not install ${missing[*]}."
 }
 

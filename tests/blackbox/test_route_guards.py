@@ -40,8 +40,9 @@ BODIES = {
     r"v1/sandboxes/\{sandbox\}$": {"metadata": {}},
     "": {},
 }
-# An organisation has its own names for these, so a stranger's request is about its own.
-BY_OWN_NAME = r"/uploads/|/files/\{hash\}|POST .*/templates/\{name\}/builds$"
+# An organisation has its own names for these, so a stranger's request is about its own. The last
+# only says that there is no such action.
+BY_OWN_NAME = r"/uploads/|/files/\{hash\}|/templates/\{name\}/builds$|^POST .*v1/sandboxes/\{sandbox\}$"
 
 
 class Tenant:
