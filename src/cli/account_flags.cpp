@@ -29,7 +29,8 @@ class AccountCommands : ClientFlags {
   }
 
   CLI::App& in_org(CLI::App& command) {
-    setting(command, "--org", account_.org, "The organisation; the managing one by default");
+    setting(command, "--org", account_.org, "The organisation; the managing one by default")
+        ->check(refuse_empty);
     return command;
   }
 
@@ -58,7 +59,7 @@ class AccountCommands : ClientFlags {
     create.add_option("name", account_.name, "Its name")->required();
     create.add_option("--slug", account_.slug, "A short name; made from the name by default");
     CLI::App& rename = add("rename", "Change its name", org_rename, group);
-    rename.add_option("org", account_.org, "Its name or id")->required();
+    rename.add_option("org", account_.org, "Its name or id")->required()->check(refuse_empty);
     rename.add_option("name", account_.name, "The new name")->required();
   }
 

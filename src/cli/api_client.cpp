@@ -20,10 +20,10 @@ Error error_from(int status, std::string_view body) {
   try {
     const json::value reply = parse_json(body, "the reply");
     const bool is_login = !reply.as_object().contains("message");
-    const char* advice =
-        status == 401 && !is_login
-            ? ": check SPACE_API_TOKEN, or get another from `space env` or `space login`"
-            : "";
+    const char* advice = status == 401 && !is_login
+                             ? ": check SPACE_API_TOKEN, or use `space login`; a server replaces "
+                               "its own key when it restarts"
+                             : "";
     return Error(code, text_at(reply, is_login ? "error" : "message"), advice);
   } catch (const std::exception&) {
     return Error(code, "the server answered ", status, ' ', quote(body));
@@ -45,7 +45,8 @@ json::object variables_from(const std::vector<std::string>& assignments, std::st
   for (const std::string& entry : assignments) {
     const size_t equals = entry.find('=');
     if (equals == std::string::npos)
-      throw Error(Code::invalid_argument, flag, " takes NAME=VALUE, not ", quote(entry));
+      throw Error(Code::invalid_argument, flag,
+                  " (or its variable or setting) takes NAME=VALUE, not ", quote(entry));
     variables[entry.substr(0, equals)] = entry.substr(equals + 1);
   }
   return variables;

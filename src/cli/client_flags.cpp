@@ -46,7 +46,7 @@ class ClientCommands : ClientFlags {
   }
 
   void add_id(CLI::App& command) {
-    command.add_option("sandbox", id_, "Its name, its id, or the start of that")->required();
+    command.add_option("sandbox", id_, "Its name, its id, or either end of that")->required();
   }
 
   // For a command whose first argument is a sandbox. When `work` runs, `id_` is its whole id.
@@ -149,6 +149,7 @@ class ClientCommands : ClientFlags {
     repeatable(update, "--metadata", sandbox_.metadata, "KEY=VALUE, in place of all that it has");
     setting(update, "--vcpu", sandbox_.vcpu, "Its CPU quota, until it next starts or is restored");
     setting(update, "--memory-mib", sandbox_.memory_mib, "Its memory, from its next start");
+    from_flags_alone(update);
 
     CLI::App& timeout = add_for_sandbox(
         "set-timeout", "Restart a sandbox's idle clock, with a new limit",

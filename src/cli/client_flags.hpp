@@ -33,6 +33,20 @@ class ClientFlags {
         ->default_str("");
   }
 
+  // For a command that changes what exists: a default that is meant for new things must not count.
+  static CLI::App& from_flags_alone(CLI::App& command) {
+    constexpr std::array kKept{"config", "data-dir", "api-url", "data-plane-url", "json", "org"};
+    for (CLI::Option* option : command.get_options()) {
+      if (std::ranges::count(kKept, option->get_single_name()) == 0) option->envname("");
+    }
+    return command;
+  }
+
+  // As from an unset shell variable. It would otherwise mean the managing organisation.
+  static std::string refuse_empty(const std::string& text) {
+    return text.empty() ? "it is empty" : "";
+  }
+
   static void add_size_settings(CLI::App& command, SandboxOptions& sandbox) {
     setting(command, "--vcpu", sandbox.vcpu, "A sandbox's processors");
     setting(command, "--memory-mib", sandbox.memory_mib, "Its memory");

@@ -20,17 +20,6 @@ void collect_settings(CLI::App& command, std::multimap<std::string, CLI::Option*
   for (CLI::App* child : command.get_subcommands(nullptr)) collect_settings(*child, settings);
 }
 
-// It is needed before the parse, since it decides which flags are required.
-std::string settings_file_in(const std::vector<std::string>& words) {
-  constexpr std::string_view kJoined = "--config=";
-  for (size_t i = 0; i < words.size() && words[i] != "--"; ++i) {
-    if (words[i] == "--config" && i + 1 < words.size()) return words[i + 1];
-    if (words[i].starts_with(kJoined)) return words[i].substr(kJoined.size());
-  }
-  if (std::string named = secret_variable("SPACE_CONFIG"); !named.empty()) return named;
-  return ::access(kUsualSettingsFile, R_OK) == 0 ? kUsualSettingsFile : "";
-}
-
 // CLI11 would only say that a command is required.
 void check_command_words(CLI::App& app, const std::vector<std::string>& words) {
   CLI::App* group = &app;
@@ -63,7 +52,15 @@ std::vector<CLI::App*> visible_commands(CLI::App& parent) {
 CLI::App& CommandTree::add(const std::string& name, const std::string& help, Command command,
                            CLI::App* parent) {
   CLI::App& added = *(parent == nullptr ? app : *parent).add_subcommand(name, help);
-  added.add_option("--config", "A TOML file of settings (Env:SPACE_CONFIG)")->type_name("PATH");
+  // This runs before CLI11 looks for the required flags, which the file may supply.
+  added
+      .add_option_function<std::string>(
+          "--config", [this](const std::string& path) { load_settings(path); },
+          "A TOML file of settings")
+      ->envname("SPACE_CONFIG")
+      ->type_name("PATH")
+      ->default_str(kUsualSettingsFile)
+      ->force_callback();
   // With any other kind of callback, CLI11 reads the variables of commands that were not chosen
   // too, and they override the flags of the one that was.
   return *added.parse_complete_callback([this, &added, command = std::move(command)] {
@@ -73,15 +70,17 @@ CLI::App& CommandTree::add(const std::string& name, const std::string& help, Com
 }
 
 void CommandTree::parse(std::vector<std::string> words) {
+  if (words.empty() || words[0] == "help") {
+    std::erase(words, "help");
+    words.emplace_back("--help");
+  }
   check_command_words(app, words);
-  load_settings(words);
   std::ranges::reverse(words);
   app.parse(words);
 }
 
-void CommandTree::load_settings(const std::vector<std::string>& words) {
-  const std::string path = settings_file_in(words);
-  if (path.empty()) return;
+void CommandTree::load_settings(const std::string& path) {
+  if (path == kUsualSettingsFile && ::access(kUsualSettingsFile, R_OK) != 0) return;
   std::multimap<std::string, CLI::Option*> settings;
   collect_settings(app, settings);
   std::vector<std::string> known{kSecretSettings.begin(), kSecretSettings.end()};
@@ -130,15 +129,17 @@ int main(int argc, char** argv, std::string_view version, std::string_view agent
   add_examples(tree.app);
   int exit_code = 2;
   try {
-    tree.parse(argc > 1 ? std::vector<std::string>{argv + 1, argv + argc}
-                        : std::vector<std::string>{"--help"});
+    tree.parse({argv + std::min(argc, 1), argv + argc});
     exit_code = 1;
     run_loop([&](const Executor& executor) {
       return store_exit_code(tree.chosen(executor), exit_code);
     });
   } catch (const CLI::ParseError& error) {
     if (tree.app.exit(error) == 0) return 0;
-    if (error.get_name() == "ExtrasError") complain("a command's own flags go after --");
+    if (error.get_exit_code() == static_cast<int>(CLI::ExitCodes::ExtrasError) &&
+        std::ranges::any_of(std::array{"run", "exec", "shell"},
+                            [&](const char* name) { return tree.app.got_subcommand(name); }))
+      complain("a command's own flags go after --");
   } catch (...) {
     const Error error = Error::from();
     if (error.code() == Code::cancelled) return 128 + SIGINT;

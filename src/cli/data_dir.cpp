@@ -1,6 +1,5 @@
 #include "cli/data_dir.hpp"
 
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/json_file.hpp"
@@ -62,10 +61,15 @@ DataDirLock::DataDirLock(const fs::path& data_dir) {
   make_folder(data_dir, 0711);
   path_ = fs::canonical(data_dir);
   lock_ = open_file(path_ / "lock", O_RDWR | O_CREAT | O_NOFOLLOW);
-  if (::flock(lock_.get(), LOCK_EX | LOCK_NB) == 0) return;
-  if (errno != EWOULDBLOCK) check(-1, "lock ", path_);
-  throw Error(Code::conflict, "another server is using ", path_,
-              ": stop it with `space down`, or choose another --data-dir");
+  // The first lock is this process's alone. The second is also held by a child that it has begun,
+  // until that runs its program, and such a child may outlive a server that is killed.
+  const struct flock whole{.l_type = F_WRLCK};
+  if (::fcntl(lock_.get(), F_SETLK, &whole) < 0) {
+    if (errno != EAGAIN && errno != EACCES) check(-1, "lock ", path_);
+    throw Error(Code::conflict, "another server is using ", path_,
+                ": stop it with `space down`, or choose another --data-dir");
+  }
+  lock_exclusively(lock_, cat("another server in ", path_), 60s);
 }
 
 // The socket is named through a descriptor, because its own path may be too long for an address.

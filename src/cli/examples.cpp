@@ -1,4 +1,4 @@
-// The examples in --help. A command shows those that use it.
+// The examples in --help. A command shows those that use it, or else those of its group.
 #include "cli/flags.hpp"
 
 namespace space::cli {
@@ -72,16 +72,21 @@ space audit --limit 20
 space completion bash > /etc/bash_completion.d/space
 )";
 
+std::string examples_with(const std::string& words) {
+  std::string shown;
+  for (const std::string_view line : split(kExamples, '\n')) {
+    if (cat(line, ' ').find(words) != std::string::npos) shown += cat("\n  ", line);
+  }
+  return shown;
+}
+
 void add_examples_beneath(CLI::App& parent, const std::string& path) {
   for (CLI::App* command : visible_commands(parent)) {
     const std::string words = cat(path, command->get_name(), ' ');
     // On demand, since every command pays for what is done before the parse.
-    command->footer([words] {
-      std::string shown;
-      for (const std::string_view line : split(kExamples, '\n')) {
-        if (cat(line, ' ').find(words) != std::string::npos) shown += cat("\n  ", line);
-      }
-      return shown.empty() ? "" : "Examples:" + shown;
+    command->footer([words, path] {
+      const std::string own = examples_with(words);
+      return "Examples:" + (own.empty() ? examples_with(path) : own);
     });
     add_examples_beneath(*command, words);
   }

@@ -80,7 +80,7 @@ class CommandTree {
   }
 
  private:
-  void load_settings(const std::vector<std::string>& words);
+  void load_settings(const std::string& path);
   void apply_settings(CLI::App& command) const;
 
   bool json_ = false;

@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "cli/client_flags.hpp"
+#include "cli/names.hpp"
 #include "cli/pools.hpp"
 
 namespace space::cli {
@@ -20,14 +21,20 @@ class PoolCommands : ClientFlags {
 
   CLI::App& add_pool_command(const std::string& name, const std::string& help, PoolCommand work,
                              CLI::App* group) {
-    CLI::App& command = add_client_command(
-        name, help, [this, work] { return work(client(), pool_, tree_.format()); }, group);
+    CLI::App& command =
+        add_client_command(name, help, [this, work] { return in_org(work); }, group);
     setting(command, "--template", pool_.template_ref, "NAME, NAME:TAG or NAME@DIGEST");
     setting(command, "--content-hash", pool_.content_hash, "The digest of its release");
-    setting(command, "--org", pool_.org, "The id of the organisation whose template it is");
+    setting(command, "--org", pool_.org, "The organisation whose template it is");
     add_size_settings(command, pool_.sandbox);
     tree_.add_json(command);
     return command;
+  }
+
+  Task<int> in_org(PoolCommand work) {
+    ApiClient api{client()};
+    if (!pool_.org.empty()) pool_.org = co_await find_org(api, pool_.org);
+    co_return co_await work(client(), pool_, tree_.format());
   }
 
   CLI::App& with_id(CLI::App& command) {
@@ -55,8 +62,12 @@ class PoolCommands : ClientFlags {
         add_pool_command("create", "Keep a pool of one release and size", pool_create, group));
     create.alias("add")->get_option("--template")->required();
     add_target(create)->required();
-    add_target(with_pace(with_id(add_pool_command("update", "Change one", pool_update, group))));
-    with_id(add_pool_command("delete", "Disable one, and free its sandboxes", pool_delete, group));
+    CLI::App& update =
+        with_pace(with_id(add_pool_command("update", "Change one", pool_update, group)));
+    add_target(update);
+    from_flags_alone(update);
+    from_flags_alone(with_id(
+        add_pool_command("delete", "Disable one, and free its sandboxes", pool_delete, group)));
 
     CLI::App& policy = with_pace(
         add_pool_command("set-policy", "Keep pools that follow a template's releases and demand",
@@ -79,7 +90,7 @@ class PoolCommands : ClientFlags {
     CLI::App& set = add_client_command(
         "set", "Set limits; those left out go back to the server's default",
         [this] { return quota_set(client(), pool_.org, quota_, tree_.format()); }, group);
-    set.add_option("org", pool_.org, "Its name or id")->required();
+    set.add_option("org", pool_.org, "Its name or id")->required()->check(refuse_empty);
     set.add_option("--sandboxes", quota_.sandboxes, "That have not failed or been deleted");
     set.add_option("--vcpu", quota_.vcpu, "Of those that are not suspended or stopped");
     set.add_option("--memory-mib", quota_.memory_mib, "Likewise");

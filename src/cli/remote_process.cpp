@@ -45,6 +45,7 @@ RemoteProcess::RemoteProcess(ApiClient& api, std::string sandbox, const CommandO
 }
 
 Task<> RemoteProcess::run() {
+  may_have_started_ = true;
   for (int fruitless = 0; !exit_code_; ++fruitless) {
     if (fruitless == kMostFruitlessTries)
       throw Error(Code::unavailable, "lost the command's output: ", last_problem_);
@@ -55,6 +56,7 @@ Task<> RemoteProcess::run() {
     try {
       co_await std::move(attempt);
     } catch (const Error& error) {
+      if (error.code() != Code::cancelled && process_id_.empty()) may_have_started_ = false;
       // The client has already waited for the server as long as makes sense.
       if (error.code() != Code::unavailable || !attached_) throw;
       last_problem_ = error.what();
@@ -167,14 +169,27 @@ void RemoteProcess::handle(const json::value& frame) {
   if (const json::value* id = frame.as_object().if_contains("event_id")) last_id_ = id->as_string();
 }
 
-Task<> RemoteProcess::abandon() {
-  if (exit_code_ || process_id_.empty()) co_return;
+Task<> RemoteProcess::kill() {
+  if (process_id_.empty()) {
+    // Repeating the request starts nothing, and tells the id. Revoking that forestalls a start.
+    const json::value session = co_await api_.call(request_);
+    process_id_ = text_at(session, session.as_object().contains("id") ? "id" : "session_id");
+    ApiClient::Request revoke{"DELETE",
+                              cat(sandbox_path_, "/sessions/", http::percent_encode(process_id_))};
+    co_await api_.call(std::move(revoke));
+  }
   ApiClient::Request request{
       "POST", cat(sandbox_path_, "/processes/", http::percent_encode(process_id_), ":kill")};
+  co_await api_.call(std::move(request));
+}
+
+Task<> RemoteProcess::abandon() {
+  if (exit_code_ || !may_have_started_) co_return;
   try {
-    co_await with_deadline(5s, "it", api_.call(std::move(request)));
+    co_await with_deadline(5s, "it", kill());
   } catch (const Error& error) {
-    complain("the command may still be running: ", error.what());
+    if (error.code() != Code::not_found)
+      complain("the command may still be running: ", error.what());
   }
 }
 

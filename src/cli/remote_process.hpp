@@ -28,6 +28,7 @@ class RemoteProcess {
   const std::string& cause() const { return cause_; }
 
  private:
+  Task<> kill();
   Task<> follow_events();
   Task<> follow_socket();
   Task<> read_frames(http::WebSocket& socket);
@@ -49,6 +50,7 @@ class RemoteProcess {
   std::optional<Signals> window_changes_;
   int64_t inputs_sent_ = 0;
   int64_t inputs_answered_ = 0;
+  bool may_have_started_ = false;
   bool input_ended_ = false;
   bool attached_ = false;
   bool output_lost_ = false;

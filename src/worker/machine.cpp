@@ -41,10 +41,9 @@ std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& run
   for (const auto& [name, pin] : origin.kit) kit[name] = site.kit(name);
   // A snapshot says where its volumes lay then, and the data folder may have moved since.
   std::vector<runtime::Drive> drives = origin.drives;
-  for (runtime::Drive& drive : drives) {
-    const auto present = std::ranges::find(request.drives, drive.label, &runtime::Drive::label);
-    if (present != request.drives.end()) drive.file = present->file;
-  }
+  for (runtime::Drive& drive : drives)
+    drive.file =
+        (site.folder / "../../volumes" / fs::path{drive.file}.filename()).lexically_normal();
 
   site.cgroup.create(runtime.host_limits(request.size));
   if (request.readiness != Readiness::in_use) site.cgroup.set_background(true);

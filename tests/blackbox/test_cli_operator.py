@@ -153,3 +153,14 @@ def test_bash_completes_commands_and_flags():
 
     assert complete("sandbox", "res") == ["resume", "restore"]
     assert complete("up", "--seed") == ["--seed-pool"]
+
+
+def test_a_default_for_new_things_changes_no_old_one(server, create):
+    sandbox = create(metadata={"mine": "kept"})
+    defaults = {"SPACE_METADATA": "a=b", "SPACE_ALLOW": "all", "SPACE_MEMORY_MIB": "1024"}
+    output(server.cli("sandbox", "update", sandbox.id, "--vcpu", 1, env=defaults))
+    assert (sandbox.get()["metadata"], sandbox.get()["resources"]["memory_mib"]) == ({"mine": "kept"}, None)
+    assert server.api.get(f"{sandbox.path}/network-policy").status == 404
+    assert "empty" in refusal(server.cli("key", "revoke", "ci", "--org", ""))
+    assert output(server.cli("run", "echo", "--config", "theirs")) == "--config theirs\n"
+    assert "go after --" in refusal(server.cli("exec", sandbox.id, "ls", "-l"))

@@ -96,7 +96,9 @@ class Tenant:
         sandbox = f"sandboxes/{self.ids['sandbox']}"
         lists = ["sandboxes", "templates", "volumes", "credential-references"]
         lists += [f"{sandbox}/{part}" for part in ("snapshots", "sessions", "processes", "ports")]
-        return [self.native.get(f"/v1/{path}").expect(200) for path in lists]
+        # Without times, some of which follow use after a delay.
+        texts = (self.native.get(f"/v1/{path}").body for path in lists)
+        return [re.sub(rb'"\w+_at":("[^"]*"|null)', b"", text) for text in texts]
 
 
 @pytest.fixture(scope="module")

@@ -239,7 +239,7 @@ def test_the_reference_needs_no_login_and_no_internet(page, server):
     asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto("/reference")
-    page.locator("summary", has_text="POST /v1/sandboxes ").click()
+    page.locator("summary", has_text="POST /v1/sandboxes Create").click()
     expect(page.get_by_text("idle_timeout").first).to_be_visible()
     picture(page, "reference")
     go(page, "Admin API")

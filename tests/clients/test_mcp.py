@@ -182,3 +182,24 @@ def test_bad_lines_are_refused_and_a_cancelled_command_is_killed(server):
         send({"id": 3, "method": "ping"})
         assert json.loads(process.stdout.readline()) == {"jsonrpc": "2.0", "id": 3, "result": {}}
     assert process.returncode == 0
+
+
+def test_edits_that_are_sent_together_are_all_kept(server):
+    async def work(agent):
+        words = ["one", "two", "six"]
+        await agent.use("write_file", path="f", content=" ".join(words))
+        await asyncio.gather(*(agent.use("edit_file", path="f", old_text=word, new_text=word.upper()) for word in words))
+        assert await agent.use("read_file", path="f") == "ONE TWO SIX"
+        started = await agent.run("sleep 1000", background=True)
+        await agent.run(started.split("'")[1])
+
+    with_agent(server.data_dir, work)
+
+
+def test_an_agent_that_goes_at_once_leaves_no_sandbox(server):
+    call = {"name": "run_command", "arguments": {"command": "sleep 1000"}}
+    line = json.dumps({"id": 1, "method": "tools/call", "params": call}) + "\n"
+    # The blank lines spread the end of input over the moments of a create.
+    for padding in range(0, 400_000, 40_000):
+        assert server.cli("mcp", input=line + "\n" * padding).returncode == 0
+    assert server.sandboxes() == []

@@ -133,7 +133,7 @@ def test_every_native_operation(server, native):
     ]["snapshot_id"]
     use_files(call)
     use_sessions(call, server)
-    server.sandboxes()[0].run("getent hosts denied.test")
+    server.sandboxes()[0].run("touch changed; getent hosts denied.test")
     assert call("listEgressLog")["data"]
     assert call("listSnapshotChanges")["files"]
     call("setSandboxTimeout", {"timeout": 600})

@@ -84,9 +84,9 @@ def schemathesis(server, folder, source, base, *flags, token=None, parameters=""
 
 
 def test_the_native_api_keeps_to_its_document_whatever_it_is_sent(server, tmp_path):
-    # Left out: streams with no end, the data plane's port, and what would end the sandbox that the
+    # Left out: tar, streams with no end, the data plane's port, and what would end the sandbox that the
     # others work on, or make many.
-    left_out = "^(stream|attach|proxy|(delete|stop|kill|pause|suspend|fork|rollback|checkpoint|update|enable)Sandbox|setSandbox)"
+    left_out = "^(stream|attach|proxy|uploadFolder|(delete|stop|kill|pause|suspend|fork|rollback|checkpoint|update|enable)Sandbox|setSandbox)"
     schemathesis(
         server,
         tmp_path,

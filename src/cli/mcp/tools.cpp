@@ -50,7 +50,8 @@ Task<Outcome> run_command(Workspace& workspace, const Field& arguments) {
   // $1 is the command. Its own session keeps it alive after this shell has gone.
   constexpr const char* kInBackground =
       R"sh(log=$(mktemp /tmp/command-XXXXXX) || exit; setsid sh -c "$1" >"$log" 2>&1 </dev/null &
-echo "Started. Its output goes to $log, and 'kill -- -$!' ends it.")sh";
+until kill -0 -$! || ! kill -0 $!; do sleep 0.01; done 2>/dev/null
+echo "Started. Its output goes to $log, and 'kill -TERM -$!' ends it.")sh";
   const auto text = arguments["command"].as<std::string>();
   CommandOptions command{.cwd = arguments["cwd"].value_or<std::string>(""),
                          .user = arguments["user"].value_or<std::string>(""),
@@ -95,6 +96,7 @@ Task<Outcome> read_text(Workspace& workspace, const Field& arguments) {
 
 Task<Outcome> write_text(Workspace& workspace, const Field& arguments) {
   const auto content = arguments["content"].as<std::string>();
+  const Semaphore::Permit turn = co_await workspace.turn_to_write();
   co_await write_whole(workspace, arguments["path"].as<std::string>(), content);
   co_return Outcome{cat("Wrote ", content.size(), " bytes.")};
 }
@@ -112,6 +114,7 @@ Task<Outcome> edit_text(Workspace& workspace, const Field& arguments) {
   const auto path = arguments["path"].as<std::string>();
   auto old_text = arguments["old_text"].as<std::string>();
   auto new_text = arguments["new_text"].as<std::string>();
+  const Semaphore::Permit turn = co_await workspace.turn_to_write();
   std::string content = co_await read_part(workspace, path, 0, kLargestEditedFile + 1);
   if (content.size() > kLargestEditedFile)
     co_return Outcome{

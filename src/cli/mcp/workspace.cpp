@@ -22,11 +22,17 @@ Task<> Workspace::ready() {
 }
 
 Task<> Workspace::create() {
-  ApiClient::Request creation{"POST", "/sandboxes"};
-  creation.body = co_await sandbox_body(api(), options_);
-  const json::value accepted = co_await api().call(std::move(creation));
-  id_ = text_at(accepted, "sandbox_id");
+  json::object body = co_await sandbox_body(api(), options_);
+  json::value accepted;
+  // Never cancelled, or there could be a sandbox whose id no one knows.
+  co_await finally(yield(), order(std::move(body), accepted));
   co_await on_failure(api().complete(accepted), close());
+}
+
+Task<> Workspace::order(json::object body, json::value& accepted) {
+  ApiClient::Request creation{"POST", "/sandboxes", std::move(body)};
+  accepted = co_await api().call(std::move(creation));
+  id_ = text_at(accepted, "sandbox_id");
 }
 
 Task<> Workspace::revive() {

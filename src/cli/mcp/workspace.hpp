@@ -18,6 +18,9 @@ class Workspace {
   ApiClient::Request request(std::string method, std::string_view suffix,
                              json::value body = {}) const;
 
+  // Agents send several edits at once, and each rewrites its whole file.
+  Task<Semaphore::Permit> turn_to_write() { return writing_.acquire(); }
+
   // What has happened to the sandbox behind the agent's back, said once.
   std::string take_news() { return std::exchange(news_, {}); }
   // Deletes the sandbox, if it was made here.
@@ -25,6 +28,7 @@ class Workspace {
 
  private:
   Task<> create();
+  Task<> order(json::object body, json::value& accepted);
   Task<> revive();
 
   ClientOptions client_;
@@ -34,6 +38,7 @@ class Workspace {
   std::string id_;
   std::string news_;
   Semaphore preparing_{1};
+  Semaphore writing_{1};
 };
 
 }  // namespace space::cli::mcp
