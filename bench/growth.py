@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Whether time and memory grow faster than the job: each at its usual size, and at ten times that.
 
-    sudo python3 bench/growth.py
+sudo python3 bench/growth.py
 """
 
 import json

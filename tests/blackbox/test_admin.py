@@ -68,7 +68,11 @@ def test_the_first_admin_cannot_be_removed_and_the_attempt_is_recorded(server, a
     refused = api.delete(f"{ADMIN}/users/{root}?secret=1")
     refused.error(409, "conflict")
     event = event_of(api, refused)
-    assert (event["action"], event["status"], event["actor_email"]) == ("deleteUser", 409, "root@local")
+    assert (event["action"], event["status"], event["actor_email"]) == (
+        "deleteUser",
+        409,
+        "root@local",
+    )
     assert event["path"] == f"{ADMIN}/users/{root}"
 
 
@@ -92,7 +96,9 @@ def test_every_change_through_the_admin_api_is_audited(api):
     routes = [
         route
         for route in api.get(f"{ADMIN}/routes").expect(200)
-        if route["api"] == "admin" and route["method"] != "GET" and "join-token" not in route["path"]
+        if route["api"] == "admin"
+        and route["method"] != "GET"
+        and "join-token" not in route["path"]
     ]
     assert len(routes) > 30
     for route in routes:
@@ -100,7 +106,11 @@ def test_every_change_through_the_admin_api_is_audited(api):
         reply = api.request(route["method"], path, b"not JSON")
         assert reply.status in range(400, 500), route
         event = event_of(api, reply)
-        assert (event["method"], event["path"], event["status"]) == (route["method"], path, reply.status)
+        assert (event["method"], event["path"], event["status"]) == (
+            route["method"],
+            path,
+            reply.status,
+        )
         assert event["action"]
 
 

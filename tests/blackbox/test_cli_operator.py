@@ -126,7 +126,9 @@ def test_a_flag_outranks_a_variable_which_outranks_the_file(server, box, tmp_pat
 def test_a_mistake_in_the_file_is_named(tmp_path, text, message):
     (tmp_path / "space.toml").write_bytes(text)
     flags = ["--data-dir", tmp_path / "data", "--listen", "127.0.0.1:0"]
-    assert message in refusal(space("up", *flags, env={"SPACE_CONFIG": str(tmp_path / "space.toml")}))
+    assert message in refusal(
+        space("up", *flags, env={"SPACE_CONFIG": str(tmp_path / "space.toml")})
+    )
     assert not (tmp_path / "data").exists()
 
 
@@ -159,7 +161,10 @@ def test_a_default_for_new_things_changes_no_old_one(server, create):
     sandbox = create(metadata={"mine": "kept"})
     defaults = {"SPACE_METADATA": "a=b", "SPACE_ALLOW": "all", "SPACE_MEMORY_MIB": "1024"}
     output(server.cli("sandbox", "update", sandbox.id, "--vcpu", 1, env=defaults))
-    assert (sandbox.get()["metadata"], sandbox.get()["resources"]["memory_mib"]) == ({"mine": "kept"}, None)
+    assert (sandbox.get()["metadata"], sandbox.get()["resources"]["memory_mib"]) == (
+        {"mine": "kept"},
+        None,
+    )
     assert server.api.get(f"{sandbox.path}/network-policy").status == 404
     assert "empty" in refusal(server.cli("key", "revoke", "ci", "--org", ""))
     assert output(server.cli("run", "echo", "--config", "theirs")) == "--config theirs\n"

@@ -38,7 +38,8 @@ def test_root_reaches_no_file_process_or_device_of_the_host(server, create):
     sandbox = create(resources={"disk_mib": 16})
     for way in ("", "/proc/1/root", "/proc/1/cwd/../../..", "/proc/self/root/../../.."):
         assert sandbox.run(["cat", f"{way}{mark}"], user="root").stdout == b""
-    climb = f"""mkdir "/jail"; chroot "/jail"; chdir ".." for 1..20; chroot "."; print(-e q({mark}) ? 1 : 0)"""
+    climb = f"""mkdir "/jail"; chroot "/jail"; chdir ".." for 1..20;
+        chroot "."; print(-e q({mark}) ? 1 : 0)"""
     assert sandbox.output(["perl", "-e", climb], user="root") == "0"
     # The server reads and writes a guest's files through its agent, so a link stays inside too.
     sandbox.output(["ln", "-s", str(mark), "/link"], user="root")

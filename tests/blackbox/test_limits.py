@@ -1,4 +1,4 @@
-"""Far past each limit of docs/limits.md that a client can push on, with the server's memory capped."""
+"""Far past the limits of docs/limits.md, with the server's memory capped."""
 
 import contextlib
 import gzip
@@ -40,7 +40,7 @@ def connect(url):
 
 
 def pour(url, head, piece):
-    """Sends `head`, then `piece` for up to a GiB or until the server answers. Returns the answer."""
+    """Sends `head`, then `piece` for up to a GiB or until the server answers. Returns that."""
     with connect(url) as connection:
         connection.sendall(head)
         for _ in range(1024 * MIB // len(piece)):
@@ -83,7 +83,9 @@ JSON, CHUNKED = "Content-Type: application/json", "Transfer-Encoding: chunked"
 )
 def test_a_request_without_end_is_refused_by_its_limit(capped, path, headers, piece, limit):
     server, box, _ = capped
-    status, text = pour(server.api.url, post(server, path.replace("BOX", box.path), *headers), piece)
+    status, text = pour(
+        server.api.url, post(server, path.replace("BOX", box.path), *headers), piece
+    )
     assert (status, limit in text) == (413, True), text
 
 
@@ -91,11 +93,21 @@ def test_e2b_streams_without_end_are_refused(capped):
     server, _, e2b = capped
 
     def refusal(path, kind, start, piece, *more):
-        head = post(server, path, f"X-Access-Token: {e2b.token}", f"Content-Type: {kind}", CHUNKED, *more, "")
+        head = post(
+            server,
+            path,
+            f"X-Access-Token: {e2b.token}",
+            f"Content-Type: {kind}",
+            CHUNKED,
+            *more,
+            "",
+        )
         return pour(server.data_plane_url, head + chunk(start), chunk(piece))[1]
 
     endless = struct.pack(">BI", 0, 2**32 - 1)
-    assert "4194304" in refusal("/process.Process/Start", "application/connect+json", endless, bytes(MIB))
+    assert "4194304" in refusal(
+        "/process.Process/Start", "application/connect+json", endless, bytes(MIB)
+    )
     form = "multipart/form-data; boundary=b"
     assert "16384" in refusal("/files?path=x", form, b"--b\r\nX: ", b"y" * MIB)
 
@@ -116,8 +128,16 @@ def doubling():
     ("path", "body", "words"),
     [
         ("/v1/sandboxes", b"[" * MIB, "deep"),
-        ("/v1/sandboxes", {"template": "seed", "env": {f"K{n}": "" for n in range(100_000)}}, "256"),
-        ("/v1/sandboxes", {"template": "seed", "network_policy": policy(*["a.test"] * 50_000)}, "network_policy"),
+        (
+            "/v1/sandboxes",
+            {"template": "seed", "env": {f"K{n}": "" for n in range(100_000)}},
+            "256",
+        ),
+        (
+            "/v1/sandboxes",
+            {"template": "seed", "network_policy": policy(*["a.test"] * 50_000)},
+            "network_policy",
+        ),
         ("BOX/commands", {"command": [""] * 400_000}, "4096"),
         ("BOX:fork", {"count": 10**9}, "100"),
         ("BOX/files:read", {"path": "/dev/zero", "length": 1 << 40}, "length"),
@@ -136,7 +156,11 @@ def test_a_thousand_slow_clients_hold_up_no_one(capped):
     server, box, _ = capped
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     # Each promises the largest body that it may, and sends next to none of it.
-    starts = [b"", b"GET /healthz HT", post(server, "/v1/sandboxes", JSON, f"Content-Length: {2 * MIB}", "") + b"{"]
+    starts = [
+        b"",
+        b"GET /healthz HT",
+        post(server, "/v1/sandboxes", JSON, f"Content-Length: {2 * MIB}", "") + b"{",
+    ]
     with contextlib.ExitStack() as stack:
         for start in itertools.islice(itertools.cycle(starts), 1000):
             stack.enter_context(connect(server.api.url)).sendall(start)

@@ -99,7 +99,7 @@ def test_a_host_name_is_private_until_it_is_made_public(server, api, site):
         api.token
         not in visit(site, url, Authorization=f"Bearer {api.token}").expect(200)["headers"]
     )
-    Client(api.url).get("/", headers={"Host": urlsplit(url).netloc}).error(404, "not_found")
+    Client(api.url).get("/page", headers={"Host": urlsplit(url).netloc}).error(404, "not_found")
 
     _, stream = Client(server.data_plane_url).open(
         "GET", "/stream", headers={"Host": urlsplit(url).netloc}

@@ -1,4 +1,4 @@
-"""Every route of every API, from the server's own table, with each credential that must not work."""
+"""Every route in the server's own table, with each credential that must not work."""
 
 import re
 import uuid
@@ -11,7 +11,8 @@ from harness.e2b_wire import Box
 from harness.server import PASSWORD
 
 ADMIN = "/admin/api/v1"
-OPEN = r"(/api)?/(openapi(-m1)?\.json|llms\.txt)|/admin/api/openapi\.json|/auth/v1/(sessions|config)|/(health|metrics|reference|assets/\{name\})?"
+OPEN = r"(/api)?/(openapi(-m1)?\.json|llms\.txt)|/admin/api/openapi\.json"
+OPEN += r"|/auth/v1/(sessions|config)|/(health|metrics|reference|assets/\{name\})?"
 ENVD = [
     ("GET", "/files?path=/etc/passwd"),
     ("POST", "/files?path=/tmp/x"),
@@ -42,7 +43,9 @@ BODIES = {
 }
 # An organisation has its own names for these, so a stranger's request is about its own. The last
 # only says that there is no such action.
-BY_OWN_NAME = r"/uploads/|/files/\{hash\}|/templates/\{name\}/builds$|^POST .*v1/sandboxes/\{sandbox\}$"
+BY_OWN_NAME = (
+    r"/uploads/|/files/\{hash\}|/templates/\{name\}/builds$|^POST .*v1/sandboxes/\{sandbox\}$"
+)
 
 
 class Tenant:
@@ -63,7 +66,9 @@ class Tenant:
         api, e2b = self.native, self.e2b
         build = {"dockerfile": "FROM template://seed\nENV A=b"}
         job = api.post("/v1/templates/theirs/builds", build).json["job_id"]
-        release = until(lambda: api.get("/v1/templates/theirs").json.get("variants"), "the build")[0]
+        release = until(lambda: api.get("/v1/templates/theirs").json.get("variants"), "the build")[
+            0
+        ]
         created = api.succeed(api.post("/v1/sandboxes", {"template": "seed"}))
         path = f"/v1/sandboxes/{created['target_id']}"
         saved = api.succeed(api.post(f"{path}:checkpoint", {"name": "kept"}))
@@ -80,7 +85,9 @@ class Tenant:
             "snapshot": saved["result"]["controller_response"]["snapshot_id"],
             "session": self.session["session_id"],
             "process": self.session["process_id"],
-            "credential": api.post("/v1/credential-references", secret).json["credential_reference_id"],
+            "credential": api.post("/v1/credential-references", secret).json[
+                "credential_reference_id"
+            ],
             "secret": e2b.post("/secrets", {"name": "theirs", "value": "hidden"}).json["secretID"],
             "volume": volume["volumeID"],
             "name": "theirs",
@@ -116,11 +123,15 @@ def attempt(server, route, victim, token):
     if route["api"] == "ecw":
         values["sandbox"] = victim.box.id
     path = re.sub(r"\{(\w+)\}", lambda name: values.get(name[1], str(uuid.uuid4())), route["path"])
-    client = Client(server.data_plane_url if route["guard"] == "attachment" else server.api.url, token)
+    client = Client(
+        server.data_plane_url if route["guard"] == "attachment" else server.api.url, token
+    )
     body = next(body for pattern, body in BODIES.items() if re.search(pattern, route["path"]))
     method = route["method"].replace("*", "GET")
     query = "?path=x" if re.search(r"/files/|/volumecontent/", path) else ""
-    return client.request(method, path.removesuffix("/*") + query, None if method in ("GET", "DELETE") else body)
+    return client.request(
+        method, path.removesuffix("/*") + query, None if method in ("GET", "DELETE") else body
+    )
 
 
 def test_no_route_takes_a_missing_wrong_or_foreign_credential(server, tenants):
@@ -132,7 +143,9 @@ def test_no_route_takes_a_missing_wrong_or_foreign_credential(server, tenants):
     member = {"email": f"{uuid.uuid4()}@example.test", "password": PASSWORD}
     server.api.post(f"{ADMIN}/orgs/{managing}/users", member).expect(201)
     created = stranger.native.succeed(stranger.native.post("/v1/sandboxes", {"template": "seed"}))
-    theirs = stranger.native.post(f"/v1/sandboxes/{created['target_id']}/commands", {"command": ["true"]})
+    theirs = stranger.native.post(
+        f"/v1/sandboxes/{created['target_id']}/commands", {"command": ["true"]}
+    )
 
     never = [None, "made-up", victim.box.token]
     attachment, volume = victim.session["attach"]["token"], victim.volume_token
@@ -140,7 +153,12 @@ def test_no_route_takes_a_missing_wrong_or_foreign_credential(server, tenants):
         "native": [attachment, volume, victim.e2b.token],
         "ecw": [attachment, volume, victim.native.token],
         "auth": [attachment, victim.native.token, victim.e2b.token],
-        "admin": [attachment, victim.native.token, stranger.login.token, server.log_in(member["email"]).token],
+        "admin": [
+            attachment,
+            victim.native.token,
+            stranger.login.token,
+            server.log_in(member["email"]).token,
+        ],
         "attachment": [victim.native.token, theirs.json["attach"]["token"]],
         "signature": [attachment, stranger.e2b.token],
     }
@@ -159,7 +177,9 @@ def test_no_route_takes_a_missing_wrong_or_foreign_credential(server, tenants):
                 faults.append((name, token, reply.status, reply.body))
         if kind not in ("native", "ecw"):
             continue
-        reply = attempt(server, route, victim, (stranger.e2b if kind == "ecw" else stranger.native).token)
+        reply = attempt(
+            server, route, victim, (stranger.e2b if kind == "ecw" else stranger.native).token
+        )
         if "{" in route["path"] and not re.search(BY_OWN_NAME, name):
             if reply.status != 404:
                 faults.append((name, "a stranger", reply.status, reply.body))
@@ -177,5 +197,7 @@ def test_e2b_traffic_needs_that_sandboxs_own_token(server, tenants, method, path
     other = stranger.e2b.post("/v2/sandboxes", {"templateID": "seed"}).expect(201)
     for token in (None, other["envdAccessToken"], victim.e2b.token):
         headers = {"E2b-Sandbox-Id": victim.box.id} | ({"X-Access-Token": token} if token else {})
-        assert Client(server.data_plane_url).request(method, path, {}, headers=headers).status == 401
+        assert (
+            Client(server.data_plane_url).request(method, path, {}, headers=headers).status == 401
+        )
     stranger.e2b.delete(f"/sandboxes/{other['sandboxID']}").expect(204)

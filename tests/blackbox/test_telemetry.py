@@ -52,15 +52,21 @@ def test_creates_pools_and_verdicts_are_counted_and_the_dashboard_finds_them(ser
     assert total(anyone, "space_pool_claims_total", result="miss") == 1
     assert total(anyone, "space_pool_claims_total", result="hit") == 1
     for phase in ("queue", "template", "placement", "machine", "record"):
-        until(lambda p=phase: total(anyone, "space_create_phase_seconds_count", phase=p) == 2, phase)
+        until(
+            lambda p=phase: total(anyone, "space_create_phase_seconds_count", phase=p) == 2, phase
+        )
     assert total(anyone, "space_boot_phase_seconds_count", phase="from_pool") == 1
-    until(lambda: total(anyone, "space_egress_verdicts_total", verdict="deny", protocol="dns"), "DNS")
+    until(
+        lambda: total(anyone, "space_egress_verdicts_total", verdict="deny", protocol="dns"), "DNS"
+    )
     until(lambda: total(anyone, "space_sandboxes", state="running") == 2, "both to be counted")
     sandbox.delete()
     until(lambda: total(anyone, "space_sandboxes", state="running") == 1, "one to be left")
 
     dashboard = json.loads((REPO / "deploy/grafana/space.json").read_text())
-    queries = " ".join(target["expr"] for panel in dashboard["panels"] for target in panel["targets"])
+    queries = " ".join(
+        target["expr"] for panel in dashboard["panels"] for target in panel["targets"]
+    )
     asked = set(re.findall(r"space_\w+", queries))
     assert len(asked) > 10
     assert asked <= {name for name, _, _ in samples(anyone)}
@@ -74,7 +80,9 @@ def test_no_label_holds_what_a_caller_chose(server, api):
         odd = uuid.uuid4()
         api.get(f"/v1/sandboxes/sbx_{odd}").expect(404)
         api.get(f"/{odd}").expect(404)
-        api.request(odd.hex.upper().translate(str.maketrans("0123456789", "GHIJKLMNOP")), "/v1/usage")
+        api.request(
+            odd.hex.upper().translate(str.maketrans("0123456789", "GHIJKLMNOP")), "/v1/usage"
+        )
         api.get("/healthz")
 
     ask_oddly()
@@ -95,7 +103,11 @@ def test_each_log_line_is_json_with_its_ids_and_no_secret(server, api):
     lines = [json.loads(line) for line in server.log.splitlines()]
     mine = [line for line in lines if line.get("sandbox_id") == accepted["sandbox_id"]]
     (request,) = [line for line in mine if line.get("request_id") == "mine-1"]
-    assert (request["route"], request["status"], request["trace_id"]) == ("/v1/sandboxes", 202, trace_id)
+    assert (request["route"], request["status"], request["trace_id"]) == (
+        "/v1/sandboxes",
+        202,
+        trace_id,
+    )
     until(lambda: f"{accepted['sandbox_id']} is running" in server.log, "the sandbox's line")
     assert "hunter2" not in server.log
     assert api.token not in server.log
@@ -123,7 +135,9 @@ def test_a_failure_is_marked_and_an_unsampled_trace_is_not_sent(api, collector):
     assert not [span for span in collector.spans if span["traceId"] == unsampled]
 
 
-@pytest.mark.parametrize("bad", ["nonsense", f"00-{'0' * 32}-{CALLER}-01", f"ff-{'1' * 32}-{CALLER}-01"])
+@pytest.mark.parametrize(
+    "bad", ["nonsense", f"00-{'0' * 32}-{CALLER}-01", f"ff-{'1' * 32}-{CALLER}-01"]
+)
 def test_a_bad_traceparent_begins_a_new_trace(api, collector, bad):
     name = uuid.uuid4().hex
     api.get("/v1/usage", headers={"traceparent": bad, "X-Request-Id": name}).expect(200)

@@ -25,12 +25,18 @@ def browser(sites):
 def page(browser, server):
     """Fails its test on a script's error, a breach of the content policy, or a dialog."""
     problems = []
-    with browser.new_context(base_url=server.api.url, viewport={"width": 1280, "height": 800}) as context:
+    with browser.new_context(
+        base_url=server.api.url, viewport={"width": 1280, "height": 800}
+    ) as context:
         page = context.new_page()
         page.set_default_timeout(PATIENCE * 1000)
         page.on("pageerror", lambda error: problems.append(str(error)))
         page.on("dialog", lambda dialog: (problems.append(dialog.message), dialog.dismiss()))
-        page.on("console", lambda line: re.search("Security Policy|Trusted", line.text) and problems.append(line.text))
+        page.on(
+            "console",
+            lambda line: re.search("Security Policy|Trusted", line.text)
+            and problems.append(line.text),
+        )
         yield page
     assert problems == []
 
@@ -141,7 +147,11 @@ def test_a_sandbox_by_keyboard_alone(page, server):
 def test_the_terminal_and_charts_in_light_and_dark(page, server):
     sandbox = server.create(name="fix-flaky-test", metadata={"agent": "reviewer"})
     sign_in(page, f"sandboxes/{sandbox.id}")
-    type_in_terminal(page, "git init -q project && cd project && echo 'print(sum(range(10**8)))' > sum.py", "~/project$")
+    type_in_terminal(
+        page,
+        "git init -q project && cd project && echo 'print(sum(range(10**8)))' > sum.py",
+        "~/project$",
+    )
     type_in_terminal(page, "python3 sum.py", "4999999950000000")
     type_in_terminal(page, "git status", "Untracked")
     expect(page.get_by_role("figure", name="CPU")).to_contain_text("%")

@@ -24,7 +24,9 @@ def example(server, name, *arguments, typed="", **env):
 @pytest.mark.parametrize(("answer", "page"), [("y", "Open every day"), ("", "Open on weekdays")])
 def test_approval(server, answer, page):
     output = example(server, "approval.py", typed=f"{answer}\n")
-    changes = {(kind, path.split("/")[-1]) for kind, path, *_ in map(str.split, output.splitlines())}
+    changes = {
+        (kind, path.split("/")[-1]) for kind, path, *_ in map(str.split, output.splitlines())
+    }
     assert {("modified", "index.html"), ("removed", "prices.html")} <= changes
     assert output.endswith(f"says: {page}\n")
 

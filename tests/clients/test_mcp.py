@@ -80,7 +80,9 @@ def test_an_agent_clones_installs_tests_and_previews(server, sites):
 
     async def work(agent):
         tools = (await agent.session.list_tools()).tools
-        assert "command" in {tool.name: tool for tool in tools}["run_command"].inputSchema["required"]
+        assert (
+            "command" in {tool.name: tool for tool in tools}["run_command"].inputSchema["required"]
+        )
         assert server.sandboxes() == []
 
         await agent.run("git clone -q https://good.test/private/repo.git")
@@ -90,13 +92,17 @@ def test_an_agent_clones_installs_tests_and_previews(server, sites):
         assert server.cli("cp", pip, f"{server.sandboxes()[0].id}:pip.whl").returncode == 0
         await agent.run("python3 -m zipfile -e pip.whl .")
         await agent.run("sed -i '1i import pkgutil; pkgutil.ImpImporter = int' pip/__main__.py")
-        await agent.run("python3 -m pip -q install -t repo -i https://good.test/private/simple hello")
+        await agent.run(
+            "python3 -m pip -q install -t repo -i https://good.test/private/simple hello"
+        )
 
         test = {"command": "python3 -B test_sums.py", "cwd": "repo"}
         assert "AssertionError\n\n[exit code 1]" in await agent.refused("run_command", **test)
         edit = {"old_text": "b):\n    return a - b", "new_text": "b):\n    return a + b"}
         await agent.use("edit_file", path="repo/sums.py", **edit)
-        assert (await agent.use("read_file", path="repo/sums.py")).endswith(":\r\n    return a + b\r\n")
+        assert (await agent.use("read_file", path="repo/sums.py")).endswith(
+            ":\r\n    return a + b\r\n"
+        )
         assert await agent.use("run_command", **test) == "installed\n"
 
         await agent.use("write_file", path="site/index.html", content="<h1>é</h1>")
@@ -135,11 +141,15 @@ def test_mistakes_and_floods_come_back_as_words(server):
         assert "did you mean 'command'" in await agent.refused("run_command", comand="true")
         assert "/missing" in await agent.refused("read_file", path="/missing")
         assert "not text" in await agent.refused("read_file", path="/bin/sh")
-        assert "timeout" in await agent.refused("run_command", command="sleep 999", timeout_seconds=1)
+        assert "timeout" in await agent.refused(
+            "run_command", command="sleep 999", timeout_seconds=1
+        )
         flood = await agent.run("seq 1000000 | tee numbers")
         assert (flood[:4], flood[-8:], len(flood) < 50_000) == ("1\n2\n", "1000000\n", True)
         assert (await agent.use("read_file", path="numbers")).endswith("from offset 49152]")
-        assert "more than once" in await agent.refused("edit_file", path="numbers", old_text="1", new_text="")
+        assert "more than once" in await agent.refused(
+            "edit_file", path="numbers", old_text="1", new_text=""
+        )
 
     with_agent(server.data_dir, work, "--sandbox", "mine")
     assert sandbox.state == "running"
@@ -159,7 +169,9 @@ def test_bad_lines_are_refused_and_a_cancelled_command_is_killed(server):
     with subprocess.Popen(command, env=environment(), **pipes) as process:
 
         def send(line):
-            process.stdin.write((line if isinstance(line, bytes) else json.dumps(line).encode()) + b"\r\n")
+            process.stdin.write(
+                (line if isinstance(line, bytes) else json.dumps(line).encode()) + b"\r\n"
+            )
 
         def running():
             return server.api.get(f"{sandbox.path}/processes").expect(200)["data"]
@@ -188,7 +200,12 @@ def test_edits_that_are_sent_together_are_all_kept(server):
     async def work(agent):
         words = ["one", "two", "six"]
         await agent.use("write_file", path="f", content=" ".join(words))
-        await asyncio.gather(*(agent.use("edit_file", path="f", old_text=word, new_text=word.upper()) for word in words))
+        await asyncio.gather(
+            *(
+                agent.use("edit_file", path="f", old_text=word, new_text=word.upper())
+                for word in words
+            )
+        )
         assert await agent.use("read_file", path="f") == "ONE TWO SIX"
         started = await agent.run("sleep 1000", background=True)
         await agent.run(started.split("'")[1])

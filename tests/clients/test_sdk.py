@@ -85,7 +85,10 @@ def test_files(box, tmp_path):
     assert box.files.read_bytes("a b/é?&.bin") == data
     box.files.write("note", "one\r\n", mode=0o600)
     box.files.append("note", "two")
-    assert (box.files.read_text("note"), box.files.stat("note").mode & 0o777) == ("one\r\ntwo", 0o600)
+    assert (box.files.read_text("note"), box.files.stat("note").mode & 0o777) == (
+        "one\r\ntwo",
+        0o600,
+    )
 
     (tmp_path / "tree/inner").mkdir(parents=True)
     (tmp_path / "tree/inner/file").write_text("kept")
@@ -138,7 +141,9 @@ def test_a_request_whose_answer_is_lost_takes_effect_once(server):
 def test_the_network_follows_its_policy():
     with Sandbox.create(network=NetworkPolicy(allow=["other.test"])) as box:
         assert not box.run("curl -fsS http://good.test/zeros/1").ok
-        until(lambda: ("good.test", "deny") in [(e.name, e.verdict) for e in box.network.log()], "it")
+        until(
+            lambda: ("good.test", "deny") in [(e.name, e.verdict) for e in box.network.log()], "it"
+        )
         box.network.set_policy(NetworkPolicy(allow=["good.test"]))
         assert box.run("curl -fsS http://good.test/zeros/1").stdout == "\0"
 

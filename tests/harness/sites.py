@@ -18,7 +18,16 @@ import zipfile
 from pathlib import Path
 
 from harness import PATIENCE
-from harness.internet import NODE, OTHER, PRIVATE, RESOLVER, SHARED, inside, internet, make_certificate
+from harness.internet import (
+    NODE,
+    OTHER,
+    PRIVATE,
+    RESOLVER,
+    SHARED,
+    inside,
+    internet,
+    make_certificate,
+)
 
 ZONE = {
     "good.test": SHARED,

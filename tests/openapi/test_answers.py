@@ -14,7 +14,8 @@ from harness.egress import policy
 from harness.server import PASSWORD
 
 # They give no JSON, or need a cluster or a build of a system image. Other suites have them.
-NOT_HERE = """^(stream|attach|proxy|(download|upload)Folder|(un)?(cordon|drain)Node|terminateNode|createSystemBuild)"""
+NOT_HERE = "^(stream|attach|proxy|(download|upload)Folder|createSystemBuild"
+NOT_HERE += "|(un)?(cordon|drain)Node|terminateNode)"
 
 
 def closed(schema):
@@ -78,13 +79,18 @@ def use_templates(call, name):
     call.values |= {"template_name": name, "tag": "old", "sha256": hashlib.sha256(b"x").hexdigest()}
     call("createTemplate", {"name": name, "network_policy": policy("good.test")})
     call("updateTemplate", {"description": "text", "resources": {"vcpu": 1}})
-    recipe = {"origin": {"from_template": {"base": "seed"}}, "steps": [{"env": {"vars": {"A": name}}}]}
+    recipe = {
+        "origin": {"from_template": {"base": "seed"}},
+        "steps": [{"env": {"vars": {"A": name}}}],
+    }
     call.values["job_id"] = call("createBuild", {"recipe": recipe})["job_id"]
     until(lambda: call("getBuild")["state"] == "succeeded", "the build")
     call.values["release_id"] = call("getTemplate")["variants"][0]["id"]
     call("tagRelease", {"tag": "old"})
     call("putUpload", b"x")
-    call.each("getUpload getBuildLog listBuilds cancelBuild listTemplates listReleases untagRelease")
+    call.each(
+        "getUpload getBuildLog listBuilds cancelBuild listTemplates listReleases untagRelease"
+    )
     call.each("deleteRelease deleteTemplate")
 
 
@@ -95,7 +101,9 @@ def use_files(call):
     call("writeFile", file | {"data_base64": "eA=="})
     call("writeFiles", {"entries": [file | {"data_base64": "eA=="}]})
     call("uploadFile", b"y", "?path=/tmp/folder/a")
-    assert call("downloadFile", query="?path=/tmp/folder/a") == call("readFile", file | {"length": 1})
+    assert call("downloadFile", query="?path=/tmp/folder/a") == call(
+        "readFile", file | {"length": 1}
+    )
     call("statFile", file)
     assert call("listFiles", {"path": "/tmp/folder"})["entries"]
     until(lambda: call("listModifiedFiles")["files"], "a change")
@@ -128,9 +136,9 @@ def test_every_native_operation(server, native):
     body = {"template": "seed", "metadata": {"a": "b"}, "network_policy": policy("good.test")}
     made = call("createSandbox", body | {"idle_timeout": "1h"})
     call.values |= made | {"port": 8000}
-    call.values["snapshot_id"] = call("checkpointSandbox", {"name": "first"})["operation"]["result"][
-        "controller_response"
-    ]["snapshot_id"]
+    call.values["snapshot_id"] = call("checkpointSandbox", {"name": "first"})["operation"][
+        "result"
+    ]["controller_response"]["snapshot_id"]
     use_files(call)
     use_sessions(call, server)
     server.sandboxes()[0].run("touch changed; getent hosts denied.test")
@@ -139,7 +147,9 @@ def test_every_native_operation(server, native):
     call("setSandboxTimeout", {"timeout": 600})
     call("updateSandbox", {"metadata": {"a": "c"}})
     call("enableSandboxSnapshots", {"interval": "1h"})
-    call.each("getSandbox listSandboxes getSandboxStats getSandboxNetworkPolicy getUsage getOperation")
+    call.each(
+        "getSandbox listSandboxes getSandboxStats getSandboxNetworkPolicy getUsage getOperation"
+    )
     call.each("listOperationEvents listSnapshots getSnapshot disableSandboxSnapshots pauseSandbox")
     call.each("resumeSandbox suspendSandbox wakeSandbox forkSandbox")
     call("rollbackSandbox", {"snapshot_name": "first"})
@@ -170,22 +180,33 @@ def test_every_admin_operation(server, admin):
     call("setUserRole", {"role": "organization_admin"})
     call("setQuota", {"sandboxes": 5})
     call.each("getOrg listOrgs getQuota getUser listUsers listApiKeys revokeApiKey deleteUser")
-    call.values["rule_id"] = call("createFirewallRule", {"destination": {"domain": "evil.test"}})["id"]
+    call.values["rule_id"] = call("createFirewallRule", {"destination": {"domain": "evil.test"}})[
+        "id"
+    ]
     call.each("listFirewallRules deleteFirewallRule")
 
-    call.values |= server.accept()[1] | {"node_id": call("listNodes")[0]["id"], "template_name": "seed"}
+    call.values |= server.accept()[1] | {
+        "node_id": call("listNodes")[0]["id"],
+        "template_name": "seed",
+    }
     call.each("getAnyOperation getAnySandbox listAllSandboxes listAllOperations forcePauseSandbox")
     call.each("forceResumeSandbox forceSuspendSandbox forceWakeSandbox forceStopSandbox")
     call.each("forceKillSandbox forceDeleteSandbox")
     pool = {"template_name": "seed", "memory_mib": 1024}
     call.values["pool_id"] = call("putWarmPool", pool | {"target_ready_slots": 0})["id"]
     call("putTemplatePool", {"target_count": 0})
-    call("putWarmPoolPolicy", pool | {"memory_mib": 2048, "min_ready_slots": 0, "max_ready_slots": 0})
+    call(
+        "putWarmPoolPolicy", pool | {"memory_mib": 2048, "min_ready_slots": 0, "max_ready_slots": 0}
+    )
     call("updateBaseSnapshotPolicy", {"ensure_base_snapshot": False})
-    call.each("getWarmPool listWarmPools listWarmPoolPolicies getTemplatePool getBaseSnapshotPolicy")
+    call.each(
+        "getWarmPool listWarmPools listWarmPoolPolicies getTemplatePool getBaseSnapshotPolicy"
+    )
     call.each("disableWarmPool")
     use_templates(call, "admin")
     call("createTemplate", {"name": "admin"})
     call.each("disableTemplatePool getCapacity getNode getJoinToken rotateJoinToken listRoutes")
-    call.each("listRuntimeEnvironments getCluster getOwnCluster getMe getLoginConfig listAuditEvents logOut")
+    call.each(
+        "listRuntimeEnvironments getCluster getOwnCluster getMe getLoginConfig listAuditEvents logOut"
+    )
     assert call.untried == set()

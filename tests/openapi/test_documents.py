@@ -67,7 +67,8 @@ def test_the_guide_for_models_names_only_what_exists(server):
 
 def schemathesis(server, folder, source, base, *flags, token=None, parameters=""):
     (folder / "schemathesis.toml").write_text(f"[parameters]\n{parameters}")
-    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance"
+    checks += ",response_schema_conformance"
     result = subprocess.run(
         [
             *("schemathesis", "run", server.api.url + source, "--url", base, "--checks", checks),
@@ -84,9 +85,10 @@ def schemathesis(server, folder, source, base, *flags, token=None, parameters=""
 
 
 def test_the_native_api_keeps_to_its_document_whatever_it_is_sent(server, tmp_path):
-    # Left out: tar, streams with no end, the data plane's port, and what would end the sandbox that the
-    # others work on, or make many.
-    left_out = "^(stream|attach|proxy|uploadFolder|(delete|stop|kill|pause|suspend|fork|rollback|checkpoint|update|enable)Sandbox|setSandbox)"
+    # Left out: tar, streams with no end, the data plane's port, and what would end the sandbox
+    # that the others work on, or make many.
+    left_out = "^(stream|attach|proxy|uploadFolder|setSandbox"
+    left_out += "|(delete|stop|kill|pause|suspend|fork|rollback|checkpoint|update|enable)Sandbox)"
     schemathesis(
         server,
         tmp_path,

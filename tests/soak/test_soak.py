@@ -58,7 +58,9 @@ class Worker:
         return operation
 
     def run(self, script):
-        attach = self.call("POST", f"{self.path}/commands", {"command": ["sh", "-c", script]}).json["attach"]
+        attach = self.call("POST", f"{self.path}/commands", {"command": ["sh", "-c", script]}).json[
+            "attach"
+        ]
         client = Client(self.data_plane, attach["token"])
 
         def whole():
@@ -142,12 +144,16 @@ def holdings(server, cgroup):
     """What the host holds for this server, other than its database."""
     pid, home = server.process.pid, str(server.data_dir)
     links = [os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir() if fd.exists()]
-    used = subprocess.run(["du", "-sm", "--exclude=space.db*", home], capture_output=True, text=True)
+    used = subprocess.run(
+        ["du", "-sm", "--exclude=space.db*", home], capture_output=True, text=True
+    )
     return {
         "processes": len(host.processes(cgroup.name)),
         "cgroups": sum(path.is_dir() for path in cgroup.iterdir()),
         "folders": len(server.stored("sandboxes") + server.stored("snapshots")),
-        "loop devices": sum(home in host.read(loop) for loop in Path("/sys/block").glob("loop*/loop/backing_file")),
+        "loop devices": sum(
+            home in host.read(loop) for loop in Path("/sys/block").glob("loop*/loop/backing_file")
+        ),
         "namespaces": sum(link.startswith(("net:", "mnt:")) for link in links),
         "descriptors": len(links),
         "disk MiB": int(used.stdout.split()[0]),
@@ -193,7 +199,11 @@ def test_nothing_is_lost_and_nothing_leaks(server):
 
     def excess():
         now = holdings(server, cgroup)
-        return {key: (before[key], now[key]) for key in now if now[key] > before[key] + SLACK.get(key, 0)}
+        return {
+            key: (before[key], now[key])
+            for key in now
+            if now[key] > before[key] + SLACK.get(key, 0)
+        }
 
     with contextlib.suppress(AssertionError):
         until(lambda: not excess(), "the host to be as it was")
@@ -210,7 +220,9 @@ def test_a_client_that_trickles_is_cut_off(server):
     body = "Idempotency-Key: k\r\nContent-Type: application/json\r\nContent-Length: 9999\r\n\r\n"
 
     def trickle(start):
-        with socket.create_connection(("127.0.0.1", int(server.addresses[0].split(":")[1])), 1) as slow:
+        with socket.create_connection(
+            ("127.0.0.1", int(server.addresses[0].split(":")[1])), 1
+        ) as slow:
             slow.sendall(start.encode())
             for _ in range(PATIENCE + 60):
                 with contextlib.suppress(TimeoutError):

@@ -81,17 +81,26 @@ export class Shell {
     switch (frame.type) {
       case "process_started":
         this.#become({ phase: "attached" });
-        return this.#resize();
+        {
+          this.#resize();
+          return;
+        }
       case "stdout":
-      case "stderr":
-        return this.screen.write(fromBase64(frame.data_base64));
-      case "resync_required":
-        return this.screen.reset();
-      case "process_exited":
-        return this.#become({
+      case "stderr": {
+        this.screen.write(fromBase64(frame.data_base64));
+        return;
+      }
+      case "resync_required": {
+        this.screen.reset();
+        return;
+      }
+      case "process_exited": {
+        this.#become({
           phase: "ended",
           message: `The shell exited with ${frame.exit_code}.`,
         });
+        return;
+      }
       case "closed":
         if (frame.reason === "revoked")
           this.#become({ phase: "ended", message: "The session was revoked." });
@@ -100,7 +109,10 @@ export class Shell {
         // A pause or a suspend ends the connection, but not the shell.
         if (frame.retryable || frame.details?.some(({ value }) => value === "sandbox_not_running"))
           return;
-        return this.#become({ phase: "ended", message: frame.message });
+        {
+          this.#become({ phase: "ended", message: frame.message });
+          return;
+        }
     }
   }
 
