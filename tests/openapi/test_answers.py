@@ -206,7 +206,6 @@ def test_every_admin_operation(server, admin):
     use_templates(call, "admin")
     call("createTemplate", {"name": "admin"})
     call.each("disableTemplatePool getCapacity getNode getJoinToken rotateJoinToken listRoutes")
-    call.each(
-        "listRuntimeEnvironments getCluster getOwnCluster getMe getLoginConfig listAuditEvents logOut"
-    )
+    call.each("listRuntimeEnvironments getCluster getOwnCluster getMe getLoginConfig")
+    call.each("listAuditEvents logOut")
     assert call.untried == set()
