@@ -10,6 +10,7 @@
 #include "builder/image_file.hpp"
 #include "builder/plan.hpp"
 #include "worker/guest_command.hpp"
+#include "worker/last_words.hpp"
 
 namespace space::builder {
 
@@ -151,11 +152,9 @@ class Bench {
   }
 
   Task<> take_output(protocol::Output output, const Fd* file, std::string& tail) {
-    constexpr size_t kKept = 2000;
     if (file == nullptr || output.source == protocol::Source::err) {
       order_.show(output.data);
-      tail += output.data;
-      tail.erase(0, tail.size() - std::min(tail.size(), kKept));
+      worker::add_last_words(tail, output.data);
       co_return;
     }
     const ImageLimits& limits = shop_.limits;

@@ -95,13 +95,11 @@ struct Wanted {
 
 // Each line is SOURCE, or NAME SOURCE.
 std::vector<Wanted> read_list(const std::string& file) {
-  std::string text = read_file(file == "-" ? "/dev/stdin" : file);
-  if (text.find('\0') != std::string::npos)
-    throw Error(Code::invalid_argument, file, " holds NUL bytes, as UTF-16 does: save it as UTF-8");
+  std::string text = read_text_file(file == "-" ? "/dev/stdin" : file);
   std::ranges::replace(text, '\t', ' ');
   std::ranges::replace(text, '\r', '\n');
   std::vector<Wanted> list;
-  for (const std::string_view line : split(without_bom(text), '\n')) {
+  for (const std::string_view line : split(text, '\n')) {
     const auto words = split(line.substr(0, line.find('#')), ' ');
     if (words.size() > 2)
       throw Error(Code::invalid_argument, file, " has the line ", quote(line),

@@ -33,6 +33,13 @@ std::string read_password() {
   return text.substr(0, text.find_last_not_of("\r\n") + 1);
 }
 
+std::string read_text_file(const fs::path& path) {
+  const std::string text = read_file(path);
+  if (text.find('\0') != std::string::npos)
+    throw Error(Code::invalid_argument, path, " holds NUL bytes, as UTF-16 does: save it as UTF-8");
+  return std::string{without_bom(text)};
+}
+
 // Through a thread and a pipe, because making our own input non-blocking would do the same to the
 // shell that shares it.
 Stream own_input() {

@@ -3,6 +3,7 @@
 #define TOML_ENABLE_FORMATTERS 0
 #include <toml++/toml.h>
 
+#include "cli/input.hpp"
 #include "cli/names.hpp"
 
 namespace space::cli {
@@ -41,9 +42,7 @@ void gather(const toml::table& table, const std::string& prefix, const fs::path&
 }
 
 toml::table parse_settings(const fs::path& path) {
-  const std::string text = read_file(path);
-  if (text.find('\0') != std::string::npos)
-    throw Error(Code::invalid_argument, path, " holds NUL bytes, as UTF-16 does: save it as UTF-8");
+  const std::string text = read_text_file(path);
   try {
     return toml::parse(text);
   } catch (const toml::parse_error& error) {

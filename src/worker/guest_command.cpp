@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "worker/last_words.hpp"
 #include "worker/worker.hpp"
 
 namespace space::worker {
@@ -42,9 +43,7 @@ Task<protocol::Exited> read_to_exit(GuestCall& guest, const OutputHandler& handl
 }
 
 Task<> keep_tail(std::string& tail, protocol::Output output) {
-  constexpr size_t kKept = 2000;
-  tail += output.data;
-  tail.erase(0, tail.size() - std::min(tail.size(), kKept));
+  add_last_words(tail, output.data);
   co_return;
 }
 

@@ -9,6 +9,7 @@
 #include "base/stream.hpp"
 #include "runtime/host/engine_process.hpp"
 #include "runtime/host/mounts.hpp"
+#include "worker/last_words.hpp"
 
 namespace space::worker {
 
@@ -16,11 +17,9 @@ namespace {
 
 Task<> follow_tool(runtime::EngineProcess& process, Stream& output,
                    const std::function<void(std::string_view)>& show, std::string& tail) {
-  constexpr size_t kKept = 4000;
   for (ReadBuffer buffer; co_await buffer.fill(output); buffer.consume(buffer.data().size())) {
     if (show) show(buffer.data());
-    tail += buffer.data();
-    tail.erase(0, tail.size() - std::min(tail.size(), kKept));
+    add_last_words(tail, buffer.data());
   }
   co_await process.until_ended();
 }

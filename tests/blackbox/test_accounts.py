@@ -145,5 +145,6 @@ def test_no_credential_is_stored_or_logged_in_clear(server, box):
     files = [server.log_file, *server.data_dir.glob("space.db*")]
     stored = b"".join(file.read_bytes() for file in files)
     assert b"root@local" in stored
+    assert b"scrypt$15$" in stored
     assert [secret for secret in secrets if secret.encode() in stored] == []
     assert [file for file in files[1:] if file.stat().st_mode & 0o077] == []

@@ -12,6 +12,7 @@ def test_a_backup_restores_in_another_folder_with_the_original_gone(new_server, 
     original = new_server().start()
     belongings = Belongings(original)
     belongings.awake.suspend()
+    running = original.create()
     original.process.terminate()
     original.process.wait()
     backup = tmp_path / "space.tar"
@@ -23,3 +24,5 @@ def test_a_backup_restores_in_another_folder_with_the_original_gone(new_server, 
     restored.data_dir.mkdir()
     subprocess.run(["tar", "-xpf", backup, "-C", restored.data_dir], check=True)
     belongings.assert_whole_on(restored.start())
+    running.server = restored
+    running.until("failed")

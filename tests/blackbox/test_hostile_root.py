@@ -85,7 +85,10 @@ def test_a_flood_leaves_a_neighbour_and_the_server_working(server, box, create, 
 
     def cpu_seconds():
         reply = server.api.get(f"{rogue.path}/stats")
-        return reply.json["cpu_usage_usec"] / 1e6 if reply.status == 200 else float("inf")
+        if reply.status == 200:
+            return reply.json["cpu_usage_usec"] / 1e6
+        rogue.until("failed")  # The host's limit has ended it, which is allowed.
+        return float("inf")
 
     before = cpu_seconds()
     script = "echo begun; " + FLOODS[flood].replace("PORT", str(port))

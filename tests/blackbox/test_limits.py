@@ -139,7 +139,7 @@ def doubling():
             "network_policy",
         ),
         ("BOX/commands", {"command": [""] * 400_000}, "4096"),
-        ("BOX:fork", {"count": 10**9}, "100"),
+        ("BOX:fork", {"count": 10**9}, "to 100,"),
         ("BOX/files:read", {"path": "/dev/zero", "length": 1 << 40}, "length"),
         ("/v1/templates/t/builds", {"dockerfile": "FROM " + "${A:-" * 40_000}, "deep"),
         ("/v1/templates/t/builds", {"dockerfile": doubling()}, "long"),

@@ -23,13 +23,23 @@ void promise(bool holds, const char* what) {
   std::abort();
 }
 
+// For a second look at what has been accepted once.
+void must_accept(const char* what, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error&) {
+    promise(false, what);
+  }
+}
+
 template <class Message>
 void reencode(const protocol::Frame& frame) {
   if (!frame.is<Message>()) return;
   std::string once;
   std::string twice;
   protocol::encode_fields(once, frame.as<Message>());
-  protocol::encode_fields(twice, protocol::decode_fields<Message>(once));
+  must_accept("our own message",
+              [&] { protocol::encode_fields(twice, protocol::decode_fields<Message>(once)); });
   promise(once == twice, "a message survives being written and read");
 }
 
@@ -86,7 +96,9 @@ void multipart(std::string_view input) {
   std::string whole;
   std::string in_pieces;
   run_loop([&](const Executor&) { return read_parts(body, type, body.size(), whole); });
-  run_loop([&](const Executor&) { return read_parts(body, type, 5, in_pieces); });
+  must_accept("the same body in pieces", [&] {
+    run_loop([&](const Executor&) { return read_parts(body, type, 5, in_pieces); });
+  });
   promise(whole == in_pieces, "a body means the same however it is cut");
 }
 
@@ -108,15 +120,13 @@ void dns(std::string_view input) {
 
 void policy(std::string_view input) {
   const json::value document = NetworkPolicy::of(parse_json(input, "it")).document();
-  try {
+  must_accept("a stored policy", [&] {
     const NetworkPolicy stored = NetworkPolicy::of(document);
     promise(stored.document() == document, "a stored policy means the same");
     for (const CredentialRule& rule : stored.credential_rules)
       promise(!rule.matches("GET", rule.path_prefix + "/../x") || rule.path_prefix.size() < 2,
               "no path climbs out of a prefix");
-  } catch (const Error&) {
-    promise(false, "a stored policy can be read");
-  }
+  });
 }
 
 void dockerfile(std::string_view input) {
@@ -139,6 +149,7 @@ void manifest(std::string_view input) {
   for (const worker::Part& part : parsed.parts) {
     const fs::path file = (fs::path{"/folder"} / part.name).lexically_normal();
     promise(file.parent_path() == "/folder" && file.has_filename(), "a part lies in its folder");
+    promise(part.object.find('/') == std::string::npos, "an object lies in its folder");
   }
   for (const auto& [name, pin] : parsed.origin.kit)
     promise((name + pin).find('/') == std::string::npos, "a pin lies in its folder");

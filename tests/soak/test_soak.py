@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE, host, until
+from harness import host, until
 from harness.client import Client, Events
 from harness.egress import policy
 from harness.server import Server
@@ -143,7 +143,10 @@ class Worker:
 def holdings(server, cgroup):
     """What the host holds for this server, other than its database."""
     pid, home = server.process.pid, str(server.data_dir)
-    links = [os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir() if fd.exists()]
+    links = []
+    for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            links.append(os.readlink(descriptor))
     used = subprocess.run(
         ["du", "-sm", "--exclude=space.db*", home], capture_output=True, text=True
     )
@@ -224,11 +227,12 @@ def test_a_client_that_trickles_is_cut_off(server):
             ("127.0.0.1", int(server.addresses[0].split(":")[1])), 1
         ) as slow:
             slow.sendall(start.encode())
-            for _ in range(PATIENCE + 60):
+            for second in range(180):
                 with contextlib.suppress(TimeoutError):
-                    slow.sendall(b" ")
-                    slow.recv(1)
-                    return True
+                    with contextlib.suppress(ConnectionError):
+                        slow.sendall(b" ")
+                        slow.recv(1)
+                    return second > 60
         return False
 
     with ThreadPoolExecutor() as pool:

@@ -229,6 +229,7 @@ const std::vector<Tool>& all_tools() {
 Task<Outcome> Tool::call(Workspace& workspace, const json::value& arguments) const {
   const Field given{arguments};
   std::vector<std::string> known;
+  known.reserve(parameters.size());
   for (const Parameter& parameter : parameters) known.emplace_back(parameter.name);
   for (const std::string& key : given.keys()) {
     if (std::ranges::count(known, key) == 0)
