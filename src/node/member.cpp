@@ -66,6 +66,9 @@ Task<> Member::begin_work() {
   }
   std::vector<Resident> residents = co_await agent_.residents();
   const Grant grant = co_await beat(std::move(residents));
+  // As when a partition has just healed. To start on what is left would be to freeze again at once.
+  if (lease_end_ - Warden::clock() < lease_ * 2 / 3)
+    throw Error(Code::unavailable, "the controller's answer took a third of the lease");
   last_problem_.clear();
   co_await race(race(renew_for_ever(), until_lease_ends()), resume(grant));
   log::warn("the lease is lost: sandboxes are frozen until a controller answers");
