@@ -306,7 +306,13 @@ Task<> Templates::run() {
   Chore chore;
   const Bus::Subscription garbage =
       bus_.listen(Topic::images, [&](std::string_view) { chore.wake(); });
-  co_await chore.run("collecting images", [this] { return collect(); });
+  // Nothing announces that a retention has run out, and a short one must not wait for the next
+  // round.
+  const auto remind = [](Chore& sleeper, Duration interval) -> Task<> {
+    for (;; sleeper.wake()) co_await sleep_for(interval);
+  };
+  co_await race(chore.run("collecting images", [this] { return collect(); }),
+                remind(chore, std::max<Duration>(retention_, 1s)));
 }
 
 Task<> Templates::collect() {
