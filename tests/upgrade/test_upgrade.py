@@ -43,4 +43,4 @@ def test_the_present_version_takes_over_from_an_earlier_one(server):
 
     server.kill()
     refusal = server.cli(*server.arguments(), binary=earlier)
-    assert (refusal.returncode, "newer" in refusal.stderr) == (1, True), refusal.stderr
+    assert (refusal.returncode, "upgrade this" in refusal.stderr) == (1, True), refusal.stderr
