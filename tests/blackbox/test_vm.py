@@ -90,3 +90,14 @@ def test_a_panic_during_the_boot_fails_the_operation(server, new_server):
     assert "the guest's kernel panicked" in message
     assert "mount erofs" in message
     host.Footprint(sandbox).assert_gone()
+
+
+def test_code_may_be_rewritten_while_another_cpu_runs_it(create):
+    sandbox = create(resources={"vcpu": 2})
+    # Each write patches the scheduler's code, as a boot does and as a JIT does its own.
+    switch = "/proc/sys/kernel/sched_schedstats"
+    script = f"""
+        (while :; do sleep 0; done) >/dev/null 2>&1 &
+        for i in $(seq 300); do echo 1 > {switch}; echo 0 > {switch}; done
+        kill $!; cat {switch}"""
+    assert sandbox.output(script, user="root") == "0\n"

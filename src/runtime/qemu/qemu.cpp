@@ -117,7 +117,8 @@ std::vector<std::string> Qemu::arguments(const Plan& plan) const {
       "-object", cat("memory-backend-file,id=ram,mem-path=/memory,share=on,size=", size.memory_mib, 'M'),
       "-chardev", "socket,id=monitor,fd=3,server=on,wait=off",
       "-mon", "chardev=monitor,mode=control",
-      "-accel", kvm ? "kvm" : "tcg,tb-size=64",
+      // With a thread for each CPU, QEMU 7.2 may go on running code that another CPU has rewritten.
+      "-accel", kvm ? "kvm" : "tcg,tb-size=64,thread=single",
       // The guest gets no virtualisation of its own: it would be more of KVM to attack.
       "-cpu", kvm ? "host,-vmx,-svm" : "max,-svm,-la57",
       "-smp", cat(size.vcpu),
