@@ -10,6 +10,7 @@
 #include "base/mount.hpp"
 #include "base/subprocess.hpp"
 #include "protocol/messages.hpp"
+#include "runtime/gvisor/quick_start.hpp"
 
 namespace space::runtime {
 namespace {
@@ -138,6 +139,7 @@ void command(pid_t engine, std::vector<std::string> argv, int folder = -1) {
     const Fd turn = take_turn();
     const std::string launched_as = read_file(cat("/proc/", engine, "/cmdline"));
     argv.emplace_back(split(launched_as, '\0').back());
+    skip_barrier_registration();
     run_tool(argv, kRunscLimit, {turn.get(), folder});
   });
 }
@@ -250,6 +252,7 @@ pid_t Gvisor::launch(const Plan& plan) {
     mount_new("tmpfs", "/proc/sys/net", MS_RDONLY);
 
     const NetworkVisit network{plan.link.host_side()};
+    skip_barrier_registration();
     pid = spawn_engine(plan, launch_command(plan), {}, take_turn().get());
   });
   return pid;
