@@ -80,6 +80,14 @@ std::string_view Reader::read() {
   return {buffer_.data(), static_cast<size_t>(count)};
 }
 
+bool Reader::skip() {
+  if (archive_read_data_skip(archive_.get()) >= ARCHIVE_WARN) return true;
+  const char* reason = archive_error_string(archive_.get());
+  if (reason != nullptr && std::string_view{reason}.starts_with("Truncated input file"))
+    return false;
+  throw failure(archive_.get(), "read the archive");
+}
+
 void Reader::extract(Entry entry, int flags) {
   if (!disk_) disk_.reset(archive_write_disk_new());
   archive_write_disk_set_options(disk_.get(), flags | ARCHIVE_EXTRACT_OWNER | ARCHIVE_EXTRACT_PERM |

@@ -31,6 +31,8 @@ class Reader {
   Entry next();
   // Of the present entry. Valid until the next call, and empty at its end.
   std::string_view read();
+  // Passes over the rest of the present entry. False if the archive ends within it or its padding.
+  bool skip();
   // Creates the present entry, at whatever path it has been given since.
   void extract(Entry entry, int flags);
 

@@ -154,6 +154,16 @@ def test_bad_images_are_refused_by_name_and_leave_nothing(new_server, tmp_path):
     until(lambda: server.stored("builds") == [], "the scratch folders to go")
 
 
+def test_a_layer_may_lack_its_last_padding_but_no_data(server, tmp_path, name):
+    base, whole = images.busybox(), tar_of(entry("last", b"all of it"))
+    end = whole.index(b"all of it") + len(b"all of it")
+    unpadded = oci_archive(tmp_path / "unpadded.tar", base, whole[:end])
+    succeeds(server.cli("template", "import", name, unpadded))
+    assert succeeds(server.cli("run", "--template", name, "--", "cat", "/last")) == "all of it"
+    cut = oci_archive(tmp_path / "cut.tar", base, whole[: end - 1])
+    assert "unexpected EOF" in complaint(server.cli("template", "import", name, cut))
+
+
 def test_other_organisations_name_no_file_or_registry_of_the_host(server, busybox, name):
     member = server.new_org()
     path = f"/v1/templates/{name}/builds"
