@@ -54,6 +54,14 @@ Task<PoolPolicy> Pools::put(Subject subject, PoolPolicy policy) {
   co_await store_.write([&](Records& records) {
     take_place(policy, records.pool_policies());
     records.save(policy);
+    // A pool that was deleted earlier would keep the policy from ever filling it.
+    for (Pool& pool : records.pools()) {
+      if (pool.enabled || !policy.enabled || !policy.covers(pool)) continue;
+      pool.enabled = true;
+      pool.managed_by = PoolManager::autoscaler;
+      pool.target_ready_slots = 0;
+      records.save(pool);
+    }
   });
   bus_.send(Topic::pools);
   co_return policy;

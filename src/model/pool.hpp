@@ -60,6 +60,9 @@ struct PoolPolicy {
   Time updated_at;
 
   auto key() const { return std::tie(org_id, template_name, size.vcpu, size.memory_mib); }
+  bool covers(const Pool& pool) const {
+    return key() == std::tie(pool.org_id, pool.template_name, pool.size.vcpu, pool.size.memory_mib);
+  }
 };
 BOOST_DESCRIBE_STRUCT(PoolPolicy, (),
                       (id, org_id, template_name, size, min_ready_slots, max_ready_slots,

@@ -163,6 +163,16 @@ def test_a_policy_follows_demand(new_server):
     assert pools.get(server.api, pool)["target_ready_slots"] == 2
 
 
+def test_a_policy_takes_over_a_pool_that_was_deleted(new_server):
+    api = new_server().start().api
+    pool = pools.put(api, 3)
+    api.delete(f"{POOLS}/{pool['id']}").expect(200)
+    body = {"template_name": "seed", "min_ready_slots": 1, "max_ready_slots": 1}
+    api.request("PUT", "/admin/api/v1/warm-pool-policies", body).expect(200)
+    pools.until_ready(api, pool, 1)
+    assert pools.get(api, pool)["managed_by"] == "autoscaler"
+
+
 def test_the_command_line(new_server):
     server = new_server().start()
 

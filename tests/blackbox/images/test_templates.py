@@ -44,7 +44,8 @@ def test_a_pool_stays_on_its_release_and_a_policy_follows_the_tag(new_server, tm
     assert "warm pool" in api.delete("/v1/templates/app").error(409, "conflict")["message"]
     pooled = server.create(template=old)
     assert (pooled.id, pooled.output("cat /version")) == (slot, "old")
-    api.delete(f"{pools.POOLS}/{pool['id']}").expect(200)
+    pools.put(api, 0, template="app", content_hash=pool["content_hash"])
+    pools.until_ready(api, pool, 0)
 
     def followed():
         listed = api.get(pools.POOLS).expect(200)
