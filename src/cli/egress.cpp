@@ -49,7 +49,7 @@ void allow(NetworkPolicy& policy, std::string_view list) {
 
 Task<json::value> network_policy(ApiClient& api, const SandboxOptions& options) {
   if (options.allow.empty() && options.credentials.empty()) co_return nullptr;
-  NetworkPolicy policy{.intercepts = !options.credentials.empty()};
+  NetworkPolicy policy{.intercepts = !options.credentials.empty(), .spares_other_hosts = true};
   for (const std::string& list : options.allow) allow(policy, list);
   for (const std::string& name : options.credentials) {
     const json::value credential = co_await find_credential(api, name);
