@@ -62,27 +62,38 @@ class BareSandbox:
         )
 
 
+def settle(server: rig.Server) -> None:
+    """So that what one side does after its answer is not on the other's clock."""
+    time.sleep(0.7)  # The server makes a link ahead, and stops idle guests.
+    while len(list(server.data_dir.glob("snapshots/*"))) > 1:
+        time.sleep(0.05)
+    os.sync()
+
+
 def suspend_and_wake(server: rig.Server, bare: BareGvisor, mib: int, rounds: int) -> None:
     sandbox = server.create(resources={"memory_mib": 2048})
     next(server.output(sandbox, "python3", "-c", HOLDER, str(mib)))
     server.connection.close()
     theirs = BareSandbox(bare, mib)
-    jobs = [
-        lambda: server.operate(f"/sandboxes/{sandbox}:suspend"),
-        theirs.suspend,
-        lambda: server.operate(f"/sandboxes/{sandbox}:wake"),
-        lambda: list(server.output(sandbox, "sh", "-c", "true")),
-        theirs.wake,
-    ]
-    times = []
-    for _ in range(rounds + 1):
-        times.append([rig.seconds(job) for job in jobs[:2]])
+
+    def our_round() -> list[float]:
+        settle(server)
+        down = rig.seconds(lambda: server.operate(f"/sandboxes/{sandbox}:suspend"))
+        settle(server)
+        up = rig.seconds(lambda: server.operate(f"/sandboxes/{sandbox}:wake"))
+        return [down, up, rig.seconds(lambda: list(server.output(sandbox, "sh", "-c", "true")))]
+
+    def bare_round() -> list[float]:
+        settle(server)
+        down = rig.seconds(theirs.suspend)
         theirs.runsc("delete", "--force")
-        times[-1] += [rig.seconds(job) for job in jobs[2:]]
+        settle(server)
+        up = rig.seconds(theirs.wake)
         shutil.rmtree(theirs.folder)
-        os.sync()
-        time.sleep(0.7)  # For what either does between requests.
-    ours_down, bare_down, ours_up, command, bare_up = (
+        return [down, up]
+
+    times = [our_round() + bare_round() for _ in range(rounds + 1)]
+    ours_down, ours_up, command, bare_down, bare_up = (
         statistics.median(column) * 1000 for column in zip(*times[1:], strict=True)
     )
     for name, ours, alone in [
@@ -115,7 +126,7 @@ if __name__ == "__main__":
         with rig.server("gvisor", *rig.NOTHING_AHEAD) as running, bare_gvisor() as alone:
             for used in (10, 100, 1000):
                 # The smaller the job, the more noise counts.
-                suspend_and_wake(running, alone, used, arguments.rounds * (6 if used == 10 else 1))
+                suspend_and_wake(running, alone, used, arguments.rounds * (1 if used == 1000 else 3))
     else:
         with (
             rig.server("qemu", *rig.NOTHING_AHEAD) as warm,

@@ -7,16 +7,16 @@ namespace space {
 Task<> Chore::run(const char* name, std::function<Task<>()> work) {
   for (;;) {
     is_due_ = false;
-    Duration pause = 10min;
+    next_ = now() + kUsualInterval;
     try {
       co_await work();
     } catch (...) {
       if (Error::from().code() == Code::cancelled) throw;
       log::warn(name, ": ", Error::from().what());
-      pause = 10s;
+      repeat_by(now() + 10s);
     }
     co_await sleep_for(250ms);
-    co_await finishes_within(pause, wakes_.until([this] { return is_due_; }));
+    co_await finishes_within(next_ - now(), wakes_.until([this] { return is_due_; }));
   }
 }
 

@@ -102,6 +102,13 @@ std::string repair_utf8(std::string text) {
   return out;
 }
 
+size_t add_to_tail(std::string& tail, std::string_view bytes, size_t limit) {
+  tail += bytes;
+  const size_t excess = tail.size() - std::min(tail.size(), limit);
+  tail.erase(0, excess);
+  return excess;
+}
+
 std::string quote(std::string_view text) {
   constexpr size_t kLongest = 200;
   return cat('\'', text.substr(0, kLongest), text.size() > kLongest ? "...'" : "'");

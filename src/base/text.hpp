@@ -59,6 +59,8 @@ std::string to_hex(std::string_view bytes);
 bool secrets_equal(std::string_view a, std::string_view b);
 // Puts U+FFFD in place of each byte that is not part of valid UTF-8.
 std::string repair_utf8(std::string text);
+// Appends, and keeps only the last `limit` bytes. Returns how many it dropped.
+size_t add_to_tail(std::string& tail, std::string_view bytes, size_t limit);
 // Someone's input as part of a message: in quotes, and cut short if it is long.
 std::string quote(std::string_view text);
 // The number after `key` at the start of a line, as in /proc/meminfo and cgroup files.

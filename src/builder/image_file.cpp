@@ -11,12 +11,11 @@ namespace space::builder {
 
 void Tally::count(tar::Entry entry) {
   const int64_t size = std::max<int64_t>(archive_entry_size(entry), 0);
-  const bool is_too_large = size > limits_.mib * kMiB - bytes_;
-  if (is_too_large || ++files_ > limits_.files)
-    throw Error(Code::too_large, subject_, " passes the limit of ",
-                is_too_large ? cat(limits_.mib, " MiB (--image-max-mib)")
-                             : cat(limits_.files, " files (--image-max-files)"),
-                " at ", quote(tar::name_of(entry)));
+  const auto where = [&] { return " at " + quote(tar::name_of(entry)); };
+  if (size > limits_.mib * kMiB - bytes_) throw limits_.too_large(subject_, where());
+  if (++files_ > limits_.files)
+    throw Error(Code::too_large, subject_, " passes the limit of ", limits_.files,
+                " files (--image-max-files)", where());
   bytes_ += size;
 }
 

@@ -32,7 +32,7 @@ std::string complaint_of(const Error& error) {
 }
 
 // A registry may send far more than it has declared.
-Task<> limit_download(const fs::path& folder, int64_t most_mib) {
+Task<> limit_download(const fs::path& folder, const ImageLimits& limits) {
   const auto measure = [&] {
     uintmax_t bytes = 0;
     std::error_code gone;
@@ -44,9 +44,8 @@ Task<> limit_download(const fs::path& folder, int64_t most_mib) {
     return static_cast<int64_t>(bytes / kMiB);
   };
   // Twice, because an archive is unpacked before its layers are copied.
-  while (co_await offload(measure) <= 2 * most_mib) co_await sleep_for(500ms);
-  throw Error(Code::too_large, "the image passes the limit of ", most_mib,
-              " MiB (--image-max-mib)");
+  while (co_await offload(measure) <= 2 * limits.mib) co_await sleep_for(500ms);
+  throw limits.too_large("the image");
 }
 
 worker::Tool skopeo(const std::string& source, const std::optional<RegistryLogin>& login,
@@ -87,7 +86,7 @@ Task<> download(const Workshop& shop, Order& order, const std::string& source,
     try {
       co_return co_await race(worker::run(skopeo(source, login, folder),
                                           [&](std::string_view output) { order.show(output); }),
-                              limit_download(folder, shop.limits.mib));
+                              limit_download(folder, shop.limits));
     } catch (const Error& error) {
       if (error.code() != Code::failed_precondition) throw;
       const std::string complaint = complaint_of(error);
@@ -151,8 +150,11 @@ void inspect_layers(const std::vector<fs::path>& layers, ImageLimits limits,
   for (const fs::path& layer : layers) {
     const Fd file = open_file(layer, O_RDONLY);
     tar::Reader reader{file.get()};
-    for (tar::Entry entry = nullptr; !is_over && (entry = reader.next()) != nullptr;)
+    for (tar::Entry entry = nullptr; !is_over && (entry = reader.next()) != nullptr;) {
       tally.count(entry);
+      // `umoci insert` leaves out the last padding. If data is missing too, the unpacking says so.
+      if (!reader.skip()) break;
+    }
   }
 }
 

@@ -13,6 +13,11 @@ namespace space::builder {
 struct ImageLimits {
   int64_t mib = 32 * 1024;
   int64_t files = 2'000'000;
+
+  Error too_large(std::string_view subject, std::string_view where = {}) const {
+    return Error(Code::too_large, subject, " passes the limit of ", mib, " MiB (--image-max-mib)",
+                 where);
+  }
 };
 
 // What every build on a node works with.

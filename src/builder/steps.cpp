@@ -159,8 +159,7 @@ class Bench {
     }
     const ImageLimits& limits = shop_.limits;
     if (::lseek(file->get(), 0, SEEK_CUR) > limits.mib * kMiB + limits.files * 2 * kKiB)
-      throw Error(Code::too_large, "the image passes the limit of ", limits.mib,
-                  " MiB (--image-max-mib)");
+      throw limits.too_large("the image");
     co_await offload([&] { write_all(file->get(), output.data); });
   }
 

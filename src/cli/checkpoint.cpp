@@ -1,19 +1,20 @@
 #include "cli/api_client.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/names.hpp"
 #include "cli/table.hpp"
 
 namespace space::cli {
 namespace {
 
+Task<std::string> find_checkpoint(ApiClient& api, std::string sandbox, std::string wanted) {
+  const json::array snapshots = co_await api.list(sandbox_path(sandbox) + "/snapshots");
+  co_return text_at(pick(snapshots, wanted, "checkpoint", {"label"}), "id");
+}
+
 Task<std::string> path_of_checkpoint(ApiClient& api, std::string sandbox, std::string wanted) {
-  const std::string collection = sandbox_path(sandbox) + "/snapshots";
-  for (const json::value& snapshot : co_await api.list(collection)) {
-    if (snapshot.at("id") == json::value(wanted) || snapshot.at("label") == json::value(wanted))
-      co_return cat(collection, '/', text_at(snapshot, "id"));
-  }
-  throw Error(Code::not_found, "the sandbox has no checkpoint ", quote(wanted),
-              ": see `space checkpoint list`");
+  const std::string id = co_await find_checkpoint(api, sandbox, std::move(wanted));
+  co_return cat(sandbox_path(sandbox), "/snapshots/", id);
 }
 
 }  // namespace
@@ -72,7 +73,8 @@ Task<int> checkpoint_diff(ClientOptions client, std::string sandbox, std::string
 Task<int> checkpoint_rollback(ClientOptions client, std::string sandbox, std::string checkpoint,
                               bool wake) {
   ApiClient api{client};
-  const json::object body{{"snapshot_name", checkpoint}, {"auto_restart", wake}};
+  const std::string id = co_await find_checkpoint(api, sandbox, checkpoint);
+  const json::object body{{"snapshot_name", id}, {"auto_restart", wake}};
   co_await api.operate("POST", sandbox_path(sandbox) + ":rollback", body);
   co_return 0;
 }

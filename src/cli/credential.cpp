@@ -3,6 +3,7 @@
 #include "cli/egress.hpp"
 #include "cli/input.hpp"
 #include "cli/mirrors.hpp"
+#include "cli/names.hpp"
 #include "cli/table.hpp"
 
 namespace space::cli {
@@ -41,13 +42,8 @@ Task<std::string> path_of_credential(ApiClient& api, std::string name) {
 }  // namespace
 
 Task<json::value> find_credential(ApiClient& api, std::string name) {
-  for (const json::value& credential : co_await api.list("/credential-references")) {
-    if (credential.at("name") == json::value(name) ||
-        text_at(credential, "credential_reference_id") == name)
-      co_return credential;
-  }
-  throw Error(Code::invalid_argument, "there is no credential ", quote(name),
-              ": see `space credential list`");
+  const json::array credentials = co_await api.list("/credential-references");
+  co_return pick(credentials, name, "credential", {"name"}, "credential_reference_id");
 }
 
 Task<int> credential_add(ClientOptions client, CredentialOptions options) {

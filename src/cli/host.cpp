@@ -4,7 +4,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/roles.hpp"
-#include "control/reconciler.hpp"
+#include "control/shutdown.hpp"
 #include "node/member.hpp"
 
 namespace space::cli {
@@ -101,7 +101,7 @@ Task<int> down(Executor executor, NodeOptions node, std::string database_url) {
   }
   const bool has_sqlite = fs::exists(data_dir / Installation::kDatabaseFile);
   if (!has_sqlite && !fs::exists(data_dir / "sandboxes")) {
-    print("nothing to stop: no server has been started in ", data_dir);
+    print("nothing to stop: no sandbox has run in ", data_dir);
     co_return 0;
   }
   require_root("down");

@@ -32,7 +32,7 @@ size_t edit_distance(std::string_view a, std::string_view b) {
 }  // namespace
 
 json::value pick(const json::array& items, std::string_view wanted, std::string_view kind,
-                 std::initializer_list<const char*> names) {
+                 std::initializer_list<const char*> names, const char* id_field) {
   wanted = trim(wanted);
   const std::string lower = to_lower(wanted);
   const auto has_name = [&](const json::value& item, const auto& fits) {
@@ -42,12 +42,12 @@ json::value pick(const json::array& items, std::string_view wanted, std::string_
   };
   // The closest kind of match wins.
   const std::array<std::function<bool(const json::value&)>, 4> tests{
-      [&](const auto& item) { return text_at(item, "id") == lower; },
+      [&](const auto& item) { return text_at(item, id_field) == lower; },
       [&](const auto& item) { return has_name(item, [&](auto name) { return name == wanted; }); },
       [&](const auto& item) {
         return has_name(item, [&](auto name) { return to_lower(name) == lower; });
       },
-      [&](const auto& item) { return abbreviates(lower, text_at(item, "id")); }};
+      [&](const auto& item) { return abbreviates(lower, text_at(item, id_field)); }};
   for (const auto& test : tests) {
     const auto count = std::ranges::count_if(items, test);
     if (count == 1) return *std::ranges::find_if(items, test);
@@ -56,7 +56,8 @@ json::value pick(const json::array& items, std::string_view wanted, std::string_
                   kind, " list`: give an id");
   }
   throw Error(Code::not_found, "there is no ", kind, ' ', quote(wanted), ": see `space ", kind,
-              " list`, and give a name, an id, or ", kShortestPrefix, " or more characters of one");
+              " list`, and give ", std::empty(names) ? "an id" : "a name, an id", ", or ",
+              kShortestPrefix, " or more characters of one");
 }
 
 Task<std::string> find_sandbox(ApiClient& api, std::string wanted) {

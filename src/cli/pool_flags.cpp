@@ -38,7 +38,7 @@ class PoolCommands : ClientFlags {
   }
 
   CLI::App& with_id(CLI::App& command) {
-    command.add_option("pool", pool_.id, "Its id, or the start of that");
+    command.add_option("pool", pool_.id, "Its id, or the start or end of that");
     return command;
   }
 

@@ -80,13 +80,13 @@ Task<json::array> matching_pools(ApiClient& api, const PoolOptions& which) {
     const auto has = [&](const char* key, std::optional<int64_t> value) {
       return !value || pool.at(key) == *value;
     };
-    if (text_at(pool, "id").starts_with(to_lower(which.id)) &&
-        (ref.name.empty() || text_at(pool, "template_name") == ref.name) &&
+    if ((ref.name.empty() || text_at(pool, "template_name") == ref.name) &&
         text_at(pool, "content_hash").starts_with(digest) &&
         text_at(pool, "org_id").starts_with(which.org) && has("vcpu", which.sandbox.vcpu) &&
         has("memory_mib", which.sandbox.memory_mib))
       found.push_back(pool);
   }
+  if (!which.id.empty()) found = json::array(1, pick(found, which.id, "warm-pool", {}));
   co_return found;
 }
 

@@ -13,9 +13,7 @@ namespace {
 Task<std::string> path_of_release(ApiClient& api, TemplateRef ref) {
   ApiClient::Request request{"GET", template_path(ref.name)};
   const json::value found = co_await api.call(std::move(request));
-  if (found.at("system").as_bool())
-    throw Error(Code::forbidden, quote(ref.name),
-                " is a system template, which all organisations share: build your own from it");
+  if (found.at("system").as_bool()) throw shared_template(ref.name);
   for (const json::value& release : found.at("variants").as_array()) {
     if (ref.digest.empty()
             ? std::ranges::count(release.at("tags").as_array(), json::value(ref.tag)) > 0

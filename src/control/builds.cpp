@@ -12,7 +12,7 @@ namespace {
 
 void check_request(const BuildRequest& request) {
   if (!request.stages.empty()) Templates::check_own_name(request.template_name);
-  check_count("publish_tags", request.tags.size(), 64, "entries");
+  check_count("publish_tags", request.tags.size(), BuildRequest::kMostTags, "entries");
   std::ranges::for_each(request.tags, check_tag);
   check_text("description", request.description.value_or(""), 4096);
   validate(request.builder);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/chore.hpp"
 #include "control/bus.hpp"
 #include "control/fleet.hpp"
 #include "store/store.hpp"
@@ -16,15 +17,14 @@ class Collector {
   Task<> run();
 
  private:
-  void wake();
-  Task<Time> collect(bool thoroughly);
+  Task<> collect();
 
   store::Store& store_;
   Bus& bus_;
   Fleet& fleet_;
-  bool woken_ = false;
+  Chore chore_;
+  Time thorough_at_;
   bool archive_has_garbage_ = false;
-  Notifier wakes_;
 };
 
 }  // namespace space::control

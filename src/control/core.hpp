@@ -29,7 +29,7 @@ struct Core {
   Activity activity{store};
   Egress egress{store, fleet, keyring, root, settings.egress};
   Quotas quotas{store, settings.quota, settings.queue_limit};
-  Templates templates{store, bus, fleet, settings.release_retention};
+  Templates templates{store, bus, fleet, egress, settings.release_retention};
   Volumes volumes{store, bus, fleet, quotas};
 };
 

@@ -71,6 +71,17 @@ void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
   records.save(sandbox);
 }
 
+void lose_machine(store::Records& records, const SandboxId& id, SandboxState state,
+                  std::optional<std::string> failure) {
+  using enum SandboxState;
+  std::optional<Sandbox> sandbox = records.sandbox(id);
+  if (!sandbox || sandbox->state == creating || sandbox->state == starting ||
+      sandbox->state == restoring)
+    return;
+  sandbox->cpu_quota.reset();
+  set_state(records, *sandbox, state, std::move(failure));
+}
+
 Operation admit(store::Records& records, Sandbox sandbox) {
   if (sandbox.id == SandboxId{}) sandbox.id = SandboxId::generate();
   sandbox.created_at = sandbox.updated_at = now();

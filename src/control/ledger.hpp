@@ -15,6 +15,10 @@ Exposure expose(store::Records& records, const SandboxId& sandbox, int64_t port,
 // A sandbox that is being deleted stays so, whatever step was under way, until it is gone.
 void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
                std::optional<std::string> failure = {});
+// Its machine has ended. One that was being given a machine stays as it is, so that the step
+// repeats.
+void lose_machine(store::Records& records, const SandboxId& id, SandboxState state,
+                  std::optional<std::string> failure = {});
 
 // A new sandbox, with the operation that will start it. It gets an id unless it has a slot's.
 Operation admit(store::Records& records, Sandbox sandbox);

@@ -52,7 +52,7 @@ Task<Nodes::Listed> Nodes::get(std::string which) {
   if (found.empty()) throw Error(Code::not_found, "there is no node ", quote(which));
   if (found.size() > 1)
     throw Error(Code::conflict, quote(which), " fits ", found.size(),
-                " nodes: give more of the id");
+                " nodes: give enough of an id to tell them apart");
   co_return found[0];
 }
 

@@ -44,20 +44,6 @@ Failure refusal(const Sandbox& sandbox, OperationKind kind) {
   return why;
 }
 
-Task<> settle_machineless(store::Store& store, SandboxId id, SandboxState state,
-                          std::optional<std::string> why) {
-  co_await store.write([&](Records& records) {
-    std::optional<Sandbox> sandbox = records.sandbox(id);
-    if (!sandbox) return;
-    using enum SandboxState;
-    // The next server repeats what would have made a machine.
-    if (sandbox->state == creating || sandbox->state == starting || sandbox->state == restoring)
-      return;
-    sandbox->cpu_quota.reset();
-    ledger::set_state(records, *sandbox, state, why);
-  });
-}
-
 }  // namespace
 
 Reconciler::Reconciler(const Executor& executor, Core& core, const StockSettings& stock)
@@ -291,49 +277,15 @@ Task<> Reconciler::attempt(Decision decision) {
 Task<> Reconciler::mourn(const Sandbox& sandbox) {
   const std::string why = co_await core_.fleet.ask(sandbox.node_id, node::Stop{sandbox.id});
   log::warn(sandbox.id, " failed: ", why);
-  co_await settle_machineless(store_, sandbox.id, SandboxState::failed, why);
+  co_await store_.write([&](Records& records) {
+    ledger::lose_machine(records, sandbox.id, SandboxState::failed, why);
+  });
 }
 
 Task<> Reconciler::stop() {
   subscriptions_.clear();
   co_await tasks_.stop();
   co_await stock_.stop();
-}
-
-Task<size_t> stop_machines(store::Store* store, worker::Worker& worker) {
-  std::vector<SandboxId> running;
-  std::vector<SandboxId> residents;
-  // Together, since each silent guest takes its whole time limit. A paused one has flushed already.
-  std::vector<SandboxId> unflushed;
-  for (const SandboxId& id : co_await offload([&] { return worker.residents(); })) {
-    std::optional<Sandbox> sandbox = Sandbox{.state = SandboxState::running};
-    bool is_slot = false;
-    if (store != nullptr) {
-      co_await store->read([&](Records& records) {
-        sandbox = records.sandbox(id);
-        is_slot = records.slot(id).has_value();
-      });
-    }
-    const bool runs = worker.is_running(id);
-    if (is_slot || (runs && worker.machine(id)->readiness() != worker::Readiness::in_use)) {
-      co_await worker.destroy(id);
-      continue;
-    }
-    residents.push_back(id);
-    if (!sandbox) continue;  // The next server removes it.
-    if (runs) running.push_back(id);
-    if (runs && sandbox->state != SandboxState::paused &&
-        !worker.cgroup().child(id.str()).is_frozen())
-      unflushed.push_back(id);
-  }
-  TaskGroup flushes{co_await boost::asio::this_coro::executor};
-  for (const SandboxId& id : unflushed) flushes.spawn("flushing " + id.str(), worker.flush(id));
-  co_await finally(flushes.until_below(1), flushes.stop());
-  for (const SandboxId& id : residents) co_await worker.stop(id);
-  if (store == nullptr) co_return running.size();
-  for (const SandboxId& id : running)
-    co_await settle_machineless(*store, id, SandboxState::stopped, {});
-  co_return running.size();
 }
 
 }  // namespace space::control

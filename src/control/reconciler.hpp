@@ -8,7 +8,6 @@
 #include "control/collector.hpp"
 #include "control/stock.hpp"
 #include "control/timekeeper.hpp"
-#include "worker/worker.hpp"
 
 namespace space::control {
 
@@ -47,9 +46,5 @@ class Reconciler {
   std::vector<Bus::Subscription> subscriptions_;
   TaskGroup tasks_;
 };
-
-// With no reconciler at work: ends every machine, keeping its disk, and returns how many there
-// were. With no `store`, the next server finds them failed.
-Task<size_t> stop_machines(store::Store* store, worker::Worker& worker);
 
 }  // namespace space::control

@@ -17,9 +17,7 @@ Error no_template(const std::string& name) {
 
 Template require_template(Records& records, const OrgId& org, const std::string& name) {
   if (auto found = records.template_named(org, name)) return *found;
-  if (system_template_name(name))
-    throw Error(Code::forbidden, quote(name),
-                " is a system template, which all organisations share: build your own from it");
+  if (system_template_name(name)) throw shared_template(name);
   throw no_template(name);
 }
 
@@ -177,14 +175,23 @@ Task<TemplateDefaults> Templates::defaults_of(OrgId org, std::string name) {
   });
 }
 
+void Templates::apply(Records& records, Template& about, const Edit& edit) const {
+  TemplateDefaults& defaults = about.defaults;
+  if (edit.description) about.description = *edit.description;
+  if (edit.resources) defaults.resources = *edit.resources;
+  if (edit.idle_policy) defaults.idle_policy = *edit.idle_policy;
+  if (edit.network_policy)
+    egress_.admit(records, about.org_id, defaults.network_policy = *edit.network_policy);
+  save_checked(records, about);
+}
+
 Task<Templates::Listed> Templates::create(OrgId org, std::string name, Edit edit) {
   check_own_name(name);
   co_return co_await store_.write([&](Records& records) {
     if (records.template_named(org, name))
       throw Error(Code::conflict, "there is a template ", quote(name), " already");
     Template about{.org_id = org, .name = name, .created_at = now()};
-    edit(records, about);
-    save_checked(records, about);
+    apply(records, about, edit);
     return Listed{about};
   });
 }
@@ -192,8 +199,7 @@ Task<Templates::Listed> Templates::create(OrgId org, std::string name, Edit edit
 Task<Templates::Listed> Templates::update(OrgId org, std::string name, Edit edit) {
   co_return co_await store_.write([&](Records& records) {
     Template about = require_template(records, org, name);
-    edit(records, about);
-    save_checked(records, about);
+    apply(records, about, edit);
     return listing_of(records, about);
   });
 }
@@ -306,13 +312,11 @@ Task<> Templates::run() {
   Chore chore;
   const Bus::Subscription garbage =
       bus_.listen(Topic::images, [&](std::string_view) { chore.wake(); });
-  // Nothing announces that a retention has run out, and a short one must not wait for the next
-  // round.
-  const auto remind = [](Chore& sleeper, Duration interval) -> Task<> {
-    for (;; sleeper.wake()) co_await sleep_for(interval);
-  };
-  co_await race(chore.run("collecting images", [this] { return collect(); }),
-                remind(chore, std::max<Duration>(retention_, 1s)));
+  co_await chore.run("collecting images", [&] {
+    // Nothing announces that a retention has run out.
+    chore.repeat_by(now() + std::clamp<Duration>(retention_, 1s, Chore::kUsualInterval));
+    return collect();
+  });
 }
 
 Task<> Templates::collect() {

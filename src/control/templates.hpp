@@ -1,12 +1,12 @@
 #pragma once
 
-#include <functional>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "base/chore.hpp"
 #include "control/bus.hpp"
+#include "control/egress.hpp"
 #include "control/fleet.hpp"
 #include "control/idempotency.hpp"
 #include "store/store.hpp"
@@ -35,11 +35,17 @@ class Templates {
     // Gives a sandbox those of the defaults that it has nothing for.
     void fill_in(SandboxSpec& spec) const;
   };
-  using Edit = std::function<void(store::Records&, Template&)>;
+  // What is absent stays as it is. A policy that is present but empty is taken away.
+  struct Edit {
+    std::optional<std::string> description;
+    std::optional<Resources> resources;
+    std::optional<std::optional<IdlePolicy>> idle_policy;
+    std::optional<std::optional<json::value>> network_policy;
+  };
 
   // A release with no tag and no sandbox is kept for `retention`.
-  Templates(store::Store& store, Bus& bus, Fleet& fleet, Duration retention)
-      : store_(store), bus_(bus), fleet_(fleet), retention_(retention) {}
+  Templates(store::Store& store, Bus& bus, Fleet& fleet, const Egress& egress, Duration retention)
+      : store_(store), bus_(bus), fleet_(fleet), egress_(egress), retention_(retention) {}
 
   // Builds a system template on its first use.
   Task<Found> resolve(OrgId org, TemplateRef ref);
@@ -75,6 +81,7 @@ class Templates {
   void tidy() { bus_.send(Topic::images); }
 
  private:
+  void apply(store::Records& records, Template& about, const Edit& edit) const;
   Task<> collect();
   std::optional<Release> find_system(const std::string& name) const;  // Blocks.
   Task<Listed> find(OrgId org, std::string name);
@@ -83,6 +90,7 @@ class Templates {
   store::Store& store_;
   Bus& bus_;
   Fleet& fleet_;
+  const Egress& egress_;
   Duration retention_;
 };
 

@@ -5,8 +5,6 @@
 namespace space::dataplane {
 namespace {
 
-constexpr size_t kMostProcesses = 1024;
-
 protocol::WindowSize window_of(const TerminalSize& size) {
   return {static_cast<uint16_t>(size.cols), static_cast<uint16_t>(size.rows)};
 }
@@ -133,7 +131,7 @@ Task<std::vector<protocol::ProcessInfo>> Processes::list(Target target,
   const Call call = co_await guests_.call(std::move(target), Use::inspection);
   co_await call->send(protocol::ListProcesses{std::move(process_id)});
   std::vector<protocol::ProcessInfo> found;
-  co_await call->collect<protocol::Ok>(found, kMostProcesses);
+  co_await call->collect<protocol::Ok>(found, protocol::kMostProcesses);
   if (wants_one && found.size() != 1)
     throw Error(Code::unavailable, "the sandbox's answer makes no sense");
   // The others are our own helpers.
@@ -148,7 +146,7 @@ Task<std::vector<protocol::ProcessInfo>> Processes::list_all(Target target) {
   const Call call = co_await guests_.call(std::move(target));
   co_await call->send(protocol::ListProcesses{.include_ended = true});
   std::vector<protocol::ProcessInfo> found;
-  co_await call->collect<protocol::Ok>(found, kMostProcesses);
+  co_await call->collect<protocol::Ok>(found, protocol::kMostProcesses);
   co_return found;
 }
 

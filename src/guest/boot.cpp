@@ -11,6 +11,7 @@
 
 #include "base/mount.hpp"
 #include "base/socket.hpp"
+#include "protocol/guest_network.hpp"
 #include "protocol/messages.hpp"
 
 namespace space::guest {
@@ -114,9 +115,7 @@ void prepare_system(Kernel kernel) {
   load_drivers();
   enter_root();
   mount_kernel_file_systems();
-  configure_interface("lo");
-  configure_interface("eth0", protocol::kGuestIp, protocol::kLinkPrefixBits);
-  add_default_route(protocol::kHostIp);
+  protocol::configure_guest_network();
 }
 
 }  // namespace space::guest

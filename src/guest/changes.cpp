@@ -77,12 +77,7 @@ class ChangeTracker::Journal {
   }
 
   void catch_up() {
-    constexpr int kMostBatches = 256;  // More than the kernel's queue holds.
-    for (int batch = 0; batch < kMostBatches; ++batch) {
-      const auto events = watcher_.take();
-      if (events.empty()) return;
-      for (const protocol::FileEvent& event : events) record(event);
-    }
+    watcher_.drain([this](const protocol::FileEvent& event) { record(event); });
   }
 
   void record(const protocol::FileEvent& event) {

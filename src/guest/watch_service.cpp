@@ -26,15 +26,10 @@ struct WatchService::Kept {
   Kept(const User& user, bool recursive) : watcher(user, recursive) {}
 
   void catch_up() {
-    constexpr int kMostBatches = 256;  // More than the kernel's queue holds.
-    for (int batch = 0; batch < kMostBatches; ++batch) {
-      std::vector<protocol::FileEvent> taken = watcher.take();
-      if (taken.empty()) return;
-      for (protocol::FileEvent& event : taken) {
-        if (events.size() == protocol::kMostListed) events.back() = {protocol::Change::lost};
-        if (events.size() < protocol::kMostListed) events.push_back(std::move(event));
-      }
-    }
+    watcher.drain([this](protocol::FileEvent event) {
+      if (events.size() == protocol::kMostListed) events.back() = {protocol::Change::lost};
+      if (events.size() < protocol::kMostListed) events.push_back(std::move(event));
+    });
   }
 
   Watcher watcher;

@@ -89,6 +89,15 @@ std::vector<FileEvent> Watcher::take() {
   return events;
 }
 
+void Watcher::drain(const std::function<void(FileEvent)>& visit) {
+  constexpr int kMostBatches = 256;  // More than the kernel's queue holds.
+  for (int batch = 0; batch < kMostBatches; ++batch) {
+    std::vector<FileEvent> events = take();
+    if (events.empty()) return;
+    for (FileEvent& event : events) visit(std::move(event));
+  }
+}
+
 void Watcher::translate(int watch, uint32_t mask, std::string_view name,
                         std::vector<FileEvent>& events) {
   if ((mask & IN_Q_OVERFLOW) != 0) events.push_back({Change::lost, roots_.front()});

@@ -22,6 +22,8 @@ class Watcher {
   Task<> until_ready() { return inotify_.until_readable(); }
   // Some of the events that are waiting. None only if there are none.
   std::vector<protocol::FileEvent> take();
+  // All that were waiting, though it ends even if more keep coming.
+  void drain(const std::function<void(protocol::FileEvent)>& visit);
 
  private:
   void watch_tree(const fs::path& root, std::vector<protocol::FileEvent>* contents);

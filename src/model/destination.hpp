@@ -14,7 +14,6 @@ class Network {
   static std::optional<Network> parse(std::string_view text);
 
   bool contains(const Network& address) const;
-  bool is_address() const { return bits_ == 128; }
   // The ranges that are left of this one without `other`.
   std::vector<Network> without(const Network& other) const;
   std::string address() const;

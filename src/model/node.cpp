@@ -4,10 +4,10 @@
 
 namespace space {
 
-bool Host::can_restore(const Host& saved) const {
-  return title == saved.title && std::ranges::all_of(saved.cpu, [this](const std::string& feature) {
-           return std::ranges::find(cpu, feature) != cpu.end();
-         });
+std::vector<std::string> Host::cpu_lacks(const Host& saved) const {
+  std::vector<std::string> missing = saved.cpu;
+  for (const std::string& present : cpu) std::erase(missing, present);
+  return missing;
 }
 
 std::optional<std::string> misfit(const Need& need, const Node& node) {

@@ -76,6 +76,8 @@ BOOST_DESCRIBE_STRUCT(RegistryLogin, (), (username, password, registry))
 
 // What a caller wants built, or imported: that is one stage with no instructions.
 struct BuildRequest {
+  static constexpr size_t kMostTags = 64;
+
   BuildId id = BuildId::generate();
   std::string template_name;
   std::vector<Stage> stages;  // None for a system template.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <optional>
 
@@ -13,6 +14,7 @@
 namespace space {
 
 BOOST_DEFINE_FIXED_ENUM_CLASS(Engine, uint8_t, firecracker, qemu, gvisor)
+constexpr std::array kEngines{Engine::firecracker, Engine::qemu, Engine::gvisor};
 
 // What decides whether a machine that was saved on one node can go on on another.
 struct Host {
@@ -20,7 +22,10 @@ struct Host {
   std::string title;             // Tells KVM from emulation.
   std::vector<std::string> cpu;  // Its maker, and the instructions that programs may have found.
 
-  bool can_restore(const Host& saved) const;
+  std::vector<std::string> cpu_lacks(const Host& saved) const;
+  bool can_restore(const Host& saved) const {
+    return title == saved.title && cpu_lacks(saved).empty();
+  }
 };
 BOOST_DESCRIBE_STRUCT(Host, (), (engine, title, cpu))
 

@@ -21,10 +21,7 @@ Agent::Agent(Ground ground) : on_(std::move(ground)) {
   });
 }
 
-Host Agent::host() const {
-  const runtime::Traits traits = on_.runtime.traits();
-  return {traits.engine, traits.title, worker::host_cpu(traits.engine)};
-}
+Host Agent::host() const { return worker::this_host(on_.runtime); }
 
 Task<NodeReport> Agent::report() {
   constexpr size_t kMostImages = 200;

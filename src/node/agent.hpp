@@ -61,7 +61,7 @@ class Agent {
   worker::Snapshots snapshots_{on_.worker, files_.data_dir / "snapshots", on_.archive};
   worker::Library library_{files_.data_dir / "images", files_.system_dir, on_.archive,
                            on_.settings.image_cache_mib* kMiB};
-  worker::VolumeFiles volumes_{files_.data_dir / "volumes", on_.archive};
+  worker::VolumeFiles volumes_{files_.volumes_dir(), on_.archive};
   SystemImages system_{files_.system_dir};
   Uploads uploads_{files_.data_dir / "uploads", on_.settings.image_limits.mib,
                    on_.settings.is_in_cluster ? on_.archive : nullptr};

@@ -90,12 +90,11 @@ Task<Clocks> Guests::serve(AskUses request) {
 
 // A terminal does not count: one that a client has left behind would keep its sandbox for ever.
 Task<Time> Guests::last_command(const SandboxId& id) {
-  constexpr size_t kMostProcesses = 1024;
   const auto guest = co_await worker_.call(id);
   co_await guest->send(protocol::ListProcesses{.include_ended = true});
   std::vector<protocol::ProcessInfo> processes;
   co_await with_deadline(worker_.settings().agent_limit, "listing its commands",
-                         guest->collect<protocol::Ok>(processes, kMostProcesses));
+                         guest->collect<protocol::Ok>(processes, protocol::kMostProcesses));
   Time last;
   for (const protocol::ProcessInfo& process : processes) {
     if (!process.process_id.starts_with(SessionTag::kPrefix)) continue;

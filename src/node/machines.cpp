@@ -113,7 +113,7 @@ Task<Captured> Machines::serve(Capture request) {
                                                        request.machine, request.snapshot);
   const worker::Origin& origin =
       drafts_.insert_or_assign(request.machine, std::move(draft)).first->second.origin();
-  co_return Captured{origin.size.memory_mib, {origin.engine, origin.title, origin.cpu}};
+  co_return Captured{origin.size.memory_mib, origin.host()};
 }
 
 Task<int64_t> Machines::serve(Secure request) {

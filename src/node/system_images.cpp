@@ -14,8 +14,7 @@ Task<std::optional<Release>> SystemImages::find(std::string name) const {
 
 Task<Release> SystemImages::localise(Release release) {
   if (!release.is_system()) co_return release;
-  if (!release.file_digest.empty() &&
-      fs::exists(system_dir_ / "images" / (release.file_digest + ".erofs")))
+  if (!release.file_digest.empty() && fs::exists(worker::system_image_file(system_dir_, release)))
     co_return release;
   if (auto own = co_await find(release.template_name)) co_return std::move(*own);
   if (!system_template_name(release.template_name))

@@ -179,6 +179,8 @@ struct Data {
   std::string_view bytes;
 };
 
+constexpr size_t kMostProcesses = 1024;  // In one answer.
+
 // Answered by a ProcessInfo for the one named, or for each that runs, then Ok.
 struct ListProcesses {
   static constexpr uint8_t kType = 14;

@@ -38,8 +38,7 @@ std::string Console::tail() {
 void Console::read_waiting() {
   std::string buffer(kPipeBytes, '\0');
   buffer.resize(stream_.try_read(buffer).value_or(0));
-  buffer.insert(0, tail_);
-  tail_ = buffer.substr(buffer.size() - std::min(buffer.size(), kTailBytes));
+  add_to_tail(tail_, buffer, kTailBytes);
 }
 
 }  // namespace space::worker

@@ -83,8 +83,12 @@ std::vector<Release> system_releases(const fs::path& system_dir) {
   return releases;
 }
 
+fs::path system_image_file(const fs::path& system_dir, const Release& release) {
+  return system_dir / "images" / (release.file_digest + ".erofs");
+}
+
 Image system_image(const fs::path& system_dir, const Release& release) {
-  const fs::path file = system_dir / "images" / (release.file_digest + ".erofs");
+  const fs::path file = system_image_file(system_dir, release);
   if (!fs::exists(file))
     throw Error(Code::failed_precondition, "the image ", file, " is missing: delete ",
                 file.parent_path() / release.template_name, ".json and run `sudo scripts/setup`");

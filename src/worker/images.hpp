@@ -24,6 +24,7 @@ BOOST_DESCRIBE_STRUCT(Image, (), (digest, file, user, env, workdir, apps))
 // System images are those that the recipes of `images/` have built into `system_dir`. Each blocks.
 std::optional<Release> find_system_release(const fs::path& system_dir, const std::string& name);
 std::vector<Release> system_releases(const fs::path& system_dir);
+fs::path system_image_file(const fs::path& system_dir, const Release& release);
 Image system_image(const fs::path& system_dir, const Release& release);
 Image seed_image(const fs::path& system_dir);
 

@@ -1,15 +1,13 @@
 #pragma once
 
-#include <algorithm>
-#include <string>
+#include "base/text.hpp"
 
 namespace space::worker {
 
 // Keeps the end of a program's output, for the error that its failure would give.
 inline void add_last_words(std::string& tail, std::string_view output) {
   constexpr size_t kKept = 4000;
-  tail += output;
-  tail.erase(0, tail.size() - std::min(tail.size(), kKept));
+  add_to_tail(tail, output, kKept);
 }
 
 }  // namespace space::worker

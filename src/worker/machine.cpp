@@ -39,11 +39,6 @@ std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& run
   }
   runtime::Kit kit;
   for (const auto& [name, pin] : origin.kit) kit[name] = site.kit(name);
-  // A snapshot says where its volumes lay then, and the data folder may have moved since.
-  std::vector<runtime::Drive> drives = origin.drives;
-  for (runtime::Drive& drive : drives)
-    drive.file =
-        (site.folder / "../../volumes" / fs::path{drive.file}.filename()).lexically_normal();
 
   site.cgroup.create(runtime.host_limits(request.size));
   if (request.readiness != Readiness::in_use) site.cgroup.set_background(true);
@@ -53,7 +48,7 @@ std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& run
   const std::vector<Fd> memberships = site.cgroup.open_memberships();
   const pid_t pid =
       runtime.launch({request.id, request.size, kit, site.file_of(request.image), site.disk(), link,
-                      memberships, console.fd(), throttle, saved, drives, request.keeps_tmp,
+                      memberships, console.fd(), throttle, saved, origin.drives, request.keeps_tmp,
                       request.readiness == Readiness::spare});
   auto machine =
       std::make_shared<Machine>(site, std::move(link), std::move(console), pid, std::move(secret));

@@ -37,11 +37,13 @@ Cpu read_cpu() {
 
 }  // namespace
 
-std::vector<std::string> host_cpu(Engine engine) {
+Host this_host(const runtime::Runtime& runtime) {
   static const Cpu cpu = read_cpu();
-  std::vector<std::string> needs = cpu.features;
-  if (engine == Engine::firecracker) needs.push_back(cpu.model);  // It restores on no other.
-  return needs;
+  const runtime::Traits traits = runtime.traits();
+  Host host{traits.engine, traits.title, cpu.features};
+  if (host.engine == Engine::firecracker)
+    host.cpu.push_back(cpu.model);  // It restores on no other.
+  return host;
 }
 
 void require_fit(const Origin& origin, const runtime::Runtime& runtime) {
@@ -49,17 +51,15 @@ void require_fit(const Origin& origin, const runtime::Runtime& runtime) {
     return Error(Code::failed_precondition, "the snapshot was taken on ", problem...)
         .with("reason", "snapshot_incompatible");
   };
-  if (const std::string title = runtime.traits().title; origin.title != title) {
-    throw refusal(origin.title, ", and this server runs ", title, ": start it with --runtime ",
+  const Host host = this_host(runtime);
+  if (host.can_restore(origin.host())) return;
+  if (origin.title != host.title) {
+    throw refusal(origin.title, ", and this server runs ", host.title, ": start it with --runtime ",
                   name_of(origin.engine));
   }
-  std::vector<std::string> missing = origin.cpu;
-  for (const std::string& present : host_cpu(origin.engine)) std::erase(missing, present);
-  if (!missing.empty()) {
-    throw refusal(
-        "a CPU with ", join(missing, ", "),
-        ", which this host lacks: to go on with its files alone, stop and start the sandbox");
-  }
+  throw refusal(
+      "a CPU with ", join(host.cpu_lacks(origin.host()), ", "),
+      ", which this host lacks: to go on with its files alone, stop and start the sandbox");
 }
 
 }  // namespace space::worker

@@ -16,11 +16,13 @@ struct Origin {
   Image image;
   std::map<std::string, std::string> kit;  // The pin of each file, by its name.
   std::vector<runtime::Drive> drives;
+
+  Host host() const { return {engine, title, cpu}; }
 };
 BOOST_DESCRIBE_STRUCT(Origin, (), (format, engine, title, version, cpu, size, image, kit, drives))
 
-// What a snapshot that this engine takes here needs of a CPU.
-std::vector<std::string> host_cpu(Engine engine);
+// This host, as a snapshot that `runtime` takes here needs to find it again.
+Host this_host(const runtime::Runtime& runtime);
 
 // Throws, with the reason, unless a machine of that origin can go on under `runtime` on this host.
 void require_fit(const Origin& origin, const runtime::Runtime& runtime);

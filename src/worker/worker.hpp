@@ -17,6 +17,8 @@ struct Settings {
   bool base_snapshots = true;
   Capacity capacity;
   bool detaches_cgroups = false;
+
+  fs::path volumes_dir() const { return data_dir / "volumes"; }
 };
 
 // The sandboxes of one node. Calls for one sandbox must not overlap, except `call` and the queries.

@@ -1,25 +1,18 @@
-// How the worker starts a machine: cold, from a snapshot, from a spare engine or from a pool.
+// How the worker starts a machine: cold, from a snapshot, or on a spare engine.
 #include "base/crypto.hpp"
 #include "base/fault.hpp"
 #include "base/json_file.hpp"
 #include "base/log.hpp"
 #include "base/sparse.hpp"
-#include "telemetry/traces.hpp"
+#include "worker/boot_phases.hpp"
 #include "worker/worker.hpp"
 
 namespace space::worker {
-namespace {
-
-const telemetry::Histogram kBootPhases{
-    "space_boot_phase_seconds", "What a node does to start a machine, for a pool or a caller"};
-
-}  // namespace
-
 Origin Worker::describe(runtime::Runtime& runtime, const BootRequest& request) {
-  const runtime::Traits traits = runtime.traits();
-  Origin origin{.engine = traits.engine,
-                .title = traits.title,
-                .cpu = host_cpu(runtime.traits().engine),
+  const Host host = this_host(runtime);
+  Origin origin{.engine = host.engine,
+                .title = host.title,
+                .cpu = host.cpu,
                 .size = request.size,
                 .image = request.image,
                 .drives = request.drives};
@@ -85,7 +78,11 @@ Task<> Worker::boot_or_undo(runtime::Runtime& runtime, BootRequest request, Dura
 Origin Worker::furnish(const Site& site, runtime::Runtime& runtime, const BootRequest& request) {
   if (request.snapshot) {
     request.snapshot->unpack_disk(site);
-    return request.snapshot->manifest().origin;
+    Origin origin = request.snapshot->manifest().origin;
+    // It says where its volumes lay then, and the data folder may have moved since.
+    for (runtime::Drive& drive : origin.drives)
+      drive.file = settings_.volumes_dir() / fs::path{drive.file}.filename();
+    return origin;
   }
   Origin origin = describe(runtime, request);
   make_folder(site.folder, 0700);
@@ -190,57 +187,6 @@ Task<> Worker::greet(runtime::Runtime& runtime, const BootRequest& request, Dura
   Task<> connected = network_.connect ? network_.connect(request.id) : yield();
   co_await both(greeted->greet(runtime, request, limit), std::move(connected));
   phases.end(request.snapshot ? "guest_restore" : "guest_boot");
-}
-
-// A VM is paused, which stops its clock too. For gVisor the freezer is far quicker than runsc.
-Task<> Worker::shelve(runtime::Runtime& runtime, BootRequest request) {
-  const std::string mark = co_await fingerprint(runtime, request);
-  const std::shared_ptr<Machine> shelved = machine(request.id);
-  const Site site = site_of(request.id);
-  const runtime::Cgroup& cgroup = site.cgroup;
-  shelved->set_readiness(Readiness::pooled);
-  shelved->rouse();
-  if (runtime.traits().is_vm() || !cgroup.can_freeze()) {
-    co_await runtime.pause(shelved->pid());
-  } else {
-    cgroup.set_frozen(true);
-  }
-  cgroup.set_background(false);
-  co_await offload([&] { write_file(site.pooled_mark(), mark); });
-}
-
-Task<bool> Worker::is_current_slot(runtime::Runtime& runtime, SandboxId id) {
-  if (!is_running(id) || machine(id)->readiness() != Readiness::pooled) co_return false;
-  const Origin origin = (co_await origin_of(id)).value_or(Origin{});
-  const BootRequest again{.size = origin.size, .image = origin.image};
-  co_return co_await fingerprint(runtime, again) == read_file_or_empty(site_of(id).pooled_mark());
-}
-
-Task<bool> Worker::unshelve(runtime::Runtime& runtime, BootRequest request) {
-  if (!is_running(request.id) || machine(request.id)->readiness() != Readiness::pooled)
-    co_return false;
-  telemetry::Phases phases{kBootPhases};
-  const std::shared_ptr<Machine> pooled = machine(request.id);
-  const Site site = site_of(request.id);
-  complete(request);
-  try {
-    site.cgroup.set_frozen(false);
-    if (runtime.traits().is_vm() || !site.cgroup.can_freeze())
-      co_await runtime.resume(pooled->pid());
-    const Origin origin = co_await offload([&] {
-      fs::remove(site.pooled_mark());
-      return load_json_file<Origin>(site.origin()).value_or(Origin{});
-    });
-    // A tag may have moved since the slot was chosen.
-    if (origin.image.digest != request.image.digest || origin.size != request.size) co_return false;
-    co_await pooled->reassign(request, settings_.agent_limit);
-    phases.end("from_pool");
-    co_return true;
-  } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
-    log::warn(request.id, " cannot use its pooled machine: ", error.what());
-  }
-  co_return false;
 }
 
 }  // namespace space::worker

@@ -252,7 +252,7 @@ def test_the_command_line_has_every_verb(server):
     assert "before" in space("checkpoint", "list", sandbox.id)
     sandbox.output("touch new")
     assert space("checkpoint", "diff", sandbox.id, "before", "/home") == "created  /home/user/new"
-    space("checkpoint", "rollback", sandbox.id, "before")
+    space("checkpoint", "rollback", sandbox.id, snapshot[-6:])
     assert sandbox.output("ls") == ""
     copy = space("sandbox", "create", "--from-checkpoint", snapshot, "--metadata", "run=cli test")
     space("checkpoint", "delete", sandbox.id, "before")

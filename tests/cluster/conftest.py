@@ -3,8 +3,6 @@ import pytest
 from harness import PATIENCE, until
 from harness.cluster import Cluster
 from harness.faults import LEASE
-from harness.internet import OTHER, RESOLVER, SHARED
-from harness.sites import Sites
 
 
 @pytest.fixture(scope="session")
@@ -12,11 +10,7 @@ def shared():
     """With nothing made ahead of time, so that every machine is one that a test asked for."""
     settings = {"--node-lease": f"{LEASE}s", "--seed-pool": 0, "--spare-engines": 0}
     with Cluster("gvisor", settings) as cluster:
-        outside = cluster.network.add_host(SHARED, OTHER, RESOLVER)
-        cluster.sites = cluster.closing(Sites(outside.namespace, cluster.home))
-        for worker in cluster.workers:
-            worker.env["SPACE_EGRESS_RESOLV_CONF"] = str(cluster.sites.resolv_conf)
-            worker.env["SSL_CERT_FILE"] = str(cluster.sites.certificate)
+        cluster.sites = cluster.add_sites()
         yield cluster.start()
 
 

@@ -1,10 +1,9 @@
 """What is made once and used on every node."""
 
-import base64
 import uuid
 
 from harness import images, pools, until
-from harness.egress import log_of, policy, set_policy
+from harness.egress import basic, injecting, log_of, policy, register, set_policy
 from harness.images import entry, oci_archive, succeeds, tar_of
 
 
@@ -80,20 +79,8 @@ def test_an_import_and_a_build_on_it_run_on_both_nodes(cluster, tmp_path):
 def test_an_egress_policy_and_its_credential_follow_the_sandbox(cluster, api):
     first, second = cluster.workers
     sites, secret = cluster.sites, uuid.uuid4().hex
-    sites.login = "Basic " + base64.b64encode(f"me:{secret}".encode()).decode()
-    credential = {"provider": "inline", "scheme": "basic", "username": "me", "secret": secret}
-    made = api.post("/v1/credential-references", credential | {"request_id": str(uuid.uuid4())})
-    reference = made.expect(201)["credential_reference_id"]
-    rule = {
-        "rule_id": "private",
-        "destination": {"exact_host": "good.test", "path_prefix": "/private"},
-        "supported_http_methods": ["GET"],
-        "credential_header_bindings": [
-            {"header_name": "Authorization", "credential_reference_id": reference}
-        ],
-    }
-    injecting = policy("good.test", tls_interception="on", network_credential_rules=[rule])
-    sandbox = cluster.create_on(first, network_policy=injecting)
+    sites.login = basic(secret)
+    sandbox = cluster.create_on(first, network_policy=injecting(register(api, secret), others=[]))
 
     def reached():
         urls = ("https://good.test/private/file", "http://other.test")

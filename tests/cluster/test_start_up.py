@@ -53,6 +53,15 @@ def test_a_wrong_database_url(cluster, right, wrong):
     assert "not-it" not in role.log
 
 
+def test_a_database_that_takes_no_writes_is_passed_over(cluster):
+    url, role = cluster.postgres.new_database(), cluster.add("api")
+    name = url.rpartition("/")[2]
+    cluster.postgres.sql(f"ALTER DATABASE {name} SET default_transaction_read_only = on")
+    role.flags["--database-url"] = url
+    assert "--database-url" in role.refusal()
+    assert "session is read-only" in role.log
+
+
 @pytest.mark.parametrize("kind", ["api", "data-plane"])
 def test_a_wrong_certificate(cluster, kind):
     role = cluster.add(kind)

@@ -9,12 +9,14 @@ from pathlib import Path
 
 from harness import SPACE, host, until
 from harness.client import Client
+from harness.internet import OTHER, RESOLVER, SHARED
 from harness.machines import Machines
 from harness.minio import KEYS, Minio
 from harness.network import Network
 from harness.postgres import Postgres
 from harness.roles import NOBODY, Api, Role, Worker
 from harness.server import PASSWORD, Installation
+from harness.sites import Sites
 
 NODES = "/admin/api/v1/nodes"
 
@@ -125,12 +127,21 @@ class Cluster(Installation):
             role.flags["--data-plane-public-url"] = self.data_plane.url
             role.env["SPACE_CONSOLE_PASSWORD"] = PASSWORD
 
-    def start(self):
+    def add_sites(self):
+        """Mock sites for sandboxes to reach, once the workers have started."""
+        outside = self.network.add_host(SHARED, OTHER, RESOLVER)
+        sites = self.closing(Sites(outside.namespace, self.home))
+        for worker in self.workers:
+            worker.env["SPACE_EGRESS_RESOLV_CONF"] = str(sites.resolv_conf)
+            worker.env["SSL_CERT_FILE"] = str(sites.certificate)
+        return sites
+
+    def start(self, key=None):
         """Starts what is not running. The control roles race, as they would in a deployment."""
         for group in ([self.data_plane, *self.controllers, *self.apis], self.workers):
             for role in [role.launch() for role in group if not role.is_running]:
                 role.until_ready()
-        self.api = self.client(self.apis[0].client.token)
+        self.api = self.client(key or self.apis[0].client.token)
         for role in self.members:
             until(lambda role=role: Client(role.url).get("/readyz").status == 200, role.name)
         for worker in self.workers:

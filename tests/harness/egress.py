@@ -1,10 +1,13 @@
 """What the tests of the gateway share."""
 
 import ast
+import base64
+import uuid
 
 from harness import REPO
 
 PROBE = (REPO / "tests/harness/guest_probe.py").read_text()
+SECRET = "s3cret-" + uuid.uuid4().hex
 
 
 def place(text):
@@ -39,3 +42,38 @@ def probe(sandbox, expression):
 
 def log_of(sandbox):
     return sandbox.server.api.get(f"{sandbox.path}/egress-log?limit=1000").expect(200)["data"]
+
+
+def basic(secret, user="me"):
+    return "Basic " + base64.b64encode(f"{user}:{secret}".encode()).decode()
+
+
+def register(api, secret=SECRET, **fields):
+    body = {
+        "provider": "inline",
+        "request_id": str(uuid.uuid4()),
+        "secret": secret,
+        "scheme": "basic",
+        "username": "me",
+    }
+    return api.post("/v1/credential-references", body | fields).expect(201)[
+        "credential_reference_id"
+    ]
+
+
+def injecting(reference, host="good.test", others=("other.test", "forged.test"), **more):
+    rule = {
+        "rule_id": "private",
+        "destination": {"exact_host": host, "path_prefix": "/private"},
+        "supported_http_methods": ["GET", "POST"],
+        "credential_header_bindings": [
+            {"header_name": "Authorization", "credential_reference_id": reference}
+        ],
+    }
+    return policy(
+        "good.test",
+        *others,
+        tls_interception="on",
+        network_credential_rules=[rule],
+        **more,
+    )

@@ -136,6 +136,9 @@ class Postgres:
     def dump(self, url):
         return self.client("pg_dump", url)
 
+    def load(self, url, dump):
+        self.client("psql", url, "-Xq", "--set=ON_ERROR_STOP=1", "-f", dump)
+
     def new_database(self):
         """The URL of an empty one."""
         name = f"space_{next(self.numbers)}"

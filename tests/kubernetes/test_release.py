@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from urllib.parse import urlsplit
 
 import node
@@ -179,6 +180,41 @@ def test_an_upgrade_keeps_a_running_and_a_suspended_sandbox(space):
     running.do("suspend")
     running.do("wake")
     assert running.count() == 3
+
+
+def test_a_create_outlasts_an_api_server_that_is_failing(space):
+    # With nobody behind this, the API server answers each new pod with a 500.
+    hook = {
+        "name": "absent.space.test",
+        "clientConfig": {"url": "https://127.0.0.1:1"},
+        "rules": [
+            {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}
+        ],
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+    }
+    hooks = {
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": "absent"},
+        "webhooks": [hook],
+    }
+
+    def refusals():
+        metrics = node.output("kubectl", "get", "--raw=/metrics")
+        return sum(map(int, re.findall(r"webhook_rejection_count\{.*absent.*\} (\d+)", metrics)))
+
+    node.output("kubectl", "create", "--filename=-", input=json.dumps(hooks))
+    try:
+        trial = ("kubectl", "run", "trial", f"--image={node.PAUSE}", "--dry-run=server")
+        until(lambda: hook["name"] in node.attempt(*trial).stderr, "the hook to take effect")
+        before = refusals()
+        sandbox, accepted = space.accept()
+        until(lambda: refusals() >= before + 2, "a second attempt")
+    finally:
+        node.output("kubectl", "delete", "--filename=-", input=json.dumps(hooks))
+    assert space.api.wait(accepted)["state"] == "succeeded"
+    assert sandbox.output("echo placed") == "placed\n"
 
 
 def test_an_eviction_is_seen_after_the_api_server_has_restarted(space):

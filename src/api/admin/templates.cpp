@@ -67,21 +67,19 @@ json::value template_view(const Templates::Listed& listed) {
 }
 
 // A field that is null takes its default away.
-Templates::Edit parse_edit(const Call& call, const json::value& body) {
-  return [&egress = call.services.egress, &body](store::Records& records, Template& about) {
-    const Field request{body};
-    TemplateDefaults& defaults = about.defaults;
-    const auto has = [&](const char* key) { return body.as_object().contains(key); };
-    if (has("description")) about.description = request["description"].value_or(std::string{});
-    if (has("resources")) defaults.resources = native::parse_resources(request["resources"]);
-    if (has("default_auto_lifecycle")) defaults.idle_policy.reset();
-    if (const Field policy = request["default_auto_lifecycle"])
-      defaults.idle_policy = native::parse_auto_lifecycle(policy);
-    if (has("network_policy")) defaults.network_policy.reset();
-    if (const Field policy = request["network_policy"])
-      egress.admit(records, about.org_id,
-                   defaults.network_policy = NetworkPolicy::parse(policy).document());
-  };
+Templates::Edit parse_edit(const json::value& body) {
+  const Field request{body};
+  const auto has = [&](const char* key) { return body.as_object().contains(key); };
+  Templates::Edit edit;
+  if (has("description")) edit.description = request["description"].value_or(std::string{});
+  if (has("resources")) edit.resources = native::parse_resources(request["resources"]);
+  if (has("default_auto_lifecycle")) edit.idle_policy.emplace();
+  if (const Field policy = request["default_auto_lifecycle"])
+    edit.idle_policy.emplace(native::parse_auto_lifecycle(policy));
+  if (has("network_policy")) edit.network_policy.emplace();
+  if (const Field policy = request["network_policy"])
+    edit.network_policy.emplace(NetworkPolicy::parse(policy).document());
+  return edit;
 }
 
 Task<> create_template(Call& call) {
@@ -89,7 +87,7 @@ Task<> create_template(Call& call) {
   Field{body}.refuse_others(
       {"name", "description", "default_auto_lifecycle", "network_policy", "resources"});
   const auto made = co_await call.services.templates.create(
-      call.caller.org(), Field{body}["name"].as<std::string>(), parse_edit(call, body));
+      call.caller.org(), Field{body}["name"].as<std::string>(), parse_edit(body));
   co_await call.reply(201, template_view(made));
 }
 
@@ -98,7 +96,7 @@ Task<> update_template(Call& call) {
   Field{body}.refuse_others(
       {"description", "default_auto_lifecycle", "network_policy", "resources"});
   const auto changed = co_await call.services.templates.update(
-      call.caller.org(), call.http.parameter("name"), parse_edit(call, body));
+      call.caller.org(), call.http.parameter("name"), parse_edit(body));
   co_await call.reply(200, template_view(changed));
 }
 

@@ -40,7 +40,7 @@ Task<> reserve(Call& call, Reservations& reserved) {
   std::vector<std::string> tags = request["tags"].value_or(std::vector<std::string>{});
   if (tags.empty() || given.find(':') != std::string::npos)
     tags.push_back(swap_default_tag(ref.tag));
-  check_count("tags", tags.size(), 64, "entries");
+  check_count("tags", tags.size(), BuildRequest::kMostTags, "entries");
   for (const std::string& tag : tags)
     check_tag(build.tags.emplace_back(swap_default_tag(to_lower(tag))));
   for (const std::string& tag : tags) {

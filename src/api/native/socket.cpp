@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "api/errors.hpp"
-#include "api/native/feed.hpp"
+#include "api/native/port_feed.hpp"
 #include "api/native/tokens.hpp"
 #include "api/request.hpp"
 #include "base/defer.hpp"
@@ -45,39 +45,6 @@ class SocketFrames final : public Frames {
   std::deque<std::string> pending_;
   bool ping_due_ = false;
   bool closed_ = false;
-};
-
-// A TCP connection to a port of the guest, as binary messages.
-class PortFeed final : public Feed {
- public:
-  // `admission` throws when the port is closed. With `input_end`, the guest may end its side first.
-  PortFeed(dataplane::Call call, WebSocket& socket, Task<> admission,
-           std::optional<Task<>> input_end)
-      : call_(std::move(call)),
-        socket_(socket),
-        admission_(std::move(admission)),
-        input_end_(std::move(input_end)) {}
-  Stream& stream() { return call_->channel().raw(); }
-
- private:
-  Task<> run(Frames& frames) override { return race(copy(frames), std::move(admission_)); }
-
-  Task<> copy(Frames& frames) {
-    co_await frames.flush();
-    for (ReadBuffer buffer; co_await buffer.fill(stream()); buffer.consume(buffer.data().size())) {
-      co_await socket_.send(buffer.data(), WebSocket::Kind::binary);
-    }
-    call_->throw_if_cut();  // Or it would look as if the service had ended the connection.
-    if (!input_end_) co_return;
-    frames.add("output_ended", {});
-    co_await frames.flush();
-    co_await std::move(*input_end_);
-  }
-
-  dataplane::Call call_;
-  WebSocket& socket_;
-  Task<> admission_;
-  std::optional<Task<>> input_end_;
 };
 
 Error refusal(const char* code, std::string_view message) {

@@ -44,7 +44,7 @@ class Bench {
     mount_new("erofs", root_, MS_RDONLY, {}, image.path());
     const Defer unmount{[&] { ::umount2(root_.c_str(), MNT_DETACH); }};
     worker::Engines engines{worker_, node_.node, node_.engines, node_.agent};
-    for (const Engine engine : {Engine::firecracker, Engine::gvisor, Engine::qemu}) {
+    for (const Engine engine : kEngines) {
       if (node_.engine.value_or(engine) != engine) continue;
       runtime::Runtime* runtime = nullptr;
       try {

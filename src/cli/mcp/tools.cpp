@@ -18,10 +18,7 @@ class Excerpt {
   void add(std::string_view bytes) {
     const std::string_view first = bytes.substr(0, kHalf - head_.size());
     head_ += first;
-    tail_ += bytes.substr(first.size());
-    const size_t excess = tail_.size() - std::min(tail_.size(), kHalf);
-    tail_.erase(0, excess);
-    dropped_ += excess;
+    dropped_ += add_to_tail(tail_, bytes.substr(first.size()), kHalf);
   }
 
   std::string str() const {

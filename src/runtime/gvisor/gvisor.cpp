@@ -104,8 +104,9 @@ void describe_size(const Size& size) {
 
 std::vector<std::string> runsc(std::initializer_list<std::string> arguments) {
   // gVisor's own overlay keeps every file's metadata on its heap, so the host's does the job.
+  // The platform is named because `skip_barrier_registration` would break KVM's.
   std::vector<std::string> argv{"/run/runsc", "--root=/run/state", "--overlay2=none",
-                                "--net-disconnect-ok"};
+                                "--platform=systrap", "--net-disconnect-ok"};
   argv.insert(argv.end(), arguments);
   return argv;
 }

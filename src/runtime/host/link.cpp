@@ -12,7 +12,7 @@
 #include <libmnl/libmnl.h>
 
 #include "base/socket.hpp"
-#include "protocol/messages.hpp"
+#include "protocol/guest_network.hpp"
 
 namespace space::runtime {
 namespace {
@@ -149,9 +149,7 @@ Link Link::create(LinkKind kind) {
   refuse_everything();
   if (kind == LinkKind::veth) {
     const NetworkVisit guest{link.guest_side_};
-    configure_interface("lo");
-    configure_interface("eth0", protocol::kGuestIp, protocol::kLinkPrefixBits);
-    add_default_route(protocol::kHostIp);
+    protocol::configure_guest_network();
   }
   return link;
 }

@@ -1,53 +1,16 @@
 """Interception, and secrets that never enter the guest."""
 
-import base64
 import json
 import subprocess
-import uuid
 from pathlib import Path
 
 import pytest
 
 from harness import pools, until
-from harness.egress import log_of, policy, probe
+from harness.egress import SECRET, basic, injecting, log_of, probe, register
 from harness.internet import OTHER, SHARED
 
-SECRET = "s3cret-" + uuid.uuid4().hex
 PATH = "/v1/credential-references"
-
-
-def basic(secret, user="me"):
-    return "Basic " + base64.b64encode(f"{user}:{secret}".encode()).decode()
-
-
-def register(api, secret=SECRET, **fields):
-    body = {
-        "provider": "inline",
-        "request_id": str(uuid.uuid4()),
-        "secret": secret,
-        "scheme": "basic",
-        "username": "me",
-    }
-    return api.post(PATH, body | fields).expect(201)["credential_reference_id"]
-
-
-def injecting(reference, host="good.test", **more):
-    rule = {
-        "rule_id": "private",
-        "destination": {"exact_host": host, "path_prefix": "/private"},
-        "supported_http_methods": ["GET", "POST"],
-        "credential_header_bindings": [
-            {"header_name": "Authorization", "credential_reference_id": reference}
-        ],
-    }
-    return policy(
-        "good.test",
-        "other.test",
-        "forged.test",
-        tls_interception="on",
-        network_credential_rules=[rule],
-        **more,
-    )
 
 
 @pytest.fixture(scope="module")
