@@ -71,10 +71,6 @@ void clone_file(const fs::path& from, const fs::path& to) {
   copy_extents(source, target);
 }
 
-void start_writing(const fs::path& path, int64_t bytes) {
-  ::sync_file_range(open_file(path, O_RDONLY).get(), 0, bytes, SYNC_FILE_RANGE_WRITE);
-}
-
 void dig_holes(const fs::path& path) {
   const Fd file = open_file(path, O_RDWR);
   int64_t start = 0;

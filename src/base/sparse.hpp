@@ -15,9 +15,6 @@ void write_at(const Fd& file, int64_t offset, std::string_view bytes);
 void copy_extents(const Fd& from, const Fd& to);
 // Shares blocks where the file system can, and otherwise copies all but the holes.
 void clone_file(const fs::path& from, const fs::path& to);
-// Has the disk begin on the first `bytes` of a file, or on all of it, ahead of a sync. A large
-// amount may block until the disk's queue has room.
-void start_writing(const fs::path& path, int64_t bytes = 0);
 // Turns blocks of zeros into holes, where the file system can.
 void dig_holes(const fs::path& path);
 

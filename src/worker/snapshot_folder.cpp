@@ -166,14 +166,7 @@ void Draft::begin_layers(const Site& site) {
   save_json_file(site.folder / kLayerList, Layers{}, {.durable = false});
 }
 
-void Draft::copy_disk() const {
-  // Little enough not to keep the machine waiting. Layers are rewritten before they are synced.
-  constexpr int64_t kHeadStart = 32 * kMiB;
-  if (!has_layers_) {
-    for (const fs::path& file : fs::directory_iterator{folder_}) start_writing(file, kHeadStart);
-  }
-  clone_file(site_.disk(), folder_ / kDisk);
-}
+void Draft::copy_disk() const { clone_file(site_.disk(), folder_ / kDisk); }
 
 void Draft::stack_memory(Use use) {
   const fs::path memory = folder_ / runtime::SnapshotFiles::kMemory;
@@ -214,7 +207,8 @@ int64_t Draft::seal(Use use, Pins& pins) {
   });
   // The disk writes while we compute.
   std::future<void> synced = std::async(std::launch::async, [&] {
-    for (const fs::path& file : written) start_writing(file);
+    for (const fs::path& file : written)
+      ::sync_file_range(open_file(file, O_RDONLY).get(), 0, 0, SYNC_FILE_RANGE_WRITE);
     std::ranges::for_each(written, sync_path);
   });
   for (const fs::path& file : written) {
