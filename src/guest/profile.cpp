@@ -21,23 +21,31 @@ void reseed_kernel(std::string_view entropy) {
     ::ioctl(device.get(), RNDRESEEDCRNG);
 }
 
+// All names have one length, so it is changed in place, which is quicker and needs no free space.
+// False if the file holds none.
+bool rename_in(const fs::path& file, std::string_view before, const std::string& name) {
+  const std::string text = read_file_or_empty(file);
+  const size_t found = text.find(cat(before, "sbx-"));
+  if (found == std::string::npos) return false;
+  const size_t at = found + before.size();
+  const std::string old = text.substr(at, text.find_first_of(" \t\r\n", at) - at);
+  if (old != name && old.size() == name.size())
+    check(
+        ::pwrite(open_file(file, O_WRONLY).get(), name.data(), name.size(), static_cast<off_t>(at)),
+        "write ", file);
+  return true;
+}
+
 // A disk that has been a sandbox's before keeps what its user has put in these files.
 void write_network_files(const std::string& name) {
+  if (rename_in("/etc/hosts", "127.0.1.1 ", name))
+    return (void)rename_in("/etc/hostname", "", name);
   const FileOptions options{.mode = 0644, .durable = false};
-  std::string hosts = read_file_or_empty("/etc/hosts");
-  const std::string ours = "127.0.1.1 " + name;
-  const size_t found = hosts.find("127.0.1.1 sbx-");
-  if (found == std::string::npos) {
-    make_folder("/etc");
-    hosts = cat("127.0.0.1 localhost\n::1 localhost\n", ours, '\n');
-    replace_file("/etc/resolv.conf", cat("nameserver ", protocol::kHostIp, '\n'), options);
-  } else if (hosts.compare(found, ours.size(), ours) == 0) {
-    return;
-  } else {
-    hosts.replace(found, ours.size(), ours);
-  }
+  make_folder("/etc");
+  replace_file("/etc/resolv.conf", cat("nameserver ", protocol::kHostIp, '\n'), options);
   replace_file("/etc/hostname", name + '\n', options);
-  replace_file("/etc/hosts", hosts, options);
+  replace_file("/etc/hosts", cat("127.0.0.1 localhost\n::1 localhost\n127.0.1.1 ", name, '\n'),
+               options);
 }
 
 }  // namespace
@@ -52,7 +60,8 @@ void Profile::become(protocol::Identity identity) {
   // For apps, which were running before this guest became this sandbox.
   std::string variables;
   for (const auto& [name, value] : identity_.env) variables += cat(name, '=', value, '\0');
-  replace_file("/.space/environ", variables, {.durable = false});
+  if (has_booted || variables != read_file_or_empty("/.space/environ"))
+    replace_file("/.space/environ", variables, {.durable = false});
   if (!is_new) return;
   const std::string& name = identity_.host_name;
   check(::sethostname(name.data(), name.size()), "set the host name");

@@ -52,6 +52,7 @@ def test_a_fork_shares_the_past_and_nothing_after(server, create):
     before = server.stored("snapshots")
     family = [parent, *parent.fork(2)]
     probe = "hostname | tee file; head -c 16 /dev/urandom | base64; grep -q $(cat file) /etc/hosts"
+    probe += " && cmp file /etc/hostname"
     seen = [member.output(probe).split() for member in family]
     assert len({word for words in seen for word in words}) == 6
     assert [member.output("cat file").strip() for member in family] == [name for name, _ in seen]

@@ -69,20 +69,15 @@ Task<> save_devices(pid_t engine, fs::path file) {
   co_await monitor.migrate("migrate", open_file(file, O_WRONLY | O_CREAT | O_EXCL));
 }
 
-Task<> load_devices(pid_t engine, fs::path file) {
-  Monitor monitor = co_await Monitor::open(engine);
-  co_await monitor.migrate("migrate-incoming", open_file(file, O_RDONLY));
-  co_await monitor.run("cont");
-}
-
 // The guest's memory is a file on the jail's tmpfs, with holes where the guest has never been or
 // has freed it. So saving and restoring it are sparse copies, and follow what is in use.
-void create_memory(const Plan& plan, const Fd& saved) {
+void create_memory(const Plan& plan) {
   const Fd memory = open_file("/memory", O_WRONLY | O_CREAT | O_EXCL);
   check(::ftruncate(memory.get(), plan.size.memory_mib * kMiB), "size the guest's memory");
   check(::fchown(memory.get(), plan.link.owner(), -1), "hand over the guest's memory");
-  if (saved) copy_extents(saved, memory);
 }
+
+fs::path memory_of(pid_t engine) { return cat("/proc/", engine, "/root/memory"); }
 
 }  // namespace
 
@@ -180,12 +175,11 @@ pid_t Qemu::launch(const Plan& plan) {
   std::vector<std::string> argv = arguments(plan);
   argv.insert(argv.begin(), program());
   if (plan.snapshot) argv.insert(argv.end(), {"-incoming", "defer"});
-  const Fd saved_memory = plan.snapshot ? open_file(plan.snapshot->memory, O_RDONLY) : Fd{};
   pid_t pid = 0;
   in_private_mounts([&] {
     const NetworkVisit network{plan.link.host_side()};
     enter_jail(plan, argv[0]);
-    create_memory(plan, saved_memory);
+    create_memory(plan);
     // It listens before QEMU starts, so a call need not find out when QEMU is ready.
     const Listener monitor{Address::of_path(cat('/', Monitor::kSocket))};
     check(::unshare(CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS), "create namespaces");
@@ -204,12 +198,19 @@ Task<> Qemu::resume(pid_t engine) {
 
 Task<> Qemu::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
   co_await with_deadline(kMonitorLimit, "saving QEMU", save_devices(engine, folder / kDevicesFile));
-  co_await offload(
-      [&] { clone_file(cat("/proc/", engine, "/root/memory"), folder / SnapshotFiles::kMemory); });
+  co_await offload([&] { clone_file(memory_of(engine), folder / SnapshotFiles::kMemory); });
 }
 
 Task<> Qemu::restore(pid_t engine, fs::path folder) {
-  return load_devices(engine, folder / kDevicesFile);
+  const auto fill_memory = [&] {
+    copy_extents(open_file(folder / SnapshotFiles::kMemory, O_RDONLY),
+                 open_file(memory_of(engine), O_WRONLY));
+  };
+  // QEMU takes as long to start, and leaves the memory alone until its devices are loaded.
+  std::optional<Monitor> monitor;
+  co_await both(offload(fill_memory), store_result(Monitor::open(engine), monitor));
+  co_await monitor.value().migrate("migrate-incoming", open_file(folder / kDevicesFile, O_RDONLY));
+  co_await monitor.value().run("cont");
 }
 
 }  // namespace space::runtime
