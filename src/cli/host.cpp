@@ -1,5 +1,7 @@
 #include "cli/host.hpp"
 
+#include <sys/mman.h>
+
 #include "base/log.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
@@ -31,6 +33,14 @@ Task<> ask_server_to_go_down(Stream server) {
   print(report, ", and the server");
 }
 
+// Gives back the memory of a part of this program's file, which is read again if it is needed.
+void unload(std::string_view embedded) {
+  constexpr size_t kPage = 4 * kKiB;
+  void* start = const_cast<char*>(embedded.data());
+  if (size_t size = embedded.size(); std::align(kPage, kPage, start, size) != nullptr)
+    ::madvise(start, size - size % kPage, MADV_DONTNEED);
+}
+
 Task<> report_stop(SandboxHost& host, store::Store* store) {
   print(co_await host.stop_sandboxes(store), "; no server was running");
 }
@@ -51,6 +61,7 @@ Task<runtime::Runtime*> SandboxHost::choose_engine() {
   runtime::Runtime* runtime =
       co_await engines_.emplace(worker(), options_.node, options_.engines, options_.agent)
           .choose(options_.engine);
+  unload(options_.agent);
   if (runtime->traits().isolation == runtime::Isolation::none)
     log::warn(
         "emulation is slow and is no security boundary: do not run untrusted code on this server");
