@@ -126,7 +126,9 @@ if __name__ == "__main__":
         with rig.server("gvisor", *rig.NOTHING_AHEAD) as running, bare_gvisor() as alone:
             for used in (10, 100, 1000):
                 # The smaller the job, the more noise counts.
-                suspend_and_wake(running, alone, used, arguments.rounds * (1 if used == 1000 else 3))
+                suspend_and_wake(
+                    running, alone, used, arguments.rounds * (1 if used == 1000 else 3)
+                )
     else:
         with (
             rig.server("qemu", *rig.NOTHING_AHEAD) as warm,

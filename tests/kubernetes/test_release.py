@@ -188,7 +188,12 @@ def test_a_create_outlasts_an_api_server_that_is_failing(space):
         "name": "absent.space.test",
         "clientConfig": {"url": "https://127.0.0.1:1"},
         "rules": [
-            {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"], "operations": ["CREATE"]}
+            {
+                "apiGroups": [""],
+                "apiVersions": ["v1"],
+                "resources": ["pods"],
+                "operations": ["CREATE"],
+            }
         ],
         "sideEffects": "None",
         "admissionReviewVersions": ["v1"],
