@@ -113,6 +113,16 @@ class Release(Installation):
     def nodes(self):
         return self.api.get("/admin/api/v1/nodes").expect(200)
 
+    def until_lease_renewed(self):
+        """The second heartbeat from now shows that the answer to the first has arrived."""
+        seen = set()
+
+        def has_beaten_twice():
+            seen.update(each["last_heartbeat_at"] for each in self.nodes())
+            return len(seen) > 2
+
+        self.cluster.until(has_beaten_twice, "two heartbeats")
+
     def until_worker(self):
         """The pod of the one worker, once the control plane knows where it is."""
 

@@ -239,7 +239,8 @@ def test_a_node_without_the_label_loses_its_worker_and_its_sandboxes_freeze(spac
     old = pod_ids("controller")
     space.values["nodeLease"] = "10s"
     space.deploy()
-    until(lambda: not old & pod_ids("controller"), "the new lease")
+    until(lambda: not old & pod_ids("controller"), "the old controllers to go")
+    space.until_lease_renewed()
     sandbox = space.create().start_counter()
     assert (sandbox.count(), is_frozen()) == (1, False)
 
