@@ -60,6 +60,7 @@ Task<PoolPolicy> Pools::put(Subject subject, PoolPolicy policy) {
       pool.enabled = true;
       pool.managed_by = PoolManager::autoscaler;
       pool.target_ready_slots = 0;
+      pool.updated_at = now();
       records.save(pool);
     }
   });

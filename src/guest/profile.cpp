@@ -28,7 +28,8 @@ bool rename_in(const fs::path& file, std::string_view before, const std::string&
   const size_t found = text.find(cat(before, "sbx-"));
   if (found == std::string::npos) return false;
   const size_t at = found + before.size();
-  const std::string old = text.substr(at, text.find_first_of(" \t\r\n", at) - at);
+  const std::string old =
+      text.substr(at, text.find_first_not_of("0123456789abcdef", text.find('-', at) + 1) - at);
   if (old != name && old.size() == name.size())
     check(
         ::pwrite(open_file(file, O_WRONLY).get(), name.data(), name.size(), static_cast<off_t>(at)),
@@ -38,12 +39,15 @@ bool rename_in(const fs::path& file, std::string_view before, const std::string&
 
 // A disk that has been a sandbox's before keeps what its user has put in these files.
 void write_network_files(const std::string& name) {
-  if (rename_in("/etc/hosts", "127.0.1.1 ", name))
-    return (void)rename_in("/etc/hostname", "", name);
   const FileOptions options{.mode = 0644, .durable = false};
+  const bool was_ours = rename_in("/etc/hosts", "127.0.1.1 ", name);
+  if (was_ours &&
+      (rename_in("/etc/hostname", "", name) || !read_file_or_empty("/etc/hostname").empty()))
+    return;
   make_folder("/etc");
-  replace_file("/etc/resolv.conf", cat("nameserver ", protocol::kHostIp, '\n'), options);
   replace_file("/etc/hostname", name + '\n', options);
+  if (was_ours) return;
+  replace_file("/etc/resolv.conf", cat("nameserver ", protocol::kHostIp, '\n'), options);
   replace_file("/etc/hosts", cat("127.0.0.1 localhost\n::1 localhost\n127.0.1.1 ", name, '\n'),
                options);
 }

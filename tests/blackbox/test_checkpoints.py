@@ -50,6 +50,7 @@ def test_a_fork_shares_the_past_and_nothing_after(server, create):
     parent = create(metadata={"team": "a"}).start_counter()
     assert parent.count() == 1
     before = server.stored("snapshots")
+    parent.output("sudo sed -i '/sbx-/s/$/.example.test/' /etc/hosts")
     family = [parent, *parent.fork(2)]
     probe = "hostname | tee file; head -c 16 /dev/urandom | base64; grep -q $(cat file) /etc/hosts"
     probe += " && cmp file /etc/hostname"
