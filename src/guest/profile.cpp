@@ -8,6 +8,7 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "base/sparse.hpp"
 #include "guest/trust.hpp"
 
 namespace space::guest {
@@ -25,28 +26,26 @@ void reseed_kernel(std::string_view entropy) {
 // False if the file holds none.
 bool rename_in(const fs::path& file, std::string_view before, const std::string& name) {
   const std::string text = read_file_or_empty(file);
-  const size_t found = text.find(cat(before, "sbx-"));
+  const std::string marker = cat(before, "sbx-");
+  const size_t found = text.find(marker);
   if (found == std::string::npos) return false;
   const size_t at = found + before.size();
-  const std::string old =
-      text.substr(at, text.find_first_not_of("0123456789abcdef", text.find('-', at) + 1) - at);
-  if (old != name && old.size() == name.size())
-    check(
-        ::pwrite(open_file(file, O_WRONLY).get(), name.data(), name.size(), static_cast<off_t>(at)),
-        "write ", file);
+  const size_t end = text.find_first_not_of("0123456789abcdef", found + marker.size());
+  if (const std::string old = text.substr(at, end - at); old != name && old.size() == name.size())
+    write_at(open_file(file, O_WRONLY), static_cast<int64_t>(at), name);
   return true;
 }
 
 // A disk that has been a sandbox's before keeps what its user has put in these files.
 void write_network_files(const std::string& name) {
   const FileOptions options{.mode = 0644, .durable = false};
-  const bool was_ours = rename_in("/etc/hosts", "127.0.1.1 ", name);
-  if (was_ours &&
-      (rename_in("/etc/hostname", "", name) || !read_file_or_empty("/etc/hostname").empty()))
+  if (rename_in("/etc/hosts", "127.0.1.1 ", name)) {
+    if (!rename_in("/etc/hostname", "", name) && read_file_or_empty("/etc/hostname").empty())
+      replace_file("/etc/hostname", name + '\n', options);
     return;
+  }
   make_folder("/etc");
   replace_file("/etc/hostname", name + '\n', options);
-  if (was_ours) return;
   replace_file("/etc/resolv.conf", cat("nameserver ", protocol::kHostIp, '\n'), options);
   replace_file("/etc/hosts", cat("127.0.0.1 localhost\n::1 localhost\n127.0.1.1 ", name, '\n'),
                options);
