@@ -71,6 +71,9 @@ struct Traits {
   Isolation isolation = Isolation::none;
   LinkKind link = LinkKind::tap;
   bool saves_diffs = false;
+  // Its guest measures its timer against the host's clock as it boots. Kept waiting just then, it
+  // hangs, or all its sleeps are wrong.
+  bool boots_in_real_time = false;
 
   // A VM's own kernel holds back writes and stops its clock, and takes long to boot.
   bool is_vm() const { return link == LinkKind::tap; }

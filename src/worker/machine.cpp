@@ -41,7 +41,8 @@ std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& run
   for (const auto& [name, pin] : origin.kit) kit[name] = site.kit(name);
 
   site.cgroup.create(runtime.host_limits(request.size));
-  if (request.readiness != Readiness::in_use) site.cgroup.set_background(true);
+  const bool can_give_way = request.snapshot || !runtime.traits().boots_in_real_time;
+  if (request.readiness != Readiness::in_use && can_give_way) site.cgroup.set_background(true);
 
   Listener greeter{link.make_socket(), Address::of_ip(protocol::kHostIp, protocol::kAgentPort)};
   Console console{site.console()};

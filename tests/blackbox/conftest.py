@@ -50,13 +50,12 @@ def server(request, engine):
 
 
 @pytest.fixture(autouse=True)
-def _cluster_logs(request):
+def _server_logs(request):
     """Shown with a failure."""
-    is_wanted = request.config.getoption("--cluster") and "server" in request.fixturenames
-    cluster = request.getfixturevalue("server") if is_wanted else None
+    server = request.getfixturevalue("server") if "server" in request.fixturenames else None
     yield
-    if cluster:
-        print(cluster.news())
+    if server:
+        print(server.news())
 
 
 @pytest.fixture

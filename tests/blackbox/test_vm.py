@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import host, until
+from harness import host, pools, until
 from harness.server import SYSTEM_DIR
 
 pytestmark = pytest.mark.engine
@@ -101,3 +101,18 @@ def test_code_may_be_rewritten_while_another_cpu_runs_it(create):
         for i in $(seq 300); do echo 1 > {switch}; echo 0 > {switch}; done
         kill $!; cat {switch}"""
     assert sandbox.output(script, user="root") == "0\n"
+
+
+def test_an_emulated_guest_is_not_kept_waiting_while_it_measures_its_timer(new_server):
+    server = new_server("--spare-engines=1").start()
+    if "emulated QEMU" not in server.log:
+        pytest.skip("with KVM, a guest is told its timer's rate")
+    server.create(resources={"disk_mib": 64})  # A size that has no base snapshot.
+    until(lambda: pools.capacity(server.api)["spare_engines"] == 1, "a spare engine")
+    (spare,) = pools.slots(server)
+    assert host.cgroup_file(spare, "cpu.idle", "cpu.weight", "cpu.shares").strip() in (
+        "0",
+        "100",
+        "1024",
+    )
+    assert server.create(resources={"disk_mib": 64}).id == spare

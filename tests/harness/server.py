@@ -14,6 +14,8 @@ PASSWORD = "correct horse battery"
 SYSTEM_DIR = Path(os.environ.get("SPACE_SYSTEM_DIR", "/var/cache/space"))
 # So that all that a server has on the host is what the test has asked for.
 NOTHING_AHEAD = {"SPACE_SEED_POOL": "0", "SPACE_SPARE_ENGINES": "0"}
+# So that a guest that hangs fails with its console, before the test gives up on it.
+BOOT_LIMIT = {"SPACE_BOOT_TIMEOUT": f"{PATIENCE * 5 // 6}s"}
 HOST_SETTINGS = (
     "SPACE_SYSTEM_DIR",
     "SPACE_FIRECRACKER",
@@ -94,7 +96,7 @@ class Server(Installation):
         self.home.chmod(0o755)
         self.data_dir = self.home / "data"
         self.log_file = self.home / "log"
-        self.process, self.binary = None, SPACE
+        self.process, self.binary, self.log_seen = None, SPACE, 0
         self.addresses = ("127.0.0.1:0", "127.0.0.1:0")
 
     def arguments(self):
@@ -106,10 +108,11 @@ class Server(Installation):
 
     def start(self):
         start = len(self.log)
+        env = BOOT_LIMIT | environment(SPACE_CONSOLE_PASSWORD=PASSWORD) | NOTHING_AHEAD | self.env
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(
                 [self.binary, *map(str, self.arguments())],
-                env=environment(SPACE_CONSOLE_PASSWORD=PASSWORD) | NOTHING_AHEAD | self.env,
+                env=env,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -142,6 +145,12 @@ class Server(Installation):
     @property
     def log(self):
         return self.log_file.read_text() if self.log_file.exists() else ""
+
+    def news(self):
+        """The log since the last call."""
+        news = self.log[self.log_seen :]
+        self.log_seen += len(news)
+        return news
 
     def cli(self, *arguments, env=None, **options):
         return space(

@@ -83,7 +83,10 @@ fs::path memory_of(pid_t engine) { return cat("/proc/", engine, "/root/memory");
 
 Traits Qemu::traits() const {
   if (accelerator_ == Accelerator::kvm) return {Engine::qemu, "QEMU on KVM", Isolation::kvm};
-  return {Engine::qemu, "emulated QEMU", Isolation::none};
+  return {.engine = Engine::qemu,
+          .title = "emulated QEMU",
+          .isolation = Isolation::none,
+          .boots_in_real_time = true};
 }
 
 std::string Qemu::inspect() const {
