@@ -4,15 +4,30 @@
 
 namespace space::worker {
 
+namespace {
+
+int64_t term_of(Time time) { return time.time_since_epoch() / std::chrono::days{30}; }
+
+// By an upload on another node.
+bool may_be_counted_on(std::string_view name, Time time) {
+  return number_after(name.substr(name.rfind('_') + 1), "term") >= term_of(time) - 1;
+}
+
+}  // namespace
+
+// With the key in its name, a file that was sent under another, or none, is sent again.
+std::string Archive::name_for(const SnapshotId& id, const Part& part) const {
+  const std::string name = cat(part.object, '_', parcels_.key_id());
+  if (!is_shared_) return name;
+  return part.is_pin ? cat(name, "_term", term_of(now())) : cat(name, '_', id);
+}
+
 void Archive::upload(const SnapshotId& id, const SnapshotFolder& snapshot) {
   const std::shared_lock lock{sweeping_};
   const std::vector<Part>& parts = snapshot.manifest().parts;
-  // With the key in its name, a file that was sent under another, or none, is sent again.
   std::vector<std::string> names;
   names.reserve(parts.size());
-  for (const Part& part : parts)
-    names.push_back(
-        cat(part.object, '_', parcels_.key_id(), is_shared_ && !part.is_pin ? cat('_', id) : ""));
+  for (const Part& part : parts) names.push_back(name_for(id, part));
   store_->put(entry(id, "uses"), join(names, "\n"));
   for (size_t i = 0; i < parts.size(); ++i)
     parcels_.send_file(files() + names[i], snapshot.path() / parts[i].name);
@@ -106,7 +121,7 @@ void Archive::remove_file(const std::string& folder, const std::string& name) {
   }
 }
 
-bool Archive::sweep() {
+bool Archive::sweep(Time time) {
   const std::unique_lock lock{sweeping_, std::try_to_lock};
   if (!lock) return false;
   // Before the uses, which an upload writes first.
@@ -121,10 +136,8 @@ bool Archive::sweep() {
   }
   std::ranges::sort(keys);  // So that NAME.0, which says that a file is whole, goes first.
   for (const std::string& key : keys) {
-    const std::string name = key.substr(files().size());
-    const bool is_pin = !is_uuid(name.substr(0, name.find('_')));
-    if (!used.contains(name.substr(0, name.find('.'))) && !(is_shared_ && is_pin))
-      store_->remove(key);
+    const std::string name = fs::path{key}.stem();
+    if (!used.contains(name) && !may_be_counted_on(name, time)) store_->remove(key);
   }
   return true;
 }

@@ -18,7 +18,8 @@ class Archive {
   // `root` keeps installations that share a store from collecting each other's files.
   //
   // Nodes that share one have no lock in common, so none may count on a file that another could be
-  // removing: each snapshot has its own copy of all but its pins, and pins are never removed.
+  // removing. Each snapshot has its own copy of all but its pins. Those are shared by the snapshots
+  // of one term of 30 days, and stay until the term after it is over too.
   Archive(std::unique_ptr<blobs::Store> store, std::string root, std::string key, bool is_shared)
       : store_(std::move(store)),
         parcels_(*store_, std::move(key)),
@@ -35,7 +36,7 @@ class Archive {
   std::set<SnapshotId> list();
   void remove(const SnapshotId& id);
   // Removes the files that no snapshot uses. False if an upload was in the way.
-  bool sweep();
+  bool sweep(Time time);
 
   // Single files, by a name of letters, digits and hyphens, in a folder of their kind.
   void put_file(const std::string& folder, const std::string& name, const fs::path& file);
@@ -50,6 +51,7 @@ class Archive {
   }
 
   std::string files() const { return root_ + "/files/"; }
+  std::string name_for(const SnapshotId& id, const Part& part) const;
 
   std::unique_ptr<blobs::Store> store_;
   blobs::Parcels parcels_;

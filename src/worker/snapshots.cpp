@@ -164,7 +164,7 @@ Task<bool> Snapshots::collect_in_archive(Wanted wanted) {
     for (const SnapshotId& id : present) {
       if (!kept.contains(id)) archive_->remove(id);
     }
-    return archive_->sweep();
+    return archive_->sweep(now());
   });
 }
 

@@ -8,8 +8,19 @@ from harness.belongings import Belongings
 
 
 @pytest.mark.durability
-def test_a_backup_restores_in_another_folder_with_the_original_gone(new_server, tmp_path):
-    original = new_server().start()
+@pytest.mark.parametrize("has_blob_store", [False, True])
+def test_a_backup_restores_in_another_folder_with_the_original_gone(
+    new_server, tmp_path, has_blob_store
+):
+    blobs, copy, key = tmp_path / "blobs", tmp_path / "copy", tmp_path / "key"
+    key.write_text("5e" * 32)
+
+    def server_on(store):
+        # With a key, the node keeps no copy of a snapshot.
+        flags = ("--blob-store", store, "--snapshot-key-file", key)
+        return new_server(*(flags if has_blob_store else ()))
+
+    original = server_on(blobs).start()
     belongings = Belongings(original)
     belongings.awake.suspend()
     running = original.create()
@@ -17,10 +28,12 @@ def test_a_backup_restores_in_another_folder_with_the_original_gone(new_server, 
     original.process.wait()
     backup = tmp_path / "space.tar"
     subprocess.run(["tar", "-cSf", backup, "-C", original.data_dir, "."], check=True)
+    if has_blob_store:
+        subprocess.run(["cp", "-a", blobs, copy], check=True)
     original.down()
-    subprocess.run(["rm", "-r", original.data_dir], check=True)
+    subprocess.run(["rm", "-rf", original.data_dir, blobs], check=True)
 
-    restored = new_server()
+    restored = server_on(copy)
     restored.data_dir.mkdir()
     subprocess.run(["tar", "-xpf", backup, "-C", restored.data_dir], check=True)
     belongings.assert_whole_on(restored.start())
