@@ -136,7 +136,8 @@ bool Archive::sweep(Time time) {
   }
   std::ranges::sort(keys);  // So that NAME.0, which says that a file is whole, goes first.
   for (const std::string& key : keys) {
-    const std::string name = fs::path{key}.stem();
+    // From the first dot, since a folder also lists the drafts of parts that are being written.
+    const std::string name = key.substr(0, key.find('.', files().size())).substr(files().size());
     if (!used.contains(name) && !may_be_counted_on(name, time)) store_->remove(key);
   }
   return true;

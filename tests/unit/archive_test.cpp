@@ -5,6 +5,16 @@
 namespace space::worker {
 namespace {
 
+TEST(Archive, ASweepSparesThePartThatAnotherNodeIsWriting) {
+  const TempFolder folder;
+  const auto store = blobs::open_folder(folder / "store");
+  store->put(cat("root/snapshots/", SnapshotId::generate(), ".uses"), "used_");
+  store->put("root/files/used_.1.abcd.new", "a draft");
+  store->put("root/files/unused_.1.abcd.new", "a draft");
+  EXPECT_TRUE(Archive(blobs::open_folder(folder / "store"), "root", "", true).sweep(now()));
+  EXPECT_THAT(store->list("root/files/"), testing::ElementsAre("root/files/used_.1.abcd.new"));
+}
+
 TEST(Archive, InAClusterAPinGoesOnlyOnceNoNodeCanCountOnIt) {
   const TempFolder folder;
   make_folder(folder / "snapshot");
