@@ -52,6 +52,15 @@ void for_each_piece(const Fd& file, const std::function<void(int64_t, std::strin
   }
 }
 
+void for_each_run(const Fd& file, const std::function<void(int64_t, std::string_view)>& visit) {
+  for_each_piece(file, [&](int64_t offset, std::string_view piece) {
+    for (size_t start = 0, end = 0; start < piece.size(); start = end += kBlock) {
+      while (end < piece.size() && !is_zero(piece.substr(end, kBlock))) end += kBlock;
+      if (end > start) visit(offset + start, piece.substr(start, end - start));
+    }
+  });
+}
+
 void write_at(const Fd& file, int64_t offset, std::string_view bytes) {
   check(::lseek(file.get(), offset, SEEK_SET), "seek");
   write_all(file.get(), bytes);

@@ -9,6 +9,8 @@ namespace space {
 
 // Visits the parts of a file that are not holes, in order and in pieces.
 void for_each_piece(const Fd& file, const std::function<void(int64_t, std::string_view)>& visit);
+// Likewise, but blocks of zeros are left out too, so which bytes it visits depends on them alone.
+void for_each_run(const Fd& file, const std::function<void(int64_t, std::string_view)>& visit);
 void write_at(const Fd& file, int64_t offset, std::string_view bytes);
 
 // Writes each part of `from` that is not a hole to the same place in `to`.

@@ -72,19 +72,28 @@ std::string Parcels::receive(const std::string& name) {
   return std::move(*bytes);
 }
 
-// Each part is a list of offsets with their bytes, so holes cost nothing and stay holes.
+// Each part is a list of offsets with their bytes, so holes cost nothing and stay holes. Where it
+// ends depends on the content alone, so the parts of two nodes that send one file at once fit.
 void Parcels::send_file(const std::string& name, const fs::path& file) {
   if (store_.get(name + ".0")) return;
   std::string part;
   int64_t parts = 0;
+  size_t room = kPartBytes;
   const auto send_part = [&] {
     send(cat(name, '.', ++parts), part);
     part.clear();
+    room = kPartBytes;
   };
-  for_each_piece(open_file(file, O_RDONLY), [&](int64_t offset, std::string_view bytes) {
-    encode(part, offset);
-    encode(part, bytes);
-    if (part.size() >= kPartBytes) send_part();
+  for_each_run(open_file(file, O_RDONLY), [&](int64_t offset, std::string_view bytes) {
+    while (!bytes.empty()) {
+      const std::string_view taken = bytes.substr(0, room);
+      encode(part, offset);
+      encode(part, taken);
+      offset += std::ssize(taken);
+      bytes.remove_prefix(taken.size());
+      room -= taken.size();
+      if (room == 0) send_part();
+    }
   });
   if (!part.empty()) send_part();
   encode(part, parts);

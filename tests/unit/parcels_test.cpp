@@ -27,6 +27,23 @@ TEST(Parcels, ASparseFileComesBackWithItsHoles) {
   });
 }
 
+TEST(Parcels, ThePartsOfTwoCopiesWithOtherHolesFitTogether) {
+  const TempFolder folder;
+  const auto store = open_folder(folder / "store");
+  Parcels parcels{*store, kKey};
+  const std::string bytes = std::string(kMiB + 4 * kKiB, '\0') + std::string(9 * kMiB, 'x');
+  write_file(folder / "dense", bytes);
+  write_file(folder / "sparse", bytes);
+  dig_holes(folder / "sparse");
+  parcels.send_file("file", folder / "dense");
+  const std::string first = store->get("file.1").value();
+  store->remove("file.0");
+  parcels.send_file("file", folder / "sparse");
+  store->put("file.1", first);
+  parcels.receive_file("file", folder / "back");
+  EXPECT_EQ(checksum_of(folder / "back"), checksum_of(folder / "dense"));
+}
+
 TEST(Parcels, AnyChangedByteOrAnotherNameIsFound) {
   const TempFolder folder;
   const auto store = open_folder(folder.path());
