@@ -164,8 +164,11 @@ Error Workers::no_fit(const Need& need) const {
 }
 
 Task<Node> Workers::place(Need need) {
-  if (fitting(need).empty()) co_await refresh();
-  const std::vector<Member*> members = fitting(need);  // A member is never removed.
+  std::vector<Member*> members = fitting(need);  // A member is never removed.
+  if (members.empty()) {
+    co_await refresh();
+    members = fitting(need);
+  }
   // Then its sandboxes are about to be recovered, which decides what becomes of this one.
   if (members.empty() && need.required) co_await remote_of(need.required);
   if (members.empty()) throw no_fit(need);

@@ -26,6 +26,12 @@ class Connection {
 
   // One statement, which stays prepared.
   virtual std::vector<Row> run(const std::string& sql, std::span<const Cell> parameters) = 0;
+  // One whose answer is not needed. It may travel with the next, and a later call throw its error.
+  virtual void post(const std::string& sql, std::span<const Cell> parameters) {
+    run(sql, parameters);
+  }
+  // Returns once all that was posted has run.
+  virtual void settle() {}
   // Any number of statements.
   virtual void run_script(const char* sql) = 0;
   // A reader sees one instant. A writer waits until no other is writing, in any process.

@@ -19,7 +19,11 @@ struct Libpq : SharedLibrary {
   SPACE_FROM_LIBRARY(set_notice_processor, PQsetNoticeProcessor);
   SPACE_FROM_LIBRARY(exec, PQexec);
   SPACE_FROM_LIBRARY(prepare, PQprepare);
-  SPACE_FROM_LIBRARY(exec_prepared, PQexecPrepared);
+  SPACE_FROM_LIBRARY(enter_pipeline, PQenterPipelineMode);
+  SPACE_FROM_LIBRARY(send_prepared, PQsendQueryPrepared);
+  SPACE_FROM_LIBRARY(sync_pipeline, PQpipelineSync);
+  SPACE_FROM_LIBRARY(next_result, PQgetResult);
+  SPACE_FROM_LIBRARY(exit_pipeline, PQexitPipelineMode);
   SPACE_FROM_LIBRARY(result_status, PQresultStatus);
   SPACE_FROM_LIBRARY(error_field, PQresultErrorField);
   SPACE_FROM_LIBRARY(rows, PQntuples);

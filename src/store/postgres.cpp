@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "store/libpq.hpp"
@@ -66,6 +67,7 @@ void Postgres::reconnect() {
   const std::array<const char*, 9> values{"3",     "10000",      "5",          "2",    "UTF8",
                                           "space", "read-write", url_.c_str(), nullptr};
   prepared_.clear();
+  posted_.clear();
   handle_ = {libpq().connect(kNames.data(), values.data(), 1), libpq().finish};
   if (libpq().status(handle_.get()) != CONNECTION_OK) throw failure({});
   libpq().set_notice_processor(handle_.get(), [](void*, const char*) {}, nullptr);
@@ -86,23 +88,70 @@ void Postgres::begin(Access access) {
   run_script(sql);
 }
 
-std::vector<Row> Postgres::run(const std::string& sql, std::span<const Cell> parameters) {
-  auto statement = prepared_.find(sql);
-  if (statement == prepared_.end()) {
-    const std::string name = cat('s', prepared_.size());
-    std::string numbered = sql;
-    std::ranges::replace(numbered, '?', '$');
-    checked(libpq().prepare(handle_.get(), name.c_str(), numbered.c_str(), 0, nullptr));
-    statement = prepared_.emplace(sql, name).first;
-  }
+std::string Postgres::prepare(const std::string& sql) {
+  if (const auto found = prepared_.find(sql); found != prepared_.end()) return found->second;
+  settle();  // So that a failure here comes after them, as it would in order.
+  const std::string name = cat('s', prepared_.size());
+  std::string numbered = sql;
+  std::ranges::replace(numbered, '?', '$');
+  checked(libpq().prepare(handle_.get(), name.c_str(), numbered.c_str(), 0, nullptr));
+  return prepared_[sql] = name;
+}
+
+void Postgres::post(const std::string& sql, std::span<const Cell> parameters) {
+  constexpr size_t kMostPosted = 256;
+  if (posted_.size() == kMostPosted) settle();
+  answers_.forget_what_may_change(sql);
+  Call call{prepare(sql), {parameters.begin(), parameters.end()}};
+  posted_.push_back(std::move(call));
+}
+
+void Postgres::settle() {
+  if (!posted_.empty()) exchange();
+}
+
+void Postgres::send(const Call& call) {
   std::vector<std::optional<std::string>> texts;
-  std::ranges::transform(parameters, std::back_inserter(texts), text_for_postgres);
+  std::ranges::transform(call.parameters, std::back_inserter(texts), text_for_postgres);
   std::vector<const char*> values;
   values.reserve(texts.size());
   for (const auto& text : texts) values.push_back(text ? text->c_str() : nullptr);
-  const Result result = checked(libpq().exec_prepared(handle_.get(), statement->second.c_str(),
-                                                      static_cast<int>(values.size()),
-                                                      values.data(), nullptr, nullptr, 0));
+  if (libpq().send_prepared(handle_.get(), call.statement.c_str(), static_cast<int>(values.size()),
+                            values.data(), nullptr, nullptr, 0) != 1)
+    throw failure({});
+  // After each, because only a sync starts PostgreSQL's limit on an idle transaction.
+  if (libpq().sync_pipeline(handle_.get()) != 1) throw failure({});
+}
+
+// If this is cut short, the connection refuses the next transaction, which then makes a new one.
+Postgres::Result Postgres::exchange() {
+  const std::vector<Call> calls = std::exchange(posted_, {});
+  if (libpq().enter_pipeline(handle_.get()) != 1) throw failure({});
+  for (const Call& call : calls) send(call);
+
+  const auto skip_result = [this] { libpq().clear(libpq().next_result(handle_.get())); };
+  Result last{nullptr, libpq().clear};
+  std::optional<Error> first;
+  for (size_t left = calls.size(); left > 0; --left) {
+    try {
+      last = checked(libpq().next_result(handle_.get()));
+    } catch (const Error& error) {
+      if (!first) first = error;  // The others failed because of it.
+    }
+    skip_result();  // The null that ends each call's results.
+    skip_result();  // The sync's.
+  }
+  const bool has_ended = libpq().exit_pipeline(handle_.get()) == 1;
+  if (first) throw Error{*first};
+  if (!has_ended) throw failure({});
+  return last;
+}
+
+std::vector<Row> Postgres::run(const std::string& sql, std::span<const Cell> parameters) {
+  const Row key{parameters.begin(), parameters.end()};
+  if (const std::vector<Row>* known = answers_.find(sql, key)) return *known;
+  post(sql, parameters);
+  const Result result = exchange();
 
   std::vector<Row> rows(libpq().rows(result.get()));
   for (int index = 0; Row & row : rows) {
@@ -110,10 +159,15 @@ std::vector<Row> Postgres::run(const std::string& sql, std::span<const Cell> par
       row.push_back(cell_at(result.get(), index, column));
     ++index;
   }
+  if (in_transaction()) answers_.keep(sql, key, rows);
   return rows;
 }
 
-void Postgres::run_script(const char* sql) { checked(libpq().exec(handle_.get(), sql)); }
+void Postgres::run_script(const char* sql) {
+  answers_.clear();
+  settle();
+  checked(libpq().exec(handle_.get(), sql));
+}
 
 bool Postgres::in_transaction() const {
   const PGTransactionStatusType status = libpq().transaction_status(handle_.get());

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "store/answers.hpp"
 #include "store/connection.hpp"
 
 struct pg_conn;
@@ -10,12 +11,16 @@ struct pg_result;
 
 namespace space::store {
 
+// Round trips are what a write costs, and every server's writes wait for them. So posted statements
+// go in a pipeline with the next query, and a transaction asks no question twice.
 class Postgres final : public Connection {
  public:
   // Throws, naming --database-url, if it cannot connect.
   explicit Postgres(std::string url);
 
   std::vector<Row> run(const std::string& sql, std::span<const Cell> parameters) override;
+  void post(const std::string& sql, std::span<const Cell> parameters) override;
+  void settle() override;
   void run_script(const char* sql) override;
   void begin(Access access) override;
   bool in_transaction() const override;
@@ -29,12 +34,22 @@ class Postgres final : public Connection {
  private:
   using Result = std::unique_ptr<pg_result, void (*)(pg_result*)>;
 
+  struct Call {
+    std::string statement;
+    Row parameters;
+  };
+
+  std::string prepare(const std::string& sql);
+  void send(const Call& call);
+  Result exchange();  // The result of the last call.
   Result checked(pg_result* result) const;
   Error failure(std::string_view sql_state) const;
 
   std::string url_;
   std::shared_ptr<pg_conn> handle_;
   std::map<std::string, std::string> prepared_;  // The name of each statement, by its text.
+  std::vector<Call> posted_;
+  Answers answers_;
 };
 
 }  // namespace space::store

@@ -23,13 +23,13 @@ Amounts Records::tally(const OrgId& principal) {
 
 void Records::add_to_tally(const OrgId& org, const Amounts& change) {
   if (change == Amounts{}) return;
-  run(db_,
-      "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (org_id) DO UPDATE SET "
-      "sandboxes = tallies.sandboxes + ?2, starting = tallies.starting + ?3, "
-      "vcpu = tallies.vcpu + ?4, memory_mib = tallies.memory_mib + ?5, "
-      "storage_mib = tallies.storage_mib + ?6",
-      principal_of(org), change.sandboxes, change.starting, change.vcpu, change.memory_mib,
-      change.storage_mib);
+  post(db_,
+       "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (org_id) DO UPDATE SET "
+       "sandboxes = tallies.sandboxes + ?2, starting = tallies.starting + ?3, "
+       "vcpu = tallies.vcpu + ?4, memory_mib = tallies.memory_mib + ?5, "
+       "storage_mib = tallies.storage_mib + ?6",
+       principal_of(org), change.sandboxes, change.starting, change.vcpu, change.memory_mib,
+       change.storage_mib);
 }
 
 int64_t Records::sandboxes_starting() {

@@ -151,10 +151,11 @@ int64_t Records::next_ordinal(const SandboxId& sandbox) {
       .at(0);
 }
 
-void Records::add_event(const OperationId& operation, EventType type, json::value detail) {
-  const auto count = column<int64_t>(
-      db_, "SELECT COUNT(*) FROM operation_events WHERE operation_id = ?1", operation);
-  kEvents.save(db_, {operation, count.at(0) + 1, type, std::move(detail), now()});
+void Records::add_event(const OperationId& operation, EventType type, const json::value& detail) {
+  post(db_,
+       "INSERT INTO operation_events (operation_id, sequence, type, detail, created_at) VALUES "
+       "(?1, (SELECT COUNT(*) + 1 FROM operation_events WHERE operation_id = ?1), ?2, ?3, ?4)",
+       operation, type, detail, now());
 }
 
 std::vector<OperationEvent> Records::events(const OperationId& operation, int64_t after,

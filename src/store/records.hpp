@@ -90,7 +90,7 @@ class Records {
   std::vector<Operation> open_operations(const SandboxId& sandbox);  // Oldest first.
   int64_t next_ordinal(const SandboxId& sandbox);
 
-  void add_event(const OperationId& operation, EventType type, json::value detail);
+  void add_event(const OperationId& operation, EventType type, const json::value& detail);
   std::vector<OperationEvent> events(const OperationId& operation, int64_t after, size_t limit);
 
   std::vector<OperationEvent> events_of(const SandboxId& sandbox);  // Oldest first.

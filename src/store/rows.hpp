@@ -46,6 +46,11 @@ std::vector<Row> run(Connection& db, const std::string& sql, const Values&... va
   return db.run(sql, Row{to_cell(values)...});
 }
 
+template <class... Values>
+void post(Connection& db, const std::string& sql, const Values&... values) {
+  db.post(sql, Row{to_cell(values)...});
+}
+
 // The first column of each row.
 template <class T, class... Values>
 std::vector<T> column(Connection& db, const std::string& sql, const Values&... values) {
@@ -78,7 +83,7 @@ class Table {
     Row row;
     for_each_member(record,
                     [&](const char*, const auto& member) { row.push_back(to_cell(member)); });
-    db.run(save_, row);
+    db.post(save_, row);
   }
 
   template <class... Values>

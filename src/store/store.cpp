@@ -9,6 +9,19 @@
 
 namespace space::store {
 
+namespace {
+
+std::exception_ptr failure_of(const auto& work) {
+  try {
+    work();
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
+}
+
+}  // namespace
+
 // A connection, the thread that uses it, and the jobs that wait for it.
 class Store::Lane {
  public:
@@ -63,16 +76,20 @@ class Store::Lane {
     db.begin(access_);
     Records records{db};
     if (guard_) guard_(records);
+    // Reads have nothing to undo, so they share one savepoint.
+    const bool writes = access_ == Connection::Access::write;
+    if (!writes) db.post("SAVEPOINT job", {});
     for (Entry& entry : batch) {
-      db.run_script(&entry == batch.data() ? "SAVEPOINT job" : "RELEASE job; SAVEPOINT job");
-      try {
+      entry.error = failure_of([&] {
+        if (writes) db.post("SAVEPOINT job", {});
         (*entry.job)(records);
-      } catch (...) {
-        // A full disk or a lost connection ends the whole transaction, other jobs included.
-        if (!db.in_transaction()) throw;
-        entry.error = std::current_exception();
-        db.run_script("ROLLBACK TO job");
-      }
+        if (writes) db.post("RELEASE job", {});
+      });
+      if (auto earlier = failure_of([&] { db.settle(); })) entry.error = std::move(earlier);
+      if (!entry.error) continue;
+      // A full disk or a lost connection ends the whole transaction, other jobs included.
+      if (!db.in_transaction()) std::rethrow_exception(entry.error);
+      db.run_script(writes ? "ROLLBACK TO job; RELEASE job" : "ROLLBACK TO job");
     }
     db.run_script("COMMIT");
   }

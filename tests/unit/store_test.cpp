@@ -56,6 +56,69 @@ TEST(Store, AFailedWriteLeavesNothingAndSparesItsBatch) {
   });
 }
 
+Task<> save_org_twice(Store& store, std::string name, std::vector<std::string>& refusals) {
+  try {
+    co_await store.write([&](Records& records) {
+      records.save_setting(name, "saved");
+      records.save(org_named(name));
+      records.save(org_named(name));  // A slug is unique.
+    });
+  } catch (const Error& error) {
+    refusals.emplace_back(error.what());
+  }
+}
+
+TEST(Store, AStatementThatTheDatabaseRefusesFailsItsOwnWriteAlone) {
+  const EmptyDatabase database;
+  run([&]() -> Task<> {
+    Store store{database.location()};
+    std::vector<std::string> refusals;
+    TaskGroup writers{co_await boost::asio::this_coro::executor};
+    for (int i = 0; i < 20; ++i) {
+      writers.spawn("writer", save_org(store, cat("good", i), false));
+      writers.spawn("writer", save_org_twice(store, "bad", refusals));
+    }
+    co_await writers.until_below(1);
+    EXPECT_THAT(refusals, testing::SizeIs(20));
+    EXPECT_THAT(refusals, testing::Each(testing::HasSubstr("slug")));
+    co_await store.read([](Records& records) {
+      EXPECT_EQ(records.orgs().size(), 20);
+      EXPECT_FALSE(records.setting("bad"));
+    });
+  });
+}
+
+TEST(Store, AWriteOfManyStatementsIsKeptWhole) {
+  const EmptyDatabase database;
+  run([&]() -> Task<> {
+    Store store{database.location()};
+    co_await store.write([](Records& records) {
+      for (int i = 0; i < 600; ++i) records.save(org_named(cat(i)));
+    });
+    co_await store.read([](Records& records) { EXPECT_EQ(records.orgs().size(), 600); });
+  });
+}
+
+TEST(Store, ATransactionReadsWhatItHasWrittenDeletedAndUndone) {
+  const EmptyDatabase database;
+  const auto db = database.open();
+  migrate(*db);
+  db->begin(Connection::Access::write);
+  Records records{*db};
+  Org org = org_named("first");
+  const auto name = [&] { return records.org(org.id).value_or(Org{}).name; };
+  EXPECT_EQ(name(), "");
+  records.save(org);
+  EXPECT_EQ(name(), "first");
+  db->post("SAVEPOINT job", {});
+  db->post("UPDATE orgs SET name = 'second'", {});
+  EXPECT_EQ(name(), "second");
+  db->run("DELETE FROM orgs", {});
+  EXPECT_EQ(name(), "");
+  db->run_script("ROLLBACK TO job");
+  EXPECT_EQ(name(), "first");
+}
+
 TEST(Store, RecordsOfTheFirstSchemaOpenWhole) {
   const EmptyDatabase database;
   const auto connection = database.open();
