@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-SPACE = str(Path(__file__).resolve().parents[1] / "build/space")
+SPACE = os.environ.get("SPACE_BINARY") or str(Path(__file__).resolve().parents[1] / "build/space")
 NOTHING_AHEAD = ("--seed-pool=0", "--spare-engines=0")
 SYSTEM_DIR = Path(os.environ.get("SPACE_SYSTEM_DIR", "/var/cache/space"))
 
