@@ -17,7 +17,7 @@ bool may_be_counted_on(std::string_view name, Time time) {
 
 // With the key in its name, a file that was sent under another, or none, is sent again.
 std::string Archive::name_for(const SnapshotId& id, const Part& part) const {
-  const std::string name = cat(part.object, '_', parcels_.key_id());
+  std::string name = cat(part.object, '_', parcels_.key_id());
   if (!is_shared_) return name;
   return part.is_pin ? cat(name, "_term", term_of(now())) : cat(name, '_', id);
 }
