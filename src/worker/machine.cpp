@@ -1,5 +1,7 @@
 #include "worker/machine.hpp"
 
+#include <sys/stat.h>
+
 #include <csignal>
 
 #include "base/crypto.hpp"
@@ -15,8 +17,15 @@ struct Record {
   pid_t pid = 0;
   std::string secret;
   std::optional<pid_t> restless;
+  std::optional<std::string> disk_inode;  // As text, since it may need all 64 bits.
 };
-BOOST_DESCRIBE_STRUCT(Record, (), (format, pid, secret, restless))
+BOOST_DESCRIBE_STRUCT(Record, (), (format, pid, secret, restless, disk_inode))
+
+std::string inode_of(const fs::path& file) {
+  struct stat info{};
+  check(::stat(file.c_str(), &info), "find ", file);
+  return cat(info.st_ino);
+}
 
 // All of a request that its engine is launched with.
 std::string launch_of(const BootRequest& request) {
@@ -84,7 +93,10 @@ void Machine::settle(const runtime::Runtime& runtime, const Size& size) {
   site_.cgroup.limit_cpus(size.vcpu);
   // Not synced: after a power cut there is no machine to adopt.
   save_json_file(site_.record(),
-                 Record{.pid = process_.pid(), .secret = secret_, .restless = restless},
+                 Record{.pid = process_.pid(),
+                        .secret = secret_,
+                        .restless = restless,
+                        .disk_inode = inode_of(site_.disk())},
                  {.durable = false});
 }
 
@@ -157,6 +169,9 @@ std::shared_ptr<Machine> Machine::adopt(const Site& site) {
   const auto record = alive.empty() ? std::nullopt : load_json_file<Record>(site.record());
   // Being in the sandbox's cgroup proves that the pid has not passed to a stranger.
   if (!record || std::ranges::count(alive, record->pid) == 0) return nullptr;
+  // A backup has been restored under it. The engine still writes to the old disk, so a snapshot
+  // would pair its memory with files that it has never seen.
+  if (record->disk_inode && record->disk_inode != inode_of(site.disk())) return nullptr;
   auto machine = std::make_shared<Machine>(site, runtime::Link::of_process(record->pid),
                                            Console{site.console()}, record->pid, record->secret);
   if (fs::exists(site.pooled_mark())) machine->readiness_ = Readiness::pooled;

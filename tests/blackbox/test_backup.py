@@ -39,3 +39,21 @@ def test_a_backup_restores_in_another_folder_with_the_original_gone(
     belongings.assert_whole_on(restored.start())
     running.server = restored
     running.until("failed")
+
+
+@pytest.mark.durability
+def test_a_guest_is_not_adopted_over_the_disk_of_a_backup(new_server, tmp_path):
+    server = new_server().start()
+    running, suspended = server.create(), server.create()
+    suspended.output("echo kept > file")
+    suspended.suspend()
+    server.kill()
+    backup = tmp_path / "space.tar"
+    subprocess.run(["tar", "-cSf", backup, "-C", server.data_dir, "."], check=True)
+    subprocess.run(["find", server.data_dir, "-mindepth", "1", "-delete"], check=True)
+    subprocess.run(["tar", "-xpf", backup, "-C", server.data_dir], check=True)
+
+    server.start()
+    running.until("failed")
+    suspended.do("wake")
+    assert suspended.output("cat file") == "kept\n"
