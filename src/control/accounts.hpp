@@ -1,6 +1,7 @@
 #pragma once
 
 #include "control/login_throttle.hpp"
+#include "control/turns.hpp"
 #include "store/store.hpp"
 
 namespace space::control {
@@ -62,7 +63,7 @@ class Accounts {
 
   // Whether this is a key or a login token, and so must not be shown to anyone.
   Task<bool> is_credential(std::string text);
-  Task<LoggedIn> log_in(std::string email, std::string password);
+  Task<LoggedIn> log_in(std::string email, std::string password, std::string address);
   Task<> log_out(std::string_view token);
 
   Task<Org> create_org(std::string name, std::optional<std::string> slug);
@@ -83,16 +84,13 @@ class Accounts {
 
  private:
   Task<> note_use(KeyId id);
-  // Hashing is slow and large on purpose, so only a few may run or wait at once.
-  Task<> run_hashing(std::function<void()> work);
   Task<std::string> hash_new_password(std::string password);
 
   store::Store& store_;
   std::vector<KeyId> federating_;
   Cluster cluster_;
   LoginThrottle throttle_;
-  int hashing_ = 0;
-  Semaphore hashers_{2};
+  Turns hashing_{"logins", 2, 16};  // Hashing is slow and large on purpose.
 };
 
 }  // namespace space::control

@@ -1,6 +1,5 @@
 // Who a caller is: tokens, passwords and federated subjects.
 #include "base/crypto.hpp"
-#include "base/defer.hpp"
 #include "control/accounts.hpp"
 
 namespace space::control {
@@ -11,7 +10,6 @@ namespace {
 
 constexpr Duration kLoginLifetime = 7 * 24h;
 constexpr Duration kUseGranularity = 5min;
-constexpr int kMostHashing = 16;
 
 }  // namespace
 
@@ -85,36 +83,30 @@ Task<> Accounts::note_use(KeyId id) {
   }
 }
 
-Task<> Accounts::run_hashing(std::function<void()> work) {
-  if (hashing_ >= kMostHashing)
-    throw Error(Code::unavailable, "too many logins at once: try again");
-  ++hashing_;
-  const Defer leave{[this] { --hashing_; }};
-  const Semaphore::Permit permit = co_await hashers_.acquire();
-  co_await run_blocking(std::move(work));
-}
-
 Task<std::string> Accounts::hash_new_password(std::string password) {
   if (password.size() < 8 || password.size() > 1024)
     throw invalid_field("password", "must be 8 to 1024 bytes");
-  co_await run_hashing([&] { password = hash_password(password); });
+  Task<> hashing = run_blocking([&] { password = hash_password(password); });
+  co_await hashing_.run("an admin", std::move(hashing));
   co_return password;
 }
 
-Task<Accounts::LoggedIn> Accounts::log_in(std::string email, std::string password) {
+Task<Accounts::LoggedIn> Accounts::log_in(std::string email, std::string password,
+                                          std::string address) {
   email = to_lower(trim(email));
   check_text("email", email, 512);
   throttle_.admit(email, now());
   const std::optional<User> user =
       co_await store_.read([&](Records& records) { return records.user_with_email(email); });
   bool matches = false;
-  co_await run_hashing([&] {
+  Task<> checking = run_blocking([&] {
     if (user && user->password_hash) {
       matches = password_matches(password, *user->password_hash);
     } else {
       hash_password(password);  // So that the time taken does not tell who has an account.
     }
   });
+  co_await hashing_.run(std::move(address), std::move(checking));
   if (!user || !matches) {
     throttle_.note_failure(email, now());
     throw Error(Code::unauthorized, "wrong email or password");

@@ -7,7 +7,7 @@
 
 namespace space::control {
 
-// Allows each address a few wrong passwords, and then one in each interval. It remembers only
+// Allows each email a few wrong passwords, and then one in each interval. It remembers only
 // those that have failed lately, so the speed of the password hash bounds its size.
 class LoginThrottle {
  public:

@@ -67,6 +67,14 @@ void inherit(Records& records, const OrgId& org, SandboxSpec& spec) {
   check_environment(spec.env);
 }
 
+Task<> search_ids(store::Store& store, std::function<bool(const SandboxId&)> fits,
+                  std::optional<SandboxId>& found) {
+  const std::vector<SandboxId> ids =
+      co_await store.read([](Records& records) { return records.unsettled_sandboxes(); });
+  const auto match = co_await offload([&] { return std::ranges::find_if(ids, fits); });
+  if (match != ids.end()) found = *match;
+}
+
 }  // namespace
 
 Task<Operation> Sandboxes::accept(const OrgId& org, const RequestKey& key, json::value request,
@@ -204,11 +212,11 @@ Task<std::optional<Sandbox>> Sandboxes::find(SandboxId id) {
   co_return co_await store_.read([&](Records& records) { return records.sandbox(id); });
 }
 
-Task<std::optional<SandboxId>> Sandboxes::find_id(std::function<bool(const SandboxId&)> fits) {
-  const std::vector<SandboxId> ids =
-      co_await store_.read([](Records& records) { return records.unsettled_sandboxes(); });
-  const auto found = co_await offload([&] { return std::ranges::find_if(ids, fits); });
-  co_return found == ids.end() ? std::nullopt : std::optional{*found};
+Task<std::optional<SandboxId>> Sandboxes::find_id(std::function<bool(const SandboxId&)> fits,
+                                                  std::string address) {
+  std::optional<SandboxId> found;
+  co_await searches_.run(std::move(address), search_ids(store_, std::move(fits), found));
+  co_return found;
 }
 
 Task<> Sandboxes::renew(OrgId org, SandboxId id, Duration term, bool only_longer) {

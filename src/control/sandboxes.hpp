@@ -2,6 +2,7 @@
 
 #include "control/core.hpp"
 #include "control/idempotency.hpp"
+#include "control/turns.hpp"
 
 namespace space::control {
 
@@ -27,7 +28,9 @@ class Sandboxes {
   Task<Sandbox> get(OrgId org, SandboxId id);
   // For a caller who has shown a token of the sandbox's own, and names no organisation.
   Task<std::optional<Sandbox>> find(SandboxId id);
-  Task<std::optional<SandboxId>> find_id(std::function<bool(const SandboxId&)> fits);
+  // Tries every sandbox, so each `address` has only a share of these searches.
+  Task<std::optional<SandboxId>> find_id(std::function<bool(const SandboxId&)> fits,
+                                         std::string address);
 
   using Choice = std::function<bool(const Sandbox&)>;
   Task<std::vector<Sandbox>> select(OrgId org, Choice choice, store::Position after, size_t limit,
@@ -68,6 +71,7 @@ class Sandboxes {
   Core& core_;
   store::Store& store_;
   Changes& changes_;
+  Turns searches_{"links that name no sandbox", 1, 64};
 };
 
 }  // namespace space::control

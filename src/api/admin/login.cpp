@@ -10,7 +10,8 @@ Task<> log_in(http::Exchange& exchange, const Services& services) {
   const Field request{body};
   auto email = request["email"].as<std::string>();
   auto password = request["password"].as<std::string>();
-  const auto session = co_await services.accounts.log_in(std::move(email), std::move(password));
+  const auto session =
+      co_await services.accounts.log_in(std::move(email), std::move(password), exchange.peer_ip());
   exchange.always.add("cache-control", "no-store");
   const json::object view{
       {"token", session.token}, {"user", user_view(session.user)}, {"org", org_view(session.org)}};

@@ -68,6 +68,19 @@ bool is_signed_for(const http::Exchange& exchange, const Services& services, con
   return secrets_equal(given, expected);
 }
 
+// A link need not name its sandbox. Then its text is hashed once for each, so it must be short.
+Task<std::optional<SandboxId>> signer_of(const http::Exchange& exchange, const Services& services) {
+  check_text("path", exchange.query("path").value_or(""), 4096);
+  for (const char* name : {"username", "signature", "signature_expiration"})
+    check_text(name, exchange.query(name).value_or(""), 256);
+  const auto fits = [&](const SandboxId& id) { return is_signed_for(exchange, services, id); };
+  std::optional<SandboxId> signer;
+  if (exchange.query("signature"))
+    signer = co_await services.sandboxes.find_id(fits, exchange.peer_ip());
+  if (!signer) throw Error(Code::unauthorized, "the signature is not that of any sandbox");
+  co_return signer;
+}
+
 void require_envd_token(const http::Exchange& exchange, const Services& services,
                         const SandboxId& id) {
   const auto token = exchange.header("x-access-token");
@@ -161,12 +174,8 @@ Task<> serve_traffic(http::Exchange& exchange, const Services& services, Route& 
     if (auto allowed = preflight_response(exchange))
       co_return co_await exchange.respond(std::move(*allowed));
   }
-  if (!route.sandbox && first_segment(exchange) == "files") {
-    if (exchange.query("signature"))
-      route.sandbox = co_await services.sandboxes.find_id(
-          [&](const SandboxId& id) { return is_signed_for(exchange, services, id); });
-    if (!route.sandbox) throw Error(Code::unauthorized, "the signature is not that of any sandbox");
-  }
+  if (!route.sandbox && first_segment(exchange) == "files")
+    route.sandbox = co_await signer_of(exchange, services);
   const std::optional<Sandbox> sandbox =
       co_await services.sandboxes.find(route.sandbox.value_or(SandboxId{}));
   if (!sandbox || !state_view(*sandbox)) throw Error(Code::not_found, "there is no such sandbox");

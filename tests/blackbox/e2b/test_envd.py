@@ -39,6 +39,13 @@ def test_a_token_or_a_signature_alone_finds_its_sandbox(server, box, make):
     assert box.envd("GET", "/files?path=x", headers={"E2b-Sandbox-Id": other.id}).status == 401
 
 
+@pytest.mark.parametrize("field", ["path", "username", "signature", "signature_expiration"])
+def test_a_long_link_is_refused_before_any_sandbox_is_tried(server, field):
+    query = urlencode({"path": "x", "signature": "v1_x"} | {field: "x" * 5000})
+    refusal = Client(server.data_plane_url).get(f"/files?{query}").expect(400)
+    assert refusal["message"].startswith(f"{field} is longer than")
+
+
 def test_a_keepalive_comes_after_start_and_before_the_deadline_that_kills(box):
     stream = box.start("sleep 1000", Connect_Timeout_Ms="2000", Keepalive_Ping_Interval="50")
     start, *rest = stream
