@@ -15,10 +15,14 @@ Task<std::unique_ptr<worker::GuestCall>> Guests::connect(Target target, Use use)
   }
 }
 
-Task<Call> Guests::call(Target target, Use use) {
+Task<Call> Guests::open(Target target, Use use, StreamLimits::Kind kind) {
   auto guest = co_await connect(target, use);
-  co_return Call{limits_.take(target.org, target.sandbox), target,
+  co_return Call{limits_.take(target.org, target.sandbox, kind), target,
                  activity_.hold(target.sandbox, use), std::move(guest)};
+}
+
+Task<Call> Guests::call(Target target, Use use) {
+  return open(std::move(target), use, StreamLimits::Kind::call);
 }
 
 Task<> Guests::redial(Call& call) {
@@ -34,7 +38,7 @@ Task<std::unique_ptr<worker::GuestCall>> Guests::call_briefly(Target target) {
 }
 
 Task<Call> Guests::dial(Target target, int64_t port) {
-  Call connection = co_await call(std::move(target));
+  Call connection = co_await open(std::move(target), Use::access, StreamLimits::Kind::port);
   try {
     co_await connection->ask(protocol::Dial{static_cast<uint16_t>(port)});
   } catch (const Error& error) {

@@ -45,6 +45,7 @@ class Guests {
   }
 
  private:
+  Task<Call> open(Target target, Use use, StreamLimits::Kind kind);
   Task<std::unique_ptr<worker::GuestCall>> connect(Target target, Use use);
 
   control::Sandboxes& sandboxes_;

@@ -12,8 +12,11 @@ class StreamLimits {
  public:
   using Slot = std::shared_ptr<void>;  // Given back when it is dropped.
 
+  // A port may be public, so its visitors must leave a quarter of each limit to the owner.
+  enum class Kind : uint8_t { call, port };
+
   // Throws Code::rate_limited if any of the three is full.
-  Slot take(const OrgId& org, const SandboxId& sandbox);
+  Slot take(const OrgId& org, const SandboxId& sandbox, Kind kind);
 
  private:
   std::map<std::string, size_t> open_;

@@ -1,3 +1,4 @@
+import contextlib
 import hashlib
 import http.client
 import os
@@ -110,6 +111,31 @@ def test_a_host_name_is_private_until_it_is_made_public(server, api, site):
         stream.read()
     visit(site, url).data_plane_error(401, "unauthorized")
     visit(site, url, Authorization=f"Bearer {token}").data_plane_error(403, "forbidden")
+
+
+def test_visitors_to_a_public_port_leave_streams_for_the_owner(server, create, engine):
+    if engine != "gvisor":
+        pytest.skip("the server counts them, whatever the engine")
+    box = create()
+    source = """import socket
+listener, held = socket.create_server(("", 3000)), []
+print("listening", flush=True)
+while True:
+    held.append(listener.accept()[0])
+    held[-1].recv(9999)
+    held[-1].sendall(b"HTTP/1.1 200 OK\\r\\nContent-Length: 2\\r\\n\\r\\nx")
+"""
+    box.start(["python3", "-c", source]).until_output(b"listening").close()
+    headers = {"Host": urlsplit(set_port(box, "open", visibility="public")["url"]).netloc}
+    with contextlib.ExitStack() as visitors:
+        for _ in range(512):
+            connection, response = Client(server.data_plane_url).open("GET", "/", headers=headers)
+            visitors.callback(connection.close)
+            visitors.callback(response.close)
+            if response.status != 200:
+                break
+        assert (response.status, b"384" in response.read()) == (429, True)
+        assert box.output("echo served") == "served\n"
 
 
 def test_a_preview_link(server, api, site):
