@@ -94,7 +94,8 @@ class PoolCommands : ClientFlags {
     set.add_option("--sandboxes", quota_.sandboxes, "That have not failed or been deleted");
     set.add_option("--vcpu", quota_.vcpu, "Of those that are not suspended or stopped");
     set.add_option("--memory-mib", quota_.memory_mib, "Likewise");
-    set.add_option("--storage-mib", quota_.storage_mib, "Of disks, volumes and checkpoints");
+    set.add_option("--storage-mib", quota_.storage_mib,
+                   "Of disks, volumes, checkpoints and images");
     tree_.add_json(set);
   }
 

@@ -32,7 +32,11 @@ struct Frontend {
   const Cluster& cluster = installation.accounts.cluster();
   control::Credentials credentials{core.store, core.keyring, core.egress, cluster.managing_org_id};
   control::Firewall firewall{core.store, core.egress};
-  control::Builds builds{core.store, core.fleet, core.egress, cluster.managing_org_id,
+  control::Builds builds{core.store,
+                         core.fleet,
+                         core.egress,
+                         core.quotas,
+                         cluster.managing_org_id,
                          installation.options.images.registries};
   control::Pools pools{core, cluster.managing_org_id};
   control::Nodes nodes{core, installation.vault, cluster.id};

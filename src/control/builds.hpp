@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "control/egress.hpp"
+#include "control/quotas.hpp"
 #include "control/templates.hpp"
 
 namespace space::control {
@@ -15,11 +16,12 @@ class Builds {
   using Progress = node::BuildProgress;
 
   // Organisations other than the managing one may import only from `registries`.
-  Builds(store::Store& store, Fleet& fleet, const Egress& egress, OrgId managing_org,
-         std::vector<std::string> registries)
+  Builds(store::Store& store, Fleet& fleet, const Egress& egress, const Quotas& quotas,
+         OrgId managing_org, std::vector<std::string> registries)
       : store_(store),
         fleet_(fleet),
         egress_(egress),
+        quotas_(quotas),
         managing_org_(std::move(managing_org)),
         registries_(std::move(registries)) {}
 
@@ -43,6 +45,7 @@ class Builds {
   store::Store& store_;
   Fleet& fleet_;
   const Egress& egress_;
+  const Quotas& quotas_;
   OrgId managing_org_;
   std::vector<std::string> registries_;
 };

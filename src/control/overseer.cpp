@@ -156,6 +156,7 @@ Task<> Overseer::serve(node::RememberRelease request, Location caller) {
   co_await core_.store.write([&](Records& records) {
     request.release.org_id = build_on(records, request.build, caller).org_id;
     request.release.template_name.clear();
+    core_.quotas.require_storage_left(records, request.release.org_id);
     Templates::publish(records, request.release, {}, {});
   });
 }
@@ -169,6 +170,8 @@ Task<> Overseer::serve(node::EndBuild request, Location caller) {
     if (auto& release = request.release; release && !release->is_system()) {
       std::tie(release->org_id, release->template_name) =
           std::tie(build.org_id, build.template_name);
+      // Builds that were accepted with it may have filled the quota since.
+      core_.quotas.require_storage_left(records, build.org_id);
       Templates::publish(records, *release, request.tags, request.description);
     }
     records.save(build);

@@ -20,6 +20,11 @@ class Quotas {
   // Throws Code::quota_exceeded, or Code::no_capacity for a queue that is full.
   void require_room(store::Records& records, const OrgId& org, const Amounts& more) const;
 
+  // For what has no size until it is made.
+  void require_storage_left(store::Records& records, const OrgId& org) const {
+    require_room(records, org, {.storage_mib = 1});
+  }
+
   // The first of those, as a value.
   std::optional<Error> refusal(store::Records& records, const OrgId& org,
                                const Amounts& more) const;

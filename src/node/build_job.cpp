@@ -27,6 +27,15 @@ App main_app(const ImageConfig& config) {
   return app;
 }
 
+Build ending_of(Build build, const std::optional<Release>& made,
+                const std::optional<Error>& error) {
+  build.state = error ? BuildState::failed : BuildState::succeeded;
+  build.updated_at = now();
+  if (error) build.error = error->what();
+  if (!error) build.digest = made.value().digest;
+  return build;
+}
+
 }  // namespace
 
 BuildJob::BuildJob(const BuildParts& parts, StartBuild order)
@@ -111,21 +120,21 @@ Task<Release> BuildJob::make() {
 
 Task<> BuildJob::record(const std::optional<Release>& made, const std::optional<Error>& error) {
   end_line();
-  Build ended = build_;
-  ended.state = error ? BuildState::failed : BuildState::succeeded;
-  ended.updated_at = now();
-  if (error) ended.error = error->what();
-  if (!error) ended.digest = made.value().digest;
-  const EndBuild end{ended, log_, error ? std::nullopt : made, request_.tags, request_.description};
+  EndBuild end{ending_of(build_, made, error), log_, error ? std::nullopt : made, request_.tags,
+               request_.description};
   for (const Time give_up = now() + kPatienceAtTheEnd;; co_await sleep_for(1s)) {
     try {
       co_await parts_.overseer.ask(end);
       break;
     } catch (const Error& failure) {
-      if (failure.code() != Code::unavailable || now() > give_up) throw;
+      if (failure.code() == Code::quota_exceeded && end.release) {
+        end = {ending_of(build_, {}, failure), log_};
+      } else if (failure.code() != Code::unavailable || now() > give_up) {
+        throw;
+      }
     }
   }
-  build_ = ended;
+  build_ = end.build;
   holds.clear();
   changed_.notify_all();
   log::info("build ", build_.id, " of ", build_.template_name, ' ', name_of(build_.state));

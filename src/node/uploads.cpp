@@ -39,22 +39,35 @@ int64_t Uploads::bytes_of(const OrgId& org) const {
   return bytes;
 }
 
+Task<std::shared_ptr<int64_t>> Uploads::join_count(OrgId org) {
+  const int64_t bytes = co_await offload([&] { return bytes_of(org); });
+  std::erase_if(counts_, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<int64_t> count = counts_[org].lock();
+  if (!count) counts_[org] = count = std::make_shared<int64_t>();
+  *count = bytes;
+  co_return count;
+}
+
 Task<> Uploads::put(OrgId org, std::string name, bool is_digest, Source source) {
   constexpr int64_t kLargestHeld = 4;
   const fs::path file = file_of(org, name);
-  if (co_await offload([&] { return bytes_of(org); }) > kLargestHeld * most_mib_ * kMiB)
-    throw Error(Code::rate_limited, "the organisation has over ", kLargestHeld * most_mib_,
-                " MiB of uploads, each of which is kept for a day");
+  const std::shared_ptr<int64_t> held = co_await join_count(org);
   const fs::path draft = cat(file, '.', new_uuid());
   const Fd target = open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
-  const Defer tidy{[&] { ::unlink(draft.c_str()); }};
-  Sha256 hash;
   int64_t size = 0;
+  const Defer tidy{[&] {
+    if (::unlink(draft.c_str()) == 0) *held -= size;
+  }};
+  Sha256 hash;
   for (std::string_view piece; !(piece = co_await source()).empty();) {
     size += std::ssize(piece);
+    *held += std::ssize(piece);
     if (size > most_mib_ * kMiB)
       throw Error(Code::too_large, "the upload passes the limit of ", most_mib_,
                   " MiB (--image-max-mib)");
+    if (*held > kLargestHeld * most_mib_ * kMiB)
+      throw Error(Code::rate_limited, "the organisation would have over ", kLargestHeld * most_mib_,
+                  " MiB of uploads, each of which is kept for a day");
     co_await offload([&] {
       hash.add(piece);
       write_all(target.get(), piece);

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <memory>
 #include <optional>
 
 #include "base/async.hpp"
@@ -33,10 +35,13 @@ class Uploads {
   std::optional<std::string> shared_name(const fs::path& file) const;
   void collect() const;
   int64_t bytes_of(const OrgId& org) const;
+  // Those bytes, in a count that all the organisation's uploads in progress share.
+  Task<std::shared_ptr<int64_t>> join_count(OrgId org);
 
   fs::path folder_;
   int64_t most_mib_;
   worker::Archive* shared_;
+  std::map<OrgId, std::weak_ptr<int64_t>> counts_;
   mutable Semaphore fetching_{1};
 };
 

@@ -56,7 +56,9 @@ int64_t Records::other_storage_mib(const OrgId& principal) {
   };
   return sum("SELECT org_id, size_gib * 1024 AS amount FROM volumes") +
          sum("SELECT org_id, size_bytes / 1048576 + 1 AS amount FROM snapshots "
-             "WHERE expires_at IS NULL OR expires_at > created_at");
+             "WHERE expires_at IS NULL OR expires_at > created_at") +
+         sum("SELECT org_id, MAX(size_bytes) / 1048576 + 1 AS amount FROM releases "
+             "GROUP BY org_id, file_digest");
 }
 
 Quota Records::quota(const OrgId& org) {

@@ -178,7 +178,7 @@ class Records {
   Amounts tally(const OrgId& principal);
   int64_t sandboxes_starting();  // Of all organisations.
   void count_sandboxes_if_uncounted();
-  // Its volumes, and the snapshots that it has asked for.
+  // Its volumes and images, and the snapshots that it has asked for.
   int64_t other_storage_mib(const OrgId& principal);
   Quota quota(const OrgId& org);
   void save_quota(const OrgId& org, const Quota& quota);
