@@ -95,7 +95,7 @@ target_precompile_headers(space-unit-tests PRIVATE ${SPACE_COMMON_HEADERS} <gmoc
 
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES fuzzer)
   add_executable(space-fuzz tests/fuzz/targets.cpp)
-  target_link_libraries(space-fuzz PRIVATE worker)
+  target_link_libraries(space-fuzz PRIVATE builder)
   target_link_options(space-fuzz PRIVATE -fsanitize=fuzzer)
 endif()
 

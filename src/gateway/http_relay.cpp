@@ -24,28 +24,6 @@ size_t count_of(const Headers& headers, std::string_view name) {
   return std::ranges::count(headers, name, &Headers::Field::first);
 }
 
-// Empty if the Host is an address, and nothing if the request is not one that all would read alike.
-std::optional<std::string> host_of(const Request& request, int64_t port, bool& is_own_port) {
-  const Headers& headers = request.headers;
-  const auto coding = headers.get("transfer-encoding");
-  const std::string_view length = headers.get("content-length").value_or("0");
-  if (count_of(headers, "host") > 1 ||
-      count_of(headers, "content-length") + count_of(headers, "transfer-encoding") > 1 ||
-      (coding && to_lower(*coding) != "chunked") || !parse_number<uint64_t>(length) ||
-      headers.lists("connection", "host") || !request.target.starts_with('/') ||
-      request.method == "CONNECT") {
-    return std::nullopt;
-  }
-  const std::string_view host = headers.get("host").value_or("");
-  const size_t colon = host.find(':');
-  const auto named_port =
-      colon == std::string_view::npos ? port : parse_number<int64_t>(host.substr(colon + 1));
-  if (!named_port) return std::nullopt;
-  is_own_port = named_port == port;
-  return host.empty() || Network::parse(host.substr(0, colon)) ? ""
-                                                               : host_name(host.substr(0, colon));
-}
-
 void append_piece(std::string& out, std::string_view piece, bool chunked) {
   if (piece.empty()) return;
   std::array<char, 16> digits{};
@@ -287,6 +265,27 @@ class Conversation {
 };
 
 }  // namespace
+
+std::optional<std::string> host_of(const http::Request& request, int64_t port, bool& is_own_port) {
+  const Headers& headers = request.headers;
+  const auto coding = headers.get("transfer-encoding");
+  const std::string_view length = headers.get("content-length").value_or("0");
+  if (count_of(headers, "host") > 1 ||
+      count_of(headers, "content-length") + count_of(headers, "transfer-encoding") > 1 ||
+      (coding && to_lower(*coding) != "chunked") || !parse_number<uint64_t>(length) ||
+      headers.lists("connection", "host") || !request.target.starts_with('/') ||
+      request.method == "CONNECT") {
+    return std::nullopt;
+  }
+  const std::string_view host = headers.get("host").value_or("");
+  const size_t colon = host.find(':');
+  const auto named_port =
+      colon == std::string_view::npos ? port : parse_number<int64_t>(host.substr(colon + 1));
+  if (!named_port) return std::nullopt;
+  is_own_port = named_port == port;
+  return host.empty() || Network::parse(host.substr(0, colon)) ? ""
+                                                               : host_name(host.substr(0, colon));
+}
 
 Task<> relay_http(Passage& passage) {
   Conversation conversation{passage};

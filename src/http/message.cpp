@@ -72,6 +72,17 @@ std::string percent_decode(std::string_view text) {
   return decoded;
 }
 
+std::optional<std::pair<uint64_t, uint64_t>> range_of(std::string_view header, uint64_t size) {
+  const size_t dash = header.find('-');
+  if (!header.starts_with("bytes=") || dash == std::string::npos) return std::nullopt;
+  const auto first = parse_number<uint64_t>(header.substr(6, dash - 6));
+  const auto last = parse_number<uint64_t>(header.substr(dash + 1));
+  if (dash == 6 && last > 0 && size > 0) return std::pair{size - std::min(*last, size), size};
+  if (!first || *first >= size || (last ? *last < *first : dash + 1 < header.size()))
+    return std::nullopt;
+  return std::pair{*first, std::min(last.value_or(size), size - 1) + 1};
+}
+
 Target Target::parse(std::string_view text) {
   // Browsers send these as they are, though the standard does not allow them.
   std::string strict;

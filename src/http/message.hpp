@@ -62,6 +62,9 @@ std::string percent_encode(std::string_view text);
 // With a plus as a blank. What is no escape stays as it is.
 std::string percent_decode(std::string_view text);
 
+// Where a Range of the form FIRST-[LAST] or -COUNT begins and ends. Any other gets the whole file.
+std::optional<std::pair<uint64_t, uint64_t>> range_of(std::string_view header, uint64_t size);
+
 // A request's target, decoded.
 struct Target {
   std::vector<std::string> segments;

@@ -46,6 +46,11 @@ BODIES = {
 BY_OWN_NAME = (
     r"/uploads/|/files/\{hash\}|/templates/\{name\}/builds$|^POST .*v1/sandboxes/\{sandbox\}$"
 )
+# For what no organisation owns. Any other name in a path must be among the victim's belongings.
+STAND_INS = {"port": "80", "tag": "latest", "sha256": "0" * 64, "hash": "0" * 64}
+STAND_INS |= dict.fromkeys(
+    ("key", "node", "pool", "rule", "expiry", "signature"), str(uuid.uuid4())
+)
 
 
 class Tenant:
@@ -118,11 +123,11 @@ def tenants(server):
     victim.e2b.delete(f"/volumes/{victim.ids['volume']}").expect(204)
 
 
-def attempt(server, route, victim, token):
-    values = {"port": "80", "tag": "latest", "sha256": "0" * 64, "hash": "0" * 64} | victim.ids
+def attempt(server, route, victim, token, **instead):
+    values = STAND_INS | victim.ids | instead
     if route["api"] == "ecw":
         values["sandbox"] = victim.box.id
-    path = re.sub(r"\{(\w+)\}", lambda name: values.get(name[1], str(uuid.uuid4())), route["path"])
+    path = re.sub(r"\{(\w+)\}", lambda name: values[name[1]], route["path"])
     client = Client(
         server.data_plane_url if route["guard"] == "attachment" else server.api.url, token
     )
@@ -147,6 +152,8 @@ def test_no_route_takes_a_missing_wrong_or_foreign_credential(server, tenants):
         f"/v1/sandboxes/{created['target_id']}/commands", {"command": ["true"]}
     )
 
+    own_volume = stranger.e2b.post("/volumes", {"name": "own"}).expect(201)
+
     never = [None, "made-up", victim.box.token]
     attachment, volume = victim.session["attach"]["token"], victim.volume_token
     wrong_kinds = {
@@ -160,7 +167,7 @@ def test_no_route_takes_a_missing_wrong_or_foreign_credential(server, tenants):
             server.log_in(member["email"]).token,
         ],
         "attachment": [victim.native.token, theirs.json["attach"]["token"]],
-        "signature": [attachment, stranger.e2b.token],
+        "signature": [attachment, stranger.e2b.token, own_volume["token"]],
     }
     routes, faults = server.api.get(f"{ADMIN}/routes").expect(200), []
     assert len(routes) > 250
@@ -187,6 +194,12 @@ def test_no_route_takes_a_missing_wrong_or_foreign_credential(server, tenants):
             value.encode() in reply.body for key, value in victim.ids.items() if key != "name"
         ):
             faults.append((name, "a stranger", reply.status, reply.body))
+        if kind == "native" and re.search(r"\{sandbox\}.*\{(session|snapshot|process)", name):
+            own = created["target_id"]
+            reply = attempt(server, route, victim, stranger.native.token, sandbox=own)
+            if reply.status != 404:
+                faults.append((name, "a stranger's own sandbox", reply.status, reply.body))
+    stranger.e2b.delete(f"/volumes/{own_volume['volumeID']}").expect(204)
     assert not faults, "\n".join(map(str, faults))
     assert victim.belongings() == before
 

@@ -6,12 +6,16 @@
 #include "api/e2b/envelope.hpp"
 #include "base/crypto.hpp"
 #include "gateway/dns_message.hpp"
+#include "gateway/http_relay.hpp"
 #include "gateway/opening.hpp"
 #include "http/body.hpp"
+#include "http/reader.hpp"
 #include "model/network_policy.hpp"
 #include "model/recipe.hpp"
 #include "model/words.hpp"
 #include "protocol/channel.hpp"
+#include "tar/patterns.hpp"
+#include "tar/tar.hpp"
 #include "worker/snapshot_folder.hpp"
 
 namespace space {
@@ -30,6 +34,14 @@ void must_accept(const char* what, const std::function<void()>& work) {
   } catch (const Error&) {
     promise(false, what);
   }
+}
+
+Stream stream_of(std::string_view input) {
+  std::array<int, 2> ends{};
+  check(::pipe(ends.data()), "make a pipe");
+  Fd read_end{ends[0]};
+  write_all(Fd{ends[1]}.get(), input);
+  return Stream{std::move(read_end)};
 }
 
 template <class Message>
@@ -54,11 +66,7 @@ Task<> read_frames(protocol::Channel& channel) {
 
 void frames(std::string_view input) {
   using namespace protocol;  // NOLINT(google-build-using-namespace)
-  std::array<int, 2> ends{};
-  check(::pipe(ends.data()), "make a pipe");
-  Fd read_end{ends[0]};
-  write_all(Fd{ends[1]}.get(), input);
-  Channel channel{Stream{std::move(read_end)}};
+  Channel channel{stream_of(input)};
   run_loop([&](const Executor&) {
     return read_frames<Hello, Ok, Failure, Heartbeat, Identity, Sync, Attach, Attached, Output,
                        Exited, Control, OpenInput, Data, ListProcesses, ProcessInfo, Dial,
@@ -69,12 +77,21 @@ void frames(std::string_view input) {
   });
 }
 
-void envelopes(std::string_view input) {
+std::string read_envelopes(std::string_view input, size_t piece) {
   std::string pending;
-  for (size_t at = 0; at < input.size(); at += 7) {
-    pending += input.substr(at, 7);
-    while (const auto message = api::e2b::take_envelope(pending)) (void)to_text(*message);
+  std::string seen;
+  for (size_t at = 0; at < input.size(); at += piece) {
+    pending += input.substr(at, piece);
+    while (const auto message = api::e2b::take_envelope(pending)) seen += to_text(*message) + '\n';
   }
+  return seen + pending;
+}
+
+void envelopes(std::string_view input) {
+  const std::string whole = read_envelopes(input, input.size());
+  must_accept("the same messages in pieces", [&] {
+    promise(read_envelopes(input, 7) == whole, "messages mean the same however they are cut");
+  });
 }
 
 Task<std::string_view> next_piece(std::string_view& rest, size_t size) {
@@ -129,6 +146,53 @@ void policy(std::string_view input) {
   });
 }
 
+std::optional<http::Request> read_head(std::string_view input) {
+  Stream stream = stream_of(input);
+  http::Reader reader{stream};
+  std::optional<std::optional<http::Request>> head;
+  run_loop([&](const Executor&) { return store_result(reader.read_request(), head); });
+  return head.value_or(std::nullopt);
+}
+
+// The path as the most lenient site would resolve it.
+std::string resolved(std::string_view target) {
+  std::string path = http::percent_decode(http::percent_decode(target.substr(0, target.find('?'))));
+  std::ranges::replace(path, '\\', '/');
+  return (fs::path{path} / "").lexically_normal();
+}
+
+// As the gateway and the API each read one.
+void request(std::string_view input) {
+  const std::optional<http::Request> head = read_head(input);
+  if (!head) return;
+  bool is_own_port = false;
+  if (const auto host = gateway::host_of(*head, 443, is_own_port)) {
+    must_accept("a request that we pass on", [&] {
+      const std::string sent = http::request_head(*head);
+      const auto heard = read_head(sent);
+      promise(heard && http::request_head(*heard) == sent, "the site reads what we have read");
+    });
+    promise(is_alphanumeric_or(*host, "._-") && *host == to_lower(*host), "a host is plain");
+  }
+  if (CredentialRule{.path_prefix = "/v1", .methods = {"GET"}}.matches("GET", head->target))
+    promise(resolved(head->target).starts_with("/v1/"), "a secret stays within its prefix");
+  if (const auto range = http::range_of(head->headers.get("range").value_or(""), 100))
+    promise(range->first < range->second && range->second <= 100, "a range lies in its file");
+  for (const auto& [name, value] : http::Target::parse(head->target).query)
+    promise(http::percent_decode(http::percent_encode(value)) == value, "a value survives a query");
+}
+
+// The first line is a name in an archive, and the rest a .dockerignore.
+void paths(std::string_view input) {
+  const std::string_view line = input.substr(0, input.find('\n'));
+  const std::string name = tar::clean_name(line);
+  promise(!name.starts_with('/') && cat('/', name, '/').find("/../") == std::string::npos,
+          "a name stays within its root");
+  const tar::Ignored ignored{input.substr(line.size())};
+  if (ignored.covers(name) && !ignored.has_exceptions())
+    promise(ignored.covers(name + "/x"), "what is in an ignored folder is ignored");
+}
+
 void dockerfile(std::string_view input) {
   const Environment variables{{"A", "a b"}, {"EMPTY", ""}};
   for (const Stage& stage : parse_dockerfile(input, variables, "", "context")) {
@@ -164,6 +228,8 @@ Target chosen_target() {
                                                    {"client-hello", client_hello},
                                                    {"dns", dns},
                                                    {"policy", policy},
+                                                   {"request", request},
+                                                   {"paths", paths},
                                                    {"dockerfile", dockerfile},
                                                    {"manifest", manifest}};
   const char* name = std::getenv("SPACE_FUZZ_TARGET");

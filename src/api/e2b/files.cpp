@@ -15,18 +15,6 @@ namespace {
 
 constexpr size_t kLargestJsonFile = kMiB;
 
-// One range of the form FIRST-[LAST] or -COUNT. Any other gets the whole file.
-std::optional<std::pair<uint64_t, uint64_t>> range_of(std::string_view header, uint64_t size) {
-  const size_t dash = header.find('-');
-  if (!header.starts_with("bytes=") || dash == std::string::npos) return std::nullopt;
-  const auto first = parse_number<uint64_t>(header.substr(6, dash - 6));
-  const auto last = parse_number<uint64_t>(header.substr(dash + 1));
-  if (dash == 6 && last > 0 && size > 0) return std::pair{size - std::min(*last, size), size};
-  if (!first || *first >= size || (last ? *last < *first : dash + 1 < header.size()))
-    return std::nullopt;
-  return std::pair{*first, std::min(last.value_or(size), size - 1) + 1};
-}
-
 Task<> pass_piece(http::Exchange& exchange, const http::Response& head, std::string_view piece,
                   uint64_t& sent) {
   if (!exchange.has_answered()) co_await exchange.begin_stream(head);
@@ -97,7 +85,7 @@ Task<> send_file(http::Exchange& exchange, const Services& services, dataplane::
                  protocol::Place place) {
   const protocol::Stat wanted{place, true};
   const protocol::FileEntry entry = co_await services.files.stat(target, wanted);
-  const auto range = range_of(exchange.header("range").value_or(""), entry.size);
+  const auto range = http::range_of(exchange.header("range").value_or(""), entry.size);
   protocol::ReadFile request{std::move(place)};
   // A guest's file must never run as a page of this origin.
   http::Response head{range ? 206 : 200,
