@@ -15,5 +15,7 @@ jobs:
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # The upgrade suite builds an earlier commit.
       - name: Lint and test
         run: sudo SPACE_REQUIRE_FIRECRACKER=1 .ci/run
