@@ -66,7 +66,8 @@ Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<Reques
       if (std::ranges::count(records.unfinished_builds(), org, &Build::org_id) >= kMostWaiting)
         throw Error(Code::no_capacity, kMostWaiting,
                     " of the organisation's builds are already waiting their turn");
-      quotas_.require_storage_left(records, org);
+      // One with no stages is of a system template, which counts for no one.
+      if (!request.stages.empty()) quotas_.require_storage_left(records, org);
       egress_.admit(records, org, request.network_policy);
       records.save(Build{.id = request.id,
                          .org_id = org,

@@ -156,7 +156,9 @@ Task<> Overseer::serve(node::RememberRelease request, Location caller) {
   co_await core_.store.write([&](Records& records) {
     request.release.org_id = build_on(records, request.build, caller).org_id;
     request.release.template_name.clear();
-    core_.quotas.require_storage_left(records, request.release.org_id);
+    // It is only a cache, and must leave room for the build to end.
+    const Amounts needed{.storage_mib = request.release.size_bytes / kMiB + 2};
+    if (core_.quotas.refusal(records, request.release.org_id, needed)) return;
     Templates::publish(records, request.release, {}, {});
   });
 }

@@ -53,7 +53,7 @@ void Quota::require_room(const Amounts& held, const Amounts& more) const {
   require("vcpu", vcpu, &Amounts::vcpu, "suspend or delete a sandbox");
   require("memory_mib", memory_mib, &Amounts::memory_mib, "suspend or delete a sandbox");
   require("storage_mib", storage_mib, &Amounts::storage_mib,
-          "delete a sandbox, a volume or a checkpoint");
+          "delete a sandbox, a volume, a checkpoint or a template");
 }
 
 void validate(const Quota& quota) {

@@ -43,6 +43,14 @@ def test_images_count_against_the_storage_quota(server):
     member.post("/v1/templates/more/builds", recipe(3)).error(429, "quota_exceeded")
 
 
+def test_a_build_is_not_failed_by_the_base_that_it_fetched(new_server, busybox):
+    api = new_server("--org-storage-mib-limit", "1").start().api
+    built = build_with(api, "app", dockerfile=f"FROM {busybox}\nRUN touch /made")
+    assert built["state"] == "succeeded", built
+    assert api.delete("/v1/templates/app").status < 300
+    assert api.get("/v1/usage").expect(200)["storage_mib"]["used"] == 0
+
+
 def test_uploads_at_once_share_the_organisations_limit(new_server):
     server = new_server("--image-max-mib", "1").start()
     uploads = server.data_dir / "uploads"
