@@ -171,7 +171,9 @@ std::shared_ptr<Machine> Machine::adopt(const Site& site) {
   if (!record || std::ranges::count(alive, record->pid) == 0) return nullptr;
   // A backup has been restored under it. The engine still writes to the old disk, so a snapshot
   // would pair its memory with files that it has never seen.
-  if (record->disk_inode && record->disk_inode != inode_of(site.disk())) return nullptr;
+  if (record->disk_inode &&
+      (!fs::exists(site.disk()) || record->disk_inode != inode_of(site.disk())))
+    return nullptr;
   auto machine = std::make_shared<Machine>(site, runtime::Link::of_process(record->pid),
                                            Console{site.console()}, record->pid, record->secret);
   if (fs::exists(site.pooled_mark())) machine->readiness_ = Readiness::pooled;
