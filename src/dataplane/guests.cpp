@@ -15,14 +15,14 @@ Task<std::unique_ptr<worker::GuestCall>> Guests::connect(Target target, Use use)
   }
 }
 
-Task<Call> Guests::open(Target target, Use use, StreamLimits::Kind kind) {
+Task<Call> Guests::open(Target target, Use use, Party party) {
   auto guest = co_await connect(target, use);
-  co_return Call{limits_.take(target.org, target.sandbox, kind), target,
+  co_return Call{limits_.take(target.org, target.sandbox, party), target,
                  activity_.hold(target.sandbox, use), std::move(guest)};
 }
 
 Task<Call> Guests::call(Target target, Use use) {
-  return open(std::move(target), use, StreamLimits::Kind::call);
+  return open(std::move(target), use, Party::owner);
 }
 
 Task<> Guests::redial(Call& call) {
@@ -37,8 +37,8 @@ Task<std::unique_ptr<worker::GuestCall>> Guests::call_briefly(Target target) {
   return connect(std::move(target), Use::inspection);
 }
 
-Task<Call> Guests::dial(Target target, int64_t port) {
-  Call connection = co_await open(std::move(target), Use::access, StreamLimits::Kind::port);
+Task<Call> Guests::dial(Target target, int64_t port, Party party) {
+  Call connection = co_await open(std::move(target), Use::access, party);
   try {
     co_await connection->ask(protocol::Dial{static_cast<uint16_t>(port)});
   } catch (const Error& error) {

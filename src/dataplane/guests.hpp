@@ -37,7 +37,7 @@ class Guests {
   // For a call that ends at once, and must get through even when every stream is taken.
   Task<std::unique_ptr<worker::GuestCall>> call_briefly(Target target);
   // A connection to a port of the guest, whose stream is `call->channel().raw()`.
-  Task<Call> dial(Target target, int64_t port);
+  Task<Call> dial(Target target, int64_t port, Party party);
   // With the size that they count against.
   Task<std::pair<worker::Stats, Size>> stats(Target target);
   bool is_unreachable(const Sandbox& sandbox) const {
@@ -45,7 +45,7 @@ class Guests {
   }
 
  private:
-  Task<Call> open(Target target, Use use, StreamLimits::Kind kind);
+  Task<Call> open(Target target, Use use, Party party);
   Task<std::unique_ptr<worker::GuestCall>> connect(Target target, Use use);
 
   control::Sandboxes& sandboxes_;

@@ -122,14 +122,14 @@ Task<> serve_envd(http::Exchange& exchange, const Services& services, const Sand
 
 // A service may be a moment from listening, and the interpreter of a guest that has just booted
 // more.
-Task<dataplane::Call> dial_patiently(const Services& services, const Sandbox& sandbox,
-                                     int64_t port) {
+Task<dataplane::Call> dial_patiently(const Services& services, const Sandbox& sandbox, int64_t port,
+                                     dataplane::Party party) {
   const bool is_booting = port == kInterpreterPort && now() - sandbox.updated_at < 1min &&
                           system_template_name(sandbox.spec.e2b->template_id) != "base";
   const dataplane::Target target{sandbox.org_id, sandbox.id};
   for (const Time give_up = now() + (is_booting ? 30'000ms : 300ms);; co_await sleep_for(50ms)) {
     try {
-      co_return co_await services.guests.dial(target, port);
+      co_return co_await services.guests.dial(target, port, party);
     } catch (const Error& error) {
       if (error.code() != Code::bad_upstream) throw;
       if (now() > give_up)
@@ -146,9 +146,10 @@ Task<> serve_port(http::Exchange& exchange, const Services& services, const Sand
     throw Error(Code::forbidden, "this sandbox's ports need its e2b-traffic-access-token");
   // The id is in every preview link, and must not be enough to run code. No client sends the token
   // for contexts.
-  if (route.port == kInterpreterPort && first_segment(exchange) != "contexts" &&
-      first_segment(exchange) != "health" && exchange.request.method != "OPTIONS")
-    require_envd_token(exchange, services, sandbox.id);
+  const bool runs_code = route.port == kInterpreterPort && first_segment(exchange) != "contexts" &&
+                         first_segment(exchange) != "health" &&
+                         exchange.request.method != "OPTIONS";
+  if (runs_code) require_envd_token(exchange, services, sandbox.id);
   http::Forwarding forwarding{co_await native::without_our_tokens(exchange, services)};
   http::Headers& headers = forwarding.request.headers;
   for (const char* name : {"e2b-traffic-access-token", "e2b-sandbox-id", "e2b-sandbox-port"})
@@ -164,7 +165,8 @@ Task<> serve_port(http::Exchange& exchange, const Services& services, const Sand
   }
   if (!route.has_own_origin)
     exchange.always.add("content-security-policy", "sandbox");  // Every sandbox shares this one.
-  const dataplane::Call call = co_await dial_patiently(services, sandbox, route.port);
+  const auto party = runs_code ? dataplane::Party::owner : dataplane::Party::visitor;
+  const dataplane::Call call = co_await dial_patiently(services, sandbox, route.port, party);
   co_await http::forward(exchange, call->channel().raw(), std::move(forwarding));
 }
 
@@ -191,10 +193,13 @@ http::Response traffic_error(const Error& error, const Route& route) {
   if (is_gone(error)) return error_response(502, "The sandbox was not found", std::move(more));
   if (error.code() == Code::bad_upstream) more["port"] = route.port;
   const int number = error.system_errno();
-  return error_response(number == EUSERS                       ? 401
-                        : number == ENOSPC || number == EDQUOT ? 507
-                                                               : status_of(error),
-                        public_message(error), std::move(more));
+  http::Response response =
+      error_response(number == EUSERS                       ? 401
+                     : number == ENOSPC || number == EDQUOT ? 507
+                                                            : status_of(error),
+                     public_message(error), std::move(more));
+  if (response.status == 429 || response.status == 503) response.headers.add("retry-after", "1");
+  return response;
 }
 
 }  // namespace

@@ -74,7 +74,8 @@ Task<> pass_on(http::Exchange& exchange, const Services& services, const Destina
   const bool has_token = to.session.has_value();
   const OrgId org = co_await services.ports.admit(to.sandbox, to.port, has_token);
   const dataplane::Target target{org, to.sandbox};
-  const dataplane::Call call = co_await services.guests.dial(target, to.port);
+  const dataplane::Call call =
+      co_await services.guests.dial(target, to.port, dataplane::Party::visitor);
   if (to.session && to.session->state == SessionState::pending)
     services.processes.note_attachment(*to.session);
   Task<> withdrawn = race(services.ports.keep_admitting(to.sandbox, to.port, has_token),

@@ -154,7 +154,8 @@ class Conversation {
     if (half_close) input_end.emplace(changed_.until([this] { return input_ended_; }));
     const int64_t port = session.spec.port.value();
     co_await services_.ports.admit(session.sandbox_id, port, true);
-    dataplane::Call call = co_await services_.guests.dial(dataplane::Target::of(session), port);
+    dataplane::Call call = co_await services_.guests.dial(dataplane::Target::of(session), port,
+                                                          dataplane::Party::owner);
     services_.processes.note_attachment(session);
     auto feed = std::make_unique<PortFeed>(
         std::move(call), socket_, services_.ports.keep_admitting(session.sandbox_id, port, true),
