@@ -55,7 +55,8 @@ def test_a_cordoned_node_keeps_what_it_has_and_gets_no_more(cluster):
     assert [cluster.worker_of(cluster.create()) for _ in range(3)] == [second] * 3
     assert (cluster.worker_of(resident), resident.count()) == (first, 1)
     assert cluster.order(first, "uncordon")["cordoned"] is False
-    assert cluster.worker_of(cluster.create()) is first
+    # Unlike its opposite, this holds only once the controller has heard of it.
+    until(lambda: cluster.worker_of(cluster.create()) is first, "a sandbox on that node")
 
 
 def test_a_drain_moves_what_runs_and_an_undrain_opens_the_node_again(cluster):
@@ -73,7 +74,8 @@ def test_a_drain_moves_what_runs_and_an_undrain_opens_the_node_again(cluster):
         assert sandbox.get()["recovery"] is None
 
     assert cluster.order(first, "undrain")["drain_phase"] == "none"
-    assert cluster.worker_of(cluster.create()) is first
+    # Unlike its opposite, this holds only once the controller has heard of it.
+    until(lambda: cluster.worker_of(cluster.create()) is first, "a sandbox on that node")
 
 
 def test_a_node_joins_with_the_token_and_leaves_when_terminated(cluster, api):
