@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import itertools
 import os
 import signal
 import sqlite3
@@ -119,6 +120,24 @@ def test_streams_lose_and_repeat_nothing_across_checkpoints(server, create):
     assert watch.next("file_event")["path"].endswith("after")
     toucher.close()
     watch.close()
+
+
+@pytest.mark.parametrize("frames_read", [0, 30, 40])
+def test_a_reader_that_has_fallen_behind_loses_nothing_to_a_checkpoint(create, frames_read):
+    sandbox = create()
+    flood = sandbox.start("seq 1 6000000", output_file="/tmp/copy")
+    list(itertools.islice(flood, frames_read))
+    sizes = []
+
+    def is_held_back():
+        sizes.append(sandbox.output("stat -c %s /tmp/copy || true"))
+        return sizes[-8:].count(sizes[-1]) == 8
+
+    until(is_held_back, "every buffer on the way to fill")
+    sandbox.checkpoint()
+    received = hashlib.sha1(flood.finish().stdout).hexdigest()
+    assert flood.of_type("error") == []
+    assert received == sandbox.output("seq 1 6000000 | sha1sum")[:40]
 
 
 def test_periodic_checkpoints_keep_the_newest_and_named_ones_expire(server, create):
