@@ -99,11 +99,11 @@ def test_a_reader_resumes_where_it_left_off(box):
 
 
 def test_dropped_output_is_flagged(box):
-    session = box.command("head -c 6000000 /dev/zero; echo end")
-    assert len(box.attach(session).finish().stdout) == 6000004
+    session = box.command("head -c 10000000 /dev/zero; echo end")
+    assert len(box.attach(session).finish().stdout) == 10000004
     late = box.attach(session).finish()
     assert late.of_type("resync_required")[0]["reason"] == "cursor_out_of_window"
-    assert 3 * 2**20 < len(late.stdout) <= 4 * 2**20
+    assert 7 * 2**20 < len(late.stdout) <= 8 * 2**20
     assert late.stdout.endswith(b"end\n")
     assert late.exit["output_truncated"] is True
 
