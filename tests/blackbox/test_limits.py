@@ -162,7 +162,9 @@ def test_a_thousand_slow_clients_hold_up_no_one(capped):
         post(server, "/v1/sandboxes", JSON, f"Content-Length: {2 * MIB}", "") + b"{",
     ]
     with contextlib.ExitStack() as stack:
-        for start in itertools.islice(itertools.cycle(starts), 1000):
+        for start in itertools.islice(itertools.cycle(starts), 1100):
             stack.enter_context(connect(server.api.url)).sendall(start)
         assert box.output("echo served") == "served\n"
         assert json.loads(server.api.get("/v1/sandboxes").body)["data"]
+        # Its link is made with descriptors past 1,023, which select() cannot take.
+        server.create(network_policy=policy("a.test")).delete()
