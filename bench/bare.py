@@ -11,7 +11,8 @@ from pathlib import Path
 
 import rig
 
-RUNSC = os.environ.get("SPACE_RUNSC", str(rig.SYSTEM_DIR / "bin/runsc"))
+GVISOR = Path(os.environ.get("SPACE_RUNSC", rig.SYSTEM_DIR / "bin"))
+RUNSC = str(GVISOR / "runsc" if GVISOR.is_dir() else GVISOR)
 
 
 def seed_image() -> Path:

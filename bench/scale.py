@@ -56,12 +56,15 @@ def idle(count: int) -> None:
         names = {path: Path(read(path / "cmdline").split("\0")[0]).name for path in some}
         return {path for path, name in names.items() if name in ("space", "exe", "keeper")}
 
+    def start_sleeper(server: rig.Server) -> None:
+        list(server.output(server.create(), "sh", "-c", "sleep 3600 >/dev/null 2>&1 &"))
+
     others = processes()
     with rig.server("gvisor", *rig.NOTHING_AHEAD) as server:
-        server.create()
+        start_sleeper(server)
         first = pss_mib(own(processes() - others))
         for _ in range(count - 1):
-            server.create()
+            start_sleeper(server)
         time.sleep(5)
         ours = processes() - others
         memory, cores, growth = pss_mib(ours), cores_used(ours), pss_mib(own(ours)) - first

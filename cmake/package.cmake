@@ -1,6 +1,6 @@
 # What `cmake --install` puts in place. scripts/package makes the .deb from the same.
 install(TARGETS space RUNTIME DESTINATION bin)
-install(FILES deploy/package/space.toml LICENSE README.md DESTINATION share/doc/space)
+install(FILES deploy/package/space.toml CHANGELOG.md LICENSE README.md DESTINATION share/doc/space)
 install(DIRECTORY docs DESTINATION share/doc/space)
 
 # At that time, since --prefix may come only then.

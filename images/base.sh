@@ -5,7 +5,7 @@
 . "$(dirname "${BASH_SOURCE[0]}")/image.sh"
 
 BASE_PACKAGES=(
-  bash coreutils util-linux mount procps passwd ncurses-base ncurses-bin tzdata less vim-tiny
+  bash coreutils util-linux mount procps passwd sudo ncurses-base ncurses-bin tzdata less vim-tiny
   ca-certificates netbase curl wget git openssh-client iproute2 iputils-ping socat
   jq file unzip xz-utils
   gcc g++ libc6-dev make

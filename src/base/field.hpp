@@ -17,6 +17,7 @@ class Field {
   Field operator[](std::string_view key) const;
   explicit operator bool() const { return value_ != nullptr && !value_->is_null(); }
   const std::string& path() const { return path_; }
+  bool is_string() const { return value_ != nullptr && value_->is_string(); }
   // True for {} and [].
   bool is_empty() const { return *value_ == json::object{} || *value_ == json::array{}; }
 

@@ -1,6 +1,7 @@
 #include "base/mount.hpp"
 
 #include <sys/mount.h>
+#include <sys/stat.h>
 
 #include "base/error.hpp"
 
@@ -36,6 +37,9 @@ void mount_layers(const fs::path& image_device, const fs::path& disk_device, con
   mount_new("overlay", base / "root", MS_NODEV,
             cat("lowerdir=", image, ",upperdir=", disk / "upper", ",workdir=", disk / "work",
                 ",redirect_dir=on,index=off,metacopy=off"));
+  // Programs take it for granted, and some images have none.
+  if (const fs::path tmp = base / "root/tmp"; ::mkdir(tmp.c_str(), 0) == 0)
+    ::chmod(tmp.c_str(), 01777);
 }
 
 }  // namespace space

@@ -1,6 +1,7 @@
 #include "base/subprocess.hpp"
 
 #include <poll.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -14,26 +15,6 @@
 
 namespace space {
 namespace {
-
-std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-std::vector<std::string> places_to_look(const Launch& launch) {
-  const std::string& name = launch.argv.at(0);
-  if (name.empty() || name.find('/') != std::string::npos) return {name};
-  std::string_view path = kStandardPath;
-  for (const std::string_view variable : launch.env) {
-    if (variable.starts_with("PATH=")) path = variable.substr(5);
-  }
-  std::vector<std::string> places;
-  for (const std::string_view folder : split(path, ':')) places.push_back(cat(folder, '/', name));
-  return places;
-}
 
 // Only these outlast an exec. They are looked for once, since on gVisor each look is slow.
 const std::vector<int>& ignored_signals() {
@@ -57,7 +38,7 @@ class Child {
       : launch_(launch),
         argv_(pointers_to(launch.argv)),
         env_(pointers_to(launch.env)),
-        places_(places_to_look(launch)),
+        places_(places_to_look(launch.argv.at(0), launch.env)),
         fds_(launch.fds),
         bad_cwd_(cat("enter the folder ", quote(launch.cwd))),
         bad_program_(cat("run ", quote(launch.argv.at(0)))) {
@@ -66,8 +47,12 @@ class Child {
 
   [[noreturn]] [[gnu::noinline]] void run() {
     for (const int number : ignored_) (void)std::signal(number, SIG_DFL);
+    if (launch_.leads_session) {
+      step(::setsid(), "start a session");
+    } else {
+      join_new_group();
+    }
     for (const int cgroup : launch_.cgroups) step(::write(cgroup, "0", 1), "join a cgroup");
-    step(::setsid(), "start a session");
     arrange_descriptors();
     if (launch_.stdin_is_terminal) step(::ioctl(0, TIOCSCTTY, 0), "take the terminal");
     if (const auto& user = launch_.user) {
@@ -97,6 +82,16 @@ class Child {
   }
 
  private:
+  // A group is named after the process that founds it, so a short-lived one does that for us.
+  void join_new_group() {
+    const auto found_group = [](void*) { return ::setpgid(0, 0); };
+    const pid_t founder = ::clone(found_group, stack_.data() + stack_.size(),
+                                  CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_FS, nullptr);
+    step(founder, "start a process group");
+    step(::setpgid(0, founder), "join a process group");
+    ::waitpid(founder, nullptr, __WALL);
+  }
+
   // By way of high numbers, so that no descriptor is overwritten before it has been copied.
   void arrange_descriptors() {
     const int count = static_cast<int>(fds_.size());
@@ -128,6 +123,7 @@ class Child {
   std::string bad_program_;
   const char* volatile failed_step_ = nullptr;
   volatile int errno_ = 0;
+  alignas(16) std::array<char, 8 * kKiB> stack_{};
 };
 
 }  // namespace
@@ -139,6 +135,26 @@ pid_t spawn(const Launch& launch) {
   check(pid, "cannot start a process");
   child.throw_if_failed(pid);
   return pid;
+}
+
+std::vector<std::string> places_to_look(const std::string& name,
+                                        const std::vector<std::string>& env) {
+  if (name.empty() || name.find('/') != std::string::npos) return {name};
+  std::string_view path = kStandardPath;
+  for (const std::string_view variable : env) {
+    if (variable.starts_with("PATH=")) path = variable.substr(5);
+  }
+  std::vector<std::string> places;
+  for (const std::string_view folder : split(path, ':')) places.push_back(cat(folder, '/', name));
+  return places;
+}
+
+std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
 }
 
 Pipe make_pipe() {

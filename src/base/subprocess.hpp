@@ -30,11 +30,17 @@ struct Launch {
   std::optional<Credentials> user;
   bool no_new_privileges = false;
   bool stdin_is_terminal = false;  // Makes it the controlling terminal.
+  // If not, it stays in our session, as a plain member of a new process group.
+  bool leads_session = true;
 };
 
-// Starts a program as the leader of a new session, so that it is not tied to our terminal or our
-// life. Returns once it runs; if it cannot, throws the step that failed, with its errno.
+// Starts a program, by default as the leader of a new session, so that it is not tied to our
+// terminal or our life. Returns once it runs; if it cannot, throws the step that failed, with its
+// errno.
 pid_t spawn(const Launch& launch);
+
+// The strings as exec takes them, with a null at the end.
+std::vector<char*> pointers_to(const std::vector<std::string>& strings);
 
 struct Pipe {
   Fd read;
@@ -42,6 +48,9 @@ struct Pipe {
 };
 Pipe make_pipe();
 
+// The files that `spawn` would try to run for `name`, in order.
+std::vector<std::string> places_to_look(const std::string& name,
+                                        const std::vector<std::string>& env);
 // The first executable of that name in PATH or the system's own folders.
 std::optional<fs::path> find_program(std::string_view name);
 // Runs a helper to its end and returns what it printed. Blocks. Throws if it fails or overruns.

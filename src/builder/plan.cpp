@@ -77,7 +77,8 @@ class Planner {
     if (base.kind != Base::Kind::scratch)
       layout.config = layout.base.emplace(co_await order_.find_base(base)).config;
     // With the engine, since a disk that a VM has written must never be mounted for gVisor.
-    layout.key = sha256_hex(cat(order_.org, name_of(shop_.runtime.traits().engine),
+    constexpr int kBuilderVersion = 2;  // Raised whenever the same steps would give another image.
+    layout.key = sha256_hex(cat(kBuilderVersion, order_.org, name_of(shop_.runtime.traits().engine),
                                 order_.size.disk_mib, layout.base ? layout.base->file_digest : ""));
     co_return std::make_shared<const Layout>(std::move(layout));
   }

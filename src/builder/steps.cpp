@@ -96,8 +96,7 @@ class Bench {
   }
 
   Task<> boot(const protocol::ProcessSpec& purpose) {
-    worker::BootRequest request{
-        .id = id_, .size = order_.size, .image = loan_.image, .keeps_tmp = true};
+    worker::BootRequest request{.id = id_, .size = order_.size, .image = loan_.image};
     request.image.user = purpose.user;  // Who may use sudo.
     Task<> booted = fs::exists(shop_.worker.disk_of(id_))
                         ? shop_.worker.start(shop_.runtime, request)

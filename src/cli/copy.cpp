@@ -172,7 +172,7 @@ Task<> download(ApiClient& api, Remote from, fs::path to) {
   // From what the user typed, and not from the guest, which could name any path.
   const fs::path typed =
       (fs::path{"/"} / from.path / "").lexically_normal().parent_path().filename();
-  if (fs::is_directory(to)) to /= typed.empty() ? "home" : typed;
+  if (fs::is_directory(to)) to /= typed.empty() || typed == "~" ? "home" : typed;
   // A device, a pipe or our own output is written to, and never replaced.
   const bool is_output = to == "-" || to == "/dev/stdout";
   if (is_output || to.native().starts_with("/dev/fd/") || to == "/dev/stderr" || fs::is_other(to)) {

@@ -151,6 +151,7 @@ struct CommandOptions {
   std::string user;
   std::string timeout;
   std::vector<std::string> argv;
+  std::optional<std::string> line;  // For the sandbox's shell, in place of those.
 };
 
 }  // namespace space::cli

@@ -30,7 +30,8 @@ Task<> send(http::WebSocket& socket, json::object frame) {
 RemoteProcess::RemoteProcess(ApiClient& api, std::string sandbox, const CommandOptions& command,
                              Mode mode, Output output)
     : api_(api), sandbox_path_(sandbox_path(sandbox)), mode_(mode), output_(std::move(output)) {
-  json::object body{{"command", to_json(command.argv)}, {"env", variables_from(command.env)}};
+  json::object body{{"command", command.line ? to_json(*command.line) : to_json(command.argv)},
+                    {"env", variables_from(command.env)}};
   if (!command.cwd.empty()) body["cwd"] = command.cwd;
   if (!command.user.empty()) body["user"] = command.user;
   if (!command.timeout.empty()) body["timeout"] = command.timeout;

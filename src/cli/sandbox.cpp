@@ -20,6 +20,16 @@ std::string filter_query(const std::vector<std::string>& where) {
   return query;
 }
 
+// The conditions that say more than the sandbox's state does.
+std::vector<json::value> troubles_of(const json::value& sandbox) {
+  std::vector<json::value> troubles;
+  for (const json::value& condition : sandbox.at("conditions").as_array()) {
+    if (condition.at("status") == "false" && condition.at("reason") != sandbox.at("state"))
+      troubles.push_back(condition);
+  }
+  return troubles;
+}
+
 // One that fails does not keep the others from their turn.
 Task<int> for_each(ApiClient& api, std::vector<std::string> sandboxes, std::string method,
                    std::string suffix) {
@@ -64,7 +74,9 @@ Task<int> sandbox_list(ClientOptions client, std::vector<std::string> where, For
   }
   std::vector<Row> rows{{"ID", "STATE", "TEMPLATE", "CREATED", "NAME"}};
   for (const json::value& sandbox : sandboxes) {
-    rows.push_back({cell(sandbox, "id"), cell(sandbox, "state"), cell(sandbox, "template"),
+    std::string state = cell(sandbox, "state");
+    for (const json::value& trouble : troubles_of(sandbox)) state += ',' + cell(trouble, "reason");
+    rows.push_back({cell(sandbox, "id"), state, cell(sandbox, "template"),
                     cell(sandbox, "created_at"), cell(sandbox, "name")});
   }
   print_table(rows);
@@ -86,6 +98,9 @@ Task<int> sandbox_get(ClientOptions client, std::string sandbox, Format format) 
     if (found.as_object().contains(key) && !found.at(key).is_null())
       rows.push_back({key, cell(found, key)});
   }
+  for (const json::value& trouble : troubles_of(found))
+    rows.push_back(
+        {"condition", cell(trouble, trouble.at("message").is_null() ? "reason" : "message")});
   print_table(rows);
   co_return 0;
 }

@@ -51,7 +51,8 @@ void add_engine_settings(CLI::App& command, NodeOptions& host) {
       ->check(CLI::IsMember(choices));
   path_setting(command, "--firecracker", host.engines.firecracker,
                "Firecracker, with its jailer beside it");
-  path_setting(command, "--runsc", host.engines.runsc, "gVisor's runsc");
+  path_setting(command, "--runsc", host.engines.runsc,
+               "An unpacked release of gVisor, or its runsc");
   path_setting(command, "--qemu", host.engines.qemu, "qemu-system-x86_64");
   duration_setting(command, "--boot-timeout", host.node.boot_limit,
                    "How long a guest may take to boot");

@@ -18,6 +18,17 @@ const telemetry::Histogram kAttemptTime{"space_operation_seconds",
 const telemetry::Histogram kCreatePhases{"space_create_phase_seconds",
                                          "The parts of a create, from its acceptance on"};
 
+// It is over once that action succeeds, the machine has gone, or what asked for it has changed.
+bool settles_automatic_failure(const Sandbox& sandbox, const Operation& done,
+                               const Transition& plan) {
+  if (!sandbox.automatic_failure) return false;
+  if (plan.step == Step::update)
+    return done.kind != OperationKind::update_sandbox || done.arguments.idle_policy ||
+           done.arguments.drops_idle_policy;
+  return sandbox.automatic_failure->action == verb_of(done.kind) ||
+         is_up(plan.from) != is_up(plan.to);
+}
+
 }  // namespace
 
 Task<> Attempt::run() {
@@ -141,6 +152,7 @@ Task<> Attempt::finish(Change change) {
       sandbox.clocks.suspension = now();
     if (plan_.to != SandboxState::running && plan_.to != SandboxState::paused)
       sandbox.cpu_quota.reset();
+    if (settles_automatic_failure(sandbox, operation_, plan_)) sandbox.automatic_failure.reset();
     ledger::set_state(records, sandbox, plan_.to);
     Operation operation = operation_;
     ledger::succeed(records, operation, outcome_);

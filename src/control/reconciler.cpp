@@ -13,6 +13,14 @@ using store::referenced;
 
 namespace {
 
+void note_automatic_failure(Sandbox& sandbox, OperationKind kind, const Failure& why) {
+  std::optional<AutomaticFailure>& failure = sandbox.automatic_failure;
+  if (!failure || failure->action != verb_of(kind))
+    failure = {.action = verb_of(kind), .since = now()};
+  failure->message = why.message;
+  ++failure->count;
+}
+
 // Ends an operation badly, and leaves its sandbox in `state`, or failed if it cannot rest there.
 void fail(Records& records, Operation operation, OperationState ending, const Failure& why,
           SandboxState state) {
@@ -22,6 +30,7 @@ void fail(Records& records, Operation operation, OperationState ending, const Fa
     // Each wait is as long as the trouble has lasted, within bounds.
     const Duration overdue = now() - std::max(sandbox.clocks.access, sandbox.clocks.checkpoint);
     sandbox.clocks.next_try = now() + std::clamp<Duration>(overdue, 10s, 1h);
+    note_automatic_failure(sandbox, operation.kind, why);
   }
   const bool is_lost = !is_resting(state) || operation.kind == OperationKind::create_sandbox ||
                        operation.kind == OperationKind::delete_sandbox;

@@ -158,9 +158,11 @@ Task<std::vector<Operation>> Sandboxes::remove_all(OrgId org, RequestKey key,
   co_await store_.write([&](Records& records) {
     const std::string ids = once(records, org, key, to_json(filter), [&] {
       std::string made;
-      for (const Sandbox& sandbox : matching(
-               records, org, std::bind_front(&SandboxFilter::matches, filter), {}, kMostAtOnce))
-        made += cat(ledger::enqueue(records, sandbox, OperationKind::delete_sandbox).id, ' ');
+      for (const Sandbox& listed : matching(
+               records, org, std::bind_front(&SandboxFilter::matches, filter), {}, kMostAtOnce)) {
+        const Sandbox whole = referenced(records.sandbox(listed.id));
+        made += cat(ledger::enqueue(records, whole, OperationKind::delete_sandbox).id, ' ');
+      }
       return made;
     });
     for (const std::string_view id : split(ids, ' '))

@@ -83,8 +83,13 @@ Task<> Files::unpack_through(const Target& target, const protocol::Place& draft,
                              .user = draft.user,
                              .open_input = true};
   co_await run_tool(target, spec, std::move(source), {});
-  spec.argv = {"cp", "-RPlf", ".",
-               ".."};  // Links, so nothing is copied, and folders keep their modes.
+  try {
+    co_return co_await change(target, protocol::MergeIntoParent{draft});
+  } catch (const Error& error) {
+    if (error.system_errno() != ENOSYS) throw;
+  }
+  // The agent of SPACE 0.1, which lives on in snapshots, lacks that call.
+  spec.argv = {"cp", "-RPlf", ".", ".."};
   spec.open_input = false;
   co_await run_tool(target, spec, {}, {});
 }

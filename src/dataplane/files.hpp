@@ -44,7 +44,7 @@ class Files {
   // If `source` throws, the file stays as it was.
   Task<Written> write(Target target, protocol::WriteFile request, Source source);
 
-  // MakeFolder, Remove, Rename, SetOwnership, or a Watch with a name.
+  // MakeFolder, Remove, Rename, MergeIntoParent, SetOwnership, or a Watch with a name.
   template <class Request>
   Task<> change(Target target, Request request) {
     const Call call = co_await guests_.call(std::move(target));

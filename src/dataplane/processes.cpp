@@ -33,7 +33,8 @@ protocol::ProcessSpec for_guest(const CommandSpec& command) {
                              .user = command.user.value_or(""),
                              .timeout_us = command.timeout.value_or(Duration{}).count(),
                              .open_input = command.open_input,
-                             .output_file = command.output_file.value_or("")};
+                             .output_file = command.output_file.value_or(""),
+                             .prefers_bash = command.prefers_bash};
   if (command.terminal) spec.terminal = window_of(*command.terminal);
   return spec;
 }

@@ -9,8 +9,9 @@
 #include "guest/changes.hpp"
 #include "guest/file_service.hpp"
 #include "guest/heartbeats.hpp"
+#include "guest/oom_killer.hpp"
 #include "guest/process_table.hpp"
-#include "guest/sudo.hpp"
+#include "guest/restore_check.hpp"
 #include "guest/watch_service.hpp"
 
 namespace space::guest {
@@ -71,8 +72,7 @@ class Agent {
   Task<> run() {
     Listener listener{Address::of_ip(protocol::kGuestIp, protocol::kAgentPort)};
     tasks_.spawn("reaper", reaper_.run());
-    tasks_.spawn("guard", workload_.guard());
-    tasks_.spawn("sudo", serve_sudo(system_));
+    if (kernel_ == Kernel::gvisor) tasks_.spawn("OOM killer", run_oom_killer(workload_));
     co_await announce();
     co_await serve_connections(listener, kMostCalls,
                                [this](Stream stream) { return serve(std::move(stream)); });
@@ -82,12 +82,12 @@ class Agent {
   Task<> announce() {
     const Address host = Address::of_ip(protocol::kHostIp, protocol::kAgentPort);
     Channel channel{co_await connect(host)};
-    const auto identity = co_await channel.expect<protocol::Identity>();
+    const protocol::Frame greeting = co_await channel.receive(protocol::kMaxRequestBytes);
+    const auto identity = greeting.as<protocol::Identity>();
     if (kernel_ == Kernel::gvisor) keep_to_cpus(identity.cpus);
     become(identity);
     for (const protocol::Mount& mount : identity.mounts)
       take_volume(kernel_, mount, profile_.user("").credentials);
-    has_apps_ = !identity.apps.empty();
     for (const protocol::App& app : identity.apps)
       tasks_.spawn(app.name, supervise(processes_, app));
     co_await channel.send(protocol::Ok{});
@@ -96,7 +96,8 @@ class Agent {
   void become(protocol::Identity identity) {
     // The readers of another sandbox will not come to its copy.
     if (identity.host_name != profile_.host_name()) processes_.release_output();
-    workload_.limit_processes(identity.process_limit);
+    clock_.start();
+    Workload::limit_processes(identity.process_limit);
     profile_.become(std::move(identity));
   }
 
@@ -119,7 +120,7 @@ class Agent {
     channel.stream().limit_reads(kHelloLimit);
     const auto hello = co_await channel.expect<protocol::Hello>();
     if (!profile_.accepts(hello.secret)) co_return;
-    const protocol::Frame request = co_await channel.receive();
+    const protocol::Frame request = co_await channel.receive(protocol::kMaxRequestBytes);
     channel.stream().limit_reads(std::nullopt);
 
     co_await dispatch(channel, request);
@@ -127,19 +128,23 @@ class Agent {
 
   Task<> dispatch(Channel& channel, const protocol::Frame& request) {
     using namespace protocol;
-    if (auto work = offer<Attach, Control, OpenInput, ListProcesses, HoldOutput>(processes_,
-                                                                                 channel, request))
+    if (auto work = offer<Attach, Control, OpenInput, ListProcesses>(processes_, channel, request))
       return std::move(*work);
     if (auto work = offer<Stat, List, ReadFile, WriteFile, MakeFolder, Remove, Rename, SetOwnership,
-                          Survey, Sync>(files_, channel, request)) {
+                          MergeIntoParent, Survey, Sync>(files_, channel, request)) {
       return std::move(*work);
     }
     if (auto work = offer<TrackChanges, ListChanges>(changes_, channel, request))
       return std::move(*work);
     if (auto work = offer<Watch, PollWatch>(watches_, channel, request)) return std::move(*work);
     if (request.is<Dial>()) return dial(channel, request.as<Dial>());
-    if (request.is<AskIfIdle>()) return channel.send(Idleness{workload_.is_empty() && !has_apps_});
+    if (request.is<PrepareFreeze>()) {
+      clock_.stop();
+      processes_.hold_output();
+      return channel.send(Ok{kernel_ == Kernel::gvisor ? find_restore_obstacle() : ""});
+    }
     if (request.is<SetClock>()) {
+      clock_.start();
       profile_.set_clock(request.as<SetClock>().unix_time_us);
     } else if (request.is<Identity>()) {
       // The other calls came with the snapshot, and no one is at their other end.
@@ -157,12 +162,12 @@ class Agent {
 
   Kernel kernel_;
   std::set<int> calls_;
-  bool has_apps_ = false;
   Profile profile_;
   Workload workload_;
   Reaper reaper_;
   TaskGroup tasks_;
-  System system_{profile_, workload_, reaper_, tasks_};
+  AwakeClock clock_{tasks_};
+  System system_{profile_, workload_, reaper_, tasks_, clock_};
   ProcessTable processes_{system_};
   FileService files_{profile_};
   WatchService watches_{profile_, tasks_};

@@ -13,9 +13,9 @@ Task<> supervise(ProcessTable& processes, protocol::App app) {
                                    .cwd = app.cwd,
                                    .user = app.user,
                                    .without_sandbox_env = true};
+  const std::string id = protocol::app_process_id(app.name);
   for (std::vector<Time> restarts;; co_await sleep_for(2s)) {
-    const std::shared_ptr<Process> process =
-        processes.restart(protocol::app_process_id(app.name), spec);
+    const std::shared_ptr<Process> process = co_await processes.restart(id, spec);
     co_await process->changed().until([&] { return process->outcome().has_value(); });
     std::erase_if(restarts, [&](Time time) { return now() - time > kWindow; });
     if (restarts.size() == kMostRestarts) co_return;

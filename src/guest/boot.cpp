@@ -3,7 +3,6 @@
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -43,31 +42,9 @@ fs::path find_disk(const std::optional<std::string>& label) {
   }
 }
 
-// fs::copy_file would bring in the library's streams and locales, a fifth of the agent's size.
-void copy_content(const fs::path& from, const fs::path& to) {
-  const Fd source{::open(from.c_str(), O_RDONLY | O_CLOEXEC)};
-  const Fd target{::open(to.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)};
-  while (::sendfile(target.get(), source.get(), nullptr, kMiB) > 0) {
-  }
-}
-
-void copy_with_owners(const fs::path& from, const fs::path& to) {
-  std::error_code skipped;
-  for (const auto& item : fs::directory_iterator{from, skipped}) {
-    const fs::path copy = to / item.path().filename();
-    struct stat info{};
-    if (::lstat(item.path().c_str(), &info) < 0) continue;
-    if (S_ISDIR(info.st_mode) && ::mkdir(copy.c_str(), 0700) == 0) copy_with_owners(item, copy);
-    if (S_ISLNK(info.st_mode)) fs::create_symlink(fs::read_symlink(item), copy, skipped);
-    if (S_ISREG(info.st_mode)) copy_content(item, copy);
-    if (::lchown(copy.c_str(), info.st_uid, info.st_gid) == 0 && !S_ISLNK(info.st_mode))
-      ::chmod(copy.c_str(), info.st_mode);
-  }
-}
-
 void enter_root() {
   mount_layers(find_disk(std::nullopt), find_disk(""), "/");
-  mount_new("tmpfs", "/root/.space", MS_NOSUID | MS_NODEV, "mode=755,size=8m");
+  mount_new("tmpfs", cat("/root", protocol::kAgentFolder), MS_NODEV, "mode=755,size=16m");
   const std::string agent = cat("/root", protocol::kAgentPath);
   write_file(agent, "");
   check(::mount("/init", agent.c_str(), nullptr, MS_BIND, nullptr), "share the agent");
@@ -109,13 +86,16 @@ void prepare_system(Kernel kernel) {
   check(::setrlimit(RLIMIT_NOFILE, &open_files), "raise the limit on open files");
   const rlimit stack{8 * kMiB, RLIM_INFINITY};
   check(::setrlimit(RLIMIT_STACK, &stack), "set the size of stacks");
-  if (kernel == Kernel::gvisor) return copy_with_owners(protocol::kImageTmpPath, "/tmp");
-
-  mount_new("devtmpfs", "/dev", MS_NOSUID);
-  load_drivers();
-  enter_root();
-  mount_kernel_file_systems();
-  protocol::configure_guest_network();
+  if (kernel == Kernel::gvisor) {
+    // runsc covers an empty /tmp with a tmpfs, which would count as memory and go with a stop.
+    ::umount2("/tmp", MNT_DETACH);
+  } else {
+    mount_new("devtmpfs", "/dev", MS_NOSUID);
+    load_drivers();
+    enter_root();
+    mount_kernel_file_systems();
+    protocol::configure_guest_network();
+  }
 }
 
 }  // namespace space::guest

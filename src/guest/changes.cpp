@@ -14,10 +14,8 @@ class ChangeTracker::Journal {
  public:
   Journal(User user, protocol::TrackChanges settings)
       : settings_(std::move(settings)),
-        watcher_(user, true, [this](const fs::path& path) { return is_excluded(locate(path)); }) {
-    if (settings_.roots.empty()) settings_.roots.emplace_back();
-    for (std::string& root : settings_.roots) root = resolve(user, root);
-  }
+        watcher_(std::move(user), true,
+                 [this](const fs::path& path) { return is_excluded(locate(path)); }) {}
 
   const protocol::TrackChanges& settings() const { return settings_; }
 
@@ -114,7 +112,12 @@ class ChangeTracker::Journal {
 
 Task<> ChangeTracker::serve(protocol::Channel& channel, protocol::TrackChanges request) {
   std::shared_ptr<Journal> next;
-  if (request.enabled) next = std::make_shared<Journal>(profile_.user(request.user), request);
+  if (request.enabled) {
+    const User user = profile_.user(request.user);
+    if (request.roots.empty()) request.roots.emplace_back();
+    for (std::string& root : request.roots) root = profile_.resolve_path(user, root);
+    next = std::make_shared<Journal>(user, request);
+  }
   // Asking again for the same must not lose what has been seen.
   const auto bytes_of = [](const Journal& journal) {
     std::string bytes;

@@ -9,7 +9,6 @@
 
 #include "base/error.hpp"
 #include "guest/users.hpp"
-#include "protocol/codec.hpp"
 
 namespace space::guest {
 
@@ -20,15 +19,6 @@ namespace {
 int64_t microseconds_of(const timespec& time) {
   return time.tv_sec * 1'000'000 + time.tv_nsec / 1000;
 }
-
-// gVisor cannot set or list the attributes of a file on the root. There they are kept by its path.
-struct StandIn {
-  std::vector<protocol::Attribute> attributes;
-
-  static fs::path of(const fs::path& path) {
-    return cat("/var/lib/space-attributes/", std::hash<std::string>{}(path));
-  }
-};
 
 }  // namespace
 
@@ -45,8 +35,6 @@ std::vector<protocol::Attribute> attributes_of(const fs::path& path) {
         ::getxattr(path.c_str(), cat(name).c_str(), value.data(), value.size()), 0));
     attributes.push_back({cat(name.substr(protocol::kAttributePrefix.size())), value});
   }
-  if (attributes.empty() && ::access(StandIn::of(path).c_str(), F_OK) == 0)
-    return protocol::decode_fields<StandIn>(read_file_or_empty(StandIn::of(path))).attributes;
   return attributes;
 }
 
@@ -86,24 +74,13 @@ void add_details(std::span<FileEntry> entries) {
   }
 }
 
-void forget_attributes(const fs::path& path) { ::unlink(StandIn::of(path).c_str()); }
-
-void move_attributes(const fs::path& from, const fs::path& to) {
-  if (::rename(StandIn::of(from).c_str(), StandIn::of(to).c_str()) < 0) forget_attributes(to);
-}
-
 void replace_attributes(const fs::path& path, const std::vector<protocol::Attribute>& attributes) {
-  forget_attributes(path);
   for (const protocol::Attribute& old : attributes_of(path))
     ::removexattr(path.c_str(), cat(protocol::kAttributePrefix, old.name).c_str());
   for (const auto& [name, value] : attributes) {
     const std::string full = cat(protocol::kAttributePrefix, name);
-    if (::setxattr(path.c_str(), full.c_str(), value.data(), value.size(), 0) == 0) continue;
-    if (errno != EOPNOTSUPP) check(-1, "set the metadata of ", path);
-    std::string bytes;
-    protocol::encode_fields(bytes, StandIn{attributes});
-    make_folder(StandIn::of(path).parent_path());
-    return write_file(StandIn::of(path), bytes);
+    check(::setxattr(path.c_str(), full.c_str(), value.data(), value.size(), 0),
+          "set the metadata of ", path);
   }
 }
 

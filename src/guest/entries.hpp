@@ -15,9 +15,6 @@ void add_details(std::span<protocol::FileEntry> entries);
 std::vector<protocol::FileEntry> list_folder(const fs::path& root, uint32_t depth);
 
 std::vector<protocol::Attribute> attributes_of(const fs::path& path);
-// For a file that has been removed or renamed, where they are not kept with it.
-void forget_attributes(const fs::path& path);
-void move_attributes(const fs::path& from, const fs::path& to);
 // Makes these the file's only attributes of their kind.
 void replace_attributes(const fs::path& path, const std::vector<protocol::Attribute>& attributes);
 

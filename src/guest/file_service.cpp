@@ -8,6 +8,7 @@
 #include "guest/entries.hpp"
 #include "guest/file_writer.hpp"
 #include "guest/heartbeats.hpp"
+#include "guest/merge.hpp"
 
 namespace space::guest {
 
@@ -165,18 +166,23 @@ Task<> FileService::serve(Channel& channel, protocol::Remove request) {
     std::error_code error;
     request.recursive ? (void)fs::remove_all(path, error) : (void)fs::remove(path, error);
     if (error) throw Error::from_errno(error.value(), cat("remove ", path));
-    forget_attributes(path);
   });
   co_await channel.send(Ok{});
 }
 
 Task<> FileService::serve(Channel& channel, protocol::Rename request) {
-  const fs::path target = resolve(profile_.user(request.place.user), request.new_path);
+  const fs::path target =
+      profile_.locate({request.place.user, request.new_path, request.place.privileged}).second;
   const auto rename = [&](const fs::path& path) {
     check(::rename(path.c_str(), target.c_str()), "rename ", path, " to ", target);
-    move_attributes(path, target);
   };
   co_await once(channel, request.request_id, at(channel, request.place, rename));
+  co_await channel.send(Ok{});
+}
+
+Task<> FileService::serve(Channel& channel, protocol::MergeIntoParent request) {
+  co_await at(channel, request.place,
+              [](const fs::path& path) { merge_folder(path, path.parent_path()); });
   co_await channel.send(Ok{});
 }
 

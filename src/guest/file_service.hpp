@@ -20,7 +20,7 @@ class FileService {
   Task<> serve(protocol::Channel& channel, protocol::MakeFolder request);
   Task<> serve(protocol::Channel& channel, protocol::Remove request);
   Task<> serve(protocol::Channel& channel, protocol::Rename request);
-
+  Task<> serve(protocol::Channel& channel, protocol::MergeIntoParent request);
   Task<> serve(protocol::Channel& channel, protocol::SetOwnership request);
   static Task<> serve(protocol::Channel& channel, protocol::Survey request);
   static Task<> serve(protocol::Channel& channel, protocol::Sync request);

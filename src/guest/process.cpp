@@ -4,6 +4,8 @@
 #include <sys/wait.h>
 #include <termios.h>
 
+#include <algorithm>
+
 namespace space::guest {
 
 using protocol::Cause;
@@ -22,50 +24,74 @@ Error no_input() {
   return Error(Code::failed_precondition, "the process's input is closed").with_errno(EBADF);
 }
 
+// Records outlive their processes, and must fit in a message.
+std::vector<std::string> abridged(const std::vector<std::string>& argv) {
+  constexpr size_t kMaxBytes = 256 * kKiB;
+  constexpr size_t kMaxCount = 4096;
+  std::vector<std::string> start;
+  size_t room = kMaxBytes;
+  for (const std::string& argument : argv) {
+    if (room == 0 || start.size() == kMaxCount) break;
+    room -= start.emplace_back(argument.substr(0, room)).size();
+  }
+  return start;
+}
+
+bool has_program(const std::string& name, const std::vector<std::string>& env) {
+  return std::ranges::any_of(places_to_look(name, env), [](const std::string& place) {
+    return ::access(place.c_str(), X_OK) == 0;
+  });
+}
+
 }  // namespace
 
-std::shared_ptr<Process> Process::start(const System& system, const protocol::ProcessSpec& spec,
-                                        std::function<void(OutputLog&)> output_grew) {
+Task<std::shared_ptr<Process>> Process::start(const System& system,
+                                              const protocol::ProcessSpec& spec,
+                                              std::function<void(OutputLog&)> output_grew) {
   std::shared_ptr<Process> self{new Process{system, std::move(output_grew)}};
   self->tree_ = system.workload.make_tree();
   try {
-    self->launch(spec);
+    co_await self->launch(spec);
   } catch (...) {
     system.workload.retire_tree(self->tree_);
     throw;
   }
-  system.reaper.watch(self->pid(), [self](int status) { self->note_exit(status); });
   self->open_outlets_ = self->outlets_.size();
   for (const Outlet& outlet : self->outlets_) system.tasks.spawn("output", collect(self, outlet));
   if (spec.timeout_us > 0)
     system.tasks.spawn("timeout", enforce_timeout(self, Duration{spec.timeout_us}));
-  return self;
+  system.reaper.watch(self->pid(), [self](int status) { self->note_exit(status); });
+  co_return self;
 }
 
-void Process::launch(const protocol::ProcessSpec& spec) {
-  const User user = system_.profile.user(spec.user);
-  const std::string& cwd = spec.cwd.empty() ? system_.profile.workdir() : spec.cwd;
-  const bool homeless = spec.cwd.empty() && !fs::is_directory(resolve(user, cwd));
-  info_ = {.argv = spec.argv,
-           .cwd = homeless ? "/" : resolve(user, cwd),
-           .user = user.name,
-           .note = spec.note};
+Task<> Process::launch(const protocol::ProcessSpec& spec) {
+  const Profile& profile = system_.profile;
+  const User user = profile.user(spec.user);
+  const fs::path cwd = spec.cwd_is_from_home && !spec.cwd.empty()
+                           ? resolve(user, spec.cwd)
+                           : profile.resolve_path(user, spec.cwd);
+  info_ = {.cwd = cwd, .user = user.name, .note = spec.note};
   waits_for_output_ = spec.waits_for_output && !spec.terminal;
   std::vector<protocol::Variable> env = spec.env;
   if (spec.terminal) env.insert(env.begin(), {"TERM", "xterm-256color"});
   if (!spec.output_file.empty()) {
     const ActingAs as_user{user};
-    output_file_ =
-        open_file(resolve(user, spec.output_file), O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK, 0666);
+    output_file_ = open_file(profile.resolve_path(user, spec.output_file),
+                             O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK, 0666);
   }
 
   const Fd membership = Workload::open_membership(tree_);
   Launch launch{.argv = spec.argv,
-                .env = system_.profile.environment(user, env, !spec.without_sandbox_env),
+                .env = profile.environment(user, env, !spec.without_sandbox_env),
                 .cwd = info_.cwd,
                 .cgroups = {membership.get()},
                 .user = user.credentials,
-                .stdin_is_terminal = spec.terminal.has_value()};
+                .stdin_is_terminal = spec.terminal.has_value(),
+                // A terminal's shell must lead, to have job control. No other command leads even
+                // its group, or `setsid PROGRAM` would fork and report success at once.
+                .leads_session = spec.terminal.has_value()};
+  if (spec.prefers_bash && has_program("bash", launch.env)) launch.argv.at(0) = "bash";
+  info_.argv = abridged(launch.argv);
   const std::vector<Fd> ends =
       spec.terminal ? open_terminal(*spec.terminal) : open_pipes(spec.open_input);
   for (const Fd& end : ends) {
@@ -74,7 +100,7 @@ void Process::launch(const protocol::ProcessSpec& spec) {
     launch.fds.push_back(end.get());
   }
   memory_kills_at_start_ = system_.workload.memory_kills();
-  info_.pid = spawn(launch);
+  info_.pid = co_await system_.reaper.spawn(launch);
 }
 
 std::vector<Fd> Process::open_pipes(bool with_input) {
@@ -123,14 +149,14 @@ protocol::ProcessInfo Process::describe(const std::string& id) const {
   return info;
 }
 
-Task<> Process::signal(int number) {
+void Process::signal(int number) {
   // The tree may have members even after the leader has gone. Its pid may be someone else's by
   // then.
   if (number == SIGKILL) {
     killed_ = true;
-    co_await Workload::kill_tree(tree_);
+    Workload::kill_tree(tree_);
   } else if (!outcome() && !early_status_) {
-    ::kill(-pid(), number);
+    if (const pid_t group = ::getpgid(pid()); group > 1) ::kill(-group, number);
   }
   stop_waiting_for_output();
 }
@@ -174,10 +200,8 @@ void Process::release_output() {
   changed_.notify_all();
 }
 
-// In many short sleeps, because a clock that jumps over the frozen time would end a long one.
 Task<> Process::limit_hold(std::shared_ptr<Process> self, uint64_t hold) {
-  constexpr int kSeconds = 30;
-  for (int second = 0; second < kSeconds && self->hold_; ++second) co_await sleep_for(1s);
+  co_await self->system_.clock.sleep_for(30s);
   if (self->holds_ == hold) self->release_output();
 }
 
@@ -208,15 +232,12 @@ Stream* Process::terminal() const {
 void Process::resize(protocol::WindowSize size) {
   if (terminal() == nullptr) return;
   set_window_size(terminal()->fd(), size);
-  system_.workload.signal_for_terminal(tree_, pid(), SIGWINCH);
 }
 
 void Process::hang_up() {
   if (terminal() == nullptr) return;
   outlets_.clear();
   std::exchange(input_, nullptr)->close();
-  for (const int number : {SIGHUP, SIGCONT})
-    system_.workload.signal_for_terminal(tree_, pid(), number);
 }
 
 // Goes on after the exit, discarding, so that a background child neither blocks nor gets SIGPIPE.
@@ -258,11 +279,12 @@ void Process::copy_to_file(std::string_view bytes) {
 
 Task<> Process::enforce_timeout(std::shared_ptr<Process> self, Duration timeout) {
   Task<> exit = self->changed_.until([&] { return self->outcome().has_value(); });
-  if (co_await finishes_within(timeout, std::move(exit))) co_return;
+  co_await race(std::move(exit), self->system_.clock.sleep_for(timeout));
+  if (self->outcome()) co_return;
   self->timed_out_ = true;
   if (self->early_status_) self->early_status_ = SIGKILL;
   self->stop_waiting_for_output();
-  co_await Workload::kill_tree(self->tree_);
+  Workload::kill_tree(self->tree_);
 }
 
 void Process::finish(int wait_status) {

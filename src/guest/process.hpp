@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "base/stream.hpp"
+#include "guest/awake_clock.hpp"
 #include "guest/output_log.hpp"
 #include "guest/profile.hpp"
 #include "guest/reaper.hpp"
@@ -16,6 +17,7 @@ struct System {
   Workload& workload;
   Reaper& reaper;
   TaskGroup& tasks;
+  AwakeClock& clock;
 };
 
 // One command, from its start until its record is dropped. It runs whether or not anyone follows
@@ -23,8 +25,10 @@ struct System {
 class Process {
  public:
   // `output_grew` is called after each addition to the log, so that its owner can trim it.
-  static std::shared_ptr<Process> start(const System& system, const protocol::ProcessSpec& spec,
-                                        std::function<void(OutputLog&)> output_grew);
+  // Starts must not overlap.
+  static Task<std::shared_ptr<Process>> start(const System& system,
+                                              const protocol::ProcessSpec& spec,
+                                              std::function<void(OutputLog&)> output_grew);
 
   pid_t pid() const { return info_.pid; }
   OutputLog& log() { return log_; }
@@ -34,7 +38,7 @@ class Process {
   Notifier& changed() { return changed_; }
   protocol::ProcessInfo describe(const std::string& id) const;
 
-  Task<> signal(int number);
+  void signal(int number);
   // To the leader alone. One that it kills is gone when this returns.
   Task<> signal_leader(int number);
   // Writes `bytes`, or with none ends the input, unless that is a repeat of the writer's last.
@@ -60,7 +64,7 @@ class Process {
   Process(const System& system, std::function<void(OutputLog&)> output_grew)
       : system_(system), output_grew_(std::move(output_grew)) {}
 
-  void launch(const protocol::ProcessSpec& spec);
+  Task<> launch(const protocol::ProcessSpec& spec);
   // Each returns the child's ends, in order.
   std::vector<Fd> open_pipes(bool with_input);
   std::vector<Fd> open_terminal(protocol::WindowSize size);

@@ -10,7 +10,8 @@
 namespace space::guest {
 namespace {
 
-constexpr size_t kMostRecords = 128;
+constexpr size_t kMaxRunning = 512;
+constexpr size_t kMaxEnded = 128;
 constexpr Duration kRecordLifetime = 15min;
 // A freeze loses what is in a reader's socket, up to 4 MiB, and the reader then asks for it again.
 // The rest is for frames that are partly through, and for what has yet to be sent.
@@ -56,8 +57,8 @@ ProcessTable::ProcessTable(const System& system)
 
 Task<> ProcessTable::serve(protocol::Channel& channel, protocol::Attach request) {
   const std::string& id = request.process_id;
-  const std::shared_ptr<Process> process =
-      request.spec && !find(id) ? start(id, *request.spec) : require(id);
+  std::shared_ptr<Process> process = request.spec ? find(id) : require(id);
+  if (!process) co_await with_heartbeats(channel, start_once(id, request.spec.value(), process));
 
   const Defer release_writer{[&] { process->changed().notify_all(); }};
   OutputLog::Reader reader{process->log(),
@@ -69,7 +70,7 @@ Task<> ProcessTable::serve(protocol::Channel& channel, protocol::Attach request)
 
 Task<> ProcessTable::serve(protocol::Channel& channel, protocol::Control request) {
   const std::shared_ptr<Process> process = require(request.process_id);
-  if (request.action == protocol::Action::signal) co_await process->signal(request.signal);
+  if (request.action == protocol::Action::signal) process->signal(request.signal);
   if (request.action == protocol::Action::signal_leader)
     co_await process->signal_leader(request.signal);
   if (request.action == protocol::Action::resize) process->resize(request.size);
@@ -99,19 +100,20 @@ Task<> ProcessTable::serve(protocol::Channel& channel, protocol::ListProcesses r
   co_await channel.send(protocol::Ok{});
 }
 
-Task<> ProcessTable::serve(protocol::Channel& channel, protocol::HoldOutput /*request*/) {
+void ProcessTable::hold_output() {
   for (const Entry& entry : entries_) Process::hold_output(entry.process);
-  return channel.send(protocol::Ok{});
 }
 
 void ProcessTable::release_output() {
   for (const Entry& entry : entries_) entry.process->release_output();
 }
 
-std::shared_ptr<Process> ProcessTable::restart(const std::string& id,
-                                               const protocol::ProcessSpec& spec) {
+Task<std::shared_ptr<Process>> ProcessTable::restart(const std::string& id,
+                                                     const protocol::ProcessSpec& spec) {
   std::erase_if(entries_, [&](const Entry& entry) { return entry.id == id; });
-  return start(id, spec);
+  std::shared_ptr<Process> process;
+  co_await start_once(id, spec, process);
+  co_return process;
 }
 
 std::shared_ptr<Process> ProcessTable::require(const std::string& id) {
@@ -131,20 +133,25 @@ std::shared_ptr<Process> ProcessTable::find(const std::string& id) {
   return found == entries_.end() ? nullptr : found->process;
 }
 
-std::shared_ptr<Process> ProcessTable::start(const std::string& id,
-                                             const protocol::ProcessSpec& spec) {
-  if (entries_.size() >= kMostRecords) {
-    const auto oldest = std::ranges::find_if(
-        entries_, [](const Entry& entry) { return entry.process->outcome().has_value(); });
-    if (oldest == entries_.end()) {
-      throw Error(Code::rate_limited, "the sandbox already runs ", kMostRecords, " commands")
-          .with_errno(EAGAIN);
-    }
-    entries_.erase(oldest);
-  }
-  auto process = Process::start(system_, spec, [this](OutputLog& log) { keep_within_budget(log); });
+Task<> ProcessTable::start_once(const std::string& id, const protocol::ProcessSpec& spec,
+                                std::shared_ptr<Process>& process) {
+  const Semaphore::Permit turn = co_await start_turn_.acquire();
+  process = find(id);  // A repeat of the request may have been ahead in the queue.
+  if (process) co_return;
+  make_room();
+  process =
+      co_await Process::start(system_, spec, [this](OutputLog& log) { keep_within_budget(log); });
   entries_.push_back({id, process});
-  return process;
+}
+
+void ProcessTable::make_room() {
+  const auto has_ended = [](const Entry& entry) { return entry.process->outcome().has_value(); };
+  size_t ended = std::ranges::count_if(entries_, has_ended);
+  if (entries_.size() - ended >= kMaxRunning) {
+    throw Error(Code::rate_limited, "the sandbox already runs ", kMaxRunning, " commands")
+        .with_errno(EAGAIN);
+  }
+  for (; ended >= kMaxEnded; --ended) entries_.erase(std::ranges::find_if(entries_, has_ended));
 }
 
 void ProcessTable::keep_within_budget(OutputLog& grown) {

@@ -16,10 +16,11 @@ class ProcessTable {
   Task<> serve(protocol::Channel& channel, protocol::Control request);
   Task<> serve(protocol::Channel& channel, protocol::OpenInput request);
   Task<> serve(protocol::Channel& channel, protocol::ListProcesses request);
-  Task<> serve(protocol::Channel& channel, protocol::HoldOutput request);
+  // For the readers that a freeze is about to cut off.
+  void hold_output();
   void release_output();
   // Starts a process in place of any that has ended under that id.
-  std::shared_ptr<Process> restart(const std::string& id, const protocol::ProcessSpec& spec);
+  Task<std::shared_ptr<Process>> restart(const std::string& id, const protocol::ProcessSpec& spec);
 
  private:
   struct Entry {
@@ -29,12 +30,15 @@ class ProcessTable {
 
   std::shared_ptr<Process> find(const std::string& id);
   std::shared_ptr<Process> require(const std::string& id);
-  std::shared_ptr<Process> start(const std::string& id, const protocol::ProcessSpec& spec);
+  Task<> start_once(const std::string& id, const protocol::ProcessSpec& spec,
+                    std::shared_ptr<Process>& process);
+  void make_room();
   void keep_within_budget(OutputLog& grown);
 
   System system_;
   size_t least_budget_;
   std::list<Entry> entries_;  // Oldest first.
+  Semaphore start_turn_{1};
 };
 
 }  // namespace space::guest

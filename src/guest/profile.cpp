@@ -9,6 +9,7 @@
 
 #include "base/error.hpp"
 #include "base/sparse.hpp"
+#include "guest/image_additions.hpp"
 #include "guest/trust.hpp"
 
 namespace space::guest {
@@ -65,6 +66,7 @@ void Profile::become(protocol::Identity identity) {
   for (const auto& [name, value] : identity_.env) variables += cat(name, '=', value, '\0');
   if (has_booted || variables != read_file_or_empty("/.space/environ"))
     replace_file("/.space/environ", variables, {.durable = false});
+  if (has_booted) add_to_image(identity_);
   if (!is_new) return;
   const std::string& name = identity_.host_name;
   check(::sethostname(name.data(), name.size()), "set the host name");
@@ -93,10 +95,19 @@ User Profile::user(const std::string& name) const {
   return find_user(name.empty() ? identity_.user : name);
 }
 
+fs::path Profile::resolve_path(const User& user, const std::string& path) const {
+  if (path.starts_with('/')) return resolve(user, path);
+  if (path == "~" || path.starts_with("~/")) return resolve(user, '.' + path.substr(1));
+  const fs::path folder = resolve(user, identity_.workdir);
+  std::error_code ignored;
+  return resolve(user, (fs::is_directory(folder, ignored) ? folder : "/") / path);
+}
+
 std::pair<User, fs::path> Profile::locate(const protocol::Place& place) const {
   User found = user(place.user);
   found.privileged = place.privileged;
-  return {found, resolve(found, place.privileged && place.path.empty() ? workdir() : place.path)};
+  const bool is_from_home = place.privileged && !place.path.empty();
+  return {found, is_from_home ? resolve(found, place.path) : resolve_path(found, place.path)};
 }
 
 std::vector<std::string> Profile::environment(const User& user,
@@ -112,6 +123,7 @@ std::vector<std::string> Profile::environment(const User& user,
     if (with_sandbox) merged[name] = value;
   }
   for (const auto& [name, value] : extra) merged[name] = value;
+  if (merged.at("PATH") != kStandardPath) merged[kLoginPathVariable] = merged.at("PATH");
   std::vector<std::string> env;
   env.reserve(merged.size());
   for (const auto& [name, value] : merged) env.push_back(cat(name, '=', value));

@@ -16,11 +16,13 @@ class Profile {
   // Since when the guest has run without a break. What expires counts from then at the earliest.
   Time awake_since() const { return awake_since_; }
   const std::string& host_name() const { return identity_.host_name; }
-  const std::string& workdir() const { return identity_.workdir; }
   size_t output_bytes_per_process() const { return identity_.output_bytes_per_process; }
   bool accepts(std::string_view secret) const;
   // The named user, or the sandbox's own if `name` is empty.
   User user(const std::string& name) const;
+  // An absolute path. "~" is the user's home. A relative or empty path starts at the working
+  // folder, which is the image's WORKDIR, or else that home, or else the root.
+  fs::path resolve_path(const User& user, const std::string& path) const;
   // Its user, and its path made absolute.
   std::pair<User, fs::path> locate(const protocol::Place& place) const;
   // The user's basics, then the sandbox's variables, then `extra`. Later ones win.

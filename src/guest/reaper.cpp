@@ -2,16 +2,54 @@
 
 #include <sys/wait.h>
 
+#include <boost/asio/post.hpp>
+#include <boost/asio/thread_pool.hpp>
+
+#include "base/defer.hpp"
+
 namespace space::guest {
+
+Reaper::Reaper() = default;
+Reaper::~Reaper() = default;
 
 Task<> Reaper::run() {
   for (;;) {
     co_await signals_.next();
     int status = 0;
     for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
-      if (const auto watcher = watched_.extract(pid)) watcher.mapped()(status);
+      if (const auto watcher = watched_.extract(pid)) {
+        watcher.mapped()(status);
+      } else if (is_spawning_) {
+        ended_while_spawning_[pid] = status;
+      }
     }
   }
+}
+
+Task<pid_t> Reaper::spawn(const Launch& launch) {
+  // Not before, so that it and its children inherit the CPUs that the sandbox was given.
+  if (!spawner_) spawner_ = std::make_unique<boost::asio::thread_pool>(1);
+  ended_while_spawning_.clear();
+  is_spawning_ = true;
+  const Defer done{[this] { is_spawning_ = false; }};
+  pid_t pid = 0;
+  co_await hand_off([&](Resume resume) {
+    boost::asio::post(*spawner_, [&, resume = std::move(resume)] {
+      std::exception_ptr error;
+      try {
+        pid = space::spawn(launch);
+      } catch (...) {
+        error = std::current_exception();
+      }
+      resume(std::move(error));
+    });
+  });
+  co_return pid;
+}
+
+void Reaper::watch(pid_t pid, std::function<void(int)> ended) {
+  if (const auto early = ended_while_spawning_.extract(pid)) return ended(early.mapped());
+  watched_[pid] = std::move(ended);
 }
 
 }  // namespace space::guest

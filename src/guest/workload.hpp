@@ -16,41 +16,31 @@ class Workload {
  public:
   explicit Workload(Kernel kernel);
 
-  void limit_processes(uint32_t limit);
-  // gVisor's cgroups limit neither memory nor the trees together, and the host's limits would end
-  // the whole sandbox. So there, this watches both, and ends the largest process or tree in time.
-  Task<> guard();
-  // How many processes have been ended for lack of memory.
+  static void limit_processes(uint32_t limit);
+  int64_t task_count() const;
+  // Unlike SIGSTOP, this tells no parent, and wakes no process that was stopped. They can still be
+  // killed.
+  void set_frozen(bool is_frozen) const;
+
+  // How many processes have been ended for lack of memory, by the kernel or by the agent.
   int64_t memory_kills() const;
-  // True if the agent is the only process.
-  bool is_empty() const;
+  void count_memory_kill() { ++own_memory_kills_; }
 
   fs::path make_tree();
-  // The tree that `pid` is in.
-  fs::path tree_of(pid_t pid) const;
   // For Launch::cgroups.
   static Fd open_membership(const fs::path& tree);
-  static Task<> kill_tree(fs::path tree);
-  // What gVisor leaves undone when a terminal changes: signals every process of the tree that is
-  // in the session of `leader`.
-  void signal_for_terminal(const fs::path& tree, pid_t leader, int signal) const;
+  static void kill_tree(const fs::path& tree);
   // Removes the tree, now or once its last process has gone.
   void retire_tree(const fs::path& tree);
 
  private:
-  void free_memory(int64_t shortfall);
-  fs::path largest_tree() const;
-
   Kernel kernel_;
-  fs::path root_;
-  uint32_t process_limit_ = 0;
+  // These two are kept open, since every system call counts when memory is running out.
+  Fd task_count_;
+  Fd freezer_;
   uint64_t trees_made_ = 0;
-  std::set<fs::path> trees_;
   std::set<fs::path> retired_;
-  int64_t guard_kills_ = 0;
-  Time last_kill_;
-  int64_t last_shortfall_ = 0;
-  Notifier tree_made_;
+  int64_t own_memory_kills_ = 0;
 };
 
 }  // namespace space::guest

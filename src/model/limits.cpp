@@ -3,6 +3,15 @@
 #include "base/error.hpp"
 
 namespace space {
+namespace {
+
+// What Linux lets a program start with: one string, and all its arguments and variables together.
+// Each string costs its bytes, a NUL and a pointer.
+constexpr size_t kMaxExecStringBytes = 128 * 1024 - 1;
+constexpr size_t kMaxExecBytes = size_t{2} << 20;
+constexpr size_t kExecBytesPerString = 1 + sizeof(char*);
+
+}  // namespace
 
 void check_text(const std::string& field, std::string_view text, size_t most_bytes,
                 std::string_view what) {
@@ -22,15 +31,27 @@ void check_range(const std::string& field, int64_t value, int64_t least, int64_t
   }
 }
 
+void check_arguments(const std::vector<std::string>& argv) {
+  size_t bytes = 0;
+  for (const std::string& argument : argv) {
+    // gVisor takes longer ones than Linux does, so that limit is left to the guest's kernel.
+    check_text("command", argument, kMaxExecBytes);
+    bytes += argument.size() + kExecBytesPerString;
+  }
+  check_count("command", bytes, kMaxExecBytes, "bytes");
+}
+
 void check_environment(const Environment& env) {
-  check_count("env", env.size(), 256, "entries");
+  check_count("env", env.size(), 10'000, "entries");
   size_t bytes = 0;
   for (const auto& [name, value] : env) {
-    check_text("env", name, 128, cat("key ", quote(name), ' '));
-    check_text("env", value, 8192, cat("value of ", quote(name), ' '));
-    bytes += name.size() + value.size();
+    if (name.empty() || name.find('=') != std::string::npos)
+      throw invalid_field("env", "key ", quote(name), " must not be empty, or hold an equals sign");
+    const std::string variable = cat(name, '=', value);
+    check_text("env", variable, kMaxExecStringBytes, cat("variable ", quote(name), ' '));
+    bytes += variable.size() + kExecBytesPerString;
   }
-  check_count("env", bytes, 65536, "bytes");
+  check_count("env", bytes, kMaxExecBytes, "bytes");
 }
 
 void check_guest_path(const std::string& field, std::string_view path) {

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 namespace space {
 
@@ -13,6 +14,8 @@ void check_text(const std::string& field, std::string_view text, size_t most_byt
                 std::string_view what = {});
 void check_count(const std::string& field, size_t count, size_t most, std::string_view unit);
 void check_range(const std::string& field, int64_t value, int64_t least, int64_t most);
+// These two are as wide as Linux's own limits.
+void check_arguments(const std::vector<std::string>& argv);
 void check_environment(const Environment& env);
 void check_guest_path(const std::string& field, std::string_view path);
 

@@ -129,6 +129,15 @@ struct Recovery {
 };
 BOOST_DESCRIBE_STRUCT(Recovery, (), (snapshot_id, snapshot_created_at, lost_node_id, at))
 
+// What the server has tried by itself, such as an idle suspend, and failed at every time since.
+struct AutomaticFailure {
+  std::string action;   // As in "suspend".
+  std::string message;  // Of the last try.
+  Time since;
+  int64_t count = 0;
+};
+BOOST_DESCRIBE_STRUCT(AutomaticFailure, (), (action, message, since, count))
+
 struct Sandbox {
   SandboxId id;
   OrgId org_id;
@@ -149,6 +158,7 @@ struct Sandbox {
   Location node_id;        // Of its machine or its disk, if it may have either.
   int64_t generation = 0;  // Counts its changes of node.
   std::optional<Recovery> recovery;
+  std::optional<AutomaticFailure> automatic_failure;
 
   Environment environment() const;  // What its guest is given.
   IdlePolicy idle_policy() const { return spec.idle_policy.value_or(IdlePolicy::standard()); }
@@ -156,7 +166,7 @@ struct Sandbox {
 BOOST_DESCRIBE_STRUCT(Sandbox, (),
                       (id, org_id, spec, state, engine, template_digest, failure, created_at,
                        updated_at, snapshot_id, cpu_quota, periodic, clocks, held_memory_mib,
-                       node_id, generation, recovery))
+                       node_id, generation, recovery, automatic_failure))
 
 // Which sandboxes a caller means. A metadata value is given as text, whatever its type.
 struct SandboxFilter {

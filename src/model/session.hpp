@@ -19,9 +19,11 @@ struct CommandSpec {
   bool open_input = false;
   std::optional<TerminalSize> terminal;
   std::optional<std::string> output_file;
+  bool prefers_bash = false;  // It runs in place of argv[0], where the image has it.
 };
 BOOST_DESCRIBE_STRUCT(CommandSpec, (),
-                      (argv, cwd, env, user, timeout, open_input, terminal, output_file))
+                      (argv, cwd, env, user, timeout, open_input, terminal, output_file,
+                       prefers_bash))
 
 BOOST_DEFINE_FIXED_ENUM_CLASS(SessionKind, uint8_t, process, terminal, file_watch, port, protocol)
 BOOST_DEFINE_FIXED_ENUM_CLASS(PortProtocol, uint8_t, http, tcp, cdp)

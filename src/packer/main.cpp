@@ -27,11 +27,18 @@ namespace {
 
 using Arguments = std::span<const std::string>;
 
+// See guest/image_additions.hpp.
+bool is_link_of_agent(const fs::path& path) {
+  std::error_code not_a_link;
+  return fs::read_symlink(path, not_a_link).native().starts_with("/.space/");
+}
+
 void pack_folder(tar::Writer& out, const fs::path& folder) {
   const std::set<std::string> not_of_image{"proc", "sys", "dev", ".space"};
   const bool is_root = fs::equivalent(folder, "/");
   out.add_contents(folder, [&](const std::string& name) {
-    return std::pair{!is_root || name != ".space", !is_root || !not_of_image.contains(name)};
+    const bool is_ours = (is_root && name == ".space") || is_link_of_agent(folder / name);
+    return std::pair{!is_ours, !is_root || !not_of_image.contains(name)};
   });
 }
 

@@ -73,14 +73,14 @@ Stream& Channel::raw() {
   return stream_;
 }
 
-Task<Frame> Channel::receive() {
+Task<Frame> Channel::receive(size_t max_payload_bytes) {
   for (;;) {
     std::string_view data = incoming_.data();
     size_t wanted = kFrameHeaderBytes;
     if (data.size() >= wanted) {
       const auto length = decode<uint32_t>(data);
       const auto type = decode<uint8_t>(data);
-      if (length > kMaxPayloadBytes) {
+      if (length > max_payload_bytes) {
         throw Error(Code::unavailable, "a message of ", length, " bytes is over the limit");
       }
       wanted += length;

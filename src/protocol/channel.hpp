@@ -9,6 +9,8 @@ namespace space::protocol {
 
 constexpr size_t kFrameHeaderBytes = 5;  // The payload's length in four bytes, then the type.
 constexpr size_t kMaxPayloadBytes = 1 << 20;
+// What the host may send to a guest: room for as many arguments and variables as Linux takes.
+constexpr size_t kMaxRequestBytes = 8 << 20;
 
 // Points into its channel, and is valid until the next receive.
 struct Frame {
@@ -68,7 +70,7 @@ class Channel {
   Task<> send_data(std::string_view bytes) { return send_with(Data{}, bytes); }
   Task<> flush();
   // Throws Code::unavailable if the peer has closed the stream or breaks the framing.
-  Task<Frame> receive();
+  Task<Frame> receive(size_t max_payload_bytes = kMaxPayloadBytes);
 
   template <class Message>
   Task<Message> expect() {

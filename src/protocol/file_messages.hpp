@@ -1,5 +1,6 @@
-// The calls that concern a guest's files. An empty user is the sandbox's own, and a path that is
-// not absolute starts at that user's home. Work that takes a while sends Heartbeats.
+// The calls that concern a guest's files. An empty user is the sandbox's own. A relative path
+// starts at the working folder, and "~" at the user's home. Work that takes a while sends
+// Heartbeats.
 #pragma once
 
 #include <array>
@@ -11,8 +12,8 @@ namespace space::protocol {
 struct Place {
   std::string user;
   std::string path;
-  // No permission is checked, and the user only owns what is new. Entries come with their details,
-  // and an empty path is the working folder.
+  // As in E2B's API: no permission is checked, and the user only owns what is new. Entries come
+  // with their details, and a relative path starts at the user's home unless it is empty.
   bool privileged = false;
 };
 
@@ -180,6 +181,12 @@ struct SetOwnership {
   std::optional<uint32_t> uid;
   std::optional<uint32_t> gid;
   std::optional<uint32_t> mode;
+};
+
+// Moves what a folder holds into its parent, merging folders and replacing files. Answered by Ok.
+struct MergeIntoParent {
+  static constexpr uint8_t kType = 52;
+  Place place;
 };
 
 }  // namespace space::protocol

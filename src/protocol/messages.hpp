@@ -21,11 +21,9 @@ constexpr const char* kHostIp = "169.254.0.22";
 constexpr int kLinkPrefixBits = 30;
 // The guest listens on this port. The host does too, but only until a booting guest has called.
 constexpr uint16_t kAgentPort = 997;
-// Where the guest finds its own program.
+// The agent's own folder in the guest, which is in memory, and its program there.
+constexpr const char* kAgentFolder = "/.space";
 constexpr const char* kAgentPath = "/.space/space-guest";
-
-// On gVisor, whose /tmp is a file system of its own, what the image has there.
-constexpr const char* kImageTmpPath = "/.space/image-tmp";
 
 // A stream with nothing to say sends a Heartbeat this often.
 constexpr Duration kHeartbeatInterval = 5s;
@@ -37,6 +35,7 @@ struct Hello {
 
 struct Ok {
   static constexpr uint8_t kType = 2;
+  std::string remark;  // Empty, unless the request says otherwise.
 };
 
 struct Failure {
@@ -103,7 +102,7 @@ struct WindowSize {
 struct ProcessSpec {
   std::vector<std::string> argv;
   std::vector<Variable> env;
-  std::string cwd;   // Empty: the user's home.
+  std::string cwd;   // Empty: the working folder.
   std::string user;  // Empty: the sandbox's user.
   int64_t timeout_us = 0;
   bool open_input = false;
@@ -112,6 +111,8 @@ struct ProcessSpec {
   bool without_sandbox_env = false;
   bool waits_for_output = false;  // It counts as ended only once its children have closed that too.
   std::string note;               // The host's own, which it gets back in ProcessInfo.
+  bool cwd_is_from_home = false;  // A relative `cwd` starts there, and not at the working folder.
+  bool prefers_bash = false;      // It runs in place of argv[0], if the guest has it.
 };
 
 // Follows a process, first starting it if there is a spec and the id is new. Answered by Attached,
@@ -192,7 +193,7 @@ struct ProcessInfo {
   static constexpr uint8_t kType = 15;
   std::string process_id;
   int32_t pid = 0;
-  std::vector<std::string> argv;
+  std::vector<std::string> argv;  // Only its start, if it is very long.
   std::string cwd;
   std::string user;
   std::optional<Exited> outcome;
@@ -207,25 +208,19 @@ struct Dial {
 };
 
 // The guest is about to be frozen, which ends every call. A process that is being followed keeps
-// its output until its reader is back, or the guest has run for a while. Answered by Ok.
-struct HoldOutput {
+// its output until its reader is back, or the guest has run for a while, and timeouts stop
+// counting. Answered by Ok, whose remark says why a snapshot taken now could not be restored, if
+// so.
+struct PrepareFreeze {
   static constexpr uint8_t kType = 17;
 };
 
-// For a guest whose clock stood still while it was frozen. Answered by Ok.
+// The guest runs again after a freeze, during which its clock may have stood still. Answered by Ok.
 struct SetClock {
   static constexpr uint8_t kType = 18;
   int64_t unix_time_us = 0;
 };
 
-// Answered by Idleness.
-struct AskIfIdle {
-  static constexpr uint8_t kType = 50;
-};
-
-struct Idleness {
-  static constexpr uint8_t kType = 51;
-  bool is_idle = false;  // Nothing but the agent runs, or will until it is called.
-};
+// Types 50 and 51 are taken: older agents know them.
 
 }  // namespace space::protocol

@@ -44,9 +44,9 @@ fs::path locate_engine(const fs::path& named, const fs::path& system_dir, std::s
 }
 
 pid_t spawn_engine(const Plan& plan, std::vector<std::string> argv, std::optional<uid_t> user,
-                   int extra_fd) {
+                   const std::vector<int>& extra_fds) {
   Launch launch{.argv = std::move(argv), .fds = {-1, plan.console, plan.console}};
-  if (extra_fd >= 0) launch.fds.push_back(extra_fd);
+  launch.fds.insert(launch.fds.end(), extra_fds.begin(), extra_fds.end());
   for (const Fd& membership : plan.memberships) launch.cgroups.push_back(membership.get());
   if (user) {
     launch.user = Credentials{*user, *user};

@@ -53,14 +53,14 @@ struct Plan {
   fs::path image;  // EROFS, shared.
   fs::path disk;   // ext4, this sandbox's alone.
   const Link& link;
-  const std::vector<Fd>& memberships;  // Of its cgroup.
+  const Cgroup& cgroup;
+  const std::vector<Fd>& memberships;  // Of that.
   int console = -1;                    // For whatever the engine or the guest's kernel prints.
   Throttle throttle;
   std::optional<SnapshotFiles>
       snapshot;  // With this, the engine waits for `restore` and does not boot.
   std::vector<Drive> drives;
-  bool keeps_tmp = false;  // On its disk, from one boot to the next, as a VM does anyway.
-  bool is_spare = false;   // With no snapshot, the engine may then wait for `boot`.
+  bool is_spare = false;  // With no snapshot, the engine may then wait for `boot`.
 };
 
 enum class Isolation : uint8_t { kvm, user_space_kernel, none };
@@ -96,13 +96,13 @@ class Runtime {
 
   // What the engine and its guest together may use.
   virtual HostLimits host_limits(const Size& size) const = 0;
+  // The bytes that it needs beyond those to save a paused machine, and to restore a snapshot. The
+  // first throws, with the cause, if it can tell that a save would fail. Both block.
+  virtual int64_t memory_to_save(pid_t /*engine*/) const { return 0; }
+  virtual int64_t memory_to_restore(const SnapshotFiles& /*snapshot*/) const { return 0; }
   // Starts the engine in the link's namespace and the cgroup, and returns its main process, which
   // ends when the guest does. The guest is not up yet. Blocks.
   virtual pid_t launch(const Plan& plan) = 0;
-
-  // A process of a machine that is up, which uses CPU even when the guest has nothing to do, and
-  // may be stopped then. Blocks.
-  virtual std::optional<pid_t> restless_process(pid_t /*engine*/) const { return std::nullopt; }
 
   // Lets go of the images whose files have been removed. Blocks.
   virtual void drop_removed_images() {}
@@ -134,8 +134,8 @@ Bindings vm_bindings(const Plan& plan, const fs::path& root);
 Task<Stream> connect_in_jail(pid_t engine, std::string name);
 
 // Starts `argv` in the plan's cgroup, printing to its console, in this thread's namespaces.
-// `extra_fd`, if any, becomes its descriptor 3.
+// It gets `extra_fds` as its descriptors from 3 on.
 pid_t spawn_engine(const Plan& plan, std::vector<std::string> argv, std::optional<uid_t> user = {},
-                   int extra_fd = -1);
+                   const std::vector<int>& extra_fds = {});
 
 }  // namespace space::runtime

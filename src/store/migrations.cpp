@@ -207,6 +207,9 @@ CREATE INDEX audit_events_by_time ON audit_events (created_at, id);
 
 ALTER TABLE operations ADD COLUMN traceparent TEXT;
 )sql",
+    R"sql(
+ALTER TABLE sandboxes ADD COLUMN automatic_failure TEXT;
+)sql",
 };
 
 void apply_missing(Connection& connection, std::span<const char* const> history) {

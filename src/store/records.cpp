@@ -32,6 +32,24 @@ Records::Counts count_by_state(Connection& db, std::string_view source) {
   return counts;
 }
 
+void drop_bulk(Sandbox& sandbox) { sandbox.spec.env.clear(); }
+void drop_bulk(Session& session) { session.spec.command.reset(); }
+
+// A record's variables and arguments can take megabytes, and no listing shows them. So listings are
+// read in batches, and keep none of that. `fetch` gets the last record so far, and a count.
+template <class T, class Fetch>
+std::vector<T> read_listing(size_t limit, const Fetch& fetch) {
+  constexpr size_t kBatch = 32;
+  std::vector<T> listed;
+  while (listed.size() < limit) {
+    const size_t count = std::min(kBatch, limit - listed.size());
+    std::vector<T> batch = fetch(listed.empty() ? nullptr : &listed.back(), count);
+    for (T& record : batch) drop_bulk(listed.emplace_back(std::move(record)));
+    if (batch.size() < count) break;
+  }
+  return listed;
+}
+
 }  // namespace
 
 void Records::save(const Cluster& cluster) { kCluster.save(db_, cluster); }
@@ -98,15 +116,16 @@ std::optional<Sandbox> Records::sandbox(const SandboxId& id) {
 
 std::vector<Sandbox> Records::live_sandboxes(const OrgId& org, const Position& after, size_t limit,
                                              bool oldest_first) {
-  if (oldest_first)
-    return kSandboxes.all(db_,
-                          "WHERE org_id = ?1 AND state <> 'deleted' AND (created_at, id) > (?2, "
-                          "?3) ORDER BY created_at, id LIMIT ?4",
-                          org, after.id.empty() ? Time{} : after.created_at, after.id, limit);
-  return kSandboxes.all(db_,
-                        "WHERE org_id = ?1 AND state <> 'deleted' AND (created_at, id) < (?2, ?3) "
-                        "ORDER BY created_at DESC, id DESC LIMIT ?4",
-                        org, after.created_at, after.id, limit);
+  const char* clause =
+      oldest_first ? "WHERE org_id = ?1 AND state <> 'deleted' AND (created_at, id) > (?2, ?3) "
+                     "ORDER BY created_at, id LIMIT ?4"
+                   : "WHERE org_id = ?1 AND state <> 'deleted' AND (created_at, id) < (?2, ?3) "
+                     "ORDER BY created_at DESC, id DESC LIMIT ?4";
+  const Position start = oldest_first && after.id.empty() ? Position{Time{}, ""} : after;
+  return read_listing<Sandbox>(limit, [&](const Sandbox* last, size_t count) {
+    const Position from = last == nullptr ? start : Position{last->created_at, last->id.str()};
+    return kSandboxes.all(db_, clause, org, from.created_at, from.id, count);
+  });
 }
 
 std::vector<SandboxId> Records::unsettled_sandboxes() {
@@ -118,8 +137,10 @@ std::vector<SandboxId> Records::unsettled_sandboxes() {
 }
 
 std::vector<Sandbox> Records::all_sandboxes(const std::string& after, size_t limit) {
-  return kSandboxes.all(db_, "WHERE state <> 'deleted' AND id < ?1 ORDER BY id DESC LIMIT ?2",
-                        id_bound(after), limit);
+  return read_listing<Sandbox>(limit, [&](const Sandbox* last, size_t count) {
+    return kSandboxes.all(db_, "WHERE state <> 'deleted' AND id < ?1 ORDER BY id DESC LIMIT ?2",
+                          last == nullptr ? id_bound(after) : last->id.str(), count);
+  });
 }
 
 std::vector<Operation> Records::all_operations(const std::string& after, size_t limit) {
@@ -221,11 +242,14 @@ std::optional<Session> Records::session_with_token(const std::string& token_hash
 
 std::vector<Session> Records::sessions_of(const SandboxId& sandbox, std::optional<SessionKind> kind,
                                           const Position& after, size_t limit) {
-  return kSessions.all(
-      db_,
-      "WHERE sandbox_id = ?1 AND kind = COALESCE(?2, kind) AND (created_at, id) < (?3, ?4) "
-      "ORDER BY created_at DESC, id DESC LIMIT ?5",
-      sandbox, kind, after.created_at, after.id, limit);
+  return read_listing<Session>(limit, [&](const Session* last, size_t count) {
+    const Position from = last == nullptr ? after : Position{last->created_at, last->id.str()};
+    return kSessions.all(
+        db_,
+        "WHERE sandbox_id = ?1 AND kind = COALESCE(?2, kind) AND (created_at, id) < (?3, ?4) "
+        "ORDER BY created_at DESC, id DESC LIMIT ?5",
+        sandbox, kind, from.created_at, from.id, count);
+  });
 }
 
 void Records::save(const Exposure& exposure) { kExposures.save(db_, exposure); }

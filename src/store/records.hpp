@@ -73,6 +73,7 @@ class Records {
 
   void save(const Sandbox& sandbox);
   std::optional<Sandbox> sandbox(const SandboxId& id);  // Even a deleted one.
+  // This and `all_sandboxes` leave out the variables, so what they return must not be saved.
   std::vector<Sandbox> live_sandboxes(const OrgId& org, const Position& after, size_t limit,
                                       bool oldest_first = false);
   // Those that have an operation open, and then the others that are not deleted.
@@ -109,6 +110,7 @@ class Records {
   void save(const Session& session);
   std::optional<Session> session(const SessionId& id);
   std::optional<Session> session_with_token(const std::string& token_hash);
+  // Without their commands.
   std::vector<Session> sessions_of(const SandboxId& sandbox, std::optional<SessionKind> kind,
                                    const Position& after, size_t limit);
 

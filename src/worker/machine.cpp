@@ -16,6 +16,7 @@ struct Record {
   int format = 1;
   pid_t pid = 0;
   std::string secret;
+  // Only SPACE 0.1 wrote this: a process of gVisor's that it stopped while the guest was idle.
   std::optional<pid_t> restless;
   std::optional<std::string> disk_inode;  // As text, since it may need all 64 bits.
 };
@@ -49,7 +50,10 @@ std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& run
   runtime::Kit kit;
   for (const auto& [name, pin] : origin.kit) kit[name] = site.kit(name);
 
-  site.cgroup.create(runtime.host_limits(request.size));
+  runtime::HostLimits limits = runtime.host_limits(request.size);
+  const int64_t usual_limit = limits.memory_bytes;
+  if (saved) limits.memory_bytes += runtime.memory_to_restore(*saved);
+  site.cgroup.create(limits);
   const bool can_give_way = request.snapshot || !runtime.traits().boots_in_real_time;
   if (request.readiness != Readiness::in_use && can_give_way) site.cgroup.set_background(true);
 
@@ -58,11 +62,12 @@ std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& run
   const std::vector<Fd> memberships = site.cgroup.open_memberships();
   const pid_t pid =
       runtime.launch({request.id, request.size, kit, site.file_of(request.image), site.disk(), link,
-                      memberships, console.fd(), throttle, saved, origin.drives, request.keeps_tmp,
+                      site.cgroup, memberships, console.fd(), throttle, saved, origin.drives,
                       request.readiness == Readiness::spare});
   auto machine =
       std::make_shared<Machine>(site, std::move(link), std::move(console), pid, std::move(secret));
   machine->greeter_ = std::move(greeter);
+  machine->memory_loan_.note(usual_limit, limits.memory_bytes - usual_limit);
   if (request.readiness == Readiness::spare) {
     machine->readiness_ = Readiness::spare;
     machine->launched_for_ = launch_of(request);
@@ -81,23 +86,30 @@ Task<> Machine::greet(runtime::Runtime& runtime, const BootRequest& request, Dur
   greeter_.reset();
   readiness_ = Readiness::in_use;
   if (has_ended()) throw Error(Code::internal, "the guest did not boot: ", post_mortem());
-  if (!in_time)
+  if (in_time) co_return;
+  if (!request.snapshot)
     throw Error(Code::deadline, "the guest did not boot within ", format_duration(limit),
                 console_note());
+  const char* known_cause =
+      runtime.traits().is_vm()
+          ? ""
+          : ", which on gVisor happens if a program has used TCP in a network namespace of its own";
+  throw Error(Code::deadline, "the guest did not come back from its snapshot within ",
+              format_duration(limit), known_cause,
+              ". The snapshot is kept: try again, or stop and start the sandbox to go on with its "
+              "files alone",
+              console_note())
+      .with("reason", "restore_timed_out");
 }
 
-void Machine::settle(const runtime::Runtime& runtime, const Size& size) {
-  const std::optional<pid_t> restless = runtime.restless_process(pid());
-  if (restless) restless_ = runtime::open_process(*restless);
+void Machine::settle(const Size& size) {
   // Only now, because a boot is quicker without it.
   site_.cgroup.limit_cpus(size.vcpu);
   // Not synced: after a power cut there is no machine to adopt.
-  save_json_file(site_.record(),
-                 Record{.pid = process_.pid(),
-                        .secret = secret_,
-                        .restless = restless,
-                        .disk_inode = inode_of(site_.disk())},
-                 {.durable = false});
+  save_json_file(
+      site_.record(),
+      Record{.pid = process_.pid(), .secret = secret_, .disk_inode = inode_of(site_.disk())},
+      {.durable = false});
 }
 
 Task<> Machine::meet_booted(runtime::Runtime& runtime, const BootRequest& request) {
@@ -177,62 +189,14 @@ std::shared_ptr<Machine> Machine::adopt(const Site& site) {
   auto machine = std::make_shared<Machine>(site, runtime::Link::of_process(record->pid),
                                            Console{site.console()}, record->pid, record->secret);
   if (fs::exists(site.pooled_mark())) machine->readiness_ = Readiness::pooled;
-  if (std::ranges::count(alive, record->restless) > 0) {
-    machine->restless_ = runtime::open_process(record->restless.value());
-    machine->is_dozing_ = true;  // It may be.
-    machine->rouse();
-  }
+  if (std::ranges::count(alive, record->restless) > 0) ::kill(record->restless.value(), SIGCONT);
   return machine;
 }
 
 Task<std::unique_ptr<GuestCall>> Machine::call(Duration silence_limit) {
-  rouse();
   auto call = std::make_unique<GuestCall>(line_, Stream{link_.make_socket()}, silence_limit);
   co_await call->open(secret_);
   co_return call;
-}
-
-void Machine::rouse() {
-  if (std::exchange(is_dozing_, false)) runtime::signal_process(restless_.get(), SIGCONT);
-  ++rousings_;
-  roused_.notify_all();
-}
-
-Task<bool> Machine::has_idle_guest() {
-  try {
-    const auto guest = co_await call(1h);
-    guest->mark_resumable();  // A freeze need not wait for it.
-    co_await guest->send(protocol::AskIfIdle{});
-    co_return (co_await with_deadline(5s, "it", guest->expect<protocol::Idleness>())).is_idle;
-  } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
-    co_return false;  // An older agent does not know the question.
-  }
-}
-
-Task<> Machine::doze_when_idle() {
-  constexpr Duration kShortestPause = 500ms;
-  constexpr Duration kLongestPause = 1min;
-  const auto is_undisturbed = [this](uint64_t rousings) {
-    return rousings_ == rousings && line_->sockets.empty() &&
-           line_->state == GuestLine::Cut::none && readiness_ == Readiness::in_use;
-  };
-  for (Duration pause = kShortestPause; restless_;) {
-    const uint64_t before = rousings_;
-    co_await finishes_within(
-        pause, roused_.until([&] { return pause > kShortestPause && rousings_ != before; }));
-    pause = rousings_ == before ? std::min(2 * pause, kLongestPause) : kShortestPause;
-    if (!is_undisturbed(before) || !co_await has_idle_guest() || !is_undisturbed(before + 1))
-      continue;
-    // Any socket but the gateway's listener may still be sending what a process has left behind.
-    if (number_after(read_file_or_empty(cat("/proc/", pid(), "/net/sockstat")), "TCP: inuse ") > 1)
-      continue;
-    runtime::signal_process(restless_.get(), SIGSTOP);
-    is_dozing_ = true;
-    co_await roused_.until([this] { return !is_dozing_; });
-    pause = kShortestPause;
-  }
-  co_await sleep_forever();
 }
 
 void Machine::reopen() {

@@ -7,6 +7,7 @@
 #include "worker/console.hpp"
 #include "worker/guest_call.hpp"
 #include "worker/images.hpp"
+#include "worker/memory_loan.hpp"
 #include "worker/snapshot_folder.hpp"
 
 namespace space::worker {
@@ -28,7 +29,6 @@ struct BootRequest {
   uint64_t output_bytes_per_process = 0;
   std::string trust_anchor;
   std::vector<runtime::Drive> drives;
-  bool keeps_tmp = false;
   OrgId org;              // In whose turn it starts.
   bool is_trial = false;  // Of an engine. No server starts without one, so it skips the queue.
   Readiness readiness = Readiness::in_use;
@@ -64,7 +64,7 @@ class Machine {
   // Gives one that was pooled to the request's sandbox. No one has been in it, so its secret stays.
   Task<> reassign(const BootRequest& request, Duration silence_limit);
   // From then on it can be adopted. Blocks.
-  void settle(const runtime::Runtime& runtime, const Size& size);
+  void settle(const Size& size);
   // The machine that an earlier server left at `site`, if it still runs. Blocks.
   static std::shared_ptr<Machine> adopt(const Site& site);
 
@@ -86,6 +86,7 @@ class Machine {
   // Its part of the node's memory, which goes back with it.
   void hold(std::shared_ptr<void> memory) { memory_ = std::move(memory); }
 
+  MemoryLoan& memory_loan() { return memory_loan_; }
   const runtime::Link& link() const { return link_; }
   const std::string& secret() const { return secret_; }
 
@@ -93,10 +94,6 @@ class Machine {
   bool has_ended() const { return process_.has_ended(); }
   // Follows the console until the engine ends, then ends the open calls.
   Task<> run();
-  // Keeps the engine's restless process stopped while the guest has no process and no call.
-  Task<> doze_when_idle();
-  // Before anything but a call is asked of the engine.
-  void rouse();
   // Waits for an engine that has been killed, so that it leaves no zombie.
   Task<> collect();
   // How the engine ended, and its last words.
@@ -108,7 +105,6 @@ class Machine {
   Task<std::unique_ptr<GuestCall>> call_until_answered();
   Task<> hand_over_identity(protocol::Channel& channel, const BootRequest& request);
   std::string console_note();
-  Task<bool> has_idle_guest();
 
   Site site_;
   runtime::Link link_;
@@ -121,11 +117,8 @@ class Machine {
   std::string ending_;
   Readiness readiness_ = Readiness::in_use;
   std::string launched_for_;
-  Fd restless_;  // A pidfd.
-  bool is_dozing_ = false;
-  uint64_t rousings_ = 0;
-  Notifier roused_;
   std::shared_ptr<void> memory_;
+  MemoryLoan memory_loan_{site_.cgroup};
 };
 
 }  // namespace space::worker

@@ -19,6 +19,8 @@ struct Site {
   fs::path record() const { return folder / "machine.json"; }  // Exists once the guest is up.
   fs::path trial_mark() const { return folder / "trial"; }    // It is no one's, and needs no lease.
   fs::path pooled_mark() const { return folder / "pooled"; }  // Holds its fingerprint.
+  // Why its guest, as it was when it was frozen, could not be restored from a snapshot.
+  fs::path snapshot_obstacle() const { return folder / "obstacle"; }
   fs::path kit(std::string_view name) const { return folder / cat("kit.", name); }
 
   // A system image lasts as long as its installation. Any other may be collected at any time.

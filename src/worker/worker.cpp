@@ -80,25 +80,29 @@ Task<> Worker::give_disk(SandboxId id, fs::path file) {
 }
 
 Task<> Worker::watch(SandboxId id, std::shared_ptr<Machine> machine) {
-  co_await race(machine->run(), machine->doze_when_idle());
+  co_await race(machine->run(),
+                machine->memory_loan().recall([&] { return machine->is_frozen(); }));
   const auto found = machines_.find(id);
   if (found != machines_.end() && found->second == machine && on_loss_) on_loss_(id);
 }
 
 // For what is better done than not, but must not depend on an agent that may be silent.
 template <class Request>
-Task<> Worker::tell(SandboxId id, Request request, const char* purpose) {
+Task<protocol::Ok> Worker::tell(SandboxId id, Request request, const char* purpose) {
   try {
     const auto guest = co_await call(id);
-    co_await with_deadline(settings_.agent_limit, "it", guest->ask(request));
+    co_await guest->send(request);
+    co_return co_await with_deadline(settings_.agent_limit, "it",
+                                     guest->template expect<protocol::Ok>());
   } catch (const Error& error) {
     if (error.code() == Code::cancelled) throw;
     log::warn(id, " did not ", purpose, ": ", error.what());
   }
+  co_return protocol::Ok{};
 }
 
 Task<> Worker::flush(SandboxId id) {
-  return tell(std::move(id), protocol::Sync{}, "flush its disk");
+  co_await tell(std::move(id), protocol::Sync{}, "flush its disk");
 }
 
 Task<> Worker::freeze(runtime::Runtime& runtime, SandboxId id) {
@@ -108,9 +112,13 @@ Task<> Worker::freeze(runtime::Runtime& runtime, SandboxId id) {
   // So that its disk is of use even without its memory, and its volumes even without it.
   const std::optional<Origin> origin = co_await origin_of(id);
   if (runtime.traits().is_vm() || (origin && !origin->drives.empty())) co_await flush(id);
-  if (!frozen->is_unreachable()) co_await tell(id, protocol::HoldOutput{}, "hold its output");
+  std::string obstacle;
+  if (!frozen->is_unreachable())
+    obstacle = (co_await tell(id, protocol::PrepareFreeze{}, "prepare for a freeze")).remark;
+  // On the disk, because a paused sandbox may be saved by a later server.
+  const fs::path note = site_of(id).snapshot_obstacle();
+  obstacle.empty() ? (void)fs::remove(note) : write_file(note, obstacle.substr(0, kKiB));
   frozen->end_calls(GuestLine::Cut::frozen);
-  frozen->rouse();
   co_await runtime.pause(frozen->pid());
 }
 
@@ -118,7 +126,6 @@ Task<> Worker::thaw(runtime::Runtime& runtime, SandboxId id) {
   const std::shared_ptr<Machine> thawed = machine(id);
   const bool was_silent = thawed->is_unreachable();
   thawed->reopen();
-  thawed->rouse();
   co_await runtime.resume(thawed->pid());
   if (!was_silent)
     co_await tell(id, protocol::SetClock{now().time_since_epoch().count()}, "set its clock");
@@ -126,8 +133,22 @@ Task<> Worker::thaw(runtime::Runtime& runtime, SandboxId id) {
 
 Task<Draft> Worker::save(runtime::Runtime& runtime, SandboxId id, fs::path folder) {
   const std::shared_ptr<Machine> saved = machine(id);
-  Draft draft = co_await offload(
-      [&] { return Draft{folder, site_of(id), runtime.traits(), saved->secret()}; });
+  const Site site = site_of(id);
+  int64_t extra_bytes = 0;
+  Draft draft = co_await offload([&] {
+    if (const std::string why = read_file_or_empty(site.snapshot_obstacle()); !why.empty())
+      throw Error(Code::failed_precondition, why).with("reason", "snapshot_impossible");
+    extra_bytes = runtime.memory_to_save(saved->pid());
+    if (extra_bytes > 0 && extra_bytes / kMiB > memory_.free_mib()) {
+      throw Error(Code::no_capacity,
+                  "saving the deleted files that the sandbox still has open needs ",
+                  extra_bytes / kMiB, " MiB of memory, which the node does not have free");
+    }
+    return Draft{folder, site, runtime.traits(), saved->secret()};
+  });
+  if (extra_bytes > 0)
+    co_await saved->memory_loan().extend(runtime.host_limits(draft.origin().size).memory_bytes,
+                                         extra_bytes);
   co_await runtime.save(saved->pid(), draft.kind(), folder);
   fault_point("snapshot.saved");
   co_await offload([&] { draft.copy_disk(); });

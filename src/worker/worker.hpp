@@ -111,7 +111,7 @@ class Worker {
   void complete(BootRequest& request) const;
   Origin furnish(const Site& site, runtime::Runtime& runtime, const BootRequest& request);
   template <class Request>
-  Task<> tell(SandboxId id, Request request, const char* purpose);
+  Task<protocol::Ok> tell(SandboxId id, Request request, const char* purpose);
   Task<> end_machine(SandboxId id, Task<> meanwhile);
   Task<> watch(SandboxId id, std::shared_ptr<Machine> machine);
 

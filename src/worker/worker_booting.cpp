@@ -158,7 +158,7 @@ Task<> Worker::boot(runtime::Runtime& runtime, const BootRequest& request, Durat
   if (request.readiness == Readiness::spare) co_return;
   fault_point("machine.greeted");
   const std::shared_ptr<Machine> booted = machine(request.id);
-  co_await offload([&] { booted->settle(runtime, request.size); });
+  co_await offload([&] { booted->settle(request.size); });
   watchers_.spawn("watching " + request.id.str(), watch(request.id, booted));
 }
 

@@ -20,7 +20,6 @@ Task<> Worker::shelve(runtime::Runtime& runtime, BootRequest request) {
   const Site site = site_of(request.id);
   const runtime::Cgroup& cgroup = site.cgroup;
   shelved->set_readiness(Readiness::pooled);
-  shelved->rouse();
   if (waits_paused(runtime, site)) {
     co_await runtime.pause(shelved->pid());
   } else {

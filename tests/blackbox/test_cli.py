@@ -109,7 +109,7 @@ def test_a_missing_tool_or_image_is_named(new_server, tmp_path):
     server = new_server(engine="gvisor")
     for flags, fix in [
         (["--runsc", tmp_path / "runsc"], "SPACE_RUNSC"),
-        (["--runsc", "/bin/true"], "20240729 or later"),
+        (["--runsc", "/bin/true"], "20261203 or later"),
         (["--system-dir", tmp_path], "scripts/setup"),
     ]:
         assert fix in one_sentence(server.cli(*server.arguments(), *flags))

@@ -151,3 +151,84 @@ def test_a_forgotten_command_is_not_run_again(create):
         box.run(["true"])
     box.data_plane(session).get(session["attach"]["events_url"]).data_plane_error(404, "not_found")
     assert box.output("cat count") == "ran\n"
+    # Each cgroup that stayed behind would hold memory in the engine.
+    assert box.output("ls -d /sys/fs/cgroup/workload/*/ | wc -l") == "1\n"
+
+
+def test_a_string_is_run_by_bash(api, box):
+    line = "echo 'A=1' > vars; source vars; [[ $A == 1 ]] && echo $0"
+    assert api.events("POST", f"{box.path}/commands", {"command": line}).finish().stdout == b"bash\n"
+
+
+def test_a_command_has_a_group_of_its_own_and_does_not_lead_it(box):
+    assert box.run(["setsid", "sh", "-c", "sleep 0.2; exit 7"]).exit["exit_code"] == 7
+    bystander = box.start("mkfifo /tmp/by; echo up; cat /tmp/by").until_output(b"up")
+    assert box.run("kill -TERM 0").exit["signal"] == 15
+    box.output("echo well > /tmp/by")
+    assert bystander.finish().stdout == b"up\nwell\n"
+
+
+def test_a_signal_follows_a_command_into_its_new_session(api, box):
+    events = box.start(["setsid", "sh", "-c", "echo up; sleep 1000"]).until_output(b"up")
+    process = events.seen[0]["command"]["process_id"]
+    api.post(f"{box.path}/processes/{process}:signal", {"signal": 15}).expect(200)
+    assert events.finish().exit["signal"] == 15
+
+
+def test_variables_and_arguments_have_the_limits_of_linux(api, create):
+    longest = "x" * (2**17 - len("V0=") - 1)
+    sandbox = create(env={"java.home": "/opt", "PROMPT": "é" * 30000})
+    env = {f"V{number}": longest for number in range(10)} | {"1 odd-name": "too"}
+    env |= {f"SMALL{number}": "" for number in range(1000)}
+    seen = dict(line.split("=", 1) for line in sandbox.output(["env"], env=env).splitlines())
+    assert seen.items() >= (env | {"java.home": "/opt", "PROMPT": "é" * 30000}).items()
+
+    events = sandbox.run(["sh", "-c", "echo $#", "sh", *["argument" * 3] * 50000])
+    assert events.stdout == b"50000\n"
+    api.get(f"{sandbox.path}/processes/{events.exit['process_id']}").expect(200)
+
+    for env, named in [({"V0": longest + "x"}, "V0"), ({"A=B": ""}, "A=B")]:
+        reply = api.post(f"{sandbox.path}/commands", {"command": ["env"], "env": env})
+        assert named in reply.error(400, "invalid_request")["message"]
+
+
+def test_a_login_shell_keeps_the_path_that_it_was_given(box):
+    box.output("mkdir -p venv; ln -sf /bin/echo venv/python3")
+    env = {"PATH": "/home/user/venv:/usr/bin:/bin"}
+    for shell in ("bash", "sh"):
+        assert box.output([shell, "-l", "-c", "python3 mine"], env=env) == "mine\n"
+    assert box.output(["bash", "-lc", "command -v python3"]) == "/usr/bin/python3\n"
+
+
+def test_a_start_that_takes_long_holds_up_no_other_stream(create):
+    sandbox = create()
+    echo = sandbox.start("mkfifo in; echo up; cat in").until_output(b"up")
+    # A new command must join a cgroup beneath this one, and so is frozen before its exec.
+    freezer = "/sys/fs/cgroup/workload/cgroup.freeze"
+    script = f"""mkdir /sys/fs/cgroup/apart; cd /sys/fs/cgroup
+        for pid in $(cat workload/*/cgroup.procs); do echo $pid > apart/cgroup.procs; done
+        echo 1 > {freezer}; echo frozen
+        until grep -q . workload/*/cgroup.procs; do sleep 0.01; done
+        echo during > /home/user/in
+        until test -e /home/user/thaw; do sleep 0.01; done; echo 0 > {freezer}"""
+    sandbox.start(script, user="root").until_output(b"frozen")
+    with ThreadPoolExecutor() as pool:
+        late = pool.submit(sandbox.output, "echo late")
+        echo.until_output(b"during")
+        assert not late.done()
+        sandbox.files("mkdir", path="thaw").expect(200)
+        assert late.result() == "late\n"
+
+
+def test_hundreds_of_commands_run_at_once(create, engine):
+    if engine != "gvisor":
+        pytest.skip("too slow under emulation")
+    sandbox = create(resources={"memory_mib": 1024})
+    with ThreadPoolExecutor(200) as pool:
+        running = list(
+            pool.map(
+                lambda _: sandbox.start("echo up; exec sleep 1000").until_output(b"up"), range(200)
+            )
+        )
+    sandbox.output("pkill sleep")
+    assert {events.finish().exit["signal"] for events in running} == {15}

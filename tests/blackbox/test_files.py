@@ -250,3 +250,19 @@ def test_the_list_of_changed_files(box, folder):
     box.files("modified", since="yesterday").error(400, "invalid_request")
     box.files("changes_disable").expect(200)
     assert changed()[1]["monitoring_enabled"] is False
+
+
+def test_a_folder_can_be_uploaded_again_and_its_files_are_plain(server, box, folder, tmp_path):
+    (tmp_path / "cache/locked").mkdir(parents=True)
+    (tmp_path / "link").symlink_to("text")
+    (tmp_path / "to-folder").symlink_to("cache")
+    for version in ("one\n", "two\n"):
+        for name in ("text", "cache/locked/file"):
+            (tmp_path / name).write_text(version)
+        (tmp_path / "cache/locked").chmod(0o555)
+        result = server.cli("cp", f"{tmp_path}/.", f"{box.id}:{folder}")
+        assert result.returncode == 0, result.stderr
+        script = "cat link to-folder/locked/file; stat -c %a cache/locked; gzip -k -f text; ls -A"
+        listing = "cache\nlink\ntext\ntext.gz\nto-folder\n"
+        assert box.output(script, cwd=folder) == f"{version}{version}555\n{listing}"
+        assert box.output("stat -c %h text", cwd=folder) == "1\n"

@@ -3,6 +3,7 @@
 import pytest
 
 from harness import until
+from harness.sudo import check_sudo
 
 pytestmark = pytest.mark.engine
 
@@ -27,22 +28,25 @@ def test_the_agent_survives_signals(box):
     assert box.output("echo alive") == "alive\n"
 
 
-def test_sudo(box):
-    assert box.output("sudo -n id -u") == "0\n"
-    assert (
-        box.output("echo piped | sudo tee /etc/by-sudo >/dev/null; cat /etc/by-sudo") == "piped\n"
-    )
-    assert box.output("cd /tmp; sudo -u nobody A=1 sh -c 'echo $USER $A $PWD'") == "nobody 1 /tmp\n"
-    assert box.output("X=1 sudo sh -c 'echo [$X]'; X=1 sudo -E sh -c 'echo [$X]'") == "[]\n[1]\n"
-    assert box.output("sudo -i pwd; sudo -v") == "/root\n"
-    assert box.run("sudo sh -c 'exit 7'").exit["exit_code"] == 7
-    assert b"no-such-program" in box.run("sudo no-such-program").stderr
+def test_sudo_is_the_real_one(box):
+    assert box.output("sudo -V").startswith("Sudo version")
+    check_sudo(box, "user")
+    assert "ca-certificates" in box.output("sudo printenv SSL_CERT_FILE")
 
 
-def test_sudo_is_not_for_everyone(box):
-    events = box.run("sudo id", user="nobody")
-    assert (events.exit["exit_code"], events.stdout) == (1, b"")
-    assert b"may use sudo" in events.stderr
+def test_setuid_programs_work(box):
+    box.output("cp /usr/bin/id /tmp/id; chmod u+s /tmp/id", user="root")
+    assert box.output("/tmp/id -u; setpriv --no-new-privs /tmp/id -u") == "0\n2000\n"
+
+
+def test_tmp_is_part_of_the_disk(create):
+    sandbox = create()
+    script = "import os, tempfile; os.replace(tempfile.mkstemp()[1], 'moved')"
+    sandbox.output(["python3", "-c", script])
+    sandbox.output("echo kept > /tmp/file")
+    sandbox.do("stop")
+    sandbox.do("start")
+    assert sandbox.output("cat /tmp/file moved; stat -c %a /tmp") == "kept\n1777\n"
 
 
 def test_the_agent_ignores_callers_without_the_secret(box):

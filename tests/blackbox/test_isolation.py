@@ -60,6 +60,35 @@ def test_many_small_hogs_do_not_end_the_sandbox(small):
     assert small.output("echo alive") == "alive\n"
 
 
+def test_many_hogs_at_once_die_and_the_sandbox_lives(create, engine):
+    if engine != "gvisor":
+        pytest.skip("in a VM this is the kernel's work, and slow under emulation")
+    sandbox = create(resources={"memory_mib": 1024}).start_counter()
+    sandbox.suspend()  # A restored engine must be watched too.
+    sandbox.do("wake")
+    # All wait for one lock, so that they grow at the same moment.
+    script = """exec 9> lock; flock 9
+        for i in $(seq 64); do
+            (flock -s lock perl -e '$x = "x"; $x x= 100 << 20; sleep 2' || echo >> dead) 9>&- &
+        done
+        flock -u 9; wait; wc -l < dead; exit 137"""
+    events = sandbox.run(script)
+    assert (int(events.stdout) > 0, events.exit["cause"]) == (True, "out_of_memory")
+    assert sandbox.count() == 1
+
+
+def test_the_engine_may_open_no_device_of_the_host(box):
+    if box.server.engine != "gvisor":
+        pytest.skip("a VM's engine has no rights, and a /dev of its own")
+    joins = [f"echo $$ > {folder}/cgroup.procs" for folder in host.cgroups(box.id)]
+    script = "; ".join([*joins, "cat /dev/null && head -c 1 /dev/zero"])
+    result = subprocess.run(["sh", "-c", script], capture_output=True, text=True)
+    assert "'/dev/zero' for reading: Operation not permitted" in result.stderr
+    if controllers := [path for path in host.cgroups(box.id) if (path / "devices.list").exists()]:
+        confined = (controllers[0] / "cgroup.procs").read_text().split()
+        assert set(map(int, confined)) == set(host.processes(box.id))
+
+
 def test_most_of_the_memory_can_be_used(small):
     small.output("dd if=/dev/zero of=/dev/null bs=350M count=1 iflag=fullblock")
 
@@ -85,8 +114,7 @@ def test_processes_are_limited(small):
         finally:
             print(count, flush=True)
             os._exit(0)"""
-    # gVisor lets root a few past its limit of 512.
-    assert 500 < int(small.output(["python3", "-c", script], user="root")) < 550
+    assert 500 < int(small.output(["python3", "-c", script], user="root")) < 512
     assert small.output("echo alive") == "alive\n"
 
 

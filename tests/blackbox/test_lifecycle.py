@@ -190,10 +190,14 @@ def test_a_snapshot_outlasts_the_engine_and_image_that_it_ran_on(new_server, eng
     server = new_server()
     system = server.home / "system"
     shutil.copytree(SYSTEM_DIR / "images", system / "images")
-    runsc = Path(shutil.copy(os.environ.get("SPACE_RUNSC", SYSTEM_DIR / "bin/runsc"), system))
-    server.env = {"SPACE_SYSTEM_DIR": str(system), "SPACE_RUNSC": str(runsc)}
+    # A folder laid out as an official release is.
+    release = system / "gvisor"
+    shutil.copytree(SYSTEM_DIR / "bin/gvisor-bin", release / "gvisor-bin")
+    shutil.copy(SYSTEM_DIR / "bin/runsc", release)
+    server.env = {"SPACE_SYSTEM_DIR": str(system), "SPACE_RUNSC": str(release)}
     sandbox = server.start().create().start_counter()
-    runsc.write_text("#!/bin/sh\nexit 1\n")
+    for program in (release / "runsc", *release.glob("gvisor-bin/*")):
+        program.write_text("#!/bin/sh\nexit 1\n")
     sandbox.suspend()
     shutil.rmtree(system / "images")
 
@@ -202,22 +206,6 @@ def test_a_snapshot_outlasts_the_engine_and_image_that_it_ran_on(new_server, eng
         sandbox.do("wake")
         assert sandbox.count() == count
         sandbox.suspend()
-
-
-def test_an_open_deleted_file_fails_the_suspend_by_name(create, engine):
-    if engine != "gvisor":
-        pytest.skip("only gVisor cannot save one")
-    sandbox = create().start_counter()
-    holder = sandbox.start("exec 3> doomed; rm doomed; echo ready; sleep 1000").until_output(
-        b"ready"
-    )
-    assert "/home/user/doomed" in sandbox.refused("suspend")["message"]
-    assert (sandbox.state, sandbox.count()) == ("running", 1)
-    sandbox.server.api.post(
-        f"{sandbox.path}/processes/{holder.seen[0]['command']['process_id']}:kill"
-    ).expect(200)
-    assert holder.finish().exit["signal"] == 9
-    sandbox.suspend()
 
 
 @pytest.mark.engine

@@ -131,14 +131,14 @@ def doubling():
         (
             "/v1/sandboxes",
             {"template": "seed", "env": {f"K{n}": "" for n in range(100_000)}},
-            "256",
+            "10000",
         ),
         (
             "/v1/sandboxes",
             {"template": "seed", "network_policy": policy(*["a.test"] * 50_000)},
             "network_policy",
         ),
-        ("BOX/commands", {"command": [""] * 400_000}, "4096"),
+        ("BOX/commands", {"command": [""] * 400_000}, "2097152"),
         ("BOX:fork", {"count": 10**9}, "to 100,"),
         ("BOX/files:read", {"path": "/dev/zero", "length": 1 << 40}, "length"),
         ("/v1/templates/t/builds", {"dockerfile": "FROM " + "${A:-" * 40_000}, "deep"),

@@ -130,3 +130,10 @@ def test_operation_events_stream_page_and_resume(server, api):
     assert [event["event_type"] for event in page["data"] + rest["data"]] == kinds
     api.get(f"/v1/sandboxes?cursor={page['next_cursor']}").error(400, "invalid_request")
     sandbox.delete()
+
+
+def test_a_listing_is_whole_across_the_batches_in_which_it_is_read(api, create):
+    sandbox = create()
+    made = [sandbox.command("true")["session_id"] for _ in range(70)]
+    listed = api.get(f"{sandbox.path}/sessions?limit=100").expect(200)["data"]
+    assert [session["id"] for session in listed] == made[::-1]

@@ -171,3 +171,7 @@ def test_mistakes_are_named(server, monkeypatch):
     monkeypatch.delenv("SPACE_API_URL")
     with pytest.raises(space.ConfigurationError, match="space env"):
         Sandbox.create()
+
+
+def test_a_string_is_run_by_bash(box):
+    assert box.run("echo 'A=$WHO' > vars; source vars; echo ${A^}").stdout == "World\n"

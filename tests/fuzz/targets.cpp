@@ -70,7 +70,7 @@ void frames(std::string_view input) {
   run_loop([&](const Executor&) {
     return read_frames<Hello, Ok, Failure, Heartbeat, Identity, Sync, Attach, Attached, Output,
                        Exited, Control, OpenInput, Data, ListProcesses, ProcessInfo, Dial,
-                       HoldOutput, SetClock, AskIfIdle, Idleness, Stat, FileEntry, List, ReadFile,
+                       PrepareFreeze, SetClock, MergeIntoParent, Stat, FileEntry, List, ReadFile,
                        WriteFile, Proceed, MakeFolder, Remove, Rename, Watch, FileEvent,
                        TrackChanges, ListChanges, ChangedFile, Tracking, Survey, PollWatch,
                        SetOwnership>(channel);

@@ -1,46 +1,81 @@
-import os
-import sqlite3
-
-import pytest
-
-from harness import SPACE
-from harness.belongings import Belongings
-from harness.server import Server
-
-
-@pytest.fixture
-def server():
-    server = Server("gvisor")
-    yield server
-    server.binary = SPACE
-    server.close()
+from harness import images
+from harness.egress import basic, SECRET
 
 
 def agent_of(sandbox):
     return sandbox.output("sha1sum < /proc/1/exe", user="root")
 
 
-def tables(server):
-    with sqlite3.connect(f"file:{server.data_dir}/space.db?mode=ro", uri=True) as database:
-        return {name for (name,) in database.execute("SELECT name FROM sqlite_master")}
+def is_on_the_old_engine(sandbox):
+    """Only that one had cgroups of version 1."""
+    return sandbox.run("test -d /sys/fs/cgroup/pids").exit["exit_code"] == 0
 
 
-def test_the_present_version_takes_over_from_an_earlier_one(server):
-    server.binary = earlier = os.environ["SPACE_EARLIER_BINARY"]
-    # The harness's settings for pools are newer than it, and it ignores them.
-    belongings = Belongings(server.start())
-    old_agent, old_tables = agent_of(belongings.awake), tables(server)
-    stream = belongings.awake.command("echo before; mkfifo gate; read _ < gate; echo after")
-    begun = belongings.awake.attach(stream).until_output(b"before")
+def test_accounts_checkpoints_volumes_and_built_templates_are_whole(server, old):
+    old.belongings.assert_whole_on(server)
 
-    server.binary = SPACE
-    server.restart()
-    assert tables(server) > old_tables
-    assert agent_of(belongings.awake) == old_agent != agent_of(server.create())
-    belongings.awake.output("until test -p gate; do sleep 0.1; done; echo > gate")
-    assert belongings.awake.attach(stream, begun.last_id).finish().stdout == b"after\n"
-    belongings.assert_whole_on(server)
 
+def test_a_running_sandbox_goes_on_with_its_agent_and_its_stream(server, old):
+    assert agent_of(old.running) != agent_of(server.create())
+    old.running.output("until test -p gate; do sleep 0.1; done; echo > gate")
+    assert old.running.attach(old.stream, old.begun.last_id).finish().stdout == b"after\n"
+    assert old.idle.output("echo awake") == "awake\n"
+
+
+def test_the_old_agent_serves_what_is_new_in_the_api(server, old):
+    line = server.api.events("POST", f"{old.idle.path}/commands", {"command": "echo a line"})
+    assert line.finish().stdout == b"a line\n"
+    archive = images.tar_of(images.entry("file", b"unpacked\n"))
+    server.api.request("PUT", f"{old.idle.path}/files/archive?path=in", archive).expect(200)
+    assert old.idle.output("cat in/file") == "unpacked\n"
+
+
+def test_a_credential_is_still_injected(old, sites):
+    old.running.output("curl -sS https://good.test/private")
+    assert sites.requests[-1] == ("GET", "good.test", "/private", basic(SECRET))
+
+
+def test_a_paused_sandbox_can_be_suspended_and_woken(old):
+    old.paused.suspend()
+    old.paused.do("wake")
+    assert old.paused.count() == 1
+
+
+def test_a_snapshot_wakes_on_its_own_engine_and_a_restart_moves_it_to_the_new(old):
+    sandbox = old.suspended
+    sandbox.do("wake")
+    assert is_on_the_old_engine(sandbox)
+    assert sandbox.output("cat /tmp/note /tmp/shipped") == "in memory\nwith the image\n"
+    holder = "sudo sh -c 'exec 3> /doomed; rm /doomed; echo ready; sleep 1000'"
+    sandbox.start(holder).until_output(b"ready")
+    assert "/doomed is open" in sandbox.refused("suspend")["message"]
+
+    sandbox.do("stop")
+    sandbox.do("start")
+    assert not is_on_the_old_engine(sandbox)
+    assert sandbox.output("ls /kept; cat /tmp/shipped") == "/kept\nwith the image\n"
+    sandbox.start(holder).until_output(b"ready")
+    sandbox.suspend()
+
+
+def test_an_image_that_the_old_version_built_gets_a_working_sudo(server, old):
+    sandbox = server.create(template="mine")
+    assert sandbox.output("command -v sudo; sudo -u nobody id -un") == "/usr/bin/sudo\nnobody\n"
+
+
+def test_the_metadata_of_files_moves_to_the_new_engine(old):
+    def metadata():
+        return old.e2b.call("filesystem.Filesystem/Stat", path="tagged").json["entry"]["metadata"]
+
+    assert metadata() == {"owner": "me"}
+    old.e2b.act("pause", 204, memory=False)
+    old.e2b.act("connect", 201, timeout=3600)
+    assert metadata() == {"owner": "me"}
+    old.e2b.output("test ! -e /var/lib/space-attributes")
+
+
+def test_the_old_version_refuses_the_upgraded_folder(server, old):
     server.kill()
-    refusal = server.cli(*server.arguments(), binary=earlier)
+    refusal = server.cli(*server.arguments(), binary=old.binary, env=server.env)
+    server.start()
     assert (refusal.returncode, "upgrade this" in refusal.stderr) == (1, True), refusal.stderr

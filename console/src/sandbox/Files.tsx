@@ -87,7 +87,7 @@ function Folder({ sandbox, entry: { path } }: Props) {
 }
 
 export function Files({ sandbox }: { sandbox: Sandbox }) {
-  // A relative path starts at the user's home.
+  // A relative path starts at the working folder.
   const path = useStore(route).query.get("path") ?? ".";
   const query = useQuery(path, () => stat(sandbox, path), "after-actions");
   const found = query.data;

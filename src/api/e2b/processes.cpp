@@ -94,6 +94,19 @@ TerminalSize size_of(const Field& pty) {
   return {pty["size"]["cols"].value_or<int64_t>(80), pty["size"]["rows"].value_or<int64_t>(24)};
 }
 
+// The guest keeps these for each command, so a listing leaves out those that do not fit.
+json::object listed_variables(const Environment& env) {
+  json::object listed;
+  size_t room = 128 * kKiB;
+  for (const auto& [name, value] : env) {
+    const size_t bytes = to_text(json::object{{name, value}}).size();
+    if (bytes > room) continue;
+    room -= bytes;
+    listed[name] = value;
+  }
+  return listed;
+}
+
 Task<> start_process(Rpc& rpc) {
   const json::value body = co_await rpc.request();
   const Field request{body};
@@ -110,10 +123,11 @@ Task<> start_process(Rpc& rpc) {
   validate(command);
   protocol::Attach attach{SessionId::generate().str(), dataplane::for_guest(command)};
   attach.spec->waits_for_output = true;
+  attach.spec->cwd_is_from_home = true;
   // The guest knows the rest of what a listing shows.
   attach.spec->note =
       to_text(json::object{{"tag", request["tag"].value_or(std::string{}).substr(0, 256)},
-                           {"envs", to_json(command.env)},
+                           {"envs", listed_variables(command.env)},
                            {"cwd", to_json(config["cwd"].optional<std::string>())}});
   try {
     co_await follow_process(rpc, std::move(attach), command.terminal.has_value());

@@ -63,6 +63,16 @@ json::value recovery_view(const std::optional<Recovery>& recovery) {
                       {"at", time_view(recovery->at)}};
 }
 
+json::value condition_view(const AutomaticFailure& failure) {
+  return json::object{
+      {"condition_type", "automatic_action"},
+      {"status", "false"},
+      {"reason", failure.action + "_failed"},
+      {"message", cat("the automatic ", failure.action, " has failed ",
+                      failure.count == 1 ? "once" : cat(failure.count, " times"), " since ",
+                      format_time(failure.since), ": ", failure.message)}};
+}
+
 // The grant is opaque: it is the federating service that vouches for it.
 void require_grant(const http::Exchange& exchange) {
   const std::string header = "x-space-federated-service-grant";
@@ -129,7 +139,7 @@ json::value sandbox_view(const Call& call, const Sandbox& sandbox) {
   const bool running = sandbox.state == SandboxState::running;
   const bool silent = running && call.services.guests.is_unreachable(sandbox);
   const bool placed = sandbox.template_digest.has_value();
-  const json::array conditions{
+  json::array conditions{
       json::object{{"condition_type", "ready"},
                    {"status", running && !silent ? "true" : "false"},
                    {"reason", silent ? "agent_unreachable" : public_name(sandbox.state)},
@@ -138,6 +148,7 @@ json::value sandbox_view(const Call& call, const Sandbox& sandbox) {
                    {"status", placed ? "true" : "unknown"},
                    {"reason", placed ? "placed" : "not_placed"},
                    {"message", nullptr}}};
+  if (sandbox.automatic_failure) conditions.push_back(condition_view(*sandbox.automatic_failure));
   Resources resources = sandbox.spec.resources;
   if (sandbox.cpu_quota) resources.vcpu = sandbox.cpu_quota;
   const std::optional<IdleStage> timeout = sandbox.idle_policy().as_timeout();

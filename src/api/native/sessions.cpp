@@ -9,18 +9,23 @@ namespace {
 
 using Grant = control::Sessions::Grant;
 
-CommandSpec parse_command_basics(const Field& request, std::vector<std::string> argv) {
-  return {.argv = std::move(argv),
+// `command` is a list of arguments, or a line for a shell.
+CommandSpec parse_command_basics(const Field& request) {
+  const Field command = request["command"];
+  const bool is_line = command.is_string();
+  return {.argv = is_line ? std::vector<std::string>{"sh", "-c", command.as<std::string>()}
+                          : command.value_or(std::vector<std::string>{"/bin/sh"}),
           .cwd = request["cwd"].optional<std::string>(),
           .env = request["env"].value_or(Environment{}),
           .user = request["user"].optional<std::string>(),
           .timeout = request["timeout"].optional<Duration>(),
-          .output_file = request["output_file"].optional<std::string>()};
+          .output_file = request["output_file"].optional<std::string>(),
+          .prefers_bash = is_line};
 }
 
 SessionSpec parse_process(const Field& request) {
-  CommandSpec command =
-      parse_command_basics(request, request["command"].as<std::vector<std::string>>());
+  if (!request["command"]) throw request["command"].wrong_shape("a list of arguments, or a string");
+  CommandSpec command = parse_command_basics(request);
   command.open_input = request["stdin"].value_or(false);
   if (const Field pty = request["pty"])
     command.terminal = {pty["cols"].as<int64_t>(), pty["rows"].as<int64_t>()};
@@ -28,8 +33,7 @@ SessionSpec parse_process(const Field& request) {
 }
 
 SessionSpec parse_terminal(const Field& request) {
-  CommandSpec command = parse_command_basics(
-      request, request["command"].value_or(std::vector<std::string>{"/bin/sh"}));
+  CommandSpec command = parse_command_basics(request);
   const TerminalSize usual;
   command.terminal = {request["size"]["cols"].value_or(usual.cols),
                       request["size"]["rows"].value_or(usual.rows)};

@@ -46,16 +46,19 @@ Outcome listing(const json::value& items, std::initializer_list<const char*> key
 Task<Outcome> run_command(Workspace& workspace, const Field& arguments) {
   // $1 is the command. Its own session keeps it alive after this shell has gone.
   constexpr const char* kInBackground =
-      R"sh(log=$(mktemp /tmp/command-XXXXXX) || exit; setsid sh -c "$1" >"$log" 2>&1 </dev/null &
+      R"sh(log=$(mktemp /tmp/command-XXXXXX) || exit; shell=$(command -v bash || echo sh)
+setsid "$shell" -c "$1" >"$log" 2>&1 </dev/null &
 until kill -0 -$! || ! kill -0 $!; do sleep 0.01; done 2>/dev/null
 echo "Started. Its output goes to $log, and 'kill -TERM -$!' ends it.")sh";
   const auto text = arguments["command"].as<std::string>();
   CommandOptions command{.cwd = arguments["cwd"].value_or<std::string>(""),
                          .user = arguments["user"].value_or<std::string>(""),
-                         .timeout = cat(arguments["timeout_seconds"].value_or<int64_t>(300), 's'),
-                         .argv = {"sh", "-c", text}};
-  if (arguments["background"].value_or(false))
+                         .timeout = cat(arguments["timeout_seconds"].value_or<int64_t>(300), 's')};
+  if (arguments["background"].value_or(false)) {
     command.argv = {"sh", "-c", kInBackground, "sh", text};
+  } else {
+    command.line = text;
+  }
   Excerpt output;
   RemoteProcess process{workspace.api(), workspace.id(), command, RemoteProcess::Mode::output_only,
                         [&output](int, std::string_view bytes) { output.add(bytes); }};
@@ -167,14 +170,15 @@ Task<Outcome> roll_back(Workspace& workspace, const Field& arguments) {
 }
 
 const std::vector<Tool>& all_tools() {
-  const Tool::Parameter path{"path", "string", "Absolute, or from the home folder", true};
+  const Tool::Parameter path{"path", "string", "Absolute, from the working folder, or from ~",
+                             true};
   const Tool::Parameter checkpoint{"name", "string", "The checkpoint's name", true};
   static const std::vector<Tool> tools{
       {"run_command",
        "Run a shell command in the sandbox, and return its output. Each call starts a new shell. "
        "sudo works.",
-       {{"command", "string", "Run with sh -c", true},
-        {"cwd", "string", "The folder to run in; home by default"},
+       {{"command", "string", "Run by bash, or by sh if the image has no bash", true},
+        {"cwd", "string", "The folder to run in; the working folder by default"},
         {"user", "string", "Such as root"},
         {"timeout_seconds", "integer", "When to kill it; 300 by default"},
         {"background", "boolean", "Return at once and leave it running, as for a server"}},
@@ -196,7 +200,7 @@ const std::vector<Tool>& all_tools() {
        edit_text},
       {"list_files",
        "List a folder in the sandbox: each entry's type, size and path.",
-       {{"path", "string", "Home by default"}, {"depth", "integer", "1 by default"}},
+       {{"path", "string", "The working folder by default"}, {"depth", "integer", "1 by default"}},
        list_folder,
        true},
       {"preview_port",

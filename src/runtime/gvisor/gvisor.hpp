@@ -16,10 +16,11 @@ class Gvisor final : public Runtime {
   Traits traits() const override;
   std::string inspect() const override;
   HostLimits host_limits(const Size& size) const override;
-  Kit kit() const override { return {{"runsc", program()}, {"space-guest", files_.agent}}; }
+  int64_t memory_to_save(pid_t engine) const override;
+  int64_t memory_to_restore(const SnapshotFiles& snapshot) const override;
+  Kit kit() const override;
   pid_t launch(const Plan& plan) override;
   void drop_removed_images() override;
-  std::optional<pid_t> restless_process(pid_t engine) const override;
 
   Task<> pause(pid_t engine) override;
   Task<> resume(pid_t engine) override;
@@ -37,9 +38,7 @@ class Gvisor final : public Runtime {
     Time last_used;
   };
 
-  fs::path program() const override {
-    return locate_engine(runsc_, system_dir_, "runsc", "SPACE_RUNSC");
-  }
+  fs::path program() const override;
   std::shared_ptr<OpenImage> open_image(const fs::path& image);
 
   fs::path runsc_;

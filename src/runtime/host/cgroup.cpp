@@ -11,6 +11,7 @@
 #include "base/crypto.hpp"
 #include "base/json_file.hpp"
 #include "base/time.hpp"
+#include "runtime/host/device_filter.hpp"
 #include "runtime/host/engine_process.hpp"
 
 namespace space::runtime {
@@ -94,7 +95,9 @@ Cgroup Cgroup::for_server(const fs::path& data_dir, bool is_detached) {
   const fs::path record = data_dir / "cgroups.json";
   SavedFolders saved = load_json_file<SavedFolders>(record).value_or(SavedFolders{});
   std::vector<const char*> controllers{"cpu", "cpuacct", "memory", "pids"};
-  if (fs::exists(fs::path{kMountPoint} / "freezer/tasks")) controllers.push_back("freezer");
+  for (const char* optional : {"devices", "freezer"}) {
+    if (fs::exists(fs::path{kMountPoint} / optional / "tasks")) controllers.push_back(optional);
+  }
   for (const char* controller : controllers) {
     std::string& folder = saved.folders[controller];
     if (!folder.ends_with(name) || !fs::exists(folder))
@@ -124,14 +127,41 @@ std::vector<std::string> Cgroup::children() const {
 
 void Cgroup::create(const HostLimits& limits) const {
   for (const auto& [controller, folder] : folders_) make_folder(folder);
-  const fs::path memory = folder_for("memory");
   write_file(folder_for("pids") / "pids.max", cat(limits.tasks));
-  limit_memory(limits.memory_bytes);
-  if (is_v2()) {
-    write_if_present(memory / "memory.swap.max", "0");
-  } else {
-    write_if_present(memory / "memory.memsw.limit_in_bytes", cat(limits.memory_bytes));
+  limit_memory_and_swap(limits.memory_bytes);
+  if (is_v2()) write_if_present(folder_for("memory") / "memory.swap.max", "0");
+  if (limits.bars_devices) bar_devices();
+}
+
+void Cgroup::bar_devices() const {
+  if (is_v2()) return bar_devices_v2(folder_for(""));
+  if (!folders_.contains("devices")) {
+    throw Error(Code::failed_precondition, "the devices cgroup controller is not at ", kMountPoint,
+                "/devices: mount it there, or boot with cgroup v2");
   }
+  bar_devices_v1(folder_for("devices"));
+}
+
+void Cgroup::limit_memory_and_swap(int64_t bytes) const {
+  if (is_v2()) return limit_memory(bytes);
+  // Version 1 wants the limit with swap to be the larger of the two at every moment.
+  const fs::path with_swap = folder_for("memory") / "memory.memsw.limit_in_bytes";
+  if (bytes > memory_limit()) write_if_present(with_swap, cat(bytes));
+  limit_memory(bytes);
+  write_if_present(with_swap, cat(bytes));
+}
+
+int64_t Cgroup::memory_limit() const {
+  return parse_number<int64_t>(trim(read_file(memory_limit_file()))).value_or(INT64_MAX);
+}
+
+int64_t Cgroup::anonymous_bytes() const {
+  const std::string stat = read_file_or_empty(folder_for("memory") / "memory.stat");
+  return number_after(stat, is_v2() ? "anon " : "rss ").value_or(0);
+}
+
+Fd Cgroup::open_memory_statistics() const {
+  return open_file(folder_for("memory") / "memory.stat", O_RDONLY);
 }
 
 void Cgroup::limit_cpus(int64_t count) const {
@@ -144,9 +174,7 @@ void Cgroup::limit_cpus(int64_t count) const {
   }
 }
 
-void Cgroup::limit_memory(int64_t bytes) const {
-  write_file(folder_for("memory") / (is_v2() ? "memory.max" : "memory.limit_in_bytes"), cat(bytes));
-}
+void Cgroup::limit_memory(int64_t bytes) const { write_file(memory_limit_file(), cat(bytes)); }
 
 void Cgroup::set_background(bool is_background) const {
   const fs::path cpu = folder_for("cpu");

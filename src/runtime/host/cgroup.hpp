@@ -13,6 +13,7 @@ namespace space::runtime {
 struct HostLimits {
   int64_t memory_bytes = 0;
   int64_t tasks = 0;
+  bool bars_devices = false;  // See device_filter.hpp.
 };
 
 struct Usage {
@@ -40,6 +41,9 @@ class Cgroup {
   void limit_cpus(int64_t count) const;
   // Of all the groups beneath this one together.
   void limit_memory(int64_t bytes) const;
+  // Of a group that `create` has made.
+  void limit_memory_and_swap(int64_t bytes) const;
+  int64_t memory_limit() const;
   // In the background it gets only the CPU time that its neighbours leave.
   void set_background(bool is_background) const;
   // Version 1 needs a controller for this, which a host may lack.
@@ -50,7 +54,10 @@ class Cgroup {
   std::optional<int64_t> inherited_memory_limit() const;
   // Without the cache of files, which the kernel can take back.
   int64_t working_set_bytes() const;
+  // Neither files nor shared memory.
+  int64_t anonymous_bytes() const;
   std::vector<Fd> open_memberships() const;  // For Launch::cgroups.
+  Fd open_memory_statistics() const;
   std::vector<pid_t> processes() const;
   bool ran_out_of_memory() const;
   Usage usage() const;
@@ -62,6 +69,10 @@ class Cgroup {
   fs::path folder_for(const std::string& controller) const {
     return folders_.at(is_v2() ? "" : controller);
   }
+  fs::path memory_limit_file() const {
+    return folder_for("memory") / (is_v2() ? "memory.max" : "memory.limit_in_bytes");
+  }
+  void bar_devices() const;
   void kill_and_wait() const;
 
   CgroupFolders folders_;

@@ -186,7 +186,7 @@ pid_t Qemu::launch(const Plan& plan) {
     // It listens before QEMU starts, so a call need not find out when QEMU is ready.
     const Listener monitor{Address::of_path(cat('/', Monitor::kSocket))};
     check(::unshare(CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS), "create namespaces");
-    pid = spawn_engine(plan, argv, owner, monitor.fd());
+    pid = spawn_engine(plan, argv, owner, {monitor.fd()});
   });
   return pid;
 }

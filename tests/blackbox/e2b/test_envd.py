@@ -219,3 +219,15 @@ def test_ports_are_reached_by_name_and_see_none_of_our_tokens(server, make):
         "GET", "/", headers={"Host": f"8001-{private.id}.any.test"} | token
     ).expect(502)
     assert ("port is not open" in closed["message"], closed["port"]) == (True, 8001)
+
+
+def test_a_command_behaves_as_under_envd(box):
+    def run(script, **envs):
+        process = {"cmd": "/bin/bash", "args": ["-l", "-c", script], "envs": envs}
+        return list(box.stream("process.Process/Start", {"process": process, "stdin": False}))
+
+    assert run("setsid sh -c 'sleep 0.2; exit 7'")[-1]["end"]["exitCode"] == 7
+    prompt = {"PROMPT": "\n" * 120000, "a.b": "dotted"}
+    assert b"".join(pieces(run("echo ${#PROMPT}; printenv a.b", **prompt))) == b"120000\ndotted\n"
+    box.call("process.Process/List").expect(200)
+    assert pieces(run("echo $PATH", PATH="/opt/venv/bin:/usr/bin"))[0].startswith(b"/opt/venv/bin:")

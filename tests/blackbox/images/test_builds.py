@@ -275,7 +275,7 @@ def test_the_corners_of_a_dockerfile(build, busybox, tmp_path, create, name):
         ADD pack.tgz /d/
         COPY link/file real /d/
         USER app
-        RUN /usr/local/bin/sudo touch /d/by-root
+        RUN /usr/bin/sudo touch /d/by-root
     """)
     )
     box = create(template=name)

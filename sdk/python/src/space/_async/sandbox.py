@@ -119,7 +119,7 @@ class AsyncSandbox:
     async def run(
         self, command: Command, *, check: bool = False, **options: Unpack[CommandOptions]
     ) -> Result:
-        """Runs a string with `sh -c`, or a list with no shell, and waits for its end.
+        """Runs a string with bash (else sh), or a list with no shell, and waits for its end.
 
         An exit code is no error unless `check` is set. An interrupt kills the command.
         """
@@ -130,8 +130,8 @@ class AsyncSandbox:
         """Starts a command whose output you will read. It goes no faster than you do."""
         if unknown := options.keys() - CommandOptions.__annotations__:
             raise TypeError(f"a command has no option {min(unknown)!r}")
-        argv = ["sh", "-c", command] if isinstance(command, str) else list(command)
-        body = present(**{**options, "command": argv, "timeout": duration(options.get("timeout"))})
+        given = command if isinstance(command, str) else list(command)
+        body = present(**{**options, "command": given, "timeout": duration(options.get("timeout"))})
         process = AsyncProcess(self._api, self._path, body)
         await process._start()
         return process

@@ -1,0 +1,82 @@
+#include "guest/image_additions.hpp"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/log.hpp"
+#include "guest/sudo.hpp"
+#include "guest/users.hpp"
+
+namespace space::guest {
+namespace {
+
+// Leaves whatever is there already.
+void link_into_image(const fs::path& target, const fs::path& link) {
+  if (::symlink(target.c_str(), link.c_str()) == 0 || errno != ENOENT) return;
+  make_folder(link.parent_path());
+  check(::symlink(target.c_str(), link.c_str()), "link ", link);
+}
+
+void keep_path_in_login_shells() {
+  constexpr const char* kScript = "/.space/path.sh";
+  write_file(kScript, R"sh(# /etc/profile may have replaced the PATH of the image or the command.
+case ":$PATH:" in
+  *":${SPACE_LOGIN_PATH:-$PATH}:"*) ;;
+  *) export PATH="$SPACE_LOGIN_PATH:$PATH" ;;
+esac
+)sh");
+  // First of its folder, so that the image's own scripts build on it.
+  link_into_image(kScript, "/etc/profile.d/00-space-path.sh");
+}
+
+bool has_own_sudo(const protocol::Identity& identity) {
+  std::vector<std::string> places = places_to_look("sudo", {});
+  for (const auto& [name, value] : identity.env) {
+    if (name == "PATH")
+      std::ranges::copy(places_to_look("sudo", {"PATH=" + value}), std::back_inserter(places));
+  }
+  return std::ranges::any_of(places, [](const std::string& place) {
+    std::error_code missing;
+    return fs::exists(place, missing);  // Our link from an earlier boot still leads nowhere.
+  });
+}
+
+void provide_sudo(const protocol::Identity& identity) {
+  // SPACE 0.1 put its own here, ahead of the image's, in every disk and every image that it built.
+  constexpr const char* kOldLink = "/usr/local/bin/sudo";
+  constexpr const char* kStandIn = "/.space/sudo";
+  if (std::error_code missing; fs::read_symlink(kOldLink, missing) == protocol::kAgentPath)
+    fs::remove(kOldLink);
+
+  const uid_t uid = find_user(identity.user).credentials.uid;
+  write_file(kSudoersPath, sudoers_for(uid), 0440);
+  link_into_image(kSudoersPath, "/etc/sudoers.d/space");
+  if (has_own_sudo(identity)) return;
+
+  // Only a copy can be setuid, and it takes memory, so there is none where root alone may use it.
+  if (uid == 0) {
+    link_into_image(protocol::kAgentPath, kStandIn);
+  } else {
+    write_file(kStandIn, read_file(protocol::kAgentPath));
+    check(::chmod(kStandIn, 04755), "make sudo setuid");
+  }
+  link_into_image(kStandIn, "/usr/bin/sudo");  // Where a package would replace it.
+}
+
+}  // namespace
+
+void add_to_image(const protocol::Identity& identity) {
+  const auto attempt = [](const auto& addition) {
+    try {
+      addition();
+    } catch (...) {
+      log::warn(Error::from().what());
+    }
+  };
+  attempt(keep_path_in_login_shells);
+  attempt([&] { provide_sudo(identity); });
+}
+
+}  // namespace space::guest

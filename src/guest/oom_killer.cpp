@@ -1,0 +1,57 @@
+#include "guest/oom_killer.hpp"
+
+#include <csignal>
+#include <map>
+
+#include "base/defer.hpp"
+#include "base/stream.hpp"
+#include "guest/procfs.hpp"
+
+namespace space::guest {
+namespace {
+
+// Mapped files do not count, because the host can drop their pages. gVisor counts memory files as
+// anonymous.
+bool is_over_limit() { return meminfo_bytes("AnonPages:") > meminfo_bytes("MemTotal:"); }
+
+int64_t resident_bytes(pid_t pid) {
+  const std::string sizes = read_file_or_empty(cat("/proc/", pid, "/statm"));
+  const auto fields = split(sizes, ' ');
+  return fields.size() > 1 ? parse_number<int64_t>(fields[1]).value_or(0) * 4 * kKiB : 0;
+}
+
+// Only then has all its memory come back. It need not be our child, so nothing tells us.
+Task<> until_exited(pid_t pid) {
+  while (!has_exited(pid)) co_await sleep_for(1ms);
+}
+
+Task<> kill_until_within_limit(Workload& workload) {
+  constexpr Duration kExitLimit = 5s;
+  if (!is_over_limit()) co_return;
+  std::multimap<int64_t, pid_t, std::greater<>> largest_first;
+  for (const pid_t pid : user_processes()) {
+    if (const int64_t bytes = resident_bytes(pid); bytes > 0) largest_first.emplace(bytes, pid);
+  }
+  for (const auto& [bytes, pid] : largest_first) {
+    if (::kill(pid, SIGKILL) < 0) continue;
+    workload.count_memory_kill();
+    co_await finishes_within(kExitLimit, until_exited(pid));
+    if (!is_over_limit()) break;
+  }
+}
+
+}  // namespace
+
+Task<> run_oom_killer(Workload& workload) {
+  constexpr int64_t kMaxUnfrozenTasks = 8;  // So few cannot keep the agent from the CPU.
+  Stream alarms{Fd{STDIN_FILENO}};
+  std::array<char, 256> waiting{};
+  while (co_await alarms.read_some(waiting) > 0) {
+    // A freeze makes a few blocking calls fail with EINTR, so it is kept for when it is needed.
+    if (workload.task_count() > kMaxUnfrozenTasks) workload.set_frozen(true);
+    const Defer thaw{[&] { workload.set_frozen(false); }};
+    co_await kill_until_within_limit(workload);
+  }
+}
+
+}  // namespace space::guest

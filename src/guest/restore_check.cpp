@@ -1,0 +1,57 @@
+#include "guest/restore_check.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/defer.hpp"
+#include "base/error.hpp"
+#include "guest/procfs.hpp"
+
+namespace space::guest {
+namespace {
+
+// `devices` is the text of a /proc/net/dev, whose first column counts the bytes received.
+bool has_carried_traffic(std::string_view devices) {
+  return std::ranges::any_of(split(devices, '\n'), [](std::string_view line) {
+    const auto columns = split(line.substr(line.find(':') + 1), ' ');
+    return !columns.empty() && parse_number<int64_t>(columns[0]) > 0;
+  });
+}
+
+// Those that `ip netns add` has made need have no process, so this thread visits them.
+bool has_carried_traffic_in(const fs::path& namespace_file) {
+  const Fd home = open_file("/proc/thread-self/ns/net", O_RDONLY);
+  const Fd other{::open(namespace_file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
+  if (::setns(other.get(), CLONE_NEWNET) < 0) return false;
+  const Defer go_home{[&] { ::setns(home.get(), CLONE_NEWNET); }};
+  return has_carried_traffic(read_file_or_empty("/proc/thread-self/net/dev"));
+}
+
+std::string obstacle(std::string_view which, std::string_view fix) {
+  return cat("gVisor could not restore this sandbox, because the network namespace ", which,
+             " has carried traffic: ", fix, ", or stop the sandbox to keep its files alone");
+}
+
+}  // namespace
+
+std::string find_restore_obstacle() {
+  std::error_code gone;
+  std::set<fs::path> seen{fs::read_symlink("/proc/self/ns/net", gone), {}};
+  for (const pid_t pid : user_processes()) {
+    const fs::path process = cat("/proc/", pid);
+    if (seen.insert(fs::read_symlink(process / "ns/net", gone)).second &&
+        has_carried_traffic(read_file_or_empty(process / "net/dev"))) {
+      const std::string name = read_file_or_empty(process / "comm");
+      return obstacle(cat("of process ", pid, " (", trim(name), ')'), "end the processes in it");
+    }
+  }
+  for (const fs::path& named : fs::directory_iterator{"/run/netns", gone}) {
+    if (has_carried_traffic_in(named))
+      return obstacle(quote(named.filename().native()), "delete it");
+  }
+  return {};
+}
+
+}  // namespace space::guest

@@ -1,0 +1,97 @@
+#include "runtime/gvisor/bundle.hpp"
+
+#include <sys/mount.h>
+#include <sys/resource.h>
+
+#include "base/mount.hpp"
+#include "protocol/messages.hpp"
+
+namespace space::runtime::gvisor {
+namespace {
+
+json::object init_process() {
+  // These count inside the guest only. They include all of Docker's, because a program whose file
+  // capabilities are not all here cannot start.
+  json::array capabilities;
+  for (const char* name : {"AUDIT_WRITE", "CHOWN",       "DAC_OVERRIDE", "DAC_READ_SEARCH",
+                           "FOWNER",      "FSETID",      "IPC_LOCK",     "IPC_OWNER",
+                           "KILL",        "MKNOD",       "NET_ADMIN",    "NET_BIND_SERVICE",
+                           "NET_RAW",     "SETFCAP",     "SETGID",       "SETPCAP",
+                           "SETUID",      "SYS_ADMIN",   "SYS_CHROOT",   "SYS_NICE",
+                           "SYS_PTRACE",  "SYS_RESOURCE"})
+    capabilities.emplace_back(cat("CAP_", name));
+  // gVisor maps a stack whole, up to 2 MiB. The agent raises this for its children.
+  const json::object small_stack{
+      {"type", "RLIMIT_STACK"}, {"soft", 128 * kKiB}, {"hard", RLIM_INFINITY}};
+  return {{"args", json::array{protocol::kAgentPath}},
+          {"cwd", "/"},
+          {"rlimits", json::array{small_stack}},
+          {"user", json::object{{"uid", 0}, {"gid", 0}}},
+          {"capabilities", json::object{{"bounding", capabilities},
+                                        {"effective", capabilities},
+                                        {"permitted", capabilities}}}};
+}
+
+json::array guest_mounts(const Plan& plan) {
+  json::array mounts{oci_mount("tmpfs", "tmpfs", protocol::kAgentFolder, {"mode=755"}),
+                     oci_mount("bind", "/run/space-guest", protocol::kAgentPath, {"ro"}),
+                     oci_mount("tmpfs", "tmpfs", "/dev/shm",
+                               {"mode=1777", cat("size=", plan.size.memory_mib * kMiB / 2)}),
+                     oci_mount("cgroup", "cgroup", "/sys/fs/cgroup", {})};
+  for (size_t index = 0; const Drive& drive : plan.drives)
+    mounts.push_back(oci_mount("bind", "/run/" + Drive::name(index++), drive.path,
+                               {drive.read_only ? "ro" : "rw"}));
+  return mounts;
+}
+
+}  // namespace
+
+json::object oci_mount(const char* type, const std::string& source, const std::string& target,
+                       json::array options) {
+  return {
+      {"type", type}, {"source", source}, {"destination", target}, {"options", std::move(options)}};
+}
+
+Bundle make_bundle(const Plan& plan) {
+  const json::object network{{"type", "network"}, {"path", "/run/network"}};
+  return {.spec = {{"ociVersion", "1.0.2"},
+                   {"root", json::object{{"path", "/run/root"}}},
+                   {"process", init_process()},
+                   {"mounts", guest_mounts(plan)},
+                   {"linux",
+                    json::object{{"cgroupsPath", "/guest"}, {"namespaces", json::array{network}}}}},
+          .flags = {
+              "--root=/run/state",
+              "--platform=systrap",
+              // gVisor's own overlay keeps the files' metadata in memory, and would lose it with
+              // the engine. The host's overlay does the job.
+              "--overlay2=none",
+              "--allow-suid",
+              // Raw packets get no further than any others: the link leads only to the gateway.
+              "--net-raw",
+              "--in-sandbox-cgroup=v2",
+              "--signal-unkillable-policy=linux",  // Or `kill 1` would end the sandbox.
+              // The other end of every connection that leaves the guest is gone after a restore.
+              "--allow-live-tcp-migration=false",
+          }};
+}
+
+void mount_size_description(const Size& size) {
+  const fs::path root = "/sys/fs/cgroup";
+  mount_new("tmpfs", root, MS_NOSUID | MS_NODEV | MS_NOEXEC);
+  for (const char* controller :
+       {"blkio", "cpu", "cpuacct", "cpuset", "devices", "freezer", "memory", "pids", "systemd"}) {
+    make_folder(root / controller / "guest");
+    write_file(root / controller / "guest/cgroup.procs", "");
+  }
+  write_file(root / "cpu/guest/cpu.cfs_quota_us", "-1");
+  write_file(root / "cpu/guest/cpu.cfs_period_us", "100000");
+  // runsc runs as many threads at once as there are of these, and with only two, both may spin for
+  // 10 ms while a third has work. The agent keeps processes to the guest's own number.
+  write_file(root / "cpuset/guest/cpuset.cpus", cat("0-", std::max<int64_t>(size.vcpu, 3) - 1));
+  write_file(root / "memory/guest/memory.limit_in_bytes", cat(size.memory_mib * kMiB));
+  write_file(root / "devices/guest/devices.list", "");
+  write_file(root / "devices/guest/devices.allow", "");
+}
+
+}  // namespace space::runtime::gvisor

@@ -1,0 +1,95 @@
+#include "runtime/gvisor/legacy.hpp"
+
+#include <sys/mount.h>
+#include <sys/xattr.h>
+
+#include "base/log.hpp"
+#include "base/mount.hpp"
+#include "protocol/codec.hpp"
+#include "protocol/file_messages.hpp"
+#include "runtime/gvisor/deleted_files.hpp"
+
+namespace space::runtime::gvisor::legacy {
+namespace {
+
+// The old engine kept /tmp in a file system of its own, whose pages it stored in this folder.
+constexpr const char* kTmpStore = "/run/disk/tmp";
+
+// The image is the guest's to shape, so the host follows none of its links.
+bool is_plain_folder(const fs::path& path) { return fs::is_directory(fs::symlink_status(path)); }
+
+// The old engine had no extended attributes. Its agent kept those of E2B's API in one file for
+// each path, named by the path's hash.
+void move_attributes_to_their_files() {
+  struct Saved {
+    std::vector<protocol::Attribute> attributes;
+  };
+  constexpr uintmax_t kMaxSavedBytes = 64 * kKiB;
+  const fs::path upper = "/run/disk/upper";
+  const fs::path root = "/run/root";
+  const fs::path folder = "var/lib/space-attributes";
+  for (fs::path walked = upper; const fs::path& name : folder) {
+    if (!is_plain_folder(walked /= name)) return;
+  }
+  std::error_code ignored;
+  for (fs::recursive_directory_iterator item{upper, ignored}; item != end(item);
+       item.increment(ignored)) {
+    const fs::path path = item->path().lexically_relative(upper);
+    const fs::path saved = upper / folder / cat(std::hash<std::string>{}(cat('/', path)));
+    if (!fs::is_regular_file(item->symlink_status(ignored)) ||
+        !fs::is_regular_file(fs::symlink_status(saved)) || fs::file_size(saved) > kMaxSavedBytes)
+      continue;
+    for (const auto& [name, value] : protocol::decode_fields<Saved>(read_file(saved)).attributes) {
+      check(::lsetxattr((root / path).c_str(), cat(protocol::kAttributePrefix, name).c_str(),
+                        value.data(), value.size(), 0),
+            "set the metadata of /", path);
+    }
+  }
+  fs::remove_all(root / folder);
+}
+
+}  // namespace
+
+bool is_engine_of(const Kit& kit) { return !kit.contains("gvisor-bin.gvisor_sentry"); }
+
+void prepare_restore(Bundle& bundle) {
+  bundle.flags = {"--root=/run/state", "--overlay2=none", "--platform=systrap",
+                  "--net-disconnect-ok"};
+
+  fs::remove_all(kTmpStore);
+  make_folder(kTmpStore);
+  json::array& mounts = bundle.spec.at("mounts").as_array();
+  mounts.push_back(oci_mount("bind", kTmpStore, "/tmp", {"rw", "mode=1777"}));
+  if (is_plain_folder("/run/image/tmp") && !fs::is_empty("/run/image/tmp"))
+    mounts.push_back(oci_mount("bind", "/run/image/tmp", "/.space/image-tmp", {"ro"}));
+  bundle.spec["annotations"] = {{"dev.gvisor.spec.mount.tmp.source", kTmpStore},
+                                {"dev.gvisor.spec.mount.tmp.type", "tmpfs"},
+                                {"dev.gvisor.spec.mount.tmp.share", "container"}};
+
+  // It takes any network namespace for the host's if it sees a file in here, as on new kernels.
+  mount_new("tmpfs", "/proc/sys/net", MS_RDONLY);
+}
+
+void migrate_disk() {
+  if (!fs::exists(kTmpStore)) return;
+  // Where the image has no /tmp, runsc made one to mount over, which only root may write to.
+  if (is_plain_folder("/run/root/tmp") && !is_plain_folder("/run/image/tmp"))
+    fs::permissions("/run/root/tmp", fs::perms{01777});
+  fs::remove_all(kTmpStore);
+  try {
+    move_attributes_to_their_files();
+  } catch (const Error& error) {
+    log::warn("some metadata of files stays in /var/lib/space-attributes: ", error.what());
+  }
+}
+
+std::optional<Error> explain_checkpoint(std::string_view report) {
+  const std::optional<std::string> file = unsaved_file(report);
+  if (!file || report.find(".beforeSave: deleted") == std::string_view::npos) return std::nullopt;
+  return deleted_file_open(
+      cat("gVisor 20240729 cannot save a sandbox while the deleted file ", *file,
+          " is open: end the process that uses it, or stop and start the sandbox to move it "
+          "to the current gVisor"));
+}
+
+}  // namespace space::runtime::gvisor::legacy
