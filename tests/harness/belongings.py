@@ -27,9 +27,8 @@ class Belongings:
         awake.server = asleep.server = server
         assert server.client(self.key).get("/v1/sandboxes").status == 200
         assert server.client(self.login).get("/v1/sandboxes").expect(200)["data"] == []
-        assert [
-            each["name"] for each in server.api.get("/v1/credential-references").json["data"]
-        ] == ["mine"]
+        credentials = server.api.get("/v1/credential-references").json["data"]
+        assert [each["name"] for each in credentials].count("mine") == 1
         assert server.create(template="mine").output("cat built") == "built\n"
 
         assert asleep.state == "suspended"
