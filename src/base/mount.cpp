@@ -34,9 +34,11 @@ void mount_layers(const fs::path& image_device, const fs::path& disk_device, con
   make_folder(disk / "upper");
   make_folder(disk / "work");
   // Spelt out because kernels differ in their defaults, and a disk must open on all of them.
+  // Without xino, files and folders would seem to be on different devices, and `du -x` would skip
+  // files.
   mount_new("overlay", base / "root", MS_NODEV,
             cat("lowerdir=", image, ",upperdir=", disk / "upper", ",workdir=", disk / "work",
-                ",redirect_dir=on,index=off,metacopy=off"));
+                ",redirect_dir=on,index=off,metacopy=off,xino=on"));
   // Programs take it for granted, and some images have none.
   if (const fs::path tmp = base / "root/tmp"; ::mkdir(tmp.c_str(), 0) == 0)
     ::chmod(tmp.c_str(), 01777);

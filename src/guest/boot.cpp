@@ -84,6 +84,8 @@ void prepare_system(Kernel kernel) {
   ::umask(022);
   const rlimit open_files{65536, 65536};
   check(::setrlimit(RLIMIT_NOFILE, &open_files), "raise the limit on open files");
+  const rlimit locked_memory{8 * kMiB, 8 * kMiB};  // Linux's default, where gVisor's is 64 KiB.
+  check(::setrlimit(RLIMIT_MEMLOCK, &locked_memory), "raise the limit on locked memory");
   const rlimit stack{8 * kMiB, RLIM_INFINITY};
   check(::setrlimit(RLIMIT_STACK, &stack), "set the size of stacks");
   if (kernel == Kernel::gvisor) {

@@ -76,6 +76,7 @@ void add_to_image(const protocol::Identity& identity) {
     }
   };
   attempt(keep_path_in_login_shells);
+  attempt([] { link_into_image("/proc/mounts", "/etc/mtab"); });
   attempt([&] { provide_sudo(identity); });
 }
 

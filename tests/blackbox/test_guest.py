@@ -39,6 +39,12 @@ def test_setuid_programs_work(box):
     assert box.output("/tmp/id -u; setpriv --no-new-privs /tmp/id -u") == "0\n2000\n"
 
 
+def test_the_root_looks_like_one_file_system(box):
+    devices = box.output("touch new; stat -c %d / /etc/passwd new /tmp").split()
+    assert len(set(devices)) == 1
+    assert box.output(["bash", "-c", "ulimit -l; grep -c ' /proc ' /etc/mtab"]) == "8192\n1\n"
+
+
 def test_tmp_is_part_of_the_disk(create):
     sandbox = create()
     script = "import os, tempfile; os.replace(tempfile.mkstemp()[1], 'moved')"
