@@ -66,7 +66,7 @@ void Profile::become(protocol::Identity identity) {
   for (const auto& [name, value] : identity_.env) variables += cat(name, '=', value, '\0');
   if (has_booted || variables != read_file_or_empty("/.space/environ"))
     replace_file("/.space/environ", variables, {.durable = false});
-  if (has_booted) add_to_image(identity_);
+  if (has_booted && !identity_.only_inspects) add_to_image(identity_);
   if (!is_new) return;
   const std::string& name = identity_.host_name;
   check(::sethostname(name.data(), name.size()), "set the host name");

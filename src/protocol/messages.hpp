@@ -87,6 +87,7 @@ struct Identity {
   std::vector<App> apps;     // These two count only at a boot.
   std::vector<Mount> mounts;
   uint32_t cpus = 0;
+  bool only_inspects = false;  // The agent adds nothing to the disk.
 };
 
 // Flushes the guest's file systems. Answered by Ok.

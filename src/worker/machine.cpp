@@ -167,7 +167,8 @@ Task<> Machine::hand_over_identity(protocol::Channel& channel, const BootRequest
                               .workdir = request.image.workdir};
   identity.cpus = static_cast<uint32_t>(request.size.vcpu);
   identity.env = variables_of(request.image.env, request.env);
-  for (const App& app : request.image.apps)
+  identity.only_inspects = request.only_inspects;
+  for (const App& app : request.only_inspects ? std::vector<App>{} : request.image.apps)
     identity.apps.push_back({app.name, app.command, variables_of(request.image.env, app.env),
                              app.working_directory, app.user});
   for (const runtime::Drive& drive : request.drives)

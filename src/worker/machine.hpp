@@ -32,6 +32,7 @@ struct BootRequest {
   OrgId org;              // In whose turn it starts.
   bool is_trial = false;  // Of an engine. No server starts without one, so it skips the queue.
   Readiness readiness = Readiness::in_use;
+  bool only_inspects = false;  // Its disk is to be seen as it is, so no app starts.
 };
 
 struct Stats {

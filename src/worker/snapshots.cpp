@@ -135,6 +135,7 @@ Task<> Snapshots::survey_disk(runtime::Runtime& runtime, SnapshotId id, SandboxI
   co_await unpack(id, guest);
   const std::optional<Origin> origin = co_await worker_.origin_of(guest);
   BootRequest request{guest, origin.value().size, origin.value().image};
+  request.only_inspects = true;
   co_await worker_.start(runtime, std::move(request));
   const auto call = co_await worker_.call(guest);
   found = co_await survey_files(*call, path);

@@ -30,6 +30,11 @@ def test_the_old_agent_serves_what_is_new_in_the_api(server, old):
     assert old.idle.output("cat in/file") == "unpacked\n"
 
 
+def test_a_list_of_changes_shows_nothing_of_the_new_agent(server, old):
+    snapshot = old.idle.checkpoint()
+    assert server.api.get(f"{old.idle.path}/snapshots/{snapshot}/changes").json["files"] == []
+
+
 def test_a_credential_is_still_injected(old, sites):
     old.running.output("curl -sS https://good.test/private")
     assert sites.requests[-1] == ("GET", "good.test", "/private", basic(SECRET))

@@ -225,6 +225,16 @@ def test_apps_are_running_already_and_come_back(api, busybox, create, name):
     )
 
 
+def test_a_list_of_changes_does_not_start_the_apps(server, busybox, create, name):
+    starts = app("echo >> /starts; exec sleep 1000", "test -s /starts")
+    assert build_with(server.api, name, **recipe(busybox, starts))["error"] is None
+    box = create(template=name)
+    snapshot = box.checkpoint()
+    box.output("touch /mine")
+    changes = server.api.get(f"{box.path}/snapshots/{snapshot}/changes").expect(200)["files"]
+    assert [each["path"] for each in changes] == ["/mine"]
+
+
 def test_an_app_that_is_never_ready_fails_the_build(api, busybox, name):
     built = build_with(
         api,
