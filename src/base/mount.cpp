@@ -27,10 +27,12 @@ void mount_volume(const fs::path& device, const fs::path& target, bool read_only
 void mount_layers(const fs::path& image_device, const fs::path& disk_device, const fs::path& base) {
   const fs::path image = base / "image";
   const fs::path disk = base / "disk";
-  mount_new("erofs", image, MS_RDONLY, {}, image_device);
+  // Both are the guest's to shape, and on gVisor they are mounted on the host.
+  constexpr unsigned long kUntrusted = MS_NODEV | MS_NOSUID;
+  mount_new("erofs", image, MS_RDONLY | kUntrusted, {}, image_device);
   // The disk is a sparse file that already reads as zeros, and writing them out would fill it in.
   // Discarding gives back the room of deleted files, so that a snapshot does not carry it.
-  mount_new("ext4", disk, MS_NOATIME, "noinit_itable,discard", disk_device);
+  mount_new("ext4", disk, MS_NOATIME | kUntrusted, "noinit_itable,discard", disk_device);
   make_folder(disk / "upper");
   make_folder(disk / "work");
   // Spelt out because kernels differ in their defaults, and a disk must open on all of them.

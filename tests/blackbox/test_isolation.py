@@ -89,6 +89,14 @@ def test_the_engine_may_open_no_device_of_the_host(box):
         assert set(map(int, confined)) == set(host.processes(box.id))
 
 
+def test_no_mount_of_an_image_or_a_disk_honours_a_device(box):
+    if box.server.engine != "gvisor":
+        pytest.skip("the host mounts nothing for a VM")
+    lines = host.read(f"/proc/{host.engine_pid(box.id)}/mounts").splitlines()
+    options = {fields[1]: fields[3].split(",") for fields in map(str.split, lines)}
+    assert all("nodev" in options[f"/run/{name}"] for name in ("image", "disk", "root"))
+
+
 def test_most_of_the_memory_can_be_used(small):
     small.output("dd if=/dev/zero of=/dev/null bs=350M count=1 iflag=fullblock")
 
