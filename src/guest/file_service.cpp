@@ -130,7 +130,10 @@ Task<> FileService::serve(Channel& channel, protocol::ReadFile request) {
   co_await channel.send(Ok{});
 }
 
-Task<> FileService::receive_file(Channel& channel, const protocol::WriteFile& request) const {
+Task<> FileService::receive_file(Channel& channel, const protocol::WriteFile& request) {
+  // An append is held in memory whole, so they take turns.
+  std::optional<Semaphore::Permit> turn;
+  if (request.append) co_await with_heartbeats(channel, store_result(append_turn_.acquire(), turn));
   const auto located = profile_.locate(request.place);
   std::optional<FileWriter> writer;
   co_await off_loop(channel, [&] { writer.emplace(located.first, located.second, request); });

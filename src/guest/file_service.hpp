@@ -31,12 +31,13 @@ class FileService {
             std::function<void(const fs::path&)> work) const;
   // Awaits `change`, unless it has just succeeded under this id. Returns whether it ran.
   Task<bool> once(protocol::Channel& channel, std::string request_id, Task<> change);
-  Task<> receive_file(protocol::Channel& channel, const protocol::WriteFile& request) const;
+  Task<> receive_file(protocol::Channel& channel, const protocol::WriteFile& request);
 
   const Profile& profile_;
   std::map<std::string, Time> done_;
   std::set<std::string> in_progress_;
   Notifier progressed_;
+  Semaphore append_turn_{1};
 };
 
 }  // namespace space::guest

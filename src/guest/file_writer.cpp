@@ -57,8 +57,9 @@ FileWriter::FileWriter(const User& user, const fs::path& path, const protocol::W
       open_in_place(request);
       return;
     }
+    const int appending = request.append ? O_APPEND | O_CREAT : 0;
     existing = Fd{
-        ::open(path_.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC | (request.append ? O_APPEND : 0))};
+        ::open(path_.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC | appending, mode_.value_or(0666))};
     if (!existing && errno != ENOENT)
       check(errno == ENXIO ? (errno = EINVAL, -1) : -1, "write ", path_);
     folder_ = Fd{check(::open(path_.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC),
@@ -68,7 +69,7 @@ FileWriter::FileWriter(const User& user, const fs::path& path, const protocol::W
   if (!existing) return;
   require_regular(existing, path_);
   if (request.append) {
-    size_before_ = status_of(existing, path_).st_size;
+    pending_.emplace();
     file_ = std::move(existing);
     return;
   }
@@ -99,11 +100,13 @@ void FileWriter::open_draft(const Fd& existing) {
 FileWriter::~FileWriter() {
   if (committed_) return;
   if (!draft_.empty()) ::unlinkat(folder_.get(), draft_.c_str(), 0);
-  if (size_before_) [[maybe_unused]]
-    const int undone = ::ftruncate(file_.get(), *size_before_);
 }
 
 void FileWriter::write(std::string_view bytes) {
+  if (pending_) {
+    *pending_ += bytes;
+    return;
+  }
   try {
     write_all(file_.get(), bytes);
   } catch (const Error& error) {
@@ -111,7 +114,19 @@ void FileWriter::write(std::string_view bytes) {
   }
 }
 
+void FileWriter::append_pending() {
+  const std::string& bytes = pending_.value();
+  const ssize_t written = check(::write(file_.get(), bytes.data(), bytes.size()), "write ", path_);
+  if (written == std::ssize(bytes)) return;
+  // The disk is full. Take the part back, unless another writer has added to the file since.
+  const off_t end = ::lseek(file_.get(), 0, SEEK_CUR);
+  if (status_of(file_, path_).st_size == end)
+    check(::ftruncate(file_.get(), end - written), "undo the append to ", path_);
+  throw Error::from_errno(ENOSPC, cat("write ", path_));
+}
+
 void FileWriter::commit() {
+  if (pending_) append_pending();
   if (!draft_.empty()) {
     if (mode_) check(::fchmod(file_.get(), *mode_), "set the mode of ", path_);
     check(::renameat(folder_.get(), draft_.c_str(), folder_.get(), path_.filename().c_str()),

@@ -6,7 +6,8 @@
 namespace space::guest {
 
 // Writes one file so that it changes only on `commit`. Dropped before that, it leaves the file as
-// it was, unless it was asked to write in place. Every call blocks.
+// it was, unless it was asked to write in place, though an append creates a missing file at once.
+// Every call blocks.
 class FileWriter {
  public:
   FileWriter(const User& user, const fs::path& path, const protocol::WriteFile& request);
@@ -19,14 +20,17 @@ class FileWriter {
 
  private:
   void open_draft(const Fd& existing);
+  void append_pending();
   void open_in_place(const protocol::WriteFile& request);
 
   fs::path path_;
   std::optional<uint32_t> mode_;
   Fd folder_;
   Fd file_;
-  std::string draft_;                 // The name being written, if the file is to be replaced.
-  std::optional<off_t> size_before_;  // If it is being appended to.
+  std::string draft_;  // The name being written, if the file is to be replaced.
+  // What is to be appended. It goes in one write, so that it cannot mix with another writer's
+  // bytes.
+  std::optional<std::string> pending_;
   bool committed_ = false;
 };
 

@@ -4,6 +4,7 @@ import io
 import os
 import socket
 import tarfile
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlsplit
 
 import pytest
@@ -84,6 +85,15 @@ def test_batch_list_rename_and_remove(box, folder):
     assert names(9) == ["bad\ufffd", "root"]
 
 
+def test_appends_at_once_all_arrive(box, folder):
+    def append(number):
+        write(box, f"{folder}/log{number // 4}", b"%d\n" % number, append=True).expect(200)
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(append, range(80)))
+    assert sorted(map(int, box.output("cat log*", cwd=folder).split())) == list(range(80))
+
+
 def test_a_replayed_change_is_not_applied_twice(box, folder):
     log, moved = f"{folder}/log", f"{folder}/moved"
     for _ in range(2):
@@ -161,6 +171,8 @@ def test_a_full_disk_is_reported_as_that(api, create):
     write(small, "file", b"old").expect(200)
     reply = api.request("PUT", f"{small.path}/files/content?path=file", bytes(24 * 2**20))
     assert "/home/user/file: No space left" in reply.error(412, "failed_precondition")["message"]
+    assert read(small, "file") == b"old"
+    write(small, "file", bytes(2**24), append=True).error(412, "failed_precondition")
     assert read(small, "file") == b"old"
 
 
