@@ -11,7 +11,8 @@ using store::Records;
 
 Stock::Order Stock::claim(Records& records, const Quotas& quotas, const Release& release,
                           Sandbox& sandbox) {
-  const Resources asked = sandbox.spec.resources;
+  const Resources asked =
+      sandbox.spec.resources.or_else(sandbox.spec.template_resources.value_or(Resources{}));
   Order order{sandbox.org_id, release.template_name, release.digest, sandbox.spec.size()};
   Resources required{.disk_mib = asked.disk_mib};
   if (asked.vcpu || asked.memory_mib)

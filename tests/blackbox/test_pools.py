@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from harness import host, pools, until
+from harness.images import build_with
 from harness.pools import POOLS
 
 
@@ -131,6 +132,17 @@ def test_which_creates_a_pool_serves(new_server):
     assert indifferent.id in waiting
     assert indifferent.get()["resources"]["memory_mib"] == 1024
     assert pools.get(server.api, pool)["claimed_slots"] == 2
+
+
+def test_a_pool_does_not_override_a_templates_size(new_server):
+    server = new_server().start()
+    sized = {"dockerfile": "FROM template://seed", "resources": {"memory_mib": 768}}
+    assert build_with(server.api, "sized", **sized)["error"] is None
+    pools.filled(server.api, 1, template_name="sized", memory_mib=1024)
+    waiting = pools.slots(server)
+    sandbox = server.create(template="sized")
+    assert sandbox.id not in waiting
+    assert int(sandbox.output("grep MemTotal /proc/meminfo").split()[1]) <= 768 * 1024
 
 
 def test_a_refused_create_leaves_the_slot(new_server):
