@@ -166,6 +166,7 @@ Task<> Overseer::serve(node::RememberRelease request, Location caller) {
 Task<> Overseer::serve(node::EndBuild request, Location caller) {
   co_await core_.store.write([&](Records& records) {
     Build build = build_on(records, request.build.id, caller);
+    if (request.release && build.error) throw Error(Code::conflict, *build.error);
     std::tie(build.state, build.digest, build.error, build.step) = std::tie(
         request.build.state, request.build.digest, request.build.error, request.build.step);
     build.updated_at = now();

@@ -92,6 +92,16 @@ void move_tag(Records& records, const Release& release, const std::string& name)
   records.save(Tag{release.org_id, release.template_name, name, release.id, now()});
 }
 
+// A build that is under way would bring the template back. With an error on its record, it may
+// publish nothing.
+void doom_builds_of(Records& records, const Template& removed) {
+  for (Build& build : records.unfinished_builds()) {
+    if (build.org_id != removed.org_id || build.template_name != removed.name) continue;
+    build.error = "the template was deleted during the build";
+    records.save(build);
+  }
+}
+
 void save_checked(Records& records, Template& about) {
   check_text("description", about.description, 4096);
   validate(about.defaults.resources);
@@ -267,6 +277,7 @@ Task<Receipt> Templates::remove(OrgId org, RequestKey key, std::string name) {
                                const Template about = require_template(records, org, name);
                                require_no_pool(records, org, name);
                                records.remove(about);
+                               doom_builds_of(records, about);
                                return name;
                              });
   });

@@ -127,7 +127,9 @@ Task<> BuildJob::record(const std::optional<Release>& made, const std::optional<
       co_await parts_.overseer.ask(end);
       break;
     } catch (const Error& failure) {
-      if (failure.code() == Code::quota_exceeded && end.release) {
+      const bool is_refused =
+          failure.code() == Code::quota_exceeded || failure.code() == Code::conflict;
+      if (is_refused && end.release) {
         end = {ending_of(build_, {}, failure), log_};
       } else if (failure.code() != Code::unavailable || now() > give_up) {
         throw;

@@ -4,7 +4,7 @@ import gzip
 import pytest
 
 from harness import until
-from harness.images import build_with, complaint, entry, succeeds, tar_of
+from harness.images import build_with, complaint, entry, finished, succeeds, tar_of
 
 
 @pytest.fixture
@@ -223,6 +223,15 @@ def test_apps_are_running_already_and_come_back(api, busybox, create, name):
     assert until(lambda: (now := first.output("cat /up")) != started and now, "a restart").endswith(
         " own\n"
     )
+
+
+def test_a_template_that_is_deleted_during_its_build_stays_deleted(api, busybox, name):
+    assert build_with(api, name, dockerfile=f"FROM {busybox}")["error"] is None
+    steps = f"FROM {busybox}\nRUN sleep 3"  # Far longer than the next request takes.
+    build = api.post(f"/v1/templates/{name}/builds", {"dockerfile": steps}).expect(202)
+    assert api.delete(f"/v1/templates/{name}").status < 300
+    assert "was deleted" in finished(api, build)["error"]
+    assert api.get(f"/v1/templates/{name}").status == 404
 
 
 def test_a_list_of_changes_does_not_start_the_apps(server, busybox, create, name):
