@@ -118,7 +118,7 @@ Task<> Credentials::remove(OrgId org, CredentialId id) {
   co_await store_.write([&](Records& records) {
     const Credential credential = require(records, org, id);
     if (const auto user = records.user_of(credential))
-      throw Error(Code::failed_precondition, "the network policy of sandbox ", *user,
+      throw Error(Code::failed_precondition, "the network policy of ", *user,
                   " names this credential");
     records.remove(credential);
   });

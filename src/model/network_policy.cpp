@@ -152,6 +152,15 @@ NetworkPolicy NetworkPolicy::parse(const Field& field) {
   return policy;
 }
 
+bool NetworkPolicy::names(const CredentialId& credential) const {
+  for (const CredentialRule& rule : credential_rules) {
+    for (const auto& [header, reference] : rule.headers) {
+      if (reference == credential) return true;
+    }
+  }
+  return false;
+}
+
 json::value NetworkPolicy::document() const {
   json::object object{
       {"version", "v1"},

@@ -34,6 +34,7 @@ struct NetworkPolicy {
     return parse(Field{document, "network_policy"});
   }
   json::value document() const;
+  bool names(const CredentialId& credential) const;
 };
 
 // In lower case. Throws if it is no header name, or one that must not be injected.

@@ -1,5 +1,6 @@
 #include "store/records.hpp"
 
+#include "model/network_policy.hpp"
 #include "store/rows.hpp"
 
 namespace space::store {
@@ -275,14 +276,30 @@ std::vector<Credential> Records::credentials_of(const OrgId& org) {
   return credentials;
 }
 
-std::optional<SandboxId> Records::user_of(const Credential& credential) {
-  const auto found = column<SandboxId>(
-      db_,
-      "SELECT id FROM sandboxes WHERE org_id = ?1 AND state <> 'deleted' AND spec LIKE ?2 UNION "
-      "SELECT sandbox_id FROM operations WHERE org_id = ?1 AND completed_at IS NULL AND arguments "
-      "LIKE ?2 LIMIT 1",
-      credential.org_id, cat(R"(%"credential_reference_id":")", credential.id, "\"%"));
-  return found.empty() ? std::nullopt : std::optional{found[0]};
+std::optional<std::string> Records::user_of(const Credential& credential) {
+  // The text only narrows the search, since metadata may hold the same words.
+  const std::string mention = cat('%', credential.id, '%');
+  const auto names_it = [&](const std::optional<json::value>& policy) {
+    return policy && NetworkPolicy::of(*policy).names(credential.id);
+  };
+  for (const SandboxId& id : column<SandboxId>(
+           db_,
+           "SELECT id FROM sandboxes WHERE org_id = ?1 AND state <> 'deleted' AND spec LIKE ?2",
+           credential.org_id, mention)) {
+    if (names_it(sandbox(id).value().spec.network_policy)) return cat("sandbox ", id);
+  }
+  for (const Operation& operation :
+       kOperations.all(db_, "WHERE org_id = ?1 AND completed_at IS NULL AND arguments LIKE ?2",
+                       credential.org_id, mention)) {
+    if (names_it(operation.arguments.network_policy)) return cat("sandbox ", operation.sandbox_id);
+  }
+  for (const std::string& name :
+       column<std::string>(db_, "SELECT name FROM templates WHERE org_id = ?1 AND defaults LIKE ?2",
+                           credential.org_id, mention)) {
+    if (names_it(template_named(credential.org_id, name).value().defaults.network_policy))
+      return "template " + quote(name);
+  }
+  return std::nullopt;
 }
 
 void Records::remove(const Credential& credential) {

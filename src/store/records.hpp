@@ -121,8 +121,8 @@ class Records {
   void save(const Credential& credential);
   std::optional<Credential> credential(const OrgId& org, const CredentialId& id);
   std::vector<Credential> credentials_of(const OrgId& org);  // Newest first.
-  // A sandbox whose policy names it, or is about to.
-  std::optional<SandboxId> user_of(const Credential& credential);
+  // In words, a sandbox or template whose policy names it, or is about to.
+  std::optional<std::string> user_of(const Credential& credential);
   void remove(const Credential& credential);
 
   void save(const FirewallRule& rule);

@@ -214,6 +214,16 @@ def test_references_are_idempotent_private_and_kept_while_in_use(sites, server, 
     api.delete(f"{PATH}/{reference}").expect(204)
 
 
+def test_only_a_policy_keeps_a_credential_from_being_deleted(api, create):
+    reference = register(api)
+    create(metadata={"credential_reference_id": reference})
+    api.post("/v1/templates", {"name": "holder", "network_policy": injecting(reference)})
+    refusal = api.delete(f"{PATH}/{reference}").error(412, "failed_precondition")
+    assert "template 'holder'" in refusal["message"]
+    api.delete("/v1/templates/holder")
+    api.delete(f"{PATH}/{reference}").expect(204)
+
+
 def test_a_secret_in_a_file_follows_that_file(sites, new_server, settings, tmp_path):
     server = new_server("--credentials-dir", tmp_path, env=settings).start()
     server.api.post(PATH, {"provider": "file", "request_id": "r", "file": "../x"}).error(
