@@ -17,7 +17,13 @@ bool Bases::is_worth_one(const runtime::Runtime& runtime, const BootRequest& req
 
 Task<> Bases::create(runtime::Runtime& runtime, BootRequest request) {
   if (is_worth_one(runtime, request) && co_await create_from_base(runtime, request)) co_return;
-  co_await worker_.create(runtime, std::move(request));
+  co_await worker_.create(runtime, request);
+  // A base has its apps ready already. After a cold boot they are still starting.
+  std::vector<App> required = request.image.apps;
+  std::erase_if(required, [](const App& app) { return !app.is_required(); });
+  if (required.empty() || request.readiness == Readiness::spare) co_return;
+  co_await on_failure(until_apps_ready(worker_, request.id, required, request.image.env),
+                      worker_.destroy(request.id));
 }
 
 Task<> Bases::ensure(runtime::Runtime& runtime, BootRequest request) {

@@ -244,6 +244,19 @@ def test_a_list_of_changes_does_not_start_the_apps(server, busybox, create, name
     assert [each["path"] for each in changes] == ["/mine"]
 
 
+def test_a_cold_boot_waits_for_a_required_app(api, busybox, create, name):
+    # A sandbox with a volume has no base snapshot.
+    slow = app("test ! -d /refuse || exit 1; sleep 1; touch /up; exec sleep 1000", "test -e /up")
+    slow["set_runtime"]["apps"][0]["startup_timeout_secs"] = 4
+    assert build_with(api, name, **recipe(busybox, slow))["error"] is None
+    box = create(template=name, volume_mounts=[{"size_gib": 1, "mount": "/data"}])
+    box.files("stat", path="/up").expect(200)
+
+    body = {"template": name, "volume_mounts": [{"size_gib": 1, "mount": "/refuse"}]}
+    failed = api.wait(api.post("/v1/sandboxes", body).expect(202))
+    assert "'web' was not ready" in failed["terminal_error"]["message"]
+
+
 def test_an_app_that_is_never_ready_fails_the_build(api, busybox, name):
     built = build_with(
         api,
