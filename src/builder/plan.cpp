@@ -20,7 +20,8 @@ struct Progress {
   bool has_own_cmd = false;
 
   Environment variables() const {
-    Environment all = layout.config.env;
+    Environment all = layout.build_env;
+    all.insert(layout.config.env.begin(), layout.config.env.end());
     all.insert(layout.arguments.begin(), layout.arguments.end());
     all.emplace("PATH", kStandardPath);
     return all;
@@ -111,10 +112,12 @@ class Planner {
                          .env = worker::variables_of(progress.variables()),
                          .cwd = config.workdir,
                          .user = instruction.user.empty() ? config.user : instruction.user}});
-      case Verb::env: {
+      case Verb::env:
+      case Verb::build_env: {
+        Environment& env = instruction.verb == Verb::env ? config.env : progress.layout.build_env;
         const std::vector<std::string> words = progress.expanded(instruction);
-        for (size_t i = 0; i + 1 < words.size(); i += 2) config.env[words[i]] = words[i + 1];
-        return check_environment(config.env);
+        for (size_t i = 0; i + 1 < words.size(); i += 2) env[words[i]] = words[i + 1];
+        return check_environment(env);
       }
       case Verb::arg:
         for (size_t i = 0; i + 1 < instruction.words.size(); i += 2)
@@ -144,6 +147,8 @@ class Planner {
         return;
       case Verb::apps:
         config.apps = instruction.apps;
+        for (App& app : config.apps)
+          app.env.insert(progress.layout.build_env.begin(), progress.layout.build_env.end());
         return;
       case Verb::copy:
       case Verb::add:

@@ -35,6 +35,7 @@ struct Layout {
   bool is_forced = false;
   ImageConfig config;
   Environment arguments;
+  Environment build_env;
   std::vector<std::string> shell{"/bin/sh", "-c"};
 };
 

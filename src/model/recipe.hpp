@@ -25,6 +25,7 @@ struct Instruction {
     copy,
     add,
     env,
+    build_env,  // As `env`, but only for the later steps and the apps.
     arg,
     workdir,
     user,
@@ -52,8 +53,8 @@ struct Instruction {
   bool force = false;  // Neither it nor what follows comes from the cache.
 };
 
-BOOST_DESCRIBE_ENUM(Instruction::Verb, run, copy, add, env, arg, workdir, user, cmd, entrypoint,
-                    shell, apps)
+BOOST_DESCRIBE_ENUM(Instruction::Verb, run, copy, add, env, build_env, arg, workdir, user, cmd,
+                    entrypoint, shell, apps)
 BOOST_DESCRIBE_STRUCT(Instruction, (),
                       (verb, label, number, words, in_shell, user, mode, copies_as_user, from,
                        upload, content, secrets, apps, force))

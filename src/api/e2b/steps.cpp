@@ -56,7 +56,8 @@ std::vector<Instruction> parse_step(const Field& step) {
     throw invalid_field(step["args"].path(), "has too few entries");
   if (type == "env") {
     for (std::string& word : args) word = literal(word, "$");
-    return {{.verb = Verb::env, .words = args}};
+    // E2B's SDKs send a Dockerfile's ARG this way too, and people put tokens in both.
+    return {{.verb = Verb::build_env, .words = args}};
   }
   args.resize(4);
   if (type == "run") return {{.words = in_shell(args[0]), .user = args[1]}};
