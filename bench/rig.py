@@ -73,6 +73,7 @@ def server(engine: str, *flags: str) -> Iterator[Server]:
     with tempfile.TemporaryDirectory(prefix="space-bench.", dir="/var/tmp") as home:
         ports = ["--listen", "127.0.0.1:0", "--data-plane-listen", "127.0.0.1:0"]
         up = [SPACE, "up", "--data-dir", home, "--runtime", engine, *ports, *flags]
+        up += ["--allow-emulation"] if engine == "qemu" else []
         log = Path(home, "log")
         with log.open("w") as sink, subprocess.Popen(up, stderr=sink) as process:
             try:

@@ -18,7 +18,8 @@ Task<> examine(worker::Worker& worker, const NodeOptions& host, Format format, R
     const runtime::Traits traits = runtime->traits();
     if (host.engine && traits.engine != host.engine) continue;
     const worker::Verdict verdict = co_await engines.probe(*runtime);
-    if (verdict.works && !report.choice) report.choice = traits;
+    const std::optional<std::string> refusal = engines.refusal(traits);
+    if (verdict.works && !refusal && !report.choice) report.choice = traits;
     report.engines.push_back(json::object{{"runtime", name_of(traits.engine)},
                                           {"title", traits.title},
                                           {"works", verdict.works},
@@ -28,7 +29,7 @@ Task<> examine(worker::Worker& worker, const NodeOptions& host, Format format, R
     if (format == Format::json) continue;
     if (verdict.works) {
       print("ok    ", traits.title, ' ', verdict.version, " booted a guest in ",
-            verdict.boot_time / 1ms, " ms");
+            verdict.boot_time / 1ms, " ms", refusal ? ", but " + *refusal : "");
     } else {
       print("FAIL  ", traits.title, ": ", verdict.problem);
     }

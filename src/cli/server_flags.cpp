@@ -54,6 +54,8 @@ void add_engine_settings(CLI::App& command, NodeOptions& host) {
   path_setting(command, "--runsc", host.engines.runsc,
                "An unpacked release of gVisor, or its runsc");
   path_setting(command, "--qemu", host.engines.qemu, "qemu-system-x86_64");
+  switch_for(command, "--allow-emulation", host.engines.allows_emulation,
+             "Use QEMU without KVM if need be, which is no security boundary");
   duration_setting(command, "--boot-timeout", host.node.boot_limit,
                    "How long a guest may take to boot");
   duration_setting(command, "--kvm-probe-timeout", host.engines.kvm_probe_limit,

@@ -18,6 +18,7 @@ Engines::Engines(Worker& worker, const Settings& node, const EngineSettings& set
     : worker_(worker),
       verdicts_(node.system_dir / "verdicts"),
       kvm_probe_limit_(settings.kvm_probe_limit),
+      allows_emulation_(settings.allows_emulation),
       files_(runtime::BootFiles::prepare(node.data_dir / "cache", node.system_dir, agent)) {
   const fs::path& system = node.system_dir;
   runtimes_.push_back(std::make_unique<runtime::Firecracker>(settings.firecracker, system, files_));
@@ -30,11 +31,20 @@ Engines::Engines(Worker& worker, const Settings& node, const EngineSettings& set
 
 Task<Verdict> Engines::probe(Runtime& runtime) { return judge(runtime, false); }
 
+std::optional<std::string> Engines::refusal(const runtime::Traits& traits) const {
+  if (traits.isolation != Isolation::none || allows_emulation_) return std::nullopt;
+  return "it is no security boundary, so it needs --allow-emulation";
+}
+
 Task<Runtime*> Engines::choose(std::optional<Engine> wanted) {
   std::vector<std::string> problems;
   for (const auto& runtime : runtimes_) {
     const runtime::Traits traits = runtime->traits();
     if (wanted && traits.engine != wanted) continue;
+    if (const auto why = refusal(traits)) {
+      problems.push_back(cat(traits.title, ": ", *why));
+      continue;
+    }
     const Verdict verdict = co_await judge(*runtime, true);
     if (!verdict.works) {
       problems.push_back(cat(traits.title, ": ", verdict.problem));

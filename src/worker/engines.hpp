@@ -11,6 +11,7 @@ struct EngineSettings {
   fs::path qemu;
   // How long a guest on KVM may take to boot before KVM counts as broken.
   Duration kvm_probe_limit = 5s;
+  bool allows_emulation = false;
 };
 
 // Whether an engine works on this host.
@@ -34,6 +35,8 @@ class Engines {
 
   // Boots a guest, since nothing less tells: some hosts have a /dev/kvm that cannot run a kernel.
   Task<Verdict> probe(runtime::Runtime& runtime);
+  // Why an engine may not be chosen even if it works, or nothing.
+  std::optional<std::string> refusal(const runtime::Traits& traits) const;
   // The best that works, of `wanted` or of all. Verdicts are kept until the host restarts or one of
   // the programs changes. Throws, with every problem, if there is none.
   Task<runtime::Runtime*> choose(std::optional<Engine> wanted);
@@ -51,6 +54,7 @@ class Engines {
   std::map<Engine, std::string> problems_;
   fs::path verdicts_;
   Duration kvm_probe_limit_;
+  bool allows_emulation_;
   runtime::BootFiles files_;
   std::vector<std::unique_ptr<runtime::Runtime>> runtimes_;
 };

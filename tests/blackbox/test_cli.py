@@ -131,3 +131,16 @@ def test_doctor_boots_each_engine_and_auto_agrees(new_server):
     assert engines["emulated QEMU"]["works"]
     assert all(engine["works"] != bool(engine["problem"]) for engine in engines.values())
     assert new_server(engine="auto").start().create().get()["runtime"] == report["auto"]
+
+
+def test_emulation_needs_the_operators_word(new_server, tmp_path):
+    server = new_server(engine="auto")
+    env = {"SPACE_ALLOW_EMULATION": "false", "SPACE_KVM_PROBE_TIMEOUT": "1s"}
+    env |= {name: str(tmp_path / "missing") for name in ("SPACE_RUNSC", "SPACE_FIRECRACKER")}
+    doctor = space("doctor", "--runtime", "qemu", env=env)
+    if "ok    QEMU on KVM" in doctor.stdout:
+        pytest.skip("KVM works here, so nothing would be emulated")
+    assert (doctor.returncode, "needs --allow-emulation" in doctor.stdout) == (1, True)
+    refusal = server.cli(*server.arguments(), env=env)
+    assert refusal.returncode == 1
+    assert all(fix in refusal.stderr for fix in ("SPACE_RUNSC", "/dev/kvm", "--allow-emulation"))

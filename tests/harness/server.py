@@ -33,7 +33,7 @@ def environment(**extra):
         for name, value in os.environ.items()
         if name in HOST_SETTINGS or not name.startswith(("SPACE_", "SUDO_", "AWS_"))
     }
-    return kept | {"SPACE_CONFIG": os.devnull} | extra
+    return kept | {"SPACE_CONFIG": os.devnull, "SPACE_ALLOW_EMULATION": "true"} | extra
 
 
 def space(*arguments, env=None, binary=SPACE, **options):

@@ -32,7 +32,8 @@ class OwnServer final : public Contender {
            node.node.system_dir,
            cat("--boot-timeout=", node.node.boot_limit / 1s, 's')};
     if (foresight != Foresight::spare_engines) up_.emplace_back("--spare-engines=0");
-    const auto& [firecracker, runsc, qemu, probe_limit] = node.engines;
+    const auto& [firecracker, runsc, qemu, probe_limit, allows_emulation] = node.engines;
+    if (allows_emulation) up_.emplace_back("--allow-emulation");
     for (const auto& [flag, path] :
          {std::pair{"--firecracker=", firecracker}, {"--runsc=", runsc}, {"--qemu=", qemu}}) {
       if (!path.empty()) up_.push_back(cat(flag, path));
