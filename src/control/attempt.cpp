@@ -343,6 +343,7 @@ Task<> Attempt::rollback() {
     operation_.origin = SandboxState::suspended;
     co_await record_within_quota([&](Records& records, Sandbox& sandbox) {
       sandbox.snapshot_id = ledger::find_snapshot(records, sandbox, snapshot.id.str()).id;
+      sandbox.last_rollback = {snapshot.id, now()};
       sandbox.cpu_quota.reset();
       sandbox.held_memory_mib = snapshot.size(sandbox.spec).memory_mib;
       sandbox.clocks.suspension = now();

@@ -16,8 +16,12 @@ std::optional<Snapshot> last_durable(Records& records, const Sandbox& sandbox, b
   if (sandbox.spec.volume_mounts) return std::nullopt;  // They are on that node too.
   // One that was being woken or rolled back goes on with that.
   if (is_waking && sandbox.snapshot_id) return records.snapshot(*sandbox.snapshot_id);
-  const std::vector<Snapshot> newest_first = ledger::listed_snapshots(records, sandbox);
-  return newest_first.empty() ? std::nullopt : std::optional{newest_first[0]};
+  const std::optional<Rollback>& rollback = sandbox.last_rollback;
+  for (const Snapshot& snapshot : ledger::listed_snapshots(records, sandbox)) {  // Newest first.
+    if (!rollback || snapshot.created_at > rollback->at || snapshot.id == rollback->snapshot_id)
+      return snapshot;
+  }
+  return std::nullopt;
 }
 
 }  // namespace

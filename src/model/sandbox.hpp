@@ -129,6 +129,13 @@ struct Recovery {
 };
 BOOST_DESCRIBE_STRUCT(Recovery, (), (snapshot_id, snapshot_created_at, lost_node_id, at))
 
+// A sandbox has been set back to a snapshot by its user, who has given up those taken in between.
+struct Rollback {
+  SnapshotId snapshot_id;
+  Time at;
+};
+BOOST_DESCRIBE_STRUCT(Rollback, (), (snapshot_id, at))
+
 // What the server has tried by itself, such as an idle suspend, and failed at every time since.
 struct AutomaticFailure {
   std::string action;   // As in "suspend".
@@ -159,6 +166,7 @@ struct Sandbox {
   int64_t generation = 0;  // Counts its changes of node.
   std::optional<Recovery> recovery;
   std::optional<AutomaticFailure> automatic_failure;
+  std::optional<Rollback> last_rollback;
 
   Environment environment() const;  // What its guest is given.
   IdlePolicy idle_policy() const { return spec.idle_policy.value_or(IdlePolicy::standard()); }
@@ -166,7 +174,7 @@ struct Sandbox {
 BOOST_DESCRIBE_STRUCT(Sandbox, (),
                       (id, org_id, spec, state, engine, template_digest, failure, created_at,
                        updated_at, snapshot_id, cpu_quota, periodic, clocks, held_memory_mib,
-                       node_id, generation, recovery, automatic_failure))
+                       node_id, generation, recovery, automatic_failure, last_rollback))
 
 // Which sandboxes a caller means. A metadata value is given as text, whatever its type.
 struct SandboxFilter {

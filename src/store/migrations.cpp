@@ -209,6 +209,7 @@ ALTER TABLE operations ADD COLUMN traceparent TEXT;
 )sql",
     R"sql(
 ALTER TABLE sandboxes ADD COLUMN automatic_failure TEXT;
+ALTER TABLE sandboxes ADD COLUMN last_rollback TEXT;
 )sql",
 };
 

@@ -31,7 +31,11 @@ def test_a_worker_that_returns_in_time_adopts_its_sandboxes(cluster, api):
 def test_the_sandboxes_of_a_lost_node_come_back_or_fail_and_never_run_twice(cluster, fault):
     lost, other = cluster.workers
     node = cluster.node(lost)["id"]
-    saved, woken, unsaved = (cluster.create_on(lost).start_counter() for _ in range(3))
+    saved, woken, unsaved, undone = (cluster.create_on(lost).start_counter() for _ in range(4))
+    wanted = undone.checkpoint()
+    assert undone.count() == 1
+    undone.checkpoint()
+    undone.do("rollback", snapshot_name=wanted, auto_restart=True)
     saved.checkpoint()
     assert saved.count() == 1
     newest = saved.checkpoint()
@@ -47,7 +51,7 @@ def test_the_sandboxes_of_a_lost_node_come_back_or_fail_and_never_run_twice(clus
         lost.host.partition()
 
     cluster.until_node(lost, state="lost")
-    for sandbox, snapshot, count in [(saved, newest, 2), (woken, slept_on, 1)]:
+    for sandbox, snapshot, count in [(saved, newest, 2), (woken, slept_on, 1), (undone, wanted, 1)]:
         recovery = until_recovered(sandbox)
         assert (recovery["snapshot_id"], recovery["lost_node_id"]) == (snapshot, node)
         assert recovery["snapshot_created_at"] < recovery["at"]
@@ -59,7 +63,7 @@ def test_the_sandboxes_of_a_lost_node_come_back_or_fail_and_never_run_twice(clus
     bystander.assert_goes_on()
 
     cluster.mend()
-    for sandbox in (saved, woken):
+    for sandbox in (saved, woken, undone):
         until_machines(sandbox, {other: "running"})
     assert saved.count() == 3
     until_machines(unsaved, {})
