@@ -16,6 +16,18 @@
 namespace space {
 namespace {
 
+std::vector<std::string> places_to_look(const std::string& name,
+                                        const std::vector<std::string>& env) {
+  if (name.empty() || name.find('/') != std::string::npos) return {name};
+  std::string_view path = kStandardPath;
+  for (const std::string_view variable : env) {
+    if (variable.starts_with("PATH=")) path = variable.substr(5);
+  }
+  std::vector<std::string> places;
+  for (const std::string_view folder : split(path, ':')) places.push_back(cat(folder, '/', name));
+  return places;
+}
+
 // Only these outlast an exec. They are looked for once, since on gVisor each look is slow.
 const std::vector<int>& ignored_signals() {
   static const std::vector<int> ignored = [] {
@@ -137,16 +149,12 @@ pid_t spawn(const Launch& launch) {
   return pid;
 }
 
-std::vector<std::string> places_to_look(const std::string& name,
-                                        const std::vector<std::string>& env) {
-  if (name.empty() || name.find('/') != std::string::npos) return {name};
-  std::string_view path = kStandardPath;
-  for (const std::string_view variable : env) {
-    if (variable.starts_with("PATH=")) path = variable.substr(5);
+std::optional<std::string> find_executable(const std::string& name,
+                                           const std::vector<std::string>& env) {
+  for (const std::string& place : places_to_look(name, env)) {
+    if (::access(place.c_str(), X_OK) == 0) return place;
   }
-  std::vector<std::string> places;
-  for (const std::string_view folder : split(path, ':')) places.push_back(cat(folder, '/', name));
-  return places;
+  return std::nullopt;
 }
 
 std::vector<char*> pointers_to(const std::vector<std::string>& strings) {

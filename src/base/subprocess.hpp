@@ -48,9 +48,9 @@ struct Pipe {
 };
 Pipe make_pipe();
 
-// The files that `spawn` would try to run for `name`, in order.
-std::vector<std::string> places_to_look(const std::string& name,
-                                        const std::vector<std::string>& env);
+// The file that `spawn` would run for `name`, given those variables.
+std::optional<std::string> find_executable(const std::string& name,
+                                           const std::vector<std::string>& env);
 // The first executable of that name in PATH or the system's own folders.
 std::optional<fs::path> find_program(std::string_view name);
 // Runs a helper to its end and returns what it printed. Blocks. Throws if it fails or overruns.

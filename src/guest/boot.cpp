@@ -1,10 +1,12 @@
 #include "guest/boot.hpp"
 
+#include <linux/magic.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 
 #include <set>
 
@@ -90,7 +92,8 @@ void prepare_system(Kernel kernel) {
   check(::setrlimit(RLIMIT_STACK, &stack), "set the size of stacks");
   if (kernel == Kernel::gvisor) {
     // runsc covers an empty /tmp with a tmpfs, which would count as memory and go with a stop.
-    ::umount2("/tmp", MNT_DETACH);
+    if (struct statfs tmp{}; ::statfs("/tmp", &tmp) == 0 && tmp.f_type == TMPFS_MAGIC)
+      ::umount2("/tmp", MNT_DETACH);
   } else {
     mount_new("devtmpfs", "/dev", MS_NOSUID);
     load_drivers();

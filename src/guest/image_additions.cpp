@@ -31,16 +31,12 @@ esac
   link_into_image(kScript, "/etc/profile.d/00-space-path.sh");
 }
 
+// Our link from an earlier boot does not count, since it still leads nowhere.
 bool has_own_sudo(const protocol::Identity& identity) {
-  std::vector<std::string> places = places_to_look("sudo", {});
-  for (const auto& [name, value] : identity.env) {
-    if (name == "PATH")
-      std::ranges::copy(places_to_look("sudo", {"PATH=" + value}), std::back_inserter(places));
-  }
-  return std::ranges::any_of(places, [](const std::string& place) {
-    std::error_code missing;
-    return fs::exists(place, missing);  // Our link from an earlier boot still leads nowhere.
-  });
+  return find_executable("sudo", {}) ||
+         std::ranges::any_of(identity.env, [](const protocol::Variable& variable) {
+           return variable.name == "PATH" && find_executable("sudo", {"PATH=" + variable.value});
+         });
 }
 
 void provide_sudo(const protocol::Identity& identity) {

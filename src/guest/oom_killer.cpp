@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/defer.hpp"
+#include "base/log.hpp"
 #include "base/stream.hpp"
 #include "guest/procfs.hpp"
 
@@ -50,7 +51,12 @@ Task<> run_oom_killer(Workload& workload) {
     // A freeze makes a few blocking calls fail with EINTR, so it is kept for when it is needed.
     if (workload.task_count() > kMaxUnfrozenTasks) workload.set_frozen(true);
     const Defer thaw{[&] { workload.set_frozen(false); }};
-    co_await kill_until_within_limit(workload);
+    try {
+      co_await kill_until_within_limit(workload);
+    } catch (const Error& error) {
+      if (error.code() == Code::cancelled) throw;
+      log::warn("cannot free memory: ", error.what());  // The next alarm tries again.
+    }
   }
 }
 

@@ -4,8 +4,6 @@
 #include <sys/wait.h>
 #include <termios.h>
 
-#include <algorithm>
-
 namespace space::guest {
 
 using protocol::Cause;
@@ -35,12 +33,6 @@ std::vector<std::string> abridged(const std::vector<std::string>& argv) {
     room -= start.emplace_back(argument.substr(0, room)).size();
   }
   return start;
-}
-
-bool has_program(const std::string& name, const std::vector<std::string>& env) {
-  return std::ranges::any_of(places_to_look(name, env), [](const std::string& place) {
-    return ::access(place.c_str(), X_OK) == 0;
-  });
 }
 
 }  // namespace
@@ -90,7 +82,7 @@ Task<> Process::launch(const protocol::ProcessSpec& spec) {
                 // A terminal's shell must lead, to have job control. No other command leads even
                 // its group, or `setsid PROGRAM` would fork and report success at once.
                 .leads_session = spec.terminal.has_value()};
-  if (spec.prefers_bash && has_program("bash", launch.env)) launch.argv.at(0) = "bash";
+  if (spec.prefers_bash && find_executable("bash", launch.env)) launch.argv.at(0) = "bash";
   info_.argv = abridged(launch.argv);
   const std::vector<Fd> ends =
       spec.terminal ? open_terminal(*spec.terminal) : open_pipes(spec.open_input);

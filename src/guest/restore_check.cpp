@@ -30,8 +30,8 @@ bool has_carried_traffic_in(const fs::path& namespace_file) {
 }
 
 std::string obstacle(std::string_view which, std::string_view fix) {
-  return cat("gVisor could not restore this sandbox, because the network namespace ", which,
-             " has carried traffic: ", fix, ", or stop the sandbox to keep its files alone");
+  return cat("gVisor might hang when it restores this sandbox, because the network namespace ",
+             which, " has carried traffic: ", fix, ", or stop the sandbox to keep its files alone");
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 
 namespace space::guest {
 
-// Why gVisor could not restore this guest from a snapshot taken now, or nothing if it could.
+// Why gVisor might not restore this guest from a snapshot taken now, or nothing.
 //
 // A restore brings back only the first network namespace. If another has a TCP connection, even one
 // that was closed in the last minute, the restore waits for it for ever. The guest cannot list such

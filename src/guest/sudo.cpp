@@ -15,7 +15,7 @@ namespace space::guest {
 namespace {
 
 constexpr std::string_view kUsage =
-    "usage: sudo [-bEHiKklnSsv] [-D FOLDER] [-g GROUP] [-u USER] [NAME=VALUE...] COMMAND...";
+    "usage: sudo [-bEHiKklnSsVv] [-D FOLDER] [-g GROUP] [-u USER] [NAME=VALUE...] COMMAND...";
 
 struct Request {
   enum class Shell : uint8_t { none, plain, login };
@@ -28,6 +28,7 @@ struct Request {
   Shell shell = Shell::none;
   bool is_background = false;
   bool only_lists = false;
+  bool only_tells_version = false;
   bool needs_no_command = false;
 };
 
@@ -61,6 +62,7 @@ void apply_option(Request& request, int option, const char* value) {
   if (option == 'i') request.shell = Request::Shell::login;
   request.is_background |= option == 'b';
   request.only_lists |= option == 'l';
+  request.only_tells_version |= option == 'V';
   request.needs_no_command |= option == 'v' || option == 'k' || option == 'K';
   if (option == 'E') {
     keep_variables(request, [value](std::string_view name) {
@@ -71,7 +73,7 @@ void apply_option(Request& request, int option, const char* value) {
 }
 
 Request parse_arguments(std::vector<std::string>& arguments) {
-  static constexpr std::array<option, 16> kLongOptions{
+  static constexpr std::array<option, 17> kLongOptions{
       {{"background", no_argument, nullptr, 'b'},
        {"chdir", required_argument, nullptr, 'D'},
        {"group", required_argument, nullptr, 'g'},
@@ -86,13 +88,14 @@ Request parse_arguments(std::vector<std::string>& arguments) {
        {"shell", no_argument, nullptr, 's'},
        {"stdin", no_argument, nullptr, 'S'},
        {"user", required_argument, nullptr, 'u'},
-       {"validate", no_argument, nullptr, 'v'}}};
+       {"validate", no_argument, nullptr, 'v'},
+       {"version", no_argument, nullptr, 'V'}}};
   std::vector<char*> argv = pointers_to(arguments);
   Request request;
   keep_variables(request, is_always_kept);
   for (;;) {
     const int option = ::getopt_long(static_cast<int>(arguments.size()), argv.data(),
-                                     "+AbD:Eg:HiKklnp:Ssu:v", kLongOptions.data(), nullptr);
+                                     "+AbD:Eg:HiKklnp:Ssu:Vv", kLongOptions.data(), nullptr);
     if (option == -1) break;
     apply_option(request, option, optarg);
   }
@@ -126,6 +129,17 @@ std::vector<std::string> command_line(const Request& request, const User& user) 
   return argv;
 }
 
+// What `sudo -l` prints: the caller's rights, or the command as it would be run.
+std::string list_rights(std::vector<std::string> command, const User& caller) {
+  if (command.empty())
+    return cat("User ", caller.name,
+               " may run the following commands:\n    (ALL : ALL) NOPASSWD: ALL\n");
+  const std::optional<std::string> program = find_executable(command[0], {});
+  if (!program) throw Error(Code::not_found, command[0], ": command not found");
+  command[0] = *program;
+  return join(command, " ") + '\n';
+}
+
 [[noreturn]] void run(Request request, const User& caller) {
   // With a group alone, the user stays the caller.
   const std::string name = request.user.value_or(request.group ? caller.name : "root");
@@ -135,6 +149,7 @@ std::vector<std::string> command_line(const Request& request, const User& user) 
                       {"USER", user.name},
                       {"LOGNAME", user.name},
                       {"SHELL", user.shell}});
+  request.env["SUDO_COMMAND"] = join(request.command, " ").substr(0, 4 * kKiB);
   request.env["SUDO_USER"] = caller.name;
   request.env["SUDO_UID"] = cat(::getuid());
   request.env["SUDO_GID"] = cat(::getgid());
@@ -175,11 +190,9 @@ int sudo_main(std::vector<std::string> arguments) {
     throw Error(Code::forbidden, "only root and the template's user may use sudo");
   const User caller = find_user(cat(::getuid()));
   Request request = parse_arguments(arguments);
-  if (request.only_lists) {
-    write_all(STDOUT_FILENO, request.command.empty()
-                                 ? cat("User ", caller.name, " may run the following commands:\n",
-                                       "    (ALL : ALL) NOPASSWD: ALL\n")
-                                 : join(request.command, " ") + '\n');
+  if (request.only_lists || request.only_tells_version) {
+    write_all(STDOUT_FILENO, request.only_lists ? list_rights(request.command, caller)
+                                                : "SPACE's stand-in for sudo\n");
     return 0;
   }
   if (!request.command.empty() || request.shell != Request::Shell::none)

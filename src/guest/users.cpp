@@ -49,7 +49,7 @@ gid_t find_group(const std::string& name) {
   throw Error(Code::invalid_argument, "the sandbox has no group ", quote(name)).with_errno(EINVAL);
 }
 
-// Raw calls, because the C library's change every thread. gVisor has no setfsuid.
+// Raw calls, because the C library's change every thread.
 bool act_as(const Credentials& user) {
   return ::syscall(SYS_setresuid, -1, 0, -1) == 0 &&
          ::syscall(SYS_setgroups, user.groups.size(), user.groups.data()) == 0 &&

@@ -99,7 +99,7 @@ class Runtime {
   // The bytes that it needs beyond those to save a paused machine, and to restore a snapshot. The
   // first throws, with the cause, if it can tell that a save would fail. Both block.
   virtual int64_t memory_to_save(pid_t /*engine*/) const { return 0; }
-  virtual int64_t memory_to_restore(const SnapshotFiles& /*snapshot*/) const { return 0; }
+  virtual int64_t memory_to_restore(const fs::path& /*folder*/) const { return 0; }
   // Starts the engine in the link's namespace and the cgroup, and returns its main process, which
   // ends when the guest does. The guest is not up yet. Blocks.
   virtual pid_t launch(const Plan& plan) = 0;

@@ -19,8 +19,9 @@ struct Record {
   // Only SPACE 0.1 wrote this: a process of gVisor's that it stopped while the guest was idle.
   std::optional<pid_t> restless;
   std::optional<std::string> disk_inode;  // As text, since it may need all 64 bits.
+  std::optional<int64_t> usual_memory_limit;
 };
-BOOST_DESCRIBE_STRUCT(Record, (), (format, pid, secret, restless, disk_inode))
+BOOST_DESCRIBE_STRUCT(Record, (), (format, pid, secret, restless, disk_inode, usual_memory_limit))
 
 std::string inode_of(const fs::path& file) {
   struct stat info{};
@@ -52,7 +53,7 @@ std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& run
 
   runtime::HostLimits limits = runtime.host_limits(request.size);
   const int64_t usual_limit = limits.memory_bytes;
-  if (saved) limits.memory_bytes += runtime.memory_to_restore(*saved);
+  if (saved) limits.memory_bytes += runtime.memory_to_restore(saved->folder);
   site.cgroup.create(limits);
   const bool can_give_way = request.snapshot || !runtime.traits().boots_in_real_time;
   if (request.readiness != Readiness::in_use && can_give_way) site.cgroup.set_background(true);
@@ -64,10 +65,9 @@ std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& run
       runtime.launch({request.id, request.size, kit, site.file_of(request.image), site.disk(), link,
                       site.cgroup, memberships, console.fd(), throttle, saved, origin.drives,
                       request.readiness == Readiness::spare});
-  auto machine =
-      std::make_shared<Machine>(site, std::move(link), std::move(console), pid, std::move(secret));
+  auto machine = std::make_shared<Machine>(site, std::move(link), std::move(console), pid,
+                                           std::move(secret), usual_limit);
   machine->greeter_ = std::move(greeter);
-  machine->memory_loan_.note(usual_limit, limits.memory_bytes - usual_limit);
   if (request.readiness == Readiness::spare) {
     machine->readiness_ = Readiness::spare;
     machine->launched_for_ = launch_of(request);
@@ -85,20 +85,25 @@ Task<> Machine::greet(runtime::Runtime& runtime, const BootRequest& request, Dur
   const bool in_time = co_await finishes_within(limit, race(std::move(meeting), run()));
   greeter_.reset();
   readiness_ = Readiness::in_use;
+  if (in_time && !has_ended()) co_return;
+  if (request.snapshot) throw restore_failure(runtime, limit);
   if (has_ended()) throw Error(Code::internal, "the guest did not boot: ", post_mortem());
-  if (in_time) co_return;
-  if (!request.snapshot)
-    throw Error(Code::deadline, "the guest did not boot within ", format_duration(limit),
-                console_note());
-  const char* known_cause =
-      runtime.traits().is_vm()
-          ? ""
-          : ", which on gVisor happens if a program has used TCP in a network namespace of its own";
-  throw Error(Code::deadline, "the guest did not come back from its snapshot within ",
-              format_duration(limit), known_cause,
-              ". The snapshot is kept: try again, or stop and start the sandbox to go on with its "
-              "files alone",
-              console_note())
+  throw Error(Code::deadline, "the guest did not boot within ", format_duration(limit),
+              console_note());
+}
+
+Error Machine::restore_failure(const runtime::Runtime& runtime, Duration limit) {
+  constexpr const char* kFailure = "the guest did not come back from its snapshot";
+  constexpr const char* kAdvice =
+      "The snapshot is kept: try again, or stop and start the sandbox to go on with its files "
+      "alone";
+  if (has_ended()) return Error(Code::internal, kFailure, ". ", kAdvice, ". Here, ", post_mortem());
+  const char* known_cause = runtime.traits().is_vm()
+                                ? ""
+                                : "On gVisor, one cause is a program that has used TCP in a "
+                                  "network namespace of its own. ";
+  return Error(Code::deadline, kFailure, " within ", format_duration(limit), ". ", known_cause,
+               kAdvice, console_note())
       .with("reason", "restore_timed_out");
 }
 
@@ -106,10 +111,12 @@ void Machine::settle(const Size& size) {
   // Only now, because a boot is quicker without it.
   site_.cgroup.limit_cpus(size.vcpu);
   // Not synced: after a power cut there is no machine to adopt.
-  save_json_file(
-      site_.record(),
-      Record{.pid = process_.pid(), .secret = secret_, .disk_inode = inode_of(site_.disk())},
-      {.durable = false});
+  save_json_file(site_.record(),
+                 Record{.pid = process_.pid(),
+                        .secret = secret_,
+                        .disk_inode = inode_of(site_.disk()),
+                        .usual_memory_limit = memory_loan_.usual_limit()},
+                 {.durable = false});
 }
 
 Task<> Machine::meet_booted(runtime::Runtime& runtime, const BootRequest& request) {
@@ -187,8 +194,9 @@ std::shared_ptr<Machine> Machine::adopt(const Site& site) {
   if (record->disk_inode &&
       (!fs::exists(site.disk()) || record->disk_inode != inode_of(site.disk())))
     return nullptr;
-  auto machine = std::make_shared<Machine>(site, runtime::Link::of_process(record->pid),
-                                           Console{site.console()}, record->pid, record->secret);
+  auto machine = std::make_shared<Machine>(
+      site, runtime::Link::of_process(record->pid), Console{site.console()}, record->pid,
+      record->secret, record->usual_memory_limit.value_or(site.cgroup.memory_limit()));
   if (fs::exists(site.pooled_mark())) machine->readiness_ = Readiness::pooled;
   if (std::ranges::count(alive, record->restless) > 0) ::kill(record->restless.value(), SIGCONT);
   return machine;

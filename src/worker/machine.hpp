@@ -49,12 +49,14 @@ constexpr std::string_view kPanicked = "the guest's kernel panicked";
 // An engine with a guest in it. Dropping this lets go of the machine and leaves it running.
 class Machine {
  public:
-  Machine(Site site, runtime::Link link, Console console, pid_t pid, std::string secret)
+  Machine(Site site, runtime::Link link, Console console, pid_t pid, std::string secret,
+          int64_t usual_memory_limit)
       : site_(std::move(site)),
         link_(std::move(link)),
         console_(std::move(console)),
         process_(pid),
-        secret_(std::move(secret)) {}
+        secret_(std::move(secret)),
+        memory_loan_(site_.cgroup, usual_memory_limit) {}
 
   // Starts an engine on the site's disk and kit. Blocks. Follow it with `greet`, then `settle`.
   static std::shared_ptr<Machine> launch(const Site& site, runtime::Runtime& runtime,
@@ -105,6 +107,7 @@ class Machine {
   Task<> meet_restored(runtime::Runtime& runtime, const BootRequest& request);
   Task<std::unique_ptr<GuestCall>> call_until_answered();
   Task<> hand_over_identity(protocol::Channel& channel, const BootRequest& request);
+  Error restore_failure(const runtime::Runtime& runtime, Duration limit);
   std::string console_note();
 
   Site site_;
@@ -119,7 +122,7 @@ class Machine {
   Readiness readiness_ = Readiness::in_use;
   std::string launched_for_;
   std::shared_ptr<void> memory_;
-  MemoryLoan memory_loan_{site_.cgroup};
+  MemoryLoan memory_loan_;
 };
 
 }  // namespace space::worker

@@ -9,17 +9,24 @@ namespace space::worker {
 // The engine frees its heap only gradually afterwards, so the limit follows it down.
 class MemoryLoan {
  public:
-  explicit MemoryLoan(runtime::Cgroup cgroup) : cgroup_(std::move(cgroup)) {}
+  // The usual limit has room for this much.
+  static constexpr int64_t kNegligibleBytes = 128 * kMiB;
 
-  // For a limit that was raised when the cgroup was made.
-  void note(int64_t usual_limit, int64_t extra_bytes);
-  Task<> extend(int64_t usual_limit, int64_t extra_bytes);
+  // The cgroup may be past its usual limit already. Blocks.
+  MemoryLoan(runtime::Cgroup cgroup, int64_t usual_limit)
+      : cgroup_(std::move(cgroup)),
+        usual_limit_(usual_limit),
+        is_open_(cgroup_.memory_limit() - usual_limit > kNegligibleBytes) {}
+
+  int64_t usual_limit() const { return usual_limit_; }
+  Task<> extend(int64_t extra_bytes);
   // Takes back what the engine has freed, whenever there is a loan and `is_in_use` is false.
   Task<> recall(std::function<bool()> is_in_use);
 
  private:
   runtime::Cgroup cgroup_;
-  std::optional<int64_t> usual_limit_;  // Set while there is a loan.
+  int64_t usual_limit_;
+  bool is_open_;
   Notifier extended_;
   Semaphore changing_{1};
 };

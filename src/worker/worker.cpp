@@ -131,6 +131,21 @@ Task<> Worker::thaw(runtime::Runtime& runtime, SandboxId id) {
     co_await tell(id, protocol::SetClock{now().time_since_epoch().count()}, "set its clock");
 }
 
+// As a start does, so that saves at the same time cannot take the node past its memory together.
+Task<Admission::Ticket> Worker::reserve_to_save(int64_t mib) {
+  constexpr Duration kWaitLimit = 60s;  // The sandbox is frozen meanwhile.
+  std::optional<Admission::Ticket> ticket;
+  if (mib < memory_.total_mib()) {
+    const Admission::Need need{.start_mib = mib};
+    co_await finishes_within(kWaitLimit, store_result(admission_.enter(need), ticket));
+  }
+  if (ticket) co_return std::move(*ticket);
+  throw Error(
+      Code::no_capacity, "saving the deleted files that the sandbox still has open needs ", mib,
+      " MiB of memory, which the node does not have free: end the processes that hold them, "
+      "which `ls -l /proc/*/fd | grep deleted` shows");
+}
+
 Task<Draft> Worker::save(runtime::Runtime& runtime, SandboxId id, fs::path folder) {
   const std::shared_ptr<Machine> saved = machine(id);
   const Site site = site_of(id);
@@ -139,16 +154,13 @@ Task<Draft> Worker::save(runtime::Runtime& runtime, SandboxId id, fs::path folde
     if (const std::string why = read_file_or_empty(site.snapshot_obstacle()); !why.empty())
       throw Error(Code::failed_precondition, why).with("reason", "snapshot_impossible");
     extra_bytes = runtime.memory_to_save(saved->pid());
-    if (extra_bytes > 0 && extra_bytes / kMiB > memory_.free_mib()) {
-      throw Error(Code::no_capacity,
-                  "saving the deleted files that the sandbox still has open needs ",
-                  extra_bytes / kMiB, " MiB of memory, which the node does not have free");
-    }
     return Draft{folder, site, runtime.traits(), saved->secret()};
   });
-  if (extra_bytes > 0)
-    co_await saved->memory_loan().extend(runtime.host_limits(draft.origin().size).memory_bytes,
-                                         extra_bytes);
+  Admission::Ticket reservation;
+  if (extra_bytes > MemoryLoan::kNegligibleBytes) {
+    reservation = co_await reserve_to_save(extra_bytes / kMiB);
+    co_await saved->memory_loan().extend(extra_bytes);
+  }
   co_await runtime.save(saved->pid(), draft.kind(), folder);
   fault_point("snapshot.saved");
   co_await offload([&] { draft.copy_disk(); });

@@ -44,7 +44,6 @@ class Worker {
   Pins& pins() { return pins_; }
   Admission& admission() { return admission_; }
   const NodeMemory& memory() const { return memory_; }
-  static Admission::Need need_of(const BootRequest& request);
 
   // What a machine that booted now would run from. Blocks.
   Origin describe(runtime::Runtime& runtime, const BootRequest& request);
@@ -103,7 +102,9 @@ class Worker {
   Site site_of(const SandboxId& id) const;
   Task<> boot_or_undo(runtime::Runtime& runtime, BootRequest request, Duration limit, Task<> undo);
   Task<> boot(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
-  Task<Admission::Ticket> admit(const BootRequest& request);
+  Task<Admission::Ticket> admit(const runtime::Runtime& runtime, const BootRequest& request);
+  Task<Admission::Ticket> reserve_to_save(int64_t mib);
+  static Admission::Need need_of(const runtime::Runtime& runtime, const BootRequest& request);
   Task<> launch(runtime::Runtime& runtime, const BootRequest& request, Admission::Share memory,
                 Duration limit);
   Task<> greet(runtime::Runtime& runtime, const BootRequest& request, Duration limit);

@@ -96,17 +96,20 @@ Origin Worker::furnish(const Site& site, runtime::Runtime& runtime, const BootRe
   return origin;
 }
 
-Admission::Need Worker::need_of(const BootRequest& request) {
+Admission::Need Worker::need_of(const runtime::Runtime& runtime, const BootRequest& request) {
   constexpr int64_t kEngineAndKernelMib = 96;
   int64_t bytes = 0;
+  int64_t loan_bytes = 0;
   if (const auto& snapshot = request.snapshot) {
+    loan_bytes = runtime.memory_to_restore(snapshot->path());
     for (const Part& part : snapshot->manifest().parts) {
       const fs::path file = snapshot->path() / part.name;
       if (part.holds_memory() && fs::exists(file)) bytes += bytes_on_disk(file);
     }
   }
   const int64_t size_mib = request.size.memory_mib;
-  return {request.org, size_mib, std::min(kEngineAndKernelMib + bytes / kMiB, size_mib)};
+  return {request.org, size_mib,
+          std::min(kEngineAndKernelMib + bytes / kMiB, size_mib) + loan_bytes / kMiB};
 }
 
 Task<std::string> Worker::fingerprint(runtime::Runtime& runtime, const BootRequest& request) {
@@ -126,8 +129,8 @@ bool Worker::has_spare_for(const BootRequest& request) const {
   return found != machines_.end() && found->second->is_spare_for(request);
 }
 
-Task<Admission::Ticket> Worker::admit(const BootRequest& request) {
-  Admission::Need need = need_of(request);
+Task<Admission::Ticket> Worker::admit(const runtime::Runtime& runtime, const BootRequest& request) {
+  Admission::Need need = need_of(runtime, request);
   if (request.is_trial) co_return Admission::Ticket{.memory = admission_.occupy(need.size_mib)};
   if (has_spare_for(request)) {
     // It has its share of memory, unless it dies while it waits for a turn.
@@ -143,7 +146,7 @@ Task<Admission::Ticket> Worker::admit(const BootRequest& request) {
 
 Task<> Worker::boot(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
   telemetry::Phases phases{kBootPhases};
-  const Admission::Ticket ticket = co_await admit(request);
+  const Admission::Ticket ticket = co_await admit(runtime, request);
   phases.end("admission");
   const bool had_spare = has_spare_for(request);
   if (had_spare) site_of(request.id).cgroup.set_background(false);

@@ -43,7 +43,8 @@ def test_deleted_and_replaced_files_that_are_open_survive(server, create, tmp_pa
         (exec 3<log 4<copied 5</tmp/t; cd gone; touch ../opened
          read _ < ~/ask; cat <&3 > ~/all; cat <&4 >> ~/all; cat <&5 >> ~/all; echo > ~/answer) &
         ./program 1000 &
-        until test -e opened && pgrep -x program; do sleep 0.01; done; rm -r log /tmp/t program gone"""
+        until test -e opened && pgrep -x program; do sleep 0.01; done
+        rm -r log /tmp/t program gone"""
     sandbox.output(script)
     (tmp_path / "copied").write_text("new\n")
     assert server.cli("cp", tmp_path / "copied", f"{sandbox.id}:").returncode == 0
@@ -75,8 +76,9 @@ def test_time_asleep_does_not_count_towards_a_timeout(create, action):
 
 
 @pytest.mark.usefixtures("gvisor_only")
-def test_a_deleted_file_may_need_more_memory_to_save_than_the_sandbox_has(create):
-    sandbox = create()
+def test_a_deleted_file_may_need_more_memory_to_save_than_the_sandbox_has(new_server):
+    server = new_server().start()
+    sandbox = server.create()
 
     def limit():
         return int(host.cgroup_file(sandbox.id, "memory.max", "memory.limit_in_bytes"))
@@ -86,7 +88,8 @@ def test_a_deleted_file_may_need_more_memory_to_save_than_the_sandbox_has(create
     sandbox.suspend()
     sandbox.do("wake")
     assert sandbox.output("wc -c < /proc/$(pgrep -x sleep)/fd/3") == f"{250 << 20}\n"
-    until(lambda: limit() < usual + (1 << 30), "the engine to give the memory back")
+    server.restart()
+    until(lambda: limit() < usual + (900 << 20), "the limit to follow the engine's heap down")
 
 
 @pytest.mark.usefixtures("gvisor_only")
@@ -95,9 +98,10 @@ def test_a_deleted_file_may_need_more_memory_to_save_than_the_sandbox_has(create
     [
         ("mkfifo /tmp/pipe; exec 3<> /tmp/pipe; rm /tmp/pipe", "/tmp/pipe"),
         ("exec 3> huge; truncate -s 5G huge; rm huge", "huge"),
+        (f"exec 3> {'n' * 230}; rm n*", "over 219 bytes"),
         (TCP_IN_A_NAMESPACE, "(python3) has carried traffic"),
     ],
-    ids=["fifo", "huge", "namespace"],
+    ids=["fifo", "huge", "name", "namespace"],
 )
 def test_what_gvisor_cannot_save_is_refused_by_name(create, script, named):
     sandbox = create().start_counter()
@@ -112,6 +116,28 @@ def test_what_gvisor_cannot_save_is_refused_by_name(create, script, named):
     sandbox.suspend()
     sandbox.do("wake")
     assert sandbox.count() == 2
+
+
+@pytest.mark.usefixtures("gvisor_only")
+def test_a_sparse_deleted_file_that_would_not_fit_again_is_refused(create):
+    sandbox = create(resources={"disk_mib": 64})
+    hold(sandbox, "exec 3> sparse; truncate -s 100M sparse; rm sparse")
+    assert "'sparse'" in sandbox.refused("suspend")["message"]
+
+
+@pytest.mark.usefixtures("gvisor_only")
+def test_saves_that_need_much_memory_take_turns(new_server):
+    server = new_server("--node-memory-mib=1024").start()
+    sandboxes = [server.create() for _ in range(3)]
+    for sandbox in sandboxes:
+        hold(sandbox, "exec 3> log; head -c 90M /dev/urandom >&3; rm log")
+    accepted = [server.api.post(f"{sandbox.path}:suspend") for sandbox in sandboxes]
+    for each in accepted:
+        server.api.succeed(each)
+
+    greedy = server.create()
+    hold(greedy, "exec 3> log; truncate -s 200M log; rm log")
+    assert (greedy.refused("suspend")["code"], greedy.state) == ("capacity_unavailable", "running")
 
 
 @pytest.mark.usefixtures("gvisor_only")

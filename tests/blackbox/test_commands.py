@@ -157,7 +157,9 @@ def test_a_forgotten_command_is_not_run_again(create):
 
 def test_a_string_is_run_by_bash(api, box):
     line = "echo 'A=1' > vars; source vars; [[ $A == 1 ]] && echo $0"
-    assert api.events("POST", f"{box.path}/commands", {"command": line}).finish().stdout == b"bash\n"
+    assert (
+        api.events("POST", f"{box.path}/commands", {"command": line}).finish().stdout == b"bash\n"
+    )
 
 
 def test_a_command_has_a_group_of_its_own_and_does_not_lead_it(box):

@@ -138,7 +138,7 @@ def test_a_pool_does_not_override_a_templates_size(new_server):
     server = new_server().start()
     sized = {"dockerfile": "FROM template://seed", "resources": {"memory_mib": 768}}
     assert build_with(server.api, "sized", **sized)["error"] is None
-    pools.filled(server.api, 1, template_name="sized", memory_mib=1024)
+    pools.filled(server.api, 1, template="sized", memory_mib=1024)
     waiting = pools.slots(server)
     sandbox = server.create(template="sized")
     assert sandbox.id not in waiting

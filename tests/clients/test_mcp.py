@@ -137,7 +137,9 @@ def test_it_gets_over_what_happens_to_its_sandbox(server):
 def test_commands_and_paths_are_as_in_a_terminal(server):
     async def work(agent):
         await agent.use("write_file", path="~/activate", content="NAME=sourced\n")
-        assert await agent.run("source /home/user/activate; echo $NAME; ls") == "sourced\nactivate\n"
+        assert (
+            await agent.run("source /home/user/activate; echo $NAME; ls") == "sourced\nactivate\n"
+        )
         await agent.run("mkfifo out")
         await agent.run("source activate; echo $NAME > out", background=True)
         assert await agent.run("cat out") == "sourced\n"

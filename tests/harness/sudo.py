@@ -1,7 +1,9 @@
 def check_sudo(box, user):
     """What the real sudo and the agent's stand-in have in common. `user` is the template's."""
     assert box.output("sudo -n id -u") == "0\n"
-    assert box.output("echo piped | sudo tee /etc/by-sudo >/dev/null; cat /etc/by-sudo") == "piped\n"
+    assert (
+        box.output("echo piped | sudo tee /etc/by-sudo >/dev/null; cat /etc/by-sudo") == "piped\n"
+    )
     # From a folder that the other user may not enter.
     private = "mkdir -p -m 700 /tmp/private; cd /tmp/private"
     script = "sudo -u nobody A=1 sh -c 'echo $USER $SUDO_USER $A $(pwd -P)'"
@@ -11,6 +13,8 @@ def check_sudo(box, user):
     assert box.output("sudo -s echo '$USER' 'a;b'") == "root a;b\n"
     assert box.output("sudo -u '#0' -g nogroup -- id -g") == "65534\n"
     assert "NOPASSWD: ALL" in box.output("sudo -l")
+    assert box.output("sudo -l id -u").endswith("/bin/id -u\n")
+    assert box.run("sudo -l no-such-program").exit["exit_code"] == 1
     assert box.run("sudo sh -c 'exit 7'").exit["exit_code"] == 7
     assert b"no-such-program: command not found" in box.run("sudo no-such-program").stderr
     stranger = box.run("sudo -n id", user="nobody")

@@ -1,5 +1,5 @@
 from harness import images
-from harness.egress import basic, SECRET
+from harness.egress import SECRET, basic
 
 
 def agent_of(sandbox):

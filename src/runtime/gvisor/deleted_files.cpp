@@ -1,34 +1,82 @@
 #include "runtime/gvisor/deleted_files.hpp"
 
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 
+#include <algorithm>
+#include <climits>
+#include <map>
 #include <set>
 
 namespace space::runtime::gvisor {
 
-int64_t deleted_file_bytes(pid_t sentry) {
-  // Linux writes a little under 2 GiB in one call, at most.
-  constexpr int64_t kMaxDeletedMib = 2047;
+namespace {
+
+struct DeletedFile {
+  std::string name;
+  fs::path descriptor;
+  struct stat info;
+};
+
+// Largest first.
+std::vector<DeletedFile> deleted_files_of(pid_t sentry) {
   constexpr std::string_view kSuffix = " (deleted)";
   std::set<std::pair<dev_t, ino_t>> seen;
-  int64_t total = 0;
-  std::pair<int64_t, std::string> largest;
+  std::vector<DeletedFile> files;
   for (const fs::path& descriptor : fs::directory_iterator{cat("/proc/", sentry, "/fd")}) {
     std::error_code closed;
-    const std::string name = fs::read_symlink(descriptor, closed);
-    struct stat file{};
-    if (!name.ends_with(kSuffix) || name.starts_with("/memfd:") ||
-        name.find("/.gvisor.filestore") != std::string::npos ||
-        ::stat(descriptor.c_str(), &file) < 0 || !seen.emplace(file.st_dev, file.st_ino).second)
+    const std::string path = fs::read_symlink(descriptor, closed);
+    const bool is_engines_own =
+        path.starts_with("/memfd:") || path.find("/.gvisor.filestore") != std::string::npos;
+    struct stat info{};
+    if (!path.ends_with(kSuffix) || is_engines_own || ::stat(descriptor.c_str(), &info) < 0)
       continue;
-    total += std::min<int64_t>(file.st_size, int64_t{1} << 40);  // So that it cannot overflow.
-    largest = std::max(largest, {file.st_size, name.substr(0, name.size() - kSuffix.size())});
+    if (seen.emplace(info.st_dev, info.st_ino).second)
+      files.push_back(
+          {fs::path{path.substr(0, path.size() - kSuffix.size())}.filename(), descriptor, info});
   }
-  if (total <= kMaxDeletedMib * kMiB) return total;
-  throw deleted_file_open(cat("gVisor can save up to ", kMaxDeletedMib,
-                              " MiB of deleted files that are still open, and the sandbox has ",
-                              total / kMiB, " MiB: end the process that uses ",
-                              quote(fs::path{largest.second}.filename().native())));
+  std::ranges::sort(files, std::greater{},
+                    [](const DeletedFile& file) { return file.info.st_size; });
+  return files;
+}
+
+Error refusal(std::string_view limit, const DeletedFile& file) {
+  return deleted_file_open(
+      cat("gVisor cannot save ", limit, ": end the process that uses ", quote(file.name)));
+}
+
+// A restore writes each file out again, holes included, while a file of the image or one with
+// another link has given no room back.
+void require_room_to_restore(const std::vector<DeletedFile>& files) {
+  std::map<dev_t, int64_t> needed;
+  for (const DeletedFile& file : files) {
+    const int64_t given_back = file.info.st_nlink == 0 ? file.info.st_blocks * 512 : 0;
+    const int64_t more = needed[file.info.st_dev] += file.info.st_size - given_back;
+    struct statvfs disk{};
+    if (more > 0 && ::statvfs(file.descriptor.c_str(), &disk) == 0 &&
+        std::cmp_greater(more, disk.f_bavail * disk.f_frsize))
+      throw refusal("deleted files that would not fit on the disk again", file);
+  }
+}
+
+}  // namespace
+
+int64_t deleted_file_bytes(pid_t sentry) {
+  constexpr int64_t kMaxDeletedMib =
+      2047;  // Linux writes a little under 2 GiB in one call, at most.
+  constexpr size_t kMaxNameBytes = NAME_MAX - 36;  // A restore adds to the name of a replaced file.
+  const std::vector<DeletedFile> files = deleted_files_of(sentry);
+  int64_t total = 0;
+  for (const DeletedFile& file : files) {
+    if (file.info.st_size > kMaxDeletedMib * kMiB - total)
+      throw refusal(cat("over ", kMaxDeletedMib, " MiB of deleted files that are still open"),
+                    files.front());
+    if (file.name.size() > kMaxNameBytes)
+      throw refusal(cat("a deleted file with a name of over ", kMaxNameBytes, " bytes"), file);
+    total += file.info.st_size;
+  }
+  require_room_to_restore(files);
+  return total;
 }
 
 std::optional<std::string> unsaved_file(std::string_view report) {

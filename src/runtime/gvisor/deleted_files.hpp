@@ -7,7 +7,7 @@ namespace space::runtime::gvisor {
 
 // gVisor saves a deleted file that is still open by reading all of it into its own memory, and
 // restores it with one write. Returns the size of all such files of a paused sentry. Throws, naming
-// the largest, if they are more than it can handle. Blocks.
+// a file, if it could not save or restore them. Blocks.
 int64_t deleted_file_bytes(pid_t sentry);
 
 // The deleted file that the report of a failed checkpoint blames, if any.

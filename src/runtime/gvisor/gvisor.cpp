@@ -29,8 +29,9 @@ constexpr const char* kRunsc = "/run/runsc";
 constexpr const char* kPidFile = "/run/sandbox.pid";
 
 // gVisor holds its state on its heap while it saves or loads it, in buffers that grow by copying.
-// A save peaks at almost seven times the state's size.
-constexpr int64_t kHeapPerStateByte = 8;
+// A save peaks at almost seven times the state's size, and a restore at three.
+constexpr int64_t kHeapPerByteSaved = 8;
+constexpr int64_t kHeapPerByteRestored = 4;
 
 fs::path place_in_engine(std::string name) {
   if (name.starts_with(kHelpers)) name[kHelpers.size()] = '/';
@@ -170,13 +171,13 @@ HostLimits Gvisor::host_limits(const Size& size) const {
 int64_t Gvisor::memory_to_save(pid_t engine) const {
   const auto sentry =
       parse_number<pid_t>(trim(read_file(cat("/proc/", engine, "/root", kPidFile))));
-  return kHeapPerStateByte * gvisor::deleted_file_bytes(sentry.value_or(0));
+  return kHeapPerByteSaved * gvisor::deleted_file_bytes(sentry.value_or(0));
 }
 
-int64_t Gvisor::memory_to_restore(const SnapshotFiles& snapshot) const {
+int64_t Gvisor::memory_to_restore(const fs::path& folder) const {
   std::error_code missing;  // The check of the snapshot reports that.
-  const uintmax_t state_bytes = fs::file_size(snapshot.folder / "checkpoint.img", missing);
-  return missing ? 0 : kHeapPerStateByte * static_cast<int64_t>(state_bytes);
+  const uintmax_t state_bytes = fs::file_size(folder / "checkpoint.img", missing);
+  return missing ? 0 : kHeapPerByteRestored * static_cast<int64_t>(state_bytes);
 }
 
 // One device for each image, so that all its sandboxes share one superblock and its page cache.

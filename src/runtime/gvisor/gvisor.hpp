@@ -17,7 +17,7 @@ class Gvisor final : public Runtime {
   std::string inspect() const override;
   HostLimits host_limits(const Size& size) const override;
   int64_t memory_to_save(pid_t engine) const override;
-  int64_t memory_to_restore(const SnapshotFiles& snapshot) const override;
+  int64_t memory_to_restore(const fs::path& folder) const override;
   Kit kit() const override;
   pid_t launch(const Plan& plan) override;
   void drop_removed_images() override;

@@ -31,12 +31,10 @@ void move_attributes_to_their_files() {
   for (fs::path walked = upper; const fs::path& name : folder) {
     if (!is_plain_folder(walked /= name)) return;
   }
-  std::error_code ignored;
-  for (fs::recursive_directory_iterator item{upper, ignored}; item != end(item);
-       item.increment(ignored)) {
-    const fs::path path = item->path().lexically_relative(upper);
+  for (const fs::directory_entry& item : fs::recursive_directory_iterator{upper}) {
+    const fs::path path = item.path().lexically_relative(upper);
     const fs::path saved = upper / folder / cat(std::hash<std::string>{}(cat('/', path)));
-    if (!fs::is_regular_file(item->symlink_status(ignored)) ||
+    if (!fs::is_regular_file(item.symlink_status()) ||
         !fs::is_regular_file(fs::symlink_status(saved)) || fs::file_size(saved) > kMaxSavedBytes)
       continue;
     for (const auto& [name, value] : protocol::decode_fields<Saved>(read_file(saved)).attributes) {
@@ -78,7 +76,7 @@ void migrate_disk() {
   fs::remove_all(kTmpStore);
   try {
     move_attributes_to_their_files();
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     log::warn("some metadata of files stays in /var/lib/space-attributes: ", error.what());
   }
 }

@@ -225,7 +225,9 @@ def test_a_template_outlives_a_wrong_tag_and_keeps_its_policy(server, make):
 
 
 def test_build_variables_reach_the_steps_and_the_start_command_only(server, make):
-    assert not build_with(server.api, "own", dockerfile="FROM template://seed\nENV A=a B=b")["error"]
+    assert not build_with(server.api, "own", dockerfile="FROM template://seed\nENV A=a B=b")[
+        "error"
+    ]
     api = control(server)
     reserved = api.post("/v3/templates", {"name": "with-token"}).expect(202)
     build = f"/templates/{reserved['templateID']}/builds/{reserved['buildID']}"
@@ -233,7 +235,10 @@ def test_build_variables_reach_the_steps_and_the_start_command_only(server, make
         {"type": "ENV", "args": ["TOKEN", "hidden", "B", "$B$A"]},
         {"type": "RUN", "args": ["echo $TOKEN $B > /tmp/step"]},
     ]
-    start = {"startCmd": "echo $TOKEN $B > /tmp/start; sleep 1000", "readyCmd": "test -s /tmp/start"}
+    start = {
+        "startCmd": "echo $TOKEN $B > /tmp/start; sleep 1000",
+        "readyCmd": "test -s /tmp/start",
+    }
     api.post(f"/v2{build}", {"fromTemplate": "own", "steps": steps, **start}).expect(202)
     until(lambda: api.get(f"{build}/status").json["status"] in ("ready", "error"), "the build")
     seen = make(templateID="with-token").output("cat /tmp/step /tmp/start; echo $A $B [$TOKEN]")

@@ -83,7 +83,7 @@ def test_a_built_image_keeps_extended_attributes_and_file_capabilities(server, i
     steps = f"""FROM template://{base} AS capable
         RUN touch /built
         FROM template://seed AS tagged
-        RUN python3 -c "import os; open('/home/user/f', 'w'); os.setxattr('/home/user/f', 'user.k', b'v')"
+        RUN cd && touch f && python3 -c "import os; os.setxattr('f', 'user.k', b'v')"
         """
     for target in ("capable", "tagged"):
         built = build_with(server.api, f"{base}-{target}", dockerfile=steps, target=target)
