@@ -177,9 +177,12 @@ def test_a_signal_follows_a_command_into_its_new_session(api, box):
     assert events.finish().exit["signal"] == 15
 
 
-def test_variables_and_arguments_have_the_limits_of_linux(api, create):
+def test_variables_and_arguments_have_the_limits_of_linux(new_server):
+    # Its own, because other tests count the memory of the shared one.
+    server = new_server().start()
+    api = server.api
     longest = "x" * (2**17 - len("V0=") - 1)
-    sandbox = create(env={"java.home": "/opt", "PROMPT": "é" * 30000})
+    sandbox = server.create(env={"java.home": "/opt", "PROMPT": "é" * 30000})
     env = {f"V{number}": longest for number in range(10)} | {"1 odd-name": "too"}
     env |= {f"SMALL{number}": "" for number in range(1000)}
     seen = dict(line.split("=", 1) for line in sandbox.output(["env"], env=env).splitlines())
@@ -222,10 +225,10 @@ def test_a_start_that_takes_long_holds_up_no_other_stream(create):
         assert late.result() == "late\n"
 
 
-def test_hundreds_of_commands_run_at_once(create, engine):
+def test_hundreds_of_commands_run_at_once(new_server, engine):
     if engine != "gvisor":
         pytest.skip("too slow under emulation")
-    sandbox = create(resources={"memory_mib": 1024})
+    sandbox = new_server().start().create(resources={"memory_mib": 1024})
     with ThreadPoolExecutor(200) as pool:
         running = list(
             pool.map(
