@@ -61,16 +61,17 @@ def test_deleted_and_replaced_files_that_are_open_survive(server, create, tmp_pa
 
 @pytest.mark.engine
 @pytest.mark.parametrize("action", ["suspend", "pause"])
-def test_time_asleep_does_not_count_towards_a_timeout(create, action):
+def test_time_asleep_does_not_count_towards_a_timeout(create, engine, action):
+    seconds = 6 if engine == "gvisor" else 12  # An emulated guest is slow while it is awake.
     sandbox = create()
     sandbox.output("mkfifo gate")
-    job = sandbox.command("echo up; read _ < gate", timeout="6s")
+    job = sandbox.command("echo up; read _ < gate", timeout=f"{seconds}s")
     sandbox.attach(job).until_output(b"up").close()
     sandbox.do(action)
     # Another sandbox's timeout measures a longer time.
-    assert create().run("sleep 1000", timeout="6.5s").exit["cause"] == "timeout"
+    assert create().run("sleep 1000", timeout=f"{seconds}.5s").exit["cause"] == "timeout"
     sandbox.do("wake")
-    assert sandbox.run("echo > gate", timeout="5s").exit["exit_code"] == 0
+    assert sandbox.run("echo > gate", timeout=f"{seconds}s").exit["exit_code"] == 0
     assert sandbox.attach(job).finish().exit["exit_code"] == 0
     assert sandbox.run("sleep 1000", timeout="0.1s").exit["cause"] == "timeout"
 
