@@ -9,6 +9,10 @@
 
 namespace space::guest {
 
+struct Reaper::Spawner {
+  boost::asio::thread_pool thread{1};
+};
+
 Reaper::Reaper() = default;
 Reaper::~Reaper() = default;
 
@@ -28,13 +32,13 @@ Task<> Reaper::run() {
 
 Task<pid_t> Reaper::spawn(const Launch& launch) {
   // Not before, so that it and its children inherit the CPUs that the sandbox was given.
-  if (!spawner_) spawner_ = std::make_unique<boost::asio::thread_pool>(1);
+  if (!spawner_) spawner_ = std::make_unique<Spawner>();
   ended_while_spawning_.clear();
   is_spawning_ = true;
   const Defer done{[this] { is_spawning_ = false; }};
   pid_t pid = 0;
   co_await hand_off([&](Resume resume) {
-    boost::asio::post(*spawner_, [&, resume = std::move(resume)] {
+    boost::asio::post(spawner_->thread, [&, resume = std::move(resume)] {
       std::exception_ptr error;
       try {
         pid = space::spawn(launch);

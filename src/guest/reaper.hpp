@@ -6,10 +6,6 @@
 #include "base/signals.hpp"
 #include "base/subprocess.hpp"
 
-namespace boost::asio {
-class thread_pool;
-}
-
 namespace space::guest {
 
 // Starts the agent's children, and does PID 1's duty: collects every child that ends, our own and
@@ -29,8 +25,10 @@ class Reaper {
   void watch(pid_t pid, std::function<void(int)> ended);
 
  private:
+  struct Spawner;
+
   Signals signals_{SIGCHLD};
-  std::unique_ptr<boost::asio::thread_pool> spawner_;
+  std::unique_ptr<Spawner> spawner_;
   std::map<pid_t, std::function<void(int)>> watched_;
   bool is_spawning_ = false;
   std::map<pid_t, int> ended_while_spawning_;  // One of them may be the new child.

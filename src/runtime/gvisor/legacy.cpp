@@ -28,8 +28,10 @@ void move_attributes_to_their_files() {
   const fs::path upper = "/run/disk/upper";
   const fs::path root = "/run/root";
   const fs::path folder = "var/lib/space-attributes";
-  for (fs::path walked = upper; const fs::path& name : folder) {
-    if (!is_plain_folder(walked /= name)) return;
+  fs::path walked = upper;
+  for (const fs::path& name : folder) {
+    walked /= name;
+    if (!is_plain_folder(walked)) return;
   }
   for (const fs::directory_entry& item : fs::recursive_directory_iterator{upper}) {
     const fs::path path = item.path().lexically_relative(upper);
