@@ -69,4 +69,6 @@ def bare_gvisor() -> Iterator[BareGvisor]:
         try:
             yield BareGvisor(Path(home))
         finally:
-            subprocess.run(["umount", "--lazy", root], check=True)
+            # runsc keeps a network namespace mounted there, which all its sandboxes share.
+            mounts = filter(Path.is_mount, [root, Path(home, "state/null-netns")])
+            subprocess.run(["umount", "--lazy", *mounts], check=True)

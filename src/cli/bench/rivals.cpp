@@ -1,3 +1,5 @@
+#include <sys/mount.h>
+
 #include <memory>
 #include <vector>
 
@@ -36,6 +38,8 @@ class BareRunsc final : public Contender {
                              {"root", json::object{{"path", root.native()}, {"readonly", true}}},
                              {"process", process}}));
   }
+  // runsc keeps a network namespace mounted there, which all its sandboxes share.
+  ~BareRunsc() override { ::umount2((home_ / "state/null-netns").c_str(), MNT_DETACH); }
 
   Task<> create_and_run() override {
     const std::string name = names_.emplace_back(new_uuid());
