@@ -70,5 +70,5 @@ def bare_gvisor() -> Iterator[BareGvisor]:
             yield BareGvisor(Path(home))
         finally:
             # runsc keeps a network namespace mounted there, which all its sandboxes share.
-            mounts = filter(Path.is_mount, [root, Path(home, "state/null-netns")])
+            mounts = filter(Path.exists, [root, Path(home, "state/null-netns")])
             subprocess.run(["umount", "--lazy", *mounts], check=True)

@@ -47,7 +47,8 @@ def cores_used(some: set[Path], seconds: int = 10) -> float:
 
 
 def report(title: str, unit: str, ours: float, name: str, other: float) -> None:
-    print(f"{title:<28} {ours:8.2f} {unit:<6} {name:<16} {other:8.2f}   ratio {ours / other:.2f}")
+    ratio = f"   ratio {ours / other:.2f}" if other else ""
+    print(f"{title:<28} {ours:8.2f} {unit:<6} {name:<16} {other:8.2f}{ratio}")
 
 
 def idle(count: int) -> None:
