@@ -14,7 +14,7 @@ namespace space::guest {
 //
 // Meanwhile it reads the cgroup's memory.stat, which is its descriptor 4, and writes a byte to the
 // command's standard input whenever the guest grows past MEMORY_MIB, unless that is 0. The agent's
-// OomKiller waits for that. The agent could look for itself, but waking a guest costs far more
+// OOM killer waits for that. The agent could look for itself, but waking a guest costs far more
 // than waking a process of the host.
 int keeper_main(const std::vector<std::string>& arguments);
 
