@@ -62,7 +62,12 @@ std::string Parcels::receive(const std::string& name) {
   if (!stored->starts_with(kMagic) || end > kMagic.size() + 8)
     throw unusable(name, "is damaged, or was written by a newer SPACE");
   const std::string id = stored->substr(kMagic.size(), end - kMagic.size());
-  if (!id.empty() && id != key_id())
+  if (id.empty() && !key_.empty())
+    throw unusable(name,
+                   "is not encrypted, so anyone who can write there may have made it. With "
+                   "--snapshot-key-file it is refused, and left as it is")
+        .with("reason", "not_encrypted");
+  if (id != key_id())
     throw unusable(
         name, "is encrypted with a key that this server lacks: name it in --snapshot-key-file");
   const std::string_view body = std::string_view{*stored}.substr(end + 1);
@@ -72,10 +77,25 @@ std::string Parcels::receive(const std::string& name) {
   return std::move(*bytes);
 }
 
+bool Parcels::has(const std::string& name) {
+  try {
+    receive(name);
+    return true;
+  } catch (const Error& error) {
+    if (error.code() != Code::failed_precondition) throw;
+    return false;
+  }
+}
+
+bool Parcels::is_encrypted(const std::string& name) {
+  const std::optional<std::string> stored = store_.get(name);
+  return stored && !stored->starts_with(cat(kMagic, '\n'));
+}
+
 // Each part is a list of offsets with their bytes, so holes cost nothing and stay holes. Where it
 // ends depends on the content alone, so the parts of two nodes that send one file at once fit.
 void Parcels::send_file(const std::string& name, const fs::path& file) {
-  if (store_.get(name + ".0")) return;
+  if (has(name + ".0")) return;
   std::string part;
   int64_t parts = 0;
   size_t room = kPartBytes;

@@ -82,6 +82,10 @@ Task<node::Grant> Registry::serve(node::Heartbeat heartbeat, NodeId id) {
   if (heartbeat.residents) {
     log::info("node ", heartbeat.name, " is ready at ", heartbeat.address);
     core_.bus.send(control::Topic::node, id.str());
+    // It may have started with a new key. A collection has it encrypt what it stored before.
+    for (const control::Topic topic :
+         {control::Topic::snapshots, control::Topic::images, control::Topic::volumes})
+      core_.bus.send(topic);
   }
   for (const SandboxId& ended : heartbeat.report.ended) core_.changes.publish_work(ended);
   grant.lease = settings_.lease;

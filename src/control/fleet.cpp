@@ -32,8 +32,7 @@ Task<> Fleet::for_each_node(std::function<Task<>(Location)> work) {
 Task<bool> Fleet::collect(node::Garbage kind, bool in_archive_too) {
   bool is_done = true;
   co_await for_each_node([&](Location node) {
-    return collect_on(*this, std::move(node), {kind, std::exchange(in_archive_too, false)},
-                      is_done);
+    return collect_on(*this, node, {kind, std::exchange(in_archive_too, false), node}, is_done);
   });
   co_return is_done;
 }

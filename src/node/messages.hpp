@@ -294,8 +294,9 @@ struct Collect {
   static constexpr Duration kLimit = kSlow;
   Garbage kind = Garbage::snapshots;
   bool in_archive_too = false;
+  Location node;  // The one that is asked.
 };
-BOOST_DESCRIBE_STRUCT(Collect, (), (kind, in_archive_too))
+BOOST_DESCRIBE_STRUCT(Collect, (), (kind, in_archive_too, node))
 
 struct EnsureBase {
   SPACE_CALL(EnsureBase, rpc::Done);

@@ -43,12 +43,26 @@ Task<bool> Storage::serve(Collect request) {
   } else if (request.kind == Garbage::volumes) {
     co_await on_.volumes.collect([this] { return on_.overseer.ask(WantedVolumes{}); },
                                  request.in_archive_too);
+    co_await backfill_volumes(request.node);
   } else {
     const auto wanted = [this] { return as_set(on_.overseer.ask(WantedSnapshots{})); };
     co_await on_.snapshots.collect_on_node(wanted);
     if (request.in_archive_too) co_return co_await on_.snapshots.collect_in_archive(wanted);
   }
   co_return true;
+}
+
+Task<> Storage::backfill_volumes(Location node) {
+  if (!on_.volumes.has_archive()) co_return;
+  std::vector<Volume> volumes = co_await on_.overseer.ask(WantedVolumes{});
+  // A volume that has moved to another node may have left an outdated file here.
+  std::erase_if(volumes,
+                [&](const Volume& volume) { return volume.node_id && volume.node_id != node; });
+  volumes = co_await on_.volumes.to_store_again(std::move(volumes));
+  for (const Volume& volume : volumes) {
+    const StoreVolume request{volume};
+    co_await serve(request);
+  }
 }
 
 Task<> Storage::collect_images(bool in_archive_too) {

@@ -32,6 +32,7 @@ class Storage {
   Task<> serve(DropVolume request);
   Task<Release> serve(ProvideSystemImage request);
   Task<bool> serve(Collect request);
+  Task<> backfill_volumes(Location node);
   Task<> collect_images(bool in_archive_too);
 
   Parts on_;

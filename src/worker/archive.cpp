@@ -1,5 +1,7 @@
 #include "worker/archive.hpp"
 
+#include "base/crypto.hpp"
+#include "base/defer.hpp"
 #include "base/fault.hpp"
 
 namespace space::worker {
@@ -11,6 +13,12 @@ int64_t term_of(Time time) { return time.time_since_epoch() / std::chrono::days{
 // By an upload on another node.
 bool may_be_counted_on(std::string_view name, Time time) {
   return number_after(name.substr(name.rfind('_') + 1), "term") >= term_of(time) - 1;
+}
+
+// The name of the single file that `key` is a part of.
+std::string name_in(const std::string& key) {
+  const std::string part = fs::path{key}.filename();
+  return part.substr(0, part.find('_'));
 }
 
 }  // namespace
@@ -66,10 +74,15 @@ void Archive::download(const SnapshotId& id, const fs::path& folder, Pins& pins)
 
 bool Archive::holds(const SnapshotId& id) {
   try {
-    return !parcels_.receive(entry(id, "manifest")).empty();
+    return parcels_.has(entry(id, "manifest"));
   } catch (const Error&) {
     return false;
   }
+}
+
+bool Archive::needs(const SnapshotId& id) {
+  const std::string manifest = entry(id, "manifest");
+  return encrypts() ? !parcels_.is_encrypted(manifest) : !store_->get(manifest);
 }
 
 std::set<SnapshotId> Archive::list() {
@@ -86,38 +99,67 @@ void Archive::remove(const SnapshotId& id) {
 }
 
 void Archive::put_file(const std::string& folder, const std::string& name, const fs::path& file) {
-  parcels_.send_file(cat(root_, '/', folder, '/', name, '_', parcels_.key_id()), file);
+  parcels_.send_file(stem(folder, name) + parcels_.key_id(), file);
+  if (encrypts()) remove_by_prefix(folder, stem(folder, name) + '.');
 }
 
-void Archive::get_file(const std::string& folder, const std::string& name, const fs::path& file) {
-  std::string stored = cat(root_, '/', folder, '/', name, '_');
-  if (store_->get(cat(stored, parcels_.key_id(), ".0"))) stored += parcels_.key_id();
+void Archive::get_file(const std::string& folder, const std::string& name, const fs::path& file,
+                       const std::optional<std::string>& sha256) {
+  const std::string unencrypted = stem(folder, name);
   const fs::path draft = cat(file, ".part");
   fs::remove(draft);
-  parcels_.receive_file(stored, draft);
+  const Defer tidy{[&] { ::unlink(draft.c_str()); }};
+  if (!encrypts() || has_file(folder, name) || !store_->get(unencrypted + ".0")) {
+    parcels_.receive_file(unencrypted + parcels_.key_id(), draft);
+  } else if (sha256) {
+    blobs::Parcels{*store_, ""}.receive_file(unencrypted, draft);
+    if (Sha256::of_file(draft) != *sha256)
+      throw Error(Code::failed_precondition, unencrypted,
+                  " in the blob store is not encrypted, and does not match its digest");
+  } else {
+    parcels_.receive_file(unencrypted, draft);  // This refuses it, and says why.
+  }
   fs::permissions(draft, fs::perms{0644});
   sync_path(draft);
   fs::rename(draft, file);
 }
 
+std::set<std::string> Archive::needed_files(const std::string& folder,
+                                            std::set<std::string> names) {
+  if (names.empty()) return names;
+  std::set<std::string> whole;
+  std::set<std::string> unencrypted;
+  for (const std::string& key : store_->list(cat(root_, '/', folder, '/'))) {
+    const std::string name = name_in(key);
+    if (key.ends_with(".0")) whole.insert(name);
+    if (encrypts() && key.starts_with(stem(folder, name) + '.')) unencrypted.insert(name);
+  }
+  std::erase_if(names, [&](const std::string& name) {
+    return whole.contains(name) && !unencrypted.contains(name);
+  });
+  return names;
+}
+
 bool Archive::has_file(const std::string& folder, const std::string& name) {
-  return store_->get(cat(root_, '/', folder, '/', name, '_', parcels_.key_id(), ".0")).has_value();
+  return parcels_.has(cat(stem(folder, name), parcels_.key_id(), ".0"));
 }
 
 std::set<std::string> Archive::list_files(const std::string& folder) {
   std::set<std::string> names;
-  for (const std::string& key : store_->list(cat(root_, '/', folder, '/'))) {
-    const std::string name = fs::path{key}.filename();
-    names.insert(name.substr(0, name.find('_')));
-  }
+  for (const std::string& key : store_->list(cat(root_, '/', folder, '/')))
+    names.insert(name_in(key));
   return names;
 }
 
 void Archive::remove_file(const std::string& folder, const std::string& name) {
+  remove_by_prefix(folder, stem(folder, name));
+}
+
+void Archive::remove_by_prefix(const std::string& folder, const std::string& prefix) {
   std::vector<std::string> keys = store_->list(cat(root_, '/', folder, '/'));
   std::ranges::sort(keys);  // So that NAME.0, which says that a file is whole, goes first.
   for (const std::string& key : keys) {
-    if (fs::path{key}.filename().native().starts_with(name + '_')) store_->remove(key);
+    if (key.starts_with(prefix)) store_->remove(key);
   }
 }
 

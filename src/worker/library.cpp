@@ -36,7 +36,8 @@ Task<Library::Loan> Library::borrow(Release release) {
     throw Error(Code::failed_precondition, "the image of ", release.digest,
                 " is not on this node: if it is in a blob store, name that in --blob-store");
   const Semaphore::Permit turn = co_await heavy_.acquire();
-  co_await offload([&] { archive_->get_file(kImagesFolder, release.file_digest, file); });
+  co_await offload(
+      [&] { archive_->get_file(kImagesFolder, release.file_digest, file, release.file_digest); });
   co_await trim();
   co_return loan;
 }
@@ -82,7 +83,22 @@ Task<> Library::collect(Wanted wanted, bool in_archive_too) {
       if (archive != nullptr) archive->remove_file(kImagesFolder, digest);
     });
   }
+  co_await backfill(kept);
   co_await trim();
+}
+
+Task<> Library::backfill(const std::set<std::string>& wanted) {
+  if (archive_ == nullptr) co_return;
+  const std::set<std::string> needed =
+      co_await offload([&] { return archive_->needed_files(kImagesFolder, on_node()); });
+  for (const std::string& digest : needed) {
+    if (!wanted.contains(digest)) continue;
+    const Hold held = in_use_.hold(digest);
+    const Semaphore::Permit changing = co_await held->acquire();
+    co_await offload([&] {
+      if (fs::exists(folder_ / digest)) archive_->put_file(kImagesFolder, digest, folder_ / digest);
+    });
+  }
 }
 
 Task<> Library::trim() {

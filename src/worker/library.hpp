@@ -35,6 +35,8 @@ class Library {
 
  private:
   Hold hold(const std::string& digest);
+  // Uploads the wanted images that are older than the blob store or its key.
+  Task<> backfill(const std::set<std::string>& wanted);
 
   fs::path folder_;
   fs::path system_dir_;

@@ -38,6 +38,7 @@ Snapshots::Snapshots(Worker& worker, fs::path folder, Archive* archive)
     : worker_(worker), folder_(std::move(folder)), archive_(archive) {
   make_folder(folder_, 0700);
   sync_path(folder_.parent_path());
+  if (archive_) to_backfill_ = snapshots_in(folder_);
 }
 
 Task<> Snapshots::heavy(std::function<void()> work) {
@@ -48,6 +49,7 @@ Task<> Snapshots::heavy(std::function<void()> work) {
 Task<Draft> Snapshots::capture(runtime::Runtime& runtime, SandboxId sandbox, SnapshotId id) {
   const auto held = in_use_.hold(id);
   const Semaphore::Permit changing = co_await held->acquire();
+  to_backfill_.erase(id);
   co_return co_await worker_.save(runtime, std::move(sandbox), folder_of(id));
 }
 
@@ -141,11 +143,33 @@ Task<> Snapshots::survey_disk(runtime::Runtime& runtime, SnapshotId id, SandboxI
   found = co_await survey_files(*call, path);
 }
 
+Task<> Snapshots::backfill(SnapshotId id) {
+  const auto held = in_use_.hold(id);
+  const Semaphore::Permit changing = co_await held->acquire();
+  if (!to_backfill_.contains(id)) co_return;
+  const fs::path folder = folder_of(id);
+  try {
+    co_await heavy([&] {
+      if (!fs::exists(folder / SnapshotFolder::kManifest) || !archive_->needs(id)) return;
+      const SnapshotFolder snapshot{folder};
+      snapshot.verify();
+      archive_->upload(id, snapshot);
+      write_file(folder / kArchivedMark, "");
+    });
+    to_backfill_.erase(id);
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled) throw;
+    log::warn("cannot copy ", id, " to the blob store: ", error.what());
+    if (is_damage(error)) to_backfill_.erase(id);
+  }
+}
+
 Task<> Snapshots::collect_on_node(Wanted wanted) {
   const auto present = co_await offload([this] { return snapshots_in(folder_); });
   const std::set<SnapshotId> kept = co_await wanted();
   for (const SnapshotId& id : present) {
     bool is_spare = !kept.contains(id);
+    if (!is_spare && to_backfill_.contains(id)) co_await backfill(id);
     if (!is_spare && archive_ && archive_->encrypts() && fs::exists(folder_of(id) / kArchivedMark))
       is_spare = co_await offload([&] { return archive_->holds(id); });
     if (!is_spare) continue;

@@ -40,6 +40,8 @@ class Snapshots {
 
   Task<> with(SnapshotId id, Work work);
   Task<> attempt(const SnapshotId& id, const Work& work, bool fetch);
+  // Uploads a snapshot that is older than the blob store or its key. A failure is only logged.
+  Task<> backfill(SnapshotId id);
   Task<> heavy(std::function<void()> work);
   Task<> survey_disk(runtime::Runtime& runtime, SnapshotId id, SandboxId guest, std::string path,
                      Survey& found);
@@ -50,6 +52,7 @@ class Snapshots {
   Archive* archive_;  // Null if there is no blob store.
   // A folder stays while it is in here. The semaphore is for changing it.
   InUse<SnapshotId> in_use_;
+  std::set<SnapshotId> to_backfill_;  // Found at start-up, and not yet known to be in the archive.
   Semaphore heavy_{3};  // Leaves threads for other work, however slow the disk or the archive.
   Semaphore surveys_{2};
 };

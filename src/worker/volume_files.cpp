@@ -90,6 +90,19 @@ Task<bool> VolumeFiles::store(Volume volume, std::function<Task<bool>()> is_unch
   co_return true;
 }
 
+Task<std::vector<Volume>> VolumeFiles::to_store_again(std::vector<Volume> volumes) {
+  std::set<std::string> names;
+  for (const Volume& volume : volumes) {
+    if (volume.generation > 0 && volume.stored_generation == volume.generation)
+      names.insert(stored_name(volume, volume.generation));
+  }
+  names = co_await offload([&] { return archive_->needed_files(kVolumesFolder, names); });
+  std::erase_if(volumes, [&](const Volume& volume) {
+    return !names.contains(stored_name(volume, volume.generation));
+  });
+  co_return volumes;
+}
+
 Task<> VolumeFiles::drop(VolumeId id) {
   const Hold held = in_use_.hold(id);
   const Semaphore::Permit changing = co_await held->acquire();

@@ -25,6 +25,9 @@ class VolumeFiles {
   // Sends its present generation to the archive, unless `is_unchanged` denies that once it has been
   // copied.
   Task<bool> store(Volume volume, std::function<Task<bool>()> is_unchanged);
+  // Those of `volumes` that are on record as stored, but which the archive needs: it has lost them,
+  // or has them from before its key.
+  Task<std::vector<Volume>> to_store_again(std::vector<Volume> volumes);
   // Removes all but what `wanted`, asked after the rest has been listed, names.
   Task<> collect(std::function<Task<std::vector<Volume>>()> wanted, bool in_archive_too);
 

@@ -1,10 +1,11 @@
 """Snapshots that leave the node: for a folder, and for a real S3 server."""
 
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
-from harness import disks, until
+from harness import disks, images, until
 from harness.minio import KEYS, MINIO, Minio
 
 pytestmark = pytest.mark.durability
@@ -22,7 +23,7 @@ def minio(tmp_path):
 
 def lose_the_nodes_copies(server):
     server.kill()
-    for folder in ("snapshots", "pins"):
+    for folder in ("snapshots", "pins", "images", "volumes"):
         shutil.rmtree(server.data_dir / folder)
 
 
@@ -101,3 +102,132 @@ def test_with_a_key_nothing_lies_in_the_clear(new_server):
     disks.flip_a_bit(manifest, 100)
     sandbox.do("wake")
     assert sandbox.count() == 1
+
+
+def parcels_in(blobs):
+    """Without the lists of file names, which are never encrypted, and without unfinished writes."""
+    return [path for path in blobs.glob("*/*/*") if path.suffix not in (".uses", ".new")]
+
+
+def unencrypted(blobs):
+    def is_clear(path):
+        try:
+            with path.open("rb") as file:
+                return file.read(16) == b"SPACE parcel 1\n\n"
+        except FileNotFoundError:
+            return False
+
+    return sorted(filter(is_clear, parcels_in(blobs)))
+
+
+def import_template(server, name):
+    """Its /name holds its name."""
+    layer = images.tar_of(images.entry("name", name.encode()))
+    archive = images.oci_archive(server.home / f"{name}.tar", images.busybox(), layer)
+    images.succeeds(server.cli("template", "import", name, archive))
+
+
+@pytest.fixture
+def keyless(new_server):
+    """A server that is yet to get a key, with the flags for before and after."""
+    server = new_server()
+    blobs, key = server.home / "blobs", server.home / "key"
+    key.write_text("k" * 40)
+    server.flags = ("--blob-store", blobs)
+    with_key = (*server.flags, "--snapshot-key-file", key)
+    return SimpleNamespace(server=server, blobs=blobs, without_key=server.flags, with_key=with_key)
+
+
+def store_one_of_each(server):
+    """An image, a snapshot and a volume. Returns the suspended sandbox and the mount."""
+    import_template(server, "mine")
+    sleeper = server.create().start_counter()
+    sleeper.suspend()
+    volume = server.api.post("/v1/volumes", {"size_gib": 1}).expect(202)["target_id"]
+    mount = {"volume_id": volume, "mount": "/data", "permissions": "read_write"}
+    writer = server.create(volume_mounts=[mount])
+    writer.output("echo kept > /data/file")
+    writer.delete()
+    return sleeper, mount
+
+
+def until_stored(server, mount):
+    path = f"/v1/volumes/{mount['volume_id']}"
+    until(lambda: server.api.get(path).json["in_blob_store"], "the volume's upload")
+
+
+def failure_of_create(server, **fields):
+    operation = server.api.wait(server.accept(**fields)[1])
+    assert operation["state"] == "failed", operation
+    return operation["terminal_error"]["message"]
+
+
+@pytest.mark.parametrize("had_blob_store", [True, False])
+def test_what_is_older_than_the_key_is_encrypted_from_the_nodes_copies(keyless, had_blob_store):
+    server, blobs = keyless.server, keyless.blobs
+    server.flags = keyless.without_key if had_blob_store else ()
+    sleeper, mount = store_one_of_each(server.start())
+    if had_blob_store:
+        until_stored(server, mount)
+        assert unencrypted(blobs)
+
+    server.restart(*keyless.with_key)
+    until_stored(server, mount)
+    until(lambda: not server.stored("snapshots"), "the node's clear copy to go")
+    until(lambda: list(blobs.glob("*/images/*.0")), "the image's upload")
+    until(lambda: not unencrypted(blobs), "the store's clear copies to go")
+
+    lose_the_nodes_copies(server)
+    server.start()
+    sleeper.do("wake")
+    assert sleeper.count() == 1
+    assert server.create(volume_mounts=[mount]).output("cat /data/file") == "kept\n"
+    assert server.create(template="mine").output(["/bin/cat", "/name"]) == "mine"
+
+
+def test_with_a_key_what_may_have_been_planted_is_refused_and_kept(keyless):
+    server, blobs = keyless.server, keyless.blobs
+    sleeper, mount = store_one_of_each(server.start())
+    until_stored(server, mount)
+    lose_the_nodes_copies(server)
+    doubtful = [path for path in unencrypted(blobs) if path.parent.name != "images"]
+
+    server.restart(*keyless.with_key)
+    assert "not encrypted" in sleeper.refused("wake")["message"]
+    assert "not encrypted" in failure_of_create(server, volume_mounts=[mount])
+    # The database has an image's digest, which tells an old one from a planted one.
+    assert server.create(template="mine").output(["/bin/cat", "/name"]) == "mine"
+    assert (sleeper.state, set(doubtful) - set(unencrypted(blobs))) == ("suspended", set())
+
+    # An operator who trusts the store fetches them without the key.
+    server.restart(*keyless.without_key)
+    sleeper.do("wake")
+    assert sleeper.count() == 1
+    assert server.create(volume_mounts=[mount]).output("cat /data/file") == "kept\n"
+
+
+def test_with_a_key_an_unencrypted_image_must_match_its_digest(keyless):
+    server, blobs = keyless.server.start(), keyless.blobs
+    import_template(server, "mine")
+    (mine,) = blobs.glob("*/images/*.0")
+    import_template(server, "other")
+    (other,) = set(blobs.glob("*/images/*.0")) - {mine}
+    lose_the_nodes_copies(server)
+    for part in other.parent.glob(f"{other.stem}.*"):
+        shutil.copy(part, mine.with_suffix(part.suffix))
+
+    server.restart(*keyless.with_key)
+    assert "does not match its digest" in failure_of_create(server, template="mine")
+    assert server.stored("images") == []
+
+
+def test_one_encrypted_snapshot_cannot_stand_in_for_another(keyless):
+    server = keyless.server
+    server.flags = keyless.with_key
+    sandboxes = [server.start().create(), server.create()]
+    ours, theirs = (sandbox.suspend().name for sandbox in sandboxes)
+    until(lambda: not server.stored("snapshots"), "the clear copies to go")
+    (folder,) = keyless.blobs.glob("*/snapshots")
+    for kind in ("uses", "manifest"):
+        shutil.copy(folder / f"{theirs}.{kind}", folder / f"{ours}.{kind}")
+        assert "damaged" in sandboxes[0].refused("wake")["message"]

@@ -61,7 +61,26 @@ TEST(Parcels, AnyChangedByteOrAnotherNameIsFound) {
     if (!key.empty())
       EXPECT_THAT(error_of([&] { parcels.receive("b"); }).what(), testing::HasSubstr("damaged"));
   }
-  EXPECT_EQ(Parcels(*store, kKey).receive("b"), "some bytes");  // From before there was a key.
+}
+
+TEST(Parcels, WithAKeyNoUnencryptedPartIsTaken) {
+  const TempFolder folder;
+  const auto store = open_folder(folder / "store");
+  Parcels keyed{*store, kKey};
+  Parcels stranger{*store, ""};
+  write_file(folder / "ours", "ours");
+  write_file(folder / "theirs", "theirs");
+
+  // One that is there first does not keep ours from being sent.
+  stranger.send_file("file", folder / "theirs");
+  const std::string their_part = store->get("file.1").value();
+  keyed.send_file("file", folder / "ours");
+  keyed.receive_file("file", folder / "back");
+  EXPECT_EQ(read_file(folder / "back"), "ours");
+
+  store->put("file.1", their_part);
+  EXPECT_THAT(error_of([&] { keyed.receive_file("file", folder / "again"); }).what(),
+              testing::HasSubstr("not encrypted"));
 }
 
 TEST(Checksum, SeesContentAndNotHoles) {
