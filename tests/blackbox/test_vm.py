@@ -38,6 +38,12 @@ def test_flushes_are_passed_on_and_entropy_is_offered(box):
     assert "virtio_rng" in box.output(["cat", "/sys/class/misc/hw_random/rng_available"])
 
 
+def test_nested_virtualisation_is_not_offered(box):
+    flags = set(box.output("grep '^flags' /proc/cpuinfo").split())
+    assert "sse2" in flags
+    assert not flags & {"vmx", "svm"}
+
+
 def test_freed_memory_goes_back_to_the_host(box):
     def resident_mib():
         status = host.status(host.engine_pid(box.id))

@@ -15,6 +15,7 @@ const std::map<std::string, std::map<std::string, std::string>> kApi{
      {{"boot-source", "!BootSource"},
       {"drives", "![Drive"},
       {"machine-config", "Machine"},
+      {"cpu-config", "CpuConfig"},
       {"network-interfaces", "[Interface"},
       {"balloon", "Balloon"},
       {"entropy", "Entropy"}}},
@@ -26,6 +27,13 @@ const std::map<std::string, std::map<std::string, std::string>> kApi{
       {"smt", "boolean"},
       {"track_dirty_pages", "boolean"},
       {"huge_pages", "None|2M"}}},
+    {"CpuConfig", {{"cpuid_modifiers", "[CpuidLeaf"}}},
+    {"CpuidLeaf",
+     {{"leaf", "!string"},
+      {"subleaf", "!string"},
+      {"flags", "!integer"},
+      {"modifiers", "![CpuidRegister"}}},
+    {"CpuidRegister", {{"register", "!eax|ebx|ecx|edx"}, {"bitmap", "!string"}}},
     {"Drive",
      {{"drive_id", "!string"},
       {"is_root_device", "!boolean"},
@@ -106,6 +114,17 @@ TEST(FirecrackerApi, TheConfigurationIsDocumentedAndKeepsOurPromises) {
             R"({"size":30000,"refill_time":30000})");
   EXPECT_EQ(config.at_pointer("/network-interfaces/0/tx_rate_limiter/bandwidth/size"), 50 * kMiB);
   EXPECT_EQ(config.at_pointer("/balloon/free_page_reporting"), true);
+}
+
+TEST(FirecrackerApi, NestedVirtualisationIsHidden) {
+  const json::value expected = parse_json(R"([
+    {"leaf": "0x1", "subleaf": "0x0", "flags": 0,
+     "modifiers": [{"register": "ecx", "bitmap": "0bxxxxxxxxxxxxxxxxxxxxxxxxxx0xxxxx"}]},
+    {"leaf": "0x80000001", "subleaf": "0x0", "flags": 0,
+     "modifiers": [{"register": "ecx", "bitmap": "0bxxxxxxxxxxxxxxxxxxxxxxxxxxxxx0xx"}]}])",
+                                          "it");
+  EXPECT_EQ(to_text(configuration({}, {}).at_pointer("/cpu-config/cpuid_modifiers")),
+            to_text(expected));
 }
 
 TEST(FirecrackerApi, TheCommandLineIsDocumented) {

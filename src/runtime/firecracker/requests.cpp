@@ -26,6 +26,25 @@ json::object drive(const std::string& name, bool read_only, const Throttle& thro
                {"ops", bucket(throttle.disk_iops, Throttle::kDiskBurst)}}}};
 }
 
+// Clears one feature bit in ECX of a CPUID leaf. In the bitmap, "x" leaves a bit as it is.
+json::object without_cpu_feature(const char* leaf, size_t bit) {
+  std::string bitmap(32, 'x');
+  bitmap.at(31 - bit) = '0';
+  json::array modifiers;
+  modifiers.push_back(json::object{{"register", "ecx"}, {"bitmap", "0b" + bitmap}});
+  return {{"leaf", leaf}, {"subleaf", "0x0"}, {"flags", 0}, {"modifiers", std::move(modifiers)}};
+}
+
+// Hides Intel's VMX and AMD's SVM, because nested virtualisation exposes much more of the host's
+// KVM to a guest. Firecracker refuses a leaf that the CPU lacks, but both makers have both of
+// these, and each keeps the other's bit reserved.
+json::object cpu_template() {
+  json::object cpu;
+  cpu["cpuid_modifiers"] =
+      json::array{without_cpu_feature("0x1", 5), without_cpu_feature("0x80000001", 2)};
+  return cpu;
+}
+
 http::Request request(const char* method, const char* target, const json::object& body) {
   return {method, target, {{"content-type", "application/json"}}, to_text(body)};
 }
@@ -74,6 +93,7 @@ json::value configuration(const Size& size, const Throttle& throttle,
       {"machine-config", json::object{{"vcpu_count", size.vcpu},
                                       {"mem_size_mib", size.memory_mib},
                                       {"track_dirty_pages", true}}},
+      {"cpu-config", cpu_template()},
       {"drives", std::move(drives)},
       {"network-interfaces", std::move(interfaces)},
       {"entropy", json::object{}},
