@@ -14,11 +14,11 @@ namespace space::guest {
 
 using protocol::Channel;
 using protocol::FileEntry;
+using protocol::kRepeatWindow;
 using protocol::Ok;
 
 namespace {
 
-constexpr Duration kRepeatWindow = 60s;
 constexpr size_t kMostRemembered = 20'000;
 
 Task<> off_loop(Channel& channel, std::function<void()> work) {

@@ -5,6 +5,7 @@
 
 #include <array>
 
+#include "base/time.hpp"
 #include "protocol/messages.hpp"
 
 namespace space::protocol {
@@ -22,6 +23,10 @@ struct Attribute {
   std::string value;
 };
 constexpr std::string_view kAttributePrefix = "user.e2b.";
+
+// How long the agent remembers a write or a rename. The API keeps their idempotency keys for as
+// long, because a retry that the agent had forgotten would be applied a second time.
+constexpr Duration kRepeatWindow = 10min;
 
 // Answered by a FileEntry.
 struct Stat {
@@ -75,7 +80,7 @@ struct WriteFile {
   bool append = false;
   bool make_parents = false;
   std::optional<uint32_t> mode;
-  std::string request_id;  // If not empty, a repeat within a minute changes nothing.
+  std::string request_id;  // If not empty, a repeat within kRepeatWindow changes nothing.
   bool in_place = false;   // As a program would, so an upload that is cut short leaves its part.
   std::vector<Attribute> attributes;  // With that, these take the place of the file's.
 };

@@ -105,6 +105,16 @@ def test_a_replayed_change_is_not_applied_twice(box, folder):
     write(box, log, b"", key=None).error(400, "invalid_request")
 
 
+def test_a_replay_after_some_minutes_is_not_applied_twice(create, engine):
+    if engine == "gvisor":
+        pytest.skip("only a VM's clock can be put forward")
+    sandbox = create()
+    write(sandbox, "log", b"once", append=True, key="late").expect(200)
+    sandbox.output(["date", "--set", "+5 minutes"], user="root")
+    write(sandbox, "log", b"once", append=True, key="late").expect(200)
+    assert read(sandbox, "log") == b"once"
+
+
 @pytest.mark.parametrize(
     ("verb", "fields", "status"),
     [

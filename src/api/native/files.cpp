@@ -47,7 +47,7 @@ json::value entry_view(const protocol::FileEntry& entry) {
 // Returns the id by which the guest knows a replay.
 Task<std::string> bind_key(Call& call, const char* verb, json::value request) {
   control::RequestKey key = idempotency_key(call.http, cat("POST /sandboxes/{id}/files:", verb));
-  key.lifetime = 10min;
+  key.lifetime = protocol::kRepeatWindow;
   const auto [org, sandbox] = target_of(call);
   return call.services.sandboxes.bind(org, std::move(key), sandbox, std::move(request));
 }
