@@ -67,7 +67,8 @@ void Profile::become(protocol::Identity identity) {
   if (has_booted || variables != read_file_or_empty("/.space/environ"))
     replace_file("/.space/environ", variables, {.durable = false});
   if (has_booted && !identity_.only_inspects) add_to_image(identity_);
-  if (!is_new) return;
+  // An inspecting guest leaves /etc/hosts alone too, so that its change time is the sandbox's.
+  if (!is_new || identity_.only_inspects) return;
   const std::string& name = identity_.host_name;
   check(::sethostname(name.data(), name.size()), "set the host name");
   try {

@@ -29,11 +29,7 @@ Task<Survey> survey_files(GuestCall& guest, std::string path) {
   co_await guest.send(protocol::Survey{std::move(path)});
   Survey entries;
   co_await guest.collect<protocol::Ok>(entries, kMostFiles);
-  for (FileEntry& entry : entries) {
-    // Every guest rewrites these two with its own name, which is always of one length.
-    if (entry.changed_us < 0 || entry.path == "/etc/hostname" || entry.path == "/etc/hosts")
-      entry.changed_us = 0;
-  }
+  for (FileEntry& entry : entries) entry.changed_us = std::max<int64_t>(entry.changed_us, 0);
   co_await offload([&] { std::ranges::sort(entries, {}, &FileEntry::path); });
   co_return entries;
 }

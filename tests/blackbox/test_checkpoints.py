@@ -95,6 +95,15 @@ def test_changed_files_are_listed_for_review(create):
 
 
 @pytest.mark.engine
+def test_an_edit_of_the_hosts_file_is_listed_even_if_it_keeps_the_size(create):
+    sandbox = create()
+    snapshot = sandbox.checkpoint()
+    assert changes(sandbox, snapshot, "/etc") == {}
+    sandbox.output("sudo sed -i s/127.0.0.1/192.0.2.1/ /etc/hosts")
+    assert changes(sandbox, snapshot, "/etc") == {"/etc/hosts": "modified"}
+
+
+@pytest.mark.engine
 def test_streams_lose_and_repeat_nothing_across_checkpoints(server, create):
     sandbox = create()
     watch = sandbox.attach(sandbox.session("file-watch", path="."))
