@@ -52,6 +52,15 @@ def test_each_sandbox_has_its_own_variables_and_random_numbers(new):
     assert len(set(seen)) == 6
 
 
+def test_copies_do_not_share_the_uuids_that_node_has_in_stock(new):
+    code = "require('node:crypto').randomUUID()"
+    box = new()
+    assert box.run_code(code, language="js").text
+    snapshot = box.create_snapshot().snapshot_id
+    copies = [new(template=snapshot) for _ in range(2)]
+    assert len({each.run_code(code, language="js").text for each in (box, *copies)}) == 3
+
+
 def test_a_client_that_leaves_interrupts_its_cell(new):
     box = new()
     with pytest.raises(e2b.TimeoutException):

@@ -1,6 +1,6 @@
 // What the service asks of the kernel between cells.
 "use strict";
-const { randomFillSync } = require("node:crypto");
+const { randomFillSync, randomUUID } = require("node:crypto");
 const reseedOpenSsl = require("./reseed.node");
 
 // V8's generator cannot be given a new seed, so Math.random draws from a pool that can be emptied.
@@ -13,6 +13,9 @@ Math.random = function random() {
   }
   return ((pool[used++] >>> 5) * 2 ** 26 + (pool[used++] >>> 6)) / 2 ** 53;
 };
+
+// Node draws the bytes for this many UUIDs at once, and has no call that discards them.
+const UUID_BATCH = 128;
 
 let overridden = [];
 
@@ -34,6 +37,7 @@ globalThis[Symbol.for("space.housekeeping")] = {
   },
   reseed() {
     reseedOpenSsl();
+    for (let i = 0; i < UUID_BATCH; i++) randomUUID();
     used = pool.length;
   },
 };
