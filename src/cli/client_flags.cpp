@@ -64,12 +64,20 @@ class ClientCommands : ClientFlags {
     co_return co_await work();
   }
 
+  void add_idle_settings(CLI::App& command) {
+    setting(command, "--idle-timeout", sandbox_.idle_timeout,
+            "How long it may be idle, such as 10m");
+    setting(command, "--suspended-retention", sandbox_.suspended_retention,
+            "How long it may stay suspended before it is deleted");
+  }
+
   void add_mcp() {
     CLI::App& command = add_client_command(
         "mcp", "Give a coding agent a sandbox, as an MCP server on standard input and output",
         [this] { return mcp::serve(client(), sandbox_, id_); });
     add_sandbox_settings(command);
     add_variables(command, sandbox_.env);
+    add_idle_settings(command);
     setting(command, "--sandbox", id_, "Use this one, and leave it, in place of making one");
   }
 
@@ -93,13 +101,10 @@ class ClientCommands : ClientFlags {
     repeatable(create, "--metadata", sandbox_.metadata, "KEY=VALUE, to find it by");
     setting(create, "--from-checkpoint", sandbox_.from_checkpoint,
             "A snapshot's id, in place of a template");
-    setting(create, "--idle-timeout", sandbox_.idle_timeout,
-            "How long it may be idle, such as 10m");
+    add_idle_settings(create);
     setting(create, "--idle-action", sandbox_.idle_action, "What happens then: suspend or delete");
     setting(create, "--max-lifetime", sandbox_.max_lifetime,
             "When it is deleted, whatever it does");
-    setting(create, "--suspended-retention", sandbox_.suspended_retention,
-            "How long it may stay suspended before it is deleted");
     tree_.add_json(create);
 
     CLI::App& list = add_client_command(

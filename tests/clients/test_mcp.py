@@ -175,6 +175,17 @@ def test_with_no_server_the_agent_is_told_what_to_do(tmp_path):
     with_agent(tmp_path, work)
 
 
+def test_the_sandbox_of_an_idle_agent_outlasts_its_retention(server):
+    async def work(agent):
+        await agent.run("echo kept > file")
+        (sandbox,) = server.sandboxes()
+        until(lambda: sandbox.state == "suspended", "the idle sandbox to be suspended")
+        until(lambda: sandbox.state == "running", "a wake that no tool has asked for")
+        assert "kept" in await agent.run("cat file")
+
+    with_agent(server.data_dir, work, "--idle-timeout=1s", "--suspended-retention=20s")
+
+
 def test_bad_lines_are_refused_and_a_cancelled_command_is_killed(server):
     sandbox = server.create()
     command = [SPACE, "mcp", "--data-dir", server.data_dir, "--sandbox", sandbox.id]

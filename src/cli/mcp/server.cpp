@@ -155,7 +155,8 @@ Task<int> serve(ClientOptions client, SandboxOptions options, std::string existi
   Signals signals{SIGINT, SIGTERM, SIGHUP};
   Workspace workspace{std::move(client), std::move(options), std::move(existing)};
   Session session{co_await boost::asio::this_coro::executor, workspace};
-  co_await finally(interruptible(signals, session.run()), workspace.close());
+  co_await finally(interruptible(signals, race(session.run(), workspace.keep_alive())),
+                   workspace.close());
   co_return 0;
 }
 

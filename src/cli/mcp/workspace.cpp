@@ -1,5 +1,6 @@
 #include "cli/mcp/workspace.hpp"
 
+#include "base/log.hpp"
 #include "cli/names.hpp"
 
 namespace space::cli::mcp {
@@ -7,9 +8,9 @@ namespace space::cli::mcp {
 Workspace::Workspace(ClientOptions client, SandboxOptions options, std::string existing)
     : client_(std::move(client)), options_(std::move(options)), existing_(std::move(existing)) {
   // An agent that is killed cannot clean up, so its sandbox frees its memory and then goes.
-  options_.idle_timeout = "30m";
+  if (options_.idle_timeout.empty()) options_.idle_timeout = "30m";
   options_.idle_action = "suspend";
-  options_.suspended_retention = "1d";
+  if (options_.suspended_retention.empty()) options_.suspended_retention = "1d";
   options_.metadata.emplace_back("made_by=mcp");
 }
 
@@ -57,6 +58,24 @@ Task<> Workspace::revive() {
 ApiClient::Request Workspace::request(std::string method, std::string_view suffix,
                                       json::value body) const {
   return {std::move(method), cat(sandbox_path(id_), suffix), std::move(body)};
+}
+
+Task<> Workspace::keep_alive() {
+  // A retention that the server does not accept fails the create, which tells the agent why.
+  const Duration retention = parse_duration(options_.suspended_retention).value_or(24h);
+  for (;;) {
+    // Several times in each retention, so that one failure does not lose the sandbox.
+    co_await sleep_for(std::max<Duration>(retention / 4, 1s));
+    const Semaphore::Permit turn = co_await preparing_.acquire();
+    if (id_.empty() || !existing_.empty()) continue;
+    try {
+      const json::value sandbox = co_await api().call(request("GET", ""));
+      if (text_at(sandbox, "state") == "suspended") co_await revive();
+    } catch (const Error& error) {
+      if (error.code() == Code::cancelled) throw;
+      log::warn("cannot wake the sandbox to keep it: ", error.what());
+    }
+  }
 }
 
 Task<> Workspace::close() {

@@ -23,6 +23,9 @@ class Workspace {
 
   // What has happened to the sandbox behind the agent's back, said once.
   std::string take_news() { return std::exchange(news_, {}); }
+  // Until cancelled, wakes a sandbox that was made here now and then. Its retention is meant for an
+  // agent that has been killed, and must not delete the work of one that is only idle.
+  Task<> keep_alive();
   // Deletes the sandbox, if it was made here.
   Task<> close();
 
