@@ -5,6 +5,7 @@
 #include "base/crypto.hpp"
 #include "cli/data_dir.hpp"
 #include "cli/egress_setup.hpp"
+#include "control/variables_upgrade.hpp"
 
 namespace space::cli {
 
@@ -58,6 +59,8 @@ void Installation::claim_folder() const {
 Task<> Installation::open() {
   constexpr const char* kFirstKey = "first key";
   root = co_await authority("root-ca.pem");
+  // Not before the line above, which refuses a key that is not the one of a shared database.
+  co_await offload([this] { control::encrypt_stored_variables(location, keyring); });
   std::string known = Contact::known_token(data_dir);
   const bool is_shared = !options.database_url.empty();
   if (is_shared)

@@ -2,7 +2,9 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/data_dir.hpp"
+#include "cli/egress_setup.hpp"
 #include "cli/installation.hpp"
+#include "control/variables_upgrade.hpp"
 #include "store/transfer.hpp"
 
 namespace space::cli {
@@ -12,6 +14,8 @@ Task<int> migrate(fs::path data_dir, UpOptions options) {
   if (!fs::exists(file))
     throw Error(Code::not_found, "there is no ", file, " to move: check --data-dir");
   const DataDirLock lock{data_dir};
+  // First, so that neither PostgreSQL nor the file that stays behind has variables in the clear.
+  control::encrypt_stored_variables(file, open_keyring(options.egress, data_dir));
   const int64_t count =
       store::transfer(*store::open_sqlite(file), *store::open_postgres(options.database_url));
   fs::rename(file, data_dir / Installation::kMovedFile);

@@ -42,7 +42,7 @@ struct Frontend {
   control::Nodes nodes{core, installation.vault, cluster.id};
   control::Sandboxes sandboxes{core};
   control::Checkpoints checkpoints{core.store, sandboxes, core.bus, core.fleet};
-  control::Sessions sessions{core.store, core.changes};
+  control::Sessions sessions{core.store, core.changes, core.keyring};
   control::Ports ports{core.store, core.changes};
   control::Meter meter{core.store, core.fleet};
   control::Overview overview{core.store};

@@ -87,7 +87,9 @@ class Attempt {
   Task<> record_within_quota(Change change);
   Task<> finish(Change change = {});
 
-  node::Tenant tenant() const { return {principal_, sandbox_.spec.size(), sandbox_.environment()}; }
+  node::Tenant tenant() const {
+    return {principal_, sandbox_.spec.size(), core_.keyring.environment_of(sandbox_)};
+  }
   const SandboxId& id() const { return sandbox_.id; }
   SnapshotId snapshot_id() const { return snapshot_of(operation_.id); }
   Core& core_;

@@ -75,7 +75,10 @@ Task<> Attempt::save_and_record(SnapshotPurpose purpose, const Change& change) {
   // These two last only as long as a sandbox depends on them.
   if (purpose == SnapshotPurpose::suspend || purpose == SnapshotPurpose::fork)
     snapshot.expires_at = snapshot.created_at;
-  if (purpose == SnapshotPurpose::keepsake) snapshot.spec = sandbox_.spec;
+  if (purpose == SnapshotPurpose::keepsake) {
+    snapshot.spec = sandbox_.spec;
+    snapshot.sealed_env = sandbox_.sealed_env;
+  }
   if (const auto retention = operation_.arguments.retention)
     snapshot.expires_at = now() + *retention;
   try {
@@ -124,7 +127,10 @@ Task<> Attempt::checkpoint() {
 
 Task<> Attempt::fork() {
   const auto add_children = [&](Records& records, Sandbox& parent) {
-    Sandbox child{.org_id = parent.org_id, .spec = parent.spec, .engine = parent.engine};
+    Sandbox child{.org_id = parent.org_id,
+                  .spec = parent.spec,
+                  .engine = parent.engine,
+                  .sealed_env = parent.sealed_env};
     child.spec.snapshot_id = snapshot_id();
     child.node_id = parent.node_id;  // Which alone has that snapshot.
     if (auto& lease = child.spec.lease)

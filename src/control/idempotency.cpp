@@ -3,10 +3,27 @@
 #include "base/crypto.hpp"
 
 namespace space::control {
+namespace {
+
+std::string hash_of(const json::value& request) { return sha256_hex(to_text(request)); }
+
+json::value keyed(const Keyring& keyring, const std::string& hash) {
+  return to_json(keyring.fingerprint(cat("request", '\0', hash)));
+}
+
+}  // namespace
+
+json::value concealed(const Keyring& keyring, const json::value& request) {
+  return keyed(keyring, hash_of(request));
+}
+
+void conceal(const Keyring& keyring, store::IdempotencyKey& key) {
+  key.fingerprint = hash_of(keyed(keyring, key.fingerprint));
+}
 
 std::string once(store::Records& records, const OrgId& org, const RequestKey& key,
                  const json::value& request, const std::function<std::string()>& make) {
-  const std::string fingerprint = sha256_hex(to_text(request));
+  const std::string fingerprint = hash_of(request);
   const auto earlier = records.idempotency_key(org, key.scope, key.key);
   if (earlier && earlier->expires_at > now()) {
     if (earlier->fingerprint == fingerprint) return earlier->result;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "control/keyring.hpp"
 #include "store/records.hpp"
 
 namespace space::control {
@@ -18,7 +19,14 @@ struct RequestKey {
 std::string once(store::Records& records, const OrgId& org, const RequestKey& key,
                  const json::value& request, const std::function<std::string()>& make);
 
-// The same for a change that is done at once. `change` returns the id of what it has changed.
+// What to give `once` in place of a request that holds variables. `once` stores a plain hash,
+// against which anyone with a copy of the database could test guesses of their values.
+json::value concealed(const Keyring& keyring, const json::value& request);
+// Changes a key that was stored for a request as it is, so that it matches the concealed request.
+void conceal(const Keyring& keyring, store::IdempotencyKey& key);
+
+// The same as `once`, for a change that is done at once. `change` returns the id of what it has
+// changed.
 Receipt once_with_receipt(store::Records& records, const OrgId& org, const RequestKey& key,
                           const json::value& request, Receipt kind,
                           const std::function<std::string()>& change);

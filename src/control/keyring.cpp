@@ -15,6 +15,8 @@ bool fits_a_header(std::string_view secret) {
   return !secret.empty() && secret.size() <= kLongestSecret && !has_control_characters(secret);
 }
 
+std::string variables_context(const OrgId& org) { return cat("variables of ", org); }
+
 }  // namespace
 
 std::string Keyring::seal(const CredentialId& id, std::string_view secret) const {
@@ -32,6 +34,21 @@ std::string Keyring::seal_setting(std::string_view name, std::string_view value)
 std::optional<std::string> Keyring::unseal_setting(std::string_view name,
                                                    std::string_view sealed) const {
   return decrypt(key_, name, from_base64(sealed).value_or(""));
+}
+
+SealedEnvironment Keyring::seal_variables(const OrgId& org, const Environment& env) const {
+  if (env.empty()) return std::nullopt;
+  return seal_setting(variables_context(org), to_text(to_json(env)));
+}
+
+Environment Keyring::unseal_variables(const OrgId& org, const SealedEnvironment& sealed) const {
+  if (!sealed) return {};
+  const std::optional<std::string> text = unseal_setting(variables_context(org), *sealed);
+  if (!text)
+    throw Error(Code::failed_precondition,
+                "the variables were encrypted with another key: "
+                "restore credentials.key, or the file that --credentials-key-file names");
+  return from_json<Environment>(parse_json(*text, "the stored variables"));
 }
 
 std::string Keyring::fingerprint(std::string_view secret) const {

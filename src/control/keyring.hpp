@@ -3,6 +3,7 @@
 #include "base/files.hpp"
 #include "gateway/messages.hpp"
 #include "model/egress_records.hpp"
+#include "model/sandbox.hpp"
 
 namespace space::control {
 
@@ -18,6 +19,14 @@ class Keyring {
   // For the installation's own keys. `unseal` is empty if this is not the key that sealed it.
   std::string seal_setting(std::string_view name, std::string_view value) const;
   std::optional<std::string> unseal_setting(std::string_view name, std::string_view sealed) const;
+  // The result opens only for the same organisation, so a fork or a snapshot can copy it as it is.
+  SealedEnvironment seal_variables(const OrgId& org, const Environment& env) const;
+  // Throws, naming the flag, if another key has sealed them.
+  Environment unseal_variables(const OrgId& org, const SealedEnvironment& sealed) const;
+  // All the variables that the sandbox's guest is given.
+  Environment environment_of(const Sandbox& sandbox) const {
+    return sandbox.environment(unseal_variables(sandbox.org_id, sandbox.sealed_env));
+  }
   // Tells two secrets apart without helping to guess either.
   std::string fingerprint(std::string_view secret) const;
   // `others` are those that an implicit one may name. Blocks.

@@ -62,7 +62,9 @@ void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
   if (sandbox.state == SandboxState::suspended || state == SandboxState::deleted)
     sandbox.node_id.reset();
   if (state == SandboxState::deleted) {
-    sandbox.spec.env.clear();  // The record stays a while; these need not.
+    // The records stay for a while, but their variables end here.
+    sandbox.sealed_env.reset();
+    records.drop_command_variables(sandbox.id);
     sandbox.snapshot_id.reset();
     for (const Snapshot& snapshot : records.snapshots_of(sandbox.id)) {
       if (snapshot.purpose != SnapshotPurpose::keepsake) expire(records, snapshot);
@@ -135,6 +137,7 @@ Snapshot find_snapshot(store::Records& records, const Sandbox& sandbox,
 
 void expire(store::Records& records, Snapshot snapshot) {
   snapshot.expires_at = snapshot.created_at;
+  snapshot.sealed_env.reset();
   records.save(snapshot);
 }
 

@@ -49,12 +49,12 @@ std::vector<Sandbox> matching(Records& records, const OrgId& org, const Sandboxe
 }
 
 // A sandbox from a snapshot is of its template and size, and has its variables unless given others.
-void inherit(Records& records, const OrgId& org, SandboxSpec& spec) {
+void inherit(Records& records, const Keyring& keyring, const OrgId& org, SandboxSpec& spec) {
   const std::optional<Snapshot> snapshot = records.snapshot(spec.snapshot_id.value());
   if (!snapshot || snapshot->org_id != org || (snapshot->spec && snapshot->has_expired(now())))
     throw Error(Code::not_found, "there is no snapshot ", *spec.snapshot_id);
   const Sandbox source = snapshot->spec
-                             ? Sandbox{.spec = *snapshot->spec}
+                             ? Sandbox{.spec = *snapshot->spec, .sealed_env = snapshot->sealed_env}
                              : ledger::visible_sandbox(records, org, snapshot->sandbox_id);
   spec.resources =
       (snapshot->spec ? *snapshot : ledger::find_snapshot(records, source, snapshot->id.str()))
@@ -63,7 +63,7 @@ void inherit(Records& records, const OrgId& org, SandboxSpec& spec) {
   spec.template_resources = source.spec.template_resources;
   if (source.spec.volume_mounts)
     throw invalid_field("snapshot_id", "is of a sandbox with volumes, which cannot be copied");
-  spec.env.insert(source.spec.env.begin(), source.spec.env.end());
+  spec.env.merge(keyring.unseal_variables(org, source.sealed_env));
   check_environment(spec.env);
 }
 
@@ -98,16 +98,18 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec) {
   validate(spec);
   if (!spec.snapshot_id) spec.template_ref = TemplateRef::parse(spec.template_ref).str();
   std::optional<Stock::Order> order;
-  const Operation accepted = co_await accept(org, key, to_json(spec), [&](Records& records) {
+  const json::value request = concealed(core_.keyring, to_json(spec));
+  const Operation accepted = co_await accept(org, key, request, [&](Records& records) {
     Sandbox sandbox{.org_id = org, .spec = spec, .engine = core_.fleet.engine_for(spec.engine)};
     core_.egress.admit(records, org, sandbox.spec.network_policy);
     if (spec.snapshot_id) {
-      inherit(records, org, sandbox.spec);
+      inherit(records, core_.keyring, org, sandbox.spec);
     } else if (const auto found =
                    core_.templates.peek(records, org, TemplateRef::parse(spec.template_ref))) {
       found->fill_in(sandbox.spec);
       if (!spec.volume_mounts) order = Stock::claim(records, core_.quotas, found->release, sandbox);
     }
+    sandbox.sealed_env = core_.keyring.seal_variables(org, std::exchange(sandbox.spec.env, {}));
     if (spec.volume_mounts) Volumes::make_new(records, org, *sandbox.spec.volume_mounts);
     const Amounts cost = Amounts::of(sandbox);
     core_.quotas.require_room(records, org,

@@ -11,6 +11,15 @@ namespace {
 
 constexpr std::string_view kTokenPrefix = "dpt_";
 
+// What an Idempotency-Key is bound to. A field that version 0.1 lacked is left out unless it is
+// set, so that a request from before an upgrade can be repeated after it.
+json::value request_of(const SandboxId& sandbox, const SessionSpec& spec) {
+  json::value fields = to_json(spec);
+  if (spec.command && !spec.command->prefers_bash)
+    fields.at("command").as_object().erase("prefers_bash");
+  return json::array{to_json(sandbox), std::move(fields)};
+}
+
 Session visible_session(Records& records, const OrgId& org, const SandboxId& sandbox,
                         const SessionId& id) {
   ledger::visible_sandbox(records, org, sandbox);
@@ -31,23 +40,26 @@ Task<Sessions::Grant> Sessions::create(OrgId org, RequestKey key, SandboxId sand
                                        SessionKind kind, SessionSpec spec) {
   validate(spec);
   const std::string token = cat(kTokenPrefix, new_secret());
+  const json::value request = concealed(keyring_, request_of(sandbox, spec));
+  SealedEnvironment sealed_env;
+  if (spec.command) sealed_env = keyring_.seal_variables(org, std::exchange(spec.command->env, {}));
   co_return co_await store_.write([&](Records& records) {
     std::optional<Session> session;
-    const std::string id =
-        once(records, org, key, json::array{to_json(sandbox), to_json(spec)}, [&] {
-          ledger::usable_sandbox(records, org, sandbox, spec.command ? Use::command : Use::access);
-          if (spec.port) ledger::expose(records, sandbox, *spec.port, std::nullopt);
-          const Time time = now();
-          session = Session{.id = new_session_id(kind),
-                            .org_id = org,
-                            .sandbox_id = sandbox,
-                            .kind = kind,
-                            .spec = spec,
-                            .created_at = time,
-                            .updated_at = time,
-                            .expires_at = time + kSessionLifetime};
-          return session->id.str();
-        });
+    const std::string id = once(records, org, key, request, [&] {
+      ledger::usable_sandbox(records, org, sandbox, spec.command ? Use::command : Use::access);
+      if (spec.port) ledger::expose(records, sandbox, *spec.port, std::nullopt);
+      const Time time = now();
+      session = Session{.id = new_session_id(kind),
+                        .org_id = org,
+                        .sandbox_id = sandbox,
+                        .kind = kind,
+                        .spec = spec,
+                        .created_at = time,
+                        .updated_at = time,
+                        .expires_at = time + kSessionLifetime,
+                        .sealed_env = sealed_env};
+      return session->id.str();
+    });
     if (!session) session = records.session(SessionId::parse(id));
     if (!session || session->expires_at < now() || session->state == SessionState::revoked) {
       throw Error(Code::conflict, "session ", id, " has ended").with("reason", "session_ended");
@@ -78,6 +90,7 @@ Task<Session> Sessions::revoke(OrgId org, SandboxId sandbox, SessionId id) {
     Session session = visible_session(records, org, sandbox, id);
     if (session.state != SessionState::revoked) session.updated_at = now();
     session.state = SessionState::revoked;
+    session.sealed_env.reset();
     records.save(session);
     return session;
   });
@@ -106,11 +119,18 @@ Task<Session> Sessions::authorize(SessionId id, std::string_view token) {
   co_return session;
 }
 
+CommandSpec Sessions::command_of(const Session& session) const {
+  CommandSpec command = session.spec.command.value();
+  command.env = keyring_.unseal_variables(session.org_id, session.sealed_env);
+  return command;
+}
+
 Task<> Sessions::note_attachment(SessionId id) {
   co_await store_.write([&](Records& records) {
     std::optional<Session> session = records.session(id);
     if (!session || session->state == SessionState::revoked) return;
     session->state = SessionState::open;
+    session->sealed_env.reset();  // The command has started, and is never started again.
     ++session->attachments;
     session->updated_at = now();
     records.save(*session);

@@ -14,7 +14,8 @@ class Sessions {
     std::string token;
   };
 
-  Sessions(store::Store& store, Changes& changes) : store_(store), changes_(changes) {}
+  Sessions(store::Store& store, Changes& changes, const Keyring& keyring)
+      : store_(store), changes_(changes), keyring_(keyring) {}
 
   static bool looks_like_token(std::string_view text);
 
@@ -30,12 +31,15 @@ class Sessions {
   // The session that a token is for.
   Task<Session> authenticate(std::string_view token);
   Task<Session> authorize(SessionId id, std::string_view token);
+  // The command of a pending session, with its variables decrypted.
+  CommandSpec command_of(const Session& session) const;
   Task<> note_attachment(SessionId id);
   Task<> until_revoked(Session session);
 
  private:
   store::Store& store_;
   Changes& changes_;
+  const Keyring& keyring_;
 };
 
 }  // namespace space::control

@@ -107,7 +107,7 @@ Task<Attachment> Processes::attach(const Session& session, uint64_t offset) {
   // time after that. So the state can be written later, off this request's path.
   protocol::Attach request{.process_id = session.id.str(), .offset = offset};
   if (session.state == SessionState::pending)
-    request.spec = for_guest(session.spec.command.value());
+    request.spec = for_guest(sessions_.command_of(session));
   const Use use = request.spec ? Use::command : Use::access;
   Attachment attachment = co_await attach(Target::of(session), std::move(request), use);
   note_attachment(session);

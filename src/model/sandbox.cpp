@@ -65,8 +65,7 @@ std::optional<std::string> uuid_of_compact(char letter, std::string_view text) {
              text.substr(17, 4), '-', text.substr(21));
 }
 
-Environment Sandbox::environment() const {
-  Environment env = spec.env;
+Environment Sandbox::environment(Environment env) const {
   if (spec.e2b)
     env.insert({{"E2B_SANDBOX", "true"},
                 {"E2B_SANDBOX_ID", compact_id('i', id.uuid())},

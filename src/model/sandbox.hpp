@@ -72,11 +72,14 @@ BOOST_DESCRIBE_STRUCT(E2bProfile, (),
 std::string compact_id(char letter, std::string_view uuid);
 std::optional<std::string> uuid_of_compact(char letter, std::string_view text);
 
+// Variables as they are stored, encrypted by control::Keyring. Empty if there are none.
+using SealedEnvironment = std::optional<std::string>;
+
 struct SandboxSpec {
   std::string template_ref;
   std::optional<Engine> engine;
   std::optional<std::string> name;
-  Environment env;
+  Environment env;  // Only in a request. A record has them encrypted, in its `sealed_env`.
   Metadata metadata;
   Resources resources;
   std::optional<SnapshotId> snapshot_id;  // Stands in for the template and the resources.
@@ -167,14 +170,16 @@ struct Sandbox {
   std::optional<Recovery> recovery;
   std::optional<AutomaticFailure> automatic_failure;
   std::optional<Rollback> last_rollback;
+  SealedEnvironment sealed_env;
 
-  Environment environment() const;  // What its guest is given.
+  // What its guest is given: its decrypted variables, `env`, and those that E2B adds.
+  Environment environment(Environment env) const;
   IdlePolicy idle_policy() const { return spec.idle_policy.value_or(IdlePolicy::standard()); }
 };
 BOOST_DESCRIBE_STRUCT(Sandbox, (),
                       (id, org_id, spec, state, engine, template_digest, failure, created_at,
                        updated_at, snapshot_id, cpu_quota, periodic, clocks, held_memory_mib,
-                       node_id, generation, recovery, automatic_failure, last_rollback))
+                       node_id, generation, recovery, automatic_failure, last_rollback, sealed_env))
 
 // Which sandboxes a caller means. A metadata value is given as text, whatever its type.
 struct SandboxFilter {

@@ -63,10 +63,11 @@ struct Session {
   Time created_at;
   Time updated_at;
   Time expires_at;
+  SealedEnvironment sealed_env;  // The variables of its command, until that has started.
 };
 BOOST_DESCRIBE_STRUCT(Session, (),
                       (id, org_id, sandbox_id, kind, spec, state, attachments, token_hash,
-                       token_expires_at, created_at, updated_at, expires_at))
+                       token_expires_at, created_at, updated_at, expires_at, sealed_env))
 
 SessionId new_session_id(SessionKind kind);
 

@@ -23,6 +23,7 @@ struct Snapshot {
   Time created_at;
   std::optional<Time> expires_at;
   std::optional<SandboxSpec> spec;  // Its sandbox's, if it is a keepsake: those outlive theirs.
+  SealedEnvironment sealed_env;     // The variables that go with `spec`.
 
   Location node_id;  // That took it, and may still have a copy.
   std::optional<Host> host;
@@ -35,7 +36,7 @@ struct Snapshot {
 };
 BOOST_DESCRIBE_STRUCT(Snapshot, (),
                       (id, org_id, sandbox_id, purpose, name, size_bytes, resources, created_at,
-                       expires_at, spec, node_id, host))
+                       expires_at, spec, sealed_env, node_id, host))
 
 // The snapshot that an operation takes is named after it, so a second attempt finds the first's.
 inline SnapshotId snapshot_of(const OperationId& operation) {

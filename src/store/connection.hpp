@@ -39,6 +39,9 @@ class Connection {
   virtual bool in_transaction() const = 0;
   // Once, for a connection that will be used only in that way.
   virtual void prepare_for(Access /*access*/) {}
+  // Rewrites the database's files, so that they keep no bytes of rows that were changed or deleted.
+  // It is slow, and must be called outside a transaction.
+  virtual void vacuum() = 0;
   // Statements that define tables, as this database needs them.
   virtual std::string adapt_schema(std::string sql) const { return sql; }
 };
@@ -46,5 +49,7 @@ class Connection {
 std::unique_ptr<Connection> open_sqlite(const fs::path& file);
 // It connects again by itself when it has been cut off.
 std::unique_ptr<Connection> open_postgres(const std::string& url);
+// `location` is a PostgreSQL URL, or the absolute path of an SQLite file.
+std::unique_ptr<Connection> open_database(const std::string& location);
 
 }  // namespace space::store

@@ -210,6 +210,11 @@ ALTER TABLE operations ADD COLUMN traceparent TEXT;
     R"sql(
 ALTER TABLE sandboxes ADD COLUMN automatic_failure TEXT;
 ALTER TABLE sandboxes ADD COLUMN last_rollback TEXT;
+
+ALTER TABLE sandboxes ADD COLUMN sealed_env TEXT;
+ALTER TABLE snapshots ADD COLUMN sealed_env TEXT;
+ALTER TABLE sessions ADD COLUMN sealed_env TEXT;
+INSERT INTO settings SELECT 'variables upgrade', 'encrypt' FROM cluster;
 )sql",
 };
 

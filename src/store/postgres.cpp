@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "store/libpq.hpp"
+#include "store/rows.hpp"
 
 namespace space::store {
 
@@ -172,6 +173,14 @@ void Postgres::run_script(const char* sql) {
 bool Postgres::in_transaction() const {
   const PGTransactionStatusType status = libpq().transaction_status(handle_.get());
   return status == PQTRANS_INTRANS || status == PQTRANS_INERROR;
+}
+
+// ANALYZE replaces the planner's statistics, which hold samples of the old values.
+void Postgres::vacuum() {
+  for (const std::string& table : column<std::string>(
+           *this,
+           "SELECT quote_ident(tablename) FROM pg_tables WHERE schemaname = current_schema()"))
+    run_script(cat("VACUUM (FULL, ANALYZE) ", table).c_str());
 }
 
 // Text is ordered by its bytes, as in SQLite and in our cursors, whatever the database's locale.

@@ -24,6 +24,7 @@ class Postgres final : public Connection {
   void run_script(const char* sql) override;
   void begin(Access access) override;
   bool in_transaction() const override;
+  void vacuum() override;
   std::string adapt_schema(std::string sql) const override;
 
   void reconnect();

@@ -33,8 +33,16 @@ Records::Counts count_by_state(Connection& db, std::string_view source) {
   return counts;
 }
 
-void drop_bulk(Sandbox& sandbox) { sandbox.spec.env.clear(); }
-void drop_bulk(Session& session) { session.spec.command.reset(); }
+void drop_bulk(Sandbox& sandbox) { sandbox.sealed_env.reset(); }
+void drop_bulk(Session& session) {
+  session.spec.command.reset();
+  session.sealed_env.reset();
+}
+
+template <class SomeId>
+std::vector<SomeId> with_clear_variables(Connection& db, std::string_view table) {
+  return column<SomeId>(db, cat("SELECT id FROM ", table, R"( WHERE spec LIKE '%"env":{"%')"));
+}
 
 // A record's variables and arguments can take megabytes, and no listing shows them. So listings are
 // read in batches, and keep none of that. `fetch` gets the last record so far, and a count.
@@ -251,6 +259,28 @@ std::vector<Session> Records::sessions_of(const SandboxId& sandbox, std::optiona
         "ORDER BY created_at DESC, id DESC LIMIT ?5",
         sandbox, kind, from.created_at, from.id, count);
   });
+}
+
+void Records::drop_command_variables(const SandboxId& sandbox) {
+  post(db_,
+       "UPDATE sessions SET sealed_env = NULL WHERE sandbox_id = ?1 AND sealed_env IS NOT NULL",
+       sandbox);
+}
+
+std::vector<SandboxId> Records::sandboxes_with_clear_variables() {
+  return with_clear_variables<SandboxId>(db_, "sandboxes");
+}
+std::vector<SnapshotId> Records::snapshots_with_clear_variables() {
+  return with_clear_variables<SnapshotId>(db_, "snapshots");
+}
+std::vector<SessionId> Records::sessions_with_clear_variables() {
+  return with_clear_variables<SessionId>(db_, "sessions");
+}
+
+std::vector<IdempotencyKey> Records::idempotency_keys_of_creates() {
+  return kIdempotencyKeys.all(db_,
+                              "WHERE result IN (SELECT id FROM sessions UNION ALL "
+                              "SELECT id FROM operations WHERE kind = 'create_sandbox')");
 }
 
 void Records::save(const Exposure& exposure) { kExposures.save(db_, exposure); }

@@ -113,6 +113,14 @@ class Records {
   // Without their commands.
   std::vector<Session> sessions_of(const SandboxId& sandbox, std::optional<SessionKind> kind,
                                    const Position& after, size_t limit);
+  void drop_command_variables(const SandboxId& sandbox);  // Of all its sessions.
+
+  // The records in which version 0.1 has left variables in the clear.
+  std::vector<SandboxId> sandboxes_with_clear_variables();
+  std::vector<SnapshotId> snapshots_with_clear_variables();
+  std::vector<SessionId> sessions_with_clear_variables();
+  // The keys of the requests that can carry variables: those that made a sandbox or a session.
+  std::vector<IdempotencyKey> idempotency_keys_of_creates();
 
   void save(const Exposure& exposure);
   std::optional<Exposure> exposure(const SandboxId& sandbox, int64_t port);

@@ -39,6 +39,7 @@ class Sqlite final : public Connection {
   }
   bool in_transaction() const override;
   void prepare_for(Access access) override;
+  void vacuum() override;
 
  private:
   void grow_log();
@@ -56,6 +57,15 @@ void Sqlite::prepare_for(Access access) {
   run_script("COMMIT");
 }
 
+void Sqlite::vacuum() {
+  run_script("VACUUM");
+  // The write-ahead log keeps old versions of pages until it is truncated.
+  if (sqlite3_wal_checkpoint_v2(handle_, "main", SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr) !=
+      SQLITE_OK)
+    fail();
+  prepare_for(Access::write);
+}
+
 Sqlite::Sqlite(const fs::path& file) : file_(file) {
   // SQLite would make the file readable by all. Its other files copy this one's mode.
   if (!fs::exists(file)) open_file(file, O_WRONLY | O_CREAT, 0600);
@@ -63,9 +73,10 @@ Sqlite::Sqlite(const fs::path& file) : file_(file) {
     constexpr int kFlags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
     if (sqlite3_open_v2(file.c_str(), &handle_, kFlags, nullptr) != SQLITE_OK) fail();
     // FULL, because an answer of 202 promises that the request survives a power cut.
+    // secure_delete zeroes what is deleted, which would otherwise stay in free pages.
     run_script(
         "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-        "PRAGMA foreign_keys = ON;");
+        "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;");
   } catch (const Error&) {
     sqlite3_close(handle_);
     throw;

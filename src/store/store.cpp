@@ -112,17 +112,18 @@ class Store::Lane {
   std::jthread thread_{[this](const std::stop_token& stop) { serve(stop); }};
 };
 
+std::unique_ptr<Connection> open_database(const std::string& location) {
+  return location.starts_with('/') ? open_sqlite(location) : open_postgres(location);
+}
+
 Store::Store(const std::string& location, Job guard) {
-  const auto open = [&] {
-    return location.starts_with('/') ? open_sqlite(location) : open_postgres(location);
-  };
-  std::unique_ptr<Connection> first = open();
+  std::unique_ptr<Connection> first = open_database(location);
   migrate(*first);
   first->begin(Connection::Access::write);
   Records{*first}.count_sandboxes_if_uncounted();
   first->run_script("COMMIT");
   writer_ = std::make_unique<Lane>(std::move(first), Connection::Access::write, std::move(guard));
-  reader_ = std::make_unique<Lane>(open(), Connection::Access::read, nullptr);
+  reader_ = std::make_unique<Lane>(open_database(location), Connection::Access::read, nullptr);
 }
 
 Store::~Store() = default;

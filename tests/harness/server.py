@@ -157,6 +157,10 @@ class Server(Installation):
             *arguments, env={"SPACE_DATA_DIR": str(self.data_dir)} | (env or {}), **options
         )
 
+    def database_bytes(self):
+        """SQLite's files as they are, with their free pages and the write-ahead log."""
+        return b"".join(file.read_bytes() for file in self.data_dir.glob("space.db*"))
+
     def resident_mib(self):
         return host.resident_mib(self.process.pid)
 

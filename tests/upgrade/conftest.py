@@ -1,5 +1,6 @@
 """One installation of the released version, filled with one of everything, and then upgraded."""
 
+import contextlib
 import os
 import secrets
 import shutil
@@ -12,6 +13,7 @@ from harness import SPACE, host, images, until
 from harness.belongings import Belongings
 from harness.e2b_wire import Box
 from harness.egress import injecting, register
+from harness.postgres import Postgres
 from harness.server import SYSTEM_DIR, Server
 from harness.sites import Sites
 
@@ -62,6 +64,28 @@ def fill(server):
     old.idle = server.create()
     until(lambda: is_stopped(old.idle), "the idle engine to be stopped")
     return old
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def released(request):
+    """A server of the released version for one test. `upgrade()` restarts it as the present one."""
+
+    def upgrade():
+        install(SYSTEM_DIR, server.home / "system")
+        server.binary = SPACE
+        server.restart()
+
+    with contextlib.ExitStack() as cleanup:
+        server = Server("gvisor")
+        server.postgres, server.upgrade = None, upgrade
+        if request.param == "postgres":
+            server.postgres = cleanup.enter_context(contextlib.closing(Postgres())).start()
+            server.flags = ("--database-url", server.postgres.url)
+        server.env = {"SPACE_SYSTEM_DIR": str(server.home / "system")}
+        install(RELEASED, server.home / "system")
+        server.binary = RELEASED / "space"
+        cleanup.callback(server.close)
+        yield server.start()
 
 
 @pytest.fixture(scope="session")

@@ -110,7 +110,8 @@ Task<> serve_envd(http::Exchange& exchange, const Services& services, const Sand
   if (first == "files" && path.size() == 1)
     co_return co_await serve_files(exchange, services, target);
   if (first == "envs")
-    co_return co_await exchange.respond(http::json_response(200, to_json(sandbox.environment())));
+    co_return co_await exchange.respond(
+        http::json_response(200, to_json(services.keyring.environment_of(sandbox))));
   const Methods& methods = first == "process.Process" ? process_methods() : filesystem_methods();
   if (path.size() != 2 || (first != "process.Process" && first != "filesystem.Filesystem") ||
       !methods.contains(path[1]))

@@ -102,7 +102,7 @@ def test_a_login_is_used_and_a_wrong_one_is_named(server, tmp_path, name):
         succeeds(server.cli(*command, "--username", user, input=password + "\r\n"))
     finally:
         registry.close()
-    stored = b"".join(file.read_bytes() for file in server.data_dir.glob("space.db*"))
+    stored = server.database_bytes()
     assert password.encode() not in stored + server.log.encode()
 
 
