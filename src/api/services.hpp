@@ -10,6 +10,7 @@
 #include "control/overview.hpp"
 #include "control/pools.hpp"
 #include "control/ports.hpp"
+#include "control/signed_tokens.hpp"
 #include "dataplane/files.hpp"
 #include "http/server.hpp"
 #include "node/uploads.hpp"
@@ -38,6 +39,7 @@ struct Services {
   control::Sandboxes& sandboxes;
   control::Checkpoints& checkpoints;
   control::Sessions& sessions;
+  control::SignedTokens& tokens;
   control::Ports& ports;
   control::Egress& egress;
   control::Credentials& credentials;

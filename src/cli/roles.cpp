@@ -54,8 +54,10 @@ void allow_many_descriptors() {
 }
 
 Task<> Frontend::run() {
-  return finally(race(race(meter.run(), overview.keep_gauges()), core.activity.run()),
-                 both(processes.stop(), core.activity.flush()));
+  return finally(
+      race(race(meter.run(), overview.keep_gauges()),
+           race(core.activity.run(), tokens.announce_revocations(installation.accounts))),
+      both(processes.stop(), core.activity.flush()));
 }
 
 }  // namespace space::cli

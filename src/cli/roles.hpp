@@ -43,6 +43,7 @@ struct Frontend {
   control::Sandboxes sandboxes{core};
   control::Checkpoints checkpoints{core.store, sandboxes, core.bus, core.fleet};
   control::Sessions sessions{core.store, core.changes, core.keyring};
+  control::SignedTokens tokens{core.store, core.changes, core.keyring};
   control::Ports ports{core.store, core.changes};
   control::Meter meter{core.store, core.fleet};
   control::Overview overview{core.store};
@@ -55,6 +56,7 @@ struct Frontend {
                          sandboxes,
                          checkpoints,
                          sessions,
+                         tokens,
                          ports,
                          core.egress,
                          credentials,

@@ -78,7 +78,7 @@ Task<std::string> Accounts::bootstrap(std::string known_key,
       root.password_hash = hash_password(*root_password);
       root.updated_at = now();
       records.save(root);
-      records.end_logins_of(root.id);
+      records.end_logins_of(root);
     }
     if (const auto key = records.key_with_secret(sha256_hex(known_key)); !key || key->revoked_at) {
       // Servers that start together have agreed on one beforehand.
@@ -161,28 +161,32 @@ Task<User> Accounts::user(UserId id) {
 Task<User> Accounts::change_user(UserId id, UserChange change) {
   std::optional<std::string> hash;
   if (change.password) hash = co_await hash_new_password(std::move(*change.password));
-  co_return co_await store_.write([&](Records& records) {
+  User changed = co_await store_.write([&](Records& records) {
     User user = require_user(records, id);
     if (change.role == Role::member) refuse_if_root(user);
     user.role = change.role.value_or(user.role);
     if (change.display_name) user.display_name = checked_name("display_name", *change.display_name);
     if (hash) {
       user.password_hash = hash;
-      records.end_logins_of(id);
+      records.end_logins_of(user);
     }
     user.updated_at = now();
     records.save(user);
     return user;
   });
+  if (hash) revocations_.notify_all();
+  co_return changed;
 }
 
 Task<User> Accounts::remove_user(UserId id) {
-  co_return co_await store_.write([&](Records& records) {
+  User removed = co_await store_.write([&](Records& records) {
     User user = require_user(records, id);
     refuse_if_root(user);
     records.remove(user);
     return user;
   });
+  revocations_.notify_all();
+  co_return removed;
 }
 
 Task<Accounts::IssuedKey> Accounts::create_key(OrgId org, UserId user, std::string name,
@@ -217,7 +221,9 @@ Task<> Accounts::revoke_key(OrgId org, KeyId id) {
     if (key->revoked_at) return;
     key->revoked_at = key->updated_at = now();
     records.save(*key);
+    records.end_tokens_without_issuer(org);
   });
+  revocations_.notify_all();
 }
 
 }  // namespace space::control

@@ -14,6 +14,7 @@ struct Principal {
   User user;
   std::optional<KeyId> key;
   std::optional<OrgId> subject;  // The outside subject that it acts for, whose things are its own.
+  Issuer issuer;                 // Of the tokens that it fetches.
 
   const OrgId& org() const { return subject ? *subject : user.org_id; }
 };
@@ -81,6 +82,8 @@ class Accounts {
                              std::vector<Surface> surfaces);
   Task<std::vector<IssuedKey>> keys(OrgId org, bool include_revoked);
   Task<> revoke_key(OrgId org, KeyId id);
+  // Returns when this server next ends a key or a login.
+  Task<> next_revocation() { return revocations_.wait(); }
 
  private:
   Task<> note_use(KeyId id);
@@ -90,6 +93,7 @@ class Accounts {
   std::vector<KeyId> federating_;
   Cluster cluster_;
   LoginThrottle throttle_;
+  Notifier revocations_;
   Turns hashing_{"logins", 2, 16};  // Hashing is slow and large on purpose.
 };
 

@@ -33,7 +33,8 @@ Task<Principal> Accounts::authenticate(std::string_view token, Surface surface) 
   }
   if (key && now() - key->last_used_at.value_or(Time{}) > kUseGranularity)
     co_await note_use(key->id);
-  co_return Principal{*user, key ? std::optional{key->id} : std::nullopt};
+  if (key) co_return Principal{.user = *user, .key = key->id, .issuer = key->id.str()};
+  co_return Principal{.user = *user, .issuer = hash};
 }
 
 Task<Principal> Accounts::federate(Principal caller, std::string subject_org,
@@ -122,7 +123,9 @@ Task<Accounts::LoggedIn> Accounts::log_in(std::string email, std::string passwor
 }
 
 Task<> Accounts::log_out(std::string_view token) {
-  return store_.write([hash = sha256_hex(token)](Records& records) { records.end_login(hash); });
+  const std::string hash = sha256_hex(token);
+  co_await store_.write([&](Records& records) { records.end_login(hash); });
+  revocations_.notify_all();
 }
 
 }  // namespace space::control

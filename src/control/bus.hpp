@@ -18,8 +18,9 @@ BOOST_DEFINE_FIXED_ENUM_CLASS(
     node,       // Whose id this is has been lost, is back, or is to be drained.
     snapshots,  // These three have garbage, and no payload.
     images, volumes, pools,
-    demand,  // A create, as Stock::Order in JSON.
-    missed)  // Any of the others may have been.
+    demand,   // A create, as Stock::Order in JSON.
+    revoked,  // A key or a login has ended. No payload.
+    missed)   // Any of the others may have been.
 
 // News within a server, and with a Broadcast, among all that share its database.
 class Bus {

@@ -24,8 +24,12 @@ class Changes {
       while (!std::exchange(changed_, false)) co_await notifier_.wait();
     }
 
+    void ring() {
+      changed_ = true;
+      notifier_.notify_all();
+    }
+
    private:
-    friend class Changes;
     Changes& changes_;
     std::multimap<SandboxId, Watch*>::iterator entry_;
     bool changed_ = false;
@@ -37,9 +41,8 @@ class Changes {
         of_one_(bus.listen(
             Topic::changed,
             [this](std::string_view id) { ring(watches_.equal_range(SandboxId::parse(id))); })),
-        of_all_(bus.listen(Topic::missed, [this](std::string_view) {
-          ring({watches_.begin(), watches_.end()});
-        })) {}
+        of_all_(ring_all_on(Topic::missed)),
+        of_revocations_(ring_all_on(Topic::revoked)) {}
 
   void publish(const SandboxId& id) { bus_.send(Topic::changed, id.str()); }
   // And the reconciler has something to do about it.
@@ -47,21 +50,26 @@ class Changes {
     publish(id);
     bus_.send(Topic::work, id.str());
   }
+  // A key or a login has ended, which may concern any sandbox.
+  void publish_revocation() { bus_.send(Topic::revoked); }
 
  private:
   using Watches = std::multimap<SandboxId, Watch*>;
 
   static void ring(std::pair<Watches::iterator, Watches::iterator> range) {
-    for (auto [entry, end] = range; entry != end; ++entry) {
-      entry->second->changed_ = true;
-      entry->second->notifier_.notify_all();
-    }
+    for (auto [entry, end] = range; entry != end; ++entry) entry->second->ring();
+  }
+
+  Bus::Subscription ring_all_on(Topic topic) {
+    return bus_.listen(topic,
+                       [this](std::string_view) { ring({watches_.begin(), watches_.end()}); });
   }
 
   Bus& bus_;
   Watches watches_;
   Bus::Subscription of_one_;
   Bus::Subscription of_all_;
+  Bus::Subscription of_revocations_;
 };
 
 // Whether it says only that the database or a node is away, and nothing of the work itself.
@@ -72,15 +80,25 @@ inline bool is_outage(const Error& error) {
 }
 
 // Returns once `holds` is true of the store, which is asked again after each change and outage.
+// It is not asked before the next change, so start `watch` before reading the store yourself.
 template <class Store, class Condition>
-Task<> until_stored(Store& store, Changes& changes, SandboxId id, Condition holds) {
-  for (Changes::Watch watch{changes, id};; co_await watch.next()) {
+Task<> until_changed_to(Store& store, Changes::Watch& watch, Condition holds) {
+  for (;;) {
+    co_await watch.next();
     try {
       if (co_await store.read(holds)) co_return;
     } catch (const Error& error) {
       if (!is_outage(error)) throw;
     }
   }
+}
+
+// The same, and it asks at once.
+template <class Store, class Condition>
+Task<> until_stored(Store& store, Changes& changes, SandboxId id, Condition holds) {
+  Changes::Watch watch{changes, id};
+  watch.ring();
+  co_await until_changed_to(store, watch, std::move(holds));
 }
 
 }  // namespace space::control

@@ -67,14 +67,6 @@ void inherit(Records& records, const Keyring& keyring, const OrgId& org, Sandbox
   check_environment(spec.env);
 }
 
-Task<> search_ids(store::Store& store, std::function<bool(const SandboxId&)> fits,
-                  std::optional<SandboxId>& found) {
-  const std::vector<SandboxId> ids =
-      co_await store.read([](Records& records) { return records.unsettled_sandboxes(); });
-  const auto match = co_await offload([&] { return std::ranges::find_if(ids, fits); });
-  if (match != ids.end()) found = *match;
-}
-
 }  // namespace
 
 Task<Operation> Sandboxes::accept(const OrgId& org, const RequestKey& key, json::value request,
@@ -94,7 +86,8 @@ Task<Operation> Sandboxes::accept(const OrgId& org, const RequestKey& key, json:
   co_return operation;
 }
 
-Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec) {
+Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec,
+                                  std::optional<Issuer> issuer) {
   validate(spec);
   if (!spec.snapshot_id) spec.template_ref = TemplateRef::parse(spec.template_ref).str();
   std::optional<Stock::Order> order;
@@ -117,6 +110,7 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec) {
     Operation operation = ledger::admit(records, sandbox);
     sandbox.id = operation.sandbox_id;
     Volumes::reserve(records, sandbox);
+    if (issuer) records.save(store::TokenGrant{sandbox.id.str(), *issuer});
     return operation;
   });
   if (order) {
@@ -214,13 +208,6 @@ Task<std::vector<Sandbox>> Sandboxes::select(OrgId org, Choice choice, store::Po
 
 Task<std::optional<Sandbox>> Sandboxes::find(SandboxId id) {
   co_return co_await store_.read([&](Records& records) { return records.sandbox(id); });
-}
-
-Task<std::optional<SandboxId>> Sandboxes::find_id(std::function<bool(const SandboxId&)> fits,
-                                                  std::string address) {
-  std::optional<SandboxId> found;
-  co_await searches_.run(std::move(address), search_ids(store_, std::move(fits), found));
-  co_return found;
 }
 
 Task<> Sandboxes::renew(OrgId org, SandboxId id, Duration term, bool only_longer) {

@@ -2,7 +2,6 @@
 
 #include "control/core.hpp"
 #include "control/idempotency.hpp"
-#include "control/turns.hpp"
 
 namespace space::control {
 
@@ -12,7 +11,10 @@ class Sandboxes {
  public:
   explicit Sandboxes(Core& core) : core_(core), store_(core.store), changes_(core.changes) {}
 
-  Task<Operation> create(OrgId org, RequestKey key, SandboxSpec spec);
+  // A caller that will fetch the sandbox's signed tokens names itself as `issuer`, which saves the
+  // commit that the first fetch would cost.
+  Task<Operation> create(OrgId org, RequestKey key, SandboxSpec spec,
+                         std::optional<Issuer> issuer = {});
   // Any operation but a create. One that does not suit the sandbox's state fails in its turn.
   Task<Operation> act(OrgId org, RequestKey key, SandboxId id, OperationKind kind,
                       Arguments arguments = {});
@@ -28,9 +30,6 @@ class Sandboxes {
   Task<Sandbox> get(OrgId org, SandboxId id);
   // For a caller who has shown a token of the sandbox's own, and names no organisation.
   Task<std::optional<Sandbox>> find(SandboxId id);
-  // Tries every sandbox, so each `address` has only a share of these searches.
-  Task<std::optional<SandboxId>> find_id(std::function<bool(const SandboxId&)> fits,
-                                         std::string address);
 
   using Choice = std::function<bool(const Sandbox&)>;
   Task<std::vector<Sandbox>> select(OrgId org, Choice choice, store::Position after, size_t limit,
@@ -71,7 +70,6 @@ class Sandboxes {
   Core& core_;
   store::Store& store_;
   Changes& changes_;
-  Turns searches_{"links that name no sandbox", 1, 64};
 };
 
 }  // namespace space::control

@@ -29,6 +29,10 @@ Session visible_session(Records& records, const OrgId& org, const SandboxId& san
   return std::move(*session);
 }
 
+bool has_valid_issuer(Records& records, const Session& session) {
+  return records.is_valid({session.sandbox_id.str(), session.issuer});
+}
+
 }  // namespace
 
 bool Sessions::looks_like_token(std::string_view text) {
@@ -37,7 +41,7 @@ bool Sessions::looks_like_token(std::string_view text) {
 }
 
 Task<Sessions::Grant> Sessions::create(OrgId org, RequestKey key, SandboxId sandbox,
-                                       SessionKind kind, SessionSpec spec) {
+                                       SessionKind kind, SessionSpec spec, Issuer issuer) {
   validate(spec);
   const std::string token = cat(kTokenPrefix, new_secret());
   const json::value request = concealed(keyring_, request_of(sandbox, spec));
@@ -64,6 +68,7 @@ Task<Sessions::Grant> Sessions::create(OrgId org, RequestKey key, SandboxId sand
     if (!session || session->expires_at < now() || session->state == SessionState::revoked) {
       throw Error(Code::conflict, "session ", id, " has ended").with("reason", "session_ended");
     }
+    session->issuer = issuer;
     session->token_hash = sha256_hex(token);
     session->token_expires_at = std::min(now() + spec.token_lifetime, session->expires_at);
     records.save(*session);
@@ -100,8 +105,12 @@ Task<Session> Sessions::revoke(OrgId org, SandboxId sandbox, SessionId id) {
 
 Task<Session> Sessions::authenticate(std::string_view token) {
   const std::string hash = sha256_hex(token);
-  std::optional<Session> session =
-      co_await store_.read([&](Records& records) { return records.session_with_token(hash); });
+  std::optional<Session> session = co_await store_.read([&](Records& records) {
+    std::optional<Session> found = records.session_with_token(hash);
+    if (found && !has_valid_issuer(records, *found))
+      throw Error(Code::unauthorized, "the key or login that fetched this token has ended");
+    return found;
+  });
   if (session && session->state == SessionState::revoked)
     throw Error(Code::unauthorized, "the session has been revoked");
   if (!session || session->token_expires_at < now()) {
@@ -140,7 +149,8 @@ Task<> Sessions::note_attachment(SessionId id) {
 Task<> Sessions::until_revoked(Session session) {
   const auto is_revoked = [&](Records& records) {
     const std::optional<Session> stored = records.session(session.id);
-    return stored && stored->state == SessionState::revoked;
+    return (stored && stored->state == SessionState::revoked) ||
+           !has_valid_issuer(records, session);
   };
   co_await until_stored(store_, changes_, session.sandbox_id, is_revoked);
 }

@@ -6,7 +6,8 @@
 
 namespace space::control {
 
-// Sessions and their attachment tokens. Such a token opens its one session and nothing else.
+// Sessions and their attachment tokens. Such a token opens its one session and nothing else,
+// and ends with the key or login that fetched it.
 class Sessions {
  public:
   struct Grant {
@@ -22,7 +23,7 @@ class Sessions {
   // A replay gives the same session with a new token, and ends the old one. A session for a port
   // opens that port.
   Task<Grant> create(OrgId org, RequestKey key, SandboxId sandbox, SessionKind kind,
-                     SessionSpec spec);
+                     SessionSpec spec, Issuer issuer);
   Task<Session> get(OrgId org, SandboxId sandbox, SessionId id);
   Task<std::vector<Session>> list(OrgId org, SandboxId sandbox, std::optional<SessionKind> kind,
                                   store::Position after, size_t limit);
@@ -34,6 +35,7 @@ class Sessions {
   // The command of a pending session, with its variables decrypted.
   CommandSpec command_of(const Session& session) const;
   Task<> note_attachment(SessionId id);
+  // Returns once the session has been revoked, or the issuer of the token that opened it has ended.
   Task<> until_revoked(Session session);
 
  private:

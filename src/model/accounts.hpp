@@ -52,6 +52,10 @@ struct Login {
 };
 BOOST_DESCRIBE_STRUCT(Login, (), (token_hash, user_id, expires_at))
 
+// The credential with which a token was fetched: the id of a key, or the hash of a login's token.
+// The token ends with it. It is empty for the tokens of version 0.1, which did not record it.
+using Issuer = std::string;
+
 // The APIs that a credential may be good for. Keys are good for some; only logins for `auth`.
 BOOST_DEFINE_FIXED_ENUM_CLASS(Surface, uint8_t, native, ecw, admin, auth)
 

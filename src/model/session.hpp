@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/accounts.hpp"
 #include "model/sandbox.hpp"
 
 namespace space {
@@ -64,10 +65,11 @@ struct Session {
   Time updated_at;
   Time expires_at;
   SealedEnvironment sealed_env;  // The variables of its command, until that has started.
+  Issuer issuer;                 // Of its present token.
 };
 BOOST_DESCRIBE_STRUCT(Session, (),
                       (id, org_id, sandbox_id, kind, spec, state, attachments, token_hash,
-                       token_expires_at, created_at, updated_at, expires_at, sealed_env))
+                       token_expires_at, created_at, updated_at, expires_at, sealed_env, issuer))
 
 SessionId new_session_id(SessionKind kind);
 

@@ -215,6 +215,24 @@ ALTER TABLE sandboxes ADD COLUMN sealed_env TEXT;
 ALTER TABLE snapshots ADD COLUMN sealed_env TEXT;
 ALTER TABLE sessions ADD COLUMN sealed_env TEXT;
 INSERT INTO settings SELECT 'variables upgrade', 'encrypt' FROM cluster;
+
+CREATE TABLE token_grants (
+  resource_id TEXT NOT NULL, issuer TEXT NOT NULL, PRIMARY KEY (resource_id, issuer));
+ALTER TABLE sessions ADD COLUMN issuer TEXT NOT NULL DEFAULT '';
+
+-- No one knows which key fetched the tokens that exist. So they are kept only for the sandboxes and
+-- volumes during whose life no key of their organisation was revoked, and no user was deleted.
+INSERT INTO token_grants
+SELECT owned.id, '' FROM (
+  SELECT id, org_id, created_at FROM sandboxes WHERE state <> 'deleted'
+  UNION ALL SELECT id, org_id, created_at FROM volumes) AS owned
+JOIN orgs ON orgs.id = owned.org_id
+WHERE NOT EXISTS (
+  SELECT 1 FROM api_keys
+  WHERE api_keys.org_id IN (orgs.id, orgs.federated_by) AND revoked_at >= owned.created_at)
+AND owned.created_at > (
+  SELECT COALESCE(MAX(created_at), 0) FROM audit_events
+  WHERE action = 'deleteUser' AND COALESCE(status, 204) = 204);
 )sql",
 };
 

@@ -82,7 +82,7 @@ std::vector<User> Records::users_of(const OrgId& org) {
   return kUsers.all(db_, "WHERE org_id = ?1 ORDER BY created_at", org);
 }
 void Records::remove(const User& user) {
-  end_logins_of(user.id);
+  end_logins_of(user);
   run(db_, "DELETE FROM api_keys WHERE created_by = ?1", user.id);
   run(db_, "DELETE FROM users WHERE id = ?1", user.id);
 }
@@ -101,8 +101,9 @@ std::optional<Login> Records::login(const std::string& token_hash) {
 void Records::end_login(const std::string& token_hash) {
   run(db_, "DELETE FROM logins WHERE token_hash = ?1", token_hash);
 }
-void Records::end_logins_of(const UserId& user) {
-  run(db_, "DELETE FROM logins WHERE user_id = ?1", user);
+void Records::end_logins_of(const User& user) {
+  run(db_, "DELETE FROM logins WHERE user_id = ?1", user.id);
+  end_tokens_without_issuer(user.org_id);
 }
 
 void Records::save(const ApiKey& key) { kKeys.save(db_, key); }
@@ -372,6 +373,7 @@ void Records::purge(Time time, Time ended_before) {
   run(db_, "DELETE FROM operations WHERE completed_at < ?1", ended_before);
   run(db_, "DELETE FROM receipts WHERE created_at < ?1", ended_before);
   run(db_, "DELETE FROM builds WHERE updated_at < ?1", ended_before);
+  drop_spent_grants(time);
 }
 
 }  // namespace space::store

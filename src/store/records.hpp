@@ -28,6 +28,14 @@ struct IdempotencyKey {
 };
 BOOST_DESCRIBE_STRUCT(IdempotencyKey, (), (org_id, scope, key, fingerprint, result, expires_at))
 
+// Says that a key or a login has fetched the tokens of a resource: a sandbox, a volume, or an
+// organisation for its upload links.
+struct TokenGrant {
+  std::string resource_id;
+  Issuer issuer;
+};
+BOOST_DESCRIBE_STRUCT(TokenGrant, (), (resource_id, issuer))
+
 // A place in a list that runs from newest to oldest. The default lies before the newest.
 struct Position {
   Time created_at = Time::max();
@@ -64,12 +72,21 @@ class Records {
   void save(const Login& login);
   std::optional<Login> login(const std::string& token_hash);
   void end_login(const std::string& token_hash);
-  void end_logins_of(const UserId& user);
+  void end_logins_of(const User& user);  // And the tokens that those may have fetched.
 
   void save(const ApiKey& key);
   std::optional<ApiKey> key(const KeyId& id);
   std::optional<ApiKey> key_with_secret(const std::string& secret_hash);
   std::vector<ApiKey> keys_of(const OrgId& org);  // Newest first.
+
+  void save(const TokenGrant& grant);
+  // These two leave out the grants whose key or login has ended.
+  std::vector<TokenGrant> grants_for(const std::string& resource_id);
+  std::vector<TokenGrant> grants_for_sandboxes();
+  // Whether the key or login that fetched a token of this resource is still valid.
+  bool is_valid(const TokenGrant& grant);
+  // Ends the organisation's tokens from version 0.1, which any of its credentials may have fetched.
+  void end_tokens_without_issuer(const OrgId& org);
 
   void save(const Sandbox& sandbox);
   std::optional<Sandbox> sandbox(const SandboxId& id);  // Even a deleted one.
@@ -236,6 +253,7 @@ class Records {
 
  private:
   void add_to_tally(const OrgId& org, const Amounts& change);
+  void drop_spent_grants(Time time);
   Connection& db_;
 };
 

@@ -1,8 +1,10 @@
 """E2B's API on the wire, with no SDK in between."""
 
 import base64
+import hashlib
 import json
 import struct
+from urllib.parse import urlencode
 
 from harness.client import Client
 
@@ -14,6 +16,15 @@ def control(server):
 def envelope(message):
     text = json.dumps(message).encode()
     return struct.pack(">BI", 0, len(text)) + text
+
+
+def signed(box, path, operation, expiry=None):
+    text = f"{path}:{operation}::{box.token}" + (f":{expiry}" if expiry else "")
+    digest = base64.b64encode(hashlib.sha256(text.encode()).digest()).decode().rstrip("=")
+    return "/files?" + urlencode(
+        {"path": path, "signature": f"v1_{digest}"}
+        | ({"signature_expiration": expiry} if expiry else {})
+    )
 
 
 class Stream:

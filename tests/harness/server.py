@@ -77,6 +77,16 @@ class Installation:
         reply = self.client().post("/auth/v1/sessions", {"email": email, "password": password})
         return self.client(reply.expect(200)["token"])
 
+    def new_api_key(self):
+        """A client with a new key of the managing organisation, which `revoke()` ends."""
+        org = self.api.get("/admin/api/v1/cluster").expect(200)["managing_org_id"]
+        path = f"/admin/api/v1/orgs/{org}/api-keys"
+        body = {"name": "test", "allowed_surfaces": ["native", "ecw"]}
+        made = self.api.post(path, body).expect(201)
+        client = self.client(made["secret"])
+        client.revoke = lambda: self.api.delete(f"{path}/{made['api_key']['id']}").expect(204)
+        return client
+
     def new_org(self):
         """A client for a member of a new organisation."""
         name = os.urandom(6).hex()

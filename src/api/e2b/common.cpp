@@ -106,12 +106,6 @@ std::optional<SandboxId> parse_id(std::string_view text) {
   return uuid ? std::optional{SandboxId::parse(cat(SandboxTag::kPrefix, *uuid))} : std::nullopt;
 }
 
-std::string token_for(const Services& services, std::string_view purpose, const std::string& uuid) {
-  // No secret has a control character, so no fingerprint of one is a token.
-  return compact_id('i', uuid).substr(1) +
-         services.keyring.fingerprint(cat(purpose, '\0', uuid)).substr(0, 32);
-}
-
 std::optional<std::string_view> state_view(const Sandbox& sandbox) {
   using enum SandboxState;
   const SandboxState state = sandbox.state;

@@ -33,13 +33,13 @@ Task<> answering_errors(http::Exchange& exchange, std::function<Task<>()> work,
 inline std::string id_view(const SandboxId& id) { return compact_id('i', id.uuid()); }
 std::optional<SandboxId> parse_id(std::string_view text);
 
-// Tokens are not stored: each is the id of its subject, and a signature of that and its purpose.
-std::string token_for(const Services& services, std::string_view purpose, const std::string& uuid);
-inline std::string envd_token(const Services& services, const SandboxId& id) {
-  return token_for(services, "envd", id.uuid());
-}
-inline std::string traffic_token(const Services& services, const SandboxId& id) {
-  return token_for(services, "traffic", id.uuid());
+using control::SignedTokens;
+using control::TokenPurpose;
+
+// The caller's own token for a sandbox, a volume or an organisation.
+template <class SomeId>
+Task<std::string> token_for(const Call& call, TokenPurpose purpose, const SomeId& id) {
+  return call.services.tokens.issue(purpose, id.str(), call.caller.issuer);
 }
 
 // E2B knows only "running" and "paused". In any other state a sandbox is gone, or not yet there.

@@ -33,14 +33,17 @@ std::string domain_for(const Call& call) {
              plane.public_port());
 }
 
-json::object access_view(const Call& call, const SandboxId& id, const E2bProfile& profile) {
-  json::object view{
-      {"sandboxID", id_view(id)},     {"templateID", profile.template_id},
-      {"alias", profile.template_id}, {"clientID", "space"},
-      {"envdVersion", kEnvdVersion},  {"envdAccessToken", envd_token(call.services, id)},
-      {"domain", domain_for(call)}};
-  if (profile.is_private) view["trafficAccessToken"] = traffic_token(call.services, id);
-  return view;
+Task<json::object> access_view(const Call& call, const SandboxId& id, const E2bProfile& profile) {
+  const std::string access_token = co_await token_for(call, TokenPurpose::envd, id);
+  json::object view{{"sandboxID", id_view(id)},     {"templateID", profile.template_id},
+                    {"alias", profile.template_id}, {"clientID", "space"},
+                    {"envdVersion", kEnvdVersion},  {"envdAccessToken", access_token},
+                    {"domain", domain_for(call)}};
+  if (profile.is_private) {
+    const std::string traffic_token = co_await token_for(call, TokenPurpose::traffic, id);
+    view["trafficAccessToken"] = traffic_token;
+  }
+  co_return view;
 }
 
 void parse_lifecycle(const Field& request, int64_t usual_timeout, SandboxSpec& spec) {
@@ -120,12 +123,13 @@ Task<> create(Call& call, int64_t usual_timeout) {
                                 ? idempotency_key(call.http, "e2b POST /sandboxes")
                                 : fresh_key();
   key.traceparent = call.http.span;
-  const Operation operation =
-      co_await call.services.sandboxes.create(call.caller.org(), std::move(key), spec);
+  const Operation operation = co_await call.services.sandboxes.create(
+      call.caller.org(), std::move(key), spec, call.caller.issuer);
   call.http.subject = operation.sandbox_id.str();
   co_await on_failure(until_created(call, operation), discard(call, operation.sandbox_id));
   call.services.meter.follow(operation.sandbox_id);
-  co_await call.reply(201, access_view(call, operation.sandbox_id, *spec.e2b));
+  const json::value view = co_await access_view(call, operation.sandbox_id, *spec.e2b);
+  co_await call.reply(201, view);
 }
 
 Task<> unpause(const Services& services, const Sandbox& sandbox, bool with_memory) {
@@ -159,7 +163,8 @@ Task<> connect_to(Call& call, bool must_be_paused) {
   if (is_paused) co_await unpause(call.services, sandbox, Field{body}["memory"].value_or(true));
   co_await call.services.sandboxes.renew(sandbox.org_id, sandbox.id, term, !is_paused);
   call.services.meter.follow(sandbox.id);
-  co_await call.reply(is_paused ? 201 : 200, access_view(call, sandbox.id, *sandbox.spec.e2b));
+  const json::value view = co_await access_view(call, sandbox.id, *sandbox.spec.e2b);
+  co_await call.reply(is_paused ? 201 : 200, view);
 }
 
 Task<> kill(Call& call) {
@@ -220,7 +225,8 @@ Task<> fork(Call& call) {
   for (const Child& child : operation.outcome.value().children) {
     json::object& result = results.emplace_back(json::object{}).as_object();
     if (child.error) result["error"] = {{"code", 500}, {"message", *child.error}};
-    if (!child.error) result["sandbox"] = access_view(call, child.sandbox_id, *parent.spec.e2b);
+    if (!child.error)
+      result["sandbox"] = co_await access_view(call, child.sandbox_id, *parent.spec.e2b);
   }
   co_await call.reply(201, results);
 }
@@ -229,8 +235,8 @@ Task<> inspect(Call& call) {
   const Sandbox sandbox = co_await sandbox_of(call);
   const E2bProfile& profile = *sandbox.spec.e2b;
   json::object view = summary_view(sandbox);
-  for (const auto& field : access_view(call, sandbox.id, profile))
-    view[field.key()] = field.value();
+  const json::object access = co_await access_view(call, sandbox.id, profile);
+  for (const auto& field : access) view[field.key()] = field.value();
   json::object network = profile.network.as_object();
   network["allowPublicTraffic"] = !profile.is_private;
   if (profile.host_mask) network["maskRequestHost"] = *profile.host_mask;

@@ -6,6 +6,7 @@
 #include "api/e2b/common.hpp"
 #include "api/e2b/steps.hpp"
 #include "api/native/routes.hpp"
+#include "base/crypto.hpp"
 
 namespace space::api::e2b {
 
@@ -108,9 +109,9 @@ Task<> build_status(Call& call, const Reservations& reserved) {
   co_await call.reply(200, view);
 }
 
-std::string upload_signature(const Services& services, const std::string& org,
-                             const std::string& name, std::string_view expiry) {
-  return services.keyring.fingerprint(cat("upload", '\0', org, name, expiry));
+std::string upload_signature(const std::string& token, const std::string& name,
+                             const std::string& expiry) {
+  return to_hex(hmac_sha256(token, cat(name, '/', expiry)));
 }
 
 // The link authorises itself, since one client sends no key with it.
@@ -118,26 +119,35 @@ Task<> offer_upload(Call& call) {
   const std::string name = upload_name(call.http.parameter("hash"));
   const std::string expiry = cat((now() + 1h).time_since_epoch() / 1s);
   const std::string& org = call.caller.org().str();
+  const std::string token = co_await token_for(call, TokenPurpose::upload, call.caller.org());
   const bool is_secure = call.http.is_secure() || call.http.header("x-forwarded-proto") == "https";
   const std::string url =
       cat(is_secure ? "https://" : "http://", call.http.header("host").value_or(""), "/v3/uploads/",
-          org, '/', name, '/', expiry, '/', upload_signature(call.services, org, name, expiry));
+          org, '/', name, '/', expiry, '/', upload_signature(token, name, expiry));
   const bool is_present = co_await call.services.uploads.has(call.caller.org(), name);
   const json::object view{{"present", is_present}, {"url", url}};
   co_await call.reply(201, view);
 }
 
-Task<> take_upload(http::Exchange& exchange, const Services& services) {
-  const std::string& expiry = exchange.parameter("expiry");
-  const OrgId org = OrgId::parse(exchange.parameter("org"));
-  if (exchange.parameter("name").size() != 64 ||
-      !secrets_equal(exchange.parameter("signature"),
-                     upload_signature(services, org.str(), exchange.parameter("name"), expiry)) ||
-      parse_number<int64_t>(expiry) < now().time_since_epoch() / 1s)
-    throw Error(Code::unauthorized, "this upload link is wrong or has expired");
+Task<> store_upload(http::Exchange& exchange, const Services& services, OrgId org) {
   co_await services.uploads.put(org, exchange.parameter("name"), false,
                                 [&exchange] { return exchange.read_some(); });
   co_await exchange.respond({200});
+}
+
+Task<> take_upload(http::Exchange& exchange, const Services& services) {
+  const OrgId org = OrgId::parse(exchange.parameter("org"));
+  const auto is_signed_with = [&exchange](const std::string& token) {
+    const std::string& expiry = exchange.parameter("expiry");
+    return secrets_equal(exchange.parameter("signature"),
+                         upload_signature(token, exchange.parameter("name"), expiry)) &&
+           parse_number<int64_t>(expiry) >= now().time_since_epoch() / 1s;
+  };
+  SignedTokens::Check check{
+      TokenPurpose::upload, org.str(), is_signed_with,
+      Error(Code::unauthorized,
+            "this upload link is wrong, has expired, or its key has been revoked")};
+  co_await services.tokens.guard(std::move(check), store_upload(exchange, services, org));
 }
 
 Task<> find_alias(Call& call) {

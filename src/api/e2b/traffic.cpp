@@ -53,13 +53,11 @@ std::optional<Route> route_of(const http::Exchange& exchange) {
   return first == "files" || first == "health" ? std::optional{Route{}} : std::nullopt;
 }
 
-// Whether the link was signed with the sandbox's token.
-bool is_signed_for(const http::Exchange& exchange, const Services& services, const SandboxId& id) {
+bool is_signed_with(const http::Exchange& exchange, const std::string& token) {
   const auto expiry = exchange.query("signature_expiration");
-  const std::string text = cat(exchange.query("path").value_or(""),
-                               exchange.request.method == "POST" ? ":write:" : ":read:",
-                               exchange.query("username").value_or(""), ':',
-                               envd_token(services, id), expiry ? cat(':', *expiry) : "");
+  const std::string text = cat(
+      exchange.query("path").value_or(""), exchange.request.method == "POST" ? ":write:" : ":read:",
+      exchange.query("username").value_or(""), ':', token, expiry ? cat(':', *expiry) : "");
   std::string expected = "v1_";
   append_base64(expected, sha256(text));
   expected.pop_back();  // The padding.
@@ -68,43 +66,68 @@ bool is_signed_for(const http::Exchange& exchange, const Services& services, con
   return secrets_equal(given, expected);
 }
 
+SignedTokens::IsShown signs_link(const http::Exchange& exchange) {
+  return std::bind_front(is_signed_with, std::cref(exchange));
+}
+
 // A link need not name its sandbox. Then its text is hashed once for each, so it must be short.
 Task<std::optional<SandboxId>> signer_of(const http::Exchange& exchange, const Services& services) {
   check_text("path", exchange.query("path").value_or(""), 4096);
   for (const char* name : {"username", "signature", "signature_expiration"})
     check_text(name, exchange.query(name).value_or(""), 256);
-  const auto fits = [&](const SandboxId& id) { return is_signed_for(exchange, services, id); };
   std::optional<SandboxId> signer;
   if (exchange.query("signature"))
-    signer = co_await services.sandboxes.find_id(fits, exchange.peer_ip());
+    signer = co_await services.tokens.find_sandbox(signs_link(exchange), exchange.peer_ip());
   if (!signer) throw Error(Code::unauthorized, "the signature is not that of any sandbox");
   co_return signer;
 }
 
-void require_envd_token(const http::Exchange& exchange, const Services& services,
-                        const SandboxId& id) {
-  const auto token = exchange.header("x-access-token");
-  if (!token && first_segment(exchange) == "files" && is_signed_for(exchange, services, id)) {
-    if (const auto expiry = exchange.query("signature_expiration");
-        expiry && parse_number<int64_t>(*expiry) < now().time_since_epoch() / 1s)
-      throw Error(Code::unauthorized, "signature is already expired");
-  } else if (!secrets_equal(token.value_or(""), envd_token(services, id))) {
-    throw Error(Code::unauthorized,
-                "this needs the sandbox's X-Access-Token, or a link that is signed with it");
-  }
+bool is_signed_link(const http::Exchange& exchange) {
+  return !exchange.header("x-access-token") && first_segment(exchange) == "files";
+}
+
+// Anyone may ask after a sandbox's health, but that wakes only one whose ports are public.
+bool is_anonymous_health_check(const http::Exchange& exchange) {
+  return first_segment(exchange) == "health" && !exchange.header("x-access-token");
+}
+
+// The id is in every preview link, and must not be enough to run code. No client sends the token
+// for contexts.
+bool runs_code(const http::Exchange& exchange, const Route& route) {
+  return route.port == kInterpreterPort && first_segment(exchange) != "contexts" &&
+         first_segment(exchange) != "health" && exchange.request.method != "OPTIONS";
+}
+
+SignedTokens::Check access_check(const http::Exchange& exchange, const Route& route,
+                                 const SandboxId& id) {
+  return {TokenPurpose::envd, id.str(),
+          route.port == kEnvdPort && is_signed_link(exchange)
+              ? signs_link(exchange)
+              : SignedTokens::equal_to(exchange.header("x-access-token").value_or("")),
+          Error(Code::unauthorized,
+                "this needs the sandbox's X-Access-Token from a key that is still valid, or a link "
+                "that is signed with it")};
+}
+
+SignedTokens::Check traffic_check(const http::Exchange& exchange, const SandboxId& id) {
+  return {TokenPurpose::traffic, id.str(),
+          SignedTokens::equal_to(exchange.header("e2b-traffic-access-token").value_or("")),
+          Error(Code::forbidden, "this sandbox's ports need its e2b-traffic-access-token")};
 }
 
 Task<> serve_envd(http::Exchange& exchange, const Services& services, const Sandbox& sandbox) {
   const dataplane::Target target{sandbox.org_id, sandbox.id};
   const std::vector<std::string>& path = exchange.target.segments;
   const std::string first = first_segment(exchange);
-  // Anyone may ask after its health, but that wakes only a sandbox whose ports are public.
-  const bool is_stranger = first == "health" && !exchange.header("x-access-token");
-  if (!is_stranger) require_envd_token(exchange, services, sandbox.id);
+  if (const auto expiry = exchange.query("signature_expiration");
+      is_signed_link(exchange) && expiry &&
+      parse_number<int64_t>(*expiry) < now().time_since_epoch() / 1s)
+    throw Error(Code::unauthorized, "signature is already expired");
   if (first == "health") {
     co_await services.sandboxes.until_running(
         target.org, target.sandbox,
-        is_stranger && sandbox.spec.e2b->is_private ? Use::inspection : Use::access);
+        is_anonymous_health_check(exchange) && sandbox.spec.e2b->is_private ? Use::inspection
+                                                                            : Use::access);
     co_return co_await exchange.respond({204});
   }
   if (first == "files" && path.size() == 1)
@@ -142,20 +165,13 @@ Task<dataplane::Call> dial_patiently(const Services& services, const Sandbox& sa
 Task<> serve_port(http::Exchange& exchange, const Services& services, const Sandbox& sandbox,
                   const Route& route) {
   const E2bProfile& profile = *sandbox.spec.e2b;
-  if (profile.is_private && !secrets_equal(exchange.header("e2b-traffic-access-token").value_or(""),
-                                           traffic_token(services, sandbox.id)))
-    throw Error(Code::forbidden, "this sandbox's ports need its e2b-traffic-access-token");
-  // The id is in every preview link, and must not be enough to run code. No client sends the token
-  // for contexts.
-  const bool runs_code = route.port == kInterpreterPort && first_segment(exchange) != "contexts" &&
-                         first_segment(exchange) != "health" &&
-                         exchange.request.method != "OPTIONS";
-  if (runs_code) require_envd_token(exchange, services, sandbox.id);
   http::Forwarding forwarding{co_await native::without_our_tokens(exchange, services)};
   http::Headers& headers = forwarding.request.headers;
   for (const char* name : {"e2b-traffic-access-token", "e2b-sandbox-id", "e2b-sandbox-port"})
     headers.remove(name);
-  if (headers.get("x-access-token") == envd_token(services, sandbox.id))
+  // The service may use this header for tokens of its own, and those pass.
+  if (const std::string_view token = headers.get("x-access-token").value_or("");
+      token.size() == 64 && token.starts_with(SignedTokens::prefix_for(sandbox.id.str())))
     headers.remove("x-access-token");
   if (route.is_in_login) headers.remove("authorization");
   if (std::optional<std::string> mask = profile.host_mask) {
@@ -166,7 +182,8 @@ Task<> serve_port(http::Exchange& exchange, const Services& services, const Sand
   }
   if (!route.has_own_origin)
     exchange.always.add("content-security-policy", "sandbox");  // Every sandbox shares this one.
-  const auto party = runs_code ? dataplane::Party::owner : dataplane::Party::visitor;
+  const auto party =
+      runs_code(exchange, route) ? dataplane::Party::owner : dataplane::Party::visitor;
   const dataplane::Call call = co_await dial_patiently(services, sandbox, route.port, party);
   co_await http::forward(exchange, call->channel().raw(), std::move(forwarding));
 }
@@ -182,8 +199,13 @@ Task<> serve_traffic(http::Exchange& exchange, const Services& services, Route& 
   const std::optional<Sandbox> sandbox =
       co_await services.sandboxes.find(route.sandbox.value_or(SandboxId{}));
   if (!sandbox || !state_view(*sandbox)) throw Error(Code::not_found, "there is no such sandbox");
-  Task<> work = route.port == kEnvdPort ? serve_envd(exchange, services, *sandbox)
-                                        : serve_port(exchange, services, *sandbox, route);
+  const bool is_envd = route.port == kEnvdPort;
+  Task<> work = is_envd ? serve_envd(exchange, services, *sandbox)
+                        : serve_port(exchange, services, *sandbox, route);
+  if (is_envd ? !is_anonymous_health_check(exchange) : runs_code(exchange, route))
+    work = services.tokens.guard(access_check(exchange, route, sandbox->id), std::move(work));
+  if (!is_envd && sandbox->spec.e2b->is_private)
+    work = services.tokens.guard(traffic_check(exchange, sandbox->id), std::move(work));
   co_await std::move(work);
 }
 

@@ -24,7 +24,7 @@ json::object volume_summary(const Volume& volume) {
 Task<> reply_with_token(const Call& call, int status, std::string id) {
   const auto found = co_await call.services.volumes.get(call.caller.org(), id);
   json::object view = volume_summary(found.volume);
-  view["token"] = token_for(call.services, "volume", found.volume.id.str());
+  view["token"] = co_await token_for(call, TokenPurpose::volume, found.volume.id);
   co_await call.reply(status, view);
 }
 
@@ -115,10 +115,7 @@ struct Visit {
   }
 };
 
-Task<Visit> begin_visit(http::Exchange& exchange, const Services& services) {
-  const VolumeId id = VolumeId::parse(exchange.parameter("volume"));
-  if (!secrets_equal(bearer_token(exchange), token_for(services, "volume", id.str())))
-    throw Error(Code::unauthorized, "this is not the volume's token");
+Task<Visit> begin_visit(http::Exchange& exchange, const Services& services, VolumeId id) {
   const std::string path = cat(exchange.query("path").value_or("/"));
   check_guest_path("path", path);
   for (bool is_last_try = false;; is_last_try = true) {
@@ -218,11 +215,20 @@ Task<> refuse_way_out(const Visit& visit, bool follows_last) {
   }
 }
 
-Task<> serve_content(http::Exchange& exchange, const Services& services,
-                     Task<> (*handle)(const Visit&)) {
-  const Visit visit = co_await begin_visit(exchange, services);
+Task<> visit_volume(http::Exchange& exchange, const Services& services, VolumeId id,
+                    Task<> (*handle)(const Visit&)) {
+  const Visit visit = co_await begin_visit(exchange, services, id);
   co_await refuse_way_out(visit, handle != get_entry && handle != remove_entry);
   co_await handle(visit);
+}
+
+Task<> serve_content(http::Exchange& exchange, const Services& services,
+                     Task<> (*handle)(const Visit&)) {
+  const VolumeId id = VolumeId::parse(exchange.parameter("volume"));
+  SignedTokens::Check check{
+      TokenPurpose::volume, id.str(), SignedTokens::equal_to(bearer_token(exchange)),
+      Error(Code::unauthorized, "this is not the volume's token, or its key has been revoked")};
+  co_await services.tokens.guard(std::move(check), visit_volume(exchange, services, id, handle));
 }
 
 }  // namespace

@@ -78,8 +78,8 @@ Task<> create_preview(Call& call) {
                    .token_lifetime = Field{body}["expires_in"].value_or<Duration>(1h)};
   if (spec.token_lifetime > kSessionLifetime)
     throw invalid_field("expires_in", "must be 24h or less");
-  const auto grant = co_await call.services.sessions.create(org, std::move(key), sandbox,
-                                                            SessionKind::port, std::move(spec));
+  const auto grant = co_await call.services.sessions.create(
+      org, std::move(key), sandbox, SessionKind::port, std::move(spec), call.caller.issuer);
   call.http.always.add("cache-control", "no-store");
   co_await call.reply(
       201, json::object{{"url", cat(port_origin(call.services.data_plane, sandbox, port), "/?",

@@ -110,7 +110,7 @@ Task<Grant> create(Call& call, Creation how, bool streamed = false) {
   if (streamed && spec.command->terminal)
     throw invalid_field("pty", "needs a WebSocket, so the create cannot be streamed");
   co_return co_await call.services.sessions.create(org, std::move(key), sandbox, how.kind,
-                                                   std::move(spec));
+                                                   std::move(spec), call.caller.issuer);
 }
 
 Task<> create_session(Call& call, Creation how) {

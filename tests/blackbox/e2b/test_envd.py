@@ -1,8 +1,6 @@
 """What clients count on in the calls to a sandbox."""
 
-import base64
 import gzip
-import hashlib
 import http.client
 import struct
 from urllib.parse import urlencode
@@ -11,18 +9,9 @@ import pytest
 
 from harness import until
 from harness.client import Client
-from harness.e2b_wire import pieces
+from harness.e2b_wire import pieces, signed
 
 FILES = "filesystem.Filesystem"
-
-
-def signed(box, path, operation, expiry=None):
-    text = f"{path}:{operation}::{box.token}" + (f":{expiry}" if expiry else "")
-    digest = base64.b64encode(hashlib.sha256(text.encode()).digest()).decode().rstrip("=")
-    return "/files?" + urlencode(
-        {"path": path, "signature": f"v1_{digest}"}
-        | ({"signature_expiration": expiry} if expiry else {})
-    )
 
 
 def test_a_token_or_a_signature_alone_finds_its_sandbox(server, box, make):
