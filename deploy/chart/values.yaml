@@ -31,8 +31,11 @@ keys:
 domain: ""
 
 tls:
-  # A kubernetes.io/tls Secret for the API's and the data plane's own listeners.
+  # A kubernetes.io/tls Secret for the API's and the data plane's own listeners. They then take
+  # only TLS from other pods, apart from the probes.
   secretName: ""
+  # For an Ingress controller or a mesh that terminates TLS, and speaks plain HTTP to the pods.
+  allowPlainHttp: false
 
 ingress:
   enabled: false
@@ -114,6 +117,9 @@ sandboxPods:
 telemetry:
   logFormat: text
   otlpEndpoint: ""
+  # A Secret whose `token` scrapers must send as a bearer token. Without one, only the peers in
+  # networkPolicy.scrapers can read the metrics.
+  metricsSecretName: ""
 
 networkPolicy:
   enabled: true

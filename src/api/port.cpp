@@ -36,13 +36,14 @@ Listener listen_on(const Address& address, std::string_view flag) {
 Port::Port(Kind kind, const Address& address, std::string_view flag)
     : kind_(kind), listener_(listen_on(address, flag)) {}
 
-Task<> Port::serve(http::TlsIdentity& tls) {
-  return http::serve(listener_, {[this](http::Exchange& exchange) { return handle(exchange); },
-                                 [this](http::Exchange& exchange, const Error& error) {
-                                   return render_error(exchange, error);
-                                 },
-                                 [&tls](Stream& stream) { return tls.accept(stream); },
-                                 telemetry::observe_request});
+Task<> Port::serve(http::TlsIdentity& tls, bool requires_tls) {
+  return http::serve(
+      listener_,
+      {[this, requires_tls](http::Exchange& exchange) { return handle(exchange, requires_tls); },
+       [this](http::Exchange& exchange, const Error& error) {
+         return render_error(exchange, error);
+       },
+       [&tls](Stream& stream) { return tls.accept(stream); }, telemetry::observe_request});
 }
 
 std::string Port::url() const {
@@ -51,10 +52,11 @@ std::string Port::url() const {
   return "http://" + (everywhere ? Address::of_ip("127.0.0.1", address.port()) : address).str();
 }
 
-Task<> Port::handle(http::Exchange& exchange) const {
+Task<> Port::handle(http::Exchange& exchange, bool requires_tls) const {
   exchange.span = telemetry::begin_span(exchange.header("traceparent").value_or(""));
+  const bool lacks_tls = requires_tls && !exchange.is_secure() && !exchange.is_local();
   // A port's host name is the guest's altogether: it gets none of our paths or headers.
-  if (auto claimed = routes_ ? routes_->dispatch_claimed(exchange) : std::nullopt)
+  if (auto claimed = routes_ && !lacks_tls ? routes_->dispatch_claimed(exchange) : std::nullopt)
     return std::move(*claimed);
   add_common_headers(exchange);
   const std::string path = join(exchange.target.segments, "/");
@@ -63,6 +65,11 @@ Task<> Port::handle(http::Exchange& exchange) const {
     return exchange.respond(routes_ || path == "healthz" ? http::text_response(200, "ok")
                                                          : http::text_response(503, "warming up"));
   }
+  // Not a redirect, which would hide from a client that it keeps sending its token in the clear.
+  if (lacks_tls)
+    throw Error(Code::forbidden,
+                "this server takes only TLS from other hosts: use https://, or "
+                "start it with --allow-plain-http if a proxy in front terminates TLS");
   if (auto allowed = preflight_response(exchange)) return exchange.respond(std::move(*allowed));
   if (!routes_) throw Error(Code::not_ready, "the server is warming up");
   return routes_->dispatch(exchange);

@@ -17,14 +17,15 @@ class Port {
   Port(Kind kind, const Address& address, std::string_view flag);
 
   void open(http::Router routes) { routes_ = std::move(routes); }
-  Task<> serve(http::TlsIdentity& tls);
+  // With `requires_tls`, other hosts get only the health checks over plain HTTP.
+  Task<> serve(http::TlsIdentity& tls, bool requires_tls);
   // For a client on this host.
   std::string url() const;
   std::string ip() const { return listener_.address().ip(); }
   uint16_t number() const { return listener_.address().port(); }
 
  private:
-  Task<> handle(http::Exchange& exchange) const;
+  Task<> handle(http::Exchange& exchange, bool requires_tls) const;
   http::Response render_error(http::Exchange& exchange, const Error& error) const;
 
   Kind kind_;

@@ -18,12 +18,8 @@ Task<json::value> read_optional_json(http::Exchange& exchange) {
 }
 
 std::string_view bearer_token(const http::Exchange& exchange) {
-  constexpr std::string_view kScheme = "bearer ";
-  const std::string_view value = exchange.header("authorization").value_or("");
-  if (to_lower(value.substr(0, kScheme.size())) != kScheme) {
-    throw Error(Code::unauthorized, "send a token as Authorization: Bearer <token>");
-  }
-  return trim(value.substr(kScheme.size()));
+  if (const auto token = exchange.bearer_token()) return *token;
+  throw Error(Code::unauthorized, "send a token as Authorization: Bearer <token>");
 }
 
 control::RequestKey idempotency_key(const http::Exchange& exchange, std::string scope) {

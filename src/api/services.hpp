@@ -14,14 +14,16 @@
 #include "dataplane/files.hpp"
 #include "http/server.hpp"
 #include "node/uploads.hpp"
+#include "telemetry/requests.hpp"
 
 namespace space::api {
 
 // How clients find the data plane.
 struct Whereabouts {
-  std::string public_url;  // Goes in front of attachment URLs. Empty leaves them relative.
-  std::string domain;      // Ports have host names under it.
-  uint16_t port = 0;       // Where it listens.
+  std::string public_url;     // Goes in front of attachment URLs. Empty leaves them relative.
+  std::string domain;         // Ports have host names under it.
+  uint16_t port = 0;          // Where it listens.
+  bool requires_tls = false;  // Of the clients on other hosts.
 
   // The same for E2B's clients. No certificate can be for all names under a single label.
   std::string e2b_domain() const {
@@ -58,7 +60,7 @@ struct Services {
   dataplane::Processes& processes;
   dataplane::Files& files;
   Whereabouts data_plane;
-  bool serves_metrics = true;  // Or else they have a port of their own.
+  std::optional<telemetry::ScrapeAccess> metrics;  // Empty if they have a port of their own.
 };
 
 }  // namespace space::api

@@ -11,7 +11,8 @@ namespace space::cli {
 namespace {
 
 constexpr const char* kUsualSettingsFile = "/etc/space/space.toml";
-constexpr std::array kSecretSettings{"api-token", "console-password", "join-token"};
+constexpr std::array kSecretSettings{"api-token", "console-password", "join-token",
+                                     "metrics-token"};
 
 void collect_settings(CLI::App& command, std::multimap<std::string, CLI::Option*>& settings) {
   for (CLI::Option* option : command.get_options()) {

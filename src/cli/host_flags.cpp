@@ -43,6 +43,7 @@ class HostCommands {
   CLI::App& add_role(const std::string& name, const std::string& help, const Command& work,
                      CLI::App* group = nullptr) {
     const auto run = [this, name, work](const Executor& executor) {
+      up_.telemetry.metrics_access.token = trim(secret_variable("SPACE_METRICS_TOKEN"));
       return observed(up_.telemetry, name, work(executor));
     };
     CLI::App& command = add_server(name, help, run, group);

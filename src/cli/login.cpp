@@ -1,22 +1,11 @@
-#include <boost/url/parse.hpp>
-
 #include "cli/accounts.hpp"
 #include "cli/api_client.hpp"
 #include "cli/console.hpp"
 #include "cli/data_dir.hpp"
 #include "cli/input.hpp"
+#include "cli/tls_setup.hpp"
 
 namespace space::cli {
-namespace {
-
-bool travels_in_clear(const std::string& url) {
-  const auto parts = boost::urls::parse_uri(url);
-  if (!parts || parts->scheme_id() != boost::urls::scheme::http) return false;
-  return to_lower(parts->host_address()) != "localhost" &&
-         !parts->host_ipv4_address().is_loopback() && !parts->host_ipv6_address().is_loopback();
-}
-
-}  // namespace
 
 Task<int> login(ClientOptions client, LoginOptions options) {
   if (client.api_url.empty()) client.api_url = Contact::load(client.data_dir).api_url;

@@ -5,6 +5,7 @@
 #include "builder/order.hpp"
 #include "gateway/messages.hpp"
 #include "model/quota.hpp"
+#include "telemetry/requests.hpp"
 #include "worker/engines.hpp"
 
 namespace space::cli {
@@ -60,7 +61,12 @@ struct ClusterOptions {
 
 struct TelemetryOptions {
   std::string metrics_listen;
+  telemetry::ScrapeAccess metrics_access;
   std::string otlp_endpoint;
+
+  std::optional<telemetry::ScrapeAccess> on_management_port() const {
+    return metrics_listen.empty() ? std::optional{metrics_access} : std::nullopt;
+  }
 };
 
 // Of `space up`, and of each role of `space serve`, which has flags for only those that it needs.
@@ -83,7 +89,10 @@ struct UpOptions {
   std::string domain = "localhost";
   fs::path tls_certificate;
   fs::path tls_key;
+  bool allows_plain_http = false;
   std::optional<std::string> console_password;
+
+  bool requires_tls() const { return !tls_certificate.empty() && !allows_plain_http; }
 };
 
 // How to reach a server. What is empty comes from the data folder.

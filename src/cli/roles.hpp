@@ -75,7 +75,7 @@ struct Frontend {
                          processes,
                          files,
                          whereabouts,
-                         installation.options.telemetry.metrics_listen.empty()};
+                         installation.options.telemetry.on_management_port()};
 };
 
 }  // namespace space::cli

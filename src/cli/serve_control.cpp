@@ -172,7 +172,8 @@ Task<int> serve_clients(Executor executor, Front front, fs::path data_dir, UpOpt
   Installation& installation = replica.installation;
   const api::Whereabouts whereabouts{
       options.data_plane_public_url, to_lower(options.domain),
-      is_api ? Address::parse(options.data_plane_listen).port() : port.number()};
+      is_api ? Address::parse(options.data_plane_listen).port() : port.number(),
+      options.requires_tls()};
   const http::Certificate authority = co_await installation.authority("server-ca.pem");
   ServerTls tls = ServerTls::open(
       options, installation.data_dir, authority,
@@ -195,7 +196,8 @@ Task<int> serve_clients(Executor executor, Front front, fs::path data_dir, UpOpt
   port.open(is_api ? api::management_routes(frontend.services)
                    : api::data_plane_routes(frontend.services));
   log::info("ready on ", port.url(), is_api ? ", as an API" : ", as a data plane");
-  co_await replica.serve(race(port.serve(tls.identity), race(frontend.run(), uploads.run())));
+  co_await replica.serve(
+      race(port.serve(tls.identity, options.requires_tls()), race(frontend.run(), uploads.run())));
   co_return 0;
 }
 

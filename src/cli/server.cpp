@@ -77,7 +77,8 @@ class Server {
     ServerTls tls = ServerTls::open(options_, host_.data_dir(), authority,
                                     {"127.0.0.1", management_.ip(), data_plane_.ip(),
                                      whereabouts_.domain, "*." + whereabouts_.e2b_domain()});
-    Task<> ports = race(management_.serve(tls.identity), data_plane_.serve(tls.identity));
+    Task<> ports = race(management_.serve(tls.identity, options_.requires_tls()),
+                        data_plane_.serve(tls.identity, options_.requires_tls()));
     co_await host_.serve(finally(race(std::move(ports), warm_up(tls.trusted_roots)), stop_roles()),
                          &installation_.store);
   }
@@ -133,7 +134,7 @@ class Server {
   gateway::Settings gateway_ =
       gateway_settings(options_.egress, {management_.number(), data_plane_.number()});
   api::Whereabouts whereabouts_{options_.data_plane_public_url, to_lower(options_.domain),
-                                data_plane_.number()};
+                                data_plane_.number(), options_.requires_tls()};
   Installation installation_{host_.data_dir(), options_};
   control::CoreSettings core_settings_ = installation_.core_settings();
   std::unique_ptr<AllRoles> roles_;

@@ -122,6 +122,8 @@ void add_port_settings(CLI::App& command, UpOptions& up) {
   path_setting(command, "--tls-certificate", up.tls_certificate,
                "For both ports, with its chain, as PEM; by default one of our own");
   path_setting(command, "--tls-key", up.tls_key, "Its key, if that is in another file");
+  switch_for(command, "--allow-plain-http", up.allows_plain_http,
+             "With --tls-certificate, still take plain HTTP from other hosts, such as a proxy");
 }
 
 void add_archive_settings(CLI::App& command, UpOptions& up) {

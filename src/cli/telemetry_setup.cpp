@@ -22,6 +22,8 @@ void add_telemetry_settings(CLI::App& command, TelemetryOptions& options) {
   add_log_format(command);
   setting(command, "--metrics-listen", options.metrics_listen,
           "An address for /metrics alone, which then leaves the management port");
+  switch_for(command, "--allow-anonymous-metrics", options.metrics_access.allows_anyone,
+             "Let other hosts read /metrics without the token in SPACE_METRICS_TOKEN");
   setting(command, "--otlp-endpoint", options.otlp_endpoint,
           "A collector of traces by OTLP over HTTP, such as http://127.0.0.1:4318");
 }
@@ -38,7 +40,8 @@ Task<int> observed(TelemetryOptions options, std::string role, Task<int> server)
     listener.emplace(api::listen_on(Address::parse(options.metrics_listen), "--metrics-listen"));
     log::info("metrics on http://", listener->address(), "/metrics");
   }
-  Task<> metrics = listener ? telemetry::serve_metrics(*listener) : sleep_forever();
+  Task<> metrics =
+      listener ? telemetry::serve_metrics(*listener, options.metrics_access) : sleep_forever();
   Task<> traces = options.otlp_endpoint.empty()
                       ? sleep_forever()
                       : telemetry::export_spans(options.otlp_endpoint, std::move(role));

@@ -7,6 +7,9 @@
 
 namespace space::cli {
 
+// Whether it is a plain HTTP URL that may lead to another host.
+bool travels_in_clear(const std::string& url);
+
 // What the public ports show.
 struct ServerTls {
   http::TlsIdentity identity;

@@ -84,6 +84,21 @@ std::optional<std::string_view> Exchange::query(std::string_view name) const {
   return found->second;
 }
 
+std::optional<std::string_view> Exchange::bearer_token() const {
+  constexpr std::string_view kScheme = "bearer ";
+  const std::string_view value = header("authorization").value_or("");
+  if (to_lower(value.substr(0, kScheme.size())) != kScheme) return std::nullopt;
+  return trim(value.substr(kScheme.size()));
+}
+
+bool Exchange::is_local() const {
+  // A client that dials one of its host's own addresses gets that address as its source. The
+  // exception is IPv4's loopback range, which an IPv6 listener sees in its mapped form.
+  const std::string peer = peer_ip();
+  return peer == Address::of_socket(stream_.fd()).ip() || peer.starts_with("127.") ||
+         peer.starts_with("::ffff:127.");
+}
+
 Task<> Exchange::invite_body() {
   if (!std::exchange(invited_, true) && request.headers.lists("expect", "100-continue")) {
     co_await stream_.write("HTTP/1.1 100 Continue\r\n\r\n");

@@ -36,6 +36,7 @@ class Exchange {
     return parameters.find(name)->second;
   }
   std::optional<std::string_view> query(std::string_view name) const;
+  std::optional<std::string_view> bearer_token() const;
   std::optional<std::string_view> header(std::string_view name) const {
     return request.headers.get(name);
   }
@@ -55,6 +56,8 @@ class Exchange {
   bool is_secure() const { return stream_.has_layer(); }
   std::string peer_name() const { return stream_.peer_name(); }
   std::string peer_ip() const { return Address::of_peer(stream_.fd()).ip(); }
+  // Whether the client is on this host, so that the connection has crossed no network.
+  bool is_local() const;
   Task<> write(std::string_view data);
   // Runs `work` until it ends or the client goes away.
   Task<> while_connected(Task<> work);

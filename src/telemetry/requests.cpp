@@ -16,10 +16,12 @@ std::string method_label(const std::string& method) {
   return "other";
 }
 
-Task<> handle_scrape(http::Exchange& exchange) {
-  if (join(exchange.target.segments, "/") != "metrics")
-    throw Error(Code::not_found, "this port serves only /metrics");
-  return answer_scrape(exchange);
+bool may_scrape(const http::Exchange& exchange, const ScrapeAccess& access) {
+  // A reverse proxy on this host is a local client, but the clients that it speaks for are not.
+  const bool is_forwarded = exchange.header("forwarded") || exchange.header("x-forwarded-for") ||
+                            exchange.header("x-forwarded-proto") || exchange.header("x-real-ip");
+  if (access.allows_anyone || (exchange.is_local() && !is_forwarded)) return true;
+  return !access.token.empty() && secrets_equal(exchange.bearer_token().value_or(""), access.token);
 }
 
 }  // namespace
@@ -64,17 +66,29 @@ void observe_request(const http::Exchange& exchange, const std::optional<Error>&
               {"error", status >= 500 ? to_json(problem) : json::value()}});
 }
 
-Task<> answer_scrape(http::Exchange& exchange) {
+Task<> answer_scrape(http::Exchange& exchange, const ScrapeAccess& access) {
+  if (!may_scrape(exchange, access))
+    throw Error(
+        Code::unauthorized,
+        "from another host, /metrics needs the server's SPACE_METRICS_TOKEN as a bearer token");
   http::Response response{200, {{"content-type", "text/plain; version=0.0.4; charset=utf-8"}}};
   response.body = co_await scrape();
   co_await exchange.respond(std::move(response));
 }
 
-Task<> serve_metrics(Listener& listener) {
-  const auto render = [](http::Exchange&, const Error& error) {
-    return http::text_response(error.code() == Code::not_found ? 404 : 400, error.what());
+Task<> serve_metrics(Listener& listener, ScrapeAccess access) {
+  const auto handle = [&access](http::Exchange& exchange) {
+    if (join(exchange.target.segments, "/") != "metrics")
+      throw Error(Code::not_found, "this port serves only /metrics");
+    return answer_scrape(exchange, access);
   };
-  co_await http::serve(listener, {handle_scrape, render});
+  const auto render = [](http::Exchange&, const Error& error) {
+    const int status = error.code() == Code::not_found      ? 404
+                       : error.code() == Code::unauthorized ? 401
+                                                            : 400;
+    return http::text_response(status, error.what());
+  };
+  co_await http::serve(listener, {handle, render});
 }
 
 }  // namespace space::telemetry

@@ -65,6 +65,7 @@ def test_a_database_that_takes_no_writes_is_passed_over(cluster):
 @pytest.mark.parametrize("kind", ["api", "data-plane"])
 def test_a_wrong_certificate(cluster, kind):
     role = cluster.add(kind)
+    role.flags["--data-plane-public-url"] = "https://space.test"
     for file in (cluster.key_file, cluster.home / "missing"):
         role.flags["--tls-certificate"] = file
         assert "--tls-certificate" in role.refusal()

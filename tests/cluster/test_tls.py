@@ -47,6 +47,7 @@ def test_a_public_port_takes_up_a_new_certificate_and_ignores_a_broken_one(clust
     file.write_text(old.read_text())
     role = cluster.add(kind)
     role.flags |= {"--tls-certificate": file, "--tls-key": file}
+    role.flags["--data-plane-public-url"] = "https://space.test"
     role.start()
 
     def shows(certificate):

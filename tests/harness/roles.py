@@ -28,6 +28,8 @@ class Role:
         self.address = f"{host.address}:{self.port}"
         self.url = f"http://{self.address}"
         self.flags, self.env = {"--data-dir": self.data_dir, flag: self.address}, {}
+        # Tests read the metrics from another host.
+        self.env["SPACE_ALLOW_ANONYMOUS_METRICS"] = "true"
         self.process, self.log_start, self.account = None, 0, {}
         if kind != "worker":
             self.account = {"user": NOBODY, "group": NOBODY, "extra_groups": []}

@@ -22,6 +22,7 @@ EVERYTHING = {
     "ingress": INGRESS | {"className": "any", "tlsSecretName": "edge", "annotations": {"a": "b"}},
     "tls": {"secretName": "listeners"},
     "keys": {"secretName": "mine"},
+    "telemetry": {"metricsSecretName": "scraper"},
     "networkPolicy": {
         "clients": [{"namespaceSelector": {}}],
         "controlEgress": [{"ports": [{"port": 5432}]}],
@@ -63,6 +64,7 @@ def render(values):
         ({"ingress": {"enabled": True}}, "/ingress/apiHost"),
         ({"ingress": INGRESS, "domain": "example.test"}, "ingress.apiHost is under domain"),
         ({"ingress": INGRESS | {"apiHost": "data.example.test"}}, "must differ"),
+        ({"ingress": INGRESS, "tls": {"secretName": "own"}}, "set ingress.tlsSecretName"),
     ],
 )
 def test_a_bad_value_is_named(values, named):
@@ -90,6 +92,47 @@ def test_the_ingress_leads_port_hosts_to_the_data_plane():
     assert spec["tls"] == [{"secretName": "edge", "hosts": list(routes)}]
     (api,) = things["Deployment", "space-api"]["spec"]["template"]["spec"]["containers"]
     assert "--data-plane-public-url=https://data.example.test" in api["args"]
+
+
+def containers(things):
+    """The container of each role."""
+    return {
+        name: thing["spec"]["template"]["spec"]["containers"][0]
+        for (kind, name), thing in things.items()
+        if kind in ("Deployment", "DaemonSet")
+    }
+
+
+def test_with_a_certificate_all_that_leads_to_the_pods_speaks_tls():
+    things = render(EVERYTHING)
+    annotations = things["Ingress", "space-ingress"]["metadata"]["annotations"]
+    assert annotations == {"a": "b", "nginx.ingress.kubernetes.io/backend-protocol": "HTTPS"}
+    for name in ("space-api", "space-data-plane"):
+        assert things["Service", name]["spec"]["ports"][0]["appProtocol"] == "https"
+    api = containers(render({"tls": {"secretName": "own"}}))["space-api"]
+    assert "--data-plane-public-url=https://space-data-plane.default.svc:8090" in api["args"]
+
+    things = render(EVERYTHING | {"tls": {"secretName": "own", "allowPlainHttp": True}})
+    assert things["Ingress", "space-ingress"]["metadata"]["annotations"] == {"a": "b"}
+    assert "--allow-plain-http" in containers(things)["space-data-plane"]["args"]
+
+
+SCRAPERS = {"scrapers": [{"namespaceSelector": {}}]}
+
+
+@pytest.mark.parametrize(
+    ("values", "is_anonymous", "has_token"),
+    [
+        ({}, False, False),
+        ({"networkPolicy": SCRAPERS}, True, False),
+        ({"networkPolicy": SCRAPERS | {"enabled": False}}, False, False),
+        ({"networkPolicy": SCRAPERS, "telemetry": {"metricsSecretName": "own"}}, False, True),
+    ],
+)
+def test_metrics_are_anonymous_only_behind_a_policy(values, is_anonymous, has_token):
+    for container in containers(render(values)).values():
+        assert ("--allow-anonymous-metrics" in container["args"]) == is_anonymous
+        assert ("SPACE_METRICS_TOKEN" in [each["name"] for each in container["env"]]) == has_token
 
 
 def test_workers_get_neither_the_database_nor_the_key():

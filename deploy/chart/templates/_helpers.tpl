@@ -24,13 +24,18 @@ labels:
 {{ .Values.keys.secretName | default (printf "%s-keys" .Release.Name) }}
 {{- end }}
 
+{{/* Not empty if the API and the data plane refuse plain HTTP from other pods. */}}
+{{- define "space.requiresTls" -}}
+{{ if and .Values.tls.secretName (not .Values.tls.allowPlainHttp) }}true{{ end }}
+{{- end }}
+
 {{- define "space.dataPlaneUrl" -}}
 {{- if .Values.dataPlane.publicUrl -}}
 {{ .Values.dataPlane.publicUrl }}
 {{- else if .Values.ingress.enabled -}}
 http{{ if .Values.ingress.tlsSecretName }}s{{ end }}://{{ .Values.ingress.dataPlaneHost }}
 {{- else -}}
-http://{{ .Release.Name }}-data-plane.{{ .Release.Namespace }}.svc:8090
+http{{ if include "space.requiresTls" . }}s{{ end }}://{{ .Release.Name }}-data-plane.{{ .Release.Namespace }}.svc:8090
 {{- end -}}
 {{- end }}
 
@@ -60,9 +65,19 @@ http://{{ .Release.Name }}-data-plane.{{ .Release.Namespace }}.svc:8090
 
 {{- define "space.telemetryFlags" -}}
 - --metrics-listen=0.0.0.0:9090
+{{- if and .Values.networkPolicy.enabled .Values.networkPolicy.scrapers (not .Values.telemetry.metricsSecretName) }}
+{{- /* The network policy admits only the scrapers that the operator has named. */}}
+- --allow-anonymous-metrics
+{{- end }}
 - --log-format={{ .Values.telemetry.logFormat }}
 {{- with .Values.telemetry.otlpEndpoint }}
 - {{ printf "--otlp-endpoint=%s" . | quote }}
+{{- end }}
+{{- end }}
+
+{{- define "space.telemetryVariables" -}}
+{{- with .Values.telemetry.metricsSecretName }}
+{{- include "space.secretVariable" (list "SPACE_METRICS_TOKEN" . "token") }}
 {{- end }}
 {{- end }}
 

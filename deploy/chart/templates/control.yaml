@@ -68,6 +68,9 @@ spec:
             {{- if $tls }}
             - --tls-certificate=/etc/space/tls/tls.crt
             - --tls-key=/etc/space/tls/tls.key
+            {{- if $.Values.tls.allowPlainHttp }}
+            - --allow-plain-http
+            {{- end }}
             {{- end }}
           env:
             # A variable, so that `kubectl exec … space env` finds it too.
@@ -79,6 +82,7 @@ spec:
             {{- include "space.secretVariable" (list "SPACE_CONSOLE_PASSWORD" $keys "console-password") | nindent 12 }}
             {{- include "space.blobStoreVariables" $ | nindent 12 }}
             {{- end }}
+            {{- include "space.telemetryVariables" $ | nindent 12 }}
             {{- with $values.env }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
@@ -144,7 +148,7 @@ spec:
   selector:
     {{- include "space.selector" $this | nindent 4 }}
   ports:
-    - {name: main, port: {{ $port }}, targetPort: main}
+    - {name: main, port: {{ $port }}, targetPort: main{{ if and $tls (include "space.requiresTls" $) }}, appProtocol: https{{ end }}}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget

@@ -10,11 +10,19 @@
 {{- if eq $ingress.apiHost $ingress.dataPlaneHost }}
 {{- fail "ingress.apiHost and ingress.dataPlaneHost must differ" }}
 {{- end }}
+{{- $annotations := deepCopy $ingress.annotations }}
+{{- if include "space.requiresTls" . }}
+{{- if not (or $ingress.tlsSecretName .Values.dataPlane.publicUrl) }}
+{{- fail "with tls.secretName, the Ingress must not take tokens over plain HTTP: set ingress.tlsSecretName" }}
+{{- end }}
+{{- /* ingress-nginx does not read the appProtocol of a Service. */}}
+{{- $annotations = merge $annotations (dict "nginx.ingress.kubernetes.io/backend-protocol" "HTTPS") }}
+{{- end }}
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
   {{- include "space.metadata" (list . "ingress") | nindent 2 }}
-  {{- with $ingress.annotations }}
+  {{- with $annotations }}
   annotations: {{ toJson . }}
   {{- end }}
 spec:

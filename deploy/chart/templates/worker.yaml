@@ -46,6 +46,7 @@ spec:
                 fieldRef: {fieldPath: spec.nodeName}
             {{- include "space.secretVariable" (list "SPACE_JOIN_TOKEN" (include "space.keys" .) "join-token") | nindent 12 }}
             {{- include "space.blobStoreVariables" . | nindent 12 }}
+            {{- include "space.telemetryVariables" . | nindent 12 }}
             {{- with $values.env }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

@@ -14,8 +14,8 @@ struct Destination {
   std::optional<Session> session;  // The one whose token came with the request.
 };
 
-bool is_secure(const Services& services) {
-  return services.data_plane.public_url.starts_with("https:");
+bool is_secure(const http::Exchange& exchange, const Services& services) {
+  return exchange.is_secure() || services.data_plane.public_url.starts_with("https:");
 }
 
 // The last word of an Authorization header.
@@ -119,7 +119,7 @@ http::Response enter_preview(const http::Exchange& exchange, const Services& ser
   const std::string cookie =
       cat(kPreviewName, '=', token,
           "; Path=/; HttpOnly; SameSite=Lax; Max-Age=", (session.token_expires_at - now()) / 1s + 1,
-          is_secure(services) ? "; Secure" : "");
+          is_secure(exchange, services) ? "; Secure" : "");
   return {303,
           {{"location", location},
            {"set-cookie", cookie},
@@ -187,14 +187,17 @@ Task<http::Request> without_our_tokens(const http::Exchange& exchange, const Ser
     headers.remove(name);
   if (!offered.others.empty()) headers.add("sec-websocket-protocol", join(offered.others, ", "));
   headers.add("x-forwarded-host", std::string{exchange.header("host").value_or("")});
-  headers.add("x-forwarded-proto", is_secure(services) || exchange.is_secure() ? "https" : "http");
+  headers.add("x-forwarded-proto", is_secure(exchange, services) ? "https" : "http");
   co_return request;
 }
 
 std::string port_origin(const Whereabouts& data_plane, const SandboxId& sandbox, int64_t port) {
   const std::string host = cat(port, '-', sandbox.uuid(), '.', data_plane.domain);
   const std::string& url = data_plane.public_url;
-  return cat(url.empty() ? "http:" : url.substr(0, url.find('/')), "//", host,
+  // Names under localhost lead only to this host, and are in no operator's certificate.
+  const char* scheme =
+      data_plane.requires_tls && data_plane.domain != "localhost" ? "https:" : "http:";
+  return cat(url.empty() ? scheme : url.substr(0, url.find('/')), "//", host,
              data_plane.public_port());
 }
 
@@ -223,7 +226,7 @@ Task<> proxy_by_session(http::Exchange& exchange, const Services& services,
     forwarding.rewrite_body = [&, base](const std::string& body) {
       json::value pages = parse_json(body, "the list of pages");
       rewrite_debugger_urls(pages, inside, cat(base, "/v1/sessions/", session.id, "/proxy"),
-                            is_secure(services));
+                            is_secure(exchange, services));
       return to_text(pages);
     };
   }

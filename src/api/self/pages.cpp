@@ -69,10 +69,11 @@ void add_page_routes(Routes routes, const Services& services) {
                       return send_console_file(exchange, all, name);
                     });
   routes.add_open(Guard::none, "GET", "/assets/{name}", send_asset);
-  if (!services.serves_metrics) return;
-  routes.add_open(Guard::none, "GET", "/metrics", [](http::Exchange& exchange, const Services&) {
-    return telemetry::answer_scrape(exchange);
-  });
+  if (!services.metrics) return;
+  routes.add_open(Guard::none, "GET", "/metrics",
+                  [](http::Exchange& exchange, const Services& all) {
+                    return telemetry::answer_scrape(exchange, all.metrics.value());
+                  });
 }
 
 }  // namespace space::api::self
