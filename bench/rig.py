@@ -83,7 +83,9 @@ def server(engine: str, *flags: str) -> Iterator[Server]:
                     time.sleep(0.05)
                 yield Server(Path(home), process.pid)
             finally:
-                subprocess.run([SPACE, "down", "--data-dir", home], stdout=subprocess.DEVNULL)
+                subprocess.run(
+                    [SPACE, "down", "--stop", "--data-dir", home], stdout=subprocess.DEVNULL
+                )
 
 
 def resident_mib(status: str) -> float:

@@ -6,9 +6,12 @@ install(DIRECTORY docs DESTINATION share/doc/space)
 # At that time, since --prefix may come only then.
 install(CODE "set(build [[${CMAKE_BINARY_DIR}]])\nset(source [[${PROJECT_SOURCE_DIR}]])")
 install(CODE [[
-  configure_file(${source}/deploy/package/space.service ${build}/space.service @ONLY)
+  foreach(unit space.service space-sandboxes.service)
+    configure_file(${source}/deploy/package/${unit} ${build}/${unit} @ONLY)
+  endforeach()
   execute_process(COMMAND ${build}/space completion bash OUTPUT_FILE ${build}/space.bash
     COMMAND_ERROR_IS_FATAL ANY)
 ]])
-install(FILES ${CMAKE_BINARY_DIR}/space.service DESTINATION lib/systemd/system)
+install(FILES ${CMAKE_BINARY_DIR}/space.service ${CMAKE_BINARY_DIR}/space-sandboxes.service
+  DESTINATION lib/systemd/system)
 install(FILES ${CMAKE_BINARY_DIR}/space.bash DESTINATION share/bash-completion/completions RENAME space)

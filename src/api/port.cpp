@@ -62,8 +62,7 @@ Task<> Port::handle(http::Exchange& exchange, bool requires_tls) const {
   const std::string path = join(exchange.target.segments, "/");
   if (path == "healthz" || path == "readyz") {
     exchange.route = path == "healthz" ? "/healthz" : "/readyz";
-    return exchange.respond(routes_ || path == "healthz" ? http::text_response(200, "ok")
-                                                         : http::text_response(503, "warming up"));
+    return exchange.respond(path == "healthz" ? http::text_response(200, "ok") : readiness());
   }
   // Not a redirect, which would hide from a client that it keeps sending its token in the clear.
   if (lacks_tls)
@@ -72,7 +71,19 @@ Task<> Port::handle(http::Exchange& exchange, bool requires_tls) const {
                 "start it with --allow-plain-http if a proxy in front terminates TLS");
   if (auto allowed = preflight_response(exchange)) return exchange.respond(std::move(*allowed));
   if (!routes_) throw Error(Code::not_ready, "the server is warming up");
+  if (is_closed_) throw Error(Code::not_ready, "the server is going down");
   return routes_->dispatch(exchange);
+}
+
+http::Response Port::readiness() const {
+  if (!routes_ || is_closed_)
+    return http::text_response(503, routes_ ? "going down" : "warming up");
+  try {
+    if (readiness_check_) readiness_check_();
+  } catch (const Error& error) {
+    return http::text_response(503, error.what());
+  }
+  return http::text_response(200, "ok");
 }
 
 http::Response Port::render_error(http::Exchange& exchange, const Error& error) const {

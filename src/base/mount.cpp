@@ -6,6 +6,14 @@
 #include "base/error.hpp"
 
 namespace space {
+namespace {
+
+// The disk is a sparse file that already reads as zeros, and writing them out would fill it in.
+// Discarding gives back the room of deleted files, so that a snapshot does not carry it. After a
+// failed write the disk turns read-only and records the error, so that none goes unnoticed.
+constexpr const char* kDiskOptions = "noinit_itable,discard,data_err=abort,errors=remount-ro";
+
+}  // namespace
 
 void mount_new(const char* type, const fs::path& target, unsigned long flags,
                const std::string& options, const fs::path& device) {
@@ -20,8 +28,8 @@ void mount_new(const char* type, const fs::path& target, unsigned long flags,
 }
 
 void mount_volume(const fs::path& device, const fs::path& target, bool read_only) {
-  mount_new("ext4", target, MS_NOATIME | MS_NODEV | (read_only ? MS_RDONLY : 0),
-            "noinit_itable,discard", device);
+  mount_new("ext4", target, MS_NOATIME | MS_NODEV | (read_only ? MS_RDONLY : 0), kDiskOptions,
+            device);
 }
 
 void mount_layers(const fs::path& image_device, const fs::path& disk_device, const fs::path& base) {
@@ -30,9 +38,7 @@ void mount_layers(const fs::path& image_device, const fs::path& disk_device, con
   // Both are the guest's to shape, and on gVisor they are mounted on the host.
   constexpr unsigned long kUntrusted = MS_NODEV | MS_NOSUID;
   mount_new("erofs", image, MS_RDONLY | kUntrusted, {}, image_device);
-  // The disk is a sparse file that already reads as zeros, and writing them out would fill it in.
-  // Discarding gives back the room of deleted files, so that a snapshot does not carry it.
-  mount_new("ext4", disk, MS_NOATIME | kUntrusted, "noinit_itable,discard", disk_device);
+  mount_new("ext4", disk, MS_NOATIME | kUntrusted, kDiskOptions, disk_device);
   make_folder(disk / "upper");
   make_folder(disk / "work");
   // Spelt out because kernels differ in their defaults, and a disk must open on all of them.

@@ -14,6 +14,7 @@
 #include <map>
 
 #include "base/error.hpp"
+#include "base/free_space.hpp"
 
 namespace space {
 namespace {
@@ -62,6 +63,7 @@ void for_each_run(const Fd& file, const std::function<void(int64_t, std::string_
 }
 
 void write_at(const Fd& file, int64_t offset, std::string_view bytes) {
+  require_free_space(file, std::ssize(bytes));
   check(::lseek(file.get(), offset, SEEK_SET), "seek");
   write_all(file.get(), bytes);
 }

@@ -11,6 +11,7 @@ namespace space {
 void for_each_piece(const Fd& file, const std::function<void(int64_t, std::string_view)>& visit);
 // Likewise, but blocks of zeros are left out too, so which bytes it visits depends on them alone.
 void for_each_run(const Fd& file, const std::function<void(int64_t, std::string_view)>& visit);
+// This, and so every copy below, leaves the disk reserve free. See free_space.hpp.
 void write_at(const Fd& file, int64_t offset, std::string_view bytes);
 
 // Writes each part of `from` that is not a hole to the same place in `to`.

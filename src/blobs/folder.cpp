@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "base/error.hpp"
+#include "base/free_space.hpp"
 #include "blobs/store.hpp"
 
 namespace space::blobs {
@@ -12,6 +13,7 @@ class Folder final : public Store {
 
   void put(const std::string& key, std::string_view bytes) override {
     explained([&] {
+      require_free_space(root_, std::ssize(bytes));
       fs::path folder = root_;
       for (const fs::path& name : fs::path{key}.parent_path()) {
         const fs::path parent = std::exchange(folder, folder / name);

@@ -8,7 +8,7 @@ namespace space::cli {
 enum class Format : uint8_t { text, json };
 
 Task<int> up(Executor executor, NodeOptions node, UpOptions options);
-Task<int> down(Executor executor, NodeOptions node, std::string database_url);
+Task<int> down(Executor executor, NodeOptions node, std::string database_url, DownMode mode);
 Task<int> migrate(fs::path data_dir, UpOptions options);
 
 enum class Front : uint8_t { api, data_plane };

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "base/ballast.hpp"
 #include "base/log.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
@@ -13,24 +14,49 @@ namespace space::cli {
 
 namespace {
 
-constexpr std::string_view kDownRequest = "down\n";
-constexpr Duration kDownLimit = 10min;
+// The two requests on the control socket have the same length. The answer is a line of text.
+constexpr std::string_view kSuspendRequest = "save\n";
+constexpr std::string_view kStopRequest = "down\n";
+constexpr std::string_view kFailurePrefix = "error: ";
+constexpr Duration kDownLimit = 1h;
 
-Task<> ask_server_to_go_down(Stream server) {
+std::string count_sandboxes(size_t count) {
+  return cat(count, count == 1 ? " sandbox" : " sandboxes");
+}
+
+Error left_running(const std::vector<SandboxId>& running, const node::SuspendReport& report) {
+  constexpr size_t kMaxListed = 10;
+  std::string list;
+  for (size_t i = 0; i < std::min(running.size(), kMaxListed); ++i) {
+    const auto why = report.failures.find(running[i]);
+    list +=
+        cat("\n  ", running[i], ": ",
+            why == report.failures.end() ? "only a running server can suspend it" : why->second);
+  }
+  return Error(
+      Code::failed_precondition, "suspended ", count_sandboxes(report.suspended), ", and left ",
+      running.size(), " running with no server:", list,
+      "\nStart the server and try again, or end their processes with `sudo space down --stop`");
+}
+
+Task<> ask_server_to_go_down(Stream server, DownMode mode) {
   ucred peer{};
   socklen_t size = sizeof(peer);
   check(::getsockopt(server.fd(), SOL_SOCKET, SO_PEERCRED, &peer, &size), "identify the server");
   // A server in another PID namespace has no number here, and then its answer has to do.
   std::optional<runtime::EngineProcess> process;
   if (peer.pid > 0) process.emplace(peer.pid);
-  co_await server.write(kDownRequest);
-  std::string report(256, '\0');
+  co_await server.write(mode == DownMode::suspend ? kSuspendRequest : kStopRequest);
+  std::string report(16 * kKiB, '\0');
   report.resize(co_await server.read_some(report));
   if (report.empty())
     throw Error(Code::internal,
-                "the server failed while stopping: see its log, and run `sudo space down`");
+                "the server did not go down as asked: see its log. If it is older than this "
+                "program, restart it first");
   if (process) co_await process->until_ended();
-  print(report, ", and the server");
+  if (report.starts_with(kFailurePrefix))
+    throw Error(Code::failed_precondition, report.substr(kFailurePrefix.size()));
+  print(report, mode == DownMode::stop ? ", and the server" : ", and stopped the server");
 }
 
 // Gives back the memory of a part of this program's file, which is read again if it is needed.
@@ -41,8 +67,8 @@ void unload(std::string_view embedded) {
     ::madvise(start, size - size % kPage, MADV_DONTNEED);
 }
 
-Task<> report_stop(SandboxHost& host, store::Store* store) {
-  print(co_await host.stop_sandboxes(store), "; no server was running");
+Task<> take_down_without_server(SandboxHost& host, store::Store* store, DownMode mode) {
+  print(co_await host.take_down(store, mode), "; no server was running");
 }
 
 }  // namespace
@@ -51,16 +77,20 @@ SandboxHost::SandboxHost(const Executor& executor, NodeOptions options)
     : executor_(executor), lock_(options.node.data_dir), options_(std::move(options)) {
   options_.node.data_dir = lock_.path();
   allow_many_descriptors();
+  draw_on_ballast(data_dir(), 16 * kMiB);
 }
 
 worker::Worker& SandboxHost::worker() {
   return worker_ ? *worker_ : worker_.emplace(executor_, options_.node);
 }
 
+worker::Engines& SandboxHost::load_engines() {
+  return engines_ ? *engines_
+                  : engines_.emplace(worker(), options_.node, options_.engines, options_.agent);
+}
+
 Task<runtime::Runtime*> SandboxHost::choose_engine() {
-  runtime::Runtime* runtime =
-      co_await engines_.emplace(worker(), options_.node, options_.engines, options_.agent)
-          .choose(options_.engine);
+  runtime::Runtime* runtime = co_await load_engines().choose(options_.engine);
   unload(options_.agent);
   if (runtime->traits().isolation == runtime::Isolation::none)
     log::warn(
@@ -69,21 +99,40 @@ Task<runtime::Runtime*> SandboxHost::choose_engine() {
 }
 
 Task<> SandboxHost::serve(Task<> work, store::Store* store) {
-  co_await finally(serve_then_stop(std::move(work), store), worker().detach());
+  co_await finally(serve_then_stop(std::move(work), store), detach());
   if (down_caller_) co_await down_caller_->write(down_report_);
 }
 
 Task<> SandboxHost::serve_then_stop(Task<> work, store::Store* store) {
   co_await race(race(until_signal(), until_down()), std::move(work));
   if (!down_caller_) co_return;
-  down_report_ = co_await stop_sandboxes(store);
+  try {
+    down_report_ = co_await take_down(store, down_mode_);
+  } catch (const Error& error) {
+    down_report_ = cat(kFailurePrefix, error.what());
+  }
   log::info(down_report_);
 }
 
-Task<std::string> SandboxHost::stop_sandboxes(store::Store* store) {
-  const size_t count = co_await control::stop_machines(store, worker());
-  if (node::has_joined(data_dir())) node::Warden{data_dir(), worker().cgroup()}.dismiss();
-  co_return cat("stopped ", count, count == 1 ? " sandbox" : " sandboxes");
+Task<std::string> SandboxHost::take_down(store::Store* store, DownMode mode) {
+  node::SuspendReport report = suspend_report_.value_or(node::SuspendReport{});
+  if (mode == DownMode::suspend && !suspend_report_ && store != nullptr)
+    co_await control::suspend_without_server(*store, worker(), load_engines(), report);
+  const std::vector<SandboxId> running = co_await control::end_unused_machines(store, worker());
+  // Also those that are left running, since the host may be about to shut down.
+  co_await control::flush_machines(store, worker(), running);
+  if (mode == DownMode::stop) {
+    co_await control::stop_machines(store, worker(), running);
+    co_return "stopped " + count_sandboxes(running.size());
+  }
+  if (!running.empty()) throw left_running(running, report);
+  co_return "suspended " + count_sandboxes(report.suspended);
+}
+
+Task<> SandboxHost::detach() {
+  node::Warden{data_dir(), worker().cgroup(), worker().memory().total_mib()}
+      .dismiss_if_no_sandboxes();
+  co_await worker().detach();
 }
 
 Task<> SandboxHost::until_signal() {
@@ -94,20 +143,22 @@ Task<> SandboxHost::until_signal() {
 Task<> SandboxHost::until_down() {
   for (Listener listener = listen_for_down(data_dir());;) {
     Stream caller = co_await listener.accept();
-    std::string request(kDownRequest.size(), '\0');
+    std::string request(kStopRequest.size(), '\0');
     std::optional<size_t> got;
     co_await finishes_within(1s, store_result(caller.read_some(request), got));
-    if (request != kDownRequest) continue;
+    if (request != kSuspendRequest && request != kStopRequest) continue;
+    down_mode_ = request == kStopRequest ? DownMode::stop : DownMode::suspend;
+    if (down_mode_ == DownMode::suspend && suspend_) suspend_report_ = co_await suspend_();
     down_caller_ = std::move(caller);
     co_return;
   }
 }
 
-Task<int> down(Executor executor, NodeOptions node, std::string database_url) {
+Task<int> down(Executor executor, NodeOptions node, std::string database_url, DownMode mode) {
   const fs::path data_dir = node.node.data_dir;
   if (std::optional<Stream> server = co_await reach_server(data_dir)) {
     co_await with_deadline(kDownLimit, "stopping the server",
-                           ask_server_to_go_down(std::move(*server)));
+                           ask_server_to_go_down(std::move(*server), mode));
     co_return 0;
   }
   const bool has_sqlite = fs::exists(data_dir / Installation::kDatabaseFile);
@@ -123,7 +174,7 @@ Task<int> down(Executor executor, NodeOptions node, std::string database_url) {
   } else if (!database_url.empty() && !node::has_joined(data_dir)) {
     store.emplace(database_url);
   }
-  co_await finally(report_stop(host, store ? &*store : nullptr), host.worker().detach());
+  co_await finally(take_down_without_server(host, store ? &*store : nullptr, mode), host.detach());
   co_return 0;
 }
 

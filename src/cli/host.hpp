@@ -5,12 +5,13 @@
 #include "base/signals.hpp"
 #include "cli/data_dir.hpp"
 #include "cli/options.hpp"
+#include "node/preemptor.hpp"
 #include "store/store.hpp"
 
 namespace space::cli {
 
 // What `space up` and a worker have in common: a data folder of their own, the sandboxes in it, and
-// two ways to end. A signal leaves the sandboxes running, and `space down` stops them.
+// two ways to end. A signal leaves the sandboxes running, and `space down` suspends or stops them.
 class SandboxHost {
  public:
   SandboxHost(const Executor& executor, NodeOptions options);
@@ -25,10 +26,18 @@ class SandboxHost {
 
   // Runs `work` until it is told to end. `store` is null for a worker.
   Task<> serve(Task<> work, store::Store* store);
-  // Returns what to tell the user.
-  Task<std::string> stop_sandboxes(store::Store* store);
+  // How `space down` suspends the sandboxes while `work` still runs.
+  void suspend_with(std::function<Task<node::SuspendReport>()> suspend) {
+    suspend_ = std::move(suspend);
+  }
+  // The rest of `space down`, once no server is at work. Returns what to tell the user, or throws
+  // if some sandboxes are left running.
+  Task<std::string> take_down(store::Store* store, DownMode mode);
+  // Lets go of the sandboxes. If there are none, nothing of ours stays on the host.
+  Task<> detach();
 
  private:
+  worker::Engines& load_engines();
   Task<> serve_then_stop(Task<> work, store::Store* store);
   Task<> until_signal();
   Task<> until_down();
@@ -40,6 +49,9 @@ class SandboxHost {
   std::optional<worker::Worker> worker_;
   std::optional<worker::Engines> engines_;
   std::optional<Stream> down_caller_;
+  DownMode down_mode_ = DownMode::suspend;
+  std::function<Task<node::SuspendReport>()> suspend_;
+  std::optional<node::SuspendReport> suspend_report_;
   std::string down_report_;
 };
 

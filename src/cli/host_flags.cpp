@@ -8,8 +8,8 @@
 namespace space::cli {
 namespace {
 
-Task<int> keep_watch(fs::path data_dir) {
-  node::Warden{data_dir, runtime::Cgroup::for_server(data_dir)}.keep_watch();
+Task<int> keep_watch(fs::path data_dir, int64_t node_memory_mib) {
+  node::Warden{data_dir, runtime::Cgroup::for_server(data_dir), node_memory_mib}.keep_watch();
   co_return 0;
 }
 
@@ -27,9 +27,12 @@ class HostCommands {
     add_doctor();
     add_bench();
     add_log_format(*tree_.add("gateway", "Started by the server", gateway::run).group(""));
-    add_server("warden", "Started by a worker", [this](const Executor&) {
-      return keep_watch(tree_.data_dir);
-    }).group("");
+    add_server("warden", "Started by the server",
+               [this](const Executor&) {
+                 return keep_watch(tree_.data_dir, host_.node.capacity.memory_mib);
+               })
+        .group("")
+        ->add_option("--node-memory-mib", host_.node.capacity.memory_mib);
   }
 
  private:
@@ -124,11 +127,15 @@ class HostCommands {
   }
 
   void add_down() {
-    add_database_url(add_server("down", "Stop the server and its sandboxes",
-                                [this](const Executor& executor) {
-                                  return down(executor, host(), up_.database_url);
-                                }),
-                     up_);
+    CLI::App& command =
+        add_server("down", "Suspend the sandboxes until the next start, and stop the server",
+                   [this](const Executor& executor) {
+                     return down(executor, host(), up_.database_url,
+                                 stops_ ? DownMode::stop : DownMode::suspend);
+                   });
+    command.add_flag("--stop", stops_,
+                     "End the sandboxes' processes instead, and keep only their files");
+    add_database_url(command, up_);
   }
 
   void add_env() {
@@ -178,6 +185,7 @@ class HostCommands {
   NodeOptions host_;
   UpOptions up_;
   BenchOptions bench_;
+  bool stops_ = false;
 };
 
 }  // namespace

@@ -11,6 +11,9 @@
 namespace space::cli {
 
 // What a host needs to run sandboxes.
+// What `space down` does with running sandboxes.
+enum class DownMode : uint8_t { suspend, stop };
+
 struct NodeOptions {
   worker::Settings node;
   worker::EngineSettings engines;

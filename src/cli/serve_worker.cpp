@@ -44,6 +44,7 @@ Task<> work_in_cluster(Executor executor, SandboxHost& host, const UpOptions& op
       listener,
       *tls,
       {cluster.node_name.empty() ? own_host_name() : cluster.node_name, cluster.advertised}};
+  host.suspend_with([&member] { return member.suspend_all(); });
   co_await finally(member.run(), agent.stop());
 }
 

@@ -117,6 +117,12 @@ class Server {
     co_await roles_->start();
     management_.open(api::management_routes(roles_->frontend.services));
     data_plane_.open(api::data_plane_routes(roles_->frontend.services));
+    management_.check_readiness_with([this] { roles_->fleet.require_disk_space(); });
+    host_.suspend_with([this] {
+      management_.close();
+      data_plane_.close();
+      return roles_->agent.suspend_all();
+    });
     log::info("ready on ", management_.url(), " with ", runtime->traits().title,
               "; try `space run -- uname -a`");
     co_await roles_->frontend.run();

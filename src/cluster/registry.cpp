@@ -33,9 +33,9 @@ Task<json::value> Registry::answer_member(std::string name, json::value body, No
   const std::optional<Node> node =
       co_await core_.store.read([&](Records& records) { return records.node(id); });
   if (node && node->is_terminated)
-    throw Error(
-        Code::forbidden,
-        "this node has been terminated: run `space down`, and join again with an empty --data-dir");
+    throw Error(Code::forbidden,
+                "this node has been terminated: run `space down --stop`, and join again with an "
+                "empty --data-dir");
   if (name != node::Heartbeat::kName && (!node || node->state == NodeState::lost))
     throw rpc::unreachable("this node has no lease");
   co_return co_await for_members_.dispatch(name, body, id.str());

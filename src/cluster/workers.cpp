@@ -190,9 +190,15 @@ control::Fleet::Notice Workers::notice_for(const Location& node, const SandboxId
   return pods_ != nullptr && pods_->is_evicted(id) ? Notice::suspend : Notice::none;
 }
 
-bool Workers::is_unreachable(const Location& node, const SandboxId& id) const {
-  return node && members_.contains(*node) &&
-         std::ranges::count(members_.at(*node).node.report.unreachable, id) > 0;
+MachineHealth Workers::health(const Location& node, const SandboxId& id) const {
+  if (!node || !members_.contains(*node)) return {};
+  const auto& unhealthy = members_.at(*node).node.report.unhealthy;
+  return unhealthy.contains(id.str()) ? unhealthy.at(id.str()) : MachineHealth{};
+}
+
+bool Workers::takes_work() const {
+  return std::ranges::any_of(members_,
+                             [](const auto& entry) { return entry.second.node.takes_work(); });
 }
 
 std::vector<Release> Workers::system_releases() const {

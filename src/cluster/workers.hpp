@@ -36,7 +36,8 @@ class Workers final : public control::Fleet {
   Task<> refresh() override;
   Task<Node> place(Need need) override;
   Notice notice_for(const Location& node, const SandboxId& id) const override;
-  bool is_unreachable(const Location& node, const SandboxId& id) const override;
+  MachineHealth health(const Location& node, const SandboxId& id) const override;
+  bool takes_work() const override;
   std::vector<Release> system_releases() const override;
   std::optional<Release> system_release(const std::string& name) const override;
   Engine engine_for(std::optional<Engine> wanted) const override;

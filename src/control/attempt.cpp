@@ -29,6 +29,24 @@ bool settles_automatic_failure(const Sandbox& sandbox, const Operation& done,
          is_up(plan.from) != is_up(plan.to);
 }
 
+// For a sandbox that begins to run.
+void restart_clocks(Sandbox& sandbox, Step step) {
+  const Clocks before =
+      std::exchange(sandbox.clocks, {.access = now(), .command = now(), .checkpoint = now()});
+  const std::optional<Lease>& lease = sandbox.spec.lease;
+  if (!lease) return;
+  if (!sandbox.was_preempted_while_running()) {
+    sandbox.clocks.lease_end =
+        now() +
+        std::max<Duration>(lease->term, step == Step::create ? 0s : Lease::kShortestRenewal);
+    return;
+  }
+  // A preemption does not renew the lease, and time in which the server was down does not count.
+  sandbox.clocks.lease_end = before.lease_end;
+  if (sandbox.preemption.value().reason == PreemptionReason::shutdown)
+    sandbox.clocks.lease_end += now() - before.suspension;
+}
+
 }  // namespace
 
 Task<> Attempt::run() {
@@ -143,11 +161,9 @@ Task<> Attempt::finish(Change change) {
         store::referenced(records.snapshot(*sandbox.snapshot_id)).purpose !=
             SnapshotPurpose::suspend)
       sandbox.snapshot_id.reset();
-    if (comes_up) sandbox.clocks = {.access = now(), .command = now(), .checkpoint = now()};
-    if (const auto lease = sandbox.spec.lease; lease && comes_up)
-      sandbox.clocks.lease_end =
-          now() + std::max<Duration>(lease->term,
-                                     plan_.step == Step::create ? 0s : Lease::kShortestRenewal);
+    if (comes_up) restart_clocks(sandbox, plan_.step);
+    if (plan_.step == Step::rollback) sandbox.preemption.reset();
+    if (operation_.arguments.is_preemption) sandbox.clocks.checkpoint = now();
     if (plan_.to == SandboxState::suspended && plan_.step != Step::update)
       sandbox.clocks.suspension = now();
     if (plan_.to != SandboxState::running && plan_.to != SandboxState::paused)
@@ -280,7 +296,14 @@ Task<> Attempt::update() {
 Task<> Attempt::freeze() {
   if (plan_.from == SandboxState::paused) co_return;
   has_frozen_ = true;
-  co_await ask(node::Freeze{id(), sandbox_.engine, operation_.attempts > 1});
+  try {
+    co_await ask(node::Freeze{id(), sandbox_.engine, operation_.attempts > 1});
+  } catch (const Error& error) {
+    // The node refuses a machine that it is holding before it pauses it, so there is nothing to
+    // undo.
+    if (error.code() == Code::no_capacity && operation_.attempts == 1) has_frozen_ = false;
+    throw;
+  }
   fault_point("machine.frozen");
 }
 
@@ -309,7 +332,8 @@ Task<> Attempt::restore() {
   // One that an earlier attempt brought up has run since, and must not be sent back.
   if (operation_.attempts == 1 || !co_await machine_runs()) {
     co_await place_for(sandbox_.snapshot_id.value(), true);
-    co_await ask(node::Restore{id(), tenant(), sandbox_.snapshot_id.value()});
+    co_await ask(node::Restore{id(), tenant(), sandbox_.snapshot_id.value(),
+                               sandbox_.preemption.has_value()});
   }
   fallback_.reset();
   co_await finish();
@@ -321,8 +345,15 @@ Task<> Attempt::stop() {
     co_await ask(node::Unpack{id(), sandbox_.snapshot_id.value()});
   }
   fallback_.reset();
-  co_await ask(node::Stop{
-      id(), plan_.from == SandboxState::running && operation_.kind == OperationKind::stop_sandbox});
+  const bool flushes =
+      plan_.from == SandboxState::running && operation_.kind == OperationKind::stop_sandbox;
+  try {
+    co_await ask(node::Stop{id(), flushes});
+  } catch (const Error& error) {
+    // The node is holding the machine, and has left it as it was.
+    if (error.code() == Code::no_capacity) fallback_ = plan_.from;
+    throw;
+  }
   co_await finish([](Records&, Sandbox& sandbox) { sandbox.snapshot_id.reset(); });
 }
 

@@ -51,17 +51,11 @@ Task<> Attempt::take_snapshot(SnapshotPurpose purpose, Change change) {
 
 Task<> Attempt::save_and_record(SnapshotPurpose purpose, const Change& change) {
   co_await freeze();
-  Snapshot snapshot{.id = snapshot_id(),
-                    .org_id = sandbox_.org_id,
-                    .sandbox_id = id(),
-                    .purpose = purpose,
-                    .name = operation_.arguments.checkpoint,
-                    .resources = sandbox_.spec.resources,
-                    .created_at = now()};
-  const node::Captured captured = co_await ask(node::Capture{id(), sandbox_.engine, snapshot.id});
-  std::tie(snapshot.node_id, snapshot.host) = std::tie(sandbox_.node_id, captured.host);
-  if (const int64_t memory = captured.memory_mib; memory != sandbox_.spec.size().memory_mib)
-    snapshot.resources.memory_mib = memory;  // A change is still waiting for the next start.
+  const Time frozen_at = now();
+  const node::Captured captured = co_await ask(node::Capture{id(), sandbox_.engine, snapshot_id()});
+  Snapshot snapshot =
+      Snapshot::of(sandbox_, snapshot_id(), purpose, captured.host, captured.memory_mib, frozen_at);
+  snapshot.name = operation_.arguments.checkpoint;
 
   if (purpose != SnapshotPurpose::suspend) {
     co_await thaw();
@@ -72,13 +66,6 @@ Task<> Attempt::save_and_record(SnapshotPurpose purpose, const Change& change) {
       co_await ask(node::Secure{id(), snapshot.id, purpose == SnapshotPurpose::fork});
   fault_point("snapshot.secured");
 
-  // These two last only as long as a sandbox depends on them.
-  if (purpose == SnapshotPurpose::suspend || purpose == SnapshotPurpose::fork)
-    snapshot.expires_at = snapshot.created_at;
-  if (purpose == SnapshotPurpose::keepsake) {
-    snapshot.spec = sandbox_.spec;
-    snapshot.sealed_env = sandbox_.sealed_env;
-  }
   if (const auto retention = operation_.arguments.retention)
     snapshot.expires_at = now() + *retention;
   try {

@@ -42,11 +42,15 @@ class Fleet {
   virtual Notice notice_for(const Location& /*node*/, const SandboxId& /*id*/) const {
     return Notice::none;
   }
-  virtual bool is_unreachable(const Location& node, const SandboxId& id) const = 0;
+  virtual MachineHealth health(const Location& node, const SandboxId& id) const = 0;
+  // False while every node is going down, cordoned or lost.
+  virtual bool takes_work() const = 0;
 
   // These may be called from any thread, and may block.
   virtual std::vector<Release> system_releases() const = 0;
   virtual std::optional<Release> system_release(const std::string& name) const = 0;
+  // Throws if no node has the disk space for new work. A cluster finds that out as it places.
+  virtual void require_disk_space() const {}
   // That a sandbox will run on. Throws, naming the fix, if the one that it asks for is not there.
   virtual Engine engine_for(std::optional<Engine> wanted) const = 0;
 

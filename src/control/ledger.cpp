@@ -27,7 +27,8 @@ Sandbox visible_sandbox(store::Records& records, const OrgId& org, const Sandbox
 
 Sandbox usable_sandbox(store::Records& records, const OrgId& org, const SandboxId& id, Use use) {
   Sandbox sandbox = visible_sandbox(records, org, id);
-  const bool will_wake = is_asleep(sandbox.state) && sandbox.idle_policy().wakes_on(use);
+  const bool will_wake = is_asleep(sandbox.state) && (sandbox.idle_policy().wakes_on(use) ||
+                                                      sandbox.was_preempted_while_running());
   if (sandbox.state != SandboxState::running && !is_on_its_way(sandbox.state) && !will_wake)
     throw not_running(sandbox);
   return sandbox;
@@ -59,6 +60,9 @@ void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
     sandbox.state = state;
   }
   sandbox.updated_at = now();
+  // A preemption lasts until the sandbox next rests in any other state.
+  if (is_resting(sandbox.state) && sandbox.state != SandboxState::suspended)
+    sandbox.preemption.reset();
   if (sandbox.state == SandboxState::suspended || state == SandboxState::deleted)
     sandbox.node_id.reset();
   if (state == SandboxState::deleted) {

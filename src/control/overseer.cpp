@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "control/builds.hpp"
+#include "control/preemption.hpp"
 
 namespace space::control {
 
@@ -43,8 +44,8 @@ void Overseer::add(rpc::Table& table) {
 
 void Overseer::add_calls(rpc::Table& table) {
   using namespace node;
-  add<NoteEnd, GiveUpSlot, AskRules, WantedSnapshots, WantedImages, WantedVolumes, IsAtRest,
-      FindRelease, RememberRelease, EndBuild>(table);
+  add<NoteEnd, GiveUpSlot, Preempt, AskRules, WantedSnapshots, WantedImages, WantedVolumes,
+      IsAtRest, FindRelease, RememberRelease, EndBuild>(table);
 }
 
 node::Grant Overseer::reckon(Records& records, const Location& node,
@@ -96,6 +97,10 @@ Task<std::optional<SandboxId>> Overseer::serve(node::GiveUpSlot /*request*/, Loc
     records.save(*slot);
     return slot->id;
   });
+}
+
+Task<node::Preempted> Overseer::serve(node::Preempt request, Location caller) {
+  return preempt(core_, std::move(request), std::move(caller));
 }
 
 Task<std::optional<node::Rules>> Overseer::serve(node::AskRules request, Location caller) {

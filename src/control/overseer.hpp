@@ -23,6 +23,7 @@ class Overseer {
  private:
   Task<> serve(node::NoteEnd request, Location caller);
   Task<std::optional<SandboxId>> serve(node::GiveUpSlot request, Location caller);
+  Task<node::Preempted> serve(node::Preempt request, Location caller);
   Task<std::optional<node::Rules>> serve(node::AskRules request, Location caller);
   Task<std::vector<SnapshotId>> serve(node::WantedSnapshots request, Location caller);
   Task<std::vector<std::string>> serve(node::WantedImages request, Location caller);

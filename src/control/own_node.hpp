@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/free_space.hpp"
 #include "control/fleet.hpp"
 #include "node/agent.hpp"
 
@@ -32,8 +33,12 @@ class OwnNode final : public Fleet {
   Task<std::vector<Node>> nodes() override;
   std::vector<Location> locations() const override { return {Location{}}; }
   Task<Node> place(Need need) override;
-  bool is_unreachable(const Location& /*node*/, const SandboxId& id) const override {
-    return agent_.worker().is_unreachable(id);
+  MachineHealth health(const Location& /*node*/, const SandboxId& id) const override {
+    return agent_.worker().health(id);
+  }
+  bool takes_work() const override { return !agent_.is_leaving(); }
+  void require_disk_space() const override {
+    require_free_space(agent_.worker().settings().data_dir);
   }
   std::vector<Release> system_releases() const override {
     return worker::system_releases(system_dir());

@@ -4,6 +4,7 @@
 #include "base/fault.hpp"
 #include "base/log.hpp"
 #include "control/ledger.hpp"
+#include "control/preemption.hpp"
 #include "control/recovery.hpp"
 
 namespace space::control {
@@ -42,6 +43,10 @@ void fail(Records& records, Operation operation, OperationState ending, const Fa
                                                                         : std::nullopt);
   }
   ledger::abandon(records, operation, ending, why);
+}
+
+bool is_past_its_lifetime(const Sandbox& sandbox) {
+  return sandbox.spec.max_lifetime && now() >= sandbox.created_at + *sandbox.spec.max_lifetime;
 }
 
 Failure refusal(const Sandbox& sandbox, OperationKind kind) {
@@ -157,6 +162,8 @@ Task<bool> Reconciler::take_step(const SandboxId& id) {
 
 // True if it has something to do after all.
 Task<bool> Reconciler::rest(Sandbox sandbox) {
+  if (awaits_restart(sandbox) && !is_past_its_lifetime(sandbox))
+    co_return co_await restart(std::move(sandbox));
   const Fleet::Notice notice = is_up(sandbox.state)
                                    ? core_.fleet.notice_for(sandbox.node_id, sandbox.id)
                                    : Fleet::Notice::none;
@@ -169,6 +176,20 @@ Task<bool> Reconciler::rest(Sandbox sandbox) {
     // Its volumes hold it to this node.
     if (notice == Fleet::Notice::move && stored.state == SandboxState::running &&
         !stored.spec.volume_mounts)
+      ledger::enqueue(records, stored, OperationKind::wake_sandbox, {.automatic = true});
+  });
+  co_return true;
+}
+
+// Wakes a sandbox that `space down` has suspended, as soon as there is a node for it.
+Task<bool> Reconciler::restart(Sandbox sandbox) {
+  if (!core_.fleet.takes_work() || now() < sandbox.clocks.next_try) {
+    timekeeper_.set_alarm(sandbox.id, now() + 1s);
+    co_return false;
+  }
+  co_await store_.write([&](Records& records) {
+    const Sandbox stored = referenced(records.sandbox(sandbox.id));
+    if (awaits_restart(stored) && records.open_operations(stored.id).empty())
       ledger::enqueue(records, stored, OperationKind::wake_sandbox, {.automatic = true});
   });
   co_return true;
@@ -193,6 +214,11 @@ Decision Reconciler::decide(Records& records, const SandboxId& id, bool machine_
     case Step::mourn:
       break;
     case Step::confirm:
+      // From now on it is its owner, or its own deadline, that has suspended it.
+      if (operation.kind == OperationKind::suspend_sandbox && sandbox.preemption) {
+        sandbox.preemption.reset();
+        records.save(sandbox);
+      }
       ledger::succeed(records, operation, {sandbox.state, true});
       break;
     case Step::refuse:

@@ -33,6 +33,7 @@ class Reconciler {
   Task<> reconcile(SandboxId id);
   Task<bool> take_step(const SandboxId& id);
   Task<bool> rest(Sandbox sandbox);
+  Task<bool> restart(Sandbox sandbox);
   Decision decide(store::Records& records, const SandboxId& id, bool machine_runs) const;
   Task<> attempt(Decision decision);
   Task<> mourn(const Sandbox& sandbox);

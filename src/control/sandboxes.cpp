@@ -1,6 +1,7 @@
 #include "control/sandboxes.hpp"
 
 #include "control/ledger.hpp"
+#include "control/preemption.hpp"
 #include "control/stock.hpp"
 #include "model/deadlines.hpp"
 #include "model/lifecycle.hpp"
@@ -94,6 +95,7 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec,
   const json::value request = concealed(core_.keyring, to_json(spec));
   const Operation accepted = co_await accept(org, key, request, [&](Records& records) {
     Sandbox sandbox{.org_id = org, .spec = spec, .engine = core_.fleet.engine_for(spec.engine)};
+    core_.fleet.require_disk_space();
     core_.egress.admit(records, org, sandbox.spec.network_policy);
     if (spec.snapshot_id) {
       inherit(records, core_.keyring, org, sandbox.spec);
@@ -141,6 +143,7 @@ Task<Operation> Sandboxes::act(OrgId org, RequestKey key, SandboxId id, Operatio
       core_.egress.require_profiles(sandbox);
     core_.egress.admit(records, org, arguments.network_policy);
     core_.quotas.require_room(records, org, cost_of(sandbox, kind, arguments));
+    undo_preemption_for(records, sandbox, kind);
     return ledger::enqueue(records, sandbox, kind, arguments);
   });
 }
@@ -233,6 +236,8 @@ Task<Sandbox> Sandboxes::until_running(OrgId org, SandboxId id, Use use) {
       throw Error(Code::not_ready, "sandbox ", id, " is still ", public_name(sandbox.state),
                   " after ", format_duration(kReadyLimit));
     }
+    if (sandbox.preemption && !core_.fleet.takes_work())
+      throw Error(Code::not_ready, "sandbox ", id, " is suspended until a node is up to run it");
     Operation wake = co_await store_.write([&](Records& records) {
       return ledger::enqueue(records, usable(records), OperationKind::wake_sandbox);
     });

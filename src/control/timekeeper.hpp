@@ -18,10 +18,9 @@ class Timekeeper {
   Task<bool> attend(Sandbox sandbox);
   // Calls `ring` for each alarm, when its time comes.
   Task<> run(std::function<void(const SandboxId&)> ring);
-
- private:
   void set_alarm(const SandboxId& id, std::optional<Time> time);
 
+ private:
   store::Store& store_;
   Fleet& fleet_;
   Activity& activity_;

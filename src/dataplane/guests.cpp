@@ -1,5 +1,7 @@
 #include "dataplane/guests.hpp"
 
+#include "model/lifecycle.hpp"
+
 namespace space::dataplane {
 
 Task<std::unique_ptr<worker::GuestCall>> Guests::connect(Target target, Use use) {
@@ -28,8 +30,19 @@ Task<Call> Guests::call(Target target, Use use) {
 Task<> Guests::redial(Call& call) {
   // The old call goes first: its reset is what tells the guest that it has ended.
   call.guest.reset();
-  co_await sandboxes_.until_resting(call.target.org, call.target.sandbox);
-  call.guest = co_await connect(call.target, Use::inspection);
+  // A sandbox that is held or preempted goes on once its node has room, so its readers wait.
+  constexpr Duration kRoomLimit = 1h;
+  for (const Time give_up = now() + kRoomLimit;;) {
+    co_await sandboxes_.until_resting(call.target.org, call.target.sandbox);
+    try {
+      call.guest = co_await connect(call.target, Use::inspection);
+      break;
+    } catch (const Error& error) {
+      const bool awaits_room = error.code() == Code::no_capacity || error.code() == Code::not_ready;
+      if (!awaits_room || now() > give_up) throw;
+    }
+    co_await sleep_for(kRetryInterval);
+  }
   call->mark_resumable();
 }
 

@@ -40,8 +40,8 @@ class Guests {
   Task<Call> dial(Target target, int64_t port, Party party);
   // With the size that they count against.
   Task<std::pair<worker::Stats, Size>> stats(Target target);
-  bool is_unreachable(const Sandbox& sandbox) const {
-    return fleet_.is_unreachable(sandbox.node_id, sandbox.id);
+  MachineHealth health(const Sandbox& sandbox) const {
+    return fleet_.health(sandbox.node_id, sandbox.id);
   }
 
  private:

@@ -55,14 +55,17 @@ std::optional<Time> idle_expiry(Sandbox sandbox) {
 std::optional<Deadline> next_deadline(const Sandbox& sandbox) {
   std::optional<Deadline> first = next_idle_deadline(sandbox);
   if (sandbox.state == SandboxState::deleted) return first;
+  // A lease runs on while the node is short of memory, but not while the server is down.
+  const bool is_evicted = sandbox.was_preempted_while_running() &&
+                          sandbox.preemption.value().reason == PreemptionReason::memory;
   if (const auto lease = sandbox.spec.lease;
-      lease && (sandbox.state == SandboxState::running ||
+      lease && (sandbox.state == SandboxState::running || is_evicted ||
                 (sandbox.state == SandboxState::failed && lease->action == IdleAction::remove)))
     consider(first, sandbox, {sandbox.clocks.lease_end, kind_of(lease->action)});
   if (const auto lifetime = sandbox.spec.max_lifetime)
     consider(first, sandbox, {sandbox.created_at + *lifetime, delete_sandbox});
   if (const auto kept = sandbox.spec.suspended_retention;
-      kept && sandbox.state == SandboxState::suspended)
+      kept && sandbox.state == SandboxState::suspended && !sandbox.preemption)
     consider(first, sandbox, {sandbox.clocks.suspension + *kept, delete_sandbox});
   if (sandbox.periodic && sandbox.state == SandboxState::running)
     consider(first, sandbox,

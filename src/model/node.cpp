@@ -10,9 +10,20 @@ std::vector<std::string> Host::cpu_lacks(const Host& saved) const {
   return missing;
 }
 
+std::string explain_hold(Shortage shortage) {
+  if (shortage == Shortage::memory)
+    return "the sandbox is held because its node is short of memory. It goes on by itself once "
+           "other sandboxes have been suspended or deleted";
+  return "the sandbox is held because its node's data folder is nearly full. It goes on by itself "
+         "once there is room: delete sandboxes, checkpoints or templates, or enlarge the file "
+         "system";
+}
+
 std::optional<std::string> misfit(const Need& need, const Node& node) {
   if (need.required && need.required != node.id) return "does not have its disk or its volumes";
   if (node.state == NodeState::lost) return "is lost";
+  if (node.report.is_leaving) return "is going down";
+  if (node.report.is_disk_full && !need.required) return "has a data folder that is nearly full";
   if (need.required ? node.is_draining : !node.takes_work()) return "is cordoned";
   if (need.engine.value_or(node.host.engine) != node.host.engine)
     return cat("runs ", name_of(node.host.engine));

@@ -8,6 +8,22 @@
 
 namespace space {
 
+// What a node can run short of.
+BOOST_DEFINE_FIXED_ENUM_CLASS(Shortage, uint8_t, disk, memory)
+
+// Why a sandbox is held, and what ends that.
+std::string explain_hold(Shortage shortage);
+
+// What is wrong with a machine that is still there.
+struct MachineHealth {
+  bool is_unreachable = false;       // Its agent is silent.
+  std::optional<Shortage> held_for;  // It is frozen until its node has room again.
+  bool has_disk_errors = false;
+
+  bool operator==(const MachineHealth&) const = default;
+};
+BOOST_DESCRIBE_STRUCT(MachineHealth, (), (is_unreachable, held_for, has_disk_errors))
+
 // What a node says of itself, with each heartbeat.
 struct NodeReport {
   int64_t memory_mib = 0;
@@ -16,8 +32,11 @@ struct NodeReport {
   double overcommit = 1;
   int64_t machines = 0;
   int64_t waiting = 0;
-  std::vector<SandboxId> ended;        // By themselves, and not yet cleared away.
-  std::vector<SandboxId> unreachable;  // Whose agents are silent.
+  std::vector<SandboxId> ended;                    // By themselves, and not yet cleared away.
+  std::map<std::string, MachineHealth> unhealthy;  // By the sandbox's id.
+  int64_t disk_free_mib = 0;
+  bool is_disk_full = false;  // Only its reserve is left.
+  bool is_leaving = false;    // It is suspending its sandboxes for `space down`.
   std::vector<BuildId> builds;
   std::vector<std::string> images;       // The start of each file's digest.
   std::map<std::string, int64_t> bases;  // Their bytes, by the digest of their release.
@@ -29,7 +48,8 @@ struct NodeReport {
 };
 BOOST_DESCRIBE_STRUCT(NodeReport, (),
                       (memory_mib, free_mib, committed_mib, overcommit, machines, waiting, ended,
-                       unreachable, builds, images, bases, system_releases, lease))
+                       unhealthy, disk_free_mib, is_disk_full, is_leaving, builds, images, bases,
+                       system_releases, lease))
 
 // A node is lost once it has been silent for longer than its lease, and so has frozen its
 // sandboxes.
@@ -52,7 +72,8 @@ struct Node {
 
   Location location() const { return id == NodeId{} ? Location{} : id; }
   bool takes_work() const {
-    return state == NodeState::ready && !is_cordoned && !is_draining && !is_terminated;
+    return state == NodeState::ready && !is_cordoned && !is_draining && !is_terminated &&
+           !report.is_leaving;
   }
 };
 BOOST_DESCRIBE_STRUCT(Node, (),

@@ -43,6 +43,7 @@ BOOST_DESCRIBE_STRUCT(Failure, (), (code, message, details))
 // What an operation needs besides its kind. Each kind reads only its own.
 struct Arguments {
   bool automatic = false;  // A deadline asked for it, not a caller.
+  std::optional<bool> is_preemption;
 
   std::optional<std::string> checkpoint;  // The name to give, or the name or id to roll back to.
   std::optional<Duration> retention;
@@ -61,9 +62,9 @@ struct Arguments {
   std::optional<E2bProfile> e2b;
 };
 BOOST_DESCRIBE_STRUCT(Arguments, (),
-                      (automatic, checkpoint, retention, auto_restart, count, metadata, resources,
-                       idle_policy, periodic, network_policy, drops_network_policy,
-                       drops_idle_policy, is_keepsake, lease_term, e2b))
+                      (automatic, is_preemption, checkpoint, retention, auto_restart, count,
+                       metadata, resources, idle_policy, periodic, network_policy,
+                       drops_network_policy, drops_idle_policy, is_keepsake, lease_term, e2b))
 
 // Throws an error that names the field, if one is past its limit.
 void validate(OperationKind kind, const Arguments& arguments);

@@ -17,8 +17,9 @@ Amounts Amounts::of(const Sandbox& sandbox) {
   // One that has failed keeps its disk, if it ever had one.
   if (state != deleted && (state != failed || sandbox.template_digest))
     amounts.storage_mib = size.disk_mib;
-  if (amounts.sandboxes == 0 || state == suspended || state == stopping || state == stopped ||
-      state == deleting)
+  // One that was preempted keeps its share, so that the quota cannot refuse its wake.
+  if (amounts.sandboxes == 0 || (state == suspended && !sandbox.preemption) || state == stopping ||
+      state == stopped || state == deleting)
     return amounts;
   amounts.vcpu = std::max(size.vcpu, sandbox.cpu_quota.value_or(0));
   amounts.memory_mib = std::max(size.memory_mib, sandbox.held_memory_mib.value_or(0));

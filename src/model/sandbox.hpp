@@ -148,6 +148,16 @@ struct AutomaticFailure {
 };
 BOOST_DESCRIBE_STRUCT(AutomaticFailure, (), (action, message, since, count))
 
+BOOST_DEFINE_FIXED_ENUM_CLASS(PreemptionReason, uint8_t, memory, shutdown)
+
+// A sandbox has been suspended for its node's sake, and neither by its owner nor by its idle
+// policy. To its owner it should seem to be as it was.
+struct Preemption {
+  PreemptionReason reason = PreemptionReason::memory;
+  bool was_running = true;  // Otherwise it was paused.
+};
+BOOST_DESCRIBE_STRUCT(Preemption, (), (reason, was_running))
+
 struct Sandbox {
   SandboxId id;
   OrgId org_id;
@@ -171,7 +181,10 @@ struct Sandbox {
   std::optional<AutomaticFailure> automatic_failure;
   std::optional<Rollback> last_rollback;
   SealedEnvironment sealed_env;
+  std::optional<Preemption> preemption;
 
+  // Its owner left it running, so any use wakes it, whatever its idle policy says.
+  bool was_preempted_while_running() const { return preemption && preemption->was_running; }
   // What its guest is given: its decrypted variables, `env`, and those that E2B adds.
   Environment environment(Environment env) const;
   IdlePolicy idle_policy() const { return spec.idle_policy.value_or(IdlePolicy::standard()); }
@@ -179,7 +192,8 @@ struct Sandbox {
 BOOST_DESCRIBE_STRUCT(Sandbox, (),
                       (id, org_id, spec, state, engine, template_digest, failure, created_at,
                        updated_at, snapshot_id, cpu_quota, periodic, clocks, held_memory_mib,
-                       node_id, generation, recovery, automatic_failure, last_rollback, sealed_env))
+                       node_id, generation, recovery, automatic_failure, last_rollback, sealed_env,
+                       preemption))
 
 // Which sandboxes a caller means. A metadata value is given as text, whatever its type.
 struct SandboxFilter {

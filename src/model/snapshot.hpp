@@ -28,9 +28,32 @@ struct Snapshot {
   Location node_id;  // That took it, and may still have a copy.
   std::optional<Host> host;
 
+  // The record of a new snapshot, of a machine with `memory_mib` on `host`.
+  static Snapshot of(const Sandbox& sandbox, SnapshotId id, SnapshotPurpose purpose, Host host,
+                     int64_t memory_mib, Time frozen_at) {
+    Snapshot snapshot{.id = std::move(id),
+                      .org_id = sandbox.org_id,
+                      .sandbox_id = sandbox.id,
+                      .purpose = purpose,
+                      .resources = sandbox.spec.resources,
+                      .created_at = frozen_at,
+                      .node_id = sandbox.node_id,
+                      .host = std::move(host)};
+    // A change of size may still be waiting for the sandbox's next start.
+    if (memory_mib != sandbox.spec.size().memory_mib) snapshot.resources.memory_mib = memory_mib;
+    // These two last only as long as a sandbox depends on them.
+    if (purpose == SnapshotPurpose::suspend || purpose == SnapshotPurpose::fork)
+      snapshot.expires_at = snapshot.created_at;
+    if (purpose == SnapshotPurpose::keepsake) {
+      snapshot.spec = sandbox.spec;
+      snapshot.sealed_env = sandbox.sealed_env;
+    }
+    return snapshot;
+  }
+
   // Of its machine, which was started for that sandbox.
-  Size size(const SandboxSpec& of) const {
-    return resources.or_else(of.template_resources.value_or(Resources{})).size();
+  Size size(const SandboxSpec& sandbox) const {
+    return resources.or_else(sandbox.template_resources.value_or(Resources{})).size();
   }
   bool has_expired(Time time) const { return expires_at && *expires_at <= time; }
 };

@@ -3,12 +3,14 @@
 #include <map>
 #include <optional>
 
+#include "base/free_space.hpp"
 #include "base/log.hpp"
 #include "node/gauges.hpp"
 
 namespace space::node {
 
 Agent::Agent(Ground ground) : on_(std::move(ground)) {
+  warden_.post();
   machines_.add_calls(calls_);
   guests_.add_calls(calls_);
   storage_.add_calls(calls_);
@@ -39,10 +41,13 @@ Task<NodeReport> Agent::report() {
   report.committed_mib = on_.worker.admission().committed_mib();
   report.overcommit = files_.capacity.overcommit;
   report.waiting = static_cast<int64_t>(on_.worker.admission().waiting());
+  report.disk_free_mib = free_bytes(files_.data_dir) / kMiB;
+  report.is_disk_full = !has_free_space(files_.data_dir);
+  report.is_leaving = is_leaving_;
   report.builds = builds_.ids();
   for (const auto& [id, machine] : on_.worker.machines()) {
     if (machine->has_ended()) report.ended.push_back(id);
-    if (machine->is_unreachable()) report.unreachable.push_back(id);
+    if (machine->health() != MachineHealth{}) report.unhealthy[id.str()] = machine->health();
     report.machines += machine->readiness() == worker::Readiness::in_use ? 1 : 0;
   }
   co_return report;
@@ -63,7 +68,10 @@ Task<> Agent::start(std::string trust_anchor) {
   on_.worker.on_loss([this](const SandboxId& id) {
     tasks_.spawn("reporting the end of " + id.str(), note_end(id));
   });
-  on_.worker.admission().on_shortage([this] { return give_up_slot(); });
+  on_.worker.admission().on_shortage(
+      [this](bool may_preempt) { return preemptor_.make_room(may_preempt); });
+  tasks_.spawn("watching memory and disk space", pressure_.run());
+  tasks_.spawn("freeing memory", preemptor_.run());
   tasks_.spawn("keeping the gateway", network_.run());
   tasks_.spawn("keeping gauges", keep_gauges(on_.worker, network_));
   co_await builds_.start();
@@ -91,10 +99,9 @@ Task<> Agent::take_up(const Grant& grant) {
 
 Task<> Agent::note_end(SandboxId id) { co_await on_.overseer.ask(NoteEnd{std::move(id)}); }
 
-Task<bool> Agent::give_up_slot() {
-  const std::optional<SandboxId> id = co_await on_.overseer.ask(GiveUpSlot{});
-  if (id) co_await calls_.ask(Destroy{*id});
-  co_return id.has_value();
+Task<SuspendReport> Agent::suspend_all() {
+  begin_leaving();
+  co_return co_await preemptor_.suspend_all();
 }
 
 Task<> Agent::stop() {

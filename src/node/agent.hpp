@@ -5,6 +5,7 @@
 #include "node/builds.hpp"
 #include "node/guests.hpp"
 #include "node/machines.hpp"
+#include "node/preemptor.hpp"
 #include "node/storage.hpp"
 
 namespace space::node {
@@ -40,6 +41,7 @@ class Agent {
   Network& network() { return network_; }
   Uploads& uploads() { return uploads_; }
   worker::Worker& worker() const { return on_.worker; }
+  const Warden& warden() const { return warden_; }
   Host host() const;
   Task<NodeReport> report();
   Task<std::vector<Resident>> residents();
@@ -49,14 +51,19 @@ class Agent {
   // The two halves of what a grant orders. What is to be destroyed need not be able to run.
   Task<> destroy_superseded(const Grant& grant);
   Task<> take_up(const Grant& grant);
+  // For `space down`. From the first on, its reports say that it takes no more work.
+  void begin_leaving() { is_leaving_ = true; }
+  bool is_leaving() const { return is_leaving_; }
+  Task<SuspendReport> suspend_all();
   Task<> stop();
 
  private:
-  Task<bool> give_up_slot();
   Task<> note_end(SandboxId id);
 
   Ground on_;
   const worker::Settings& files_ = on_.worker.settings();
+  Warden warden_{files_.data_dir, on_.worker.cgroup(), on_.worker.memory().total_mib()};
+  PressureMonitor pressure_{on_.worker, warden_};
   worker::Bases bases_{on_.worker, files_.data_dir / "bases"};
   worker::Snapshots snapshots_{on_.worker, files_.data_dir / "snapshots", on_.archive};
   worker::Library library_{files_.data_dir / "images", files_.system_dir, on_.archive,
@@ -66,8 +73,8 @@ class Agent {
   Uploads uploads_{files_.data_dir / "uploads", on_.settings.image_limits.mib,
                    on_.settings.is_in_cluster ? on_.archive : nullptr};
   Network network_{on_.worker, on_.overseer, on_.settings.gateway};
-  Machines machines_{
-      {on_.worker, on_.engines, on_.runtime, bases_, snapshots_, library_, system_, network_}};
+  Machines machines_{{on_.worker, on_.engines, on_.runtime, bases_, snapshots_, library_, system_,
+                      network_, pressure_}};
   Guests guests_{on_.worker, on_.runtime, snapshots_};
   Storage storage_{{on_.overseer, on_.runtime, bases_, snapshots_, library_, volumes_, system_}};
   Builds builds_{on_.executor,
@@ -80,6 +87,8 @@ class Agent {
                    on_.settings.image_limits, on_.settings.step_cache_mib* kMiB}},
                  on_.settings.builds_at_once};
   rpc::Table calls_;
+  Preemptor preemptor_{on_.worker, pressure_, on_.overseer, calls_};
+  bool is_leaving_ = false;
   TaskGroup tasks_{on_.executor};
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/crypto.hpp"
 #include "base/fault.hpp"
+#include "base/free_space.hpp"
 #include "base/log.hpp"
 #include "builder/import.hpp"
 #include "builder/plan.hpp"
@@ -34,6 +35,14 @@ Build ending_of(Build build, const std::optional<Release>& made,
   if (error) build.error = error->what();
   if (!error) build.digest = made.value().digest;
   return build;
+}
+
+// A build's tools write as much as they like, so the build is ended before the disk is full.
+Task<> fail_when_disk_is_full(fs::path data_dir) {
+  for (;;) {
+    require_free_space(data_dir);
+    co_await sleep_for(25ms);
+  }
 }
 
 }  // namespace
@@ -78,7 +87,8 @@ Task<> BuildJob::work(Semaphore& turns, std::optional<Release>& made) {
   build_.state = BuildState::running;
   changed_.notify_all();
   make_folder(scratch, 0700);
-  made = co_await with_deadline(kBuildLimit, "the build", make());
+  co_await race(store_result(with_deadline(kBuildLimit, "the build", make()), made),
+                fail_when_disk_is_full(scratch));
 }
 
 Task<Release> BuildJob::make() {

@@ -20,6 +20,7 @@ template <class Reply>
 Task<Reply> Machines::in_turn(SandboxId id, Task<Reply> work) {
   const worker::Hold held = turns_.hold(id);
   const Semaphore::Permit turn = co_await held->acquire();
+  const worker::Hold exemption = on_.pressure.exempt_from_memory_holds(id);
   co_return co_await std::move(work);
 }
 
@@ -89,8 +90,10 @@ Task<> Machines::serve(Start request) {
 }
 
 Task<std::string> Machines::serve(Restore request) {
-  const worker::Origin origin = co_await on_.snapshots.restore(
-      on_.runtime, request.snapshot, boot_request(request.machine, request.tenant));
+  BootRequest boot = boot_request(request.machine, request.tenant);
+  boot.may_preempt = request.may_preempt;
+  const worker::Origin origin =
+      co_await on_.snapshots.restore(on_.runtime, request.snapshot, std::move(boot));
   co_return origin.image.digest;
 }
 
@@ -137,7 +140,10 @@ Task<> Machines::serve(Unpack request) {
 Task<std::string> Machines::serve(Stop request) {
   const bool is_running = on_.worker.is_running(request.machine);
   const std::string ending = is_running ? "" : on_.worker.explain_loss(request.machine);
-  if (request.flushes && is_running) co_await on_.worker.flush(request.machine);
+  if (request.flushes && is_running) {
+    on_.worker.machine(request.machine)->require_not_held();  // It could not write out its files.
+    co_await on_.worker.flush(request.machine);
+  }
   co_await on_.worker.stop(request.machine);
   co_return ending;
 }

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "node/network.hpp"
+#include "node/pressure_monitor.hpp"
 #include "node/system_images.hpp"
 #include "worker/bases.hpp"
 #include "worker/engines.hpp"
@@ -23,6 +24,7 @@ class Machines {
     worker::Library& library;
     SystemImages& system;
     Network& network;
+    PressureMonitor& pressure;
   };
 
   explicit Machines(Parts parts) : on_(parts) {}

@@ -13,6 +13,17 @@ Task<> Member::run() {
   co_await race(rpc::serve(listener_, tls_, service), keep_lease());
 }
 
+Task<SuspendReport> Member::suspend_all() {
+  agent_.begin_leaving();
+  // If the controller cannot be reached, each suspend fails and says so.
+  try {
+    co_await beat(std::nullopt);
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled) throw;
+  }
+  co_return co_await agent_.suspend_all();
+}
+
 Task<> Member::handle(const rpc::Incoming& incoming) {
   if (incoming.caller != kControlName)
     throw Error(Code::unauthorized, "only the control plane may call a node");
@@ -42,7 +53,6 @@ Task<> Member::until_fenced(std::optional<int64_t> term) {
 }
 
 Task<> Member::keep_lease() {
-  co_await offload([this] { warden_.post(); });
   for (;; co_await sleep_for(500ms)) {
     try {
       co_await begin_work();
@@ -80,7 +90,7 @@ Task<> Member::resume(Grant grant) {
   warden_.allow_until(lease_end_);
   for (const auto& [id, machine] : agent_.worker().machines()) {
     // A pooled VM is paused, and anything else that is pooled stays in the freezer.
-    if (machine->readiness() != worker::Readiness::pooled)
+    if (machine->readiness() != worker::Readiness::pooled && !machine->health().held_for)
       agent_.worker().cgroup().child(id.str()).set_frozen(false);
     if (cut_by_fence_.erase(id) > 0) machine->reopen();
   }
@@ -118,7 +128,6 @@ Task<> Member::renew_for_ever() {
       if (grant.wants_residents) co_return;
       if (is_working_) warden_.allow_until(lease_end_);
       if (Warden::clock() >= old_end) co_return;  // The warden may have acted.
-      if (!warden_.is_at_post()) co_await offload([this] { warden_.post(); });
       pause = lease_ / 4;
     } catch (const Error& error) {
       if (error.code() == Code::cancelled) throw;

@@ -33,9 +33,11 @@ class Member {
         listener_(listener),
         tls_(tls),
         settings_(std::move(settings)),
-        warden_(agent.worker().settings().data_dir, agent.worker().cgroup()) {}
+        warden_(agent.warden()) {}
 
   Task<> run();
+  // Tells the controller that the node is going down, so that it places nothing more here.
+  Task<SuspendReport> suspend_all();
 
  private:
   bool has_lease() const { return is_working_ && Warden::clock() < lease_end_; }
@@ -55,7 +57,7 @@ class Member {
   Listener& listener_;
   const http::PrivateTls& tls_;
   Settings settings_;
-  Warden warden_;
+  const Warden& warden_;
   bool has_started_ = false;
   bool is_working_ = false;
   Duration lease_{};

@@ -81,8 +81,9 @@ struct Restore {
   SandboxId machine;
   Tenant tenant;
   SnapshotId snapshot;
+  bool may_preempt = false;  // Idle sandboxes may be suspended to make room for it.
 };
-BOOST_DESCRIBE_STRUCT(Restore, (), (machine, tenant, snapshot))
+BOOST_DESCRIBE_STRUCT(Restore, (), (machine, tenant, snapshot, may_preempt))
 
 struct Freeze {
   SPACE_CALL(Freeze, rpc::Done);

@@ -87,6 +87,22 @@ struct GiveUpSlot {
 };
 BOOST_DESCRIBE_STRUCT(GiveUpSlot, (), ())
 
+// Neither is set if there was nothing to do, as for a machine that is not a running sandbox's.
+struct Preempted {
+  bool is_suspended = false;
+  std::optional<Failure> failure;
+};
+BOOST_DESCRIBE_STRUCT(Preempted, (), (is_suspended, failure))
+
+// Asks for one of the node's sandboxes to be suspended, and is answered when that has ended.
+struct Preempt {
+  SPACE_CALL(Preempt, Preempted);
+  static constexpr Duration kLimit = kSlow;
+  SandboxId id;
+  PreemptionReason reason = PreemptionReason::memory;
+};
+BOOST_DESCRIBE_STRUCT(Preempt, (), (id, reason))
+
 struct Rules {
   bool is_open = false;  // It has a policy.
   std::string digest;

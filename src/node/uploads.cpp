@@ -6,6 +6,7 @@
 #include "base/chore.hpp"
 #include "base/crypto.hpp"
 #include "base/defer.hpp"
+#include "base/free_space.hpp"
 
 namespace space::node {
 
@@ -70,6 +71,7 @@ Task<> Uploads::put(OrgId org, std::string name, bool is_digest, Source source) 
                   " MiB of uploads, each of which is kept for a day");
     co_await offload([&] {
       hash.add(piece);
+      require_free_space(target, std::ssize(piece));
       write_all(target.get(), piece);
     });
   }

@@ -8,6 +8,8 @@
 
 #include "base/error.hpp"
 #include "base/subprocess.hpp"
+#include "node/member.hpp"
+#include "node/pressure_guard.hpp"
 #include "worker/site.hpp"
 
 namespace space::node {
@@ -18,24 +20,22 @@ Duration Warden::clock() {
   return time.tv_sec * 1s + time.tv_nsec / 1000 * 1us;
 }
 
-Warden::Warden(const fs::path& data_dir, runtime::Cgroup sandboxes)
-    : data_dir_(data_dir), sandboxes_(std::move(sandboxes)) {
-  if (!sandboxes_.can_freeze())
-    throw Error(Code::failed_precondition,
-                "a worker needs the freezer cgroup controller: mount it, or boot with cgroup v2");
-}
-
 void Warden::post() const {
   dismiss();
   own_group().create({.memory_bytes = 256 * kMiB, .tasks = 16});
   const std::vector<Fd> memberships = own_group().open_memberships();
-  Launch launch{.argv = {"/proc/self/exe", "warden", "--data-dir", data_dir_}};
+  Launch launch{.argv = {"/proc/self/exe", "warden", "--data-dir", data_dir_, "--node-memory-mib",
+                         cat(node_memory_mib_)}};
   for (const Fd& membership : memberships) launch.cgroups.push_back(membership.get());
   const pid_t pid = spawn(launch);
   // If memory runs short, it should be the last to go. Not every host allows that.
   if (const Fd score{::open(cat("/proc/", pid, "/oom_score_adj").c_str(), O_WRONLY | O_CLOEXEC)})
       [[maybe_unused]]
     const ssize_t written = ::write(score.get(), "-1000", 5);
+}
+
+void Warden::dismiss_if_no_sandboxes() const {
+  if (std::ranges::none_of(sandboxes_.children(), SandboxId::is_valid)) dismiss();
 }
 
 // Only against the warden's acting on a time that has just been replaced. It does not wait for
@@ -55,12 +55,16 @@ void Warden::allow_until(Duration time) const {
   write_all(open_file(data_dir_ / "lease", O_WRONLY | O_CREAT).get(), text);
 }
 
+Duration Warden::lease_left() const {
+  if (!has_joined(data_dir_)) return Duration::max();
+  const std::string end = read_file_or_empty(data_dir_ / "lease");
+  return Duration{parse_number<int64_t>(trim(end)).value_or(0)} - clock();
+}
+
 Duration Warden::enforce() const {
   constexpr Duration kInterval = 250ms;  // For a machine that was being launched meanwhile.
   const Fd locked = lock();
-  const Duration left =
-      Duration{parse_number<int64_t>(trim(read_file_or_empty(data_dir_ / "lease"))).value_or(0)} -
-      clock();
+  const Duration left = lease_left();
   if (left > 0s) return std::min<Duration>(left, 1s);
   for (const std::string& name : sandboxes_.children()) {
     try {
@@ -73,7 +77,23 @@ Duration Warden::enforce() const {
 }
 
 void Warden::keep_watch() const {
-  while (fs::exists(data_dir_ / "sandboxes")) std::this_thread::sleep_for(enforce());
+  // A server that dies leaves the sandboxes unguarded for at most this long.
+  constexpr Duration kTakeoverInterval = 100ms;
+  const worker::NodeMemory memory{sandboxes_, node_memory_mib_};
+  const PressureGuard::Hooks hooks{.is_exempt = [](const SandboxId&, Shortage) { return false; },
+                                   .may_thaw = [this] { return lease_left() > 0s; }};
+  std::optional<PressureGuard> guard;
+  while (fs::exists(data_dir_ / "sandboxes")) {
+    Duration wait = std::min(enforce(), kTakeoverInterval);
+    if (const Fd turn = PressureGuard::open_lock(data_dir_);
+        ::flock(turn.get(), LOCK_EX | LOCK_NB) == 0) {
+      if (!guard) guard.emplace(data_dir_, sandboxes_, memory, hooks);
+      wait = std::min(wait, guard->check());
+    } else {
+      guard.reset();
+    }
+    std::this_thread::sleep_for(wait);
+  }
 }
 
 }  // namespace space::node

@@ -210,6 +210,7 @@ ALTER TABLE operations ADD COLUMN traceparent TEXT;
     R"sql(
 ALTER TABLE sandboxes ADD COLUMN automatic_failure TEXT;
 ALTER TABLE sandboxes ADD COLUMN last_rollback TEXT;
+ALTER TABLE sandboxes ADD COLUMN preemption TEXT;
 
 ALTER TABLE sandboxes ADD COLUMN sealed_env TEXT;
 ALTER TABLE snapshots ADD COLUMN sealed_env TEXT;

@@ -2,6 +2,7 @@
 
 #include <sqlite3.h>
 
+#include "base/ballast.hpp"
 #include "base/defer.hpp"
 #include "base/error.hpp"
 #include "store/connection.hpp"
@@ -35,6 +36,7 @@ class Sqlite final : public Connection {
   std::vector<Row> run(const std::string& sql, std::span<const Cell> parameters) override;
   void run_script(const char* sql) override;
   void begin(Access access) override {
+    if (access == Access::write) draw_on_ballast(fs::absolute(file_).parent_path(), kMiB);
     run(access == Access::write ? "BEGIN IMMEDIATE" : "BEGIN", {});
   }
   bool in_transaction() const override;

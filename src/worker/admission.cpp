@@ -94,7 +94,9 @@ Task<> Admission::run() {
   for (;; dispatch()) {
     co_await shortage_.until([this] { return is_short_; });
     try {
-      if (make_room_ && co_await make_room_()) continue;
+      const bool may_preempt =
+          std::ranges::any_of(waiting_, [](const Waiter* each) { return each->need.may_preempt; });
+      if (make_room_ && co_await make_room_(may_preempt)) continue;
     } catch (const Error& error) {
       if (error.code() == Code::cancelled) throw;
       log::warn("cannot make room: ", error.what());

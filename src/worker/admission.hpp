@@ -23,7 +23,8 @@ class Admission {
   struct Need {
     OrgId org;
     int64_t size_mib = 0;
-    int64_t start_mib = 0;  // What it will use as soon as it is up.
+    int64_t start_mib = 0;     // What it will use as soon as it is up.
+    bool may_preempt = false;  // Idle sandboxes may be suspended to make room for it.
   };
 
   // Each is given back when it is dropped.
@@ -44,8 +45,9 @@ class Admission {
   // For one that runs already.
   Share occupy(int64_t size_mib);
 
-  // `make_room` ends a machine that was started ahead, and is false if there is none.
-  void on_shortage(std::function<Task<bool>()> make_room) { make_room_ = std::move(make_room); }
+  // Ends or suspends one machine, and returns false if there is none that it may.
+  using MakeRoom = std::function<Task<bool>(bool may_preempt)>;
+  void on_shortage(MakeRoom make_room) { make_room_ = std::move(make_room); }
   // Looks again while someone waits for memory, since nothing announces that some is free.
   Task<> run();
 
@@ -70,7 +72,7 @@ class Admission {
   Capacity capacity_;
   size_t turns_;
   std::function<int64_t()> free_mib_;
-  std::function<Task<bool>()> make_room_;
+  MakeRoom make_room_;
   size_t turns_taken_ = 0;
   int64_t committed_mib_ = 0;
   int64_t promised_mib_ = 0;  // To machines that are starting, and have not taken it yet.

@@ -35,6 +35,7 @@ GuestCall::GuestCall(std::shared_ptr<GuestLine> line, Stream socket, Duration si
 GuestCall::~GuestCall() {
   for (std::set<int>* calls : {&line_->sockets, &line_->brief, &line_->fragile})
     calls->erase(channel_.stream().fd());
+  line_->last_used = now();
   line_->call_ended.notify_all();
 }
 

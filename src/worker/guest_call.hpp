@@ -16,6 +16,7 @@ struct GuestLine {
   Notifier call_ended;
   Cut state = Cut::none;
   bool unreachable = false;  // The last wait for the agent ran out.
+  Time last_used = now();
 
   // For a call that goes by way of another host, whose own line is the real one.
   struct Far {

@@ -35,6 +35,9 @@ std::string launch_of(const BootRequest& request) {
              request.snapshot ? request.snapshot->manifest().text() : "");
 }
 
+// A hold that is shorter than this only delays the guest's calls.
+Duration brief_hold_limit(Duration silence_limit) { return silence_limit / 3; }
+
 }  // namespace
 
 std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& runtime,
@@ -85,7 +88,8 @@ Task<> Machine::greet(runtime::Runtime& runtime, const BootRequest& request, Dur
   const bool in_time = co_await finishes_within(limit, race(std::move(meeting), run()));
   greeter_.reset();
   readiness_ = Readiness::in_use;
-  if (in_time && !has_ended()) co_return;
+  is_settled_ = in_time && !has_ended();
+  if (is_settled_) co_return;
   if (request.snapshot) throw restore_failure(runtime, limit);
   if (has_ended()) throw Error(Code::internal, "the guest did not boot: ", post_mortem());
   throw Error(Code::deadline, "the guest did not boot within ", format_duration(limit),
@@ -197,15 +201,41 @@ std::shared_ptr<Machine> Machine::adopt(const Site& site) {
   auto machine = std::make_shared<Machine>(
       site, runtime::Link::of_process(record->pid), Console{site.console()}, record->pid,
       record->secret, record->usual_memory_limit.value_or(site.cgroup.memory_limit()));
+  machine->is_settled_ = true;
   if (fs::exists(site.pooled_mark())) machine->readiness_ = Readiness::pooled;
   if (std::ranges::count(alive, record->restless) > 0) ::kill(record->restless.value(), SIGCONT);
   return machine;
 }
 
 Task<std::unique_ptr<GuestCall>> Machine::call(Duration silence_limit) {
+  if (held_for_) {
+    co_await finishes_within(brief_hold_limit(silence_limit),
+                             hold_changed_.until([this] { return !held_for_; }));
+    require_not_held();
+  }
   auto call = std::make_unique<GuestCall>(line_, Stream{link_.make_socket()}, silence_limit);
   co_await call->open(secret_);
   co_return call;
+}
+
+void Machine::set_held_for(std::optional<Shortage> shortage) {
+  if (shortage == held_for_) return;
+  if (!held_for_) held_since_ = now();
+  held_for_ = shortage;
+  hold_changed_.notify_all();
+}
+
+void Machine::require_not_held() const {
+  if (held_for_)
+    throw Error(Code::no_capacity, explain_hold(*held_for_)).with("reason", "sandbox_held");
+}
+
+void Machine::interrupt_calls_if_held_long(Duration silence_limit) {
+  if (!held_for_ || is_frozen() || !has_open_calls() ||
+      now() - held_since_ < brief_hold_limit(silence_limit))
+    return;
+  end_calls(GuestLine::Cut::frozen);
+  reopen();
 }
 
 void Machine::reopen() {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/socket.hpp"
+#include "model/node.hpp"
 #include "runtime/runtime.hpp"
 #include "worker/console.hpp"
 #include "worker/guest_call.hpp"
@@ -33,6 +34,7 @@ struct BootRequest {
   bool is_trial = false;  // Of an engine. No server starts without one, so it skips the queue.
   Readiness readiness = Readiness::in_use;
   bool only_inspects = false;  // Its disk is to be seen as it is, so no app starts.
+  bool may_preempt = false;    // Idle sandboxes may be suspended to make room for it.
 };
 
 struct Stats {
@@ -71,7 +73,7 @@ class Machine {
   // The machine that an earlier server left at `site`, if it still runs. Blocks.
   static std::shared_ptr<Machine> adopt(const Site& site);
 
-  // The Hello is queued, and goes out with the request.
+  // The Hello is queued, and goes out with the request. Waits a little if the machine is held.
   Task<std::unique_ptr<GuestCall>> call(Duration silence_limit);
   // No call gets through from then on, unless the cut was for a freeze and `reopen` follows.
   void end_calls(GuestLine::Cut why) { line_->cut(why); }
@@ -79,7 +81,20 @@ class Machine {
   Task<> until_brief_calls_end();
   bool has_fragile_calls() const { return !line_->fragile.empty(); }
   bool is_frozen() const { return line_->state == GuestLine::Cut::frozen; }
-  bool is_unreachable() const { return line_->unreachable; }
+  bool has_open_calls() const { return !line_->sockets.empty(); }
+  // When a call to it last ended, or else when it started.
+  Time last_used() const { return line_->last_used; }
+  // It has booted, and is past the point at which a freeze would fail its start.
+  bool is_settled() const { return is_settled_; }
+
+  MachineHealth health() const { return {line_->unreachable, held_for_, has_disk_errors_}; }
+  void note_disk_errors() { has_disk_errors_ = true; }
+  // Records that the node has frozen its cgroup for want of room, or has thawed it again.
+  void set_held_for(std::optional<Shortage> shortage);
+  void require_not_held() const;
+  // Ends the open calls as a pause would, once a hold has lasted so long that they would soon take
+  // the guest for dead.
+  void interrupt_calls_if_held_long(Duration silence_limit);
   Stats stats() const;  // Blocks.
 
   Readiness readiness() const { return readiness_; }
@@ -87,7 +102,7 @@ class Machine {
   // Whether it is a spare that was launched just as this would have it.
   bool is_spare_for(const BootRequest& request) const;
   // Its part of the node's memory, which goes back with it.
-  void hold(std::shared_ptr<void> memory) { memory_ = std::move(memory); }
+  void keep_memory_share(std::shared_ptr<void> memory) { memory_ = std::move(memory); }
 
   MemoryLoan& memory_loan() { return memory_loan_; }
   const runtime::Link& link() const { return link_; }
@@ -118,6 +133,11 @@ class Machine {
   std::optional<Listener> greeter_;
   std::shared_ptr<GuestLine> line_ = std::make_shared<GuestLine>();
   bool halted_ = false;
+  bool is_settled_ = false;
+  bool has_disk_errors_ = false;
+  std::optional<Shortage> held_for_;
+  Time held_since_;
+  Notifier hold_changed_;
   std::string ending_;
   Readiness readiness_ = Readiness::in_use;
   std::string launched_for_;

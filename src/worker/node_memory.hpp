@@ -4,19 +4,26 @@
 
 namespace space::worker {
 
-// The memory that a node's sandboxes may really use. Their common cgroup is held to it, so if they
-// all grow at once the kernel ends one of them, and never the server or the host.
+// How much memory, and how much disk space, a node keeps in hand for what its sandboxes can take
+// between two of its checks. That grows with the number of CPUs.
+int64_t safety_margin_bytes();
+
+// The memory that a node's sandboxes may really use. The node holds and suspends sandboxes to keep
+// them within it.
 class NodeMemory {
  public:
   // With 0, what the host has, less a twentieth for itself: between 256 MiB and 2 GiB.
   NodeMemory(runtime::Cgroup sandboxes, int64_t given_mib);
 
   int64_t total_mib() const { return total_mib_; }
+  // Negative once the sandboxes are past the total, or the host itself is running out.
   int64_t free_mib() const;
+  // Sets the kernel's limit a little above the total. It is the last resort, and protects the host.
   void enforce() const;
 
  private:
   runtime::Cgroup sandboxes_;
+  int64_t host_mib_;
   int64_t total_mib_;
 };
 

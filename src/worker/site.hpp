@@ -14,6 +14,15 @@ struct Site {
   fs::path disk() const { return folder / "disk.ext4"; }
   fs::path image() const { return folder / "image"; }
   fs::path origin() const { return folder / "origin.json"; }
+  std::vector<fs::path> lasting_files() const { return {disk(), image(), origin()}; }
+  // Makes them outlast a power cut too. Blocks.
+  void sync_lasting_files() const {
+    for (const fs::path& file : lasting_files()) {
+      if (fs::exists(file)) sync_path(file);
+    }
+    sync_path(folder);
+    sync_path(folder.parent_path());
+  }
 
   fs::path console() const { return folder / "console"; }
   fs::path record() const { return folder / "machine.json"; }  // Exists once the guest is up.

@@ -67,8 +67,11 @@ Task<> run(Tool tool, std::function<void(std::string_view)> show) {
   Stream output{std::move(pipe.read)};
   std::string tail;
   co_await on_failure(follow_tool(process, output, show, tail), end_tool(process));
-  if (const std::string ending = process.collect(); ending != "exited with status 0")
-    throw Error(Code::failed_precondition, name, ' ', ending, ": ", trim(tail));
+  const std::string ending = process.collect();
+  for (int status = 0; status <= tool.highest_good_status; ++status) {
+    if (ending == cat("exited with status ", status)) co_return;
+  }
+  throw Error(Code::failed_precondition, name, ' ', ending, ": ", trim(tail));
 }
 
 }  // namespace space::worker

@@ -17,6 +17,7 @@ struct Tool {
   fs::path writable;  // If this names a folder, it can write nowhere else.
   std::optional<Credentials> user;
   std::vector<int> extra_fds;  // Its descriptors from 3 on.
+  int highest_good_status = 0;
 };
 
 // Hands on its output as it comes. Throws the end of that if it fails. Cancelling kills it.

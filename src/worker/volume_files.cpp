@@ -5,9 +5,10 @@
 #include <set>
 
 #include "base/defer.hpp"
+#include "base/free_space.hpp"
 #include "base/sparse.hpp"
+#include "worker/ext4.hpp"
 #include "worker/images.hpp"
-#include "worker/tool.hpp"
 
 namespace space::worker {
 
@@ -21,23 +22,6 @@ std::string stored_name(const Volume& volume, int64_t generation) {
 
 // A label holds 16 bytes, and the end of an id is its random part.
 std::string label_of(const VolumeId& id) { return id.str().substr(id.str().rfind('-') + 1); }
-
-// A VM that ends leaves its journal to be replayed, which a reader cannot do. The guest may have
-// written anything there, so e2fsck gets no rights.
-Task<> replay_journal(const fs::path& path) {
-  constexpr off_t kIncompatibleFeatures = 1024 + 0x60;
-  constexpr uint8_t kNeedsRecovery = 4;
-  constexpr uid_t kNobody = 65534;
-  const Fd file = co_await offload([&] { return runtime::open_released_disk(path); });
-  uint8_t features = 0;
-  check(::pread(file.get(), &features, 1, kIncompatibleFeatures), "read ", path);
-  if ((features & kNeedsRecovery) == 0) co_return;
-  check(::fchown(file.get(), kNobody, kNobody), "hand over ", path);
-  Tool tool{.argv = {"e2fsck", "-p", "-E", "journal_only", "/proc/self/fd/3"},
-            .user = Credentials{kNobody, kNobody},
-            .extra_fds = {file.get()}};
-  co_await with_deadline(5min, "replaying a volume's journal", run(std::move(tool)));
-}
 
 }  // namespace
 
@@ -54,6 +38,7 @@ Task<runtime::Drive> VolumeFiles::provide(Volume volume, VolumeMount mount) {
     if (fs::exists(file)) return;
     if (volume.generation == 0) {
       const fs::path draft = cat(file, ".part");
+      require_free_space(folder_);
       fs::remove(draft);
       format_disk(draft, volume.size_gib * 1024, label_of(volume.id));
       fs::permissions(draft, fs::perms{0644});  // An engine reads it as its own user.

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "base/fault.hpp"
+#include "base/free_space.hpp"
 #include "base/json_file.hpp"
 #include "base/log.hpp"
 #include "base/sparse.hpp"
@@ -30,7 +31,7 @@ Worker::Worker(const Executor& executor, Settings settings)
     try {
       if (auto machine = Machine::adopt(site)) {
         const Size size = load_json_file<Origin>(site.origin()).value_or(Origin{}).size;
-        machine->hold(admission_.occupy(size.memory_mib));
+        machine->keep_memory_share(admission_.occupy(size.memory_mib));
         machines_[id] = machine;
         watchers_.spawn("watching " + id.str(), watch(id, machine));
         continue;
@@ -108,23 +109,26 @@ Task<> Worker::flush(SandboxId id) {
 Task<> Worker::freeze(runtime::Runtime& runtime, SandboxId id) {
   constexpr Duration kBriefCallLimit = 2s;
   const std::shared_ptr<Machine> frozen = machine(id);
+  frozen->require_not_held();
   co_await finishes_within(kBriefCallLimit, frozen->until_brief_calls_end());
   // So that its disk is of use even without its memory, and its volumes even without it.
   const std::optional<Origin> origin = co_await origin_of(id);
   if (runtime.traits().is_vm() || (origin && !origin->drives.empty())) co_await flush(id);
   std::string obstacle;
-  if (!frozen->is_unreachable())
+  if (!frozen->health().is_unreachable)
     obstacle = (co_await tell(id, protocol::PrepareFreeze{}, "prepare for a freeze")).remark;
   // On the disk, because a paused sandbox may be saved by a later server.
   const fs::path note = site_of(id).snapshot_obstacle();
   obstacle.empty() ? (void)fs::remove(note) : write_file(note, obstacle.substr(0, kKiB));
+  frozen->require_not_held();  // Its flush may have filled the node's disk.
   frozen->end_calls(GuestLine::Cut::frozen);
   co_await runtime.pause(frozen->pid());
 }
 
 Task<> Worker::thaw(runtime::Runtime& runtime, SandboxId id) {
   const std::shared_ptr<Machine> thawed = machine(id);
-  const bool was_silent = thawed->is_unreachable();
+  thawed->require_not_held();
+  const bool was_silent = thawed->health().is_unreachable;
   thawed->reopen();
   co_await runtime.resume(thawed->pid());
   if (!was_silent)
@@ -149,6 +153,7 @@ Task<Admission::Ticket> Worker::reserve_to_save(int64_t mib) {
 Task<Draft> Worker::save(runtime::Runtime& runtime, SandboxId id, fs::path folder) {
   const std::shared_ptr<Machine> saved = machine(id);
   const Site site = site_of(id);
+  saved->require_not_held();
   int64_t extra_bytes = 0;
   Draft draft = co_await offload([&] {
     if (const std::string why = read_file_or_empty(site.snapshot_obstacle()); !why.empty())
@@ -161,7 +166,13 @@ Task<Draft> Worker::save(runtime::Runtime& runtime, SandboxId id, fs::path folde
     reservation = co_await reserve_to_save(extra_bytes / kMiB);
     co_await saved->memory_loan().extend(extra_bytes);
   }
-  co_await runtime.save(saved->pid(), draft.kind(), folder);
+  {
+    // Firecracker writes out all of its guest's memory, and the others only what is in use.
+    const FreeSpaceClaim claim{folder, runtime.traits().saves_diffs
+                                           ? draft.origin().size.memory_mib * kMiB
+                                           : site.cgroup.working_set_bytes() + extra_bytes};
+    co_await runtime.save(saved->pid(), draft.kind(), folder);
+  }
   fault_point("snapshot.saved");
   co_await offload([&] { draft.copy_disk(); });
   co_return draft;
@@ -186,11 +197,9 @@ Task<> Worker::stop(SandboxId id) {
     if (!fs::exists(site.disk())) return;
     runtime::open_released_disk(site.disk());
     for (const fs::path& file : std::vector<fs::path>{fs::directory_iterator{site.folder}, {}}) {
-      const bool lasts = file == site.disk() || file == site.image() || file == site.origin();
-      lasts ? sync_path(file) : (void)fs::remove(file);
+      if (std::ranges::count(site.lasting_files(), file) == 0) fs::remove(file);
     }
-    sync_path(site.folder);
-    sync_path(site.folder.parent_path());
+    site.sync_lasting_files();
   });
 }
 
@@ -216,9 +225,9 @@ Task<Stats> Worker::stats(SandboxId id) const {
   co_return co_await offload([&] { return measured->stats(); });
 }
 
-bool Worker::is_unreachable(const SandboxId& id) const {
+MachineHealth Worker::health(const SandboxId& id) const {
   const auto found = machines_.find(id);
-  return found != machines_.end() && found->second->is_unreachable();
+  return found == machines_.end() ? MachineHealth{} : found->second->health();
 }
 
 bool Worker::is_running(const SandboxId& id) const {

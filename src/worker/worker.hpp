@@ -83,8 +83,7 @@ class Worker {
 
   Task<std::unique_ptr<GuestCall>> call(SandboxId id);
   Task<Stats> stats(SandboxId id) const;
-  // True if the last call to the sandbox's agent went unanswered.
-  bool is_unreachable(const SandboxId& id) const;
+  MachineHealth health(const SandboxId& id) const;
   bool is_running(const SandboxId& id) const;
   // Why a machine that should be running is not.
   std::string explain_loss(const SandboxId& id);

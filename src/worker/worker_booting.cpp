@@ -1,10 +1,12 @@
 // How the worker starts a machine: cold, from a snapshot, or on a spare engine.
 #include "base/crypto.hpp"
 #include "base/fault.hpp"
+#include "base/free_space.hpp"
 #include "base/json_file.hpp"
 #include "base/log.hpp"
 #include "base/sparse.hpp"
 #include "worker/boot_phases.hpp"
+#include "worker/ext4.hpp"
 #include "worker/worker.hpp"
 
 namespace space::worker {
@@ -35,6 +37,7 @@ Task<> Worker::create(runtime::Runtime& runtime, BootRequest request,
     require_fit(origin, runtime);
     std::tie(request.size, request.image) = std::tie(origin.size, origin.image);
   }
+  require_free_space(settings_.data_dir);
   // Whatever an interrupted attempt left.
   if (!has_spare_for(request)) co_await destroy(request.id);
   co_await boot_or_undo(runtime, request, limit.value_or(settings_.boot_limit),
@@ -49,6 +52,13 @@ Task<> Worker::start(runtime::Runtime& runtime, BootRequest request) {
   if (const auto origin = co_await origin_of(request.id);
       origin && origin->engine != runtime.traits().engine)
     require_fit(*origin, runtime);
+  try {
+    co_await repair_disk(disk_of(request.id));
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled) throw;
+    // It may still mount, and then its owner can copy the files out.
+    log::warn(request.id, " starts with errors on its disk: ", error.what());
+  }
   co_await boot_or_undo(runtime, request, settings_.boot_limit, stop(request.id));
 }
 
@@ -109,7 +119,8 @@ Admission::Need Worker::need_of(const runtime::Runtime& runtime, const BootReque
   }
   const int64_t size_mib = request.size.memory_mib;
   return {request.org, size_mib,
-          std::min(kEngineAndKernelMib + bytes / kMiB, size_mib) + loan_bytes / kMiB};
+          std::min(kEngineAndKernelMib + bytes / kMiB, size_mib) + loan_bytes / kMiB,
+          request.may_preempt};
 }
 
 Task<std::string> Worker::fingerprint(runtime::Runtime& runtime, const BootRequest& request) {
@@ -175,13 +186,14 @@ Task<> Worker::launch(runtime::Runtime& runtime, const BootRequest& request,
     fault_point("machine.furnished");
     return Machine::launch(site, runtime, request, origin, std::move(link), settings_.throttle);
   });
-  machine->hold(std::move(memory));
+  machine->keep_memory_share(std::move(memory));
   machines_[request.id] = machine;
   phases.end("launch");
   fault_point("machine.launched");
   Task<> rest = request.readiness == Readiness::spare ? runtime.until_launched(machine->pid())
                                                       : greet(runtime, request, limit);
-  co_await std::move(rest);
+  // Beside the boot, which takes longer. After a power cut the sandbox starts from these files.
+  co_await both(std::move(rest), offload([&] { site.sync_lasting_files(); }));
 }
 
 Task<> Worker::greet(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {

@@ -5,14 +5,6 @@
 #include "worker/worker.hpp"
 
 namespace space::worker {
-namespace {
-
-// A VM is paused, which stops its clock too. For gVisor the freezer is far quicker than runsc.
-bool waits_paused(const runtime::Runtime& runtime, const Site& site) {
-  return runtime.traits().is_vm() || !site.cgroup.can_freeze();
-}
-
-}  // namespace
 
 Task<> Worker::shelve(runtime::Runtime& runtime, BootRequest request) {
   const std::string mark = co_await fingerprint(runtime, request);
@@ -20,7 +12,8 @@ Task<> Worker::shelve(runtime::Runtime& runtime, BootRequest request) {
   const Site site = site_of(request.id);
   const runtime::Cgroup& cgroup = site.cgroup;
   shelved->set_readiness(Readiness::pooled);
-  if (waits_paused(runtime, site)) {
+  // A VM is paused, which stops its clock too. For gVisor the freezer is far quicker than runsc.
+  if (runtime.traits().is_vm()) {
     co_await runtime.pause(shelved->pid());
   } else {
     cgroup.set_frozen(true);
@@ -45,7 +38,7 @@ Task<bool> Worker::unshelve(runtime::Runtime& runtime, BootRequest request) {
   complete(request);
   try {
     site.cgroup.set_frozen(false);
-    if (waits_paused(runtime, site)) co_await runtime.resume(pooled->pid());
+    if (runtime.traits().is_vm()) co_await runtime.resume(pooled->pid());
     const Origin origin = co_await offload([&] {
       fs::remove(site.pooled_mark());
       return load_json_file<Origin>(site.origin()).value_or(Origin{});

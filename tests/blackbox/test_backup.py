@@ -30,7 +30,7 @@ def test_a_backup_restores_in_another_folder_with_the_original_gone(
     subprocess.run(["tar", "-cSf", backup, "-C", original.data_dir, "."], check=True)
     if has_blob_store:
         subprocess.run(["cp", "-a", blobs, copy], check=True)
-    original.down()
+    original.down("--stop")
     subprocess.run(["rm", "-rf", original.data_dir, blobs], check=True)
 
     restored = server_on(copy)

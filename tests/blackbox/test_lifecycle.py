@@ -207,33 +207,8 @@ def test_a_snapshot_outlasts_the_engine_and_image_that_it_ran_on(new_server, eng
         sandbox.suspend()
 
 
-@pytest.mark.engine
-def test_a_full_disk_fails_the_suspend_and_leaves_the_sandbox_running(new_server):
-    server = new_server()
-    with disks.mounted(server.data_dir, "ext4", "2G"):
-        sandbox = server.start().create().start_counter()
-        sandbox.checkpoint()
-        sandbox.output("head -c 32M /dev/urandom > /dev/shm/held; sync")
-        ballast, space = server.data_dir / "ballast", os.statvfs(server.data_dir)
-        with ballast.open("w") as file:
-            os.posix_fallocate(file.fileno(), 0, space.f_bavail * space.f_bsize)
-            size = file.seek(0, os.SEEK_END)
-            with pytest.raises(OSError, match="No space"):
-                os.posix_fallocate(file.fileno(), size, 1 << 30)
-            file.truncate(file.seek(0, os.SEEK_END) - (8 << 20))
-
-        assert "no space left" in sandbox.refused("suspend")["message"].lower()
-        assert (sandbox.state, sandbox.count()) == ("running", 1)
-        ballast.unlink()
-        sandbox.suspend()
-        sandbox.do("wake")
-        assert sandbox.count() == 2
-        server.down()
-
-
 def test_disks_share_their_blocks_on_btrfs(new_server):
-    server = new_server()
-    with disks.mounted(server.data_dir, "btrfs", "2G"):
+    with new_server().on_own_disk("2G", "btrfs") as server:
         sandbox = server.start().create()
         digest = sandbox.output("head -c 64M /dev/urandom > big; sha1sum big")
         sandbox.checkpoint()
@@ -246,7 +221,6 @@ def test_disks_share_their_blocks_on_btrfs(new_server):
         children = sandbox.fork(3)
         assert used_mib() - before < 3 * 64
         assert children[-1].output("sha1sum big") == digest
-        server.down()
 
 
 @pytest.mark.engine

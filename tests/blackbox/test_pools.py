@@ -91,7 +91,7 @@ def test_a_slot_uses_no_cpu_and_goes_with_its_pool_or_the_server(new_server):
     until(lambda: not pools.slots(server), "the slots to go")
     pools.filled(server.api, 1)
     (last,) = pools.slots(server)
-    assert "stopped 1 sandbox," in server.down().stdout
+    assert "stopped 1 sandbox," in server.down("--stop").stdout
     assert not host.processes(last)
     assert not host.cgroups(last)
 

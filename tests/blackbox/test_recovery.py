@@ -75,7 +75,7 @@ def test_a_start_that_fails_half_way_leaves_nothing(server, new_server):
 
 
 @pytest.mark.parametrize("server_lives", [True, False])
-def test_down_stops_everything_and_keeps_the_records(new_server, server_lives):
+def test_down_with_stop_ends_everything_and_keeps_the_records(new_server, server_lives):
     server = new_server().start()
     sandbox = server.create()
     footprint = host.Footprint(sandbox)
@@ -85,13 +85,53 @@ def test_down_stops_everything_and_keeps_the_records(new_server, server_lives):
         assert server.process.wait(PATIENCE) == 0
         assert host.processes(sandbox.id)
 
-    assert "stopped 1 sandbox" in server.down().stdout
+    assert "stopped 1 sandbox" in server.down("--stop").stdout
     footprint.assert_stopped()
     assert host.cgroups(server_cgroup) == []
     server.start()
     assert sandbox.get()["state"] == "stopped"
     sandbox.delete()
     footprint.assert_gone()
+
+
+@pytest.mark.engine
+@pytest.mark.parametrize("server_lives", [True, False])
+def test_down_suspends_and_the_next_start_brings_sandboxes_back(new_server, server_lives):
+    server = new_server("--seed-pool=1").start()
+    # It would be deleted at once if this suspension counted as its own.
+    running = server.create(suspended_retention="1s").start_counter()
+    paused, asleep = (server.create().start_counter() for _ in range(2))
+    assert running.count() == 1
+    paused.do("pause")
+    asleep.suspend()
+    footprint = host.Footprint(running)
+    server_cgroup = host.cgroups(running.id)[0].parent.name
+    if not server_lives:
+        server.kill()
+
+    assert "suspended 2 sandboxes" in server.down().stdout
+    footprint.assert_gone()
+    assert host.cgroups(server_cgroup) == []
+    server.start()
+    running.until("running")
+    assert running.count() == 2
+    assert (paused.state, asleep.state) == ("suspended", "suspended")
+    paused.do("resume")
+    assert paused.count() == 1
+    assert asleep.refused("resume")["code"] == "conflict"
+
+
+def test_down_leaves_running_what_it_cannot_suspend(new_server):
+    server = new_server().start()
+    stubborn, other = (server.create().start_counter() for _ in range(2))
+    stubborn.output("mkfifo pipe; exec 3<>pipe; rm pipe; sleep 999 >/dev/null 2>&1 &")
+    result = server.cli("down")
+    assert result.returncode != 0
+    for expected in ("suspended 1 sandbox,", stubborn.id, "deleted FIFO", "down --stop"):
+        assert expected in result.stderr
+    server.process.wait(PATIENCE)
+    server.start()
+    assert (stubborn.count(), other.count()) == (1, 1)
 
 
 def test_space_run_rides_out_a_restart(new_server):

@@ -42,6 +42,21 @@ def test_a_suspended_sandbox_wakes_on_the_other_node(cluster):
         assert sandbox.get()["recovery"] is None
 
 
+def test_down_on_a_worker_moves_its_sandboxes_to_the_other(cluster):
+    first, second = cluster.workers
+    sandbox = cluster.create_on(first).start_counter()
+    assert "suspended 1 sandbox" in first.cli("down").stdout
+    sandbox.until("running")
+    assert (cluster.worker_of(sandbox), sandbox.count()) == (second, 1)
+    assert sandbox.get()["recovery"] is None
+
+    assert "suspended 1 sandbox" in second.cli("down").stdout
+    assert sandbox.condition()["reason"] == "preempted"
+    cluster.mend()
+    sandbox.until("running")
+    assert sandbox.count() == 2
+
+
 def test_a_checkpoint_starts_a_sandbox_on_the_other_node(cluster):
     first, second = cluster.workers
     snapshot = cluster.create_on(first).start_counter().checkpoint()

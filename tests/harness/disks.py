@@ -1,6 +1,11 @@
 """File systems of a test's own, and ways to spoil a file."""
 
 import contextlib
+import errno
+import fcntl
+import os
+import shutil
+import struct
 import subprocess
 
 
@@ -15,6 +20,47 @@ def mounted(folder, kind, size):
         yield
     finally:
         subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def free_mib(folder):
+    return shutil.disk_usage(folder).free >> 20
+
+
+def fill(folder, leave_mib=None):
+    """Takes the space as another program would, and returns its file. By default it takes all,
+    including what only root may use."""
+    assert folder.is_mount(), "only a file system that the test made may be filled"
+    filler = folder / "filler"
+    with filler.open("ab") as file:
+        size = filler.stat().st_size
+        if leave_mib is not None:
+            os.posix_fallocate(file.fileno(), size, (free_mib(folder) - leave_mib) << 20)
+            return filler
+        with contextlib.suppress(OSError):
+            os.posix_fallocate(file.fileno(), size, 1 << 40)
+        try:
+            os.posix_fallocate(file.fileno(), filler.stat().st_size, 1 << 20)
+        except OSError as error:
+            if error.errno == errno.ENOSPC:
+                return filler
+    raise AssertionError(f"{folder} is not full")
+
+
+def cut_power(folder, end_users):
+    """Leaves `folder` with only what had reached its device. `end_users` must end every process
+    that uses it."""
+    ext4_ioc_shutdown, without_flushing = 0x8004587D, 2
+    image = folder.with_suffix(".img")
+    assert folder.is_mount(), "only a file system that the test made may be shut down"
+    descriptor = os.open(folder, os.O_RDONLY)
+    fcntl.ioctl(descriptor, ext4_ioc_shutdown, struct.pack("I", without_flushing))
+    os.close(descriptor)
+    copy = image.with_suffix(".copy")
+    subprocess.run(["cp", "--sparse=always", image, copy], check=True)
+    end_users()
+    subprocess.run(["umount", "--lazy", folder], check=True)
+    copy.rename(image)
+    subprocess.run(["mount", "-o", "loop", image, folder], check=True)
 
 
 def flip_a_bit(path, at=2000):

@@ -59,6 +59,10 @@ def cgroup_file(sandbox_id, *names):
     return next(file for file in files if file.exists()).read_text()
 
 
+def is_frozen(sandbox_id):
+    return cgroup_file(sandbox_id, "freezer.state", "cgroup.freeze").strip() in ("FROZEN", "1")
+
+
 def namespaces(pids):
     ours = {os.readlink(link) for link in Path("/proc/self/ns").iterdir()}
     theirs = set()

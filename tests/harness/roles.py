@@ -125,7 +125,7 @@ class Worker(Role):
         """Ends it and its machines, with no word to the cluster."""
         self.kill()
         if self.data_dir.exists():
-            result = self.cli("down")
+            result = self.cli("down", "--stop")
             assert result.returncode == 0, result.stderr
 
     def close(self):

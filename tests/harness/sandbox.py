@@ -1,4 +1,6 @@
-from harness import until
+from pathlib import Path
+
+from harness import host, until
 from harness.client import Client
 
 
@@ -26,6 +28,13 @@ class Sandbox:
 
     def until(self, state):
         until(lambda: self.state == state, f"the sandbox to be {state}")
+
+    def condition(self, kind="ready"):
+        found = [each for each in self.get()["conditions"] if each["condition_type"] == kind]
+        return found[0] if found else None
+
+    def until_ready_reason(self, reason):
+        until(lambda: self.condition()["reason"] == reason, f"the sandbox to report {reason}")
 
     def exists(self):
         return self.server.api.get(self.path).status == 200
@@ -70,6 +79,15 @@ class Sandbox:
 
     def count(self):
         return int(self.output("echo > ask; cat answer"))
+
+    def run_after_killing_server(self, script):
+        """Only on gVisor, whose files the host can reach without a server."""
+        wait = "until grep -q go /tmp/gate; do sleep 0.05; done"
+        self.output(f"echo no > /tmp/gate; ({wait}; {script}) >/dev/null 2>&1 &")
+        self.server.kill()
+        # In place, since gVisor remembers a file's size.
+        with Path(f"/proc/{host.engine_pid(self.id)}/root/run/root/tmp/gate").open("r+") as gate:
+            gate.write("go")
 
     def command(self, command, key=True, **fields):
         """Creates a command, which does not run yet."""

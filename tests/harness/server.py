@@ -1,12 +1,15 @@
+import contextlib
+import hashlib
 import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import PATIENCE, SPACE, host, until
+from harness import PATIENCE, SPACE, disks, host, until
 from harness.client import Client
 from harness.sandbox import Sandbox
 
@@ -178,8 +181,34 @@ class Server(Installation):
         self.process.kill()
         self.process.wait()
 
-    def down(self):
-        result = self.cli("down")
+    @contextlib.contextmanager
+    def on_own_disk(self, size, kind="ext4"):
+        """Puts the data folder on a file system that the test may fill."""
+        with disks.mounted(self.data_dir, kind, size):
+            try:
+                yield self
+            finally:
+                self.down("--stop")
+
+    def cut_power(self):
+        """Ends it and its sandboxes, and drops all that they had not synced. Needs its own disk."""
+        cgroup = "space-" + hashlib.sha256(bytes(self.data_dir)).hexdigest()[:12]
+
+        def have_all_ended():
+            pids = host.processes(cgroup)
+            for pid in pids:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            return not pids
+
+        def end_all():
+            self.kill()
+            until(have_all_ended, "the sandboxes to end")
+
+        disks.cut_power(self.data_dir, end_all)
+
+    def down(self, *flags):
+        result = self.cli("down", *flags)
         assert result.returncode == 0, result.stderr
         if self.process:
             self.process.wait(PATIENCE)
@@ -187,7 +216,7 @@ class Server(Installation):
 
     def close(self):
         was_running = self.process and self.process.poll() is None
-        self.down()
+        self.down("--stop")
         assert not was_running or self.process.returncode == 0, self.log
         # From a build with sanitizers, even of a server that was killed afterwards.
         assert not re.search(r"Sanitizer|runtime error:", self.log), self.log

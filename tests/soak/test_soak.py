@@ -1,5 +1,6 @@
 """Twenty clients at mixed work, for SPACE_SOAK_MINUTES. For the first two thirds the server is
-killed at random. The last third is left to one process, so that a leak in it has time to show."""
+killed at random. The last third is left to one process, so that a leak in it has time to show.
+Then fewer clients do the same while others keep filling the disk and the memory."""
 
 import contextlib
 import http.client
@@ -16,7 +17,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import host, until
+from harness import disks, host, until
 from harness.client import Client, Events
 from harness.egress import policy
 from harness.server import Server
@@ -47,15 +48,18 @@ class Worker:
         return reply
 
     def operate(self, method, path, body=None):
+        operation = self.attempt(method, path, body)
+        assert operation["state"] == "succeeded", operation
+        return operation
+
+    def attempt(self, method, path, body=None):
         accepted = self.call(method, path, body).json
 
         def ended():
             operation = self.call("GET", f"/v1/operations/{accepted['operation_id']}").json
             return operation["completed_at"] and operation
 
-        operation = until(ended, f"the end of {method} {path}")
-        assert operation["state"] == "succeeded", operation
-        return operation
+        return until(ended, f"the end of {method} {path}")
 
     def run(self, script):
         attach = self.call("POST", f"{self.path}/commands", {"command": ["sh", "-c", script]}).json[
@@ -140,6 +144,70 @@ class Worker:
         return self.done
 
 
+class PatientWorker(Worker):
+    """Tries again whatever the node has refused for want of room."""
+
+    def operate(self, method, path, body=None):
+        def succeeded():
+            operation = self.attempt(method, path, body)
+            children = (operation["result"] or {}).get("results", [])
+            failed = [child for child in children if child["state"] == "failed"]
+            if operation["state"] == "succeeded" and not failed:
+                return operation
+            assert failed or operation["terminal_error_code"] == "capacity_unavailable", operation
+            self.done["refused"] += 1
+            if path == "/v1/sandboxes":
+                failed = [{"sandbox_id": operation["target_id"]}]
+            for each in failed:
+                assert "nearly full" in str(operation), operation
+                super(PatientWorker, self).operate("DELETE", f"/v1/sandboxes/{each['sandbox_id']}")
+            return None
+
+        return until(succeeded, f"room for {method} {path}")
+
+
+def fill_disk(server, stop):
+    """Writes until the node holds it, and checks every file once another program has made room."""
+    hog = PatientWorker(server, 100)
+    while not stop.is_set():
+        hog.create()
+        filler = disks.fill(server.data_dir, leave_mib=500)
+        hog.run(
+            "(for n in $(seq 60); do head -c 10M /dev/urandom | tee $n | sha1sum | sed s/-/$n/"
+            " >> sums; done; sync; touch done) >/dev/null 2>&1 &"
+        )
+
+        def is_held():
+            reason = hog.call("GET", hog.path).json["conditions"][0]["reason"]
+            if reason != "preempted":
+                return reason == "node_disk_full"
+            return hog.attempt("POST", f"{hog.path}:wake", {})["state"] == "failed"
+
+        until(is_held, "the disk to fill")
+        stop.wait(hog.dice.uniform(0, 4))
+        filler.unlink()
+        hog.run("until [ -e done ]; do sleep 0.1; done")
+        hog.act("stop")
+        hog.act("start")
+        assert hog.run("sha1sum -c sums").count("OK") == 60
+        hog.delete()
+        hog.done["filled the disk"] += 1
+        stop.wait(hog.dice.uniform(2, 10))
+    return hog.done
+
+
+def fill_memory(server, stop, seed):
+    hog = PatientWorker(server, seed)
+    hog.create()
+    while not stop.is_set():
+        script = "import time; b = b'x' * (400 << 20); time.sleep(2); print(b.count(b'x') >> 20)"
+        assert hog.run(f'python3 -c "{script}"') == "400\n"
+        hog.done["filled the memory"] += 1
+        stop.wait(hog.dice.uniform(0, 2))
+    hog.delete()
+    return hog.done
+
+
 def holdings(server, cgroup):
     """What the host holds for this server, other than its database."""
     pid, home = server.process.pid, str(server.data_dir)
@@ -215,6 +283,30 @@ def test_nothing_is_lost_and_nothing_leaks(server):
     assert kills > 0
     assert done.total() > CLIENTS
     assert server.sandboxes() == []
+
+
+def test_nothing_is_lost_while_the_disk_and_the_memory_run_out():
+    server = Server("gvisor", "--node-memory-mib=1024")
+    stop = threading.Event()
+    with contextlib.closing(server), server.on_own_disk("6G"), ThreadPoolExecutor(9) as pool:
+        server.start().keep_ports()
+        jobs = [pool.submit(PatientWorker(server, seed).work, stop) for seed in range(6)]
+        jobs += [pool.submit(fill_memory, server, stop, seed) for seed in (101, 102)]
+        jobs.append(pool.submit(fill_disk, server, stop))
+        for job in jobs:
+            job.add_done_callback(lambda _: stop.set())
+        try:
+            dice, end = random.Random(0), time.monotonic() + SECONDS / 2
+            while time.monotonic() < end and not stop.wait(dice.uniform(5, 30)):
+                server.restart()
+        finally:
+            stop.set()
+        done = sum((job.result() for job in jobs), Counter())
+        preempted = server.log.count("suspended to free memory")
+        print(f"\n{dict(done)}; {preempted} preempted; {server.log.count(' is held, ')} holds")
+        assert done["filled the disk"] > 0
+        assert preempted > 0
+        assert server.sandboxes() == []
 
 
 @pytest.mark.skipif(SECONDS < 300, reason="it takes two minutes, so only the long soak has it")

@@ -22,6 +22,7 @@ json::value node_view(const Nodes::Listed& listed) {
                       {"runtime", name_of(node.host.engine)},
                       {"memory_mib", node.report.memory_mib},
                       {"free_mib", node.report.free_mib},
+                      {"disk_free_mib", node.report.disk_free_mib},
                       {"committed_mib", node.report.committed_mib},
                       {"sandboxes", node.report.machines},
                       {"last_heartbeat_at", time_view(node.heartbeat_at)}};

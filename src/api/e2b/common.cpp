@@ -112,7 +112,9 @@ std::optional<std::string_view> state_view(const Sandbox& sandbox) {
   if (!sandbox.spec.e2b || !sandbox.template_digest || state == failed || state == deleting ||
       state == deleted)
     return std::nullopt;
-  return state == running || state == checkpointing ? "running" : "paused";
+  const bool runs =
+      state == running || state == checkpointing || sandbox.was_preempted_while_running();
+  return runs ? "running" : "paused";
 }
 
 Task<Sandbox> sandbox_of(const Call& call) {

@@ -143,7 +143,7 @@ json::object summary_view(const Sandbox& sandbox) {
   for (const auto& [path, name] : profile.volume_names)
     mounts.push_back(json::object{{"name", name}, {"path", path}});
   const std::optional<Duration> retention = sandbox.spec.suspended_retention;
-  const bool expires = retention && sandbox.state == SandboxState::suspended;
+  const bool expires = retention && sandbox.state == SandboxState::suspended && !sandbox.preemption;
   return {
       {"pausedRetentionSeconds", retention ? json::value(*retention / 1s) : json::value()},
       {"expiresAt", expires ? time_view(sandbox.clocks.suspension + *retention) : json::value()},

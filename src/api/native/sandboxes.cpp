@@ -63,14 +63,50 @@ json::value recovery_view(const std::optional<Recovery>& recovery) {
                       {"at", time_view(recovery->at)}};
 }
 
-json::value condition_view(const AutomaticFailure& failure) {
-  return json::object{
-      {"condition_type", "automatic_action"},
-      {"status", "false"},
-      {"reason", failure.action + "_failed"},
-      {"message", cat("the automatic ", failure.action, " has failed ",
-                      failure.count == 1 ? "once" : cat(failure.count, " times"), " since ",
-                      format_time(failure.since), ": ", failure.message)}};
+json::value condition_view(const char* type, const char* status, std::string_view reason,
+                           json::value message = {}) {
+  return json::object{{"condition_type", type},
+                      {"status", status},
+                      {"reason", reason},
+                      {"message", std::move(message)}};
+}
+
+json::value ready_view(const Sandbox& sandbox, const MachineHealth& health) {
+  if (const auto shortage = health.held_for)
+    return condition_view("ready", "false",
+                          *shortage == Shortage::disk ? "node_disk_full" : "node_memory_full",
+                          to_json(explain_hold(*shortage)));
+  if (health.is_unreachable) return condition_view("ready", "false", "agent_unreachable");
+  if (const auto& preemption = sandbox.preemption;
+      preemption && sandbox.state == SandboxState::suspended) {
+    const bool for_memory = preemption->reason == PreemptionReason::memory;
+    return condition_view(
+        "ready", "false", "preempted",
+        to_json(cat("the sandbox was suspended because its node ",
+                    for_memory ? "was short of memory" : "went down", ". ",
+                    preemption->was_running ? "Its next use" : "A resume", " wakes it")));
+  }
+  return condition_view("ready", sandbox.state == SandboxState::running ? "true" : "false",
+                        public_name(sandbox.state), to_json(sandbox.failure));
+}
+
+json::array conditions_view(const Sandbox& sandbox, const MachineHealth& health) {
+  json::array conditions{ready_view(sandbox, health),
+                         sandbox.template_digest
+                             ? condition_view("network_ready", "true", "placed")
+                             : condition_view("network_ready", "unknown", "not_placed")};
+  if (health.has_disk_errors)
+    conditions.push_back(condition_view(
+        "disk", "false", "disk_errors",
+        "the sandbox's disk has had errors, so recent writes may be lost, and it may be "
+        "read-only. Stop and start the sandbox to repair it, or roll it back"));
+  if (const auto& failure = sandbox.automatic_failure)
+    conditions.push_back(condition_view(
+        "automatic_action", "false", failure->action + "_failed",
+        to_json(cat("the automatic ", failure->action, " has failed ",
+                    failure->count == 1 ? "once" : cat(failure->count, " times"), " since ",
+                    format_time(failure->since), ": ", failure->message))));
+  return conditions;
 }
 
 // The grant is opaque: it is the federating service that vouches for it.
@@ -136,19 +172,9 @@ Task<> unknown_action(Call& call) {
 }  // namespace
 
 json::value sandbox_view(const Call& call, const Sandbox& sandbox) {
-  const bool running = sandbox.state == SandboxState::running;
-  const bool silent = running && call.services.guests.is_unreachable(sandbox);
-  const bool placed = sandbox.template_digest.has_value();
-  json::array conditions{
-      json::object{{"condition_type", "ready"},
-                   {"status", running && !silent ? "true" : "false"},
-                   {"reason", silent ? "agent_unreachable" : public_name(sandbox.state)},
-                   {"message", to_json(sandbox.failure)}},
-      json::object{{"condition_type", "network_ready"},
-                   {"status", placed ? "true" : "unknown"},
-                   {"reason", placed ? "placed" : "not_placed"},
-                   {"message", nullptr}}};
-  if (sandbox.automatic_failure) conditions.push_back(condition_view(*sandbox.automatic_failure));
+  const MachineHealth health = sandbox.state == SandboxState::running
+                                   ? call.services.guests.health(sandbox)
+                                   : MachineHealth{};
   Resources resources = sandbox.spec.resources;
   if (sandbox.cpu_quota) resources.vcpu = sandbox.cpu_quota;
   const std::optional<IdleStage> timeout = sandbox.idle_policy().as_timeout();
@@ -167,7 +193,7 @@ json::value sandbox_view(const Call& call, const Sandbox& sandbox) {
       {"failure_code",
        sandbox.state == SandboxState::failed ? json::value("runtime_failure") : json::value()},
       {"failure_message", to_json(sandbox.failure)},
-      {"conditions", conditions},
+      {"conditions", conditions_view(sandbox, health)},
       {"template", sandbox.spec.template_ref},
       {"template_digest", to_json(sandbox.template_digest)},
       {"resources", resources_view(resources)},

@@ -78,7 +78,7 @@ class OwnServer final : public Contender {
 
   Task<> close() override {
     if (!process_) co_return;
-    std::vector<std::string> down{program_, "down", "--data-dir", home_};
+    std::vector<std::string> down{program_, "down", "--stop", "--data-dir", home_};
     co_await execute(std::move(down), log());
     co_await process_->until_ended();
     process_->collect();

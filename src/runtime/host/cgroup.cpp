@@ -94,16 +94,15 @@ Cgroup Cgroup::for_server(const fs::path& data_dir, bool is_detached) {
   // The next server may run in another group, and must still find these.
   const fs::path record = data_dir / "cgroups.json";
   SavedFolders saved = load_json_file<SavedFolders>(record).value_or(SavedFolders{});
-  std::vector<const char*> controllers{"cpu", "cpuacct", "memory", "pids"};
-  for (const char* optional : {"devices", "freezer"}) {
-    if (fs::exists(fs::path{kMountPoint} / optional / "tasks")) controllers.push_back(optional);
-  }
+  const CgroupFolders known = saved.folders;
+  std::vector<const char*> controllers{"cpu", "cpuacct", "freezer", "memory", "pids"};
+  if (fs::exists(fs::path{kMountPoint} / "devices/tasks")) controllers.push_back("devices");
   for (const char* controller : controllers) {
     std::string& folder = saved.folders[controller];
     if (!folder.ends_with(name) || !fs::exists(folder))
       folder = v1_parent(controller, is_detached) / name;
   }
-  save_json_file(record, saved);
+  if (saved.folders != known) save_json_file(record, saved);
   for (const auto& [controller, folder] : saved.folders) make_folder(folder);
   if (is_detached) leave_other_hierarchies(saved.folders);
   return Cgroup{saved.folders};
@@ -190,15 +189,14 @@ void Cgroup::set_background(bool is_background) const {
 void Cgroup::set_frozen(bool is_frozen) const {
   if (is_v2()) {
     write_if_present(folder_for("") / "cgroup.freeze", is_frozen ? "1" : "0");
-  } else if (can_freeze()) {
+  } else {
     write_if_present(folder_for("freezer") / "freezer.state", is_frozen ? "FROZEN" : "THAWED");
   }
 }
 
 bool Cgroup::is_frozen() const {
   if (is_v2()) return read_file_or_empty(folder_for("") / "cgroup.freeze").starts_with('1');
-  return can_freeze() &&
-         read_file_or_empty(folder_for("freezer") / "freezer.state").starts_with('F');
+  return read_file_or_empty(folder_for("freezer") / "freezer.state").starts_with('F');
 }
 
 std::optional<int64_t> Cgroup::inherited_memory_limit() const {
@@ -213,6 +211,24 @@ int64_t Cgroup::working_set_bytes() const {
   for (const char* cache : {"active_file ", "inactive_file "})
     bytes -= number_after(stat, cat(is_v2() ? "" : "total_", cache)).value_or(0);
   return std::max<int64_t>(bytes, 0);
+}
+
+int64_t Cgroup::dirty_bytes() const {
+  const std::string stat = read_file_or_empty(folder_for("memory") / "memory.stat");
+  int64_t bytes = 0;
+  for (const char* state : {"dirty ", "writeback "})
+    bytes += number_after(stat, cat(is_v2() ? "file_" : "total_", state)).value_or(0);
+  return bytes;
+}
+
+// The kernel counts a page for the process that dirties it. The I/O controller would count it only
+// when it reaches the device, which is too late to be of use.
+int64_t Cgroup::written_bytes() const {
+  int64_t bytes = 0;
+  for (const pid_t pid : processes())
+    bytes +=
+        number_after(read_file_or_empty(cat("/proc/", pid, "/io")), "write_bytes:").value_or(0);
+  return bytes;
 }
 
 std::vector<Fd> Cgroup::open_memberships() const {

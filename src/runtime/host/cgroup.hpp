@@ -46,8 +46,6 @@ class Cgroup {
   int64_t memory_limit() const;
   // In the background it gets only the CPU time that its neighbours leave.
   void set_background(bool is_background) const;
-  // Version 1 needs a controller for this, which a host may lack.
-  bool can_freeze() const { return is_v2() || folders_.contains("freezer"); }
   void set_frozen(bool is_frozen) const;
   bool is_frozen() const;
   // What the groups above this one allow, if they set a limit.
@@ -56,6 +54,10 @@ class Cgroup {
   int64_t working_set_bytes() const;
   // Neither files nor shared memory.
   int64_t anonymous_bytes() const;
+  // File data that has been written, and has not reached its device yet.
+  int64_t dirty_bytes() const;
+  // All that the group's living processes have written to files.
+  int64_t written_bytes() const;
   std::vector<Fd> open_memberships() const;  // For Launch::cgroups.
   Fd open_memory_statistics() const;
   std::vector<pid_t> processes() const;

@@ -1,0 +1,78 @@
+"""The power fails at every fault point that each action passes, and just after its end."""
+
+import contextlib
+import http.client
+import re
+
+import pytest
+
+from harness import PATIENCE
+
+pytestmark = pytest.mark.durability
+
+# What to do first, and the request.
+ACTIONS = {
+    "create": (None, None),
+    "suspend": (None, {}),
+    "wake": ("suspend", {}),
+    "checkpoint": (None, {"name": "new"}),
+    "fork": (None, {"count": 1}),
+    "rollback": ("checkpoint", {"snapshot_name": "old", "auto_restart": True}),
+    "stop": (None, {}),
+    "start": ("stop", {}),
+}
+
+
+def bring_up(sandbox):
+    """Whatever was under way has to end first, and an update waits its turn for that."""
+    api = sandbox.server.api
+    api.wait(api.request("PATCH", sandbox.path, {"metadata": {}}).expect(202))
+    if sandbox.state in ("failed", "stopped"):
+        sandbox.do("start")
+    sandbox.do("wake")
+
+
+def play(server, action, point):
+    """Returns the fault points that the action passed."""
+    first, body = ACTIONS[action]
+    path, body = "/v1/sandboxes", body if body is not None else {"template": "seed"}
+    if action != "create":
+        sandbox = server.create()
+        sandbox.output("echo synced > file; sync file .")
+        path = f"{sandbox.path}:{action}"
+    if first:
+        sandbox.do(first, name="old")
+
+    server.restart(env={"SPACE_FAULT_POINT": point})
+    start, accepted = len(server.log), None
+    with contextlib.suppress(ConnectionError, http.client.HTTPException):
+        accepted = server.api.post(path, body).expect(202)
+        assert server.api.wait(accepted)["state"] == "succeeded"
+    if point != "list":
+        server.process.wait(PATIENCE)
+    passed = re.findall(r"fault point (\S+)", server.log[start:])
+
+    server.cut_power()
+    server.restart(env={})
+    if accepted:
+        server.api.wait(accepted)
+    survivors = server.sandboxes()
+    assert survivors or not accepted
+    if point == "list":
+        assert len(survivors) == (2 if action == "fork" else 1)
+    for each in survivors:
+        bring_up(each)
+        expected = "" if action == "create" else "synced\n"
+        assert each.output("echo new >> file; cat file") == expected + "new\n", point
+    for each in server.sandboxes():
+        each.delete()
+    return list(dict.fromkeys(passed))
+
+
+@pytest.mark.parametrize("action", ACTIONS)
+def test_every_sandbox_starts_with_its_synced_files_after_a_power_cut(new_server, action):
+    with new_server().on_own_disk("4G") as server:
+        points = play(server.start(), action, "list")
+        assert len(points) >= 3, points
+        for point in points:
+            play(server, action, point)
