@@ -48,10 +48,9 @@ space_layer(gateway USES model http protocol ${LDNS_LIBRARY})
 # The parts of `base` in which speed counts. The guest links neither.
 set_source_files_properties(src/base/base64.cpp src/base/sparse.cpp PROPERTIES
   COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
-space_layer(worker USES runtime blobs gateway telemetry)
 space_layer(tar USES base ${ARCHIVE_LIBRARIES})
-space_layer(builder USES worker tar)
-space_layer(node USES builder rpc)
+space_layer(guest_client USES protocol)
+space_layer(node USES guest_client runtime blobs gateway telemetry tar rpc)
 space_layer(control USES store node)
 space_layer(cluster USES control)
 space_layer(dataplane USES control)
@@ -95,7 +94,7 @@ target_precompile_headers(space-unit-tests PRIVATE ${SPACE_COMMON_HEADERS} <gmoc
 
 if(CMAKE_CXX_FLAGS_RELEASE MATCHES fuzzer)
   add_executable(space-fuzz tests/fuzz/targets.cpp)
-  target_link_libraries(space-fuzz PRIVATE builder)
+  target_link_libraries(space-fuzz PRIVATE node)
   target_link_options(space-fuzz PRIVATE -fsanitize=fuzzer)
 endif()
 

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/free_space.hpp"
-#include "blobs/store.hpp"
+#include "blobs/blob_store.hpp"
 
 namespace space::blobs {
 namespace {

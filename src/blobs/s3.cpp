@@ -4,8 +4,8 @@
 #include "base/crypto.hpp"
 #include "base/error.hpp"
 #include "base/time.hpp"
+#include "blobs/blob_store.hpp"
 #include "blobs/libcurl.hpp"
-#include "blobs/store.hpp"
 
 namespace space::blobs {
 namespace {

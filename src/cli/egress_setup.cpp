@@ -1,7 +1,7 @@
 #include "cli/egress_setup.hpp"
 
 #include "base/crypto.hpp"
-#include "gateway/outside.hpp"
+#include "gateway/upstream_dialer.hpp"
 
 namespace space::cli {
 namespace {

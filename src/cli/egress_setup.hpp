@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "cli/options.hpp"
-#include "control/egress.hpp"
+#include "control/network/egress.hpp"
 
 namespace space::cli {
 

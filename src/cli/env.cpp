@@ -1,7 +1,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/data_dir.hpp"
-#include "control/accounts.hpp"
+#include "control/accounts/accounts.hpp"
 
 namespace space::cli {
 

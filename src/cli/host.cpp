@@ -7,8 +7,8 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/roles.hpp"
-#include "control/shutdown.hpp"
-#include "node/member.hpp"
+#include "control/reconcile/shutdown.hpp"
+#include "node/lease/lease_client.hpp"
 
 namespace space::cli {
 

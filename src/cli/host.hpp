@@ -5,7 +5,7 @@
 #include "base/signals.hpp"
 #include "cli/data_dir.hpp"
 #include "cli/options.hpp"
-#include "node/preemptor.hpp"
+#include "node/capacity/preemptor.hpp"
 #include "store/store.hpp"
 
 namespace space::cli {

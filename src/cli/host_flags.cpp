@@ -3,7 +3,7 @@
 #include "cli/server_flags.hpp"
 #include "cli/telemetry_setup.hpp"
 #include "gateway/gateway.hpp"
-#include "node/warden.hpp"
+#include "node/lease/watchdog.hpp"
 
 namespace space::cli {
 namespace {

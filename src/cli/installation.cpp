@@ -5,7 +5,7 @@
 #include "base/crypto.hpp"
 #include "cli/data_dir.hpp"
 #include "cli/egress_setup.hpp"
-#include "control/variables_upgrade.hpp"
+#include "control/sandboxes/variables_upgrade.hpp"
 
 namespace space::cli {
 

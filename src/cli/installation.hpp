@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "cli/options.hpp"
-#include "control/accounts.hpp"
+#include "control/accounts/accounts.hpp"
+#include "control/accounts/secret_store.hpp"
 #include "control/core.hpp"
-#include "control/vault.hpp"
 
 namespace space::cli {
 

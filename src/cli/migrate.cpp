@@ -4,7 +4,7 @@
 #include "cli/data_dir.hpp"
 #include "cli/egress_setup.hpp"
 #include "cli/installation.hpp"
-#include "control/variables_upgrade.hpp"
+#include "control/sandboxes/variables_upgrade.hpp"
 #include "store/transfer.hpp"
 
 namespace space::cli {

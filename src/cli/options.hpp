@@ -1,12 +1,12 @@
 // The settings of each command, once flags and variables have been read.
 #pragma once
 
-#include "blobs/store.hpp"
-#include "builder/order.hpp"
+#include "blobs/blob_store.hpp"
 #include "gateway/messages.hpp"
 #include "model/quota.hpp"
+#include "node/builds/build_env.hpp"
+#include "node/machines/engines.hpp"
 #include "telemetry/requests.hpp"
-#include "worker/engines.hpp"
 
 namespace space::cli {
 

@@ -4,7 +4,7 @@
 
 #include "api/services.hpp"
 #include "cli/installation.hpp"
-#include "node/agent.hpp"
+#include "node/api/node_service.hpp"
 
 namespace space::cli {
 

@@ -1,5 +1,5 @@
 // The roles of a cluster's control plane. None keeps anything that another replica would miss.
-#include "api/port.hpp"
+#include "api/http_port.hpp"
 #include "api/routes.hpp"
 #include "base/log.hpp"
 #include "base/signals.hpp"
@@ -7,11 +7,11 @@
 #include "cli/data_dir.hpp"
 #include "cli/roles.hpp"
 #include "cli/tls_setup.hpp"
+#include "cluster/cluster_fleet.hpp"
 #include "cluster/leadership.hpp"
-#include "cluster/registry.hpp"
-#include "cluster/sentinel.hpp"
-#include "cluster/workers.hpp"
-#include "control/reconciler.hpp"
+#include "cluster/node_api_server.hpp"
+#include "cluster/node_failure_detector.hpp"
+#include "control/reconcile/reconciler.hpp"
 
 namespace space::cli {
 namespace {

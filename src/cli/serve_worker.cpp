@@ -1,13 +1,13 @@
 #include <array>
 #include <memory>
 
-#include "api/port.hpp"
+#include "api/http_port.hpp"
 #include "base/log.hpp"
 #include "cli/commands.hpp"
 #include "cli/egress_setup.hpp"
 #include "cli/host.hpp"
 #include "cli/roles.hpp"
-#include "node/member.hpp"
+#include "node/lease/lease_client.hpp"
 
 namespace space::cli {
 

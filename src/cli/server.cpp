@@ -1,5 +1,5 @@
 // `space up`: every role, wired together in one process.
-#include "api/port.hpp"
+#include "api/http_port.hpp"
 #include "api/routes.hpp"
 #include "base/log.hpp"
 #include "cli/commands.hpp"
@@ -7,10 +7,10 @@
 #include "cli/host.hpp"
 #include "cli/roles.hpp"
 #include "cli/tls_setup.hpp"
-#include "control/overseer.hpp"
-#include "control/own_node.hpp"
-#include "control/reconciler.hpp"
-#include "node/member.hpp"
+#include "control/nodes/local_fleet.hpp"
+#include "control/nodes/node_callbacks.hpp"
+#include "control/reconcile/reconciler.hpp"
+#include "node/lease/lease_client.hpp"
 
 namespace space::cli {
 namespace {

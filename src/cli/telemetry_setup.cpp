@@ -1,6 +1,6 @@
 #include "cli/telemetry_setup.hpp"
 
-#include "api/port.hpp"
+#include "api/http_port.hpp"
 #include "base/log.hpp"
 #include "telemetry/logs.hpp"
 #include "telemetry/requests.hpp"

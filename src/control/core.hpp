@@ -1,11 +1,11 @@
 #pragma once
 
-#include "control/activity.hpp"
-#include "control/changes.hpp"
-#include "control/egress.hpp"
-#include "control/quotas.hpp"
-#include "control/templates.hpp"
-#include "control/volumes.hpp"
+#include "control/accounts/quotas.hpp"
+#include "control/change_notifier.hpp"
+#include "control/network/egress.hpp"
+#include "control/sandboxes/activity_tracker.hpp"
+#include "control/templates/templates.hpp"
+#include "control/volumes/volumes.hpp"
 
 namespace space::control {
 

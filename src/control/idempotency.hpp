@@ -1,6 +1,6 @@
 #pragma once
 
-#include "control/keyring.hpp"
+#include "control/accounts/secret_sealer.hpp"
 #include "store/records.hpp"
 
 namespace space::control {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "control/sandboxes.hpp"
+#include "control/sandboxes/sandboxes.hpp"
 #include "dataplane/stream_limits.hpp"
 
 namespace space::dataplane {

@@ -1,6 +1,6 @@
 #include "dataplane/processes.hpp"
 
-#include "worker/guest_command.hpp"
+#include "node/machines/guest_command.hpp"
 
 namespace space::dataplane {
 namespace {

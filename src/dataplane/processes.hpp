@@ -2,7 +2,7 @@
 
 #include <variant>
 
-#include "control/sessions.hpp"
+#include "control/sandboxes/sessions.hpp"
 #include "dataplane/guests.hpp"
 
 namespace space::dataplane {

@@ -2,7 +2,7 @@
 // ask a question of our own, and answer with its addresses alone.
 #pragma once
 
-#include "gateway/tenant.hpp"
+#include "gateway/sandbox_egress.hpp"
 
 namespace space::gateway {
 

@@ -4,7 +4,7 @@
 #include <sys/prctl.h>
 
 #include "gateway/dns.hpp"
-#include "gateway/passage.hpp"
+#include "gateway/proxy_connection.hpp"
 #include "protocol/channel.hpp"
 
 namespace space::gateway {

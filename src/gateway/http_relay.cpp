@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "gateway/masker.hpp"
+#include "gateway/secret_redactor.hpp"
 #include "http/proxy.hpp"
 
 namespace space::gateway {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "gateway/passage.hpp"
+#include "gateway/proxy_connection.hpp"
 #include "http/message.hpp"
 
 namespace space::gateway {

@@ -8,7 +8,7 @@
 
 #include "guest/agent.hpp"
 #include "guest/boot.hpp"
-#include "guest/keeper.hpp"
+#include "guest/shim.hpp"
 #include "guest/sudo.hpp"
 
 int main(int argc, char** argv) {

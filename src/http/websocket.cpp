@@ -8,7 +8,7 @@
 #include <boost/beast/websocket/stream.hpp>
 
 #include "base/defer.hpp"
-#include "http/carrier.hpp"
+#include "http/beast_stream.hpp"
 
 namespace space::http {
 

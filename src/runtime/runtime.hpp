@@ -4,8 +4,8 @@
 #include "runtime/boot_files.hpp"
 #include "runtime/host/cgroup.hpp"
 #include "runtime/host/engine_process.hpp"
-#include "runtime/host/link.hpp"
 #include "runtime/host/mounts.hpp"
+#include "runtime/host/sandbox_netns.hpp"
 
 namespace space::runtime {
 

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "base/error.hpp"
-#include "store/answers.hpp"
 #include "store/connection.hpp"
+#include "store/query_cache.hpp"
 
 struct pg_conn;
 struct pg_result;

@@ -7,16 +7,16 @@
 #include "base/crypto.hpp"
 #include "gateway/dns_message.hpp"
 #include "gateway/http_relay.hpp"
-#include "gateway/opening.hpp"
+#include "gateway/protocol_sniff.hpp"
 #include "http/body.hpp"
 #include "http/reader.hpp"
 #include "model/network_policy.hpp"
 #include "model/recipe.hpp"
 #include "model/words.hpp"
+#include "node/storage/snapshot_folder.hpp"
 #include "protocol/channel.hpp"
 #include "tar/patterns.hpp"
 #include "tar/tar.hpp"
-#include "worker/snapshot_folder.hpp"
 
 namespace space {
 namespace {

@@ -1,4 +1,4 @@
-#include "worker/admission.hpp"
+#include "node/capacity/admission.hpp"
 
 #include "model/quota.hpp"
 #include "support.hpp"

@@ -1,4 +1,4 @@
-#include "worker/archive.hpp"
+#include "node/storage/archive.hpp"
 
 #include "support.hpp"
 

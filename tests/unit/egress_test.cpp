@@ -1,7 +1,7 @@
 #include "gateway/dns_message.hpp"
-#include "gateway/masker.hpp"
-#include "gateway/opening.hpp"
-#include "gateway/tenant.hpp"
+#include "gateway/protocol_sniff.hpp"
+#include "gateway/sandbox_egress.hpp"
+#include "gateway/secret_redactor.hpp"
 #include "support.hpp"
 
 namespace space::gateway {

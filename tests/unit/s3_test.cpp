@@ -2,7 +2,7 @@
 #include <future>
 
 #include "base/socket.hpp"
-#include "blobs/store.hpp"
+#include "blobs/blob_store.hpp"
 #include "support.hpp"
 
 namespace space {

@@ -1,5 +1,5 @@
 // The data plane's routes, which take attachment tokens and nothing else.
-#include "api/native/feed.hpp"
+#include "api/native/event_stream.hpp"
 #include "api/native/port_proxy.hpp"
 #include "api/native/routes.hpp"
 #include "api/native/socket.hpp"

@@ -1,4 +1,4 @@
-#include "api/native/feed.hpp"
+#include "api/native/event_stream.hpp"
 #include "api/native/routes.hpp"
 #include "api/request.hpp"
 #include "base/field.hpp"

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "api/errors.hpp"
-#include "api/native/port_feed.hpp"
+#include "api/native/port_stream.hpp"
 #include "api/native/tokens.hpp"
 #include "api/request.hpp"
 #include "base/defer.hpp"

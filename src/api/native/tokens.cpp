@@ -1,7 +1,7 @@
 #include "api/native/tokens.hpp"
 
 #include "api/request.hpp"
-#include "control/sessions.hpp"
+#include "control/sandboxes/sessions.hpp"
 
 namespace space::api::native {
 

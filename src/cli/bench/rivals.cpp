@@ -5,8 +5,8 @@
 
 #include "base/subprocess.hpp"
 #include "cli/bench/contender.hpp"
-#include "worker/bases.hpp"
-#include "worker/guest_command.hpp"
+#include "node/machines/guest_command.hpp"
+#include "node/storage/bases.hpp"
 
 namespace space::cli {
 

@@ -42,7 +42,7 @@ Arguments restore_arguments() {
   return {"restore", "--detach", "--image-path=/run/snapshot", "--bundle=/run"};
 }
 
-// The engine's main process is a keeper, which runs runsc. See guest/keeper.hpp.
+// The engine's main process is a keeper, which runs runsc. See guest/shim.hpp.
 Arguments keeper_command(const Plan& plan, const Arguments& flags, bool watches_memory) {
   const Arguments action = plan.is_spare   ? Arguments{"create", "--bundle=/run"}
                            : plan.snapshot ? restore_arguments()

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "api/native/event_stream.hpp"
+#include "http/websocket.hpp"
+
+namespace space::api::native {
+
+// A TCP connection to a port of the guest, as binary messages.
+class PortFeed final : public Feed {
+ public:
+  // `admission` throws when the port is closed. With `input_end`, the guest may end its side first.
+  PortFeed(dataplane::Call call, http::WebSocket& socket, Task<> admission,
+           std::optional<Task<>> input_end)
+      : call_(std::move(call)),
+        socket_(socket),
+        admission_(std::move(admission)),
+        input_end_(std::move(input_end)) {}
+
+  Stream& stream() { return call_->channel().raw(); }
+
+ private:
+  Task<> run(Frames& frames) override { return race(copy(frames), std::move(admission_)); }
+  Task<> copy(Frames& frames);
+
+  dataplane::Call call_;
+  http::WebSocket& socket_;
+  Task<> admission_;
+  std::optional<Task<>> input_end_;
+};
+
+}  // namespace space::api::native

@@ -1,0 +1,23 @@
+#include "base/periodic_task.hpp"
+
+#include "base/log.hpp"
+
+namespace space {
+
+Task<> Chore::run(const char* name, std::function<Task<>()> work) {
+  for (;;) {
+    is_due_ = false;
+    next_ = now() + kUsualInterval;
+    try {
+      co_await work();
+    } catch (...) {
+      if (Error::from().code() == Code::cancelled) throw;
+      log::warn(name, ": ", Error::from().what());
+      repeat_by(now() + 10s);
+    }
+    co_await sleep_for(250ms);
+    co_await finishes_within(next_ - now(), wakes_.until([this] { return is_due_; }));
+  }
+}
+
+}  // namespace space

@@ -1,0 +1,226 @@
+#include "cluster/cluster_fleet.hpp"
+
+#include <algorithm>
+
+#include "control/change_notifier.hpp"
+#include "node/api/callbacks.hpp"
+
+namespace space::cluster {
+
+using worker::GuestLine;
+
+namespace {
+
+Task<GuestLine::Cut> ask_cut(std::shared_ptr<rpc::Remote> remote, node::AskCut question) {
+  try {
+    co_return co_await remote->ask(question);
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled) throw;
+    co_return GuestLine::Cut::none;
+  }
+}
+
+Task<> mark_call(std::shared_ptr<rpc::Remote> remote, node::MarkCall mark) {
+  co_await remote->ask(mark);
+}
+
+}  // namespace
+
+Task<> Workers::run() { return finally(follow_records(), tasks_.stop()); }
+
+Task<> Workers::follow_records() {
+  Notifier news;
+  bool has_news = false;
+  const control::Bus::Subscription subscription =
+      bus_.listen(control::Topic::node, [&](std::string_view) {
+        has_news = true;
+        news.notify_all();
+      });
+  for (;;) {
+    co_await finishes_within(1s, news.until([&] { return std::exchange(has_news, false); }));
+    try {
+      co_await refresh();
+    } catch (const Error& error) {
+      if (error.code() != Code::unavailable) throw;  // Otherwise what is known must do.
+    }
+    co_await sleep_for(50ms);  // When many join at once.
+  }
+}
+
+Task<> Workers::refresh() {
+  std::vector<Release> releases;
+  std::vector<Engine> engines;
+  std::vector<NodeId> newly_drained;
+  for (Node& node : co_await store_.read([](store::Records& records) { return records.nodes(); })) {
+    // The oldest node that has a system template speaks for all.
+    for (const Release& release : node.report.system_releases) {
+      if (!node.is_terminated &&
+          std::ranges::count(releases, release.template_name, &Release::template_name) == 0)
+        releases.push_back(release);
+    }
+    if (!node.is_terminated) engines.push_back(node.host.engine);
+    Member& member = members_[node.id];
+    const bool has_moved = member.node.address != node.address;
+    if (member.remote && (has_moved || node.state == NodeState::lost)) member.remote->cut();
+    if (!member.remote || has_moved) {
+      member.remote = std::make_shared<rpc::Remote>(std::vector{node.address},
+                                                    node::certificate_name(node.id), tls_);
+      if (term_) member.remote->set_term(*term_);
+    }
+    if (member.node.heartbeats != node.heartbeats)
+      std::tie(member.pending_mib, member.has_failed) = std::pair{0, false};
+    // The reconciler may have heard of a drain before we had read of it, and a suspend may fail.
+    if (term_ && node.is_draining &&
+        (!member.node.is_draining || member.node.heartbeats != node.heartbeats))
+      newly_drained.push_back(node.id);
+    member.node = std::move(node);
+  }
+  {
+    const std::scoped_lock lock{shared_mutex_};
+    std::tie(system_releases_, engines_) = std::pair{std::move(releases), std::move(engines)};
+  }
+  for (const NodeId& id : newly_drained) bus_.send(control::Topic::node, id.str());
+}
+
+Task<std::shared_ptr<rpc::Remote>> Workers::remote_of(Location node) {
+  if (!node) throw rpc::unreachable("the sandbox's node has not joined the cluster");
+  const auto is_known = [&] {
+    return members_.contains(*node) && members_.at(*node).node.state == NodeState::ready;
+  };
+  if (!is_known()) co_await refresh();
+  if (!is_known()) throw rpc::unreachable("node ", *node, " is lost");
+  co_return members_.at(*node).remote;
+}
+
+Task<json::value> Workers::call(Location node, rpc::Message message) {
+  const std::shared_ptr<rpc::Remote> remote = co_await remote_of(node);
+  try {
+    co_return co_await remote->call(std::move(message));
+  } catch (const Error& error) {
+    members_.at(node.value()).has_failed |= control::is_outage(error);
+    throw;
+  }
+}
+
+Task<std::unique_ptr<worker::GuestCall>> Workers::call_guest(Location node, SandboxId id, Use use) {
+  const std::shared_ptr<rpc::Remote> remote = co_await remote_of(node);
+  rpc::Remote::Tunnel tunnel =
+      co_await remote->open_tunnel(rpc::Message::of(node::CallGuest{id, static_cast<int>(use)}));
+  const auto opened = from_json<node::OpenCall>(tunnel.greeting);
+  const auto line = std::make_shared<GuestLine>();
+  line->far = GuestLine::Far{[remote, opened, registration = tunnel.registration](bool is_silent) {
+                               return ask_cut(remote, {opened.number, is_silent});
+                             },
+                             [this, remote, opened](bool is_resumable) {
+                               tasks_.spawn("marking a call",
+                                            mark_call(remote, {opened.number, is_resumable}));
+                             }};
+  co_return std::make_unique<worker::GuestCall>(line, std::move(tunnel.stream),
+                                                opened.silence_limit);
+}
+
+std::vector<Location> Workers::locations() const {
+  std::vector<Location> ready;
+  for (const auto& [id, member] : members_) {
+    if (member.node.state == NodeState::ready) ready.emplace_back(id);
+  }
+  return ready;
+}
+
+Task<std::vector<Node>> Workers::nodes() {
+  std::vector<Node> ready;
+  for (const Location& node : locations()) ready.push_back(members_.at(node.value()).node);
+  co_return ready;
+}
+
+// The best first.
+std::vector<Workers::Member*> Workers::fitting(const Need& need) {
+  constexpr double kOutOfReach = 100;
+  std::multimap<double, Member*, std::greater<>> by_appeal;
+  for (auto& [id, member] : members_) {
+    if (!misfit(need, member.node))
+      by_appeal.emplace(
+          appeal(need, member.node, member.pending_mib) - (member.has_failed ? kOutOfReach : 0),
+          &member);
+  }
+  std::vector<Member*> members;
+  members.reserve(by_appeal.size());
+  for (const auto& [score, member] : by_appeal) members.push_back(member);
+  return members;
+}
+
+Error Workers::no_fit(const Need& need) const {
+  constexpr size_t kMostReasons = 5;
+  std::vector<std::string> reasons;
+  for (const auto& [id, member] : members_) {
+    if (reasons.size() < kMostReasons && !member.node.is_terminated &&
+        need.required.value_or(id) == id)
+      reasons.push_back(
+          cat(member.node.name, ' ', misfit(need, member.node).value_or("has changed")));
+  }
+  return Error(Code::no_capacity, "no node can take it: ",
+               reasons.empty() ? "no worker has joined" : join(reasons, "; "))
+      .with("reason", "no_node_fits");
+}
+
+Task<Node> Workers::place(Need need) {
+  std::vector<Member*> members = fitting(need);  // A member is never removed.
+  if (members.empty()) {
+    co_await refresh();
+    members = fitting(need);
+  }
+  // Then its sandboxes are about to be recovered, which decides what becomes of this one.
+  if (members.empty() && need.required) co_await remote_of(need.required);
+  if (members.empty()) throw no_fit(need);
+  Member* chosen = members[0];
+  if (pods_ != nullptr && need.machine) {
+    std::vector<std::string> names;
+    names.reserve(members.size());
+    for (const Member* member : members) names.push_back(member->node.name);
+    const std::string name = co_await pods_->schedule(*need.machine, need.size, names);
+    chosen = members.at(std::ranges::find(names, name) - names.begin());
+  }
+  chosen->pending_mib += need.size.memory_mib;
+  co_return chosen->node;
+}
+
+control::Fleet::Notice Workers::notice_for(const Location& node, const SandboxId& id) const {
+  if (!node) return Notice::none;
+  if (members_.contains(*node) && members_.at(*node).node.is_draining) return Notice::move;
+  return pods_ != nullptr && pods_->is_evicted(id) ? Notice::suspend : Notice::none;
+}
+
+MachineHealth Workers::health(const Location& node, const SandboxId& id) const {
+  if (!node || !members_.contains(*node)) return {};
+  const auto& unhealthy = members_.at(*node).node.report.unhealthy;
+  return unhealthy.contains(id.str()) ? unhealthy.at(id.str()) : MachineHealth{};
+}
+
+bool Workers::takes_work() const {
+  return std::ranges::any_of(members_,
+                             [](const auto& entry) { return entry.second.node.takes_work(); });
+}
+
+std::vector<Release> Workers::system_releases() const {
+  const std::scoped_lock lock{shared_mutex_};
+  return system_releases_;
+}
+
+std::optional<Release> Workers::system_release(const std::string& name) const {
+  const std::scoped_lock lock{shared_mutex_};
+  const auto found = std::ranges::find(system_releases_, name, &Release::template_name);
+  return found == system_releases_.end() ? std::nullopt : std::optional{*found};
+}
+
+Engine Workers::engine_for(std::optional<Engine> wanted) const {
+  const std::scoped_lock lock{shared_mutex_};
+  if (engines_.empty() || std::ranges::count(engines_, wanted) > 0)
+    return wanted.value_or(Engine::gvisor);
+  if (!wanted || falls_back_) return engines_[0];
+  throw invalid_field("runtime", quote(name_of(*wanted)),
+                      " is not available, since no node runs it: leave the field out, or start a "
+                      "worker with --runtime ",
+                      name_of(*wanted), ", or the API with --runtime-fallback");
+}
+
+}  // namespace space::cluster

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "cluster/pods.hpp"
+#include "control/bus.hpp"
+#include "control/nodes/fleet.hpp"
+#include "rpc/remote.hpp"
+#include "store/store.hpp"
+
+namespace space::cluster {
+
+// The fleet of a cluster: the workers that have joined, as their records were a moment ago.
+class Workers final : public control::Fleet {
+ public:
+  Workers(const Executor& executor, store::Store& store, control::Bus& bus,
+          std::shared_ptr<const http::PrivateTls> tls, bool falls_back)
+      : store_(store), bus_(bus), tls_(std::move(tls)), falls_back_(falls_back), tasks_(executor) {}
+
+  // For a leader. With `pods`, Kubernetes chooses where machines go.
+  void lead(int64_t term, Pods* pods) { std::tie(term_, pods_) = std::pair{term, pods}; }
+  // Keeps the records fresh.
+  Task<> run();
+
+  Task<json::value> call(Location node, rpc::Message message) override;
+  Task<std::unique_ptr<worker::GuestCall>> call_guest(Location node, SandboxId id,
+                                                      Use use) override;
+  bool is_node(const Location& node) const override { return node.has_value(); }
+  Task<std::vector<Node>> nodes() override;
+  std::vector<Location> locations() const override;
+  Task<> refresh() override;
+  Task<Node> place(Need need) override;
+  Notice notice_for(const Location& node, const SandboxId& id) const override;
+  MachineHealth health(const Location& node, const SandboxId& id) const override;
+  bool takes_work() const override;
+  std::vector<Release> system_releases() const override;
+  std::optional<Release> system_release(const std::string& name) const override;
+  Engine engine_for(std::optional<Engine> wanted) const override;
+
+ private:
+  struct Member {
+    Node node;
+    std::shared_ptr<rpc::Remote> remote;
+    // Both since its last heartbeat.
+    int64_t pending_mib = 0;
+    bool has_failed = false;
+  };
+
+  Task<> follow_records();
+  Task<std::shared_ptr<rpc::Remote>> remote_of(Location node);
+
+  std::vector<Member*> fitting(const Need& need);
+  Error no_fit(const Need& need) const;
+
+  store::Store& store_;
+  control::Bus& bus_;
+  std::shared_ptr<const http::PrivateTls> tls_;
+  bool falls_back_;
+  std::optional<int64_t> term_;
+  Pods* pods_ = nullptr;
+  std::map<NodeId, Member> members_;
+  mutable std::mutex shared_mutex_;  // Of the next two, which other threads read.
+  std::vector<Release> system_releases_;
+  std::vector<Engine> engines_;
+  TaskGroup tasks_;
+};
+
+}  // namespace space::cluster

@@ -1,0 +1,96 @@
+#include "cluster/node_api_server.hpp"
+
+#include <optional>
+
+#include "base/log.hpp"
+
+namespace space::cluster {
+
+using store::Records;
+
+Registry::Registry(control::Core& core, control::Vault& vault, const http::Certificate& authority,
+                   Settings settings)
+    : core_(core), vault_(vault), authority_(authority), settings_(std::move(settings)) {
+  for_strangers_.add_all<node::AskAuthority, node::Join>(
+      [this](auto request) { return serve(std::move(request)); });
+  for_members_.add<node::Heartbeat>([this](node::Heartbeat heartbeat, const std::string& caller) {
+    return serve(std::move(heartbeat), NodeId::parse(caller));
+  });
+  overseer_.add_calls(for_members_);
+}
+
+Task<> Registry::handle(const rpc::Incoming& incoming) {
+  const std::string& caller = incoming.caller;
+  if (caller.ends_with(node::kNodeNameEnding))
+    return incoming.reply(answer_member(incoming.name, incoming.body,
+                                        NodeId::parse(caller.substr(0, caller.find('.')))));
+  if (incoming.name != node::AskAuthority::kName && incoming.name != node::Join::kName)
+    throw Error(Code::unauthorized, "only a node that has joined may call this");
+  return incoming.reply(for_strangers_.dispatch(incoming.name, incoming.body, {}));
+}
+
+Task<json::value> Registry::answer_member(std::string name, json::value body, NodeId id) {
+  const std::optional<Node> node =
+      co_await core_.store.read([&](Records& records) { return records.node(id); });
+  if (node && node->is_terminated)
+    throw Error(Code::forbidden,
+                "this node has been terminated: run `space down --stop`, and join again with an "
+                "empty --data-dir");
+  if (name != node::Heartbeat::kName && (!node || node->state == NodeState::lost))
+    throw rpc::unreachable("this node has no lease");
+  co_return co_await for_members_.dispatch(name, body, id.str());
+}
+
+Task<node::Credentials> Registry::serve(node::AskAuthority request) {
+  const std::string token = co_await vault_.join_token();
+  const std::string pem = authority_.public_pem();
+  co_return node::Credentials{pem, node::proof_of(token, request.nonce, pem)};
+}
+
+Task<node::Membership> Registry::serve(node::Join request) {
+  if (!secrets_equal(request.token, co_await vault_.join_token()))
+    throw Error(Code::unauthorized, "SPACE_JOIN_TOKEN is wrong");
+  const NodeId id = NodeId::generate();
+  co_return node::Membership{
+      .id = id,
+      .cluster_id = settings_.cluster_id,
+      .authority_pem = authority_.public_pem(),
+      .certificate_pem = authority_.issue_member(node::certificate_name(id)).private_pem()};
+}
+
+Task<node::Grant> Registry::serve(node::Heartbeat heartbeat, NodeId id) {
+  check_text("name", heartbeat.name, 253);
+  check_text("address", heartbeat.address, 300);
+  // If the answer is lost, it goes on with the one that it has.
+  heartbeat.report.lease = std::max(heartbeat.report.lease, settings_.lease);
+  node::Grant grant = co_await core_.store.write([&](Records& records) {
+    Node node =
+        records.node(id).value_or(Node{.id = id, .state = NodeState::lost, .created_at = now()});
+    if (node.is_terminated || (node.state == NodeState::lost && !heartbeat.residents))
+      return node::Grant{.wants_residents = true};
+    std::tie(node.name, node.host, node.report) =
+        std::tie(heartbeat.name, heartbeat.host, heartbeat.report);
+    if (!heartbeat.address.empty()) node.address = heartbeat.address;
+    node.state = NodeState::ready;
+    node.heartbeat_at = now();
+    ++node.heartbeats;
+    records.save(node);
+    return heartbeat.residents
+               ? control::Overseer::reckon(records, id, *heartbeat.residents, node.report)
+               : node::Grant{};
+  });
+  if (heartbeat.residents) {
+    log::info("node ", heartbeat.name, " is ready at ", heartbeat.address);
+    core_.bus.send(control::Topic::node, id.str());
+    // It may have started with a new key. A collection has it encrypt what it stored before.
+    for (const control::Topic topic :
+         {control::Topic::snapshots, control::Topic::images, control::Topic::volumes})
+      core_.bus.send(topic);
+  }
+  for (const SandboxId& ended : heartbeat.report.ended) core_.changes.publish_work(ended);
+  grant.lease = settings_.lease;
+  grant.trust_anchor = core_.egress.trust_anchor();
+  co_return grant;
+}
+
+}  // namespace space::cluster

@@ -1,0 +1,81 @@
+#include "cluster/node_failure_detector.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/log.hpp"
+#include "control/templates/builds.hpp"
+
+namespace space::cluster {
+
+using store::Records;
+
+Task<> Sentinel::run() {
+  for (;; co_await sleep_for(500ms)) {
+    try {
+      co_await look();
+    } catch (const Error& error) {
+      if (error.code() == Code::cancelled) throw;
+      sightings_.clear();  // No node could have been heard, so each gets a whole lease again.
+    }
+  }
+}
+
+Task<> Sentinel::look() {
+  std::vector<Node> nodes =
+      co_await core_.store.read([](Records& records) { return records.nodes(); });
+  std::erase_if(nodes, [](const Node& node) { return node.state == NodeState::lost; });
+  const Instant instant = std::chrono::steady_clock::now();
+  for (const Node& node : nodes) {
+    const auto [entry, is_new] =
+        sightings_.try_emplace(node.id, Sighting{node.heartbeats, instant});
+    if (std::exchange(entry->second.heartbeats, node.heartbeats) != node.heartbeats)
+      last_heard_ = entry->second.since = instant;
+  }
+  for (const Node& node : nodes) {
+    Sighting& sighting = sightings_.at(node.id);
+    const Duration lease = node.report.lease;
+    // If all are silent, the fault is more likely ours, and there is nowhere to recover to.
+    if (instant - last_heard_ > lease * 3 / 4 && !node.is_terminated) sighting.since = instant;
+    if (instant - sighting.since > lease * 5 / 4) co_await declare_lost(node);
+  }
+  if (instant - builds_checked_ > 10s) {
+    builds_checked_ = instant;
+    co_await give_up_stray_builds(nodes);
+  }
+}
+
+Task<> Sentinel::declare_lost(Node node) {
+  const bool is_lost = co_await core_.store.write([&](Records& records) {
+    Node stored = store::referenced(records.node(node.id));
+    if (stored.heartbeats != node.heartbeats) return false;
+    stored.state = NodeState::lost;
+    records.save(stored);
+    for (const Slot& slot : records.slots()) {
+      if (slot.node_id == node.id) records.remove(slot);
+    }
+    for (const Build& build : records.unfinished_builds()) {
+      if (build.node_id == node.id) control::Builds::give_up(records, build);
+    }
+    return true;
+  });
+  if (!is_lost) co_return;
+  log::warn("node ", node.name, " is lost");
+  core_.bus.send(control::Topic::node, node.id.str());
+}
+
+// Those that never reached their node, since the server that accepted them ended first.
+Task<> Sentinel::give_up_stray_builds(const std::vector<Node>& nodes) {
+  for (const Build& build :
+       co_await core_.store.read([](Records& records) { return records.unfinished_builds(); })) {
+    const auto has_it = [&](const Node& node) {
+      return std::ranges::count(node.report.builds, build.id) > 0;
+    };
+    if (now() - build.created_at < 2min || std::ranges::any_of(nodes, has_it)) continue;
+    co_await core_.store.write([&](Records& records) {
+      control::Builds::give_up(records, store::referenced(records.build(build.id)));
+    });
+  }
+}
+
+}  // namespace space::cluster

@@ -1,0 +1,131 @@
+// Who a caller is: tokens, passwords and federated subjects.
+#include "base/crypto.hpp"
+#include "control/accounts/accounts.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+namespace {
+
+constexpr Duration kLoginLifetime = 7 * 24h;
+constexpr Duration kUseGranularity = 5min;
+
+}  // namespace
+
+Task<Principal> Accounts::authenticate(std::string_view token, Surface surface) {
+  const std::string hash = sha256_hex(token);
+  std::optional<ApiKey> key;
+  const std::optional<User> user =
+      co_await store_.read([&](Records& records) -> std::optional<User> {
+        key = records.key_with_secret(hash);
+        if (key) return key->revoked_at ? std::nullopt : records.user(key->created_by);
+        const auto login = records.login(hash);
+        return login && login->expires_at > now() ? records.user(login->user_id) : std::nullopt;
+      });
+  if (!user) throw Error(Code::unauthorized, "the token is unknown, expired or revoked");
+  if (key && std::ranges::count(key->surfaces, surface) == 0) {
+    throw Error(Code::unauthorized, "this key is not good for the ", name_of(surface), " API");
+  }
+  if (surface == Surface::admin &&
+      (user->org_id != cluster_.managing_org_id || user->role != Role::organization_admin)) {
+    throw Error(Code::forbidden, "only an admin of the managing organisation may do this");
+  }
+  if (key && now() - key->last_used_at.value_or(Time{}) > kUseGranularity)
+    co_await note_use(key->id);
+  if (key) co_return Principal{.user = *user, .key = key->id, .issuer = key->id.str()};
+  co_return Principal{.user = *user, .issuer = hash};
+}
+
+Task<Principal> Accounts::federate(Principal caller, std::string subject_org,
+                                   std::string subject_user) {
+  if (!caller.key || std::ranges::count(federating_, *caller.key) == 0)
+    throw Error(Code::forbidden, "this caller may not send x-space-federated headers");
+  for (const auto& [header, value] : {std::pair{"x-space-federated-org-id", &subject_org},
+                                      {"x-space-federated-user-id", &subject_user}}) {
+    if (value->empty()) throw invalid_field(header, "is required");
+    check_text(header, *value, 256);
+  }
+  // No slug that someone chooses has a colon.
+  const std::string slug =
+      "federated:" + sha256_hex(cat(caller.org(), '\0', subject_org, '\0', subject_user));
+  std::optional<Org> org =
+      co_await store_.read([&](Records& records) { return records.org_with_slug(slug); });
+  if (!org) {
+    org = co_await store_.write([&](Records& records) {
+      if (!records.org_with_slug(slug))
+        records.save(Org{OrgId::generate(), subject_org, slug, now(), now(), caller.org()});
+      return records.org_with_slug(slug);
+    });
+  }
+  caller.subject = org->id;
+  co_return caller;
+}
+
+Task<bool> Accounts::is_credential(std::string text) {
+  if (text.starts_with(kE2bKeyPrefix)) text.erase(0, kE2bKeyPrefix.size());
+  if (text.size() != 64) co_return false;
+  const std::string hash = sha256_hex(text);
+  co_return co_await store_.read(
+      [&](Records& records) { return records.key_with_secret(hash) || records.login(hash); });
+}
+
+Task<> Accounts::note_use(KeyId id) {
+  try {
+    co_await store_.write([&](Records& records) {
+      std::optional<ApiKey> key = records.key(id);
+      if (!key) return;  // Its user has just been deleted.
+      key->last_used_at = now();
+      records.save(*key);
+    });
+  } catch (const Error& error) {
+    // A full disk must not lock everyone out, or no one could delete anything.
+    if (error.code() != Code::unavailable) throw;
+  }
+}
+
+Task<std::string> Accounts::hash_new_password(std::string password) {
+  if (password.size() < 8 || password.size() > 1024)
+    throw invalid_field("password", "must be 8 to 1024 bytes");
+  Task<> hashing = run_blocking([&] { password = hash_password(password); });
+  co_await hashing_.run("an admin", std::move(hashing));
+  co_return password;
+}
+
+Task<Accounts::LoggedIn> Accounts::log_in(std::string email, std::string password,
+                                          std::string address) {
+  email = to_lower(trim(email));
+  check_text("email", email, 512);
+  throttle_.admit(email, now());
+  const std::optional<User> user =
+      co_await store_.read([&](Records& records) { return records.user_with_email(email); });
+  bool matches = false;
+  Task<> checking = run_blocking([&] {
+    if (user && user->password_hash) {
+      matches = password_matches(password, *user->password_hash);
+    } else {
+      hash_password(password);  // So that the time taken does not tell who has an account.
+    }
+  });
+  co_await hashing_.run(std::move(address), std::move(checking));
+  if (!user || !matches) {
+    throttle_.note_failure(email, now());
+    throw Error(Code::unauthorized, "wrong email or password");
+  }
+  throttle_.forgive(email);
+  const std::string token = new_secret();
+  co_return co_await store_.write([&](Records& records) {
+    if (records.user(user->id).value_or(User{}).password_hash != user->password_hash)
+      throw Error(Code::unauthorized, "the password has just been changed");
+    records.save(Login{sha256_hex(token), user->id, now() + kLoginLifetime});
+    return LoggedIn{token, *user, store::referenced(records.org(user->org_id))};
+  });
+}
+
+Task<> Accounts::log_out(std::string_view token) {
+  const std::string hash = sha256_hex(token);
+  co_await store_.write([&](Records& records) { records.end_login(hash); });
+  revocations_.notify_all();
+}
+
+}  // namespace space::control

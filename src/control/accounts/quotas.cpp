@@ -1,0 +1,57 @@
+#include "control/accounts/quotas.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+void Quotas::require_room(Records& records, const OrgId& org, const Amounts& more) const {
+  constexpr int64_t kQueuesInAll = 4;
+  if (more == Amounts{}) return;
+  const OrgId principal = records.principal_of(org);
+  const Quota limits = records.quota(principal).or_else(defaults_);
+  Amounts held = records.tally(principal);
+  if (limits.storage_mib && more.storage_mib > 0)
+    held.storage_mib += records.other_storage_mib(principal);
+  limits.require_room(held, more);
+
+  if (more.starting <= 0) return;
+  const auto full = [](int64_t waiting, const char* whose) {
+    return Error(Code::no_capacity, waiting, whose, " are already waiting their turn")
+        .with("reason", "queue_full");
+  };
+  if (held.starting >= queue_limit_) throw full(held.starting, " of the organisation's sandboxes");
+  if (const int64_t all = records.sandboxes_starting(); all >= kQueuesInAll * queue_limit_)
+    throw full(all, " sandboxes");
+}
+
+std::optional<Error> Quotas::refusal(Records& records, const OrgId& org,
+                                     const Amounts& more) const {
+  try {
+    require_room(records, org, more.apart_from_queue());
+    return std::nullopt;
+  } catch (const Error& error) {
+    if (error.code() != Code::quota_exceeded) throw;
+    return error;
+  }
+}
+
+Quotas::Standing Quotas::standing_of(Records& records, const OrgId& org) const {
+  if (!records.org(org)) throw Error(Code::not_found, "there is no organisation ", org);
+  const OrgId principal = records.principal_of(org);
+  return {records.tally(principal) + Amounts{.storage_mib = records.other_storage_mib(principal)},
+          records.quota(principal).or_else(defaults_)};
+}
+
+Task<Quotas::Standing> Quotas::standing(OrgId org) {
+  co_return co_await store_.read([&](Records& records) { return standing_of(records, org); });
+}
+
+Task<Quotas::Standing> Quotas::set(OrgId org, Quota quota) {
+  validate(quota);
+  co_return co_await store_.write([&](Records& records) {
+    if (records.org(org)) records.save_quota(org, quota);
+    return standing_of(records, org);
+  });
+}
+
+}  // namespace space::control

@@ -1,0 +1,113 @@
+#include "control/accounts/secret_sealer.hpp"
+
+#include "base/crypto.hpp"
+#include "base/log.hpp"
+
+namespace space::control {
+namespace {
+
+constexpr size_t kLongestSecret = 8192;
+
+// Without what an editor or `echo` has put around it.
+std::string_view cleaned(std::string_view text) { return trim(without_bom(text)); }
+
+bool fits_a_header(std::string_view secret) {
+  return !secret.empty() && secret.size() <= kLongestSecret && !has_control_characters(secret);
+}
+
+std::string variables_context(const OrgId& org) { return cat("variables of ", org); }
+
+}  // namespace
+
+std::string Keyring::seal(const CredentialId& id, std::string_view secret) const {
+  if (!fits_a_header(cleaned(secret)))
+    throw invalid_field("secret", "must be one line of 1 to ", kLongestSecret, " bytes, in UTF-8");
+  return seal_setting(id.str(), cleaned(secret));
+}
+
+std::string Keyring::seal_setting(std::string_view name, std::string_view value) const {
+  std::string sealed;
+  append_base64(sealed, encrypt(key_, name, value));
+  return sealed;
+}
+
+std::optional<std::string> Keyring::unseal_setting(std::string_view name,
+                                                   std::string_view sealed) const {
+  return decrypt(key_, name, from_base64(sealed).value_or(""));
+}
+
+SealedEnvironment Keyring::seal_variables(const OrgId& org, const Environment& env) const {
+  if (env.empty()) return std::nullopt;
+  return seal_setting(variables_context(org), to_text(to_json(env)));
+}
+
+Environment Keyring::unseal_variables(const OrgId& org, const SealedEnvironment& sealed) const {
+  if (!sealed) return {};
+  const std::optional<std::string> text = unseal_setting(variables_context(org), *sealed);
+  if (!text)
+    throw Error(Code::failed_precondition,
+                "the variables were encrypted with another key: "
+                "restore credentials.key, or the file that --credentials-key-file names");
+  return from_json<Environment>(parse_json(*text, "the stored variables"));
+}
+
+std::string Keyring::fingerprint(std::string_view secret) const {
+  return to_hex(hmac_sha256(hmac_sha256(key_, "fingerprint"), secret));
+}
+
+std::string Keyring::fill_in(std::string_view text,
+                             const std::function<std::string(const std::string&)>& value_of) {
+  constexpr std::string_view kOpening = "${e2b.secrets.";
+  std::string filled;
+  for (size_t start = 0, end = 0;
+       (end = text.find('}', start = text.find(kOpening))) != std::string::npos;
+       text.remove_prefix(end + 1))
+    filled +=
+        cat(text.substr(0, start),
+            value_of(cat(text.substr(start + kOpening.size(), end - start - kOpening.size()))));
+  return cat(filled, text);
+}
+
+gateway::Secret Keyring::reveal(const Credential& credential,
+                                const std::vector<Credential>& others) const {
+  const CredentialSpec& spec = credential.spec;
+  std::optional<std::string> stored;
+  if (spec.provider == CredentialProvider::stored) {
+    stored = decrypt(key_, credential.id.str(), from_base64(credential.sealed_secret).value_or(""));
+    if (!stored)
+      log::warn("credential ", credential.id,
+                " was encrypted with another key: restore that, or rotate it");
+  } else if (std::error_code ignored; has_folder() && fs::is_directory(folder_, ignored)) {
+    const fs::path file = folder_ / spec.file.value_or("");
+    stored = fs::file_size(file, ignored) <= 2 * kLongestSecret ? read_file_or_empty(file) : "";
+  }
+  if (!stored) return {.is_out_of_reach = true};
+  const std::string_view secret = cleaned(*stored);
+  if (!fits_a_header(secret)) return {};
+
+  if (spec.is_implicit) {
+    // A short value, such as a media type, is no secret, and to mask it would spoil the site's
+    // answers.
+    constexpr size_t kShortestToken = 20;
+    const std::string_view last_word = secret.substr(secret.rfind(' ') + 1);
+    gateway::Secret whole{.text = cat(last_word.size() < kShortestToken ? "" : last_word)};
+    bool is_complete = true;
+    const std::string filled = fill_in(secret, [&](const std::string& name) {
+      const auto named = std::ranges::find_if(
+          others, [&](const Credential& other) { return may_be_named(other, name); });
+      whole.text = named == others.end() ? "" : reveal(*named).text;
+      is_complete &= !whole.text.empty();
+      whole.parts.push_back(whole.text);
+      return whole.text;
+    });
+    if (is_complete) whole.header_value = filled;
+    return whole;
+  }
+  std::string value{secret};
+  if (spec.scheme == CredentialScheme::bearer) value = cat("Bearer ", secret);
+  if (spec.scheme == CredentialScheme::basic)
+    append_base64(value = "Basic ", cat(spec.username, ':', secret));
+  return {value, std::string{secret}};
+}
+
+}  // namespace space::control

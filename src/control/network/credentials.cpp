@@ -1,0 +1,128 @@
+#include "control/network/credentials.hpp"
+
+#include "control/idempotency.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+namespace {
+
+constexpr size_t kMostCredentials = 1000;
+
+bool is_plain_name(std::string_view name) {
+  return !name.empty() && name.size() <= 128 && name[0] != '.' && is_alphanumeric_or(name, "._-");
+}
+
+Credential require(Records& records, const OrgId& org, const CredentialId& id) {
+  if (auto credential = records.credential(org, id)) return *credential;
+  throw Error(Code::not_found, "there is no credential reference ", id);
+}
+
+}  // namespace
+
+void Credentials::validate(const OrgId& org, const CredentialSpec& spec, bool has_secret) const {
+  const char* plain = "must be up to 128 letters, digits and ._-, with no dot first";
+  const bool is_file = spec.provider == CredentialProvider::file;
+  if (is_file && (org != managing_org_ || !keyring_.has_folder()))
+    throw Error(
+        Code::forbidden,
+        "the provider file is for the managing organisation, on a server with --credentials-dir");
+  if (is_file == has_secret)
+    throw invalid_field("secret", is_file ? "does not go with the provider file" : "is required");
+  if (is_file != spec.file.has_value())
+    throw invalid_field("file", is_file ? "is required" : "does not go with the provider inline");
+  if (spec.file && !is_plain_name(*spec.file)) throw invalid_field("file", plain);
+  if (spec.name && !is_plain_name(*spec.name)) throw invalid_field("name", plain);
+  check_text("username", spec.username, 256);
+  if (spec.username.find(':') != std::string::npos)
+    throw invalid_field("username", "must not hold a colon");
+  check_count("hosts", spec.hosts.size(), 16, "entries");
+}
+
+Task<CredentialId> Credentials::create(OrgId org, std::string request_id, CredentialSpec spec,
+                                       std::optional<std::string> secret) {
+  constexpr Duration kForGood = 100 * 365 * 24h;
+  validate(org, spec, secret.has_value());
+  check_text("request_id", request_id, 1024);
+  if (request_id.empty()) throw invalid_field("request_id", "must not be empty");
+  Credential credential{.id = CredentialId::generate(),
+                        .org_id = org,
+                        .spec = spec,
+                        .created_at = now(),
+                        .updated_at = now()};
+  if (secret) credential.sealed_secret = keyring_.seal(credential.id, *secret);
+  const json::array request{to_json(spec), keyring_.fingerprint(secret.value_or(""))};
+  const RequestKey key{"POST /credential-references", request_id, kForGood};
+
+  const std::string id = co_await store_.write([&](Records& records) {
+    return once(records, org, key, request, [&] {
+      const std::vector<Credential> others = records.credentials_of(org);
+      if (others.size() >= kMostCredentials)
+        throw Error(Code::conflict, "the organisation has ", kMostCredentials,
+                    " credential references, which is the limit");
+      if (spec.name && std::ranges::any_of(others, [&](const Credential& other) {
+            return other.spec.name == spec.name;
+          }))
+        throw Error(Code::conflict, "there is a credential named ", quote(*spec.name),
+                    " already: rotate or delete it");
+      records.save(credential);
+      return credential.id.str();
+    });
+  });
+  co_return CredentialId::parse(id);
+}
+
+Task<CredentialId> Credentials::implicit(OrgId org, std::string text) {
+  const auto id = CredentialId::parse(
+      uuid_of_compact('c', 'c' + keyring_.fingerprint(cat(org, text)).substr(0, 32)).value());
+  const Credential credential{id,    org,  {.is_implicit = true}, keyring_.seal(id, text),
+                              now(), now()};
+  co_await store_.write([&](Records& records) {
+    const std::vector<Credential> others = records.credentials_of(org);
+    Keyring::fill_in(text, [&](const std::string& name) {
+      if (std::ranges::none_of(
+              others, [&](const Credential& other) { return Keyring::may_be_named(other, name); }))
+        throw Error(Code::invalid_argument, "there is no secret ", quote(name));
+      return name;
+    });
+    records.save(credential);
+  });
+  co_return id;
+}
+
+Task<std::vector<Credential>> Credentials::list(OrgId org) {
+  return store_.read(
+      [org = std::move(org)](Records& records) { return records.credentials_of(org); });
+}
+
+Task<Credential> Credentials::rotate(OrgId org, CredentialId id, std::string secret,
+                                     std::optional<std::map<std::string, std::string>> metadata) {
+  const std::string sealed = keyring_.seal(id, secret);
+  Credential rotated = co_await store_.write([&](Records& records) {
+    Credential credential = require(records, org, id);
+    if (credential.spec.provider == CredentialProvider::file)
+      throw Error(Code::failed_precondition, "this credential is read from a file: change that");
+    credential.sealed_secret = sealed;
+    credential.spec.version = credential.spec.version.value_or(1) + 1;
+    if (metadata) credential.spec.metadata = metadata;
+    credential.updated_at = now();
+    records.save(credential);
+    return credential;
+  });
+  co_await egress_.refresh_all();
+  co_return rotated;
+}
+
+Task<> Credentials::remove(OrgId org, CredentialId id) {
+  co_await store_.write([&](Records& records) {
+    const Credential credential = require(records, org, id);
+    if (const auto user = records.user_of(credential))
+      throw Error(Code::failed_precondition, "the network policy of ", *user,
+                  " names this credential");
+    records.remove(credential);
+  });
+  co_await egress_.refresh_all();  // An implicit one may have named it.
+}
+
+}  // namespace space::control

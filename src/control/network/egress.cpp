@@ -1,0 +1,128 @@
+#include "control/network/egress.hpp"
+
+#include "base/crypto.hpp"
+#include "base/log.hpp"
+#include "control/change_notifier.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+std::optional<std::vector<std::string>> Egress::select_profiles(
+    bool is_federated, std::optional<std::string_view> header) const {
+  if (settings_.profiles.empty() || !(is_federated || settings_.profiles_for_all))
+    return std::nullopt;
+  std::vector<std::string> names = settings_.profiles.select(header);
+  return names.empty() ? std::nullopt : std::optional{std::move(names)};
+}
+
+void Egress::require_profiles(const Sandbox& sandbox) const {
+  if (sandbox.spec.egress_profiles) settings_.profiles.require(*sandbox.spec.egress_profiles);
+}
+
+void Egress::admit(Records& records, const OrgId& org, std::optional<json::value>& document) const {
+  if (!document) return;
+  NetworkPolicy policy = NetworkPolicy::of(*document);
+  for (size_t index = 0; const CredentialRule& rule : policy.credential_rules) {
+    const std::string field = cat("network_policy.network_credential_rules[", index++, ']');
+    for (const auto& [header, id] : rule.headers) {
+      const std::optional<Credential> credential = records.credential(org, id);
+      if (!credential)
+        throw invalid_field(field, "names the credential reference ", id, ", which does not exist");
+      if (!credential->may_go_to(rule.host))
+        throw invalid_field(field, "would send ", id, " to ", rule.host, ", and it is only for ",
+                            join(credential->spec.hosts, ", "));
+    }
+  }
+  if (policy.intercepts) add_missing(policy.exemptions, settings_.exemptions);
+  document = policy.document();
+  NetworkPolicy::of(*document);  // It must still be within its limits.
+}
+
+std::optional<NetworkPolicy> Egress::policy_of(const Sandbox& sandbox) const {
+  const SandboxSpec& spec = sandbox.spec;
+  if (!spec.network_policy && !spec.egress_profiles) return std::nullopt;
+  NetworkPolicy policy =
+      spec.network_policy ? NetworkPolicy::of(*spec.network_policy) : NetworkPolicy{};
+  if (spec.egress_profiles) settings_.profiles.apply(*spec.egress_profiles, policy);
+  return policy;
+}
+
+Task<gateway::Charter> Egress::charter_of(const Sandbox& sandbox, bool& intercepts) {
+  gateway::Charter charter;
+  std::vector<Credential> credentials;
+  std::vector<Credential> named;
+
+  const std::optional<NetworkPolicy> policy = policy_of(sandbox);
+  if (!policy) co_return charter;
+  co_await store_.read([&](Records& records) {
+    charter.policy = policy->document();
+    intercepts = policy->intercepts;
+    const Org org = store::referenced(records.org(sandbox.org_id));
+    json::array& firewall = charter.firewall.emplace_array();
+    for (const FirewallRule& rule : records.firewall_rules()) {
+      if (!rule.org_id || rule.org_id == org.federated_by.value_or(org.id))
+        firewall.push_back(rule.destination);
+    }
+    for (const CredentialRule& rule : policy->credential_rules) {
+      for (const auto& [header, reference] : rule.headers) {
+        if (auto credential = records.credential(org.id, reference))
+          credentials.push_back(std::move(*credential));
+      }
+    }
+    if (std::ranges::any_of(
+            credentials, [](const Credential& each) { return each.spec.is_implicit.has_value(); }))
+      named = records.credentials_of(org.id);
+  });
+  if (credentials.empty()) co_return charter;
+  co_await offload([&] {
+    for (const Credential& credential : credentials)
+      charter.secrets[credential.id.str()] = keyring_.reveal(credential, named);
+  });
+  co_return charter;
+}
+
+Task<node::Rules> Egress::rules_for(Sandbox sandbox, std::string known_digest) {
+  constexpr Duration kIssuerTerm = 30 * 24h;
+  node::Rules rules{.is_open = sandbox.spec.network_policy || sandbox.spec.egress_profiles};
+  gateway::Charter charter;
+  bool intercepts = false;
+  try {
+    charter = co_await charter_of(sandbox, intercepts);
+    // The gateway would take a larger message for the end of its server.
+    if (to_text(to_json(charter)).size() > protocol::kMaxPayloadBytes - 8 * kKiB)
+      throw Error(Code::too_large, "its network rules and secrets are over 1 MiB together");
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled || is_outage(error)) throw;
+    rules.problem = Failure::of(error);
+    std::tie(charter, intercepts) = std::pair{gateway::Charter{}, false};
+  }
+  rules.follows_files = keyring_.has_folder() && (!charter.secrets.empty() || rules.problem);
+  rules.digest = sha256_hex(cat(to_text(to_json(charter)), now().time_since_epoch() / kIssuerTerm));
+  if (rules.digest == known_digest) co_return rules;
+  if (intercepts) charter.issuer_pem = root_.issue_intermediate(sandbox.id.str()).private_pem();
+  rules.charter = std::move(charter);
+  co_return rules;
+}
+
+Task<> Egress::refresh_all() {
+  return fleet_.for_each_node([this](Location node) { return refresh(std::move(node)); });
+}
+
+Task<> Egress::refresh(Location node) {
+  try {
+    co_await fleet_.ask(node, node::RefreshNetwork{});
+  } catch (const Error& error) {
+    // Within a minute it asks by itself, or has lost its lease and closed its network.
+    if (!is_outage(error)) throw;
+    log::warn("a node has not heard of a change to the network's rules: ", error.what());
+  }
+}
+
+Task<gateway::Report> Egress::report(SandboxId id, bool with_log) {
+  const auto sandbox = co_await store_.read([&](Records& records) { return records.sandbox(id); });
+  if (!sandbox || !fleet_.is_node(sandbox->node_id)) co_return gateway::Report{};
+  co_return co_await fleet_.ask(sandbox->node_id, node::ReportEgress{id, with_log});
+}
+
+}  // namespace space::control

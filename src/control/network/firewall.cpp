@@ -1,0 +1,33 @@
+#include "control/network/firewall.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+Task<FirewallRule> Firewall::add(std::optional<OrgId> org, Destination destination,
+                                 std::string description) {
+  constexpr size_t kMostRules = 1000;
+  check_text("description", description, 1024);
+  const FirewallRule rule{FirewallRuleId::generate(), org, destination.document(), description,
+                          now()};
+  co_await store_.write([&](Records& records) {
+    if (org && !records.org(*org)) throw Error(Code::not_found, "there is no organisation ", *org);
+    if (records.firewall_rules().size() >= kMostRules)
+      throw Error(Code::conflict, "there are ", kMostRules, " firewall rules, which is the limit");
+    records.save(rule);
+  });
+  co_await egress_.refresh_all();
+  co_return rule;
+}
+
+Task<std::vector<FirewallRule>> Firewall::list() {
+  return store_.read([](Records& records) { return records.firewall_rules(); });
+}
+
+Task<> Firewall::remove(FirewallRuleId id) {
+  if (!co_await store_.write([&](Records& records) { return records.remove(id); }))
+    throw Error(Code::not_found, "there is no firewall rule ", id);
+  co_await egress_.refresh_all();
+}
+
+}  // namespace space::control

@@ -1,0 +1,40 @@
+#include "control/nodes/fleet.hpp"
+
+#include <utility>
+
+namespace space::control {
+
+namespace {
+
+Task<> keep_first_error(Task<> work, std::optional<Error>& first) {
+  try {
+    co_await std::move(work);
+  } catch (const Error& error) {
+    if (!first) first = error;
+  }
+}
+
+Task<> collect_on(Fleet& fleet, Location node, node::Collect request, bool& is_done) {
+  if (!co_await fleet.ask(node, request)) is_done = false;
+}
+
+}  // namespace
+
+Task<> Fleet::for_each_node(std::function<Task<>(Location)> work) {
+  std::optional<Error> first;
+  TaskGroup calls{co_await boost::asio::this_coro::executor};
+  for (const Location& node : locations())
+    calls.spawn("calling a node", keep_first_error(work(node), first));
+  co_await finally(calls.until_below(1), calls.stop());
+  if (first) throw Error{*first};
+}
+
+Task<bool> Fleet::collect(node::Garbage kind, bool in_archive_too) {
+  bool is_done = true;
+  co_await for_each_node([&](Location node) {
+    return collect_on(*this, node, {kind, std::exchange(in_archive_too, false), node}, is_done);
+  });
+  co_return is_done;
+}
+
+}  // namespace space::control

@@ -1,0 +1,30 @@
+#include "control/nodes/local_fleet.hpp"
+
+namespace space::control {
+
+Task<std::vector<Node>> OwnNode::nodes() {
+  Node own{.name = "local", .host = host_, .heartbeat_at = now()};
+  own.report = co_await agent_.report();
+  co_return std::vector{std::move(own)};
+}
+
+// Whatever else does not fit, the node itself says better.
+Task<Node> OwnNode::place(Need need) {
+  // The server may have been restarted with another engine since the sandbox was accepted.
+  if (need.engine.value_or(host_.engine) != host_.engine)
+    throw Error(Code::failed_precondition, "this server no longer runs ",
+                name_of(need.engine.value()));
+  co_return Node{.host = {host_.engine}};
+}
+
+Engine OwnNode::engine_for(std::optional<Engine> wanted) const {
+  if (!wanted || wanted == host_.engine || falls_back_) return host_.engine;
+  const auto problem = problems_.find(*wanted);
+  throw invalid_field("runtime", quote(name_of(*wanted)),
+                      " is not available, since this server runs ", name_of(host_.engine),
+                      ": leave the field out, or start the server with --runtime ",
+                      name_of(*wanted), " or --runtime-fallback",
+                      problem == problems_.end() ? "" : ". It could not use " + problem->second);
+}
+
+}  // namespace space::control

@@ -1,0 +1,191 @@
+#include "control/nodes/node_callbacks.hpp"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "control/reconcile/preemption.hpp"
+#include "control/templates/builds.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+namespace {
+
+Build build_on(Records& records, const BuildId& id, const Location& node) {
+  const std::optional<Build> build = records.build(id);
+  if (!build || build->node_id != node || build->has_ended())
+    throw Error(Code::not_found, "this node has no build ", id);
+  return *build;
+}
+
+// One that was running when its installation became a cluster goes to the node that has it.
+bool belongs_on(Records& records, Sandbox& sandbox, const Location& node) {
+  if (sandbox.state == SandboxState::deleted) return false;
+  if (node && !sandbox.node_id && sandbox.generation == 0 &&
+      sandbox.state != SandboxState::suspended) {
+    sandbox.node_id = node;
+    ++sandbox.generation;
+    records.save(sandbox);
+  }
+  return sandbox.node_id == node;
+}
+
+}  // namespace
+
+template <class... Requests>
+void Overseer::add(rpc::Table& table) {
+  (table.add<Requests>([this](Requests request, const std::string& caller) {
+    return serve(std::move(request), caller.empty() ? Location{} : NodeId::parse(caller));
+  }),
+   ...);
+}
+
+void Overseer::add_calls(rpc::Table& table) {
+  using namespace node;
+  add<NoteEnd, GiveUpSlot, Preempt, AskRules, WantedSnapshots, WantedImages, WantedVolumes,
+      IsAtRest, FindRelease, RememberRelease, EndBuild>(table);
+}
+
+node::Grant Overseer::reckon(Records& records, const Location& node,
+                             const std::vector<node::Resident>& residents,
+                             const NodeReport& report) {
+  node::Grant grant;
+  std::set<SandboxId> slots;
+  for (const node::Resident& resident : residents) {
+    const std::optional<Slot> slot = records.slot(resident.id);
+    std::optional<Sandbox> sandbox = records.sandbox(resident.id);
+    if (slot && slot->is_ready && slot->node_id == node && resident.is_current_slot) {
+      slots.insert(resident.id);
+    } else if (!sandbox || !belongs_on(records, *sandbox, node)) {
+      grant.to_destroy.push_back(resident.id);
+    } else if (resident.is_running && sandbox->state == SandboxState::failed) {
+      grant.to_stop.push_back(resident.id);  // Its disk may hold the only copy of someone's work.
+    }
+  }
+  for (const Slot& slot : records.slots()) {
+    if (slot.node_id == node && !slots.contains(slot.id)) records.remove(slot);
+  }
+  for (const Build& build : records.unfinished_builds()) {
+    if (build.node_id == node && std::ranges::count(report.builds, build.id) == 0)
+      Builds::give_up(records, build);
+  }
+  return grant;
+}
+
+Task<> Overseer::serve(node::NoteEnd request, Location /*caller*/) {
+  core_.changes.publish_work(request.id);
+  co_return;
+}
+
+// Spares go first, and then the newest.
+Task<std::optional<SandboxId>> Overseer::serve(node::GiveUpSlot /*request*/, Location caller) {
+  const auto choose = [&](Records& records) -> std::optional<Slot> {
+    std::vector<Slot> slots = records.slots();
+    std::erase_if(slots,
+                  [&](const Slot& slot) { return !slot.is_ready || slot.node_id != caller; });
+    if (slots.empty()) return std::nullopt;
+    return std::ranges::max(
+        slots, {}, [](const Slot& slot) { return std::pair{!slot.pool_id, slot.created_at}; });
+  };
+  if (!co_await core_.store.read(choose)) co_return std::nullopt;
+  co_return co_await core_.store.write([&](Records& records) -> std::optional<SandboxId> {
+    std::optional<Slot> slot = choose(records);
+    if (!slot) return std::nullopt;
+    slot->is_ready = false;
+    records.save(*slot);
+    return slot->id;
+  });
+}
+
+Task<node::Preempted> Overseer::serve(node::Preempt request, Location caller) {
+  return preempt(core_, std::move(request), std::move(caller));
+}
+
+Task<std::optional<node::Rules>> Overseer::serve(node::AskRules request, Location caller) {
+  const auto sandbox = co_await core_.store.read([&](Records& records) -> std::optional<Sandbox> {
+    if (const auto& network = request.of_build)
+      return Sandbox{.id = request.id,
+                     .org_id = build_on(records, network->build, caller).org_id,
+                     .spec = {.network_policy = network->policy}};
+    if (auto stored = records.sandbox(request.id))
+      return stored->node_id == caller ? stored : std::nullopt;
+    // A slot is connected ahead of time, with nothing allowed.
+    return records.slot(request.id) ? std::optional{Sandbox{.id = request.id}} : std::nullopt;
+  });
+  if (!sandbox) co_return std::nullopt;
+  co_return co_await core_.egress.rules_for(*sandbox, request.known_digest);
+}
+
+Task<std::vector<SnapshotId>> Overseer::serve(node::WantedSnapshots /*request*/,
+                                              Location /*caller*/) {
+  const auto wanted =
+      co_await core_.store.read([](Records& records) { return records.wanted_snapshots(); });
+  co_return std::vector<SnapshotId>{wanted.begin(), wanted.end()};
+}
+
+Task<std::vector<std::string>> Overseer::serve(node::WantedImages request, Location caller) {
+  const auto wanted = co_await core_.store.read([&](Records& records) {
+    if (request.is_for_archive &&
+        std::ranges::any_of(records.unfinished_builds(),
+                            [&](const Build& build) { return build.node_id != caller; }))
+      throw Error(Code::conflict, "a build has begun on another node");
+    return records.release_digests();
+  });
+  co_return std::vector<std::string>{wanted.begin(), wanted.end()};
+}
+
+Task<std::vector<Volume>> Overseer::serve(node::WantedVolumes /*request*/, Location /*caller*/) {
+  co_return co_await core_.store.read([](Records& records) { return records.volumes(); });
+}
+
+Task<bool> Overseer::serve(node::IsAtRest request, Location /*caller*/) {
+  co_return co_await core_.store.read(
+      [&](Records& records) { return Volumes::is_at_rest(records, request.volume); });
+}
+
+Task<std::optional<Release>> Overseer::serve(node::FindRelease request, Location caller) {
+  OrgId org;
+  const auto found = co_await core_.store.read([&](Records& records) -> std::optional<Release> {
+    org = build_on(records, request.build, caller).org_id;
+    if (request.by == node::ReleaseBy::reference) return std::nullopt;
+    return request.by == node::ReleaseBy::source ? records.release_from(org, request.text)
+                                                 : records.release_made_by(org, request.text);
+  });
+  if (request.by != node::ReleaseBy::reference) co_return found;
+  co_return (co_await core_.templates.resolve(org, TemplateRef::parse(request.text))).release;
+}
+
+Task<> Overseer::serve(node::RememberRelease request, Location caller) {
+  co_await core_.store.write([&](Records& records) {
+    request.release.org_id = build_on(records, request.build, caller).org_id;
+    request.release.template_name.clear();
+    // It is only a cache, and must leave room for the build to end.
+    const Amounts needed{.storage_mib = request.release.size_bytes / kMiB + 2};
+    if (core_.quotas.refusal(records, request.release.org_id, needed)) return;
+    Templates::publish(records, request.release, {}, {});
+  });
+}
+
+Task<> Overseer::serve(node::EndBuild request, Location caller) {
+  co_await core_.store.write([&](Records& records) {
+    Build build = build_on(records, request.build.id, caller);
+    if (request.release && build.error) throw Error(Code::conflict, *build.error);
+    std::tie(build.state, build.digest, build.error, build.step) = std::tie(
+        request.build.state, request.build.digest, request.build.error, request.build.step);
+    build.updated_at = now();
+    if (auto& release = request.release; release && !release->is_system()) {
+      std::tie(release->org_id, release->template_name) =
+          std::tie(build.org_id, build.template_name);
+      // Builds that were accepted with it may have filled the quota since.
+      core_.quotas.require_storage_left(records, build.org_id);
+      Templates::publish(records, *release, request.tags, request.description);
+    }
+    records.save(build);
+    records.save_log(build.id, request.log);
+  });
+  core_.templates.tidy();
+}
+
+}  // namespace space::control

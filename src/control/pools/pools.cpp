@@ -1,0 +1,147 @@
+#include "control/pools/pools.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+namespace {
+
+// Saves it in the place of the one of `others` that has its key, and returns that one.
+template <class Record>
+std::optional<Record> take_place(Record& record, const std::vector<Record>& others) {
+  constexpr size_t kMostRecords = 1000;
+  record.id = PoolId::generate();
+  record.created_at = record.updated_at = now();
+  for (const Record& other : others) {
+    if (other.key() != record.key()) continue;
+    std::tie(record.id, record.created_at) = std::tie(other.id, other.created_at);
+    return other;
+  }
+  if (others.size() >= kMostRecords)
+    throw Error(Code::conflict, "there are ", kMostRecords, " of these, which is the limit");
+  return std::nullopt;
+}
+
+Error no_pool(const PoolId& id) { return Error(Code::not_found, "there is no warm pool ", id); }
+
+}  // namespace
+
+template <class Record>
+Task<Release> Pools::identify(Subject subject, Record& record) {
+  validate(subject.resources);
+  validate(record);
+  if (!co_await store_.read([&](Records& records) { return records.org(subject.org); }))
+    throw Error(Code::not_found, "there is no organisation ", subject.org);
+  const Templates::Found found = co_await templates_.resolve(subject.org, subject.ref);
+  record.org_id = found.release.is_system() ? managing_org_ : found.release.org_id;
+  record.template_name = found.release.template_name;
+  record.size = subject.resources.or_else(found.resources()).size();
+  co_return found.release;
+}
+
+Task<Pools::Listed> Pools::put(Subject subject, Pool pool) {
+  pool.digest = (co_await identify(std::move(subject), pool)).digest;
+  co_await store_.write([&](Records& records) {
+    pool.claimed_slots = take_place(pool, records.pools()).value_or(Pool{}).claimed_slots;
+    records.save(pool);
+  });
+  bus_.send(Topic::pools);
+  co_return co_await get(pool.id);
+}
+
+Task<PoolPolicy> Pools::put(Subject subject, PoolPolicy policy) {
+  co_await identify(std::move(subject), policy);
+  co_await store_.write([&](Records& records) {
+    take_place(policy, records.pool_policies());
+    records.save(policy);
+    // A pool that was deleted earlier would keep the policy from ever filling it.
+    for (Pool& pool : records.pools()) {
+      if (pool.enabled || !policy.enabled || !policy.covers(pool)) continue;
+      pool.enabled = true;
+      pool.managed_by = PoolManager::autoscaler;
+      pool.target_ready_slots = 0;
+      pool.updated_at = now();
+      records.save(pool);
+    }
+  });
+  bus_.send(Topic::pools);
+  co_return policy;
+}
+
+Task<std::vector<Pools::Listed>> Pools::list() {
+  std::vector<Listed> listed;
+  co_await store_.read([&](Records& records) {
+    const std::vector<Slot> slots = records.slots();
+    for (const Pool& pool : records.pools()) {
+      Listed& entry = listed.emplace_back(Listed{pool});
+      for (const Slot& slot : slots) {
+        if (slot.pool_id == pool.id) ++(slot.is_ready ? entry.ready_slots : entry.warming_slots);
+      }
+      const auto found = templates_.peek(records, pool.org_id, pool.ref());
+      if (!pool.enabled || entry.ready_slots >= pool.target_ready_slots) entry.pool.problem.reset();
+      if (!found) entry.pool.problem = "its release is no longer there";
+      if (found && !found->release.is_system()) entry.release_id = found->release.id;
+    }
+  });
+  co_return listed;
+}
+
+Task<Pools::Room> Pools::room() {
+  const auto slots = co_await store_.read([](Records& records) { return records.slots(); });
+  Room room{.spare_engines = std::ranges::count_if(
+                slots, [](const Slot& slot) { return slot.is_ready && !slot.pool_id; })};
+  for (const Node& node : co_await fleet_.nodes()) {
+    for (const auto amount : {&NodeReport::memory_mib, &NodeReport::free_mib,
+                              &NodeReport::committed_mib, &NodeReport::waiting})
+      room.nodes.*amount += node.report.*amount;
+    room.nodes.overcommit = std::max(room.nodes.overcommit, node.report.overcommit);
+  }
+  co_return room;
+}
+
+Task<Pools::Listed> Pools::get(PoolId id) {
+  for (Listed& entry : co_await list()) {
+    if (entry.pool.id == id) co_return std::move(entry);
+  }
+  throw no_pool(id);
+}
+
+Task<Pools::Listed> Pools::disable(PoolId id) {
+  co_await store_.write([&](Records& records) {
+    std::optional<Pool> pool = records.pool(id);
+    if (!pool) throw no_pool(id);
+    pool->enabled = false;
+    pool->managed_by = PoolManager::manual;
+    pool->updated_at = now();
+    records.save(*pool);
+  });
+  bus_.send(Topic::pools);
+  co_return co_await get(id);
+}
+
+Task<std::vector<PoolPolicy>> Pools::policies() {
+  return store_.read([](Records& records) { return records.pool_policies(); });
+}
+
+Task<std::optional<BasePolicy>> Pools::base_policy(OrgId org, std::string name) {
+  const Template about = (co_await templates_.get(org, name)).about;
+  for (BasePolicy& policy :
+       co_await store_.read([](Records& records) { return records.base_policies(); })) {
+    if (policy.org_id == org && policy.template_name == about.name) co_return std::move(policy);
+  }
+  co_return std::nullopt;
+}
+
+Task<BasePolicy> Pools::edit_base_policy(OrgId org, std::string name,
+                                         std::function<void(BasePolicy&)> edit) {
+  const BasePolicy blank{org, system_template_name(name).value_or(name)};
+  BasePolicy policy = (co_await base_policy(org, name)).value_or(blank);
+  edit(policy);
+  validate(policy.resources);
+  policy.updated_at = now();
+  co_await store_.write([&](Records& records) { records.save(policy); });
+  bus_.send(Topic::pools);
+  co_return policy;
+}
+
+}  // namespace space::control

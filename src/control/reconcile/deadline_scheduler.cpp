@@ -1,0 +1,68 @@
+#include "control/reconcile/deadline_scheduler.hpp"
+
+#include "control/sandboxes/transitions.hpp"
+
+namespace space::control {
+
+Task<bool> Timekeeper::attend(Sandbox sandbox) {
+  const SandboxId& id = sandbox.id;
+  const std::optional<Deadline> deadline = next_deadline(sandbox);
+  if (!deadline || deadline->at > now()) {
+    set_alarm(id, deadline ? std::optional{deadline->at} : std::nullopt);
+    co_return false;
+  }
+  // A periodic checkpoint would end port connections and transfers, so it waits up to one more
+  // interval.
+  if (deadline->kind == OperationKind::checkpoint_sandbox &&
+      now() < deadline->at + sandbox.periodic->interval && fleet_.is_node(sandbox.node_id)) {
+    if (const node::Status status = co_await fleet_.ask(sandbox.node_id, node::Inspect{id});
+        status.has_fragile_calls) {
+      set_alarm(id, now() + 1s);
+      co_return false;
+    }
+  }
+  Clocks uses;
+  sandbox.clocks.merge(activity_.latest(id));
+  if (const auto due = next_deadline(sandbox);
+      due->is_idle && due->at <= now() && sandbox.state == SandboxState::running)
+    uses = co_await fleet_.ask(
+        sandbox.node_id, node::AskUses{id, sandbox.idle_policy().guest_extension.has_value()});
+  uses.merge(activity_.latest(id));
+
+  co_await store_.write([&](store::Records& records) {
+    Sandbox stored = store::referenced(records.sandbox(id));
+    // One from before there were clocks starts them now.
+    if (stored.clocks.access == Time{}) uses.note(Use::command, now());
+    stored.clocks.merge(uses);
+    const std::optional<Deadline> due = next_deadline(stored);
+    const bool acts = due && due->at <= now() && records.open_operations(id).empty();
+    if (acts && due->kind == OperationKind::checkpoint_sandbox) stored.clocks.checkpoint = now();
+    records.save(stored);
+    if (acts) ledger::enqueue(records, stored, due->kind, {.automatic = true});
+  });
+  co_return true;
+}
+
+void Timekeeper::set_alarm(const SandboxId& id, std::optional<Time> time) {
+  if (const auto old = alarms_.extract(id)) in_order_.erase({old.mapped(), id});
+  if (!time) return;
+  alarms_[id] = *time;
+  if (in_order_.emplace(*time, id).first == in_order_.begin()) earlier_.notify_all();
+}
+
+Task<> Timekeeper::run(std::function<void(const SandboxId&)> ring) {
+  constexpr Duration kLongestSleep = 1min;  // The host's clock may be set meanwhile.
+  for (;;) {
+    while (!in_order_.empty() && in_order_.begin()->first <= now()) {
+      const SandboxId id = in_order_.begin()->second;
+      set_alarm(id, std::nullopt);
+      ring(id);
+    }
+    const Time next = in_order_.empty() ? Time::max() : in_order_.begin()->first;
+    Task<> sooner =
+        earlier_.until([&] { return !in_order_.empty() && in_order_.begin()->first < next; });
+    co_await finishes_within(std::min(next - now(), kLongestSleep), std::move(sooner));
+  }
+}
+
+}  // namespace space::control

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "control/nodes/fleet.hpp"
+#include "control/sandboxes/activity_tracker.hpp"
+#include "model/deadlines.hpp"
+
+namespace space::control {
+
+// Turns deadlines into operations. They follow from what is stored, so a restart loses none. Use
+// only ever postpones one, so nothing is rescheduled until the old time comes.
+class Timekeeper {
+ public:
+  Timekeeper(store::Store& store, Fleet& fleet, Activity& activity)
+      : store_(store), fleet_(fleet), activity_(activity) {}
+
+  // For a sandbox with nothing to do: acts on its deadline if that has come, and otherwise sets its
+  // alarm. True if it should be looked at again.
+  Task<bool> attend(Sandbox sandbox);
+  // Calls `ring` for each alarm, when its time comes.
+  Task<> run(std::function<void(const SandboxId&)> ring);
+  void set_alarm(const SandboxId& id, std::optional<Time> time);
+
+ private:
+  store::Store& store_;
+  Fleet& fleet_;
+  Activity& activity_;
+  std::map<SandboxId, Time> alarms_;
+  std::set<std::pair<Time, SandboxId>> in_order_;
+  Notifier earlier_;
+};
+
+}  // namespace space::control

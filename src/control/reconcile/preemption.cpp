@@ -1,0 +1,56 @@
+#include "control/reconcile/preemption.hpp"
+
+#include "control/sandboxes/transitions.hpp"
+#include "model/lifecycle.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+Task<node::Preempted> preempt(Core& core, node::Preempt request, Location caller) {
+  const SandboxId& id = request.id;
+  const bool is_shutdown = request.reason == PreemptionReason::shutdown;
+  const auto is_at_rest = [&](Records& records) { return records.open_operations(id).empty(); };
+  std::optional<Operation> suspend;
+  for (bool is_busy = true; is_busy;) {
+    // For memory, the node tries another sandbox instead of waiting for this one.
+    if (is_shutdown) co_await until_stored(core.store, core.changes, id, is_at_rest);
+    co_await core.store.write([&](Records& records) {
+      suspend.reset();
+      is_busy = is_shutdown && !is_at_rest(records);
+      std::optional<Sandbox> sandbox = records.sandbox(id);
+      if (!sandbox || sandbox->node_id != caller || !is_up(sandbox->state) || !is_at_rest(records))
+        return;
+      if (!is_shutdown && now() < sandbox->clocks.next_try) return;  // Its last suspend failed.
+      sandbox->preemption = {request.reason, sandbox->state == SandboxState::running};
+      records.save(*sandbox);
+      suspend = ledger::enqueue(records, *sandbox, OperationKind::suspend_sandbox,
+                                {.automatic = true, .is_preemption = true});
+    });
+  }
+  if (!suspend) co_return node::Preempted{};
+  core.changes.publish_work(id);
+  co_await until_stored(core.store, core.changes, id, [&](Records& records) {
+    suspend = store::referenced(records.operation(suspend->id));
+    return is_terminal(suspend->state);
+  });
+  if (suspend->state == OperationState::canceled) co_return node::Preempted{};  // By a delete.
+  co_return node::Preempted{suspend->state == OperationState::succeeded, suspend->failure};
+}
+
+bool awaits_restart(const Sandbox& sandbox) {
+  return sandbox.state == SandboxState::suspended && sandbox.was_preempted_while_running() &&
+         sandbox.preemption.value().reason == PreemptionReason::shutdown;
+}
+
+void undo_preemption_for(Records& records, const Sandbox& sandbox, OperationKind kind) {
+  using enum OperationKind;
+  if (!sandbox.preemption) return;
+  const bool takes_snapshot = kind == checkpoint_sandbox || kind == fork_sandbox;
+  if (!takes_snapshot && kind != pause_sandbox && kind != resume_sandbox) return;
+  ledger::enqueue(records, sandbox, wake_sandbox, {.automatic = true});
+  if (takes_snapshot && !sandbox.preemption->was_running)
+    ledger::enqueue(records, sandbox, pause_sandbox, {.automatic = true});
+}
+
+}  // namespace space::control

@@ -1,0 +1,326 @@
+#include "control/reconcile/reconciler.hpp"
+
+#include "base/defer.hpp"
+#include "base/fault.hpp"
+#include "base/log.hpp"
+#include "control/reconcile/preemption.hpp"
+#include "control/reconcile/recovery.hpp"
+#include "control/sandboxes/transitions.hpp"
+
+namespace space::control {
+
+using store::Records;
+using store::referenced;
+
+namespace {
+
+void note_automatic_failure(Sandbox& sandbox, OperationKind kind, const Failure& why) {
+  std::optional<AutomaticFailure>& failure = sandbox.automatic_failure;
+  if (!failure || failure->action != verb_of(kind))
+    failure = {.action = verb_of(kind), .since = now()};
+  failure->message = why.message;
+  ++failure->count;
+}
+
+// Ends an operation badly, and leaves its sandbox in `state`, or failed if it cannot rest there.
+void fail(Records& records, Operation operation, OperationState ending, const Failure& why,
+          SandboxState state) {
+  Sandbox sandbox = referenced(records.sandbox(operation.sandbox_id));
+  if (operation.kind == OperationKind::delete_sandbox) sandbox.state = state = SandboxState::failed;
+  if (operation.arguments.automatic) {
+    // Each wait is as long as the trouble has lasted, within bounds.
+    const Duration overdue = now() - std::max(sandbox.clocks.access, sandbox.clocks.checkpoint);
+    sandbox.clocks.next_try = now() + std::clamp<Duration>(overdue, 10s, 1h);
+    note_automatic_failure(sandbox, operation.kind, why);
+  }
+  const bool is_lost = !is_resting(state) || operation.kind == OperationKind::create_sandbox ||
+                       operation.kind == OperationKind::delete_sandbox;
+  if (is_lost) {
+    ledger::set_state(records, sandbox, SandboxState::failed, why.message);
+  } else {
+    ledger::set_state(records, sandbox, state,
+                      state == SandboxState::failed && !sandbox.failure ? std::optional{why.message}
+                                                                        : std::nullopt);
+  }
+  ledger::abandon(records, operation, ending, why);
+}
+
+bool is_past_its_lifetime(const Sandbox& sandbox) {
+  return sandbox.spec.max_lifetime && now() >= sandbox.created_at + *sandbox.spec.max_lifetime;
+}
+
+Failure refusal(const Sandbox& sandbox, OperationKind kind) {
+  Failure why = Failure::of(not_running(sandbox));
+  why.message = cat("cannot ", verb_of(kind), " a sandbox that is ", public_name(sandbox.state));
+  if (sandbox.state == SandboxState::paused) why.message += ": resume or wake it";
+  if (sandbox.state == SandboxState::suspended) why.message += ": wake it";
+  if (sandbox.state == SandboxState::stopped) why.message += ": start it";
+  return why;
+}
+
+}  // namespace
+
+Reconciler::Reconciler(const Executor& executor, Core& core, const StockSettings& stock)
+    : core_(core),
+      store_(core.store),
+      timekeeper_(core.store, core.fleet, core.activity),
+      collector_(core.store, core.bus, core.fleet),
+      stock_(executor, core, stock),
+      tasks_(executor) {}
+
+Task<> Reconciler::start() {
+  const auto on = [this](Topic topic, Bus::Listener listener) {
+    subscriptions_.push_back(core_.bus.listen(topic, std::move(listener)));
+  };
+  on(Topic::work, [this](std::string_view id) { wake(SandboxId::parse(id)); });
+  on(Topic::missed, [this](std::string_view) {
+    tasks_.spawn("looking for work", wake_all(&Records::sandboxes_with_work));
+  });
+  on(Topic::node, [this](std::string_view text) {
+    tasks_.spawn("looking at a node", wake_all([node = NodeId::parse(text)](Records& records) {
+                   return records.sandboxes_on(node);
+                 }));
+  });
+  tasks_.spawn("taking up sandboxes", wake_all(&Records::unsettled_sandboxes));
+  tasks_.spawn("collecting", collector_.run());
+  tasks_.spawn("collecting images", core_.templates.run());
+  tasks_.spawn("tidying volumes", core_.volumes.run());
+  tasks_.spawn("keeping time", timekeeper_.run([this](const SandboxId& id) { wake(id); }));
+  stock_.start();
+  co_return;
+}
+
+// In batches, each behind a turn of the database, so that requests need not wait for all of them.
+Task<> Reconciler::wake_all(Query query) {
+  constexpr size_t kBatch = 100;
+  std::optional<std::vector<SandboxId>> ids;
+  for (size_t done = 0; !ids || done < ids->size();) {
+    try {
+      co_await store_.read([&](Records& records) {
+        if (!ids) ids = query(records);
+      });
+      for (const size_t end = std::min(done + kBatch, ids.value().size()); done < end; ++done)
+        wake(ids.value()[done]);
+      continue;
+    } catch (const Error& error) {
+      if (error.code() != Code::unavailable) throw;
+    }
+    co_await sleep_for(1s);
+  }
+}
+
+void Reconciler::wake(const SandboxId& id) {
+  if (busy_.insert_or_assign(id, true).second)
+    tasks_.spawn("reconciling " + id.str(), reconcile(id));
+}
+
+Task<> Reconciler::reconcile(SandboxId id) {
+  const Defer done{[&] { busy_.erase(id); }};
+  while (std::exchange(busy_.at(id), false)) {
+    try {
+      while (co_await take_step(id)) core_.changes.publish(id);
+      continue;
+    } catch (...) {
+      const Error error = Error::from();
+      if (error.code() == Code::cancelled) throw;
+      log::warn(id, " will be tried again: ", error.what());
+    }
+    core_.changes.publish(id);
+    busy_.at(id) = true;
+    co_await sleep_for(kRetryInterval);
+  }
+}
+
+// False if there was nothing to do.
+Task<bool> Reconciler::take_step(const SandboxId& id) {
+  std::optional<Sandbox> sandbox;
+  std::vector<Operation> open;
+  const bool is_node_lost = co_await store_.read([&](Records& records) {
+    sandbox = records.sandbox(id);
+    open = records.open_operations(id);
+    return sandbox && records.is_lost(sandbox->node_id);
+  });
+  if (!sandbox) {
+    co_await stock_.drop(id);
+    co_return false;
+  }
+  // Also before a second attempt, so that none is spent on a node that is away.
+  bool machine_runs = true;
+  if ((is_up(sandbox->state) || (!open.empty() && open[0].attempts > 0)) && !is_node_lost &&
+      core_.fleet.is_node(sandbox->node_id))
+    machine_runs = (co_await core_.fleet.ask(sandbox->node_id, node::Inspect{id})).is_running;
+  if (open.empty() && machine_runs && !(is_node_lost && needs_recovery(*sandbox)))
+    co_return co_await rest(std::move(*sandbox));
+
+  Decision decision =
+      co_await store_.write([&](Records& records) { return decide(records, id, machine_runs); });
+  const Step step = decision.plan.step;
+  if (step == Step::mourn) co_await mourn(decision.sandbox);
+  if (is_work(step)) co_await attempt(std::move(decision));
+  co_return true;
+}
+
+// True if it has something to do after all.
+Task<bool> Reconciler::rest(Sandbox sandbox) {
+  if (awaits_restart(sandbox) && !is_past_its_lifetime(sandbox))
+    co_return co_await restart(std::move(sandbox));
+  const Fleet::Notice notice = is_up(sandbox.state)
+                                   ? core_.fleet.notice_for(sandbox.node_id, sandbox.id)
+                                   : Fleet::Notice::none;
+  if (notice == Fleet::Notice::none || now() < sandbox.clocks.next_try)
+    co_return co_await timekeeper_.attend(std::move(sandbox));
+  co_await store_.write([&](Records& records) {
+    const Sandbox stored = referenced(records.sandbox(sandbox.id));
+    if (!records.open_operations(stored.id).empty()) return;
+    ledger::enqueue(records, stored, OperationKind::suspend_sandbox, {.automatic = true});
+    // Its volumes hold it to this node.
+    if (notice == Fleet::Notice::move && stored.state == SandboxState::running &&
+        !stored.spec.volume_mounts)
+      ledger::enqueue(records, stored, OperationKind::wake_sandbox, {.automatic = true});
+  });
+  co_return true;
+}
+
+// Wakes a sandbox that `space down` has suspended, as soon as there is a node for it.
+Task<bool> Reconciler::restart(Sandbox sandbox) {
+  if (!core_.fleet.takes_work() || now() < sandbox.clocks.next_try) {
+    timekeeper_.set_alarm(sandbox.id, now() + 1s);
+    co_return false;
+  }
+  co_await store_.write([&](Records& records) {
+    const Sandbox stored = referenced(records.sandbox(sandbox.id));
+    if (awaits_restart(stored) && records.open_operations(stored.id).empty())
+      ledger::enqueue(records, stored, OperationKind::wake_sandbox, {.automatic = true});
+  });
+  co_return true;
+}
+
+// Steps that only change records are done here and now; the others are recorded as begun.
+Decision Reconciler::decide(Records& records, const SandboxId& id, bool machine_runs) const {
+  const std::optional<Sandbox> found = records.sandbox(id);
+  if (!found) return {};
+  const bool is_node_lost = records.is_lost(found->node_id);
+  if (is_node_lost && needs_recovery(*found)) {
+    recover(records, *found);
+    return {};
+  }
+  const std::vector<Operation> open = records.open_operations(id);
+  Decision decision{next_step(found->state, open, machine_runs, now()), *found,
+                    open.empty() ? Operation{} : open.front(), records.principal_of(found->org_id),
+                    is_node_lost};
+  auto& [plan, sandbox, operation, principal, lost] = decision;
+  switch (plan.step) {
+    case Step::rest:
+    case Step::mourn:
+      break;
+    case Step::confirm:
+      // From now on it is its owner, or its own deadline, that has suspended it.
+      if (operation.kind == OperationKind::suspend_sandbox && sandbox.preemption) {
+        sandbox.preemption.reset();
+        records.save(sandbox);
+      }
+      ledger::succeed(records, operation, {sandbox.state, true});
+      break;
+    case Step::refuse:
+      fail(records, operation, OperationState::failed, refusal(sandbox, operation.kind), plan.from);
+      break;
+    case Step::cancel:
+      // One that came after the delete is refused; one that the delete overtook is cancelled.
+      if (sandbox.state == SandboxState::deleted) {
+        ledger::abandon(records, operation, OperationState::failed,
+                        refusal(sandbox, operation.kind));
+      } else {
+        ledger::abandon(records, operation, OperationState::canceled,
+                        {Code::cancelled, "the sandbox was deleted first"});
+      }
+      break;
+    case Step::expire:
+      fail(records, operation, OperationState::expired,
+           {Code::deadline,
+            "the operation did not start in time",
+            {{"reason", "operation_deadline_exceeded"}}},
+           plan.from);
+      break;
+    case Step::give_up:
+      fail(records, operation, OperationState::failed,
+           operation.failure.value_or(Failure{Code::internal, "every attempt was interrupted"}),
+           // It may have been left frozen, and a wake does no harm if it was not.
+           plan.from == SandboxState::running && !is_resting(sandbox.state) ? SandboxState::paused
+                                                                            : plan.from);
+      break;
+    default:
+      // It was within its quota when it was accepted, but others may have come between.
+      if (const auto over =
+              operation.attempts > 0
+                  ? std::nullopt
+                  : core_.quotas.refusal(records, sandbox.org_id,
+                                         cost_of(sandbox, operation.kind, operation.arguments))) {
+        fail(records, operation, OperationState::failed, Failure::of(*over), plan.from);
+        plan.step = Step::refuse;
+        break;
+      }
+      operation.origin = plan.from;
+      ledger::set_state(records, sandbox, plan.through);
+      ledger::claim(records, operation);
+  }
+  return decision;
+}
+
+// Throws if the step is to be tried again after a while.
+Task<> Reconciler::attempt(Decision decision) {
+  const auto& [plan, sandbox, operation, principal, is_node_lost] = decision;
+  core_.changes.publish(sandbox.id);
+  fault_point("step.begun");
+  const bool is_plain_create = plan.step == Step::create && !sandbox.snapshot_id;
+  const Defer collect{[&] {
+    if (!is_plain_create) core_.bus.send(Topic::snapshots);
+    if (sandbox.spec.volume_mounts) core_.volumes.tidy();
+  }};
+
+  Attempt attempt{core_, decision};
+  // So that a delete need not wait for a boot, or for the queue in front of it.
+  const auto is_doomed = [&](Records& records) {
+    return referenced(records.sandbox(sandbox.id)).state == SandboxState::deleting;
+  };
+  const bool boots =
+      plan.step == Step::create || plan.step == Step::start || plan.step == Step::restore;
+  Task<> work =
+      boots ? race(attempt.run(), until_stored(store_, core_.changes, sandbox.id, is_doomed))
+            : attempt.run();
+  std::optional<Error> error;
+  try {
+    co_return co_await std::move(work);
+  } catch (...) {
+    error = Error::from();
+    if (error->code() == Code::cancelled) throw;
+  }
+
+  const std::optional<SandboxState> fallback = attempt.fallback();
+  const bool may_pass = !fallback || is_outage(*error) ||
+                        (plan.step == Step::create && error->code() == Code::unavailable);
+  co_await store_.write([&](Records& records) {
+    Operation stored = referenced(records.operation(decision.operation.id));
+    if (is_terminal(stored.state)) return;  // Its commit went through, though we never heard so.
+    if (may_pass) return ledger::requeue(records, stored, Failure::of(*error));
+    fail(records, stored, OperationState::failed, Failure::of(*error), *fallback);
+  });
+  if (may_pass) throw Error(*error);
+  log::warn(sandbox.id, " failed to ", verb_of(operation.kind), ": ", error->what());
+}
+
+// The disk stays until the sandbox is deleted: it may hold the only copy of someone's work.
+Task<> Reconciler::mourn(const Sandbox& sandbox) {
+  const std::string why = co_await core_.fleet.ask(sandbox.node_id, node::Stop{sandbox.id});
+  log::warn(sandbox.id, " failed: ", why);
+  co_await store_.write([&](Records& records) {
+    ledger::lose_machine(records, sandbox.id, SandboxState::failed, why);
+  });
+}
+
+Task<> Reconciler::stop() {
+  subscriptions_.clear();
+  co_await tasks_.stop();
+  co_await stock_.stop();
+}
+
+}  // namespace space::control

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "control/pools/warm_pool_manager.hpp"
+#include "control/reconcile/deadline_scheduler.hpp"
+#include "control/reconcile/operation_runner.hpp"
+#include "control/reconcile/snapshot_collector.hpp"
+
+namespace space::control {
+
+// Makes each sandbox what the store says it should be. A sandbox with work to do has one task,
+// which repeats: decide a step and record that it has begun, do it, record how it ended. Events
+// only wake that task and carry nothing, so none can be lost or come too late.
+//
+// An installation has one at work, with the other jobs of which there must be only one.
+class Reconciler {
+ public:
+  Reconciler(const Executor& executor, Core& core, const StockSettings& stock);
+
+  // Takes up whatever an earlier server left unfinished.
+  Task<> start();
+  // Interrupts the steps in progress, which the next server repeats.
+  Task<> stop();
+
+ private:
+  using Query = std::function<std::vector<SandboxId>(store::Records&)>;
+
+  void wake(const SandboxId& id);
+  Task<> wake_all(Query query);
+  Task<> reconcile(SandboxId id);
+  Task<bool> take_step(const SandboxId& id);
+  Task<bool> rest(Sandbox sandbox);
+  Task<bool> restart(Sandbox sandbox);
+  Decision decide(store::Records& records, const SandboxId& id, bool machine_runs) const;
+  Task<> attempt(Decision decision);
+  Task<> mourn(const Sandbox& sandbox);
+
+  Core& core_;
+  store::Store& store_;
+  Timekeeper timekeeper_;
+  Collector collector_;
+  Stock stock_;
+  std::map<SandboxId, bool> busy_;  // True if it was woken again since its task last looked.
+  std::vector<Bus::Subscription> subscriptions_;
+  TaskGroup tasks_;
+};
+
+}  // namespace space::control

@@ -1,0 +1,71 @@
+#include "control/reconcile/recovery.hpp"
+
+#include <optional>
+#include <vector>
+
+#include "control/sandboxes/transitions.hpp"
+#include "store/store.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+namespace {
+
+std::optional<Snapshot> last_durable(Records& records, const Sandbox& sandbox, bool is_waking) {
+  if (sandbox.spec.volume_mounts) return std::nullopt;  // They are on that node too.
+  // One that was being woken or rolled back goes on with that.
+  if (is_waking && sandbox.snapshot_id) return records.snapshot(*sandbox.snapshot_id);
+  const std::optional<Rollback>& rollback = sandbox.last_rollback;
+  for (const Snapshot& snapshot : ledger::listed_snapshots(records, sandbox)) {  // Newest first.
+    if (!rollback || snapshot.created_at > rollback->at || snapshot.id == rollback->snapshot_id)
+      return snapshot;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+bool needs_recovery(const Sandbox& sandbox) {
+  using enum SandboxState;
+  return sandbox.node_id && sandbox.state != stopped && sandbox.state != failed &&
+         sandbox.state != deleting;
+}
+
+void recover(Records& records, Sandbox sandbox) {
+  using enum SandboxState;
+  const Node node = store::referenced(records.node(sandbox.node_id.value()));
+  std::vector<Operation> open = records.open_operations(sandbox.id);
+  ++sandbox.generation;
+  if (!open.empty() && open[0].kind == OperationKind::create_sandbox) {
+    sandbox.node_id.reset();  // No one has been in it, so it just starts elsewhere.
+    return records.save(sandbox);
+  }
+
+  const Failure why{
+      Code::unavailable, cat("its node ", node.name, " was lost"), {{"reason", "node_lost"}}};
+  const bool was_asleep = sandbox.state == paused || sandbox.state == pausing ||
+                          sandbox.state == suspending || sandbox.state == stopping;
+  if (!open.empty() && open[0].attempts > 0)
+    ledger::abandon(records, open[0], OperationState::failed, why);
+  const std::optional<Snapshot> snapshot =
+      sandbox.state == starting
+          ? std::nullopt
+          : last_durable(records, sandbox, !open.empty() && open[0].origin == suspended);
+  sandbox.cpu_quota.reset();
+  if (!snapshot)
+    return ledger::set_state(records, sandbox, failed,
+                             why.message +
+                                 ", and it has no snapshot to go on from. If the node comes back, "
+                                 "it can be started on its disk");
+
+  sandbox.snapshot_id = snapshot->id;
+  sandbox.held_memory_mib = snapshot->size(sandbox.spec).memory_mib;
+  sandbox.recovery = {snapshot->id, snapshot->created_at, node.id, now()};
+  sandbox.clocks.suspension = now();
+  ledger::set_state(records, sandbox, suspended);
+  if (!was_asleep)
+    ledger::enqueue(records, sandbox, OperationKind::wake_sandbox, {.automatic = true});
+}
+
+}  // namespace space::control

@@ -1,0 +1,119 @@
+#include "control/reconcile/shutdown.hpp"
+
+#include "base/free_space.hpp"
+#include "control/sandboxes/transitions.hpp"
+#include "model/lifecycle.hpp"
+#include "node/storage/snapshots.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+namespace {
+
+Task<> save_and_mark_suspended(store::Store& store, worker::Snapshots& snapshots,
+                               runtime::Runtime& engine, const Sandbox& sandbox,
+                               const SnapshotId& id) {
+  worker::Draft draft = co_await snapshots.capture(engine, sandbox.id, id);
+  Snapshot snapshot = Snapshot::of(sandbox, id, SnapshotPurpose::suspend, draft.origin().host(),
+                                   draft.origin().size.memory_mib, now());
+  snapshot.size_bytes =
+      co_await snapshots.secure(id, std::move(draft), worker::Draft::Use::lasting);
+  co_await store.write([&](Records& records) {
+    records.save(snapshot);
+    Sandbox suspended = sandbox;
+    suspended.snapshot_id = id;
+    suspended.preemption = {PreemptionReason::shutdown, sandbox.state == SandboxState::running};
+    suspended.clocks.suspension = suspended.clocks.checkpoint = now();
+    suspended.cpu_quota.reset();
+    ledger::set_state(records, suspended, SandboxState::suspended);
+  });
+}
+
+Task<> suspend_directly(store::Store& store, worker::Worker& worker, worker::Snapshots& snapshots,
+                        runtime::Runtime& engine, const Sandbox& sandbox) {
+  if (!is_up(sandbox.state))
+    throw Error(Code::conflict, "it is ", public_name(sandbox.state),
+                ", which only a server can finish");
+  if (worker.cgroup().child(sandbox.id.str()).is_frozen())
+    throw Error(Code::no_capacity, "it is held, since the node is short of disk space or memory");
+  const bool is_running = sandbox.state == SandboxState::running;
+  const SnapshotId id = SnapshotId::generate();
+  if (is_running) co_await worker.freeze(engine, sandbox.id);
+  Task<> undo =
+      finally(snapshots.discard(id), is_running ? worker.thaw(engine, sandbox.id) : yield());
+  co_await on_failure(save_and_mark_suspended(store, snapshots, engine, sandbox, id),
+                      std::move(undo));
+  co_await worker.destroy(sandbox.id);
+}
+
+}  // namespace
+
+Task<> suspend_without_server(store::Store& store, worker::Worker& worker, worker::Engines& engines,
+                              node::SuspendReport& report) {
+  const fs::path& data_dir = worker.settings().data_dir;
+  set_disk_reserve(data_dir, worker::safety_margin_bytes() + worker.cgroup().dirty_bytes());
+  worker::Snapshots snapshots{worker, data_dir / "snapshots", nullptr};
+  for (const SandboxId& id : co_await end_unused_machines(&store, worker)) {
+    const Sandbox sandbox = store::referenced(
+        co_await store.read([&](Records& records) { return records.sandbox(id); }));
+    try {
+      co_await suspend_directly(store, worker, snapshots, engines.runtime_for(sandbox.engine),
+                                sandbox);
+      ++report.suspended;
+    } catch (const Error& error) {
+      if (error.code() == Code::cancelled) throw;
+      report.failures[id] = error.what();
+    }
+  }
+}
+
+Task<std::vector<SandboxId>> end_unused_machines(store::Store* store, worker::Worker& worker) {
+  std::vector<SandboxId> running;
+  for (const SandboxId& id : co_await offload([&] { return worker.residents(); })) {
+    bool is_sandbox = true;
+    bool is_slot = false;
+    if (store != nullptr) {
+      co_await store->read([&](Records& records) {
+        is_sandbox = records.sandbox(id).has_value();
+        is_slot = records.slot(id).has_value();
+      });
+    }
+    const bool runs = worker.is_running(id);
+    if (is_slot || (runs && worker.machine(id)->readiness() != worker::Readiness::in_use)) {
+      co_await worker.destroy(id);
+    } else if (runs && is_sandbox) {
+      running.push_back(id);
+    } else {
+      co_await worker.stop(id);  // If it is no one's, the next server removes its disk.
+    }
+  }
+  co_return running;
+}
+
+Task<> flush_machines(store::Store* store, worker::Worker& worker, std::vector<SandboxId> running) {
+  // A paused guest has flushed already, and neither it nor a frozen one could answer.
+  std::erase_if(running,
+                [&](const SandboxId& id) { return worker.cgroup().child(id.str()).is_frozen(); });
+  if (store != nullptr) {
+    co_await store->read([&](Records& records) {
+      std::erase_if(running, [&](const SandboxId& id) {
+        return store::referenced(records.sandbox(id)).state == SandboxState::paused;
+      });
+    });
+  }
+  // Together, since each silent guest takes its whole time limit.
+  TaskGroup flushes{co_await boost::asio::this_coro::executor};
+  for (const SandboxId& id : running) flushes.spawn("flushing " + id.str(), worker.flush(id));
+  co_await finally(flushes.until_below(1), flushes.stop());
+}
+
+Task<> stop_machines(store::Store* store, worker::Worker& worker, std::vector<SandboxId> running) {
+  for (const SandboxId& id : running) co_await worker.stop(id);
+  if (store == nullptr) co_return;
+  co_await store->write([&](Records& records) {
+    for (const SandboxId& id : running) ledger::lose_machine(records, id, SandboxState::stopped);
+  });
+}
+
+}  // namespace space::control

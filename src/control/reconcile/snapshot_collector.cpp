@@ -1,0 +1,31 @@
+#include "control/reconcile/snapshot_collector.hpp"
+
+namespace space::control {
+
+Task<> Collector::run() {
+  const Bus::Subscription garbage =
+      bus_.listen(Topic::snapshots, [this](std::string_view) { chore_.wake(); });
+  co_await chore_.run("collecting what has expired", [this] { return collect(); });
+}
+
+Task<> Collector::collect() {
+  constexpr Duration kEndedRetention = 7 * 24h;
+  const Time start = now();
+  const bool thoroughly = start >= thorough_at_;
+  if (thoroughly) thorough_at_ = start + Chore::kUsualInterval;
+  std::optional<Time> expiry;
+  const size_t dropped = co_await store_.write([&](store::Records& records) {
+    const Time time = now();
+    if (thoroughly) records.purge(time, time - kEndedRetention);
+    expiry = records.next_snapshot_expiry(time);
+    return records.drop_spent_snapshots(time);
+  });
+  archive_has_garbage_ |= thoroughly || dropped > 0;
+  archive_has_garbage_ = !co_await fleet_.collect(node::Garbage::snapshots, archive_has_garbage_);
+  chore_.repeat_by(archive_has_garbage_ ? now()
+                                        : std::min(expiry.value_or(Time::max()), thorough_at_));
+  // However much there is to look through, it takes a small share of the time.
+  co_await sleep_for(std::min<Duration>(4 * (now() - start), 1min));
+}
+
+}  // namespace space::control

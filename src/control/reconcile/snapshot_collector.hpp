@@ -1,0 +1,30 @@
+#pragma once
+
+#include "base/periodic_task.hpp"
+#include "control/bus.hpp"
+#include "control/nodes/fleet.hpp"
+#include "store/store.hpp"
+
+namespace space::control {
+
+// Removes the records that have expired, and has the nodes remove the snapshots that no record
+// names.
+class Collector {
+ public:
+  Collector(store::Store& store, Bus& bus, Fleet& fleet)
+      : store_(store), bus_(bus), fleet_(fleet) {}
+
+  Task<> run();
+
+ private:
+  Task<> collect();
+
+  store::Store& store_;
+  Bus& bus_;
+  Fleet& fleet_;
+  Chore chore_;
+  Time thorough_at_;
+  bool archive_has_garbage_ = false;
+};
+
+}  // namespace space::control

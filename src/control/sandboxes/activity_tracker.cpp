@@ -1,0 +1,67 @@
+#include "control/sandboxes/activity_tracker.hpp"
+
+#include "base/log.hpp"
+
+namespace space::control {
+
+void Activity::note(const SandboxId& id, Use use) {
+  if (use == Use::inspection) return;
+  unwritten_[id].note(use, now());
+  noted_.notify_all();
+}
+
+Activity::Hold Activity::hold(const SandboxId& id, Use use) {
+  if (use == Use::inspection) return {};
+  note(id, use);
+  ++holds_[id];
+  return {this, [this, id, use](void*) {
+            if (--holds_[id] == 0) holds_.erase(id);
+            note(id, use);
+          }};
+}
+
+Clocks Activity::latest(const SandboxId& id) const {
+  const auto found = unwritten_.find(id);
+  Clocks clocks = found == unwritten_.end() ? Clocks{} : found->second;
+  if (holds_.contains(id)) clocks.note(Use::command, now());
+  return clocks;
+}
+
+Task<> Activity::run() {
+  constexpr Duration kHoldInterval = 30s;  // So that a crash does not make a held one look idle.
+  for (Time renewed = now();;) {
+    co_await finishes_within(kHoldInterval, noted_.until([this] { return !unwritten_.empty(); }));
+    co_await sleep_for(1s);
+    if (now() - renewed > kHoldInterval) {
+      renewed = now();
+      for (const auto& [id, count] : holds_) note(id, Use::access);
+    }
+    co_await flush();
+  }
+}
+
+Task<> Activity::flush() {
+  if (unwritten_.empty()) co_return;
+  const std::map<SandboxId, Clocks> batch = unwritten_;
+  try {
+    co_await store_.write([&](store::Records& records) {
+      for (const auto& [id, clocks] : batch) {
+        std::optional<Sandbox> sandbox = records.sandbox(id);
+        if (!sandbox) continue;
+        sandbox->clocks.merge(clocks);
+        records.save(*sandbox);
+      }
+    });
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled) throw;
+    log::warn("cannot record activity: ", error.what());
+    co_return;
+  }
+  for (const auto& [id, clocks] : batch) {
+    if (const auto found = unwritten_.find(id);
+        found != unwritten_.end() && found->second.access == clocks.access)
+      unwritten_.erase(found);
+  }
+}
+
+}  // namespace space::control

@@ -1,0 +1,71 @@
+#include "control/sandboxes/checkpoints.hpp"
+
+#include "control/sandboxes/transitions.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+Task<std::vector<Snapshot>> Checkpoints::list(OrgId org, SandboxId sandbox, store::Position after,
+                                              size_t limit) {
+  std::vector<Snapshot> found = co_await store_.read([&](Records& records) {
+    return ledger::listed_snapshots(records, ledger::visible_sandbox(records, org, sandbox));
+  });
+  std::erase_if(found, [&](const Snapshot& snapshot) { return after.has_passed(snapshot); });
+  found.resize(std::min(found.size(), limit));
+  co_return found;
+}
+
+Task<Snapshot> Checkpoints::get(OrgId org, SandboxId sandbox, SnapshotId id) {
+  co_return co_await store_.read([&](Records& records) {
+    return ledger::find_snapshot(records, ledger::visible_sandbox(records, org, sandbox), id.str());
+  });
+}
+
+Task<> Checkpoints::remove(OrgId org, SandboxId sandbox, SnapshotId id) {
+  co_await store_.write([&](Records& records) {
+    const Snapshot snapshot =
+        ledger::find_snapshot(records, ledger::visible_sandbox(records, org, sandbox), id.str());
+    if (snapshot.purpose == SnapshotPurpose::suspend)
+      throw Error(Code::conflict, id,
+                  " is no checkpoint: it goes with the sandbox's next suspend, stop or delete");
+    ledger::expire(records, snapshot);
+  });
+  bus_.send(Topic::snapshots);
+}
+
+Task<std::vector<Snapshot>> Checkpoints::keepsakes(OrgId org) {
+  co_return co_await store_.read([&](Records& records) { return records.keepsakes(org); });
+}
+
+Task<> Checkpoints::remove_keepsake(Snapshot keepsake) {
+  co_await store_.write([&](Records& records) {
+    if (const auto stored = records.snapshot(keepsake.id)) ledger::expire(records, *stored);
+  });
+  bus_.send(Topic::snapshots);
+}
+
+Task<node::Comparison> Checkpoints::changes_since(OrgId org, SandboxId sandbox, SnapshotId id,
+                                                  std::string path) {
+  check_guest_path("path", path);
+  if (!path.starts_with('/')) throw invalid_field("path", "must begin with /");
+  path = fs::path{path}.lexically_normal();
+  if (path != "/" && path.ends_with('/')) path.pop_back();
+  for (const std::string_view folder : protocol::kNotSurveyed) {
+    if ((path + '/').starts_with(cat(folder, '/')))
+      throw invalid_field("path", "is in ", folder, ", which is not compared");
+  }
+  const Snapshot snapshot = co_await get(org, sandbox, id);
+  node::CompareFiles request{sandbox, path, id, snapshot.created_at};
+  if (const Sandbox present = co_await sandboxes_.get(org, sandbox);
+      present.state == SandboxState::suspended) {
+    request.after = present.snapshot_id;
+    const Need need{.preferred = snapshot.node_id};
+    const Node near = co_await fleet_.place(need);
+    co_return co_await fleet_.ask(near.location(), request);
+  }
+  const Sandbox running = co_await sandboxes_.until_running(org, sandbox, Use::access);
+  co_return co_await fleet_.ask(running.node_id, request);
+}
+
+}  // namespace space::control

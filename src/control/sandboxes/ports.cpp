@@ -1,0 +1,70 @@
+#include "control/sandboxes/ports.hpp"
+
+#include "control/sandboxes/transitions.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+namespace {
+
+Exposure withdraw(Records& records, const SandboxId& sandbox, int64_t port) {
+  std::optional<Exposure> exposure = records.exposure(sandbox, port);
+  if (!exposure)
+    return {.sandbox_id = sandbox, .port = port, .created_at = now(), .updated_at = now()};
+  exposure->is_open = false;
+  exposure->updated_at = now();
+  records.save(*exposure);
+  return *exposure;
+}
+
+}  // namespace
+
+Task<Exposure> Ports::open(OrgId org, RequestKey key, SandboxId sandbox, int64_t port,
+                           Visibility visibility) {
+  co_return co_await change(org, key, sandbox, port, visibility);
+}
+
+Task<Exposure> Ports::close(OrgId org, RequestKey key, SandboxId sandbox, int64_t port) {
+  co_return co_await change(org, key, sandbox, port, std::nullopt);
+}
+
+Task<Exposure> Ports::change(const OrgId& org, const RequestKey& key, const SandboxId& sandbox,
+                             int64_t port, std::optional<Visibility> visibility) {
+  check_range("port", port, 1, 65535);
+  const std::string answer = co_await store_.write([&](Records& records) {
+    return once(records, org, key, json::array{to_json(sandbox), port, to_json(visibility)}, [&] {
+      ledger::visible_sandbox(records, org, sandbox);
+      return to_text(to_json(visibility ? ledger::expose(records, sandbox, port, visibility)
+                                        : withdraw(records, sandbox, port)));
+    });
+  });
+  changes_.publish(sandbox);
+  co_return from_json<Exposure>(parse_json(answer, "a stored answer"));
+}
+
+Task<std::vector<Exposure>> Ports::list(OrgId org, SandboxId sandbox) {
+  co_return co_await store_.read([&](Records& records) {
+    return records.exposures(ledger::visible_sandbox(records, org, sandbox).id);
+  });
+}
+
+Task<OrgId> Ports::admit(SandboxId sandbox, int64_t port, bool has_token) {
+  co_return co_await store_.read([&](Records& records) {
+    const std::optional<Exposure> exposure = records.exposure(sandbox, port);
+    const bool is_open = exposure && exposure->is_open;
+    if (!has_token && !(is_open && exposure->visibility == Visibility::to_anyone)) {
+      throw Error(Code::unauthorized,
+                  "this port is not public: use a preview link, or a port session's token");
+    }
+    if (!is_open) throw Error(Code::forbidden, "port ", port, " has been closed");
+    return store::referenced(records.sandbox(sandbox)).org_id;
+  });
+}
+
+Task<> Ports::keep_admitting(SandboxId sandbox, int64_t port, bool has_token) {
+  for (Changes::Watch watch{changes_, sandbox};; co_await watch.next())
+    co_await admit(sandbox, port, has_token);
+}
+
+}  // namespace space::control

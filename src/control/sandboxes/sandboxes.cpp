@@ -1,0 +1,305 @@
+#include "control/sandboxes/sandboxes.hpp"
+
+#include "control/pools/warm_pool_manager.hpp"
+#include "control/reconcile/preemption.hpp"
+#include "control/sandboxes/transitions.hpp"
+#include "model/deadlines.hpp"
+#include "model/lifecycle.hpp"
+#include "telemetry/metrics.hpp"
+
+namespace space::control {
+
+using store::Records;
+using store::referenced;
+
+namespace {
+
+constexpr Duration kReadyLimit = 45s;
+
+const telemetry::Counter kPoolClaims{
+    "space_pool_claims_total", "Creates that a warm pool could have served, and whether one did"};
+
+// Reads, and again after each change, until `is_enough` or `limit` has passed. Returns the last.
+template <class Read, class Enough>
+Task<std::invoke_result_t<Read, Records&>> read_until(store::Store& store, Changes& changes,
+                                                      const SandboxId& id, Duration limit,
+                                                      Read read, Enough is_enough) {
+  const auto deadline = std::chrono::steady_clock::now() + limit;
+  Changes::Watch watch{changes, id};
+  for (;;) {
+    auto result = co_await store.read(read);
+    const auto left =
+        std::chrono::duration_cast<Duration>(deadline - std::chrono::steady_clock::now());
+    if (is_enough(result) || left <= 0s) co_return result;
+    if (!co_await finishes_within(left, watch.next())) co_return result;
+  }
+}
+
+std::vector<Sandbox> matching(Records& records, const OrgId& org, const Sandboxes::Choice& choice,
+                              store::Position after, size_t limit, bool oldest_first = false) {
+  std::vector<Sandbox> found;
+  for (bool more = true; more && found.size() < limit;) {
+    std::vector<Sandbox> page = records.live_sandboxes(org, after, limit, oldest_first);
+    more = page.size() == limit;
+    if (more) after = {page.back().created_at, page.back().id.str()};
+    for (Sandbox& sandbox : page) {
+      if (found.size() < limit && choice(sandbox)) found.push_back(std::move(sandbox));
+    }
+  }
+  return found;
+}
+
+// A sandbox from a snapshot is of its template and size, and has its variables unless given others.
+void inherit(Records& records, const Keyring& keyring, const OrgId& org, SandboxSpec& spec) {
+  const std::optional<Snapshot> snapshot = records.snapshot(spec.snapshot_id.value());
+  if (!snapshot || snapshot->org_id != org || (snapshot->spec && snapshot->has_expired(now())))
+    throw Error(Code::not_found, "there is no snapshot ", *spec.snapshot_id);
+  const Sandbox source = snapshot->spec
+                             ? Sandbox{.spec = *snapshot->spec, .sealed_env = snapshot->sealed_env}
+                             : ledger::visible_sandbox(records, org, snapshot->sandbox_id);
+  spec.resources =
+      (snapshot->spec ? *snapshot : ledger::find_snapshot(records, source, snapshot->id.str()))
+          .resources;
+  spec.template_ref = source.spec.template_ref;
+  spec.template_resources = source.spec.template_resources;
+  if (source.spec.volume_mounts)
+    throw invalid_field("snapshot_id", "is of a sandbox with volumes, which cannot be copied");
+  spec.env.merge(keyring.unseal_variables(org, source.sealed_env));
+  check_environment(spec.env);
+}
+
+}  // namespace
+
+Task<Operation> Sandboxes::accept(const OrgId& org, const RequestKey& key, json::value request,
+                                  std::function<Operation(Records&)> make) {
+  const Operation operation = co_await store_.write([&](Records& records) {
+    const std::string id = once(records, org, key, request, [&] {
+      Operation made = make(records);
+      if (!key.traceparent.empty() && !made.traceparent) {
+        made.traceparent = key.traceparent;
+        records.save(made);
+      }
+      return made.id.str();
+    });
+    return referenced(records.operation(OperationId::parse(id)));
+  });
+  if (!is_terminal(operation.state)) changes_.publish_work(operation.sandbox_id);
+  co_return operation;
+}
+
+Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec,
+                                  std::optional<Issuer> issuer) {
+  validate(spec);
+  if (!spec.snapshot_id) spec.template_ref = TemplateRef::parse(spec.template_ref).str();
+  std::optional<Stock::Order> order;
+  const json::value request = concealed(core_.keyring, to_json(spec));
+  const Operation accepted = co_await accept(org, key, request, [&](Records& records) {
+    Sandbox sandbox{.org_id = org, .spec = spec, .engine = core_.fleet.engine_for(spec.engine)};
+    core_.fleet.require_disk_space();
+    core_.egress.admit(records, org, sandbox.spec.network_policy);
+    if (spec.snapshot_id) {
+      inherit(records, core_.keyring, org, sandbox.spec);
+    } else if (const auto found =
+                   core_.templates.peek(records, org, TemplateRef::parse(spec.template_ref))) {
+      found->fill_in(sandbox.spec);
+      if (!spec.volume_mounts) order = Stock::claim(records, core_.quotas, found->release, sandbox);
+    }
+    sandbox.sealed_env = core_.keyring.seal_variables(org, std::exchange(sandbox.spec.env, {}));
+    if (spec.volume_mounts) Volumes::make_new(records, org, *sandbox.spec.volume_mounts);
+    const Amounts cost = Amounts::of(sandbox);
+    core_.quotas.require_room(records, org,
+                              order && order->was_pooled ? cost.apart_from_queue() : cost);
+    Operation operation = ledger::admit(records, sandbox);
+    sandbox.id = operation.sandbox_id;
+    Volumes::reserve(records, sandbox);
+    if (issuer) records.save(store::TokenGrant{sandbox.id.str(), *issuer});
+    return operation;
+  });
+  if (order) {
+    kPoolClaims.add({{"result", order->was_pooled ? "hit" : "miss"}});
+    core_.bus.send(Topic::demand, to_text(to_json(*order)));
+  }
+  co_return accepted;
+}
+
+Task<Operation> Sandboxes::act(OrgId org, RequestKey key, SandboxId id, OperationKind kind,
+                               Arguments arguments) {
+  validate(kind, arguments);
+
+  json::value request = to_json(id);
+  if (kind != OperationKind::delete_sandbox) request = json::array{request, to_json(arguments)};
+  co_return co_await accept(org, key, request, [&](Records& records) {
+    const Sandbox sandbox = ledger::visible_sandbox(records, org, id);
+    using enum OperationKind;
+    // Its memory holds the state of its volumes, which go on without it.
+    if (sandbox.spec.volume_mounts &&
+        (kind == fork_sandbox || kind == checkpoint_sandbox || kind == rollback_sandbox ||
+         kind == enable_sandbox_snapshots))
+      throw Error(Code::conflict,
+                  "a sandbox with volumes cannot be forked, checkpointed or rolled back")
+          .with("reason", "volume_in_use");
+    if (arguments.network_policy || kind == start_sandbox || kind == restore_sandbox ||
+        kind == wake_sandbox || kind == fork_sandbox)
+      core_.egress.require_profiles(sandbox);
+    core_.egress.admit(records, org, arguments.network_policy);
+    core_.quotas.require_room(records, org, cost_of(sandbox, kind, arguments));
+    undo_preemption_for(records, sandbox, kind);
+    return ledger::enqueue(records, sandbox, kind, arguments);
+  });
+}
+
+Task<std::vector<Operation>> Sandboxes::remove_all(OrgId org, RequestKey key,
+                                                   SandboxFilter filter) {
+  constexpr size_t kMostAtOnce = 1000;
+  if (filter.metadata.empty())
+    throw invalid_field("metadata", "must narrow the delete, as in ?metadata.KEY=VALUE");
+  std::vector<Operation> operations;
+  co_await store_.write([&](Records& records) {
+    const std::string ids = once(records, org, key, to_json(filter), [&] {
+      std::string made;
+      for (const Sandbox& listed : matching(
+               records, org, std::bind_front(&SandboxFilter::matches, filter), {}, kMostAtOnce)) {
+        const Sandbox whole = referenced(records.sandbox(listed.id));
+        made += cat(ledger::enqueue(records, whole, OperationKind::delete_sandbox).id, ' ');
+      }
+      return made;
+    });
+    for (const std::string_view id : split(ids, ' '))
+      operations.push_back(referenced(records.operation(OperationId::parse(id))));
+  });
+  for (const Operation& operation : operations) changes_.publish_work(operation.sandbox_id);
+  co_return operations;
+}
+
+Task<std::optional<Time>> Sandboxes::set_timeout(OrgId org, RequestKey key, SandboxId id,
+                                                 Duration timeout) {
+  const std::string answer = co_await store_.write([&](Records& records) {
+    return once(records, org, key, json::array{to_json(id), to_json(timeout)}, [&] {
+      Sandbox sandbox = ledger::visible_sandbox(records, org, id);
+      IdlePolicy& policy = sandbox.spec.idle_policy.emplace(sandbox.idle_policy());
+      if (sandbox.state == SandboxState::failed || sandbox.state == SandboxState::deleting)
+        throw Error(Code::failed_precondition, "sandbox ", id, " is ", public_name(sandbox.state));
+      if (!policy.as_timeout())
+        throw Error(Code::failed_precondition,
+                    "the sandbox's auto_lifecycle is no plain timeout: change it with PATCH");
+      policy.stages[0].at = timeout;
+      sandbox.clocks.note(Use::access, sandbox.updated_at = now());
+      records.save(sandbox);
+      return to_text(to_json(idle_expiry(sandbox)));
+    });
+  });
+  changes_.publish_work(id);
+  co_return from_json<std::optional<Time>>(parse_json(answer, "a stored answer"));
+}
+
+Task<Sandbox> Sandboxes::get(OrgId org, SandboxId id) {
+  co_return co_await store_.read(
+      [&](Records& records) { return ledger::visible_sandbox(records, org, id); });
+}
+
+Task<std::vector<Sandbox>> Sandboxes::list(OrgId org, SandboxFilter filter, store::Position after,
+                                           size_t limit) {
+  return select(std::move(org), std::bind_front(&SandboxFilter::matches, std::move(filter)),
+                std::move(after), limit, false);
+}
+
+Task<std::vector<Sandbox>> Sandboxes::select(OrgId org, Choice choice, store::Position after,
+                                             size_t limit, bool oldest_first) {
+  co_return co_await store_.read(
+      [&](Records& records) { return matching(records, org, choice, after, limit, oldest_first); });
+}
+
+Task<std::optional<Sandbox>> Sandboxes::find(SandboxId id) {
+  co_return co_await store_.read([&](Records& records) { return records.sandbox(id); });
+}
+
+Task<> Sandboxes::renew(OrgId org, SandboxId id, Duration term, bool only_longer) {
+  co_await store_.write([&](Records& records) {
+    Sandbox sandbox = ledger::usable_sandbox(records, org, id, Use::inspection);
+    sandbox.clocks.lease_end =
+        std::max(now() + term, only_longer ? sandbox.clocks.lease_end : Time{});
+    records.save(sandbox);
+  });
+  changes_.publish_work(id);
+}
+
+Task<Sandbox> Sandboxes::until_running(OrgId org, SandboxId id, Use use) {
+  const auto usable = [&](Records& records) {
+    return ledger::usable_sandbox(records, org, id, use);
+  };
+  for (const Time deadline = now() + kReadyLimit;;) {
+    const Sandbox sandbox =
+        co_await read_until(store_, changes_, id, deadline - now(), usable,
+                            [](const Sandbox& seen) { return !is_on_its_way(seen.state); });
+    if (sandbox.state == SandboxState::running) co_return sandbox;
+    if (is_on_its_way(sandbox.state) || now() >= deadline) {
+      throw Error(Code::not_ready, "sandbox ", id, " is still ", public_name(sandbox.state),
+                  " after ", format_duration(kReadyLimit));
+    }
+    if (sandbox.preemption && !core_.fleet.takes_work())
+      throw Error(Code::not_ready, "sandbox ", id, " is suspended until a node is up to run it");
+    Operation wake = co_await store_.write([&](Records& records) {
+      return ledger::enqueue(records, usable(records), OperationKind::wake_sandbox);
+    });
+    changes_.publish_work(id);
+    wake = co_await await(std::move(wake), deadline - now());
+    if (!is_terminal(wake.state) || !wake.failure) continue;
+    if (wake.failure->code == Code::quota_exceeded || wake.failure->code == Code::no_capacity)
+      throw wake.failure->error();
+    throw Error(Code::conflict, "sandbox ", id, " did not wake: ", wake.failure->message)
+        .with("reason", "sandbox_not_running");
+  }
+}
+
+Task<> Sandboxes::until_resting(OrgId org, SandboxId id) {
+  co_await read_until(
+      store_, changes_, id, 10min,
+      [&](Records& records) { return ledger::visible_sandbox(records, org, id).state; },
+      is_resting);
+}
+
+Task<Operation> Sandboxes::operation(OrgId org, OperationId id) {
+  std::optional<Operation> found =
+      co_await store_.read([&](Records& records) { return records.operation(id); });
+  if (!found || found->org_id != org) throw Error(Code::not_found, "there is no operation ", id);
+  co_return std::move(*found);
+}
+
+Task<std::optional<Receipt>> Sandboxes::receipt(OrgId org, OperationId id) {
+  co_return co_await store_.read([&](Records& records) { return records.receipt(org, id); });
+}
+
+Task<Operation> Sandboxes::await(Operation operation, Duration limit) {
+  if (is_terminal(operation.state) || limit <= 0s) co_return operation;
+  co_return co_await read_until(
+      store_, changes_, operation.sandbox_id, limit,
+      [&](Records& records) { return referenced(records.operation(operation.id)); },
+      [](const Operation& seen) { return is_terminal(seen.state); });
+}
+
+Task<Sandboxes::EventPage> Sandboxes::events(const Operation& operation, int64_t after,
+                                             size_t limit, Duration patience) {
+  const auto read = [&](Records& records) {
+    return EventPage{records.events(operation.id, after, limit),
+                     is_terminal(referenced(records.operation(operation.id)).state)};
+  };
+  co_return co_await read_until(
+      store_, changes_, operation.sandbox_id, patience, read,
+      [](const EventPage& page) { return page.is_final || !page.events.empty(); });
+}
+
+Task<std::vector<OperationEvent>> Sandboxes::history(SandboxId id, size_t known,
+                                                     Duration patience) {
+  co_return co_await read_until(
+      store_, changes_, id, patience, [&](Records& records) { return records.events_of(id); },
+      [known](const auto& events) { return events.size() > known; });
+}
+
+Task<std::string> Sandboxes::bind(OrgId org, RequestKey key, SandboxId id, json::value request) {
+  co_return co_await store_.write([&](Records& records) {
+    ledger::usable_sandbox(records, org, id, Use::access);
+    return once(records, org, key, json::array{to_json(id), request}, new_uuid);
+  });
+}
+
+}  // namespace space::control

@@ -1,0 +1,158 @@
+#include "control/sandboxes/sessions.hpp"
+
+#include "base/crypto.hpp"
+#include "control/sandboxes/transitions.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+namespace {
+
+constexpr std::string_view kTokenPrefix = "dpt_";
+
+// What an Idempotency-Key is bound to. A field that version 0.1 lacked is left out unless it is
+// set, so that a request from before an upgrade can be repeated after it.
+json::value request_of(const SandboxId& sandbox, const SessionSpec& spec) {
+  json::value fields = to_json(spec);
+  if (spec.command && !spec.command->prefers_bash)
+    fields.at("command").as_object().erase("prefers_bash");
+  return json::array{to_json(sandbox), std::move(fields)};
+}
+
+Session visible_session(Records& records, const OrgId& org, const SandboxId& sandbox,
+                        const SessionId& id) {
+  ledger::visible_sandbox(records, org, sandbox);
+  std::optional<Session> session = records.session(id);
+  if (!session || session->sandbox_id != sandbox)
+    throw Error(Code::not_found, "there is no session ", id);
+  return std::move(*session);
+}
+
+bool has_valid_issuer(Records& records, const Session& session) {
+  return records.is_valid({session.sandbox_id.str(), session.issuer});
+}
+
+}  // namespace
+
+bool Sessions::looks_like_token(std::string_view text) {
+  return text.starts_with(kTokenPrefix) && text.size() == kTokenPrefix.size() + 64 &&
+         is_lower_hex(text.substr(kTokenPrefix.size()));
+}
+
+Task<Sessions::Grant> Sessions::create(OrgId org, RequestKey key, SandboxId sandbox,
+                                       SessionKind kind, SessionSpec spec, Issuer issuer) {
+  validate(spec);
+  const std::string token = cat(kTokenPrefix, new_secret());
+  const json::value request = concealed(keyring_, request_of(sandbox, spec));
+  SealedEnvironment sealed_env;
+  if (spec.command) sealed_env = keyring_.seal_variables(org, std::exchange(spec.command->env, {}));
+  co_return co_await store_.write([&](Records& records) {
+    std::optional<Session> session;
+    const std::string id = once(records, org, key, request, [&] {
+      ledger::usable_sandbox(records, org, sandbox, spec.command ? Use::command : Use::access);
+      if (spec.port) ledger::expose(records, sandbox, *spec.port, std::nullopt);
+      const Time time = now();
+      session = Session{.id = new_session_id(kind),
+                        .org_id = org,
+                        .sandbox_id = sandbox,
+                        .kind = kind,
+                        .spec = spec,
+                        .created_at = time,
+                        .updated_at = time,
+                        .expires_at = time + kSessionLifetime,
+                        .sealed_env = sealed_env};
+      return session->id.str();
+    });
+    if (!session) session = records.session(SessionId::parse(id));
+    if (!session || session->expires_at < now() || session->state == SessionState::revoked) {
+      throw Error(Code::conflict, "session ", id, " has ended").with("reason", "session_ended");
+    }
+    session->issuer = issuer;
+    session->token_hash = sha256_hex(token);
+    session->token_expires_at = std::min(now() + spec.token_lifetime, session->expires_at);
+    records.save(*session);
+    return Grant{*session, token};
+  });
+}
+
+Task<Session> Sessions::get(OrgId org, SandboxId sandbox, SessionId id) {
+  co_return co_await store_.read(
+      [&](Records& records) { return visible_session(records, org, sandbox, id); });
+}
+
+Task<std::vector<Session>> Sessions::list(OrgId org, SandboxId sandbox,
+                                          std::optional<SessionKind> kind, store::Position after,
+                                          size_t limit) {
+  co_return co_await store_.read([&](Records& records) {
+    return records.sessions_of(ledger::visible_sandbox(records, org, sandbox).id, kind, after,
+                               limit);
+  });
+}
+
+Task<Session> Sessions::revoke(OrgId org, SandboxId sandbox, SessionId id) {
+  Session revoked = co_await store_.write([&](Records& records) {
+    Session session = visible_session(records, org, sandbox, id);
+    if (session.state != SessionState::revoked) session.updated_at = now();
+    session.state = SessionState::revoked;
+    session.sealed_env.reset();
+    records.save(session);
+    return session;
+  });
+  changes_.publish(sandbox);
+  co_return revoked;
+}
+
+Task<Session> Sessions::authenticate(std::string_view token) {
+  const std::string hash = sha256_hex(token);
+  std::optional<Session> session = co_await store_.read([&](Records& records) {
+    std::optional<Session> found = records.session_with_token(hash);
+    if (found && !has_valid_issuer(records, *found))
+      throw Error(Code::unauthorized, "the key or login that fetched this token has ended");
+    return found;
+  });
+  if (session && session->state == SessionState::revoked)
+    throw Error(Code::unauthorized, "the session has been revoked");
+  if (!session || session->token_expires_at < now()) {
+    throw Error(Code::unauthorized,
+                "the attachment token is unknown or has expired: repeat the request that made the "
+                "session, with the same Idempotency-Key, to get a new one");
+  }
+  co_return std::move(*session);
+}
+
+Task<Session> Sessions::authorize(SessionId id, std::string_view token) {
+  Session session = co_await authenticate(token);
+  if (session.id != id)
+    throw Error(Code::forbidden, "the attachment token belongs to another session");
+  co_return session;
+}
+
+CommandSpec Sessions::command_of(const Session& session) const {
+  CommandSpec command = session.spec.command.value();
+  command.env = keyring_.unseal_variables(session.org_id, session.sealed_env);
+  return command;
+}
+
+Task<> Sessions::note_attachment(SessionId id) {
+  co_await store_.write([&](Records& records) {
+    std::optional<Session> session = records.session(id);
+    if (!session || session->state == SessionState::revoked) return;
+    session->state = SessionState::open;
+    session->sealed_env.reset();  // The command has started, and is never started again.
+    ++session->attachments;
+    session->updated_at = now();
+    records.save(*session);
+  });
+}
+
+Task<> Sessions::until_revoked(Session session) {
+  const auto is_revoked = [&](Records& records) {
+    const std::optional<Session> stored = records.session(session.id);
+    return (stored && stored->state == SessionState::revoked) ||
+           !has_valid_issuer(records, session);
+  };
+  co_await until_stored(store_, changes_, session.sandbox_id, is_revoked);
+}
+
+}  // namespace space::control

@@ -1,0 +1,176 @@
+#include "control/sandboxes/transitions.hpp"
+
+#include "model/lifecycle.hpp"
+
+namespace space::control::ledger {
+namespace {
+
+void advance(store::Records& records, Operation& operation, OperationState state, EventType event,
+             json::object detail) {
+  operation.state = state;
+  operation.updated_at = now();
+  if (is_terminal(state)) operation.completed_at = operation.updated_at;
+  records.save(operation);
+  detail["state"] = name_of(state);
+  records.add_event(operation.id, event, std::move(detail));
+}
+
+}  // namespace
+
+Sandbox visible_sandbox(store::Records& records, const OrgId& org, const SandboxId& id) {
+  std::optional<Sandbox> sandbox = records.sandbox(id);
+  if (!sandbox || sandbox->org_id != org || sandbox->state == SandboxState::deleted) {
+    throw Error(Code::not_found, "there is no sandbox ", id);
+  }
+  return std::move(*sandbox);
+}
+
+Sandbox usable_sandbox(store::Records& records, const OrgId& org, const SandboxId& id, Use use) {
+  Sandbox sandbox = visible_sandbox(records, org, id);
+  const bool will_wake = is_asleep(sandbox.state) && (sandbox.idle_policy().wakes_on(use) ||
+                                                      sandbox.was_preempted_while_running());
+  if (sandbox.state != SandboxState::running && !is_on_its_way(sandbox.state) && !will_wake)
+    throw not_running(sandbox);
+  return sandbox;
+}
+
+Exposure expose(store::Records& records, const SandboxId& sandbox, int64_t port,
+                std::optional<Visibility> visibility) {
+  constexpr int kMostOpen = 128;
+  Exposure exposure =
+      records.exposure(sandbox, port)
+          .value_or(Exposure{.sandbox_id = sandbox, .port = port, .created_at = now()});
+  if (exposure.is_open && !visibility) return exposure;
+  if (!exposure.is_open &&
+      std::ranges::count(records.exposures(sandbox), true, &Exposure::is_open) >= kMostOpen) {
+    throw Error(Code::conflict, "the sandbox has ", kMostOpen,
+                " ports open, which is the limit: close one first");
+  }
+  exposure.is_open = true;
+  exposure.visibility = visibility.value_or(Visibility::by_token);
+  exposure.updated_at = now();
+  records.save(exposure);
+  return exposure;
+}
+
+void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
+               std::optional<std::string> failure) {
+  if (sandbox.state != SandboxState::deleting || state == SandboxState::deleted) {
+    if (failure || state != SandboxState::failed) sandbox.failure = std::move(failure);
+    sandbox.state = state;
+  }
+  sandbox.updated_at = now();
+  // A preemption lasts until the sandbox next rests in any other state.
+  if (is_resting(sandbox.state) && sandbox.state != SandboxState::suspended)
+    sandbox.preemption.reset();
+  if (sandbox.state == SandboxState::suspended || state == SandboxState::deleted)
+    sandbox.node_id.reset();
+  if (state == SandboxState::deleted) {
+    // The records stay for a while, but their variables end here.
+    sandbox.sealed_env.reset();
+    records.drop_command_variables(sandbox.id);
+    sandbox.snapshot_id.reset();
+    for (const Snapshot& snapshot : records.snapshots_of(sandbox.id)) {
+      if (snapshot.purpose != SnapshotPurpose::keepsake) expire(records, snapshot);
+    }
+  }
+  records.save(sandbox);
+}
+
+void lose_machine(store::Records& records, const SandboxId& id, SandboxState state,
+                  std::optional<std::string> failure) {
+  using enum SandboxState;
+  std::optional<Sandbox> sandbox = records.sandbox(id);
+  if (!sandbox || sandbox->state == creating || sandbox->state == starting ||
+      sandbox->state == restoring)
+    return;
+  sandbox->cpu_quota.reset();
+  set_state(records, *sandbox, state, std::move(failure));
+}
+
+Operation admit(store::Records& records, Sandbox sandbox) {
+  if (sandbox.id == SandboxId{}) sandbox.id = SandboxId::generate();
+  sandbox.created_at = sandbox.updated_at = now();
+  sandbox.clocks.note(Use::command, sandbox.created_at);
+  sandbox.snapshot_id = sandbox.spec.snapshot_id;
+  records.save(sandbox);
+  return enqueue(records, sandbox, OperationKind::create_sandbox);
+}
+
+Operation enqueue(store::Records& records, Sandbox sandbox, OperationKind kind,
+                  Arguments arguments) {
+  constexpr size_t kMostOpen = 64;
+  const std::vector<Operation> open = records.open_operations(sandbox.id);
+  if (kind == OperationKind::wake_sandbox && !open.empty() && open.back().kind == kind)
+    return open.back();
+  const bool is_first_delete =
+      kind == OperationKind::delete_sandbox && sandbox.state != SandboxState::deleting;
+  if (is_first_delete) set_state(records, sandbox, SandboxState::deleting);
+  if (!is_first_delete && open.size() >= kMostOpen)
+    throw Error(Code::rate_limited, "the sandbox has ", kMostOpen,
+                " operations waiting, which is the limit");
+
+  Operation operation{.id = OperationId::generate(),
+                      .org_id = sandbox.org_id,
+                      .sandbox_id = sandbox.id,
+                      .ordinal = records.next_ordinal(sandbox.id),
+                      .kind = kind,
+                      .created_at = now(),
+                      .arguments = std::move(arguments)};
+  advance(records, operation, OperationState::queued, EventType::created,
+          {{"kind", name_of(kind)}, {"automatic", operation.arguments.automatic}});
+  return operation;
+}
+
+std::vector<Snapshot> listed_snapshots(store::Records& records, const Sandbox& sandbox) {
+  std::vector<Snapshot> snapshots = records.snapshots_of(sandbox.id);
+  std::erase_if(snapshots, [&](const Snapshot& snapshot) {
+    return snapshot.purpose == SnapshotPurpose::suspend ? snapshot.id != sandbox.snapshot_id
+                                                        : snapshot.has_expired(now());
+  });
+  return snapshots;
+}
+
+Snapshot find_snapshot(store::Records& records, const Sandbox& sandbox,
+                       const std::string& name_or_id) {
+  for (const Snapshot& snapshot : listed_snapshots(records, sandbox)) {
+    if (snapshot.name == name_or_id || snapshot.id.str() == name_or_id) return snapshot;
+  }
+  throw Error(Code::not_found, "sandbox ", sandbox.id, " has no snapshot ", quote(name_or_id));
+}
+
+void expire(store::Records& records, Snapshot snapshot) {
+  snapshot.expires_at = snapshot.created_at;
+  snapshot.sealed_env.reset();
+  records.save(snapshot);
+}
+
+void claim(store::Records& records, Operation& operation) {
+  if (operation.state == OperationState::running) {
+    requeue(records, operation, {Code::unavailable, "the last attempt was interrupted"});
+  }
+  if (!operation.started_at) operation.started_at = now();
+  operation.failure.reset();
+  advance(records, operation, OperationState::running, EventType::claimed,
+          {{"attempt", ++operation.attempts}});
+}
+
+void requeue(store::Records& records, Operation& operation, const Failure& why) {
+  operation.failure = why;
+  advance(records, operation, OperationState::queued, EventType::requeued,
+          {{"message", why.message}});
+}
+
+void succeed(store::Records& records, Operation& operation, Outcome outcome) {
+  operation.outcome = std::move(outcome);
+  advance(records, operation, OperationState::succeeded, EventType::completed, {});
+}
+
+void abandon(store::Records& records, Operation& operation, OperationState ending, Failure why) {
+  const json::object detail{{"message", why.message}};
+  operation.failure = std::move(why);
+  advance(records, operation, ending,
+          parse_enum<EventType>(name_of(ending)).value_or(EventType::failed), detail);
+}
+
+}  // namespace space::control::ledger

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <vector>
+
+#include "control/nodes/fleet.hpp"
+#include "store/store.hpp"
+
+namespace space::control {
+
+// What sandboxes have used of late. It keeps an hour, in memory, for those that it has been asked
+// about.
+class Meter {
+ public:
+  struct Sample {
+    Time time;
+    Size size;
+    double cpu_percent = 0;
+    int64_t memory_bytes = 0;
+    int64_t disk_bytes = 0;
+  };
+
+  Meter(store::Store& store, Fleet& fleet) : store_(store), fleet_(fleet) {}
+
+  void follow(const SandboxId& id) { histories_[id]; }
+  // Oldest first. Follows it from now on.
+  Task<std::vector<Sample>> samples(SandboxId id);
+  Task<> run();
+
+ private:
+  struct History {
+    std::deque<Sample> samples;
+    int64_t cpu_us = 0;
+  };
+  Task<> measure(SandboxId id);
+
+  store::Store& store_;
+  Fleet& fleet_;
+  std::map<SandboxId, History> histories_;
+};
+
+}  // namespace space::control

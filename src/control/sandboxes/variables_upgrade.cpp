@@ -1,0 +1,73 @@
+#include "control/sandboxes/variables_upgrade.hpp"
+
+#include "base/log.hpp"
+#include "control/idempotency.hpp"
+#include "store/migrations.hpp"
+#include "store/store.hpp"
+
+namespace space::control {
+
+using store::Records;
+using store::referenced;
+
+namespace {
+
+// The setting that names the next step: "encrypt", "vacuum" or "done". Migration 7 adds it to a
+// database that is in use, so a new database has none.
+constexpr const char* kUpgradeStep = "variables upgrade";
+
+void encrypt_records(Records& records, const Keyring& keyring) {
+  for (const SandboxId& id : records.sandboxes_with_clear_variables()) {
+    Sandbox sandbox = referenced(records.sandbox(id));
+    sandbox.sealed_env =
+        keyring.seal_variables(sandbox.org_id, std::exchange(sandbox.spec.env, {}));
+    records.save(sandbox);
+  }
+  for (const SnapshotId& id : records.snapshots_with_clear_variables()) {
+    Snapshot snapshot = referenced(records.snapshot(id));
+    const Environment env = std::exchange(snapshot.spec.value().env, {});
+    if (!snapshot.has_expired(now()))
+      snapshot.sealed_env = keyring.seal_variables(snapshot.org_id, env);
+    records.save(snapshot);
+  }
+  for (const SessionId& id : records.sessions_with_clear_variables()) {
+    Session session = referenced(records.session(id));
+    const Environment env = std::exchange(session.spec.command.value().env, {});
+    if (session.state == SessionState::pending &&
+        referenced(records.sandbox(session.sandbox_id)).state != SandboxState::deleted)
+      session.sealed_env = keyring.seal_variables(session.org_id, env);
+    records.save(session);
+  }
+  for (store::IdempotencyKey& key : records.idempotency_keys_of_creates()) {
+    conceal(keyring, key);
+    records.save(key);
+  }
+}
+
+}  // namespace
+
+void encrypt_stored_variables(const std::string& location, const Keyring& keyring) {
+  const std::unique_ptr<store::Connection> db = store::open_database(location);
+  store::migrate(*db);
+  Records records{*db};
+  // The step is read under the write lock, because several servers may start at once.
+  db->begin(store::Connection::Access::write);
+  if (records.setting(kUpgradeStep) == "encrypt") {
+    encrypt_records(records, keyring);
+    records.save_setting(kUpgradeStep, "vacuum");
+  }
+  db->run_script("COMMIT");
+  if (records.setting(kUpgradeStep) != "vacuum") return;
+  try {
+    db->vacuum();
+    records.save_setting(kUpgradeStep, "done");
+  } catch (const Error& error) {
+    // A vacuum needs room for a copy of the database, and a nearly full disk must not stop a start.
+    log::warn(
+        "the database's files may still hold variables in the clear, and the next start "
+        "tries again to erase them: ",
+        error.what());
+  }
+}
+
+}  // namespace space::control

@@ -1,0 +1,126 @@
+#include "control/templates/builds.hpp"
+
+#include <algorithm>
+
+#include "base/crypto.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+namespace {
+
+void check_request(const BuildRequest& request) {
+  if (!request.stages.empty()) Templates::check_own_name(request.template_name);
+  check_count("publish_tags", request.tags.size(), BuildRequest::kMostTags, "entries");
+  std::ranges::for_each(request.tags, check_tag);
+  check_text("description", request.description.value_or(""), 4096);
+  validate(request.builder);
+  validate(request.resources);
+  check_count("stages", request.stages.size(), 64, "entries");
+  for (const Stage& stage : request.stages) {
+    check_count("steps", stage.instructions.size(), 500, "entries");
+    for (const Instruction& instruction : stage.instructions) validate(instruction.apps);
+  }
+}
+
+// JSON carries only text.
+BuildRequest with_content_in_base64(BuildRequest request) {
+  for (Stage& stage : request.stages) {
+    for (Instruction& instruction : stage.instructions) {
+      if (auto& content = instruction.content) append_base64(*content, std::exchange(*content, {}));
+    }
+  }
+  return request;
+}
+
+}  // namespace
+
+void Builds::give_up(Records& records, Build build) {
+  if (build.has_ended()) return;
+  build.state = BuildState::failed;
+  build.error =
+      "the server stopped during the build: start it again, and it goes on from its last cached "
+      "step";
+  build.updated_at = now();
+  records.save(build);
+}
+
+Task<> Builds::give_up(BuildId id) {
+  co_await store_.write(
+      [&](Records& records) { give_up(records, store::referenced(records.build(id))); });
+}
+
+Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<RequestKey> key,
+                           json::value fingerprint) {
+  constexpr ptrdiff_t kMostWaiting = 1000;
+  check_request(request);
+  // The node of its last build has the steps cached.
+  const std::vector<Build> last = co_await store_.read(
+      [&](Records& records) { return records.builds_of(org, request.template_name, {}, 1); });
+  const Need need{.preferred = last.empty() ? Location{} : last[0].node_id};
+  co_await fleet_.refresh();
+  const Location builder = (co_await fleet_.place(need)).location();
+  const Build build = co_await store_.write([&](Records& records) {
+    const auto make = [&] {
+      if (std::ranges::count(records.unfinished_builds(), org, &Build::org_id) >= kMostWaiting)
+        throw Error(Code::no_capacity, kMostWaiting,
+                    " of the organisation's builds are already waiting their turn");
+      // One with no stages is of a system template, which counts for no one.
+      if (!request.stages.empty()) quotas_.require_storage_left(records, org);
+      egress_.admit(records, org, request.network_policy);
+      records.save(Build{.id = request.id,
+                         .org_id = org,
+                         .template_name = request.template_name,
+                         .created_at = now(),
+                         .updated_at = now(),
+                         .node_id = builder});
+      return request.id.str();
+    };
+    return store::referenced(records.build(
+        org, BuildId::parse(key ? once(records, org, *key, fingerprint, make) : make())));
+  });
+  if (build.id != request.id) co_return build;
+  node::StartBuild order{build, with_content_in_base64(std::move(request))};
+  if (org != managing_org_) order.registries = registries_;
+  std::optional<rpc::Done> started;
+  co_await on_failure(store_result(fleet_.ask(builder, order), started), give_up(build.id));
+  co_return build;
+}
+
+Task<Builds::Progress> Builds::look(OrgId org, node::FollowBuild request) {
+  const auto stored = [&](Records& records) {
+    const std::optional<Build> build = records.build(org, request.id);
+    if (!build) throw Error(Code::not_found, "there is no build ", request.id);
+    const bool has_log = request.limit > 0 && build->has_ended();
+    return Progress{*build, has_log
+                                ? part_of(records.log_of(request.id), request.offset, request.limit)
+                                : std::vector<LogLine>{}};
+  };
+  const Progress known = co_await store_.read(stored);
+  if (known.build.has_ended() || !fleet_.is_node(known.build.node_id)) co_return known;
+  if (auto live = co_await fleet_.ask(known.build.node_id, request)) co_return std::move(*live);
+  co_return co_await store_.read(stored);  // It has just ended, or is on its way to its node.
+}
+
+Task<Builds::Progress> Builds::follow(OrgId org, BuildId id, size_t offset, size_t limit,
+                                      Duration patience) {
+  return look(std::move(org), {std::move(id), offset, limit, patience});
+}
+
+Task<std::vector<Build>> Builds::list(OrgId org, std::string template_name, store::Position after,
+                                      size_t limit) {
+  std::vector<Build> builds = co_await store_.read(
+      [&](Records& records) { return records.builds_of(org, template_name, after, limit); });
+  for (Build& build : builds) {
+    if (!build.has_ended()) build = (co_await follow(org, build.id, 0, 0)).build;
+  }
+  co_return builds;
+}
+
+Task<Build> Builds::cancel(OrgId org, BuildId id) {
+  const node::FollowBuild request{.id = id, .offset = SIZE_MAX, .patience = 5min, .cancels = true};
+  co_return (co_await look(org, request)).build;
+}
+
+}  // namespace space::control

@@ -1,0 +1,343 @@
+#include "control/templates/templates.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "base/crypto.hpp"
+
+namespace space::control {
+
+using store::Records;
+
+namespace {
+
+Error no_template(const std::string& name) {
+  return Error(Code::not_found, "there is no template ", quote(name));
+}
+
+Template require_template(Records& records, const OrgId& org, const std::string& name) {
+  if (auto found = records.template_named(org, name)) return *found;
+  if (system_template_name(name)) throw shared_template(name);
+  throw no_template(name);
+}
+
+Release require_release(Records& records, const OrgId& org, const ReleaseId& id) {
+  if (auto release = records.release(org, id); release && !release->template_name.empty())
+    return *release;
+  throw Error(Code::not_found, "there is no release ", id);
+}
+
+Templates::Listed listing_of(Records& records, const Template& about) {
+  Templates::Listed listed{about};
+  for (const Release& release : records.releases_of(about.org_id, about.name))
+    listed.releases.push_back({release, records.tags_of(release.id)});
+  return listed;
+}
+
+Templates::Listed listing_of(const Release& system) {
+  return {{.name = system.template_name,
+           .description = "A system template",
+           .created_at = system.created_at,
+           .updated_at = system.created_at},
+          {{system, {Tag{.name = "latest", .created_at = system.created_at}}}}};
+}
+
+Error no_release(const TemplateRef& ref, bool has_others) {
+  return Error(Code::failed_precondition, "there is no release ", quote(ref.str()))
+      .with("reason", has_others ? "template_release_not_found" : "template_has_no_release");
+}
+
+std::optional<Release> find_release(Records& records, const Template& about,
+                                    const TemplateRef& ref) {
+  if (const auto tag = records.tag(about.org_id, about.name, ref.tag))
+    return store::referenced(records.release(about.org_id, tag->release_id));
+  for (const Release& release : records.releases_of(about.org_id, about.name)) {
+    if (!ref.digest.empty() && release.digest.starts_with(ref.digest)) return release;
+  }
+  return std::nullopt;
+}
+
+Release release_for(Records& records, const Template& about, const TemplateRef& ref) {
+  if (auto release = find_release(records, about, ref)) return std::move(*release);
+  throw no_release(ref, !records.releases_of(about.org_id, about.name).empty());
+}
+
+bool names_system_release(const TemplateRef& ref, const Release& release) {
+  return ref.digest.empty() ? ref.tag == "latest" : release.digest.starts_with(ref.digest);
+}
+
+// With `digest`, only that release counts.
+void require_no_pool(Records& records, const OrgId& org, const std::string& name,
+                     std::optional<std::string> digest = {}) {
+  for (const Pool& pool : records.pools()) {
+    if (pool.enabled && pool.org_id == org && pool.template_name == name &&
+        pool.digest == digest.value_or(pool.digest))
+      throw Error(Code::conflict, "the warm pool ", pool.id, " uses it: delete that first")
+          .with("reason", "template_has_warm_pool");
+  }
+}
+
+// Its time to be collected counts from now.
+void drop_tag(Records& records, const Tag& tag) {
+  Release release = store::referenced(records.release(tag.org_id, tag.release_id));
+  release.wanted_at = now();
+  records.save(release);
+  records.remove(tag);
+}
+
+void move_tag(Records& records, const Release& release, const std::string& name) {
+  check_tag(name);
+  if (const auto old = records.tag(release.org_id, release.template_name, name))
+    drop_tag(records, *old);
+  records.save(Tag{release.org_id, release.template_name, name, release.id, now()});
+}
+
+// A build that is under way would bring the template back. With an error on its record, it may
+// publish nothing.
+void doom_builds_of(Records& records, const Template& removed) {
+  for (Build& build : records.unfinished_builds()) {
+    if (build.org_id != removed.org_id || build.template_name != removed.name) continue;
+    build.error = "the template was deleted during the build";
+    records.save(build);
+  }
+}
+
+void save_checked(Records& records, Template& about) {
+  check_text("description", about.description, 4096);
+  validate(about.defaults.resources);
+  if (about.defaults.idle_policy) validate(*about.defaults.idle_policy);
+  about.updated_at = now();
+  records.save(about);
+}
+
+}  // namespace
+
+void Templates::Found::fill_in(SandboxSpec& spec) const {
+  if (!spec.network_policy) spec.network_policy = defaults.network_policy;
+  if (!spec.idle_policy) spec.idle_policy = defaults.idle_policy;
+  if (to_json(resources()) != json::object{}) spec.template_resources = resources();
+}
+
+void Templates::check_own_name(const std::string& name) {
+  check_template_name(name);
+  if (system_template_name(name))
+    throw invalid_field("name", quote(name), " is that of a system template: choose another");
+}
+
+Release Templates::publish(Records& records, Release release, const std::vector<std::string>& tags,
+                           const std::optional<std::string>& description) {
+  release.identify();
+  release.id = ReleaseId::generate();
+  release.created_at = release.wanted_at = now();
+  for (const Release& same : records.releases_of(release.org_id, release.template_name)) {
+    if (same.digest == release.digest)
+      std::tie(release.id, release.created_at) = std::tie(same.id, same.created_at);
+  }
+  records.save(release);
+  if (release.template_name.empty()) return release;
+  Template about =
+      records.template_named(release.org_id, release.template_name)
+          .value_or(Template{
+              .org_id = release.org_id, .name = release.template_name, .created_at = now()});
+  about.description = description.value_or(about.description);
+  save_checked(records, about);
+  for (const std::string& tag : tags) move_tag(records, release, tag);
+  return release;
+}
+
+std::optional<Release> Templates::find_system(const std::string& name) const {
+  return fleet_.system_release(system_template_name(name).value_or(name));
+}
+
+Task<Templates::Found> Templates::resolve(OrgId org, TemplateRef ref) {
+  const std::optional<std::string> system_name = system_template_name(ref.name);
+  if (!system_name) {
+    const auto found = co_await store_.read([&](Records& records) {
+      const std::optional<Template> about =
+          records.template_named(records.principal_of(org), ref.name);
+      return about ? std::optional{Found{about->defaults, release_for(records, *about, ref)}}
+                   : std::nullopt;
+    });
+    if (found) co_return *found;
+  }
+  std::optional<Release> release = co_await offload([&] { return find_system(ref.name); });
+  if (!release && !system_name) throw no_template(ref.name);
+  if (!release) {
+    const Node builder = co_await fleet_.place({});
+    release = co_await fleet_.ask(builder.location(), node::ProvideSystemImage{*system_name});
+  }
+  if (!names_system_release(ref, *release)) throw no_release(ref, true);
+  co_return Found{{}, *release};
+}
+
+std::optional<Templates::Found> Templates::peek(Records& records, const OrgId& org,
+                                                const TemplateRef& ref) const {
+  const std::optional<Template> about = records.template_named(records.principal_of(org), ref.name);
+  const std::optional<Release> release =
+      about ? find_release(records, *about, ref) : find_system(ref.name);
+  if (!release || (!about && !names_system_release(ref, *release))) return std::nullopt;
+  return Found{about.value_or(Template{}).defaults, *release};
+}
+
+Task<TemplateDefaults> Templates::defaults_of(OrgId org, std::string name) {
+  co_return co_await store_.read([&](Records& records) {
+    return records.template_named(records.principal_of(org), name).value_or(Template{}).defaults;
+  });
+}
+
+void Templates::apply(Records& records, Template& about, const Edit& edit) const {
+  TemplateDefaults& defaults = about.defaults;
+  if (edit.description) about.description = *edit.description;
+  if (edit.resources) defaults.resources = *edit.resources;
+  if (edit.idle_policy) defaults.idle_policy = *edit.idle_policy;
+  if (edit.network_policy)
+    egress_.admit(records, about.org_id, defaults.network_policy = *edit.network_policy);
+  save_checked(records, about);
+}
+
+Task<Templates::Listed> Templates::create(OrgId org, std::string name, Edit edit) {
+  check_own_name(name);
+  co_return co_await store_.write([&](Records& records) {
+    if (records.template_named(org, name))
+      throw Error(Code::conflict, "there is a template ", quote(name), " already");
+    Template about{.org_id = org, .name = name, .created_at = now()};
+    apply(records, about, edit);
+    return Listed{about};
+  });
+}
+
+Task<Templates::Listed> Templates::update(OrgId org, std::string name, Edit edit) {
+  co_return co_await store_.write([&](Records& records) {
+    Template about = require_template(records, org, name);
+    apply(records, about, edit);
+    return listing_of(records, about);
+  });
+}
+
+Task<Templates::Listed> Templates::get(OrgId org, std::string name) {
+  Listed listed = co_await find(std::move(org), std::move(name));
+  co_await add_what_is_ready({&listed, 1});
+  co_return listed;
+}
+
+Task<> Templates::add_what_is_ready(std::span<Listed> listed) {
+  const auto pools = co_await store_.read([](Records& records) { return records.pools(); });
+  std::map<std::string, int64_t> bases;
+  for (Node& node : co_await fleet_.nodes()) bases.merge(node.report.bases);
+  for (Listed& each : listed) {
+    for (Tagged& tagged : each.releases) {
+      const Release& release = tagged.release;
+      if (bases.contains(release.digest)) tagged.base_snapshot_bytes = bases.at(release.digest);
+      std::ranges::copy_if(pools, std::back_inserter(tagged.pools), [&](const Pool& pool) {
+        return pool.digest == release.digest && pool.template_name == release.template_name &&
+               (release.is_system() || pool.org_id == release.org_id);
+      });
+    }
+  }
+}
+
+Task<Templates::Listed> Templates::find(OrgId org, std::string name) {
+  check_template_name(name);
+  const auto own = co_await store_.read([&](Records& records) {
+    const std::optional<Template> about = records.template_named(records.principal_of(org), name);
+    return about ? std::optional{listing_of(records, *about)} : std::nullopt;
+  });
+  if (own) co_return *own;
+  if (const auto release = co_await offload([&] { return find_system(name); }))
+    co_return listing_of(*release);
+  if (const auto unbuilt = system_template_name(name))
+    co_return Listed{{.name = *unbuilt, .description = "A system template, built on first use"}};
+  throw no_template(name);
+}
+
+Task<std::vector<Templates::Listed>> Templates::list(OrgId org, std::string after, size_t limit) {
+  std::vector<Listed> listed;
+  co_await store_.read([&](Records& records) {
+    for (const Template& about : records.templates(records.principal_of(org), after, limit))
+      listed.push_back(listing_of(records, about));
+  });
+  std::set<std::string> system{"seed", "base", "code-runtime"};
+  for (const Release& release : co_await offload([this] { return fleet_.system_releases(); }))
+    system.insert(release.template_name);
+  for (const std::string& name : system) {
+    if (name > after &&
+        std::ranges::none_of(listed, [&](const Listed& own) { return own.about.name == name; }))
+      listed.push_back(co_await find(org, name));
+  }
+  std::ranges::sort(listed, {}, [](const Listed& each) { return each.about.name; });
+  listed.resize(std::min(listed.size(), limit));
+  co_await add_what_is_ready(listed);
+  co_return listed;
+}
+
+Task<Receipt> Templates::remove(OrgId org, RequestKey key, std::string name) {
+  Receipt receipt = co_await store_.write([&](Records& records) {
+    return once_with_receipt(records, org, key, to_json(name),
+                             {.verb = "delete", .target_type = "template"}, [&] {
+                               const Template about = require_template(records, org, name);
+                               require_no_pool(records, org, name);
+                               records.remove(about);
+                               doom_builds_of(records, about);
+                               return name;
+                             });
+  });
+  tidy();
+  co_return receipt;
+}
+
+Task<Templates::Tagged> Templates::tag(OrgId org, ReleaseId id, std::string tag,
+                                       std::optional<ReleaseId> expected) {
+  co_return co_await store_.write([&](Records& records) {
+    const Release release = require_release(records, org, id);
+    if (const auto present = records.tag(org, release.template_name, tag);
+        expected && (!present || present->release_id != expected))
+      throw Error(Code::conflict, "the tag ", quote(tag), " is on ",
+                  present ? cat("release ", present->release_id) : "no release", ", and not on ",
+                  *expected);
+    move_tag(records, release, tag);
+    return Tagged{release, records.tags_of(id)};
+  });
+}
+
+Task<> Templates::untag(OrgId org, ReleaseId id, std::string tag) {
+  co_await store_.write([&](Records& records) {
+    const std::optional<Tag> present =
+        records.tag(org, require_release(records, org, id).template_name, tag);
+    if (!present || present->release_id != id)
+      throw Error(Code::not_found, "release ", id, " has no tag ", quote(tag));
+    drop_tag(records, *present);
+  });
+  tidy();
+}
+
+Task<> Templates::remove_release(OrgId org, ReleaseId id) {
+  co_await store_.write([&](Records& records) {
+    const Release release = require_release(records, org, id);
+    require_no_pool(records, org, release.template_name, release.digest);
+    records.remove(release);
+  });
+  tidy();
+}
+
+Task<> Templates::run() {
+  Chore chore;
+  const Bus::Subscription garbage =
+      bus_.listen(Topic::images, [&](std::string_view) { chore.wake(); });
+  co_await chore.run("collecting images", [&] {
+    // Nothing announces that a retention has run out.
+    chore.repeat_by(now() + std::clamp<Duration>(retention_, 1s, Chore::kUsualInterval));
+    return collect();
+  });
+}
+
+Task<> Templates::collect() {
+  const bool is_building = co_await store_.write([time = now() - retention_](Records& records) {
+    records.drop_spent_releases(time);
+    return std::ranges::any_of(records.unfinished_builds(),
+                               [](const Build& build) { return build.node_id.has_value(); });
+  });
+  // Only the node that builds knows which files its build needs.
+  co_await fleet_.collect(node::Garbage::images, !is_building);
+}
+
+}  // namespace space::control

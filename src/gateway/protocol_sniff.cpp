@@ -1,0 +1,48 @@
+#include "gateway/protocol_sniff.hpp"
+
+#include "model/destination.hpp"
+
+namespace space::gateway {
+namespace {
+
+using enum Opening::Kind;
+
+constexpr size_t kLongestOpening = size_t{32} * 1024;
+
+Opening of_tls(std::string_view bytes, const http::Tls& context) {
+  const http::ClientHello hello = context.read_hello(bytes);
+  if (hello.state == http::ClientHello::State::incomplete) return {undecided};
+  const std::optional<std::string> name =
+      hello.server_name.empty() ? "" : host_name(hello.server_name);
+  return hello.state == http::ClientHello::State::whole && name ? Opening{tls, *name}
+                                                                : Opening{malformed};
+}
+
+Opening classify(std::string_view bytes, const http::Tls& context) {
+  const auto first = static_cast<uint8_t>(bytes[0]);
+  if (first >= 0x14 && first <= 0x18) {
+    // A record of TLS, unless it is the length with which some other protocol begins.
+    if (bytes.size() < 2) return {undecided};
+    return bytes[1] == 3 ? of_tls(bytes, context) : Opening{other};
+  }
+  bytes.remove_prefix(std::min(bytes.find_first_not_of(" \t\r\n"), bytes.size()));  // As sites do.
+  const std::string_view line = bytes.substr(0, bytes.find('\n'));
+  const std::string_view word = line.substr(0, line.find_first_of(" \t\r"));
+  if (!is_alphanumeric_or(word, "!#$%&'*+-.^_`|~")) return {other};
+  if (line.size() == bytes.size()) return {undecided};
+  if (to_lower(line).find("http/", word.size()) == std::string::npos) return {other};
+
+  std::string_view target = trim(line.substr(word.size()));
+  if (word != "CONNECT" && word != "PRI" && !target.starts_with("http://")) return {http};
+  target.remove_prefix(target.starts_with("http://") ? 7 : 0);
+  return {to_proxy, host_name(target.substr(0, target.find_first_of(":/ "))).value_or("")};
+}
+
+}  // namespace
+
+Opening Opening::of(std::string_view bytes, const http::Tls& tls) {
+  const Opening opening = bytes.empty() ? Opening{} : classify(bytes, tls);
+  return opening.kind == undecided && bytes.size() > kLongestOpening ? Opening{malformed} : opening;
+}
+
+}  // namespace space::gateway

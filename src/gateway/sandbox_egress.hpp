@@ -1,0 +1,80 @@
+#pragma once
+
+#include <deque>
+#include <set>
+
+#include "gateway/upstream_dialer.hpp"
+
+namespace space::gateway {
+
+// Lets an amount through each second, and a second's worth at once.
+class Allowance {
+ public:
+  explicit Allowance(int64_t per_second) : per_second_(per_second) {}
+
+  // How long the taker should wait.
+  Duration take(int64_t amount);
+
+ private:
+  int64_t per_second_;
+  std::chrono::steady_clock::time_point spent_until_;
+};
+
+// One sandbox, as the gateway knows it: its rules, what DNS has told it, and what it has done.
+class Tenant {
+ public:
+  using Entry = std::shared_ptr<LogEntry>;  // A connection goes on counting into it.
+
+  Tenant(Outside& outside, Tally& tally)
+      : outside_(outside),
+        tally_(tally),
+        lookups_(outside.settings().lookups_per_second),
+        bandwidth_(outside.settings().mib_per_second * kMiB) {}
+
+  // If it cannot be read, this throws and the sandbox may reach nothing.
+  void adopt(Charter charter);
+  Notifier& rules_changed() { return rules_changed_; }
+
+  Outside& outside() { return outside_; }
+  const EgressRules& rules() const { return rules_; }
+  Ruling decide(const Flow& flow) { return rules_.decide(outside_.perimeter(), flow); }
+  const Secret* secret(const CredentialId& id) const;
+  // What must not come back from a host.
+  std::vector<std::string> secret_forms(const std::string& host) const;
+  // The certificate to show for a host, and its issuer.
+  std::pair<const http::Certificate&, const http::Certificate&> certificates_for(
+      const std::string& host);
+
+  void grant(const std::string& name, const Network& address);
+  std::vector<std::string> names_of(const Network& address) const;
+  Task<> pace_lookup();
+
+  Entry note(Protocol protocol, const std::string& name, const Ruling& ruling,
+             const Flow* flow = nullptr);
+  // Counts bytes into `total`, and waits if they are over the sandbox's bandwidth.
+  Task<> meter(int64_t& total, size_t bytes);
+  Report& counts() { return counts_; }
+  Report report(bool with_log) const;
+
+ private:
+  using Grant = std::pair<Network, std::string>;
+
+  Outside& outside_;
+  Tally& tally_;
+  EgressRules rules_;
+  std::map<std::string, Secret> secrets_;
+  std::map<std::string, std::set<std::string>> forms_by_host_;
+  std::optional<http::Certificate> issuer_;
+  std::map<std::string, http::Certificate> leaves_;
+  Notifier rules_changed_;
+  // Programs keep answers far past their TTL, so a grant lasts until newer ones push it out.
+  std::map<Grant, uint64_t> grants_;
+  std::map<uint64_t, Grant> grants_by_age_;
+  uint64_t grants_made_ = 0;
+  Allowance lookups_;
+  Allowance bandwidth_;
+  std::deque<Entry> log_;
+  Report counts_;
+};
+
+}  // namespace space::gateway

@@ -1,0 +1,106 @@
+#include "gateway/upstream_dialer.hpp"
+
+#include <ifaddrs.h>
+#include <netinet/in.h>
+
+#include <boost/url/parse.hpp>
+
+#include "base/crypto.hpp"
+#include "base/defer.hpp"
+#include "http/client.hpp"
+
+namespace space::gateway {
+namespace {
+
+constexpr Duration kConnectLimit = 30s;
+
+std::vector<Network> own_addresses() {
+  ifaddrs* first = nullptr;
+  check(::getifaddrs(&first), "list this host's addresses");
+  const Defer release{[&] { ::freeifaddrs(first); }};
+  std::vector<Network> addresses;
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    if (entry->ifa_addr != nullptr && entry->ifa_addr->sa_family == AF_INET)
+      addresses.push_back(
+          Network::parse(Address::of_raw(entry->ifa_addr, sizeof(sockaddr_in)).ip()).value());
+  }
+  return addresses;
+}
+
+}  // namespace
+
+void keep_alive(int socket) { probe_when_silent(socket, 60s, 15s); }
+
+Proxy Proxy::parse(std::string_view text) {
+  const auto url = boost::urls::parse_uri(text);
+  // The text is not quoted, since it may hold a password.
+  if (!url || url->scheme_id() != boost::urls::scheme::http || url->encoded_host().empty())
+    throw Error(Code::invalid_argument,
+                "--egress-proxy must look like http://[USER:PASSWORD@]HOST:PORT");
+  Proxy proxy{cat("http://", std::string{url->encoded_host_and_port()})};
+  if (url->has_userinfo())
+    append_base64(proxy.authorization = "Basic ", cat(url->user(), ':', url->password()));
+  return proxy;
+}
+
+Outside::Outside(Settings settings) : settings_(std::move(settings)) {
+  if (!settings_.proxy.empty()) proxy_ = Proxy::parse(settings_.proxy);
+  for (const std::string& range : settings_.opened_ranges)
+    perimeter_.opened.push_back(Network::parse(range).value());
+  perimeter_.api_ports = settings_.api_ports;
+}
+
+const Perimeter& Outside::perimeter() {
+  if (const auto time = std::chrono::steady_clock::now(); time - surveyed_at_ > 1s) {
+    perimeter_.node = own_addresses();
+    surveyed_at_ = time;
+  }
+  return perimeter_;
+}
+
+std::vector<Address> Outside::name_servers() const {
+  constexpr size_t kMostServers = 3;
+  std::string text = read_file(settings_.resolv_conf);
+  std::ranges::replace(text, '\t', ' ');
+  std::vector<Address> servers;
+  for (const std::string_view line : split(without_bom(text), '\n')) {
+    const std::vector<std::string_view> words = split(trim(line), ' ');
+    if (words.size() < 2 || to_lower(words[0]) != "nameserver" || servers.size() == kMostServers)
+      continue;
+    if (const auto address = Network::parse(words[1]))
+      servers.push_back(Address::of_ip(address->address(), 53));
+  }
+  if (servers.empty())
+    throw Error(Code::unavailable, "the host's resolver settings name no server");
+  return servers;
+}
+
+Task<Stream> Outside::dial(Flow flow) {
+  const bool is_near = std::ranges::any_of(
+      perimeter_.opened, [&](const Network& range) { return range.contains(flow.address); });
+  // A proxy that is given a name resolves it anew, to an address that we have not checked.
+  const bool is_named =
+      settings_.proxy_by_name && flow.name && std::ranges::count(flow.resolved, *flow.name) > 0;
+  Task<Stream> dialling =
+      proxy_ && !is_near
+          ? tunnel(cat(is_named ? *flow.name : flow.address.address(), ':', flow.port))
+          : connect(Address::of_ip(flow.address.address(), static_cast<uint16_t>(flow.port)));
+  Stream site = co_await with_deadline(kConnectLimit, "connecting", std::move(dialling));
+  keep_alive(site.fd());
+  co_return site;
+}
+
+Task<Stream> Outside::tunnel(std::string target) const {
+  const auto client = co_await http::Client::connect_to(proxy_->url);
+  http::Request request{"CONNECT", target, {{"host", target}}};
+  if (!proxy_->authorization.empty())
+    request.headers.add("proxy-authorization", proxy_->authorization);
+  co_await client->stream().write(http::request_head(request));
+  const http::Response answer = co_await client->reader().read_response(true);
+  if (answer.status / 100 != 2)
+    throw Error(Code::unavailable, "the node's proxy answered ", answer.status);
+  client->reader().give_back();
+  co_return std::move(client->stream());
+}
+
+}  // namespace space::gateway

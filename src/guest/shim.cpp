@@ -1,0 +1,96 @@
+#include "guest/shim.hpp"
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/error.hpp"
+#include "base/subprocess.hpp"
+#include "guest/procfs.hpp"
+
+namespace space::guest {
+
+namespace {
+
+Fd inherit(int number) {
+  check(::fcntl(number, F_SETFD, FD_CLOEXEC), "keep descriptor ", number);
+  return Fd{number};
+}
+
+class MemoryAlarm {
+ public:
+  MemoryAlarm(Fd statistics, int64_t limit_bytes, int64_t cpus)
+      : statistics_(std::move(statistics)), limit_bytes_(limit_bytes), cpus_(cpus) {
+    // A guest that never reads its alarms must not block us.
+    check(::fcntl(pipe_.write.get(), F_SETFL, O_NONBLOCK), "make a pipe non-blocking");
+  }
+
+  int guest_end() const { return limit_bytes_ > 0 ? pipe_.read.get() : -1; }
+
+  // Sounds the alarm if need be, and returns how long the next look can wait.
+  Duration look() {
+    // A guest that stays over its limit, as with full memory files, is reported only if it grows.
+    constexpr int64_t kMinGrowthBytes = 4 * kMiB;
+    constexpr int64_t kFastestFillPerCpuMs = 2 * kMiB;
+    constexpr Duration kShortestWait = 15ms;
+    if (limit_bytes_ == 0) return 1h;
+    const int64_t used = used_bytes();
+    least_since_alarm_ = std::min(least_since_alarm_, used);
+    if (used > std::max(limit_bytes_, least_since_alarm_ + kMinGrowthBytes)) {
+      [[maybe_unused]] const ssize_t sent = ::write(pipe_.write.get(), "!", 1);
+      least_since_alarm_ = used;
+    }
+    const Duration until_full = (limit_bytes_ - used) / (kFastestFillPerCpuMs * cpus_) * 1ms;
+    return std::max(until_full, kShortestWait);
+  }
+
+ private:
+  // gVisor keeps all of its guest's memory in one shared memory file.
+  int64_t used_bytes() const { return number_after(read_start(statistics_), "shmem ").value_or(0); }
+
+  Fd statistics_;
+  int64_t limit_bytes_;
+  int64_t cpus_;
+  int64_t least_since_alarm_ = 0;
+  Pipe pipe_ = make_pipe();
+};
+
+// Collects any others on the way. Returns its status as a shell would.
+int wait_for_descendant(pid_t wanted, MemoryAlarm& alarm) {
+  sigset_t child_ended;
+  ::sigemptyset(&child_ended);
+  ::sigaddset(&child_ended, SIGCHLD);
+  ::pthread_sigmask(SIG_BLOCK, &child_ended, nullptr);
+  for (;;) {
+    int status = 0;
+    const pid_t ended = check(::waitpid(-1, &status, WNOHANG), "wait for the engine");
+    if (ended == wanted) return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    if (ended != 0) continue;
+    const Duration wait = alarm.look();
+    const timespec limit{wait / 1s, wait % 1s / 1ns};
+    ::sigtimedwait(&child_ended, nullptr, &limit);
+  }
+}
+
+}  // namespace
+
+int keeper_main(const std::vector<std::string>& arguments) {
+  constexpr int kHighestPriority = -20;
+  const std::string& pid_file = arguments.at(1);
+  Fd launch_lock = inherit(3);
+  MemoryAlarm alarm{inherit(4), parse_number<int64_t>(arguments.at(2)).value() * kMiB,
+                    parse_number<int64_t>(arguments.at(3)).value()};
+  check(::prctl(PR_SET_CHILD_SUBREAPER, 1), "become a subreaper");
+  const pid_t command =
+      spawn({.argv = {arguments.begin() + 4, arguments.end()}, .fds = {alarm.guest_end(), 1, 2}});
+  // The alarm matters most when the guest's processes want all of the cgroup's CPU time.
+  ::setpriority(PRIO_PROCESS, 0, kHighestPriority);
+  if (const int status = wait_for_descendant(command, alarm); status != 0) return status;
+  launch_lock = Fd{};
+  return wait_for_descendant(parse_number<pid_t>(trim(read_file(pid_file))).value_or(0), alarm);
+}
+
+}  // namespace space::guest

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "node/network/network_service.hpp"
+
+namespace space::node {
+
+// Until cancelled, gives each scrape this node's memory, queue and egress verdicts.
+Task<> keep_gauges(worker::Worker& worker, Network& network);
+
+}  // namespace space::node

@@ -1,0 +1,183 @@
+#include "node/api/guest_service.hpp"
+
+#include <linux/sockios.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "base/defer.hpp"
+#include "base/log.hpp"
+
+namespace space::node {
+
+namespace {
+
+// A guest that takes no more may still have something to say.
+Task<> pass_to_guest(Stream& caller, Stream& guest, Use& use) {
+  bool is_heard = true;
+  for (ReadBuffer buffer; co_await buffer.fill(caller); buffer.consume(buffer.data().size())) {
+    try {
+      if (is_heard) co_await guest.write(buffer.data());
+    } catch (const Error& error) {
+      if (error.code() == Code::cancelled) throw;
+      is_heard = false;
+    }
+  }
+  guest.shutdown_write();
+  set_reset_on_close(guest.fd(), false);
+  use = Use::inspection;  // The caller may have gone altogether, which looks the same.
+}
+
+Task<> pass_to_caller(Stream& guest, Stream& caller) {
+  try {
+    for (ReadBuffer buffer; co_await buffer.fill(guest); buffer.consume(buffer.data().size()))
+      co_await caller.write(buffer.data());
+    caller.shutdown_write();
+    set_reset_on_close(caller.fd(), false);
+    co_return;
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled) throw;
+  }
+  // The reset would drop what is still on its way, which the guest may no longer have.
+  for (int unsent = 0; ::ioctl(caller.fd(), SIOCOUTQ, &unsent) == 0 && unsent > 0;) {
+    pollfd gone{caller.fd(), 0};
+    if (::poll(&gone, 1, 0) > 0) break;
+    co_await sleep_for(20ms);
+  }
+  throw Error(Code::unavailable, "the call has been reset");
+}
+
+// A caller that has closed its end, and not only half of it, answers the kernel's probe with a
+// reset.
+Task<> until_caller_is_gone(Stream& caller) {
+  for (pollfd gone{caller.fd(), 0}; ::poll(&gone, 1, 0) == 0 || (gone.revents & POLLERR) == 0;)
+    co_await sleep_for(30s);
+}
+
+}  // namespace
+
+void Guests::add_calls(rpc::Table& table) {
+  table.add_all<Inspect, Measure, AskUses, CompareFiles, MarkCall, AskCut>(
+      [this](auto request) { return serve(std::move(request)); });
+}
+
+Task<Status> Guests::serve(Inspect request) {
+  if (!worker_.is_running(request.id)) co_return Status{};
+  co_return Status{true, worker_.machine(request.id)->has_fragile_calls()};
+}
+
+Task<worker::Stats> Guests::serve(Measure request) { co_return co_await worker_.stats(request.id); }
+
+Task<Clocks> Guests::serve(AskUses request) {
+  Clocks uses;
+  try {
+    if (request.counts_computing && co_await is_computing(request.id)) uses.guest = now();
+    const Time command = co_await last_command(request.id);
+    uses.note(Use::command, command);
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled) throw;
+    log::warn(request.id, " counts as idle: ", error.what());
+  }
+  for (const auto& [number, tunnel] : tunnels_) {
+    if (tunnel.id == request.id && tunnel.call != nullptr && tunnel.use != Use::inspection)
+      uses.note(Use::command, now());
+  }
+  co_return uses;
+}
+
+// A terminal does not count: one that a client has left behind would keep its sandbox for ever.
+Task<Time> Guests::last_command(const SandboxId& id) {
+  const auto guest = co_await worker_.call(id);
+  co_await guest->send(protocol::ListProcesses{.include_ended = true});
+  std::vector<protocol::ProcessInfo> processes;
+  co_await with_deadline(worker_.settings().agent_limit, "listing its commands",
+                         guest->collect<protocol::Ok>(processes, protocol::kMostProcesses));
+  Time last;
+  for (const protocol::ProcessInfo& process : processes) {
+    if (!process.process_id.starts_with(SessionTag::kPrefix)) continue;
+    last = std::max(last,
+                    process.outcome ? Time{Duration{process.outcome->unix_time_us}} : Time::max());
+  }
+  co_return std::min(last, now());
+}
+
+Task<bool> Guests::is_computing(const SandboxId& id) {
+  constexpr Duration kSample = 500ms;
+  const worker::Stats before = co_await worker_.stats(id);
+  co_await sleep_for(kSample);
+  const worker::Stats after = co_await worker_.stats(id);
+  co_return Duration{after.usage.cpu_us - before.usage.cpu_us} > kSample / 10;
+}
+
+Task<Comparison> Guests::serve(CompareFiles request) {
+  const Semaphore::Permit turn =
+      co_await with_deadline(5min, "waiting for other comparisons", comparisons_.acquire());
+  worker::Survey after;
+  if (request.after) {
+    after = co_await snapshots_.survey(runtime_, *request.after, request.path);
+  } else {
+    const auto guest = co_await worker_.call(request.id);
+    after = co_await worker::survey_files(*guest, request.path);
+  }
+  const worker::Survey before = co_await snapshots_.survey(runtime_, request.before, request.path);
+  if (before.empty() && after.empty())
+    throw Error(Code::not_found, quote(request.path),
+                " is neither in the sandbox nor in the snapshot")
+        .with("resource", "path");
+  Comparison comparison;
+  for (const auto& [difference, entry] :
+       co_await offload([&] { return worker::compare(before, request.then, after); })) {
+    if (++comparison.total <= Comparison::kMostFiles)
+      comparison.files.push_back({entry.path, difference, entry.mode, entry.size});
+  }
+  co_return comparison;
+}
+
+Task<> Guests::tunnel(const rpc::Incoming& incoming) {
+  const auto request = from_json<CallGuest>(incoming.body);
+  const auto call = co_await worker_.call(request.id);
+  co_await call->channel().flush();  // The Hello, so that the agent's secret stays on this node.
+  const int64_t number = ++last_number_;
+  tunnels_[number] = {request.id, call->line(), call.get(), static_cast<Use>(request.use)};
+  const Defer done{[&] { close(number); }};
+
+  // The limits are the caller's to keep, and a reset is passed on either way.
+  Stream& guest = call->channel().raw();
+  guest.limit_reads(std::nullopt);
+  guest.limit_writes(std::nullopt);
+  Stream& caller =
+      *co_await incoming.accept_tunnel(to_json(OpenCall{number, worker_.settings().agent_limit}));
+  set_reset_on_close(caller.fd(), true);
+  Task<> passing =
+      both(pass_to_guest(caller, guest, tunnels_.at(number).use), pass_to_caller(guest, caller));
+  co_await race(std::move(passing), until_caller_is_gone(caller));
+}
+
+void Guests::close(int64_t number) {
+  tunnels_.at(number).call = nullptr;
+  closed_.emplace_back(now(), number);
+  for (; now() - closed_.front().first > 1min; closed_.pop_front())
+    tunnels_.erase(closed_.front().second);
+}
+
+Task<> Guests::serve(MarkCall request) {
+  const auto found = tunnels_.find(request.number);
+  if (found == tunnels_.end()) co_return;
+  const Tunnel& tunnel = found->second;
+  tunnel.line->unreachable = false;
+  if (tunnel.call != nullptr)
+    request.is_resumable ? tunnel.call->mark_resumable() : tunnel.call->mark_lasting();
+}
+
+Task<worker::GuestLine::Cut> Guests::serve(AskCut request) {
+  const auto found = tunnels_.find(request.number);
+  if (found == tunnels_.end()) co_return worker::GuestLine::Cut::none;
+  worker::GuestLine& line = *found->second.line;
+  line.unreachable |= request.was_silent && line.state == worker::GuestLine::Cut::none;
+  co_return line.state;
+}
+
+}  // namespace space::node

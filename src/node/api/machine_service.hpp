@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+
+#include "node/capacity/pressure_monitor.hpp"
+#include "node/machines/engines.hpp"
+#include "node/network/network_service.hpp"
+#include "node/storage/bases.hpp"
+#include "node/storage/library.hpp"
+#include "node/storage/snapshots.hpp"
+#include "node/storage/system_images.hpp"
+
+namespace space::node {
+
+// The calls that start, save and end machines.
+class Machines {
+ public:
+  struct Parts {
+    worker::Worker& worker;
+    worker::Engines& engines;
+    runtime::Runtime& runtime;  // For new machines.
+    worker::Bases& bases;
+    worker::Snapshots& snapshots;
+    worker::Library& library;
+    SystemImages& system;
+    Network& network;
+    PressureMonitor& pressure;
+  };
+
+  explicit Machines(Parts parts) : on_(parts) {}
+
+  void add_calls(rpc::Table& table);
+
+ private:
+  Task<std::string> serve(Create request);
+  Task<> serve(Start request);
+  Task<std::string> serve(Restore request);
+  Task<> serve(Freeze request);
+  Task<> serve(Thaw request);
+  Task<Captured> serve(Capture request);
+  Task<int64_t> serve(Secure request);
+  Task<> serve(Discard request);
+  Task<> serve(Unpack request);
+  Task<std::string> serve(Stop request);
+  Task<> serve(Destroy request);
+  Task<> serve(LimitCpus request);
+  Task<> make_slot(worker::BootRequest request);
+  Task<> ensure_base(EnsureBase request);
+  template <class Reply>
+  Task<Reply> in_turn(SandboxId id, Task<Reply> work);
+
+  Parts on_;
+  worker::InUse<SandboxId> turns_;
+  std::map<SandboxId, worker::Draft> drafts_;
+};
+
+}  // namespace space::node

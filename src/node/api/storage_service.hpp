@@ -1,0 +1,41 @@
+#pragma once
+
+#include "node/api/callbacks.hpp"
+#include "node/storage/bases.hpp"
+#include "node/storage/library.hpp"
+#include "node/storage/snapshots.hpp"
+#include "node/storage/system_images.hpp"
+#include "node/storage/volume_files.hpp"
+
+namespace space::node {
+
+// The calls about a node's files: volumes, images, and the collecting of what no one wants.
+class Storage {
+ public:
+  struct Parts {
+    rpc::Peer& overseer;
+    runtime::Runtime& runtime;
+    worker::Bases& bases;
+    worker::Snapshots& snapshots;
+    worker::Library& library;
+    worker::VolumeFiles& volumes;
+    SystemImages& system;
+  };
+
+  explicit Storage(Parts parts) : on_(parts) {}
+
+  void add_calls(rpc::Table& table);
+
+ private:
+  Task<runtime::Drive> serve(ProvideVolume request);
+  Task<bool> serve(StoreVolume request);
+  Task<> serve(DropVolume request);
+  Task<Release> serve(ProvideSystemImage request);
+  Task<bool> serve(Collect request);
+  Task<> backfill_volumes(Location node);
+  Task<> collect_images(bool in_archive_too);
+
+  Parts on_;
+};
+
+}  // namespace space::node

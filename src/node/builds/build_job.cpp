@@ -1,0 +1,232 @@
+#include "node/builds/build_job.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/crypto.hpp"
+#include "base/fault.hpp"
+#include "base/free_space.hpp"
+#include "base/log.hpp"
+#include "model/network_policy.hpp"
+#include "node/builds/import.hpp"
+#include "node/builds/plan.hpp"
+
+namespace space::node {
+
+namespace {
+
+constexpr Duration kBuildLimit = 2h;
+constexpr Duration kPatienceAtTheEnd = 10min;  // With a control plane that is away.
+constexpr size_t kLongestLogLine = 4096;
+constexpr size_t kLargestLog = 4 * kMiB;
+
+App main_app(const ImageConfig& config) {
+  App app{.name = "main", .command = config.entrypoint, .startup_policy = "required"};
+  app.command.insert(app.command.end(), config.cmd.begin(), config.cmd.end());
+  if (app.command.empty())
+    throw invalid_field("start", "needs an image with an ENTRYPOINT or a CMD");
+  return app;
+}
+
+Build ending_of(Build build, const std::optional<Release>& made,
+                const std::optional<Error>& error) {
+  build.state = error ? BuildState::failed : BuildState::succeeded;
+  build.updated_at = now();
+  if (error) build.error = error->what();
+  if (!error) build.digest = made.value().digest;
+  return build;
+}
+
+// A build's tools write as much as they like, so the build is ended before the disk is full.
+Task<> fail_when_disk_is_full(fs::path data_dir) {
+  for (;;) {
+    require_free_space(data_dir);
+    co_await sleep_for(25ms);
+  }
+}
+
+}  // namespace
+
+BuildJob::BuildJob(const BuildParts& parts, StartBuild order)
+    : parts_(parts),
+      build_(std::move(order.build)),
+      request_(std::move(order.request)),
+      registries_(std::move(order.registries)) {
+  org = build_.org_id;
+  size = request_.builder
+             .or_else({.vcpu = 2, .memory_mib = 2048, .disk_mib = parts.shop.limits.mib + 1024})
+             .size();
+  scratch = parts.shop.worker.settings().data_dir / "builds" / build_.id.str();
+}
+
+void BuildJob::cancel() {
+  is_cancelled_ = true;
+  changed_.notify_all();
+}
+
+Task<> BuildJob::until_cancelled() {
+  co_await changed_.until([this] { return is_cancelled_; });
+  throw Error(Code::cancelled, "the build was cancelled");
+}
+
+Task<> BuildJob::run(Semaphore& turns) {
+  std::optional<Release> made;
+  std::optional<Error> error;
+  try {
+    co_await race(work(turns, made), until_cancelled());
+  } catch (...) {
+    error = Error::from();
+    if (error->code() == Code::cancelled && !is_cancelled_) throw;  // The next server records it.
+  }
+  fault_point("build.made");
+  co_await finally(record(made, error), offload([this] { fs::remove_all(scratch); }));
+}
+
+Task<> BuildJob::work(Semaphore& turns, std::optional<Release>& made) {
+  const Semaphore::Permit turn = co_await turns.acquire();
+  build_.state = BuildState::running;
+  changed_.notify_all();
+  make_folder(scratch, 0700);
+  co_await race(store_result(with_deadline(kBuildLimit, "the build", make()), made),
+                fail_when_disk_is_full(scratch));
+}
+
+Task<Release> BuildJob::make() {
+  std::vector<Stage>& stages = request_.stages;
+  if (stages.empty())
+    co_return co_await parts_.system.build(request_.template_name, request_.force,
+                                           [this](std::string_view output) { show(output); });
+  for (Stage& stage : stages) {
+    for (Instruction& instruction : stage.instructions) {
+      instruction.force |= request_.force;
+      if (instruction.content) instruction.content = from_base64(*instruction.content).value();
+      if (!instruction.upload.empty()) co_await parts_.uploads.fetch(org, instruction.upload);
+    }
+  }
+  const auto layout = co_await builder::plan(parts_.shop, *this, stages);
+  Release release = co_await builder::carry_out(parts_.shop, *this, *layout);
+  begin_step(-1);
+  release.template_name = request_.template_name;
+  ImageConfig& config = release.config;
+  config.resources = request_.resources.or_else(config.resources);
+  if (request_.start) {
+    App main = main_app(config);
+    std::erase_if(config.apps, [&](const App& inherited) { return inherited.name == main.name; });
+    config.apps.push_back(std::move(main));
+  }
+  if (stages.size() == 1 && stages[0].instructions.empty() &&
+      stages[0].base.kind == Base::Kind::image && config.apps.empty() &&
+      to_json(config.resources) == json::object{})
+    release.source = layout->base->source;
+  validate(config.apps);
+  release.identify();
+  if (config.apps.empty()) co_return release;
+  say("starting its apps");
+  const worker::Library::Loan loan = co_await parts_.shop.library.borrow(release);
+  worker::BootRequest pristine{.size = config.resources.size(), .image = loan.image};
+  co_await parts_.bases.prepare(parts_.shop.runtime, std::move(pristine));
+  co_return release;
+}
+
+Task<> BuildJob::record(const std::optional<Release>& made, const std::optional<Error>& error) {
+  end_line();
+  EndBuild end{ending_of(build_, made, error), log_, error ? std::nullopt : made, request_.tags,
+               request_.description};
+  for (const Time give_up = now() + kPatienceAtTheEnd;; co_await sleep_for(1s)) {
+    try {
+      co_await parts_.overseer.ask(end);
+      break;
+    } catch (const Error& failure) {
+      const bool is_refused =
+          failure.code() == Code::quota_exceeded || failure.code() == Code::conflict;
+      if (is_refused && end.release) {
+        end = {ending_of(build_, {}, failure), log_};
+      } else if (failure.code() != Code::unavailable || now() > give_up) {
+        throw;
+      }
+    }
+  }
+  build_ = end.build;
+  holds.clear();
+  changed_.notify_all();
+  log::info("build ", build_.id, " of ", build_.template_name, ' ', name_of(build_.state));
+}
+
+Task<Release> BuildJob::held(Release release) {
+  release = co_await parts_.system.localise(std::move(release));
+  const worker::Library::Loan loan = co_await parts_.shop.library.borrow(release);
+  holds.push_back(loan.hold);
+  co_return release;
+}
+
+Task<std::optional<Release>> BuildJob::find_made(std::string key) {
+  const auto made = co_await parts_.overseer.ask(FindRelease{build_.id, ReleaseBy::made_key, key});
+  if (!made || request_.force) co_return std::nullopt;
+  co_return co_await held(*made);
+}
+
+Task<Release> BuildJob::find_base(Base base) {
+  if (base.kind == Base::Kind::release) {
+    const auto found =
+        co_await parts_.overseer.ask(FindRelease{build_.id, ReleaseBy::reference, base.name});
+    co_return co_await held(found.value());
+  }
+  std::string source = base.name;
+  std::optional<RegistryLogin> login;
+  if (source.starts_with("docker://")) {
+    // skopeo runs on the host, where a name may lead into the operator's own network.
+    const std::string registry = registry_of(source);
+    if (registries_ && std::ranges::count(*registries_, registry) == 0)
+      throw Error(Code::forbidden, "the operator has not listed ", quote(registry),
+                  " in --registries");
+    if (request_.login && request_.login->registry.empty()) request_.login->registry = registry;
+    if (request_.login && to_lower(request_.login->registry) == registry) login = request_.login;
+    const auto known =
+        co_await parts_.overseer.ask(FindRelease{build_.id, ReleaseBy::source, source});
+    if (known && !request_.pull && !request_.force) co_return co_await held(*known);
+    say("fetching ", source);
+  } else {
+    const size_t colon = source.find(':');
+    if (colon + 1 < source.size()) co_await parts_.uploads.fetch(org, source.substr(colon + 1));
+    source = cat(source.substr(0, colon + 1), upload(source.substr(colon + 1)));
+  }
+  Release imported = co_await builder::import_image(parts_.shop, *this, source, login);
+  imported.template_name.clear();
+  imported.source = base.name;
+  // So that a build which fails later need not fetch it again. A plain import is published anyway.
+  if (request_.stages.size() > 1 || !request_.stages[0].instructions.empty() || request_.start)
+    co_await parts_.overseer.ask(RememberRelease{build_.id, imported});
+  co_return imported;
+}
+
+fs::path BuildJob::upload(const std::string& name) const {
+  if (name.empty()) throw Error(Code::invalid_argument, "the build has no context to copy from");
+  if (auto file = parts_.uploads.find(org, name)) return *file;
+  throw Error(Code::not_found, "nothing has been uploaded as ", name);
+}
+
+Task<> BuildJob::with_network(SandboxId id, Task<> work) {
+  const json::value open = NetworkPolicy{.allows_by_default = true}.document();
+  parts_.network.welcome(id, {build_.id, request_.network_policy.value_or(open)});
+  co_await finally(std::move(work), parts_.network.forget(id));
+}
+
+void BuildJob::show(std::string_view output) {
+  for (const char c : output) {
+    if (c == '\n' || c == '\r' || line_.size() == kLongestLogLine) end_line();
+    if (c != '\n' && c != '\r') line_ += c;
+  }
+  changed_.notify_all();
+}
+
+void BuildJob::end_line() {
+  constexpr size_t kLineCost = 64;
+  std::string text = std::exchange(line_, {});
+  if (text.empty() || log_bytes_ > kLargestLog) return;
+  log_bytes_ += text.size() + kLineCost;
+  log_.push_back({now(), build_.step,
+                  log_bytes_ > kLargestLog ? "the log has reached 4 MiB, and the rest is left out"
+                                           : std::move(text)});
+}
+
+}  // namespace space::node

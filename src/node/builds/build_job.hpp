@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "node/builds/build_env.hpp"
+#include "node/network/network_service.hpp"
+#include "node/storage/bases.hpp"
+#include "node/storage/system_images.hpp"
+#include "node/storage/uploads.hpp"
+
+namespace space::node {
+
+// What builds work with.
+struct BuildParts {
+  rpc::Peer& overseer;
+  SystemImages& system;
+  Uploads& uploads;
+  Network& network;
+  worker::Bases& bases;
+  builder::Workshop shop;
+};
+
+// One build while it waits or runs. Its log is in memory until it ends.
+class BuildJob final : public builder::Order {
+ public:
+  BuildJob(const BuildParts& parts, StartBuild order);
+
+  // Waits for one of `turns`, works, and records how it ended, whichever way that was.
+  Task<> run(Semaphore& turns);
+  void cancel();
+
+  const Build& build() const { return build_; }
+  const std::vector<LogLine>& log() const { return log_; }
+  Notifier& changed() { return changed_; }
+
+ private:
+  Task<Release> find_base(Base base) override;
+  Task<std::optional<Release>> find_made(std::string key) override;
+  fs::path upload(const std::string& name) const override;
+  Task<> with_network(SandboxId id, Task<> work) override;
+  void begin_step(int64_t number) override { build_.step = number; }
+  void show(std::string_view output) override;
+
+  Task<> work(Semaphore& turns, std::optional<Release>& made);
+  Task<Release> make();
+  Task<> until_cancelled();
+  Task<> record(const std::optional<Release>& made, const std::optional<Error>& error);
+  Task<Release> held(Release release);
+
+  void end_line();
+
+  const BuildParts& parts_;
+  Build build_;
+  BuildRequest request_;
+  std::optional<std::vector<std::string>> registries_;
+  std::vector<LogLine> log_;
+  std::string line_;
+  size_t log_bytes_ = 0;
+  bool is_cancelled_ = false;
+  Notifier changed_;
+};
+
+}  // namespace space::node

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "node/builds/build_job.hpp"
+
+namespace space::node {
+
+// The builds that wait or run on this node.
+class Builds {
+ public:
+  Builds(const Executor& executor, const BuildParts& parts, size_t at_once)
+      : parts_(parts), turns_(at_once), tasks_(executor) {}
+
+  void add_calls(rpc::Table& table);
+  std::vector<BuildId> ids() const;
+  // Clears away what an earlier server left.
+  Task<> start();
+  Task<> stop() { return tasks_.stop(); }
+
+ private:
+  Task<> serve(StartBuild order);
+  Task<std::optional<BuildProgress>> serve(FollowBuild request);
+  Task<> run(std::shared_ptr<BuildJob> job);
+
+  BuildParts parts_;
+  Semaphore turns_;
+  std::map<BuildId, std::shared_ptr<BuildJob>> jobs_;
+  TaskGroup tasks_;
+};
+
+}  // namespace space::node

@@ -1,0 +1,210 @@
+#include "node/builds/import.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <atomic>
+#include <vector>
+
+#include "base/crypto.hpp"
+#include "base/defer.hpp"
+#include "base/field.hpp"
+#include "node/builds/image_file.hpp"
+#include "node/storage/host_tool.hpp"
+
+namespace space::builder {
+
+namespace {
+
+bool mentions(std::string_view text, std::initializer_list<std::string_view> phrases) {
+  const std::string lower = to_lower(text);
+  return std::ranges::any_of(
+      phrases, [&](std::string_view phrase) { return lower.find(phrase) != std::string::npos; });
+}
+
+// skopeo's last words, without the fields of its log around them.
+std::string complaint_of(const Error& error) {
+  std::string text = error.what();
+  if (const size_t at = text.rfind(" msg=\""); at != std::string::npos)
+    text = text.substr(at + 6, text.size() - at - 7);
+  std::erase(text, '\\');
+  return text;
+}
+
+// A registry may send far more than it has declared.
+Task<> limit_download(const fs::path& folder, const ImageLimits& limits) {
+  const auto measure = [&] {
+    uintmax_t bytes = 0;
+    std::error_code gone;
+    for (fs::recursive_directory_iterator item{folder, gone};
+         item != fs::recursive_directory_iterator{}; item.increment(gone)) {
+      const uintmax_t size = item->file_size(gone);
+      bytes += gone ? 0 : size;
+    }
+    return static_cast<int64_t>(bytes / kMiB);
+  };
+  // Twice, because an archive is unpacked before its layers are copied.
+  while (co_await offload(measure) <= 2 * limits.mib) co_await sleep_for(500ms);
+  throw limits.too_large("the image");
+}
+
+worker::Tool skopeo(const std::string& source, const std::optional<RegistryLogin>& login,
+                    const fs::path& folder) {
+  worker::Tool tool{.argv = {"skopeo", "--override-os=linux", "--override-arch=amd64",
+                             cat("--tmpdir=", folder), "copy", "--remove-signatures"},
+                    .env = {cat("HOME=", folder), cat("TMPDIR=", folder)},
+                    .writable = folder};
+  for (const char* name : {"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY",
+                           "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"}) {
+    if (const char* value = std::getenv(name)) tool.env.push_back(cat(name, '=', value));
+  }
+  const std::string registry = registry_of(source);
+  if (login) {
+    // In a file, since anyone on the host can read a command line.
+    std::string basic;
+    append_base64(basic, cat(login->username, ':', login->password));
+    write_file(
+        folder / "login.json",
+        to_text(json::object{{"auths", json::object{{registry, json::object{{"auth", basic}}}}}}),
+        0600);
+  }
+  tool.argv.push_back(login ? cat("--src-authfile=", folder / "login.json") : "--src-no-creds");
+  // As with Docker, a registry on this machine needs no TLS.
+  if (const std::string host = registry.substr(0, registry.find(':'));
+      host == "localhost" || host == "127.0.0.1")
+    tool.argv.emplace_back("--src-tls-verify=false");
+  tool.argv.insert(tool.argv.end(), {source, cat("oci:", folder / "layout", ":image")});
+  return tool;
+}
+
+// skopeo waits as long as a 429 asks it to, but only a few times.
+Task<> download(const Workshop& shop, Order& order, const std::string& source,
+                const std::optional<RegistryLogin>& login, const fs::path& folder) {
+  constexpr Duration kLongestPause = 4min;
+  const std::string subject = source.starts_with("docker://") ? source : "the archive";
+  for (Duration pause = 1s;; pause *= 2) {
+    try {
+      co_return co_await race(worker::run(skopeo(source, login, folder),
+                                          [&](std::string_view output) { order.show(output); }),
+                              limit_download(folder, shop.limits));
+    } catch (const Error& error) {
+      if (error.code() != Code::failed_precondition) throw;
+      const std::string complaint = complaint_of(error);
+      if (mentions(complaint,
+                   {"unauthorized", "authentication required", "invalid username", "denied:"}))
+        throw Error(
+            Code::forbidden,
+            login ? "the registry refused the login for " : "the registry wants a login for ",
+            subject, ", or has no such image: ", complaint);
+      if (mentions(complaint, {"no image found in"}))
+        throw Error(Code::invalid_argument, subject,
+                    " has no image for the architecture linux/amd64");
+      if (!mentions(complaint,
+                    {"toomanyrequests", "too many requests", "http 429", "statuscode: 429"}) ||
+          pause > kLongestPause)
+        throw Error(Code::failed_precondition, "cannot import ", subject, ": ", complaint);
+    }
+    order.say("the registry asks for patience: trying again in ", format_duration(pause));
+    co_await sleep_for(pause);
+  }
+}
+
+fs::path blob_of(const fs::path& layout, const Field& descriptor) {
+  const auto digest = descriptor["digest"].as<std::string>();
+  if (!digest.starts_with("sha256:") || !is_lower_hex(digest.substr(7)))
+    throw invalid_field(descriptor.path(), "has no sha256 digest");
+  return layout / "blobs/sha256" / digest.substr(7);
+}
+
+json::value read_document(const fs::path& file) {
+  if (fs::file_size(file) > 4 * kMiB)
+    throw Error(Code::too_large, "the image's manifest or configuration is larger than 4 MiB");
+  return parse_json(read_file(file), "the image's manifest or configuration");
+}
+
+ImageConfig config_of(const Field& image) {
+  const std::string platform = cat(image["os"].value_or<std::string>("linux"), '/',
+                                   image["architecture"].value_or<std::string>("amd64"));
+  if (platform != "linux/amd64")
+    throw Error(Code::invalid_argument, "the image is for the architecture ", quote(platform),
+                ", and sandboxes are linux/amd64");
+  const Field given = image["config"];
+  ImageConfig config{
+      .user = given["User"].value_or(std::string{}),
+      .workdir = (fs::path{"/"} / given["WorkingDir"].value_or(std::string{})).native(),
+      .entrypoint = given["Entrypoint"].value_or(std::vector<std::string>{}),
+      .cmd = given["Cmd"].value_or(std::vector<std::string>{})};
+  if (config.user.empty()) config.user = "root";
+  for (const std::string& variable : given["Env"].value_or(std::vector<std::string>{})) {
+    if (const size_t equals = variable.find('='); equals != std::string::npos)
+      config.env[variable.substr(0, equals)] = variable.substr(equals + 1);
+  }
+  return config;
+}
+
+// umoci would quietly bend a name that leads outside, and has no limits. This reads the same layers
+// on another core, and faster, since it writes nothing.
+void inspect_layers(const std::vector<fs::path>& layers, ImageLimits limits,
+                    const std::atomic<bool>& is_over) {
+  Tally tally{limits, "the image"};
+  for (const fs::path& layer : layers) {
+    const Fd file = open_file(layer, O_RDONLY);
+    tar::Reader reader{file.get()};
+    for (tar::Entry entry = nullptr; !is_over && (entry = reader.next()) != nullptr;) {
+      tally.count(entry);
+      // `umoci insert` leaves out the last padding. If data is missing too, the unpacking says so.
+      if (!reader.skip()) break;
+    }
+  }
+}
+
+// The inspection cannot be cancelled, so it is told when the build has been.
+Task<> unpack_layers(worker::Tool umoci, std::atomic<bool>& is_over) {
+  try {
+    co_await worker::run(std::move(umoci));
+  } catch (...) {
+    is_over = Error::from().code() == Code::cancelled;
+    throw;
+  }
+}
+
+}  // namespace
+
+Task<Release> import_image(const Workshop& shop, Order& order, std::string source,
+                           std::optional<RegistryLogin> login) {
+  const fs::path folder = order.scratch / new_uuid();
+  const fs::path layout = folder / "layout";
+  make_folder(folder, 0700);
+  co_await download(shop, order, source, login, folder);
+  const json::value index = read_document(layout / "index.json");
+  const json::value manifest =
+      read_document(blob_of(layout, Field{index}["manifests"].items().at(0)));
+  const json::value image = read_document(blob_of(layout, Field{manifest}["config"]));
+  const ImageConfig config = config_of(Field{image});
+  for (const char* name : {"Shell", "OnBuild"}) {
+    if (!Field{image}["config"][name].items_if_any().empty())
+      order.say("warning: the image's ", name, " is left out, and builds from it go without");
+  }
+  std::vector<fs::path> layers;
+  std::string key = "layers";
+  for (const Field& layer : Field{manifest}["layers"].items_if_any())
+    key = sha256_hex(cat(key, layers.emplace_back(blob_of(layout, layer)).filename()));
+
+  std::optional<Release> release = co_await order.find_made(key);
+  if (!release) {
+    order.say("unpacking ", layers.size(), layers.size() == 1 ? " layer" : " layers");
+    std::atomic<bool> is_over = false;
+    worker::Tool umoci{
+        .argv = {"umoci", "raw", "unpack", "--image", cat(layout, ":image"), folder / "root"},
+        .writable = folder};
+    co_await both(offload([&] { inspect_layers(layers, shop.limits, is_over); }),
+                  unpack_layers(std::move(umoci), is_over));
+    order.say("writing the image");
+    release = co_await seal(shop, order, folder / "root");
+  }
+  release->config = config;
+  release->made_key = key;
+  co_return std::move(*release);
+}
+
+}  // namespace space::builder

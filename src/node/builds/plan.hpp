@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "node/builds/context.hpp"
+
+namespace space::builder {
+
+// What a recipe comes to, worked out before anything runs: the steps that change files, each with
+// the key under which its result is cached.
+
+struct Layout;
+
+struct Action {
+  std::string label;
+  int64_t number = 0;
+  std::string key;  // Of all that leads up to it, and itself.
+  bool is_forced = false;
+  protocol::ProcessSpec process;
+  // What goes to its standard input, if anything: from a context, from another stage, or one file.
+  std::shared_ptr<const Context> context;
+  Context::Selection selection;
+  std::shared_ptr<const Layout> from;
+  std::vector<std::string> sources;
+  std::optional<std::string> content;
+};
+
+// One stage, with those that it starts from.
+struct Layout {
+  std::optional<Release> base;  // Empty: scratch.
+  std::vector<Action> actions;
+  std::string key;
+  bool is_forced = false;
+  ImageConfig config;
+  Environment arguments;
+  Environment build_env;
+  std::vector<std::string> shell{"/bin/sh", "-c"};
+};
+
+constexpr const char* kPackerPath = "/.space/space-packer";
+
+// Of the last stage. Those that it does not need are left out.
+Task<std::shared_ptr<const Layout>> plan(const Workshop& shop, Order& order,
+                                         const std::vector<Stage>& stages);
+
+// Does the actions that are not cached, each in a guest, and returns the stage's file.
+Task<Release> carry_out(const Workshop& shop, Order& order, const Layout& layout);
+
+}  // namespace space::builder

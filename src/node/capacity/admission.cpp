@@ -1,0 +1,108 @@
+#include "node/capacity/admission.hpp"
+
+#include <algorithm>
+
+#include "base/defer.hpp"
+#include "base/log.hpp"
+
+namespace space::worker {
+
+Task<Admission::Ticket> Admission::enter(Need need) {
+  const auto refuse = [&](const auto&... why) {
+    return Error(Code::no_capacity, "the node has ", capacity_.memory_mib,
+                 " MiB for sandboxes, too little for one of ", need.size_mib, " MiB", why...)
+        .with("reason", "node_memory_capacity");
+  };
+  if (need.size_mib > capacity_.memory_mib) throw refuse();
+
+  Waiter waiter{.need = need, .round = round_ + 1};
+  for (const Waiter* other : waiting_) {
+    if (other->need.org == need.org) waiter.round = std::max(waiter.round, other->round + 1);
+  }
+  waiting_.insert(std::ranges::find_if(
+                      waiting_, [&](const Waiter* other) { return other->round > waiter.round; }),
+                  &waiter);
+  const Defer leave{[&] { waiting_.remove(&waiter); }};
+  dispatch();
+  co_await waiter.decided.until([&] { return waiter.ticket || waiter.has_expired; });
+  if (waiter.ticket) co_return std::move(*waiter.ticket);
+  throw refuse(" beside those that run, and none made room within ",
+               format_duration(capacity_.wait_limit));
+}
+
+bool Admission::has_room_ahead(const Need& need) const {
+  // The margin keeps one from being ended again for the very next create.
+  return waiting_.empty() && fits({.size_mib = need.size_mib, .start_mib = 3 * need.start_mib},
+                                  free_mib_() - capacity_.memory_mib / 10);
+}
+
+std::optional<Admission::Ticket> Admission::enter_ahead(const Need& need) {
+  return has_room_ahead(need) ? std::optional{issue(need, 0)} : std::nullopt;
+}
+
+Admission::Share Admission::occupy(int64_t size_mib) {
+  committed_mib_ += size_mib;
+  return {this, [this, size_mib](void*) {
+            committed_mib_ -= size_mib;
+            dispatch();
+          }};
+}
+
+bool Admission::fits(const Need& need, int64_t free_mib) const {
+  return static_cast<double>(committed_mib_ + need.size_mib) <=
+             static_cast<double>(capacity_.memory_mib) * capacity_.overcommit &&
+         promised_mib_ + need.start_mib <= free_mib;
+}
+
+Admission::Ticket Admission::issue(const Need& need, size_t turns) {
+  turns_taken_ += turns;
+  promised_mib_ += need.start_mib;
+  const auto give_back = [this, turns, promised = need.start_mib](void*) {
+    turns_taken_ -= turns;
+    promised_mib_ -= promised;
+    dispatch();
+  };
+  return {{this, give_back}, occupy(need.size_mib)};
+}
+
+// One that does not fit keeps its place, but does not hold up smaller ones behind it.
+void Admission::dispatch() {
+  is_short_ = false;
+  if (waiting_.empty() || turns_taken_ == turns_) return;
+  const int64_t free_mib = free_mib_();
+  for (auto next = waiting_.begin(); next != waiting_.end() && turns_taken_ < turns_;) {
+    Waiter& waiter = **next;
+    if (fits(waiter.need, free_mib)) {
+      waiter.ticket = issue(waiter.need, 1);
+      round_ = std::max(round_, waiter.round);
+    } else {
+      if (!waiter.short_since) waiter.short_since = now();
+      waiter.has_expired = now() - *waiter.short_since > capacity_.wait_limit;
+    }
+    if (waiter.ticket || waiter.has_expired) {
+      waiter.decided.notify_all();
+      next = waiting_.erase(next);
+    } else {
+      is_short_ = true;
+      ++next;
+    }
+  }
+  if (is_short_) shortage_.notify_all();
+}
+
+Task<> Admission::run() {
+  for (;; dispatch()) {
+    co_await shortage_.until([this] { return is_short_; });
+    try {
+      const bool may_preempt =
+          std::ranges::any_of(waiting_, [](const Waiter* each) { return each->need.may_preempt; });
+      if (make_room_ && co_await make_room_(may_preempt)) continue;
+    } catch (const Error& error) {
+      if (error.code() == Code::cancelled) throw;
+      log::warn("cannot make room: ", error.what());
+    }
+    co_await sleep_for(100ms);
+  }
+}
+
+}  // namespace space::worker

@@ -1,0 +1,108 @@
+#include "node/capacity/pressure_monitor.hpp"
+
+#include "base/ballast.hpp"
+#include "base/log.hpp"
+#include "node/storage/ext4.hpp"
+
+namespace space::node {
+namespace {
+
+Fd take_guard_lock(const fs::path& data_dir) {
+  Fd lock = PressureGuard::open_lock(data_dir);
+  lock_exclusively(lock, "taking over from the warden", 60s);
+  return lock;
+}
+
+}  // namespace
+
+PressureMonitor::PressureMonitor(worker::Worker& worker, const Warden& warden)
+    : worker_(worker),
+      warden_(warden),
+      lock_(take_guard_lock(worker.settings().data_dir)),
+      guard_(worker.settings().data_dir, worker.cgroup(), worker.memory(),
+             {.is_exempt = [this](const SandboxId& id,
+                                  Shortage shortage) { return is_exempt(id, shortage); },
+              .may_thaw = [&warden] { return warden.lease_left() > 0s; }}) {
+  check();
+}
+
+Task<> PressureMonitor::run() { return both(keep_checking(), keep_house()); }
+
+Duration PressureMonitor::check() {
+  const Duration wait = guard_.check();
+  tell_machines();
+  checked_.notify_all();
+  return wait;
+}
+
+Task<> PressureMonitor::until_short_of_memory() {
+  return checked_.until([this] { return guard_.is_short_of(Shortage::memory); });
+}
+
+worker::Hold PressureMonitor::exempt_from_memory_holds(const SandboxId& id) {
+  worker::Hold exemption = exemptions_.hold(id);
+  if (guard_.held().contains(id)) {
+    guard_.reconsider();
+    tell_machines();
+  }
+  return exemption;
+}
+
+bool PressureMonitor::is_exempt(const SandboxId& id, Shortage shortage) const {
+  const auto found = worker_.machines().find(id);
+  if (found == worker_.machines().end()) return true;
+  const worker::Machine& machine = *found->second;
+  // A paused guest consumes nothing, and its engine must be able to save it.
+  return !machine.is_settled() || machine.readiness() != worker::Readiness::in_use ||
+         machine.is_frozen() || (shortage == Shortage::memory && exemptions_.is_held(id));
+}
+
+void PressureMonitor::tell_machines() {
+  for (const auto& [id, machine] : worker_.machines()) {
+    const auto found = guard_.held().find(id);
+    const auto reason = found == guard_.held().end() ? std::nullopt : std::optional{found->second};
+    if (reason && reason != machine->health().held_for)
+      log::warn(id, " is held, since the node is short of ", name_of(*reason));
+    machine->set_held_for(reason);
+    machine->interrupt_calls_if_held_long(worker_.settings().agent_limit);
+  }
+}
+
+Task<> PressureMonitor::keep_checking() {
+  for (;;) {
+    Duration wait = 1s;
+    try {
+      wait = check();
+    } catch (const std::exception& error) {
+      log::warn("cannot check the node's memory and disk space: ", error.what());
+    }
+    co_await sleep_for(wait);
+  }
+}
+
+// Keeps the warden and the ballast in place, and looks for errors on the sandboxes' disks.
+Task<> PressureMonitor::keep_house() {
+  constexpr Duration kInterval = 5s;
+  for (;;) {
+    // A copy, since machines come and go while the disks are read.
+    auto machines = worker_.machines();
+    try {
+      std::vector<SandboxId> damaged;
+      co_await offload([&] {
+        if (!warden_.is_at_post()) warden_.post();
+        refill_ballast(worker_.settings().data_dir);
+        for (const auto& [id, machine] : machines) {
+          if (worker::has_recorded_errors(worker_.disk_of(id))) damaged.push_back(id);
+        }
+      });
+      for (const SandboxId& id : damaged) machines.at(id)->note_disk_errors();
+    } catch (const Error& error) {
+      if (error.code() == Code::cancelled) throw;
+      log::warn("cannot look after the node: ", error.what());
+    }
+    machines.clear();  // Each keeps its share of the node's memory for as long as it exists.
+    co_await sleep_for(kInterval);
+  }
+}
+
+}  // namespace space::node

@@ -1,0 +1,162 @@
+#include "node/lease/lease_client.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/log.hpp"
+
+namespace space::node {
+
+Task<> Member::run() {
+  const rpc::Service service{[this](const rpc::Incoming& incoming) { return handle(incoming); },
+                             [this] { return has_lease(); }};
+  co_await race(rpc::serve(listener_, tls_, service), keep_lease());
+}
+
+Task<SuspendReport> Member::suspend_all() {
+  agent_.begin_leaving();
+  // If the controller cannot be reached, each suspend fails and says so.
+  try {
+    co_await beat(std::nullopt);
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled) throw;
+  }
+  co_return co_await agent_.suspend_all();
+}
+
+Task<> Member::handle(const rpc::Incoming& incoming) {
+  if (incoming.caller != kControlName)
+    throw Error(Code::unauthorized, "only the control plane may call a node");
+  if (incoming.term > term_) {
+    term_ = incoming.term.value_or(0);
+    fenced_.notify_all();
+  }
+  if (incoming.term.value_or(term_) < term_) throw rpc::unreachable("another controller leads now");
+  // Whoever was cut off by the fence may ask why.
+  if (incoming.name == AskCut::kName)
+    return incoming.reply(agent_.calls().dispatch(incoming.name, incoming.body, {}));
+  if (!has_lease()) throw rpc::unreachable("the node ", settings_.name, " has no lease just now");
+  if (incoming.name == CallGuest::kName) return agent_.guests().tunnel(incoming);
+  return incoming.reply(
+      while_allowed(agent_.calls().dispatch(incoming.name, incoming.body, {}), incoming.term));
+}
+
+Task<json::value> Member::while_allowed(Task<json::value> work, std::optional<int64_t> term) {
+  std::optional<json::value> reply;
+  co_await race(store_result(std::move(work), reply), until_fenced(term));
+  co_return std::move(reply).value();
+}
+
+Task<> Member::until_fenced(std::optional<int64_t> term) {
+  co_await fenced_.until([&] { return !is_working_ || term.value_or(term_) < term_; });
+  throw rpc::unreachable("the node ", settings_.name, " has lost its lease, or has a new leader");
+}
+
+Task<> Member::keep_lease() {
+  for (;; co_await sleep_for(500ms)) {
+    try {
+      co_await begin_work();
+    } catch (const Error& error) {
+      // One that has been terminated, or is refused for good, has no reason to stay.
+      if (error.code() == Code::cancelled || error.code() == Code::forbidden) throw;
+      if (std::exchange(last_problem_, error.what()) != error.what())
+        log::warn("no lease: ", last_problem_);
+    }
+    co_await fence();
+  }
+}
+
+// Returns when the lease is lost.
+Task<> Member::begin_work() {
+  if (!has_started_) {
+    // The root comes first, since whether a slot is current depends on it.
+    const Grant first = co_await beat(std::nullopt);
+    co_await agent_.start(first.trust_anchor);
+    has_started_ = true;
+  }
+  std::vector<Resident> residents = co_await agent_.residents();
+  const Grant grant = co_await beat(std::move(residents));
+  // As when a partition has just healed. To start on what is left would be to freeze again at once.
+  if (lease_end_ - Warden::clock() < lease_ * 2 / 3)
+    throw Error(Code::unavailable, "the controller's answer took a third of the lease");
+  last_problem_.clear();
+  co_await race(race(renew_for_ever(), until_lease_ends()), resume(grant));
+  log::warn("the lease is lost: sandboxes are frozen until a controller answers");
+}
+
+Task<> Member::resume(Grant grant) {
+  co_await agent_.destroy_superseded(grant);
+  is_working_ = true;
+  warden_.allow_until(lease_end_);
+  for (const auto& [id, machine] : agent_.worker().machines()) {
+    // A pooled VM is paused, and anything else that is pooled stays in the freezer.
+    if (machine->readiness() != worker::Readiness::pooled && !machine->health().held_for)
+      agent_.worker().cgroup().child(id.str()).set_frozen(false);
+    if (cut_by_fence_.erase(id) > 0) machine->reopen();
+  }
+  co_await agent_.take_up(grant);
+  log::info("ready on ", listener_.address(), " with ", agent_.host().title, ", as node ",
+            settings_.name);
+  co_await sleep_forever();
+}
+
+Task<Grant> Member::beat(std::optional<std::vector<Resident>> residents) {
+  NodeReport report = co_await agent_.report();
+  report.lease = lease_;
+  Heartbeat heartbeat{settings_.name, settings_.advertised, agent_.host(), std::move(report),
+                      std::move(residents)};
+  const Address own = listener_.address();
+  const bool is_anywhere = own.ip() == "0.0.0.0" || own.ip() == "::";
+  if (heartbeat.address.empty() && !(is_anywhere && controllers_.local_ip().empty()))
+    heartbeat.address =
+        Address::of_ip(is_anywhere ? controllers_.local_ip() : own.ip(), own.port()).str();
+  const Duration sent = Warden::clock();
+  const Grant grant = co_await controllers_.ask(heartbeat);
+  if (!grant.wants_residents)
+    std::tie(lease_, lease_end_) = std::pair{grant.lease, sent + grant.lease};
+  co_return grant;
+}
+
+// Returns if the controller has given the node up meanwhile.
+Task<> Member::renew_for_ever() {
+  for (Duration pause = lease_ / 4;;) {
+    co_await sleep_for(std::min<Duration>(pause, 5s));
+    try {
+      const Duration old_end = lease_end_;
+      // Soon enough to try another controller, if this one has gone silent.
+      const Grant grant = co_await with_deadline(lease_ / 3, "a heartbeat", beat(std::nullopt));
+      if (grant.wants_residents) co_return;
+      if (is_working_) warden_.allow_until(lease_end_);
+      if (Warden::clock() >= old_end) co_return;  // The warden may have acted.
+      pause = lease_ / 4;
+    } catch (const Error& error) {
+      if (error.code() == Code::cancelled) throw;
+      if (error.code() == Code::forbidden) co_return;
+      if (error.code() == Code::deadline) {
+        controllers_.cut();  // Whatever else waits for it is tried again too.
+        controllers_.prefer_another();
+      }
+      pause = lease_ / 20;
+    }
+  }
+}
+
+Task<> Member::until_lease_ends() {
+  while (Warden::clock() < lease_end_)
+    co_await sleep_for(std::min<Duration>(lease_end_ - Warden::clock(), 1s));
+}
+
+Task<> Member::fence() {
+  if (!std::exchange(is_working_, false)) co_return;
+  fenced_.notify_all();
+  warden_.allow_until({});
+  warden_.enforce();
+  for (const auto& [id, machine] : agent_.worker().machines()) {
+    if (machine->is_frozen()) continue;
+    machine->end_calls(worker::GuestLine::Cut::frozen);
+    cut_by_fence_.insert(id);
+  }
+  co_await agent_.network().disconnect_all();
+}
+
+}  // namespace space::node

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "node/api/node_service.hpp"
+#include "node/lease/watchdog.hpp"
+#include "rpc/remote.hpp"
+
+namespace space::node {
+
+// Joins the cluster of `controllers` with `token`, unless the folder has joined already. Waits for
+// as long as none of them answers. With a `cluster_id`, no other will do.
+Task<Membership> join_cluster(fs::path data_dir, std::vector<std::string> controllers,
+                              std::string token, std::string cluster_id);
+bool has_joined(const fs::path& data_dir);
+
+// A node as one of a cluster. It runs its sandboxes and takes calls only while it has a lease,
+// which each heartbeat renews. Without one it freezes them and closes their network, and never ends
+// one.
+class Member {
+ public:
+  struct Settings {
+    std::string name;
+    std::string advertised;  // Empty: the address from which it reaches a controller.
+  };
+
+  Member(Agent& agent, rpc::Remote& controllers, Listener& listener, const http::PrivateTls& tls,
+         Settings settings)
+      : agent_(agent),
+        controllers_(controllers),
+        listener_(listener),
+        tls_(tls),
+        settings_(std::move(settings)),
+        warden_(agent.warden()) {}
+
+  Task<> run();
+  // Tells the controller that the node is going down, so that it places nothing more here.
+  Task<SuspendReport> suspend_all();
+
+ private:
+  bool has_lease() const { return is_working_ && Warden::clock() < lease_end_; }
+  Task<> handle(const rpc::Incoming& incoming);
+  Task<json::value> while_allowed(Task<json::value> work, std::optional<int64_t> term);
+  Task<> until_fenced(std::optional<int64_t> term);
+  Task<> keep_lease();
+  Task<Grant> beat(std::optional<std::vector<Resident>> residents);
+  Task<> renew_for_ever();
+  Task<> until_lease_ends();
+  Task<> begin_work();
+  Task<> resume(Grant grant);
+  Task<> fence();
+
+  Agent& agent_;
+  rpc::Remote& controllers_;
+  Listener& listener_;
+  const http::PrivateTls& tls_;
+  Settings settings_;
+  const Warden& warden_;
+  bool has_started_ = false;
+  bool is_working_ = false;
+  Duration lease_{};
+  Duration lease_end_{};
+  int64_t term_ = 0;  // The highest of any leader that has called.
+  std::set<SandboxId> cut_by_fence_;
+  std::string last_problem_;
+  Notifier fenced_;
+};
+
+}  // namespace space::node

@@ -1,0 +1,44 @@
+#include "node/machines/console.hpp"
+
+#include <sys/stat.h>
+
+namespace space::worker {
+namespace {
+
+constexpr size_t kTailBytes = 8 * kKiB;
+constexpr size_t kPipeBytes = 64 * kKiB;
+
+Fd open_pipe(const fs::path& path) {
+  if (::mkfifo(path.c_str(), 0600) < 0 && errno != EEXIST) check(-1, "create ", path);
+  return open_file(path, O_RDWR);
+}
+
+}  // namespace
+
+Console::Console(const fs::path& pipe) : stream_(open_pipe(pipe)) {}
+
+Task<> Console::follow() {
+  const auto says = [this](std::string_view words) {
+    return tail_.find(words) != std::string::npos;
+  };
+  while (!says("] reboot: Power ") && !says("] reboot: System halted")) {
+    co_await stream_.until_readable();
+    read_waiting();
+    co_await sleep_for(50ms);  // A guest that floods its console gets little of our time.
+  }
+}
+
+std::string Console::tail() {
+  read_waiting();
+  std::string text{trim(tail_)};
+  std::erase_if(text, [](char c) { return c != '\n' && has_control_characters({&c, 1}); });
+  return text;
+}
+
+void Console::read_waiting() {
+  std::string buffer(kPipeBytes, '\0');
+  buffer.resize(stream_.try_read(buffer).value_or(0));
+  add_to_tail(tail_, buffer, kTailBytes);
+}
+
+}  // namespace space::worker

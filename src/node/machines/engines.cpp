@@ -1,0 +1,123 @@
+#include "node/machines/engines.hpp"
+
+#include "base/crypto.hpp"
+#include "base/json_file.hpp"
+#include "base/log.hpp"
+#include "runtime/firecracker/firecracker.hpp"
+#include "runtime/gvisor/gvisor.hpp"
+#include "runtime/qemu/qemu.hpp"
+
+namespace space::worker {
+
+using runtime::Isolation;
+using runtime::Qemu;
+using runtime::Runtime;
+
+Engines::Engines(Worker& worker, const Settings& node, const EngineSettings& settings,
+                 std::string_view agent)
+    : worker_(worker),
+      verdicts_(node.system_dir / "verdicts"),
+      kvm_probe_limit_(settings.kvm_probe_limit),
+      allows_emulation_(settings.allows_emulation),
+      files_(runtime::BootFiles::prepare(node.data_dir / "cache", node.system_dir, agent)) {
+  const fs::path& system = node.system_dir;
+  runtimes_.push_back(std::make_unique<runtime::Firecracker>(settings.firecracker, system, files_));
+  runtimes_.push_back(
+      std::make_unique<Qemu>(Qemu::Accelerator::kvm, settings.qemu, system, files_));
+  runtimes_.push_back(std::make_unique<runtime::Gvisor>(settings.runsc, system, files_));
+  runtimes_.push_back(
+      std::make_unique<Qemu>(Qemu::Accelerator::emulation, settings.qemu, system, files_));
+}
+
+Task<Verdict> Engines::probe(Runtime& runtime) { return judge(runtime, false); }
+
+std::optional<std::string> Engines::refusal(const runtime::Traits& traits) const {
+  if (traits.isolation != Isolation::none || allows_emulation_) return std::nullopt;
+  return "it is no security boundary, so it needs --allow-emulation";
+}
+
+Task<Runtime*> Engines::choose(std::optional<Engine> wanted) {
+  std::vector<std::string> problems;
+  for (const auto& runtime : runtimes_) {
+    const runtime::Traits traits = runtime->traits();
+    if (wanted && traits.engine != wanted) continue;
+    if (const auto why = refusal(traits)) {
+      problems.push_back(cat(traits.title, ": ", *why));
+      continue;
+    }
+    const Verdict verdict = co_await judge(*runtime, true);
+    if (!verdict.works) {
+      problems.push_back(cat(traits.title, ": ", verdict.problem));
+      problems_[traits.engine] = problems.back().substr(0, problems.back().find('\n'));
+      continue;
+    }
+    for (const auto& [engine, problem] : problems_) log::info("not using ", problem);
+    co_return runtime.get();
+  }
+  throw Error(Code::failed_precondition, "cannot use ", join(problems, "\nor "));
+}
+
+Runtime& Engines::runtime_for(Engine engine) const {
+  return **std::ranges::find(runtimes_, engine,
+                             [](const auto& runtime) { return runtime->traits().engine; });
+}
+
+Task<Verdict> Engines::judge(Runtime& runtime, bool trust_cache) {
+  const runtime::Traits traits = runtime.traits();
+  const Image image =
+      co_await offload([this] { return seed_image(worker_.settings().system_dir); });
+  std::string version;
+  try {
+    version = co_await offload([&] { return runtime.inspect(); });
+  } catch (const Error& error) {
+    co_return Verdict{.problem = error.what()};
+  }
+  const std::string circumstances =
+      cat(traits.title, version, runtime.program(),
+          fs::last_write_time(runtime.program()).time_since_epoch().count(), files_.version,
+          kvm_probe_limit_.count(), read_file("/proc/sys/kernel/random/boot_id"));
+  const fs::path file = verdicts_ / cat(sha256_hex(circumstances).substr(0, 16), ".json");
+  if (trust_cache) {
+    if (const auto known = load_json_file<Verdict>(file)) co_return *known;
+  }
+
+  log::info("trying ", traits.title, ' ', version);
+  Verdict verdict = co_await try_boot(runtime, image);
+  verdict.version = version;
+  if (::access(verdicts_.parent_path().c_str(), W_OK) != 0) co_return verdict;
+  make_folder(verdicts_);
+  // The only failure worth keeping is a KVM that hangs: it is slow to find, and likely to last.
+  if (verdict.works || (verdict.timed_out && traits.isolation == Isolation::kvm)) {
+    save_json_file(file, verdict);
+  } else {
+    fs::remove(file);
+  }
+  co_return verdict;
+}
+
+Task<Verdict> Engines::try_boot(Runtime& runtime, Image image) {
+  const bool on_kvm = runtime.traits().isolation == Isolation::kvm;
+  const BootRequest request{
+      .id = SandboxId::generate(), .image = std::move(image), .is_trial = true};
+  const Time start = now();
+  try {
+    co_await worker_.create(runtime, request,
+                            on_kvm ? std::optional{kvm_probe_limit_} : std::nullopt);
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled || error.code() == Code::no_capacity) throw;
+    const char* advice =
+        "/dev/kvm opens but may be unable to run a guest. Use a bare-metal host or one with nested "
+        "virtualisation; on a slow one, raise SPACE_KVM_PROBE_TIMEOUT; then run `space doctor`. "
+        "Here, ";
+    const bool timed_out = error.code() == Code::deadline;
+    const std::string_view what = error.what();
+    const bool blames_kvm = on_kvm && what.find(kPanicked) == std::string_view::npos &&
+                            (timed_out || to_lower(what).find("kvm") != std::string::npos);
+    co_return Verdict{.problem = cat(blames_kvm ? advice : "", what), .timed_out = timed_out};
+  }
+  const Duration boot_time = now() - start;
+  co_await worker_.destroy(request.id);
+  co_return Verdict{.works = true, .boot_time = boot_time};
+}
+
+}  // namespace space::worker

@@ -1,0 +1,150 @@
+#include "node/machines/guest_command.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "node/machines/output_tail.hpp"
+#include "node/machines/worker.hpp"
+
+namespace space::worker {
+
+namespace {
+
+Task<> feed_input(Worker& worker, const SandboxId& id, const std::string& process,
+                  const fs::path& input) {
+  if (!input.empty()) {
+    const Fd file = open_file(input, O_RDONLY);
+    const auto guest = co_await worker.call(id);
+    guest->channel().queue(protocol::OpenInput{process});
+    std::string buffer(protocol::kDataBytes, '\0');
+    try {
+      while (const size_t count = co_await offload([&] {
+               return check(::read(file.get(), buffer.data(), buffer.size()), "read ", input);
+             })) {
+        co_await guest->send_data({buffer.data(), count});
+        co_await guest->expect<protocol::Ok>();
+      }
+      co_await guest->ask(protocol::Ok{});
+    } catch (const Error& error) {
+      if (error.system_errno() != EBADF) throw;  // Otherwise it has ended, and will say why.
+    }
+  }
+  co_await sleep_forever();
+}
+
+Task<protocol::Exited> read_to_exit(GuestCall& guest, const OutputHandler& handle) {
+  for (;;) {
+    const protocol::Frame frame = co_await guest.receive();
+    if (frame.is<protocol::Exited>()) co_return frame.as<protocol::Exited>();
+    if (!frame.is<protocol::Heartbeat>() && handle) co_await handle(frame.as<protocol::Output>());
+  }
+}
+
+Task<> keep_tail(std::string& tail, protocol::Output output) {
+  add_last_words(tail, output.data);
+  co_return;
+}
+
+Task<> follow_app(Worker& worker, const SandboxId& id, const App& app, std::string& tail) {
+  const auto guest = co_await worker.call(id);
+  const protocol::Attach request{protocol::app_process_id(app.name)};
+  co_await guest->send(request);
+  co_await guest->expect<protocol::Attached>();
+  const OutputHandler handle = [&](protocol::Output output) { return keep_tail(tail, output); };
+  co_await read_to_exit(*guest, handle);
+}
+
+Task<bool> is_ready(Worker& worker, const SandboxId& id, const App& app, const Environment& env) {
+  if (app.readiness.command.empty()) {
+    // Long enough for a program that cannot work to end, and too short for it to be restarted.
+    if (app.is_required()) co_await sleep_for(1s);
+    const auto guest = co_await worker.call(id);
+    const protocol::ListProcesses request{protocol::app_process_id(app.name)};
+    co_await guest->send(request);
+    const auto process = co_await guest->expect<protocol::ProcessInfo>();
+    if (!process.outcome || (process.outcome->signal == 0 && process.outcome->exit_code == 0))
+      co_return true;
+    if (!app.is_required()) co_return false;
+    std::string said;
+    co_await finishes_within(1s, follow_app(worker, id, app, said));
+    throw Error(Code::failed_precondition, "the app ", quote(app.name), " failed as it started",
+                said.empty() ? "" : ": ", trim(said));
+  }
+  protocol::ProcessSpec spec{.argv = app.readiness.command,
+                             .env = variables_of(env, app.env),
+                             .cwd = app.working_directory,
+                             .user = app.user,
+                             .timeout_us = Duration{app.startup_timeout_secs * 1s}.count(),
+                             .without_sandbox_env = true};
+  const protocol::Exited exit = co_await run_in_guest(worker, id, std::move(spec));
+  co_return exit.cause == protocol::Cause::exit&& exit.exit_code == 0;
+}
+
+// A program gives no sign when it is ready, so it is asked, less and less often.
+Task<> until_ready(Worker& worker, const SandboxId& id, const App& app, const Environment& env,
+                   std::string& trouble) {
+  for (Duration pause = 50ms;; pause = std::min<Duration>(pause * 3 / 2, 1s)) {
+    try {
+      if (co_await is_ready(worker, id, app, env)) co_return;
+    } catch (const Error& error) {
+      if (error.system_errno() == 0) throw;
+      if (error.system_errno() == ESRCH && app.is_required())
+        throw Error(Code::failed_precondition, "the app ", quote(app.name),
+                    " was not ready: its command could not be started");
+      trouble = error.what();
+    }
+    co_await sleep_for(pause);
+  }
+}
+
+}  // namespace
+
+std::vector<protocol::Variable> variables_of(const Environment& weak, const Environment& strong) {
+  std::vector<protocol::Variable> variables;
+  for (const Environment* env : {&weak, &strong}) {
+    for (const auto& [name, value] : *env) variables.push_back({name, value});
+  }
+  return variables;
+}
+
+Task<protocol::Exited> run_in_guest(Worker& worker, SandboxId id, protocol::ProcessSpec spec,
+                                    OutputHandler handle, fs::path input) {
+  spec.open_input = !input.empty();
+  const protocol::Attach request{"tool_" + new_uuid(), std::move(spec)};
+  const auto guest = co_await worker.call(id);
+  co_await guest->send(request);
+  co_await guest->expect<protocol::Attached>();
+  std::optional<protocol::Exited> exit;
+  co_await race(store_result(read_to_exit(*guest, handle), exit),
+                feed_input(worker, id, request.process_id, input));
+  co_return exit.value();
+}
+
+Task<> warm_up(Worker& worker, SandboxId id) {
+  // Twice, since gVisor keeps the host processes of finished commands for later ones.
+  protocol::ProcessSpec spec{.argv = {"sh", "-c", "sh -c :; :"},
+                             .timeout_us = Duration{10s}.count()};
+  try {
+    co_await run_in_guest(worker, std::move(id), std::move(spec));
+  } catch (const Error& error) {
+    if (error.system_errno() == 0) throw;  // Otherwise the guest could not start it.
+  }
+}
+
+Task<> until_apps_ready(Worker& worker, SandboxId id, std::vector<App> apps, Environment env) {
+  const Time start = now();
+  for (const App& app : apps) {
+    std::string said;
+    const Duration limit = std::max<Duration>(start + app.startup_timeout_secs * 1s - now(), 2s);
+    if (co_await finishes_within(limit, until_ready(worker, id, app, env, said)) ||
+        !app.is_required())
+      continue;
+    if (said.empty()) co_await finishes_within(1s, follow_app(worker, id, app, said));
+    throw Error(Code::failed_precondition, "the app ", quote(app.name), " was not ready within ",
+                app.startup_timeout_secs, " s", said.empty() ? "" : ": ", trim(said));
+  }
+}
+
+}  // namespace space::worker

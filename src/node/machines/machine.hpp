@@ -1,0 +1,148 @@
+#pragma once
+
+#include <set>
+
+#include "base/socket.hpp"
+#include "guest_client/guest_call.hpp"
+#include "model/node.hpp"
+#include "node/capacity/memory_loan.hpp"
+#include "node/machines/console.hpp"
+#include "node/storage/images.hpp"
+#include "node/storage/snapshot_folder.hpp"
+#include "runtime/runtime.hpp"
+
+namespace space::worker {
+
+// How far a machine is started.
+enum class Readiness : uint8_t {
+  in_use,
+  // These two are made ahead of time, in the background and only with memory to spare.
+  pooled,  // It has booted, and is then frozen.
+  spare,   // Its engine waits, and its guest has not run.
+};
+
+struct BootRequest {
+  SandboxId id;
+  Size size;
+  Image image;
+  Environment env;
+  std::optional<SnapshotFolder> snapshot;  // To go on from. It brings its own size and image.
+  uint64_t output_bytes_per_process = 0;
+  std::string trust_anchor;
+  std::vector<runtime::Drive> drives;
+  OrgId org;              // In whose turn it starts.
+  bool is_trial = false;  // Of an engine. No server starts without one, so it skips the queue.
+  Readiness readiness = Readiness::in_use;
+  bool only_inspects = false;  // Its disk is to be seen as it is, so no app starts.
+  bool may_preempt = false;    // Idle sandboxes may be suspended to make room for it.
+};
+
+struct Stats {
+  runtime::Usage usage;    // Of the engine and its guest together.
+  int64_t sent_bytes = 0;  // By the guest, over its link.
+  int64_t received_bytes = 0;
+  std::optional<Size> size;
+  int64_t disk_bytes = 0;
+};
+
+// How the post-mortem of a guest that has crashed begins.
+constexpr std::string_view kPanicked = "the guest's kernel panicked";
+
+// An engine with a guest in it. Dropping this lets go of the machine and leaves it running.
+class Machine {
+ public:
+  Machine(Site site, runtime::Link link, Console console, pid_t pid, std::string secret,
+          int64_t usual_memory_limit)
+      : site_(std::move(site)),
+        link_(std::move(link)),
+        console_(std::move(console)),
+        process_(pid),
+        secret_(std::move(secret)),
+        memory_loan_(site_.cgroup, usual_memory_limit) {}
+
+  // Starts an engine on the site's disk and kit. Blocks. Follow it with `greet`, then `settle`.
+  static std::shared_ptr<Machine> launch(const Site& site, runtime::Runtime& runtime,
+                                         const BootRequest& request, const Origin& origin,
+                                         runtime::Link link, const runtime::Throttle& throttle);
+  // Waits for the guest to come up, and gives it its identity.
+  Task<> greet(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
+  // Gives one that was pooled to the request's sandbox. No one has been in it, so its secret stays.
+  Task<> reassign(const BootRequest& request, Duration silence_limit);
+  // From then on it can be adopted. Blocks.
+  void settle(const Size& size);
+  // The machine that an earlier server left at `site`, if it still runs. Blocks.
+  static std::shared_ptr<Machine> adopt(const Site& site);
+
+  // The Hello is queued, and goes out with the request. Waits a little if the machine is held.
+  Task<std::unique_ptr<GuestCall>> call(Duration silence_limit);
+  // No call gets through from then on, unless the cut was for a freeze and `reopen` follows.
+  void end_calls(GuestLine::Cut why) { line_->cut(why); }
+  void reopen();
+  Task<> until_brief_calls_end();
+  bool has_fragile_calls() const { return !line_->fragile.empty(); }
+  bool is_frozen() const { return line_->state == GuestLine::Cut::frozen; }
+  bool has_open_calls() const { return !line_->sockets.empty(); }
+  // When a call to it last ended, or else when it started.
+  Time last_used() const { return line_->last_used; }
+  // It has booted, and is past the point at which a freeze would fail its start.
+  bool is_settled() const { return is_settled_; }
+
+  MachineHealth health() const { return {line_->unreachable, held_for_, has_disk_errors_}; }
+  void note_disk_errors() { has_disk_errors_ = true; }
+  // Records that the node has frozen its cgroup for want of room, or has thawed it again.
+  void set_held_for(std::optional<Shortage> shortage);
+  void require_not_held() const;
+  // Ends the open calls as a pause would, once a hold has lasted so long that they would soon take
+  // the guest for dead.
+  void interrupt_calls_if_held_long(Duration silence_limit);
+  Stats stats() const;  // Blocks.
+
+  Readiness readiness() const { return readiness_; }
+  void set_readiness(Readiness readiness) { readiness_ = readiness; }
+  // Whether it is a spare that was launched just as this would have it.
+  bool is_spare_for(const BootRequest& request) const;
+  // Its part of the node's memory, which goes back with it.
+  void keep_memory_share(std::shared_ptr<void> memory) { memory_ = std::move(memory); }
+
+  MemoryLoan& memory_loan() { return memory_loan_; }
+  const runtime::Link& link() const { return link_; }
+  const std::string& secret() const { return secret_; }
+
+  pid_t pid() const { return process_.pid(); }
+  bool has_ended() const { return process_.has_ended(); }
+  // Follows the console until the engine ends, then ends the open calls.
+  Task<> run();
+  // Waits for an engine that has been killed, so that it leaves no zombie.
+  Task<> collect();
+  // How the engine ended, and its last words.
+  std::string post_mortem();
+
+ private:
+  Task<> meet_booted(runtime::Runtime& runtime, const BootRequest& request);
+  Task<> meet_restored(runtime::Runtime& runtime, const BootRequest& request);
+  Task<std::unique_ptr<GuestCall>> call_until_answered();
+  Task<> hand_over_identity(protocol::Channel& channel, const BootRequest& request);
+  Error restore_failure(const runtime::Runtime& runtime, Duration limit);
+  std::string console_note();
+
+  Site site_;
+  runtime::Link link_;
+  Console console_;
+  runtime::EngineProcess process_;
+  std::string secret_;
+  std::optional<Listener> greeter_;
+  std::shared_ptr<GuestLine> line_ = std::make_shared<GuestLine>();
+  bool halted_ = false;
+  bool is_settled_ = false;
+  bool has_disk_errors_ = false;
+  std::optional<Shortage> held_for_;
+  Time held_since_;
+  Notifier hold_changed_;
+  std::string ending_;
+  Readiness readiness_ = Readiness::in_use;
+  std::string launched_for_;
+  std::shared_ptr<void> memory_;
+  MemoryLoan memory_loan_;
+};
+
+}  // namespace space::worker

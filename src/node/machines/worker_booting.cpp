@@ -1,0 +1,207 @@
+// How the worker starts a machine: cold, from a snapshot, or on a spare engine.
+#include "base/crypto.hpp"
+#include "base/fault.hpp"
+#include "base/free_space.hpp"
+#include "base/json_file.hpp"
+#include "base/log.hpp"
+#include "base/sparse.hpp"
+#include "node/machines/boot_phases.hpp"
+#include "node/machines/worker.hpp"
+#include "node/storage/ext4.hpp"
+
+namespace space::worker {
+Origin Worker::describe(runtime::Runtime& runtime, const BootRequest& request) {
+  const Host host = this_host(runtime);
+  Origin origin{.engine = host.engine,
+                .title = host.title,
+                .cpu = host.cpu,
+                .size = request.size,
+                .image = request.image,
+                .drives = request.drives};
+  {
+    const std::scoped_lock lock{versions_mutex_};
+    const fs::path program = runtime.program();
+    std::string& version =
+        versions_[cat(program, fs::last_write_time(program).time_since_epoch().count())];
+    if (version.empty()) version = runtime.inspect();
+    origin.version = version;
+  }
+  for (const auto& [name, file] : runtime.kit()) origin.kit[name] = pins_.keep(file);
+  return origin;
+}
+
+Task<> Worker::create(runtime::Runtime& runtime, BootRequest request,
+                      std::optional<Duration> limit) {
+  if (request.snapshot) {
+    const Origin& origin = request.snapshot->manifest().origin;
+    require_fit(origin, runtime);
+    std::tie(request.size, request.image) = std::tie(origin.size, origin.image);
+  }
+  require_free_space(settings_.data_dir);
+  // Whatever an interrupted attempt left.
+  if (!has_spare_for(request)) co_await destroy(request.id);
+  co_await boot_or_undo(runtime, request, limit.value_or(settings_.boot_limit),
+                        destroy(request.id));
+}
+
+Task<> Worker::start(runtime::Runtime& runtime, BootRequest request) {
+  co_await stop(request.id);
+  if (!fs::exists(site_of(request.id).disk()))
+    throw Error(Code::failed_precondition, "the sandbox has no disk to start from");
+  // A disk that a VM has written must never reach gVisor, for which the host would mount it.
+  if (const auto origin = co_await origin_of(request.id);
+      origin && origin->engine != runtime.traits().engine)
+    require_fit(*origin, runtime);
+  try {
+    co_await repair_disk(disk_of(request.id));
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled) throw;
+    // It may still mount, and then its owner can copy the files out.
+    log::warn(request.id, " starts with errors on its disk: ", error.what());
+  }
+  co_await boot_or_undo(runtime, request, settings_.boot_limit, stop(request.id));
+}
+
+Task<> Worker::boot_or_undo(runtime::Runtime& runtime, BootRequest request, Duration limit,
+                            Task<> undo) {
+  complete(request);
+  std::optional<Error> failure;
+  try {
+    co_return co_await on_failure(boot(runtime, request, limit), std::move(undo));
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled || error.code() == Code::no_capacity || is_damage(error))
+      throw;
+    failure = error;
+  }
+  // If the host has changed under us, as when a program is replaced, this throws the real cause.
+  const std::string version = co_await offload([&] {
+    if (request.snapshot) request.snapshot->verify_pins(pins_);
+    return runtime.inspect();
+  });
+  if (!request.snapshot || request.snapshot->manifest().origin.version == version)
+    throw Error{*failure};
+  throw Error(failure->code(), failure->what(), " (the snapshot is from version ",
+              request.snapshot->manifest().origin.version, " of the engine, and this host has ",
+              version, ')');
+}
+
+Origin Worker::furnish(const Site& site, runtime::Runtime& runtime, const BootRequest& request) {
+  if (request.snapshot) {
+    request.snapshot->unpack_disk(site);
+    Origin origin = request.snapshot->manifest().origin;
+    // It says where its volumes lay then, and the data folder may have moved since.
+    for (runtime::Drive& drive : origin.drives)
+      drive.file = settings_.volumes_dir() / fs::path{drive.file}.filename();
+    return origin;
+  }
+  Origin origin = describe(runtime, request);
+  make_folder(site.folder, 0700);
+  if (request.is_trial) write_file(site.trial_mark(), "");
+  if (site.needs_own(request.image) && fs::exists(request.image.file))
+    link_or_copy(request.image.file, site.image());
+  const bool is_new = !fs::exists(site.disk());
+  if (is_new) create_disk(site.disk(), request.size.disk_mib, settings_.data_dir / "cache");
+  for (const auto& [name, pin] : origin.kit) pins_.link(pin, site.kit(name));
+  save_json_file(site.origin(), origin, {.durable = !is_new});
+  return origin;
+}
+
+Admission::Need Worker::need_of(const runtime::Runtime& runtime, const BootRequest& request) {
+  constexpr int64_t kEngineAndKernelMib = 96;
+  int64_t bytes = 0;
+  int64_t loan_bytes = 0;
+  if (const auto& snapshot = request.snapshot) {
+    loan_bytes = runtime.memory_to_restore(snapshot->path());
+    for (const Part& part : snapshot->manifest().parts) {
+      const fs::path file = snapshot->path() / part.name;
+      if (part.holds_memory() && fs::exists(file)) bytes += bytes_on_disk(file);
+    }
+  }
+  const int64_t size_mib = request.size.memory_mib;
+  return {request.org, size_mib,
+          std::min(kEngineAndKernelMib + bytes / kMiB, size_mib) + loan_bytes / kMiB,
+          request.may_preempt};
+}
+
+Task<std::string> Worker::fingerprint(runtime::Runtime& runtime, const BootRequest& request) {
+  const Origin origin = co_await offload([&] { return describe(runtime, request); });
+  const auto& [iops, disk, network] = settings_.throttle;
+  co_return sha256_hex(
+      cat(to_text(to_json(origin)), iops, ' ', disk, ' ', network, network_.trust_anchor));
+}
+
+void Worker::complete(BootRequest& request) const {
+  request.output_bytes_per_process = settings_.output_mib_per_process * kMiB;
+  request.trust_anchor = network_.trust_anchor;
+}
+
+bool Worker::has_spare_for(const BootRequest& request) const {
+  const auto found = machines_.find(request.id);
+  return found != machines_.end() && found->second->is_spare_for(request);
+}
+
+Task<Admission::Ticket> Worker::admit(const runtime::Runtime& runtime, const BootRequest& request) {
+  Admission::Need need = need_of(runtime, request);
+  if (request.is_trial) co_return Admission::Ticket{.memory = admission_.occupy(need.size_mib)};
+  if (has_spare_for(request)) {
+    // It has its share of memory, unless it dies while it waits for a turn.
+    if (Admission::Ticket ticket = co_await admission_.enter({need.org, 0, need.start_mib});
+        has_spare_for(request))
+      co_return ticket;
+    co_await destroy(request.id);
+  }
+  if (request.readiness == Readiness::in_use) co_return co_await admission_.enter(need);
+  if (auto ticket = admission_.enter_ahead(need)) co_return std::move(*ticket);
+  throw Error(Code::no_capacity, "the node has no memory to spare");
+}
+
+Task<> Worker::boot(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
+  telemetry::Phases phases{kBootPhases};
+  const Admission::Ticket ticket = co_await admit(runtime, request);
+  phases.end("admission");
+  const bool had_spare = has_spare_for(request);
+  if (had_spare) site_of(request.id).cgroup.set_background(false);
+  Task<> booting =
+      had_spare ? greet(runtime, request, limit) : launch(runtime, request, ticket.memory, limit);
+  if (request.snapshot && !had_spare) {
+    // Checked while it loads. No one is let in before both are done.
+    co_await both(offload([&] { request.snapshot->verify(); }), std::move(booting));
+  } else {
+    co_await std::move(booting);
+  }
+  if (request.readiness == Readiness::spare) co_return;
+  fault_point("machine.greeted");
+  const std::shared_ptr<Machine> booted = machine(request.id);
+  co_await offload([&] { booted->settle(request.size); });
+  watchers_.spawn("watching " + request.id.str(), watch(request.id, booted));
+}
+
+Task<> Worker::launch(runtime::Runtime& runtime, const BootRequest& request,
+                      Admission::Share memory, Duration limit) {
+  telemetry::Phases phases{kBootPhases};
+  const Site site = site_of(request.id);
+  runtime::Link link = co_await links_.take(runtime.traits().link);
+  const std::shared_ptr<Machine> machine = co_await offload([&] {
+    const Origin origin = furnish(site, runtime, request);
+    fault_point("machine.furnished");
+    return Machine::launch(site, runtime, request, origin, std::move(link), settings_.throttle);
+  });
+  machine->keep_memory_share(std::move(memory));
+  machines_[request.id] = machine;
+  phases.end("launch");
+  fault_point("machine.launched");
+  Task<> rest = request.readiness == Readiness::spare ? runtime.until_launched(machine->pid())
+                                                      : greet(runtime, request, limit);
+  // Beside the boot, which takes longer. After a power cut the sandbox starts from these files.
+  co_await both(std::move(rest), offload([&] { site.sync_lasting_files(); }));
+}
+
+Task<> Worker::greet(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
+  telemetry::Phases phases{kBootPhases};
+  const std::shared_ptr<Machine> greeted = machine(request.id);
+  Task<> connected = network_.connect ? network_.connect(request.id) : yield();
+  co_await both(greeted->greet(runtime, request, limit), std::move(connected));
+  phases.end(request.snapshot ? "guest_restore" : "guest_boot");
+}
+
+}  // namespace space::worker

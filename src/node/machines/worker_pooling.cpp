@@ -1,0 +1,58 @@
+// How the worker puts a machine into a pool, and takes it out for a caller.
+#include "base/json_file.hpp"
+#include "base/log.hpp"
+#include "node/machines/boot_phases.hpp"
+#include "node/machines/worker.hpp"
+
+namespace space::worker {
+
+Task<> Worker::shelve(runtime::Runtime& runtime, BootRequest request) {
+  const std::string mark = co_await fingerprint(runtime, request);
+  const std::shared_ptr<Machine> shelved = machine(request.id);
+  const Site site = site_of(request.id);
+  const runtime::Cgroup& cgroup = site.cgroup;
+  shelved->set_readiness(Readiness::pooled);
+  // A VM is paused, which stops its clock too. For gVisor the freezer is far quicker than runsc.
+  if (runtime.traits().is_vm()) {
+    co_await runtime.pause(shelved->pid());
+  } else {
+    cgroup.set_frozen(true);
+  }
+  cgroup.set_background(false);
+  co_await offload([&] { write_file(site.pooled_mark(), mark); });
+}
+
+Task<bool> Worker::is_current_slot(runtime::Runtime& runtime, SandboxId id) {
+  if (!is_running(id) || machine(id)->readiness() != Readiness::pooled) co_return false;
+  const Origin origin = (co_await origin_of(id)).value_or(Origin{});
+  const BootRequest again{.size = origin.size, .image = origin.image};
+  co_return co_await fingerprint(runtime, again) == read_file_or_empty(site_of(id).pooled_mark());
+}
+
+Task<bool> Worker::unshelve(runtime::Runtime& runtime, BootRequest request) {
+  if (!is_running(request.id) || machine(request.id)->readiness() != Readiness::pooled)
+    co_return false;
+  telemetry::Phases phases{kBootPhases};
+  const std::shared_ptr<Machine> pooled = machine(request.id);
+  const Site site = site_of(request.id);
+  complete(request);
+  try {
+    site.cgroup.set_frozen(false);
+    if (runtime.traits().is_vm()) co_await runtime.resume(pooled->pid());
+    const Origin origin = co_await offload([&] {
+      fs::remove(site.pooled_mark());
+      return load_json_file<Origin>(site.origin()).value_or(Origin{});
+    });
+    // A tag may have moved since the slot was chosen.
+    if (origin.image.digest != request.image.digest || origin.size != request.size) co_return false;
+    co_await pooled->reassign(request, settings_.agent_limit);
+    phases.end("from_pool");
+    co_return true;
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled) throw;
+    log::warn(request.id, " cannot use its pooled machine: ", error.what());
+  }
+  co_return false;
+}
+
+}  // namespace space::worker

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+
+#include "node/api/callbacks.hpp"
+#include "node/machines/worker.hpp"
+#include "node/network/gateway_process.hpp"
+#include "node/storage/in_use.hpp"
+
+namespace space::node {
+
+// Keeps the gateway told what the control plane says about each machine of this node.
+class Network {
+ public:
+  Network(worker::Worker& worker, rpc::Peer& overseer, gateway::Settings settings)
+      : worker_(worker), overseer_(overseer), gateway_(std::move(settings)) {}
+
+  // Machines get a network as they boot from now on.
+  void use(std::string trust_anchor);
+  // Replaces a gateway that is lost, and follows the files that hold secrets.
+  Task<> run();
+  Task<> stop();
+
+  Task<> connect_all();
+  Task<> disconnect_all();
+  // When either returns, what is no longer allowed is being cut.
+  Task<> refresh(SandboxId id);
+  Task<> refresh_all();
+
+  Task<gateway::Report> report(SandboxId id, bool with_log);
+  Task<gateway::Report> tally() { return gateway_.ask({.verb = gateway::Verb::tally}); }
+  // Gives a build's guest, which has no record, that network until `forget`.
+  void welcome(const SandboxId& id, BuildNetwork network) { guests_[id] = std::move(network); }
+  Task<> forget(SandboxId id);
+
+ private:
+  // What has been done for one machine.
+  struct Told {
+    std::string digest;  // Of the charter that the gateway has. Empty if it is not attached.
+    bool is_steered = false;
+    bool follows_files = false;
+  };
+
+  Task<> connect(SandboxId id);
+  Task<> disconnect(SandboxId id);
+  Task<> tell(SandboxId id, bool attaches);
+  Task<> apply(SandboxId id, Rules rules, bool attaches);
+  Task<> let_go(gateway::Verb verb, SandboxId id);
+  Task<> keep_gateway();
+  Task<> keep_fresh();
+
+  worker::Worker& worker_;
+  rpc::Peer& overseer_;
+  worker::GatewayProcess gateway_;
+  std::map<SandboxId, BuildNetwork> guests_;
+  std::map<SandboxId, Told> told_;
+  // Held from asking for a machine's rules to the gateway's answer, so the newest are told last.
+  worker::InUse<SandboxId> telling_;
+};
+
+}  // namespace space::node

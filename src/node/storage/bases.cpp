@@ -1,0 +1,155 @@
+#include "node/storage/bases.hpp"
+
+#include "base/fault.hpp"
+#include "base/log.hpp"
+#include "base/sparse.hpp"
+#include "node/machines/guest_command.hpp"
+
+namespace space::worker {
+
+// gVisor boots sooner than it restores. A disk of another size is too rare to be worth a base,
+// unless there are apps to wait for.
+bool Bases::is_worth_one(const runtime::Runtime& runtime, const BootRequest& request) const {
+  return worker_.settings().base_snapshots && request.drives.empty() &&
+         (!request.image.apps.empty() ||
+          (runtime.traits().is_vm() && request.size.disk_mib == Size{}.disk_mib));
+}
+
+Task<> Bases::create(runtime::Runtime& runtime, BootRequest request) {
+  if (is_worth_one(runtime, request) && co_await create_from_base(runtime, request)) co_return;
+  co_await worker_.create(runtime, request);
+  // A base has its apps ready already. After a cold boot they are still starting.
+  std::vector<App> required = request.image.apps;
+  std::erase_if(required, [](const App& app) { return !app.is_required(); });
+  if (required.empty() || request.readiness == Readiness::spare) co_return;
+  co_await on_failure(until_apps_ready(worker_, request.id, required, request.image.env),
+                      worker_.destroy(request.id));
+}
+
+Task<> Bases::ensure(runtime::Runtime& runtime, BootRequest request) {
+  if (!is_worth_one(runtime, request)) co_return;
+  const fs::path folder = co_await folder_for(runtime, request);
+  // Once, since there is room for only a few, and to make each again would evict the others.
+  if (ensured_.contains(folder)) co_return;
+  co_await provide(runtime, request, folder);
+  ensured_.insert(folder);
+}
+
+std::map<std::string, int64_t> Bases::sizes() const {
+  std::map<std::string, int64_t> sizes;
+  for (const fs::path& folder : fs::directory_iterator{folder_}) {
+    try {
+      const Manifest manifest = SnapshotFolder{folder}.manifest();
+      for (const Part& part : manifest.parts)
+        sizes[manifest.origin.image.digest] += part.is_pin ? 0 : bytes_on_disk(folder / part.name);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is being made or removed.
+    }
+  }
+  return sizes;
+}
+
+Task<> Bases::prepare(runtime::Runtime& runtime, BootRequest request) {
+  const fs::path folder = co_await folder_for(runtime, request);
+  given_up_.erase(folder);
+  co_await provide(runtime, request, folder);
+}
+
+Task<fs::path> Bases::folder_for(runtime::Runtime& runtime, const BootRequest& request) {
+  const std::string fingerprint = co_await worker_.fingerprint(runtime, request);
+  co_return folder_ / fingerprint.substr(0, 32);
+}
+
+Task<> Bases::provide(runtime::Runtime& runtime, const BootRequest& request,
+                      const fs::path& folder) {
+  // Those that come meanwhile wait for this one boot, which is sooner than each having its own.
+  const Semaphore::Permit turn = co_await making_.try_emplace(folder, 1).first->second.acquire();
+  std::erase_if(given_up_, [](const auto& entry) { return now() - entry.second > 10min; });
+  if (given_up_.contains(folder) || fs::exists(folder / SnapshotFolder::kManifest)) co_return;
+  const BootRequest pristine{.id = SandboxId::generate(),
+                             .size = request.size,
+                             .image = request.image,
+                             .org = request.org};
+  co_await finally(make(runtime, pristine, folder), worker_.destroy(pristine.id));
+}
+
+Task<bool> Bases::create_from_base(runtime::Runtime& runtime, BootRequest request) {
+  const fs::path folder = co_await folder_for(runtime, request);
+  try {
+    co_await provide(runtime, request, folder);
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled || !given_up_.contains(folder)) throw;
+    log::warn("cannot make a base snapshot: ", error.what());
+  }
+  if (!fs::exists(folder / SnapshotFolder::kManifest)) co_return false;
+  const bool is_wanted_now = request.readiness == Readiness::in_use;
+  try {
+    request.snapshot = co_await offload([&] {
+      fs::last_write_time(folder, fs::file_time_type::clock::now());
+      return SnapshotFolder{folder};
+    });
+    co_await worker_.create(runtime, std::move(request));
+    co_return true;
+  } catch (...) {
+    const Error error = Error::from();
+    // In the background, a busy node is reason enough to be late.
+    if (error.code() == Code::cancelled || error.code() == Code::no_capacity ||
+        (error.code() == Code::deadline && !is_wanted_now))
+      throw;
+    log::warn("the base snapshot ", folder.filename(), " will be made again: ", error.what());
+  }
+  const Semaphore::Permit turn = co_await making_.at(folder).acquire();
+  co_await offload([&] { fs::remove_all(folder); });
+  co_return false;
+}
+
+// A guest that cannot boot is the caller's error too. One that cannot be saved is not.
+Task<> Bases::make(runtime::Runtime& runtime, BootRequest request, fs::path folder) {
+  co_await worker_.create(runtime, request);
+  fault_point("base.booted");
+  try {
+    co_await until_apps_ready(worker_, request.id, request.image.apps, request.image.env);
+  } catch (const Error& error) {
+    if (error.code() != Code::cancelled) given_up_[folder] = now();
+    throw;
+  }
+  try {
+    co_await worker_.freeze(runtime, request.id);
+    Draft draft = co_await worker_.save(runtime, request.id, folder);
+    co_await offload([&] {
+      draft.seal(Draft::Use::shared, worker_.pins());
+      drop_oldest();
+    });
+    co_return;
+  } catch (...) {
+    if (Error::from().code() == Code::cancelled) throw;
+    log::warn("cannot make a base snapshot: ", Error::from().what());
+  }
+  given_up_[folder] = now();
+  co_await offload([&] { fs::remove_all(folder); });
+}
+
+void Bases::drop_orphans(const std::set<std::string>& digests) const {
+  for (const fs::path& folder : fs::directory_iterator{folder_}) {
+    if (!fs::exists(folder / SnapshotFolder::kManifest) ||
+        !fs::exists(folder / SnapshotFolder::kImage))
+      continue;
+    try {
+      if (digests.contains(SnapshotFolder{folder}.manifest().origin.image.digest)) continue;
+    } catch (const Error& error) {
+      if (!is_damage(error)) throw;
+    }
+    if (now() - std::chrono::file_clock::to_sys(fs::last_write_time(folder)) > 1min)
+      fs::remove_all(folder);
+  }
+}
+
+void Bases::drop_oldest() const {
+  constexpr size_t kMostKept = 8;
+  std::multimap<fs::file_time_type, fs::path> by_use;
+  for (const auto& entry : fs::directory_iterator{folder_})
+    by_use.emplace(entry.last_write_time(), entry);
+  for (; by_use.size() > kMostKept; by_use.erase(by_use.begin()))
+    fs::remove_all(by_use.begin()->second);
+}
+
+}  // namespace space::worker

@@ -1,0 +1,77 @@
+#include "node/storage/host_tool.hpp"
+
+#include <fcntl.h>
+#include <sys/mount.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/stream.hpp"
+#include "node/machines/output_tail.hpp"
+#include "runtime/host/engine_process.hpp"
+#include "runtime/host/mounts.hpp"
+
+namespace space::worker {
+
+namespace {
+
+Task<> follow_tool(runtime::EngineProcess& process, Stream& output,
+                   const std::function<void(std::string_view)>& show, std::string& tail) {
+  for (ReadBuffer buffer; co_await buffer.fill(output); buffer.consume(buffer.data().size())) {
+    if (show) show(buffer.data());
+    add_last_words(tail, buffer.data());
+  }
+  co_await process.until_ended();
+}
+
+// The first signal lets a script tidy up.
+Task<> end_tool(runtime::EngineProcess& process) {
+  ::kill(-process.pid(), SIGTERM);
+  co_await finishes_within(5s, process.until_ended());
+  ::kill(-process.pid(), SIGKILL);
+  co_await process.until_ended();
+  process.collect();
+}
+
+}  // namespace
+
+void confined_to(const fs::path& folder, const std::function<void()>& work) {
+  runtime::in_private_mounts([&] {
+    const runtime::Binding writable{folder, runtime::Access::read_write};
+    mount_attr read_only{.attr_set = MOUNT_ATTR_RDONLY};
+    check(::mount_setattr(AT_FDCWD, "/", AT_RECURSIVE, &read_only, sizeof(read_only)),
+          "protect the host's files");
+    writable.attach(folder);
+    check(::chdir(folder.c_str()), "enter ", folder);
+    work();
+  });
+}
+
+Task<> run(Tool tool, std::function<void(std::string_view)> show) {
+  const std::string name = fs::path{tool.argv.at(0)}.filename();
+  const auto program = find_program(tool.argv[0]);
+  if (!program)
+    throw Error(Code::failed_precondition, name, " is not installed: run `sudo scripts/setup`");
+  tool.argv[0] = *program;
+  Pipe pipe = make_pipe();
+  Launch launch{.argv = tool.argv,
+                .env = tool.env,
+                .fds = {-1, pipe.write.get(), pipe.write.get()},
+                .user = tool.user};
+  launch.fds.insert(launch.fds.end(), tool.extra_fds.begin(), tool.extra_fds.end());
+  pid_t pid = 0;
+  const auto start = [&] { pid = spawn(launch); };
+  co_await offload([&] { tool.writable.empty() ? start() : confined_to(tool.writable, start); });
+  pipe.write = Fd{};
+  runtime::EngineProcess process{pid};
+  Stream output{std::move(pipe.read)};
+  std::string tail;
+  co_await on_failure(follow_tool(process, output, show, tail), end_tool(process));
+  const std::string ending = process.collect();
+  for (int status = 0; status <= tool.highest_good_status; ++status) {
+    if (ending == cat("exited with status ", status)) co_return;
+  }
+  throw Error(Code::failed_precondition, name, ' ', ending, ": ", trim(tail));
+}
+
+}  // namespace space::worker

@@ -1,0 +1,137 @@
+#include "node/storage/uploads.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/crypto.hpp"
+#include "base/defer.hpp"
+#include "base/free_space.hpp"
+#include "base/periodic_task.hpp"
+
+namespace space::node {
+
+namespace {
+
+constexpr const char* kUploadsFolder = "uploads";
+
+// The blob store keeps no times, so a name there begins with its day.
+int64_t day_number() { return now().time_since_epoch() / 24h; }
+
+}  // namespace
+
+Uploads::Uploads(fs::path folder, int64_t most_mib, worker::Archive* shared)
+    : folder_(std::move(folder)), most_mib_(most_mib), shared_(shared) {
+  make_folder(folder_, 0700);
+}
+
+fs::path Uploads::file_of(const OrgId& org, const std::string& name) const {
+  if (name.size() != 64 || !is_lower_hex(name))
+    throw invalid_field("sha256", quote(name), " is not 64 hex digits");
+  return folder_ / cat(org, '-', name);
+}
+
+int64_t Uploads::bytes_of(const OrgId& org) const {
+  int64_t bytes = 0;
+  for (const fs::path& file : fs::directory_iterator{folder_}) {
+    if (struct stat info{};
+        file.filename().native().starts_with(org.str()) && ::stat(file.c_str(), &info) == 0)
+      bytes += info.st_size;
+  }
+  return bytes;
+}
+
+Task<std::shared_ptr<int64_t>> Uploads::join_count(OrgId org) {
+  const int64_t bytes = co_await offload([&] { return bytes_of(org); });
+  std::erase_if(counts_, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<int64_t> count = counts_[org].lock();
+  if (!count) counts_[org] = count = std::make_shared<int64_t>();
+  *count = bytes;
+  co_return count;
+}
+
+Task<> Uploads::put(OrgId org, std::string name, bool is_digest, Source source) {
+  constexpr int64_t kLargestHeld = 4;
+  const fs::path file = file_of(org, name);
+  const std::shared_ptr<int64_t> held = co_await join_count(org);
+  const fs::path draft = cat(file, '.', new_uuid());
+  const Fd target = open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
+  int64_t size = 0;
+  const Defer tidy{[&] {
+    if (::unlink(draft.c_str()) == 0) *held -= size;
+  }};
+  Sha256 hash;
+  for (std::string_view piece; !(piece = co_await source()).empty();) {
+    size += std::ssize(piece);
+    *held += std::ssize(piece);
+    if (size > most_mib_ * kMiB)
+      throw Error(Code::too_large, "the upload passes the limit of ", most_mib_,
+                  " MiB (--image-max-mib)");
+    if (*held > kLargestHeld * most_mib_ * kMiB)
+      throw Error(Code::rate_limited, "the organisation would have over ", kLargestHeld * most_mib_,
+                  " MiB of uploads, each of which is kept for a day");
+    co_await offload([&] {
+      hash.add(piece);
+      require_free_space(target, std::ssize(piece));
+      write_all(target.get(), piece);
+    });
+  }
+  if (is_digest && hash.hex() != name)
+    throw invalid_field("sha256", "is not that of the bytes which were sent");
+  co_await offload([&] {
+    sync_path(draft);
+    fs::rename(draft, file);
+    if (shared_ != nullptr)
+      shared_->put_file(kUploadsFolder, cat(day_number(), '-', file.filename()), file);
+  });
+}
+
+std::optional<std::string> Uploads::shared_name(const fs::path& file) const {
+  for (const int64_t age : {0, 1}) {
+    if (std::string name = cat(day_number() - age, '-', file.filename());
+        shared_->has_file(kUploadsFolder, name))
+      return name;
+  }
+  return std::nullopt;
+}
+
+Task<bool> Uploads::has(OrgId org, std::string name) const {
+  co_return co_await offload([&] {
+    return shared_ == nullptr ? find(org, name).has_value()
+                              : shared_name(file_of(org, name)).has_value();
+  });
+}
+
+Task<> Uploads::fetch(OrgId org, std::string name) const {
+  const auto turn = co_await fetching_.acquire();
+  co_await offload([&] {
+    if (shared_ == nullptr || find(org, name)) return;
+    const fs::path file = file_of(org, name);
+    if (const auto stored = shared_name(file)) shared_->get_file(kUploadsFolder, *stored, file);
+  });
+}
+
+Task<> Uploads::run() const {
+  Chore chore;
+  co_await chore.run("collecting uploads", [this] { return offload([this] { collect(); }); });
+}
+
+std::optional<fs::path> Uploads::find(const OrgId& org, const std::string& name) const {
+  fs::path file = file_of(org, name);
+  return ::utimensat(AT_FDCWD, file.c_str(), nullptr, 0) == 0 ? std::optional{std::move(file)}
+                                                              : std::nullopt;
+}
+
+void Uploads::collect() const {
+  for (const auto& file : fs::directory_iterator{folder_}) {
+    if (std::error_code gone;
+        fs::file_time_type::clock::now() - file.last_write_time(gone) > 24h && !gone)
+      fs::remove(file, gone);
+  }
+  if (shared_ == nullptr) return;
+  for (const std::string& name : shared_->list_files(kUploadsFolder)) {
+    if (parse_number<int64_t>(name.substr(0, name.find('-'))) < day_number() - 2)
+      shared_->remove_file(kUploadsFolder, name);
+  }
+}
+
+}  // namespace space::node

@@ -1,0 +1,189 @@
+#include "runtime/host/sandbox_netns.hpp"
+
+#include <arpa/inet.h>
+#include <linux/if_tun.h>
+#include <linux/rtnetlink.h>
+#include <linux/veth.h>
+#include <net/if.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include <libmnl/libmnl.h>
+
+#include "base/socket.hpp"
+#include "protocol/guest_network.hpp"
+
+namespace space::runtime {
+namespace {
+
+// Fixed, like the addresses, so that a restored guest's ARP cache is still right.
+constexpr std::array<uint8_t, 6> kHostMac{0x06, 0x00, 0xa9, 0xfe, 0x00, 0x16};
+constexpr std::array<uint8_t, 6> kGuestMacBytes{0x06, 0x00, 0xa9, 0xfe, 0x00, 0x15};
+constexpr const char* kVethName = "veth0";
+
+Fd current_namespace() { return open_file("/proc/thread-self/ns/net", O_RDONLY); }
+
+// One request to the routing netlink of this thread's namespace.
+class RouteRequest {
+ public:
+  RouteRequest(uint16_t type, uint16_t flags) : message_(mnl_nlmsg_put_header(buffer_.data())) {
+    message_->nlmsg_type = type;
+    message_->nlmsg_flags = NLM_F_REQUEST | NLM_F_ACK | flags;
+  }
+
+  nlmsghdr* get() { return message_; }
+
+  template <class Header>
+  Header& put_header() {
+    return *static_cast<Header*>(mnl_nlmsg_put_extra_header(message_, sizeof(Header)));
+  }
+
+  void send(std::string_view action) {
+    const Fd socket{check(::socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE), action)};
+    check(::send(socket.get(), message_, message_->nlmsg_len, 0), action);
+    const ssize_t size = check(::recv(socket.get(), buffer_.data(), buffer_.size(), 0), action);
+    check(mnl_cb_run(buffer_.data(), size, 0, 0, nullptr, nullptr), action);
+  }
+
+ private:
+  alignas(nlmsghdr) std::array<char, 4096> buffer_{};
+  nlmsghdr* message_;
+};
+
+void create_veth(const Fd& guest_side) {
+  RouteRequest request{RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL};
+  nlmsghdr* message = request.get();
+  const auto describe_end = [&](const char* name) {
+    request.put_header<ifinfomsg>();
+    mnl_attr_put_strz(message, IFLA_IFNAME, name);
+    // The default is a queue for each of the host's CPUs, each with its own entries in sysfs.
+    mnl_attr_put_u32(message, IFLA_NUM_TX_QUEUES, 1);
+    mnl_attr_put_u32(message, IFLA_NUM_RX_QUEUES, 1);
+  };
+  describe_end(kVethName);
+  nlattr* info = mnl_attr_nest_start(message, IFLA_LINKINFO);
+  mnl_attr_put_strz(message, IFLA_INFO_KIND, "veth");
+  nlattr* data = mnl_attr_nest_start(message, IFLA_INFO_DATA);
+  nlattr* peer = mnl_attr_nest_start(message, VETH_INFO_PEER);
+  describe_end("eth0");
+  mnl_attr_put(message, IFLA_ADDRESS, kGuestMacBytes.size(), kGuestMacBytes.data());
+  mnl_attr_put_u32(message, IFLA_NET_NS_FD, guest_side.get());
+  for (nlattr* nest : {peer, data, info}) mnl_attr_nest_end(message, nest);
+  request.send("create a veth pair");
+}
+
+void create_tap(uid_t owner) {
+  const Fd tun = open_file("/dev/net/tun", O_RDWR);
+  ifreq request{};
+  std::string_view{Link::kTapName}.copy(request.ifr_name, IFNAMSIZ - 1);
+  request.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR;
+  check(::ioctl(tun.get(), TUNSETIFF, &request), "create a tap device");
+  check(::ioctl(tun.get(), TUNSETOWNER, owner), "hand over the tap device");
+  check(::ioctl(tun.get(), TUNSETPERSIST, 1), "keep the tap device");
+}
+
+void set_host_mac(const char* interface) {
+  RouteRequest request{RTM_SETLINK, 0};
+  request.put_header<ifinfomsg>();
+  mnl_attr_put_strz(request.get(), IFLA_IFNAME, interface);
+  mnl_attr_put(request.get(), IFLA_ADDRESS, kHostMac.size(), kHostMac.data());
+  request.send("set a hardware address");
+}
+
+// A guest that is still being restored would miss our ARP request, and the next comes a second
+// later.
+void know_guest_mac(const char* interface) {
+  RouteRequest request{RTM_NEWNEIGH, NLM_F_CREATE};
+  request.put_header<ndmsg>() = {.ndm_family = AF_INET,
+                                 .ndm_ifindex = static_cast<int>(::if_nametoindex(interface)),
+                                 .ndm_state = NUD_PERMANENT};
+  mnl_attr_put_u32(request.get(), NDA_DST, ::inet_addr(protocol::kGuestIp));
+  mnl_attr_put(request.get(), NDA_LLADDR, kGuestMacBytes.size(), kGuestMacBytes.data());
+  request.send("add a neighbour");
+}
+
+// Makes every address local to the namespace, where nothing listens. So a guest's connection is
+// refused at once, instead of hanging until it times out.
+void refuse_everything() {
+  RouteRequest request{RTM_NEWROUTE, NLM_F_CREATE};
+  request.put_header<rtmsg>() = {.rtm_family = AF_INET,
+                                 .rtm_table = RT_TABLE_MAIN,
+                                 .rtm_protocol = RTPROT_STATIC,
+                                 .rtm_scope = RT_SCOPE_HOST,
+                                 .rtm_type = RTN_LOCAL};
+  mnl_attr_put_u32(request.get(), RTA_OIF, ::if_nametoindex("lo"));
+  request.send("add a route");
+  write_file("/proc/sys/net/ipv4/icmp_echo_ignore_all", "1");  // Or ping would seem to work.
+  write_file("/proc/sys/net/ipv4/icmp_ratemask", "0");
+}
+
+// For interfaces made from now on, and so not for loopback.
+void turn_off_ipv6() {
+  const fs::path setting = "/proc/sys/net/ipv6/conf/default/disable_ipv6";
+  if (fs::exists(setting)) write_file(setting, "1");
+}
+
+}  // namespace
+
+Link Link::create(LinkKind kind) {
+  Link link;
+  if (kind == LinkKind::veth) {
+    const NetworkVisit guest;
+    link.guest_side_ = current_namespace();
+    turn_off_ipv6();
+  }
+  const NetworkVisit host;
+  link.host_side_ = current_namespace();
+  turn_off_ipv6();
+  if (kind == LinkKind::veth) {
+    create_veth(link.guest_side_);
+  } else {
+    create_tap(link.owner());
+  }
+  const char* interface = kind == LinkKind::veth ? kVethName : kTapName;
+  set_host_mac(interface);
+  configure_interface("lo");
+  configure_interface(interface, protocol::kHostIp, protocol::kLinkPrefixBits);
+  know_guest_mac(interface);
+  refuse_everything();
+  if (kind == LinkKind::veth) {
+    const NetworkVisit guest{link.guest_side_};
+    protocol::configure_guest_network();
+  }
+  return link;
+}
+
+Link Link::of_process(pid_t pid) {
+  Link link;
+  link.host_side_ = open_file(cat("/proc/", pid, "/ns/net"), O_RDONLY);
+  return link;
+}
+
+Fd Link::make_socket() const {
+  const NetworkVisit visit{host_side_};
+  return space::make_socket(AF_INET);
+}
+
+// The kernel numbers live namespaces from the bottom of a range, so no allocator of ours is needed.
+uid_t Link::owner() const {
+  constexpr uid_t kFirstOwner = 0x70000000;  // Above the ranges that distributions hand out.
+  struct stat info{};
+  check(::fstat(host_side_.get(), &info), "identify a network namespace");
+  return kFirstOwner + static_cast<uid_t>(info.st_ino & 0xffffff);
+}
+
+NetworkVisit::NetworkVisit(const Fd& target) : home_(current_namespace()) {
+  check(::setns(target.get(), CLONE_NEWNET), "enter a network namespace");
+}
+
+NetworkVisit::NetworkVisit() : home_(current_namespace()) {
+  check(::unshare(CLONE_NEWNET), "create a network namespace");
+}
+
+NetworkVisit::~NetworkVisit() {
+  // A thread left behind would do the server's work inside a sandbox's network.
+  if (::setns(home_.get(), CLONE_NEWNET) < 0) std::abort();
+}
+
+}  // namespace space::runtime

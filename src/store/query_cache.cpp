@@ -1,0 +1,29 @@
+#include "store/query_cache.hpp"
+
+namespace space::store {
+
+const std::vector<Row>* Answers::find(const std::string& sql, const Row& parameters) const {
+  const auto query = by_query_.find(sql);
+  if (query == by_query_.end()) return nullptr;
+  const auto answer = query->second.find(parameters);
+  return answer == query->second.end() ? nullptr : &answer->second;
+}
+
+void Answers::keep(const std::string& sql, const Row& parameters, const std::vector<Row>& rows) {
+  if (sql.starts_with("SELECT ") && rows.size() <= 1) by_query_[sql][parameters] = rows;
+}
+
+void Answers::forget_what_may_change(std::string_view sql) {
+  if (sql.starts_with("SELECT ") || sql.starts_with("SAVEPOINT ") || sql.starts_with("RELEASE "))
+    return;
+  // The schema has no triggers or views, so an insert changes only the table that it names. A
+  // delete may cascade.
+  constexpr std::string_view kInsert = "INSERT INTO ";
+  if (!sql.starts_with(kInsert)) return clear();
+  sql.remove_prefix(kInsert.size());
+  const std::string_view table = sql.substr(0, sql.find_first_of(" ("));
+  std::erase_if(by_query_,
+                [&](const auto& query) { return query.first.find(table) != std::string::npos; });
+}
+
+}  // namespace space::store
