@@ -33,10 +33,10 @@ Listener listen_on(const Address& address, std::string_view flag) {
   }
 }
 
-Port::Port(Kind kind, const Address& address, std::string_view flag)
+HttpPort::HttpPort(Kind kind, const Address& address, std::string_view flag)
     : kind_(kind), listener_(listen_on(address, flag)) {}
 
-Task<> Port::serve(http::TlsIdentity& tls, bool requires_tls) {
+Task<> HttpPort::serve(http::TlsIdentity& tls, bool requires_tls) {
   return http::serve(
       listener_,
       {[this, requires_tls](http::Exchange& exchange) { return handle(exchange, requires_tls); },
@@ -46,13 +46,13 @@ Task<> Port::serve(http::TlsIdentity& tls, bool requires_tls) {
        [&tls](Stream& stream) { return tls.accept(stream); }, telemetry::observe_request});
 }
 
-std::string Port::url() const {
+std::string HttpPort::url() const {
   const Address address = listener_.address();
   const bool everywhere = address.ip() == "0.0.0.0" || address.ip() == "::";
   return "http://" + (everywhere ? Address::of_ip("127.0.0.1", address.port()) : address).str();
 }
 
-Task<> Port::handle(http::Exchange& exchange, bool requires_tls) const {
+Task<> HttpPort::handle(http::Exchange& exchange, bool requires_tls) const {
   exchange.span = telemetry::begin_span(exchange.header("traceparent").value_or(""));
   const bool lacks_tls = requires_tls && !exchange.is_secure() && !exchange.is_local();
   // A port's host name is the guest's altogether: it gets none of our paths or headers.
@@ -75,7 +75,7 @@ Task<> Port::handle(http::Exchange& exchange, bool requires_tls) const {
   return routes_->dispatch(exchange);
 }
 
-http::Response Port::readiness() const {
+http::Response HttpPort::readiness() const {
   if (!routes_ || is_closed_)
     return http::text_response(503, routes_ ? "going down" : "warming up");
   try {
@@ -86,7 +86,7 @@ http::Response Port::readiness() const {
   return http::text_response(200, "ok");
 }
 
-http::Response Port::render_error(http::Exchange& exchange, const Error& error) const {
+http::Response HttpPort::render_error(http::Exchange& exchange, const Error& error) const {
   add_common_headers(exchange);
   if (kind_ == Kind::data_plane) return data_plane_error(error);
   if (has_plain_errors(exchange.request.target)) return plain_error(error);

@@ -10,11 +10,11 @@ Listener listen_on(const Address& address, std::string_view flag);
 
 // One listening port: what all its routes have in common. It answers health checks from the start,
 // and everything else once it has been given its routes.
-class Port {
+class HttpPort {
  public:
   enum class Kind : uint8_t { management, data_plane };
 
-  Port(Kind kind, const Address& address, std::string_view flag);
+  HttpPort(Kind kind, const Address& address, std::string_view flag);
 
   void open(http::Router routes) { routes_ = std::move(routes); }
   // From then on it refuses new requests. Those under way go on.

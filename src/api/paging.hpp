@@ -24,14 +24,14 @@ class Pager {
     size_t count = 0;
     for (; count < std::min(fetched.size(), limit_); ++count) {
       const std::string item = to_text(view(fetched[count]));
-      if (count > 0 && data.size() + item.size() > kLargestPage) break;
+      if (count > 0 && data.size() + item.size() > kMaxPage) break;
       data += cat(count > 0 ? "," : "", item);
     }
     return page(data, count < fetched.size() ? cursor_for(position_of(fetched[count - 1])) : "");
   }
 
  private:
-  static constexpr size_t kLargestPage = 8 * kMiB;
+  static constexpr size_t kMaxPage = 8 * kMiB;
 
   std::string cursor_for(std::string_view position) const;
   static http::Response page(std::string_view data, std::string_view cursor);

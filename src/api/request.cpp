@@ -44,7 +44,7 @@ std::optional<int64_t> last_event_id(const http::Exchange& exchange) {
 }
 
 Duration preferred_wait(http::Exchange& exchange) {
-  constexpr uint64_t kLongestWaitSeconds = 300;
+  constexpr uint64_t kMaxWaitSeconds = 300;
   for (const auto& [name, value] : exchange.request.headers) {
     if (name != "prefer") continue;
     for (const std::string_view preference : split(value, ',')) {
@@ -52,7 +52,7 @@ Duration preferred_wait(http::Exchange& exchange) {
       if (parts.size() != 2 || to_lower(trim(parts[0])) != "wait") continue;
       const auto asked = parse_number<uint64_t>(trim(parts[1]));
       if (!asked) throw invalid_field("Prefer", "must give wait in whole seconds, such as wait=30");
-      const std::chrono::seconds wait{std::min(*asked, kLongestWaitSeconds)};
+      const std::chrono::seconds wait{std::min(*asked, kMaxWaitSeconds)};
       exchange.always.add("preference-applied", cat("wait=", wait.count()));
       return wait;
     }

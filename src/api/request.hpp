@@ -6,9 +6,9 @@
 
 namespace space::api {
 
-constexpr size_t kLargestBody = 2 * kMiB;
+constexpr size_t kMaxBodyBytes = 2 * kMiB;
 
-Task<json::value> read_json(http::Exchange& exchange, size_t limit = kLargestBody);
+Task<json::value> read_json(http::Exchange& exchange, size_t limit = kMaxBodyBytes);
 // No body at all reads as {}.
 Task<json::value> read_optional_json(http::Exchange& exchange);
 // Throws Code::unauthorized if there is none.

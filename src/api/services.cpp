@@ -2,14 +2,14 @@
 
 namespace space::api {
 
-std::string Whereabouts::public_port() const {
+std::string PublicEndpoints::public_port() const {
   const auto parts = split(public_url, '/');
   if (parts.size() < 2) return cat(':', port);
   const size_t colon = parts[1].ends_with(']') ? std::string::npos : parts[1].rfind(':');
   return cat(parts[1].substr(std::min(colon, parts[1].size())));
 }
 
-std::string Whereabouts::url_for(const http::Exchange& exchange) const {
+std::string PublicEndpoints::url_for(const http::Exchange& exchange) const {
   if (!public_url.empty()) return public_url;
   std::string_view host = exchange.header("host").value_or("");
   if (!host.ends_with(']')) host = host.substr(0, host.rfind(':'));

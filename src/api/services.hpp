@@ -19,7 +19,7 @@
 namespace space::api {
 
 // How clients find the data plane.
-struct Whereabouts {
+struct PublicEndpoints {
   std::string public_url;     // Goes in front of attachment URLs. Empty leaves them relative.
   std::string domain;         // Ports have host names under it.
   uint16_t port = 0;          // Where it listens.
@@ -50,16 +50,16 @@ struct Services {
   control::Builds& builds;
   node::Uploads& uploads;
   control::Volumes& volumes;
-  control::Meter& meter;
+  control::UsageSampler& usage_sampler;
   control::Pools& pools;
   control::Quotas& quotas;
   control::Nodes& nodes;
   control::Overview& overview;
-  const control::Keyring& keyring;
+  const control::SecretSealer& sealer;
   dataplane::Guests& guests;
   dataplane::Processes& processes;
   dataplane::Files& files;
-  Whereabouts data_plane;
+  PublicEndpoints data_plane;
   std::optional<telemetry::ScrapeAccess> metrics;  // Empty if they have a port of their own.
 };
 

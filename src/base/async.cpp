@@ -162,7 +162,7 @@ Task<> hand_off(std::function<void(Resume)> start) {
 Task<> run_blocking(std::function<void()> work) {
   constexpr size_t kThreads = 8;
   // So that a few slow jobs cannot hold up all the quick ones, such as a node's heartbeat.
-  constexpr size_t kMostExtraThreads = 40;
+  constexpr size_t kMaxExtraThreads = 40;
   static asio::thread_pool pool{kThreads};
   static std::atomic<size_t> in_pool{0};
   static std::atomic<size_t> on_their_own{0};
@@ -181,7 +181,7 @@ Task<> run_blocking(std::function<void()> work) {
       };
     };
     try {
-      if (in_pool >= kThreads && on_their_own < kMostExtraThreads)
+      if (in_pool >= kThreads && on_their_own < kMaxExtraThreads)
         return std::thread{job(on_their_own)}.detach();
     } catch (const std::system_error&) {
       --on_their_own;

@@ -4,7 +4,7 @@
 
 namespace space {
 
-Task<> Chore::run(const char* name, std::function<Task<>()> work) {
+Task<> PeriodicTask::run(const char* name, std::function<Task<>()> work) {
   for (;;) {
     is_due_ = false;
     next_ = now() + kUsualInterval;

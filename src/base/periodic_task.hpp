@@ -7,7 +7,7 @@
 namespace space {
 
 // Tidying that is done in the background: soon after it is asked for, and now and then anyway.
-class Chore {
+class PeriodicTask {
  public:
   static constexpr Duration kUsualInterval = 10min;
 

@@ -82,7 +82,7 @@ void clone_file(const fs::path& from, const fs::path& to) {
   copy_extents(source, target);
 }
 
-void dig_holes(const fs::path& path) {
+void punch_holes(const fs::path& path) {
   const Fd file = open_file(path, O_RDWR);
   int64_t start = 0;
   int64_t end = 0;

@@ -19,7 +19,7 @@ void copy_extents(const Fd& from, const Fd& to);
 // Shares blocks where the file system can, and otherwise copies all but the holes.
 void clone_file(const fs::path& from, const fs::path& to);
 // Turns blocks of zeros into holes, where the file system can.
-void dig_holes(const fs::path& path);
+void punch_holes(const fs::path& path);
 
 // Of the content alone: a hole and a block of zeros are the same. It finds accidents, not
 // forgeries.

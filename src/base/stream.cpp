@@ -189,18 +189,18 @@ void ReadBuffer::give_back(Stream& stream) {
 }
 
 Task<bool> ReadBuffer::fill(Stream& stream, size_t wanted) {
-  constexpr size_t kSmallestRead = 4096;
-  constexpr size_t kLargestRead = size_t{512} * 1024;
+  constexpr size_t kMinReadBytes = 4096;
+  constexpr size_t kMaxReadBytes = size_t{512} * 1024;
   // A read that filled the buffer means a fast stream, which earns a larger one.
-  const size_t earned = end_ == bytes_.size() ? std::min(2 * end_, kLargestRead) : 0;
+  const size_t earned = end_ == bytes_.size() ? std::min(2 * end_, kMaxReadBytes) : 0;
   const size_t held = end_ - begin_;
   if (begin_ > 0) std::char_traits<char>::move(bytes_.data(), bytes_.data() + begin_, held);
   begin_ = 0;
   end_ = held;
-  bytes_.resize(std::max({bytes_.size(), wanted, earned, held + kSmallestRead}));
+  bytes_.resize(std::max({bytes_.size(), wanted, earned, held + kMinReadBytes}));
   // To read far past a large message would mean moving the start of the next.
-  const size_t room = (wanted >= kLargestRead / 2 ? std::min(wanted + kSmallestRead, bytes_.size())
-                                                  : bytes_.size()) -
+  const size_t room = (wanted >= kMaxReadBytes / 2 ? std::min(wanted + kMinReadBytes, bytes_.size())
+                                                   : bytes_.size()) -
                       held;
   const size_t got = co_await stream.read_some(std::span{bytes_}.subspan(end_, room));
   end_ += got;

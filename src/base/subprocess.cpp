@@ -46,7 +46,7 @@ const std::vector<int>& ignored_signals() {
 // carries its error back. In return it may not allocate or lock: all it needs is laid out here.
 class Child {
  public:
-  explicit Child(const Launch& launch)
+  explicit Child(const SpawnOptions& launch)
       : launch_(launch),
         argv_(pointers_to(launch.argv)),
         env_(pointers_to(launch.env)),
@@ -125,7 +125,7 @@ class Child {
     ::_exit(127);
   }
 
-  const Launch& launch_;
+  const SpawnOptions& launch_;
   const std::vector<int>& ignored_ = ignored_signals();
   std::vector<char*> argv_;
   std::vector<char*> env_;
@@ -140,7 +140,7 @@ class Child {
 
 }  // namespace
 
-pid_t spawn(const Launch& launch) {
+pid_t spawn(const SpawnOptions& launch) {
   Child child{launch};
   const pid_t pid = ::vfork();  // NOLINT(bugprone-unsafe-functions): see Child.
   if (pid == 0) child.run();
@@ -185,7 +185,7 @@ std::string run_tool(const std::vector<std::string>& argv, Duration limit,
                      const std::vector<int>& extra_fds) {
   constexpr size_t kOutputKept = 16 * kKiB;
   Pipe pipe = make_pipe();
-  Launch launch{.argv = argv, .fds = {-1, pipe.write.get(), pipe.write.get()}};
+  SpawnOptions launch{.argv = argv, .fds = {-1, pipe.write.get(), pipe.write.get()}};
   launch.fds.insert(launch.fds.end(), extra_fds.begin(), extra_fds.end());
   const pid_t pid = spawn(launch);
   pipe.write = Fd{};

@@ -12,7 +12,7 @@
 
 namespace space {
 
-struct Credentials {
+struct ProcessUser {
   uid_t uid = 0;
   gid_t gid = 0;
   std::vector<gid_t> groups;
@@ -21,13 +21,13 @@ struct Credentials {
 constexpr std::string_view kStandardPath =
     "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-struct Launch {
+struct SpawnOptions {
   std::vector<std::string> argv;  // A bare argv[0] is looked up in the PATH of `env`.
   std::vector<std::string> env;   // "NAME=value". Nothing is inherited.
   std::string cwd = "/";
   std::vector<int> fds;      // The child's descriptors 0, 1, 2, ... -1 stands for /dev/null.
   std::vector<int> cgroups;  // Open membership files. The child joins before it runs anything.
-  std::optional<Credentials> user;
+  std::optional<ProcessUser> user;
   bool no_new_privileges = false;
   bool stdin_is_terminal = false;  // Makes it the controlling terminal.
   // If not, it stays in our session, as a plain member of a new process group.
@@ -37,7 +37,7 @@ struct Launch {
 // Starts a program, by default as the leader of a new session, so that it is not tied to our
 // terminal or our life. Returns once it runs; if it cannot, throws the step that failed, with its
 // errno.
-pid_t spawn(const Launch& launch);
+pid_t spawn(const SpawnOptions& launch);
 
 // The strings as exec takes them, with a null at the end.
 std::vector<char*> pointers_to(const std::vector<std::string>& strings);

@@ -110,8 +110,8 @@ size_t add_to_tail(std::string& tail, std::string_view bytes, size_t limit) {
 }
 
 std::string quote(std::string_view text) {
-  constexpr size_t kLongest = 200;
-  return cat('\'', text.substr(0, kLongest), text.size() > kLongest ? "...'" : "'");
+  constexpr size_t kMax = 200;
+  return cat('\'', text.substr(0, kMax), text.size() > kMax ? "...'" : "'");
 }
 
 std::optional<int64_t> number_after(std::string_view lines, std::string_view key) {

@@ -41,7 +41,7 @@ std::optional<Duration> parse_duration(std::string_view text) {
   constexpr std::string_view kUnits = "smhd";
   constexpr std::array<Duration, 4> kUnitLengths{1s, 1min, 1h, 24h};
   // Longer than anything runs, and short enough to add to any clock without overflow.
-  constexpr Duration kLongest = 24h * 365 * 200;
+  constexpr Duration kMax = 24h * 365 * 200;
   if (text.size() < 2 || text.size() > 24) return std::nullopt;
   const size_t unit = kUnits.find(text.back());
   text.remove_suffix(1);
@@ -56,7 +56,7 @@ std::optional<Duration> parse_duration(std::string_view text) {
     return std::nullopt;
   }
   const auto length = number * kUnitLengths.at(unit);
-  return length > kLongest ? kLongest : std::max(std::chrono::round<Duration>(length), Duration{1});
+  return length > kMax ? kMax : std::max(std::chrono::round<Duration>(length), Duration{1});
 }
 
 std::string format_duration(Duration duration) {

@@ -8,13 +8,13 @@
 
 namespace space::blobs {
 
-constexpr size_t kLargestBlob = 32 * kMiB;
+constexpr size_t kMaxBlobBytes = 32 * kMiB;
 
 // Named pieces of bytes that outlive the node. Keys are ours: letters, digits and "/._-". Every
 // call blocks, may come from any thread, and throws Code::unavailable if the store cannot do it.
-class Store {
+class BlobStore {
  public:
-  virtual ~Store() = default;
+  virtual ~BlobStore() = default;
 
   // All or nothing, and durable when it returns.
   virtual void put(const std::string& key, std::string_view bytes) = 0;
@@ -32,8 +32,8 @@ struct S3Settings {
   std::string session_token;
 };
 
-std::unique_ptr<Store> open_folder(const fs::path& root);
+std::unique_ptr<BlobStore> open_folder(const fs::path& root);
 // `location` is "s3://BUCKET[/PREFIX]".
-std::unique_ptr<Store> open_s3(std::string_view location, S3Settings settings);
+std::unique_ptr<BlobStore> open_s3(std::string_view location, S3Settings settings);
 
 }  // namespace space::blobs

@@ -34,7 +34,7 @@ std::string compress(std::string_view bytes) {
 
 std::optional<std::string> decompress(std::string_view packed) {
   const uint64_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
-  if (size > kLargestBlob) return std::nullopt;  // As are its two codes for an error.
+  if (size > kMaxBlobBytes) return std::nullopt;  // As are its two codes for an error.
   std::string bytes(size, '\0');
   if (ZSTD_decompress(bytes.data(), size, packed.data(), packed.size()) != size)
     return std::nullopt;
@@ -43,19 +43,19 @@ std::optional<std::string> decompress(std::string_view packed) {
 
 }  // namespace
 
-std::string Parcels::key_id() const {
+std::string ChunkCodec::key_id() const {
   return key_.empty() ? "" : to_hex(hmac_sha256(key_, "id")).substr(0, 8);
 }
 
 // The magic line, a line with the key's id, then a zstd frame. Encryption is bound to the name, so
 // that one parcel cannot be passed off as another.
-void Parcels::send(const std::string& name, std::string_view bytes) {
+void ChunkCodec::send(const std::string& name, std::string_view bytes) {
   std::string body = compress(bytes);
   if (!key_.empty()) body = encrypt(key_, name, body);
   store_.put(name, cat(kMagic, key_id(), '\n', body));
 }
 
-std::string Parcels::receive(const std::string& name) {
+std::string ChunkCodec::receive(const std::string& name) {
   const std::optional<std::string> stored = store_.get(name);
   if (!stored) throw unusable(name, "is missing");
   const size_t end = stored->find('\n', kMagic.size());
@@ -77,7 +77,7 @@ std::string Parcels::receive(const std::string& name) {
   return std::move(*bytes);
 }
 
-bool Parcels::has(const std::string& name) {
+bool ChunkCodec::has(const std::string& name) {
   try {
     receive(name);
     return true;
@@ -87,14 +87,14 @@ bool Parcels::has(const std::string& name) {
   }
 }
 
-bool Parcels::is_encrypted(const std::string& name) {
+bool ChunkCodec::is_encrypted(const std::string& name) {
   const std::optional<std::string> stored = store_.get(name);
   return stored && !stored->starts_with(cat(kMagic, '\n'));
 }
 
 // Each part is a list of offsets with their bytes, so holes cost nothing and stay holes. Where it
 // ends depends on the content alone, so the parts of two nodes that send one file at once fit.
-void Parcels::send_file(const std::string& name, const fs::path& file) {
+void ChunkCodec::send_file(const std::string& name, const fs::path& file) {
   if (has(name + ".0")) return;
   std::string part;
   int64_t parts = 0;
@@ -121,7 +121,7 @@ void Parcels::send_file(const std::string& name, const fs::path& file) {
   send(name + ".0", part);
 }
 
-void Parcels::receive_file(const std::string& name, const fs::path& file) {
+void ChunkCodec::receive_file(const std::string& name, const fs::path& file) {
   const std::string summary = receive(name + ".0");
   std::string_view rest = summary;
   const auto parts = decode<int64_t>(rest);

@@ -6,11 +6,11 @@ namespace space::blobs {
 
 // Bytes and sparse files on their way out of the node and back: compressed, checksummed, and with a
 // key also encrypted. Every call blocks.
-class Parcels {
+class ChunkCodec {
  public:
   // `key` has 32 bytes, or none. With a key, only parcels that were sent with it are received,
   // because anyone who can write to the store can make an unencrypted one.
-  Parcels(Store& store, std::string key) : store_(store), key_(std::move(key)) {}
+  ChunkCodec(BlobStore& store, std::string key) : store_(store), key_(std::move(key)) {}
 
   // Tells keys apart, and gives nothing away. Empty without a key.
   std::string key_id() const;
@@ -29,7 +29,7 @@ class Parcels {
   void receive_file(const std::string& name, const fs::path& file);
 
  private:
-  Store& store_;
+  BlobStore& store_;
   std::string key_;
 };
 

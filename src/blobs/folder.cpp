@@ -7,7 +7,7 @@
 namespace space::blobs {
 namespace {
 
-class Folder final : public Store {
+class Folder final : public BlobStore {
  public:
   explicit Folder(fs::path root) : root_(std::move(root)) { make_folder(root_, 0700); }
 
@@ -63,6 +63,8 @@ class Folder final : public Store {
 
 }  // namespace
 
-std::unique_ptr<Store> open_folder(const fs::path& root) { return std::make_unique<Folder>(root); }
+std::unique_ptr<BlobStore> open_folder(const fs::path& root) {
+  return std::make_unique<Folder>(root);
+}
 
 }  // namespace space::blobs

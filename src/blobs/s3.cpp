@@ -58,7 +58,7 @@ std::string amazon_endpoint(std::string_view region) {
 }
 
 size_t receive(const char* bytes, size_t /*size*/, size_t count, std::string* body) {
-  if (body->size() + count > kLargestBlob) return 0;
+  if (body->size() + count > kMaxBlobBytes) return 0;
   body->append(bytes, count);
   return count;
 }
@@ -72,7 +72,7 @@ CURL* fresh_handle() {
   return handle.get();
 }
 
-class S3 final : public Store {
+class S3 final : public BlobStore {
  public:
   S3(std::string bucket, std::string prefix, S3Settings settings)
       : prefix_(std::move(prefix)), settings_(std::move(settings)) {
@@ -178,7 +178,7 @@ class S3 final : public Store {
 
 }  // namespace
 
-std::unique_ptr<Store> open_s3(std::string_view location, S3Settings settings) {
+std::unique_ptr<BlobStore> open_s3(std::string_view location, S3Settings settings) {
   const std::string_view path = location.substr(std::string_view{"s3://"}.size());
   const std::vector<std::string_view> names = split(path, '/');
   if (names.empty() || !is_alphanumeric_or(path, "/._-")) {

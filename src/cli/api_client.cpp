@@ -10,7 +10,7 @@ namespace {
 constexpr Duration kRetryLimit = 60s;
 constexpr Duration kRetryPause = 250ms;
 constexpr Duration kSilenceLimit = 120s;
-constexpr size_t kLargestReply = 64 * kMiB;
+constexpr size_t kMaxReplyBytes = 64 * kMiB;
 
 Error error_from(int status, std::string_view body) {
   Code code = Code::failed_precondition;
@@ -129,7 +129,7 @@ Task<> ApiClient::upload(std::string path, std::function<Task<std::string_view>(
   }
   const http::Response answer = co_await client->reader().read_response();
   if (answer.status >= 300)
-    throw error_from(answer.status, co_await client->reader().read_body(kLargestReply));
+    throw error_from(answer.status, co_await client->reader().read_body(kMaxReplyBytes));
 }
 
 Task<std::unique_ptr<ApiClient::Socket>> ApiClient::attach(const json::value& session,
@@ -161,7 +161,7 @@ Task<std::unique_ptr<http::Client>> ApiClient::open_once(const Request& request)
   const http::Response head = co_await client->begin(std::move(wire));
   has_answered_ = true;
   if (head.status >= 300)
-    throw error_from(head.status, co_await client->reader().read_body(kLargestReply));
+    throw error_from(head.status, co_await client->reader().read_body(kMaxReplyBytes));
   co_return client;
 }
 
@@ -178,7 +178,7 @@ Task<std::unique_ptr<http::Client>> ApiClient::open(Request request) {
 
 Task<json::value> ApiClient::call(Request request) {
   const auto client = co_await open(std::move(request));
-  const std::string body = co_await client->reader().read_body(kLargestReply);
+  const std::string body = co_await client->reader().read_body(kMaxReplyBytes);
   co_return body.empty() ? json::value() : parse_json(body, "the server's reply");
 }
 

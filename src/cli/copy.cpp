@@ -52,9 +52,9 @@ class Tar {
 
   Tar(Job job, const fs::path& folder) {
     Pipe pipe = make_pipe();
-    Launch launch{.argv = {"tar", "-cf", "-", "."},
-                  .cwd = folder,
-                  .fds = {-1, pipe.write.get(), STDERR_FILENO}};
+    SpawnOptions launch{.argv = {"tar", "-cf", "-", "."},
+                        .cwd = folder,
+                        .fds = {-1, pipe.write.get(), STDERR_FILENO}};
     if (job == Job::unpack) {
       launch.argv = {"tar", "--no-same-owner", "--no-same-permissions", "-xf", "-"};
       launch.fds = {pipe.read.get(), -1, STDERR_FILENO};

@@ -12,12 +12,12 @@ struct Report {
   std::optional<runtime::Traits> choice;
 };
 
-Task<> examine(worker::Worker& worker, const NodeOptions& host, Format format, Report& report) {
-  worker::Engines engines{worker, host.node, host.engines, host.agent};
+Task<> examine(node::Worker& worker, const NodeOptions& host, Format format, Report& report) {
+  node::Engines engines{worker, host.node, host.engines, host.agent};
   for (const auto& runtime : engines.all()) {
     const runtime::Traits traits = runtime->traits();
     if (host.engine && traits.engine != host.engine) continue;
-    const worker::Verdict verdict = co_await engines.probe(*runtime);
+    const node::ProbeResult verdict = co_await engines.probe(*runtime);
     const std::optional<std::string> refusal = engines.refusal(traits);
     if (verdict.works && !refusal && !report.choice) report.choice = traits;
     report.engines.push_back(json::object{{"runtime", name_of(traits.engine)},
@@ -43,7 +43,7 @@ Task<int> doctor(Executor executor, NodeOptions node, Format format) {
   Signals signals{SIGINT, SIGTERM, SIGHUP};
   const ScratchDir scratch{"doctor"};
   node.node.data_dir = scratch.path();
-  worker::Worker worker{executor, node.node};
+  node::Worker worker{executor, node.node};
   Report report;
   co_await finally(interruptible(signals, examine(worker, node, format, report)), worker.detach());
 

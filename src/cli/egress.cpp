@@ -21,7 +21,7 @@ std::vector<std::string> places_of(const std::string& text) {
 
 Destination destination_of(const std::string& text) {
   const char* kind = text.starts_with("*.") ? "wildcard_domain" : "domain";
-  if (Network::parse(text)) kind = text.find('/') == std::string::npos ? "ip" : "cidr";
+  if (IpNetwork::parse(text)) kind = text.find('/') == std::string::npos ? "ip" : "cidr";
   const json::value entry = json::object{{kind, text}};
   try {
     return Destination::parse(Field{entry});

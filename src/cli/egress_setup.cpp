@@ -27,7 +27,7 @@ gateway::Settings gateway_settings(const EgressOptions& options, std::vector<int
   settings.api_ports = std::move(own_ports);
   settings.resolv_conf = fs::absolute(options.gateway.resolv_conf);
   for (const std::string& range : options.gateway.opened_ranges) {
-    if (!Network::parse(range))
+    if (!IpNetwork::parse(range))
       throw invalid_field("--egress-allow-private", quote(range),
                           " is not a range such as 10.0.0.0/8");
   }
@@ -45,7 +45,7 @@ control::EgressSettings egress_settings(const EgressOptions& options) {
   return settings;
 }
 
-control::Keyring open_keyring(const EgressOptions& options, const fs::path& data_dir) {
+control::SecretSealer open_keyring(const EgressOptions& options, const fs::path& data_dir) {
   const fs::path file = options.key_file.empty() ? data_dir / "credentials.key" : options.key_file;
   if (options.key_file.empty() && !fs::exists(file)) replace_file(file, new_secret() + '\n');
   if (!fs::exists(file))

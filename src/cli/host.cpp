@@ -80,11 +80,11 @@ SandboxHost::SandboxHost(const Executor& executor, NodeOptions options)
   draw_on_ballast(data_dir(), 16 * kMiB);
 }
 
-worker::Worker& SandboxHost::worker() {
+node::Worker& SandboxHost::worker() {
   return worker_ ? *worker_ : worker_.emplace(executor_, options_.node);
 }
 
-worker::Engines& SandboxHost::load_engines() {
+node::Engines& SandboxHost::load_engines() {
   return engines_ ? *engines_
                   : engines_.emplace(worker(), options_.node, options_.engines, options_.agent);
 }
@@ -130,8 +130,8 @@ Task<std::string> SandboxHost::take_down(store::Store* store, DownMode mode) {
 }
 
 Task<> SandboxHost::detach() {
-  node::Warden{data_dir(), worker().cgroup(), worker().memory().total_mib()}
-      .dismiss_if_no_sandboxes();
+  node::Watchdog{data_dir(), worker().cgroup(), worker().memory().total_mib()}
+      .stop_if_no_sandboxes();
   co_await worker().detach();
 }
 

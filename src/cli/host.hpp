@@ -19,10 +19,10 @@ class SandboxHost {
   const NodeOptions& options() const { return options_; }
   const fs::path& data_dir() const { return lock_.path(); }
   // Adopts the sandboxes, so it comes after whatever could still refuse to start.
-  worker::Worker& worker();
+  node::Worker& worker();
   // Boots a guest on each, until one works.
   Task<runtime::Runtime*> choose_engine();
-  worker::Engines& engines() { return engines_.value(); }
+  node::Engines& engines() { return engines_.value(); }
 
   // Runs `work` until it is told to end. `store` is null for a worker.
   Task<> serve(Task<> work, store::Store* store);
@@ -37,7 +37,7 @@ class SandboxHost {
   Task<> detach();
 
  private:
-  worker::Engines& load_engines();
+  node::Engines& load_engines();
   Task<> serve_then_stop(Task<> work, store::Store* store);
   Task<> until_signal();
   Task<> until_down();
@@ -46,8 +46,8 @@ class SandboxHost {
   Signals signals_{SIGINT, SIGTERM, SIGHUP};
   DataDirLock lock_;
   NodeOptions options_;
-  std::optional<worker::Worker> worker_;
-  std::optional<worker::Engines> engines_;
+  std::optional<node::Worker> worker_;
+  std::optional<node::Engines> engines_;
   std::optional<Stream> down_caller_;
   DownMode down_mode_ = DownMode::suspend;
   std::function<Task<node::SuspendReport>()> suspend_;

@@ -9,7 +9,7 @@ namespace space::cli {
 namespace {
 
 Task<int> keep_watch(fs::path data_dir, int64_t node_memory_mib) {
-  node::Warden{data_dir, runtime::Cgroup::for_server(data_dir), node_memory_mib}.keep_watch();
+  node::Watchdog{data_dir, runtime::Cgroup::for_server(data_dir), node_memory_mib}.run();
   co_return 0;
 }
 

@@ -45,7 +45,7 @@ Installation::Installation(fs::path folder, const UpOptions& given)
     : data_dir(std::move(folder)),
       options(given),
       location(database_of(data_dir, given.database_url)),
-      keyring(open_keyring(given.egress, data_dir)),
+      sealer(open_keyring(given.egress, data_dir)),
       accounts(store, key_ids(given.federation_keys)) {}
 
 std::string Installation::owner_of(const fs::path& data_dir) {
@@ -60,13 +60,14 @@ Task<> Installation::open() {
   constexpr const char* kFirstKey = "first key";
   root = co_await authority("root-ca.pem");
   // Not before the line above, which refuses a key that is not the one of a shared database.
-  co_await offload([this] { control::encrypt_stored_variables(location, keyring); });
+  co_await offload([this] { control::encrypt_stored_variables(location, sealer); });
   std::string known = Contact::known_token(data_dir);
   const bool is_shared = !options.database_url.empty();
   if (is_shared)
-    known = co_await vault.get(kFirstKey, [&] { return known.empty() ? new_secret() : known; });
+    known =
+        co_await secret_store.get(kFirstKey, [&] { return known.empty() ? new_secret() : known; });
   first_key = co_await accounts.bootstrap(known, options.console_password);
-  if (is_shared && first_key != known) co_await vault.put(kFirstKey, first_key);
+  if (is_shared && first_key != known) co_await secret_store.put(kFirstKey, first_key);
 }
 
 Task<http::Certificate> Installation::authority(std::string name) {
@@ -76,7 +77,7 @@ Task<http::Certificate> Installation::authority(std::string name) {
     return (fs::exists(file) ? open_root_certificate(file) : make_root_certificate(file))
         .private_pem();
   };
-  co_return http::Certificate::from_pem(co_await vault.get(name, first));
+  co_return http::Certificate::from_pem(co_await secret_store.get(name, first));
 }
 
 control::CoreSettings Installation::core_settings() const {

@@ -35,8 +35,8 @@ class Installation {
   const UpOptions& options;
   const std::string location;
   store::Store store{location};
-  control::Keyring keyring;
-  control::Vault vault{store, keyring};
+  control::SecretSealer sealer;
+  control::SecretStore secret_store{store, sealer};
   control::Accounts accounts;
   std::optional<http::Certificate> root;
   std::string first_key;  // Good for every API.

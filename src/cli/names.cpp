@@ -6,13 +6,13 @@ namespace space::cli {
 namespace {
 
 // Shorter ones match by accident too easily.
-constexpr size_t kShortestPrefix = 4;
+constexpr size_t kMinPrefix = 4;
 
 std::string_view without_kind(std::string_view id) { return id.substr(id.find('_') + 1); }
 
 // An id starts with its time, so its end is what tells it apart soonest. The console shows that.
 bool abbreviates(std::string_view wanted, std::string_view id) {
-  return without_kind(wanted).size() >= kShortestPrefix &&
+  return without_kind(wanted).size() >= kMinPrefix &&
          (id.starts_with(wanted) || without_kind(id).starts_with(wanted) || id.ends_with(wanted));
 }
 
@@ -57,7 +57,7 @@ json::value pick(const json::array& items, std::string_view wanted, std::string_
   }
   throw Error(Code::not_found, "there is no ", kind, ' ', quote(wanted), ": see `space ", kind,
               " list`, and give ", std::empty(names) ? "an id" : "a name, an id", ", or ",
-              kShortestPrefix, " or more characters of one");
+              kMinPrefix, " or more characters of one");
 }
 
 Task<std::string> find_sandbox(ApiClient& api, std::string wanted) {

@@ -15,8 +15,8 @@ namespace space::cli {
 enum class DownMode : uint8_t { suspend, stop };
 
 struct NodeOptions {
-  worker::Settings node;
-  worker::EngineSettings engines;
+  node::Settings node;
+  node::EngineSettings engines;
   std::optional<Engine> engine;  // Empty: the best that works.
   std::string_view agent;        // The guest programs themselves.
   std::string_view packer;
@@ -39,7 +39,7 @@ struct EgressOptions {
 };
 
 struct ImageOptions {
-  builder::ImageLimits limits;
+  node::ImageLimits limits;
   int64_t cache_mib = 50 * 1024;
   int64_t step_cache_mib = 20 * 1024;
   Duration retention = 7 * 24h;

@@ -7,7 +7,7 @@ namespace {
 
 using http::WebSocket;
 
-constexpr size_t kMostConnections = 256;
+constexpr size_t kMaxConnections = 256;
 
 Task<> to_guest(Stream& local, WebSocket& socket) {
   try {
@@ -72,7 +72,7 @@ Task<int> port_forward(ClientOptions client, std::string sandbox, std::string po
   co_await api.call(std::move(exists));
   Listener listener{Address::of_ip("127.0.0.1", *local)};
   print("forwarding ", listener.address(), " to port ", *remote, "; Ctrl-C ends it");
-  co_await serve_connections(listener, kMostConnections, [&](Stream stream) {
+  co_await serve_connections(listener, kMaxConnections, [&](Stream stream) {
     return forward(api, path, *remote, std::move(stream));
   });
   co_return 0;

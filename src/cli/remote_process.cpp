@@ -10,7 +10,7 @@
 namespace space::cli {
 namespace {
 
-constexpr int kMostFruitlessTries = 20;
+constexpr int kMaxFruitlessTries = 20;
 constexpr int64_t kInputsInFlight = 16;
 
 json::object window_size() {
@@ -48,7 +48,7 @@ RemoteProcess::RemoteProcess(ApiClient& api, std::string sandbox, const CommandO
 Task<> RemoteProcess::run() {
   may_have_started_ = true;
   for (int fruitless = 0; !exit_code_; ++fruitless) {
-    if (fruitless == kMostFruitlessTries)
+    if (fruitless == kMaxFruitlessTries)
       throw Error(Code::unavailable, "lost the command's output: ", last_problem_);
     if (fruitless > 1) co_await sleep_for(250ms);
     const std::string reached = last_id_;

@@ -8,8 +8,8 @@
 
 namespace space::cli {
 
-std::unique_ptr<blobs::Store> open_blob_store(const ArchiveOptions& options,
-                                              const fs::path& data_dir, bool is_in_cluster) {
+std::unique_ptr<blobs::BlobStore> open_blob_store(const ArchiveOptions& options,
+                                                  const fs::path& data_dir, bool is_in_cluster) {
   std::string place = options.blob_store;
   if (place.empty() && is_in_cluster)
     throw Error(Code::invalid_argument,
@@ -29,14 +29,14 @@ std::unique_ptr<blobs::Store> open_blob_store(const ArchiveOptions& options,
   return store;
 }
 
-std::unique_ptr<worker::Archive> open_archive(std::unique_ptr<blobs::Store> store,
-                                              const ArchiveOptions& options, std::string cluster_id,
-                                              bool is_in_cluster) {
+std::unique_ptr<node::Archive> open_archive(std::unique_ptr<blobs::BlobStore> store,
+                                            const ArchiveOptions& options, std::string cluster_id,
+                                            bool is_in_cluster) {
   if (!store) return nullptr;
   const std::string key =
       options.key_file.empty() ? "" : key_from_file(options.key_file, "snapshots");
-  return std::make_unique<worker::Archive>(std::move(store), std::move(cluster_id), key,
-                                           is_in_cluster);
+  return std::make_unique<node::Archive>(std::move(store), std::move(cluster_id), key,
+                                         is_in_cluster);
 }
 
 node::AgentSettings agent_settings(const NodeOptions& host, const UpOptions& options,
@@ -55,7 +55,7 @@ void allow_many_descriptors() {
 
 Task<> Frontend::run() {
   return finally(
-      race(race(meter.run(), overview.keep_gauges()),
+      race(race(usage_sampler.run(), overview.export_gauges()),
            race(core.activity.run(), tokens.announce_revocations(installation.accounts))),
       both(processes.stop(), core.activity.flush()));
 }

@@ -9,11 +9,11 @@
 namespace space::cli {
 
 // Null if there is no blob store. A cluster must have one, which is tried at once.
-std::unique_ptr<blobs::Store> open_blob_store(const ArchiveOptions& options,
-                                              const fs::path& data_dir, bool is_in_cluster);
-std::unique_ptr<worker::Archive> open_archive(std::unique_ptr<blobs::Store> store,
-                                              const ArchiveOptions& options, std::string cluster_id,
-                                              bool is_in_cluster);
+std::unique_ptr<blobs::BlobStore> open_blob_store(const ArchiveOptions& options,
+                                                  const fs::path& data_dir, bool is_in_cluster);
+std::unique_ptr<node::Archive> open_archive(std::unique_ptr<blobs::BlobStore> store,
+                                            const ArchiveOptions& options, std::string cluster_id,
+                                            bool is_in_cluster);
 node::AgentSettings agent_settings(const NodeOptions& host, const UpOptions& options,
                                    gateway::Settings gateway, bool is_in_cluster);
 void allow_many_descriptors();
@@ -24,13 +24,13 @@ struct Frontend {
   Installation& installation;
   control::Core& core;
   node::Uploads& uploads;
-  api::Whereabouts whereabouts;
+  api::PublicEndpoints endpoints;
 
   // Until cancelled.
   Task<> run();
 
   const Cluster& cluster = installation.accounts.cluster();
-  control::Credentials credentials{core.store, core.keyring, core.egress, cluster.managing_org_id};
+  control::Credentials credentials{core.store, core.sealer, core.egress, cluster.managing_org_id};
   control::Firewall firewall{core.store, core.egress};
   control::Builds builds{core.store,
                          core.fleet,
@@ -39,13 +39,13 @@ struct Frontend {
                          cluster.managing_org_id,
                          installation.options.images.registries};
   control::Pools pools{core, cluster.managing_org_id};
-  control::Nodes nodes{core, installation.vault, cluster.id};
+  control::Nodes nodes{core, installation.secret_store, cluster.id};
   control::Sandboxes sandboxes{core};
   control::Checkpoints checkpoints{core.store, sandboxes, core.bus, core.fleet};
-  control::Sessions sessions{core.store, core.changes, core.keyring};
-  control::SignedTokens tokens{core.store, core.changes, core.keyring};
+  control::Sessions sessions{core.store, core.changes, core.sealer};
+  control::SignedTokens tokens{core.store, core.changes, core.sealer};
   control::Ports ports{core.store, core.changes};
-  control::Meter meter{core.store, core.fleet};
+  control::UsageSampler usage_sampler{core.store, core.fleet};
   control::Overview overview{core.store};
 
   dataplane::Guests guests{sandboxes, core.activity, core.fleet};
@@ -65,16 +65,16 @@ struct Frontend {
                          builds,
                          uploads,
                          core.volumes,
-                         meter,
+                         usage_sampler,
                          pools,
                          core.quotas,
                          nodes,
                          overview,
-                         core.keyring,
+                         core.sealer,
                          guests,
                          processes,
                          files,
-                         whereabouts,
+                         endpoints,
                          installation.options.telemetry.on_management_port()};
 };
 

@@ -48,7 +48,7 @@ struct Replica {
     return {store,
             bus,
             fleet,
-            installation.keyring,
+            installation.sealer,
             installation.root.value(),
             installation.core_settings()};
   }
@@ -66,7 +66,7 @@ struct Replica {
   control::Bus bus{&broadcast};
   std::optional<http::Certificate> authority;
   std::shared_ptr<const http::PrivateTls> tls;
-  std::optional<cluster::Workers> workers;
+  std::optional<cluster::ClusterFleet> workers;
 };
 
 class Controller {
@@ -106,12 +106,12 @@ class Controller {
         [&] { store.emplace(options_.database_url, cluster::Leadership::guard(term)); });
     std::optional<cluster::Pods> pods;
     if (kubernetes_) pods.emplace(*kubernetes_, pod_template_, store.value(), replica_.bus);
-    cluster::Workers workers{replica_.executor, store.value(), replica_.bus, replica_.tls,
-                             options_.runtime_fallback};
+    cluster::ClusterFleet workers{replica_.executor, store.value(), replica_.bus, replica_.tls,
+                                  options_.runtime_fallback};
     workers.lead(term, pods ? &*pods : nullptr);
     co_await workers.refresh();
     control::Core core = replica_.core_on(store.value(), workers);
-    cluster::Sentinel sentinel{core};
+    cluster::NodeFailureDetector failure_detector{core};
     control::Reconciler reconciler{
         replica_.executor,
         core,
@@ -120,7 +120,7 @@ class Controller {
          // node.
          pods ? 0 : options_.spare_engines}};
     Task<> follow_pods = pods ? pods->run() : sleep_forever();
-    Task<> watch = race(race(workers.run(), sentinel.run()), std::move(follow_pods));
+    Task<> watch = race(race(workers.run(), failure_detector.run()), std::move(follow_pods));
     co_await finally(both(reconciler.start(), std::move(watch)), reconciler.stop());
   }
 
@@ -145,12 +145,12 @@ Task<int> serve_controller(Executor executor, fs::path data_dir, UpOptions optio
   co_await replica.open();
   Installation& installation = replica.installation;
   if (!settings.join_token.empty())
-    co_await installation.vault.replace_join_token(settings.join_token);
+    co_await installation.secret_store.replace_join_token(settings.join_token);
   control::Core core = replica.core_on(installation.store, replica.workers.value());
-  cluster::Registry registry{core,
-                             installation.vault,
-                             replica.authority.value(),
-                             {installation.accounts.cluster().id, settings.lease}};
+  cluster::NodeApiServer registry{core,
+                                  installation.secret_store,
+                                  replica.authority.value(),
+                                  {installation.accounts.cluster().id, settings.lease}};
   const rpc::Service service{
       [&](const rpc::Incoming& incoming) { return registry.handle(incoming); },
       [] { return true; }};
@@ -162,34 +162,35 @@ Task<int> serve_controller(Executor executor, fs::path data_dir, UpOptions optio
 Task<int> serve_clients(Executor executor, Front front, fs::path data_dir, UpOptions options) {
   require_shared_settings(options);
   const bool is_api = front == Front::api;
-  api::Port port =
-      is_api ? api::Port{api::Port::Kind::management, Address::parse(options.listen), "--listen"}
-             : api::Port{api::Port::Kind::data_plane, Address::parse(options.data_plane_listen),
-                         "--data-plane-listen"};
+  api::HttpPort port =
+      is_api ? api::HttpPort{api::HttpPort::Kind::management, Address::parse(options.listen),
+                             "--listen"}
+             : api::HttpPort{api::HttpPort::Kind::data_plane,
+                             Address::parse(options.data_plane_listen), "--data-plane-listen"};
   Replica replica{executor, data_dir, options};
   auto blob_store = is_api ? open_blob_store(options.archive, data_dir, true) : nullptr;
   co_await replica.open();
   Installation& installation = replica.installation;
-  const api::Whereabouts whereabouts{
+  const api::PublicEndpoints endpoints{
       options.data_plane_public_url, to_lower(options.domain),
       is_api ? Address::parse(options.data_plane_listen).port() : port.number(),
       options.requires_tls()};
   const http::Certificate authority = co_await installation.authority("server-ca.pem");
-  ServerTls tls = ServerTls::open(
-      options, installation.data_dir, authority,
-      {"127.0.0.1", port.ip(), whereabouts.domain, "*." + whereabouts.e2b_domain()});
+  ServerTls tls =
+      ServerTls::open(options, installation.data_dir, authority,
+                      {"127.0.0.1", port.ip(), endpoints.domain, "*." + endpoints.e2b_domain()});
   const auto archive = open_archive(std::move(blob_store), options.archive,
                                     installation.accounts.cluster().id, true);
   node::Uploads uploads{installation.data_dir / "uploads", options.images.limits.mib,
                         archive.get()};
   control::Core core = replica.core_on(installation.store, replica.workers.value());
-  Frontend frontend{executor, installation, core, uploads, whereabouts};
+  Frontend frontend{executor, installation, core, uploads, endpoints};
   if (is_api) {
     Contact{.api_url = port.url(),
-            .data_plane_url = whereabouts.public_url.empty() ? "http://" + options.data_plane_listen
-                                                             : whereabouts.public_url,
+            .data_plane_url = endpoints.public_url.empty() ? "http://" + options.data_plane_listen
+                                                           : endpoints.public_url,
             .token = installation.first_key,
-            .e2b_domain = whereabouts.e2b_domain() + whereabouts.public_port(),
+            .e2b_domain = endpoints.e2b_domain() + endpoints.public_port(),
             .trusted_roots = tls.trusted_roots}
         .save(installation.data_dir);
   }

@@ -23,33 +23,34 @@ struct AllRoles {
   runtime::Runtime& runtime;
   gateway::Settings gateway;
   control::CoreSettings core_settings;
-  api::Whereabouts whereabouts;
+  api::PublicEndpoints endpoints;
 
   const UpOptions& options = installation.options;
   const Cluster& cluster = installation.accounts.cluster();
-  std::unique_ptr<worker::Archive> archive = open_archive(
+  std::unique_ptr<node::Archive> archive = open_archive(
       open_blob_store(options.archive, host.data_dir(), false), options.archive, cluster.id, false);
-  rpc::Table overseer_calls;
-  node::Agent agent{{executor, host.worker(), host.engines(), runtime, archive.get(),
-                     overseer_calls, agent_settings(host.options(), options, gateway, false)}};
-  control::OwnNode fleet{agent, options.runtime_fallback, host.engines().problems()};
+  rpc::Table callback_table;
+  node::NodeService agent{{executor, host.worker(), host.engines(), runtime, archive.get(),
+                           callback_table,
+                           agent_settings(host.options(), options, gateway, false)}};
+  control::LocalFleet fleet{agent, options.runtime_fallback, host.engines().problems()};
   control::Bus bus{nullptr};
-  control::Core core{installation.store,        bus,          fleet, installation.keyring,
+  control::Core core{installation.store,        bus,          fleet, installation.sealer,
                      installation.root.value(), core_settings};
-  control::Overseer overseer{core};
+  control::NodeCallbacks node_callbacks{core};
   control::Reconciler reconciler{
       executor, core, {cluster.managing_org_id, options.seed_pool, options.spare_engines}};
-  Frontend frontend{executor, installation, core, agent.uploads(), whereabouts};
+  Frontend frontend{executor, installation, core, agent.uploads(), endpoints};
 
   Task<> start() {
-    overseer.add_calls(overseer_calls);
+    node_callbacks.add_calls(callback_table);
     co_await agent.start(core.egress.trust_anchor());
     const std::vector<node::Resident> residents = co_await agent.residents();
-    const node::Grant grant = co_await core.store.write([&](store::Records& records) {
-      return control::Overseer::reckon(records, {}, residents, {});
+    const node::HeartbeatReply reply = co_await core.store.write([&](store::Records& records) {
+      return control::NodeCallbacks::reconcile_node(records, {}, residents, {});
     });
-    co_await agent.destroy_superseded(grant);
-    co_await agent.take_up(grant);
+    co_await agent.destroy_superseded(reply);
+    co_await agent.apply_heartbeat_reply(reply);
     co_await reconciler.start();
   }
 
@@ -65,8 +66,8 @@ class Server {
       : executor_(executor),
         host_(host),
         options_(std::move(options)),
-        management_(api::Port::Kind::management, Address::parse(options_.listen), "--listen"),
-        data_plane_(api::Port::Kind::data_plane, Address::parse(options_.data_plane_listen),
+        management_(api::HttpPort::Kind::management, Address::parse(options_.listen), "--listen"),
+        data_plane_(api::HttpPort::Kind::data_plane, Address::parse(options_.data_plane_listen),
                     "--data-plane-listen") {}
 
   Task<> run() {
@@ -76,7 +77,7 @@ class Server {
     const http::Certificate authority = co_await installation_.authority("server-ca.pem");
     ServerTls tls = ServerTls::open(options_, host_.data_dir(), authority,
                                     {"127.0.0.1", management_.ip(), data_plane_.ip(),
-                                     whereabouts_.domain, "*." + whereabouts_.e2b_domain()});
+                                     endpoints_.domain, "*." + endpoints_.e2b_domain()});
     Task<> ports = race(management_.serve(tls.identity, options_.requires_tls()),
                         data_plane_.serve(tls.identity, options_.requires_tls()));
     co_await host_.serve(finally(race(std::move(ports), warm_up(tls.trusted_roots)), stop_roles()),
@@ -107,13 +108,13 @@ class Server {
     Contact{.api_url = management_.url(),
             .data_plane_url = data_plane_.url(),
             .token = installation_.first_key,
-            .e2b_domain = whereabouts_.e2b_domain() + whereabouts_.public_port(),
+            .e2b_domain = endpoints_.e2b_domain() + endpoints_.public_port(),
             .trusted_roots = trusted_roots}
         .save(host_.data_dir());
     runtime::Runtime* runtime = co_await host_.choose_engine();
     // NOLINTNEXTLINE(modernize-make-unique): it is an aggregate, and cannot be moved.
     roles_.reset(new AllRoles{executor_, host_, installation_, *runtime, gateway_, core_settings_,
-                              whereabouts_});
+                              endpoints_});
     co_await roles_->start();
     management_.open(api::management_routes(roles_->frontend.services));
     data_plane_.open(api::data_plane_routes(roles_->frontend.services));
@@ -135,12 +136,12 @@ class Server {
   Executor executor_;
   SandboxHost& host_;
   UpOptions options_;
-  api::Port management_;
-  api::Port data_plane_;
+  api::HttpPort management_;
+  api::HttpPort data_plane_;
   gateway::Settings gateway_ =
       gateway_settings(options_.egress, {management_.number(), data_plane_.number()});
-  api::Whereabouts whereabouts_{options_.data_plane_public_url, to_lower(options_.domain),
-                                data_plane_.number(), options_.requires_tls()};
+  api::PublicEndpoints endpoints_{options_.data_plane_public_url, to_lower(options_.domain),
+                                  data_plane_.number(), options_.requires_tls()};
   Installation installation_{host_.data_dir(), options_};
   control::CoreSettings core_settings_ = installation_.core_settings();
   std::unique_ptr<AllRoles> roles_;

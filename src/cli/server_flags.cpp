@@ -144,7 +144,7 @@ void add_node_settings(CLI::App& command, NodeOptions& host, UpOptions& up) {
   add_engine_settings(command, host);
   add_gateway_settings(command, up.egress.gateway);
   add_image_settings(command, up.images);
-  worker::Settings& node = host.node;
+  node::Settings& node = host.node;
   setting(command, "--node-memory-mib", node.capacity.memory_mib,
           "What all sandboxes may really use; 0 for nearly all of the host's")
       ->check(CLI::Range(int64_t{0}, int64_t{1} << 40));

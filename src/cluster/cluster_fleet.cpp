@@ -7,16 +7,16 @@
 
 namespace space::cluster {
 
-using worker::GuestLine;
+using guest_client::CallGroup;
 
 namespace {
 
-Task<GuestLine::Cut> ask_cut(std::shared_ptr<rpc::Remote> remote, node::AskCut question) {
+Task<CallGroup::Cut> ask_cut(std::shared_ptr<rpc::Remote> remote, node::AskCut question) {
   try {
     co_return co_await remote->ask(question);
   } catch (const Error& error) {
     if (error.code() == Code::cancelled) throw;
-    co_return GuestLine::Cut::none;
+    co_return CallGroup::Cut::none;
   }
 }
 
@@ -26,9 +26,9 @@ Task<> mark_call(std::shared_ptr<rpc::Remote> remote, node::MarkCall mark) {
 
 }  // namespace
 
-Task<> Workers::run() { return finally(follow_records(), tasks_.stop()); }
+Task<> ClusterFleet::run() { return finally(follow_records(), tasks_.stop()); }
 
-Task<> Workers::follow_records() {
+Task<> ClusterFleet::follow_records() {
   Notifier news;
   bool has_news = false;
   const control::Bus::Subscription subscription =
@@ -47,7 +47,7 @@ Task<> Workers::follow_records() {
   }
 }
 
-Task<> Workers::refresh() {
+Task<> ClusterFleet::refresh() {
   std::vector<Release> releases;
   std::vector<Engine> engines;
   std::vector<NodeId> newly_drained;
@@ -59,7 +59,7 @@ Task<> Workers::refresh() {
         releases.push_back(release);
     }
     if (!node.is_terminated) engines.push_back(node.host.engine);
-    Member& member = members_[node.id];
+    NodeEntry& member = members_[node.id];
     const bool has_moved = member.node.address != node.address;
     if (member.remote && (has_moved || node.state == NodeState::lost)) member.remote->cut();
     if (!member.remote || has_moved) {
@@ -82,7 +82,7 @@ Task<> Workers::refresh() {
   for (const NodeId& id : newly_drained) bus_.send(control::Topic::node, id.str());
 }
 
-Task<std::shared_ptr<rpc::Remote>> Workers::remote_of(Location node) {
+Task<std::shared_ptr<rpc::Remote>> ClusterFleet::remote_of(Location node) {
   if (!node) throw rpc::unreachable("the sandbox's node has not joined the cluster");
   const auto is_known = [&] {
     return members_.contains(*node) && members_.at(*node).node.state == NodeState::ready;
@@ -92,7 +92,7 @@ Task<std::shared_ptr<rpc::Remote>> Workers::remote_of(Location node) {
   co_return members_.at(*node).remote;
 }
 
-Task<json::value> Workers::call(Location node, rpc::Message message) {
+Task<json::value> ClusterFleet::call(Location node, rpc::Message message) {
   const std::shared_ptr<rpc::Remote> remote = co_await remote_of(node);
   try {
     co_return co_await remote->call(std::move(message));
@@ -102,24 +102,25 @@ Task<json::value> Workers::call(Location node, rpc::Message message) {
   }
 }
 
-Task<std::unique_ptr<worker::GuestCall>> Workers::call_guest(Location node, SandboxId id, Use use) {
+Task<std::unique_ptr<guest_client::GuestCall>> ClusterFleet::call_guest(Location node, SandboxId id,
+                                                                        Use use) {
   const std::shared_ptr<rpc::Remote> remote = co_await remote_of(node);
   rpc::Remote::Tunnel tunnel =
       co_await remote->open_tunnel(rpc::Message::of(node::CallGuest{id, static_cast<int>(use)}));
   const auto opened = from_json<node::OpenCall>(tunnel.greeting);
-  const auto line = std::make_shared<GuestLine>();
-  line->far = GuestLine::Far{[remote, opened, registration = tunnel.registration](bool is_silent) {
-                               return ask_cut(remote, {opened.number, is_silent});
-                             },
-                             [this, remote, opened](bool is_resumable) {
-                               tasks_.spawn("marking a call",
-                                            mark_call(remote, {opened.number, is_resumable}));
-                             }};
-  co_return std::make_unique<worker::GuestCall>(line, std::move(tunnel.stream),
-                                                opened.silence_limit);
+  const auto line = std::make_shared<CallGroup>();
+  line->far = CallGroup::RemoteHooks{
+      [remote, opened, registration = tunnel.registration](bool is_silent) {
+        return ask_cut(remote, {opened.number, is_silent});
+      },
+      [this, remote, opened](bool is_resumable) {
+        tasks_.spawn("marking a call", mark_call(remote, {opened.number, is_resumable}));
+      }};
+  co_return std::make_unique<guest_client::GuestCall>(line, std::move(tunnel.stream),
+                                                      opened.silence_limit);
 }
 
-std::vector<Location> Workers::locations() const {
+std::vector<Location> ClusterFleet::locations() const {
   std::vector<Location> ready;
   for (const auto& [id, member] : members_) {
     if (member.node.state == NodeState::ready) ready.emplace_back(id);
@@ -127,44 +128,44 @@ std::vector<Location> Workers::locations() const {
   return ready;
 }
 
-Task<std::vector<Node>> Workers::nodes() {
+Task<std::vector<Node>> ClusterFleet::nodes() {
   std::vector<Node> ready;
   for (const Location& node : locations()) ready.push_back(members_.at(node.value()).node);
   co_return ready;
 }
 
 // The best first.
-std::vector<Workers::Member*> Workers::fitting(const Need& need) {
+std::vector<ClusterFleet::NodeEntry*> ClusterFleet::fitting(const PlacementRequest& need) {
   constexpr double kOutOfReach = 100;
-  std::multimap<double, Member*, std::greater<>> by_appeal;
+  std::multimap<double, NodeEntry*, std::greater<>> by_appeal;
   for (auto& [id, member] : members_) {
-    if (!misfit(need, member.node))
+    if (!filter_node(need, member.node))
       by_appeal.emplace(
-          appeal(need, member.node, member.pending_mib) - (member.has_failed ? kOutOfReach : 0),
+          score_node(need, member.node, member.pending_mib) - (member.has_failed ? kOutOfReach : 0),
           &member);
   }
-  std::vector<Member*> members;
+  std::vector<NodeEntry*> members;
   members.reserve(by_appeal.size());
   for (const auto& [score, member] : by_appeal) members.push_back(member);
   return members;
 }
 
-Error Workers::no_fit(const Need& need) const {
-  constexpr size_t kMostReasons = 5;
+Error ClusterFleet::no_fit(const PlacementRequest& need) const {
+  constexpr size_t kMaxReasons = 5;
   std::vector<std::string> reasons;
   for (const auto& [id, member] : members_) {
-    if (reasons.size() < kMostReasons && !member.node.is_terminated &&
+    if (reasons.size() < kMaxReasons && !member.node.is_terminated &&
         need.required.value_or(id) == id)
       reasons.push_back(
-          cat(member.node.name, ' ', misfit(need, member.node).value_or("has changed")));
+          cat(member.node.name, ' ', filter_node(need, member.node).value_or("has changed")));
   }
   return Error(Code::no_capacity, "no node can take it: ",
                reasons.empty() ? "no worker has joined" : join(reasons, "; "))
       .with("reason", "no_node_fits");
 }
 
-Task<Node> Workers::place(Need need) {
-  std::vector<Member*> members = fitting(need);  // A member is never removed.
+Task<Node> ClusterFleet::place(PlacementRequest need) {
+  std::vector<NodeEntry*> members = fitting(need);  // A member is never removed.
   if (members.empty()) {
     co_await refresh();
     members = fitting(need);
@@ -172,11 +173,11 @@ Task<Node> Workers::place(Need need) {
   // Then its sandboxes are about to be recovered, which decides what becomes of this one.
   if (members.empty() && need.required) co_await remote_of(need.required);
   if (members.empty()) throw no_fit(need);
-  Member* chosen = members[0];
+  NodeEntry* chosen = members[0];
   if (pods_ != nullptr && need.machine) {
     std::vector<std::string> names;
     names.reserve(members.size());
-    for (const Member* member : members) names.push_back(member->node.name);
+    for (const NodeEntry* member : members) names.push_back(member->node.name);
     const std::string name = co_await pods_->schedule(*need.machine, need.size, names);
     chosen = members.at(std::ranges::find(names, name) - names.begin());
   }
@@ -184,35 +185,35 @@ Task<Node> Workers::place(Need need) {
   co_return chosen->node;
 }
 
-control::Fleet::Notice Workers::notice_for(const Location& node, const SandboxId& id) const {
+control::Fleet::Notice ClusterFleet::notice_for(const Location& node, const SandboxId& id) const {
   if (!node) return Notice::none;
   if (members_.contains(*node) && members_.at(*node).node.is_draining) return Notice::move;
   return pods_ != nullptr && pods_->is_evicted(id) ? Notice::suspend : Notice::none;
 }
 
-MachineHealth Workers::health(const Location& node, const SandboxId& id) const {
+MachineHealth ClusterFleet::health(const Location& node, const SandboxId& id) const {
   if (!node || !members_.contains(*node)) return {};
   const auto& unhealthy = members_.at(*node).node.report.unhealthy;
   return unhealthy.contains(id.str()) ? unhealthy.at(id.str()) : MachineHealth{};
 }
 
-bool Workers::takes_work() const {
+bool ClusterFleet::takes_work() const {
   return std::ranges::any_of(members_,
                              [](const auto& entry) { return entry.second.node.takes_work(); });
 }
 
-std::vector<Release> Workers::system_releases() const {
+std::vector<Release> ClusterFleet::system_releases() const {
   const std::scoped_lock lock{shared_mutex_};
   return system_releases_;
 }
 
-std::optional<Release> Workers::system_release(const std::string& name) const {
+std::optional<Release> ClusterFleet::system_release(const std::string& name) const {
   const std::scoped_lock lock{shared_mutex_};
   const auto found = std::ranges::find(system_releases_, name, &Release::template_name);
   return found == system_releases_.end() ? std::nullopt : std::optional{*found};
 }
 
-Engine Workers::engine_for(std::optional<Engine> wanted) const {
+Engine ClusterFleet::engine_for(std::optional<Engine> wanted) const {
   const std::scoped_lock lock{shared_mutex_};
   if (engines_.empty() || std::ranges::count(engines_, wanted) > 0)
     return wanted.value_or(Engine::gvisor);

@@ -16,10 +16,10 @@
 namespace space::cluster {
 
 // The fleet of a cluster: the workers that have joined, as their records were a moment ago.
-class Workers final : public control::Fleet {
+class ClusterFleet final : public control::Fleet {
  public:
-  Workers(const Executor& executor, store::Store& store, control::Bus& bus,
-          std::shared_ptr<const http::PrivateTls> tls, bool falls_back)
+  ClusterFleet(const Executor& executor, store::Store& store, control::Bus& bus,
+               std::shared_ptr<const http::PrivateTls> tls, bool falls_back)
       : store_(store), bus_(bus), tls_(std::move(tls)), falls_back_(falls_back), tasks_(executor) {}
 
   // For a leader. With `pods`, Kubernetes chooses where machines go.
@@ -28,13 +28,13 @@ class Workers final : public control::Fleet {
   Task<> run();
 
   Task<json::value> call(Location node, rpc::Message message) override;
-  Task<std::unique_ptr<worker::GuestCall>> call_guest(Location node, SandboxId id,
-                                                      Use use) override;
+  Task<std::unique_ptr<guest_client::GuestCall>> call_guest(Location node, SandboxId id,
+                                                            Use use) override;
   bool is_node(const Location& node) const override { return node.has_value(); }
   Task<std::vector<Node>> nodes() override;
   std::vector<Location> locations() const override;
   Task<> refresh() override;
-  Task<Node> place(Need need) override;
+  Task<Node> place(PlacementRequest need) override;
   Notice notice_for(const Location& node, const SandboxId& id) const override;
   MachineHealth health(const Location& node, const SandboxId& id) const override;
   bool takes_work() const override;
@@ -43,7 +43,7 @@ class Workers final : public control::Fleet {
   Engine engine_for(std::optional<Engine> wanted) const override;
 
  private:
-  struct Member {
+  struct NodeEntry {
     Node node;
     std::shared_ptr<rpc::Remote> remote;
     // Both since its last heartbeat.
@@ -54,8 +54,8 @@ class Workers final : public control::Fleet {
   Task<> follow_records();
   Task<std::shared_ptr<rpc::Remote>> remote_of(Location node);
 
-  std::vector<Member*> fitting(const Need& need);
-  Error no_fit(const Need& need) const;
+  std::vector<NodeEntry*> fitting(const PlacementRequest& need);
+  Error no_fit(const PlacementRequest& need) const;
 
   store::Store& store_;
   control::Bus& bus_;
@@ -63,7 +63,7 @@ class Workers final : public control::Fleet {
   bool falls_back_;
   std::optional<int64_t> term_;
   Pods* pods_ = nullptr;
-  std::map<NodeId, Member> members_;
+  std::map<NodeId, NodeEntry> members_;
   mutable std::mutex shared_mutex_;  // Of the next two, which other threads read.
   std::vector<Release> system_releases_;
   std::vector<Engine> engines_;

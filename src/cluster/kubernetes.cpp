@@ -4,7 +4,7 @@ namespace space::cluster {
 
 namespace {
 
-constexpr size_t kLargestKubernetesReply = 64 * kMiB;
+constexpr size_t kMaxKubernetesReply = 64 * kMiB;
 
 std::string kubernetes_variable(const char* name) {
   if (const char* value = std::getenv(name); value != nullptr && *value != '\0') return value;
@@ -62,7 +62,7 @@ Task<Kubernetes::Reply> Kubernetes::request(std::string method, std::string rest
   Reply reply;
   const auto client =
       co_await send(std::move(method), std::move(rest), std::move(body), reply.status);
-  const std::string text = co_await client->reader().read_body(kLargestKubernetesReply);
+  const std::string text = co_await client->reader().read_body(kMaxKubernetesReply);
   if (text.starts_with('{')) reply.body = parse_json(text, "the answer of Kubernetes");
   co_return reply;
 }
@@ -81,7 +81,7 @@ Task<> Kubernetes::watch(std::string query, std::function<void(const json::value
   std::string pending;
   for (std::string_view piece; !(piece = co_await client->reader().read_some()).empty();) {
     pending += piece;
-    if (pending.size() > kLargestKubernetesReply)
+    if (pending.size() > kMaxKubernetesReply)
       throw Error(Code::too_large, "an event of Kubernetes has no end");
     for (size_t end = 0; (end = pending.find('\n')) != std::string::npos; pending.erase(0, end + 1))
       handle(parse_json(std::string_view{pending}.substr(0, end), "an event of Kubernetes"));

@@ -8,18 +8,21 @@ namespace space::cluster {
 
 using store::Records;
 
-Registry::Registry(control::Core& core, control::Vault& vault, const http::Certificate& authority,
-                   Settings settings)
-    : core_(core), vault_(vault), authority_(authority), settings_(std::move(settings)) {
+NodeApiServer::NodeApiServer(control::Core& core, control::SecretStore& secret_store,
+                             const http::Certificate& authority, Settings settings)
+    : core_(core),
+      secret_store_(secret_store),
+      authority_(authority),
+      settings_(std::move(settings)) {
   for_strangers_.add_all<node::AskAuthority, node::Join>(
       [this](auto request) { return serve(std::move(request)); });
   for_members_.add<node::Heartbeat>([this](node::Heartbeat heartbeat, const std::string& caller) {
     return serve(std::move(heartbeat), NodeId::parse(caller));
   });
-  overseer_.add_calls(for_members_);
+  control_plane_.add_calls(for_members_);
 }
 
-Task<> Registry::handle(const rpc::Incoming& incoming) {
+Task<> NodeApiServer::handle(const rpc::Incoming& incoming) {
   const std::string& caller = incoming.caller;
   if (caller.ends_with(node::kNodeNameEnding))
     return incoming.reply(answer_member(incoming.name, incoming.body,
@@ -29,7 +32,7 @@ Task<> Registry::handle(const rpc::Incoming& incoming) {
   return incoming.reply(for_strangers_.dispatch(incoming.name, incoming.body, {}));
 }
 
-Task<json::value> Registry::answer_member(std::string name, json::value body, NodeId id) {
+Task<json::value> NodeApiServer::answer_member(std::string name, json::value body, NodeId id) {
   const std::optional<Node> node =
       co_await core_.store.read([&](Records& records) { return records.node(id); });
   if (node && node->is_terminated)
@@ -41,14 +44,14 @@ Task<json::value> Registry::answer_member(std::string name, json::value body, No
   co_return co_await for_members_.dispatch(name, body, id.str());
 }
 
-Task<node::Credentials> Registry::serve(node::AskAuthority request) {
-  const std::string token = co_await vault_.join_token();
+Task<node::AuthorityProof> NodeApiServer::serve(node::AskAuthority request) {
+  const std::string token = co_await secret_store_.join_token();
   const std::string pem = authority_.public_pem();
-  co_return node::Credentials{pem, node::proof_of(token, request.nonce, pem)};
+  co_return node::AuthorityProof{pem, node::proof_of(token, request.nonce, pem)};
 }
 
-Task<node::Membership> Registry::serve(node::Join request) {
-  if (!secrets_equal(request.token, co_await vault_.join_token()))
+Task<node::Membership> NodeApiServer::serve(node::Join request) {
+  if (!secrets_equal(request.token, co_await secret_store_.join_token()))
     throw Error(Code::unauthorized, "SPACE_JOIN_TOKEN is wrong");
   const NodeId id = NodeId::generate();
   co_return node::Membership{
@@ -58,16 +61,16 @@ Task<node::Membership> Registry::serve(node::Join request) {
       .certificate_pem = authority_.issue_member(node::certificate_name(id)).private_pem()};
 }
 
-Task<node::Grant> Registry::serve(node::Heartbeat heartbeat, NodeId id) {
+Task<node::HeartbeatReply> NodeApiServer::serve(node::Heartbeat heartbeat, NodeId id) {
   check_text("name", heartbeat.name, 253);
   check_text("address", heartbeat.address, 300);
   // If the answer is lost, it goes on with the one that it has.
   heartbeat.report.lease = std::max(heartbeat.report.lease, settings_.lease);
-  node::Grant grant = co_await core_.store.write([&](Records& records) {
+  node::HeartbeatReply reply = co_await core_.store.write([&](Records& records) {
     Node node =
         records.node(id).value_or(Node{.id = id, .state = NodeState::lost, .created_at = now()});
     if (node.is_terminated || (node.state == NodeState::lost && !heartbeat.residents))
-      return node::Grant{.wants_residents = true};
+      return node::HeartbeatReply{.wants_residents = true};
     std::tie(node.name, node.host, node.report) =
         std::tie(heartbeat.name, heartbeat.host, heartbeat.report);
     if (!heartbeat.address.empty()) node.address = heartbeat.address;
@@ -75,9 +78,9 @@ Task<node::Grant> Registry::serve(node::Heartbeat heartbeat, NodeId id) {
     node.heartbeat_at = now();
     ++node.heartbeats;
     records.save(node);
-    return heartbeat.residents
-               ? control::Overseer::reckon(records, id, *heartbeat.residents, node.report)
-               : node::Grant{};
+    return heartbeat.residents ? control::NodeCallbacks::reconcile_node(
+                                     records, id, *heartbeat.residents, node.report)
+                               : node::HeartbeatReply{};
   });
   if (heartbeat.residents) {
     log::info("node ", heartbeat.name, " is ready at ", heartbeat.address);
@@ -88,9 +91,9 @@ Task<node::Grant> Registry::serve(node::Heartbeat heartbeat, NodeId id) {
       core_.bus.send(topic);
   }
   for (const SandboxId& ended : heartbeat.report.ended) core_.changes.publish_work(ended);
-  grant.lease = settings_.lease;
-  grant.trust_anchor = core_.egress.trust_anchor();
-  co_return grant;
+  reply.lease = settings_.lease;
+  reply.trust_anchor = core_.egress.trust_anchor();
+  co_return reply;
 }
 
 }  // namespace space::cluster

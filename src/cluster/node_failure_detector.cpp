@@ -10,7 +10,7 @@ namespace space::cluster {
 
 using store::Records;
 
-Task<> Sentinel::run() {
+Task<> NodeFailureDetector::run() {
   for (;; co_await sleep_for(500ms)) {
     try {
       co_await look();
@@ -21,19 +21,19 @@ Task<> Sentinel::run() {
   }
 }
 
-Task<> Sentinel::look() {
+Task<> NodeFailureDetector::look() {
   std::vector<Node> nodes =
       co_await core_.store.read([](Records& records) { return records.nodes(); });
   std::erase_if(nodes, [](const Node& node) { return node.state == NodeState::lost; });
   const Instant instant = std::chrono::steady_clock::now();
   for (const Node& node : nodes) {
     const auto [entry, is_new] =
-        sightings_.try_emplace(node.id, Sighting{node.heartbeats, instant});
+        sightings_.try_emplace(node.id, LastHeartbeat{node.heartbeats, instant});
     if (std::exchange(entry->second.heartbeats, node.heartbeats) != node.heartbeats)
       last_heard_ = entry->second.since = instant;
   }
   for (const Node& node : nodes) {
-    Sighting& sighting = sightings_.at(node.id);
+    LastHeartbeat& sighting = sightings_.at(node.id);
     const Duration lease = node.report.lease;
     // If all are silent, the fault is more likely ours, and there is nowhere to recover to.
     if (instant - last_heard_ > lease * 3 / 4 && !node.is_terminated) sighting.since = instant;
@@ -45,7 +45,7 @@ Task<> Sentinel::look() {
   }
 }
 
-Task<> Sentinel::declare_lost(Node node) {
+Task<> NodeFailureDetector::declare_lost(Node node) {
   const bool is_lost = co_await core_.store.write([&](Records& records) {
     Node stored = store::referenced(records.node(node.id));
     if (stored.heartbeats != node.heartbeats) return false;
@@ -65,7 +65,7 @@ Task<> Sentinel::declare_lost(Node node) {
 }
 
 // Those that never reached their node, since the server that accepted them ended first.
-Task<> Sentinel::give_up_stray_builds(const std::vector<Node>& nodes) {
+Task<> NodeFailureDetector::give_up_stray_builds(const std::vector<Node>& nodes) {
   for (const Build& build :
        co_await core_.store.read([](Records& records) { return records.unfinished_builds(); })) {
     const auto has_it = [&](const Node& node) {

@@ -9,15 +9,15 @@ namespace space::cluster {
 
 // Declares a node lost once its lease must have run out. It compares no clocks: it counts, on its
 // own, from when it saw the node's last heartbeat, which is after the node began to count.
-class Sentinel {
+class NodeFailureDetector {
  public:
-  explicit Sentinel(control::Core& core) : core_(core) {}
+  explicit NodeFailureDetector(control::Core& core) : core_(core) {}
 
   Task<> run();
 
  private:
   using Instant = std::chrono::steady_clock::time_point;
-  struct Sighting {
+  struct LastHeartbeat {
     int64_t heartbeats = 0;
     Instant since;
   };
@@ -27,7 +27,7 @@ class Sentinel {
   Task<> give_up_stray_builds(const std::vector<Node>& nodes);
 
   control::Core& core_;
-  std::map<NodeId, Sighting> sightings_;
+  std::map<NodeId, LastHeartbeat> sightings_;
   Instant last_heard_;  // From any node.
   Instant builds_checked_;
 };

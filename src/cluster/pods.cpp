@@ -43,7 +43,7 @@ json::value Pods::read_template(const fs::path& file) {
 
 json::value Pods::manifest(const SandboxId& id, const Size& size,
                            const std::vector<std::string>& nodes) const {
-  constexpr size_t kMostNodes = 100;
+  constexpr size_t kMaxNodes = 100;
   json::value pod = template_;
   pod.as_object().insert({{"apiVersion", "v1"}, {"kind", "Pod"}});
   object_at(pod, {"metadata"})["name"] = pod_name(id);
@@ -56,7 +56,7 @@ json::value Pods::manifest(const SandboxId& id, const Size& size,
   requests["memory"] = cat(size.memory_mib, "Mi");
   // A term may name only one node, and any term will do.
   json::array terms;
-  for (const std::string& node : std::span{nodes}.first(std::min(nodes.size(), kMostNodes))) {
+  for (const std::string& node : std::span{nodes}.first(std::min(nodes.size(), kMaxNodes))) {
     const json::object name{{"key", "metadata.name"},
                             {"operator", "In"},
                             {"values", json::array(1, json::value(node))}};
@@ -182,11 +182,11 @@ Task<> Pods::follow() {
     if (type != "BOOKMARK") note(pods_, event["object"], type == "DELETED");
     changed_.notify_all();
   };
-  constexpr Duration kShortestPause = 500ms;
-  for (Duration pause = kShortestPause;; co_await sleep_for(pause)) {
+  constexpr Duration kMinPause = 500ms;
+  for (Duration pause = kMinPause;; co_await sleep_for(pause)) {
     try {
       if (!is_current_) version = co_await list();
-      pause = kShortestPause;
+      pause = kMinPause;
       is_current_ = true;
       changed_.notify_all();
       co_await api_.watch(cat(kOurPods, "&resourceVersion=", http::percent_encode(version)),

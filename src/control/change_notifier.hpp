@@ -8,12 +8,12 @@
 namespace space::control {
 
 // Tells waiters that something about a sandbox, or one of its operations, has been committed.
-class Changes {
+class ChangeNotifier {
  public:
   // Start watching before reading the store, so that no change can fall between the two.
   class Watch {
    public:
-    Watch(Changes& changes, const SandboxId& id)
+    Watch(ChangeNotifier& changes, const SandboxId& id)
         : changes_(changes), entry_(changes.watches_.emplace(id, this)) {}
     Watch(const Watch&) = delete;
     Watch& operator=(const Watch&) = delete;
@@ -30,13 +30,13 @@ class Changes {
     }
 
    private:
-    Changes& changes_;
+    ChangeNotifier& changes_;
     std::multimap<SandboxId, Watch*>::iterator entry_;
     bool changed_ = false;
     Notifier notifier_;
   };
 
-  explicit Changes(Bus& bus)
+  explicit ChangeNotifier(Bus& bus)
       : bus_(bus),
         of_one_(bus.listen(
             Topic::changed,
@@ -82,7 +82,7 @@ inline bool is_outage(const Error& error) {
 // Returns once `holds` is true of the store, which is asked again after each change and outage.
 // It is not asked before the next change, so start `watch` before reading the store yourself.
 template <class Store, class Condition>
-Task<> until_changed_to(Store& store, Changes::Watch& watch, Condition holds) {
+Task<> until_changed_to(Store& store, ChangeNotifier::Watch& watch, Condition holds) {
   for (;;) {
     co_await watch.next();
     try {
@@ -95,8 +95,8 @@ Task<> until_changed_to(Store& store, Changes::Watch& watch, Condition holds) {
 
 // The same, and it asks at once.
 template <class Store, class Condition>
-Task<> until_stored(Store& store, Changes& changes, SandboxId id, Condition holds) {
-  Changes::Watch watch{changes, id};
+Task<> until_stored(Store& store, ChangeNotifier& changes, SandboxId id, Condition holds) {
+  ChangeNotifier::Watch watch{changes, id};
   watch.ring();
   co_await until_changed_to(store, watch, std::move(holds));
 }

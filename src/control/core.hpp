@@ -21,13 +21,13 @@ struct Core {
   store::Store& store;
   Bus& bus;
   Fleet& fleet;
-  const Keyring& keyring;
+  const SecretSealer& sealer;
   const http::Certificate& root;  // That guests trust.
   CoreSettings settings;
 
-  Changes changes{bus};
-  Activity activity{store};
-  Egress egress{store, fleet, keyring, root, settings.egress};
+  ChangeNotifier changes{bus};
+  ActivityTracker activity{store};
+  Egress egress{store, fleet, sealer, root, settings.egress};
   Quotas quotas{store, settings.quota, settings.queue_limit};
   Templates templates{store, bus, fleet, egress, settings.release_retention};
   Volumes volumes{store, bus, fleet, quotas};

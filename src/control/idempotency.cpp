@@ -7,18 +7,18 @@ namespace {
 
 std::string hash_of(const json::value& request) { return sha256_hex(to_text(request)); }
 
-json::value keyed(const Keyring& keyring, const std::string& hash) {
-  return to_json(keyring.fingerprint(cat("request", '\0', hash)));
+json::value keyed(const SecretSealer& sealer, const std::string& hash) {
+  return to_json(sealer.fingerprint(cat("request", '\0', hash)));
 }
 
 }  // namespace
 
-json::value concealed(const Keyring& keyring, const json::value& request) {
-  return keyed(keyring, hash_of(request));
+json::value concealed(const SecretSealer& sealer, const json::value& request) {
+  return keyed(sealer, hash_of(request));
 }
 
-void conceal(const Keyring& keyring, store::IdempotencyKey& key) {
-  key.fingerprint = hash_of(keyed(keyring, key.fingerprint));
+void conceal(const SecretSealer& sealer, store::IdempotencyKey& key) {
+  key.fingerprint = hash_of(keyed(sealer, key.fingerprint));
 }
 
 std::string once(store::Records& records, const OrgId& org, const RequestKey& key,

@@ -21,9 +21,9 @@ std::string once(store::Records& records, const OrgId& org, const RequestKey& ke
 
 // What to give `once` in place of a request that holds variables. `once` stores a plain hash,
 // against which anyone with a copy of the database could test guesses of their values.
-json::value concealed(const Keyring& keyring, const json::value& request);
+json::value concealed(const SecretSealer& sealer, const json::value& request);
 // Changes a key that was stored for a request as it is, so that it matches the concealed request.
-void conceal(const Keyring& keyring, store::IdempotencyKey& key);
+void conceal(const SecretSealer& sealer, store::IdempotencyKey& key);
 
 // The same as `once`, for a change that is done at once. `change` returns the id of what it has
 // changed.

@@ -72,7 +72,7 @@ Task<std::vector<AuditEvent>> Overview::audit_events(store::Position after, size
       [&](Records& records) { return records.audit_events(after, limit); });
 }
 
-Task<> Overview::keep_gauges() {
+Task<> Overview::export_gauges() {
   return telemetry::sample_for_scrapes([this] { return sample(); });
 }
 

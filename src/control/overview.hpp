@@ -19,7 +19,7 @@ class Overview {
   Task<std::vector<AuditEvent>> audit_events(store::Position after, size_t limit);
 
   // Until cancelled.
-  Task<> keep_gauges();
+  Task<> export_gauges();
 
  private:
   Task<> sample();

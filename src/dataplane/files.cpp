@@ -7,7 +7,7 @@ using protocol::Ok;
 
 namespace {
 
-Task<> send_all(worker::GuestCall& guest, const Source& source, uint64_t& count) {
+Task<> send_all(guest_client::GuestCall& guest, const Source& source, uint64_t& count) {
   for (std::string_view piece; !(piece = co_await source()).empty(); count += piece.size()) {
     if (guest.channel().stream().has_input())
       co_return;  // It has given up, and its answer says why.
@@ -30,7 +30,7 @@ Task<std::vector<protocol::FileEntry>> Files::list(Target target, protocol::List
   const Call call = co_await guests_.call(std::move(target));
   co_await call->send(request);
   std::vector<protocol::FileEntry> entries;
-  co_await naming_paths(call->collect<Ok>(entries, protocol::kMostListed));
+  co_await naming_paths(call->collect<Ok>(entries, protocol::kMaxListed));
   co_return entries;
 }
 
@@ -79,7 +79,7 @@ Task<std::optional<protocol::FileEvent>> Watch::next() {
       if (frame.is<protocol::Heartbeat>()) co_return std::nullopt;
       co_return frame.as<protocol::FileEvent>();
     } catch (const Error& error) {
-      if (!worker::is_interruption(error)) throw;
+      if (!guest_client::is_interruption(error)) throw;
     }
     co_await guests_.redial(call_);
   }
@@ -91,7 +91,7 @@ Task<std::pair<std::string, std::vector<protocol::FileEvent>>> Files::poll(
   co_await call->send(request);
   const auto folder = co_await call->expect<protocol::FileEntry>();
   std::vector<protocol::FileEvent> events;
-  co_await call->collect<Ok>(events, protocol::kMostListed);
+  co_await call->collect<Ok>(events, protocol::kMaxListed);
   co_return std::pair{folder.path, std::move(events)};
 }
 
@@ -101,12 +101,12 @@ Task<protocol::Tracking> Files::track_changes(Target target, protocol::TrackChan
   co_return co_await naming_paths(call->expect<protocol::Tracking>());
 }
 
-Task<Files::Changes> Files::list_changes(Target target, protocol::ListChanges request) {
+Task<Files::ChangeList> Files::list_changes(Target target, protocol::ListChanges request) {
   const Call call = co_await guests_.call(std::move(target));
   co_await call->send(request);
-  Changes changes;
+  ChangeList changes;
   changes.tracking =
-      co_await call->collect<protocol::Tracking>(changes.files, protocol::kMostListed);
+      co_await call->collect<protocol::Tracking>(changes.files, protocol::kMaxListed);
   co_return changes;
 }
 

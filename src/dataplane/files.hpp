@@ -26,7 +26,7 @@ class Watch {
 // The files of guests. Data passes through one piece at a time, so size costs no memory here.
 class Files {
  public:
-  struct Changes {
+  struct ChangeList {
     std::vector<protocol::ChangedFile> files;
     protocol::Tracking tracking;
   };
@@ -56,7 +56,7 @@ class Files {
   Task<std::pair<std::string, std::vector<protocol::FileEvent>>> poll(Target target,
                                                                       protocol::PollWatch request);
   Task<protocol::Tracking> track_changes(Target target, protocol::TrackChanges request);
-  Task<Changes> list_changes(Target target, protocol::ListChanges request);
+  Task<ChangeList> list_changes(Target target, protocol::ListChanges request);
 
   // A folder's contents as a tar archive, through the image's own tar.
   Task<> pack(Target target, protocol::Place place, Sink sink);

@@ -4,27 +4,27 @@
 
 namespace space::dataplane {
 
-Task<std::unique_ptr<worker::GuestCall>> Guests::connect(Target target, Use use) {
-  constexpr int kMostAttempts = 3;
+Task<std::unique_ptr<guest_client::GuestCall>> Guests::connect(Target target, Use use) {
+  constexpr int kMaxAttempts = 3;
   for (int attempt = 1;; ++attempt) {
     const Sandbox sandbox = co_await sandboxes_.until_running(target.org, target.sandbox, use);
     activity_.note(target.sandbox, use);
     try {
       co_return co_await fleet_.call_guest(sandbox.node_id, sandbox.id, use);
     } catch (const Error& error) {
-      if (!worker::is_interruption(error) || attempt == kMostAttempts) throw;
+      if (!guest_client::is_interruption(error) || attempt == kMaxAttempts) throw;
     }
   }
 }
 
-Task<Call> Guests::open(Target target, Use use, Party party) {
+Task<Call> Guests::open(Target target, Use use, StreamOwner party) {
   auto guest = co_await connect(target, use);
   co_return Call{limits_.take(target.org, target.sandbox, party), target,
                  activity_.hold(target.sandbox, use), std::move(guest)};
 }
 
 Task<Call> Guests::call(Target target, Use use) {
-  return open(std::move(target), use, Party::owner);
+  return open(std::move(target), use, StreamOwner::owner);
 }
 
 Task<> Guests::redial(Call& call) {
@@ -33,7 +33,7 @@ Task<> Guests::redial(Call& call) {
   // A sandbox that is held or preempted goes on once its node has room, so its readers wait.
   constexpr Duration kRoomLimit = 1h;
   for (const Time give_up = now() + kRoomLimit;;) {
-    co_await sandboxes_.until_resting(call.target.org, call.target.sandbox);
+    co_await sandboxes_.until_stable(call.target.org, call.target.sandbox);
     try {
       call.guest = co_await connect(call.target, Use::inspection);
       break;
@@ -46,11 +46,11 @@ Task<> Guests::redial(Call& call) {
   call->mark_resumable();
 }
 
-Task<std::unique_ptr<worker::GuestCall>> Guests::call_briefly(Target target) {
+Task<std::unique_ptr<guest_client::GuestCall>> Guests::call_briefly(Target target) {
   return connect(std::move(target), Use::inspection);
 }
 
-Task<Call> Guests::dial(Target target, int64_t port, Party party) {
+Task<Call> Guests::dial(Target target, int64_t port, StreamOwner party) {
   Call connection = co_await open(std::move(target), Use::access, party);
   try {
     co_await connection->ask(protocol::Dial{static_cast<uint16_t>(port)});
@@ -67,10 +67,10 @@ Task<Call> Guests::dial(Target target, int64_t port, Party party) {
   co_return connection;
 }
 
-Task<std::pair<worker::Stats, Size>> Guests::stats(Target target) {
+Task<std::pair<node::Stats, Size>> Guests::stats(Target target) {
   const Sandbox sandbox = co_await sandboxes_.get(target.org, target.sandbox);
   if (sandbox.state != SandboxState::running) throw not_running(sandbox);
-  const worker::Stats stats = co_await fleet_.ask(sandbox.node_id, node::Measure{sandbox.id});
+  const node::Stats stats = co_await fleet_.ask(sandbox.node_id, node::Measure{sandbox.id});
   Size size = stats.size.value_or(sandbox.spec.size());
   size.vcpu = sandbox.cpu_quota.value_or(size.vcpu);
   co_return std::pair{stats, size};

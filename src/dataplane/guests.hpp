@@ -17,16 +17,16 @@ struct Target {
 struct Call {
   StreamLimits::Slot slot;
   Target target;
-  control::Activity::Hold in_use;
-  std::unique_ptr<worker::GuestCall> guest;
+  control::ActivityTracker::Hold in_use;
+  std::unique_ptr<guest_client::GuestCall> guest;
 
-  worker::GuestCall* operator->() const { return guest.get(); }
+  guest_client::GuestCall* operator->() const { return guest.get(); }
 };
 
 // The way in to every guest. Nothing is reached without its organisation being checked here.
 class Guests {
  public:
-  Guests(control::Sandboxes& sandboxes, control::Activity& activity, control::Fleet& fleet)
+  Guests(control::Sandboxes& sandboxes, control::ActivityTracker& activity, control::Fleet& fleet)
       : sandboxes_(sandboxes), activity_(activity), fleet_(fleet) {}
 
   // Waits for a sandbox that is still starting, and wakes one whose policy has it wake for that
@@ -35,21 +35,21 @@ class Guests {
   // After an interruption. It wakes nothing: the sandbox may have been put to sleep on purpose.
   Task<> redial(Call& call);
   // For a call that ends at once, and must get through even when every stream is taken.
-  Task<std::unique_ptr<worker::GuestCall>> call_briefly(Target target);
+  Task<std::unique_ptr<guest_client::GuestCall>> call_briefly(Target target);
   // A connection to a port of the guest, whose stream is `call->channel().raw()`.
-  Task<Call> dial(Target target, int64_t port, Party party);
+  Task<Call> dial(Target target, int64_t port, StreamOwner party);
   // With the size that they count against.
-  Task<std::pair<worker::Stats, Size>> stats(Target target);
+  Task<std::pair<node::Stats, Size>> stats(Target target);
   MachineHealth health(const Sandbox& sandbox) const {
     return fleet_.health(sandbox.node_id, sandbox.id);
   }
 
  private:
-  Task<Call> open(Target target, Use use, Party party);
-  Task<std::unique_ptr<worker::GuestCall>> connect(Target target, Use use);
+  Task<Call> open(Target target, Use use, StreamOwner party);
+  Task<std::unique_ptr<guest_client::GuestCall>> connect(Target target, Use use);
 
   control::Sandboxes& sandboxes_;
-  control::Activity& activity_;
+  control::ActivityTracker& activity_;
   control::Fleet& fleet_;
   StreamLimits limits_;
 };

@@ -19,7 +19,7 @@ Task<protocol::Attached> attach_through(Guests& guests, Call& call,
       call->mark_resumable();
       co_return start;
     } catch (const Error& error) {
-      if (!worker::is_interruption(error)) throw;
+      if (!guest_client::is_interruption(error)) throw;
     }
   }
 }
@@ -28,7 +28,7 @@ Task<protocol::Attached> attach_through(Guests& guests, Call& call,
 
 protocol::ProcessSpec for_guest(const CommandSpec& command) {
   protocol::ProcessSpec spec{.argv = command.argv,
-                             .env = worker::variables_of(command.env),
+                             .env = node::variables_of(command.env),
                              .cwd = command.cwd.value_or(""),
                              .user = command.user.value_or(""),
                              .timeout_us = command.timeout.value_or(Duration{}).count(),
@@ -44,7 +44,7 @@ Task<protocol::Frame> Attachment::receive() {
     try {
       co_return co_await call_->receive();
     } catch (const Error& error) {
-      if (!worker::is_interruption(error)) throw;
+      if (!guest_client::is_interruption(error)) throw;
     }
     co_await guests_.redial(call_);
     const protocol::Attach request{.process_id = process_id_, .offset = offset_};
@@ -95,7 +95,7 @@ Task<> Input::deliver(std::optional<std::string_view> bytes) {
       ++request_.first_number;
       co_return;
     } catch (const Error& error) {
-      if (!worker::is_interruption(error)) throw;
+      if (!guest_client::is_interruption(error)) throw;
     }
     co_await guests_.redial(call_);
     call_->channel().queue(request_);
@@ -132,7 +132,7 @@ Task<std::vector<protocol::ProcessInfo>> Processes::list(Target target,
   const Call call = co_await guests_.call(std::move(target), Use::inspection);
   co_await call->send(protocol::ListProcesses{std::move(process_id)});
   std::vector<protocol::ProcessInfo> found;
-  co_await call->collect<protocol::Ok>(found, protocol::kMostProcesses);
+  co_await call->collect<protocol::Ok>(found, protocol::kMaxProcesses);
   if (wants_one && found.size() != 1)
     throw Error(Code::unavailable, "the sandbox's answer makes no sense");
   // The others are our own helpers.
@@ -147,7 +147,7 @@ Task<std::vector<protocol::ProcessInfo>> Processes::list_all(Target target) {
   const Call call = co_await guests_.call(std::move(target));
   co_await call->send(protocol::ListProcesses{.include_ended = true});
   std::vector<protocol::ProcessInfo> found;
-  co_await call->collect<protocol::Ok>(found, protocol::kMostProcesses);
+  co_await call->collect<protocol::Ok>(found, protocol::kMaxProcesses);
   co_return found;
 }
 

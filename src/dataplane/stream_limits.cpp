@@ -4,15 +4,16 @@
 
 namespace space::dataplane {
 
-StreamLimits::Slot StreamLimits::take(const OrgId& org, const SandboxId& sandbox, Party party) {
+StreamLimits::Slot StreamLimits::take(const OrgId& org, const SandboxId& sandbox,
+                                      StreamOwner party) {
   const std::array<std::pair<std::string, size_t>, 3> limits{
       {{cat("sandbox ", sandbox), 512}, {cat("organisation ", org), 5000}, {"the server", 20'000}}};
   for (const auto& [holder, limit] : limits) {
-    const size_t most = party == Party::visitor ? limit / 4 * 3 : limit;
+    const size_t most = party == StreamOwner::visitor ? limit / 4 * 3 : limit;
     if (const auto found = open_.find(holder); found != open_.end() && found->second >= most) {
       throw Error(Code::rate_limited, holder, " has ", found->second,
                   " streams open, and the limit is ", most,
-                  party == Party::visitor ? " for visitors to ports" : "");
+                  party == StreamOwner::visitor ? " for visitors to ports" : "");
     }
   }
   for (const auto& [holder, limit] : limits) ++open_[holder];

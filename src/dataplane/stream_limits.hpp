@@ -8,7 +8,7 @@
 namespace space::dataplane {
 
 // Anyone may be a visitor to a port, so visitors must leave a quarter of each limit to the owner.
-enum class Party : uint8_t { owner, visitor };
+enum class StreamOwner : uint8_t { owner, visitor };
 
 // Counts the open streams of each sandbox, each organisation and the server.
 class StreamLimits {
@@ -16,7 +16,7 @@ class StreamLimits {
   using Slot = std::shared_ptr<void>;  // Given back when it is dropped.
 
   // Throws Code::rate_limited if any of the three is full.
-  Slot take(const OrgId& org, const SandboxId& sandbox, Party party);
+  Slot take(const OrgId& org, const SandboxId& sandbox, StreamOwner party);
 
  private:
   std::map<std::string, size_t> open_;

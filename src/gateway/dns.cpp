@@ -10,8 +10,8 @@ namespace {
 using Result = DnsMessage::Result;
 
 constexpr Duration kServerLimit = 2s;
-constexpr size_t kMostAtOnce = 64;
-constexpr size_t kLargestQuery = 1232;
+constexpr size_t kMaxAtOnce = 64;
+constexpr size_t kMaxQuery = 1232;
 
 Task<> write_framed(Stream& stream, std::string message) {
   const std::string length{static_cast<char>(message.size() >> 8),
@@ -70,50 +70,52 @@ Task<DnsMessage> ask_any(std::vector<Address> servers, std::string name) {
 }
 
 // The rules are asked again, since they may have changed while the answer was on its way.
-Ruling judge(Tenant& tenant, const std::string& name, const DnsMessage::Records& records) {
+EgressDecision judge(SandboxEgress& tenant, const std::string& name,
+                     const DnsMessage::Records& records) {
   const EgressRules& rules = tenant.rules();
   for (const std::string& alias : records.aliases) {
     if (auto denial = rules.denial(alias)) return *denial;
   }
-  for (const Network& address : records.addresses) {
-    if (auto denial = rules.denial(tenant.outside().perimeter(), address, 0)) return *denial;
+  for (const IpNetwork& address : records.addresses) {
+    if (auto denial = rules.denial(tenant.dialer().perimeter(), address, 0)) return *denial;
   }
   return rules.decide_lookup(name);
 }
 
-Task<DnsMessage> resolve(Tenant& tenant, DnsMessage query) {
+Task<DnsMessage> resolve(SandboxEgress& tenant, DnsMessage query) {
   if (query.type() != DnsMessage::Type::aaaa) co_await tenant.pace_lookup();
   const std::optional<std::string> name = host_name(query.name());
   const bool wants_address = query.type() == DnsMessage::Type::a;
-  Ruling ruling = name ? tenant.rules().decide_lookup(*name) : Ruling{false, "not a host name"};
+  EgressDecision decision =
+      name ? tenant.rules().decide_lookup(*name) : EgressDecision{false, "not a host name"};
 
-  if (!ruling.allowed) {
+  if (!decision.allowed) {
     if (query.type() != DnsMessage::Type::aaaa)
-      tenant.note(Protocol::dns, name.value_or(""), ruling);
+      tenant.note(Protocol::dns, name.value_or(""), decision);
     co_return query.reply(Result::refused, {});
   }
   if (!wants_address)
     co_return query.reply(
         query.type() == DnsMessage::Type::aaaa ? Result::no_error : Result::not_implemented, {});
   try {
-    const DnsMessage answer = co_await ask_any(tenant.outside().name_servers(), *name);
+    const DnsMessage answer = co_await ask_any(tenant.dialer().name_servers(), *name);
     const DnsMessage::Records records = answer.records();
-    ruling = judge(tenant, *name, records);
-    const Tenant::Entry entry = tenant.note(Protocol::dns, *name, ruling);
+    decision = judge(tenant, *name, records);
+    const SandboxEgress::Entry entry = tenant.note(Protocol::dns, *name, decision);
     if (!records.addresses.empty()) entry->address = records.addresses[0].address();
-    if (!ruling.allowed) co_return query.reply(Result::refused, {});
-    for (const Network& address : records.addresses) tenant.grant(*name, address);
+    if (!decision.allowed) co_return query.reply(Result::refused, {});
+    for (const IpNetwork& address : records.addresses) tenant.grant(*name, address);
     co_return query.reply(answer.result(), records);
   } catch (const Error& error) {
     if (error.code() == Code::cancelled) throw;
-    tenant.note(Protocol::dns, *name, ruling)->error = error.what();
+    tenant.note(Protocol::dns, *name, decision)->error = error.what();
   }
   co_return query.reply(Result::server_failure, {});
 }
 
 // A query, who sent it, and to which address, from which the answer must come.
 struct Datagram {
-  std::string bytes = std::string(kLargestQuery, '\0');
+  std::string bytes = std::string(kMaxQuery, '\0');
   sockaddr_in peer{};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(in_pktinfo))> control{};
 
@@ -125,15 +127,15 @@ struct Datagram {
   }
 };
 
-Task<> answer_datagram(Tenant& tenant, int socket, Datagram datagram, DnsMessage query) {
+Task<> answer_datagram(SandboxEgress& tenant, int socket, Datagram datagram, DnsMessage query) {
   const DnsMessage reply = co_await resolve(tenant, query);
   datagram.bytes = reply.bytes();
   datagram.transfer([socket](msghdr* message) { return ::sendmsg(socket, message, 0); });
 }
 
-Task<> take_datagrams(Tenant& tenant, Stream& socket, TaskGroup& lookups) {
+Task<> take_datagrams(SandboxEgress& tenant, Stream& socket, TaskGroup& lookups) {
   for (;; co_await yield()) {
-    co_await lookups.until_below(kMostAtOnce);
+    co_await lookups.until_below(kMaxAtOnce);
     Datagram datagram;
     const ssize_t size =
         datagram.transfer([&](msghdr* message) { return ::recvmsg(socket.fd(), message, 0); });
@@ -149,16 +151,16 @@ Task<> take_datagrams(Tenant& tenant, Stream& socket, TaskGroup& lookups) {
 
 }  // namespace
 
-Task<> serve_dns_over_udp(Tenant& tenant, Stream socket) {
+Task<> serve_dns_over_udp(SandboxEgress& tenant, Stream socket) {
   TaskGroup lookups{co_await boost::asio::this_coro::executor};
   co_await finally(take_datagrams(tenant, socket, lookups), lookups.stop());
 }
 
-Task<> serve_dns_over_tcp(Tenant& tenant, Stream& guest) {
+Task<> serve_dns_over_tcp(SandboxEgress& tenant, Stream& guest) {
   guest.limit_reads(10s);
   guest.limit_writes(10s);
   for (ReadBuffer buffer;;) {
-    const std::optional<DnsMessage> query = co_await read_framed(guest, buffer, kLargestQuery);
+    const std::optional<DnsMessage> query = co_await read_framed(guest, buffer, kMaxQuery);
     if (!query || !query->is_query()) co_return;
     const DnsMessage reply = co_await resolve(tenant, *query);
     co_await write_framed(guest, reply.bytes());

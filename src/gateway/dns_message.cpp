@@ -9,8 +9,8 @@
 namespace space::gateway {
 namespace {
 
-constexpr size_t kMostAliases = 8;
-constexpr size_t kMostAddresses = 14;  // So that any answer fits a plain UDP message.
+constexpr size_t kMaxAliases = 8;
+constexpr size_t kMaxAddresses = 14;  // So that any answer fits a plain UDP message.
 
 using Allocated = std::unique_ptr<void, decltype(&std::free)>;
 
@@ -83,8 +83,8 @@ DnsMessage::Records DnsMessage::records() const {
   const ldns_rr_list* answer = ldns_pkt_answer(packet_.get());
   Records found;
   for (std::string owner = name(); !owner.empty();) {
-    if (found.aliases.size() > kMostAliases)
-      throw Error(Code::unavailable, "the name has more than ", kMostAliases, " aliases");
+    if (found.aliases.size() > kMaxAliases)
+      throw Error(Code::unavailable, "the name has more than ", kMaxAliases, " aliases");
     const std::string wanted = std::exchange(owner, {});
     for (size_t i = 0; i < ldns_rr_list_rr_count(answer); ++i) {
       const ldns_rr* record = ldns_rr_list_rr(answer, i);
@@ -92,9 +92,9 @@ DnsMessage::Records DnsMessage::records() const {
       found.ttl = std::min(found.ttl, ldns_rr_ttl(record));
       const std::string value = text_of(ldns_rr_rdf(record, 0));
       if (ldns_rr_get_type(record) == LDNS_RR_TYPE_CNAME) owner = value;
-      if (const auto address = Network::parse(value); address &&
-                                                      ldns_rr_get_type(record) == LDNS_RR_TYPE_A &&
-                                                      found.addresses.size() < kMostAddresses)
+      if (const auto address = IpNetwork::parse(value);
+          address && ldns_rr_get_type(record) == LDNS_RR_TYPE_A &&
+          found.addresses.size() < kMaxAddresses)
         found.addresses.push_back(*address);
     }
     if (!owner.empty()) found.aliases.push_back(owner.substr(0, owner.size() - 1));
@@ -112,7 +112,7 @@ DnsMessage DnsMessage::reply(Result result, const Records& records) const {
   ldns_pkt_set_rcode(packet, static_cast<uint8_t>(result));
   const ldns_rr* question = question_of(packet_.get());
   ldns_pkt_push_rr(packet, LDNS_SECTION_QUESTION, ldns_rr_clone(question));
-  for (const Network& address : records.addresses) {
+  for (const IpNetwork& address : records.addresses) {
     ldns_rr* record = ldns_rr_new();
     ldns_rr_set_owner(record, ldns_rdf_clone(ldns_rr_owner(question)));
     ldns_rr_set_type(record, LDNS_RR_TYPE_A);

@@ -23,7 +23,7 @@ class DnsMessage {
   // What an answer says about the name that was asked for.
   struct Records {
     std::vector<std::string> aliases;
-    std::vector<Network> addresses;
+    std::vector<IpNetwork> addresses;
     uint32_t ttl = 300;
   };
 

@@ -20,15 +20,15 @@ void give_up_root() {
   check(::prctl(PR_SET_DUMPABLE, 0), "keep secrets out of core dumps");
 }
 
-Task<> serve_one(Tenant& tenant, Stream guest) {
-  Passage passage{tenant, std::move(guest)};
-  co_await passage.run();
+Task<> serve_one(SandboxEgress& tenant, Stream guest) {
+  ProxyConnection connection{tenant, std::move(guest)};
+  co_await connection.run();
 }
 
-Task<> serve_tcp(Tenant& tenant, Fd socket) {
+Task<> serve_tcp(SandboxEgress& tenant, Fd socket) {
   Listener listener{std::move(socket)};
   // One more than the limit, so that the one too many is refused and does not hang.
-  co_await serve_connections(listener, tenant.outside().settings().connections + 1,
+  co_await serve_connections(listener, tenant.dialer().settings().connections + 1,
                              [&](Stream guest) { return serve_one(tenant, std::move(guest)); });
 }
 
@@ -40,7 +40,7 @@ class Gateway {
     Report report;
     if (request.verb == Verb::configure) {
       // As root, since SSL_CERT_FILE may be for root alone.
-      outside_.emplace(request.settings.value());
+      dialer_.emplace(request.settings.value());
       give_up_root();
     } else if (request.verb == Verb::attach) {
       co_await attach(request);
@@ -60,7 +60,7 @@ class Gateway {
 
  private:
   struct Served {
-    Served(Outside& outside, Tally& tally) : tenant(outside, tally) {}
+    Served(UpstreamDialer& dialer, VerdictCounts& tally) : tenant(dialer, tally) {}
 
     Task<> detach() {
       if (tasks) co_await tasks->stop();
@@ -68,7 +68,7 @@ class Gateway {
       tenant.adopt({});
     }
 
-    Tenant tenant;
+    SandboxEgress tenant;
     std::optional<TaskGroup> tasks;
   };
 
@@ -76,7 +76,7 @@ class Gateway {
     Fd tcp = receive_descriptor(kSocketsFd);
     Fd udp = receive_descriptor(kSocketsFd);
     Served& served =
-        sandboxes_.try_emplace(request.sandbox.value(), outside_.value(), tally_).first->second;
+        sandboxes_.try_emplace(request.sandbox.value(), dialer_.value(), tally_).first->second;
     co_await served.detach();
     served.tenant.adopt(request.charter.value());
     served.tasks.emplace(executor_);
@@ -86,8 +86,8 @@ class Gateway {
   }
 
   Executor executor_;
-  std::optional<Outside> outside_;
-  Tally tally_;
+  std::optional<UpstreamDialer> dialer_;
+  VerdictCounts tally_;
   std::map<SandboxId, Served> sandboxes_;
 };
 

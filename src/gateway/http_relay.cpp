@@ -34,18 +34,19 @@ void append_piece(std::string& out, std::string_view piece, bool chunked) {
 }
 
 // Between answers a site has nothing to say, unless it is going away.
-bool is_quiet(Stream& site) {
+bool is_quiet(Stream& upstream) {
   try {
     char byte = 0;
-    return !site.try_read({&byte, 1});
+    return !upstream.try_read({&byte, 1});
   } catch (const Error&) {
     return false;
   }
 }
 
-class Conversation {
+class HttpProxySession {
  public:
-  explicit Conversation(Passage& passage) : passage_(passage), from_guest_(passage.guest()) {}
+  explicit HttpProxySession(ProxyConnection& connection)
+      : connection_(connection), from_guest_(connection.guest()) {}
 
   Task<> run() {
     std::optional<Refusal> refusal;
@@ -54,10 +55,10 @@ class Conversation {
     } catch (const Error& error) {
       // A client tries again by itself when a connection that it has used before is cut.
       if (error.code() == Code::cancelled || has_answered_ || is_reused_) throw;
-      passage_.note_error(error);
+      connection_.note_error(error);
       refusal = {502, cat("the site could not be reached: ", error.what())};
     }
-    Stream& guest = passage_.guest();
+    Stream& guest = connection_.guest();
     if (refusal) {
       const std::string body = cat("SPACE gateway: ", refusal->text, '\n');
       co_await guest.write(
@@ -69,16 +70,18 @@ class Conversation {
   }
 
  private:
-  Protocol protocol() const { return passage_.is_intercepted() ? Protocol::https : Protocol::http; }
+  Protocol protocol() const {
+    return connection_.is_intercepted() ? Protocol::https : Protocol::http;
+  }
 
   Refusal malformed(std::string_view problem) {
-    passage_.refuse(protocol(), "", {false, "malformed TLS or HTTP"});
+    connection_.refuse(protocol(), "", {false, "malformed TLS or HTTP"});
     return {400, std::string{problem}};
   }
 
   Task<std::optional<Refusal>> exchange() {
     std::optional<Request> request;
-    passage_.guest().limit_reads(kIdleLimit);
+    connection_.guest().limit_reads(kIdleLimit);
     try {
       request = co_await from_guest_.read_request();
     } catch (const Error& error) {
@@ -94,35 +97,35 @@ class Conversation {
     if (auto refusal = prepare(*request)) co_return refusal;
 
     co_await connect_to_site();
-    if (awaits_invitation) co_await passage_.send_in("HTTP/1.1 100 Continue\r\n\r\n");
+    if (awaits_invitation) co_await connection_.send_in("HTTP/1.1 100 Continue\r\n\r\n");
     const bool has_body = !from_guest_.at_end();
-    co_await passage_.send_out(http::request_head(*request));
+    co_await connection_.send_out(http::request_head(*request));
     Task<> guests_part = has_body ? send_body(*request) : watch_guest();
     co_await race(return_answer(*request), std::move(guests_part));
     if (!is_upgraded_) co_return std::nullopt;
     from_guest_.give_back();
     from_site_->give_back();
-    Stream* site = co_await passage_.site();
-    for (Stream* side : {&passage_.guest(), site}) side->limit_reads(std::nullopt);
-    co_await passage_.relay();
+    Stream* upstream = co_await connection_.upstream();
+    for (Stream* side : {&connection_.guest(), upstream}) side->limit_reads(std::nullopt);
+    co_await connection_.relay();
     co_return std::nullopt;
   }
 
   // Turns the guest's request into the one to send, unless it is refused.
   std::optional<Refusal> prepare(Request& request) {
     bool is_own_port = false;
-    const std::optional<std::string> host = host_of(request, passage_.flow().port, is_own_port);
+    const std::optional<std::string> host = host_of(request, connection_.flow().port, is_own_port);
     if (!host) return malformed("the request's Host, target or length is ambiguous");
-    if (passage_.is_intercepted() && host != passage_.flow().name) {
-      passage_.refuse(protocol(), *host,
-                      {false, "the Host is not the name that TLS was opened for"});
+    if (connection_.is_intercepted() && host != connection_.flow().name) {
+      connection_.refuse(protocol(), *host,
+                         {false, "the Host is not the name that TLS was opened for"});
       return Refusal{403, "the Host is not the name that TLS was opened for"};
     }
-    if (const Ruling ruling = passage_.admit(protocol(), host); !ruling.allowed) {
+    if (const EgressDecision decision = connection_.admit(protocol(), host); !decision.allowed) {
       return Refusal{403,
-                     cat("denied by ", ruling.rule,
-                         ruling.remedy.empty() ? "" : ". To allow it, add this to egress.allow: ",
-                         ruling.remedy)};
+                     cat("denied by ", decision.rule,
+                         decision.remedy.empty() ? "" : ". To allow it, add this to egress.allow: ",
+                         decision.remedy)};
     }
     // Any other upgrade, such as to HTTP/2, could carry requests for other hosts.
     const bool upgrades = request.headers.lists("upgrade", "websocket") && from_guest_.at_end();
@@ -130,24 +133,24 @@ class Conversation {
     if (upgrades) http::ask_to_upgrade(request.headers, "websocket");
     if (!from_guest_.at_end() && !request.headers.get("content-length"))
       request.headers.add("transfer-encoding", "chunked");
-    return passage_.is_intercepted() ? inject(request, *host, is_own_port) : std::nullopt;
+    return connection_.is_intercepted() ? inject(request, *host, is_own_port) : std::nullopt;
   }
 
   std::optional<Refusal> inject(Request& request, const std::string& host, bool is_own_port) {
     std::set<std::string> bound;
     // The site may show in any answer what an earlier request has told it.
-    std::vector<std::string> masked = passage_.tenant().secret_forms(host);
-    for (const CredentialRule& rule : passage_.tenant().rules().policy.credential_rules) {
+    std::vector<std::string> masked = connection_.tenant().secret_forms(host);
+    for (const CredentialRule& rule : connection_.tenant().rules().policy.credential_rules) {
       if (rule.host != host) continue;
-      const bool applies = is_own_port && rule.port == passage_.flow().port &&
+      const bool applies = is_own_port && rule.port == connection_.flow().port &&
                            rule.matches(request.method, request.target);
       for (const auto& [header, id] : rule.headers) {
-        const Secret* secret = passage_.tenant().secret(id);
+        const Secret* secret = connection_.tenant().secret(id);
         if (!applies || !bound.insert(header).second) continue;
         if (secret == nullptr || secret->header_value.empty()) {
           const std::string problem = cat("the credential of rule ", quote(rule.id),
                                           " is missing, invalid or out of reach");
-          passage_.refuse(protocol(), host, {false, problem});
+          connection_.refuse(protocol(), host, {false, problem});
           return Refusal{secret != nullptr && secret->is_out_of_reach ? 503 : 403, problem};
         }
         request.headers.remove(header);
@@ -157,32 +160,32 @@ class Conversation {
     if (!masked.empty())
       request.headers.remove("accept-encoding");  // Compression would hide an echo.
     if (!masked.empty()) request.headers.add("accept-encoding", "identity");
-    masker_ = Masker{std::move(masked)};
+    redactor_ = SecretRedactor{std::move(masked)};
     return std::nullopt;
   }
 
   Task<> connect_to_site() {
     if (from_site_) {
-      Stream* site = co_await passage_.site();
-      is_reused_ = from_site_->keeps_alive() && !from_site_->has_buffered() && is_quiet(*site);
+      Stream* upstream = co_await connection_.upstream();
+      is_reused_ = from_site_->keeps_alive() && !from_site_->has_buffered() && is_quiet(*upstream);
       if (is_reused_) co_return;
       from_site_.reset();
-      passage_.drop_site();
+      connection_.drop_upstream();
     }
-    Stream* site = co_await passage_.site();
-    site->limit_reads(kSilenceLimit);
-    from_site_.emplace(*site);
+    Stream* upstream = co_await connection_.upstream();
+    upstream->limit_reads(kSilenceLimit);
+    from_site_.emplace(*upstream);
   }
 
   // Tells the site if the guest ends its side, so that it can stop working on the answer.
   Task<> watch_guest() {
-    Stream& guest = passage_.guest();
+    Stream& guest = connection_.guest();
     guest.limit_reads(std::nullopt);
     if (char next = 0; !from_guest_.has_buffered()) {
       if (co_await guest.read_some({&next, 1}) > 0) {
         guest.unread({&next, 1});
       } else {
-        (co_await passage_.site())->shutdown_write();
+        (co_await connection_.upstream())->shutdown_write();
       }
     }
     co_await sleep_forever();
@@ -197,7 +200,7 @@ class Conversation {
       if (chunked && from_guest_.at_end()) out += "0\r\n\r\n";
       is_sending_ = true;
       try {
-        co_await passage_.send_out(out);
+        co_await connection_.send_out(out);
       } catch (const Error&) {
         break;  // The site may have answered without reading all.
       }
@@ -208,8 +211,8 @@ class Conversation {
   }
 
   Task<http::Response> read_final_head(const Request& request) {
-    constexpr int kMostInterim = 16;
-    for (int interim = 0; interim < kMostInterim; ++interim) {
+    constexpr int kMaxInterim = 16;
+    for (int interim = 0; interim < kMaxInterim; ++interim) {
       http::Response head = co_await from_site_->read_response(request.method == "HEAD");
       is_upgraded_ = head.status == 101 && request.headers.get("upgrade") &&
                      head.headers.lists("upgrade", "websocket");
@@ -223,7 +226,7 @@ class Conversation {
     const http::Response head = co_await read_final_head(request);
     Headers headers;
     for (const auto& [name, value] : http::end_to_end(head.headers))
-      headers.add(masker_.mask(name), name == "content-length" ? value : masker_.mask(value));
+      headers.add(redactor_.mask(name), name == "content-length" ? value : redactor_.mask(value));
     const bool has_no_length = !from_site_->at_end() && !from_site_->declared_length();
     const bool chunked = has_no_length && from_guest_.is_version_1_1();
     if (has_no_length) headers.remove("content-length");
@@ -238,25 +241,26 @@ class Conversation {
     // The head shares a write with the start of the body, if that has come.
     for (bool is_head = true; !from_site_->at_end(); is_head = false) {
       if (!is_head || chunked || !from_site_->has_buffered()) {
-        co_await passage_.send_in(out);
+        co_await connection_.send_in(out);
         out.clear();
       }
       const std::string_view piece = co_await from_site_->read_some();
-      append_piece(
-          out,
-          masker_.is_idle() ? piece : std::string_view{masker_.feed(piece, from_site_->at_end())},
-          chunked);
+      append_piece(out,
+                   redactor_.is_idle()
+                       ? piece
+                       : std::string_view{redactor_.feed(piece, from_site_->at_end())},
+                   chunked);
     }
     if (chunked) out += "0\r\n\r\n";
-    co_await passage_.send_in(out);
+    co_await connection_.send_in(out);
     // What is left of a request that was answered early must not be taken for the next.
     if (!from_guest_.at_end() || is_sending_ || is_upgraded_) keep_alive_ = false;
   }
 
-  Passage& passage_;
+  ProxyConnection& connection_;
   http::Reader from_guest_;
   std::optional<http::Reader> from_site_;
-  Masker masker_;
+  SecretRedactor redactor_;
   bool keep_alive_ = true;
   bool has_answered_ = false;
   bool is_reused_ = false;
@@ -283,12 +287,12 @@ std::optional<std::string> host_of(const http::Request& request, int64_t port, b
       colon == std::string_view::npos ? port : parse_number<int64_t>(host.substr(colon + 1));
   if (!named_port) return std::nullopt;
   is_own_port = named_port == port;
-  return host.empty() || Network::parse(host.substr(0, colon)) ? ""
-                                                               : host_name(host.substr(0, colon));
+  return host.empty() || IpNetwork::parse(host.substr(0, colon)) ? ""
+                                                                 : host_name(host.substr(0, colon));
 }
 
-Task<> relay_http(Passage& passage) {
-  Conversation conversation{passage};
+Task<> relay_http(ProxyConnection& connection) {
+  HttpProxySession conversation{connection};
   co_await conversation.run();
 }
 

@@ -11,6 +11,6 @@ std::optional<std::string> host_of(const http::Request& request, int64_t port, b
 // Passes on HTTP/1 requests until either side ends, checking the Host of each and adding
 // credentials. Every message is parsed and written anew, so the site cannot read it otherwise than
 // we have.
-Task<> relay_http(Passage& passage);
+Task<> relay_http(ProxyConnection& connection);
 
 }  // namespace space::gateway

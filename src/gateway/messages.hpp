@@ -37,13 +37,13 @@ struct Secret {
 BOOST_DESCRIBE_STRUCT(Secret, (), (header_value, text, is_out_of_reach, parts))
 
 // All that the gateway is told about one sandbox.
-struct Charter {
+struct EgressConfig {
   json::value policy;  // Null allows nothing.
   json::value firewall;
   std::map<std::string, Secret> secrets;  // By reference.
   std::string issuer_pem;
 };
-BOOST_DESCRIBE_STRUCT(Charter, (), (policy, firewall, secrets, issuer_pem))
+BOOST_DESCRIBE_STRUCT(EgressConfig, (), (policy, firewall, secrets, issuer_pem))
 
 // `attach` comes with a TCP listener and a UDP socket, and `detach` keeps the log. `tally` is of
 // all sandboxes.
@@ -54,7 +54,7 @@ struct Request {
   Verb verb = Verb::report;
   std::optional<SandboxId> sandbox;
   std::optional<Settings> settings;
-  std::optional<Charter> charter;
+  std::optional<EgressConfig> charter;
   bool with_log = false;
 };
 BOOST_DESCRIBE_STRUCT(Request, (), (verb, sandbox, settings, charter, with_log))
@@ -80,11 +80,11 @@ BOOST_DESCRIBE_STRUCT(LogEntry, (),
                        sent_bytes, received_bytes))
 
 // Verdicts since the last tally, by protocol.
-struct Tally {
+struct VerdictCounts {
   std::map<std::string, int64_t> allowed;
   std::map<std::string, int64_t> denied;
 };
-BOOST_DESCRIBE_STRUCT(Tally, (), (allowed, denied))
+BOOST_DESCRIBE_STRUCT(VerdictCounts, (), (allowed, denied))
 
 struct Report {
   bool is_attached = false;
@@ -93,7 +93,7 @@ struct Report {
   int64_t denied_connections = 0;
   int64_t bytes = 0;
   std::vector<LogEntry> log;  // Oldest first.
-  std::optional<Tally> tally;
+  std::optional<VerdictCounts> tally;
 };
 BOOST_DESCRIBE_STRUCT(Report, (),
                       (is_attached, active_connections, total_connections, denied_connections,

@@ -5,25 +5,25 @@
 namespace space::gateway {
 namespace {
 
-using enum Opening::Kind;
+using enum ProtocolSniff::Kind;
 
-constexpr size_t kLongestOpening = size_t{32} * 1024;
+constexpr size_t kMaxOpening = size_t{32} * 1024;
 
-Opening of_tls(std::string_view bytes, const http::Tls& context) {
+ProtocolSniff of_tls(std::string_view bytes, const http::Tls& context) {
   const http::ClientHello hello = context.read_hello(bytes);
   if (hello.state == http::ClientHello::State::incomplete) return {undecided};
   const std::optional<std::string> name =
       hello.server_name.empty() ? "" : host_name(hello.server_name);
-  return hello.state == http::ClientHello::State::whole && name ? Opening{tls, *name}
-                                                                : Opening{malformed};
+  return hello.state == http::ClientHello::State::whole && name ? ProtocolSniff{tls, *name}
+                                                                : ProtocolSniff{malformed};
 }
 
-Opening classify(std::string_view bytes, const http::Tls& context) {
+ProtocolSniff classify(std::string_view bytes, const http::Tls& context) {
   const auto first = static_cast<uint8_t>(bytes[0]);
   if (first >= 0x14 && first <= 0x18) {
     // A record of TLS, unless it is the length with which some other protocol begins.
     if (bytes.size() < 2) return {undecided};
-    return bytes[1] == 3 ? of_tls(bytes, context) : Opening{other};
+    return bytes[1] == 3 ? of_tls(bytes, context) : ProtocolSniff{other};
   }
   bytes.remove_prefix(std::min(bytes.find_first_not_of(" \t\r\n"), bytes.size()));  // As sites do.
   const std::string_view line = bytes.substr(0, bytes.find('\n'));
@@ -40,9 +40,10 @@ Opening classify(std::string_view bytes, const http::Tls& context) {
 
 }  // namespace
 
-Opening Opening::of(std::string_view bytes, const http::Tls& tls) {
-  const Opening opening = bytes.empty() ? Opening{} : classify(bytes, tls);
-  return opening.kind == undecided && bytes.size() > kLongestOpening ? Opening{malformed} : opening;
+ProtocolSniff ProtocolSniff::of(std::string_view bytes, const http::Tls& tls) {
+  const ProtocolSniff opening = bytes.empty() ? ProtocolSniff{} : classify(bytes, tls);
+  return opening.kind == undecided && bytes.size() > kMaxOpening ? ProtocolSniff{malformed}
+                                                                 : opening;
 }
 
 }  // namespace space::gateway

@@ -35,21 +35,21 @@ Task<> until_it_speaks(Stream& stream) {
 
 }  // namespace
 
-Passage::Passage(Tenant& tenant, Stream guest_side)
+ProxyConnection::ProxyConnection(SandboxEgress& tenant, Stream guest_side)
     : tenant_(tenant), guest_(std::move(guest_side)) {
   // The listener is transparent, so our end has the address that the guest asked for.
   const Address wanted = Address::of_socket(guest_.fd());
-  flow_ = {Network::parse(wanted.ip()).value(), wanted.port()};
+  flow_ = {IpNetwork::parse(wanted.ip()).value(), wanted.port()};
   flow_.resolved = tenant.names_of(flow_.address);
   keep_alive(guest_.fd());
 }
 
-Task<> Passage::run() {
+Task<> ProxyConnection::run() {
   Report& counts = tenant_.counts();
   ++counts.active_connections;
   const Defer leave{[&] { --counts.active_connections; }};
   try {
-    if (counts.active_connections > tenant_.outside().settings().connections) {
+    if (counts.active_connections > tenant_.dialer().settings().connections) {
       refuse(Protocol::tcp, "", {false, "limit: connections at once"});
       co_return abort();
     }
@@ -63,68 +63,69 @@ Task<> Passage::run() {
 }
 
 // With resets, so that neither side takes a part of a stream for the whole.
-void Passage::abort() {
+void ProxyConnection::abort() {
   set_reset_on_close(guest_.fd(), true);
-  if (site_) set_reset_on_close(site_->fd(), true);
+  if (upstream_) set_reset_on_close(upstream_->fd(), true);
 }
 
-Ruling Passage::review() {
-  Ruling ruling = tenant_.decide(flow_);
-  if (!is_unseen_ || !ruling.allowed) return ruling;
-  if (ruling.by_name) return {false, "its name now matters, and was not seen"};
+EgressDecision ProxyConnection::review() {
+  EgressDecision decision = tenant_.decide(flow_);
+  if (!is_unseen_ || !decision.allowed) return decision;
+  if (decision.by_name) return {false, "its name now matters, and was not seen"};
   for (const std::string& name : flow_.resolved) {
     if (auto denial = tenant_.rules().denial(name)) return *denial;
   }
-  return ruling;
+  return decision;
 }
 
-Task<> Passage::until_forbidden() {
+Task<> ProxyConnection::until_forbidden() {
   for (;;) {
     co_await tenant_.rules_changed().wait();
-    if (const Ruling ruling = review(); entry_ && !ruling.allowed) {
-      refuse(entry_->protocol, entry_->name, ruling);
+    if (const EgressDecision decision = review(); entry_ && !decision.allowed) {
+      refuse(entry_->protocol, entry_->name, decision);
       throw Error(Code::forbidden, "cut by a change of the rules");
     }
   }
 }
 
-Ruling Passage::admit(Protocol protocol, std::optional<std::string> name) {
+EgressDecision ProxyConnection::admit(Protocol protocol, std::optional<std::string> name) {
   Flow flow = flow_;
   flow.name = std::move(name);
-  Ruling ruling = tenant_.decide(flow);
+  EgressDecision decision = tenant_.decide(flow);
   const std::string shown = flow.name.value_or(flow.resolved.empty() ? "" : flow.resolved[0]);
-  if (!ruling.allowed) {
-    refuse(protocol, shown, ruling);
+  if (!decision.allowed) {
+    refuse(protocol, shown, decision);
   } else if (!entry_ || flow.name != flow_.name) {
     flow_ = std::move(flow);
-    entry_ = tenant_.note(protocol, shown, ruling, &flow_);
+    entry_ = tenant_.note(protocol, shown, decision, &flow_);
   }
-  return ruling;
+  return decision;
 }
 
-void Passage::refuse(Protocol protocol, const std::string& name, const Ruling& why) {
+void ProxyConnection::refuse(Protocol protocol, const std::string& name,
+                             const EgressDecision& why) {
   tenant_.note(protocol, name, why, &flow_);
 }
 
-void Passage::note_error(const Error& error) {
+void ProxyConnection::note_error(const Error& error) {
   if (entry_ && entry_->error.empty())
     entry_->error = std::string_view{error.what()}.substr(0, 200);
 }
 
-Task<Stream*> Passage::site() {
-  if (site_) co_return &*site_;
-  Stream dialled = co_await tenant_.outside().dial(flow_);
+Task<Stream*> ProxyConnection::upstream() {
+  if (upstream_) co_return &*upstream_;
+  Stream dialled = co_await tenant_.dialer().dial(flow_);
   if (intercepted_) {
     const std::string host =
         opening_.server_name.empty() ? flow_.address.address() : opening_.server_name;
-    co_await with_deadline(kOpeningLimit, "TLS", tenant_.outside().tls().connect(dialled, host));
+    co_await with_deadline(kOpeningLimit, "TLS", tenant_.dialer().tls().connect(dialled, host));
   }
-  co_return &site_.emplace(std::move(dialled));
+  co_return &upstream_.emplace(std::move(dialled));
 }
 
-Task<> Passage::carry() {
+Task<> ProxyConnection::carry() {
   const EgressRules& rules = tenant_.rules();
-  const Ruling by_address = tenant_.decide(flow_);
+  const EgressDecision by_address = tenant_.decide(flow_);
   if (by_address.allowed && !by_address.by_name && !rules.denies_names() &&
       !rules.policy.intercepts) {
     is_unseen_ = true;
@@ -136,47 +137,48 @@ Task<> Passage::carry() {
   const Duration turn = is_web_port(flow_.port) ? kClientsTurnOnTheWeb : kClientsTurn;
   const bool has_spoken = co_await finishes_within(turn, until_it_speaks(guest_));
   if (!has_spoken && !by_address.allowed) co_return co_await carry_other(by_address);
-  if (!has_spoken && co_await site_speaks_first(until_it_speaks(guest_)))
+  if (!has_spoken && co_await upstream_speaks_first(until_it_speaks(guest_)))
     co_return co_await relay();
-  if (!co_await finishes_within(is_web_port(flow_.port) ? kOpeningLimit : 1s, read_opening())) {
+  if (!co_await finishes_within(is_web_port(flow_.port) ? kOpeningLimit : 1s, sniff_protocol())) {
     const bool is_cut_short =
         is_web_port(flow_.port) || first_bytes_.data().starts_with("\x16\x03");
-    opening_.kind = is_cut_short ? Opening::Kind::malformed : Opening::Kind::other;
+    opening_.kind = is_cut_short ? ProtocolSniff::Kind::malformed : ProtocolSniff::Kind::other;
   }
 
-  if (opening_.kind == Opening::Kind::tls) co_return co_await carry_tls(opening_.server_name);
+  if (opening_.kind == ProtocolSniff::Kind::tls) co_return co_await carry_tls(opening_.server_name);
   first_bytes_.give_back(guest_);
-  const Ruling ruling = tenant_.decide(flow_);
-  const bool is_for_proxy = opening_.kind == Opening::Kind::to_proxy;
-  if (is_for_proxy && ruling.allowed && !ruling.by_name) {
+  const EgressDecision decision = tenant_.decide(flow_);
+  const bool is_for_proxy = opening_.kind == ProtocolSniff::Kind::to_proxy;
+  if (is_for_proxy && decision.allowed && !decision.by_name) {
     is_unseen_ = true;
     if (admit(Protocol::tcp, opening_.server_name).allowed) co_return co_await relay();
     co_return abort();
   }
-  if (opening_.kind == Opening::Kind::http || is_for_proxy) co_return co_await relay_http(*this);
-  co_await carry_other(ruling);
+  if (opening_.kind == ProtocolSniff::Kind::http || is_for_proxy)
+    co_return co_await relay_http(*this);
+  co_await carry_other(decision);
 }
 
-Task<> Passage::read_opening() {
-  while (opening_.kind == Opening::Kind::undecided) {
+Task<> ProxyConnection::sniff_protocol() {
+  while (opening_.kind == ProtocolSniff::Kind::undecided) {
     const bool has_more = co_await first_bytes_.fill(guest_);
     // A guest that has ended its side can add no name to what it has said.
-    opening_ = has_more ? Opening::of(first_bytes_.data(), tenant_.outside().tls())
-                        : Opening{Opening::Kind::other};
+    opening_ = has_more ? ProtocolSniff::of(first_bytes_.data(), tenant_.dialer().tls())
+                        : ProtocolSniff{ProtocolSniff::Kind::other};
   }
 }
 
 // As with SSH, SMTP and MySQL, which have no name to check.
-Task<bool> Passage::site_speaks_first(Task<> patience) {
+Task<bool> ProxyConnection::upstream_speaks_first(Task<> timeout) {
   if (!admit(Protocol::tcp, std::nullopt).allowed)
     throw Error(Code::forbidden, "no longer allowed");
-  Stream* dialled = co_await site();
+  Stream* dialled = co_await upstream();
   bool has_spoken = false;
-  co_await race(peek(*dialled, has_spoken), std::move(patience));
+  co_await race(peek(*dialled, has_spoken), std::move(timeout));
   co_return has_spoken;
 }
 
-Task<> Passage::carry_tls(std::string server_name) {
+Task<> ProxyConnection::carry_tls(std::string server_name) {
   Flow flow = flow_;
   flow.name = server_name;
   const bool intercepts = tenant_.rules().intercepts(flow);
@@ -188,24 +190,24 @@ Task<> Passage::carry_tls(std::string server_name) {
   }
   intercepted_ = true;
   flow_.name = server_name;
-  drop_site();
+  drop_upstream();
   const auto [leaf, issuer] =
       tenant_.certificates_for(server_name.empty() ? flow_.address.address() : server_name);
-  Task<> handshake = tenant_.outside().tls().accept(guest_, first_bytes_.data(), leaf, issuer);
+  Task<> handshake = tenant_.dialer().tls().accept(guest_, first_bytes_.data(), leaf, issuer);
   co_await with_deadline(kOpeningLimit, "TLS", std::move(handshake));
   co_await relay_http(*this);
 }
 
-Task<> Passage::carry_other(const Ruling& by_address) {
+Task<> ProxyConnection::carry_other(const EgressDecision& by_address) {
   constexpr Duration kSitesTurn = 5s;
-  Ruling refusal = by_address;
-  if (by_address.allowed && opening_.kind == Opening::Kind::malformed) {
+  EgressDecision refusal = by_address;
+  if (by_address.allowed && opening_.kind == ProtocolSniff::Kind::malformed) {
     refusal = {false, "malformed TLS or HTTP"};
   } else if (by_address.allowed) {
     // Where sites share addresses, nothing gets through that could hide the name it is meant for.
     const bool is_suspect = by_address.by_name && !is_nameless_port(flow_.port);
     is_unseen_ = !by_address.by_name;
-    if (!is_suspect || co_await site_speaks_first(sleep_for(kSitesTurn))) {
+    if (!is_suspect || co_await upstream_speaks_first(sleep_for(kSitesTurn))) {
       if (admit(Protocol::tcp, std::nullopt).allowed) co_return co_await relay();
       co_return abort();
     }
@@ -216,27 +218,27 @@ Task<> Passage::carry_other(const Ruling& by_address) {
   abort();
 }
 
-Task<> Passage::send_out(std::string_view bytes) {
-  co_await site_.value().write(bytes);
+Task<> ProxyConnection::send_out(std::string_view bytes) {
+  co_await upstream_.value().write(bytes);
   co_await tenant_.meter(entry_->sent_bytes, bytes.size());
 }
 
-Task<> Passage::send_in(std::string_view bytes) {
+Task<> ProxyConnection::send_in(std::string_view bytes) {
   co_await guest_.write(bytes);
   co_await tenant_.meter(entry_->received_bytes, bytes.size());
 }
 
-Task<> Passage::copy(Stream& from, bool outward, int& directions_open) {
+Task<> ProxyConnection::copy(Stream& from, bool outward, int& directions_open) {
   for (ReadBuffer buffer; co_await buffer.fill(from); buffer.consume(buffer.data().size())) {
     Task<> sent = outward ? send_out(buffer.data()) : send_in(buffer.data());
     co_await std::move(sent);
   }
-  (outward ? site_.value() : guest_).shutdown_write();
+  (outward ? upstream_.value() : guest_).shutdown_write();
   if (--directions_open > 0) co_await sleep_forever();
 }
 
-Task<> Passage::relay() {
-  Stream* dialled = co_await site();
+Task<> ProxyConnection::relay() {
+  Stream* dialled = co_await upstream();
   int directions_open = 2;
   co_await race(copy(guest_, true, directions_open), copy(*dialled, false, directions_open));
 }

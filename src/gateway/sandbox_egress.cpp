@@ -5,13 +5,13 @@
 namespace space::gateway {
 namespace {
 
-constexpr size_t kMostGrants = 4096;
-constexpr size_t kMostLeaves = 128;
-constexpr size_t kMostLogged = 500;
+constexpr size_t kMaxGrants = 4096;
+constexpr size_t kMaxLeaves = 128;
+constexpr size_t kMaxLogged = 500;
 
 }  // namespace
 
-Duration Allowance::take(int64_t amount) {
+Duration TokenBucket::take(int64_t amount) {
   if (per_second_ == 0) return {};
   const auto time = std::chrono::steady_clock::now();
   spent_until_ = std::max(spent_until_, time - 1s) +
@@ -19,7 +19,7 @@ Duration Allowance::take(int64_t amount) {
   return std::chrono::duration_cast<Duration>(spent_until_ - time);
 }
 
-void Tenant::adopt(Charter charter) {
+void SandboxEgress::adopt(EgressConfig charter) {
   rules_ = {};
   rules_changed_.notify_all();  // They look on a later turn of the loop.
   secrets_ = std::move(charter.secrets);
@@ -45,40 +45,40 @@ void Tenant::adopt(Charter charter) {
   rules_ = std::move(rules);
 }
 
-std::vector<std::string> Tenant::secret_forms(const std::string& host) const {
+std::vector<std::string> SandboxEgress::secret_forms(const std::string& host) const {
   const auto found = forms_by_host_.find(host);
   if (found == forms_by_host_.end()) return {};
   return {found->second.begin(), found->second.end()};
 }
 
-Task<> Tenant::pace_lookup() {
+Task<> SandboxEgress::pace_lookup() {
   if (const Duration debt = lookups_.take(1); debt > 0s) co_await sleep_for(debt);
 }
 
-const Secret* Tenant::secret(const CredentialId& id) const {
+const Secret* SandboxEgress::secret(const CredentialId& id) const {
   const auto found = secrets_.find(id.str());
   return found == secrets_.end() ? nullptr : &found->second;
 }
 
-std::pair<const http::Certificate&, const http::Certificate&> Tenant::certificates_for(
+std::pair<const http::Certificate&, const http::Certificate&> SandboxEgress::certificates_for(
     const std::string& host) {
   if (!issuer_) throw Error(Code::unavailable, "the sandbox has no certificate to intercept with");
   if (!leaves_.contains(host)) {
-    if (leaves_.size() >= kMostLeaves) leaves_.clear();
+    if (leaves_.size() >= kMaxLeaves) leaves_.clear();
     leaves_.emplace(host, issuer_->issue_leaf(host));
   }
   return {leaves_.at(host), *issuer_};
 }
 
-void Tenant::grant(const std::string& name, const Network& address) {
-  const Grant grant{address, name};
+void SandboxEgress::grant(const std::string& name, const IpNetwork& address) {
+  const DnsGrant grant{address, name};
   grants_by_age_.erase(std::exchange(grants_[grant], ++grants_made_));
   grants_by_age_[grants_made_] = grant;
-  if (grants_.size() > kMostGrants)
+  if (grants_.size() > kMaxGrants)
     grants_.erase(grants_by_age_.extract(grants_by_age_.begin()).mapped());
 }
 
-std::vector<std::string> Tenant::names_of(const Network& address) const {
+std::vector<std::string> SandboxEgress::names_of(const IpNetwork& address) const {
   std::vector<std::string> names;
   for (auto at = grants_.lower_bound({address, ""});
        at != grants_.end() && at->first.first == address; ++at)
@@ -86,35 +86,35 @@ std::vector<std::string> Tenant::names_of(const Network& address) const {
   return names;
 }
 
-Tenant::Entry Tenant::note(Protocol protocol, const std::string& name, const Ruling& ruling,
-                           const Flow* flow) {
+SandboxEgress::Entry SandboxEgress::note(Protocol protocol, const std::string& name,
+                                         const EgressDecision& decision, const Flow* flow) {
   auto entry =
       std::make_shared<LogEntry>(LogEntry{.sequence = log_.empty() ? 1 : log_.back()->sequence + 1,
                                           .time = now(),
                                           .protocol = protocol,
                                           .name = name,
-                                          .allowed = ruling.allowed,
-                                          .rule = ruling.rule,
-                                          .remedy = ruling.remedy});
+                                          .allowed = decision.allowed,
+                                          .rule = decision.rule,
+                                          .remedy = decision.remedy});
   if (flow != nullptr) {
     entry->address = flow->address.address();
     entry->port = flow->port;
-    if (!ruling.allowed) ++counts_.denied_connections;
+    if (!decision.allowed) ++counts_.denied_connections;
   }
-  ++(ruling.allowed ? tally_.allowed : tally_.denied)[name_of(protocol)];
+  ++(decision.allowed ? tally_.allowed : tally_.denied)[name_of(protocol)];
   log_.push_back(entry);
-  if (log_.size() > kMostLogged) log_.pop_front();
+  if (log_.size() > kMaxLogged) log_.pop_front();
   return entry;
 }
 
-Task<> Tenant::meter(int64_t& total, size_t bytes) {
+Task<> SandboxEgress::meter(int64_t& total, size_t bytes) {
   const auto amount = static_cast<int64_t>(bytes);
   total += amount;
   counts_.bytes += amount;
   if (const Duration debt = bandwidth_.take(amount); debt > 0s) co_await sleep_for(debt);
 }
 
-Report Tenant::report(bool with_log) const {
+Report SandboxEgress::report(bool with_log) const {
   Report report = counts_;
   if (!with_log) return report;
   for (const Entry& entry : log_) report.log.push_back(*entry);

@@ -8,9 +8,9 @@
 namespace space::gateway {
 
 // Lets an amount through each second, and a second's worth at once.
-class Allowance {
+class TokenBucket {
  public:
-  explicit Allowance(int64_t per_second) : per_second_(per_second) {}
+  explicit TokenBucket(int64_t per_second) : per_second_(per_second) {}
 
   // How long the taker should wait.
   Duration take(int64_t amount);
@@ -21,23 +21,23 @@ class Allowance {
 };
 
 // One sandbox, as the gateway knows it: its rules, what DNS has told it, and what it has done.
-class Tenant {
+class SandboxEgress {
  public:
   using Entry = std::shared_ptr<LogEntry>;  // A connection goes on counting into it.
 
-  Tenant(Outside& outside, Tally& tally)
-      : outside_(outside),
+  SandboxEgress(UpstreamDialer& dialer, VerdictCounts& tally)
+      : dialer_(dialer),
         tally_(tally),
-        lookups_(outside.settings().lookups_per_second),
-        bandwidth_(outside.settings().mib_per_second * kMiB) {}
+        lookups_(dialer.settings().lookups_per_second),
+        bandwidth_(dialer.settings().mib_per_second * kMiB) {}
 
   // If it cannot be read, this throws and the sandbox may reach nothing.
-  void adopt(Charter charter);
+  void adopt(EgressConfig charter);
   Notifier& rules_changed() { return rules_changed_; }
 
-  Outside& outside() { return outside_; }
+  UpstreamDialer& dialer() { return dialer_; }
   const EgressRules& rules() const { return rules_; }
-  Ruling decide(const Flow& flow) { return rules_.decide(outside_.perimeter(), flow); }
+  EgressDecision decide(const Flow& flow) { return rules_.decide(dialer_.perimeter(), flow); }
   const Secret* secret(const CredentialId& id) const;
   // What must not come back from a host.
   std::vector<std::string> secret_forms(const std::string& host) const;
@@ -45,11 +45,11 @@ class Tenant {
   std::pair<const http::Certificate&, const http::Certificate&> certificates_for(
       const std::string& host);
 
-  void grant(const std::string& name, const Network& address);
-  std::vector<std::string> names_of(const Network& address) const;
+  void grant(const std::string& name, const IpNetwork& address);
+  std::vector<std::string> names_of(const IpNetwork& address) const;
   Task<> pace_lookup();
 
-  Entry note(Protocol protocol, const std::string& name, const Ruling& ruling,
+  Entry note(Protocol protocol, const std::string& name, const EgressDecision& decision,
              const Flow* flow = nullptr);
   // Counts bytes into `total`, and waits if they are over the sandbox's bandwidth.
   Task<> meter(int64_t& total, size_t bytes);
@@ -57,10 +57,10 @@ class Tenant {
   Report report(bool with_log) const;
 
  private:
-  using Grant = std::pair<Network, std::string>;
+  using DnsGrant = std::pair<IpNetwork, std::string>;
 
-  Outside& outside_;
-  Tally& tally_;
+  UpstreamDialer& dialer_;
+  VerdictCounts& tally_;
   EgressRules rules_;
   std::map<std::string, Secret> secrets_;
   std::map<std::string, std::set<std::string>> forms_by_host_;
@@ -68,11 +68,11 @@ class Tenant {
   std::map<std::string, http::Certificate> leaves_;
   Notifier rules_changed_;
   // Programs keep answers far past their TTL, so a grant lasts until newer ones push it out.
-  std::map<Grant, uint64_t> grants_;
-  std::map<uint64_t, Grant> grants_by_age_;
+  std::map<DnsGrant, uint64_t> grants_;
+  std::map<uint64_t, DnsGrant> grants_by_age_;
   uint64_t grants_made_ = 0;
-  Allowance lookups_;
-  Allowance bandwidth_;
+  TokenBucket lookups_;
+  TokenBucket bandwidth_;
   std::deque<Entry> log_;
   Report counts_;
 };

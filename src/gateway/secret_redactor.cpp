@@ -9,7 +9,7 @@
 namespace space::gateway {
 
 std::vector<std::string> forms_of(std::string_view secret, std::string_view header_value) {
-  constexpr size_t kShortest = 6;  // Anything shorter would turn up in any text.
+  constexpr size_t kMin = 6;  // Anything shorter would turn up in any text.
   const auto last_word = [](std::string_view text) {
     return std::string{text.substr(text.rfind(' ') + 1)};
   };
@@ -30,12 +30,12 @@ std::vector<std::string> forms_of(std::string_view secret, std::string_view head
     }
     forms.insert({in_url, in_json});
   }
-  std::erase_if(forms, [](const std::string& form) { return form.size() < kShortest; });
+  std::erase_if(forms, [](const std::string& form) { return form.size() < kMin; });
   return {forms.begin(), forms.end()};
 }
 
 // Searches the text as it came, since one secret may overlap or contain another.
-std::string Masker::feed(std::string_view piece, bool is_last) {
+std::string SecretRedactor::feed(std::string_view piece, bool is_last) {
   held_ += piece;
   held_masked_ += piece;
   size_t ready = held_.size();

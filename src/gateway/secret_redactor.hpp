@@ -10,12 +10,14 @@ std::vector<std::string> forms_of(std::string_view secret, std::string_view head
 
 // Overwrites secrets with as many stars, in text that comes in pieces. It holds back only an ending
 // that could be the start of one, so a stream of events is not delayed.
-class Masker {
+class SecretRedactor {
  public:
-  explicit Masker(std::vector<std::string> secrets = {}) : secrets_(std::move(secrets)) {}
+  explicit SecretRedactor(std::vector<std::string> secrets = {}) : secrets_(std::move(secrets)) {}
 
   bool is_idle() const { return secrets_.empty(); }
-  std::string mask(std::string_view whole) const { return Masker{secrets_}.feed(whole, true); }
+  std::string mask(std::string_view whole) const {
+    return SecretRedactor{secrets_}.feed(whole, true);
+  }
   std::string feed(std::string_view piece, bool is_last);
 
  private:

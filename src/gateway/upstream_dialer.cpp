@@ -14,15 +14,15 @@ namespace {
 
 constexpr Duration kConnectLimit = 30s;
 
-std::vector<Network> own_addresses() {
+std::vector<IpNetwork> own_addresses() {
   ifaddrs* first = nullptr;
   check(::getifaddrs(&first), "list this host's addresses");
   const Defer release{[&] { ::freeifaddrs(first); }};
-  std::vector<Network> addresses;
+  std::vector<IpNetwork> addresses;
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
     if (entry->ifa_addr != nullptr && entry->ifa_addr->sa_family == AF_INET)
       addresses.push_back(
-          Network::parse(Address::of_raw(entry->ifa_addr, sizeof(sockaddr_in)).ip()).value());
+          IpNetwork::parse(Address::of_raw(entry->ifa_addr, sizeof(sockaddr_in)).ip()).value());
   }
   return addresses;
 }
@@ -43,14 +43,14 @@ Proxy Proxy::parse(std::string_view text) {
   return proxy;
 }
 
-Outside::Outside(Settings settings) : settings_(std::move(settings)) {
+UpstreamDialer::UpstreamDialer(Settings settings) : settings_(std::move(settings)) {
   if (!settings_.proxy.empty()) proxy_ = Proxy::parse(settings_.proxy);
   for (const std::string& range : settings_.opened_ranges)
-    perimeter_.opened.push_back(Network::parse(range).value());
+    perimeter_.opened.push_back(IpNetwork::parse(range).value());
   perimeter_.api_ports = settings_.api_ports;
 }
 
-const Perimeter& Outside::perimeter() {
+const PlatformPolicy& UpstreamDialer::perimeter() {
   if (const auto time = std::chrono::steady_clock::now(); time - surveyed_at_ > 1s) {
     perimeter_.node = own_addresses();
     surveyed_at_ = time;
@@ -58,16 +58,16 @@ const Perimeter& Outside::perimeter() {
   return perimeter_;
 }
 
-std::vector<Address> Outside::name_servers() const {
-  constexpr size_t kMostServers = 3;
+std::vector<Address> UpstreamDialer::name_servers() const {
+  constexpr size_t kMaxServers = 3;
   std::string text = read_file(settings_.resolv_conf);
   std::ranges::replace(text, '\t', ' ');
   std::vector<Address> servers;
   for (const std::string_view line : split(without_bom(text), '\n')) {
     const std::vector<std::string_view> words = split(trim(line), ' ');
-    if (words.size() < 2 || to_lower(words[0]) != "nameserver" || servers.size() == kMostServers)
+    if (words.size() < 2 || to_lower(words[0]) != "nameserver" || servers.size() == kMaxServers)
       continue;
-    if (const auto address = Network::parse(words[1]))
+    if (const auto address = IpNetwork::parse(words[1]))
       servers.push_back(Address::of_ip(address->address(), 53));
   }
   if (servers.empty())
@@ -75,9 +75,9 @@ std::vector<Address> Outside::name_servers() const {
   return servers;
 }
 
-Task<Stream> Outside::dial(Flow flow) {
+Task<Stream> UpstreamDialer::dial(Flow flow) {
   const bool is_near = std::ranges::any_of(
-      perimeter_.opened, [&](const Network& range) { return range.contains(flow.address); });
+      perimeter_.opened, [&](const IpNetwork& range) { return range.contains(flow.address); });
   // A proxy that is given a name resolves it anew, to an address that we have not checked.
   const bool is_named =
       settings_.proxy_by_name && flow.name && std::ranges::count(flow.resolved, *flow.name) > 0;
@@ -85,12 +85,12 @@ Task<Stream> Outside::dial(Flow flow) {
       proxy_ && !is_near
           ? tunnel(cat(is_named ? *flow.name : flow.address.address(), ':', flow.port))
           : connect(Address::of_ip(flow.address.address(), static_cast<uint16_t>(flow.port)));
-  Stream site = co_await with_deadline(kConnectLimit, "connecting", std::move(dialling));
-  keep_alive(site.fd());
-  co_return site;
+  Stream upstream = co_await with_deadline(kConnectLimit, "connecting", std::move(dialling));
+  keep_alive(upstream.fd());
+  co_return upstream;
 }
 
-Task<Stream> Outside::tunnel(std::string target) const {
+Task<Stream> UpstreamDialer::tunnel(std::string target) const {
   const auto client = co_await http::Client::connect_to(proxy_->url);
   http::Request request{"CONNECT", target, {{"host", target}}};
   if (!proxy_->authorization.empty())

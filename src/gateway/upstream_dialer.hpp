@@ -16,13 +16,13 @@ struct Proxy {
 };
 
 // The node's own network, as all sandboxes share it.
-class Outside {
+class UpstreamDialer {
  public:
-  explicit Outside(Settings settings);
+  explicit UpstreamDialer(Settings settings);
 
   const Settings& settings() const { return settings_; }
   const http::Tls& tls() const { return tls_; }
-  const Perimeter& perimeter();
+  const PlatformPolicy& perimeter();
   // From the host's resolver settings, as they are now.
   std::vector<Address> name_servers() const;
   // Through the operator's proxy, if there is one and the address is not in a range that was
@@ -35,7 +35,7 @@ class Outside {
   Settings settings_;
   std::optional<Proxy> proxy_;
   http::Tls tls_;
-  Perimeter perimeter_;
+  PlatformPolicy perimeter_;
   std::chrono::steady_clock::time_point surveyed_at_;
 };
 

@@ -19,7 +19,7 @@ namespace {
 
 using protocol::Channel;
 
-constexpr size_t kMostCalls = 4096;
+constexpr size_t kMaxCalls = 4096;
 constexpr Duration kHelloLimit = 30s;
 
 // A service may listen on either loopback address, or on the guest's own.
@@ -74,7 +74,7 @@ class Agent {
     tasks_.spawn("reaper", reaper_.run());
     if (kernel_ == Kernel::gvisor) tasks_.spawn("OOM killer", run_oom_killer(workload_));
     co_await announce();
-    co_await serve_connections(listener, kMostCalls,
+    co_await serve_connections(listener, kMaxCalls,
                                [this](Stream stream) { return serve(std::move(stream)); });
   }
 

@@ -6,7 +6,7 @@
 namespace space::guest {
 
 Task<> supervise(ProcessTable& processes, protocol::App app) {
-  constexpr size_t kMostRestarts = 5;
+  constexpr size_t kMaxRestarts = 5;
   constexpr Duration kWindow = 30s;
   const protocol::ProcessSpec spec{.argv = app.argv,
                                    .env = app.env,
@@ -18,7 +18,7 @@ Task<> supervise(ProcessTable& processes, protocol::App app) {
     const std::shared_ptr<Process> process = co_await processes.restart(id, spec);
     co_await process->changed().until([&] { return process->outcome().has_value(); });
     std::erase_if(restarts, [&](Time time) { return now() - time > kWindow; });
-    if (restarts.size() == kMostRestarts) co_return;
+    if (restarts.size() == kMaxRestarts) co_return;
     restarts.push_back(now());
   }
 }

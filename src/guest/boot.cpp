@@ -73,7 +73,7 @@ void mount_kernel_file_systems() {
 
 }  // namespace
 
-void take_volume(Kernel kernel, const protocol::Mount& volume, const Credentials& owner) {
+void take_volume(Kernel kernel, const protocol::Mount& volume, const ProcessUser& owner) {
   if (kernel == Kernel::linux_vm)
     mount_volume(find_disk(volume.label), volume.path, volume.read_only);
   if (volume.read_only) return;

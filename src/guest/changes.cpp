@@ -92,7 +92,7 @@ class ChangeTracker::Journal {
     file.changes |= static_cast<uint8_t>(1U << static_cast<unsigned>(event.change));
     file.changed_us = time = tick();
     by_time_.emplace(time, std::move(file));
-    if (by_time_.size() <= protocol::kMostListed) return;
+    if (by_time_.size() <= protocol::kMaxListed) return;
     const ChangedFile oldest = std::move(by_time_.extract(by_time_.begin()).mapped());
     time_of_.erase(oldest.path == "." ? fs::path{oldest.root}
                                       : fs::path{oldest.root} / oldest.path);

@@ -92,7 +92,7 @@ std::vector<FileEntry> list_folder(const fs::path& root, uint32_t depth) {
     std::error_code error;
     for (fs::directory_iterator item{folder, error}; item != fs::directory_iterator{};
          item.increment(error)) {
-      if (entries.size() == protocol::kMostListed) {
+      if (entries.size() == protocol::kMaxListed) {
         throw Error(Code::invalid_argument, root, " has more than ", entries.size(),
                     " entries at that depth: list less of it")
             .with_errno(EINVAL);

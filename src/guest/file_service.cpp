@@ -19,7 +19,7 @@ using protocol::Ok;
 
 namespace {
 
-constexpr size_t kMostRemembered = 20'000;
+constexpr size_t kMaxRemembered = 20'000;
 
 Task<> off_loop(Channel& channel, std::function<void()> work) {
   return with_heartbeats(channel, run_blocking(std::move(work)));
@@ -83,7 +83,7 @@ Task<bool> FileService::once(Channel& channel, std::string request_id, Task<> ch
   co_await std::move(change);
   // Ids begin with their time, so the first is the oldest.
   while (!done_.empty() &&
-         (done_.size() >= kMostRemembered || now() - done_.begin()->second > kRepeatWindow))
+         (done_.size() >= kMaxRemembered || now() - done_.begin()->second > kRepeatWindow))
     done_.erase(done_.begin());
   done_[request_id] = now();
   co_return true;

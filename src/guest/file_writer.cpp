@@ -16,9 +16,9 @@ struct stat status_of(const Fd& file, const fs::path& path) {
 
 // So that writing to a link replaces what it points to, and not the link.
 fs::path follow_links(fs::path path) {
-  constexpr int kMostLinks = 40;
+  constexpr int kMaxLinks = 40;
   std::error_code ignored;
-  for (int i = 0; i < kMostLinks && fs::is_symlink(path, ignored); ++i)
+  for (int i = 0; i < kMaxLinks && fs::is_symlink(path, ignored); ++i)
     path = path.parent_path() / fs::read_symlink(path);
   return path;
 }

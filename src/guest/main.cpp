@@ -19,7 +19,7 @@ int main(int argc, char** argv) {
     // Whatever a setuid copy is called, it must play no other part.
     if (name == "sudo" || ::getauxval(AT_SECURE) != 0) return guest::sudo_main(arguments);
     (void)std::signal(SIGPIPE, SIG_IGN);
-    if (name == "keeper") return guest::keeper_main(arguments);
+    if (name == "keeper") return guest::shim_main(arguments);
     if (::getpid() != 1)
       throw Error(Code::failed_precondition, "this runs only as a sandbox's init");
     const auto kernel = name == "init" ? guest::Kernel::linux_vm : guest::Kernel::gvisor;

@@ -8,7 +8,7 @@ namespace {
 
 // Counted for each chunk, so that one-byte writes that alternate sources stay within the budget.
 constexpr size_t kChunkOverhead = 64;
-constexpr uint64_t kMostUnread = 2 * OutputLog::kChunkBytes;
+constexpr uint64_t kMaxUnread = 2 * OutputLog::kChunkBytes;
 
 }  // namespace
 
@@ -55,7 +55,7 @@ void OutputLog::trim(size_t limit) {
   }
 }
 
-bool OutputLog::is_ahead_of_readers() const { return end_ - slowest_reader() >= kMostUnread; }
+bool OutputLog::is_ahead_of_readers() const { return end_ - slowest_reader() >= kMaxUnread; }
 
 uint64_t OutputLog::slowest_reader() const {
   return readers_.empty() ? end_ : *std::ranges::min_element(readers_);

@@ -11,7 +11,7 @@ using protocol::Source;
 
 namespace {
 
-constexpr size_t kLargestPipe = kMiB;
+constexpr size_t kMaxPipeBytes = kMiB;
 
 void set_window_size(int terminal, protocol::WindowSize size) {
   const winsize window{size.rows, size.cols};
@@ -49,7 +49,8 @@ Task<std::shared_ptr<Process>> Process::start(const System& system,
     throw;
   }
   self->open_outlets_ = self->outlets_.size();
-  for (const Outlet& outlet : self->outlets_) system.tasks.spawn("output", collect(self, outlet));
+  for (const OutputPipe& outlet : self->outlets_)
+    system.tasks.spawn("output", collect(self, outlet));
   if (spec.timeout_us > 0)
     system.tasks.spawn("timeout", enforce_timeout(self, Duration{spec.timeout_us}));
   system.reaper.watch(self->pid(), [self](int status) { self->note_exit(status); });
@@ -73,15 +74,15 @@ Task<> Process::launch(const protocol::ProcessSpec& spec) {
   }
 
   const Fd membership = Workload::open_membership(tree_);
-  Launch launch{.argv = spec.argv,
-                .env = profile.environment(user, env, !spec.without_sandbox_env),
-                .cwd = info_.cwd,
-                .cgroups = {membership.get()},
-                .user = user.credentials,
-                .stdin_is_terminal = spec.terminal.has_value(),
-                // A terminal's shell must lead, to have job control. No other command leads even
-                // its group, or `setsid PROGRAM` would fork and report success at once.
-                .leads_session = spec.terminal.has_value()};
+  SpawnOptions launch{.argv = spec.argv,
+                      .env = profile.environment(user, env, !spec.without_sandbox_env),
+                      .cwd = info_.cwd,
+                      .cgroups = {membership.get()},
+                      .user = user.credentials,
+                      .stdin_is_terminal = spec.terminal.has_value(),
+                      // A terminal's shell must lead, to have job control. No other command leads
+                      // even its group, or `setsid PROGRAM` would fork and report success at once.
+                      .leads_session = spec.terminal.has_value()};
   if (spec.prefers_bash && find_executable("bash", launch.env)) launch.argv.at(0) = "bash";
   info_.argv = abridged(launch.argv);
   const std::vector<Fd> ends =
@@ -106,7 +107,7 @@ std::vector<Fd> Process::open_pipes(bool with_input) {
     Pipe pipe = make_pipe();
     // Fewer, larger reads. A pipe takes only the memory that it holds.
     if (source == Source::out)
-      ::fcntl(pipe.read.get(), F_SETPIPE_SZ, static_cast<int>(kLargestPipe));
+      ::fcntl(pipe.read.get(), F_SETPIPE_SZ, static_cast<int>(kMaxPipeBytes));
     outlets_.push_back({source, std::make_shared<Stream>(std::move(pipe.read))});
     ends.push_back(std::move(pipe.write));
   }
@@ -233,7 +234,7 @@ void Process::hang_up() {
 }
 
 // Goes on after the exit, discarding, so that a background child neither blocks nor gets SIGPIPE.
-Task<> Process::collect(std::shared_ptr<Process> self, Outlet outlet) {
+Task<> Process::collect(std::shared_ptr<Process> self, OutputPipe outlet) {
   for (std::optional<size_t> got; got != 0; got = self->read_once(outlet)) {
     Task<> turn = got ? yield() : outlet.stream->until_readable();
     co_await std::move(turn);
@@ -244,7 +245,7 @@ Task<> Process::collect(std::shared_ptr<Process> self, Outlet outlet) {
   if (--self->open_outlets_ == 0) self->stop_waiting_for_output();
 }
 
-std::optional<size_t> Process::read_once(const Outlet& outlet) {
+std::optional<size_t> Process::read_once(const OutputPipe& outlet) {
   // Shared, since nothing here awaits. It grows only in a sandbox that has much to say.
   static std::string buffer(4 * kKiB, '\0');
   const std::optional<size_t> got = outlet.stream->try_read(buffer);
@@ -282,8 +283,8 @@ Task<> Process::enforce_timeout(std::shared_ptr<Process> self, Duration timeout)
 void Process::finish(int wait_status) {
   // All that the leader wrote is waiting by now. Take no more than a pipe can hold: a child that
   // lives on may never stop writing.
-  for (const Outlet& outlet : std::exchange(outlets_, {})) {
-    for (size_t taken = 0, got = 1; got > 0 && taken < kLargestPipe; taken += got)
+  for (const OutputPipe& outlet : std::exchange(outlets_, {})) {
+    for (size_t taken = 0, got = 1; got > 0 && taken < kMaxPipeBytes; taken += got)
       got = read_once(outlet).value_or(0);
   }
 

@@ -56,7 +56,7 @@ class Process {
   void hang_up();
 
  private:
-  struct Outlet {
+  struct OutputPipe {
     protocol::Source source;
     std::shared_ptr<Stream> stream;
   };
@@ -73,9 +73,9 @@ class Process {
   Task<> write_input(std::string_view bytes);
   Task<> end_input();
   static Task<> limit_hold(std::shared_ptr<Process> self, uint64_t hold);
-  static Task<> collect(std::shared_ptr<Process> self, Outlet outlet);
+  static Task<> collect(std::shared_ptr<Process> self, OutputPipe outlet);
   static Task<> enforce_timeout(std::shared_ptr<Process> self, Duration timeout);
-  std::optional<size_t> read_once(const Outlet& outlet);
+  std::optional<size_t> read_once(const OutputPipe& outlet);
   void copy_to_file(std::string_view bytes);
   void note_exit(int wait_status);
   void stop_waiting_for_output();
@@ -92,7 +92,7 @@ class Process {
   size_t open_outlets_ = 0;
   std::optional<int> early_status_;  // Of a leader that has ended before its output.
   std::shared_ptr<Stream> input_;    // With a terminal, the same stream as the one outlet.
-  std::vector<Outlet> outlets_;
+  std::vector<OutputPipe> outlets_;
   OutputLog log_;
   std::optional<OutputLog::Reader> hold_;
   uint64_t holds_ = 0;

@@ -15,7 +15,7 @@ constexpr size_t kMaxEnded = 128;
 constexpr Duration kRecordLifetime = 15min;
 // A freeze loses what is in a reader's socket, up to 4 MiB, and the reader then asks for it again.
 // The rest is for frames that are partly through, and for what has yet to be sent.
-constexpr size_t kLeastKeptForReader = 8 * kMiB;
+constexpr size_t kMinKeptForReader = 8 * kMiB;
 
 size_t default_output_budget() {
   struct sysinfo system{};
@@ -157,7 +157,7 @@ void ProcessTable::make_room() {
 void ProcessTable::keep_within_budget(OutputLog& grown) {
   const size_t per_process = system_.profile.output_bytes_per_process();
   const size_t budget = std::max(least_budget_, per_process);
-  grown.trim(grown.has_readers() ? std::max(per_process, kLeastKeptForReader) : per_process);
+  grown.trim(grown.has_readers() ? std::max(per_process, kMinKeptForReader) : per_process);
   size_t used = 0;
   for (const Entry& entry : entries_) used += entry.process->log().memory();
   // Finished commands give way first, and the oldest first among them.

@@ -30,7 +30,7 @@ Task<> Reaper::run() {
   }
 }
 
-Task<pid_t> Reaper::spawn(const Launch& launch) {
+Task<pid_t> Reaper::spawn(const SpawnOptions& launch) {
   // Not before, so that it and its children inherit the CPUs that the sandbox was given.
   if (!spawner_) spawner_ = std::make_unique<Spawner>();
   ended_while_spawning_.clear();

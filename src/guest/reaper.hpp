@@ -20,7 +20,7 @@ class Reaper {
   Task<> run();
   // One at a time. A start blocks until the exec, which in a busy guest is long, so it runs on
   // another thread. That thread never ends, because a child may ask for a signal when it does.
-  Task<pid_t> spawn(const Launch& launch);
+  Task<pid_t> spawn(const SpawnOptions& launch);
   // Call this before the next await after `spawn`. `ended` gets the wait status, perhaps at once.
   void watch(pid_t pid, std::function<void(int)> ended);
 

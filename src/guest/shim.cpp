@@ -35,7 +35,7 @@ class MemoryAlarm {
     // A guest that stays over its limit, as with full memory files, is reported only if it grows.
     constexpr int64_t kMinGrowthBytes = 4 * kMiB;
     constexpr int64_t kFastestFillPerCpuMs = 2 * kMiB;
-    constexpr Duration kShortestWait = 15ms;
+    constexpr Duration kMinWait = 15ms;
     if (limit_bytes_ == 0) return 1h;
     const int64_t used = used_bytes();
     least_since_alarm_ = std::min(least_since_alarm_, used);
@@ -44,7 +44,7 @@ class MemoryAlarm {
       least_since_alarm_ = used;
     }
     const Duration until_full = (limit_bytes_ - used) / (kFastestFillPerCpuMs * cpus_) * 1ms;
-    return std::max(until_full, kShortestWait);
+    return std::max(until_full, kMinWait);
   }
 
  private:
@@ -77,7 +77,7 @@ int wait_for_descendant(pid_t wanted, MemoryAlarm& alarm) {
 
 }  // namespace
 
-int keeper_main(const std::vector<std::string>& arguments) {
+int shim_main(const std::vector<std::string>& arguments) {
   constexpr int kHighestPriority = -20;
   const std::string& pid_file = arguments.at(1);
   Fd launch_lock = inherit(3);

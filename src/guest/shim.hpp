@@ -16,6 +16,6 @@ namespace space::guest {
 // command's standard input whenever the guest grows past MEMORY_MIB, unless that is 0. The agent's
 // OOM killer waits for that. The agent could look for itself, but waking a guest costs far more
 // than waking a process of the host.
-int keeper_main(const std::vector<std::string>& arguments);
+int shim_main(const std::vector<std::string>& arguments);
 
 }  // namespace space::guest

@@ -50,7 +50,7 @@ gid_t find_group(const std::string& name) {
 }
 
 // Raw calls, because the C library's change every thread.
-bool act_as(const Credentials& user) {
+bool act_as(const ProcessUser& user) {
   return ::syscall(SYS_setresuid, -1, 0, -1) == 0 &&
          ::syscall(SYS_setgroups, user.groups.size(), user.groups.data()) == 0 &&
          ::syscall(SYS_setresgid, -1, user.gid, -1) == 0 &&

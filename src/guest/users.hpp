@@ -10,7 +10,7 @@ struct User {
   std::string name;
   std::string home;
   std::string shell;
-  Credentials credentials;
+  ProcessUser credentials;
   bool privileged = false;  // Acting as them, one keeps root's access to files.
 };
 

@@ -27,8 +27,8 @@ struct WatchService::Kept {
 
   void catch_up() {
     watcher.drain([this](protocol::FileEvent event) {
-      if (events.size() == protocol::kMostListed) events.back() = {protocol::Change::lost};
-      if (events.size() < protocol::kMostListed) events.push_back(std::move(event));
+      if (events.size() == protocol::kMaxListed) events.back() = {protocol::Change::lost};
+      if (events.size() < protocol::kMaxListed) events.push_back(std::move(event));
     });
   }
 
@@ -48,10 +48,10 @@ Task<> WatchService::gather(std::shared_ptr<Kept> kept) {
 }
 
 Task<> WatchService::serve(Channel& channel, protocol::Watch request) {
-  constexpr size_t kMostKept = 100;
+  constexpr size_t kMaxKept = 100;
   const auto located = profile_.locate(request.place);
-  if (!request.name.empty() && kept_.size() >= kMostKept)
-    throw Error(Code::rate_limited, "the sandbox has ", kMostKept, " watchers, which is the limit")
+  if (!request.name.empty() && kept_.size() >= kMaxKept)
+    throw Error(Code::rate_limited, "the sandbox has ", kMaxKept, " watchers, which is the limit")
         .with_errno(EAGAIN);
   const auto kept = std::make_shared<Kept>(located.first, request.recursive);
   co_await with_heartbeats(

@@ -12,7 +12,7 @@ using protocol::FileEvent;
 
 namespace {
 
-constexpr size_t kMostFolders = 20'000;
+constexpr size_t kMaxFolders = 20'000;
 constexpr uint32_t kEvents =
     IN_CREATE | IN_MODIFY | IN_DELETE | IN_MOVE | IN_ATTRIB | IN_DELETE_SELF | IN_MOVE_SELF;
 
@@ -47,7 +47,7 @@ void Watcher::watch_tree(const fs::path& root, std::vector<FileEvent>* contents)
     const int watch = ::inotify_add_watch(inotify_.fd(), folder.c_str(), kEvents);
     if (watch < 0 && errno != ENOSPC && (contents != nullptr || folder != root)) continue;
     if (watch < 0 && errno != ENOSPC) check(-1, "watch ", folder);
-    if (watch < 0 || watched_.size() >= kMostFolders) {
+    if (watch < 0 || watched_.size() >= kMaxFolders) {
       throw Error(Code::invalid_argument, root, " has too many folders to watch")
           .with_errno(EINVAL);
     }
@@ -56,7 +56,7 @@ void Watcher::watch_tree(const fs::path& root, std::vector<FileEvent>* contents)
     std::error_code error;
     for (fs::directory_iterator item{folder, error}; item != fs::directory_iterator{};
          item.increment(error)) {
-      if (contents != nullptr && contents->size() < protocol::kMostListed)
+      if (contents != nullptr && contents->size() < protocol::kMaxListed)
         contents->push_back({Change::created, item->path()});
       const bool is_folder = !item->is_symlink(error) && item->is_directory(error);
       if (is_folder && !(skips_ && skips_(item->path()))) folders.push_back(item->path());
@@ -85,13 +85,13 @@ std::vector<FileEvent> Watcher::take() {
       at += event.len;
     }
   }
-  if (events.size() >= protocol::kMostListed) events.push_back({Change::lost, roots_.front()});
+  if (events.size() >= protocol::kMaxListed) events.push_back({Change::lost, roots_.front()});
   return events;
 }
 
 void Watcher::drain(const std::function<void(FileEvent)>& visit) {
-  constexpr int kMostBatches = 256;  // More than the kernel's queue holds.
-  for (int batch = 0; batch < kMostBatches; ++batch) {
+  constexpr int kMaxBatches = 256;  // More than the kernel's queue holds.
+  for (int batch = 0; batch < kMaxBatches; ++batch) {
     std::vector<FileEvent> events = take();
     if (events.empty()) return;
     for (FileEvent& event : events) visit(std::move(event));

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-namespace space::worker {
+namespace space::guest_client {
 namespace {
 
 using protocol::FileEntry;
@@ -25,10 +25,10 @@ bool differs(const FileEntry& old, Time then, const FileEntry& entry) {
 }  // namespace
 
 Task<Survey> survey_files(GuestCall& guest, std::string path) {
-  constexpr size_t kMostFiles = 400'000;
+  constexpr size_t kMaxFiles = 400'000;
   co_await guest.send(protocol::Survey{std::move(path)});
   Survey entries;
-  co_await guest.collect<protocol::Ok>(entries, kMostFiles);
+  co_await guest.collect<protocol::Ok>(entries, kMaxFiles);
   for (FileEntry& entry : entries) entry.changed_us = std::max<int64_t>(entry.changed_us, 0);
   co_await offload([&] { std::ranges::sort(entries, {}, &FileEntry::path); });
   co_return entries;
@@ -50,4 +50,4 @@ std::vector<FileChange> compare(const Survey& before, Time then, const Survey& a
   return changes;
 }
 
-}  // namespace space::worker
+}  // namespace space::guest_client

@@ -5,7 +5,7 @@
 #include "guest_client/guest_call.hpp"
 #include "protocol/file_messages.hpp"
 
-namespace space::worker {
+namespace space::guest_client {
 
 using Survey = std::vector<protocol::FileEntry>;  // By path.
 
@@ -21,4 +21,4 @@ struct FileChange {
 // `before` is how things stood at `then`. A folder does not count as modified by its contents.
 std::vector<FileChange> compare(const Survey& before, Time then, const Survey& after);
 
-}  // namespace space::worker
+}  // namespace space::guest_client

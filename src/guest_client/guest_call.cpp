@@ -2,7 +2,7 @@
 
 #include "base/socket.hpp"
 
-namespace space::worker {
+namespace space::guest_client {
 
 namespace {
 
@@ -15,12 +15,12 @@ Error interruption() {
 
 bool is_interruption(const Error& error) { return error.details() == interruption().details(); }
 
-void GuestLine::cut(Cut why) {
+void CallGroup::cut(Cut why) {
   if (state == Cut::none) state = why;
   for (const int socket : sockets) ::shutdown(socket, SHUT_RDWR);
 }
 
-GuestCall::GuestCall(std::shared_ptr<GuestLine> line, Stream socket, Duration silence_limit)
+GuestCall::GuestCall(std::shared_ptr<CallGroup> line, Stream socket, Duration silence_limit)
     : line_(std::move(line)), channel_(std::move(socket)), silence_limit_(silence_limit) {
   Stream& stream = channel_.stream();
   stream.limit_reads(silence_limit);
@@ -53,7 +53,7 @@ void GuestCall::mark_lasting() {
 
 void GuestCall::throw_if_cut() const {
   if (has_stopped()) throw Error(Code::unavailable, "the sandbox has stopped");
-  if (line_->state == GuestLine::Cut::frozen) throw interruption();
+  if (line_->state == CallGroup::Cut::frozen) throw interruption();
 }
 
 Task<> GuestCall::open(std::string secret) {
@@ -102,4 +102,4 @@ Task<protocol::Frame> GuestCall::next() {
   throw Error(Code::deadline, "the sandbox took longer than ", format_duration(kGuestAnswerLimit));
 }
 
-}  // namespace space::worker
+}  // namespace space::guest_client

@@ -4,10 +4,10 @@
 
 #include "protocol/channel.hpp"
 
-namespace space::worker {
+namespace space::guest_client {
 
 // What the calls to one machine share between two freezes, which may outlive the machine.
-struct GuestLine {
+struct CallGroup {
   enum class Cut : uint8_t { none, frozen, stopped };
 
   std::set<int> sockets;
@@ -19,11 +19,11 @@ struct GuestLine {
   Time last_used = now();
 
   // For a call that goes by way of another host, whose own line is the real one.
-  struct Far {
+  struct RemoteHooks {
     std::function<Task<Cut>(bool is_silent)> ask_state;
     std::function<void(bool is_resumable)> mark_lasting;
   };
-  std::optional<Far> far;
+  std::optional<RemoteHooks> far;
 
   // Ends every call. Nothing else would tell them: the other end of the link simply goes quiet.
   void cut(Cut why);
@@ -36,7 +36,7 @@ bool is_interruption(const Error& error);
 // has a limit, and every failure says whether the sandbox has stopped or its agent is silent.
 class GuestCall {
  public:
-  GuestCall(std::shared_ptr<GuestLine> line, Stream stream, Duration silence_limit);
+  GuestCall(std::shared_ptr<CallGroup> line, Stream stream, Duration silence_limit);
   GuestCall(const GuestCall&) = delete;
   GuestCall& operator=(const GuestCall&) = delete;
   ~GuestCall();
@@ -71,8 +71,8 @@ class GuestCall {
   // Takes Items, at most `most`, and returns the End that follows them.
   template <class End, class Item>
   Task<End> collect(std::vector<Item>& items, size_t most) {
-    constexpr size_t kMostBytes = size_t{48} << 20;
-    for (size_t bytes = 0; items.size() <= most && bytes <= kMostBytes;) {
+    constexpr size_t kMaxBytes = size_t{48} << 20;
+    for (size_t bytes = 0; items.size() <= most && bytes <= kMaxBytes;) {
       const protocol::Frame frame = co_await next();
       if (!frame.is<Item>()) co_return frame.as<End>();
       bytes += frame.payload.size();
@@ -82,8 +82,8 @@ class GuestCall {
   }
 
   protocol::Channel& channel() { return channel_; }
-  const std::shared_ptr<GuestLine>& line() const { return line_; }
-  bool has_stopped() const { return line_->state == GuestLine::Cut::stopped; }
+  const std::shared_ptr<CallGroup>& line() const { return line_; }
+  bool has_stopped() const { return line_->state == CallGroup::Cut::stopped; }
   // For a stream. A freeze waits a little for every other call to end.
   void mark_lasting();
   void mark_resumable();  // And lasting.
@@ -92,11 +92,11 @@ class GuestCall {
  private:
   Task<> explain_failure(Task<> work);
 
-  std::shared_ptr<GuestLine> line_;
+  std::shared_ptr<CallGroup> line_;
   protocol::Channel channel_;
   Duration silence_limit_;
   std::chrono::steady_clock::time_point opened_at_ = std::chrono::steady_clock::now();
   int64_t heartbeats_ = 0;
 };
 
-}  // namespace space::worker
+}  // namespace space::guest_client

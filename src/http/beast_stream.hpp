@@ -12,11 +12,12 @@
 namespace space::http {
 
 // One of our streams, with whatever TLS it has, in the shape that Beast expects of a socket.
-class Carrier {
+class BeastStream {
  public:
   using executor_type = Executor;
 
-  Carrier(Executor executor, Stream& stream) : executor_(std::move(executor)), stream_(stream) {}
+  BeastStream(Executor executor, Stream& stream)
+      : executor_(std::move(executor)), stream_(stream) {}
 
   Executor get_executor() const { return executor_; }
   Stream& stream() const { return stream_; }
@@ -43,10 +44,11 @@ class Carrier {
 
   // Beast finds these two by their names.
   template <class Handler>
-  friend void async_teardown(boost::beast::role_type /*role*/, Carrier& self, Handler&& handler) {
+  friend void async_teardown(boost::beast::role_type /*role*/, BeastStream& self,
+                             Handler&& handler) {
     self.start<>(discard_input(self.stream_), std::forward<Handler>(handler));
   }
-  friend void beast_close_socket(Carrier& self) { self.cut(); }
+  friend void beast_close_socket(BeastStream& self) { self.cut(); }
 
   void cut() const { ::shutdown(stream_.fd(), SHUT_RDWR); }
 

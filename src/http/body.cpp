@@ -108,14 +108,14 @@ Task<std::string_view> Multipart::read() {
 }
 
 Task<std::optional<Multipart::Part>> Multipart::next() {
-  constexpr size_t kLongestHead = 16 * kKiB;
+  constexpr size_t kMaxHeadBytes = 16 * kKiB;
   while (is_in_part_) co_await read();
   for (;; co_await fill()) {
-    const std::string_view rest = std::string_view{buffer_}.substr(used_, kLongestHead);
+    const std::string_view rest = std::string_view{buffer_}.substr(used_, kMaxHeadBytes);
     if (rest.starts_with("--")) co_return std::nullopt;
     const size_t end = rest.find("\r\n\r\n");
-    if (end == std::string::npos && rest.size() == kLongestHead)
-      throw Error(Code::too_large, "the headers of a part are larger than ", kLongestHead,
+    if (end == std::string::npos && rest.size() == kMaxHeadBytes)
+      throw Error(Code::too_large, "the headers of a part are larger than ", kMaxHeadBytes,
                   " bytes");
     if (end == std::string::npos) continue;
     Part part;

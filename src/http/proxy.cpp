@@ -7,7 +7,7 @@ namespace {
 
 // Long, because a service may hold a request until it has something to say.
 constexpr Duration kAnswerLimit = 1h;
-constexpr size_t kLargestRewritten = kMiB;
+constexpr size_t kMaxRewritten = kMiB;
 
 // Never ends by itself, unless the client goes: the answer decides when the exchange is over.
 Task<> send_body(Exchange& exchange, Stream& upstream, bool chunked) {
@@ -26,15 +26,15 @@ Task<> send_body(Exchange& exchange, Stream& upstream, bool chunked) {
 }
 
 Task<Response> read_answer(Reader& reader, const Request& request, const Forwarding& forwarding) {
-  constexpr int kMostInterim = 16;
+  constexpr int kMaxInterim = 16;
   try {
-    for (int interim = 0; interim < kMostInterim; ++interim) {
+    for (int interim = 0; interim < kMaxInterim; ++interim) {
       Response head = co_await with_deadline(kAnswerLimit, "the answer",
                                              reader.read_response(request.method == "HEAD"));
       if (head.status < 100 || (head.status == 101 && !request.headers.get("upgrade"))) break;
       if (head.status / 100 == 1 && head.status != 101) continue;
       if (forwarding.rewrite_body && head.status == 200)
-        head.body = forwarding.rewrite_body(co_await reader.read_body(kLargestRewritten));
+        head.body = forwarding.rewrite_body(co_await reader.read_body(kMaxRewritten));
       co_return head;
     }
     throw Error(Code::bad_upstream, "its status makes no sense");

@@ -10,8 +10,8 @@ using boost::system::error_code;
 
 namespace {
 
-constexpr uint32_t kMostHeaderBytes = 96 * 1024;
-constexpr int kMostHeaders = 256;
+constexpr uint32_t kMaxHeaderBytes = 96 * 1024;
+constexpr int kMaxHeaders = 256;
 
 }  // namespace
 
@@ -38,7 +38,7 @@ class Reader::ParserFor final : public Parser, private beast::basic_parser<kIsRe
  public:
   explicit ParserFor(bool has_no_body = false) {
     this->skip(has_no_body);
-    this->header_limit(kMostHeaderBytes);
+    this->header_limit(kMaxHeaderBytes);
     this->body_limit(std::numeric_limits<uint64_t>::max());  // Each caller has its own.
   }
 
@@ -67,7 +67,7 @@ class Reader::ParserFor final : public Parser, private beast::basic_parser<kIsRe
     version = number;
   }
   void on_field_impl(beast::field, Text name, Text value, error_code& error) override {
-    if (++fields_ > kMostHeaders) error = beast::error::header_limit;
+    if (++fields_ > kMaxHeaders) error = beast::error::header_limit;
     if (!head_done) head.headers.add(to_lower(name), std::string{value});
   }
   void on_header_impl(error_code&) override {
@@ -95,9 +95,9 @@ Task<bool> Reader::advance() {
     if (!buffer_.data().empty()) buffer_.consume(parser_->feed(buffer_.data(), error = {}));
     // The second case is a chunk header or a trailer without end, which Beast would let grow.
     if (error == beast::error::header_limit ||
-        (error == beast::error::need_more && buffer_.data().size() > kMostHeaderBytes)) {
-      throw Error(Code::too_large, "the HTTP headers are larger than ", kMostHeaderBytes,
-                  " bytes, or more than ", kMostHeaders);
+        (error == beast::error::need_more && buffer_.data().size() > kMaxHeaderBytes)) {
+      throw Error(Code::too_large, "the HTTP headers are larger than ", kMaxHeaderBytes,
+                  " bytes, or more than ", kMaxHeaders);
     }
     if (error == beast::error::need_more) {
       if (co_await buffer_.fill(stream_)) continue;

@@ -6,7 +6,7 @@
 namespace space::http {
 namespace {
 
-constexpr size_t kMostConnections = 25'000;
+constexpr size_t kMaxConnections = 25'000;
 constexpr Duration kHeadLimit = 75s;
 // For a head on a connection that has been used. Clients keep theirs for up to 10 minutes, and may
 // repeat a request if we close first.
@@ -177,7 +177,7 @@ Task<bool> Exchange::finish() {
 }
 
 Task<> serve(Listener& listener, Service service) {
-  co_await serve_connections(listener, kMostConnections, [&service](Stream stream) {
+  co_await serve_connections(listener, kMaxConnections, [&service](Stream stream) {
     return serve_connection(std::move(stream), service);
   });
 }

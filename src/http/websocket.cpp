@@ -50,7 +50,7 @@ struct WebSocket::State {
                  sizeof(kernel_ms));
   }
 
-  websocket::stream<Carrier, false> socket;
+  websocket::stream<BeastStream, false> socket;
   Duration stall_limit = kPatientLimit;
   boost::beast::flat_buffer incoming;
   Semaphore sending{1};
@@ -64,7 +64,7 @@ WebSocket::WebSocket(const Executor& executor, Stream& stream)
   // Whole messages have limits of their own, and silence is normal.
   stream.limit_reads(std::nullopt);
   stream.limit_writes(std::nullopt);
-  state_->socket.read_message_max(kLargestMessage);
+  state_->socket.read_message_max(kMaxMessageBytes);
   state_->socket.auto_fragment(false);
   state_->socket.write_buffer_bytes(64 * kKiB);
 }
@@ -133,7 +133,7 @@ Task<> WebSocket::send(std::string_view data, Kind kind) {
   state_->owes_goodbye = owed;
 }
 
-void WebSocket::be_patient() { state_->limit_stalls(kPatientLimit); }
+void WebSocket::extend_timeouts() { state_->limit_stalls(kPatientLimit); }
 
 Task<> WebSocket::ping() {
   const Semaphore::Permit turn = co_await state_->sending.acquire();

@@ -16,7 +16,7 @@ class WebSocket {
     std::string_view data;  // Valid until the next read.
   };
 
-  static constexpr size_t kLargestMessage = 4 * kMiB;
+  static constexpr size_t kMaxMessageBytes = 4 * kMiB;
 
   // `protocol` is the client's subprotocol to agree to, if any.
   static Task<std::unique_ptr<WebSocket>> accept(Exchange& exchange, std::string protocol);
@@ -33,7 +33,7 @@ class WebSocket {
   // Throws Code::unavailable if the peer has gone, and Code::deadline past the stall limit.
   Task<> send(std::string_view data, Kind kind = Kind::text);
   // Raises that limit to kPatientLimit, which a client's has from the start.
-  void be_patient();
+  void extend_timeouts();
   Task<> ping();
   Task<> close();
 

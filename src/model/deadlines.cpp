@@ -13,7 +13,7 @@ OperationKind kind_of(IdleAction action) {
   return action == IdleAction::stop ? stop_sandbox : delete_sandbox;
 }
 
-Time idle_since(const IdlePolicy& policy, const Clocks& clocks, IdleClock clock) {
+Time idle_since(const IdlePolicy& policy, const ActivityTimes& clocks, IdleClock clock) {
   const Time used = clock == IdleClock::command ? clocks.command : clocks.access;
   return std::clamp(clocks.guest, used, used + policy.guest_extension.value_or(0s));
 }
@@ -30,16 +30,16 @@ void consider(std::optional<Deadline>& first, const Sandbox& sandbox, Deadline d
 }
 
 std::optional<Deadline> next_idle_deadline(const Sandbox& sandbox) {
-  constexpr Duration kShortestStage = 1s;  // A sandbox in use is looked at this often, at most.
+  constexpr Duration kMinStage = 1s;  // A sandbox in use is looked at this often, at most.
   const IdlePolicy policy = sandbox.idle_policy();
   std::optional<Deadline> first;
-  if (!is_resting(sandbox.state) || sandbox.state == SandboxState::deleted) return first;
+  if (!is_stable(sandbox.state) || sandbox.state == SandboxState::deleted) return first;
   for (const IdleStage& stage : policy.stages) {
     const OperationKind kind = kind_of(stage.action);
     if (stage.action == IdleAction::none || !is_work(transition(kind, sandbox.state).step))
       continue;
     const Time since = idle_since(policy, sandbox.clocks, stage.clock);
-    consider(first, sandbox, {since + std::max(stage.at, kShortestStage), kind, true});
+    consider(first, sandbox, {since + std::max(stage.at, kMinStage), kind, true});
   }
   return first;
 }
@@ -47,7 +47,7 @@ std::optional<Deadline> next_idle_deadline(const Sandbox& sandbox) {
 }  // namespace
 
 std::optional<Time> idle_expiry(Sandbox sandbox) {
-  if (is_on_its_way(sandbox.state)) sandbox.state = SandboxState::running;
+  if (is_becoming_running(sandbox.state)) sandbox.state = SandboxState::running;
   const std::optional<Deadline> deadline = next_idle_deadline(sandbox);
   return deadline ? std::optional{deadline->at} : std::nullopt;
 }

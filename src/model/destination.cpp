@@ -13,7 +13,7 @@ constexpr std::array kKeys{"ip", "cidr", "domain", "wildcard_domain"};
 std::string checked_domain(const Field& field, std::string_view text) {
   const std::optional<std::string> name = host_name(text);
   if (!name || name->find('.') == std::string::npos || name->find('_') != std::string::npos ||
-      Network::parse(*name)) {
+      IpNetwork::parse(*name)) {
     throw invalid_field(field.path(), quote(field.as<std::string>()),
                         " is not a domain such as example.com, of letters, digits and hyphens, "
                         "with no scheme or port");
@@ -23,11 +23,11 @@ std::string checked_domain(const Field& field, std::string_view text) {
 
 }  // namespace
 
-std::optional<Network> Network::parse(std::string_view text) {
+std::optional<IpNetwork> IpNetwork::parse(std::string_view text) {
   const size_t slash = text.find('/');
   const bool is_v6 = text.find(':') != std::string_view::npos;
   const std::string address = cat(is_v6 ? "" : "::ffff:", text.substr(0, slash));
-  Network network;
+  IpNetwork network;
   if (has_control_characters(text) || (!is_v6 && text.find('.') == std::string_view::npos) ||
       ::inet_pton(AF_INET6, address.c_str(), network.bytes_.data()) != 1) {
     return std::nullopt;
@@ -38,41 +38,43 @@ std::optional<Network> Network::parse(std::string_view text) {
   return bits <= 128 ? std::optional{network.masked(bits)} : std::nullopt;
 }
 
-Network Network::masked(int bits) const {
-  Network network = *this;
+IpNetwork IpNetwork::masked(int bits) const {
+  IpNetwork network = *this;
   network.bits_ = bits;
   for (int i = 0; i < 16; ++i)
     network.bytes_[i] &= static_cast<uint8_t>(0xff00 >> std::clamp(bits - 8 * i, 0, 8));
   return network;
 }
 
-bool Network::is_v4() const {
+bool IpNetwork::is_v4() const {
   return bits_ >= kV4Offset &&
          masked(kV4Offset).bytes_ ==
              std::array<uint8_t, 16>{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
 }
 
 // The families stay apart, so that ::/0 says nothing about IPv4.
-bool Network::contains(const Network& address) const {
+bool IpNetwork::contains(const IpNetwork& address) const {
   return is_v4() == address.is_v4() && address.masked(bits_) == *this;
 }
 
-std::vector<Network> Network::without(const Network& other) const {
+std::vector<IpNetwork> IpNetwork::without(const IpNetwork& other) const {
   if (other.bits_ <= bits_ && other.contains(*this)) return {};
   if (other.bits_ <= bits_ || !contains(other)) return {*this};
-  std::vector<Network> rest;
+  std::vector<IpNetwork> rest;
   for (int bit = bits_; bit < other.bits_; ++bit)
     rest.emplace_back(other.masked(bit + 1)).bytes_[bit / 8] ^= 0x80 >> bit % 8;
   return rest;
 }
 
-std::string Network::address() const {
+std::string IpNetwork::address() const {
   std::array<char, INET6_ADDRSTRLEN> text{};
   return is_v4() ? ::inet_ntop(AF_INET, &bytes_[12], text.data(), text.size())
                  : ::inet_ntop(AF_INET6, bytes_.data(), text.data(), text.size());
 }
 
-std::string Network::cidr() const { return cat(address(), '/', bits_ - (is_v4() ? kV4Offset : 0)); }
+std::string IpNetwork::cidr() const {
+  return cat(address(), '/', bits_ - (is_v4() ? kV4Offset : 0));
+}
 
 std::optional<std::string> host_name(std::string_view text) {
   if (text.ends_with('.')) text.remove_suffix(1);
@@ -109,7 +111,7 @@ Destination Destination::parse(const Field& field, bool may_have_port) {
     destination.name = '.' + checked_domain(value, text.substr(2));
   } else {
     const bool is_range = destination.kind == Kind::cidr;
-    const std::optional<Network> network = Network::parse(text);
+    const std::optional<IpNetwork> network = IpNetwork::parse(text);
     if (!network || is_range != (text.find('/') != std::string::npos))
       throw invalid_field(
           value.path(), quote(text),

@@ -8,21 +8,21 @@
 namespace space {
 
 // An IP address or a range of them. IPv4 is held in its IPv6 form, so both spellings are one.
-class Network {
+class IpNetwork {
  public:
   // "192.0.2.1" or "2001:db8::/32". Host bits are cleared.
-  static std::optional<Network> parse(std::string_view text);
+  static std::optional<IpNetwork> parse(std::string_view text);
 
-  bool contains(const Network& address) const;
+  bool contains(const IpNetwork& address) const;
   // The ranges that are left of this one without `other`.
-  std::vector<Network> without(const Network& other) const;
+  std::vector<IpNetwork> without(const IpNetwork& other) const;
   std::string address() const;
   std::string cidr() const;
-  auto operator<=>(const Network&) const = default;
+  auto operator<=>(const IpNetwork&) const = default;
 
  private:
   bool is_v4() const;
-  Network masked(int bits) const;
+  IpNetwork masked(int bits) const;
 
   std::array<uint8_t, 16> bytes_{};
   int bits_ = 128;
@@ -37,7 +37,7 @@ struct Destination {
   enum class Kind : uint8_t { ip, cidr, domain, wildcard_domain };
 
   Kind kind = Kind::ip;
-  Network network;
+  IpNetwork network;
   std::string name;             // For a wildcard, with its dot and without its star.
   std::optional<int64_t> port;  // Only an exemption has one.
 
@@ -46,7 +46,7 @@ struct Destination {
   json::value document() const;
 
   bool is_name() const { return kind == Kind::domain || kind == Kind::wildcard_domain; }
-  bool matches(const Network& address) const { return !is_name() && network.contains(address); }
+  bool matches(const IpNetwork& address) const { return !is_name() && network.contains(address); }
   bool matches(std::string_view host) const {
     return kind == Kind::domain ? host == name
                                 : kind == Kind::wildcard_domain && host.ends_with(name);

@@ -128,15 +128,16 @@ class DockerfileParser {
   std::vector<Stage> stages;
 
  private:
-  Base base_named(const std::string& name, size_t stages_before) const {
+  BaseImage base_named(const std::string& name, size_t stages_before) const {
     constexpr std::string_view kTemplate = "template://";
     for (size_t index = 0; index < stages_before; ++index) {
       if (name == cat(index) || (!name.empty() && to_lower(name) == stages[index].name))
-        return {Base::Kind::stage, name, index};
+        return {BaseImage::Kind::stage, name, index};
     }
     if (name.starts_with(kTemplate))
-      return {Base::Kind::release, TemplateRef::parse(name.substr(kTemplate.size())).str()};
-    return name == "scratch" ? Base{} : Base{Base::Kind::image, registry_source(name)};
+      return {BaseImage::Kind::release, TemplateRef::parse(name.substr(kTemplate.size())).str()};
+    return name == "scratch" ? BaseImage{}
+                             : BaseImage{BaseImage::Kind::image, registry_source(name)};
   }
 
   void from(std::string_view rest) {

@@ -6,22 +6,22 @@
 namespace space {
 
 // What the platform keeps closed, whatever a policy says.
-struct Perimeter {
-  std::vector<Network> opened;  // Private ranges that the operator has opened.
-  std::vector<Network> node;    // This host's addresses. Only its own entry in `opened` opens one.
+struct PlatformPolicy {
+  std::vector<IpNetwork> opened;  // Private ranges that the operator has opened.
+  std::vector<IpNetwork> node;  // This host's addresses. Only its own entry in `opened` opens one.
   std::vector<int64_t> api_ports;  // Closed on those even then.
 };
 
 // One TCP connection, or one request on it.
 struct Flow {
-  Network address;
+  IpNetwork address;
   int64_t port = 0;
   std::vector<std::string> resolved;  // The names for which our DNS gave the guest this address.
   // Its SNI or Host. Empty if its protocol has a place for one, and that names no host.
   std::optional<std::string> name;
 };
 
-struct Ruling {
+struct EgressDecision {
   bool allowed = false;
   std::string rule;      // That decided it.
   bool by_name = false;  // It is allowed only as long as it keeps to its name.
@@ -32,12 +32,12 @@ struct EgressRules {
   NetworkPolicy policy;
   std::vector<Destination> firewall;  // The operator's denies.
 
-  Ruling decide(const Perimeter& perimeter, const Flow& flow) const;
+  EgressDecision decide(const PlatformPolicy& perimeter, const Flow& flow) const;
   // Whether a name may be looked up, and whether an answer may hold an address or lead to an alias.
-  Ruling decide_lookup(const std::string& name) const;
-  std::optional<Ruling> denial(const Perimeter& perimeter, const Network& address,
-                               int64_t port) const;
-  std::optional<Ruling> denial(const std::string& name) const;
+  EgressDecision decide_lookup(const std::string& name) const;
+  std::optional<EgressDecision> denial(const PlatformPolicy& perimeter, const IpNetwork& address,
+                                       int64_t port) const;
+  std::optional<EgressDecision> denial(const std::string& name) const;
 
   bool denies_names() const;
   bool intercepts(const Flow& flow) const;

@@ -28,13 +28,13 @@ void validate(const IdlePolicy& policy) {
   }
 }
 
-void Clocks::merge(const Clocks& uses) {
+void ActivityTimes::merge(const ActivityTimes& uses) {
   note(Use::access, uses.access);
   note(Use::command, uses.command);
   guest = std::max(guest, uses.guest);
 }
 
-void Clocks::note(Use use, Time time) {
+void ActivityTimes::note(Use use, Time time) {
   if (use != Use::inspection) access = std::max(access, time);
   if (use == Use::command) command = std::max(command, time);
 }

@@ -48,16 +48,16 @@ BOOST_DESCRIBE_STRUCT(IdlePolicy, (), (stages, wakes_on_access, wakes_on_command
 void validate(const IdlePolicy& policy);
 
 // An end that no use postpones. The term counts from when the sandbox starts to run.
-struct Lease {
-  static constexpr Duration kShortestRenewal = 5min;  // For one that has woken.
+struct TimeToLive {
+  static constexpr Duration kMinRenewal = 5min;  // For one that has woken.
 
   Duration term{};
   IdleAction action = IdleAction::remove;
 };
-BOOST_DESCRIBE_STRUCT(Lease, (), (term, action))
+BOOST_DESCRIBE_STRUCT(TimeToLive, (), (term, action))
 
 // When things last happened to a sandbox. All its deadlines follow from these.
-struct Clocks {
+struct ActivityTimes {
   Time access;
   Time command;
   Time guest;
@@ -67,9 +67,9 @@ struct Clocks {
   Time lease_end;
 
   void note(Use use, Time time);
-  void merge(const Clocks& uses);
+  void merge(const ActivityTimes& uses);
 };
-BOOST_DESCRIBE_STRUCT(Clocks, (),
+BOOST_DESCRIBE_STRUCT(ActivityTimes, (),
                       (access, command, guest, suspension, checkpoint, next_try, lease_end))
 
 }  // namespace space

@@ -71,15 +71,15 @@ Transition transition(OperationKind kind, SandboxState state) {
 
 Transition next_step(SandboxState state, std::span<const Operation> open, bool machine_runs,
                      Time now) {
-  if (is_up(state) && !machine_runs) return {Step::mourn, state};
-  if (open.empty()) return {Step::rest, state};
+  if (has_machine(state) && !machine_runs) return {Step::handle_crash, state};
+  if (open.empty()) return {Step::idle, state};
   const Operation& first = open.front();
   const bool is_delete = first.kind == delete_sandbox;
   if (!is_delete && (state == deleting || state == deleted)) return {Step::cancel, state};
 
   // An operation that was interrupted begins again from where it first began.
-  const SandboxState from = is_resting(state) || is_delete ? state : first.origin.value_or(state);
-  if (first.attempts >= kMostAttempts && state != deleted) return {Step::give_up, from};
+  const SandboxState from = is_stable(state) || is_delete ? state : first.origin.value_or(state);
+  if (first.attempts >= kMaxAttempts && state != deleted) return {Step::give_up, from};
   // A fork that has its children only waits for them, whatever has become of their parent.
   if (first.kind == fork_sandbox && first.outcome) return {Step::fork, from};
   if (!is_delete && !first.started_at && now - first.created_at > kStartDeadline)
@@ -87,13 +87,13 @@ Transition next_step(SandboxState state, std::span<const Operation> open, bool m
   return transition(first.kind, from);
 }
 
-bool is_resting(SandboxState state) { return kAtRest.has(state) || state == deleted; }
+bool is_stable(SandboxState state) { return kAtRest.has(state) || state == deleted; }
 
-bool is_on_its_way(SandboxState state) {
+bool is_becoming_running(SandboxState state) {
   return States{creating, starting, resuming, restoring, checkpointing}.has(state);
 }
 
-bool is_up(SandboxState state) { return States{running, paused}.has(state); }
+bool has_machine(SandboxState state) { return States{running, paused}.has(state); }
 
 bool is_asleep(SandboxState state) {
   return States{pausing, paused, suspending, suspended}.has(state);

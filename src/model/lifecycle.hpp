@@ -8,13 +8,13 @@
 
 namespace space {
 
-constexpr int64_t kMostAttempts = 16;
+constexpr int64_t kMaxAttempts = 16;
 constexpr Duration kRetryInterval = 5s;
 constexpr Duration kStartDeadline = 30min;
 
 enum class Step : uint8_t {
-  rest,
-  mourn,  // The machine has gone by itself.
+  idle,
+  handle_crash,  // The machine has gone by itself.
 
   // These end the first open operation without doing it.
   confirm,  // It is so already.
@@ -41,7 +41,7 @@ enum class Step : uint8_t {
 inline bool is_work(Step step) { return step >= Step::create; }
 
 struct Transition {
-  Step step = Step::rest;
+  Step step = Step::idle;
   SandboxState from = SandboxState::running;
   SandboxState through = from;  // While the step runs.
   SandboxState to = from;
@@ -54,12 +54,12 @@ Transition next_step(SandboxState state, std::span<const Operation> open, bool m
                      Time now);
 
 // Only these states can last. Every other belongs to an operation, and ends with it.
-bool is_resting(SandboxState state);
+bool is_stable(SandboxState state);
 // It should be running soon, with no further request.
-bool is_on_its_way(SandboxState state);
+bool is_becoming_running(SandboxState state);
 // A wake would make it run.
 bool is_asleep(SandboxState state);
 // It rests, and should have a machine.
-bool is_up(SandboxState state);
+bool has_machine(SandboxState state);
 
 }  // namespace space

@@ -4,7 +4,7 @@
 
 namespace space {
 
-std::vector<std::string> Host::cpu_lacks(const Host& saved) const {
+std::vector<std::string> HostProfile::cpu_lacks(const HostProfile& saved) const {
   std::vector<std::string> missing = saved.cpu;
   for (const std::string& present : cpu) std::erase(missing, present);
   return missing;
@@ -19,7 +19,7 @@ std::string explain_hold(Shortage shortage) {
          "system";
 }
 
-std::optional<std::string> misfit(const Need& need, const Node& node) {
+std::optional<std::string> filter_node(const PlacementRequest& need, const Node& node) {
   if (need.required && need.required != node.id) return "does not have its disk or its volumes";
   if (node.state == NodeState::lost) return "is lost";
   if (node.report.is_leaving) return "is going down";
@@ -34,15 +34,15 @@ std::optional<std::string> misfit(const Need& need, const Node& node) {
   return std::nullopt;
 }
 
-double appeal(const Need& need, const Node& node, int64_t pending_mib) {
-  constexpr int64_t kLeastFreeMib = 256;
+double score_node(const PlacementRequest& need, const Node& node, int64_t pending_mib) {
+  constexpr int64_t kMinFreeMib = 256;
   const NodeReport& report = node.report;
   const auto memory = static_cast<double>(std::max<int64_t>(report.memory_mib, 1));
   const double committed =
       static_cast<double>(report.committed_mib + pending_mib + need.size.memory_mib) /
       (memory * report.overcommit);
   const double used = 1 - static_cast<double>(report.free_mib) / memory;
-  const bool has_room = committed <= 1 && report.free_mib >= kLeastFreeMib;
+  const bool has_room = committed <= 1 && report.free_mib >= kMinFreeMib;
   const bool has_image =
       std::ranges::count(report.images, need.file_digest.substr(0, NodeReport::kImageDigits)) > 0;
   // An image is worth a node that is a fifth fuller, and a snapshot one that is half fuller.

@@ -60,7 +60,7 @@ struct Node {
   NodeId id;
   std::string name;
   std::string address;
-  Host host;
+  HostProfile host;
   NodeReport report;
   NodeState state = NodeState::ready;
   bool is_cordoned = false;
@@ -81,20 +81,20 @@ BOOST_DESCRIBE_STRUCT(Node, (),
                        is_terminated, heartbeats, heartbeat_at, created_at))
 
 // What a machine, or a build, asks of a node.
-struct Need {
+struct PlacementRequest {
   std::optional<SandboxId> machine;
   Size size;
   std::optional<Engine> engine;
-  std::optional<Host> saved_on;
+  std::optional<HostProfile> saved_on;
   std::string file_digest;  // Of its image.
   Location preferred;
   Location required;  // It then goes there even if that is cordoned.
 };
 
 // Why it cannot go there, if it cannot.
-std::optional<std::string> misfit(const Need& need, const Node& node);
+std::optional<std::string> filter_node(const PlacementRequest& need, const Node& node);
 // Of the nodes that fit, the highest is best: one with room, then one that has the snapshot or the
 // image, then the emptiest. `pending_mib` has been sent there since its report.
-double appeal(const Need& need, const Node& node, int64_t pending_mib);
+double score_node(const PlacementRequest& need, const Node& node, int64_t pending_mib);
 
 }  // namespace space

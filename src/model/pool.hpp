@@ -8,15 +8,15 @@
 namespace space {
 
 // How quickly a pool is filled.
-struct Pace {
+struct RefillRate {
   static constexpr Duration kTick = 1s;
 
   int64_t refill_per_tick = 5;
   int64_t max_warming_slots = 10;
 };
-BOOST_DESCRIBE_STRUCT(Pace, (), (refill_per_tick, max_warming_slots))
+BOOST_DESCRIBE_STRUCT(RefillRate, (), (refill_per_tick, max_warming_slots))
 
-BOOST_DEFINE_FIXED_ENUM_CLASS(PoolManager, uint8_t, manual, autoscaler)
+BOOST_DEFINE_FIXED_ENUM_CLASS(PoolOwner, uint8_t, manual, autoscaler)
 
 // A stock of sandboxes of one release and size, started before anyone has asked for them.
 struct Pool {
@@ -26,9 +26,9 @@ struct Pool {
   std::string digest;
   Size size;
   int64_t target_ready_slots = 0;
-  Pace pace;
+  RefillRate pace;
   bool enabled = true;
-  PoolManager managed_by = PoolManager::manual;
+  PoolOwner managed_by = PoolOwner::manual;
   int64_t claimed_slots = 0;           // Since it was made.
   std::optional<std::string> problem;  // Why it is not being filled.
   Time created_at;
@@ -54,7 +54,7 @@ struct PoolPolicy {
   int64_t min_ready_slots = 0;
   int64_t max_ready_slots = 0;
   int64_t retain_releases = 1;
-  Pace pace;
+  RefillRate pace;
   bool enabled = true;
   Time created_at;
   Time updated_at;

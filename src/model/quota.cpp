@@ -6,11 +6,11 @@
 
 namespace space {
 
-Amounts Amounts::of(const Sandbox& sandbox) {
+ResourceUsage ResourceUsage::of(const Sandbox& sandbox) {
   using enum SandboxState;
   const SandboxState state = sandbox.state;
   const Size size = sandbox.spec.size();
-  Amounts amounts{
+  ResourceUsage amounts{
       .sandboxes = state == failed || state == deleted ? 0 : 1,
       .starting =
           state == creating || state == SandboxState::starting || state == restoring ? 1 : 0};
@@ -26,12 +26,12 @@ Amounts Amounts::of(const Sandbox& sandbox) {
   return amounts;
 }
 
-Amounts Amounts::operator+(const Amounts& other) const {
+ResourceUsage ResourceUsage::operator+(const ResourceUsage& other) const {
   return {sandboxes + other.sandboxes, starting + other.starting, vcpu + other.vcpu,
           memory_mib + other.memory_mib, storage_mib + other.storage_mib};
 }
 
-Amounts Amounts::operator*(int64_t times) const {
+ResourceUsage ResourceUsage::operator*(int64_t times) const {
   return {sandboxes * times, starting * times, vcpu * times, memory_mib * times,
           storage_mib * times};
 }
@@ -42,18 +42,18 @@ Quota Quota::or_else(const Quota& fallback) const {
           storage_mib ? storage_mib : fallback.storage_mib};
 }
 
-void Quota::require_room(const Amounts& held, const Amounts& more) const {
-  const auto require = [&](const char* name, std::optional<int64_t> limit, int64_t Amounts::* part,
-                           const char* fix) {
+void Quota::require_room(const ResourceUsage& held, const ResourceUsage& more) const {
+  const auto require = [&](const char* name, std::optional<int64_t> limit,
+                           int64_t ResourceUsage::* part, const char* fix) {
     if (!limit || more.*part <= 0 || held.*part + more.*part <= *limit) return;
     throw Error(Code::quota_exceeded, "the organisation's quota of ", name, " is ", *limit,
                 ", it uses ", held.*part, ", and this needs ", more.*part, " more: ", fix)
         .with("quota", name);
   };
-  require("sandboxes", sandboxes, &Amounts::sandboxes, "delete a sandbox");
-  require("vcpu", vcpu, &Amounts::vcpu, "suspend or delete a sandbox");
-  require("memory_mib", memory_mib, &Amounts::memory_mib, "suspend or delete a sandbox");
-  require("storage_mib", storage_mib, &Amounts::storage_mib,
+  require("sandboxes", sandboxes, &ResourceUsage::sandboxes, "delete a sandbox");
+  require("vcpu", vcpu, &ResourceUsage::vcpu, "suspend or delete a sandbox");
+  require("memory_mib", memory_mib, &ResourceUsage::memory_mib, "suspend or delete a sandbox");
+  require("storage_mib", storage_mib, &ResourceUsage::storage_mib,
           "delete a sandbox, a volume, a checkpoint or a template");
 }
 
@@ -63,13 +63,13 @@ void validate(const Quota& quota) {
   });
 }
 
-Amounts cost_of(const Sandbox& sandbox, OperationKind kind, const Arguments& arguments) {
+ResourceUsage cost_of(const Sandbox& sandbox, OperationKind kind, const Arguments& arguments) {
   const Transition plan = transition(kind, sandbox.state);
   Sandbox after = sandbox;
   switch (plan.step) {
     case Step::fork:
       after.state = SandboxState::creating;
-      return Amounts::of(after) * arguments.count;
+      return ResourceUsage::of(after) * arguments.count;
     case Step::checkpoint:
       return {.storage_mib = 1};  // Its size is known only afterwards.
     case Step::update:
@@ -90,7 +90,7 @@ Amounts cost_of(const Sandbox& sandbox, OperationKind kind, const Arguments& arg
     default:
       break;
   }
-  return Amounts::of(after) - Amounts::of(sandbox);
+  return ResourceUsage::of(after) - ResourceUsage::of(sandbox);
 }
 
 }  // namespace space

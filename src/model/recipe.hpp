@@ -10,14 +10,14 @@ namespace space {
 // How to make an image. Dockerfiles, the native recipes and E2B's all come down to this.
 
 // Where a stage starts, or what a copy takes from.
-struct Base {
+struct BaseImage {
   enum class Kind : uint8_t { scratch, release, image, stage };
   Kind kind = Kind::scratch;
   std::string name;  // A template reference, or a source in a registry.
   size_t stage = 0;  // An earlier one.
 };
-BOOST_DESCRIBE_ENUM(Base::Kind, scratch, release, image, stage)
-BOOST_DESCRIBE_STRUCT(Base, (), (kind, name, stage))
+BOOST_DESCRIBE_ENUM(BaseImage::Kind, scratch, release, image, stage)
+BOOST_DESCRIBE_STRUCT(BaseImage, (), (kind, name, stage))
 
 struct Instruction {
   enum class Verb : uint8_t {
@@ -45,7 +45,7 @@ struct Instruction {
   std::string user;             // Who runs it, or owns what it copies.
   std::string mode;             // Of what it copies, in octal.
   bool copies_as_user = false;  // With no `user`, the present one owns it, and not root.
-  std::optional<Base> from;
+  std::optional<BaseImage> from;
   std::string upload;                  // With no `from`: the tar archive that it copies from.
   std::optional<std::string> content;  // Or else one file's bytes.
   Environment secrets;                 // Variables that reach no log, cache key or image.
@@ -61,7 +61,7 @@ BOOST_DESCRIBE_STRUCT(Instruction, (),
 
 struct Stage {
   std::string name;
-  Base base;
+  BaseImage base;
   std::vector<Instruction> instructions;
 };
 
@@ -77,7 +77,7 @@ BOOST_DESCRIBE_STRUCT(RegistryLogin, (), (username, password, registry))
 
 // What a caller wants built, or imported: that is one stage with no instructions.
 struct BuildRequest {
-  static constexpr size_t kMostTags = 64;
+  static constexpr size_t kMaxTags = 64;
 
   BuildId id = BuildId::generate();
   std::string template_name;

@@ -19,10 +19,10 @@ void validate(const Metadata& metadata) {
 
 Size Resources::size() const {
   // A file system with a journal does not fit in less.
-  constexpr int64_t kSmallestDiskMib = 16;
+  constexpr int64_t kMinDiskMib = 16;
   const Size defaults;
   return {vcpu.value_or(defaults.vcpu), memory_mib.value_or(defaults.memory_mib),
-          std::max(disk_mib.value_or(defaults.disk_mib), kSmallestDiskMib)};
+          std::max(disk_mib.value_or(defaults.disk_mib), kMinDiskMib)};
 }
 
 Resources Resources::or_else(const Resources& fallback) const {

@@ -17,17 +17,17 @@ BOOST_DEFINE_FIXED_ENUM_CLASS(Engine, uint8_t, firecracker, qemu, gvisor)
 constexpr std::array kEngines{Engine::firecracker, Engine::qemu, Engine::gvisor};
 
 // What decides whether a machine that was saved on one node can go on on another.
-struct Host {
+struct HostProfile {
   Engine engine = Engine::gvisor;
   std::string title;             // Tells KVM from emulation.
   std::vector<std::string> cpu;  // Its maker, and the instructions that programs may have found.
 
-  std::vector<std::string> cpu_lacks(const Host& saved) const;
-  bool can_restore(const Host& saved) const {
+  std::vector<std::string> cpu_lacks(const HostProfile& saved) const;
+  bool can_restore(const HostProfile& saved) const {
     return title == saved.title && cpu_lacks(saved).empty();
   }
 };
-BOOST_DESCRIBE_STRUCT(Host, (), (engine, title, cpu))
+BOOST_DESCRIBE_STRUCT(HostProfile, (), (engine, title, cpu))
 
 // What a sandbox is given.
 struct Size {
@@ -90,7 +90,7 @@ struct SandboxSpec {
   std::optional<std::vector<std::string>> egress_profiles;
   std::optional<std::vector<VolumeMount>> volume_mounts;
   std::optional<Resources> template_resources;  // Filled in once the template has been found.
-  std::optional<Lease> lease;
+  std::optional<TimeToLive> lease;
   std::optional<E2bProfile> e2b;
 
   Size size() const { return resources.or_else(template_resources.value_or(Resources{})).size(); }
@@ -171,7 +171,7 @@ struct Sandbox {
   std::optional<SnapshotId> snapshot_id;  // What it starts or wakes from, or last woke from.
   std::optional<int64_t> cpu_quota;       // Changed for the present machine only.
   std::optional<PeriodicCheckpoints> periodic;
-  Clocks clocks;
+  ActivityTimes clocks;
   std::optional<int64_t>
       held_memory_mib;  // Its machine's, while a change waits for the next start.
 

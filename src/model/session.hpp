@@ -76,7 +76,7 @@ SessionId new_session_id(SessionKind kind);
 BOOST_DEFINE_FIXED_ENUM_CLASS(Visibility, uint8_t, by_token, to_anyone)
 
 // A port of a sandbox that can be reached from outside, or once could.
-struct Exposure {
+struct ExposedPort {
   SandboxId sandbox_id;
   int64_t port = 0;
   Visibility visibility = Visibility::by_token;
@@ -84,6 +84,7 @@ struct Exposure {
   Time created_at;
   Time updated_at;
 };
-BOOST_DESCRIBE_STRUCT(Exposure, (), (sandbox_id, port, visibility, is_open, created_at, updated_at))
+BOOST_DESCRIBE_STRUCT(ExposedPort, (),
+                      (sandbox_id, port, visibility, is_open, created_at, updated_at))
 
 }  // namespace space

@@ -4,7 +4,7 @@
 
 namespace space {
 
-constexpr size_t kMostCheckpoints = 100;  // Of one sandbox, apart from the periodic ones.
+constexpr size_t kMaxCheckpoints = 100;  // Of one sandbox, apart from the periodic ones.
 
 // Why a snapshot was taken.
 BOOST_DEFINE_FIXED_ENUM_CLASS(SnapshotPurpose, uint8_t, checkpoint, periodic, suspend, fork,
@@ -26,11 +26,11 @@ struct Snapshot {
   SealedEnvironment sealed_env;     // The variables that go with `spec`.
 
   Location node_id;  // That took it, and may still have a copy.
-  std::optional<Host> host;
+  std::optional<HostProfile> host;
 
   // The record of a new snapshot, of a machine with `memory_mib` on `host`.
-  static Snapshot of(const Sandbox& sandbox, SnapshotId id, SnapshotPurpose purpose, Host host,
-                     int64_t memory_mib, Time frozen_at) {
+  static Snapshot of(const Sandbox& sandbox, SnapshotId id, SnapshotPurpose purpose,
+                     HostProfile host, int64_t memory_mib, Time frozen_at) {
     Snapshot snapshot{.id = std::move(id),
                       .org_id = sandbox.org_id,
                       .sandbox_id = sandbox.id,

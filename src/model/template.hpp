@@ -10,7 +10,7 @@ namespace space {
 
 // A program that starts with the guest, and again if it exits.
 struct App {
-  struct Readiness {
+  struct ReadinessProbe {
     std::string type = "launch";  // Or "exec": it is ready once `command` succeeds.
     std::vector<std::string> command;
   };
@@ -20,13 +20,13 @@ struct App {
   std::string user;  // Empty, as for the next: the image's.
   std::string working_directory;
   Environment env;
-  Readiness readiness;
+  ReadinessProbe readiness;
   int64_t startup_timeout_secs = 60;
   std::string startup_policy = "best-effort";
 
   bool is_required() const { return startup_policy == "required"; }
 };
-BOOST_DESCRIBE_STRUCT(App::Readiness, (), (type, command))
+BOOST_DESCRIBE_STRUCT(App::ReadinessProbe, (), (type, command))
 BOOST_DESCRIBE_STRUCT(App, (),
                       (name, command, user, working_directory, env, readiness, startup_timeout_secs,
                        startup_policy))

@@ -16,10 +16,10 @@ class Expander {
   // Up to `end`, which it takes too, or with none to the end of the word.
   std::string until(char end, int depth = 0) {
     constexpr int kDeepest = 32;
-    constexpr size_t kLongest = size_t{256} * 1024;
+    constexpr size_t kMax = size_t{256} * 1024;
     std::string out;
     while (!rest_.empty()) {
-      if (depth > kDeepest || out.size() > kLongest)
+      if (depth > kDeepest || out.size() > kMax)
         throw Error(Code::invalid_argument, quote(word_), " nests too deeply or grows too long");
       const char c = next();
       if (c == end) return out;

@@ -75,7 +75,7 @@ void select(Arguments patterns) {
   out.finish();
 }
 
-void make_owned_folder(const fs::path& path, const Credentials& owner) {
+void make_owned_folder(const fs::path& path, const ProcessUser& owner) {
   if (fs::is_directory(path)) return;
   make_owned_folder(path.parent_path(), owner);
   if (!path.has_filename()) return;
@@ -91,7 +91,7 @@ class Placement {
   }
 
   void make(const fs::path& folder) const {
-    make_owned_folder(folder, owner_.value_or(Credentials{}));
+    make_owned_folder(folder, owner_.value_or(ProcessUser{}));
   }
 
   void put(tar::Reader& in, tar::Entry entry, const fs::path& folder,
@@ -127,7 +127,7 @@ class Placement {
   }
 
  private:
-  std::optional<Credentials> owner_;
+  std::optional<ProcessUser> owner_;
   std::optional<mode_t> mode_;
 };
 

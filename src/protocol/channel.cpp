@@ -47,9 +47,9 @@ Code code_for(int error_number) {
 Error Frame::unexpected() const {
   if (!is<Failure>())
     return Error(Code::unavailable, "a message of type ", type, " is out of place");
-  constexpr size_t kLongestMessage = 8192;
+  constexpr size_t kMaxMessageLength = 8192;
   const auto failure = decode_fields<Failure>(payload);
-  return Error(code_for(failure.error_number), failure.message.substr(0, kLongestMessage))
+  return Error(code_for(failure.error_number), failure.message.substr(0, kMaxMessageLength))
       .with_errno(failure.error_number);
 }
 

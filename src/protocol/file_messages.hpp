@@ -55,7 +55,7 @@ struct FileEntry {
   int64_t accessed_us = 0;
 };
 
-constexpr size_t kMostListed = 10'000;
+constexpr size_t kMaxListed = 10'000;
 
 // Answered by a FileEntry for each, then Ok.
 struct List {

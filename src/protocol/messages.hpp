@@ -181,7 +181,7 @@ struct Data {
   std::string_view bytes;
 };
 
-constexpr size_t kMostProcesses = 1024;  // In one answer.
+constexpr size_t kMaxProcesses = 1024;  // In one answer.
 
 // Answered by a ProcessInfo for the one named, or for each that runs, then Ok.
 struct ListProcesses {

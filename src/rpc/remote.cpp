@@ -9,8 +9,8 @@ namespace space::rpc {
 namespace {
 
 constexpr Duration kDialLimit = 3s;
-constexpr Duration kLongestIdle = 20s;  // Well before the other side gives up on it.
-constexpr size_t kMostIdle = 32;
+constexpr Duration kMaxIdleTime = 20s;  // Well before the other side gives up on it.
+constexpr size_t kMaxIdleConnections = 32;
 
 }  // namespace
 
@@ -26,7 +26,7 @@ Task<std::unique_ptr<http::Client>> Remote::dial(std::string address) {
 }
 
 Task<std::unique_ptr<http::Client>> Remote::connection() {
-  std::erase_if(idle_, [](const Idle& idle) { return now() - idle.since > kLongestIdle; });
+  std::erase_if(idle_, [](const Idle& idle) { return now() - idle.since > kMaxIdleTime; });
   while (!idle_.empty()) {
     auto client = std::move(idle_.back().client);
     idle_.pop_back();
@@ -67,7 +67,7 @@ Task<Remote::Answer> Remote::send(const Message& message) {
   if (term_) request.headers.add(kTermHeader, cat(*term_));
   answer.response = co_await answer.client->begin(std::move(request));
   if (answer.response.status != 101)
-    answer.response.body = co_await answer.client->reader().read_body(kLargestMessage);
+    answer.response.body = co_await answer.client->reader().read_body(kMaxMessageBytes);
   co_return answer;
 }
 
@@ -83,7 +83,7 @@ Task<Remote::Answer> Remote::exchange(const Message& message) {
   }
   const http::Response& response = answer->response;
   if (response.status == 101) co_return std::move(*answer);
-  if (answer->client->reader().keeps_alive() && idle_.size() < kMostIdle)
+  if (answer->client->reader().keeps_alive() && idle_.size() < kMaxIdleConnections)
     idle_.push_back({std::move(answer->client), now()});
   if (response.status == 200) co_return std::move(*answer);
   if (response.status != kFailed)

@@ -7,7 +7,7 @@ namespace space::rpc {
 
 namespace {
 
-constexpr size_t kLargestFromStrangers = 64 * kKiB;
+constexpr size_t kMaxUnauthenticatedBytes = 64 * kKiB;
 
 Task<> take_call(http::Exchange& exchange, const Service& service) {
   const std::string name = join(exchange.target.segments, "/");
@@ -18,7 +18,7 @@ Task<> take_call(http::Exchange& exchange, const Service& service) {
   }
   const std::string caller = exchange.peer_name();
   const std::string body =
-      co_await exchange.read_body(caller.empty() ? kLargestFromStrangers : kLargestMessage);
+      co_await exchange.read_body(caller.empty() ? kMaxUnauthenticatedBytes : kMaxMessageBytes);
   const Incoming incoming{name, parse_json(body.empty() ? "{}" : body, "a call"), caller,
                           parse_number<int64_t>(exchange.header(kTermHeader).value_or("")),
                           exchange};

@@ -8,7 +8,7 @@ namespace space::rpc {
 
 // A call is POST /NAME with its request as the body. 200 carries the reply, and kFailed a Thrown.
 constexpr int kFailed = 422;
-constexpr size_t kLargestMessage = 256 * kMiB;
+constexpr size_t kMaxMessageBytes = 256 * kMiB;
 constexpr const char* kTermHeader = "x-space-term";
 constexpr const char* kGreetingHeader = "x-space-greeting";
 

@@ -12,7 +12,7 @@ Task<Stream> connect_in_jail(pid_t engine, std::string name) {
   co_return co_await connect(Address::of_path(path_of(socket)));
 }
 
-Bindings vm_bindings(const Plan& plan, const fs::path& root) {
+Bindings vm_bindings(const LaunchPlan& plan, const fs::path& root) {
   Bindings contents;
   for (const char* name : {"vmlinux", "initramfs"})
     contents.emplace_back(root / name, Binding{plan.kit.at(name), Access::read_only});
@@ -43,13 +43,13 @@ fs::path locate_engine(const fs::path& named, const fs::path& system_dir, std::s
               " is not installed: run `sudo scripts/setup`, or name it in ", variable);
 }
 
-pid_t spawn_engine(const Plan& plan, std::vector<std::string> argv, std::optional<uid_t> user,
+pid_t spawn_engine(const LaunchPlan& plan, std::vector<std::string> argv, std::optional<uid_t> user,
                    const std::vector<int>& extra_fds) {
-  Launch launch{.argv = std::move(argv), .fds = {-1, plan.console, plan.console}};
+  SpawnOptions launch{.argv = std::move(argv), .fds = {-1, plan.console, plan.console}};
   launch.fds.insert(launch.fds.end(), extra_fds.begin(), extra_fds.end());
   for (const Fd& membership : plan.memberships) launch.cgroups.push_back(membership.get());
   if (user) {
-    launch.user = Credentials{*user, *user};
+    launch.user = ProcessUser{*user, *user};
     launch.no_new_privileges = true;
   }
   return spawn(launch);

@@ -24,7 +24,7 @@ struct Throttle {
 enum class SnapshotKind : uint8_t { full, diff };
 
 // The files that an engine runs from, by name. A snapshot keeps them, so that it outlasts upgrades.
-using Kit = std::map<std::string, fs::path>;
+using EngineFiles = std::map<std::string, fs::path>;
 
 struct SnapshotFiles {
   static constexpr const char* kMemory = "memory";
@@ -46,13 +46,13 @@ struct Drive {
 BOOST_DESCRIBE_STRUCT(Drive, (), (file, label, path, read_only))
 
 // Everything that the worker has made ready for one machine.
-struct Plan {
+struct LaunchPlan {
   SandboxId id;
   Size size;
-  Kit kit;
+  EngineFiles kit;
   fs::path image;  // EROFS, shared.
   fs::path disk;   // ext4, this sandbox's alone.
-  const Link& link;
+  const SandboxNetns& link;
   const Cgroup& cgroup;
   const std::vector<Fd>& memberships;  // Of that.
   int console = -1;                    // For whatever the engine or the guest's kernel prints.
@@ -69,14 +69,14 @@ struct Traits {
   Engine engine = Engine::gvisor;
   std::string title;
   Isolation isolation = Isolation::none;
-  LinkKind link = LinkKind::tap;
+  NetDevice link = NetDevice::tap;
   bool saves_diffs = false;
   // Its guest measures its timer against the host's clock as it boots. Kept waiting just then, it
   // hangs, or all its sleeps are wrong.
   bool boots_in_real_time = false;
 
   // A VM's own kernel holds back writes and stops its clock, and takes long to boot.
-  bool is_vm() const { return link == LinkKind::tap; }
+  bool is_vm() const { return link == NetDevice::tap; }
 };
 
 // One way to run a guest. An engine keeps nothing about a machine in the server's memory, and
@@ -92,7 +92,7 @@ class Runtime {
   // The engine's version. Throws, naming the fix, if something that it needs is missing. Blocks.
   virtual std::string inspect() const = 0;
   // As it is installed now.
-  virtual Kit kit() const = 0;
+  virtual EngineFiles kit() const = 0;
 
   // What the engine and its guest together may use.
   virtual HostLimits host_limits(const Size& size) const = 0;
@@ -102,7 +102,7 @@ class Runtime {
   virtual int64_t memory_to_restore(const fs::path& /*folder*/) const { return 0; }
   // Starts the engine in the link's namespace and the cgroup, and returns its main process, which
   // ends when the guest does. The guest is not up yet. Blocks.
-  virtual pid_t launch(const Plan& plan) = 0;
+  virtual pid_t launch(const LaunchPlan& plan) = 0;
 
   // Lets go of the images whose files have been removed. Blocks.
   virtual void drop_removed_images() {}
@@ -128,14 +128,14 @@ fs::path locate_engine(const fs::path& named, const fs::path& system_dir, std::s
                        std::string_view variable);
 
 // The kernel, initramfs, image and disks, for a VM's jail at `root`. Hands the disks to its user.
-Bindings vm_bindings(const Plan& plan, const fs::path& root);
+Bindings vm_bindings(const LaunchPlan& plan, const fs::path& root);
 
 // A socket in the engine's jail. A link there must not lead us to a socket of the host's.
 Task<Stream> connect_in_jail(pid_t engine, std::string name);
 
 // Starts `argv` in the plan's cgroup, printing to its console, in this thread's namespaces.
 // It gets `extra_fds` as its descriptors from 3 on.
-pid_t spawn_engine(const Plan& plan, std::vector<std::string> argv, std::optional<uid_t> user = {},
-                   const std::vector<int>& extra_fds = {});
+pid_t spawn_engine(const LaunchPlan& plan, std::vector<std::string> argv,
+                   std::optional<uid_t> user = {}, const std::vector<int>& extra_fds = {});
 
 }  // namespace space::runtime

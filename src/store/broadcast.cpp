@@ -10,9 +10,9 @@ namespace space::store {
 
 namespace {
 
-constexpr size_t kLargestBacklog = 4 * kMiB;
-constexpr size_t kMostUnreadLines = 100'000;
-constexpr size_t kLargestPayload = 7900;  // PostgreSQL takes under 8,000.
+constexpr size_t kMaxBacklogBytes = 4 * kMiB;
+constexpr size_t kMaxUnreadLines = 100'000;
+constexpr size_t kMaxPayloadBytes = 7900;  // PostgreSQL takes under 8,000.
 constexpr auto kStopLookInterval = 250ms;
 
 }  // namespace
@@ -27,7 +27,7 @@ Broadcast::Broadcast(const std::string& url, Pipe arrivals)
 void Broadcast::send(std::string_view line) {
   const std::scoped_lock lock{mutex_};
   if (outgoing_.empty()) ::eventfd_write(departures_.get(), 1);
-  if (outgoing_.size() < kLargestBacklog) outgoing_ += cat(line, '\n');
+  if (outgoing_.size() < kMaxBacklogBytes) outgoing_ += cat(line, '\n');
 }
 
 Task<std::vector<std::string>> Broadcast::receive() {
@@ -39,7 +39,7 @@ Task<std::vector<std::string>> Broadcast::receive() {
 
 void Broadcast::deliver(const std::vector<std::string>& payloads) {
   const std::scoped_lock lock{mutex_};
-  if (payloads.empty() || incoming_.size() > kMostUnreadLines) return;
+  if (payloads.empty() || incoming_.size() > kMaxUnreadLines) return;
   const bool is_first = incoming_.empty();
   for (const std::string& payload : payloads) {
     const auto lines = split(payload, '\n');
@@ -75,7 +75,7 @@ void Broadcast::exchange(const std::stop_token& stop) {
       text.swap(outgoing_);
     }
     for (std::string_view rest = text; !rest.empty();) {
-      const size_t size = rest.rfind('\n', kLargestPayload) + 1;
+      const size_t size = rest.rfind('\n', kMaxPayloadBytes) + 1;
       database_.run("SELECT pg_notify('space', ?1)", Row{cat(rest.substr(0, size))});
       rest.remove_prefix(size);
     }

@@ -100,8 +100,8 @@ std::string Postgres::prepare(const std::string& sql) {
 }
 
 void Postgres::post(const std::string& sql, std::span<const Cell> parameters) {
-  constexpr size_t kMostPosted = 256;
-  if (posted_.size() == kMostPosted) settle();
+  constexpr size_t kMaxPosted = 256;
+  if (posted_.size() == kMaxPosted) settle();
   answers_.forget_what_may_change(sql);
   Call call{prepare(sql), {parameters.begin(), parameters.end()}};
   posted_.push_back(std::move(call));

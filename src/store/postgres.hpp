@@ -50,7 +50,7 @@ class Postgres final : public Connection {
   std::shared_ptr<pg_conn> handle_;
   std::map<std::string, std::string> prepared_;  // The name of each statement, by its text.
   std::vector<Call> posted_;
-  Answers answers_;
+  QueryCache answers_;
 };
 
 }  // namespace space::store

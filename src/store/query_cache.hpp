@@ -9,7 +9,7 @@ namespace space::store {
 
 // What one transaction has read. Nothing else changes what it sees, since a reader has one instant
 // and a writer has the lock. So it need not ask twice, unless it has written to that table since.
-class Answers {
+class QueryCache {
  public:
   const std::vector<Row>* find(const std::string& sql, const Row& parameters) const;
   // Of a query that has a row at most. A longer answer is rarely wanted twice.

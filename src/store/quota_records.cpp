@@ -10,7 +10,7 @@ OrgId Records::principal_of(const OrgId& org) {
   return found.empty() ? org : found[0];
 }
 
-Amounts Records::tally(const OrgId& principal) {
+ResourceUsage Records::tally(const OrgId& principal) {
   const auto rows = run(
       db_,
       "SELECT sandboxes, starting, vcpu, memory_mib, storage_mib FROM tallies WHERE org_id = ?1",
@@ -21,8 +21,8 @@ Amounts Records::tally(const OrgId& principal) {
   return {at(0), at(1), at(2), at(3), at(4)};
 }
 
-void Records::add_to_tally(const OrgId& org, const Amounts& change) {
-  if (change == Amounts{}) return;
+void Records::add_to_tally(const OrgId& org, const ResourceUsage& change) {
+  if (change == ResourceUsage{}) return;
   post(db_,
        "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (org_id) DO UPDATE SET "
        "sandboxes = tallies.sandboxes + ?2, starting = tallies.starting + ?3, "
@@ -41,7 +41,7 @@ void Records::count_sandboxes_if_uncounted() {
   if (!run(db_, "SELECT 1 FROM tallies LIMIT 1").empty()) return;
   for (const SandboxId& id : unsettled_sandboxes()) {
     const Sandbox counted = sandbox(id).value();
-    add_to_tally(counted.org_id, Amounts::of(counted));
+    add_to_tally(counted.org_id, ResourceUsage::of(counted));
   }
 }
 

@@ -20,7 +20,7 @@ const Table<Snapshot> kSnapshots{"snapshots"};
 const Table<Credential> kCredentials{"credentials"};
 const Table<FirewallRule> kFirewallRules{"firewall_rules"};
 const Table<Session> kSessions{"sessions"};
-const Table<Exposure> kExposures{"exposures", "sandbox_id, port"};
+const Table<ExposedPort> kExposures{"exposures", "sandbox_id, port"};
 const Table<IdempotencyKey> kIdempotencyKeys{"idempotency_keys", "org_id, scope, key"};
 
 // Every id sorts before "z".
@@ -118,7 +118,8 @@ std::vector<ApiKey> Records::keys_of(const OrgId& org) {
 void Records::save(const Sandbox& sandbox) {
   const std::optional<Sandbox> before = this->sandbox(sandbox.id);
   kSandboxes.save(db_, sandbox);
-  add_to_tally(sandbox.org_id, Amounts::of(sandbox) - (before ? Amounts::of(*before) : Amounts{}));
+  add_to_tally(sandbox.org_id, ResourceUsage::of(sandbox) -
+                                   (before ? ResourceUsage::of(*before) : ResourceUsage{}));
 }
 std::optional<Sandbox> Records::sandbox(const SandboxId& id) {
   return kSandboxes.one(db_, "WHERE id = ?1", id);
@@ -212,7 +213,7 @@ std::vector<Snapshot> Records::snapshots_of(const SandboxId& sandbox) {
   return kSnapshots.all(db_, "WHERE sandbox_id = ?1 ORDER BY created_at DESC, id DESC", sandbox);
 }
 
-std::vector<Snapshot> Records::keepsakes(const OrgId& org) {
+std::vector<Snapshot> Records::standalone_snapshots(const OrgId& org) {
   return kSnapshots.all(db_,
                         "WHERE org_id = ?1 AND purpose = 'keepsake' AND expires_at IS NULL ORDER "
                         "BY created_at DESC, id DESC",
@@ -284,11 +285,11 @@ std::vector<IdempotencyKey> Records::idempotency_keys_of_creates() {
                               "SELECT id FROM operations WHERE kind = 'create_sandbox')");
 }
 
-void Records::save(const Exposure& exposure) { kExposures.save(db_, exposure); }
-std::optional<Exposure> Records::exposure(const SandboxId& sandbox, int64_t port) {
+void Records::save(const ExposedPort& exposure) { kExposures.save(db_, exposure); }
+std::optional<ExposedPort> Records::exposure(const SandboxId& sandbox, int64_t port) {
   return kExposures.one(db_, "WHERE sandbox_id = ?1 AND port = ?2", sandbox, port);
 }
-std::vector<Exposure> Records::exposures(const SandboxId& sandbox) {
+std::vector<ExposedPort> Records::exposures(const SandboxId& sandbox) {
   return kExposures.all(db_, "WHERE sandbox_id = ?1 ORDER BY port", sandbox);
 }
 

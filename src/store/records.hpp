@@ -116,7 +116,7 @@ class Records {
   void save(const Snapshot& snapshot);
   std::optional<Snapshot> snapshot(const SnapshotId& id);
   std::vector<Snapshot> snapshots_of(const SandboxId& sandbox);  // Newest first.
-  std::vector<Snapshot> keepsakes(
+  std::vector<Snapshot> standalone_snapshots(
       const OrgId& org);  // Those that have not been deleted, newest first.
   // Drops those that have expired by `time` and that no sandbox depends on, and counts them.
   size_t drop_spent_snapshots(Time time);
@@ -139,9 +139,9 @@ class Records {
   // The keys of the requests that can carry variables: those that made a sandbox or a session.
   std::vector<IdempotencyKey> idempotency_keys_of_creates();
 
-  void save(const Exposure& exposure);
-  std::optional<Exposure> exposure(const SandboxId& sandbox, int64_t port);
-  std::vector<Exposure> exposures(const SandboxId& sandbox);  // By port.
+  void save(const ExposedPort& exposure);
+  std::optional<ExposedPort> exposure(const SandboxId& sandbox, int64_t port);
+  std::vector<ExposedPort> exposures(const SandboxId& sandbox);  // By port.
 
   void save(const Credential& credential);
   std::optional<Credential> credential(const OrgId& org, const CredentialId& id);
@@ -202,7 +202,7 @@ class Records {
   // A federated subject's things count for the organisation that acts for it.
   OrgId principal_of(const OrgId& org);
   // Of its sandboxes, kept up to date by `save`, so that no one has to read them all.
-  Amounts tally(const OrgId& principal);
+  ResourceUsage tally(const OrgId& principal);
   int64_t sandboxes_starting();  // Of all organisations.
   void count_sandboxes_if_uncounted();
   // Its volumes and images, and the snapshots that it has asked for.
@@ -252,7 +252,7 @@ class Records {
   void purge(Time time, Time ended_before);
 
  private:
-  void add_to_tally(const OrgId& org, const Amounts& change);
+  void add_to_tally(const OrgId& org, const ResourceUsage& change);
   void drop_spent_grants(Time time);
   Connection& db_;
 };

@@ -31,9 +31,9 @@ class Store::Lane {
   }
 
   void push(const Job& job, Resume resume) {
-    constexpr size_t kMostWaiting = 50'000;
+    constexpr size_t kMaxWaiting = 50'000;
     const std::scoped_lock lock{mutex_};
-    if (waiting_.size() >= kMostWaiting) {
+    if (waiting_.size() >= kMaxWaiting) {
       resume(std::make_exception_ptr(Error(Code::unavailable, "the database is too far behind")));
       return;
     }

@@ -7,7 +7,7 @@
 namespace space::telemetry {
 namespace {
 
-constexpr size_t kMostQueuedSpans = 4096;
+constexpr size_t kMaxQueuedSpans = 4096;
 constexpr Duration kBatchTime = 500ms;
 constexpr Duration kSendLimit = 3s;
 
@@ -72,7 +72,7 @@ class Exporter {
         resource_(otlp_attributes({{"service.name", "space"}, {"space.role", role}})) {}
 
   void push(json::object span) {
-    if (queue_.size() >= kMostQueuedSpans) return kDroppedSpans.add({});
+    if (queue_.size() >= kMaxQueuedSpans) return kDroppedSpans.add({});
     queue_.push_back(std::move(span));
     arrived_.notify_all();
   }

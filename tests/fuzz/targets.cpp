@@ -121,7 +121,7 @@ void multipart(std::string_view input) {
 
 void client_hello(std::string_view input) {
   static const http::Tls tls;
-  const std::string name = gateway::Opening::of(input, tls).server_name;
+  const std::string name = gateway::ProtocolSniff::of(input, tls).server_name;
   promise(is_alphanumeric_or(name, "._-") && name == to_lower(name), "a server name is plain");
 }
 
@@ -209,8 +209,8 @@ void dockerfile(std::string_view input) {
 void manifest(std::string_view input) {
   json::value value = parse_json(input, "it");
   if (value.is_object()) value.get_object().emplace("checksum", sha256_hex(to_text(value)));
-  const worker::Manifest parsed = worker::Manifest::parse(to_text(value));
-  for (const worker::Part& part : parsed.parts) {
+  const node::Manifest parsed = node::Manifest::parse(to_text(value));
+  for (const node::Part& part : parsed.parts) {
     const fs::path file = (fs::path{"/folder"} / part.name).lexically_normal();
     promise(file.parent_path() == "/folder" && file.has_filename(), "a part lies in its folder");
     promise(part.object.find('/') == std::string::npos, "an object lies in its folder");

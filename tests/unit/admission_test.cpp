@@ -6,7 +6,7 @@
 namespace space {
 namespace {
 
-using worker::Admission;
+using node::Admission;
 
 Task<> enter_and_note(Admission& admission, OrgId org, char name, std::string& order) {
   const Admission::Ticket ticket = co_await admission.enter({.org = org, .size_mib = 1});
@@ -33,7 +33,7 @@ TEST(Admission, ALateOrganisationDoesNotWaitBehindAnothersBurst) {
 TEST(Admission, MemoryThatIsPromisedIsNotGivenTwice) {
   run([]() -> Task<> {
     Admission admission{{.memory_mib = 1000}, 4, [] { return 500; }};
-    const Admission::Need need{.size_mib = 512, .start_mib = 100};
+    const Admission::Request need{.size_mib = 512, .start_mib = 100};
     EXPECT_TRUE(admission.has_room_ahead(need));
     Admission::Ticket starting = co_await admission.enter({.size_mib = 512, .start_mib = 200});
     EXPECT_FALSE(admission.has_room_ahead(need));

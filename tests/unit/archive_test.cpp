@@ -2,7 +2,7 @@
 
 #include "support.hpp"
 
-namespace space::worker {
+namespace space::node {
 namespace {
 
 TEST(Archive, ASweepSparesThePartThatAnotherNodeIsWriting) {
@@ -40,4 +40,4 @@ TEST(Archive, InAClusterAPinGoesOnlyOnceNoNodeCanCountOnIt) {
 }
 
 }  // namespace
-}  // namespace space::worker
+}  // namespace space::node

@@ -10,64 +10,64 @@ namespace {
 
 const std::string kKey(32, 'k');
 
-TEST(Parcels, ASparseFileComesBackWithItsHoles) {
+TEST(ChunkCodec, ASparseFileComesBackWithItsHoles) {
   const TempFolder folder;
   const auto store = open_folder(folder / "store");
-  Parcels parcels{*store, kKey};
+  ChunkCodec codec{*store, kKey};
   int files = 0;
   for_all([&](const std::map<uint8_t, std::string>& pieces) {
     const fs::path file = folder / cat(++files);
     const Fd open = open_file(file, O_WRONLY | O_CREAT);
     check(::ftruncate(open.get(), 300 * kMiB + 1), "size");
     for (const auto& [place, bytes] : pieces) write_at(open, place * (kMiB + 7), bytes);
-    parcels.send_file(cat("files/", files), file);
-    parcels.receive_file(cat("files/", files), cat(file, ".back"));
+    codec.send_file(cat("files/", files), file);
+    codec.receive_file(cat("files/", files), cat(file, ".back"));
     RC_ASSERT(checksum_of(cat(file, ".back")) == checksum_of(file));
     RC_ASSERT(bytes_on_disk(cat(file, ".back")) < kMiB);
   });
 }
 
-TEST(Parcels, ThePartsOfTwoCopiesWithOtherHolesFitTogether) {
+TEST(ChunkCodec, ThePartsOfTwoCopiesWithOtherHolesFitTogether) {
   const TempFolder folder;
   const auto store = open_folder(folder / "store");
-  Parcels parcels{*store, kKey};
+  ChunkCodec codec{*store, kKey};
   const std::string bytes = std::string(kMiB + 4 * kKiB, '\0') + std::string(9 * kMiB, 'x');
   write_file(folder / "dense", bytes);
   write_file(folder / "sparse", bytes);
-  dig_holes(folder / "sparse");
-  parcels.send_file("file", folder / "dense");
+  punch_holes(folder / "sparse");
+  codec.send_file("file", folder / "dense");
   const std::string first = store->get("file.1").value();
   store->remove("file.0");
-  parcels.send_file("file", folder / "sparse");
+  codec.send_file("file", folder / "sparse");
   store->put("file.1", first);
-  parcels.receive_file("file", folder / "back");
+  codec.receive_file("file", folder / "back");
   EXPECT_EQ(checksum_of(folder / "back"), checksum_of(folder / "dense"));
 }
 
-TEST(Parcels, AnyChangedByteOrAnotherNameIsFound) {
+TEST(ChunkCodec, AnyChangedByteOrAnotherNameIsFound) {
   const TempFolder folder;
   const auto store = open_folder(folder.path());
   for (const std::string& key : {kKey, std::string{}}) {
-    Parcels parcels{*store, key};
-    parcels.send("a", "some bytes");
+    ChunkCodec codec{*store, key};
+    codec.send("a", "some bytes");
     const std::string stored = store->get("a").value();
     for (size_t i = 0; i < stored.size(); ++i) {
       std::string spoilt = stored;
       spoilt[i] ^= 1;
       write_file(folder / "a", spoilt);
-      EXPECT_EQ(error_of([&] { parcels.receive("a"); }).code(), Code::failed_precondition) << i;
+      EXPECT_EQ(error_of([&] { codec.receive("a"); }).code(), Code::failed_precondition) << i;
     }
     store->put("b", stored);
     if (!key.empty())
-      EXPECT_THAT(error_of([&] { parcels.receive("b"); }).what(), testing::HasSubstr("damaged"));
+      EXPECT_THAT(error_of([&] { codec.receive("b"); }).what(), testing::HasSubstr("damaged"));
   }
 }
 
-TEST(Parcels, WithAKeyNoUnencryptedPartIsTaken) {
+TEST(ChunkCodec, WithAKeyNoUnencryptedPartIsTaken) {
   const TempFolder folder;
   const auto store = open_folder(folder / "store");
-  Parcels keyed{*store, kKey};
-  Parcels stranger{*store, ""};
+  ChunkCodec keyed{*store, kKey};
+  ChunkCodec stranger{*store, ""};
   write_file(folder / "ours", "ours");
   write_file(folder / "theirs", "theirs");
 
@@ -89,7 +89,7 @@ TEST(Checksum, SeesContentAndNotHoles) {
   write_file(folder / "a", zeros + "x" + zeros);
   write_file(folder / "b", zeros + zeros + "x");
   const std::string dense = checksum_of(folder / "a");
-  dig_holes(folder / "a");
+  punch_holes(folder / "a");
   EXPECT_EQ(checksum_of(folder / "a"), dense);
   EXPECT_LT(bytes_on_disk(folder / "a"), 16 * kKiB);
   EXPECT_NE(checksum_of(folder / "b"), dense);

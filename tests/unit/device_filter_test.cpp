@@ -25,7 +25,7 @@ TEST(DeviceFilter, LeavesOnlyDevNullOnCgroupV2) {
     };
 
     read_in_group("/dev/zero");
-    runtime::bar_devices_v2(group);
+    runtime::deny_devices_v2(group);
     read_in_group("/dev/null");
     EXPECT_THAT(error_of([&] { read_in_group("/dev/zero"); }).what(),
                 testing::HasSubstr("Operation not permitted"));

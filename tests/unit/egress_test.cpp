@@ -7,7 +7,7 @@
 namespace space::gateway {
 namespace {
 
-Network at(const char* text) { return Network::parse(text).value(); }
+IpNetwork at(const char* text) { return IpNetwork::parse(text).value(); }
 
 EgressRules rules_of(const char* egress) {
   return {NetworkPolicy::of(json::object{{"egress", parse_json(egress, "it")}})};
@@ -16,8 +16,8 @@ EgressRules rules_of(const char* egress) {
 TEST(EgressRules, NoAllowLiftsAPlatformDeny) {
   const EgressRules rules = rules_of(
       R"({"default_action": "allow", "allow": [{"cidr": "0.0.0.0/0"}, {"cidr": "::/0"}]})");
-  const Perimeter closed{.node = {at("198.51.100.1")}};
-  const Perimeter opened{.opened = {at("0.0.0.0/0")}, .node = closed.node};
+  const PlatformPolicy closed{.node = {at("198.51.100.1")}};
+  const PlatformPolicy opened{.opened = {at("0.0.0.0/0")}, .node = closed.node};
   for (const char* address : {"127.0.0.1", "169.254.169.254", "::ffff:169.254.169.254", "0.0.0.0",
                               "224.0.0.1", "::1", "fe80::1", "198.51.100.1"}) {
     EXPECT_FALSE(rules.decide(closed, {at(address), 80}).allowed) << address;
@@ -47,10 +47,10 @@ TEST(EgressRules, ANameHoldsOnlyWhereDnsAndTheConnectionAgree) {
   }
 }
 
-TEST(Tenant, APolicyWithAnUnknownFieldAllowsNothing) {
-  Outside outside{{}};
-  Tally tally;
-  Tenant tenant{outside, tally};
+TEST(SandboxEgress, APolicyWithAnUnknownFieldAllowsNothing) {
+  UpstreamDialer outside{{}};
+  VerdictCounts tally;
+  SandboxEgress tenant{outside, tally};
   json::value policy = rules_of(R"({"default_action": "allow"})").policy.document();
   tenant.adopt({.policy = policy});
   EXPECT_TRUE(tenant.rules().decide_lookup("a.test").allowed);
@@ -60,38 +60,39 @@ TEST(Tenant, APolicyWithAnUnknownFieldAllowsNothing) {
   EXPECT_FALSE(tenant.rules().decide_lookup("a.test").allowed);
 }
 
-TEST(Allowance, LetsASecondsWorthThroughAndThenMakesTheTakerWait) {
-  Allowance allowance{1000};
+TEST(TokenBucket, LetsASecondsWorthThroughAndThenMakesTheTakerWait) {
+  TokenBucket allowance{1000};
   EXPECT_LE(allowance.take(1000), 0s);
   EXPECT_GT(allowance.take(3'600'000), 59min);
 }
 
-TEST(Masker, FindsASecretWhereverThePiecesAreCut) {
+TEST(SecretRedactor, FindsASecretWhereverThePiecesAreCut) {
   for_all([](const std::vector<bool>& letters, const std::vector<uint8_t>& cuts) {
     std::string text;
     for (const bool letter : letters) text += letter ? 'a' : 'b';
-    Masker masker{{"abab", "bbaab"}};
-    const std::string whole = masker.mask(text);
+    SecretRedactor redactor{{"abab", "bbaab"}};
+    const std::string whole = redactor.mask(text);
     std::string_view rest = text;
     std::string out;
     for (const uint8_t cut : cuts) {
-      out += masker.feed(rest.substr(0, cut % 5), false);
+      out += redactor.feed(rest.substr(0, cut % 5), false);
       rest.remove_prefix(std::min<size_t>(rest.size(), cut % 5));
     }
-    RC_ASSERT(out + masker.feed(rest, true) == whole);
+    RC_ASSERT(out + redactor.feed(rest, true) == whole);
     RC_ASSERT(whole.size() == text.size());
     RC_ASSERT(whole.find("abab") == std::string::npos);
   });
-  EXPECT_EQ(Masker{forms_of("ab/cd+ef", "Bearer ab/cd+ef")}.mask(R"(ab%2Fcd%2Bef ab\/cd+ef)"),
-            "************ *********");
-  EXPECT_EQ(Masker{{"secret"}}.feed("data: one\n\n", false), "data: one\n\n");
+  EXPECT_EQ(
+      SecretRedactor{forms_of("ab/cd+ef", "Bearer ab/cd+ef")}.mask(R"(ab%2Fcd%2Bef ab\/cd+ef)"),
+      "************ *********");
+  EXPECT_EQ(SecretRedactor{{"secret"}}.feed("data: one\n\n", false), "data: one\n\n");
 }
 
 TEST(Gateway, AnyBytesCanBeLookedAt) {
   const http::Tls tls;
   const std::string query = DnsMessage::question_for("a.test").bytes();
   for_all([&](const std::string& bytes, uint8_t place) {
-    RC_ASSERT(Opening::of("\x16\x03\x01" + bytes, tls).kind != Opening::Kind::other);
+    RC_ASSERT(ProtocolSniff::of("\x16\x03\x01" + bytes, tls).kind != ProtocolSniff::Kind::other);
     std::string spoilt = query;
     spoilt.replace(place % query.size(), 1, bytes);
     if (const auto message = DnsMessage::parse(spoilt))

@@ -5,7 +5,7 @@
 namespace space {
 namespace {
 
-Task<> wait_in_line(control::Turns& turns, std::string caller, std::string& refused) {
+Task<> wait_in_line(control::FairLimiter& turns, std::string caller, std::string& refused) {
   try {
     co_await turns.run(caller, sleep_forever());
   } catch (const Error& error) {
@@ -14,9 +14,9 @@ Task<> wait_in_line(control::Turns& turns, std::string caller, std::string& refu
   }
 }
 
-TEST(Turns, OneCallerCannotTakeEveryPlace) {
+TEST(FairLimiter, OneCallerCannotTakeEveryPlace) {
   run([]() -> Task<> {
-    control::Turns turns{"things", 1, 2};
+    control::FairLimiter turns{"things", 1, 2};
     TaskGroup tasks{co_await boost::asio::this_coro::executor};
     std::string refused;
     for (const char caller : std::string_view{"aaaabbccdde"})

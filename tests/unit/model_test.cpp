@@ -43,11 +43,11 @@ Step step(SandboxState state, const std::vector<Operation>& open, bool machine_r
 }
 
 TEST(Lifecycle, OnlyARunningSandboxMissesItsMachine) {
-  EXPECT_EQ(step(running, {}, true), Step::rest);
-  EXPECT_EQ(step(running, {}, false), Step::mourn);
-  EXPECT_EQ(step(paused, {kCreate}, false), Step::mourn);
+  EXPECT_EQ(step(running, {}, true), Step::idle);
+  EXPECT_EQ(step(running, {}, false), Step::handle_crash);
+  EXPECT_EQ(step(paused, {kCreate}, false), Step::handle_crash);
   for (const SandboxState state : {suspended, stopped, failed, deleted})
-    EXPECT_EQ(step(state, {}), Step::rest);
+    EXPECT_EQ(step(state, {}), Step::idle);
 }
 
 TEST(Lifecycle, ADeleteOvertakesACreateAndWorksFromEveryState) {
@@ -64,7 +64,7 @@ TEST(Lifecycle, EveryOperationEnds) {
   Operation tried = kCreate;
   tried.started_at = kNow;
   EXPECT_EQ(step(starting, {tried}, false, 31min), Step::create);
-  tried.attempts = kMostAttempts;
+  tried.attempts = kMaxAttempts;
   EXPECT_EQ(step(starting, {tried}), Step::give_up);
 }
 
@@ -73,7 +73,7 @@ TEST(Lifecycle, EveryStepEndsAtRestAndIsRepeatedAfterACrash) {
     for (const SandboxState state : every<SandboxState>()) {
       const Transition plan = transition(kind, state);
       if (!is_work(plan.step)) continue;
-      EXPECT_TRUE(is_resting(plan.to)) << name_of(kind) << ' ' << name_of(state);
+      EXPECT_TRUE(is_stable(plan.to)) << name_of(kind) << ' ' << name_of(state);
       const Operation begun{.kind = kind, .attempts = 1, .started_at = kNow, .origin = state};
       EXPECT_EQ(step(plan.through, {begun}, true), plan.step)
           << name_of(kind) << ' ' << name_of(state);

@@ -12,7 +12,9 @@ Node empty_node() {
 
 TEST(Placement, ASnapshotNeedsItsEngineAndEveryInstructionThatItSaw) {
   const Node node = empty_node();
-  const auto fits = [&](Host saved) { return !misfit({.saved_on = std::move(saved)}, node); };
+  const auto fits = [&](HostProfile saved) {
+    return !filter_node({.saved_on = std::move(saved)}, node);
+  };
   EXPECT_TRUE(fits({Engine::gvisor, "gVisor", {"AuthenticAMD"}}));
   EXPECT_FALSE(fits({Engine::gvisor, "gVisor", {"AuthenticAMD", "avx512f"}}));
   EXPECT_FALSE(fits({Engine::gvisor, "gVisor", {"GenuineIntel"}}));
@@ -22,18 +24,18 @@ TEST(Placement, ASnapshotNeedsItsEngineAndEveryInstructionThatItSaw) {
 TEST(Placement, ACordonedNodeTakesOnlyWhatIsBoundToIt) {
   Node node = empty_node();
   node.is_cordoned = true;
-  EXPECT_EQ(misfit({}, node), "is cordoned");
-  EXPECT_FALSE(misfit({.required = node.id}, node));
-  EXPECT_TRUE(misfit({.required = NodeId::generate()}, node));
+  EXPECT_EQ(filter_node({}, node), "is cordoned");
+  EXPECT_FALSE(filter_node({.required = node.id}, node));
+  EXPECT_TRUE(filter_node({.required = NodeId::generate()}, node));
 }
 
 TEST(Placement, RoomCountsBeforeACachedImageAndThatBeforeALittleMoreRoom) {
-  const Need need{.file_digest = std::string(64, 'a')};
+  const PlacementRequest need{.file_digest = std::string(64, 'a')};
   const Node plain = empty_node();
   Node cached = empty_node();
   cached.report.images = {std::string(NodeReport::kImageDigits, 'a')};
-  EXPECT_GT(appeal(need, cached, 512), appeal(need, plain, 0));
-  EXPECT_LT(appeal(need, cached, 8192), appeal(need, plain, 4096));
+  EXPECT_GT(score_node(need, cached, 512), score_node(need, plain, 0));
+  EXPECT_LT(score_node(need, cached, 8192), score_node(need, plain, 4096));
 }
 
 }  // namespace

@@ -38,8 +38,8 @@ TEST(Dockerfile, EndsAtItsTargetAndKnowsItsStages) {
       {{"V", "2"}}, "TWO", "");
   ASSERT_EQ(stages.size(), 2);
   EXPECT_EQ(stages[0].base.name, "docker://a:2");
-  EXPECT_EQ(stages[1].base.kind, Base::Kind::stage);
-  EXPECT_EQ(stages[1].instructions.at(0).from->kind, Base::Kind::stage);
+  EXPECT_EQ(stages[1].base.kind, BaseImage::Kind::stage);
+  EXPECT_EQ(stages[1].instructions.at(0).from->kind, BaseImage::Kind::stage);
   EXPECT_TRUE(stages[1].instructions.at(1).in_shell);
 }
 
@@ -54,7 +54,7 @@ TEST(Dockerfile, AnyTextIsReadOrRefused) {
   });
 }
 
-TEST(Registry, IsTheFirstPartOnlyIfThatLooksLikeAHost) {
+TEST(NodeApiServer, IsTheFirstPartOnlyIfThatLooksLikeAHost) {
   for (const auto& [image, host] : Environment{{"python:3.13", "docker.io"},
                                                {"team/app", "docker.io"},
                                                {"localhost/app", "localhost"},

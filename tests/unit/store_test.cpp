@@ -155,8 +155,10 @@ TEST(Store, TheSandboxesOfAnOlderSchemaAreCounted) {
         Row{SandboxId::generate().str(), org.str(), state});
   run([&]() -> Task<> {
     Store store{database.location()};
-    const Amounts held = co_await store.read([&](Records& records) { return records.tally(org); });
-    const Amounts expected{.sandboxes = 2, .vcpu = 1, .memory_mib = 512, .storage_mib = 20480};
+    const ResourceUsage held =
+        co_await store.read([&](Records& records) { return records.tally(org); });
+    const ResourceUsage expected{
+        .sandboxes = 2, .vcpu = 1, .memory_mib = 512, .storage_mib = 20480};
     EXPECT_EQ(held, expected);
   });
 }

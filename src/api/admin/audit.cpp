@@ -49,20 +49,21 @@ Task<> record_ending(const Call& call, AuditEvent& event) {
 }  // namespace
 
 Task<> audited(Call& call, std::string action, Routes::Handler handler) {
-  constexpr size_t kLongestPath = 512;
+  constexpr size_t kMaxPathLength = 512;
   const http::Exchange& http = call.http;
   const std::string& target = http.request.target;
-  AuditEvent event{.id = AuditEventId::generate(),
-                   .created_at = now(),
-                   .actor_id = call.caller.user.id,
-                   .actor_email = call.caller.user.email,
-                   .key_id = call.caller.key,
-                   .action = std::move(action),
-                   .method = http.request.method,
-                   .path = repair_utf8(target.substr(0, std::min(target.find('?'), kLongestPath))),
-                   .request_id = std::string{http.always.get("x-request-id").value_or("")},
-                   .address = http.peer_ip(),
-                   .detail = json::object{}};
+  AuditEvent event{
+      .id = AuditEventId::generate(),
+      .created_at = now(),
+      .actor_id = call.caller.user.id,
+      .actor_email = call.caller.user.email,
+      .key_id = call.caller.key,
+      .action = std::move(action),
+      .method = http.request.method,
+      .path = repair_utf8(target.substr(0, std::min(target.find('?'), kMaxPathLength))),
+      .request_id = std::string{http.always.get("x-request-id").value_or("")},
+      .address = http.peer_ip(),
+      .detail = json::object{}};
   co_await call.services.overview.record(event);
   co_await finally(handle_noting_refusal(call, handler, event), record_ending(call, event));
 }

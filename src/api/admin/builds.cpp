@@ -26,7 +26,7 @@ json::value line_view(const LogLine& line) {
 }
 
 // An archive is named by its upload. No caller may name a file of the server's.
-Base parse_import(const Field& source) {
+BaseImage parse_import(const Field& source) {
   const auto text = source.as<std::string>();
   for (const std::string_view form : {"oci-archive:", "docker-archive:"}) {
     if (!text.starts_with(form)) continue;
@@ -34,9 +34,9 @@ Base parse_import(const Field& source) {
       throw invalid_field(
           source.path(),
           "must name an archive by the SHA-256 under which it was sent to PUT /uploads/{sha256}");
-    return {Base::Kind::image, text};
+    return {BaseImage::Kind::image, text};
   }
-  return {Base::Kind::image, registry_source(text)};
+  return {BaseImage::Kind::image, registry_source(text)};
 }
 
 BuildRequest parse_build(const Call& call, const Field& body) {
@@ -102,10 +102,10 @@ Task<> create_system_build(Call& call) {
 }
 
 Task<control::Builds::Progress> progress_of(Call& call, size_t offset, size_t limit,
-                                            Duration patience) {
+                                            Duration timeout) {
   const auto id = call.id<BuildId>("job");
   auto progress =
-      co_await call.services.builds.follow(call.caller.org(), id, offset, limit, patience);
+      co_await call.services.builds.follow(call.caller.org(), id, offset, limit, timeout);
   if (progress.build.template_name != call.http.parameter("name"))
     throw Error(Code::not_found, "that template has no build ", id);
   co_return progress;

@@ -77,13 +77,15 @@ void add_node_routes(Routes& routes) {
              [](Call& call) {
                // It changes nothing, but gives a secret away.
                return audited(call, "getJoinToken", [](Call& recorded) {
-                 return reply_join_token(recorded, recorded.services.nodes.vault().join_token());
+                 return reply_join_token(recorded,
+                                         recorded.services.nodes.secret_store().join_token());
                });
              },
              {"getJoinToken", "Get the token with which a worker joins", "", 200, "JoinToken"});
   routes.add("POST", "/join-token:rotate",
              [](Call& call) {
-               return reply_join_token(call, call.services.nodes.vault().replace_join_token());
+               return reply_join_token(call,
+                                       call.services.nodes.secret_store().replace_join_token());
              },
              {"rotateJoinToken", "Replace that token", "", 200, "JoinToken"});
 }

@@ -61,10 +61,10 @@ Pools::Subject parse_pool_subject(const Call& call, const Field& request) {
            request["disk_mib"].optional<int64_t>()}};
 }
 
-Pace parse_pace(const Field& request) {
-  const int64_t per_tick = request["refill_per_tick"].value_or(Pace{}.refill_per_tick);
-  return {per_tick,
-          request["max_warming_slots"].value_or(std::max(Pace{}.max_warming_slots, per_tick))};
+RefillRate parse_pace(const Field& request) {
+  const int64_t per_tick = request["refill_per_tick"].value_or(RefillRate{}.refill_per_tick);
+  return {per_tick, request["max_warming_slots"].value_or(
+                        std::max(RefillRate{}.max_warming_slots, per_tick))};
 }
 
 Task<> put_pool(Call& call) {

@@ -7,8 +7,8 @@ namespace space::api::admin {
 
 namespace {
 
-json::value standing_view(const control::Quotas::Standing& standing) {
-  const auto& [held, limits] = standing;
+json::value standing_view(const control::Quotas::QuotaStatus& status) {
+  const auto& [held, limits] = status;
   const auto entry = [](int64_t used, std::optional<int64_t> limit) {
     return json::object{{"used", used}, {"limit", to_json(limit)}};
   };
@@ -19,8 +19,8 @@ json::value standing_view(const control::Quotas::Standing& standing) {
 }
 
 Task<> reply_standing(Call& call, OrgId org) {
-  const auto standing = co_await call.services.quotas.standing(std::move(org));
-  co_await call.reply(200, standing_view(standing));
+  const auto status = co_await call.services.quotas.status(std::move(org));
+  co_await call.reply(200, standing_view(status));
 }
 
 Task<> set_quota(Call& call) {
@@ -32,8 +32,8 @@ Task<> set_quota(Call& call) {
     limit = request[name].optional<int64_t>();
   });
   call.audit_detail = to_json(quota).as_object();
-  const auto standing = co_await call.services.quotas.set(call.id<OrgId>("org"), quota);
-  co_await call.reply(200, standing_view(standing));
+  const auto status = co_await call.services.quotas.set(call.id<OrgId>("org"), quota);
+  co_await call.reply(200, standing_view(status));
 }
 
 }  // namespace

@@ -13,15 +13,15 @@ namespace {
 using Verb = Instruction::Verb;
 using Words = std::vector<std::string>;
 
-Base parse_origin(const Field& origin) {
+BaseImage parse_origin(const Field& origin) {
   if (origin["from_scratch"])
     throw invalid_field(
         origin["from_scratch"].path(),
         R"(is not offered: use {"from_image": {"source": "ubuntu:24.04"}}, or from_template)");
   origin.refuse_others({"from_template", "from_image"});
   if (const Field image = origin["from_image"])
-    return {Base::Kind::image, registry_source(image["source"].as<std::string>())};
-  return {Base::Kind::release,
+    return {BaseImage::Kind::image, registry_source(image["source"].as<std::string>())};
+  return {BaseImage::Kind::release,
           TemplateRef::parse(origin["from_template"]["base"].as<std::string>()).str()};
 }
 

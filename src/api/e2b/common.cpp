@@ -122,8 +122,8 @@ Task<Sandbox> sandbox_of(const Call& call) {
   std::optional<Sandbox> sandbox;
   if (const auto id = parse_id(given)) sandbox = co_await call.services.sandboxes.find(*id);
   if (sandbox && sandbox->org_id != call.caller.org()) sandbox.reset();
-  if (sandbox && state_view(*sandbox) && !is_resting(sandbox->state)) {
-    co_await call.services.sandboxes.until_resting(sandbox->org_id, sandbox->id);
+  if (sandbox && state_view(*sandbox) && !is_stable(sandbox->state)) {
+    co_await call.services.sandboxes.until_stable(sandbox->org_id, sandbox->id);
     sandbox = co_await call.services.sandboxes.find(sandbox->id);
   }
   if (!sandbox || !state_view(*sandbox))

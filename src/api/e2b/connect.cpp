@@ -114,7 +114,7 @@ Task<std::optional<json::value>> Rpc::receive() {
   if (!is_stream_) {
     if (!exchange_.request.headers.lists("content-type", "application/json"))
       throw Error(Code::wrong_media_type, "this server speaks Connect with JSON only");
-    const std::string body = co_await exchange_.read_body(kLargestConnectMessage);
+    const std::string body = co_await exchange_.read_body(kMaxConnectMessage);
     co_return parse_json(body.empty() ? "{}" : body, "the message");
   }
   for (;;) {

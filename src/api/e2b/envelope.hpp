@@ -6,7 +6,7 @@
 
 namespace space::api::e2b {
 
-constexpr size_t kLargestConnectMessage = 4 * kMiB;
+constexpr size_t kMaxConnectMessage = 4 * kMiB;
 
 // Takes the first message off `pending`, if all of it has come.
 inline std::optional<json::value> take_envelope(std::string& pending) {
@@ -14,8 +14,8 @@ inline std::optional<json::value> take_envelope(std::string& pending) {
   if (pending.size() < kHead) return std::nullopt;
   size_t length = 0;
   for (size_t i = 1; i < kHead; ++i) length = length << 8 | static_cast<uint8_t>(pending[i]);
-  if (length > kLargestConnectMessage)
-    throw Error(Code::too_large, "a message is larger than ", kLargestConnectMessage, " bytes");
+  if (length > kMaxConnectMessage)
+    throw Error(Code::too_large, "a message is larger than ", kMaxConnectMessage, " bytes");
   if (pending.size() < kHead + length) return std::nullopt;
   if (pending[0] != 0) throw Error(Code::invalid_argument, "compressed messages are not supported");
   json::value message = parse_json(std::string_view{pending}.substr(kHead, length), "the message");

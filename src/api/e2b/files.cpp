@@ -13,7 +13,7 @@ namespace space::api::e2b {
 
 namespace {
 
-constexpr size_t kLargestJsonFile = kMiB;
+constexpr size_t kMaxJsonFile = kMiB;
 
 Task<> pass_piece(http::Exchange& exchange, const http::Response& head, std::string_view piece,
                   uint64_t& sent) {
@@ -58,7 +58,7 @@ Task<std::string_view> give_once(std::string_view& bytes) { co_return std::excha
 
 Task<json::array> receive_parts(http::Exchange& exchange, const Services& services,
                                 const dataplane::Target& target) {
-  constexpr size_t kMostFiles = 10'000;
+  constexpr size_t kMaxFiles = 10'000;
   http::Multipart parts{http::decoded_body(exchange), *exchange.header("content-type")};
   std::set<std::string> seen;
   json::array written;
@@ -69,7 +69,7 @@ Task<json::array> receive_parts(http::Exchange& exchange, const Services& servic
     const std::string path = cat(exchange.query("path").value_or(part->filename));
     if (!seen.insert(path).second)
       throw Error(Code::invalid_argument, quote(path), " is in the upload twice");
-    check_count("the upload", seen.size(), kMostFiles, "files");
+    check_count("the upload", seen.size(), kMaxFiles, "files");
     written.push_back(
         co_await receive_file(exchange, services, target, path, [&parts] { return parts.read(); }));
   }
@@ -126,7 +126,7 @@ Task<> serve_files(http::Exchange& exchange, const Services& services, dataplane
         co_await receive_file(exchange, services, target, path, http::decoded_body(exchange)));
   } else if (headers.lists("content-type", "application/json") &&
              !headers.get("content-encoding")) {
-    const std::string body = co_await exchange.read_body(kLargestJsonFile);
+    const std::string body = co_await exchange.read_body(kMaxJsonFile);
     std::string_view rest = body;
     written.push_back(co_await receive_file(exchange, services, target, path,
                                             [&rest] { return give_once(rest); }));

@@ -47,7 +47,7 @@ Task<> list_sandboxes(Call& call, std::string_view usual_states) {
   co_await reply_page(call, found, limit, summary_view);
 }
 
-json::value sample_view(const control::Meter::Sample& sample) {
+json::value sample_view(const control::UsageSampler::Sample& sample) {
   return json::object{{"timestamp", time_view(sample.time)},
                       {"timestampUnix", sample.time.time_since_epoch() / 1s},
                       {"cpuCount", sample.size.vcpu},
@@ -70,7 +70,8 @@ Task<> get_metrics(Call& call) {
   const int64_t start = number_in_query(call, "start", 0);
   const int64_t end = number_in_query(call, "end", INT64_MAX);
   json::array samples;
-  for (const control::Meter::Sample& sample : co_await call.services.meter.samples(sandbox.id)) {
+  for (const control::UsageSampler::Sample& sample :
+       co_await call.services.usage_sampler.samples(sandbox.id)) {
     if (const int64_t second = sample.time.time_since_epoch() / 1s;
         start <= second && second <= end)
       samples.push_back(sample_view(sample));
@@ -87,7 +88,8 @@ Task<> get_latest_metrics(Call& call) {
         co_await call.services.sandboxes.find(parse_id(given).value_or(SandboxId{}));
     if (!sandbox || sandbox->org_id != call.caller.org() || state_view(*sandbox) != "running")
       continue;
-    if (const auto samples = co_await call.services.meter.samples(sandbox->id); !samples.empty())
+    if (const auto samples = co_await call.services.usage_sampler.samples(sandbox->id);
+        !samples.empty())
       latest[given] = sample_view(samples.back());
   }
   const json::object view{{"sandboxes", std::move(latest)}};

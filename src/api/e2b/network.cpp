@@ -11,7 +11,7 @@ namespace {
 
 Destination parse_place(const Field& item) {
   const std::string text = item.as<std::string>();
-  const char* kind = Network::parse(text) ? (text.find('/') == std::string::npos ? "ip" : "cidr")
+  const char* kind = IpNetwork::parse(text) ? (text.find('/') == std::string::npos ? "ip" : "cidr")
                      : text.starts_with("*.") ? "wildcard_domain"
                                               : "domain";
   const json::value entry = json::object{{kind, text}};
@@ -21,11 +21,11 @@ Destination parse_place(const Field& item) {
 // With E2B an allow beats a deny, and with us it is the other way round. So what is allowed is cut
 // out of what is denied.
 NetworkPolicy parse_reach(const Field& network, bool is_offline) {
-  const Network everything = Network::parse("0.0.0.0/0").value();
+  const IpNetwork everything = IpNetwork::parse("0.0.0.0/0").value();
   NetworkPolicy policy{.allows_by_default = !is_offline};
-  std::vector<Network> denied;
+  std::vector<IpNetwork> denied;
   for (const Field& item : network["denyOut"].items_if_any()) {
-    const std::optional<Network> range = Network::parse(item.as<std::string>());
+    const std::optional<IpNetwork> range = IpNetwork::parse(item.as<std::string>());
     if (!range) throw invalid_field(item.path(), "must be an address or a range");
     policy.allows_by_default &= range != everything;
     denied.push_back(*range);
@@ -34,13 +34,13 @@ NetworkPolicy parse_reach(const Field& network, bool is_offline) {
     const Destination& place = policy.allow.emplace_back(parse_place(item));
     if (place.is_name() && policy.allows_by_default)
       throw invalid_field(item.path(), "is a domain, which needs 0.0.0.0/0 in denyOut");
-    for (const Network& range :
-         place.is_name() ? std::vector<Network>{} : std::exchange(denied, {}))
+    for (const IpNetwork& range :
+         place.is_name() ? std::vector<IpNetwork>{} : std::exchange(denied, {}))
       std::ranges::copy(range.without(place.network), std::back_inserter(denied));
     check_count(network["denyOut"].path(), denied.size(), 1024,
                 "ranges, once allowOut is cut out of it");
   }
-  for (const Network& range : denied) {
+  for (const IpNetwork& range : denied) {
     if (policy.allows_by_default) policy.deny.push_back({Destination::Kind::cidr, range});
   }
   return policy;

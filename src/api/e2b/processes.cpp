@@ -30,10 +30,10 @@ size_t unfinished_bytes(std::string_view text) {
 
 // One client decodes each piece by itself, so none may end inside a character, until the last.
 Task<> send_pieces(Rpc& rpc, const char* source, std::string& pending, bool is_last) {
-  constexpr size_t kLargestPiece = 32 * kKiB;
+  constexpr size_t kMaxPieceBytes = 32 * kKiB;
   std::string_view rest = pending;
   for (;;) {
-    std::string_view piece = rest.substr(0, kLargestPiece);
+    std::string_view piece = rest.substr(0, kMaxPieceBytes);
     if (!is_last) piece.remove_suffix(unfinished_bytes(piece));
     if (piece.empty()) break;
     std::string encoded;

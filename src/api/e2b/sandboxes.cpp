@@ -11,9 +11,9 @@ namespace {
 using enum OperationKind;
 
 Duration parse_term(const Field& field, int64_t usual) {
-  constexpr int64_t kLongest = int64_t{100} * 366 * 86400;
+  constexpr int64_t kMax = int64_t{100} * 366 * 86400;
   const int64_t seconds = field.value_or(usual);
-  check_range(field.path(), seconds, 1, kLongest);
+  check_range(field.path(), seconds, 1, kMax);
   return seconds * 1s;
 }
 
@@ -22,7 +22,7 @@ Duration parse_term(const Field& field, int64_t usual) {
 std::string domain_for(const Call& call) {
   constexpr std::string_view kPython = "e2b-python-sdk/2.";
   constexpr int kFirstWithoutHttpx = 35;
-  const Whereabouts& plane = call.services.data_plane;
+  const PublicEndpoints& plane = call.services.data_plane;
   const std::string_view agent = call.http.header("user-agent").value_or("");
   const std::string_view minor = agent.substr(std::min(kPython.size(), agent.size()));
   const bool is_old = agent.starts_with(kPython) &&
@@ -127,7 +127,7 @@ Task<> create(Call& call, int64_t usual_timeout) {
       call.caller.org(), std::move(key), spec, call.caller.issuer);
   call.http.subject = operation.sandbox_id.str();
   co_await on_failure(until_created(call, operation), discard(call, operation.sandbox_id));
-  call.services.meter.follow(operation.sandbox_id);
+  call.services.usage_sampler.follow(operation.sandbox_id);
   const json::value view = co_await access_view(call, operation.sandbox_id, *spec.e2b);
   co_await call.reply(201, view);
 }
@@ -145,7 +145,7 @@ Task<> unpause(const Services& services, const Sandbox& sandbox, bool with_memor
   }
   // Unless another connect was first.
   const SandboxState state = (co_await services.sandboxes.get(sandbox.org_id, sandbox.id)).state;
-  if (state != SandboxState::running && !is_on_its_way(state)) throw Error{*refusal};
+  if (state != SandboxState::running && !is_becoming_running(state)) throw Error{*refusal};
   co_await services.sandboxes.until_running(sandbox.org_id, sandbox.id, Use::inspection);
 }
 
@@ -162,7 +162,7 @@ Task<> connect_to(Call& call, bool must_be_paused) {
     throw Error(Code::conflict, "sandbox ", id_view(sandbox.id), " is running already");
   if (is_paused) co_await unpause(call.services, sandbox, Field{body}["memory"].value_or(true));
   co_await call.services.sandboxes.renew(sandbox.org_id, sandbox.id, term, !is_paused);
-  call.services.meter.follow(sandbox.id);
+  call.services.usage_sampler.follow(sandbox.id);
   const json::value view = co_await access_view(call, sandbox.id, *sandbox.spec.e2b);
   co_await call.reply(is_paused ? 201 : 200, view);
 }

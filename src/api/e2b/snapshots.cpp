@@ -48,7 +48,7 @@ Task<> create_snapshot(Call& call) {
   const std::vector<Snapshot> named =
       co_await snapshots_named(call, cat(view.at("snapshotID").as_string()));
   for (size_t older = 1; older < named.size(); ++older)
-    co_await call.services.checkpoints.remove_keepsake(named[older]);
+    co_await call.services.checkpoints.remove_standalone_snapshot(named[older]);
   co_await call.reply(201, view);
 }
 
@@ -56,7 +56,8 @@ Task<> list_keepsakes(Call& call) {
   const auto [limit, after] = page_of(call.http);
   const auto source = call.http.query("sandboxID");
   const auto name = call.http.query("name");
-  std::vector<Snapshot> found = co_await call.services.checkpoints.keepsakes(call.caller.org());
+  std::vector<Snapshot> found =
+      co_await call.services.checkpoints.standalone_snapshots(call.caller.org());
   std::erase_if(found, [&](const Snapshot& snapshot) {
     if (after.has_passed(snapshot) || (source && source != id_view(snapshot.sandbox_id)))
       return true;
@@ -72,7 +73,8 @@ Task<> list_keepsakes(Call& call) {
 
 Task<std::vector<Snapshot>> snapshots_named(const Call& call, std::string reference) {
   const std::string wanted = parse_reference(reference).str();
-  std::vector<Snapshot> found = co_await call.services.checkpoints.keepsakes(call.caller.org());
+  std::vector<Snapshot> found =
+      co_await call.services.checkpoints.standalone_snapshots(call.caller.org());
   std::erase_if(found,
                 [&](const Snapshot& snapshot) { return reference_of(snapshot).str() != wanted; });
   co_return found;

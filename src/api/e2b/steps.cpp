@@ -76,11 +76,11 @@ std::vector<Instruction> parse_step(const Field& step) {
 Stage parse_base(const Field& body) {
   const auto image = body["fromImage"].value_or<std::string>("e2bdev/base");
   if (body["fromTemplate"])
-    return {.base = {Base::Kind::release,
+    return {.base = {BaseImage::Kind::release,
                      parse_reference(body["fromTemplate"].as<std::string>()).str()}};
   if (image == "e2bdev/base" || image == "e2bdev/base:latest")
-    return {.base = {Base::Kind::release, "base"}};
-  return {.base = {Base::Kind::image, registry_source(image)}, .instructions = prelude()};
+    return {.base = {BaseImage::Kind::release, "base"}};
+  return {.base = {BaseImage::Kind::image, registry_source(image)}, .instructions = prelude()};
 }
 
 RegistryLogin parse_login(const Field& login) {

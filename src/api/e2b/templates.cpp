@@ -24,7 +24,7 @@ struct Reservation {
 using Reservations = std::map<std::string, Reservation>;
 
 Task<> reserve(Call& call, Reservations& reserved) {
-  constexpr int kMostReserved = 1000;
+  constexpr int kMaxReserved = 1000;
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   const auto given = request["name"].value_or(request["alias"].value_or(std::string{}));
@@ -41,7 +41,7 @@ Task<> reserve(Call& call, Reservations& reserved) {
   std::vector<std::string> tags = request["tags"].value_or(std::vector<std::string>{});
   if (tags.empty() || given.find(':') != std::string::npos)
     tags.push_back(swap_default_tag(ref.tag));
-  check_count("tags", tags.size(), BuildRequest::kMostTags, "entries");
+  check_count("tags", tags.size(), BuildRequest::kMaxTags, "entries");
   for (const std::string& tag : tags)
     check_tag(build.tags.emplace_back(swap_default_tag(to_lower(tag))));
   for (const std::string& tag : tags) {
@@ -52,8 +52,8 @@ Task<> reserve(Call& call, Reservations& reserved) {
   std::erase_if(reserved, [](const auto& entry) { return now() - entry.second.made_at > 2h; });
   if (std::ranges::count_if(reserved, [&](const auto& entry) {
         return entry.second.org == call.caller.org();
-      }) >= kMostReserved)
-    throw Error(Code::rate_limited, kMostReserved, " builds have been asked for and not started");
+      }) >= kMaxReserved)
+    throw Error(Code::rate_limited, kMaxReserved, " builds have been asked for and not started");
   const json::array names(1, to_json(ref.name));
   const json::object view{{"templateID", ref.name}, {"buildID", build.id.str()},
                           {"public", false},        {"names", names},
@@ -252,7 +252,7 @@ Task<> remove_template(Call& call) {
   const std::string& reference = call.http.target.segments.back();
   const std::vector<Snapshot> snapshots = co_await snapshots_named(call, reference);
   for (const Snapshot& snapshot : snapshots)
-    co_await call.services.checkpoints.remove_keepsake(snapshot);
+    co_await call.services.checkpoints.remove_standalone_snapshot(snapshot);
   const TemplateRef ref = parse_reference(reference);
   if (snapshots.empty() && reference.find(':') == std::string::npos) {
     co_await call.services.templates.remove(call.caller.org(), fresh_key(), ref.name);

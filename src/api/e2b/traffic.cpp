@@ -134,7 +134,7 @@ Task<> serve_envd(http::Exchange& exchange, const Services& services, const Sand
     co_return co_await serve_files(exchange, services, target);
   if (first == "envs")
     co_return co_await exchange.respond(
-        http::json_response(200, to_json(services.keyring.environment_of(sandbox))));
+        http::json_response(200, to_json(services.sealer.environment_of(sandbox))));
   const Methods& methods = first == "process.Process" ? process_methods() : filesystem_methods();
   if (path.size() != 2 || (first != "process.Process" && first != "filesystem.Filesystem") ||
       !methods.contains(path[1]))
@@ -147,7 +147,7 @@ Task<> serve_envd(http::Exchange& exchange, const Services& services, const Sand
 // A service may be a moment from listening, and the interpreter of a guest that has just booted
 // more.
 Task<dataplane::Call> dial_patiently(const Services& services, const Sandbox& sandbox, int64_t port,
-                                     dataplane::Party party) {
+                                     dataplane::StreamOwner party) {
   const bool is_booting = port == kInterpreterPort && now() - sandbox.updated_at < 1min &&
                           system_template_name(sandbox.spec.e2b->template_id) != "base";
   const dataplane::Target target{sandbox.org_id, sandbox.id};
@@ -183,7 +183,7 @@ Task<> serve_port(http::Exchange& exchange, const Services& services, const Sand
   if (!route.has_own_origin)
     exchange.always.add("content-security-policy", "sandbox");  // Every sandbox shares this one.
   const auto party =
-      runs_code(exchange, route) ? dataplane::Party::owner : dataplane::Party::visitor;
+      runs_code(exchange, route) ? dataplane::StreamOwner::owner : dataplane::StreamOwner::visitor;
   const dataplane::Call call = co_await dial_patiently(services, sandbox, route.port, party);
   co_await http::forward(exchange, call->channel().raw(), std::move(forwarding));
 }

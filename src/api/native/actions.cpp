@@ -76,12 +76,12 @@ Task<> act(Call& call, Action action, std::string scope) {
 
 // The contract has it in whole seconds, and clients send those as a number or as a duration.
 Duration parse_timeout(const Field& field) {
-  constexpr int64_t kMostSeconds = UINT32_MAX;
+  constexpr int64_t kMaxSeconds = UINT32_MAX;
   const Duration timeout = field && field.as<json::value>().is_number()
-                               ? std::clamp<int64_t>(field.as<int64_t>(), 0, kMostSeconds + 1) * 1s
+                               ? std::clamp<int64_t>(field.as<int64_t>(), 0, kMaxSeconds + 1) * 1s
                                : field.as<Duration>();
-  if (timeout % 1s != 0s || timeout < 1s || timeout > kMostSeconds * 1s)
-    throw invalid_field("timeout", "must be from 1 to ", kMostSeconds, " whole seconds");
+  if (timeout % 1s != 0s || timeout < 1s || timeout > kMaxSeconds * 1s)
+    throw invalid_field("timeout", "must be from 1 to ", kMaxSeconds, " whole seconds");
   return timeout;
 }
 

@@ -34,7 +34,8 @@ Task<> stream_session_events(http::Exchange& exchange, const Services& services)
   }
   // Asking for the head must not start the process.
   if (exchange.request.method == "HEAD") co_return co_await http::begin_events(exchange);
-  const std::unique_ptr<Feed> feed = co_await Feed::open(services, startable, last_id);
+  const std::unique_ptr<EventStream> feed =
+      co_await EventStream::open(services, startable, last_id);
   co_await http::begin_events(exchange);
   EventFrames frames{exchange};
   co_await exchange.while_connected(feed->play(frames, services, session));

@@ -8,10 +8,10 @@
 namespace space::api::native {
 namespace {
 
-class ProcessFeed final : public Feed {
+class ProcessStream final : public EventStream {
  public:
   // `wanted` is empty if the client's cursor was not one of ours.
-  ProcessFeed(dataplane::Attachment attachment, SessionId id, std::optional<EventId> wanted)
+  ProcessStream(dataplane::Attachment attachment, SessionId id, std::optional<EventId> wanted)
       : attachment_(std::move(attachment)),
         id_(std::move(id)),
         wanted_(wanted),
@@ -66,9 +66,9 @@ class ProcessFeed final : public Feed {
 };
 
 // A watch lasts as long as its connection, so there is nothing to replay.
-class WatchFeed final : public Feed {
+class WatchStream final : public EventStream {
  public:
-  WatchFeed(dataplane::Watch watch, std::optional<int64_t> last_id)
+  WatchStream(dataplane::Watch watch, std::optional<int64_t> last_id)
       : watch_(std::move(watch)), resumed_(last_id.has_value()), id_(last_id.value_or(0)) {}
 
  private:
@@ -104,23 +104,24 @@ Task<> note_revocation(const Services& services, const Session& session, Frames&
 
 }  // namespace
 
-Task<std::unique_ptr<Feed>> Feed::open(const Services& services, const Session& session,
-                                       std::optional<int64_t> last_event_id) {
+Task<std::unique_ptr<EventStream>> EventStream::open(const Services& services,
+                                                     const Session& session,
+                                                     std::optional<int64_t> last_event_id) {
   if (session.kind == SessionKind::file_watch) {
     protocol::Watch request{{"", session.spec.path.value()}, session.spec.recursive};
     dataplane::Watch watch =
         co_await services.files.watch(dataplane::Target::of(session), std::move(request));
     services.processes.note_attachment(session);
-    co_return std::make_unique<WatchFeed>(std::move(watch), last_event_id);
+    co_return std::make_unique<WatchStream>(std::move(watch), last_event_id);
   }
   const std::optional<EventId> wanted =
       last_event_id ? EventId::from_number(*last_event_id) : EventId{};
   dataplane::Attachment attachment =
       co_await services.processes.attach(session, wanted.value_or(EventId{}).offset);
-  co_return std::make_unique<ProcessFeed>(std::move(attachment), session.id, wanted);
+  co_return std::make_unique<ProcessStream>(std::move(attachment), session.id, wanted);
 }
 
-Task<> Feed::play(Frames& frames, const Services& services, const Session& session) {
+Task<> EventStream::play(Frames& frames, const Services& services, const Session& session) {
   frames.add("attached", {{"session_id", session.id.str()},
                           {"route_generation", 1},
                           {"current_node_id", services.accounts.cluster().id}});
@@ -143,7 +144,7 @@ Task<> Feed::play(Frames& frames, const Services& services, const Session& sessi
   co_await frames.flush();
 }
 
-void Feed::on_heartbeat(Frames& frames) {
+void EventStream::on_heartbeat(Frames& frames) {
   if (++heartbeats_ % (http::kKeepAliveInterval / protocol::kHeartbeatInterval) == 0)
     frames.add_keep_alive();
 }

@@ -6,13 +6,13 @@
 namespace space::api::native {
 
 // What an attached session has to tell, whichever way it travels.
-class Feed {
+class EventStream {
  public:
-  virtual ~Feed() = default;
+  virtual ~EventStream() = default;
 
   // For a process, a terminal or a watch. Starts the process if need be.
-  static Task<std::unique_ptr<Feed>> open(const Services& services, const Session& session,
-                                          std::optional<int64_t> last_event_id);
+  static Task<std::unique_ptr<EventStream>> open(const Services& services, const Session& session,
+                                                 std::optional<int64_t> last_event_id);
 
   // Sends every frame from `attached` to `closed`, ending early if the session is revoked.
   Task<> play(Frames& frames, const Services& services, const Session& session);

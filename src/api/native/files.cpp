@@ -10,8 +10,8 @@ namespace {
 
 using protocol::Place;
 
-constexpr int64_t kLargestInline = 16 * kMiB;
-constexpr size_t kLargestBatch = 3 * kMiB;
+constexpr int64_t kMaxInline = 16 * kMiB;
+constexpr size_t kMaxBatch = 3 * kMiB;
 constexpr size_t kBase64Allowance = 2;  // Its own growth, escapes, and the other fields.
 
 Place checked_place(std::string user, std::string path, const std::string& field = "path") {
@@ -128,7 +128,7 @@ Task<> read_file(Call& call) {
   const auto offset = request["offset"].value_or<int64_t>(0);
   const auto length = request["length"].as<int64_t>();
   check_range("offset", offset, 0, INT64_MAX);
-  check_range("length", length, 1, kLargestInline);
+  check_range("length", length, 1, kMaxInline);
   protocol::ReadFile read{place_of(request, request["path"]), static_cast<uint64_t>(offset),
                           static_cast<uint64_t>(length)};
   co_await call.services.files.read(target_of(call), std::move(read), response_body(call));
@@ -137,16 +137,16 @@ Task<> read_file(Call& call) {
 Task<> write_file(Call& call) {
   std::vector<Write> writes;
   {
-    const json::value body = co_await read_json(call.http, kBase64Allowance * kLargestInline);
+    const json::value body = co_await read_json(call.http, kBase64Allowance * kMaxInline);
     writes.push_back(parse_write(Field{body}, Field{body}));
   }
-  check_count("data_base64", writes[0].bytes.size(), kLargestInline, "bytes");
+  check_count("data_base64", writes[0].bytes.size(), kMaxInline, "bytes");
   co_await write_all(call, "write", writes);
   co_await call.reply(200, json::object{{"bytes_written", writes[0].bytes.size()}});
 }
 
 Task<> write_batch(Call& call) {
-  const json::value body = co_await read_json(call.http, kBase64Allowance * kLargestBatch);
+  const json::value body = co_await read_json(call.http, kBase64Allowance * kMaxBatch);
   const Field request{body};
   const std::vector<Field> entries = request["entries"].items();
   check_count("entries", entries.size(), 256, "entries");
@@ -158,7 +158,7 @@ Task<> write_batch(Call& call) {
       throw invalid_field("parents", "cannot go with append");
     bytes += write.bytes.size() + write.request.place.path.size();
   }
-  check_count("entries", bytes, kLargestBatch, "bytes");
+  check_count("entries", bytes, kMaxBatch, "bytes");
   co_await write_all(call, "write_batch", writes);
   co_await call.reply(200, json::object{{"files_written", writes.size()}});
 }

@@ -75,7 +75,7 @@ Task<> pass_on(http::Exchange& exchange, const Services& services, const Destina
   const OrgId org = co_await services.ports.admit(to.sandbox, to.port, has_token);
   const dataplane::Target target{org, to.sandbox};
   const dataplane::Call call =
-      co_await services.guests.dial(target, to.port, dataplane::Party::visitor);
+      co_await services.guests.dial(target, to.port, dataplane::StreamOwner::visitor);
   if (to.session && to.session->state == SessionState::pending)
     services.processes.note_attachment(*to.session);
   Task<> withdrawn = race(services.ports.keep_admitting(to.sandbox, to.port, has_token),
@@ -191,7 +191,7 @@ Task<http::Request> without_our_tokens(const http::Exchange& exchange, const Ser
   co_return request;
 }
 
-std::string port_origin(const Whereabouts& data_plane, const SandboxId& sandbox, int64_t port) {
+std::string port_origin(const PublicEndpoints& data_plane, const SandboxId& sandbox, int64_t port) {
   const std::string host = cat(port, '-', sandbox.uuid(), '.', data_plane.domain);
   const std::string& url = data_plane.public_url;
   // Names under localhost lead only to this host, and are in no operator's certificate.

@@ -11,7 +11,7 @@ namespace space::api::native {
 constexpr std::string_view kPreviewName = "space_preview";
 
 // "http://3000-<uuid>.localhost:8090"
-std::string port_origin(const Whereabouts& data_plane, const SandboxId& sandbox, int64_t port);
+std::string port_origin(const PublicEndpoints& data_plane, const SandboxId& sandbox, int64_t port);
 
 // The request as the guest may see it.
 Task<http::Request> without_our_tokens(const http::Exchange& exchange, const Services& services);

@@ -2,7 +2,7 @@
 
 namespace space::api::native {
 
-Task<> PortFeed::copy(Frames& frames) {
+Task<> PortStream::copy(Frames& frames) {
   co_await frames.flush();
   for (ReadBuffer buffer; co_await buffer.fill(stream()); buffer.consume(buffer.data().size())) {
     co_await socket_.send(buffer.data(), http::WebSocket::Kind::binary);

@@ -6,11 +6,11 @@
 namespace space::api::native {
 
 // A TCP connection to a port of the guest, as binary messages.
-class PortFeed final : public Feed {
+class PortStream final : public EventStream {
  public:
   // `admission` throws when the port is closed. With `input_end`, the guest may end its side first.
-  PortFeed(dataplane::Call call, http::WebSocket& socket, Task<> admission,
-           std::optional<Task<>> input_end)
+  PortStream(dataplane::Call call, http::WebSocket& socket, Task<> admission,
+             std::optional<Task<>> input_end)
       : call_(std::move(call)),
         socket_(socket),
         admission_(std::move(admission)),

@@ -12,7 +12,7 @@ int64_t port_of(const Call& call) {
   return *port;
 }
 
-json::value exposure_view(const Call& call, const Exposure& exposure) {
+json::value exposure_view(const Call& call, const ExposedPort& exposure) {
   // A change is in force as soon as it is stored: there is no bridge to wait for.
   return json::object{
       {"port", exposure.port},
@@ -37,7 +37,7 @@ void check_protocol(const Field& request) {
 Task<> list_ports(Call& call) {
   const auto [org, sandbox] = target_of(call);
   json::array exposures;
-  for (const Exposure& exposure : co_await call.services.ports.list(org, sandbox))
+  for (const ExposedPort& exposure : co_await call.services.ports.list(org, sandbox))
     exposures.push_back(exposure_view(call, exposure));
   co_await call.reply(200, json::object{{"exposures", std::move(exposures)}});
 }
@@ -51,7 +51,7 @@ Task<> open_port(Call& call) {
   const auto visibility = request["visibility"].value_or<std::string>("private");
   if (visibility != "private" && visibility != "public")
     throw request["visibility"].wrong_shape(R"("private" or "public")");
-  const Exposure exposure = co_await call.services.ports.open(
+  const ExposedPort exposure = co_await call.services.ports.open(
       org, std::move(key), sandbox, port_of(call),
       visibility == "public" ? Visibility::to_anyone : Visibility::by_token);
   co_await call.reply(200, json::object{{"exposure", exposure_view(call, exposure)}});
@@ -62,7 +62,7 @@ Task<> close_port(Call& call) {
   control::RequestKey key = idempotency_key(call.http, "POST /sandboxes/{id}/ports/{port}/close");
   const json::value body = co_await read_optional_json(call.http);
   check_protocol(Field{body});
-  const Exposure exposure =
+  const ExposedPort exposure =
       co_await call.services.ports.close(org, std::move(key), sandbox, port_of(call));
   co_await call.reply(200, json::object{{"exposure", exposure_view(call, exposure)}});
 }

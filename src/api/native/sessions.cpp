@@ -7,7 +7,7 @@
 namespace space::api::native {
 namespace {
 
-using Grant = control::Sessions::Grant;
+using Grant = control::Sessions::IssuedSession;
 
 // `command` is a list of arguments, or a line for a shell.
 CommandSpec parse_command_basics(const Field& request) {
@@ -122,10 +122,10 @@ Task<> create_session(Call& call, Creation how) {
 }
 
 // A process that cannot start is a 400 here, as it is on the data plane.
-Task<std::unique_ptr<Feed>> open_feed(Call& call, Session session) {
+Task<std::unique_ptr<EventStream>> open_feed(Call& call, Session session) {
   session.spec.command->open_input = false;
   try {
-    co_return co_await Feed::open(call.services, session, last_event_id(call.http));
+    co_return co_await EventStream::open(call.services, session, last_event_id(call.http));
   } catch (const Error& error) {
     if (error.code() != Code::failed_precondition) throw;
     throw Error(Code::invalid_argument, error.what());
@@ -143,7 +143,7 @@ Task<> create_command(Call& call) {
     call.http.always.add("cache-control", "no-store");
     co_return co_await call.reply(201, command);
   }
-  const std::unique_ptr<Feed> feed = co_await open_feed(call, grant.session);
+  const std::unique_ptr<EventStream> feed = co_await open_feed(call, grant.session);
   co_await http::begin_events(call.http, 201);
   EventFrames frames{call.http};
   frames.add("command", {{"command", std::move(command)}});

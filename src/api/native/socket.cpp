@@ -17,8 +17,8 @@ using http::WebSocket;
 
 constexpr Duration kAttachLimit = 5s;
 constexpr Duration kDrainLimit = 5s;
-constexpr int kMostStrangers = 64;
-constexpr size_t kMostQueuedInput = 4 * kMiB;
+constexpr int kMaxUnauthenticated = 64;
+constexpr size_t kMaxQueuedInput = 4 * kMiB;
 constexpr size_t kQueueEntryCost = 256;  // So that empty inputs fill the queue too.
 
 class SocketFrames final : public Frames {
@@ -70,10 +70,10 @@ const char* frame_code(const Error& error) {
 
 // Three tasks: one reads the client's frames, one feeds its input to the guest, and one leads the
 // session from authentication to its last frame. Only the last ends the socket.
-class Conversation {
+class SocketSession {
  public:
-  Conversation(WebSocket& socket, const Services& services, SocketRegistry& registry,
-               std::optional<std::string> token)
+  SocketSession(WebSocket& socket, const Services& services, SocketRegistry& registry,
+                std::optional<std::string> token)
       : socket_(socket),
         services_(services),
         registry_(registry),
@@ -90,7 +90,7 @@ class Conversation {
 
   Task<> lead(const http::Exchange& exchange) {
     try {
-      co_await race(attend(exchange), until_client_is_done());
+      co_await race(check_deadlines(exchange), until_client_is_done());
       if (violation_) throw Error{*violation_};
       if (client_closed_) {
         co_await hang_up_terminal();
@@ -112,7 +112,7 @@ class Conversation {
     co_await frames_.hold();
   }
 
-  Task<> attend(const http::Exchange& exchange) {
+  Task<> check_deadlines(const http::Exchange& exchange) {
     const Session session = co_await authenticate(exchange);
     if (!registry_.attached.insert(session.id).second)
       throw refusal("session_already_attached", "the session has a WebSocket already");
@@ -122,7 +122,7 @@ class Conversation {
     } else if (session.spec.port) {
       throw refusal("unsupported_session_kind", "this session is for HTTP: use its /proxy URL");
     } else {
-      feed_ = co_await Feed::open(services_, session, last_event_id(exchange));
+      feed_ = co_await EventStream::open(services_, session, last_event_id(exchange));
     }
     session_ = session;
     changed_.notify_all();
@@ -134,7 +134,7 @@ class Conversation {
     const Defer known{[&] {
       if (--registry_.strangers[address] == 0) registry_.strangers.erase(address);
     }};
-    if (++registry_.strangers[address] > kMostStrangers && !token_) {
+    if (++registry_.strangers[address] > kMaxUnauthenticated && !token_) {
       throw refusal("too_many_unauthenticated_sockets",
                     "this address has too many sockets with no token");
     }
@@ -149,15 +149,15 @@ class Conversation {
   }
 
   Task<> open_port(const Session& session, bool half_close) {
-    socket_.be_patient();  // A TCP connection cannot be resumed.
+    socket_.extend_timeouts();  // A TCP connection cannot be resumed.
     std::optional<Task<>> input_end;
     if (half_close) input_end.emplace(changed_.until([this] { return input_ended_; }));
     const int64_t port = session.spec.port.value();
     co_await services_.ports.admit(session.sandbox_id, port, true);
     dataplane::Call call = co_await services_.guests.dial(dataplane::Target::of(session), port,
-                                                          dataplane::Party::owner);
+                                                          dataplane::StreamOwner::owner);
     services_.processes.note_attachment(session);
-    auto feed = std::make_unique<PortFeed>(
+    auto feed = std::make_unique<PortStream>(
         std::move(call), socket_, services_.ports.keep_admitting(session.sandbox_id, port, true),
         std::move(input_end));
     port_ = &feed->stream();
@@ -253,7 +253,7 @@ class Conversation {
   Task<> enqueue(Input input) {
     if (!session_->spec.command && port_ == nullptr)
       co_return co_await complain("input_not_supported", "this session takes no input");
-    co_await changed_.until([this] { return queued_bytes_ < kMostQueuedInput; });
+    co_await changed_.until([this] { return queued_bytes_ < kMaxQueuedInput; });
     queued_bytes_ += cost_of(input);
     inputs_.push_back(std::move(input));
   }
@@ -312,7 +312,7 @@ class Conversation {
   SocketFrames frames_;
   std::optional<std::string> token_;
   std::optional<Session> session_;  // Set once its process runs.
-  std::unique_ptr<Feed> feed_;
+  std::unique_ptr<EventStream> feed_;
   Stream* port_ = nullptr;  // The feed's, if it is a port's.
   std::deque<Input> inputs_;
   size_t queued_bytes_ = 0;
@@ -332,7 +332,7 @@ Task<> serve_socket(http::Exchange& exchange, const Services& services, SocketRe
   // A browser drops the connection unless we agree to something that it offered.
   std::string agreed = offered.others.empty() ? offered.token.value_or("") : offered.others.front();
   const auto socket = co_await WebSocket::accept(exchange, std::move(agreed));
-  Conversation conversation{*socket, services, registry, std::move(token)};
+  SocketSession conversation{*socket, services, registry, std::move(token)};
   co_await conversation.run(exchange);
 }
 

@@ -39,11 +39,11 @@ class Bench {
 
  private:
   Task<> measure_all() {
-    const runtime::LoopDevice image{worker::seed_image(node_.node.system_dir).file,
+    const runtime::LoopDevice image{node::seed_image(node_.node.system_dir).file,
                                     runtime::Access::read_only};
     mount_new("erofs", root_, MS_RDONLY, {}, image.path());
     const Defer unmount{[&] { ::umount2(root_.c_str(), MNT_DETACH); }};
-    worker::Engines engines{worker_, node_.node, node_.engines, node_.agent};
+    node::Engines engines{worker_, node_.node, node_.engines, node_.agent};
     for (const Engine engine : kEngines) {
       if (node_.engine.value_or(engine) != engine) continue;
       runtime::Runtime* runtime = nullptr;
@@ -127,7 +127,7 @@ class Bench {
   BenchOptions options_;
   Format format_;
   fs::path root_ = node_.node.data_dir / "root";
-  worker::Worker worker_;
+  node::Worker worker_;
   std::vector<std::unique_ptr<Contender>> owned_;
   Contenders contenders_;
   json::array results_;

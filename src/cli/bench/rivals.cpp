@@ -68,13 +68,13 @@ class BareRunsc final : public Contender {
 
 class BareVm final : public Contender {
  public:
-  BareVm(worker::Worker& worker, runtime::Runtime& runtime, const fs::path& home)
+  BareVm(node::Worker& worker, runtime::Runtime& runtime, const fs::path& home)
       : Contender("restore alone"), worker_(worker), runtime_(runtime), bases_(worker, home) {}
 
   Task<> open() override { return bases_.prepare(runtime_, {.image = image_}); }
 
   Task<> create_and_run() override {
-    worker::BootRequest request{.id = ids_.emplace_back(SandboxId::generate()), .image = image_};
+    node::BootRequest request{.id = ids_.emplace_back(SandboxId::generate()), .image = image_};
     co_await bases_.create(runtime_, request);
     co_await run_in(request.id);
   }
@@ -88,15 +88,15 @@ class BareVm final : public Contender {
  private:
   Task<> run_in(SandboxId id) {
     protocol::ProcessSpec spec{.argv = kBenchCommand};
-    const protocol::Exited exited = co_await worker::run_in_guest(worker_, id, std::move(spec));
+    const protocol::Exited exited = co_await node::run_in_guest(worker_, id, std::move(spec));
     if (exited.exit_code != 0)
       throw Error(Code::internal, "the command exited with ", exited.exit_code);
   }
 
-  worker::Worker& worker_;
+  node::Worker& worker_;
   runtime::Runtime& runtime_;
-  worker::Bases bases_;
-  worker::Image image_ = worker::seed_image(worker_.settings().system_dir);
+  node::Bases bases_;
+  node::Image image_ = node::seed_image(worker_.settings().system_dir);
   std::vector<SandboxId> ids_;
 };
 
@@ -152,7 +152,7 @@ std::unique_ptr<Contender> bare_runsc(const fs::path& program, const fs::path& r
   return std::make_unique<BareRunsc>(program, root, home);
 }
 
-std::unique_ptr<Contender> bare_vm(worker::Worker& worker, runtime::Runtime& runtime,
+std::unique_ptr<Contender> bare_vm(node::Worker& worker, runtime::Runtime& runtime,
                                    const fs::path& home) {
   return std::make_unique<BareVm>(worker, runtime, home);
 }

@@ -10,8 +10,8 @@
 namespace space::cli::mcp {
 namespace {
 
-constexpr size_t kLongestMessage = 16 * kMiB;
-constexpr size_t kMostCalls = 16;
+constexpr size_t kMaxMessageLength = 16 * kMiB;
+constexpr size_t kMaxCalls = 16;
 // Newest first. Tools that answer in text are the same in all of them.
 constexpr std::array kRevisions{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
 
@@ -77,10 +77,10 @@ class Session {
         if (!std::exchange(is_skipping, false) && !line.empty()) receive(line);
         buffer.consume(end + 1);
       }
-      if (buffer.data().size() <= kLongestMessage) continue;
+      if (buffer.data().size() <= kMaxMessageLength) continue;
       if (!std::exchange(is_skipping, true))
         refuse(nullptr, Fault::bad_request,
-               cat("a message has at most ", kLongestMessage / kMiB, " MiB"));
+               cat("a message has at most ", kMaxMessageLength / kMiB, " MiB"));
       buffer.consume(buffer.data().size());
     }
   }
@@ -117,8 +117,8 @@ class Session {
 
     const Tool& tool = tool_named(parameters["name"].as<std::string>());
     json::value arguments = member_or_empty(given, "arguments");
-    if (wanted_.size() >= kMostCalls)
-      return answer_call(id, {cat(kMostCalls, " calls are under way: wait for one to end"), true});
+    if (wanted_.size() >= kMaxCalls)
+      return answer_call(id, {cat(kMaxCalls, " calls are under way: wait for one to end"), true});
     if (!wanted_.insert(to_text(id)).second)
       return refuse(id, Fault::bad_request, "that id is in use");
     calls_.spawn(tool.name,

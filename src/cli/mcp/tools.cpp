@@ -9,8 +9,8 @@ namespace space::cli::mcp {
 namespace {
 
 // An answer goes into a model's context, where room is dear.
-constexpr size_t kLongestAnswer = 48 * kKiB;
-constexpr size_t kLargestEditedFile = 8 * kMiB;
+constexpr size_t kMaxAnswer = 48 * kKiB;
+constexpr size_t kMaxEditedFile = 8 * kMiB;
 
 // The start and the end of a text of any length, which is where its news usually is.
 class Excerpt {
@@ -26,7 +26,7 @@ class Excerpt {
   }
 
  private:
-  static constexpr size_t kHalf = kLongestAnswer / 2;
+  static constexpr size_t kHalf = kMaxAnswer / 2;
   std::string head_;
   std::string tail_;
   size_t dropped_ = 0;
@@ -83,13 +83,13 @@ Task<> write_whole(Workspace& workspace, std::string path, std::string_view cont
 
 Task<Outcome> read_text(Workspace& workspace, const Field& arguments) {
   const auto offset = arguments["offset"].value_or<int64_t>(0);
-  std::string text = co_await read_part(workspace, arguments["path"].as<std::string>(), offset,
-                                        kLongestAnswer + 1);
+  std::string text =
+      co_await read_part(workspace, arguments["path"].as<std::string>(), offset, kMaxAnswer + 1);
   if (text.find('\0') != std::string::npos)
     co_return Outcome{"That is not text: look at it with run_command.", true};
-  if (text.size() <= kLongestAnswer) co_return Outcome{std::move(text)};
-  size_t end = kLongestAnswer;
-  while (end + 3 > kLongestAnswer && (text[end] & 0xc0) == 0x80) --end;  // Between characters.
+  if (text.size() <= kMaxAnswer) co_return Outcome{std::move(text)};
+  size_t end = kMaxAnswer;
+  while (end + 3 > kMaxAnswer && (text[end] & 0xc0) == 0x80) --end;  // Between characters.
   co_return Outcome{cat(text.substr(0, end), "\n[there is more, from offset ",
                         offset + static_cast<int64_t>(end), ']')};
 }
@@ -115,11 +115,10 @@ Task<Outcome> edit_text(Workspace& workspace, const Field& arguments) {
   auto old_text = arguments["old_text"].as<std::string>();
   auto new_text = arguments["new_text"].as<std::string>();
   const Semaphore::Permit turn = co_await workspace.turn_to_write();
-  std::string content = co_await read_part(workspace, path, 0, kLargestEditedFile + 1);
-  if (content.size() > kLargestEditedFile)
+  std::string content = co_await read_part(workspace, path, 0, kMaxEditedFile + 1);
+  if (content.size() > kMaxEditedFile)
     co_return Outcome{
-        cat("The file is over ", kLargestEditedFile / kMiB, " MiB: edit it with run_command."),
-        true};
+        cat("The file is over ", kMaxEditedFile / kMiB, " MiB: edit it with run_command."), true};
   // Models write bare line feeds, whatever the file has.
   if (content.find("\r\n") != std::string::npos && content == with_crlf(content))
     std::tie(old_text, new_text) = std::pair{with_crlf(old_text), with_crlf(new_text)};

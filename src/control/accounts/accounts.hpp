@@ -94,7 +94,7 @@ class Accounts {
   Cluster cluster_;
   LoginThrottle throttle_;
   Notifier revocations_;
-  Turns hashing_{"logins", 2, 16};  // Hashing is slow and large on purpose.
+  FairLimiter hashing_{"logins", 2, 16};  // Hashing is slow and large on purpose.
 };
 
 }  // namespace space::control

@@ -4,7 +4,7 @@
 
 namespace space::control {
 
-Task<> Turns::run(std::string caller, Task<> work) {
+Task<> FairLimiter::run(std::string caller, Task<> work) {
   constexpr size_t kShares = 4;
   ++taken_;
   const size_t theirs = ++taken_by_[caller];

@@ -8,9 +8,9 @@ namespace space::control {
 
 // The queue for costly work that needs no credential. One caller can take only a quarter of its
 // places, and so cannot shut out the others.
-class Turns {
+class FairLimiter {
  public:
-  Turns(std::string_view what, size_t at_once, size_t places_each)
+  FairLimiter(std::string_view what, size_t at_once, size_t places_each)
       : what_(what), places_each_(places_each), running_(at_once) {}
 
   // Throws Code::unavailable if there is no place for this caller.

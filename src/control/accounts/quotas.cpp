@@ -4,12 +4,12 @@ namespace space::control {
 
 using store::Records;
 
-void Quotas::require_room(Records& records, const OrgId& org, const Amounts& more) const {
+void Quotas::require_room(Records& records, const OrgId& org, const ResourceUsage& more) const {
   constexpr int64_t kQueuesInAll = 4;
-  if (more == Amounts{}) return;
+  if (more == ResourceUsage{}) return;
   const OrgId principal = records.principal_of(org);
   const Quota limits = records.quota(principal).or_else(defaults_);
-  Amounts held = records.tally(principal);
+  ResourceUsage held = records.tally(principal);
   if (limits.storage_mib && more.storage_mib > 0)
     held.storage_mib += records.other_storage_mib(principal);
   limits.require_room(held, more);
@@ -25,7 +25,7 @@ void Quotas::require_room(Records& records, const OrgId& org, const Amounts& mor
 }
 
 std::optional<Error> Quotas::refusal(Records& records, const OrgId& org,
-                                     const Amounts& more) const {
+                                     const ResourceUsage& more) const {
   try {
     require_room(records, org, more.apart_from_queue());
     return std::nullopt;
@@ -35,22 +35,23 @@ std::optional<Error> Quotas::refusal(Records& records, const OrgId& org,
   }
 }
 
-Quotas::Standing Quotas::standing_of(Records& records, const OrgId& org) const {
+Quotas::QuotaStatus Quotas::status_of(Records& records, const OrgId& org) const {
   if (!records.org(org)) throw Error(Code::not_found, "there is no organisation ", org);
   const OrgId principal = records.principal_of(org);
-  return {records.tally(principal) + Amounts{.storage_mib = records.other_storage_mib(principal)},
-          records.quota(principal).or_else(defaults_)};
+  return {
+      records.tally(principal) + ResourceUsage{.storage_mib = records.other_storage_mib(principal)},
+      records.quota(principal).or_else(defaults_)};
 }
 
-Task<Quotas::Standing> Quotas::standing(OrgId org) {
-  co_return co_await store_.read([&](Records& records) { return standing_of(records, org); });
+Task<Quotas::QuotaStatus> Quotas::status(OrgId org) {
+  co_return co_await store_.read([&](Records& records) { return status_of(records, org); });
 }
 
-Task<Quotas::Standing> Quotas::set(OrgId org, Quota quota) {
+Task<Quotas::QuotaStatus> Quotas::set(OrgId org, Quota quota) {
   validate(quota);
   co_return co_await store_.write([&](Records& records) {
     if (records.org(org)) records.save_quota(org, quota);
-    return standing_of(records, org);
+    return status_of(records, org);
   });
 }
 

@@ -8,8 +8,8 @@ namespace space::control {
 // the transaction that makes the change, so no race gets past them.
 class Quotas {
  public:
-  struct Standing {
-    Amounts held;
+  struct QuotaStatus {
+    ResourceUsage held;
     Quota limits;
   };
 
@@ -18,7 +18,7 @@ class Quotas {
       : store_(store), defaults_(defaults), queue_limit_(queue_limit) {}
 
   // Throws Code::quota_exceeded, or Code::no_capacity for a queue that is full.
-  void require_room(store::Records& records, const OrgId& org, const Amounts& more) const;
+  void require_room(store::Records& records, const OrgId& org, const ResourceUsage& more) const;
 
   // For what has no size until it is made.
   void require_storage_left(store::Records& records, const OrgId& org) const {
@@ -27,14 +27,14 @@ class Quotas {
 
   // The first of those, as a value.
   std::optional<Error> refusal(store::Records& records, const OrgId& org,
-                               const Amounts& more) const;
+                               const ResourceUsage& more) const;
 
-  Task<Standing> standing(OrgId org);
+  Task<QuotaStatus> status(OrgId org);
   // What it leaves out takes the default.
-  Task<Standing> set(OrgId org, Quota quota);
+  Task<QuotaStatus> set(OrgId org, Quota quota);
 
  private:
-  Standing standing_of(store::Records& records, const OrgId& org) const;
+  QuotaStatus status_of(store::Records& records, const OrgId& org) const;
 
   store::Store& store_;
   Quota defaults_;

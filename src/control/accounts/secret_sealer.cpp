@@ -6,42 +6,43 @@
 namespace space::control {
 namespace {
 
-constexpr size_t kLongestSecret = 8192;
+constexpr size_t kMaxSecret = 8192;
 
 // Without what an editor or `echo` has put around it.
 std::string_view cleaned(std::string_view text) { return trim(without_bom(text)); }
 
 bool fits_a_header(std::string_view secret) {
-  return !secret.empty() && secret.size() <= kLongestSecret && !has_control_characters(secret);
+  return !secret.empty() && secret.size() <= kMaxSecret && !has_control_characters(secret);
 }
 
 std::string variables_context(const OrgId& org) { return cat("variables of ", org); }
 
 }  // namespace
 
-std::string Keyring::seal(const CredentialId& id, std::string_view secret) const {
+std::string SecretSealer::seal(const CredentialId& id, std::string_view secret) const {
   if (!fits_a_header(cleaned(secret)))
-    throw invalid_field("secret", "must be one line of 1 to ", kLongestSecret, " bytes, in UTF-8");
+    throw invalid_field("secret", "must be one line of 1 to ", kMaxSecret, " bytes, in UTF-8");
   return seal_setting(id.str(), cleaned(secret));
 }
 
-std::string Keyring::seal_setting(std::string_view name, std::string_view value) const {
+std::string SecretSealer::seal_setting(std::string_view name, std::string_view value) const {
   std::string sealed;
   append_base64(sealed, encrypt(key_, name, value));
   return sealed;
 }
 
-std::optional<std::string> Keyring::unseal_setting(std::string_view name,
-                                                   std::string_view sealed) const {
+std::optional<std::string> SecretSealer::unseal_setting(std::string_view name,
+                                                        std::string_view sealed) const {
   return decrypt(key_, name, from_base64(sealed).value_or(""));
 }
 
-SealedEnvironment Keyring::seal_variables(const OrgId& org, const Environment& env) const {
+SealedEnvironment SecretSealer::seal_variables(const OrgId& org, const Environment& env) const {
   if (env.empty()) return std::nullopt;
   return seal_setting(variables_context(org), to_text(to_json(env)));
 }
 
-Environment Keyring::unseal_variables(const OrgId& org, const SealedEnvironment& sealed) const {
+Environment SecretSealer::unseal_variables(const OrgId& org,
+                                           const SealedEnvironment& sealed) const {
   if (!sealed) return {};
   const std::optional<std::string> text = unseal_setting(variables_context(org), *sealed);
   if (!text)
@@ -51,12 +52,12 @@ Environment Keyring::unseal_variables(const OrgId& org, const SealedEnvironment&
   return from_json<Environment>(parse_json(*text, "the stored variables"));
 }
 
-std::string Keyring::fingerprint(std::string_view secret) const {
+std::string SecretSealer::fingerprint(std::string_view secret) const {
   return to_hex(hmac_sha256(hmac_sha256(key_, "fingerprint"), secret));
 }
 
-std::string Keyring::fill_in(std::string_view text,
-                             const std::function<std::string(const std::string&)>& value_of) {
+std::string SecretSealer::fill_in(std::string_view text,
+                                  const std::function<std::string(const std::string&)>& value_of) {
   constexpr std::string_view kOpening = "${e2b.secrets.";
   std::string filled;
   for (size_t start = 0, end = 0;
@@ -68,8 +69,8 @@ std::string Keyring::fill_in(std::string_view text,
   return cat(filled, text);
 }
 
-gateway::Secret Keyring::reveal(const Credential& credential,
-                                const std::vector<Credential>& others) const {
+gateway::Secret SecretSealer::reveal(const Credential& credential,
+                                     const std::vector<Credential>& others) const {
   const CredentialSpec& spec = credential.spec;
   std::optional<std::string> stored;
   if (spec.provider == CredentialProvider::stored) {
@@ -79,7 +80,7 @@ gateway::Secret Keyring::reveal(const Credential& credential,
                 " was encrypted with another key: restore that, or rotate it");
   } else if (std::error_code ignored; has_folder() && fs::is_directory(folder_, ignored)) {
     const fs::path file = folder_ / spec.file.value_or("");
-    stored = fs::file_size(file, ignored) <= 2 * kLongestSecret ? read_file_or_empty(file) : "";
+    stored = fs::file_size(file, ignored) <= 2 * kMaxSecret ? read_file_or_empty(file) : "";
   }
   if (!stored) return {.is_out_of_reach = true};
   const std::string_view secret = cleaned(*stored);
@@ -88,9 +89,9 @@ gateway::Secret Keyring::reveal(const Credential& credential,
   if (spec.is_implicit) {
     // A short value, such as a media type, is no secret, and to mask it would spoil the site's
     // answers.
-    constexpr size_t kShortestToken = 20;
+    constexpr size_t kMinToken = 20;
     const std::string_view last_word = secret.substr(secret.rfind(' ') + 1);
-    gateway::Secret whole{.text = cat(last_word.size() < kShortestToken ? "" : last_word)};
+    gateway::Secret whole{.text = cat(last_word.size() < kMinToken ? "" : last_word)};
     bool is_complete = true;
     const std::string filled = fill_in(secret, [&](const std::string& name) {
       const auto named = std::ranges::find_if(

@@ -8,10 +8,11 @@
 namespace space::control {
 
 // Turns secrets into what is stored, and that into what the gateway sends. No error repeats one.
-class Keyring {
+class SecretSealer {
  public:
   // `folder` holds the files of the provider `file`, and is empty if the operator has named none.
-  Keyring(std::string key, fs::path folder) : key_(std::move(key)), folder_(std::move(folder)) {}
+  SecretSealer(std::string key, fs::path folder)
+      : key_(std::move(key)), folder_(std::move(folder)) {}
 
   bool has_folder() const { return !folder_.empty(); }
   // Throws if it could not go in a header.

@@ -14,33 +14,33 @@ constexpr const char* kJoinToken = "join token";
 
 }  // namespace
 
-Task<std::string> Vault::get(std::string name, std::function<std::string()> make) {
+Task<std::string> SecretStore::get(std::string name, std::function<std::string()> make) {
   std::optional<std::string> sealed =
       co_await store_.read([&](Records& records) { return records.setting(name); });
   if (!sealed) {
     sealed = co_await store_.write([&](Records& records) {
-      if (!records.setting(name)) records.save_setting(name, keyring_.seal_setting(name, make()));
+      if (!records.setting(name)) records.save_setting(name, sealer_.seal_setting(name, make()));
       return records.setting(name);
     });
   }
-  if (auto value = keyring_.unseal_setting(name, sealed.value())) co_return std::move(*value);
+  if (auto value = sealer_.unseal_setting(name, sealed.value())) co_return std::move(*value);
   throw Error(
       Code::failed_precondition,
       "--credentials-key-file does not hold the key of this database: every server needs the same");
 }
 
-Task<> Vault::put(std::string name, std::string value) {
+Task<> SecretStore::put(std::string name, std::string value) {
   co_await store_.write(
-      [&](Records& records) { records.save_setting(name, keyring_.seal_setting(name, value)); });
+      [&](Records& records) { records.save_setting(name, sealer_.seal_setting(name, value)); });
 }
 
-Task<std::string> Vault::join_token() { return get(kJoinToken, new_secret); }
+Task<std::string> SecretStore::join_token() { return get(kJoinToken, new_secret); }
 
-Task<std::string> Vault::replace_join_token(std::string token) {
-  constexpr size_t kShortest = 32;  // Anyone who reaches a controller can test guesses at leisure.
+Task<std::string> SecretStore::replace_join_token(std::string token) {
+  constexpr size_t kMin = 32;  // Anyone who reaches a controller can test guesses at leisure.
   if (token.empty()) token = new_secret();
-  if (token.size() < kShortest)
-    throw Error(Code::invalid_argument, "SPACE_JOIN_TOKEN must have at least ", kShortest,
+  if (token.size() < kMin)
+    throw Error(Code::invalid_argument, "SPACE_JOIN_TOKEN must have at least ", kMin,
                 " characters");
   co_await put(kJoinToken, token);
   co_return token;

@@ -8,9 +8,9 @@
 namespace space::control {
 
 // The installation's own keys, sealed in the database, so that its servers need share only one.
-class Vault {
+class SecretStore {
  public:
-  Vault(store::Store& store, const Keyring& keyring) : store_(store), keyring_(keyring) {}
+  SecretStore(store::Store& store, const SecretSealer& sealer) : store_(store), sealer_(sealer) {}
 
   // The first to ask has it made. Throws, naming the flag, if another key has sealed it.
   Task<std::string> get(std::string name, std::function<std::string()> make);
@@ -22,7 +22,7 @@ class Vault {
 
  private:
   store::Store& store_;
-  const Keyring& keyring_;
+  const SecretSealer& sealer_;
 };
 
 }  // namespace space::control

@@ -24,7 +24,7 @@ std::string SignedTokens::sign(TokenPurpose purpose, const TokenGrant& grant) co
   // No secret has a control character, so no fingerprint of one is a token.
   std::string text = cat(name_of(purpose), '\0', uuid_in(grant.resource_id));
   if (!grant.issuer.empty()) text += cat('\0', grant.issuer);
-  return prefix_for(grant.resource_id) + keyring_.fingerprint(text).substr(0, 32);
+  return prefix_for(grant.resource_id) + sealer_.fingerprint(text).substr(0, 32);
 }
 
 std::optional<TokenGrant> SignedTokens::find_shown(TokenPurpose purpose,
@@ -48,7 +48,7 @@ Task<std::string> SignedTokens::issue(TokenPurpose purpose, std::string resource
 
 Task<> SignedTokens::guard(Check check, Task<> work) {
   // A watch of no sandbox hears only the news that concerns all, such as a revocation.
-  Changes::Watch watch{changes_, SandboxId{}};
+  ChangeNotifier::Watch watch{changes_, SandboxId{}};
   const std::vector<TokenGrant> grants =
       co_await store_.read([&](Records& records) { return records.grants_for(check.resource_id); });
   const std::optional<TokenGrant> shown = find_shown(check.purpose, grants, check.is_shown);
@@ -56,7 +56,8 @@ Task<> SignedTokens::guard(Check check, Task<> work) {
   co_await race(std::move(work), refuse_once_ended(watch, *shown, check.refusal));
 }
 
-Task<> SignedTokens::refuse_once_ended(Changes::Watch& watch, TokenGrant grant, Error refusal) {
+Task<> SignedTokens::refuse_once_ended(ChangeNotifier::Watch& watch, TokenGrant grant,
+                                       Error refusal) {
   const auto has_ended = [&](Records& records) { return !records.is_valid(grant); };
   co_await until_changed_to(store_, watch, has_ended);
   throw Error{refusal};

@@ -27,8 +27,8 @@ class SignedTokens {
     Error refusal;
   };
 
-  SignedTokens(store::Store& store, Changes& changes, const Keyring& keyring)
-      : store_(store), changes_(changes), keyring_(keyring) {}
+  SignedTokens(store::Store& store, ChangeNotifier& changes, const SecretSealer& sealer)
+      : store_(store), changes_(changes), sealer_(sealer) {}
 
   static IsShown equal_to(std::string_view shown);
   // The 32 digits with which every token of that resource begins.
@@ -51,12 +51,12 @@ class SignedTokens {
                                               const std::vector<store::TokenGrant>& grants,
                                               const IsShown& is_shown) const;
   Task<> search_sandboxes(const IsShown& is_shown, std::optional<store::TokenGrant>& found);
-  Task<> refuse_once_ended(Changes::Watch& watch, store::TokenGrant grant, Error refusal);
+  Task<> refuse_once_ended(ChangeNotifier::Watch& watch, store::TokenGrant grant, Error refusal);
 
   store::Store& store_;
-  Changes& changes_;
-  const Keyring& keyring_;
-  Turns searches_{"links that name no sandbox", 1, 64};
+  ChangeNotifier& changes_;
+  const SecretSealer& sealer_;
+  FairLimiter searches_{"links that name no sandbox", 1, 64};
 };
 
 }  // namespace space::control

@@ -8,7 +8,7 @@ using store::Records;
 
 namespace {
 
-constexpr size_t kMostCredentials = 1000;
+constexpr size_t kMaxCredentials = 1000;
 
 bool is_plain_name(std::string_view name) {
   return !name.empty() && name.size() <= 128 && name[0] != '.' && is_alphanumeric_or(name, "._-");
@@ -24,7 +24,7 @@ Credential require(Records& records, const OrgId& org, const CredentialId& id) {
 void Credentials::validate(const OrgId& org, const CredentialSpec& spec, bool has_secret) const {
   const char* plain = "must be up to 128 letters, digits and ._-, with no dot first";
   const bool is_file = spec.provider == CredentialProvider::file;
-  if (is_file && (org != managing_org_ || !keyring_.has_folder()))
+  if (is_file && (org != managing_org_ || !sealer_.has_folder()))
     throw Error(
         Code::forbidden,
         "the provider file is for the managing organisation, on a server with --credentials-dir");
@@ -51,15 +51,15 @@ Task<CredentialId> Credentials::create(OrgId org, std::string request_id, Creden
                         .spec = spec,
                         .created_at = now(),
                         .updated_at = now()};
-  if (secret) credential.sealed_secret = keyring_.seal(credential.id, *secret);
-  const json::array request{to_json(spec), keyring_.fingerprint(secret.value_or(""))};
+  if (secret) credential.sealed_secret = sealer_.seal(credential.id, *secret);
+  const json::array request{to_json(spec), sealer_.fingerprint(secret.value_or(""))};
   const RequestKey key{"POST /credential-references", request_id, kForGood};
 
   const std::string id = co_await store_.write([&](Records& records) {
     return once(records, org, key, request, [&] {
       const std::vector<Credential> others = records.credentials_of(org);
-      if (others.size() >= kMostCredentials)
-        throw Error(Code::conflict, "the organisation has ", kMostCredentials,
+      if (others.size() >= kMaxCredentials)
+        throw Error(Code::conflict, "the organisation has ", kMaxCredentials,
                     " credential references, which is the limit");
       if (spec.name && std::ranges::any_of(others, [&](const Credential& other) {
             return other.spec.name == spec.name;
@@ -75,14 +75,14 @@ Task<CredentialId> Credentials::create(OrgId org, std::string request_id, Creden
 
 Task<CredentialId> Credentials::implicit(OrgId org, std::string text) {
   const auto id = CredentialId::parse(
-      uuid_of_compact('c', 'c' + keyring_.fingerprint(cat(org, text)).substr(0, 32)).value());
-  const Credential credential{id,    org,  {.is_implicit = true}, keyring_.seal(id, text),
-                              now(), now()};
+      uuid_of_compact('c', 'c' + sealer_.fingerprint(cat(org, text)).substr(0, 32)).value());
+  const Credential credential{id, org, {.is_implicit = true}, sealer_.seal(id, text), now(), now()};
   co_await store_.write([&](Records& records) {
     const std::vector<Credential> others = records.credentials_of(org);
-    Keyring::fill_in(text, [&](const std::string& name) {
-      if (std::ranges::none_of(
-              others, [&](const Credential& other) { return Keyring::may_be_named(other, name); }))
+    SecretSealer::fill_in(text, [&](const std::string& name) {
+      if (std::ranges::none_of(others, [&](const Credential& other) {
+            return SecretSealer::may_be_named(other, name);
+          }))
         throw Error(Code::invalid_argument, "there is no secret ", quote(name));
       return name;
     });
@@ -98,7 +98,7 @@ Task<std::vector<Credential>> Credentials::list(OrgId org) {
 
 Task<Credential> Credentials::rotate(OrgId org, CredentialId id, std::string secret,
                                      std::optional<std::map<std::string, std::string>> metadata) {
-  const std::string sealed = keyring_.seal(id, secret);
+  const std::string sealed = sealer_.seal(id, secret);
   Credential rotated = co_await store_.write([&](Records& records) {
     Credential credential = require(records, org, id);
     if (credential.spec.provider == CredentialProvider::file)

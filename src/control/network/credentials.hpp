@@ -8,8 +8,8 @@ namespace space::control {
 // gateway.
 class Credentials {
  public:
-  Credentials(store::Store& store, const Keyring& keyring, Egress& egress, OrgId managing_org)
-      : store_(store), keyring_(keyring), egress_(egress), managing_org_(std::move(managing_org)) {}
+  Credentials(store::Store& store, const SecretSealer& sealer, Egress& egress, OrgId managing_org)
+      : store_(store), sealer_(sealer), egress_(egress), managing_org_(std::move(managing_org)) {}
 
   // A repeat of `request_id` gives the same reference.
   Task<CredentialId> create(OrgId org, std::string request_id, CredentialSpec spec,
@@ -27,7 +27,7 @@ class Credentials {
   void validate(const OrgId& org, const CredentialSpec& spec, bool has_secret) const;
 
   store::Store& store_;
-  const Keyring& keyring_;
+  const SecretSealer& sealer_;
   Egress& egress_;
   OrgId managing_org_;
 };

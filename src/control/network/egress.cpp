@@ -48,8 +48,8 @@ std::optional<NetworkPolicy> Egress::policy_of(const Sandbox& sandbox) const {
   return policy;
 }
 
-Task<gateway::Charter> Egress::charter_of(const Sandbox& sandbox, bool& intercepts) {
-  gateway::Charter charter;
+Task<gateway::EgressConfig> Egress::config_of(const Sandbox& sandbox, bool& intercepts) {
+  gateway::EgressConfig charter;
   std::vector<Credential> credentials;
   std::vector<Credential> named;
 
@@ -77,7 +77,7 @@ Task<gateway::Charter> Egress::charter_of(const Sandbox& sandbox, bool& intercep
   if (credentials.empty()) co_return charter;
   co_await offload([&] {
     for (const Credential& credential : credentials)
-      charter.secrets[credential.id.str()] = keyring_.reveal(credential, named);
+      charter.secrets[credential.id.str()] = sealer_.reveal(credential, named);
   });
   co_return charter;
 }
@@ -85,19 +85,19 @@ Task<gateway::Charter> Egress::charter_of(const Sandbox& sandbox, bool& intercep
 Task<node::Rules> Egress::rules_for(Sandbox sandbox, std::string known_digest) {
   constexpr Duration kIssuerTerm = 30 * 24h;
   node::Rules rules{.is_open = sandbox.spec.network_policy || sandbox.spec.egress_profiles};
-  gateway::Charter charter;
+  gateway::EgressConfig charter;
   bool intercepts = false;
   try {
-    charter = co_await charter_of(sandbox, intercepts);
+    charter = co_await config_of(sandbox, intercepts);
     // The gateway would take a larger message for the end of its server.
     if (to_text(to_json(charter)).size() > protocol::kMaxPayloadBytes - 8 * kKiB)
       throw Error(Code::too_large, "its network rules and secrets are over 1 MiB together");
   } catch (const Error& error) {
     if (error.code() == Code::cancelled || is_outage(error)) throw;
     rules.problem = Failure::of(error);
-    std::tie(charter, intercepts) = std::pair{gateway::Charter{}, false};
+    std::tie(charter, intercepts) = std::pair{gateway::EgressConfig{}, false};
   }
-  rules.follows_files = keyring_.has_folder() && (!charter.secrets.empty() || rules.problem);
+  rules.follows_files = sealer_.has_folder() && (!charter.secrets.empty() || rules.problem);
   rules.digest = sha256_hex(cat(to_text(to_json(charter)), now().time_since_epoch() / kIssuerTerm));
   if (rules.digest == known_digest) co_return rules;
   if (intercepts) charter.issuer_pem = root_.issue_intermediate(sandbox.id.str()).private_pem();

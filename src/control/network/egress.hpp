@@ -21,11 +21,11 @@ struct EgressSettings {
 // What each sandbox may reach, and with which secrets. Its node asks, and tells its gateway.
 class Egress {
  public:
-  Egress(store::Store& store, Fleet& fleet, const Keyring& keyring, const http::Certificate& root,
-         EgressSettings settings)
+  Egress(store::Store& store, Fleet& fleet, const SecretSealer& sealer,
+         const http::Certificate& root, EgressSettings settings)
       : store_(store),
         fleet_(fleet),
-        keyring_(keyring),
+        sealer_(sealer),
         root_(root),
         settings_(std::move(settings)) {}
 
@@ -46,12 +46,12 @@ class Egress {
   Task<gateway::Report> report(SandboxId id, bool with_log);
 
  private:
-  Task<gateway::Charter> charter_of(const Sandbox& sandbox, bool& intercepts);
+  Task<gateway::EgressConfig> config_of(const Sandbox& sandbox, bool& intercepts);
   Task<> refresh(Location node);
 
   store::Store& store_;
   Fleet& fleet_;
-  const Keyring& keyring_;
+  const SecretSealer& sealer_;
   const http::Certificate& root_;  // Its key never leaves the control plane.
   EgressSettings settings_;
 };

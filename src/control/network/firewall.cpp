@@ -6,14 +6,14 @@ using store::Records;
 
 Task<FirewallRule> Firewall::add(std::optional<OrgId> org, Destination destination,
                                  std::string description) {
-  constexpr size_t kMostRules = 1000;
+  constexpr size_t kMaxRules = 1000;
   check_text("description", description, 1024);
   const FirewallRule rule{FirewallRuleId::generate(), org, destination.document(), description,
                           now()};
   co_await store_.write([&](Records& records) {
     if (org && !records.org(*org)) throw Error(Code::not_found, "there is no organisation ", *org);
-    if (records.firewall_rules().size() >= kMostRules)
-      throw Error(Code::conflict, "there are ", kMostRules, " firewall rules, which is the limit");
+    if (records.firewall_rules().size() >= kMaxRules)
+      throw Error(Code::conflict, "there are ", kMaxRules, " firewall rules, which is the limit");
     records.save(rule);
   });
   co_await egress_.refresh_all();

@@ -20,8 +20,8 @@ class Fleet {
     return rpc::read_reply<typename Request::Reply>(call(node, rpc::Message::of(request)));
   }
   virtual Task<json::value> call(Location node, rpc::Message message) = 0;
-  virtual Task<std::unique_ptr<worker::GuestCall>> call_guest(Location node, SandboxId id,
-                                                              Use use) = 0;
+  virtual Task<std::unique_ptr<guest_client::GuestCall>> call_guest(Location node, SandboxId id,
+                                                                    Use use) = 0;
 
   // In a cluster, an empty location is no node at all.
   virtual bool is_node(const Location& node) const = 0;
@@ -32,7 +32,7 @@ class Fleet {
   // Reads the nodes' records now, instead of in a moment.
   virtual Task<> refresh() { co_return; }
   // Throws Code::no_capacity, with each node's reason, if none fits.
-  virtual Task<Node> place(Need need) = 0;
+  virtual Task<Node> place(PlacementRequest need) = 0;
 
   enum class Notice : uint8_t {
     none,

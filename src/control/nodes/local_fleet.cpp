@@ -2,14 +2,14 @@
 
 namespace space::control {
 
-Task<std::vector<Node>> OwnNode::nodes() {
+Task<std::vector<Node>> LocalFleet::nodes() {
   Node own{.name = "local", .host = host_, .heartbeat_at = now()};
-  own.report = co_await agent_.report();
+  own.report = co_await node_.report();
   co_return std::vector{std::move(own)};
 }
 
 // Whatever else does not fit, the node itself says better.
-Task<Node> OwnNode::place(Need need) {
+Task<Node> LocalFleet::place(PlacementRequest need) {
   // The server may have been restarted with another engine since the sandbox was accepted.
   if (need.engine.value_or(host_.engine) != host_.engine)
     throw Error(Code::failed_precondition, "this server no longer runs ",
@@ -17,7 +17,7 @@ Task<Node> OwnNode::place(Need need) {
   co_return Node{.host = {host_.engine}};
 }
 
-Engine OwnNode::engine_for(std::optional<Engine> wanted) const {
+Engine LocalFleet::engine_for(std::optional<Engine> wanted) const {
   if (!wanted || wanted == host_.engine || falls_back_) return host_.engine;
   const auto problem = problems_.find(*wanted);
   throw invalid_field("runtime", quote(name_of(*wanted)),

@@ -12,47 +12,47 @@
 namespace space::control {
 
 // A fleet of one node, in the server's own process.
-class OwnNode final : public Fleet {
+class LocalFleet final : public Fleet {
  public:
   // With `falls_back`, its engine stands in for any that a caller asks for. `problems` says why
   // others, that were tried, do not work here.
-  OwnNode(node::Agent& agent, bool falls_back, std::map<Engine, std::string> problems)
-      : agent_(agent),
+  LocalFleet(node::NodeService& agent, bool falls_back, std::map<Engine, std::string> problems)
+      : node_(agent),
         host_(agent.host()),
         falls_back_(falls_back),
         problems_(std::move(problems)) {}
 
   Task<json::value> call(Location /*node*/, rpc::Message message) override {
-    return agent_.calls().call(std::move(message));
+    return node_.calls().call(std::move(message));
   }
-  Task<std::unique_ptr<worker::GuestCall>> call_guest(Location /*node*/, SandboxId id,
-                                                      Use /*use*/) override {
-    return agent_.worker().call(std::move(id));
+  Task<std::unique_ptr<guest_client::GuestCall>> call_guest(Location /*node*/, SandboxId id,
+                                                            Use /*use*/) override {
+    return node_.worker().call(std::move(id));
   }
   bool is_node(const Location& /*node*/) const override { return true; }
   Task<std::vector<Node>> nodes() override;
   std::vector<Location> locations() const override { return {Location{}}; }
-  Task<Node> place(Need need) override;
+  Task<Node> place(PlacementRequest need) override;
   MachineHealth health(const Location& /*node*/, const SandboxId& id) const override {
-    return agent_.worker().health(id);
+    return node_.worker().health(id);
   }
-  bool takes_work() const override { return !agent_.is_leaving(); }
+  bool takes_work() const override { return !node_.is_leaving(); }
   void require_disk_space() const override {
-    require_free_space(agent_.worker().settings().data_dir);
+    require_free_space(node_.worker().settings().data_dir);
   }
   std::vector<Release> system_releases() const override {
-    return worker::system_releases(system_dir());
+    return node::system_releases(system_dir());
   }
   std::optional<Release> system_release(const std::string& name) const override {
-    return worker::find_system_release(system_dir(), name);
+    return node::find_system_release(system_dir(), name);
   }
   Engine engine_for(std::optional<Engine> wanted) const override;
 
  private:
-  const fs::path& system_dir() const { return agent_.worker().settings().system_dir; }
+  const fs::path& system_dir() const { return node_.worker().settings().system_dir; }
 
-  node::Agent& agent_;
-  Host host_;
+  node::NodeService& node_;
+  HostProfile host_;
   bool falls_back_;
   std::map<Engine, std::string> problems_;
 };

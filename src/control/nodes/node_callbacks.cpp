@@ -35,23 +35,23 @@ bool belongs_on(Records& records, Sandbox& sandbox, const Location& node) {
 }  // namespace
 
 template <class... Requests>
-void Overseer::add(rpc::Table& table) {
+void NodeCallbacks::add(rpc::Table& table) {
   (table.add<Requests>([this](Requests request, const std::string& caller) {
     return serve(std::move(request), caller.empty() ? Location{} : NodeId::parse(caller));
   }),
    ...);
 }
 
-void Overseer::add_calls(rpc::Table& table) {
+void NodeCallbacks::add_calls(rpc::Table& table) {
   using namespace node;
   add<NoteEnd, GiveUpSlot, Preempt, AskRules, WantedSnapshots, WantedImages, WantedVolumes,
       IsAtRest, FindRelease, RememberRelease, EndBuild>(table);
 }
 
-node::Grant Overseer::reckon(Records& records, const Location& node,
-                             const std::vector<node::Resident>& residents,
-                             const NodeReport& report) {
-  node::Grant grant;
+node::HeartbeatReply NodeCallbacks::reconcile_node(Records& records, const Location& node,
+                                                   const std::vector<node::Resident>& residents,
+                                                   const NodeReport& report) {
+  node::HeartbeatReply reply;
   std::set<SandboxId> slots;
   for (const node::Resident& resident : residents) {
     const std::optional<Slot> slot = records.slot(resident.id);
@@ -59,9 +59,9 @@ node::Grant Overseer::reckon(Records& records, const Location& node,
     if (slot && slot->is_ready && slot->node_id == node && resident.is_current_slot) {
       slots.insert(resident.id);
     } else if (!sandbox || !belongs_on(records, *sandbox, node)) {
-      grant.to_destroy.push_back(resident.id);
+      reply.to_destroy.push_back(resident.id);
     } else if (resident.is_running && sandbox->state == SandboxState::failed) {
-      grant.to_stop.push_back(resident.id);  // Its disk may hold the only copy of someone's work.
+      reply.to_stop.push_back(resident.id);  // Its disk may hold the only copy of someone's work.
     }
   }
   for (const Slot& slot : records.slots()) {
@@ -71,16 +71,16 @@ node::Grant Overseer::reckon(Records& records, const Location& node,
     if (build.node_id == node && std::ranges::count(report.builds, build.id) == 0)
       Builds::give_up(records, build);
   }
-  return grant;
+  return reply;
 }
 
-Task<> Overseer::serve(node::NoteEnd request, Location /*caller*/) {
+Task<> NodeCallbacks::serve(node::NoteEnd request, Location /*caller*/) {
   core_.changes.publish_work(request.id);
   co_return;
 }
 
 // Spares go first, and then the newest.
-Task<std::optional<SandboxId>> Overseer::serve(node::GiveUpSlot /*request*/, Location caller) {
+Task<std::optional<SandboxId>> NodeCallbacks::serve(node::GiveUpSlot /*request*/, Location caller) {
   const auto choose = [&](Records& records) -> std::optional<Slot> {
     std::vector<Slot> slots = records.slots();
     std::erase_if(slots,
@@ -99,11 +99,11 @@ Task<std::optional<SandboxId>> Overseer::serve(node::GiveUpSlot /*request*/, Loc
   });
 }
 
-Task<node::Preempted> Overseer::serve(node::Preempt request, Location caller) {
+Task<node::Preempted> NodeCallbacks::serve(node::Preempt request, Location caller) {
   return preempt(core_, std::move(request), std::move(caller));
 }
 
-Task<std::optional<node::Rules>> Overseer::serve(node::AskRules request, Location caller) {
+Task<std::optional<node::Rules>> NodeCallbacks::serve(node::AskRules request, Location caller) {
   const auto sandbox = co_await core_.store.read([&](Records& records) -> std::optional<Sandbox> {
     if (const auto& network = request.of_build)
       return Sandbox{.id = request.id,
@@ -118,14 +118,14 @@ Task<std::optional<node::Rules>> Overseer::serve(node::AskRules request, Locatio
   co_return co_await core_.egress.rules_for(*sandbox, request.known_digest);
 }
 
-Task<std::vector<SnapshotId>> Overseer::serve(node::WantedSnapshots /*request*/,
-                                              Location /*caller*/) {
+Task<std::vector<SnapshotId>> NodeCallbacks::serve(node::WantedSnapshots /*request*/,
+                                                   Location /*caller*/) {
   const auto wanted =
       co_await core_.store.read([](Records& records) { return records.wanted_snapshots(); });
   co_return std::vector<SnapshotId>{wanted.begin(), wanted.end()};
 }
 
-Task<std::vector<std::string>> Overseer::serve(node::WantedImages request, Location caller) {
+Task<std::vector<std::string>> NodeCallbacks::serve(node::WantedImages request, Location caller) {
   const auto wanted = co_await core_.store.read([&](Records& records) {
     if (request.is_for_archive &&
         std::ranges::any_of(records.unfinished_builds(),
@@ -136,16 +136,17 @@ Task<std::vector<std::string>> Overseer::serve(node::WantedImages request, Locat
   co_return std::vector<std::string>{wanted.begin(), wanted.end()};
 }
 
-Task<std::vector<Volume>> Overseer::serve(node::WantedVolumes /*request*/, Location /*caller*/) {
+Task<std::vector<Volume>> NodeCallbacks::serve(node::WantedVolumes /*request*/,
+                                               Location /*caller*/) {
   co_return co_await core_.store.read([](Records& records) { return records.volumes(); });
 }
 
-Task<bool> Overseer::serve(node::IsAtRest request, Location /*caller*/) {
+Task<bool> NodeCallbacks::serve(node::IsAtRest request, Location /*caller*/) {
   co_return co_await core_.store.read(
       [&](Records& records) { return Volumes::is_at_rest(records, request.volume); });
 }
 
-Task<std::optional<Release>> Overseer::serve(node::FindRelease request, Location caller) {
+Task<std::optional<Release>> NodeCallbacks::serve(node::FindRelease request, Location caller) {
   OrgId org;
   const auto found = co_await core_.store.read([&](Records& records) -> std::optional<Release> {
     org = build_on(records, request.build, caller).org_id;
@@ -157,18 +158,18 @@ Task<std::optional<Release>> Overseer::serve(node::FindRelease request, Location
   co_return (co_await core_.templates.resolve(org, TemplateRef::parse(request.text))).release;
 }
 
-Task<> Overseer::serve(node::RememberRelease request, Location caller) {
+Task<> NodeCallbacks::serve(node::RememberRelease request, Location caller) {
   co_await core_.store.write([&](Records& records) {
     request.release.org_id = build_on(records, request.build, caller).org_id;
     request.release.template_name.clear();
     // It is only a cache, and must leave room for the build to end.
-    const Amounts needed{.storage_mib = request.release.size_bytes / kMiB + 2};
+    const ResourceUsage needed{.storage_mib = request.release.size_bytes / kMiB + 2};
     if (core_.quotas.refusal(records, request.release.org_id, needed)) return;
     Templates::publish(records, request.release, {}, {});
   });
 }
 
-Task<> Overseer::serve(node::EndBuild request, Location caller) {
+Task<> NodeCallbacks::serve(node::EndBuild request, Location caller) {
   co_await core_.store.write([&](Records& records) {
     Build build = build_on(records, request.build.id, caller);
     if (request.release && build.error) throw Error(Code::conflict, *build.error);

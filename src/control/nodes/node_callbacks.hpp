@@ -9,16 +9,17 @@ namespace space::control {
 
 // Answers the calls of node/api/callbacks.hpp that any node makes, in a cluster or not. Nodes run
 // hostile code, so each is told only about what is on it.
-class Overseer {
+class NodeCallbacks {
  public:
-  explicit Overseer(Core& core) : core_(core) {}
+  explicit NodeCallbacks(Core& core) : core_(core) {}
 
   // The name of a caller is its node's id, or empty for the server's own.
   void add_calls(rpc::Table& table);
 
   // For a node that has started or come back: what it must end before it runs anything.
-  static node::Grant reckon(store::Records& records, const Location& node,
-                            const std::vector<node::Resident>& residents, const NodeReport& report);
+  static node::HeartbeatReply reconcile_node(store::Records& records, const Location& node,
+                                             const std::vector<node::Resident>& residents,
+                                             const NodeReport& report);
 
  private:
   Task<> serve(node::NoteEnd request, Location caller);

@@ -42,12 +42,12 @@ Task<std::vector<Nodes::Listed>> Nodes::list(bool with_terminated) {
 }
 
 Task<Nodes::Listed> Nodes::get(std::string which) {
-  constexpr size_t kShortestPrefix = 4;
+  constexpr size_t kMinPrefix = 4;
   std::vector<Listed> found = co_await list(true);
   std::erase_if(found, [&](const Listed& each) {
     const Node& node = each.node;
     return !(node.name == which && !node.is_terminated) &&
-           !(which.size() >= kShortestPrefix && node.id.str().starts_with(to_lower(which)));
+           !(which.size() >= kMinPrefix && node.id.str().starts_with(to_lower(which)));
   });
   if (found.empty()) throw Error(Code::not_found, "there is no node ", quote(which));
   if (found.size() > 1)

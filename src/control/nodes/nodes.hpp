@@ -16,19 +16,19 @@ class Nodes {
     bool has_machines = false;
   };
 
-  Nodes(Core& core, Vault& vault, std::string cluster_id)
-      : core_(core), vault_(vault), cluster_id_(std::move(cluster_id)) {}
+  Nodes(Core& core, SecretStore& secret_store, std::string cluster_id)
+      : core_(core), secret_store_(secret_store), cluster_id_(std::move(cluster_id)) {}
 
   // A server that is its own only node lists that, under the cluster's id.
   Task<std::vector<Listed>> list(bool with_terminated);
   // By its id, four or more characters of that, or its name.
   Task<Listed> get(std::string which);
   Task<Listed> act(std::string which, Action action);
-  Vault& vault() { return vault_; }
+  SecretStore& secret_store() { return secret_store_; }
 
  private:
   Core& core_;
-  Vault& vault_;
+  SecretStore& secret_store_;
   std::string cluster_id_;
 };
 

@@ -7,7 +7,7 @@ namespace space::control {
 
 using store::Records;
 
-void Autoscaler::Changes::apply(Records& records) const {
+void Autoscaler::PoolEdits::apply(Records& records) const {
   for (const Pool& pool : saved) records.save(pool);
   for (const Pool& pool : removed) records.remove(pool);
 }
@@ -38,8 +38,8 @@ std::vector<std::string> Autoscaler::retained_digests(Records& records,
   return digests;
 }
 
-Autoscaler::Changes Autoscaler::plan(Records& records, const Demand& demand) const {
-  Changes changes{.removed = records.pools()};
+Autoscaler::PoolEdits Autoscaler::plan(Records& records, const Demand& demand) const {
+  PoolEdits changes{.removed = records.pools()};
   for (const PoolPolicy& policy : policies(records)) {
     for (int64_t most = policy.max_ready_slots;
          const std::string& digest : retained_digests(records, policy)) {
@@ -47,7 +47,7 @@ Autoscaler::Changes Autoscaler::plan(Records& records, const Demand& demand) con
                 .org_id = policy.org_id,
                 .template_name = policy.template_name,
                 .digest = digest,
-                .managed_by = PoolManager::autoscaler,
+                .managed_by = PoolOwner::autoscaler,
                 .created_at = now()};
       pool.size = policy.size;
       const auto same = std::ranges::find(changes.removed, pool.key(), &Pool::key);
@@ -60,7 +60,7 @@ Autoscaler::Changes Autoscaler::plan(Records& records, const Demand& demand) con
       pool.pace = policy.pace;
       pool.target_ready_slots = std::clamp(demand(digest, policy.size), policy.min_ready_slots,
                                            std::exchange(most, policy.min_ready_slots));
-      if (pool.managed_by == PoolManager::manual ||
+      if (pool.managed_by == PoolOwner::manual ||
           (pool.updated_at != Time{} && to_json(pool) == before))
         continue;
       pool.updated_at = now();
@@ -68,7 +68,7 @@ Autoscaler::Changes Autoscaler::plan(Records& records, const Demand& demand) con
     }
   }
   std::erase_if(changes.removed,
-                [](const Pool& pool) { return pool.managed_by == PoolManager::manual; });
+                [](const Pool& pool) { return pool.managed_by == PoolOwner::manual; });
   return changes;
 }
 

@@ -15,7 +15,7 @@ class Autoscaler {
   // Creates in the last PoolPolicy::kDemandWindow, by the digest of their release and their size.
   using Demand = std::function<int64_t(const std::string& digest, const Size& size)>;
 
-  struct Changes {
+  struct PoolEdits {
     std::vector<Pool> saved;
     std::vector<Pool> removed;
 
@@ -27,7 +27,7 @@ class Autoscaler {
   Autoscaler(const Templates& templates, OrgId managing_org, int64_t seed_slots)
       : templates_(templates), managing_org_(std::move(managing_org)), seed_slots_(seed_slots) {}
 
-  Changes plan(store::Records& records, const Demand& demand) const;
+  PoolEdits plan(store::Records& records, const Demand& demand) const;
 
  private:
   std::vector<PoolPolicy> policies(store::Records& records) const;

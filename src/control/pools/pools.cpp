@@ -9,7 +9,7 @@ namespace {
 // Saves it in the place of the one of `others` that has its key, and returns that one.
 template <class Record>
 std::optional<Record> take_place(Record& record, const std::vector<Record>& others) {
-  constexpr size_t kMostRecords = 1000;
+  constexpr size_t kMaxRecords = 1000;
   record.id = PoolId::generate();
   record.created_at = record.updated_at = now();
   for (const Record& other : others) {
@@ -17,8 +17,8 @@ std::optional<Record> take_place(Record& record, const std::vector<Record>& othe
     std::tie(record.id, record.created_at) = std::tie(other.id, other.created_at);
     return other;
   }
-  if (others.size() >= kMostRecords)
-    throw Error(Code::conflict, "there are ", kMostRecords, " of these, which is the limit");
+  if (others.size() >= kMaxRecords)
+    throw Error(Code::conflict, "there are ", kMaxRecords, " of these, which is the limit");
   return std::nullopt;
 }
 
@@ -58,7 +58,7 @@ Task<PoolPolicy> Pools::put(Subject subject, PoolPolicy policy) {
     for (Pool& pool : records.pools()) {
       if (pool.enabled || !policy.enabled || !policy.covers(pool)) continue;
       pool.enabled = true;
-      pool.managed_by = PoolManager::autoscaler;
+      pool.managed_by = PoolOwner::autoscaler;
       pool.target_ready_slots = 0;
       pool.updated_at = now();
       records.save(pool);
@@ -111,7 +111,7 @@ Task<Pools::Listed> Pools::disable(PoolId id) {
     std::optional<Pool> pool = records.pool(id);
     if (!pool) throw no_pool(id);
     pool->enabled = false;
-    pool->managed_by = PoolManager::manual;
+    pool->managed_by = PoolOwner::manual;
     pool->updated_at = now();
     records.save(*pool);
   });

@@ -8,7 +8,7 @@
 
 namespace space::control {
 
-// Warm pools and their policies, as an operator sees them. `Stock` does what they say.
+// Warm pools and their policies, as an operator sees them. `WarmPoolManager` does what they say.
 class Pools {
  public:
   struct Listed {

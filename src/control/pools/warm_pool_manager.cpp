@@ -9,11 +9,11 @@ namespace space::control {
 
 using store::Records;
 
-Stock::Order Stock::claim(Records& records, const Quotas& quotas, const Release& release,
-                          Sandbox& sandbox) {
+WarmPoolManager::CreateEvent WarmPoolManager::claim(Records& records, const Quotas& quotas,
+                                                    const Release& release, Sandbox& sandbox) {
   const Resources asked =
       sandbox.spec.resources.or_else(sandbox.spec.template_resources.value_or(Resources{}));
-  Order order{sandbox.org_id, release.template_name, release.digest, sandbox.spec.size()};
+  CreateEvent order{sandbox.org_id, release.template_name, release.digest, sandbox.spec.size()};
   Resources required{.disk_mib = asked.disk_mib};
   if (asked.vcpu || asked.memory_mib)
     std::tie(required.vcpu, required.memory_mib) =
@@ -30,7 +30,7 @@ Stock::Order Stock::claim(Records& records, const Quotas& quotas, const Release&
   if (slot->size() != order.size) {
     Sandbox resized = sandbox;
     resized.spec.resources = {slot->vcpu, slot->memory_mib, slot->disk_mib};
-    if (quotas.refusal(records, sandbox.org_id, Amounts::of(resized))) return order;
+    if (quotas.refusal(records, sandbox.org_id, ResourceUsage::of(resized))) return order;
     sandbox = std::move(resized);
   }
   records.remove(*slot);
@@ -43,38 +43,38 @@ Stock::Order Stock::claim(Records& records, const Quotas& quotas, const Release&
   return order;
 }
 
-void Stock::start() {
+void WarmPoolManager::start() {
   subscriptions_.push_back(core_.bus.listen(Topic::pools, [this](std::string_view) { wake(); }));
   subscriptions_.push_back(core_.bus.listen(Topic::demand, [this](std::string_view order) {
-    note(from_json<Order>(parse_json(order, "an order")));
+    note(from_json<CreateEvent>(parse_json(order, "an order")));
   }));
   tasks_.spawn("keeping pools", run());
   tasks_.spawn("keeping base snapshots", keep_bases());
 }
 
-Task<> Stock::stop() {
+Task<> WarmPoolManager::stop() {
   subscriptions_.clear();
   return tasks_.stop();
 }
 
-void Stock::note(const Order& order) {
-  constexpr size_t kMostOrders = 10'000;
-  if (orders_.size() == kMostOrders) orders_.pop_front();
+void WarmPoolManager::note(const CreateEvent& order) {
+  constexpr size_t kMaxOrders = 10'000;
+  if (orders_.size() == kMaxOrders) orders_.pop_front();
   orders_.emplace_back(now(), order);
   if (!order.was_pooled) std::tie(last_miss_, last_miss_at_) = std::pair{order, now()};
   wake();
 }
 
-void Stock::wake() {
+void WarmPoolManager::wake() {
   is_due_ = true;
   woken_.notify_all();
 }
 
-Task<> Stock::run() {
+Task<> WarmPoolManager::run() {
   constexpr Duration kQuiet = 100ms;  // Long enough after a create for its first command.
   for (;;) {
     is_due_ = false;
-    Duration pause = Pace::kTick;
+    Duration pause = RefillRate::kTick;
     try {
       co_await scale();
       co_await review();
@@ -85,13 +85,13 @@ Task<> Stock::run() {
     }
     co_await finishes_within(pause, woken_.until([this] { return is_due_; }));
     // A steady stream of creates cannot put it off for ever.
-    for (const Time limit = now() + Pace::kTick;
+    for (const Time limit = now() + RefillRate::kTick;
          now() < limit && !orders_.empty() && now() - orders_.back().first < kQuiet;)
       co_await sleep_for(kQuiet / 2);
   }
 }
 
-Task<> Stock::scale() {
+Task<> WarmPoolManager::scale() {
   while (!orders_.empty() && now() - orders_.front().first > PoolPolicy::kDemandWindow)
     orders_.pop_front();
   std::map<std::tuple<std::string, int64_t, int64_t>, int64_t> counts;
@@ -105,8 +105,9 @@ Task<> Stock::scale() {
     co_await core_.store.write([&](Records& records) { plan(records).apply(records); });
 }
 
-std::vector<Stock::Want> Stock::wants(Records& records, const std::optional<Order>& miss) const {
-  std::vector<Want> all;
+std::vector<WarmPoolManager::PoolTarget> WarmPoolManager::wants(
+    Records& records, const std::optional<CreateEvent>& miss) const {
+  std::vector<PoolTarget> all;
   for (const Pool& pool : records.pools()) {
     if (!pool.enabled) continue;
     if (const auto found = core_.templates.peek(records, pool.org_id, pool.ref()))
@@ -119,12 +120,12 @@ std::vector<Stock::Want> Stock::wants(Records& records, const std::optional<Orde
   return all;
 }
 
-Task<> Stock::review() {
+Task<> WarmPoolManager::review() {
   constexpr Duration kSpareLifetime = 10min;
   // More would only hold threads that requests need.
-  constexpr int64_t kMostWarmingOnANode = 2;
+  constexpr int64_t kMaxWarmingPerNode = 2;
   if (now() - last_miss_at_ > kSpareLifetime) last_miss_.reset();
-  std::vector<Want> wanted;
+  std::vector<PoolTarget> wanted;
   std::vector<Slot> slots;
   std::set<Location> closed;
   // As of before the read, so that one which becomes ready meanwhile counts once.
@@ -139,14 +140,14 @@ Task<> Stock::review() {
     }
     return all.size() - closed.size();
   });
-  for (Want& want : wanted)
+  for (PoolTarget& want : wanted)
     want.missing -= progress.contains(want.pool_id) ? progress.at(want.pool_id).warming : 0;
 
   std::vector<SandboxId> unwanted;
   for (const Slot& slot : slots) {
     if (were_warming.contains(slot.id)) continue;
     const auto want =
-        std::ranges::find_if(wanted, [&](const Want& each) { return each.is_met_by(slot); });
+        std::ranges::find_if(wanted, [&](const PoolTarget& each) { return each.is_met_by(slot); });
     const bool is_good = slot.is_ready && !closed.contains(slot.node_id) &&
                          core_.fleet.notice_for(slot.node_id, slot.id) == Fleet::Notice::none;
     if (is_good && want != wanted.end() && want->missing > 0) {
@@ -157,15 +158,15 @@ Task<> Stock::review() {
   }
   // In turns, or a large pool would keep the others empty until it was full.
   std::ranges::sort(wanted, {},
-                    [this](const Want& want) { return progress_[want.pool_id].last_begun; });
-  for (const Want& want : wanted)
-    refill(want, kMostWarmingOnANode * std::max(static_cast<int64_t>(nodes), int64_t{1}));
+                    [this](const PoolTarget& want) { return progress_[want.pool_id].last_begun; });
+  for (const PoolTarget& want : wanted)
+    refill(want, kMaxWarmingPerNode * std::max(static_cast<int64_t>(nodes), int64_t{1}));
   for (const SandboxId& id : unwanted) co_await drop(id);
 }
 
-void Stock::refill(const Want& want, int64_t most_at_once) {
+void WarmPoolManager::refill(const PoolTarget& want, int64_t most_at_once) {
   Progress& progress = progress_[want.pool_id];
-  std::erase_if(progress.begun, [](Time time) { return now() - time >= Pace::kTick; });
+  std::erase_if(progress.begun, [](Time time) { return now() - time >= RefillRate::kTick; });
   if (now() < progress.next_try) return;
   for (int64_t room = std::min(
            {want.missing, want.pace.refill_per_tick - std::ssize(progress.begun),
@@ -179,7 +180,7 @@ void Stock::refill(const Want& want, int64_t most_at_once) {
 }
 
 // What a failure leaves is a slot that is not ready, which the next review drops.
-Task<> Stock::add_slot(Want want, SandboxId id) {
+Task<> WarmPoolManager::add_slot(PoolTarget want, SandboxId id) {
   Progress& progress = progress_[want.pool_id];
   const Defer done{[&] {
     --progress.warming;
@@ -200,7 +201,7 @@ Task<> Stock::add_slot(Want want, SandboxId id) {
   co_await set_problem(want, problem);
 }
 
-Task<> Stock::set_problem(const Want& want, std::string problem) {
+Task<> WarmPoolManager::set_problem(const PoolTarget& want, std::string problem) {
   if (!want.pool_id) co_return;
   co_await core_.store.write([&](Records& records) {
     std::optional<Pool> pool = records.pool(*want.pool_id);
@@ -208,8 +209,9 @@ Task<> Stock::set_problem(const Want& want, std::string problem) {
   });
 }
 
-Task<> Stock::make_slot(const Want& want, const SandboxId& id) {
-  const Need need{.machine = id, .size = want.size, .file_digest = want.release.file_digest};
+Task<> WarmPoolManager::make_slot(const PoolTarget& want, const SandboxId& id) {
+  const PlacementRequest need{
+      .machine = id, .size = want.size, .file_digest = want.release.file_digest};
   const Location node = (co_await core_.fleet.place(need)).location();
   Slot slot{id,
             want.pool_id,
@@ -225,7 +227,7 @@ Task<> Stock::make_slot(const Want& want, const SandboxId& id) {
       .machine = id,
       .tenant = {.size = want.size},
       .release = want.release,
-      .readiness = want.pool_id ? worker::Readiness::pooled : worker::Readiness::spare};
+      .readiness = want.pool_id ? node::MachineRole::pooled : node::MachineRole::spare};
   co_await core_.fleet.ask(node, request);
   slot.is_ready = true;
   co_await core_.store.write([&](Records& records) {
@@ -237,7 +239,7 @@ Task<> Stock::make_slot(const Want& want, const SandboxId& id) {
 }
 
 // No create takes one that is not ready, and the record stays until the machine has gone.
-Task<> Stock::drop(SandboxId id) {
+Task<> WarmPoolManager::drop(SandboxId id) {
   if (warming_.contains(id)) co_return;
   bool is_lost = false;
   const std::optional<Slot> slot = co_await core_.store.write([&](Records& records) {
@@ -254,7 +256,7 @@ Task<> Stock::drop(SandboxId id) {
   wake();
 }
 
-Task<> Stock::keep_bases() {
+Task<> WarmPoolManager::keep_bases() {
   for (;; co_await sleep_for(5s)) {
     std::vector<BasePolicy> policies;
     try {
@@ -276,7 +278,7 @@ Task<> Stock::keep_bases() {
   }
 }
 
-Task<> Stock::ensure_base(BasePolicy policy, Location node) {
+Task<> WarmPoolManager::ensure_base(BasePolicy policy, Location node) {
   const auto found = co_await core_.store.read([&](Records& records) {
     return core_.templates.peek(records, policy.org_id, TemplateRef::parse(policy.template_name));
   });

@@ -12,7 +12,7 @@
 
 namespace space::control {
 
-struct StockSettings {
+struct WarmPoolSettings {
   OrgId managing_org;
   int64_t seed_slots = 0;
   int64_t spare_engines = 0;
@@ -20,10 +20,10 @@ struct StockSettings {
 
 // The machines that are started ahead of time: each pool's, and spare engines for whatever last
 // missed the pools. All of it is done between requests, and gives way to them.
-class Stock {
+class WarmPoolManager {
  public:
   // What a create has asked for, and whether a pool had it.
-  struct Order {
+  struct CreateEvent {
     OrgId org;
     std::string template_name;
     std::string digest;
@@ -31,7 +31,7 @@ class Stock {
     bool was_pooled = false;
   };
 
-  Stock(const Executor& executor, Core& core, const StockSettings& settings)
+  WarmPoolManager(const Executor& executor, Core& core, const WarmPoolSettings& settings)
       : core_(core),
         autoscaler_(core.templates, settings.managing_org, settings.seed_slots),
         spare_engines_(settings.spare_engines),
@@ -39,8 +39,8 @@ class Stock {
 
   // In the transaction of its create: gives the sandbox the id and the node of a slot that fits, if
   // there is one. Where it has left its size open it gets the slot's, if its quota allows.
-  static Order claim(store::Records& records, const Quotas& quotas, const Release& release,
-                     Sandbox& sandbox);
+  static CreateEvent claim(store::Records& records, const Quotas& quotas, const Release& release,
+                           Sandbox& sandbox);
 
   void start();
   Task<> stop();
@@ -49,12 +49,12 @@ class Stock {
 
  private:
   // The slots that should be there for one pool, or as spares.
-  struct Want {
+  struct PoolTarget {
     std::optional<PoolId> pool_id;
     Release release;
     Size size;
     int64_t missing = 0;
-    Pace pace;
+    RefillRate pace;
 
     bool is_met_by(const Slot& slot) const {
       return slot.pool_id == pool_id && slot.digest == release.digest && slot.size() == size;
@@ -67,16 +67,17 @@ class Stock {
     Time next_try;
   };
 
-  void note(const Order& order);
+  void note(const CreateEvent& order);
   void wake();
   Task<> run();
   Task<> scale();
   Task<> review();
-  std::vector<Want> wants(store::Records& records, const std::optional<Order>& miss) const;
-  void refill(const Want& want, int64_t most_at_once);
-  Task<> add_slot(Want want, SandboxId id);
-  Task<> make_slot(const Want& want, const SandboxId& id);
-  Task<> set_problem(const Want& want, std::string problem);
+  std::vector<PoolTarget> wants(store::Records& records,
+                                const std::optional<CreateEvent>& miss) const;
+  void refill(const PoolTarget& want, int64_t most_at_once);
+  Task<> add_slot(PoolTarget want, SandboxId id);
+  Task<> make_slot(const PoolTarget& want, const SandboxId& id);
+  Task<> set_problem(const PoolTarget& want, std::string problem);
   Task<> keep_bases();
   Task<> ensure_base(BasePolicy policy, Location node);
 
@@ -85,14 +86,15 @@ class Stock {
   int64_t spare_engines_;
   std::map<std::optional<PoolId>, Progress> progress_;
   std::set<SandboxId> warming_;
-  std::deque<std::pair<Time, Order>> orders_;  // The recent ones, oldest first.
-  std::optional<Order> last_miss_;
+  std::deque<std::pair<Time, CreateEvent>> orders_;  // The recent ones, oldest first.
+  std::optional<CreateEvent> last_miss_;
   Time last_miss_at_;
   bool is_due_ = false;
   Notifier woken_;
   std::vector<Bus::Subscription> subscriptions_;
   TaskGroup tasks_;
 };
-BOOST_DESCRIBE_STRUCT(Stock::Order, (), (org, template_name, digest, size, was_pooled))
+BOOST_DESCRIBE_STRUCT(WarmPoolManager::CreateEvent, (),
+                      (org, template_name, digest, size, was_pooled))
 
 }  // namespace space::control

@@ -4,7 +4,7 @@
 
 namespace space::control {
 
-Task<bool> Timekeeper::attend(Sandbox sandbox) {
+Task<bool> DeadlineScheduler::check_deadlines(Sandbox sandbox) {
   const SandboxId& id = sandbox.id;
   const std::optional<Deadline> deadline = next_deadline(sandbox);
   if (!deadline || deadline->at > now()) {
@@ -21,7 +21,7 @@ Task<bool> Timekeeper::attend(Sandbox sandbox) {
       co_return false;
     }
   }
-  Clocks uses;
+  ActivityTimes uses;
   sandbox.clocks.merge(activity_.latest(id));
   if (const auto due = next_deadline(sandbox);
       due->is_idle && due->at <= now() && sandbox.state == SandboxState::running)
@@ -38,20 +38,20 @@ Task<bool> Timekeeper::attend(Sandbox sandbox) {
     const bool acts = due && due->at <= now() && records.open_operations(id).empty();
     if (acts && due->kind == OperationKind::checkpoint_sandbox) stored.clocks.checkpoint = now();
     records.save(stored);
-    if (acts) ledger::enqueue(records, stored, due->kind, {.automatic = true});
+    if (acts) transitions::enqueue(records, stored, due->kind, {.automatic = true});
   });
   co_return true;
 }
 
-void Timekeeper::set_alarm(const SandboxId& id, std::optional<Time> time) {
+void DeadlineScheduler::set_alarm(const SandboxId& id, std::optional<Time> time) {
   if (const auto old = alarms_.extract(id)) in_order_.erase({old.mapped(), id});
   if (!time) return;
   alarms_[id] = *time;
   if (in_order_.emplace(*time, id).first == in_order_.begin()) earlier_.notify_all();
 }
 
-Task<> Timekeeper::run(std::function<void(const SandboxId&)> ring) {
-  constexpr Duration kLongestSleep = 1min;  // The host's clock may be set meanwhile.
+Task<> DeadlineScheduler::run(std::function<void(const SandboxId&)> ring) {
+  constexpr Duration kMaxSleep = 1min;  // The host's clock may be set meanwhile.
   for (;;) {
     while (!in_order_.empty() && in_order_.begin()->first <= now()) {
       const SandboxId id = in_order_.begin()->second;
@@ -61,7 +61,7 @@ Task<> Timekeeper::run(std::function<void(const SandboxId&)> ring) {
     const Time next = in_order_.empty() ? Time::max() : in_order_.begin()->first;
     Task<> sooner =
         earlier_.until([&] { return !in_order_.empty() && in_order_.begin()->first < next; });
-    co_await finishes_within(std::min(next - now(), kLongestSleep), std::move(sooner));
+    co_await finishes_within(std::min(next - now(), kMaxSleep), std::move(sooner));
   }
 }
 

@@ -8,14 +8,14 @@ namespace space::control {
 
 // Turns deadlines into operations. They follow from what is stored, so a restart loses none. Use
 // only ever postpones one, so nothing is rescheduled until the old time comes.
-class Timekeeper {
+class DeadlineScheduler {
  public:
-  Timekeeper(store::Store& store, Fleet& fleet, Activity& activity)
+  DeadlineScheduler(store::Store& store, Fleet& fleet, ActivityTracker& activity)
       : store_(store), fleet_(fleet), activity_(activity) {}
 
   // For a sandbox with nothing to do: acts on its deadline if that has come, and otherwise sets its
   // alarm. True if it should be looked at again.
-  Task<bool> attend(Sandbox sandbox);
+  Task<bool> check_deadlines(Sandbox sandbox);
   // Calls `ring` for each alarm, when its time comes.
   Task<> run(std::function<void(const SandboxId&)> ring);
   void set_alarm(const SandboxId& id, std::optional<Time> time);
@@ -23,7 +23,7 @@ class Timekeeper {
  private:
   store::Store& store_;
   Fleet& fleet_;
-  Activity& activity_;
+  ActivityTracker& activity_;
   std::map<SandboxId, Time> alarms_;
   std::set<std::pair<Time, SandboxId>> in_order_;
   Notifier earlier_;

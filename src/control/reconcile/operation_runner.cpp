@@ -26,19 +26,19 @@ bool settles_automatic_failure(const Sandbox& sandbox, const Operation& done,
     return done.kind != OperationKind::update_sandbox || done.arguments.idle_policy ||
            done.arguments.drops_idle_policy;
   return sandbox.automatic_failure->action == verb_of(done.kind) ||
-         is_up(plan.from) != is_up(plan.to);
+         has_machine(plan.from) != has_machine(plan.to);
 }
 
 // For a sandbox that begins to run.
 void restart_clocks(Sandbox& sandbox, Step step) {
-  const Clocks before =
+  const ActivityTimes before =
       std::exchange(sandbox.clocks, {.access = now(), .command = now(), .checkpoint = now()});
-  const std::optional<Lease>& lease = sandbox.spec.lease;
+  const std::optional<TimeToLive>& lease = sandbox.spec.lease;
   if (!lease) return;
   if (!sandbox.was_preempted_while_running()) {
     sandbox.clocks.lease_end =
         now() +
-        std::max<Duration>(lease->term, step == Step::create ? 0s : Lease::kShortestRenewal);
+        std::max<Duration>(lease->term, step == Step::create ? 0s : TimeToLive::kMinRenewal);
     return;
   }
   // A preemption does not renew the lease, and time in which the server was down does not count.
@@ -49,7 +49,7 @@ void restart_clocks(Sandbox& sandbox, Step step) {
 
 }  // namespace
 
-Task<> Attempt::run() {
+Task<> OperationRunner::run() {
   const Time start = now();
   std::optional<std::string> failure;
   const Defer observe{[&] {
@@ -73,7 +73,7 @@ Task<> Attempt::run() {
   }
 }
 
-Task<> Attempt::take_step() {
+Task<> OperationRunner::take_step() {
   switch (plan_.step) {
       // clang-format off
     case Step::create:     return create();
@@ -93,7 +93,7 @@ Task<> Attempt::take_step() {
   }
 }
 
-Task<> Attempt::record(Change change) {
+Task<> OperationRunner::record(Change change) {
   co_await store_.write([&](Records& records) {
     Sandbox sandbox = store::referenced(records.sandbox(id()));
     if (sandbox.generation != sandbox_.generation)
@@ -104,7 +104,7 @@ Task<> Attempt::record(Change change) {
   core_.changes.publish(id());
 }
 
-Task<Node> Attempt::place(Need need) {
+Task<Node> OperationRunner::place(PlacementRequest need) {
   need.machine = id();
   need.required = sandbox_.node_id;
   co_await core_.volumes.constrain(sandbox_, need);
@@ -114,7 +114,7 @@ Task<Node> Attempt::place(Need need) {
     bool is_placed = false;
     co_await record([&](Records& records, Sandbox& sandbox) {
       // The fleet may not have heard of a cordon yet.
-      is_placed = !misfit(need, store::referenced(records.node(node.id)));
+      is_placed = !filter_node(need, store::referenced(records.node(node.id)));
       if (is_placed)
         std::tie(sandbox.node_id, sandbox.generation) = std::pair{node.id, sandbox.generation + 1};
     });
@@ -124,32 +124,33 @@ Task<Node> Attempt::place(Need need) {
   }
 }
 
-Task<> Attempt::place_for(SnapshotId snapshot, bool with_memory) {
+Task<> OperationRunner::place_for(SnapshotId snapshot, bool with_memory) {
   const Snapshot saved = store::referenced(
       co_await store_.read([&](Records& records) { return records.snapshot(snapshot); }));
-  co_await place(need_for(saved, with_memory));
+  co_await place(placement_for(saved, with_memory));
 }
 
-Need Attempt::need_for(const Snapshot& snapshot, bool with_memory) const {
-  Need need{.machine = id(), .size = snapshot.size(sandbox_.spec), .preferred = snapshot.node_id};
+PlacementRequest OperationRunner::placement_for(const Snapshot& snapshot, bool with_memory) const {
+  PlacementRequest need{
+      .machine = id(), .size = snapshot.size(sandbox_.spec), .preferred = snapshot.node_id};
   if (snapshot.host && !core_.fleet.is_node({})) need.engine = snapshot.host->engine;
   if (with_memory) need.saved_on = snapshot.host;
   return need;
 }
 
-Task<bool> Attempt::machine_runs() {
+Task<bool> OperationRunner::machine_runs() {
   if (!has_node()) co_return false;
   co_return (co_await ask(node::Inspect{id()})).is_running;
 }
 
-Task<> Attempt::remove_machine(bool for_good) {
+Task<> OperationRunner::remove_machine(bool for_good) {
   // What it has written to a volume outlives it. In a cluster it may never come back to this node.
   if (has_node())
     co_await ask(node::Destroy{id(), for_good && sandbox_.spec.volume_mounts,
                                !for_good && !sandbox_.node_id});
 }
 
-Task<> Attempt::finish(Change change) {
+Task<> OperationRunner::finish(Change change) {
   fault_point("step.done");
   const bool comes_up =
       plan_.to == SandboxState::running && (plan_.from != plan_.to || plan_.step == Step::rollback);
@@ -169,15 +170,15 @@ Task<> Attempt::finish(Change change) {
     if (plan_.to != SandboxState::running && plan_.to != SandboxState::paused)
       sandbox.cpu_quota.reset();
     if (settles_automatic_failure(sandbox, operation_, plan_)) sandbox.automatic_failure.reset();
-    ledger::set_state(records, sandbox, plan_.to);
+    transitions::set_state(records, sandbox, plan_.to);
     Operation operation = operation_;
-    ledger::succeed(records, operation, outcome_);
+    transitions::succeed(records, operation, outcome_);
   });
   fault_point("step.recorded");
   if (plan_.to != plan_.from) log::info(id(), " is ", name_of(plan_.to));
 }
 
-Task<> Attempt::create() {
+Task<> OperationRunner::create() {
   fallback_ = SandboxState::failed;
   telemetry::Phases phases{kCreatePhases, span_,
                            operation_.attempts > 1 ? now() : operation_.created_at};
@@ -194,7 +195,7 @@ Task<> Attempt::create() {
   phases.end("record");
 }
 
-Task<std::string> Attempt::boot_new(telemetry::Phases& phases) {
+Task<std::string> OperationRunner::boot_new(telemetry::Phases& phases) {
   const SandboxSpec& spec = sandbox_.spec;
   if (spec.snapshot_id) {
     co_await place_for(*spec.snapshot_id, true);
@@ -203,7 +204,7 @@ Task<std::string> Attempt::boot_new(telemetry::Phases& phases) {
   }
   const Release release = co_await adopt_template();
   phases.end("template");
-  Need need{.size = spec.size(), .file_digest = release.file_digest};
+  PlacementRequest need{.size = spec.size(), .file_digest = release.file_digest};
   if (spec.engine == sandbox_.engine) need.engine = spec.engine;
   const Node node = co_await place(std::move(need));
   phases.end("placement");
@@ -215,7 +216,7 @@ Task<std::string> Attempt::boot_new(telemetry::Phases& phases) {
 }
 
 // Finds the template, and gives the sandbox those of its defaults that it has nothing for.
-Task<Release> Attempt::adopt_template() {
+Task<Release> OperationRunner::adopt_template() {
   SandboxSpec& spec = sandbox_.spec;
   const Templates::Found found =
       co_await core_.templates.resolve(sandbox_.org_id, TemplateRef::parse(spec.template_ref));
@@ -228,21 +229,21 @@ Task<Release> Attempt::adopt_template() {
   co_return found.release;
 }
 
-Task<> Attempt::record_within_quota(Change change) {
+Task<> OperationRunner::record_within_quota(Change change) {
   co_await record([&](Records& records, Sandbox& sandbox) {
-    const Amounts before = Amounts::of(sandbox);
+    const ResourceUsage before = ResourceUsage::of(sandbox);
     change(records, sandbox);
-    core_.quotas.require_room(records, sandbox.org_id, Amounts::of(sandbox) - before);
+    core_.quotas.require_room(records, sandbox.org_id, ResourceUsage::of(sandbox) - before);
   });
 }
 
-Task<> Attempt::start() {
+Task<> OperationRunner::start() {
   if (!sandbox_.template_digest)
     throw Error(Code::failed_precondition, "the sandbox never ran, and has no disk to start from");
   if (!has_node())
     throw Error(Code::failed_precondition,
                 "the node that has the sandbox's disk is lost, or has not joined");
-  const Need need{.size = sandbox_.spec.size()};
+  const PlacementRequest need{.size = sandbox_.spec.size()};
   const Node node = co_await place(need);
   node::Start request{id(), tenant(), sandbox_.engine, *sandbox_.template_digest};
   if (node.host.engine == sandbox_.engine)
@@ -254,7 +255,7 @@ Task<> Attempt::start() {
   });
 }
 
-Task<> Attempt::update() {
+Task<> OperationRunner::update() {
   Arguments wanted = operation_.arguments;
   if (wanted.drops_network_policy || wanted.drops_idle_policy) {
     const TemplateDefaults defaults = co_await core_.templates.defaults_of(
@@ -293,7 +294,7 @@ Task<> Attempt::update() {
   });
 }
 
-Task<> Attempt::freeze() {
+Task<> OperationRunner::freeze() {
   if (plan_.from == SandboxState::paused) co_return;
   has_frozen_ = true;
   try {
@@ -307,26 +308,26 @@ Task<> Attempt::freeze() {
   fault_point("machine.frozen");
 }
 
-Task<> Attempt::thaw() {
+Task<> OperationRunner::thaw() {
   if (!std::exchange(has_frozen_, false)) co_return;
   fallback_ = SandboxState::paused;
   co_await ask(node::Thaw{id(), sandbox_.engine});
   fallback_ = plan_.from;
 }
 
-Task<> Attempt::pause() {
+Task<> OperationRunner::pause() {
   co_await on_failure(freeze(), thaw());
   fallback_.reset();
   co_await finish();
 }
 
-Task<> Attempt::resume() {
+Task<> OperationRunner::resume() {
   co_await ask(node::Thaw{id(), sandbox_.engine});
   fallback_.reset();
   co_await finish();
 }
 
-Task<> Attempt::restore() {
+Task<> OperationRunner::restore() {
   // This changes nothing, but is answered only once the node is through with an earlier attempt.
   if (operation_.attempts > 1 && has_node()) co_await ask(node::Discard{id(), snapshot_id()});
   // One that an earlier attempt brought up has run since, and must not be sent back.
@@ -339,7 +340,7 @@ Task<> Attempt::restore() {
   co_await finish();
 }
 
-Task<> Attempt::stop() {
+Task<> OperationRunner::stop() {
   if (plan_.from == SandboxState::suspended) {
     co_await place_for(sandbox_.snapshot_id.value(), false);
     co_await ask(node::Unpack{id(), sandbox_.snapshot_id.value()});
@@ -358,22 +359,23 @@ Task<> Attempt::stop() {
 }
 
 // The present is given up only once the snapshot is known to be whole.
-Task<> Attempt::rollback() {
+Task<> OperationRunner::rollback() {
   if (!operation_.outcome) {
     const Snapshot snapshot = co_await store_.read([&](Records& records) {
-      return ledger::find_snapshot(records, sandbox_, operation_.arguments.checkpoint.value());
+      return transitions::find_snapshot(records, sandbox_, operation_.arguments.checkpoint.value());
     });
     // Its disk on a lost node is given up only with that record, too.
     if (!is_node_lost_) co_await place_for(snapshot.id, true);
     Location node = sandbox_.node_id;
-    if (is_node_lost_) node = (co_await core_.fleet.place(need_for(snapshot, true))).location();
+    if (is_node_lost_)
+      node = (co_await core_.fleet.place(placement_for(snapshot, true))).location();
     co_await core_.fleet.ask(node, node::CheckSnapshot{snapshot.id});
     // From here on it counts as suspended on that snapshot, even if that expires before the next
     // attempt.
     operation_.outcome = {.snapshot_id = snapshot.id};
     operation_.origin = SandboxState::suspended;
     co_await record_within_quota([&](Records& records, Sandbox& sandbox) {
-      sandbox.snapshot_id = ledger::find_snapshot(records, sandbox, snapshot.id.str()).id;
+      sandbox.snapshot_id = transitions::find_snapshot(records, sandbox, snapshot.id.str()).id;
       sandbox.last_rollback = {snapshot.id, now()};
       sandbox.cpu_quota.reset();
       sandbox.held_memory_mib = snapshot.size(sandbox.spec).memory_mib;
@@ -395,7 +397,7 @@ Task<> Attempt::rollback() {
   co_await finish();
 }
 
-Task<> Attempt::destroy() {
+Task<> OperationRunner::destroy() {
   fallback_.reset();
   co_await remove_machine(true);
   co_await finish();

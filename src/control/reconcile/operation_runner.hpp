@@ -7,7 +7,7 @@
 namespace space::control {
 
 // A step that has been recorded as begun.
-struct Decision {
+struct ClaimedStep {
   Transition plan;
   Sandbox sandbox;
   Operation operation;
@@ -17,9 +17,9 @@ struct Decision {
 
 // One attempt at one operation: the work of its step, and the record of its success. An attempt may
 // be cut short anywhere, so each step copes with whatever an earlier one left.
-class Attempt {
+class OperationRunner {
  public:
-  Attempt(Core& core, const Decision& decision)
+  OperationRunner(Core& core, const ClaimedStep& decision)
       : core_(core),
         store_(core.store),
         plan_(decision.plan),
@@ -66,9 +66,9 @@ class Attempt {
   Task<Child> until_started(SandboxId child);
 
   // Finds it a node, and records that before anything of it is there. One that has a node stays.
-  Task<Node> place(Need need);
+  Task<Node> place(PlacementRequest need);
   Task<> place_for(SnapshotId snapshot, bool with_memory);
-  Need need_for(const Snapshot& snapshot, bool with_memory) const;
+  PlacementRequest placement_for(const Snapshot& snapshot, bool with_memory) const;
   template <class Request>
   auto ask(const Request& request) {
     return core_.fleet.ask(sandbox_.node_id, request);
@@ -87,8 +87,8 @@ class Attempt {
   Task<> record_within_quota(Change change);
   Task<> finish(Change change = {});
 
-  node::Tenant tenant() const {
-    return {principal_, sandbox_.spec.size(), core_.keyring.environment_of(sandbox_)};
+  node::GuestConfig tenant() const {
+    return {principal_, sandbox_.spec.size(), core_.sealer.environment_of(sandbox_)};
   }
   const SandboxId& id() const { return sandbox_.id; }
   SnapshotId snapshot_id() const { return snapshot_of(operation_.id); }

@@ -12,44 +12,44 @@ namespace {
 
 void require_room_for(Records& records, const Sandbox& sandbox,
                       const std::optional<std::string>& name) {
-  const std::vector<Snapshot> kept = ledger::listed_snapshots(records, sandbox);
+  const std::vector<Snapshot> kept = transitions::listed_snapshots(records, sandbox);
   if (name && std::ranges::count(kept, name, &Snapshot::name) > 0)
     throw Error(Code::conflict, "the sandbox has a checkpoint named ", quote(*name), " already");
   if (std::cmp_greater_equal(
           std::ranges::count(kept, SnapshotPurpose::checkpoint, &Snapshot::purpose),
-          kMostCheckpoints))
-    throw Error(Code::conflict, "the sandbox has ", kMostCheckpoints,
+          kMaxCheckpoints))
+    throw Error(Code::conflict, "the sandbox has ", kMaxCheckpoints,
                 " checkpoints, which is the limit: delete one first");
 }
 
 void thin_out_periodic(Records& records, const Sandbox& sandbox) {
   int64_t room = sandbox.periodic.value_or(PeriodicCheckpoints{}).keep;
-  for (const Snapshot& snapshot : ledger::listed_snapshots(records, sandbox)) {
+  for (const Snapshot& snapshot : transitions::listed_snapshots(records, sandbox)) {
     if (snapshot.purpose == SnapshotPurpose::periodic && --room < 0)
-      ledger::expire(records, snapshot);
+      transitions::expire(records, snapshot);
   }
 }
 
 }  // namespace
 
-Task<bool> Attempt::has_snapshot() {
+Task<bool> OperationRunner::has_snapshot() {
   if (operation_.attempts == 1) co_return false;
   co_return co_await store_.read(
       [&](Records& records) { return records.snapshot(snapshot_id()).has_value(); });
 }
 
-Task<> Attempt::undo_snapshot() {
+Task<> OperationRunner::undo_snapshot() {
   // The draft goes first, since a full disk would keep the guest from going on.
   if (!may_be_recorded_) co_await finally(tell(node::Discard{id(), snapshot_id()}), thaw());
 }
 
-Task<> Attempt::take_snapshot(SnapshotPurpose purpose, Change change) {
+Task<> OperationRunner::take_snapshot(SnapshotPurpose purpose, Change change) {
   co_await on_failure(save_and_record(purpose, change), undo_snapshot());
   fallback_.reset();
   fault_point("snapshot.recorded");
 }
 
-Task<> Attempt::save_and_record(SnapshotPurpose purpose, const Change& change) {
+Task<> OperationRunner::save_and_record(SnapshotPurpose purpose, const Change& change) {
   co_await freeze();
   const Time frozen_at = now();
   const node::Captured captured = co_await ask(node::Capture{id(), sandbox_.engine, snapshot_id()});
@@ -59,8 +59,9 @@ Task<> Attempt::save_and_record(SnapshotPurpose purpose, const Change& change) {
 
   if (purpose != SnapshotPurpose::suspend) {
     co_await thaw();
-    co_await record(
-        [&](Records& records, Sandbox& sandbox) { ledger::set_state(records, sandbox, plan_.to); });
+    co_await record([&](Records& records, Sandbox& sandbox) {
+      transitions::set_state(records, sandbox, plan_.to);
+    });
   }
   snapshot.size_bytes =
       co_await ask(node::Secure{id(), snapshot.id, purpose == SnapshotPurpose::fork});
@@ -79,7 +80,7 @@ Task<> Attempt::save_and_record(SnapshotPurpose purpose, const Change& change) {
   }
 }
 
-Task<> Attempt::suspend() {
+Task<> OperationRunner::suspend() {
   outcome_.snapshot_id = snapshot_id();
   if (!co_await has_snapshot())
     co_await take_snapshot(SnapshotPurpose::suspend, [&](Records&, Sandbox& sandbox) {
@@ -90,15 +91,15 @@ Task<> Attempt::suspend() {
   co_await finish();
 }
 
-Task<> Attempt::checkpoint() {
+Task<> OperationRunner::checkpoint() {
   outcome_.snapshot_id = snapshot_id();
   const bool is_periodic = operation_.arguments.automatic;
   if (operation_.arguments.is_keepsake && !co_await has_snapshot()) {
-    constexpr size_t kMostKeepsakes = 1000;
+    constexpr size_t kMaxStandaloneSnapshots = 1000;
     if (co_await store_.read([&](Records& records) {
-          return records.keepsakes(sandbox_.org_id).size();
-        }) >= kMostKeepsakes)
-      throw Error(Code::conflict, "the organisation has ", kMostKeepsakes,
+          return records.standalone_snapshots(sandbox_.org_id).size();
+        }) >= kMaxStandaloneSnapshots)
+      throw Error(Code::conflict, "the organisation has ", kMaxStandaloneSnapshots,
                   " snapshots, which is the limit: delete one first");
     co_await take_snapshot(SnapshotPurpose::keepsake, thin_out_periodic);
   } else if (!co_await has_snapshot()) {
@@ -112,7 +113,7 @@ Task<> Attempt::checkpoint() {
   co_await finish();
 }
 
-Task<> Attempt::fork() {
+Task<> OperationRunner::fork() {
   const auto add_children = [&](Records& records, Sandbox& parent) {
     Sandbox child{.org_id = parent.org_id,
                   .spec = parent.spec,
@@ -125,10 +126,10 @@ Task<> Attempt::fork() {
     core_.egress.admit(records, child.org_id, child.spec.network_policy);
     child.spec.resources = store::referenced(records.snapshot(snapshot_id())).resources;
     core_.quotas.require_room(records, child.org_id,
-                              Amounts::of(child) * operation_.arguments.count);
+                              ResourceUsage::of(child) * operation_.arguments.count);
     Outcome& outcome = operation_.outcome.emplace();
     for (int64_t i = 0; i < operation_.arguments.count; ++i)
-      outcome.children.push_back({ledger::admit(records, child).sandbox_id});
+      outcome.children.push_back({transitions::admit(records, child).sandbox_id});
     records.save(operation_);
   };
   if (!operation_.outcome) {
@@ -142,8 +143,8 @@ Task<> Attempt::fork() {
   co_await finish();
 }
 
-Task<Child> Attempt::until_started(SandboxId child) {
-  for (Changes::Watch watch{core_.changes, child};; co_await watch.next()) {
+Task<Child> OperationRunner::until_started(SandboxId child) {
+  for (ChangeNotifier::Watch watch{core_.changes, child};; co_await watch.next()) {
     const auto found =
         co_await store_.read([&](Records& records) { return records.sandbox(child); });
     if (!found) co_return Child{child, SandboxState::deleted};

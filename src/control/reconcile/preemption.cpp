@@ -19,13 +19,14 @@ Task<node::Preempted> preempt(Core& core, node::Preempt request, Location caller
       suspend.reset();
       is_busy = is_shutdown && !is_at_rest(records);
       std::optional<Sandbox> sandbox = records.sandbox(id);
-      if (!sandbox || sandbox->node_id != caller || !is_up(sandbox->state) || !is_at_rest(records))
+      if (!sandbox || sandbox->node_id != caller || !has_machine(sandbox->state) ||
+          !is_at_rest(records))
         return;
       if (!is_shutdown && now() < sandbox->clocks.next_try) return;  // Its last suspend failed.
       sandbox->preemption = {request.reason, sandbox->state == SandboxState::running};
       records.save(*sandbox);
-      suspend = ledger::enqueue(records, *sandbox, OperationKind::suspend_sandbox,
-                                {.automatic = true, .is_preemption = true});
+      suspend = transitions::enqueue(records, *sandbox, OperationKind::suspend_sandbox,
+                                     {.automatic = true, .is_preemption = true});
     });
   }
   if (!suspend) co_return node::Preempted{};
@@ -48,9 +49,9 @@ void undo_preemption_for(Records& records, const Sandbox& sandbox, OperationKind
   if (!sandbox.preemption) return;
   const bool takes_snapshot = kind == checkpoint_sandbox || kind == fork_sandbox;
   if (!takes_snapshot && kind != pause_sandbox && kind != resume_sandbox) return;
-  ledger::enqueue(records, sandbox, wake_sandbox, {.automatic = true});
+  transitions::enqueue(records, sandbox, wake_sandbox, {.automatic = true});
   if (takes_snapshot && !sandbox.preemption->was_running)
-    ledger::enqueue(records, sandbox, pause_sandbox, {.automatic = true});
+    transitions::enqueue(records, sandbox, pause_sandbox, {.automatic = true});
 }
 
 }  // namespace space::control

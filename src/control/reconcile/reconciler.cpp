@@ -33,16 +33,17 @@ void fail(Records& records, Operation operation, OperationState ending, const Fa
     sandbox.clocks.next_try = now() + std::clamp<Duration>(overdue, 10s, 1h);
     note_automatic_failure(sandbox, operation.kind, why);
   }
-  const bool is_lost = !is_resting(state) || operation.kind == OperationKind::create_sandbox ||
+  const bool is_lost = !is_stable(state) || operation.kind == OperationKind::create_sandbox ||
                        operation.kind == OperationKind::delete_sandbox;
   if (is_lost) {
-    ledger::set_state(records, sandbox, SandboxState::failed, why.message);
+    transitions::set_state(records, sandbox, SandboxState::failed, why.message);
   } else {
-    ledger::set_state(records, sandbox, state,
-                      state == SandboxState::failed && !sandbox.failure ? std::optional{why.message}
-                                                                        : std::nullopt);
+    transitions::set_state(records, sandbox, state,
+                           state == SandboxState::failed && !sandbox.failure
+                               ? std::optional{why.message}
+                               : std::nullopt);
   }
-  ledger::abandon(records, operation, ending, why);
+  transitions::abandon(records, operation, ending, why);
 }
 
 bool is_past_its_lifetime(const Sandbox& sandbox) {
@@ -60,12 +61,12 @@ Failure refusal(const Sandbox& sandbox, OperationKind kind) {
 
 }  // namespace
 
-Reconciler::Reconciler(const Executor& executor, Core& core, const StockSettings& stock)
+Reconciler::Reconciler(const Executor& executor, Core& core, const WarmPoolSettings& warm_pools)
     : core_(core),
       store_(core.store),
-      timekeeper_(core.store, core.fleet, core.activity),
+      deadlines_(core.store, core.fleet, core.activity),
       collector_(core.store, core.bus, core.fleet),
-      stock_(executor, core, stock),
+      warm_pools_(executor, core, warm_pools),
       tasks_(executor) {}
 
 Task<> Reconciler::start() {
@@ -85,8 +86,8 @@ Task<> Reconciler::start() {
   tasks_.spawn("collecting", collector_.run());
   tasks_.spawn("collecting images", core_.templates.run());
   tasks_.spawn("tidying volumes", core_.volumes.run());
-  tasks_.spawn("keeping time", timekeeper_.run([this](const SandboxId& id) { wake(id); }));
-  stock_.start();
+  tasks_.spawn("keeping time", deadlines_.run([this](const SandboxId& id) { wake(id); }));
+  warm_pools_.start();
   co_return;
 }
 
@@ -141,42 +142,42 @@ Task<bool> Reconciler::take_step(const SandboxId& id) {
     return sandbox && records.is_lost(sandbox->node_id);
   });
   if (!sandbox) {
-    co_await stock_.drop(id);
+    co_await warm_pools_.drop(id);
     co_return false;
   }
   // Also before a second attempt, so that none is spent on a node that is away.
   bool machine_runs = true;
-  if ((is_up(sandbox->state) || (!open.empty() && open[0].attempts > 0)) && !is_node_lost &&
+  if ((has_machine(sandbox->state) || (!open.empty() && open[0].attempts > 0)) && !is_node_lost &&
       core_.fleet.is_node(sandbox->node_id))
     machine_runs = (co_await core_.fleet.ask(sandbox->node_id, node::Inspect{id})).is_running;
   if (open.empty() && machine_runs && !(is_node_lost && needs_recovery(*sandbox)))
-    co_return co_await rest(std::move(*sandbox));
+    co_return co_await idle(std::move(*sandbox));
 
-  Decision decision =
+  ClaimedStep decision =
       co_await store_.write([&](Records& records) { return decide(records, id, machine_runs); });
   const Step step = decision.plan.step;
-  if (step == Step::mourn) co_await mourn(decision.sandbox);
+  if (step == Step::handle_crash) co_await handle_crash(decision.sandbox);
   if (is_work(step)) co_await attempt(std::move(decision));
   co_return true;
 }
 
 // True if it has something to do after all.
-Task<bool> Reconciler::rest(Sandbox sandbox) {
+Task<bool> Reconciler::idle(Sandbox sandbox) {
   if (awaits_restart(sandbox) && !is_past_its_lifetime(sandbox))
     co_return co_await restart(std::move(sandbox));
-  const Fleet::Notice notice = is_up(sandbox.state)
+  const Fleet::Notice notice = has_machine(sandbox.state)
                                    ? core_.fleet.notice_for(sandbox.node_id, sandbox.id)
                                    : Fleet::Notice::none;
   if (notice == Fleet::Notice::none || now() < sandbox.clocks.next_try)
-    co_return co_await timekeeper_.attend(std::move(sandbox));
+    co_return co_await deadlines_.check_deadlines(std::move(sandbox));
   co_await store_.write([&](Records& records) {
     const Sandbox stored = referenced(records.sandbox(sandbox.id));
     if (!records.open_operations(stored.id).empty()) return;
-    ledger::enqueue(records, stored, OperationKind::suspend_sandbox, {.automatic = true});
+    transitions::enqueue(records, stored, OperationKind::suspend_sandbox, {.automatic = true});
     // Its volumes hold it to this node.
     if (notice == Fleet::Notice::move && stored.state == SandboxState::running &&
         !stored.spec.volume_mounts)
-      ledger::enqueue(records, stored, OperationKind::wake_sandbox, {.automatic = true});
+      transitions::enqueue(records, stored, OperationKind::wake_sandbox, {.automatic = true});
   });
   co_return true;
 }
@@ -184,19 +185,19 @@ Task<bool> Reconciler::rest(Sandbox sandbox) {
 // Wakes a sandbox that `space down` has suspended, as soon as there is a node for it.
 Task<bool> Reconciler::restart(Sandbox sandbox) {
   if (!core_.fleet.takes_work() || now() < sandbox.clocks.next_try) {
-    timekeeper_.set_alarm(sandbox.id, now() + 1s);
+    deadlines_.set_alarm(sandbox.id, now() + 1s);
     co_return false;
   }
   co_await store_.write([&](Records& records) {
     const Sandbox stored = referenced(records.sandbox(sandbox.id));
     if (awaits_restart(stored) && records.open_operations(stored.id).empty())
-      ledger::enqueue(records, stored, OperationKind::wake_sandbox, {.automatic = true});
+      transitions::enqueue(records, stored, OperationKind::wake_sandbox, {.automatic = true});
   });
   co_return true;
 }
 
 // Steps that only change records are done here and now; the others are recorded as begun.
-Decision Reconciler::decide(Records& records, const SandboxId& id, bool machine_runs) const {
+ClaimedStep Reconciler::decide(Records& records, const SandboxId& id, bool machine_runs) const {
   const std::optional<Sandbox> found = records.sandbox(id);
   if (!found) return {};
   const bool is_node_lost = records.is_lost(found->node_id);
@@ -205,13 +206,13 @@ Decision Reconciler::decide(Records& records, const SandboxId& id, bool machine_
     return {};
   }
   const std::vector<Operation> open = records.open_operations(id);
-  Decision decision{next_step(found->state, open, machine_runs, now()), *found,
-                    open.empty() ? Operation{} : open.front(), records.principal_of(found->org_id),
-                    is_node_lost};
+  ClaimedStep decision{next_step(found->state, open, machine_runs, now()), *found,
+                       open.empty() ? Operation{} : open.front(),
+                       records.principal_of(found->org_id), is_node_lost};
   auto& [plan, sandbox, operation, principal, lost] = decision;
   switch (plan.step) {
-    case Step::rest:
-    case Step::mourn:
+    case Step::idle:
+    case Step::handle_crash:
       break;
     case Step::confirm:
       // From now on it is its owner, or its own deadline, that has suspended it.
@@ -219,7 +220,7 @@ Decision Reconciler::decide(Records& records, const SandboxId& id, bool machine_
         sandbox.preemption.reset();
         records.save(sandbox);
       }
-      ledger::succeed(records, operation, {sandbox.state, true});
+      transitions::succeed(records, operation, {sandbox.state, true});
       break;
     case Step::refuse:
       fail(records, operation, OperationState::failed, refusal(sandbox, operation.kind), plan.from);
@@ -227,11 +228,11 @@ Decision Reconciler::decide(Records& records, const SandboxId& id, bool machine_
     case Step::cancel:
       // One that came after the delete is refused; one that the delete overtook is cancelled.
       if (sandbox.state == SandboxState::deleted) {
-        ledger::abandon(records, operation, OperationState::failed,
-                        refusal(sandbox, operation.kind));
+        transitions::abandon(records, operation, OperationState::failed,
+                             refusal(sandbox, operation.kind));
       } else {
-        ledger::abandon(records, operation, OperationState::canceled,
-                        {Code::cancelled, "the sandbox was deleted first"});
+        transitions::abandon(records, operation, OperationState::canceled,
+                             {Code::cancelled, "the sandbox was deleted first"});
       }
       break;
     case Step::expire:
@@ -245,8 +246,8 @@ Decision Reconciler::decide(Records& records, const SandboxId& id, bool machine_
       fail(records, operation, OperationState::failed,
            operation.failure.value_or(Failure{Code::internal, "every attempt was interrupted"}),
            // It may have been left frozen, and a wake does no harm if it was not.
-           plan.from == SandboxState::running && !is_resting(sandbox.state) ? SandboxState::paused
-                                                                            : plan.from);
+           plan.from == SandboxState::running && !is_stable(sandbox.state) ? SandboxState::paused
+                                                                           : plan.from);
       break;
     default:
       // It was within its quota when it was accepted, but others may have come between.
@@ -260,14 +261,14 @@ Decision Reconciler::decide(Records& records, const SandboxId& id, bool machine_
         break;
       }
       operation.origin = plan.from;
-      ledger::set_state(records, sandbox, plan.through);
-      ledger::claim(records, operation);
+      transitions::set_state(records, sandbox, plan.through);
+      transitions::claim(records, operation);
   }
   return decision;
 }
 
 // Throws if the step is to be tried again after a while.
-Task<> Reconciler::attempt(Decision decision) {
+Task<> Reconciler::attempt(ClaimedStep decision) {
   const auto& [plan, sandbox, operation, principal, is_node_lost] = decision;
   core_.changes.publish(sandbox.id);
   fault_point("step.begun");
@@ -277,7 +278,7 @@ Task<> Reconciler::attempt(Decision decision) {
     if (sandbox.spec.volume_mounts) core_.volumes.tidy();
   }};
 
-  Attempt attempt{core_, decision};
+  OperationRunner attempt{core_, decision};
   // So that a delete need not wait for a boot, or for the queue in front of it.
   const auto is_doomed = [&](Records& records) {
     return referenced(records.sandbox(sandbox.id)).state == SandboxState::deleting;
@@ -301,7 +302,7 @@ Task<> Reconciler::attempt(Decision decision) {
   co_await store_.write([&](Records& records) {
     Operation stored = referenced(records.operation(decision.operation.id));
     if (is_terminal(stored.state)) return;  // Its commit went through, though we never heard so.
-    if (may_pass) return ledger::requeue(records, stored, Failure::of(*error));
+    if (may_pass) return transitions::requeue(records, stored, Failure::of(*error));
     fail(records, stored, OperationState::failed, Failure::of(*error), *fallback);
   });
   if (may_pass) throw Error(*error);
@@ -309,18 +310,18 @@ Task<> Reconciler::attempt(Decision decision) {
 }
 
 // The disk stays until the sandbox is deleted: it may hold the only copy of someone's work.
-Task<> Reconciler::mourn(const Sandbox& sandbox) {
+Task<> Reconciler::handle_crash(const Sandbox& sandbox) {
   const std::string why = co_await core_.fleet.ask(sandbox.node_id, node::Stop{sandbox.id});
   log::warn(sandbox.id, " failed: ", why);
   co_await store_.write([&](Records& records) {
-    ledger::lose_machine(records, sandbox.id, SandboxState::failed, why);
+    transitions::lose_machine(records, sandbox.id, SandboxState::failed, why);
   });
 }
 
 Task<> Reconciler::stop() {
   subscriptions_.clear();
   co_await tasks_.stop();
-  co_await stock_.stop();
+  co_await warm_pools_.stop();
 }
 
 }  // namespace space::control

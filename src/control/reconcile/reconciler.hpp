@@ -18,7 +18,7 @@ namespace space::control {
 // An installation has one at work, with the other jobs of which there must be only one.
 class Reconciler {
  public:
-  Reconciler(const Executor& executor, Core& core, const StockSettings& stock);
+  Reconciler(const Executor& executor, Core& core, const WarmPoolSettings& warm_pools);
 
   // Takes up whatever an earlier server left unfinished.
   Task<> start();
@@ -32,17 +32,17 @@ class Reconciler {
   Task<> wake_all(Query query);
   Task<> reconcile(SandboxId id);
   Task<bool> take_step(const SandboxId& id);
-  Task<bool> rest(Sandbox sandbox);
+  Task<bool> idle(Sandbox sandbox);
   Task<bool> restart(Sandbox sandbox);
-  Decision decide(store::Records& records, const SandboxId& id, bool machine_runs) const;
-  Task<> attempt(Decision decision);
-  Task<> mourn(const Sandbox& sandbox);
+  ClaimedStep decide(store::Records& records, const SandboxId& id, bool machine_runs) const;
+  Task<> attempt(ClaimedStep decision);
+  Task<> handle_crash(const Sandbox& sandbox);
 
   Core& core_;
   store::Store& store_;
-  Timekeeper timekeeper_;
-  Collector collector_;
-  Stock stock_;
+  DeadlineScheduler deadlines_;
+  SnapshotCollector collector_;
+  WarmPoolManager warm_pools_;
   std::map<SandboxId, bool> busy_;  // True if it was woken again since its task last looked.
   std::vector<Bus::Subscription> subscriptions_;
   TaskGroup tasks_;

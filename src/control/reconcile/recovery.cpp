@@ -17,7 +17,8 @@ std::optional<Snapshot> last_durable(Records& records, const Sandbox& sandbox, b
   // One that was being woken or rolled back goes on with that.
   if (is_waking && sandbox.snapshot_id) return records.snapshot(*sandbox.snapshot_id);
   const std::optional<Rollback>& rollback = sandbox.last_rollback;
-  for (const Snapshot& snapshot : ledger::listed_snapshots(records, sandbox)) {  // Newest first.
+  for (const Snapshot& snapshot :
+       transitions::listed_snapshots(records, sandbox)) {  // Newest first.
     if (!rollback || snapshot.created_at > rollback->at || snapshot.id == rollback->snapshot_id)
       return snapshot;
   }
@@ -47,25 +48,26 @@ void recover(Records& records, Sandbox sandbox) {
   const bool was_asleep = sandbox.state == paused || sandbox.state == pausing ||
                           sandbox.state == suspending || sandbox.state == stopping;
   if (!open.empty() && open[0].attempts > 0)
-    ledger::abandon(records, open[0], OperationState::failed, why);
+    transitions::abandon(records, open[0], OperationState::failed, why);
   const std::optional<Snapshot> snapshot =
       sandbox.state == starting
           ? std::nullopt
           : last_durable(records, sandbox, !open.empty() && open[0].origin == suspended);
   sandbox.cpu_quota.reset();
   if (!snapshot)
-    return ledger::set_state(records, sandbox, failed,
-                             why.message +
-                                 ", and it has no snapshot to go on from. If the node comes back, "
-                                 "it can be started on its disk");
+    return transitions::set_state(
+        records, sandbox, failed,
+        why.message +
+            ", and it has no snapshot to go on from. If the node comes back, "
+            "it can be started on its disk");
 
   sandbox.snapshot_id = snapshot->id;
   sandbox.held_memory_mib = snapshot->size(sandbox.spec).memory_mib;
   sandbox.recovery = {snapshot->id, snapshot->created_at, node.id, now()};
   sandbox.clocks.suspension = now();
-  ledger::set_state(records, sandbox, suspended);
+  transitions::set_state(records, sandbox, suspended);
   if (!was_asleep)
-    ledger::enqueue(records, sandbox, OperationKind::wake_sandbox, {.automatic = true});
+    transitions::enqueue(records, sandbox, OperationKind::wake_sandbox, {.automatic = true});
 }
 
 }  // namespace space::control

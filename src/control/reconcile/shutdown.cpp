@@ -11,14 +11,13 @@ using store::Records;
 
 namespace {
 
-Task<> save_and_mark_suspended(store::Store& store, worker::Snapshots& snapshots,
+Task<> save_and_mark_suspended(store::Store& store, node::Snapshots& snapshots,
                                runtime::Runtime& engine, const Sandbox& sandbox,
                                const SnapshotId& id) {
-  worker::Draft draft = co_await snapshots.capture(engine, sandbox.id, id);
+  node::Draft draft = co_await snapshots.capture(engine, sandbox.id, id);
   Snapshot snapshot = Snapshot::of(sandbox, id, SnapshotPurpose::suspend, draft.origin().host(),
                                    draft.origin().size.memory_mib, now());
-  snapshot.size_bytes =
-      co_await snapshots.secure(id, std::move(draft), worker::Draft::Use::lasting);
+  snapshot.size_bytes = co_await snapshots.secure(id, std::move(draft), node::Draft::Use::lasting);
   co_await store.write([&](Records& records) {
     records.save(snapshot);
     Sandbox suspended = sandbox;
@@ -26,13 +25,13 @@ Task<> save_and_mark_suspended(store::Store& store, worker::Snapshots& snapshots
     suspended.preemption = {PreemptionReason::shutdown, sandbox.state == SandboxState::running};
     suspended.clocks.suspension = suspended.clocks.checkpoint = now();
     suspended.cpu_quota.reset();
-    ledger::set_state(records, suspended, SandboxState::suspended);
+    transitions::set_state(records, suspended, SandboxState::suspended);
   });
 }
 
-Task<> suspend_directly(store::Store& store, worker::Worker& worker, worker::Snapshots& snapshots,
+Task<> suspend_directly(store::Store& store, node::Worker& worker, node::Snapshots& snapshots,
                         runtime::Runtime& engine, const Sandbox& sandbox) {
-  if (!is_up(sandbox.state))
+  if (!has_machine(sandbox.state))
     throw Error(Code::conflict, "it is ", public_name(sandbox.state),
                 ", which only a server can finish");
   if (worker.cgroup().child(sandbox.id.str()).is_frozen())
@@ -49,11 +48,11 @@ Task<> suspend_directly(store::Store& store, worker::Worker& worker, worker::Sna
 
 }  // namespace
 
-Task<> suspend_without_server(store::Store& store, worker::Worker& worker, worker::Engines& engines,
+Task<> suspend_without_server(store::Store& store, node::Worker& worker, node::Engines& engines,
                               node::SuspendReport& report) {
   const fs::path& data_dir = worker.settings().data_dir;
-  set_disk_reserve(data_dir, worker::safety_margin_bytes() + worker.cgroup().dirty_bytes());
-  worker::Snapshots snapshots{worker, data_dir / "snapshots", nullptr};
+  set_disk_reserve(data_dir, node::safety_margin_bytes() + worker.cgroup().dirty_bytes());
+  node::Snapshots snapshots{worker, data_dir / "snapshots", nullptr};
   for (const SandboxId& id : co_await end_unused_machines(&store, worker)) {
     const Sandbox sandbox = store::referenced(
         co_await store.read([&](Records& records) { return records.sandbox(id); }));
@@ -68,7 +67,7 @@ Task<> suspend_without_server(store::Store& store, worker::Worker& worker, worke
   }
 }
 
-Task<std::vector<SandboxId>> end_unused_machines(store::Store* store, worker::Worker& worker) {
+Task<std::vector<SandboxId>> end_unused_machines(store::Store* store, node::Worker& worker) {
   std::vector<SandboxId> running;
   for (const SandboxId& id : co_await offload([&] { return worker.residents(); })) {
     bool is_sandbox = true;
@@ -80,7 +79,7 @@ Task<std::vector<SandboxId>> end_unused_machines(store::Store* store, worker::Wo
       });
     }
     const bool runs = worker.is_running(id);
-    if (is_slot || (runs && worker.machine(id)->readiness() != worker::Readiness::in_use)) {
+    if (is_slot || (runs && worker.machine(id)->readiness() != node::MachineRole::in_use)) {
       co_await worker.destroy(id);
     } else if (runs && is_sandbox) {
       running.push_back(id);
@@ -91,7 +90,7 @@ Task<std::vector<SandboxId>> end_unused_machines(store::Store* store, worker::Wo
   co_return running;
 }
 
-Task<> flush_machines(store::Store* store, worker::Worker& worker, std::vector<SandboxId> running) {
+Task<> flush_machines(store::Store* store, node::Worker& worker, std::vector<SandboxId> running) {
   // A paused guest has flushed already, and neither it nor a frozen one could answer.
   std::erase_if(running,
                 [&](const SandboxId& id) { return worker.cgroup().child(id.str()).is_frozen(); });
@@ -108,11 +107,12 @@ Task<> flush_machines(store::Store* store, worker::Worker& worker, std::vector<S
   co_await finally(flushes.until_below(1), flushes.stop());
 }
 
-Task<> stop_machines(store::Store* store, worker::Worker& worker, std::vector<SandboxId> running) {
+Task<> stop_machines(store::Store* store, node::Worker& worker, std::vector<SandboxId> running) {
   for (const SandboxId& id : running) co_await worker.stop(id);
   if (store == nullptr) co_return;
   co_await store->write([&](Records& records) {
-    for (const SandboxId& id : running) ledger::lose_machine(records, id, SandboxState::stopped);
+    for (const SandboxId& id : running)
+      transitions::lose_machine(records, id, SandboxState::stopped);
   });
 }
 

@@ -9,18 +9,18 @@ namespace space::control {
 
 // Suspends the sandboxes of a single machine whose server is not running, and adds them to
 // `report`. Their snapshots stay on the node, since only the server knows its blob store.
-Task<> suspend_without_server(store::Store& store, worker::Worker& worker, worker::Engines& engines,
+Task<> suspend_without_server(store::Store& store, node::Worker& worker, node::Engines& engines,
                               node::SuspendReport& report);
 
 // Ends the machines that run no one's processes, such as those of pools. Returns the running
 // sandboxes that are left. `store` is null on a worker.
-Task<std::vector<SandboxId>> end_unused_machines(store::Store* store, worker::Worker& worker);
+Task<std::vector<SandboxId>> end_unused_machines(store::Store* store, node::Worker& worker);
 
 // Ends the machines of those sandboxes, and keeps their disks. With no `store`, the next server
 // finds them failed.
-Task<> stop_machines(store::Store* store, worker::Worker& worker, std::vector<SandboxId> running);
+Task<> stop_machines(store::Store* store, node::Worker& worker, std::vector<SandboxId> running);
 
 // Asks each guest that can run to write its files to disk.
-Task<> flush_machines(store::Store* store, worker::Worker& worker, std::vector<SandboxId> running);
+Task<> flush_machines(store::Store* store, node::Worker& worker, std::vector<SandboxId> running);
 
 }  // namespace space::control

@@ -2,17 +2,17 @@
 
 namespace space::control {
 
-Task<> Collector::run() {
+Task<> SnapshotCollector::run() {
   const Bus::Subscription garbage =
       bus_.listen(Topic::snapshots, [this](std::string_view) { chore_.wake(); });
   co_await chore_.run("collecting what has expired", [this] { return collect(); });
 }
 
-Task<> Collector::collect() {
+Task<> SnapshotCollector::collect() {
   constexpr Duration kEndedRetention = 7 * 24h;
   const Time start = now();
   const bool thoroughly = start >= thorough_at_;
-  if (thoroughly) thorough_at_ = start + Chore::kUsualInterval;
+  if (thoroughly) thorough_at_ = start + PeriodicTask::kUsualInterval;
   std::optional<Time> expiry;
   const size_t dropped = co_await store_.write([&](store::Records& records) {
     const Time time = now();

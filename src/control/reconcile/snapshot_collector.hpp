@@ -9,9 +9,9 @@ namespace space::control {
 
 // Removes the records that have expired, and has the nodes remove the snapshots that no record
 // names.
-class Collector {
+class SnapshotCollector {
  public:
-  Collector(store::Store& store, Bus& bus, Fleet& fleet)
+  SnapshotCollector(store::Store& store, Bus& bus, Fleet& fleet)
       : store_(store), bus_(bus), fleet_(fleet) {}
 
   Task<> run();
@@ -22,7 +22,7 @@ class Collector {
   store::Store& store_;
   Bus& bus_;
   Fleet& fleet_;
-  Chore chore_;
+  PeriodicTask chore_;
   Time thorough_at_;
   bool archive_has_garbage_ = false;
 };

@@ -4,13 +4,13 @@
 
 namespace space::control {
 
-void Activity::note(const SandboxId& id, Use use) {
+void ActivityTracker::note(const SandboxId& id, Use use) {
   if (use == Use::inspection) return;
   unwritten_[id].note(use, now());
   noted_.notify_all();
 }
 
-Activity::Hold Activity::hold(const SandboxId& id, Use use) {
+ActivityTracker::Hold ActivityTracker::hold(const SandboxId& id, Use use) {
   if (use == Use::inspection) return {};
   note(id, use);
   ++holds_[id];
@@ -20,14 +20,14 @@ Activity::Hold Activity::hold(const SandboxId& id, Use use) {
           }};
 }
 
-Clocks Activity::latest(const SandboxId& id) const {
+ActivityTimes ActivityTracker::latest(const SandboxId& id) const {
   const auto found = unwritten_.find(id);
-  Clocks clocks = found == unwritten_.end() ? Clocks{} : found->second;
+  ActivityTimes clocks = found == unwritten_.end() ? ActivityTimes{} : found->second;
   if (holds_.contains(id)) clocks.note(Use::command, now());
   return clocks;
 }
 
-Task<> Activity::run() {
+Task<> ActivityTracker::run() {
   constexpr Duration kHoldInterval = 30s;  // So that a crash does not make a held one look idle.
   for (Time renewed = now();;) {
     co_await finishes_within(kHoldInterval, noted_.until([this] { return !unwritten_.empty(); }));
@@ -40,9 +40,9 @@ Task<> Activity::run() {
   }
 }
 
-Task<> Activity::flush() {
+Task<> ActivityTracker::flush() {
   if (unwritten_.empty()) co_return;
-  const std::map<SandboxId, Clocks> batch = unwritten_;
+  const std::map<SandboxId, ActivityTimes> batch = unwritten_;
   try {
     co_await store_.write([&](store::Records& records) {
       for (const auto& [id, clocks] : batch) {

@@ -6,24 +6,24 @@ namespace space::control {
 
 // When each sandbox was last used. Uses are noted in memory, off their requests' paths, and written
 // together a second later.
-class Activity {
+class ActivityTracker {
  public:
   using Hold = std::shared_ptr<void>;
 
-  explicit Activity(store::Store& store) : store_(store) {}
+  explicit ActivityTracker(store::Store& store) : store_(store) {}
 
   void note(const SandboxId& id, Use use);
   // The sandbox counts as in use until this is dropped.
   Hold hold(const SandboxId& id, Use use);
   // What the store may not have yet. While a sandbox is held, every clock reads now.
-  Clocks latest(const SandboxId& id) const;
+  ActivityTimes latest(const SandboxId& id) const;
 
   Task<> run();
   Task<> flush();
 
  private:
   store::Store& store_;
-  std::map<SandboxId, Clocks> unwritten_;
+  std::map<SandboxId, ActivityTimes> unwritten_;
   std::map<SandboxId, int> holds_;
   Notifier noted_;
 };

@@ -9,7 +9,8 @@ using store::Records;
 Task<std::vector<Snapshot>> Checkpoints::list(OrgId org, SandboxId sandbox, store::Position after,
                                               size_t limit) {
   std::vector<Snapshot> found = co_await store_.read([&](Records& records) {
-    return ledger::listed_snapshots(records, ledger::visible_sandbox(records, org, sandbox));
+    return transitions::listed_snapshots(records,
+                                         transitions::visible_sandbox(records, org, sandbox));
   });
   std::erase_if(found, [&](const Snapshot& snapshot) { return after.has_passed(snapshot); });
   found.resize(std::min(found.size(), limit));
@@ -18,29 +19,31 @@ Task<std::vector<Snapshot>> Checkpoints::list(OrgId org, SandboxId sandbox, stor
 
 Task<Snapshot> Checkpoints::get(OrgId org, SandboxId sandbox, SnapshotId id) {
   co_return co_await store_.read([&](Records& records) {
-    return ledger::find_snapshot(records, ledger::visible_sandbox(records, org, sandbox), id.str());
+    return transitions::find_snapshot(records, transitions::visible_sandbox(records, org, sandbox),
+                                      id.str());
   });
 }
 
 Task<> Checkpoints::remove(OrgId org, SandboxId sandbox, SnapshotId id) {
   co_await store_.write([&](Records& records) {
-    const Snapshot snapshot =
-        ledger::find_snapshot(records, ledger::visible_sandbox(records, org, sandbox), id.str());
+    const Snapshot snapshot = transitions::find_snapshot(
+        records, transitions::visible_sandbox(records, org, sandbox), id.str());
     if (snapshot.purpose == SnapshotPurpose::suspend)
       throw Error(Code::conflict, id,
                   " is no checkpoint: it goes with the sandbox's next suspend, stop or delete");
-    ledger::expire(records, snapshot);
+    transitions::expire(records, snapshot);
   });
   bus_.send(Topic::snapshots);
 }
 
-Task<std::vector<Snapshot>> Checkpoints::keepsakes(OrgId org) {
-  co_return co_await store_.read([&](Records& records) { return records.keepsakes(org); });
+Task<std::vector<Snapshot>> Checkpoints::standalone_snapshots(OrgId org) {
+  co_return co_await store_.read(
+      [&](Records& records) { return records.standalone_snapshots(org); });
 }
 
-Task<> Checkpoints::remove_keepsake(Snapshot keepsake) {
+Task<> Checkpoints::remove_standalone_snapshot(Snapshot keepsake) {
   co_await store_.write([&](Records& records) {
-    if (const auto stored = records.snapshot(keepsake.id)) ledger::expire(records, *stored);
+    if (const auto stored = records.snapshot(keepsake.id)) transitions::expire(records, *stored);
   });
   bus_.send(Topic::snapshots);
 }
@@ -60,7 +63,7 @@ Task<node::Comparison> Checkpoints::changes_since(OrgId org, SandboxId sandbox, 
   if (const Sandbox present = co_await sandboxes_.get(org, sandbox);
       present.state == SandboxState::suspended) {
     request.after = present.snapshot_id;
-    const Need need{.preferred = snapshot.node_id};
+    const PlacementRequest need{.preferred = snapshot.node_id};
     const Node near = co_await fleet_.place(need);
     co_return co_await fleet_.ask(near.location(), request);
   }

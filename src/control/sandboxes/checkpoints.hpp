@@ -15,8 +15,8 @@ class Checkpoints {
   Task<Snapshot> get(OrgId org, SandboxId sandbox, SnapshotId id);
   Task<> remove(OrgId org, SandboxId sandbox, SnapshotId id);
   // Those that outlive their sandboxes, newest first.
-  Task<std::vector<Snapshot>> keepsakes(OrgId org);
-  Task<> remove_keepsake(Snapshot keepsake);
+  Task<std::vector<Snapshot>> standalone_snapshots(OrgId org);
+  Task<> remove_standalone_snapshot(Snapshot keepsake);
 
   // How the files beneath `path` differ now. A suspended sandbox is not woken for it.
   Task<node::Comparison> changes_since(OrgId org, SandboxId sandbox, SnapshotId id,

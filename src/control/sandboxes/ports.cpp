@@ -8,8 +8,8 @@ using store::Records;
 
 namespace {
 
-Exposure withdraw(Records& records, const SandboxId& sandbox, int64_t port) {
-  std::optional<Exposure> exposure = records.exposure(sandbox, port);
+ExposedPort withdraw(Records& records, const SandboxId& sandbox, int64_t port) {
+  std::optional<ExposedPort> exposure = records.exposure(sandbox, port);
   if (!exposure)
     return {.sandbox_id = sandbox, .port = port, .created_at = now(), .updated_at = now()};
   exposure->is_open = false;
@@ -20,38 +20,38 @@ Exposure withdraw(Records& records, const SandboxId& sandbox, int64_t port) {
 
 }  // namespace
 
-Task<Exposure> Ports::open(OrgId org, RequestKey key, SandboxId sandbox, int64_t port,
-                           Visibility visibility) {
+Task<ExposedPort> Ports::open(OrgId org, RequestKey key, SandboxId sandbox, int64_t port,
+                              Visibility visibility) {
   co_return co_await change(org, key, sandbox, port, visibility);
 }
 
-Task<Exposure> Ports::close(OrgId org, RequestKey key, SandboxId sandbox, int64_t port) {
+Task<ExposedPort> Ports::close(OrgId org, RequestKey key, SandboxId sandbox, int64_t port) {
   co_return co_await change(org, key, sandbox, port, std::nullopt);
 }
 
-Task<Exposure> Ports::change(const OrgId& org, const RequestKey& key, const SandboxId& sandbox,
-                             int64_t port, std::optional<Visibility> visibility) {
+Task<ExposedPort> Ports::change(const OrgId& org, const RequestKey& key, const SandboxId& sandbox,
+                                int64_t port, std::optional<Visibility> visibility) {
   check_range("port", port, 1, 65535);
   const std::string answer = co_await store_.write([&](Records& records) {
     return once(records, org, key, json::array{to_json(sandbox), port, to_json(visibility)}, [&] {
-      ledger::visible_sandbox(records, org, sandbox);
-      return to_text(to_json(visibility ? ledger::expose(records, sandbox, port, visibility)
+      transitions::visible_sandbox(records, org, sandbox);
+      return to_text(to_json(visibility ? transitions::expose(records, sandbox, port, visibility)
                                         : withdraw(records, sandbox, port)));
     });
   });
   changes_.publish(sandbox);
-  co_return from_json<Exposure>(parse_json(answer, "a stored answer"));
+  co_return from_json<ExposedPort>(parse_json(answer, "a stored answer"));
 }
 
-Task<std::vector<Exposure>> Ports::list(OrgId org, SandboxId sandbox) {
+Task<std::vector<ExposedPort>> Ports::list(OrgId org, SandboxId sandbox) {
   co_return co_await store_.read([&](Records& records) {
-    return records.exposures(ledger::visible_sandbox(records, org, sandbox).id);
+    return records.exposures(transitions::visible_sandbox(records, org, sandbox).id);
   });
 }
 
 Task<OrgId> Ports::admit(SandboxId sandbox, int64_t port, bool has_token) {
   co_return co_await store_.read([&](Records& records) {
-    const std::optional<Exposure> exposure = records.exposure(sandbox, port);
+    const std::optional<ExposedPort> exposure = records.exposure(sandbox, port);
     const bool is_open = exposure && exposure->is_open;
     if (!has_token && !(is_open && exposure->visibility == Visibility::to_anyone)) {
       throw Error(Code::unauthorized,
@@ -63,7 +63,7 @@ Task<OrgId> Ports::admit(SandboxId sandbox, int64_t port, bool has_token) {
 }
 
 Task<> Ports::keep_admitting(SandboxId sandbox, int64_t port, bool has_token) {
-  for (Changes::Watch watch{changes_, sandbox};; co_await watch.next())
+  for (ChangeNotifier::Watch watch{changes_, sandbox};; co_await watch.next())
     co_await admit(sandbox, port, has_token);
 }
 

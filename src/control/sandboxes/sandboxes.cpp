@@ -21,11 +21,11 @@ const telemetry::Counter kPoolClaims{
 
 // Reads, and again after each change, until `is_enough` or `limit` has passed. Returns the last.
 template <class Read, class Enough>
-Task<std::invoke_result_t<Read, Records&>> read_until(store::Store& store, Changes& changes,
+Task<std::invoke_result_t<Read, Records&>> read_until(store::Store& store, ChangeNotifier& changes,
                                                       const SandboxId& id, Duration limit,
                                                       Read read, Enough is_enough) {
   const auto deadline = std::chrono::steady_clock::now() + limit;
-  Changes::Watch watch{changes, id};
+  ChangeNotifier::Watch watch{changes, id};
   for (;;) {
     auto result = co_await store.read(read);
     const auto left =
@@ -50,21 +50,21 @@ std::vector<Sandbox> matching(Records& records, const OrgId& org, const Sandboxe
 }
 
 // A sandbox from a snapshot is of its template and size, and has its variables unless given others.
-void inherit(Records& records, const Keyring& keyring, const OrgId& org, SandboxSpec& spec) {
+void inherit(Records& records, const SecretSealer& sealer, const OrgId& org, SandboxSpec& spec) {
   const std::optional<Snapshot> snapshot = records.snapshot(spec.snapshot_id.value());
   if (!snapshot || snapshot->org_id != org || (snapshot->spec && snapshot->has_expired(now())))
     throw Error(Code::not_found, "there is no snapshot ", *spec.snapshot_id);
   const Sandbox source = snapshot->spec
                              ? Sandbox{.spec = *snapshot->spec, .sealed_env = snapshot->sealed_env}
-                             : ledger::visible_sandbox(records, org, snapshot->sandbox_id);
+                             : transitions::visible_sandbox(records, org, snapshot->sandbox_id);
   spec.resources =
-      (snapshot->spec ? *snapshot : ledger::find_snapshot(records, source, snapshot->id.str()))
+      (snapshot->spec ? *snapshot : transitions::find_snapshot(records, source, snapshot->id.str()))
           .resources;
   spec.template_ref = source.spec.template_ref;
   spec.template_resources = source.spec.template_resources;
   if (source.spec.volume_mounts)
     throw invalid_field("snapshot_id", "is of a sandbox with volumes, which cannot be copied");
-  spec.env.merge(keyring.unseal_variables(org, source.sealed_env));
+  spec.env.merge(sealer.unseal_variables(org, source.sealed_env));
   check_environment(spec.env);
 }
 
@@ -91,25 +91,26 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec,
                                   std::optional<Issuer> issuer) {
   validate(spec);
   if (!spec.snapshot_id) spec.template_ref = TemplateRef::parse(spec.template_ref).str();
-  std::optional<Stock::Order> order;
-  const json::value request = concealed(core_.keyring, to_json(spec));
+  std::optional<WarmPoolManager::CreateEvent> order;
+  const json::value request = concealed(core_.sealer, to_json(spec));
   const Operation accepted = co_await accept(org, key, request, [&](Records& records) {
     Sandbox sandbox{.org_id = org, .spec = spec, .engine = core_.fleet.engine_for(spec.engine)};
     core_.fleet.require_disk_space();
     core_.egress.admit(records, org, sandbox.spec.network_policy);
     if (spec.snapshot_id) {
-      inherit(records, core_.keyring, org, sandbox.spec);
+      inherit(records, core_.sealer, org, sandbox.spec);
     } else if (const auto found =
                    core_.templates.peek(records, org, TemplateRef::parse(spec.template_ref))) {
       found->fill_in(sandbox.spec);
-      if (!spec.volume_mounts) order = Stock::claim(records, core_.quotas, found->release, sandbox);
+      if (!spec.volume_mounts)
+        order = WarmPoolManager::claim(records, core_.quotas, found->release, sandbox);
     }
-    sandbox.sealed_env = core_.keyring.seal_variables(org, std::exchange(sandbox.spec.env, {}));
+    sandbox.sealed_env = core_.sealer.seal_variables(org, std::exchange(sandbox.spec.env, {}));
     if (spec.volume_mounts) Volumes::make_new(records, org, *sandbox.spec.volume_mounts);
-    const Amounts cost = Amounts::of(sandbox);
+    const ResourceUsage cost = ResourceUsage::of(sandbox);
     core_.quotas.require_room(records, org,
                               order && order->was_pooled ? cost.apart_from_queue() : cost);
-    Operation operation = ledger::admit(records, sandbox);
+    Operation operation = transitions::admit(records, sandbox);
     sandbox.id = operation.sandbox_id;
     Volumes::reserve(records, sandbox);
     if (issuer) records.save(store::TokenGrant{sandbox.id.str(), *issuer});
@@ -129,7 +130,7 @@ Task<Operation> Sandboxes::act(OrgId org, RequestKey key, SandboxId id, Operatio
   json::value request = to_json(id);
   if (kind != OperationKind::delete_sandbox) request = json::array{request, to_json(arguments)};
   co_return co_await accept(org, key, request, [&](Records& records) {
-    const Sandbox sandbox = ledger::visible_sandbox(records, org, id);
+    const Sandbox sandbox = transitions::visible_sandbox(records, org, id);
     using enum OperationKind;
     // Its memory holds the state of its volumes, which go on without it.
     if (sandbox.spec.volume_mounts &&
@@ -144,13 +145,13 @@ Task<Operation> Sandboxes::act(OrgId org, RequestKey key, SandboxId id, Operatio
     core_.egress.admit(records, org, arguments.network_policy);
     core_.quotas.require_room(records, org, cost_of(sandbox, kind, arguments));
     undo_preemption_for(records, sandbox, kind);
-    return ledger::enqueue(records, sandbox, kind, arguments);
+    return transitions::enqueue(records, sandbox, kind, arguments);
   });
 }
 
 Task<std::vector<Operation>> Sandboxes::remove_all(OrgId org, RequestKey key,
                                                    SandboxFilter filter) {
-  constexpr size_t kMostAtOnce = 1000;
+  constexpr size_t kMaxAtOnce = 1000;
   if (filter.metadata.empty())
     throw invalid_field("metadata", "must narrow the delete, as in ?metadata.KEY=VALUE");
   std::vector<Operation> operations;
@@ -158,9 +159,9 @@ Task<std::vector<Operation>> Sandboxes::remove_all(OrgId org, RequestKey key,
     const std::string ids = once(records, org, key, to_json(filter), [&] {
       std::string made;
       for (const Sandbox& listed : matching(
-               records, org, std::bind_front(&SandboxFilter::matches, filter), {}, kMostAtOnce)) {
+               records, org, std::bind_front(&SandboxFilter::matches, filter), {}, kMaxAtOnce)) {
         const Sandbox whole = referenced(records.sandbox(listed.id));
-        made += cat(ledger::enqueue(records, whole, OperationKind::delete_sandbox).id, ' ');
+        made += cat(transitions::enqueue(records, whole, OperationKind::delete_sandbox).id, ' ');
       }
       return made;
     });
@@ -175,7 +176,7 @@ Task<std::optional<Time>> Sandboxes::set_timeout(OrgId org, RequestKey key, Sand
                                                  Duration timeout) {
   const std::string answer = co_await store_.write([&](Records& records) {
     return once(records, org, key, json::array{to_json(id), to_json(timeout)}, [&] {
-      Sandbox sandbox = ledger::visible_sandbox(records, org, id);
+      Sandbox sandbox = transitions::visible_sandbox(records, org, id);
       IdlePolicy& policy = sandbox.spec.idle_policy.emplace(sandbox.idle_policy());
       if (sandbox.state == SandboxState::failed || sandbox.state == SandboxState::deleting)
         throw Error(Code::failed_precondition, "sandbox ", id, " is ", public_name(sandbox.state));
@@ -194,7 +195,7 @@ Task<std::optional<Time>> Sandboxes::set_timeout(OrgId org, RequestKey key, Sand
 
 Task<Sandbox> Sandboxes::get(OrgId org, SandboxId id) {
   co_return co_await store_.read(
-      [&](Records& records) { return ledger::visible_sandbox(records, org, id); });
+      [&](Records& records) { return transitions::visible_sandbox(records, org, id); });
 }
 
 Task<std::vector<Sandbox>> Sandboxes::list(OrgId org, SandboxFilter filter, store::Position after,
@@ -215,7 +216,7 @@ Task<std::optional<Sandbox>> Sandboxes::find(SandboxId id) {
 
 Task<> Sandboxes::renew(OrgId org, SandboxId id, Duration term, bool only_longer) {
   co_await store_.write([&](Records& records) {
-    Sandbox sandbox = ledger::usable_sandbox(records, org, id, Use::inspection);
+    Sandbox sandbox = transitions::usable_sandbox(records, org, id, Use::inspection);
     sandbox.clocks.lease_end =
         std::max(now() + term, only_longer ? sandbox.clocks.lease_end : Time{});
     records.save(sandbox);
@@ -225,21 +226,21 @@ Task<> Sandboxes::renew(OrgId org, SandboxId id, Duration term, bool only_longer
 
 Task<Sandbox> Sandboxes::until_running(OrgId org, SandboxId id, Use use) {
   const auto usable = [&](Records& records) {
-    return ledger::usable_sandbox(records, org, id, use);
+    return transitions::usable_sandbox(records, org, id, use);
   };
   for (const Time deadline = now() + kReadyLimit;;) {
     const Sandbox sandbox =
         co_await read_until(store_, changes_, id, deadline - now(), usable,
-                            [](const Sandbox& seen) { return !is_on_its_way(seen.state); });
+                            [](const Sandbox& seen) { return !is_becoming_running(seen.state); });
     if (sandbox.state == SandboxState::running) co_return sandbox;
-    if (is_on_its_way(sandbox.state) || now() >= deadline) {
+    if (is_becoming_running(sandbox.state) || now() >= deadline) {
       throw Error(Code::not_ready, "sandbox ", id, " is still ", public_name(sandbox.state),
                   " after ", format_duration(kReadyLimit));
     }
     if (sandbox.preemption && !core_.fleet.takes_work())
       throw Error(Code::not_ready, "sandbox ", id, " is suspended until a node is up to run it");
     Operation wake = co_await store_.write([&](Records& records) {
-      return ledger::enqueue(records, usable(records), OperationKind::wake_sandbox);
+      return transitions::enqueue(records, usable(records), OperationKind::wake_sandbox);
     });
     changes_.publish_work(id);
     wake = co_await await(std::move(wake), deadline - now());
@@ -251,11 +252,11 @@ Task<Sandbox> Sandboxes::until_running(OrgId org, SandboxId id, Use use) {
   }
 }
 
-Task<> Sandboxes::until_resting(OrgId org, SandboxId id) {
+Task<> Sandboxes::until_stable(OrgId org, SandboxId id) {
   co_await read_until(
       store_, changes_, id, 10min,
-      [&](Records& records) { return ledger::visible_sandbox(records, org, id).state; },
-      is_resting);
+      [&](Records& records) { return transitions::visible_sandbox(records, org, id).state; },
+      is_stable);
 }
 
 Task<Operation> Sandboxes::operation(OrgId org, OperationId id) {
@@ -278,26 +279,25 @@ Task<Operation> Sandboxes::await(Operation operation, Duration limit) {
 }
 
 Task<Sandboxes::EventPage> Sandboxes::events(const Operation& operation, int64_t after,
-                                             size_t limit, Duration patience) {
+                                             size_t limit, Duration timeout) {
   const auto read = [&](Records& records) {
     return EventPage{records.events(operation.id, after, limit),
                      is_terminal(referenced(records.operation(operation.id)).state)};
   };
   co_return co_await read_until(
-      store_, changes_, operation.sandbox_id, patience, read,
+      store_, changes_, operation.sandbox_id, timeout, read,
       [](const EventPage& page) { return page.is_final || !page.events.empty(); });
 }
 
-Task<std::vector<OperationEvent>> Sandboxes::history(SandboxId id, size_t known,
-                                                     Duration patience) {
+Task<std::vector<OperationEvent>> Sandboxes::history(SandboxId id, size_t known, Duration timeout) {
   co_return co_await read_until(
-      store_, changes_, id, patience, [&](Records& records) { return records.events_of(id); },
+      store_, changes_, id, timeout, [&](Records& records) { return records.events_of(id); },
       [known](const auto& events) { return events.size() > known; });
 }
 
 Task<std::string> Sandboxes::bind(OrgId org, RequestKey key, SandboxId id, json::value request) {
   co_return co_await store_.write([&](Records& records) {
-    ledger::usable_sandbox(records, org, id, Use::access);
+    transitions::usable_sandbox(records, org, id, Use::access);
     return once(records, org, key, json::array{to_json(id), request}, new_uuid);
   });
 }

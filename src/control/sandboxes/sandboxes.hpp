@@ -40,7 +40,7 @@ class Sandboxes {
   // Throws if it is not going to run.
   Task<Sandbox> until_running(OrgId org, SandboxId id, Use use);
   // Waits a while for the operation that is under way, whichever way it goes.
-  Task<> until_resting(OrgId org, SandboxId id);
+  Task<> until_stable(OrgId org, SandboxId id);
 
   Task<Operation> operation(OrgId org, OperationId id);
   Task<std::optional<Receipt>> receipt(OrgId org, OperationId id);
@@ -51,13 +51,13 @@ class Sandboxes {
     std::vector<OperationEvent> events;
     bool is_final = false;  // The operation has ended, so it will have no newer events.
   };
-  // If there are none after `after`, waits up to `patience` for one.
+  // If there are none after `after`, waits up to `timeout` for one.
   Task<EventPage> events(const Operation& operation, int64_t after, size_t limit,
-                         Duration patience = {});
+                         Duration timeout = {});
 
   // Every event of every operation of a sandbox, once there are more than `known`, or after
-  // `patience`.
-  Task<std::vector<OperationEvent>> history(SandboxId id, size_t known, Duration patience);
+  // `timeout`.
+  Task<std::vector<OperationEvent>> history(SandboxId id, size_t known, Duration timeout);
 
   // Binds a key to a request whose effect is elsewhere, and returns an id that is the same on a
   // replay.
@@ -69,7 +69,7 @@ class Sandboxes {
 
   Core& core_;
   store::Store& store_;
-  Changes& changes_;
+  ChangeNotifier& changes_;
 };
 
 }  // namespace space::control

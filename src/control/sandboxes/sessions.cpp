@@ -22,7 +22,7 @@ json::value request_of(const SandboxId& sandbox, const SessionSpec& spec) {
 
 Session visible_session(Records& records, const OrgId& org, const SandboxId& sandbox,
                         const SessionId& id) {
-  ledger::visible_sandbox(records, org, sandbox);
+  transitions::visible_sandbox(records, org, sandbox);
   std::optional<Session> session = records.session(id);
   if (!session || session->sandbox_id != sandbox)
     throw Error(Code::not_found, "there is no session ", id);
@@ -40,18 +40,18 @@ bool Sessions::looks_like_token(std::string_view text) {
          is_lower_hex(text.substr(kTokenPrefix.size()));
 }
 
-Task<Sessions::Grant> Sessions::create(OrgId org, RequestKey key, SandboxId sandbox,
-                                       SessionKind kind, SessionSpec spec, Issuer issuer) {
+Task<Sessions::IssuedSession> Sessions::create(OrgId org, RequestKey key, SandboxId sandbox,
+                                               SessionKind kind, SessionSpec spec, Issuer issuer) {
   validate(spec);
   const std::string token = cat(kTokenPrefix, new_secret());
-  const json::value request = concealed(keyring_, request_of(sandbox, spec));
+  const json::value request = concealed(sealer_, request_of(sandbox, spec));
   SealedEnvironment sealed_env;
-  if (spec.command) sealed_env = keyring_.seal_variables(org, std::exchange(spec.command->env, {}));
+  if (spec.command) sealed_env = sealer_.seal_variables(org, std::exchange(spec.command->env, {}));
   co_return co_await store_.write([&](Records& records) {
     std::optional<Session> session;
     const std::string id = once(records, org, key, request, [&] {
-      ledger::usable_sandbox(records, org, sandbox, spec.command ? Use::command : Use::access);
-      if (spec.port) ledger::expose(records, sandbox, *spec.port, std::nullopt);
+      transitions::usable_sandbox(records, org, sandbox, spec.command ? Use::command : Use::access);
+      if (spec.port) transitions::expose(records, sandbox, *spec.port, std::nullopt);
       const Time time = now();
       session = Session{.id = new_session_id(kind),
                         .org_id = org,
@@ -72,7 +72,7 @@ Task<Sessions::Grant> Sessions::create(OrgId org, RequestKey key, SandboxId sand
     session->token_hash = sha256_hex(token);
     session->token_expires_at = std::min(now() + spec.token_lifetime, session->expires_at);
     records.save(*session);
-    return Grant{*session, token};
+    return IssuedSession{*session, token};
   });
 }
 
@@ -85,7 +85,7 @@ Task<std::vector<Session>> Sessions::list(OrgId org, SandboxId sandbox,
                                           std::optional<SessionKind> kind, store::Position after,
                                           size_t limit) {
   co_return co_await store_.read([&](Records& records) {
-    return records.sessions_of(ledger::visible_sandbox(records, org, sandbox).id, kind, after,
+    return records.sessions_of(transitions::visible_sandbox(records, org, sandbox).id, kind, after,
                                limit);
   });
 }
@@ -130,7 +130,7 @@ Task<Session> Sessions::authorize(SessionId id, std::string_view token) {
 
 CommandSpec Sessions::command_of(const Session& session) const {
   CommandSpec command = session.spec.command.value();
-  command.env = keyring_.unseal_variables(session.org_id, session.sealed_env);
+  command.env = sealer_.unseal_variables(session.org_id, session.sealed_env);
   return command;
 }
 

@@ -10,20 +10,20 @@ namespace space::control {
 // and ends with the key or login that fetched it.
 class Sessions {
  public:
-  struct Grant {
+  struct IssuedSession {
     Session session;
     std::string token;
   };
 
-  Sessions(store::Store& store, Changes& changes, const Keyring& keyring)
-      : store_(store), changes_(changes), keyring_(keyring) {}
+  Sessions(store::Store& store, ChangeNotifier& changes, const SecretSealer& sealer)
+      : store_(store), changes_(changes), sealer_(sealer) {}
 
   static bool looks_like_token(std::string_view text);
 
   // A replay gives the same session with a new token, and ends the old one. A session for a port
   // opens that port.
-  Task<Grant> create(OrgId org, RequestKey key, SandboxId sandbox, SessionKind kind,
-                     SessionSpec spec, Issuer issuer);
+  Task<IssuedSession> create(OrgId org, RequestKey key, SandboxId sandbox, SessionKind kind,
+                             SessionSpec spec, Issuer issuer);
   Task<Session> get(OrgId org, SandboxId sandbox, SessionId id);
   Task<std::vector<Session>> list(OrgId org, SandboxId sandbox, std::optional<SessionKind> kind,
                                   store::Position after, size_t limit);
@@ -40,8 +40,8 @@ class Sessions {
 
  private:
   store::Store& store_;
-  Changes& changes_;
-  const Keyring& keyring_;
+  ChangeNotifier& changes_;
+  const SecretSealer& sealer_;
 };
 
 }  // namespace space::control

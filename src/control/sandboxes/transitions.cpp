@@ -2,7 +2,7 @@
 
 #include "model/lifecycle.hpp"
 
-namespace space::control::ledger {
+namespace space::control::transitions {
 namespace {
 
 void advance(store::Records& records, Operation& operation, OperationState state, EventType event,
@@ -29,21 +29,21 @@ Sandbox usable_sandbox(store::Records& records, const OrgId& org, const SandboxI
   Sandbox sandbox = visible_sandbox(records, org, id);
   const bool will_wake = is_asleep(sandbox.state) && (sandbox.idle_policy().wakes_on(use) ||
                                                       sandbox.was_preempted_while_running());
-  if (sandbox.state != SandboxState::running && !is_on_its_way(sandbox.state) && !will_wake)
+  if (sandbox.state != SandboxState::running && !is_becoming_running(sandbox.state) && !will_wake)
     throw not_running(sandbox);
   return sandbox;
 }
 
-Exposure expose(store::Records& records, const SandboxId& sandbox, int64_t port,
-                std::optional<Visibility> visibility) {
-  constexpr int kMostOpen = 128;
-  Exposure exposure =
+ExposedPort expose(store::Records& records, const SandboxId& sandbox, int64_t port,
+                   std::optional<Visibility> visibility) {
+  constexpr int kMaxOpen = 128;
+  ExposedPort exposure =
       records.exposure(sandbox, port)
-          .value_or(Exposure{.sandbox_id = sandbox, .port = port, .created_at = now()});
+          .value_or(ExposedPort{.sandbox_id = sandbox, .port = port, .created_at = now()});
   if (exposure.is_open && !visibility) return exposure;
   if (!exposure.is_open &&
-      std::ranges::count(records.exposures(sandbox), true, &Exposure::is_open) >= kMostOpen) {
-    throw Error(Code::conflict, "the sandbox has ", kMostOpen,
+      std::ranges::count(records.exposures(sandbox), true, &ExposedPort::is_open) >= kMaxOpen) {
+    throw Error(Code::conflict, "the sandbox has ", kMaxOpen,
                 " ports open, which is the limit: close one first");
   }
   exposure.is_open = true;
@@ -61,7 +61,7 @@ void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
   }
   sandbox.updated_at = now();
   // A preemption lasts until the sandbox next rests in any other state.
-  if (is_resting(sandbox.state) && sandbox.state != SandboxState::suspended)
+  if (is_stable(sandbox.state) && sandbox.state != SandboxState::suspended)
     sandbox.preemption.reset();
   if (sandbox.state == SandboxState::suspended || state == SandboxState::deleted)
     sandbox.node_id.reset();
@@ -99,15 +99,15 @@ Operation admit(store::Records& records, Sandbox sandbox) {
 
 Operation enqueue(store::Records& records, Sandbox sandbox, OperationKind kind,
                   Arguments arguments) {
-  constexpr size_t kMostOpen = 64;
+  constexpr size_t kMaxOpen = 64;
   const std::vector<Operation> open = records.open_operations(sandbox.id);
   if (kind == OperationKind::wake_sandbox && !open.empty() && open.back().kind == kind)
     return open.back();
   const bool is_first_delete =
       kind == OperationKind::delete_sandbox && sandbox.state != SandboxState::deleting;
   if (is_first_delete) set_state(records, sandbox, SandboxState::deleting);
-  if (!is_first_delete && open.size() >= kMostOpen)
-    throw Error(Code::rate_limited, "the sandbox has ", kMostOpen,
+  if (!is_first_delete && open.size() >= kMaxOpen)
+    throw Error(Code::rate_limited, "the sandbox has ", kMaxOpen,
                 " operations waiting, which is the limit");
 
   Operation operation{.id = OperationId::generate(),
@@ -173,4 +173,4 @@ void abandon(store::Records& records, Operation& operation, OperationState endin
           parse_enum<EventType>(name_of(ending)).value_or(EventType::failed), detail);
 }
 
-}  // namespace space::control::ledger
+}  // namespace space::control::transitions

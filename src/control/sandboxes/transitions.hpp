@@ -3,15 +3,15 @@
 
 #include "store/records.hpp"
 
-namespace space::control::ledger {
+namespace space::control::transitions {
 
 // Another organisation's sandbox, a deleted one and a missing one all give the same error.
 Sandbox visible_sandbox(store::Records& records, const OrgId& org, const SandboxId& id);
 // As above, and it must be running, on its way there, or ready to wake for that use.
 Sandbox usable_sandbox(store::Records& records, const OrgId& org, const SandboxId& id, Use use);
 // Opens a port, or leaves an open one as it is unless `visibility` is given.
-Exposure expose(store::Records& records, const SandboxId& sandbox, int64_t port,
-                std::optional<Visibility> visibility);
+ExposedPort expose(store::Records& records, const SandboxId& sandbox, int64_t port,
+                   std::optional<Visibility> visibility);
 // A sandbox that is being deleted stays so, whatever step was under way, until it is gone.
 void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
                std::optional<std::string> failure = {});
@@ -38,4 +38,4 @@ void succeed(store::Records& records, Operation& operation, Outcome outcome);
 // `ending` is failed, canceled or expired.
 void abandon(store::Records& records, Operation& operation, OperationState ending, Failure why);
 
-}  // namespace space::control::ledger
+}  // namespace space::control::transitions

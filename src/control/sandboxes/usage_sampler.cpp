@@ -12,12 +12,12 @@ constexpr Duration kSamplesKept = 1h;
 
 }  // namespace
 
-Task<> Meter::measure(SandboxId id) {
+Task<> UsageSampler::measure(SandboxId id) {
   try {
     const auto sandbox =
         co_await store_.read([&](store::Records& records) { return records.sandbox(id); });
-    if (!sandbox || Amounts::of(*sandbox).vcpu == 0) co_return;
-    const worker::Stats stats = co_await fleet_.ask(sandbox->node_id, node::Measure{id});
+    if (!sandbox || ResourceUsage::of(*sandbox).vcpu == 0) co_return;
+    const node::Stats stats = co_await fleet_.ask(sandbox->node_id, node::Measure{id});
     Sample sample{
         .time = now(), .size = stats.size.value_or(Size{}), .disk_bytes = stats.disk_bytes};
     sample.memory_bytes = std::min(stats.usage.memory_bytes, sample.size.memory_mib * kMiB);
@@ -36,13 +36,13 @@ Task<> Meter::measure(SandboxId id) {
   }
 }
 
-Task<std::vector<Meter::Sample>> Meter::samples(SandboxId id) {
+Task<std::vector<UsageSampler::Sample>> UsageSampler::samples(SandboxId id) {
   if (histories_[id].samples.empty()) co_await measure(id);
   const std::deque<Sample>& samples = histories_[id].samples;
   co_return std::vector<Sample>{samples.begin(), samples.end()};
 }
 
-Task<> Meter::run() {
+Task<> UsageSampler::run() {
   for (;; co_await sleep_for(kSampleInterval)) {
     std::vector<SandboxId> followed;
     for (auto& [id, history] : histories_) {

@@ -11,7 +11,7 @@ namespace space::control {
 
 // What sandboxes have used of late. It keeps an hour, in memory, for those that it has been asked
 // about.
-class Meter {
+class UsageSampler {
  public:
   struct Sample {
     Time time;
@@ -21,7 +21,7 @@ class Meter {
     int64_t disk_bytes = 0;
   };
 
-  Meter(store::Store& store, Fleet& fleet) : store_(store), fleet_(fleet) {}
+  UsageSampler(store::Store& store, Fleet& fleet) : store_(store), fleet_(fleet) {}
 
   void follow(const SandboxId& id) { histories_[id]; }
   // Oldest first. Follows it from now on.

@@ -16,18 +16,17 @@ namespace {
 // database that is in use, so a new database has none.
 constexpr const char* kUpgradeStep = "variables upgrade";
 
-void encrypt_records(Records& records, const Keyring& keyring) {
+void encrypt_records(Records& records, const SecretSealer& sealer) {
   for (const SandboxId& id : records.sandboxes_with_clear_variables()) {
     Sandbox sandbox = referenced(records.sandbox(id));
-    sandbox.sealed_env =
-        keyring.seal_variables(sandbox.org_id, std::exchange(sandbox.spec.env, {}));
+    sandbox.sealed_env = sealer.seal_variables(sandbox.org_id, std::exchange(sandbox.spec.env, {}));
     records.save(sandbox);
   }
   for (const SnapshotId& id : records.snapshots_with_clear_variables()) {
     Snapshot snapshot = referenced(records.snapshot(id));
     const Environment env = std::exchange(snapshot.spec.value().env, {});
     if (!snapshot.has_expired(now()))
-      snapshot.sealed_env = keyring.seal_variables(snapshot.org_id, env);
+      snapshot.sealed_env = sealer.seal_variables(snapshot.org_id, env);
     records.save(snapshot);
   }
   for (const SessionId& id : records.sessions_with_clear_variables()) {
@@ -35,25 +34,25 @@ void encrypt_records(Records& records, const Keyring& keyring) {
     const Environment env = std::exchange(session.spec.command.value().env, {});
     if (session.state == SessionState::pending &&
         referenced(records.sandbox(session.sandbox_id)).state != SandboxState::deleted)
-      session.sealed_env = keyring.seal_variables(session.org_id, env);
+      session.sealed_env = sealer.seal_variables(session.org_id, env);
     records.save(session);
   }
   for (store::IdempotencyKey& key : records.idempotency_keys_of_creates()) {
-    conceal(keyring, key);
+    conceal(sealer, key);
     records.save(key);
   }
 }
 
 }  // namespace
 
-void encrypt_stored_variables(const std::string& location, const Keyring& keyring) {
+void encrypt_stored_variables(const std::string& location, const SecretSealer& sealer) {
   const std::unique_ptr<store::Connection> db = store::open_database(location);
   store::migrate(*db);
   Records records{*db};
   // The step is read under the write lock, because several servers may start at once.
   db->begin(store::Connection::Access::write);
   if (records.setting(kUpgradeStep) == "encrypt") {
-    encrypt_records(records, keyring);
+    encrypt_records(records, sealer);
     records.save_setting(kUpgradeStep, "vacuum");
   }
   db->run_script("COMMIT");

@@ -12,7 +12,7 @@ namespace {
 
 void check_request(const BuildRequest& request) {
   if (!request.stages.empty()) Templates::check_own_name(request.template_name);
-  check_count("publish_tags", request.tags.size(), BuildRequest::kMostTags, "entries");
+  check_count("publish_tags", request.tags.size(), BuildRequest::kMaxTags, "entries");
   std::ranges::for_each(request.tags, check_tag);
   check_text("description", request.description.value_or(""), 4096);
   validate(request.builder);
@@ -53,18 +53,18 @@ Task<> Builds::give_up(BuildId id) {
 
 Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<RequestKey> key,
                            json::value fingerprint) {
-  constexpr ptrdiff_t kMostWaiting = 1000;
+  constexpr ptrdiff_t kMaxWaiting = 1000;
   check_request(request);
   // The node of its last build has the steps cached.
   const std::vector<Build> last = co_await store_.read(
       [&](Records& records) { return records.builds_of(org, request.template_name, {}, 1); });
-  const Need need{.preferred = last.empty() ? Location{} : last[0].node_id};
+  const PlacementRequest need{.preferred = last.empty() ? Location{} : last[0].node_id};
   co_await fleet_.refresh();
   const Location builder = (co_await fleet_.place(need)).location();
   const Build build = co_await store_.write([&](Records& records) {
     const auto make = [&] {
-      if (std::ranges::count(records.unfinished_builds(), org, &Build::org_id) >= kMostWaiting)
-        throw Error(Code::no_capacity, kMostWaiting,
+      if (std::ranges::count(records.unfinished_builds(), org, &Build::org_id) >= kMaxWaiting)
+        throw Error(Code::no_capacity, kMaxWaiting,
                     " of the organisation's builds are already waiting their turn");
       // One with no stages is of a system template, which counts for no one.
       if (!request.stages.empty()) quotas_.require_storage_left(records, org);
@@ -104,8 +104,8 @@ Task<Builds::Progress> Builds::look(OrgId org, node::FollowBuild request) {
 }
 
 Task<Builds::Progress> Builds::follow(OrgId org, BuildId id, size_t offset, size_t limit,
-                                      Duration patience) {
-  return look(std::move(org), {std::move(id), offset, limit, patience});
+                                      Duration timeout) {
+  return look(std::move(org), {std::move(id), offset, limit, timeout});
 }
 
 Task<std::vector<Build>> Builds::list(OrgId org, std::string template_name, store::Position after,

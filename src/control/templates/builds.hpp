@@ -28,8 +28,8 @@ class Builds {
   // `key` may be left out. A replay gives the same build.
   Task<Build> submit(OrgId org, BuildRequest request, std::optional<RequestKey> key = {},
                      json::value fingerprint = {});
-  // Up to `limit` lines of its log from `offset`. If there are none yet, waits up to `patience`.
-  Task<Progress> follow(OrgId org, BuildId id, size_t offset, size_t limit, Duration patience = {});
+  // Up to `limit` lines of its log from `offset`. If there are none yet, waits up to `timeout`.
+  Task<Progress> follow(OrgId org, BuildId id, size_t offset, size_t limit, Duration timeout = {});
   Task<std::vector<Build>> list(OrgId org, std::string template_name, store::Position after,
                                 size_t limit);
   // Returns once it has ended.

@@ -320,12 +320,12 @@ Task<> Templates::remove_release(OrgId org, ReleaseId id) {
 }
 
 Task<> Templates::run() {
-  Chore chore;
+  PeriodicTask chore;
   const Bus::Subscription garbage =
       bus_.listen(Topic::images, [&](std::string_view) { chore.wake(); });
   co_await chore.run("collecting images", [&] {
     // Nothing announces that a retention has run out.
-    chore.repeat_by(now() + std::clamp<Duration>(retention_, 1s, Chore::kUsualInterval));
+    chore.repeat_by(now() + std::clamp<Duration>(retention_, 1s, PeriodicTask::kUsualInterval));
     return collect();
   });
 }

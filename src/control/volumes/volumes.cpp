@@ -41,7 +41,7 @@ bool can_move(Records& records, const Sandbox& sandbox, const Volume& volume) {
 
 Volume add_volume(Records& records, const OrgId& org, const std::optional<std::string>& name,
                   int64_t size_gib) {
-  constexpr size_t kMostVolumes = 10'000;
+  constexpr size_t kMaxVolumes = 10'000;
   const Volume volume{.id = VolumeId::generate(),
                       .org_id = org,
                       .name = name,
@@ -50,8 +50,8 @@ Volume add_volume(Records& records, const OrgId& org, const std::optional<std::s
   validate(volume);
   if (name && records.volume(org, *name))
     throw Error(Code::conflict, "there is a volume named ", quote(*name), " already");
-  if (records.volumes_of(org, "", kMostVolumes).size() == kMostVolumes)
-    throw Error(Code::conflict, "the organisation has ", kMostVolumes,
+  if (records.volumes_of(org, "", kMaxVolumes).size() == kMaxVolumes)
+    throw Error(Code::conflict, "the organisation has ", kMaxVolumes,
                 " volumes, which is the limit")
         .with("reason", "volume_capacity");
   records.save(volume);
@@ -123,7 +123,7 @@ void Volumes::reserve(Records& records, const Sandbox& sandbox) {
                             mount.read_only});
 }
 
-Task<> Volumes::constrain(const Sandbox& sandbox, Need& need) {
+Task<> Volumes::constrain(const Sandbox& sandbox, PlacementRequest& need) {
   if (!sandbox.spec.volume_mounts) co_return;
   co_await store_.read([&](Records& records) {
     for (const VolumeMount& mount : sandbox.spec.mounts()) {
@@ -181,7 +181,7 @@ Task<std::vector<runtime::Drive>> Volumes::attach(Sandbox sandbox, Node node) {
 }
 
 Task<> Volumes::run() {
-  Chore chore;
+  PeriodicTask chore;
   const Bus::Subscription garbage =
       bus_.listen(Topic::volumes, [&](std::string_view) { chore.wake(); });
   co_await chore.run("tidying volumes", [this] { return store_and_collect(); });

@@ -38,7 +38,7 @@ class Volumes {
   // For a sandbox that has just been admitted.
   static void reserve(store::Records& records, const Sandbox& sandbox);
   // Draws it to the node of its volumes, and holds it there if one cannot move.
-  Task<> constrain(const Sandbox& sandbox, Need& need);
+  Task<> constrain(const Sandbox& sandbox, PlacementRequest& need);
   // For one that is about to boot on `node`.
   Task<std::vector<runtime::Drive>> attach(Sandbox sandbox, Node node);
   // No one has written to it since it was read, or is writing.

@@ -15,18 +15,18 @@ constexpr const char* kControlName = "control.space.internal";
 constexpr std::string_view kNodeNameEnding = ".node.space.internal";
 inline std::string certificate_name(const NodeId& id) { return cat(id, kNodeNameEnding); }
 
-struct Credentials {
+struct AuthorityProof {
   std::string authority_pem;
   std::string proof;  // That whoever sent it knows the join token.
 };
-BOOST_DESCRIBE_STRUCT(Credentials, (), (authority_pem, proof))
+BOOST_DESCRIBE_STRUCT(AuthorityProof, (), (authority_pem, proof))
 
 std::string proof_of(std::string_view token, std::string_view nonce,
                      std::string_view authority_pem);
 
 // The first step of joining, in the clear: a node must not show its token to a stranger.
 struct AskAuthority {
-  SPACE_CALL(AskAuthority, Credentials);
+  SPACE_CALL(AskAuthority, AuthorityProof);
   std::string nonce;
 };
 BOOST_DESCRIBE_STRUCT(AskAuthority, (), (nonce))
@@ -53,23 +53,24 @@ struct Resident {
 };
 BOOST_DESCRIBE_STRUCT(Resident, (), (id, is_running, is_current_slot))
 
-struct Grant {
+struct HeartbeatReply {
   Duration lease{};  // From when the heartbeat was sent.
   std::string trust_anchor;
   bool wants_residents = false;  // And until it has them, grants nothing.
   std::vector<SandboxId> to_destroy;
   std::vector<SandboxId> to_stop;
 };
-BOOST_DESCRIBE_STRUCT(Grant, (), (lease, trust_anchor, wants_residents, to_destroy, to_stop))
+BOOST_DESCRIBE_STRUCT(HeartbeatReply, (),
+                      (lease, trust_anchor, wants_residents, to_destroy, to_stop))
 
 // A node that has started, or has been without a lease, lists all that it has, and runs none of it
 // until it has done as the answer says.
 struct Heartbeat {
-  SPACE_CALL(Heartbeat, Grant);
+  SPACE_CALL(Heartbeat, HeartbeatReply);
   static constexpr Duration kLimit = 20s;
   std::string name;
   std::string address;
-  Host host;
+  HostProfile host;
   NodeReport report;
   std::optional<std::vector<Resident>> residents;
 };
@@ -106,9 +107,9 @@ BOOST_DESCRIBE_STRUCT(Preempt, (), (id, reason))
 struct Rules {
   bool is_open = false;  // It has a policy.
   std::string digest;
-  std::optional<gateway::Charter> charter;  // Left out if the node has it already.
-  bool follows_files = false;               // A secret may change with no one saying so.
-  std::optional<Failure> problem;           // Then the charter allows nothing.
+  std::optional<gateway::EgressConfig> charter;  // Left out if the node has it already.
+  bool follows_files = false;                    // A secret may change with no one saying so.
+  std::optional<Failure> problem;                // Then the charter allows nothing.
 };
 BOOST_DESCRIBE_STRUCT(Rules, (), (is_open, digest, charter, follows_files, problem))
 

@@ -18,7 +18,7 @@ const telemetry::Gauge kAdmissionQueue{"space_admission_queue",
 const telemetry::Counter kVerdicts{"space_egress_verdicts_total",
                                    "Lookups, connections and requests that the gateway has judged"};
 
-Task<> sample_node(worker::Worker& worker, Network& network) {
+Task<> sample_node(Worker& worker, NetworkService& network) {
   kNodeMemory.set({{"kind", "total"}}, worker.memory().total_mib() * kMiB);
   kNodeMemory.set({{"kind", "free"}}, worker.memory().free_mib() * kMiB);
   kNodeMemory.set({{"kind", "committed"}}, worker.admission().committed_mib() * kMiB);
@@ -31,7 +31,8 @@ Task<> sample_node(worker::Worker& worker, Network& network) {
   }
   kNodeMachines.set({}, std::ssize(worker.machines()));
   kAdmissionQueue.set({}, static_cast<int64_t>(worker.admission().waiting()));
-  const gateway::Tally tally = (co_await network.tally()).tally.value_or(gateway::Tally{});
+  const gateway::VerdictCounts tally =
+      (co_await network.tally()).tally.value_or(gateway::VerdictCounts{});
   for (const auto& [protocol, count] : tally.allowed)
     kVerdicts.add({{"verdict", "allow"}, {"protocol", protocol}}, count);
   for (const auto& [protocol, count] : tally.denied)
@@ -40,7 +41,7 @@ Task<> sample_node(worker::Worker& worker, Network& network) {
 
 }  // namespace
 
-Task<> keep_gauges(worker::Worker& worker, Network& network) {
+Task<> export_gauges(Worker& worker, NetworkService& network) {
   return telemetry::sample_for_scrapes([&] { return sample_node(worker, network); });
 }
 

@@ -5,6 +5,6 @@
 namespace space::node {
 
 // Until cancelled, gives each scrape this node's memory, queue and egress verdicts.
-Task<> keep_gauges(worker::Worker& worker, Network& network);
+Task<> export_gauges(Worker& worker, NetworkService& network);
 
 }  // namespace space::node

@@ -59,20 +59,20 @@ Task<> until_caller_is_gone(Stream& caller) {
 
 }  // namespace
 
-void Guests::add_calls(rpc::Table& table) {
+void GuestService::add_calls(rpc::Table& table) {
   table.add_all<Inspect, Measure, AskUses, CompareFiles, MarkCall, AskCut>(
       [this](auto request) { return serve(std::move(request)); });
 }
 
-Task<Status> Guests::serve(Inspect request) {
+Task<Status> GuestService::serve(Inspect request) {
   if (!worker_.is_running(request.id)) co_return Status{};
   co_return Status{true, worker_.machine(request.id)->has_fragile_calls()};
 }
 
-Task<worker::Stats> Guests::serve(Measure request) { co_return co_await worker_.stats(request.id); }
+Task<Stats> GuestService::serve(Measure request) { co_return co_await worker_.stats(request.id); }
 
-Task<Clocks> Guests::serve(AskUses request) {
-  Clocks uses;
+Task<ActivityTimes> GuestService::serve(AskUses request) {
+  ActivityTimes uses;
   try {
     if (request.counts_computing && co_await is_computing(request.id)) uses.guest = now();
     const Time command = co_await last_command(request.id);
@@ -89,12 +89,12 @@ Task<Clocks> Guests::serve(AskUses request) {
 }
 
 // A terminal does not count: one that a client has left behind would keep its sandbox for ever.
-Task<Time> Guests::last_command(const SandboxId& id) {
+Task<Time> GuestService::last_command(const SandboxId& id) {
   const auto guest = co_await worker_.call(id);
   co_await guest->send(protocol::ListProcesses{.include_ended = true});
   std::vector<protocol::ProcessInfo> processes;
   co_await with_deadline(worker_.settings().agent_limit, "listing its commands",
-                         guest->collect<protocol::Ok>(processes, protocol::kMostProcesses));
+                         guest->collect<protocol::Ok>(processes, protocol::kMaxProcesses));
   Time last;
   for (const protocol::ProcessInfo& process : processes) {
     if (!process.process_id.starts_with(SessionTag::kPrefix)) continue;
@@ -104,39 +104,40 @@ Task<Time> Guests::last_command(const SandboxId& id) {
   co_return std::min(last, now());
 }
 
-Task<bool> Guests::is_computing(const SandboxId& id) {
+Task<bool> GuestService::is_computing(const SandboxId& id) {
   constexpr Duration kSample = 500ms;
-  const worker::Stats before = co_await worker_.stats(id);
+  const Stats before = co_await worker_.stats(id);
   co_await sleep_for(kSample);
-  const worker::Stats after = co_await worker_.stats(id);
+  const Stats after = co_await worker_.stats(id);
   co_return Duration{after.usage.cpu_us - before.usage.cpu_us} > kSample / 10;
 }
 
-Task<Comparison> Guests::serve(CompareFiles request) {
+Task<Comparison> GuestService::serve(CompareFiles request) {
   const Semaphore::Permit turn =
       co_await with_deadline(5min, "waiting for other comparisons", comparisons_.acquire());
-  worker::Survey after;
+  guest_client::Survey after;
   if (request.after) {
     after = co_await snapshots_.survey(runtime_, *request.after, request.path);
   } else {
     const auto guest = co_await worker_.call(request.id);
-    after = co_await worker::survey_files(*guest, request.path);
+    after = co_await guest_client::survey_files(*guest, request.path);
   }
-  const worker::Survey before = co_await snapshots_.survey(runtime_, request.before, request.path);
+  const guest_client::Survey before =
+      co_await snapshots_.survey(runtime_, request.before, request.path);
   if (before.empty() && after.empty())
     throw Error(Code::not_found, quote(request.path),
                 " is neither in the sandbox nor in the snapshot")
         .with("resource", "path");
   Comparison comparison;
   for (const auto& [difference, entry] :
-       co_await offload([&] { return worker::compare(before, request.then, after); })) {
-    if (++comparison.total <= Comparison::kMostFiles)
+       co_await offload([&] { return guest_client::compare(before, request.then, after); })) {
+    if (++comparison.total <= Comparison::kMaxFiles)
       comparison.files.push_back({entry.path, difference, entry.mode, entry.size});
   }
   co_return comparison;
 }
 
-Task<> Guests::tunnel(const rpc::Incoming& incoming) {
+Task<> GuestService::tunnel(const rpc::Incoming& incoming) {
   const auto request = from_json<CallGuest>(incoming.body);
   const auto call = co_await worker_.call(request.id);
   co_await call->channel().flush();  // The Hello, so that the agent's secret stays on this node.
@@ -156,14 +157,14 @@ Task<> Guests::tunnel(const rpc::Incoming& incoming) {
   co_await race(std::move(passing), until_caller_is_gone(caller));
 }
 
-void Guests::close(int64_t number) {
+void GuestService::close(int64_t number) {
   tunnels_.at(number).call = nullptr;
   closed_.emplace_back(now(), number);
   for (; now() - closed_.front().first > 1min; closed_.pop_front())
     tunnels_.erase(closed_.front().second);
 }
 
-Task<> Guests::serve(MarkCall request) {
+Task<> GuestService::serve(MarkCall request) {
   const auto found = tunnels_.find(request.number);
   if (found == tunnels_.end()) co_return;
   const Tunnel& tunnel = found->second;
@@ -172,11 +173,11 @@ Task<> Guests::serve(MarkCall request) {
     request.is_resumable ? tunnel.call->mark_resumable() : tunnel.call->mark_lasting();
 }
 
-Task<worker::GuestLine::Cut> Guests::serve(AskCut request) {
+Task<guest_client::CallGroup::Cut> GuestService::serve(AskCut request) {
   const auto found = tunnels_.find(request.number);
-  if (found == tunnels_.end()) co_return worker::GuestLine::Cut::none;
-  worker::GuestLine& line = *found->second.line;
-  line.unreachable |= request.was_silent && line.state == worker::GuestLine::Cut::none;
+  if (found == tunnels_.end()) co_return guest_client::CallGroup::Cut::none;
+  guest_client::CallGroup& line = *found->second.line;
+  line.unreachable |= request.was_silent && line.state == guest_client::CallGroup::Cut::none;
   co_return line.state;
 }
 

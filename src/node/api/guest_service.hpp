@@ -12,9 +12,9 @@
 namespace space::node {
 
 // The calls that look into guests, and the tunnels by which other hosts reach their agents.
-class Guests {
+class GuestService {
  public:
-  Guests(worker::Worker& worker, runtime::Runtime& runtime, worker::Snapshots& snapshots)
+  GuestService(Worker& worker, runtime::Runtime& runtime, Snapshots& snapshots)
       : worker_(worker), runtime_(runtime), snapshots_(snapshots) {}
 
   void add_calls(rpc::Table& table);
@@ -23,24 +23,24 @@ class Guests {
  private:
   struct Tunnel {
     SandboxId id;
-    std::shared_ptr<worker::GuestLine> line;
-    worker::GuestCall* call = nullptr;  // While it is open.
+    std::shared_ptr<guest_client::CallGroup> line;
+    guest_client::GuestCall* call = nullptr;  // While it is open.
     Use use = Use::inspection;
   };
 
   Task<Status> serve(Inspect request);
-  Task<worker::Stats> serve(Measure request);
-  Task<Clocks> serve(AskUses request);
+  Task<Stats> serve(Measure request);
+  Task<ActivityTimes> serve(AskUses request);
   Task<Comparison> serve(CompareFiles request);
   Task<> serve(MarkCall request);
-  Task<worker::GuestLine::Cut> serve(AskCut request);
+  Task<guest_client::CallGroup::Cut> serve(AskCut request);
   Task<Time> last_command(const SandboxId& id);
   Task<bool> is_computing(const SandboxId& id);
   void close(int64_t number);
 
-  worker::Worker& worker_;
+  Worker& worker_;
   runtime::Runtime& runtime_;
-  worker::Snapshots& snapshots_;
+  Snapshots& snapshots_;
   Semaphore comparisons_{2};  // Each may hold the names of 400,000 files twice.
   // Numbered from the time, so that a call of an earlier server is not taken for one of ours.
   int64_t last_number_ = now().time_since_epoch().count();

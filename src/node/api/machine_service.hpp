@@ -13,21 +13,21 @@
 namespace space::node {
 
 // The calls that start, save and end machines.
-class Machines {
+class MachineService {
  public:
-  struct Parts {
-    worker::Worker& worker;
-    worker::Engines& engines;
+  struct Dependencies {
+    Worker& worker;
+    Engines& engines;
     runtime::Runtime& runtime;  // For new machines.
-    worker::Bases& bases;
-    worker::Snapshots& snapshots;
-    worker::Library& library;
+    Bases& bases;
+    Snapshots& snapshots;
+    Library& library;
     SystemImages& system;
-    Network& network;
+    NetworkService& network;
     PressureMonitor& pressure;
   };
 
-  explicit Machines(Parts parts) : on_(parts) {}
+  explicit MachineService(Dependencies parts) : deps_(parts) {}
 
   void add_calls(rpc::Table& table);
 
@@ -44,14 +44,14 @@ class Machines {
   Task<std::string> serve(Stop request);
   Task<> serve(Destroy request);
   Task<> serve(LimitCpus request);
-  Task<> make_slot(worker::BootRequest request);
+  Task<> make_slot(BootRequest request);
   Task<> ensure_base(EnsureBase request);
   template <class Reply>
   Task<Reply> in_turn(SandboxId id, Task<Reply> work);
 
-  Parts on_;
-  worker::InUse<SandboxId> turns_;
-  std::map<SandboxId, worker::Draft> drafts_;
+  Dependencies deps_;
+  InUse<SandboxId> turns_;
+  std::map<SandboxId, Draft> drafts_;
 };
 
 }  // namespace space::node

@@ -14,13 +14,14 @@ namespace space::runtime {
 BOOST_DESCRIBE_STRUCT(Usage, (), (memory_bytes, tasks, cpu_us))
 }  // namespace space::runtime
 
-namespace space::worker {
-BOOST_DESCRIBE_ENUM(Readiness, in_use, pooled, spare)
-BOOST_DESCRIBE_ENUM(GuestLine::Cut, none, frozen, stopped)
-BOOST_DESCRIBE_STRUCT(Stats, (), (usage, sent_bytes, received_bytes, size, disk_bytes))
-}  // namespace space::worker
+namespace space::guest_client {
+BOOST_DESCRIBE_ENUM(CallGroup::Cut, none, frozen, stopped)
+}  // namespace space::guest_client
 
 namespace space::node {
+
+BOOST_DESCRIBE_ENUM(MachineRole, in_use, pooled, spare)
+BOOST_DESCRIBE_STRUCT(Stats, (), (usage, sent_bytes, received_bytes, size, disk_bytes))
 
 // Gives a request its name on the wire, and its reply.
 #define SPACE_CALL(Name, ReplyType)           \
@@ -31,12 +32,12 @@ namespace space::node {
 constexpr Duration kSlow = 3h;
 
 // What a machine is told as it comes up.
-struct Tenant {
+struct GuestConfig {
   OrgId org;  // In whose turn it starts.
   Size size;
   Environment env;
 };
-BOOST_DESCRIBE_STRUCT(Tenant, (), (org, size, env))
+BOOST_DESCRIBE_STRUCT(GuestConfig, (), (org, size, env))
 
 struct Status {
   bool is_running = false;
@@ -55,11 +56,11 @@ struct Create {
   SPACE_CALL(Create, std::string);
   static constexpr Duration kLimit = kSlow;
   SandboxId machine;
-  Tenant tenant;
+  GuestConfig tenant;
   Release release;
   std::vector<runtime::Drive> drives;
   bool has_network = false;
-  worker::Readiness readiness = worker::Readiness::in_use;
+  MachineRole readiness = MachineRole::in_use;
 };
 BOOST_DESCRIBE_STRUCT(Create, (), (machine, tenant, release, drives, has_network, readiness))
 
@@ -68,7 +69,7 @@ struct Start {
   SPACE_CALL(Start, rpc::Done);
   static constexpr Duration kLimit = kSlow;
   SandboxId machine;
-  Tenant tenant;
+  GuestConfig tenant;
   Engine engine = Engine::gvisor;
   std::string digest;
   std::vector<runtime::Drive> drives;
@@ -79,7 +80,7 @@ struct Restore {
   SPACE_CALL(Restore, std::string);
   static constexpr Duration kLimit = kSlow;
   SandboxId machine;
-  Tenant tenant;
+  GuestConfig tenant;
   SnapshotId snapshot;
   bool may_preempt = false;  // Idle sandboxes may be suspended to make room for it.
 };
@@ -104,7 +105,7 @@ BOOST_DESCRIBE_STRUCT(Thaw, (), (machine, engine))
 
 struct Captured {
   int64_t memory_mib = 0;
-  Host host;
+  HostProfile host;
 };
 BOOST_DESCRIBE_STRUCT(Captured, (), (memory_mib, host))
 
@@ -193,14 +194,14 @@ struct ReportEgress {
 BOOST_DESCRIBE_STRUCT(ReportEgress, (), (id, with_log))
 
 struct Measure {
-  SPACE_CALL(Measure, worker::Stats);
+  SPACE_CALL(Measure, Stats);
   SandboxId id;
 };
 BOOST_DESCRIBE_STRUCT(Measure, (), (id))
 
 // When it was last in use, as far as its node and its guest know.
 struct AskUses {
-  SPACE_CALL(AskUses, Clocks);
+  SPACE_CALL(AskUses, ActivityTimes);
   static constexpr Duration kLimit = kSlow;
   SandboxId id;
   bool counts_computing = false;
@@ -209,14 +210,14 @@ BOOST_DESCRIBE_STRUCT(AskUses, (), (id, counts_computing))
 
 struct ChangedFile {
   std::string path;
-  worker::Difference difference = worker::Difference::modified;
+  guest_client::Difference difference = guest_client::Difference::modified;
   uint32_t mode = 0;
   uint64_t size = 0;
 };
 BOOST_DESCRIBE_STRUCT(ChangedFile, (), (path, difference, mode, size))
 
 struct Comparison {
-  static constexpr size_t kMostFiles = 10'000;
+  static constexpr size_t kMaxFiles = 10'000;
   std::vector<ChangedFile> files;
   size_t total = 0;
 };
@@ -258,7 +259,7 @@ BOOST_DESCRIBE_STRUCT(MarkCall, (), (number, is_resumable))
 
 // Why a call has broken.
 struct AskCut {
-  SPACE_CALL(AskCut, worker::GuestLine::Cut);
+  SPACE_CALL(AskCut, guest_client::CallGroup::Cut);
   static constexpr Duration kLimit = 5s;
   int64_t number = 0;
   bool was_silent = false;

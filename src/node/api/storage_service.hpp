@@ -10,19 +10,19 @@
 namespace space::node {
 
 // The calls about a node's files: volumes, images, and the collecting of what no one wants.
-class Storage {
+class StorageService {
  public:
-  struct Parts {
-    rpc::Peer& overseer;
+  struct Dependencies {
+    rpc::Peer& control_plane;
     runtime::Runtime& runtime;
-    worker::Bases& bases;
-    worker::Snapshots& snapshots;
-    worker::Library& library;
-    worker::VolumeFiles& volumes;
+    Bases& bases;
+    Snapshots& snapshots;
+    Library& library;
+    VolumeFiles& volumes;
     SystemImages& system;
   };
 
-  explicit Storage(Parts parts) : on_(parts) {}
+  explicit StorageService(Dependencies parts) : deps_(parts) {}
 
   void add_calls(rpc::Table& table);
 
@@ -35,7 +35,7 @@ class Storage {
   Task<> backfill_volumes(Location node);
   Task<> collect_images(bool in_archive_too);
 
-  Parts on_;
+  Dependencies deps_;
 };
 
 }  // namespace space::node

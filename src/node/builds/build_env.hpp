@@ -7,7 +7,7 @@
 #include "node/machines/worker.hpp"
 #include "node/storage/library.hpp"
 
-namespace space::builder {
+namespace space::node {
 
 // What an image, or a context, may hold once it is unpacked.
 struct ImageLimits {
@@ -21,10 +21,10 @@ struct ImageLimits {
 };
 
 // What every build on a node works with.
-struct Workshop {
-  worker::Worker& worker;
+struct BuildEnv {
+  Worker& worker;
   runtime::Runtime& runtime;
-  worker::Library& library;
+  Library& library;
   std::string_view packer;  // The program space-packer itself.
   ImageLimits limits;
   int64_t step_cache_bytes = 0;
@@ -33,12 +33,12 @@ struct Workshop {
 };
 
 // One build, as the code that does its work sees it.
-class Order {
+class BuildSession {
  public:
-  virtual ~Order() = default;
+  virtual ~BuildSession() = default;
 
   // Of any kind but scratch and stage. Its file stays until the build ends.
-  virtual Task<Release> find_base(Base base) = 0;
+  virtual Task<Release> find_base(BaseImage base) = 0;
   // A release whose file was made from what `key` stands for.
   virtual Task<std::optional<Release>> find_made(std::string key) = 0;
   virtual fs::path upload(const std::string& name) const = 0;  // Throws if there is none.
@@ -47,15 +47,15 @@ class Order {
 
   virtual void begin_step(int64_t number) = 0;
   virtual void show(std::string_view output) = 0;
-  template <class... Parts>
-  void say(const Parts&... parts) {
+  template <class... Dependencies>
+  void say(const Dependencies&... parts) {
     show(cat(parts..., '\n'));
   }
 
   OrgId org;
   Size size;         // Of its guests.
   fs::path scratch;  // A folder that goes when it ends.
-  std::vector<worker::Hold> holds;
+  std::vector<Hold> holds;
 };
 
-}  // namespace space::builder
+}  // namespace space::node

@@ -16,9 +16,9 @@ namespace space::node {
 namespace {
 
 constexpr Duration kBuildLimit = 2h;
-constexpr Duration kPatienceAtTheEnd = 10min;  // With a control plane that is away.
-constexpr size_t kLongestLogLine = 4096;
-constexpr size_t kLargestLog = 4 * kMiB;
+constexpr Duration kFinalReportTimeout = 10min;  // With a control plane that is away.
+constexpr size_t kMaxLogLineLength = 4096;
+constexpr size_t kMaxLogBytes = 4 * kMiB;
 
 App main_app(const ImageConfig& config) {
   App app{.name = "main", .command = config.entrypoint, .startup_policy = "required"};
@@ -53,10 +53,11 @@ BuildJob::BuildJob(const BuildParts& parts, StartBuild order)
       request_(std::move(order.request)),
       registries_(std::move(order.registries)) {
   org = build_.org_id;
-  size = request_.builder
-             .or_else({.vcpu = 2, .memory_mib = 2048, .disk_mib = parts.shop.limits.mib + 1024})
-             .size();
-  scratch = parts.shop.worker.settings().data_dir / "builds" / build_.id.str();
+  size =
+      request_.builder
+          .or_else({.vcpu = 2, .memory_mib = 2048, .disk_mib = parts.build_env.limits.mib + 1024})
+          .size();
+  scratch = parts.build_env.worker.settings().data_dir / "builds" / build_.id.str();
 }
 
 void BuildJob::cancel() {
@@ -103,8 +104,8 @@ Task<Release> BuildJob::make() {
       if (!instruction.upload.empty()) co_await parts_.uploads.fetch(org, instruction.upload);
     }
   }
-  const auto layout = co_await builder::plan(parts_.shop, *this, stages);
-  Release release = co_await builder::carry_out(parts_.shop, *this, *layout);
+  const auto layout = co_await plan(parts_.build_env, *this, stages);
+  Release release = co_await execute_plan(parts_.build_env, *this, *layout);
   begin_step(-1);
   release.template_name = request_.template_name;
   ImageConfig& config = release.config;
@@ -115,16 +116,16 @@ Task<Release> BuildJob::make() {
     config.apps.push_back(std::move(main));
   }
   if (stages.size() == 1 && stages[0].instructions.empty() &&
-      stages[0].base.kind == Base::Kind::image && config.apps.empty() &&
+      stages[0].base.kind == BaseImage::Kind::image && config.apps.empty() &&
       to_json(config.resources) == json::object{})
     release.source = layout->base->source;
   validate(config.apps);
   release.identify();
   if (config.apps.empty()) co_return release;
   say("starting its apps");
-  const worker::Library::Loan loan = co_await parts_.shop.library.borrow(release);
-  worker::BootRequest pristine{.size = config.resources.size(), .image = loan.image};
-  co_await parts_.bases.prepare(parts_.shop.runtime, std::move(pristine));
+  const Library::Loan loan = co_await parts_.build_env.library.borrow(release);
+  BootRequest pristine{.size = config.resources.size(), .image = loan.image};
+  co_await parts_.bases.prepare(parts_.build_env.runtime, std::move(pristine));
   co_return release;
 }
 
@@ -132,9 +133,9 @@ Task<> BuildJob::record(const std::optional<Release>& made, const std::optional<
   end_line();
   EndBuild end{ending_of(build_, made, error), log_, error ? std::nullopt : made, request_.tags,
                request_.description};
-  for (const Time give_up = now() + kPatienceAtTheEnd;; co_await sleep_for(1s)) {
+  for (const Time give_up = now() + kFinalReportTimeout;; co_await sleep_for(1s)) {
     try {
-      co_await parts_.overseer.ask(end);
+      co_await parts_.control_plane.ask(end);
       break;
     } catch (const Error& failure) {
       const bool is_refused =
@@ -153,22 +154,23 @@ Task<> BuildJob::record(const std::optional<Release>& made, const std::optional<
 }
 
 Task<Release> BuildJob::held(Release release) {
-  release = co_await parts_.system.localise(std::move(release));
-  const worker::Library::Loan loan = co_await parts_.shop.library.borrow(release);
+  release = co_await parts_.system.find_local_release(std::move(release));
+  const Library::Loan loan = co_await parts_.build_env.library.borrow(release);
   holds.push_back(loan.hold);
   co_return release;
 }
 
 Task<std::optional<Release>> BuildJob::find_made(std::string key) {
-  const auto made = co_await parts_.overseer.ask(FindRelease{build_.id, ReleaseBy::made_key, key});
+  const auto made =
+      co_await parts_.control_plane.ask(FindRelease{build_.id, ReleaseBy::made_key, key});
   if (!made || request_.force) co_return std::nullopt;
   co_return co_await held(*made);
 }
 
-Task<Release> BuildJob::find_base(Base base) {
-  if (base.kind == Base::Kind::release) {
+Task<Release> BuildJob::find_base(BaseImage base) {
+  if (base.kind == BaseImage::Kind::release) {
     const auto found =
-        co_await parts_.overseer.ask(FindRelease{build_.id, ReleaseBy::reference, base.name});
+        co_await parts_.control_plane.ask(FindRelease{build_.id, ReleaseBy::reference, base.name});
     co_return co_await held(found.value());
   }
   std::string source = base.name;
@@ -182,7 +184,7 @@ Task<Release> BuildJob::find_base(Base base) {
     if (request_.login && request_.login->registry.empty()) request_.login->registry = registry;
     if (request_.login && to_lower(request_.login->registry) == registry) login = request_.login;
     const auto known =
-        co_await parts_.overseer.ask(FindRelease{build_.id, ReleaseBy::source, source});
+        co_await parts_.control_plane.ask(FindRelease{build_.id, ReleaseBy::source, source});
     if (known && !request_.pull && !request_.force) co_return co_await held(*known);
     say("fetching ", source);
   } else {
@@ -190,12 +192,12 @@ Task<Release> BuildJob::find_base(Base base) {
     if (colon + 1 < source.size()) co_await parts_.uploads.fetch(org, source.substr(colon + 1));
     source = cat(source.substr(0, colon + 1), upload(source.substr(colon + 1)));
   }
-  Release imported = co_await builder::import_image(parts_.shop, *this, source, login);
+  Release imported = co_await import_image(parts_.build_env, *this, source, login);
   imported.template_name.clear();
   imported.source = base.name;
   // So that a build which fails later need not fetch it again. A plain import is published anyway.
   if (request_.stages.size() > 1 || !request_.stages[0].instructions.empty() || request_.start)
-    co_await parts_.overseer.ask(RememberRelease{build_.id, imported});
+    co_await parts_.control_plane.ask(RememberRelease{build_.id, imported});
   co_return imported;
 }
 
@@ -213,7 +215,7 @@ Task<> BuildJob::with_network(SandboxId id, Task<> work) {
 
 void BuildJob::show(std::string_view output) {
   for (const char c : output) {
-    if (c == '\n' || c == '\r' || line_.size() == kLongestLogLine) end_line();
+    if (c == '\n' || c == '\r' || line_.size() == kMaxLogLineLength) end_line();
     if (c != '\n' && c != '\r') line_ += c;
   }
   changed_.notify_all();
@@ -222,11 +224,11 @@ void BuildJob::show(std::string_view output) {
 void BuildJob::end_line() {
   constexpr size_t kLineCost = 64;
   std::string text = std::exchange(line_, {});
-  if (text.empty() || log_bytes_ > kLargestLog) return;
+  if (text.empty() || log_bytes_ > kMaxLogBytes) return;
   log_bytes_ += text.size() + kLineCost;
   log_.push_back({now(), build_.step,
-                  log_bytes_ > kLargestLog ? "the log has reached 4 MiB, and the rest is left out"
-                                           : std::move(text)});
+                  log_bytes_ > kMaxLogBytes ? "the log has reached 4 MiB, and the rest is left out"
+                                            : std::move(text)});
 }
 
 }  // namespace space::node

@@ -13,16 +13,16 @@ namespace space::node {
 
 // What builds work with.
 struct BuildParts {
-  rpc::Peer& overseer;
+  rpc::Peer& control_plane;
   SystemImages& system;
   Uploads& uploads;
-  Network& network;
-  worker::Bases& bases;
-  builder::Workshop shop;
+  NetworkService& network;
+  Bases& bases;
+  BuildEnv build_env;
 };
 
 // One build while it waits or runs. Its log is in memory until it ends.
-class BuildJob final : public builder::Order {
+class BuildJob final : public BuildSession {
  public:
   BuildJob(const BuildParts& parts, StartBuild order);
 
@@ -35,7 +35,7 @@ class BuildJob final : public builder::Order {
   Notifier& changed() { return changed_; }
 
  private:
-  Task<Release> find_base(Base base) override;
+  Task<Release> find_base(BaseImage base) override;
   Task<std::optional<Release>> find_made(std::string key) override;
   fs::path upload(const std::string& name) const override;
   Task<> with_network(SandboxId id, Task<> work) override;

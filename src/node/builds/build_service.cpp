@@ -4,27 +4,27 @@
 
 namespace space::node {
 
-void Builds::add_calls(rpc::Table& table) {
+void BuildService::add_calls(rpc::Table& table) {
   table.add_all<StartBuild, FollowBuild>(
       [this](auto request) { return serve(std::move(request)); });
 }
 
-std::vector<BuildId> Builds::ids() const {
+std::vector<BuildId> BuildService::ids() const {
   std::vector<BuildId> ids;
   ids.reserve(jobs_.size());
   for (const auto& [id, job] : jobs_) ids.push_back(id);
   return ids;
 }
 
-Task<> Builds::start() {
+Task<> BuildService::start() {
   // A tool that the last server left may still be writing there.
   std::error_code busy;
   co_await offload(
-      [&] { fs::remove_all(parts_.shop.worker.settings().data_dir / "builds", busy); });
+      [&] { fs::remove_all(parts_.build_env.worker.settings().data_dir / "builds", busy); });
   tasks_.spawn("collecting uploads", parts_.uploads.run());
 }
 
-Task<> Builds::serve(StartBuild order) {
+Task<> BuildService::serve(StartBuild order) {
   const BuildId id = order.build.id;
   if (!jobs_.contains(id))
     tasks_.spawn("build " + id.str(),
@@ -32,12 +32,12 @@ Task<> Builds::serve(StartBuild order) {
   co_return;
 }
 
-Task<> Builds::run(std::shared_ptr<BuildJob> job) {
+Task<> BuildService::run(std::shared_ptr<BuildJob> job) {
   const Defer done{[&] { jobs_.erase(job->build().id); }};
   co_await job->run(turns_);
 }
 
-Task<std::optional<BuildProgress>> Builds::serve(FollowBuild request) {
+Task<std::optional<BuildProgress>> BuildService::serve(FollowBuild request) {
   if (!jobs_.contains(request.id)) co_return std::nullopt;
   const std::shared_ptr<BuildJob> job = jobs_.at(request.id);
   if (request.cancels) job->cancel();

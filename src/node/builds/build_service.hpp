@@ -10,9 +10,9 @@
 namespace space::node {
 
 // The builds that wait or run on this node.
-class Builds {
+class BuildService {
  public:
-  Builds(const Executor& executor, const BuildParts& parts, size_t at_once)
+  BuildService(const Executor& executor, const BuildParts& parts, size_t at_once)
       : parts_(parts), turns_(at_once), tasks_(executor) {}
 
   void add_calls(rpc::Table& table);

@@ -9,7 +9,7 @@
 #include "node/builds/image_file.hpp"
 #include "tar/patterns.hpp"
 
-namespace space::builder {
+namespace space::node {
 
 namespace {
 
@@ -26,7 +26,7 @@ size_t matching_start(std::string_view pattern, std::string_view name) {
 Context::Context(fs::path archive, ImageLimits limits) : archive_(std::move(archive)) {
   const Fd file = open_file(archive_, O_RDONLY);
   tar::Reader reader{file.get()};
-  Tally tally{limits, "the context"};
+  SizeCounter tally{limits, "the context"};
   while (tar::Entry entry = reader.next()) {
     tally.count(entry);
     const char* symbolic = archive_entry_symlink(entry);
@@ -44,8 +44,8 @@ Context::Context(fs::path archive, ImageLimits limits) : archive_(std::move(arch
 // A link that is a source, or on the way to one, stands for what it points to, if that is in the
 // context.
 std::string Context::follow_links(std::string name) const {
-  constexpr int kMostLinks = 40;
-  for (int count = 0; count < kMostLinks; ++count) {
+  constexpr int kMaxLinks = 40;
+  for (int count = 0; count < kMaxLinks; ++count) {
     const auto found = std::ranges::find_if(items_, [&](const Item& item) {
       return !item.link.empty() && (name == item.name || name.starts_with(item.name + '/'));
     });
@@ -116,4 +116,4 @@ void Context::write(const Selection& selection, const fs::path& file) const {
   writer.finish();
 }
 
-}  // namespace space::builder
+}  // namespace space::node

@@ -5,7 +5,7 @@
 
 #include "node/builds/build_env.hpp"
 
-namespace space::builder {
+namespace space::node {
 
 // The files that a caller has sent for COPY to take from, as a tar archive. It is never unpacked on
 // the host. Every call blocks.
@@ -40,4 +40,4 @@ class Context {
   std::vector<Item> items_;
 };
 
-}  // namespace space::builder
+}  // namespace space::node

@@ -7,9 +7,9 @@
 #include "base/crypto.hpp"
 #include "node/storage/host_tool.hpp"
 
-namespace space::builder {
+namespace space::node {
 
-void Tally::count(tar::Entry entry) {
+void SizeCounter::count(tar::Entry entry) {
   const int64_t size = std::max<int64_t>(archive_entry_size(entry), 0);
   const auto where = [&] { return " at " + quote(tar::name_of(entry)); };
   if (size > limits_.mib * kMiB - bytes_) throw limits_.too_large(subject_, where());
@@ -19,13 +19,13 @@ void Tally::count(tar::Entry entry) {
   bytes_ += size;
 }
 
-Task<Release> seal(const Workshop& shop, Order& order, fs::path root) {
+Task<Release> seal(const BuildEnv& build_env, BuildSession& order, fs::path root) {
   const fs::path file = order.scratch / new_uuid();
   // Uncompressed, so that every sandbox on a node maps the same pages of the host's cache.
-  worker::Tool mkfs{
+  HostTool mkfs{
       .argv = {"mkfs.erofs", "--quiet", "-U", "00000000-0000-4000-8000-000000000000", file, root},
       .writable = order.scratch};
-  co_await worker::run(std::move(mkfs));
+  co_await run(std::move(mkfs));
   Release release{.org_id = order.org};
   co_await offload([&] {
     fs::permissions(file, fs::perms{0644});
@@ -34,18 +34,18 @@ Task<Release> seal(const Workshop& shop, Order& order, fs::path root) {
     release.file_digest = Sha256::of_file(file);
     release.size_bytes = static_cast<int64_t>(fs::file_size(file));
   });
-  order.holds.push_back(co_await shop.library.add(file, release.file_digest));
+  order.holds.push_back(co_await build_env.library.add(file, release.file_digest));
   fs::remove(file);
   co_return release;
 }
 
-Task<Release> seal_archive(const Workshop& shop, Order& order, fs::path archive) {
+Task<Release> seal_archive(const BuildEnv& build_env, BuildSession& order, fs::path archive) {
   const fs::path root = order.scratch / new_uuid();
   make_folder(root);
   const auto unpack = [&] {
     const Fd file = open_file(archive, O_RDONLY);
     tar::Reader reader{file.get()};
-    Tally tally{shop.limits, "the image"};
+    SizeCounter tally{build_env.limits, "the image"};
     while (tar::Entry entry = reader.next()) {
       tally.count(entry);
       reader.extract(entry, ARCHIVE_EXTRACT_SECURE_SYMLINKS | ARCHIVE_EXTRACT_SECURE_NODOTDOT |
@@ -53,10 +53,10 @@ Task<Release> seal_archive(const Workshop& shop, Order& order, fs::path archive)
     }
   };
   co_await offload([&] {
-    worker::confined_to(root, unpack);
+    confined_to(root, unpack);
     fs::remove(archive);
   });
-  co_return co_await seal(shop, order, root);
+  co_return co_await seal(build_env, order, root);
 }
 
-}  // namespace space::builder
+}  // namespace space::node

@@ -3,12 +3,13 @@
 #include "node/builds/build_env.hpp"
 #include "tar/tar.hpp"
 
-namespace space::builder {
+namespace space::node {
 
 // Counts entries, and throws at the first that is past a limit.
-class Tally {
+class SizeCounter {
  public:
-  Tally(ImageLimits limits, std::string subject) : limits_(limits), subject_(std::move(subject)) {}
+  SizeCounter(ImageLimits limits, std::string subject)
+      : limits_(limits), subject_(std::move(subject)) {}
   void count(tar::Entry entry);
 
  private:
@@ -19,9 +20,9 @@ class Tally {
 };
 
 // Turns a folder into an image file in the library. The release has only the fields of its file.
-Task<Release> seal(const Workshop& shop, Order& order, fs::path root);
+Task<Release> seal(const BuildEnv& build_env, BuildSession& order, fs::path root);
 
 // The same for a guest's tar archive of its root, which is not trusted.
-Task<Release> seal_archive(const Workshop& shop, Order& order, fs::path archive);
+Task<Release> seal_archive(const BuildEnv& build_env, BuildSession& order, fs::path archive);
 
-}  // namespace space::builder
+}  // namespace space::node

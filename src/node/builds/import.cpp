@@ -12,7 +12,7 @@
 #include "node/builds/image_file.hpp"
 #include "node/storage/host_tool.hpp"
 
-namespace space::builder {
+namespace space::node {
 
 namespace {
 
@@ -48,12 +48,12 @@ Task<> limit_download(const fs::path& folder, const ImageLimits& limits) {
   throw limits.too_large("the image");
 }
 
-worker::Tool skopeo(const std::string& source, const std::optional<RegistryLogin>& login,
-                    const fs::path& folder) {
-  worker::Tool tool{.argv = {"skopeo", "--override-os=linux", "--override-arch=amd64",
-                             cat("--tmpdir=", folder), "copy", "--remove-signatures"},
-                    .env = {cat("HOME=", folder), cat("TMPDIR=", folder)},
-                    .writable = folder};
+HostTool skopeo(const std::string& source, const std::optional<RegistryLogin>& login,
+                const fs::path& folder) {
+  HostTool tool{.argv = {"skopeo", "--override-os=linux", "--override-arch=amd64",
+                         cat("--tmpdir=", folder), "copy", "--remove-signatures"},
+                .env = {cat("HOME=", folder), cat("TMPDIR=", folder)},
+                .writable = folder};
   for (const char* name : {"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY",
                            "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"}) {
     if (const char* value = std::getenv(name)) tool.env.push_back(cat(name, '=', value));
@@ -78,15 +78,15 @@ worker::Tool skopeo(const std::string& source, const std::optional<RegistryLogin
 }
 
 // skopeo waits as long as a 429 asks it to, but only a few times.
-Task<> download(const Workshop& shop, Order& order, const std::string& source,
+Task<> download(const BuildEnv& build_env, BuildSession& order, const std::string& source,
                 const std::optional<RegistryLogin>& login, const fs::path& folder) {
-  constexpr Duration kLongestPause = 4min;
+  constexpr Duration kMaxPause = 4min;
   const std::string subject = source.starts_with("docker://") ? source : "the archive";
   for (Duration pause = 1s;; pause *= 2) {
     try {
-      co_return co_await race(worker::run(skopeo(source, login, folder),
-                                          [&](std::string_view output) { order.show(output); }),
-                              limit_download(folder, shop.limits));
+      co_return co_await race(
+          run(skopeo(source, login, folder), [&](std::string_view output) { order.show(output); }),
+          limit_download(folder, build_env.limits));
     } catch (const Error& error) {
       if (error.code() != Code::failed_precondition) throw;
       const std::string complaint = complaint_of(error);
@@ -101,7 +101,7 @@ Task<> download(const Workshop& shop, Order& order, const std::string& source,
                     " has no image for the architecture linux/amd64");
       if (!mentions(complaint,
                     {"toomanyrequests", "too many requests", "http 429", "statuscode: 429"}) ||
-          pause > kLongestPause)
+          pause > kMaxPause)
         throw Error(Code::failed_precondition, "cannot import ", subject, ": ", complaint);
     }
     order.say("the registry asks for patience: trying again in ", format_duration(pause));
@@ -146,7 +146,7 @@ ImageConfig config_of(const Field& image) {
 // on another core, and faster, since it writes nothing.
 void inspect_layers(const std::vector<fs::path>& layers, ImageLimits limits,
                     const std::atomic<bool>& is_over) {
-  Tally tally{limits, "the image"};
+  SizeCounter tally{limits, "the image"};
   for (const fs::path& layer : layers) {
     const Fd file = open_file(layer, O_RDONLY);
     tar::Reader reader{file.get()};
@@ -159,9 +159,9 @@ void inspect_layers(const std::vector<fs::path>& layers, ImageLimits limits,
 }
 
 // The inspection cannot be cancelled, so it is told when the build has been.
-Task<> unpack_layers(worker::Tool umoci, std::atomic<bool>& is_over) {
+Task<> unpack_layers(HostTool umoci, std::atomic<bool>& is_over) {
   try {
-    co_await worker::run(std::move(umoci));
+    co_await run(std::move(umoci));
   } catch (...) {
     is_over = Error::from().code() == Code::cancelled;
     throw;
@@ -170,12 +170,12 @@ Task<> unpack_layers(worker::Tool umoci, std::atomic<bool>& is_over) {
 
 }  // namespace
 
-Task<Release> import_image(const Workshop& shop, Order& order, std::string source,
+Task<Release> import_image(const BuildEnv& build_env, BuildSession& order, std::string source,
                            std::optional<RegistryLogin> login) {
   const fs::path folder = order.scratch / new_uuid();
   const fs::path layout = folder / "layout";
   make_folder(folder, 0700);
-  co_await download(shop, order, source, login, folder);
+  co_await download(build_env, order, source, login, folder);
   const json::value index = read_document(layout / "index.json");
   const json::value manifest =
       read_document(blob_of(layout, Field{index}["manifests"].items().at(0)));
@@ -194,17 +194,17 @@ Task<Release> import_image(const Workshop& shop, Order& order, std::string sourc
   if (!release) {
     order.say("unpacking ", layers.size(), layers.size() == 1 ? " layer" : " layers");
     std::atomic<bool> is_over = false;
-    worker::Tool umoci{
+    HostTool umoci{
         .argv = {"umoci", "raw", "unpack", "--image", cat(layout, ":image"), folder / "root"},
         .writable = folder};
-    co_await both(offload([&] { inspect_layers(layers, shop.limits, is_over); }),
+    co_await both(offload([&] { inspect_layers(layers, build_env.limits, is_over); }),
                   unpack_layers(std::move(umoci), is_over));
     order.say("writing the image");
-    release = co_await seal(shop, order, folder / "root");
+    release = co_await seal(build_env, order, folder / "root");
   }
   release->config = config;
   release->made_key = key;
   co_return std::move(*release);
 }
 
-}  // namespace space::builder
+}  // namespace space::node

@@ -4,11 +4,11 @@
 
 #include "node/builds/build_env.hpp"
 
-namespace space::builder {
+namespace space::node {
 
 // Fetches an image with skopeo, and unpacks it with umoci. `source` is as skopeo spells it. Neither
 // program can write outside the build's scratch folder.
-Task<Release> import_image(const Workshop& shop, Order& order, std::string source,
+Task<Release> import_image(const BuildEnv& build_env, BuildSession& order, std::string source,
                            std::optional<RegistryLogin> login);
 
-}  // namespace space::builder
+}  // namespace space::node

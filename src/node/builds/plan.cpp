@@ -8,7 +8,7 @@
 #include "node/machines/guest_command.hpp"
 #include "tar/tar.hpp"
 
-namespace space::builder {
+namespace space::node {
 
 namespace {
 
@@ -64,23 +64,24 @@ protocol::ProcessSpec packer(std::initializer_list<std::string> arguments) {
 
 class Planner {
  public:
-  Planner(const Workshop& shop, Order& order, const std::vector<Stage>& stages)
-      : shop_(shop), order_(order), stages_(stages) {}
+  Planner(const BuildEnv& build_env, BuildSession& order, const std::vector<Stage>& stages)
+      : build_env_(build_env), order_(order), stages_(stages) {}
 
-  Task<std::shared_ptr<const Layout>> layout_of(Base base) {
-    if (base.kind == Base::Kind::stage && planned_.contains(base.stage))
+  Task<std::shared_ptr<const Layout>> layout_of(BaseImage base) {
+    if (base.kind == BaseImage::Kind::stage && planned_.contains(base.stage))
       co_return planned_.at(base.stage);
-    if (base.kind == Base::Kind::stage) {
+    if (base.kind == BaseImage::Kind::stage) {
       auto layout = co_await read(stages_.at(base.stage));
       co_return planned_[base.stage] = std::move(layout);
     }
     Layout layout{.config = {.workdir = "/"}};
-    if (base.kind != Base::Kind::scratch)
+    if (base.kind != BaseImage::Kind::scratch)
       layout.config = layout.base.emplace(co_await order_.find_base(base)).config;
     // With the engine, since a disk that a VM has written must never be mounted for gVisor.
     constexpr int kBuilderVersion = 2;  // Raised whenever the same steps would give another image.
-    layout.key = sha256_hex(cat(kBuilderVersion, order_.org, name_of(shop_.runtime.traits().engine),
-                                order_.size.disk_mib, layout.base ? layout.base->file_digest : ""));
+    layout.key =
+        sha256_hex(cat(kBuilderVersion, order_.org, name_of(build_env_.runtime.traits().engine),
+                       order_.size.disk_mib, layout.base ? layout.base->file_digest : ""));
     co_return std::make_shared<const Layout>(std::move(layout));
   }
 
@@ -109,7 +110,7 @@ class Planner {
         return progress.add(
             instruction,
             {.process = {.argv = progress.command(instruction),
-                         .env = worker::variables_of(progress.variables()),
+                         .env = variables_of(progress.variables()),
                          .cwd = config.workdir,
                          .user = instruction.user.empty() ? config.user : instruction.user}});
       case Verb::env:
@@ -182,7 +183,7 @@ class Planner {
       std::shared_ptr<const Context>& context = contexts_[instruction.upload];
       const fs::path archive = order_.upload(instruction.upload);
       co_await offload([&] {
-        if (!context) context = std::make_shared<const Context>(archive, shop_.limits);
+        if (!context) context = std::make_shared<const Context>(archive, build_env_.limits);
         action.selection = context->select(sources);
       });
       action.context = context;
@@ -194,8 +195,8 @@ class Planner {
     progress.add(instruction, std::move(action), digest);
   }
 
-  const Workshop& shop_;
-  Order& order_;
+  const BuildEnv& build_env_;
+  BuildSession& order_;
   const std::vector<Stage>& stages_;
   std::map<size_t, std::shared_ptr<const Layout>> planned_;
   std::map<std::string, std::shared_ptr<const Context>> contexts_;
@@ -203,11 +204,11 @@ class Planner {
 
 }  // namespace
 
-Task<std::shared_ptr<const Layout>> plan(const Workshop& shop, Order& order,
+Task<std::shared_ptr<const Layout>> plan(const BuildEnv& build_env, BuildSession& order,
                                          const std::vector<Stage>& stages) {
-  Planner planner{shop, order, stages};
-  Base last{Base::Kind::stage, "", stages.size() - 1};
+  Planner planner{build_env, order, stages};
+  BaseImage last{BaseImage::Kind::stage, "", stages.size() - 1};
   co_return co_await planner.layout_of(std::move(last));
 }
 
-}  // namespace space::builder
+}  // namespace space::node

@@ -6,7 +6,7 @@
 
 #include "node/builds/context.hpp"
 
-namespace space::builder {
+namespace space::node {
 
 // What a recipe comes to, worked out before anything runs: the steps that change files, each with
 // the key under which its result is cached.
@@ -42,10 +42,10 @@ struct Layout {
 constexpr const char* kPackerPath = "/.space/space-packer";
 
 // Of the last stage. Those that it does not need are left out.
-Task<std::shared_ptr<const Layout>> plan(const Workshop& shop, Order& order,
+Task<std::shared_ptr<const Layout>> plan(const BuildEnv& build_env, BuildSession& order,
                                          const std::vector<Stage>& stages);
 
 // Does the actions that are not cached, each in a guest, and returns the stage's file.
-Task<Release> carry_out(const Workshop& shop, Order& order, const Layout& layout);
+Task<Release> execute_plan(const BuildEnv& build_env, BuildSession& order, const Layout& layout);
 
-}  // namespace space::builder
+}  // namespace space::node

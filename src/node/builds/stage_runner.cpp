@@ -12,15 +12,15 @@
 #include "node/machines/guest_command.hpp"
 #include "node/machines/output_tail.hpp"
 
-namespace space::builder {
+namespace space::node {
 
 namespace {
 
 // The disks that steps have left, by key. Each call blocks.
 class StepCache {
  public:
-  explicit StepCache(const Workshop& shop)
-      : folder_(shop.step_cache()), room_(shop.step_cache_bytes) {
+  explicit StepCache(const BuildEnv& build_env)
+      : folder_(build_env.step_cache()), room_(build_env.step_cache_bytes) {
     make_folder(folder_, 0700);
   }
 
@@ -47,10 +47,11 @@ class StepCache {
 
 // One stage's disk, and the guests that work on it. Each step has a boot of its own, so that, as
 // with Docker, no process outlives its step, and the disk is whole in between.
-class Bench {
+class StageRunner {
  public:
-  Bench(const Workshop& shop, Order& order, const Layout& layout, std::set<std::string>& redone)
-      : shop_(shop), order_(order), layout_(layout), redone_(redone) {}
+  StageRunner(const BuildEnv& build_env, BuildSession& order, const Layout& layout,
+              std::set<std::string>& redone)
+      : build_env_(build_env), order_(order), layout_(layout), redone_(redone) {}
 
   // Brings the stage to its end, and writes what space-packer then prints to `file`.
   Task<> produce(std::vector<std::string> arguments, fs::path file) {
@@ -58,7 +59,7 @@ class Bench {
     return order_.with_network(
         id_,
         finally(work({.argv = std::move(arguments), .cwd = "/", .user = "root"}, std::move(file)),
-                shop_.worker.destroy(id_)));
+                build_env_.worker.destroy(id_)));
   }
 
  private:
@@ -76,10 +77,10 @@ class Bench {
     std::optional<Release> base = layout_.base;
     if (!base) {
       make_folder(order_.scratch / "empty");
-      base = co_await seal(shop_, order_, order_.scratch / "empty");
+      base = co_await seal(build_env_, order_, order_.scratch / "empty");
     }
     base->config = {};  // Each step brings its own user and variables, and no app runs.
-    loan_ = co_await shop_.library.borrow(*base);
+    loan_ = co_await build_env_.library.borrow(*base);
   }
 
   // Starts from the latest step that is cached, and returns how many that has done.
@@ -89,26 +90,26 @@ class Bench {
       const Fd disk = last.is_forced && !redone_.contains(last.key) ? Fd{} : cache_.find(last.key);
       if (!disk) continue;
       for (size_t i = 0; i < done; ++i) order_.say("[cached] ", layout_.actions[i].label);
-      co_await shop_.worker.give_disk(id_, path_of(disk));
+      co_await build_env_.worker.give_disk(id_, path_of(disk));
       co_return done;
     }
     co_return 0;
   }
 
   Task<> boot(const protocol::ProcessSpec& purpose) {
-    worker::BootRequest request{.id = id_, .size = order_.size, .image = loan_.image};
+    BootRequest request{.id = id_, .size = order_.size, .image = loan_.image};
     request.image.user = purpose.user;  // Who may use sudo.
-    Task<> booted = fs::exists(shop_.worker.disk_of(id_))
-                        ? shop_.worker.start(shop_.runtime, request)
-                        : shop_.worker.create(shop_.runtime, request);
+    Task<> booted = fs::exists(build_env_.worker.disk_of(id_))
+                        ? build_env_.worker.start(build_env_.runtime, request)
+                        : build_env_.worker.create(build_env_.runtime, request);
     co_await std::move(booted);
     if (purpose.argv.at(0) != kPackerPath) co_return;
-    const auto guest = co_await shop_.worker.call(id_);
+    const auto guest = co_await build_env_.worker.call(id_);
     const protocol::WriteFile write{.place = {"root", kPackerPath}, .mode = 0755};
     co_await guest->send(write);
     co_await guest->expect<protocol::Proceed>();
-    for (size_t at = 0; at < shop_.packer.size(); at += protocol::kDataBytes)
-      co_await guest->send_data(shop_.packer.substr(at, protocol::kDataBytes));
+    for (size_t at = 0; at < build_env_.packer.size(); at += protocol::kDataBytes)
+      co_await guest->send_data(build_env_.packer.substr(at, protocol::kDataBytes));
     co_await guest->ask(protocol::Ok{});
   }
 
@@ -117,7 +118,7 @@ class Bench {
     if (action.from) {
       std::vector<std::string> arguments = action.sources;
       arguments.insert(arguments.begin(), "select");
-      Bench other{shop_, order_, *action.from, redone_};
+      StageRunner other{build_env_, order_, *action.from, redone_};
       co_await other.produce(std::move(arguments), file);
     } else if (action.context) {
       co_await offload([&] { action.context->write(action.selection, file); });
@@ -143,20 +144,21 @@ class Bench {
         throw;  // Of the stage that it copies from.
       throw Error(error.code(), action.label, ": ", error.what()).with("step", cat(action.number));
     }
-    const auto guest = co_await shop_.worker.call(id_);
+    const auto guest = co_await build_env_.worker.call(id_);
     co_await guest->ask(protocol::Sync{});
-    co_await shop_.worker.stop(id_);
-    co_await offload([&] { cache_.keep(action.key, shop_.worker.disk_of(id_), order_.scratch); });
+    co_await build_env_.worker.stop(id_);
+    co_await offload(
+        [&] { cache_.keep(action.key, build_env_.worker.disk_of(id_), order_.scratch); });
     redone_.insert(action.key);
   }
 
   Task<> take_output(protocol::Output output, const Fd* file, std::string& tail) {
     if (file == nullptr || output.source == protocol::Source::err) {
       order_.show(output.data);
-      worker::add_last_words(tail, output.data);
+      add_output_tail(tail, output.data);
       co_return;
     }
-    const ImageLimits& limits = shop_.limits;
+    const ImageLimits& limits = build_env_.limits;
     if (::lseek(file->get(), 0, SEEK_CUR) > limits.mib * kMiB + limits.files * 2 * kKiB)
       throw limits.too_large("the image");
     co_await offload([&] { write_all(file->get(), output.data); });
@@ -164,8 +166,8 @@ class Bench {
 
   Task<> execute(protocol::ProcessSpec process, fs::path input, const Fd* file) {
     std::string tail;
-    const protocol::Exited exit = co_await worker::run_in_guest(
-        shop_.worker, id_, std::move(process),
+    const protocol::Exited exit = co_await run_in_guest(
+        build_env_.worker, id_, std::move(process),
         [&](protocol::Output output) { return take_output(output, file, tail); }, input);
     if (exit.cause == protocol::Cause::exit && exit.exit_code == 0) co_return;
     std::string how = exit.signal == 0 ? cat("exited with code ", int{exit.exit_code})
@@ -176,20 +178,21 @@ class Bench {
                 trim(tail));
   }
 
-  const Workshop& shop_;
-  Order& order_;
+  const BuildEnv& build_env_;
+  BuildSession& order_;
   const Layout& layout_;
   std::set<std::string>& redone_;  // The keys of the steps that this build has run.
   SandboxId id_ = SandboxId::generate();
-  StepCache cache_{shop_};
-  worker::Library::Loan loan_;
+  StepCache cache_{build_env_};
+  Library::Loan loan_;
 };
 
-Task<Release> file_of(const Workshop& shop, Order& order, const Layout& layout) {
+Task<Release> file_of(const BuildEnv& build_env, BuildSession& order, const Layout& layout) {
   if (layout.actions.empty() && layout.base) {
     if (!layout.base->is_system()) co_return *layout.base;
-    const worker::Library::Loan loan = co_await shop.library.borrow(*layout.base);
-    order.holds.push_back(co_await shop.library.add(loan.image.file, layout.base->file_digest));
+    const Library::Loan loan = co_await build_env.library.borrow(*layout.base);
+    order.holds.push_back(
+        co_await build_env.library.add(loan.image.file, layout.base->file_digest));
     co_return *layout.base;
   }
   if (std::optional<Release> made = co_await order.find_made(layout.key);
@@ -199,20 +202,20 @@ Task<Release> file_of(const Workshop& shop, Order& order, const Layout& layout) 
   }
   const fs::path archive = order.scratch / new_uuid();
   std::set<std::string> redone;
-  Bench bench{shop, order, layout, redone};
+  StageRunner bench{build_env, order, layout, redone};
   std::vector<std::string> arguments{"export"};
   co_await bench.produce(std::move(arguments), archive);
   order.begin_step(-1);
   order.say("writing the image");
-  Release release = co_await seal_archive(shop, order, archive);
+  Release release = co_await seal_archive(build_env, order, archive);
   release.made_key = layout.key;
   co_return release;
 }
 
 }  // namespace
 
-Task<Release> carry_out(const Workshop& shop, Order& order, const Layout& layout) {
-  const Release file = co_await file_of(shop, order, layout);
+Task<Release> execute_plan(const BuildEnv& build_env, BuildSession& order, const Layout& layout) {
+  const Release file = co_await file_of(build_env, order, layout);
   co_return Release{.org_id = order.org,
                     .file_digest = file.file_digest,
                     .size_bytes = file.size_bytes,
@@ -220,4 +223,4 @@ Task<Release> carry_out(const Workshop& shop, Order& order, const Layout& layout
                     .made_key = file.made_key};
 }
 
-}  // namespace space::builder
+}  // namespace space::node

@@ -5,9 +5,9 @@
 #include "base/defer.hpp"
 #include "base/log.hpp"
 
-namespace space::worker {
+namespace space::node {
 
-Task<Admission::Ticket> Admission::enter(Need need) {
+Task<Admission::Ticket> Admission::enter(Request need) {
   const auto refuse = [&](const auto&... why) {
     return Error(Code::no_capacity, "the node has ", capacity_.memory_mib,
                  " MiB for sandboxes, too little for one of ", need.size_mib, " MiB", why...)
@@ -30,13 +30,13 @@ Task<Admission::Ticket> Admission::enter(Need need) {
                format_duration(capacity_.wait_limit));
 }
 
-bool Admission::has_room_ahead(const Need& need) const {
+bool Admission::has_room_ahead(const Request& need) const {
   // The margin keeps one from being ended again for the very next create.
   return waiting_.empty() && fits({.size_mib = need.size_mib, .start_mib = 3 * need.start_mib},
                                   free_mib_() - capacity_.memory_mib / 10);
 }
 
-std::optional<Admission::Ticket> Admission::enter_ahead(const Need& need) {
+std::optional<Admission::Ticket> Admission::enter_ahead(const Request& need) {
   return has_room_ahead(need) ? std::optional{issue(need, 0)} : std::nullopt;
 }
 
@@ -48,13 +48,13 @@ Admission::Share Admission::occupy(int64_t size_mib) {
           }};
 }
 
-bool Admission::fits(const Need& need, int64_t free_mib) const {
+bool Admission::fits(const Request& need, int64_t free_mib) const {
   return static_cast<double>(committed_mib_ + need.size_mib) <=
              static_cast<double>(capacity_.memory_mib) * capacity_.overcommit &&
          promised_mib_ + need.start_mib <= free_mib;
 }
 
-Admission::Ticket Admission::issue(const Need& need, size_t turns) {
+Admission::Ticket Admission::issue(const Request& need, size_t turns) {
   turns_taken_ += turns;
   promised_mib_ += need.start_mib;
   const auto give_back = [this, turns, promised = need.start_mib](void*) {
@@ -105,4 +105,4 @@ Task<> Admission::run() {
   }
 }
 
-}  // namespace space::worker
+}  // namespace space::node

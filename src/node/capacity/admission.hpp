@@ -8,7 +8,7 @@
 #include "base/async.hpp"
 #include "model/ids.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 struct Capacity {
   int64_t memory_mib = 0;  // 0: the host's.
@@ -20,7 +20,7 @@ struct Capacity {
 // is really free, and its size is within the overcommit. Organisations take turns.
 class Admission {
  public:
-  struct Need {
+  struct Request {
     OrgId org;
     int64_t size_mib = 0;
     int64_t start_mib = 0;     // What it will use as soon as it is up.
@@ -38,10 +38,10 @@ class Admission {
       : capacity_(capacity), turns_(turns), free_mib_(std::move(free_mib)) {}
 
   // Throws Code::no_capacity if it could never fit, or has not within the limit.
-  Task<Ticket> enter(Need need);
+  Task<Ticket> enter(Request need);
   // For a machine that no one has asked for yet: only while no one waits, and with room to spare.
-  std::optional<Ticket> enter_ahead(const Need& need);
-  bool has_room_ahead(const Need& need) const;
+  std::optional<Ticket> enter_ahead(const Request& need);
+  bool has_room_ahead(const Request& need) const;
   // For one that runs already.
   Share occupy(int64_t size_mib);
 
@@ -57,7 +57,7 @@ class Admission {
 
  private:
   struct Waiter {
-    Need need;
+    Request need;
     uint64_t round = 0;
     std::optional<Time> short_since;
     std::optional<Ticket> ticket;
@@ -66,8 +66,8 @@ class Admission {
   };
 
   void dispatch();
-  bool fits(const Need& need, int64_t free_mib) const;
-  Ticket issue(const Need& need, size_t turns);
+  bool fits(const Request& need, int64_t free_mib) const;
+  Ticket issue(const Request& need, size_t turns);
 
   Capacity capacity_;
   size_t turns_;
@@ -82,4 +82,4 @@ class Admission {
   Notifier shortage_;
 };
 
-}  // namespace space::worker
+}  // namespace space::node

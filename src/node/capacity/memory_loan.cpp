@@ -2,7 +2,7 @@
 
 #include "base/log.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 Task<> MemoryLoan::extend(int64_t extra_bytes) {
   const Semaphore::Permit turn = co_await changing_.acquire();
@@ -37,4 +37,4 @@ Task<> MemoryLoan::recall(std::function<bool()> is_in_use) {
   }
 }
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -3,7 +3,7 @@
 #include "base/async.hpp"
 #include "runtime/host/cgroup.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 // Memory beyond a machine's usual limit, which its engine needs to save or restore a large state.
 // The engine frees its heap only gradually afterwards, so the limit follows it down.
@@ -31,4 +31,4 @@ class MemoryLoan {
   Semaphore changing_{1};
 };
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/log.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 namespace {
 
@@ -49,4 +49,4 @@ void NodeMemory::enforce() const {
             ": some will be suspended");
 }
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -2,7 +2,7 @@
 
 #include "runtime/host/cgroup.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 // How much memory, and how much disk space, a node keeps in hand for what its sandboxes can take
 // between two of its checks. That grows with the number of CPUs.
@@ -27,4 +27,4 @@ class NodeMemory {
   int64_t total_mib_;
 };
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -30,21 +30,21 @@ Task<bool> Preemptor::make_room(bool may_preempt) {
   if (!may_preempt) co_return false;
   std::vector<SandboxId> idle = longest_idle_first();
   std::erase_if(idle, [this](const SandboxId& id) {
-    const std::shared_ptr<worker::Machine> machine = worker_.machine(id);
+    const std::shared_ptr<Machine> machine = worker_.machine(id);
     return machine->has_open_calls() || now() - machine->last_used() < kMinIdleTime;
   });
   co_return co_await suspend_first_of(std::move(idle));
 }
 
 Task<bool> Preemptor::give_up_slot() {
-  const std::optional<SandboxId> id = co_await overseer_.ask(GiveUpSlot{});
+  const std::optional<SandboxId> id = co_await control_plane_.ask(GiveUpSlot{});
   if (id) co_await calls_.ask(Destroy{*id});
   co_return id.has_value();
 }
 
 Task<bool> Preemptor::suspend_first_of(std::vector<SandboxId> candidates) {
   for (const SandboxId& id : candidates) {
-    const Preempted result = co_await overseer_.ask(Preempt{id, PreemptionReason::memory});
+    const Preempted result = co_await control_plane_.ask(Preempt{id, PreemptionReason::memory});
     if (!result.is_suspended) continue;
     log::warn(id, " has been suspended to free memory, and wakes at its next use");
     co_return true;
@@ -56,11 +56,10 @@ Task<bool> Preemptor::suspend_first_of(std::vector<SandboxId> candidates) {
 std::vector<SandboxId> Preemptor::longest_idle_first() const {
   std::vector<SandboxId> ids;
   for (const auto& [id, machine] : worker_.machines()) {
-    if (machine->readiness() == worker::Readiness::in_use && !machine->has_ended())
-      ids.push_back(id);
+    if (machine->readiness() == MachineRole::in_use && !machine->has_ended()) ids.push_back(id);
   }
   std::ranges::sort(ids, {}, [this](const SandboxId& id) {
-    const worker::Machine& machine = *worker_.machines().at(id);
+    const Machine& machine = *worker_.machines().at(id);
     return std::tuple{machine.has_open_calls(), machine.health().held_for.has_value(),
                       machine.last_used()};
   });
@@ -89,7 +88,7 @@ Task<SuspendReport> Preemptor::suspend_all() {
 
 Task<> Preemptor::suspend_for_shutdown(SandboxId id, SuspendReport& report) {
   try {
-    const Preempted result = co_await overseer_.ask(Preempt{id, PreemptionReason::shutdown});
+    const Preempted result = co_await control_plane_.ask(Preempt{id, PreemptionReason::shutdown});
     if (result.is_suspended) ++report.suspended;
     if (result.failure) report.failures[id] = result.failure->message;
   } catch (const Error& error) {

@@ -15,8 +15,8 @@ struct SuspendReport {
 class Preemptor {
  public:
   // `calls` are the node's own, through which it destroys the pool slots that it gives up.
-  Preemptor(worker::Worker& worker, PressureMonitor& monitor, rpc::Peer& overseer, rpc::Peer& calls)
-      : worker_(worker), monitor_(monitor), overseer_(overseer), calls_(calls) {}
+  Preemptor(Worker& worker, PressureMonitor& monitor, rpc::Peer& control_plane, rpc::Peer& calls)
+      : worker_(worker), monitor_(monitor), control_plane_(control_plane), calls_(calls) {}
 
   // Frees memory whenever the node is short of it.
   Task<> run();
@@ -30,9 +30,9 @@ class Preemptor {
   Task<> suspend_for_shutdown(SandboxId id, SuspendReport& report);
   std::vector<SandboxId> longest_idle_first() const;
 
-  worker::Worker& worker_;
+  Worker& worker_;
   PressureMonitor& monitor_;
-  rpc::Peer& overseer_;
+  rpc::Peer& control_plane_;
   rpc::Peer& calls_;
 };
 

@@ -13,9 +13,9 @@ constexpr int64_t kAllowanceBytes = 8 * kMiB;
 
 // How far the slack must rise above a level's threshold to end that level. Without it, a held
 // sandbox would be released and held again at every check.
-int64_t hysteresis_bytes() { return worker::safety_margin_bytes() / 8; }
+int64_t hysteresis_bytes() { return safety_margin_bytes() / 8; }
 
-int64_t critical_slack() { return -worker::safety_margin_bytes() / 2; }
+int64_t critical_slack() { return -safety_margin_bytes() / 2; }
 
 // How long all CPUs together need, at the least, to fill this much memory or page cache.
 Duration time_to_consume(int64_t bytes) {
@@ -25,8 +25,8 @@ Duration time_to_consume(int64_t bytes) {
 
 }  // namespace
 
-PressureGuard::PressureGuard(fs::path data_dir, runtime::Cgroup sandboxes,
-                             worker::NodeMemory memory, Hooks hooks)
+PressureGuard::PressureGuard(fs::path data_dir, runtime::Cgroup sandboxes, NodeMemory memory,
+                             Hooks hooks)
     : data_dir_(std::move(data_dir)),
       sandboxes_(std::move(sandboxes)),
       memory_(std::move(memory)),
@@ -48,7 +48,7 @@ Duration PressureGuard::check() {
   constexpr Duration kMaxInterval = 1s;  // Other programs use the disk and the memory too.
   constexpr Duration kHoldInterval = 250ms;
   // On gVisor a guest's writes wait in the host's page cache, and take up disk space only later.
-  const int64_t disk_reserve = worker::safety_margin_bytes() + sandboxes_.dirty_bytes();
+  const int64_t disk_reserve = safety_margin_bytes() + sandboxes_.dirty_bytes();
   // The server's own writes stop earlier, so that they never cause a hold.
   set_disk_reserve(data_dir_, disk_reserve + hysteresis_bytes());
   const bool disk_changed = update(Shortage::disk, free_bytes(data_dir_) - disk_reserve);
@@ -148,8 +148,8 @@ std::optional<Shortage> PressureGuard::reason_to_hold(const SandboxId& id,
 std::vector<SandboxId> PressureGuard::active_sandboxes() const {
   std::vector<SandboxId> ids;
   for (const std::string& name : sandboxes_.children()) {
-    const worker::Site site{data_dir_ / "sandboxes" / name, sandboxes_.child(name)};
-    if (SandboxId::is_valid(name) && !fs::exists(site.pooled_mark()))
+    const SandboxDir dir{data_dir_ / "sandboxes" / name, sandboxes_.child(name)};
+    if (SandboxId::is_valid(name) && !fs::exists(dir.pooled_mark()))
       ids.push_back(SandboxId::parse(name));
   }
   return ids;

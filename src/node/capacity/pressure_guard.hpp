@@ -26,8 +26,7 @@ class PressureGuard {
   };
 
   // Takes over the sandboxes that an earlier guard has left frozen.
-  PressureGuard(fs::path data_dir, runtime::Cgroup sandboxes, worker::NodeMemory memory,
-                Hooks hooks);
+  PressureGuard(fs::path data_dir, runtime::Cgroup sandboxes, NodeMemory memory, Hooks hooks);
 
   // The file whose lock is held by whichever process runs the guard.
   static Fd open_lock(const fs::path& data_dir);
@@ -63,7 +62,7 @@ class PressureGuard {
 
   fs::path data_dir_;
   runtime::Cgroup sandboxes_;
-  worker::NodeMemory memory_;
+  NodeMemory memory_;
   Hooks hooks_;
   std::map<Shortage, Resource> resources_{{Shortage::disk, {}}, {Shortage::memory, {}}};
   std::map<SandboxId, Shortage> held_;

@@ -15,18 +15,18 @@ Fd take_guard_lock(const fs::path& data_dir) {
 
 }  // namespace
 
-PressureMonitor::PressureMonitor(worker::Worker& worker, const Warden& warden)
+PressureMonitor::PressureMonitor(Worker& worker, const Watchdog& watchdog)
     : worker_(worker),
-      warden_(warden),
+      watchdog_(watchdog),
       lock_(take_guard_lock(worker.settings().data_dir)),
       guard_(worker.settings().data_dir, worker.cgroup(), worker.memory(),
              {.is_exempt = [this](const SandboxId& id,
                                   Shortage shortage) { return is_exempt(id, shortage); },
-              .may_thaw = [&warden] { return warden.lease_left() > 0s; }}) {
+              .may_thaw = [&watchdog] { return watchdog.lease_left() > 0s; }}) {
   check();
 }
 
-Task<> PressureMonitor::run() { return both(keep_checking(), keep_house()); }
+Task<> PressureMonitor::run() { return both(keep_checking(), run_housekeeping()); }
 
 Duration PressureMonitor::check() {
   const Duration wait = guard_.check();
@@ -39,8 +39,8 @@ Task<> PressureMonitor::until_short_of_memory() {
   return checked_.until([this] { return guard_.is_short_of(Shortage::memory); });
 }
 
-worker::Hold PressureMonitor::exempt_from_memory_holds(const SandboxId& id) {
-  worker::Hold exemption = exemptions_.hold(id);
+Hold PressureMonitor::exempt_from_memory_holds(const SandboxId& id) {
+  Hold exemption = exemptions_.hold(id);
   if (guard_.held().contains(id)) {
     guard_.reconsider();
     tell_machines();
@@ -51,9 +51,9 @@ worker::Hold PressureMonitor::exempt_from_memory_holds(const SandboxId& id) {
 bool PressureMonitor::is_exempt(const SandboxId& id, Shortage shortage) const {
   const auto found = worker_.machines().find(id);
   if (found == worker_.machines().end()) return true;
-  const worker::Machine& machine = *found->second;
+  const Machine& machine = *found->second;
   // A paused guest consumes nothing, and its engine must be able to save it.
-  return !machine.is_settled() || machine.readiness() != worker::Readiness::in_use ||
+  return !machine.is_settled() || machine.readiness() != MachineRole::in_use ||
          machine.is_frozen() || (shortage == Shortage::memory && exemptions_.is_held(id));
 }
 
@@ -81,7 +81,7 @@ Task<> PressureMonitor::keep_checking() {
 }
 
 // Keeps the warden and the ballast in place, and looks for errors on the sandboxes' disks.
-Task<> PressureMonitor::keep_house() {
+Task<> PressureMonitor::run_housekeeping() {
   constexpr Duration kInterval = 5s;
   for (;;) {
     // A copy, since machines come and go while the disks are read.
@@ -89,10 +89,10 @@ Task<> PressureMonitor::keep_house() {
     try {
       std::vector<SandboxId> damaged;
       co_await offload([&] {
-        if (!warden_.is_at_post()) warden_.post();
+        if (!watchdog_.is_running()) watchdog_.start();
         refill_ballast(worker_.settings().data_dir);
         for (const auto& [id, machine] : machines) {
-          if (worker::has_recorded_errors(worker_.disk_of(id))) damaged.push_back(id);
+          if (has_recorded_errors(worker_.disk_of(id))) damaged.push_back(id);
         }
       });
       for (const SandboxId& id : damaged) machines.at(id)->note_disk_errors();

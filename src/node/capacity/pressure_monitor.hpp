@@ -11,7 +11,7 @@ namespace space::node {
 class PressureMonitor {
  public:
   // Takes the guard over from the warden. Blocks.
-  PressureMonitor(worker::Worker& worker, const Warden& warden);
+  PressureMonitor(Worker& worker, const Watchdog& watchdog);
 
   Task<> run();
   // Checks now, and not when the next check is due.
@@ -19,18 +19,18 @@ class PressureMonitor {
   Task<> until_short_of_memory();
 
   // The machine is not held for memory until the result is dropped. It has to run to be saved.
-  [[nodiscard]] worker::Hold exempt_from_memory_holds(const SandboxId& id);
+  [[nodiscard]] Hold exempt_from_memory_holds(const SandboxId& id);
 
  private:
   bool is_exempt(const SandboxId& id, Shortage shortage) const;
   void tell_machines();
   Task<> keep_checking();
-  Task<> keep_house();
+  Task<> run_housekeeping();
 
-  worker::Worker& worker_;
-  const Warden& warden_;
+  Worker& worker_;
+  const Watchdog& watchdog_;
   Fd lock_;
-  worker::InUse<SandboxId> exemptions_;
+  InUse<SandboxId> exemptions_;
   PressureGuard guard_;
   Notifier checked_;
 };

@@ -17,7 +17,7 @@ Task<Membership> ask_to_join(const std::vector<std::string>& controllers,
                              const std::string& token) {
   const std::string nonce = new_secret();
   rpc::Remote stranger{controllers, kControlName, nullptr};
-  const Credentials shown = co_await stranger.ask(AskAuthority{nonce});
+  const AuthorityProof shown = co_await stranger.ask(AskAuthority{nonce});
   if (!secrets_equal(shown.proof, proof_of(token, nonce, shown.authority_pem)))
     throw Error(Code::unauthorized,
                 "SPACE_JOIN_TOKEN is not the token of the cluster at --controller: `space node "

@@ -7,24 +7,24 @@
 
 namespace space::node {
 
-Task<> Member::run() {
+Task<> LeaseClient::run() {
   const rpc::Service service{[this](const rpc::Incoming& incoming) { return handle(incoming); },
                              [this] { return has_lease(); }};
   co_await race(rpc::serve(listener_, tls_, service), keep_lease());
 }
 
-Task<SuspendReport> Member::suspend_all() {
-  agent_.begin_leaving();
+Task<SuspendReport> LeaseClient::suspend_all() {
+  node_.begin_leaving();
   // If the controller cannot be reached, each suspend fails and says so.
   try {
     co_await beat(std::nullopt);
   } catch (const Error& error) {
     if (error.code() == Code::cancelled) throw;
   }
-  co_return co_await agent_.suspend_all();
+  co_return co_await node_.suspend_all();
 }
 
-Task<> Member::handle(const rpc::Incoming& incoming) {
+Task<> LeaseClient::handle(const rpc::Incoming& incoming) {
   if (incoming.caller != kControlName)
     throw Error(Code::unauthorized, "only the control plane may call a node");
   if (incoming.term > term_) {
@@ -34,25 +34,25 @@ Task<> Member::handle(const rpc::Incoming& incoming) {
   if (incoming.term.value_or(term_) < term_) throw rpc::unreachable("another controller leads now");
   // Whoever was cut off by the fence may ask why.
   if (incoming.name == AskCut::kName)
-    return incoming.reply(agent_.calls().dispatch(incoming.name, incoming.body, {}));
+    return incoming.reply(node_.calls().dispatch(incoming.name, incoming.body, {}));
   if (!has_lease()) throw rpc::unreachable("the node ", settings_.name, " has no lease just now");
-  if (incoming.name == CallGuest::kName) return agent_.guests().tunnel(incoming);
+  if (incoming.name == CallGuest::kName) return node_.guests().tunnel(incoming);
   return incoming.reply(
-      while_allowed(agent_.calls().dispatch(incoming.name, incoming.body, {}), incoming.term));
+      while_allowed(node_.calls().dispatch(incoming.name, incoming.body, {}), incoming.term));
 }
 
-Task<json::value> Member::while_allowed(Task<json::value> work, std::optional<int64_t> term) {
+Task<json::value> LeaseClient::while_allowed(Task<json::value> work, std::optional<int64_t> term) {
   std::optional<json::value> reply;
   co_await race(store_result(std::move(work), reply), until_fenced(term));
   co_return std::move(reply).value();
 }
 
-Task<> Member::until_fenced(std::optional<int64_t> term) {
+Task<> LeaseClient::until_fenced(std::optional<int64_t> term) {
   co_await fenced_.until([&] { return !is_working_ || term.value_or(term_) < term_; });
   throw rpc::unreachable("the node ", settings_.name, " has lost its lease, or has a new leader");
 }
 
-Task<> Member::keep_lease() {
+Task<> LeaseClient::keep_lease() {
   for (;; co_await sleep_for(500ms)) {
     try {
       co_await begin_work();
@@ -67,67 +67,68 @@ Task<> Member::keep_lease() {
 }
 
 // Returns when the lease is lost.
-Task<> Member::begin_work() {
+Task<> LeaseClient::begin_work() {
   if (!has_started_) {
     // The root comes first, since whether a slot is current depends on it.
-    const Grant first = co_await beat(std::nullopt);
-    co_await agent_.start(first.trust_anchor);
+    const HeartbeatReply first = co_await beat(std::nullopt);
+    co_await node_.start(first.trust_anchor);
     has_started_ = true;
   }
-  std::vector<Resident> residents = co_await agent_.residents();
-  const Grant grant = co_await beat(std::move(residents));
+  std::vector<Resident> residents = co_await node_.residents();
+  const HeartbeatReply reply = co_await beat(std::move(residents));
   // As when a partition has just healed. To start on what is left would be to freeze again at once.
-  if (lease_end_ - Warden::clock() < lease_ * 2 / 3)
+  if (lease_end_ - Watchdog::clock() < lease_ * 2 / 3)
     throw Error(Code::unavailable, "the controller's answer took a third of the lease");
   last_problem_.clear();
-  co_await race(race(renew_for_ever(), until_lease_ends()), resume(grant));
+  co_await race(race(renew_for_ever(), until_lease_ends()), resume(reply));
   log::warn("the lease is lost: sandboxes are frozen until a controller answers");
 }
 
-Task<> Member::resume(Grant grant) {
-  co_await agent_.destroy_superseded(grant);
+Task<> LeaseClient::resume(HeartbeatReply reply) {
+  co_await node_.destroy_superseded(reply);
   is_working_ = true;
-  warden_.allow_until(lease_end_);
-  for (const auto& [id, machine] : agent_.worker().machines()) {
+  watchdog_.allow_until(lease_end_);
+  for (const auto& [id, machine] : node_.worker().machines()) {
     // A pooled VM is paused, and anything else that is pooled stays in the freezer.
-    if (machine->readiness() != worker::Readiness::pooled && !machine->health().held_for)
-      agent_.worker().cgroup().child(id.str()).set_frozen(false);
+    if (machine->readiness() != MachineRole::pooled && !machine->health().held_for)
+      node_.worker().cgroup().child(id.str()).set_frozen(false);
     if (cut_by_fence_.erase(id) > 0) machine->reopen();
   }
-  co_await agent_.take_up(grant);
-  log::info("ready on ", listener_.address(), " with ", agent_.host().title, ", as node ",
+  co_await node_.apply_heartbeat_reply(reply);
+  log::info("ready on ", listener_.address(), " with ", node_.host().title, ", as node ",
             settings_.name);
   co_await sleep_forever();
 }
 
-Task<Grant> Member::beat(std::optional<std::vector<Resident>> residents) {
-  NodeReport report = co_await agent_.report();
+Task<HeartbeatReply> LeaseClient::beat(std::optional<std::vector<Resident>> residents) {
+  NodeReport report = co_await node_.report();
   report.lease = lease_;
-  Heartbeat heartbeat{settings_.name, settings_.advertised, agent_.host(), std::move(report),
+  Heartbeat heartbeat{settings_.name, settings_.advertised, node_.host(), std::move(report),
                       std::move(residents)};
   const Address own = listener_.address();
   const bool is_anywhere = own.ip() == "0.0.0.0" || own.ip() == "::";
   if (heartbeat.address.empty() && !(is_anywhere && controllers_.local_ip().empty()))
     heartbeat.address =
         Address::of_ip(is_anywhere ? controllers_.local_ip() : own.ip(), own.port()).str();
-  const Duration sent = Warden::clock();
-  const Grant grant = co_await controllers_.ask(heartbeat);
-  if (!grant.wants_residents)
-    std::tie(lease_, lease_end_) = std::pair{grant.lease, sent + grant.lease};
-  co_return grant;
+  const Duration sent = Watchdog::clock();
+  const HeartbeatReply reply = co_await controllers_.ask(heartbeat);
+  if (!reply.wants_residents)
+    std::tie(lease_, lease_end_) = std::pair{reply.lease, sent + reply.lease};
+  co_return reply;
 }
 
 // Returns if the controller has given the node up meanwhile.
-Task<> Member::renew_for_ever() {
+Task<> LeaseClient::renew_for_ever() {
   for (Duration pause = lease_ / 4;;) {
     co_await sleep_for(std::min<Duration>(pause, 5s));
     try {
       const Duration old_end = lease_end_;
       // Soon enough to try another controller, if this one has gone silent.
-      const Grant grant = co_await with_deadline(lease_ / 3, "a heartbeat", beat(std::nullopt));
-      if (grant.wants_residents) co_return;
-      if (is_working_) warden_.allow_until(lease_end_);
-      if (Warden::clock() >= old_end) co_return;  // The warden may have acted.
+      const HeartbeatReply reply =
+          co_await with_deadline(lease_ / 3, "a heartbeat", beat(std::nullopt));
+      if (reply.wants_residents) co_return;
+      if (is_working_) watchdog_.allow_until(lease_end_);
+      if (Watchdog::clock() >= old_end) co_return;  // The warden may have acted.
       pause = lease_ / 4;
     } catch (const Error& error) {
       if (error.code() == Code::cancelled) throw;
@@ -141,22 +142,22 @@ Task<> Member::renew_for_ever() {
   }
 }
 
-Task<> Member::until_lease_ends() {
-  while (Warden::clock() < lease_end_)
-    co_await sleep_for(std::min<Duration>(lease_end_ - Warden::clock(), 1s));
+Task<> LeaseClient::until_lease_ends() {
+  while (Watchdog::clock() < lease_end_)
+    co_await sleep_for(std::min<Duration>(lease_end_ - Watchdog::clock(), 1s));
 }
 
-Task<> Member::fence() {
+Task<> LeaseClient::fence() {
   if (!std::exchange(is_working_, false)) co_return;
   fenced_.notify_all();
-  warden_.allow_until({});
-  warden_.enforce();
-  for (const auto& [id, machine] : agent_.worker().machines()) {
+  watchdog_.allow_until({});
+  watchdog_.enforce();
+  for (const auto& [id, machine] : node_.worker().machines()) {
     if (machine->is_frozen()) continue;
-    machine->end_calls(worker::GuestLine::Cut::frozen);
+    machine->end_calls(guest_client::CallGroup::Cut::frozen);
     cut_by_fence_.insert(id);
   }
-  co_await agent_.network().disconnect_all();
+  co_await node_.network().disconnect_all();
 }
 
 }  // namespace space::node

@@ -19,45 +19,45 @@ bool has_joined(const fs::path& data_dir);
 // A node as one of a cluster. It runs its sandboxes and takes calls only while it has a lease,
 // which each heartbeat renews. Without one it freezes them and closes their network, and never ends
 // one.
-class Member {
+class LeaseClient {
  public:
   struct Settings {
     std::string name;
     std::string advertised;  // Empty: the address from which it reaches a controller.
   };
 
-  Member(Agent& agent, rpc::Remote& controllers, Listener& listener, const http::PrivateTls& tls,
-         Settings settings)
-      : agent_(agent),
+  LeaseClient(NodeService& agent, rpc::Remote& controllers, Listener& listener,
+              const http::PrivateTls& tls, Settings settings)
+      : node_(agent),
         controllers_(controllers),
         listener_(listener),
         tls_(tls),
         settings_(std::move(settings)),
-        warden_(agent.warden()) {}
+        watchdog_(agent.watchdog()) {}
 
   Task<> run();
   // Tells the controller that the node is going down, so that it places nothing more here.
   Task<SuspendReport> suspend_all();
 
  private:
-  bool has_lease() const { return is_working_ && Warden::clock() < lease_end_; }
+  bool has_lease() const { return is_working_ && Watchdog::clock() < lease_end_; }
   Task<> handle(const rpc::Incoming& incoming);
   Task<json::value> while_allowed(Task<json::value> work, std::optional<int64_t> term);
   Task<> until_fenced(std::optional<int64_t> term);
   Task<> keep_lease();
-  Task<Grant> beat(std::optional<std::vector<Resident>> residents);
+  Task<HeartbeatReply> beat(std::optional<std::vector<Resident>> residents);
   Task<> renew_for_ever();
   Task<> until_lease_ends();
   Task<> begin_work();
-  Task<> resume(Grant grant);
+  Task<> resume(HeartbeatReply reply);
   Task<> fence();
 
-  Agent& agent_;
+  NodeService& node_;
   rpc::Remote& controllers_;
   Listener& listener_;
   const http::PrivateTls& tls_;
   Settings settings_;
-  const Warden& warden_;
+  const Watchdog& watchdog_;
   bool has_started_ = false;
   bool is_working_ = false;
   Duration lease_{};

@@ -14,18 +14,18 @@
 
 namespace space::node {
 
-Duration Warden::clock() {
+Duration Watchdog::clock() {
   timespec time{};
   ::clock_gettime(CLOCK_BOOTTIME, &time);
   return time.tv_sec * 1s + time.tv_nsec / 1000 * 1us;
 }
 
-void Warden::post() const {
-  dismiss();
+void Watchdog::start() const {
+  stop();
   own_group().create({.memory_bytes = 256 * kMiB, .tasks = 16});
   const std::vector<Fd> memberships = own_group().open_memberships();
-  Launch launch{.argv = {"/proc/self/exe", "warden", "--data-dir", data_dir_, "--node-memory-mib",
-                         cat(node_memory_mib_)}};
+  SpawnOptions launch{.argv = {"/proc/self/exe", "warden", "--data-dir", data_dir_,
+                               "--node-memory-mib", cat(node_memory_mib_)}};
   for (const Fd& membership : memberships) launch.cgroups.push_back(membership.get());
   const pid_t pid = spawn(launch);
   // If memory runs short, it should be the last to go. Not every host allows that.
@@ -34,20 +34,20 @@ void Warden::post() const {
     const ssize_t written = ::write(score.get(), "-1000", 5);
 }
 
-void Warden::dismiss_if_no_sandboxes() const {
-  if (std::ranges::none_of(sandboxes_.children(), SandboxId::is_valid)) dismiss();
+void Watchdog::stop_if_no_sandboxes() const {
+  if (std::ranges::none_of(sandboxes_.children(), SandboxId::is_valid)) stop();
 }
 
 // Only against the warden's acting on a time that has just been replaced. It does not wait for
 // ever, since whoever holds the lock may be hung.
-Fd Warden::lock() const {
+Fd Watchdog::lock() const {
   Fd folder = open_file(data_dir_ / "sandboxes", O_RDONLY | O_DIRECTORY);
   for (int tries = 0; tries < 100 && ::flock(folder.get(), LOCK_EX | LOCK_NB) < 0; ++tries)
     std::this_thread::sleep_for(2ms);
   return folder;
 }
 
-void Warden::allow_until(Duration time) const {
+void Watchdog::allow_until(Duration time) const {
   const Fd locked = lock();
   // In place, so that it works on a full disk too.
   std::string text = cat(time.count());
@@ -55,31 +55,31 @@ void Warden::allow_until(Duration time) const {
   write_all(open_file(data_dir_ / "lease", O_WRONLY | O_CREAT).get(), text);
 }
 
-Duration Warden::lease_left() const {
+Duration Watchdog::lease_left() const {
   if (!has_joined(data_dir_)) return Duration::max();
   const std::string end = read_file_or_empty(data_dir_ / "lease");
   return Duration{parse_number<int64_t>(trim(end)).value_or(0)} - clock();
 }
 
-Duration Warden::enforce() const {
+Duration Watchdog::enforce() const {
   constexpr Duration kInterval = 250ms;  // For a machine that was being launched meanwhile.
   const Fd locked = lock();
   const Duration left = lease_left();
   if (left > 0s) return std::min<Duration>(left, 1s);
   for (const std::string& name : sandboxes_.children()) {
     try {
-      const worker::Site site{data_dir_ / "sandboxes" / name, sandboxes_.child(name)};
-      if (SandboxId::is_valid(name) && !fs::exists(site.trial_mark())) site.cgroup.set_frozen(true);
+      const SandboxDir dir{data_dir_ / "sandboxes" / name, sandboxes_.child(name)};
+      if (SandboxId::is_valid(name) && !fs::exists(dir.trial_mark())) dir.cgroup.set_frozen(true);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it has just been removed.
     }
   }
   return kInterval;
 }
 
-void Warden::keep_watch() const {
+void Watchdog::run() const {
   // A server that dies leaves the sandboxes unguarded for at most this long.
   constexpr Duration kTakeoverInterval = 100ms;
-  const worker::NodeMemory memory{sandboxes_, node_memory_mib_};
+  const NodeMemory memory{sandboxes_, node_memory_mib_};
   const PressureGuard::Hooks hooks{.is_exempt = [](const SandboxId&, Shortage) { return false; },
                                    .may_thaw = [this] { return lease_left() > 0s; }};
   std::optional<PressureGuard> guard;

@@ -8,21 +8,21 @@ namespace space::node {
 // Sandboxes outlive their server, so something else must watch them meanwhile. The warden is a
 // process that outlives it too. It runs the pressure guard while no server does, and on a worker it
 // freezes all sandboxes while the lease, which is a time in one file, has run out.
-class Warden {
+class Watchdog {
  public:
   // It goes on through a suspend of the host, and is never set.
   static Duration clock();
 
-  Warden(fs::path data_dir, runtime::Cgroup sandboxes, int64_t node_memory_mib)
+  Watchdog(fs::path data_dir, runtime::Cgroup sandboxes, int64_t node_memory_mib)
       : data_dir_(std::move(data_dir)),
         sandboxes_(std::move(sandboxes)),
         node_memory_mib_(node_memory_mib) {}
 
   // Starts the process, in the place of any that an earlier worker left.
-  void post() const;
-  bool is_at_post() const { return !own_group().processes().empty(); }
-  void dismiss() const { own_group().destroy(); }
-  void dismiss_if_no_sandboxes() const;
+  void start() const;
+  bool is_running() const { return !own_group().processes().empty(); }
+  void stop() const { own_group().destroy(); }
+  void stop_if_no_sandboxes() const;
 
   void allow_until(Duration time) const;
   // A server that is not a worker needs no lease, and has all the time there is.
@@ -30,7 +30,7 @@ class Warden {
   // Freezes them if the time has passed. Returns when to look again.
   Duration enforce() const;
   // Of the process itself. Returns when the data folder has been removed.
-  void keep_watch() const;
+  void run() const;
 
  private:
   runtime::Cgroup own_group() const { return sandboxes_.child("warden"); }

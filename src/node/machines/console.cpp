@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-namespace space::worker {
+namespace space::node {
 namespace {
 
 constexpr size_t kTailBytes = 8 * kKiB;
@@ -41,4 +41,4 @@ void Console::read_waiting() {
   add_to_tail(tail_, buffer, kTailBytes);
 }
 
-}  // namespace space::worker
+}  // namespace space::node

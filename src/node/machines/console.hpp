@@ -3,7 +3,7 @@
 #include "base/files.hpp"
 #include "base/stream.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 // The last of what an engine and its guest's kernel have printed. It travels through a named pipe,
 // so it takes no disk, and a later server can pick it up.
@@ -24,4 +24,4 @@ class Console {
   std::string tail_;
 };
 
-}  // namespace space::worker
+}  // namespace space::node

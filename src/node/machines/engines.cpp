@@ -7,7 +7,7 @@
 #include "runtime/gvisor/gvisor.hpp"
 #include "runtime/qemu/qemu.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 using runtime::Isolation;
 using runtime::Qemu;
@@ -29,7 +29,7 @@ Engines::Engines(Worker& worker, const Settings& node, const EngineSettings& set
       std::make_unique<Qemu>(Qemu::Accelerator::emulation, settings.qemu, system, files_));
 }
 
-Task<Verdict> Engines::probe(Runtime& runtime) { return judge(runtime, false); }
+Task<ProbeResult> Engines::probe(Runtime& runtime) { return judge(runtime, false); }
 
 std::optional<std::string> Engines::refusal(const runtime::Traits& traits) const {
   if (traits.isolation != Isolation::none || allows_emulation_) return std::nullopt;
@@ -45,7 +45,7 @@ Task<Runtime*> Engines::choose(std::optional<Engine> wanted) {
       problems.push_back(cat(traits.title, ": ", *why));
       continue;
     }
-    const Verdict verdict = co_await judge(*runtime, true);
+    const ProbeResult verdict = co_await judge(*runtime, true);
     if (!verdict.works) {
       problems.push_back(cat(traits.title, ": ", verdict.problem));
       problems_[traits.engine] = problems.back().substr(0, problems.back().find('\n'));
@@ -62,7 +62,7 @@ Runtime& Engines::runtime_for(Engine engine) const {
                              [](const auto& runtime) { return runtime->traits().engine; });
 }
 
-Task<Verdict> Engines::judge(Runtime& runtime, bool trust_cache) {
+Task<ProbeResult> Engines::judge(Runtime& runtime, bool trust_cache) {
   const runtime::Traits traits = runtime.traits();
   const Image image =
       co_await offload([this] { return seed_image(worker_.settings().system_dir); });
@@ -70,7 +70,7 @@ Task<Verdict> Engines::judge(Runtime& runtime, bool trust_cache) {
   try {
     version = co_await offload([&] { return runtime.inspect(); });
   } catch (const Error& error) {
-    co_return Verdict{.problem = error.what()};
+    co_return ProbeResult{.problem = error.what()};
   }
   const std::string circumstances =
       cat(traits.title, version, runtime.program(),
@@ -78,11 +78,11 @@ Task<Verdict> Engines::judge(Runtime& runtime, bool trust_cache) {
           kvm_probe_limit_.count(), read_file("/proc/sys/kernel/random/boot_id"));
   const fs::path file = verdicts_ / cat(sha256_hex(circumstances).substr(0, 16), ".json");
   if (trust_cache) {
-    if (const auto known = load_json_file<Verdict>(file)) co_return *known;
+    if (const auto known = load_json_file<ProbeResult>(file)) co_return *known;
   }
 
   log::info("trying ", traits.title, ' ', version);
-  Verdict verdict = co_await try_boot(runtime, image);
+  ProbeResult verdict = co_await try_boot(runtime, image);
   verdict.version = version;
   if (::access(verdicts_.parent_path().c_str(), W_OK) != 0) co_return verdict;
   make_folder(verdicts_);
@@ -95,7 +95,7 @@ Task<Verdict> Engines::judge(Runtime& runtime, bool trust_cache) {
   co_return verdict;
 }
 
-Task<Verdict> Engines::try_boot(Runtime& runtime, Image image) {
+Task<ProbeResult> Engines::try_boot(Runtime& runtime, Image image) {
   const bool on_kvm = runtime.traits().isolation == Isolation::kvm;
   const BootRequest request{
       .id = SandboxId::generate(), .image = std::move(image), .is_trial = true};
@@ -113,11 +113,11 @@ Task<Verdict> Engines::try_boot(Runtime& runtime, Image image) {
     const std::string_view what = error.what();
     const bool blames_kvm = on_kvm && what.find(kPanicked) == std::string_view::npos &&
                             (timed_out || to_lower(what).find("kvm") != std::string::npos);
-    co_return Verdict{.problem = cat(blames_kvm ? advice : "", what), .timed_out = timed_out};
+    co_return ProbeResult{.problem = cat(blames_kvm ? advice : "", what), .timed_out = timed_out};
   }
   const Duration boot_time = now() - start;
   co_await worker_.destroy(request.id);
-  co_return Verdict{.works = true, .boot_time = boot_time};
+  co_return ProbeResult{.works = true, .boot_time = boot_time};
 }
 
-}  // namespace space::worker
+}  // namespace space::node

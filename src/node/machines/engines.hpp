@@ -3,7 +3,7 @@
 #include "node/machines/worker.hpp"
 #include "runtime/boot_files.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 struct EngineSettings {
   fs::path firecracker;  // Each is empty unless the operator has named a program.
@@ -15,7 +15,7 @@ struct EngineSettings {
 };
 
 // Whether an engine works on this host.
-struct Verdict {
+struct ProbeResult {
   int format = 1;
   bool works = false;
   std::string version;
@@ -23,7 +23,7 @@ struct Verdict {
   Duration boot_time{};
   bool timed_out = false;
 };
-BOOST_DESCRIBE_STRUCT(Verdict, (), (format, works, version, problem, boot_time, timed_out))
+BOOST_DESCRIBE_STRUCT(ProbeResult, (), (format, works, version, problem, boot_time, timed_out))
 
 // The ways in which this node might run a guest, best first, and which of them really work.
 class Engines {
@@ -34,7 +34,7 @@ class Engines {
   const std::vector<std::unique_ptr<runtime::Runtime>>& all() const { return runtimes_; }
 
   // Boots a guest, since nothing less tells: some hosts have a /dev/kvm that cannot run a kernel.
-  Task<Verdict> probe(runtime::Runtime& runtime);
+  Task<ProbeResult> probe(runtime::Runtime& runtime);
   // Why an engine may not be chosen even if it works, or nothing.
   std::optional<std::string> refusal(const runtime::Traits& traits) const;
   // The best that works, of `wanted` or of all. Verdicts are kept until the host restarts or one of
@@ -47,8 +47,8 @@ class Engines {
   const std::map<Engine, std::string>& problems() const { return problems_; }
 
  private:
-  Task<Verdict> judge(runtime::Runtime& runtime, bool trust_cache);
-  Task<Verdict> try_boot(runtime::Runtime& runtime, Image image);
+  Task<ProbeResult> judge(runtime::Runtime& runtime, bool trust_cache);
+  Task<ProbeResult> try_boot(runtime::Runtime& runtime, Image image);
 
   Worker& worker_;
   std::map<Engine, std::string> problems_;
@@ -59,4 +59,4 @@ class Engines {
   std::vector<std::unique_ptr<runtime::Runtime>> runtimes_;
 };
 
-}  // namespace space::worker
+}  // namespace space::node

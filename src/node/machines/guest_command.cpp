@@ -8,7 +8,7 @@
 #include "node/machines/output_tail.hpp"
 #include "node/machines/worker.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 namespace {
 
@@ -34,7 +34,7 @@ Task<> feed_input(Worker& worker, const SandboxId& id, const std::string& proces
   co_await sleep_forever();
 }
 
-Task<protocol::Exited> read_to_exit(GuestCall& guest, const OutputHandler& handle) {
+Task<protocol::Exited> read_to_exit(guest_client::GuestCall& guest, const OutputHandler& handle) {
   for (;;) {
     const protocol::Frame frame = co_await guest.receive();
     if (frame.is<protocol::Exited>()) co_return frame.as<protocol::Exited>();
@@ -43,7 +43,7 @@ Task<protocol::Exited> read_to_exit(GuestCall& guest, const OutputHandler& handl
 }
 
 Task<> keep_tail(std::string& tail, protocol::Output output) {
-  add_last_words(tail, output.data);
+  add_output_tail(tail, output.data);
   co_return;
 }
 
@@ -147,4 +147,4 @@ Task<> until_apps_ready(Worker& worker, SandboxId id, std::vector<App> apps, Env
   }
 }
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -7,7 +7,7 @@
 #include "guest_client/guest_call.hpp"
 #include "model/template.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 class Worker;
 
@@ -31,4 +31,4 @@ Task<> warm_up(Worker& worker, SandboxId id);
 // not in time.
 Task<> until_apps_ready(Worker& worker, SandboxId id, std::vector<App> apps, Environment env);
 
-}  // namespace space::worker
+}  // namespace space::node

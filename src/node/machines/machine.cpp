@@ -9,7 +9,7 @@
 #include "base/sparse.hpp"
 #include "node/machines/guest_command.hpp"
 
-namespace space::worker {
+namespace space::node {
 namespace {
 
 struct Record {
@@ -40,58 +40,60 @@ Duration brief_hold_limit(Duration silence_limit) { return silence_limit / 3; }
 
 }  // namespace
 
-std::shared_ptr<Machine> Machine::launch(const Site& site, runtime::Runtime& runtime,
-                                         const BootRequest& request, const Origin& origin,
-                                         runtime::Link link, const runtime::Throttle& throttle) {
+std::shared_ptr<Machine> Machine::launch(const SandboxDir& dir, runtime::Runtime& runtime,
+                                         const BootRequest& request, const MachineConfig& origin,
+                                         runtime::SandboxNetns link,
+                                         const runtime::Throttle& throttle) {
   std::optional<runtime::SnapshotFiles> saved;
   std::string secret;
   if (const auto& snapshot = request.snapshot) {
-    saved = snapshot->unpack_machine(site, runtime.traits());
+    saved = snapshot->unpack_machine(dir, runtime.traits());
     secret = snapshot->manifest().agent_secret;
   } else if (runtime.traits().saves_diffs) {
-    Draft::begin_layers(site);
+    Draft::begin_layers(dir);
   }
-  runtime::Kit kit;
-  for (const auto& [name, pin] : origin.kit) kit[name] = site.kit(name);
+  runtime::EngineFiles kit;
+  for (const auto& [name, pin] : origin.kit) kit[name] = dir.kit(name);
 
   runtime::HostLimits limits = runtime.host_limits(request.size);
   const int64_t usual_limit = limits.memory_bytes;
   if (saved) limits.memory_bytes += runtime.memory_to_restore(saved->folder);
-  site.cgroup.create(limits);
+  dir.cgroup.create(limits);
   const bool can_give_way = request.snapshot || !runtime.traits().boots_in_real_time;
-  if (request.readiness != Readiness::in_use && can_give_way) site.cgroup.set_background(true);
+  if (request.readiness != MachineRole::in_use && can_give_way) dir.cgroup.set_background(true);
 
-  Listener greeter{link.make_socket(), Address::of_ip(protocol::kHostIp, protocol::kAgentPort)};
-  Console console{site.console()};
-  const std::vector<Fd> memberships = site.cgroup.open_memberships();
+  Listener agent_listener{link.make_socket(),
+                          Address::of_ip(protocol::kHostIp, protocol::kAgentPort)};
+  Console console{dir.console()};
+  const std::vector<Fd> memberships = dir.cgroup.open_memberships();
   const pid_t pid =
-      runtime.launch({request.id, request.size, kit, site.file_of(request.image), site.disk(), link,
-                      site.cgroup, memberships, console.fd(), throttle, saved, origin.drives,
-                      request.readiness == Readiness::spare});
-  auto machine = std::make_shared<Machine>(site, std::move(link), std::move(console), pid,
+      runtime.launch({request.id, request.size, kit, dir.file_of(request.image), dir.disk(), link,
+                      dir.cgroup, memberships, console.fd(), throttle, saved, origin.drives,
+                      request.readiness == MachineRole::spare});
+  auto machine = std::make_shared<Machine>(dir, std::move(link), std::move(console), pid,
                                            std::move(secret), usual_limit);
-  machine->greeter_ = std::move(greeter);
-  if (request.readiness == Readiness::spare) {
-    machine->readiness_ = Readiness::spare;
+  machine->agent_listener_ = std::move(agent_listener);
+  if (request.readiness == MachineRole::spare) {
+    machine->role_ = MachineRole::spare;
     machine->launched_for_ = launch_of(request);
   }
   return machine;
 }
 
 bool Machine::is_spare_for(const BootRequest& request) const {
-  return readiness_ == Readiness::spare && !has_ended() && launched_for_ == launch_of(request);
+  return role_ == MachineRole::spare && !has_ended() && launched_for_ == launch_of(request);
 }
 
-Task<> Machine::greet(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
-  Task<> meeting =
-      request.snapshot ? meet_restored(runtime, request) : meet_booted(runtime, request);
+Task<> Machine::handshake(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
+  Task<> meeting = request.snapshot ? handshake_after_restore(runtime, request)
+                                    : handshake_after_boot(runtime, request);
   const bool in_time = co_await finishes_within(limit, race(std::move(meeting), run()));
-  greeter_.reset();
-  readiness_ = Readiness::in_use;
+  agent_listener_.reset();
+  role_ = MachineRole::in_use;
   is_settled_ = in_time && !has_ended();
   if (is_settled_) co_return;
   if (request.snapshot) throw restore_failure(runtime, limit);
-  if (has_ended()) throw Error(Code::internal, "the guest did not boot: ", post_mortem());
+  if (has_ended()) throw Error(Code::internal, "the guest did not boot: ", describe_exit());
   throw Error(Code::deadline, "the guest did not boot within ", format_duration(limit),
               console_note());
 }
@@ -101,7 +103,8 @@ Error Machine::restore_failure(const runtime::Runtime& runtime, Duration limit) 
   constexpr const char* kAdvice =
       "The snapshot is kept: try again, or stop and start the sandbox to go on with its files "
       "alone";
-  if (has_ended()) return Error(Code::internal, kFailure, ". ", kAdvice, ". Here, ", post_mortem());
+  if (has_ended())
+    return Error(Code::internal, kFailure, ". ", kAdvice, ". Here, ", describe_exit());
   const char* known_cause = runtime.traits().is_vm()
                                 ? ""
                                 : "On gVisor, one cause is a program that has used TCP in a "
@@ -113,59 +116,59 @@ Error Machine::restore_failure(const runtime::Runtime& runtime, Duration limit) 
 
 void Machine::settle(const Size& size) {
   // Only now, because a boot is quicker without it.
-  site_.cgroup.limit_cpus(size.vcpu);
+  dir_.cgroup.limit_cpus(size.vcpu);
   // Not synced: after a power cut there is no machine to adopt.
-  save_json_file(site_.record(),
+  save_json_file(dir_.record(),
                  Record{.pid = process_.pid(),
                         .secret = secret_,
-                        .disk_inode = inode_of(site_.disk()),
+                        .disk_inode = inode_of(dir_.disk()),
                         .usual_memory_limit = memory_loan_.usual_limit()},
                  {.durable = false});
 }
 
-Task<> Machine::meet_booted(runtime::Runtime& runtime, const BootRequest& request) {
-  if (readiness_ == Readiness::spare) co_await runtime.boot(pid());
-  protocol::Channel channel{co_await greeter_.value().accept()};
+Task<> Machine::handshake_after_boot(runtime::Runtime& runtime, const BootRequest& request) {
+  if (role_ == MachineRole::spare) co_await runtime.boot(pid());
+  protocol::Channel channel{co_await agent_listener_.value().accept()};
   set_reset_on_close(channel.stream().fd(), true);
   secret_ = new_secret();
-  co_await hand_over_identity(channel, request);
+  co_await send_identity(channel, request);
 }
 
 Task<> Machine::reassign(const BootRequest& request, Duration silence_limit) {
-  readiness_ = Readiness::in_use;
+  role_ = MachineRole::in_use;
   const auto guest = co_await call(silence_limit);
-  co_await hand_over_identity(guest->channel(), request);
+  co_await send_identity(guest->channel(), request);
 }
 
 // The guest still knows only the secret of the machine that was saved.
-Task<> Machine::meet_restored(runtime::Runtime& runtime, const BootRequest& request) {
+Task<> Machine::handshake_after_restore(runtime::Runtime& runtime, const BootRequest& request) {
   co_await runtime.restore(pid(), request.snapshot->path());
   // The limit on the whole start applies.
-  Task<std::unique_ptr<GuestCall>> calling =
+  Task<std::unique_ptr<guest_client::GuestCall>> calling =
       runtime.traits().is_vm() ? call(1h) : call_until_answered();
   const auto guest = co_await std::move(calling);
   secret_ = new_secret();
-  co_await hand_over_identity(guest->channel(), request);
+  co_await send_identity(guest->channel(), request);
 }
 
 // runsc gives no sign when its guest is back, and drops what comes before. TCP would try again only
 // after a second.
-Task<std::unique_ptr<GuestCall>> Machine::call_until_answered() {
+Task<std::unique_ptr<guest_client::GuestCall>> Machine::call_until_answered() {
   for (const Time start = now();;) {
-    const Duration patience = std::max<Duration>((now() - start) / 64, 3ms);
-    std::optional<std::unique_ptr<GuestCall>> guest;
+    const Duration timeout = std::max<Duration>((now() - start) / 64, 3ms);
+    std::optional<std::unique_ptr<guest_client::GuestCall>> guest;
     try {
-      co_await finishes_within(patience, store_result(call(1h), guest));
+      co_await finishes_within(timeout, store_result(call(1h), guest));
       if (!guest) continue;
       co_return std::move(*guest);
     } catch (const Error& error) {
       if (error.code() != Code::unavailable) throw;
     }
-    co_await sleep_for(patience);
+    co_await sleep_for(timeout);
   }
 }
 
-Task<> Machine::hand_over_identity(protocol::Channel& channel, const BootRequest& request) {
+Task<> Machine::send_identity(protocol::Channel& channel, const BootRequest& request) {
   const std::string& id = request.id.str();
   protocol::Identity identity{.secret = secret_,
                               .host_name = "sbx-" + id.substr(id.rfind('-') + 1),
@@ -188,32 +191,32 @@ Task<> Machine::hand_over_identity(protocol::Channel& channel, const BootRequest
   co_await channel.expect<protocol::Ok>();
 }
 
-std::shared_ptr<Machine> Machine::adopt(const Site& site) {
-  const std::vector<pid_t> alive = site.cgroup.processes();
-  const auto record = alive.empty() ? std::nullopt : load_json_file<Record>(site.record());
+std::shared_ptr<Machine> Machine::adopt(const SandboxDir& dir) {
+  const std::vector<pid_t> alive = dir.cgroup.processes();
+  const auto record = alive.empty() ? std::nullopt : load_json_file<Record>(dir.record());
   // Being in the sandbox's cgroup proves that the pid has not passed to a stranger.
   if (!record || std::ranges::count(alive, record->pid) == 0) return nullptr;
   // A backup has been restored under it. The engine still writes to the old disk, so a snapshot
   // would pair its memory with files that it has never seen.
-  if (record->disk_inode &&
-      (!fs::exists(site.disk()) || record->disk_inode != inode_of(site.disk())))
+  if (record->disk_inode && (!fs::exists(dir.disk()) || record->disk_inode != inode_of(dir.disk())))
     return nullptr;
   auto machine = std::make_shared<Machine>(
-      site, runtime::Link::of_process(record->pid), Console{site.console()}, record->pid,
-      record->secret, record->usual_memory_limit.value_or(site.cgroup.memory_limit()));
+      dir, runtime::SandboxNetns::of_process(record->pid), Console{dir.console()}, record->pid,
+      record->secret, record->usual_memory_limit.value_or(dir.cgroup.memory_limit()));
   machine->is_settled_ = true;
-  if (fs::exists(site.pooled_mark())) machine->readiness_ = Readiness::pooled;
+  if (fs::exists(dir.pooled_mark())) machine->role_ = MachineRole::pooled;
   if (std::ranges::count(alive, record->restless) > 0) ::kill(record->restless.value(), SIGCONT);
   return machine;
 }
 
-Task<std::unique_ptr<GuestCall>> Machine::call(Duration silence_limit) {
+Task<std::unique_ptr<guest_client::GuestCall>> Machine::call(Duration silence_limit) {
   if (held_for_) {
     co_await finishes_within(brief_hold_limit(silence_limit),
                              hold_changed_.until([this] { return !held_for_; }));
     require_not_held();
   }
-  auto call = std::make_unique<GuestCall>(line_, Stream{link_.make_socket()}, silence_limit);
+  auto call =
+      std::make_unique<guest_client::GuestCall>(line_, Stream{link_.make_socket()}, silence_limit);
   co_await call->open(secret_);
   co_return call;
 }
@@ -234,23 +237,24 @@ void Machine::interrupt_calls_if_held_long(Duration silence_limit) {
   if (!held_for_ || is_frozen() || !has_open_calls() ||
       now() - held_since_ < brief_hold_limit(silence_limit))
     return;
-  end_calls(GuestLine::Cut::frozen);
+  end_calls(guest_client::CallGroup::Cut::frozen);
   reopen();
 }
 
 void Machine::reopen() {
-  if (line_->state == GuestLine::Cut::frozen) line_ = std::make_shared<GuestLine>();
+  if (line_->state == guest_client::CallGroup::Cut::frozen)
+    line_ = std::make_shared<guest_client::CallGroup>();
 }
 
 Task<> Machine::until_brief_calls_end() {
-  const std::shared_ptr<GuestLine> line = line_;
+  const std::shared_ptr<guest_client::CallGroup> line = line_;
   co_await line->call_ended.until([&] { return line->brief.empty(); });
 }
 
 Stats Machine::stats() const {
-  Stats stats{site_.cgroup.usage()};
-  if (const auto origin = load_json_file<Origin>(site_.origin())) stats.size = origin->size;
-  stats.disk_bytes = bytes_on_disk(site_.disk());
+  Stats stats{dir_.cgroup.usage()};
+  if (const auto origin = load_json_file<MachineConfig>(dir_.origin())) stats.size = origin->size;
+  stats.disk_bytes = bytes_on_disk(dir_.disk());
   // "name: bytes" and seven more columns for what our end received, then the same for what it sent.
   const std::string devices = read_file_or_empty(cat("/proc/", pid(), "/net/dev"));
   for (const std::string_view line : split(devices, '\n')) {
@@ -268,7 +272,7 @@ Task<> Machine::run() {
   halted_ = !has_ended();
   process_.kill();
   co_await process_.until_ended();
-  line_->cut(GuestLine::Cut::stopped);
+  line_->cut(guest_client::CallGroup::Cut::stopped);
 }
 
 Task<> Machine::collect() {
@@ -276,13 +280,13 @@ Task<> Machine::collect() {
   process_.collect();
 }
 
-std::string Machine::post_mortem() {
+std::string Machine::describe_exit() {
   if (ending_.empty()) {
     const std::string how = process_.collect();
     const std::string note = console_note();
     // A panic restarts the guest, which a VM's engine takes for a clean end.
     const bool panicked = note.find("Kernel panic") != std::string::npos;
-    ending_ = "the engine " + (site_.cgroup.ran_out_of_memory() ? "ran out of memory" : how);
+    ending_ = "the engine " + (dir_.cgroup.ran_out_of_memory() ? "ran out of memory" : how);
     if (halted_) ending_ = "the guest shut itself down";
     ending_ = (panicked ? std::string{kPanicked} : ending_) + note;
   }
@@ -294,4 +298,4 @@ std::string Machine::console_note() {
   return tail.empty() ? "" : "; its console ends:\n" + tail;
 }
 
-}  // namespace space::worker
+}  // namespace space::node

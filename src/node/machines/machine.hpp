@@ -11,10 +11,10 @@
 #include "node/storage/snapshot_folder.hpp"
 #include "runtime/runtime.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 // How far a machine is started.
-enum class Readiness : uint8_t {
+enum class MachineRole : uint8_t {
   in_use,
   // These two are made ahead of time, in the background and only with memory to spare.
   pooled,  // It has booted, and is then frozen.
@@ -32,7 +32,7 @@ struct BootRequest {
   std::vector<runtime::Drive> drives;
   OrgId org;              // In whose turn it starts.
   bool is_trial = false;  // Of an engine. No server starts without one, so it skips the queue.
-  Readiness readiness = Readiness::in_use;
+  MachineRole readiness = MachineRole::in_use;
   bool only_inspects = false;  // Its disk is to be seen as it is, so no app starts.
   bool may_preempt = false;    // Idle sandboxes may be suspended to make room for it.
 };
@@ -51,36 +51,37 @@ constexpr std::string_view kPanicked = "the guest's kernel panicked";
 // An engine with a guest in it. Dropping this lets go of the machine and leaves it running.
 class Machine {
  public:
-  Machine(Site site, runtime::Link link, Console console, pid_t pid, std::string secret,
-          int64_t usual_memory_limit)
-      : site_(std::move(site)),
+  Machine(SandboxDir dir, runtime::SandboxNetns link, Console console, pid_t pid,
+          std::string secret, int64_t usual_memory_limit)
+      : dir_(std::move(dir)),
         link_(std::move(link)),
         console_(std::move(console)),
         process_(pid),
         secret_(std::move(secret)),
-        memory_loan_(site_.cgroup, usual_memory_limit) {}
+        memory_loan_(dir_.cgroup, usual_memory_limit) {}
 
-  // Starts an engine on the site's disk and kit. Blocks. Follow it with `greet`, then `settle`.
-  static std::shared_ptr<Machine> launch(const Site& site, runtime::Runtime& runtime,
-                                         const BootRequest& request, const Origin& origin,
-                                         runtime::Link link, const runtime::Throttle& throttle);
+  // Starts an engine on the site's disk and kit. Blocks. Follow it with `handshake`, then `settle`.
+  static std::shared_ptr<Machine> launch(const SandboxDir& dir, runtime::Runtime& runtime,
+                                         const BootRequest& request, const MachineConfig& origin,
+                                         runtime::SandboxNetns link,
+                                         const runtime::Throttle& throttle);
   // Waits for the guest to come up, and gives it its identity.
-  Task<> greet(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
+  Task<> handshake(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
   // Gives one that was pooled to the request's sandbox. No one has been in it, so its secret stays.
   Task<> reassign(const BootRequest& request, Duration silence_limit);
   // From then on it can be adopted. Blocks.
   void settle(const Size& size);
-  // The machine that an earlier server left at `site`, if it still runs. Blocks.
-  static std::shared_ptr<Machine> adopt(const Site& site);
+  // The machine that an earlier server left at `dir`, if it still runs. Blocks.
+  static std::shared_ptr<Machine> adopt(const SandboxDir& dir);
 
   // The Hello is queued, and goes out with the request. Waits a little if the machine is held.
-  Task<std::unique_ptr<GuestCall>> call(Duration silence_limit);
+  Task<std::unique_ptr<guest_client::GuestCall>> call(Duration silence_limit);
   // No call gets through from then on, unless the cut was for a freeze and `reopen` follows.
-  void end_calls(GuestLine::Cut why) { line_->cut(why); }
+  void end_calls(guest_client::CallGroup::Cut why) { line_->cut(why); }
   void reopen();
   Task<> until_brief_calls_end();
   bool has_fragile_calls() const { return !line_->fragile.empty(); }
-  bool is_frozen() const { return line_->state == GuestLine::Cut::frozen; }
+  bool is_frozen() const { return line_->state == guest_client::CallGroup::Cut::frozen; }
   bool has_open_calls() const { return !line_->sockets.empty(); }
   // When a call to it last ended, or else when it started.
   Time last_used() const { return line_->last_used; }
@@ -97,15 +98,15 @@ class Machine {
   void interrupt_calls_if_held_long(Duration silence_limit);
   Stats stats() const;  // Blocks.
 
-  Readiness readiness() const { return readiness_; }
-  void set_readiness(Readiness readiness) { readiness_ = readiness; }
+  MachineRole readiness() const { return role_; }
+  void set_role(MachineRole readiness) { role_ = readiness; }
   // Whether it is a spare that was launched just as this would have it.
   bool is_spare_for(const BootRequest& request) const;
   // Its part of the node's memory, which goes back with it.
   void keep_memory_share(std::shared_ptr<void> memory) { memory_ = std::move(memory); }
 
   MemoryLoan& memory_loan() { return memory_loan_; }
-  const runtime::Link& link() const { return link_; }
+  const runtime::SandboxNetns& link() const { return link_; }
   const std::string& secret() const { return secret_; }
 
   pid_t pid() const { return process_.pid(); }
@@ -115,23 +116,23 @@ class Machine {
   // Waits for an engine that has been killed, so that it leaves no zombie.
   Task<> collect();
   // How the engine ended, and its last words.
-  std::string post_mortem();
+  std::string describe_exit();
 
  private:
-  Task<> meet_booted(runtime::Runtime& runtime, const BootRequest& request);
-  Task<> meet_restored(runtime::Runtime& runtime, const BootRequest& request);
-  Task<std::unique_ptr<GuestCall>> call_until_answered();
-  Task<> hand_over_identity(protocol::Channel& channel, const BootRequest& request);
+  Task<> handshake_after_boot(runtime::Runtime& runtime, const BootRequest& request);
+  Task<> handshake_after_restore(runtime::Runtime& runtime, const BootRequest& request);
+  Task<std::unique_ptr<guest_client::GuestCall>> call_until_answered();
+  Task<> send_identity(protocol::Channel& channel, const BootRequest& request);
   Error restore_failure(const runtime::Runtime& runtime, Duration limit);
   std::string console_note();
 
-  Site site_;
-  runtime::Link link_;
+  SandboxDir dir_;
+  runtime::SandboxNetns link_;
   Console console_;
   runtime::EngineProcess process_;
   std::string secret_;
-  std::optional<Listener> greeter_;
-  std::shared_ptr<GuestLine> line_ = std::make_shared<GuestLine>();
+  std::optional<Listener> agent_listener_;
+  std::shared_ptr<guest_client::CallGroup> line_ = std::make_shared<guest_client::CallGroup>();
   bool halted_ = false;
   bool is_settled_ = false;
   bool has_disk_errors_ = false;
@@ -139,10 +140,10 @@ class Machine {
   Time held_since_;
   Notifier hold_changed_;
   std::string ending_;
-  Readiness readiness_ = Readiness::in_use;
+  MachineRole role_ = MachineRole::in_use;
   std::string launched_for_;
   std::shared_ptr<void> memory_;
   MemoryLoan memory_loan_;
 };
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -1,6 +1,6 @@
 #include "node/machines/machine_config.hpp"
 
-namespace space::worker {
+namespace space::node {
 namespace {
 
 // The other flags come and go with the host's kernel, and no program depends on them.
@@ -37,21 +37,21 @@ Cpu read_cpu() {
 
 }  // namespace
 
-Host this_host(const runtime::Runtime& runtime) {
+HostProfile this_host(const runtime::Runtime& runtime) {
   static const Cpu cpu = read_cpu();
   const runtime::Traits traits = runtime.traits();
-  Host host{traits.engine, traits.title, cpu.features};
+  HostProfile host{traits.engine, traits.title, cpu.features};
   if (host.engine == Engine::firecracker)
     host.cpu.push_back(cpu.model);  // It restores on no other.
   return host;
 }
 
-void require_fit(const Origin& origin, const runtime::Runtime& runtime) {
+void require_compatible(const MachineConfig& origin, const runtime::Runtime& runtime) {
   const auto refusal = [](const auto&... problem) {
     return Error(Code::failed_precondition, "the snapshot was taken on ", problem...)
         .with("reason", "snapshot_incompatible");
   };
-  const Host host = this_host(runtime);
+  const HostProfile host = this_host(runtime);
   if (host.can_restore(origin.host())) return;
   if (origin.title != host.title) {
     throw refusal(origin.title, ", and this server runs ", host.title, ": start it with --runtime ",
@@ -62,4 +62,4 @@ void require_fit(const Origin& origin, const runtime::Runtime& runtime) {
       ", which this host lacks: to go on with its files alone, stop and start the sandbox");
 }
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -3,10 +3,10 @@
 #include "node/machines/machine_config.hpp"
 #include "runtime/host/cgroup.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 // Where a sandbox lives on this node. Both are named after it, so they can be found after a crash.
-struct Site {
+struct SandboxDir {
   fs::path folder;
   runtime::Cgroup cgroup;
 
@@ -42,4 +42,4 @@ struct Site {
   }
 };
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -9,7 +9,7 @@
 #include "base/sparse.hpp"
 #include "runtime/host/mounts.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 Worker::Worker(const Executor& executor, Settings settings)
     : settings_(std::move(settings)),
@@ -24,26 +24,27 @@ Worker::Worker(const Executor& executor, Settings settings)
       watchers_(executor) {
   make_folder(settings_.data_dir / "sandboxes", 0700);
   make_folder(settings_.data_dir / "cache", 0700);
-  watchers_.spawn("making links", links_.run());
+  watchers_.spawn("making links", netns_pool_.run());
   watchers_.spawn("admitting", admission_.run());
   for (const SandboxId& id : residents()) {
-    const Site site = site_of(id);
+    const SandboxDir dir = dir_of(id);
     try {
-      if (auto machine = Machine::adopt(site)) {
-        const Size size = load_json_file<Origin>(site.origin()).value_or(Origin{}).size;
+      if (auto machine = Machine::adopt(dir)) {
+        const Size size =
+            load_json_file<MachineConfig>(dir.origin()).value_or(MachineConfig{}).size;
         machine->keep_memory_share(admission_.occupy(size.memory_mib));
         machines_[id] = machine;
         watchers_.spawn("watching " + id.str(), watch(id, machine));
         continue;
       }
-      site.cgroup.destroy();
+      dir.cgroup.destroy();
     } catch (const Error& error) {
       log::warn("cannot take over ", id, ": ", error.what());  // The others must not suffer for it.
     }
   }
 }
 
-Site Worker::site_of(const SandboxId& id) const {
+SandboxDir Worker::dir_of(const SandboxId& id) const {
   return {settings_.data_dir / "sandboxes" / id.str(), cgroup_.child(id.str())};
 }
 
@@ -59,15 +60,15 @@ std::set<SandboxId> Worker::residents() const {
   return ids;
 }
 
-Task<std::optional<Origin>> Worker::origin_of(SandboxId id) const {
-  return offload([site = site_of(id)] { return load_json_file<Origin>(site.origin()); });
+Task<std::optional<MachineConfig>> Worker::config_of(SandboxId id) const {
+  return offload([dir = dir_of(id)] { return load_json_file<MachineConfig>(dir.origin()); });
 }
 
 Task<> Worker::unpack(SandboxId id, SnapshotFolder snapshot) {
   co_await destroy(id);
   const auto copy = [&] {
     snapshot.verify_disk();
-    snapshot.unpack_disk(site_of(id));
+    snapshot.unpack_disk(dir_of(id));
   };
   co_await on_failure(offload(copy), destroy(id));
 }
@@ -75,7 +76,7 @@ Task<> Worker::unpack(SandboxId id, SnapshotFolder snapshot) {
 Task<> Worker::give_disk(SandboxId id, fs::path file) {
   co_await destroy(id);
   co_await offload([&] {
-    make_folder(site_of(id).folder, 0700);
+    make_folder(dir_of(id).folder, 0700);
     clone_file(file, disk_of(id));
   });
 }
@@ -112,16 +113,16 @@ Task<> Worker::freeze(runtime::Runtime& runtime, SandboxId id) {
   frozen->require_not_held();
   co_await finishes_within(kBriefCallLimit, frozen->until_brief_calls_end());
   // So that its disk is of use even without its memory, and its volumes even without it.
-  const std::optional<Origin> origin = co_await origin_of(id);
+  const std::optional<MachineConfig> origin = co_await config_of(id);
   if (runtime.traits().is_vm() || (origin && !origin->drives.empty())) co_await flush(id);
   std::string obstacle;
   if (!frozen->health().is_unreachable)
     obstacle = (co_await tell(id, protocol::PrepareFreeze{}, "prepare for a freeze")).remark;
   // On the disk, because a paused sandbox may be saved by a later server.
-  const fs::path note = site_of(id).snapshot_obstacle();
+  const fs::path note = dir_of(id).snapshot_obstacle();
   obstacle.empty() ? (void)fs::remove(note) : write_file(note, obstacle.substr(0, kKiB));
   frozen->require_not_held();  // Its flush may have filled the node's disk.
-  frozen->end_calls(GuestLine::Cut::frozen);
+  frozen->end_calls(guest_client::CallGroup::Cut::frozen);
   co_await runtime.pause(frozen->pid());
 }
 
@@ -140,7 +141,7 @@ Task<Admission::Ticket> Worker::reserve_to_save(int64_t mib) {
   constexpr Duration kWaitLimit = 60s;  // The sandbox is frozen meanwhile.
   std::optional<Admission::Ticket> ticket;
   if (mib < memory_.total_mib()) {
-    const Admission::Need need{.start_mib = mib};
+    const Admission::Request need{.start_mib = mib};
     co_await finishes_within(kWaitLimit, store_result(admission_.enter(need), ticket));
   }
   if (ticket) co_return std::move(*ticket);
@@ -152,14 +153,14 @@ Task<Admission::Ticket> Worker::reserve_to_save(int64_t mib) {
 
 Task<Draft> Worker::save(runtime::Runtime& runtime, SandboxId id, fs::path folder) {
   const std::shared_ptr<Machine> saved = machine(id);
-  const Site site = site_of(id);
+  const SandboxDir dir = dir_of(id);
   saved->require_not_held();
   int64_t extra_bytes = 0;
   Draft draft = co_await offload([&] {
-    if (const std::string why = read_file_or_empty(site.snapshot_obstacle()); !why.empty())
+    if (const std::string why = read_file_or_empty(dir.snapshot_obstacle()); !why.empty())
       throw Error(Code::failed_precondition, why).with("reason", "snapshot_impossible");
     extra_bytes = runtime.memory_to_save(saved->pid());
-    return Draft{folder, site, runtime.traits(), saved->secret()};
+    return Draft{folder, dir, runtime.traits(), saved->secret()};
   });
   Admission::Ticket reservation;
   if (extra_bytes > MemoryLoan::kNegligibleBytes) {
@@ -170,7 +171,7 @@ Task<Draft> Worker::save(runtime::Runtime& runtime, SandboxId id, fs::path folde
     // Firecracker writes out all of its guest's memory, and the others only what is in use.
     const FreeSpaceClaim claim{folder, runtime.traits().saves_diffs
                                            ? draft.origin().size.memory_mib * kMiB
-                                           : site.cgroup.working_set_bytes() + extra_bytes};
+                                           : dir.cgroup.working_set_bytes() + extra_bytes};
     co_await runtime.save(saved->pid(), draft.kind(), folder);
   }
   fault_point("snapshot.saved");
@@ -179,33 +180,33 @@ Task<Draft> Worker::save(runtime::Runtime& runtime, SandboxId id, fs::path folde
 }
 
 Task<> Worker::limit_cpus(SandboxId id, int64_t count) const {
-  return offload([site = site_of(id), count] { site.cgroup.limit_cpus(count); });
+  return offload([dir = dir_of(id), count] { dir.cgroup.limit_cpus(count); });
 }
 
 Task<> Worker::end_machine(SandboxId id, Task<> meanwhile) {
-  const Site site = site_of(id);
+  const SandboxDir dir = dir_of(id);
   if (const auto found = machines_.find(id); found != machines_.end())
-    found->second->end_calls(GuestLine::Cut::stopped);
+    found->second->end_calls(guest_client::CallGroup::Cut::stopped);
   if (machines_.contains(id) && network_.disconnect) co_await network_.disconnect(id);
-  co_await both(offload([&] { site.cgroup.destroy(); }), std::move(meanwhile));
+  co_await both(offload([&] { dir.cgroup.destroy(); }), std::move(meanwhile));
   if (const auto entry = machines_.extract(id)) co_await entry.mapped()->collect();
 }
 
 Task<> Worker::stop(SandboxId id) {
   co_await end_machine(id, yield());
-  co_await offload([site = site_of(id)] {
-    if (!fs::exists(site.disk())) return;
-    runtime::open_released_disk(site.disk());
-    for (const fs::path& file : std::vector<fs::path>{fs::directory_iterator{site.folder}, {}}) {
-      if (std::ranges::count(site.lasting_files(), file) == 0) fs::remove(file);
+  co_await offload([dir = dir_of(id)] {
+    if (!fs::exists(dir.disk())) return;
+    runtime::open_released_disk(dir.disk());
+    for (const fs::path& file : std::vector<fs::path>{fs::directory_iterator{dir.folder}, {}}) {
+      if (std::ranges::count(dir.lasting_files(), file) == 0) fs::remove(file);
     }
-    site.sync_lasting_files();
+    dir.sync_lasting_files();
   });
 }
 
 Task<> Worker::destroy(SandboxId id) {
   // The engine holds its files open, so their blocks are freed as it goes, off this path.
-  co_await end_machine(id, offload([site = site_of(id)] { fs::remove_all(site.folder); }));
+  co_await end_machine(id, offload([dir = dir_of(id)] { fs::remove_all(dir.folder); }));
   fault_point("machine.ended");
 }
 
@@ -215,7 +216,7 @@ std::shared_ptr<Machine> Worker::machine(const SandboxId& id) const {
   return found->second;
 }
 
-Task<std::unique_ptr<GuestCall>> Worker::call(SandboxId id) {
+Task<std::unique_ptr<guest_client::GuestCall>> Worker::call(SandboxId id) {
   const std::shared_ptr<Machine> called = machine(id);
   co_return co_await called->call(settings_.agent_limit);
 }
@@ -237,7 +238,7 @@ bool Worker::is_running(const SandboxId& id) const {
 
 std::string Worker::explain_loss(const SandboxId& id) {
   const auto found = machines_.find(id);
-  if (found != machines_.end()) return found->second->post_mortem();
+  if (found != machines_.end()) return found->second->describe_exit();
   return "the engine ended while no server was running, or the host restarted";
 }
 
@@ -247,4 +248,4 @@ Task<> Worker::detach() {
   if (cgroup_.children().empty()) cgroup_.destroy();
 }
 
-}  // namespace space::worker
+}  // namespace space::node

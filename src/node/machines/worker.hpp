@@ -5,7 +5,7 @@
 #include "node/machines/machine.hpp"
 #include "node/network/netns_pool.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 struct Settings {
   fs::path data_dir;
@@ -46,20 +46,20 @@ class Worker {
   const NodeMemory& memory() const { return memory_; }
 
   // What a machine that booted now would run from. Blocks.
-  Origin describe(runtime::Runtime& runtime, const BootRequest& request);
+  MachineConfig describe(runtime::Runtime& runtime, const BootRequest& request);
   // A digest of that, and of the node's settings that a machine keeps.
   Task<std::string> fingerprint(runtime::Runtime& runtime, const BootRequest& request);
   // Of the machine that last ran on the sandbox's disk. An older SPACE recorded none.
-  Task<std::optional<Origin>> origin_of(SandboxId id) const;
+  Task<std::optional<MachineConfig>> config_of(SandboxId id) const;
   // Boots on a new disk, or restores a snapshot on a copy of its disk. If that fails, nothing is
   // left behind.
   Task<> create(runtime::Runtime& runtime, BootRequest request, std::optional<Duration> limit = {});
   // Stops a machine that was created for a pool from using any CPU.
-  Task<> shelve(runtime::Runtime& runtime, BootRequest request);
+  Task<> park(runtime::Runtime& runtime, BootRequest request);
   // True if it is shelved, and is as it would be if it were made now.
   Task<bool> is_current_slot(runtime::Runtime& runtime, SandboxId id);
   // Makes the pooled machine of that id the request's. False if there is none that fits and works.
-  Task<bool> unshelve(runtime::Runtime& runtime, BootRequest request);
+  Task<bool> unpark(runtime::Runtime& runtime, BootRequest request);
   // Boots on the disk that the sandbox has. If that fails, the disk stays.
   Task<> start(runtime::Runtime& runtime, BootRequest request);
   // Gives the sandbox a snapshot's disk, and no machine.
@@ -67,7 +67,7 @@ class Worker {
 
   // Likewise a copy of `file`. A stopped sandbox's can be copied from `disk_of`.
   Task<> give_disk(SandboxId id, fs::path file);
-  fs::path disk_of(const SandboxId& id) const { return site_of(id).disk(); }
+  fs::path disk_of(const SandboxId& id) const { return dir_of(id).disk(); }
 
   // Pauses a running machine, with its files written out and its calls ended.
   Task<> freeze(runtime::Runtime& runtime, SandboxId id);
@@ -81,7 +81,7 @@ class Worker {
   Task<> stop(SandboxId id);
   Task<> destroy(SandboxId id);
 
-  Task<std::unique_ptr<GuestCall>> call(SandboxId id);
+  Task<std::unique_ptr<guest_client::GuestCall>> call(SandboxId id);
   Task<Stats> stats(SandboxId id) const;
   MachineHealth health(const SandboxId& id) const;
   bool is_running(const SandboxId& id) const;
@@ -98,18 +98,20 @@ class Worker {
   Task<> detach();
 
  private:
-  Site site_of(const SandboxId& id) const;
+  SandboxDir dir_of(const SandboxId& id) const;
   Task<> boot_or_undo(runtime::Runtime& runtime, BootRequest request, Duration limit, Task<> undo);
   Task<> boot(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
   Task<Admission::Ticket> admit(const runtime::Runtime& runtime, const BootRequest& request);
   Task<Admission::Ticket> reserve_to_save(int64_t mib);
-  static Admission::Need need_of(const runtime::Runtime& runtime, const BootRequest& request);
+  static Admission::Request admission_request_for(const runtime::Runtime& runtime,
+                                                  const BootRequest& request);
   Task<> launch(runtime::Runtime& runtime, const BootRequest& request, Admission::Share memory,
                 Duration limit);
-  Task<> greet(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
+  Task<> handshake(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
   bool has_spare_for(const BootRequest& request) const;
   void complete(BootRequest& request) const;
-  Origin furnish(const Site& site, runtime::Runtime& runtime, const BootRequest& request);
+  MachineConfig prepare_dir(const SandboxDir& dir, runtime::Runtime& runtime,
+                            const BootRequest& request);
   template <class Request>
   Task<protocol::Ok> tell(SandboxId id, Request request, const char* purpose);
   Task<> end_machine(SandboxId id, Task<> meanwhile);
@@ -126,9 +128,9 @@ class Worker {
   std::map<SandboxId, std::shared_ptr<Machine>> machines_;
   std::function<void(const SandboxId&)> on_loss_;
   Network network_;
-  SpareLinks links_;
+  NetnsPool netns_pool_;
 
   TaskGroup watchers_;
 };
 
-}  // namespace space::worker
+}  // namespace space::node

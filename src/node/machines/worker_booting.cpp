@@ -9,15 +9,15 @@
 #include "node/machines/worker.hpp"
 #include "node/storage/ext4.hpp"
 
-namespace space::worker {
-Origin Worker::describe(runtime::Runtime& runtime, const BootRequest& request) {
-  const Host host = this_host(runtime);
-  Origin origin{.engine = host.engine,
-                .title = host.title,
-                .cpu = host.cpu,
-                .size = request.size,
-                .image = request.image,
-                .drives = request.drives};
+namespace space::node {
+MachineConfig Worker::describe(runtime::Runtime& runtime, const BootRequest& request) {
+  const HostProfile host = this_host(runtime);
+  MachineConfig origin{.engine = host.engine,
+                       .title = host.title,
+                       .cpu = host.cpu,
+                       .size = request.size,
+                       .image = request.image,
+                       .drives = request.drives};
   {
     const std::scoped_lock lock{versions_mutex_};
     const fs::path program = runtime.program();
@@ -33,8 +33,8 @@ Origin Worker::describe(runtime::Runtime& runtime, const BootRequest& request) {
 Task<> Worker::create(runtime::Runtime& runtime, BootRequest request,
                       std::optional<Duration> limit) {
   if (request.snapshot) {
-    const Origin& origin = request.snapshot->manifest().origin;
-    require_fit(origin, runtime);
+    const MachineConfig& origin = request.snapshot->manifest().origin;
+    require_compatible(origin, runtime);
     std::tie(request.size, request.image) = std::tie(origin.size, origin.image);
   }
   require_free_space(settings_.data_dir);
@@ -46,12 +46,12 @@ Task<> Worker::create(runtime::Runtime& runtime, BootRequest request,
 
 Task<> Worker::start(runtime::Runtime& runtime, BootRequest request) {
   co_await stop(request.id);
-  if (!fs::exists(site_of(request.id).disk()))
+  if (!fs::exists(dir_of(request.id).disk()))
     throw Error(Code::failed_precondition, "the sandbox has no disk to start from");
   // A disk that a VM has written must never reach gVisor, for which the host would mount it.
-  if (const auto origin = co_await origin_of(request.id);
+  if (const auto origin = co_await config_of(request.id);
       origin && origin->engine != runtime.traits().engine)
-    require_fit(*origin, runtime);
+    require_compatible(*origin, runtime);
   try {
     co_await repair_disk(disk_of(request.id));
   } catch (const Error& error) {
@@ -85,28 +85,30 @@ Task<> Worker::boot_or_undo(runtime::Runtime& runtime, BootRequest request, Dura
               version, ')');
 }
 
-Origin Worker::furnish(const Site& site, runtime::Runtime& runtime, const BootRequest& request) {
+MachineConfig Worker::prepare_dir(const SandboxDir& dir, runtime::Runtime& runtime,
+                                  const BootRequest& request) {
   if (request.snapshot) {
-    request.snapshot->unpack_disk(site);
-    Origin origin = request.snapshot->manifest().origin;
+    request.snapshot->unpack_disk(dir);
+    MachineConfig origin = request.snapshot->manifest().origin;
     // It says where its volumes lay then, and the data folder may have moved since.
     for (runtime::Drive& drive : origin.drives)
       drive.file = settings_.volumes_dir() / fs::path{drive.file}.filename();
     return origin;
   }
-  Origin origin = describe(runtime, request);
-  make_folder(site.folder, 0700);
-  if (request.is_trial) write_file(site.trial_mark(), "");
-  if (site.needs_own(request.image) && fs::exists(request.image.file))
-    link_or_copy(request.image.file, site.image());
-  const bool is_new = !fs::exists(site.disk());
-  if (is_new) create_disk(site.disk(), request.size.disk_mib, settings_.data_dir / "cache");
-  for (const auto& [name, pin] : origin.kit) pins_.link(pin, site.kit(name));
-  save_json_file(site.origin(), origin, {.durable = !is_new});
+  MachineConfig origin = describe(runtime, request);
+  make_folder(dir.folder, 0700);
+  if (request.is_trial) write_file(dir.trial_mark(), "");
+  if (dir.needs_own(request.image) && fs::exists(request.image.file))
+    link_or_copy(request.image.file, dir.image());
+  const bool is_new = !fs::exists(dir.disk());
+  if (is_new) create_disk(dir.disk(), request.size.disk_mib, settings_.data_dir / "cache");
+  for (const auto& [name, pin] : origin.kit) pins_.link(pin, dir.kit(name));
+  save_json_file(dir.origin(), origin, {.durable = !is_new});
   return origin;
 }
 
-Admission::Need Worker::need_of(const runtime::Runtime& runtime, const BootRequest& request) {
+Admission::Request Worker::admission_request_for(const runtime::Runtime& runtime,
+                                                 const BootRequest& request) {
   constexpr int64_t kEngineAndKernelMib = 96;
   int64_t bytes = 0;
   int64_t loan_bytes = 0;
@@ -124,7 +126,7 @@ Admission::Need Worker::need_of(const runtime::Runtime& runtime, const BootReque
 }
 
 Task<std::string> Worker::fingerprint(runtime::Runtime& runtime, const BootRequest& request) {
-  const Origin origin = co_await offload([&] { return describe(runtime, request); });
+  const MachineConfig origin = co_await offload([&] { return describe(runtime, request); });
   const auto& [iops, disk, network] = settings_.throttle;
   co_return sha256_hex(
       cat(to_text(to_json(origin)), iops, ' ', disk, ' ', network, network_.trust_anchor));
@@ -141,7 +143,7 @@ bool Worker::has_spare_for(const BootRequest& request) const {
 }
 
 Task<Admission::Ticket> Worker::admit(const runtime::Runtime& runtime, const BootRequest& request) {
-  Admission::Need need = need_of(runtime, request);
+  Admission::Request need = admission_request_for(runtime, request);
   if (request.is_trial) co_return Admission::Ticket{.memory = admission_.occupy(need.size_mib)};
   if (has_spare_for(request)) {
     // It has its share of memory, unless it dies while it waits for a turn.
@@ -150,7 +152,7 @@ Task<Admission::Ticket> Worker::admit(const runtime::Runtime& runtime, const Boo
       co_return ticket;
     co_await destroy(request.id);
   }
-  if (request.readiness == Readiness::in_use) co_return co_await admission_.enter(need);
+  if (request.readiness == MachineRole::in_use) co_return co_await admission_.enter(need);
   if (auto ticket = admission_.enter_ahead(need)) co_return std::move(*ticket);
   throw Error(Code::no_capacity, "the node has no memory to spare");
 }
@@ -160,16 +162,16 @@ Task<> Worker::boot(runtime::Runtime& runtime, const BootRequest& request, Durat
   const Admission::Ticket ticket = co_await admit(runtime, request);
   phases.end("admission");
   const bool had_spare = has_spare_for(request);
-  if (had_spare) site_of(request.id).cgroup.set_background(false);
-  Task<> booting =
-      had_spare ? greet(runtime, request, limit) : launch(runtime, request, ticket.memory, limit);
+  if (had_spare) dir_of(request.id).cgroup.set_background(false);
+  Task<> booting = had_spare ? handshake(runtime, request, limit)
+                             : launch(runtime, request, ticket.memory, limit);
   if (request.snapshot && !had_spare) {
     // Checked while it loads. No one is let in before both are done.
     co_await both(offload([&] { request.snapshot->verify(); }), std::move(booting));
   } else {
     co_await std::move(booting);
   }
-  if (request.readiness == Readiness::spare) co_return;
+  if (request.readiness == MachineRole::spare) co_return;
   fault_point("machine.greeted");
   const std::shared_ptr<Machine> booted = machine(request.id);
   co_await offload([&] { booted->settle(request.size); });
@@ -179,29 +181,29 @@ Task<> Worker::boot(runtime::Runtime& runtime, const BootRequest& request, Durat
 Task<> Worker::launch(runtime::Runtime& runtime, const BootRequest& request,
                       Admission::Share memory, Duration limit) {
   telemetry::Phases phases{kBootPhases};
-  const Site site = site_of(request.id);
-  runtime::Link link = co_await links_.take(runtime.traits().link);
+  const SandboxDir dir = dir_of(request.id);
+  runtime::SandboxNetns link = co_await netns_pool_.take(runtime.traits().link);
   const std::shared_ptr<Machine> machine = co_await offload([&] {
-    const Origin origin = furnish(site, runtime, request);
+    const MachineConfig origin = prepare_dir(dir, runtime, request);
     fault_point("machine.furnished");
-    return Machine::launch(site, runtime, request, origin, std::move(link), settings_.throttle);
+    return Machine::launch(dir, runtime, request, origin, std::move(link), settings_.throttle);
   });
   machine->keep_memory_share(std::move(memory));
   machines_[request.id] = machine;
   phases.end("launch");
   fault_point("machine.launched");
-  Task<> rest = request.readiness == Readiness::spare ? runtime.until_launched(machine->pid())
-                                                      : greet(runtime, request, limit);
+  Task<> rest = request.readiness == MachineRole::spare ? runtime.until_launched(machine->pid())
+                                                        : handshake(runtime, request, limit);
   // Beside the boot, which takes longer. After a power cut the sandbox starts from these files.
-  co_await both(std::move(rest), offload([&] { site.sync_lasting_files(); }));
+  co_await both(std::move(rest), offload([&] { dir.sync_lasting_files(); }));
 }
 
-Task<> Worker::greet(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
+Task<> Worker::handshake(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
   telemetry::Phases phases{kBootPhases};
-  const std::shared_ptr<Machine> greeted = machine(request.id);
+  const std::shared_ptr<Machine> starting = machine(request.id);
   Task<> connected = network_.connect ? network_.connect(request.id) : yield();
-  co_await both(greeted->greet(runtime, request, limit), std::move(connected));
+  co_await both(starting->handshake(runtime, request, limit), std::move(connected));
   phases.end(request.snapshot ? "guest_restore" : "guest_boot");
 }
 
-}  // namespace space::worker
+}  // namespace space::node

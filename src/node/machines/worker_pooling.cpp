@@ -4,44 +4,44 @@
 #include "node/machines/boot_phases.hpp"
 #include "node/machines/worker.hpp"
 
-namespace space::worker {
+namespace space::node {
 
-Task<> Worker::shelve(runtime::Runtime& runtime, BootRequest request) {
+Task<> Worker::park(runtime::Runtime& runtime, BootRequest request) {
   const std::string mark = co_await fingerprint(runtime, request);
-  const std::shared_ptr<Machine> shelved = machine(request.id);
-  const Site site = site_of(request.id);
-  const runtime::Cgroup& cgroup = site.cgroup;
-  shelved->set_readiness(Readiness::pooled);
+  const std::shared_ptr<Machine> parked = machine(request.id);
+  const SandboxDir dir = dir_of(request.id);
+  const runtime::Cgroup& cgroup = dir.cgroup;
+  parked->set_role(MachineRole::pooled);
   // A VM is paused, which stops its clock too. For gVisor the freezer is far quicker than runsc.
   if (runtime.traits().is_vm()) {
-    co_await runtime.pause(shelved->pid());
+    co_await runtime.pause(parked->pid());
   } else {
     cgroup.set_frozen(true);
   }
   cgroup.set_background(false);
-  co_await offload([&] { write_file(site.pooled_mark(), mark); });
+  co_await offload([&] { write_file(dir.pooled_mark(), mark); });
 }
 
 Task<bool> Worker::is_current_slot(runtime::Runtime& runtime, SandboxId id) {
-  if (!is_running(id) || machine(id)->readiness() != Readiness::pooled) co_return false;
-  const Origin origin = (co_await origin_of(id)).value_or(Origin{});
+  if (!is_running(id) || machine(id)->readiness() != MachineRole::pooled) co_return false;
+  const MachineConfig origin = (co_await config_of(id)).value_or(MachineConfig{});
   const BootRequest again{.size = origin.size, .image = origin.image};
-  co_return co_await fingerprint(runtime, again) == read_file_or_empty(site_of(id).pooled_mark());
+  co_return co_await fingerprint(runtime, again) == read_file_or_empty(dir_of(id).pooled_mark());
 }
 
-Task<bool> Worker::unshelve(runtime::Runtime& runtime, BootRequest request) {
-  if (!is_running(request.id) || machine(request.id)->readiness() != Readiness::pooled)
+Task<bool> Worker::unpark(runtime::Runtime& runtime, BootRequest request) {
+  if (!is_running(request.id) || machine(request.id)->readiness() != MachineRole::pooled)
     co_return false;
   telemetry::Phases phases{kBootPhases};
   const std::shared_ptr<Machine> pooled = machine(request.id);
-  const Site site = site_of(request.id);
+  const SandboxDir dir = dir_of(request.id);
   complete(request);
   try {
-    site.cgroup.set_frozen(false);
+    dir.cgroup.set_frozen(false);
     if (runtime.traits().is_vm()) co_await runtime.resume(pooled->pid());
-    const Origin origin = co_await offload([&] {
-      fs::remove(site.pooled_mark());
-      return load_json_file<Origin>(site.origin()).value_or(Origin{});
+    const MachineConfig origin = co_await offload([&] {
+      fs::remove(dir.pooled_mark());
+      return load_json_file<MachineConfig>(dir.origin()).value_or(MachineConfig{});
     });
     // A tag may have moved since the slot was chosen.
     if (origin.image.digest != request.image.digest || origin.size != request.size) co_return false;
@@ -55,4 +55,4 @@ Task<bool> Worker::unshelve(runtime::Runtime& runtime, BootRequest request) {
   co_return false;
 }
 
-}  // namespace space::worker
+}  // namespace space::node

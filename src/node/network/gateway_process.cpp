@@ -5,7 +5,7 @@
 #include "base/subprocess.hpp"
 #include "telemetry/logs.hpp"
 
-namespace space::worker {
+namespace space::node {
 namespace {
 
 constexpr Duration kAnswerLimit = 30s;
@@ -19,7 +19,7 @@ std::pair<Fd, Fd> socket_pair(int type) {
 }  // namespace
 
 Task<gateway::Report> GatewayProcess::ask(gateway::Request request,
-                                          std::optional<runtime::WayOut> way) {
+                                          std::optional<runtime::EgressListeners> way) {
   const Semaphore::Permit turn = co_await turn_.acquire();
   gateway::Report report;
   if (running_ || way) co_await finally(yield(), exchange(request, way, report));
@@ -27,15 +27,15 @@ Task<gateway::Report> GatewayProcess::ask(gateway::Request request,
 }
 
 Task<> GatewayProcess::exchange(const gateway::Request& request,
-                                const std::optional<runtime::WayOut>& way,
+                                const std::optional<runtime::EgressListeners>& way,
                                 gateway::Report& report) {
   const bool is_new = !running_;
   if (is_new) {
     auto [control, their_control] = socket_pair(SOCK_STREAM);
     auto [sockets, their_sockets] = socket_pair(SOCK_SEQPACKET);
-    Launch launch{.argv = {"/proc/self/exe", "gateway"},
-                  .fds = {-1, -1, STDERR_FILENO, their_control.get(), their_sockets.get()},
-                  .no_new_privileges = true};
+    SpawnOptions launch{.argv = {"/proc/self/exe", "gateway"},
+                        .fds = {-1, -1, STDERR_FILENO, their_control.get(), their_sockets.get()},
+                        .no_new_privileges = true};
     if (telemetry::logs_are_json()) launch.argv.emplace_back("--log-format=json");
     for (const char* name : {"SSL_CERT_FILE", "SSL_CERT_DIR"}) {
       if (const char* path = std::getenv(name); path != nullptr && *path != '\0')
@@ -86,4 +86,4 @@ Task<> GatewayProcess::stop() {
   std::exchange(running_, nullptr)->process.collect();
 }
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -5,7 +5,7 @@
 #include "runtime/host/egress_listeners.hpp"
 #include "runtime/host/engine_process.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 // The server's end of its gateway, which is started when it is first needed. One that does not
 // answer is killed, which closes every sandbox's network until they are attached to the next.
@@ -14,7 +14,8 @@ class GatewayProcess {
   explicit GatewayProcess(gateway::Settings settings) : settings_(std::move(settings)) {}
 
   // Cancelling the caller does not cut a request in two.
-  Task<gateway::Report> ask(gateway::Request request, std::optional<runtime::WayOut> way = {});
+  Task<gateway::Report> ask(gateway::Request request,
+                            std::optional<runtime::EgressListeners> way = {});
   Task<> until_lost();
   Task<> stop();
 
@@ -25,8 +26,8 @@ class GatewayProcess {
     Fd sockets;
   };
 
-  Task<> exchange(const gateway::Request& request, const std::optional<runtime::WayOut>& way,
-                  gateway::Report& report);
+  Task<> exchange(const gateway::Request& request,
+                  const std::optional<runtime::EgressListeners>& way, gateway::Report& report);
   static Task<gateway::Report> round_trip(Running& gateway, gateway::Request request);
 
   gateway::Settings settings_;
@@ -35,4 +36,4 @@ class GatewayProcess {
   Semaphore turn_{1};
 };
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -3,14 +3,14 @@
 #include "base/log.hpp"
 #include "runtime/host/egress_listeners.hpp"
 
-namespace space::worker {
+namespace space::node {
 
-using runtime::Link;
+using runtime::SandboxNetns;
 
 namespace {
 
-Link make_link(runtime::LinkKind kind) {
-  Link link = Link::create(kind);
+SandboxNetns make_link(runtime::NetDevice kind) {
+  SandboxNetns link = SandboxNetns::create(kind);
   try {
     runtime::refuse_pings(link);
   } catch (const Error& error) {
@@ -21,26 +21,26 @@ Link make_link(runtime::LinkKind kind) {
 
 }  // namespace
 
-Task<Link> SpareLinks::take(runtime::LinkKind kind) {
+Task<SandboxNetns> NetnsPool::take(runtime::NetDevice kind) {
   if (std::exchange(kind_, kind) != kind) spares_.clear();
   last_taken_ = now();
   taken_.notify_all();
   if (spares_.empty()) co_return co_await offload([kind] { return make_link(kind); });
-  Link link = std::move(spares_.back());
+  SandboxNetns link = std::move(spares_.back());
   spares_.pop_back();
   co_return link;
 }
 
-Task<> SpareLinks::run() {
+Task<> NetnsPool::run() {
   constexpr size_t kStock = 4;
   constexpr Duration kQuiet = 500ms;
   for (;;) {
     co_await taken_.until([this] { return last_taken_ != Time{} && spares_.size() < kStock; });
     co_await sleep_for(std::min(last_taken_ + kQuiet - now(), kQuiet));
     if (now() - last_taken_ < kQuiet) continue;
-    const runtime::LinkKind kind = kind_;
+    const runtime::NetDevice kind = kind_;
     try {
-      Link link = co_await offload([kind] { return make_link(kind); });
+      SandboxNetns link = co_await offload([kind] { return make_link(kind); });
       if (kind == kind_) spares_.push_back(std::move(link));
     } catch (const Error& error) {
       if (error.code() == Code::cancelled) throw;
@@ -49,4 +49,4 @@ Task<> SpareLinks::run() {
   }
 }
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -5,22 +5,22 @@
 #include "base/async.hpp"
 #include "runtime/host/sandbox_netns.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 // Links made ahead of time, since making namespaces is the slowest part of a launch that is ours.
 // None is ever used twice.
-class SpareLinks {
+class NetnsPool {
  public:
   // Makes one now if there is none.
-  Task<runtime::Link> take(runtime::LinkKind kind);
+  Task<runtime::SandboxNetns> take(runtime::NetDevice kind);
   // Replaces those that were taken, once launches have stopped for a moment.
   Task<> run();
 
  private:
-  runtime::LinkKind kind_ = runtime::LinkKind::tap;
-  std::vector<runtime::Link> spares_;
+  runtime::NetDevice kind_ = runtime::NetDevice::tap;
+  std::vector<runtime::SandboxNetns> spares_;
   Time last_taken_;
   Notifier taken_;
 };
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -25,28 +25,28 @@ Task<> logging_failure(SandboxId id, Task<> work) {
 
 }  // namespace
 
-void Network::use(std::string trust_anchor) {
+void NetworkService::use(std::string trust_anchor) {
   worker_.use_network({std::move(trust_anchor), [this](const SandboxId& id) { return connect(id); },
                        [this](const SandboxId& id) { return disconnect(id); }});
 }
 
-Task<> Network::stop() {
+Task<> NetworkService::stop() {
   worker_.use_network({});
   return gateway_.stop();
 }
 
-Task<> Network::connect(SandboxId id) {
+Task<> NetworkService::connect(SandboxId id) {
   told_[id].digest.clear();
   co_await tell(std::move(id), true);
 }
 
-Task<> Network::tell(SandboxId id, bool attaches) {
-  const worker::Hold held = telling_.hold(id);
+Task<> NetworkService::tell(SandboxId id, bool attaches) {
+  const Hold held = telling_.hold(id);
   const Semaphore::Permit turn = co_await held->acquire();
   if (!told_.contains(id)) co_return;
   AskRules question{id, attaches ? "" : told_[id].digest};
   if (guests_.contains(id)) question.of_build = guests_.at(id);
-  const std::optional<Rules> rules = co_await overseer_.ask(question);
+  const std::optional<Rules> rules = co_await control_plane_.ask(question);
   if (!rules) {
     if (told_.erase(id) > 0 && !attaches) co_await let_go(Verb::detach, id);
     co_return;
@@ -58,15 +58,15 @@ Task<> Network::tell(SandboxId id, bool attaches) {
   co_await std::move(judged);
 }
 
-Task<> Network::apply(SandboxId id, Rules rules, bool attaches) {
+Task<> NetworkService::apply(SandboxId id, Rules rules, bool attaches) {
   if (!told_.contains(id)) co_return;
-  const std::shared_ptr<worker::Machine> machine = worker_.machine(id);
+  const std::shared_ptr<Machine> machine = worker_.machine(id);
   const bool steers = rules.is_open && !told_[id].is_steered;
-  std::optional<runtime::WayOut> way;
+  std::optional<runtime::EgressListeners> way;
   if (steers || attaches) {
     co_await offload([&] {
       if (steers) runtime::steer(machine->link());
-      if (attaches) way = runtime::open_way_out(machine->link());
+      if (attaches) way = runtime::open_egress_listeners(machine->link());
     });
   }
   bool is_attached = true;
@@ -82,16 +82,16 @@ Task<> Network::apply(SandboxId id, Rules rules, bool attaches) {
   if (rules.problem) throw rules.problem->error();
 }
 
-Task<> Network::disconnect(SandboxId id) {
+Task<> NetworkService::disconnect(SandboxId id) {
   if (told_.erase(id) > 0) co_await let_go(Verb::detach, id);
 }
 
-Task<> Network::forget(SandboxId id) {
+Task<> NetworkService::forget(SandboxId id) {
   guests_.erase(id);
   co_await let_go(Verb::forget, std::move(id));
 }
 
-Task<> Network::let_go(Verb verb, SandboxId id) {
+Task<> NetworkService::let_go(Verb verb, SandboxId id) {
   gateway::Request request{verb, id};
   try {
     co_await gateway_.ask(std::move(request));
@@ -101,28 +101,28 @@ Task<> Network::let_go(Verb verb, SandboxId id) {
   }
 }
 
-Task<> Network::refresh(SandboxId id) {
+Task<> NetworkService::refresh(SandboxId id) {
   if (worker_.is_running(id)) co_await tell(id, told_[id].digest.empty());
 }
 
-Task<> Network::refresh_all() {
+Task<> NetworkService::refresh_all() {
   for (const auto& [id, told] : std::map{told_}) co_await logging_failure(id, tell(id, false));
 }
 
-Task<> Network::connect_all() {
+Task<> NetworkService::connect_all() {
   for (const auto& [id, machine] : std::map{worker_.machines()}) {
-    if (worker_.is_running(id) && machine->readiness() != worker::Readiness::spare)
+    if (worker_.is_running(id) && machine->readiness() != MachineRole::spare)
       co_await logging_failure(id, connect(id));
   }
 }
 
-Task<> Network::disconnect_all() {
+Task<> NetworkService::disconnect_all() {
   for (const auto& [id, told] : std::exchange(told_, {})) co_await let_go(Verb::detach, id);
 }
 
-Task<> Network::run() { return race(keep_gateway(), keep_fresh()); }
+Task<> NetworkService::run() { return race(keep_gateway(), keep_fresh()); }
 
-Task<> Network::keep_gateway() {
+Task<> NetworkService::keep_gateway() {
   for (;;) {
     co_await gateway_.until_lost();
     co_await sleep_for(250ms);  // One that a guest can crash must not take the whole CPU.
@@ -132,7 +132,7 @@ Task<> Network::keep_gateway() {
   }
 }
 
-Task<> Network::keep_fresh() {
+Task<> NetworkService::keep_fresh() {
   constexpr uint64_t kRoundsInAMinute = 12;
   std::set<SandboxId> unattached;
   for (uint64_t rounds = 1;; ++rounds) {
@@ -154,7 +154,7 @@ Task<> Network::keep_fresh() {
   }
 }
 
-Task<gateway::Report> Network::report(SandboxId id, bool with_log) {
+Task<gateway::Report> NetworkService::report(SandboxId id, bool with_log) {
   return gateway_.ask({.verb = Verb::report, .sandbox = std::move(id), .with_log = with_log});
 }
 

@@ -10,10 +10,10 @@
 namespace space::node {
 
 // Keeps the gateway told what the control plane says about each machine of this node.
-class Network {
+class NetworkService {
  public:
-  Network(worker::Worker& worker, rpc::Peer& overseer, gateway::Settings settings)
-      : worker_(worker), overseer_(overseer), gateway_(std::move(settings)) {}
+  NetworkService(Worker& worker, rpc::Peer& control_plane, gateway::Settings settings)
+      : worker_(worker), control_plane_(control_plane), gateway_(std::move(settings)) {}
 
   // Machines get a network as they boot from now on.
   void use(std::string trust_anchor);
@@ -35,7 +35,7 @@ class Network {
 
  private:
   // What has been done for one machine.
-  struct Told {
+  struct SentRules {
     std::string digest;  // Of the charter that the gateway has. Empty if it is not attached.
     bool is_steered = false;
     bool follows_files = false;
@@ -49,13 +49,13 @@ class Network {
   Task<> keep_gateway();
   Task<> keep_fresh();
 
-  worker::Worker& worker_;
-  rpc::Peer& overseer_;
-  worker::GatewayProcess gateway_;
+  Worker& worker_;
+  rpc::Peer& control_plane_;
+  GatewayProcess gateway_;
   std::map<SandboxId, BuildNetwork> guests_;
-  std::map<SandboxId, Told> told_;
+  std::map<SandboxId, SentRules> told_;
   // Held from asking for a machine's rules to the gateway's answer, so the newest are told last.
-  worker::InUse<SandboxId> telling_;
+  InUse<SandboxId> telling_;
 };
 
 }  // namespace space::node

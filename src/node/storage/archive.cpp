@@ -4,7 +4,7 @@
 #include "base/defer.hpp"
 #include "base/fault.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 namespace {
 
@@ -25,7 +25,7 @@ std::string name_in(const std::string& key) {
 
 // With the key in its name, a file that was sent under another, or none, is sent again.
 std::string Archive::name_for(const SnapshotId& id, const Part& part) const {
-  std::string name = cat(part.object, '_', parcels_.key_id());
+  std::string name = cat(part.object, '_', codec_.key_id());
   if (!is_shared_) return name;
   return part.is_pin ? cat(name, "_term", term_of(now())) : cat(name, '_', id);
 }
@@ -38,13 +38,13 @@ void Archive::upload(const SnapshotId& id, const SnapshotFolder& snapshot) {
   for (const Part& part : parts) names.push_back(name_for(id, part));
   store_->put(entry(id, "uses"), join(names, "\n"));
   for (size_t i = 0; i < parts.size(); ++i)
-    parcels_.send_file(files() + names[i], snapshot.path() / parts[i].name);
+    codec_.send_file(files() + names[i], snapshot.path() / parts[i].name);
   fault_point("snapshot.uploading");
-  parcels_.send(entry(id, "manifest"), snapshot.manifest().text());
+  codec_.send(entry(id, "manifest"), snapshot.manifest().text());
 }
 
 void Archive::download(const SnapshotId& id, const fs::path& folder, Pins& pins) {
-  const Manifest manifest = Manifest::parse(parcels_.receive(entry(id, "manifest")));
+  const Manifest manifest = Manifest::parse(codec_.receive(entry(id, "manifest")));
   const std::string uses = store_->get(entry(id, "uses")).value_or("");
   const std::vector<std::string_view> names = split(uses, '\n');
   if (names.size() != manifest.parts.size())
@@ -55,7 +55,7 @@ void Archive::download(const SnapshotId& id, const fs::path& folder, Pins& pins)
     if (!names[i].starts_with(part.object + '_'))
       throw damaged(entry(id, "uses") + " in the blob store has changed");
     const auto fetch = [&](const fs::path& file) {
-      parcels_.receive_file(cat(files(), names[i]), file);
+      codec_.receive_file(cat(files(), names[i]), file);
     };
     if (!part.is_pin) {
       fetch(folder / part.name);
@@ -74,7 +74,7 @@ void Archive::download(const SnapshotId& id, const fs::path& folder, Pins& pins)
 
 bool Archive::holds(const SnapshotId& id) {
   try {
-    return parcels_.has(entry(id, "manifest"));
+    return codec_.has(entry(id, "manifest"));
   } catch (const Error&) {
     return false;
   }
@@ -82,7 +82,7 @@ bool Archive::holds(const SnapshotId& id) {
 
 bool Archive::needs(const SnapshotId& id) {
   const std::string manifest = entry(id, "manifest");
-  return encrypts() ? !parcels_.is_encrypted(manifest) : !store_->get(manifest);
+  return encrypts() ? !codec_.is_encrypted(manifest) : !store_->get(manifest);
 }
 
 std::set<SnapshotId> Archive::list() {
@@ -99,7 +99,7 @@ void Archive::remove(const SnapshotId& id) {
 }
 
 void Archive::put_file(const std::string& folder, const std::string& name, const fs::path& file) {
-  parcels_.send_file(stem(folder, name) + parcels_.key_id(), file);
+  codec_.send_file(stem(folder, name) + codec_.key_id(), file);
   if (encrypts()) remove_by_prefix(folder, stem(folder, name) + '.');
 }
 
@@ -110,14 +110,14 @@ void Archive::get_file(const std::string& folder, const std::string& name, const
   fs::remove(draft);
   const Defer tidy{[&] { ::unlink(draft.c_str()); }};
   if (!encrypts() || has_file(folder, name) || !store_->get(unencrypted + ".0")) {
-    parcels_.receive_file(unencrypted + parcels_.key_id(), draft);
+    codec_.receive_file(unencrypted + codec_.key_id(), draft);
   } else if (sha256) {
-    blobs::Parcels{*store_, ""}.receive_file(unencrypted, draft);
+    blobs::ChunkCodec{*store_, ""}.receive_file(unencrypted, draft);
     if (Sha256::of_file(draft) != *sha256)
       throw Error(Code::failed_precondition, unencrypted,
                   " in the blob store is not encrypted, and does not match its digest");
   } else {
-    parcels_.receive_file(unencrypted, draft);  // This refuses it, and says why.
+    codec_.receive_file(unencrypted, draft);  // This refuses it, and says why.
   }
   fs::permissions(draft, fs::perms{0644});
   sync_path(draft);
@@ -141,7 +141,7 @@ std::set<std::string> Archive::needed_files(const std::string& folder,
 }
 
 bool Archive::has_file(const std::string& folder, const std::string& name) {
-  return parcels_.has(cat(stem(folder, name), parcels_.key_id(), ".0"));
+  return codec_.has(cat(stem(folder, name), codec_.key_id(), ".0"));
 }
 
 std::set<std::string> Archive::list_files(const std::string& folder) {
@@ -185,4 +185,4 @@ bool Archive::sweep(Time time) {
   return true;
 }
 
-}  // namespace space::worker
+}  // namespace space::node

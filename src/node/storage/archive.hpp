@@ -5,7 +5,7 @@
 #include "blobs/chunk_codec.hpp"
 #include "node/storage/snapshot_folder.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 // Snapshots, images and volumes in the blob store. Every call blocks.
 //
@@ -24,13 +24,14 @@ class Archive {
   // Nodes that share one have no lock in common, so none may count on a file that another could be
   // removing. Each snapshot has its own copy of all but its pins. Those are shared by the snapshots
   // of one term of 30 days, and stay until the term after it is over too.
-  Archive(std::unique_ptr<blobs::Store> store, std::string root, std::string key, bool is_shared)
+  Archive(std::unique_ptr<blobs::BlobStore> store, std::string root, std::string key,
+          bool is_shared)
       : store_(std::move(store)),
-        parcels_(*store_, std::move(key)),
+        codec_(*store_, std::move(key)),
         root_(std::move(root)),
         is_shared_(is_shared) {}
 
-  bool encrypts() const { return !parcels_.key_id().empty(); }
+  bool encrypts() const { return !codec_.key_id().empty(); }
 
   void upload(const SnapshotId& id, const SnapshotFolder& snapshot);
   void download(const SnapshotId& id, const fs::path& folder, Pins& pins);
@@ -70,11 +71,11 @@ class Archive {
   void remove_by_prefix(const std::string& folder, const std::string& prefix);
   std::string name_for(const SnapshotId& id, const Part& part) const;
 
-  std::unique_ptr<blobs::Store> store_;
-  blobs::Parcels parcels_;
+  std::unique_ptr<blobs::BlobStore> store_;
+  blobs::ChunkCodec codec_;
   std::string root_;
   bool is_shared_;
   std::shared_mutex sweeping_;  // An upload may count on a file that only a removed snapshot used.
 };
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -5,7 +5,7 @@
 #include "base/sparse.hpp"
 #include "node/machines/guest_command.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 // gVisor boots sooner than it restores. A disk of another size is too rare to be worth a base,
 // unless there are apps to wait for.
@@ -21,7 +21,7 @@ Task<> Bases::create(runtime::Runtime& runtime, BootRequest request) {
   // A base has its apps ready already. After a cold boot they are still starting.
   std::vector<App> required = request.image.apps;
   std::erase_if(required, [](const App& app) { return !app.is_required(); });
-  if (required.empty() || request.readiness == Readiness::spare) co_return;
+  if (required.empty() || request.readiness == MachineRole::spare) co_return;
   co_await on_failure(until_apps_ready(worker_, request.id, required, request.image.env),
                       worker_.destroy(request.id));
 }
@@ -81,7 +81,7 @@ Task<bool> Bases::create_from_base(runtime::Runtime& runtime, BootRequest reques
     log::warn("cannot make a base snapshot: ", error.what());
   }
   if (!fs::exists(folder / SnapshotFolder::kManifest)) co_return false;
-  const bool is_wanted_now = request.readiness == Readiness::in_use;
+  const bool is_wanted_now = request.readiness == MachineRole::in_use;
   try {
     request.snapshot = co_await offload([&] {
       fs::last_write_time(folder, fs::file_time_type::clock::now());
@@ -144,12 +144,12 @@ void Bases::drop_orphans(const std::set<std::string>& digests) const {
 }
 
 void Bases::drop_oldest() const {
-  constexpr size_t kMostKept = 8;
+  constexpr size_t kMaxKept = 8;
   std::multimap<fs::file_time_type, fs::path> by_use;
   for (const auto& entry : fs::directory_iterator{folder_})
     by_use.emplace(entry.last_write_time(), entry);
-  for (; by_use.size() > kMostKept; by_use.erase(by_use.begin()))
+  for (; by_use.size() > kMaxKept; by_use.erase(by_use.begin()))
     fs::remove_all(by_use.begin()->second);
 }
 
-}  // namespace space::worker
+}  // namespace space::node

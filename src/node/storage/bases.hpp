@@ -2,7 +2,7 @@
 
 #include "node/machines/worker.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 // Base snapshots: guests that have booted and run nothing but their apps, from which new ones
 // start. Each is named by all that went into it, so one that is stale is simply never asked for
@@ -44,4 +44,4 @@ class Bases {
       given_up_;  // So that not every create waits for an app that is never ready.
 };
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -3,7 +3,7 @@
 #include "node/storage/host_tool.hpp"
 #include "runtime/host/mounts.hpp"
 
-namespace space::worker {
+namespace space::node {
 namespace {
 
 // One bit of the superblock, which starts 1024 bytes into the disk.
@@ -27,10 +27,10 @@ Task<> check_if_set(fs::path path, SuperblockFlag flag, std::vector<std::string>
   const Fd disk = co_await offload([&] { return runtime::open_released_disk(path); });
   if (!is_set(disk, flag)) co_return;
   check(::fchown(disk.get(), kNobody, kNobody), "hand over ", path);
-  Tool tool{.argv = {"e2fsck", "-p"},
-            .user = Credentials{kNobody, kNobody},
-            .extra_fds = {disk.get()},
-            .highest_good_status = kErrorsCorrected};
+  HostTool tool{.argv = {"e2fsck", "-p"},
+                .user = ProcessUser{kNobody, kNobody},
+                .extra_fds = {disk.get()},
+                .highest_good_status = kErrorsCorrected};
   tool.argv.insert(tool.argv.end(), options.begin(), options.end());
   tool.argv.emplace_back("/proc/self/fd/3");
   co_await with_deadline(5min, "checking a disk", run(std::move(tool)));
@@ -49,4 +49,4 @@ Task<> replay_journal(fs::path disk) {
   return check_if_set(std::move(disk), kNeedsRecovery, {"-E", "journal_only"});
 }
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -4,7 +4,7 @@
 #include "base/async.hpp"
 #include "base/files.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 // Whether a kernel has recorded an error in the disk's superblock. It may be mounted. Blocks.
 bool has_recorded_errors(const fs::path& disk);
@@ -16,4 +16,4 @@ Task<> repair_disk(fs::path disk);
 // A VM that ends leaves its journal to be replayed, which a read-only mount cannot do.
 Task<> replay_journal(fs::path disk);
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -11,7 +11,7 @@
 #include "runtime/host/engine_process.hpp"
 #include "runtime/host/mounts.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 namespace {
 
@@ -19,7 +19,7 @@ Task<> follow_tool(runtime::EngineProcess& process, Stream& output,
                    const std::function<void(std::string_view)>& show, std::string& tail) {
   for (ReadBuffer buffer; co_await buffer.fill(output); buffer.consume(buffer.data().size())) {
     if (show) show(buffer.data());
-    add_last_words(tail, buffer.data());
+    add_output_tail(tail, buffer.data());
   }
   co_await process.until_ended();
 }
@@ -47,17 +47,17 @@ void confined_to(const fs::path& folder, const std::function<void()>& work) {
   });
 }
 
-Task<> run(Tool tool, std::function<void(std::string_view)> show) {
+Task<> run(HostTool tool, std::function<void(std::string_view)> show) {
   const std::string name = fs::path{tool.argv.at(0)}.filename();
   const auto program = find_program(tool.argv[0]);
   if (!program)
     throw Error(Code::failed_precondition, name, " is not installed: run `sudo scripts/setup`");
   tool.argv[0] = *program;
   Pipe pipe = make_pipe();
-  Launch launch{.argv = tool.argv,
-                .env = tool.env,
-                .fds = {-1, pipe.write.get(), pipe.write.get()},
-                .user = tool.user};
+  SpawnOptions launch{.argv = tool.argv,
+                      .env = tool.env,
+                      .fds = {-1, pipe.write.get(), pipe.write.get()},
+                      .user = tool.user};
   launch.fds.insert(launch.fds.end(), tool.extra_fds.begin(), tool.extra_fds.end());
   pid_t pid = 0;
   const auto start = [&] { pid = spawn(launch); };
@@ -74,4 +74,4 @@ Task<> run(Tool tool, std::function<void(std::string_view)> show) {
   throw Error(Code::failed_precondition, name, ' ', ending, ": ", trim(tail));
 }
 
-}  // namespace space::worker
+}  // namespace space::node

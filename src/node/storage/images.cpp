@@ -4,7 +4,7 @@
 #include "base/sparse.hpp"
 #include "base/subprocess.hpp"
 
-namespace space::worker {
+namespace space::node {
 namespace {
 
 struct SystemManifest {
@@ -117,4 +117,4 @@ void create_disk(const fs::path& file, int64_t size_mib, const fs::path& blanks)
   clone_file(blank, file);
 }
 
-}  // namespace space::worker
+}  // namespace space::node

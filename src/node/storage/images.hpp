@@ -3,7 +3,7 @@
 #include "base/files.hpp"
 #include "model/template.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 // One release of a template, as a file on this node.
 struct Image {
@@ -35,4 +35,4 @@ void format_disk(const fs::path& file, int64_t size_mib, const std::string& labe
 // size is cloned from a blank that is kept in `blanks`. Blocks.
 void create_disk(const fs::path& file, int64_t size_mib, const fs::path& blanks);
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -5,7 +5,7 @@
 
 #include "base/async.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 // Which files are in use. One stays for as long as anyone has its hold, which is also the lock for
 // changing it.
@@ -29,4 +29,4 @@ class InUse {
   std::map<Name, std::weak_ptr<Semaphore>> holds_;
 };
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -2,7 +2,7 @@
 
 #include "base/sparse.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 namespace {
 
@@ -117,4 +117,4 @@ Task<> Library::trim() {
   }
 }
 
-}  // namespace space::worker
+}  // namespace space::node

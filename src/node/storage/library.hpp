@@ -7,7 +7,7 @@
 #include "node/storage/images.hpp"
 #include "node/storage/in_use.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 // The image files of releases, by digest. With an archive, the node's copies are a cache of bounded
 // size; without one, they are the only ones.
@@ -47,4 +47,4 @@ class Library {
   Semaphore heavy_{2};
 };
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/sparse.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 void link_or_copy(const fs::path& from, const fs::path& to) {
   if (link_file(from, to)) return;
@@ -65,4 +65,4 @@ void Pins::collect() {
   }
 }
 
-}  // namespace space::worker
+}  // namespace space::node

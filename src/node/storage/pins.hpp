@@ -8,7 +8,7 @@
 #include "base/files.hpp"
 #include "base/time.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 // The node's own copies of engines, kernels and images, each named by its content. Machines and
 // snapshots hold hard links to them, so an upgrade changes nothing under either, and the file
@@ -40,4 +40,4 @@ class Pins {
 // Gives `from` a second name, or where that cannot be, copies it.
 void link_or_copy(const fs::path& from, const fs::path& to);
 
-}  // namespace space::worker
+}  // namespace space::node

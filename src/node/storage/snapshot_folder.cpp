@@ -8,12 +8,12 @@
 #include "base/json_file.hpp"
 #include "base/sparse.hpp"
 
-namespace space::worker {
+namespace space::node {
 namespace {
 
 constexpr const char* kDisk = "disk.ext4";
 constexpr const char* kLayerList = "layers.json";
-constexpr size_t kMostLayers = 8;
+constexpr size_t kMaxLayers = 8;
 
 struct Layers {
   int format = 1;
@@ -38,11 +38,11 @@ void merge_layers(const fs::path& folder, size_t count, const fs::path& merged) 
   fs::permissions(merged, fs::perms{0444});
 }
 
-void pass_on_layers(const fs::path& folder, const Manifest& manifest, const Site& site) {
+void pass_on_layers(const fs::path& folder, const Manifest& manifest, const SandboxDir& dir) {
   const Layers layers{.parts = layers_of(manifest)};
-  for (size_t i = 0; i < kMostLayers; ++i) fs::remove(site.folder / layer_name(i));
-  for (const Part& part : layers.parts) link_or_copy(folder / part.name, site.folder / part.name);
-  save_json_file(site.folder / kLayerList, layers, {.durable = false});
+  for (size_t i = 0; i < kMaxLayers; ++i) fs::remove(dir.folder / layer_name(i));
+  for (const Part& part : layers.parts) link_or_copy(folder / part.name, dir.folder / part.name);
+  save_json_file(dir.folder / kLayerList, layers, {.durable = false});
 }
 
 }  // namespace
@@ -123,57 +123,57 @@ void SnapshotFolder::verify_pins(Pins& pins) const {
   }
 }
 
-void SnapshotFolder::unpack_disk(const Site& site) const {
-  make_folder(site.folder, 0700);
-  clone_file(path_ / kDisk, site.disk());
-  if (site.needs_own(manifest_.origin.image) && fs::exists(path_ / kImage))
-    link_or_copy(path_ / kImage, site.image());
-  save_json_file(site.origin(), manifest_.origin, {.durable = false});
+void SnapshotFolder::unpack_disk(const SandboxDir& dir) const {
+  make_folder(dir.folder, 0700);
+  clone_file(path_ / kDisk, dir.disk());
+  if (dir.needs_own(manifest_.origin.image) && fs::exists(path_ / kImage))
+    link_or_copy(path_ / kImage, dir.image());
+  save_json_file(dir.origin(), manifest_.origin, {.durable = false});
 }
 
-runtime::SnapshotFiles SnapshotFolder::unpack_machine(const Site& site,
+runtime::SnapshotFiles SnapshotFolder::unpack_machine(const SandboxDir& dir,
                                                       const runtime::Traits& traits) const {
   for (const auto& [name, pin] : manifest_.origin.kit)
-    link_or_copy(path_ / site.kit(name).filename(), site.kit(name));
+    link_or_copy(path_ / dir.kit(name).filename(), dir.kit(name));
   if (!traits.saves_diffs) return {path_, path_ / runtime::SnapshotFiles::kMemory};
-  pass_on_layers(path_, manifest_, site);
+  pass_on_layers(path_, manifest_, dir);
   const size_t count = layers_of(manifest_).size();
   if (count == 1) return {path_, path_ / layer_name(0)};
-  const fs::path merged = site.folder / runtime::SnapshotFiles::kMemory;
+  const fs::path merged = dir.folder / runtime::SnapshotFiles::kMemory;
   merge_layers(path_, count, merged);
   return {path_, merged};
 }
 
-Draft::Draft(fs::path folder, Site site, const runtime::Traits& traits, std::string agent_secret)
-    : folder_(std::move(folder)), site_(std::move(site)), has_layers_(traits.saves_diffs) {
-  manifest_ = {.origin = load_json_file<Origin>(site_.origin()).value(),
+Draft::Draft(fs::path folder, SandboxDir dir, const runtime::Traits& traits,
+             std::string agent_secret)
+    : folder_(std::move(folder)), dir_(std::move(dir)), has_layers_(traits.saves_diffs) {
+  manifest_ = {.origin = load_json_file<MachineConfig>(dir_.origin()).value(),
                .agent_secret = std::move(agent_secret)};
   fs::remove_all(folder_);
   make_folder(folder_, 0700);
 
   // The engine forgets what has changed as it saves. So until this draft is sealed there is no
   // list, and if it never is, the next save is a full one.
-  const auto layers = load_json_file<Layers>(site_.folder / kLayerList);
+  const auto layers = load_json_file<Layers>(dir_.folder / kLayerList);
   if (!has_layers_ || !layers) return;
-  fs::remove(site_.folder / kLayerList);
+  fs::remove(dir_.folder / kLayerList);
   kind_ = runtime::SnapshotKind::diff;
   manifest_.parts = layers->parts;
-  for (const Part& part : layers->parts)
-    link_or_copy(site_.folder / part.name, folder_ / part.name);
+  for (const Part& part : layers->parts) link_or_copy(dir_.folder / part.name, folder_ / part.name);
 }
 
-void Draft::begin_layers(const Site& site) {
-  save_json_file(site.folder / kLayerList, Layers{}, {.durable = false});
+void Draft::begin_layers(const SandboxDir& dir) {
+  save_json_file(dir.folder / kLayerList, Layers{}, {.durable = false});
 }
 
-void Draft::copy_disk() const { clone_file(site_.disk(), folder_ / kDisk); }
+void Draft::copy_disk() const { clone_file(dir_.disk(), folder_ / kDisk); }
 
 void Draft::stack_memory(Use use) {
   const fs::path memory = folder_ / runtime::SnapshotFiles::kMemory;
-  if (kind_ == runtime::SnapshotKind::full) dig_holes(memory);
+  if (kind_ == runtime::SnapshotKind::full) punch_holes(memory);
   const size_t count = manifest_.parts.size() + 1;
   fs::rename(memory, folder_ / layer_name(count - 1));
-  if (count <= (use == Use::shared ? 1 : kMostLayers)) return;
+  if (count <= (use == Use::shared ? 1 : kMaxLayers)) return;
   merge_layers(folder_, count, memory);
   for (size_t i = 0; i < count; ++i) fs::remove(folder_ / layer_name(i));
   fs::rename(memory, folder_ / layer_name(0));
@@ -188,13 +188,13 @@ void Draft::add_pins(Use use, Pins& pins) {
         {name, static_cast<int64_t>(fs::file_size(folder_ / name)), checksum, pin, true});
   };
   for (const auto& [name, pin] : origin().kit) {
-    link_or_copy(site_.kit(name), folder_ / site_.kit(name).filename());
-    add(site_.kit(name).filename(), pin, pin);
+    link_or_copy(dir_.kit(name), folder_ / dir_.kit(name).filename());
+    add(dir_.kit(name).filename(), pin, pin);
   }
   const Image& image = origin().image;
-  if (use == Use::shared && !fs::exists(site_.image())) return;
+  if (use == Use::shared && !fs::exists(dir_.image())) return;
   const std::string pin = image.digest.substr(image.digest.find(':') + 1);
-  pins.keep_as(pin, site_.file_of(image));
+  pins.keep_as(pin, dir_.file_of(image));
   pins.link(pin, folder_ / SnapshotFolder::kImage);
   add(SnapshotFolder::kImage, pin, "");
 }
@@ -219,11 +219,11 @@ int64_t Draft::seal(Use use, Pins& pins) {
   add_pins(use, pins);
   replace_file(folder_ / SnapshotFolder::kManifest, manifest_.text());
   sync_path(folder_.parent_path());
-  if (has_layers_) pass_on_layers(folder_, manifest_, site_);
+  if (has_layers_) pass_on_layers(folder_, manifest_, dir_);
 
   int64_t bytes = 0;
   for (const fs::path& file : written) bytes += bytes_on_disk(file);
   return bytes;
 }
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -5,7 +5,7 @@
 #include "node/machines/sandbox_dir.hpp"
 #include "node/storage/pins.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 // One file of a snapshot.
 struct Part {
@@ -22,7 +22,7 @@ BOOST_DESCRIBE_STRUCT(Part, (), (name, size, checksum, object, is_pin))
 
 struct Manifest {
   int format = 2;
-  Origin origin;
+  MachineConfig origin;
   std::string agent_secret;
   std::vector<Part> parts;
 
@@ -53,9 +53,9 @@ class SnapshotFolder {
   void verify_pins(Pins& pins) const;
 
   // Gives a site a copy of the disk, and what else a boot needs.
-  void unpack_disk(const Site& site) const;
+  void unpack_disk(const SandboxDir& dir) const;
   // And then what a restore needs.
-  runtime::SnapshotFiles unpack_machine(const Site& site, const runtime::Traits& traits) const;
+  runtime::SnapshotFiles unpack_machine(const SandboxDir& dir, const runtime::Traits& traits) const;
 
  private:
   void verify(const Part& part, bool content) const;
@@ -77,13 +77,13 @@ class Draft {
              // image.
   };
 
-  Draft(fs::path folder, Site site, const runtime::Traits& traits, std::string agent_secret);
+  Draft(fs::path folder, SandboxDir dir, const runtime::Traits& traits, std::string agent_secret);
 
   // For a machine that has just booted, all of whose memory is in its first diff.
-  static void begin_layers(const Site& site);
+  static void begin_layers(const SandboxDir& dir);
 
   const fs::path& folder() const { return folder_; }
-  const Origin& origin() const { return manifest_.origin; }
+  const MachineConfig& origin() const { return manifest_.origin; }
   runtime::SnapshotKind kind() const { return kind_; }
   void copy_disk() const;
   // Checksums and syncs it. Returns how many bytes it has added to the node's disk.
@@ -94,10 +94,10 @@ class Draft {
   void add_pins(Use use, Pins& pins);
 
   fs::path folder_;
-  Site site_;
+  SandboxDir dir_;
   bool has_layers_;
   runtime::SnapshotKind kind_ = runtime::SnapshotKind::full;
   Manifest manifest_;
 };
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -3,7 +3,7 @@
 #include "base/fault.hpp"
 #include "base/log.hpp"
 
-namespace space::worker {
+namespace space::node {
 namespace {
 
 constexpr const char* kArchivedMark = "archived";
@@ -26,7 +26,7 @@ void remove_folder(const fs::path& folder) {
 }
 
 Task<> restore_from(Worker& worker, runtime::Runtime& runtime, BootRequest request,
-                    SnapshotFolder snapshot, Origin& origin) {
+                    SnapshotFolder snapshot, MachineConfig& origin) {
   origin = snapshot.manifest().origin;
   request.snapshot = std::move(snapshot);
   co_await worker.create(runtime, std::move(request));
@@ -105,13 +105,14 @@ Task<> Snapshots::with(SnapshotId id, Work work) {
 
 Task<> Snapshots::check(runtime::Runtime& runtime, SnapshotId id) {
   return with(std::move(id), [this, &runtime](const SnapshotFolder& snapshot) {
-    require_fit(snapshot.manifest().origin, runtime);
+    require_compatible(snapshot.manifest().origin, runtime);
     return heavy([snapshot] { snapshot.verify(); });
   });
 }
 
-Task<Origin> Snapshots::restore(runtime::Runtime& runtime, SnapshotId id, BootRequest request) {
-  Origin origin;
+Task<MachineConfig> Snapshots::restore(runtime::Runtime& runtime, SnapshotId id,
+                                       BootRequest request) {
+  MachineConfig origin;
   co_await with(id, [&](SnapshotFolder snapshot) {
     return restore_from(worker_, runtime, request, std::move(snapshot), origin);
   });
@@ -124,23 +125,24 @@ Task<> Snapshots::unpack(SnapshotId id, SandboxId sandbox) {
   });
 }
 
-Task<Survey> Snapshots::survey(runtime::Runtime& runtime, SnapshotId id, std::string path) {
+Task<guest_client::Survey> Snapshots::survey(runtime::Runtime& runtime, SnapshotId id,
+                                             std::string path) {
   const Semaphore::Permit turn = co_await surveys_.acquire();
   const SandboxId guest = SandboxId::generate();
-  Survey found;
+  guest_client::Survey found;
   co_await finally(survey_disk(runtime, id, guest, path, found), worker_.destroy(guest));
   co_return found;
 }
 
 Task<> Snapshots::survey_disk(runtime::Runtime& runtime, SnapshotId id, SandboxId guest,
-                              std::string path, Survey& found) {
+                              std::string path, guest_client::Survey& found) {
   co_await unpack(id, guest);
-  const std::optional<Origin> origin = co_await worker_.origin_of(guest);
+  const std::optional<MachineConfig> origin = co_await worker_.config_of(guest);
   BootRequest request{guest, origin.value().size, origin.value().image};
   request.only_inspects = true;
   co_await worker_.start(runtime, std::move(request));
   const auto call = co_await worker_.call(guest);
-  found = co_await survey_files(*call, path);
+  found = co_await guest_client::survey_files(*call, path);
 }
 
 Task<> Snapshots::backfill(SnapshotId id) {
@@ -193,4 +195,4 @@ Task<bool> Snapshots::collect_in_archive(Wanted wanted) {
   });
 }
 
-}  // namespace space::worker
+}  // namespace space::node

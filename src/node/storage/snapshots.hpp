@@ -5,7 +5,7 @@
 #include "node/storage/archive.hpp"
 #include "node/storage/in_use.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 // The snapshots that this node can restore. Each is a folder, and with an archive that folder is
 // only a cache: one that is missing or damaged is fetched again, and if the archive encrypts, none
@@ -23,11 +23,11 @@ class Snapshots {
 
   // Throws whatever would keep it from being restored, as far as that can be known.
   Task<> check(runtime::Runtime& runtime, SnapshotId id);
-  Task<Origin> restore(runtime::Runtime& runtime, SnapshotId id, BootRequest request);
+  Task<MachineConfig> restore(runtime::Runtime& runtime, SnapshotId id, BootRequest request);
   // Leaves the sandbox as if it had been stopped at that instant.
   Task<> unpack(SnapshotId id, SandboxId sandbox);
   // Its files beneath `path`, as a throw-away guest sees them: the host never mounts a VM's disk.
-  Task<Survey> survey(runtime::Runtime& runtime, SnapshotId id, std::string path);
+  Task<guest_client::Survey> survey(runtime::Runtime& runtime, SnapshotId id, std::string path);
 
   // Each removes those that `wanted`, asked after they have been listed, does not name.
   using Wanted = std::function<Task<std::set<SnapshotId>>()>;
@@ -44,7 +44,7 @@ class Snapshots {
   Task<> backfill(SnapshotId id);
   Task<> heavy(std::function<void()> work);
   Task<> survey_disk(runtime::Runtime& runtime, SnapshotId id, SandboxId guest, std::string path,
-                     Survey& found);
+                     guest_client::Survey& found);
   fs::path folder_of(const SnapshotId& id) const { return folder_ / id.str(); }
 
   Worker& worker_;
@@ -57,4 +57,4 @@ class Snapshots {
   Semaphore surveys_{2};
 };
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -8,13 +8,12 @@
 namespace space::node {
 
 Task<std::optional<Release>> SystemImages::find(std::string name) const {
-  return offload(
-      [this, name = std::move(name)] { return worker::find_system_release(system_dir_, name); });
+  return offload([this, name = std::move(name)] { return find_system_release(system_dir_, name); });
 }
 
-Task<Release> SystemImages::localise(Release release) {
+Task<Release> SystemImages::find_local_release(Release release) {
   if (!release.is_system()) co_return release;
-  if (!release.file_digest.empty() && fs::exists(worker::system_image_file(system_dir_, release)))
+  if (!release.file_digest.empty() && fs::exists(system_image_file(system_dir_, release)))
     co_return release;
   if (auto own = co_await find(release.template_name)) co_return std::move(*own);
   if (!system_template_name(release.template_name))
@@ -27,7 +26,7 @@ Task<Release> SystemImages::build(std::string name, bool force, Show show) {
   if (!fs::exists(script))
     throw Error(Code::not_found, "there is no template ", quote(name), " in ",
                 system_dir_ / "images", ": run `sudo scripts/setup --all`");
-  worker::Tool tool{.argv = {script, name}};
+  HostTool tool{.argv = {script, name}};
   if (force) tool.argv.emplace_back("--force");
   for (char** variable = environ; *variable != nullptr; ++variable) {
     const std::string_view text = *variable;
@@ -39,8 +38,7 @@ Task<Release> SystemImages::build(std::string name, bool force, Show show) {
   tool.env.push_back(cat("SPACE_SYSTEM_DIR=", system_dir_));
   const Semaphore::Permit turn = co_await turn_.acquire();
   log::info("building the system template ", name, ", which takes a few minutes");
-  co_await with_deadline(2h, "building a system template",
-                         worker::run(std::move(tool), std::move(show)));
+  co_await with_deadline(2h, "building a system template", run(std::move(tool), std::move(show)));
   const std::optional<Release> release = co_await find(name);
   co_return release.value();
 }

@@ -19,7 +19,7 @@ class SystemImages {
 
   // A release that an organisation owns is returned as it is. Nodes may differ in their builds of a
   // system template, so for one of those it is this node's, which is built on first use.
-  Task<Release> localise(Release release);
+  Task<Release> find_local_release(Release release);
   // Builds it, unless it has been built from the present recipe and `force` is off.
   Task<Release> build(std::string name, bool force, Show show = {});
 

@@ -19,7 +19,7 @@ int64_t day_number() { return now().time_since_epoch() / 24h; }
 
 }  // namespace
 
-Uploads::Uploads(fs::path folder, int64_t most_mib, worker::Archive* shared)
+Uploads::Uploads(fs::path folder, int64_t most_mib, Archive* shared)
     : folder_(std::move(folder)), most_mib_(most_mib), shared_(shared) {
   make_folder(folder_, 0700);
 }
@@ -50,7 +50,7 @@ Task<std::shared_ptr<int64_t>> Uploads::join_count(OrgId org) {
 }
 
 Task<> Uploads::put(OrgId org, std::string name, bool is_digest, Source source) {
-  constexpr int64_t kLargestHeld = 4;
+  constexpr int64_t kMaxHeld = 4;
   const fs::path file = file_of(org, name);
   const std::shared_ptr<int64_t> held = co_await join_count(org);
   const fs::path draft = cat(file, '.', new_uuid());
@@ -66,8 +66,8 @@ Task<> Uploads::put(OrgId org, std::string name, bool is_digest, Source source) 
     if (size > most_mib_ * kMiB)
       throw Error(Code::too_large, "the upload passes the limit of ", most_mib_,
                   " MiB (--image-max-mib)");
-    if (*held > kLargestHeld * most_mib_ * kMiB)
-      throw Error(Code::rate_limited, "the organisation would have over ", kLargestHeld * most_mib_,
+    if (*held > kMaxHeld * most_mib_ * kMiB)
+      throw Error(Code::rate_limited, "the organisation would have over ", kMaxHeld * most_mib_,
                   " MiB of uploads, each of which is kept for a day");
     co_await offload([&] {
       hash.add(piece);
@@ -111,7 +111,7 @@ Task<> Uploads::fetch(OrgId org, std::string name) const {
 }
 
 Task<> Uploads::run() const {
-  Chore chore;
+  PeriodicTask chore;
   co_await chore.run("collecting uploads", [this] { return offload([this] { collect(); }); });
 }
 

@@ -10,7 +10,7 @@
 #include "node/storage/ext4.hpp"
 #include "node/storage/images.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 namespace {
 
@@ -118,4 +118,4 @@ Task<> VolumeFiles::collect(std::function<Task<std::vector<Volume>>()> wanted,
   });
 }
 
-}  // namespace space::worker
+}  // namespace space::node

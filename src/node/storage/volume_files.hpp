@@ -8,7 +8,7 @@
 #include "node/storage/in_use.hpp"
 #include "runtime/runtime.hpp"
 
-namespace space::worker {
+namespace space::node {
 
 // Volumes as files on this node, with a copy in the archive if there is one.
 class VolumeFiles {
@@ -39,4 +39,4 @@ class VolumeFiles {
   InUse<VolumeId> in_use_;
 };
 
-}  // namespace space::worker
+}  // namespace space::node

@@ -82,7 +82,7 @@ Task<> save_into(pid_t engine, SnapshotKind kind, const Loans& loans) {
 }  // namespace
 
 Traits Firecracker::traits() const {
-  return {Engine::firecracker, "Firecracker", Isolation::kvm, LinkKind::tap, true};
+  return {Engine::firecracker, "Firecracker", Isolation::kvm, NetDevice::tap, true};
 }
 
 Firecracker::Programs Firecracker::programs() const {
@@ -114,7 +114,7 @@ std::string Firecracker::inspect() const {
   return version;
 }
 
-Kit Firecracker::kit() const {
+EngineFiles Firecracker::kit() const {
   const auto [program, jailer] = programs();
   return {{"firecracker", program},
           {"jailer", jailer},
@@ -127,7 +127,7 @@ HostLimits Firecracker::host_limits(const Size& size) const {
   return {(size.memory_mib + 128) * kMiB, size.vcpu + 16};
 }
 
-pid_t Firecracker::launch(const Plan& plan) {
+pid_t Firecracker::launch(const LaunchPlan& plan) {
   const fc::Jail jail{plan.id, plan.link.owner(), "/run"};
   const fs::path root = jail.root();
   require_kvm();
@@ -152,7 +152,7 @@ pid_t Firecracker::launch(const Plan& plan) {
                to_text(fc::configuration(plan.size, plan.throttle, plan.drives)));
 
     // The jailer moves into the link later. Starting there means that it never sees the host's.
-    const NetworkVisit network{plan.link.host_side()};
+    const ScopedNetns network{plan.link.host_side()};
     check(::unshare(CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS), "create namespaces");
     pid = spawn_engine(plan, fc::command_line(jail, plan.snapshot ? fc::Start::wait_for_snapshot
                                                                   : fc::Start::boot));

@@ -17,9 +17,9 @@ class Firecracker final : public Runtime {
   Traits traits() const override;
   fs::path program() const override { return programs().firecracker; }
   std::string inspect() const override;
-  Kit kit() const override;
+  EngineFiles kit() const override;
   HostLimits host_limits(const Size& size) const override;
-  pid_t launch(const Plan& plan) override;
+  pid_t launch(const LaunchPlan& plan) override;
 
   Task<> pause(pid_t engine) override;
   Task<> resume(pid_t engine) override;

@@ -82,8 +82,8 @@ json::value configuration(const Size& size, const Throttle& throttle,
   network_limit["bandwidth"] = bucket(throttle.network_mib_per_second * kMiB, 1s);
   json::array interfaces;
   interfaces.push_back(json::object{{"iface_id", "eth0"},
-                                    {"host_dev_name", Link::kTapName},
-                                    {"guest_mac", Link::kGuestMac},
+                                    {"host_dev_name", SandboxNetns::kTapName},
+                                    {"guest_mac", SandboxNetns::kGuestMac},
                                     {"rx_rate_limiter", network_limit},
                                     {"tx_rate_limiter", network_limit}});
   return json::object{

@@ -32,7 +32,7 @@ json::object init_process() {
                                         {"permitted", capabilities}}}};
 }
 
-json::array guest_mounts(const Plan& plan) {
+json::array guest_mounts(const LaunchPlan& plan) {
   json::array mounts{oci_mount("tmpfs", "tmpfs", protocol::kAgentFolder, {"mode=755"}),
                      oci_mount("bind", "/run/space-guest", protocol::kAgentPath, {"ro"}),
                      oci_mount("tmpfs", "tmpfs", "/dev/shm",
@@ -52,7 +52,7 @@ json::object oci_mount(const char* type, const std::string& source, const std::s
       {"type", type}, {"source", source}, {"destination", target}, {"options", std::move(options)}};
 }
 
-Bundle make_bundle(const Plan& plan) {
+Bundle make_bundle(const LaunchPlan& plan) {
   const json::object network{{"type", "network"}, {"path", "/run/network"}};
   return {.spec = {{"ociVersion", "1.0.2"},
                    {"root", json::object{{"path", "/run/root"}}},

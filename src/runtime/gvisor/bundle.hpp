@@ -13,7 +13,7 @@ struct Bundle {
 
 // gVisor refuses to restore a snapshot under a spec that differs from the one it was taken under.
 // So whatever changes here must still be given in its old form to the snapshots that have it.
-Bundle make_bundle(const Plan& plan);
+Bundle make_bundle(const LaunchPlan& plan);
 
 json::object oci_mount(const char* type, const std::string& source, const std::string& target,
                        json::array options);

@@ -43,7 +43,7 @@ Arguments restore_arguments() {
 }
 
 // The engine's main process is a keeper, which runs runsc. See guest/shim.hpp.
-Arguments keeper_command(const Plan& plan, const Arguments& flags, bool watches_memory) {
+Arguments shim_command(const LaunchPlan& plan, const Arguments& flags, bool watches_memory) {
   const Arguments action = plan.is_spare   ? Arguments{"create", "--bundle=/run"}
                            : plan.snapshot ? restore_arguments()
                                            : Arguments{"run", "--detach", "--bundle=/run"};
@@ -119,7 +119,7 @@ Error explain_checkpoint(std::string_view report) {
 }  // namespace
 
 Traits Gvisor::traits() const {
-  return {Engine::gvisor, "gVisor", Isolation::user_space_kernel, LinkKind::veth};
+  return {Engine::gvisor, "gVisor", Isolation::user_space_kernel, NetDevice::veth};
 }
 
 std::string Gvisor::inspect() const {
@@ -146,9 +146,9 @@ fs::path Gvisor::program() const {
                        "SPACE_RUNSC");
 }
 
-Kit Gvisor::kit() const {
+EngineFiles Gvisor::kit() const {
   const fs::path runsc = program();
-  Kit kit{{"runsc", runsc}, {"space-guest", files_.agent}};
+  EngineFiles kit{{"runsc", runsc}, {"space-guest", files_.agent}};
   std::error_code missing;  // `inspect` reports that.
   for (const auto& helper : fs::directory_iterator{runsc.parent_path() / kHelpers, missing}) {
     const std::string name = helper.path().filename();
@@ -165,7 +165,7 @@ HostLimits Gvisor::host_limits(const Size& size) const {
   return {
       .memory_bytes = (size.memory_mib + 256 + size.process_limit() / 2 + 256 * size.vcpu) * kMiB,
       .tasks = 256 + 4 * size.process_limit(),
-      .bars_devices = true};
+      .denies_devices = true};
 }
 
 int64_t Gvisor::memory_to_save(pid_t engine) const {
@@ -182,7 +182,7 @@ int64_t Gvisor::memory_to_restore(const fs::path& folder) const {
 
 // One device for each image, so that all its sandboxes share one superblock and its page cache.
 std::shared_ptr<Gvisor::OpenImage> Gvisor::open_image(const fs::path& image) {
-  constexpr size_t kMostOpen = 32;  // One that is dropped stays for as long as it is mounted.
+  constexpr size_t kMaxOpen = 32;  // One that is dropped stays for as long as it is mounted.
   const std::scoped_lock lock{images_mutex_};
   struct stat file{};
   check(::stat(image.c_str(), &file), "find ", image);
@@ -194,7 +194,7 @@ std::shared_ptr<Gvisor::OpenImage> Gvisor::open_image(const fs::path& image) {
       mount_new("erofs", "/run", MS_RDONLY, {}, open->device.path());
       open->mount.emplace("/run", Access::read_only);
     });
-    if (images_.size() == kMostOpen)
+    if (images_.size() == kMaxOpen)
       images_.erase(std::ranges::min_element(
           images_, {}, [](const auto& entry) { return entry.second->last_used; }));
     images_.emplace(key, std::move(open));
@@ -210,7 +210,7 @@ void Gvisor::drop_removed_images() {
   });
 }
 
-pid_t Gvisor::launch(const Plan& plan) {
+pid_t Gvisor::launch(const LaunchPlan& plan) {
   const std::shared_ptr<OpenImage> image = open_image(plan.image);
   const LoopDevice disk{plan.disk, Access::read_write};
   std::vector<LoopDevice> volumes;
@@ -242,8 +242,8 @@ pid_t Gvisor::launch(const Plan& plan) {
     write_file("/run/config.json", to_text(bundle.spec));
     gvisor::mount_size_description(plan.size);
 
-    const NetworkVisit network{plan.link.host_side()};
-    pid = spawn_engine(plan, keeper_command(plan, bundle.flags, !is_legacy), {},
+    const ScopedNetns network{plan.link.host_side()};
+    pid = spawn_engine(plan, shim_command(plan, bundle.flags, !is_legacy), {},
                        {take_turn().get(), memory_statistics.get()});
   });
   return pid;

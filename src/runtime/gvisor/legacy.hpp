@@ -7,7 +7,7 @@
 namespace space::runtime::gvisor::legacy {
 
 // That release was one program. Later ones have helpers.
-bool is_engine_of(const Kit& kit);
+bool is_engine_of(const EngineFiles& kit);
 
 // These two run in the engine's mount namespace, once the disk is mounted.
 

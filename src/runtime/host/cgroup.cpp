@@ -129,16 +129,16 @@ void Cgroup::create(const HostLimits& limits) const {
   write_file(folder_for("pids") / "pids.max", cat(limits.tasks));
   limit_memory_and_swap(limits.memory_bytes);
   if (is_v2()) write_if_present(folder_for("memory") / "memory.swap.max", "0");
-  if (limits.bars_devices) bar_devices();
+  if (limits.denies_devices) deny_devices();
 }
 
-void Cgroup::bar_devices() const {
-  if (is_v2()) return bar_devices_v2(folder_for(""));
+void Cgroup::deny_devices() const {
+  if (is_v2()) return deny_devices_v2(folder_for(""));
   if (!folders_.contains("devices")) {
     throw Error(Code::failed_precondition, "the devices cgroup controller is not at ", kMountPoint,
                 "/devices: mount it there, or boot with cgroup v2");
   }
-  bar_devices_v1(folder_for("devices"));
+  deny_devices_v1(folder_for("devices"));
 }
 
 void Cgroup::limit_memory_and_swap(int64_t bytes) const {
@@ -266,14 +266,14 @@ Usage Cgroup::usage() const {
 }
 
 void Cgroup::kill_and_wait() const {
-  constexpr size_t kMostAtOnce = 256;
+  constexpr size_t kMaxAtOnce = 256;
   // All at once, so that none runs again. A frozen process keeps its pid.
   if (!is_v2() && is_frozen()) {
     for (const pid_t pid : processes()) ::kill(pid, SIGKILL);
   }
   std::map<pid_t, Fd> handles;
   for (const pid_t pid : processes()) {
-    if (handles.size() == kMostAtOnce) break;
+    if (handles.size() == kMaxAtOnce) break;
     if (Fd handle = open_process(pid)) handles.emplace(pid, std::move(handle));
   }
   // A pid that is still listed now that we hold it cannot have passed to a stranger.

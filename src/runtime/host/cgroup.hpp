@@ -13,7 +13,7 @@ namespace space::runtime {
 struct HostLimits {
   int64_t memory_bytes = 0;
   int64_t tasks = 0;
-  bool bars_devices = false;  // See device_filter.hpp.
+  bool denies_devices = false;  // See device_filter.hpp.
 };
 
 struct Usage {
@@ -74,7 +74,7 @@ class Cgroup {
   fs::path memory_limit_file() const {
     return folder_for("memory") / (is_v2() ? "memory.max" : "memory.limit_in_bytes");
   }
-  void bar_devices() const;
+  void deny_devices() const;
   void kill_and_wait() const;
 
   CgroupFolders folders_;

@@ -59,13 +59,13 @@ Fd load_device_program() {
 
 }  // namespace
 
-void bar_devices_v1(const fs::path& cgroup) {
+void deny_devices_v1(const fs::path& cgroup) {
   write_file(cgroup / "devices.deny", "a");
   write_file(cgroup / "devices.allow", "c 1:3 rw");
   write_file(cgroup / "devices.allow", "c 0:0 m");
 }
 
-void bar_devices_v2(const fs::path& cgroup) {
+void deny_devices_v2(const fs::path& cgroup) {
   const Fd program = load_device_program();
   const Fd folder = open_file(cgroup, O_RDONLY | O_DIRECTORY);
   bpf_attr attach = blank_attributes();

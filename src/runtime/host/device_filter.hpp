@@ -7,7 +7,7 @@
 namespace space::runtime {
 
 // Each takes the group's folder, in version 1 that of the devices controller.
-void bar_devices_v1(const fs::path& cgroup);
-void bar_devices_v2(const fs::path& cgroup);
+void deny_devices_v1(const fs::path& cgroup);
+void deny_devices_v2(const fs::path& cgroup);
 
 }  // namespace space::runtime

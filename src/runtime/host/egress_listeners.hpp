@@ -6,16 +6,16 @@ namespace space::runtime {
 
 // Sockets inside a link's namespace, for the gateway. Whoever holds them is the guest's only way
 // out.
-struct WayOut {
+struct EgressListeners {
   Fd tcp;  // Its connections have the address that the guest asked for as their own.
   Fd dns;  // UDP.
 };
 
 // All three block.
-WayOut open_way_out(const Link& link);
-void refuse_pings(const Link& link);
+EgressListeners open_egress_listeners(const SandboxNetns& link);
+void refuse_pings(const SandboxNetns& link);
 // Leads all of the guest's TCP to that listener. Otherwise, or with no listener, it meets a closed
 // port.
-void steer(const Link& link);
+void steer(const SandboxNetns& link);
 
 }  // namespace space::runtime

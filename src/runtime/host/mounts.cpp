@@ -79,7 +79,7 @@ Fd open_released_disk(const fs::path& file) {
 }
 
 LoopDevice::LoopDevice(const fs::path& file, Access access) {
-  constexpr int kMostAttempts = 100;
+  constexpr int kMaxAttempts = 100;
   const bool read_only = access == Access::read_only;
   const Fd backing = read_only ? open_file(file, O_RDONLY) : open_released_disk(file);
   const Fd control = open_file("/dev/loop-control", O_RDWR);
@@ -93,7 +93,7 @@ LoopDevice::LoopDevice(const fs::path& file, Access access) {
     device_ = open_file(path_, O_RDWR);
     if (::ioctl(device_.get(), LOOP_CONFIGURE, &config) == 0) return;
     // Busy means that someone else took it first.
-    if (errno != EBUSY || attempt == kMostAttempts) check(-1, "attach ", file, " to ", path_);
+    if (errno != EBUSY || attempt == kMaxAttempts) check(-1, "attach ", file, " to ", path_);
   }
 }
 

@@ -76,7 +76,7 @@ void create_veth(const Fd& guest_side) {
 void create_tap(uid_t owner) {
   const Fd tun = open_file("/dev/net/tun", O_RDWR);
   ifreq request{};
-  std::string_view{Link::kTapName}.copy(request.ifr_name, IFNAMSIZ - 1);
+  std::string_view{SandboxNetns::kTapName}.copy(request.ifr_name, IFNAMSIZ - 1);
   request.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR;
   check(::ioctl(tun.get(), TUNSETIFF, &request), "create a tap device");
   check(::ioctl(tun.get(), TUNSETOWNER, owner), "hand over the tap device");
@@ -126,62 +126,62 @@ void turn_off_ipv6() {
 
 }  // namespace
 
-Link Link::create(LinkKind kind) {
-  Link link;
-  if (kind == LinkKind::veth) {
-    const NetworkVisit guest;
+SandboxNetns SandboxNetns::create(NetDevice kind) {
+  SandboxNetns link;
+  if (kind == NetDevice::veth) {
+    const ScopedNetns guest;
     link.guest_side_ = current_namespace();
     turn_off_ipv6();
   }
-  const NetworkVisit host;
+  const ScopedNetns host;
   link.host_side_ = current_namespace();
   turn_off_ipv6();
-  if (kind == LinkKind::veth) {
+  if (kind == NetDevice::veth) {
     create_veth(link.guest_side_);
   } else {
     create_tap(link.owner());
   }
-  const char* interface = kind == LinkKind::veth ? kVethName : kTapName;
+  const char* interface = kind == NetDevice::veth ? kVethName : kTapName;
   set_host_mac(interface);
   configure_interface("lo");
   configure_interface(interface, protocol::kHostIp, protocol::kLinkPrefixBits);
   know_guest_mac(interface);
   refuse_everything();
-  if (kind == LinkKind::veth) {
-    const NetworkVisit guest{link.guest_side_};
+  if (kind == NetDevice::veth) {
+    const ScopedNetns guest{link.guest_side_};
     protocol::configure_guest_network();
   }
   return link;
 }
 
-Link Link::of_process(pid_t pid) {
-  Link link;
+SandboxNetns SandboxNetns::of_process(pid_t pid) {
+  SandboxNetns link;
   link.host_side_ = open_file(cat("/proc/", pid, "/ns/net"), O_RDONLY);
   return link;
 }
 
-Fd Link::make_socket() const {
-  const NetworkVisit visit{host_side_};
+Fd SandboxNetns::make_socket() const {
+  const ScopedNetns visit{host_side_};
   return space::make_socket(AF_INET);
 }
 
 // The kernel numbers live namespaces from the bottom of a range, so no allocator of ours is needed.
-uid_t Link::owner() const {
+uid_t SandboxNetns::owner() const {
   constexpr uid_t kFirstOwner = 0x70000000;  // Above the ranges that distributions hand out.
   struct stat info{};
   check(::fstat(host_side_.get(), &info), "identify a network namespace");
   return kFirstOwner + static_cast<uid_t>(info.st_ino & 0xffffff);
 }
 
-NetworkVisit::NetworkVisit(const Fd& target) : home_(current_namespace()) {
+ScopedNetns::ScopedNetns(const Fd& target) : home_(current_namespace()) {
   check(::setns(target.get(), CLONE_NEWNET), "enter a network namespace");
 }
 
-NetworkVisit::NetworkVisit() : home_(current_namespace()) {
+ScopedNetns::ScopedNetns() : home_(current_namespace()) {
   check(::unshare(CLONE_NEWNET), "create a network namespace");
 }
 
-NetworkVisit::~NetworkVisit() {
+ScopedNetns::~ScopedNetns() {
   // A thread left behind would do the server's work inside a sandbox's network.
   if (::setns(home_.get(), CLONE_NEWNET) < 0) std::abort();
 }

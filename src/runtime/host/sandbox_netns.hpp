@@ -4,7 +4,7 @@
 
 namespace space::runtime {
 
-enum class LinkKind : uint8_t {
+enum class NetDevice : uint8_t {
   tap,   // For a VM, whose engine opens the device by name.
   veth,  // For gVisor, which takes over the interfaces of a second namespace.
 };
@@ -12,13 +12,13 @@ enum class LinkKind : uint8_t {
 // A sandbox's whole network: a namespace that holds our end of one link to the guest, and nothing
 // else. No packet can leave it, whatever the guest or the host's firewall does. The engine's main
 // process runs in it and keeps it alive, so it has no name to leak.
-class Link {
+class SandboxNetns {
  public:
   static constexpr const char* kTapName = "tap0";
   static constexpr const char* kGuestMac = "06:00:a9:fe:00:15";
 
-  static Link create(LinkKind kind);  // Blocks.
-  static Link of_process(pid_t pid);
+  static SandboxNetns create(NetDevice kind);  // Blocks.
+  static SandboxNetns of_process(pid_t pid);
 
   // A TCP socket inside the namespace, and so the only way to reach the guest.
   Fd make_socket() const;
@@ -34,13 +34,13 @@ class Link {
 };
 
 // Puts this thread in a network namespace for the length of a scope.
-class NetworkVisit {
+class ScopedNetns {
  public:
-  explicit NetworkVisit(const Fd& target);
-  NetworkVisit();  // Visits a new one.
-  NetworkVisit(const NetworkVisit&) = delete;
-  NetworkVisit& operator=(const NetworkVisit&) = delete;
-  ~NetworkVisit();
+  explicit ScopedNetns(const Fd& target);
+  ScopedNetns();  // Visits a new one.
+  ScopedNetns(const ScopedNetns&) = delete;
+  ScopedNetns& operator=(const ScopedNetns&) = delete;
+  ~ScopedNetns();
 
  private:
   Fd home_;

@@ -6,7 +6,7 @@
 namespace space::runtime {
 namespace {
 
-constexpr size_t kLongestMessage = 64 * kKiB;
+constexpr size_t kMaxMessageLength = 64 * kKiB;
 
 std::string line_for(const char* command, json::object arguments) {
   return to_text(json::object{{"execute", command}, {"arguments", std::move(arguments)}}) + '\n';
@@ -55,7 +55,7 @@ Task<json::value> Monitor::answer_to(const char* command) {
 Task<json::object> Monitor::next_message() {
   size_t end = 0;
   while ((end = buffer_.data().find('\n')) == std::string_view::npos) {
-    if (buffer_.data().size() > kLongestMessage || !co_await buffer_.fill(stream_))
+    if (buffer_.data().size() > kMaxMessageLength || !co_await buffer_.fill(stream_))
       throw Error(Code::internal, "QEMU's monitor has stopped making sense");
   }
   const json::value message = parse_json(buffer_.data().substr(0, end), "QEMU's answer");

@@ -71,7 +71,7 @@ Task<> save_devices(pid_t engine, fs::path file) {
 
 // The guest's memory is a file on the jail's tmpfs, with holes where the guest has never been or
 // has freed it. So saving and restoring it are sparse copies, and follow what is in use.
-void create_memory(const Plan& plan) {
+void create_memory(const LaunchPlan& plan) {
   const Fd memory = open_file("/memory", O_WRONLY | O_CREAT | O_EXCL);
   check(::ftruncate(memory.get(), plan.size.memory_mib * kMiB), "size the guest's memory");
   check(::fchown(memory.get(), plan.link.owner(), -1), "hand over the guest's memory");
@@ -103,7 +103,7 @@ HostLimits Qemu::host_limits(const Size& size) const {
   return {(size.memory_mib + 256) * kMiB, size.vcpu + 128};
 }
 
-std::vector<std::string> Qemu::arguments(const Plan& plan) const {
+std::vector<std::string> Qemu::arguments(const LaunchPlan& plan) const {
   const Size& size = plan.size;
   const Throttle& throttle = plan.throttle;
   const bool kvm = accelerator_ == Accelerator::kvm;
@@ -133,8 +133,8 @@ std::vector<std::string> Qemu::arguments(const Plan& plan) const {
       "-device", "virtio-blk-device,drive=image",
       "-drive", "id=disk,file=/disk,format=raw,if=none,discard=unmap,werror=report" + limits,
       "-device", "virtio-blk-device,drive=disk",
-      "-netdev", cat("tap,id=link,script=no,downscript=no,ifname=", Link::kTapName),
-      "-device", cat("virtio-net-device,netdev=link,mac=", Link::kGuestMac),
+      "-netdev", cat("tap,id=link,script=no,downscript=no,ifname=", SandboxNetns::kTapName),
+      "-device", cat("virtio-net-device,netdev=link,mac=", SandboxNetns::kGuestMac),
       "-device", "virtio-rng-device",
       "-device", "virtio-balloon-device,free-page-reporting=on",
   };
@@ -151,7 +151,7 @@ std::vector<std::string> Qemu::arguments(const Plan& plan) const {
   return arguments;
 }
 
-void Qemu::enter_jail(const Plan& plan, const fs::path& program) const {
+void Qemu::enter_jail(const LaunchPlan& plan, const fs::path& program) const {
   const fs::path jail = "/run";
   Bindings contents = vm_bindings(plan, jail);
   // QEMU's libraries and firmware: the system's, and those of a QEMU that is installed elsewhere.
@@ -173,14 +173,14 @@ void Qemu::enter_jail(const Plan& plan, const fs::path& program) const {
   pivot_into(jail);
 }
 
-pid_t Qemu::launch(const Plan& plan) {
+pid_t Qemu::launch(const LaunchPlan& plan) {
   const uid_t owner = plan.link.owner();
   std::vector<std::string> argv = arguments(plan);
   argv.insert(argv.begin(), program());
   if (plan.snapshot) argv.insert(argv.end(), {"-incoming", "defer"});
   pid_t pid = 0;
   in_private_mounts([&] {
-    const NetworkVisit network{plan.link.host_side()};
+    const ScopedNetns network{plan.link.host_side()};
     enter_jail(plan, argv[0]);
     create_memory(plan);
     // It listens before QEMU starts, so a call need not find out when QEMU is ready.

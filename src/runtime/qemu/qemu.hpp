@@ -21,8 +21,10 @@ class Qemu final : public Runtime {
   std::string inspect() const override;
   HostLimits host_limits(const Size& size) const override;
   // Not QEMU itself, which needs the libraries, modules and firmware that it was installed with.
-  Kit kit() const override { return {{"vmlinux", files_.kernel}, {"initramfs", files_.initramfs}}; }
-  pid_t launch(const Plan& plan) override;
+  EngineFiles kit() const override {
+    return {{"vmlinux", files_.kernel}, {"initramfs", files_.initramfs}};
+  }
+  pid_t launch(const LaunchPlan& plan) override;
 
   Task<> pause(pid_t engine) override;
   Task<> resume(pid_t engine) override;
@@ -31,11 +33,11 @@ class Qemu final : public Runtime {
 
  private:
   // Its paths are those inside the jail.
-  std::vector<std::string> arguments(const Plan& plan) const;
+  std::vector<std::string> arguments(const LaunchPlan& plan) const;
   fs::path program() const override {
     return locate_engine(program_, system_dir_, "qemu-system-x86_64", "SPACE_QEMU");
   }
-  void enter_jail(const Plan& plan, const fs::path& program) const;
+  void enter_jail(const LaunchPlan& plan, const fs::path& program) const;
 
   Accelerator accelerator_;
   fs::path program_;
