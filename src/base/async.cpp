@@ -74,7 +74,7 @@ Task<> set_when_done(Task<> work, bool& done) {
 
 Task<> throw_if_cancelled() {
   const asio::cancellation_state state = co_await asio::this_coro::cancellation_state;
-  if (state.cancelled() != asio::cancellation_type::none) throw Error(Code::cancelled, "cancelled");
+  if (state.cancelled() != asio::cancellation_type::none) throw Cancelled{"cancelled"};
 }
 
 }  // namespace

@@ -19,6 +19,8 @@ Error Error::from(const std::exception_ptr& thrown) {
     std::rethrow_exception(thrown);
   } catch (const Error& error) {
     return error;
+  } catch (const Cancelled& cancelled) {
+    return Error(Code::cancelled, cancelled.what());
   } catch (const boost::system::system_error& error) {
     const bool cancelled = error.code() == boost::system::errc::operation_canceled;
     return Error(cancelled ? Code::cancelled : Code::internal, error.code().message());
@@ -29,6 +31,19 @@ Error Error::from(const std::exception_ptr& thrown) {
   } catch (...) {
     return Error(Code::internal, "an unknown exception");
   }
+}
+
+Error Error::from_unless_cancelled() {
+  Error error = from();
+  if (error.code() == Code::cancelled) std::rethrow_exception(std::current_exception());
+  return error;
+}
+
+std::optional<std::string_view> Error::detail(std::string_view key) const {
+  for (const auto& [name, value] : details_) {
+    if (name == key) return value;
+  }
+  return std::nullopt;
 }
 
 Error Error::with(std::string key, std::string value) && {

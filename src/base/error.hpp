@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <cstdint>
 #include <exception>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -49,6 +50,9 @@ class Error : public std::exception {
   // Any exception as an Error. With no argument, the one being handled.
   static Error from(const std::exception_ptr& thrown = std::current_exception());
 
+  // As `from`, for a handler that catches everything, but lets a cancellation pass through.
+  static Error from_unless_cancelled();
+
   // Adds a fact that clients can read without parsing the message.
   Error with(std::string key, std::string value) &&;
   // Records the system's error number behind a message of our own.
@@ -56,6 +60,10 @@ class Error : public std::exception {
 
   Code code() const { return code_; }
   int system_errno() const { return errno_; }  // 0 if no system call failed.
+  bool has_detail(std::string_view key) const { return detail(key).has_value(); }
+  std::optional<std::string_view> detail(std::string_view key) const;
+  // Whether the detail "reason", which tells apart errors that share a code, is this one.
+  bool has_reason(std::string_view reason) const { return detail("reason") == reason; }
   const Details& details() const { return details_; }
   const char* what() const noexcept override { return message_.c_str(); }
 
@@ -64,6 +72,17 @@ class Error : public std::exception {
   int errno_ = 0;
   std::string message_;
   Details details_;
+};
+
+// Unwinds a task whose work is no longer wanted. It is not an Error, so a handler for errors never
+// swallows it. `Error::from` turns it, and Asio's own cancellation, into Code::cancelled.
+class Cancelled : public std::exception {
+ public:
+  explicit Cancelled(std::string why) : why_(std::move(why)) {}
+  const char* what() const noexcept override { return why_.c_str(); }
+
+ private:
+  std::string why_;
 };
 
 // A bad value in one named field of a request.

@@ -11,8 +11,7 @@ Task<> PeriodicTask::run(const char* name, std::function<Task<>()> work) {
     try {
       co_await work();
     } catch (...) {
-      if (Error::from().code() == Code::cancelled) throw;
-      log::warn(name, ": ", Error::from().what());
+      log::warn(name, ": ", Error::from_unless_cancelled().what());
       repeat_by(now() + 10s);
     }
     co_await sleep_for(250ms);

@@ -15,7 +15,7 @@ Fd block_and_open(std::initializer_list<int> numbers) {
 
 Task<> throw_on_signal(Signals& signals) {
   const int number = co_await signals.next();
-  throw Error(Code::cancelled, "interrupted by signal ", number);
+  throw Cancelled{cat("interrupted by signal ", number)};
 }
 
 }  // namespace

@@ -18,7 +18,7 @@ class Signals {
   Stream stream_;
 };
 
-// Cancels `work` and throws Code::cancelled if one of the signals comes first.
+// Cancels `work` and throws Cancelled if one of the signals comes first.
 Task<> interruptible(Signals& signals, Task<> work);
 
 }  // namespace space

@@ -41,7 +41,7 @@ Stream& Stream::operator=(Stream&& other) noexcept {
 
 Task<> Stream::wait(bool for_writing) {
   const Executor executor = co_await asio::this_coro::executor;
-  if (!fd_) throw Error(Code::cancelled, "the stream was closed");
+  if (!fd_) throw Cancelled{"the stream was closed"};
   if (!poller_) poller_ = std::make_unique<Poller>(executor, fd_.get());
   co_await poller_->async_wait(for_writing ? Poller::wait_write : Poller::wait_read,
                                asio::use_awaitable);

@@ -122,7 +122,6 @@ Task<> import_one(ApiClient& api, Wanted wanted, json::object body, std::vector<
     build = co_await follow_build(api, build, true);
     report(wanted, from_json<std::optional<std::string>>(build.at("error")));
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
     report(wanted, error.what());
   }
 }

@@ -52,7 +52,6 @@ Task<> forward(ApiClient& api, std::string sandbox, uint16_t port, Stream local)
       throw Error(Code::unavailable, "a connection was cut before it began");
     co_await race(from_guest(*socket->web, local), to_guest(local, *socket->web));
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
     set_reset_on_close(local.fd(), true);
     if (error.system_errno() != EPIPE && error.system_errno() != ECONNRESET) complain(error.what());
   }

@@ -57,7 +57,7 @@ Task<> RemoteProcess::run() {
     try {
       co_await std::move(attempt);
     } catch (const Error& error) {
-      if (error.code() != Code::cancelled && process_id_.empty()) may_have_started_ = false;
+      if (process_id_.empty()) may_have_started_ = false;
       // The client has already waited for the server as long as makes sense.
       if (error.code() != Code::unavailable || !attached_) throw;
       last_problem_ = error.what();
@@ -198,7 +198,6 @@ Task<int> exit_code_of(Task<int> work) {
   try {
     co_return co_await std::move(work);
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
     if (error.system_errno() == EPIPE) co_return 128 + SIGPIPE;
     complain(error.what());
     if (!std::string_view{error.what()}.starts_with("cannot run ")) co_return kFailedToRun;

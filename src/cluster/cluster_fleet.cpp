@@ -14,8 +14,7 @@ namespace {
 Task<CallGroup::Cut> ask_cut(std::shared_ptr<rpc::Remote> remote, node::AskCut question) {
   try {
     co_return co_await remote->ask(question);
-  } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
+  } catch (const Error&) {
     co_return CallGroup::Cut::none;
   }
 }

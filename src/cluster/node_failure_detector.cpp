@@ -14,8 +14,7 @@ Task<> NodeFailureDetector::run() {
   for (;; co_await sleep_for(500ms)) {
     try {
       co_await look();
-    } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
+    } catch (const Error&) {
       sightings_.clear();  // No node could have been heard, so each gets a whole lease again.
     }
   }

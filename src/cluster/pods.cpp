@@ -192,7 +192,6 @@ Task<> Pods::follow() {
       co_await api_.watch(cat(kOurPods, "&resourceVersion=", http::percent_encode(version)),
                           handle);
     } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
       log::warn("following pods: ", error.what());
       pause = std::min<Duration>(2 * pause, 15s);
       is_current_ = false;
@@ -205,7 +204,6 @@ Task<> Pods::keep_tidy() {
     try {
       co_await tidy();
     } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
       log::warn("tidying pods: ", error.what());
     }
   }

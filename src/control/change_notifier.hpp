@@ -74,9 +74,7 @@ class ChangeNotifier {
 
 // Whether it says only that the database or a node is away, and nothing of the work itself.
 inline bool is_outage(const Error& error) {
-  return std::ranges::any_of(error.details(), [](const auto& detail) {
-    return detail.second == "database_unavailable" || detail.second == "node_unreachable";
-  });
+  return error.has_reason("database_unavailable") || error.has_reason("node_unreachable");
 }
 
 // Returns once `holds` is true of the store, which is asked again after each change and outage.

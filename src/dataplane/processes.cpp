@@ -59,8 +59,8 @@ Task<Attachment::Event> Attachment::next() {
   protocol::Frame frame;
   try {
     frame = co_await receive();
-  } catch (const Error& error) {
-    if (error.code() == Code::cancelled || !call_.guest || !call_->has_stopped()) throw;
+  } catch (const Error&) {
+    if (!call_.guest || !call_->has_stopped()) throw;
     co_return protocol::Exited{.cause = protocol::Cause::sandbox_stopped};
   }
   if (frame.is<protocol::Heartbeat>()) co_return protocol::Heartbeat{};

@@ -63,8 +63,8 @@ Task<DnsMessage> ask_any(std::vector<Address> servers, std::string name) {
         co_return answer;
       throw Error(Code::unavailable, "the name server answered with code ",
                   static_cast<int>(answer.result()));
-    } catch (const Error& error) {
-      if (error.code() == Code::cancelled || i >= servers.size()) throw;
+    } catch (const Error&) {
+      if (i >= servers.size()) throw;
     }
   }
 }
@@ -107,7 +107,6 @@ Task<DnsMessage> resolve(SandboxEgress& tenant, DnsMessage query) {
     for (const IpNetwork& address : records.addresses) tenant.grant(*name, address);
     co_return query.reply(answer.result(), records);
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
     tenant.note(Protocol::dns, *name, decision)->error = error.what();
   }
   co_return query.reply(Result::server_failure, {});

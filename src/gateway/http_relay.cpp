@@ -54,7 +54,7 @@ class HttpProxySession {
       while (!refusal && keep_alive_) refusal = co_await exchange();
     } catch (const Error& error) {
       // A client tries again by itself when a connection that it has used before is cut.
-      if (error.code() == Code::cancelled || has_answered_ || is_reused_) throw;
+      if (has_answered_ || is_reused_) throw;
       connection_.note_error(error);
       refusal = {502, cat("the site could not be reached: ", error.what())};
     }

@@ -54,7 +54,6 @@ Task<> run_oom_killer(Workload& workload) {
     try {
       co_await kill_until_within_limit(workload);
     } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
       log::warn("cannot free memory: ", error.what());  // The next alarm tries again.
     }
   }

@@ -13,7 +13,7 @@ Error interruption() {
 
 }  // namespace
 
-bool is_interruption(const Error& error) { return error.details() == interruption().details(); }
+bool is_interruption(const Error& error) { return error.has_reason("sandbox_frozen"); }
 
 void CallGroup::cut(Cut why) {
   if (state == Cut::none) state = why;
@@ -68,7 +68,6 @@ Task<> GuestCall::explain_failure(Task<> work) {
   try {
     co_return co_await std::move(work);
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
     failure = error;
   }
   const bool is_silent = failure->code() == Code::deadline;

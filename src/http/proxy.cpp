@@ -22,7 +22,7 @@ Task<> send_body(Exchange& exchange, Stream& upstream, bool chunked) {
     }
   }
   co_await exchange.while_connected(sleep_forever());
-  throw Error(Code::cancelled, "the client has gone");
+  throw Cancelled{"the client has gone"};
 }
 
 Task<Response> read_answer(Reader& reader, const Request& request, const Forwarding& forwarding) {
@@ -39,7 +39,6 @@ Task<Response> read_answer(Reader& reader, const Request& request, const Forward
     }
     throw Error(Code::bad_upstream, "its status makes no sense");
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
     throw Error(Code::bad_upstream,
                 "the service in the sandbox gave no usable answer: ", error.what());
   }

@@ -152,7 +152,7 @@ Task<> Exchange::begin_stream(Response head) {
   if (request.method == "HEAD") {
     co_await stream_.write(std::string_view{text}.substr(0, text.size() - 2),
                            keep_alive_ ? "connection: close\r\n" : "", "\r\n");
-    throw Error(Code::cancelled, "only the head was wanted");
+    throw Cancelled{"only the head was wanted"};
   }
   co_await stream_.write(text);
 }

@@ -37,8 +37,8 @@ Task<std::unique_ptr<http::Client>> Remote::connection() {
     const size_t chosen = current_;
     try {
       co_return co_await with_deadline(kDialLimit, "connecting", dial(addresses_.at(chosen)));
-    } catch (const Error& error) {
-      if (error.code() == Code::cancelled || tried == addresses_.size()) throw;
+    } catch (const Error&) {
+      if (tried == addresses_.size()) throw;
       current_ = (chosen + 1) % addresses_.size();
     }
   }
@@ -77,7 +77,6 @@ Task<Remote::Answer> Remote::exchange(const Message& message) {
   try {
     answer = co_await with_deadline(message.limit, "its answer", send(message));
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
     if (chosen == current_) prefer_another();
     throw unreachable("cannot reach ", addresses_.at(chosen), ": ", error.what());
   }

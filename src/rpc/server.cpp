@@ -34,7 +34,7 @@ http::Response thrown_response(http::Exchange& /*exchange*/, const Error& error)
 Task<> Incoming::reply(Task<json::value> work) const {
   std::optional<json::value> result;
   co_await exchange.while_connected(store_result(std::move(work), result));
-  if (!result) throw Error(Code::cancelled, "the caller has gone");
+  if (!result) throw Cancelled{"the caller has gone"};
   co_await exchange.respond(http::json_response(200, *result));
 }
 

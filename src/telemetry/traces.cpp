@@ -92,7 +92,6 @@ class Exporter {
       co_await with_deadline(kSendLimit, "the collector", send(std::exchange(queue_, {})));
       is_failing_ = false;
     } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
       kDroppedSpans.add({}, count);
       if (!std::exchange(is_failing_, true))
         log::warn("cannot send traces to --otlp-endpoint: ", error.what());

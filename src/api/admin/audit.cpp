@@ -31,7 +31,7 @@ Task<> handle_noting_refusal(Call& call, const Routes::Handler& handler, AuditEv
   try {
     co_await handler(call);
   } catch (const Error& error) {
-    if (error.code() != Code::cancelled) event.status = management_code(error.code()).status;
+    event.status = management_code(error.code()).status;
     throw;
   }
 }

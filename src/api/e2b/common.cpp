@@ -93,8 +93,8 @@ Task<> answering_errors(http::Exchange& exchange, std::function<Task<>()> work,
   try {
     co_return co_await work();
   } catch (...) {
-    const Error error = Error::from();
-    if (exchange.has_answered() || error.code() == Code::cancelled) throw;
+    const Error error = Error::from_unless_cancelled();
+    if (exchange.has_answered()) throw;
     if (error.code() == Code::internal) log::warn("a request of E2B's API failed: ", error.what());
     response = render(error);
   }

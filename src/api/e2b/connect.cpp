@@ -67,8 +67,7 @@ std::string basic_user(const http::Exchange& exchange) {
 bool is_gone(const Error& error) {
   if (error.system_errno() != 0) return false;
   return error.code() == Code::not_found ||
-         (error.code() == Code::conflict && !error.details().empty() &&
-          error.details()[0].second == "sandbox_not_running");
+         (error.code() == Code::conflict && error.has_reason("sandbox_not_running"));
 }
 
 protocol::Place place_of(std::string user, std::string path) {
@@ -181,7 +180,7 @@ Task<> Rpc::serve(std::function<Task<>(Rpc&)> method) {
     // A stream that breaks is how a client learns that it should ask whether the sandbox is alive.
     const bool is_cut =
         exchange_.has_answered() && (!is_stream_ || error.code() == Code::unavailable);
-    if (is_cut || is_gone(error) || error.code() == Code::cancelled) throw;
+    if (is_cut || is_gone(error)) throw;
     const auto [number, name] = connect_code(error);
     status = number;
     ending["error"] = {{"code", name}, {"message", public_message(error)}};

@@ -129,7 +129,6 @@ Task<> EventStream::play(Frames& frames, const Services& services, const Session
   try {
     co_await race(run(frames), note_revocation(services, session, frames, reason));
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
     // A sandbox that has gone to sleep says so, and how to wake it.
     json::object fields{
         {"code", error.code() == Code::conflict ? "route_state_invalid" : "backend_stream_error"},

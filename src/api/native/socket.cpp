@@ -97,7 +97,6 @@ class SocketSession {
         frames_.add("closed", {{"reason", "client_closed"}});
       }
     } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
       frames_.add_error(frame_code(error), public_message(error),
                         data_plane_code(error.code()).retryable);
       frames_.add("closed", {{"reason", "error"}});
@@ -175,7 +174,6 @@ class SocketSession {
       try {
         co_await handle(*message);
       } catch (const Error& error) {
-        if (error.code() == Code::cancelled) throw;
         const bool is_malformed =
             error.code() == Code::wrong_shape || error.code() == Code::invalid_argument;
         violation_ = is_malformed && frame_code(error) == std::string_view{"backend_stream_error"}
@@ -275,7 +273,6 @@ class SocketSession {
         if (!input.seq.is_null() || port_ == nullptr)
           frames_.add(input.bytes ? "input_accepted" : "control_accepted", {{"seq", input.seq}});
       } catch (const Error& error) {
-        if (error.code() == Code::cancelled) throw;
         guest.reset();
         frames_.add_error(
             error.system_errno() == EBADF ? "input_not_supported" : "backend_stream_error",

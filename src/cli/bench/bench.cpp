@@ -50,7 +50,6 @@ class Bench {
       try {
         runtime = co_await engines.choose(engine);
       } catch (const Error& error) {
-        if (error.code() == Code::cancelled) throw;
         complain(error.what());
         continue;
       }
@@ -71,7 +70,6 @@ class Bench {
       if (const auto program = find_program("podman"))
         co_await enlist(podman(*program, root_, home / "podman"));
     } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
       complain("leaving out podman: ", error.what());
     }
 

@@ -131,8 +131,7 @@ class Session {
     try {
       outcome = co_await tool.call(workspace_, arguments);
     } catch (...) {
-      const Error error = Error::from();
-      if (error.code() == Code::cancelled) throw;
+      const Error error = Error::from_unless_cancelled();
       outcome = {error.what(), true};
     }
     outcome.text.insert(0, workspace_.take_news());

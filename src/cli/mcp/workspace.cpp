@@ -72,7 +72,6 @@ Task<> Workspace::keep_alive() {
       const json::value sandbox = co_await api().call(request("GET", ""));
       if (text_at(sandbox, "state") == "suspended") co_await revive();
     } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
       log::warn("cannot wake the sandbox to keep it: ", error.what());
     }
   }

@@ -93,7 +93,7 @@ Task<node::Rules> Egress::rules_for(Sandbox sandbox, std::string known_digest) {
     if (to_text(to_json(charter)).size() > protocol::kMaxPayloadBytes - 8 * kKiB)
       throw Error(Code::too_large, "its network rules and secrets are over 1 MiB together");
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled || is_outage(error)) throw;
+    if (is_outage(error)) throw;
     rules.problem = Failure::of(error);
     std::tie(charter, intercepts) = std::pair{gateway::EgressConfig{}, false};
   }

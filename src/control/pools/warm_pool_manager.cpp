@@ -79,7 +79,6 @@ Task<> WarmPoolManager::run() {
       co_await scale();
       co_await review();
     } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
       log::warn("keeping pools: ", error.what());
       pause *= 5;
     }
@@ -191,7 +190,6 @@ Task<> WarmPoolManager::add_slot(PoolTarget want, SandboxId id) {
   try {
     co_return co_await make_slot(want, id);
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
     problem = error.what();
     const bool will_pass = error.code() == Code::no_capacity || is_outage(error);
     progress.next_try = now() + (will_pass ? 2s : 10s);
@@ -262,8 +260,8 @@ Task<> WarmPoolManager::keep_bases() {
     try {
       policies =
           co_await core_.store.read([](Records& records) { return records.base_policies(); });
-    } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;  // Otherwise the next review reports it.
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+      // The next review reports it.
     }
     for (const BasePolicy& policy : policies) {
       try {
@@ -271,7 +269,6 @@ Task<> WarmPoolManager::keep_bases() {
           co_await core_.fleet.for_each_node(
               [&](Location node) { return ensure_base(policy, std::move(node)); });
       } catch (const Error& error) {
-        if (error.code() == Code::cancelled) throw;
         log::warn("cannot make a base snapshot of ", policy.template_name, ": ", error.what());
       }
     }

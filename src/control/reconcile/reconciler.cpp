@@ -122,8 +122,7 @@ Task<> Reconciler::reconcile(SandboxId id) {
       while (co_await take_step(id)) core_.changes.publish(id);
       continue;
     } catch (...) {
-      const Error error = Error::from();
-      if (error.code() == Code::cancelled) throw;
+      const Error error = Error::from_unless_cancelled();
       log::warn(id, " will be tried again: ", error.what());
     }
     core_.changes.publish(id);
@@ -292,8 +291,7 @@ Task<> Reconciler::attempt(ClaimedStep decision) {
   try {
     co_return co_await std::move(work);
   } catch (...) {
-    error = Error::from();
-    if (error->code() == Code::cancelled) throw;
+    error = Error::from_unless_cancelled();
   }
 
   const std::optional<SandboxState> fallback = attempt.fallback();

@@ -61,7 +61,6 @@ Task<> suspend_without_server(store::Store& store, node::Worker& worker, node::E
                                 sandbox);
       ++report.suspended;
     } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
       report.failures[id] = error.what();
     }
   }

@@ -53,7 +53,6 @@ Task<> ActivityTracker::flush() {
       }
     });
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
     log::warn("cannot record activity: ", error.what());
     co_return;
   }

@@ -31,8 +31,8 @@ Task<> UsageSampler::measure(SandboxId id) {
                   (sample.time - history.samples.back().time).count() * sample.size.vcpu + 1),
           0.0, 100.0);
     history.samples.push_back(sample);
-  } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;  // Otherwise it has no machine just now.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // It has no machine just now.
   }
 }
 

@@ -21,8 +21,7 @@ Task<> pass_to_guest(Stream& caller, Stream& guest, Use& use) {
   for (ReadBuffer buffer; co_await buffer.fill(caller); buffer.consume(buffer.data().size())) {
     try {
       if (is_heard) co_await guest.write(buffer.data());
-    } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
+    } catch (const Error&) {
       is_heard = false;
     }
   }
@@ -38,8 +37,7 @@ Task<> pass_to_caller(Stream& guest, Stream& caller) {
     caller.shutdown_write();
     set_reset_on_close(caller.fd(), false);
     co_return;
-  } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
   }
   // The reset would drop what is still on its way, which the guest may no longer have.
   for (int unsent = 0; ::ioctl(caller.fd(), SIOCOUTQ, &unsent) == 0 && unsent > 0;) {
@@ -78,7 +76,6 @@ Task<ActivityTimes> GuestService::serve(AskUses request) {
     const Time command = co_await last_command(request.id);
     uses.note(Use::command, command);
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
     log::warn(request.id, " counts as idle: ", error.what());
   }
   for (const auto& [number, tunnel] : tunnels_) {

@@ -83,7 +83,7 @@ Task<> NodeService::destroy_superseded(const HeartbeatReply& reply) {
       co_await deps_.worker.destroy(id);
     } catch (const Error& error) {
       // One whose processes are still there must not be thawed with the rest.
-      if (error.code() == Code::cancelled || deps_.worker.is_running(id)) throw;
+      if (deps_.worker.is_running(id)) throw;
       log::warn("cannot remove the stray ", id, ": ", error.what());
     }
   }

@@ -67,7 +67,7 @@ void BuildJob::cancel() {
 
 Task<> BuildJob::until_cancelled() {
   co_await changed_.until([this] { return is_cancelled_; });
-  throw Error(Code::cancelled, "the build was cancelled");
+  throw Cancelled{"the build was cancelled"};
 }
 
 Task<> BuildJob::run(Semaphore& turns) {

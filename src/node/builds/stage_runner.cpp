@@ -140,8 +140,7 @@ class StageRunner {
       co_await execute(action.process, input, nullptr);
       fs::remove(input);
     } catch (const Error& error) {
-      if (!error.details().empty() && error.details().back().first == "step")
-        throw;  // Of the stage that it copies from.
+      if (error.has_detail("step")) throw;  // Of the stage that it copies from.
       throw Error(error.code(), action.label, ": ", error.what()).with("step", cat(action.number));
     }
     const auto guest = co_await build_env_.worker.call(id_);

@@ -98,7 +98,6 @@ Task<> Admission::run() {
           std::ranges::any_of(waiting_, [](const Waiter* each) { return each->need.may_preempt; });
       if (make_room_ && co_await make_room_(may_preempt)) continue;
     } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
       log::warn("cannot make room: ", error.what());
     }
     co_await sleep_for(100ms);

@@ -16,7 +16,6 @@ Task<> Preemptor::run() {
         has_freed = co_await suspend_first_of(candidates);
       monitor_.check();
     } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
       log::warn("cannot free memory: ", error.what());
     }
     if (!has_freed) co_await sleep_for(1s);
@@ -92,7 +91,6 @@ Task<> Preemptor::suspend_for_shutdown(SandboxId id, SuspendReport& report) {
     if (result.is_suspended) ++report.suspended;
     if (result.failure) report.failures[id] = result.failure->message;
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
     report.failures[id] = error.what();
   }
 }

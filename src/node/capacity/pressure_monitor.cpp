@@ -97,7 +97,6 @@ Task<> PressureMonitor::run_housekeeping() {
       });
       for (const SandboxId& id : damaged) machines.at(id)->note_disk_errors();
     } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
       log::warn("cannot look after the node: ", error.what());
     }
     machines.clear();  // Each keeps its share of the node's memory for as long as it exists.

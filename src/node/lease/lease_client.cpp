@@ -18,8 +18,7 @@ Task<SuspendReport> LeaseClient::suspend_all() {
   // If the controller cannot be reached, each suspend fails and says so.
   try {
     co_await beat(std::nullopt);
-  } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
   }
   co_return co_await node_.suspend_all();
 }
@@ -58,7 +57,7 @@ Task<> LeaseClient::keep_lease() {
       co_await begin_work();
     } catch (const Error& error) {
       // One that has been terminated, or is refused for good, has no reason to stay.
-      if (error.code() == Code::cancelled || error.code() == Code::forbidden) throw;
+      if (error.code() == Code::forbidden) throw;
       if (std::exchange(last_problem_, error.what()) != error.what())
         log::warn("no lease: ", last_problem_);
     }
@@ -131,7 +130,6 @@ Task<> LeaseClient::renew_for_ever() {
       if (Watchdog::clock() >= old_end) co_return;  // The warden may have acted.
       pause = lease_ / 4;
     } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
       if (error.code() == Code::forbidden) co_return;
       if (error.code() == Code::deadline) {
         controllers_.cut();  // Whatever else waits for it is tried again too.

@@ -104,7 +104,7 @@ Task<ProbeResult> Engines::try_boot(Runtime& runtime, Image image) {
     co_await worker_.create(runtime, request,
                             on_kvm ? std::optional{kvm_probe_limit_} : std::nullopt);
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled || error.code() == Code::no_capacity) throw;
+    if (error.code() == Code::no_capacity) throw;
     const char* advice =
         "/dev/kvm opens but may be unable to run a guest. Use a bare-metal host or one with nested "
         "virtualisation; on a slow one, raise SPACE_KVM_PROBE_TIMEOUT; then run `space doctor`. "

@@ -97,7 +97,6 @@ Task<protocol::Ok> Worker::tell(SandboxId id, Request request, const char* purpo
     co_return co_await with_deadline(settings_.agent_limit, "it",
                                      guest->template expect<protocol::Ok>());
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
     log::warn(id, " did not ", purpose, ": ", error.what());
   }
   co_return protocol::Ok{};

@@ -55,7 +55,6 @@ Task<> Worker::start(runtime::Runtime& runtime, BootRequest request) {
   try {
     co_await repair_disk(disk_of(request.id));
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
     // It may still mount, and then its owner can copy the files out.
     log::warn(request.id, " starts with errors on its disk: ", error.what());
   }
@@ -69,8 +68,7 @@ Task<> Worker::boot_or_undo(runtime::Runtime& runtime, BootRequest request, Dura
   try {
     co_return co_await on_failure(boot(runtime, request, limit), std::move(undo));
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled || error.code() == Code::no_capacity || is_damage(error))
-      throw;
+    if (error.code() == Code::no_capacity || is_damage(error)) throw;
     failure = error;
   }
   // If the host has changed under us, as when a program is replaced, this throws the real cause.

@@ -49,7 +49,6 @@ Task<bool> Worker::unpark(runtime::Runtime& runtime, BootRequest request) {
     phases.end("from_pool");
     co_return true;
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
     log::warn(request.id, " cannot use its pooled machine: ", error.what());
   }
   co_return false;

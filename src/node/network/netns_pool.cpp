@@ -42,8 +42,7 @@ Task<> NetnsPool::run() {
     try {
       SandboxNetns link = co_await offload([kind] { return make_link(kind); });
       if (kind == kind_) spares_.push_back(std::move(link));
-    } catch (const Error& error) {
-      if (error.code() == Code::cancelled) throw;
+    } catch (const Error&) {
       last_taken_ = {};  // The next launch will meet the same trouble, and report it.
     }
   }

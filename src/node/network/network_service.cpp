@@ -18,7 +18,6 @@ Task<> logging_failure(SandboxId id, Task<> work) {
   try {
     co_await std::move(work);
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
     log::warn("cannot set up the network of ", id, ": ", error.what());
   }
 }
@@ -95,9 +94,8 @@ Task<> NetworkService::let_go(Verb verb, SandboxId id) {
   gateway::Request request{verb, id};
   try {
     co_await gateway_.ask(std::move(request));
-  } catch (const Error& error) {
-    if (error.code() == Code::cancelled)
-      throw;  // Otherwise it has been killed, which does as well.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the gateway has been killed, which does
+                            // as well.
   }
 }
 

@@ -77,7 +77,7 @@ Task<bool> Bases::create_from_base(runtime::Runtime& runtime, BootRequest reques
   try {
     co_await provide(runtime, request, folder);
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled || !given_up_.contains(folder)) throw;
+    if (!given_up_.contains(folder)) throw;
     log::warn("cannot make a base snapshot: ", error.what());
   }
   if (!fs::exists(folder / SnapshotFolder::kManifest)) co_return false;
@@ -90,10 +90,9 @@ Task<bool> Bases::create_from_base(runtime::Runtime& runtime, BootRequest reques
     co_await worker_.create(runtime, std::move(request));
     co_return true;
   } catch (...) {
-    const Error error = Error::from();
+    const Error error = Error::from_unless_cancelled();
     // In the background, a busy node is reason enough to be late.
-    if (error.code() == Code::cancelled || error.code() == Code::no_capacity ||
-        (error.code() == Code::deadline && !is_wanted_now))
+    if (error.code() == Code::no_capacity || (error.code() == Code::deadline && !is_wanted_now))
       throw;
     log::warn("the base snapshot ", folder.filename(), " will be made again: ", error.what());
   }
@@ -108,8 +107,8 @@ Task<> Bases::make(runtime::Runtime& runtime, BootRequest request, fs::path fold
   fault_point("base.booted");
   try {
     co_await until_apps_ready(worker_, request.id, request.image.apps, request.image.env);
-  } catch (const Error& error) {
-    if (error.code() != Code::cancelled) given_up_[folder] = now();
+  } catch (const Error&) {
+    given_up_[folder] = now();
     throw;
   }
   try {
@@ -121,8 +120,7 @@ Task<> Bases::make(runtime::Runtime& runtime, BootRequest request, fs::path fold
     });
     co_return;
   } catch (...) {
-    if (Error::from().code() == Code::cancelled) throw;
-    log::warn("cannot make a base snapshot: ", Error::from().what());
+    log::warn("cannot make a base snapshot: ", Error::from_unless_cancelled().what());
   }
   given_up_[folder] = now();
   co_await offload([&] { fs::remove_all(folder); });

@@ -52,7 +52,7 @@ Error damaged(std::string_view problem) {
       .with("reason", "snapshot_damaged");
 }
 
-bool is_damage(const Error& error) { return error.details() == damaged("").details(); }
+bool is_damage(const Error& error) { return error.has_reason("snapshot_damaged"); }
 
 std::string Manifest::text() const {
   json::value value = to_json(*this);

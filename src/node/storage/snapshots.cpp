@@ -160,7 +160,6 @@ Task<> Snapshots::backfill(SnapshotId id) {
     });
     to_backfill_.erase(id);
   } catch (const Error& error) {
-    if (error.code() == Code::cancelled) throw;
     log::warn("cannot copy ", id, " to the blob store: ", error.what());
     if (is_damage(error)) to_backfill_.erase(id);
   }
