@@ -115,23 +115,43 @@ Task<> SandboxHost::serve_then_stop(Task<> work, store::Store* store) {
 }
 
 Task<std::string> SandboxHost::take_down(store::Store* store, DownMode mode) {
+  // The watchdog would freeze a sandbox in the middle of its save.
+  const node::Watchdog idle_watchdog = watchdog();
+  node::PressureMonitor pressure{worker(), idle_watchdog};
+  std::optional<std::string> report;
+  co_await race(store_result(end_sandboxes(store, mode, pressure), report),
+                pressure.keep_checking());
+  co_return report.value();
+}
+
+Task<std::string> SandboxHost::end_sandboxes(store::Store* store, DownMode mode,
+                                             node::PressureMonitor& pressure) {
   node::SuspendReport report = suspend_report_.value_or(node::SuspendReport{});
   if (mode == DownMode::suspend && !suspend_report_ && store != nullptr)
-    co_await control::suspend_without_server(*store, worker(), load_engines(), report);
+    co_await control::suspend_without_server(*store, worker(), load_engines(), pressure, report);
   const std::vector<SandboxId> running = co_await control::end_unused_machines(store, worker());
   // Also those that are left running, since the host may be about to shut down.
-  co_await control::flush_machines(store, worker(), running);
+  const std::vector<SandboxId> unflushed =
+      co_await control::flush_machines(store, worker(), pressure, running);
   if (mode == DownMode::stop) {
     co_await control::stop_machines(store, worker(), running);
+    if (!unflushed.empty())
+      throw Error(Code::no_capacity, "stopped ", count_sandboxes(running.size()), ", of which ",
+                  unflushed.size(),
+                  " were frozen and have lost the writes that they had not synced, among them ",
+                  unflushed[0]);
     co_return "stopped " + count_sandboxes(running.size());
   }
   if (!running.empty()) throw left_running(running, report);
   co_return "suspended " + count_sandboxes(report.suspended);
 }
 
+node::Watchdog SandboxHost::watchdog() {
+  return {data_dir(), worker().cgroup(), worker().memory().total_mib()};
+}
+
 Task<> SandboxHost::detach() {
-  node::Watchdog{data_dir(), worker().cgroup(), worker().memory().total_mib()}
-      .stop_if_no_sandboxes();
+  watchdog().stop_if_no_sandboxes();
   co_await worker().detach();
 }
 

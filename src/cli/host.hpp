@@ -38,6 +38,9 @@ class SandboxHost {
 
  private:
   node::Engines& load_engines();
+  node::Watchdog watchdog();
+  Task<std::string> end_sandboxes(store::Store* store, DownMode mode,
+                                  node::PressureMonitor& pressure);
   Task<> serve_then_stop(Task<> work, store::Store* store);
   Task<> until_signal();
   Task<> until_down();

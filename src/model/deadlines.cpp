@@ -34,10 +34,16 @@ std::optional<Deadline> next_idle_deadline(const Sandbox& sandbox) {
   const IdlePolicy policy = sandbox.idle_policy();
   std::optional<Deadline> first;
   if (!is_stable(sandbox.state) || sandbox.state == SandboxState::deleted) return first;
+  // The policy applies to the state in which the sandbox's owner left it.
+  SandboxState state = sandbox.state;
+  if (sandbox.preemption)
+    state = sandbox.preemption->was_running ? SandboxState::running : SandboxState::paused;
   for (const IdleStage& stage : policy.stages) {
-    const OperationKind kind = kind_of(stage.action);
-    if (stage.action == IdleAction::none || !is_work(transition(kind, sandbox.state).step))
-      continue;
+    OperationKind kind = kind_of(stage.action);
+    if (stage.action == IdleAction::none || !is_work(transition(kind, state).step)) continue;
+    // Only its guest knows whether a command is still running, so it is woken first.
+    if (state == SandboxState::running && sandbox.state == SandboxState::suspended)
+      kind = wake_sandbox;
     const Time since = idle_since(policy, sandbox.clocks, stage.clock);
     consider(first, sandbox, {since + std::max(stage.at, kMinStage), kind, true});
   }

@@ -80,7 +80,7 @@ Task<> sample_for_scrapes(std::function<Task<>()> sample) {
     try {
       co_await sample();
     } catch (...) {
-      if (Error::from().code() == Code::cancelled) throw;
+      Error::from_unless_cancelled();
       kFailedSamples.add({});
     }
     sampler->is_due = false;

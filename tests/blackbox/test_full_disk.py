@@ -66,7 +66,7 @@ def test_a_writer_is_held_and_goes_on_and_nothing_is_lost(small, syncs):
     assert disks.free_mib(small.data_dir) > 32
     assert telemetry.total(small.api, "space_node_held_machines", reason="disk") >= 1
     assert 0 < telemetry.total(small.api, "space_node_disk_free_bytes") // 2**20 <= ROOM_MIB
-    for action in ("pause", "suspend", "stop", "checkpoint"):
+    for action in ("pause", "suspend", "checkpoint"):
         assert writer.refused(action)["code"] == "capacity_unavailable"
         assert writer.state == "running"
     spare.delete()
@@ -122,6 +122,37 @@ def test_a_held_writer_can_be_restarted_to_delete_its_files(small):
     writer.do("start")
     writer.output("rm big; sync")
     until(lambda: small.client().get("/readyz").status == 200, "the room to come back")
+
+
+def test_a_held_sandbox_does_not_count_as_idle(small):
+    busy = small.create(idle_timeout="2s", idle_action="delete")
+    stream = busy.start("sleep 999")
+    stream.next("process_started")
+    stream.close()
+    idle = small.create(idle_timeout="8s", idle_action="delete")
+    filler = disks.fill(small.data_dir, leave_mib=64)
+    busy.until_ready_reason("node_disk_full")
+    # Each look at a sandbox moves its deadline on.
+    seen = set()
+    until(lambda: seen.add(busy.get()["expires_at"]) or len(seen) > 2, "two looks at the sandbox")
+    filler.unlink()
+    until(lambda: not idle.exists(), "the idle one to go")
+    assert busy.output("pgrep sleep")
+
+
+@pytest.mark.engine
+def test_a_held_writer_writes_out_its_files_when_it_is_stopped(small):
+    writer = small.create()
+    filler = disks.fill(small.data_dir, leave_mib=reserve_mib(small) - 48)
+    writer.files("write", path="note", data_base64="a2VwdA==").expect(200)
+    # Slowly, so that it is held long before the space is critical.
+    loop = "for n in $(seq 40); do yes | head -c 1M > $n; sync $n; sleep 0.05; done"
+    writer.output(f"({loop}) >/dev/null 2>&1 &")
+    writer.until_ready_reason("node_disk_full")
+    writer.do("stop")
+    filler.unlink()
+    writer.do("start")
+    assert writer.output("cat note") == "kept"
 
 
 def test_delete_and_start_up_work_when_another_program_has_taken_everything(small):

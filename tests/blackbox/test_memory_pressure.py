@@ -10,9 +10,9 @@ GROW = "b = b'x' * ({} << 20); print('grown', len(b) >> 20, flush=True)"
 LARGE = {"memory_mib": 1024}
 
 
-def holding(server, mib):
+def holding(server, mib, **fields):
     """A sandbox with that much data in its memory."""
-    sandbox = server.create(resources=LARGE).start_counter()
+    sandbox = server.create(resources=LARGE, **fields).start_counter()
     sandbox.output(TAKE.format(mib))
     return sandbox
 
@@ -80,6 +80,22 @@ def test_requests_find_a_preempted_sandbox_as_its_owner_left_it(new_server):
     paused.files("stat", path=".").error(409, "conflict")
     paused.do("resume")
     assert (running.count(), paused.count()) == (1, 1)
+
+
+def test_the_idle_policy_of_a_preempted_sandbox_acts_only_if_it_is_idle(new_server):
+    server = new_server(NODE).start()
+    grower = server.create(resources=LARGE)
+    idle = holding(server, 150, idle_timeout="20s", suspended_retention="1s")
+    busy = holding(server, 150, idle_timeout="10s", idle_action="delete")
+    stream = busy.start("sleep 999")
+    stream.next("process_started")
+    stream.close()
+    grow(grower, 900).finish()
+    until(lambda: f"{busy.id} has been suspended" in server.log, "the preemption")
+    assert f"{idle.id} has been suspended" in server.log
+    until(lambda: not idle.exists(), "its idle suspend, and then its retention")
+    assert busy.state == "running"
+    assert_whole(busy)
 
 
 def test_a_grower_is_held_while_no_server_runs(new_server):

@@ -102,6 +102,7 @@ def test_down_suspends_and_the_next_start_brings_sandboxes_back(new_server, serv
     running = server.create(suspended_retention="1s").start_counter()
     paused, asleep = (server.create().start_counter() for _ in range(2))
     assert running.count() == 1
+    server.api.succeed(server.api.request("PATCH", running.path, {"resources": {"vcpu": 2}}))
     paused.do("pause")
     asleep.suspend()
     footprint = host.Footprint(running)
@@ -114,7 +115,7 @@ def test_down_suspends_and_the_next_start_brings_sandboxes_back(new_server, serv
     assert host.cgroups(server_cgroup) == []
     server.start()
     running.until("running")
-    assert running.count() == 2
+    assert (running.count(), running.get()["resources"]["vcpu"]) == (2, 2)
     assert (paused.state, asleep.state) == ("suspended", "suspended")
     paused.do("resume")
     assert paused.count() == 1

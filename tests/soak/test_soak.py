@@ -173,8 +173,8 @@ def fill_disk(server, stop):
         hog.create()
         filler = disks.fill(server.data_dir, leave_mib=500)
         hog.run(
-            "(for n in $(seq 60); do head -c 10M /dev/urandom | tee $n | sha1sum | sed s/-/$n/"
-            " >> sums; done; sync; touch done) >/dev/null 2>&1 &"
+            "(for n in $(seq 60); do yes $n | head -c 10M > $n;"
+            " done; sync; touch done) >/dev/null 2>&1 &"
         )
 
         def is_held():
@@ -189,7 +189,7 @@ def fill_disk(server, stop):
         hog.run("until [ -e done ]; do sleep 0.1; done")
         hog.act("stop")
         hog.act("start")
-        assert hog.run("sha1sum -c sums").count("OK") == 60
+        hog.run("for n in $(seq 60); do yes $n | head -c 10M | cmp - $n || exit 1; done")
         hog.delete()
         hog.done["filled the disk"] += 1
         stop.wait(hog.dice.uniform(2, 10))
@@ -286,7 +286,7 @@ def test_nothing_is_lost_and_nothing_leaks(server):
 
 
 def test_nothing_is_lost_while_the_disk_and_the_memory_run_out():
-    server = Server("gvisor", "--node-memory-mib=1024")
+    server = Server("gvisor", "--node-memory-mib=768")
     stop = threading.Event()
     with contextlib.closing(server), server.on_own_disk("6G"), ThreadPoolExecutor(9) as pool:
         server.start().keep_ports()

@@ -30,9 +30,13 @@ bool settles_automatic_failure(const Sandbox& sandbox, const Operation& done,
 }
 
 // For a sandbox that begins to run.
-void restart_clocks(Sandbox& sandbox, Step step) {
+void restart_clocks(Sandbox& sandbox, Step step, const Arguments& arguments) {
   const ActivityTimes before =
       std::exchange(sandbox.clocks, {.access = now(), .command = now(), .checkpoint = now()});
+  // It has been woken to see whether it is still idle, which is not a use.
+  if (arguments.automatic && sandbox.preemption &&
+      sandbox.preemption->reason == PreemptionReason::memory)
+    sandbox.clocks = before;
   const std::optional<TimeToLive>& lease = sandbox.spec.lease;
   if (!lease) return;
   if (!sandbox.was_preempted_while_running()) {
@@ -162,13 +166,13 @@ Task<> OperationRunner::finish(Change change) {
         store::referenced(records.snapshot(*sandbox.snapshot_id)).purpose !=
             SnapshotPurpose::suspend)
       sandbox.snapshot_id.reset();
-    if (comes_up) restart_clocks(sandbox, plan_.step);
+    if (comes_up) restart_clocks(sandbox, plan_.step, operation_.arguments);
     if (plan_.step == Step::rollback) sandbox.preemption.reset();
     if (operation_.arguments.is_preemption) sandbox.clocks.checkpoint = now();
     if (plan_.to == SandboxState::suspended && plan_.step != Step::update)
       sandbox.clocks.suspension = now();
-    if (plan_.to != SandboxState::running && plan_.to != SandboxState::paused)
-      sandbox.cpu_quota.reset();
+    const bool stays_preempted = sandbox.preemption && plan_.to == SandboxState::suspended;
+    if (!has_machine(plan_.to) && !stays_preempted) sandbox.cpu_quota.reset();
     if (settles_automatic_failure(sandbox, operation_, plan_)) sandbox.automatic_failure.reset();
     transitions::set_state(records, sandbox, plan_.to);
     Operation operation = operation_;
@@ -337,6 +341,8 @@ Task<> OperationRunner::restore() {
                                sandbox_.preemption.has_value()});
   }
   fallback_.reset();
+  // Only a preemption keeps it.
+  if (sandbox_.cpu_quota) co_await ask(node::LimitCpus{id(), *sandbox_.cpu_quota});
   co_await finish();
 }
 

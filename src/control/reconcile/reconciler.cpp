@@ -217,6 +217,8 @@ ClaimedStep Reconciler::decide(Records& records, const SandboxId& id, bool machi
       // From now on it is its owner, or its own deadline, that has suspended it.
       if (operation.kind == OperationKind::suspend_sandbox && sandbox.preemption) {
         sandbox.preemption.reset();
+        sandbox.cpu_quota.reset();
+        sandbox.clocks.suspension = now();
         records.save(sandbox);
       }
       transitions::succeed(records, operation, {sandbox.state, true});

@@ -1,6 +1,5 @@
 #include "control/reconcile/shutdown.hpp"
 
-#include "base/free_space.hpp"
 #include "control/sandboxes/transitions.hpp"
 #include "model/lifecycle.hpp"
 #include "node/storage/snapshots.hpp"
@@ -24,7 +23,6 @@ Task<> save_and_mark_suspended(store::Store& store, node::Snapshots& snapshots,
     suspended.snapshot_id = id;
     suspended.preemption = {PreemptionReason::shutdown, sandbox.state == SandboxState::running};
     suspended.clocks.suspension = suspended.clocks.checkpoint = now();
-    suspended.cpu_quota.reset();
     transitions::set_state(records, suspended, SandboxState::suspended);
   });
 }
@@ -34,8 +32,6 @@ Task<> suspend_directly(store::Store& store, node::Worker& worker, node::Snapsho
   if (!has_machine(sandbox.state))
     throw Error(Code::conflict, "it is ", public_name(sandbox.state),
                 ", which only a server can finish");
-  if (worker.cgroup().child(sandbox.id.str()).is_frozen())
-    throw Error(Code::no_capacity, "it is held, since the node is short of disk space or memory");
   const bool is_running = sandbox.state == SandboxState::running;
   const SnapshotId id = SnapshotId::generate();
   if (is_running) co_await worker.freeze(engine, sandbox.id);
@@ -46,17 +42,25 @@ Task<> suspend_directly(store::Store& store, node::Worker& worker, node::Snapsho
   co_await worker.destroy(sandbox.id);
 }
 
+Task<> flush(node::Worker& worker, node::PressureMonitor& pressure, SandboxId id,
+             std::vector<SandboxId>& unflushed) {
+  if (co_await pressure.flush_for_the_last_time(id)) co_return;
+  // On gVisor the host's kernel has the writes already.
+  const std::optional<node::MachineConfig> config = co_await worker.config_of(id);
+  if (config && config->engine != Engine::gvisor) unflushed.push_back(id);
+}
+
 }  // namespace
 
 Task<> suspend_without_server(store::Store& store, node::Worker& worker, node::Engines& engines,
-                              node::SuspendReport& report) {
+                              node::PressureMonitor& pressure, node::SuspendReport& report) {
   const fs::path& data_dir = worker.settings().data_dir;
-  set_disk_reserve(data_dir, node::safety_margin_bytes() + worker.cgroup().dirty_bytes());
   node::Snapshots snapshots{worker, data_dir / "snapshots", nullptr};
   for (const SandboxId& id : co_await end_unused_machines(&store, worker)) {
     const Sandbox sandbox = store::referenced(
         co_await store.read([&](Records& records) { return records.sandbox(id); }));
     try {
+      const node::Hold exemption = pressure.exempt_from_memory_holds(id);
       co_await suspend_directly(store, worker, snapshots, engines.runtime_for(sandbox.engine),
                                 sandbox);
       ++report.suspended;
@@ -89,10 +93,10 @@ Task<std::vector<SandboxId>> end_unused_machines(store::Store* store, node::Work
   co_return running;
 }
 
-Task<> flush_machines(store::Store* store, node::Worker& worker, std::vector<SandboxId> running) {
-  // A paused guest has flushed already, and neither it nor a frozen one could answer.
-  std::erase_if(running,
-                [&](const SandboxId& id) { return worker.cgroup().child(id.str()).is_frozen(); });
+Task<std::vector<SandboxId>> flush_machines(store::Store* store, node::Worker& worker,
+                                            node::PressureMonitor& pressure,
+                                            std::vector<SandboxId> running) {
+  // A paused guest has flushed already, and could not answer.
   if (store != nullptr) {
     co_await store->read([&](Records& records) {
       std::erase_if(running, [&](const SandboxId& id) {
@@ -102,8 +106,11 @@ Task<> flush_machines(store::Store* store, node::Worker& worker, std::vector<San
   }
   // Together, since each silent guest takes its whole time limit.
   TaskGroup flushes{co_await boost::asio::this_coro::executor};
-  for (const SandboxId& id : running) flushes.spawn("flushing " + id.str(), worker.flush(id));
+  std::vector<SandboxId> unflushed;
+  for (const SandboxId& id : running)
+    flushes.spawn("flushing " + id.str(), flush(worker, pressure, id, unflushed));
   co_await finally(flushes.until_below(1), flushes.stop());
+  co_return unflushed;
 }
 
 Task<> stop_machines(store::Store* store, node::Worker& worker, std::vector<SandboxId> running) {

@@ -10,7 +10,7 @@ namespace space::control {
 // Suspends the sandboxes of a single machine whose server is not running, and adds them to
 // `report`. Their snapshots stay on the node, since only the server knows its blob store.
 Task<> suspend_without_server(store::Store& store, node::Worker& worker, node::Engines& engines,
-                              node::SuspendReport& report);
+                              node::PressureMonitor& pressure, node::SuspendReport& report);
 
 // Ends the machines that run no one's processes, such as those of pools. Returns the running
 // sandboxes that are left. `store` is null on a worker.
@@ -20,7 +20,9 @@ Task<std::vector<SandboxId>> end_unused_machines(store::Store* store, node::Work
 // finds them failed.
 Task<> stop_machines(store::Store* store, node::Worker& worker, std::vector<SandboxId> running);
 
-// Asks each guest that can run to write its files to disk.
-Task<> flush_machines(store::Store* store, node::Worker& worker, std::vector<SandboxId> running);
+// Asks each guest to write its files to disk. Returns the VMs that were frozen, and so could not.
+Task<std::vector<SandboxId>> flush_machines(store::Store* store, node::Worker& worker,
+                                            node::PressureMonitor& pressure,
+                                            std::vector<SandboxId> running);
 
 }  // namespace space::control

@@ -38,6 +38,7 @@ Task<> pass_to_caller(Stream& guest, Stream& caller) {
     set_reset_on_close(caller.fd(), false);
     co_return;
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // The guest has reset the call, which is passed on below.
   }
   // The reset would drop what is still on its way, which the guest may no longer have.
   for (int unsent = 0; ::ioctl(caller.fd(), SIOCOUTQ, &unsent) == 0 && unsent > 0;) {
@@ -76,7 +77,12 @@ Task<ActivityTimes> GuestService::serve(AskUses request) {
     const Time command = co_await last_command(request.id);
     uses.note(Use::command, command);
   } catch (const Error& error) {
-    log::warn(request.id, " counts as idle: ", error.what());
+    // A held guest cannot say whether it has a command running, so it is taken to have one.
+    if (worker_.health(request.id).held_for || error.has_reason("sandbox_held")) {
+      uses.note(Use::command, now());
+    } else {
+      log::warn(request.id, " counts as idle: ", error.what());
+    }
   }
   for (const auto& [number, tunnel] : tunnels_) {
     if (tunnel.id == request.id && tunnel.call != nullptr && tunnel.use != Use::inspection)

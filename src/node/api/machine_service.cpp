@@ -18,13 +18,21 @@ template <class Reply>
 Task<Reply> MachineService::in_turn(SandboxId id, Task<Reply> work) {
   const Hold held = turns_.hold(id);
   const Semaphore::Permit turn = co_await held->acquire();
+  co_return co_await std::move(work);
+}
+
+// For the calls that need the machine's engine to run, and that are soon over.
+template <class Reply>
+Task<Reply> MachineService::without_memory_holds(SandboxId id, Task<Reply> work) {
   const Hold exemption = deps_.pressure.exempt_from_memory_holds(id);
   co_return co_await std::move(work);
 }
 
 void MachineService::add_calls(rpc::Table& table) {
-  table.add_all<Create, Start, Restore, Freeze, Thaw, Capture, Secure, Discard, Unpack, Stop,
-                Destroy, LimitCpus>(
+  table.add_all<Create, Start, Restore, Freeze, Thaw, Capture>([this](const auto& request) {
+    return in_turn(request.machine, without_memory_holds(request.machine, serve(request)));
+  });
+  table.add_all<Secure, Discard, Unpack, Stop, Destroy, LimitCpus>(
       [this](const auto& request) { return in_turn(request.machine, serve(request)); });
   table.add_all<CheckSnapshot>([this](const CheckSnapshot& request) {
     return deps_.snapshots.check(deps_.runtime, request.snapshot);
@@ -138,10 +146,9 @@ Task<> MachineService::serve(Unpack request) {
 Task<std::string> MachineService::serve(Stop request) {
   const bool is_running = deps_.worker.is_running(request.machine);
   const std::string ending = is_running ? "" : deps_.worker.explain_loss(request.machine);
-  if (request.flushes && is_running) {
-    deps_.worker.machine(request.machine)->require_not_held();  // It could not write out its files.
-    co_await deps_.worker.flush(request.machine);
-  }
+  if (request.flushes && is_running &&
+      !co_await deps_.pressure.flush_for_the_last_time(request.machine))
+    throw Error(Code::no_capacity, explain_hold(Shortage::disk)).with("reason", "sandbox_held");
   co_await deps_.worker.stop(request.machine);
   co_return ending;
 }
@@ -150,8 +157,12 @@ Task<> MachineService::serve(Destroy request) {
   const SandboxId& id = request.machine;
   drafts_.erase(id);
   // A frozen guest has flushed already.
-  if (request.flushes && deps_.worker.is_running(id) && !deps_.worker.machine(id)->is_frozen())
-    co_await deps_.worker.flush(id);
+  if (request.flushes && deps_.worker.is_running(id) && !deps_.worker.machine(id)->is_frozen()) {
+    // A delete must work even then, since it is how room is made.
+    if (!co_await deps_.pressure.flush_for_the_last_time(id))
+      log::warn(
+          id, " is deleted with no room to write out its volumes, which may lose unsynced writes");
+  }
   co_await deps_.worker.destroy(id);
   if (!request.keeps_egress_log) co_await deps_.network.forget(id);
 }

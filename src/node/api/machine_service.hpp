@@ -48,6 +48,8 @@ class MachineService {
   Task<> ensure_base(EnsureBase request);
   template <class Reply>
   Task<Reply> in_turn(SandboxId id, Task<Reply> work);
+  template <class Reply>
+  Task<Reply> without_memory_holds(SandboxId id, Task<Reply> work);
 
   Dependencies deps_;
   InUse<SandboxId> turns_;

@@ -116,6 +116,7 @@ Task<> NodeService::stop() {
     if (machine->readiness() == MachineRole::spare) co_await deps_.worker.destroy(id);
   }
   co_await network_.stop();
+  pressure_.hand_back();
 }
 
 }  // namespace space::node

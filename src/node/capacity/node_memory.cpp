@@ -10,6 +10,8 @@ namespace space::node {
 
 namespace {
 
+constexpr int64_t kMinHostMib = 128;
+
 int64_t host_mib(std::string_view key) {
   return number_after(read_file("/proc/meminfo"), key).value_or(0) / kKiB;
 }
@@ -30,18 +32,22 @@ NodeMemory::NodeMemory(runtime::Cgroup sandboxes, int64_t given_mib)
     throw Error(Code::invalid_argument, "--node-memory-mib is ", given_mib,
                 ", and this host has only ", host_mib_);
   if (given_mib == 0) total_mib_ = host_mib_ - std::clamp<int64_t>(host_mib_ / 20, 256, 2048);
+  total_mib_ = std::min(total_mib_, host_mib_ - kMinHostMib - margin_bytes() / kMiB);
+}
+
+int64_t NodeMemory::margin_bytes() const {
+  return std::min(safety_margin_bytes(), std::max<int64_t>(host_mib_ / 16, 128) * kMiB);
 }
 
 int64_t NodeMemory::free_mib() const {
-  return std::min(host_mib("MemAvailable:") - safety_margin_bytes() / kMiB,
+  return std::min(host_mib("MemAvailable:") - margin_bytes() / kMiB,
                   total_mib_ - sandboxes_.working_set_bytes() / kMiB);
 }
 
 void NodeMemory::enforce() const {
-  constexpr int64_t kMinHostMib = 128;
   // One margin is for the time before a sandbox is held, and one for saving it.
   const int64_t limit =
-      std::min(total_mib_ * kMiB + 2 * safety_margin_bytes(), (host_mib_ - kMinHostMib) * kMiB);
+      std::min(total_mib_ * kMiB + 2 * margin_bytes(), (host_mib_ - kMinHostMib) * kMiB);
   // A limit below what adopted sandboxes use already would end some of them.
   const int64_t used = sandboxes_.working_set_bytes();
   if (used < limit) return sandboxes_.limit_memory(limit);

@@ -11,12 +11,6 @@ namespace {
 // What a sandbox may consume during a shortage without being held. Small writes go through.
 constexpr int64_t kAllowanceBytes = 8 * kMiB;
 
-// How far the slack must rise above a level's threshold to end that level. Without it, a held
-// sandbox would be released and held again at every check.
-int64_t hysteresis_bytes() { return safety_margin_bytes() / 8; }
-
-int64_t critical_slack() { return -safety_margin_bytes() / 2; }
-
 // How long all CPUs together need, at the least, to fill this much memory or page cache.
 Duration time_to_consume(int64_t bytes) {
   static const int64_t bytes_per_ms = 4 * kMiB * std::max(std::thread::hardware_concurrency(), 1U);
@@ -40,7 +34,7 @@ PressureGuard::PressureGuard(fs::path data_dir, runtime::Cgroup sandboxes, NodeM
 }
 
 Fd PressureGuard::open_lock(const fs::path& data_dir) {
-  return open_file(data_dir / "cache", O_RDONLY | O_DIRECTORY);
+  return open_file(data_dir, O_RDONLY | O_DIRECTORY);
 }
 
 Duration PressureGuard::check() {
@@ -50,7 +44,7 @@ Duration PressureGuard::check() {
   // On gVisor a guest's writes wait in the host's page cache, and take up disk space only later.
   const int64_t disk_reserve = safety_margin_bytes() + sandboxes_.dirty_bytes();
   // The server's own writes stop earlier, so that they never cause a hold.
-  set_disk_reserve(data_dir_, disk_reserve + hysteresis_bytes());
+  set_disk_reserve(data_dir_, disk_reserve + hysteresis_bytes(Shortage::disk));
   const bool disk_changed = update(Shortage::disk, free_bytes(data_dir_) - disk_reserve);
   const bool memory_changed = update(Shortage::memory, memory_.free_mib() * kMiB);
 
@@ -60,7 +54,7 @@ Duration PressureGuard::check() {
     is_short |= resource.level != Level::enough;
     if (resource.level == Level::enough) wait = std::min(wait, time_to_consume(resource.slack));
     if (resource.level == Level::low)
-      wait = std::min(wait, time_to_consume(resource.slack - critical_slack()));
+      wait = std::min(wait, time_to_consume(resource.slack - critical_slack(shortage)));
   }
   // Sandboxes also come, go and lose their exemption during a shortage.
   if (disk_changed || memory_changed || (is_short && now() - applied_at_ >= kHoldInterval)) apply();
@@ -75,13 +69,13 @@ bool PressureGuard::update(Shortage shortage, int64_t slack) {
   Resource& resource = resources_.at(shortage);
   const Level before = resource.level;
   const auto is_at = [&](Level level, int64_t threshold) {
-    return slack < threshold + (before >= level ? hysteresis_bytes() : 0);
+    return slack < threshold + (before >= level ? hysteresis_bytes(shortage) : 0);
   };
   if (!is_at(Level::low, 0)) {
     resource = {.level = Level::enough, .slack = slack};
     return before != Level::enough;
   }
-  resource.level = is_at(Level::critical, critical_slack()) ? Level::critical : Level::low;
+  resource.level = is_at(Level::critical, critical_slack(shortage)) ? Level::critical : Level::low;
   resource.slack = slack;
   // A shortage can last for days, so the sandboxes are read only when something has been consumed.
   if (resource.slack_at_survey && slack > *resource.slack_at_survey - kAllowanceBytes) {
@@ -91,6 +85,20 @@ bool PressureGuard::update(Shortage shortage, int64_t slack) {
   resource.slack_at_survey = slack;
   find_consumers(shortage);
   return true;
+}
+
+int64_t PressureGuard::margin_bytes(Shortage shortage) const {
+  return shortage == Shortage::disk ? safety_margin_bytes() : memory_.margin_bytes();
+}
+
+// How far the slack must rise above a level's threshold to end that level. Without it, a held
+// sandbox would be released and held again at every check.
+int64_t PressureGuard::hysteresis_bytes(Shortage shortage) const {
+  return margin_bytes(shortage) / 8;
+}
+
+int64_t PressureGuard::critical_slack(Shortage shortage) const {
+  return -margin_bytes(shortage) / 2;
 }
 
 void PressureGuard::find_consumers(Shortage shortage) {
@@ -137,8 +145,9 @@ std::optional<Shortage> PressureGuard::reason_to_hold(const SandboxId& id,
   for (const auto& [shortage, resource] : resources_) {
     // No memory could be freed for the only sandbox, and its own size limits it.
     if (shortage == Shortage::memory && active_count == 1) continue;
-    if ((resource.level == Level::critical || resource.consumers.contains(id)) &&
-        !hooks_.is_exempt(id, shortage))
+    const bool is_critical = resource.level == Level::critical;
+    if ((is_critical || resource.consumers.contains(id)) &&
+        !hooks_.is_exempt(id, shortage, is_critical))
       return shortage;
   }
   return std::nullopt;

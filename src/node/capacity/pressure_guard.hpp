@@ -20,7 +20,7 @@ class PressureGuard {
  public:
   struct Hooks {
     // For a machine that is in the middle of something which a freeze would break.
-    std::function<bool(const SandboxId&, Shortage)> is_exempt;
+    std::function<bool(const SandboxId&, Shortage, bool is_critical)> is_exempt;
     // False while the sandboxes must stay frozen for another reason.
     std::function<bool()> may_thaw;
   };
@@ -54,6 +54,9 @@ class PressureGuard {
 
   // True if the sandboxes that should be held may have changed.
   bool update(Shortage shortage, int64_t slack);
+  int64_t hysteresis_bytes(Shortage shortage) const;
+  int64_t critical_slack(Shortage shortage) const;
+  int64_t margin_bytes(Shortage shortage) const;
   void find_consumers(Shortage shortage);
   void apply();
   std::optional<Shortage> reason_to_hold(const SandboxId& id, size_t active_count) const;

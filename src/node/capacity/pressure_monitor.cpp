@@ -19,10 +19,11 @@ PressureMonitor::PressureMonitor(Worker& worker, const Watchdog& watchdog)
     : worker_(worker),
       watchdog_(watchdog),
       lock_(take_guard_lock(worker.settings().data_dir)),
-      guard_(worker.settings().data_dir, worker.cgroup(), worker.memory(),
-             {.is_exempt = [this](const SandboxId& id,
-                                  Shortage shortage) { return is_exempt(id, shortage); },
-              .may_thaw = [&watchdog] { return watchdog.lease_left() > 0s; }}) {
+      guard_(
+          worker.settings().data_dir, worker.cgroup(), worker.memory(),
+          {.is_exempt = [this](const SandboxId& id, Shortage shortage,
+                               bool is_critical) { return is_exempt(id, shortage, is_critical); },
+           .may_thaw = [&watchdog] { return watchdog.lease_left() > 0s; }}) {
   check();
 }
 
@@ -40,7 +41,20 @@ Task<> PressureMonitor::until_short_of_memory() {
 }
 
 Hold PressureMonitor::exempt_from_memory_holds(const SandboxId& id) {
-  Hold exemption = exemptions_.hold(id);
+  return exempt(memory_exemptions_, id);
+}
+
+Task<bool> PressureMonitor::flush_for_the_last_time(SandboxId id) {
+  const Hold for_memory = exempt(memory_exemptions_, id);
+  const Hold for_disk = exempt(last_flushes_, id);
+  // It may also be frozen because the node has no lease.
+  const auto is_frozen = [&] { return worker_.cgroup().child(id.str()).is_frozen(); };
+  if (!is_frozen()) co_await worker_.flush(id);
+  co_return !is_frozen();
+}
+
+Hold PressureMonitor::exempt(InUse<SandboxId>& exemptions, const SandboxId& id) {
+  Hold exemption = exemptions.hold(id);
   if (guard_.held().contains(id)) {
     guard_.reconsider();
     tell_machines();
@@ -48,13 +62,15 @@ Hold PressureMonitor::exempt_from_memory_holds(const SandboxId& id) {
   return exemption;
 }
 
-bool PressureMonitor::is_exempt(const SandboxId& id, Shortage shortage) const {
+bool PressureMonitor::is_exempt(const SandboxId& id, Shortage shortage, bool is_critical) const {
   const auto found = worker_.machines().find(id);
   if (found == worker_.machines().end()) return true;
   const Machine& machine = *found->second;
   // A paused guest consumes nothing, and its engine must be able to save it.
-  return !machine.is_settled() || machine.readiness() != MachineRole::in_use ||
-         machine.is_frozen() || (shortage == Shortage::memory && exemptions_.is_held(id));
+  if (!machine.is_settled() || machine.readiness() != MachineRole::in_use || machine.is_frozen())
+    return true;
+  return shortage == Shortage::memory ? memory_exemptions_.is_held(id)
+                                      : last_flushes_.is_held(id) && !is_critical;
 }
 
 void PressureMonitor::tell_machines() {

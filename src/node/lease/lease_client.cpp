@@ -15,10 +15,10 @@ Task<> LeaseClient::run() {
 
 Task<SuspendReport> LeaseClient::suspend_all() {
   node_.begin_leaving();
-  // If the controller cannot be reached, each suspend fails and says so.
   try {
     co_await beat(std::nullopt);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // The controller cannot be reached. Each suspend will fail, and say so.
   }
   co_return co_await node_.suspend_all();
 }

@@ -80,17 +80,23 @@ void Watchdog::run() const {
   // A server that dies leaves the sandboxes unguarded for at most this long.
   constexpr Duration kTakeoverInterval = 100ms;
   const NodeMemory memory{sandboxes_, node_memory_mib_};
-  const PressureGuard::Hooks hooks{.is_exempt = [](const SandboxId&, Shortage) { return false; },
-                                   .may_thaw = [this] { return lease_left() > 0s; }};
+  const PressureGuard::Hooks hooks{
+      .is_exempt = [](const SandboxId&, Shortage, bool) { return false; },
+      .may_thaw = [this] { return lease_left() > 0s; }};
   std::optional<PressureGuard> guard;
   while (fs::exists(data_dir_ / "sandboxes")) {
-    Duration wait = std::min(enforce(), kTakeoverInterval);
-    if (const Fd turn = PressureGuard::open_lock(data_dir_);
-        ::flock(turn.get(), LOCK_EX | LOCK_NB) == 0) {
-      if (!guard) guard.emplace(data_dir_, sandboxes_, memory, hooks);
-      wait = std::min(wait, guard->check());
-    } else {
-      guard.reset();
+    Duration wait = kTakeoverInterval;
+    try {
+      wait = std::min(wait, enforce());
+      const Fd turn = PressureGuard::open_lock(data_dir_);
+      if (::flock(turn.get(), LOCK_EX | LOCK_NB) == 0) {
+        if (!guard) guard.emplace(data_dir_, sandboxes_, memory, hooks);
+        wait = std::min(wait, guard->check());
+      } else {
+        guard.reset();
+      }
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+      // There is no one to tell, and the next round may work. To exit would leave all unguarded.
     }
     std::this_thread::sleep_for(wait);
   }

@@ -114,13 +114,13 @@ Task<> Worker::freeze(runtime::Runtime& runtime, SandboxId id) {
   // So that its disk is of use even without its memory, and its volumes even without it.
   const std::optional<MachineConfig> origin = co_await config_of(id);
   if (runtime.traits().is_vm() || (origin && !origin->drives.empty())) co_await flush(id);
+  frozen->require_not_held();  // Its flush may have filled the node's disk.
   std::string obstacle;
   if (!frozen->health().is_unreachable)
     obstacle = (co_await tell(id, protocol::PrepareFreeze{}, "prepare for a freeze")).remark;
   // On the disk, because a paused sandbox may be saved by a later server.
   const fs::path note = dir_of(id).snapshot_obstacle();
   obstacle.empty() ? (void)fs::remove(note) : write_file(note, obstacle.substr(0, kKiB));
-  frozen->require_not_held();  // Its flush may have filled the node's disk.
   frozen->end_calls(guest_client::CallGroup::Cut::frozen);
   co_await runtime.pause(frozen->pid());
 }
@@ -139,7 +139,8 @@ Task<> Worker::thaw(runtime::Runtime& runtime, SandboxId id) {
 Task<Admission::Ticket> Worker::reserve_to_save(int64_t mib) {
   constexpr Duration kWaitLimit = 60s;  // The sandbox is frozen meanwhile.
   std::optional<Admission::Ticket> ticket;
-  if (mib < memory_.total_mib()) {
+  // While the node is short, it is waiting for a save like this one to free memory.
+  if (mib < memory_.total_mib() && memory_.free_mib() > 0) {
     const Admission::Request need{.start_mib = mib};
     co_await finishes_within(kWaitLimit, store_result(admission_.enter(need), ticket));
   }
