@@ -20,15 +20,15 @@ void link_into_image(const fs::path& target, const fs::path& link) {
 }
 
 void keep_path_in_login_shells() {
-  constexpr const char* kScript = "/.space/path.sh";
-  write_file(kScript, R"sh(# /etc/profile may have replaced the PATH of the image or the command.
+  const std::string script = protocol::agent_file("path.sh");
+  write_file(script, R"sh(# /etc/profile may have replaced the PATH of the image or the command.
 case ":$PATH:" in
   *":${SPACE_LOGIN_PATH:-$PATH}:"*) ;;
   *) export PATH="$SPACE_LOGIN_PATH:$PATH" ;;
 esac
 )sh");
   // First of its folder, so that the image's own scripts build on it.
-  link_into_image(kScript, "/etc/profile.d/00-space-path.sh");
+  link_into_image(script, "/etc/profile.d/00-space-path.sh");
 }
 
 // Our link from an earlier boot does not count, since it still leads nowhere.
@@ -42,23 +42,23 @@ bool has_own_sudo(const protocol::Identity& identity) {
 void provide_sudo(const protocol::Identity& identity) {
   // SPACE 0.1 put its own here, ahead of the image's, in every disk and every image that it built.
   constexpr const char* kOldLink = "/usr/local/bin/sudo";
-  constexpr const char* kStandIn = "/.space/sudo";
   if (std::error_code missing; fs::read_symlink(kOldLink, missing) == protocol::kAgentPath)
     fs::remove(kOldLink);
 
   const uid_t uid = find_user(identity.user).credentials.uid;
-  write_file(kSudoersPath, sudoers_for(uid), 0440);
-  link_into_image(kSudoersPath, "/etc/sudoers.d/space");
+  write_file(sudoers_path(), sudoers_for(uid), 0440);
+  link_into_image(sudoers_path(), "/etc/sudoers.d/space");
   if (has_own_sudo(identity)) return;
 
+  const std::string substitute = protocol::agent_file("sudo");
   // Only a copy can be setuid, and it takes memory, so there is none where root alone may use it.
   if (uid == 0) {
-    link_into_image(protocol::kAgentPath, kStandIn);
+    link_into_image(protocol::kAgentPath, substitute);
   } else {
-    write_file(kStandIn, read_file(protocol::kAgentPath));
-    check(::chmod(kStandIn, 04755), "make sudo setuid");
+    write_file(substitute, read_file(protocol::kAgentPath));
+    check(::chmod(substitute.c_str(), 04755), "make sudo setuid");
   }
-  link_into_image(kStandIn, "/usr/bin/sudo");  // Where a package would replace it.
+  link_into_image(substitute, "/usr/bin/sudo");  // Where a package would replace it.
 }
 
 }  // namespace

@@ -62,10 +62,11 @@ void Profile::become(protocol::Identity identity) {
   reseed_kernel(identity_.entropy);
   if (!identity_.trust_anchor.empty()) trust_ = trust_variables();
   // For apps, which were running before this guest became this sandbox.
+  const std::string environ_file = protocol::agent_file("environ");
   std::string variables;
   for (const auto& [name, value] : identity_.env) variables += cat(name, '=', value, '\0');
-  if (has_booted || variables != read_file_or_empty("/.space/environ"))
-    replace_file("/.space/environ", variables, {.durable = false});
+  if (has_booted || variables != read_file_or_empty(environ_file))
+    replace_file(environ_file, variables, {.durable = false});
   if (has_booted && !identity_.only_inspects) add_to_image(identity_);
   // An inspecting guest leaves /etc/hosts alone too, so that its change time is the sandbox's.
   if (!is_new || identity_.only_inspects) return;

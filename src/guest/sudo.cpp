@@ -186,7 +186,7 @@ std::string sudoers_for(uid_t user) {
 
 int sudo_main(std::vector<std::string> arguments) {
   if (::geteuid() != 0 ||
-      (::getuid() != 0 && number_after(read_file(kSudoersPath), "#") != ::getuid()))
+      (::getuid() != 0 && number_after(read_file(sudoers_path()), "#") != ::getuid()))
     throw Error(Code::forbidden, "only root and the template's user may use sudo");
   const User caller = find_user(cat(::getuid()));
   Request request = parse_arguments(arguments);

@@ -7,10 +7,12 @@
 #include <string>
 #include <vector>
 
+#include "protocol/messages.hpp"
+
 namespace space::guest {
 
 // That rule, in the real sudo's syntax. Both it and the stand-in read it from here.
-constexpr const char* kSudoersPath = "/.space/sudoers";
+inline std::string sudoers_path() { return protocol::agent_file("sudoers"); }
 std::string sudoers_for(uid_t user);
 
 // The command itself, which is setuid root. Returns only if it runs nothing.

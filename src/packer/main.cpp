@@ -18,6 +18,7 @@
 
 #include "base/error.hpp"
 #include "guest/users.hpp"
+#include "protocol/messages.hpp"
 #include "tar/patterns.hpp"
 #include "tar/tar.hpp"
 
@@ -30,14 +31,15 @@ using Arguments = std::span<const std::string>;
 // See guest/image_additions.hpp.
 bool is_link_of_agent(const fs::path& path) {
   std::error_code not_a_link;
-  return fs::read_symlink(path, not_a_link).native().starts_with("/.space/");
+  return fs::read_symlink(path, not_a_link).native().starts_with(cat(protocol::kAgentFolder, '/'));
 }
 
 void pack_folder(tar::Writer& out, const fs::path& folder) {
-  const std::set<std::string> not_of_image{"proc", "sys", "dev", ".space"};
+  const std::string agent_folder = fs::path{protocol::kAgentFolder}.filename();
+  const std::set<std::string> not_of_image{"proc", "sys", "dev", agent_folder};
   const bool is_root = fs::equivalent(folder, "/");
   out.add_contents(folder, [&](const std::string& name) {
-    const bool is_ours = (is_root && name == ".space") || is_link_of_agent(folder / name);
+    const bool is_ours = (is_root && name == agent_folder) || is_link_of_agent(folder / name);
     return std::pair{!is_ours, !is_root || !not_of_image.contains(name)};
   });
 }

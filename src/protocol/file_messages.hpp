@@ -163,7 +163,8 @@ struct Tracking {
   bool overflowed = false;
 };
 
-constexpr std::array<std::string_view, 5> kNotSurveyed{"/proc", "/sys", "/dev", "/tmp", "/.space"};
+constexpr std::array<std::string_view, 5> kNotSurveyed{"/proc", "/sys", "/dev", "/tmp",
+                                                       kAgentFolder};
 
 // Answered by a FileEntry for `path` and everything beneath it, then Ok.
 struct Survey {

@@ -25,6 +25,9 @@ constexpr uint16_t kAgentPort = 997;
 constexpr const char* kAgentFolder = "/.space";
 constexpr const char* kAgentPath = "/.space/space-guest";
 
+// Returns the path in the guest of the file `name` in the agent's folder.
+inline std::string agent_file(const char* name) { return std::string{kAgentFolder} + '/' + name; }
+
 // A stream with nothing to say sends a Heartbeat this often.
 constexpr Duration kHeartbeatInterval = 5s;
 
