@@ -60,9 +60,8 @@ Task<std::shared_ptr<Process>> Process::start(const System& system,
 Task<> Process::launch(const protocol::ProcessSpec& spec) {
   const Profile& profile = system_.profile;
   const User user = profile.user(spec.user);
-  const fs::path cwd = spec.cwd_is_from_home && !spec.cwd.empty()
-                           ? resolve(user, spec.cwd)
-                           : profile.resolve_path(user, spec.cwd);
+  const RelativeTo base = spec.cwd_is_from_home ? RelativeTo::home : RelativeTo::workdir;
+  const fs::path cwd = profile.resolve_path(user, spec.cwd, base);
   info_ = {.cwd = cwd, .user = user.name, .note = spec.note};
   waits_for_output_ = spec.waits_for_output && !spec.terminal;
   std::vector<protocol::Variable> env = spec.env;

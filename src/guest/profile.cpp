@@ -97,8 +97,9 @@ User Profile::user(const std::string& name) const {
   return find_user(name.empty() ? identity_.user : name);
 }
 
-fs::path Profile::resolve_path(const User& user, const std::string& path) const {
-  if (path.starts_with('/')) return resolve(user, path);
+fs::path Profile::resolve_path(const User& user, const std::string& path, RelativeTo base) const {
+  if (path.starts_with('/') || (base == RelativeTo::home && !path.empty()))
+    return resolve(user, path);
   if (path == "~" || path.starts_with("~/")) return resolve(user, '.' + path.substr(1));
   const fs::path folder = resolve(user, identity_.workdir);
   std::error_code ignored;
@@ -108,8 +109,8 @@ fs::path Profile::resolve_path(const User& user, const std::string& path) const 
 std::pair<User, fs::path> Profile::locate(const protocol::Place& place) const {
   User found = user(place.user);
   found.privileged = place.privileged;
-  const bool is_from_home = place.privileged && !place.path.empty();
-  return {found, is_from_home ? resolve(found, place.path) : resolve_path(found, place.path)};
+  const RelativeTo base = place.privileged ? RelativeTo::home : RelativeTo::workdir;
+  return {found, resolve_path(found, place.path, base)};
 }
 
 std::vector<std::string> Profile::environment(const User& user,

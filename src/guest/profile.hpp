@@ -6,6 +6,9 @@
 
 namespace space::guest {
 
+// Where a relative path starts.
+enum class RelativeTo : uint8_t { workdir, home };
+
 // Who this sandbox is, and so what its processes start with.
 class Profile {
  public:
@@ -20,9 +23,12 @@ class Profile {
   bool accepts(std::string_view secret) const;
   // The named user, or the sandbox's own if `name` is empty.
   User user(const std::string& name) const;
-  // An absolute path. "~" is the user's home. A relative or empty path starts at the working
-  // folder, which is the image's WORKDIR, or else that home, or else the root.
-  fs::path resolve_path(const User& user, const std::string& path) const;
+  // Returns `path` as an absolute path. By default a relative path starts at the working folder:
+  // the image's WORKDIR, or the user's home if there is none, or "/" if that folder is missing. A
+  // leading "~" is the user's home. With RelativeTo::home, a relative path starts at the user's
+  // home and "~" is an ordinary name. An empty path is always the working folder.
+  fs::path resolve_path(const User& user, const std::string& path,
+                        RelativeTo base = RelativeTo::workdir) const;
   // Its user, and its path made absolute.
   std::pair<User, fs::path> locate(const protocol::Place& place) const;
   // The user's basics, then the sandbox's variables, then `extra`. Later ones win.
