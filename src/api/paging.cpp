@@ -38,10 +38,10 @@ http::Response Pager::page(std::string_view data, std::string_view cursor) {
 }
 
 store::Position newest_first_position(const Pager& pager) {
-  const std::string& mark = pager.position();
-  const size_t dash = mark.find('-');
-  const auto time = parse_number<int64_t>(mark.substr(0, dash));
-  return time ? store::Position{Time{Duration{*time}}, mark.substr(dash + 1)} : store::Position{};
+  const std::string& key = pager.position();
+  const size_t dash = key.find('-');
+  const auto time = parse_number<int64_t>(key.substr(0, dash));
+  return time ? store::Position{Time{Duration{*time}}, key.substr(dash + 1)} : store::Position{};
 }
 
 }  // namespace space::api

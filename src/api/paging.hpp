@@ -24,14 +24,14 @@ class Pager {
     size_t count = 0;
     for (; count < std::min(fetched.size(), limit_); ++count) {
       const std::string item = to_text(view(fetched[count]));
-      if (count > 0 && data.size() + item.size() > kMaxPage) break;
+      if (count > 0 && data.size() + item.size() > kMaxPageBytes) break;
       data += cat(count > 0 ? "," : "", item);
     }
     return page(data, count < fetched.size() ? cursor_for(position_of(fetched[count - 1])) : "");
   }
 
  private:
-  static constexpr size_t kMaxPage = 8 * kMiB;
+  static constexpr size_t kMaxPageBytes = 8 * kMiB;
 
   std::string cursor_for(std::string_view position) const;
   static http::Response page(std::string_view data, std::string_view cursor);
@@ -43,7 +43,7 @@ class Pager {
 
 // For collections that run from newest to oldest: an item's position as text, and back.
 template <class Item>
-std::string newest_first_mark(const Item& item) {
+std::string newest_first_key(const Item& item) {
   return cat(item.created_at.time_since_epoch().count(), '-', item.id);
 }
 store::Position newest_first_position(const Pager& pager);

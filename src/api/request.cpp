@@ -4,9 +4,9 @@ namespace space::api {
 
 Task<json::value> read_json(http::Exchange& exchange, size_t limit) {
   const std::string type = to_lower(exchange.header("content-type").value_or(""));
-  const std::string_view essence = trim(std::string_view{type}.substr(0, type.find(';')));
-  if (essence != "application/json" &&
-      !(essence.starts_with("application/") && essence.ends_with("+json"))) {
+  const std::string_view media_type = trim(std::string_view{type}.substr(0, type.find(';')));
+  if (media_type != "application/json" &&
+      !(media_type.starts_with("application/") && media_type.ends_with("+json"))) {
     throw Error(Code::wrong_media_type, "send the body with Content-Type: application/json");
   }
   co_return parse_json(co_await exchange.read_body(limit), "the body");

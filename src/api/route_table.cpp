@@ -10,35 +10,35 @@ namespace {
 
 void add_native_api(Routes routes) {
   // First, since what is left of POST ~ is an unknown action.
-  native::add_action_routes(routes.about("Lifecycle"));
-  native::add_sandbox_routes(routes.about("Sandboxes"));
+  native::add_action_routes(routes.in_section("Lifecycle"));
+  native::add_sandbox_routes(routes.in_section("Sandboxes"));
   native::add_stats_routes(routes);
   admin::add_usage_routes(routes);
-  native::add_snapshot_routes(routes.about("Snapshots"));
-  native::add_operation_routes(routes.about("Operations"));
-  native::add_session_routes(routes.about("Commands and sessions"));
-  native::add_process_routes(routes.about("Processes"));
-  native::add_file_routes(routes.about("Files"));
+  native::add_snapshot_routes(routes.in_section("Snapshots"));
+  native::add_operation_routes(routes.in_section("Operations"));
+  native::add_session_routes(routes.in_section("Commands and sessions"));
+  native::add_process_routes(routes.in_section("Processes"));
+  native::add_file_routes(routes.in_section("Files"));
   native::add_change_routes(routes);
-  native::add_port_routes(routes.about("Ports"));
-  native::add_network_routes(routes.about("Network"));
+  native::add_port_routes(routes.in_section("Ports"));
+  native::add_network_routes(routes.in_section("Network"));
   native::add_credential_routes(routes);
-  native::add_volume_routes(routes.about("Volumes"));
+  native::add_volume_routes(routes.in_section("Volumes"));
   // Members look after their own organisation's templates, through the admins' routes.
-  admin::add_template_routes(routes.about("Templates"));
+  admin::add_template_routes(routes.in_section("Templates"));
   admin::add_build_routes(routes);
 }
 
 void add_admin_api(Routes routes, const std::shared_ptr<const Catalogue>& catalogue) {
-  admin::add_account_routes(routes.about("Accounts"));
+  admin::add_account_routes(routes.in_section("Accounts"));
   admin::add_quota_routes(routes);
-  admin::add_overview_routes(routes.about("Oversight"));
+  admin::add_overview_routes(routes.in_section("Oversight"));
   admin::add_audit_routes(routes);
   self::add_catalogue_routes(routes, catalogue);
-  admin::add_firewall_routes(routes.about("Firewall"));
-  admin::add_pool_routes(routes.about("Pools"));
-  admin::add_node_routes(routes.about("Nodes"));
-  admin::add_system_template_routes(routes.about("Templates"));
+  admin::add_firewall_routes(routes.in_section("Firewall"));
+  admin::add_pool_routes(routes.in_section("Pools"));
+  admin::add_node_routes(routes.in_section("Nodes"));
+  admin::add_system_template_routes(routes.in_section("Templates"));
   admin::add_template_routes(routes);
   admin::add_build_routes(routes);
 }
@@ -46,7 +46,7 @@ void add_admin_api(Routes routes, const std::shared_ptr<const Catalogue>& catalo
 http::Router data_plane_routes(const Services& services, Catalogue& catalogue) {
   http::Router router;
   Routes routes{router, catalogue, services, Surface::native, {"/v1"}};
-  native::add_attachment_routes(routes.about("Data plane"));
+  native::add_attachment_routes(routes.in_section("Data plane"));
   router.claim([&services](http::Exchange& http) { return native::proxy_by_host(http, services); });
   router.claim(e2b::sandbox_traffic(services));
   return router;
@@ -62,7 +62,7 @@ http::Router management_routes(const Services& services) {
   };
   router.claim(e2b::control_api(services, *catalogue));
   add_native_api(under(Surface::native, {"/v1", "/api/v1"}));
-  admin::add_login_routes(under(Surface::auth, {"/auth/v1"}).about("Signing in"));
+  admin::add_login_routes(under(Surface::auth, {"/auth/v1"}).in_section("Signing in"));
   add_admin_api(under(Surface::admin, {"/admin/api/v1"}), catalogue);
   self::add_description_routes(under(Surface::native, {"", "/api"}), catalogue);
   self::add_admin_description_routes(under(Surface::admin, {"/admin/api"}), catalogue);

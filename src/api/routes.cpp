@@ -7,15 +7,15 @@
 namespace space::api {
 namespace {
 
-struct Guarded {
+struct AuthenticatedRoute {
   const Services& services;
   Surface surface;
-  bool takes_subjects;
-  std::string audited_as;  // Empty if it is not audited.
+  bool allows_federation;
+  std::string audit_action;  // Empty if it is not audited.
   Routes::Handler handler;
 };
 
-Task<> authenticate_and_handle(http::Exchange& exchange, const Guarded& route) {
+Task<> authenticate_and_handle(http::Exchange& exchange, const AuthenticatedRoute& route) {
   control::Accounts& accounts = route.services.accounts;
   if (exchange.parameters.contains("sandbox")) exchange.subject = exchange.parameter("sandbox");
   control::Principal caller = co_await accounts.authenticate(
@@ -26,49 +26,52 @@ Task<> authenticate_and_handle(http::Exchange& exchange, const Guarded& route) {
     return field.first.starts_with("x-space-federated-");
   };
   if (std::ranges::any_of(exchange.request.headers, is_federation)) {
-    if (!route.takes_subjects)
+    if (!route.allows_federation)
       throw Error(Code::forbidden,
                   "a federated subject may use only sandboxes, operations and templates");
     caller = co_await accounts.federate(
         caller, std::string{exchange.header("x-space-federated-org-id").value_or("")},
         std::string{exchange.header("x-space-federated-user-id").value_or("")});
   }
-  Call call{exchange, route.services, std::move(caller)};
-  Task<> work = route.audited_as.empty() ? route.handler(call)
-                                         : admin::audited(call, route.audited_as, route.handler);
+  ApiCall call{exchange, route.services, std::move(caller)};
+  Task<> work = route.audit_action.empty()
+                    ? route.handler(call)
+                    : admin::audited(call, route.audit_action, route.handler);
   co_await std::move(work);
 }
 
 }  // namespace
 
 void Routes::add(const std::string& method, std::string_view path, const Handler& handler,
-                 Contract contract) {
-  const bool takes_subjects = surface_ == Surface::native &&
-                              (path.starts_with("/sandboxes") || path.starts_with("/operations") ||
-                               (path.starts_with("/templates") && method == "GET"));
+                 RouteDoc doc) {
+  const bool allows_federation =
+      surface_ == Surface::native &&
+      (path.starts_with("/sandboxes") || path.starts_with("/operations") ||
+       (path.starts_with("/templates") && method == "GET"));
   const bool is_audited = surface_ == Surface::admin && method != "GET";
-  const Guarded route{services_, surface_, takes_subjects, is_audited ? contract.id : "", handler};
+  const AuthenticatedRoute route{services_, surface_, allows_federation, is_audited ? doc.id : "",
+                                 handler};
   mount(
-      Guard::account, method, path,
+      AuthMethod::account, method, path,
       [route](http::Exchange& exchange) { return authenticate_and_handle(exchange, route); },
-      std::move(contract));
+      std::move(doc));
 }
 
-void Routes::add_open(Guard guard, const std::string& method, std::string_view path,
-                      const OpenHandler& handler, Contract contract) {
+void Routes::add_without_account(AuthMethod auth, const std::string& method, std::string_view path,
+                                 const OpenHandler& handler, RouteDoc doc) {
   mount(
-      guard, method, path,
+      auth, method, path,
       [handler, &services = services_](http::Exchange& exchange) {
         return handler(exchange, services);
       },
-      std::move(contract));
+      std::move(doc));
 }
 
-void Routes::mount(Guard guard, const std::string& method, std::string_view path,
-                   const http::Handler& handler, Contract contract) {
+void Routes::mount(AuthMethod auth, const std::string& method, std::string_view path,
+                   const http::Handler& handler, RouteDoc doc) {
   for (const std::string& prefix : prefixes_) router_.add(method, cat(prefix, path), handler);
   catalogue_.push_back(
-      {surface_, guard, topic_, method, prefixes_, std::string{path}, std::move(contract)});
+      {surface_, auth, section_, method, prefixes_, std::string{path}, std::move(doc)});
 }
 
 void allow_any_origin(http::Exchange& exchange) {

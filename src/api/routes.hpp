@@ -8,7 +8,7 @@
 namespace space::api {
 
 // An authenticated request, as its handler sees it.
-struct Call {
+struct ApiCall {
   http::Exchange& http;
   const Services& services;
   control::Principal caller;
@@ -32,7 +32,7 @@ struct Call {
 // changes something through is audited.
 class Routes {
  public:
-  using Handler = std::function<Task<>(Call&)>;
+  using Handler = std::function<Task<>(ApiCall&)>;
 
   using OpenHandler = std::function<Task<>(http::Exchange&, const Services&)>;
 
@@ -45,26 +45,26 @@ class Routes {
         prefixes_(std::move(prefixes)) {}
 
   // The heading in the documents for those that are added from now on.
-  Routes& about(std::string topic) {
-    topic_ = std::move(topic);
+  Routes& in_section(std::string section) {
+    section_ = std::move(section);
     return *this;
   }
   void add(const std::string& method, std::string_view path, const Handler& handler,
-           Contract contract = {});
-  // For a caller with no account. Checking `guard` is up to the handler.
-  void add_open(Guard guard, const std::string& method, std::string_view path,
-                const OpenHandler& handler, Contract contract = {});
+           RouteDoc doc = {});
+  // For a caller with no account. Checking `auth` is up to the handler.
+  void add_without_account(AuthMethod auth, const std::string& method, std::string_view path,
+                           const OpenHandler& handler, RouteDoc doc = {});
 
  private:
-  void mount(Guard guard, const std::string& method, std::string_view path,
-             const http::Handler& handler, Contract contract);
+  void mount(AuthMethod auth, const std::string& method, std::string_view path,
+             const http::Handler& handler, RouteDoc doc);
 
   http::Router& router_;
   Catalogue& catalogue_;
   const Services& services_;
   Surface surface_;
   std::vector<std::string> prefixes_;
-  std::string topic_;
+  std::string section_;
 };
 
 // Any origin may call, which is safe because no credential is ever sent by a browser on its own.

@@ -25,18 +25,18 @@ Task<> mark_call(std::shared_ptr<rpc::Remote> remote, node::MarkCall mark) {
 
 }  // namespace
 
-Task<> ClusterFleet::run() { return finally(follow_records(), tasks_.stop()); }
+Task<> ClusterFleet::run() { return finally(refresh_periodically(), tasks_.stop()); }
 
-Task<> ClusterFleet::follow_records() {
-  Notifier news;
-  bool has_news = false;
+Task<> ClusterFleet::refresh_periodically() {
+  Notifier changed;
+  bool has_changed = false;
   const control::Bus::Subscription subscription =
       bus_.listen(control::Topic::node, [&](std::string_view) {
-        has_news = true;
-        news.notify_all();
+        has_changed = true;
+        changed.notify_all();
       });
   for (;;) {
-    co_await finishes_within(1s, news.until([&] { return std::exchange(has_news, false); }));
+    co_await finishes_within(1s, changed.until([&] { return std::exchange(has_changed, false); }));
     try {
       co_await refresh();
     } catch (const Error& error) {
@@ -58,21 +58,21 @@ Task<> ClusterFleet::refresh() {
         releases.push_back(release);
     }
     if (!node.is_terminated) engines.push_back(node.host.engine);
-    NodeEntry& member = members_[node.id];
-    const bool has_moved = member.node.address != node.address;
-    if (member.remote && (has_moved || node.state == NodeState::lost)) member.remote->cut();
-    if (!member.remote || has_moved) {
-      member.remote = std::make_shared<rpc::Remote>(std::vector{node.address},
-                                                    node::certificate_name(node.id), tls_);
-      if (term_) member.remote->set_term(*term_);
+    NodeEntry& entry = nodes_[node.id];
+    const bool has_moved = entry.node.address != node.address;
+    if (entry.remote && (has_moved || node.state == NodeState::lost)) entry.remote->cut();
+    if (!entry.remote || has_moved) {
+      entry.remote = std::make_shared<rpc::Remote>(std::vector{node.address},
+                                                   node::certificate_name(node.id), tls_);
+      if (term_) entry.remote->set_term(*term_);
     }
-    if (member.node.heartbeats != node.heartbeats)
-      std::tie(member.pending_mib, member.has_failed) = std::pair{0, false};
+    if (entry.node.heartbeats != node.heartbeats)
+      std::tie(entry.pending_mib, entry.has_failed) = std::pair{0, false};
     // The reconciler may have heard of a drain before we had read of it, and a suspend may fail.
     if (term_ && node.is_draining &&
-        (!member.node.is_draining || member.node.heartbeats != node.heartbeats))
+        (!entry.node.is_draining || entry.node.heartbeats != node.heartbeats))
       newly_drained.push_back(node.id);
-    member.node = std::move(node);
+    entry.node = std::move(node);
   }
   {
     const std::scoped_lock lock{shared_mutex_};
@@ -84,11 +84,11 @@ Task<> ClusterFleet::refresh() {
 Task<std::shared_ptr<rpc::Remote>> ClusterFleet::remote_of(Location node) {
   if (!node) throw rpc::unreachable("the sandbox's node has not joined the cluster");
   const auto is_known = [&] {
-    return members_.contains(*node) && members_.at(*node).node.state == NodeState::ready;
+    return nodes_.contains(*node) && nodes_.at(*node).node.state == NodeState::ready;
   };
   if (!is_known()) co_await refresh();
   if (!is_known()) throw rpc::unreachable("node ", *node, " is lost");
-  co_return members_.at(*node).remote;
+  co_return nodes_.at(*node).remote;
 }
 
 Task<json::value> ClusterFleet::call(Location node, rpc::Message message) {
@@ -96,7 +96,7 @@ Task<json::value> ClusterFleet::call(Location node, rpc::Message message) {
   try {
     co_return co_await remote->call(std::move(message));
   } catch (const Error& error) {
-    members_.at(node.value()).has_failed |= control::is_outage(error);
+    nodes_.at(node.value()).has_failed |= control::is_outage(error);
     throw;
   }
 }
@@ -107,97 +107,98 @@ Task<std::unique_ptr<guest_client::GuestCall>> ClusterFleet::call_guest(Location
   rpc::Remote::Tunnel tunnel =
       co_await remote->open_tunnel(rpc::Message::of(node::CallGuest{id, static_cast<int>(use)}));
   const auto opened = from_json<node::OpenCall>(tunnel.greeting);
-  const auto line = std::make_shared<CallGroup>();
-  line->far = CallGroup::RemoteHooks{
+  const auto group = std::make_shared<CallGroup>();
+  group->far = CallGroup::RemoteHooks{
       [remote, opened, registration = tunnel.registration](bool is_silent) {
         return ask_cut(remote, {opened.number, is_silent});
       },
       [this, remote, opened](bool is_resumable) {
         tasks_.spawn("marking a call", mark_call(remote, {opened.number, is_resumable}));
       }};
-  co_return std::make_unique<guest_client::GuestCall>(line, std::move(tunnel.stream),
+  co_return std::make_unique<guest_client::GuestCall>(group, std::move(tunnel.stream),
                                                       opened.silence_limit);
 }
 
 std::vector<Location> ClusterFleet::locations() const {
   std::vector<Location> ready;
-  for (const auto& [id, member] : members_) {
-    if (member.node.state == NodeState::ready) ready.emplace_back(id);
+  for (const auto& [id, entry] : nodes_) {
+    if (entry.node.state == NodeState::ready) ready.emplace_back(id);
   }
   return ready;
 }
 
 Task<std::vector<Node>> ClusterFleet::nodes() {
   std::vector<Node> ready;
-  for (const Location& node : locations()) ready.push_back(members_.at(node.value()).node);
+  for (const Location& node : locations()) ready.push_back(nodes_.at(node.value()).node);
   co_return ready;
 }
 
 // The best first.
-std::vector<ClusterFleet::NodeEntry*> ClusterFleet::fitting(const PlacementRequest& need) {
-  constexpr double kOutOfReach = 100;
-  std::multimap<double, NodeEntry*, std::greater<>> by_appeal;
-  for (auto& [id, member] : members_) {
-    if (!filter_node(need, member.node))
-      by_appeal.emplace(
-          score_node(need, member.node, member.pending_mib) - (member.has_failed ? kOutOfReach : 0),
-          &member);
+std::vector<ClusterFleet::NodeEntry*> ClusterFleet::rank_candidates(
+    const PlacementRequest& request) {
+  constexpr double kUnreachablePenalty = 100;
+  std::multimap<double, NodeEntry*, std::greater<>> by_score;
+  for (auto& [id, entry] : nodes_) {
+    if (!filter_node(request, entry.node))
+      by_score.emplace(score_node(request, entry.node, entry.pending_mib) -
+                           (entry.has_failed ? kUnreachablePenalty : 0),
+                       &entry);
   }
-  std::vector<NodeEntry*> members;
-  members.reserve(by_appeal.size());
-  for (const auto& [score, member] : by_appeal) members.push_back(member);
-  return members;
+  std::vector<NodeEntry*> candidates;
+  candidates.reserve(by_score.size());
+  for (const auto& [score, entry] : by_score) candidates.push_back(entry);
+  return candidates;
 }
 
-Error ClusterFleet::no_fit(const PlacementRequest& need) const {
+Error ClusterFleet::no_capacity_error(const PlacementRequest& request) const {
   constexpr size_t kMaxReasons = 5;
   std::vector<std::string> reasons;
-  for (const auto& [id, member] : members_) {
-    if (reasons.size() < kMaxReasons && !member.node.is_terminated &&
-        need.required.value_or(id) == id)
+  for (const auto& [id, entry] : nodes_) {
+    if (reasons.size() < kMaxReasons && !entry.node.is_terminated &&
+        request.required.value_or(id) == id)
       reasons.push_back(
-          cat(member.node.name, ' ', filter_node(need, member.node).value_or("has changed")));
+          cat(entry.node.name, ' ', filter_node(request, entry.node).value_or("has changed")));
   }
   return Error(Code::no_capacity, "no node can take it: ",
                reasons.empty() ? "no worker has joined" : join(reasons, "; "))
       .with("reason", "no_node_fits");
 }
 
-Task<Node> ClusterFleet::place(PlacementRequest need) {
-  std::vector<NodeEntry*> members = fitting(need);  // A member is never removed.
-  if (members.empty()) {
+Task<Node> ClusterFleet::place(PlacementRequest request) {
+  std::vector<NodeEntry*> candidates = rank_candidates(request);  // A member is never removed.
+  if (candidates.empty()) {
     co_await refresh();
-    members = fitting(need);
+    candidates = rank_candidates(request);
   }
   // Then its sandboxes are about to be recovered, which decides what becomes of this one.
-  if (members.empty() && need.required) co_await remote_of(need.required);
-  if (members.empty()) throw no_fit(need);
-  NodeEntry* chosen = members[0];
-  if (pods_ != nullptr && need.machine) {
+  if (candidates.empty() && request.required) co_await remote_of(request.required);
+  if (candidates.empty()) throw no_capacity_error(request);
+  NodeEntry* chosen = candidates[0];
+  if (pods_ != nullptr && request.machine) {
     std::vector<std::string> names;
-    names.reserve(members.size());
-    for (const NodeEntry* member : members) names.push_back(member->node.name);
-    const std::string name = co_await pods_->schedule(*need.machine, need.size, names);
-    chosen = members.at(std::ranges::find(names, name) - names.begin());
+    names.reserve(candidates.size());
+    for (const NodeEntry* entry : candidates) names.push_back(entry->node.name);
+    const std::string name = co_await pods_->schedule(*request.machine, request.size, names);
+    chosen = candidates.at(std::ranges::find(names, name) - names.begin());
   }
-  chosen->pending_mib += need.size.memory_mib;
+  chosen->pending_mib += request.size.memory_mib;
   co_return chosen->node;
 }
 
 control::Fleet::Notice ClusterFleet::notice_for(const Location& node, const SandboxId& id) const {
   if (!node) return Notice::none;
-  if (members_.contains(*node) && members_.at(*node).node.is_draining) return Notice::move;
+  if (nodes_.contains(*node) && nodes_.at(*node).node.is_draining) return Notice::move;
   return pods_ != nullptr && pods_->is_evicted(id) ? Notice::suspend : Notice::none;
 }
 
 MachineHealth ClusterFleet::health(const Location& node, const SandboxId& id) const {
-  if (!node || !members_.contains(*node)) return {};
-  const auto& unhealthy = members_.at(*node).node.report.unhealthy;
+  if (!node || !nodes_.contains(*node)) return {};
+  const auto& unhealthy = nodes_.at(*node).node.report.unhealthy;
   return unhealthy.contains(id.str()) ? unhealthy.at(id.str()) : MachineHealth{};
 }
 
 bool ClusterFleet::takes_work() const {
-  return std::ranges::any_of(members_,
+  return std::ranges::any_of(nodes_,
                              [](const auto& entry) { return entry.second.node.takes_work(); });
 }
 

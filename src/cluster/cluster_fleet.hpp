@@ -34,7 +34,7 @@ class ClusterFleet final : public control::Fleet {
   Task<std::vector<Node>> nodes() override;
   std::vector<Location> locations() const override;
   Task<> refresh() override;
-  Task<Node> place(PlacementRequest need) override;
+  Task<Node> place(PlacementRequest request) override;
   Notice notice_for(const Location& node, const SandboxId& id) const override;
   MachineHealth health(const Location& node, const SandboxId& id) const override;
   bool takes_work() const override;
@@ -51,11 +51,11 @@ class ClusterFleet final : public control::Fleet {
     bool has_failed = false;
   };
 
-  Task<> follow_records();
+  Task<> refresh_periodically();
   Task<std::shared_ptr<rpc::Remote>> remote_of(Location node);
 
-  std::vector<NodeEntry*> fitting(const PlacementRequest& need);
-  Error no_fit(const PlacementRequest& need) const;
+  std::vector<NodeEntry*> rank_candidates(const PlacementRequest& request);
+  Error no_capacity_error(const PlacementRequest& request) const;
 
   store::Store& store_;
   control::Bus& bus_;
@@ -63,7 +63,7 @@ class ClusterFleet final : public control::Fleet {
   bool falls_back_;
   std::optional<int64_t> term_;
   Pods* pods_ = nullptr;
-  std::map<NodeId, NodeEntry> members_;
+  std::map<NodeId, NodeEntry> nodes_;
   mutable std::mutex shared_mutex_;  // Of the next two, which other threads read.
   std::vector<Release> system_releases_;
   std::vector<Engine> engines_;

@@ -23,13 +23,13 @@ std::string account_file(const fs::path& account, const char* name) {
 
 void Kubernetes::Reply::require(std::string_view action) const {
   if (status / 100 == 2) return;
-  const json::value* words = body.is_object() ? body.as_object().if_contains("message") : nullptr;
+  const json::value* message = body.is_object() ? body.as_object().if_contains("message") : nullptr;
   // A quota that is used up is a 403 too.
   throw Error(status == 403                    ? Code::no_capacity
               : status == 429 || status >= 500 ? Code::unavailable
                                                : Code::failed_precondition,
-              "Kubernetes would not ", action, " (", status,
-              "): ", words != nullptr && words->is_string() ? words->as_string().c_str() : "");
+              "Kubernetes would not ", action, " (", status, "): ",
+              message != nullptr && message->is_string() ? message->as_string().c_str() : "");
 }
 
 Kubernetes::Kubernetes(fs::path account)
@@ -41,14 +41,14 @@ Kubernetes::Kubernetes(fs::path account)
              http::percent_encode(account_file(account_, "namespace")));
 }
 
-Task<std::unique_ptr<http::Client>> Kubernetes::send(std::string method, std::string rest,
+Task<std::unique_ptr<http::Client>> Kubernetes::send(std::string method, std::string suffix,
                                                      json::value body, int& status) {
   auto client = co_await http::Client::connect_to(url_);
   client->stream().limit_reads(30s);
   client->stream().limit_writes(30s);
   co_await tls_.connect(client->stream(), host_);
   http::Request request{.method = std::move(method),
-                        .target = "/pods" + rest,
+                        .target = "/pods" + suffix,
                         .body = body.is_null() ? "" : to_text(body)};
   // Read each time, since the kubelet replaces it before it expires.
   request.headers.add("authorization", "Bearer " + account_file(account_, "token"));
@@ -57,27 +57,28 @@ Task<std::unique_ptr<http::Client>> Kubernetes::send(std::string method, std::st
   co_return client;
 }
 
-Task<Kubernetes::Reply> Kubernetes::request(std::string method, std::string rest,
+Task<Kubernetes::Reply> Kubernetes::request(std::string method, std::string suffix,
                                             json::value body) {
   Reply reply;
   const auto client =
-      co_await send(std::move(method), std::move(rest), std::move(body), reply.status);
+      co_await send(std::move(method), std::move(suffix), std::move(body), reply.status);
   const std::string text = co_await client->reader().read_body(kMaxKubernetesReply);
   if (text.starts_with('{')) reply.body = parse_json(text, "the answer of Kubernetes");
   co_return reply;
 }
 
 Task<> Kubernetes::watch(std::string query, std::function<void(const json::value&)> handle) {
-  constexpr Duration kWatchLength = 4min;
+  constexpr Duration kWatchDuration = 4min;
   int status = 0;
   const auto client = co_await send(
-      "GET", cat(query, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=", kWatchLength / 1s),
-      {}, status);
+      "GET",
+      cat(query, "&watch=true&allowWatchBookmarks=true&timeoutSeconds=", kWatchDuration / 1s), {},
+      status);
   if (status != 200) {
     handle(json::object{{"type", "ERROR"}, {"object", json::object{{"code", status}}}});
     co_return;
   }
-  client->stream().limit_reads(kWatchLength + 30s);
+  client->stream().limit_reads(kWatchDuration + 30s);
   std::string pending;
   for (std::string_view piece; !(piece = co_await client->reader().read_some()).empty();) {
     pending += piece;

@@ -22,13 +22,13 @@ class Kubernetes {
   // `account` holds the files of a service account. Throws, naming what is missing.
   explicit Kubernetes(fs::path account);
 
-  // `rest` follows ".../pods".
-  Task<Reply> request(std::string method, std::string rest, json::value body = {});
+  // `suffix` follows ".../pods".
+  Task<Reply> request(std::string method, std::string suffix, json::value body = {});
   // Hands on each event until the server ends the stream. A refusal is an event of type ERROR.
   Task<> watch(std::string query, std::function<void(const json::value&)> handle);
 
  private:
-  Task<std::unique_ptr<http::Client>> send(std::string method, std::string rest, json::value body,
+  Task<std::unique_ptr<http::Client>> send(std::string method, std::string suffix, json::value body,
                                            int& status);
 
   fs::path account_;

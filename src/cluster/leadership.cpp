@@ -13,9 +13,9 @@ using store::Records;
 
 namespace {
 
-constexpr const char* kSeatSetting = "leader";
-constexpr Duration kSignOfLife = 1s;
-constexpr Duration kVacancy = 5s;
+constexpr const char* kLeaderSetting = "leader";
+constexpr Duration kRenewInterval = 1s;
+constexpr Duration kElectionTimeout = 5s;
 
 struct LeaderRecord {
   int64_t term = 0;
@@ -25,16 +25,16 @@ struct LeaderRecord {
 };
 BOOST_DESCRIBE_STRUCT(LeaderRecord, (), (term, signs))
 
-LeaderRecord read_seat(Records& records) {
+LeaderRecord read_leader(Records& records) {
   return from_json<LeaderRecord>(
-      parse_json(records.setting(kSeatSetting).value_or("{}"), "the leader's record"));
+      parse_json(records.setting(kLeaderSetting).value_or("{}"), "the leader's record"));
 }
 
 // False if it is no longer as `expected` has it.
-bool replace_seat(Records& records, const std::function<bool(const LeaderRecord&)>& expected,
-                  LeaderRecord seat) {
-  if (!expected(read_seat(records))) return false;
-  records.save_setting(kSeatSetting, to_text(to_json(seat)));
+bool replace_leader_if(Records& records, const std::function<bool(const LeaderRecord&)>& expected,
+                       LeaderRecord leader) {
+  if (!expected(read_leader(records))) return false;
+  records.save_setting(kLeaderSetting, to_text(to_json(leader)));
   return true;
 }
 
@@ -42,14 +42,15 @@ bool replace_seat(Records& records, const std::function<bool(const LeaderRecord&
 
 Task<int64_t> Leadership::until_elected() {
   std::optional<LeaderRecord> last;
-  for (auto since = std::chrono::steady_clock::now();; co_await sleep_for(kSignOfLife / 4)) {
+  for (auto since = std::chrono::steady_clock::now();; co_await sleep_for(kRenewInterval / 4)) {
     try {
-      const LeaderRecord seen = co_await store_.read(read_seat);
+      const LeaderRecord seen = co_await store_.read(read_leader);
       if (std::exchange(last, seen) != seen) since = std::chrono::steady_clock::now();
-      if (seen.signs > 0 && std::chrono::steady_clock::now() - since < kVacancy) continue;
+      if (seen.signs > 0 && std::chrono::steady_clock::now() - since < kElectionTimeout) continue;
       const auto take = [&](Records& records) {
-        return replace_seat(records, [&](const LeaderRecord& seat) { return seat == seen; },
-                            {seen.term + 1, 1});
+        return replace_leader_if(records,
+                                 [&](const LeaderRecord& leader) { return leader == seen; },
+                                 {seen.term + 1, 1});
       };
       if (co_await store_.write(take)) co_return seen.term + 1;
     } catch (const Error& error) {
@@ -60,12 +61,12 @@ Task<int64_t> Leadership::until_elected() {
 }
 
 Task<> Leadership::until_replaced(int64_t term) {
-  const auto is_ours = [term](const LeaderRecord& seat) { return seat.term == term; };
+  const auto is_ours = [term](const LeaderRecord& leader) { return leader.term == term; };
   for (int64_t signs = 2;; ++signs) {
-    co_await sleep_for(kSignOfLife);
+    co_await sleep_for(kRenewInterval);
     try {
       if (!co_await store_.write(
-              [&](Records& records) { return replace_seat(records, is_ours, {term, signs}); }))
+              [&](Records& records) { return replace_leader_if(records, is_ours, {term, signs}); }))
         co_return;
     } catch (const Error& error) {
       if (error.code() != Code::unavailable) throw;
@@ -76,8 +77,8 @@ Task<> Leadership::until_replaced(int64_t term) {
 Task<> Leadership::resign(int64_t term) {
   try {
     co_await store_.write([term](Records& records) {
-      replace_seat(records, [term](const LeaderRecord& seat) { return seat.term == term; },
-                   {term, 0});
+      replace_leader_if(records, [term](const LeaderRecord& leader) { return leader.term == term; },
+                        {term, 0});
     });
   } catch (const Error& error) {
     log::warn("cannot hand over: ", error.what());
@@ -86,7 +87,7 @@ Task<> Leadership::resign(int64_t term) {
 
 store::Store::Job Leadership::guard(int64_t term) {
   return [term](Records& records) {
-    if (read_seat(records).term != term) throw rpc::unreachable("another controller leads now");
+    if (read_leader(records).term != term) throw rpc::unreachable("another controller leads now");
   };
 }
 

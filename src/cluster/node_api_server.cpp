@@ -14,25 +14,27 @@ NodeApiServer::NodeApiServer(control::Core& core, control::SecretStore& secret_s
       secret_store_(secret_store),
       authority_(authority),
       settings_(std::move(settings)) {
-  for_strangers_.add_all<node::AskAuthority, node::Join>(
+  unauthenticated_calls_.add_all<node::AskAuthority, node::Join>(
       [this](auto request) { return serve(std::move(request)); });
-  for_members_.add<node::Heartbeat>([this](node::Heartbeat heartbeat, const std::string& caller) {
-    return serve(std::move(heartbeat), NodeId::parse(caller));
-  });
-  control_plane_.add_calls(for_members_);
+  authenticated_calls_.add<node::Heartbeat>(
+      [this](node::Heartbeat heartbeat, const std::string& caller) {
+        return serve(std::move(heartbeat), NodeId::parse(caller));
+      });
+  control_plane_.add_calls(authenticated_calls_);
 }
 
 Task<> NodeApiServer::handle(const rpc::Incoming& incoming) {
   const std::string& caller = incoming.caller;
   if (caller.ends_with(node::kNodeNameEnding))
-    return incoming.reply(answer_member(incoming.name, incoming.body,
-                                        NodeId::parse(caller.substr(0, caller.find('.')))));
+    return incoming.reply(dispatch_authenticated(
+        incoming.name, incoming.body, NodeId::parse(caller.substr(0, caller.find('.')))));
   if (incoming.name != node::AskAuthority::kName && incoming.name != node::Join::kName)
     throw Error(Code::unauthorized, "only a node that has joined may call this");
-  return incoming.reply(for_strangers_.dispatch(incoming.name, incoming.body, {}));
+  return incoming.reply(unauthenticated_calls_.dispatch(incoming.name, incoming.body, {}));
 }
 
-Task<json::value> NodeApiServer::answer_member(std::string name, json::value body, NodeId id) {
+Task<json::value> NodeApiServer::dispatch_authenticated(std::string name, json::value body,
+                                                        NodeId id) {
   const std::optional<Node> node =
       co_await core_.store.read([&](Records& records) { return records.node(id); });
   if (node && node->is_terminated)
@@ -41,7 +43,7 @@ Task<json::value> NodeApiServer::answer_member(std::string name, json::value bod
                 "empty --data-dir");
   if (name != node::Heartbeat::kName && (!node || node->state == NodeState::lost))
     throw rpc::unreachable("this node has no lease");
-  co_return co_await for_members_.dispatch(name, body, id.str());
+  co_return co_await authenticated_calls_.dispatch(name, body, id.str());
 }
 
 Task<node::AuthorityProof> NodeApiServer::serve(node::AskAuthority request) {

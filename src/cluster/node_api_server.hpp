@@ -25,15 +25,15 @@ class NodeApiServer {
   Task<node::AuthorityProof> serve(node::AskAuthority request);
   Task<node::Membership> serve(node::Join request);
   Task<node::HeartbeatReply> serve(node::Heartbeat heartbeat, NodeId id);
-  Task<json::value> answer_member(std::string name, json::value body, NodeId id);
+  Task<json::value> dispatch_authenticated(std::string name, json::value body, NodeId id);
 
   control::Core& core_;
   control::SecretStore& secret_store_;
   const http::Certificate& authority_;
   Settings settings_;
   control::NodeCallbacks control_plane_{core_};
-  rpc::Table for_strangers_;
-  rpc::Table for_members_;
+  rpc::Table unauthenticated_calls_;
+  rpc::Table authenticated_calls_;
 };
 
 }  // namespace space::cluster

@@ -13,34 +13,34 @@ using store::Records;
 Task<> NodeFailureDetector::run() {
   for (;; co_await sleep_for(500ms)) {
     try {
-      co_await look();
+      co_await check_nodes();
     } catch (const Error&) {
-      sightings_.clear();  // No node could have been heard, so each gets a whole lease again.
+      last_heartbeats_.clear();  // No node could have been heard, so each gets a whole lease again.
     }
   }
 }
 
-Task<> NodeFailureDetector::look() {
+Task<> NodeFailureDetector::check_nodes() {
   std::vector<Node> nodes =
       co_await core_.store.read([](Records& records) { return records.nodes(); });
   std::erase_if(nodes, [](const Node& node) { return node.state == NodeState::lost; });
   const Instant instant = std::chrono::steady_clock::now();
   for (const Node& node : nodes) {
     const auto [entry, is_new] =
-        sightings_.try_emplace(node.id, LastHeartbeat{node.heartbeats, instant});
+        last_heartbeats_.try_emplace(node.id, LastHeartbeat{node.heartbeats, instant});
     if (std::exchange(entry->second.heartbeats, node.heartbeats) != node.heartbeats)
       last_heard_ = entry->second.since = instant;
   }
   for (const Node& node : nodes) {
-    LastHeartbeat& sighting = sightings_.at(node.id);
+    LastHeartbeat& last = last_heartbeats_.at(node.id);
     const Duration lease = node.report.lease;
     // If all are silent, the fault is more likely ours, and there is nowhere to recover to.
-    if (instant - last_heard_ > lease * 3 / 4 && !node.is_terminated) sighting.since = instant;
-    if (instant - sighting.since > lease * 5 / 4) co_await declare_lost(node);
+    if (instant - last_heard_ > lease * 3 / 4 && !node.is_terminated) last.since = instant;
+    if (instant - last.since > lease * 5 / 4) co_await declare_lost(node);
   }
   if (instant - builds_checked_ > 10s) {
     builds_checked_ = instant;
-    co_await give_up_stray_builds(nodes);
+    co_await fail_orphaned_builds(nodes);
   }
 }
 
@@ -64,13 +64,13 @@ Task<> NodeFailureDetector::declare_lost(Node node) {
 }
 
 // Those that never reached their node, since the server that accepted them ended first.
-Task<> NodeFailureDetector::give_up_stray_builds(const std::vector<Node>& nodes) {
+Task<> NodeFailureDetector::fail_orphaned_builds(const std::vector<Node>& nodes) {
   for (const Build& build :
        co_await core_.store.read([](Records& records) { return records.unfinished_builds(); })) {
-    const auto has_it = [&](const Node& node) {
+    const auto has_build = [&](const Node& node) {
       return std::ranges::count(node.report.builds, build.id) > 0;
     };
-    if (now() - build.created_at < 2min || std::ranges::any_of(nodes, has_it)) continue;
+    if (now() - build.created_at < 2min || std::ranges::any_of(nodes, has_build)) continue;
     co_await core_.store.write([&](Records& records) {
       control::Builds::give_up(records, store::referenced(records.build(build.id)));
     });

@@ -22,12 +22,12 @@ class NodeFailureDetector {
     Instant since;
   };
 
-  Task<> look();
+  Task<> check_nodes();
   Task<> declare_lost(Node node);
-  Task<> give_up_stray_builds(const std::vector<Node>& nodes);
+  Task<> fail_orphaned_builds(const std::vector<Node>& nodes);
 
   control::Core& core_;
-  std::map<NodeId, LastHeartbeat> sightings_;
+  std::map<NodeId, LastHeartbeat> last_heartbeats_;
   Instant last_heard_;  // From any node.
   Instant builds_checked_;
 };

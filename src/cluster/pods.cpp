@@ -14,7 +14,7 @@ namespace {
 constexpr const char* kSandboxLabel = "space.dev/sandbox";
 constexpr const char* kOurPods =
     "?labelSelector=app.kubernetes.io%2Fmanaged-by%3Dspace,space.dev%2Fsandbox";
-constexpr Duration kSchedulingLimit = 5min;  // Long enough for an autoscaler to add a node.
+constexpr Duration kSchedulingTimeout = 5min;  // Long enough for an autoscaler to add a node.
 
 std::string pod_name(const SandboxId& id) { return "sbx-" + id.uuid(); }
 
@@ -71,31 +71,32 @@ json::value Pods::manifest(const SandboxId& id, const Size& size,
 Task<std::string> Pods::schedule(SandboxId id, Size size, std::vector<std::string> nodes) {
   if (co_await store_.read(
           [&](store::Records& records) { return records.sandbox(id).has_value(); }))
-    awaited_.insert(id);
+    scheduling_sandboxes_.insert(id);
   protected_until_[id] = Time::max();
   std::optional<std::string> node;
   const Defer placed{[&] {
-    awaited_.erase(id);
+    scheduling_sandboxes_.erase(id);
     protected_until_[id] = now() + (node ? 5s : 0s);
   }};
   evicted_.erase(id);
-  co_await finishes_within(kSchedulingLimit, store_result(until_scheduled(id, size, nodes), node));
+  co_await finishes_within(kSchedulingTimeout,
+                           store_result(until_scheduled(id, size, nodes), node));
   if (node) co_return *node;
   throw Error(Code::no_capacity, "Kubernetes has not scheduled its pod within ",
-              format_duration(kSchedulingLimit), ": ",
+              format_duration(kSchedulingTimeout), ": ",
               pods_.contains(id) ? pods_.at(id).why_unscheduled : "it cannot be reached");
 }
 
 Task<std::string> Pods::until_scheduled(const SandboxId& id, const Size& size,
                                         const std::vector<std::string>& nodes) {
   for (bool is_ours = false;; co_await finishes_within(1s, changed_.wait())) {
-    if (!awaited_.contains(id) && is_short_of_room())
+    if (!scheduling_sandboxes_.contains(id) && has_unschedulable_sandbox())
       throw Error(Code::no_capacity, "Kubernetes has no room to spare");
-    if (!is_current_ || removing_.contains(id)) continue;
+    if (!is_synced_ || removing_.contains(id)) continue;
     if (const auto found = pods_.find(id); found != pods_.end()) {
       const Pod& pod = found->second;
-      if (!pod.is_ending && std::ranges::count(nodes, pod.node) > 0) co_return pod.node;
-      if (is_ours && pod.node.empty() && !pod.is_ending) continue;
+      if (!pod.is_terminating && std::ranges::count(nodes, pod.node) > 0) co_return pod.node;
+      if (is_ours && pod.node.empty() && !pod.is_terminating) continue;
       is_ours = false;
       co_await remove(id);
     } else if (!is_ours) {
@@ -114,8 +115,8 @@ Task<std::string> Pods::until_scheduled(const SandboxId& id, const Size& size,
   }
 }
 
-bool Pods::is_short_of_room() const {
-  return std::ranges::any_of(awaited_, [this](const SandboxId& id) {
+bool Pods::has_unschedulable_sandbox() const {
+  return std::ranges::any_of(scheduling_sandboxes_, [this](const SandboxId& id) {
     return pods_.contains(id) && pods_.at(id).node.empty() && !pods_.at(id).why_unscheduled.empty();
   });
 }
@@ -131,12 +132,12 @@ Task<> Pods::remove(SandboxId id) {
   if (const auto found = pods_.find(id);
       found != pods_.end() &&
       found->second.uid == options.at("preconditions").at("uid").as_string())
-    found->second.is_ending = true;
+    found->second.is_terminating = true;
 }
 
-Task<> Pods::run() { return race(follow(), keep_tidy()); }
+Task<> Pods::run() { return race(watch_pods(), reconcile_periodically()); }
 
-void Pods::note(std::map<SandboxId, Pod>& pods, const Field& pod, bool is_gone) {
+void Pods::update_cache(std::map<SandboxId, Pod>& pods, const Field& pod, bool is_gone) {
   const Field metadata = pod["metadata"];
   const auto label = metadata["labels"][kSandboxLabel].as<std::string>();
   if (!SandboxId::is_valid(label)) return;
@@ -144,12 +145,12 @@ void Pods::note(std::map<SandboxId, Pod>& pods, const Field& pod, bool is_gone) 
   pods.erase(id);
   if (is_gone) return;
   const auto phase = pod["status"]["phase"].value_or(std::string{});
-  Pod& noted = pods[id] = {
+  Pod& cached = pods[id] = {
       metadata["uid"].as<std::string>(), pod["spec"]["nodeName"].value_or(std::string{}),
       metadata["deletionTimestamp"] || phase == "Failed" || phase == "Succeeded"};
   for (const Field& condition : pod["status"]["conditions"].items_if_any()) {
     if (condition["type"].as<std::string>() == "PodScheduled")
-      noted.why_unscheduled = condition["message"].value_or(std::string{});
+      cached.why_unscheduled = condition["message"].value_or(std::string{});
   }
 }
 
@@ -161,7 +162,7 @@ Task<std::string> Pods::list() {
         "GET", cat(kOurPods, "&limit=500&continue=", http::percent_encode(next)));
     reply.require("list pods");
     const Field page{reply.body};
-    for (const Field& pod : page["items"].items_if_any()) note(listed, pod, false);
+    for (const Field& pod : page["items"].items_if_any()) update_cache(listed, pod, false);
     next = page["metadata"]["continue"].value_or(std::string{});
     if (!next.empty()) continue;
     pods_ = std::move(listed);
@@ -169,7 +170,7 @@ Task<std::string> Pods::list() {
   }
 }
 
-Task<> Pods::follow() {
+Task<> Pods::watch_pods() {
   std::string version;
   const auto handle = [&](const json::value& value) {
     const Field event{value};
@@ -179,37 +180,37 @@ Task<> Pods::follow() {
       throw Error(Code::unavailable, "the watch has ended with ",
                   event["object"]["code"].value_or<int64_t>(0));
     version = event["object"]["metadata"]["resourceVersion"].as<std::string>();
-    if (type != "BOOKMARK") note(pods_, event["object"], type == "DELETED");
+    if (type != "BOOKMARK") update_cache(pods_, event["object"], type == "DELETED");
     changed_.notify_all();
   };
   constexpr Duration kMinPause = 500ms;
   for (Duration pause = kMinPause;; co_await sleep_for(pause)) {
     try {
-      if (!is_current_) version = co_await list();
+      if (!is_synced_) version = co_await list();
       pause = kMinPause;
-      is_current_ = true;
+      is_synced_ = true;
       changed_.notify_all();
       co_await api_.watch(cat(kOurPods, "&resourceVersion=", http::percent_encode(version)),
                           handle);
     } catch (const Error& error) {
       log::warn("following pods: ", error.what());
       pause = std::min<Duration>(2 * pause, 15s);
-      is_current_ = false;
+      is_synced_ = false;
     }
   }
 }
 
-Task<> Pods::keep_tidy() {
+Task<> Pods::reconcile_periodically() {
   for (;; co_await sleep_for(1s)) {
     try {
-      co_await tidy();
+      co_await reconcile();
     } catch (const Error& error) {
       log::warn("tidying pods: ", error.what());
     }
   }
 }
 
-Task<> Pods::tidy() {
+Task<> Pods::reconcile() {
   // Before the read, so that whatever was placed since is still protected after it.
   std::erase_if(protected_until_, [](const auto& entry) { return entry.second < now(); });
   std::set<SandboxId> placed;
@@ -221,16 +222,17 @@ Task<> Pods::tidy() {
       if (slot.is_ready) newest_slot = slot.id;
     }
   });
-  if (!is_current_) co_return;
+  if (!is_synced_) co_return;
   evicted_.clear();
   for (const SandboxId& id : placed) {
     const auto pod = pods_.find(id);
-    if (pod == pods_.end() ? protected_until_.contains(id) : !pod->second.is_ending) continue;
+    if (pod == pods_.end() ? protected_until_.contains(id) : !pod->second.is_terminating) continue;
     evicted_.insert(id);
     bus_.send(control::Topic::work, id.str());
   }
   // Its pod goes once its machine has, unless a create takes it first.
-  if (newest_slot && is_short_of_room()) bus_.send(control::Topic::work, newest_slot->str());
+  if (newest_slot && has_unschedulable_sandbox())
+    bus_.send(control::Topic::work, newest_slot->str());
   for (const auto& [id, pod] : std::map{pods_}) {
     if (!placed.contains(id) && !protected_until_.contains(id) && pods_.contains(id))
       co_await remove(id);

@@ -32,7 +32,7 @@ class Pods {
   struct Pod {
     std::string uid;
     std::string node;
-    bool is_ending = false;
+    bool is_terminating = false;
     std::string why_unscheduled;
   };
 
@@ -41,23 +41,24 @@ class Pods {
   Task<std::string> until_scheduled(const SandboxId& id, const Size& size,
                                     const std::vector<std::string>& nodes);
   Task<> remove(SandboxId id);
-  bool is_short_of_room() const;
-  Task<> follow();
+  bool has_unschedulable_sandbox() const;
+  Task<> watch_pods();
   Task<std::string> list();
-  static void note(std::map<SandboxId, Pod>& pods, const Field& pod, bool is_gone);
-  Task<> keep_tidy();
-  Task<> tidy();
+  static void update_cache(std::map<SandboxId, Pod>& pods, const Field& pod, bool is_gone);
+  Task<> reconcile_periodically();
+  Task<> reconcile();
 
   Kubernetes& api_;
   json::value template_;
   store::Store& store_;
   control::Bus& bus_;
   std::map<SandboxId, Pod> pods_;
-  bool is_current_ = false;  // Whether they have been listed, and watched ever since.
+  bool is_synced_ = false;  // Whether they have been listed, and watched ever since.
   // Until when each is left alone, so that its placement can be recorded.
   std::map<SandboxId, Time> protected_until_;
   std::set<SandboxId> removing_;
-  std::set<SandboxId> awaited_;  // The sandboxes that are being scheduled, unlike the slots.
+  std::set<SandboxId>
+      scheduling_sandboxes_;  // The sandboxes that are being scheduled, unlike the slots.
   std::set<SandboxId> evicted_;
   Notifier changed_;
 };

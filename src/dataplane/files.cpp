@@ -7,7 +7,7 @@ using protocol::Ok;
 
 namespace {
 
-Task<> send_all(guest_client::GuestCall& guest, const Source& source, uint64_t& count) {
+Task<> send_all(guest_client::GuestCall& guest, const ByteSource& source, uint64_t& count) {
   for (std::string_view piece; !(piece = co_await source()).empty(); count += piece.size()) {
     if (guest.channel().stream().has_input())
       co_return;  // It has given up, and its answer says why.
@@ -20,26 +20,26 @@ Task<> send_all(guest_client::GuestCall& guest, const Source& source, uint64_t& 
 
 }  // namespace
 
-Task<protocol::FileEntry> Files::stat(Target target, protocol::Stat request) {
-  const Call call = co_await guests_.call(std::move(target));
-  co_await call->send(request);
-  co_return co_await naming_paths(call->expect<protocol::FileEntry>());
+Task<protocol::FileEntry> Files::stat(SandboxRef target, protocol::Stat request) {
+  const GuestConnection connection = co_await guests_.connect(std::move(target));
+  co_await connection->send(request);
+  co_return co_await tag_path_errors(connection->expect<protocol::FileEntry>());
 }
 
-Task<std::vector<protocol::FileEntry>> Files::list(Target target, protocol::List request) {
-  const Call call = co_await guests_.call(std::move(target));
-  co_await call->send(request);
+Task<std::vector<protocol::FileEntry>> Files::list(SandboxRef target, protocol::List request) {
+  const GuestConnection connection = co_await guests_.connect(std::move(target));
+  co_await connection->send(request);
   std::vector<protocol::FileEntry> entries;
-  co_await naming_paths(call->collect<Ok>(entries, protocol::kMaxListed));
+  co_await tag_path_errors(connection->collect<Ok>(entries, protocol::kMaxListed));
   co_return entries;
 }
 
-Task<> Files::read(Target target, protocol::ReadFile request, Sink sink) {
-  const Call call = co_await guests_.call(std::move(target));
-  co_await naming_paths(call->ask(request));
+Task<> Files::read(SandboxRef target, protocol::ReadFile request, ByteSink sink) {
+  const GuestConnection connection = co_await guests_.connect(std::move(target));
+  co_await tag_path_errors(connection->ask(request));
   co_await sink({});
   for (uint64_t left = request.length;;) {
-    const Frame frame = co_await call->next();
+    const Frame frame = co_await connection->next();
     if (frame.is<Ok>()) co_return;
     const std::string_view bytes = frame.as<protocol::Data>().bytes;
     if (bytes.empty() || bytes.size() > left)
@@ -49,64 +49,65 @@ Task<> Files::read(Target target, protocol::ReadFile request, Sink sink) {
   }
 }
 
-Task<Files::Written> Files::write(Target target, protocol::WriteFile request, Source source) {
-  const Call call = co_await guests_.call(std::move(target));
-  co_await call->send(request);
-  const auto go = co_await naming_paths(call->expect<protocol::Proceed>());
-  Written written{.path = go.path};
-  if (go.done_already) co_return written;
-  co_await send_all(*call.guest, source, written.bytes);
-  co_await naming_paths(call->expect<Ok>());
+Task<Files::Written> Files::write(SandboxRef target, protocol::WriteFile request,
+                                  ByteSource source) {
+  const GuestConnection connection = co_await guests_.connect(std::move(target));
+  co_await connection->send(request);
+  const auto proceed = co_await tag_path_errors(connection->expect<protocol::Proceed>());
+  Written written{.path = proceed.path};
+  if (proceed.done_already) co_return written;
+  co_await send_all(*connection.guest, source, written.bytes);
+  co_await tag_path_errors(connection->expect<Ok>());
   co_return written;
 }
 
-Task<Watch> Files::watch(Target target, protocol::Watch request) {
-  Call call = co_await guests_.call(std::move(target));
-  co_await naming_paths(call->ask(request));
-  call->mark_resumable();
-  call.in_use.reset();
-  co_return Watch{guests_, std::move(call), std::move(request)};
+Task<FileWatcher> Files::watch(SandboxRef target, protocol::Watch request) {
+  GuestConnection connection = co_await guests_.connect(std::move(target));
+  co_await tag_path_errors(connection->ask(request));
+  connection->mark_resumable();
+  connection.in_use.reset();
+  co_return FileWatcher{guests_, std::move(connection), std::move(request)};
 }
 
-Task<std::optional<protocol::FileEvent>> Watch::next() {
+Task<std::optional<protocol::FileEvent>> FileWatcher::next() {
   for (bool is_new_call = false;; is_new_call = true) {
     try {
       if (is_new_call) {
-        co_await call_->ask(request_);
+        co_await connection_->ask(request_);
         co_return protocol::FileEvent{protocol::Change::lost};
       }
-      const Frame frame = co_await call_->receive();
+      const Frame frame = co_await connection_->receive();
       if (frame.is<protocol::Heartbeat>()) co_return std::nullopt;
       co_return frame.as<protocol::FileEvent>();
     } catch (const Error& error) {
       if (!guest_client::is_interruption(error)) throw;
     }
-    co_await guests_.redial(call_);
+    co_await guests_.reconnect(connection_);
   }
 }
 
 Task<std::pair<std::string, std::vector<protocol::FileEvent>>> Files::poll(
-    Target target, protocol::PollWatch request) {
-  const Call call = co_await guests_.call(std::move(target));
-  co_await call->send(request);
-  const auto folder = co_await call->expect<protocol::FileEntry>();
+    SandboxRef target, protocol::PollWatch request) {
+  const GuestConnection connection = co_await guests_.connect(std::move(target));
+  co_await connection->send(request);
+  const auto folder = co_await connection->expect<protocol::FileEntry>();
   std::vector<protocol::FileEvent> events;
-  co_await call->collect<Ok>(events, protocol::kMaxListed);
+  co_await connection->collect<Ok>(events, protocol::kMaxListed);
   co_return std::pair{folder.path, std::move(events)};
 }
 
-Task<protocol::Tracking> Files::track_changes(Target target, protocol::TrackChanges request) {
-  const Call call = co_await guests_.call(std::move(target));
-  co_await call->send(request);
-  co_return co_await naming_paths(call->expect<protocol::Tracking>());
+Task<protocol::Tracking> Files::track_changes(SandboxRef target, protocol::TrackChanges request) {
+  const GuestConnection connection = co_await guests_.connect(std::move(target));
+  co_await connection->send(request);
+  co_return co_await tag_path_errors(connection->expect<protocol::Tracking>());
 }
 
-Task<Files::ChangeList> Files::list_changes(Target target, protocol::ListChanges request) {
-  const Call call = co_await guests_.call(std::move(target));
-  co_await call->send(request);
+Task<Files::ChangeList> Files::list_changes(SandboxRef target, protocol::ListChanges request) {
+  const GuestConnection connection = co_await guests_.connect(std::move(target));
+  co_await connection->send(request);
   ChangeList changes;
   changes.tracking =
-      co_await call->collect<protocol::Tracking>(changes.files, protocol::kMaxListed);
+      co_await connection->collect<protocol::Tracking>(changes.files, protocol::kMaxListed);
   co_return changes;
 }
 

@@ -5,21 +5,21 @@
 namespace space::dataplane {
 
 // Bytes in pieces, each valid until the next call. An empty one is the end.
-using Source = std::function<Task<std::string_view>()>;
-using Sink = std::function<Task<>(std::string_view)>;
+using ByteSource = std::function<Task<std::string_view>()>;
+using ByteSink = std::function<Task<>(std::string_view)>;
 
 // A watch that goes on after a checkpoint. It does not keep its sandbox awake.
-class Watch {
+class FileWatcher {
  public:
-  Watch(Guests& guests, Call call, protocol::Watch request)
-      : guests_(guests), call_(std::move(call)), request_(std::move(request)) {}
+  FileWatcher(Guests& guests, GuestConnection connection, protocol::Watch request)
+      : guests_(guests), connection_(std::move(connection)), request_(std::move(request)) {}
 
   // Empty for a heartbeat.
   Task<std::optional<protocol::FileEvent>> next();
 
  private:
   Guests& guests_;
-  Call call_;
+  GuestConnection connection_;
   protocol::Watch request_;
 };
 
@@ -33,39 +33,39 @@ class Files {
 
   Files(Guests& guests, Processes& processes) : guests_(guests), processes_(processes) {}
 
-  Task<protocol::FileEntry> stat(Target target, protocol::Stat request);
-  Task<std::vector<protocol::FileEntry>> list(Target target, protocol::List request);
+  Task<protocol::FileEntry> stat(SandboxRef target, protocol::Stat request);
+  Task<std::vector<protocol::FileEntry>> list(SandboxRef target, protocol::List request);
   // `sink` is first called once the file is known to be readable, with nothing.
-  Task<> read(Target target, protocol::ReadFile request, Sink sink);
+  Task<> read(SandboxRef target, protocol::ReadFile request, ByteSink sink);
   struct Written {
     uint64_t bytes = 0;
     std::string path;
   };
   // If `source` throws, the file stays as it was.
-  Task<Written> write(Target target, protocol::WriteFile request, Source source);
+  Task<Written> write(SandboxRef target, protocol::WriteFile request, ByteSource source);
 
   // MakeFolder, Remove, Rename, MergeIntoParent, SetOwnership, or a Watch with a name.
   template <class Request>
-  Task<> change(Target target, Request request) {
-    const Call call = co_await guests_.call(std::move(target));
-    co_await naming_paths(call->ask(std::move(request)));
+  Task<> change(SandboxRef target, Request request) {
+    const GuestConnection connection = co_await guests_.connect(std::move(target));
+    co_await tag_path_errors(connection->ask(std::move(request)));
   }
 
-  Task<Watch> watch(Target target, protocol::Watch request);
+  Task<FileWatcher> watch(SandboxRef target, protocol::Watch request);
   // The watched folder, and what has happened in it.
-  Task<std::pair<std::string, std::vector<protocol::FileEvent>>> poll(Target target,
+  Task<std::pair<std::string, std::vector<protocol::FileEvent>>> poll(SandboxRef target,
                                                                       protocol::PollWatch request);
-  Task<protocol::Tracking> track_changes(Target target, protocol::TrackChanges request);
-  Task<ChangeList> list_changes(Target target, protocol::ListChanges request);
+  Task<protocol::Tracking> track_changes(SandboxRef target, protocol::TrackChanges request);
+  Task<ChangeList> list_changes(SandboxRef target, protocol::ListChanges request);
 
   // A folder's contents as a tar archive, through the image's own tar.
-  Task<> pack(Target target, protocol::Place place, Sink sink);
-  Task<> unpack(Target target, protocol::Place place, Source source);
+  Task<> pack(SandboxRef target, protocol::Place place, ByteSink sink);
+  Task<> unpack(SandboxRef target, protocol::Place place, ByteSource source);
 
  private:
   // Marks a 404 as being about a path, and not about the sandbox.
   template <class T>
-  static Task<T> naming_paths(Task<T> work) {
+  static Task<T> tag_path_errors(Task<T> work) {
     try {
       co_return co_await std::move(work);
     } catch (const Error& error) {
@@ -74,8 +74,10 @@ class Files {
     }
   }
 
-  Task<> unpack_through(const Target& target, const protocol::Place& draft, Source source);
-  Task<> run_tool(const Target& target, protocol::ProcessSpec spec, Source source, Sink sink);
+  Task<> unpack_via_staging(const SandboxRef& target, const protocol::Place& staging,
+                            ByteSource source);
+  Task<> run_tool(const SandboxRef& target, protocol::ProcessSpec spec, ByteSource source,
+                  ByteSink sink);
 
   Guests& guests_;
   Processes& processes_;

@@ -4,7 +4,8 @@
 
 namespace space::dataplane {
 
-Task<std::unique_ptr<guest_client::GuestCall>> Guests::connect(Target target, Use use) {
+Task<std::unique_ptr<guest_client::GuestCall>> Guests::connect_to_agent(SandboxRef target,
+                                                                        Use use) {
   constexpr int kMaxAttempts = 3;
   for (int attempt = 1;; ++attempt) {
     const Sandbox sandbox = co_await sandboxes_.until_running(target.org, target.sandbox, use);
@@ -17,41 +18,42 @@ Task<std::unique_ptr<guest_client::GuestCall>> Guests::connect(Target target, Us
   }
 }
 
-Task<Call> Guests::open(Target target, Use use, StreamOwner party) {
-  auto guest = co_await connect(target, use);
-  co_return Call{limits_.take(target.org, target.sandbox, party), target,
-                 activity_.hold(target.sandbox, use), std::move(guest)};
+Task<GuestConnection> Guests::open(SandboxRef target, Use use, StreamOwner stream_owner) {
+  auto guest = co_await connect_to_agent(target, use);
+  co_return GuestConnection{limits_.acquire(target.org, target.sandbox, stream_owner), target,
+                            activity_.hold(target.sandbox, use), std::move(guest)};
 }
 
-Task<Call> Guests::call(Target target, Use use) {
+Task<GuestConnection> Guests::connect(SandboxRef target, Use use) {
   return open(std::move(target), use, StreamOwner::owner);
 }
 
-Task<> Guests::redial(Call& call) {
+Task<> Guests::reconnect(GuestConnection& connection) {
   // The old call goes first: its reset is what tells the guest that it has ended.
-  call.guest.reset();
+  connection.guest.reset();
   // A sandbox that is held or preempted goes on once its node has room, so its readers wait.
-  constexpr Duration kRoomLimit = 1h;
-  for (const Time give_up = now() + kRoomLimit;;) {
-    co_await sandboxes_.until_stable(call.target.org, call.target.sandbox);
+  constexpr Duration kCapacityTimeout = 1h;
+  for (const Time deadline = now() + kCapacityTimeout;;) {
+    co_await sandboxes_.until_stable(connection.target.org, connection.target.sandbox);
     try {
-      call.guest = co_await connect(call.target, Use::inspection);
+      connection.guest = co_await connect_to_agent(connection.target, Use::inspection);
       break;
     } catch (const Error& error) {
-      const bool awaits_room = error.code() == Code::no_capacity || error.code() == Code::not_ready;
-      if (!awaits_room || now() > give_up) throw;
+      const bool awaits_capacity =
+          error.code() == Code::no_capacity || error.code() == Code::not_ready;
+      if (!awaits_capacity || now() > deadline) throw;
     }
     co_await sleep_for(kRetryInterval);
   }
-  call->mark_resumable();
+  connection->mark_resumable();
 }
 
-Task<std::unique_ptr<guest_client::GuestCall>> Guests::call_briefly(Target target) {
-  return connect(std::move(target), Use::inspection);
+Task<std::unique_ptr<guest_client::GuestCall>> Guests::connect_without_slot(SandboxRef target) {
+  return connect_to_agent(std::move(target), Use::inspection);
 }
 
-Task<Call> Guests::dial(Target target, int64_t port, StreamOwner party) {
-  Call connection = co_await open(std::move(target), Use::access, party);
+Task<GuestConnection> Guests::dial(SandboxRef target, int64_t port, StreamOwner stream_owner) {
+  GuestConnection connection = co_await open(std::move(target), Use::access, stream_owner);
   try {
     co_await connection->ask(protocol::Dial{static_cast<uint16_t>(port)});
   } catch (const Error& error) {
@@ -67,7 +69,7 @@ Task<Call> Guests::dial(Target target, int64_t port, StreamOwner party) {
   co_return connection;
 }
 
-Task<std::pair<node::Stats, Size>> Guests::stats(Target target) {
+Task<std::pair<node::Stats, Size>> Guests::stats(SandboxRef target) {
   const Sandbox sandbox = co_await sandboxes_.get(target.org, target.sandbox);
   if (sandbox.state != SandboxState::running) throw not_running(sandbox);
   const node::Stats stats = co_await fleet_.ask(sandbox.node_id, node::Measure{sandbox.id});

@@ -6,17 +6,17 @@
 namespace space::dataplane {
 
 // A sandbox, and on whose behalf it is wanted.
-struct Target {
+struct SandboxRef {
   OrgId org;
   SandboxId sandbox;
 
-  static Target of(const Session& session) { return {session.org_id, session.sandbox_id}; }
+  static SandboxRef of(const Session& session) { return {session.org_id, session.sandbox_id}; }
 };
 
 // A call to a guest, which holds one of its sandbox's stream slots.
-struct Call {
+struct GuestConnection {
   StreamLimits::Slot slot;
-  Target target;
+  SandboxRef target;
   control::ActivityTracker::Hold in_use;
   std::unique_ptr<guest_client::GuestCall> guest;
 
@@ -31,22 +31,22 @@ class Guests {
 
   // Waits for a sandbox that is still starting, and wakes one whose policy has it wake for that
   // use.
-  Task<Call> call(Target target, Use use = Use::access);
+  Task<GuestConnection> connect(SandboxRef target, Use use = Use::access);
   // After an interruption. It wakes nothing: the sandbox may have been put to sleep on purpose.
-  Task<> redial(Call& call);
+  Task<> reconnect(GuestConnection& connection);
   // For a call that ends at once, and must get through even when every stream is taken.
-  Task<std::unique_ptr<guest_client::GuestCall>> call_briefly(Target target);
+  Task<std::unique_ptr<guest_client::GuestCall>> connect_without_slot(SandboxRef target);
   // A connection to a port of the guest, whose stream is `call->channel().raw()`.
-  Task<Call> dial(Target target, int64_t port, StreamOwner party);
+  Task<GuestConnection> dial(SandboxRef target, int64_t port, StreamOwner stream_owner);
   // With the size that they count against.
-  Task<std::pair<node::Stats, Size>> stats(Target target);
+  Task<std::pair<node::Stats, Size>> stats(SandboxRef target);
   MachineHealth health(const Sandbox& sandbox) const {
     return fleet_.health(sandbox.node_id, sandbox.id);
   }
 
  private:
-  Task<Call> open(Target target, Use use, StreamOwner party);
-  Task<std::unique_ptr<guest_client::GuestCall>> connect(Target target, Use use);
+  Task<GuestConnection> open(SandboxRef target, Use use, StreamOwner stream_owner);
+  Task<std::unique_ptr<guest_client::GuestCall>> connect_to_agent(SandboxRef target, Use use);
 
   control::Sandboxes& sandboxes_;
   control::ActivityTracker& activity_;

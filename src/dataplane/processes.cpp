@@ -10,13 +10,13 @@ protocol::WindowSize window_of(const TerminalSize& size) {
 }
 
 // Asks again after each interruption, which is safe since a process starts only once.
-Task<protocol::Attached> attach_through(Guests& guests, Call& call,
-                                        const protocol::Attach& request) {
-  for (;; co_await guests.redial(call)) {
+Task<protocol::Attached> attach_with_retry(Guests& guests, GuestConnection& connection,
+                                           const protocol::Attach& request) {
+  for (;; co_await guests.reconnect(connection)) {
     try {
-      co_await call->send(request);
-      const auto start = co_await call->expect<protocol::Attached>();
-      call->mark_resumable();
+      co_await connection->send(request);
+      const auto start = co_await connection->expect<protocol::Attached>();
+      connection->mark_resumable();
       co_return start;
     } catch (const Error& error) {
       if (!guest_client::is_interruption(error)) throw;
@@ -26,7 +26,7 @@ Task<protocol::Attached> attach_through(Guests& guests, Call& call,
 
 }  // namespace
 
-protocol::ProcessSpec for_guest(const CommandSpec& command) {
+protocol::ProcessSpec to_process_spec(const CommandSpec& command) {
   protocol::ProcessSpec spec{.argv = command.argv,
                              .env = node::variables_of(command.env),
                              .cwd = command.cwd.value_or(""),
@@ -39,28 +39,28 @@ protocol::ProcessSpec for_guest(const CommandSpec& command) {
   return spec;
 }
 
-Task<protocol::Frame> Attachment::receive() {
+Task<protocol::Frame> ProcessAttachment::receive() {
   for (;;) {
     try {
-      co_return co_await call_->receive();
+      co_return co_await connection_->receive();
     } catch (const Error& error) {
       if (!guest_client::is_interruption(error)) throw;
     }
-    co_await guests_.redial(call_);
+    co_await guests_.reconnect(connection_);
     const protocol::Attach request{.process_id = process_id_, .offset = offset_};
-    const protocol::Attached again = co_await attach_through(guests_, call_, request);
+    const protocol::Attached again = co_await attach_with_retry(guests_, connection_, request);
     if (again.offset != offset_)
       throw Error(Code::unavailable,
                   "output was dropped while the sandbox was frozen: attach again to go on");
   }
 }
 
-Task<Attachment::Event> Attachment::next() {
+Task<ProcessAttachment::Event> ProcessAttachment::next() {
   protocol::Frame frame;
   try {
     frame = co_await receive();
   } catch (const Error&) {
-    if (!call_.guest || !call_->has_stopped()) throw;
+    if (!connection_.guest || !connection_->has_stopped()) throw;
     co_return protocol::Exited{.cause = protocol::Cause::sandbox_stopped};
   }
   if (frame.is<protocol::Heartbeat>()) co_return protocol::Heartbeat{};
@@ -72,67 +72,69 @@ Task<Attachment::Event> Attachment::next() {
   co_return output;
 }
 
-Input::Input(Guests& guests, Call call, std::string process_id)
-    : guests_(guests), call_(std::move(call)), request_{std::move(process_id), new_uuid(), 1} {
-  call_->mark_resumable();
-  call_->channel().queue(request_);
+StdinWriter::StdinWriter(Guests& guests, GuestConnection connection, std::string process_id)
+    : guests_(guests),
+      connection_(std::move(connection)),
+      request_{std::move(process_id), new_uuid(), 1} {
+  connection_->mark_resumable();
+  connection_->channel().queue(request_);
 }
 
-Task<> Input::write(std::string_view bytes) {
+Task<> StdinWriter::write(std::string_view bytes) {
   for (size_t at = 0; at < bytes.size(); at += protocol::kDataBytes)
     co_await deliver(bytes.substr(at, protocol::kDataBytes));
 }
 
-Task<> Input::deliver(std::optional<std::string_view> bytes) {
+Task<> StdinWriter::deliver(std::optional<std::string_view> bytes) {
   for (;;) {
     try {
-      Task<> sent = bytes ? call_->send_data(*bytes) : call_->send(protocol::Ok{});
+      Task<> sent = bytes ? connection_->send_data(*bytes) : connection_->send(protocol::Ok{});
       co_await std::move(sent);
       // Not `expect`, which gives up in the end: a process may leave its input unread for hours.
-      protocol::Frame frame = co_await call_->receive();
-      while (frame.is<protocol::Heartbeat>()) frame = co_await call_->receive();
+      protocol::Frame frame = co_await connection_->receive();
+      while (frame.is<protocol::Heartbeat>()) frame = co_await connection_->receive();
       frame.as<protocol::Ok>();
       ++request_.first_number;
       co_return;
     } catch (const Error& error) {
       if (!guest_client::is_interruption(error)) throw;
     }
-    co_await guests_.redial(call_);
-    call_->channel().queue(request_);
+    co_await guests_.reconnect(connection_);
+    connection_->channel().queue(request_);
   }
 }
 
-Task<Attachment> Processes::attach(const Session& session, uint64_t offset) {
+Task<ProcessAttachment> Processes::attach(const Session& session, uint64_t offset) {
   // The guest starts an id once for as long as it has its record; the session's state covers the
   // time after that. So the state can be written later, off this request's path.
   protocol::Attach request{.process_id = session.id.str(), .offset = offset};
   if (session.state == SessionState::pending)
-    request.spec = for_guest(sessions_.command_of(session));
+    request.spec = to_process_spec(sessions_.command_of(session));
   const Use use = request.spec ? Use::command : Use::access;
-  Attachment attachment = co_await attach(Target::of(session), std::move(request), use);
+  ProcessAttachment attachment = co_await attach(SandboxRef::of(session), std::move(request), use);
   note_attachment(session);
   co_return attachment;
 }
 
-Task<Attachment> Processes::attach(Target target, protocol::Attach request, Use use) {
-  Call call = co_await guests_.call(std::move(target), use);
-  const protocol::Attached start = co_await attach_through(guests_, call, request);
-  co_return Attachment{guests_, std::move(call), std::move(request.process_id), start};
+Task<ProcessAttachment> Processes::attach(SandboxRef target, protocol::Attach request, Use use) {
+  GuestConnection connection = co_await guests_.connect(std::move(target), use);
+  const protocol::Attached start = co_await attach_with_retry(guests_, connection, request);
+  co_return ProcessAttachment{guests_, std::move(connection), std::move(request.process_id), start};
 }
 
-Task<Input> Processes::open_input(Target target, std::string process_id) {
-  Call call = co_await guests_.call(std::move(target), Use::inspection);
-  co_return Input{guests_, std::move(call), std::move(process_id)};
+Task<StdinWriter> Processes::open_input(SandboxRef target, std::string process_id) {
+  GuestConnection connection = co_await guests_.connect(std::move(target), Use::inspection);
+  co_return StdinWriter{guests_, std::move(connection), std::move(process_id)};
 }
 
-Task<std::vector<protocol::ProcessInfo>> Processes::list(Target target,
+Task<std::vector<protocol::ProcessInfo>> Processes::list(SandboxRef target,
                                                          std::optional<std::string> process_id) {
   const bool wants_one = process_id.has_value();
   check_text("process_id", process_id.value_or(""), 128);
-  const Call call = co_await guests_.call(std::move(target), Use::inspection);
-  co_await call->send(protocol::ListProcesses{std::move(process_id)});
+  const GuestConnection connection = co_await guests_.connect(std::move(target), Use::inspection);
+  co_await connection->send(protocol::ListProcesses{std::move(process_id)});
   std::vector<protocol::ProcessInfo> found;
-  co_await call->collect<protocol::Ok>(found, protocol::kMaxProcesses);
+  co_await connection->collect<protocol::Ok>(found, protocol::kMaxProcesses);
   if (wants_one && found.size() != 1)
     throw Error(Code::unavailable, "the sandbox's answer makes no sense");
   // The others are our own helpers.
@@ -143,33 +145,33 @@ Task<std::vector<protocol::ProcessInfo>> Processes::list(Target target,
   co_return found;
 }
 
-Task<std::vector<protocol::ProcessInfo>> Processes::list_all(Target target) {
-  const Call call = co_await guests_.call(std::move(target));
-  co_await call->send(protocol::ListProcesses{.include_ended = true});
+Task<std::vector<protocol::ProcessInfo>> Processes::list_all(SandboxRef target) {
+  const GuestConnection connection = co_await guests_.connect(std::move(target));
+  co_await connection->send(protocol::ListProcesses{.include_ended = true});
   std::vector<protocol::ProcessInfo> found;
-  co_await call->collect<protocol::Ok>(found, protocol::kMaxProcesses);
+  co_await connection->collect<protocol::Ok>(found, protocol::kMaxProcesses);
   co_return found;
 }
 
-Task<> Processes::control(Target target, protocol::Control request) {
+Task<> Processes::control(SandboxRef target, protocol::Control request) {
   check_text("process_id", request.process_id, 128);
-  const auto call = co_await guests_.call_briefly(std::move(target));
-  co_await call->ask(std::move(request));
+  const auto connection = co_await guests_.connect_without_slot(std::move(target));
+  co_await connection->ask(std::move(request));
 }
 
-Task<> Processes::signal(Target target, std::string process_id, int64_t number) {
+Task<> Processes::signal(SandboxRef target, std::string process_id, int64_t number) {
   check_range("signal", number, 1, 64);
   return control(std::move(target),
                  {std::move(process_id), protocol::Action::signal, static_cast<int32_t>(number)});
 }
 
-Task<> Processes::resize(Target target, std::string process_id, TerminalSize size) {
+Task<> Processes::resize(SandboxRef target, std::string process_id, TerminalSize size) {
   validate(size);
   return control(std::move(target),
                  {std::move(process_id), protocol::Action::resize, 0, window_of(size)});
 }
 
-Task<> Processes::hang_up(Target target, std::string process_id) {
+Task<> Processes::hang_up(SandboxRef target, std::string process_id) {
   return control(std::move(target), {std::move(process_id), protocol::Action::hang_up});
 }
 
@@ -177,10 +179,10 @@ void Processes::note_attachment(const Session& session) {
   background_.spawn("opening " + session.id.str(), sessions_.note_attachment(session.id));
 }
 
-void Processes::abandon(const Session& session) {
+void Processes::hang_up_if_terminal(const Session& session) {
   if (session.kind != SessionKind::terminal) return;
   background_.spawn("hanging up " + session.id.str(),
-                    hang_up(Target::of(session), session.id.str()));
+                    hang_up(SandboxRef::of(session), session.id.str()));
 }
 
 Task<> Processes::stop() {

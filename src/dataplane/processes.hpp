@@ -9,13 +9,14 @@ namespace space::dataplane {
 
 // One reader's connection to a process. The output lives in the guest, so the server holds no more
 // of it than the piece in hand, and a slow client slows the process down.
-class Attachment {
+class ProcessAttachment {
  public:
   using Event = std::variant<protocol::Output, protocol::Heartbeat, protocol::Exited>;
 
-  Attachment(Guests& guests, Call call, std::string process_id, protocol::Attached start)
+  ProcessAttachment(Guests& guests, GuestConnection connection, std::string process_id,
+                    protocol::Attached start)
       : guests_(guests),
-        call_(std::move(call)),
+        connection_(std::move(connection)),
         process_id_(std::move(process_id)),
         start_(start),
         offset_(start.offset) {}
@@ -28,16 +29,16 @@ class Attachment {
   Task<protocol::Frame> receive();
 
   Guests& guests_;
-  Call call_;
+  GuestConnection connection_;
   std::string process_id_;
   protocol::Attached start_;
   uint64_t offset_;
 };
 
 // A process's standard input. Each call returns once the process can read what it was given.
-class Input {
+class StdinWriter {
  public:
-  Input(Guests& guests, Call call, std::string process_id);
+  StdinWriter(Guests& guests, GuestConnection connection, std::string process_id);
 
   Task<> write(std::string_view bytes);
   Task<> end() { return deliver(std::nullopt); }
@@ -47,11 +48,11 @@ class Input {
   Task<> deliver(std::optional<std::string_view> bytes);
 
   Guests& guests_;
-  Call call_;
+  GuestConnection connection_;
   protocol::OpenInput request_;
 };
 
-protocol::ProcessSpec for_guest(const CommandSpec& command);
+protocol::ProcessSpec to_process_spec(const CommandSpec& command);
 
 // Joins clients to the processes of guests.
 class Processes {
@@ -60,25 +61,26 @@ class Processes {
       : guests_(guests), sessions_(sessions), background_(executor) {}
 
   // Starts the session's command, unless it has been started, and follows its output from `offset`.
-  Task<Attachment> attach(const Session& session, uint64_t offset);
+  Task<ProcessAttachment> attach(const Session& session, uint64_t offset);
   // The same with no session, for work of our own.
-  Task<Attachment> attach(Target target, protocol::Attach request, Use use = Use::access);
-  Task<Input> open_input(Target target, std::string process_id);
+  Task<ProcessAttachment> attach(SandboxRef target, protocol::Attach request,
+                                 Use use = Use::access);
+  Task<StdinWriter> open_input(SandboxRef target, std::string process_id);
 
   // Those that run, by id; or the one named, whether it runs or has ended.
-  Task<std::vector<protocol::ProcessInfo>> list(Target target,
+  Task<std::vector<protocol::ProcessInfo>> list(SandboxRef target,
                                                 std::optional<std::string> process_id = {});
   // Also those that have ended, oldest first. It counts as access.
-  Task<std::vector<protocol::ProcessInfo>> list_all(Target target);
-  Task<> control(Target target, protocol::Control request);
-  Task<> signal(Target target, std::string process_id, int64_t number);
-  Task<> resize(Target target, std::string process_id, TerminalSize size);
-  Task<> hang_up(Target target, std::string process_id);
+  Task<std::vector<protocol::ProcessInfo>> list_all(SandboxRef target);
+  Task<> control(SandboxRef target, protocol::Control request);
+  Task<> signal(SandboxRef target, std::string process_id, int64_t number);
+  Task<> resize(SandboxRef target, std::string process_id, TerminalSize size);
+  Task<> hang_up(SandboxRef target, std::string process_id);
 
   // Off the caller's path, since nothing waits for it.
   void note_attachment(const Session& session);
   // Likewise: hangs up a terminal that no one can attach to any more.
-  void abandon(const Session& session);
+  void hang_up_if_terminal(const Session& session);
   Task<> stop();
 
  private:

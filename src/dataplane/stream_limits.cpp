@@ -4,16 +4,16 @@
 
 namespace space::dataplane {
 
-StreamLimits::Slot StreamLimits::take(const OrgId& org, const SandboxId& sandbox,
-                                      StreamOwner party) {
+StreamLimits::Slot StreamLimits::acquire(const OrgId& org, const SandboxId& sandbox,
+                                         StreamOwner stream_owner) {
   const std::array<std::pair<std::string, size_t>, 3> limits{
       {{cat("sandbox ", sandbox), 512}, {cat("organisation ", org), 5000}, {"the server", 20'000}}};
   for (const auto& [holder, limit] : limits) {
-    const size_t most = party == StreamOwner::visitor ? limit / 4 * 3 : limit;
-    if (const auto found = open_.find(holder); found != open_.end() && found->second >= most) {
+    const size_t max = stream_owner == StreamOwner::visitor ? limit / 4 * 3 : limit;
+    if (const auto found = open_.find(holder); found != open_.end() && found->second >= max) {
       throw Error(Code::rate_limited, holder, " has ", found->second,
-                  " streams open, and the limit is ", most,
-                  party == StreamOwner::visitor ? " for visitors to ports" : "");
+                  " streams open, and the limit is ", max,
+                  stream_owner == StreamOwner::visitor ? " for visitors to ports" : "");
     }
   }
   for (const auto& [holder, limit] : limits) ++open_[holder];

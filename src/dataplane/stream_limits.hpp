@@ -16,7 +16,7 @@ class StreamLimits {
   using Slot = std::shared_ptr<void>;  // Given back when it is dropped.
 
   // Throws Code::rate_limited if any of the three is full.
-  Slot take(const OrgId& org, const SandboxId& sandbox, StreamOwner party);
+  Slot acquire(const OrgId& org, const SandboxId& sandbox, StreamOwner stream_owner);
 
  private:
   std::map<std::string, size_t> open_;

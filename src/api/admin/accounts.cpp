@@ -49,7 +49,7 @@ json::object user_detail(const User& user) {
   return {{"user_id", user.id.str()}, {"email", user.email}, {"role", name_of(user.role)}};
 }
 
-Task<> create_org(Call& call) {
+Task<> create_org(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   request.refuse_others({"name", "slug"});
@@ -59,7 +59,7 @@ Task<> create_org(Call& call) {
   co_await call.reply(201, org_view(org));
 }
 
-Task<> rename_org(Call& call) {
+Task<> rename_org(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   Field{body}.refuse_others({"name"});
   const Org org = co_await call.services.accounts.rename_org(call.id<OrgId>("org"),
@@ -68,17 +68,17 @@ Task<> rename_org(Call& call) {
   co_await call.reply(200, org_view(org));
 }
 
-Task<> list_orgs(Call& call) {
+Task<> list_orgs(ApiCall& call) {
   const auto orgs = co_await call.services.accounts.orgs();
   co_await call.reply(200, array_of(orgs, org_view));
 }
 
-Task<> get_org(Call& call) {
+Task<> get_org(ApiCall& call) {
   const Org org = co_await call.services.accounts.org(call.id<OrgId>("org"));
   co_await call.reply(200, org_view(org));
 }
 
-Task<> create_user(Call& call) {
+Task<> create_user(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   request.refuse_others({"email", "password", "display_name", "role"});
@@ -92,12 +92,12 @@ Task<> create_user(Call& call) {
   co_await call.reply(201, user_view(user));
 }
 
-Task<> get_user(Call& call) {
+Task<> get_user(ApiCall& call) {
   const User user = co_await call.services.accounts.user(call.id<UserId>("user"));
   co_await call.reply(200, user_view(user));
 }
 
-Task<> apply_to_user(Call& call, control::UserChange change) {
+Task<> apply_to_user(ApiCall& call, control::UserChange change) {
   const bool sets_password = change.password.has_value();
   const User user =
       co_await call.services.accounts.change_user(call.id<UserId>("user"), std::move(change));
@@ -106,7 +106,7 @@ Task<> apply_to_user(Call& call, control::UserChange change) {
   co_await call.reply(200, user_view(user));
 }
 
-Task<> update_user(Call& call) {
+Task<> update_user(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   request.refuse_others({"display_name", "password"});
@@ -115,25 +115,25 @@ Task<> update_user(Call& call) {
   co_await apply_to_user(call, std::move(change));
 }
 
-Task<> set_role(Call& call) {
+Task<> set_role(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   Field{body}.refuse_others({"role"});
   control::UserChange change{.role = parse_role(Field{body}["role"])};
   co_await apply_to_user(call, std::move(change));
 }
 
-Task<> delete_user(Call& call) {
+Task<> delete_user(ApiCall& call) {
   call.audit_detail =
       user_detail(co_await call.services.accounts.remove_user(call.id<UserId>("user")));
   co_await call.http.respond({204});
 }
 
-Task<> list_users(Call& call) {
+Task<> list_users(ApiCall& call) {
   const auto users = co_await call.services.accounts.users(call.id<OrgId>("org"));
   co_await call.reply(200, array_of(users, user_view));
 }
 
-Task<> create_key(Call& call) {
+Task<> create_key(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   request.refuse_others({"name", "allowed_surfaces", "user_id"});
@@ -147,14 +147,14 @@ Task<> create_key(Call& call) {
   co_await call.reply(201, json::object{{"api_key", key_view(issued)}, {"secret", issued.secret}});
 }
 
-Task<> list_keys(Call& call) {
+Task<> list_keys(ApiCall& call) {
   const std::string_view revoked = call.http.query("include_revoked").value_or("false");
   const auto keys = co_await call.services.accounts.keys(call.id<OrgId>("org"),
                                                          revoked != "false" && revoked != "0");
   co_await call.reply(200, array_of(keys, key_view));
 }
 
-Task<> revoke_key(Call& call) {
+Task<> revoke_key(ApiCall& call) {
   co_await call.services.accounts.revoke_key(call.id<OrgId>("org"), call.id<KeyId>("key"));
   co_await call.http.respond({204});
 }

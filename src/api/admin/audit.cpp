@@ -20,14 +20,14 @@ json::value audit_view(const AuditEvent& event) {
                       {"detail", event.detail}};
 }
 
-Task<> list_audit_events(Call& call) {
+Task<> list_audit_events(ApiCall& call) {
   const Pager pager = call.pager("audit events");
   const auto found = co_await call.services.overview.audit_events(newest_first_position(pager),
                                                                   pager.fetch_count());
-  co_await call.http.respond(pager.respond(found, audit_view, newest_first_mark<AuditEvent>));
+  co_await call.http.respond(pager.respond(found, audit_view, newest_first_key<AuditEvent>));
 }
 
-Task<> handle_noting_refusal(Call& call, const Routes::Handler& handler, AuditEvent& event) {
+Task<> run_and_capture_status(ApiCall& call, const Routes::Handler& handler, AuditEvent& event) {
   try {
     co_await handler(call);
   } catch (const Error& error) {
@@ -36,7 +36,7 @@ Task<> handle_noting_refusal(Call& call, const Routes::Handler& handler, AuditEv
   }
 }
 
-Task<> record_ending(const Call& call, AuditEvent& event) {
+Task<> record_outcome(const ApiCall& call, AuditEvent& event) {
   if (const auto& answer = call.http.answer()) event.status = answer->status;
   event.detail = call.audit_detail;
   try {
@@ -48,7 +48,7 @@ Task<> record_ending(const Call& call, AuditEvent& event) {
 
 }  // namespace
 
-Task<> audited(Call& call, std::string action, Routes::Handler handler) {
+Task<> audited(ApiCall& call, std::string action, Routes::Handler handler) {
   constexpr size_t kMaxPathLength = 512;
   const http::Exchange& http = call.http;
   const std::string& target = http.request.target;
@@ -65,7 +65,7 @@ Task<> audited(Call& call, std::string action, Routes::Handler handler) {
       .address = http.peer_ip(),
       .detail = json::object{}};
   co_await call.services.overview.record(event);
-  co_await finally(handle_noting_refusal(call, handler, event), record_ending(call, event));
+  co_await finally(run_and_capture_status(call, handler, event), record_outcome(call, event));
 }
 
 void add_audit_routes(Routes& routes) {

@@ -39,7 +39,7 @@ BaseImage parse_import(const Field& source) {
   return {BaseImage::Kind::image, registry_source(text)};
 }
 
-BuildRequest parse_build(const Call& call, const Field& body) {
+BuildRequest parse_build(const ApiCall& call, const Field& body) {
   body.refuse_others({"recipe", "dockerfile", "import", "context_sha256", "build_args", "target",
                       "login", "publish_tags", "force", "pull", "start", "resources",
                       "build_resources", "network_policy", "client"});
@@ -71,7 +71,7 @@ BuildRequest parse_build(const Call& call, const Field& body) {
   return request;
 }
 
-Task<> submit_build(Call& call, BuildRequest request, json::value body) {
+Task<> submit_build(ApiCall& call, BuildRequest request, json::value body) {
   std::optional<control::RequestKey> key;
   if (call.http.header("idempotency-key"))
     key = idempotency_key(call.http, "POST /templates/{name}/builds");
@@ -82,12 +82,12 @@ Task<> submit_build(Call& call, BuildRequest request, json::value body) {
   co_await call.reply(202, build_view(build));
 }
 
-Task<> create_build(Call& call) {
+Task<> create_build(ApiCall& call) {
   const json::value body = co_await read_json(call.http, 16 * kMiB);
   co_await submit_build(call, parse_build(call, Field{body}), body);
 }
 
-Task<> create_system_build(Call& call) {
+Task<> create_system_build(ApiCall& call) {
   const json::value body = co_await read_optional_json(call.http);
   const Field request{body};
   request.refuse_others({"base", "force", "publish_tags"});
@@ -101,7 +101,7 @@ Task<> create_system_build(Call& call) {
   co_await submit_build(call, std::move(wanted), body);
 }
 
-Task<control::Builds::Progress> progress_of(Call& call, size_t offset, size_t limit,
+Task<control::Builds::Progress> progress_of(ApiCall& call, size_t offset, size_t limit,
                                             Duration timeout) {
   const auto id = call.id<BuildId>("job");
   auto progress =
@@ -111,20 +111,20 @@ Task<control::Builds::Progress> progress_of(Call& call, size_t offset, size_t li
   co_return progress;
 }
 
-Task<> get_build(Call& call) {
+Task<> get_build(ApiCall& call) {
   const auto progress = co_await progress_of(call, SIZE_MAX, 0, preferred_wait(call.http));
   co_await call.reply(200, build_view(progress.build));
 }
 
-Task<> list_builds(Call& call) {
+Task<> list_builds(ApiCall& call) {
   const Pager pager = call.pager("builds of " + call.http.parameter("name"));
   const auto found =
       co_await call.services.builds.list(call.caller.org(), call.http.parameter("name"),
                                          newest_first_position(pager), pager.fetch_count());
-  co_await call.http.respond(pager.respond(found, build_view, newest_first_mark<Build>));
+  co_await call.http.respond(pager.respond(found, build_view, newest_first_key<Build>));
 }
 
-Task<> stream_log(Call& call, size_t offset) {
+Task<> stream_log(ApiCall& call, size_t offset) {
   for (bool has_ended = false; !has_ended;) {
     const auto progress = co_await progress_of(call, offset, kLogPage, http::kKeepAliveInterval);
     std::string text;
@@ -136,7 +136,7 @@ Task<> stream_log(Call& call, size_t offset) {
   }
 }
 
-Task<> get_build_log(Call& call) {
+Task<> get_build_log(ApiCall& call) {
   const auto offset = parse_number<uint32_t>(call.http.query("offset").value_or("0"));
   if (!offset) throw invalid_field("offset", "must be a whole number");
   const auto progress = co_await progress_of(call, *offset, kLogPage, preferred_wait(call.http));
@@ -153,19 +153,19 @@ Task<> get_build_log(Call& call) {
   co_await call.reply(200, view);
 }
 
-Task<> cancel_build(Call& call) {
+Task<> cancel_build(ApiCall& call) {
   const auto progress = co_await progress_of(call, 0, 0, {});
   const Build build = co_await call.services.builds.cancel(call.caller.org(), progress.build.id);
   co_await call.reply(200, build_view(build));
 }
 
-Task<> put_upload(Call& call) {
+Task<> put_upload(ApiCall& call) {
   co_await call.services.uploads.put(call.caller.org(), call.http.parameter("sha256"), true,
                                      [&call] { return call.http.read_some(); });
   co_await call.http.respond({204});
 }
 
-Task<> find_upload(Call& call) {
+Task<> find_upload(ApiCall& call) {
   const bool is_present =
       co_await call.services.uploads.has(call.caller.org(), call.http.parameter("sha256"));
   const json::object view{{"present", is_present}};

@@ -12,7 +12,7 @@ json::value rule_view(const FirewallRule& rule) {
                       {"created_at", time_view(rule.created_at)}};
 }
 
-Task<> add_rule(Call& call) {
+Task<> add_rule(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   request.refuse_others({"org_id", "destination", "description"});
@@ -25,14 +25,14 @@ Task<> add_rule(Call& call) {
   co_await call.reply(201, rule_view(rule));
 }
 
-Task<> list_rules(Call& call) {
+Task<> list_rules(ApiCall& call) {
   json::array rules;
   for (const FirewallRule& rule : co_await call.services.firewall.list())
     rules.push_back(rule_view(rule));
   co_await call.reply(200, rules);
 }
 
-Task<> remove_rule(Call& call) {
+Task<> remove_rule(ApiCall& call) {
   co_await call.services.firewall.remove(call.id<FirewallRuleId>("rule"));
   co_await call.http.respond({204});
 }

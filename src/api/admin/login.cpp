@@ -15,16 +15,17 @@ Task<> log_in(http::Exchange& exchange, const Services& services) {
   exchange.always.add("cache-control", "no-store");
   const json::object view{
       {"token", session.token}, {"user", user_view(session.user)}, {"org", org_view(session.org)}};
-  Call call{exchange, services, {session.user}};
-  co_await audited(call, "logIn", [&view](Call& logged_in) { return logged_in.reply(200, view); });
+  ApiCall call{exchange, services, {session.user}};
+  co_await audited(call, "logIn",
+                   [&view](ApiCall& logged_in) { return logged_in.reply(200, view); });
 }
 
-Task<> log_out(Call& call) {
+Task<> log_out(ApiCall& call) {
   co_await call.services.accounts.log_out(bearer_token(call.http));
   co_await call.http.respond({204});
 }
 
-Task<> who_am_i(Call& call) {
+Task<> who_am_i(ApiCall& call) {
   const Org org = co_await call.services.accounts.org(call.caller.org());
   co_await call.reply(200, json::object{{"user", user_view(call.caller.user)},
                                         {"org", org_view(org)},
@@ -40,7 +41,7 @@ Task<> get_config(http::Exchange& exchange, const Services& services) {
 
 }  // namespace
 
-Task<> get_cluster(Call& call) {
+Task<> get_cluster(ApiCall& call) {
   const Cluster& cluster = call.services.accounts.cluster();
   return call.reply(200, json::object{{"id", cluster.id},
                                       {"name", cluster.name},
@@ -50,10 +51,11 @@ Task<> get_cluster(Call& call) {
 }
 
 void add_login_routes(Routes& routes) {
-  routes.add_open(Guard::none, "POST", "/sessions", log_in,
-                  {"logIn", "Log in, for a token that lasts 7 days", "Login", 200, "LoggedIn"});
-  routes.add_open(
-      Guard::none, "GET", "/config", get_config,
+  routes.add_without_account(
+      AuthMethod::none, "POST", "/sessions", log_in,
+      {"logIn", "Log in, for a token that lasts 7 days", "Login", 200, "LoggedIn"});
+  routes.add_without_account(
+      AuthMethod::none, "GET", "/config", get_config,
       {"getLoginConfig", "Say how to log in, and where the data plane is", "", 200, "LoginConfig"});
   routes.add("DELETE", "/session", log_out, {"logOut", "End this login", "", 204});
   routes.add("GET", "/me", who_am_i, {"getMe", "Say whose login this is", "", 200, "Me"});

@@ -28,7 +28,7 @@ json::value node_view(const Nodes::Listed& listed) {
                       {"last_heartbeat_at", time_view(node.heartbeat_at)}};
 }
 
-Task<> list_nodes(Call& call) {
+Task<> list_nodes(ApiCall& call) {
   json::array nodes;
   for (const Nodes::Listed& listed :
        co_await call.services.nodes.list(call.http.query("include_deleted") == "true"))
@@ -36,12 +36,12 @@ Task<> list_nodes(Call& call) {
   co_await call.reply(200, nodes);
 }
 
-Task<> get_node(Call& call) {
+Task<> get_node(ApiCall& call) {
   const auto listed = co_await call.services.nodes.get(call.http.parameter("node"));
   co_await call.reply(200, node_view(listed));
 }
 
-Task<> act_on_node(Call& call, Nodes::Action action) {
+Task<> act_on_node(ApiCall& call, Nodes::Action action) {
   const json::value body = co_await read_optional_json(call.http);
   Field{body}.refuse_others({"forced"});
   if (Field{body}["forced"].value_or(false) && action == Nodes::Action::terminate)
@@ -50,7 +50,7 @@ Task<> act_on_node(Call& call, Nodes::Action action) {
   co_await call.reply(200, node_view(listed));
 }
 
-Task<> reply_join_token(Call& call, Task<std::string> token) {
+Task<> reply_join_token(ApiCall& call, Task<std::string> token) {
   const std::string text = co_await std::move(token);
   const json::object view{{"token", text}};
   call.http.always.add("cache-control", "no-store");
@@ -71,19 +71,19 @@ void add_node_routes(Routes& routes) {
         {"undrain", undrain, "End a drain"},
         {"terminate", terminate, "Remove a node from the cluster"}})
     routes.add("POST", cat("/nodes/{node}:", verb),
-               [action](Call& call) { return act_on_node(call, action); },
+               [action](ApiCall& call) { return act_on_node(call, action); },
                {cat(verb, "Node"), summary, "NodeAction?", 200, "Node"});
   routes.add("GET", "/join-token",
-             [](Call& call) {
+             [](ApiCall& call) {
                // It changes nothing, but gives a secret away.
-               return audited(call, "getJoinToken", [](Call& recorded) {
+               return audited(call, "getJoinToken", [](ApiCall& recorded) {
                  return reply_join_token(recorded,
                                          recorded.services.nodes.secret_store().join_token());
                });
              },
              {"getJoinToken", "Get the token with which a worker joins", "", 200, "JoinToken"});
   routes.add("POST", "/join-token:rotate",
-             [](Call& call) {
+             [](ApiCall& call) {
                return reply_join_token(call,
                                        call.services.nodes.secret_store().replace_join_token());
              },

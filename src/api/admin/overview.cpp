@@ -15,41 +15,41 @@ json::value any_operation_view(const Operation& operation) {
   return with_org(native::operation_view(operation), operation.org_id);
 }
 
-constexpr auto kIdAsMark = [](const auto& record) { return record.id.str(); };
+constexpr auto kIdAsPosition = [](const auto& record) { return record.id.str(); };
 
-Task<> list_any_sandboxes(Call& call) {
+Task<> list_any_sandboxes(ApiCall& call) {
   const Pager pager = call.pager("all sandboxes");
   const auto found =
       co_await call.services.overview.sandboxes(pager.position(), pager.fetch_count());
   const auto view = [&](const Sandbox& sandbox) {
     return with_org(native::sandbox_view(call, sandbox), sandbox.org_id);
   };
-  co_await call.http.respond(pager.respond(found, view, kIdAsMark));
+  co_await call.http.respond(pager.respond(found, view, kIdAsPosition));
 }
 
-Task<> get_any_sandbox(Call& call) {
+Task<> get_any_sandbox(ApiCall& call) {
   const Sandbox sandbox = co_await call.services.overview.sandbox(call.id<SandboxId>("sandbox"));
   co_await call.reply(200, with_org(native::sandbox_view(call, sandbox), sandbox.org_id));
 }
 
-Task<> force(Call& call, OperationKind kind) {
+Task<> force(ApiCall& call, OperationKind kind) {
   const Duration wait = preferred_wait(call.http);
   const Sandbox sandbox = co_await call.services.overview.sandbox(call.id<SandboxId>("sandbox"));
   call.audit_detail["org_id"] = sandbox.org_id.str();
-  control::RequestKey unrepeatable{"force", new_uuid(), 0s, call.http.span};
-  Operation operation = co_await call.services.sandboxes.act(
-      sandbox.org_id, std::move(unrepeatable), sandbox.id, kind);
+  control::RequestKey unique_key{"force", new_uuid(), 0s, call.http.span};
+  Operation operation =
+      co_await call.services.sandboxes.act(sandbox.org_id, std::move(unique_key), sandbox.id, kind);
   co_await native::reply_accepted(call, std::move(operation), wait);
 }
 
-Task<> list_any_operations(Call& call) {
+Task<> list_any_operations(ApiCall& call) {
   const Pager pager = call.pager("all operations");
   const auto found =
       co_await call.services.overview.operations(pager.position(), pager.fetch_count());
-  co_await call.http.respond(pager.respond(found, any_operation_view, kIdAsMark));
+  co_await call.http.respond(pager.respond(found, any_operation_view, kIdAsPosition));
 }
 
-Task<> get_any_operation(Call& call) {
+Task<> get_any_operation(ApiCall& call) {
   const Duration wait = preferred_wait(call.http);
   Operation operation =
       co_await call.services.overview.operation(call.id<OperationId>("operation"));
@@ -57,7 +57,7 @@ Task<> get_any_operation(Call& call) {
   co_await call.reply(200, any_operation_view(operation));
 }
 
-Task<> list_runtime_environments(Call& call) {
+Task<> list_runtime_environments(ApiCall& call) {
   std::map<std::string, json::array> nodes_by_engine;
   for (const auto& listed : co_await call.services.nodes.list(false))
     nodes_by_engine[name_of(listed.node.host.engine)].emplace_back(listed.node.id.str());
@@ -89,7 +89,7 @@ void add_overview_routes(Routes& routes) {
                                    {"Kill", kill_sandbox},
                                    {"Delete", delete_sandbox}})
     routes.add("POST", "/sandboxes/{sandbox}:force-" + verb_of(kind),
-               [kind](Call& call) { return force(call, kind); },
+               [kind](ApiCall& call) { return force(call, kind); },
                {cat("force", name, "Sandbox"), cat(name, " any organisation's sandbox"), "Prefer",
                 202, "Accepted"});
   routes.add("GET", "/operations", list_any_operations,

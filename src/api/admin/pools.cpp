@@ -50,7 +50,7 @@ json::value pool_policy_view(const PoolPolicy& policy) {
   return view;
 }
 
-Pools::Subject parse_pool_subject(const Call& call, const Field& request) {
+Pools::Subject parse_pool_subject(const ApiCall& call, const Field& request) {
   auto reference = request["template_name"].as<std::string>();
   if (const auto digest = request["content_hash"].optional<std::string>())
     reference += '@' + *digest;
@@ -61,13 +61,13 @@ Pools::Subject parse_pool_subject(const Call& call, const Field& request) {
            request["disk_mib"].optional<int64_t>()}};
 }
 
-RefillRate parse_pace(const Field& request) {
+RefillRate parse_refill_rate(const Field& request) {
   const int64_t per_tick = request["refill_per_tick"].value_or(RefillRate{}.refill_per_tick);
   return {per_tick, request["max_warming_slots"].value_or(
                         std::max(RefillRate{}.max_warming_slots, per_tick))};
 }
 
-Task<> put_pool(Call& call) {
+Task<> put_pool(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   request.refuse_others({"template_name", "content_hash", "org_id", "vcpu", "memory_mib",
@@ -78,30 +78,30 @@ Task<> put_pool(Call& call) {
     throw invalid_field("encryptable",
                         "is not supported: --snapshot-key-file encrypts all snapshots");
   const Pool pool{.target_ready_slots = request["target_ready_slots"].as<int64_t>(),
-                  .pace = parse_pace(request),
+                  .pace = parse_refill_rate(request),
                   .enabled = request["enabled"].value_or(true)};
   const auto listed = co_await call.services.pools.put(parse_pool_subject(call, request), pool);
   co_await call.reply(200, pool_view(listed));
 }
 
-Task<> list_pools(Call& call) {
+Task<> list_pools(ApiCall& call) {
   json::array pools;
   for (const Pools::Listed& listed : co_await call.services.pools.list())
     pools.push_back(pool_view(listed));
   co_await call.reply(200, pools);
 }
 
-Task<> get_pool(Call& call) {
+Task<> get_pool(ApiCall& call) {
   const auto listed = co_await call.services.pools.get(call.id<PoolId>("pool"));
   co_await call.reply(200, pool_view(listed));
 }
 
-Task<> disable_pool(Call& call) {
+Task<> disable_pool(ApiCall& call) {
   const auto listed = co_await call.services.pools.disable(call.id<PoolId>("pool"));
   co_await call.reply(200, pool_view(listed));
 }
 
-Task<> put_pool_policy(Call& call) {
+Task<> put_pool_policy(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   request.refuse_others({"template_name", "org_id", "vcpu", "memory_mib", "disk_mib",
@@ -110,20 +110,20 @@ Task<> put_pool_policy(Call& call) {
   PoolPolicy policy{.min_ready_slots = request["min_ready_slots"].as<int64_t>(),
                     .max_ready_slots = request["max_ready_slots"].as<int64_t>(),
                     .retain_releases = request["retain_releases"].value_or<int64_t>(1),
-                    .pace = parse_pace(request),
+                    .pace = parse_refill_rate(request),
                     .enabled = request["enabled"].value_or(true)};
   policy = co_await call.services.pools.put(parse_pool_subject(call, request), policy);
   co_await call.reply(200, pool_policy_view(policy));
 }
 
-Task<> list_pool_policies(Call& call) {
+Task<> list_pool_policies(ApiCall& call) {
   json::array policies;
   for (const PoolPolicy& policy : co_await call.services.pools.policies())
     policies.push_back(pool_policy_view(policy));
   co_await call.reply(200, policies);
 }
 
-Task<> get_capacity(Call& call) {
+Task<> get_capacity(ApiCall& call) {
   const Pools::Room all = co_await call.services.pools.room();
   const NodeReport& room = all.nodes;
   const json::object view{{"memory_mib", room.memory_mib},
@@ -137,7 +137,7 @@ Task<> get_capacity(Call& call) {
 
 // The routes under a template are a short way to the pool of its latest release and usual size.
 
-Task<> put_template_pool(Call& call) {
+Task<> put_template_pool(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   request.refuse_others({"target_count", "boot_mode"});
@@ -151,7 +151,7 @@ Task<> put_template_pool(Call& call) {
 }
 
 // Those that are enabled, of any release or size.
-Task<std::vector<Pools::Listed>> pools_of_template(Call& call) {
+Task<std::vector<Pools::Listed>> pools_of_template(ApiCall& call) {
   const auto named =
       co_await call.services.templates.get(call.caller.org(), call.http.parameter("name"));
   std::vector<Pools::Listed> pools = co_await call.services.pools.list();
@@ -162,7 +162,7 @@ Task<std::vector<Pools::Listed>> pools_of_template(Call& call) {
   co_return pools;
 }
 
-Task<> get_template_pool(Call& call) {
+Task<> get_template_pool(ApiCall& call) {
   json::array pools;
   int64_t target = 0;
   int64_t ready = 0;
@@ -175,13 +175,13 @@ Task<> get_template_pool(Call& call) {
   co_await call.reply(200, view);
 }
 
-Task<> disable_template_pools(Call& call) {
+Task<> disable_template_pools(ApiCall& call) {
   for (const Pools::Listed& listed : co_await pools_of_template(call))
     co_await call.services.pools.disable(listed.pool.id);
   co_await call.http.respond({204});
 }
 
-Task<> reply_base_policy(const Call& call, const std::optional<BasePolicy>& stored) {
+Task<> reply_base_policy(const ApiCall& call, const std::optional<BasePolicy>& stored) {
   const BasePolicy policy = stored.value_or(BasePolicy{});
   const json::object view{{"template", call.http.parameter("name")},
                           {"configured", stored.has_value()},
@@ -192,13 +192,13 @@ Task<> reply_base_policy(const Call& call, const std::optional<BasePolicy>& stor
   co_await call.reply(200, view);
 }
 
-Task<> get_base_policy(Call& call) {
+Task<> get_base_policy(ApiCall& call) {
   const auto policy =
       co_await call.services.pools.base_policy(call.caller.org(), call.http.parameter("name"));
   co_await reply_base_policy(call, policy);
 }
 
-Task<> edit_base_policy(Call& call) {
+Task<> edit_base_policy(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   request.refuse_others({"ensure_base_snapshot", "snapshot_vcpu", "snapshot_memory_mib"});

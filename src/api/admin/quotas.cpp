@@ -7,7 +7,7 @@ namespace space::api::admin {
 
 namespace {
 
-json::value standing_view(const control::Quotas::QuotaStatus& status) {
+json::value quota_status_view(const control::Quotas::QuotaStatus& status) {
   const auto& [held, limits] = status;
   const auto entry = [](int64_t used, std::optional<int64_t> limit) {
     return json::object{{"used", used}, {"limit", to_json(limit)}};
@@ -18,12 +18,12 @@ json::value standing_view(const control::Quotas::QuotaStatus& status) {
                       {"storage_mib", entry(held.storage_mib, limits.storage_mib)}};
 }
 
-Task<> reply_standing(Call& call, OrgId org) {
+Task<> reply_quota_status(ApiCall& call, OrgId org) {
   const auto status = co_await call.services.quotas.status(std::move(org));
-  co_await call.reply(200, standing_view(status));
+  co_await call.reply(200, quota_status_view(status));
 }
 
-Task<> set_quota(Call& call) {
+Task<> set_quota(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   request.refuse_others({"sandboxes", "vcpu", "memory_mib", "storage_mib"});
@@ -33,19 +33,20 @@ Task<> set_quota(Call& call) {
   });
   call.audit_detail = to_json(quota).as_object();
   const auto status = co_await call.services.quotas.set(call.id<OrgId>("org"), quota);
-  co_await call.reply(200, standing_view(status));
+  co_await call.reply(200, quota_status_view(status));
 }
 
 }  // namespace
 
 void add_usage_routes(Routes& routes) {
-  routes.add("GET", "/usage", [](Call& call) { return reply_standing(call, call.caller.org()); },
+  routes.add("GET", "/usage",
+             [](ApiCall& call) { return reply_quota_status(call, call.caller.org()); },
              {"getUsage", "Get your organisation's use and quota", "", 200, "Usage"});
 }
 
 void add_quota_routes(Routes& routes) {
   routes.add("GET", "/orgs/{org}/quota",
-             [](Call& call) { return reply_standing(call, call.id<OrgId>("org")); },
+             [](ApiCall& call) { return reply_quota_status(call, call.id<OrgId>("org")); },
              {"getQuota", "Get an organisation's use and quota", "", 200, "Usage"});
   routes.add("PUT", "/orgs/{org}/quota", set_quota,
              {"setQuota", "Set an organisation's quota", "Quota", 200, "Usage"});

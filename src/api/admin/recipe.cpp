@@ -13,7 +13,7 @@ namespace {
 using Verb = Instruction::Verb;
 using Words = std::vector<std::string>;
 
-BaseImage parse_origin(const Field& origin) {
+BaseImage parse_recipe_base(const Field& origin) {
   if (origin["from_scratch"])
     throw invalid_field(
         origin["from_scratch"].path(),
@@ -28,16 +28,16 @@ BaseImage parse_origin(const Field& origin) {
 App parse_app(const Field& app) {
   app.refuse_others({"name", "command", "user", "working_directory", "env", "readiness",
                      "startup_timeout_secs", "startup_policy"});
-  const App usual;
+  const App defaults;
   return {app["name"].as<std::string>(),
           app["command"].as<Words>(),
-          app["user"].value_or(usual.user),
-          app["working_directory"].value_or(usual.working_directory),
-          app["env"].value_or(usual.env),
-          {app["readiness"]["type"].value_or(usual.readiness.type),
+          app["user"].value_or(defaults.user),
+          app["working_directory"].value_or(defaults.working_directory),
+          app["env"].value_or(defaults.env),
+          {app["readiness"]["type"].value_or(defaults.readiness.type),
            app["readiness"]["command"].value_or(Words{})},
-          app["startup_timeout_secs"].value_or(usual.startup_timeout_secs),
-          app["startup_policy"].value_or(usual.startup_policy)};
+          app["startup_timeout_secs"].value_or(defaults.startup_timeout_secs),
+          app["startup_policy"].value_or(defaults.startup_policy)};
 }
 
 // The names reach the script as its arguments, and so are never read as shell.
@@ -83,7 +83,7 @@ Instruction parse_copy(const Field& copy) {
   return step;
 }
 
-Instruction parse_work(const std::string& kind, const Field& work) {
+Instruction parse_recipe_step(const std::string& kind, const Field& work) {
   if (kind == "copy") return parse_copy(work);
   if (kind == "package_install") return parse_install(work);
   if (kind == "playwright_install")
@@ -105,7 +105,7 @@ Instruction parse_work(const std::string& kind, const Field& work) {
   return step;
 }
 
-Environment exported(const Field& names, bool may_export) {
+Environment read_exported_secrets(const Field& names, bool may_export) {
   Environment secrets;
   for (const std::string& name : names.value_or(Words{})) {
     if (!may_export)
@@ -131,7 +131,7 @@ void parse_recipe(const Field& recipe, bool may_export, BuildRequest& request) {
   };
   request.builder = request.builder.or_else(
       {size["vcpu"].optional<int64_t>(), in_mib(size["memory_bytes"]), in_mib(size["disk_bytes"])});
-  Stage& stage = request.stages.emplace_back(Stage{.base = parse_origin(recipe["origin"])});
+  Stage& stage = request.stages.emplace_back(Stage{.base = parse_recipe_base(recipe["origin"])});
   const std::vector<Field> steps = recipe["steps"].items_if_any();
   for (const Field& field : steps) {
     field.refuse_others({"display_name", "env_refs", "run", "env", "copy", "package_install",
@@ -144,11 +144,11 @@ void parse_recipe(const Field& recipe, bool may_export, BuildRequest& request) {
       throw invalid_field(field.path(), "must do exactly one thing, such as run or copy");
     if (kinds[0] == "set_runtime" && &field != &steps.back())
       throw invalid_field(field.path(), "is set_runtime, which must be the last step");
-    Instruction step = parse_work(kinds[0], field[kinds[0]]);
+    Instruction step = parse_recipe_step(kinds[0], field[kinds[0]]);
     step.number = std::ssize(stage.instructions) + 1;
     step.label = cat("step ", step.number, ": ",
                      field["display_name"].value_or(step.in_shell ? step.words[0] : kinds[0]));
-    step.secrets = exported(field["env_refs"], may_export);
+    step.secrets = read_exported_secrets(field["env_refs"], may_export);
     stage.instructions.push_back(std::move(step));
   }
 }

@@ -20,8 +20,8 @@ void add_system_template_routes(Routes& routes);
 
 // Runs `handler` once the request is on record, so that nothing is done unrecorded, and then adds
 // how it ended.
-Task<> audited(Call& call, std::string action, Routes::Handler handler);
-Task<> get_cluster(Call& call);
+Task<> audited(ApiCall& call, std::string action, Routes::Handler handler);
+Task<> get_cluster(ApiCall& call);
 
 // The contract's recipe, as one stage. `may_export` allows its `env_refs`.
 void parse_recipe(const Field& recipe, bool may_export, BuildRequest& request);

@@ -82,7 +82,7 @@ Templates::Edit parse_edit(const json::value& body) {
   return edit;
 }
 
-Task<> create_template(Call& call) {
+Task<> create_template(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   Field{body}.refuse_others(
       {"name", "description", "default_auto_lifecycle", "network_policy", "resources"});
@@ -91,7 +91,7 @@ Task<> create_template(Call& call) {
   co_await call.reply(201, template_view(made));
 }
 
-Task<> update_template(Call& call) {
+Task<> update_template(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   Field{body}.refuse_others(
       {"description", "default_auto_lifecycle", "network_policy", "resources"});
@@ -100,7 +100,7 @@ Task<> update_template(Call& call) {
   co_await call.reply(200, template_view(changed));
 }
 
-Task<> get_template(Call& call) {
+Task<> get_template(ApiCall& call) {
   const auto found =
       co_await call.services.templates.get(call.caller.org(), call.http.parameter("name"));
   co_await call.reply(200, template_view(found));
@@ -113,7 +113,7 @@ std::string with_replaced(std::string text, std::string_view from, std::string_v
   return text;
 }
 
-Task<> list_templates(Call& call) {
+Task<> list_templates(ApiCall& call) {
   const Pager pager = call.pager("templates");
   const auto found = co_await call.services.templates.list(
       call.caller.org(), with_replaced(with_replaced(pager.position(), "_d", "."), "_u", "_"),
@@ -124,14 +124,14 @@ Task<> list_templates(Call& call) {
       }));
 }
 
-Task<> delete_template(Call& call) {
+Task<> delete_template(ApiCall& call) {
   const Receipt receipt = co_await call.services.templates.remove(
       call.caller.org(), idempotency_key(call.http, "DELETE /templates/{name}"),
       call.http.parameter("name"));
   co_await call.reply(202, native::receipt_view(receipt));
 }
 
-Task<> list_releases(Call& call) {
+Task<> list_releases(ApiCall& call) {
   json::array releases;
   for (const Templates::Listed& listed :
        co_await call.services.templates.list(call.caller.org(), "", INT32_MAX)) {
@@ -141,7 +141,7 @@ Task<> list_releases(Call& call) {
   co_await call.reply(200, releases);
 }
 
-Task<> tag_release(Call& call) {
+Task<> tag_release(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   request.refuse_others({"tag", "expected_current_release_id"});
@@ -153,13 +153,13 @@ Task<> tag_release(Call& call) {
   co_await call.reply(200, release_view(tagged));
 }
 
-Task<> untag_release(Call& call) {
+Task<> untag_release(ApiCall& call) {
   co_await call.services.templates.untag(call.caller.org(), call.id<ReleaseId>("release"),
                                          call.http.parameter("tag"));
   co_await call.http.respond({204});
 }
 
-Task<> delete_release(Call& call) {
+Task<> delete_release(ApiCall& call) {
   co_await call.services.templates.remove_release(call.caller.org(), call.id<ReleaseId>("release"));
   co_await call.http.respond({204});
 }

@@ -11,7 +11,7 @@ namespace space::api::e2b {
 
 namespace {
 
-constexpr Duration kOperationLimit = 20min;
+constexpr Duration kOperationTimeout = 20min;
 
 http::Response control_error(const http::Exchange& exchange, const Error& error) {
   const int status = status_of(error);
@@ -44,9 +44,9 @@ Task<> serve_control(http::Exchange& exchange, const http::Router& router) {
 http::Router::Claim control_api(const Services& services, Catalogue& catalogue) {
   const auto router = std::make_shared<http::Router>();
   Routes routes{*router, catalogue, services, Surface::ecw, {""}};
-  routes.add_open(Guard::none, "GET", "/health", [](http::Exchange& exchange, const Services&) {
-    return exchange.respond({204});
-  });
+  routes.add_without_account(
+      AuthMethod::none, "GET", "/health",
+      [](http::Exchange& exchange, const Services&) { return exchange.respond({204}); });
   add_listing_routes(routes);
   add_sandbox_routes(routes);
   add_snapshot_routes(routes);
@@ -63,7 +63,7 @@ http::Router::Claim control_api(const Services& services, Catalogue& catalogue) 
         !is_one_of({"health", "sandboxes", "secrets", "snapshots", "templates", "v2", "v3",
                     "volumecontent", "volumes"}))
       return std::nullopt;
-    return answering_errors(
+    return with_error_response(
         exchange, [&exchange, router] { return serve_control(exchange, *router); },
         [&exchange](const Error& error) { return control_error(exchange, error); });
   };
@@ -87,8 +87,8 @@ int status_of(const Error& error) {
   return status == 412 || status == 415 || status == 422 ? 400 : status;
 }
 
-Task<> answering_errors(http::Exchange& exchange, std::function<Task<>()> work,
-                        std::function<http::Response(const Error&)> render) {
+Task<> with_error_response(http::Exchange& exchange, std::function<Task<>()> work,
+                           std::function<http::Response(const Error&)> render) {
   http::Response response;
   try {
     co_return co_await work();
@@ -117,7 +117,7 @@ std::optional<std::string_view> state_view(const Sandbox& sandbox) {
   return runs ? "running" : "paused";
 }
 
-Task<Sandbox> sandbox_of(const Call& call) {
+Task<Sandbox> sandbox_of(const ApiCall& call) {
   const std::string& given = call.http.parameter("sandbox");
   std::optional<Sandbox> sandbox;
   if (const auto id = parse_id(given)) sandbox = co_await call.services.sandboxes.find(*id);
@@ -133,7 +133,7 @@ Task<Sandbox> sandbox_of(const Call& call) {
   co_return std::move(*sandbox);
 }
 
-Task<Sandbox> running_sandbox_of(const Call& call) {
+Task<Sandbox> running_sandbox_of(const ApiCall& call) {
   Sandbox sandbox = co_await sandbox_of(call);
   if (state_view(sandbox) != "running")
     throw Error(Code::not_found, "sandbox ", id_view(sandbox.id),
@@ -141,14 +141,14 @@ Task<Sandbox> running_sandbox_of(const Call& call) {
   co_return sandbox;
 }
 
-control::RequestKey fresh_key() { return {"e2b", new_uuid(), 0s}; }
+control::RequestKey unique_request_key() { return {"e2b", new_uuid(), 0s}; }
 
-Task<Operation> completed(const Services& services, Operation operation) {
-  operation = co_await services.sandboxes.await(std::move(operation), kOperationLimit);
+Task<Operation> await_success(const Services& services, Operation operation) {
+  operation = co_await services.sandboxes.await(std::move(operation), kOperationTimeout);
   if (operation.state == OperationState::succeeded) co_return operation;
   if (!is_terminal(operation.state))
     throw Error(Code::deadline, "the ", verb_of(operation.kind), " is taking longer than ",
-                format_duration(kOperationLimit));
+                format_duration(kOperationTimeout));
   const Failure& failure = operation.failure.value();
   const bool is_missing =
       failure.details.contains("reason") && failure.details.at("reason").starts_with("template_");
@@ -159,11 +159,11 @@ Task<Operation> completed(const Services& services, Operation operation) {
               failure.message);
 }
 
-Task<Operation> perform(const Services& services, Sandbox sandbox, OperationKind kind,
-                        Arguments arguments) {
-  Operation operation = co_await services.sandboxes.act(sandbox.org_id, fresh_key(), sandbox.id,
-                                                        kind, std::move(arguments));
-  co_return co_await completed(services, std::move(operation));
+Task<Operation> run_operation(const Services& services, Sandbox sandbox, OperationKind kind,
+                              Arguments arguments) {
+  Operation operation = co_await services.sandboxes.act(sandbox.org_id, unique_request_key(),
+                                                        sandbox.id, kind, std::move(arguments));
+  co_return co_await await_success(services, std::move(operation));
 }
 
 std::string swap_default_tag(const std::string& tag) {

@@ -27,8 +27,8 @@ http::Response error_response(int status, std::string_view message, json::object
 int status_of(const Error& error);
 
 // Runs `work`, and answers with `render` if that fails before it has answered.
-Task<> answering_errors(http::Exchange& exchange, std::function<Task<>()> work,
-                        std::function<http::Response(const Error&)> render);
+Task<> with_error_response(http::Exchange& exchange, std::function<Task<>()> work,
+                           std::function<http::Response(const Error&)> render);
 
 inline std::string id_view(const SandboxId& id) { return compact_id('i', id.uuid()); }
 std::optional<SandboxId> parse_id(std::string_view text);
@@ -38,7 +38,7 @@ using control::TokenPurpose;
 
 // The caller's own token for a sandbox, a volume or an organisation.
 template <class SomeId>
-Task<std::string> token_for(const Call& call, TokenPurpose purpose, const SomeId& id) {
+Task<std::string> token_for(const ApiCall& call, TokenPurpose purpose, const SomeId& id) {
   return call.services.tokens.issue(purpose, id.str(), call.caller.issuer);
 }
 
@@ -49,38 +49,38 @@ json::object summary_view(const Sandbox& sandbox);
 
 // The one that the path names, once whatever is being done to it has ended. Only E2B's own are
 // found.
-Task<Sandbox> sandbox_of(const Call& call);
-Task<Sandbox> running_sandbox_of(const Call& call);
+Task<Sandbox> sandbox_of(const ApiCall& call);
+Task<Sandbox> running_sandbox_of(const ApiCall& call);
 
 // Each carries an operation through, and throws its failure.
-control::RequestKey fresh_key();
-Task<Operation> completed(const Services& services, Operation operation);
-Task<Operation> perform(const Services& services, Sandbox sandbox, OperationKind kind,
-                        Arguments arguments = {});
+control::RequestKey unique_request_key();
+Task<Operation> await_success(const Services& services, Operation operation);
+Task<Operation> run_operation(const Services& services, Sandbox sandbox, OperationKind kind,
+                              Arguments arguments = {});
 
 // "[namespace/]name[:tag]". Their default tag is our `latest`, and the other way round.
 TemplateRef parse_reference(std::string_view text);
 std::string swap_default_tag(const std::string& tag);
 // Those that a reference names, newest first.
-Task<std::vector<Snapshot>> snapshots_named(const Call& call, std::string reference);
+Task<std::vector<Snapshot>> snapshots_named(const ApiCall& call, std::string reference);
 
 // `limit`, and the position that `nextToken` stands for.
 std::pair<size_t, store::Position> page_of(const http::Exchange& exchange);
 // `found` holds one more than a page, if there is more.
 template <class Item, class View>
-Task<> reply_page(const Call& call, const std::vector<Item>& found, size_t limit,
+Task<> reply_page(const ApiCall& call, const std::vector<Item>& found, size_t limit,
                   const View& view) {
   json::array page;
   for (size_t i = 0; i < std::min(found.size(), limit); ++i) page.push_back(view(found[i]));
   if (found.size() > limit)
-    call.http.always.add("x-next-token", newest_first_mark(found[limit - 1]));
+    call.http.always.add("x-next-token", newest_first_key(found[limit - 1]));
   return call.reply(200, page);
 }
 
 // Fills in the profile's network, and returns the policy that means the same.
-Task<json::value> translate_network(const Call& call, Field network,
+Task<json::value> translate_network(const ApiCall& call, Field network,
                                     std::optional<bool> allows_internet, E2bProfile& profile);
 // Resolves the volumes' names, and takes them from the sandboxes that serve their content.
-Task<> take_volumes(const Call& call, Field mounts, SandboxSpec& spec);
+Task<> add_volume_mounts(const ApiCall& call, Field mounts, SandboxSpec& spec);
 
 }  // namespace space::api::e2b

@@ -64,7 +64,7 @@ std::string basic_user(const http::Exchange& exchange) {
   return login.substr(0, login.find(':'));
 }
 
-bool is_gone(const Error& error) {
+bool is_sandbox_gone(const Error& error) {
   if (error.system_errno() != 0) return false;
   return error.code() == Code::not_found ||
          (error.code() == Code::conflict && error.has_reason("sandbox_not_running"));
@@ -79,9 +79,9 @@ protocol::Place place_of(std::string user, std::string path) {
   return {std::move(user), std::move(path), true};
 }
 
-Task<std::optional<protocol::FileEntry>> entry_if_any(const Services& services,
-                                                      dataplane::Target target,
-                                                      protocol::Place place) {
+Task<std::optional<protocol::FileEntry>> stat_if_exists(const Services& services,
+                                                        dataplane::SandboxRef target,
+                                                        protocol::Place place) {
   try {
     const protocol::Stat wanted{std::move(place)};
     co_return co_await services.files.stat(std::move(target), wanted);
@@ -91,7 +91,8 @@ Task<std::optional<protocol::FileEntry>> entry_if_any(const Services& services,
   co_return std::nullopt;
 }
 
-Rpc::Rpc(http::Exchange& exchange, const Services& given, dataplane::Target sandbox)
+ConnectRpc::ConnectRpc(http::Exchange& exchange, const Services& given,
+                       dataplane::SandboxRef sandbox)
     : services(given),
       target(std::move(sandbox)),
       user(basic_user(exchange)),
@@ -105,11 +106,11 @@ Rpc::Rpc(http::Exchange& exchange, const Services& given, dataplane::Target sand
   exchange.request.headers.add("prefer", "patient");
 }
 
-protocol::Place Rpc::place(const Field& path) const {
+protocol::Place ConnectRpc::place(const Field& path) const {
   return place_of(user, path.value_or(std::string{}));
 }
 
-Task<std::optional<json::value>> Rpc::receive() {
+Task<std::optional<json::value>> ConnectRpc::receive() {
   if (!is_stream_) {
     if (!exchange_.request.headers.lists("content-type", "application/json"))
       throw Error(Code::wrong_media_type, "this server speaks Connect with JSON only");
@@ -126,7 +127,7 @@ Task<std::optional<json::value>> Rpc::receive() {
   }
 }
 
-Task<json::value> Rpc::request() {
+Task<json::value> ConnectRpc::request() {
   std::optional<json::value> message =
       co_await with_deadline(2min, "sending the message", receive());
   if (!message) throw Error(Code::invalid_argument, "the body has no message");
@@ -135,7 +136,7 @@ Task<json::value> Rpc::request() {
   co_return std::move(*message);
 }
 
-Task<> Rpc::send_envelope(char flags, std::string text) {
+Task<> ConnectRpc::send_envelope(char flags, std::string text) {
   const Semaphore::Permit turn = co_await sending_.acquire();
   http::Response head{200, {{"content-type", "application/connect+json"}}};
   if (!exchange_.has_answered()) co_await exchange_.begin_stream(std::move(head));
@@ -145,14 +146,14 @@ Task<> Rpc::send_envelope(char flags, std::string text) {
   last_sent_ = now();
 }
 
-Task<> Rpc::send(json::value message) {
+Task<> ConnectRpc::send(json::value message) {
   return is_stream_ ? send_envelope(0, to_text(message))
                     : exchange_.respond(http::json_response(200, message));
 }
 
 // One client's socket gives up after as long a silence as the deadline itself, so there is always
 // one before that.
-Task<> Rpc::keep_alive(json::value keepalive) {
+Task<> ConnectRpc::keep_alive(json::value keepalive) {
   const Duration asked =
       std::max(parse_number<uint16_t>(exchange_.header("keepalive-ping-interval").value_or(""))
                    .value_or(90),
@@ -165,13 +166,13 @@ Task<> Rpc::keep_alive(json::value keepalive) {
   }
 }
 
-Task<> Rpc::stream(Task<> work, json::value keepalive) {
+Task<> ConnectRpc::stream(Task<> work, json::value keepalive) {
   Task<> sending =
       exchange_.while_connected(race(std::move(work), keep_alive(std::move(keepalive))));
   return timeout ? with_deadline(*timeout, "the stream", std::move(sending)) : std::move(sending);
 }
 
-Task<> Rpc::serve(std::function<Task<>(Rpc&)> method) {
+Task<> ConnectRpc::serve(std::function<Task<>(ConnectRpc&)> method) {
   json::object ending;
   int status = 200;
   try {
@@ -180,7 +181,7 @@ Task<> Rpc::serve(std::function<Task<>(Rpc&)> method) {
     // A stream that breaks is how a client learns that it should ask whether the sandbox is alive.
     const bool is_cut =
         exchange_.has_answered() && (!is_stream_ || error.code() == Code::unavailable);
-    if (is_cut || is_gone(error)) throw;
+    if (is_cut || is_sandbox_gone(error)) throw;
     const auto [number, name] = connect_code(error);
     status = number;
     ending["error"] = {{"code", name}, {"message", public_message(error)}};

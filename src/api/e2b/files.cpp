@@ -15,8 +15,8 @@ namespace {
 
 constexpr size_t kMaxJsonFile = kMiB;
 
-Task<> pass_piece(http::Exchange& exchange, const http::Response& head, std::string_view piece,
-                  uint64_t& sent) {
+Task<> send_file_chunk(http::Exchange& exchange, const http::Response& head, std::string_view piece,
+                       uint64_t& sent) {
   if (!exchange.has_answered()) co_await exchange.begin_stream(head);
   sent += piece.size();
   co_await exchange.write(piece);
@@ -36,7 +36,7 @@ std::vector<protocol::Attribute> metadata_of(const http::Exchange& exchange) {
 }
 
 Task<json::value> receive_file(const http::Exchange& exchange, const Services& services,
-                               const dataplane::Target& target, std::string path,
+                               const dataplane::SandboxRef& target, std::string path,
                                http::Pieces source) {
   if (path.empty()) throw invalid_field("path", "is required");
   const protocol::WriteFile request{
@@ -54,10 +54,10 @@ Task<json::value> receive_file(const http::Exchange& exchange, const Services& s
   co_return view;
 }
 
-Task<std::string_view> give_once(std::string_view& bytes) { co_return std::exchange(bytes, {}); }
+Task<std::string_view> yield_once(std::string_view& bytes) { co_return std::exchange(bytes, {}); }
 
 Task<json::array> receive_parts(http::Exchange& exchange, const Services& services,
-                                const dataplane::Target& target) {
+                                const dataplane::SandboxRef& target) {
   constexpr size_t kMaxFiles = 10'000;
   http::Multipart parts{http::decoded_body(exchange), *exchange.header("content-type")};
   std::set<std::string> seen;
@@ -81,7 +81,7 @@ Task<json::array> receive_parts(http::Exchange& exchange, const Services& servic
 
 }  // namespace
 
-Task<> send_file(http::Exchange& exchange, const Services& services, dataplane::Target target,
+Task<> send_file(http::Exchange& exchange, const Services& services, dataplane::SandboxRef target,
                  protocol::Place place) {
   const protocol::Stat wanted{place, true};
   const protocol::FileEntry entry = co_await services.files.stat(target, wanted);
@@ -106,13 +106,14 @@ Task<> send_file(http::Exchange& exchange, const Services& services, dataplane::
   }
   uint64_t sent = 0;
   co_await services.files.read(target, request, [&](std::string_view piece) {
-    return pass_piece(exchange, head, piece, sent);
+    return send_file_chunk(exchange, head, piece, sent);
   });
   if (is_sized && sent < request.length)
     throw Error(Code::unavailable, "the file shrank while it was being read");
 }
 
-Task<> serve_files(http::Exchange& exchange, const Services& services, dataplane::Target target) {
+Task<> serve_files(http::Exchange& exchange, const Services& services,
+                   dataplane::SandboxRef target) {
   const std::string path = cat(exchange.query("path").value_or(""));
   if (exchange.request.method != "POST")
     co_return co_await send_file(exchange, services, target,
@@ -129,7 +130,7 @@ Task<> serve_files(http::Exchange& exchange, const Services& services, dataplane
     const std::string body = co_await exchange.read_body(kMaxJsonFile);
     std::string_view rest = body;
     written.push_back(co_await receive_file(exchange, services, target, path,
-                                            [&rest] { return give_once(rest); }));
+                                            [&rest] { return yield_once(rest); }));
   } else {
     throw Error(Code::invalid_argument,
                 "send the file as multipart/form-data or application/octet-stream");

@@ -20,7 +20,7 @@ std::string permissions_of(uint32_t mode) {
 }
 
 // A link has the type and mode of what it leads to.
-json::value described(const FileEntry& entry) {
+json::value entry_info_view(const FileEntry& entry) {
   json::object view{{"name", entry.path.substr(entry.path.rfind('/') + 1)},
                     {"path", entry.path},
                     {"size", cat(entry.size)},
@@ -41,29 +41,29 @@ json::value described(const FileEntry& entry) {
   return view;
 }
 
-Task<> send_entry(Rpc& rpc, protocol::Place place) {
+Task<> send_entry(ConnectRpc& rpc, protocol::Place place) {
   const protocol::Stat wanted{std::move(place)};
   const FileEntry entry = co_await rpc.services.files.stat(rpc.target, wanted);
-  json::object answer{{"entry", described(entry)}};
+  json::object answer{{"entry", entry_info_view(entry)}};
   co_await rpc.send(std::move(answer));
 }
 
-Task<> stat_path(Rpc& rpc) {
+Task<> stat_path(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
   co_await send_entry(rpc, rpc.place(Field{body}["path"]));
 }
 
-Task<> make_dir(Rpc& rpc) {
+Task<> make_dir(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
   const protocol::MakeFolder wanted{rpc.place(Field{body}["path"])};
-  if (const auto there = co_await entry_if_any(rpc.services, rpc.target, wanted.place))
+  if (const auto there = co_await stat_if_exists(rpc.services, rpc.target, wanted.place))
     throw Error(S_ISDIR(there->real_mode) ? Code::conflict : Code::invalid_argument, there->path,
                 S_ISDIR(there->real_mode) ? " is there already" : " is there, and is no folder");
   co_await rpc.services.files.change(rpc.target, wanted);
   co_await send_entry(rpc, wanted.place);
 }
 
-Task<> move_path(Rpc& rpc) {
+Task<> move_path(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
   const protocol::Stat source{rpc.place(Field{body}["source"])};
   const protocol::Place destination = rpc.place(Field{body}["destination"]);
@@ -75,21 +75,21 @@ Task<> move_path(Rpc& rpc) {
   co_await send_entry(rpc, destination);
 }
 
-Task<> remove_path(Rpc& rpc) {
+Task<> remove_path(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
   const protocol::Remove removal{rpc.place(Field{body}["path"]), true};
   co_await rpc.services.files.change(rpc.target, removal);
   co_await rpc.send(json::object{});
 }
 
-Task<> list_dir(Rpc& rpc) {
+Task<> list_dir(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
   const protocol::List wanted{rpc.place(Field{body}["path"]),
                               static_cast<uint32_t>(std::clamp<int64_t>(
                                   Field{body}["depth"].value_or<int64_t>(1), 1, 4096))};
   std::map<fs::path, json::value> in_order;
   for (const FileEntry& entry : co_await rpc.services.files.list(rpc.target, wanted))
-    in_order[entry.path] = described(entry);
+    in_order[entry.path] = entry_info_view(entry);
   json::array entries;
   for (auto& [path, view] : in_order) entries.push_back(std::move(view));
   json::object answer{{"entries", std::move(entries)}};
@@ -97,14 +97,14 @@ Task<> list_dir(Rpc& rpc) {
 }
 
 // With the folder's absolute path.
-Task<protocol::Watch> parse_watch_request(Rpc& rpc, Field request) {
+Task<protocol::Watch> parse_watch_request(ConnectRpc& rpc, Field request) {
   const protocol::Stat wanted{rpc.place(request["path"]), true};
   const FileEntry folder = co_await rpc.services.files.stat(rpc.target, wanted);
   if (!S_ISDIR(folder.mode)) throw Error(Code::invalid_argument, folder.path, " is no folder");
   co_return protocol::Watch{place_of(rpc.user, folder.path), request["recursive"].value_or(false)};
 }
 
-Task<json::value> change_view(Rpc& rpc, const std::string& folder, protocol::FileEvent event,
+Task<json::value> change_view(ConnectRpc& rpc, const std::string& folder, protocol::FileEvent event,
                               bool with_entry) {
   constexpr std::array kTypes{"CREATE", "WRITE", "REMOVE", "RENAME", "CHMOD"};
   const size_t type = event.moved_here ? 0 : static_cast<size_t>(event.change);
@@ -118,12 +118,13 @@ Task<json::value> change_view(Rpc& rpc, const std::string& folder, protocol::Fil
        (event.change == protocol::Change::removed || event.change == protocol::Change::renamed)))
     co_return view;
   if (const auto entry =
-          co_await entry_if_any(rpc.services, rpc.target, place_of(rpc.user, event.path)))
-    view["entry"] = described(*entry);
+          co_await stat_if_exists(rpc.services, rpc.target, place_of(rpc.user, event.path)))
+    view["entry"] = entry_info_view(*entry);
   co_return view;
 }
 
-Task<> relay_changes(Rpc& rpc, dataplane::Watch& watch, std::string folder, bool with_entry) {
+Task<> relay_changes(ConnectRpc& rpc, dataplane::FileWatcher& watch, std::string folder,
+                     bool with_entry) {
   for (;;) {
     const std::optional<protocol::FileEvent> event = co_await watch.next();
     if (!event) continue;
@@ -133,10 +134,10 @@ Task<> relay_changes(Rpc& rpc, dataplane::Watch& watch, std::string folder, bool
   }
 }
 
-Task<> watch_dir(Rpc& rpc) {
+Task<> watch_dir(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
   const protocol::Watch request = co_await parse_watch_request(rpc, Field{body});
-  dataplane::Watch watch = co_await rpc.services.files.watch(rpc.target, request);
+  dataplane::FileWatcher watch = co_await rpc.services.files.watch(rpc.target, request);
   const auto bare = [](const char* kind) {
     return json::value(json::object{{kind, json::object{}}});
   };
@@ -149,7 +150,7 @@ Task<> watch_dir(Rpc& rpc) {
 // The id remembers whether entries are wanted, so that the server need not.
 constexpr char kWithEntries = 'e';
 
-Task<> create_watcher(Rpc& rpc) {
+Task<> create_watcher(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
   protocol::Watch request = co_await parse_watch_request(rpc, Field{body});
   request.name =
@@ -159,7 +160,7 @@ Task<> create_watcher(Rpc& rpc) {
   co_await rpc.send(std::move(answer));
 }
 
-Task<> poll_watcher(Rpc& rpc, bool is_last) {
+Task<> poll_watcher(ConnectRpc& rpc, bool is_last) {
   const json::value body = co_await rpc.request();
   const protocol::PollWatch request{Field{body}["watcherId"].as<std::string>().substr(0, 64),
                                     is_last};
@@ -184,8 +185,8 @@ const Methods& filesystem_methods() {
       {"ListDir", list_dir},
       {"WatchDir", watch_dir},
       {"CreateWatcher", create_watcher},
-      {"GetWatcherEvents", [](Rpc& rpc) { return poll_watcher(rpc, false); }},
-      {"RemoveWatcher", [](Rpc& rpc) { return poll_watcher(rpc, true); }}};
+      {"GetWatcherEvents", [](ConnectRpc& rpc) { return poll_watcher(rpc, false); }},
+      {"RemoveWatcher", [](ConnectRpc& rpc) { return poll_watcher(rpc, true); }}};
   return kMethods;
 }
 

@@ -23,11 +23,11 @@ std::map<std::string, std::string> parse_metadata_filter(std::string_view text) 
   return wanted;
 }
 
-Task<> list_sandboxes(Call& call, std::string_view usual_states) {
+Task<> list_sandboxes(ApiCall& call, std::string_view default_states) {
   const auto [limit, after] = page_of(call.http);
   const SandboxFilter filter{parse_metadata_filter(call.http.query("metadata").value_or(""))};
   const std::vector<std::string_view> states =
-      split(call.http.query("state").value_or(usual_states), ',');
+      split(call.http.query("state").value_or(default_states), ',');
   if (!std::ranges::all_of(
           states, [](std::string_view state) { return state == "running" || state == "paused"; }))
     throw invalid_field("state", "must be running or paused");
@@ -59,13 +59,14 @@ json::value sample_view(const control::UsageSampler::Sample& sample) {
                       {"diskTotal", sample.size.disk_mib * kMiB}};
 }
 
-int64_t number_in_query(const Call& call, const char* name, int64_t usual) {
-  const auto number = call.http.query(name) ? parse_number<int64_t>(*call.http.query(name)) : usual;
+int64_t number_in_query(const ApiCall& call, const char* name, int64_t default_value) {
+  const auto number =
+      call.http.query(name) ? parse_number<int64_t>(*call.http.query(name)) : default_value;
   if (!number) throw invalid_field(name, "must be a whole number");
   return *number;
 }
 
-Task<> get_metrics(Call& call) {
+Task<> get_metrics(ApiCall& call) {
   const Sandbox sandbox = co_await sandbox_of(call);
   const int64_t start = number_in_query(call, "start", 0);
   const int64_t end = number_in_query(call, "end", INT64_MAX);
@@ -79,7 +80,7 @@ Task<> get_metrics(Call& call) {
   co_await call.reply(200, samples);
 }
 
-Task<> get_latest_metrics(Call& call) {
+Task<> get_latest_metrics(ApiCall& call) {
   const auto ids = split(call.http.query("sandbox_ids").value_or(""), ',');
   check_count("sandbox_ids", ids.size(), 100, "entries");
   json::object latest;
@@ -97,7 +98,7 @@ Task<> get_latest_metrics(Call& call) {
 }
 
 // What has been done to the sandbox. Its programs' output is not logged anywhere.
-Task<> get_logs(Call& call, bool is_second_version) {
+Task<> get_logs(ApiCall& call, bool is_second_version) {
   const Sandbox sandbox = co_await sandbox_of(call);
   const bool backward = call.http.query("direction") == "backward";
   const int64_t from =
@@ -165,13 +166,14 @@ json::object summary_view(const Sandbox& sandbox) {
 }
 
 void add_listing_routes(Routes& routes) {
-  routes.add("GET", "/sandboxes", [](Call& call) { return list_sandboxes(call, "running"); });
-  routes.add("GET", "/v2/sandboxes", [](Call& call) { return list_sandboxes(call, ""); });
+  routes.add("GET", "/sandboxes", [](ApiCall& call) { return list_sandboxes(call, "running"); });
+  routes.add("GET", "/v2/sandboxes", [](ApiCall& call) { return list_sandboxes(call, ""); });
   routes.add("GET", "/sandboxes/metrics", get_latest_metrics);
   routes.add("GET", "/sandboxes/{sandbox}/metrics", get_metrics);
-  routes.add("GET", "/sandboxes/{sandbox}/logs", [](Call& call) { return get_logs(call, false); });
+  routes.add("GET", "/sandboxes/{sandbox}/logs",
+             [](ApiCall& call) { return get_logs(call, false); });
   routes.add("GET", "/v2/sandboxes/{sandbox}/logs",
-             [](Call& call) { return get_logs(call, true); });
+             [](ApiCall& call) { return get_logs(call, true); });
 }
 
 }  // namespace space::api::e2b

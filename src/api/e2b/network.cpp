@@ -9,7 +9,7 @@ namespace space::api::e2b {
 
 namespace {
 
-Destination parse_place(const Field& item) {
+Destination parse_destination(const Field& item) {
   const std::string text = item.as<std::string>();
   const char* kind = IpNetwork::parse(text) ? (text.find('/') == std::string::npos ? "ip" : "cidr")
                      : text.starts_with("*.") ? "wildcard_domain"
@@ -20,7 +20,7 @@ Destination parse_place(const Field& item) {
 
 // With E2B an allow beats a deny, and with us it is the other way round. So what is allowed is cut
 // out of what is denied.
-NetworkPolicy parse_reach(const Field& network, bool is_offline) {
+NetworkPolicy parse_allow_and_deny(const Field& network, bool is_offline) {
   const IpNetwork everything = IpNetwork::parse("0.0.0.0/0").value();
   NetworkPolicy policy{.allows_by_default = !is_offline};
   std::vector<IpNetwork> denied;
@@ -31,7 +31,7 @@ NetworkPolicy parse_reach(const Field& network, bool is_offline) {
     denied.push_back(*range);
   }
   for (const Field& item : network["allowOut"].items_if_any()) {
-    const Destination& place = policy.allow.emplace_back(parse_place(item));
+    const Destination& place = policy.allow.emplace_back(parse_destination(item));
     if (place.is_name() && policy.allows_by_default)
       throw invalid_field(item.path(), "is a domain, which needs 0.0.0.0/0 in denyOut");
     for (const IpNetwork& range :
@@ -46,7 +46,7 @@ NetworkPolicy parse_reach(const Field& network, bool is_offline) {
   return policy;
 }
 
-void refuse_unenforceable(const Field& network) {
+void refuse_unsupported_options(const Field& network) {
   if (!network) return;
   network.refuse_others({"allowOut", "denyOut", "rules", "allowPublicTraffic", "maskRequestHost",
                          "allow_internet_access", "egressProxy", "httpsPorts", "dnsServers",
@@ -54,18 +54,18 @@ void refuse_unenforceable(const Field& network) {
   if (!network["exposeLocalhostPorts"].value_or(true))
     throw invalid_field(network["exposeLocalhostPorts"].path(), "cannot be false on this server");
   for (const char* name : {"egressProxy", "httpsPorts", "dnsServers"}) {
-    const bool is_usual =
+    const bool is_default =
         !network[name] || (name == std::string_view{"httpsPorts"} && network[name].is_empty());
-    if (!is_usual) throw invalid_field(network[name].path(), "is not supported by this server");
+    if (!is_default) throw invalid_field(network[name].path(), "is not supported by this server");
   }
 }
 
 }  // namespace
 
-Task<json::value> translate_network(const Call& call, Field network,
+Task<json::value> translate_network(const ApiCall& call, Field network,
                                     std::optional<bool> allows_internet, E2bProfile& profile) {
-  refuse_unenforceable(network);
-  NetworkPolicy policy = parse_reach(network, allows_internet == false);
+  refuse_unsupported_options(network);
+  NetworkPolicy policy = parse_allow_and_deny(network, allows_internet == false);
   json::object shown;
   for (const char* name : {"allowOut", "denyOut"}) {
     if (network[name]) shown[name] = to_json(network[name].as<std::vector<std::string>>());

@@ -29,7 +29,7 @@ size_t unfinished_bytes(std::string_view text) {
 }
 
 // One client decodes each piece by itself, so none may end inside a character, until the last.
-Task<> send_pieces(Rpc& rpc, const char* source, std::string& pending, bool is_last) {
+Task<> send_output_chunks(ConnectRpc& rpc, const char* source, std::string& pending, bool is_last) {
   constexpr size_t kMaxPieceBytes = 32 * kKiB;
   std::string_view rest = pending;
   for (;;) {
@@ -60,17 +60,17 @@ json::object end_view(const protocol::Exited& exit) {
   return view;
 }
 
-Task<> relay_events(Rpc& rpc, dataplane::Attachment& process, bool has_terminal) {
+Task<> relay_events(ConnectRpc& rpc, dataplane::ProcessAttachment& process, bool has_terminal) {
   const std::array<const char*, 2> sources{has_terminal ? "pty" : "stdout", "stderr"};
   for (std::array<std::string, 2> pending;;) {
-    const dataplane::Attachment::Event event = co_await process.next();
+    const dataplane::ProcessAttachment::Event event = co_await process.next();
     if (const auto* output = std::get_if<protocol::Output>(&event)) {
       const size_t index = output->source == protocol::Source::out ? 0 : 1;
-      co_await send_pieces(rpc, sources.at(index), pending.at(index) += output->data, false);
+      co_await send_output_chunks(rpc, sources.at(index), pending.at(index) += output->data, false);
       continue;
     }
     for (const size_t index : {0, 1})
-      co_await send_pieces(rpc, sources.at(index), pending.at(index), true);
+      co_await send_output_chunks(rpc, sources.at(index), pending.at(index), true);
     const auto* exit = std::get_if<protocol::Exited>(&event);
     if (exit == nullptr) continue;
     if (exit->cause == protocol::Cause::sandbox_stopped)
@@ -81,9 +81,9 @@ Task<> relay_events(Rpc& rpc, dataplane::Attachment& process, bool has_terminal)
   }
 }
 
-Task<> follow_process(Rpc& rpc, protocol::Attach request, bool has_terminal) {
+Task<> follow_process(ConnectRpc& rpc, protocol::Attach request, bool has_terminal) {
   const Use use = request.spec ? Use::command : Use::access;
-  dataplane::Attachment process =
+  dataplane::ProcessAttachment process =
       co_await rpc.services.processes.attach(rpc.target, std::move(request), use);
   json::object start{{"pid", process.start().pid}};
   co_await rpc.send(event_of("start", std::move(start)));
@@ -107,7 +107,7 @@ json::object listed_variables(const Environment& env) {
   return listed;
 }
 
-Task<> start_process(Rpc& rpc) {
+Task<> start_process(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
   const Field request{body};
   const Field config = request["process"];
@@ -121,7 +121,7 @@ Task<> start_process(Rpc& rpc) {
   if (!rpc.user.empty()) command.user = rpc.user;
   if (request["pty"]) command.terminal = size_of(request["pty"]);
   validate(command);
-  protocol::Attach attach{SessionId::generate().str(), dataplane::for_guest(command)};
+  protocol::Attach attach{SessionId::generate().str(), dataplane::to_process_spec(command)};
   attach.spec->waits_for_output = true;
   attach.spec->cwd_is_from_home = true;
   // The guest knows the rest of what a listing shows.
@@ -138,7 +138,7 @@ Task<> start_process(Rpc& rpc) {
 }
 
 // Those that this API started. One that has ended counts for `grace` more.
-Task<std::vector<ProcessInfo>> own_processes(Rpc& rpc, Duration grace) {
+Task<std::vector<ProcessInfo>> e2b_processes(ConnectRpc& rpc, Duration grace) {
   std::vector<ProcessInfo> found = co_await rpc.services.processes.list_all(rpc.target);
   std::erase_if(found, [&](const ProcessInfo& process) {
     return process.note.empty() || process.argv.empty() ||
@@ -148,8 +148,8 @@ Task<std::vector<ProcessInfo>> own_processes(Rpc& rpc, Duration grace) {
   co_return found;
 }
 
-Task<ProcessInfo> selected(Rpc& rpc, Field selector, Duration grace = {}) {
-  const std::vector<ProcessInfo> found = co_await own_processes(rpc, grace);
+Task<ProcessInfo> find_process(ConnectRpc& rpc, Field selector, Duration grace = {}) {
+  const std::vector<ProcessInfo> found = co_await e2b_processes(rpc, grace);
   const auto pid = selector["pid"].optional<int64_t>();
   const std::string tag = pid ? "" : selector["tag"].as<std::string>();
   for (auto process = found.rbegin(); process != found.rend(); ++process) {
@@ -161,17 +161,17 @@ Task<ProcessInfo> selected(Rpc& rpc, Field selector, Duration grace = {}) {
       .with_errno(ESRCH);
 }
 
-Task<> connect_process(Rpc& rpc) {
+Task<> connect_process(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
-  const ProcessInfo process = co_await selected(rpc, Field{body}["process"], 30s);
+  const ProcessInfo process = co_await find_process(rpc, Field{body}["process"], 30s);
   protocol::Attach attach{.process_id = process.process_id, .from_now = true};
   co_await follow_process(rpc, std::move(attach), process.has_terminal);
 }
 
-Task<> list_running(Rpc& rpc) {
+Task<> list_running(ConnectRpc& rpc) {
   co_await rpc.request();
   json::array processes;
-  for (const ProcessInfo& process : co_await own_processes(rpc, {})) {
+  for (const ProcessInfo& process : co_await e2b_processes(rpc, {})) {
     const json::value note = parse_json(process.note, "the sandbox's answer");
     json::object config{{"cmd", process.argv[0]},
                         {"args", to_json(std::span{process.argv}.subspan(1))},
@@ -196,20 +196,20 @@ std::string input_for(const ProcessInfo& process, const Field& input) {
   return bytes.bytes();
 }
 
-Task<> send_input(Rpc& rpc) {
+Task<> send_input(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
-  const ProcessInfo process = co_await selected(rpc, Field{body}["process"]);
+  const ProcessInfo process = co_await find_process(rpc, Field{body}["process"]);
   const std::string bytes = input_for(process, Field{body}["input"]);
-  dataplane::Input input =
+  dataplane::StdinWriter input =
       co_await rpc.services.processes.open_input(rpc.target, process.process_id);
   co_await input.write(bytes);
   co_await rpc.send(json::object{});
 }
 
-Task<> stream_input(Rpc& rpc) {
+Task<> stream_input(ConnectRpc& rpc) {
   const json::value first = (co_await rpc.receive()).value_or(json::object{});
-  const ProcessInfo process = co_await selected(rpc, Field{first}["start"]["process"]);
-  dataplane::Input input =
+  const ProcessInfo process = co_await find_process(rpc, Field{first}["start"]["process"]);
+  dataplane::StdinWriter input =
       co_await rpc.services.processes.open_input(rpc.target, process.process_id);
   while (const std::optional<json::value> message = co_await rpc.receive()) {
     const Field data = Field{*message}["data"];
@@ -219,19 +219,19 @@ Task<> stream_input(Rpc& rpc) {
   co_await rpc.send(json::object{});
 }
 
-Task<> close_input(Rpc& rpc) {
+Task<> close_input(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
-  const ProcessInfo process = co_await selected(rpc, Field{body}["process"]);
+  const ProcessInfo process = co_await find_process(rpc, Field{body}["process"]);
   if (process.has_terminal)
     throw Error(Code::failed_precondition, "a terminal has no stdin to close: send it Ctrl-D")
         .with_errno(EBADF);
-  dataplane::Input input =
+  dataplane::StdinWriter input =
       co_await rpc.services.processes.open_input(rpc.target, process.process_id);
   co_await input.end();
   co_await rpc.send(json::object{});
 }
 
-Task<> send_signal(Rpc& rpc) {
+Task<> send_signal(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
   const json::value name = Field{body}["signal"].as<json::value>();
   const int number = name == "SIGNAL_SIGKILL" || name == SIGKILL   ? SIGKILL
@@ -240,15 +240,15 @@ Task<> send_signal(Rpc& rpc) {
   if (number == 0)
     throw Error(Code::invalid_argument, "the signal must be SIGNAL_SIGKILL or SIGNAL_SIGTERM")
         .with_errno(ENOSYS);
-  const ProcessInfo process = co_await selected(rpc, Field{body}["process"]);
+  const ProcessInfo process = co_await find_process(rpc, Field{body}["process"]);
   protocol::Control control{process.process_id, protocol::Action::signal_leader, number};
   co_await rpc.services.processes.control(rpc.target, std::move(control));
   co_await rpc.send(json::object{});
 }
 
-Task<> resize_terminal(Rpc& rpc) {
+Task<> resize_terminal(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
-  const ProcessInfo process = co_await selected(rpc, Field{body}["process"]);
+  const ProcessInfo process = co_await find_process(rpc, Field{body}["process"]);
   if (!process.has_terminal)
     throw Error(Code::failed_precondition, "the process has no terminal").with_errno(EBADF);
   co_await rpc.services.processes.resize(rpc.target, process.process_id,

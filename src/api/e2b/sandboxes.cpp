@@ -10,16 +10,16 @@ namespace {
 
 using enum OperationKind;
 
-Duration parse_term(const Field& field, int64_t usual) {
+Duration parse_seconds(const Field& field, int64_t default_seconds) {
   constexpr int64_t kMax = int64_t{100} * 366 * 86400;
-  const int64_t seconds = field.value_or(usual);
+  const int64_t seconds = field.value_or(default_seconds);
   check_range(field.path(), seconds, 1, kMax);
   return seconds * 1s;
 }
 
 // Old Python clients reach the interpreter only as https://PORT-ID.DOMAIN. Where no one has set up
 // DNS for that, this makes the name into user info before an address, which they send as a login.
-std::string domain_for(const Call& call) {
+std::string domain_for(const ApiCall& call) {
   constexpr std::string_view kPython = "e2b-python-sdk/2.";
   constexpr int kFirstWithoutHttpx = 35;
   const PublicEndpoints& plane = call.services.data_plane;
@@ -33,7 +33,8 @@ std::string domain_for(const Call& call) {
              plane.public_port());
 }
 
-Task<json::object> access_view(const Call& call, const SandboxId& id, const E2bProfile& profile) {
+Task<json::object> access_view(const ApiCall& call, const SandboxId& id,
+                               const E2bProfile& profile) {
   const std::string access_token = co_await token_for(call, TokenPurpose::envd, id);
   json::object view{{"sandboxID", id_view(id)},     {"templateID", profile.template_id},
                     {"alias", profile.template_id}, {"clientID", "space"},
@@ -46,24 +47,25 @@ Task<json::object> access_view(const Call& call, const SandboxId& id, const E2bP
   co_return view;
 }
 
-void parse_lifecycle(const Field& request, int64_t usual_timeout, SandboxSpec& spec) {
+void parse_lifecycle(const Field& request, int64_t default_timeout, SandboxSpec& spec) {
   const bool pauses = request["autoPause"].value_or(false);
   const bool keeps_memory = request["autoPauseMemory"].value_or(true);
   const bool resumes = request["autoResume"]["enabled"].value_or(false);
   if (!keeps_memory && (!pauses || resumes))
     throw invalid_field("autoPauseMemory",
                         "can be false only with autoPause, and without autoResume");
-  spec.lease = {parse_term(request["timeout"], usual_timeout), !pauses        ? IdleAction::remove
-                                                               : keeps_memory ? IdleAction::suspend
-                                                                              : IdleAction::stop};
+  spec.lease = {parse_seconds(request["timeout"], default_timeout), !pauses ? IdleAction::remove
+                                                                    : keeps_memory
+                                                                        ? IdleAction::suspend
+                                                                        : IdleAction::stop};
   spec.idle_policy = {.wakes_on_access = resumes};
   const Field retention = request["pausedRetentionSeconds"];
   if (retention && !keeps_memory)
     throw invalid_field(retention.path(), "cannot go with autoPauseMemory false, on this server");
-  if (retention) spec.suspended_retention = parse_term(retention, 0);
+  if (retention) spec.suspended_retention = parse_seconds(retention, 0);
 }
 
-Task<SandboxSpec> parse_create(const Call& call, Field request, int64_t usual_timeout) {
+Task<SandboxSpec> parse_create(const ApiCall& call, Field request, int64_t default_timeout) {
   for (const char* name : {"mcp", "iam"}) {
     if (request[name]) throw invalid_field(name, "is not supported by this server");
   }
@@ -85,7 +87,7 @@ Task<SandboxSpec> parse_create(const Call& call, Field request, int64_t usual_ti
     throw invalid_field("network.maskRequestHost", "must be a host, with or without a port");
   for (const auto& [key, value] : request["metadata"].value_or(Environment{}))
     spec.metadata[key] = value;
-  parse_lifecycle(request, usual_timeout, spec);
+  parse_lifecycle(request, default_timeout, spec);
   const std::vector<Snapshot> snapshots = co_await snapshots_named(call, reference);
   const bool has_source = !snapshots.empty() && snapshots[0].spec;
   const std::string source =
@@ -104,24 +106,24 @@ Task<SandboxSpec> parse_create(const Call& call, Field request, int64_t usual_ti
   }
   if (snapshots.empty()) spec.template_ref = ref.str();
   if (!snapshots.empty()) spec.snapshot_id = snapshots[0].id;
-  co_await take_volumes(call, request["volumeMounts"], spec);
+  co_await add_volume_mounts(call, request["volumeMounts"], spec);
   co_return spec;
 }
 
-Task<> discard(const Call& call, SandboxId id) {
-  co_await call.services.sandboxes.act(call.caller.org(), fresh_key(), id, delete_sandbox);
+Task<> discard(const ApiCall& call, SandboxId id) {
+  co_await call.services.sandboxes.act(call.caller.org(), unique_request_key(), id, delete_sandbox);
 }
 
-Task<> until_created(const Call& call, Operation operation) {
-  co_await completed(call.services, std::move(operation));
+Task<> until_created(const ApiCall& call, Operation operation) {
+  co_await await_success(call.services, std::move(operation));
 }
 
-Task<> create(Call& call, int64_t usual_timeout) {
+Task<> create(ApiCall& call, int64_t default_timeout) {
   const json::value body = co_await read_json(call.http);
-  const SandboxSpec spec = co_await parse_create(call, Field{body}, usual_timeout);
+  const SandboxSpec spec = co_await parse_create(call, Field{body}, default_timeout);
   control::RequestKey key = call.http.header("idempotency-key")
                                 ? idempotency_key(call.http, "e2b POST /sandboxes")
-                                : fresh_key();
+                                : unique_request_key();
   key.traceparent = call.http.span;
   const Operation operation = co_await call.services.sandboxes.create(
       call.caller.org(), std::move(key), spec, call.caller.issuer);
@@ -134,10 +136,11 @@ Task<> create(Call& call, int64_t usual_timeout) {
 
 Task<> unpause(const Services& services, const Sandbox& sandbox, bool with_memory) {
   const bool is_stopped = sandbox.state == SandboxState::stopped;
-  if (!with_memory && !is_stopped) co_await perform(services, sandbox, stop_sandbox);
+  if (!with_memory && !is_stopped) co_await run_operation(services, sandbox, stop_sandbox);
   std::optional<Error> refusal;
   try {
-    co_await perform(services, sandbox, with_memory && !is_stopped ? wake_sandbox : start_sandbox);
+    co_await run_operation(services, sandbox,
+                           with_memory && !is_stopped ? wake_sandbox : start_sandbox);
     co_return;
   } catch (const Error& error) {
     if (error.code() != Code::conflict && error.code() != Code::failed_precondition) throw;
@@ -149,9 +152,9 @@ Task<> unpause(const Services& services, const Sandbox& sandbox, bool with_memor
   co_await services.sandboxes.until_running(sandbox.org_id, sandbox.id, Use::inspection);
 }
 
-Task<> connect_to(Call& call, bool must_be_paused) {
+Task<> connect_to(ApiCall& call, bool must_be_paused) {
   const json::value body = co_await read_optional_json(call.http);
-  const Duration term = parse_term(Field{body}["timeout"], 300);
+  const Duration term = parse_seconds(Field{body}["timeout"], 300);
   const Sandbox sandbox = co_await sandbox_of(call);
   for (const char* name : {"cpuCount", "memoryMB"}) {
     if (Field{body}[name])
@@ -167,13 +170,13 @@ Task<> connect_to(Call& call, bool must_be_paused) {
   co_await call.reply(is_paused ? 201 : 200, view);
 }
 
-Task<> kill(Call& call) {
+Task<> kill(ApiCall& call) {
   const Sandbox sandbox = co_await sandbox_of(call);
-  co_await perform(call.services, sandbox, delete_sandbox);
+  co_await run_operation(call.services, sandbox, delete_sandbox);
   co_await call.http.respond({204});
 }
 
-Task<> pause(Call& call) {
+Task<> pause(ApiCall& call) {
   const json::value body = co_await read_optional_json(call.http);
   const Sandbox sandbox = co_await sandbox_of(call);
   if (state_view(sandbox) == "paused")
@@ -182,22 +185,22 @@ Task<> pause(Call& call) {
     throw invalid_field("memory", "cannot be false with pausedRetentionSeconds, on this server");
   if (Field{body}["requireHealthyGuest"].value_or(false))
     co_await call.services.processes.list({sandbox.org_id, sandbox.id});
-  co_await perform(call.services, sandbox,
-                   Field{body}["memory"].value_or(true) ? suspend_sandbox : stop_sandbox);
+  co_await run_operation(call.services, sandbox,
+                         Field{body}["memory"].value_or(true) ? suspend_sandbox : stop_sandbox);
   co_await call.http.respond({204});
 }
 
-Task<> renew(Call& call, bool is_refresh) {
+Task<> renew(ApiCall& call, bool is_refresh) {
   const json::value body = co_await read_optional_json(call.http);
   const Field given = Field{body}[is_refresh ? "duration" : "timeout"];
   const Duration term =
-      given.value_or<int64_t>(-1) == 0 ? 0s : parse_term(given, is_refresh ? 15 : 0);
+      given.value_or<int64_t>(-1) == 0 ? 0s : parse_seconds(given, is_refresh ? 15 : 0);
   const Sandbox sandbox = co_await running_sandbox_of(call);
   co_await call.services.sandboxes.renew(sandbox.org_id, sandbox.id, term, is_refresh);
   co_await call.http.respond({204});
 }
 
-Task<> update_network(Call& call) {
+Task<> update_network(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field network{body};
   const Sandbox sandbox = co_await sandbox_of(call);
@@ -208,19 +211,19 @@ Task<> update_network(Call& call) {
   change.network_policy = co_await translate_network(
       call, network, network["allow_internet_access"].optional<bool>(), *change.e2b);
   change.network_policy = NetworkPolicy::of(*change.network_policy).document();
-  co_await perform(call.services, sandbox, update_sandbox, std::move(change));
+  co_await run_operation(call.services, sandbox, update_sandbox, std::move(change));
   co_await call.http.respond({204});
 }
 
-Task<> fork(Call& call) {
+Task<> fork(ApiCall& call) {
   const json::value body = co_await read_optional_json(call.http);
   const Sandbox parent = co_await sandbox_of(call);
   if (state_view(parent) == "paused")
     throw Error(Code::conflict, "sandbox ", id_view(parent.id), " is paused: connect to it first");
-  const Duration term = parse_term(Field{body}["timeout"], 300);
+  const Duration term = parse_seconds(Field{body}["timeout"], 300);
   Arguments wanted{.count = Field{body}["count"].value_or<int64_t>(1), .lease_term = term};
   const Operation operation =
-      co_await perform(call.services, parent, fork_sandbox, std::move(wanted));
+      co_await run_operation(call.services, parent, fork_sandbox, std::move(wanted));
   json::array results;
   for (const Child& child : operation.outcome.value().children) {
     json::object& result = results.emplace_back(json::object{}).as_object();
@@ -231,7 +234,7 @@ Task<> fork(Call& call) {
   co_await call.reply(201, results);
 }
 
-Task<> inspect(Call& call) {
+Task<> inspect(ApiCall& call) {
   const Sandbox sandbox = co_await sandbox_of(call);
   const E2bProfile& profile = *sandbox.spec.e2b;
   json::object view = summary_view(sandbox);
@@ -252,17 +255,17 @@ Task<> inspect(Call& call) {
 
 void add_sandbox_routes(Routes& routes) {
   const std::string one = "/sandboxes/{sandbox}";
-  routes.add("POST", "/sandboxes", [](Call& call) { return create(call, 15); });
-  routes.add("POST", "/v2/sandboxes", [](Call& call) { return create(call, 300); });
+  routes.add("POST", "/sandboxes", [](ApiCall& call) { return create(call, 15); });
+  routes.add("POST", "/v2/sandboxes", [](ApiCall& call) { return create(call, 300); });
   routes.add("GET", one, inspect);
   routes.add("DELETE", one, kill);
   for (const char* version : {"", "/v2"})
     routes.add("POST", cat(version, one, "/connect"),
-               [](Call& call) { return connect_to(call, false); });
-  routes.add("POST", one + "/resume", [](Call& call) { return connect_to(call, true); });
+               [](ApiCall& call) { return connect_to(call, false); });
+  routes.add("POST", one + "/resume", [](ApiCall& call) { return connect_to(call, true); });
   routes.add("POST", one + "/pause", pause);
-  routes.add("POST", one + "/timeout", [](Call& call) { return renew(call, false); });
-  routes.add("POST", one + "/refreshes", [](Call& call) { return renew(call, true); });
+  routes.add("POST", one + "/timeout", [](ApiCall& call) { return renew(call, false); });
+  routes.add("POST", one + "/refreshes", [](ApiCall& call) { return renew(call, true); });
   routes.add("PUT", one + "/network", update_network);
   routes.add("POST", one + "/fork", fork);
 }

@@ -16,7 +16,7 @@ json::value secret_view(const Credential& secret) {
                       {"updatedAt", time_view(secret.updated_at)}};
 }
 
-Task<std::vector<Credential>> secrets_of(const Call& call) {
+Task<std::vector<Credential>> secrets_of(const ApiCall& call) {
   std::vector<Credential> found = co_await call.services.credentials.list(call.caller.org());
   std::erase_if(found, [](const Credential& credential) {
     return !control::SecretSealer::may_be_named(credential, credential.spec.name.value_or(""));
@@ -24,7 +24,7 @@ Task<std::vector<Credential>> secrets_of(const Call& call) {
   co_return found;
 }
 
-Task<Credential> secret_named(const Call& call, std::string id_or_name) {
+Task<Credential> secret_named(const ApiCall& call, std::string id_or_name) {
   for (const Credential& secret : co_await secrets_of(call)) {
     if (secret.id.str() == id_or_name || secret.spec.name == id_or_name) co_return secret;
   }
@@ -37,7 +37,7 @@ std::optional<Environment> parse_secret_metadata(const Field& field) {
   return metadata;
 }
 
-Task<> create_secret(Call& call) {
+Task<> create_secret(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   if (request["randomizedPlaceholder"].value_or(false))
@@ -50,19 +50,19 @@ Task<> create_secret(Call& call) {
   co_await call.reply(201, secret_view(secret));
 }
 
-Task<> list_secrets(Call& call) {
+Task<> list_secrets(ApiCall& call) {
   const auto [limit, after] = page_of(call.http);
   std::vector<Credential> found = co_await secrets_of(call);
   std::erase_if(found, [&](const Credential& secret) { return after.has_passed(secret); });
   co_await reply_page(call, found, limit, secret_view);
 }
 
-Task<> get_secret(Call& call) {
+Task<> get_secret(ApiCall& call) {
   const Credential secret = co_await secret_named(call, call.http.parameter("secret"));
   co_await call.reply(200, secret_view(secret));
 }
 
-Task<> update_secret(Call& call) {
+Task<> update_secret(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   Credential secret = co_await secret_named(call, call.http.parameter("secret"));
@@ -72,7 +72,7 @@ Task<> update_secret(Call& call) {
   co_await call.reply(200, secret_view(secret));
 }
 
-Task<> delete_secret(Call& call) {
+Task<> delete_secret(ApiCall& call) {
   const Credential secret = co_await secret_named(call, call.http.parameter("secret"));
   co_await call.services.credentials.remove(secret.org_id, secret.id);
   co_await call.http.respond({204});

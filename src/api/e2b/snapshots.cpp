@@ -10,14 +10,14 @@ TemplateRef reference_of(const Snapshot& snapshot) {
   return TemplateRef::parse(snapshot.name.value_or(compact_id('s', snapshot.id.uuid())));
 }
 
-json::value keepsake_view(const Snapshot& snapshot) {
+json::value snapshot_info_view(const Snapshot& snapshot) {
   const TemplateRef ref = reference_of(snapshot);
   return json::object{{"snapshotID", cat(ref.name, ':', swap_default_tag(ref.tag))},
                       {"names", snapshot.name ? json::array(1, to_json(ref.name)) : json::array{}}};
 }
 
 // A create looks among the snapshots first, so this one would hide the template.
-Task<> refuse_if_template(const Call& call, TemplateRef ref) {
+Task<> refuse_if_template(const ApiCall& call, TemplateRef ref) {
   try {
     co_await call.services.templates.resolve(call.caller.org(), ref);
   } catch (const Error& error) {
@@ -27,7 +27,7 @@ Task<> refuse_if_template(const Call& call, TemplateRef ref) {
   throw Error(Code::conflict, quote(ref.name), " is a template's name: delete that first");
 }
 
-Task<> create_snapshot(Call& call) {
+Task<> create_snapshot(ApiCall& call) {
   const json::value body = co_await read_optional_json(call.http);
   const Field request{body};
   if (!request["memory"].value_or(true))
@@ -41,9 +41,9 @@ Task<> create_snapshot(Call& call) {
   }
   const Sandbox sandbox = co_await running_sandbox_of(call);
   const Operation operation =
-      co_await perform(call.services, sandbox, OperationKind::checkpoint_sandbox, wanted);
+      co_await run_operation(call.services, sandbox, OperationKind::checkpoint_sandbox, wanted);
   const json::value view =
-      keepsake_view({.id = snapshot_of(operation.id), .name = wanted.checkpoint});
+      snapshot_info_view({.id = snapshot_of(operation.id), .name = wanted.checkpoint});
   // A name stands for its newest, and no one could reach the others.
   const std::vector<Snapshot> named =
       co_await snapshots_named(call, cat(view.at("snapshotID").as_string()));
@@ -52,7 +52,7 @@ Task<> create_snapshot(Call& call) {
   co_await call.reply(201, view);
 }
 
-Task<> list_keepsakes(Call& call) {
+Task<> list_standalone_snapshots(ApiCall& call) {
   const auto [limit, after] = page_of(call.http);
   const auto source = call.http.query("sandboxID");
   const auto name = call.http.query("name");
@@ -66,12 +66,12 @@ Task<> list_keepsakes(Call& call) {
            (name->find(':') == std::string::npos ? parse_reference(*name).name != ref.name
                                                  : parse_reference(*name).str() != ref.str());
   });
-  co_await reply_page(call, found, limit, keepsake_view);
+  co_await reply_page(call, found, limit, snapshot_info_view);
 }
 
 }  // namespace
 
-Task<std::vector<Snapshot>> snapshots_named(const Call& call, std::string reference) {
+Task<std::vector<Snapshot>> snapshots_named(const ApiCall& call, std::string reference) {
   const std::string wanted = parse_reference(reference).str();
   std::vector<Snapshot> found =
       co_await call.services.checkpoints.standalone_snapshots(call.caller.org());
@@ -82,7 +82,7 @@ Task<std::vector<Snapshot>> snapshots_named(const Call& call, std::string refere
 
 void add_snapshot_routes(Routes& routes) {
   routes.add("POST", "/sandboxes/{sandbox}/snapshots", create_snapshot);
-  routes.add("GET", "/snapshots", list_keepsakes);
+  routes.add("GET", "/snapshots", list_standalone_snapshots);
 }
 
 }  // namespace space::api::e2b

@@ -16,7 +16,7 @@ using Words = std::vector<std::string>;
 const Words kShell{"/bin/sh", "-c",
                    R"(command -v bash >/dev/null && exec bash -c "$0"; exec sh -c "$0")"};
 
-Instruction account_for(const std::string& user) {
+Instruction ensure_user_step(const std::string& user) {
   constexpr const char* kScript =
       R"(id "$0" >/dev/null 2>&1 || useradd -m -U -s /bin/bash "$0" 2>/dev/null || adduser -D "$0")";
   return {
@@ -32,7 +32,7 @@ Words in_shell(const std::string& command) {
 // What E2B's clients take for granted in any image.
 std::vector<Instruction> prelude() {
   return {{.verb = Verb::workdir},
-          account_for("user"),
+          ensure_user_step("user"),
           {.label = "the shared folders",
            .words = in_shell("mkdir -p /code /usr/local/bin && chmod 777 /code && find /usr/local "
                              "-type d -exec chmod 777 {} +"),
@@ -42,7 +42,7 @@ std::vector<Instruction> prelude() {
 
 // The archive holds only what matches, so a pattern stands for the folder before its first
 // wildcard.
-std::string fixed_part(const std::string& source) {
+std::string literal_prefix(const std::string& source) {
   const size_t wildcard = source.find_first_of("*?[{");
   if (wildcard == std::string::npos) return source;
   const size_t slash = source.rfind('/', wildcard);
@@ -63,10 +63,10 @@ std::vector<Instruction> parse_step(const Field& step) {
   if (type == "run") return {{.words = in_shell(args[0]), .user = args[1]}};
   if (type == "workdir") return {{.verb = Verb::workdir, .words = {literal(args[0])}}};
   if (type == "user")
-    return {account_for(args[0]), {.verb = Verb::user, .words = {literal(args[0])}}};
+    return {ensure_user_step(args[0]), {.verb = Verb::user, .words = {literal(args[0])}}};
   if (type != "copy") throw step["type"].wrong_shape("RUN, COPY, ENV, WORKDIR or USER");
   return {{.verb = Verb::copy,
-           .words = {literal(fixed_part(args[0])), literal(args[1])},
+           .words = {literal(literal_prefix(args[0])), literal(args[1])},
            .user = literal(args[2]),
            .mode = args[3],
            .copies_as_user = true,

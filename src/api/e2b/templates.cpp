@@ -23,7 +23,7 @@ struct Reservation {
 };
 using Reservations = std::map<std::string, Reservation>;
 
-Task<> reserve(Call& call, Reservations& reserved) {
+Task<> reserve(ApiCall& call, Reservations& reserved) {
   constexpr int kMaxReserved = 1000;
   const json::value body = co_await read_json(call.http);
   const Field request{body};
@@ -63,12 +63,12 @@ Task<> reserve(Call& call, Reservations& reserved) {
   co_await call.reply(202, view);
 }
 
-bool is_reserved(const Call& call, const Reservations& reserved) {
+bool is_reserved(const ApiCall& call, const Reservations& reserved) {
   const auto found = reserved.find(call.http.parameter("build"));
   return found != reserved.end() && found->second.org == call.caller.org();
 }
 
-Task<> start_build(Call& call, Reservations& reserved) {
+Task<> start_build(ApiCall& call, Reservations& reserved) {
   const json::value body = co_await read_json(call.http);
   if (!is_reserved(call, reserved))
     throw Error(Code::not_found, "no build ", quote(call.http.parameter("build")),
@@ -87,7 +87,7 @@ std::string step_view(int64_t step) {
   return step == 0 ? "base" : step < 0 ? "finalize" : cat(step);
 }
 
-Task<> build_status(Call& call, const Reservations& reserved) {
+Task<> build_status(ApiCall& call, const Reservations& reserved) {
   json::object view{{"templateID", call.http.parameter("name")},
                     {"buildID", call.http.parameter("build")},
                     {"status", "waiting"},
@@ -115,7 +115,7 @@ std::string upload_signature(const std::string& token, const std::string& name,
 }
 
 // The link authorises itself, since one client sends no key with it.
-Task<> offer_upload(Call& call) {
+Task<> create_upload_link(ApiCall& call) {
   const std::string name = upload_name(call.http.parameter("hash"));
   const std::string expiry = cat((now() + 1h).time_since_epoch() / 1s);
   const std::string& org = call.caller.org().str();
@@ -135,7 +135,7 @@ Task<> store_upload(http::Exchange& exchange, const Services& services, OrgId or
   co_await exchange.respond({200});
 }
 
-Task<> take_upload(http::Exchange& exchange, const Services& services) {
+Task<> receive_upload(http::Exchange& exchange, const Services& services) {
   const OrgId org = OrgId::parse(exchange.parameter("org"));
   const auto is_signed_with = [&exchange](const std::string& token) {
     const std::string& expiry = exchange.parameter("expiry");
@@ -150,7 +150,7 @@ Task<> take_upload(http::Exchange& exchange, const Services& services) {
   co_await services.tokens.guard(std::move(check), store_upload(exchange, services, org));
 }
 
-Task<> find_alias(Call& call) {
+Task<> find_alias(ApiCall& call) {
   const std::string& given = call.http.parameter("name");
   const std::string name = parse_reference(given).name;
   const std::vector<Snapshot> snapshots = co_await snapshots_named(call, given);
@@ -192,7 +192,7 @@ json::object template_summary(const Templates::Listed& listed) {
           {"updatedAt", time_view(listed.about.updated_at)}};
 }
 
-Task<> list_all_templates(Call& call) {
+Task<> list_all_templates(ApiCall& call) {
   json::array templates;
   for (const Templates::Listed& listed :
        co_await call.services.templates.list(call.caller.org(), "", INT32_MAX))
@@ -200,13 +200,13 @@ Task<> list_all_templates(Call& call) {
   co_await call.reply(200, templates);
 }
 
-Task<> describe_template(Call& call) {
+Task<> describe_template(ApiCall& call) {
   const Templates::Listed listed = co_await call.services.templates.get(
       call.caller.org(), parse_reference(call.http.parameter("name")).name);
   co_await call.reply(200, template_summary(listed));
 }
 
-Task<> assign_tags(Call& call) {
+Task<> assign_tags(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const auto tags = Field{body}["tags"].as<std::vector<std::string>>();
   std::ranges::for_each(tags, check_tag);
@@ -219,7 +219,7 @@ Task<> assign_tags(Call& call) {
   co_await call.reply(201, view);
 }
 
-Task<std::vector<Tag>> tags_of(const Call& call, std::string name) {
+Task<std::vector<Tag>> tags_of(const ApiCall& call, std::string name) {
   const Templates::Listed listed =
       co_await call.services.templates.get(call.caller.org(), parse_reference(name).name);
   std::vector<Tag> tags;
@@ -228,7 +228,7 @@ Task<std::vector<Tag>> tags_of(const Call& call, std::string name) {
   co_return tags;
 }
 
-Task<> remove_tags(Call& call) {
+Task<> remove_tags(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const auto names = Field{body}["tags"].as<std::vector<std::string>>();
   for (const Tag& tag : co_await tags_of(call, Field{body}["name"].as<std::string>())) {
@@ -238,7 +238,7 @@ Task<> remove_tags(Call& call) {
   co_await call.http.respond({204});
 }
 
-Task<> list_tags(Call& call) {
+Task<> list_tags(ApiCall& call) {
   json::array tags;
   for (const Tag& tag : co_await tags_of(call, call.http.parameter("name")))
     tags.push_back(json::object{{"tag", swap_default_tag(tag.name)},
@@ -248,14 +248,14 @@ Task<> list_tags(Call& call) {
 }
 
 // Some clients leave the slash of a namespace as it is.
-Task<> remove_template(Call& call) {
+Task<> remove_template(ApiCall& call) {
   const std::string& reference = call.http.target.segments.back();
   const std::vector<Snapshot> snapshots = co_await snapshots_named(call, reference);
   for (const Snapshot& snapshot : snapshots)
     co_await call.services.checkpoints.remove_standalone_snapshot(snapshot);
   const TemplateRef ref = parse_reference(reference);
   if (snapshots.empty() && reference.find(':') == std::string::npos) {
-    co_await call.services.templates.remove(call.caller.org(), fresh_key(), ref.name);
+    co_await call.services.templates.remove(call.caller.org(), unique_request_key(), ref.name);
   } else if (snapshots.empty()) {
     const std::vector<Tag> tags = co_await tags_of(call, ref.name);
     const auto tag = std::ranges::find(tags, ref.tag, &Tag::name);
@@ -269,14 +269,15 @@ Task<> remove_template(Call& call) {
 
 void add_template_routes(Routes& routes) {
   const auto reserved = std::make_shared<Reservations>();
-  routes.add("POST", "/v3/templates", [reserved](Call& call) { return reserve(call, *reserved); });
+  routes.add("POST", "/v3/templates",
+             [reserved](ApiCall& call) { return reserve(call, *reserved); });
   routes.add("POST", "/v2/templates/{name}/builds/{build}",
-             [reserved](Call& call) { return start_build(call, *reserved); });
+             [reserved](ApiCall& call) { return start_build(call, *reserved); });
   routes.add("GET", "/templates/{name}/builds/{build}/status",
-             [reserved](Call& call) { return build_status(call, *reserved); });
-  routes.add("GET", "/templates/{name}/files/{hash}", offer_upload);
-  routes.add_open(Guard::signature, "PUT", "/v3/uploads/{org}/{name}/{expiry}/{signature}",
-                  take_upload);
+             [reserved](ApiCall& call) { return build_status(call, *reserved); });
+  routes.add("GET", "/templates/{name}/files/{hash}", create_upload_link);
+  routes.add_without_account(AuthMethod::signature, "PUT",
+                             "/v3/uploads/{org}/{name}/{expiry}/{signature}", receive_upload);
   routes.add("GET", "/templates", list_all_templates);
   routes.add("GET", "/v2/templates", list_all_templates);
   routes.add("GET", "/templates/{name}", describe_template);

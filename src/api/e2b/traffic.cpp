@@ -16,41 +16,42 @@ namespace space::api::e2b {
 namespace {
 
 // Where a request is meant to go, as far as it says.
-struct Route {
+struct SandboxEndpoint {
   std::optional<SandboxId> sandbox;
   int64_t port = kEnvdPort;
   bool has_own_origin = false;
-  bool is_in_login = false;
+  bool is_from_basic_auth = false;
 };
 
 // "PORT-ID.ANYTHING"
-std::optional<Route> parse_host(std::string_view host) {
+std::optional<SandboxEndpoint> parse_host(std::string_view host) {
   const size_t dash = host.find('-');
   const size_t dot = host.find('.');
   if (dot == std::string::npos || dash > dot) return std::nullopt;
   const auto port = parse_number<uint16_t>(host.substr(0, dash));
   const auto id = parse_id(to_lower(host.substr(dash + 1, dot - dash - 1)));
-  return port && id ? std::optional{Route{id, *port}} : std::nullopt;
+  return port && id ? std::optional{SandboxEndpoint{id, *port}} : std::nullopt;
 }
 
 std::string first_segment(const http::Exchange& exchange) {
   return exchange.target.segments.empty() ? "" : exchange.target.segments[0];
 }
 
-std::optional<Route> route_of(const http::Exchange& exchange) {
-  std::optional<Route> route = parse_host(exchange.header("host").value_or(""));
-  if (route) return Route{route->sandbox, route->port, true};
-  route = parse_host(basic_user(exchange));
-  if (route) return Route{route->sandbox, route->port, false, true};
+std::optional<SandboxEndpoint> endpoint_of(const http::Exchange& exchange) {
+  std::optional<SandboxEndpoint> endpoint = parse_host(exchange.header("host").value_or(""));
+  if (endpoint) return SandboxEndpoint{endpoint->sandbox, endpoint->port, true};
+  endpoint = parse_host(basic_user(exchange));
+  if (endpoint) return SandboxEndpoint{endpoint->sandbox, endpoint->port, false, true};
   if (const auto id = exchange.header("e2b-sandbox-id"))
-    return Route{parse_id(*id),
-                 parse_number<uint16_t>(exchange.header("e2b-sandbox-port").value_or(""))
-                     .value_or(kEnvdPort)};
+    return SandboxEndpoint{parse_id(*id),
+                           parse_number<uint16_t>(exchange.header("e2b-sandbox-port").value_or(""))
+                               .value_or(kEnvdPort)};
   const std::string first = first_segment(exchange);
   if (const auto token = exchange.header("x-access-token"); token && first != "v1")
-    return Route{parse_id(cat('i', token->substr(0, 32))),
-                 first == "execute" || first == "contexts" ? kInterpreterPort : kEnvdPort};
-  return first == "files" || first == "health" ? std::optional{Route{}} : std::nullopt;
+    return SandboxEndpoint{
+        parse_id(cat('i', token->substr(0, 32))),
+        first == "execute" || first == "contexts" ? kInterpreterPort : kEnvdPort};
+  return first == "files" || first == "health" ? std::optional{SandboxEndpoint{}} : std::nullopt;
 }
 
 bool is_signed_with(const http::Exchange& exchange, const std::string& token) {
@@ -66,7 +67,7 @@ bool is_signed_with(const http::Exchange& exchange, const std::string& token) {
   return secrets_equal(given, expected);
 }
 
-SignedTokens::IsShown signs_link(const http::Exchange& exchange) {
+SignedTokens::IsShown link_signature_check(const http::Exchange& exchange) {
   return std::bind_front(is_signed_with, std::cref(exchange));
 }
 
@@ -77,7 +78,8 @@ Task<std::optional<SandboxId>> signer_of(const http::Exchange& exchange, const S
     check_text(name, exchange.query(name).value_or(""), 256);
   std::optional<SandboxId> signer;
   if (exchange.query("signature"))
-    signer = co_await services.tokens.find_sandbox(signs_link(exchange), exchange.peer_ip());
+    signer =
+        co_await services.tokens.find_sandbox(link_signature_check(exchange), exchange.peer_ip());
   if (!signer) throw Error(Code::unauthorized, "the signature is not that of any sandbox");
   co_return signer;
 }
@@ -93,16 +95,16 @@ bool is_anonymous_health_check(const http::Exchange& exchange) {
 
 // The id is in every preview link, and must not be enough to run code. No client sends the token
 // for contexts.
-bool runs_code(const http::Exchange& exchange, const Route& route) {
-  return route.port == kInterpreterPort && first_segment(exchange) != "contexts" &&
+bool runs_code(const http::Exchange& exchange, const SandboxEndpoint& endpoint) {
+  return endpoint.port == kInterpreterPort && first_segment(exchange) != "contexts" &&
          first_segment(exchange) != "health" && exchange.request.method != "OPTIONS";
 }
 
-SignedTokens::Check access_check(const http::Exchange& exchange, const Route& route,
+SignedTokens::Check access_check(const http::Exchange& exchange, const SandboxEndpoint& endpoint,
                                  const SandboxId& id) {
   return {TokenPurpose::envd, id.str(),
-          route.port == kEnvdPort && is_signed_link(exchange)
-              ? signs_link(exchange)
+          endpoint.port == kEnvdPort && is_signed_link(exchange)
+              ? link_signature_check(exchange)
               : SignedTokens::equal_to(exchange.header("x-access-token").value_or("")),
           Error(Code::unauthorized,
                 "this needs the sandbox's X-Access-Token from a key that is still valid, or a link "
@@ -116,7 +118,7 @@ SignedTokens::Check traffic_check(const http::Exchange& exchange, const SandboxI
 }
 
 Task<> serve_envd(http::Exchange& exchange, const Services& services, const Sandbox& sandbox) {
-  const dataplane::Target target{sandbox.org_id, sandbox.id};
+  const dataplane::SandboxRef target{sandbox.org_id, sandbox.id};
   const std::vector<std::string>& path = exchange.target.segments;
   const std::string first = first_segment(exchange);
   if (const auto expiry = exchange.query("signature_expiration");
@@ -140,30 +142,31 @@ Task<> serve_envd(http::Exchange& exchange, const Services& services, const Sand
       !methods.contains(path[1]))
     co_return co_await exchange.respond(
         error_response(501, "this server does not implement " + quote(join(path, "/"))));
-  Rpc rpc{exchange, services, target};
+  ConnectRpc rpc{exchange, services, target};
   co_await rpc.serve(methods.at(path[1]));
 }
 
 // A service may be a moment from listening, and the interpreter of a guest that has just booted
 // more.
-Task<dataplane::Call> dial_patiently(const Services& services, const Sandbox& sandbox, int64_t port,
-                                     dataplane::StreamOwner party) {
+Task<dataplane::GuestConnection> dial_with_retry(const Services& services, const Sandbox& sandbox,
+                                                 int64_t port,
+                                                 dataplane::StreamOwner stream_owner) {
   const bool is_booting = port == kInterpreterPort && now() - sandbox.updated_at < 1min &&
                           system_template_name(sandbox.spec.e2b->template_id) != "base";
-  const dataplane::Target target{sandbox.org_id, sandbox.id};
-  for (const Time give_up = now() + (is_booting ? 30'000ms : 300ms);; co_await sleep_for(50ms)) {
+  const dataplane::SandboxRef target{sandbox.org_id, sandbox.id};
+  for (const Time deadline = now() + (is_booting ? 30'000ms : 300ms);; co_await sleep_for(50ms)) {
     try {
-      co_return co_await services.guests.dial(target, port, party);
+      co_return co_await services.guests.dial(target, port, stream_owner);
     } catch (const Error& error) {
       if (error.code() != Code::bad_upstream) throw;
-      if (now() > give_up)
+      if (now() > deadline)
         throw Error(Code::bad_upstream, "The sandbox is running but port is not open");
     }
   }
 }
 
 Task<> serve_port(http::Exchange& exchange, const Services& services, const Sandbox& sandbox,
-                  const Route& route) {
+                  const SandboxEndpoint& endpoint) {
   const E2bProfile& profile = *sandbox.spec.e2b;
   http::Forwarding forwarding{co_await native::without_our_tokens(exchange, services)};
   http::Headers& headers = forwarding.request.headers;
@@ -173,48 +176,51 @@ Task<> serve_port(http::Exchange& exchange, const Services& services, const Sand
   if (const std::string_view token = headers.get("x-access-token").value_or("");
       token.size() == 64 && token.starts_with(SignedTokens::prefix_for(sandbox.id.str())))
     headers.remove("x-access-token");
-  if (route.is_in_login) headers.remove("authorization");
+  if (endpoint.is_from_basic_auth) headers.remove("authorization");
   if (std::optional<std::string> mask = profile.host_mask) {
     if (const size_t at = mask->find("${PORT}"); at != std::string::npos)
-      mask->replace(at, 7, cat(route.port));
+      mask->replace(at, 7, cat(endpoint.port));
     headers.remove("host");
     headers.add("host", *mask);
   }
-  if (!route.has_own_origin)
+  if (!endpoint.has_own_origin)
     exchange.always.add("content-security-policy", "sandbox");  // Every sandbox shares this one.
-  const auto party =
-      runs_code(exchange, route) ? dataplane::StreamOwner::owner : dataplane::StreamOwner::visitor;
-  const dataplane::Call call = co_await dial_patiently(services, sandbox, route.port, party);
-  co_await http::forward(exchange, call->channel().raw(), std::move(forwarding));
+  const auto stream_owner = runs_code(exchange, endpoint) ? dataplane::StreamOwner::owner
+                                                          : dataplane::StreamOwner::visitor;
+  const dataplane::GuestConnection connection =
+      co_await dial_with_retry(services, sandbox, endpoint.port, stream_owner);
+  co_await http::forward(exchange, connection->channel().raw(), std::move(forwarding));
 }
 
-Task<> serve_traffic(http::Exchange& exchange, const Services& services, Route& route) {
-  if (route.port == kEnvdPort) {
+Task<> serve_traffic(http::Exchange& exchange, const Services& services,
+                     SandboxEndpoint& endpoint) {
+  if (endpoint.port == kEnvdPort) {
     allow_any_origin(exchange);
     if (auto allowed = preflight_response(exchange))
       co_return co_await exchange.respond(std::move(*allowed));
   }
-  if (!route.sandbox && first_segment(exchange) == "files")
-    route.sandbox = co_await signer_of(exchange, services);
+  if (!endpoint.sandbox && first_segment(exchange) == "files")
+    endpoint.sandbox = co_await signer_of(exchange, services);
   const std::optional<Sandbox> sandbox =
-      co_await services.sandboxes.find(route.sandbox.value_or(SandboxId{}));
+      co_await services.sandboxes.find(endpoint.sandbox.value_or(SandboxId{}));
   if (!sandbox || !state_view(*sandbox)) throw Error(Code::not_found, "there is no such sandbox");
-  const bool is_envd = route.port == kEnvdPort;
+  const bool is_envd = endpoint.port == kEnvdPort;
   Task<> work = is_envd ? serve_envd(exchange, services, *sandbox)
-                        : serve_port(exchange, services, *sandbox, route);
-  if (is_envd ? !is_anonymous_health_check(exchange) : runs_code(exchange, route))
-    work = services.tokens.guard(access_check(exchange, route, sandbox->id), std::move(work));
+                        : serve_port(exchange, services, *sandbox, endpoint);
+  if (is_envd ? !is_anonymous_health_check(exchange) : runs_code(exchange, endpoint))
+    work = services.tokens.guard(access_check(exchange, endpoint, sandbox->id), std::move(work));
   if (!is_envd && sandbox->spec.e2b->is_private)
     work = services.tokens.guard(traffic_check(exchange, sandbox->id), std::move(work));
   co_await std::move(work);
 }
 
-http::Response traffic_error(const Error& error, const Route& route) {
+http::Response traffic_error(const Error& error, const SandboxEndpoint& endpoint) {
   json::object more;
-  if (is_gone(error) || error.code() == Code::bad_upstream)
-    more["sandboxId"] = route.sandbox ? id_view(*route.sandbox) : "";
-  if (is_gone(error)) return error_response(502, "The sandbox was not found", std::move(more));
-  if (error.code() == Code::bad_upstream) more["port"] = route.port;
+  if (is_sandbox_gone(error) || error.code() == Code::bad_upstream)
+    more["sandboxId"] = endpoint.sandbox ? id_view(*endpoint.sandbox) : "";
+  if (is_sandbox_gone(error))
+    return error_response(502, "The sandbox was not found", std::move(more));
+  if (error.code() == Code::bad_upstream) more["port"] = endpoint.port;
   const int number = error.system_errno();
   http::Response response =
       error_response(number == EUSERS                       ? 401
@@ -229,13 +235,13 @@ http::Response traffic_error(const Error& error, const Route& route) {
 
 http::Router::Claim sandbox_traffic(const Services& services) {
   return [&services](http::Exchange& exchange) -> std::optional<Task<>> {
-    const std::optional<Route> found = route_of(exchange);
+    const std::optional<SandboxEndpoint> found = endpoint_of(exchange);
     if (!found) return std::nullopt;
-    const auto route = std::make_shared<Route>(*found);
-    return answering_errors(
+    const auto endpoint = std::make_shared<SandboxEndpoint>(*found);
+    return with_error_response(
         exchange,
-        [&exchange, &services, route] { return serve_traffic(exchange, services, *route); },
-        [route](const Error& error) { return traffic_error(error, *route); });
+        [&exchange, &services, endpoint] { return serve_traffic(exchange, services, *endpoint); },
+        [endpoint](const Error& error) { return traffic_error(error, *endpoint); });
   };
 }
 

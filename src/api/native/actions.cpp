@@ -50,20 +50,20 @@ Arguments parse_fork(const Field& request) {
 }
 
 Arguments parse_schedule(const Field& request) {
-  const PeriodicCheckpoints usual;
-  return {.periodic = PeriodicCheckpoints{request["interval"].value_or(usual.interval),
-                                          request["keep"].value_or(usual.keep)}};
+  const PeriodicCheckpoints defaults;
+  return {.periodic = PeriodicCheckpoints{request["interval"].value_or(defaults.interval),
+                                          request["keep"].value_or(defaults.keep)}};
 }
 
-struct Action {
+struct ActionSpec {
   OperationKind kind;
   Arguments (*parse)(const Field&) = nullptr;  // Without one, any body is ignored.
 };
 
-Task<> act(Call& call, Action action, std::string scope) {
+Task<> act(ApiCall& call, ActionSpec action, std::string scope) {
   const Duration wait = preferred_wait(call.http);
   control::RequestKey key = idempotency_key(call.http, std::move(scope));
-  const auto [org, sandbox] = target_of(call);
+  const auto [org, sandbox] = sandbox_ref_of(call);
   Arguments arguments;
   if (action.parse != nullptr) {
     const json::value body = co_await read_optional_json(call.http);
@@ -85,9 +85,9 @@ Duration parse_timeout(const Field& field) {
   return timeout;
 }
 
-Task<> set_timeout(Call& call) {
+Task<> set_timeout(ApiCall& call) {
   control::RequestKey key = idempotency_key(call.http, "POST /sandboxes/{id}:set_timeout");
-  const auto [org, sandbox] = target_of(call);
+  const auto [org, sandbox] = sandbox_ref_of(call);
   const json::value body = co_await read_json(call.http);
   const Duration timeout = parse_timeout(Field{body}["timeout"]);
   const std::optional<Time> expiry =
@@ -102,15 +102,15 @@ Task<> set_timeout(Call& call) {
 
 void add_action_routes(Routes& routes) {
   using enum Tier;
-  const auto add = [&](const std::string& method, const std::string& suffix, Action action,
+  const auto add = [&](const std::string& method, const std::string& suffix, ActionSpec action,
                        const char* id, const char* summary, Tier tier, const char* body = "") {
     routes.add(method, "/sandboxes/{sandbox}" + suffix,
-               [action, scope = cat(method, " /sandboxes/{id}", suffix)](Call& call) {
+               [action, scope = cat(method, " /sandboxes/{id}", suffix)](ApiCall& call) {
                  return act(call, action, scope);
                },
                {id, summary, cat("Idempotency-Key Prefer ", body), 202, "Accepted", tier});
   };
-  const auto verb = [&](Action action, auto... described) {
+  const auto verb = [&](ActionSpec action, auto... described) {
     add("POST", ':' + verb_of(action.kind), action, described...);
   };
   add("DELETE", "", {delete_sandbox}, "deleteSandbox", "Delete a sandbox, in any state", supported);

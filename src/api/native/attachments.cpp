@@ -34,11 +34,11 @@ Task<> stream_session_events(http::Exchange& exchange, const Services& services)
   }
   // Asking for the head must not start the process.
   if (exchange.request.method == "HEAD") co_return co_await http::begin_events(exchange);
-  const std::unique_ptr<EventStream> feed =
+  const std::unique_ptr<EventStream> events =
       co_await EventStream::open(services, startable, last_id);
   co_await http::begin_events(exchange);
-  EventFrames frames{exchange};
-  co_await exchange.while_connected(feed->play(frames, services, session));
+  SseFrameWriter frames{exchange};
+  co_await exchange.while_connected(events->send_all(frames, services, session));
 }
 
 Task<> proxy_session(http::Exchange& exchange, const Services& services) {
@@ -49,18 +49,19 @@ Task<> proxy_session(http::Exchange& exchange, const Services& services) {
 }  // namespace
 
 void add_attachment_routes(Routes& routes) {
-  routes.add_open(
-      Guard::attachment, "GET", "/sessions/{session}/events", stream_session_events,
+  routes.add_without_account(
+      AuthMethod::attachment, "GET", "/sessions/{session}/events", stream_session_events,
       {"streamSessionEvents", "Start a command if it has not started, and stream its output",
        "Last-Event-ID", 200, "Events<Frame>", Tier::supported});
-  routes.add_open(Guard::attachment, "GET", "/sessions/{session}/attach",
-                  [registry = std::make_shared<SocketRegistry>()](http::Exchange& exchange,
-                                                                  const Services& services) {
-                    return serve_socket(exchange, services, *registry);
-                  },
-                  {"attachSession", "Attach to a session by WebSocket, with input", "", 101});
-  routes.add_open(
-      Guard::attachment, "*", "/sessions/{session}/proxy/*", proxy_session,
+  routes.add_without_account(
+      AuthMethod::attachment, "GET", "/sessions/{session}/attach",
+      [registry = std::make_shared<SocketRegistry>()](http::Exchange& exchange,
+                                                      const Services& services) {
+        return serve_socket(exchange, services, *registry);
+      },
+      {"attachSession", "Attach to a session by WebSocket, with input", "", 101});
+  routes.add_without_account(
+      AuthMethod::attachment, "*", "/sessions/{session}/proxy/*", proxy_session,
       {"proxySession", "Reach a session's port, by any method and with any path after this one", "",
        200, "*/*"});
 }

@@ -34,7 +34,7 @@ json::value file_view(const protocol::ChangedFile& file) {
                       {"kinds", std::move(kinds)}};
 }
 
-Task<> track(Call& call, bool enabled) {
+Task<> set_change_tracking(ApiCall& call, bool enabled) {
   idempotency_key(call.http, {});  // Required, though a repeat simply runs again.
   const json::value body = co_await read_optional_json(call.http);
   const Field request{body};
@@ -49,7 +49,7 @@ Task<> track(Call& call, bool enabled) {
                                   {".git", "node_modules", "__pycache__", ".cache", ".venv"});
   }
   const auto tracking =
-      co_await call.services.files.track_changes(target_of(call), std::move(settings));
+      co_await call.services.files.track_changes(sandbox_ref_of(call), std::move(settings));
   co_await call.reply(200, tracking_view(tracking));
 }
 
@@ -73,10 +73,10 @@ protocol::ListChanges parse_window(const Field& request) {
   return {start->time_since_epoch().count(), *mark};
 }
 
-Task<> list_modified(Call& call) {
+Task<> list_modified(ApiCall& call) {
   const json::value body = co_await read_optional_json(call.http);
   const auto changes =
-      co_await call.services.files.list_changes(target_of(call), parse_window(Field{body}));
+      co_await call.services.files.list_changes(sandbox_ref_of(call), parse_window(Field{body}));
   const protocol::Tracking& tracking = changes.tracking;
   json::array files;
   for (const protocol::ChangedFile& file : changes.files) files.push_back(file_view(file));
@@ -99,11 +99,11 @@ const char* change_name(Change change) {
 
 void add_change_routes(Routes& routes) {
   routes.add("POST", "/sandboxes/{sandbox}/files:changes_enable",
-             [](Call& call) { return track(call, true); },
+             [](ApiCall& call) { return set_change_tracking(call, true); },
              {"enableFileChanges", "Begin to note which files change",
               "Idempotency-Key TrackChanges?", 200, "Tracking"});
   routes.add("POST", "/sandboxes/{sandbox}/files:changes_disable",
-             [](Call& call) { return track(call, false); },
+             [](ApiCall& call) { return set_change_tracking(call, false); },
              {"disableFileChanges", "Stop noting them", "Idempotency-Key", 200, "Tracking"});
   routes.add("POST", "/sandboxes/{sandbox}/files:modified", list_modified,
              {"listModifiedFiles", "List the changes that have been noted", "ListModified?", 200,

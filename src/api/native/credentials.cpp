@@ -41,7 +41,7 @@ json::value credential_view(const Credential& credential) {
                       {"updated_at", time_view(credential.updated_at)}};
 }
 
-Task<> create_credential(Call& call) {
+Task<> create_credential(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   CredentialSpec spec = parse_credential(request);
@@ -52,15 +52,15 @@ Task<> create_credential(Call& call) {
   co_await call.reply(201, view);
 }
 
-Task<> list_credentials(Call& call) {
+Task<> list_credentials(ApiCall& call) {
   const Pager pager = call.pager("credentials");
   const store::Position after = newest_first_position(pager);
   std::vector<Credential> found = co_await call.services.credentials.list(call.caller.org());
   std::erase_if(found, [&](const Credential& credential) { return after.has_passed(credential); });
-  co_await call.http.respond(pager.respond(found, credential_view, newest_first_mark<Credential>));
+  co_await call.http.respond(pager.respond(found, credential_view, newest_first_key<Credential>));
 }
 
-Task<> rotate_credential(Call& call) {
+Task<> rotate_credential(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   request.refuse_others({"secret"});
@@ -69,7 +69,7 @@ Task<> rotate_credential(Call& call) {
   co_await call.reply(200, credential_view(credential));
 }
 
-Task<> delete_credential(Call& call) {
+Task<> delete_credential(ApiCall& call) {
   co_await call.services.credentials.remove(call.caller.org(), call.id<CredentialId>("credential"));
   co_await call.http.respond({204});
 }

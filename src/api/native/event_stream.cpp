@@ -11,14 +11,15 @@ namespace {
 class ProcessStream final : public EventStream {
  public:
   // `wanted` is empty if the client's cursor was not one of ours.
-  ProcessStream(dataplane::Attachment attachment, SessionId id, std::optional<EventId> wanted)
+  ProcessStream(dataplane::ProcessAttachment attachment, SessionId id,
+                std::optional<EventId> wanted)
       : attachment_(std::move(attachment)),
         id_(std::move(id)),
         wanted_(wanted),
         position_(wanted.value_or(EventId{})) {}
 
  private:
-  Task<> run(Frames& frames) override {
+  Task<> run(FrameWriter& frames) override {
     const protocol::Attached start = attachment_.start();
     frames.add("process_started", {{"process_id", id_.str()}, {"pid", start.pid}});
     bool truncated = false;
@@ -33,7 +34,7 @@ class ProcessStream final : public EventStream {
     }
     for (;;) {
       co_await frames.flush();
-      const dataplane::Attachment::Event event = co_await attachment_.next();
+      const dataplane::ProcessAttachment::Event event = co_await attachment_.next();
       if (const auto* output = std::get_if<protocol::Output>(&event)) {
         add_output(frames, *output);
       } else if (const auto* exited = std::get_if<protocol::Exited>(&event)) {
@@ -51,14 +52,14 @@ class ProcessStream final : public EventStream {
   }
 
   // Written by hand, since this is the hot path and none of it needs escaping.
-  void add_output(Frames& frames, const protocol::Output& output) {
+  void add_output(FrameWriter& frames, const protocol::Output& output) {
     const char* type = output.source == protocol::Source::out ? "stdout" : "stderr";
     position_.offset += output.data.size();
     frames.add_data(type, cat(R"({"type":")", type, R"(","seq":)", ++seq_, ','), output.data,
                     position_.number());
   }
 
-  dataplane::Attachment attachment_;
+  dataplane::ProcessAttachment attachment_;
   SessionId id_;
   std::optional<EventId> wanted_;
   EventId position_;
@@ -68,11 +69,11 @@ class ProcessStream final : public EventStream {
 // A watch lasts as long as its connection, so there is nothing to replay.
 class WatchStream final : public EventStream {
  public:
-  WatchStream(dataplane::Watch watch, std::optional<int64_t> last_id)
+  WatchStream(dataplane::FileWatcher watch, std::optional<int64_t> last_id)
       : watch_(std::move(watch)), resumed_(last_id.has_value()), id_(last_id.value_or(0)) {}
 
  private:
-  Task<> run(Frames& frames) override {
+  Task<> run(FrameWriter& frames) override {
     if (resumed_) frames.add("resync_required", {{"reason", "cursor_replay_unavailable"}}, ++id_);
     for (uint64_t seq = 0;;) {
       co_await frames.flush();
@@ -89,16 +90,16 @@ class WatchStream final : public EventStream {
     }
   }
 
-  dataplane::Watch watch_;
+  dataplane::FileWatcher watch_;
   bool resumed_;
   uint64_t id_;
 };
 
-Task<> note_revocation(const Services& services, const Session& session, Frames& frames,
-                       const char*& reason) {
+Task<> wait_for_revocation(const Services& services, const Session& session, FrameWriter& frames,
+                           const char*& reason) {
   co_await services.sessions.until_revoked(session);
   // Not for long: a reader that stalls must not outlast its revocation.
-  co_await finishes_within(5s, frames.hold());
+  co_await finishes_within(5s, frames.pause());
   reason = "revoked";
 }
 
@@ -109,25 +110,26 @@ Task<std::unique_ptr<EventStream>> EventStream::open(const Services& services,
                                                      std::optional<int64_t> last_event_id) {
   if (session.kind == SessionKind::file_watch) {
     protocol::Watch request{{"", session.spec.path.value()}, session.spec.recursive};
-    dataplane::Watch watch =
-        co_await services.files.watch(dataplane::Target::of(session), std::move(request));
+    dataplane::FileWatcher watch =
+        co_await services.files.watch(dataplane::SandboxRef::of(session), std::move(request));
     services.processes.note_attachment(session);
     co_return std::make_unique<WatchStream>(std::move(watch), last_event_id);
   }
   const std::optional<EventId> wanted =
       last_event_id ? EventId::from_number(*last_event_id) : EventId{};
-  dataplane::Attachment attachment =
+  dataplane::ProcessAttachment attachment =
       co_await services.processes.attach(session, wanted.value_or(EventId{}).offset);
   co_return std::make_unique<ProcessStream>(std::move(attachment), session.id, wanted);
 }
 
-Task<> EventStream::play(Frames& frames, const Services& services, const Session& session) {
+Task<> EventStream::send_all(FrameWriter& frames, const Services& services,
+                             const Session& session) {
   frames.add("attached", {{"session_id", session.id.str()},
                           {"route_generation", 1},
                           {"current_node_id", services.accounts.cluster().id}});
   const char* reason = "backend_closed";
   try {
-    co_await race(run(frames), note_revocation(services, session, frames, reason));
+    co_await race(run(frames), wait_for_revocation(services, session, frames, reason));
   } catch (const Error& error) {
     // A sandbox that has gone to sleep says so, and how to wake it.
     json::object fields{
@@ -138,12 +140,12 @@ Task<> EventStream::play(Frames& frames, const Services& services, const Session
     frames.add("error", std::move(fields));
     reason = "error";
   }
-  frames.release();
+  frames.resume();
   frames.add("closed", {{"reason", reason}});
   co_await frames.flush();
 }
 
-void EventStream::on_heartbeat(Frames& frames) {
+void EventStream::on_heartbeat(FrameWriter& frames) {
   if (++heartbeats_ % (http::kKeepAliveInterval / protocol::kHeartbeatInterval) == 0)
     frames.add_keep_alive();
 }

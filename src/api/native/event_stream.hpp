@@ -15,13 +15,13 @@ class EventStream {
                                                  std::optional<int64_t> last_event_id);
 
   // Sends every frame from `attached` to `closed`, ending early if the session is revoked.
-  Task<> play(Frames& frames, const Services& services, const Session& session);
+  Task<> send_all(FrameWriter& frames, const Services& services, const Session& session);
 
  protected:
   // Returns when there is no more to tell.
-  virtual Task<> run(Frames& frames) = 0;
+  virtual Task<> run(FrameWriter& frames) = 0;
   // Heartbeats come more often than a client needs them.
-  void on_heartbeat(Frames& frames);
+  void on_heartbeat(FrameWriter& frames);
 
  private:
   int heartbeats_ = 0;

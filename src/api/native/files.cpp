@@ -10,9 +10,9 @@ namespace {
 
 using protocol::Place;
 
-constexpr int64_t kMaxInline = 16 * kMiB;
-constexpr size_t kMaxBatch = 3 * kMiB;
-constexpr size_t kBase64Allowance = 2;  // Its own growth, escapes, and the other fields.
+constexpr int64_t kMaxInlineBytes = 16 * kMiB;
+constexpr size_t kMaxBatchBytes = 3 * kMiB;
+constexpr size_t kJsonOverheadFactor = 2;  // Its own growth, escapes, and the other fields.
 
 Place checked_place(std::string user, std::string path, const std::string& field = "path") {
   check_text("user", user, 64);
@@ -45,15 +45,15 @@ json::value entry_view(const protocol::FileEntry& entry) {
 }
 
 // Returns the id by which the guest knows a replay.
-Task<std::string> bind_key(Call& call, const char* verb, json::value request) {
+Task<std::string> bind_idempotency_key(ApiCall& call, const char* verb, json::value request) {
   control::RequestKey key = idempotency_key(call.http, cat("POST /sandboxes/{id}/files:", verb));
   key.lifetime = protocol::kRepeatWindow;
-  const auto [org, sandbox] = target_of(call);
+  const auto [org, sandbox] = sandbox_ref_of(call);
   return call.services.sandboxes.bind(org, std::move(key), sandbox, std::move(request));
 }
 
 // The head waits for the first piece, so that whatever goes wrong before it is still an HTTP error.
-Task<> send_piece(http::Exchange& exchange, const char* type, std::string_view piece) {
+Task<> send_chunk(http::Exchange& exchange, const char* type, std::string_view piece) {
   if (!exchange.has_answered()) {
     // A guest's file must never run as a page of this origin.
     http::Response head{200,
@@ -65,15 +65,15 @@ Task<> send_piece(http::Exchange& exchange, const char* type, std::string_view p
   co_await exchange.write(piece);
 }
 
-dataplane::Sink response_body(Call& call, const char* type = "application/octet-stream") {
-  return [&call, type](std::string_view piece) { return send_piece(call.http, type, piece); };
+dataplane::ByteSink response_body(ApiCall& call, const char* type = "application/octet-stream") {
+  return [&call, type](std::string_view piece) { return send_chunk(call.http, type, piece); };
 }
 
-dataplane::Source request_body(Call& call) {
+dataplane::ByteSource request_body(ApiCall& call) {
   return [&call] { return call.http.read_some(); };
 }
 
-Task<std::string_view> take_all(std::string_view& bytes) { co_return std::exchange(bytes, {}); }
+Task<std::string_view> read_once(std::string_view& bytes) { co_return std::exchange(bytes, {}); }
 
 struct Write {
   protocol::WriteFile request;
@@ -86,67 +86,67 @@ Write parse_write(const Field& request, const Field& entry) {
           entry["data_base64"].bytes()};
 }
 
-Task<> write_all(Call& call, const char* verb, std::vector<Write>& writes) {
+Task<> write_all(ApiCall& call, const char* verb, std::vector<Write>& writes) {
   json::array fingerprint;
   for (const auto& [request, bytes] : writes) {
     fingerprint.push_back(json::array{request.place.user, request.place.path, request.append,
                                       request.make_parents, sha256_hex(bytes)});
   }
-  const std::string id = co_await bind_key(call, verb, std::move(fingerprint));
+  const std::string id = co_await bind_idempotency_key(call, verb, std::move(fingerprint));
   for (size_t index = 0; Write & write : writes) {
     write.request.request_id = cat(id, '/', index++);
     std::string_view rest = write.bytes;
-    co_await call.services.files.write(target_of(call), write.request,
-                                       [&rest] { return take_all(rest); });
+    co_await call.services.files.write(sandbox_ref_of(call), write.request,
+                                       [&rest] { return read_once(rest); });
   }
 }
 
-Task<> stat_file(Call& call) {
+Task<> stat_file(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   protocol::Stat wanted{place_of(request, request["path"]),
                         request["follow_symlink"].value_or(false)};
-  const auto entry = co_await call.services.files.stat(target_of(call), std::move(wanted));
+  const auto entry = co_await call.services.files.stat(sandbox_ref_of(call), std::move(wanted));
   co_await call.reply(200, json::object{{"entry", entry_view(entry)}});
 }
 
-Task<> list_files(Call& call) {
+Task<> list_files(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   const auto depth = request["depth"].value_or<int64_t>(1);
   check_range("depth", depth, 1, UINT32_MAX);
   protocol::List list{place_of(request, request["path"]), static_cast<uint32_t>(depth)};
   json::array entries;
-  for (const auto& entry : co_await call.services.files.list(target_of(call), std::move(list)))
+  for (const auto& entry : co_await call.services.files.list(sandbox_ref_of(call), std::move(list)))
     entries.push_back(entry_view(entry));
   co_await call.reply(200, json::object{{"entries", std::move(entries)}});
 }
 
-Task<> read_file(Call& call) {
+Task<> read_file(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   const auto offset = request["offset"].value_or<int64_t>(0);
   const auto length = request["length"].as<int64_t>();
   check_range("offset", offset, 0, INT64_MAX);
-  check_range("length", length, 1, kMaxInline);
+  check_range("length", length, 1, kMaxInlineBytes);
   protocol::ReadFile read{place_of(request, request["path"]), static_cast<uint64_t>(offset),
                           static_cast<uint64_t>(length)};
-  co_await call.services.files.read(target_of(call), std::move(read), response_body(call));
+  co_await call.services.files.read(sandbox_ref_of(call), std::move(read), response_body(call));
 }
 
-Task<> write_file(Call& call) {
+Task<> write_file(ApiCall& call) {
   std::vector<Write> writes;
   {
-    const json::value body = co_await read_json(call.http, kBase64Allowance * kMaxInline);
+    const json::value body = co_await read_json(call.http, kJsonOverheadFactor * kMaxInlineBytes);
     writes.push_back(parse_write(Field{body}, Field{body}));
   }
-  check_count("data_base64", writes[0].bytes.size(), kMaxInline, "bytes");
+  check_count("data_base64", writes[0].bytes.size(), kMaxInlineBytes, "bytes");
   co_await write_all(call, "write", writes);
   co_await call.reply(200, json::object{{"bytes_written", writes[0].bytes.size()}});
 }
 
-Task<> write_batch(Call& call) {
-  const json::value body = co_await read_json(call.http, kBase64Allowance * kMaxBatch);
+Task<> write_batch(ApiCall& call) {
+  const json::value body = co_await read_json(call.http, kJsonOverheadFactor * kMaxBatchBytes);
   const Field request{body};
   const std::vector<Field> entries = request["entries"].items();
   check_count("entries", entries.size(), 256, "entries");
@@ -158,41 +158,41 @@ Task<> write_batch(Call& call) {
       throw invalid_field("parents", "cannot go with append");
     bytes += write.bytes.size() + write.request.place.path.size();
   }
-  check_count("entries", bytes, kMaxBatch, "bytes");
+  check_count("entries", bytes, kMaxBatchBytes, "bytes");
   co_await write_all(call, "write_batch", writes);
   co_await call.reply(200, json::object{{"files_written", writes.size()}});
 }
 
 // For mkdir and remove: a place and one flag, and nothing lost by running it again.
 template <class Request>
-Task<> change_place(Call& call, const char* verb, const char* flag_name, bool flag_default) {
+Task<> change_place(ApiCall& call, const char* verb, const char* flag_name, bool flag_default) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   const Place place = place_of(request, request["path"]);
   const bool flag = request[flag_name].value_or(flag_default);
   json::array fingerprint{place.user, place.path, flag};
-  co_await bind_key(call, verb, std::move(fingerprint));
-  co_await call.services.files.change(target_of(call), Request{place, flag});
+  co_await bind_idempotency_key(call, verb, std::move(fingerprint));
+  co_await call.services.files.change(sandbox_ref_of(call), Request{place, flag});
   co_await reply_ok(call);
 }
 
-Task<> rename_file(Call& call) {
+Task<> rename_file(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   protocol::Rename rename{place_of(request, request["old_path"]),
                           place_of(request, request["new_path"]).path};
   json::array fingerprint{rename.place.user, rename.place.path, rename.new_path};
-  rename.request_id = co_await bind_key(call, "rename", std::move(fingerprint));
-  co_await call.services.files.change(target_of(call), std::move(rename));
+  rename.request_id = co_await bind_idempotency_key(call, "rename", std::move(fingerprint));
+  co_await call.services.files.change(sandbox_ref_of(call), std::move(rename));
   co_await reply_ok(call);
 }
 
-Task<> download(Call& call) {
-  return call.services.files.read(target_of(call), {place_in_query(call.http)},
+Task<> download(ApiCall& call) {
+  return call.services.files.read(sandbox_ref_of(call), {place_in_query(call.http)},
                                   response_body(call));
 }
 
-Task<> upload(Call& call) {
+Task<> upload(ApiCall& call) {
   protocol::WriteFile request{.place = place_in_query(call.http),
                               .make_parents = call.http.query("parents") == "true"};
   if (const auto octal = call.http.query("mode")) {
@@ -201,18 +201,18 @@ Task<> upload(Call& call) {
     }
     request.mode = std::stoi(std::string{*octal}, nullptr, 8);
   }
-  const auto written =
-      co_await call.services.files.write(target_of(call), std::move(request), request_body(call));
+  const auto written = co_await call.services.files.write(sandbox_ref_of(call), std::move(request),
+                                                          request_body(call));
   co_await call.reply(200, json::object{{"bytes_written", written.bytes}});
 }
 
-Task<> download_folder(Call& call) {
-  return call.services.files.pack(target_of(call), place_in_query(call.http),
+Task<> download_folder(ApiCall& call) {
+  return call.services.files.pack(sandbox_ref_of(call), place_in_query(call.http),
                                   response_body(call, "application/x-tar"));
 }
 
-Task<> upload_folder(Call& call) {
-  co_await call.services.files.unpack(target_of(call), place_in_query(call.http),
+Task<> upload_folder(ApiCall& call) {
+  co_await call.services.files.unpack(sandbox_ref_of(call), place_in_query(call.http),
                                       request_body(call));
   co_await reply_ok(call);
 }
@@ -240,14 +240,16 @@ void add_file_routes(Routes& routes) {
   routes.add("POST", files + ":write_batch", write_batch,
              {"writeFiles", "Write up to 256 files, of 3 MiB together",
               "Idempotency-Key WriteFiles", 200, "FilesWritten"});
-  routes.add(
-      "POST", files + ":mkdir",
-      [](Call& call) { return change_place<protocol::MakeFolder>(call, "mkdir", "parents", true); },
-      {"makeDirectory", "Make a folder", "Idempotency-Key MakeDirectory", 200, "Ok"});
-  routes.add(
-      "POST", files + ":remove",
-      [](Call& call) { return change_place<protocol::Remove>(call, "remove", "recursive", false); },
-      {"removeFile", "Remove a file or a folder", "Idempotency-Key RemoveFile", 200, "Ok"});
+  routes.add("POST", files + ":mkdir",
+             [](ApiCall& call) {
+               return change_place<protocol::MakeFolder>(call, "mkdir", "parents", true);
+             },
+             {"makeDirectory", "Make a folder", "Idempotency-Key MakeDirectory", 200, "Ok"});
+  routes.add("POST", files + ":remove",
+             [](ApiCall& call) {
+               return change_place<protocol::Remove>(call, "remove", "recursive", false);
+             },
+             {"removeFile", "Remove a file or a folder", "Idempotency-Key RemoveFile", 200, "Ok"});
   routes.add("POST", files + ":rename", rename_file,
              {"renameFile", "Rename a file or a folder", "Idempotency-Key RenameFile", 200, "Ok"});
   routes.add("GET", files + "/content", download,

@@ -6,8 +6,8 @@
 
 namespace space::api::native {
 
-Task<> Frames::flush() {
-  while (writing_ || held_) co_await idle_.wait();
+Task<> FrameWriter::flush() {
+  while (writing_ || paused_) co_await idle_.wait();
   writing_ = true;
   const Defer done{[this] {
     writing_ = false;
@@ -16,33 +16,34 @@ Task<> Frames::flush() {
   co_await write_pending();
 }
 
-void Frames::append_data(std::string& object, std::string_view bytes) {
+void FrameWriter::append_data(std::string& object, std::string_view bytes) {
   object.reserve(object.size() + bytes.size() / 3 * 4 + 64);
   append_base64(object.append(R"("data_base64":")"), bytes);
   object += "\"}";
 }
 
-Task<> Frames::hold() {
-  held_ = true;
+Task<> FrameWriter::pause() {
+  paused_ = true;
   while (writing_) co_await idle_.wait();
 }
 
-void EventFrames::add_text(std::string_view type, std::string object, std::optional<uint64_t> id) {
+void SseFrameWriter::add_text(std::string_view type, std::string object,
+                              std::optional<uint64_t> id) {
   http::append_event_head(pending_, type, id);
   pending_.append(object).append("\n\n");
 }
 
 // Straight into the buffer, which keeps its room from one event to the next.
-void EventFrames::add_data(std::string_view type, std::string head, std::string_view bytes,
-                           uint64_t id) {
+void SseFrameWriter::add_data(std::string_view type, std::string head, std::string_view bytes,
+                              uint64_t id) {
   http::append_event_head(pending_, type, id);
   append_data(pending_.append(head), bytes);
   pending_ += "\n\n";
 }
 
-void EventFrames::add_keep_alive() { pending_ += http::kKeepAliveComment; }
+void SseFrameWriter::add_keep_alive() { pending_ += http::kKeepAliveComment; }
 
-Task<> EventFrames::write_pending() {
+Task<> SseFrameWriter::write_pending() {
   co_await exchange_.write(pending_);
   pending_.clear();
 }

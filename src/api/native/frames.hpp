@@ -5,9 +5,9 @@
 namespace space::api::native {
 
 // Where a session's frames go: server-sent events, or a WebSocket.
-class Frames {
+class FrameWriter {
  public:
-  virtual ~Frames() = default;
+  virtual ~FrameWriter() = default;
 
   // `object` is JSON, and has the type in it already.
   virtual void add_text(std::string_view type, std::string object, std::optional<uint64_t> id) = 0;
@@ -22,8 +22,8 @@ class Frames {
   Task<> flush();
   // Lets the write in progress end and holds back the next, so that whoever flushes can be
   // cancelled without cutting a frame in two.
-  Task<> hold();
-  void release() { held_ = false; }
+  Task<> pause();
+  void resume() { paused_ = false; }
 
   void add(const char* type, json::object fields, std::optional<uint64_t> id = {}) {
     fields["type"] = type;
@@ -41,13 +41,13 @@ class Frames {
   virtual Task<> write_pending() = 0;
 
   bool writing_ = false;
-  bool held_ = false;
+  bool paused_ = false;
   Notifier idle_;
 };
 
-class EventFrames final : public Frames {
+class SseFrameWriter final : public FrameWriter {
  public:
-  explicit EventFrames(http::Exchange& exchange) : exchange_(exchange) {}
+  explicit SseFrameWriter(http::Exchange& exchange) : exchange_(exchange) {}
 
   void add_text(std::string_view type, std::string object, std::optional<uint64_t> id) override;
   void add_data(std::string_view type, std::string head, std::string_view bytes,

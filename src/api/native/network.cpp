@@ -4,8 +4,8 @@
 namespace space::api::native {
 namespace {
 
-Task<> get_policy(Call& call) {
-  const auto [org, id] = target_of(call);
+Task<> get_policy(ApiCall& call) {
+  const auto [org, id] = sandbox_ref_of(call);
   const Sandbox sandbox = co_await call.services.sandboxes.get(org, id);
   call.services.egress.require_profiles(sandbox);
   const std::optional<NetworkPolicy> policy = call.services.egress.policy_of(sandbox);
@@ -36,8 +36,8 @@ json::value egress_entry_view(const gateway::LogEntry& entry) {
       {"received_bytes", entry.received_bytes}};
 }
 
-Task<> get_log(Call& call) {
-  const auto [org, id] = target_of(call);
+Task<> get_log(ApiCall& call) {
+  const auto [org, id] = sandbox_ref_of(call);
   const Pager pager = call.pager(cat("egress of ", id));
   co_await call.services.sandboxes.get(org, id);
   gateway::Report report = co_await call.services.egress.report(id, true);

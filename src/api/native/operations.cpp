@@ -54,7 +54,7 @@ json::value event_view(const OperationEvent& event) {
                       {"created_at", time_view(event.created_at)}};
 }
 
-Task<> get_operation(Call& call) {
+Task<> get_operation(ApiCall& call) {
   const Duration wait = preferred_wait(call.http);
   const auto id = call.id<OperationId>("operation");
   if (const auto receipt = co_await call.services.sandboxes.receipt(call.caller.org(), id))
@@ -64,7 +64,7 @@ Task<> get_operation(Call& call) {
   co_await call.reply(200, operation_view(operation));
 }
 
-Task<> stream_events(Call& call, const Operation& operation, int64_t after) {
+Task<> stream_events(ApiCall& call, const Operation& operation, int64_t after) {
   constexpr size_t kBatch = 1000;
   for (bool ended = false; !ended;) {
     std::string text;
@@ -85,7 +85,7 @@ Task<> stream_events(Call& call, const Operation& operation, int64_t after) {
   }
 }
 
-Task<> list_events(Call& call) {
+Task<> list_events(ApiCall& call) {
   const Operation operation = co_await call.services.sandboxes.operation(
       call.caller.org(), call.id<OperationId>("operation"));
   const Pager pager = call.pager(cat("events of ", operation.id));
@@ -100,7 +100,7 @@ Task<> list_events(Call& call) {
       page.events, event_view, [](const OperationEvent& event) { return cat(event.sequence); }));
 }
 
-Task<> stream_history(Call& call, SandboxId sandbox) {
+Task<> stream_history(ApiCall& call, SandboxId sandbox) {
   std::map<OperationId, int64_t> sent;
   for (size_t known = 0;;) {
     const auto events =
@@ -117,8 +117,8 @@ Task<> stream_history(Call& call, SandboxId sandbox) {
   }
 }
 
-Task<> stream_lifecycle(Call& call) {
-  const auto [org, sandbox] = target_of(call);
+Task<> stream_lifecycle(ApiCall& call) {
+  const auto [org, sandbox] = sandbox_ref_of(call);
   co_await call.services.sandboxes.get(org, sandbox);
   co_await http::begin_events(call.http);
   co_await call.http.while_connected(stream_history(call, sandbox));
@@ -178,7 +178,7 @@ json::value accepted_view(const Operation& operation) {
   return body;
 }
 
-Task<> reply_accepted(Call& call, Operation operation, Duration wait) {
+Task<> reply_accepted(ApiCall& call, Operation operation, Duration wait) {
   call.http.subject = operation.sandbox_id.str();
   operation = co_await call.services.sandboxes.await(std::move(operation), wait);
   co_await call.reply(202, accepted_view(operation));

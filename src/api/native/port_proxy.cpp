@@ -8,7 +8,7 @@ namespace {
 
 using control::Sessions;
 
-struct Destination {
+struct ProxyTarget {
   SandboxId sandbox;
   int64_t port = 0;
   std::optional<Session> session;  // The one whose token came with the request.
@@ -62,8 +62,8 @@ Task<> end_if_revoked(const Services& services, const std::optional<Session>& se
   throw Error(Code::unauthorized, "the session has been revoked");
 }
 
-Task<> pass_on(http::Exchange& exchange, const Services& services, const Destination& to,
-               http::Forwarding forwarding) {
+Task<> forward_to_port(http::Exchange& exchange, const Services& services, const ProxyTarget& to,
+                       http::Forwarding forwarding) {
   const Subprotocols offered = Subprotocols::of(exchange.request.headers);
   forwarding.edit_response = [&](http::Headers& headers) {
     for (const auto& [name, value] : exchange.always) headers.remove(name);
@@ -73,31 +73,33 @@ Task<> pass_on(http::Exchange& exchange, const Services& services, const Destina
   };
   const bool has_token = to.session.has_value();
   const OrgId org = co_await services.ports.admit(to.sandbox, to.port, has_token);
-  const dataplane::Target target{org, to.sandbox};
-  const dataplane::Call call =
+  const dataplane::SandboxRef target{org, to.sandbox};
+  const dataplane::GuestConnection connection =
       co_await services.guests.dial(target, to.port, dataplane::StreamOwner::visitor);
   if (to.session && to.session->state == SessionState::pending)
     services.processes.note_attachment(*to.session);
-  Task<> withdrawn = race(services.ports.keep_admitting(to.sandbox, to.port, has_token),
-                          end_if_revoked(services, to.session));
-  co_await race(http::forward(exchange, call->channel().raw(), std::move(forwarding)),
-                std::move(withdrawn));
+  Task<> access_revoked = race(services.ports.keep_admitting(to.sandbox, to.port, has_token),
+                               end_if_revoked(services, to.session));
+  co_await race(http::forward(exchange, connection->channel().raw(), std::move(forwarding)),
+                std::move(access_revoked));
 }
 
 // A browser's list of its pages gives their addresses as it sees them, inside the guest.
-void rewrite_debugger_urls(json::value& value, const std::string& inside,
-                           const std::string& outside, bool secure) {
+void rewrite_debugger_urls(json::value& value, const std::string& guest_address,
+                           const std::string& public_address, bool secure) {
   if (json::array* pages = value.if_array()) {
-    for (json::value& page : *pages) rewrite_debugger_urls(page, inside, outside, secure);
+    for (json::value& page : *pages)
+      rewrite_debugger_urls(page, guest_address, public_address, secure);
   }
-  for (const auto& [key, joint] :
+  for (const auto& [key, separator] :
        {std::pair{"webSocketDebuggerUrl", "://"}, {"devtoolsFrontendUrl", "="}}) {
     json::value* field = value.is_object() ? value.get_object().if_contains(key) : nullptr;
     if (field == nullptr || !field->is_string()) continue;
     std::string url{field->get_string()};
-    const std::string old_start = cat("ws", joint, inside);
+    const std::string old_start = cat("ws", separator, guest_address);
     if (const size_t at = url.find(old_start); at != std::string::npos) {
-      *field = url.replace(at, old_start.size(), cat(secure ? "wss" : "ws", joint, outside));
+      *field =
+          url.replace(at, old_start.size(), cat(secure ? "wss" : "ws", separator, public_address));
     }
   }
 }
@@ -110,8 +112,8 @@ bool lists_debugger_urls(std::string_view target) {
 
 // Moves the token from the link into a cookie, which every later request carries, hot reload
 // included.
-http::Response enter_preview(const http::Exchange& exchange, const Services& services,
-                             const Session& session, std::string_view token) {
+http::Response preview_redirect(const http::Exchange& exchange, const Services& services,
+                                const Session& session, std::string_view token) {
   // Relative, so that it works through a tunnel on any port. Two slashes would name another host.
   const std::string target = without_tokens(exchange.request.target);
   const std::string location =
@@ -127,7 +129,7 @@ http::Response enter_preview(const http::Exchange& exchange, const Services& ser
            {"referrer-policy", "no-referrer"}}};
 }
 
-Task<Session> session_for(const Services& services, const Destination& to, std::string token) {
+Task<Session> session_for(const Services& services, const ProxyTarget& to, std::string token) {
   Session session = co_await services.sessions.authenticate(token);
   if (session.sandbox_id != to.sandbox || session.spec.port != to.port)
     throw Error(Code::forbidden, "the token is for another port");
@@ -135,17 +137,17 @@ Task<Session> session_for(const Services& services, const Destination& to, std::
 }
 
 // Other sandboxes' pages are of the same site, so a browser would send the cookie for them too.
-bool comes_from_elsewhere(const http::Exchange& exchange) {
+bool is_cross_origin(const http::Exchange& exchange) {
   const auto origin = exchange.header("origin");
   return (origin && !origin->ends_with(cat("//", exchange.header("host").value_or("")))) ||
          (exchange.header("sec-fetch-site") == "same-site" &&
           exchange.header("sec-fetch-mode") != "navigate");
 }
 
-Task<> serve_host(http::Exchange& exchange, const Services& services, Destination to) {
+Task<> serve_host(http::Exchange& exchange, const Services& services, ProxyTarget to) {
   if (const auto link = exchange.query(kPreviewName)) {
     const Session session = co_await session_for(services, to, std::string{*link});
-    co_return co_await exchange.respond(enter_preview(exchange, services, session, *link));
+    co_return co_await exchange.respond(preview_redirect(exchange, services, session, *link));
   }
   std::optional<std::string> token = Subprotocols::of(exchange.request.headers).token;
   for (const char* name : {"authorization", "x-space-token"}) {
@@ -154,8 +156,7 @@ Task<> serve_host(http::Exchange& exchange, const Services& services, Destinatio
   }
   if (token) to.session = co_await session_for(services, to, *token);
   http::Headers headers = exchange.request.headers;
-  if (const auto cookie = take_cookie(headers);
-      cookie && !token && !comes_from_elsewhere(exchange)) {
+  if (const auto cookie = take_cookie(headers); cookie && !token && !is_cross_origin(exchange)) {
     try {
       to.session = co_await session_for(services, to, *cookie);
     } catch (const Error& error) {
@@ -164,7 +165,7 @@ Task<> serve_host(http::Exchange& exchange, const Services& services, Destinatio
     }
   }
   http::Forwarding forwarding{co_await without_our_tokens(exchange, services)};
-  co_await pass_on(exchange, services, to, std::move(forwarding));
+  co_await forward_to_port(exchange, services, to, std::move(forwarding));
 }
 
 }  // namespace
@@ -208,15 +209,15 @@ Task<> proxy_by_session(http::Exchange& exchange, const Services& services,
                 "this session has no HTTP proxy: use a WebSocket on /v1/sessions/", session.id,
                 "/attach");
   }
-  const Destination to{session.sandbox_id, *session.spec.port, session};
+  const ProxyTarget to{session.sandbox_id, *session.spec.port, session};
   http::Forwarding forwarding{co_await without_our_tokens(exchange, services)};
   std::string& target = forwarding.request.target;
   for (int segment = 0; segment < 4; ++segment) target.erase(0, target.find_first_of("/?", 1));
   if (!target.starts_with('/')) target.insert(0, "/");
   // Browsers' debuggers and development servers refuse any other name.
-  const std::string inside = cat("localhost:", to.port);
+  const std::string guest_address = cat("localhost:", to.port);
   forwarding.request.headers.remove("host");
-  forwarding.request.headers.add("host", inside);
+  forwarding.request.headers.add("host", guest_address);
 
   if (session.spec.protocol == PortProtocol::cdp && lists_debugger_urls(target)) {
     const std::string& public_url = services.data_plane.public_url;
@@ -225,7 +226,7 @@ Task<> proxy_by_session(http::Exchange& exchange, const Services& services,
     forwarding.request.headers.remove("accept-encoding");
     forwarding.rewrite_body = [&, base](const std::string& body) {
       json::value pages = parse_json(body, "the list of pages");
-      rewrite_debugger_urls(pages, inside, cat(base, "/v1/sessions/", session.id, "/proxy"),
+      rewrite_debugger_urls(pages, guest_address, cat(base, "/v1/sessions/", session.id, "/proxy"),
                             is_secure(exchange, services));
       return to_text(pages);
     };
@@ -233,7 +234,7 @@ Task<> proxy_by_session(http::Exchange& exchange, const Services& services,
   // All sandboxes share this origin, so a browser must not run one's page with that origin's
   // rights.
   exchange.always.add("content-security-policy", "sandbox");
-  co_await pass_on(exchange, services, to, std::move(forwarding));
+  co_await forward_to_port(exchange, services, to, std::move(forwarding));
 }
 
 std::optional<Task<>> proxy_by_host(http::Exchange& exchange, const Services& services) {

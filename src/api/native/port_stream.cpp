@@ -2,12 +2,12 @@
 
 namespace space::api::native {
 
-Task<> PortStream::copy(Frames& frames) {
+Task<> PortStream::copy(FrameWriter& frames) {
   co_await frames.flush();
   for (ReadBuffer buffer; co_await buffer.fill(stream()); buffer.consume(buffer.data().size())) {
     co_await socket_.send(buffer.data(), http::WebSocket::Kind::binary);
   }
-  call_->throw_if_cut();  // Or it would look as if the service had ended the connection.
+  connection_->throw_if_cut();  // Or it would look as if the service had ended the connection.
   if (!input_end_) co_return;
   frames.add("output_ended", {});
   co_await frames.flush();

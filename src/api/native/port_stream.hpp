@@ -9,20 +9,20 @@ namespace space::api::native {
 class PortStream final : public EventStream {
  public:
   // `admission` throws when the port is closed. With `input_end`, the guest may end its side first.
-  PortStream(dataplane::Call call, http::WebSocket& socket, Task<> admission,
+  PortStream(dataplane::GuestConnection connection, http::WebSocket& socket, Task<> admission,
              std::optional<Task<>> input_end)
-      : call_(std::move(call)),
+      : connection_(std::move(connection)),
         socket_(socket),
         admission_(std::move(admission)),
         input_end_(std::move(input_end)) {}
 
-  Stream& stream() { return call_->channel().raw(); }
+  Stream& stream() { return connection_->channel().raw(); }
 
  private:
-  Task<> run(Frames& frames) override { return race(copy(frames), std::move(admission_)); }
-  Task<> copy(Frames& frames);
+  Task<> run(FrameWriter& frames) override { return race(copy(frames), std::move(admission_)); }
+  Task<> copy(FrameWriter& frames);
 
-  dataplane::Call call_;
+  dataplane::GuestConnection connection_;
   http::WebSocket& socket_;
   Task<> admission_;
   std::optional<Task<>> input_end_;

@@ -6,13 +6,13 @@
 namespace space::api::native {
 namespace {
 
-int64_t port_of(const Call& call) {
+int64_t port_of(const ApiCall& call) {
   const auto port = parse_number<uint16_t>(call.http.parameter("port"));
   if (!port || *port == 0) throw invalid_field("port", "must be from 1 to 65535");
   return *port;
 }
 
-json::value exposure_view(const Call& call, const ExposedPort& exposure) {
+json::value exposure_view(const ApiCall& call, const ExposedPort& exposure) {
   // A change is in force as soon as it is stored: there is no bridge to wait for.
   return json::object{
       {"port", exposure.port},
@@ -34,16 +34,16 @@ void check_protocol(const Field& request) {
     throw request["protocol"].wrong_shape(R"("tcp")");
 }
 
-Task<> list_ports(Call& call) {
-  const auto [org, sandbox] = target_of(call);
+Task<> list_ports(ApiCall& call) {
+  const auto [org, sandbox] = sandbox_ref_of(call);
   json::array exposures;
   for (const ExposedPort& exposure : co_await call.services.ports.list(org, sandbox))
     exposures.push_back(exposure_view(call, exposure));
   co_await call.reply(200, json::object{{"exposures", std::move(exposures)}});
 }
 
-Task<> open_port(Call& call) {
-  const auto [org, sandbox] = target_of(call);
+Task<> open_port(ApiCall& call) {
+  const auto [org, sandbox] = sandbox_ref_of(call);
   control::RequestKey key = idempotency_key(call.http, "POST /sandboxes/{id}/ports/{port}/open");
   const json::value body = co_await read_optional_json(call.http);
   const Field request{body};
@@ -57,8 +57,8 @@ Task<> open_port(Call& call) {
   co_await call.reply(200, json::object{{"exposure", exposure_view(call, exposure)}});
 }
 
-Task<> close_port(Call& call) {
-  const auto [org, sandbox] = target_of(call);
+Task<> close_port(ApiCall& call) {
+  const auto [org, sandbox] = sandbox_ref_of(call);
   control::RequestKey key = idempotency_key(call.http, "POST /sandboxes/{id}/ports/{port}/close");
   const json::value body = co_await read_optional_json(call.http);
   check_protocol(Field{body});
@@ -68,8 +68,8 @@ Task<> close_port(Call& call) {
 }
 
 // A preview is a port session with a longer token, so it is listed and revoked like any other.
-Task<> create_preview(Call& call) {
-  const auto [org, sandbox] = target_of(call);
+Task<> create_preview(ApiCall& call) {
+  const auto [org, sandbox] = sandbox_ref_of(call);
   control::RequestKey key = idempotency_key(call.http, "POST /sandboxes/{id}/ports/{port}/preview");
   const json::value body = co_await read_optional_json(call.http);
   const int64_t port = port_of(call);
@@ -78,14 +78,14 @@ Task<> create_preview(Call& call) {
                    .token_lifetime = Field{body}["expires_in"].value_or<Duration>(1h)};
   if (spec.token_lifetime > kSessionLifetime)
     throw invalid_field("expires_in", "must be 24h or less");
-  const auto grant = co_await call.services.sessions.create(
+  const auto issued = co_await call.services.sessions.create(
       org, std::move(key), sandbox, SessionKind::port, std::move(spec), call.caller.issuer);
   call.http.always.add("cache-control", "no-store");
   co_await call.reply(
       201, json::object{{"url", cat(port_origin(call.services.data_plane, sandbox, port), "/?",
-                                    kPreviewName, '=', grant.token)},
-                        {"session_id", grant.session.id.str()},
-                        {"expires_at", time_view(grant.session.token_expires_at)}});
+                                    kPreviewName, '=', issued.token)},
+                        {"session_id", issued.session.id.str()},
+                        {"expires_at", time_view(issued.session.token_expires_at)}});
 }
 
 }  // namespace

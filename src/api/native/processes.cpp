@@ -22,8 +22,8 @@ json::value process_view(const protocol::ProcessInfo& process) {
   return view;
 }
 
-Task<> list_processes(Call& call) {
-  const dataplane::Target target = target_of(call);
+Task<> list_processes(ApiCall& call) {
+  const dataplane::SandboxRef target = sandbox_ref_of(call);
   const Pager pager = call.pager(cat("processes of ", target.sandbox));
   std::vector<protocol::ProcessInfo> found = co_await call.services.processes.list(target);
   std::erase_if(found, [&](const auto& process) { return process.process_id <= pager.position(); });
@@ -31,18 +31,19 @@ Task<> list_processes(Call& call) {
       pager.respond(found, process_view, [](const auto& process) { return process.process_id; }));
 }
 
-Task<> get_process(Call& call) {
+Task<> get_process(ApiCall& call) {
   const auto found =
-      co_await call.services.processes.list(target_of(call), call.http.parameter("process"));
+      co_await call.services.processes.list(sandbox_ref_of(call), call.http.parameter("process"));
   co_await call.reply(200, process_view(found.at(0)));
 }
 
-Task<> kill_process(Call& call) {
-  co_await call.services.processes.signal(target_of(call), call.http.parameter("process"), SIGKILL);
+Task<> kill_process(ApiCall& call) {
+  co_await call.services.processes.signal(sandbox_ref_of(call), call.http.parameter("process"),
+                                          SIGKILL);
   co_await reply_ok(call);
 }
 
-Task<> signal_process(Call& call) {
+Task<> signal_process(ApiCall& call) {
   int64_t number = 0;
   try {
     const json::value body = co_await read_json(call.http);
@@ -51,7 +52,8 @@ Task<> signal_process(Call& call) {
     if (error.code() != Code::wrong_shape && error.code() != Code::wrong_media_type) throw;
     throw invalid_field("signal", R"(must be sent as JSON, such as {"signal": 15})");
   }
-  co_await call.services.processes.signal(target_of(call), call.http.parameter("process"), number);
+  co_await call.services.processes.signal(sandbox_ref_of(call), call.http.parameter("process"),
+                                          number);
   co_await reply_ok(call);
 }
 

@@ -21,11 +21,11 @@ void add_volume_routes(Routes& routes);
 void add_attachment_routes(Routes& routes);
 
 // Answers 202 for an operation, after waiting up to `wait` for it to end.
-Task<> reply_accepted(Call& call, Operation operation, Duration wait);
+Task<> reply_accepted(ApiCall& call, Operation operation, Duration wait);
 
 // {"operation_id", "sandbox_id"}, and the operation itself if it has ended.
 json::value accepted_view(const Operation& operation);
-json::value sandbox_view(const Call& call, const Sandbox& sandbox);
+json::value sandbox_view(const ApiCall& call, const Sandbox& sandbox);
 json::value operation_view(const Operation& operation);
 json::value receipt_view(const Receipt& receipt);  // As an operation.
 
@@ -35,11 +35,11 @@ json::value mounts_view(const std::vector<VolumeMount>& mounts);
 json::value resources_view(const Resources& resources);
 Resources parse_resources(const Field& field);
 
-inline dataplane::Target target_of(const Call& call) {
+inline dataplane::SandboxRef sandbox_ref_of(const ApiCall& call) {
   return {call.caller.org(), call.id<SandboxId>("sandbox")};
 }
 inline json::value time_view_us(int64_t unix_us) { return time_view(Time{Duration{unix_us}}); }
-inline Task<> reply_ok(const Call& call) { return call.reply(200, json::object{{"ok", true}}); }
+inline Task<> reply_ok(const ApiCall& call) { return call.reply(200, json::object{{"ok", true}}); }
 
 // `exit_code`, `cause` and perhaps `signal`, with the status under `status_key`.
 json::object exit_view(const protocol::Exited& exited, const char* status_key);

@@ -120,7 +120,7 @@ void require_grant(const http::Exchange& exchange) {
     throw invalid_field(header + "-expires-at", "must be a time to come, in Unix seconds");
 }
 
-Task<> post_sandbox(Call& call) {
+Task<> post_sandbox(ApiCall& call) {
   const Duration wait = preferred_wait(call.http);
   control::RequestKey key = idempotency_key(call.http, "POST /sandboxes");
   const json::value body = co_await read_json(call.http);
@@ -133,7 +133,7 @@ Task<> post_sandbox(Call& call) {
   co_await reply_accepted(call, std::move(operation), wait);
 }
 
-Task<> delete_sandboxes(Call& call) {
+Task<> delete_sandboxes(ApiCall& call) {
   const Time deadline = now() + preferred_wait(call.http);
   const std::vector<Operation> operations = co_await call.services.sandboxes.remove_all(
       call.caller.org(), idempotency_key(call.http, "DELETE /sandboxes"), parse_filter(call.http));
@@ -146,22 +146,22 @@ Task<> delete_sandboxes(Call& call) {
   co_await call.reply(202, view);
 }
 
-Task<> get_sandbox(Call& call) {
+Task<> get_sandbox(ApiCall& call) {
   const Sandbox sandbox =
       co_await call.services.sandboxes.get(call.caller.org(), call.id<SandboxId>("sandbox"));
   co_await call.reply(200, sandbox_view(call, sandbox));
 }
 
-Task<> list_sandboxes(Call& call) {
+Task<> list_sandboxes(ApiCall& call) {
   const Pager pager = call.pager("sandboxes");
   const auto found =
       co_await call.services.sandboxes.list(call.caller.org(), parse_filter(call.http),
                                             newest_first_position(pager), pager.fetch_count());
   const auto view = [&call](const Sandbox& sandbox) { return sandbox_view(call, sandbox); };
-  co_await call.http.respond(pager.respond(found, view, newest_first_mark<Sandbox>));
+  co_await call.http.respond(pager.respond(found, view, newest_first_key<Sandbox>));
 }
 
-Task<> unknown_action(Call& call) {
+Task<> unknown_action(ApiCall& call) {
   const std::string& target = call.http.parameter("sandbox");
   const size_t colon = target.find(':');
   if (colon == std::string::npos)
@@ -171,7 +171,7 @@ Task<> unknown_action(Call& call) {
 
 }  // namespace
 
-json::value sandbox_view(const Call& call, const Sandbox& sandbox) {
+json::value sandbox_view(const ApiCall& call, const Sandbox& sandbox) {
   const MachineHealth health = sandbox.state == SandboxState::running
                                    ? call.services.guests.health(sandbox)
                                    : MachineHealth{};

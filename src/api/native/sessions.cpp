@@ -7,7 +7,7 @@
 namespace space::api::native {
 namespace {
 
-using Grant = control::Sessions::IssuedSession;
+using IssuedSession = control::Sessions::IssuedSession;
 
 // `command` is a list of arguments, or a line for a shell.
 CommandSpec parse_command_basics(const Field& request) {
@@ -34,9 +34,9 @@ SessionSpec parse_process(const Field& request) {
 
 SessionSpec parse_terminal(const Field& request) {
   CommandSpec command = parse_command_basics(request);
-  const TerminalSize usual;
-  command.terminal = {request["size"]["cols"].value_or(usual.cols),
-                      request["size"]["rows"].value_or(usual.rows)};
+  const TerminalSize defaults;
+  command.terminal = {request["size"]["cols"].value_or(defaults.cols),
+                      request["size"]["rows"].value_or(defaults.rows)};
   return {.command = std::move(command)};
 }
 
@@ -58,8 +58,8 @@ SessionSpec parse_protocol(const Field& request) {
   return {.port = request["port"].as<int64_t>(), .protocol = PortProtocol::cdp};
 }
 
-json::value attach_view(const Call& call, const Grant& grant) {
-  const Session& session = grant.session;
+json::value attach_view(const ApiCall& call, const IssuedSession& issued) {
+  const Session& session = issued.session;
   const std::string base = cat(call.services.data_plane.public_url, "/v1/sessions/", session.id);
   const bool has_events =
       session.kind == SessionKind::process || session.kind == SessionKind::file_watch;
@@ -67,7 +67,7 @@ json::value attach_view(const Call& call, const Grant& grant) {
   return json::object{
       {"url", base + (is_port ? "/proxy" : "/attach")},
       {"events_url", has_events ? json::value(base + "/events") : json::value()},
-      {"token", grant.token},
+      {"token", issued.token},
       {"expires_at", time_view(session.token_expires_at)},
       {"token_transport",
        is_port ? json::array{"authorization_header", "sec_websocket_protocol"}
@@ -96,33 +96,34 @@ json::value session_view(const Session& session) {
   return view;
 }
 
-struct Creation {
+struct SessionRoute {
   const char* route;
   SessionKind kind;
   SessionSpec (*parse)(const Field&);
 };
 
-Task<Grant> create(Call& call, Creation how, bool streamed = false) {
-  const auto [org, sandbox] = target_of(call);
-  control::RequestKey key = idempotency_key(call.http, cat("POST /sandboxes/{id}/", how.route));
+Task<IssuedSession> create(ApiCall& call, SessionRoute session_route, bool streamed = false) {
+  const auto [org, sandbox] = sandbox_ref_of(call);
+  control::RequestKey key =
+      idempotency_key(call.http, cat("POST /sandboxes/{id}/", session_route.route));
   const json::value body = co_await read_optional_json(call.http);
-  SessionSpec spec = how.parse(Field{body});
+  SessionSpec spec = session_route.parse(Field{body});
   if (streamed && spec.command->terminal)
     throw invalid_field("pty", "needs a WebSocket, so the create cannot be streamed");
-  co_return co_await call.services.sessions.create(org, std::move(key), sandbox, how.kind,
+  co_return co_await call.services.sessions.create(org, std::move(key), sandbox, session_route.kind,
                                                    std::move(spec), call.caller.issuer);
 }
 
-Task<> create_session(Call& call, Creation how) {
-  const Grant grant = co_await create(call, how);
-  json::value view = session_view(grant.session);
-  view.as_object()["attach"] = attach_view(call, grant);
+Task<> create_session(ApiCall& call, SessionRoute session_route) {
+  const IssuedSession issued = co_await create(call, session_route);
+  json::value view = session_view(issued.session);
+  view.as_object()["attach"] = attach_view(call, issued);
   call.http.always.add("cache-control", "no-store");
   co_await call.reply(201, view);
 }
 
 // A process that cannot start is a 400 here, as it is on the data plane.
-Task<std::unique_ptr<EventStream>> open_feed(Call& call, Session session) {
+Task<std::unique_ptr<EventStream>> open_event_stream(ApiCall& call, Session session) {
   session.spec.command->open_input = false;
   try {
     co_return co_await EventStream::open(call.services, session, last_event_id(call.http));
@@ -132,26 +133,26 @@ Task<std::unique_ptr<EventStream>> open_feed(Call& call, Session session) {
   }
 }
 
-Task<> create_command(Call& call) {
+Task<> create_command(ApiCall& call) {
   const bool streamed = http::wants_events(call.http);
-  const Creation how{"commands", SessionKind::process, parse_process};
-  const Grant grant = co_await create(call, how, streamed);
-  json::object command = common_view(grant.session);
-  command["session_id"] = command["process_id"] = grant.session.id.str();
-  command["attach"] = attach_view(call, grant);
+  const SessionRoute session_route{"commands", SessionKind::process, parse_process};
+  const IssuedSession issued = co_await create(call, session_route, streamed);
+  json::object command = common_view(issued.session);
+  command["session_id"] = command["process_id"] = issued.session.id.str();
+  command["attach"] = attach_view(call, issued);
   if (!streamed) {
     call.http.always.add("cache-control", "no-store");
     co_return co_await call.reply(201, command);
   }
-  const std::unique_ptr<EventStream> feed = co_await open_feed(call, grant.session);
+  const std::unique_ptr<EventStream> events = co_await open_event_stream(call, issued.session);
   co_await http::begin_events(call.http, 201);
-  EventFrames frames{call.http};
+  SseFrameWriter frames{call.http};
   frames.add("command", {{"command", std::move(command)}});
-  co_await call.http.while_connected(feed->play(frames, call.services, grant.session));
+  co_await call.http.while_connected(events->send_all(frames, call.services, issued.session));
 }
 
-Task<> list_sessions(Call& call) {
-  const auto [org, sandbox] = target_of(call);
+Task<> list_sessions(ApiCall& call) {
+  const auto [org, sandbox] = sandbox_ref_of(call);
   const auto wanted = call.http.query("kind");
   const auto kind = parse_enum<SessionKind>(wanted.value_or(""));
   if (wanted && !kind)
@@ -159,21 +160,21 @@ Task<> list_sessions(Call& call) {
   const Pager pager = call.pager(cat("sessions of ", sandbox, wanted.value_or("")));
   const auto found = co_await call.services.sessions.list(
       org, sandbox, kind, newest_first_position(pager), pager.fetch_count());
-  co_await call.http.respond(pager.respond(found, session_view, newest_first_mark<Session>));
+  co_await call.http.respond(pager.respond(found, session_view, newest_first_key<Session>));
 }
 
-Task<> get_session(Call& call) {
-  const auto [org, sandbox] = target_of(call);
+Task<> get_session(ApiCall& call) {
+  const auto [org, sandbox] = sandbox_ref_of(call);
   const Session session =
       co_await call.services.sessions.get(org, sandbox, call.id<SessionId>("session"));
   co_await call.reply(200, session_view(session));
 }
 
-Task<> revoke_session(Call& call) {
-  const auto [org, sandbox] = target_of(call);
+Task<> revoke_session(ApiCall& call) {
+  const auto [org, sandbox] = sandbox_ref_of(call);
   const Session session =
       co_await call.services.sessions.revoke(org, sandbox, call.id<SessionId>("session"));
-  call.services.processes.abandon(session);
+  call.services.processes.hang_up_if_terminal(session);
   co_await call.reply(200, session_view(session));
 }
 
@@ -184,9 +185,10 @@ void add_session_routes(Routes& routes) {
              {"createCommand", "Run a command; with Accept: text/event-stream, stream it at once",
               "Idempotency-Key Last-Event-ID CreateProcess", 201, "Command Events<Frame>",
               Tier::supported});
-  const auto add = [&](Creation how, const char* name, const char* summary, Tier tier) {
-    routes.add("POST", cat("/sandboxes/{sandbox}/", how.route),
-               [how](Call& call) { return create_session(call, how); },
+  const auto add = [&](SessionRoute session_route, const char* name, const char* summary,
+                       Tier tier) {
+    routes.add("POST", cat("/sandboxes/{sandbox}/", session_route.route),
+               [session_route](ApiCall& call) { return create_session(call, session_route); },
                {cat("create", name, "Session"), summary, cat("Idempotency-Key Create", name), 201,
                 "Session", tier});
   };

@@ -21,8 +21,8 @@ json::value snapshot_view(const Sandbox& sandbox, const Snapshot& snapshot) {
       {"expires_at", is_checkpoint ? time_view(snapshot.expires_at) : json::value()}};
 }
 
-Task<> list_snapshots(Call& call) {
-  const auto [org, id] = target_of(call);
+Task<> list_snapshots(ApiCall& call) {
+  const auto [org, id] = sandbox_ref_of(call);
   const Pager pager = call.pager(cat("snapshots of ", id));
   const Sandbox sandbox = co_await call.services.sandboxes.get(org, id);
   const auto found = co_await call.services.checkpoints.list(org, id, newest_first_position(pager),
@@ -30,25 +30,25 @@ Task<> list_snapshots(Call& call) {
   const auto view = [&sandbox](const Snapshot& snapshot) {
     return snapshot_view(sandbox, snapshot);
   };
-  co_await call.http.respond(pager.respond(found, view, newest_first_mark<Snapshot>));
+  co_await call.http.respond(pager.respond(found, view, newest_first_key<Snapshot>));
 }
 
-Task<> get_snapshot(Call& call) {
-  const auto [org, id] = target_of(call);
+Task<> get_snapshot(ApiCall& call) {
+  const auto [org, id] = sandbox_ref_of(call);
   const Snapshot snapshot =
       co_await call.services.checkpoints.get(org, id, call.id<SnapshotId>("snapshot"));
   const Sandbox sandbox = co_await call.services.sandboxes.get(org, id);
   co_await call.reply(200, snapshot_view(sandbox, snapshot));
 }
 
-Task<> delete_snapshot(Call& call) {
-  const auto [org, id] = target_of(call);
+Task<> delete_snapshot(ApiCall& call) {
+  const auto [org, id] = sandbox_ref_of(call);
   co_await call.services.checkpoints.remove(org, id, call.id<SnapshotId>("snapshot"));
   co_await reply_ok(call);
 }
 
-Task<> list_changes(Call& call) {
-  const auto [org, id] = target_of(call);
+Task<> list_changes(ApiCall& call) {
+  const auto [org, id] = sandbox_ref_of(call);
   const auto changes = co_await call.services.checkpoints.changes_since(
       org, id, call.id<SnapshotId>("snapshot"), std::string{call.http.query("path").value_or("/")});
   json::array files;

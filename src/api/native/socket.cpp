@@ -15,15 +15,15 @@ namespace {
 
 using http::WebSocket;
 
-constexpr Duration kAttachLimit = 5s;
-constexpr Duration kDrainLimit = 5s;
+constexpr Duration kAttachTimeout = 5s;
+constexpr Duration kDrainTimeout = 5s;
 constexpr int kMaxUnauthenticated = 64;
 constexpr size_t kMaxQueuedInput = 4 * kMiB;
 constexpr size_t kQueueEntryCost = 256;  // So that empty inputs fill the queue too.
 
-class SocketFrames final : public Frames {
+class WebSocketFrameWriter final : public FrameWriter {
  public:
-  explicit SocketFrames(WebSocket& socket) : socket_(socket) {}
+  explicit WebSocketFrameWriter(WebSocket& socket) : socket_(socket) {}
 
   void add_text(std::string_view type, std::string object, std::optional<uint64_t> id) override {
     if (closed_) return;
@@ -47,7 +47,7 @@ class SocketFrames final : public Frames {
   bool closed_ = false;
 };
 
-Error refusal(const char* code, std::string_view message) {
+Error frame_error(const char* code, std::string_view message) {
   return Error(Code::invalid_argument, message).with("frame_code", code);
 }
 
@@ -80,18 +80,20 @@ class SocketSession {
         frames_(socket),
         token_(std::move(token)) {}
 
-  Task<> run(const http::Exchange& exchange) { return race(listen(), lead(exchange)); }
+  Task<> run(const http::Exchange& exchange) {
+    return race(read_client_frames(), run_and_close(exchange));
+  }
 
  private:
-  struct Input {
+  struct QueuedInput {
     json::value seq;
     std::optional<std::string> bytes;  // Empty for the end of input.
   };
 
-  Task<> lead(const http::Exchange& exchange) {
+  Task<> run_and_close(const http::Exchange& exchange) {
     try {
-      co_await race(check_deadlines(exchange), until_client_is_done());
-      if (violation_) throw Error{*violation_};
+      co_await race(serve_session(exchange), until_client_is_done());
+      if (fatal_error_) throw Error{*fatal_error_};
       if (client_closed_) {
         co_await hang_up_terminal();
         frames_.add("closed", {{"reason", "client_closed"}});
@@ -101,48 +103,48 @@ class SocketSession {
                         data_plane_code(error.code()).retryable);
       frames_.add("closed", {{"reason", "error"}});
     }
-    frames_.release();
+    frames_.resume();
     co_await frames_.flush();
     co_await socket_.close();
   }
 
   Task<> until_client_is_done() {
-    co_await changed_.until([this] { return client_closed_ || violation_; });
-    co_await frames_.hold();
+    co_await changed_.until([this] { return client_closed_ || fatal_error_; });
+    co_await frames_.pause();
   }
 
-  Task<> check_deadlines(const http::Exchange& exchange) {
+  Task<> serve_session(const http::Exchange& exchange) {
     const Session session = co_await authenticate(exchange);
     if (!registry_.attached.insert(session.id).second)
-      throw refusal("session_already_attached", "the session has a WebSocket already");
+      throw frame_error("session_already_attached", "the session has a WebSocket already");
     const Defer detach{[&] { registry_.attached.erase(session.id); }};
     if (session.spec.protocol == PortProtocol::tcp) {
       co_await open_port(session, exchange.request.headers.lists("prefer", "half-close"));
     } else if (session.spec.port) {
-      throw refusal("unsupported_session_kind", "this session is for HTTP: use its /proxy URL");
+      throw frame_error("unsupported_session_kind", "this session is for HTTP: use its /proxy URL");
     } else {
-      feed_ = co_await EventStream::open(services_, session, last_event_id(exchange));
+      events_ = co_await EventStream::open(services_, session, last_event_id(exchange));
     }
     session_ = session;
     changed_.notify_all();
-    co_await race(feed_->play(frames_, services_, session), deliver_input());
+    co_await race(events_->send_all(frames_, services_, session), deliver_input());
   }
 
   Task<Session> authenticate(const http::Exchange& exchange) {
     const std::string address = exchange.peer_ip();
-    const Defer known{[&] {
-      if (--registry_.strangers[address] == 0) registry_.strangers.erase(address);
+    const Defer uncount{[&] {
+      if (--registry_.unauthenticated[address] == 0) registry_.unauthenticated.erase(address);
     }};
-    if (++registry_.strangers[address] > kMaxUnauthenticated && !token_) {
-      throw refusal("too_many_unauthenticated_sockets",
-                    "this address has too many sockets with no token");
+    if (++registry_.unauthenticated[address] > kMaxUnauthenticated && !token_) {
+      throw frame_error("too_many_unauthenticated_sockets",
+                        "this address has too many sockets with no token");
     }
-    if (!co_await finishes_within(kAttachLimit,
+    if (!co_await finishes_within(kAttachTimeout,
                                   changed_.until([this] { return token_.has_value(); }))) {
-      throw refusal("attach_deadline_exceeded", "no token came within 5 s");
+      throw frame_error("attach_deadline_exceeded", "no token came within 5 s");
     }
     if (!control::Sessions::looks_like_token(*token_))
-      throw refusal("invalid_token", "this is not an attachment token");
+      throw frame_error("invalid_token", "this is not an attachment token");
     co_return co_await services_.sessions.authorize(SessionId::parse(exchange.parameter("session")),
                                                     *token_);
   }
@@ -153,46 +155,46 @@ class SocketSession {
     if (half_close) input_end.emplace(changed_.until([this] { return input_ended_; }));
     const int64_t port = session.spec.port.value();
     co_await services_.ports.admit(session.sandbox_id, port, true);
-    dataplane::Call call = co_await services_.guests.dial(dataplane::Target::of(session), port,
-                                                          dataplane::StreamOwner::owner);
+    dataplane::GuestConnection connection = co_await services_.guests.dial(
+        dataplane::SandboxRef::of(session), port, dataplane::StreamOwner::owner);
     services_.processes.note_attachment(session);
-    auto feed = std::make_unique<PortStream>(
-        std::move(call), socket_, services_.ports.keep_admitting(session.sandbox_id, port, true),
-        std::move(input_end));
-    port_ = &feed->stream();
-    feed_ = std::move(feed);
+    auto events = std::make_unique<PortStream>(
+        std::move(connection), socket_,
+        services_.ports.keep_admitting(session.sandbox_id, port, true), std::move(input_end));
+    port_ = &events->stream();
+    events_ = std::move(events);
   }
 
   Task<> hang_up_terminal() {
     if (!session_ || session_->kind != SessionKind::terminal) co_return;
-    co_await services_.processes.hang_up(dataplane::Target::of(*session_), session_->id.str());
+    co_await services_.processes.hang_up(dataplane::SandboxRef::of(*session_), session_->id.str());
   }
 
-  Task<> listen() {
+  Task<> read_client_frames() {
     while (const std::optional<WebSocket::Message> message = co_await socket_.read()) {
-      if (client_closed_ || violation_) continue;
+      if (client_closed_ || fatal_error_) continue;
       try {
         co_await handle(*message);
       } catch (const Error& error) {
         const bool is_malformed =
             error.code() == Code::wrong_shape || error.code() == Code::invalid_argument;
-        violation_ = is_malformed && frame_code(error) == std::string_view{"backend_stream_error"}
-                         ? refusal("attach_frame_invalid", error.what())
-                         : error;
+        fatal_error_ = is_malformed && frame_code(error) == std::string_view{"backend_stream_error"}
+                           ? frame_error("attach_frame_invalid", error.what())
+                           : error;
       }
       changed_.notify_all();
     }
     // A client that sends its last bytes and leaves has had no way to wait for them to arrive.
-    if (port_ != nullptr) co_await finishes_within(kDrainLimit, until_input_delivered());
+    if (port_ != nullptr) co_await finishes_within(kDrainTimeout, until_input_delivered());
   }
 
   Task<> handle(WebSocket::Message message) {
     if (message.kind == WebSocket::Kind::binary) {
-      if (!token_) throw refusal("attach_required", "the first frame must be an attach frame");
+      if (!token_) throw frame_error("attach_required", "the first frame must be an attach frame");
       co_await changed_.until([this] { return session_.has_value(); });
       if (port_ == nullptr)
-        co_return co_await complain("binary_client_frames_not_supported",
-                                    "send input as JSON text frames");
+        co_return co_await send_nonfatal_error("binary_client_frames_not_supported",
+                                               "send input as JSON text frames");
       co_return co_await enqueue({nullptr, std::string{message.data}});
     }
     const json::value body = parse_json(message.data, "the frame");
@@ -200,21 +202,22 @@ class SocketSession {
     const auto type = frame["type"].as<std::string>();
     if (type == "attach") {
       if (token_)
-        co_return co_await complain("already_attached", "this socket has given its token");
+        co_return co_await send_nonfatal_error("already_attached",
+                                               "this socket has given its token");
       token_ = frame["token"].as<std::string>();
     } else if (!token_) {
-      throw refusal("attach_required", "the first frame must be an attach frame");
+      throw frame_error("attach_required", "the first frame must be an attach frame");
     } else if (type == "close") {
-      co_await finishes_within(kDrainLimit, until_input_delivered());
+      co_await finishes_within(kDrainTimeout, until_input_delivered());
       client_closed_ = true;
     } else if (!session_) {
-      co_await complain("process_not_started", "wait for process_started", true);
+      co_await send_nonfatal_error("process_not_started", "wait for process_started", true);
     } else {
-      co_await obey(type, frame);
+      co_await handle_control_frame(type, frame);
     }
   }
 
-  Task<> obey(const std::string& type, const Field& frame) {
+  Task<> handle_control_frame(const std::string& type, const Field& frame) {
     const json::value seq = to_json(frame["seq"].optional<int64_t>());
     if (type == "input") co_return co_await enqueue({seq, frame["data_base64"].bytes()});
     if (type == "close_stdin") co_return co_await enqueue({seq, std::nullopt});
@@ -222,11 +225,12 @@ class SocketSession {
       co_return co_await resize({frame["cols"].as<int64_t>(), frame["rows"].as<int64_t>()});
     if (type == "signal") {
       if (!session_->spec.command)
-        co_return co_await complain("input_not_supported", "this session has no process");
-      co_await services_.processes.signal(dataplane::Target::of(*session_), session_->id.str(),
+        co_return co_await send_nonfatal_error("input_not_supported",
+                                               "this session has no process");
+      co_await services_.processes.signal(dataplane::SandboxRef::of(*session_), session_->id.str(),
                                           frame["signal"].as<int64_t>());
     } else if (type != "heartbeat") {
-      throw refusal("attach_frame_invalid", "there is no frame of type " + quote(type));
+      throw frame_error("attach_frame_invalid", "there is no frame of type " + quote(type));
     }
     frames_.add("control_accepted", {{"seq", seq}});
     co_await frames_.flush();
@@ -235,9 +239,10 @@ class SocketSession {
   Task<> resize(TerminalSize size) {
     const auto& command = session_->spec.command;
     if (!command || !command->terminal)
-      co_return co_await complain("resize_not_supported", "this session has no terminal");
+      co_return co_await send_nonfatal_error("resize_not_supported",
+                                             "this session has no terminal");
     try {
-      co_await services_.processes.resize(dataplane::Target::of(*session_), session_->id.str(),
+      co_await services_.processes.resize(dataplane::SandboxRef::of(*session_), session_->id.str(),
                                           size);
     } catch (const Error& error) {
       if (error.code() != Code::invalid_argument) throw;
@@ -248,15 +253,15 @@ class SocketSession {
 
   // Input waits in a queue of its own, so that a signal can overtake what the process does not
   // read.
-  Task<> enqueue(Input input) {
+  Task<> enqueue(QueuedInput input) {
     if (!session_->spec.command && port_ == nullptr)
-      co_return co_await complain("input_not_supported", "this session takes no input");
+      co_return co_await send_nonfatal_error("input_not_supported", "this session takes no input");
     co_await changed_.until([this] { return queued_bytes_ < kMaxQueuedInput; });
     queued_bytes_ += cost_of(input);
     inputs_.push_back(std::move(input));
   }
 
-  static size_t cost_of(const Input& input) {
+  static size_t cost_of(const QueuedInput& input) {
     return kQueueEntryCost + (input.bytes ? input.bytes->size() : 0);
   }
 
@@ -265,15 +270,15 @@ class SocketSession {
   }
 
   Task<> deliver_input() {
-    for (std::optional<dataplane::Input> guest;; changed_.notify_all()) {
+    for (std::optional<dataplane::StdinWriter> writer;; changed_.notify_all()) {
       co_await changed_.until([this] { return !inputs_.empty(); });
-      const Input& input = inputs_.front();
+      const QueuedInput& input = inputs_.front();
       try {
-        co_await deliver(input, guest);
+        co_await deliver(input, writer);
         if (!input.seq.is_null() || port_ == nullptr)
           frames_.add(input.bytes ? "input_accepted" : "control_accepted", {{"seq", input.seq}});
       } catch (const Error& error) {
-        guest.reset();
+        writer.reset();
         frames_.add_error(
             error.system_errno() == EBADF ? "input_not_supported" : "backend_stream_error",
             public_message(error), false);
@@ -284,21 +289,21 @@ class SocketSession {
     }
   }
 
-  Task<> deliver(const Input& input, std::optional<dataplane::Input>& guest) {
+  Task<> deliver(const QueuedInput& input, std::optional<dataplane::StdinWriter>& writer) {
     if (port_ != nullptr) {
       if (input.bytes) co_return co_await port_->write(*input.bytes);
       input_ended_ = true;
       co_return port_->shutdown_write();
     }
-    if (!guest)
-      guest.emplace(co_await services_.processes.open_input(dataplane::Target::of(*session_),
-                                                            session_->id.str()));
-    Task<> sent = input.bytes ? guest->write(*input.bytes) : guest->end();
+    if (!writer)
+      writer.emplace(co_await services_.processes.open_input(dataplane::SandboxRef::of(*session_),
+                                                             session_->id.str()));
+    Task<> sent = input.bytes ? writer->write(*input.bytes) : writer->end();
     co_await std::move(sent);
   }
 
   // An error that the session survives.
-  Task<> complain(const char* code, std::string_view message, bool retryable = false) {
+  Task<> send_nonfatal_error(const char* code, std::string_view message, bool retryable = false) {
     frames_.add_error(code, message, retryable);
     return frames_.flush();
   }
@@ -306,16 +311,16 @@ class SocketSession {
   WebSocket& socket_;
   const Services& services_;
   SocketRegistry& registry_;
-  SocketFrames frames_;
+  WebSocketFrameWriter frames_;
   std::optional<std::string> token_;
   std::optional<Session> session_;  // Set once its process runs.
-  std::unique_ptr<EventStream> feed_;
+  std::unique_ptr<EventStream> events_;
   Stream* port_ = nullptr;  // The feed's, if it is a port's.
-  std::deque<Input> inputs_;
+  std::deque<QueuedInput> inputs_;
   size_t queued_bytes_ = 0;
   bool input_ended_ = false;
   bool client_closed_ = false;
-  std::optional<Error> violation_;
+  std::optional<Error> fatal_error_;
   Notifier changed_;
 };
 
@@ -329,8 +334,8 @@ Task<> serve_socket(http::Exchange& exchange, const Services& services, SocketRe
   // A browser drops the connection unless we agree to something that it offered.
   std::string agreed = offered.others.empty() ? offered.token.value_or("") : offered.others.front();
   const auto socket = co_await WebSocket::accept(exchange, std::move(agreed));
-  SocketSession conversation{*socket, services, registry, std::move(token)};
-  co_await conversation.run(exchange);
+  SocketSession session{*socket, services, registry, std::move(token)};
+  co_await session.run(exchange);
 }
 
 }  // namespace space::api::native

@@ -9,7 +9,7 @@ namespace space::api::native {
 
 // What all WebSockets have to know of each other.
 struct SocketRegistry {
-  std::map<std::string, int> strangers;  // Not yet authenticated, by address.
+  std::map<std::string, int> unauthenticated;  // Not yet authenticated, by address.
   std::set<SessionId> attached;
 };
 

@@ -5,8 +5,8 @@
 namespace space::api::native {
 namespace {
 
-Task<json::value> read_stats(const Call& call) {
-  const dataplane::Target target = target_of(call);
+Task<json::value> read_stats(const ApiCall& call) {
+  const dataplane::SandboxRef target = sandbox_ref_of(call);
   const auto measured = co_await call.services.guests.stats(target);
   const auto& [stats, size] = measured;
   const gateway::Report egress = co_await call.services.egress.report(target.sandbox, false);
@@ -28,12 +28,12 @@ Task<json::value> read_stats(const Call& call) {
   co_return view;
 }
 
-Task<> get_stats(Call& call) {
+Task<> get_stats(ApiCall& call) {
   const json::value stats = co_await read_stats(call);
   co_await call.reply(200, stats);
 }
 
-Task<> send_metrics(Call& call, json::value first) {
+Task<> send_metrics(ApiCall& call, json::value first) {
   std::string text;
   http::append_event(text, "metrics", first);
   for (bool ended = false;;) {
@@ -49,7 +49,7 @@ Task<> send_metrics(Call& call, json::value first) {
   }
 }
 
-Task<> stream_metrics(Call& call) {
+Task<> stream_metrics(ApiCall& call) {
   json::value first = co_await read_stats(call);
   co_await http::begin_events(call.http);
   co_await call.http.while_connected(send_metrics(call, std::move(first)));

@@ -36,8 +36,8 @@ void refuse_token_in_query(const http::Exchange& exchange) {
 std::string attachment_token(const http::Exchange& exchange) {
   if (auto offered = Subprotocols::of(exchange.request.headers).token) return *offered;
   // For a service behind a port that wants the Authorization header for itself.
-  const auto apart = exchange.header("x-space-token");
-  const std::string_view token = apart ? trim(*apart) : bearer_token(exchange);
+  const auto own_header = exchange.header("x-space-token");
+  const std::string_view token = own_header ? trim(*own_header) : bearer_token(exchange);
   if (!Sessions::looks_like_token(token)) {
     throw Error(Code::invalid_argument,
                 "this is not an attachment token: use the session's attach.token");

@@ -40,7 +40,7 @@ json::value volume_view(const control::Volumes::Listed& listed) {
       {"created_at", time_view(volume.created_at)}};
 }
 
-Task<> create_volume(Call& call) {
+Task<> create_volume(ApiCall& call) {
   control::RequestKey key = idempotency_key(call.http, "POST /volumes");
   const json::value body = co_await read_json(call.http);
   const Field request{body};
@@ -50,7 +50,7 @@ Task<> create_volume(Call& call) {
   co_await call.reply(202, receipt_view(receipt));
 }
 
-Task<> list_volumes(Call& call) {
+Task<> list_volumes(ApiCall& call) {
   constexpr size_t kPage = 100;
   const auto found = co_await call.services.volumes.list(
       call.caller.org(), std::string{call.http.query("after").value_or("")}, kPage + 1);
@@ -63,13 +63,13 @@ Task<> list_volumes(Call& call) {
   co_await call.reply(200, view);
 }
 
-Task<> get_volume(Call& call) {
+Task<> get_volume(ApiCall& call) {
   const auto found =
       co_await call.services.volumes.get(call.caller.org(), call.http.parameter("volume"));
   co_await call.reply(200, volume_view(found));
 }
 
-Task<> delete_volume(Call& call) {
+Task<> delete_volume(ApiCall& call) {
   const Receipt receipt = co_await call.services.volumes.remove(
       call.caller.org(), idempotency_key(call.http, "DELETE /volumes/{id}"),
       call.http.parameter("volume"));

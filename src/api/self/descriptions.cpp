@@ -23,7 +23,7 @@ json::value catalogue_view(const Catalogue& catalogue) {
   for (const CatalogueEntry& entry : catalogue) {
     for (const std::string& prefix : entry.prefixes)
       routes.push_back(json::object{{"api", name_of(entry.surface)},
-                                    {"guard", name_of(entry.guard)},
+                                    {"guard", name_of(entry.auth)},
                                     {"method", entry.method},
                                     {"path", prefix + entry.path}});
   }
@@ -35,29 +35,33 @@ json::value catalogue_view(const Catalogue& catalogue) {
 void add_description_routes(Routes routes, const SharedCatalogue& catalogue) {
   for (const auto& [path, tier] :
        {std::pair{"/openapi-m1.json", Tier::supported}, {"/openapi.json", Tier::incubating}})
-    routes.add_open(Guard::none, "GET", path,
-                    [catalogue, tier](http::Exchange& exchange, const Services& services) {
-                      return send_native(exchange, services, catalogue, tier);
-                    });
-  routes.add("GET", "/openapi-full.json", [catalogue](Call& call) {
+    routes.add_without_account(
+        AuthMethod::none, "GET", path,
+        [catalogue, tier](http::Exchange& exchange, const Services& services) {
+          return send_native(exchange, services, catalogue, tier);
+        });
+  routes.add("GET", "/openapi-full.json", [catalogue](ApiCall& call) {
     return send_native(call.http, call.services, catalogue, Tier::hidden);
   });
-  routes.add_open(Guard::none, "GET", "/llms.txt", [](http::Exchange& exchange, const Services&) {
-    return exchange.respond(http::text_response(200, cat(asset("src/api/self/llms.txt").value())));
-  });
+  routes.add_without_account(
+      AuthMethod::none, "GET", "/llms.txt", [](http::Exchange& exchange, const Services&) {
+        return exchange.respond(
+            http::text_response(200, cat(asset("src/api/self/llms.txt").value())));
+      });
 }
 
 void add_admin_description_routes(Routes routes, const SharedCatalogue& catalogue) {
-  routes.add_open(
-      Guard::none, "GET", "/openapi.json", [catalogue](http::Exchange& exchange, const Services&) {
-        return send_document(exchange, [catalogue] { return admin_document(*catalogue); });
-      });
+  routes.add_without_account(AuthMethod::none, "GET", "/openapi.json",
+                             [catalogue](http::Exchange& exchange, const Services&) {
+                               return send_document(
+                                   exchange, [catalogue] { return admin_document(*catalogue); });
+                             });
 }
 
 void add_catalogue_routes(Routes& routes, const SharedCatalogue& catalogue) {
   routes.add(
       "GET", "/routes",
-      [catalogue](Call& call) {
+      [catalogue](ApiCall& call) {
         return send_document(call.http, [catalogue] { return catalogue_view(*catalogue); });
       },
       {"listRoutes", "List every route of every API, with what guards it", "", 200, "Route[]"});

@@ -26,30 +26,31 @@ const char* tier_name(Tier tier) {
 }
 
 // It gets only those components that its operations lead to.
-class Document {
+class OpenApiBuilder {
  public:
-  Document(std::string_view title, const std::vector<std::string>& servers) {
+  OpenApiBuilder(std::string_view title, const std::vector<std::string>& servers) {
     root_["openapi"] = "3.1.0";
-    root_["info"] = {{"title", title}, {"version", "1"}, {"description", parts_.at("description")}};
+    root_["info"] = {
+        {"title", title}, {"version", "1"}, {"description", definitions_.at("description")}};
     root_["servers"] = servers_at(servers);
   }
 
   json::object& add(const CatalogueEntry& entry, const std::string& pattern) {
-    const Contract& contract = entry.contract;
-    json::object operation{{"operationId", contract.id},
-                           {"summary", contract.summary},
-                           {"tags", json::array(1, json::value(entry.topic))},
-                           {"x-space-m1-status", tier_name(contract.tier)},
-                           {"security", security_of(entry.guard)}};
+    const RouteDoc& doc = entry.doc;
+    json::object operation{{"operationId", doc.id},
+                           {"summary", doc.summary},
+                           {"tags", json::array(1, json::value(entry.section))},
+                           {"x-space-m1-status", tier_name(doc.tier)},
+                           {"security", security_of(entry.auth)}};
     json::array parameters;
     const std::string path = name_parameters(pattern, parameters);
-    add_input(contract, operation, parameters);
+    add_input(doc, operation, parameters);
     operation["parameters"] = std::move(parameters);
-    const char* error = entry.guard == Guard::attachment                   ? "DataPlaneError"
+    const char* error = entry.auth == AuthMethod::attachment               ? "DataPlaneError"
                         : has_plain_errors(entry.prefixes[0] + entry.path) ? "PlainError"
                                                                            : "Error";
     json::object& responses = operation["responses"].emplace_object();
-    responses[cat(contract.status)] = response(contract.summary, contract.gives);
+    responses[cat(doc.status)] = response(doc.summary, doc.outputs);
     responses["4XX"] = response("The request is refused, and the message says why", error);
     responses["5XX"] = response("The server cannot do it now", error);
     json::object& methods = paths_.emplace(path, json::object{}).first->value().as_object();
@@ -65,7 +66,7 @@ class Document {
 
  private:
   json::value refer_to(std::string_view kind, std::string_view name) {
-    const json::value* part = parts_.at(kind).as_object().if_contains(name);
+    const json::value* part = definitions_.at(kind).as_object().if_contains(name);
     if (part == nullptr) throw Error(Code::internal, "components.json has no ", kind, '/', name);
     if (components_.emplace(kind, json::object{})
             .first->value()
@@ -87,15 +88,15 @@ class Document {
     }
   }
 
-  json::array security_of(Guard guard) {
+  json::array security_of(AuthMethod auth) {
     json::array choices;
     const auto offer = [&](const char* scheme) {
       refer_to("securitySchemes", scheme);
       choices.push_back(object_with(scheme, json::array{}));
     };
-    if (guard == Guard::account) offer("apiKey");
-    if (guard == Guard::attachment) offer("dataPlaneToken");
-    if (guard == Guard::attachment) offer("dataPlaneWebSocketProtocol");
+    if (auth == AuthMethod::account) offer("apiKey");
+    if (auth == AuthMethod::attachment) offer("dataPlaneToken");
+    if (auth == AuthMethod::attachment) offer("dataPlaneWebSocketProtocol");
     return choices;
   }
 
@@ -111,17 +112,17 @@ class Document {
       const size_t close = segment.find('}');
       const std::string key = cat("path.", segment.substr(1, close - 1));
       parameters.push_back(refer_to("parameters", key));
-      path +=
-          cat("/{", parts_.at("parameters").at(key).at("name").as_string(), segment.substr(close));
+      path += cat("/{", definitions_.at("parameters").at(key).at("name").as_string(),
+                  segment.substr(close));
     }
     return path;
   }
 
-  void add_input(const Contract& contract, json::object& operation, json::array& parameters) {
+  void add_input(const RouteDoc& doc, json::object& operation, json::array& parameters) {
     const std::string words =
-        contract.takes + (contract.gives.starts_with("Page<") ? " limit cursor" : "");
+        doc.inputs + (doc.outputs.starts_with("Page<") ? " limit cursor" : "");
     for (std::string_view word : split(words, ' ')) {
-      if (parts_.at("parameters").as_object().contains(word)) {
+      if (definitions_.at("parameters").as_object().contains(word)) {
         parameters.push_back(refer_to("parameters", word));
         continue;
       }
@@ -157,12 +158,13 @@ class Document {
     if (word.ends_with("[]"))
       return json::object{{"type", "array"}, {"items", schema_of(word.substr(0, word.size() - 2))}};
     if (!word.starts_with("Page<")) return refer_to("schemas", word);
-    json::value page = parts_.at("schemas").at("Page");
+    json::value page = definitions_.at("schemas").at("Page");
     page.at("properties").at("data") = schema_of(cat(word.substr(5, word.size() - 6), "[]"));
     return page;
   }
 
-  json::value parts_ = parse_json(asset("src/api/self/components.json").value(), "components.json");
+  json::value definitions_ =
+      parse_json(asset("src/api/self/components.json").value(), "components.json");
   json::object root_;
   json::object paths_;
   json::object components_;
@@ -172,22 +174,21 @@ class Document {
 
 json::value native_document(const Catalogue& catalogue, Tier tier,
                             const std::string& data_plane_url) {
-  Document document{"SPACE API", {"/v1", "/api/v1"}};
+  OpenApiBuilder document{"SPACE API", {"/v1", "/api/v1"}};
   for (const CatalogueEntry& entry : catalogue) {
-    if (entry.surface != Surface::native || entry.contract.id.empty() || entry.contract.tier > tier)
-      continue;
+    if (entry.surface != Surface::native || entry.doc.id.empty() || entry.doc.tier > tier) continue;
     json::object& operation = document.add(entry, entry.path);
-    if (entry.guard == Guard::attachment)
+    if (entry.auth == AuthMethod::attachment)
       operation["servers"] = servers_at({data_plane_url + "/v1"});
   }
   return std::move(document).finish();
 }
 
 json::value admin_document(const Catalogue& catalogue) {
-  Document document{"SPACE admin API", {"/"}};
+  OpenApiBuilder document{"SPACE admin API", {"/"}};
   for (const CatalogueEntry& entry : catalogue) {
     if ((entry.surface == Surface::admin || entry.surface == Surface::auth) &&
-        !entry.contract.id.empty())
+        !entry.doc.id.empty())
       document.add(entry, entry.prefixes[0] + entry.path);
   }
   return std::move(document).finish();

@@ -25,7 +25,7 @@ const char* media_type_of(std::string_view name) {
   return "application/octet-stream";
 }
 
-std::string content_policy(std::string_view data_plane_url) {
+std::string content_security_policy(std::string_view data_plane_url) {
   const auto parts = split(data_plane_url, '/');
   const char* secure = data_plane_url.starts_with("https:") ? "s" : "";
   const std::string_view host = parts.size() > 1 ? parts[1] : "";
@@ -46,7 +46,7 @@ Task<> send_console_file(http::Exchange& exchange, const Services& services, std
       200,
       {{"content-type", media_type_of(name)},
        {"cache-control", is_page ? "no-cache" : "max-age=31536000, immutable"},
-       {"content-security-policy", content_policy(services.data_plane.url_for(exchange))},
+       {"content-security-policy", content_security_policy(services.data_plane.url_for(exchange))},
        {"referrer-policy", "no-referrer"},
        {"x-content-type-options", "nosniff"}},
       std::move(*content)};
@@ -64,16 +64,16 @@ Task<> send_asset(http::Exchange& exchange, const Services& services) {
 
 void add_page_routes(Routes routes, const Services& services) {
   for (const auto& [path, name] : {std::pair{"/", "index.html"}, {"/reference", "reference.html"}})
-    routes.add_open(Guard::none, "GET", path,
-                    [name](http::Exchange& exchange, const Services& all) {
-                      return send_console_file(exchange, all, name);
-                    });
-  routes.add_open(Guard::none, "GET", "/assets/{name}", send_asset);
+    routes.add_without_account(AuthMethod::none, "GET", path,
+                               [name](http::Exchange& exchange, const Services& all) {
+                                 return send_console_file(exchange, all, name);
+                               });
+  routes.add_without_account(AuthMethod::none, "GET", "/assets/{name}", send_asset);
   if (!services.metrics) return;
-  routes.add_open(Guard::none, "GET", "/metrics",
-                  [](http::Exchange& exchange, const Services& all) {
-                    return telemetry::answer_scrape(exchange, all.metrics.value());
-                  });
+  routes.add_without_account(AuthMethod::none, "GET", "/metrics",
+                             [](http::Exchange& exchange, const Services& all) {
+                               return telemetry::answer_scrape(exchange, all.metrics.value());
+                             });
 }
 
 }  // namespace space::api::self
