@@ -93,10 +93,10 @@ class Server {
                   " is a worker's: use `space serve worker`");
     if (options_.database_url.empty()) co_return;
     const std::string cluster = co_await installation_.store.read([&](store::Records& records) {
-      if (!records.nodes().empty())
+      if (!records.nodes.list().empty())
         throw Error(Code::failed_precondition,
                     "--database-url names a cluster's database: use `space serve`");
-      return records.cluster().value_or(Cluster{}).id;
+      return records.cluster.find().value_or(Cluster{}).id;
     });
     if (cluster != Installation::owner_of(host_.data_dir()))
       throw Error(Code::failed_precondition, "--database-url does not name the database of ",

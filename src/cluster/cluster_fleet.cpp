@@ -50,7 +50,8 @@ Task<> ClusterFleet::refresh() {
   std::vector<Release> releases;
   std::vector<Engine> engines;
   std::vector<NodeId> newly_drained;
-  for (Node& node : co_await store_.read([](store::Records& records) { return records.nodes(); })) {
+  for (Node& node :
+       co_await store_.read([](store::Records& records) { return records.nodes.list(); })) {
     // The oldest node that has a system template speaks for all.
     for (const Release& release : node.report.system_releases) {
       if (!node.is_terminated &&

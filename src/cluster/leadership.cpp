@@ -27,14 +27,14 @@ BOOST_DESCRIBE_STRUCT(LeaderRecord, (), (term, signs))
 
 LeaderRecord read_leader(Records& records) {
   return from_json<LeaderRecord>(
-      parse_json(records.setting(kLeaderSetting).value_or("{}"), "the leader's record"));
+      parse_json(records.settings.find(kLeaderSetting).value_or("{}"), "the leader's record"));
 }
 
 // False if it is no longer as `expected` has it.
 bool replace_leader_if(Records& records, const std::function<bool(const LeaderRecord&)>& expected,
                        LeaderRecord leader) {
   if (!expected(read_leader(records))) return false;
-  records.save_setting(kLeaderSetting, to_text(to_json(leader)));
+  records.settings.save(kLeaderSetting, to_text(to_json(leader)));
   return true;
 }
 

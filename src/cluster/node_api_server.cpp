@@ -36,7 +36,7 @@ Task<> NodeApiServer::handle(const rpc::Incoming& incoming) {
 Task<json::value> NodeApiServer::dispatch_authenticated(std::string name, json::value body,
                                                         NodeId id) {
   const std::optional<Node> node =
-      co_await core_.store.read([&](Records& records) { return records.node(id); });
+      co_await core_.store.read([&](Records& records) { return records.nodes.find(id); });
   if (node && node->is_terminated)
     throw Error(Code::forbidden,
                 "this node has been terminated: run `space down --stop`, and join again with an "
@@ -69,8 +69,8 @@ Task<node::HeartbeatReply> NodeApiServer::serve(node::Heartbeat heartbeat, NodeI
   // If the answer is lost, it goes on with the one that it has.
   heartbeat.report.lease = std::max(heartbeat.report.lease, settings_.lease);
   node::HeartbeatReply reply = co_await core_.store.write([&](Records& records) {
-    Node node =
-        records.node(id).value_or(Node{.id = id, .state = NodeState::lost, .created_at = now()});
+    Node node = records.nodes.find(id).value_or(
+        Node{.id = id, .state = NodeState::lost, .created_at = now()});
     if (node.is_terminated || (node.state == NodeState::lost && !heartbeat.residents))
       return node::HeartbeatReply{.wants_residents = true};
     std::tie(node.name, node.host, node.report) =
@@ -79,7 +79,7 @@ Task<node::HeartbeatReply> NodeApiServer::serve(node::Heartbeat heartbeat, NodeI
     node.state = NodeState::ready;
     node.heartbeat_at = now();
     ++node.heartbeats;
-    records.save(node);
+    records.nodes.save(node);
     return heartbeat.residents ? control::NodeCallbacks::reconcile_node(
                                      records, id, *heartbeat.residents, node.report)
                                : node::HeartbeatReply{};

@@ -22,7 +22,7 @@ Task<> NodeFailureDetector::run() {
 
 Task<> NodeFailureDetector::check_nodes() {
   std::vector<Node> nodes =
-      co_await core_.store.read([](Records& records) { return records.nodes(); });
+      co_await core_.store.read([](Records& records) { return records.nodes.list(); });
   std::erase_if(nodes, [](const Node& node) { return node.state == NodeState::lost; });
   const Instant instant = std::chrono::steady_clock::now();
   for (const Node& node : nodes) {
@@ -46,14 +46,14 @@ Task<> NodeFailureDetector::check_nodes() {
 
 Task<> NodeFailureDetector::declare_lost(Node node) {
   const bool is_lost = co_await core_.store.write([&](Records& records) {
-    Node stored = store::referenced(records.node(node.id));
+    Node stored = store::referenced(records.nodes.find(node.id));
     if (stored.heartbeats != node.heartbeats) return false;
     stored.state = NodeState::lost;
-    records.save(stored);
-    for (const Slot& slot : records.slots()) {
-      if (slot.node_id == node.id) records.remove(slot);
+    records.nodes.save(stored);
+    for (const Slot& slot : records.slots.list()) {
+      if (slot.node_id == node.id) records.slots.remove(slot);
     }
-    for (const Build& build : records.unfinished_builds()) {
+    for (const Build& build : records.builds.list_unfinished()) {
       if (build.node_id == node.id) control::Builds::give_up(records, build);
     }
     return true;
@@ -65,14 +65,14 @@ Task<> NodeFailureDetector::declare_lost(Node node) {
 
 // Those that never reached their node, since the server that accepted them ended first.
 Task<> NodeFailureDetector::fail_orphaned_builds(const std::vector<Node>& nodes) {
-  for (const Build& build :
-       co_await core_.store.read([](Records& records) { return records.unfinished_builds(); })) {
+  for (const Build& build : co_await core_.store.read(
+           [](Records& records) { return records.builds.list_unfinished(); })) {
     const auto has_build = [&](const Node& node) {
       return std::ranges::count(node.report.builds, build.id) > 0;
     };
     if (now() - build.created_at < 2min || std::ranges::any_of(nodes, has_build)) continue;
     co_await core_.store.write([&](Records& records) {
-      control::Builds::give_up(records, store::referenced(records.build(build.id)));
+      control::Builds::give_up(records, store::referenced(records.builds.find(build.id)));
     });
   }
 }

@@ -70,7 +70,7 @@ json::value Pods::manifest(const SandboxId& id, const Size& size,
 
 Task<std::string> Pods::schedule(SandboxId id, Size size, std::vector<std::string> nodes) {
   if (co_await store_.read(
-          [&](store::Records& records) { return records.sandbox(id).has_value(); }))
+          [&](store::Records& records) { return records.sandboxes.find(id).has_value(); }))
     scheduling_sandboxes_.insert(id);
   protected_until_[id] = Time::max();
   std::optional<std::string> node;
@@ -216,8 +216,8 @@ Task<> Pods::reconcile() {
   std::set<SandboxId> placed;
   std::optional<SandboxId> newest_slot;
   co_await store_.read([&](store::Records& records) {
-    for (const SandboxId& id : records.placed_sandboxes()) placed.insert(id);
-    for (const Slot& slot : records.slots()) {
+    for (const SandboxId& id : records.sandboxes.ids_with_machines()) placed.insert(id);
+    for (const Slot& slot : records.slots.list()) {
       placed.insert(slot.id);
       if (slot.is_ready) newest_slot = slot.id;
     }

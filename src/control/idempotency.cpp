@@ -24,7 +24,7 @@ void conceal(const SecretSealer& sealer, store::IdempotencyKey& key) {
 std::string once(store::Records& records, const OrgId& org, const RequestKey& key,
                  const json::value& request, const std::function<std::string()>& make) {
   const std::string fingerprint = hash_of(request);
-  const auto earlier = records.idempotency_key(org, key.scope, key.key);
+  const auto earlier = records.idempotency.find_key(org, key.scope, key.key);
   if (earlier && earlier->expires_at > now()) {
     if (earlier->fingerprint == fingerprint) return earlier->result;
     throw Error(Code::idempotency_conflict, "the Idempotency-Key ", quote(key.key),
@@ -33,7 +33,8 @@ std::string once(store::Records& records, const OrgId& org, const RequestKey& ke
   // Taken first, so that the key never outlives a result that is kept for just as long.
   const Time expires_at = now() + key.lifetime;
   std::string result = make();
-  records.save(store::IdempotencyKey{org, key.scope, key.key, fingerprint, result, expires_at});
+  records.idempotency.save_key(
+      store::IdempotencyKey{org, key.scope, key.key, fingerprint, result, expires_at});
   return result;
 }
 
@@ -43,10 +44,10 @@ Receipt once_with_receipt(store::Records& records, const OrgId& org, const Reque
   const std::string id = once(records, org, key, request, [&] {
     const Receipt receipt{OperationId::generate(), org,      kind.verb,
                           kind.target_type,        change(), now()};
-    records.save(receipt);
+    records.idempotency.save_receipt(receipt);
     return receipt.id.str();
   });
-  return records.receipt(org, OperationId::parse(id)).value();
+  return records.idempotency.find_receipt(org, OperationId::parse(id)).value();
 }
 
 }  // namespace space::control

@@ -18,23 +18,24 @@ const telemetry::Gauge kDatabaseQueue{"space_database_queue",
 
 // A state that has emptied must read as 0, and not keep its last count.
 template <class State>
-void set_each_state(const telemetry::Gauge& gauge, Records::Counts counts) {
+void set_each_state(const telemetry::Gauge& gauge, store::StateCounts counts) {
   boost::mp11::mp_for_each<boost::describe::describe_enumerators<State>>(
       [&](auto state) { gauge.set({{"state", state.name}}, counts[state.name]); });
 }
 
 void count_all(Records& records) {
-  set_each_state<SandboxState>(kSandboxCount, records.count_sandboxes());
-  Records::Counts operations = records.count_open_operations();
+  set_each_state<SandboxState>(kSandboxCount, records.sandboxes.count_by_state());
+  store::StateCounts operations = records.operations.count_open_by_state();
   for (const char* state : {"queued", "running"})
     kOperationQueue.set({{"state", state}}, operations[state]);
-  kBuildQueue.set({}, std::ssize(records.unfinished_builds()));
-  Records::Counts slots{{"ready", 0}, {"warming", 0}};
-  for (const Slot& slot : records.slots())
+  kBuildQueue.set({}, std::ssize(records.builds.list_unfinished()));
+  store::StateCounts slots{{"ready", 0}, {"warming", 0}};
+  for (const Slot& slot : records.slots.list())
     slots[slot.is_ready ? "ready" : "warming"] += slot.pool_id ? 1 : 0;
   for (const auto& [state, count] : slots) kPoolSlots.set({{"state", state}}, count);
-  Records::Counts nodes;
-  for (const Node& node : records.nodes()) nodes[name_of(node.state)] += node.is_terminated ? 0 : 1;
+  store::StateCounts nodes;
+  for (const Node& node : records.nodes.list())
+    nodes[name_of(node.state)] += node.is_terminated ? 0 : 1;
   set_each_state<NodeState>(kNodeCount, nodes);
 }
 
@@ -42,11 +43,11 @@ void count_all(Records& records) {
 
 Task<std::vector<Sandbox>> Overview::sandboxes(std::string after, size_t limit) {
   co_return co_await store_.read(
-      [&](Records& records) { return records.all_sandboxes(after, limit); });
+      [&](Records& records) { return records.sandboxes.list_all(after, limit); });
 }
 
 Task<Sandbox> Overview::sandbox(SandboxId id) {
-  auto found = co_await store_.read([&](Records& records) { return records.sandbox(id); });
+  auto found = co_await store_.read([&](Records& records) { return records.sandboxes.find(id); });
   if (!found || found->state == SandboxState::deleted)
     throw Error(Code::not_found, "there is no sandbox ", id);
   co_return std::move(*found);
@@ -54,22 +55,22 @@ Task<Sandbox> Overview::sandbox(SandboxId id) {
 
 Task<std::vector<Operation>> Overview::operations(std::string after, size_t limit) {
   co_return co_await store_.read(
-      [&](Records& records) { return records.all_operations(after, limit); });
+      [&](Records& records) { return records.operations.list_all(after, limit); });
 }
 
 Task<Operation> Overview::operation(OperationId id) {
-  auto found = co_await store_.read([&](Records& records) { return records.operation(id); });
+  auto found = co_await store_.read([&](Records& records) { return records.operations.find(id); });
   if (!found) throw Error(Code::not_found, "there is no operation ", id);
   co_return std::move(*found);
 }
 
 Task<> Overview::record(AuditEvent event) {
-  co_await store_.write([&](Records& records) { records.save(event); });
+  co_await store_.write([&](Records& records) { records.audit.save(event); });
 }
 
 Task<std::vector<AuditEvent>> Overview::audit_events(store::Position after, size_t limit) {
   co_return co_await store_.read(
-      [&](Records& records) { return records.audit_events(after, limit); });
+      [&](Records& records) { return records.audit.list(after, limit); });
 }
 
 Task<> Overview::export_gauges() {

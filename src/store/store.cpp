@@ -120,7 +120,7 @@ Store::Store(const std::string& location, Job guard) {
   std::unique_ptr<Connection> first = open_database(location);
   migrate(*first);
   first->begin(Connection::Access::write);
-  Records{*first}.count_sandboxes_if_uncounted();
+  Records{*first}.quotas.count_sandboxes_if_uncounted();
   first->run_script("COMMIT");
   writer_ = std::make_unique<Lane>(std::move(first), Connection::Access::write, std::move(guard));
   reader_ = std::make_unique<Lane>(open_database(location), Connection::Access::read, nullptr);

@@ -31,7 +31,7 @@ Org org_named(const std::string& name) { return {OrgId::generate(), name, name, 
 Task<> save_org(Store& store, std::string name, bool then_fail) {
   try {
     co_await store.write([&](Records& records) {
-      records.save(org_named(name));
+      records.orgs.save(org_named(name));
       if (then_fail) throw Error(Code::conflict, "changed my mind");
     });
     EXPECT_FALSE(then_fail);
@@ -50,7 +50,7 @@ TEST(Store, AFailedWriteLeavesNothingAndSparesItsBatch) {
   });
   run([&]() -> Task<> {
     Store reopened{database.location()};
-    const auto orgs = co_await reopened.read([](Records& records) { return records.orgs(); });
+    const auto orgs = co_await reopened.read([](Records& records) { return records.orgs.list(); });
     EXPECT_EQ(orgs.size(), 50);
     for (const Org& org : orgs) EXPECT_EQ(std::stoi(org.name) % 2, 0);
   });
@@ -59,9 +59,9 @@ TEST(Store, AFailedWriteLeavesNothingAndSparesItsBatch) {
 Task<> save_org_twice(Store& store, std::string name, std::vector<std::string>& refusals) {
   try {
     co_await store.write([&](Records& records) {
-      records.save_setting(name, "saved");
-      records.save(org_named(name));
-      records.save(org_named(name));  // A slug is unique.
+      records.settings.save(name, "saved");
+      records.orgs.save(org_named(name));
+      records.orgs.save(org_named(name));  // A slug is unique.
     });
   } catch (const Error& error) {
     refusals.emplace_back(error.what());
@@ -82,8 +82,8 @@ TEST(Store, AStatementThatTheDatabaseRefusesFailsItsOwnWriteAlone) {
     EXPECT_THAT(refusals, testing::SizeIs(20));
     EXPECT_THAT(refusals, testing::Each(testing::HasSubstr("slug")));
     co_await store.read([](Records& records) {
-      EXPECT_EQ(records.orgs().size(), 20);
-      EXPECT_FALSE(records.setting("bad"));
+      EXPECT_EQ(records.orgs.list().size(), 20);
+      EXPECT_FALSE(records.settings.find("bad"));
     });
   });
 }
@@ -93,9 +93,9 @@ TEST(Store, AWriteOfManyStatementsIsKeptWhole) {
   run([&]() -> Task<> {
     Store store{database.location()};
     co_await store.write([](Records& records) {
-      for (int i = 0; i < 600; ++i) records.save(org_named(cat(i)));
+      for (int i = 0; i < 600; ++i) records.orgs.save(org_named(cat(i)));
     });
-    co_await store.read([](Records& records) { EXPECT_EQ(records.orgs().size(), 600); });
+    co_await store.read([](Records& records) { EXPECT_EQ(records.orgs.list().size(), 600); });
   });
 }
 
@@ -106,9 +106,9 @@ TEST(Store, ATransactionReadsWhatItHasWrittenDeletedAndUndone) {
   db->begin(Connection::Access::write);
   Records records{*db};
   Org org = org_named("first");
-  const auto name = [&] { return records.org(org.id).value_or(Org{}).name; };
+  const auto name = [&] { return records.orgs.find(org.id).value_or(Org{}).name; };
   EXPECT_EQ(name(), "");
-  records.save(org);
+  records.orgs.save(org);
   EXPECT_EQ(name(), "first");
   db->post("SAVEPOINT job", {});
   db->post("UPDATE orgs SET name = 'second'", {});
@@ -137,9 +137,10 @@ TEST(Store, RecordsOfTheFirstSchemaOpenWhole) {
 
   migrate(db);
   Records records{db};
-  const Sandbox sandbox = records.sandbox(id).value();
+  const Sandbox sandbox = records.sandboxes.find(id).value();
   EXPECT_EQ(sandbox.spec.template_ref, "seed:latest");
-  EXPECT_EQ(next_step(sandbox.state, records.open_operations(id), false, now()).step, Step::create);
+  EXPECT_EQ(next_step(sandbox.state, records.operations.open_for(id), false, now()).step,
+            Step::create);
 }
 
 TEST(Store, TheSandboxesOfAnOlderSchemaAreCounted) {
@@ -156,7 +157,7 @@ TEST(Store, TheSandboxesOfAnOlderSchemaAreCounted) {
   run([&]() -> Task<> {
     Store store{database.location()};
     const ResourceUsage held =
-        co_await store.read([&](Records& records) { return records.tally(org); });
+        co_await store.read([&](Records& records) { return records.quotas.sandbox_usage(org); });
     const ResourceUsage expected{
         .sandboxes = 2, .vcpu = 1, .memory_mib = 512, .storage_mib = 20480};
     EXPECT_EQ(held, expected);
@@ -165,7 +166,8 @@ TEST(Store, TheSandboxesOfAnOlderSchemaAreCounted) {
 
 Task<> count_up(Store& store) {
   co_await store.write([](Records& records) {
-    records.save_setting("count", cat(std::stoi(records.setting("count").value_or("0")) + 1));
+    records.settings.save("count",
+                          cat(std::stoi(records.settings.find("count").value_or("0")) + 1));
   });
 }
 
@@ -175,7 +177,8 @@ TEST(Store, TheWritesOfSeveralServersRunOneAfterAnother) {
     Store one{database.location()};
     Store other{database.location()};
     for (int i = 0; i < 50; ++i) co_await both(count_up(one), count_up(other));
-    EXPECT_EQ(co_await one.read([](Records& records) { return records.setting("count"); }), "100");
+    EXPECT_EQ(co_await one.read([](Records& records) { return records.settings.find("count"); }),
+              "100");
   });
 }
 
@@ -190,7 +193,8 @@ TEST(Store, ALeaderWhoHasBeenReplacedWritesNothing) {
     co_await leadership.resign(term);
     EXPECT_GT(co_await leadership.until_elected(), term);
     EXPECT_THROW(co_await count_up(leaders), Error);
-    EXPECT_EQ(co_await store.read([](Records& records) { return records.setting("count"); }), "1");
+    EXPECT_EQ(co_await store.read([](Records& records) { return records.settings.find("count"); }),
+              "1");
   });
 }
 
@@ -200,12 +204,12 @@ TEST(Store, TextThatIsNotUtf8FindsNothingAndNamesSortByTheirBytes) {
   migrate(*db);
   Records records{*db};
   const Org org = org_named("org");
-  records.save(org);
-  EXPECT_FALSE(records.org_with_slug(std::string{"org\0\xff", 5}));
+  records.orgs.save(org);
+  EXPECT_FALSE(records.orgs.find_by_slug(std::string{"org\0\xff", 5}));
   for (const char* name : {"ab", "a-c", "a_a"})
-    records.save(Template{.org_id = org.id, .name = name});
+    records.templates.save(Template{.org_id = org.id, .name = name});
   std::string order;
-  for (const Template& each : records.templates(org.id, "", 10)) order += each.name + ' ';
+  for (const Template& each : records.templates.list(org.id, "", 10)) order += each.name + ' ';
   EXPECT_EQ(order, "a-c a_a ab ");
 }
 
@@ -216,23 +220,23 @@ TEST(Store, PurgeDropsOnlyWhatIsLongDeleted) {
   migrate(db);
   Records records{db};
   const Org org = org_named("org");
-  records.save(org);
+  records.orgs.save(org);
   const auto add = [&](SandboxState state, Duration age) {
     const Sandbox sandbox{
         .id = SandboxId::generate(), .org_id = org.id, .state = state, .updated_at = now() - age};
     const Operation operation{
         .id = OperationId::generate(), .org_id = org.id, .sandbox_id = sandbox.id};
-    records.save(sandbox);
-    records.save(operation);
+    records.sandboxes.save(sandbox);
+    records.operations.save(operation);
     return operation.id;
   };
   const OperationId old = add(SandboxState::deleted, 2h);
   const OperationId recent = add(SandboxState::deleted, 0h);
   const OperationId alive = add(SandboxState::running, 2h);
   records.purge(now(), now() - 1h);
-  EXPECT_FALSE(records.operation(old));
-  EXPECT_TRUE(records.operation(recent));
-  EXPECT_TRUE(records.operation(alive));
+  EXPECT_FALSE(records.operations.find(old));
+  EXPECT_TRUE(records.operations.find(recent));
+  EXPECT_TRUE(records.operations.find(alive));
 }
 
 TEST(Store, MigrationsApplyOnceInOrderAndAllOrNothing) {

@@ -12,12 +12,12 @@ namespace {
 constexpr const char* kRootEmail = "root@local";
 
 Org require_org(Records& records, const OrgId& id) {
-  if (auto org = records.org(id)) return *org;
+  if (auto org = records.orgs.find(id)) return *org;
   throw Error(Code::not_found, "there is no organisation ", id);
 }
 
 User require_user(Records& records, const UserId& id) {
-  if (auto user = records.user(id)) return *user;
+  if (auto user = records.users.find(id)) return *user;
   throw Error(Code::not_found, "there is no user ", id);
 }
 
@@ -59,9 +59,9 @@ Cluster found_cluster(Records& records) {
   const Time time = now();
   const Org org{OrgId::generate(), "Default", "default", time, time};
   const Cluster cluster{new_uuid(), "space", org.id, new_secret(), time};
-  records.save(org);
-  records.save(cluster);
-  records.save(User{
+  records.orgs.save(org);
+  records.cluster.save(cluster);
+  records.users.save(User{
       UserId::generate(), org.id, kRootEmail, "root", Role::organization_admin, {}, time, time});
   return cluster;
 }
@@ -71,19 +71,20 @@ Cluster found_cluster(Records& records) {
 Task<std::string> Accounts::bootstrap(std::string known_key,
                                       std::optional<std::string> root_password) {
   cluster_ = co_await store_.write([&](Records& records) {
-    const std::optional<Cluster> existing = records.cluster();
+    const std::optional<Cluster> existing = records.cluster.find();
     const Cluster cluster = existing ? *existing : found_cluster(records);
-    User root = referenced(records.user_with_email(kRootEmail));
+    User root = referenced(records.users.find_by_email(kRootEmail));
     if (root_password && !password_matches(*root_password, root.password_hash.value_or(""))) {
       root.password_hash = hash_password(*root_password);
       root.updated_at = now();
-      records.save(root);
-      records.end_logins_of(root);
+      records.users.save(root);
+      records.logins.remove_all_for(root);
     }
-    if (const auto key = records.key_with_secret(sha256_hex(known_key)); !key || key->revoked_at) {
+    if (const auto key = records.api_keys.find_by_secret(sha256_hex(known_key));
+        !key || key->revoked_at) {
       // Servers that start together have agreed on one beforehand.
       if (key || known_key.size() != new_secret().size()) known_key = new_secret();
-      records.save(
+      records.api_keys.save(
           new_key(root, "space up", known_key, {Surface::native, Surface::ecw, Surface::admin}));
     }
     return cluster;
@@ -99,9 +100,9 @@ Task<Org> Accounts::create_org(std::string name, std::optional<std::string> slug
     throw invalid_field("slug", "must be up to 128 lower-case letters, digits and single hyphens");
   }
   co_await store_.write([&](Records& records) {
-    if (records.org_with_slug(org.slug))
+    if (records.orgs.find_by_slug(org.slug))
       throw Error(Code::conflict, "the slug ", quote(org.slug), " is taken");
-    records.save(org);
+    records.orgs.save(org);
   });
   co_return org;
 }
@@ -111,7 +112,7 @@ Task<Org> Accounts::org(OrgId id) {
 }
 
 Task<std::vector<Org>> Accounts::orgs() {
-  return store_.read([](Records& records) { return records.orgs(); });
+  return store_.read([](Records& records) { return records.orgs.list(); });
 }
 
 Task<Org> Accounts::rename_org(OrgId id, std::string name) {
@@ -119,7 +120,7 @@ Task<Org> Accounts::rename_org(OrgId id, std::string name) {
     Org org = require_org(records, id);
     org.name = checked_name("name", name);
     org.updated_at = now();
-    records.save(org);
+    records.orgs.save(org);
     return org;
   });
 }
@@ -141,16 +142,16 @@ Task<User> Accounts::create_user(OrgId org, NewUser request) {
   user.password_hash = co_await hash_new_password(std::move(request.password));
   co_await store_.write([&](Records& records) {
     require_org(records, org);
-    if (records.user_with_email(email))
+    if (records.users.find_by_email(email))
       throw Error(Code::conflict, quote(email), " has an account already");
-    records.save(user);
+    records.users.save(user);
   });
   co_return user;
 }
 
 Task<std::vector<User>> Accounts::users(OrgId org) {
   return store_.read([org = std::move(org)](Records& records) {
-    return records.users_of(require_org(records, org).id);
+    return records.users.list(require_org(records, org).id);
   });
 }
 
@@ -168,10 +169,10 @@ Task<User> Accounts::change_user(UserId id, UserChange change) {
     if (change.display_name) user.display_name = checked_name("display_name", *change.display_name);
     if (hash) {
       user.password_hash = hash;
-      records.end_logins_of(user);
+      records.logins.remove_all_for(user);
     }
     user.updated_at = now();
-    records.save(user);
+    records.users.save(user);
     return user;
   });
   if (hash) revocations_.notify_all();
@@ -182,7 +183,7 @@ Task<User> Accounts::remove_user(UserId id) {
   User removed = co_await store_.write([&](Records& records) {
     User user = require_user(records, id);
     refuse_if_root(user);
-    records.remove(user);
+    records.users.remove(user);
     return user;
   });
   revocations_.notify_all();
@@ -193,12 +194,12 @@ Task<Accounts::IssuedKey> Accounts::create_key(OrgId org, UserId user, std::stri
                                                std::vector<Surface> surfaces) {
   co_return co_await store_.write([&](Records& records) {
     require_org(records, org);
-    const std::optional<User> owner = records.user(user);
+    const std::optional<User> owner = records.users.find(user);
     if (!owner || owner->org_id != org)
       throw invalid_field("user_id", "must name a user of organisation ", org);
     const std::string secret = new_secret();
     const ApiKey key = new_key(*owner, checked_name("name", name), secret, surfaces);
-    records.save(key);
+    records.api_keys.save(key);
     return IssuedKey{key, secret, owner->email};
   });
 }
@@ -206,9 +207,9 @@ Task<Accounts::IssuedKey> Accounts::create_key(OrgId org, UserId user, std::stri
 Task<std::vector<Accounts::IssuedKey>> Accounts::keys(OrgId org, bool include_revoked) {
   co_return co_await store_.read([&](Records& records) {
     std::vector<IssuedKey> listed;
-    for (const ApiKey& key : records.keys_of(require_org(records, org).id)) {
+    for (const ApiKey& key : records.api_keys.list(require_org(records, org).id)) {
       if (key.revoked_at && !include_revoked) continue;
-      listed.push_back({key, "", referenced(records.user(key.created_by)).email});
+      listed.push_back({key, "", referenced(records.users.find(key.created_by)).email});
     }
     return listed;
   });
@@ -216,12 +217,12 @@ Task<std::vector<Accounts::IssuedKey>> Accounts::keys(OrgId org, bool include_re
 
 Task<> Accounts::revoke_key(OrgId org, KeyId id) {
   co_await store_.write([&](Records& records) {
-    std::optional<ApiKey> key = records.key(id);
+    std::optional<ApiKey> key = records.api_keys.find(id);
     if (!key || key->org_id != org) throw Error(Code::not_found, "there is no key ", id);
     if (key->revoked_at) return;
     key->revoked_at = key->updated_at = now();
-    records.save(*key);
-    records.end_tokens_without_issuer(org);
+    records.api_keys.save(*key);
+    records.token_grants.revoke_without_issuer(org);
   });
   revocations_.notify_all();
 }

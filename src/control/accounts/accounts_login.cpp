@@ -18,10 +18,11 @@ Task<Principal> Accounts::authenticate(std::string_view token, Surface surface) 
   std::optional<ApiKey> key;
   const std::optional<User> user =
       co_await store_.read([&](Records& records) -> std::optional<User> {
-        key = records.key_with_secret(hash);
-        if (key) return key->revoked_at ? std::nullopt : records.user(key->created_by);
-        const auto login = records.login(hash);
-        return login && login->expires_at > now() ? records.user(login->user_id) : std::nullopt;
+        key = records.api_keys.find_by_secret(hash);
+        if (key) return key->revoked_at ? std::nullopt : records.users.find(key->created_by);
+        const auto login = records.logins.find(hash);
+        return login && login->expires_at > now() ? records.users.find(login->user_id)
+                                                  : std::nullopt;
       });
   if (!user) throw Error(Code::unauthorized, "the token is unknown, expired or revoked");
   if (key && std::ranges::count(key->surfaces, surface) == 0) {
@@ -50,12 +51,12 @@ Task<Principal> Accounts::federate(Principal caller, std::string subject_org,
   const std::string slug =
       "federated:" + sha256_hex(cat(caller.org(), '\0', subject_org, '\0', subject_user));
   std::optional<Org> org =
-      co_await store_.read([&](Records& records) { return records.org_with_slug(slug); });
+      co_await store_.read([&](Records& records) { return records.orgs.find_by_slug(slug); });
   if (!org) {
     org = co_await store_.write([&](Records& records) {
-      if (!records.org_with_slug(slug))
-        records.save(Org{OrgId::generate(), subject_org, slug, now(), now(), caller.org()});
-      return records.org_with_slug(slug);
+      if (!records.orgs.find_by_slug(slug))
+        records.orgs.save(Org{OrgId::generate(), subject_org, slug, now(), now(), caller.org()});
+      return records.orgs.find_by_slug(slug);
     });
   }
   caller.subject = org->id;
@@ -66,17 +67,18 @@ Task<bool> Accounts::is_credential(std::string text) {
   if (text.starts_with(kE2bKeyPrefix)) text.erase(0, kE2bKeyPrefix.size());
   if (text.size() != 64) co_return false;
   const std::string hash = sha256_hex(text);
-  co_return co_await store_.read(
-      [&](Records& records) { return records.key_with_secret(hash) || records.login(hash); });
+  co_return co_await store_.read([&](Records& records) {
+    return records.api_keys.find_by_secret(hash) || records.logins.find(hash);
+  });
 }
 
 Task<> Accounts::note_use(KeyId id) {
   try {
     co_await store_.write([&](Records& records) {
-      std::optional<ApiKey> key = records.key(id);
+      std::optional<ApiKey> key = records.api_keys.find(id);
       if (!key) return;  // Its user has just been deleted.
       key->last_used_at = now();
-      records.save(*key);
+      records.api_keys.save(*key);
     });
   } catch (const Error& error) {
     // A full disk must not lock everyone out, or no one could delete anything.
@@ -98,7 +100,7 @@ Task<Accounts::LoggedIn> Accounts::log_in(std::string email, std::string passwor
   check_text("email", email, 512);
   throttle_.admit(email, now());
   const std::optional<User> user =
-      co_await store_.read([&](Records& records) { return records.user_with_email(email); });
+      co_await store_.read([&](Records& records) { return records.users.find_by_email(email); });
   bool matches = false;
   Task<> checking = run_blocking([&] {
     if (user && user->password_hash) {
@@ -115,16 +117,16 @@ Task<Accounts::LoggedIn> Accounts::log_in(std::string email, std::string passwor
   throttle_.forgive(email);
   const std::string token = new_secret();
   co_return co_await store_.write([&](Records& records) {
-    if (records.user(user->id).value_or(User{}).password_hash != user->password_hash)
+    if (records.users.find(user->id).value_or(User{}).password_hash != user->password_hash)
       throw Error(Code::unauthorized, "the password has just been changed");
-    records.save(Login{sha256_hex(token), user->id, now() + kLoginLifetime});
-    return LoggedIn{token, *user, store::referenced(records.org(user->org_id))};
+    records.logins.save(Login{sha256_hex(token), user->id, now() + kLoginLifetime});
+    return LoggedIn{token, *user, store::referenced(records.orgs.find(user->org_id))};
   });
 }
 
 Task<> Accounts::log_out(std::string_view token) {
   const std::string hash = sha256_hex(token);
-  co_await store_.write([&](Records& records) { records.end_login(hash); });
+  co_await store_.write([&](Records& records) { records.logins.remove(hash); });
   revocations_.notify_all();
 }
 

@@ -7,11 +7,11 @@ using store::Records;
 void Quotas::require_room(Records& records, const OrgId& org, const ResourceUsage& more) const {
   constexpr int64_t kQueuesInAll = 4;
   if (more == ResourceUsage{}) return;
-  const OrgId principal = records.principal_of(org);
-  const Quota limits = records.quota(principal).or_else(defaults_);
-  ResourceUsage held = records.tally(principal);
+  const OrgId principal = records.orgs.principal_of(org);
+  const Quota limits = records.quotas.get(principal).or_else(defaults_);
+  ResourceUsage held = records.quotas.sandbox_usage(principal);
   if (limits.storage_mib && more.storage_mib > 0)
-    held.storage_mib += records.other_storage_mib(principal);
+    held.storage_mib += records.quotas.other_storage_mib(principal);
   limits.require_room(held, more);
 
   if (more.starting <= 0) return;
@@ -20,7 +20,7 @@ void Quotas::require_room(Records& records, const OrgId& org, const ResourceUsag
         .with("reason", "queue_full");
   };
   if (held.starting >= queue_limit_) throw full(held.starting, " of the organisation's sandboxes");
-  if (const int64_t all = records.sandboxes_starting(); all >= kQueuesInAll * queue_limit_)
+  if (const int64_t all = records.quotas.count_starting(); all >= kQueuesInAll * queue_limit_)
     throw full(all, " sandboxes");
 }
 
@@ -36,11 +36,11 @@ std::optional<Error> Quotas::refusal(Records& records, const OrgId& org,
 }
 
 Quotas::QuotaStatus Quotas::status_of(Records& records, const OrgId& org) const {
-  if (!records.org(org)) throw Error(Code::not_found, "there is no organisation ", org);
-  const OrgId principal = records.principal_of(org);
-  return {
-      records.tally(principal) + ResourceUsage{.storage_mib = records.other_storage_mib(principal)},
-      records.quota(principal).or_else(defaults_)};
+  if (!records.orgs.find(org)) throw Error(Code::not_found, "there is no organisation ", org);
+  const OrgId principal = records.orgs.principal_of(org);
+  return {records.quotas.sandbox_usage(principal) +
+              ResourceUsage{.storage_mib = records.quotas.other_storage_mib(principal)},
+          records.quotas.get(principal).or_else(defaults_)};
 }
 
 Task<Quotas::QuotaStatus> Quotas::status(OrgId org) {
@@ -50,7 +50,7 @@ Task<Quotas::QuotaStatus> Quotas::status(OrgId org) {
 Task<Quotas::QuotaStatus> Quotas::set(OrgId org, Quota quota) {
   validate(quota);
   co_return co_await store_.write([&](Records& records) {
-    if (records.org(org)) records.save_quota(org, quota);
+    if (records.orgs.find(org)) records.quotas.save(org, quota);
     return status_of(records, org);
   });
 }

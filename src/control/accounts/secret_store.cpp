@@ -16,11 +16,12 @@ constexpr const char* kJoinToken = "join token";
 
 Task<std::string> SecretStore::get(std::string name, std::function<std::string()> make) {
   std::optional<std::string> sealed =
-      co_await store_.read([&](Records& records) { return records.setting(name); });
+      co_await store_.read([&](Records& records) { return records.settings.find(name); });
   if (!sealed) {
     sealed = co_await store_.write([&](Records& records) {
-      if (!records.setting(name)) records.save_setting(name, sealer_.seal_setting(name, make()));
-      return records.setting(name);
+      if (!records.settings.find(name))
+        records.settings.save(name, sealer_.seal_setting(name, make()));
+      return records.settings.find(name);
     });
   }
   if (auto value = sealer_.unseal_setting(name, sealed.value())) co_return std::move(*value);
@@ -31,7 +32,7 @@ Task<std::string> SecretStore::get(std::string name, std::function<std::string()
 
 Task<> SecretStore::put(std::string name, std::string value) {
   co_await store_.write(
-      [&](Records& records) { records.save_setting(name, sealer_.seal_setting(name, value)); });
+      [&](Records& records) { records.settings.save(name, sealer_.seal_setting(name, value)); });
 }
 
 Task<std::string> SecretStore::join_token() { return get(kJoinToken, new_secret); }

@@ -40,17 +40,19 @@ Task<std::string> SignedTokens::issue(TokenPurpose purpose, std::string resource
                                       Issuer issuer) {
   const TokenGrant grant{resource_id, issuer};
   const bool is_on_record = co_await store_.read([&](Records& records) {
-    return std::ranges::count(records.grants_for(resource_id), issuer, &TokenGrant::issuer) > 0;
+    return std::ranges::count(records.token_grants.valid_for(resource_id), issuer,
+                              &TokenGrant::issuer) > 0;
   });
-  if (!is_on_record) co_await store_.write([&](Records& records) { records.save(grant); });
+  if (!is_on_record)
+    co_await store_.write([&](Records& records) { records.token_grants.save(grant); });
   co_return sign(purpose, grant);
 }
 
 Task<> SignedTokens::guard(Check check, Task<> work) {
   // A watch of no sandbox hears only the news that concerns all, such as a revocation.
   ChangeNotifier::Watch watch{changes_, SandboxId{}};
-  const std::vector<TokenGrant> grants =
-      co_await store_.read([&](Records& records) { return records.grants_for(check.resource_id); });
+  const std::vector<TokenGrant> grants = co_await store_.read(
+      [&](Records& records) { return records.token_grants.valid_for(check.resource_id); });
   const std::optional<TokenGrant> shown = find_shown(check.purpose, grants, check.is_shown);
   if (!shown) throw Error{check.refusal};
   co_await race(std::move(work), refuse_once_ended(watch, *shown, check.refusal));
@@ -58,7 +60,7 @@ Task<> SignedTokens::guard(Check check, Task<> work) {
 
 Task<> SignedTokens::refuse_once_ended(ChangeNotifier::Watch& watch, TokenGrant grant,
                                        Error refusal) {
-  const auto has_ended = [&](Records& records) { return !records.is_valid(grant); };
+  const auto has_ended = [&](Records& records) { return !records.token_grants.is_valid(grant); };
   co_await until_changed_to(store_, watch, has_ended);
   throw Error{refusal};
 }
@@ -70,8 +72,8 @@ Task<std::optional<SandboxId>> SignedTokens::find_sandbox(IsShown is_shown, std:
 }
 
 Task<> SignedTokens::search_sandboxes(const IsShown& is_shown, std::optional<TokenGrant>& found) {
-  const std::vector<TokenGrant> grants =
-      co_await store_.read([](Records& records) { return records.grants_for_sandboxes(); });
+  const std::vector<TokenGrant> grants = co_await store_.read(
+      [](Records& records) { return records.token_grants.valid_for_all_sandboxes(); });
   found = co_await offload([&] { return find_shown(TokenPurpose::envd, grants, is_shown); });
 }
 

@@ -15,7 +15,7 @@ bool is_plain_name(std::string_view name) {
 }
 
 Credential require(Records& records, const OrgId& org, const CredentialId& id) {
-  if (auto credential = records.credential(org, id)) return *credential;
+  if (auto credential = records.credentials.find(org, id)) return *credential;
   throw Error(Code::not_found, "there is no credential reference ", id);
 }
 
@@ -57,7 +57,7 @@ Task<CredentialId> Credentials::create(OrgId org, std::string request_id, Creden
 
   const std::string id = co_await store_.write([&](Records& records) {
     return once(records, org, key, request, [&] {
-      const std::vector<Credential> others = records.credentials_of(org);
+      const std::vector<Credential> others = records.credentials.list(org);
       if (others.size() >= kMaxCredentials)
         throw Error(Code::conflict, "the organisation has ", kMaxCredentials,
                     " credential references, which is the limit");
@@ -66,7 +66,7 @@ Task<CredentialId> Credentials::create(OrgId org, std::string request_id, Creden
           }))
         throw Error(Code::conflict, "there is a credential named ", quote(*spec.name),
                     " already: rotate or delete it");
-      records.save(credential);
+      records.credentials.save(credential);
       return credential.id.str();
     });
   });
@@ -78,7 +78,7 @@ Task<CredentialId> Credentials::implicit(OrgId org, std::string text) {
       uuid_of_compact('c', 'c' + sealer_.fingerprint(cat(org, text)).substr(0, 32)).value());
   const Credential credential{id, org, {.is_implicit = true}, sealer_.seal(id, text), now(), now()};
   co_await store_.write([&](Records& records) {
-    const std::vector<Credential> others = records.credentials_of(org);
+    const std::vector<Credential> others = records.credentials.list(org);
     SecretSealer::fill_in(text, [&](const std::string& name) {
       if (std::ranges::none_of(others, [&](const Credential& other) {
             return SecretSealer::may_be_named(other, name);
@@ -86,14 +86,14 @@ Task<CredentialId> Credentials::implicit(OrgId org, std::string text) {
         throw Error(Code::invalid_argument, "there is no secret ", quote(name));
       return name;
     });
-    records.save(credential);
+    records.credentials.save(credential);
   });
   co_return id;
 }
 
 Task<std::vector<Credential>> Credentials::list(OrgId org) {
   return store_.read(
-      [org = std::move(org)](Records& records) { return records.credentials_of(org); });
+      [org = std::move(org)](Records& records) { return records.credentials.list(org); });
 }
 
 Task<Credential> Credentials::rotate(OrgId org, CredentialId id, std::string secret,
@@ -107,7 +107,7 @@ Task<Credential> Credentials::rotate(OrgId org, CredentialId id, std::string sec
     credential.spec.version = credential.spec.version.value_or(1) + 1;
     if (metadata) credential.spec.metadata = metadata;
     credential.updated_at = now();
-    records.save(credential);
+    records.credentials.save(credential);
     return credential;
   });
   co_await egress_.refresh_all();
@@ -117,10 +117,10 @@ Task<Credential> Credentials::rotate(OrgId org, CredentialId id, std::string sec
 Task<> Credentials::remove(OrgId org, CredentialId id) {
   co_await store_.write([&](Records& records) {
     const Credential credential = require(records, org, id);
-    if (const auto user = records.user_of(credential))
+    if (const auto user = records.credentials.find_dependent(credential))
       throw Error(Code::failed_precondition, "the network policy of ", *user,
                   " names this credential");
-    records.remove(credential);
+    records.credentials.remove(credential);
   });
   co_await egress_.refresh_all();  // An implicit one may have named it.
 }

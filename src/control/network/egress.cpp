@@ -26,7 +26,7 @@ void Egress::admit(Records& records, const OrgId& org, std::optional<json::value
   for (size_t index = 0; const CredentialRule& rule : policy.credential_rules) {
     const std::string field = cat("network_policy.network_credential_rules[", index++, ']');
     for (const auto& [header, id] : rule.headers) {
-      const std::optional<Credential> credential = records.credential(org, id);
+      const std::optional<Credential> credential = records.credentials.find(org, id);
       if (!credential)
         throw invalid_field(field, "names the credential reference ", id, ", which does not exist");
       if (!credential->may_go_to(rule.host))
@@ -58,21 +58,21 @@ Task<gateway::EgressConfig> Egress::config_of(const Sandbox& sandbox, bool& inte
   co_await store_.read([&](Records& records) {
     charter.policy = policy->document();
     intercepts = policy->intercepts;
-    const Org org = store::referenced(records.org(sandbox.org_id));
+    const Org org = store::referenced(records.orgs.find(sandbox.org_id));
     json::array& firewall = charter.firewall.emplace_array();
-    for (const FirewallRule& rule : records.firewall_rules()) {
+    for (const FirewallRule& rule : records.firewall_rules.list()) {
       if (!rule.org_id || rule.org_id == org.federated_by.value_or(org.id))
         firewall.push_back(rule.destination);
     }
     for (const CredentialRule& rule : policy->credential_rules) {
       for (const auto& [header, reference] : rule.headers) {
-        if (auto credential = records.credential(org.id, reference))
+        if (auto credential = records.credentials.find(org.id, reference))
           credentials.push_back(std::move(*credential));
       }
     }
     if (std::ranges::any_of(
             credentials, [](const Credential& each) { return each.spec.is_implicit.has_value(); }))
-      named = records.credentials_of(org.id);
+      named = records.credentials.list(org.id);
   });
   if (credentials.empty()) co_return charter;
   co_await offload([&] {
@@ -120,7 +120,8 @@ Task<> Egress::refresh(Location node) {
 }
 
 Task<gateway::Report> Egress::report(SandboxId id, bool with_log) {
-  const auto sandbox = co_await store_.read([&](Records& records) { return records.sandbox(id); });
+  const auto sandbox =
+      co_await store_.read([&](Records& records) { return records.sandboxes.find(id); });
   if (!sandbox || !fleet_.is_node(sandbox->node_id)) co_return gateway::Report{};
   co_return co_await fleet_.ask(sandbox->node_id, node::ReportEgress{id, with_log});
 }

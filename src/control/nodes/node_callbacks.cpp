@@ -14,7 +14,7 @@ using store::Records;
 namespace {
 
 Build build_on(Records& records, const BuildId& id, const Location& node) {
-  const std::optional<Build> build = records.build(id);
+  const std::optional<Build> build = records.builds.find(id);
   if (!build || build->node_id != node || build->has_ended())
     throw Error(Code::not_found, "this node has no build ", id);
   return *build;
@@ -27,7 +27,7 @@ bool belongs_on(Records& records, Sandbox& sandbox, const Location& node) {
       sandbox.state != SandboxState::suspended) {
     sandbox.node_id = node;
     ++sandbox.generation;
-    records.save(sandbox);
+    records.sandboxes.save(sandbox);
   }
   return sandbox.node_id == node;
 }
@@ -54,8 +54,8 @@ node::HeartbeatReply NodeCallbacks::reconcile_node(Records& records, const Locat
   node::HeartbeatReply reply;
   std::set<SandboxId> slots;
   for (const node::Resident& resident : residents) {
-    const std::optional<Slot> slot = records.slot(resident.id);
-    std::optional<Sandbox> sandbox = records.sandbox(resident.id);
+    const std::optional<Slot> slot = records.slots.find(resident.id);
+    std::optional<Sandbox> sandbox = records.sandboxes.find(resident.id);
     if (slot && slot->is_ready && slot->node_id == node && resident.is_current_slot) {
       slots.insert(resident.id);
     } else if (!sandbox || !belongs_on(records, *sandbox, node)) {
@@ -64,10 +64,10 @@ node::HeartbeatReply NodeCallbacks::reconcile_node(Records& records, const Locat
       reply.to_stop.push_back(resident.id);  // Its disk may hold the only copy of someone's work.
     }
   }
-  for (const Slot& slot : records.slots()) {
-    if (slot.node_id == node && !slots.contains(slot.id)) records.remove(slot);
+  for (const Slot& slot : records.slots.list()) {
+    if (slot.node_id == node && !slots.contains(slot.id)) records.slots.remove(slot);
   }
-  for (const Build& build : records.unfinished_builds()) {
+  for (const Build& build : records.builds.list_unfinished()) {
     if (build.node_id == node && std::ranges::count(report.builds, build.id) == 0)
       Builds::give_up(records, build);
   }
@@ -82,7 +82,7 @@ Task<> NodeCallbacks::serve(node::NoteEnd request, Location /*caller*/) {
 // Spares go first, and then the newest.
 Task<std::optional<SandboxId>> NodeCallbacks::serve(node::GiveUpSlot /*request*/, Location caller) {
   const auto choose = [&](Records& records) -> std::optional<Slot> {
-    std::vector<Slot> slots = records.slots();
+    std::vector<Slot> slots = records.slots.list();
     std::erase_if(slots,
                   [&](const Slot& slot) { return !slot.is_ready || slot.node_id != caller; });
     if (slots.empty()) return std::nullopt;
@@ -94,7 +94,7 @@ Task<std::optional<SandboxId>> NodeCallbacks::serve(node::GiveUpSlot /*request*/
     std::optional<Slot> slot = choose(records);
     if (!slot) return std::nullopt;
     slot->is_ready = false;
-    records.save(*slot);
+    records.slots.save(*slot);
     return slot->id;
   });
 }
@@ -109,10 +109,10 @@ Task<std::optional<node::Rules>> NodeCallbacks::serve(node::AskRules request, Lo
       return Sandbox{.id = request.id,
                      .org_id = build_on(records, network->build, caller).org_id,
                      .spec = {.network_policy = network->policy}};
-    if (auto stored = records.sandbox(request.id))
+    if (auto stored = records.sandboxes.find(request.id))
       return stored->node_id == caller ? stored : std::nullopt;
     // A slot is connected ahead of time, with nothing allowed.
-    return records.slot(request.id) ? std::optional{Sandbox{.id = request.id}} : std::nullopt;
+    return records.slots.find(request.id) ? std::optional{Sandbox{.id = request.id}} : std::nullopt;
   });
   if (!sandbox) co_return std::nullopt;
   co_return co_await core_.egress.rules_for(*sandbox, request.known_digest);
@@ -121,24 +121,24 @@ Task<std::optional<node::Rules>> NodeCallbacks::serve(node::AskRules request, Lo
 Task<std::vector<SnapshotId>> NodeCallbacks::serve(node::WantedSnapshots /*request*/,
                                                    Location /*caller*/) {
   const auto wanted =
-      co_await core_.store.read([](Records& records) { return records.wanted_snapshots(); });
+      co_await core_.store.read([](Records& records) { return records.snapshots.ids_to_keep(); });
   co_return std::vector<SnapshotId>{wanted.begin(), wanted.end()};
 }
 
 Task<std::vector<std::string>> NodeCallbacks::serve(node::WantedImages request, Location caller) {
   const auto wanted = co_await core_.store.read([&](Records& records) {
     if (request.is_for_archive &&
-        std::ranges::any_of(records.unfinished_builds(),
+        std::ranges::any_of(records.builds.list_unfinished(),
                             [&](const Build& build) { return build.node_id != caller; }))
       throw Error(Code::conflict, "a build has begun on another node");
-    return records.release_digests();
+    return records.releases.all_digests();
   });
   co_return std::vector<std::string>{wanted.begin(), wanted.end()};
 }
 
 Task<std::vector<Volume>> NodeCallbacks::serve(node::WantedVolumes /*request*/,
                                                Location /*caller*/) {
-  co_return co_await core_.store.read([](Records& records) { return records.volumes(); });
+  co_return co_await core_.store.read([](Records& records) { return records.volumes.list_all(); });
 }
 
 Task<bool> NodeCallbacks::serve(node::IsAtRest request, Location /*caller*/) {
@@ -151,8 +151,9 @@ Task<std::optional<Release>> NodeCallbacks::serve(node::FindRelease request, Loc
   const auto found = co_await core_.store.read([&](Records& records) -> std::optional<Release> {
     org = build_on(records, request.build, caller).org_id;
     if (request.by == node::ReleaseBy::reference) return std::nullopt;
-    return request.by == node::ReleaseBy::source ? records.release_from(org, request.text)
-                                                 : records.release_made_by(org, request.text);
+    return request.by == node::ReleaseBy::source
+               ? records.releases.find_by_source(org, request.text)
+               : records.releases.find_by_cache_key(org, request.text);
   });
   if (request.by != node::ReleaseBy::reference) co_return found;
   co_return (co_await core_.templates.resolve(org, TemplateRef::parse(request.text))).release;
@@ -183,8 +184,8 @@ Task<> NodeCallbacks::serve(node::EndBuild request, Location caller) {
       core_.quotas.require_storage_left(records, build.org_id);
       Templates::publish(records, *release, request.tags, request.description);
     }
-    records.save(build);
-    records.save_log(build.id, request.log);
+    records.builds.save(build);
+    records.builds.save_log(build.id, request.log);
   });
   core_.templates.tidy();
 }

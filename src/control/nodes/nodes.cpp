@@ -7,14 +7,14 @@ using store::Records;
 namespace {
 
 void require_empty(Records& records, const Node& node) {
-  for (const Volume& volume : records.volumes()) {
-    if (volume.node_id == node.id &&
-        (volume.stored_generation != volume.generation || !records.users_of(volume).empty()))
+  for (const Volume& volume : records.volumes.list_all()) {
+    if (volume.node_id == node.id && (volume.stored_generation != volume.generation ||
+                                      !records.volumes.active_users(volume).empty()))
       throw Error(Code::conflict, "node ", node.name, " still has volume ", volume.id,
                   ": stop the sandboxes that have it, so that it goes to the blob store, or force "
                   "this and lose what only it has");
   }
-  const std::vector<SandboxId> held = records.sandboxes_on(node.id);
+  const std::vector<SandboxId> held = records.sandboxes.ids_on_node(node.id);
   if (!held.empty())
     throw Error(Code::conflict, "node ", node.name, " still has ", held.size(),
                 " sandboxes, such as ", held[0],
@@ -33,9 +33,9 @@ Task<std::vector<Nodes::Listed>> Nodes::list(bool with_terminated) {
     co_return listed;
   }
   co_await core_.store.read([&](Records& records) {
-    for (const Node& node : records.nodes()) {
+    for (const Node& node : records.nodes.list()) {
       if (with_terminated || !node.is_terminated)
-        listed.push_back({node, node.is_draining && records.has_machines(node.id)});
+        listed.push_back({node, node.is_draining && records.nodes.has_machines(node.id)});
     }
   });
   co_return listed;
@@ -62,7 +62,7 @@ Task<Nodes::Listed> Nodes::act(std::string which, Action action) {
     throw Error(Code::failed_precondition,
                 "this server is its own only node, so its work has nowhere else to go");
   co_await core_.store.write([&](Records& records) {
-    Node node = store::referenced(records.node(id));
+    Node node = store::referenced(records.nodes.find(id));
     using enum Action;
     if (action == terminate) require_empty(records, node);
     if (action == uncordon && node.is_draining)
@@ -70,7 +70,7 @@ Task<Nodes::Listed> Nodes::act(std::string which, Action action) {
     if (action == drain || action == undrain) node.is_draining = action == drain;
     node.is_terminated |= action == terminate || action == force_terminate;
     node.is_cordoned = node.is_terminated || (action != uncordon && action != undrain);
-    records.save(node);
+    records.nodes.save(node);
   });
   core_.bus.send(Topic::node, id.str());
   co_await core_.fleet.refresh();

@@ -8,12 +8,12 @@ namespace space::control {
 using store::Records;
 
 void Autoscaler::PoolEdits::apply(Records& records) const {
-  for (const Pool& pool : saved) records.save(pool);
-  for (const Pool& pool : removed) records.remove(pool);
+  for (const Pool& pool : saved) records.pools.save(pool);
+  for (const Pool& pool : removed) records.pools.remove(pool);
 }
 
 std::vector<PoolPolicy> Autoscaler::policies(Records& records) const {
-  std::vector<PoolPolicy> all = records.pool_policies();
+  std::vector<PoolPolicy> all = records.pools.list_policies();
   if (seed_slots_ > 0 && std::ranges::count(all, "seed", &PoolPolicy::template_name) == 0) {
     all.push_back({.org_id = managing_org_,
                    .template_name = "seed",
@@ -30,7 +30,7 @@ std::vector<std::string> Autoscaler::retained_digests(Records& records,
   if (const auto latest =
           templates_.peek(records, policy.org_id, TemplateRef::parse(policy.template_name)))
     digests.push_back(latest->release.digest);
-  for (const Release& release : records.releases_of(policy.org_id, policy.template_name)) {
+  for (const Release& release : records.releases.list(policy.org_id, policy.template_name)) {
     if (std::ssize(digests) < policy.retain_releases &&
         std::ranges::count(digests, release.digest) == 0)
       digests.push_back(release.digest);
@@ -39,7 +39,7 @@ std::vector<std::string> Autoscaler::retained_digests(Records& records,
 }
 
 Autoscaler::PoolEdits Autoscaler::plan(Records& records, const Demand& demand) const {
-  PoolEdits changes{.removed = records.pools()};
+  PoolEdits changes{.removed = records.pools.list()};
   for (const PoolPolicy& policy : policies(records)) {
     for (int64_t most = policy.max_ready_slots;
          const std::string& digest : retained_digests(records, policy)) {

@@ -30,7 +30,7 @@ template <class Record>
 Task<Release> Pools::identify(Subject subject, Record& record) {
   validate(subject.resources);
   validate(record);
-  if (!co_await store_.read([&](Records& records) { return records.org(subject.org); }))
+  if (!co_await store_.read([&](Records& records) { return records.orgs.find(subject.org); }))
     throw Error(Code::not_found, "there is no organisation ", subject.org);
   const Templates::Found found = co_await templates_.resolve(subject.org, subject.ref);
   record.org_id = found.release.is_system() ? managing_org_ : found.release.org_id;
@@ -42,8 +42,8 @@ Task<Release> Pools::identify(Subject subject, Record& record) {
 Task<Pools::Listed> Pools::put(Subject subject, Pool pool) {
   pool.digest = (co_await identify(std::move(subject), pool)).digest;
   co_await store_.write([&](Records& records) {
-    pool.claimed_slots = take_place(pool, records.pools()).value_or(Pool{}).claimed_slots;
-    records.save(pool);
+    pool.claimed_slots = take_place(pool, records.pools.list()).value_or(Pool{}).claimed_slots;
+    records.pools.save(pool);
   });
   bus_.send(Topic::pools);
   co_return co_await get(pool.id);
@@ -52,16 +52,16 @@ Task<Pools::Listed> Pools::put(Subject subject, Pool pool) {
 Task<PoolPolicy> Pools::put(Subject subject, PoolPolicy policy) {
   co_await identify(std::move(subject), policy);
   co_await store_.write([&](Records& records) {
-    take_place(policy, records.pool_policies());
-    records.save(policy);
+    take_place(policy, records.pools.list_policies());
+    records.pools.save_policy(policy);
     // A pool that was deleted earlier would keep the policy from ever filling it.
-    for (Pool& pool : records.pools()) {
+    for (Pool& pool : records.pools.list()) {
       if (pool.enabled || !policy.enabled || !policy.covers(pool)) continue;
       pool.enabled = true;
       pool.managed_by = PoolOwner::autoscaler;
       pool.target_ready_slots = 0;
       pool.updated_at = now();
-      records.save(pool);
+      records.pools.save(pool);
     }
   });
   bus_.send(Topic::pools);
@@ -71,8 +71,8 @@ Task<PoolPolicy> Pools::put(Subject subject, PoolPolicy policy) {
 Task<std::vector<Pools::Listed>> Pools::list() {
   std::vector<Listed> listed;
   co_await store_.read([&](Records& records) {
-    const std::vector<Slot> slots = records.slots();
-    for (const Pool& pool : records.pools()) {
+    const std::vector<Slot> slots = records.slots.list();
+    for (const Pool& pool : records.pools.list()) {
       Listed& entry = listed.emplace_back(Listed{pool});
       for (const Slot& slot : slots) {
         if (slot.pool_id == pool.id) ++(slot.is_ready ? entry.ready_slots : entry.warming_slots);
@@ -87,7 +87,7 @@ Task<std::vector<Pools::Listed>> Pools::list() {
 }
 
 Task<Pools::Room> Pools::room() {
-  const auto slots = co_await store_.read([](Records& records) { return records.slots(); });
+  const auto slots = co_await store_.read([](Records& records) { return records.slots.list(); });
   Room room{.spare_engines = std::ranges::count_if(
                 slots, [](const Slot& slot) { return slot.is_ready && !slot.pool_id; })};
   for (const Node& node : co_await fleet_.nodes()) {
@@ -108,25 +108,25 @@ Task<Pools::Listed> Pools::get(PoolId id) {
 
 Task<Pools::Listed> Pools::disable(PoolId id) {
   co_await store_.write([&](Records& records) {
-    std::optional<Pool> pool = records.pool(id);
+    std::optional<Pool> pool = records.pools.find(id);
     if (!pool) throw no_pool(id);
     pool->enabled = false;
     pool->managed_by = PoolOwner::manual;
     pool->updated_at = now();
-    records.save(*pool);
+    records.pools.save(*pool);
   });
   bus_.send(Topic::pools);
   co_return co_await get(id);
 }
 
 Task<std::vector<PoolPolicy>> Pools::policies() {
-  return store_.read([](Records& records) { return records.pool_policies(); });
+  return store_.read([](Records& records) { return records.pools.list_policies(); });
 }
 
 Task<std::optional<BasePolicy>> Pools::base_policy(OrgId org, std::string name) {
   const Template about = (co_await templates_.get(org, name)).about;
   for (BasePolicy& policy :
-       co_await store_.read([](Records& records) { return records.base_policies(); })) {
+       co_await store_.read([](Records& records) { return records.pools.list_base_policies(); })) {
     if (policy.org_id == org && policy.template_name == about.name) co_return std::move(policy);
   }
   co_return std::nullopt;
@@ -139,7 +139,7 @@ Task<BasePolicy> Pools::edit_base_policy(OrgId org, std::string name,
   edit(policy);
   validate(policy.resources);
   policy.updated_at = now();
-  co_await store_.write([&](Records& records) { records.save(policy); });
+  co_await store_.write([&](Records& records) { records.pools.save_base_policy(policy); });
   bus_.send(Topic::pools);
   co_return policy;
 }

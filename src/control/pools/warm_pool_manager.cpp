@@ -18,12 +18,13 @@ WarmPoolManager::CreateEvent WarmPoolManager::claim(Records& records, const Quot
   if (asked.vcpu || asked.memory_mib)
     std::tie(required.vcpu, required.memory_mib) =
         std::pair{order.size.vcpu, order.size.memory_mib};
-  const std::optional<Slot> slot = records.slot_for(release.digest, order.size, required);
+  const std::optional<Slot> slot =
+      records.slots.find_best_ready(release.digest, order.size, required);
   if (!slot) return order;
-  std::optional<Pool> pool = slot->pool_id ? records.pool(*slot->pool_id) : std::nullopt;
+  std::optional<Pool> pool = slot->pool_id ? records.pools.find(*slot->pool_id) : std::nullopt;
   if (slot->pool_id && !(pool && pool->enabled)) return order;  // It is about to go.
   if (slot->node_id) {
-    const Node node = store::referenced(records.node(*slot->node_id));
+    const Node node = store::referenced(records.nodes.find(*slot->node_id));
     if (!node.takes_work() || (sandbox.spec.engine && node.host.engine != sandbox.engine))
       return order;
   }
@@ -33,12 +34,12 @@ WarmPoolManager::CreateEvent WarmPoolManager::claim(Records& records, const Quot
     if (quotas.refusal(records, sandbox.org_id, ResourceUsage::of(resized))) return order;
     sandbox = std::move(resized);
   }
-  records.remove(*slot);
+  records.slots.remove(*slot);
   std::tie(sandbox.id, sandbox.node_id, order.size, order.was_pooled) =
       std::tuple{slot->id, slot->node_id, slot->size(), pool.has_value()};
   if (pool) {
     ++pool->claimed_slots;
-    records.save(*pool);
+    records.pools.save(*pool);
   }
   return order;
 }
@@ -107,7 +108,7 @@ Task<> WarmPoolManager::scale() {
 std::vector<WarmPoolManager::PoolTarget> WarmPoolManager::wants(
     Records& records, const std::optional<CreateEvent>& miss) const {
   std::vector<PoolTarget> all;
-  for (const Pool& pool : records.pools()) {
+  for (const Pool& pool : records.pools.list()) {
     if (!pool.enabled) continue;
     if (const auto found = core_.templates.peek(records, pool.org_id, pool.ref()))
       all.push_back({pool.id, found->release, pool.size, pool.target_ready_slots, pool.pace});
@@ -131,9 +132,9 @@ Task<> WarmPoolManager::review() {
   const auto [were_warming, progress] = std::pair{warming_, progress_};
   const auto nodes = co_await core_.store.read([&, miss = last_miss_](Records& records) {
     wanted = wants(records, miss);
-    slots = records.slots();
+    slots = records.slots.list();
     if (wanted.empty() && slots.empty()) return size_t{0};
-    const std::vector<Node> all = records.nodes();
+    const std::vector<Node> all = records.nodes.list();
     for (const Node& node : all) {
       if (!node.takes_work()) closed.insert(node.id);
     }
@@ -202,8 +203,8 @@ Task<> WarmPoolManager::add_slot(PoolTarget want, SandboxId id) {
 Task<> WarmPoolManager::set_problem(const PoolTarget& want, std::string problem) {
   if (!want.pool_id) co_return;
   co_await core_.store.write([&](Records& records) {
-    std::optional<Pool> pool = records.pool(*want.pool_id);
-    if (pool && std::exchange(pool->problem, problem) != problem) records.save(*pool);
+    std::optional<Pool> pool = records.pools.find(*want.pool_id);
+    if (pool && std::exchange(pool->problem, problem) != problem) records.pools.save(*pool);
   });
 }
 
@@ -220,7 +221,7 @@ Task<> WarmPoolManager::make_slot(const PoolTarget& want, const SandboxId& id) {
             false,
             node,
             now()};
-  co_await core_.store.write([&](Records& records) { records.save(slot); });
+  co_await core_.store.write([&](Records& records) { records.slots.save(slot); });
   const node::Create request{
       .machine = id,
       .tenant = {.size = want.size},
@@ -229,10 +230,10 @@ Task<> WarmPoolManager::make_slot(const PoolTarget& want, const SandboxId& id) {
   co_await core_.fleet.ask(node, request);
   slot.is_ready = true;
   co_await core_.store.write([&](Records& records) {
-    if (records.slot(id)) records.save(slot);  // Unless its node has restarted since.
-    if (auto pool = want.pool_id ? records.pool(*want.pool_id) : std::nullopt;
+    if (records.slots.find(id)) records.slots.save(slot);  // Unless its node has restarted since.
+    if (auto pool = want.pool_id ? records.pools.find(*want.pool_id) : std::nullopt;
         pool && std::exchange(pool->problem, std::nullopt))
-      records.save(*pool);
+      records.pools.save(*pool);
   });
 }
 
@@ -241,16 +242,16 @@ Task<> WarmPoolManager::drop(SandboxId id) {
   if (warming_.contains(id)) co_return;
   bool is_lost = false;
   const std::optional<Slot> slot = co_await core_.store.write([&](Records& records) {
-    std::optional<Slot> found = records.slot(id);
+    std::optional<Slot> found = records.slots.find(id);
     if (!found) return found;
-    is_lost = records.is_lost(found->node_id);
-    if (std::exchange(found->is_ready, false)) records.save(*found);
+    is_lost = records.nodes.is_lost(found->node_id);
+    if (std::exchange(found->is_ready, false)) records.slots.save(*found);
     return found;
   });
   if (!slot) co_return;
   if (!is_lost && core_.fleet.is_node(slot->node_id))
     co_await core_.fleet.ask(slot->node_id, node::Destroy{id});
-  co_await core_.store.write([&](Records& records) { records.remove(*slot); });
+  co_await core_.store.write([&](Records& records) { records.slots.remove(*slot); });
   wake();
 }
 
@@ -258,8 +259,8 @@ Task<> WarmPoolManager::keep_bases() {
   for (;; co_await sleep_for(5s)) {
     std::vector<BasePolicy> policies;
     try {
-      policies =
-          co_await core_.store.read([](Records& records) { return records.base_policies(); });
+      policies = co_await core_.store.read(
+          [](Records& records) { return records.pools.list_base_policies(); });
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
       // The next review reports it.
     }

@@ -30,14 +30,14 @@ Task<bool> DeadlineScheduler::check_deadlines(Sandbox sandbox) {
   uses.merge(activity_.latest(id));
 
   co_await store_.write([&](store::Records& records) {
-    Sandbox stored = store::referenced(records.sandbox(id));
+    Sandbox stored = store::referenced(records.sandboxes.find(id));
     // One from before there were clocks starts them now.
     if (stored.clocks.access == Time{}) uses.note(Use::command, now());
     stored.clocks.merge(uses);
     const std::optional<Deadline> due = next_deadline(stored);
-    const bool acts = due && due->at <= now() && records.open_operations(id).empty();
+    const bool acts = due && due->at <= now() && records.operations.open_for(id).empty();
     if (acts && due->kind == OperationKind::checkpoint_sandbox) stored.clocks.checkpoint = now();
-    records.save(stored);
+    records.sandboxes.save(stored);
     if (acts) transitions::enqueue(records, stored, due->kind, {.automatic = true});
   });
   co_return true;

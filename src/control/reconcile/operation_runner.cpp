@@ -99,11 +99,11 @@ Task<> OperationRunner::take_step() {
 
 Task<> OperationRunner::record(Change change) {
   co_await store_.write([&](Records& records) {
-    Sandbox sandbox = store::referenced(records.sandbox(id()));
+    Sandbox sandbox = store::referenced(records.sandboxes.find(id()));
     if (sandbox.generation != sandbox_.generation)
       throw rpc::unreachable("the sandbox has been given to another node");
     change(records, sandbox);
-    records.save(sandbox);
+    records.sandboxes.save(sandbox);
   });
   core_.changes.publish(id());
 }
@@ -118,7 +118,7 @@ Task<Node> OperationRunner::place(PlacementRequest need) {
     bool is_placed = false;
     co_await record([&](Records& records, Sandbox& sandbox) {
       // The fleet may not have heard of a cordon yet.
-      is_placed = !filter_node(need, store::referenced(records.node(node.id)));
+      is_placed = !filter_node(need, store::referenced(records.nodes.find(node.id)));
       if (is_placed)
         std::tie(sandbox.node_id, sandbox.generation) = std::pair{node.id, sandbox.generation + 1};
     });
@@ -130,7 +130,7 @@ Task<Node> OperationRunner::place(PlacementRequest need) {
 
 Task<> OperationRunner::place_for(SnapshotId snapshot, bool with_memory) {
   const Snapshot saved = store::referenced(
-      co_await store_.read([&](Records& records) { return records.snapshot(snapshot); }));
+      co_await store_.read([&](Records& records) { return records.snapshots.find(snapshot); }));
   co_await place(placement_for(saved, with_memory));
 }
 
@@ -163,7 +163,7 @@ Task<> OperationRunner::finish(Change change) {
     if (change) change(records, sandbox);
     // The snapshot of a suspend stays, to fall back on. Any other has its own retention.
     if (comes_up && sandbox.snapshot_id &&
-        store::referenced(records.snapshot(*sandbox.snapshot_id)).purpose !=
+        store::referenced(records.snapshots.find(*sandbox.snapshot_id)).purpose !=
             SnapshotPurpose::suspend)
       sandbox.snapshot_id.reset();
     if (comes_up) restart_clocks(sandbox, plan_.step, operation_.arguments);
@@ -387,7 +387,7 @@ Task<> OperationRunner::rollback() {
       sandbox.held_memory_mib = snapshot.size(sandbox.spec).memory_mib;
       sandbox.clocks.suspension = now();
       sandbox.node_id = node;
-      records.save(operation_);
+      records.operations.save(operation_);
     });
     std::tie(sandbox_.node_id, is_node_lost_) = std::pair{node, false};
   }

@@ -35,7 +35,7 @@ void thin_out_periodic(Records& records, const Sandbox& sandbox) {
 Task<bool> OperationRunner::has_snapshot() {
   if (operation_.attempts == 1) co_return false;
   co_return co_await store_.read(
-      [&](Records& records) { return records.snapshot(snapshot_id()).has_value(); });
+      [&](Records& records) { return records.snapshots.find(snapshot_id()).has_value(); });
 }
 
 Task<> OperationRunner::undo_snapshot() {
@@ -71,7 +71,7 @@ Task<> OperationRunner::save_and_record(SnapshotPurpose purpose, const Change& c
     snapshot.expires_at = now() + *retention;
   try {
     co_await record([&](Records& records, Sandbox& sandbox) {
-      records.save(snapshot);
+      records.snapshots.save(snapshot);
       change(records, sandbox);
     });
   } catch (const Error& error) {
@@ -97,7 +97,7 @@ Task<> OperationRunner::checkpoint() {
   if (operation_.arguments.is_keepsake && !co_await has_snapshot()) {
     constexpr size_t kMaxStandaloneSnapshots = 1000;
     if (co_await store_.read([&](Records& records) {
-          return records.standalone_snapshots(sandbox_.org_id).size();
+          return records.snapshots.list_standalone(sandbox_.org_id).size();
         }) >= kMaxStandaloneSnapshots)
       throw Error(Code::conflict, "the organisation has ", kMaxStandaloneSnapshots,
                   " snapshots, which is the limit: delete one first");
@@ -124,13 +124,13 @@ Task<> OperationRunner::fork() {
     if (auto& lease = child.spec.lease)
       lease->term = operation_.arguments.lease_term.value_or(lease->term);
     core_.egress.admit(records, child.org_id, child.spec.network_policy);
-    child.spec.resources = store::referenced(records.snapshot(snapshot_id())).resources;
+    child.spec.resources = store::referenced(records.snapshots.find(snapshot_id())).resources;
     core_.quotas.require_room(records, child.org_id,
                               ResourceUsage::of(child) * operation_.arguments.count);
     Outcome& outcome = operation_.outcome.emplace();
     for (int64_t i = 0; i < operation_.arguments.count; ++i)
       outcome.children.push_back({transitions::admit(records, child).sandbox_id});
-    records.save(operation_);
+    records.operations.save(operation_);
   };
   if (!operation_.outcome) {
     co_await take_snapshot(SnapshotPurpose::fork, add_children);
@@ -146,7 +146,7 @@ Task<> OperationRunner::fork() {
 Task<Child> OperationRunner::until_started(SandboxId child) {
   for (ChangeNotifier::Watch watch{core_.changes, child};; co_await watch.next()) {
     const auto found =
-        co_await store_.read([&](Records& records) { return records.sandbox(child); });
+        co_await store_.read([&](Records& records) { return records.sandboxes.find(child); });
     if (!found) co_return Child{child, SandboxState::deleted};
     if (found->state != SandboxState::creating && found->state != SandboxState::starting)
       co_return Child{child, found->state, found->failure};

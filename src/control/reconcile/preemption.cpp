@@ -10,7 +10,7 @@ using store::Records;
 Task<node::Preempted> preempt(Core& core, node::Preempt request, Location caller) {
   const SandboxId& id = request.id;
   const bool is_shutdown = request.reason == PreemptionReason::shutdown;
-  const auto is_at_rest = [&](Records& records) { return records.open_operations(id).empty(); };
+  const auto is_at_rest = [&](Records& records) { return records.operations.open_for(id).empty(); };
   std::optional<Operation> suspend;
   for (bool is_busy = true; is_busy;) {
     // For memory, the node tries another sandbox instead of waiting for this one.
@@ -18,13 +18,13 @@ Task<node::Preempted> preempt(Core& core, node::Preempt request, Location caller
     co_await core.store.write([&](Records& records) {
       suspend.reset();
       is_busy = is_shutdown && !is_at_rest(records);
-      std::optional<Sandbox> sandbox = records.sandbox(id);
+      std::optional<Sandbox> sandbox = records.sandboxes.find(id);
       if (!sandbox || sandbox->node_id != caller || !has_machine(sandbox->state) ||
           !is_at_rest(records))
         return;
       if (!is_shutdown && now() < sandbox->clocks.next_try) return;  // Its last suspend failed.
       sandbox->preemption = {request.reason, sandbox->state == SandboxState::running};
-      records.save(*sandbox);
+      records.sandboxes.save(*sandbox);
       suspend = transitions::enqueue(records, *sandbox, OperationKind::suspend_sandbox,
                                      {.automatic = true, .is_preemption = true});
     });
@@ -32,7 +32,7 @@ Task<node::Preempted> preempt(Core& core, node::Preempt request, Location caller
   if (!suspend) co_return node::Preempted{};
   core.changes.publish_work(id);
   co_await until_stored(core.store, core.changes, id, [&](Records& records) {
-    suspend = store::referenced(records.operation(suspend->id));
+    suspend = store::referenced(records.operations.find(suspend->id));
     return is_terminal(suspend->state);
   });
   if (suspend->state == OperationState::canceled) co_return node::Preempted{};  // By a delete.

@@ -25,7 +25,7 @@ void note_automatic_failure(Sandbox& sandbox, OperationKind kind, const Failure&
 // Ends an operation badly, and leaves its sandbox in `state`, or failed if it cannot rest there.
 void fail(Records& records, Operation operation, OperationState ending, const Failure& why,
           SandboxState state) {
-  Sandbox sandbox = referenced(records.sandbox(operation.sandbox_id));
+  Sandbox sandbox = referenced(records.sandboxes.find(operation.sandbox_id));
   if (operation.kind == OperationKind::delete_sandbox) sandbox.state = state = SandboxState::failed;
   if (operation.arguments.automatic) {
     // Each wait is as long as the trouble has lasted, within bounds.
@@ -75,14 +75,17 @@ Task<> Reconciler::start() {
   };
   on(Topic::work, [this](std::string_view id) { wake(SandboxId::parse(id)); });
   on(Topic::missed, [this](std::string_view) {
-    tasks_.spawn("looking for work", wake_all(&Records::sandboxes_with_work));
+    tasks_.spawn("looking for work", wake_all([](Records& records) {
+                   return records.sandboxes.ids_with_open_operations();
+                 }));
   });
   on(Topic::node, [this](std::string_view text) {
     tasks_.spawn("looking at a node", wake_all([node = NodeId::parse(text)](Records& records) {
-                   return records.sandboxes_on(node);
+                   return records.sandboxes.ids_on_node(node);
                  }));
   });
-  tasks_.spawn("taking up sandboxes", wake_all(&Records::unsettled_sandboxes));
+  tasks_.spawn("taking up sandboxes",
+               wake_all([](Records& records) { return records.sandboxes.ids_to_reconcile(); }));
   tasks_.spawn("collecting", collector_.run());
   tasks_.spawn("collecting images", core_.templates.run());
   tasks_.spawn("tidying volumes", core_.volumes.run());
@@ -136,9 +139,9 @@ Task<bool> Reconciler::take_step(const SandboxId& id) {
   std::optional<Sandbox> sandbox;
   std::vector<Operation> open;
   const bool is_node_lost = co_await store_.read([&](Records& records) {
-    sandbox = records.sandbox(id);
-    open = records.open_operations(id);
-    return sandbox && records.is_lost(sandbox->node_id);
+    sandbox = records.sandboxes.find(id);
+    open = records.operations.open_for(id);
+    return sandbox && records.nodes.is_lost(sandbox->node_id);
   });
   if (!sandbox) {
     co_await warm_pools_.drop(id);
@@ -170,8 +173,8 @@ Task<bool> Reconciler::idle(Sandbox sandbox) {
   if (notice == Fleet::Notice::none || now() < sandbox.clocks.next_try)
     co_return co_await deadlines_.check_deadlines(std::move(sandbox));
   co_await store_.write([&](Records& records) {
-    const Sandbox stored = referenced(records.sandbox(sandbox.id));
-    if (!records.open_operations(stored.id).empty()) return;
+    const Sandbox stored = referenced(records.sandboxes.find(sandbox.id));
+    if (!records.operations.open_for(stored.id).empty()) return;
     transitions::enqueue(records, stored, OperationKind::suspend_sandbox, {.automatic = true});
     // Its volumes hold it to this node.
     if (notice == Fleet::Notice::move && stored.state == SandboxState::running &&
@@ -188,8 +191,8 @@ Task<bool> Reconciler::restart(Sandbox sandbox) {
     co_return false;
   }
   co_await store_.write([&](Records& records) {
-    const Sandbox stored = referenced(records.sandbox(sandbox.id));
-    if (awaits_restart(stored) && records.open_operations(stored.id).empty())
+    const Sandbox stored = referenced(records.sandboxes.find(sandbox.id));
+    if (awaits_restart(stored) && records.operations.open_for(stored.id).empty())
       transitions::enqueue(records, stored, OperationKind::wake_sandbox, {.automatic = true});
   });
   co_return true;
@@ -197,17 +200,17 @@ Task<bool> Reconciler::restart(Sandbox sandbox) {
 
 // Steps that only change records are done here and now; the others are recorded as begun.
 ClaimedStep Reconciler::decide(Records& records, const SandboxId& id, bool machine_runs) const {
-  const std::optional<Sandbox> found = records.sandbox(id);
+  const std::optional<Sandbox> found = records.sandboxes.find(id);
   if (!found) return {};
-  const bool is_node_lost = records.is_lost(found->node_id);
+  const bool is_node_lost = records.nodes.is_lost(found->node_id);
   if (is_node_lost && needs_recovery(*found)) {
     recover(records, *found);
     return {};
   }
-  const std::vector<Operation> open = records.open_operations(id);
+  const std::vector<Operation> open = records.operations.open_for(id);
   ClaimedStep decision{next_step(found->state, open, machine_runs, now()), *found,
                        open.empty() ? Operation{} : open.front(),
-                       records.principal_of(found->org_id), is_node_lost};
+                       records.orgs.principal_of(found->org_id), is_node_lost};
   auto& [plan, sandbox, operation, principal, lost] = decision;
   switch (plan.step) {
     case Step::idle:
@@ -219,7 +222,7 @@ ClaimedStep Reconciler::decide(Records& records, const SandboxId& id, bool machi
         sandbox.preemption.reset();
         sandbox.cpu_quota.reset();
         sandbox.clocks.suspension = now();
-        records.save(sandbox);
+        records.sandboxes.save(sandbox);
       }
       transitions::succeed(records, operation, {sandbox.state, true});
       break;
@@ -282,7 +285,7 @@ Task<> Reconciler::attempt(ClaimedStep decision) {
   OperationRunner attempt{core_, decision};
   // So that a delete need not wait for a boot, or for the queue in front of it.
   const auto is_doomed = [&](Records& records) {
-    return referenced(records.sandbox(sandbox.id)).state == SandboxState::deleting;
+    return referenced(records.sandboxes.find(sandbox.id)).state == SandboxState::deleting;
   };
   const bool boots =
       plan.step == Step::create || plan.step == Step::start || plan.step == Step::restore;
@@ -300,7 +303,7 @@ Task<> Reconciler::attempt(ClaimedStep decision) {
   const bool may_pass = !fallback || is_outage(*error) ||
                         (plan.step == Step::create && error->code() == Code::unavailable);
   co_await store_.write([&](Records& records) {
-    Operation stored = referenced(records.operation(decision.operation.id));
+    Operation stored = referenced(records.operations.find(decision.operation.id));
     if (is_terminal(stored.state)) return;  // Its commit went through, though we never heard so.
     if (may_pass) return transitions::requeue(records, stored, Failure::of(*error));
     fail(records, stored, OperationState::failed, Failure::of(*error), *fallback);

@@ -15,7 +15,7 @@ namespace {
 std::optional<Snapshot> last_durable(Records& records, const Sandbox& sandbox, bool is_waking) {
   if (sandbox.spec.volume_mounts) return std::nullopt;  // They are on that node too.
   // One that was being woken or rolled back goes on with that.
-  if (is_waking && sandbox.snapshot_id) return records.snapshot(*sandbox.snapshot_id);
+  if (is_waking && sandbox.snapshot_id) return records.snapshots.find(*sandbox.snapshot_id);
   const std::optional<Rollback>& rollback = sandbox.last_rollback;
   for (const Snapshot& snapshot :
        transitions::listed_snapshots(records, sandbox)) {  // Newest first.
@@ -35,12 +35,12 @@ bool needs_recovery(const Sandbox& sandbox) {
 
 void recover(Records& records, Sandbox sandbox) {
   using enum SandboxState;
-  const Node node = store::referenced(records.node(sandbox.node_id.value()));
-  std::vector<Operation> open = records.open_operations(sandbox.id);
+  const Node node = store::referenced(records.nodes.find(sandbox.node_id.value()));
+  std::vector<Operation> open = records.operations.open_for(sandbox.id);
   ++sandbox.generation;
   if (!open.empty() && open[0].kind == OperationKind::create_sandbox) {
     sandbox.node_id.reset();  // No one has been in it, so it just starts elsewhere.
-    return records.save(sandbox);
+    return records.sandboxes.save(sandbox);
   }
 
   const Failure why{

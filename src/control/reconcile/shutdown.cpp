@@ -18,7 +18,7 @@ Task<> save_and_mark_suspended(store::Store& store, node::Snapshots& snapshots,
                                    draft.origin().size.memory_mib, now());
   snapshot.size_bytes = co_await snapshots.secure(id, std::move(draft), node::Draft::Use::lasting);
   co_await store.write([&](Records& records) {
-    records.save(snapshot);
+    records.snapshots.save(snapshot);
     Sandbox suspended = sandbox;
     suspended.snapshot_id = id;
     suspended.preemption = {PreemptionReason::shutdown, sandbox.state == SandboxState::running};
@@ -58,7 +58,7 @@ Task<> suspend_without_server(store::Store& store, node::Worker& worker, node::E
   node::Snapshots snapshots{worker, data_dir / "snapshots", nullptr};
   for (const SandboxId& id : co_await end_unused_machines(&store, worker)) {
     const Sandbox sandbox = store::referenced(
-        co_await store.read([&](Records& records) { return records.sandbox(id); }));
+        co_await store.read([&](Records& records) { return records.sandboxes.find(id); }));
     try {
       const node::Hold exemption = pressure.exempt_from_memory_holds(id);
       co_await suspend_directly(store, worker, snapshots, engines.runtime_for(sandbox.engine),
@@ -77,8 +77,8 @@ Task<std::vector<SandboxId>> end_unused_machines(store::Store* store, node::Work
     bool is_slot = false;
     if (store != nullptr) {
       co_await store->read([&](Records& records) {
-        is_sandbox = records.sandbox(id).has_value();
-        is_slot = records.slot(id).has_value();
+        is_sandbox = records.sandboxes.find(id).has_value();
+        is_slot = records.slots.find(id).has_value();
       });
     }
     const bool runs = worker.is_running(id);
@@ -100,7 +100,7 @@ Task<std::vector<SandboxId>> flush_machines(store::Store* store, node::Worker& w
   if (store != nullptr) {
     co_await store->read([&](Records& records) {
       std::erase_if(running, [&](const SandboxId& id) {
-        return store::referenced(records.sandbox(id)).state == SandboxState::paused;
+        return store::referenced(records.sandboxes.find(id)).state == SandboxState::paused;
       });
     });
   }

@@ -17,8 +17,8 @@ Task<> SnapshotCollector::collect() {
   const size_t dropped = co_await store_.write([&](store::Records& records) {
     const Time time = now();
     if (thoroughly) records.purge(time, time - kEndedRetention);
-    expiry = records.next_snapshot_expiry(time);
-    return records.drop_spent_snapshots(time);
+    expiry = records.snapshots.next_expiry(time);
+    return records.snapshots.remove_expired(time);
   });
   archive_has_garbage_ |= thoroughly || dropped > 0;
   archive_has_garbage_ = !co_await fleet_.collect(node::Garbage::snapshots, archive_has_garbage_);

@@ -46,10 +46,10 @@ Task<> ActivityTracker::flush() {
   try {
     co_await store_.write([&](store::Records& records) {
       for (const auto& [id, clocks] : batch) {
-        std::optional<Sandbox> sandbox = records.sandbox(id);
+        std::optional<Sandbox> sandbox = records.sandboxes.find(id);
         if (!sandbox) continue;
         sandbox->clocks.merge(clocks);
-        records.save(*sandbox);
+        records.sandboxes.save(*sandbox);
       }
     });
   } catch (const Error& error) {

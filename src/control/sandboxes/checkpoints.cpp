@@ -38,12 +38,13 @@ Task<> Checkpoints::remove(OrgId org, SandboxId sandbox, SnapshotId id) {
 
 Task<std::vector<Snapshot>> Checkpoints::standalone_snapshots(OrgId org) {
   co_return co_await store_.read(
-      [&](Records& records) { return records.standalone_snapshots(org); });
+      [&](Records& records) { return records.snapshots.list_standalone(org); });
 }
 
 Task<> Checkpoints::remove_standalone_snapshot(Snapshot keepsake) {
   co_await store_.write([&](Records& records) {
-    if (const auto stored = records.snapshot(keepsake.id)) transitions::expire(records, *stored);
+    if (const auto stored = records.snapshots.find(keepsake.id))
+      transitions::expire(records, *stored);
   });
   bus_.send(Topic::snapshots);
 }

@@ -9,12 +9,12 @@ using store::Records;
 namespace {
 
 ExposedPort withdraw(Records& records, const SandboxId& sandbox, int64_t port) {
-  std::optional<ExposedPort> exposure = records.exposure(sandbox, port);
+  std::optional<ExposedPort> exposure = records.ports.find(sandbox, port);
   if (!exposure)
     return {.sandbox_id = sandbox, .port = port, .created_at = now(), .updated_at = now()};
   exposure->is_open = false;
   exposure->updated_at = now();
-  records.save(*exposure);
+  records.ports.save(*exposure);
   return *exposure;
 }
 
@@ -45,20 +45,20 @@ Task<ExposedPort> Ports::change(const OrgId& org, const RequestKey& key, const S
 
 Task<std::vector<ExposedPort>> Ports::list(OrgId org, SandboxId sandbox) {
   co_return co_await store_.read([&](Records& records) {
-    return records.exposures(transitions::visible_sandbox(records, org, sandbox).id);
+    return records.ports.list(transitions::visible_sandbox(records, org, sandbox).id);
   });
 }
 
 Task<OrgId> Ports::admit(SandboxId sandbox, int64_t port, bool has_token) {
   co_return co_await store_.read([&](Records& records) {
-    const std::optional<ExposedPort> exposure = records.exposure(sandbox, port);
+    const std::optional<ExposedPort> exposure = records.ports.find(sandbox, port);
     const bool is_open = exposure && exposure->is_open;
     if (!has_token && !(is_open && exposure->visibility == Visibility::to_anyone)) {
       throw Error(Code::unauthorized,
                   "this port is not public: use a preview link, or a port session's token");
     }
     if (!is_open) throw Error(Code::forbidden, "port ", port, " has been closed");
-    return store::referenced(records.sandbox(sandbox)).org_id;
+    return store::referenced(records.sandboxes.find(sandbox)).org_id;
   });
 }
 

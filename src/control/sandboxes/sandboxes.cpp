@@ -39,7 +39,7 @@ std::vector<Sandbox> matching(Records& records, const OrgId& org, const Sandboxe
                               store::Position after, size_t limit, bool oldest_first = false) {
   std::vector<Sandbox> found;
   for (bool more = true; more && found.size() < limit;) {
-    std::vector<Sandbox> page = records.live_sandboxes(org, after, limit, oldest_first);
+    std::vector<Sandbox> page = records.sandboxes.list(org, after, limit, oldest_first);
     more = page.size() == limit;
     if (more) after = {page.back().created_at, page.back().id.str()};
     for (Sandbox& sandbox : page) {
@@ -51,7 +51,7 @@ std::vector<Sandbox> matching(Records& records, const OrgId& org, const Sandboxe
 
 // A sandbox from a snapshot is of its template and size, and has its variables unless given others.
 void inherit(Records& records, const SecretSealer& sealer, const OrgId& org, SandboxSpec& spec) {
-  const std::optional<Snapshot> snapshot = records.snapshot(spec.snapshot_id.value());
+  const std::optional<Snapshot> snapshot = records.snapshots.find(spec.snapshot_id.value());
   if (!snapshot || snapshot->org_id != org || (snapshot->spec && snapshot->has_expired(now())))
     throw Error(Code::not_found, "there is no snapshot ", *spec.snapshot_id);
   const Sandbox source = snapshot->spec
@@ -77,11 +77,11 @@ Task<Operation> Sandboxes::accept(const OrgId& org, const RequestKey& key, json:
       Operation made = make(records);
       if (!key.traceparent.empty() && !made.traceparent) {
         made.traceparent = key.traceparent;
-        records.save(made);
+        records.operations.save(made);
       }
       return made.id.str();
     });
-    return referenced(records.operation(OperationId::parse(id)));
+    return referenced(records.operations.find(OperationId::parse(id)));
   });
   if (!is_terminal(operation.state)) changes_.publish_work(operation.sandbox_id);
   co_return operation;
@@ -113,7 +113,7 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec,
     Operation operation = transitions::admit(records, sandbox);
     sandbox.id = operation.sandbox_id;
     Volumes::reserve(records, sandbox);
-    if (issuer) records.save(store::TokenGrant{sandbox.id.str(), *issuer});
+    if (issuer) records.token_grants.save(store::TokenGrant{sandbox.id.str(), *issuer});
     return operation;
   });
   if (order) {
@@ -160,13 +160,13 @@ Task<std::vector<Operation>> Sandboxes::remove_all(OrgId org, RequestKey key,
       std::string made;
       for (const Sandbox& listed : matching(
                records, org, std::bind_front(&SandboxFilter::matches, filter), {}, kMaxAtOnce)) {
-        const Sandbox whole = referenced(records.sandbox(listed.id));
+        const Sandbox whole = referenced(records.sandboxes.find(listed.id));
         made += cat(transitions::enqueue(records, whole, OperationKind::delete_sandbox).id, ' ');
       }
       return made;
     });
     for (const std::string_view id : split(ids, ' '))
-      operations.push_back(referenced(records.operation(OperationId::parse(id))));
+      operations.push_back(referenced(records.operations.find(OperationId::parse(id))));
   });
   for (const Operation& operation : operations) changes_.publish_work(operation.sandbox_id);
   co_return operations;
@@ -185,7 +185,7 @@ Task<std::optional<Time>> Sandboxes::set_timeout(OrgId org, RequestKey key, Sand
                     "the sandbox's auto_lifecycle is no plain timeout: change it with PATCH");
       policy.stages[0].at = timeout;
       sandbox.clocks.note(Use::access, sandbox.updated_at = now());
-      records.save(sandbox);
+      records.sandboxes.save(sandbox);
       return to_text(to_json(idle_expiry(sandbox)));
     });
   });
@@ -211,7 +211,7 @@ Task<std::vector<Sandbox>> Sandboxes::select(OrgId org, Choice choice, store::Po
 }
 
 Task<std::optional<Sandbox>> Sandboxes::find(SandboxId id) {
-  co_return co_await store_.read([&](Records& records) { return records.sandbox(id); });
+  co_return co_await store_.read([&](Records& records) { return records.sandboxes.find(id); });
 }
 
 Task<> Sandboxes::renew(OrgId org, SandboxId id, Duration term, bool only_longer) {
@@ -219,7 +219,7 @@ Task<> Sandboxes::renew(OrgId org, SandboxId id, Duration term, bool only_longer
     Sandbox sandbox = transitions::usable_sandbox(records, org, id, Use::inspection);
     sandbox.clocks.lease_end =
         std::max(now() + term, only_longer ? sandbox.clocks.lease_end : Time{});
-    records.save(sandbox);
+    records.sandboxes.save(sandbox);
   });
   changes_.publish_work(id);
 }
@@ -261,28 +261,29 @@ Task<> Sandboxes::until_stable(OrgId org, SandboxId id) {
 
 Task<Operation> Sandboxes::operation(OrgId org, OperationId id) {
   std::optional<Operation> found =
-      co_await store_.read([&](Records& records) { return records.operation(id); });
+      co_await store_.read([&](Records& records) { return records.operations.find(id); });
   if (!found || found->org_id != org) throw Error(Code::not_found, "there is no operation ", id);
   co_return std::move(*found);
 }
 
 Task<std::optional<Receipt>> Sandboxes::receipt(OrgId org, OperationId id) {
-  co_return co_await store_.read([&](Records& records) { return records.receipt(org, id); });
+  co_return co_await store_.read(
+      [&](Records& records) { return records.idempotency.find_receipt(org, id); });
 }
 
 Task<Operation> Sandboxes::await(Operation operation, Duration limit) {
   if (is_terminal(operation.state) || limit <= 0s) co_return operation;
   co_return co_await read_until(
       store_, changes_, operation.sandbox_id, limit,
-      [&](Records& records) { return referenced(records.operation(operation.id)); },
+      [&](Records& records) { return referenced(records.operations.find(operation.id)); },
       [](const Operation& seen) { return is_terminal(seen.state); });
 }
 
 Task<Sandboxes::EventPage> Sandboxes::events(const Operation& operation, int64_t after,
                                              size_t limit, Duration timeout) {
   const auto read = [&](Records& records) {
-    return EventPage{records.events(operation.id, after, limit),
-                     is_terminal(referenced(records.operation(operation.id)).state)};
+    return EventPage{records.operations.events(operation.id, after, limit),
+                     is_terminal(referenced(records.operations.find(operation.id)).state)};
   };
   co_return co_await read_until(
       store_, changes_, operation.sandbox_id, timeout, read,
@@ -291,7 +292,8 @@ Task<Sandboxes::EventPage> Sandboxes::events(const Operation& operation, int64_t
 
 Task<std::vector<OperationEvent>> Sandboxes::history(SandboxId id, size_t known, Duration timeout) {
   co_return co_await read_until(
-      store_, changes_, id, timeout, [&](Records& records) { return records.events_of(id); },
+      store_, changes_, id, timeout,
+      [&](Records& records) { return records.operations.events_for_sandbox(id); },
       [known](const auto& events) { return events.size() > known; });
 }
 

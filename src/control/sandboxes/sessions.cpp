@@ -23,14 +23,14 @@ json::value request_of(const SandboxId& sandbox, const SessionSpec& spec) {
 Session visible_session(Records& records, const OrgId& org, const SandboxId& sandbox,
                         const SessionId& id) {
   transitions::visible_sandbox(records, org, sandbox);
-  std::optional<Session> session = records.session(id);
+  std::optional<Session> session = records.sessions.find(id);
   if (!session || session->sandbox_id != sandbox)
     throw Error(Code::not_found, "there is no session ", id);
   return std::move(*session);
 }
 
 bool has_valid_issuer(Records& records, const Session& session) {
-  return records.is_valid({session.sandbox_id.str(), session.issuer});
+  return records.token_grants.is_valid({session.sandbox_id.str(), session.issuer});
 }
 
 }  // namespace
@@ -64,14 +64,14 @@ Task<Sessions::IssuedSession> Sessions::create(OrgId org, RequestKey key, Sandbo
                         .sealed_env = sealed_env};
       return session->id.str();
     });
-    if (!session) session = records.session(SessionId::parse(id));
+    if (!session) session = records.sessions.find(SessionId::parse(id));
     if (!session || session->expires_at < now() || session->state == SessionState::revoked) {
       throw Error(Code::conflict, "session ", id, " has ended").with("reason", "session_ended");
     }
     session->issuer = issuer;
     session->token_hash = sha256_hex(token);
     session->token_expires_at = std::min(now() + spec.token_lifetime, session->expires_at);
-    records.save(*session);
+    records.sessions.save(*session);
     return IssuedSession{*session, token};
   });
 }
@@ -85,8 +85,8 @@ Task<std::vector<Session>> Sessions::list(OrgId org, SandboxId sandbox,
                                           std::optional<SessionKind> kind, store::Position after,
                                           size_t limit) {
   co_return co_await store_.read([&](Records& records) {
-    return records.sessions_of(transitions::visible_sandbox(records, org, sandbox).id, kind, after,
-                               limit);
+    return records.sessions.list(transitions::visible_sandbox(records, org, sandbox).id, kind,
+                                 after, limit);
   });
 }
 
@@ -96,7 +96,7 @@ Task<Session> Sessions::revoke(OrgId org, SandboxId sandbox, SessionId id) {
     if (session.state != SessionState::revoked) session.updated_at = now();
     session.state = SessionState::revoked;
     session.sealed_env.reset();
-    records.save(session);
+    records.sessions.save(session);
     return session;
   });
   changes_.publish(sandbox);
@@ -106,7 +106,7 @@ Task<Session> Sessions::revoke(OrgId org, SandboxId sandbox, SessionId id) {
 Task<Session> Sessions::authenticate(std::string_view token) {
   const std::string hash = sha256_hex(token);
   std::optional<Session> session = co_await store_.read([&](Records& records) {
-    std::optional<Session> found = records.session_with_token(hash);
+    std::optional<Session> found = records.sessions.find_by_token(hash);
     if (found && !has_valid_issuer(records, *found))
       throw Error(Code::unauthorized, "the key or login that fetched this token has ended");
     return found;
@@ -136,19 +136,19 @@ CommandSpec Sessions::command_of(const Session& session) const {
 
 Task<> Sessions::note_attachment(SessionId id) {
   co_await store_.write([&](Records& records) {
-    std::optional<Session> session = records.session(id);
+    std::optional<Session> session = records.sessions.find(id);
     if (!session || session->state == SessionState::revoked) return;
     session->state = SessionState::open;
     session->sealed_env.reset();  // The command has started, and is never started again.
     ++session->attachments;
     session->updated_at = now();
-    records.save(*session);
+    records.sessions.save(*session);
   });
 }
 
 Task<> Sessions::until_revoked(Session session) {
   const auto is_revoked = [&](Records& records) {
-    const std::optional<Session> stored = records.session(session.id);
+    const std::optional<Session> stored = records.sessions.find(session.id);
     return (stored && stored->state == SessionState::revoked) ||
            !has_valid_issuer(records, session);
   };

@@ -10,15 +10,15 @@ void advance(store::Records& records, Operation& operation, OperationState state
   operation.state = state;
   operation.updated_at = now();
   if (is_terminal(state)) operation.completed_at = operation.updated_at;
-  records.save(operation);
+  records.operations.save(operation);
   detail["state"] = name_of(state);
-  records.add_event(operation.id, event, std::move(detail));
+  records.operations.add_event(operation.id, event, std::move(detail));
 }
 
 }  // namespace
 
 Sandbox visible_sandbox(store::Records& records, const OrgId& org, const SandboxId& id) {
-  std::optional<Sandbox> sandbox = records.sandbox(id);
+  std::optional<Sandbox> sandbox = records.sandboxes.find(id);
   if (!sandbox || sandbox->org_id != org || sandbox->state == SandboxState::deleted) {
     throw Error(Code::not_found, "there is no sandbox ", id);
   }
@@ -38,18 +38,18 @@ ExposedPort expose(store::Records& records, const SandboxId& sandbox, int64_t po
                    std::optional<Visibility> visibility) {
   constexpr int kMaxOpen = 128;
   ExposedPort exposure =
-      records.exposure(sandbox, port)
+      records.ports.find(sandbox, port)
           .value_or(ExposedPort{.sandbox_id = sandbox, .port = port, .created_at = now()});
   if (exposure.is_open && !visibility) return exposure;
   if (!exposure.is_open &&
-      std::ranges::count(records.exposures(sandbox), true, &ExposedPort::is_open) >= kMaxOpen) {
+      std::ranges::count(records.ports.list(sandbox), true, &ExposedPort::is_open) >= kMaxOpen) {
     throw Error(Code::conflict, "the sandbox has ", kMaxOpen,
                 " ports open, which is the limit: close one first");
   }
   exposure.is_open = true;
   exposure.visibility = visibility.value_or(Visibility::by_token);
   exposure.updated_at = now();
-  records.save(exposure);
+  records.ports.save(exposure);
   return exposure;
 }
 
@@ -68,19 +68,19 @@ void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
   if (state == SandboxState::deleted) {
     // The records stay for a while, but their variables end here.
     sandbox.sealed_env.reset();
-    records.drop_command_variables(sandbox.id);
+    records.sessions.erase_env(sandbox.id);
     sandbox.snapshot_id.reset();
-    for (const Snapshot& snapshot : records.snapshots_of(sandbox.id)) {
+    for (const Snapshot& snapshot : records.snapshots.list(sandbox.id)) {
       if (snapshot.purpose != SnapshotPurpose::keepsake) expire(records, snapshot);
     }
   }
-  records.save(sandbox);
+  records.sandboxes.save(sandbox);
 }
 
 void lose_machine(store::Records& records, const SandboxId& id, SandboxState state,
                   std::optional<std::string> failure) {
   using enum SandboxState;
-  std::optional<Sandbox> sandbox = records.sandbox(id);
+  std::optional<Sandbox> sandbox = records.sandboxes.find(id);
   if (!sandbox || sandbox->state == creating || sandbox->state == starting ||
       sandbox->state == restoring)
     return;
@@ -93,14 +93,14 @@ Operation admit(store::Records& records, Sandbox sandbox) {
   sandbox.created_at = sandbox.updated_at = now();
   sandbox.clocks.note(Use::command, sandbox.created_at);
   sandbox.snapshot_id = sandbox.spec.snapshot_id;
-  records.save(sandbox);
+  records.sandboxes.save(sandbox);
   return enqueue(records, sandbox, OperationKind::create_sandbox);
 }
 
 Operation enqueue(store::Records& records, Sandbox sandbox, OperationKind kind,
                   Arguments arguments) {
   constexpr size_t kMaxOpen = 64;
-  const std::vector<Operation> open = records.open_operations(sandbox.id);
+  const std::vector<Operation> open = records.operations.open_for(sandbox.id);
   if (kind == OperationKind::wake_sandbox && !open.empty() && open.back().kind == kind)
     return open.back();
   const bool is_first_delete =
@@ -113,7 +113,7 @@ Operation enqueue(store::Records& records, Sandbox sandbox, OperationKind kind,
   Operation operation{.id = OperationId::generate(),
                       .org_id = sandbox.org_id,
                       .sandbox_id = sandbox.id,
-                      .ordinal = records.next_ordinal(sandbox.id),
+                      .ordinal = records.operations.next_ordinal(sandbox.id),
                       .kind = kind,
                       .created_at = now(),
                       .arguments = std::move(arguments)};
@@ -123,7 +123,7 @@ Operation enqueue(store::Records& records, Sandbox sandbox, OperationKind kind,
 }
 
 std::vector<Snapshot> listed_snapshots(store::Records& records, const Sandbox& sandbox) {
-  std::vector<Snapshot> snapshots = records.snapshots_of(sandbox.id);
+  std::vector<Snapshot> snapshots = records.snapshots.list(sandbox.id);
   std::erase_if(snapshots, [&](const Snapshot& snapshot) {
     return snapshot.purpose == SnapshotPurpose::suspend ? snapshot.id != sandbox.snapshot_id
                                                         : snapshot.has_expired(now());
@@ -142,7 +142,7 @@ Snapshot find_snapshot(store::Records& records, const Sandbox& sandbox,
 void expire(store::Records& records, Snapshot snapshot) {
   snapshot.expires_at = snapshot.created_at;
   snapshot.sealed_env.reset();
-  records.save(snapshot);
+  records.snapshots.save(snapshot);
 }
 
 void claim(store::Records& records, Operation& operation) {

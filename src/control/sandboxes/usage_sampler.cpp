@@ -15,7 +15,7 @@ constexpr Duration kSamplesKept = 1h;
 Task<> UsageSampler::measure(SandboxId id) {
   try {
     const auto sandbox =
-        co_await store_.read([&](store::Records& records) { return records.sandbox(id); });
+        co_await store_.read([&](store::Records& records) { return records.sandboxes.find(id); });
     if (!sandbox || ResourceUsage::of(*sandbox).vcpu == 0) co_return;
     const node::Stats stats = co_await fleet_.ask(sandbox->node_id, node::Measure{id});
     Sample sample{

@@ -17,29 +17,29 @@ namespace {
 constexpr const char* kUpgradeStep = "variables upgrade";
 
 void encrypt_records(Records& records, const SecretSealer& sealer) {
-  for (const SandboxId& id : records.sandboxes_with_clear_variables()) {
-    Sandbox sandbox = referenced(records.sandbox(id));
+  for (const SandboxId& id : records.sandboxes.ids_with_plaintext_env()) {
+    Sandbox sandbox = referenced(records.sandboxes.find(id));
     sandbox.sealed_env = sealer.seal_variables(sandbox.org_id, std::exchange(sandbox.spec.env, {}));
-    records.save(sandbox);
+    records.sandboxes.save(sandbox);
   }
-  for (const SnapshotId& id : records.snapshots_with_clear_variables()) {
-    Snapshot snapshot = referenced(records.snapshot(id));
+  for (const SnapshotId& id : records.snapshots.ids_with_plaintext_env()) {
+    Snapshot snapshot = referenced(records.snapshots.find(id));
     const Environment env = std::exchange(snapshot.spec.value().env, {});
     if (!snapshot.has_expired(now()))
       snapshot.sealed_env = sealer.seal_variables(snapshot.org_id, env);
-    records.save(snapshot);
+    records.snapshots.save(snapshot);
   }
-  for (const SessionId& id : records.sessions_with_clear_variables()) {
-    Session session = referenced(records.session(id));
+  for (const SessionId& id : records.sessions.ids_with_plaintext_env()) {
+    Session session = referenced(records.sessions.find(id));
     const Environment env = std::exchange(session.spec.command.value().env, {});
     if (session.state == SessionState::pending &&
-        referenced(records.sandbox(session.sandbox_id)).state != SandboxState::deleted)
+        referenced(records.sandboxes.find(session.sandbox_id)).state != SandboxState::deleted)
       session.sealed_env = sealer.seal_variables(session.org_id, env);
-    records.save(session);
+    records.sessions.save(session);
   }
-  for (store::IdempotencyKey& key : records.idempotency_keys_of_creates()) {
+  for (store::IdempotencyKey& key : records.idempotency.keys_of_creates()) {
     conceal(sealer, key);
-    records.save(key);
+    records.idempotency.save_key(key);
   }
 }
 
@@ -51,15 +51,15 @@ void encrypt_stored_variables(const std::string& location, const SecretSealer& s
   Records records{*db};
   // The step is read under the write lock, because several servers may start at once.
   db->begin(store::Connection::Access::write);
-  if (records.setting(kUpgradeStep) == "encrypt") {
+  if (records.settings.find(kUpgradeStep) == "encrypt") {
     encrypt_records(records, sealer);
-    records.save_setting(kUpgradeStep, "vacuum");
+    records.settings.save(kUpgradeStep, "vacuum");
   }
   db->run_script("COMMIT");
-  if (records.setting(kUpgradeStep) != "vacuum") return;
+  if (records.settings.find(kUpgradeStep) != "vacuum") return;
   try {
     db->vacuum();
-    records.save_setting(kUpgradeStep, "done");
+    records.settings.save(kUpgradeStep, "done");
   } catch (const Error& error) {
     // A vacuum needs room for a copy of the database, and a nearly full disk must not stop a start.
     log::warn(

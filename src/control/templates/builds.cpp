@@ -43,12 +43,12 @@ void Builds::give_up(Records& records, Build build) {
       "the server stopped during the build: start it again, and it goes on from its last cached "
       "step";
   build.updated_at = now();
-  records.save(build);
+  records.builds.save(build);
 }
 
 Task<> Builds::give_up(BuildId id) {
   co_await store_.write(
-      [&](Records& records) { give_up(records, store::referenced(records.build(id))); });
+      [&](Records& records) { give_up(records, store::referenced(records.builds.find(id))); });
 }
 
 Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<RequestKey> key,
@@ -57,27 +57,27 @@ Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<Reques
   check_request(request);
   // The node of its last build has the steps cached.
   const std::vector<Build> last = co_await store_.read(
-      [&](Records& records) { return records.builds_of(org, request.template_name, {}, 1); });
+      [&](Records& records) { return records.builds.list(org, request.template_name, {}, 1); });
   const PlacementRequest need{.preferred = last.empty() ? Location{} : last[0].node_id};
   co_await fleet_.refresh();
   const Location builder = (co_await fleet_.place(need)).location();
   const Build build = co_await store_.write([&](Records& records) {
     const auto make = [&] {
-      if (std::ranges::count(records.unfinished_builds(), org, &Build::org_id) >= kMaxWaiting)
+      if (std::ranges::count(records.builds.list_unfinished(), org, &Build::org_id) >= kMaxWaiting)
         throw Error(Code::no_capacity, kMaxWaiting,
                     " of the organisation's builds are already waiting their turn");
       // One with no stages is of a system template, which counts for no one.
       if (!request.stages.empty()) quotas_.require_storage_left(records, org);
       egress_.admit(records, org, request.network_policy);
-      records.save(Build{.id = request.id,
-                         .org_id = org,
-                         .template_name = request.template_name,
-                         .created_at = now(),
-                         .updated_at = now(),
-                         .node_id = builder});
+      records.builds.save(Build{.id = request.id,
+                                .org_id = org,
+                                .template_name = request.template_name,
+                                .created_at = now(),
+                                .updated_at = now(),
+                                .node_id = builder});
       return request.id.str();
     };
-    return store::referenced(records.build(
+    return store::referenced(records.builds.find(
         org, BuildId::parse(key ? once(records, org, *key, fingerprint, make) : make())));
   });
   if (build.id != request.id) co_return build;
@@ -90,12 +90,12 @@ Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<Reques
 
 Task<Builds::Progress> Builds::look(OrgId org, node::FollowBuild request) {
   const auto stored = [&](Records& records) {
-    const std::optional<Build> build = records.build(org, request.id);
+    const std::optional<Build> build = records.builds.find(org, request.id);
     if (!build) throw Error(Code::not_found, "there is no build ", request.id);
     const bool has_log = request.limit > 0 && build->has_ended();
-    return Progress{*build, has_log
-                                ? part_of(records.log_of(request.id), request.offset, request.limit)
-                                : std::vector<LogLine>{}};
+    return Progress{*build,
+                    has_log ? part_of(records.builds.log(request.id), request.offset, request.limit)
+                            : std::vector<LogLine>{}};
   };
   const Progress known = co_await store_.read(stored);
   if (known.build.has_ended() || !fleet_.is_node(known.build.node_id)) co_return known;
@@ -111,7 +111,7 @@ Task<Builds::Progress> Builds::follow(OrgId org, BuildId id, size_t offset, size
 Task<std::vector<Build>> Builds::list(OrgId org, std::string template_name, store::Position after,
                                       size_t limit) {
   std::vector<Build> builds = co_await store_.read(
-      [&](Records& records) { return records.builds_of(org, template_name, after, limit); });
+      [&](Records& records) { return records.builds.list(org, template_name, after, limit); });
   for (Build& build : builds) {
     if (!build.has_ended()) build = (co_await follow(org, build.id, 0, 0)).build;
   }

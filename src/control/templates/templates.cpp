@@ -16,21 +16,21 @@ Error no_template(const std::string& name) {
 }
 
 Template require_template(Records& records, const OrgId& org, const std::string& name) {
-  if (auto found = records.template_named(org, name)) return *found;
+  if (auto found = records.templates.find(org, name)) return *found;
   if (system_template_name(name)) throw shared_template(name);
   throw no_template(name);
 }
 
 Release require_release(Records& records, const OrgId& org, const ReleaseId& id) {
-  if (auto release = records.release(org, id); release && !release->template_name.empty())
+  if (auto release = records.releases.find(org, id); release && !release->template_name.empty())
     return *release;
   throw Error(Code::not_found, "there is no release ", id);
 }
 
 Templates::Listed listing_of(Records& records, const Template& about) {
   Templates::Listed listed{about};
-  for (const Release& release : records.releases_of(about.org_id, about.name))
-    listed.releases.push_back({release, records.tags_of(release.id)});
+  for (const Release& release : records.releases.list(about.org_id, about.name))
+    listed.releases.push_back({release, records.tags.list(release.id)});
   return listed;
 }
 
@@ -49,9 +49,9 @@ Error no_release(const TemplateRef& ref, bool has_others) {
 
 std::optional<Release> find_release(Records& records, const Template& about,
                                     const TemplateRef& ref) {
-  if (const auto tag = records.tag(about.org_id, about.name, ref.tag))
-    return store::referenced(records.release(about.org_id, tag->release_id));
-  for (const Release& release : records.releases_of(about.org_id, about.name)) {
+  if (const auto tag = records.tags.find(about.org_id, about.name, ref.tag))
+    return store::referenced(records.releases.find(about.org_id, tag->release_id));
+  for (const Release& release : records.releases.list(about.org_id, about.name)) {
     if (!ref.digest.empty() && release.digest.starts_with(ref.digest)) return release;
   }
   return std::nullopt;
@@ -59,7 +59,7 @@ std::optional<Release> find_release(Records& records, const Template& about,
 
 Release release_for(Records& records, const Template& about, const TemplateRef& ref) {
   if (auto release = find_release(records, about, ref)) return std::move(*release);
-  throw no_release(ref, !records.releases_of(about.org_id, about.name).empty());
+  throw no_release(ref, !records.releases.list(about.org_id, about.name).empty());
 }
 
 bool names_system_release(const TemplateRef& ref, const Release& release) {
@@ -69,7 +69,7 @@ bool names_system_release(const TemplateRef& ref, const Release& release) {
 // With `digest`, only that release counts.
 void require_no_pool(Records& records, const OrgId& org, const std::string& name,
                      std::optional<std::string> digest = {}) {
-  for (const Pool& pool : records.pools()) {
+  for (const Pool& pool : records.pools.list()) {
     if (pool.enabled && pool.org_id == org && pool.template_name == name &&
         pool.digest == digest.value_or(pool.digest))
       throw Error(Code::conflict, "the warm pool ", pool.id, " uses it: delete that first")
@@ -79,26 +79,26 @@ void require_no_pool(Records& records, const OrgId& org, const std::string& name
 
 // Its time to be collected counts from now.
 void drop_tag(Records& records, const Tag& tag) {
-  Release release = store::referenced(records.release(tag.org_id, tag.release_id));
+  Release release = store::referenced(records.releases.find(tag.org_id, tag.release_id));
   release.wanted_at = now();
-  records.save(release);
-  records.remove(tag);
+  records.releases.save(release);
+  records.tags.remove(tag);
 }
 
 void move_tag(Records& records, const Release& release, const std::string& name) {
   check_tag(name);
-  if (const auto old = records.tag(release.org_id, release.template_name, name))
+  if (const auto old = records.tags.find(release.org_id, release.template_name, name))
     drop_tag(records, *old);
-  records.save(Tag{release.org_id, release.template_name, name, release.id, now()});
+  records.tags.save(Tag{release.org_id, release.template_name, name, release.id, now()});
 }
 
 // A build that is under way would bring the template back. With an error on its record, it may
 // publish nothing.
 void doom_builds_of(Records& records, const Template& removed) {
-  for (Build& build : records.unfinished_builds()) {
+  for (Build& build : records.builds.list_unfinished()) {
     if (build.org_id != removed.org_id || build.template_name != removed.name) continue;
     build.error = "the template was deleted during the build";
-    records.save(build);
+    records.builds.save(build);
   }
 }
 
@@ -107,7 +107,7 @@ void save_checked(Records& records, Template& about) {
   validate(about.defaults.resources);
   if (about.defaults.idle_policy) validate(*about.defaults.idle_policy);
   about.updated_at = now();
-  records.save(about);
+  records.templates.save(about);
 }
 
 }  // namespace
@@ -129,14 +129,14 @@ Release Templates::publish(Records& records, Release release, const std::vector<
   release.identify();
   release.id = ReleaseId::generate();
   release.created_at = release.wanted_at = now();
-  for (const Release& same : records.releases_of(release.org_id, release.template_name)) {
+  for (const Release& same : records.releases.list(release.org_id, release.template_name)) {
     if (same.digest == release.digest)
       std::tie(release.id, release.created_at) = std::tie(same.id, same.created_at);
   }
-  records.save(release);
+  records.releases.save(release);
   if (release.template_name.empty()) return release;
   Template about =
-      records.template_named(release.org_id, release.template_name)
+      records.templates.find(release.org_id, release.template_name)
           .value_or(Template{
               .org_id = release.org_id, .name = release.template_name, .created_at = now()});
   about.description = description.value_or(about.description);
@@ -154,7 +154,7 @@ Task<Templates::Found> Templates::resolve(OrgId org, TemplateRef ref) {
   if (!system_name) {
     const auto found = co_await store_.read([&](Records& records) {
       const std::optional<Template> about =
-          records.template_named(records.principal_of(org), ref.name);
+          records.templates.find(records.orgs.principal_of(org), ref.name);
       return about ? std::optional{Found{about->defaults, release_for(records, *about, ref)}}
                    : std::nullopt;
     });
@@ -172,7 +172,8 @@ Task<Templates::Found> Templates::resolve(OrgId org, TemplateRef ref) {
 
 std::optional<Templates::Found> Templates::peek(Records& records, const OrgId& org,
                                                 const TemplateRef& ref) const {
-  const std::optional<Template> about = records.template_named(records.principal_of(org), ref.name);
+  const std::optional<Template> about =
+      records.templates.find(records.orgs.principal_of(org), ref.name);
   const std::optional<Release> release =
       about ? find_release(records, *about, ref) : find_system(ref.name);
   if (!release || (!about && !names_system_release(ref, *release))) return std::nullopt;
@@ -181,7 +182,9 @@ std::optional<Templates::Found> Templates::peek(Records& records, const OrgId& o
 
 Task<TemplateDefaults> Templates::defaults_of(OrgId org, std::string name) {
   co_return co_await store_.read([&](Records& records) {
-    return records.template_named(records.principal_of(org), name).value_or(Template{}).defaults;
+    return records.templates.find(records.orgs.principal_of(org), name)
+        .value_or(Template{})
+        .defaults;
   });
 }
 
@@ -198,7 +201,7 @@ void Templates::apply(Records& records, Template& about, const Edit& edit) const
 Task<Templates::Listed> Templates::create(OrgId org, std::string name, Edit edit) {
   check_own_name(name);
   co_return co_await store_.write([&](Records& records) {
-    if (records.template_named(org, name))
+    if (records.templates.find(org, name))
       throw Error(Code::conflict, "there is a template ", quote(name), " already");
     Template about{.org_id = org, .name = name, .created_at = now()};
     apply(records, about, edit);
@@ -221,7 +224,7 @@ Task<Templates::Listed> Templates::get(OrgId org, std::string name) {
 }
 
 Task<> Templates::add_what_is_ready(std::span<Listed> listed) {
-  const auto pools = co_await store_.read([](Records& records) { return records.pools(); });
+  const auto pools = co_await store_.read([](Records& records) { return records.pools.list(); });
   std::map<std::string, int64_t> bases;
   for (Node& node : co_await fleet_.nodes()) bases.merge(node.report.bases);
   for (Listed& each : listed) {
@@ -239,7 +242,8 @@ Task<> Templates::add_what_is_ready(std::span<Listed> listed) {
 Task<Templates::Listed> Templates::find(OrgId org, std::string name) {
   check_template_name(name);
   const auto own = co_await store_.read([&](Records& records) {
-    const std::optional<Template> about = records.template_named(records.principal_of(org), name);
+    const std::optional<Template> about =
+        records.templates.find(records.orgs.principal_of(org), name);
     return about ? std::optional{listing_of(records, *about)} : std::nullopt;
   });
   if (own) co_return *own;
@@ -253,7 +257,8 @@ Task<Templates::Listed> Templates::find(OrgId org, std::string name) {
 Task<std::vector<Templates::Listed>> Templates::list(OrgId org, std::string after, size_t limit) {
   std::vector<Listed> listed;
   co_await store_.read([&](Records& records) {
-    for (const Template& about : records.templates(records.principal_of(org), after, limit))
+    for (const Template& about :
+         records.templates.list(records.orgs.principal_of(org), after, limit))
       listed.push_back(listing_of(records, about));
   });
   std::set<std::string> system{"seed", "base", "code-runtime"};
@@ -276,7 +281,7 @@ Task<Receipt> Templates::remove(OrgId org, RequestKey key, std::string name) {
                              {.verb = "delete", .target_type = "template"}, [&] {
                                const Template about = require_template(records, org, name);
                                require_no_pool(records, org, name);
-                               records.remove(about);
+                               records.templates.remove(about);
                                doom_builds_of(records, about);
                                return name;
                              });
@@ -289,20 +294,20 @@ Task<Templates::Tagged> Templates::tag(OrgId org, ReleaseId id, std::string tag,
                                        std::optional<ReleaseId> expected) {
   co_return co_await store_.write([&](Records& records) {
     const Release release = require_release(records, org, id);
-    if (const auto present = records.tag(org, release.template_name, tag);
+    if (const auto present = records.tags.find(org, release.template_name, tag);
         expected && (!present || present->release_id != expected))
       throw Error(Code::conflict, "the tag ", quote(tag), " is on ",
                   present ? cat("release ", present->release_id) : "no release", ", and not on ",
                   *expected);
     move_tag(records, release, tag);
-    return Tagged{release, records.tags_of(id)};
+    return Tagged{release, records.tags.list(id)};
   });
 }
 
 Task<> Templates::untag(OrgId org, ReleaseId id, std::string tag) {
   co_await store_.write([&](Records& records) {
     const std::optional<Tag> present =
-        records.tag(org, require_release(records, org, id).template_name, tag);
+        records.tags.find(org, require_release(records, org, id).template_name, tag);
     if (!present || present->release_id != id)
       throw Error(Code::not_found, "release ", id, " has no tag ", quote(tag));
     drop_tag(records, *present);
@@ -314,7 +319,7 @@ Task<> Templates::remove_release(OrgId org, ReleaseId id) {
   co_await store_.write([&](Records& records) {
     const Release release = require_release(records, org, id);
     require_no_pool(records, org, release.template_name, release.digest);
-    records.remove(release);
+    records.releases.remove(release);
   });
   tidy();
 }
@@ -332,8 +337,8 @@ Task<> Templates::run() {
 
 Task<> Templates::collect() {
   const bool is_building = co_await store_.write([time = now() - retention_](Records& records) {
-    records.drop_spent_releases(time);
-    return std::ranges::any_of(records.unfinished_builds(),
+    records.releases.remove_unused(time);
+    return std::ranges::any_of(records.builds.list_unfinished(),
                                [](const Build& build) { return build.node_id.has_value(); });
   });
   // Only the node that builds knows which files its build needs.

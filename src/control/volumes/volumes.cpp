@@ -10,7 +10,8 @@ using store::Records;
 namespace {
 
 Volume require_volume(Records& records, const OrgId& org, const std::string& id_or_name) {
-  if (auto volume = records.volume(org, is_uuid(id_or_name) ? to_lower(id_or_name) : id_or_name))
+  if (auto volume =
+          records.volumes.find(org, is_uuid(id_or_name) ? to_lower(id_or_name) : id_or_name))
     return *volume;
   throw Error(Code::not_found, "there is no volume ", quote(id_or_name));
 }
@@ -23,7 +24,7 @@ Error in_use(const VolumeUser& user) {
 
 Volume require_free(Records& records, const Sandbox& sandbox, const VolumeMount& mount) {
   Volume volume = require_volume(records, sandbox.org_id, mount.volume_id.str());
-  for (const VolumeUser& user : records.users_of(volume)) {
+  for (const VolumeUser& user : records.volumes.active_users(volume)) {
     if (user.sandbox_id != sandbox.id && !(user.read_only && mount.read_only)) throw in_use(user);
   }
   return volume;
@@ -32,9 +33,9 @@ Volume require_free(Records& records, const Sandbox& sandbox, const VolumeMount&
 // Its latest state is in the blob store, and no other sandbox has it where it is.
 bool can_move(Records& records, const Sandbox& sandbox, const Volume& volume) {
   return volume.stored_generation == volume.generation &&
-         std::ranges::all_of(records.users_of(volume), [&](const VolumeUser& user) {
+         std::ranges::all_of(records.volumes.active_users(volume), [&](const VolumeUser& user) {
            return user.sandbox_id == sandbox.id ||
-                  store::referenced(records.sandbox(user.sandbox_id)).state ==
+                  store::referenced(records.sandboxes.find(user.sandbox_id)).state ==
                       SandboxState::creating;
          });
 }
@@ -48,13 +49,13 @@ Volume add_volume(Records& records, const OrgId& org, const std::optional<std::s
                       .size_gib = size_gib,
                       .created_at = now()};
   validate(volume);
-  if (name && records.volume(org, *name))
+  if (name && records.volumes.find(org, *name))
     throw Error(Code::conflict, "there is a volume named ", quote(*name), " already");
-  if (records.volumes_of(org, "", kMaxVolumes).size() == kMaxVolumes)
+  if (records.volumes.list(org, "", kMaxVolumes).size() == kMaxVolumes)
     throw Error(Code::conflict, "the organisation has ", kMaxVolumes,
                 " volumes, which is the limit")
         .with("reason", "volume_capacity");
-  records.save(volume);
+  records.volumes.save(volume);
   return volume;
 }
 
@@ -75,36 +76,37 @@ Task<Receipt> Volumes::create(OrgId org, RequestKey key, std::optional<std::stri
 Task<Volumes::Listed> Volumes::get(OrgId org, std::string id_or_name) {
   co_return co_await store_.read([&](Records& records) {
     const Volume volume = require_volume(records, org, id_or_name);
-    return Listed{volume, records.users_of(volume)};
+    return Listed{volume, records.volumes.active_users(volume)};
   });
 }
 
 Task<std::optional<Volumes::Listed>> Volumes::find(VolumeId id) {
   co_return co_await store_.read([&](Records& records) {
-    const std::optional<Volume> volume = records.volume(id);
-    return volume ? std::optional{Listed{*volume, records.users_of(*volume)}} : std::nullopt;
+    const std::optional<Volume> volume = records.volumes.find(id);
+    return volume ? std::optional{Listed{*volume, records.volumes.active_users(*volume)}}
+                  : std::nullopt;
   });
 }
 
 Task<std::vector<Volumes::Listed>> Volumes::list(OrgId org, std::string after, size_t limit) {
   co_return co_await store_.read([&](Records& records) {
     std::vector<Listed> listed;
-    for (const Volume& volume : records.volumes_of(org, after, limit))
-      listed.push_back({volume, records.users_of(volume)});
+    for (const Volume& volume : records.volumes.list(org, after, limit))
+      listed.push_back({volume, records.volumes.active_users(volume)});
     return listed;
   });
 }
 
 Task<Receipt> Volumes::remove(OrgId org, RequestKey key, std::string id_or_name) {
   Receipt receipt = co_await store_.write([&](Records& records) {
-    return once_with_receipt(records, org, key, to_json(id_or_name),
-                             {.verb = "delete", .target_type = "volume"}, [&] {
-                               const Volume volume = require_volume(records, org, id_or_name);
-                               if (const auto users = records.users_of(volume); !users.empty())
-                                 throw in_use(users[0]);
-                               records.remove(volume);
-                               return volume.id.str();
-                             });
+    return once_with_receipt(
+        records, org, key, to_json(id_or_name), {.verb = "delete", .target_type = "volume"}, [&] {
+          const Volume volume = require_volume(records, org, id_or_name);
+          if (const auto users = records.volumes.active_users(volume); !users.empty())
+            throw in_use(users[0]);
+          records.volumes.remove(volume);
+          return volume.id.str();
+        });
   });
   tidy();
   co_return receipt;
@@ -119,8 +121,8 @@ void Volumes::make_new(Records& records, const OrgId& org, std::vector<VolumeMou
 
 void Volumes::reserve(Records& records, const Sandbox& sandbox) {
   for (const VolumeMount& mount : sandbox.spec.mounts())
-    records.save(VolumeUser{require_free(records, sandbox, mount).id, sandbox.id, mount.path,
-                            mount.read_only});
+    records.volumes.save_user(VolumeUser{require_free(records, sandbox, mount).id, sandbox.id,
+                                         mount.path, mount.read_only});
 }
 
 Task<> Volumes::constrain(const Sandbox& sandbox, PlacementRequest& need) {
@@ -154,7 +156,7 @@ Task<> Volumes::move(const Sandbox& sandbox, const VolumeMount& mount, const Loc
   co_await store_.write([&](Records& records) {
     Volume moved = movable(records);
     moved.node_id = node;
-    records.save(moved);
+    records.volumes.save(moved);
   });
 }
 
@@ -174,7 +176,7 @@ Task<std::vector<runtime::Drive>> Volumes::attach(Sandbox sandbox, Node node) {
       Volume written = require_free(records, sandbox, mount);
       ++written.generation;
       written.written_by_vm |= is_vm;
-      records.save(written);
+      records.volumes.save(written);
     });
   }
   co_return drives;
@@ -188,17 +190,17 @@ Task<> Volumes::run() {
 }
 
 bool Volumes::is_at_rest(Records& records, const Volume& volume) {
-  const std::optional<Volume> stored = records.volume(volume.org_id, volume.id.str());
+  const std::optional<Volume> stored = records.volumes.find(volume.org_id, volume.id.str());
   return stored && stored->generation == volume.generation &&
-         std::ranges::all_of(records.users_of(volume), &VolumeUser::read_only);
+         std::ranges::all_of(records.volumes.active_users(volume), &VolumeUser::read_only);
 }
 
 Task<> Volumes::store_and_collect() {
   const auto unstored = co_await store_.read([](Records& records) {
-    std::vector<Volume> volumes = records.volumes();
+    std::vector<Volume> volumes = records.volumes.list_all();
     std::erase_if(volumes, [&](const Volume& volume) {
-      return volume.stored_generation == volume.generation || records.is_lost(volume.node_id) ||
-             !is_at_rest(records, volume);
+      return volume.stored_generation == volume.generation ||
+             records.nodes.is_lost(volume.node_id) || !is_at_rest(records, volume);
     });
     return volumes;
   });
@@ -206,10 +208,10 @@ Task<> Volumes::store_and_collect() {
     if (!fleet_.is_node(volume.node_id)) continue;
     if (!co_await fleet_.ask(volume.node_id, node::StoreVolume{volume})) continue;
     co_await store_.write([&](Records& records) {
-      std::optional<Volume> stored = records.volume(volume.org_id, volume.id.str());
+      std::optional<Volume> stored = records.volumes.find(volume.org_id, volume.id.str());
       if (!stored) return;
       stored->stored_generation = volume.generation;
-      records.save(*stored);
+      records.volumes.save(*stored);
     });
   }
   co_await fleet_.collect(node::Garbage::volumes, true);

@@ -1,16 +1,22 @@
+#include "store/records/quotas.hpp"
 
-#include "store/records.hpp"
+#include "store/records/orgs.hpp"
+#include "store/records/sandboxes.hpp"
 #include "store/rows.hpp"
 
 namespace space::store {
 
-OrgId Records::principal_of(const OrgId& org) {
-  const auto found = column<OrgId>(
-      db_, "SELECT federated_by FROM orgs WHERE id = ?1 AND federated_by IS NOT NULL", org);
-  return found.empty() ? org : found[0];
+void QuotaRecords::save(const OrgId& org, const Quota& quota) {
+  run(db_, "INSERT INTO quotas VALUES (?1, ?2) ON CONFLICT (org_id) DO UPDATE SET quota = ?2", org,
+      quota);
 }
 
-ResourceUsage Records::tally(const OrgId& principal) {
+Quota QuotaRecords::get(const OrgId& org) {
+  const auto found = column<Quota>(db_, "SELECT quota FROM quotas WHERE org_id = ?1", org);
+  return found.empty() ? Quota{} : found[0];
+}
+
+ResourceUsage QuotaRecords::sandbox_usage(const OrgId& principal) {
   const auto rows = run(
       db_,
       "SELECT sandboxes, starting, vcpu, memory_mib, storage_mib FROM tallies WHERE org_id = ?1",
@@ -21,31 +27,18 @@ ResourceUsage Records::tally(const OrgId& principal) {
   return {at(0), at(1), at(2), at(3), at(4)};
 }
 
-void Records::add_to_tally(const OrgId& org, const ResourceUsage& change) {
+void QuotaRecords::add_sandbox_usage(const OrgId& org, const ResourceUsage& change) {
   if (change == ResourceUsage{}) return;
   post(db_,
        "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (org_id) DO UPDATE SET "
        "sandboxes = tallies.sandboxes + ?2, starting = tallies.starting + ?3, "
        "vcpu = tallies.vcpu + ?4, memory_mib = tallies.memory_mib + ?5, "
        "storage_mib = tallies.storage_mib + ?6",
-       principal_of(org), change.sandboxes, change.starting, change.vcpu, change.memory_mib,
-       change.storage_mib);
+       OrgRecords{db_}.principal_of(org), change.sandboxes, change.starting, change.vcpu,
+       change.memory_mib, change.storage_mib);
 }
 
-int64_t Records::sandboxes_starting() {
-  return column<int64_t>(db_, "SELECT CAST(COALESCE(SUM(starting), 0) AS BIGINT) FROM tallies")
-      .at(0);
-}
-
-void Records::count_sandboxes_if_uncounted() {
-  if (!run(db_, "SELECT 1 FROM tallies LIMIT 1").empty()) return;
-  for (const SandboxId& id : unsettled_sandboxes()) {
-    const Sandbox counted = sandbox(id).value();
-    add_to_tally(counted.org_id, ResourceUsage::of(counted));
-  }
-}
-
-int64_t Records::other_storage_mib(const OrgId& principal) {
+int64_t QuotaRecords::other_storage_mib(const OrgId& principal) {
   const auto sum = [&](const char* query) {
     return column<int64_t>(db_,
                            cat("SELECT CAST(COALESCE(SUM(amount), 0) AS BIGINT) FROM (", query,
@@ -61,14 +54,17 @@ int64_t Records::other_storage_mib(const OrgId& principal) {
              "GROUP BY org_id, file_digest");
 }
 
-Quota Records::quota(const OrgId& org) {
-  const auto found = column<Quota>(db_, "SELECT quota FROM quotas WHERE org_id = ?1", org);
-  return found.empty() ? Quota{} : found[0];
+int64_t QuotaRecords::count_starting() {
+  return column<int64_t>(db_, "SELECT CAST(COALESCE(SUM(starting), 0) AS BIGINT) FROM tallies")
+      .at(0);
 }
 
-void Records::save_quota(const OrgId& org, const Quota& quota) {
-  run(db_, "INSERT INTO quotas VALUES (?1, ?2) ON CONFLICT (org_id) DO UPDATE SET quota = ?2", org,
-      quota);
+void QuotaRecords::count_sandboxes_if_uncounted() {
+  if (!run(db_, "SELECT 1 FROM tallies LIMIT 1").empty()) return;
+  for (const SandboxId& id : SandboxRecords{db_}.ids_to_reconcile()) {
+    const Sandbox counted = SandboxRecords{db_}.find(id).value();
+    add_sandbox_usage(counted.org_id, ResourceUsage::of(counted));
+  }
 }
 
 }  // namespace space::store
