@@ -3,6 +3,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/data_dir.hpp"
+#include "node/machines/node_core.hpp"
 
 namespace space::cli {
 namespace {
@@ -12,8 +13,8 @@ struct Report {
   std::optional<runtime::Traits> choice;
 };
 
-Task<> examine(node::Worker& worker, const NodeOptions& host, Format format, Report& report) {
-  node::Engines engines{worker, host.node, host.engines, host.agent};
+Task<> examine(node::NodeCore& core, const NodeOptions& host, Format format, Report& report) {
+  node::Engines engines{core.table, core.launcher, host.engines, host.agent};
   for (const auto& runtime : engines.all()) {
     const runtime::Traits traits = runtime->traits();
     if (host.engine && traits.engine != host.engine) continue;
@@ -43,9 +44,9 @@ Task<int> doctor(Executor executor, NodeOptions node, Format format) {
   Signals signals{SIGINT, SIGTERM, SIGHUP};
   const ScratchDir scratch{"doctor"};
   node.node.data_dir = scratch.path();
-  node::Worker worker{executor, node.node};
+  node::NodeCore core{executor, node.node};
   Report report;
-  co_await finally(interruptible(signals, examine(worker, node, format, report)), worker.detach());
+  co_await finally(interruptible(signals, examine(core, node, format, report)), core.detach());
 
   const auto& choice = report.choice;
   if (format == Format::json) {

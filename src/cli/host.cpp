@@ -80,13 +80,14 @@ SandboxHost::SandboxHost(const Executor& executor, NodeOptions options)
   draw_on_ballast(data_dir(), 16 * kMiB);
 }
 
-node::Worker& SandboxHost::worker() {
-  return worker_ ? *worker_ : worker_.emplace(executor_, options_.node);
+node::NodeCore& SandboxHost::core() {
+  return core_ ? *core_ : core_.emplace(executor_, options_.node);
 }
 
 node::Engines& SandboxHost::load_engines() {
-  return engines_ ? *engines_
-                  : engines_.emplace(worker(), options_.node, options_.engines, options_.agent);
+  return engines_
+             ? *engines_
+             : engines_.emplace(core().table, core().launcher, options_.engines, options_.agent);
 }
 
 Task<runtime::Runtime*> SandboxHost::choose_engine() {
@@ -117,7 +118,7 @@ Task<> SandboxHost::serve_then_stop(Task<> work, store::Store* store) {
 Task<std::string> SandboxHost::take_down(store::Store* store, DownMode mode) {
   // The watchdog would freeze a sandbox in the middle of its save.
   const node::Watchdog idle_watchdog = watchdog();
-  node::PressureMonitor pressure{worker(), idle_watchdog};
+  node::PressureMonitor pressure{core(), idle_watchdog};
   std::optional<std::string> report;
   co_await race(store_result(end_sandboxes(store, mode, pressure), report),
                 pressure.keep_checking());
@@ -128,13 +129,13 @@ Task<std::string> SandboxHost::end_sandboxes(store::Store* store, DownMode mode,
                                              node::PressureMonitor& pressure) {
   node::SuspendReport report = suspend_report_.value_or(node::SuspendReport{});
   if (mode == DownMode::suspend && !suspend_report_ && store != nullptr)
-    co_await control::suspend_without_server(*store, worker(), load_engines(), pressure, report);
-  const std::vector<SandboxId> running = co_await control::end_unused_machines(store, worker());
+    co_await control::suspend_without_server(*store, core(), load_engines(), pressure, report);
+  const std::vector<SandboxId> running = co_await control::end_unused_machines(store, core().table);
   // Also those that are left running, since the host may be about to shut down.
   const std::vector<SandboxId> unflushed =
-      co_await control::flush_machines(store, worker(), pressure, running);
+      co_await control::flush_machines(store, core(), pressure, running);
   if (mode == DownMode::stop) {
-    co_await control::stop_machines(store, worker(), running);
+    co_await control::stop_machines(store, core().table, running);
     if (!unflushed.empty())
       throw Error(Code::no_capacity, "stopped ", count_sandboxes(running.size()), ", of which ",
                   unflushed.size(),
@@ -147,12 +148,12 @@ Task<std::string> SandboxHost::end_sandboxes(store::Store* store, DownMode mode,
 }
 
 node::Watchdog SandboxHost::watchdog() {
-  return {data_dir(), worker().cgroup(), worker().memory().total_mib()};
+  return {data_dir(), core().cgroup, core().memory.total_mib()};
 }
 
 Task<> SandboxHost::detach() {
   watchdog().stop_if_no_sandboxes();
-  co_await worker().detach();
+  co_await core().detach();
 }
 
 Task<> SandboxHost::until_signal() {

@@ -6,6 +6,7 @@
 #include "cli/data_dir.hpp"
 #include "cli/options.hpp"
 #include "node/capacity/preemptor.hpp"
+#include "node/machines/node_core.hpp"
 #include "store/store.hpp"
 
 namespace space::cli {
@@ -19,7 +20,7 @@ class SandboxHost {
   const NodeOptions& options() const { return options_; }
   const fs::path& data_dir() const { return lock_.path(); }
   // Adopts the sandboxes, so it comes after whatever could still refuse to start.
-  node::Worker& worker();
+  node::NodeCore& core();
   // Boots a guest on each, until one works.
   Task<runtime::Runtime*> choose_engine();
   node::Engines& engines() { return engines_.value(); }
@@ -49,7 +50,7 @@ class SandboxHost {
   Signals signals_{SIGINT, SIGTERM, SIGHUP};
   DataDirLock lock_;
   NodeOptions options_;
-  std::optional<node::Worker> worker_;
+  std::optional<node::NodeCore> core_;
   std::optional<node::Engines> engines_;
   std::optional<Stream> down_caller_;
   DownMode down_mode_ = DownMode::suspend;

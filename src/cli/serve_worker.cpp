@@ -36,7 +36,7 @@ Task<> work_in_cluster(Executor executor, SandboxHost& host, const UpOptions& op
   rpc::Remote controllers{cluster.controllers, node::kControlName, tls};
   const auto archive =
       open_archive(std::move(blob_store), options.archive, membership.cluster_id, true);
-  node::NodeService agent{{executor, host.worker(), host.engines(), *runtime, archive.get(),
+  node::NodeService agent{{executor, host.core(), host.engines(), *runtime, archive.get(),
                            controllers,
                            agent_settings(host.options(), options, std::move(gateway), true)}};
   node::LeaseClient member{

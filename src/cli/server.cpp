@@ -30,7 +30,7 @@ struct AllRoles {
   std::unique_ptr<node::Archive> archive = open_archive(
       open_blob_store(options.archive, host.data_dir(), false), options.archive, cluster.id, false);
   rpc::Table callback_table;
-  node::NodeService agent{{executor, host.worker(), host.engines(), runtime, archive.get(),
+  node::NodeService agent{{executor, host.core(), host.engines(), runtime, archive.get(),
                            callback_table,
                            agent_settings(host.options(), options, gateway, false)}};
   control::LocalFleet fleet{agent, options.runtime_fallback, host.engines().problems()};

@@ -16,6 +16,7 @@
 #include "cli/console.hpp"
 #include "cli/data_dir.hpp"
 #include "cli/table.hpp"
+#include "node/machines/node_core.hpp"
 
 namespace space::cli {
 
@@ -32,9 +33,9 @@ double in_ms(Duration time) { return std::chrono::duration<double, std::milli>{t
 class Bench {
  public:
   Bench(const Executor& executor, const NodeOptions& node, BenchOptions options, Format format)
-      : node_(node), options_(options), format_(format), worker_(executor, node.node) {}
+      : node_(node), options_(options), format_(format), core_(executor, node.node) {}
 
-  Task<> run() { return finally(measure_all(), worker_.detach()); }
+  Task<> run() { return finally(measure_all(), core_.detach()); }
   const json::array& results() const { return results_; }
 
  private:
@@ -43,7 +44,7 @@ class Bench {
                                     runtime::Access::read_only};
     mount_new("erofs", root_, MS_RDONLY, {}, image.path());
     const Defer unmount{[&] { ::umount2(root_.c_str(), MNT_DETACH); }};
-    node::Engines engines{worker_, node_.node, node_.engines, node_.agent};
+    node::Engines engines{core_.table, core_.launcher, node_.engines, node_.agent};
     for (const Engine engine : kEngines) {
       if (node_.engine.value_or(engine) != engine) continue;
       runtime::Runtime* runtime = nullptr;
@@ -62,7 +63,7 @@ class Bench {
     complain("measuring ", traits.title);
     const fs::path home = node_.node.data_dir / name_of(traits.engine);
     // The first is what the others are compared with.
-    co_await enlist(traits.is_vm() ? bare_vm(worker_, runtime, home / "bare")
+    co_await enlist(traits.is_vm() ? bare_vm(core_, runtime, home / "bare")
                                    : bare_runsc(runtime.program(), root_, home / "bare"));
     for (const Foresight foresight : {Foresight::pool, Foresight::spare_engines, Foresight::none})
       co_await enlist(own_server(node_, traits.engine, foresight, home / cat(contenders_.size())));
@@ -125,7 +126,7 @@ class Bench {
   BenchOptions options_;
   Format format_;
   fs::path root_ = node_.node.data_dir / "root";
-  node::Worker worker_;
+  node::NodeCore core_;
   std::vector<std::unique_ptr<Contender>> owned_;
   Contenders contenders_;
   json::array results_;

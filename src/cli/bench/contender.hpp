@@ -44,7 +44,7 @@ std::unique_ptr<Contender> own_server(const NodeOptions& node, Engine engine, Fo
 std::unique_ptr<Contender> bare_runsc(const fs::path& program, const fs::path& root,
                                       const fs::path& home);
 // A VM cannot run a command without an agent, so this is the worker with no server around it.
-std::unique_ptr<Contender> bare_vm(node::Worker& worker, runtime::Runtime& runtime,
+std::unique_ptr<Contender> bare_vm(node::NodeCore& core, runtime::Runtime& runtime,
                                    const fs::path& home);
 std::unique_ptr<Contender> podman(const fs::path& program, const fs::path& root,
                                   const fs::path& home);

@@ -68,8 +68,8 @@ class BareRunsc final : public Contender {
 
 class BareVm final : public Contender {
  public:
-  BareVm(node::Worker& worker, runtime::Runtime& runtime, const fs::path& home)
-      : Contender("restore alone"), worker_(worker), runtime_(runtime), bases_(worker, home) {}
+  BareVm(node::NodeCore& core, runtime::Runtime& runtime, const fs::path& home)
+      : Contender("restore alone"), core_(core), runtime_(runtime), bases_(core, home) {}
 
   Task<> open() override { return bases_.prepare(runtime_, {.image = image_}); }
 
@@ -82,21 +82,21 @@ class BareVm final : public Contender {
   Task<> run() override { return run_in(ids_.back()); }
 
   Task<> remove_all() override {
-    for (; !ids_.empty(); ids_.pop_back()) co_await worker_.destroy(ids_.back());
+    for (; !ids_.empty(); ids_.pop_back()) co_await core_.table.destroy(ids_.back());
   }
 
  private:
   Task<> run_in(SandboxId id) {
     protocol::ProcessSpec spec{.argv = kBenchCommand};
-    const protocol::Exited exited = co_await node::run_in_guest(worker_, id, std::move(spec));
+    const protocol::Exited exited = co_await node::run_in_guest(core_.table, id, std::move(spec));
     if (exited.exit_code != 0)
       throw Error(Code::internal, "the command exited with ", exited.exit_code);
   }
 
-  node::Worker& worker_;
+  node::NodeCore& core_;
   runtime::Runtime& runtime_;
   node::Bases bases_;
-  node::Image image_ = node::seed_image(worker_.settings().system_dir);
+  node::Image image_ = node::seed_image(core_.settings.system_dir);
   std::vector<SandboxId> ids_;
 };
 
@@ -152,9 +152,9 @@ std::unique_ptr<Contender> bare_runsc(const fs::path& program, const fs::path& r
   return std::make_unique<BareRunsc>(program, root, home);
 }
 
-std::unique_ptr<Contender> bare_vm(node::Worker& worker, runtime::Runtime& runtime,
+std::unique_ptr<Contender> bare_vm(node::NodeCore& core, runtime::Runtime& runtime,
                                    const fs::path& home) {
-  return std::make_unique<BareVm>(worker, runtime, home);
+  return std::make_unique<BareVm>(core, runtime, home);
 }
 
 std::unique_ptr<Contender> podman(const fs::path& program, const fs::path& root,

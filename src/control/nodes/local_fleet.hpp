@@ -27,19 +27,17 @@ class LocalFleet final : public Fleet {
   }
   Task<std::unique_ptr<guest_client::GuestCall>> call_guest(Location /*node*/, SandboxId id,
                                                             Use /*use*/) override {
-    return node_.worker().call(std::move(id));
+    return node_.core().table.call(std::move(id));
   }
   bool is_node(const Location& /*node*/) const override { return true; }
   Task<std::vector<Node>> nodes() override;
   std::vector<Location> locations() const override { return {Location{}}; }
   Task<Node> place(PlacementRequest need) override;
   MachineHealth health(const Location& /*node*/, const SandboxId& id) const override {
-    return node_.worker().health(id);
+    return node_.core().table.health(id);
   }
   bool takes_work() const override { return !node_.is_leaving(); }
-  void require_disk_space() const override {
-    require_free_space(node_.worker().settings().data_dir);
-  }
+  void require_disk_space() const override { require_free_space(node_.core().settings.data_dir); }
   std::vector<Release> system_releases() const override {
     return node::system_releases(system_dir());
   }
@@ -49,7 +47,7 @@ class LocalFleet final : public Fleet {
   Engine engine_for(std::optional<Engine> wanted) const override;
 
  private:
-  const fs::path& system_dir() const { return node_.worker().settings().system_dir; }
+  const fs::path& system_dir() const { return node_.core().settings.system_dir; }
 
   node::NodeService& node_;
   HostProfile host_;

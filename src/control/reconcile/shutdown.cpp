@@ -27,41 +27,41 @@ Task<> save_and_mark_suspended(store::Store& store, node::Snapshots& snapshots,
   });
 }
 
-Task<> suspend_directly(store::Store& store, node::Worker& worker, node::Snapshots& snapshots,
+Task<> suspend_directly(store::Store& store, node::NodeCore& core, node::Snapshots& snapshots,
                         runtime::Runtime& engine, const Sandbox& sandbox) {
   if (!has_machine(sandbox.state))
     throw Error(Code::conflict, "it is ", public_name(sandbox.state),
                 ", which only a server can finish");
   const bool is_running = sandbox.state == SandboxState::running;
   const SnapshotId id = SnapshotId::generate();
-  if (is_running) co_await worker.freeze(engine, sandbox.id);
+  if (is_running) co_await core.pauser.freeze(engine, sandbox.id);
   Task<> undo =
-      finally(snapshots.discard(id), is_running ? worker.thaw(engine, sandbox.id) : yield());
+      finally(snapshots.discard(id), is_running ? core.pauser.thaw(engine, sandbox.id) : yield());
   co_await on_failure(save_and_mark_suspended(store, snapshots, engine, sandbox, id),
                       std::move(undo));
-  co_await worker.destroy(sandbox.id);
+  co_await core.table.destroy(sandbox.id);
 }
 
-Task<> flush(node::Worker& worker, node::PressureMonitor& pressure, SandboxId id,
+Task<> flush(node::NodeCore& core, node::PressureMonitor& pressure, SandboxId id,
              std::vector<SandboxId>& unflushed) {
   if (co_await pressure.flush_for_the_last_time(id)) co_return;
   // On gVisor the host's kernel has the writes already.
-  const std::optional<node::MachineConfig> config = co_await worker.config_of(id);
+  const std::optional<node::MachineConfig> config = co_await core.table.config_of(id);
   if (config && config->engine != Engine::gvisor) unflushed.push_back(id);
 }
 
 }  // namespace
 
-Task<> suspend_without_server(store::Store& store, node::Worker& worker, node::Engines& engines,
+Task<> suspend_without_server(store::Store& store, node::NodeCore& core, node::Engines& engines,
                               node::PressureMonitor& pressure, node::SuspendReport& report) {
-  const fs::path& data_dir = worker.settings().data_dir;
-  node::Snapshots snapshots{worker, data_dir / "snapshots", nullptr};
-  for (const SandboxId& id : co_await end_unused_machines(&store, worker)) {
+  const fs::path& data_dir = core.settings.data_dir;
+  node::Snapshots snapshots{core, data_dir / "snapshots", nullptr};
+  for (const SandboxId& id : co_await end_unused_machines(&store, core.table)) {
     const Sandbox sandbox = store::referenced(
         co_await store.read([&](Records& records) { return records.sandboxes.find(id); }));
     try {
       const node::Hold exemption = pressure.exempt_from_memory_holds(id);
-      co_await suspend_directly(store, worker, snapshots, engines.runtime_for(sandbox.engine),
+      co_await suspend_directly(store, core, snapshots, engines.runtime_for(sandbox.engine),
                                 sandbox);
       ++report.suspended;
     } catch (const Error& error) {
@@ -70,9 +70,10 @@ Task<> suspend_without_server(store::Store& store, node::Worker& worker, node::E
   }
 }
 
-Task<std::vector<SandboxId>> end_unused_machines(store::Store* store, node::Worker& worker) {
+Task<std::vector<SandboxId>> end_unused_machines(store::Store* store,
+                                                 node::MachineTable& machines) {
   std::vector<SandboxId> running;
-  for (const SandboxId& id : co_await offload([&] { return worker.residents(); })) {
+  for (const SandboxId& id : co_await offload([&] { return machines.residents(); })) {
     bool is_sandbox = true;
     bool is_slot = false;
     if (store != nullptr) {
@@ -81,19 +82,19 @@ Task<std::vector<SandboxId>> end_unused_machines(store::Store* store, node::Work
         is_slot = records.slots.find(id).has_value();
       });
     }
-    const bool runs = worker.is_running(id);
-    if (is_slot || (runs && worker.machine(id)->readiness() != node::MachineRole::in_use)) {
-      co_await worker.destroy(id);
+    const bool runs = machines.is_running(id);
+    if (is_slot || (runs && machines.machine(id)->readiness() != node::MachineRole::in_use)) {
+      co_await machines.destroy(id);
     } else if (runs && is_sandbox) {
       running.push_back(id);
     } else {
-      co_await worker.stop(id);  // If it is no one's, the next server removes its disk.
+      co_await machines.stop(id);  // If it is no one's, the next server removes its disk.
     }
   }
   co_return running;
 }
 
-Task<std::vector<SandboxId>> flush_machines(store::Store* store, node::Worker& worker,
+Task<std::vector<SandboxId>> flush_machines(store::Store* store, node::NodeCore& core,
                                             node::PressureMonitor& pressure,
                                             std::vector<SandboxId> running) {
   // A paused guest has flushed already, and could not answer.
@@ -108,13 +109,14 @@ Task<std::vector<SandboxId>> flush_machines(store::Store* store, node::Worker& w
   TaskGroup flushes{co_await boost::asio::this_coro::executor};
   std::vector<SandboxId> unflushed;
   for (const SandboxId& id : running)
-    flushes.spawn("flushing " + id.str(), flush(worker, pressure, id, unflushed));
+    flushes.spawn("flushing " + id.str(), flush(core, pressure, id, unflushed));
   co_await finally(flushes.until_below(1), flushes.stop());
   co_return unflushed;
 }
 
-Task<> stop_machines(store::Store* store, node::Worker& worker, std::vector<SandboxId> running) {
-  for (const SandboxId& id : running) co_await worker.stop(id);
+Task<> stop_machines(store::Store* store, node::MachineTable& machines,
+                     std::vector<SandboxId> running) {
+  for (const SandboxId& id : running) co_await machines.stop(id);
   if (store == nullptr) co_return;
   co_await store->write([&](Records& records) {
     for (const SandboxId& id : running)

@@ -18,19 +18,19 @@ const telemetry::Gauge kAdmissionQueue{"space_admission_queue",
 const telemetry::Counter kVerdicts{"space_egress_verdicts_total",
                                    "Lookups, connections and requests that the gateway has judged"};
 
-Task<> sample_node(Worker& worker, NetworkService& network) {
-  kNodeMemory.set({{"kind", "total"}}, worker.memory().total_mib() * kMiB);
-  kNodeMemory.set({{"kind", "free"}}, worker.memory().free_mib() * kMiB);
-  kNodeMemory.set({{"kind", "committed"}}, worker.admission().committed_mib() * kMiB);
-  kNodeDisk.set({}, free_bytes(worker.settings().data_dir));
+Task<> sample_node(NodeCore& core, NetworkService& network) {
+  kNodeMemory.set({{"kind", "total"}}, core.memory.total_mib() * kMiB);
+  kNodeMemory.set({{"kind", "free"}}, core.memory.free_mib() * kMiB);
+  kNodeMemory.set({{"kind", "committed"}}, core.admission.committed_mib() * kMiB);
+  kNodeDisk.set({}, free_bytes(core.settings.data_dir));
   for (const Shortage shortage : {Shortage::disk, Shortage::memory}) {
     kHeldMachines.set({{"reason", name_of(shortage)}},
-                      std::ranges::count_if(worker.machines(), [&](const auto& entry) {
+                      std::ranges::count_if(core.table.machines(), [&](const auto& entry) {
                         return entry.second->health().held_for == shortage;
                       }));
   }
-  kNodeMachines.set({}, std::ssize(worker.machines()));
-  kAdmissionQueue.set({}, static_cast<int64_t>(worker.admission().waiting()));
+  kNodeMachines.set({}, std::ssize(core.table.machines()));
+  kAdmissionQueue.set({}, static_cast<int64_t>(core.admission.waiting()));
   const gateway::VerdictCounts tally =
       (co_await network.tally()).tally.value_or(gateway::VerdictCounts{});
   for (const auto& [protocol, count] : tally.allowed)
@@ -41,8 +41,8 @@ Task<> sample_node(Worker& worker, NetworkService& network) {
 
 }  // namespace
 
-Task<> export_gauges(Worker& worker, NetworkService& network) {
-  return telemetry::sample_for_scrapes([&] { return sample_node(worker, network); });
+Task<> export_gauges(NodeCore& core, NetworkService& network) {
+  return telemetry::sample_for_scrapes([&] { return sample_node(core, network); });
 }
 
 }  // namespace space::node

@@ -64,11 +64,11 @@ void GuestService::add_calls(rpc::Table& table) {
 }
 
 Task<Status> GuestService::serve(Inspect request) {
-  if (!worker_.is_running(request.id)) co_return Status{};
-  co_return Status{true, worker_.machine(request.id)->has_fragile_calls()};
+  if (!table_.is_running(request.id)) co_return Status{};
+  co_return Status{true, table_.machine(request.id)->has_fragile_calls()};
 }
 
-Task<Stats> GuestService::serve(Measure request) { co_return co_await worker_.stats(request.id); }
+Task<Stats> GuestService::serve(Measure request) { co_return co_await table_.stats(request.id); }
 
 Task<ActivityTimes> GuestService::serve(AskUses request) {
   ActivityTimes uses;
@@ -78,7 +78,7 @@ Task<ActivityTimes> GuestService::serve(AskUses request) {
     uses.note(Use::command, command);
   } catch (const Error& error) {
     // A held guest cannot say whether it has a command running, so it is taken to have one.
-    if (worker_.health(request.id).held_for || error.has_reason("sandbox_held")) {
+    if (table_.health(request.id).held_for || error.has_reason("sandbox_held")) {
       uses.note(Use::command, now());
     } else {
       log::warn(request.id, " counts as idle: ", error.what());
@@ -93,10 +93,10 @@ Task<ActivityTimes> GuestService::serve(AskUses request) {
 
 // A terminal does not count: one that a client has left behind would keep its sandbox for ever.
 Task<Time> GuestService::last_command(const SandboxId& id) {
-  const auto guest = co_await worker_.call(id);
+  const auto guest = co_await table_.call(id);
   co_await guest->send(protocol::ListProcesses{.include_ended = true});
   std::vector<protocol::ProcessInfo> processes;
-  co_await with_deadline(worker_.settings().agent_limit, "listing its commands",
+  co_await with_deadline(table_.settings().agent_limit, "listing its commands",
                          guest->collect<protocol::Ok>(processes, protocol::kMaxProcesses));
   Time last;
   for (const protocol::ProcessInfo& process : processes) {
@@ -109,9 +109,9 @@ Task<Time> GuestService::last_command(const SandboxId& id) {
 
 Task<bool> GuestService::is_computing(const SandboxId& id) {
   constexpr Duration kSample = 500ms;
-  const Stats before = co_await worker_.stats(id);
+  const Stats before = co_await table_.stats(id);
   co_await sleep_for(kSample);
-  const Stats after = co_await worker_.stats(id);
+  const Stats after = co_await table_.stats(id);
   co_return Duration{after.usage.cpu_us - before.usage.cpu_us} > kSample / 10;
 }
 
@@ -122,7 +122,7 @@ Task<Comparison> GuestService::serve(CompareFiles request) {
   if (request.after) {
     after = co_await snapshots_.survey(runtime_, *request.after, request.path);
   } else {
-    const auto guest = co_await worker_.call(request.id);
+    const auto guest = co_await table_.call(request.id);
     after = co_await guest_client::survey_files(*guest, request.path);
   }
   const guest_client::Survey before =
@@ -142,7 +142,7 @@ Task<Comparison> GuestService::serve(CompareFiles request) {
 
 Task<> GuestService::tunnel(const rpc::Incoming& incoming) {
   const auto request = from_json<CallGuest>(incoming.body);
-  const auto call = co_await worker_.call(request.id);
+  const auto call = co_await table_.call(request.id);
   co_await call->channel().flush();  // The Hello, so that the agent's secret stays on this node.
   const int64_t number = ++last_number_;
   tunnels_[number] = {request.id, call->line(), call.get(), static_cast<Use>(request.use)};
@@ -153,7 +153,7 @@ Task<> GuestService::tunnel(const rpc::Incoming& incoming) {
   guest.limit_reads(std::nullopt);
   guest.limit_writes(std::nullopt);
   Stream& caller =
-      *co_await incoming.accept_tunnel(to_json(OpenCall{number, worker_.settings().agent_limit}));
+      *co_await incoming.accept_tunnel(to_json(OpenCall{number, table_.settings().agent_limit}));
   set_reset_on_close(caller.fd(), true);
   Task<> passing =
       both(pass_to_guest(caller, guest, tunnels_.at(number).use), pass_to_caller(guest, caller));

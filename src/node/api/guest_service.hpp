@@ -14,8 +14,8 @@ namespace space::node {
 // The calls that look into guests, and the tunnels by which other hosts reach their agents.
 class GuestService {
  public:
-  GuestService(Worker& worker, runtime::Runtime& runtime, Snapshots& snapshots)
-      : worker_(worker), runtime_(runtime), snapshots_(snapshots) {}
+  GuestService(MachineTable& table, runtime::Runtime& runtime, Snapshots& snapshots)
+      : table_(table), runtime_(runtime), snapshots_(snapshots) {}
 
   void add_calls(rpc::Table& table);
   Task<> tunnel(const rpc::Incoming& incoming);
@@ -38,7 +38,7 @@ class GuestService {
   Task<bool> is_computing(const SandboxId& id);
   void close(int64_t number);
 
-  Worker& worker_;
+  MachineTable& table_;
   runtime::Runtime& runtime_;
   Snapshots& snapshots_;
   Semaphore comparisons_{2};  // Each may hold the names of 400,000 files twice.

@@ -48,10 +48,10 @@ Task<std::string> MachineService::serve(Create request) {
       std::tie(loan.image, request.drives, request.readiness);
   if (boot.readiness != MachineRole::in_use) {
     co_await make_slot(std::move(boot));
-  } else if (!co_await deps_.worker.unpark(deps_.runtime, boot)) {
+  } else if (!co_await deps_.core.parker.unpark(deps_.runtime, boot)) {
     co_await deps_.bases.create(deps_.runtime, std::move(boot));
   } else if (request.has_network) {
-    co_await on_failure(deps_.network.refresh(boot.id), deps_.worker.destroy(boot.id));
+    co_await on_failure(deps_.network.refresh(boot.id), deps_.core.table.destroy(boot.id));
   }
   co_return loan.image.digest;
 }
@@ -59,12 +59,12 @@ Task<std::string> MachineService::serve(Create request) {
 Task<> MachineService::make_slot(BootRequest request) {
   // After the boots that someone waits for, but a steady stream of those cannot put it off for
   // ever.
-  for (const Time limit = now() + 1s; now() < limit && !deps_.worker.admission().is_quiet();)
+  for (const Time limit = now() + 1s; now() < limit && !deps_.core.admission.is_quiet();)
     co_await sleep_for(50ms);
   co_await deps_.bases.create(deps_.runtime, request);
   if (request.readiness == MachineRole::pooled) {
-    co_await warm_up(deps_.worker, request.id);
-    co_await deps_.worker.park(deps_.runtime, request);
+    co_await warm_up(deps_.core.table, request.id);
+    co_await deps_.core.parker.park(deps_.runtime, request);
   }
   fault_point("slot.made");
 }
@@ -83,16 +83,16 @@ Task<> MachineService::serve(Start request) {
   }
   BootRequest boot = boot_request(request.machine, request.tenant);
   boot.drives = request.drives;
-  if (const auto origin = co_await deps_.worker.config_of(boot.id)) {
+  if (const auto origin = co_await deps_.core.table.config_of(boot.id)) {
     boot.image = origin->image;
   } else {
     // Sandboxes had no origin only while `seed` was the one template.
-    boot.image = seed_image(deps_.worker.settings().system_dir);
+    boot.image = seed_image(deps_.core.settings.system_dir);
     if (boot.image.digest != request.digest)
       throw Error(Code::failed_precondition,
                   "the sandbox's release of seed is no longer installed");
   }
-  co_await deps_.worker.start(deps_.runtime, std::move(boot));
+  co_await deps_.core.launcher.start(deps_.runtime, std::move(boot));
 }
 
 Task<std::string> MachineService::serve(Restore request) {
@@ -104,17 +104,17 @@ Task<std::string> MachineService::serve(Restore request) {
 }
 
 Task<> MachineService::serve(Freeze request) {
-  if (!co_await deps_.worker.config_of(request.machine))
+  if (!co_await deps_.core.table.config_of(request.machine))
     throw Error(Code::failed_precondition,
                 "the sandbox was started by an older SPACE: stop and start it first");
   runtime::Runtime& engine = deps_.engines.runtime_for(request.engine);
   if (request.may_be_frozen)
-    co_await deps_.worker.thaw(engine, request.machine);  // Its agent must answer.
-  co_await deps_.worker.freeze(engine, request.machine);
+    co_await deps_.core.pauser.thaw(engine, request.machine);  // Its agent must answer.
+  co_await deps_.core.pauser.freeze(engine, request.machine);
 }
 
 Task<> MachineService::serve(Thaw request) {
-  co_await deps_.worker.thaw(deps_.engines.runtime_for(request.engine), request.machine);
+  co_await deps_.core.pauser.thaw(deps_.engines.runtime_for(request.engine), request.machine);
 }
 
 Task<Captured> MachineService::serve(Capture request) {
@@ -144,12 +144,12 @@ Task<> MachineService::serve(Unpack request) {
 }
 
 Task<std::string> MachineService::serve(Stop request) {
-  const bool is_running = deps_.worker.is_running(request.machine);
-  const std::string ending = is_running ? "" : deps_.worker.explain_loss(request.machine);
+  const bool is_running = deps_.core.table.is_running(request.machine);
+  const std::string ending = is_running ? "" : deps_.core.table.explain_loss(request.machine);
   if (request.flushes && is_running &&
       !co_await deps_.pressure.flush_for_the_last_time(request.machine))
     throw Error(Code::no_capacity, explain_hold(Shortage::disk)).with("reason", "sandbox_held");
-  co_await deps_.worker.stop(request.machine);
+  co_await deps_.core.table.stop(request.machine);
   co_return ending;
 }
 
@@ -157,18 +157,19 @@ Task<> MachineService::serve(Destroy request) {
   const SandboxId& id = request.machine;
   drafts_.erase(id);
   // A frozen guest has flushed already.
-  if (request.flushes && deps_.worker.is_running(id) && !deps_.worker.machine(id)->is_frozen()) {
+  if (request.flushes && deps_.core.table.is_running(id) &&
+      !deps_.core.table.machine(id)->is_frozen()) {
     // A delete must work even then, since it is how room is made.
     if (!co_await deps_.pressure.flush_for_the_last_time(id))
       log::warn(
           id, " is deleted with no room to write out its volumes, which may lose unsynced writes");
   }
-  co_await deps_.worker.destroy(id);
+  co_await deps_.core.table.destroy(id);
   if (!request.keeps_egress_log) co_await deps_.network.forget(id);
 }
 
 Task<> MachineService::serve(LimitCpus request) {
-  co_await deps_.worker.limit_cpus(request.machine, request.count);
+  co_await deps_.core.table.limit_cpus(request.machine, request.count);
 }
 
 }  // namespace space::node

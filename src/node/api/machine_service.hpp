@@ -16,7 +16,7 @@ namespace space::node {
 class MachineService {
  public:
   struct Dependencies {
-    Worker& worker;
+    NodeCore& core;
     Engines& engines;
     runtime::Runtime& runtime;  // For new machines.
     Bases& bases;

@@ -36,16 +36,16 @@ Task<NodeReport> NodeService::report() {
         report.images.push_back(digest.substr(0, NodeReport::kImageDigits));
     }
   });
-  report.memory_mib = deps_.worker.memory().total_mib();
-  report.free_mib = deps_.worker.memory().free_mib();
-  report.committed_mib = deps_.worker.admission().committed_mib();
+  report.memory_mib = deps_.core.memory.total_mib();
+  report.free_mib = deps_.core.memory.free_mib();
+  report.committed_mib = deps_.core.admission.committed_mib();
   report.overcommit = files_.capacity.overcommit;
-  report.waiting = static_cast<int64_t>(deps_.worker.admission().waiting());
+  report.waiting = static_cast<int64_t>(deps_.core.admission.waiting());
   report.disk_free_mib = free_bytes(files_.data_dir) / kMiB;
   report.is_disk_full = !has_free_space(files_.data_dir);
   report.is_leaving = is_leaving_;
   report.builds = builds_.ids();
-  for (const auto& [id, machine] : deps_.worker.machines()) {
+  for (const auto& [id, machine] : deps_.core.table.machines()) {
     if (machine->has_ended()) report.ended.push_back(id);
     if (machine->health() != MachineHealth{}) report.unhealthy[id.str()] = machine->health();
     report.machines += machine->readiness() == MachineRole::in_use ? 1 : 0;
@@ -55,35 +55,35 @@ Task<NodeReport> NodeService::report() {
 
 Task<std::vector<Resident>> NodeService::residents() {
   std::vector<Resident> residents;
-  for (const SandboxId& id : co_await offload([this] { return deps_.worker.residents(); })) {
-    const bool is_current_slot = co_await deps_.worker.is_current_slot(deps_.runtime, id);
-    residents.push_back({id, deps_.worker.is_running(id), is_current_slot});
+  for (const SandboxId& id : co_await offload([this] { return deps_.core.table.residents(); })) {
+    const bool is_current_slot = co_await deps_.core.parker.is_current_slot(deps_.runtime, id);
+    residents.push_back({id, deps_.core.table.is_running(id), is_current_slot});
   }
   co_return residents;
 }
 
 Task<> NodeService::start(std::string trust_anchor) {
-  deps_.worker.memory().enforce();
+  deps_.core.memory.enforce();
   network_.use(std::move(trust_anchor));
-  deps_.worker.on_loss([this](const SandboxId& id) {
+  deps_.core.table.on_loss([this](const SandboxId& id) {
     tasks_.spawn("reporting the end of " + id.str(), note_end(id));
   });
-  deps_.worker.admission().on_shortage(
+  deps_.core.admission.on_shortage(
       [this](bool may_preempt) { return preemptor_.make_room(may_preempt); });
   tasks_.spawn("watching memory and disk space", pressure_.run());
   tasks_.spawn("freeing memory", preemptor_.run());
   tasks_.spawn("keeping the gateway", network_.run());
-  tasks_.spawn("keeping gauges", export_gauges(deps_.worker, network_));
+  tasks_.spawn("keeping gauges", export_gauges(deps_.core, network_));
   co_await builds_.start();
 }
 
 Task<> NodeService::destroy_superseded(const HeartbeatReply& reply) {
   for (const SandboxId& id : reply.to_destroy) {
     try {
-      co_await deps_.worker.destroy(id);
+      co_await deps_.core.table.destroy(id);
     } catch (const Error& error) {
       // One whose processes are still there must not be thawed with the rest.
-      if (deps_.worker.is_running(id)) throw;
+      if (deps_.core.table.is_running(id)) throw;
       log::warn("cannot remove the stray ", id, ": ", error.what());
     }
   }
@@ -91,8 +91,8 @@ Task<> NodeService::destroy_superseded(const HeartbeatReply& reply) {
 
 Task<> NodeService::apply_heartbeat_reply(const HeartbeatReply& reply) {
   for (const SandboxId& id : reply.to_stop) {
-    if (!deps_.worker.machine(id)->is_frozen()) co_await deps_.worker.flush(id);
-    co_await deps_.worker.stop(id);
+    if (!deps_.core.table.machine(id)->is_frozen()) co_await deps_.core.pauser.flush(id);
+    co_await deps_.core.table.stop(id);
   }
   co_await network_.connect_all();
 }
@@ -107,13 +107,13 @@ Task<SuspendReport> NodeService::suspend_all() {
 }
 
 Task<> NodeService::stop() {
-  deps_.worker.admission().on_shortage({});
-  deps_.worker.on_loss({});
+  deps_.core.admission.on_shortage({});
+  deps_.core.table.on_loss({});
   co_await builds_.stop();
   co_await tasks_.stop();
   // No server could adopt a spare.
-  for (const auto& [id, machine] : std::map{deps_.worker.machines()}) {
-    if (machine->readiness() == MachineRole::spare) co_await deps_.worker.destroy(id);
+  for (const auto& [id, machine] : std::map{deps_.core.table.machines()}) {
+    if (machine->readiness() == MachineRole::spare) co_await deps_.core.table.destroy(id);
   }
   co_await network_.stop();
   pressure_.hand_back();

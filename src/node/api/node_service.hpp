@@ -26,7 +26,7 @@ class NodeService {
  public:
   struct Dependencies {
     Executor executor;
-    Worker& worker;
+    NodeCore& core;
     Engines& engines;
     runtime::Runtime& runtime;
     Archive* archive;  // Null if there is no blob store.
@@ -40,7 +40,7 @@ class NodeService {
   GuestService& guests() { return guests_; }
   NetworkService& network() { return network_; }
   Uploads& uploads() { return uploads_; }
-  Worker& worker() const { return deps_.worker; }
+  NodeCore& core() const { return deps_.core; }
   const Watchdog& watchdog() const { return watchdog_; }
   HostProfile host() const;
   Task<NodeReport> report();
@@ -61,21 +61,21 @@ class NodeService {
   Task<> note_end(SandboxId id);
 
   Dependencies deps_;
-  const Settings& files_ = deps_.worker.settings();
-  Watchdog watchdog_{files_.data_dir, deps_.worker.cgroup(), deps_.worker.memory().total_mib()};
-  PressureMonitor pressure_{deps_.worker, watchdog_};
-  Bases bases_{deps_.worker, files_.data_dir / "bases"};
-  Snapshots snapshots_{deps_.worker, files_.data_dir / "snapshots", deps_.archive};
+  const Settings& files_ = deps_.core.settings;
+  Watchdog watchdog_{files_.data_dir, deps_.core.cgroup, deps_.core.memory.total_mib()};
+  PressureMonitor pressure_{deps_.core, watchdog_};
+  Bases bases_{deps_.core, files_.data_dir / "bases"};
+  Snapshots snapshots_{deps_.core, files_.data_dir / "snapshots", deps_.archive};
   Library library_{files_.data_dir / "images", files_.system_dir, deps_.archive,
                    deps_.settings.image_cache_mib* kMiB};
   VolumeFiles volumes_{files_.volumes_dir(), deps_.archive};
   SystemImages system_{files_.system_dir};
   Uploads uploads_{files_.data_dir / "uploads", deps_.settings.image_limits.mib,
                    deps_.settings.is_in_cluster ? deps_.archive : nullptr};
-  NetworkService network_{deps_.worker, deps_.control_plane, deps_.settings.gateway};
-  MachineService machines_{{deps_.worker, deps_.engines, deps_.runtime, bases_, snapshots_,
-                            library_, system_, network_, pressure_}};
-  GuestService guests_{deps_.worker, deps_.runtime, snapshots_};
+  NetworkService network_{deps_.core.table, deps_.control_plane, deps_.settings.gateway};
+  MachineService machines_{{deps_.core, deps_.engines, deps_.runtime, bases_, snapshots_, library_,
+                            system_, network_, pressure_}};
+  GuestService guests_{deps_.core.table, deps_.runtime, snapshots_};
   StorageService storage_{
       {deps_.control_plane, deps_.runtime, bases_, snapshots_, library_, volumes_, system_}};
   BuildService builds_{deps_.executor,
@@ -84,11 +84,11 @@ class NodeService {
                         uploads_,
                         network_,
                         bases_,
-                        {deps_.worker, deps_.runtime, library_, deps_.settings.packer,
+                        {deps_.core, deps_.runtime, library_, deps_.settings.packer,
                          deps_.settings.image_limits, deps_.settings.step_cache_mib* kMiB}},
                        deps_.settings.builds_at_once};
   rpc::Table calls_;
-  Preemptor preemptor_{deps_.worker, pressure_, deps_.control_plane, calls_};
+  Preemptor preemptor_{deps_.core.table, pressure_, deps_.control_plane, calls_};
   bool is_leaving_ = false;
   TaskGroup tasks_{deps_.executor};
 };

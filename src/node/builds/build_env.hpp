@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "model/recipe.hpp"
-#include "node/machines/worker.hpp"
+#include "node/machines/node_core.hpp"
 #include "node/storage/library.hpp"
 
 namespace space::node {
@@ -22,14 +22,14 @@ struct ImageLimits {
 
 // What every build on a node works with.
 struct BuildEnv {
-  Worker& worker;
+  NodeCore& core;
   runtime::Runtime& runtime;
   Library& library;
   std::string_view packer;  // The program space-packer itself.
   ImageLimits limits;
   int64_t step_cache_bytes = 0;
 
-  fs::path step_cache() const { return worker.settings().data_dir / "build-cache"; }
+  fs::path step_cache() const { return core.settings.data_dir / "build-cache"; }
 };
 
 // One build, as the code that does its work sees it.

@@ -57,7 +57,7 @@ BuildJob::BuildJob(const BuildParts& parts, StartBuild order)
       request_.builder
           .or_else({.vcpu = 2, .memory_mib = 2048, .disk_mib = parts.build_env.limits.mib + 1024})
           .size();
-  scratch = parts.build_env.worker.settings().data_dir / "builds" / build_.id.str();
+  scratch = parts.build_env.core.settings.data_dir / "builds" / build_.id.str();
 }
 
 void BuildJob::cancel() {

@@ -20,7 +20,7 @@ Task<> BuildService::start() {
   // A tool that the last server left may still be writing there.
   std::error_code busy;
   co_await offload(
-      [&] { fs::remove_all(parts_.build_env.worker.settings().data_dir / "builds", busy); });
+      [&] { fs::remove_all(parts_.build_env.core.settings.data_dir / "builds", busy); });
   tasks_.spawn("collecting uploads", parts_.uploads.run());
 }
 

@@ -59,7 +59,7 @@ class StageRunner {
     return order_.with_network(
         id_,
         finally(work({.argv = std::move(arguments), .cwd = "/", .user = "root"}, std::move(file)),
-                build_env_.worker.destroy(id_)));
+                build_env_.core.table.destroy(id_)));
   }
 
  private:
@@ -90,7 +90,7 @@ class StageRunner {
       const Fd disk = last.is_forced && !redone_.contains(last.key) ? Fd{} : cache_.find(last.key);
       if (!disk) continue;
       for (size_t i = 0; i < done; ++i) order_.say("[cached] ", layout_.actions[i].label);
-      co_await build_env_.worker.give_disk(id_, path_of(disk));
+      co_await build_env_.core.launcher.give_disk(id_, path_of(disk));
       co_return done;
     }
     co_return 0;
@@ -99,12 +99,12 @@ class StageRunner {
   Task<> boot(const protocol::ProcessSpec& purpose) {
     BootRequest request{.id = id_, .size = order_.size, .image = loan_.image};
     request.image.user = purpose.user;  // Who may use sudo.
-    Task<> booted = fs::exists(build_env_.worker.disk_of(id_))
-                        ? build_env_.worker.start(build_env_.runtime, request)
-                        : build_env_.worker.create(build_env_.runtime, request);
+    Task<> booted = fs::exists(build_env_.core.table.disk_of(id_))
+                        ? build_env_.core.launcher.start(build_env_.runtime, request)
+                        : build_env_.core.launcher.create(build_env_.runtime, request);
     co_await std::move(booted);
     if (purpose.argv.at(0) != kPackerPath) co_return;
-    const auto guest = co_await build_env_.worker.call(id_);
+    const auto guest = co_await build_env_.core.table.call(id_);
     const protocol::WriteFile write{.place = {"root", kPackerPath}, .mode = 0755};
     co_await guest->send(write);
     co_await guest->expect<protocol::Proceed>();
@@ -143,11 +143,11 @@ class StageRunner {
       if (error.has_detail("step")) throw;  // Of the stage that it copies from.
       throw Error(error.code(), action.label, ": ", error.what()).with("step", cat(action.number));
     }
-    const auto guest = co_await build_env_.worker.call(id_);
+    const auto guest = co_await build_env_.core.table.call(id_);
     co_await guest->ask(protocol::Sync{});
-    co_await build_env_.worker.stop(id_);
+    co_await build_env_.core.table.stop(id_);
     co_await offload(
-        [&] { cache_.keep(action.key, build_env_.worker.disk_of(id_), order_.scratch); });
+        [&] { cache_.keep(action.key, build_env_.core.table.disk_of(id_), order_.scratch); });
     redone_.insert(action.key);
   }
 
@@ -166,7 +166,7 @@ class StageRunner {
   Task<> execute(protocol::ProcessSpec process, fs::path input, const Fd* file) {
     std::string tail;
     const protocol::Exited exit = co_await run_in_guest(
-        build_env_.worker, id_, std::move(process),
+        build_env_.core.table, id_, std::move(process),
         [&](protocol::Output output) { return take_output(output, file, tail); }, input);
     if (exit.cause == protocol::Cause::exit && exit.exit_code == 0) co_return;
     std::string how = exit.signal == 0 ? cat("exited with code ", int{exit.exit_code})

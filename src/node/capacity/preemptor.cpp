@@ -29,7 +29,7 @@ Task<bool> Preemptor::make_room(bool may_preempt) {
   if (!may_preempt) co_return false;
   std::vector<SandboxId> idle = longest_idle_first();
   std::erase_if(idle, [this](const SandboxId& id) {
-    const std::shared_ptr<Machine> machine = worker_.machine(id);
+    const std::shared_ptr<Machine> machine = table_.machine(id);
     return machine->has_open_calls() || now() - machine->last_used() < kMinIdleTime;
   });
   co_return co_await suspend_first_of(std::move(idle));
@@ -54,11 +54,11 @@ Task<bool> Preemptor::suspend_first_of(std::vector<SandboxId> candidates) {
 // Those with an open call come after those without, and those that are growing come last.
 std::vector<SandboxId> Preemptor::longest_idle_first() const {
   std::vector<SandboxId> ids;
-  for (const auto& [id, machine] : worker_.machines()) {
+  for (const auto& [id, machine] : table_.machines()) {
     if (machine->readiness() == MachineRole::in_use && !machine->has_ended()) ids.push_back(id);
   }
   std::ranges::sort(ids, {}, [this](const SandboxId& id) {
-    const Machine& machine = *worker_.machines().at(id);
+    const Machine& machine = *table_.machines().at(id);
     return std::tuple{machine.has_open_calls(), machine.health().held_for.has_value(),
                       machine.last_used()};
   });

@@ -15,8 +15,9 @@ struct SuspendReport {
 class Preemptor {
  public:
   // `calls` are the node's own, through which it destroys the pool slots that it gives up.
-  Preemptor(Worker& worker, PressureMonitor& monitor, rpc::Peer& control_plane, rpc::Peer& calls)
-      : worker_(worker), monitor_(monitor), control_plane_(control_plane), calls_(calls) {}
+  Preemptor(MachineTable& table, PressureMonitor& monitor, rpc::Peer& control_plane,
+            rpc::Peer& calls)
+      : table_(table), monitor_(monitor), control_plane_(control_plane), calls_(calls) {}
 
   // Frees memory whenever the node is short of it.
   Task<> run();
@@ -30,7 +31,7 @@ class Preemptor {
   Task<> suspend_for_shutdown(SandboxId id, SuspendReport& report);
   std::vector<SandboxId> longest_idle_first() const;
 
-  Worker& worker_;
+  MachineTable& table_;
   PressureMonitor& monitor_;
   rpc::Peer& control_plane_;
   rpc::Peer& calls_;

@@ -15,12 +15,12 @@ Fd take_guard_lock(const fs::path& data_dir) {
 
 }  // namespace
 
-PressureMonitor::PressureMonitor(Worker& worker, const Watchdog& watchdog)
-    : worker_(worker),
+PressureMonitor::PressureMonitor(NodeCore& core, const Watchdog& watchdog)
+    : core_(core),
       watchdog_(watchdog),
-      lock_(take_guard_lock(worker.settings().data_dir)),
+      lock_(take_guard_lock(core.settings.data_dir)),
       guard_(
-          worker.settings().data_dir, worker.cgroup(), worker.memory(),
+          core.settings.data_dir, core.cgroup, core.memory,
           {.is_exempt = [this](const SandboxId& id, Shortage shortage,
                                bool is_critical) { return is_exempt(id, shortage, is_critical); },
            .may_thaw = [&watchdog] { return watchdog.lease_left() > 0s; }}) {
@@ -48,8 +48,8 @@ Task<bool> PressureMonitor::flush_for_the_last_time(SandboxId id) {
   const Hold for_memory = exempt(memory_exemptions_, id);
   const Hold for_disk = exempt(last_flushes_, id);
   // It may also be frozen because the node has no lease.
-  const auto is_frozen = [&] { return worker_.cgroup().child(id.str()).is_frozen(); };
-  if (!is_frozen()) co_await worker_.flush(id);
+  const auto is_frozen = [&] { return core_.cgroup.child(id.str()).is_frozen(); };
+  if (!is_frozen()) co_await core_.pauser.flush(id);
   co_return !is_frozen();
 }
 
@@ -63,8 +63,8 @@ Hold PressureMonitor::exempt(InUse<SandboxId>& exemptions, const SandboxId& id) 
 }
 
 bool PressureMonitor::is_exempt(const SandboxId& id, Shortage shortage, bool is_critical) const {
-  const auto found = worker_.machines().find(id);
-  if (found == worker_.machines().end()) return true;
+  const auto found = core_.table.machines().find(id);
+  if (found == core_.table.machines().end()) return true;
   const Machine& machine = *found->second;
   // A paused guest consumes nothing, and its engine must be able to save it.
   if (!machine.is_settled() || machine.readiness() != MachineRole::in_use || machine.is_frozen())
@@ -74,13 +74,13 @@ bool PressureMonitor::is_exempt(const SandboxId& id, Shortage shortage, bool is_
 }
 
 void PressureMonitor::tell_machines() {
-  for (const auto& [id, machine] : worker_.machines()) {
+  for (const auto& [id, machine] : core_.table.machines()) {
     const auto found = guard_.held().find(id);
     const auto reason = found == guard_.held().end() ? std::nullopt : std::optional{found->second};
     if (reason && reason != machine->health().held_for)
       log::warn(id, " is held, since the node is short of ", name_of(*reason));
     machine->set_held_for(reason);
-    machine->interrupt_calls_if_held_long(worker_.settings().agent_limit);
+    machine->interrupt_calls_if_held_long(core_.settings.agent_limit);
   }
 }
 
@@ -101,14 +101,14 @@ Task<> PressureMonitor::run_housekeeping() {
   constexpr Duration kInterval = 5s;
   for (;;) {
     // A copy, since machines come and go while the disks are read.
-    auto machines = worker_.machines();
+    auto machines = core_.table.machines();
     try {
       std::vector<SandboxId> damaged;
       co_await offload([&] {
         if (!watchdog_.is_running()) watchdog_.start();
-        refill_ballast(worker_.settings().data_dir);
+        refill_ballast(core_.settings.data_dir);
         for (const auto& [id, machine] : machines) {
-          if (has_recorded_errors(worker_.disk_of(id))) damaged.push_back(id);
+          if (has_recorded_errors(core_.table.disk_of(id))) damaged.push_back(id);
         }
       });
       for (const SandboxId& id : damaged) machines.at(id)->note_disk_errors();

@@ -2,7 +2,7 @@
 
 #include "node/capacity/pressure_guard.hpp"
 #include "node/lease/watchdog.hpp"
-#include "node/machines/worker.hpp"
+#include "node/machines/node_core.hpp"
 #include "node/storage/in_use.hpp"
 
 namespace space::node {
@@ -11,7 +11,7 @@ namespace space::node {
 class PressureMonitor {
  public:
   // Takes the guard over from the warden. Blocks.
-  PressureMonitor(Worker& worker, const Watchdog& watchdog);
+  PressureMonitor(NodeCore& core, const Watchdog& watchdog);
 
   // Until cancelled. `run` does the node's housekeeping as well.
   Task<> run();
@@ -34,7 +34,7 @@ class PressureMonitor {
   void tell_machines();
   Task<> run_housekeeping();
 
-  Worker& worker_;
+  NodeCore& core_;
   const Watchdog& watchdog_;
   Fd lock_;
   InUse<SandboxId> memory_exemptions_;

@@ -87,10 +87,10 @@ Task<> LeaseClient::resume(HeartbeatReply reply) {
   co_await node_.destroy_superseded(reply);
   is_working_ = true;
   watchdog_.allow_until(lease_end_);
-  for (const auto& [id, machine] : node_.worker().machines()) {
+  for (const auto& [id, machine] : node_.core().table.machines()) {
     // A pooled VM is paused, and anything else that is pooled stays in the freezer.
     if (machine->readiness() != MachineRole::pooled && !machine->health().held_for)
-      node_.worker().cgroup().child(id.str()).set_frozen(false);
+      node_.core().cgroup.child(id.str()).set_frozen(false);
     if (cut_by_fence_.erase(id) > 0) machine->reopen();
   }
   co_await node_.apply_heartbeat_reply(reply);
@@ -150,7 +150,7 @@ Task<> LeaseClient::fence() {
   fenced_.notify_all();
   watchdog_.allow_until({});
   watchdog_.enforce();
-  for (const auto& [id, machine] : node_.worker().machines()) {
+  for (const auto& [id, machine] : node_.core().table.machines()) {
     if (machine->is_frozen()) continue;
     machine->end_calls(guest_client::CallGroup::Cut::frozen);
     cut_by_fence_.insert(id);

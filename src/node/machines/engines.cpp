@@ -13,14 +13,16 @@ using runtime::Isolation;
 using runtime::Qemu;
 using runtime::Runtime;
 
-Engines::Engines(Worker& worker, const Settings& node, const EngineSettings& settings,
+Engines::Engines(MachineTable& table, MachineLauncher& launcher, const EngineSettings& settings,
                  std::string_view agent)
-    : worker_(worker),
-      verdicts_(node.system_dir / "verdicts"),
+    : table_(table),
+      launcher_(launcher),
+      verdicts_(table_.settings().system_dir / "verdicts"),
       kvm_probe_limit_(settings.kvm_probe_limit),
       allows_emulation_(settings.allows_emulation),
-      files_(runtime::BootFiles::prepare(node.data_dir / "cache", node.system_dir, agent)) {
-  const fs::path& system = node.system_dir;
+      files_(runtime::BootFiles::prepare(table_.settings().data_dir / "cache",
+                                         table_.settings().system_dir, agent)) {
+  const fs::path& system = table_.settings().system_dir;
   runtimes_.push_back(std::make_unique<runtime::Firecracker>(settings.firecracker, system, files_));
   runtimes_.push_back(
       std::make_unique<Qemu>(Qemu::Accelerator::kvm, settings.qemu, system, files_));
@@ -64,8 +66,7 @@ Runtime& Engines::runtime_for(Engine engine) const {
 
 Task<ProbeResult> Engines::judge(Runtime& runtime, bool trust_cache) {
   const runtime::Traits traits = runtime.traits();
-  const Image image =
-      co_await offload([this] { return seed_image(worker_.settings().system_dir); });
+  const Image image = co_await offload([this] { return seed_image(table_.settings().system_dir); });
   std::string version;
   try {
     version = co_await offload([&] { return runtime.inspect(); });
@@ -101,8 +102,8 @@ Task<ProbeResult> Engines::try_boot(Runtime& runtime, Image image) {
       .id = SandboxId::generate(), .image = std::move(image), .is_trial = true};
   const Time start = now();
   try {
-    co_await worker_.create(runtime, request,
-                            on_kvm ? std::optional{kvm_probe_limit_} : std::nullopt);
+    co_await launcher_.create(runtime, request,
+                              on_kvm ? std::optional{kvm_probe_limit_} : std::nullopt);
   } catch (const Error& error) {
     if (error.code() == Code::no_capacity) throw;
     const char* advice =
@@ -116,7 +117,7 @@ Task<ProbeResult> Engines::try_boot(Runtime& runtime, Image image) {
     co_return ProbeResult{.problem = cat(blames_kvm ? advice : "", what), .timed_out = timed_out};
   }
   const Duration boot_time = now() - start;
-  co_await worker_.destroy(request.id);
+  co_await table_.destroy(request.id);
   co_return ProbeResult{.works = true, .boot_time = boot_time};
 }
 

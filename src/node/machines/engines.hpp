@@ -1,6 +1,6 @@
 #pragma once
 
-#include "node/machines/worker.hpp"
+#include "node/machines/machine_launcher.hpp"
 #include "runtime/boot_files.hpp"
 
 namespace space::node {
@@ -28,7 +28,7 @@ BOOST_DESCRIBE_STRUCT(ProbeResult, (), (format, works, version, problem, boot_ti
 // The ways in which this node might run a guest, best first, and which of them really work.
 class Engines {
  public:
-  Engines(Worker& worker, const Settings& node, const EngineSettings& settings,
+  Engines(MachineTable& table, MachineLauncher& launcher, const EngineSettings& settings,
           std::string_view agent);
 
   const std::vector<std::unique_ptr<runtime::Runtime>>& all() const { return runtimes_; }
@@ -50,7 +50,8 @@ class Engines {
   Task<ProbeResult> judge(runtime::Runtime& runtime, bool trust_cache);
   Task<ProbeResult> try_boot(runtime::Runtime& runtime, Image image);
 
-  Worker& worker_;
+  MachineTable& table_;
+  MachineLauncher& launcher_;
   std::map<Engine, std::string> problems_;
   fs::path verdicts_;
   Duration kvm_probe_limit_;

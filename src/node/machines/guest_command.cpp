@@ -5,18 +5,18 @@
 #include <algorithm>
 #include <optional>
 
+#include "node/machines/machine_table.hpp"
 #include "node/machines/output_tail.hpp"
-#include "node/machines/worker.hpp"
 
 namespace space::node {
 
 namespace {
 
-Task<> feed_input(Worker& worker, const SandboxId& id, const std::string& process,
+Task<> feed_input(MachineTable& table, const SandboxId& id, const std::string& process,
                   const fs::path& input) {
   if (!input.empty()) {
     const Fd file = open_file(input, O_RDONLY);
-    const auto guest = co_await worker.call(id);
+    const auto guest = co_await table.call(id);
     guest->channel().queue(protocol::OpenInput{process});
     std::string buffer(protocol::kDataBytes, '\0');
     try {
@@ -47,8 +47,8 @@ Task<> keep_tail(std::string& tail, protocol::Output output) {
   co_return;
 }
 
-Task<> follow_app(Worker& worker, const SandboxId& id, const App& app, std::string& tail) {
-  const auto guest = co_await worker.call(id);
+Task<> follow_app(MachineTable& table, const SandboxId& id, const App& app, std::string& tail) {
+  const auto guest = co_await table.call(id);
   const protocol::Attach request{protocol::app_process_id(app.name)};
   co_await guest->send(request);
   co_await guest->expect<protocol::Attached>();
@@ -56,11 +56,12 @@ Task<> follow_app(Worker& worker, const SandboxId& id, const App& app, std::stri
   co_await read_to_exit(*guest, handle);
 }
 
-Task<bool> is_ready(Worker& worker, const SandboxId& id, const App& app, const Environment& env) {
+Task<bool> is_ready(MachineTable& table, const SandboxId& id, const App& app,
+                    const Environment& env) {
   if (app.readiness.command.empty()) {
     // Long enough for a program that cannot work to end, and too short for it to be restarted.
     if (app.is_required()) co_await sleep_for(1s);
-    const auto guest = co_await worker.call(id);
+    const auto guest = co_await table.call(id);
     const protocol::ListProcesses request{protocol::app_process_id(app.name)};
     co_await guest->send(request);
     const auto process = co_await guest->expect<protocol::ProcessInfo>();
@@ -68,7 +69,7 @@ Task<bool> is_ready(Worker& worker, const SandboxId& id, const App& app, const E
       co_return true;
     if (!app.is_required()) co_return false;
     std::string said;
-    co_await finishes_within(1s, follow_app(worker, id, app, said));
+    co_await finishes_within(1s, follow_app(table, id, app, said));
     throw Error(Code::failed_precondition, "the app ", quote(app.name), " failed as it started",
                 said.empty() ? "" : ": ", trim(said));
   }
@@ -78,16 +79,16 @@ Task<bool> is_ready(Worker& worker, const SandboxId& id, const App& app, const E
                              .user = app.user,
                              .timeout_us = Duration{app.startup_timeout_secs * 1s}.count(),
                              .without_sandbox_env = true};
-  const protocol::Exited exit = co_await run_in_guest(worker, id, std::move(spec));
+  const protocol::Exited exit = co_await run_in_guest(table, id, std::move(spec));
   co_return exit.cause == protocol::Cause::exit&& exit.exit_code == 0;
 }
 
 // A program gives no sign when it is ready, so it is asked, less and less often.
-Task<> until_ready(Worker& worker, const SandboxId& id, const App& app, const Environment& env,
+Task<> until_ready(MachineTable& table, const SandboxId& id, const App& app, const Environment& env,
                    std::string& trouble) {
   for (Duration pause = 50ms;; pause = std::min<Duration>(pause * 3 / 2, 1s)) {
     try {
-      if (co_await is_ready(worker, id, app, env)) co_return;
+      if (co_await is_ready(table, id, app, env)) co_return;
     } catch (const Error& error) {
       if (error.system_errno() == 0) throw;
       if (error.system_errno() == ESRCH && app.is_required())
@@ -109,39 +110,39 @@ std::vector<protocol::Variable> variables_of(const Environment& weak, const Envi
   return variables;
 }
 
-Task<protocol::Exited> run_in_guest(Worker& worker, SandboxId id, protocol::ProcessSpec spec,
+Task<protocol::Exited> run_in_guest(MachineTable& table, SandboxId id, protocol::ProcessSpec spec,
                                     OutputHandler handle, fs::path input) {
   spec.open_input = !input.empty();
   const protocol::Attach request{"tool_" + new_uuid(), std::move(spec)};
-  const auto guest = co_await worker.call(id);
+  const auto guest = co_await table.call(id);
   co_await guest->send(request);
   co_await guest->expect<protocol::Attached>();
   std::optional<protocol::Exited> exit;
   co_await race(store_result(read_to_exit(*guest, handle), exit),
-                feed_input(worker, id, request.process_id, input));
+                feed_input(table, id, request.process_id, input));
   co_return exit.value();
 }
 
-Task<> warm_up(Worker& worker, SandboxId id) {
+Task<> warm_up(MachineTable& table, SandboxId id) {
   // Twice, since gVisor keeps the host processes of finished commands for later ones.
   protocol::ProcessSpec spec{.argv = {"sh", "-c", "sh -c :; :"},
                              .timeout_us = Duration{10s}.count()};
   try {
-    co_await run_in_guest(worker, std::move(id), std::move(spec));
+    co_await run_in_guest(table, std::move(id), std::move(spec));
   } catch (const Error& error) {
     if (error.system_errno() == 0) throw;  // Otherwise the guest could not start it.
   }
 }
 
-Task<> until_apps_ready(Worker& worker, SandboxId id, std::vector<App> apps, Environment env) {
+Task<> until_apps_ready(MachineTable& table, SandboxId id, std::vector<App> apps, Environment env) {
   const Time start = now();
   for (const App& app : apps) {
     std::string said;
     const Duration limit = std::max<Duration>(start + app.startup_timeout_secs * 1s - now(), 2s);
-    if (co_await finishes_within(limit, until_ready(worker, id, app, env, said)) ||
+    if (co_await finishes_within(limit, until_ready(table, id, app, env, said)) ||
         !app.is_required())
       continue;
-    if (said.empty()) co_await finishes_within(1s, follow_app(worker, id, app, said));
+    if (said.empty()) co_await finishes_within(1s, follow_app(table, id, app, said));
     throw Error(Code::failed_precondition, "the app ", quote(app.name), " was not ready within ",
                 app.startup_timeout_secs, " s", said.empty() ? "" : ": ", trim(said));
   }

@@ -25,12 +25,12 @@ Task<> logging_failure(SandboxId id, Task<> work) {
 }  // namespace
 
 void NetworkService::use(std::string trust_anchor) {
-  worker_.use_network({std::move(trust_anchor), [this](const SandboxId& id) { return connect(id); },
-                       [this](const SandboxId& id) { return disconnect(id); }});
+  table_.use_network({std::move(trust_anchor), [this](const SandboxId& id) { return connect(id); },
+                      [this](const SandboxId& id) { return disconnect(id); }});
 }
 
 Task<> NetworkService::stop() {
-  worker_.use_network({});
+  table_.use_network({});
   return gateway_.stop();
 }
 
@@ -59,7 +59,7 @@ Task<> NetworkService::tell(SandboxId id, bool attaches) {
 
 Task<> NetworkService::apply(SandboxId id, Rules rules, bool attaches) {
   if (!told_.contains(id)) co_return;
-  const std::shared_ptr<Machine> machine = worker_.machine(id);
+  const std::shared_ptr<Machine> machine = table_.machine(id);
   const bool steers = rules.is_open && !told_[id].is_steered;
   std::optional<runtime::EgressListeners> way;
   if (steers || attaches) {
@@ -100,7 +100,7 @@ Task<> NetworkService::let_go(Verb verb, SandboxId id) {
 }
 
 Task<> NetworkService::refresh(SandboxId id) {
-  if (worker_.is_running(id)) co_await tell(id, told_[id].digest.empty());
+  if (table_.is_running(id)) co_await tell(id, told_[id].digest.empty());
 }
 
 Task<> NetworkService::refresh_all() {
@@ -108,8 +108,8 @@ Task<> NetworkService::refresh_all() {
 }
 
 Task<> NetworkService::connect_all() {
-  for (const auto& [id, machine] : std::map{worker_.machines()}) {
-    if (worker_.is_running(id) && machine->readiness() != MachineRole::spare)
+  for (const auto& [id, machine] : std::map{table_.machines()}) {
+    if (table_.is_running(id) && machine->readiness() != MachineRole::spare)
       co_await logging_failure(id, connect(id));
   }
 }

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "node/api/callbacks.hpp"
-#include "node/machines/worker.hpp"
+#include "node/machines/machine_table.hpp"
 #include "node/network/gateway_process.hpp"
 #include "node/storage/in_use.hpp"
 
@@ -12,8 +12,8 @@ namespace space::node {
 // Keeps the gateway told what the control plane says about each machine of this node.
 class NetworkService {
  public:
-  NetworkService(Worker& worker, rpc::Peer& control_plane, gateway::Settings settings)
-      : worker_(worker), control_plane_(control_plane), gateway_(std::move(settings)) {}
+  NetworkService(MachineTable& table, rpc::Peer& control_plane, gateway::Settings settings)
+      : table_(table), control_plane_(control_plane), gateway_(std::move(settings)) {}
 
   // Machines get a network as they boot from now on.
   void use(std::string trust_anchor);
@@ -49,7 +49,7 @@ class NetworkService {
   Task<> keep_gateway();
   Task<> keep_fresh();
 
-  Worker& worker_;
+  MachineTable& table_;
   rpc::Peer& control_plane_;
   GatewayProcess gateway_;
   std::map<SandboxId, BuildNetwork> guests_;

@@ -10,20 +10,20 @@ namespace space::node {
 // gVisor boots sooner than it restores. A disk of another size is too rare to be worth a base,
 // unless there are apps to wait for.
 bool Bases::is_worth_one(const runtime::Runtime& runtime, const BootRequest& request) const {
-  return worker_.settings().base_snapshots && request.drives.empty() &&
+  return core_.settings.base_snapshots && request.drives.empty() &&
          (!request.image.apps.empty() ||
           (runtime.traits().is_vm() && request.size.disk_mib == Size{}.disk_mib));
 }
 
 Task<> Bases::create(runtime::Runtime& runtime, BootRequest request) {
   if (is_worth_one(runtime, request) && co_await create_from_base(runtime, request)) co_return;
-  co_await worker_.create(runtime, request);
+  co_await core_.launcher.create(runtime, request);
   // A base has its apps ready already. After a cold boot they are still starting.
   std::vector<App> required = request.image.apps;
   std::erase_if(required, [](const App& app) { return !app.is_required(); });
   if (required.empty() || request.readiness == MachineRole::spare) co_return;
-  co_await on_failure(until_apps_ready(worker_, request.id, required, request.image.env),
-                      worker_.destroy(request.id));
+  co_await on_failure(until_apps_ready(core_.table, request.id, required, request.image.env),
+                      core_.table.destroy(request.id));
 }
 
 Task<> Bases::ensure(runtime::Runtime& runtime, BootRequest request) {
@@ -55,7 +55,7 @@ Task<> Bases::prepare(runtime::Runtime& runtime, BootRequest request) {
 }
 
 Task<fs::path> Bases::folder_for(runtime::Runtime& runtime, const BootRequest& request) {
-  const std::string fingerprint = co_await worker_.fingerprint(runtime, request);
+  const std::string fingerprint = co_await core_.launcher.fingerprint(runtime, request);
   co_return folder_ / fingerprint.substr(0, 32);
 }
 
@@ -69,7 +69,7 @@ Task<> Bases::provide(runtime::Runtime& runtime, const BootRequest& request,
                              .size = request.size,
                              .image = request.image,
                              .org = request.org};
-  co_await finally(make(runtime, pristine, folder), worker_.destroy(pristine.id));
+  co_await finally(make(runtime, pristine, folder), core_.table.destroy(pristine.id));
 }
 
 Task<bool> Bases::create_from_base(runtime::Runtime& runtime, BootRequest request) {
@@ -87,7 +87,7 @@ Task<bool> Bases::create_from_base(runtime::Runtime& runtime, BootRequest reques
       fs::last_write_time(folder, fs::file_time_type::clock::now());
       return SnapshotFolder{folder};
     });
-    co_await worker_.create(runtime, std::move(request));
+    co_await core_.launcher.create(runtime, std::move(request));
     co_return true;
   } catch (...) {
     const Error error = Error::from_unless_cancelled();
@@ -103,19 +103,19 @@ Task<bool> Bases::create_from_base(runtime::Runtime& runtime, BootRequest reques
 
 // A guest that cannot boot is the caller's error too. One that cannot be saved is not.
 Task<> Bases::make(runtime::Runtime& runtime, BootRequest request, fs::path folder) {
-  co_await worker_.create(runtime, request);
+  co_await core_.launcher.create(runtime, request);
   fault_point("base.booted");
   try {
-    co_await until_apps_ready(worker_, request.id, request.image.apps, request.image.env);
+    co_await until_apps_ready(core_.table, request.id, request.image.apps, request.image.env);
   } catch (const Error&) {
     given_up_[folder] = now();
     throw;
   }
   try {
-    co_await worker_.freeze(runtime, request.id);
-    Draft draft = co_await worker_.save(runtime, request.id, folder);
+    co_await core_.pauser.freeze(runtime, request.id);
+    Draft draft = co_await core_.pauser.save(runtime, request.id, folder);
     co_await offload([&] {
-      draft.seal(Draft::Use::shared, worker_.pins());
+      draft.seal(Draft::Use::shared, core_.pins);
       drop_oldest();
     });
     co_return;

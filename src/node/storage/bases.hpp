@@ -1,6 +1,6 @@
 #pragma once
 
-#include "node/machines/worker.hpp"
+#include "node/machines/node_core.hpp"
 
 namespace space::node {
 
@@ -9,11 +9,11 @@ namespace space::node {
 // again. They are a cache, and whatever goes wrong with one costs only a cold boot.
 class Bases {
  public:
-  Bases(Worker& worker, fs::path folder) : worker_(worker), folder_(std::move(folder)) {
+  Bases(NodeCore& core, fs::path folder) : core_(core), folder_(std::move(folder)) {
     make_folder(folder_, 0700);
   }
 
-  // As Worker::create, by way of a base where that is quicker.
+  // As MachineLauncher::create, by way of a base where that is quicker.
   Task<> create(runtime::Runtime& runtime, BootRequest request);
 
   // Makes the base now. Throws if the guest does not boot, or a required app is not ready.
@@ -36,7 +36,7 @@ class Bases {
   Task<> make(runtime::Runtime& runtime, BootRequest request, fs::path folder);
   void drop_oldest() const;
 
-  Worker& worker_;
+  NodeCore& core_;
   fs::path folder_;
   std::map<fs::path, Semaphore> making_;
   std::set<fs::path> ensured_;

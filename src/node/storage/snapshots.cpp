@@ -25,17 +25,17 @@ void remove_folder(const fs::path& folder) {
   fs::remove_all(aside);
 }
 
-Task<> restore_from(Worker& worker, runtime::Runtime& runtime, BootRequest request,
+Task<> restore_from(NodeCore& core, runtime::Runtime& runtime, BootRequest request,
                     SnapshotFolder snapshot, MachineConfig& origin) {
   origin = snapshot.manifest().origin;
   request.snapshot = std::move(snapshot);
-  co_await worker.create(runtime, std::move(request));
+  co_await core.launcher.create(runtime, std::move(request));
 }
 
 }  // namespace
 
-Snapshots::Snapshots(Worker& worker, fs::path folder, Archive* archive)
-    : worker_(worker), folder_(std::move(folder)), archive_(archive) {
+Snapshots::Snapshots(NodeCore& core, fs::path folder, Archive* archive)
+    : core_(core), folder_(std::move(folder)), archive_(archive) {
   make_folder(folder_, 0700);
   sync_path(folder_.parent_path());
   if (archive_) to_backfill_ = snapshots_in(folder_);
@@ -50,13 +50,13 @@ Task<Draft> Snapshots::capture(runtime::Runtime& runtime, SandboxId sandbox, Sna
   const auto held = in_use_.hold(id);
   const Semaphore::Permit changing = co_await held->acquire();
   to_backfill_.erase(id);
-  co_return co_await worker_.save(runtime, std::move(sandbox), folder_of(id));
+  co_return co_await core_.pauser.save(runtime, std::move(sandbox), folder_of(id));
 }
 
 Task<int64_t> Snapshots::secure(SnapshotId id, Draft draft, Draft::Use use) {
   int64_t bytes = 0;
   co_await heavy([&] {
-    bytes = draft.seal(use, worker_.pins());
+    bytes = draft.seal(use, core_.pins);
     fault_point("snapshot.sealed");
     if (!archive_ || use == Draft::Use::shared) return;
     archive_->upload(id, SnapshotFolder{draft.folder()});
@@ -77,7 +77,7 @@ Task<> Snapshots::attempt(const SnapshotId& id, const Work& work, bool fetch) {
     const fs::path draft = cat(folder, ".part");
     const auto download = [&] {
       fs::remove_all(draft);
-      archive_->download(id, draft, worker_.pins());
+      archive_->download(id, draft, core_.pins);
       write_file(draft / kArchivedMark, "");
       fs::remove_all(folder);
       fs::rename(draft, folder);
@@ -114,14 +114,14 @@ Task<MachineConfig> Snapshots::restore(runtime::Runtime& runtime, SnapshotId id,
                                        BootRequest request) {
   MachineConfig origin;
   co_await with(id, [&](SnapshotFolder snapshot) {
-    return restore_from(worker_, runtime, request, std::move(snapshot), origin);
+    return restore_from(core_, runtime, request, std::move(snapshot), origin);
   });
   co_return origin;
 }
 
 Task<> Snapshots::unpack(SnapshotId id, SandboxId sandbox) {
   return with(std::move(id), [this, sandbox = std::move(sandbox)](SnapshotFolder snapshot) {
-    return worker_.unpack(sandbox, std::move(snapshot));
+    return core_.launcher.unpack(sandbox, std::move(snapshot));
   });
 }
 
@@ -130,18 +130,18 @@ Task<guest_client::Survey> Snapshots::survey(runtime::Runtime& runtime, Snapshot
   const Semaphore::Permit turn = co_await surveys_.acquire();
   const SandboxId guest = SandboxId::generate();
   guest_client::Survey found;
-  co_await finally(survey_disk(runtime, id, guest, path, found), worker_.destroy(guest));
+  co_await finally(survey_disk(runtime, id, guest, path, found), core_.table.destroy(guest));
   co_return found;
 }
 
 Task<> Snapshots::survey_disk(runtime::Runtime& runtime, SnapshotId id, SandboxId guest,
                               std::string path, guest_client::Survey& found) {
   co_await unpack(id, guest);
-  const std::optional<MachineConfig> origin = co_await worker_.config_of(guest);
+  const std::optional<MachineConfig> origin = co_await core_.table.config_of(guest);
   BootRequest request{guest, origin.value().size, origin.value().image};
   request.only_inspects = true;
-  co_await worker_.start(runtime, std::move(request));
-  const auto call = co_await worker_.call(guest);
+  co_await core_.launcher.start(runtime, std::move(request));
+  const auto call = co_await core_.table.call(guest);
   found = co_await guest_client::survey_files(*call, path);
 }
 
@@ -179,7 +179,7 @@ Task<> Snapshots::collect_on_node(Wanted wanted) {
     const Semaphore::Permit changing = co_await held->acquire();
     co_await discard(id);
   }
-  co_await offload([this] { worker_.pins().collect(); });
+  co_await offload([this] { core_.pins.collect(); });
 }
 
 Task<bool> Snapshots::collect_in_archive(Wanted wanted) {

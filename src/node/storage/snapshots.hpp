@@ -1,7 +1,7 @@
 #pragma once
 
 #include "guest_client/file_changes.hpp"
-#include "node/machines/worker.hpp"
+#include "node/machines/node_core.hpp"
 #include "node/storage/archive.hpp"
 #include "node/storage/in_use.hpp"
 
@@ -12,7 +12,7 @@ namespace space::node {
 // is left lying in the clear.
 class Snapshots {
  public:
-  Snapshots(Worker& worker, fs::path folder, Archive* archive);
+  Snapshots(NodeCore& core, fs::path folder, Archive* archive);
 
   // The sandbox must be frozen, and may be thawed as soon as this returns.
   Task<Draft> capture(runtime::Runtime& runtime, SandboxId sandbox, SnapshotId id);
@@ -47,7 +47,7 @@ class Snapshots {
                      guest_client::Survey& found);
   fs::path folder_of(const SnapshotId& id) const { return folder_ / id.str(); }
 
-  Worker& worker_;
+  NodeCore& core_;
   fs::path folder_;
   Archive* archive_;  // Null if there is no blob store.
   // A folder stays while it is in here. The semaphore is for changing it.

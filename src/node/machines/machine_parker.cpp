@@ -1,15 +1,15 @@
-// How the worker puts a machine into a pool, and takes it out for a caller.
+#include "node/machines/machine_parker.hpp"
+
 #include "base/json_file.hpp"
 #include "base/log.hpp"
 #include "node/machines/boot_phases.hpp"
-#include "node/machines/worker.hpp"
 
 namespace space::node {
 
-Task<> Worker::park(runtime::Runtime& runtime, BootRequest request) {
-  const std::string mark = co_await fingerprint(runtime, request);
-  const std::shared_ptr<Machine> parked = machine(request.id);
-  const SandboxDir dir = dir_of(request.id);
+Task<> MachineParker::park(runtime::Runtime& runtime, BootRequest request) {
+  const std::string mark = co_await launcher_.fingerprint(runtime, request);
+  const std::shared_ptr<Machine> parked = table_.machine(request.id);
+  const SandboxDir dir = table_.dir_of(request.id);
   const runtime::Cgroup& cgroup = dir.cgroup;
   parked->set_role(MachineRole::pooled);
   // A VM is paused, which stops its clock too. For gVisor the freezer is far quicker than runsc.
@@ -22,20 +22,23 @@ Task<> Worker::park(runtime::Runtime& runtime, BootRequest request) {
   co_await offload([&] { write_file(dir.pooled_mark(), mark); });
 }
 
-Task<bool> Worker::is_current_slot(runtime::Runtime& runtime, SandboxId id) {
-  if (!is_running(id) || machine(id)->readiness() != MachineRole::pooled) co_return false;
-  const MachineConfig origin = (co_await config_of(id)).value_or(MachineConfig{});
+Task<bool> MachineParker::is_current_slot(runtime::Runtime& runtime, SandboxId id) {
+  if (!table_.is_running(id) || table_.machine(id)->readiness() != MachineRole::pooled)
+    co_return false;
+  const MachineConfig origin = (co_await table_.config_of(id)).value_or(MachineConfig{});
   const BootRequest again{.size = origin.size, .image = origin.image};
-  co_return co_await fingerprint(runtime, again) == read_file_or_empty(dir_of(id).pooled_mark());
+  co_return co_await launcher_.fingerprint(runtime, again) ==
+      read_file_or_empty(table_.dir_of(id).pooled_mark());
 }
 
-Task<bool> Worker::unpark(runtime::Runtime& runtime, BootRequest request) {
-  if (!is_running(request.id) || machine(request.id)->readiness() != MachineRole::pooled)
+Task<bool> MachineParker::unpark(runtime::Runtime& runtime, BootRequest request) {
+  if (!table_.is_running(request.id) ||
+      table_.machine(request.id)->readiness() != MachineRole::pooled)
     co_return false;
   telemetry::Phases phases{kBootPhases};
-  const std::shared_ptr<Machine> pooled = machine(request.id);
-  const SandboxDir dir = dir_of(request.id);
-  complete(request);
+  const std::shared_ptr<Machine> pooled = table_.machine(request.id);
+  const SandboxDir dir = table_.dir_of(request.id);
+  launcher_.complete(request);
   try {
     dir.cgroup.set_frozen(false);
     if (runtime.traits().is_vm()) co_await runtime.resume(pooled->pid());
@@ -45,7 +48,7 @@ Task<bool> Worker::unpark(runtime::Runtime& runtime, BootRequest request) {
     });
     // A tag may have moved since the slot was chosen.
     if (origin.image.digest != request.image.digest || origin.size != request.size) co_return false;
-    co_await pooled->reassign(request, settings_.agent_limit);
+    co_await pooled->reassign(request, table_.settings().agent_limit);
     phases.end("from_pool");
     co_return true;
   } catch (const Error& error) {

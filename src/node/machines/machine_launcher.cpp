@@ -1,0 +1,236 @@
+#include "node/machines/machine_launcher.hpp"
+
+#include "base/crypto.hpp"
+#include "base/fault.hpp"
+#include "base/free_space.hpp"
+#include "base/json_file.hpp"
+#include "base/log.hpp"
+#include "base/sparse.hpp"
+#include "node/machines/boot_phases.hpp"
+#include "node/storage/ext4.hpp"
+
+namespace space::node {
+
+MachineLauncher::MachineLauncher(MachineTable& table, Pins& pins, Admission& admission,
+                                 NetnsPool& netns_pool)
+    : table_(table), pins_(pins), admission_(admission), netns_pool_(netns_pool) {
+  make_folder(table_.settings().data_dir / "cache", 0700);
+}
+
+Task<> MachineLauncher::create(runtime::Runtime& runtime, BootRequest request,
+                               std::optional<Duration> limit) {
+  if (request.snapshot) {
+    const MachineConfig& origin = request.snapshot->manifest().origin;
+    require_compatible(origin, runtime);
+    std::tie(request.size, request.image) = std::tie(origin.size, origin.image);
+  }
+  require_free_space(table_.settings().data_dir);
+  // Whatever an interrupted attempt left.
+  if (!has_spare_for(request)) co_await table_.destroy(request.id);
+  co_await boot_or_undo(runtime, request, limit.value_or(table_.settings().boot_limit),
+                        table_.destroy(request.id));
+}
+
+Task<> MachineLauncher::start(runtime::Runtime& runtime, BootRequest request) {
+  co_await table_.stop(request.id);
+  if (!fs::exists(table_.dir_of(request.id).disk()))
+    throw Error(Code::failed_precondition, "the sandbox has no disk to start from");
+  // A disk that a VM has written must never reach gVisor, for which the host would mount it.
+  if (const auto origin = co_await table_.config_of(request.id);
+      origin && origin->engine != runtime.traits().engine)
+    require_compatible(*origin, runtime);
+  try {
+    co_await repair_disk(table_.disk_of(request.id));
+  } catch (const Error& error) {
+    // It may still mount, and then its owner can copy the files out.
+    log::warn(request.id, " starts with errors on its disk: ", error.what());
+  }
+  co_await boot_or_undo(runtime, request, table_.settings().boot_limit, table_.stop(request.id));
+}
+
+Task<> MachineLauncher::unpack(SandboxId id, SnapshotFolder snapshot) {
+  co_await table_.destroy(id);
+  const auto copy = [&] {
+    snapshot.verify_disk();
+    snapshot.unpack_disk(table_.dir_of(id));
+  };
+  co_await on_failure(offload(copy), table_.destroy(id));
+}
+
+Task<> MachineLauncher::give_disk(SandboxId id, fs::path file) {
+  co_await table_.destroy(id);
+  co_await offload([&] {
+    make_folder(table_.dir_of(id).folder, 0700);
+    clone_file(file, table_.disk_of(id));
+  });
+}
+
+Task<std::string> MachineLauncher::fingerprint(runtime::Runtime& runtime,
+                                               const BootRequest& request) {
+  const MachineConfig origin = co_await offload([&] { return describe(runtime, request); });
+  const auto& [iops, disk, network] = table_.settings().throttle;
+  co_return sha256_hex(
+      cat(to_text(to_json(origin)), iops, ' ', disk, ' ', network, table_.network().trust_anchor));
+}
+
+void MachineLauncher::complete(BootRequest& request) const {
+  request.output_bytes_per_process = table_.settings().output_mib_per_process * kMiB;
+  request.trust_anchor = table_.network().trust_anchor;
+}
+
+MachineConfig MachineLauncher::describe(runtime::Runtime& runtime, const BootRequest& request) {
+  const HostProfile host = this_host(runtime);
+  MachineConfig origin{.engine = host.engine,
+                       .title = host.title,
+                       .cpu = host.cpu,
+                       .size = request.size,
+                       .image = request.image,
+                       .drives = request.drives};
+  {
+    const std::scoped_lock lock{versions_mutex_};
+    const fs::path program = runtime.program();
+    std::string& version =
+        versions_[cat(program, fs::last_write_time(program).time_since_epoch().count())];
+    if (version.empty()) version = runtime.inspect();
+    origin.version = version;
+  }
+  for (const auto& [name, file] : runtime.kit()) origin.kit[name] = pins_.keep(file);
+  return origin;
+}
+
+Task<> MachineLauncher::boot_or_undo(runtime::Runtime& runtime, BootRequest request, Duration limit,
+                                     Task<> undo) {
+  complete(request);
+  std::optional<Error> failure;
+  try {
+    co_return co_await on_failure(boot(runtime, request, limit), std::move(undo));
+  } catch (const Error& error) {
+    if (error.code() == Code::no_capacity || is_damage(error)) throw;
+    failure = error;
+  }
+  // If the host has changed under us, as when a program is replaced, this throws the real cause.
+  const std::string version = co_await offload([&] {
+    if (request.snapshot) request.snapshot->verify_pins(pins_);
+    return runtime.inspect();
+  });
+  if (!request.snapshot || request.snapshot->manifest().origin.version == version)
+    throw Error{*failure};
+  throw Error(failure->code(), failure->what(), " (the snapshot is from version ",
+              request.snapshot->manifest().origin.version, " of the engine, and this host has ",
+              version, ')');
+}
+
+Task<> MachineLauncher::boot(runtime::Runtime& runtime, const BootRequest& request,
+                             Duration limit) {
+  telemetry::Phases phases{kBootPhases};
+  const Admission::Ticket ticket = co_await admit(runtime, request);
+  phases.end("admission");
+  const bool had_spare = has_spare_for(request);
+  if (had_spare) table_.dir_of(request.id).cgroup.set_background(false);
+  Task<> booting = had_spare ? handshake(runtime, request, limit)
+                             : launch(runtime, request, ticket.memory, limit);
+  if (request.snapshot && !had_spare) {
+    // Checked while it loads. No one is let in before both are done.
+    co_await both(offload([&] { request.snapshot->verify(); }), std::move(booting));
+  } else {
+    co_await std::move(booting);
+  }
+  if (request.readiness == MachineRole::spare) co_return;
+  fault_point("machine.greeted");
+  const std::shared_ptr<Machine> booted = table_.machine(request.id);
+  co_await offload([&] { booted->settle(request.size); });
+  table_.start_watching(request.id, booted);
+}
+
+Task<Admission::Ticket> MachineLauncher::admit(const runtime::Runtime& runtime,
+                                               const BootRequest& request) {
+  Admission::Request need = admission_request_for(runtime, request);
+  if (request.is_trial) co_return Admission::Ticket{.memory = admission_.occupy(need.size_mib)};
+  if (has_spare_for(request)) {
+    // It has its share of memory, unless it dies while it waits for a turn.
+    if (Admission::Ticket ticket = co_await admission_.enter({need.org, 0, need.start_mib});
+        has_spare_for(request))
+      co_return ticket;
+    co_await table_.destroy(request.id);
+  }
+  if (request.readiness == MachineRole::in_use) co_return co_await admission_.enter(need);
+  if (auto ticket = admission_.enter_ahead(need)) co_return std::move(*ticket);
+  throw Error(Code::no_capacity, "the node has no memory to spare");
+}
+
+Admission::Request MachineLauncher::admission_request_for(const runtime::Runtime& runtime,
+                                                          const BootRequest& request) {
+  constexpr int64_t kEngineAndKernelMib = 96;
+  int64_t bytes = 0;
+  int64_t loan_bytes = 0;
+  if (const auto& snapshot = request.snapshot) {
+    loan_bytes = runtime.memory_to_restore(snapshot->path());
+    for (const Part& part : snapshot->manifest().parts) {
+      const fs::path file = snapshot->path() / part.name;
+      if (part.holds_memory() && fs::exists(file)) bytes += bytes_on_disk(file);
+    }
+  }
+  const int64_t size_mib = request.size.memory_mib;
+  return {request.org, size_mib,
+          std::min(kEngineAndKernelMib + bytes / kMiB, size_mib) + loan_bytes / kMiB,
+          request.may_preempt};
+}
+
+bool MachineLauncher::has_spare_for(const BootRequest& request) const {
+  const auto found = table_.machines().find(request.id);
+  return found != table_.machines().end() && found->second->is_spare_for(request);
+}
+
+Task<> MachineLauncher::launch(runtime::Runtime& runtime, const BootRequest& request,
+                               Admission::Share memory, Duration limit) {
+  telemetry::Phases phases{kBootPhases};
+  const SandboxDir dir = table_.dir_of(request.id);
+  runtime::SandboxNetns link = co_await netns_pool_.take(runtime.traits().link);
+  const std::shared_ptr<Machine> machine = co_await offload([&] {
+    const MachineConfig origin = prepare_dir(dir, runtime, request);
+    fault_point("machine.furnished");
+    return Machine::launch(dir, runtime, request, origin, std::move(link),
+                           table_.settings().throttle);
+  });
+  machine->keep_memory_share(std::move(memory));
+  table_.add(request.id, machine);
+  phases.end("launch");
+  fault_point("machine.launched");
+  Task<> rest = request.readiness == MachineRole::spare ? runtime.until_launched(machine->pid())
+                                                        : handshake(runtime, request, limit);
+  // Beside the boot, which takes longer. After a power cut the sandbox starts from these files.
+  co_await both(std::move(rest), offload([&] { dir.sync_lasting_files(); }));
+}
+
+MachineConfig MachineLauncher::prepare_dir(const SandboxDir& dir, runtime::Runtime& runtime,
+                                           const BootRequest& request) {
+  if (request.snapshot) {
+    request.snapshot->unpack_disk(dir);
+    MachineConfig origin = request.snapshot->manifest().origin;
+    // It says where its volumes lay then, and the data folder may have moved since.
+    for (runtime::Drive& drive : origin.drives)
+      drive.file = table_.settings().volumes_dir() / fs::path{drive.file}.filename();
+    return origin;
+  }
+  MachineConfig origin = describe(runtime, request);
+  make_folder(dir.folder, 0700);
+  if (request.is_trial) write_file(dir.trial_mark(), "");
+  if (dir.needs_own(request.image) && fs::exists(request.image.file))
+    link_or_copy(request.image.file, dir.image());
+  const bool is_new = !fs::exists(dir.disk());
+  if (is_new) create_disk(dir.disk(), request.size.disk_mib, table_.settings().data_dir / "cache");
+  for (const auto& [name, pin] : origin.kit) pins_.link(pin, dir.kit(name));
+  save_json_file(dir.origin(), origin, {.durable = !is_new});
+  return origin;
+}
+
+Task<> MachineLauncher::handshake(runtime::Runtime& runtime, const BootRequest& request,
+                                  Duration limit) {
+  telemetry::Phases phases{kBootPhases};
+  const std::shared_ptr<Machine> starting = table_.machine(request.id);
+  Task<> connected = table_.network().connect ? table_.network().connect(request.id) : yield();
+  co_await both(starting->handshake(runtime, request, limit), std::move(connected));
+  phases.end(request.snapshot ? "guest_restore" : "guest_boot");
+}
+
+}  // namespace space::node

@@ -1,0 +1,103 @@
+#include "node/machines/machine_pauser.hpp"
+
+#include "base/fault.hpp"
+#include "base/free_space.hpp"
+#include "base/log.hpp"
+
+namespace space::node {
+
+// For what is better done than not, but must not depend on an agent that may be silent.
+template <class Request>
+Task<protocol::Ok> MachinePauser::send_best_effort(SandboxId id, Request request,
+                                                   const char* purpose) {
+  try {
+    const auto guest = co_await table_.call(id);
+    co_await guest->send(request);
+    co_return co_await with_deadline(table_.settings().agent_limit, "it",
+                                     guest->template expect<protocol::Ok>());
+  } catch (const Error& error) {
+    log::warn(id, " did not ", purpose, ": ", error.what());
+  }
+  co_return protocol::Ok{};
+}
+
+Task<> MachinePauser::flush(SandboxId id) {
+  co_await send_best_effort(std::move(id), protocol::Sync{}, "flush its disk");
+}
+
+Task<> MachinePauser::freeze(runtime::Runtime& runtime, SandboxId id) {
+  constexpr Duration kBriefCallLimit = 2s;
+  const std::shared_ptr<Machine> frozen = table_.machine(id);
+  frozen->require_not_held();
+  co_await finishes_within(kBriefCallLimit, frozen->until_brief_calls_end());
+  // So that its disk is of use even without its memory, and its volumes even without it.
+  const std::optional<MachineConfig> origin = co_await table_.config_of(id);
+  if (runtime.traits().is_vm() || (origin && !origin->drives.empty())) co_await flush(id);
+  frozen->require_not_held();  // Its flush may have filled the node's disk.
+  std::string obstacle;
+  if (!frozen->health().is_unreachable)
+    obstacle =
+        (co_await send_best_effort(id, protocol::PrepareFreeze{}, "prepare for a freeze")).remark;
+  // On the disk, because a paused sandbox may be saved by a later server.
+  const fs::path note = table_.dir_of(id).snapshot_obstacle();
+  obstacle.empty() ? (void)fs::remove(note) : write_file(note, obstacle.substr(0, kKiB));
+  frozen->end_calls(guest_client::CallGroup::Cut::frozen);
+  co_await runtime.pause(frozen->pid());
+}
+
+Task<> MachinePauser::thaw(runtime::Runtime& runtime, SandboxId id) {
+  const std::shared_ptr<Machine> thawed = table_.machine(id);
+  thawed->require_not_held();
+  const bool was_silent = thawed->health().is_unreachable;
+  thawed->reopen();
+  co_await runtime.resume(thawed->pid());
+  if (!was_silent)
+    co_await send_best_effort(id, protocol::SetClock{now().time_since_epoch().count()},
+                              "set its clock");
+}
+
+// As a start does, so that saves at the same time cannot take the node past its memory together.
+Task<Admission::Ticket> MachinePauser::reserve_to_save(int64_t mib) {
+  constexpr Duration kWaitLimit = 60s;  // The sandbox is frozen meanwhile.
+  std::optional<Admission::Ticket> ticket;
+  // While the node is short, it is waiting for a save like this one to free memory.
+  if (mib < memory_.total_mib() && memory_.free_mib() > 0) {
+    const Admission::Request need{.start_mib = mib};
+    co_await finishes_within(kWaitLimit, store_result(admission_.enter(need), ticket));
+  }
+  if (ticket) co_return std::move(*ticket);
+  throw Error(
+      Code::no_capacity, "saving the deleted files that the sandbox still has open needs ", mib,
+      " MiB of memory, which the node does not have free: end the processes that hold them, "
+      "which `ls -l /proc/*/fd | grep deleted` shows");
+}
+
+Task<Draft> MachinePauser::save(runtime::Runtime& runtime, SandboxId id, fs::path folder) {
+  const std::shared_ptr<Machine> saved = table_.machine(id);
+  const SandboxDir dir = table_.dir_of(id);
+  saved->require_not_held();
+  int64_t extra_bytes = 0;
+  Draft draft = co_await offload([&] {
+    if (const std::string why = read_file_or_empty(dir.snapshot_obstacle()); !why.empty())
+      throw Error(Code::failed_precondition, why).with("reason", "snapshot_impossible");
+    extra_bytes = runtime.memory_to_save(saved->pid());
+    return Draft{folder, dir, runtime.traits(), saved->secret()};
+  });
+  Admission::Ticket reservation;
+  if (extra_bytes > MemoryLoan::kNegligibleBytes) {
+    reservation = co_await reserve_to_save(extra_bytes / kMiB);
+    co_await saved->memory_loan().extend(extra_bytes);
+  }
+  {
+    // Firecracker writes out all of its guest's memory, and the others only what is in use.
+    const FreeSpaceClaim claim{folder, runtime.traits().saves_diffs
+                                           ? draft.origin().size.memory_mib * kMiB
+                                           : dir.cgroup.working_set_bytes() + extra_bytes};
+    co_await runtime.save(saved->pid(), draft.kind(), folder);
+  }
+  fault_point("snapshot.saved");
+  co_await offload([&] { draft.copy_disk(); });
+  co_return draft;
+}
+
+}  // namespace space::node

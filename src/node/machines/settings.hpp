@@ -1,0 +1,25 @@
+#pragma once
+
+#include "node/capacity/admission.hpp"
+#include "runtime/runtime.hpp"
+
+namespace space::node {
+
+// The operator's settings for running machines on this node.
+struct Settings {
+  fs::path data_dir;
+  fs::path system_dir;  // Where `scripts/setup` has installed the engines and system images.
+  Duration boot_limit = 120s;
+  runtime::Throttle throttle;
+  // How long a guest's agent may be silent before it counts as unreachable. This spans several of
+  // the agent's heartbeats.
+  Duration agent_limit = 30s;
+  int64_t output_mib_per_process = 4;
+  bool base_snapshots = true;
+  Capacity capacity;
+  bool detaches_cgroups = false;
+
+  fs::path volumes_dir() const { return data_dir / "volumes"; }
+};
+
+}  // namespace space::node
