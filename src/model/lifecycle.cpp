@@ -34,7 +34,7 @@ constexpr States kAtRest{running, paused, suspended, stopped, failed};
 // clang-format off
 constexpr auto kRules = std::to_array<Rule>({
   // Operation                From                          Step              Through        To
-  {create_sandbox,            {creating, starting},         Step::create,     starting,      running},
+  {create_sandbox,            {creating},                   Step::create,     starting,      running},
   {start_sandbox,             {stopped, failed},            Step::start,      starting,      running},
   {pause_sandbox,             {running},                    Step::pause,      pausing,       paused},
   {resume_sandbox,            {paused},                     Step::resume,     resuming,      running},

@@ -119,9 +119,6 @@ std::unique_ptr<Connection> open_database(const std::string& location) {
 Store::Store(const std::string& location, Job guard) {
   std::unique_ptr<Connection> first = open_database(location);
   migrate(*first);
-  first->begin(Connection::Access::write);
-  Records{*first}.quotas.count_sandboxes_if_uncounted();
-  first->run_script("COMMIT");
   writer_ = std::make_unique<Lane>(std::move(first), Connection::Access::write, std::move(guard));
   reader_ = std::make_unique<Lane>(open_database(location), Connection::Access::read, nullptr);
 }

@@ -63,6 +63,7 @@ TEST(Lifecycle, EveryOperationEnds) {
   EXPECT_EQ(step(deleting, {kDelete}, false, 1000h), Step::destroy);
   Operation tried = kCreate;
   tried.started_at = kNow;
+  tried.origin = creating;
   EXPECT_EQ(step(starting, {tried}, false, 31min), Step::create);
   tried.attempts = kMaxAttempts;
   EXPECT_EQ(step(starting, {tried}), Step::give_up);

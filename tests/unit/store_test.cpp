@@ -119,20 +119,22 @@ TEST(Store, ATransactionReadsWhatItHasWrittenDeletedAndUndone) {
   EXPECT_EQ(name(), "first");
 }
 
-TEST(Store, RecordsOfTheFirstSchemaOpenWhole) {
+TEST(Store, RecordsOfTheFirstReleaseSurviveTheUpgrade) {
   const EmptyDatabase database;
   const auto connection = database.open();
   Connection& db = *connection;
   migrate(db, migrations().first(1));
   const Org org = org_named("org");
-  db.run("INSERT INTO orgs VALUES (?1, 'org', 'org', 1, 1)", Row{org.id.str()});
+  db.run("INSERT INTO orgs VALUES (?1, 'org', 'org', 1, 1, NULL)", Row{org.id.str()});
   const SandboxId id = SandboxId::generate();
   db.run(
-      R"(INSERT INTO sandboxes VALUES (?1, ?2, '{"template_ref":"seed:latest"}', 'starting', 'qemu', NULL, NULL, 1, 1))",
+      "INSERT INTO sandboxes (id, org_id, spec, state, engine, created_at, updated_at) VALUES "
+      R"((?1, ?2, '{"template_ref":"seed:latest"}', 'starting', 'qemu', 1, 1))",
       Row{id.str(), org.id.str()});
   db.run(
-      "INSERT INTO operations VALUES (?1, ?2, ?3, 1, 'create_sandbox', 'running', 1, NULL, NULL, "
-      "1, 1, NULL, 1)",
+      "INSERT INTO operations (id, org_id, sandbox_id, ordinal, kind, state, attempts, origin, "
+      "created_at, started_at, updated_at) VALUES "
+      "(?1, ?2, ?3, 1, 'create_sandbox', 'running', 1, 'creating', 1, 1, 1)",
       Row{OperationId::generate().str(), org.id.str(), id.str()});
 
   migrate(db);
@@ -143,19 +145,26 @@ TEST(Store, RecordsOfTheFirstSchemaOpenWhole) {
             Step::create);
 }
 
-TEST(Store, TheSandboxesOfAnOlderSchemaAreCounted) {
+TEST(Store, ADatabaseFromBeforeTheFirstReleaseIsRefused) {
+  const EmptyDatabase database;
+  const auto db = database.open();
+  migrate(*db, std::array{Migration{5, "CREATE TABLE t (a BIGINT)"}});
+  const Error error = error_of([&] { migrate(*db); });
+  EXPECT_EQ(error.code(), Code::failed_precondition);
+  EXPECT_THAT(error.what(), testing::HasSubstr("version 5, from before the first release"));
+}
+
+TEST(Store, SavedSandboxesCountTowardsTheirOrganisationsUsage) {
   const EmptyDatabase database;
   const OrgId org = OrgId::generate();
-  const auto db = database.open();
-  migrate(*db, migrations().first(4));
-  db->run("INSERT INTO orgs VALUES (?1, 'org', 'org', 1, 1, NULL)", Row{org.str()});
-  for (const char* state : {"running", "suspended", "deleted"})
-    db->run(
-        "INSERT INTO sandboxes (id, org_id, spec, state, engine, created_at, updated_at) VALUES "
-        "(?1, ?2, '{}', ?3, 'qemu', 1, 1)",
-        Row{SandboxId::generate().str(), org.str(), state});
   run([&]() -> Task<> {
     Store store{database.location()};
+    co_await store.write([&](Records& records) {
+      using enum SandboxState;
+      records.orgs.save(Org{org, "org", "org", now(), now()});
+      for (const SandboxState state : {running, suspended, deleted})
+        records.sandboxes.save({.id = SandboxId::generate(), .org_id = org, .state = state});
+    });
     const ResourceUsage held =
         co_await store.read([&](Records& records) { return records.quotas.sandbox_usage(org); });
     const ResourceUsage expected{
@@ -243,8 +252,8 @@ TEST(Store, MigrationsApplyOnceInOrderAndAllOrNothing) {
   const EmptyDatabase database;
   const auto connection = database.open();
   Connection& db = *connection;
-  const std::array history{"CREATE TABLE t (a BIGINT); INSERT INTO t VALUES (1)",
-                           "UPDATE t SET a = a + 1", "nonsense"};
+  const std::array history{Migration{1, "CREATE TABLE t (a BIGINT); INSERT INTO t VALUES (1)"},
+                           Migration{2, "UPDATE t SET a = a + 1"}, Migration{3, "nonsense"}};
   const auto value = [&] { return std::get<int64_t>(db.run("SELECT a FROM t", {}).at(0).at(0)); };
   migrate(db, std::span{history}.first(1));
   EXPECT_THROW(migrate(db, history), Error);

@@ -1,7 +1,6 @@
 #include "store/records/quotas.hpp"
 
 #include "store/records/orgs.hpp"
-#include "store/records/sandboxes.hpp"
 #include "store/rows.hpp"
 
 namespace space::store {
@@ -57,14 +56,6 @@ int64_t QuotaRecords::other_storage_mib(const OrgId& principal) {
 int64_t QuotaRecords::count_starting() {
   return column<int64_t>(db_, "SELECT CAST(COALESCE(SUM(starting), 0) AS BIGINT) FROM tallies")
       .at(0);
-}
-
-void QuotaRecords::count_sandboxes_if_uncounted() {
-  if (!run(db_, "SELECT 1 FROM tallies LIMIT 1").empty()) return;
-  for (const SandboxId& id : SandboxRecords{db_}.ids_to_reconcile()) {
-    const Sandbox counted = SandboxRecords{db_}.find(id).value();
-    add_sandbox_usage(counted.org_id, ResourceUsage::of(counted));
-  }
 }
 
 }  // namespace space::store

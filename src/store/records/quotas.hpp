@@ -25,7 +25,6 @@ class QuotaRecords {
   int64_t other_storage_mib(const OrgId& principal);
   // Returns how many sandboxes, of all organisations, are waiting for a machine.
   int64_t count_starting();
-  void count_sandboxes_if_uncounted();
 
  private:
   Connection& db_;
