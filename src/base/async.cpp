@@ -212,10 +212,10 @@ Task<> Notifier::wait() {
 Task<Semaphore::Permit> Semaphore::acquire() {
   while (free_ == 0) co_await freed_.wait();
   --free_;
-  co_return Permit{this, [this](void*) {
-                     ++free_;
-                     freed_.notify_all();
-                   }};
+  co_return Permit{[this] {
+    ++free_;
+    freed_.notify_all();
+  }};
 }
 
 struct TaskGroup::State {

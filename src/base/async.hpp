@@ -11,6 +11,7 @@
 #include <boost/asio/awaitable.hpp>
 
 #include "base/error.hpp"
+#include "base/guard.hpp"
 #include "base/time.hpp"
 
 namespace space {
@@ -109,7 +110,7 @@ class Notifier {
 // Lets a fixed number of tasks through at a time.
 class Semaphore {
  public:
-  using Permit = std::shared_ptr<void>;  // Given back when it is dropped.
+  using Permit = Guard;  // Destroying or resetting a permit returns it to the semaphore.
 
   explicit Semaphore(size_t permits) : free_(permits) {}
   Task<Permit> acquire();

@@ -44,9 +44,9 @@ Task<std::unique_ptr<http::Client>> Remote::connection() {
   }
 }
 
-std::shared_ptr<void> Remote::enrol(int socket) {
-  return {this,
-          [sockets = sockets_, entry = sockets_->insert(socket)](void*) { sockets->erase(entry); }};
+SharedGuard Remote::enrol(int socket) {
+  const auto entry = sockets_->insert(socket);
+  return make_shared_guard([sockets = sockets_, entry] { sockets->erase(entry); });
 }
 
 void Remote::prefer_another() {

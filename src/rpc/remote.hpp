@@ -5,6 +5,7 @@
 #include <set>
 #include <vector>
 
+#include "base/guard.hpp"
 #include "http/client.hpp"
 #include "http/tls.hpp"
 #include "rpc/peer.hpp"
@@ -18,7 +19,7 @@ class Remote final : public Peer {
   struct Tunnel {
     Stream stream;
     json::value greeting;
-    std::shared_ptr<void> registration;  // While this is held, `cut` reaches the stream.
+    SharedGuard registration;  // While this is held, `cut` reaches the stream.
   };
 
   // Each of `addresses` is "HOST:PORT", and any that answers will do if it proves to be `name`.
@@ -52,7 +53,7 @@ class Remote final : public Peer {
   Task<std::unique_ptr<http::Client>> dial(std::string address);
   Task<Answer> send(const Message& message);
   Task<Answer> exchange(const Message& message);
-  std::shared_ptr<void> enrol(int socket);
+  SharedGuard enrol(int socket);
 
   std::vector<std::string> addresses_;
   std::string name_;
