@@ -5,17 +5,16 @@
 #include <algorithm>
 
 #include "base/error.hpp"
-#include "base/wildcards.hpp"
+#include "base/glob.hpp"
 #include "tar/tar.hpp"
 
 namespace space::tar {
 
 bool path_matches(std::string_view pattern, std::string_view path) {
-  return matches_wildcards(
-      split(pattern, '/'), split(path, '/'), [](std::string_view part) { return part == "**"; },
-      [](std::string_view part, std::string_view name) {
-        return part == name || ::fnmatch(cat(part).c_str(), cat(name).c_str(), 0) == 0;
-      });
+  // Docker's patterns have character classes and escapes, so names are compared by fnmatch(3).
+  return glob_matches_path(pattern, path, [](std::string_view part, std::string_view name) {
+    return part == name || ::fnmatch(cat(part).c_str(), cat(name).c_str(), 0) == 0;
+  });
 }
 
 Ignored::Ignored(std::string_view text) {
