@@ -3,11 +3,12 @@
 #include <set>
 
 #include "gateway/secret_redactor.hpp"
-#include "http/proxy.hpp"
+#include "http/relay.hpp"
 
 namespace space::gateway {
 namespace {
 
+using http::Framing;
 using http::Headers;
 using http::Request;
 
@@ -22,15 +23,6 @@ struct Refusal {
 
 size_t count_of(const Headers& headers, std::string_view name) {
   return std::ranges::count(headers, name, &Headers::Field::first);
-}
-
-void append_piece(std::string& out, std::string_view piece, bool chunked) {
-  if (piece.empty()) return;
-  std::array<char, 16> digits{};
-  if (chunked)
-    out.append(digits.begin(), std::to_chars(digits.begin(), digits.end(), piece.size(), 16).ptr)
-        .append("\r\n");
-  out.append(piece).append(chunked ? "\r\n" : "");
 }
 
 // Between answers a site has nothing to say, unless it is going away.
@@ -100,7 +92,7 @@ class HttpProxySession {
     if (awaits_invitation) co_await connection_.send_in("HTTP/1.1 100 Continue\r\n\r\n");
     const bool has_body = !from_guest_.at_end();
     co_await connection_.send_out(http::request_head(*request));
-    Task<> guests_part = has_body ? send_body(*request) : watch_guest();
+    Task<> guests_part = has_body ? send_body() : watch_guest();
     co_await race(return_answer(*request), std::move(guests_part));
     if (!is_upgraded_) co_return std::nullopt;
     from_guest_.give_back();
@@ -129,10 +121,10 @@ class HttpProxySession {
     }
     // Any other upgrade, such as to HTTP/2, could carry requests for other hosts.
     const bool upgrades = request.headers.lists("upgrade", "websocket") && from_guest_.at_end();
-    request.headers = http::end_to_end(request.headers);
-    if (upgrades) http::ask_to_upgrade(request.headers, "websocket");
-    if (!from_guest_.at_end() && !request.headers.get("content-length"))
-      request.headers.add("transfer-encoding", "chunked");
+    std::optional<std::string_view> upgrade;
+    if (upgrades) upgrade = "websocket";
+    request_framing_ =
+        http::prepare_upstream_headers(request.headers, !from_guest_.at_end(), upgrade);
     return connection_.is_intercepted() ? inject(request, *host, is_own_port) : std::nullopt;
   }
 
@@ -192,51 +184,38 @@ class HttpProxySession {
   }
 
   // Neither ends by itself: the answer decides when the exchange is over.
-  Task<> send_body(const Request& request) {
-    const bool chunked = !request.headers.get("content-length");
-
-    for (std::string out; !from_guest_.at_end(); out.clear()) {
-      append_piece(out, co_await from_guest_.read_some(), chunked);
-      if (chunked && from_guest_.at_end()) out += "0\r\n\r\n";
-      is_sending_ = true;
-      try {
-        co_await connection_.send_out(out);
-      } catch (const Error&) {
-        break;  // The site may have answered without reading all.
-      }
-      is_sending_ = false;
-    }
+  Task<> send_body() {
+    const http::BodyPipe pipe{
+        .has_more = [this] { return !from_guest_.at_end(); },
+        .read = [this] { return from_guest_.read_some(); },
+        .write = [this](std::string_view bytes) { return send_body_bytes(bytes); }};
+    co_await http::stream_request_body(pipe, request_framing_);
     if (!is_sending_) co_await watch_guest();
     co_await sleep_forever();
   }
 
-  Task<http::Response> read_final_head(const Request& request) {
-    constexpr int kMaxInterim = 16;
-    for (int interim = 0; interim < kMaxInterim; ++interim) {
-      http::Response head = co_await from_site_->read_response(request.method == "HEAD");
-      is_upgraded_ = head.status == 101 && request.headers.get("upgrade") &&
-                     head.headers.lists("upgrade", "websocket");
-      if (head.status >= 200 || is_upgraded_) co_return head;
-      if (head.status < 100 || head.status == 101) break;
-    }
-    throw Error(Code::unavailable, "its status makes no sense");
+  Task<> send_body_bytes(std::string_view bytes) {
+    is_sending_ = true;
+    co_await connection_.send_out(bytes);
+    is_sending_ = false;
   }
 
   Task<> return_answer(const Request& request) {
-    const http::Response head = co_await read_final_head(request);
+    const http::Response head = co_await http::read_final_response(*from_site_, request);
+    if (head.status == 101 && !head.headers.lists("upgrade", "websocket"))
+      throw http::unexpected_status();
+    is_upgraded_ = head.status == 101;
     Headers headers;
-    for (const auto& [name, value] : http::end_to_end(head.headers))
+    for (const auto& [name, value] : http::without_hop_by_hop(head.headers))
       headers.add(redactor_.mask(name), name == "content-length" ? value : redactor_.mask(value));
     const bool has_no_length = !from_site_->at_end() && !from_site_->declared_length();
     const bool chunked = has_no_length && from_guest_.is_version_1_1();
+    const Framing framing = chunked ? Framing::chunked : Framing::plain;
     if (has_no_length) headers.remove("content-length");
     if (chunked) headers.add("transfer-encoding", "chunked");
-    if (is_upgraded_) http::ask_to_upgrade(headers, "websocket");
+    if (is_upgraded_) http::add_upgrade_headers(headers, "websocket");
     if (!keep_alive_ && !is_upgraded_) headers.add("connection", "close");
-    std::string out = cat("HTTP/1.1 ", head.status, ' ', http::reason_phrase(head.status), "\r\n");
-    headers.serialize(out);
-    out += "\r\n";
-
+    std::string out = http::response_head(head.status, headers);
     has_answered_ = true;
     // The head shares a write with the start of the body, if that has come.
     for (bool is_head = true; !from_site_->at_end(); is_head = false) {
@@ -245,13 +224,13 @@ class HttpProxySession {
         out.clear();
       }
       const std::string_view piece = co_await from_site_->read_some();
-      append_piece(out,
-                   redactor_.is_idle()
-                       ? piece
-                       : std::string_view{redactor_.feed(piece, from_site_->at_end())},
-                   chunked);
+      if (redactor_.is_idle()) {
+        http::append_body_piece(out, piece, framing);
+      } else {
+        http::append_body_piece(out, redactor_.feed(piece, from_site_->at_end()), framing);
+      }
     }
-    if (chunked) out += "0\r\n\r\n";
+    http::append_body_end(out, framing);
     co_await connection_.send_in(out);
     // What is left of a request that was answered early must not be taken for the next.
     if (!from_guest_.at_end() || is_sending_ || is_upgraded_) keep_alive_ = false;
@@ -261,6 +240,7 @@ class HttpProxySession {
   http::Reader from_guest_;
   std::optional<http::Reader> from_site_;
   SecretRedactor redactor_;
+  Framing request_framing_ = Framing::plain;
   bool keep_alive_ = true;
   bool has_answered_ = false;
   bool is_reused_ = false;

@@ -2,6 +2,8 @@
 
 #include <boost/url/parse.hpp>
 
+#include "http/reader.hpp"
+
 namespace space::http {
 
 std::optional<std::string_view> Headers::get(std::string_view name) const {
@@ -36,6 +38,12 @@ std::string request_head(const Request& request) {
   return head + "\r\n";
 }
 
+std::string response_head(int status, const Headers& headers) {
+  std::string head = cat("HTTP/1.1 ", status, ' ', reason_phrase(status), "\r\n");
+  headers.serialize(head);
+  return head + "\r\n";
+}
+
 Response json_response(int status, const json::value& body) {
   return {status, {{"content-type", "application/json"}}, to_text(body)};
 }
@@ -44,11 +52,14 @@ Response text_response(int status, std::string body) {
   return {status, {{"content-type", "text/plain; charset=utf-8"}}, std::move(body)};
 }
 
-Task<> write_chunk(Stream& stream, std::string_view data) {
+std::string chunk_header(size_t size) {
   std::array<char, 16> digits{};
-  const std::string_view size{digits.begin(),
-                              std::to_chars(digits.begin(), digits.end(), data.size(), 16).ptr};
-  co_await stream.write(cat(size, "\r\n"), data, "\r\n");
+  const char* end = std::to_chars(digits.begin(), digits.end(), size, 16).ptr;
+  return cat(std::string_view{digits.data(), end}, "\r\n");
+}
+
+Task<> write_chunk(Stream& stream, std::string_view data) {
+  co_await stream.write(chunk_header(data.size()), data, "\r\n");
 }
 
 std::string percent_encode(std::string_view text) {

@@ -51,11 +51,16 @@ struct Response {
   std::string body;
 };
 
+// These return the start line and the headers as they go on the wire, ending with the blank line.
 std::string request_head(const Request& request);
+std::string response_head(int status, const Headers& headers);
+
 Response json_response(int status, const json::value& body);
 Response text_response(int status, std::string body);
 
-// One piece of a chunked body. An empty one ends the body.
+// Returns the line that precedes a chunk of `size` bytes in a chunked body.
+std::string chunk_header(size_t size);
+// Writes one chunk of a chunked body. An empty chunk ends the body.
 Task<> write_chunk(Stream& stream, std::string_view data);
 // For use as a value in a query.
 std::string percent_encode(std::string_view text);

@@ -1,6 +1,6 @@
 #include "http/proxy.hpp"
 
-#include <set>
+#include "http/relay.hpp"
 
 namespace space::http {
 namespace {
@@ -10,34 +10,21 @@ constexpr Duration kAnswerLimit = 1h;
 constexpr size_t kMaxRewritten = kMiB;
 
 // Never ends by itself, unless the client goes: the answer decides when the exchange is over.
-Task<> send_body(Exchange& exchange, Stream& upstream, bool chunked) {
-  for (bool more = exchange.has_body(); more;) {
-    const std::string_view piece = co_await exchange.read_some();
-    more = !piece.empty();
-    Task<> written = chunked ? write_chunk(upstream, piece) : upstream.write(piece);
-    try {
-      co_await std::move(written);
-    } catch (const Error&) {
-      break;  // It may have answered without reading all.
-    }
-  }
+Task<> send_body(Exchange& exchange, Stream& upstream, Framing framing) {
+  const BodyPipe pipe{.has_more = [&] { return exchange.has_body(); },
+                      .read = [&] { return exchange.read_some(); },
+                      .write = [&](std::string_view bytes) { return upstream.write(bytes); }};
+  co_await stream_request_body(pipe, framing);
   co_await exchange.while_connected(sleep_forever());
   throw Cancelled{"the client has gone"};
 }
 
 Task<Response> read_answer(Reader& reader, const Request& request, const Forwarding& forwarding) {
-  constexpr int kMaxInterim = 16;
   try {
-    for (int interim = 0; interim < kMaxInterim; ++interim) {
-      Response head = co_await with_deadline(kAnswerLimit, "the answer",
-                                             reader.read_response(request.method == "HEAD"));
-      if (head.status < 100 || (head.status == 101 && !request.headers.get("upgrade"))) break;
-      if (head.status / 100 == 1 && head.status != 101) continue;
-      if (forwarding.rewrite_body && head.status == 200)
-        head.body = forwarding.rewrite_body(co_await reader.read_body(kMaxRewritten));
-      co_return head;
-    }
-    throw Error(Code::bad_upstream, "its status makes no sense");
+    Response head = co_await read_final_response(reader, request, kAnswerLimit);
+    if (forwarding.rewrite_body && head.status == 200)
+      head.body = forwarding.rewrite_body(co_await reader.read_body(kMaxRewritten));
+    co_return head;
   } catch (const Error& error) {
     throw Error(Code::bad_upstream,
                 "the service in the sandbox gave no usable answer: ", error.what());
@@ -61,10 +48,10 @@ Task<> return_answer(Exchange& exchange, Reader& reader, const Forwarding& forwa
                      std::optional<Headers>& upgrade) {
   Response answer = co_await read_answer(reader, exchange.request, forwarding);
   const std::string protocol{answer.headers.get("upgrade").value_or("")};
-  answer.headers = end_to_end(answer.headers);
+  answer.headers = without_hop_by_hop(answer.headers);
   if (forwarding.edit_response) forwarding.edit_response(answer.headers);
   if (answer.status == 101) {
-    ask_to_upgrade(upgrade.emplace(answer.headers), protocol);
+    add_upgrade_headers(upgrade.emplace(answer.headers), protocol);
   } else if (!answer.body.empty()) {
     answer.headers.remove("content-length");
     co_await exchange.respond(std::move(answer));
@@ -77,40 +64,11 @@ Task<> return_answer(Exchange& exchange, Reader& reader, const Forwarding& forwa
 
 }  // namespace
 
-Headers end_to_end(const Headers& headers) {
-  std::set<std::string> listed;
-  for (const auto& [name, value] : headers) {
-    if (name != "connection") continue;
-    for (const std::string_view token : split(value, ',')) listed.insert(to_lower(trim(token)));
-  }
-  Headers kept;
-  for (const auto& [name, value] : headers) {
-    constexpr std::array<std::string_view, 9> kHopByHop{
-        "connection",       "expect", "keep-alive", "proxy-authorization",
-        "proxy-connection", "te",     "trailer",    "transfer-encoding",
-        "upgrade"};
-    // The length frames the body, and no one may have it dropped by naming it in Connection.
-    const bool named = listed.contains(name) && name != "content-length";
-    if (std::ranges::count(kHopByHop, name) == 0 && !named) kept.add(name, value);
-  }
-  return kept;
-}
-
-void ask_to_upgrade(Headers& headers, std::string_view protocol) {
-  headers.add("connection", "upgrade");
-  headers.add("upgrade", std::string{protocol});
-}
-
 Task<> forward(Exchange& exchange, Stream& upstream, Forwarding forwarding) {
   Request& request = forwarding.request;
-  request.headers = end_to_end(request.headers);
-  const bool chunked = exchange.has_body() && !request.headers.get("content-length");
-  if (chunked) request.headers.add("transfer-encoding", "chunked");
-  if (const auto protocol = exchange.header("upgrade")) {
-    ask_to_upgrade(request.headers, *protocol);
-  } else {
-    request.headers.add("connection", "close");
-  }
+  const std::optional<std::string_view> protocol = exchange.header("upgrade");
+  const Framing framing = prepare_upstream_headers(request.headers, exchange.has_body(), protocol);
+  if (!protocol) request.headers.add("connection", "close");
   const std::string sent =
       request_head({request.method, request.target, capitalised(request.headers)});
   co_await upstream.write(sent);
@@ -118,13 +76,12 @@ Task<> forward(Exchange& exchange, Stream& upstream, Forwarding forwarding) {
   Reader reader{upstream};
   std::optional<Headers> upgrade;
   co_await race(return_answer(exchange, reader, forwarding, upgrade),
-                send_body(exchange, upstream, chunked));
+                send_body(exchange, upstream, framing));
   if (!upgrade) co_return;
-  std::string head = "HTTP/1.1 101 Switching Protocols\r\n";
-  upgrade->serialize(head);
+  const std::string head = response_head(101, *upgrade);
   Stream& client = exchange.take_over();
   reader.give_back();
-  co_await client.write(head, "\r\n");
+  co_await client.write(head);
   co_await relay(client, upstream);
 }
 

@@ -11,10 +11,6 @@ struct Forwarding {
   std::function<std::string(std::string)> rewrite_body;
 };
 
-// Without those that concern one connection only.
-Headers end_to_end(const Headers& headers);
-void ask_to_upgrade(Headers& headers, std::string_view protocol);
-
 // Passes one request to `upstream` and its answer back, streaming both, and carries the connection
 // on if they agree to upgrade it. Headers that concern one connection only are not passed on. What
 // goes wrong upstream before its answer has begun is Code::bad_upstream.
