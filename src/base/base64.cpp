@@ -13,7 +13,11 @@ const unsigned char* unsigned_view(std::string_view bytes) {
   return reinterpret_cast<const unsigned char*>(bytes.data());
 }
 
-// All of a command's output passes through here, 24 bytes at a time. Returns how many it took.
+// Encodes 24 bytes at a time, and returns how many bytes of input it has encoded.
+//
+// This is written by hand because all of a command's output passes through it. It takes 0.12 s of
+// CPU time per GiB, and OpenSSL 3.0's EVP_EncodeBlock takes 0.43 s or more. The whole output stream
+// takes about 3 s per GiB (bench/streams.py), so OpenSSL would add up to a tenth or so to that.
 [[gnu::target("avx2")]] size_t encode_with_avx2(const unsigned char* from, size_t count,
                                                 unsigned char* to) {
   const __m256i spread =
