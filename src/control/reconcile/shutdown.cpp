@@ -46,8 +46,8 @@ Task<> flush(node::NodeCore& core, node::PressureMonitor& pressure, SandboxId id
              std::vector<SandboxId>& unflushed) {
   if (co_await pressure.flush_for_the_last_time(id)) co_return;
   // On gVisor the host's kernel has the writes already.
-  const std::optional<node::MachineConfig> config = co_await core.table.config_of(id);
-  if (config && config->engine != Engine::gvisor) unflushed.push_back(id);
+  const node::MachineConfig config = co_await core.table.config_of(id);
+  if (config.engine != Engine::gvisor) unflushed.push_back(id);
 }
 
 }  // namespace

@@ -83,15 +83,9 @@ Task<> MachineService::serve(Start request) {
   }
   BootRequest boot = boot_request(request.machine, request.tenant);
   boot.drives = request.drives;
-  if (const auto origin = co_await deps_.core.table.config_of(boot.id)) {
-    boot.image = origin->image;
-  } else {
-    // Sandboxes had no origin only while `seed` was the one template.
-    boot.image = seed_image(deps_.core.settings.system_dir);
-    if (boot.image.digest != request.digest)
-      throw Error(Code::failed_precondition,
-                  "the sandbox's release of seed is no longer installed");
-  }
+  deps_.core.launcher.require_disk(boot.id);
+  const MachineConfig config = co_await deps_.core.table.config_of(boot.id);
+  boot.image = config.image;
   co_await deps_.core.launcher.start(deps_.runtime, std::move(boot));
 }
 
@@ -104,9 +98,8 @@ Task<std::string> MachineService::serve(Restore request) {
 }
 
 Task<> MachineService::serve(Freeze request) {
-  if (!co_await deps_.core.table.config_of(request.machine))
-    throw Error(Code::failed_precondition,
-                "the sandbox was started by an older SPACE: stop and start it first");
+  // Throws if the sandbox's configuration is unreadable, before the thaw below changes anything.
+  co_await deps_.core.table.config_of(request.machine);
   runtime::Runtime& engine = deps_.engines.runtime_for(request.engine);
   if (request.may_be_frozen)
     co_await deps_.core.pauser.thaw(engine, request.machine);  // Its agent must answer.

@@ -18,7 +18,7 @@ struct Record {
   std::string secret;
   // Only SPACE 0.1 wrote this: a process of gVisor's that it stopped while the guest was idle.
   std::optional<pid_t> restless;
-  std::optional<std::string> disk_inode;  // As text, since it may need all 64 bits.
+  std::string disk_inode;  // As text, since it may need all 64 bits.
   std::optional<int64_t> usual_memory_limit;
 };
 BOOST_DESCRIBE_STRUCT(Record, (), (format, pid, secret, restless, disk_inode, usual_memory_limit))
@@ -198,8 +198,7 @@ std::shared_ptr<Machine> Machine::adopt(const SandboxDir& dir) {
   if (!record || std::ranges::count(alive, record->pid) == 0) return nullptr;
   // A backup has been restored under it. The engine still writes to the old disk, so a snapshot
   // would pair its memory with files that it has never seen.
-  if (record->disk_inode && (!fs::exists(dir.disk()) || record->disk_inode != inode_of(dir.disk())))
-    return nullptr;
+  if (!fs::exists(dir.disk()) || record->disk_inode != inode_of(dir.disk())) return nullptr;
   auto machine = std::make_shared<Machine>(
       dir, runtime::SandboxNetns::of_process(record->pid), Console{dir.console()}, record->pid,
       record->secret, record->usual_memory_limit.value_or(dir.cgroup.memory_limit()));
@@ -253,6 +252,7 @@ Task<> Machine::until_brief_calls_end() {
 
 Stats Machine::stats() const {
   Stats stats{dir_.cgroup.usage()};
+  // The file is already gone if the sandbox is being deleted.
   if (const auto origin = load_json_file<MachineConfig>(dir_.origin())) stats.size = origin->size;
   stats.disk_bytes = bytes_on_disk(dir_.disk());
   // "name: bytes" and seven more columns for what our end received, then the same for what it sent.

@@ -33,12 +33,13 @@ Task<> MachineLauncher::create(runtime::Runtime& runtime, BootRequest request,
 
 Task<> MachineLauncher::start(runtime::Runtime& runtime, BootRequest request) {
   co_await table_.stop(request.id);
-  if (!fs::exists(table_.dir_of(request.id).disk()))
-    throw Error(Code::failed_precondition, "the sandbox has no disk to start from");
-  // A disk that a VM has written must never reach gVisor, for which the host would mount it.
-  if (const auto origin = co_await table_.config_of(request.id);
-      origin && origin->engine != runtime.traits().engine)
-    require_compatible(*origin, runtime);
+  require_disk(request.id);
+  // A disk that a VM has written must never reach gVisor, for which the host would mount it. A disk
+  // from `give_disk` has no recorded configuration yet, and its caller vouches for the engine.
+  if (fs::exists(table_.dir_of(request.id).origin())) {
+    const MachineConfig config = co_await table_.config_of(request.id);
+    if (config.engine != runtime.traits().engine) require_compatible(config, runtime);
+  }
   try {
     co_await repair_disk(table_.disk_of(request.id));
   } catch (const Error& error) {
@@ -46,6 +47,11 @@ Task<> MachineLauncher::start(runtime::Runtime& runtime, BootRequest request) {
     log::warn(request.id, " starts with errors on its disk: ", error.what());
   }
   co_await boot_or_undo(runtime, request, table_.settings().boot_limit, table_.stop(request.id));
+}
+
+void MachineLauncher::require_disk(const SandboxId& id) const {
+  if (!fs::exists(table_.disk_of(id)))
+    throw Error(Code::failed_precondition, "the sandbox has no disk to start from");
 }
 
 Task<> MachineLauncher::unpack(SandboxId id, SnapshotFolder snapshot) {

@@ -17,6 +17,8 @@ class MachineLauncher {
   Task<> create(runtime::Runtime& runtime, BootRequest request, std::optional<Duration> limit = {});
   // Boots on the disk that the sandbox already has. A failure keeps the disk.
   Task<> start(runtime::Runtime& runtime, BootRequest request);
+  // Throws unless the sandbox has a disk on this node.
+  void require_disk(const SandboxId& id) const;
 
   // Replaces the sandbox with a stopped one that has a copy of the snapshot's disk.
   Task<> unpack(SandboxId id, SnapshotFolder snapshot);

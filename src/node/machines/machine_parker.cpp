@@ -1,6 +1,5 @@
 #include "node/machines/machine_parker.hpp"
 
-#include "base/json_file.hpp"
 #include "base/log.hpp"
 #include "node/machines/boot_phases.hpp"
 
@@ -25,10 +24,16 @@ Task<> MachineParker::park(runtime::Runtime& runtime, BootRequest request) {
 Task<bool> MachineParker::is_current_slot(runtime::Runtime& runtime, SandboxId id) {
   if (!table_.is_running(id) || table_.machine(id)->readiness() != MachineRole::pooled)
     co_return false;
-  const MachineConfig origin = (co_await table_.config_of(id)).value_or(MachineConfig{});
+  MachineConfig origin;
+  try {
+    origin = co_await table_.config_of(id);
+  } catch (const Error&) {
+    co_return false;  // The slot is damaged or being deleted, which must not fail the node's
+                      // report.
+  }
   const BootRequest again{.size = origin.size, .image = origin.image};
-  co_return co_await launcher_.fingerprint(runtime, again) ==
-      read_file_or_empty(table_.dir_of(id).pooled_mark());
+  const std::string current = co_await launcher_.fingerprint(runtime, again);
+  co_return current == read_file_or_empty(table_.dir_of(id).pooled_mark());
 }
 
 Task<bool> MachineParker::unpark(runtime::Runtime& runtime, BootRequest request) {
@@ -44,7 +49,7 @@ Task<bool> MachineParker::unpark(runtime::Runtime& runtime, BootRequest request)
     if (runtime.traits().is_vm()) co_await runtime.resume(pooled->pid());
     const MachineConfig origin = co_await offload([&] {
       fs::remove(dir.pooled_mark());
-      return load_json_file<MachineConfig>(dir.origin()).value_or(MachineConfig{});
+      return dir.load_config();
     });
     // A tag may have moved since the slot was chosen.
     if (origin.image.digest != request.image.digest || origin.size != request.size) co_return false;

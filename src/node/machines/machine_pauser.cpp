@@ -31,8 +31,8 @@ Task<> MachinePauser::freeze(runtime::Runtime& runtime, SandboxId id) {
   frozen->require_not_held();
   co_await finishes_within(kBriefCallLimit, frozen->until_brief_calls_end());
   // So that its disk is of use even without its memory, and its volumes even without it.
-  const std::optional<MachineConfig> origin = co_await table_.config_of(id);
-  if (runtime.traits().is_vm() || (origin && !origin->drives.empty())) co_await flush(id);
+  const MachineConfig origin = co_await table_.config_of(id);
+  if (runtime.traits().is_vm() || !origin.drives.empty()) co_await flush(id);
   frozen->require_not_held();  // Its flush may have filled the node's disk.
   std::string obstacle;
   if (!frozen->health().is_unreachable)

@@ -1,7 +1,6 @@
 #include "node/machines/machine_table.hpp"
 
 #include "base/fault.hpp"
-#include "base/json_file.hpp"
 #include "base/log.hpp"
 #include "runtime/host/mounts.hpp"
 
@@ -15,9 +14,7 @@ MachineTable::MachineTable(const Executor& executor, const Settings& settings,
     const SandboxDir dir = dir_of(id);
     try {
       if (auto machine = Machine::adopt(dir)) {
-        const Size size =
-            load_json_file<MachineConfig>(dir.origin()).value_or(MachineConfig{}).size;
-        machine->keep_memory_share(admission.occupy(size.memory_mib));
+        machine->keep_memory_share(admission.occupy(dir.load_config().size.memory_mib));
         add(id, machine);
         start_watching(id, machine);
         continue;
@@ -50,8 +47,8 @@ std::set<SandboxId> MachineTable::residents() const {
   return ids;
 }
 
-Task<std::optional<MachineConfig>> MachineTable::config_of(SandboxId id) const {
-  return offload([dir = dir_of(id)] { return load_json_file<MachineConfig>(dir.origin()); });
+Task<MachineConfig> MachineTable::config_of(SandboxId id) const {
+  return offload([dir = dir_of(id)] { return dir.load_config(); });
 }
 
 Task<> MachineTable::watch(SandboxId id, std::shared_ptr<Machine> machine) {

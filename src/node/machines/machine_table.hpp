@@ -30,8 +30,9 @@ class MachineTable {
 
   SandboxDir dir_of(const SandboxId& id) const;
   fs::path disk_of(const SandboxId& id) const { return dir_of(id).disk(); }
-  // Returns the configuration of the machine that last ran on the sandbox's disk.
-  Task<std::optional<MachineConfig>> config_of(SandboxId id) const;
+  // Returns the configuration of the machine that last ran on the sandbox's disk. Throws if the
+  // file that records it is missing or damaged.
+  Task<MachineConfig> config_of(SandboxId id) const;
   // Returns every sandbox that has a folder or a cgroup on this node, running or not. Blocks.
   std::set<SandboxId> residents() const;
 

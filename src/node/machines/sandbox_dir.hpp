@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/json_file.hpp"
 #include "node/machines/machine_config.hpp"
 #include "runtime/host/cgroup.hpp"
 
@@ -22,6 +23,14 @@ struct SandboxDir {
     }
     sync_path(folder);
     sync_path(folder.parent_path());
+  }
+
+  // Reads origin.json. Throws an error that names the file if it is missing or damaged. Blocks.
+  MachineConfig load_config() const {
+    if (auto config = load_json_file<MachineConfig>(origin())) return std::move(*config);
+    throw Error(Code::failed_precondition, origin(),
+                " is missing, so the sandbox's image and engine are unknown: restore that file "
+                "from a backup, or delete the sandbox");
   }
 
   fs::path console() const { return folder / "console"; }

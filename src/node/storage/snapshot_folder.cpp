@@ -147,8 +147,7 @@ runtime::SnapshotFiles SnapshotFolder::unpack_machine(const SandboxDir& dir,
 Draft::Draft(fs::path folder, SandboxDir dir, const runtime::Traits& traits,
              std::string agent_secret)
     : folder_(std::move(folder)), dir_(std::move(dir)), has_layers_(traits.saves_diffs) {
-  manifest_ = {.origin = load_json_file<MachineConfig>(dir_.origin()).value(),
-               .agent_secret = std::move(agent_secret)};
+  manifest_ = {.origin = dir_.load_config(), .agent_secret = std::move(agent_secret)};
   fs::remove_all(folder_);
   make_folder(folder_, 0700);
 

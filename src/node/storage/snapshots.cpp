@@ -137,8 +137,8 @@ Task<guest_client::Survey> Snapshots::survey(runtime::Runtime& runtime, Snapshot
 Task<> Snapshots::survey_disk(runtime::Runtime& runtime, SnapshotId id, SandboxId guest,
                               std::string path, guest_client::Survey& found) {
   co_await unpack(id, guest);
-  const std::optional<MachineConfig> origin = co_await core_.table.config_of(guest);
-  BootRequest request{guest, origin.value().size, origin.value().image};
+  const MachineConfig origin = co_await core_.table.config_of(guest);
+  BootRequest request{guest, origin.size, origin.image};
   request.only_inspects = true;
   co_await core_.launcher.start(runtime, std::move(request));
   const auto call = co_await core_.table.call(guest);
