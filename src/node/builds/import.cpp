@@ -31,6 +31,18 @@ std::string complaint_of(const Error& error) {
   return text;
 }
 
+enum class SkopeoFailure : uint8_t { login_refused, wrong_platform, rate_limited, other };
+
+// skopeo's exit status does not tell these failures apart, so this matches on its message.
+SkopeoFailure classify_skopeo_failure(std::string_view message) {
+  if (mentions(message, {"unauthorized", "authentication required", "invalid username", "denied:"}))
+    return SkopeoFailure::login_refused;
+  if (mentions(message, {"no image found in"})) return SkopeoFailure::wrong_platform;
+  if (mentions(message, {"toomanyrequests", "too many requests", "http 429", "statuscode: 429"}))
+    return SkopeoFailure::rate_limited;
+  return SkopeoFailure::other;
+}
+
 // A registry may send far more than it has declared.
 Task<> limit_download(const fs::path& folder, const ImageLimits& limits) {
   const auto measure = [&] {
@@ -90,18 +102,16 @@ Task<> download(const BuildEnv& build_env, BuildSession& order, const std::strin
     } catch (const Error& error) {
       if (error.code() != Code::failed_precondition) throw;
       const std::string complaint = complaint_of(error);
-      if (mentions(complaint,
-                   {"unauthorized", "authentication required", "invalid username", "denied:"}))
+      const SkopeoFailure failure = classify_skopeo_failure(complaint);
+      if (failure == SkopeoFailure::login_refused)
         throw Error(
             Code::forbidden,
             login ? "the registry refused the login for " : "the registry wants a login for ",
             subject, ", or has no such image: ", complaint);
-      if (mentions(complaint, {"no image found in"}))
+      if (failure == SkopeoFailure::wrong_platform)
         throw Error(Code::invalid_argument, subject,
                     " has no image for the architecture linux/amd64");
-      if (!mentions(complaint,
-                    {"toomanyrequests", "too many requests", "http 429", "statuscode: 429"}) ||
-          pause > kMaxPause)
+      if (failure != SkopeoFailure::rate_limited || pause > kMaxPause)
         throw Error(Code::failed_precondition, "cannot import ", subject, ": ", complaint);
     }
     order.say("the registry asks for patience: trying again in ", format_duration(pause));

@@ -17,11 +17,14 @@ Fd open_pipe(const fs::path& path) {
 
 Console::Console(const fs::path& pipe) : stream_(open_pipe(pipe)) {}
 
+bool Console::shows_kernel_panic() const { return contains("Kernel panic"); }
+
+bool Console::shows_halt() const {
+  return contains("] reboot: Power ") || contains("] reboot: System halted");
+}
+
 Task<> Console::follow() {
-  const auto says = [this](std::string_view words) {
-    return tail_.find(words) != std::string::npos;
-  };
-  while (!says("] reboot: Power ") && !says("] reboot: System halted")) {
+  while (!shows_halt()) {
     co_await stream_.until_readable();
     read_waiting();
     co_await sleep_for(50ms);  // A guest that floods its console gets little of our time.

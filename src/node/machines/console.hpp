@@ -15,9 +15,14 @@ class Console {
   int fd() const { return stream_.fd(); }
   // Reads until the guest's kernel says that it has halted.
   Task<> follow();
+  // Returns the latest output, without control characters other than newlines.
   std::string tail();
+  // Returns true if the output that has been read so far reports a panic of the guest's kernel.
+  bool shows_kernel_panic() const;
 
  private:
+  bool shows_halt() const;
+  bool contains(std::string_view text) const { return tail_.find(text) != std::string::npos; }
   void read_waiting();
 
   Stream stream_;

@@ -13,6 +13,16 @@ using runtime::Isolation;
 using runtime::Qemu;
 using runtime::Runtime;
 
+namespace {
+
+// The error of a failed boot quotes what the engine printed. Firecracker and QEMU report a KVM
+// failure only in that text.
+bool engine_mentions_kvm(const Error& error) {
+  return to_lower(error.what()).find("kvm") != std::string::npos;
+}
+
+}  // namespace
+
 Engines::Engines(MachineTable& table, MachineLauncher& launcher, const EngineSettings& settings,
                  std::string_view agent)
     : table_(table),
@@ -111,10 +121,10 @@ Task<ProbeResult> Engines::try_boot(Runtime& runtime, Image image) {
         "virtualisation; on a slow one, raise SPACE_KVM_PROBE_TIMEOUT; then run `space doctor`. "
         "Here, ";
     const bool timed_out = error.code() == Code::deadline;
-    const std::string_view what = error.what();
-    const bool blames_kvm = on_kvm && what.find(kPanicked) == std::string_view::npos &&
-                            (timed_out || to_lower(what).find("kvm") != std::string::npos);
-    co_return ProbeResult{.problem = cat(blames_kvm ? advice : "", what), .timed_out = timed_out};
+    const bool blames_kvm =
+        on_kvm && !error.has_reason("guest_panicked") && (timed_out || engine_mentions_kvm(error));
+    co_return ProbeResult{.problem = cat(blames_kvm ? advice : "", error.what()),
+                          .timed_out = timed_out};
   }
   const Duration boot_time = now() - start;
   co_await table_.destroy(request.id);

@@ -93,7 +93,11 @@ Task<> Machine::handshake(runtime::Runtime& runtime, const BootRequest& request,
   is_settled_ = in_time && !has_ended();
   if (is_settled_) co_return;
   if (request.snapshot) throw restore_failure(runtime, limit);
-  if (has_ended()) throw Error(Code::internal, "the guest did not boot: ", describe_exit());
+  if (has_ended()) {
+    Error failure{Code::internal, "the guest did not boot: ", describe_exit()};
+    if (has_panicked_) throw std::move(failure).with("reason", "guest_panicked");
+    throw Error{failure};
+  }
   throw Error(Code::deadline, "the guest did not boot within ", format_duration(limit),
               console_note());
 }
@@ -285,10 +289,10 @@ std::string Machine::describe_exit() {
     const std::string how = process_.collect();
     const std::string note = console_note();
     // A panic restarts the guest, which a VM's engine takes for a clean end.
-    const bool panicked = note.find("Kernel panic") != std::string::npos;
+    has_panicked_ = console_.shows_kernel_panic();
     ending_ = "the engine " + (dir_.cgroup.ran_out_of_memory() ? "ran out of memory" : how);
     if (halted_) ending_ = "the guest shut itself down";
-    ending_ = (panicked ? std::string{kPanicked} : ending_) + note;
+    ending_ = (has_panicked_ ? "the guest's kernel panicked" : ending_) + note;
   }
   return ending_;
 }

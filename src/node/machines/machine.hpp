@@ -45,9 +45,6 @@ struct Stats {
   int64_t disk_bytes = 0;
 };
 
-// How the post-mortem of a guest that has crashed begins.
-constexpr std::string_view kPanicked = "the guest's kernel panicked";
-
 // An engine with a guest in it. Dropping this lets go of the machine and leaves it running.
 class Machine {
  public:
@@ -134,6 +131,7 @@ class Machine {
   std::optional<Listener> agent_listener_;
   std::shared_ptr<guest_client::CallGroup> line_ = std::make_shared<guest_client::CallGroup>();
   bool halted_ = false;
+  bool has_panicked_ = false;  // Set by `describe_exit`.
   bool is_settled_ = false;
   bool has_disk_errors_ = false;
   std::optional<Shortage> held_for_;

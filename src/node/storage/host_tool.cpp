@@ -67,10 +67,9 @@ Task<> run(HostTool tool, std::function<void(std::string_view)> show) {
   Stream output{std::move(pipe.read)};
   std::string tail;
   co_await on_failure(follow_tool(process, output, show, tail), end_tool(process));
+  const std::optional<int> status = process.exit_status();
   const std::string ending = process.collect();
-  for (int status = 0; status <= tool.highest_good_status; ++status) {
-    if (ending == cat("exited with status ", status)) co_return;
-  }
+  if (status && *status <= tool.highest_good_status) co_return;
   throw Error(Code::failed_precondition, name, ' ', ending, ": ", trim(tail));
 }
 

@@ -21,6 +21,9 @@ class EngineProcess {
   void kill() const { kill_process(handle_.fd()); }
   // Collects it, once it has ended, and says how: "exited with status 1", "was killed by signal 9".
   std::string collect();
+  // Returns the exit status of a child that has exited normally, or nullopt for any other process.
+  // Call this before `collect`.
+  std::optional<int> exit_status() const;
 
  private:
   pid_t pid_;
