@@ -163,8 +163,10 @@ Task<> GuestService::tunnel(const rpc::Incoming& incoming) {
 void GuestService::close(int64_t number) {
   tunnels_.at(number).call = nullptr;
   closed_.emplace_back(now(), number);
-  for (; now() - closed_.front().first > 1min; closed_.pop_front())
+  while (now() - closed_.front().first > 1min) {
     tunnels_.erase(closed_.front().second);
+    closed_.pop_front();
+  }
 }
 
 Task<> GuestService::serve(MarkCall request) {

@@ -44,8 +44,9 @@ Task<std::string> MachineService::serve(Create request) {
   const Release release = co_await deps_.system.find_local_release(request.release);
   const Library::Loan loan = co_await deps_.library.borrow(release);
   BootRequest boot = boot_request(request.machine, request.tenant);
-  std::tie(boot.image, boot.drives, boot.readiness) =
-      std::tie(loan.image, request.drives, request.readiness);
+  boot.image = loan.image;
+  boot.drives = request.drives;
+  boot.readiness = request.readiness;
   if (boot.readiness != MachineRole::in_use) {
     co_await make_slot(std::move(boot));
   } else if (!co_await deps_.core.parker.unpark(deps_.runtime, boot)) {

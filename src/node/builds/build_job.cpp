@@ -133,7 +133,8 @@ Task<> BuildJob::record(const std::optional<Release>& made, const std::optional<
   end_line();
   EndBuild end{ending_of(build_, made, error), log_, error ? std::nullopt : made, request_.tags,
                request_.description};
-  for (const Time give_up = now() + kFinalReportTimeout;; co_await sleep_for(1s)) {
+  const Time give_up = now() + kFinalReportTimeout;
+  for (;;) {
     try {
       co_await parts_.control_plane.ask(end);
       break;
@@ -146,6 +147,7 @@ Task<> BuildJob::record(const std::optional<Release>& made, const std::optional<
         throw;
       }
     }
+    co_await sleep_for(1s);
   }
   build_ = end.build;
   holds.clear();

@@ -42,10 +42,10 @@ std::optional<Admission::Ticket> Admission::enter_ahead(const Request& need) {
 
 Admission::Share Admission::occupy(int64_t size_mib) {
   committed_mib_ += size_mib;
-  return {this, [this, size_mib](void*) {
-            committed_mib_ -= size_mib;
-            dispatch();
-          }};
+  return make_shared_guard([this, size_mib] {
+    committed_mib_ -= size_mib;
+    dispatch();
+  });
 }
 
 bool Admission::fits(const Request& need, int64_t free_mib) const {
@@ -57,12 +57,12 @@ bool Admission::fits(const Request& need, int64_t free_mib) const {
 Admission::Ticket Admission::issue(const Request& need, size_t turns) {
   turns_taken_ += turns;
   promised_mib_ += need.start_mib;
-  const auto give_back = [this, turns, promised = need.start_mib](void*) {
+  const auto give_back = [this, turns, promised = need.start_mib] {
     turns_taken_ -= turns;
     promised_mib_ -= promised;
     dispatch();
   };
-  return {{this, give_back}, occupy(need.size_mib)};
+  return {make_shared_guard(give_back), occupy(need.size_mib)};
 }
 
 // One that does not fit keeps its place, but does not hold up smaller ones behind it.
@@ -91,16 +91,18 @@ void Admission::dispatch() {
 }
 
 Task<> Admission::run() {
-  for (;; dispatch()) {
+  for (;;) {
     co_await shortage_.until([this] { return is_short_; });
+    bool has_made_room = false;
     try {
       const bool may_preempt =
           std::ranges::any_of(waiting_, [](const Waiter* each) { return each->need.may_preempt; });
-      if (make_room_ && co_await make_room_(may_preempt)) continue;
+      if (make_room_) has_made_room = co_await make_room_(may_preempt);
     } catch (const Error& error) {
       log::warn("cannot make room: ", error.what());
     }
-    co_await sleep_for(100ms);
+    if (!has_made_room) co_await sleep_for(100ms);
+    dispatch();
   }
 }
 

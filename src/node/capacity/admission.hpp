@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "base/async.hpp"
+#include "base/guard.hpp"
 #include "model/ids.hpp"
 
 namespace space::node {
@@ -28,7 +29,7 @@ class Admission {
   };
 
   // Each is given back when it is dropped.
-  using Share = std::shared_ptr<void>;
+  using Share = SharedGuard;
   struct Ticket {
     Share turn;    // Until it is up.
     Share memory;  // Until it ends.

@@ -69,7 +69,8 @@ Task<SuspendReport> Preemptor::suspend_all() {
   constexpr size_t kMaxAtOnce = 8;
   SuspendReport report;
   // In rounds, because operations that were accepted earlier may still start machines.
-  for (std::set<SandboxId> tried;;) {
+  std::set<SandboxId> tried;
+  for (;;) {
     std::vector<SandboxId> round = longest_idle_first();
     std::erase_if(round, [&](const SandboxId& id) { return !tried.insert(id).second; });
     if (round.empty()) co_return report;

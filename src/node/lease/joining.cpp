@@ -37,7 +37,8 @@ Task<Membership> join_cluster(fs::path data_dir, std::vector<std::string> contro
     co_return std::move(*known);
   if (token.empty())
     throw Error(Code::invalid_argument, "set SPACE_JOIN_TOKEN to what `space node token` prints");
-  for (std::string problem;; co_await sleep_for(1s)) {
+  std::string problem;
+  for (;;) {
     try {
       const Membership membership = co_await ask_to_join(controllers, token);
       if (!cluster_id.empty() && cluster_id != membership.cluster_id)
@@ -50,6 +51,7 @@ Task<Membership> join_cluster(fs::path data_dir, std::vector<std::string> contro
       if (std::exchange(problem, error.what()) != error.what())
         log::warn("waiting for --controller: ", problem);
     }
+    co_await sleep_for(1s);
   }
 }
 

@@ -52,7 +52,7 @@ Task<> LeaseClient::until_fenced(std::optional<int64_t> term) {
 }
 
 Task<> LeaseClient::keep_lease() {
-  for (;; co_await sleep_for(500ms)) {
+  for (;;) {
     try {
       co_await begin_work();
     } catch (const Error& error) {
@@ -62,6 +62,7 @@ Task<> LeaseClient::keep_lease() {
         log::warn("no lease: ", last_problem_);
     }
     co_await fence();
+    co_await sleep_for(500ms);
   }
 }
 
@@ -111,14 +112,17 @@ Task<HeartbeatReply> LeaseClient::beat(std::optional<std::vector<Resident>> resi
         Address::of_ip(is_anywhere ? controllers_.local_ip() : own.ip(), own.port()).str();
   const Duration sent = Watchdog::clock();
   const HeartbeatReply reply = co_await controllers_.ask(heartbeat);
-  if (!reply.wants_residents)
-    std::tie(lease_, lease_end_) = std::pair{reply.lease, sent + reply.lease};
+  if (!reply.wants_residents) {
+    lease_ = reply.lease;
+    lease_end_ = sent + reply.lease;
+  }
   co_return reply;
 }
 
 // Returns if the controller has given the node up meanwhile.
 Task<> LeaseClient::renew_for_ever() {
-  for (Duration pause = lease_ / 4;;) {
+  Duration pause = lease_ / 4;
+  for (;;) {
     co_await sleep_for(std::min<Duration>(pause, 5s));
     try {
       const Duration old_end = lease_end_;

@@ -41,7 +41,7 @@ Engines::Engines(MachineTable& table, MachineLauncher& launcher, const EngineSet
       std::make_unique<Qemu>(Qemu::Accelerator::emulation, settings.qemu, system, files_));
 }
 
-Task<ProbeResult> Engines::probe(Runtime& runtime) { return judge(runtime, false); }
+Task<ProbeResult> Engines::probe(Runtime& runtime) { return judge(runtime, CachedResult::ignore); }
 
 std::optional<std::string> Engines::refusal(const runtime::Traits& traits) const {
   if (traits.isolation != Isolation::none || allows_emulation_) return std::nullopt;
@@ -57,7 +57,7 @@ Task<Runtime*> Engines::choose(std::optional<Engine> wanted) {
       problems.push_back(cat(traits.title, ": ", *why));
       continue;
     }
-    const ProbeResult verdict = co_await judge(*runtime, true);
+    const ProbeResult verdict = co_await judge(*runtime, CachedResult::use);
     if (!verdict.works) {
       problems.push_back(cat(traits.title, ": ", verdict.problem));
       problems_[traits.engine] = problems.back().substr(0, problems.back().find('\n'));
@@ -74,7 +74,7 @@ Runtime& Engines::runtime_for(Engine engine) const {
                              [](const auto& runtime) { return runtime->traits().engine; });
 }
 
-Task<ProbeResult> Engines::judge(Runtime& runtime, bool trust_cache) {
+Task<ProbeResult> Engines::judge(Runtime& runtime, CachedResult cached) {
   const runtime::Traits traits = runtime.traits();
   const Image image = co_await offload([this] { return seed_image(table_.settings().system_dir); });
   std::string version;
@@ -88,7 +88,7 @@ Task<ProbeResult> Engines::judge(Runtime& runtime, bool trust_cache) {
           fs::last_write_time(runtime.program()).time_since_epoch().count(), files_.version,
           kvm_probe_limit_.count(), read_file("/proc/sys/kernel/random/boot_id"));
   const fs::path file = verdicts_ / cat(sha256_hex(circumstances).substr(0, 16), ".json");
-  if (trust_cache) {
+  if (cached == CachedResult::use) {
     if (const auto known = load_json_file<ProbeResult>(file)) co_return *known;
   }
 

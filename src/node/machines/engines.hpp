@@ -47,7 +47,9 @@ class Engines {
   const std::map<Engine, std::string>& problems() const { return problems_; }
 
  private:
-  Task<ProbeResult> judge(runtime::Runtime& runtime, bool trust_cache);
+  enum class CachedResult : uint8_t { use, ignore };
+
+  Task<ProbeResult> judge(runtime::Runtime& runtime, CachedResult cached);
   Task<ProbeResult> try_boot(runtime::Runtime& runtime, Image image);
 
   MachineTable& table_;

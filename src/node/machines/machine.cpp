@@ -158,7 +158,8 @@ Task<> Machine::handshake_after_restore(runtime::Runtime& runtime, const BootReq
 // runsc gives no sign when its guest is back, and drops what comes before. TCP would try again only
 // after a second.
 Task<std::unique_ptr<guest_client::GuestCall>> Machine::call_until_answered() {
-  for (const Time start = now();;) {
+  const Time start = now();
+  for (;;) {
     const Duration timeout = std::max<Duration>((now() - start) / 64, 3ms);
     std::optional<std::unique_ptr<guest_client::GuestCall>> guest;
     try {

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/guard.hpp"
 #include "base/socket.hpp"
 #include "guest_client/guest_call.hpp"
 #include "model/node.hpp"
@@ -100,7 +101,7 @@ class Machine {
   // Whether it is a spare that was launched just as this would have it.
   bool is_spare_for(const BootRequest& request) const;
   // Its part of the node's memory, which goes back with it.
-  void keep_memory_share(std::shared_ptr<void> memory) { memory_ = std::move(memory); }
+  void keep_memory_share(SharedGuard memory) { memory_ = std::move(memory); }
 
   MemoryLoan& memory_loan() { return memory_loan_; }
   const runtime::SandboxNetns& link() const { return link_; }
@@ -140,7 +141,7 @@ class Machine {
   std::string ending_;
   MachineRole role_ = MachineRole::in_use;
   std::string launched_for_;
-  std::shared_ptr<void> memory_;
+  SharedGuard memory_;
   MemoryLoan memory_loan_;
 };
 

@@ -22,7 +22,8 @@ Task<> MachineLauncher::create(runtime::Runtime& runtime, BootRequest request,
   if (request.snapshot) {
     const MachineConfig& origin = request.snapshot->manifest().origin;
     require_compatible(origin, runtime);
-    std::tie(request.size, request.image) = std::tie(origin.size, origin.image);
+    request.size = origin.size;
+    request.image = origin.image;
   }
   require_free_space(table_.settings().data_dir);
   // Whatever an interrupted attempt left.

@@ -40,7 +40,11 @@ Task<> MachinePauser::freeze(runtime::Runtime& runtime, SandboxId id) {
         (co_await send_best_effort(id, protocol::PrepareFreeze{}, "prepare for a freeze")).remark;
   // On the disk, because a paused sandbox may be saved by a later server.
   const fs::path note = table_.dir_of(id).snapshot_obstacle();
-  obstacle.empty() ? (void)fs::remove(note) : write_file(note, obstacle.substr(0, kKiB));
+  if (obstacle.empty()) {
+    fs::remove(note);
+  } else {
+    write_file(note, obstacle.substr(0, kKiB));
+  }
   frozen->end_calls(guest_client::CallGroup::Cut::frozen);
   co_await runtime.pause(frozen->pid());
 }

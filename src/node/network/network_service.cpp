@@ -36,10 +36,11 @@ Task<> NetworkService::stop() {
 
 Task<> NetworkService::connect(SandboxId id) {
   told_[id].digest.clear();
-  co_await tell(std::move(id), true);
+  co_await tell(std::move(id), Update::attach);
 }
 
-Task<> NetworkService::tell(SandboxId id, bool attaches) {
+Task<> NetworkService::tell(SandboxId id, Update update) {
+  const bool attaches = update == Update::attach;
   const Hold held = telling_.hold(id);
   const Semaphore::Permit turn = co_await held->acquire();
   if (!told_.contains(id)) co_return;
@@ -51,13 +52,14 @@ Task<> NetworkService::tell(SandboxId id, bool attaches) {
     co_return;
   }
   // With no policy, the gateway only refuses and logs, and the sandbox can do without that.
-  Task<> applied = apply(id, *rules, attaches);
+  Task<> applied = apply(id, *rules, update);
   Task<> judged =
       rules->is_open || !attaches ? std::move(applied) : logging_failure(id, std::move(applied));
   co_await std::move(judged);
 }
 
-Task<> NetworkService::apply(SandboxId id, Rules rules, bool attaches) {
+Task<> NetworkService::apply(SandboxId id, Rules rules, Update update) {
+  const bool attaches = update == Update::attach;
   if (!told_.contains(id)) co_return;
   const std::shared_ptr<Machine> machine = table_.machine(id);
   const bool steers = rules.is_open && !told_[id].is_steered;
@@ -100,11 +102,14 @@ Task<> NetworkService::let_go(Verb verb, SandboxId id) {
 }
 
 Task<> NetworkService::refresh(SandboxId id) {
-  if (table_.is_running(id)) co_await tell(id, told_[id].digest.empty());
+  if (!table_.is_running(id)) co_return;
+  const Update update = told_[id].digest.empty() ? Update::attach : Update::amend;
+  co_await tell(id, update);
 }
 
 Task<> NetworkService::refresh_all() {
-  for (const auto& [id, told] : std::map{told_}) co_await logging_failure(id, tell(id, false));
+  for (const auto& [id, told] : std::map{told_})
+    co_await logging_failure(id, tell(id, Update::amend));
 }
 
 Task<> NetworkService::connect_all() {
@@ -142,7 +147,7 @@ Task<> NetworkService::keep_fresh() {
       if (!told.digest.empty()) {
         // In case word of a change has not come.
         if (told.follows_files || (told.is_steered && rounds % kRoundsInAMinute == 0))
-          co_await logging_failure(id, tell(id, false));
+          co_await logging_failure(id, tell(id, Update::amend));
       } else if (suspects.contains(id)) {
         co_await logging_failure(id, connect(id));
       } else {

@@ -41,10 +41,14 @@ class NetworkService {
     bool follows_files = false;
   };
 
+  // `attach` gives the gateway new listening sockets for the machine, along with the rules. `amend`
+  // only updates the rules of a machine that is attached already.
+  enum class Update : uint8_t { attach, amend };
+
   Task<> connect(SandboxId id);
   Task<> disconnect(SandboxId id);
-  Task<> tell(SandboxId id, bool attaches);
-  Task<> apply(SandboxId id, Rules rules, bool attaches);
+  Task<> tell(SandboxId id, Update update);
+  Task<> apply(SandboxId id, Rules rules, Update update);
   Task<> let_go(gateway::Verb verb, SandboxId id);
   Task<> keep_gateway();
   Task<> keep_fresh();

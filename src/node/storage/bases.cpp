@@ -146,8 +146,10 @@ void Bases::drop_oldest() const {
   std::multimap<fs::file_time_type, fs::path> by_use;
   for (const auto& entry : fs::directory_iterator{folder_})
     by_use.emplace(entry.last_write_time(), entry);
-  for (; by_use.size() > kMaxKept; by_use.erase(by_use.begin()))
+  while (by_use.size() > kMaxKept) {
     fs::remove_all(by_use.begin()->second);
+    by_use.erase(by_use.begin());
+  }
 }
 
 }  // namespace space::node
