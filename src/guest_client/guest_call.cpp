@@ -20,40 +20,40 @@ void CallGroup::cut(Cut why) {
   for (const int socket : sockets) ::shutdown(socket, SHUT_RDWR);
 }
 
-GuestCall::GuestCall(std::shared_ptr<CallGroup> line, Stream socket, Duration silence_limit)
-    : line_(std::move(line)), channel_(std::move(socket)), silence_limit_(silence_limit) {
+GuestCall::GuestCall(std::shared_ptr<CallGroup> group, Stream socket, Duration silence_limit)
+    : group_(std::move(group)), channel_(std::move(socket)), silence_limit_(silence_limit) {
   Stream& stream = channel_.stream();
   stream.limit_reads(silence_limit);
   stream.limit_writes(silence_limit);
   // A socket that lingers after its close would keep a dead sandbox's namespace alive.
   set_reset_on_close(stream.fd(), true);
-  line_->sockets.insert(stream.fd());
-  line_->brief.insert(stream.fd());
-  line_->fragile.insert(stream.fd());
+  group_->sockets.insert(stream.fd());
+  group_->brief.insert(stream.fd());
+  group_->fragile.insert(stream.fd());
 }
 
 GuestCall::~GuestCall() {
-  for (std::set<int>* calls : {&line_->sockets, &line_->brief, &line_->fragile})
+  for (std::set<int>* calls : {&group_->sockets, &group_->brief, &group_->fragile})
     calls->erase(channel_.stream().fd());
-  line_->last_used = now();
-  line_->call_ended.notify_all();
+  group_->last_used = now();
+  group_->call_ended.notify_all();
 }
 
 void GuestCall::mark_resumable() {
-  if (line_->fragile.erase(channel_.stream().fd()) > 0 && line_->far)
-    line_->far->mark_lasting(true);
-  if (line_->brief.erase(channel_.stream().fd()) > 0) line_->call_ended.notify_all();
+  if (group_->fragile.erase(channel_.stream().fd()) > 0 && group_->far)
+    group_->far->mark_lasting(true);
+  if (group_->brief.erase(channel_.stream().fd()) > 0) group_->call_ended.notify_all();
 }
 
 void GuestCall::mark_lasting() {
-  if (line_->brief.erase(channel_.stream().fd()) == 0) return;
-  if (line_->far) line_->far->mark_lasting(false);
-  line_->call_ended.notify_all();
+  if (group_->brief.erase(channel_.stream().fd()) == 0) return;
+  if (group_->far) group_->far->mark_lasting(false);
+  group_->call_ended.notify_all();
 }
 
 void GuestCall::throw_if_cut() const {
   if (has_stopped()) throw Error(Code::unavailable, "the sandbox has stopped");
-  if (line_->state == CallGroup::Cut::frozen) throw interruption();
+  if (group_->state == CallGroup::Cut::frozen) throw interruption();
 }
 
 Task<> GuestCall::open(std::string secret) {
@@ -71,11 +71,11 @@ Task<> GuestCall::explain_failure(Task<> work) {
     failure = error;
   }
   const bool is_silent = failure->code() == Code::deadline;
-  if (line_->far) line_->state = co_await line_->far->ask_state(is_silent);
+  if (group_->far) group_->state = co_await group_->far->ask_state(is_silent);
   throw_if_cut();
   if (!is_silent)
     throw Error(Code::unavailable, "lost contact with the sandbox: ", failure->what());
-  line_->unreachable = true;
+  group_->unreachable = true;
   throw Error(Code::unavailable, "the sandbox is unreachable: its agent has been silent for ",
               format_duration(silence_limit_))
       .with("reason", "agent_unreachable");
@@ -84,7 +84,7 @@ Task<> GuestCall::explain_failure(Task<> work) {
 Task<protocol::Frame> GuestCall::receive() {
   std::optional<protocol::Frame> frame;
   co_await explain_failure(store_result(channel_.receive(), frame));
-  line_->unreachable = false;
+  group_->unreachable = false;
   const int64_t allowed = 10 + (std::chrono::steady_clock::now() - opened_at_) / 1s;
   if (frame->is<protocol::Heartbeat>() && ++heartbeats_ > allowed) {
     throw Error(Code::unavailable, "the sandbox sends heartbeats without end");
@@ -93,12 +93,13 @@ Task<protocol::Frame> GuestCall::receive() {
 }
 
 Task<protocol::Frame> GuestCall::next() {
-  constexpr Duration kGuestAnswerLimit = 10min;
-  for (const Time give_up = now() + kGuestAnswerLimit; now() < give_up;) {
+  constexpr Duration kGuestAnswerTimeout = 10min;
+  for (const Time give_up = now() + kGuestAnswerTimeout; now() < give_up;) {
     const protocol::Frame frame = co_await receive();
     if (!frame.is<protocol::Heartbeat>()) co_return frame;
   }
-  throw Error(Code::deadline, "the sandbox took longer than ", format_duration(kGuestAnswerLimit));
+  throw Error(Code::deadline, "the sandbox took longer than ",
+              format_duration(kGuestAnswerTimeout));
 }
 
 }  // namespace space::guest_client

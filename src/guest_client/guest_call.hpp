@@ -36,7 +36,7 @@ bool is_interruption(const Error& error);
 // has a limit, and every failure says whether the sandbox has stopped or its agent is silent.
 class GuestCall {
  public:
-  GuestCall(std::shared_ptr<CallGroup> line, Stream stream, Duration silence_limit);
+  GuestCall(std::shared_ptr<CallGroup> group, Stream stream, Duration silence_limit);
   GuestCall(const GuestCall&) = delete;
   GuestCall& operator=(const GuestCall&) = delete;
   ~GuestCall();
@@ -68,11 +68,11 @@ class GuestCall {
     co_await expect<protocol::Ok>();
   }
 
-  // Takes Items, at most `most`, and returns the End that follows them.
+  // Takes Items, at most `max_items`, and returns the End that follows them.
   template <class End, class Item>
-  Task<End> collect(std::vector<Item>& items, size_t most) {
+  Task<End> collect(std::vector<Item>& items, size_t max_items) {
     constexpr size_t kMaxBytes = size_t{48} << 20;
-    for (size_t bytes = 0; items.size() <= most && bytes <= kMaxBytes;) {
+    for (size_t bytes = 0; items.size() <= max_items && bytes <= kMaxBytes;) {
       const protocol::Frame frame = co_await next();
       if (!frame.is<Item>()) co_return frame.as<End>();
       bytes += frame.payload.size();
@@ -82,8 +82,8 @@ class GuestCall {
   }
 
   protocol::Channel& channel() { return channel_; }
-  const std::shared_ptr<CallGroup>& line() const { return line_; }
-  bool has_stopped() const { return line_->state == CallGroup::Cut::stopped; }
+  const std::shared_ptr<CallGroup>& group() const { return group_; }
+  bool has_stopped() const { return group_->state == CallGroup::Cut::stopped; }
   // For a stream. A freeze waits a little for every other call to end.
   void mark_lasting();
   void mark_resumable();  // And lasting.
@@ -92,7 +92,7 @@ class GuestCall {
  private:
   Task<> explain_failure(Task<> work);
 
-  std::shared_ptr<CallGroup> line_;
+  std::shared_ptr<CallGroup> group_;
   protocol::Channel channel_;
   Duration silence_limit_;
   std::chrono::steady_clock::time_point opened_at_ = std::chrono::steady_clock::now();

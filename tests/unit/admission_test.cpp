@@ -33,12 +33,12 @@ TEST(Admission, ALateOrganisationDoesNotWaitBehindAnothersBurst) {
 TEST(Admission, MemoryThatIsPromisedIsNotGivenTwice) {
   run([]() -> Task<> {
     Admission admission{{.memory_mib = 1000}, 4, [] { return 500; }};
-    const Admission::Request need{.size_mib = 512, .start_mib = 100};
-    EXPECT_TRUE(admission.has_room_ahead(need));
+    const Admission::Request request{.size_mib = 512, .start_mib = 100};
+    EXPECT_TRUE(admission.has_room_for_background(request));
     Admission::Ticket starting = co_await admission.enter({.size_mib = 512, .start_mib = 200});
-    EXPECT_FALSE(admission.has_room_ahead(need));
+    EXPECT_FALSE(admission.has_room_for_background(request));
     starting.turn.reset();
-    EXPECT_TRUE(admission.has_room_ahead(need));
+    EXPECT_TRUE(admission.has_room_for_background(request));
   });
 }
 

@@ -15,7 +15,7 @@ TEST(Archive, ASweepSparesThePartThatAnotherNodeIsWriting) {
   EXPECT_THAT(store->list("root/files/"), testing::ElementsAre("root/files/used_.1.abcd.new"));
 }
 
-TEST(Archive, InAClusterAPinGoesOnlyOnceNoNodeCanCountOnIt) {
+TEST(Archive, InAClusterAPinIsDeletedOnlyWhenNoUploadCanRelyOnIt) {
   const TempFolder folder;
   make_folder(folder / "snapshot");
   write_file(folder / "snapshot/engine", "code");

@@ -17,12 +17,12 @@ namespace {
 
 // A guest that takes no more may still have something to say.
 Task<> pass_to_guest(Stream& caller, Stream& guest, Use& use) {
-  bool is_heard = true;
+  bool guest_accepts_data = true;
   for (ReadBuffer buffer; co_await buffer.fill(caller); buffer.consume(buffer.data().size())) {
     try {
-      if (is_heard) co_await guest.write(buffer.data());
+      if (guest_accepts_data) co_await guest.write(buffer.data());
     } catch (const Error&) {
-      is_heard = false;
+      guest_accepts_data = false;
     }
   }
   guest.shutdown_write();
@@ -145,7 +145,7 @@ Task<> GuestService::tunnel(const rpc::Incoming& incoming) {
   const auto call = co_await table_.call(request.id);
   co_await call->channel().flush();  // The Hello, so that the agent's secret stays on this node.
   const int64_t number = ++last_number_;
-  tunnels_[number] = {request.id, call->line(), call.get(), static_cast<Use>(request.use)};
+  tunnels_[number] = {request.id, call->group(), call.get(), static_cast<Use>(request.use)};
   const Defer done{[&] { close(number); }};
 
   // The limits are the caller's to keep, and a reset is passed on either way.
@@ -173,7 +173,7 @@ Task<> GuestService::serve(MarkCall request) {
   const auto found = tunnels_.find(request.number);
   if (found == tunnels_.end()) co_return;
   const Tunnel& tunnel = found->second;
-  tunnel.line->unreachable = false;
+  tunnel.group->unreachable = false;
   if (tunnel.call != nullptr)
     request.is_resumable ? tunnel.call->mark_resumable() : tunnel.call->mark_lasting();
 }
@@ -181,9 +181,9 @@ Task<> GuestService::serve(MarkCall request) {
 Task<guest_client::CallGroup::Cut> GuestService::serve(AskCut request) {
   const auto found = tunnels_.find(request.number);
   if (found == tunnels_.end()) co_return guest_client::CallGroup::Cut::none;
-  guest_client::CallGroup& line = *found->second.line;
-  line.unreachable |= request.was_silent && line.state == guest_client::CallGroup::Cut::none;
-  co_return line.state;
+  guest_client::CallGroup& group = *found->second.group;
+  group.unreachable |= request.was_silent && group.state == guest_client::CallGroup::Cut::none;
+  co_return group.state;
 }
 
 }  // namespace space::node

@@ -23,7 +23,7 @@ class GuestService {
  private:
   struct Tunnel {
     SandboxId id;
-    std::shared_ptr<guest_client::CallGroup> line;
+    std::shared_ptr<guest_client::CallGroup> group;
     guest_client::GuestCall* call = nullptr;  // While it is open.
     Use use = Use::inspection;
   };

@@ -15,8 +15,8 @@ BootRequest boot_request(const SandboxId& id, const GuestConfig& tenant) {
 
 // A call whose caller has gone may still be winding up when the next comes.
 template <class Reply>
-Task<Reply> MachineService::in_turn(SandboxId id, Task<Reply> work) {
-  const Hold held = turns_.hold(id);
+Task<Reply> MachineService::run_exclusively(SandboxId id, Task<Reply> work) {
+  const Hold held = locks_.hold(id);
   const Semaphore::Permit turn = co_await held->acquire();
   co_return co_await std::move(work);
 }
@@ -30,10 +30,10 @@ Task<Reply> MachineService::without_memory_holds(SandboxId id, Task<Reply> work)
 
 void MachineService::add_calls(rpc::Table& table) {
   table.add_all<Create, Start, Restore, Freeze, Thaw, Capture>([this](const auto& request) {
-    return in_turn(request.machine, without_memory_holds(request.machine, serve(request)));
+    return run_exclusively(request.machine, without_memory_holds(request.machine, serve(request)));
   });
   table.add_all<Secure, Discard, Unpack, Stop, Destroy, LimitCpus>(
-      [this](const auto& request) { return in_turn(request.machine, serve(request)); });
+      [this](const auto& request) { return run_exclusively(request.machine, serve(request)); });
   table.add_all<CheckSnapshot>([this](const CheckSnapshot& request) {
     return deps_.snapshots.check(deps_.runtime, request.snapshot);
   });

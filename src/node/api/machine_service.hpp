@@ -47,12 +47,12 @@ class MachineService {
   Task<> make_slot(BootRequest request);
   Task<> ensure_base(EnsureBase request);
   template <class Reply>
-  Task<Reply> in_turn(SandboxId id, Task<Reply> work);
+  Task<Reply> run_exclusively(SandboxId id, Task<Reply> work);
   template <class Reply>
   Task<Reply> without_memory_holds(SandboxId id, Task<Reply> work);
 
   Dependencies deps_;
-  InUse<SandboxId> turns_;
+  InUse<SandboxId> locks_;
   std::map<SandboxId, Draft> drafts_;
 };
 

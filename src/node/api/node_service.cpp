@@ -9,7 +9,7 @@
 
 namespace space::node {
 
-NodeService::NodeService(Dependencies ground) : deps_(std::move(ground)) {
+NodeService::NodeService(Dependencies deps) : deps_(std::move(deps)) {
   watchdog_.start();
   machines_.add_calls(calls_);
   guests_.add_calls(calls_);
@@ -30,7 +30,7 @@ Task<NodeReport> NodeService::report() {
   NodeReport report;
   co_await offload([&] {
     report.bases = bases_.sizes();
-    report.system_releases = system_releases(files_.system_dir);
+    report.system_releases = system_releases(settings_.system_dir);
     for (const std::string& digest : library_.on_node()) {
       if (report.images.size() < kMaxImages)
         report.images.push_back(digest.substr(0, NodeReport::kImageDigits));
@@ -39,10 +39,10 @@ Task<NodeReport> NodeService::report() {
   report.memory_mib = deps_.core.memory.total_mib();
   report.free_mib = deps_.core.memory.free_mib();
   report.committed_mib = deps_.core.admission.committed_mib();
-  report.overcommit = files_.capacity.overcommit;
+  report.overcommit = settings_.capacity.overcommit;
   report.waiting = static_cast<int64_t>(deps_.core.admission.waiting());
-  report.disk_free_mib = free_bytes(files_.data_dir) / kMiB;
-  report.is_disk_full = !has_free_space(files_.data_dir);
+  report.disk_free_mib = free_bytes(settings_.data_dir) / kMiB;
+  report.is_disk_full = !has_free_space(settings_.data_dir);
   report.is_leaving = is_leaving_;
   report.builds = builds_.ids();
   for (const auto& [id, machine] : deps_.core.table.machines()) {
@@ -66,7 +66,7 @@ Task<> NodeService::start(std::string trust_anchor) {
   deps_.core.memory.enforce();
   network_.use(std::move(trust_anchor));
   deps_.core.table.on_loss([this](const SandboxId& id) {
-    tasks_.spawn("reporting the end of " + id.str(), note_end(id));
+    tasks_.spawn("reporting the end of " + id.str(), report_exit(id));
   });
   deps_.core.admission.on_shortage(
       [this](bool may_preempt) { return preemptor_.make_room(may_preempt); });
@@ -97,7 +97,7 @@ Task<> NodeService::apply_heartbeat_reply(const HeartbeatReply& reply) {
   co_await network_.connect_all();
 }
 
-Task<> NodeService::note_end(SandboxId id) {
+Task<> NodeService::report_exit(SandboxId id) {
   co_await deps_.control_plane.ask(NoteEnd{std::move(id)});
 }
 
@@ -116,7 +116,7 @@ Task<> NodeService::stop() {
     if (machine->readiness() == MachineRole::spare) co_await deps_.core.table.destroy(id);
   }
   co_await network_.stop();
-  pressure_.hand_back();
+  pressure_.release_guard();
 }
 
 }  // namespace space::node

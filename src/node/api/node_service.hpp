@@ -34,7 +34,7 @@ class NodeService {
     AgentSettings settings;
   };
 
-  explicit NodeService(Dependencies ground);
+  explicit NodeService(Dependencies deps);
 
   rpc::Table& calls() { return calls_; }
   GuestService& guests() { return guests_; }
@@ -58,19 +58,19 @@ class NodeService {
   Task<> stop();
 
  private:
-  Task<> note_end(SandboxId id);
+  Task<> report_exit(SandboxId id);
 
   Dependencies deps_;
-  const Settings& files_ = deps_.core.settings;
-  Watchdog watchdog_{files_.data_dir, deps_.core.cgroup, deps_.core.memory.total_mib()};
+  const Settings& settings_ = deps_.core.settings;
+  Watchdog watchdog_{settings_.data_dir, deps_.core.cgroup, deps_.core.memory.total_mib()};
   PressureMonitor pressure_{deps_.core, watchdog_};
-  Bases bases_{deps_.core, files_.data_dir / "bases"};
-  Snapshots snapshots_{deps_.core, files_.data_dir / "snapshots", deps_.archive};
-  Library library_{files_.data_dir / "images", files_.system_dir, deps_.archive,
+  Bases bases_{deps_.core, settings_.data_dir / "bases"};
+  Snapshots snapshots_{deps_.core, settings_.data_dir / "snapshots", deps_.archive};
+  Library library_{settings_.data_dir / "images", settings_.system_dir, deps_.archive,
                    deps_.settings.image_cache_mib* kMiB};
-  VolumeFiles volumes_{files_.volumes_dir(), deps_.archive};
-  SystemImages system_{files_.system_dir};
-  Uploads uploads_{files_.data_dir / "uploads", deps_.settings.image_limits.mib,
+  VolumeFiles volumes_{settings_.volumes_dir(), deps_.archive};
+  SystemImages system_{settings_.system_dir};
+  Uploads uploads_{settings_.data_dir / "uploads", deps_.settings.image_limits.mib,
                    deps_.settings.is_in_cluster ? deps_.archive : nullptr};
   NetworkService network_{deps_.core.table, deps_.control_plane, deps_.settings.gateway};
   MachineService machines_{{deps_.core, deps_.engines, deps_.runtime, bases_, snapshots_, library_,

@@ -47,8 +47,8 @@ class BuildSession {
 
   virtual void begin_step(int64_t number) = 0;
   virtual void show(std::string_view output) = 0;
-  template <class... Dependencies>
-  void say(const Dependencies&... parts) {
+  template <class... Parts>
+  void log_line(const Parts&... parts) {
     show(cat(parts..., '\n'));
   }
 

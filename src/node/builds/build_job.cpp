@@ -15,7 +15,7 @@ namespace space::node {
 
 namespace {
 
-constexpr Duration kBuildLimit = 2h;
+constexpr Duration kBuildTimeout = 2h;
 constexpr Duration kFinalReportTimeout = 10min;  // With a control plane that is away.
 constexpr size_t kMaxLogLineLength = 4096;
 constexpr size_t kMaxLogBytes = 4 * kMiB;
@@ -47,11 +47,11 @@ Task<> fail_when_disk_is_full(fs::path data_dir) {
 
 }  // namespace
 
-BuildJob::BuildJob(const BuildParts& parts, StartBuild order)
+BuildJob::BuildJob(const BuildParts& parts, StartBuild request)
     : parts_(parts),
-      build_(std::move(order.build)),
-      request_(std::move(order.request)),
-      registries_(std::move(order.registries)) {
+      build_(std::move(request.build)),
+      request_(std::move(request.request)),
+      registries_(std::move(request.registries)) {
   org = build_.org_id;
   size =
       request_.builder
@@ -88,7 +88,7 @@ Task<> BuildJob::work(Semaphore& turns, std::optional<Release>& made) {
   build_.state = BuildState::running;
   changed_.notify_all();
   make_folder(scratch, 0700);
-  co_await race(store_result(with_deadline(kBuildLimit, "the build", make()), made),
+  co_await race(store_result(with_deadline(kBuildTimeout, "the build", make()), made),
                 fail_when_disk_is_full(scratch));
 }
 
@@ -104,8 +104,8 @@ Task<Release> BuildJob::make() {
       if (!instruction.upload.empty()) co_await parts_.uploads.fetch(org, instruction.upload);
     }
   }
-  const auto layout = co_await plan(parts_.build_env, *this, stages);
-  Release release = co_await execute_plan(parts_.build_env, *this, *layout);
+  const auto stage_plan = co_await plan(parts_.build_env, *this, stages);
+  Release release = co_await execute_plan(parts_.build_env, *this, *stage_plan);
   begin_step(-1);
   release.template_name = request_.template_name;
   ImageConfig& config = release.config;
@@ -118,11 +118,11 @@ Task<Release> BuildJob::make() {
   if (stages.size() == 1 && stages[0].instructions.empty() &&
       stages[0].base.kind == BaseImage::Kind::image && config.apps.empty() &&
       to_json(config.resources) == json::object{})
-    release.source = layout->base->source;
+    release.source = stage_plan->base->source;
   validate(config.apps);
   release.identify();
   if (config.apps.empty()) co_return release;
-  say("starting its apps");
+  log_line("starting its apps");
   const Library::Loan loan = co_await parts_.build_env.library.borrow(release);
   BootRequest pristine{.size = config.resources.size(), .image = loan.image};
   co_await parts_.bases.prepare(parts_.build_env.runtime, std::move(pristine));
@@ -155,7 +155,7 @@ Task<> BuildJob::record(const std::optional<Release>& made, const std::optional<
   log::info("build ", build_.id, " of ", build_.template_name, ' ', name_of(build_.state));
 }
 
-Task<Release> BuildJob::held(Release release) {
+Task<Release> BuildJob::borrow_for_build(Release release) {
   release = co_await parts_.system.find_local_release(std::move(release));
   const Library::Loan loan = co_await parts_.build_env.library.borrow(release);
   holds.push_back(loan.hold);
@@ -166,14 +166,14 @@ Task<std::optional<Release>> BuildJob::find_made(std::string key) {
   const auto made =
       co_await parts_.control_plane.ask(FindRelease{build_.id, ReleaseBy::made_key, key});
   if (!made || request_.force) co_return std::nullopt;
-  co_return co_await held(*made);
+  co_return co_await borrow_for_build(*made);
 }
 
 Task<Release> BuildJob::find_base(BaseImage base) {
   if (base.kind == BaseImage::Kind::release) {
     const auto found =
         co_await parts_.control_plane.ask(FindRelease{build_.id, ReleaseBy::reference, base.name});
-    co_return co_await held(found.value());
+    co_return co_await borrow_for_build(found.value());
   }
   std::string source = base.name;
   std::optional<RegistryLogin> login;
@@ -187,8 +187,8 @@ Task<Release> BuildJob::find_base(BaseImage base) {
     if (request_.login && to_lower(request_.login->registry) == registry) login = request_.login;
     const auto known =
         co_await parts_.control_plane.ask(FindRelease{build_.id, ReleaseBy::source, source});
-    if (known && !request_.pull && !request_.force) co_return co_await held(*known);
-    say("fetching ", source);
+    if (known && !request_.pull && !request_.force) co_return co_await borrow_for_build(*known);
+    log_line("fetching ", source);
   } else {
     const size_t colon = source.find(':');
     if (colon + 1 < source.size()) co_await parts_.uploads.fetch(org, source.substr(colon + 1));
@@ -211,7 +211,7 @@ fs::path BuildJob::upload(const std::string& name) const {
 
 Task<> BuildJob::with_network(SandboxId id, Task<> work) {
   const json::value open = NetworkPolicy{.allows_by_default = true}.document();
-  parts_.network.welcome(id, {build_.id, request_.network_policy.value_or(open)});
+  parts_.network.register_build_guest(id, {build_.id, request_.network_policy.value_or(open)});
   co_await finally(std::move(work), parts_.network.forget(id));
 }
 

@@ -24,7 +24,7 @@ struct BuildParts {
 // One build while it waits or runs. Its log is in memory until it ends.
 class BuildJob final : public BuildSession {
  public:
-  BuildJob(const BuildParts& parts, StartBuild order);
+  BuildJob(const BuildParts& parts, StartBuild request);
 
   // Waits for one of `turns`, works, and records how it ended, whichever way that was.
   Task<> run(Semaphore& turns);
@@ -46,7 +46,7 @@ class BuildJob final : public BuildSession {
   Task<Release> make();
   Task<> until_cancelled();
   Task<> record(const std::optional<Release>& made, const std::optional<Error>& error);
-  Task<Release> held(Release release);
+  Task<Release> borrow_for_build(Release release);
 
   void end_line();
 

@@ -24,11 +24,11 @@ Task<> BuildService::start() {
   tasks_.spawn("collecting uploads", parts_.uploads.run());
 }
 
-Task<> BuildService::serve(StartBuild order) {
-  const BuildId id = order.build.id;
+Task<> BuildService::serve(StartBuild request) {
+  const BuildId id = request.build.id;
   if (!jobs_.contains(id))
     tasks_.spawn("build " + id.str(),
-                 run(jobs_[id] = std::make_shared<BuildJob>(parts_, std::move(order))));
+                 run(jobs_[id] = std::make_shared<BuildJob>(parts_, std::move(request))));
   co_return;
 }
 

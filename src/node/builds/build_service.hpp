@@ -22,7 +22,7 @@ class BuildService {
   Task<> stop() { return tasks_.stop(); }
 
  private:
-  Task<> serve(StartBuild order);
+  Task<> serve(StartBuild request);
   Task<std::optional<BuildProgress>> serve(FollowBuild request);
   Task<> run(std::shared_ptr<BuildJob> job);
 

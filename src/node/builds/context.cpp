@@ -23,12 +23,12 @@ size_t matching_start(std::string_view pattern, std::string_view name) {
 
 }  // namespace
 
-Context::Context(fs::path archive, ImageLimits limits) : archive_(std::move(archive)) {
+BuildContext::BuildContext(fs::path archive, ImageLimits limits) : archive_(std::move(archive)) {
   const Fd file = open_file(archive_, O_RDONLY);
   tar::Reader reader{file.get()};
-  SizeCounter tally{limits, "the context"};
+  SizeCounter counter{limits, "the context"};
   while (tar::Entry entry = reader.next()) {
-    tally.count(entry);
+    counter.count(entry);
     const char* symbolic = archive_entry_symlink(entry);
     const char* hard = archive_entry_hardlink(entry);
     Item item{tar::name_of(entry), tar::is_folder(entry), symbolic == nullptr ? "" : symbolic};
@@ -43,7 +43,7 @@ Context::Context(fs::path archive, ImageLimits limits) : archive_(std::move(arch
 
 // A link that is a source, or on the way to one, stands for what it points to, if that is in the
 // context.
-std::string Context::follow_links(std::string name) const {
+std::string BuildContext::follow_links(std::string name) const {
   constexpr int kMaxLinks = 40;
   for (int count = 0; count < kMaxLinks; ++count) {
     const auto found = std::ranges::find_if(items_, [&](const Item& item) {
@@ -61,7 +61,7 @@ std::string Context::follow_links(std::string name) const {
   return name;
 }
 
-Context::Selection Context::select(const std::vector<std::string>& sources) const {
+BuildContext::Selection BuildContext::select(const std::vector<std::string>& sources) const {
   Selection selection;
   bool has_folder = false;
   for (const std::string& source : sources) {
@@ -92,7 +92,7 @@ Context::Selection Context::select(const std::vector<std::string>& sources) cons
   return selection;
 }
 
-void Context::write(const Selection& selection, const fs::path& file) const {
+void BuildContext::write(const Selection& selection, const fs::path& file) const {
   const Fd source = open_file(archive_, O_RDONLY);
   const Fd target = open_file(file, O_WRONLY | O_CREAT | O_TRUNC);
   tar::Reader reader{source.get()};

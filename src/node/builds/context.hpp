@@ -9,7 +9,7 @@ namespace space::node {
 
 // The files that a caller has sent for COPY to take from, as a tar archive. It is never unpacked on
 // the host. Every call blocks.
-class Context {
+class BuildContext {
  public:
   // What one COPY takes, in the form that space-packer expects.
   struct Selection {
@@ -20,7 +20,7 @@ class Context {
     std::string digest;  // Of names, modes and contents, and not of times.
   };
 
-  Context(fs::path archive, ImageLimits limits);
+  BuildContext(fs::path archive, ImageLimits limits);
 
   // Throws if a source with no wildcard is not there.
   Selection select(const std::vector<std::string>& sources) const;

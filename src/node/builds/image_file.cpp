@@ -19,14 +19,14 @@ void SizeCounter::count(tar::Entry entry) {
   bytes_ += size;
 }
 
-Task<Release> seal(const BuildEnv& build_env, BuildSession& order, fs::path root) {
-  const fs::path file = order.scratch / new_uuid();
+Task<Release> make_image(const BuildEnv& build_env, BuildSession& session, fs::path root) {
+  const fs::path file = session.scratch / new_uuid();
   // Uncompressed, so that every sandbox on a node maps the same pages of the host's cache.
   HostTool mkfs{
       .argv = {"mkfs.erofs", "--quiet", "-U", "00000000-0000-4000-8000-000000000000", file, root},
-      .writable = order.scratch};
+      .writable = session.scratch};
   co_await run(std::move(mkfs));
-  Release release{.org_id = order.org};
+  Release release{.org_id = session.org};
   co_await offload([&] {
     fs::permissions(file, fs::perms{0644});
     ::sync_file_range(open_file(file, O_RDONLY).get(), 0, 0,
@@ -34,20 +34,21 @@ Task<Release> seal(const BuildEnv& build_env, BuildSession& order, fs::path root
     release.file_digest = Sha256::of_file(file);
     release.size_bytes = static_cast<int64_t>(fs::file_size(file));
   });
-  order.holds.push_back(co_await build_env.library.add(file, release.file_digest));
+  session.holds.push_back(co_await build_env.library.add(file, release.file_digest));
   fs::remove(file);
   co_return release;
 }
 
-Task<Release> seal_archive(const BuildEnv& build_env, BuildSession& order, fs::path archive) {
-  const fs::path root = order.scratch / new_uuid();
+Task<Release> make_image_from_archive(const BuildEnv& build_env, BuildSession& session,
+                                      fs::path archive) {
+  const fs::path root = session.scratch / new_uuid();
   make_folder(root);
   const auto unpack = [&] {
     const Fd file = open_file(archive, O_RDONLY);
     tar::Reader reader{file.get()};
-    SizeCounter tally{build_env.limits, "the image"};
+    SizeCounter counter{build_env.limits, "the image"};
     while (tar::Entry entry = reader.next()) {
-      tally.count(entry);
+      counter.count(entry);
       reader.extract(entry, ARCHIVE_EXTRACT_SECURE_SYMLINKS | ARCHIVE_EXTRACT_SECURE_NODOTDOT |
                                 ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS);
     }
@@ -56,7 +57,7 @@ Task<Release> seal_archive(const BuildEnv& build_env, BuildSession& order, fs::p
     confined_to(root, unpack);
     fs::remove(archive);
   });
-  co_return co_await seal(build_env, order, root);
+  co_return co_await make_image(build_env, session, root);
 }
 
 }  // namespace space::node

@@ -20,9 +20,10 @@ class SizeCounter {
 };
 
 // Turns a folder into an image file in the library. The release has only the fields of its file.
-Task<Release> seal(const BuildEnv& build_env, BuildSession& order, fs::path root);
+Task<Release> make_image(const BuildEnv& build_env, BuildSession& session, fs::path root);
 
 // The same for a guest's tar archive of its root, which is not trusted.
-Task<Release> seal_archive(const BuildEnv& build_env, BuildSession& order, fs::path archive);
+Task<Release> make_image_from_archive(const BuildEnv& build_env, BuildSession& session,
+                                      fs::path archive);
 
 }  // namespace space::node

@@ -23,7 +23,7 @@ bool mentions(std::string_view text, std::initializer_list<std::string_view> phr
 }
 
 // skopeo's last words, without the fields of its log around them.
-std::string complaint_of(const Error& error) {
+std::string skopeo_message(const Error& error) {
   std::string text = error.what();
   if (const size_t at = text.rfind(" msg=\""); at != std::string::npos)
     text = text.substr(at + 6, text.size() - at - 7);
@@ -90,31 +90,31 @@ HostTool skopeo(const std::string& source, const std::optional<RegistryLogin>& l
 }
 
 // skopeo waits as long as a 429 asks it to, but only a few times.
-Task<> download(const BuildEnv& build_env, BuildSession& order, const std::string& source,
+Task<> download(const BuildEnv& build_env, BuildSession& session, const std::string& source,
                 const std::optional<RegistryLogin>& login, const fs::path& folder) {
   constexpr Duration kMaxPause = 4min;
   const std::string subject = source.starts_with("docker://") ? source : "the archive";
   for (Duration pause = 1s;; pause *= 2) {
     try {
-      co_return co_await race(
-          run(skopeo(source, login, folder), [&](std::string_view output) { order.show(output); }),
-          limit_download(folder, build_env.limits));
+      co_return co_await race(run(skopeo(source, login, folder),
+                                  [&](std::string_view output) { session.show(output); }),
+                              limit_download(folder, build_env.limits));
     } catch (const Error& error) {
       if (error.code() != Code::failed_precondition) throw;
-      const std::string complaint = complaint_of(error);
-      const SkopeoFailure failure = classify_skopeo_failure(complaint);
+      const std::string message = skopeo_message(error);
+      const SkopeoFailure failure = classify_skopeo_failure(message);
       if (failure == SkopeoFailure::login_refused)
         throw Error(
             Code::forbidden,
             login ? "the registry refused the login for " : "the registry wants a login for ",
-            subject, ", or has no such image: ", complaint);
+            subject, ", or has no such image: ", message);
       if (failure == SkopeoFailure::wrong_platform)
         throw Error(Code::invalid_argument, subject,
                     " has no image for the architecture linux/amd64");
       if (failure != SkopeoFailure::rate_limited || pause > kMaxPause)
-        throw Error(Code::failed_precondition, "cannot import ", subject, ": ", complaint);
+        throw Error(Code::failed_precondition, "cannot import ", subject, ": ", message);
     }
-    order.say("the registry asks for patience: trying again in ", format_duration(pause));
+    session.log_line("the registry asks for patience: trying again in ", format_duration(pause));
     co_await sleep_for(pause);
   }
 }
@@ -155,13 +155,13 @@ ImageConfig config_of(const Field& image) {
 // umoci would quietly bend a name that leads outside, and has no limits. This reads the same layers
 // on another core, and faster, since it writes nothing.
 void inspect_layers(const std::vector<fs::path>& layers, ImageLimits limits,
-                    const std::atomic<bool>& is_over) {
-  SizeCounter tally{limits, "the image"};
+                    const std::atomic<bool>& is_cancelled) {
+  SizeCounter counter{limits, "the image"};
   for (const fs::path& layer : layers) {
     const Fd file = open_file(layer, O_RDONLY);
     tar::Reader reader{file.get()};
-    for (tar::Entry entry = nullptr; !is_over && (entry = reader.next()) != nullptr;) {
-      tally.count(entry);
+    for (tar::Entry entry = nullptr; !is_cancelled && (entry = reader.next()) != nullptr;) {
+      counter.count(entry);
       // `umoci insert` leaves out the last padding. If data is missing too, the unpacking says so.
       if (!reader.skip()) break;
     }
@@ -169,23 +169,23 @@ void inspect_layers(const std::vector<fs::path>& layers, ImageLimits limits,
 }
 
 // The inspection cannot be cancelled, so it is told when the build has been.
-Task<> unpack_layers(HostTool umoci, std::atomic<bool>& is_over) {
+Task<> unpack_layers(HostTool umoci, std::atomic<bool>& is_cancelled) {
   try {
     co_await run(std::move(umoci));
   } catch (...) {
-    is_over = Error::from().code() == Code::cancelled;
+    is_cancelled = Error::from().code() == Code::cancelled;
     throw;
   }
 }
 
 }  // namespace
 
-Task<Release> import_image(const BuildEnv& build_env, BuildSession& order, std::string source,
+Task<Release> import_image(const BuildEnv& build_env, BuildSession& session, std::string source,
                            std::optional<RegistryLogin> login) {
-  const fs::path folder = order.scratch / new_uuid();
+  const fs::path folder = session.scratch / new_uuid();
   const fs::path layout = folder / "layout";
   make_folder(folder, 0700);
-  co_await download(build_env, order, source, login, folder);
+  co_await download(build_env, session, source, login, folder);
   const json::value index = read_document(layout / "index.json");
   const json::value manifest =
       read_document(blob_of(layout, Field{index}["manifests"].items().at(0)));
@@ -193,24 +193,25 @@ Task<Release> import_image(const BuildEnv& build_env, BuildSession& order, std::
   const ImageConfig config = config_of(Field{image});
   for (const char* name : {"Shell", "OnBuild"}) {
     if (!Field{image}["config"][name].items_if_any().empty())
-      order.say("warning: the image's ", name, " is left out, and builds from it go without");
+      session.log_line("warning: the image's ", name,
+                       " is left out, and builds from it go without");
   }
   std::vector<fs::path> layers;
   std::string key = "layers";
   for (const Field& layer : Field{manifest}["layers"].items_if_any())
     key = sha256_hex(cat(key, layers.emplace_back(blob_of(layout, layer)).filename()));
 
-  std::optional<Release> release = co_await order.find_made(key);
+  std::optional<Release> release = co_await session.find_made(key);
   if (!release) {
-    order.say("unpacking ", layers.size(), layers.size() == 1 ? " layer" : " layers");
-    std::atomic<bool> is_over = false;
+    session.log_line("unpacking ", layers.size(), layers.size() == 1 ? " layer" : " layers");
+    std::atomic<bool> is_cancelled = false;
     HostTool umoci{
         .argv = {"umoci", "raw", "unpack", "--image", cat(layout, ":image"), folder / "root"},
         .writable = folder};
-    co_await both(offload([&] { inspect_layers(layers, build_env.limits, is_over); }),
-                  unpack_layers(std::move(umoci), is_over));
-    order.say("writing the image");
-    release = co_await seal(build_env, order, folder / "root");
+    co_await both(offload([&] { inspect_layers(layers, build_env.limits, is_cancelled); }),
+                  unpack_layers(std::move(umoci), is_cancelled));
+    session.log_line("writing the image");
+    release = co_await make_image(build_env, session, folder / "root");
   }
   release->config = config;
   release->made_key = key;

@@ -20,7 +20,7 @@ namespace {
 class StepCache {
  public:
   explicit StepCache(const BuildEnv& build_env)
-      : folder_(build_env.step_cache()), room_(build_env.step_cache_bytes) {
+      : folder_(build_env.step_cache()), max_bytes_(build_env.step_cache_bytes) {
     make_folder(folder_, 0700);
   }
 
@@ -32,31 +32,31 @@ class StepCache {
   }
 
   void keep(const std::string& key, const fs::path& disk, const fs::path& scratch) const {
-    if (bytes_on_disk(disk) > room_) return;
+    if (bytes_on_disk(disk) > max_bytes_) return;
     const fs::path draft = scratch / new_uuid();
     clone_file(disk, draft);
     sync_path(draft);
     fs::rename(draft, folder_ / key);
-    for (const fs::path& file : least_used(folder_, room_)) fs::remove(file);
+    for (const fs::path& file : least_used(folder_, max_bytes_)) fs::remove(file);
   }
 
  private:
   fs::path folder_;
-  int64_t room_;
+  int64_t max_bytes_;
 };
 
 // One stage's disk, and the guests that work on it. Each step has a boot of its own, so that, as
 // with Docker, no process outlives its step, and the disk is whole in between.
 class StageRunner {
  public:
-  StageRunner(const BuildEnv& build_env, BuildSession& order, const Layout& layout,
-              std::set<std::string>& redone)
-      : build_env_(build_env), order_(order), layout_(layout), redone_(redone) {}
+  StageRunner(const BuildEnv& build_env, BuildSession& session, const StagePlan& stage_plan,
+              std::set<std::string>& executed)
+      : build_env_(build_env), session_(session), plan_(stage_plan), executed_(executed) {}
 
   // Brings the stage to its end, and writes what space-packer then prints to `file`.
   Task<> produce(std::vector<std::string> arguments, fs::path file) {
     arguments.insert(arguments.begin(), kPackerPath);
-    return order_.with_network(
+    return session_.with_network(
         id_,
         finally(work({.argv = std::move(arguments), .cwd = "/", .user = "root"}, std::move(file)),
                 build_env_.core.table.destroy(id_)));
@@ -64,7 +64,7 @@ class StageRunner {
 
  private:
   Task<> work(protocol::ProcessSpec packer, fs::path file) {
-    const std::vector<Action>& actions = layout_.actions;
+    const std::vector<BuildStep>& actions = plan_.actions;
     co_await find_image();
     for (size_t next = co_await resume(); next < actions.size(); ++next)
       co_await perform(actions[next]);
@@ -74,10 +74,10 @@ class StageRunner {
   }
 
   Task<> find_image() {
-    std::optional<Release> base = layout_.base;
+    std::optional<Release> base = plan_.base;
     if (!base) {
-      make_folder(order_.scratch / "empty");
-      base = co_await seal(build_env_, order_, order_.scratch / "empty");
+      make_folder(session_.scratch / "empty");
+      base = co_await make_image(build_env_, session_, session_.scratch / "empty");
     }
     base->config = {};  // Each step brings its own user and variables, and no app runs.
     loan_ = co_await build_env_.library.borrow(*base);
@@ -85,19 +85,20 @@ class StageRunner {
 
   // Starts from the latest step that is cached, and returns how many that has done.
   Task<size_t> resume() {
-    for (size_t done = layout_.actions.size(); done > 0; --done) {
-      const Action& last = layout_.actions[done - 1];
-      const Fd disk = last.is_forced && !redone_.contains(last.key) ? Fd{} : cache_.find(last.key);
+    for (size_t done = plan_.actions.size(); done > 0; --done) {
+      const BuildStep& last = plan_.actions[done - 1];
+      const Fd disk =
+          last.is_forced && !executed_.contains(last.key) ? Fd{} : cache_.find(last.key);
       if (!disk) continue;
-      for (size_t i = 0; i < done; ++i) order_.say("[cached] ", layout_.actions[i].label);
-      co_await build_env_.core.launcher.give_disk(id_, path_of(disk));
+      for (size_t i = 0; i < done; ++i) session_.log_line("[cached] ", plan_.actions[i].label);
+      co_await build_env_.core.launcher.import_disk(id_, path_of(disk));
       co_return done;
     }
     co_return 0;
   }
 
   Task<> boot(const protocol::ProcessSpec& purpose) {
-    BootRequest request{.id = id_, .size = order_.size, .image = loan_.image};
+    BootRequest request{.id = id_, .size = session_.size, .image = loan_.image};
     request.image.user = purpose.user;  // Who may use sudo.
     Task<> booted = fs::exists(build_env_.core.table.disk_of(id_))
                         ? build_env_.core.launcher.start(build_env_.runtime, request)
@@ -113,12 +114,12 @@ class StageRunner {
     co_await guest->ask(protocol::Ok{});
   }
 
-  Task<fs::path> gather_input(const Action& action) {
-    const fs::path file = order_.scratch / new_uuid();
+  Task<fs::path> gather_input(const BuildStep& action) {
+    const fs::path file = session_.scratch / new_uuid();
     if (action.from) {
       std::vector<std::string> arguments = action.sources;
       arguments.insert(arguments.begin(), "select");
-      StageRunner other{build_env_, order_, *action.from, redone_};
+      StageRunner other{build_env_, session_, *action.from, executed_};
       co_await other.produce(std::move(arguments), file);
     } else if (action.context) {
       co_await offload([&] { action.context->write(action.selection, file); });
@@ -131,11 +132,11 @@ class StageRunner {
     co_return fs::exists(file) ? file : fs::path{};
   }
 
-  Task<> perform(const Action& action) {
+  Task<> perform(const BuildStep& action) {
     try {
       const fs::path input = co_await gather_input(action);
-      order_.begin_step(action.number);
-      order_.say("[run] ", action.label);
+      session_.begin_step(action.number);
+      session_.log_line("[run] ", action.label);
       co_await boot(action.process);
       co_await execute(action.process, input, nullptr);
       fs::remove(input);
@@ -147,13 +148,13 @@ class StageRunner {
     co_await guest->ask(protocol::Sync{});
     co_await build_env_.core.table.stop(id_);
     co_await offload(
-        [&] { cache_.keep(action.key, build_env_.core.table.disk_of(id_), order_.scratch); });
-    redone_.insert(action.key);
+        [&] { cache_.keep(action.key, build_env_.core.table.disk_of(id_), session_.scratch); });
+    executed_.insert(action.key);
   }
 
   Task<> take_output(protocol::Output output, const Fd* file, std::string& tail) {
     if (file == nullptr || output.source == protocol::Source::err) {
-      order_.show(output.data);
+      session_.show(output.data);
       add_output_tail(tail, output.data);
       co_return;
     }
@@ -172,53 +173,55 @@ class StageRunner {
     std::string how = exit.signal == 0 ? cat("exited with code ", int{exit.exit_code})
                                        : cat("was killed by signal ", int{exit.signal});
     if (exit.cause == protocol::Cause::out_of_memory)
-      how = cat("ran out of the build's ", order_.size.memory_mib, " MiB of memory");
+      how = cat("ran out of the build's ", session_.size.memory_mib, " MiB of memory");
     throw Error(Code::failed_precondition, "it ", how, tail.empty() ? "" : "; its output ends:\n",
                 trim(tail));
   }
 
   const BuildEnv& build_env_;
-  BuildSession& order_;
-  const Layout& layout_;
-  std::set<std::string>& redone_;  // The keys of the steps that this build has run.
+  BuildSession& session_;
+  const StagePlan& plan_;
+  std::set<std::string>& executed_;  // The keys of the steps that this build has run.
   SandboxId id_ = SandboxId::generate();
   StepCache cache_{build_env_};
   Library::Loan loan_;
 };
 
-Task<Release> file_of(const BuildEnv& build_env, BuildSession& order, const Layout& layout) {
-  if (layout.actions.empty() && layout.base) {
-    if (!layout.base->is_system()) co_return *layout.base;
-    const Library::Loan loan = co_await build_env.library.borrow(*layout.base);
-    order.holds.push_back(
-        co_await build_env.library.add(loan.image.file, layout.base->file_digest));
-    co_return *layout.base;
+Task<Release> file_of(const BuildEnv& build_env, BuildSession& session,
+                      const StagePlan& stage_plan) {
+  if (stage_plan.actions.empty() && stage_plan.base) {
+    if (!stage_plan.base->is_system()) co_return *stage_plan.base;
+    const Library::Loan loan = co_await build_env.library.borrow(*stage_plan.base);
+    session.holds.push_back(
+        co_await build_env.library.add(loan.image.file, stage_plan.base->file_digest));
+    co_return *stage_plan.base;
   }
-  if (std::optional<Release> made = co_await order.find_made(layout.key);
-      made && !layout.is_forced) {
-    for (const Action& action : layout.actions) order.say("[cached] ", action.label);
+  if (std::optional<Release> made = co_await session.find_made(stage_plan.key);
+      made && !stage_plan.is_forced) {
+    for (const BuildStep& action : stage_plan.actions) session.log_line("[cached] ", action.label);
     co_return std::move(*made);
   }
-  const fs::path archive = order.scratch / new_uuid();
-  std::set<std::string> redone;
-  StageRunner bench{build_env, order, layout, redone};
+  const fs::path archive = session.scratch / new_uuid();
+  std::set<std::string> executed;
+  StageRunner runner{build_env, session, stage_plan, executed};
   std::vector<std::string> arguments{"export"};
-  co_await bench.produce(std::move(arguments), archive);
-  order.begin_step(-1);
-  order.say("writing the image");
-  Release release = co_await seal_archive(build_env, order, archive);
-  release.made_key = layout.key;
+  co_await runner.produce(std::move(arguments), archive);
+  session.begin_step(-1);
+  session.log_line("writing the image");
+  Release release = co_await make_image_from_archive(build_env, session, archive);
+  release.made_key = stage_plan.key;
   co_return release;
 }
 
 }  // namespace
 
-Task<Release> execute_plan(const BuildEnv& build_env, BuildSession& order, const Layout& layout) {
-  const Release file = co_await file_of(build_env, order, layout);
-  co_return Release{.org_id = order.org,
+Task<Release> execute_plan(const BuildEnv& build_env, BuildSession& session,
+                           const StagePlan& stage_plan) {
+  const Release file = co_await file_of(build_env, session, stage_plan);
+  co_return Release{.org_id = session.org,
                     .file_digest = file.file_digest,
                     .size_bytes = file.size_bytes,
-                    .config = layout.config,
+                    .config = stage_plan.config,
                     .made_key = file.made_key};
 }
 

@@ -7,17 +7,17 @@
 
 namespace space::node {
 
-Task<Admission::Ticket> Admission::enter(Request need) {
+Task<Admission::Ticket> Admission::enter(Request request) {
   const auto refuse = [&](const auto&... why) {
     return Error(Code::no_capacity, "the node has ", capacity_.memory_mib,
-                 " MiB for sandboxes, too little for one of ", need.size_mib, " MiB", why...)
+                 " MiB for sandboxes, too little for one of ", request.size_mib, " MiB", why...)
         .with("reason", "node_memory_capacity");
   };
-  if (need.size_mib > capacity_.memory_mib) throw refuse();
+  if (request.size_mib > capacity_.memory_mib) throw refuse();
 
-  Waiter waiter{.need = need, .round = round_ + 1};
+  Waiter waiter{.request = request, .round = round_ + 1};
   for (const Waiter* other : waiting_) {
-    if (other->need.org == need.org) waiter.round = std::max(waiter.round, other->round + 1);
+    if (other->request.org == request.org) waiter.round = std::max(waiter.round, other->round + 1);
   }
   waiting_.insert(std::ranges::find_if(
                       waiting_, [&](const Waiter* other) { return other->round > waiter.round; }),
@@ -30,14 +30,15 @@ Task<Admission::Ticket> Admission::enter(Request need) {
                format_duration(capacity_.wait_limit));
 }
 
-bool Admission::has_room_ahead(const Request& need) const {
+bool Admission::has_room_for_background(const Request& request) const {
   // The margin keeps one from being ended again for the very next create.
-  return waiting_.empty() && fits({.size_mib = need.size_mib, .start_mib = 3 * need.start_mib},
-                                  free_mib_() - capacity_.memory_mib / 10);
+  return waiting_.empty() &&
+         fits({.size_mib = request.size_mib, .start_mib = 3 * request.start_mib},
+              free_mib_() - capacity_.memory_mib / 10);
 }
 
-std::optional<Admission::Ticket> Admission::enter_ahead(const Request& need) {
-  return has_room_ahead(need) ? std::optional{issue(need, 0)} : std::nullopt;
+std::optional<Admission::Ticket> Admission::try_enter_background(const Request& request) {
+  return has_room_for_background(request) ? std::optional{issue(request, 0)} : std::nullopt;
 }
 
 Admission::Share Admission::occupy(int64_t size_mib) {
@@ -48,21 +49,21 @@ Admission::Share Admission::occupy(int64_t size_mib) {
   });
 }
 
-bool Admission::fits(const Request& need, int64_t free_mib) const {
-  return static_cast<double>(committed_mib_ + need.size_mib) <=
+bool Admission::fits(const Request& request, int64_t free_mib) const {
+  return static_cast<double>(committed_mib_ + request.size_mib) <=
              static_cast<double>(capacity_.memory_mib) * capacity_.overcommit &&
-         promised_mib_ + need.start_mib <= free_mib;
+         promised_mib_ + request.start_mib <= free_mib;
 }
 
-Admission::Ticket Admission::issue(const Request& need, size_t turns) {
+Admission::Ticket Admission::issue(const Request& request, size_t turns) {
   turns_taken_ += turns;
-  promised_mib_ += need.start_mib;
-  const auto give_back = [this, turns, promised = need.start_mib] {
+  promised_mib_ += request.start_mib;
+  const auto release = [this, turns, promised = request.start_mib] {
     turns_taken_ -= turns;
     promised_mib_ -= promised;
     dispatch();
   };
-  return {make_shared_guard(give_back), occupy(need.size_mib)};
+  return {make_shared_guard(release), occupy(request.size_mib)};
 }
 
 // One that does not fit keeps its place, but does not hold up smaller ones behind it.
@@ -72,8 +73,8 @@ void Admission::dispatch() {
   const int64_t free_mib = free_mib_();
   for (auto next = waiting_.begin(); next != waiting_.end() && turns_taken_ < turns_;) {
     Waiter& waiter = **next;
-    if (fits(waiter.need, free_mib)) {
-      waiter.ticket = issue(waiter.need, 1);
+    if (fits(waiter.request, free_mib)) {
+      waiter.ticket = issue(waiter.request, 1);
       round_ = std::max(round_, waiter.round);
     } else {
       if (!waiter.short_since) waiter.short_since = now();
@@ -95,8 +96,8 @@ Task<> Admission::run() {
     co_await shortage_.until([this] { return is_short_; });
     bool has_made_room = false;
     try {
-      const bool may_preempt =
-          std::ranges::any_of(waiting_, [](const Waiter* each) { return each->need.may_preempt; });
+      const bool may_preempt = std::ranges::any_of(
+          waiting_, [](const Waiter* each) { return each->request.may_preempt; });
       if (make_room_) has_made_room = co_await make_room_(may_preempt);
     } catch (const Error& error) {
       log::warn("cannot make room: ", error.what());

@@ -39,10 +39,10 @@ class Admission {
       : capacity_(capacity), turns_(turns), free_mib_(std::move(free_mib)) {}
 
   // Throws Code::no_capacity if it could never fit, or has not within the limit.
-  Task<Ticket> enter(Request need);
+  Task<Ticket> enter(Request request);
   // For a machine that no one has asked for yet: only while no one waits, and with room to spare.
-  std::optional<Ticket> enter_ahead(const Request& need);
-  bool has_room_ahead(const Request& need) const;
+  std::optional<Ticket> try_enter_background(const Request& request);
+  bool has_room_for_background(const Request& request) const;
   // For one that runs already.
   Share occupy(int64_t size_mib);
 
@@ -58,7 +58,7 @@ class Admission {
 
  private:
   struct Waiter {
-    Request need;
+    Request request;
     uint64_t round = 0;
     std::optional<Time> short_since;
     std::optional<Ticket> ticket;
@@ -67,8 +67,8 @@ class Admission {
   };
 
   void dispatch();
-  bool fits(const Request& need, int64_t free_mib) const;
-  Ticket issue(const Request& need, size_t turns);
+  bool fits(const Request& request, int64_t free_mib) const;
+  Ticket issue(const Request& request, size_t turns);
 
   Capacity capacity_;
   size_t turns_;

@@ -9,7 +9,7 @@ Task<> Preemptor::run() {
     co_await monitor_.until_short_of_memory();
     bool has_freed = false;
     try {
-      has_freed = co_await give_up_slot();
+      has_freed = co_await evict_pool_slot();
       // Suspending the only sandbox would make room for no one.
       if (const std::vector<SandboxId> candidates = longest_idle_first();
           !has_freed && candidates.size() > 1)
@@ -25,7 +25,7 @@ Task<> Preemptor::run() {
 Task<bool> Preemptor::make_room(bool may_preempt) {
   // Or two sandboxes that are in use would keep suspending each other.
   static constexpr Duration kMinIdleTime = 2s;
-  if (co_await give_up_slot()) co_return true;
+  if (co_await evict_pool_slot()) co_return true;
   if (!may_preempt) co_return false;
   std::vector<SandboxId> idle = longest_idle_first();
   std::erase_if(idle, [this](const SandboxId& id) {
@@ -35,7 +35,7 @@ Task<bool> Preemptor::make_room(bool may_preempt) {
   co_return co_await suspend_first_of(std::move(idle));
 }
 
-Task<bool> Preemptor::give_up_slot() {
+Task<bool> Preemptor::evict_pool_slot() {
   const std::optional<SandboxId> id = co_await control_plane_.ask(GiveUpSlot{});
   if (id) co_await calls_.ask(Destroy{*id});
   co_return id.has_value();

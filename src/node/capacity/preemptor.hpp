@@ -26,7 +26,7 @@ class Preemptor {
   Task<SuspendReport> suspend_all();
 
  private:
-  Task<bool> give_up_slot();
+  Task<bool> evict_pool_slot();
   Task<bool> suspend_first_of(std::vector<SandboxId> candidates);
   Task<> suspend_for_shutdown(SandboxId id, SuspendReport& report);
   std::vector<SandboxId> longest_idle_first() const;

@@ -78,11 +78,11 @@ bool PressureGuard::update(Shortage shortage, int64_t slack) {
   resource.level = is_at(Level::critical, critical_slack(shortage)) ? Level::critical : Level::low;
   resource.slack = slack;
   // A shortage can last for days, so the sandboxes are read only when something has been consumed.
-  if (resource.slack_at_survey && slack > *resource.slack_at_survey - kAllowanceBytes) {
-    resource.slack_at_survey = std::max(*resource.slack_at_survey, slack);
+  if (resource.slack_at_scan && slack > *resource.slack_at_scan - kAllowanceBytes) {
+    resource.slack_at_scan = std::max(*resource.slack_at_scan, slack);
     return resource.level != before;
   }
-  resource.slack_at_survey = slack;
+  resource.slack_at_scan = slack;
   find_consumers(shortage);
   return true;
 }

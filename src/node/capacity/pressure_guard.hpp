@@ -47,7 +47,7 @@ class PressureGuard {
   struct Resource {
     Level level = Level::low;  // Until the first check, so that it releases none too early.
     int64_t slack = 0;         // The bytes left before it is low. Negative past that point.
-    std::optional<int64_t> slack_at_survey;
+    std::optional<int64_t> slack_at_scan;
     std::map<SandboxId, int64_t> least_consumed;  // By each sandbox, since it became low.
     std::set<SandboxId> consumers;
   };

@@ -31,7 +31,7 @@ Task<> PressureMonitor::run() { return both(keep_checking(), run_housekeeping())
 
 Duration PressureMonitor::check() {
   const Duration wait = guard_.check();
-  tell_machines();
+  update_machines();
   checked_.notify_all();
   return wait;
 }
@@ -46,7 +46,7 @@ Hold PressureMonitor::exempt_from_memory_holds(const SandboxId& id) {
 
 Task<bool> PressureMonitor::flush_for_the_last_time(SandboxId id) {
   const Hold for_memory = exempt(memory_exemptions_, id);
-  const Hold for_disk = exempt(last_flushes_, id);
+  const Hold for_disk = exempt(disk_exemptions_, id);
   // It may also be frozen because the node has no lease.
   const auto is_frozen = [&] { return core_.cgroup.child(id.str()).is_frozen(); };
   if (!is_frozen()) co_await core_.pauser.flush(id);
@@ -57,7 +57,7 @@ Hold PressureMonitor::exempt(InUse<SandboxId>& exemptions, const SandboxId& id) 
   Hold exemption = exemptions.hold(id);
   if (guard_.held().contains(id)) {
     guard_.reconsider();
-    tell_machines();
+    update_machines();
   }
   return exemption;
 }
@@ -67,13 +67,13 @@ bool PressureMonitor::is_exempt(const SandboxId& id, Shortage shortage, bool is_
   if (found == core_.table.machines().end()) return true;
   const Machine& machine = *found->second;
   // A paused guest consumes nothing, and its engine must be able to save it.
-  if (!machine.is_settled() || machine.readiness() != MachineRole::in_use || machine.is_frozen())
+  if (!machine.has_started() || machine.readiness() != MachineRole::in_use || machine.is_frozen())
     return true;
   return shortage == Shortage::memory ? memory_exemptions_.is_held(id)
-                                      : last_flushes_.is_held(id) && !is_critical;
+                                      : disk_exemptions_.is_held(id) && !is_critical;
 }
 
-void PressureMonitor::tell_machines() {
+void PressureMonitor::update_machines() {
   for (const auto& [id, machine] : core_.table.machines()) {
     const auto found = guard_.held().find(id);
     const auto reason = found == guard_.held().end() ? std::nullopt : std::optional{found->second};

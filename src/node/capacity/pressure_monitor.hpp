@@ -26,19 +26,19 @@ class PressureMonitor {
   // much. It is held again only if the disk space turns critical, and then this returns false.
   Task<bool> flush_for_the_last_time(SandboxId id);
   // Leaves the guard to the watchdog, or to another monitor. Nothing else may be called afterwards.
-  void hand_back() { lock_ = Fd{}; }
+  void release_guard() { lock_ = Fd{}; }
 
  private:
   Hold exempt(InUse<SandboxId>& exemptions, const SandboxId& id);
   bool is_exempt(const SandboxId& id, Shortage shortage, bool is_critical) const;
-  void tell_machines();
+  void update_machines();
   Task<> run_housekeeping();
 
   NodeCore& core_;
   const Watchdog& watchdog_;
   Fd lock_;
   InUse<SandboxId> memory_exemptions_;
-  InUse<SandboxId> last_flushes_;
+  InUse<SandboxId> disk_exemptions_;
   PressureGuard guard_;
   Notifier checked_;
 };

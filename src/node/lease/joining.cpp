@@ -16,8 +16,8 @@ constexpr const char* kMembershipFile = "node.json";
 Task<Membership> ask_to_join(const std::vector<std::string>& controllers,
                              const std::string& token) {
   const std::string nonce = new_secret();
-  rpc::Remote stranger{controllers, kControlName, nullptr};
-  const AuthorityProof shown = co_await stranger.ask(AskAuthority{nonce});
+  rpc::Remote unverified{controllers, kControlName, nullptr};
+  const AuthorityProof shown = co_await unverified.ask(AskAuthority{nonce});
   if (!secrets_equal(shown.proof, proof_of(token, nonce, shown.authority_pem)))
     throw Error(Code::unauthorized,
                 "SPACE_JOIN_TOKEN is not the token of the cluster at --controller: `space node "

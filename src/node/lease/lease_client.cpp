@@ -10,13 +10,13 @@ namespace space::node {
 Task<> LeaseClient::run() {
   const rpc::Service service{[this](const rpc::Incoming& incoming) { return handle(incoming); },
                              [this] { return has_lease(); }};
-  co_await race(rpc::serve(listener_, tls_, service), keep_lease());
+  co_await race(rpc::serve(listener_, tls_, service), maintain_lease());
 }
 
 Task<SuspendReport> LeaseClient::suspend_all() {
   node_.begin_leaving();
   try {
-    co_await beat(std::nullopt);
+    co_await send_heartbeat(std::nullopt);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // The controller cannot be reached. Each suspend will fail, and say so.
   }
@@ -51,10 +51,10 @@ Task<> LeaseClient::until_fenced(std::optional<int64_t> term) {
   throw rpc::unreachable("the node ", settings_.name, " has lost its lease, or has a new leader");
 }
 
-Task<> LeaseClient::keep_lease() {
+Task<> LeaseClient::maintain_lease() {
   for (;;) {
     try {
-      co_await begin_work();
+      co_await run_until_lease_lost();
     } catch (const Error& error) {
       // One that has been terminated, or is refused for good, has no reason to stay.
       if (error.code() == Code::forbidden) throw;
@@ -67,20 +67,20 @@ Task<> LeaseClient::keep_lease() {
 }
 
 // Returns when the lease is lost.
-Task<> LeaseClient::begin_work() {
+Task<> LeaseClient::run_until_lease_lost() {
   if (!has_started_) {
     // The root comes first, since whether a slot is current depends on it.
-    const HeartbeatReply first = co_await beat(std::nullopt);
+    const HeartbeatReply first = co_await send_heartbeat(std::nullopt);
     co_await node_.start(first.trust_anchor);
     has_started_ = true;
   }
   std::vector<Resident> residents = co_await node_.residents();
-  const HeartbeatReply reply = co_await beat(std::move(residents));
+  const HeartbeatReply reply = co_await send_heartbeat(std::move(residents));
   // As when a partition has just healed. To start on what is left would be to freeze again at once.
   if (lease_end_ - Watchdog::clock() < lease_ * 2 / 3)
     throw Error(Code::unavailable, "the controller's answer took a third of the lease");
   last_problem_.clear();
-  co_await race(race(renew_for_ever(), until_lease_ends()), resume(reply));
+  co_await race(race(renew_periodically(), until_lease_ends()), resume(reply));
   log::warn("the lease is lost: sandboxes are frozen until a controller answers");
 }
 
@@ -100,16 +100,16 @@ Task<> LeaseClient::resume(HeartbeatReply reply) {
   co_await sleep_forever();
 }
 
-Task<HeartbeatReply> LeaseClient::beat(std::optional<std::vector<Resident>> residents) {
+Task<HeartbeatReply> LeaseClient::send_heartbeat(std::optional<std::vector<Resident>> residents) {
   NodeReport report = co_await node_.report();
   report.lease = lease_;
   Heartbeat heartbeat{settings_.name, settings_.advertised, node_.host(), std::move(report),
                       std::move(residents)};
   const Address own = listener_.address();
-  const bool is_anywhere = own.ip() == "0.0.0.0" || own.ip() == "::";
-  if (heartbeat.address.empty() && !(is_anywhere && controllers_.local_ip().empty()))
+  const bool is_wildcard = own.ip() == "0.0.0.0" || own.ip() == "::";
+  if (heartbeat.address.empty() && !(is_wildcard && controllers_.local_ip().empty()))
     heartbeat.address =
-        Address::of_ip(is_anywhere ? controllers_.local_ip() : own.ip(), own.port()).str();
+        Address::of_ip(is_wildcard ? controllers_.local_ip() : own.ip(), own.port()).str();
   const Duration sent = Watchdog::clock();
   const HeartbeatReply reply = co_await controllers_.ask(heartbeat);
   if (!reply.wants_residents) {
@@ -120,7 +120,7 @@ Task<HeartbeatReply> LeaseClient::beat(std::optional<std::vector<Resident>> resi
 }
 
 // Returns if the controller has given the node up meanwhile.
-Task<> LeaseClient::renew_for_ever() {
+Task<> LeaseClient::renew_periodically() {
   Duration pause = lease_ / 4;
   for (;;) {
     co_await sleep_for(std::min<Duration>(pause, 5s));
@@ -128,7 +128,7 @@ Task<> LeaseClient::renew_for_ever() {
       const Duration old_end = lease_end_;
       // Soon enough to try another controller, if this one has gone silent.
       const HeartbeatReply reply =
-          co_await with_deadline(lease_ / 3, "a heartbeat", beat(std::nullopt));
+          co_await with_deadline(lease_ / 3, "a heartbeat", send_heartbeat(std::nullopt));
       if (reply.wants_residents) co_return;
       if (is_working_) watchdog_.allow_until(lease_end_);
       if (Watchdog::clock() >= old_end) co_return;  // The warden may have acted.

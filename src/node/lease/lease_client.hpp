@@ -26,14 +26,14 @@ class LeaseClient {
     std::string advertised;  // Empty: the address from which it reaches a controller.
   };
 
-  LeaseClient(NodeService& agent, rpc::Remote& controllers, Listener& listener,
+  LeaseClient(NodeService& node_service, rpc::Remote& controllers, Listener& listener,
               const http::PrivateTls& tls, Settings settings)
-      : node_(agent),
+      : node_(node_service),
         controllers_(controllers),
         listener_(listener),
         tls_(tls),
         settings_(std::move(settings)),
-        watchdog_(agent.watchdog()) {}
+        watchdog_(node_service.watchdog()) {}
 
   Task<> run();
   // Tells the controller that the node is going down, so that it places nothing more here.
@@ -44,11 +44,11 @@ class LeaseClient {
   Task<> handle(const rpc::Incoming& incoming);
   Task<json::value> while_allowed(Task<json::value> work, std::optional<int64_t> term);
   Task<> until_fenced(std::optional<int64_t> term);
-  Task<> keep_lease();
-  Task<HeartbeatReply> beat(std::optional<std::vector<Resident>> residents);
-  Task<> renew_for_ever();
+  Task<> maintain_lease();
+  Task<HeartbeatReply> send_heartbeat(std::optional<std::vector<Resident>> residents);
+  Task<> renew_periodically();
   Task<> until_lease_ends();
-  Task<> begin_work();
+  Task<> run_until_lease_lost();
   Task<> resume(HeartbeatReply reply);
   Task<> fence();
 

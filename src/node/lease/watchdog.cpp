@@ -22,8 +22,8 @@ Duration Watchdog::clock() {
 
 void Watchdog::start() const {
   stop();
-  own_group().create({.memory_bytes = 256 * kMiB, .tasks = 16});
-  const std::vector<Fd> memberships = own_group().open_memberships();
+  own_cgroup().create({.memory_bytes = 256 * kMiB, .tasks = 16});
+  const std::vector<Fd> memberships = own_cgroup().open_memberships();
   SpawnOptions launch{.argv = {"/proc/self/exe", "warden", "--data-dir", data_dir_,
                                "--node-memory-mib", cat(node_memory_mib_)}};
   for (const Fd& membership : memberships) launch.cgroups.push_back(membership.get());
@@ -69,7 +69,7 @@ Duration Watchdog::enforce() const {
   for (const std::string& name : sandboxes_.children()) {
     try {
       const SandboxDir dir{data_dir_ / "sandboxes" / name, sandboxes_.child(name)};
-      if (SandboxId::is_valid(name) && !fs::exists(dir.trial_mark())) dir.cgroup.set_frozen(true);
+      if (SandboxId::is_valid(name) && !fs::exists(dir.probe_mark())) dir.cgroup.set_frozen(true);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it has just been removed.
     }
   }

@@ -20,8 +20,8 @@ class Watchdog {
 
   // Starts the process, in the place of any that an earlier worker left.
   void start() const;
-  bool is_running() const { return !own_group().processes().empty(); }
-  void stop() const { own_group().destroy(); }
+  bool is_running() const { return !own_cgroup().processes().empty(); }
+  void stop() const { own_cgroup().destroy(); }
   void stop_if_no_sandboxes() const;
 
   void allow_until(Duration time) const;
@@ -33,7 +33,7 @@ class Watchdog {
   void run() const;
 
  private:
-  runtime::Cgroup own_group() const { return sandboxes_.child("warden"); }
+  runtime::Cgroup own_cgroup() const { return sandboxes_.child("warden"); }
   Fd lock() const;
 
   fs::path data_dir_;

@@ -26,19 +26,19 @@ bool Console::shows_halt() const {
 Task<> Console::follow() {
   while (!shows_halt()) {
     co_await stream_.until_readable();
-    read_waiting();
+    read_available();
     co_await sleep_for(50ms);  // A guest that floods its console gets little of our time.
   }
 }
 
 std::string Console::tail() {
-  read_waiting();
+  read_available();
   std::string text{trim(tail_)};
   std::erase_if(text, [](char c) { return c != '\n' && has_control_characters({&c, 1}); });
   return text;
 }
 
-void Console::read_waiting() {
+void Console::read_available() {
   std::string buffer(kPipeBytes, '\0');
   buffer.resize(stream_.try_read(buffer).value_or(0));
   add_to_tail(tail_, buffer, kTailBytes);

@@ -23,7 +23,7 @@ class Console {
  private:
   bool shows_halt() const;
   bool contains(std::string_view text) const { return tail_.find(text) != std::string::npos; }
-  void read_waiting();
+  void read_available();
 
   Stream stream_;
   std::string tail_;

@@ -27,8 +27,8 @@ Engines::Engines(MachineTable& table, MachineLauncher& launcher, const EngineSet
                  std::string_view agent)
     : table_(table),
       launcher_(launcher),
-      verdicts_(table_.settings().system_dir / "verdicts"),
-      kvm_probe_limit_(settings.kvm_probe_limit),
+      results_dir_(table_.settings().system_dir / "verdicts"),
+      kvm_probe_timeout_(settings.kvm_probe_limit),
       allows_emulation_(settings.allows_emulation),
       files_(runtime::BootFiles::prepare(table_.settings().data_dir / "cache",
                                          table_.settings().system_dir, agent)) {
@@ -41,7 +41,9 @@ Engines::Engines(MachineTable& table, MachineLauncher& launcher, const EngineSet
       std::make_unique<Qemu>(Qemu::Accelerator::emulation, settings.qemu, system, files_));
 }
 
-Task<ProbeResult> Engines::probe(Runtime& runtime) { return judge(runtime, CachedResult::ignore); }
+Task<ProbeResult> Engines::probe(Runtime& runtime) {
+  return run_probe(runtime, CachedResult::ignore);
+}
 
 std::optional<std::string> Engines::refusal(const runtime::Traits& traits) const {
   if (traits.isolation != Isolation::none || allows_emulation_) return std::nullopt;
@@ -57,9 +59,9 @@ Task<Runtime*> Engines::choose(std::optional<Engine> wanted) {
       problems.push_back(cat(traits.title, ": ", *why));
       continue;
     }
-    const ProbeResult verdict = co_await judge(*runtime, CachedResult::use);
-    if (!verdict.works) {
-      problems.push_back(cat(traits.title, ": ", verdict.problem));
+    const ProbeResult result = co_await run_probe(*runtime, CachedResult::use);
+    if (!result.works) {
+      problems.push_back(cat(traits.title, ": ", result.problem));
       problems_[traits.engine] = problems.back().substr(0, problems.back().find('\n'));
       continue;
     }
@@ -74,7 +76,7 @@ Runtime& Engines::runtime_for(Engine engine) const {
                              [](const auto& runtime) { return runtime->traits().engine; });
 }
 
-Task<ProbeResult> Engines::judge(Runtime& runtime, CachedResult cached) {
+Task<ProbeResult> Engines::run_probe(Runtime& runtime, CachedResult cached) {
   const runtime::Traits traits = runtime.traits();
   const Image image = co_await offload([this] { return seed_image(table_.settings().system_dir); });
   std::string version;
@@ -83,37 +85,37 @@ Task<ProbeResult> Engines::judge(Runtime& runtime, CachedResult cached) {
   } catch (const Error& error) {
     co_return ProbeResult{.problem = error.what()};
   }
-  const std::string circumstances =
+  const std::string cache_key =
       cat(traits.title, version, runtime.program(),
           fs::last_write_time(runtime.program()).time_since_epoch().count(), files_.version,
-          kvm_probe_limit_.count(), read_file("/proc/sys/kernel/random/boot_id"));
-  const fs::path file = verdicts_ / cat(sha256_hex(circumstances).substr(0, 16), ".json");
+          kvm_probe_timeout_.count(), read_file("/proc/sys/kernel/random/boot_id"));
+  const fs::path file = results_dir_ / cat(sha256_hex(cache_key).substr(0, 16), ".json");
   if (cached == CachedResult::use) {
     if (const auto known = load_json_file<ProbeResult>(file)) co_return *known;
   }
 
   log::info("trying ", traits.title, ' ', version);
-  ProbeResult verdict = co_await try_boot(runtime, image);
-  verdict.version = version;
-  if (::access(verdicts_.parent_path().c_str(), W_OK) != 0) co_return verdict;
-  make_folder(verdicts_);
+  ProbeResult result = co_await try_boot(runtime, image);
+  result.version = version;
+  if (::access(results_dir_.parent_path().c_str(), W_OK) != 0) co_return result;
+  make_folder(results_dir_);
   // The only failure worth keeping is a KVM that hangs: it is slow to find, and likely to last.
-  if (verdict.works || (verdict.timed_out && traits.isolation == Isolation::kvm)) {
-    save_json_file(file, verdict);
+  if (result.works || (result.timed_out && traits.isolation == Isolation::kvm)) {
+    save_json_file(file, result);
   } else {
     fs::remove(file);
   }
-  co_return verdict;
+  co_return result;
 }
 
 Task<ProbeResult> Engines::try_boot(Runtime& runtime, Image image) {
   const bool on_kvm = runtime.traits().isolation == Isolation::kvm;
   const BootRequest request{
-      .id = SandboxId::generate(), .image = std::move(image), .is_trial = true};
+      .id = SandboxId::generate(), .image = std::move(image), .is_probe = true};
   const Time start = now();
   try {
     co_await launcher_.create(runtime, request,
-                              on_kvm ? std::optional{kvm_probe_limit_} : std::nullopt);
+                              on_kvm ? std::optional{kvm_probe_timeout_} : std::nullopt);
   } catch (const Error& error) {
     if (error.code() == Code::no_capacity) throw;
     const char* advice =

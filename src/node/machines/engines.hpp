@@ -49,14 +49,14 @@ class Engines {
  private:
   enum class CachedResult : uint8_t { use, ignore };
 
-  Task<ProbeResult> judge(runtime::Runtime& runtime, CachedResult cached);
+  Task<ProbeResult> run_probe(runtime::Runtime& runtime, CachedResult cached);
   Task<ProbeResult> try_boot(runtime::Runtime& runtime, Image image);
 
   MachineTable& table_;
   MachineLauncher& launcher_;
   std::map<Engine, std::string> problems_;
-  fs::path verdicts_;
-  Duration kvm_probe_limit_;
+  fs::path results_dir_;
+  Duration kvm_probe_timeout_;
   bool allows_emulation_;
   runtime::BootFiles files_;
   std::vector<std::unique_ptr<runtime::Runtime>> runtimes_;

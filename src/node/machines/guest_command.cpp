@@ -68,10 +68,10 @@ Task<bool> is_ready(MachineTable& table, const SandboxId& id, const App& app,
     if (!process.outcome || (process.outcome->signal == 0 && process.outcome->exit_code == 0))
       co_return true;
     if (!app.is_required()) co_return false;
-    std::string said;
-    co_await finishes_within(1s, follow_app(table, id, app, said));
+    std::string output;
+    co_await finishes_within(1s, follow_app(table, id, app, output));
     throw Error(Code::failed_precondition, "the app ", quote(app.name), " failed as it started",
-                said.empty() ? "" : ": ", trim(said));
+                output.empty() ? "" : ": ", trim(output));
   }
   protocol::ProcessSpec spec{.argv = app.readiness.command,
                              .env = variables_of(env, app.env),
@@ -85,7 +85,7 @@ Task<bool> is_ready(MachineTable& table, const SandboxId& id, const App& app,
 
 // A program gives no sign when it is ready, so it is asked, less and less often.
 Task<> until_ready(MachineTable& table, const SandboxId& id, const App& app, const Environment& env,
-                   std::string& trouble) {
+                   std::string& last_error) {
   for (Duration pause = 50ms;; pause = std::min<Duration>(pause * 3 / 2, 1s)) {
     try {
       if (co_await is_ready(table, id, app, env)) co_return;
@@ -94,7 +94,7 @@ Task<> until_ready(MachineTable& table, const SandboxId& id, const App& app, con
       if (error.system_errno() == ESRCH && app.is_required())
         throw Error(Code::failed_precondition, "the app ", quote(app.name),
                     " was not ready: its command could not be started");
-      trouble = error.what();
+      last_error = error.what();
     }
     co_await sleep_for(pause);
   }
@@ -102,9 +102,10 @@ Task<> until_ready(MachineTable& table, const SandboxId& id, const App& app, con
 
 }  // namespace
 
-std::vector<protocol::Variable> variables_of(const Environment& weak, const Environment& strong) {
+std::vector<protocol::Variable> variables_of(const Environment& defaults,
+                                             const Environment& overrides) {
   std::vector<protocol::Variable> variables;
-  for (const Environment* env : {&weak, &strong}) {
+  for (const Environment* env : {&defaults, &overrides}) {
     for (const auto& [name, value] : *env) variables.push_back({name, value});
   }
   return variables;
@@ -137,14 +138,14 @@ Task<> warm_up(MachineTable& table, SandboxId id) {
 Task<> until_apps_ready(MachineTable& table, SandboxId id, std::vector<App> apps, Environment env) {
   const Time start = now();
   for (const App& app : apps) {
-    std::string said;
+    std::string output;
     const Duration limit = std::max<Duration>(start + app.startup_timeout_secs * 1s - now(), 2s);
-    if (co_await finishes_within(limit, until_ready(table, id, app, env, said)) ||
+    if (co_await finishes_within(limit, until_ready(table, id, app, env, output)) ||
         !app.is_required())
       continue;
-    if (said.empty()) co_await finishes_within(1s, follow_app(table, id, app, said));
+    if (output.empty()) co_await finishes_within(1s, follow_app(table, id, app, output));
     throw Error(Code::failed_precondition, "the app ", quote(app.name), " was not ready within ",
-                app.startup_timeout_secs, " s", said.empty() ? "" : ": ", trim(said));
+                app.startup_timeout_secs, " s", output.empty() ? "" : ": ", trim(output));
   }
 }
 

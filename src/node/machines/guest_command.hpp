@@ -13,9 +13,9 @@ class MachineTable;
 
 // Commands of the node's own, in any guest that it runs.
 
-// Where a name is in both, that of `strong` wins.
-std::vector<protocol::Variable> variables_of(const Environment& weak,
-                                             const Environment& strong = {});
+// Where a name is in both, that of `overrides` wins.
+std::vector<protocol::Variable> variables_of(const Environment& defaults,
+                                             const Environment& overrides = {});
 
 using OutputHandler = std::function<Task<>(protocol::Output)>;
 

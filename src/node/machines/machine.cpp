@@ -12,7 +12,7 @@
 namespace space::node {
 namespace {
 
-struct Record {
+struct MachineRecord {
   int format = 1;
   pid_t pid = 0;
   std::string secret;
@@ -21,7 +21,8 @@ struct Record {
   std::string disk_inode;  // As text, since it may need all 64 bits.
   std::optional<int64_t> usual_memory_limit;
 };
-BOOST_DESCRIBE_STRUCT(Record, (), (format, pid, secret, restless, disk_inode, usual_memory_limit))
+BOOST_DESCRIBE_STRUCT(MachineRecord, (),
+                      (format, pid, secret, restless, disk_inode, usual_memory_limit))
 
 std::string inode_of(const fs::path& file) {
   struct stat info{};
@@ -30,13 +31,13 @@ std::string inode_of(const fs::path& file) {
 }
 
 // All of a request that its engine is launched with.
-std::string launch_of(const BootRequest& request) {
+std::string launch_key(const BootRequest& request) {
   return cat(request.image.digest, to_text(to_json(request.size)), to_text(to_json(request.drives)),
              request.snapshot ? request.snapshot->manifest().text() : "");
 }
 
 // A hold that is shorter than this only delays the guest's calls.
-Duration brief_hold_limit(Duration silence_limit) { return silence_limit / 3; }
+Duration brief_hold_timeout(Duration silence_limit) { return silence_limit / 3; }
 
 }  // namespace
 
@@ -59,39 +60,40 @@ std::shared_ptr<Machine> Machine::launch(const SandboxDir& dir, runtime::Runtime
   const int64_t usual_limit = limits.memory_bytes;
   if (saved) limits.memory_bytes += runtime.memory_to_restore(saved->folder);
   dir.cgroup.create(limits);
-  const bool can_give_way = request.snapshot || !runtime.traits().boots_in_real_time;
-  if (request.readiness != MachineRole::in_use && can_give_way) dir.cgroup.set_background(true);
+  const bool can_run_in_background = request.snapshot || !runtime.traits().boots_in_real_time;
+  if (request.readiness != MachineRole::in_use && can_run_in_background)
+    dir.cgroup.set_background(true);
 
   Listener agent_listener{link.make_socket(),
                           Address::of_ip(protocol::kHostIp, protocol::kAgentPort)};
   Console console{dir.console()};
   const std::vector<Fd> memberships = dir.cgroup.open_memberships();
   const pid_t pid =
-      runtime.launch({request.id, request.size, kit, dir.file_of(request.image), dir.disk(), link,
-                      dir.cgroup, memberships, console.fd(), throttle, saved, origin.drives,
+      runtime.launch({request.id, request.size, kit, dir.image_file_for(request.image), dir.disk(),
+                      link, dir.cgroup, memberships, console.fd(), throttle, saved, origin.drives,
                       request.readiness == MachineRole::spare});
   auto machine = std::make_shared<Machine>(dir, std::move(link), std::move(console), pid,
                                            std::move(secret), usual_limit);
   machine->agent_listener_ = std::move(agent_listener);
   if (request.readiness == MachineRole::spare) {
     machine->role_ = MachineRole::spare;
-    machine->launched_for_ = launch_of(request);
+    machine->launch_key_ = launch_key(request);
   }
   return machine;
 }
 
 bool Machine::is_spare_for(const BootRequest& request) const {
-  return role_ == MachineRole::spare && !has_ended() && launched_for_ == launch_of(request);
+  return role_ == MachineRole::spare && !has_ended() && launch_key_ == launch_key(request);
 }
 
 Task<> Machine::handshake(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
-  Task<> meeting = request.snapshot ? handshake_after_restore(runtime, request)
-                                    : handshake_after_boot(runtime, request);
-  const bool in_time = co_await finishes_within(limit, race(std::move(meeting), run()));
+  Task<> handshaking = request.snapshot ? handshake_after_restore(runtime, request)
+                                        : handshake_after_boot(runtime, request);
+  const bool in_time = co_await finishes_within(limit, race(std::move(handshaking), run()));
   agent_listener_.reset();
   role_ = MachineRole::in_use;
-  is_settled_ = in_time && !has_ended();
-  if (is_settled_) co_return;
+  has_started_ = in_time && !has_ended();
+  if (has_started_) co_return;
   if (request.snapshot) throw restore_failure(runtime, limit);
   if (has_ended()) {
     Error failure{Code::internal, "the guest did not boot: ", describe_exit()};
@@ -118,15 +120,15 @@ Error Machine::restore_failure(const runtime::Runtime& runtime, Duration limit) 
       .with("reason", "restore_timed_out");
 }
 
-void Machine::settle(const Size& size) {
+void Machine::finish_start(const Size& size) {
   // Only now, because a boot is quicker without it.
   dir_.cgroup.limit_cpus(size.vcpu);
   // Not synced: after a power cut there is no machine to adopt.
   save_json_file(dir_.record(),
-                 Record{.pid = process_.pid(),
-                        .secret = secret_,
-                        .disk_inode = inode_of(dir_.disk()),
-                        .usual_memory_limit = memory_loan_.usual_limit()},
+                 MachineRecord{.pid = process_.pid(),
+                               .secret = secret_,
+                               .disk_inode = inode_of(dir_.disk()),
+                               .usual_memory_limit = memory_loan_.usual_limit()},
                  {.durable = false});
 }
 
@@ -198,7 +200,7 @@ Task<> Machine::send_identity(protocol::Channel& channel, const BootRequest& req
 
 std::shared_ptr<Machine> Machine::adopt(const SandboxDir& dir) {
   const std::vector<pid_t> alive = dir.cgroup.processes();
-  const auto record = alive.empty() ? std::nullopt : load_json_file<Record>(dir.record());
+  const auto record = alive.empty() ? std::nullopt : load_json_file<MachineRecord>(dir.record());
   // Being in the sandbox's cgroup proves that the pid has not passed to a stranger.
   if (!record || std::ranges::count(alive, record->pid) == 0) return nullptr;
   // A backup has been restored under it. The engine still writes to the old disk, so a snapshot
@@ -207,7 +209,7 @@ std::shared_ptr<Machine> Machine::adopt(const SandboxDir& dir) {
   auto machine = std::make_shared<Machine>(
       dir, runtime::SandboxNetns::of_process(record->pid), Console{dir.console()}, record->pid,
       record->secret, record->usual_memory_limit.value_or(dir.cgroup.memory_limit()));
-  machine->is_settled_ = true;
+  machine->has_started_ = true;
   if (fs::exists(dir.pooled_mark())) machine->role_ = MachineRole::pooled;
   if (std::ranges::count(alive, record->restless) > 0) ::kill(record->restless.value(), SIGCONT);
   return machine;
@@ -215,12 +217,12 @@ std::shared_ptr<Machine> Machine::adopt(const SandboxDir& dir) {
 
 Task<std::unique_ptr<guest_client::GuestCall>> Machine::call(Duration silence_limit) {
   if (held_for_) {
-    co_await finishes_within(brief_hold_limit(silence_limit),
+    co_await finishes_within(brief_hold_timeout(silence_limit),
                              hold_changed_.until([this] { return !held_for_; }));
     require_not_held();
   }
-  auto call =
-      std::make_unique<guest_client::GuestCall>(line_, Stream{link_.make_socket()}, silence_limit);
+  auto call = std::make_unique<guest_client::GuestCall>(group_, Stream{netns_.make_socket()},
+                                                        silence_limit);
   co_await call->open(secret_);
   co_return call;
 }
@@ -239,19 +241,19 @@ void Machine::require_not_held() const {
 
 void Machine::interrupt_calls_if_held_long(Duration silence_limit) {
   if (!held_for_ || is_frozen() || !has_open_calls() ||
-      now() - held_since_ < brief_hold_limit(silence_limit))
+      now() - held_since_ < brief_hold_timeout(silence_limit))
     return;
   end_calls(guest_client::CallGroup::Cut::frozen);
   reopen();
 }
 
 void Machine::reopen() {
-  if (line_->state == guest_client::CallGroup::Cut::frozen)
-    line_ = std::make_shared<guest_client::CallGroup>();
+  if (group_->state == guest_client::CallGroup::Cut::frozen)
+    group_ = std::make_shared<guest_client::CallGroup>();
 }
 
 Task<> Machine::until_brief_calls_end() {
-  const std::shared_ptr<guest_client::CallGroup> line = line_;
+  const std::shared_ptr<guest_client::CallGroup> line = group_;
   co_await line->call_ended.until([&] { return line->brief.empty(); });
 }
 
@@ -277,7 +279,7 @@ Task<> Machine::run() {
   halted_ = !has_ended();
   process_.kill();
   co_await process_.until_ended();
-  line_->cut(guest_client::CallGroup::Cut::stopped);
+  group_->cut(guest_client::CallGroup::Cut::stopped);
 }
 
 Task<> Machine::collect() {
@@ -286,16 +288,17 @@ Task<> Machine::collect() {
 }
 
 std::string Machine::describe_exit() {
-  if (ending_.empty()) {
+  if (exit_description_.empty()) {
     const std::string how = process_.collect();
     const std::string note = console_note();
     // A panic restarts the guest, which a VM's engine takes for a clean end.
     has_panicked_ = console_.shows_kernel_panic();
-    ending_ = "the engine " + (dir_.cgroup.ran_out_of_memory() ? "ran out of memory" : how);
-    if (halted_) ending_ = "the guest shut itself down";
-    ending_ = (has_panicked_ ? "the guest's kernel panicked" : ending_) + note;
+    exit_description_ =
+        "the engine " + (dir_.cgroup.ran_out_of_memory() ? "ran out of memory" : how);
+    if (halted_) exit_description_ = "the guest shut itself down";
+    exit_description_ = (has_panicked_ ? "the guest's kernel panicked" : exit_description_) + note;
   }
-  return ending_;
+  return exit_description_;
 }
 
 std::string Machine::console_note() {

@@ -32,7 +32,7 @@ struct BootRequest {
   std::string trust_anchor;
   std::vector<runtime::Drive> drives;
   OrgId org;              // In whose turn it starts.
-  bool is_trial = false;  // Of an engine. No server starts without one, so it skips the queue.
+  bool is_probe = false;  // Of an engine. No server starts without one, so it skips the queue.
   MachineRole readiness = MachineRole::in_use;
   bool only_inspects = false;  // Its disk is to be seen as it is, so no app starts.
   bool may_preempt = false;    // Idle sandboxes may be suspended to make room for it.
@@ -52,13 +52,14 @@ class Machine {
   Machine(SandboxDir dir, runtime::SandboxNetns link, Console console, pid_t pid,
           std::string secret, int64_t usual_memory_limit)
       : dir_(std::move(dir)),
-        link_(std::move(link)),
+        netns_(std::move(link)),
         console_(std::move(console)),
         process_(pid),
         secret_(std::move(secret)),
         memory_loan_(dir_.cgroup, usual_memory_limit) {}
 
-  // Starts an engine on the site's disk and kit. Blocks. Follow it with `handshake`, then `settle`.
+  // Starts an engine on the site's disk and kit. Blocks. Follow it with `handshake`, then
+  // `finish_start`.
   static std::shared_ptr<Machine> launch(const SandboxDir& dir, runtime::Runtime& runtime,
                                          const BootRequest& request, const MachineConfig& origin,
                                          runtime::SandboxNetns link,
@@ -68,25 +69,25 @@ class Machine {
   // Gives one that was pooled to the request's sandbox. No one has been in it, so its secret stays.
   Task<> reassign(const BootRequest& request, Duration silence_limit);
   // From then on it can be adopted. Blocks.
-  void settle(const Size& size);
+  void finish_start(const Size& size);
   // The machine that an earlier server left at `dir`, if it still runs. Blocks.
   static std::shared_ptr<Machine> adopt(const SandboxDir& dir);
 
   // The Hello is queued, and goes out with the request. Waits a little if the machine is held.
   Task<std::unique_ptr<guest_client::GuestCall>> call(Duration silence_limit);
   // No call gets through from then on, unless the cut was for a freeze and `reopen` follows.
-  void end_calls(guest_client::CallGroup::Cut why) { line_->cut(why); }
+  void end_calls(guest_client::CallGroup::Cut why) { group_->cut(why); }
   void reopen();
   Task<> until_brief_calls_end();
-  bool has_fragile_calls() const { return !line_->fragile.empty(); }
-  bool is_frozen() const { return line_->state == guest_client::CallGroup::Cut::frozen; }
-  bool has_open_calls() const { return !line_->sockets.empty(); }
+  bool has_fragile_calls() const { return !group_->fragile.empty(); }
+  bool is_frozen() const { return group_->state == guest_client::CallGroup::Cut::frozen; }
+  bool has_open_calls() const { return !group_->sockets.empty(); }
   // When a call to it last ended, or else when it started.
-  Time last_used() const { return line_->last_used; }
+  Time last_used() const { return group_->last_used; }
   // It has booted, and is past the point at which a freeze would fail its start.
-  bool is_settled() const { return is_settled_; }
+  bool has_started() const { return has_started_; }
 
-  MachineHealth health() const { return {line_->unreachable, held_for_, has_disk_errors_}; }
+  MachineHealth health() const { return {group_->unreachable, held_for_, has_disk_errors_}; }
   void note_disk_errors() { has_disk_errors_ = true; }
   // Records that the node has frozen its cgroup for want of room, or has thawed it again.
   void set_held_for(std::optional<Shortage> shortage);
@@ -104,7 +105,7 @@ class Machine {
   void keep_memory_share(SharedGuard memory) { memory_ = std::move(memory); }
 
   MemoryLoan& memory_loan() { return memory_loan_; }
-  const runtime::SandboxNetns& link() const { return link_; }
+  const runtime::SandboxNetns& link() const { return netns_; }
   const std::string& secret() const { return secret_; }
 
   pid_t pid() const { return process_.pid(); }
@@ -125,22 +126,22 @@ class Machine {
   std::string console_note();
 
   SandboxDir dir_;
-  runtime::SandboxNetns link_;
+  runtime::SandboxNetns netns_;
   Console console_;
   runtime::EngineProcess process_;
   std::string secret_;
   std::optional<Listener> agent_listener_;
-  std::shared_ptr<guest_client::CallGroup> line_ = std::make_shared<guest_client::CallGroup>();
+  std::shared_ptr<guest_client::CallGroup> group_ = std::make_shared<guest_client::CallGroup>();
   bool halted_ = false;
   bool has_panicked_ = false;  // Set by `describe_exit`.
-  bool is_settled_ = false;
+  bool has_started_ = false;
   bool has_disk_errors_ = false;
   std::optional<Shortage> held_for_;
   Time held_since_;
   Notifier hold_changed_;
-  std::string ending_;
+  std::string exit_description_;
   MachineRole role_ = MachineRole::in_use;
-  std::string launched_for_;
+  std::string launch_key_;
   SharedGuard memory_;
   MemoryLoan memory_loan_;
 };

@@ -36,7 +36,7 @@ Task<> MachineLauncher::start(runtime::Runtime& runtime, BootRequest request) {
   co_await table_.stop(request.id);
   require_disk(request.id);
   // A disk that a VM has written must never reach gVisor, for which the host would mount it. A disk
-  // from `give_disk` has no recorded configuration yet, and its caller vouches for the engine.
+  // from `import_disk` has no recorded configuration yet, and its caller vouches for the engine.
   if (fs::exists(table_.dir_of(request.id).origin())) {
     const MachineConfig config = co_await table_.config_of(request.id);
     if (config.engine != runtime.traits().engine) require_compatible(config, runtime);
@@ -64,7 +64,7 @@ Task<> MachineLauncher::unpack(SandboxId id, SnapshotFolder snapshot) {
   co_await on_failure(offload(copy), table_.destroy(id));
 }
 
-Task<> MachineLauncher::give_disk(SandboxId id, fs::path file) {
+Task<> MachineLauncher::import_disk(SandboxId id, fs::path file) {
   co_await table_.destroy(id);
   co_await offload([&] {
     make_folder(table_.dir_of(id).folder, 0700);
@@ -80,7 +80,7 @@ Task<std::string> MachineLauncher::fingerprint(runtime::Runtime& runtime,
       cat(to_text(to_json(origin)), iops, ' ', disk, ' ', network, table_.network().trust_anchor));
 }
 
-void MachineLauncher::complete(BootRequest& request) const {
+void MachineLauncher::apply_node_settings(BootRequest& request) const {
   request.output_bytes_per_process = table_.settings().output_mib_per_process * kMiB;
   request.trust_anchor = table_.network().trust_anchor;
 }
@@ -107,7 +107,7 @@ MachineConfig MachineLauncher::describe(runtime::Runtime& runtime, const BootReq
 
 Task<> MachineLauncher::boot_or_undo(runtime::Runtime& runtime, BootRequest request, Duration limit,
                                      Task<> undo) {
-  complete(request);
+  apply_node_settings(request);
   std::optional<Error> failure;
   try {
     co_return co_await on_failure(boot(runtime, request, limit), std::move(undo));
@@ -145,23 +145,23 @@ Task<> MachineLauncher::boot(runtime::Runtime& runtime, const BootRequest& reque
   if (request.readiness == MachineRole::spare) co_return;
   fault_point("machine.greeted");
   const std::shared_ptr<Machine> booted = table_.machine(request.id);
-  co_await offload([&] { booted->settle(request.size); });
+  co_await offload([&] { booted->finish_start(request.size); });
   table_.start_watching(request.id, booted);
 }
 
 Task<Admission::Ticket> MachineLauncher::admit(const runtime::Runtime& runtime,
                                                const BootRequest& request) {
-  Admission::Request need = admission_request_for(runtime, request);
-  if (request.is_trial) co_return Admission::Ticket{.memory = admission_.occupy(need.size_mib)};
+  Admission::Request needed = admission_request_for(runtime, request);
+  if (request.is_probe) co_return Admission::Ticket{.memory = admission_.occupy(needed.size_mib)};
   if (has_spare_for(request)) {
     // It has its share of memory, unless it dies while it waits for a turn.
-    if (Admission::Ticket ticket = co_await admission_.enter({need.org, 0, need.start_mib});
+    if (Admission::Ticket ticket = co_await admission_.enter({needed.org, 0, needed.start_mib});
         has_spare_for(request))
       co_return ticket;
     co_await table_.destroy(request.id);
   }
-  if (request.readiness == MachineRole::in_use) co_return co_await admission_.enter(need);
-  if (auto ticket = admission_.enter_ahead(need)) co_return std::move(*ticket);
+  if (request.readiness == MachineRole::in_use) co_return co_await admission_.enter(needed);
+  if (auto ticket = admission_.try_enter_background(needed)) co_return std::move(*ticket);
   throw Error(Code::no_capacity, "the node has no memory to spare");
 }
 
@@ -206,7 +206,7 @@ Task<> MachineLauncher::launch(runtime::Runtime& runtime, const BootRequest& req
   Task<> rest = request.readiness == MachineRole::spare ? runtime.until_launched(machine->pid())
                                                         : handshake(runtime, request, limit);
   // Beside the boot, which takes longer. After a power cut the sandbox starts from these files.
-  co_await both(std::move(rest), offload([&] { dir.sync_lasting_files(); }));
+  co_await both(std::move(rest), offload([&] { dir.sync_persistent_files(); }));
 }
 
 MachineConfig MachineLauncher::prepare_dir(const SandboxDir& dir, runtime::Runtime& runtime,
@@ -221,8 +221,8 @@ MachineConfig MachineLauncher::prepare_dir(const SandboxDir& dir, runtime::Runti
   }
   MachineConfig origin = describe(runtime, request);
   make_folder(dir.folder, 0700);
-  if (request.is_trial) write_file(dir.trial_mark(), "");
-  if (dir.needs_own(request.image) && fs::exists(request.image.file))
+  if (request.is_probe) write_file(dir.probe_mark(), "");
+  if (dir.needs_image_copy(request.image) && fs::exists(request.image.file))
     link_or_copy(request.image.file, dir.image());
   const bool is_new = !fs::exists(dir.disk());
   if (is_new) create_disk(dir.disk(), request.size.disk_mib, table_.settings().data_dir / "cache");

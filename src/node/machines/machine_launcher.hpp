@@ -23,14 +23,14 @@ class MachineLauncher {
   // Replaces the sandbox with a stopped one that has a copy of the snapshot's disk.
   Task<> unpack(SandboxId id, SnapshotFolder snapshot);
   // Replaces the sandbox with a stopped one whose disk is a copy of `file`.
-  Task<> give_disk(SandboxId id, fs::path file);
+  Task<> import_disk(SandboxId id, fs::path file);
 
   // Returns a digest of everything that a machine booted now for `request` would depend on: its
   // MachineConfig, and the node's settings that are fixed at boot. A pooled machine or a base
   // snapshot with another fingerprint is out of date.
   Task<std::string> fingerprint(runtime::Runtime& runtime, const BootRequest& request);
   // Fills in the fields of `request` that come from the node's settings.
-  void complete(BootRequest& request) const;
+  void apply_node_settings(BootRequest& request) const;
 
  private:
   // Returns the configuration that a machine would have if it booted now. Blocks.

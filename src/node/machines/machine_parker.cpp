@@ -43,7 +43,7 @@ Task<bool> MachineParker::unpark(runtime::Runtime& runtime, BootRequest request)
   telemetry::Phases phases{kBootPhases};
   const std::shared_ptr<Machine> pooled = table_.machine(request.id);
   const SandboxDir dir = table_.dir_of(request.id);
-  launcher_.complete(request);
+  launcher_.apply_node_settings(request);
   try {
     dir.cgroup.set_frozen(false);
     if (runtime.traits().is_vm()) co_await runtime.resume(pooled->pid());

@@ -26,10 +26,10 @@ Task<> MachinePauser::flush(SandboxId id) {
 }
 
 Task<> MachinePauser::freeze(runtime::Runtime& runtime, SandboxId id) {
-  constexpr Duration kBriefCallLimit = 2s;
+  constexpr Duration kBriefCallTimeout = 2s;
   const std::shared_ptr<Machine> frozen = table_.machine(id);
   frozen->require_not_held();
-  co_await finishes_within(kBriefCallLimit, frozen->until_brief_calls_end());
+  co_await finishes_within(kBriefCallTimeout, frozen->until_brief_calls_end());
   // So that its disk is of use even without its memory, and its volumes even without it.
   const MachineConfig origin = co_await table_.config_of(id);
   if (runtime.traits().is_vm() || !origin.drives.empty()) co_await flush(id);
@@ -62,12 +62,12 @@ Task<> MachinePauser::thaw(runtime::Runtime& runtime, SandboxId id) {
 
 // As a start does, so that saves at the same time cannot take the node past its memory together.
 Task<Admission::Ticket> MachinePauser::reserve_to_save(int64_t mib) {
-  constexpr Duration kWaitLimit = 60s;  // The sandbox is frozen meanwhile.
+  constexpr Duration kAdmissionTimeout = 60s;  // The sandbox is frozen meanwhile.
   std::optional<Admission::Ticket> ticket;
   // While the node is short, it is waiting for a save like this one to free memory.
   if (mib < memory_.total_mib() && memory_.free_mib() > 0) {
-    const Admission::Request need{.start_mib = mib};
-    co_await finishes_within(kWaitLimit, store_result(admission_.enter(need), ticket));
+    const Admission::Request needed{.start_mib = mib};
+    co_await finishes_within(kAdmissionTimeout, store_result(admission_.enter(needed), ticket));
   }
   if (ticket) co_return std::move(*ticket);
   throw Error(

@@ -77,9 +77,9 @@ Task<> MachineTable::stop(SandboxId id) {
     if (!fs::exists(dir.disk())) return;
     runtime::open_released_disk(dir.disk());
     for (const fs::path& file : std::vector<fs::path>{fs::directory_iterator{dir.folder}, {}}) {
-      if (std::ranges::count(dir.lasting_files(), file) == 0) fs::remove(file);
+      if (std::ranges::count(dir.persistent_files(), file) == 0) fs::remove(file);
     }
-    dir.sync_lasting_files();
+    dir.sync_persistent_files();
   });
 }
 

@@ -15,10 +15,10 @@ struct SandboxDir {
   fs::path disk() const { return folder / "disk.ext4"; }
   fs::path image() const { return folder / "image"; }
   fs::path origin() const { return folder / "origin.json"; }
-  std::vector<fs::path> lasting_files() const { return {disk(), image(), origin()}; }
+  std::vector<fs::path> persistent_files() const { return {disk(), image(), origin()}; }
   // Makes them outlast a power cut too. Blocks.
-  void sync_lasting_files() const {
-    for (const fs::path& file : lasting_files()) {
+  void sync_persistent_files() const {
+    for (const fs::path& file : persistent_files()) {
       if (fs::exists(file)) sync_path(file);
     }
     sync_path(folder);
@@ -35,18 +35,18 @@ struct SandboxDir {
 
   fs::path console() const { return folder / "console"; }
   fs::path record() const { return folder / "machine.json"; }  // Exists once the guest is up.
-  fs::path trial_mark() const { return folder / "trial"; }    // It is no one's, and needs no lease.
+  fs::path probe_mark() const { return folder / "trial"; }    // It is no one's, and needs no lease.
   fs::path pooled_mark() const { return folder / "pooled"; }  // Holds its fingerprint.
   // Why its guest, as it was when it was frozen, could not be restored from a snapshot.
   fs::path snapshot_obstacle() const { return folder / "obstacle"; }
   fs::path kit(std::string_view name) const { return folder / cat("kit.", name); }
 
   // A system image lasts as long as its installation. Any other may be collected at any time.
-  bool needs_own(const Image& wanted) const {
+  bool needs_image_copy(const Image& wanted) const {
     return !fs::exists(image()) &&
            (!fs::exists(wanted.file) || fs::path{wanted.file}.extension() != ".erofs");
   }
-  fs::path file_of(const Image& wanted) const {
+  fs::path image_file_for(const Image& wanted) const {
     return fs::exists(image()) ? image() : fs::path{wanted.file};
   }
 };

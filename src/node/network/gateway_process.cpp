@@ -8,7 +8,7 @@
 namespace space::node {
 namespace {
 
-constexpr Duration kAnswerLimit = 30s;
+constexpr Duration kAnswerTimeout = 30s;
 
 std::pair<Fd, Fd> socket_pair(int type) {
   std::array<int, 2> ends{};
@@ -19,15 +19,15 @@ std::pair<Fd, Fd> socket_pair(int type) {
 }  // namespace
 
 Task<gateway::Report> GatewayProcess::ask(gateway::Request request,
-                                          std::optional<runtime::EgressListeners> way) {
+                                          std::optional<runtime::EgressListeners> listeners) {
   const Semaphore::Permit turn = co_await turn_.acquire();
   gateway::Report report;
-  if (running_ || way) co_await finally(yield(), exchange(request, way, report));
+  if (running_ || listeners) co_await finally(yield(), exchange(request, listeners, report));
   co_return report;
 }
 
 Task<> GatewayProcess::exchange(const gateway::Request& request,
-                                const std::optional<runtime::EgressListeners>& way,
+                                const std::optional<runtime::EgressListeners>& listeners,
                                 gateway::Report& report) {
   const bool is_new = !running_;
   if (is_new) {
@@ -50,8 +50,8 @@ Task<> GatewayProcess::exchange(const gateway::Request& request,
   try {
     gateway::Request configure{.verb = gateway::Verb::configure, .settings = settings_};
     if (is_new) co_await round_trip(*gateway, std::move(configure));
-    if (way) {
-      for (const Fd* socket : {&way->tcp, &way->dns})
+    if (listeners) {
+      for (const Fd* socket : {&listeners->tcp, &listeners->dns})
         send_descriptor(gateway->sockets.get(), "s", socket->get());
     }
     report = co_await round_trip(*gateway, request);
@@ -66,8 +66,8 @@ Task<> GatewayProcess::exchange(const gateway::Request& request,
 Task<gateway::Report> GatewayProcess::round_trip(Running& gateway, gateway::Request request) {
   const std::string text = to_text(to_json(request));
 
-  gateway.channel.stream().limit_reads(kAnswerLimit);
-  gateway.channel.stream().limit_writes(kAnswerLimit);
+  gateway.channel.stream().limit_reads(kAnswerTimeout);
+  gateway.channel.stream().limit_writes(kAnswerTimeout);
   co_await gateway.channel.send_data(text);
   const auto answer = co_await gateway.channel.expect<protocol::Data>();
   co_return from_json<gateway::Report>(parse_json(answer.bytes, "the gateway's answer"));

@@ -15,7 +15,7 @@ class GatewayProcess {
 
   // Cancelling the caller does not cut a request in two.
   Task<gateway::Report> ask(gateway::Request request,
-                            std::optional<runtime::EgressListeners> way = {});
+                            std::optional<runtime::EgressListeners> listeners = {});
   Task<> until_lost();
   Task<> stop();
 
@@ -27,7 +27,8 @@ class GatewayProcess {
   };
 
   Task<> exchange(const gateway::Request& request,
-                  const std::optional<runtime::EgressListeners>& way, gateway::Report& report);
+                  const std::optional<runtime::EgressListeners>& listeners,
+                  gateway::Report& report);
   static Task<gateway::Report> round_trip(Running& gateway, gateway::Request request);
 
   gateway::Settings settings_;

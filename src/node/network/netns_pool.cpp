@@ -9,7 +9,7 @@ using runtime::SandboxNetns;
 
 namespace {
 
-SandboxNetns make_link(runtime::NetDevice kind) {
+SandboxNetns make_netns(runtime::NetDevice kind) {
   SandboxNetns link = SandboxNetns::create(kind);
   try {
     runtime::refuse_pings(link);
@@ -25,22 +25,22 @@ Task<SandboxNetns> NetnsPool::take(runtime::NetDevice kind) {
   if (std::exchange(kind_, kind) != kind) spares_.clear();
   last_taken_ = now();
   taken_.notify_all();
-  if (spares_.empty()) co_return co_await offload([kind] { return make_link(kind); });
+  if (spares_.empty()) co_return co_await offload([kind] { return make_netns(kind); });
   SandboxNetns link = std::move(spares_.back());
   spares_.pop_back();
   co_return link;
 }
 
 Task<> NetnsPool::run() {
-  constexpr size_t kStock = 4;
+  constexpr size_t kPoolSize = 4;
   constexpr Duration kQuiet = 500ms;
   for (;;) {
-    co_await taken_.until([this] { return last_taken_ != Time{} && spares_.size() < kStock; });
+    co_await taken_.until([this] { return last_taken_ != Time{} && spares_.size() < kPoolSize; });
     co_await sleep_for(std::min(last_taken_ + kQuiet - now(), kQuiet));
     if (now() - last_taken_ < kQuiet) continue;
     const runtime::NetDevice kind = kind_;
     try {
-      SandboxNetns link = co_await offload([kind] { return make_link(kind); });
+      SandboxNetns link = co_await offload([kind] { return make_netns(kind); });
       if (kind == kind_) spares_.push_back(std::move(link));
     } catch (const Error&) {
       last_taken_ = {};  // The next launch will meet the same trouble, and report it.

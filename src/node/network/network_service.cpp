@@ -35,64 +35,64 @@ Task<> NetworkService::stop() {
 }
 
 Task<> NetworkService::connect(SandboxId id) {
-  told_[id].digest.clear();
-  co_await tell(std::move(id), Update::attach);
+  sent_[id].digest.clear();
+  co_await send_rules(std::move(id), Update::attach);
 }
 
-Task<> NetworkService::tell(SandboxId id, Update update) {
+Task<> NetworkService::send_rules(SandboxId id, Update update) {
   const bool attaches = update == Update::attach;
-  const Hold held = telling_.hold(id);
+  const Hold held = send_locks_.hold(id);
   const Semaphore::Permit turn = co_await held->acquire();
-  if (!told_.contains(id)) co_return;
-  AskRules question{id, attaches ? "" : told_[id].digest};
-  if (guests_.contains(id)) question.of_build = guests_.at(id);
+  if (!sent_.contains(id)) co_return;
+  AskRules question{id, attaches ? "" : sent_[id].digest};
+  if (build_guests_.contains(id)) question.of_build = build_guests_.at(id);
   const std::optional<Rules> rules = co_await control_plane_.ask(question);
   if (!rules) {
-    if (told_.erase(id) > 0 && !attaches) co_await let_go(Verb::detach, id);
+    if (sent_.erase(id) > 0 && !attaches) co_await release(Verb::detach, id);
     co_return;
   }
   // With no policy, the gateway only refuses and logs, and the sandbox can do without that.
   Task<> applied = apply(id, *rules, update);
-  Task<> judged =
+  Task<> checked =
       rules->is_open || !attaches ? std::move(applied) : logging_failure(id, std::move(applied));
-  co_await std::move(judged);
+  co_await std::move(checked);
 }
 
 Task<> NetworkService::apply(SandboxId id, Rules rules, Update update) {
   const bool attaches = update == Update::attach;
-  if (!told_.contains(id)) co_return;
+  if (!sent_.contains(id)) co_return;
   const std::shared_ptr<Machine> machine = table_.machine(id);
-  const bool steers = rules.is_open && !told_[id].is_steered;
-  std::optional<runtime::EgressListeners> way;
+  const bool steers = rules.is_open && !sent_[id].is_steered;
+  std::optional<runtime::EgressListeners> listeners;
   if (steers || attaches) {
     co_await offload([&] {
       if (steers) runtime::steer(machine->link());
-      if (attaches) way = runtime::open_egress_listeners(machine->link());
+      if (attaches) listeners = runtime::open_egress_listeners(machine->link());
     });
   }
   bool is_attached = true;
-  if (rules.charter && told_.contains(id)) {
+  if (rules.charter && sent_.contains(id)) {
     gateway::Request request{
         .verb = attaches ? Verb::attach : Verb::amend, .sandbox = id, .charter = rules.charter};
     is_attached =
-        (co_await gateway_.ask(std::move(request), std::move(way))).is_attached || attaches;
+        (co_await gateway_.ask(std::move(request), std::move(listeners))).is_attached || attaches;
   }
-  if (told_.contains(id))
-    told_[id] = {is_attached ? rules.digest : "", told_[id].is_steered || steers,
+  if (sent_.contains(id))
+    sent_[id] = {is_attached ? rules.digest : "", sent_[id].is_steered || steers,
                  rules.follows_files};
   if (rules.problem) throw rules.problem->error();
 }
 
 Task<> NetworkService::disconnect(SandboxId id) {
-  if (told_.erase(id) > 0) co_await let_go(Verb::detach, id);
+  if (sent_.erase(id) > 0) co_await release(Verb::detach, id);
 }
 
 Task<> NetworkService::forget(SandboxId id) {
-  guests_.erase(id);
-  co_await let_go(Verb::forget, std::move(id));
+  build_guests_.erase(id);
+  co_await release(Verb::forget, std::move(id));
 }
 
-Task<> NetworkService::let_go(Verb verb, SandboxId id) {
+Task<> NetworkService::release(Verb verb, SandboxId id) {
   gateway::Request request{verb, id};
   try {
     co_await gateway_.ask(std::move(request));
@@ -103,13 +103,13 @@ Task<> NetworkService::let_go(Verb verb, SandboxId id) {
 
 Task<> NetworkService::refresh(SandboxId id) {
   if (!table_.is_running(id)) co_return;
-  const Update update = told_[id].digest.empty() ? Update::attach : Update::amend;
-  co_await tell(id, update);
+  const Update update = sent_[id].digest.empty() ? Update::attach : Update::amend;
+  co_await send_rules(id, update);
 }
 
 Task<> NetworkService::refresh_all() {
-  for (const auto& [id, told] : std::map{told_})
-    co_await logging_failure(id, tell(id, Update::amend));
+  for (const auto& [id, sent] : std::map{sent_})
+    co_await logging_failure(id, send_rules(id, Update::amend));
 }
 
 Task<> NetworkService::connect_all() {
@@ -120,34 +120,36 @@ Task<> NetworkService::connect_all() {
 }
 
 Task<> NetworkService::disconnect_all() {
-  for (const auto& [id, told] : std::exchange(told_, {})) co_await let_go(Verb::detach, id);
+  for (const auto& [id, sent] : std::exchange(sent_, {})) co_await release(Verb::detach, id);
 }
 
-Task<> NetworkService::run() { return race(keep_gateway(), keep_fresh()); }
+Task<> NetworkService::run() {
+  return race(reconnect_after_gateway_loss(), refresh_periodically());
+}
 
-Task<> NetworkService::keep_gateway() {
+Task<> NetworkService::reconnect_after_gateway_loss() {
   for (;;) {
     co_await gateway_.until_lost();
     co_await sleep_for(250ms);  // One that a guest can crash must not take the whole CPU.
-    for (const auto& [id, told] : std::map{told_}) {
-      if (told_.contains(id)) co_await logging_failure(id, connect(id));
+    for (const auto& [id, sent] : std::map{sent_}) {
+      if (sent_.contains(id)) co_await logging_failure(id, connect(id));
     }
   }
 }
 
-Task<> NetworkService::keep_fresh() {
+Task<> NetworkService::refresh_periodically() {
   constexpr uint64_t kRoundsInAMinute = 12;
   std::set<SandboxId> unattached;
   for (uint64_t rounds = 1;; ++rounds) {
     co_await sleep_for(5s);
     // One that has had no charter for two rounds running is not just on its way.
     const std::set<SandboxId> suspects = std::exchange(unattached, {});
-    for (const auto& [id, told] : std::map{told_}) {
-      if (!told_.contains(id)) continue;
-      if (!told.digest.empty()) {
+    for (const auto& [id, sent] : std::map{sent_}) {
+      if (!sent_.contains(id)) continue;
+      if (!sent.digest.empty()) {
         // In case word of a change has not come.
-        if (told.follows_files || (told.is_steered && rounds % kRoundsInAMinute == 0))
-          co_await logging_failure(id, tell(id, Update::amend));
+        if (sent.follows_files || (sent.is_steered && rounds % kRoundsInAMinute == 0))
+          co_await logging_failure(id, send_rules(id, Update::amend));
       } else if (suspects.contains(id)) {
         co_await logging_failure(id, connect(id));
       } else {

@@ -30,7 +30,9 @@ class NetworkService {
   Task<gateway::Report> report(SandboxId id, bool with_log);
   Task<gateway::Report> tally() { return gateway_.ask({.verb = gateway::Verb::tally}); }
   // Gives a build's guest, which has no record, that network until `forget`.
-  void welcome(const SandboxId& id, BuildNetwork network) { guests_[id] = std::move(network); }
+  void register_build_guest(const SandboxId& id, BuildNetwork network) {
+    build_guests_[id] = std::move(network);
+  }
   Task<> forget(SandboxId id);
 
  private:
@@ -47,19 +49,19 @@ class NetworkService {
 
   Task<> connect(SandboxId id);
   Task<> disconnect(SandboxId id);
-  Task<> tell(SandboxId id, Update update);
+  Task<> send_rules(SandboxId id, Update update);
   Task<> apply(SandboxId id, Rules rules, Update update);
-  Task<> let_go(gateway::Verb verb, SandboxId id);
-  Task<> keep_gateway();
-  Task<> keep_fresh();
+  Task<> release(gateway::Verb verb, SandboxId id);
+  Task<> reconnect_after_gateway_loss();
+  Task<> refresh_periodically();
 
   MachineTable& table_;
   rpc::Peer& control_plane_;
   GatewayProcess gateway_;
-  std::map<SandboxId, BuildNetwork> guests_;
-  std::map<SandboxId, SentRules> told_;
+  std::map<SandboxId, BuildNetwork> build_guests_;
+  std::map<SandboxId, SentRules> sent_;
   // Held from asking for a machine's rules to the gateway's answer, so the newest are told last.
-  InUse<SandboxId> telling_;
+  InUse<SandboxId> send_locks_;
 };
 
 }  // namespace space::node

@@ -108,7 +108,7 @@ void Archive::get_file(const std::string& folder, const std::string& name, const
   const std::string unencrypted = stem(folder, name);
   const fs::path draft = cat(file, ".part");
   fs::remove(draft);
-  const Defer tidy{[&] { ::unlink(draft.c_str()); }};
+  const Defer cleanup{[&] { ::unlink(draft.c_str()); }};
   if (!encrypts() || has_file(folder, name) || !store_->get(unencrypted + ".0")) {
     codec_.receive_file(unencrypted + codec_.key_id(), draft);
   } else if (sha256) {

@@ -126,7 +126,7 @@ void SnapshotFolder::verify_pins(Pins& pins) const {
 void SnapshotFolder::unpack_disk(const SandboxDir& dir) const {
   make_folder(dir.folder, 0700);
   clone_file(path_ / kDisk, dir.disk());
-  if (dir.needs_own(manifest_.origin.image) && fs::exists(path_ / kImage))
+  if (dir.needs_image_copy(manifest_.origin.image) && fs::exists(path_ / kImage))
     link_or_copy(path_ / kImage, dir.image());
   save_json_file(dir.origin(), manifest_.origin, {.durable = false});
 }
@@ -193,7 +193,7 @@ void Draft::add_pins(Use use, Pins& pins) {
   const Image& image = origin().image;
   if (use == Use::shared && !fs::exists(dir_.image())) return;
   const std::string pin = image.digest.substr(image.digest.find(':') + 1);
-  pins.keep_as(pin, dir_.file_of(image));
+  pins.keep_as(pin, dir_.image_file_for(image));
   pins.link(pin, folder_ / SnapshotFolder::kImage);
   add(SnapshotFolder::kImage, pin, "");
 }

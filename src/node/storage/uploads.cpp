@@ -19,8 +19,8 @@ int64_t day_number() { return now().time_since_epoch() / 24h; }
 
 }  // namespace
 
-Uploads::Uploads(fs::path folder, int64_t most_mib, Archive* shared)
-    : folder_(std::move(folder)), most_mib_(most_mib), shared_(shared) {
+Uploads::Uploads(fs::path folder, int64_t max_mib, Archive* shared)
+    : folder_(std::move(folder)), max_mib_(max_mib), shared_(shared) {
   make_folder(folder_, 0700);
 }
 
@@ -56,18 +56,18 @@ Task<> Uploads::put(OrgId org, std::string name, bool is_digest, Source source) 
   const fs::path draft = cat(file, '.', new_uuid());
   const Fd target = open_file(draft, O_WRONLY | O_CREAT | O_EXCL);
   int64_t size = 0;
-  const Defer tidy{[&] {
+  const Defer cleanup{[&] {
     if (::unlink(draft.c_str()) == 0) *held -= size;
   }};
   Sha256 hash;
   for (std::string_view piece; !(piece = co_await source()).empty();) {
     size += std::ssize(piece);
     *held += std::ssize(piece);
-    if (size > most_mib_ * kMiB)
-      throw Error(Code::too_large, "the upload passes the limit of ", most_mib_,
+    if (size > max_mib_ * kMiB)
+      throw Error(Code::too_large, "the upload passes the limit of ", max_mib_,
                   " MiB (--image-max-mib)");
-    if (*held > kMaxHeld * most_mib_ * kMiB)
-      throw Error(Code::rate_limited, "the organisation would have over ", kMaxHeld * most_mib_,
+    if (*held > kMaxHeld * max_mib_ * kMiB)
+      throw Error(Code::rate_limited, "the organisation would have over ", kMaxHeld * max_mib_,
                   " MiB of uploads, each of which is kept for a day");
     co_await offload([&] {
       hash.add(piece);
@@ -111,8 +111,8 @@ Task<> Uploads::fetch(OrgId org, std::string name) const {
 }
 
 Task<> Uploads::run() const {
-  PeriodicTask chore;
-  co_await chore.run("collecting uploads", [this] { return offload([this] { collect(); }); });
+  PeriodicTask collector;
+  co_await collector.run("collecting uploads", [this] { return offload([this] { collect(); }); });
 }
 
 std::optional<fs::path> Uploads::find(const OrgId& org, const std::string& name) const {

@@ -19,7 +19,7 @@ class Uploads {
   using Source = std::function<Task<std::string_view>()>;
 
   // In a cluster they pass through `shared`, since one server takes them and another builds.
-  Uploads(fs::path folder, int64_t most_mib, Archive* shared);
+  Uploads(fs::path folder, int64_t max_mib, Archive* shared);
 
   // `name` is 64 hex digits. With `is_digest`, the bytes must have it as their SHA-256.
   Task<> put(OrgId org, std::string name, bool is_digest, Source source);
@@ -39,7 +39,7 @@ class Uploads {
   Task<std::shared_ptr<int64_t>> join_count(OrgId org);
 
   fs::path folder_;
-  int64_t most_mib_;
+  int64_t max_mib_;
   Archive* shared_;
   std::map<OrgId, std::weak_ptr<int64_t>> counts_;
   mutable Semaphore fetching_{1};

@@ -62,7 +62,7 @@ Task<bool> VolumeFiles::store(Volume volume, std::function<Task<bool>()> is_unch
   const fs::path file = file_of(volume.id);
   const fs::path copy = cat(file, ".copy");
   if (!fs::exists(file)) co_return false;
-  const Defer tidy{[&] { ::unlink(copy.c_str()); }};
+  const Defer cleanup{[&] { ::unlink(copy.c_str()); }};
   co_await offload([&] {
     fs::remove(copy);
     const Fd released = runtime::open_released_disk(file);
