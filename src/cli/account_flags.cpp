@@ -1,5 +1,5 @@
 #include "cli/accounts.hpp"
-#include "cli/client_flags.hpp"
+#include "cli/commands/client_flags.hpp"
 
 namespace space::cli {
 namespace {

@@ -1,9 +1,9 @@
 #include "cli/accounts.hpp"
 
-#include "cli/console.hpp"
-#include "cli/input.hpp"
-#include "cli/names.hpp"
-#include "cli/table.hpp"
+#include "cli/framework/console.hpp"
+#include "cli/framework/input.hpp"
+#include "cli/client/lookup.hpp"
+#include "cli/framework/table.hpp"
 
 namespace space::cli {
 namespace {

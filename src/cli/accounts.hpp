@@ -1,7 +1,7 @@
 // The commands for logins, organisations, users and keys.
 #pragma once
 
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
 
 namespace space::cli {
 

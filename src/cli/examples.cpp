@@ -1,5 +1,5 @@
 // The examples in --help. A command shows those that use it, or else those of its group.
-#include "cli/flags.hpp"
+#include "cli/framework/flags.hpp"
 
 namespace space::cli {
 namespace {

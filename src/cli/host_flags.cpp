@@ -1,7 +1,7 @@
 // The commands that manage this host.
 #include "cli/bench/bench.hpp"
-#include "cli/server_flags.hpp"
-#include "cli/telemetry_setup.hpp"
+#include "cli/commands/server_flags.hpp"
+#include "server/telemetry_setup.hpp"
 #include "gateway/gateway.hpp"
 #include "node/lease/watchdog.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "cli/api_client.hpp"
+#include "cli/client/api_client.hpp"
 
 namespace space::cli {
 

@@ -1,4 +1,4 @@
-#include "cli/commands.hpp"
+#include "cli/commands/commands.hpp"
 
 // The guest programs, built first and included here as they are.
 asm(".pushsection .rodata\n"

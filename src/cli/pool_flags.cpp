@@ -1,8 +1,8 @@
 #include <memory>
 
-#include "cli/client_flags.hpp"
-#include "cli/names.hpp"
-#include "cli/pools.hpp"
+#include "cli/commands/client_flags.hpp"
+#include "cli/client/lookup.hpp"
+#include "cli/commands/warm_pool.hpp"
 
 namespace space::cli {
 

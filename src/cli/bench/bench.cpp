@@ -13,9 +13,9 @@
 #include "base/signals.hpp"
 #include "base/subprocess.hpp"
 #include "cli/bench/trials.hpp"
-#include "cli/console.hpp"
-#include "cli/data_dir.hpp"
-#include "cli/table.hpp"
+#include "cli/framework/console.hpp"
+#include "server/data_dir.hpp"
+#include "cli/framework/table.hpp"
 #include "node/machines/node_core.hpp"
 
 namespace space::cli {

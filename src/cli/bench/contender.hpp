@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "cli/options.hpp"
+#include "server/options.hpp"
 
 namespace space::cli {
 

@@ -5,7 +5,7 @@
 
 #include "base/subprocess.hpp"
 #include "cli/bench/contender.hpp"
-#include "cli/remote_process.hpp"
+#include "cli/client/remote_process.hpp"
 
 namespace space::cli {
 

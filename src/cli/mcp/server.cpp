@@ -3,8 +3,8 @@
 #include <set>
 
 #include "base/defer.hpp"
-#include "cli/console.hpp"
-#include "cli/input.hpp"
+#include "cli/framework/console.hpp"
+#include "cli/framework/input.hpp"
 #include "cli/mcp/tools.hpp"
 
 namespace space::cli::mcp {

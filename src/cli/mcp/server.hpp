@@ -1,7 +1,7 @@
 // `space mcp`: the Model Context Protocol, as lines of JSON-RPC on the standard streams.
 #pragma once
 
-#include "cli/options.hpp"
+#include "server/options.hpp"
 
 namespace space::cli::mcp {
 

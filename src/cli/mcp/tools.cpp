@@ -1,9 +1,9 @@
 #include "cli/mcp/tools.hpp"
 
 #include "base/crypto.hpp"
-#include "cli/names.hpp"
-#include "cli/remote_process.hpp"
-#include "cli/table.hpp"
+#include "cli/client/lookup.hpp"
+#include "cli/client/remote_process.hpp"
+#include "cli/framework/table.hpp"
 
 namespace space::cli::mcp {
 namespace {

@@ -1,7 +1,7 @@
 #include "cli/mcp/workspace.hpp"
 
 #include "base/log.hpp"
-#include "cli/names.hpp"
+#include "cli/client/lookup.hpp"
 
 namespace space::cli::mcp {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/api_client.hpp"
+#include "cli/client/api_client.hpp"
 
 namespace space::cli::mcp {
 

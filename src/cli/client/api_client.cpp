@@ -1,0 +1,223 @@
+#include "cli/client/api_client.hpp"
+
+#include "server/data_dir.hpp"
+#include "cli/client/network_policy.hpp"
+#include "cli/images.hpp"
+
+namespace space::cli {
+namespace {
+
+constexpr Duration kRetryLimit = 60s;
+constexpr Duration kRetryPause = 250ms;
+constexpr Duration kSilenceLimit = 120s;
+constexpr size_t kMaxReplyBytes = 64 * kMiB;
+
+Error error_from(int status, std::string_view body) {
+  Code code = Code::failed_precondition;
+  if (status == 403) code = Code::forbidden;
+  if (status == 404) code = Code::not_found;
+  if (status == 503) code = Code::unavailable;
+  try {
+    const json::value reply = parse_json(body, "the reply");
+    const bool is_login = !reply.as_object().contains("message");
+    const char* advice = status == 401 && !is_login
+                             ? ": check SPACE_API_TOKEN, or use `space login`; a server replaces "
+                               "its own key when it restarts"
+                             : "";
+    return Error(code, text_at(reply, is_login ? "error" : "message"), advice);
+  } catch (const std::exception&) {
+    return Error(code, "the server answered ", status, ' ', quote(body));
+  }
+}
+
+}  // namespace
+
+std::string text_at(const json::value& object, std::string_view key) {
+  return std::string{object.at(key).as_string()};
+}
+
+std::string sandbox_path(std::string_view id) {
+  return cat("/sandboxes/", SandboxId::parse(trim(id)));
+}
+
+json::object variables_from(const std::vector<std::string>& assignments, std::string_view flag) {
+  json::object variables;
+  for (const std::string& entry : assignments) {
+    const size_t equals = entry.find('=');
+    if (equals == std::string::npos)
+      throw Error(Code::invalid_argument, flag,
+                  " (or its variable or setting) takes NAME=VALUE, not ", quote(entry));
+    variables[entry.substr(0, equals)] = entry.substr(equals + 1);
+  }
+  return variables;
+}
+
+Task<json::object> sandbox_body(ApiClient& api, SandboxOptions options) {
+  const json::value policy = co_await network_policy(api, options);
+  const json::array mounts = co_await volume_mounts(api, options.volumes);
+  if (!options.image.empty())
+    options.template_ref = co_await template_for_image(api, options.image);
+  json::object body{
+      {"network_policy", policy},
+      {"volume_mounts", mounts},
+      {options.from_checkpoint.empty() ? "template" : "snapshot_id",
+       options.from_checkpoint.empty() ? options.template_ref : options.from_checkpoint},
+      {"metadata", variables_from(options.metadata, "--metadata")},
+      {"env", variables_from(options.env)},
+      {"resources", to_json(Resources{options.vcpu, options.memory_mib, options.disk_mib})}};
+  for (const auto& [field, value] : {std::pair{"name", &options.name},
+                                     {"idle_timeout", &options.idle_timeout},
+                                     {"idle_action", &options.idle_action},
+                                     {"max_lifetime", &options.max_lifetime},
+                                     {"suspended_retention", &options.suspended_retention}}) {
+    if (!value->empty()) body[field] = *value;
+  }
+  co_return body;
+}
+
+Task<> delete_sandbox(ApiClient& api, std::string id) {
+  co_await api.operate("DELETE", sandbox_path(id));
+}
+
+ApiClient::ApiClient(const ClientOptions& options)
+    : url_(options.api_url), data_plane_url_(options.data_plane_url), token_(trim(options.token)) {
+  if (!url_.empty() && !token_.empty()) return;
+  const Contact contact = Contact::load(options.data_dir);
+  if (url_.empty()) url_ = contact.api_url;
+  if (data_plane_url_.empty() && url_ == contact.api_url) data_plane_url_ = contact.data_plane_url;
+  if (!token_.empty()) return;
+  // This host's own key must not travel to some other server.
+  if (url_ != contact.api_url)
+    throw Error(Code::invalid_argument, "set SPACE_API_TOKEN to a key for ", url_,
+                ", or use `space login`");
+  token_ = contact.token;
+}
+
+Task<std::string> ApiClient::data_plane_url() {
+  if (data_plane_url_.empty()) {
+    Request request{.method = "GET", .path = "/config", .root = kAuth};
+    data_plane_url_ = text_at(co_await call(std::move(request)), "data_plane_url");
+  }
+  co_return data_plane_url_;
+}
+
+Task<std::unique_ptr<http::Client>> ApiClient::connect(const std::string& url) const {
+  std::unique_ptr<http::Client> client;
+  try {
+    client = co_await http::Client::connect_to(url);
+  } catch (const Error& error) {
+    if (error.code() != Code::unavailable) throw;
+    throw Error(Code::unavailable, "no server answers at ", url, " (", error.what(),
+                "): start one with `sudo space up`");
+  }
+  client->stream().limit_reads(kSilenceLimit);
+  client->stream().limit_writes(kSilenceLimit);
+  co_return client;
+}
+
+Task<> ApiClient::upload(std::string path, std::function<Task<std::string_view>()> source) {
+  const auto client = co_await connect(url_);
+  http::Request head{"PUT",
+                     "/v1" + path,
+                     {{"authorization", "Bearer " + token_}, {"transfer-encoding", "chunked"}}};
+  co_await client->send_head(std::move(head));
+  // An early answer is a refusal, and there is no point in sending the rest.
+  for (bool more = true; more && !client->stream().has_input();) {
+    const std::string_view piece = co_await source();
+    more = !piece.empty();
+    co_await http::write_chunk(client->stream(), piece);
+  }
+  const http::Response answer = co_await client->reader().read_response();
+  if (answer.status >= 300)
+    throw error_from(answer.status, co_await client->reader().read_body(kMaxReplyBytes));
+}
+
+Task<std::unique_ptr<ApiClient::Socket>> ApiClient::attach(const json::value& session,
+                                                           std::string last_event_id) {
+  const std::string url = co_await data_plane_url();
+  http::Headers headers{{"authorization", "Bearer " + text_at(session.at("attach"), "token")},
+                        {"prefer", "patient, half-close"}};
+  if (!last_event_id.empty()) headers.add("last-event-id", std::move(last_event_id));
+  auto socket = std::make_unique<Socket>();
+  socket->connection = co_await connect(url);
+  const std::string target =
+      cat("/v1/sessions/", SessionId::parse(text_at(session, "id")), "/attach");
+  socket->web = co_await with_deadline(
+      kSilenceLimit, "attaching",
+      http::WebSocket::open(*socket->connection, target, std::move(headers)));
+  co_return socket;
+}
+
+Task<std::unique_ptr<http::Client>> ApiClient::open_once(const Request& request) {
+  http::Request wire{request.method, request.root + request.path, request.headers};
+  if (!token_.empty()) wire.headers.add("authorization", "Bearer " + token_);
+  wire.headers.add("idempotency-key", request.key);
+  wire.headers.add("prefer", "patient");  // Our output may go to a pager.
+  if (!request.body.is_null()) {
+    wire.headers.add("content-type", "application/json");
+    wire.body = to_text(request.body);
+  }
+  auto client = co_await connect(url_);
+  const http::Response head = co_await client->begin(std::move(wire));
+  has_answered_ = true;
+  if (head.status >= 300)
+    throw error_from(head.status, co_await client->reader().read_body(kMaxReplyBytes));
+  co_return client;
+}
+
+Task<std::unique_ptr<http::Client>> ApiClient::open(Request request) {
+  for (const Time give_up = now() + kRetryLimit;;) {
+    try {
+      co_return co_await open_once(request);
+    } catch (const Error& error) {
+      if (error.code() != Code::unavailable || now() > give_up || !has_answered_) throw;
+    }
+    co_await sleep_for(kRetryPause);
+  }
+}
+
+Task<json::value> ApiClient::call(Request request) {
+  const auto client = co_await open(std::move(request));
+  const std::string body = co_await client->reader().read_body(kMaxReplyBytes);
+  co_return body.empty() ? json::value() : parse_json(body, "the server's reply");
+}
+
+Task<json::value> ApiClient::admin(std::string method, std::string path, json::value body) {
+  return call({.method = std::move(method),
+               .path = std::move(path),
+               .body = std::move(body),
+               .root = kAdmin});
+}
+
+Task<json::array> ApiClient::list(std::string path, std::string query) {
+  json::array items;
+  for (std::string cursor;;) {
+    Request request{"GET", cat(path, "?limit=1000", query, cursor)};
+    const json::value page = co_await call(std::move(request));
+    for (const json::value& item : page.at("data").as_array()) items.push_back(item);
+    if (page.at("next_cursor").is_null()) co_return items;
+    cursor = "&cursor=" + text_at(page, "next_cursor");
+  }
+}
+
+Task<json::value> ApiClient::operate(std::string method, std::string path, json::value body) {
+  Request request{std::move(method), std::move(path), std::move(body)};
+  json::value accepted = co_await call(std::move(request));
+  co_return co_await result_of(std::move(accepted));
+}
+
+Task<> ApiClient::complete(json::value accepted) { co_await result_of(std::move(accepted)); }
+
+Task<json::value> ApiClient::result_of(json::value accepted) {
+  // The server ends every operation, so this needs no limit of its own.
+  for (;;) {
+    Request request{
+        "GET", "/operations/" + text_at(accepted, "operation_id"), {}, {{"prefer", "wait=60"}}};
+    const json::value operation = co_await call(std::move(request));
+    if (operation.at("completed_at").is_null()) continue;
+    if (text_at(operation, "state") == "succeeded") co_return operation.at("result");
+    throw Error(Code::failed_precondition, text_at(operation.at("terminal_error"), "message"));
+  }
+}
+
+}  // namespace space::cli

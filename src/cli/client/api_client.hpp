@@ -1,0 +1,74 @@
+#pragma once
+
+#include "base/signals.hpp"
+#include "server/options.hpp"
+#include "http/websocket.hpp"
+
+namespace space::cli {
+
+// The native API, as the commands use it. A request that may be repeated safely is, for a while, so
+// a command rides out a server that is warming up or restarting.
+class ApiClient {
+ public:
+  static constexpr const char* kAdmin = "/admin/api/v1";
+  static constexpr const char* kAuth = "/auth/v1";
+
+  struct Request {
+    std::string method;
+    std::string path;  // Under `root`.
+    json::value body;  // Null for none.
+    http::Headers headers;
+    std::string key = new_uuid();
+    const char* root = "/v1";
+  };
+
+  struct Socket {
+    std::unique_ptr<http::Client> connection;
+    std::unique_ptr<http::WebSocket> web;
+  };
+
+  explicit ApiClient(const ClientOptions& options);
+  // With no credential, in order to log in.
+  explicit ApiClient(std::string url) : url_(std::move(url)) {}
+
+  Task<std::string> data_plane_url();
+
+  // Throws the server's error, if it answers with one. An answer with no body is null.
+  Task<json::value> call(Request request);
+  Task<json::value> admin(std::string method, std::string path, json::value body = {});
+  // As `call`, but leaves the body to be read.
+  Task<std::unique_ptr<http::Client>> open(Request request);
+  // Sends a body of any size. It is not repeated, since its source cannot be.
+  Task<> upload(std::string path, std::function<Task<std::string_view>()> source);
+  // A WebSocket to the session in a create's answer.
+  Task<std::unique_ptr<Socket>> attach(const json::value& session, std::string last_event_id = {});
+  // Waits for the operation of a 202 to succeed.
+  Task<> complete(json::value accepted);
+  // Both in one. Returns the operation's result.
+  Task<json::value> operate(std::string method, std::string path, json::value body = {});
+  // Every page of a collection. `query` is empty, or begins with "&".
+  Task<json::array> list(std::string path, std::string query = {});
+
+ private:
+  Task<json::value> result_of(json::value accepted);
+  Task<std::unique_ptr<http::Client>> open_once(const Request& request);
+
+  Task<std::unique_ptr<http::Client>> connect(const std::string& url) const;
+
+  std::string url_;
+  std::string data_plane_url_;
+  std::string token_;
+  bool has_answered_ = false;
+};
+
+std::string text_at(const json::value& object, std::string_view key);
+// "/sandboxes/<id>"
+std::string sandbox_path(std::string_view id);
+// From flags of the form NAME=VALUE.
+json::object variables_from(const std::vector<std::string>& assignments,
+                            std::string_view flag = "--env");
+// Of a create. Imports its image first, if it has one that is new.
+Task<json::object> sandbox_body(ApiClient& api, SandboxOptions options);
+Task<> delete_sandbox(ApiClient& api, std::string id);
+
+}  // namespace space::cli

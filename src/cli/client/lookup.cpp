@@ -1,0 +1,83 @@
+#include "cli/client/lookup.hpp"
+
+#include <numeric>
+
+namespace space::cli {
+namespace {
+
+// Shorter ones match by accident too easily.
+constexpr size_t kMinPrefix = 4;
+
+std::string_view without_kind(std::string_view id) { return id.substr(id.find('_') + 1); }
+
+// An id starts with its time, so its end is what tells it apart soonest. The console shows that.
+bool abbreviates(std::string_view wanted, std::string_view id) {
+  return without_kind(wanted).size() >= kMinPrefix &&
+         (id.starts_with(wanted) || without_kind(id).starts_with(wanted) || id.ends_with(wanted));
+}
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j < row.size(); ++j) {
+      const size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+json::value pick(const json::array& items, std::string_view wanted, std::string_view kind,
+                 std::initializer_list<const char*> names, const char* id_field) {
+  wanted = trim(wanted);
+  const std::string lower = to_lower(wanted);
+  const auto has_name = [&](const json::value& item, const auto& fits) {
+    return std::ranges::any_of(names, [&](const char* key) {
+      return item.at(key).is_string() && fits(text_at(item, key));
+    });
+  };
+  // The closest kind of match wins.
+  const std::array<std::function<bool(const json::value&)>, 4> tests{
+      [&](const auto& item) { return text_at(item, id_field) == lower; },
+      [&](const auto& item) { return has_name(item, [&](auto name) { return name == wanted; }); },
+      [&](const auto& item) {
+        return has_name(item, [&](auto name) { return to_lower(name) == lower; });
+      },
+      [&](const auto& item) { return abbreviates(lower, text_at(item, id_field)); }};
+  for (const auto& test : tests) {
+    const auto count = std::ranges::count_if(items, test);
+    if (count == 1) return *std::ranges::find_if(items, test);
+    if (count > 1)
+      throw Error(Code::invalid_argument, quote(wanted), " fits ", count, " of those in `space ",
+                  kind, " list`: give an id");
+  }
+  throw Error(Code::not_found, "there is no ", kind, ' ', quote(wanted), ": see `space ", kind,
+              " list`, and give ", std::empty(names) ? "an id" : "a name, an id", ", or ",
+              kMinPrefix, " or more characters of one");
+}
+
+Task<std::string> find_sandbox(ApiClient& api, std::string wanted) {
+  if (SandboxId::is_valid(trim(wanted))) co_return trim(wanted);
+  const json::array sandboxes = co_await api.list("/sandboxes");
+  co_return text_at(pick(sandboxes, wanted, "sandbox", {"name"}), "id");
+}
+
+Task<std::string> find_org(ApiClient& api, std::string wanted) {
+  if (wanted.empty()) co_return text_at(co_await api.admin("GET", "/cluster"), "managing_org_id");
+  const json::value orgs = co_await api.admin("GET", "/orgs");
+  co_return text_at(pick(orgs.as_array(), wanted, "org", {"slug", "name"}), "id");
+}
+
+std::string suggestion(std::string_view typed, const std::vector<std::string>& known) {
+  const auto distance = [&](const std::string& word) { return edit_distance(typed, word); };
+  const auto nearest = std::ranges::min_element(known, {}, distance);
+  if (nearest == known.end() || distance(*nearest) > std::max<size_t>(2, typed.size() / 4))
+    return "";
+  return cat("; did you mean ", quote(*nearest), '?');
+}
+
+}  // namespace space::cli

@@ -1,0 +1,92 @@
+#include "cli/client/network_policy.hpp"
+
+#include "cli/commands/commands.hpp"
+#include "cli/framework/console.hpp"
+#include "cli/client/mirrors.hpp"
+#include "cli/framework/table.hpp"
+#include "model/network_policy.hpp"
+
+namespace space::cli {
+namespace {
+
+// Those of a preset, or else the text itself.
+std::vector<std::string> places_of(const std::string& text) {
+  if (text == "apt") return apt_hosts();
+  if (text == "npm") return npm_hosts();
+  if (text == "pip") return {"pypi.org", "files.pythonhosted.org"};
+  if (text == "github")
+    return {"github.com", "api.github.com", "codeload.github.com", "*.githubusercontent.com"};
+  return {text};
+}
+
+Destination destination_of(const std::string& text) {
+  const char* kind = text.starts_with("*.") ? "wildcard_domain" : "domain";
+  if (IpNetwork::parse(text)) kind = text.find('/') == std::string::npos ? "ip" : "cidr";
+  const json::value entry = json::object{{kind, text}};
+  try {
+    return Destination::parse(Field{entry});
+  } catch (const Error&) {
+    throw Error(Code::invalid_argument,
+                "--allow takes a domain with no scheme or port, *.domain, an address, a range, "
+                "or pip, npm, apt, github or all, and not ",
+                quote(text));
+  }
+}
+
+void allow(NetworkPolicy& policy, std::string_view list) {
+  for (const std::string_view item : split(list, ',')) {
+    const std::string text = to_lower(trim(item));
+    if (text == "all") {
+      policy.allows_by_default = true;
+      continue;
+    }
+    for (const std::string& place : places_of(text))
+      add_missing(policy.allow, {destination_of(place)});
+  }
+}
+
+}  // namespace
+
+Task<json::value> network_policy(ApiClient& api, const SandboxOptions& options) {
+  if (options.allow.empty() && options.credentials.empty()) co_return nullptr;
+  NetworkPolicy policy{.intercepts = !options.credentials.empty(), .spares_other_hosts = true};
+  for (const std::string& list : options.allow) allow(policy, list);
+  for (const std::string& name : options.credentials) {
+    const json::value credential = co_await find_credential(api, name);
+    const auto hosts = from_json<std::vector<std::string>>(credential.at("hosts"));
+    if (hosts.empty())
+      throw Error(Code::invalid_argument, "the credential ", quote(name),
+                  " names no host: add it again with --host");
+    for (const std::string& host : hosts) {
+      allow(policy, host);
+      CredentialRule rule{
+          .id = name, .host = host, .methods = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"}};
+      rule.headers[text_at(credential, "header_name")] =
+          CredentialId::parse(text_at(credential, "credential_reference_id"));
+      policy.credential_rules.push_back(std::move(rule));
+    }
+  }
+  co_return policy.document();
+}
+
+Task<int> egress_log(ClientOptions client, std::string sandbox, Format format) {
+  ApiClient api{client};
+  const json::array entries = co_await api.list(sandbox_path(sandbox) + "/egress-log");
+  if (format == Format::json) {
+    print(to_text(entries));
+    co_return 0;
+  }
+  std::vector<Row> rows{
+      {"TIME", "VERDICT", "PROTOCOL", "NAME", "ADDRESS", "PORT", "SENT", "RECEIVED", "RULE"}};
+  for (const json::value& entry : entries) {
+    Row& row = rows.emplace_back(1, cell(entry, "time").substr(11, 8));
+    for (const char* key :
+         {"verdict", "protocol", "name", "address", "port", "sent_bytes", "received_bytes", "rule"})
+      row.push_back(cell(entry, key));
+    if (!entry.at("error").is_null()) row.back() += "; " + cell(entry, "error");
+  }
+  print_table(rows);
+  co_return 0;
+}
+
+}  // namespace space::cli

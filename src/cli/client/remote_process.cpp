@@ -1,0 +1,208 @@
+#include "cli/client/remote_process.hpp"
+
+#include <sys/ioctl.h>
+
+#include "base/crypto.hpp"
+#include "cli/framework/console.hpp"
+#include "cli/framework/input.hpp"
+#include "http/sse.hpp"
+
+namespace space::cli {
+namespace {
+
+constexpr int kMaxFruitlessTries = 20;
+constexpr int64_t kInputsInFlight = 16;
+
+json::object window_size() {
+  winsize window{};
+  ::ioctl(STDIN_FILENO, TIOCGWINSZ, &window);
+  return {{"cols", window.ws_col > 0 ? window.ws_col : 80},
+          {"rows", window.ws_row > 0 ? window.ws_row : 24}};
+}
+
+Task<> send(http::WebSocket& socket, json::object frame) {
+  const std::string text = to_text(frame);
+  co_await socket.send(text);
+}
+
+}  // namespace
+
+RemoteProcess::RemoteProcess(ApiClient& api, std::string sandbox, const CommandOptions& command,
+                             Mode mode, Output output)
+    : api_(api), sandbox_path_(sandbox_path(sandbox)), mode_(mode), output_(std::move(output)) {
+  json::object body{{"command", command.line ? to_json(*command.line) : to_json(command.argv)},
+                    {"env", variables_from(command.env)}};
+  if (!command.cwd.empty()) body["cwd"] = command.cwd;
+  if (!command.user.empty()) body["user"] = command.user;
+  if (!command.timeout.empty()) body["timeout"] = command.timeout;
+  const char* route = "/commands";
+  if (mode == Mode::with_input)
+    std::tie(route, body["stdin"]) = std::pair{"/process-sessions", true};
+  if (mode == Mode::terminal) {
+    std::tie(route, body["size"]) = std::pair{"/terminal-sessions", window_size()};
+    window_changes_.emplace({SIGWINCH});
+  }
+  request_ = {"POST", sandbox_path_ + route, std::move(body)};
+}
+
+Task<> RemoteProcess::run() {
+  may_have_started_ = true;
+  for (int fruitless = 0; !exit_code_; ++fruitless) {
+    if (fruitless == kMaxFruitlessTries)
+      throw Error(Code::unavailable, "lost the command's output: ", last_problem_);
+    if (fruitless > 1) co_await sleep_for(250ms);
+    const std::string reached = last_id_;
+    const Time began = now();
+    Task<> attempt = mode_ == Mode::output_only ? follow_events() : follow_socket();
+    try {
+      co_await std::move(attempt);
+    } catch (const Error& error) {
+      if (process_id_.empty()) may_have_started_ = false;
+      // The client has already waited for the server as long as makes sense.
+      if (error.code() != Code::unavailable || !attached_) throw;
+      last_problem_ = error.what();
+    }
+    if (last_id_ != reached || (last_problem_.empty() && now() - began > 1s)) fruitless = 0;
+    if (!exit_code_ && inputs_answered_ < inputs_sent_ && mode_ == Mode::with_input) {
+      throw Error(Code::unavailable,
+                  "the connection broke, and the command may not have got all its input");
+    }
+  }
+}
+
+Task<> RemoteProcess::follow_events() {
+  attached_ = false;
+  ApiClient::Request request = request_;
+  request.headers.add("accept", "text/event-stream");
+  if (!last_id_.empty()) request.headers.add("last-event-id", last_id_);
+  const auto client = co_await api_.open(std::move(request));
+  attached_ = true;
+  http::EventParser parser;
+  for (std::string_view piece; !(piece = co_await client->reader().read_some()).empty();) {
+    for (const http::Event& event : parser.feed(piece)) {
+      handle(parse_json(event.data, "an event"));
+      if (!event.id.empty()) last_id_ = event.id;
+    }
+  }
+}
+
+Task<> RemoteProcess::follow_socket() {
+  attached_ = false;
+  const json::value session = co_await api_.call(request_);
+  const auto socket = co_await api_.attach(session, last_id_);
+  if (!input_) input_ = own_input();
+  inputs_answered_ = inputs_sent_;
+  co_await race(read_frames(*socket->web),
+                race(send_input(*socket->web), send_resizes(*socket->web)));
+}
+
+Task<> RemoteProcess::read_frames(http::WebSocket& socket) {
+  while (const auto message = co_await socket.read()) {
+    handle(parse_json(message->data, "a frame"));
+    changed_.notify_all();
+  }
+}
+
+Task<> RemoteProcess::send_input(http::WebSocket& socket) {
+  for (ReadBuffer buffer; !input_ended_; buffer.consume(buffer.data().size())) {
+    co_await changed_.until(
+        [this] { return attached_ && inputs_sent_ - inputs_answered_ < kInputsInFlight; });
+    input_ended_ = !co_await buffer.fill(*input_);
+    std::string encoded;
+    append_base64(encoded, buffer.data());
+    json::object frame{{"type", input_ended_ ? "close_stdin" : "input"},
+                       {"seq", ++inputs_sent_},
+                       {"data_base64", encoded}};
+    try {
+      co_await send(socket, std::move(frame));
+    } catch (const Error& error) {
+      if (error.code() != Code::unavailable) throw;
+      break;  // The process may have ended, and its last frames are still to be read.
+    }
+  }
+  co_await sleep_forever();
+}
+
+Task<> RemoteProcess::send_resizes(http::WebSocket& socket) {
+  if (!window_changes_) co_await sleep_forever();
+  for (;;) {
+    co_await window_changes_->next();
+    co_await changed_.until([this] { return attached_; });
+    json::object frame = window_size();
+    frame["type"] = "resize";
+    co_await send(socket, std::move(frame));
+  }
+}
+
+void RemoteProcess::handle(const json::value& frame) {
+  const std::string type = text_at(frame, "type");
+  if (type == "stdout" || type == "stderr") {
+    output_(type == "stdout" ? STDOUT_FILENO : STDERR_FILENO,
+            from_base64(frame.at("data_base64").as_string()).value_or(""));
+  } else if (type == "process_started") {
+    process_id_ = text_at(frame, "process_id");
+    attached_ = true;
+    last_problem_.clear();
+  } else if (type == "input_accepted" || type == "control_accepted") {
+    ++inputs_answered_;
+  } else if (type == "resync_required") {
+    output_lost_ = true;
+    complain("some output was dropped while no one was reading it");
+  } else if (type == "error") {
+    last_problem_ = text_at(frame, "message");
+    const std::string code = text_at(frame, "code");
+    if (code == "input_not_supported") input_ended_ = true;  // The process has stopped reading.
+    if (!attached_ && code != "session_already_attached" && !frame.at("retryable").as_bool()) {
+      throw Error(last_problem_.ends_with("No such file or directory") ? Code::not_found
+                                                                       : Code::failed_precondition,
+                  last_problem_);
+    }
+  } else if (type == "process_exited") {
+    exit_code_ = frame.at("exit_code").to_number<int>();
+    cause_ = text_at(frame, "cause");
+    // Whoever reads our output must not take a part of it for the whole.
+    if (exit_code_ == 0 && output_lost_ && mode_ != Mode::terminal) exit_code_ = kFailedToRun;
+    if (cause_ == "timeout") complain("the command timed out");
+    if (cause_ == "out_of_memory") complain("the command ran out of memory");
+    if (cause_ == "sandbox_stopped")
+      throw Error(Code::failed_precondition, "the sandbox stopped while the command ran");
+  }
+  if (const json::value* id = frame.as_object().if_contains("event_id")) last_id_ = id->as_string();
+}
+
+Task<> RemoteProcess::kill() {
+  if (process_id_.empty()) {
+    // Repeating the request starts nothing, and tells the id. Revoking that forestalls a start.
+    const json::value session = co_await api_.call(request_);
+    process_id_ = text_at(session, session.as_object().contains("id") ? "id" : "session_id");
+    ApiClient::Request revoke{"DELETE",
+                              cat(sandbox_path_, "/sessions/", http::percent_encode(process_id_))};
+    co_await api_.call(std::move(revoke));
+  }
+  ApiClient::Request request{
+      "POST", cat(sandbox_path_, "/processes/", http::percent_encode(process_id_), ":kill")};
+  co_await api_.call(std::move(request));
+}
+
+Task<> RemoteProcess::abandon() {
+  if (exit_code_ || !may_have_started_) co_return;
+  try {
+    co_await with_deadline(5s, "it", kill());
+  } catch (const Error& error) {
+    if (error.code() != Code::not_found)
+      complain("the command may still be running: ", error.what());
+  }
+}
+
+Task<int> exit_code_of(Task<int> work) {
+  try {
+    co_return co_await std::move(work);
+  } catch (const Error& error) {
+    if (error.system_errno() == EPIPE) co_return 128 + SIGPIPE;
+    complain(error.what());
+    if (!std::string_view{error.what()}.starts_with("cannot run ")) co_return kFailedToRun;
+    co_return error.code() == Code::not_found ? kNotFound : kNotExecutable;
+  }
+}
+
+}  // namespace space::cli

@@ -1,0 +1,227 @@
+// `space cp`. As with cp, a target that is a folder gets the source inside it.
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "base/defer.hpp"
+#include "base/subprocess.hpp"
+#include "cli/client/api_client.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/framework/console.hpp"
+#include "cli/client/lookup.hpp"
+
+namespace space::cli {
+namespace {
+
+class Progress {
+ public:
+  Progress(std::string name, std::optional<uint64_t> total)
+      : name_(std::move(name)), total_(total) {}
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress() { show("\n"); }
+
+  void add(size_t bytes) {
+    done_ += bytes;
+    if (now() - shown_at_ > 100ms) show("");
+  }
+
+ private:
+  static std::string in_mib(uint64_t bytes) {
+    return cat(bytes / kMiB, '.', bytes % kMiB * 10 / kMiB, " MiB");
+  }
+
+  void show(std::string_view ending) {
+    if (::isatty(STDERR_FILENO) == 0) return;
+    shown_at_ = now();
+    const std::string share =
+        total_ > 0 ? cat(" of ", in_mib(*total_), " (", done_ * 100 / *total_, "%)") : "";
+    const std::string line = cat('\r', name_, ": ", in_mib(done_), share, ending);
+    [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());
+  }
+
+  std::string name_;
+  std::optional<uint64_t> total_;
+  uint64_t done_ = 0;
+  Time shown_at_;
+};
+
+// The host's own tar, at one end of a pipe.
+class Tar {
+ public:
+  enum class Job : uint8_t { pack, unpack };
+
+  Tar(Job job, const fs::path& folder) {
+    Pipe pipe = make_pipe();
+    SpawnOptions launch{.argv = {"tar", "-cf", "-", "."},
+                        .cwd = folder,
+                        .fds = {-1, pipe.write.get(), STDERR_FILENO}};
+    if (job == Job::unpack) {
+      launch.argv = {"tar", "--no-same-owner", "--no-same-permissions", "-xf", "-"};
+      launch.fds = {pipe.read.get(), -1, STDERR_FILENO};
+    }
+    pid_ = spawn(launch);
+    if (job == Job::pack) output.emplace(std::move(pipe.read));
+    if (job == Job::unpack) input = std::move(pipe.write);
+  }
+  Tar(const Tar&) = delete;
+  Tar& operator=(const Tar&) = delete;
+  ~Tar() { wait(); }
+
+  void finish() {
+    if (wait() != 0) throw Error(Code::failed_precondition, "tar failed on this machine");
+  }
+
+  Fd input;
+  std::optional<Stream> output;
+
+ private:
+  int wait() {
+    input = Fd{};
+    output.reset();
+    int status = 0;
+    if (pid_ != 0) ::waitpid(std::exchange(pid_, 0), &status, 0);
+    return status;
+  }
+
+  pid_t pid_ = 0;
+};
+
+struct Remote {
+  std::string sandbox;  // Its API path.
+  std::string path;
+  std::string user;
+
+  // As with scp, a slash before the colon makes a path local.
+  static bool is_named_by(std::string_view text) { return text.find(':') < text.find('/'); }
+
+  static Task<Remote> find(ApiClient& api, std::string text, std::string user) {
+    const size_t colon = text.find(':');
+    const std::string id = co_await find_sandbox(api, text.substr(0, colon));
+    co_return Remote{sandbox_path(id), text.substr(colon + 1), std::move(user)};
+  }
+
+  std::string route(std::string_view kind) const {
+    return cat(sandbox, "/files/", kind, "?path=", http::percent_encode(path),
+               "&user=", http::percent_encode(user));
+  }
+
+  Task<json::value> stat(ApiClient& api) const {
+    return api.call({"POST", sandbox + "/files:stat",
+                     json::object{{"path", path}, {"user", user}, {"follow_symlink", true}}});
+  }
+};
+
+Task<std::string_view> next_piece(ReadBuffer& buffer, Stream& from, Progress& progress, Tar* tar) {
+  buffer.consume(buffer.data().size());
+  // A failed tar must not pass for a whole archive.
+  if (!co_await buffer.fill(from) && tar != nullptr) tar->finish();
+  progress.add(buffer.data().size());
+  co_return buffer.data();
+}
+
+Task<> upload(ApiClient& api, fs::path from, Remote to) {
+  struct stat info{};
+  if (from == "-") from = "/dev/stdin";
+  check(::stat(from.c_str(), &info), "read ", from);
+  // "folder/." has the name ".", and so stands for the folder's contents.
+  const fs::path name =
+      from.filename() == ".." ? "." : (from.has_filename() ? from : from.parent_path()).filename();
+  const bool must_be_folder = to.path.ends_with('/');
+  bool into_folder = must_be_folder;
+  try {
+    const json::value found = co_await to.stat(api);
+    into_folder = text_at(found.at("entry"), "file_type") == "directory";
+  } catch (const Error& error) {
+    if (error.code() != Code::not_found) throw;
+  }
+  if (must_be_folder && !into_folder)
+    throw Error(Code::invalid_argument, to.path, " is not a folder");
+  if (into_folder) to.path = fs::path{to.path} / name;
+
+  ReadBuffer buffer;
+  if (S_ISDIR(info.st_mode)) {
+    Progress progress{name, std::nullopt};
+    Tar tar{Tar::Job::pack, fs::absolute(from)};
+    co_return co_await api.upload(to.route("archive"),
+                                  [&] { return next_piece(buffer, *tar.output, progress, &tar); });
+  }
+  Stream file{open_file(from, O_RDONLY)};
+  Progress progress{name, info.st_size};
+  const std::string mode = S_ISREG(info.st_mode)
+                               ? cat(info.st_mode >> 6 & 7, info.st_mode >> 3 & 7, info.st_mode & 7)
+                               : "644";
+  co_await api.upload(cat(to.route("content"), "&parents=true&mode=", mode),
+                      [&] { return next_piece(buffer, file, progress, nullptr); });
+}
+
+Task<> receive(ApiClient& api, std::string route, int into, Progress& progress) {
+  ApiClient::Request request{"GET", std::move(route)};
+  const auto client = co_await api.open(std::move(request));
+  for (std::string_view piece; !(piece = co_await client->reader().read_some()).empty();
+       progress.add(piece.size())) {
+    write_all(into, piece);
+  }
+}
+
+// Into a draft, so that the target is whole or untouched. It also means that links in a guest's
+// archive never meet anything that was there before.
+Task<> download(ApiClient& api, Remote from, fs::path to) {
+  const json::value found = co_await from.stat(api);
+  const json::value& entry = found.at("entry");
+  const std::string type = text_at(entry, "file_type");
+  // From what the user typed, and not from the guest, which could name any path.
+  const fs::path typed =
+      (fs::path{"/"} / from.path / "").lexically_normal().parent_path().filename();
+  if (fs::is_directory(to)) to /= typed.empty() || typed == "~" ? "home" : typed;
+  // A device, a pipe or our own output is written to, and never replaced.
+  const bool is_output = to == "-" || to == "/dev/stdout";
+  if (is_output || to.native().starts_with("/dev/fd/") || to == "/dev/stderr" || fs::is_other(to)) {
+    const Fd sink = is_output ? Fd{} : open_file(to, O_WRONLY | O_APPEND);
+    Progress progress{typed, std::nullopt};
+    co_return co_await receive(api, from.route(type == "directory" ? "archive" : "content"),
+                               sink ? sink.get() : STDOUT_FILENO, progress);
+  }
+  if (fs::exists(to))
+    to = fs::canonical(to);  // What a link points to is replaced, and not the link.
+  if (type == "directory" && fs::exists(fs::symlink_status(to))) {
+    throw Error(Code::conflict, to, " exists already: remove it, or copy to another name");
+  }
+  const fs::path draft =
+      fs::absolute(to).parent_path() / (".space-download-" + to_hex(random_bytes(4)));
+  const Defer remove_draft{[&] {
+    std::error_code ignored;
+    fs::remove_all(draft, ignored);
+  }};
+  if (type == "directory") {
+    check(::mkdir(draft.c_str(), 0700), "write ", to);
+    Progress progress{to.filename(), std::nullopt};
+    Tar tar{Tar::Job::unpack, draft};
+    co_await receive(api, from.route("archive"), tar.input.get(), progress);
+    tar.finish();
+  } else {
+    const mode_t mode = type == "file" ? entry.at("mode").to_number<mode_t>() & 0777 : 0644;
+    const Fd file{
+        check(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), "write ", to)};
+    Progress progress{to.filename(),
+                      type == "file" ? std::optional{entry.at("size_bytes").to_number<uint64_t>()}
+                                     : std::nullopt};
+    co_await receive(api, from.route("content"), file.get(), progress);
+  }
+  check(::rename(draft.c_str(), to.c_str()), "write ", to);
+}
+
+}  // namespace
+
+Task<int> copy(ClientOptions client, std::string from, std::string to, std::string user) {
+  const bool downloads = Remote::is_named_by(from);
+  if (downloads == Remote::is_named_by(to))
+    throw Error(Code::invalid_argument, "exactly one of the two paths must be SANDBOX:PATH");
+  ApiClient api{client};
+  const Remote remote = co_await Remote::find(api, downloads ? from : to, std::move(user));
+  Signals signals{SIGINT, SIGTERM, SIGHUP};
+  co_await interruptible(signals,
+                         downloads ? download(api, remote, to) : upload(api, from, remote));
+  co_return 0;
+}
+
+}  // namespace space::cli

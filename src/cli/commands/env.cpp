@@ -1,0 +1,30 @@
+#include "cli/commands/commands.hpp"
+#include "cli/framework/console.hpp"
+#include "server/data_dir.hpp"
+#include "control/accounts/accounts.hpp"
+
+namespace space::cli {
+
+Task<int> env(fs::path data_dir, Format format) {
+  const Contact contact = Contact::load(data_dir);
+  // Every one of E2B's, since a client takes the public service for any that is missing.
+  Environment variables{{"SPACE_API_URL", contact.api_url},
+                        {"SPACE_DATA_PLANE_URL", contact.data_plane_url},
+                        {"SPACE_API_TOKEN", contact.token},
+                        {"E2B_API_URL", contact.api_url},
+                        {"E2B_VOLUME_API_URL", contact.api_url},
+                        {"E2B_SANDBOX_URL", contact.data_plane_url},
+                        {"E2B_DOMAIN", contact.e2b_domain},
+                        {"E2B_API_KEY", cat(control::kE2bKeyPrefix, contact.token)}};
+  if (!contact.trusted_roots.empty())
+    variables.insert(
+        {{"SSL_CERT_FILE", contact.trusted_roots}, {"NODE_EXTRA_CA_CERTS", contact.trusted_roots}});
+  if (format == Format::json) {
+    print(to_text(to_json(variables)));
+  } else {
+    for (const auto& [name, value] : variables) print_export(name, value);
+  }
+  co_return 0;
+}
+
+}  // namespace space::cli

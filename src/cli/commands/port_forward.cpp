@@ -1,0 +1,80 @@
+#include "cli/client/api_client.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/framework/console.hpp"
+
+namespace space::cli {
+namespace {
+
+using http::WebSocket;
+
+constexpr size_t kMaxConnections = 256;
+
+Task<> to_guest(Stream& local, WebSocket& socket) {
+  try {
+    for (ReadBuffer buffer; co_await buffer.fill(local); buffer.consume(buffer.data().size())) {
+      co_await socket.send(buffer.data(), WebSocket::Kind::binary);
+    }
+    co_await socket.send(R"({"type":"close_stdin"})");
+  } catch (const Error& error) {
+    if (error.code() != Code::unavailable) throw;  // What the guest has sent may still be wanted.
+  }
+  co_await sleep_forever();
+}
+
+std::string type_of(const WebSocket::Message& message) {
+  const json::value frame = parse_json(message.data, "a frame");
+  if (text_at(frame, "type") == "error") throw Error(Code::bad_upstream, text_at(frame, "message"));
+  return text_at(frame, "type");
+}
+
+Task<> from_guest(WebSocket& socket, Stream& local) {
+  bool complete = false;
+  while (const auto message = co_await socket.read()) {
+    if (message->kind == WebSocket::Kind::binary) {
+      co_await local.write(message->data);
+    } else if (type_of(*message) == "output_ended") {
+      complete = true;
+      local.shutdown_write();
+    }
+  }
+  if (!complete) throw Error(Code::unavailable, "a connection was cut before its end");
+}
+
+// A session takes one WebSocket at a time, so each connection gets its own.
+Task<> forward(ApiClient& api, std::string sandbox, uint16_t port, Stream local) {
+  try {
+    ApiClient::Request create{"POST", sandbox + "/port-sessions",
+                              json::object{{"port", port}, {"protocol", "tcp"}}};
+    const json::value session = co_await api.call(std::move(create));
+    const auto socket = co_await api.attach(session);
+    const auto first = co_await socket->web->read();
+    if (!first || type_of(*first) != "attached")
+      throw Error(Code::unavailable, "a connection was cut before it began");
+    co_await race(from_guest(*socket->web, local), to_guest(local, *socket->web));
+  } catch (const Error& error) {
+    set_reset_on_close(local.fd(), true);
+    if (error.system_errno() != EPIPE && error.system_errno() != ECONNRESET) complain(error.what());
+  }
+}
+
+}  // namespace
+
+Task<int> port_forward(ClientOptions client, std::string sandbox, std::string ports) {
+  const size_t colon = ports.find(':');
+  const auto local = parse_number<uint16_t>(ports.substr(0, colon));
+  const auto remote = parse_number<uint16_t>(ports.substr(colon + 1));
+  if (!local || !remote || *remote == 0)
+    throw Error(Code::invalid_argument, quote(ports), " is not PORT or LOCAL:PORT");
+  ApiClient api{client};
+  const std::string path = sandbox_path(sandbox);
+  ApiClient::Request exists{"GET", path};
+  co_await api.call(std::move(exists));
+  Listener listener{Address::of_ip("127.0.0.1", *local)};
+  print("forwarding ", listener.address(), " to port ", *remote, "; Ctrl-C ends it");
+  co_await serve_connections(listener, kMaxConnections, [&](Stream stream) {
+    return forward(api, path, *remote, std::move(stream));
+  });
+  co_return 0;
+}
+
+}  // namespace space::cli

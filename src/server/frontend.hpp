@@ -1,0 +1,81 @@
+#pragma once
+
+#include <memory>
+
+#include "api/services.hpp"
+#include "server/installation.hpp"
+#include "node/api/node_service.hpp"
+
+namespace space::cli {
+
+// Null if there is no blob store. A cluster must have one, which is tried at once.
+std::unique_ptr<blobs::BlobStore> open_blob_store(const ArchiveOptions& options,
+                                                  const fs::path& data_dir, bool is_in_cluster);
+std::unique_ptr<node::Archive> open_archive(std::unique_ptr<blobs::BlobStore> store,
+                                            const ArchiveOptions& options, std::string cluster_id,
+                                            bool is_in_cluster);
+node::AgentSettings agent_settings(const NodeOptions& host, const UpOptions& options,
+                                   gateway::Settings gateway, bool is_in_cluster);
+void allow_many_descriptors();
+
+// The parts that serve clients, each built on those before it.
+struct Frontend {
+  Executor executor;
+  Installation& installation;
+  control::Core& core;
+  node::Uploads& uploads;
+  api::PublicEndpoints endpoints;
+
+  // Until cancelled.
+  Task<> run();
+
+  const Cluster& cluster = installation.accounts.cluster();
+  control::Credentials credentials{core.store, core.sealer, core.egress, cluster.managing_org_id};
+  control::Firewall firewall{core.store, core.egress};
+  control::Builds builds{core.store,
+                         core.fleet,
+                         core.egress,
+                         core.quotas,
+                         cluster.managing_org_id,
+                         installation.options.images.registries};
+  control::Pools pools{core, cluster.managing_org_id};
+  control::Nodes nodes{core, installation.secret_store, cluster.id};
+  control::Sandboxes sandboxes{core};
+  control::Checkpoints checkpoints{core.store, sandboxes, core.bus, core.fleet};
+  control::Sessions sessions{core.store, core.changes, core.sealer};
+  control::SignedTokens tokens{core.store, core.changes, core.sealer};
+  control::Ports ports{core.store, core.changes};
+  control::UsageSampler usage_sampler{core.store, core.fleet};
+  control::Overview overview{core.store};
+
+  dataplane::Guests guests{sandboxes, core.activity, core.fleet};
+  dataplane::Processes processes{executor, guests, sessions};
+  dataplane::Files files{guests, processes};
+
+  api::Services services{installation.accounts,
+                         sandboxes,
+                         checkpoints,
+                         sessions,
+                         tokens,
+                         ports,
+                         core.egress,
+                         credentials,
+                         firewall,
+                         core.templates,
+                         builds,
+                         uploads,
+                         core.volumes,
+                         usage_sampler,
+                         pools,
+                         core.quotas,
+                         nodes,
+                         overview,
+                         core.sealer,
+                         guests,
+                         processes,
+                         files,
+                         endpoints,
+                         installation.options.telemetry.on_management_port()};
+};
+
+}  // namespace space::cli

@@ -1,0 +1,88 @@
+#include "server/installation.hpp"
+
+#include <vector>
+
+#include "base/crypto.hpp"
+#include "server/data_dir.hpp"
+#include "server/egress_setup.hpp"
+#include "control/sandboxes/variables_upgrade.hpp"
+
+namespace space::cli {
+
+namespace {
+
+std::vector<KeyId> key_ids(const std::vector<std::string>& texts) {
+  std::vector<KeyId> ids;
+  for (const std::string& text : texts) {
+    // Not quoted: it may be the key itself.
+    if (!KeyId::is_valid(text))
+      throw Error(Code::invalid_argument,
+                  "--federation-key takes the id of a key, which is a UUID");
+    ids.push_back(KeyId::parse(text));
+  }
+  return ids;
+}
+
+// Either mistake would make every sandbox in the folder look like a stray, to be removed.
+std::string database_of(const fs::path& data_dir, const std::string& url) {
+  if (url.empty() && (fs::exists(data_dir / Installation::kMovedFile) ||
+                      !Installation::owner_of(data_dir).empty()))
+    throw Error(Code::failed_precondition, "the records of ", data_dir,
+                " are in PostgreSQL: set --database-url");
+  if (url.empty()) return data_dir / Installation::kDatabaseFile;
+  if (fs::exists(data_dir / Installation::kDatabaseFile))
+    throw Error(
+        Code::failed_precondition, data_dir,
+        " has its records in SQLite: leave out --database-url, or run `space migrate` first");
+  if (url.starts_with('/'))
+    throw Error(Code::invalid_argument, "--database-url takes a postgresql:// URL, and no path");
+  return url;
+}
+
+}  // namespace
+
+Installation::Installation(fs::path folder, const UpOptions& given)
+    : data_dir(std::move(folder)),
+      options(given),
+      location(database_of(data_dir, given.database_url)),
+      sealer(open_keyring(given.egress, data_dir)),
+      accounts(store, key_ids(given.federation_keys)) {}
+
+std::string Installation::owner_of(const fs::path& data_dir) {
+  return read_file_or_empty(data_dir / "cluster-id");
+}
+
+void Installation::claim_folder() const {
+  replace_file(data_dir / "cluster-id", accounts.cluster().id);
+}
+
+Task<> Installation::open() {
+  constexpr const char* kFirstKey = "first key";
+  root = co_await authority("root-ca.pem");
+  // Not before the line above, which refuses a key that is not the one of a shared database.
+  co_await offload([this] { control::encrypt_stored_variables(location, sealer); });
+  std::string known = Contact::known_token(data_dir);
+  const bool is_shared = !options.database_url.empty();
+  if (is_shared)
+    known =
+        co_await secret_store.get(kFirstKey, [&] { return known.empty() ? new_secret() : known; });
+  first_key = co_await accounts.bootstrap(known, options.console_password);
+  if (is_shared && first_key != known) co_await secret_store.put(kFirstKey, first_key);
+}
+
+Task<http::Certificate> Installation::authority(std::string name) {
+  const fs::path file = data_dir / name;
+  if (options.database_url.empty()) co_return open_root_certificate(file);
+  const auto first = [&] {
+    return (fs::exists(file) ? open_root_certificate(file) : make_root_certificate(file))
+        .private_pem();
+  };
+  co_return http::Certificate::from_pem(co_await secret_store.get(name, first));
+}
+
+control::CoreSettings Installation::core_settings() const {
+  return {egress_settings(options.egress), options.quota, options.queue_limit,
+          options.images.retention};
+}
+
+}  // namespace space::cli

@@ -1,0 +1,33 @@
+
+#include "cli/commands/commands.hpp"
+#include "cli/framework/console.hpp"
+#include "server/data_dir.hpp"
+#include "server/egress_setup.hpp"
+#include "server/installation.hpp"
+#include "control/sandboxes/variables_upgrade.hpp"
+#include "store/transfer.hpp"
+
+namespace space::cli {
+
+Task<int> migrate(fs::path data_dir, UpOptions options) {
+  const fs::path file = data_dir / Installation::kDatabaseFile;
+  if (!fs::exists(file))
+    throw Error(Code::not_found, "there is no ", file, " to move: check --data-dir");
+  const DataDirLock lock{data_dir};
+  // First, so that neither PostgreSQL nor the file that stays behind has variables in the clear.
+  control::encrypt_stored_variables(file, open_keyring(options.egress, data_dir));
+  const int64_t count =
+      store::transfer(*store::open_sqlite(file), *store::open_postgres(options.database_url));
+  fs::rename(file, data_dir / Installation::kMovedFile);
+  sync_path(data_dir);
+  // So that servers with other data folders find the same authorities.
+  Installation installation{lock.path(), options};
+  co_await installation.open();
+  installation.claim_folder();
+  co_await installation.authority("server-ca.pem");
+  print("moved ", count, " records. From now on, start the server with --database-url; ",
+        Installation::kMovedFile, " is the old database");
+  co_return 0;
+}
+
+}  // namespace space::cli

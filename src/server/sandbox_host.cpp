@@ -1,0 +1,202 @@
+#include "server/sandbox_host.hpp"
+
+#include <sys/mman.h>
+
+#include "base/ballast.hpp"
+#include "base/log.hpp"
+#include "cli/commands/commands.hpp"
+#include "cli/framework/console.hpp"
+#include "server/frontend.hpp"
+#include "control/reconcile/shutdown.hpp"
+#include "node/lease/lease_client.hpp"
+
+namespace space::cli {
+
+namespace {
+
+// The two requests on the control socket have the same length. The answer is a line of text.
+constexpr std::string_view kSuspendRequest = "save\n";
+constexpr std::string_view kStopRequest = "down\n";
+constexpr std::string_view kFailurePrefix = "error: ";
+constexpr Duration kDownLimit = 1h;
+
+std::string count_sandboxes(size_t count) {
+  return cat(count, count == 1 ? " sandbox" : " sandboxes");
+}
+
+Error left_running(const std::vector<SandboxId>& running, const node::SuspendReport& report) {
+  constexpr size_t kMaxListed = 10;
+  std::string list;
+  for (size_t i = 0; i < std::min(running.size(), kMaxListed); ++i) {
+    const auto why = report.failures.find(running[i]);
+    list +=
+        cat("\n  ", running[i], ": ",
+            why == report.failures.end() ? "only a running server can suspend it" : why->second);
+  }
+  return Error(
+      Code::failed_precondition, "suspended ", count_sandboxes(report.suspended), ", and left ",
+      running.size(), " running with no server:", list,
+      "\nStart the server and try again, or end their processes with `sudo space down --stop`");
+}
+
+Task<> ask_server_to_go_down(Stream server, DownMode mode) {
+  ucred peer{};
+  socklen_t size = sizeof(peer);
+  check(::getsockopt(server.fd(), SOL_SOCKET, SO_PEERCRED, &peer, &size), "identify the server");
+  // A server in another PID namespace has no number here, and then its answer has to do.
+  std::optional<runtime::EngineProcess> process;
+  if (peer.pid > 0) process.emplace(peer.pid);
+  co_await server.write(mode == DownMode::suspend ? kSuspendRequest : kStopRequest);
+  std::string report(16 * kKiB, '\0');
+  report.resize(co_await server.read_some(report));
+  if (report.empty())
+    throw Error(Code::internal,
+                "the server did not go down as asked: see its log. If it is older than this "
+                "program, restart it first");
+  if (process) co_await process->until_ended();
+  if (report.starts_with(kFailurePrefix))
+    throw Error(Code::failed_precondition, report.substr(kFailurePrefix.size()));
+  print(report, mode == DownMode::stop ? ", and the server" : ", and stopped the server");
+}
+
+// Gives back the memory of a part of this program's file, which is read again if it is needed.
+void unload(std::string_view embedded) {
+  constexpr size_t kPage = 4 * kKiB;
+  void* start = const_cast<char*>(embedded.data());
+  if (size_t size = embedded.size(); std::align(kPage, kPage, start, size) != nullptr)
+    ::madvise(start, size - size % kPage, MADV_DONTNEED);
+}
+
+Task<> take_down_without_server(SandboxHost& host, store::Store* store, DownMode mode) {
+  print(co_await host.take_down(store, mode), "; no server was running");
+}
+
+}  // namespace
+
+SandboxHost::SandboxHost(const Executor& executor, NodeOptions options)
+    : executor_(executor), lock_(options.node.data_dir), options_(std::move(options)) {
+  options_.node.data_dir = lock_.path();
+  allow_many_descriptors();
+  draw_on_ballast(data_dir(), 16 * kMiB);
+}
+
+node::NodeCore& SandboxHost::core() {
+  return core_ ? *core_ : core_.emplace(executor_, options_.node);
+}
+
+node::Engines& SandboxHost::load_engines() {
+  return engines_
+             ? *engines_
+             : engines_.emplace(core().table, core().launcher, options_.engines, options_.agent);
+}
+
+Task<runtime::Runtime*> SandboxHost::choose_engine() {
+  runtime::Runtime* runtime = co_await load_engines().choose(options_.engine);
+  unload(options_.agent);
+  if (runtime->traits().isolation == runtime::Isolation::none)
+    log::warn(
+        "emulation is slow and is no security boundary: do not run untrusted code on this server");
+  co_return runtime;
+}
+
+Task<> SandboxHost::serve(Task<> work, store::Store* store) {
+  co_await finally(serve_then_stop(std::move(work), store), detach());
+  if (down_caller_) co_await down_caller_->write(down_report_);
+}
+
+Task<> SandboxHost::serve_then_stop(Task<> work, store::Store* store) {
+  co_await race(race(until_signal(), until_down()), std::move(work));
+  if (!down_caller_) co_return;
+  try {
+    down_report_ = co_await take_down(store, down_mode_);
+  } catch (const Error& error) {
+    down_report_ = cat(kFailurePrefix, error.what());
+  }
+  log::info(down_report_);
+}
+
+Task<std::string> SandboxHost::take_down(store::Store* store, DownMode mode) {
+  // The watchdog would freeze a sandbox in the middle of its save.
+  const node::Watchdog idle_watchdog = watchdog();
+  node::PressureMonitor pressure{core(), idle_watchdog};
+  std::optional<std::string> report;
+  co_await race(store_result(end_sandboxes(store, mode, pressure), report),
+                pressure.keep_checking());
+  co_return report.value();
+}
+
+Task<std::string> SandboxHost::end_sandboxes(store::Store* store, DownMode mode,
+                                             node::PressureMonitor& pressure) {
+  node::SuspendReport report = suspend_report_.value_or(node::SuspendReport{});
+  if (mode == DownMode::suspend && !suspend_report_ && store != nullptr)
+    co_await control::suspend_without_server(*store, core(), load_engines(), pressure, report);
+  const std::vector<SandboxId> running = co_await control::end_unused_machines(store, core().table);
+  // Also those that are left running, since the host may be about to shut down.
+  const std::vector<SandboxId> unflushed =
+      co_await control::flush_machines(store, core(), pressure, running);
+  if (mode == DownMode::stop) {
+    co_await control::stop_machines(store, core().table, running);
+    if (!unflushed.empty())
+      throw Error(Code::no_capacity, "stopped ", count_sandboxes(running.size()), ", of which ",
+                  unflushed.size(),
+                  " were frozen and have lost the writes that they had not synced, among them ",
+                  unflushed[0]);
+    co_return "stopped " + count_sandboxes(running.size());
+  }
+  if (!running.empty()) throw left_running(running, report);
+  co_return "suspended " + count_sandboxes(report.suspended);
+}
+
+node::Watchdog SandboxHost::watchdog() {
+  return {data_dir(), core().cgroup, core().memory.total_mib()};
+}
+
+Task<> SandboxHost::detach() {
+  watchdog().stop_if_no_sandboxes();
+  co_await core().detach();
+}
+
+Task<> SandboxHost::until_signal() {
+  co_await signals_.next();
+  log::info("exiting; sandboxes keep running until `space down`, and the next server adopts them");
+}
+
+Task<> SandboxHost::until_down() {
+  for (Listener listener = listen_for_down(data_dir());;) {
+    Stream caller = co_await listener.accept();
+    std::string request(kStopRequest.size(), '\0');
+    std::optional<size_t> got;
+    co_await finishes_within(1s, store_result(caller.read_some(request), got));
+    if (request != kSuspendRequest && request != kStopRequest) continue;
+    down_mode_ = request == kStopRequest ? DownMode::stop : DownMode::suspend;
+    if (down_mode_ == DownMode::suspend && suspend_) suspend_report_ = co_await suspend_();
+    down_caller_ = std::move(caller);
+    co_return;
+  }
+}
+
+Task<int> down(Executor executor, NodeOptions node, std::string database_url, DownMode mode) {
+  const fs::path data_dir = node.node.data_dir;
+  if (std::optional<Stream> server = co_await reach_server(data_dir)) {
+    co_await with_deadline(kDownLimit, "stopping the server",
+                           ask_server_to_go_down(std::move(*server), mode));
+    co_return 0;
+  }
+  const bool has_sqlite = fs::exists(data_dir / Installation::kDatabaseFile);
+  if (!has_sqlite && !fs::exists(data_dir / "sandboxes")) {
+    print("nothing to stop: no sandbox has run in ", data_dir);
+    co_return 0;
+  }
+  require_root("down");
+  SandboxHost host{executor, std::move(node)};
+  std::optional<store::Store> store;
+  if (has_sqlite) {
+    store.emplace(host.data_dir() / Installation::kDatabaseFile);
+  } else if (!database_url.empty() && !node::has_joined(data_dir)) {
+    store.emplace(database_url);
+  }
+  co_await finally(take_down_without_server(host, store ? &*store : nullptr, mode), host.detach());
+  co_return 0;
+}
+
+}  // namespace space::cli

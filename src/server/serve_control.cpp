@@ -1,0 +1,205 @@
+// The roles of a cluster's control plane. None keeps anything that another replica would miss.
+#include "api/http_port.hpp"
+#include "api/routes.hpp"
+#include "base/log.hpp"
+#include "base/signals.hpp"
+#include "cli/commands/commands.hpp"
+#include "server/data_dir.hpp"
+#include "server/frontend.hpp"
+#include "server/tls_setup.hpp"
+#include "cluster/cluster_fleet.hpp"
+#include "cluster/leadership.hpp"
+#include "cluster/node_api_server.hpp"
+#include "cluster/node_failure_detector.hpp"
+#include "control/reconcile/reconciler.hpp"
+
+namespace space::cli {
+namespace {
+
+void require_shared_settings(const UpOptions& options) {
+  if (options.database_url.empty())
+    throw Error(Code::invalid_argument, "a cluster needs --database-url");
+  if (options.egress.key_file.empty())
+    throw Error(Code::invalid_argument,
+                "a cluster needs --credentials-key-file, with the same key for every server");
+}
+
+// What each of them has.
+struct Replica {
+  Replica(const Executor& on, const fs::path& data_dir, const UpOptions& options)
+      : executor(on),
+        lock(data_dir),
+        installation(lock.path(), options),
+        broadcast(options.database_url) {
+    allow_many_descriptors();
+  }
+
+  Task<> open() {
+    co_await installation.open();
+    authority = co_await installation.authority("cluster-ca.pem");
+    const http::Certificate own = authority->issue_member(node::kControlName);
+    tls = std::make_shared<http::PrivateTls>(authority->public_pem(), &own);
+    co_await workers
+        .emplace(executor, installation.store, bus, tls, installation.options.runtime_fallback)
+        .refresh();
+  }
+
+  control::Core core_on(store::Store& store, control::Fleet& fleet) {
+    return {store,
+            bus,
+            fleet,
+            installation.sealer,
+            installation.root.value(),
+            installation.core_settings()};
+  }
+
+  Task<> until_signal() { co_await signals.next(); }
+  Task<> serve(Task<> work) {
+    return race(race(until_signal(), bus.run()), race(std::move(work), workers.value().run()));
+  }
+
+  Executor executor;
+  Signals signals{SIGINT, SIGTERM, SIGHUP};
+  DataDirLock lock;
+  Installation installation;
+  store::Broadcast broadcast;
+  control::Bus bus{&broadcast};
+  std::optional<http::Certificate> authority;
+  std::shared_ptr<const http::PrivateTls> tls;
+  std::optional<cluster::ClusterFleet> workers;
+};
+
+class Controller {
+ public:
+  explicit Controller(Replica& replica)
+      : replica_(replica),
+        options_(replica.installation.options),
+        leadership_(replica.installation.store) {
+    if (options_.cluster.placement != "kubernetes") return;
+    pod_template_ = cluster::Pods::read_template(options_.cluster.pod_template);
+    kubernetes_.emplace(options_.cluster.account_dir);
+  }
+
+  Task<> run() {
+    if (kubernetes_)
+      (co_await kubernetes_->request("GET", "?limit=1"))
+          .require("list pods, with the account of --kubernetes-account-dir");
+    for (;;) {
+      const int64_t term = co_await leadership_.until_elected();
+      log::info("leading, in term ", term);
+      try {
+        co_await finally(race(lead(term), leadership_.until_replaced(term)),
+                         leadership_.resign(term));
+        log::warn("another controller leads now");
+      } catch (const Error& error) {
+        if (error.code() != Code::unavailable) throw;
+        log::warn("cannot lead: ", error.what());
+      }
+    }
+  }
+
+ private:
+  // With a store and a fleet of its own, through which nothing gets once its term is over.
+  Task<> lead(int64_t term) {
+    std::optional<store::Store> store;
+    co_await offload(
+        [&] { store.emplace(options_.database_url, cluster::Leadership::guard(term)); });
+    std::optional<cluster::Pods> pods;
+    if (kubernetes_) pods.emplace(*kubernetes_, pod_template_, store.value(), replica_.bus);
+    cluster::ClusterFleet workers{replica_.executor, store.value(), replica_.bus, replica_.tls,
+                                  options_.runtime_fallback};
+    workers.lead(term, pods ? &*pods : nullptr);
+    co_await workers.refresh();
+    control::Core core = replica_.core_on(store.value(), workers);
+    cluster::NodeFailureDetector failure_detector{core};
+    control::Reconciler reconciler{
+        replica_.executor,
+        core,
+        {replica_.installation.accounts.cluster().managing_org_id, options_.seed_pool,
+         // A spare's pod would hold a whole sandbox's requests, and could make an autoscaler add a
+         // node.
+         pods ? 0 : options_.spare_engines}};
+    Task<> follow_pods = pods ? pods->run() : sleep_forever();
+    Task<> watch = race(race(workers.run(), failure_detector.run()), std::move(follow_pods));
+    co_await finally(both(reconciler.start(), std::move(watch)), reconciler.stop());
+  }
+
+  Replica& replica_;
+  const UpOptions& options_;
+  cluster::Leadership leadership_;
+  json::value pod_template_;
+  std::optional<cluster::Kubernetes> kubernetes_;
+};
+
+}  // namespace
+
+Task<int> serve_controller(Executor executor, fs::path data_dir, UpOptions options) {
+  require_shared_settings(options);
+  const ClusterOptions& settings = options.cluster;
+  if (settings.lease < 2s) throw Error(Code::invalid_argument, "--node-lease must be at least 2s");
+  Listener listener = api::listen_on(
+      Address::parse(settings.internal_listen.empty() ? "0.0.0.0:8070" : settings.internal_listen),
+      "--internal-listen");
+  Replica replica{executor, data_dir, options};
+  Controller controller{replica};
+  co_await replica.open();
+  Installation& installation = replica.installation;
+  if (!settings.join_token.empty())
+    co_await installation.secret_store.replace_join_token(settings.join_token);
+  control::Core core = replica.core_on(installation.store, replica.workers.value());
+  cluster::NodeApiServer registry{core,
+                                  installation.secret_store,
+                                  replica.authority.value(),
+                                  {installation.accounts.cluster().id, settings.lease}};
+  const rpc::Service service{
+      [&](const rpc::Incoming& incoming) { return registry.handle(incoming); },
+      [] { return true; }};
+  log::info("ready on ", listener.address(), ", as a controller");
+  co_await replica.serve(race(rpc::serve(listener, *replica.tls, service), controller.run()));
+  co_return 0;
+}
+
+Task<int> serve_clients(Executor executor, Front front, fs::path data_dir, UpOptions options) {
+  require_shared_settings(options);
+  const bool is_api = front == Front::api;
+  api::HttpPort port =
+      is_api ? api::HttpPort{api::HttpPort::Kind::management, Address::parse(options.listen),
+                             "--listen"}
+             : api::HttpPort{api::HttpPort::Kind::data_plane,
+                             Address::parse(options.data_plane_listen), "--data-plane-listen"};
+  Replica replica{executor, data_dir, options};
+  auto blob_store = is_api ? open_blob_store(options.archive, data_dir, true) : nullptr;
+  co_await replica.open();
+  Installation& installation = replica.installation;
+  const api::PublicEndpoints endpoints{
+      options.data_plane_public_url, to_lower(options.domain),
+      is_api ? Address::parse(options.data_plane_listen).port() : port.number(),
+      options.requires_tls()};
+  const http::Certificate authority = co_await installation.authority("server-ca.pem");
+  ServerTls tls =
+      ServerTls::open(options, installation.data_dir, authority,
+                      {"127.0.0.1", port.ip(), endpoints.domain, "*." + endpoints.e2b_domain()});
+  const auto archive = open_archive(std::move(blob_store), options.archive,
+                                    installation.accounts.cluster().id, true);
+  node::Uploads uploads{installation.data_dir / "uploads", options.images.limits.mib,
+                        archive.get()};
+  control::Core core = replica.core_on(installation.store, replica.workers.value());
+  Frontend frontend{executor, installation, core, uploads, endpoints};
+  if (is_api) {
+    Contact{.api_url = port.url(),
+            .data_plane_url = endpoints.public_url.empty() ? "http://" + options.data_plane_listen
+                                                           : endpoints.public_url,
+            .token = installation.first_key,
+            .e2b_domain = endpoints.e2b_domain() + endpoints.public_port(),
+            .trusted_roots = tls.trusted_roots}
+        .save(installation.data_dir);
+  }
+  port.open(is_api ? api::management_routes(frontend.services)
+                   : api::data_plane_routes(frontend.services));
+  log::info("ready on ", port.url(), is_api ? ", as an API" : ", as a data plane");
+  co_await replica.serve(
+      race(port.serve(tls.identity, options.requires_tls()), race(frontend.run(), uploads.run())));
+  co_return 0;
+}
+
+}  // namespace space::cli

@@ -1,0 +1,64 @@
+#include <array>
+#include <memory>
+
+#include "api/http_port.hpp"
+#include "base/log.hpp"
+#include "cli/commands/commands.hpp"
+#include "server/egress_setup.hpp"
+#include "server/sandbox_host.hpp"
+#include "server/frontend.hpp"
+#include "node/lease/lease_client.hpp"
+
+namespace space::cli {
+
+namespace {
+
+std::string own_host_name() {
+  std::array<char, 256> name{};
+  check(::gethostname(name.data(), name.size() - 1), "read the host name");
+  return name.data();
+}
+
+Task<> work_in_cluster(Executor executor, SandboxHost& host, const UpOptions& options) {
+  const ClusterOptions& cluster = options.cluster;
+  Listener listener = api::listen_on(
+      Address::parse(cluster.internal_listen.empty() ? "0.0.0.0:8071" : cluster.internal_listen),
+      "--internal-listen");
+  gateway::Settings gateway = gateway_settings(options.egress, {listener.address().port()});
+  auto blob_store = open_blob_store(options.archive, host.data_dir(), true);
+  runtime::Runtime* runtime = co_await host.choose_engine();
+
+  const node::Membership membership =
+      co_await node::join_cluster(host.data_dir(), cluster.controllers, cluster.join_token,
+                                  Installation::owner_of(host.data_dir()));
+  const http::Certificate certificate = http::Certificate::from_pem(membership.certificate_pem);
+  const auto tls = std::make_shared<http::PrivateTls>(membership.authority_pem, &certificate);
+  rpc::Remote controllers{cluster.controllers, node::kControlName, tls};
+  const auto archive =
+      open_archive(std::move(blob_store), options.archive, membership.cluster_id, true);
+  node::NodeService agent{{executor, host.core(), host.engines(), *runtime, archive.get(),
+                           controllers,
+                           agent_settings(host.options(), options, std::move(gateway), true)}};
+  node::LeaseClient member{
+      agent,
+      controllers,
+      listener,
+      *tls,
+      {cluster.node_name.empty() ? own_host_name() : cluster.node_name, cluster.advertised}};
+  host.suspend_with([&member] { return member.suspend_all(); });
+  co_await finally(member.run(), agent.stop());
+}
+
+}  // namespace
+
+Task<int> serve_worker(Executor executor, NodeOptions node, UpOptions options) {
+  require_root("serve worker");
+  SandboxHost host{executor, std::move(node)};
+  if (fs::exists(host.data_dir() / Installation::kDatabaseFile))
+    throw Error(Code::failed_precondition, host.data_dir(),
+                " has records of its own: run `space migrate` first, or use another --data-dir");
+  co_await host.serve(work_in_cluster(executor, host, options), nullptr);
+  co_return 0;
+}
+
+}  // namespace space::cli

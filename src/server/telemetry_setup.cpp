@@ -1,0 +1,52 @@
+#include "server/telemetry_setup.hpp"
+
+#include "api/http_port.hpp"
+#include "base/log.hpp"
+#include "telemetry/logs.hpp"
+#include "telemetry/requests.hpp"
+#include "telemetry/traces.hpp"
+
+namespace space::cli {
+
+void add_log_format(CLI::App& command) {
+  const auto choose = [](const std::string& format) {
+    if (to_lower(format) == "json") telemetry::use_json_logs();
+  };
+  command.add_option_function<std::string>("--log-format", choose, "json also logs each request")
+      ->envname("SPACE_LOG_FORMAT")
+      ->default_str("text")
+      ->check(CLI::IsMember({"text", "json"}, CLI::ignore_case));
+}
+
+void add_telemetry_settings(CLI::App& command, TelemetryOptions& options) {
+  add_log_format(command);
+  setting(command, "--metrics-listen", options.metrics_listen,
+          "An address for /metrics alone, which then leaves the management port");
+  switch_for(command, "--allow-anonymous-metrics", options.metrics_access.allows_anyone,
+             "Let other hosts read /metrics without the token in SPACE_METRICS_TOKEN");
+  setting(command, "--otlp-endpoint", options.otlp_endpoint,
+          "A collector of traces by OTLP over HTTP, such as http://127.0.0.1:4318");
+}
+
+Task<int> observed(TelemetryOptions options, std::string role, Task<int> server) {
+  std::optional<int> exit_code;
+  Task<> work = store_result(std::move(server), exit_code);
+  if (!options.otlp_endpoint.empty() && !options.otlp_endpoint.starts_with("http://"))
+    throw Error(Code::invalid_argument,
+                "--otlp-endpoint must be like http://127.0.0.1:4318; for TLS, use a collector on "
+                "this host");
+  std::optional<Listener> listener;
+  if (!options.metrics_listen.empty()) {
+    listener.emplace(api::listen_on(Address::parse(options.metrics_listen), "--metrics-listen"));
+    log::info("metrics on http://", listener->address(), "/metrics");
+  }
+  Task<> metrics =
+      listener ? telemetry::serve_metrics(*listener, options.metrics_access) : sleep_forever();
+  Task<> traces = options.otlp_endpoint.empty()
+                      ? sleep_forever()
+                      : telemetry::export_spans(options.otlp_endpoint, std::move(role));
+  co_await race(race(std::move(metrics), std::move(traces)), std::move(work));
+  co_return exit_code.value();
+}
+
+}  // namespace space::cli

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <vector>
+
+#include "server/options.hpp"
+#include "http/tls.hpp"
+
+namespace space::cli {
+
+// Whether it is a plain HTTP URL that may lead to another host.
+bool travels_in_clear(const std::string& url);
+
+// What the public ports show.
+struct ServerTls {
+  http::TlsIdentity identity;
+  fs::path trusted_roots;  // For clients, if the certificate is one of our own.
+
+  // Unless the operator has named one, `authority` issues one for `names`.
+  static ServerTls open(const UpOptions& options, const fs::path& data_dir,
+                        const http::Certificate& authority, const std::vector<std::string>& names);
+};
+
+}  // namespace space::cli
