@@ -56,7 +56,8 @@ space_layer(cluster USES control)
 space_layer(dataplane USES control)
 space_layer(api USES dataplane)
 space_assets(api src/api/self/components.json src/api/self/llms.txt console/dist/*)
-space_layer(cli USES api cluster CLI11::CLI11)
+space_layer(server USES api cluster)
+space_layer(cli USES server CLI11::CLI11)
 
 # A sanitizer cannot be linked statically, so such a build borrows these from an ordinary one.
 set(SPACE_PROGRAMS ${CMAKE_BINARY_DIR} CACHE PATH "The folder with space-guest and space-packer")

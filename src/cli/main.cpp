@@ -1,4 +1,4 @@
-#include "cli/commands/commands.hpp"
+#include "cli/program.hpp"
 
 // The guest programs, built first and included here as they are.
 asm(".pushsection .rodata\n"
@@ -13,6 +13,7 @@ extern "C" const char space_packer_begin;
 extern "C" const char space_packer_end;
 
 int main(int argc, char** argv) {
-  return space::cli::main(argc, argv, SPACE_VERSION, {&space_guest_begin, &space_packer_begin},
-                          {&space_packer_begin, &space_packer_end});
+  const space::cli::GuestPrograms programs{.agent = {&space_guest_begin, &space_packer_begin},
+                                           .packer = {&space_packer_begin, &space_packer_end}};
+  return space::cli::main(argc, argv, SPACE_VERSION, programs);
 }

@@ -4,7 +4,7 @@
 
 #include "base/json_file.hpp"
 
-namespace space::cli {
+namespace space::server {
 namespace {
 
 constexpr const char* kContactFile = "client.json";
@@ -95,4 +95,4 @@ Task<std::optional<Stream>> reach_server(const fs::path& data_dir) {
   co_return std::nullopt;
 }
 
-}  // namespace space::cli
+}  // namespace space::server

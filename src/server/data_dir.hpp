@@ -4,7 +4,7 @@
 #include "base/json.hpp"
 #include "base/socket.hpp"
 
-namespace space::cli {
+namespace space::server {
 
 // How to reach the server of a data folder. Whoever ran `sudo space up` owns the file.
 struct Contact {
@@ -55,4 +55,4 @@ Listener listen_for_down(const fs::path& data_dir);
 // Empty if no server is listening.
 Task<std::optional<Stream>> reach_server(const fs::path& data_dir);
 
-}  // namespace space::cli
+}  // namespace space::server

@@ -3,7 +3,7 @@
 #include "base/crypto.hpp"
 #include "gateway/upstream_dialer.hpp"
 
-namespace space::cli {
+namespace space::server {
 namespace {
 
 // A variable is often filled from a file, with whatever its editor has added.
@@ -68,4 +68,4 @@ http::Certificate open_root_certificate(const fs::path& file) {
   }
 }
 
-}  // namespace space::cli
+}  // namespace space::server

@@ -2,10 +2,10 @@
 
 #include <vector>
 
-#include "server/options.hpp"
 #include "control/network/egress.hpp"
+#include "server/options.hpp"
 
-namespace space::cli {
+namespace space::server {
 
 // Each throws, naming the setting, if one cannot be used.
 gateway::Settings gateway_settings(const EgressOptions& options, std::vector<int64_t> own_ports);
@@ -17,4 +17,4 @@ http::Certificate open_root_certificate(const fs::path& file);
 
 http::Certificate make_root_certificate(const fs::path& file);
 
-}  // namespace space::cli
+}  // namespace space::server

@@ -1,22 +1,10 @@
 #pragma once
 
-#include <memory>
-
 #include "api/services.hpp"
-#include "server/installation.hpp"
 #include "node/api/node_service.hpp"
+#include "server/installation.hpp"
 
-namespace space::cli {
-
-// Null if there is no blob store. A cluster must have one, which is tried at once.
-std::unique_ptr<blobs::BlobStore> open_blob_store(const ArchiveOptions& options,
-                                                  const fs::path& data_dir, bool is_in_cluster);
-std::unique_ptr<node::Archive> open_archive(std::unique_ptr<blobs::BlobStore> store,
-                                            const ArchiveOptions& options, std::string cluster_id,
-                                            bool is_in_cluster);
-node::AgentSettings agent_settings(const NodeOptions& host, const UpOptions& options,
-                                   gateway::Settings gateway, bool is_in_cluster);
-void allow_many_descriptors();
+namespace space::server {
 
 // The parts that serve clients, each built on those before it.
 struct Frontend {
@@ -78,4 +66,4 @@ struct Frontend {
                          installation.options.telemetry.on_management_port()};
 };
 
-}  // namespace space::cli
+}  // namespace space::server

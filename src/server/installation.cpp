@@ -3,11 +3,11 @@
 #include <vector>
 
 #include "base/crypto.hpp"
+#include "control/sandboxes/variables_upgrade.hpp"
 #include "server/data_dir.hpp"
 #include "server/egress_setup.hpp"
-#include "control/sandboxes/variables_upgrade.hpp"
 
-namespace space::cli {
+namespace space::server {
 
 namespace {
 
@@ -85,4 +85,4 @@ control::CoreSettings Installation::core_settings() const {
           options.images.retention};
 }
 
-}  // namespace space::cli
+}  // namespace space::server

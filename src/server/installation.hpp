@@ -2,12 +2,12 @@
 
 #include <optional>
 
-#include "server/options.hpp"
 #include "control/accounts/accounts.hpp"
 #include "control/accounts/secret_store.hpp"
 #include "control/core.hpp"
+#include "server/options.hpp"
 
-namespace space::cli {
+namespace space::server {
 
 // The records and keys that all servers of one installation share. With SQLite its authorities are
 // files in the data folder. With PostgreSQL they are in the vault.
@@ -42,4 +42,4 @@ class Installation {
   std::string first_key;  // Good for every API.
 };
 
-}  // namespace space::cli
+}  // namespace space::server

@@ -1,15 +1,14 @@
+#include "server/migrate.hpp"
 
-#include "cli/commands/commands.hpp"
-#include "cli/framework/console.hpp"
+#include "control/sandboxes/variables_upgrade.hpp"
 #include "server/data_dir.hpp"
 #include "server/egress_setup.hpp"
 #include "server/installation.hpp"
-#include "control/sandboxes/variables_upgrade.hpp"
 #include "store/transfer.hpp"
 
-namespace space::cli {
+namespace space::server {
 
-Task<int> migrate(fs::path data_dir, UpOptions options) {
+Task<int64_t> migrate(fs::path data_dir, UpOptions options) {
   const fs::path file = data_dir / Installation::kDatabaseFile;
   if (!fs::exists(file))
     throw Error(Code::not_found, "there is no ", file, " to move: check --data-dir");
@@ -25,9 +24,7 @@ Task<int> migrate(fs::path data_dir, UpOptions options) {
   co_await installation.open();
   installation.claim_folder();
   co_await installation.authority("server-ca.pem");
-  print("moved ", count, " records. From now on, start the server with --database-url; ",
-        Installation::kMovedFile, " is the old database");
-  co_return 0;
+  co_return count;
 }
 
-}  // namespace space::cli
+}  // namespace space::server

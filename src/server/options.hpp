@@ -8,12 +8,9 @@
 #include "node/machines/engines.hpp"
 #include "telemetry/requests.hpp"
 
-namespace space::cli {
+namespace space::server {
 
 // What a host needs to run sandboxes.
-// What `space down` does with running sandboxes.
-enum class DownMode : uint8_t { suspend, stop };
-
 struct NodeOptions {
   node::Settings node;
   node::EngineSettings engines;
@@ -98,72 +95,4 @@ struct UpOptions {
   bool requires_tls() const { return !tls_certificate.empty() && !allows_plain_http; }
 };
 
-// How to reach a server. What is empty comes from the data folder.
-struct ClientOptions {
-  fs::path data_dir;
-  std::string api_url;
-  std::string data_plane_url;
-  std::string token;
-};
-
-struct SandboxOptions {
-  std::string template_ref = "seed:latest";
-  std::string name;
-  std::vector<std::string> env;  // "NAME=value"
-  std::optional<int64_t> vcpu;
-  std::optional<int64_t> memory_mib;
-  std::optional<int64_t> disk_mib;
-  std::vector<std::string> metadata;  // "KEY=value"
-  std::vector<std::string> allow;
-  std::vector<std::string> credentials;
-  std::string image;
-  std::vector<std::string> volumes;  // "VOLUME:PATH[:ro]"
-  std::string from_checkpoint;
-  std::string idle_timeout;
-  std::string idle_action;
-  std::string max_lifetime;
-  std::string suspended_retention;
-};
-
-// Of an import, and of a build.
-struct BuildOptions {
-  std::string name;    // NAME or NAME:TAG.
-  std::string source;  // An image, or a folder.
-  std::string list;    // A file of images, in place of both.
-  size_t parallel = 4;
-  std::string file;  // A Dockerfile, or a recipe.
-  std::string target;
-  std::vector<std::string> arguments;  // "NAME=value"
-  std::vector<std::string> tags;
-  std::string username;
-  std::string registry;
-  bool force = false;
-  bool pull = false;
-  bool start = false;
-  bool in_background = false;
-  bool offline = false;
-  std::optional<int64_t> builder_memory_mib;
-  SandboxOptions sandbox;  // The template's default size, and what the steps may reach.
-};
-
-struct CredentialOptions {
-  std::string name;
-  std::string preset;
-  std::vector<std::string> hosts;
-  std::string header;
-  std::string scheme;
-  std::string username;
-  std::string file;
-};
-
-struct CommandOptions {
-  bool interactive = false;      // Pass our standard input on.
-  std::vector<std::string> env;  // "NAME=value"
-  std::string cwd;
-  std::string user;
-  std::string timeout;
-  std::vector<std::string> argv;
-  std::optional<std::string> line;  // For the sandbox's shell, in place of those.
-};
-
-}  // namespace space::cli
+}  // namespace space::server

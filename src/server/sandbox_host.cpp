@@ -4,21 +4,13 @@
 
 #include "base/ballast.hpp"
 #include "base/log.hpp"
-#include "cli/commands/commands.hpp"
-#include "cli/framework/console.hpp"
-#include "server/frontend.hpp"
 #include "control/reconcile/shutdown.hpp"
 #include "node/lease/lease_client.hpp"
+#include "server/role_setup.hpp"
 
-namespace space::cli {
+namespace space::server {
 
 namespace {
-
-// The two requests on the control socket have the same length. The answer is a line of text.
-constexpr std::string_view kSuspendRequest = "save\n";
-constexpr std::string_view kStopRequest = "down\n";
-constexpr std::string_view kFailurePrefix = "error: ";
-constexpr Duration kDownLimit = 1h;
 
 std::string count_sandboxes(size_t count) {
   return cat(count, count == 1 ? " sandbox" : " sandboxes");
@@ -39,36 +31,12 @@ Error left_running(const std::vector<SandboxId>& running, const node::SuspendRep
       "\nStart the server and try again, or end their processes with `sudo space down --stop`");
 }
 
-Task<> ask_server_to_go_down(Stream server, DownMode mode) {
-  ucred peer{};
-  socklen_t size = sizeof(peer);
-  check(::getsockopt(server.fd(), SOL_SOCKET, SO_PEERCRED, &peer, &size), "identify the server");
-  // A server in another PID namespace has no number here, and then its answer has to do.
-  std::optional<runtime::EngineProcess> process;
-  if (peer.pid > 0) process.emplace(peer.pid);
-  co_await server.write(mode == DownMode::suspend ? kSuspendRequest : kStopRequest);
-  std::string report(16 * kKiB, '\0');
-  report.resize(co_await server.read_some(report));
-  if (report.empty())
-    throw Error(Code::internal,
-                "the server did not go down as asked: see its log. If it is older than this "
-                "program, restart it first");
-  if (process) co_await process->until_ended();
-  if (report.starts_with(kFailurePrefix))
-    throw Error(Code::failed_precondition, report.substr(kFailurePrefix.size()));
-  print(report, mode == DownMode::stop ? ", and the server" : ", and stopped the server");
-}
-
 // Gives back the memory of a part of this program's file, which is read again if it is needed.
 void unload(std::string_view embedded) {
   constexpr size_t kPage = 4 * kKiB;
   void* start = const_cast<char*>(embedded.data());
   if (size_t size = embedded.size(); std::align(kPage, kPage, start, size) != nullptr)
     ::madvise(start, size - size % kPage, MADV_DONTNEED);
-}
-
-Task<> take_down_without_server(SandboxHost& host, store::Store* store, DownMode mode) {
-  print(co_await host.take_down(store, mode), "; no server was running");
 }
 
 }  // namespace
@@ -175,28 +143,4 @@ Task<> SandboxHost::until_down() {
   }
 }
 
-Task<int> down(Executor executor, NodeOptions node, std::string database_url, DownMode mode) {
-  const fs::path data_dir = node.node.data_dir;
-  if (std::optional<Stream> server = co_await reach_server(data_dir)) {
-    co_await with_deadline(kDownLimit, "stopping the server",
-                           ask_server_to_go_down(std::move(*server), mode));
-    co_return 0;
-  }
-  const bool has_sqlite = fs::exists(data_dir / Installation::kDatabaseFile);
-  if (!has_sqlite && !fs::exists(data_dir / "sandboxes")) {
-    print("nothing to stop: no sandbox has run in ", data_dir);
-    co_return 0;
-  }
-  require_root("down");
-  SandboxHost host{executor, std::move(node)};
-  std::optional<store::Store> store;
-  if (has_sqlite) {
-    store.emplace(host.data_dir() / Installation::kDatabaseFile);
-  } else if (!database_url.empty() && !node::has_joined(data_dir)) {
-    store.emplace(database_url);
-  }
-  co_await finally(take_down_without_server(host, store ? &*store : nullptr, mode), host.detach());
-  co_return 0;
-}
-
-}  // namespace space::cli
+}  // namespace space::server

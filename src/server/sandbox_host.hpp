@@ -3,13 +3,14 @@
 #include <optional>
 
 #include "base/signals.hpp"
-#include "server/data_dir.hpp"
-#include "server/options.hpp"
 #include "node/capacity/preemptor.hpp"
 #include "node/machines/node_core.hpp"
+#include "server/data_dir.hpp"
+#include "server/down.hpp"
+#include "server/options.hpp"
 #include "store/store.hpp"
 
-namespace space::cli {
+namespace space::server {
 
 // What `space up` and a worker have in common: a data folder of their own, the sandboxes in it, and
 // two ways to end. A signal leaves the sandboxes running, and `space down` suspends or stops them.
@@ -59,4 +60,4 @@ class SandboxHost {
   std::string down_report_;
 };
 
-}  // namespace space::cli
+}  // namespace space::server

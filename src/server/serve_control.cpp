@@ -3,17 +3,18 @@
 #include "api/routes.hpp"
 #include "base/log.hpp"
 #include "base/signals.hpp"
-#include "cli/commands/commands.hpp"
-#include "server/data_dir.hpp"
-#include "server/frontend.hpp"
-#include "server/tls_setup.hpp"
 #include "cluster/cluster_fleet.hpp"
 #include "cluster/leadership.hpp"
 #include "cluster/node_api_server.hpp"
 #include "cluster/node_failure_detector.hpp"
 #include "control/reconcile/reconciler.hpp"
+#include "server/data_dir.hpp"
+#include "server/frontend.hpp"
+#include "server/role_setup.hpp"
+#include "server/serve.hpp"
+#include "server/tls_setup.hpp"
 
-namespace space::cli {
+namespace space::server {
 namespace {
 
 void require_shared_settings(const UpOptions& options) {
@@ -202,4 +203,4 @@ Task<int> serve_clients(Executor executor, Front front, fs::path data_dir, UpOpt
   co_return 0;
 }
 
-}  // namespace space::cli
+}  // namespace space::server

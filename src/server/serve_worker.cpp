@@ -3,13 +3,14 @@
 
 #include "api/http_port.hpp"
 #include "base/log.hpp"
-#include "cli/commands/commands.hpp"
-#include "server/egress_setup.hpp"
-#include "server/sandbox_host.hpp"
-#include "server/frontend.hpp"
 #include "node/lease/lease_client.hpp"
+#include "server/egress_setup.hpp"
+#include "server/installation.hpp"
+#include "server/role_setup.hpp"
+#include "server/sandbox_host.hpp"
+#include "server/serve.hpp"
 
-namespace space::cli {
+namespace space::server {
 
 namespace {
 
@@ -61,4 +62,4 @@ Task<int> serve_worker(Executor executor, NodeOptions node, UpOptions options) {
   co_return 0;
 }
 
-}  // namespace space::cli
+}  // namespace space::server

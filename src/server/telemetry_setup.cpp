@@ -2,31 +2,10 @@
 
 #include "api/http_port.hpp"
 #include "base/log.hpp"
-#include "telemetry/logs.hpp"
 #include "telemetry/requests.hpp"
 #include "telemetry/traces.hpp"
 
-namespace space::cli {
-
-void add_log_format(CLI::App& command) {
-  const auto choose = [](const std::string& format) {
-    if (to_lower(format) == "json") telemetry::use_json_logs();
-  };
-  command.add_option_function<std::string>("--log-format", choose, "json also logs each request")
-      ->envname("SPACE_LOG_FORMAT")
-      ->default_str("text")
-      ->check(CLI::IsMember({"text", "json"}, CLI::ignore_case));
-}
-
-void add_telemetry_settings(CLI::App& command, TelemetryOptions& options) {
-  add_log_format(command);
-  setting(command, "--metrics-listen", options.metrics_listen,
-          "An address for /metrics alone, which then leaves the management port");
-  switch_for(command, "--allow-anonymous-metrics", options.metrics_access.allows_anyone,
-             "Let other hosts read /metrics without the token in SPACE_METRICS_TOKEN");
-  setting(command, "--otlp-endpoint", options.otlp_endpoint,
-          "A collector of traces by OTLP over HTTP, such as http://127.0.0.1:4318");
-}
+namespace space::server {
 
 Task<int> observed(TelemetryOptions options, std::string role, Task<int> server) {
   std::optional<int> exit_code;
@@ -49,4 +28,4 @@ Task<int> observed(TelemetryOptions options, std::string role, Task<int> server)
   co_return exit_code.value();
 }
 
-}  // namespace space::cli
+}  // namespace space::server

@@ -1,14 +1,11 @@
 #pragma once
 
-#include "cli/framework/flags.hpp"
+#include "server/options.hpp"
 
-namespace space::cli {
+namespace space::server {
 
-// It takes effect as it is read, so that the first line is in that format too.
-void add_log_format(CLI::App& command);
-void add_telemetry_settings(CLI::App& command, TelemetryOptions& options);
-
-// Runs a server, with a port for its metrics and an exporter for its traces if those are asked for.
+// Runs `server` and returns its exit code. Meanwhile it serves /metrics on a separate port and
+// exports traces, if the options ask for them. `role` names this process in the traces.
 Task<int> observed(TelemetryOptions options, std::string role, Task<int> server);
 
-}  // namespace space::cli
+}  // namespace space::server

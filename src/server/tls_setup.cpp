@@ -3,7 +3,7 @@
 #include <boost/url/parse.hpp>
 #include <openssl/x509.h>
 
-namespace space::cli {
+namespace space::server {
 
 bool travels_in_clear(const std::string& url) {
   const auto parts = boost::urls::parse_uri(url);
@@ -36,4 +36,4 @@ ServerTls ServerTls::open(const UpOptions& options, const fs::path& data_dir,
   return {http::TlsIdentity{authority.issue_leaf("localhost", names)}, file};
 }
 
-}  // namespace space::cli
+}  // namespace space::server

@@ -2,10 +2,10 @@
 
 #include <vector>
 
-#include "server/options.hpp"
 #include "http/tls.hpp"
+#include "server/options.hpp"
 
-namespace space::cli {
+namespace space::server {
 
 // Whether it is a plain HTTP URL that may lead to another host.
 bool travels_in_clear(const std::string& url);
@@ -20,4 +20,4 @@ struct ServerTls {
                         const http::Certificate& authority, const std::vector<std::string>& names);
 };
 
-}  // namespace space::cli
+}  // namespace space::server

@@ -1,18 +1,20 @@
 // `space up`: every role, wired together in one process.
+#include "server/up.hpp"
+
 #include "api/http_port.hpp"
 #include "api/routes.hpp"
 #include "base/log.hpp"
-#include "cli/commands/commands.hpp"
-#include "server/egress_setup.hpp"
-#include "server/sandbox_host.hpp"
-#include "server/frontend.hpp"
-#include "server/tls_setup.hpp"
 #include "control/nodes/local_fleet.hpp"
 #include "control/nodes/node_callbacks.hpp"
 #include "control/reconcile/reconciler.hpp"
 #include "node/lease/lease_client.hpp"
+#include "server/egress_setup.hpp"
+#include "server/frontend.hpp"
+#include "server/role_setup.hpp"
+#include "server/sandbox_host.hpp"
+#include "server/tls_setup.hpp"
 
-namespace space::cli {
+namespace space::server {
 namespace {
 
 // The parts that wait for the choice of an engine, each built on those before it.
@@ -157,4 +159,4 @@ Task<int> up(Executor executor, NodeOptions node, UpOptions options) {
   co_return 0;
 }
 
-}  // namespace space::cli
+}  // namespace space::server

@@ -14,9 +14,9 @@
 #include "base/subprocess.hpp"
 #include "cli/bench/trials.hpp"
 #include "cli/framework/console.hpp"
-#include "server/data_dir.hpp"
 #include "cli/framework/table.hpp"
 #include "node/machines/node_core.hpp"
+#include "server/data_dir.hpp"
 
 namespace space::cli {
 
@@ -32,7 +32,8 @@ double in_ms(Duration time) { return std::chrono::duration<double, std::milli>{t
 
 class Bench {
  public:
-  Bench(const Executor& executor, const NodeOptions& node, BenchOptions options, Format format)
+  Bench(const Executor& executor, const server::NodeOptions& node, BenchOptions options,
+        Format format)
       : node_(node), options_(options), format_(format), core_(executor, node.node) {}
 
   Task<> run() { return finally(measure_all(), core_.detach()); }
@@ -122,7 +123,7 @@ class Bench {
     }
   }
 
-  const NodeOptions& node_;
+  const server::NodeOptions& node_;
   BenchOptions options_;
   Format format_;
   fs::path root_ = node_.node.data_dir / "root";
@@ -134,14 +135,14 @@ class Bench {
 
 }  // namespace
 
-Task<int> bench(Executor executor, NodeOptions node, BenchOptions options, Format format) {
-  require_root("bench");
+Task<int> bench(Executor executor, server::NodeOptions node, BenchOptions options, Format format) {
+  server::require_root("bench");
   // Before there are threads. Whatever is mounted from now on goes when we do.
   check(::unshare(CLONE_NEWNS), "create a mount namespace");
   check(::mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr),
         "detach from the host's mounts");
   Signals signals{SIGINT, SIGTERM, SIGHUP};
-  const ScratchDir scratch{"bench"};
+  const server::ScratchDir scratch{"bench"};
   node.node.data_dir = scratch.path();
   Bench measurements{executor, node, options, format};
   co_await interruptible(signals, measurements.run());

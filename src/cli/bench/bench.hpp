@@ -1,6 +1,7 @@
 #pragma once
 
-#include "cli/commands/commands.hpp"
+#include "cli/framework/console.hpp"
+#include "server/options.hpp"
 
 namespace space::cli {
 
@@ -10,6 +11,6 @@ struct BenchOptions {
 };
 
 // `space bench`: starts servers of its own, and measures them beside what else can run a command.
-Task<int> bench(Executor executor, NodeOptions node, BenchOptions options, Format format);
+Task<int> bench(Executor executor, server::NodeOptions node, BenchOptions options, Format format);
 
 }  // namespace space::cli

@@ -39,8 +39,8 @@ class Contender {
 enum class Foresight : uint8_t { pool, spare_engines, none };
 
 // Each keeps its files in `home`, and those that run `root` need it to stay mounted.
-std::unique_ptr<Contender> own_server(const NodeOptions& node, Engine engine, Foresight foresight,
-                                      const fs::path& home);
+std::unique_ptr<Contender> own_server(const server::NodeOptions& node, Engine engine,
+                                      Foresight foresight, const fs::path& home);
 std::unique_ptr<Contender> bare_runsc(const fs::path& program, const fs::path& root,
                                       const fs::path& home);
 // A VM cannot run a command without an agent, so this is the worker with no server around it.

@@ -13,7 +13,7 @@ namespace {
 
 class OwnServer final : public Contender {
  public:
-  OwnServer(const NodeOptions& node, Engine engine, Foresight foresight, fs::path home)
+  OwnServer(const server::NodeOptions& node, Engine engine, Foresight foresight, fs::path home)
       : Contender(foresight == Foresight::pool            ? "SPACE, pooled"
                   : foresight == Foresight::spare_engines ? "SPACE, no pool"
                                                           : "SPACE, no spare"),
@@ -95,7 +95,7 @@ class OwnServer final : public Contender {
         co_await sleep_for(kLookInterval);
     } else if (foresight_ == Foresight::spare_engines) {
       while ((co_await api_->admin("GET", "/capacity")).at("spare_engines") !=
-             UpOptions{}.spare_engines)
+             server::UpOptions{}.spare_engines)
         co_await sleep_for(kLookInterval);
     }
   }
@@ -121,8 +121,8 @@ class OwnServer final : public Contender {
 
 }  // namespace
 
-std::unique_ptr<Contender> own_server(const NodeOptions& node, Engine engine, Foresight foresight,
-                                      const fs::path& home) {
+std::unique_ptr<Contender> own_server(const server::NodeOptions& node, Engine engine,
+                                      Foresight foresight, const fs::path& home) {
   return std::make_unique<OwnServer>(node, engine, foresight, home);
 }
 

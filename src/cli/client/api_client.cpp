@@ -1,8 +1,6 @@
 #include "cli/client/api_client.hpp"
 
 #include "server/data_dir.hpp"
-#include "cli/client/network_policy.hpp"
-#include "cli/images.hpp"
 
 namespace space::cli {
 namespace {
@@ -40,6 +38,14 @@ std::string sandbox_path(std::string_view id) {
   return cat("/sandboxes/", SandboxId::parse(trim(id)));
 }
 
+std::string template_path(std::string_view name) {
+  return "/templates/" + http::percent_encode(name);
+}
+
+std::string volume_path(std::string_view volume) {
+  return "/volumes/" + http::percent_encode(volume);
+}
+
 json::object variables_from(const std::vector<std::string>& assignments, std::string_view flag) {
   json::object variables;
   for (const std::string& entry : assignments) {
@@ -52,29 +58,6 @@ json::object variables_from(const std::vector<std::string>& assignments, std::st
   return variables;
 }
 
-Task<json::object> sandbox_body(ApiClient& api, SandboxOptions options) {
-  const json::value policy = co_await network_policy(api, options);
-  const json::array mounts = co_await volume_mounts(api, options.volumes);
-  if (!options.image.empty())
-    options.template_ref = co_await template_for_image(api, options.image);
-  json::object body{
-      {"network_policy", policy},
-      {"volume_mounts", mounts},
-      {options.from_checkpoint.empty() ? "template" : "snapshot_id",
-       options.from_checkpoint.empty() ? options.template_ref : options.from_checkpoint},
-      {"metadata", variables_from(options.metadata, "--metadata")},
-      {"env", variables_from(options.env)},
-      {"resources", to_json(Resources{options.vcpu, options.memory_mib, options.disk_mib})}};
-  for (const auto& [field, value] : {std::pair{"name", &options.name},
-                                     {"idle_timeout", &options.idle_timeout},
-                                     {"idle_action", &options.idle_action},
-                                     {"max_lifetime", &options.max_lifetime},
-                                     {"suspended_retention", &options.suspended_retention}}) {
-    if (!value->empty()) body[field] = *value;
-  }
-  co_return body;
-}
-
 Task<> delete_sandbox(ApiClient& api, std::string id) {
   co_await api.operate("DELETE", sandbox_path(id));
 }
@@ -82,7 +65,7 @@ Task<> delete_sandbox(ApiClient& api, std::string id) {
 ApiClient::ApiClient(const ClientOptions& options)
     : url_(options.api_url), data_plane_url_(options.data_plane_url), token_(trim(options.token)) {
   if (!url_.empty() && !token_.empty()) return;
-  const Contact contact = Contact::load(options.data_dir);
+  const server::Contact contact = server::Contact::load(options.data_dir);
   if (url_.empty()) url_ = contact.api_url;
   if (data_plane_url_.empty() && url_ == contact.api_url) data_plane_url_ = contact.data_plane_url;
   if (!token_.empty()) return;

@@ -1,10 +1,20 @@
 #pragma once
 
+#include "base/files.hpp"
+#include "base/json.hpp"
 #include "base/signals.hpp"
-#include "server/options.hpp"
 #include "http/websocket.hpp"
+#include "model/ids.hpp"
 
 namespace space::cli {
+
+// How to reach a server. What is empty comes from the data folder.
+struct ClientOptions {
+  fs::path data_dir;
+  std::string api_url;
+  std::string data_plane_url;
+  std::string token;
+};
 
 // The native API, as the commands use it. A request that may be repeated safely is, for a while, so
 // a command rides out a server that is warming up or restarting.
@@ -64,11 +74,13 @@ class ApiClient {
 std::string text_at(const json::value& object, std::string_view key);
 // "/sandboxes/<id>"
 std::string sandbox_path(std::string_view id);
+// Returns "/templates/<name>".
+std::string template_path(std::string_view name);
+// Returns "/volumes/<name or id>".
+std::string volume_path(std::string_view volume);
 // From flags of the form NAME=VALUE.
 json::object variables_from(const std::vector<std::string>& assignments,
                             std::string_view flag = "--env");
-// Of a create. Imports its image first, if it has one that is new.
-Task<json::object> sandbox_body(ApiClient& api, SandboxOptions options);
 Task<> delete_sandbox(ApiClient& api, std::string id);
 
 }  // namespace space::cli

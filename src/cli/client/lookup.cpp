@@ -1,7 +1,5 @@
 #include "cli/client/lookup.hpp"
 
-#include <numeric>
-
 namespace space::cli {
 namespace {
 
@@ -14,19 +12,6 @@ std::string_view without_kind(std::string_view id) { return id.substr(id.find('_
 bool abbreviates(std::string_view wanted, std::string_view id) {
   return without_kind(wanted).size() >= kMinPrefix &&
          (id.starts_with(wanted) || without_kind(id).starts_with(wanted) || id.ends_with(wanted));
-}
-
-size_t edit_distance(std::string_view a, std::string_view b) {
-  std::vector<size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    size_t diagonal = row[0]++;
-    for (size_t j = 1; j < row.size(); ++j) {
-      const size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
-      diagonal = std::exchange(row[j], std::min({replaced, row[j] + 1, row[j - 1] + 1}));
-    }
-  }
-  return row.back();
 }
 
 }  // namespace
@@ -72,12 +57,19 @@ Task<std::string> find_org(ApiClient& api, std::string wanted) {
   co_return text_at(pick(orgs.as_array(), wanted, "org", {"slug", "name"}), "id");
 }
 
-std::string suggestion(std::string_view typed, const std::vector<std::string>& known) {
-  const auto distance = [&](const std::string& word) { return edit_distance(typed, word); };
-  const auto nearest = std::ranges::min_element(known, {}, distance);
-  if (nearest == known.end() || distance(*nearest) > std::max<size_t>(2, typed.size() / 4))
-    return "";
-  return cat("; did you mean ", quote(*nearest), '?');
+Task<json::value> find_credential(ApiClient& api, std::string name) {
+  const json::array credentials = co_await api.list("/credential-references");
+  co_return pick(credentials, name, "credential", {"name"}, "credential_reference_id");
+}
+
+Task<std::string> find_org_path(ApiClient& api, std::string wanted) {
+  co_return "/orgs/" + co_await find_org(api, std::move(wanted));
+}
+
+Task<std::string> find_user(ApiClient& api, std::string org, std::string wanted) {
+  const std::string org_path = co_await find_org_path(api, std::move(org));
+  const json::value users = co_await api.admin("GET", org_path + "/users");
+  co_return text_at(pick(users.as_array(), wanted, "user", {"email"}), "id");
 }
 
 }  // namespace space::cli

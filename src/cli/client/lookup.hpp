@@ -15,7 +15,11 @@ Task<std::string> find_sandbox(ApiClient& api, std::string wanted);
 // The managing organisation, if `wanted` is empty.
 Task<std::string> find_org(ApiClient& api, std::string wanted);
 
-// "; did you mean …?", if one of `known` is a few slips away from `typed`.
-std::string suggestion(std::string_view typed, const std::vector<std::string>& known);
+// Like `find_org`, but returns the organisation's path in the admin API: "/orgs/<id>".
+Task<std::string> find_org_path(ApiClient& api, std::string wanted);
+// Returns the id of the user with that email address or id, in the organisation `org`.
+Task<std::string> find_user(ApiClient& api, std::string org, std::string wanted);
+// Returns the whole record of the credential with that name or id.
+Task<json::value> find_credential(ApiClient& api, std::string name);
 
 }  // namespace space::cli

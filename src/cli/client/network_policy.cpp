@@ -1,9 +1,7 @@
 #include "cli/client/network_policy.hpp"
 
-#include "cli/commands/commands.hpp"
-#include "cli/framework/console.hpp"
+#include "cli/client/lookup.hpp"
 #include "cli/client/mirrors.hpp"
-#include "cli/framework/table.hpp"
 #include "model/network_policy.hpp"
 
 namespace space::cli {
@@ -67,26 +65,6 @@ Task<json::value> network_policy(ApiClient& api, const SandboxOptions& options) 
     }
   }
   co_return policy.document();
-}
-
-Task<int> egress_log(ClientOptions client, std::string sandbox, Format format) {
-  ApiClient api{client};
-  const json::array entries = co_await api.list(sandbox_path(sandbox) + "/egress-log");
-  if (format == Format::json) {
-    print(to_text(entries));
-    co_return 0;
-  }
-  std::vector<Row> rows{
-      {"TIME", "VERDICT", "PROTOCOL", "NAME", "ADDRESS", "PORT", "SENT", "RECEIVED", "RULE"}};
-  for (const json::value& entry : entries) {
-    Row& row = rows.emplace_back(1, cell(entry, "time").substr(11, 8));
-    for (const char* key :
-         {"verdict", "protocol", "name", "address", "port", "sent_bytes", "received_bytes", "rule"})
-      row.push_back(cell(entry, key));
-    if (!entry.at("error").is_null()) row.back() += "; " + cell(entry, "error");
-  }
-  print_table(rows);
-  co_return 0;
 }
 
 }  // namespace space::cli

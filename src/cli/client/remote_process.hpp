@@ -9,6 +9,17 @@ constexpr int kFailedToRun = 125;
 constexpr int kNotExecutable = 126;
 constexpr int kNotFound = 127;
 
+// The flags that describe a command to run in a sandbox.
+struct CommandOptions {
+  bool interactive = false;      // Pass our standard input on.
+  std::vector<std::string> env;  // "NAME=value"
+  std::string cwd;
+  std::string user;
+  std::string timeout;
+  std::vector<std::string> argv;
+  std::optional<std::string> line;  // For the sandbox's shell, in place of those.
+};
+
 // A process in a sandbox, joined to our own standard streams. When the connection breaks, it goes
 // on from the byte where it stopped.
 class RemoteProcess {

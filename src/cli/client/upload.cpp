@@ -1,3 +1,5 @@
+#include "cli/client/upload.hpp"
+
 #include <fcntl.h>
 
 #include <utility>
@@ -5,7 +7,6 @@
 #include "base/crypto.hpp"
 #include "base/stream.hpp"
 #include "cli/framework/console.hpp"
-#include "cli/images.hpp"
 #include "tar/patterns.hpp"
 #include "tar/tar.hpp"
 

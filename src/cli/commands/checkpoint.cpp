@@ -1,11 +1,22 @@
-#include "cli/client/api_client.hpp"
+// `space checkpoint`: save a sandbox's state, compare with it, and roll back to it.
+#include "cli/commands/client_flags.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/framework/console.hpp"
-#include "cli/client/lookup.hpp"
 #include "cli/framework/table.hpp"
 
 namespace space::cli {
 namespace {
+
+struct CheckpointOptions {
+  std::string sandbox;
+  // The name or id of an existing checkpoint, or for `create` the name of the new one.
+  std::string checkpoint;
+  std::string retention;
+  std::string folder = "/";
+  bool stay_suspended = false;
+  std::string interval;
+  std::optional<int64_t> keep;
+};
 
 Task<std::string> find_checkpoint(ApiClient& api, std::string sandbox, std::string wanted) {
   const json::array snapshots = co_await api.list(sandbox_path(sandbox) + "/snapshots");
@@ -17,23 +28,20 @@ Task<std::string> path_of_checkpoint(ApiClient& api, std::string sandbox, std::s
   co_return cat(sandbox_path(sandbox), "/snapshots/", id);
 }
 
-}  // namespace
-
-Task<int> checkpoint_create(ClientOptions client, std::string sandbox, std::string name,
-                            std::string retention) {
+Task<int> checkpoint_create(ClientOptions client, CheckpointOptions options, Format /*format*/) {
   ApiClient api{client};
   json::object body;
-  if (!name.empty()) body["name"] = name;
-  if (!retention.empty()) body["retention"] = retention;
+  if (!options.checkpoint.empty()) body["name"] = options.checkpoint;
+  if (!options.retention.empty()) body["retention"] = options.retention;
   const json::value result =
-      co_await api.operate("POST", sandbox_path(sandbox) + ":checkpoint", body);
+      co_await api.operate("POST", sandbox_path(options.sandbox) + ":checkpoint", body);
   print(text_at(result.at("controller_response"), "snapshot_id"));
   co_return 0;
 }
 
-Task<int> checkpoint_list(ClientOptions client, std::string sandbox, Format format) {
+Task<int> checkpoint_list(ClientOptions client, CheckpointOptions options, Format format) {
   ApiClient api{client};
-  const json::array snapshots = co_await api.list(sandbox_path(sandbox) + "/snapshots");
+  const json::array snapshots = co_await api.list(sandbox_path(options.sandbox) + "/snapshots");
   if (format == Format::json) {
     print(to_text(snapshots));
     co_return 0;
@@ -49,11 +57,11 @@ Task<int> checkpoint_list(ClientOptions client, std::string sandbox, Format form
   co_return 0;
 }
 
-Task<int> checkpoint_diff(ClientOptions client, std::string sandbox, std::string checkpoint,
-                          std::string folder, Format format) {
+Task<int> checkpoint_diff(ClientOptions client, CheckpointOptions options, Format format) {
   ApiClient api{client};
-  const std::string path = co_await path_of_checkpoint(api, sandbox, checkpoint);
-  ApiClient::Request request{"GET", cat(path, "/changes?path=", http::percent_encode(folder))};
+  const std::string path = co_await path_of_checkpoint(api, options.sandbox, options.checkpoint);
+  ApiClient::Request request{"GET",
+                             cat(path, "/changes?path=", http::percent_encode(options.folder))};
   const json::value changes = co_await api.call(std::move(request));
   if (format == Format::json) {
     print(to_text(changes));
@@ -70,30 +78,75 @@ Task<int> checkpoint_diff(ClientOptions client, std::string sandbox, std::string
   co_return 0;
 }
 
-Task<int> checkpoint_rollback(ClientOptions client, std::string sandbox, std::string checkpoint,
-                              bool wake) {
+Task<int> checkpoint_rollback(ClientOptions client, CheckpointOptions options, Format /*format*/) {
   ApiClient api{client};
-  const std::string id = co_await find_checkpoint(api, sandbox, checkpoint);
-  const json::object body{{"snapshot_name", id}, {"auto_restart", wake}};
-  co_await api.operate("POST", sandbox_path(sandbox) + ":rollback", body);
+  const std::string id = co_await find_checkpoint(api, options.sandbox, options.checkpoint);
+  const json::object body{{"snapshot_name", id}, {"auto_restart", !options.stay_suspended}};
+  co_await api.operate("POST", sandbox_path(options.sandbox) + ":rollback", body);
   co_return 0;
 }
 
-Task<int> checkpoint_delete(ClientOptions client, std::string sandbox, std::string checkpoint) {
+Task<int> checkpoint_delete(ClientOptions client, CheckpointOptions options, Format /*format*/) {
   ApiClient api{client};
   ApiClient::Request request{"DELETE"};
-  request.path = co_await path_of_checkpoint(api, sandbox, checkpoint);
+  request.path = co_await path_of_checkpoint(api, options.sandbox, options.checkpoint);
   co_await api.call(std::move(request));
   co_return 0;
 }
 
-Task<int> checkpoint_schedule(ClientOptions client, std::string sandbox, std::string interval,
-                              std::optional<int64_t> keep) {
+Task<int> checkpoint_schedule(ClientOptions client, CheckpointOptions options, Format /*format*/) {
   ApiClient api{client};
-  const json::object body{{"interval", interval}, {"keep", to_json(keep)}};
-  const char* action = to_lower(interval) == "off" ? ":disable_snapshots" : ":enable_snapshots";
-  co_await api.operate("POST", sandbox_path(sandbox) + action, body);
+  const json::object body{{"interval", options.interval}, {"keep", to_json(options.keep)}};
+  const char* action =
+      to_lower(options.interval) == "off" ? ":disable_snapshots" : ":enable_snapshots";
+  co_await api.operate("POST", sandbox_path(options.sandbox) + action, body);
   co_return 0;
+}
+
+}  // namespace
+
+void add_checkpoint_commands(CommandTree& tree) {
+  const ClientCommands<CheckpointOptions> commands{
+      tree, tree.add_group("checkpoint",
+                           "Take checkpoints of a sandbox, review what has changed, and go back")};
+  CheckpointOptions& options = commands.options();
+  const auto add_checkpoint_argument = [&options](CLI::App& command) {
+    command.add_option("checkpoint", options.checkpoint, "Its name or id")->required();
+  };
+
+  CLI::App& create =
+      commands.add_for_sandbox("create", "Take a checkpoint, and print its id", checkpoint_create);
+  create.add_option("name", options.checkpoint, "A name to know it by");
+  setting(create, "--retention", options.retention, "When to delete it, such as 7d");
+
+  tree.add_json(commands.add_for_sandbox("list", "List a sandbox's snapshots, newest first",
+                                         checkpoint_list));
+
+  CLI::App& diff = commands.add_for_sandbox(
+      "diff", "List the files that have changed since a checkpoint", checkpoint_diff);
+  add_checkpoint_argument(diff);
+  diff.add_option("folder", options.folder, "Only beneath this folder");
+  tree.add_json(diff);
+
+  CLI::App& rollback = commands.add_for_sandbox(
+      "rollback", "Go back to a checkpoint, and give up all that came after", checkpoint_rollback);
+  add_checkpoint_argument(rollback);
+  switch_for(rollback, "--stay-suspended", options.stay_suspended, "Do not wake it afterwards");
+
+  add_checkpoint_argument(
+      commands.add_for_sandbox("delete", "Delete a checkpoint", checkpoint_delete));
+
+  CLI::App& schedule =
+      commands.add_for_sandbox("schedule", "Take checkpoints periodically", checkpoint_schedule);
+  schedule.add_option("interval", options.interval, "Such as 15m, or off")->required();
+  setting(schedule, "--keep", options.keep, "How many of the newest to keep");
+
+  tree.add_examples(R"(
+space checkpoint create dev before-upgrade
+space checkpoint diff dev before-upgrade /home
+space checkpoint rollback dev before-upgrade
+space checkpoint schedule dev 15m --keep 4
+)");
 }
 
 }  // namespace space::cli

@@ -1,71 +1,96 @@
+// What the commands that call a server's API share: a way to add such commands, and the groups of
+// flags that several of them take.
 #pragma once
 
 #include <functional>
-#include <vector>
 
-#include "cli/framework/flags.hpp"
+#include "cli/client/lookup.hpp"
+#include "cli/client/sandbox_request.hpp"
+#include "cli/framework/command_tree.hpp"
 
 namespace space::cli {
 
-// What the groups of commands that speak to a server have in common.
-class ClientFlags {
- protected:
-  explicit ClientFlags(CommandTree& tree) : tree_(tree) {}
+// Adds a command with the flags that say how to reach a server: --data-dir, --api-url and
+// --data-plane-url. `group` is null for a top-level command.
+CLI::App& add_client_command(CommandTree& tree, CLI::App* group, const std::string& name,
+                             const std::string& help,
+                             std::function<Task<int>(ClientOptions, Format)> run);
 
-  ClientOptions client() const {
-    return {tree_.data_dir, api_url_, data_plane_url_, secret_variable("SPACE_API_TOKEN")};
+// Adds the required positional argument that names a sandbox.
+void add_sandbox_argument(CLI::App& command, std::string& sandbox);
+
+// Adds client commands whose flags all write to one `Options`. Only one command runs in a process,
+// so the commands of a noun can share the struct, and each handler reads the fields that it needs.
+template <class Options>
+class ClientCommands {
+ public:
+  // Returns the exit code, or throws an error that tells the user what to do.
+  using Handler = std::function<Task<int>(ClientOptions, Options, Format)>;
+
+  // `group` is null for top-level commands.
+  explicit ClientCommands(CommandTree& tree, CLI::App* group = nullptr)
+      : tree_(tree), group_(group), options_(tree.make_options<Options>()) {}
+
+  // The tree owns the options, so the reference stays valid after this object is gone.
+  Options& options() const { return options_; }
+
+  CLI::App& add(const std::string& name, const std::string& help, Handler handler) const {
+    return add_client_command(
+        tree_, group_, name, help,
+        [&parsed = options_, handler = std::move(handler)](ClientOptions client, Format format) {
+          return handler(std::move(client), parsed, format);
+        });
   }
 
-  CLI::App& add_client_command(const std::string& name, const std::string& help,
-                               std::function<Task<int>()> work, CLI::App* parent = nullptr) {
-    CLI::App& command =
-        tree_.add(name, help, [work = std::move(work)](const Executor&) { return work(); }, parent);
-    tree_.add_data_dir(command);
-    setting(command, "--api-url", api_url_, "The server, if it is not the data folder's");
-    setting(command, "--data-plane-url", data_plane_url_, "Its data plane");
+  // Like `add`, and gives the command --json as its first flag.
+  CLI::App& add_with_json(const std::string& name, const std::string& help, Handler handler) const {
+    CLI::App& command = add(name, help, std::move(handler));
+    tree_.add_json(command);
     return command;
   }
 
-  static void repeatable(CLI::App& command, const std::string& flag,
-                         std::vector<std::string>& values, const std::string& help) {
-    setting(command, flag, values, help + "; may be repeated")
-        ->allow_extra_args(false)
-        ->default_str("");
-  }
-
-  // For a command that changes what exists: a default that is meant for new things must not count.
-  static CLI::App& from_flags_alone(CLI::App& command) {
-    constexpr std::array kKept{"config", "data-dir", "api-url", "data-plane-url", "json", "org"};
-    for (CLI::Option* option : command.get_options()) {
-      if (std::ranges::count(kKept, option->get_single_name()) == 0) option->envname("");
-    }
+  // Adds a command whose first argument is a sandbox's name or abbreviated id. The handler finds
+  // the full id in `options.sandbox`.
+  CLI::App& add_for_sandbox(const std::string& name, const std::string& help,
+                            Handler handler) const {
+    CLI::App& command = add(name, help, std::bind_front(resolve_and_run, std::move(handler)));
+    add_sandbox_argument(command, options_.sandbox);
     return command;
   }
 
-  // As from an unset shell variable. It would otherwise mean the managing organisation.
-  static std::string refuse_empty(const std::string& text) {
-    return text.empty() ? "it is empty" : "";
-  }
-
-  static void add_size_settings(CLI::App& command, SandboxOptions& sandbox) {
-    setting(command, "--vcpu", sandbox.vcpu, "A sandbox's processors");
-    setting(command, "--memory-mib", sandbox.memory_mib, "Its memory");
-    setting(command, "--disk-mib", sandbox.disk_mib, "Its disk");
-  }
-
-  static void add_network_settings(CLI::App& command, SandboxOptions& sandbox) {
-    repeatable(
-        command, "--allow", sandbox.allow,
-        "What it may reach: a domain, *.domain, address or range, or pip, npm, apt, github or all");
-    repeatable(command, "--credential", sandbox.credentials,
-               "The name of a credential to send to its hosts");
+ private:
+  static Task<int> resolve_and_run(Handler handler, ClientOptions client, Options parsed,
+                                   Format format) {
+    ApiClient api{client};
+    parsed.sandbox = co_await find_sandbox(api, parsed.sandbox);
+    co_return co_await handler(std::move(client), std::move(parsed), format);
   }
 
   CommandTree& tree_;
-
- private:
-  std::string api_url_;
-  std::string data_plane_url_;
+  CLI::App* group_;
+  Options& options_;
 };
+
+// Makes the flags that `command` has so far ignore variables and the settings file, except for the
+// general ones such as --api-url. It is for commands that change an existing object, which must not
+// pick up a default that was meant for new objects.
+void from_flags_alone(CLI::App& command);
+
+// A CLI11 validator for the name of an organisation. An empty name usually comes from an unset
+// shell variable, and would otherwise select the managing organisation.
+std::string refuse_empty(const std::string& text);
+
+// Adds --org, for the commands that manage an organisation's users and keys.
+void add_org_setting(CLI::App& command, std::string& org);
+// Adds --env.
+void add_variables(CLI::App& command, std::vector<std::string>& env);
+// Adds --vcpu, --memory-mib and --disk-mib.
+void add_size_settings(CLI::App& command, SandboxOptions& sandbox);
+// Adds --allow and --credential.
+void add_network_settings(CLI::App& command, SandboxOptions& sandbox);
+// Adds --idle-timeout and --suspended-retention.
+void add_idle_settings(CLI::App& command, SandboxOptions& sandbox);
+// Adds the flags of every command that creates a sandbox: its template, volumes, size and network.
+void add_sandbox_settings(CLI::App& command, SandboxOptions& sandbox);
 
 }  // namespace space::cli

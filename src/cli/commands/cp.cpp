@@ -1,16 +1,22 @@
-// `space cp`. As with cp, a target that is a folder gets the source inside it.
+// `space cp`. As with cp, if the target is a folder then the source is copied into it.
 #include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/defer.hpp"
 #include "base/subprocess.hpp"
-#include "cli/client/api_client.hpp"
+#include "cli/commands/client_flags.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/framework/console.hpp"
-#include "cli/client/lookup.hpp"
 
 namespace space::cli {
 namespace {
+
+// Exactly one of `from` and `to` has the form SANDBOX:PATH.
+struct CopyOptions {
+  std::string from;
+  std::string to;
+  std::string user;
+};
 
 class Progress {
  public:
@@ -210,18 +216,34 @@ Task<> download(ApiClient& api, Remote from, fs::path to) {
   check(::rename(draft.c_str(), to.c_str()), "write ", to);
 }
 
-}  // namespace
-
-Task<int> copy(ClientOptions client, std::string from, std::string to, std::string user) {
-  const bool downloads = Remote::is_named_by(from);
-  if (downloads == Remote::is_named_by(to))
+Task<int> copy_files(ClientOptions client, CopyOptions options, Format /*format*/) {
+  const bool downloads = Remote::is_named_by(options.from);
+  if (downloads == Remote::is_named_by(options.to))
     throw Error(Code::invalid_argument, "exactly one of the two paths must be SANDBOX:PATH");
   ApiClient api{client};
-  const Remote remote = co_await Remote::find(api, downloads ? from : to, std::move(user));
+  const Remote remote =
+      co_await Remote::find(api, downloads ? options.from : options.to, std::move(options.user));
   Signals signals{SIGINT, SIGTERM, SIGHUP};
-  co_await interruptible(signals,
-                         downloads ? download(api, remote, to) : upload(api, from, remote));
+  co_await interruptible(
+      signals, downloads ? download(api, remote, options.to) : upload(api, options.from, remote));
   co_return 0;
+}
+
+}  // namespace
+
+void add_cp_command(CommandTree& tree) {
+  const ClientCommands<CopyOptions> commands{tree};
+  CopyOptions& options = commands.options();
+
+  CLI::App& command = commands.add("cp", "Copy a file or folder to or from a sandbox", copy_files);
+  command.add_option("from", options.from, "PATH or SANDBOX:PATH")->required();
+  command.add_option("to", options.to, "SANDBOX:PATH or PATH")->required();
+  setting(command, "--user", options.user, "Whose access to use in the sandbox");
+
+  tree.add_examples(R"(
+space cp ./project dev:
+space cp dev:report.pdf .
+)");
 }
 
 }  // namespace space::cli

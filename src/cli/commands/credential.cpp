@@ -1,13 +1,23 @@
+// `space credential`: secrets that the egress gateway adds to a sandbox's requests.
+#include "cli/client/mirrors.hpp"
+#include "cli/commands/client_flags.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/framework/console.hpp"
-#include "cli/client/network_policy.hpp"
 #include "cli/framework/input.hpp"
-#include "cli/client/mirrors.hpp"
-#include "cli/client/lookup.hpp"
 #include "cli/framework/table.hpp"
 
 namespace space::cli {
 namespace {
+
+struct CredentialOptions {
+  std::string name;
+  std::string preset;
+  std::vector<std::string> hosts;
+  std::string header;
+  std::string scheme;
+  std::string username;
+  std::string file;
+};
 
 void apply_preset(CredentialOptions& options) {
   const std::map<std::string, CredentialOptions> presets{
@@ -39,14 +49,7 @@ Task<std::string> path_of_credential(ApiClient& api, std::string name) {
   co_return "/credential-references/" + text_at(credential, "credential_reference_id");
 }
 
-}  // namespace
-
-Task<json::value> find_credential(ApiClient& api, std::string name) {
-  const json::array credentials = co_await api.list("/credential-references");
-  co_return pick(credentials, name, "credential", {"name"}, "credential_reference_id");
-}
-
-Task<int> credential_add(ClientOptions client, CredentialOptions options) {
+Task<int> credential_add(ClientOptions client, CredentialOptions options, Format /*format*/) {
   apply_preset(options);
   ApiClient api{client};
   const bool is_file = !options.file.empty();
@@ -64,7 +67,23 @@ Task<int> credential_add(ClientOptions client, CredentialOptions options) {
   co_return 0;
 }
 
-Task<int> credential_list(ClientOptions client, Format format) {
+Task<int> credential_rotate(ClientOptions client, CredentialOptions options, Format /*format*/) {
+  ApiClient api{client};
+  const std::string path = co_await path_of_credential(api, options.name);
+  ApiClient::Request request{"POST", path + ":rotate", json::object{{"secret", read_secret()}}};
+  co_await api.call(std::move(request));
+  co_return 0;
+}
+
+Task<int> credential_delete(ClientOptions client, CredentialOptions options, Format /*format*/) {
+  ApiClient api{client};
+  ApiClient::Request request{"DELETE"};
+  request.path = co_await path_of_credential(api, options.name);
+  co_await api.open(std::move(request));
+  co_return 0;
+}
+
+Task<int> credential_list(ClientOptions client, CredentialOptions /*options*/, Format format) {
   ApiClient api{client};
   const json::array credentials = co_await api.list("/credential-references");
   co_return show(credentials, format,
@@ -75,20 +94,36 @@ Task<int> credential_list(ClientOptions client, Format format) {
                   {"HOSTS", "hosts"}});
 }
 
-Task<int> credential_rotate(ClientOptions client, std::string name) {
-  ApiClient api{client};
-  const std::string path = co_await path_of_credential(api, name);
-  ApiClient::Request request{"POST", path + ":rotate", json::object{{"secret", read_secret()}}};
-  co_await api.call(std::move(request));
-  co_return 0;
-}
+}  // namespace
 
-Task<int> credential_delete(ClientOptions client, std::string name) {
-  ApiClient api{client};
-  ApiClient::Request request{"DELETE"};
-  request.path = co_await path_of_credential(api, name);
-  co_await api.open(std::move(request));
-  co_return 0;
+void add_credential_commands(CommandTree& tree) {
+  const ClientCommands<CredentialOptions> commands{
+      tree, tree.add_group("credential", "Keep secrets that sandboxes can use and never see")};
+  CredentialOptions& options = commands.options();
+  const auto add_name = [&options](CLI::App& command) {
+    command.add_option("name", options.name, "The credential's name")->required();
+  };
+
+  CLI::App& add = commands.add("add", "Store the secret on standard input", credential_add);
+  add_name(add);
+  setting(add, "--preset", options.preset, "github, npm, or with --host also git or pip");
+  repeatable(add, "--host", options.hosts, "Where it may be sent");
+  setting(add, "--header", options.header, "The header that carries it; Authorization by default");
+  setting(add, "--scheme", options.scheme,
+          "bearer, basic or raw; bearer by default for Authorization, else raw");
+  setting(add, "--username", options.username, "For basic");
+  setting(add, "--file", options.file,
+          "Read it from this file in the server's --credentials-dir instead");
+
+  add_name(
+      commands.add("rotate", "Replace the secret with that on standard input", credential_rotate));
+  add_name(commands.add("delete", "Delete a credential that no sandbox uses", credential_delete));
+  commands.add_with_json("list", "List credentials", credential_list);
+
+  tree.add_examples(R"(
+space credential add github --preset github < token.txt
+space credential rotate github < new-token.txt
+)");
 }
 
 }  // namespace space::cli

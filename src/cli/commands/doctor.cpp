@@ -1,9 +1,8 @@
-
+// `space doctor`: finds out which engines work on this host, by booting a guest on each.
 #include "base/signals.hpp"
 #include "cli/commands/commands.hpp"
-#include "cli/framework/console.hpp"
+#include "cli/commands/server_flags.hpp"
 #include "server/data_dir.hpp"
-#include "node/machines/node_core.hpp"
 
 namespace space::cli {
 namespace {
@@ -13,7 +12,8 @@ struct Report {
   std::optional<runtime::Traits> choice;
 };
 
-Task<> examine(node::NodeCore& core, const NodeOptions& host, Format format, Report& report) {
+Task<> examine(node::NodeCore& core, const server::NodeOptions& host, Format format,
+               Report& report) {
   node::Engines engines{core.table, core.launcher, host.engines, host.agent};
   for (const auto& runtime : engines.all()) {
     const runtime::Traits traits = runtime->traits();
@@ -37,12 +37,10 @@ Task<> examine(node::NodeCore& core, const NodeOptions& host, Format format, Rep
   }
 }
 
-}  // namespace
-
-Task<int> doctor(Executor executor, NodeOptions node, Format format) {
-  require_root("doctor");
+Task<int> doctor(Executor executor, server::NodeOptions node, Format format) {
+  server::require_root("doctor");
   Signals signals{SIGINT, SIGTERM, SIGHUP};
-  const ScratchDir scratch{"doctor"};
+  const server::ScratchDir scratch{"doctor"};
   node.node.data_dir = scratch.path();
   node::NodeCore core{executor, node.node};
   Report report;
@@ -60,6 +58,18 @@ Task<int> doctor(Executor executor, NodeOptions node, Format format) {
     print(node.engine ? "\nThat engine does not work here." : "\nNo engine works here.");
   }
   co_return choice ? 0 : 1;
+}
+
+}  // namespace
+
+void add_doctor_command(CommandTree& tree, const GuestPrograms& programs) {
+  auto& node = make_node_options(tree, programs);
+  CLI::App& command = tree.add(
+      "doctor", "Check this host by booting a guest on each engine",
+      [&tree, &node](const Executor& executor) { return doctor(executor, node, tree.format()); });
+  add_engine_settings(command, node);
+  tree.add_json(command);
+  tree.add_examples("sudo space doctor --runtime firecracker");
 }
 
 }  // namespace space::cli

@@ -1,12 +1,13 @@
+// `space env`: prints the variables with which clients reach this host's server.
 #include "cli/commands/commands.hpp"
-#include "cli/framework/console.hpp"
-#include "server/data_dir.hpp"
 #include "control/accounts/accounts.hpp"
+#include "server/data_dir.hpp"
 
 namespace space::cli {
+namespace {
 
-Task<int> env(fs::path data_dir, Format format) {
-  const Contact contact = Contact::load(data_dir);
+Task<int> print_env(fs::path data_dir, Format format) {
+  const server::Contact contact = server::Contact::load(data_dir);
   // Every one of E2B's, since a client takes the public service for any that is missing.
   Environment variables{{"SPACE_API_URL", contact.api_url},
                         {"SPACE_DATA_PLANE_URL", contact.data_plane_url},
@@ -25,6 +26,17 @@ Task<int> env(fs::path data_dir, Format format) {
     for (const auto& [name, value] : variables) print_export(name, value);
   }
   co_return 0;
+}
+
+}  // namespace
+
+void add_env_command(CommandTree& tree) {
+  CLI::App& command =
+      tree.add("env", "Print the variables that clients need: eval \"$(space env)\"",
+               [&tree](const Executor&) { return print_env(tree.data_dir, tree.format()); });
+  tree.add_data_dir(command);
+  tree.add_json(command);
+  tree.add_examples("space env --json");
 }
 
 }  // namespace space::cli

@@ -1,4 +1,5 @@
-#include "cli/client/api_client.hpp"
+// `space port-forward`: relays connections from a local TCP port to a port in a sandbox.
+#include "cli/commands/client_flags.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/framework/console.hpp"
 
@@ -8,6 +9,11 @@ namespace {
 using http::WebSocket;
 
 constexpr size_t kMaxConnections = 256;
+
+struct PortForwardOptions {
+  std::string sandbox;
+  std::string ports;  // "PORT" or "LOCAL:PORT"
+};
 
 Task<> to_guest(Stream& local, WebSocket& socket) {
   try {
@@ -57,16 +63,14 @@ Task<> forward(ApiClient& api, std::string sandbox, uint16_t port, Stream local)
   }
 }
 
-}  // namespace
-
-Task<int> port_forward(ClientOptions client, std::string sandbox, std::string ports) {
-  const size_t colon = ports.find(':');
-  const auto local = parse_number<uint16_t>(ports.substr(0, colon));
-  const auto remote = parse_number<uint16_t>(ports.substr(colon + 1));
+Task<int> port_forward(ClientOptions client, PortForwardOptions options, Format /*format*/) {
+  const size_t colon = options.ports.find(':');
+  const auto local = parse_number<uint16_t>(options.ports.substr(0, colon));
+  const auto remote = parse_number<uint16_t>(options.ports.substr(colon + 1));
   if (!local || !remote || *remote == 0)
-    throw Error(Code::invalid_argument, quote(ports), " is not PORT or LOCAL:PORT");
+    throw Error(Code::invalid_argument, quote(options.ports), " is not PORT or LOCAL:PORT");
   ApiClient api{client};
-  const std::string path = sandbox_path(sandbox);
+  const std::string path = sandbox_path(options.sandbox);
   ApiClient::Request exists{"GET", path};
   co_await api.call(std::move(exists));
   Listener listener{Address::of_ip("127.0.0.1", *local)};
@@ -75,6 +79,16 @@ Task<int> port_forward(ClientOptions client, std::string sandbox, std::string po
     return forward(api, path, *remote, std::move(stream));
   });
   co_return 0;
+}
+
+}  // namespace
+
+void add_port_forward_command(CommandTree& tree) {
+  const ClientCommands<PortForwardOptions> commands{tree};
+  CLI::App& command = commands.add_for_sandbox(
+      "port-forward", "Reach a sandbox's port through a local one", port_forward);
+  command.add_option("ports", commands.options().ports, "PORT, or LOCAL:PORT")->required();
+  tree.add_examples("space port-forward dev 8000:3000");
 }
 
 }  // namespace space::cli

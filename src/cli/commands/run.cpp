@@ -1,16 +1,27 @@
-// `space run`, `exec` and `shell`.
+// `space run`, `space exec` and `space shell`: run one command in a sandbox.
 #include <termios.h>
 
 #include "base/defer.hpp"
-#include "cli/commands/commands.hpp"
-#include "cli/client/network_policy.hpp"
-#include "cli/client/lookup.hpp"
 #include "cli/client/remote_process.hpp"
+#include "cli/commands/client_flags.hpp"
+#include "cli/commands/commands.hpp"
 
 namespace space::cli {
 namespace {
 
 using Mode = RemoteProcess::Mode;
+
+struct RunOptions {
+  SandboxOptions sandbox;
+  CommandOptions command;
+};
+
+// The options of `space exec` and `space shell`.
+struct ExecOptions {
+  // A name or an abbreviated id. `run_in` resolves it, so that a failure gives exit code 125.
+  std::string sandbox;
+  CommandOptions command;
+};
 
 Mode mode_of(const CommandOptions& command) {
   return command.interactive ? Mode::with_input : Mode::output_only;
@@ -55,21 +66,78 @@ Task<int> run_in(ClientOptions client, std::string sandbox, CommandOptions comma
   co_return process.exit_code();
 }
 
+Task<int> run_handler(ClientOptions client, RunOptions options, Format /*format*/) {
+  return exit_code_of(
+      run_in_new(std::move(client), std::move(options.sandbox), std::move(options.command)));
+}
+
+Task<int> exec_handler(ClientOptions client, ExecOptions options, Format /*format*/) {
+  const Mode mode = mode_of(options.command);
+  return exit_code_of(
+      run_in(std::move(client), std::move(options.sandbox), std::move(options.command), mode));
+}
+
+Task<int> shell_handler(ClientOptions client, ExecOptions options, Format /*format*/) {
+  if (options.command.argv.empty()) options.command.argv = {"/bin/sh", "-c", R"(exec "$SHELL" -l)"};
+  return exit_code_of(run_in(std::move(client), std::move(options.sandbox),
+                             std::move(options.command), Mode::terminal));
+}
+
+void add_process_settings(CLI::App& command, CommandOptions& options) {
+  add_variables(command, options.env);
+  setting(command, "--cwd", options.cwd, "The command's folder");
+  setting(command, "--user", options.user, "Who runs the command");
+  setting(command, "--timeout", options.timeout, "When to kill the command, such as 30s");
+}
+
+void add_interactive_switch(CLI::App& command, CommandOptions& options) {
+  switch_for(command, "-i,--interactive", options.interactive, "Pass standard input on");
+}
+
+CLI::Option* add_argv(CLI::App& command, CommandOptions& options) {
+  return command.add_option("command", options.argv, "The program and its arguments, after --");
+}
+
 }  // namespace
 
-Task<int> run(ClientOptions client, SandboxOptions sandbox, CommandOptions command) {
-  return exit_code_of(run_in_new(std::move(client), std::move(sandbox), std::move(command)));
+void add_run_command(CommandTree& tree) {
+  const ClientCommands<RunOptions> commands{tree};
+  RunOptions& options = commands.options();
+
+  CLI::App& run = commands.add("run", "Run a command in a throw-away sandbox", run_handler);
+  add_sandbox_settings(run, options.sandbox);
+  add_process_settings(run, options.command);
+  add_interactive_switch(run, options.command);
+  add_argv(run, options.command)->required();
+  run.positionals_at_end();
+
+  tree.add_examples(R"(
+space run -- python3 -c 'print(6 * 7)'
+space run --image node:22 --allow npm -- npm view left-pad version
+)");
 }
 
-Task<int> exec(ClientOptions client, std::string sandbox, CommandOptions command) {
-  const Mode mode = mode_of(command);
-  return exit_code_of(run_in(std::move(client), std::move(sandbox), std::move(command), mode));
-}
+void add_exec_and_shell_commands(CommandTree& tree) {
+  const ClientCommands<ExecOptions> commands{tree};
+  ExecOptions& options = commands.options();
 
-Task<int> shell(ClientOptions client, std::string sandbox, CommandOptions command) {
-  if (command.argv.empty()) command.argv = {"/bin/sh", "-c", R"(exec "$SHELL" -l)"};
-  return exit_code_of(
-      run_in(std::move(client), std::move(sandbox), std::move(command), Mode::terminal));
+  CLI::App& exec = commands.add("exec", "Run a command in a sandbox", exec_handler);
+  add_sandbox_argument(exec, options.sandbox);
+  add_process_settings(exec, options.command);
+  add_interactive_switch(exec, options.command);
+  add_argv(exec, options.command)->required();
+
+  CLI::App& shell = commands.add("shell", "Open a terminal in a sandbox", shell_handler);
+  add_sandbox_argument(shell, options.sandbox);
+  add_process_settings(shell, options.command);
+  add_argv(shell, options.command);
+
+  tree.add_examples(R"(
+space exec dev -- ls -l
+space exec -i dev -- wc -l < notes.txt
+space shell dev
+space shell dev --user root
+)");
 }
 
 }  // namespace space::cli

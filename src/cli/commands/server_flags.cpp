@@ -1,5 +1,8 @@
 #include "cli/commands/server_flags.hpp"
 
+#include "server/telemetry_setup.hpp"
+#include "telemetry/logs.hpp"
+
 namespace space::cli {
 namespace {
 
@@ -23,7 +26,7 @@ void add_gateway_settings(CLI::App& command, gateway::Settings& gateway) {
       ->check(CLI::Range(0, 1'000'000));
 }
 
-void add_image_settings(CLI::App& command, ImageOptions& images) {
+void add_image_settings(CLI::App& command, server::ImageOptions& images) {
   const CLI::Range sane{int64_t{0}, int64_t{1} << 32};
   setting(command, "--image-max-files", images.limits.files, "The most files in one")->check(sane);
   setting(command, "--image-cache-mib", images.cache_mib,
@@ -37,9 +40,65 @@ void add_image_settings(CLI::App& command, ImageOptions& images) {
       ->check(CLI::Range(1, 64));
 }
 
+void add_telemetry_settings(CLI::App& command, server::TelemetryOptions& options) {
+  add_log_format(command);
+  setting(command, "--metrics-listen", options.metrics_listen,
+          "An address for /metrics alone, which then leaves the management port");
+  switch_for(command, "--allow-anonymous-metrics", options.metrics_access.allows_anyone,
+             "Let other hosts read /metrics without the token in SPACE_METRICS_TOKEN");
+  setting(command, "--otlp-endpoint", options.otlp_endpoint,
+          "A collector of traces by OTLP over HTTP, such as http://127.0.0.1:4318");
+}
+
 }  // namespace
 
-void add_engine_settings(CLI::App& command, NodeOptions& host) {
+server::NodeOptions& make_node_options(CommandTree& tree, const GuestPrograms& programs) {
+  auto& options = tree.make_options<server::NodeOptions>();
+  options.agent = programs.agent;
+  options.packer = programs.packer;
+  options.node.system_dir = "/var/cache/space";
+  return options;
+}
+
+server::NodeOptions with_data_dir(server::NodeOptions node, const CommandTree& tree) {
+  node.node.data_dir = tree.data_dir;
+  return node;
+}
+
+server::UpOptions with_secrets(server::UpOptions options) {
+  if (const std::string password = secret_variable("SPACE_CONSOLE_PASSWORD"); !password.empty())
+    options.console_password = password;
+  options.archive.s3.access_key = secret_variable("AWS_ACCESS_KEY_ID");
+  options.archive.s3.secret_key = secret_variable("AWS_SECRET_ACCESS_KEY");
+  options.archive.s3.session_token = secret_variable("AWS_SESSION_TOKEN");
+  options.cluster.join_token = trim(secret_variable("SPACE_JOIN_TOKEN"));
+  options.telemetry.metrics_access.token = trim(secret_variable("SPACE_METRICS_TOKEN"));
+  return options;
+}
+
+CLI::App& add_role(CommandTree& tree, CLI::App* group, const std::string& name,
+                   const std::string& help, server::UpOptions& options, Command serve) {
+  const auto run = [&options, name, serve = std::move(serve)](const Executor& executor) {
+    options = with_secrets(options);
+    return server::observed(options.telemetry, name, serve(executor));
+  };
+  CLI::App& command = tree.add(name, help, run, group);
+  tree.add_data_dir(command);
+  add_telemetry_settings(command, options.telemetry);
+  return command;
+}
+
+void add_log_format(CLI::App& command) {
+  const auto choose = [](const std::string& format) {
+    if (to_lower(format) == "json") telemetry::use_json_logs();
+  };
+  command.add_option_function<std::string>("--log-format", choose, "json also logs each request")
+      ->envname("SPACE_LOG_FORMAT")
+      ->default_str("text")
+      ->check(CLI::IsMember({"text", "json"}, CLI::ignore_case));
+}
+
+void add_engine_settings(CLI::App& command, server::NodeOptions& host) {
   path_setting(command, "--system-dir", host.node.system_dir,
                "Where scripts/setup put the kernel and images");
   const auto choose = [&host](const std::string& name) { host.engine = parse_enum<Engine>(name); };
@@ -62,15 +121,15 @@ void add_engine_settings(CLI::App& command, NodeOptions& host) {
                    "How soon a guest must boot for KVM to count as working");
 }
 
-void add_database_url(CLI::App& command, UpOptions& up) {
-  setting(command, "--database-url", up.database_url,
+void add_database_url(CLI::App& command, std::string& url) {
+  setting(command, "--database-url", url,
           "PostgreSQL, in place of SQLite; put one with a password in the variable");
 }
 
-void add_control_settings(CLI::App& command, UpOptions& up) {
-  EgressOptions& egress = up.egress;
+void add_control_settings(CLI::App& command, server::UpOptions& up) {
+  server::EgressOptions& egress = up.egress;
   const CLI::Range sane{int64_t{0}, int64_t{1} << 48};
-  add_database_url(command, up);
+  add_database_url(command, up.database_url);
   switch_for(command, "--runtime-fallback", up.runtime_fallback,
              "Use an engine that there is, even when a request asks for another");
   setting(command, "--queue-limit", up.queue_limit,
@@ -102,7 +161,7 @@ void add_control_settings(CLI::App& command, UpOptions& up) {
       ->default_str("");
 }
 
-void add_controller_settings(CLI::App& command, UpOptions& up) {
+void add_controller_settings(CLI::App& command, server::UpOptions& up) {
   setting(command, "--seed-pool", up.seed_pool, "Sandboxes of seed to keep ready")
       ->check(CLI::Range(0, 10'000));
   setting(command, "--spare-engines", up.spare_engines,
@@ -112,7 +171,7 @@ void add_controller_settings(CLI::App& command, UpOptions& up) {
                    "How long a release with no tag and no sandbox is kept");
 }
 
-void add_port_settings(CLI::App& command, UpOptions& up) {
+void add_port_settings(CLI::App& command, server::UpOptions& up) {
   setting(command, "--listen", up.listen, "The management API's address");
   setting(command, "--data-plane-listen", up.data_plane_listen, "The data plane's address");
   setting(command, "--data-plane-public-url", up.data_plane_public_url,
@@ -126,8 +185,8 @@ void add_port_settings(CLI::App& command, UpOptions& up) {
              "With --tls-certificate, still take plain HTTP from other hosts, such as a proxy");
 }
 
-void add_archive_settings(CLI::App& command, UpOptions& up) {
-  ArchiveOptions& archive = up.archive;
+void add_archive_settings(CLI::App& command, server::UpOptions& up) {
+  server::ArchiveOptions& archive = up.archive;
   setting(command, "--blob-store", archive.blob_store,
           "Where snapshots, images and volumes also go: a folder, or s3://BUCKET[/PREFIX]");
   setting(command, "--s3-endpoint", archive.s3.endpoint,
@@ -140,7 +199,7 @@ void add_archive_settings(CLI::App& command, UpOptions& up) {
       ->check(CLI::Range(int64_t{0}, int64_t{1} << 32));
 }
 
-void add_node_settings(CLI::App& command, NodeOptions& host, UpOptions& up) {
+void add_node_settings(CLI::App& command, server::NodeOptions& host, server::UpOptions& up) {
   add_engine_settings(command, host);
   add_gateway_settings(command, up.egress.gateway);
   add_image_settings(command, up.images);

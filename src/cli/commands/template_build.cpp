@@ -1,25 +1,39 @@
+// `space template import` and `space template build`, the two subcommands that make a release.
 #include <algorithm>
-#include <csignal>
-#include <functional>
-#include <optional>
-#include <vector>
 
-#include "base/signals.hpp"
+#include "cli/client/builds.hpp"
+#include "cli/client/network_policy.hpp"
+#include "cli/client/upload.hpp"
+#include "cli/commands/client_flags.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/framework/console.hpp"
-#include "cli/client/network_policy.hpp"
-#include "cli/images.hpp"
 #include "cli/framework/input.hpp"
 #include "model/network_policy.hpp"
 #include "model/template.hpp"
 
 namespace space::cli {
-
 namespace {
 
-Error failure_of(const json::value& build) {
-  return Error(Code::failed_precondition, printable(text_at(build, "error")));
-}
+// Of an import, and of a build.
+struct BuildOptions {
+  std::string name;    // NAME or NAME:TAG.
+  std::string source;  // An image, or a folder.
+  std::string list;    // A file of images, in place of both.
+  size_t parallel = 4;
+  std::string file;  // A Dockerfile, or a recipe.
+  std::string target;
+  std::vector<std::string> arguments;  // "NAME=value"
+  std::vector<std::string> tags;
+  std::string username;
+  std::string registry;
+  bool force = false;
+  bool pull = false;
+  bool start = false;
+  bool in_background = false;
+  bool offline = false;
+  std::optional<int64_t> builder_memory_mib;
+  SandboxOptions sandbox;  // The template's default size, and what the steps may reach.
+};
 
 // What imports and builds have in common.
 Task<json::object> request_body(ApiClient& api, const BuildOptions& options) {
@@ -39,32 +53,6 @@ Task<json::object> request_body(ApiClient& api, const BuildOptions& options) {
   co_return body;
 }
 
-Task<json::value> submit(ApiClient& api, const std::string& name, std::vector<std::string> tags,
-                         json::object body) {
-  const TemplateRef ref = TemplateRef::parse(name);
-  if (!ref.digest.empty())
-    throw Error(Code::invalid_argument,
-                "a new release is named NAME or NAME:TAG, and not by a digest");
-  if (tags.empty() || name != ref.name) tags.push_back(ref.tag);
-  body["publish_tags"] = to_json(tags);
-  return api.call({"POST", template_path(ref.name) + "/builds", std::move(body)});
-}
-
-Task<> cancel_job(ApiClient& api, json::value build) {
-  ApiClient::Request request{"POST", cat(template_path(text_at(build, "template_name")), "/builds/",
-                                         text_at(build, "job_id"), ":cancel")};
-  co_await api.call(std::move(request));
-}
-
-// Ctrl-C cancels it.
-Task<json::value> see_through(ApiClient& api, json::value build) {
-  Signals signals{SIGINT, SIGTERM, SIGHUP};
-  std::optional<json::value> ended;
-  co_await on_failure(interruptible(signals, store_result(follow_build(api, build), ended)),
-                      cancel_job(api, build));
-  co_return std::move(*ended);
-}
-
 Task<int> conclude(ApiClient& api, json::value build, const BuildOptions& options, Format format) {
   if (!options.in_background) build = co_await see_through(api, build);
   if (format == Format::json) print(to_text(build));
@@ -74,18 +62,6 @@ Task<int> conclude(ApiClient& api, json::value build, const BuildOptions& option
               ? text_at(build, "job_id")
               : cat(text_at(build, "template_name"), '@', text_at(build, "content_hash")));
   co_return 0;
-}
-
-Task<std::string> importable(ApiClient& api, std::string source) {
-  for (const std::string_view form : {"oci-archive:", "docker-archive:"}) {
-    if (!source.starts_with(form)) continue;
-    const std::string upload = co_await upload_file(api, source.substr(form.size()));
-    co_return cat(form, upload);
-  }
-  if (fs::is_regular_file(source))
-    throw Error(Code::invalid_argument, "say what kind of archive that is: oci-archive:", source,
-                " or docker-archive:", source);
-  co_return registry_source(source);
 }
 
 struct Wanted {
@@ -119,7 +95,7 @@ Task<> import_one(ApiClient& api, Wanted wanted, json::object body, std::vector<
   try {
     body["import"] = co_await importable(api, wanted.source);
     json::value build = co_await submit(api, wanted.name, tags, body);
-    build = co_await follow_build(api, build, true);
+    build = co_await follow_build(api, build, BuildLog::hidden);
     report(wanted, from_json<std::optional<std::string>>(build.at("error")));
   } catch (const Error& error) {
     report(wanted, error.what());
@@ -158,25 +134,6 @@ fs::path find_dockerfile(const fs::path& folder) {
     if (fs::exists(folder / name)) return folder / name;
   }
   throw Error(Code::not_found, "there is no Dockerfile in ", folder, ": name one with --file");
-}
-
-}  // namespace
-
-Task<std::string> template_for_image(ApiClient& api, std::string image) {
-  const std::string source = co_await importable(api, image);
-  const std::string name = template_name_for(source);
-  try {
-    ApiClient::Request look{"GET", template_path(name)};
-    co_await api.call(std::move(look));
-    co_return name;
-  } catch (const Error& error) {
-    if (error.code() != Code::not_found) throw;
-  }
-  json::object body{{"import", source}, {"pull", false}};
-  json::value build = co_await submit(api, name, {}, std::move(body));
-  build = co_await see_through(api, build);
-  if (!build.at("error").is_null()) throw failure_of(build);
-  co_return name;
 }
 
 Task<int> template_import(ClientOptions client, BuildOptions options, Format format) {
@@ -220,11 +177,55 @@ Task<int> template_build(ClientOptions client, BuildOptions options, Format form
   co_return co_await conclude(api, std::move(build), options, format);
 }
 
-Task<int> template_cancel(ClientOptions client, std::string name, std::string job) {
-  ApiClient api{client};
-  json::object build{{"template_name", name}, {"job_id", BuildId::parse(job).str()}};
-  co_await cancel_job(api, std::move(build));
-  co_return 0;
+void add_release_settings(CLI::App& command, BuildOptions& options) {
+  repeatable(command, "--publish-tag", options.tags, "A tag to move to it; latest by default");
+  setting(command, "--username", options.username,
+          "For the registry, with the password on standard input");
+  setting(command, "--registry", options.registry,
+          "The host that the login is for; that of the first image by default");
+  switch_for(command, "--start", options.start, "Start its ENTRYPOINT and CMD with every sandbox");
+  switch_for(command, "--force", options.force, "Take nothing from the cache");
+  switch_for(command, "--pull", options.pull, "Fetch images again, even if they have been before");
+  switch_for(command, "--async", options.in_background, "Print the build's id, and do not wait");
+  add_size_settings(command, options.sandbox);
+}
+
+}  // namespace
+
+void add_template_build_commands(CommandTree& tree, CLI::App* group) {
+  const ClientCommands<BuildOptions> commands{tree, group};
+  BuildOptions& options = commands.options();
+
+  CLI::App& import = commands.add("import", "Make a template of an image", template_import);
+  import.add_option("name", options.name, "NAME or NAME:TAG");
+  import.add_option("source", options.source,
+                    "docker://IMAGE, oci-archive:FILE or docker-archive:FILE");
+  import.add_option("--list", options.list, "A file with SOURCE or NAME SOURCE on each line");
+  setting(import, "--parallel", options.parallel, "How many of a list at once")
+      ->check(CLI::Range(1, 64));
+  add_release_settings(import, options);
+  tree.add_json(import);
+
+  CLI::App& build =
+      commands.add("build", "Build a template from a Dockerfile or a recipe, or a system template",
+                   template_build);
+  build.add_option("name", options.name, "NAME or NAME:TAG")->required();
+  build.add_option("folder", options.source, "What COPY takes from; the present folder by default");
+  build.add_option("-f,--file", options.file, "The Dockerfile, or a recipe that ends in .json");
+  setting(build, "--target", options.target, "The stage to stop at");
+  repeatable(build, "--build-arg", options.arguments, "NAME=VALUE");
+  setting(build, "--build-memory-mib", options.builder_memory_mib,
+          "The memory of the guests that run the steps");
+  switch_for(build, "--offline", options.offline, "Let the steps reach nothing");
+  add_network_settings(build, options.sandbox);
+  add_release_settings(build, options);
+  tree.add_json(build);
+
+  tree.add_examples(R"(
+space template import python docker://python:3.13
+space template build my-app ./my-app --allow pip
+space template build code-runtime
+)");
 }
 
 }  // namespace space::cli

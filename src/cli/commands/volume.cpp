@@ -1,50 +1,29 @@
-#include <vector>
-
+// `space volume`: disks that outlive the sandboxes that mount them.
+#include "cli/commands/client_flags.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/framework/console.hpp"
-#include "cli/images.hpp"
 #include "cli/framework/table.hpp"
 
 namespace space::cli {
-
 namespace {
 
-std::string volume_path(std::string_view volume) {
-  return "/volumes/" + http::percent_encode(volume);
-}
+struct VolumeOptions {
+  std::string name;
+  int64_t size_gib = 10;
+  // The names or ids of the volumes to delete.
+  std::vector<std::string> volumes;
+};
 
-}  // namespace
-
-Task<json::array> volume_mounts(ApiClient& api, std::vector<std::string> flags) {
-  json::array mounts;
-  for (const std::string& flag : flags) {
-    const auto parts = split(flag, ':');
-    const std::string access = parts.size() == 3 ? to_lower(parts[2]) : "rw";
-    if (parts.size() < 2 || parts.size() > 3 || flag[0] == '/' || flag[0] == '.' ||
-        (access != "ro" && access != "rw"))
-      throw Error(
-          Code::invalid_argument,
-          "--volume takes VOLUME:PATH or VOLUME:PATH:ro, and no folder of this machine, so not ",
-          quote(flag));
-    ApiClient::Request request{"GET", volume_path(parts[0])};
-    const json::value volume = co_await api.call(std::move(request));
-    mounts.push_back(json::object{{"volume_id", volume.at("volume_id")},
-                                  {"mount", parts[1]},
-                                  {"permissions", access == "ro" ? "read_only" : "read_write"}});
-  }
-  co_return mounts;
-}
-
-Task<int> volume_create(ClientOptions client, std::string name, int64_t size_gib) {
+Task<int> volume_create(ClientOptions client, VolumeOptions options, Format /*format*/) {
   ApiClient api{client};
   ApiClient::Request request{"POST", "/volumes",
-                             json::object{{"name", name}, {"size_gib", size_gib}}};
+                             json::object{{"name", options.name}, {"size_gib", options.size_gib}}};
   const json::value operation = co_await api.call(std::move(request));
   print(text_at(operation, "target_id"));
   co_return 0;
 }
 
-Task<int> volume_list(ClientOptions client, Format format) {
+Task<int> volume_list(ClientOptions client, VolumeOptions /*options*/, Format format) {
   ApiClient api{client};
   json::array volumes;
   for (json::value after = ""; !after.is_null();) {
@@ -62,13 +41,33 @@ Task<int> volume_list(ClientOptions client, Format format) {
                   {"SANDBOX", "sandbox_id"}});
 }
 
-Task<int> volume_delete(ClientOptions client, std::vector<std::string> volumes) {
+Task<int> volume_delete(ClientOptions client, VolumeOptions options, Format /*format*/) {
   ApiClient api{client};
-  for (const std::string& volume : volumes) {
+  for (const std::string& volume : options.volumes) {
     ApiClient::Request request{"DELETE", volume_path(volume)};
     co_await api.call(std::move(request));
   }
   co_return 0;
+}
+
+}  // namespace
+
+void add_volume_commands(CommandTree& tree) {
+  const ClientCommands<VolumeOptions> commands{
+      tree, tree.add_group("volume", "Keep disks that outlive sandboxes")};
+  VolumeOptions& options = commands.options();
+
+  CLI::App& create = commands.add("create", "Create a volume, and print its id", volume_create);
+  create.add_option("name", options.name, "A name to know it by")->required();
+  setting(create, "--size-gib", options.size_gib, "The most that it can hold");
+
+  commands.add_with_json("list", "List volumes", volume_list);
+
+  CLI::App& remove =
+      commands.add("delete", "Delete volumes, with all that they hold", volume_delete);
+  remove.add_option("volumes", options.volumes, "Their names or ids")->required();
+
+  tree.add_examples("space volume create notes --size-gib 10");
 }
 
 }  // namespace space::cli

@@ -1,17 +1,28 @@
-#include "cli/commands/warm_pool.hpp"
-
-#include <utility>
-
-#include "cli/client/api_client.hpp"
-#include "cli/framework/console.hpp"
-#include "cli/images.hpp"
-#include "cli/client/lookup.hpp"
+// `space warm-pool`: pools of sandboxes that are started before anyone asks for them.
+#include "cli/commands/client_flags.hpp"
+#include "cli/commands/commands.hpp"
 #include "cli/framework/table.hpp"
 #include "model/template_ref.hpp"
 
 namespace space::cli {
-
 namespace {
+
+// What is left out stays as it is, or takes the server's default.
+struct PoolOptions {
+  std::string id;  // Or the start of one. With it, the template and size are that pool's.
+  std::string template_ref;
+  std::string content_hash;
+  std::string org;
+  SandboxOptions sandbox;  // Its size.
+  std::optional<int64_t> target_ready_slots;
+  std::optional<int64_t> min_ready_slots;
+  std::optional<int64_t> max_ready_slots;
+  std::optional<int64_t> retain_releases;
+  std::optional<int64_t> refill_per_tick;
+  std::optional<int64_t> max_warming_slots;
+  bool disabled = false;
+  bool wait = false;
+};
 
 int show_pools(const json::value& answer, Format format) {
   return show(answer, format,
@@ -37,15 +48,6 @@ int show_policies(const json::value& answer, Format format) {
                {"MAX", "max_ready_slots"},
                {"RELEASES", "retain_releases"},
                {"ENABLED", "enabled"}});
-}
-
-int show_standing(const json::value& standing, Format format) {
-  if (format == Format::json) return show(standing, format, {});
-  json::array rows;
-  for (const auto& [name, entry] : standing.as_object())
-    rows.push_back(
-        json::object{{"name", name}, {"used", entry.at("used")}, {"limit", entry.at("limit")}});
-  return show(rows, format, {{"QUOTA", "name"}, {"USED", "used"}, {"LIMIT", "limit"}});
 }
 
 // Adds the fields that have been given to `body`.
@@ -114,16 +116,14 @@ Task<int> put_and_show(ApiClient& api, json::object body, bool wait, Format form
   co_return show_pools(pool, format);
 }
 
-}  // namespace
-
-Task<int> pool_list(ClientOptions client, PoolOptions which, Format format) {
+Task<int> pool_list(ClientOptions client, PoolOptions options, Format format) {
   ApiClient api{client};
-  co_return show_pools(co_await matching_pools(api, which), format);
+  co_return show_pools(co_await matching_pools(api, options), format);
 }
 
-Task<int> pool_get(ClientOptions client, PoolOptions which, Format format) {
+Task<int> pool_get(ClientOptions client, PoolOptions options, Format format) {
   ApiClient api{client};
-  co_return show_pools(co_await one_pool(api, which), format);
+  co_return show_pools(co_await one_pool(api, options), format);
 }
 
 Task<int> pool_create(ClientOptions client, PoolOptions options, Format format) {
@@ -141,9 +141,9 @@ Task<int> pool_update(ClientOptions client, PoolOptions options, Format format) 
   co_return co_await put_and_show(api, pool_body(options, std::move(kept)), options.wait, format);
 }
 
-Task<int> pool_delete(ClientOptions client, PoolOptions which, Format format) {
+Task<int> pool_delete(ClientOptions client, PoolOptions options, Format format) {
   ApiClient api{client};
-  const json::value pool = co_await one_pool(api, which);
+  const json::value pool = co_await one_pool(api, options);
   co_return show_pools(co_await api.admin("DELETE", "/warm-pools/" + text_at(pool, "id")), format);
 }
 
@@ -153,42 +153,88 @@ Task<int> pool_policy_set(ClientOptions client, PoolOptions options, Format form
                           format);
 }
 
-Task<int> pool_policy_list(ClientOptions client, Format format) {
+Task<int> pool_policy_list(ClientOptions client, PoolOptions /*options*/, Format format) {
   ApiClient api{client};
   co_return show_policies(co_await api.admin("GET", "/warm-pool-policies"), format);
 }
 
-Task<int> base_snapshot_policy(ClientOptions client, std::string name, std::optional<bool> ensure,
-                               SandboxOptions size, Format format) {
+using PoolHandler = ClientCommands<PoolOptions>::Handler;
+
+// Runs `handler` after replacing the name in --org, if there is one, by the organisation's id.
+Task<int> resolve_org_and_run(PoolHandler handler, ClientOptions client, PoolOptions options,
+                              Format format) {
   ApiClient api{client};
-  const json::object change{{"ensure_base_snapshot", to_json(ensure)},
-                            {"snapshot_vcpu", to_json(size.vcpu)},
-                            {"snapshot_memory_mib", to_json(size.memory_mib)}};
-  const bool changes = ensure || size.vcpu || size.memory_mib;
-  const json::value policy =
-      co_await api.admin(changes ? "PATCH" : "GET", template_path(name) + "/base-snapshot-policy",
-                         changes ? json::value(change) : json::value());
-  co_return show(policy, format,
-                 {{"TEMPLATE", "template"},
-                  {"MADE AHEAD", "ensure_base_snapshot"},
-                  {"VCPU", "snapshot_vcpu"},
-                  {"MEMORY MIB", "snapshot_memory_mib"}});
+  if (!options.org.empty()) options.org = co_await find_org(api, options.org);
+  co_return co_await handler(std::move(client), std::move(options), format);
 }
 
-Task<int> quota_show(ClientOptions client, std::string org, Format format) {
-  ApiClient api{client};
-  ApiClient::Request request{"GET", "/usage"};
-  if (!org.empty()) {
-    request.path = cat("/orgs/", co_await find_org(api, org), "/quota");
-    request.root = ApiClient::kAdmin;
-  }
-  co_return show_standing(co_await api.call(std::move(request)), format);
+void add_pool_argument(CLI::App& command, PoolOptions& options) {
+  command.add_option("pool", options.id, "Its id, or the start or end of that");
 }
 
-Task<int> quota_set(ClientOptions client, std::string org, Quota quota, Format format) {
-  ApiClient api{client};
-  const std::string path = cat("/orgs/", co_await find_org(api, org), "/quota");
-  co_return show_standing(co_await api.admin("PUT", path, to_json(quota)), format);
+void add_refill_settings(CLI::App& command, PoolOptions& options) {
+  setting(command, "--refill-per-tick", options.refill_per_tick, "The most that start in a second");
+  setting(command, "--max-warming-slots", options.max_warming_slots, "The most that start at once");
+  switch_for(command, "--disabled", options.disabled, "Keep none ready");
+}
+
+void add_target_settings(CLI::App& command, PoolOptions& options) {
+  switch_for(command, "--wait", options.wait, "Return only once it is full");
+  setting(command, "--target-ready-slots", options.target_ready_slots, "How many to keep ready");
+}
+
+}  // namespace
+
+void add_warm_pool_commands(CommandTree& tree) {
+  const ClientCommands<PoolOptions> commands{
+      tree, tree.add_group("warm-pool", "Keep sandboxes ready before they are asked for")};
+  PoolOptions& options = commands.options();
+  // Adds a command with the flags that select pools by release, organisation and size.
+  const auto add = [&](const char* name, const char* help, PoolHandler handler) -> CLI::App& {
+    CLI::App& command =
+        commands.add(name, help, std::bind_front(resolve_org_and_run, std::move(handler)));
+    setting(command, "--template", options.template_ref, "NAME, NAME:TAG or NAME@DIGEST");
+    setting(command, "--content-hash", options.content_hash, "The digest of its release");
+    setting(command, "--org", options.org, "The organisation whose template it is");
+    add_size_settings(command, options.sandbox);
+    tree.add_json(command);
+    return command;
+  };
+
+  add("list", "List pools", pool_list);
+  add_pool_argument(add("get", "Show one", pool_get), options);
+
+  CLI::App& create = add("create", "Keep a pool of one release and size", pool_create);
+  create.alias("add");
+  add_refill_settings(create, options);
+  add_target_settings(create, options);
+  create.get_option("--template")->required();
+  create.get_option("--target-ready-slots")->required();
+
+  CLI::App& update = add("update", "Change one", pool_update);
+  add_pool_argument(update, options);
+  add_refill_settings(update, options);
+  add_target_settings(update, options);
+  from_flags_alone(update);
+
+  CLI::App& remove = add("delete", "Disable one, and free its sandboxes", pool_delete);
+  add_pool_argument(remove, options);
+  from_flags_alone(remove);
+
+  CLI::App& policy =
+      add("set-policy", "Keep pools that follow a template's releases and demand", pool_policy_set);
+  add_refill_settings(policy, options);
+  policy.get_option("--template")->required();
+  setting(policy, "--min-ready-slots", options.min_ready_slots, "With no demand")->required();
+  setting(policy, "--max-ready-slots", options.max_ready_slots, "With the most")->required();
+  setting(policy, "--retain-releases", options.retain_releases, "How many releases have a pool");
+
+  commands.add_with_json("policies", "List policies", pool_policy_list);
+
+  tree.add_examples(R"(
+space warm-pool create --template my-app --target-ready-slots 5 --wait
+space warm-pool set-policy --template my-app --min-ready-slots 2 --max-ready-slots 20
+)");
 }
 
 }  // namespace space::cli

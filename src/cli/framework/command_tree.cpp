@@ -1,11 +1,6 @@
-// Reads the command line and the settings file, and runs the command that is chosen.
-#include <sys/stat.h>
+#include "cli/framework/command_tree.hpp"
 
-#include <csignal>
-
-#include "cli/framework/console.hpp"
-#include "cli/framework/flags.hpp"
-#include "cli/client/lookup.hpp"
+#include "cli/framework/suggestion.hpp"
 
 namespace space::cli {
 namespace {
@@ -40,10 +35,6 @@ void check_command_words(CLI::App& app, const std::vector<std::string>& words) {
   }
 }
 
-Task<> store_exit_code(Task<int> command, int& exit_code) {
-  exit_code = co_await std::move(command);
-}
-
 }  // namespace
 
 std::vector<CLI::App*> visible_commands(CLI::App& parent) {
@@ -70,7 +61,30 @@ CLI::App& CommandTree::add(const std::string& name, const std::string& help, Com
   });
 }
 
+std::string CommandTree::examples_with(const std::string& words) const {
+  std::string shown;
+  for (const std::string_view block : examples_) {
+    for (const std::string_view line : split(block, '\n')) {
+      if (cat(line, ' ').find(words) != std::string::npos) shown += cat("\n  ", line);
+    }
+  }
+  return shown;
+}
+
+void CommandTree::add_footers(CLI::App& parent, const std::string& path) const {
+  for (CLI::App* command : visible_commands(parent)) {
+    const std::string words = cat(path, command->get_name(), ' ');
+    // The footer is a callback, so that only --help spends time on searching the examples.
+    command->footer([this, words, path] {
+      const std::string own = examples_with(words);
+      return "Examples:" + (own.empty() ? examples_with(path) : own);
+    });
+    add_footers(*command, words);
+  }
+}
+
 void CommandTree::parse(std::vector<std::string> words) {
+  add_footers(app, "space ");
   if (words.empty() || words[0] == "help") {
     std::erase(words, "help");
     words.emplace_back("--help");
@@ -108,45 +122,6 @@ void CommandTree::apply_settings(CLI::App& command) const {
       throw Error(Code::invalid_argument, entry->place, ": ", error.what());
     }
   }
-}
-
-int main(int argc, char** argv, std::string_view version, std::string_view agent,
-         std::string_view packer) {
-  (void)std::signal(SIGPIPE, SIG_IGN);
-  // Engines live on after us, and must not hold whatever our parent left open.
-  ::close_range(3, ~0U, CLOSE_RANGE_CLOEXEC);
-  ::umask(022);  // Every private file states its own mode.
-
-  CommandTree tree;
-  tree.app.set_version_flag("--version", cat("space ", version));
-  tree.app.require_subcommand(1);
-  const std::array settings{add_host_commands(tree, agent, packer),
-                            add_client_commands(tree),
-                            add_image_commands(tree),
-                            add_pool_commands(tree),
-                            add_node_commands(tree),
-                            add_account_commands(tree)};
-  add_completion_commands(tree);
-  add_examples(tree.app);
-  int exit_code = 2;
-  try {
-    tree.parse({argv + std::min(argc, 1), argv + argc});
-    exit_code = 1;
-    run_loop([&](const Executor& executor) {
-      return store_exit_code(tree.chosen(executor), exit_code);
-    });
-  } catch (const CLI::ParseError& error) {
-    if (tree.app.exit(error) == 0) return 0;
-    if (error.get_exit_code() == static_cast<int>(CLI::ExitCodes::ExtrasError) &&
-        std::ranges::any_of(std::array{"run", "exec", "shell"},
-                            [&](const char* name) { return tree.app.got_subcommand(name); }))
-      complain("a command's own flags go after --");
-  } catch (...) {
-    const Error error = Error::from();
-    if (error.code() == Code::cancelled) return 128 + SIGINT;
-    complain(error.what());
-  }
-  return exit_code;
 }
 
 }  // namespace space::cli

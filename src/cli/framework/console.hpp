@@ -6,6 +6,9 @@
 
 namespace space::cli {
 
+// How a command prints its result. The flag --json selects JSON.
+enum class Format : uint8_t { text, json };
+
 // Someone else's lines, without what would drive the terminal.
 inline std::string printable(std::string_view text) {
   std::string shown;

@@ -4,12 +4,11 @@
 
 #include <CLI/CLI.hpp>
 
-#include "cli/commands/commands.hpp"
-#include "cli/framework/settings_file.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
 
 namespace space::cli {
-
-using Command = std::function<Task<int>(const Executor&)>;
 
 inline std::string variable_for(std::string_view flag) {
   std::string name = "SPACE_";
@@ -51,56 +50,18 @@ inline void duration_setting(CLI::App& app, const std::string& flag, Duration& v
       ->default_str(cat(value / 1s, 's'));
 }
 
+// Adds a setting that may be given several times, with one value each time.
+inline void repeatable(CLI::App& command, const std::string& flag, std::vector<std::string>& values,
+                       const std::string& help) {
+  setting(command, flag, values, help + "; may be repeated")
+      ->allow_extra_args(false)
+      ->default_str("");
+}
+
 // A secret has no flag, since anyone on the host can read a command line.
 inline std::string secret_variable(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
 }
-
-// The commands, and the one that has been chosen.
-class CommandTree {
- public:
-  CLI::App app{"Disposable Linux sandboxes for AI agents.", "space"};
-  Command chosen;
-  fs::path data_dir = "/var/lib/space";
-
-  CLI::App& add(const std::string& name, const std::string& help, Command command,
-                CLI::App* parent = nullptr);
-  // Sets `chosen`, and all its settings. Throws a CLI::ParseError, as for --help, or an Error.
-  void parse(std::vector<std::string> words);
-
-  void add_data_dir(CLI::App& command) {
-    path_setting(command, "--data-dir", data_dir, "The server's data folder");
-  }
-  void add_json(CLI::App& command) { switch_for(command, "--json", json_, "Print JSON"); }
-  Format format() const { return json_ ? Format::json : Format::text; }
-
-  CLI::App* add_group(const std::string& name, const std::string& help) {
-    return app.add_subcommand(name, help)->require_subcommand(1);
-  }
-
- private:
-  void load_settings(const std::string& path);
-  void apply_settings(CLI::App& command) const;
-
-  bool json_ = false;
-  SettingsFile file_;
-};
-
-// Those directly beneath `parent` that its help shows.
-std::vector<CLI::App*> visible_commands(CLI::App& parent);
-// Puts examples at the end of each command's help.
-void add_examples(CLI::App& app);
-void add_completion_commands(CommandTree& tree);
-// Adds the commands that manage this host, and returns what holds their settings.
-std::shared_ptr<void> add_host_commands(CommandTree& tree, std::string_view agent,
-                                        std::string_view packer);
-
-// Each adds commands that speak to a server, and returns what holds their settings.
-std::shared_ptr<void> add_client_commands(CommandTree& tree);
-std::shared_ptr<void> add_image_commands(CommandTree& tree);
-std::shared_ptr<void> add_pool_commands(CommandTree& tree);
-std::shared_ptr<void> add_node_commands(CommandTree& tree);
-std::shared_ptr<void> add_account_commands(CommandTree& tree);
 
 }  // namespace space::cli

@@ -4,7 +4,7 @@
 #include <toml++/toml.h>
 
 #include "cli/framework/input.hpp"
-#include "cli/client/lookup.hpp"
+#include "cli/framework/suggestion.hpp"
 
 namespace space::cli {
 namespace {

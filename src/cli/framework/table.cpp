@@ -1,8 +1,5 @@
 #include "cli/framework/table.hpp"
 
-#include "cli/client/api_client.hpp"
-#include "cli/framework/console.hpp"
-
 namespace space::cli {
 namespace {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "base/json.hpp"
-#include "cli/commands/commands.hpp"
+#include "cli/framework/console.hpp"
 
 namespace space::cli {
 

@@ -1,7 +1,7 @@
 // `space mcp`: the Model Context Protocol, as lines of JSON-RPC on the standard streams.
 #pragma once
 
-#include "server/options.hpp"
+#include "cli/client/sandbox_request.hpp"
 
 namespace space::cli::mcp {
 

@@ -1,8 +1,8 @@
 #include "cli/mcp/tools.hpp"
 
 #include "base/crypto.hpp"
-#include "cli/client/lookup.hpp"
 #include "cli/client/remote_process.hpp"
+#include "cli/framework/suggestion.hpp"
 #include "cli/framework/table.hpp"
 
 namespace space::cli::mcp {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/client/api_client.hpp"
+#include "cli/client/sandbox_request.hpp"
 
 namespace space::cli::mcp {
 

@@ -1,0 +1,86 @@
+#include "cli/client/builds.hpp"
+
+#include <csignal>
+
+#include "cli/client/upload.hpp"
+#include "cli/framework/console.hpp"
+#include "model/template.hpp"
+
+namespace space::cli {
+
+Error failure_of(const json::value& build) {
+  return Error(Code::failed_precondition, printable(text_at(build, "error")));
+}
+
+Task<json::value> submit(ApiClient& api, const std::string& name, std::vector<std::string> tags,
+                         json::object body) {
+  const TemplateRef ref = TemplateRef::parse(name);
+  if (!ref.digest.empty())
+    throw Error(Code::invalid_argument,
+                "a new release is named NAME or NAME:TAG, and not by a digest");
+  if (tags.empty() || name != ref.name) tags.push_back(ref.tag);
+  body["publish_tags"] = to_json(tags);
+  return api.call({"POST", template_path(ref.name) + "/builds", std::move(body)});
+}
+
+Task<> cancel_job(ApiClient& api, json::value build) {
+  ApiClient::Request request{"POST", cat(template_path(text_at(build, "template_name")), "/builds/",
+                                         text_at(build, "job_id"), ":cancel")};
+  co_await api.call(std::move(request));
+}
+
+Task<json::value> follow_build(ApiClient& api, json::value build, BuildLog log) {
+  const std::string path = cat(template_path(text_at(build, "template_name")), "/builds/",
+                               text_at(build, "job_id"), "/logs?offset=");
+  for (int64_t offset = 0;;) {
+    ApiClient::Request request{"GET", cat(path, offset), {}, {{"prefer", "wait=60"}}};
+    const json::value page = co_await api.call(std::move(request));
+    const json::array& lines = page.at("lines").as_array();
+    if (lines.empty() &&
+        (page.at("build").at("state") == "succeeded" || page.at("build").at("state") == "failed"))
+      co_return page.at("build");
+    offset += std::ssize(lines);
+    for (const json::value& line : lines) {
+      if (log == BuildLog::shown) write_all(STDERR_FILENO, printable(text_at(line, "text")) + '\n');
+    }
+  }
+}
+
+Task<json::value> see_through(ApiClient& api, json::value build) {
+  Signals signals{SIGINT, SIGTERM, SIGHUP};
+  std::optional<json::value> ended;
+  co_await on_failure(interruptible(signals, store_result(follow_build(api, build), ended)),
+                      cancel_job(api, build));
+  co_return std::move(*ended);
+}
+
+Task<std::string> importable(ApiClient& api, std::string source) {
+  for (const std::string_view form : {"oci-archive:", "docker-archive:"}) {
+    if (!source.starts_with(form)) continue;
+    const std::string upload = co_await upload_file(api, source.substr(form.size()));
+    co_return cat(form, upload);
+  }
+  if (fs::is_regular_file(source))
+    throw Error(Code::invalid_argument, "say what kind of archive that is: oci-archive:", source,
+                " or docker-archive:", source);
+  co_return registry_source(source);
+}
+
+Task<std::string> template_for_image(ApiClient& api, std::string image) {
+  const std::string source = co_await importable(api, image);
+  const std::string name = template_name_for(source);
+  try {
+    ApiClient::Request look{"GET", template_path(name)};
+    co_await api.call(std::move(look));
+    co_return name;
+  } catch (const Error& error) {
+    if (error.code() != Code::not_found) throw;
+  }
+  json::object body{{"import", source}, {"pull", false}};
+  json::value build = co_await submit(api, name, {}, std::move(body));
+  build = co_await see_through(api, build);
+  if (!build.at("error").is_null()) throw failure_of(build);
+  co_return name;
+}
+
+}  // namespace space::cli

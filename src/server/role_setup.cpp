@@ -1,0 +1,56 @@
+#include "server/role_setup.hpp"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include "base/crypto.hpp"
+
+namespace space::server {
+
+std::unique_ptr<blobs::BlobStore> open_blob_store(const ArchiveOptions& options,
+                                                  const fs::path& data_dir, bool is_in_cluster) {
+  std::string place = options.blob_store;
+  if (place.empty() && is_in_cluster)
+    throw Error(Code::invalid_argument,
+                "a cluster needs --blob-store, through which sandboxes move between nodes");
+  if (place.empty() && options.key_file.empty()) return nullptr;
+  if (place.empty()) place = data_dir / "blobs";
+  const bool is_s3 = to_lower(place).starts_with("s3://");
+  if (!is_s3 && place.find("://") != std::string::npos)
+    throw Error(Code::invalid_argument, "--blob-store takes a folder or s3://BUCKET, not ",
+                quote(place));
+  auto store = is_s3 ? blobs::open_s3(place, options.s3) : blobs::open_folder(fs::absolute(place));
+  try {
+    if (is_in_cluster) store->list("nothing/");
+  } catch (const Error& error) {
+    throw Error(error.code(), "check --blob-store and --s3-endpoint: ", error.what());
+  }
+  return store;
+}
+
+std::unique_ptr<node::Archive> open_archive(std::unique_ptr<blobs::BlobStore> store,
+                                            const ArchiveOptions& options, std::string cluster_id,
+                                            bool is_in_cluster) {
+  if (!store) return nullptr;
+  const std::string key =
+      options.key_file.empty() ? "" : key_from_file(options.key_file, "snapshots");
+  return std::make_unique<node::Archive>(std::move(store), std::move(cluster_id), key,
+                                         is_in_cluster);
+}
+
+node::AgentSettings agent_settings(const NodeOptions& host, const UpOptions& options,
+                                   gateway::Settings gateway, bool is_in_cluster) {
+  const ImageOptions& images = options.images;
+  return {std::move(gateway),    images.limits, images.cache_mib, images.step_cache_mib,
+          images.builds_at_once, host.packer,   is_in_cluster};
+}
+
+void allow_many_descriptors() {
+  rlimit files{};
+  check(::getrlimit(RLIMIT_NOFILE, &files), "read the limit on open files");
+  files.rlim_cur = std::min<rlim_t>(files.rlim_max, 1 << 20);
+  check(::setrlimit(RLIMIT_NOFILE, &files), "raise the limit on open files");
+}
+
+}  // namespace space::server

@@ -1,0 +1,21 @@
+// Start-up steps that several of the server's roles share.
+#pragma once
+
+#include <memory>
+
+#include "node/api/node_service.hpp"
+#include "server/options.hpp"
+
+namespace space::server {
+
+// Null if there is no blob store. A cluster must have one, which is tried at once.
+std::unique_ptr<blobs::BlobStore> open_blob_store(const ArchiveOptions& options,
+                                                  const fs::path& data_dir, bool is_in_cluster);
+std::unique_ptr<node::Archive> open_archive(std::unique_ptr<blobs::BlobStore> store,
+                                            const ArchiveOptions& options, std::string cluster_id,
+                                            bool is_in_cluster);
+node::AgentSettings agent_settings(const NodeOptions& host, const UpOptions& options,
+                                   gateway::Settings gateway, bool is_in_cluster);
+void allow_many_descriptors();
+
+}  // namespace space::server
