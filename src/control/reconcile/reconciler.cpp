@@ -282,34 +282,20 @@ Task<> Reconciler::attempt(ClaimedStep decision) {
     if (sandbox.spec.volume_mounts) core_.volumes.tidy();
   }};
 
-  OperationRunner attempt{core_, decision};
-  // So that a delete need not wait for a boot, or for the queue in front of it.
-  const auto is_doomed = [&](Records& records) {
-    return referenced(records.sandboxes.find(sandbox.id)).state == SandboxState::deleting;
-  };
-  const bool boots =
-      plan.step == Step::create || plan.step == Step::start || plan.step == Step::restore;
-  Task<> work =
-      boots ? race(attempt.run(), until_stored(store_, core_.changes, sandbox.id, is_doomed))
-            : attempt.run();
-  std::optional<Error> error;
-  try {
-    co_return co_await std::move(work);
-  } catch (...) {
-    error = Error::from_unless_cancelled();
-  }
+  const std::optional<StepFailure> failure = co_await run_operation(core_, decision);
+  if (!failure) co_return;
 
-  const std::optional<SandboxState> fallback = attempt.fallback();
-  const bool may_pass = !fallback || is_outage(*error) ||
-                        (plan.step == Step::create && error->code() == Code::unavailable);
+  const Error& error = failure->error;
+  const bool may_pass = !failure->fallback || is_outage(error) ||
+                        (plan.step == Step::create && error.code() == Code::unavailable);
   co_await store_.write([&](Records& records) {
     Operation stored = referenced(records.operations.find(decision.operation.id));
     if (is_terminal(stored.state)) return;  // Its commit went through, though we never heard so.
-    if (may_pass) return transitions::requeue(records, stored, Failure::of(*error));
-    fail(records, stored, OperationState::failed, Failure::of(*error), *fallback);
+    if (may_pass) return transitions::requeue(records, stored, Failure::of(error));
+    fail(records, stored, OperationState::failed, Failure::of(error), failure->fallback.value());
   });
-  if (may_pass) throw Error(*error);
-  log::warn(sandbox.id, " failed to ", verb_of(operation.kind), ": ", error->what());
+  if (may_pass) throw Error(error);
+  log::warn(sandbox.id, " failed to ", verb_of(operation.kind), ": ", error.what());
 }
 
 // The disk stays until the sandbox is deleted: it may hold the only copy of someone's work.

@@ -1,0 +1,33 @@
+// How a step says what a failure leaves behind.
+//
+// By default, a step that throws is retried, because it may have done something that cannot be
+// undone. A step wraps each part that it can give up in `on_failure_leave`. If such a part throws,
+// the operation fails and the sandbox is left in the named state.
+#pragma once
+
+#include "base/async.hpp"
+#include "model/sandbox.hpp"
+
+namespace space::control {
+
+// Carries an exception from a part of a step that can be given up to `run_operation`, together with
+// the state in which the failure has left the sandbox. Nothing in between should catch it.
+struct AbortedStep : std::exception {
+  AbortedStep(std::exception_ptr thrown, SandboxState left_in)
+      : cause(std::move(thrown)), state(left_in) {}
+
+  std::exception_ptr cause;
+  SandboxState state;
+};
+
+// Runs `part`, whose failure leaves the sandbox in `state`. Calls must not be nested.
+template <class T>
+Task<T> on_failure_leave(SandboxState state, Task<T> part) {
+  try {
+    co_return co_await std::move(part);
+  } catch (...) {
+    throw AbortedStep{std::current_exception(), state};
+  }
+}
+
+}  // namespace space::control
