@@ -2,6 +2,7 @@
 
 #include "control/accounts/quotas.hpp"
 #include "control/change_notifier.hpp"
+#include "control/clock.hpp"
 #include "control/network/egress.hpp"
 #include "control/sandboxes/activity_tracker.hpp"
 #include "control/templates/templates.hpp"
@@ -24,9 +25,10 @@ struct Core {
   const SecretSealer& sealer;
   const http::Certificate& root;  // That guests trust.
   CoreSettings settings;
+  Clock& clock = real_clock();
 
   ChangeNotifier changes{bus};
-  ActivityTracker activity{store};
+  ActivityTracker activity{store, clock};
   Egress egress{store, fleet, sealer, root, settings.egress};
   Quotas quotas{store, settings.quota, settings.queue_limit};
   Templates templates{store, bus, fleet, egress, settings.release_retention};

@@ -7,24 +7,24 @@ namespace space::control {
 Task<bool> DeadlineScheduler::check_deadlines(Sandbox sandbox) {
   const SandboxId& id = sandbox.id;
   const std::optional<Deadline> deadline = next_deadline(sandbox);
-  if (!deadline || deadline->at > now()) {
+  if (!deadline || deadline->at > clock_.now()) {
     set_alarm(id, deadline ? std::optional{deadline->at} : std::nullopt);
     co_return false;
   }
   // A periodic checkpoint would end port connections and transfers, so it waits up to one more
   // interval.
   if (deadline->kind == OperationKind::checkpoint_sandbox &&
-      now() < deadline->at + sandbox.periodic->interval && fleet_.is_node(sandbox.node_id)) {
+      clock_.now() < deadline->at + sandbox.periodic->interval && fleet_.is_node(sandbox.node_id)) {
     if (const node::Status status = co_await fleet_.ask(sandbox.node_id, node::Inspect{id});
         status.has_fragile_calls) {
-      set_alarm(id, now() + 1s);
+      set_alarm(id, clock_.now() + 1s);
       co_return false;
     }
   }
   ActivityTimes uses;
   sandbox.clocks.merge(activity_.latest(id));
   if (const auto due = next_deadline(sandbox);
-      due->is_idle && due->at <= now() && sandbox.state == SandboxState::running)
+      due->is_idle && due->at <= clock_.now() && sandbox.state == SandboxState::running)
     uses = co_await fleet_.ask(
         sandbox.node_id, node::AskUses{id, sandbox.idle_policy().guest_extension.has_value()});
   uses.merge(activity_.latest(id));
@@ -32,13 +32,14 @@ Task<bool> DeadlineScheduler::check_deadlines(Sandbox sandbox) {
   co_await store_.write([&](store::Records& records) {
     Sandbox stored = store::referenced(records.sandboxes.find(id));
     // One from before there were clocks starts them now.
-    if (stored.clocks.access == Time{}) uses.note(Use::command, now());
+    if (stored.clocks.access == Time{}) uses.note(Use::command, clock_.now());
     stored.clocks.merge(uses);
     const std::optional<Deadline> due = next_deadline(stored);
-    const bool acts = due && due->at <= now() && records.operations.open_for(id).empty();
-    if (acts && due->kind == OperationKind::checkpoint_sandbox) stored.clocks.checkpoint = now();
+    const bool acts = due && due->at <= clock_.now() && records.operations.open_for(id).empty();
+    if (acts && due->kind == OperationKind::checkpoint_sandbox)
+      stored.clocks.checkpoint = clock_.now();
     records.sandboxes.save(stored);
-    if (acts) transitions::enqueue(records, stored, due->kind, {.automatic = true});
+    if (acts) transitions::enqueue(records, clock_, stored, due->kind, {.automatic = true});
   });
   co_return true;
 }
@@ -53,7 +54,7 @@ void DeadlineScheduler::set_alarm(const SandboxId& id, std::optional<Time> time)
 Task<> DeadlineScheduler::run(std::function<void(const SandboxId&)> ring) {
   constexpr Duration kMaxSleep = 1min;  // The host's clock may be set meanwhile.
   for (;;) {
-    while (!in_order_.empty() && in_order_.begin()->first <= now()) {
+    while (!in_order_.empty() && in_order_.begin()->first <= clock_.now()) {
       const SandboxId id = in_order_.begin()->second;
       set_alarm(id, std::nullopt);
       ring(id);
@@ -61,7 +62,7 @@ Task<> DeadlineScheduler::run(std::function<void(const SandboxId&)> ring) {
     const Time next = in_order_.empty() ? Time::max() : in_order_.begin()->first;
     Task<> sooner =
         earlier_.until([&] { return !in_order_.empty() && in_order_.begin()->first < next; });
-    co_await finishes_within(std::min(next - now(), kMaxSleep), std::move(sooner));
+    co_await race(std::move(sooner), clock_.sleep_until(std::min(next, clock_.now() + kMaxSleep)));
   }
 }
 

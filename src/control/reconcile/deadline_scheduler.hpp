@@ -10,8 +10,8 @@ namespace space::control {
 // only ever postpones one, so nothing is rescheduled until the old time comes.
 class DeadlineScheduler {
  public:
-  DeadlineScheduler(store::Store& store, Fleet& fleet, ActivityTracker& activity)
-      : store_(store), fleet_(fleet), activity_(activity) {}
+  DeadlineScheduler(store::Store& store, Fleet& fleet, ActivityTracker& activity, Clock& clock)
+      : store_(store), fleet_(fleet), activity_(activity), clock_(clock) {}
 
   // For a sandbox with nothing to do: acts on its deadline if that has come, and otherwise sets its
   // alarm. True if it should be looked at again.
@@ -24,6 +24,7 @@ class DeadlineScheduler {
   store::Store& store_;
   Fleet& fleet_;
   ActivityTracker& activity_;
+  Clock& clock_;
   std::map<SandboxId, Time> alarms_;
   std::set<std::pair<Time, SandboxId>> in_order_;
   Notifier earlier_;

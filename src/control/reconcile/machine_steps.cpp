@@ -124,11 +124,11 @@ Task<> finish_update(StepContext& step, const Arguments& wanted) {
     if (wanted.idle_policy) {
       stored.spec.idle_policy = wanted.idle_policy;
       // Restart the idle timers, or a shorter stage could act before anyone could use the sandbox.
-      stored.clocks.note(Use::command, now());
+      stored.clocks.note(Use::command, step.core.clock.now());
     }
     if (step.operation.kind == OperationKind::update_sandbox) return;
     stored.periodic = wanted.periodic;
-    stored.clocks.checkpoint = now();
+    stored.clocks.checkpoint = step.core.clock.now();
   });
 }
 

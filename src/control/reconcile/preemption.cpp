@@ -22,10 +22,11 @@ Task<node::Preempted> preempt(Core& core, node::Preempt request, Location caller
       if (!sandbox || sandbox->node_id != caller || !has_machine(sandbox->state) ||
           !is_at_rest(records))
         return;
-      if (!is_shutdown && now() < sandbox->clocks.next_try) return;  // Its last suspend failed.
+      if (!is_shutdown && core.clock.now() < sandbox->clocks.next_try)
+        return;  // Its last suspend failed.
       sandbox->preemption = {request.reason, sandbox->state == SandboxState::running};
       records.sandboxes.save(*sandbox);
-      suspend = transitions::enqueue(records, *sandbox, OperationKind::suspend_sandbox,
+      suspend = transitions::enqueue(records, core.clock, *sandbox, OperationKind::suspend_sandbox,
                                      {.automatic = true, .is_preemption = true});
     });
   }
@@ -44,14 +45,15 @@ bool awaits_restart(const Sandbox& sandbox) {
          sandbox.preemption.value().reason == PreemptionReason::shutdown;
 }
 
-void undo_preemption_for(Records& records, const Sandbox& sandbox, OperationKind kind) {
+void undo_preemption_for(Records& records, const Clock& clock, const Sandbox& sandbox,
+                         OperationKind kind) {
   using enum OperationKind;
   if (!sandbox.preemption) return;
   const bool takes_snapshot = kind == checkpoint_sandbox || kind == fork_sandbox;
   if (!takes_snapshot && kind != pause_sandbox && kind != resume_sandbox) return;
-  transitions::enqueue(records, sandbox, wake_sandbox, {.automatic = true});
+  transitions::enqueue(records, clock, sandbox, wake_sandbox, {.automatic = true});
   if (takes_snapshot && !sandbox.preemption->was_running)
-    transitions::enqueue(records, sandbox, pause_sandbox, {.automatic = true});
+    transitions::enqueue(records, clock, sandbox, pause_sandbox, {.automatic = true});
 }
 
 }  // namespace space::control

@@ -15,6 +15,7 @@ bool awaits_restart(const Sandbox& sandbox);
 
 // Call it before queueing a caller's operation. If the sandbox has been preempted, it queues what
 // brings back the state that the operation needs.
-void undo_preemption_for(store::Records& records, const Sandbox& sandbox, OperationKind kind);
+void undo_preemption_for(store::Records& records, const Clock& clock, const Sandbox& sandbox,
+                         OperationKind kind);
 
 }  // namespace space::control

@@ -14,40 +14,41 @@ using store::referenced;
 
 namespace {
 
-void note_automatic_failure(Sandbox& sandbox, OperationKind kind, const Failure& why) {
+void note_automatic_failure(Sandbox& sandbox, OperationKind kind, const Failure& why, Time time) {
   std::optional<AutomaticFailure>& failure = sandbox.automatic_failure;
   if (!failure || failure->action != verb_of(kind))
-    failure = {.action = verb_of(kind), .since = now()};
+    failure = {.action = verb_of(kind), .since = time};
   failure->message = why.message;
   ++failure->count;
 }
 
 // Ends an operation badly, and leaves its sandbox in `state`, or failed if it cannot rest there.
-void fail(Records& records, Operation operation, OperationState ending, const Failure& why,
-          SandboxState state) {
+void fail(Records& records, const Clock& clock, Operation operation, OperationState ending,
+          const Failure& why, SandboxState state) {
   Sandbox sandbox = referenced(records.sandboxes.find(operation.sandbox_id));
   if (operation.kind == OperationKind::delete_sandbox) sandbox.state = state = SandboxState::failed;
   if (operation.arguments.automatic) {
     // Each wait is as long as the trouble has lasted, within bounds.
-    const Duration overdue = now() - std::max(sandbox.clocks.access, sandbox.clocks.checkpoint);
-    sandbox.clocks.next_try = now() + std::clamp<Duration>(overdue, 10s, 1h);
-    note_automatic_failure(sandbox, operation.kind, why);
+    const Duration overdue =
+        clock.now() - std::max(sandbox.clocks.access, sandbox.clocks.checkpoint);
+    sandbox.clocks.next_try = clock.now() + std::clamp<Duration>(overdue, 10s, 1h);
+    note_automatic_failure(sandbox, operation.kind, why, clock.now());
   }
   const bool is_lost = !is_stable(state) || operation.kind == OperationKind::create_sandbox ||
                        operation.kind == OperationKind::delete_sandbox;
   if (is_lost) {
-    transitions::set_state(records, sandbox, SandboxState::failed, why.message);
+    transitions::set_state(records, clock, sandbox, SandboxState::failed, why.message);
   } else {
-    transitions::set_state(records, sandbox, state,
+    transitions::set_state(records, clock, sandbox, state,
                            state == SandboxState::failed && !sandbox.failure
                                ? std::optional{why.message}
                                : std::nullopt);
   }
-  transitions::abandon(records, operation, ending, why);
+  transitions::abandon(records, clock, operation, ending, why);
 }
 
-bool is_past_its_lifetime(const Sandbox& sandbox) {
-  return sandbox.spec.max_lifetime && now() >= sandbox.created_at + *sandbox.spec.max_lifetime;
+bool is_past_its_lifetime(const Sandbox& sandbox, Time time) {
+  return sandbox.spec.max_lifetime && time >= sandbox.created_at + *sandbox.spec.max_lifetime;
 }
 
 Failure refusal(const Sandbox& sandbox, OperationKind kind) {
@@ -64,7 +65,8 @@ Failure refusal(const Sandbox& sandbox, OperationKind kind) {
 Reconciler::Reconciler(const Executor& executor, Core& core, const WarmPoolSettings& warm_pools)
     : core_(core),
       store_(core.store),
-      deadlines_(core.store, core.fleet, core.activity),
+      clock_(core.clock),
+      deadlines_(core.store, core.fleet, core.activity, core.clock),
       collector_(core.store, core.bus, core.fleet),
       warm_pools_(executor, core, warm_pools),
       tasks_(executor) {}
@@ -109,7 +111,7 @@ Task<> Reconciler::wake_all(Query query) {
     } catch (const Error& error) {
       if (error.code() != Code::unavailable) throw;
     }
-    co_await sleep_for(1s);
+    co_await clock_.sleep_for(1s);
   }
 }
 
@@ -130,7 +132,7 @@ Task<> Reconciler::reconcile(SandboxId id) {
     }
     core_.changes.publish(id);
     busy_.at(id) = true;
-    co_await sleep_for(kRetryInterval);
+    co_await clock_.sleep_for(kRetryInterval);
   }
 }
 
@@ -165,35 +167,38 @@ Task<bool> Reconciler::take_step(const SandboxId& id) {
 
 // True if it has something to do after all.
 Task<bool> Reconciler::idle(Sandbox sandbox) {
-  if (awaits_restart(sandbox) && !is_past_its_lifetime(sandbox))
+  if (awaits_restart(sandbox) && !is_past_its_lifetime(sandbox, clock_.now()))
     co_return co_await restart(std::move(sandbox));
   const Fleet::Notice notice = has_machine(sandbox.state)
                                    ? core_.fleet.notice_for(sandbox.node_id, sandbox.id)
                                    : Fleet::Notice::none;
-  if (notice == Fleet::Notice::none || now() < sandbox.clocks.next_try)
+  if (notice == Fleet::Notice::none || clock_.now() < sandbox.clocks.next_try)
     co_return co_await deadlines_.check_deadlines(std::move(sandbox));
   co_await store_.write([&](Records& records) {
     const Sandbox stored = referenced(records.sandboxes.find(sandbox.id));
     if (!records.operations.open_for(stored.id).empty()) return;
-    transitions::enqueue(records, stored, OperationKind::suspend_sandbox, {.automatic = true});
+    transitions::enqueue(records, clock_, stored, OperationKind::suspend_sandbox,
+                         {.automatic = true});
     // Its volumes hold it to this node.
     if (notice == Fleet::Notice::move && stored.state == SandboxState::running &&
         !stored.spec.volume_mounts)
-      transitions::enqueue(records, stored, OperationKind::wake_sandbox, {.automatic = true});
+      transitions::enqueue(records, clock_, stored, OperationKind::wake_sandbox,
+                           {.automatic = true});
   });
   co_return true;
 }
 
 // Wakes a sandbox that `space down` has suspended, as soon as there is a node for it.
 Task<bool> Reconciler::restart(Sandbox sandbox) {
-  if (!core_.fleet.takes_work() || now() < sandbox.clocks.next_try) {
-    deadlines_.set_alarm(sandbox.id, now() + 1s);
+  if (!core_.fleet.takes_work() || clock_.now() < sandbox.clocks.next_try) {
+    deadlines_.set_alarm(sandbox.id, clock_.now() + 1s);
     co_return false;
   }
   co_await store_.write([&](Records& records) {
     const Sandbox stored = referenced(records.sandboxes.find(sandbox.id));
     if (awaits_restart(stored) && records.operations.open_for(stored.id).empty())
-      transitions::enqueue(records, stored, OperationKind::wake_sandbox, {.automatic = true});
+      transitions::enqueue(records, clock_, stored, OperationKind::wake_sandbox,
+                           {.automatic = true});
   });
   co_return true;
 }
@@ -204,11 +209,11 @@ ClaimedStep Reconciler::decide(Records& records, const SandboxId& id, bool machi
   if (!found) return {};
   const bool is_node_lost = records.nodes.is_lost(found->node_id);
   if (is_node_lost && needs_recovery(*found)) {
-    recover(records, *found);
+    recover(records, clock_, *found);
     return {};
   }
   const std::vector<Operation> open = records.operations.open_for(id);
-  ClaimedStep decision{next_step(found->state, open, machine_runs, now()), *found,
+  ClaimedStep decision{next_step(found->state, open, machine_runs, clock_.now()), *found,
                        open.empty() ? Operation{} : open.front(),
                        records.orgs.principal_of(found->org_id), is_node_lost};
   auto& [plan, sandbox, operation, principal, lost] = decision;
@@ -221,33 +226,34 @@ ClaimedStep Reconciler::decide(Records& records, const SandboxId& id, bool machi
       if (operation.kind == OperationKind::suspend_sandbox && sandbox.preemption) {
         sandbox.preemption.reset();
         sandbox.cpu_quota.reset();
-        sandbox.clocks.suspension = now();
+        sandbox.clocks.suspension = clock_.now();
         records.sandboxes.save(sandbox);
       }
-      transitions::succeed(records, operation, {sandbox.state, true});
+      transitions::succeed(records, clock_, operation, {sandbox.state, true});
       break;
     case Step::refuse:
-      fail(records, operation, OperationState::failed, refusal(sandbox, operation.kind), plan.from);
+      fail(records, clock_, operation, OperationState::failed, refusal(sandbox, operation.kind),
+           plan.from);
       break;
     case Step::cancel:
       // One that came after the delete is refused; one that the delete overtook is cancelled.
       if (sandbox.state == SandboxState::deleted) {
-        transitions::abandon(records, operation, OperationState::failed,
+        transitions::abandon(records, clock_, operation, OperationState::failed,
                              refusal(sandbox, operation.kind));
       } else {
-        transitions::abandon(records, operation, OperationState::canceled,
+        transitions::abandon(records, clock_, operation, OperationState::canceled,
                              {Code::cancelled, "the sandbox was deleted first"});
       }
       break;
     case Step::expire:
-      fail(records, operation, OperationState::expired,
+      fail(records, clock_, operation, OperationState::expired,
            {Code::deadline,
             "the operation did not start in time",
             {{"reason", "operation_deadline_exceeded"}}},
            plan.from);
       break;
     case Step::give_up:
-      fail(records, operation, OperationState::failed,
+      fail(records, clock_, operation, OperationState::failed,
            operation.failure.value_or(Failure{Code::internal, "every attempt was interrupted"}),
            // It may have been left frozen, and a wake does no harm if it was not.
            plan.from == SandboxState::running && !is_stable(sandbox.state) ? SandboxState::paused
@@ -260,13 +266,13 @@ ClaimedStep Reconciler::decide(Records& records, const SandboxId& id, bool machi
                   ? std::nullopt
                   : core_.quotas.refusal(records, sandbox.org_id,
                                          cost_of(sandbox, operation.kind, operation.arguments))) {
-        fail(records, operation, OperationState::failed, Failure::of(*over), plan.from);
+        fail(records, clock_, operation, OperationState::failed, Failure::of(*over), plan.from);
         plan.step = Step::refuse;
         break;
       }
       operation.origin = plan.from;
-      transitions::set_state(records, sandbox, plan.through);
-      transitions::claim(records, operation);
+      transitions::set_state(records, clock_, sandbox, plan.through);
+      transitions::claim(records, clock_, operation);
   }
   return decision;
 }
@@ -291,8 +297,9 @@ Task<> Reconciler::attempt(ClaimedStep decision) {
   co_await store_.write([&](Records& records) {
     Operation stored = referenced(records.operations.find(decision.operation.id));
     if (is_terminal(stored.state)) return;  // Its commit went through, though we never heard so.
-    if (may_pass) return transitions::requeue(records, stored, Failure::of(error));
-    fail(records, stored, OperationState::failed, Failure::of(error), failure->fallback.value());
+    if (may_pass) return transitions::requeue(records, clock_, stored, Failure::of(error));
+    fail(records, clock_, stored, OperationState::failed, Failure::of(error),
+         failure->fallback.value());
   });
   if (may_pass) throw Error(error);
   log::warn(sandbox.id, " failed to ", verb_of(operation.kind), ": ", error.what());
@@ -303,7 +310,7 @@ Task<> Reconciler::handle_crash(const Sandbox& sandbox) {
   const std::string why = co_await core_.fleet.ask(sandbox.node_id, node::Stop{sandbox.id});
   log::warn(sandbox.id, " failed: ", why);
   co_await store_.write([&](Records& records) {
-    transitions::lose_machine(records, sandbox.id, SandboxState::failed, why);
+    transitions::lose_machine(records, clock_, sandbox.id, SandboxState::failed, why);
   });
 }
 

@@ -40,6 +40,7 @@ class Reconciler {
 
   Core& core_;
   store::Store& store_;
+  Clock& clock_;
   DeadlineScheduler deadlines_;
   SnapshotCollector collector_;
   WarmPoolManager warm_pools_;

@@ -12,13 +12,14 @@ using store::Records;
 
 namespace {
 
-std::optional<Snapshot> last_durable(Records& records, const Sandbox& sandbox, bool is_waking) {
+std::optional<Snapshot> last_durable(Records& records, const Clock& clock, const Sandbox& sandbox,
+                                     bool is_waking) {
   if (sandbox.spec.volume_mounts) return std::nullopt;  // They are on that node too.
   // One that was being woken or rolled back goes on with that.
   if (is_waking && sandbox.snapshot_id) return records.snapshots.find(*sandbox.snapshot_id);
   const std::optional<Rollback>& rollback = sandbox.last_rollback;
   for (const Snapshot& snapshot :
-       transitions::listed_snapshots(records, sandbox)) {  // Newest first.
+       transitions::listed_snapshots(records, clock, sandbox)) {  // Newest first.
     if (!rollback || snapshot.created_at > rollback->at || snapshot.id == rollback->snapshot_id)
       return snapshot;
   }
@@ -33,7 +34,7 @@ bool needs_recovery(const Sandbox& sandbox) {
          sandbox.state != deleting;
 }
 
-void recover(Records& records, Sandbox sandbox) {
+void recover(Records& records, const Clock& clock, Sandbox sandbox) {
   using enum SandboxState;
   const Node node = store::referenced(records.nodes.find(sandbox.node_id.value()));
   std::vector<Operation> open = records.operations.open_for(sandbox.id);
@@ -48,26 +49,26 @@ void recover(Records& records, Sandbox sandbox) {
   const bool was_asleep = sandbox.state == paused || sandbox.state == pausing ||
                           sandbox.state == suspending || sandbox.state == stopping;
   if (!open.empty() && open[0].attempts > 0)
-    transitions::abandon(records, open[0], OperationState::failed, why);
+    transitions::abandon(records, clock, open[0], OperationState::failed, why);
   const std::optional<Snapshot> snapshot =
       sandbox.state == starting
           ? std::nullopt
-          : last_durable(records, sandbox, !open.empty() && open[0].origin == suspended);
+          : last_durable(records, clock, sandbox, !open.empty() && open[0].origin == suspended);
   sandbox.cpu_quota.reset();
   if (!snapshot)
     return transitions::set_state(
-        records, sandbox, failed,
+        records, clock, sandbox, failed,
         why.message +
             ", and it has no snapshot to go on from. If the node comes back, "
             "it can be started on its disk");
 
   sandbox.snapshot_id = snapshot->id;
   sandbox.held_memory_mib = snapshot->size(sandbox.spec).memory_mib;
-  sandbox.recovery = {snapshot->id, snapshot->created_at, node.id, now()};
-  sandbox.clocks.suspension = now();
-  transitions::set_state(records, sandbox, suspended);
+  sandbox.recovery = {snapshot->id, snapshot->created_at, node.id, clock.now()};
+  sandbox.clocks.suspension = clock.now();
+  transitions::set_state(records, clock, sandbox, suspended);
   if (!was_asleep)
-    transitions::enqueue(records, sandbox, OperationKind::wake_sandbox, {.automatic = true});
+    transitions::enqueue(records, clock, sandbox, OperationKind::wake_sandbox, {.automatic = true});
 }
 
 }  // namespace space::control

@@ -23,7 +23,7 @@ Task<> save_and_mark_suspended(store::Store& store, node::Snapshots& snapshots,
     suspended.snapshot_id = id;
     suspended.preemption = {PreemptionReason::shutdown, sandbox.state == SandboxState::running};
     suspended.clocks.suspension = suspended.clocks.checkpoint = now();
-    transitions::set_state(records, suspended, SandboxState::suspended);
+    transitions::set_state(records, real_clock(), suspended, SandboxState::suspended);
   });
 }
 
@@ -120,7 +120,7 @@ Task<> stop_machines(store::Store* store, node::MachineTable& machines,
   if (store == nullptr) co_return;
   co_await store->write([&](Records& records) {
     for (const SandboxId& id : running)
-      transitions::lose_machine(records, id, SandboxState::stopped);
+      transitions::lose_machine(records, real_clock(), id, SandboxState::stopped);
   });
 }
 

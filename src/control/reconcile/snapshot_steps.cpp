@@ -43,7 +43,7 @@ class SnapshotTaker {
 Task<> SnapshotTaker::save_and_record(const StepContext::Change& change) {
   StepContext& step = step_;
   co_await freezer_.freeze();
-  const Time frozen_at = now();
+  const Time frozen_at = step.core.clock.now();
   const node::Captured captured =
       co_await step.ask(node::Capture{step.id(), step.sandbox.engine, step.snapshot_id()});
   Snapshot snapshot = Snapshot::of(step.sandbox, step.snapshot_id(), purpose_, captured.host,
@@ -53,7 +53,7 @@ Task<> SnapshotTaker::save_and_record(const StepContext::Change& change) {
   if (purpose_ != SnapshotPurpose::suspend) {
     co_await freezer_.thaw();
     co_await step.record([&](Records& records, Sandbox& stored) {
-      transitions::set_state(records, stored, step.plan.to);
+      transitions::set_state(records, step.core.clock, stored, step.plan.to);
     });
   }
   snapshot.size_bytes =
@@ -61,7 +61,7 @@ Task<> SnapshotTaker::save_and_record(const StepContext::Change& change) {
   fault_point("snapshot.secured");
 
   if (const auto retention = step.operation.arguments.retention)
-    snapshot.expires_at = now() + *retention;
+    snapshot.expires_at = step.core.clock.now() + *retention;
   try {
     co_await step.record([&](Records& records, Sandbox& stored) {
       records.snapshots.save(snapshot);
@@ -99,7 +99,8 @@ void require_room_for_standalone(Records& records, const OrgId& org) {
 
 void require_room_for_checkpoint(Records& records, const StepContext& step) {
   const std::optional<std::string>& name = step.operation.arguments.checkpoint;
-  const std::vector<Snapshot> kept = transitions::listed_snapshots(records, step.sandbox);
+  const std::vector<Snapshot> kept =
+      transitions::listed_snapshots(records, step.core.clock, step.sandbox);
   if (name && std::ranges::count(kept, name, &Snapshot::name) > 0)
     throw Error(Code::conflict, "the sandbox has a checkpoint named ", quote(*name), " already");
   if (std::cmp_greater_equal(
@@ -122,9 +123,9 @@ Task<> require_room_for(StepContext& step, SnapshotPurpose purpose) {
 }
 
 // Expires the sandbox's oldest periodic checkpoints, beyond the number that it keeps.
-void prune_periodic(Records& records, const Sandbox& sandbox) {
+void prune_periodic(Records& records, const Clock& clock, const Sandbox& sandbox) {
   int64_t room = sandbox.periodic.value_or(PeriodicCheckpoints{}).keep;
-  for (const Snapshot& snapshot : transitions::listed_snapshots(records, sandbox)) {
+  for (const Snapshot& snapshot : transitions::listed_snapshots(records, clock, sandbox)) {
     if (snapshot.purpose == SnapshotPurpose::periodic && --room < 0)
       transitions::expire(records, snapshot);
   }
@@ -148,7 +149,7 @@ void add_children(Records& records, StepContext& step, const Sandbox& parent) {
                                 ResourceUsage::of(child) * operation.arguments.count);
   Outcome& outcome = operation.outcome.emplace();
   for (int64_t i = 0; i < operation.arguments.count; ++i)
-    outcome.children.push_back({transitions::admit(records, child).sandbox_id});
+    outcome.children.push_back({transitions::admit(records, step.core.clock, child).sandbox_id});
   records.operations.save(operation);
 }
 
@@ -172,7 +173,7 @@ Task<> commit_to_rollback(StepContext& step) {
   Operation& operation = step.operation;
   Fleet& fleet = step.core.fleet;
   const Snapshot snapshot = co_await step.core.store.read([&](Records& records) {
-    return transitions::find_snapshot(records, step.sandbox,
+    return transitions::find_snapshot(records, step.core.clock, step.sandbox,
                                       operation.arguments.checkpoint.value());
   });
   if (!step.is_node_lost) co_await step.place_for(snapshot.id, kPart);
@@ -187,11 +188,12 @@ Task<> commit_to_rollback(StepContext& step) {
   operation.outcome = {.snapshot_id = snapshot.id};
   operation.origin = SandboxState::suspended;
   co_await step.record_within_quota([&](Records& records, Sandbox& stored) {
-    stored.snapshot_id = transitions::find_snapshot(records, stored, snapshot.id.str()).id;
-    stored.last_rollback = {snapshot.id, now()};
+    stored.snapshot_id =
+        transitions::find_snapshot(records, step.core.clock, stored, snapshot.id.str()).id;
+    stored.last_rollback = {snapshot.id, step.core.clock.now()};
     stored.cpu_quota.reset();
     stored.held_memory_mib = snapshot.size(stored.spec).memory_mib;
-    stored.clocks.suspension = now();
+    stored.clocks.suspension = step.core.clock.now();
     stored.node_id = node;
     records.operations.save(operation);
   });
@@ -225,8 +227,9 @@ Task<> checkpoint(StepContext& step) {
   }
   const SnapshotPurpose purpose = checkpoint_purpose(step.operation.arguments);
   co_await on_failure_leave(before, require_room_for(step, purpose));
-  co_await take_snapshot(
-      step, purpose, [&](Records& records, Sandbox& stored) { prune_periodic(records, stored); });
+  co_await take_snapshot(step, purpose, [&](Records& records, Sandbox& stored) {
+    prune_periodic(records, step.core.clock, stored);
+  });
   co_await step.finish();
 }
 

@@ -132,17 +132,17 @@ Task<> StepContext::finish(Change change) {
         store::referenced(records.snapshots.find(*stored.snapshot_id)).purpose !=
             SnapshotPurpose::suspend)
       stored.snapshot_id.reset();
-    if (begins_to_run) restart_timers(stored, plan.step, operation.arguments, now());
+    if (begins_to_run) restart_timers(stored, plan.step, operation.arguments, core.clock.now());
     if (plan.step == Step::rollback) stored.preemption.reset();
-    if (operation.arguments.is_preemption) stored.clocks.checkpoint = now();
+    if (operation.arguments.is_preemption) stored.clocks.checkpoint = core.clock.now();
     if (plan.to == SandboxState::suspended && plan.step != Step::update)
-      stored.clocks.suspension = now();
+      stored.clocks.suspension = core.clock.now();
     const bool stays_preempted = stored.preemption && plan.to == SandboxState::suspended;
     if (!has_machine(plan.to) && !stays_preempted) stored.cpu_quota.reset();
     if (clears_automatic_failure(stored, operation, plan)) stored.automatic_failure.reset();
-    transitions::set_state(records, stored, plan.to);
+    transitions::set_state(records, core.clock, stored, plan.to);
     Operation finished = operation;
-    transitions::succeed(records, finished, outcome);
+    transitions::succeed(records, core.clock, finished, outcome);
   });
   fault_point("step.recorded");
   if (plan.to != plan.from) log::info(id(), " is ", name_of(plan.to));

@@ -6,7 +6,7 @@ namespace space::control {
 
 void ActivityTracker::note(const SandboxId& id, Use use) {
   if (use == Use::inspection) return;
-  unwritten_[id].note(use, now());
+  unwritten_[id].note(use, clock_.now());
   noted_.notify_all();
 }
 
@@ -23,7 +23,7 @@ ActivityTracker::Hold ActivityTracker::hold(const SandboxId& id, Use use) {
 ActivityTimes ActivityTracker::latest(const SandboxId& id) const {
   const auto found = unwritten_.find(id);
   ActivityTimes clocks = found == unwritten_.end() ? ActivityTimes{} : found->second;
-  if (holds_.contains(id)) clocks.note(Use::command, now());
+  if (holds_.contains(id)) clocks.note(Use::command, clock_.now());
   return clocks;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "control/clock.hpp"
 #include "store/store.hpp"
 
 namespace space::control {
@@ -10,7 +11,7 @@ class ActivityTracker {
  public:
   using Hold = std::shared_ptr<void>;
 
-  explicit ActivityTracker(store::Store& store) : store_(store) {}
+  ActivityTracker(store::Store& store, const Clock& clock) : store_(store), clock_(clock) {}
 
   void note(const SandboxId& id, Use use);
   // The sandbox counts as in use until this is dropped.
@@ -23,6 +24,7 @@ class ActivityTracker {
 
  private:
   store::Store& store_;
+  const Clock& clock_;
   std::map<SandboxId, ActivityTimes> unwritten_;
   std::map<SandboxId, int> holds_;
   Notifier noted_;

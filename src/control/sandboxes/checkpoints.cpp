@@ -9,7 +9,7 @@ using store::Records;
 Task<std::vector<Snapshot>> Checkpoints::list(OrgId org, SandboxId sandbox, store::Position after,
                                               size_t limit) {
   std::vector<Snapshot> found = co_await store_.read([&](Records& records) {
-    return transitions::listed_snapshots(records,
+    return transitions::listed_snapshots(records, real_clock(),
                                          transitions::visible_sandbox(records, org, sandbox));
   });
   std::erase_if(found, [&](const Snapshot& snapshot) { return after.has_passed(snapshot); });
@@ -19,15 +19,15 @@ Task<std::vector<Snapshot>> Checkpoints::list(OrgId org, SandboxId sandbox, stor
 
 Task<Snapshot> Checkpoints::get(OrgId org, SandboxId sandbox, SnapshotId id) {
   co_return co_await store_.read([&](Records& records) {
-    return transitions::find_snapshot(records, transitions::visible_sandbox(records, org, sandbox),
-                                      id.str());
+    return transitions::find_snapshot(
+        records, real_clock(), transitions::visible_sandbox(records, org, sandbox), id.str());
   });
 }
 
 Task<> Checkpoints::remove(OrgId org, SandboxId sandbox, SnapshotId id) {
   co_await store_.write([&](Records& records) {
     const Snapshot snapshot = transitions::find_snapshot(
-        records, transitions::visible_sandbox(records, org, sandbox), id.str());
+        records, real_clock(), transitions::visible_sandbox(records, org, sandbox), id.str());
     if (snapshot.purpose == SnapshotPurpose::suspend)
       throw Error(Code::conflict, id,
                   " is no checkpoint: it goes with the sandbox's next suspend, stop or delete");

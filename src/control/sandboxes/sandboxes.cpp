@@ -50,21 +50,23 @@ std::vector<Sandbox> matching(Records& records, const OrgId& org, const Sandboxe
 }
 
 // A sandbox from a snapshot is of its template and size, and has its variables unless given others.
-void inherit(Records& records, const SecretSealer& sealer, const OrgId& org, SandboxSpec& spec) {
+void inherit(Records& records, const Core& core, const OrgId& org, SandboxSpec& spec) {
   const std::optional<Snapshot> snapshot = records.snapshots.find(spec.snapshot_id.value());
-  if (!snapshot || snapshot->org_id != org || (snapshot->spec && snapshot->has_expired(now())))
+  if (!snapshot || snapshot->org_id != org ||
+      (snapshot->spec && snapshot->has_expired(core.clock.now())))
     throw Error(Code::not_found, "there is no snapshot ", *spec.snapshot_id);
   const Sandbox source = snapshot->spec
                              ? Sandbox{.spec = *snapshot->spec, .sealed_env = snapshot->sealed_env}
                              : transitions::visible_sandbox(records, org, snapshot->sandbox_id);
   spec.resources =
-      (snapshot->spec ? *snapshot : transitions::find_snapshot(records, source, snapshot->id.str()))
+      (snapshot->spec ? *snapshot
+                      : transitions::find_snapshot(records, core.clock, source, snapshot->id.str()))
           .resources;
   spec.template_ref = source.spec.template_ref;
   spec.template_resources = source.spec.template_resources;
   if (source.spec.volume_mounts)
     throw invalid_field("snapshot_id", "is of a sandbox with volumes, which cannot be copied");
-  spec.env.merge(sealer.unseal_variables(org, source.sealed_env));
+  spec.env.merge(core.sealer.unseal_variables(org, source.sealed_env));
   check_environment(spec.env);
 }
 
@@ -98,7 +100,7 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec,
     core_.fleet.require_disk_space();
     core_.egress.admit(records, org, sandbox.spec.network_policy);
     if (spec.snapshot_id) {
-      inherit(records, core_.sealer, org, sandbox.spec);
+      inherit(records, core_, org, sandbox.spec);
     } else if (const auto found =
                    core_.templates.peek(records, org, TemplateRef::parse(spec.template_ref))) {
       found->fill_in(sandbox.spec);
@@ -110,7 +112,7 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec,
     const ResourceUsage cost = ResourceUsage::of(sandbox);
     core_.quotas.require_room(records, org,
                               order && order->was_pooled ? cost.apart_from_queue() : cost);
-    Operation operation = transitions::admit(records, sandbox);
+    Operation operation = transitions::admit(records, core_.clock, sandbox);
     sandbox.id = operation.sandbox_id;
     Volumes::reserve(records, sandbox);
     if (issuer) records.token_grants.save(store::TokenGrant{sandbox.id.str(), *issuer});
@@ -144,8 +146,8 @@ Task<Operation> Sandboxes::act(OrgId org, RequestKey key, SandboxId id, Operatio
       core_.egress.require_profiles(sandbox);
     core_.egress.admit(records, org, arguments.network_policy);
     core_.quotas.require_room(records, org, cost_of(sandbox, kind, arguments));
-    undo_preemption_for(records, sandbox, kind);
-    return transitions::enqueue(records, sandbox, kind, arguments);
+    undo_preemption_for(records, core_.clock, sandbox, kind);
+    return transitions::enqueue(records, core_.clock, sandbox, kind, arguments);
   });
 }
 
@@ -161,7 +163,9 @@ Task<std::vector<Operation>> Sandboxes::remove_all(OrgId org, RequestKey key,
       for (const Sandbox& listed : matching(
                records, org, std::bind_front(&SandboxFilter::matches, filter), {}, kMaxAtOnce)) {
         const Sandbox whole = referenced(records.sandboxes.find(listed.id));
-        made += cat(transitions::enqueue(records, whole, OperationKind::delete_sandbox).id, ' ');
+        made +=
+            cat(transitions::enqueue(records, core_.clock, whole, OperationKind::delete_sandbox).id,
+                ' ');
       }
       return made;
     });
@@ -184,7 +188,7 @@ Task<std::optional<Time>> Sandboxes::set_timeout(OrgId org, RequestKey key, Sand
         throw Error(Code::failed_precondition,
                     "the sandbox's auto_lifecycle is no plain timeout: change it with PATCH");
       policy.stages[0].at = timeout;
-      sandbox.clocks.note(Use::access, sandbox.updated_at = now());
+      sandbox.clocks.note(Use::access, sandbox.updated_at = core_.clock.now());
       records.sandboxes.save(sandbox);
       return to_text(to_json(idle_expiry(sandbox)));
     });
@@ -218,7 +222,7 @@ Task<> Sandboxes::renew(OrgId org, SandboxId id, Duration term, bool only_longer
   co_await store_.write([&](Records& records) {
     Sandbox sandbox = transitions::usable_sandbox(records, org, id, Use::inspection);
     sandbox.clocks.lease_end =
-        std::max(now() + term, only_longer ? sandbox.clocks.lease_end : Time{});
+        std::max(core_.clock.now() + term, only_longer ? sandbox.clocks.lease_end : Time{});
     records.sandboxes.save(sandbox);
   });
   changes_.publish_work(id);
@@ -240,7 +244,8 @@ Task<Sandbox> Sandboxes::until_running(OrgId org, SandboxId id, Use use) {
     if (sandbox.preemption && !core_.fleet.takes_work())
       throw Error(Code::not_ready, "sandbox ", id, " is suspended until a node is up to run it");
     Operation wake = co_await store_.write([&](Records& records) {
-      return transitions::enqueue(records, usable(records), OperationKind::wake_sandbox);
+      return transitions::enqueue(records, core_.clock, usable(records),
+                                  OperationKind::wake_sandbox);
     });
     changes_.publish_work(id);
     wake = co_await await(std::move(wake), deadline - now());

@@ -5,10 +5,10 @@
 namespace space::control::transitions {
 namespace {
 
-void advance(store::Records& records, Operation& operation, OperationState state, EventType event,
-             json::object detail) {
+void advance(store::Records& records, const Clock& clock, Operation& operation,
+             OperationState state, EventType event, json::object detail) {
   operation.state = state;
-  operation.updated_at = now();
+  operation.updated_at = clock.now();
   if (is_terminal(state)) operation.completed_at = operation.updated_at;
   records.operations.save(operation);
   detail["state"] = name_of(state);
@@ -53,13 +53,13 @@ ExposedPort expose(store::Records& records, const SandboxId& sandbox, int64_t po
   return exposure;
 }
 
-void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
+void set_state(store::Records& records, const Clock& clock, Sandbox& sandbox, SandboxState state,
                std::optional<std::string> failure) {
   if (sandbox.state != SandboxState::deleting || state == SandboxState::deleted) {
     if (failure || state != SandboxState::failed) sandbox.failure = std::move(failure);
     sandbox.state = state;
   }
-  sandbox.updated_at = now();
+  sandbox.updated_at = clock.now();
   // A preemption lasts until the sandbox next rests in any other state.
   if (is_stable(sandbox.state) && sandbox.state != SandboxState::suspended)
     sandbox.preemption.reset();
@@ -77,27 +77,27 @@ void set_state(store::Records& records, Sandbox& sandbox, SandboxState state,
   records.sandboxes.save(sandbox);
 }
 
-void lose_machine(store::Records& records, const SandboxId& id, SandboxState state,
-                  std::optional<std::string> failure) {
+void lose_machine(store::Records& records, const Clock& clock, const SandboxId& id,
+                  SandboxState state, std::optional<std::string> failure) {
   using enum SandboxState;
   std::optional<Sandbox> sandbox = records.sandboxes.find(id);
   if (!sandbox || sandbox->state == creating || sandbox->state == starting ||
       sandbox->state == restoring)
     return;
   sandbox->cpu_quota.reset();
-  set_state(records, *sandbox, state, std::move(failure));
+  set_state(records, clock, *sandbox, state, std::move(failure));
 }
 
-Operation admit(store::Records& records, Sandbox sandbox) {
+Operation admit(store::Records& records, const Clock& clock, Sandbox sandbox) {
   if (sandbox.id == SandboxId{}) sandbox.id = SandboxId::generate();
-  sandbox.created_at = sandbox.updated_at = now();
+  sandbox.created_at = sandbox.updated_at = clock.now();
   sandbox.clocks.note(Use::command, sandbox.created_at);
   sandbox.snapshot_id = sandbox.spec.snapshot_id;
   records.sandboxes.save(sandbox);
-  return enqueue(records, sandbox, OperationKind::create_sandbox);
+  return enqueue(records, clock, sandbox, OperationKind::create_sandbox);
 }
 
-Operation enqueue(store::Records& records, Sandbox sandbox, OperationKind kind,
+Operation enqueue(store::Records& records, const Clock& clock, Sandbox sandbox, OperationKind kind,
                   Arguments arguments) {
   constexpr size_t kMaxOpen = 64;
   const std::vector<Operation> open = records.operations.open_for(sandbox.id);
@@ -105,7 +105,7 @@ Operation enqueue(store::Records& records, Sandbox sandbox, OperationKind kind,
     return open.back();
   const bool is_first_delete =
       kind == OperationKind::delete_sandbox && sandbox.state != SandboxState::deleting;
-  if (is_first_delete) set_state(records, sandbox, SandboxState::deleting);
+  if (is_first_delete) set_state(records, clock, sandbox, SandboxState::deleting);
   if (!is_first_delete && open.size() >= kMaxOpen)
     throw Error(Code::rate_limited, "the sandbox has ", kMaxOpen,
                 " operations waiting, which is the limit");
@@ -115,25 +115,26 @@ Operation enqueue(store::Records& records, Sandbox sandbox, OperationKind kind,
                       .sandbox_id = sandbox.id,
                       .ordinal = records.operations.next_ordinal(sandbox.id),
                       .kind = kind,
-                      .created_at = now(),
+                      .created_at = clock.now(),
                       .arguments = std::move(arguments)};
-  advance(records, operation, OperationState::queued, EventType::created,
+  advance(records, clock, operation, OperationState::queued, EventType::created,
           {{"kind", name_of(kind)}, {"automatic", operation.arguments.automatic}});
   return operation;
 }
 
-std::vector<Snapshot> listed_snapshots(store::Records& records, const Sandbox& sandbox) {
+std::vector<Snapshot> listed_snapshots(store::Records& records, const Clock& clock,
+                                       const Sandbox& sandbox) {
   std::vector<Snapshot> snapshots = records.snapshots.list(sandbox.id);
   std::erase_if(snapshots, [&](const Snapshot& snapshot) {
     return snapshot.purpose == SnapshotPurpose::suspend ? snapshot.id != sandbox.snapshot_id
-                                                        : snapshot.has_expired(now());
+                                                        : snapshot.has_expired(clock.now());
   });
   return snapshots;
 }
 
-Snapshot find_snapshot(store::Records& records, const Sandbox& sandbox,
+Snapshot find_snapshot(store::Records& records, const Clock& clock, const Sandbox& sandbox,
                        const std::string& name_or_id) {
-  for (const Snapshot& snapshot : listed_snapshots(records, sandbox)) {
+  for (const Snapshot& snapshot : listed_snapshots(records, clock, sandbox)) {
     if (snapshot.name == name_or_id || snapshot.id.str() == name_or_id) return snapshot;
   }
   throw Error(Code::not_found, "sandbox ", sandbox.id, " has no snapshot ", quote(name_or_id));
@@ -145,31 +146,33 @@ void expire(store::Records& records, Snapshot snapshot) {
   records.snapshots.save(snapshot);
 }
 
-void claim(store::Records& records, Operation& operation) {
+void claim(store::Records& records, const Clock& clock, Operation& operation) {
   if (operation.state == OperationState::running) {
-    requeue(records, operation, {Code::unavailable, "the last attempt was interrupted"});
+    requeue(records, clock, operation, {Code::unavailable, "the last attempt was interrupted"});
   }
-  if (!operation.started_at) operation.started_at = now();
+  if (!operation.started_at) operation.started_at = clock.now();
   operation.failure.reset();
-  advance(records, operation, OperationState::running, EventType::claimed,
+  advance(records, clock, operation, OperationState::running, EventType::claimed,
           {{"attempt", ++operation.attempts}});
 }
 
-void requeue(store::Records& records, Operation& operation, const Failure& why) {
+void requeue(store::Records& records, const Clock& clock, Operation& operation,
+             const Failure& why) {
   operation.failure = why;
-  advance(records, operation, OperationState::queued, EventType::requeued,
+  advance(records, clock, operation, OperationState::queued, EventType::requeued,
           {{"message", why.message}});
 }
 
-void succeed(store::Records& records, Operation& operation, Outcome outcome) {
+void succeed(store::Records& records, const Clock& clock, Operation& operation, Outcome outcome) {
   operation.outcome = std::move(outcome);
-  advance(records, operation, OperationState::succeeded, EventType::completed, {});
+  advance(records, clock, operation, OperationState::succeeded, EventType::completed, {});
 }
 
-void abandon(store::Records& records, Operation& operation, OperationState ending, Failure why) {
+void abandon(store::Records& records, const Clock& clock, Operation& operation,
+             OperationState ending, Failure why) {
   const json::object detail{{"message", why.message}};
   operation.failure = std::move(why);
-  advance(records, operation, ending,
+  advance(records, clock, operation, ending,
           parse_enum<EventType>(name_of(ending)).value_or(EventType::failed), detail);
 }
 
