@@ -31,8 +31,6 @@ Task<bool> DeadlineScheduler::check_deadlines(Sandbox sandbox) {
 
   co_await store_.write([&](store::Records& records) {
     Sandbox stored = store::referenced(records.sandboxes.find(id));
-    // One from before there were clocks starts them now.
-    if (stored.clocks.access == Time{}) uses.note(Use::command, clock_.now());
     stored.clocks.merge(uses);
     const std::optional<Deadline> due = next_deadline(stored);
     const bool acts = due && due->at <= clock_.now() && records.operations.open_for(id).empty();
