@@ -28,7 +28,7 @@ std::vector<std::string> Autoscaler::retained_digests(Records& records,
                                                       const PoolPolicy& policy) const {
   std::vector<std::string> digests;
   if (const auto latest =
-          templates_.peek(records, policy.org_id, TemplateRef::parse(policy.template_name)))
+          templates_.try_resolve(records, policy.org_id, TemplateRef::parse(policy.template_name)))
     digests.push_back(latest->release.digest);
   for (const Release& release : records.releases.list(policy.org_id, policy.template_name)) {
     if (std::ssize(digests) < policy.retain_releases &&

@@ -35,7 +35,7 @@ Task<Release> Pools::identify(Subject subject, Record& record) {
   const Templates::Found found = co_await templates_.resolve(subject.org, subject.ref);
   record.org_id = found.release.is_system() ? managing_org_ : found.release.org_id;
   record.template_name = found.release.template_name;
-  record.size = subject.resources.or_else(found.resources()).size();
+  record.size = found.size_for(subject.resources);
   co_return found.release;
 }
 
@@ -77,7 +77,7 @@ Task<std::vector<Pools::Listed>> Pools::list() {
       for (const Slot& slot : slots) {
         if (slot.pool_id == pool.id) ++(slot.is_ready ? entry.ready_slots : entry.warming_slots);
       }
-      const auto found = templates_.peek(records, pool.org_id, pool.ref());
+      const auto found = templates_.try_resolve(records, pool.org_id, pool.ref());
       if (!pool.enabled || entry.ready_slots >= pool.target_ready_slots) entry.pool.problem.reset();
       if (!found) entry.pool.problem = "its release is no longer there";
       if (found && !found->release.is_system()) entry.release_id = found->release.id;

@@ -110,11 +110,11 @@ std::vector<WarmPoolManager::PoolTarget> WarmPoolManager::wants(
   std::vector<PoolTarget> all;
   for (const Pool& pool : records.pools.list()) {
     if (!pool.enabled) continue;
-    if (const auto found = core_.templates.peek(records, pool.org_id, pool.ref()))
+    if (const auto found = core_.templates.try_resolve(records, pool.org_id, pool.ref()))
       all.push_back({pool.id, found->release, pool.size, pool.target_ready_slots, pool.pace});
   }
   if (!miss) return all;
-  if (const auto found = core_.templates.peek(
+  if (const auto found = core_.templates.try_resolve(
           records, miss->org, TemplateRef::parse(cat(miss->template_name, '@', miss->digest))))
     all.push_back({{}, found->release, miss->size, spare_engines_});
   return all;
@@ -278,12 +278,12 @@ Task<> WarmPoolManager::keep_bases() {
 
 Task<> WarmPoolManager::ensure_base(BasePolicy policy, Location node) {
   const auto found = co_await core_.store.read([&](Records& records) {
-    return core_.templates.peek(records, policy.org_id, TemplateRef::parse(policy.template_name));
+    return core_.templates.try_resolve(records, policy.org_id,
+                                       TemplateRef::parse(policy.template_name));
   });
   if (found)
-    co_await core_.fleet.ask(
-        node,
-        node::EnsureBase{found->release, policy.resources.or_else(found->resources()).size()});
+    co_await core_.fleet.ask(node,
+                             node::EnsureBase{found->release, found->size_for(policy.resources)});
 }
 
 }  // namespace space::control

@@ -101,8 +101,8 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec,
     core_.egress.admit(records, org, sandbox.spec.network_policy);
     if (spec.snapshot_id) {
       inherit(records, core_, org, sandbox.spec);
-    } else if (const auto found =
-                   core_.templates.peek(records, org, TemplateRef::parse(spec.template_ref))) {
+    } else if (const auto found = core_.templates.try_resolve(
+                   records, org, TemplateRef::parse(spec.template_ref))) {
       found->fill_in(sandbox.spec);
       if (!spec.volume_mounts)
         order = WarmPoolManager::claim(records, core_.quotas, found->release, sandbox);

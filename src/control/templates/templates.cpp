@@ -42,13 +42,26 @@ Templates::Listed listing_of(const Release& system) {
           {{system, {Tag{.name = "latest", .created_at = system.created_at}}}}};
 }
 
-Error no_release(const TemplateRef& ref, bool has_others) {
+Error no_release(const TemplateRef& ref, const char* reason) {
   return Error(Code::failed_precondition, "there is no release ", quote(ref.str()))
-      .with("reason", has_others ? "template_release_not_found" : "template_has_no_release");
+      .with("reason", reason);
 }
 
-std::optional<Release> find_release(Records& records, const Template& about,
-                                    const TemplateRef& ref) {
+Error no_such_release(const TemplateRef& ref) {
+  return no_release(ref, "template_release_not_found");
+}
+
+Error no_release_yet(const TemplateRef& ref) { return no_release(ref, "template_has_no_release"); }
+
+// Returns the organisation's own template of that name. The names of system templates are reserved.
+std::optional<Template> find_own_template(Records& records, const OrgId& org,
+                                          const std::string& name) {
+  if (system_template_name(name)) return std::nullopt;
+  return records.templates.find(records.orgs.principal_of(org), name);
+}
+
+std::optional<Release> find_own_release(Records& records, const Template& about,
+                                        const TemplateRef& ref) {
   if (const auto tag = records.tags.find(about.org_id, about.name, ref.tag))
     return store::referenced(records.releases.find(about.org_id, tag->release_id));
   for (const Release& release : records.releases.list(about.org_id, about.name)) {
@@ -57,11 +70,7 @@ std::optional<Release> find_release(Records& records, const Template& about,
   return std::nullopt;
 }
 
-Release release_for(Records& records, const Template& about, const TemplateRef& ref) {
-  if (auto release = find_release(records, about, ref)) return std::move(*release);
-  throw no_release(ref, !records.releases.list(about.org_id, about.name).empty());
-}
-
+// A system template has one release, and its only tag is "latest".
 bool names_system_release(const TemplateRef& ref, const Release& release) {
   return ref.digest.empty() ? ref.tag == "latest" : release.digest.starts_with(ref.digest);
 }
@@ -145,46 +154,54 @@ Release Templates::publish(Records& records, Release release, const std::vector<
   return release;
 }
 
-std::optional<Release> Templates::find_system(const std::string& name) const {
-  return fleet_.system_release(system_template_name(name).value_or(name));
+Templates::Lookup Templates::look_up(Records& records, const OrgId& org,
+                                     const std::string& name) const {
+  if (auto own = find_own_template(records, org, name)) return {.own = std::move(own)};
+  const std::optional<std::string> reserved = system_template_name(name);
+  if (auto release = fleet_.system_release(reserved.value_or(name)))
+    return {.system_release = std::move(release)};
+  return {.unbuilt_name = reserved};
+}
+
+std::optional<Templates::Found> Templates::Lookup::select(Records& records,
+                                                          const TemplateRef& ref) const {
+  if (own) {
+    if (auto release = find_own_release(records, *own, ref))
+      return Found{own->defaults, std::move(*release)};
+  } else if (system_release && names_system_release(ref, *system_release)) {
+    return Found{{}, *system_release};
+  }
+  return std::nullopt;
+}
+
+std::optional<Templates::Found> Templates::try_resolve(Records& records, const OrgId& org,
+                                                       const TemplateRef& ref) const {
+  return look_up(records, org, ref.name).select(records, ref);
 }
 
 Task<Templates::Found> Templates::resolve(OrgId org, TemplateRef ref) {
-  const std::optional<std::string> system_name = system_template_name(ref.name);
-  if (!system_name) {
-    const auto found = co_await store_.read([&](Records& records) {
-      const std::optional<Template> about =
-          records.templates.find(records.orgs.principal_of(org), ref.name);
-      return about ? std::optional{Found{about->defaults, release_for(records, *about, ref)}}
-                   : std::nullopt;
-    });
-    if (found) co_return *found;
-  }
-  std::optional<Release> release = co_await offload([&] { return find_system(ref.name); });
-  if (!release && !system_name) throw no_template(ref.name);
-  if (!release) {
-    const Node builder = co_await fleet_.place({});
-    release = co_await fleet_.ask(builder.location(), node::ProvideSystemImage{*system_name});
-  }
-  if (!names_system_release(ref, *release)) throw no_release(ref, true);
-  co_return Found{{}, *release};
-}
+  Lookup lookup;
+  std::optional<Found> found = co_await store_.read([&](Records& records) {
+    lookup = look_up(records, org, ref.name);
+    std::optional<Found> selected = lookup.select(records, ref);
+    if (selected || lookup.unbuilt_name) return selected;
+    if (lookup.system_release) throw no_such_release(ref);
+    if (!lookup.own) throw no_template(ref.name);
+    const bool is_empty = records.releases.list(lookup.own->org_id, lookup.own->name).empty();
+    throw is_empty ? no_release_yet(ref) : no_such_release(ref);
+  });
+  if (found) co_return std::move(*found);
 
-std::optional<Templates::Found> Templates::peek(Records& records, const OrgId& org,
-                                                const TemplateRef& ref) const {
-  const std::optional<Template> about =
-      records.templates.find(records.orgs.principal_of(org), ref.name);
-  const std::optional<Release> release =
-      about ? find_release(records, *about, ref) : find_system(ref.name);
-  if (!release || (!about && !names_system_release(ref, *release))) return std::nullopt;
-  return Found{about.value_or(Template{}).defaults, *release};
+  const Node builder = co_await fleet_.place({});
+  const Release built = co_await fleet_.ask(builder.location(),
+                                            node::ProvideSystemImage{lookup.unbuilt_name.value()});
+  if (!names_system_release(ref, built)) throw no_such_release(ref);
+  co_return Found{{}, built};
 }
 
 Task<TemplateDefaults> Templates::defaults_of(OrgId org, std::string name) {
   co_return co_await store_.read([&](Records& records) {
-    return records.templates.find(records.orgs.principal_of(org), name)
-        .value_or(Template{})
-        .defaults;
+    return find_own_template(records, org, name).value_or(Template{}).defaults;
   });
 }
 
@@ -241,17 +258,14 @@ Task<> Templates::add_what_is_ready(std::span<Listed> listed) {
 
 Task<Templates::Listed> Templates::find(OrgId org, std::string name) {
   check_template_name(name);
-  const auto own = co_await store_.read([&](Records& records) {
-    const std::optional<Template> about =
-        records.templates.find(records.orgs.principal_of(org), name);
-    return about ? std::optional{listing_of(records, *about)} : std::nullopt;
+  co_return co_await store_.read([&](Records& records) {
+    const Lookup lookup = look_up(records, org, name);
+    if (lookup.own) return listing_of(records, *lookup.own);
+    if (lookup.system_release) return listing_of(*lookup.system_release);
+    if (!lookup.unbuilt_name) throw no_template(name);
+    return Listed{
+        {.name = *lookup.unbuilt_name, .description = "A system template, built on first use"}};
   });
-  if (own) co_return *own;
-  if (const auto release = co_await offload([&] { return find_system(name); }))
-    co_return listing_of(*release);
-  if (const auto unbuilt = system_template_name(name))
-    co_return Listed{{.name = *unbuilt, .description = "A system template, built on first use"}};
-  throw no_template(name);
 }
 
 Task<std::vector<Templates::Listed>> Templates::list(OrgId org, std::string after, size_t limit) {

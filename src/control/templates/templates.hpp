@@ -32,6 +32,8 @@ class Templates {
     Release release;
 
     Resources resources() const { return defaults.resources.or_else(release.config.resources); }
+    // Returns the size that `wanted` asks for, with these defaults for what it leaves out.
+    Size size_for(const Resources& wanted) const { return wanted.or_else(resources()).size(); }
     // Gives a sandbox those of the defaults that it has nothing for.
     void fill_in(SandboxSpec& spec) const;
   };
@@ -50,8 +52,8 @@ class Templates {
   // Builds a system template on its first use.
   Task<Found> resolve(OrgId org, TemplateRef ref);
   // As far as that can be done inside a transaction: nothing is built, and a miss is no error.
-  std::optional<Found> peek(store::Records& records, const OrgId& org,
-                            const TemplateRef& ref) const;
+  std::optional<Found> try_resolve(store::Records& records, const OrgId& org,
+                                   const TemplateRef& ref) const;
   Task<TemplateDefaults> defaults_of(OrgId org, std::string name);
 
   Task<Listed> create(OrgId org, std::string name, Edit edit);
@@ -81,9 +83,22 @@ class Templates {
   void tidy() { bus_.send(Topic::images); }
 
  private:
+  // What a template's name refers to. At most one member is set, and none if the name is unknown.
+  struct Lookup {
+    std::optional<Template> own;
+    std::optional<Release> system_release;
+    // The proper name of a system template that no node has built yet.
+    std::optional<std::string> unbuilt_name;
+
+    // Returns the release that the tag or digest in `ref` names, with the template's defaults.
+    std::optional<Found> select(store::Records& records, const TemplateRef& ref) const;
+  };
+
+  // Every lookup by name goes through here. The organisation's own template comes first, and then
+  // the system's. It may read a file, so it must not run on the event loop.
+  Lookup look_up(store::Records& records, const OrgId& org, const std::string& name) const;
   void apply(store::Records& records, Template& about, const Edit& edit) const;
   Task<> collect();
-  std::optional<Release> find_system(const std::string& name) const;  // Blocks.
   Task<Listed> find(OrgId org, std::string name);
   Task<> add_what_is_ready(std::span<Listed> listed);
 
