@@ -67,8 +67,10 @@ Task<> ClusterFleet::refresh() {
                                                    node::certificate_name(node.id), tls_);
       if (term_) entry.remote->set_term(*term_);
     }
-    if (entry.node.heartbeats != node.heartbeats)
-      std::tie(entry.pending_mib, entry.has_failed) = std::pair{0, false};
+    if (entry.node.heartbeats != node.heartbeats) {
+      entry.pending_mib = 0;
+      entry.has_failed = false;
+    }
     // The reconciler may have heard of a drain before we had read of it, and a suspend may fail.
     if (term_ && node.is_draining &&
         (!entry.node.is_draining || entry.node.heartbeats != node.heartbeats))
@@ -77,7 +79,8 @@ Task<> ClusterFleet::refresh() {
   }
   {
     const std::scoped_lock lock{shared_mutex_};
-    std::tie(system_releases_, engines_) = std::pair{std::move(releases), std::move(engines)};
+    system_releases_ = std::move(releases);
+    engines_ = std::move(engines);
   }
   for (const NodeId& id : newly_drained) bus_.send(control::Topic::node, id.str());
 }

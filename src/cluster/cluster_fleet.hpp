@@ -23,7 +23,10 @@ class ClusterFleet final : public control::Fleet {
       : store_(store), bus_(bus), tls_(std::move(tls)), falls_back_(falls_back), tasks_(executor) {}
 
   // For a leader. With `pods`, Kubernetes chooses where machines go.
-  void lead(int64_t term, Pods* pods) { std::tie(term_, pods_) = std::pair{term, pods}; }
+  void lead(int64_t term, Pods* pods) {
+    term_ = term;
+    pods_ = pods;
+  }
   // Keeps the records fresh.
   Task<> run();
 

@@ -80,12 +80,16 @@ Task<> Kubernetes::watch(std::string query, std::function<void(const json::value
   }
   client->stream().limit_reads(kWatchDuration + 30s);
   std::string pending;
-  for (std::string_view piece; !(piece = co_await client->reader().read_some()).empty();) {
+  for (;;) {
+    const std::string_view piece = co_await client->reader().read_some();
+    if (piece.empty()) break;
     pending += piece;
     if (pending.size() > kMaxKubernetesReply)
       throw Error(Code::too_large, "an event of Kubernetes has no end");
-    for (size_t end = 0; (end = pending.find('\n')) != std::string::npos; pending.erase(0, end + 1))
+    for (size_t end = pending.find('\n'); end != std::string::npos; end = pending.find('\n')) {
       handle(parse_json(std::string_view{pending}.substr(0, end), "an event of Kubernetes"));
+      pending.erase(0, end + 1);
+    }
   }
 }
 

@@ -42,21 +42,27 @@ bool replace_leader_if(Records& records, const std::function<bool(const LeaderRe
 
 Task<int64_t> Leadership::until_elected() {
   std::optional<LeaderRecord> last;
-  for (auto since = std::chrono::steady_clock::now();; co_await sleep_for(kRenewInterval / 4)) {
+  auto since = std::chrono::steady_clock::now();
+  for (;;) {
     try {
       const LeaderRecord seen = co_await store_.read(read_leader);
       if (std::exchange(last, seen) != seen) since = std::chrono::steady_clock::now();
-      if (seen.signs > 0 && std::chrono::steady_clock::now() - since < kElectionTimeout) continue;
+      const bool is_leader_alive =
+          seen.signs > 0 && std::chrono::steady_clock::now() - since < kElectionTimeout;
       const auto take = [&](Records& records) {
         return replace_leader_if(records,
                                  [&](const LeaderRecord& leader) { return leader == seen; },
                                  {seen.term + 1, 1});
       };
-      if (co_await store_.write(take)) co_return seen.term + 1;
+      if (!is_leader_alive) {
+        if (co_await store_.write(take)) co_return seen.term + 1;
+      }
     } catch (const Error& error) {
       if (error.code() != Code::unavailable) throw;
-      last.reset();  // The leader could give no sign either.
+      // The leader cannot renew while the store is down either, so restart the timeout.
+      last.reset();
     }
+    co_await sleep_for(kRenewInterval / 4);
   }
 }
 

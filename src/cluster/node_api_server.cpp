@@ -73,8 +73,9 @@ Task<node::HeartbeatReply> NodeApiServer::serve(node::Heartbeat heartbeat, NodeI
         Node{.id = id, .state = NodeState::lost, .created_at = now()});
     if (node.is_terminated || (node.state == NodeState::lost && !heartbeat.residents))
       return node::HeartbeatReply{.wants_residents = true};
-    std::tie(node.name, node.host, node.report) =
-        std::tie(heartbeat.name, heartbeat.host, heartbeat.report);
+    node.name = heartbeat.name;
+    node.host = heartbeat.host;
+    node.report = heartbeat.report;
     if (!heartbeat.address.empty()) node.address = heartbeat.address;
     node.state = NodeState::ready;
     node.heartbeat_at = now();

@@ -11,12 +11,14 @@ namespace space::cluster {
 using store::Records;
 
 Task<> NodeFailureDetector::run() {
-  for (;; co_await sleep_for(500ms)) {
+  for (;;) {
     try {
       co_await check_nodes();
     } catch (const Error&) {
-      last_heartbeats_.clear();  // No node could have been heard, so each gets a whole lease again.
+      // While the store fails, no node can record a heartbeat, so each gets a full lease again.
+      last_heartbeats_.clear();
     }
+    co_await sleep_for(500ms);
   }
 }
 

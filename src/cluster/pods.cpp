@@ -89,7 +89,9 @@ Task<std::string> Pods::schedule(SandboxId id, Size size, std::vector<std::strin
 
 Task<std::string> Pods::until_scheduled(const SandboxId& id, const Size& size,
                                         const std::vector<std::string>& nodes) {
-  for (bool is_ours = false;; co_await finishes_within(1s, changed_.wait())) {
+  bool is_ours = false;  // Whether this call created the pod.
+  for (bool is_retry = false;; is_retry = true) {
+    if (is_retry) co_await finishes_within(1s, changed_.wait());
     if (!scheduling_sandboxes_.contains(id) && has_unschedulable_sandbox())
       throw Error(Code::no_capacity, "Kubernetes has no room to spare");
     if (!is_synced_ || removing_.contains(id)) continue;
@@ -184,7 +186,8 @@ Task<> Pods::watch_pods() {
     changed_.notify_all();
   };
   constexpr Duration kMinPause = 500ms;
-  for (Duration pause = kMinPause;; co_await sleep_for(pause)) {
+  Duration pause = kMinPause;
+  for (;;) {
     try {
       if (!is_synced_) version = co_await list();
       pause = kMinPause;
@@ -197,16 +200,18 @@ Task<> Pods::watch_pods() {
       pause = std::min<Duration>(2 * pause, 15s);
       is_synced_ = false;
     }
+    co_await sleep_for(pause);
   }
 }
 
 Task<> Pods::reconcile_periodically() {
-  for (;; co_await sleep_for(1s)) {
+  for (;;) {
     try {
       co_await reconcile();
     } catch (const Error& error) {
       log::warn("tidying pods: ", error.what());
     }
+    co_await sleep_for(1s);
   }
 }
 

@@ -8,12 +8,15 @@ using protocol::Ok;
 namespace {
 
 Task<> send_all(guest_client::GuestCall& guest, const ByteSource& source, uint64_t& count) {
-  for (std::string_view piece; !(piece = co_await source()).empty(); count += piece.size()) {
-    if (guest.channel().stream().has_input())
-      co_return;  // It has given up, and its answer says why.
+  for (;;) {
+    const std::string_view piece = co_await source();
+    if (piece.empty()) break;
+    // An early answer means that the guest has failed the write. The caller reads the error.
+    if (guest.channel().stream().has_input()) co_return;
     for (size_t at = 0; at < piece.size(); at += protocol::kDataBytes) {
       co_await guest.send_data(piece.substr(at, protocol::kDataBytes));
     }
+    count += piece.size();
   }
   co_await guest.send(Ok{});
 }

@@ -12,7 +12,7 @@ protocol::WindowSize window_of(const TerminalSize& size) {
 // Asks again after each interruption, which is safe since a process starts only once.
 Task<protocol::Attached> attach_with_retry(Guests& guests, GuestConnection& connection,
                                            const protocol::Attach& request) {
-  for (;; co_await guests.reconnect(connection)) {
+  for (;;) {
     try {
       co_await connection->send(request);
       const auto start = co_await connection->expect<protocol::Attached>();
@@ -21,6 +21,7 @@ Task<protocol::Attached> attach_with_retry(Guests& guests, GuestConnection& conn
     } catch (const Error& error) {
       if (!guest_client::is_interruption(error)) throw;
     }
+    co_await guests.reconnect(connection);
   }
 }
 

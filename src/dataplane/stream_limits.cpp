@@ -17,11 +17,11 @@ StreamLimits::Slot StreamLimits::acquire(const OrgId& org, const SandboxId& sand
     }
   }
   for (const auto& [holder, limit] : limits) ++open_[holder];
-  return Slot{this, [this, limits](void*) {
-                for (const auto& [holder, limit] : limits) {
-                  if (--open_[holder] == 0) open_.erase(holder);
-                }
-              }};
+  return Slot{[this, limits] {
+    for (const auto& [holder, limit] : limits) {
+      if (--open_[holder] == 0) open_.erase(holder);
+    }
+  }};
 }
 
 }  // namespace space::dataplane

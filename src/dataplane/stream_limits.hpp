@@ -1,8 +1,8 @@
 #pragma once
 
 #include <map>
-#include <memory>
 
+#include "base/guard.hpp"
 #include "model/ids.hpp"
 
 namespace space::dataplane {
@@ -13,7 +13,7 @@ enum class StreamOwner : uint8_t { owner, visitor };
 // Counts the open streams of each sandbox, each organisation and the server.
 class StreamLimits {
  public:
-  using Slot = std::shared_ptr<void>;  // Given back when it is dropped.
+  using Slot = Guard;  // Destroying it frees the slot.
 
   // Throws Code::rate_limited if any of the three is full.
   Slot acquire(const OrgId& org, const SandboxId& sandbox, StreamOwner stream_owner);

@@ -73,9 +73,8 @@ Task<json::array> receive_parts(http::Exchange& exchange, const Services& servic
     written.push_back(
         co_await receive_file(exchange, services, target, path, [&parts] { return parts.read(); }));
   }
-  if (exchange.has_body())
-    co_await exchange.read_body(
-        64 * kKiB);  // The end of a chunked body, so that the connection can be used again.
+  // Reads the end of a chunked body, so that the connection can be reused.
+  if (exchange.has_body()) co_await exchange.read_body(64 * kKiB);
   co_return written;
 }
 
@@ -97,7 +96,8 @@ Task<> send_file(http::Exchange& exchange, const Services& services, dataplane::
   const bool is_sized = !entry.path.starts_with("/proc/") && !entry.path.starts_with("/sys/");
   if (is_sized) {
     const auto [first, end] = range.value_or(std::pair{uint64_t{0}, entry.size});
-    std::tie(request.offset, request.length) = std::pair{first, end - first};
+    request.offset = first;
+    request.length = end - first;
     head.headers.add("content-length", cat(request.length));
     if (range)
       head.headers.add("content-range", cat("bytes ", first, '-', end - 1, '/', entry.size));

@@ -160,7 +160,10 @@ Task<> create_watcher(ConnectRpc& rpc) {
   co_await rpc.send(std::move(answer));
 }
 
-Task<> poll_watcher(ConnectRpc& rpc, bool is_last) {
+enum class AfterPoll : uint8_t { keep_watcher, remove_watcher };
+
+Task<> poll_watcher(ConnectRpc& rpc, AfterPoll after) {
+  const bool is_last = after == AfterPoll::remove_watcher;
   const json::value body = co_await rpc.request();
   const protocol::PollWatch request{Field{body}["watcherId"].as<std::string>().substr(0, 64),
                                     is_last};
@@ -185,8 +188,10 @@ const Methods& filesystem_methods() {
       {"ListDir", list_dir},
       {"WatchDir", watch_dir},
       {"CreateWatcher", create_watcher},
-      {"GetWatcherEvents", [](ConnectRpc& rpc) { return poll_watcher(rpc, false); }},
-      {"RemoveWatcher", [](ConnectRpc& rpc) { return poll_watcher(rpc, true); }}};
+      {"GetWatcherEvents",
+       [](ConnectRpc& rpc) { return poll_watcher(rpc, AfterPoll::keep_watcher); }},
+      {"RemoveWatcher",
+       [](ConnectRpc& rpc) { return poll_watcher(rpc, AfterPoll::remove_watcher); }}};
   return kMethods;
 }
 

@@ -97,12 +97,14 @@ Task<> get_latest_metrics(ApiCall& call) {
   co_await call.reply(200, view);
 }
 
+enum class ApiVersion : uint8_t { v1, v2 };
+
 // What has been done to the sandbox. Its programs' output is not logged anywhere.
-Task<> get_logs(ApiCall& call, bool is_second_version) {
+Task<> get_logs(ApiCall& call, ApiVersion version) {
   const Sandbox sandbox = co_await sandbox_of(call);
   const bool backward = call.http.query("direction") == "backward";
-  const int64_t from =
-      number_in_query(call, is_second_version ? "cursor" : "start", backward ? INT64_MAX : 0);
+  const int64_t from = number_in_query(call, version == ApiVersion::v2 ? "cursor" : "start",
+                                       backward ? INT64_MAX : 0);
   const int64_t limit = number_in_query(call, "limit", 1000);
   check_range("limit", limit, 0, 1000);
   std::map<OperationId, std::string> kinds;
@@ -129,7 +131,7 @@ Task<> get_logs(ApiCall& call, bool is_second_version) {
   }
   entries.resize(std::min<size_t>(entries.size(), limit));
   json::object view{{"logs", entries}};
-  if (!is_second_version) view["logEntries"] = entries;
+  if (version == ApiVersion::v1) view["logEntries"] = entries;
   co_await call.reply(200, view);
 }
 
@@ -171,9 +173,9 @@ void add_listing_routes(Routes& routes) {
   routes.add("GET", "/sandboxes/metrics", get_latest_metrics);
   routes.add("GET", "/sandboxes/{sandbox}/metrics", get_metrics);
   routes.add("GET", "/sandboxes/{sandbox}/logs",
-             [](ApiCall& call) { return get_logs(call, false); });
+             [](ApiCall& call) { return get_logs(call, ApiVersion::v1); });
   routes.add("GET", "/v2/sandboxes/{sandbox}/logs",
-             [](ApiCall& call) { return get_logs(call, true); });
+             [](ApiCall& call) { return get_logs(call, ApiVersion::v2); });
 }
 
 }  // namespace space::api::e2b

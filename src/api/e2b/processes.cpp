@@ -28,13 +28,16 @@ size_t unfinished_bytes(std::string_view text) {
   return 0;
 }
 
+enum class PartialCharacter : uint8_t { hold_back, send };
+
 // One client decodes each piece by itself, so none may end inside a character, until the last.
-Task<> send_output_chunks(ConnectRpc& rpc, const char* source, std::string& pending, bool is_last) {
+Task<> send_output_chunks(ConnectRpc& rpc, const char* source, std::string& pending,
+                          PartialCharacter partial) {
   constexpr size_t kMaxPieceBytes = 32 * kKiB;
   std::string_view rest = pending;
   for (;;) {
     std::string_view piece = rest.substr(0, kMaxPieceBytes);
-    if (!is_last) piece.remove_suffix(unfinished_bytes(piece));
+    if (partial == PartialCharacter::hold_back) piece.remove_suffix(unfinished_bytes(piece));
     if (piece.empty()) break;
     std::string encoded;
     append_base64(encoded, piece);
@@ -66,11 +69,14 @@ Task<> relay_events(ConnectRpc& rpc, dataplane::ProcessAttachment& process, bool
     const dataplane::ProcessAttachment::Event event = co_await process.next();
     if (const auto* output = std::get_if<protocol::Output>(&event)) {
       const size_t index = output->source == protocol::Source::out ? 0 : 1;
-      co_await send_output_chunks(rpc, sources.at(index), pending.at(index) += output->data, false);
+      pending.at(index) += output->data;
+      co_await send_output_chunks(rpc, sources.at(index), pending.at(index),
+                                  PartialCharacter::hold_back);
       continue;
     }
     for (const size_t index : {0, 1})
-      co_await send_output_chunks(rpc, sources.at(index), pending.at(index), true);
+      co_await send_output_chunks(rpc, sources.at(index), pending.at(index),
+                                  PartialCharacter::send);
     const auto* exit = std::get_if<protocol::Exited>(&event);
     if (exit == nullptr) continue;
     if (exit->cause == protocol::Cause::sandbox_stopped)

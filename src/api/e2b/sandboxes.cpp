@@ -10,6 +10,10 @@ namespace {
 
 using enum OperationKind;
 
+// The time to live of a sandbox whose create names no timeout, in each version of E2B's API.
+constexpr int64_t kV1TimeoutSeconds = 15;
+constexpr int64_t kV2TimeoutSeconds = 300;
+
 Duration parse_seconds(const Field& field, int64_t default_seconds) {
   constexpr int64_t kMax = int64_t{100} * 366 * 86400;
   const int64_t seconds = field.value_or(default_seconds);
@@ -152,7 +156,9 @@ Task<> unpause(const Services& services, const Sandbox& sandbox, bool with_memor
   co_await services.sandboxes.until_running(sandbox.org_id, sandbox.id, Use::inspection);
 }
 
-Task<> connect_to(ApiCall& call, bool must_be_paused) {
+enum class IfRunning : uint8_t { accept, refuse };
+
+Task<> connect_to(ApiCall& call, IfRunning if_running) {
   const json::value body = co_await read_optional_json(call.http);
   const Duration term = parse_seconds(Field{body}["timeout"], 300);
   const Sandbox sandbox = co_await sandbox_of(call);
@@ -161,7 +167,7 @@ Task<> connect_to(ApiCall& call, bool must_be_paused) {
       throw invalid_field(name, "cannot be changed by a connect, on this server");
   }
   const bool is_paused = state_view(sandbox) == "paused";
-  if (must_be_paused && !is_paused)
+  if (if_running == IfRunning::refuse && !is_paused)
     throw Error(Code::conflict, "sandbox ", id_view(sandbox.id), " is running already");
   if (is_paused) co_await unpause(call.services, sandbox, Field{body}["memory"].value_or(true));
   co_await call.services.sandboxes.renew(sandbox.org_id, sandbox.id, term, !is_paused);
@@ -190,7 +196,11 @@ Task<> pause(ApiCall& call) {
   co_await call.http.respond({204});
 }
 
-Task<> renew(ApiCall& call, bool is_refresh) {
+// A refresh can only extend the time to live. Setting the timeout can also shorten it.
+enum class Renewal : uint8_t { set_timeout, refresh };
+
+Task<> renew(ApiCall& call, Renewal renewal) {
+  const bool is_refresh = renewal == Renewal::refresh;
   const json::value body = co_await read_optional_json(call.http);
   const Field given = Field{body}[is_refresh ? "duration" : "timeout"];
   const Duration term =
@@ -255,17 +265,21 @@ Task<> inspect(ApiCall& call) {
 
 void add_sandbox_routes(Routes& routes) {
   const std::string one = "/sandboxes/{sandbox}";
-  routes.add("POST", "/sandboxes", [](ApiCall& call) { return create(call, 15); });
-  routes.add("POST", "/v2/sandboxes", [](ApiCall& call) { return create(call, 300); });
+  routes.add("POST", "/sandboxes", [](ApiCall& call) { return create(call, kV1TimeoutSeconds); });
+  routes.add("POST", "/v2/sandboxes",
+             [](ApiCall& call) { return create(call, kV2TimeoutSeconds); });
   routes.add("GET", one, inspect);
   routes.add("DELETE", one, kill);
   for (const char* version : {"", "/v2"})
     routes.add("POST", cat(version, one, "/connect"),
-               [](ApiCall& call) { return connect_to(call, false); });
-  routes.add("POST", one + "/resume", [](ApiCall& call) { return connect_to(call, true); });
+               [](ApiCall& call) { return connect_to(call, IfRunning::accept); });
+  routes.add("POST", one + "/resume",
+             [](ApiCall& call) { return connect_to(call, IfRunning::refuse); });
   routes.add("POST", one + "/pause", pause);
-  routes.add("POST", one + "/timeout", [](ApiCall& call) { return renew(call, false); });
-  routes.add("POST", one + "/refreshes", [](ApiCall& call) { return renew(call, true); });
+  routes.add("POST", one + "/timeout",
+             [](ApiCall& call) { return renew(call, Renewal::set_timeout); });
+  routes.add("POST", one + "/refreshes",
+             [](ApiCall& call) { return renew(call, Renewal::refresh); });
   routes.add("PUT", one + "/network", update_network);
   routes.add("POST", one + "/fork", fork);
 }

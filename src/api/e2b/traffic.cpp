@@ -39,9 +39,13 @@ std::string first_segment(const http::Exchange& exchange) {
 
 std::optional<SandboxEndpoint> endpoint_of(const http::Exchange& exchange) {
   std::optional<SandboxEndpoint> endpoint = parse_host(exchange.header("host").value_or(""));
-  if (endpoint) return SandboxEndpoint{endpoint->sandbox, endpoint->port, true};
+  if (endpoint)
+    return SandboxEndpoint{
+        .sandbox = endpoint->sandbox, .port = endpoint->port, .has_own_origin = true};
   endpoint = parse_host(basic_user(exchange));
-  if (endpoint) return SandboxEndpoint{endpoint->sandbox, endpoint->port, false, true};
+  if (endpoint)
+    return SandboxEndpoint{
+        .sandbox = endpoint->sandbox, .port = endpoint->port, .is_from_basic_auth = true};
   if (const auto id = exchange.header("e2b-sandbox-id"))
     return SandboxEndpoint{parse_id(*id),
                            parse_number<uint16_t>(exchange.header("e2b-sandbox-port").value_or(""))
@@ -154,7 +158,8 @@ Task<dataplane::GuestConnection> dial_with_retry(const Services& services, const
   const bool is_booting = port == kInterpreterPort && now() - sandbox.updated_at < 1min &&
                           system_template_name(sandbox.spec.e2b->template_id) != "base";
   const dataplane::SandboxRef target{sandbox.org_id, sandbox.id};
-  for (const Time deadline = now() + (is_booting ? 30'000ms : 300ms);; co_await sleep_for(50ms)) {
+  const Time deadline = now() + (is_booting ? 30'000ms : 300ms);
+  for (;;) {
     try {
       co_return co_await services.guests.dial(target, port, stream_owner);
     } catch (const Error& error) {
@@ -162,6 +167,7 @@ Task<dataplane::GuestConnection> dial_with_retry(const Services& services, const
       if (now() > deadline)
         throw Error(Code::bad_upstream, "The sandbox is running but port is not open");
     }
+    co_await sleep_for(50ms);
   }
 }
 
@@ -183,8 +189,9 @@ Task<> serve_port(http::Exchange& exchange, const Services& services, const Sand
     headers.remove("host");
     headers.add("host", *mask);
   }
-  if (!endpoint.has_own_origin)
-    exchange.always.add("content-security-policy", "sandbox");  // Every sandbox shares this one.
+  // Without a host name of its own, a guest's page would share its origin with every other
+  // sandbox. This header makes the browser isolate the page.
+  if (!endpoint.has_own_origin) exchange.always.add("content-security-policy", "sandbox");
   const auto stream_owner = runs_code(exchange, endpoint) ? dataplane::StreamOwner::owner
                                                           : dataplane::StreamOwner::visitor;
   const dataplane::GuestConnection connection =

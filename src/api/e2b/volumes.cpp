@@ -143,8 +143,8 @@ Task<VolumeRequest> open_volume(http::Exchange& exchange, const Services& servic
           co_await services.sandboxes.create(org, unique_request_key(), std::move(spec));
       co_await await_success(services, made);
     } catch (const Error& error) {
-      if (error.code() != Code::conflict || is_last_try)
-        throw;  // Otherwise another request was first.
+      // A conflict means that another request attached the volume first, so look again.
+      if (error.code() != Code::conflict || is_last_try) throw;
     }
   }
 }

@@ -34,7 +34,10 @@ json::value file_view(const protocol::ChangedFile& file) {
                       {"kinds", std::move(kinds)}};
 }
 
-Task<> set_change_tracking(ApiCall& call, bool enabled) {
+enum class ChangeTracking : uint8_t { off, on };
+
+Task<> set_change_tracking(ApiCall& call, ChangeTracking wanted) {
+  const bool enabled = wanted == ChangeTracking::on;
   idempotency_key(call.http, {});  // Required, though a repeat simply runs again.
   const json::value body = co_await read_optional_json(call.http);
   const Field request{body};
@@ -99,11 +102,11 @@ const char* change_name(Change change) {
 
 void add_change_routes(Routes& routes) {
   routes.add("POST", "/sandboxes/{sandbox}/files:changes_enable",
-             [](ApiCall& call) { return set_change_tracking(call, true); },
+             [](ApiCall& call) { return set_change_tracking(call, ChangeTracking::on); },
              {"enableFileChanges", "Begin to note which files change",
               "Idempotency-Key TrackChanges?", 200, "Tracking"});
   routes.add("POST", "/sandboxes/{sandbox}/files:changes_disable",
-             [](ApiCall& call) { return set_change_tracking(call, false); },
+             [](ApiCall& call) { return set_change_tracking(call, ChangeTracking::off); },
              {"disableFileChanges", "Stop noting them", "Idempotency-Key", 200, "Tracking"});
   routes.add("POST", "/sandboxes/{sandbox}/files:modified", list_modified,
              {"listModifiedFiles", "List the changes that have been noted", "ListModified?", 200,

@@ -30,7 +30,7 @@ class FrameWriter {
     add_text(type, to_text(fields), id);
   }
 
-  void add_error(const char* code, std::string_view message, bool retryable) {
+  void add_error(std::string_view code, std::string_view message, bool retryable) {
     add("error", {{"code", code}, {"message", message}, {"retryable", retryable}});
   }
 

@@ -4,8 +4,10 @@ namespace space::api::native {
 
 Task<> PortStream::copy(FrameWriter& frames) {
   co_await frames.flush();
-  for (ReadBuffer buffer; co_await buffer.fill(stream()); buffer.consume(buffer.data().size())) {
+  ReadBuffer buffer;
+  while (co_await buffer.fill(stream())) {
     co_await socket_.send(buffer.data(), http::WebSocket::Kind::binary);
+    buffer.consume(buffer.data().size());
   }
   connection_->throw_if_cut();  // Or it would look as if the service had ended the connection.
   if (!input_end_) co_return;

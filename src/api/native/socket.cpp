@@ -37,7 +37,10 @@ class WebSocketFrameWriter final : public FrameWriter {
 
  private:
   Task<> write_pending() override {
-    for (; !pending_.empty(); pending_.pop_front()) co_await socket_.send(pending_.front());
+    while (!pending_.empty()) {
+      co_await socket_.send(pending_.front());
+      pending_.pop_front();
+    }
     if (std::exchange(ping_due_, false)) co_await socket_.ping();
   }
 
@@ -51,9 +54,8 @@ Error frame_error(const char* code, std::string_view message) {
   return Error(Code::invalid_argument, message).with("frame_code", code);
 }
 
-const char* frame_code(const Error& error) {
-  if (!error.details().empty() && error.details()[0].first == "frame_code")
-    return error.details()[0].second.c_str();
+std::string_view frame_code(const Error& error) {
+  if (const auto code = error.detail("frame_code")) return *code;
   switch (error.code()) {
       // clang-format off
     case Code::unauthorized: return "unauthenticated";
@@ -85,6 +87,8 @@ class SocketSession {
   }
 
  private:
+  enum class Retryable : uint8_t { no, yes };
+
   struct QueuedInput {
     json::value seq;
     std::optional<std::string> bytes;  // Empty for the end of input.
@@ -178,7 +182,7 @@ class SocketSession {
       } catch (const Error& error) {
         const bool is_malformed =
             error.code() == Code::wrong_shape || error.code() == Code::invalid_argument;
-        fatal_error_ = is_malformed && frame_code(error) == std::string_view{"backend_stream_error"}
+        fatal_error_ = is_malformed && !error.has_detail("frame_code")
                            ? frame_error("attach_frame_invalid", error.what())
                            : error;
       }
@@ -211,7 +215,8 @@ class SocketSession {
       co_await finishes_within(kDrainTimeout, until_input_delivered());
       client_closed_ = true;
     } else if (!session_) {
-      co_await send_nonfatal_error("process_not_started", "wait for process_started", true);
+      co_await send_nonfatal_error("process_not_started", "wait for process_started",
+                                   Retryable::yes);
     } else {
       co_await handle_control_frame(type, frame);
     }
@@ -270,7 +275,8 @@ class SocketSession {
   }
 
   Task<> deliver_input() {
-    for (std::optional<dataplane::StdinWriter> writer;; changed_.notify_all()) {
+    std::optional<dataplane::StdinWriter> writer;
+    for (;;) {
       co_await changed_.until([this] { return !inputs_.empty(); });
       const QueuedInput& input = inputs_.front();
       try {
@@ -286,6 +292,7 @@ class SocketSession {
       queued_bytes_ -= cost_of(input);
       inputs_.pop_front();
       co_await frames_.flush();
+      changed_.notify_all();
     }
   }
 
@@ -303,8 +310,9 @@ class SocketSession {
   }
 
   // An error that the session survives.
-  Task<> send_nonfatal_error(const char* code, std::string_view message, bool retryable = false) {
-    frames_.add_error(code, message, retryable);
+  Task<> send_nonfatal_error(const char* code, std::string_view message,
+                             Retryable retryable = Retryable::no) {
+    frames_.add_error(code, message, retryable == Retryable::yes);
     return frames_.flush();
   }
 
