@@ -1,4 +1,4 @@
-// What each route says of itself, from which the OpenAPI documents are made.
+// The description of each API route. The OpenAPI documents are generated from these descriptions.
 #pragma once
 
 #include <string>
@@ -8,12 +8,14 @@
 
 namespace space::api {
 
+// How stable a route is, most stable first. The tier decides which OpenAPI documents list the
+// route.
 enum class Tier : uint8_t { supported, incubating, hidden };
 
-// `inputs` and `outputs` are lists of words. A word is a media type, or names a parameter or a
-// schema of self/components.json: `Sandbox`, `Sandbox[]`, `Page<Sandbox>`, `Events<Frame>`, or
-// `Fork?` for a body that may be left out. Parameters of the path, and those of a page, go without
-// saying.
+// The documentation of one route. `inputs` and `outputs` are lists of words separated by spaces.
+// Each word is a media type, or the name of a parameter or a schema in components.json: `Sandbox`,
+// `Sandbox[]`, `Page<Sandbox>`, `Events<Frame>`, or `Fork?` for an optional body. Path parameters
+// and paging parameters are added automatically.
 struct RouteDoc {
   std::string id;
   std::string summary;
@@ -23,8 +25,9 @@ struct RouteDoc {
   Tier tier = Tier::incubating;
 };
 
-// What lets a request in: a key or a login, a session's token, something that its handler checks in
-// the request, or nothing.
+// How a route authenticates a request: `account` takes an API key or a login token, `attachment`
+// takes a session's token, `signature` takes a signed link or token that the handler checks, and
+// `none` is public.
 BOOST_DEFINE_FIXED_ENUM_CLASS(AuthMethod, uint8_t, account, attachment, signature, none)
 
 struct CatalogueEntry {
@@ -34,8 +37,9 @@ struct CatalogueEntry {
   std::string method;
   std::vector<std::string> prefixes;
   std::string path;
-  RouteDoc doc;  // Empty for E2B's routes, which E2B's own document describes.
+  RouteDoc doc;  // Empty for the E2B routes, which E2B's own OpenAPI document describes.
 };
+// Every route of every API.
 using Catalogue = std::vector<CatalogueEntry>;
 
 }  // namespace space::api

@@ -1,4 +1,5 @@
-// An Error on the wire. The contract has three shapes.
+// Converts an Error to an HTTP response. The API has three JSON formats for errors: one for the
+// management port, one for the data plane, and a plain one.
 #pragma once
 
 #include "http/message.hpp"
@@ -16,21 +17,22 @@ WireCode data_plane_code(Code code);
 
 json::array details_of(const Error& error);
 
-// {"code", "message", "request_id", "retryable", "details"}
+// Responds with {"code", "message", "request_id", "retryable", "details"}.
 http::Response management_error(const Error& error, std::string_view request_id);
-// {"error": {"code", "message", "retryable", "details"?}}
+// Responds with {"error": {"code", "message", "retryable", "details"?}}.
 http::Response data_plane_error(const Error& error);
-// {"error": "<text>"}
+// Responds with {"error": "<text>"}.
 http::Response plain_error(const Error& error);
-// The contract gives that last shape to the routes of logins and of warm pools.
+// Whether a path uses the format of `plain_error`. The API specifies it for logins and warm pools.
 inline bool has_plain_errors(std::string_view path) {
   return path.starts_with("/auth/") || path.starts_with("/admin/api/v1/warm-pool");
 }
 
-// {"code", "message", "retryable"}, for an event of a management stream.
+// Returns {"code", "message", "retryable"}, for an error event in a management event stream.
 json::value stream_error(const Error& error);
 
-// What a client may be told. An internal error may name the host's paths, so it goes to the log.
+// Returns the message that is safe to show to a client. An internal error may contain paths on the
+// host, so the client is only referred to the server's log.
 std::string public_message(const Error& error);
 
 }  // namespace space::api

@@ -55,7 +55,8 @@ std::string HttpPort::url() const {
 Task<> HttpPort::handle(http::Exchange& exchange, bool requires_tls) const {
   exchange.span = telemetry::begin_span(exchange.header("traceparent").value_or(""));
   const bool lacks_tls = requires_tls && !exchange.is_secure() && !exchange.is_local();
-  // A port's host name is the guest's altogether: it gets none of our paths or headers.
+  // A request for an exposed port's host name belongs entirely to the guest, so it is dispatched
+  // before the server's own paths and response headers apply.
   if (auto claimed = routes_ && !lacks_tls ? routes_->dispatch_claimed(exchange) : std::nullopt)
     return std::move(*claimed);
   add_common_headers(exchange);
@@ -64,7 +65,8 @@ Task<> HttpPort::handle(http::Exchange& exchange, bool requires_tls) const {
     exchange.route = path == "healthz" ? "/healthz" : "/readyz";
     return exchange.respond(path == "healthz" ? http::text_response(200, "ok") : readiness());
   }
-  // Not a redirect, which would hide from a client that it keeps sending its token in the clear.
+  // Refuse instead of redirecting. A client would follow a redirect silently, and keep sending its
+  // token unencrypted.
   if (lacks_tls)
     throw Error(Code::forbidden,
                 "this server takes only TLS from other hosts: use https://, or "

@@ -5,11 +5,12 @@
 
 namespace space::api {
 
-// Throws one sentence, naming `flag`, if the address cannot be had.
+// Opens a listening socket. If the address cannot be bound, throws an error that tells the operator
+// to change the command-line option `flag`.
 Listener listen_on(const Address& address, std::string_view flag);
 
-// One listening port: what all its routes have in common. It answers health checks from the start,
-// and everything else once it has been given its routes.
+// One listening HTTP port, with the handling that all its routes share: TLS, request ids, CORS and
+// error responses. It answers health checks at once, and other requests after `open` is called.
 class HttpPort {
  public:
   enum class Kind : uint8_t { management, data_plane };
@@ -17,13 +18,14 @@ class HttpPort {
   HttpPort(Kind kind, const Address& address, std::string_view flag);
 
   void open(http::Router routes) { routes_ = std::move(routes); }
-  // From then on it refuses new requests. Those under way go on.
+  // Makes the port refuse new requests with HTTP 503. Requests in progress continue.
   void close() { is_closed_ = true; }
   // /readyz fails for as long as `check` throws.
   void check_readiness_with(std::function<void()> check) { readiness_check_ = std::move(check); }
-  // With `requires_tls`, other hosts get only the health checks over plain HTTP.
+  // Serves until cancelled. With `requires_tls`, clients on other hosts can use plain HTTP only for
+  // the health checks.
   Task<> serve(http::TlsIdentity& tls, bool requires_tls);
-  // For a client on this host.
+  // Returns the URL at which a client on this host reaches the port.
   std::string url() const;
   std::string ip() const { return listener_.address().ip(); }
   uint16_t number() const { return listener_.address().port(); }

@@ -25,7 +25,7 @@ Pager::Pager(const http::Exchange& exchange, std::string_view secret, std::strin
   }
 }
 
-// Positions hold only letters, digits, '-' and '_', and so need no encoding.
+// A position contains only letters, digits, '-' and '_', so a cursor needs no URL encoding.
 std::string Pager::cursor_for(std::string_view position) const {
   return cat(kPrefix, position, '.', to_hex(hmac_sha256(key_, position).substr(0, 16)));
 }

@@ -5,18 +5,20 @@
 
 namespace space::api {
 
-// `?limit` and `?cursor` for one collection. A cursor is a position, signed together with the
-// collection's name, so it is good for that collection only.
+// Cursor pagination for one list request, through `?limit` and `?cursor`. A cursor is a position in
+// the collection, signed together with the collection's name, so that a client can neither forge it
+// nor use it on another collection.
 class Pager {
  public:
   Pager(const http::Exchange& exchange, std::string_view secret, std::string_view collection);
 
-  // How many items to fetch: one more than a page, which tells whether there is another.
+  // Returns how many items to fetch: one more than the page size, to detect a further page.
   size_t fetch_count() const { return limit_ + 1; }
-  // Empty on the first page.
+  // Returns the position of the last item of the previous page, or "" for the first page.
   const std::string& position() const { return position_; }
 
-  // `view` gives an item's JSON, and `position_of` the text from which to go on after it.
+  // Builds the response for one page. `view` returns an item's JSON, and `position_of` returns the
+  // position to put in the cursor if that item is the last on the page.
   template <class Item, class View, class PositionOf>
   http::Response respond(const std::vector<Item>& fetched, const View& view,
                          const PositionOf& position_of) const {
@@ -41,7 +43,8 @@ class Pager {
   std::string position_;
 };
 
-// For collections that run from newest to oldest: an item's position as text, and back.
+// For collections that are sorted newest first: `newest_first_key` encodes an item's position as
+// text, and `newest_first_position` decodes it from the request's cursor.
 template <class Item>
 std::string newest_first_key(const Item& item) {
   return cat(item.created_at.time_since_epoch().count(), '-', item.id);

@@ -1,4 +1,4 @@
-// The parts of a request that many routes read in the same way.
+// Parsers for the request bodies and headers that many routes share.
 #pragma once
 
 #include "control/idempotency.hpp"
@@ -9,15 +9,16 @@ namespace space::api {
 constexpr size_t kMaxBodyBytes = 2 * kMiB;
 
 Task<json::value> read_json(http::Exchange& exchange, size_t limit = kMaxBodyBytes);
-// No body at all reads as {}.
+// As `read_json`, but returns {} for a request without a body.
 Task<json::value> read_optional_json(http::Exchange& exchange);
-// Throws Code::unauthorized if there is none.
+// Returns the token of the Authorization header. Throws Code::unauthorized if there is none.
 std::string_view bearer_token(const http::Exchange& exchange);
-// `scope` names the route, whatever prefix it was reached by. It is stored, so it never changes.
+// Reads the required Idempotency-Key header. `scope` identifies the route, independently of its URL
+// prefix. Scopes are stored with the keys, so a route's scope must never change.
 control::RequestKey idempotency_key(const http::Exchange& exchange, std::string scope);
-// The header, or ?last_event_id for clients that cannot set one.
+// Reads the Last-Event-ID header, or ?last_event_id for clients that cannot set headers.
 std::optional<int64_t> last_event_id(const http::Exchange& exchange);
-// From `Prefer: wait=N`; zero without it.
+// Returns how long the client asks to wait with `Prefer: wait=N`, or zero without that header.
 Duration preferred_wait(http::Exchange& exchange);
 
 }  // namespace space::api

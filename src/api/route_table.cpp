@@ -1,4 +1,4 @@
-// What each port serves.
+// Lists the routes of the management port and of the data-plane port.
 #include "api/admin/routes.hpp"
 #include "api/e2b/routes.hpp"
 #include "api/native/port_proxy.hpp"
@@ -9,7 +9,8 @@ namespace space::api {
 namespace {
 
 void add_native_api(Routes routes) {
-  // First, since what is left of POST ~ is an unknown action.
+  // The action routes must come first, because add_sandbox_routes ends with a catch-all that
+  // reports any other POST /sandboxes/{id}:ACTION as an unknown action.
   native::add_action_routes(routes.in_section("Lifecycle"));
   native::add_sandbox_routes(routes.in_section("Sandboxes"));
   native::add_stats_routes(routes);
@@ -24,7 +25,7 @@ void add_native_api(Routes routes) {
   native::add_network_routes(routes.in_section("Network"));
   native::add_credential_routes(routes);
   native::add_volume_routes(routes.in_section("Volumes"));
-  // Members look after their own organisation's templates, through the admins' routes.
+  // Ordinary members manage their own organisation's templates, with the admin API's handlers.
   admin::add_template_routes(routes.in_section("Templates"));
   admin::add_build_routes(routes);
 }
@@ -67,7 +68,9 @@ http::Router management_routes(const Services& services) {
   self::add_description_routes(under(Surface::native, {"", "/api"}), catalogue);
   self::add_admin_description_routes(under(Surface::admin, {"/admin/api"}), catalogue);
   self::add_page_routes(under(Surface::native, {""}), services);
-  data_plane_routes(services, *catalogue);  // Described here, and served there.
+  // The router is discarded. This call only adds the data plane's routes to the catalogue, so that
+  // the management port can document them.
+  data_plane_routes(services, *catalogue);
   return router;
 }
 

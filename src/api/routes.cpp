@@ -11,7 +11,7 @@ struct AuthenticatedRoute {
   const Services& services;
   Surface surface;
   bool allows_federation;
-  std::string audit_action;  // Empty if it is not audited.
+  std::string audit_action;  // The action's name in the audit log, or "" if it is not audited.
   Routes::Handler handler;
 };
 
@@ -21,7 +21,8 @@ Task<> authenticate_and_handle(http::Exchange& exchange, const AuthenticatedRout
   control::Principal caller = co_await accounts.authenticate(
       route.surface == Surface::ecw ? e2b::api_key(exchange) : bearer_token(exchange),
       route.surface);
-  // Ignoring these would show the caller's own sandboxes to whoever it meant to act for.
+  // Federation headers ask to act for a user of an outside system. A route that does not support
+  // them must refuse them: ignoring them would show that user the API key's own resources.
   const auto is_federation = [](const auto& field) {
     return field.first.starts_with("x-space-federated-");
   };

@@ -7,12 +7,12 @@
 
 namespace space::api {
 
-// An authenticated request, as its handler sees it.
+// An authenticated API request, with everything that its handler needs.
 struct ApiCall {
   http::Exchange& http;
   const Services& services;
   control::Principal caller;
-  json::object audit_detail;  // What the audit log should say of it, besides the path.
+  json::object audit_detail;  // Extra fields that the handler adds to the audit log's entry.
 
   template <class SomeId>
   SomeId id(std::string_view parameter) const {
@@ -28,8 +28,8 @@ struct ApiCall {
   }
 };
 
-// The routes of one API. Each goes into the catalogue with what guards it, and each that an admin
-// changes something through is audited.
+// Registers the routes of one API under each of its URL prefixes. It adds authentication, lists
+// each route in the catalogue, and writes an audit event for every admin request that is not a GET.
 class Routes {
  public:
   using Handler = std::function<Task<>(ApiCall&)>;
@@ -44,14 +44,15 @@ class Routes {
         surface_(surface),
         prefixes_(std::move(prefixes)) {}
 
-  // The heading in the documents for those that are added from now on.
+  // Sets the OpenAPI section (tag) for the routes that are added after this call.
   Routes& in_section(std::string section) {
     section_ = std::move(section);
     return *this;
   }
   void add(const std::string& method, std::string_view path, const Handler& handler,
            RouteDoc doc = {});
-  // For a caller with no account. Checking `auth` is up to the handler.
+  // Adds a route that takes no API key or login. `auth` is only documentation: the handler must do
+  // the check itself.
   void add_without_account(AuthMethod auth, const std::string& method, std::string_view path,
                            const OpenHandler& handler, RouteDoc doc = {});
 
@@ -67,12 +68,13 @@ class Routes {
   std::string section_;
 };
 
-// Any origin may call, which is safe because no credential is ever sent by a browser on its own.
+// Adds CORS headers that allow every origin. This is safe because the APIs use no credential that a
+// browser sends automatically, such as a cookie.
 void allow_any_origin(http::Exchange& exchange);
-// The answer, if this is a browser asking whether it may.
+// Returns the response to a CORS preflight request, or nullopt for any other request.
 std::optional<http::Response> preflight_response(const http::Exchange& exchange);
 
-// What each of the two ports serves.
+// Build the routers of the server's two HTTP ports.
 http::Router management_routes(const Services& services);
 http::Router data_plane_routes(const Services& services);
 

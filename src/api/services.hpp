@@ -18,24 +18,27 @@
 
 namespace space::api {
 
-// How clients find the data plane.
+// The addresses at which clients reach the data plane.
 struct PublicEndpoints {
-  std::string public_url;     // Goes in front of attachment URLs. Empty leaves them relative.
-  std::string domain;         // Ports have host names under it.
-  uint16_t port = 0;          // Where it listens.
-  bool requires_tls = false;  // Of the clients on other hosts.
+  std::string public_url;     // The prefix of attachment URLs. If empty, they are relative.
+  std::string domain;         // Exposed ports get the host names PORT-ID.DOMAIN.
+  uint16_t port = 0;          // The port on which the data plane listens.
+  bool requires_tls = false;  // Whether clients on other hosts must use TLS.
 
-  // The same for E2B's clients. No certificate can be for all names under a single label.
+  // Returns the domain for E2B's clients. They use HTTPS, and a wildcard certificate directly under
+  // a single label, such as *.localhost, is not accepted, so such a domain gets a second label.
   std::string e2b_domain() const {
     return domain.find('.') == std::string::npos ? "sbx." + domain : domain;
   }
-  // ":8090", or nothing if the scheme's own port leads here.
+  // Returns the port suffix for URLs, such as ":8090", or "" if `public_url` has no explicit port.
   std::string public_port() const;
-  // For a browser that has reached the management port by this request.
+  // Returns the data plane's absolute URL for a client that sent `exchange` to the management port.
+  // Without `public_url`, the host name is taken from that request.
   std::string url_for(const http::Exchange& exchange) const;
 };
 
-// What the APIs translate to. No rule lives above this line.
+// The services that the API handlers call. Business rules belong in these services: a handler only
+// translates between them and HTTP.
 struct Services {
   control::Accounts& accounts;
   control::Sandboxes& sandboxes;
@@ -60,7 +63,8 @@ struct Services {
   dataplane::Processes& processes;
   dataplane::Files& files;
   PublicEndpoints data_plane;
-  std::optional<telemetry::ScrapeAccess> metrics;  // Empty if they have a port of their own.
+  // Who may read /metrics. Empty if metrics are served on a separate port.
+  std::optional<telemetry::ScrapeAccess> metrics;
 };
 
 }  // namespace space::api

@@ -40,9 +40,10 @@ Task<> ClusterFleet::refresh_periodically() {
     try {
       co_await refresh();
     } catch (const Error& error) {
-      if (error.code() != Code::unavailable) throw;  // Otherwise what is known must do.
+      // While the store is unavailable, keep using the cached records.
+      if (error.code() != Code::unavailable) throw;
     }
-    co_await sleep_for(50ms);  // When many join at once.
+    co_await sleep_for(50ms);  // Batches the refreshes when many nodes join at once.
   }
 }
 
@@ -52,7 +53,7 @@ Task<> ClusterFleet::refresh() {
   std::vector<NodeId> newly_drained;
   for (Node& node :
        co_await store_.read([](store::Records& records) { return records.nodes.list(); })) {
-    // The oldest node that has a system template speaks for all.
+    // If several nodes have a release of a system template, the oldest node's release is used.
     for (const Release& release : node.report.system_releases) {
       if (!node.is_terminated &&
           std::ranges::count(releases, release.template_name, &Release::template_name) == 0)
@@ -71,7 +72,8 @@ Task<> ClusterFleet::refresh() {
       entry.pending_mib = 0;
       entry.has_failed = false;
     }
-    // The reconciler may have heard of a drain before we had read of it, and a suspend may fail.
+    // Notify the reconciler when a drain starts, and again on each heartbeat. Its first attempt may
+    // have run before this cache knew of the drain, and a suspend may have failed.
     if (term_ && node.is_draining &&
         (!entry.node.is_draining || entry.node.heartbeats != node.heartbeats))
       newly_drained.push_back(node.id);
@@ -137,7 +139,7 @@ Task<std::vector<Node>> ClusterFleet::nodes() {
   co_return ready;
 }
 
-// The best first.
+// Returns the nodes that can take the request, the best first.
 std::vector<ClusterFleet::NodeEntry*> ClusterFleet::rank_candidates(
     const PlacementRequest& request) {
   constexpr double kUnreachablePenalty = 100;
@@ -169,12 +171,14 @@ Error ClusterFleet::no_capacity_error(const PlacementRequest& request) const {
 }
 
 Task<Node> ClusterFleet::place(PlacementRequest request) {
-  std::vector<NodeEntry*> candidates = rank_candidates(request);  // A member is never removed.
+  // These pointers stay valid across co_await, because entries are never removed from `nodes_`.
+  std::vector<NodeEntry*> candidates = rank_candidates(request);
   if (candidates.empty()) {
     co_await refresh();
     candidates = rank_candidates(request);
   }
-  // Then its sandboxes are about to be recovered, which decides what becomes of this one.
+  // If the required node is lost, throw "unreachable" and not "no capacity". The node's sandboxes
+  // are about to be recovered, and the recovery decides what happens to this one.
   if (candidates.empty() && request.required) co_await remote_of(request.required);
   if (candidates.empty()) throw no_capacity_error(request);
   NodeEntry* chosen = candidates[0];

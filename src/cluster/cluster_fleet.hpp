@@ -15,19 +15,21 @@
 
 namespace space::cluster {
 
-// The fleet of a cluster: the workers that have joined, as their records were a moment ago.
+// The Fleet of a multi-node cluster. It places sandboxes on worker nodes and sends calls to them,
+// using a cache of the node records in the store, which may be slightly stale.
 class ClusterFleet final : public control::Fleet {
  public:
   ClusterFleet(const Executor& executor, store::Store& store, control::Bus& bus,
                std::shared_ptr<const http::PrivateTls> tls, bool falls_back)
       : store_(store), bus_(bus), tls_(std::move(tls)), falls_back_(falls_back), tasks_(executor) {}
 
-  // For a leader. With `pods`, Kubernetes chooses where machines go.
+  // Called on the elected leader. Calls to nodes then carry `term`, so that nodes can refuse a
+  // former leader. If `pods` is not null, the Kubernetes scheduler makes the final choice of node.
   void lead(int64_t term, Pods* pods) {
     term_ = term;
     pods_ = pods;
   }
-  // Keeps the records fresh.
+  // Keeps the cache of node records up to date, until cancelled.
   Task<> run();
 
   Task<json::value> call(Location node, rpc::Message message) override;
@@ -49,7 +51,7 @@ class ClusterFleet final : public control::Fleet {
   struct NodeEntry {
     Node node;
     std::shared_ptr<rpc::Remote> remote;
-    // Both since its last heartbeat.
+    // The memory placed on the node, and whether a call to it has failed, since its last heartbeat.
     int64_t pending_mib = 0;
     bool has_failed = false;
   };
@@ -67,7 +69,8 @@ class ClusterFleet final : public control::Fleet {
   std::optional<int64_t> term_;
   Pods* pods_ = nullptr;
   std::map<NodeId, NodeEntry> nodes_;
-  mutable std::mutex shared_mutex_;  // Of the next two, which other threads read.
+  // Guards `system_releases_` and `engines_`, which other threads read.
+  mutable std::mutex shared_mutex_;
   std::vector<Release> system_releases_;
   std::vector<Engine> engines_;
   TaskGroup tasks_;

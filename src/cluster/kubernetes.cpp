@@ -24,7 +24,7 @@ std::string account_file(const fs::path& account, const char* name) {
 void Kubernetes::Reply::require(std::string_view action) const {
   if (status / 100 == 2) return;
   const json::value* message = body.is_object() ? body.as_object().if_contains("message") : nullptr;
-  // A quota that is used up is a 403 too.
+  // Kubernetes also answers 403 when a resource quota is exhausted, so 403 maps to no_capacity.
   throw Error(status == 403                    ? Code::no_capacity
               : status == 429 || status >= 500 ? Code::unavailable
                                                : Code::failed_precondition,
@@ -50,7 +50,7 @@ Task<std::unique_ptr<http::Client>> Kubernetes::send(std::string method, std::st
   http::Request request{.method = std::move(method),
                         .target = "/pods" + suffix,
                         .body = body.is_null() ? "" : to_text(body)};
-  // Read each time, since the kubelet replaces it before it expires.
+  // The token is read for every request, because the kubelet rotates it before it expires.
   request.headers.add("authorization", "Bearer " + account_file(account_, "token"));
   request.headers.add("content-type", "application/json");
   status = (co_await client->begin(std::move(request))).status;

@@ -8,23 +8,25 @@
 
 namespace space::cluster {
 
-// The pods of one namespace, through the API server of the cluster that we run in.
+// A minimal client of the Kubernetes API, for the pods in the namespace that this process runs in.
 class Kubernetes {
  public:
   struct Reply {
     int status = 0;
     json::value body;
 
-    // Unless it has succeeded, with the server's words.
+    // Throws, quoting the API server's message, unless the status is 2xx.
     void require(std::string_view action) const;
   };
 
-  // `account` holds the files of a service account. Throws, naming what is missing.
+  // `account` is the folder with a service account's token, ca.crt and namespace. Throws an error
+  // that names the missing file or environment variable.
   explicit Kubernetes(fs::path account);
 
-  // `suffix` follows ".../pods".
+  // Sends one request. `suffix` is appended to the URL path ".../pods".
   Task<Reply> request(std::string method, std::string suffix, json::value body = {});
-  // Hands on each event until the server ends the stream. A refusal is an event of type ERROR.
+  // Calls `handle` for each watch event until the server ends the stream. An HTTP error is passed
+  // to `handle` as an event of type ERROR.
   Task<> watch(std::string query, std::function<void(const json::value&)> handle);
 
  private:

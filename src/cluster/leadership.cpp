@@ -19,7 +19,8 @@ constexpr Duration kElectionTimeout = 5s;
 
 struct LeaderRecord {
   int64_t term = 0;
-  int64_t signs = 0;  // Of life. None once it has resigned.
+  // A counter that the leader increments on each renewal. Zero means that the leader has resigned.
+  int64_t signs = 0;
 
   bool operator==(const LeaderRecord&) const = default;
 };
@@ -30,7 +31,8 @@ LeaderRecord read_leader(Records& records) {
       parse_json(records.settings.find(kLeaderSetting).value_or("{}"), "the leader's record"));
 }
 
-// False if it is no longer as `expected` has it.
+// Compare-and-swap: writes `leader` if the stored record satisfies `expected`, and returns whether
+// it did.
 bool replace_leader_if(Records& records, const std::function<bool(const LeaderRecord&)>& expected,
                        LeaderRecord leader) {
   if (!expected(read_leader(records))) return false;

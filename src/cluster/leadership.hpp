@@ -4,20 +4,22 @@
 
 namespace space::cluster {
 
-// Which controller leads, as one record that its holder keeps changing. Each new leader has a
-// higher term, which the database and the nodes both check, so timing decides only how soon one
-// takes over.
+// Leader election among controllers, through one record in the store that the leader keeps
+// renewing. Each new leader gets a higher term, which the database and the nodes both check as a
+// fencing token. So safety does not depend on timing, which only decides how fast a failover is.
 class Leadership {
  public:
   explicit Leadership(store::Store& store) : store_(store) {}
 
-  // Returns the term.
+  // Waits until this controller becomes the leader, and returns its term.
   Task<int64_t> until_elected();
+  // Renews the leader's record periodically. Returns when another controller has taken over.
   Task<> until_replaced(int64_t term);
-  // So that the next need not wait.
+  // Gives up the leadership, so that the next leader need not wait for the election timeout.
   Task<> resign(int64_t term);
 
-  // For the store of a leader's own work.
+  // Returns a check for the leader's store to run in its transactions. The check throws if `term`
+  // is no longer current, so that a former leader cannot write.
   static store::Store::Job guard(int64_t term);
 
  private:

@@ -66,7 +66,8 @@ Task<node::Membership> NodeApiServer::serve(node::Join request) {
 Task<node::HeartbeatReply> NodeApiServer::serve(node::Heartbeat heartbeat, NodeId id) {
   check_text("name", heartbeat.name, 253);
   check_text("address", heartbeat.address, 300);
-  // If the answer is lost, it goes on with the one that it has.
+  // Record the longer of the node's current lease and the new one. If the reply is lost, the node
+  // keeps using its current lease, and must not be declared lost before that expires.
   heartbeat.report.lease = std::max(heartbeat.report.lease, settings_.lease);
   node::HeartbeatReply reply = co_await core_.store.write([&](Records& records) {
     Node node = records.nodes.find(id).value_or(
@@ -88,7 +89,8 @@ Task<node::HeartbeatReply> NodeApiServer::serve(node::Heartbeat heartbeat, NodeI
   if (heartbeat.residents) {
     log::info("node ", heartbeat.name, " is ready at ", heartbeat.address);
     core_.bus.send(control::Topic::node, id.str());
-    // It may have started with a new key. A collection has it encrypt what it stored before.
+    // The node may have restarted with a new encryption key. Trigger garbage collection, which also
+    // makes the node encrypt what it stored earlier.
     for (const control::Topic topic :
          {control::Topic::snapshots, control::Topic::images, control::Topic::volumes})
       core_.bus.send(topic);

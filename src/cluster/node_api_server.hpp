@@ -7,8 +7,8 @@
 
 namespace space::cluster {
 
-// Where nodes call in: to join, to renew their leases, and to ask their overseer. Every controller
-// serves this, whether or not it leads.
+// Serves the calls from nodes to the control plane: joining the cluster, heartbeats that renew a
+// lease, and the NodeCallbacks. Every controller serves these, whether or not it is the leader.
 class NodeApiServer {
  public:
   struct Settings {

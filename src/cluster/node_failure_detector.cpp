@@ -36,7 +36,8 @@ Task<> NodeFailureDetector::check_nodes() {
   for (const Node& node : nodes) {
     LastHeartbeat& last = last_heartbeats_.at(node.id);
     const Duration lease = node.report.lease;
-    // If all are silent, the fault is more likely ours, and there is nowhere to recover to.
+    // If every node is silent, the fault is more likely in the control plane, and there is no node
+    // to recover sandboxes to. So restart the timer, and do not declare the node lost.
     if (instant - last_heard_ > lease * 3 / 4 && !node.is_terminated) last.since = instant;
     if (instant - last.since > lease * 5 / 4) co_await declare_lost(node);
   }
@@ -65,7 +66,7 @@ Task<> NodeFailureDetector::declare_lost(Node node) {
   core_.bus.send(control::Topic::node, node.id.str());
 }
 
-// Those that never reached their node, since the server that accepted them ended first.
+// Fails the builds that never reached a node, because the server that accepted them exited first.
 Task<> NodeFailureDetector::fail_orphaned_builds(const std::vector<Node>& nodes) {
   for (const Build& build : co_await core_.store.read(
            [](Records& records) { return records.builds.list_unfinished(); })) {

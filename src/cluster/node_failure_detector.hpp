@@ -7,8 +7,9 @@
 
 namespace space::cluster {
 
-// Declares a node lost once its lease must have run out. It compares no clocks: it counts, on its
-// own, from when it saw the node's last heartbeat, which is after the node began to count.
+// Marks a node as lost once its lease has certainly expired. No clocks are compared across hosts:
+// the detector measures from when it saw the last heartbeat, and the node measures from when it
+// sent that heartbeat, so the lease always expires on the node first.
 class NodeFailureDetector {
  public:
   explicit NodeFailureDetector(control::Core& core) : core_(core) {}
@@ -28,7 +29,7 @@ class NodeFailureDetector {
 
   control::Core& core_;
   std::map<NodeId, LastHeartbeat> last_heartbeats_;
-  Instant last_heard_;  // From any node.
+  Instant last_heard_;  // When a new heartbeat was last seen from any node.
   Instant builds_checked_;
 };
 

@@ -18,7 +18,7 @@ constexpr Duration kSchedulingTimeout = 5min;  // Long enough for an autoscaler 
 
 std::string pod_name(const SandboxId& id) { return "sbx-" + id.uuid(); }
 
-// The object at `path`, which is made if need be.
+// Returns the JSON object at `path` under `root`, creating any objects that are missing.
 json::object& object_at(json::value& root, std::initializer_list<const char*> path) {
   json::value* value = &root;
   for (const char* key : path)
@@ -54,7 +54,7 @@ json::value Pods::manifest(const SandboxId& id, const Size& size,
       object_at(pod.at("spec").at("containers").at(0), {"resources", "requests"});
   requests["cpu"] = cat(size.vcpu);
   requests["memory"] = cat(size.memory_mib, "Mi");
-  // A term may name only one node, and any term will do.
+  // A matchFields term can name only one node, and terms are ORed, so add one term for each node.
   json::array terms;
   for (const std::string& node : std::span{nodes}.first(std::min(nodes.size(), kMaxNodes))) {
     const json::object name{{"key", "metadata.name"},
@@ -92,6 +92,7 @@ Task<std::string> Pods::until_scheduled(const SandboxId& id, const Size& size,
   bool is_ours = false;  // Whether this call created the pod.
   for (bool is_retry = false;; is_retry = true) {
     if (is_retry) co_await finishes_within(1s, changed_.wait());
+    // A warm-pool slot must not compete for capacity with a sandbox that is waiting for it.
     if (!scheduling_sandboxes_.contains(id) && has_unschedulable_sandbox())
       throw Error(Code::no_capacity, "Kubernetes has no room to spare");
     if (!is_synced_ || removing_.contains(id)) continue;
@@ -104,7 +105,7 @@ Task<std::string> Pods::until_scheduled(const SandboxId& id, const Size& size,
     } else if (!is_ours) {
       const Kubernetes::Reply reply = co_await api_.request("POST", "", manifest(id, size, nodes));
       if (reply.status == 429 || reply.status >= 500) {
-        co_await sleep_for(1s);  // What the API server asks for when it is overloaded.
+        co_await sleep_for(1s);  // An overloaded API server asks clients to back off.
         continue;
       }
       if (reply.status != 409) reply.require("create a pod");
@@ -123,7 +124,8 @@ bool Pods::has_unschedulable_sandbox() const {
   });
 }
 
-// At once, even if it is ending already: it holds up a drain only until its sandbox is safe.
+// Deletes a pod with no grace period, even if it is already terminating. A pod should delay a node
+// drain only until its sandbox has been moved or suspended.
 Task<> Pods::remove(SandboxId id) {
   const json::object options{{"gracePeriodSeconds", 0},
                              {"preconditions", json::object{{"uid", pods_.at(id).uid}}}};
@@ -156,7 +158,7 @@ void Pods::update_cache(std::map<SandboxId, Pod>& pods, const Field& pod, bool i
   }
 }
 
-// Returns the version to watch from.
+// Reloads `pods_` from the API server, and returns the resourceVersion to watch from.
 Task<std::string> Pods::list() {
   std::map<SandboxId, Pod> listed;
   for (std::string next;;) {
@@ -177,7 +179,8 @@ Task<> Pods::watch_pods() {
   const auto handle = [&](const json::value& value) {
     const Field event{value};
     const auto type = event["type"].as<std::string>();
-    // 410 Gone above all: the version is too old, so the pods are listed again.
+    // The usual error is 410 Gone, for a resourceVersion that is too old. Throwing makes the loop
+    // below list the pods again.
     if (type == "ERROR")
       throw Error(Code::unavailable, "the watch has ended with ",
                   event["object"]["code"].value_or<int64_t>(0));
@@ -216,7 +219,8 @@ Task<> Pods::reconcile_periodically() {
 }
 
 Task<> Pods::reconcile() {
-  // Before the read, so that whatever was placed since is still protected after it.
+  // Expire protections before reading the store. A placement that is recorded too late for the read
+  // is then still protected below.
   std::erase_if(protected_until_, [](const auto& entry) { return entry.second < now(); });
   std::set<SandboxId> placed;
   std::optional<SandboxId> newest_slot;
@@ -235,7 +239,8 @@ Task<> Pods::reconcile() {
     evicted_.insert(id);
     bus_.send(control::Topic::work, id.str());
   }
-  // Its pod goes once its machine has, unless a create takes it first.
+  // A sandbox cannot be scheduled, so ask for the newest ready warm-pool slot to be given up. The
+  // slot's pod is deleted once its machine is gone, unless a create claims the slot first.
   if (newest_slot && has_unschedulable_sandbox())
     bus_.send(control::Topic::work, newest_slot->str());
   for (const auto& [id, pod] : std::map{pods_}) {

@@ -11,21 +11,22 @@
 
 namespace space::cluster {
 
-// A pod for each machine. It runs nothing of the sandbox, and only holds its place: Kubernetes
-// schedules it, quotas and autoscalers count it, and the worker on its node runs the machine.
+// Keeps a placeholder Kubernetes pod for each sandbox's machine. The pod runs nothing of the
+// sandbox and only reserves its resources: Kubernetes schedules the pod, quotas and autoscalers
+// count it, and the SPACE worker on the pod's node runs the machine.
 class Pods {
  public:
-  // Throws, naming the flag, unless `file` holds a Pod with a container.
+  // Reads the pod template. Throws, naming the flag, unless `file` holds a Pod with a container.
   static json::value read_template(const fs::path& file);
 
   Pods(Kubernetes& api, json::value pod_template, store::Store& store, control::Bus& bus)
       : api_(api), template_(std::move(pod_template)), store_(store), bus_(bus) {}
 
-  // Returns the one of `nodes` that its pod is on.
+  // Creates a pod that may run on any of `nodes`, and returns the node that Kubernetes chooses.
   Task<std::string> schedule(SandboxId id, Size size, std::vector<std::string> nodes);
-  // It has a machine, and its pod has gone or is going.
+  // Whether the sandbox has a machine whose pod has been deleted or is terminating.
   bool is_evicted(const SandboxId& id) const { return evicted_.contains(id); }
-  // Follows the pods, removes those whose machine has gone, and reports evictions.
+  // Watches the pods, deletes those whose machine is gone, and reports evictions, until cancelled.
   Task<> run();
 
  private:
@@ -53,12 +54,14 @@ class Pods {
   store::Store& store_;
   control::Bus& bus_;
   std::map<SandboxId, Pod> pods_;
-  bool is_synced_ = false;  // Whether they have been listed, and watched ever since.
-  // Until when each is left alone, so that its placement can be recorded.
+  // Whether `pods_` is current: listed once, and watched without a gap since.
+  bool is_synced_ = false;
+  // Until when `reconcile` must leave each new pod alone. This gives the caller of `schedule` time
+  // to record the placement in the store.
   std::map<SandboxId, Time> protected_until_;
   std::set<SandboxId> removing_;
-  std::set<SandboxId>
-      scheduling_sandboxes_;  // The sandboxes that are being scheduled, unlike the slots.
+  // The sandboxes that are waiting for their pod to be scheduled. Warm-pool slots are not included.
+  std::set<SandboxId> scheduling_sandboxes_;
   std::set<SandboxId> evicted_;
   Notifier changed_;
 };

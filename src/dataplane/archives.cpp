@@ -1,5 +1,6 @@
-// Folders as tar. The image's own tar knows every corner of the format, runs as the right user, and
-// keeps an archive's contents out of the server.
+// Transfers folders as tar archives by running the tar program of the guest's image. That program
+// handles every variant of the format and runs as the right user, and the server never has to parse
+// an untrusted archive.
 #include <csignal>
 
 #include "dataplane/files.hpp"
@@ -7,6 +8,8 @@
 namespace space::dataplane {
 namespace {
 
+// Copies `source` to the tool's stdin and then waits forever, so that the race with
+// `read_tool_output` ends only when the tool exits or `source` fails.
 Task<> feed_stdin(Processes& processes, const SandboxRef& target, const std::string& id,
                   const ByteSource& source) {
   if (source) {
@@ -19,7 +22,7 @@ Task<> feed_stdin(Processes& processes, const SandboxRef& target, const std::str
         co_await std::move(sent);
       } catch (const Error& error) {
         if (error.system_errno() != EBADF) throw;
-        more = false;  // tar has ended, and will say why.
+        more = false;  // tar has exited. Its exit code and stderr will explain why.
       }
     }
   }
@@ -38,7 +41,7 @@ Task<> read_tool_output(ProcessAttachment& tool, const ByteSink& sink, const std
         co_await sink(output->data);
       }
     } else if (const auto* exited = std::get_if<protocol::Exited>(&event)) {
-      // When packing, 1 only means that a file changed while it was read.
+      // When tar creates an archive, exit code 1 only means that a file changed while it was read.
       const int acceptable = sink ? 1 : 0;
       if (exited->cause == protocol::Cause::exit && exited->exit_code <= acceptable) co_return;
       throw Error(Code::failed_precondition, job, ": ", trim(error_output));
@@ -50,7 +53,7 @@ Task<> read_tool_output(ProcessAttachment& tool, const ByteSink& sink, const std
 
 Task<> Files::run_tool(const SandboxRef& target, protocol::ProcessSpec spec, ByteSource source,
                        ByteSink sink) {
-  // Not a session's id, so it is not in the list of processes.
+  // This id is not a valid session id, so `Processes::list` hides the process from clients.
   const std::string id = "tool_" + new_uuid();
   const std::string job = cat(spec.argv.at(0), " failed in ", spec.cwd);
   protocol::Attach request{id, std::move(spec)};
@@ -68,13 +71,15 @@ Task<> Files::pack(SandboxRef target, protocol::Place place, ByteSink sink) {
   co_await run_tool(target, std::move(spec), {}, std::move(sink));
 }
 
-// Through a draft inside the folder, so that an archive that is cut short changes nothing.
+// Extracts into a staging folder inside the destination and then merges it into place, so that a
+// truncated archive changes nothing.
 Task<> Files::unpack(SandboxRef target, protocol::Place place, ByteSource source) {
   const protocol::Place staging{place.user, fs::path{place.path} / (".space-upload-" + new_uuid())};
   co_await change(target, protocol::MakeFolder{staging});
   const protocol::Stat wanted{staging};
   const protocol::FileEntry made = co_await stat(target, wanted);
-  // As root, since the archive may hold folders that its user cannot empty.
+  // Removes the staging folder as root, because the archive may contain folders that the requesting
+  // user has no permission to empty.
   const protocol::Remove removal{{"root", made.path}, true};
   co_await finally(unpack_via_staging(target, staging, std::move(source)), change(target, removal));
 }
@@ -91,7 +96,8 @@ Task<> Files::unpack_via_staging(const SandboxRef& target, const protocol::Place
   } catch (const Error& error) {
     if (error.system_errno() != ENOSYS) throw;
   }
-  // The agent of SPACE 0.1, which lives on in snapshots, lacks that call.
+  // The guest agent of SPACE 0.1, which still runs in old snapshots, does not implement
+  // MergeIntoParent. Hard-link the files into the parent folder instead.
   spec.argv = {"cp", "-RPlf", ".", ".."};
   spec.open_input = false;
   co_await run_tool(target, spec, {}, {});

@@ -4,17 +4,20 @@
 
 namespace space::dataplane {
 
-// Bytes in pieces, each valid until the next call. An empty one is the end.
+// Produces a stream of bytes in chunks. A chunk is valid until the next call, and an empty chunk
+// marks the end of the stream.
 using ByteSource = std::function<Task<std::string_view>()>;
 using ByteSink = std::function<Task<>(std::string_view)>;
 
-// A watch that goes on after a checkpoint. It does not keep its sandbox awake.
+// Streams the changes in one folder of a guest. The watcher reconnects after a checkpoint has
+// interrupted it, and it does not count as activity, so an idle sandbox can still be suspended.
 class FileWatcher {
  public:
   FileWatcher(Guests& guests, GuestConnection connection, protocol::Watch request)
       : guests_(guests), connection_(std::move(connection)), request_(std::move(request)) {}
 
-  // Empty for a heartbeat.
+  // Returns the next event, or nullopt for a heartbeat. After a reconnect it returns an event of
+  // the kind Change::lost, because changes may have been missed.
   Task<std::optional<protocol::FileEvent>> next();
 
  private:
@@ -23,7 +26,8 @@ class FileWatcher {
   protocol::Watch request_;
 };
 
-// The files of guests. Data passes through one piece at a time, so size costs no memory here.
+// File operations inside guests. Contents are streamed one chunk at a time, so the server's memory
+// use does not depend on the size of a file.
 class Files {
  public:
   struct ChangeList {
@@ -35,16 +39,19 @@ class Files {
 
   Task<protocol::FileEntry> stat(SandboxRef target, protocol::Stat request);
   Task<std::vector<protocol::FileEntry>> list(SandboxRef target, protocol::List request);
-  // `sink` is first called once the file is known to be readable, with nothing.
+  // Streams a file into `sink`. The first call to `sink` passes an empty chunk, and signals that
+  // the guest has opened the file.
   Task<> read(SandboxRef target, protocol::ReadFile request, ByteSink sink);
   struct Written {
     uint64_t bytes = 0;
     std::string path;
   };
-  // If `source` throws, the file stays as it was.
+  // Streams `source` into a file. If `source` throws, the file keeps its old contents, unless the
+  // request has `in_place` set.
   Task<Written> write(SandboxRef target, protocol::WriteFile request, ByteSource source);
 
-  // MakeFolder, Remove, Rename, MergeIntoParent, SetOwnership, or a Watch with a name.
+  // Sends a request that the guest only acknowledges: MakeFolder, Remove, Rename, MergeIntoParent,
+  // SetOwnership, or a Watch with a name, whose events `poll` fetches later.
   template <class Request>
   Task<> change(SandboxRef target, Request request) {
     const GuestConnection connection = co_await guests_.connect(std::move(target));
@@ -52,18 +59,20 @@ class Files {
   }
 
   Task<FileWatcher> watch(SandboxRef target, protocol::Watch request);
-  // The watched folder, and what has happened in it.
+  // Returns the folder of a named watch, and the events that the guest has queued for it.
   Task<std::pair<std::string, std::vector<protocol::FileEvent>>> poll(SandboxRef target,
                                                                       protocol::PollWatch request);
   Task<protocol::Tracking> track_changes(SandboxRef target, protocol::TrackChanges request);
   Task<ChangeList> list_changes(SandboxRef target, protocol::ListChanges request);
 
-  // A folder's contents as a tar archive, through the image's own tar.
+  // `pack` and `unpack` transfer a folder's contents as a tar archive, by running the tar program
+  // of the guest's image.
   Task<> pack(SandboxRef target, protocol::Place place, ByteSink sink);
   Task<> unpack(SandboxRef target, protocol::Place place, ByteSource source);
 
  private:
-  // Marks a 404 as being about a path, and not about the sandbox.
+  // Adds the detail resource=path to an ENOENT error, so that a client can tell an HTTP 404 for a
+  // missing file from one for a missing sandbox.
   template <class T>
   static Task<T> tag_path_errors(Task<T> work) {
     try {
@@ -76,6 +85,8 @@ class Files {
 
   Task<> unpack_via_staging(const SandboxRef& target, const protocol::Place& staging,
                             ByteSource source);
+  // Runs a program in the guest, with `source` as its stdin and `sink` as its stdout. Either may be
+  // empty. Throws, quoting the program's stderr, if the program fails.
   Task<> run_tool(const SandboxRef& target, protocol::ProcessSpec spec, ByteSource source,
                   ByteSink sink);
 

@@ -29,9 +29,10 @@ Task<GuestConnection> Guests::connect(SandboxRef target, Use use) {
 }
 
 Task<> Guests::reconnect(GuestConnection& connection) {
-  // The old call goes first: its reset is what tells the guest that it has ended.
+  // Close the old connection first: its TCP reset is how the guest learns that the old call ended.
   connection.guest.reset();
-  // A sandbox that is held or preempted goes on once its node has room, so its readers wait.
+  // A sandbox that was frozen or preempted because its node ran short of memory or disk continues
+  // once the node has capacity again, so keep retrying for up to this long.
   constexpr Duration kCapacityTimeout = 1h;
   for (const Time deadline = now() + kCapacityTimeout;;) {
     co_await sandboxes_.until_stable(connection.target.org, connection.target.sandbox);
@@ -60,7 +61,9 @@ Task<GuestConnection> Guests::dial(SandboxRef target, int64_t port, StreamOwner 
     if (error.system_errno() == ECONNREFUSED) throw Error(Code::bad_upstream, error.what());
     throw;
   }
-  // A service owes us no heartbeats, and may take its time to read. What we write must all arrive.
+  // From here on the connection carries the service's own bytes. A service sends no heartbeats and
+  // may read slowly, so relax the timeouts. Close without a TCP reset, which could discard data
+  // that has not been delivered yet.
   connection->mark_lasting();
   Stream& stream = connection->channel().raw();
   stream.limit_reads(std::nullopt);

@@ -5,7 +5,7 @@
 
 namespace space::dataplane {
 
-// A sandbox, and on whose behalf it is wanted.
+// Identifies a sandbox, and the organisation on whose behalf it is accessed.
 struct SandboxRef {
   OrgId org;
   SandboxId sandbox;
@@ -13,7 +13,7 @@ struct SandboxRef {
   static SandboxRef of(const Session& session) { return {session.org_id, session.sandbox_id}; }
 };
 
-// A call to a guest, which holds one of its sandbox's stream slots.
+// An open connection to a guest's agent. It counts against the stream limits until it is destroyed.
 struct GuestConnection {
   StreamLimits::Slot slot;
   SandboxRef target;
@@ -23,22 +23,26 @@ struct GuestConnection {
   guest_client::GuestCall* operator->() const { return guest.get(); }
 };
 
-// The way in to every guest. Nothing is reached without its organisation being checked here.
+// Opens connections to the agents inside guests. All data-plane traffic goes through this class,
+// which checks that the sandbox belongs to the caller's organisation.
 class Guests {
  public:
   Guests(control::Sandboxes& sandboxes, control::ActivityTracker& activity, control::Fleet& fleet)
       : sandboxes_(sandboxes), activity_(activity), fleet_(fleet) {}
 
-  // Waits for a sandbox that is still starting, and wakes one whose policy has it wake for that
-  // use.
+  // Connects to the guest's agent. Waits for a sandbox that is still starting, and wakes a sleeping
+  // sandbox if its idle policy allows a wake for this `use`.
   Task<GuestConnection> connect(SandboxRef target, Use use = Use::access);
-  // After an interruption. It wakes nothing: the sandbox may have been put to sleep on purpose.
+  // Replaces a connection that was interrupted to freeze the sandbox. The reconnect does not count
+  // as activity, so it does not wake a sandbox that was paused or suspended on purpose.
   Task<> reconnect(GuestConnection& connection);
-  // For a call that ends at once, and must get through even when every stream is taken.
+  // Connects without counting against the stream limits. This is for short requests, such as a
+  // signal, that must get through even when every stream slot is taken.
   Task<std::unique_ptr<guest_client::GuestCall>> connect_without_slot(SandboxRef target);
-  // A connection to a port of the guest, whose stream is `call->channel().raw()`.
+  // Opens a TCP connection to a port inside the guest. The byte stream is
+  // `connection->channel().raw()`.
   Task<GuestConnection> dial(SandboxRef target, int64_t port, StreamOwner stream_owner);
-  // With the size that they count against.
+  // Returns the sandbox's current resource usage, and the size that limits that usage.
   Task<std::pair<node::Stats, Size>> stats(SandboxRef target);
   MachineHealth health(const Sandbox& sandbox) const {
     return fleet_.health(sandbox.node_id, sandbox.id);

@@ -9,7 +9,8 @@ protocol::WindowSize window_of(const TerminalSize& size) {
   return {static_cast<uint16_t>(size.cols), static_cast<uint16_t>(size.rows)};
 }
 
-// Asks again after each interruption, which is safe since a process starts only once.
+// Sends the Attach request, and sends it again after each interruption. Retrying is safe, because
+// the guest starts each process id only once.
 Task<protocol::Attached> attach_with_retry(Guests& guests, GuestConnection& connection,
                                            const protocol::Attach& request) {
   for (;;) {
@@ -91,7 +92,8 @@ Task<> StdinWriter::deliver(std::optional<std::string_view> bytes) {
     try {
       Task<> sent = bytes ? connection_->send_data(*bytes) : connection_->send(protocol::Ok{});
       co_await std::move(sent);
-      // Not `expect`, which gives up in the end: a process may leave its input unread for hours.
+      // `expect` would time out eventually, and a process may leave its input unread for hours. So
+      // skip heartbeats here, with no overall timeout.
       protocol::Frame frame = co_await connection_->receive();
       while (frame.is<protocol::Heartbeat>()) frame = co_await connection_->receive();
       frame.as<protocol::Ok>();
@@ -106,8 +108,9 @@ Task<> StdinWriter::deliver(std::optional<std::string_view> bytes) {
 }
 
 Task<ProcessAttachment> Processes::attach(const Session& session, uint64_t offset) {
-  // The guest starts an id once for as long as it has its record; the session's state covers the
-  // time after that. So the state can be written later, off this request's path.
+  // Two things keep a command from running twice. The guest refuses to start a process id again
+  // while it has a record of it, and after that the stored session is no longer `pending`. So the
+  // session's state can be written in the background, without delaying this request.
   protocol::Attach request{.process_id = session.id.str(), .offset = offset};
   if (session.state == SessionState::pending)
     request.spec = to_process_spec(sessions_.command_of(session));
@@ -138,7 +141,7 @@ Task<std::vector<protocol::ProcessInfo>> Processes::list(SandboxRef target,
   co_await connection->collect<protocol::Ok>(found, protocol::kMaxProcesses);
   if (wants_one && found.size() != 1)
     throw Error(Code::unavailable, "the sandbox's answer makes no sense");
-  // The others are our own helpers.
+  // A process whose id is not a session id is one of the server's own helpers, such as tar.
   std::erase_if(found, [&](const auto& process) {
     return !wants_one && !SessionId::is_valid(process.process_id);
   });

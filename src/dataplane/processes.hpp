@@ -7,8 +7,8 @@
 
 namespace space::dataplane {
 
-// One reader's connection to a process. The output lives in the guest, so the server holds no more
-// of it than the piece in hand, and a slow client slows the process down.
+// One client's connection to the output of a process. Output is buffered in the guest, and the
+// server holds only the current chunk, so a slow client applies backpressure to the process.
 class ProcessAttachment {
  public:
   using Event = std::variant<protocol::Output, protocol::Heartbeat, protocol::Exited>;
@@ -22,7 +22,8 @@ class ProcessAttachment {
         offset_(start.offset) {}
 
   const protocol::Attached& start() const { return start_; }
-  // An Output is valid until the next call. Nothing follows Exited. A checkpoint goes unnoticed.
+  // Returns the next event. The data of an Output is valid until the next call, and Exited is the
+  // last event. If a checkpoint interrupts the stream, it resumes at the same offset.
   Task<Event> next();
 
  private:
@@ -35,7 +36,8 @@ class ProcessAttachment {
   uint64_t offset_;
 };
 
-// A process's standard input. Each call returns once the process can read what it was given.
+// Writes to a process's standard input. Each call returns once the guest has made the bytes
+// available to the process.
 class StdinWriter {
  public:
   StdinWriter(Guests& guests, GuestConnection connection, std::string process_id);
@@ -44,7 +46,8 @@ class StdinWriter {
   Task<> end() { return deliver(std::nullopt); }
 
  private:
-  // Exactly once, even across a checkpoint.
+  // Sends one chunk, or end-of-file for nullopt. Chunks are numbered, so that the guest applies
+  // each exactly once even if it is sent again after a checkpoint.
   Task<> deliver(std::optional<std::string_view> bytes);
 
   Guests& guests_;
@@ -54,32 +57,37 @@ class StdinWriter {
 
 protocol::ProcessSpec to_process_spec(const CommandSpec& command);
 
-// Joins clients to the processes of guests.
+// Starts processes inside guests, attaches clients to their input and output, and controls them.
 class Processes {
  public:
   Processes(const Executor& executor, Guests& guests, control::Sessions& sessions)
       : guests_(guests), sessions_(sessions), background_(executor) {}
 
-  // Starts the session's command, unless it has been started, and follows its output from `offset`.
+  // Starts the session's command if it has not started yet, and streams its output from `offset`.
   Task<ProcessAttachment> attach(const Session& session, uint64_t offset);
-  // The same with no session, for work of our own.
+  // Attaches to a process that has no session, such as the tar helper or a command of the E2B API.
+  // Starts the process if `request` has a spec.
   Task<ProcessAttachment> attach(SandboxRef target, protocol::Attach request,
                                  Use use = Use::access);
   Task<StdinWriter> open_input(SandboxRef target, std::string process_id);
 
-  // Those that run, by id; or the one named, whether it runs or has ended.
+  // Returns the running processes, sorted by id. With `process_id`, returns only that process,
+  // whether it is running or has ended.
   Task<std::vector<protocol::ProcessInfo>> list(SandboxRef target,
                                                 std::optional<std::string> process_id = {});
-  // Also those that have ended, oldest first. It counts as access.
+  // Returns running and ended processes, oldest first. Unlike `list`, this counts as an access to
+  // the sandbox, so it resets the idle timer.
   Task<std::vector<protocol::ProcessInfo>> list_all(SandboxRef target);
   Task<> control(SandboxRef target, protocol::Control request);
   Task<> signal(SandboxRef target, std::string process_id, int64_t number);
   Task<> resize(SandboxRef target, std::string process_id, TerminalSize size);
   Task<> hang_up(SandboxRef target, std::string process_id);
 
-  // Off the caller's path, since nothing waits for it.
+  // Records in the store that a client has attached to the session. The write happens in the
+  // background, because no response depends on it.
   void note_attachment(const Session& session);
-  // Likewise: hangs up a terminal that no one can attach to any more.
+  // Hangs up the terminal of a revoked session, in the background, because no client can attach to
+  // it any more. Does nothing for other kinds of session.
   void hang_up_if_terminal(const Session& session);
   Task<> stop();
 

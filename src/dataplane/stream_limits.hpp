@@ -7,15 +7,16 @@
 
 namespace space::dataplane {
 
-// Anyone may be a visitor to a port, so visitors must leave a quarter of each limit to the owner.
+// Who opens a stream: the sandbox's owner, or a visitor to one of its exposed ports. Anyone can be
+// a visitor, so visitors may use only three quarters of each limit and cannot lock the owner out.
 enum class StreamOwner : uint8_t { owner, visitor };
 
-// Counts the open streams of each sandbox, each organisation and the server.
+// Limits the number of open streams for each sandbox, for each organisation, and for the server.
 class StreamLimits {
  public:
   using Slot = Guard;  // Destroying it frees the slot.
 
-  // Throws Code::rate_limited if any of the three is full.
+  // Throws Code::rate_limited if the sandbox, the organisation or the server is at its limit.
   Slot acquire(const OrgId& org, const SandboxId& sandbox, StreamOwner stream_owner);
 
  private:

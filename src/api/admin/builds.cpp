@@ -25,7 +25,8 @@ json::value line_view(const LogLine& line) {
   return json::object{{"time", time_view(line.time)}, {"text", line.text}};
 }
 
-// An archive is named by its upload. No caller may name a file of the server's.
+// Parses the source of an image import. An archive must be named by the SHA-256 of its upload, so
+// that a caller cannot make the server read one of its own files.
 BaseImage parse_import(const Field& source) {
   const auto text = source.as<std::string>();
   for (const std::string_view form : {"oci-archive:", "docker-archive:"}) {

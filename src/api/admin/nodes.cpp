@@ -75,7 +75,7 @@ void add_node_routes(Routes& routes) {
                {cat(verb, "Node"), summary, "NodeAction?", 200, "Node"});
   routes.add("GET", "/join-token",
              [](ApiCall& call) {
-               // It changes nothing, but gives a secret away.
+               // GET requests are normally not audited, but this one reveals a secret.
                return audited(call, "getJoinToken", [](ApiCall& recorded) {
                  return reply_join_token(recorded,
                                          recorded.services.nodes.secret_store().join_token());

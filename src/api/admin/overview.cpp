@@ -1,4 +1,4 @@
-// Sandboxes and operations of every organisation.
+// The admin routes that list and act on the sandboxes and operations of all organisations.
 #include "api/admin/routes.hpp"
 #include "api/native/routes.hpp"
 #include "api/request.hpp"

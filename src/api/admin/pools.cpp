@@ -135,7 +135,8 @@ Task<> get_capacity(ApiCall& call) {
   co_await call.reply(200, view);
 }
 
-// The routes under a template are a short way to the pool of its latest release and usual size.
+// The routes under /templates/{name}/pool are a shortcut to the warm pool for the template's latest
+// release and default size.
 
 Task<> put_template_pool(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
@@ -150,7 +151,7 @@ Task<> put_template_pool(ApiCall& call) {
   co_await call.reply(200, pool_view(listed));
 }
 
-// Those that are enabled, of any release or size.
+// Returns the template's enabled pools, of every release and size.
 Task<std::vector<Pools::Listed>> pools_of_template(ApiCall& call) {
   const auto named =
       co_await call.services.templates.get(call.caller.org(), call.http.parameter("name"));

@@ -40,7 +40,8 @@ App parse_app(const Field& app) {
           app["startup_policy"].value_or(defaults.startup_policy)};
 }
 
-// The names reach the script as its arguments, and so are never read as shell.
+// Returns a step that runs `script` as root. The entries of `lists`, such as package names, are
+// passed as arguments, so that the shell never interprets them as code.
 Instruction script_as_root(const std::string& script, std::initializer_list<Field> lists) {
   Instruction step{.words = {"/bin/sh", "-c", script, "sh"}, .user = "root"};
   for (const Field& list : lists)

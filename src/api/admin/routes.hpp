@@ -5,6 +5,7 @@
 
 namespace space::api::admin {
 
+// The admin and login APIs. Each of these functions registers one group of routes.
 void add_login_routes(Routes& routes);
 void add_overview_routes(Routes& routes);
 void add_audit_routes(Routes& routes);
@@ -18,12 +19,13 @@ void add_quota_routes(Routes& routes);
 void add_usage_routes(Routes& routes);
 void add_system_template_routes(Routes& routes);
 
-// Runs `handler` once the request is on record, so that nothing is done unrecorded, and then adds
-// how it ended.
+// Writes an audit event, runs `handler`, and then adds the outcome to the event. The event is
+// written first, so that no action can take effect without a record.
 Task<> audited(ApiCall& call, std::string action, Routes::Handler handler);
 Task<> get_cluster(ApiCall& call);
 
-// The contract's recipe, as one stage. `may_export` allows its `env_refs`.
+// Parses a JSON build recipe into one stage of `request`. `may_export` allows the recipe's
+// `env_refs`, which pass secrets from the server's environment to build steps.
 void parse_recipe(const Field& recipe, bool may_export, BuildRequest& request);
 
 json::value user_view(const User& user);

@@ -18,7 +18,7 @@ json::array tag_names(const std::vector<Tag>& tags) {
   return names;
 }
 
-// One image serves every engine.
+// "runtime" is always "any", because the same image runs on every engine.
 json::value release_view(const Templates::Tagged& tagged) {
   const auto& [release, tags, pools, base_snapshot_bytes] = tagged;
   json::array pool_views;
@@ -66,7 +66,7 @@ json::value template_view(const Templates::Listed& listed) {
                       {"updated_at", time_view(about.updated_at)}};
 }
 
-// A field that is null takes its default away.
+// Parses a change to a template. An absent field is left unchanged, and a null field is cleared.
 Templates::Edit parse_edit(const json::value& body) {
   const Field request{body};
   const auto has = [&](const char* key) { return body.as_object().contains(key); };
@@ -106,7 +106,8 @@ Task<> get_template(ApiCall& call) {
   co_await call.reply(200, template_view(found));
 }
 
-// A cursor's position cannot hold a dot, and a name can.
+// Replaces every `from` with `to`. Template names may contain dots and a paging position may not,
+// so `list_templates` escapes "." as "_d" and "_" as "_u".
 std::string with_replaced(std::string text, std::string_view from, std::string_view to) {
   for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
     text.replace(at, from.size(), to);

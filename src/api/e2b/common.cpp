@@ -21,7 +21,8 @@ http::Response control_error(const http::Exchange& exchange, const Error& error)
   if (exchange.request.target.starts_with("/volumecontent/"))
     more["code"] = management_code(error.code()).name;
   http::Response response = error_response(status, public_message(error), std::move(more));
-  // A client that repeats a create which may have succeeded would make a second sandbox.
+  // Allow a retry only if nothing was created. Retrying a create that may have succeeded would make
+  // a second sandbox.
   const bool may_retry = error.code() == Code::no_capacity;
   response.headers.add("should-retry", may_retry ? "true" : "false");
   if (may_retry) response.headers.add("retry-after", "1");

@@ -9,8 +9,11 @@
 #include "api/request.hpp"
 #include "api/routes.hpp"
 
+// The E2B-compatible API, which lets E2B's SDKs work against SPACE unchanged. This header has the
+// helpers that its handlers share.
 namespace space::api::e2b {
 
+// envd is E2B's guest agent, which SPACE emulates (see envd.hpp).
 constexpr const char* kEnvdVersion = "0.6.13";
 constexpr int64_t kEnvdPort = 49983;
 constexpr int64_t kInterpreterPort = 49999;
@@ -22,11 +25,11 @@ void add_template_routes(Routes& routes);
 void add_secret_routes(Routes& routes);
 void add_volume_routes(Routes& routes);
 
-// {"code": STATUS, "message": …}, which is the shape of nearly every error.
+// Responds with {"code": STATUS, "message": …}, the format of nearly all of E2B's errors.
 http::Response error_response(int status, std::string_view message, json::object more = {});
 int status_of(const Error& error);
 
-// Runs `work`, and answers with `render` if that fails before it has answered.
+// Runs `work`. If it throws before the response has started, responds with `render(error)`.
 Task<> with_error_response(http::Exchange& exchange, std::function<Task<>()> work,
                            std::function<http::Response(const Error&)> render);
 
@@ -36,37 +39,43 @@ std::optional<SandboxId> parse_id(std::string_view text);
 using control::SignedTokens;
 using control::TokenPurpose;
 
-// The caller's own token for a sandbox, a volume or an organisation.
+// Issues a signed token for a sandbox, a volume or an organisation. The token is tied to the
+// caller's API key or login, and stops working when that is revoked.
 template <class SomeId>
 Task<std::string> token_for(const ApiCall& call, TokenPurpose purpose, const SomeId& id) {
   return call.services.tokens.issue(purpose, id.str(), call.caller.issuer);
 }
 
-// E2B knows only "running" and "paused". In any other state a sandbox is gone, or not yet there.
+// Returns "running" or "paused", the only states that E2B has. Returns nullopt for a sandbox that
+// E2B's clients must not see: one that is still being created, has failed, is being deleted, or was
+// not created through this API.
 std::optional<std::string_view> state_view(const Sandbox& sandbox);
 
 json::object summary_view(const Sandbox& sandbox);
 
-// The one that the path names, once whatever is being done to it has ended. Only E2B's own are
-// found.
+// Returns the sandbox that the URL path names, after waiting for any state change in progress.
+// Throws Code::not_found unless the sandbox was created through the E2B API.
 Task<Sandbox> sandbox_of(const ApiCall& call);
 Task<Sandbox> running_sandbox_of(const ApiCall& call);
 
-// Each carries an operation through, and throws its failure.
+// Returns a random idempotency key, for a request that is never replayed.
 control::RequestKey unique_request_key();
+// E2B's API is synchronous. `await_success` waits for an operation and throws if it fails, and
+// `run_operation` starts an operation and then does the same.
 Task<Operation> await_success(const Services& services, Operation operation);
 Task<Operation> run_operation(const Services& services, Sandbox sandbox, OperationKind kind,
                               Arguments arguments = {});
 
-// "[namespace/]name[:tag]". Their default tag is our `latest`, and the other way round.
+// Parses "[namespace/]name[:tag]". E2B's tag `default` is SPACE's `latest`, so the two tag names
+// are swapped in both directions.
 TemplateRef parse_reference(std::string_view text);
 std::string swap_default_tag(const std::string& tag);
-// Those that a reference names, newest first.
+// Returns the standalone snapshots that match a "name[:tag]" reference, newest first.
 Task<std::vector<Snapshot>> snapshots_named(const ApiCall& call, std::string reference);
 
-// `limit`, and the position that `nextToken` stands for.
+// Returns the page size from ?limit, and the position to continue from, from ?nextToken.
 std::pair<size_t, store::Position> page_of(const http::Exchange& exchange);
-// `found` holds one more than a page, if there is more.
+// Responds with one page. If `found` has more than `limit` items, adds the X-Next-Token header.
 template <class Item, class View>
 Task<> reply_page(const ApiCall& call, const std::vector<Item>& found, size_t limit,
                   const View& view) {
@@ -77,10 +86,12 @@ Task<> reply_page(const ApiCall& call, const std::vector<Item>& found, size_t li
   return call.reply(200, page);
 }
 
-// Fills in the profile's network, and returns the policy that means the same.
+// Translates E2B's network settings. Returns the equivalent SPACE network policy, and stores the
+// settings in `profile` so that they can be shown to the client later.
 Task<json::value> translate_network(const ApiCall& call, Field network,
                                     std::optional<bool> allows_internet, E2bProfile& profile);
-// Resolves the volumes' names, and takes them from the sandboxes that serve their content.
+// Adds the request's volume mounts to `spec`. Deletes any helper sandbox that has one of the
+// volumes attached only to serve its files (see volumes.cpp).
 Task<> add_volume_mounts(const ApiCall& call, Field mounts, SandboxSpec& spec);
 
 }  // namespace space::api::e2b

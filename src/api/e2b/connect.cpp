@@ -102,7 +102,8 @@ ConnectRpc::ConnectRpc(http::Exchange& exchange, const Services& given,
           parse_number<uint32_t>(exchange.header("connect-timeout-ms").value_or(""));
       milliseconds > 0)
     timeout = *milliseconds * 1ms;
-  // One client reads a stream only when its caller asks for the output, which may be hours later.
+  // One of E2B's SDKs reads a stream only when its caller asks for the output, which may be hours
+  // later. This header raises the server's timeout for a client that does not read.
   exchange.request.headers.add("prefer", "patient");
 }
 
@@ -151,8 +152,9 @@ Task<> ConnectRpc::send(json::value message) {
                     : exchange_.respond(http::json_response(200, message));
 }
 
-// One client's socket gives up after as long a silence as the deadline itself, so there is always
-// one before that.
+// Sends `keepalive` after each interval of silence. One of E2B's SDKs uses the call's deadline as
+// its socket read timeout too, so the interval is at most half of the deadline. Otherwise the SDK
+// would report a transport error and not the timeout.
 Task<> ConnectRpc::keep_alive(json::value keepalive) {
   const Duration asked =
       std::max(parse_number<uint16_t>(exchange_.header("keepalive-ping-interval").value_or(""))
@@ -178,7 +180,8 @@ Task<> ConnectRpc::serve(std::function<Task<>(ConnectRpc&)> method) {
   try {
     co_await method(*this);
   } catch (const Error& error) {
-    // A stream that breaks is how a client learns that it should ask whether the sandbox is alive.
+    // Rethrow to break the connection if the sandbox became unavailable in mid-stream. A broken
+    // stream is what makes E2B's SDKs check whether the sandbox is still alive.
     const bool is_cut =
         exchange_.has_answered() && (!is_stream_ || error.code() == Code::unavailable);
     if (is_cut || is_sandbox_gone(error)) throw;

@@ -9,29 +9,32 @@
 
 namespace space::api::e2b {
 
-// What E2B's own agent serves on its port. No such program runs in our guests: this translates.
+// Emulates envd, the agent that E2B runs inside its sandboxes. SPACE's guests do not run envd: the
+// server translates each envd request into calls to SPACE's own guest agent.
 
-// One call of the Connect protocol, with JSON.
+// One call of the Connect RPC protocol with JSON encoding, either unary or streaming.
 class ConnectRpc {
  public:
   ConnectRpc(http::Exchange& exchange, const Services& given, dataplane::SandboxRef sandbox);
 
-  // The one message of a request, or the next of a client's stream. Empty at the end of that.
+  // Returns the message of a unary request, or the next message of a client stream. Returns nullopt
+  // at the end of the stream.
   Task<std::optional<json::value>> receive();
+  // Returns the request's only message. Throws if there is none, or more than one.
   Task<json::value> request();
-  // The one answer, or the next of a stream.
+  // Sends the response to a unary call, or the next message of a streaming response.
   Task<> send(json::value message);
-  // Runs `work`, which sends, until it ends, the client goes or its deadline passes. Meanwhile it
-  // sends `keepalive` when there has been nothing else.
+  // Runs `work`, which sends the stream's messages, until it ends, the client disconnects or the
+  // client's deadline passes. Sends `keepalive` whenever the stream has been silent for a while.
   Task<> stream(Task<> work, json::value keepalive);
-  // Runs a method, and ends the answer in whichever way suits how that went.
+  // Runs an RPC method and finishes the response, with a Connect error if the method throws.
   Task<> serve(std::function<Task<>(ConnectRpc&)> method);
 
   protocol::Place place(const Field& path) const;
 
   const Services& services;
   const dataplane::SandboxRef target;
-  std::string user;  // Empty: the sandbox's own.
+  std::string user;  // The user to act as. Empty means the sandbox's default user.
   std::optional<Duration> timeout;
 
  private:
@@ -49,21 +52,23 @@ using Methods = std::map<std::string, std::function<Task<>(ConnectRpc&)>>;
 const Methods& process_methods();
 const Methods& filesystem_methods();
 
-// GET and POST /files.
+// Serves envd's GET /files (download) and POST /files (upload).
 Task<> serve_files(http::Exchange& exchange, const Services& services,
                    dataplane::SandboxRef target);
 Task<> send_file(http::Exchange& exchange, const Services& services, dataplane::SandboxRef target,
                  protocol::Place place);
 
-// With "~" as the user's home. All is done with root's access, as E2B does it.
+// Converts an envd path, in which "~" means the user's home folder. As in E2B, file operations have
+// root's permissions, and `user` only becomes the owner of new files.
 protocol::Place place_of(std::string user, std::string path);
 Task<std::optional<protocol::FileEntry>> stat_if_exists(const Services& services,
                                                         dataplane::SandboxRef target,
                                                         protocol::Place place);
 
-// The user name of an `Authorization: Basic`, or nothing.
+// Returns the user name of an `Authorization: Basic` header, or "" if there is none.
 std::string basic_user(const http::Exchange& exchange);
-// Whether an error means that the sandbox is gone or asleep, rather than that a call has failed.
+// Whether an error means that the sandbox does not exist or is not running, as opposed to a failure
+// of the call inside the guest.
 bool is_sandbox_gone(const Error& error);
 
 }  // namespace space::api::e2b

@@ -1,4 +1,5 @@
-// The framing of a Connect stream: a byte of flags, a length in four, and then JSON.
+// The framing of a Connect stream. Each message has one byte of flags, a four-byte big-endian
+// length, and then that many bytes of JSON.
 #pragma once
 
 #include "base/files.hpp"
@@ -8,7 +9,7 @@ namespace space::api::e2b {
 
 constexpr size_t kMaxConnectMessage = 4 * kMiB;
 
-// Takes the first message off `pending`, if all of it has come.
+// Removes the first message from `pending` and returns it, or returns nullopt if it is incomplete.
 inline std::optional<json::value> take_envelope(std::string& pending) {
   constexpr size_t kHead = 5;
   if (pending.size() < kHead) return std::nullopt;

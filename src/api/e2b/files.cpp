@@ -86,13 +86,14 @@ Task<> send_file(http::Exchange& exchange, const Services& services, dataplane::
   const protocol::FileEntry entry = co_await services.files.stat(target, wanted);
   const auto range = http::range_of(exchange.header("range").value_or(""), entry.size);
   protocol::ReadFile request{std::move(place)};
-  // A guest's file must never run as a page of this origin.
+  // Force a download: a browser must never run a guest's file as a page of the API's origin.
   http::Response head{range ? 206 : 200,
                       {{"content-type", "application/octet-stream"},
                        {"content-disposition", "attachment"},
                        {"x-content-type-options", "nosniff"},
                        {"accept-ranges", "bytes"}}};
-  // The files of /proc and /sys have no true size.
+  // Files under /proc and /sys do not report their real size, so they get no Content-Length or
+  // range.
   const bool is_sized = !entry.path.starts_with("/proc/") && !entry.path.starts_with("/sys/");
   if (is_sized) {
     const auto [first, end] = range.value_or(std::pair{uint64_t{0}, entry.size});

@@ -19,7 +19,7 @@ std::string permissions_of(uint32_t mode) {
   return text;
 }
 
-// A link has the type and mode of what it leads to.
+// Returns envd's description of a file. For a symlink, the type and mode are those of its target.
 json::value entry_info_view(const FileEntry& entry) {
   json::object view{{"name", entry.path.substr(entry.path.rfind('/') + 1)},
                     {"path", entry.path},
@@ -96,7 +96,7 @@ Task<> list_dir(ConnectRpc& rpc) {
   co_await rpc.send(std::move(answer));
 }
 
-// With the folder's absolute path.
+// Parses a watch request, and resolves its folder to an absolute path.
 Task<protocol::Watch> parse_watch_request(ConnectRpc& rpc, Field request) {
   const protocol::Stat wanted{rpc.place(request["path"]), true};
   const FileEntry folder = co_await rpc.services.files.stat(rpc.target, wanted);
@@ -108,7 +108,7 @@ Task<json::value> change_view(ConnectRpc& rpc, const std::string& folder, protoc
                               bool with_entry) {
   constexpr std::array kTypes{"CREATE", "WRITE", "REMOVE", "RENAME", "CHMOD"};
   const size_t type = event.moved_here ? 0 : static_cast<size_t>(event.change);
-  // E2B has no way to say that some were lost, so the folder itself counts as written.
+  // E2B has no event type for lost events, so report a write to the watched folder itself.
   const bool is_lost = type >= kTypes.size();
   json::object view{
       {"name", is_lost ? "." : fs::path{event.path}.lexically_relative(folder).native()},
@@ -147,7 +147,8 @@ Task<> watch_dir(ConnectRpc& rpc) {
       bare("keepalive"));
 }
 
-// The id remembers whether entries are wanted, so that the server need not.
+// A watcher id starts with this letter if its events should include file details. Encoding the
+// option in the id means that the server keeps no state for a watcher.
 constexpr char kWithEntries = 'e';
 
 Task<> create_watcher(ConnectRpc& rpc) {

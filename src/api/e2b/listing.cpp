@@ -99,7 +99,8 @@ Task<> get_latest_metrics(ApiCall& call) {
 
 enum class ApiVersion : uint8_t { v1, v2 };
 
-// What has been done to the sandbox. Its programs' output is not logged anywhere.
+// Serves the events of the sandbox's lifecycle operations as its log. The output of the sandbox's
+// programs is not logged anywhere.
 Task<> get_logs(ApiCall& call, ApiVersion version) {
   const Sandbox sandbox = co_await sandbox_of(call);
   const bool backward = call.http.query("direction") == "backward";

@@ -18,8 +18,8 @@ Destination parse_destination(const Field& item) {
   return Destination::parse(Field{entry, item.path()});
 }
 
-// With E2B an allow beats a deny, and with us it is the other way round. So what is allowed is cut
-// out of what is denied.
+// Translates allowOut and denyOut. In E2B an allow rule overrides a deny rule, and in SPACE a deny
+// rule wins. So the allowed ranges are subtracted from the denied ranges.
 NetworkPolicy parse_allow_and_deny(const Field& network, bool is_offline) {
   const IpNetwork everything = IpNetwork::parse("0.0.0.0/0").value();
   NetworkPolicy policy{.allows_by_default = !is_offline};

@@ -19,7 +19,7 @@ json::value event_of(const char* kind, json::object fields) {
   return json::object{{"event", json::object{{kind, std::move(fields)}}}};
 }
 
-// How many bytes at the end begin a character that they do not finish.
+// Returns the length of an incomplete UTF-8 character at the end of `text`, or 0 if there is none.
 size_t unfinished_bytes(std::string_view text) {
   for (size_t back = 1; back <= std::min<size_t>(text.size(), 3); ++back) {
     const int ones = std::countl_one(static_cast<uint8_t>(text[text.size() - back]));
@@ -30,7 +30,9 @@ size_t unfinished_bytes(std::string_view text) {
 
 enum class PartialCharacter : uint8_t { hold_back, send };
 
-// One client decodes each piece by itself, so none may end inside a character, until the last.
+// Sends the bytes in `pending` as output events, and removes them from `pending`. One of E2B's SDKs
+// decodes each event as UTF-8 on its own, so an incomplete character is normally held back until
+// the rest of it arrives.
 Task<> send_output_chunks(ConnectRpc& rpc, const char* source, std::string& pending,
                           PartialCharacter partial) {
   constexpr size_t kMaxPieceBytes = 32 * kKiB;
@@ -100,7 +102,8 @@ TerminalSize size_of(const Field& pty) {
   return {pty["size"]["cols"].value_or<int64_t>(80), pty["size"]["rows"].value_or<int64_t>(24)};
 }
 
-// The guest keeps these for each command, so a listing leaves out those that do not fit.
+// Returns the environment variables to show in a process listing. The guest stores them for each
+// command, so their total size is capped, and variables that do not fit are left out.
 json::object listed_variables(const Environment& env) {
   json::object listed;
   size_t room = 128 * kKiB;
@@ -130,7 +133,7 @@ Task<> start_process(ConnectRpc& rpc) {
   protocol::Attach attach{SessionId::generate().str(), dataplane::to_process_spec(command)};
   attach.spec->waits_for_output = true;
   attach.spec->cwd_is_from_home = true;
-  // The guest knows the rest of what a listing shows.
+  // The note stores, in the guest, the fields of a process listing that the guest does not track.
   attach.spec->note =
       to_text(json::object{{"tag", request["tag"].value_or(std::string{}).substr(0, 256)},
                            {"envs", listed_variables(command.env)},
@@ -143,7 +146,8 @@ Task<> start_process(ConnectRpc& rpc) {
   }
 }
 
-// Those that this API started. One that has ended counts for `grace` more.
+// Returns the processes that were started through the E2B API, which are those with a note. A
+// process that has ended is included if it ended less than `grace` ago.
 Task<std::vector<ProcessInfo>> e2b_processes(ConnectRpc& rpc, Duration grace) {
   std::vector<ProcessInfo> found = co_await rpc.services.processes.list_all(rpc.target);
   std::erase_if(found, [&](const ProcessInfo& process) {

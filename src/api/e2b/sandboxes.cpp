@@ -21,8 +21,10 @@ Duration parse_seconds(const Field& field, int64_t default_seconds) {
   return seconds * 1s;
 }
 
-// Old Python clients reach the interpreter only as https://PORT-ID.DOMAIN. Where no one has set up
-// DNS for that, this makes the name into user info before an address, which they send as a login.
+// Returns the domain from which a client builds sandbox URLs. Old Python SDKs reach the code
+// interpreter only at https://PORT-ID.DOMAIN, which needs wildcard DNS. If no domain is configured,
+// they get "x@HOST". Their URL becomes https://PORT-ID.x@HOST, so they connect to HOST and send
+// "PORT-ID.x" as a Basic auth user name, which traffic.cpp routes by.
 std::string domain_for(const ApiCall& call) {
   constexpr std::string_view kPython = "e2b-python-sdk/2.";
   constexpr int kFirstWithoutHttpx = 35;
@@ -73,7 +75,7 @@ Task<SandboxSpec> parse_create(const ApiCall& call, Field request, int64_t defau
   for (const char* name : {"mcp", "iam"}) {
     if (request[name]) throw invalid_field(name, "is not supported by this server");
   }
-  // One that we do not know may be a restriction.
+  // Refuse unknown fields: one of them might be a security restriction, which must not be ignored.
   request.refuse_others({"templateID", "timeout", "metadata", "envVars", "secure",
                          "allow_internet_access", "autoPause", "autoPauseMemory", "autoResume",
                          "network", "volumeMounts", "mcp", "iam", "cpuCount", "memoryMB",
@@ -100,7 +102,8 @@ Task<SandboxSpec> parse_create(const ApiCall& call, Field request, int64_t defau
       co_await call.services.templates.defaults_of(call.caller.org(), source);
   const auto allows_internet = request["allow_internet_access"].optional<bool>();
   spec.network_policy = co_await translate_network(call, network, allows_internet, *spec.e2b);
-  // A template's own policy gives way only to one that lists all that it allows.
+  // A request may replace the template's network policy only with a deny-by-default policy. This
+  // keeps E2B's default, the open internet, from overriding the template's restrictions.
   if (defaults.network_policy && NetworkPolicy::of(*spec.network_policy).allows_by_default) {
     if (!spec.e2b->network.as_object().empty())
       throw invalid_field("network",
@@ -150,7 +153,7 @@ Task<> unpause(const Services& services, const Sandbox& sandbox, bool with_memor
     if (error.code() != Code::conflict && error.code() != Code::failed_precondition) throw;
     refusal = error;
   }
-  // Unless another connect was first.
+  // The refusal is harmless if a concurrent connect has already woken the sandbox.
   const SandboxState state = (co_await services.sandboxes.get(sandbox.org_id, sandbox.id)).state;
   if (state != SandboxState::running && !is_becoming_running(state)) throw Error{*refusal};
   co_await services.sandboxes.until_running(sandbox.org_id, sandbox.id, Use::inspection);

@@ -16,7 +16,8 @@ json::value snapshot_info_view(const Snapshot& snapshot) {
                       {"names", snapshot.name ? json::array(1, to_json(ref.name)) : json::array{}}};
 }
 
-// A create looks among the snapshots first, so this one would hide the template.
+// Throws if a template has this name. A create looks a name up among snapshots first, so a snapshot
+// with the same name would hide the template.
 Task<> refuse_if_template(const ApiCall& call, TemplateRef ref) {
   try {
     co_await call.services.templates.resolve(call.caller.org(), ref);
@@ -44,7 +45,7 @@ Task<> create_snapshot(ApiCall& call) {
       co_await run_operation(call.services, sandbox, OperationKind::checkpoint_sandbox, wanted);
   const json::value view =
       snapshot_info_view({.id = snapshot_of(operation.id), .name = wanted.checkpoint});
-  // A name stands for its newest, and no one could reach the others.
+  // A name resolves to its newest snapshot, so delete the older ones, which are now unreachable.
   const std::vector<Snapshot> named =
       co_await snapshots_named(call, cat(view.at("snapshotID").as_string()));
   for (size_t older = 1; older < named.size(); ++older)

@@ -29,7 +29,8 @@ Words in_shell(const std::string& command) {
   return argv;
 }
 
-// What E2B's clients take for granted in any image.
+// Returns the build steps that set up what E2B's SDKs assume of every image: an account named
+// "user", and writable /code and /usr/local folders.
 std::vector<Instruction> prelude() {
   return {{.verb = Verb::workdir},
           ensure_user_step("user"),
@@ -40,8 +41,8 @@ std::vector<Instruction> prelude() {
           {.verb = Verb::user, .words = {"user"}}};
 }
 
-// The archive holds only what matches, so a pattern stands for the folder before its first
-// wildcard.
+// Returns the folder before the first wildcard of a COPY source. The client uploads only the files
+// that match the pattern, so copying that whole folder copies exactly the matches.
 std::string literal_prefix(const std::string& source) {
   const size_t wildcard = source.find_first_of("*?[{");
   if (wildcard == std::string::npos) return source;
@@ -56,7 +57,8 @@ std::vector<Instruction> parse_step(const Field& step) {
     throw invalid_field(step["args"].path(), "has too few entries");
   if (type == "env") {
     for (std::string& word : args) word = literal(word, "$");
-    // E2B's SDKs send a Dockerfile's ARG this way too, and people put tokens in both.
+    // E2B's SDKs send a Dockerfile's ARG as an ENV step too, and users put secrets in both. So only
+    // later build steps and the template's apps get the variables, and a sandbox's commands do not.
     return {{.verb = Verb::build_env, .words = args}};
   }
   args.resize(4);

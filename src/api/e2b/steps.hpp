@@ -5,10 +5,13 @@
 
 namespace space::api::e2b {
 
-// Adds what the body of "start this build" asks for to a request.
+// Parses the body of E2B's request to start a build, and adds its base image and steps to
+// `request`.
 void parse_steps(const Field& body, BuildRequest& request);
 
-// E2B's name for a context says nothing about its bytes, so it must never pass for a digest.
+// Returns the name under which a build context is stored. The client chooses `files_hash`, which
+// cannot be verified against the bytes, so it is hashed again with a fixed key. Otherwise it could
+// pose as the verified SHA-256 of another upload.
 std::string upload_name(std::string_view files_hash);
 
 }  // namespace space::api::e2b

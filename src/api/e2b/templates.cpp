@@ -14,8 +14,8 @@ namespace {
 
 using control::Templates;
 
-// Builds that have an id and wait for their steps. Nothing is lost with them: a client starts
-// again.
+// A build that has been given an id, and whose steps the client has not sent yet. Reservations are
+// kept only in memory: if the server restarts, no work is lost and the client starts again.
 struct Reservation {
   OrgId org;
   BuildRequest request;
@@ -75,7 +75,7 @@ Task<> start_build(ApiCall& call, Reservations& reserved) {
                 " is waiting to start");
   BuildRequest request = std::move(reserved.extract(call.http.parameter("build")).mapped().request);
   parse_steps(Field{body}, request);
-  // A template's own policy holds for its builds too.
+  // A template's network policy also applies to its builds.
   const TemplateDefaults defaults =
       co_await call.services.templates.defaults_of(call.caller.org(), request.template_name);
   request.network_policy = defaults.network_policy;
@@ -114,7 +114,8 @@ std::string upload_signature(const std::string& token, const std::string& name,
   return to_hex(hmac_sha256(token, cat(name, '/', expiry)));
 }
 
-// The link authorises itself, since one client sends no key with it.
+// Responds with a presigned URL for uploading a build context. The URL carries its own signature,
+// because one of E2B's SDKs sends no API key with the upload.
 Task<> create_upload_link(ApiCall& call) {
   const std::string name = upload_name(call.http.parameter("hash"));
   const std::string expiry = cat((now() + 1h).time_since_epoch() / 1s);
@@ -247,7 +248,8 @@ Task<> list_tags(ApiCall& call) {
   co_await call.reply(200, tags);
 }
 
-// Some clients leave the slash of a namespace as it is.
+// Deletes a snapshot, a template or a tag. The reference is the last path segment, because some
+// clients do not percent-encode the slash in "namespace/name".
 Task<> remove_template(ApiCall& call) {
   const std::string& reference = call.http.target.segments.back();
   const std::vector<Snapshot> snapshots = co_await snapshots_named(call, reference);

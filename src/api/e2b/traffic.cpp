@@ -15,15 +15,18 @@ namespace space::api::e2b {
 
 namespace {
 
-// Where a request is meant to go, as far as it says.
+// The sandbox and port that a request is addressed to. `sandbox` is empty if the request does not
+// name a valid one.
 struct SandboxEndpoint {
   std::optional<SandboxId> sandbox;
   int64_t port = kEnvdPort;
+  // Whether the request came to the port's own host name, and not to the shared data-plane host.
   bool has_own_origin = false;
+  // Whether the Basic auth user name named the port. See `domain_for` in sandboxes.cpp.
   bool is_from_basic_auth = false;
 };
 
-// "PORT-ID.ANYTHING"
+// Parses a host name of the form "PORT-ID.ANYTHING". Returns nullopt for any other name.
 std::optional<SandboxEndpoint> parse_host(std::string_view host) {
   const size_t dash = host.find('-');
   const size_t dot = host.find('.');
@@ -37,6 +40,8 @@ std::string first_segment(const http::Exchange& exchange) {
   return exchange.target.segments.empty() ? "" : exchange.target.segments[0];
 }
 
+// Finds the request's target in its Host, its Basic auth user name, its E2B headers or its access
+// token, in that order. Returns nullopt if the request is not E2B traffic.
 std::optional<SandboxEndpoint> endpoint_of(const http::Exchange& exchange) {
   std::optional<SandboxEndpoint> endpoint = parse_host(exchange.header("host").value_or(""));
   if (endpoint)
@@ -65,7 +70,7 @@ bool is_signed_with(const http::Exchange& exchange, const std::string& token) {
       exchange.query("username").value_or(""), ':', token, expiry ? cat(':', *expiry) : "");
   std::string expected = "v1_";
   append_base64(expected, sha256(text));
-  expected.pop_back();  // The padding.
+  expected.pop_back();  // E2B's signatures omit the base64 padding.
   std::string given = cat(exchange.query("signature").value_or(""));
   std::ranges::replace(given, ' ', '+');
   return secrets_equal(given, expected);
@@ -75,7 +80,8 @@ SignedTokens::IsShown link_signature_check(const http::Exchange& exchange) {
   return std::bind_front(is_signed_with, std::cref(exchange));
 }
 
-// A link need not name its sandbox. Then its text is hashed once for each, so it must be short.
+// Finds the sandbox whose token signed a file link, for links that do not name their sandbox. The
+// link's fields are hashed once for each candidate sandbox, so their lengths are limited first.
 Task<std::optional<SandboxId>> signer_of(const http::Exchange& exchange, const Services& services) {
   check_text("path", exchange.query("path").value_or(""), 4096);
   for (const char* name : {"username", "signature", "signature_expiration"})
@@ -92,13 +98,15 @@ bool is_signed_link(const http::Exchange& exchange) {
   return !exchange.header("x-access-token") && first_segment(exchange) == "files";
 }
 
-// Anyone may ask after a sandbox's health, but that wakes only one whose ports are public.
+// A health check needs no token. Without a token, it wakes a sandbox only if that sandbox's ports
+// are public.
 bool is_anonymous_health_check(const http::Exchange& exchange) {
   return first_segment(exchange) == "health" && !exchange.header("x-access-token");
 }
 
-// The id is in every preview link, and must not be enough to run code. No client sends the token
-// for contexts.
+// Whether the request runs code in the interpreter, and so needs the access token. The sandbox id
+// is part of every preview link, so it must not be enough on its own. /contexts is exempt, because
+// none of E2B's SDKs sends the token there.
 bool runs_code(const http::Exchange& exchange, const SandboxEndpoint& endpoint) {
   return endpoint.port == kInterpreterPort && first_segment(exchange) != "contexts" &&
          first_segment(exchange) != "health" && exchange.request.method != "OPTIONS";
@@ -150,8 +158,8 @@ Task<> serve_envd(http::Exchange& exchange, const Services& services, const Sand
   co_await rpc.serve(methods.at(path[1]));
 }
 
-// A service may be a moment from listening, and the interpreter of a guest that has just booted
-// more.
+// Connects to a guest's port, retrying briefly because the service may be just about to listen. The
+// code interpreter of a sandbox that has just booted gets much longer to start.
 Task<dataplane::GuestConnection> dial_with_retry(const Services& services, const Sandbox& sandbox,
                                                  int64_t port,
                                                  dataplane::StreamOwner stream_owner) {
@@ -178,7 +186,8 @@ Task<> serve_port(http::Exchange& exchange, const Services& services, const Sand
   http::Headers& headers = forwarding.request.headers;
   for (const char* name : {"e2b-traffic-access-token", "e2b-sandbox-id", "e2b-sandbox-port"})
     headers.remove(name);
-  // The service may use this header for tokens of its own, and those pass.
+  // Remove X-Access-Token only if it holds this sandbox's token. The service in the guest may use
+  // the same header for tokens of its own.
   if (const std::string_view token = headers.get("x-access-token").value_or("");
       token.size() == 64 && token.starts_with(SignedTokens::prefix_for(sandbox.id.str())))
     headers.remove("x-access-token");

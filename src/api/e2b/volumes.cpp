@@ -9,8 +9,9 @@
 
 namespace space::api::e2b {
 
-// The host never opens a volume. Its content is served through the sandbox that has it, or else
-// through one that is made for the purpose, and goes when it has been idle for a while.
+// E2B's volume API. The host never mounts a volume. Its files are accessed through the sandbox that
+// has it attached, or else through a helper sandbox, which is created on demand and deleted once it
+// has been idle for a while.
 
 namespace {
 
@@ -28,6 +29,7 @@ Task<> reply_with_token(const ApiCall& call, int status, std::string id) {
   co_await call.reply(status, view);
 }
 
+// Returns the volume, after deleting any helper sandbox that has it attached.
 Task<Volume> release_from_helper(const ApiCall& call, std::string id_or_name) {
   const auto found = co_await call.services.volumes.get(call.caller.org(), id_or_name);
   for (const VolumeUser& user : found.users) {
@@ -65,12 +67,12 @@ Task<> remove_volume(ApiCall& call) {
   co_await call.http.respond({204});
 }
 
-// One request for a volume's content.
+// One request for a volume's files, with the sandbox through which they are accessed.
 struct VolumeRequest {
   http::Exchange& http;
   const Services& services;
   dataplane::SandboxRef target;
-  std::string root;  // Where that sandbox has the volume.
+  std::string root;  // The volume's mount point in the sandbox `target`.
   protocol::Place place;
 
   bool is_forced() const { return http.query("force") == "true"; }
@@ -203,7 +205,8 @@ Task<> put_content(const VolumeRequest& request) {
   co_await request.reply_entry(201);
 }
 
-// The rest of the sandbox that has the volume is not the token's to see.
+// Throws if the path goes through a symlink that leads out of the volume. A volume's token must not
+// give access to the other files of the sandbox that has the volume attached.
 Task<> refuse_symlink_escape(const VolumeRequest& request, bool follows_last) {
   const std::string& whole = request.place.path;
   for (size_t end = request.root.size(); end + 1 < whole.size();) {

@@ -1,4 +1,4 @@
-// What can be done to a sandbox that exists.
+// The routes that act on an existing sandbox, such as pause, fork, update and delete.
 #include "api/native/idle_policy.hpp"
 #include "api/native/routes.hpp"
 #include "api/request.hpp"
@@ -8,7 +8,8 @@ namespace {
 
 using enum OperationKind;
 
-// True for {"mode": "set", "policy": …}, and false for going back to the template's.
+// Returns true for {"mode": "set", "policy": …}, and false if the request reverts to the template's
+// default policy.
 bool sets_policy(const Field& change) {
   const auto mode = change["mode"].as<std::string>();
   if (mode != "set" && mode != "inherit_template_default")
@@ -57,7 +58,8 @@ Arguments parse_schedule(const Field& request) {
 
 struct ActionSpec {
   OperationKind kind;
-  Arguments (*parse)(const Field&) = nullptr;  // Without one, any body is ignored.
+  // Parses the request body. If null, the body is ignored.
+  Arguments (*parse)(const Field&) = nullptr;
 };
 
 Task<> act(ApiCall& call, ActionSpec action, std::string scope) {
@@ -74,7 +76,7 @@ Task<> act(ApiCall& call, ActionSpec action, std::string scope) {
   co_await reply_accepted(call, std::move(operation), wait);
 }
 
-// The contract has it in whole seconds, and clients send those as a number or as a duration.
+// Parses a timeout, which must be whole seconds. Clients send either a number or a duration string.
 Duration parse_timeout(const Field& field) {
   constexpr int64_t kMaxSeconds = UINT32_MAX;
   const Duration timeout = field && field.as<json::value>().is_number()

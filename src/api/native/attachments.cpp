@@ -1,4 +1,4 @@
-// The data plane's routes, which take attachment tokens and nothing else.
+// The data plane's session routes. They accept only a session's attachment token, never an API key.
 #include "api/native/event_stream.hpp"
 #include "api/native/port_proxy.hpp"
 #include "api/native/routes.hpp"
@@ -32,7 +32,7 @@ Task<> stream_session_events(http::Exchange& exchange, const Services& services)
       throw Error(Code::invalid_argument, "only a WebSocket can start a command with a pty");
     command->open_input = false;
   }
-  // Asking for the head must not start the process.
+  // A HEAD request must not start the process.
   if (exchange.request.method == "HEAD") co_return co_await http::begin_events(exchange);
   const std::unique_ptr<EventStream> events =
       co_await EventStream::open(services, startable, last_id);

@@ -1,4 +1,4 @@
-// The list of files that have changed.
+// The routes that turn file change tracking on and off, and list the files that have changed.
 #include "api/native/routes.hpp"
 #include "api/request.hpp"
 #include "base/field.hpp"
@@ -38,7 +38,8 @@ enum class ChangeTracking : uint8_t { off, on };
 
 Task<> set_change_tracking(ApiCall& call, ChangeTracking wanted) {
   const bool enabled = wanted == ChangeTracking::on;
-  idempotency_key(call.http, {});  // Required, though a repeat simply runs again.
+  // The API requires the header, but the key is not stored: a repeated request simply runs again.
+  idempotency_key(call.http, {});
   const json::value body = co_await read_optional_json(call.http);
   const Field request{body};
   if (enabled && !request["enabled"].value_or(true))

@@ -10,7 +10,7 @@ namespace {
 
 class ProcessStream final : public EventStream {
  public:
-  // `wanted` is empty if the client's cursor was not one of ours.
+  // `wanted` is the position to resume from, or nullopt if the client sent an invalid event id.
   ProcessStream(dataplane::ProcessAttachment attachment, SessionId id,
                 std::optional<EventId> wanted)
       : attachment_(std::move(attachment)),
@@ -39,7 +39,7 @@ class ProcessStream final : public EventStream {
         add_output(frames, *output);
       } else if (const auto* exited = std::get_if<protocol::Exited>(&event)) {
         json::object fields = exit_view(*exited, "status");
-        // What a stopped sandbox had not yet sent has gone with it.
+        // When a sandbox stops, any output that it had not sent yet is lost.
         fields.insert(
             {{"process_id", id_.str()},
              {"output_truncated", truncated || exited->cause == protocol::Cause::sandbox_stopped}});
@@ -51,7 +51,7 @@ class ProcessStream final : public EventStream {
     }
   }
 
-  // Written by hand, since this is the hot path and none of it needs escaping.
+  // Builds the JSON by concatenation, because this is the hot path and no field needs escaping.
   void add_output(FrameWriter& frames, const protocol::Output& output) {
     const char* type = output.source == protocol::Source::out ? "stdout" : "stderr";
     position_.offset += output.data.size();
@@ -66,7 +66,8 @@ class ProcessStream final : public EventStream {
   uint64_t seq_ = 0;  // Counts the output events of this connection.
 };
 
-// A watch lasts as long as its connection, so there is nothing to replay.
+// Streams file changes. The watch exists only while its connection does, so missed events cannot be
+// replayed, and a client that resumes is told to resynchronise.
 class WatchStream final : public EventStream {
  public:
   WatchStream(dataplane::FileWatcher watch, std::optional<int64_t> last_id)
@@ -98,7 +99,8 @@ class WatchStream final : public EventStream {
 Task<> wait_for_revocation(const Services& services, const Session& session, FrameWriter& frames,
                            const char*& reason) {
   co_await services.sessions.until_revoked(session);
-  // Not for long: a reader that stalls must not outlast its revocation.
+  // Let the frame that is being written finish, but only briefly: a client that has stopped reading
+  // must not keep a revoked session open.
   co_await finishes_within(5s, frames.pause());
   reason = "revoked";
 }
@@ -131,7 +133,8 @@ Task<> EventStream::send_all(FrameWriter& frames, const Services& services,
   try {
     co_await race(run(frames), wait_for_revocation(services, session, frames, reason));
   } catch (const Error& error) {
-    // A sandbox that has gone to sleep says so, and how to wake it.
+    // Code::conflict means that the sandbox is no longer running, for example because it was
+    // suspended. The error's message and details tell the client how to wake it.
     json::object fields{
         {"code", error.code() == Code::conflict ? "route_state_invalid" : "backend_stream_error"},
         {"message", public_message(error)},

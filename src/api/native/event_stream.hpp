@@ -5,12 +5,14 @@
 
 namespace space::api::native {
 
-// What an attached session has to tell, whichever way it travels.
+// Produces the frames that a client receives from a session, independently of the transport
+// (server-sent events or a WebSocket). There is a subclass for processes, file watches and ports.
 class EventStream {
  public:
   virtual ~EventStream() = default;
 
-  // For a process, a terminal or a watch. Starts the process if need be.
+  // Opens the stream of a process, terminal or file-watch session. Starts the process if it has not
+  // started yet.
   static Task<std::unique_ptr<EventStream>> open(const Services& services, const Session& session,
                                                  std::optional<int64_t> last_event_id);
 
@@ -18,9 +20,10 @@ class EventStream {
   Task<> send_all(FrameWriter& frames, const Services& services, const Session& session);
 
  protected:
-  // Returns when there is no more to tell.
+  // Sends the frames that are specific to the kind of session. Returns when the stream has ended.
   virtual Task<> run(FrameWriter& frames) = 0;
-  // Heartbeats come more often than a client needs them.
+  // Called for each heartbeat from the guest. Only some become keep-alives, because the guest sends
+  // heartbeats more often than a client needs them.
   void on_heartbeat(FrameWriter& frames);
 
  private:

@@ -12,7 +12,9 @@ using protocol::Place;
 
 constexpr int64_t kMaxInlineBytes = 16 * kMiB;
 constexpr size_t kMaxBatchBytes = 3 * kMiB;
-constexpr size_t kJsonOverheadFactor = 2;  // Its own growth, escapes, and the other fields.
+// How much larger than the file data a JSON body may be. It allows for base64, JSON escapes and the
+// other fields.
+constexpr size_t kJsonOverheadFactor = 2;
 
 Place checked_place(std::string user, std::string path, const std::string& field = "path") {
   check_text("user", user, 64);
@@ -44,7 +46,8 @@ json::value entry_view(const protocol::FileEntry& entry) {
                       {"link_count", entry.links}};
 }
 
-// Returns the id by which the guest knows a replay.
+// Binds the Idempotency-Key to this request, and returns a request id that is the same for every
+// retry. The guest uses the id to recognise a retry and not apply it twice.
 Task<std::string> bind_idempotency_key(ApiCall& call, const char* verb, json::value request) {
   control::RequestKey key = idempotency_key(call.http, cat("POST /sandboxes/{id}/files:", verb));
   key.lifetime = protocol::kRepeatWindow;
@@ -52,10 +55,11 @@ Task<std::string> bind_idempotency_key(ApiCall& call, const char* verb, json::va
   return call.services.sandboxes.bind(org, std::move(key), sandbox, std::move(request));
 }
 
-// The head waits for the first piece, so that whatever goes wrong before it is still an HTTP error.
+// Writes a chunk of the response body. The headers are sent only with the first chunk, so that an
+// earlier failure can still become an HTTP error response.
 Task<> send_chunk(http::Exchange& exchange, const char* type, std::string_view piece) {
   if (!exchange.has_answered()) {
-    // A guest's file must never run as a page of this origin.
+    // Force a download: a browser must never run a guest's file as a page of the API's origin.
     http::Response head{200,
                         {{"content-type", type},
                          {"content-disposition", "attachment"},
@@ -163,7 +167,8 @@ Task<> write_batch(ApiCall& call) {
   co_await call.reply(200, json::object{{"files_written", writes.size()}});
 }
 
-// For mkdir and remove: a place and one flag, and nothing lost by running it again.
+// Handles mkdir and remove, which both take a path and one flag. Both are safe to repeat, so the
+// guest needs no request id.
 template <class Request>
 Task<> change_place(ApiCall& call, const char* verb, const char* flag_name, bool flag_default) {
   const json::value body = co_await read_json(call.http);

@@ -33,7 +33,7 @@ void SseFrameWriter::add_text(std::string_view type, std::string object,
   pending_.append(object).append("\n\n");
 }
 
-// Straight into the buffer, which keeps its room from one event to the next.
+// Encodes directly into the buffer, which keeps its capacity between events, to avoid a copy.
 void SseFrameWriter::add_data(std::string_view type, std::string head, std::string_view bytes,
                               uint64_t id) {
   http::append_event_head(pending_, type, id);

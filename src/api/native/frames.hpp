@@ -4,24 +4,27 @@
 
 namespace space::api::native {
 
-// Where a session's frames go: server-sent events, or a WebSocket.
+// Buffers a session's JSON frames and writes them to the client, as server-sent events or as
+// WebSocket messages.
 class FrameWriter {
  public:
   virtual ~FrameWriter() = default;
 
-  // `object` is JSON, and has the type in it already.
+  // Queues a frame. `object` is a serialised JSON object that already contains the "type" field.
   virtual void add_text(std::string_view type, std::string object, std::optional<uint64_t> id) = 0;
-  // An object that is `head` and then a last field, data_base64.
+  // Queues a frame with binary data. `head` is an unfinished JSON object, which is completed with a
+  // last field "data_base64" that holds `bytes`.
   virtual void add_data(std::string_view type, std::string head, std::string_view bytes,
                         uint64_t id) {
     append_data(head, bytes);
     add_text(type, std::move(head), id);
   }
   virtual void add_keep_alive() = 0;
-  // Several tasks may flush, and the frames still go out in the order they were added.
+  // Writes the queued frames. Several tasks may flush concurrently, and frames still go out in the
+  // order in which they were added.
   Task<> flush();
-  // Lets the write in progress end and holds back the next, so that whoever flushes can be
-  // cancelled without cutting a frame in two.
+  // Waits for the write in progress, and blocks further writes until `resume`. A task that flushes
+  // can then be cancelled without leaving half a frame on the wire.
   Task<> pause();
   void resume() { paused_ = false; }
 
@@ -45,6 +48,7 @@ class FrameWriter {
   Notifier idle_;
 };
 
+// Writes frames as server-sent events.
 class SseFrameWriter final : public FrameWriter {
  public:
   explicit SseFrameWriter(http::Exchange& exchange) : exchange_(exchange) {}

@@ -42,7 +42,7 @@ IdleStage parse_stage(const Field& stage, const Field& sets) {
 
 IdlePolicy parse_auto_lifecycle(const Field& field) {
   constexpr Duration kNoLimit = 100 * 365 * 24h;
-  // A misspelt key would quietly turn everything off.
+  // Refuse unknown keys, because a misspelt key would silently disable the whole policy.
   field.refuse_others({"wake", "condition_sets", "stages"});
   IdlePolicy policy;
   for (const std::string& trigger : field["wake"]["on"].value_or(std::vector<std::string>{})) {

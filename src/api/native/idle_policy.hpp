@@ -6,10 +6,11 @@
 namespace space::api::native {
 
 IdlePolicy parse_auto_lifecycle(const Field& field);
-// From a create's `auto_lifecycle`, or its `idle_timeout` and `idle_action`.
+// Parses the idle policy of a create request, from either `auto_lifecycle` or the pair
+// `idle_timeout` and `idle_action`. Returns nullopt if the request has neither.
 std::optional<IdlePolicy> parse_idle_policy(const Field& request);
 
-// Such as "21600s".
+// Formats a duration in whole seconds, rounded up, such as "21600s". Returns null for nullopt.
 json::value seconds_view(std::optional<Duration> duration);
 
 }  // namespace space::api::native

@@ -11,19 +11,19 @@ using control::Sessions;
 struct ProxyTarget {
   SandboxId sandbox;
   int64_t port = 0;
-  std::optional<Session> session;  // The one whose token came with the request.
+  std::optional<Session> session;  // The session whose token came with the request, if any.
 };
 
 bool is_secure(const http::Exchange& exchange, const Services& services) {
   return exchange.is_secure() || services.data_plane.public_url.starts_with("https:");
 }
 
-// The last word of an Authorization header.
+// Returns an Authorization header's value without its scheme, such as "Bearer ".
 std::string_view credential_in(std::string_view header) {
   return header.substr(header.rfind(' ') + 1);
 }
 
-// Takes our cookie out of the headers, and returns its value.
+// Removes the preview cookie from the headers, and returns its value if it was present.
 std::optional<std::string> take_cookie(http::Headers& headers) {
   std::optional<std::string> token;
   std::vector<std::string> others;
@@ -43,7 +43,8 @@ std::optional<std::string> take_cookie(http::Headers& headers) {
   return token;
 }
 
-// Drops the query's parameters that hold an attachment token, and leaves the rest as it is.
+// Returns the request target without the query parameters that hold an attachment token. The rest
+// of the target is unchanged.
 std::string without_tokens(std::string_view target) {
   const size_t question = std::min(target.find('?'), target.size());
   std::vector<std::string_view> parameters =
@@ -67,7 +68,8 @@ Task<> forward_to_port(http::Exchange& exchange, const Services& services, const
   const Subprotocols offered = Subprotocols::of(exchange.request.headers);
   forwarding.edit_response = [&](http::Headers& headers) {
     for (const auto& [name, value] : exchange.always) headers.remove(name);
-    // A browser drops the connection unless the answer agrees to something that it offered.
+    // A browser closes a WebSocket unless the response selects one of the subprotocols that it
+    // offered. The guest never saw the token's subprotocol, so select that one on its behalf.
     if (offered.token && !headers.get("sec-websocket-protocol"))
       headers.add("sec-websocket-protocol", *offered.token);
   };
@@ -84,7 +86,8 @@ Task<> forward_to_port(http::Exchange& exchange, const Services& services, const
                 std::move(access_revoked));
 }
 
-// A browser's list of its pages gives their addresses as it sees them, inside the guest.
+// A browser's DevTools endpoint lists its pages with WebSocket URLs that work only inside the
+// guest. Rewrites those URLs so that they go through the proxy.
 void rewrite_debugger_urls(json::value& value, const std::string& guest_address,
                            const std::string& public_address, bool secure) {
   if (json::array* pages = value.if_array()) {
@@ -110,11 +113,12 @@ bool lists_debugger_urls(std::string_view target) {
   return path == "/json" || path == "/json/list" || path == "/json/version" || path == "/json/new";
 }
 
-// Moves the token from the link into a cookie, which every later request carries, hot reload
-// included.
+// Returns the redirect that moves a preview link's token from the URL into a cookie. The browser
+// then sends the token with every later request, including a dev server's hot-reload WebSocket.
 http::Response preview_redirect(const http::Exchange& exchange, const Services& services,
                                 const Session& session, std::string_view token) {
-  // Relative, so that it works through a tunnel on any port. Two slashes would name another host.
+  // The location is relative, so that it also works through a tunnel on another port. Leading
+  // slashes are collapsed, because "//host" would redirect to another host.
   const std::string target = without_tokens(exchange.request.target);
   const std::string location =
       '/' + target.substr(std::min(target.find_first_not_of("/\\"), target.size()));
@@ -136,7 +140,9 @@ Task<Session> session_for(const Services& services, const ProxyTarget& to, std::
   co_return session;
 }
 
-// Other sandboxes' pages are of the same site, so a browser would send the cookie for them too.
+// Whether the request was made by a page of another origin. Browsers treat all sandboxes' host
+// names as the same site, so SameSite does not keep one sandbox's page from sending another's
+// cookie.
 bool is_cross_origin(const http::Exchange& exchange) {
   const auto origin = exchange.header("origin");
   return (origin && !origin->ends_with(cat("//", exchange.header("host").value_or("")))) ||
@@ -160,7 +166,7 @@ Task<> serve_host(http::Exchange& exchange, const Services& services, ProxyTarge
     try {
       to.session = co_await session_for(services, to, *cookie);
     } catch (const Error& error) {
-      // A stale cookie must not bar a port that has become public.
+      // Ignore an invalid cookie, which must not block access to a port that is now public.
       if (error.code() != Code::unauthorized && error.code() != Code::forbidden) throw;
     }
   }
@@ -175,7 +181,7 @@ Task<http::Request> without_our_tokens(const http::Exchange& exchange, const Ser
   request.target = without_tokens(request.target);
   http::Headers& headers = request.headers;
   take_cookie(headers);
-  // The service may have bearer tokens of its own, and those pass.
+  // Remove only SPACE's credentials. The service in the guest may use these headers for its own.
   for (const char* name : {"authorization", "x-api-key"}) {
     const std::string credential{credential_in(headers.get(name).value_or(""))};
     if (Sessions::looks_like_token(credential) ||
@@ -195,7 +201,8 @@ Task<http::Request> without_our_tokens(const http::Exchange& exchange, const Ser
 std::string port_origin(const PublicEndpoints& data_plane, const SandboxId& sandbox, int64_t port) {
   const std::string host = cat(port, '-', sandbox.uuid(), '.', data_plane.domain);
   const std::string& url = data_plane.public_url;
-  // Names under localhost lead only to this host, and are in no operator's certificate.
+  // Names under localhost resolve only to this host and no operator's certificate covers them, so
+  // they use plain HTTP.
   const char* scheme =
       data_plane.requires_tls && data_plane.domain != "localhost" ? "https:" : "http:";
   return cat(url.empty() ? scheme : url.substr(0, url.find('/')), "//", host,
@@ -212,9 +219,10 @@ Task<> proxy_by_session(http::Exchange& exchange, const Services& services,
   const ProxyTarget to{session.sandbox_id, *session.spec.port, session};
   http::Forwarding forwarding{co_await without_our_tokens(exchange, services)};
   std::string& target = forwarding.request.target;
+  // Strip the four segments of /v1/sessions/{id}/proxy.
   for (int segment = 0; segment < 4; ++segment) target.erase(0, target.find_first_of("/?", 1));
   if (!target.starts_with('/')) target.insert(0, "/");
-  // Browsers' debuggers and development servers refuse any other name.
+  // DevTools endpoints and development servers refuse any Host other than localhost.
   const std::string guest_address = cat("localhost:", to.port);
   forwarding.request.headers.remove("host");
   forwarding.request.headers.add("host", guest_address);
@@ -231,8 +239,8 @@ Task<> proxy_by_session(http::Exchange& exchange, const Services& services,
       return to_text(pages);
     };
   }
-  // All sandboxes share this origin, so a browser must not run one's page with that origin's
-  // rights.
+  // The /proxy paths of all sandboxes share one origin. This header makes the browser isolate a
+  // guest's page, so that it does not get that origin's privileges.
   exchange.always.add("content-security-policy", "sandbox");
   co_await forward_to_port(exchange, services, to, std::move(forwarding));
 }

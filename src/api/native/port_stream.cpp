@@ -9,7 +9,9 @@ Task<> PortStream::copy(FrameWriter& frames) {
     co_await socket_.send(buffer.data(), http::WebSocket::Kind::binary);
     buffer.consume(buffer.data().size());
   }
-  connection_->throw_if_cut();  // Or it would look as if the service had ended the connection.
+  // If a freeze or a stop of the sandbox cut the connection, report that. Otherwise it would look
+  // as if the service had closed the connection.
+  connection_->throw_if_cut();
   if (!input_end_) co_return;
   frames.add("output_ended", {});
   co_await frames.flush();

@@ -5,10 +5,12 @@
 
 namespace space::api::native {
 
-// A TCP connection to a port of the guest, as binary messages.
+// Relays the bytes from a TCP connection to a guest's port as binary WebSocket messages.
 class PortStream final : public EventStream {
  public:
-  // `admission` throws when the port is closed. With `input_end`, the guest may end its side first.
+  // `admission` is a task that throws when the port is closed, which ends the stream. Passing
+  // `input_end` enables half-close: after the guest has finished sending, the stream stays open
+  // until that task completes.
   PortStream(dataplane::GuestConnection connection, http::WebSocket& socket, Task<> admission,
              std::optional<Task<>> input_end)
       : connection_(std::move(connection)),

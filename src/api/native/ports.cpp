@@ -13,7 +13,8 @@ int64_t port_of(const ApiCall& call) {
 }
 
 json::value exposure_view(const ApiCall& call, const ExposedPort& exposure) {
-  // A change is in force as soon as it is stored: there is no bridge to wait for.
+  // A change takes effect as soon as it is stored, so "apply_state" is always "applied". The
+  // "bridge" fields exist only for compatibility, and are always null.
   return json::object{
       {"port", exposure.port},
       {"protocol", "tcp"},
@@ -67,7 +68,8 @@ Task<> close_port(ApiCall& call) {
   co_await call.reply(200, json::object{{"exposure", exposure_view(call, exposure)}});
 }
 
-// A preview is a port session with a longer token, so it is listed and revoked like any other.
+// A preview link is an ordinary port session with a longer-lived token, so it is listed and revoked
+// like any other session.
 Task<> create_preview(ApiCall& call) {
   const auto [org, sandbox] = sandbox_ref_of(call);
   control::RequestKey key = idempotency_key(call.http, "POST /sandboxes/{id}/ports/{port}/preview");

@@ -5,6 +5,7 @@
 
 namespace space::api::native {
 
+// SPACE's own REST API, under /v1. Each of these functions registers the routes of one source file.
 void add_sandbox_routes(Routes& routes);
 void add_action_routes(Routes& routes);
 void add_snapshot_routes(Routes& routes);
@@ -20,14 +21,14 @@ void add_credential_routes(Routes& routes);
 void add_volume_routes(Routes& routes);
 void add_attachment_routes(Routes& routes);
 
-// Answers 202 for an operation, after waiting up to `wait` for it to end.
+// Responds with HTTP 202 for an operation, after waiting up to `wait` for the operation to end.
 Task<> reply_accepted(ApiCall& call, Operation operation, Duration wait);
 
-// {"operation_id", "sandbox_id"}, and the operation itself if it has ended.
+// Returns {"operation_id", "sandbox_id"}, plus "operation" if the operation has ended.
 json::value accepted_view(const Operation& operation);
 json::value sandbox_view(const ApiCall& call, const Sandbox& sandbox);
 json::value operation_view(const Operation& operation);
-json::value receipt_view(const Receipt& receipt);  // As an operation.
+json::value receipt_view(const Receipt& receipt);  // Formats the receipt as a succeeded operation.
 
 std::optional<std::vector<VolumeMount>> parse_volume_mounts(const Field& field);
 json::value mounts_view(const std::vector<VolumeMount>& mounts);
@@ -41,7 +42,8 @@ inline dataplane::SandboxRef sandbox_ref_of(const ApiCall& call) {
 inline json::value time_view_us(int64_t unix_us) { return time_view(Time{Duration{unix_us}}); }
 inline Task<> reply_ok(const ApiCall& call) { return call.reply(200, json::object{{"ok", true}}); }
 
-// `exit_code`, `cause` and perhaps `signal`, with the status under `status_key`.
+// Returns how a process ended: "exit_code", "cause", "signal" if a signal ended it, and a status
+// word in the field named by `status_key`.
 json::object exit_view(const protocol::Exited& exited, const char* status_key);
 const char* file_type_name(uint32_t mode);
 const char* change_name(protocol::Change change);

@@ -9,7 +9,8 @@ namespace {
 
 using IssuedSession = control::Sessions::IssuedSession;
 
-// `command` is a list of arguments, or a line for a shell.
+// Parses the fields that processes and terminals share. "command" is either an argv array or a
+// string to run in a shell.
 CommandSpec parse_command_basics(const Field& request) {
   const Field command = request["command"];
   const bool is_line = command.is_string();
@@ -122,7 +123,8 @@ Task<> create_session(ApiCall& call, SessionRoute session_route) {
   co_await call.reply(201, view);
 }
 
-// A process that cannot start is a 400 here, as it is on the data plane.
+// Starts the command and opens its event stream. A command that cannot start is reported as HTTP
+// 400 and not 412, to match the data plane.
 Task<std::unique_ptr<EventStream>> open_event_stream(ApiCall& call, Session session) {
   session.spec.command->open_input = false;
   try {

@@ -19,7 +19,8 @@ constexpr Duration kAttachTimeout = 5s;
 constexpr Duration kDrainTimeout = 5s;
 constexpr int kMaxUnauthenticated = 64;
 constexpr size_t kMaxQueuedInput = 4 * kMiB;
-constexpr size_t kQueueEntryCost = 256;  // So that empty inputs fill the queue too.
+// Charged for each queued input on top of its bytes, so that empty inputs also fill the queue.
+constexpr size_t kQueueEntryCost = 256;
 
 class WebSocketFrameWriter final : public FrameWriter {
  public:
@@ -28,7 +29,7 @@ class WebSocketFrameWriter final : public FrameWriter {
   void add_text(std::string_view type, std::string object, std::optional<uint64_t> id) override {
     if (closed_) return;
     closed_ = type == "closed";
-    // A WebSocket has no place of its own for the id that a client resumes from.
+    // Unlike a server-sent event, a WebSocket message has no id field, so the id goes in the JSON.
     if (id) object.insert(object.size() - 1, cat(R"(,"event_id":")", *id, '"'));
     pending_.push_back(std::move(object));
   }
@@ -50,6 +51,7 @@ class WebSocketFrameWriter final : public FrameWriter {
   bool closed_ = false;
 };
 
+// Returns an error that is reported to the client with `code` in its error frame.
 Error frame_error(const char* code, std::string_view message) {
   return Error(Code::invalid_argument, message).with("frame_code", code);
 }
@@ -70,8 +72,9 @@ std::string_view frame_code(const Error& error) {
   }
 }
 
-// Three tasks: one reads the client's frames, one feeds its input to the guest, and one leads the
-// session from authentication to its last frame. Only the last ends the socket.
+// Serves one session over one WebSocket, with three concurrent tasks. `read_client_frames` reads
+// from the client, `deliver_input` writes the queued input to the guest, and `run_and_close`
+// authenticates and streams events. Only `run_and_close` closes the socket.
 class SocketSession {
  public:
   SocketSession(WebSocket& socket, const Services& services, SocketRegistry& registry,
@@ -91,7 +94,7 @@ class SocketSession {
 
   struct QueuedInput {
     json::value seq;
-    std::optional<std::string> bytes;  // Empty for the end of input.
+    std::optional<std::string> bytes;  // nullopt marks the end of input.
   };
 
   Task<> run_and_close(const http::Exchange& exchange) {
@@ -154,7 +157,8 @@ class SocketSession {
   }
 
   Task<> open_port(const Session& session, bool half_close) {
-    socket_.extend_timeouts();  // A TCP connection cannot be resumed.
+    // A client cannot resume a TCP connection after a timeout, so tolerate long stalls.
+    socket_.extend_timeouts();
     std::optional<Task<>> input_end;
     if (half_close) input_end.emplace(changed_.until([this] { return input_ended_; }));
     const int64_t port = session.spec.port.value();
@@ -188,7 +192,8 @@ class SocketSession {
       }
       changed_.notify_all();
     }
-    // A client that sends its last bytes and leaves has had no way to wait for them to arrive.
+    // Bytes for a port are not acknowledged, so a client may disconnect right after sending its
+    // last ones. Give the queued bytes time to reach the guest.
     if (port_ != nullptr) co_await finishes_within(kDrainTimeout, until_input_delivered());
   }
 
@@ -256,8 +261,8 @@ class SocketSession {
     co_await frames_.flush();
   }
 
-  // Input waits in a queue of its own, so that a signal can overtake what the process does not
-  // read.
+  // Queues input for `deliver_input`. The separate queue lets a signal frame overtake input that
+  // the process is not reading.
   Task<> enqueue(QueuedInput input) {
     if (!session_->spec.command && port_ == nullptr)
       co_return co_await send_nonfatal_error("input_not_supported", "this session takes no input");
@@ -309,7 +314,7 @@ class SocketSession {
     co_await std::move(sent);
   }
 
-  // An error that the session survives.
+  // Sends an error frame and leaves the session open.
   Task<> send_nonfatal_error(const char* code, std::string_view message,
                              Retryable retryable = Retryable::no) {
     frames_.add_error(code, message, retryable == Retryable::yes);
@@ -321,9 +326,10 @@ class SocketSession {
   SocketRegistry& registry_;
   WebSocketFrameWriter frames_;
   std::optional<std::string> token_;
-  std::optional<Session> session_;  // Set once its process runs.
+  std::optional<Session> session_;  // Set once the session's event stream is open.
   std::unique_ptr<EventStream> events_;
-  Stream* port_ = nullptr;  // The feed's, if it is a port's.
+  // The connection to the guest's port, owned by `events_`. Null unless this is a TCP session.
+  Stream* port_ = nullptr;
   std::deque<QueuedInput> inputs_;
   size_t queued_bytes_ = 0;
   bool input_ended_ = false;
@@ -339,7 +345,8 @@ Task<> serve_socket(http::Exchange& exchange, const Services& services, SocketRe
   const Subprotocols offered = Subprotocols::of(exchange.request.headers);
   std::optional<std::string> token = offered.token;
   if (exchange.header("authorization")) token = bearer_token(exchange);
-  // A browser drops the connection unless we agree to something that it offered.
+  // A browser closes a WebSocket unless the response selects one of the subprotocols that it
+  // offered.
   std::string agreed = offered.others.empty() ? offered.token.value_or("") : offered.others.front();
   const auto socket = co_await WebSocket::accept(exchange, std::move(agreed));
   SocketSession session{*socket, services, registry, std::move(token)};

@@ -7,13 +7,15 @@
 
 namespace space::api::native {
 
-// What all WebSockets have to know of each other.
+// State that is shared by all the session WebSockets of this process.
 struct SocketRegistry {
-  std::map<std::string, int> unauthenticated;  // Not yet authenticated, by address.
+  // The number of sockets that have not authenticated yet, by client IP address.
+  std::map<std::string, int> unauthenticated;
+  // The sessions that have a WebSocket. A session may have only one at a time.
   std::set<SessionId> attached;
 };
 
-// Upgrades, and serves a session in both directions until either side ends it.
+// Upgrades the request to a WebSocket, and serves the session until either side ends it.
 Task<> serve_socket(http::Exchange& exchange, const Services& services, SocketRegistry& registry);
 
 }  // namespace space::api::native

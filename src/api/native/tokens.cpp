@@ -35,7 +35,7 @@ void refuse_token_in_query(const http::Exchange& exchange) {
 
 std::string attachment_token(const http::Exchange& exchange) {
   if (auto offered = Subprotocols::of(exchange.request.headers).token) return *offered;
-  // For a service behind a port that wants the Authorization header for itself.
+  // X-Space-Token is for clients that need the Authorization header for the service in the guest.
   const auto own_header = exchange.header("x-space-token");
   const std::string_view token = own_header ? trim(*own_header) : bearer_token(exchange);
   if (!Sessions::looks_like_token(token)) {

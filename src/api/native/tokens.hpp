@@ -1,11 +1,12 @@
-// The places where a data plane request may carry its token, and may not.
+// Finds the attachment token (a session's bearer token) in a data-plane request.
 #pragma once
 
 #include "http/server.hpp"
 
 namespace space::api::native {
 
-// Sec-WebSocket-Protocol, the one header that a browser lets a WebSocket set.
+// The entries of Sec-WebSocket-Protocol, split into the attachment token and the rest. Browsers
+// send the token this way, because it is the only header that they let a WebSocket set.
 struct Subprotocols {
   std::optional<std::string> token;
   std::vector<std::string> others;
@@ -14,7 +15,8 @@ struct Subprotocols {
 };
 
 void refuse_token_in_query(const http::Exchange& exchange);
-// As a bearer token or a subprotocol. Throws if there is none, or if it is of the wrong form.
+// Returns the token from a WebSocket subprotocol, X-Space-Token or the Authorization header. Throws
+// if there is none, or if it does not have the form of an attachment token.
 std::string attachment_token(const http::Exchange& exchange);
 
 }  // namespace space::api::native

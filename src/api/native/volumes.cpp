@@ -11,7 +11,8 @@ namespace {
 
 const char* permissions_view(bool read_only) { return read_only ? "read_only" : "read_write"; }
 
-// There is one kind of volume. Clients of the original name it by the service that it used.
+// There is only one type of volume, "disk". "ebs" is accepted as an alias, because existing clients
+// of this API send it.
 int64_t parse_volume_size(const Field& request) {
   if (const auto type = request["type"].value_or<std::string>("disk");
       type != "disk" && type != "ebs")

@@ -5,7 +5,8 @@
 
 namespace space::api {
 
-// A file that CMakeLists.txt has built into the program, by its path in the repository.
+// Returns the contents of a file that CMakeLists.txt embeds in the program, or nullopt if there is
+// no such file. `name` is the file's path in the repository.
 std::optional<std::string_view> asset(std::string_view name);
 
 }  // namespace space::api

@@ -25,7 +25,8 @@ const char* tier_name(Tier tier) {
   return tier == Tier::incubating ? "incubating" : "incubating-hidden";
 }
 
-// It gets only those components that its operations lead to.
+// Builds one OpenAPI document. It copies from components.json only the components that the added
+// operations refer to, directly or indirectly.
 class OpenApiBuilder {
  public:
   OpenApiBuilder(std::string_view title, const std::vector<std::string>& servers) {
@@ -65,6 +66,7 @@ class OpenApiBuilder {
   }
 
  private:
+  // Returns a $ref to a component, and copies the component into the document on its first use.
   json::value refer_to(std::string_view kind, std::string_view name) {
     const json::value* part = definitions_.at(kind).as_object().if_contains(name);
     if (part == nullptr) throw Error(Code::internal, "components.json has no ", kind, '/', name);
@@ -100,7 +102,8 @@ class OpenApiBuilder {
     return choices;
   }
 
-  // "{sandbox}" becomes "{sandbox_id}", as the parameter "path.sandbox" has it.
+  // Converts a router pattern to an OpenAPI path, and appends its path parameters to `parameters`.
+  // "{sandbox}" becomes "{sandbox_id}", the name of "path.sandbox" in components.json.
   std::string name_parameters(std::string_view pattern, json::array& parameters) {
     std::string path;
     for (const std::string_view segment : split(pattern, '/')) {

@@ -1,4 +1,4 @@
-// OpenAPI 3.1, from the catalogue of routes and the parts in components.json.
+// Generates OpenAPI 3.1 documents from the route catalogue and the schemas in components.json.
 #pragma once
 
 #include "api/contract.hpp"
@@ -6,7 +6,7 @@
 
 namespace space::api::self {
 
-// With the operations of that tier, and of those that are more settled.
+// Returns the native API's document, with the routes of `tier` and of every more stable tier.
 json::value native_document(const Catalogue& catalogue, Tier tier,
                             const std::string& data_plane_url);
 json::value admin_document(const Catalogue& catalogue);

@@ -1,4 +1,4 @@
-// The console, and /metrics.
+// Serves the web console's files, and /metrics.
 #include "api/self/assets.hpp"
 #include "api/self/routes.hpp"
 #include "telemetry/requests.hpp"
@@ -6,8 +6,8 @@
 namespace space::api::self {
 namespace {
 
-// From the folder in SPACE_CONSOLE_DIR if there is one, so that the console can be worked on
-// without building the server.
+// Returns one of the console's files, or nullopt if it does not exist. Files are embedded in the
+// program, but SPACE_CONSOLE_DIR overrides them, so that console development needs no rebuild.
 std::optional<std::string> console_file(const std::string& name) {
   if (const char* folder = std::getenv("SPACE_CONSOLE_DIR"); folder != nullptr && *folder != '\0') {
     const fs::path file = fs::path{folder} / name;
@@ -41,7 +41,7 @@ Task<> send_console_file(http::Exchange& exchange, const Services& services, std
   if (!content && name == "index.html")
     throw Error(Code::not_found, "this server was built without its console: use scripts/setup");
   if (!content) throw Error(Code::not_found, "the console has no ", quote(name));
-  // The name of an asset has the hash of its content.
+  // An asset's file name contains the hash of its content, so browsers may cache it forever.
   http::Response response{
       200,
       {{"content-type", media_type_of(name)},

@@ -1,11 +1,13 @@
-// What the server says about itself, and its pages.
+// The routes that serve documents and not API resources: the OpenAPI documents, llms.txt, the list
+// of routes, the web console and /metrics.
 #pragma once
 
 #include "api/routes.hpp"
 
 namespace space::api::self {
 
-// The catalogue is read only when a request comes, by when it is complete.
+// The catalogue is still being filled when these routes are added. They read it only when a request
+// arrives, and by then it is complete.
 using SharedCatalogue = std::shared_ptr<const Catalogue>;
 void add_description_routes(Routes routes, const SharedCatalogue& catalogue);
 void add_admin_description_routes(Routes routes, const SharedCatalogue& catalogue);
