@@ -63,8 +63,10 @@ int main(int argc, char** argv, std::string_view version, const GuestPrograms& p
   CommandTree tree;
   tree.app.set_version_flag("--version", cat("space ", version));
   tree.app.require_subcommand(1);
-  tree.app.footer(std::string{kFirstSteps});
   add_all_commands(tree, programs);
+  // The footer is set last, because a subcommand inherits the footer that its parent has when the
+  // subcommand is added.
+  tree.app.footer(std::string{kFirstSteps});
   int exit_code = 2;
   try {
     tree.parse({argv + std::min(argc, 1), argv + argc});
