@@ -1,4 +1,4 @@
-# space_assets(TARGET PATTERN...): builds files into the program, for api/self/assets.hpp to find by
+# space_assets(TARGET PATTERN...): builds files into the program, for api/web/assets.hpp to find by
 # their paths in this repository.
 function(space_assets target)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${ARGN})
@@ -14,7 +14,7 @@ function(space_assets target)
   endforeach()
   set(source ${CMAKE_BINARY_DIR}/assets.cpp)
   file(CONFIGURE OUTPUT ${source} @ONLY CONTENT [[
-#include "api/self/assets.hpp"
+#include "api/web/assets.hpp"
 @contents@
 std::optional<std::string_view> space::api::asset(std::string_view name) {
 @lookups@  return std::nullopt;

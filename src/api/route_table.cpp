@@ -3,7 +3,7 @@
 #include "api/e2b/routes.hpp"
 #include "api/native/port_proxy.hpp"
 #include "api/native/routes.hpp"
-#include "api/self/routes.hpp"
+#include "api/web/routes.hpp"
 
 namespace space::api {
 namespace {
@@ -35,7 +35,7 @@ void add_admin_api(Routes routes, const std::shared_ptr<const Catalogue>& catalo
   admin::add_quota_routes(routes);
   admin::add_overview_routes(routes.in_section("Oversight"));
   admin::add_audit_routes(routes);
-  self::add_catalogue_routes(routes, catalogue);
+  web::add_catalogue_routes(routes, catalogue);
   admin::add_firewall_routes(routes.in_section("Firewall"));
   admin::add_pool_routes(routes.in_section("Pools"));
   admin::add_node_routes(routes.in_section("Nodes"));
@@ -65,9 +65,9 @@ http::Router management_routes(const Services& services) {
   add_native_api(under(Surface::native, {"/v1", "/api/v1"}));
   admin::add_login_routes(under(Surface::auth, {"/auth/v1"}).in_section("Signing in"));
   add_admin_api(under(Surface::admin, {"/admin/api/v1"}), catalogue);
-  self::add_description_routes(under(Surface::native, {"", "/api"}), catalogue);
-  self::add_admin_description_routes(under(Surface::admin, {"/admin/api"}), catalogue);
-  self::add_page_routes(under(Surface::native, {""}), services);
+  web::add_description_routes(under(Surface::native, {"", "/api"}), catalogue);
+  web::add_admin_description_routes(under(Surface::admin, {"/admin/api"}), catalogue);
+  web::add_page_routes(under(Surface::native, {""}), services);
   // The router is discarded. This call only adds the data plane's routes to the catalogue, so that
   // the management port can document them.
   data_plane_routes(services, *catalogue);

@@ -1,9 +1,9 @@
-#include "api/self/openapi.hpp"
+#include "api/web/openapi.hpp"
 
 #include "api/errors.hpp"
-#include "api/self/assets.hpp"
+#include "api/web/assets.hpp"
 
-namespace space::api::self {
+namespace space::api::web {
 namespace {
 
 constexpr std::string_view kComponents = "#/components/";
@@ -167,7 +167,7 @@ class OpenApiBuilder {
   }
 
   json::value definitions_ =
-      parse_json(asset("src/api/self/components.json").value(), "components.json");
+      parse_json(asset("src/api/web/components.json").value(), "components.json");
   json::object root_;
   json::object paths_;
   json::object components_;
@@ -197,4 +197,4 @@ json::value admin_document(const Catalogue& catalogue) {
   return std::move(document).finish();
 }
 
-}  // namespace space::api::self
+}  // namespace space::api::web

@@ -1,9 +1,9 @@
 // Serves the web console's files, and /metrics.
-#include "api/self/assets.hpp"
-#include "api/self/routes.hpp"
+#include "api/web/assets.hpp"
+#include "api/web/routes.hpp"
 #include "telemetry/requests.hpp"
 
-namespace space::api::self {
+namespace space::api::web {
 namespace {
 
 // Returns one of the console's files, or nullopt if it does not exist. Files are embedded in the
@@ -76,4 +76,4 @@ void add_page_routes(Routes routes, const Services& services) {
                              });
 }
 
-}  // namespace space::api::self
+}  // namespace space::api::web

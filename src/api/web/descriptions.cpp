@@ -1,8 +1,8 @@
-#include "api/self/assets.hpp"
-#include "api/self/openapi.hpp"
-#include "api/self/routes.hpp"
+#include "api/web/assets.hpp"
+#include "api/web/openapi.hpp"
+#include "api/web/routes.hpp"
 
-namespace space::api::self {
+namespace space::api::web {
 namespace {
 
 Task<> send_document(http::Exchange& exchange, std::function<json::value()> make) {
@@ -46,7 +46,7 @@ void add_description_routes(Routes routes, const SharedCatalogue& catalogue) {
   routes.add_without_account(
       AuthMethod::none, "GET", "/llms.txt", [](http::Exchange& exchange, const Services&) {
         return exchange.respond(
-            http::text_response(200, cat(asset("src/api/self/llms.txt").value())));
+            http::text_response(200, cat(asset("src/api/web/llms.txt").value())));
       });
 }
 
@@ -67,4 +67,4 @@ void add_catalogue_routes(Routes& routes, const SharedCatalogue& catalogue) {
       {"listRoutes", "List every route of every API, with what guards it", "", 200, "Route[]"});
 }
 
-}  // namespace space::api::self
+}  // namespace space::api::web

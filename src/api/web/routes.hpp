@@ -4,7 +4,7 @@
 
 #include "api/routes.hpp"
 
-namespace space::api::self {
+namespace space::api::web {
 
 // The catalogue is still being filled when these routes are added. They read it only when a request
 // arrives, and by then it is complete.
@@ -14,4 +14,4 @@ void add_admin_description_routes(Routes routes, const SharedCatalogue& catalogu
 void add_catalogue_routes(Routes& routes, const SharedCatalogue& catalogue);
 void add_page_routes(Routes routes, const Services& services);
 
-}  // namespace space::api::self
+}  // namespace space::api::web
