@@ -24,18 +24,18 @@ namespace asio = boost::asio;
 namespace {
 
 // Another thread still touches the loop for a moment after it has resumed a task.
-std::atomic<int> loop_holders{0};
+std::atomic<int> active_loop_holds{0};
 
 struct LoopHold {
   explicit LoopHold(const Executor& executor)
       : loop(asio::prefer(executor, asio::execution::outstanding_work.tracked)) {
-    ++loop_holders;
+    ++active_loop_holds;
   }
   LoopHold(const LoopHold&) = delete;
   LoopHold& operator=(const LoopHold&) = delete;
   ~LoopHold() {
     loop = nullptr;
-    --loop_holders;
+    --active_loop_holds;
   }
 
   Executor loop;
@@ -50,7 +50,7 @@ Task<std::exception_ptr> error_of(Task<> work) {
   co_return nullptr;
 }
 
-Task<> run_then_clean(Task<> work, Task<> cleanup, bool only_on_failure) {
+Task<> run_with_cleanup(Task<> work, Task<> cleanup, bool only_on_failure) {
   const Executor executor = co_await asio::this_coro::executor;
   const std::exception_ptr error = co_await error_of(std::move(work));
   if (error || !only_on_failure) {
@@ -87,7 +87,7 @@ void run_loop(const std::function<Task<>(Executor)>& main) {
     loop.stop();
   });
   loop.run();
-  while (loop_holders > 0) std::this_thread::yield();
+  while (active_loop_holds > 0) std::this_thread::yield();
   if (error) std::rethrow_exception(error);
 }
 
@@ -126,16 +126,17 @@ Task<> both(Task<> a, Task<> b) {
   const auto ended = co_await std::move(group).async_wait(asio::experimental::wait_for_one_error(),
                                                           asio::use_awaitable);
   const auto& [order, error_a, error_b] = ended;
-  const bool a_gave_way = error_a && error_b && Error::from(error_a).code() == Code::cancelled;
-  if (const auto& error = error_a && !a_gave_way ? error_a : error_b) std::rethrow_exception(error);
+  const bool a_was_cancelled = error_a && error_b && Error::from(error_a).code() == Code::cancelled;
+  if (const auto& error = error_a && !a_was_cancelled ? error_a : error_b)
+    std::rethrow_exception(error);
 }
 
 Task<> finally(Task<> work, Task<> cleanup) {
-  return run_then_clean(std::move(work), std::move(cleanup), false);
+  return run_with_cleanup(std::move(work), std::move(cleanup), false);
 }
 
 Task<> on_failure(Task<> work, Task<> cleanup) {
-  return run_then_clean(std::move(work), std::move(cleanup), true);
+  return run_with_cleanup(std::move(work), std::move(cleanup), true);
 }
 
 Task<bool> finishes_within(Duration limit, Task<> work) {
@@ -165,7 +166,7 @@ Task<> run_blocking(std::function<void()> work) {
   constexpr size_t kMaxExtraThreads = 40;
   static asio::thread_pool pool{kThreads};
   static std::atomic<size_t> in_pool{0};
-  static std::atomic<size_t> on_their_own{0};
+  static std::atomic<size_t> on_extra_threads{0};
   co_await hand_off([&work](Resume resume) {
     const auto job = [&work, &resume](std::atomic<size_t>& count) {
       ++count;
@@ -181,10 +182,10 @@ Task<> run_blocking(std::function<void()> work) {
       };
     };
     try {
-      if (in_pool >= kThreads && on_their_own < kMaxExtraThreads)
-        return std::thread{job(on_their_own)}.detach();
+      if (in_pool >= kThreads && on_extra_threads < kMaxExtraThreads)
+        return std::thread{job(on_extra_threads)}.detach();
     } catch (const std::system_error&) {
-      --on_their_own;
+      --on_extra_threads;
     }
     asio::post(pool, job(in_pool));
   });
@@ -221,7 +222,7 @@ Task<Semaphore::Permit> Semaphore::acquire() {
 struct TaskGroup::State {
   Executor executor;
   std::list<asio::cancellation_signal> tasks;
-  Notifier shrunk;
+  Notifier task_ended;
   bool stopping = false;
 };
 
@@ -242,7 +243,7 @@ void TaskGroup::spawn(std::string name, Task<> task) {
     // Later, because Asio may still be inside this very signal.
     asio::post(state->executor, [state, entry] {
       state->tasks.erase(entry);
-      state->shrunk.notify_all();
+      state->task_ended.notify_all();
     });
   };
   // The task starts on a later turn of the loop, never inside its spawner.
@@ -257,7 +258,7 @@ void TaskGroup::spawn(std::string name, Task<> task) {
 size_t TaskGroup::size() const { return state_->tasks.size(); }
 
 Task<> TaskGroup::until_below(size_t count) {
-  while (size() >= count) co_await state_->shrunk.wait();
+  while (size() >= count) co_await state_->task_ended.wait();
 }
 
 Task<> TaskGroup::stop() {

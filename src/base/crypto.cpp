@@ -26,10 +26,11 @@ unsigned char* writable(std::string& text, size_t offset = 0) {
 }
 
 std::string scrypt(std::string_view password, std::string_view salt, unsigned log_cost) {
-  constexpr uint64_t kMemoryLimit = 256 << 20;
+  constexpr uint64_t kMaxMemoryBytes = 256 << 20;
   std::string key(kDigestBytes, '\0');
   if (EVP_PBE_scrypt(password.data(), password.size(), bytes_of(salt), salt.size(),
-                     uint64_t{1} << log_cost, 8, 1, kMemoryLimit, writable(key), key.size()) != 1) {
+                     uint64_t{1} << log_cost, 8, 1, kMaxMemoryBytes, writable(key),
+                     key.size()) != 1) {
     throw Error(Code::internal, "OpenSSL could not hash a password");
   }
   return cat("scrypt$", log_cost, '$', salt, '$', to_hex(key));

@@ -43,7 +43,7 @@ void write_all(int fd, std::string_view data) {
 
 namespace {
 
-void write_named(const Fd& file, const fs::path& path, std::string_view data) {
+void write_all_to_path(const Fd& file, const fs::path& path, std::string_view data) {
   try {
     write_all(file.get(), data);
   } catch (const Error& error) {
@@ -54,7 +54,7 @@ void write_named(const Fd& file, const fs::path& path, std::string_view data) {
 }  // namespace
 
 void write_file(const fs::path& path, std::string_view data, mode_t mode) {
-  write_named(open_file(path, O_WRONLY | O_CREAT | O_TRUNC, mode), path, data);
+  write_all_to_path(open_file(path, O_WRONLY | O_CREAT | O_TRUNC, mode), path, data);
 }
 
 void make_folder(const fs::path& path, mode_t mode) {
@@ -68,13 +68,13 @@ void make_folder(const fs::path& path, mode_t mode) {
 }
 
 void replace_file(const fs::path& path, std::string_view data, const FileOptions& options) {
-  const fs::path draft = cat(path, '.', to_hex(random_bytes(4)), ".new");
-  const Fd file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL, options.mode);
-  const Defer remove_draft{[&] { ::unlink(draft.c_str()); }};
+  const fs::path temporary = cat(path, '.', to_hex(random_bytes(4)), ".new");
+  const Fd file = open_file(temporary, O_WRONLY | O_CREAT | O_EXCL, options.mode);
+  const Defer remove_temporary{[&] { ::unlink(temporary.c_str()); }};
   if (options.owner) check(::fchown(file.get(), *options.owner, -1), "set the owner of ", path);
-  write_named(file, path, data);
+  write_all_to_path(file, path, data);
   if (options.durable) check(::fsync(file.get()), "sync ", path);
-  check(::rename(draft.c_str(), path.c_str()), "replace ", path);
+  check(::rename(temporary.c_str(), path.c_str()), "replace ", path);
   if (options.durable) sync_path(path.parent_path());
 }
 

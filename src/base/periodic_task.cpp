@@ -15,7 +15,7 @@ Task<> PeriodicTask::run(const char* name, std::function<Task<>()> work) {
       repeat_by(now() + 10s);
     }
     co_await sleep_for(250ms);
-    co_await finishes_within(next_ - now(), wakes_.until([this] { return is_due_; }));
+    co_await finishes_within(next_ - now(), woken_.until([this] { return is_due_; }));
   }
 }
 

@@ -13,7 +13,7 @@ class PeriodicTask {
 
   void wake() {
     is_due_ = true;
-    wakes_.notify_all();
+    woken_.notify_all();
   }
 
   // For the work itself to call, when it knows that there will be more by then.
@@ -26,7 +26,7 @@ class PeriodicTask {
  private:
   bool is_due_ = false;
   Time next_;
-  Notifier wakes_;
+  Notifier woken_;
 };
 
 }  // namespace space

@@ -27,10 +27,10 @@ Fd make_control_socket() {
 }
 
 // A message with room for one descriptor. It points into itself.
-struct Envelope {
-  explicit Envelope(std::string& bytes) : text{bytes.data(), bytes.size()} {}
-  Envelope(const Envelope&) = delete;
-  Envelope& operator=(const Envelope&) = delete;
+struct DescriptorMessage {
+  explicit DescriptorMessage(std::string& bytes) : text{bytes.data(), bytes.size()} {}
+  DescriptorMessage(const DescriptorMessage&) = delete;
+  DescriptorMessage& operator=(const DescriptorMessage&) = delete;
 
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
   iovec text;
@@ -40,7 +40,7 @@ struct Envelope {
                  .msg_controllen = control.size()};
 };
 
-Task<> accept_into(TaskGroup& connections, Listener& listener, size_t limit,
+Task<> accept_loop(TaskGroup& connections, Listener& listener, size_t limit,
                    const std::function<Task<>(Stream)>& serve) {
   for (;;) {
     co_await connections.until_below(limit);
@@ -160,19 +160,19 @@ void probe_when_silent(int socket, Duration idle, Duration interval, std::option
 }
 
 void send_descriptor(int socket, std::string bytes, int descriptor) {
-  Envelope envelope{bytes};
-  cmsghdr* header = CMSG_FIRSTHDR(&envelope.message);
+  DescriptorMessage passed{bytes};
+  cmsghdr* header = CMSG_FIRSTHDR(&passed.message);
   *header = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
   std::memcpy(CMSG_DATA(header), &descriptor, sizeof(int));
-  check(::sendmsg(socket, &envelope.message, MSG_NOSIGNAL | MSG_DONTWAIT), "pass a descriptor");
+  check(::sendmsg(socket, &passed.message, MSG_NOSIGNAL | MSG_DONTWAIT), "pass a descriptor");
 }
 
 Fd receive_descriptor(int socket) {
   std::string bytes(16, '\0');
-  Envelope envelope{bytes};
-  check(::recvmsg(socket, &envelope.message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT),
+  DescriptorMessage passed{bytes};
+  check(::recvmsg(socket, &passed.message, MSG_CMSG_CLOEXEC | MSG_DONTWAIT),
         "receive a descriptor");
-  const cmsghdr* header = CMSG_FIRSTHDR(&envelope.message);
+  const cmsghdr* header = CMSG_FIRSTHDR(&passed.message);
   if (header == nullptr) throw Error(Code::internal, "a descriptor was lost on its way");
   int descriptor = -1;
   std::memcpy(&descriptor, CMSG_DATA(header), sizeof(int));
@@ -204,7 +204,7 @@ Task<Stream> Listener::accept() {
 
 Task<> serve_connections(Listener& listener, size_t limit, std::function<Task<>(Stream)> serve) {
   TaskGroup connections{co_await boost::asio::this_coro::executor};
-  co_await finally(accept_into(connections, listener, limit, serve), connections.stop());
+  co_await finally(accept_loop(connections, listener, limit, serve), connections.stop());
 }
 
 void configure_interface(const std::string& name, const std::string& ip, int prefix_bits) {

@@ -19,7 +19,7 @@
 namespace space {
 namespace {
 
-constexpr int64_t kBlock = 4 * kKiB;
+constexpr int64_t kBlockBytes = 4 * kKiB;
 
 bool is_zero(std::string_view block) {
   return block[0] == '\0' && std::memcmp(block.data(), block.data() + 1, block.size() - 1) == 0;
@@ -28,8 +28,8 @@ bool is_zero(std::string_view block) {
 template <class Visit>
 void for_each_block(const Fd& file, const Visit& visit) {
   for_each_piece(file, [&](int64_t offset, std::string_view piece) {
-    for (size_t at = 0; at < piece.size(); at += kBlock)
-      visit(offset + at, piece.substr(at, kBlock));
+    for (size_t at = 0; at < piece.size(); at += kBlockBytes)
+      visit(offset + at, piece.substr(at, kBlockBytes));
   });
 }
 
@@ -42,8 +42,8 @@ void for_each_piece(const Fd& file, const std::function<void(int64_t, std::strin
     if (at < 0 && errno == ENXIO) return;
     const off_t hole = ::lseek(file.get(), check(at, "find data"), SEEK_HOLE);
     // Whole blocks, even where the file system has smaller ones.
-    const off_t end = (check(hole, "find a hole") + kBlock - 1) / kBlock * kBlock;
-    for (at -= at % kBlock; at < end;) {
+    const off_t end = (check(hole, "find a hole") + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
+    for (at -= at % kBlockBytes; at < end;) {
       const size_t wanted = std::min<size_t>(buffer.size(), end - at);
       const ssize_t got = check(::pread(file.get(), buffer.data(), wanted, at), "read");
       if (got == 0) return;
@@ -55,8 +55,8 @@ void for_each_piece(const Fd& file, const std::function<void(int64_t, std::strin
 
 void for_each_run(const Fd& file, const std::function<void(int64_t, std::string_view)>& visit) {
   for_each_piece(file, [&](int64_t offset, std::string_view piece) {
-    for (size_t start = 0, end = 0; start < piece.size(); start = end += kBlock) {
-      while (end < piece.size() && !is_zero(piece.substr(end, kBlock))) end += kBlock;
+    for (size_t start = 0, end = 0; start < piece.size(); start = end += kBlockBytes) {
+      while (end < piece.size() && !is_zero(piece.substr(end, kBlockBytes))) end += kBlockBytes;
       if (end > start) visit(offset + start, piece.substr(start, end - start));
     }
   });
@@ -123,12 +123,12 @@ std::vector<fs::path> least_used(const fs::path& folder, int64_t room) {
       newest_first.emplace(info.st_mtim.tv_sec * 1000 + info.st_mtim.tv_nsec / 1'000'000,
                            std::pair{file, info.st_blocks * 512});
   }
-  std::vector<fs::path> spare;
+  std::vector<fs::path> excess;
   for (const auto& [time, file] : newest_first) {
     room -= file.second;
-    if (room < 0) spare.push_back(file.first);
+    if (room < 0) excess.push_back(file.first);
   }
-  return spare;
+  return excess;
 }
 
 int64_t bytes_on_disk(const fs::path& path) {

@@ -33,8 +33,8 @@ Stream& Stream::operator=(Stream&& other) noexcept {
   poller_ = std::move(other.poller_);  // First, while its descriptor is still open.
   layer_ = std::move(other.layer_);
   fd_ = std::move(other.fd_);
-  read_limit_ = other.read_limit_;
-  write_limit_ = other.write_limit_;
+  read_timeout_ = other.read_timeout_;
+  write_timeout_ = other.write_timeout_;
   unread_ = std::move(other.unread_);
   return *this;
 }
@@ -61,18 +61,19 @@ bool Stream::has_input() const {
 }
 
 Task<> Stream::until_readable() {
-  return read_limit_ ? with_deadline(*read_limit_, "waiting for data", wait(false)) : wait(false);
+  return read_timeout_ ? with_deadline(*read_timeout_, "waiting for data", wait(false))
+                       : wait(false);
 }
 
 Task<> Stream::until_writable() {
-  return write_limit_ ? with_deadline(*write_limit_, "waiting for the reader", wait(true))
-                      : wait(true);
+  return write_timeout_ ? with_deadline(*write_timeout_, "waiting for the reader", wait(true))
+                        : wait(true);
 }
 
 // A stream that is always ready would otherwise keep the loop to itself.
-Task<> Stream::take_turn() {
-  constexpr unsigned kCallsPerTurn = 8;
-  if (++calls_ % kCallsPerTurn == 0) co_await yield();
+Task<> Stream::yield_periodically() {
+  constexpr unsigned kCallsPerYield = 8;
+  if (++calls_ % kCallsPerYield == 0) co_await yield();
 }
 
 Stream::Layer::Progress Stream::read_now(std::span<char> buffer) {
@@ -90,7 +91,7 @@ Stream::Layer::Progress Stream::read_now(std::span<char> buffer) {
 std::optional<size_t> Stream::try_read(std::span<char> buffer) { return read_now(buffer).count; }
 
 Task<size_t> Stream::read_some(std::span<char> buffer) {
-  co_await take_turn();
+  co_await yield_periodically();
   for (;;) {
     const Layer::Progress progress = read_now(buffer);
     if (progress.count) co_return *progress.count;
@@ -107,7 +108,7 @@ Task<> Stream::write_through_layer(std::string_view bytes) {
 }
 
 Task<> Stream::write(std::string_view first, std::string_view second, std::string_view third) {
-  co_await take_turn();
+  co_await yield_periodically();
   if (layer_ && second.empty() && third.empty()) co_return co_await write_through_layer(first);
   if (layer_) co_return co_await write_through_layer(cat(first, second, third));
   std::array<iovec, 3> parts{};
@@ -139,7 +140,7 @@ void Stream::close() {
 }
 
 void Stream::shutdown_write() {
-  if (layer_) layer_->end_writing();
+  if (layer_) layer_->shutdown_write();
   ::shutdown(fd_.get(), SHUT_WR);
 }
 
@@ -192,12 +193,12 @@ Task<bool> ReadBuffer::fill(Stream& stream, size_t wanted) {
   constexpr size_t kMinReadBytes = 4096;
   constexpr size_t kMaxReadBytes = size_t{512} * 1024;
   // A read that filled the buffer means a fast stream, which earns a larger one.
-  const size_t earned = end_ == bytes_.size() ? std::min(2 * end_, kMaxReadBytes) : 0;
+  const size_t grown = end_ == bytes_.size() ? std::min(2 * end_, kMaxReadBytes) : 0;
   const size_t held = end_ - begin_;
   if (begin_ > 0) std::char_traits<char>::move(bytes_.data(), bytes_.data() + begin_, held);
   begin_ = 0;
   end_ = held;
-  bytes_.resize(std::max({bytes_.size(), wanted, earned, held + kMinReadBytes}));
+  bytes_.resize(std::max({bytes_.size(), wanted, grown, held + kMinReadBytes}));
   // To read far past a large message would mean moving the start of the next.
   const size_t room = (wanted >= kMaxReadBytes / 2 ? std::min(wanted + kMinReadBytes, bytes_.size())
                                                    : bytes_.size()) -

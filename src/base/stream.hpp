@@ -18,13 +18,13 @@ class Stream {
    public:
     struct Progress {
       std::optional<size_t> count;  // Empty if it must wait.
-      bool needs_room = false;      // And then whether that is to write, or else to read.
+      bool wants_write = false;     // And then whether that is to write, or else to read.
     };
 
     virtual ~Layer() = default;
     virtual Progress read(std::span<char> buffer) = 0;
     virtual Progress write(std::string_view bytes) = 0;
-    virtual void end_writing() = 0;
+    virtual void shutdown_write() = 0;
     // Who the peer has proved to be, or nothing.
     virtual std::string peer_name() const = 0;
   };
@@ -35,13 +35,13 @@ class Stream {
   ~Stream();
 
   // From now on, a wait in that direction that lasts this long throws Code::deadline.
-  void limit_reads(std::optional<Duration> limit) { read_limit_ = limit; }
-  void limit_writes(std::optional<Duration> limit) { write_limit_ = limit; }
+  void limit_reads(std::optional<Duration> limit) { read_timeout_ = limit; }
+  void limit_writes(std::optional<Duration> limit) { write_timeout_ = limit; }
 
   void set_layer(std::unique_ptr<Layer> layer) { layer_ = std::move(layer); }
   // Waits for what a layer needs in order to go on.
   Task<> until_ready_for(Layer::Progress progress) {
-    return progress.needs_room ? until_writable() : until_readable();
+    return progress.wants_write ? until_writable() : until_readable();
   }
 
   // 0 means the end of the stream.
@@ -71,15 +71,15 @@ class Stream {
  private:
   struct Poller;
   Task<> wait(bool for_writing);
-  Task<> take_turn();
+  Task<> yield_periodically();
   Layer::Progress read_now(std::span<char> buffer);
   Task<> write_through_layer(std::string_view bytes);
 
   Fd fd_;
   std::unique_ptr<Poller> poller_;
   std::unique_ptr<Layer> layer_;
-  std::optional<Duration> read_limit_;
-  std::optional<Duration> write_limit_;
+  std::optional<Duration> read_timeout_;
+  std::optional<Duration> write_timeout_;
   std::string unread_;
   unsigned calls_ = 0;
 };

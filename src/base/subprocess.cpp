@@ -16,16 +16,17 @@
 namespace space {
 namespace {
 
-std::vector<std::string> places_to_look(const std::string& name,
-                                        const std::vector<std::string>& env) {
+std::vector<std::string> candidate_paths(const std::string& name,
+                                         const std::vector<std::string>& env) {
   if (name.empty() || name.find('/') != std::string::npos) return {name};
   std::string_view path = kStandardPath;
   for (const std::string_view variable : env) {
     if (variable.starts_with("PATH=")) path = variable.substr(5);
   }
-  std::vector<std::string> places;
-  for (const std::string_view folder : split(path, ':')) places.push_back(cat(folder, '/', name));
-  return places;
+  std::vector<std::string> candidates;
+  for (const std::string_view folder : split(path, ':'))
+    candidates.push_back(cat(folder, '/', name));
+  return candidates;
 }
 
 // Only these outlast an exec. They are looked for once, since on gVisor each look is slow.
@@ -46,45 +47,46 @@ const std::vector<int>& ignored_signals() {
 // carries its error back. In return it may not allocate or lock: all it needs is laid out here.
 class Child {
  public:
-  explicit Child(const SpawnOptions& launch)
-      : launch_(launch),
-        argv_(pointers_to(launch.argv)),
-        env_(pointers_to(launch.env)),
-        places_(places_to_look(launch.argv.at(0), launch.env)),
-        fds_(launch.fds),
-        bad_cwd_(cat("enter the folder ", quote(launch.cwd))),
-        bad_program_(cat("run ", quote(launch.argv.at(0)))) {
+  explicit Child(const SpawnOptions& options)
+      : options_(options),
+        argv_(pointers_to(options.argv)),
+        env_(pointers_to(options.env)),
+        candidates_(candidate_paths(options.argv.at(0), options.env)),
+        fds_(options.fds),
+        chdir_action_(cat("enter the folder ", quote(options.cwd))),
+        exec_action_(cat("run ", quote(options.argv.at(0)))) {
     fds_.resize(std::max<size_t>(fds_.size(), 3), -1);
   }
 
   [[noreturn]] [[gnu::noinline]] void run() {
     for (const int number : ignored_) (void)std::signal(number, SIG_DFL);
-    if (launch_.leads_session) {
-      step(::setsid(), "start a session");
+    if (options_.leads_session) {
+      check_step(::setsid(), "start a session");
     } else {
       join_new_group();
     }
-    for (const int cgroup : launch_.cgroups) step(::write(cgroup, "0", 1), "join a cgroup");
+    for (const int cgroup : options_.cgroups) check_step(::write(cgroup, "0", 1), "join a cgroup");
     arrange_descriptors();
-    if (launch_.stdin_is_terminal) step(::ioctl(0, TIOCSCTTY, 0), "take the terminal");
-    if (const auto& user = launch_.user) {
+    if (options_.stdin_is_terminal) check_step(::ioctl(0, TIOCSCTTY, 0), "take the terminal");
+    if (const auto& user = options_.user) {
       // Raw calls: the C library's would change every thread of the parent too.
-      step(::syscall(SYS_setgroups, user->groups.size(), user->groups.data()), "set the groups");
-      step(::syscall(SYS_setresgid, user->gid, user->gid, user->gid), "set the group");
-      step(::syscall(SYS_setresuid, user->uid, user->uid, user->uid), "set the user");
+      check_step(::syscall(SYS_setgroups, user->groups.size(), user->groups.data()),
+                 "set the groups");
+      check_step(::syscall(SYS_setresgid, user->gid, user->gid, user->gid), "set the group");
+      check_step(::syscall(SYS_setresuid, user->uid, user->uid, user->uid), "set the user");
     }
-    if (launch_.no_new_privileges)
-      step(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "drop privileges");
-    step(::chdir(launch_.cwd.c_str()), bad_cwd_.c_str());
+    if (options_.no_new_privileges)
+      check_step(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "drop privileges");
+    check_step(::chdir(options_.cwd.c_str()), chdir_action_.c_str());
     sigset_t none;
     ::sigemptyset(&none);
     ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
     int error = ENOENT;
-    for (const std::string& place : places_) {
-      ::execve(place.c_str(), argv_.data(), env_.data());
+    for (const std::string& candidate : candidates_) {
+      ::execve(candidate.c_str(), argv_.data(), env_.data());
       if (errno != ENOENT && errno != ENOTDIR) error = errno;
     }
-    fail(error, bad_program_.c_str());
+    fail(error, exec_action_.c_str());
   }
 
   void throw_if_failed(pid_t pid) const {
@@ -96,12 +98,12 @@ class Child {
  private:
   // A group is named after the process that founds it, so a short-lived one does that for us.
   void join_new_group() {
-    const auto found_group = [](void*) { return ::setpgid(0, 0); };
-    const pid_t founder = ::clone(found_group, stack_.data() + stack_.size(),
-                                  CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_FS, nullptr);
-    step(founder, "start a process group");
-    step(::setpgid(0, founder), "join a process group");
-    ::waitpid(founder, nullptr, __WALL);
+    const auto create_group = [](void*) { return ::setpgid(0, 0); };
+    const pid_t leader = ::clone(create_group, stack_.data() + stack_.size(),
+                                 CLONE_VM | CLONE_VFORK | CLONE_FILES | CLONE_FS, nullptr);
+    check_step(leader, "start a process group");
+    check_step(::setpgid(0, leader), "join a process group");
+    ::waitpid(leader, nullptr, __WALL);
   }
 
   // By way of high numbers, so that no descriptor is overwritten before it has been copied.
@@ -110,12 +112,12 @@ class Child {
     for (int& fd : fds_) {
       if (fd < 0) fd = ::open("/dev/null", O_RDWR | O_CLOEXEC);
       fd = ::fcntl(fd, F_DUPFD_CLOEXEC, count);
-      step(fd, "pass a descriptor");
+      check_step(fd, "pass a descriptor");
     }
-    for (int i = 0; i < count; ++i) step(::dup2(fds_[i], i), "pass a descriptor");
+    for (int i = 0; i < count; ++i) check_step(::dup2(fds_[i], i), "pass a descriptor");
   }
 
-  void step(long result, const char* what) {
+  void check_step(long result, const char* what) {
     if (result < 0) fail(errno, what);
   }
 
@@ -125,14 +127,14 @@ class Child {
     ::_exit(127);
   }
 
-  const SpawnOptions& launch_;
+  const SpawnOptions& options_;
   const std::vector<int>& ignored_ = ignored_signals();
   std::vector<char*> argv_;
   std::vector<char*> env_;
-  std::vector<std::string> places_;
+  std::vector<std::string> candidates_;
   std::vector<int> fds_;
-  std::string bad_cwd_;
-  std::string bad_program_;
+  std::string chdir_action_;
+  std::string exec_action_;
   const char* volatile failed_step_ = nullptr;
   volatile int errno_ = 0;
   alignas(16) std::array<char, 8 * kKiB> stack_{};
@@ -140,8 +142,8 @@ class Child {
 
 }  // namespace
 
-pid_t spawn(const SpawnOptions& launch) {
-  Child child{launch};
+pid_t spawn(const SpawnOptions& options) {
+  Child child{options};
   const pid_t pid = ::vfork();  // NOLINT(bugprone-unsafe-functions): see Child.
   if (pid == 0) child.run();
   check(pid, "cannot start a process");
@@ -151,8 +153,8 @@ pid_t spawn(const SpawnOptions& launch) {
 
 std::optional<std::string> find_executable(const std::string& name,
                                            const std::vector<std::string>& env) {
-  for (const std::string& place : places_to_look(name, env)) {
-    if (::access(place.c_str(), X_OK) == 0) return place;
+  for (const std::string& candidate : candidate_paths(name, env)) {
+    if (::access(candidate.c_str(), X_OK) == 0) return candidate;
   }
   return std::nullopt;
 }
@@ -183,28 +185,28 @@ std::optional<fs::path> find_program(std::string_view name) {
 
 std::string run_tool(const std::vector<std::string>& argv, Duration limit,
                      const std::vector<int>& extra_fds) {
-  constexpr size_t kOutputKept = 16 * kKiB;
+  constexpr size_t kMaxOutputBytes = 16 * kKiB;
   Pipe pipe = make_pipe();
-  SpawnOptions launch{.argv = argv, .fds = {-1, pipe.write.get(), pipe.write.get()}};
-  launch.fds.insert(launch.fds.end(), extra_fds.begin(), extra_fds.end());
-  const pid_t pid = spawn(launch);
+  SpawnOptions options{.argv = argv, .fds = {-1, pipe.write.get(), pipe.write.get()}};
+  options.fds.insert(options.fds.end(), extra_fds.begin(), extra_fds.end());
+  const pid_t pid = spawn(options);
   pipe.write = Fd{};
   const auto deadline = std::chrono::steady_clock::now() + limit;
   std::string output;
   std::array<char, 4096> buffer{};
-  bool overran = false;
+  bool timed_out = false;
   for (;;) {
     pollfd readable{pipe.read.get(), POLLIN};
     const auto left = static_cast<int>((deadline - std::chrono::steady_clock::now()) / 1ms);
-    overran = left <= 0 || ::poll(&readable, 1, left) == 0;
-    const ssize_t got = overran ? 0 : ::read(pipe.read.get(), buffer.data(), buffer.size());
+    timed_out = left <= 0 || ::poll(&readable, 1, left) == 0;
+    const ssize_t got = timed_out ? 0 : ::read(pipe.read.get(), buffer.data(), buffer.size());
     if (got <= 0) break;
-    if (output.size() < kOutputKept) output.append(buffer.data(), got);
+    if (output.size() < kMaxOutputBytes) output.append(buffer.data(), got);
   }
-  if (overran) ::kill(-pid, SIGKILL);
+  if (timed_out) ::kill(-pid, SIGKILL);
   int status = 0;
   ::waitpid(pid, &status, 0);
-  if (overran) throw Error(Code::deadline, argv[0], " took longer than ", format_duration(limit));
+  if (timed_out) throw Error(Code::deadline, argv[0], " took longer than ", format_duration(limit));
   if (status != 0) throw Error(Code::internal, argv[0], " failed: ", trim(output));
   return output;
 }

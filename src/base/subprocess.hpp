@@ -37,7 +37,7 @@ struct SpawnOptions {
 // Starts a program, by default as the leader of a new session, so that it is not tied to our
 // terminal or our life. Returns once it runs; if it cannot, throws the step that failed, with its
 // errno.
-pid_t spawn(const SpawnOptions& launch);
+pid_t spawn(const SpawnOptions& options);
 
 // The strings as exec takes them, with a null at the end.
 std::vector<char*> pointers_to(const std::vector<std::string>& strings);

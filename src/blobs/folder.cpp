@@ -7,12 +7,12 @@
 namespace space::blobs {
 namespace {
 
-class Folder final : public BlobStore {
+class FolderStore final : public BlobStore {
  public:
-  explicit Folder(fs::path root) : root_(std::move(root)) { make_folder(root_, 0700); }
+  explicit FolderStore(fs::path root) : root_(std::move(root)) { make_folder(root_, 0700); }
 
   void put(const std::string& key, std::string_view bytes) override {
-    explained([&] {
+    translate_errors([&] {
       require_free_space(root_, std::ssize(bytes));
       fs::path folder = root_;
       for (const fs::path& name : fs::path{key}.parent_path()) {
@@ -27,19 +27,19 @@ class Folder final : public BlobStore {
 
   std::optional<std::string> get(const std::string& key) override {
     std::optional<std::string> bytes;
-    explained([&] {
+    translate_errors([&] {
       if (fs::exists(root_ / key)) bytes = read_file(root_ / key);
     });
     return bytes;
   }
 
   void remove(const std::string& key) override {
-    explained([&] { fs::remove(root_ / key); });
+    translate_errors([&] { fs::remove(root_ / key); });
   }
 
   std::vector<std::string> list(const std::string& folder) override {
     std::vector<std::string> keys;
-    explained([&] {
+    translate_errors([&] {
       if (!fs::exists(root_ / folder)) return;
       for (const auto& entry : fs::recursive_directory_iterator{root_ / folder}) {
         if (!entry.is_directory()) keys.push_back(entry.path().lexically_relative(root_));
@@ -50,7 +50,7 @@ class Folder final : public BlobStore {
 
  private:
   template <class Work>
-  void explained(const Work& work) const {
+  void translate_errors(const Work& work) const {
     try {
       work();
     } catch (const std::exception& error) {
@@ -64,7 +64,7 @@ class Folder final : public BlobStore {
 }  // namespace
 
 std::unique_ptr<BlobStore> open_folder(const fs::path& root) {
-  return std::make_unique<Folder>(root);
+  return std::make_unique<FolderStore>(root);
 }
 
 }  // namespace space::blobs

@@ -10,12 +10,12 @@
 namespace space::blobs {
 namespace {
 
-constexpr int kAttempts = 3;
-constexpr long kConnectSeconds = 5;
-constexpr long kStallSeconds = 20;
-constexpr long kRequestSeconds = 600;
+constexpr int kMaxAttempts = 3;
+constexpr long kConnectTimeoutSeconds = 5;
+constexpr long kStallTimeoutSeconds = 20;
+constexpr long kRequestTimeoutSeconds = 600;
 
-struct Answer {
+struct HttpResult {
   long status = 0;
   std::string body;
   std::string problem;  // If there was no answer.
@@ -33,7 +33,7 @@ std::vector<std::string> elements(std::string_view xml, std::string_view name) {
 }
 
 // Exactly as the signature wants it, since libcurl signs a query as it stands.
-std::string for_query(std::string_view text) {
+std::string encode_query_value(std::string_view text) {
   constexpr std::string_view kDigits = "0123456789ABCDEF";
   std::string encoded;
   for (const char c : text) {
@@ -45,7 +45,7 @@ std::string for_query(std::string_view text) {
   return encoded;
 }
 
-bool may_pass(const Answer& answer) {
+bool is_transient(const HttpResult& answer) {
   if (answer.status != 400 && answer.status != 409)
     return answer.status == 0 || answer.status == 429 || answer.status >= 500;
   const std::string code = join(elements(answer.body, "Code"), " ");
@@ -57,7 +57,7 @@ std::string amazon_endpoint(std::string_view region) {
   return cat("https://s3.", region, domain, region.starts_with("cn-") ? ".cn" : "");
 }
 
-size_t receive(const char* bytes, size_t /*size*/, size_t count, std::string* body) {
+size_t append_to_body(const char* bytes, size_t /*size*/, size_t count, std::string* body) {
   if (body->size() + count > kMaxBlobBytes) return 0;
   body->append(bytes, count);
   return count;
@@ -72,9 +72,9 @@ CURL* fresh_handle() {
   return handle.get();
 }
 
-class S3 final : public BlobStore {
+class S3Store final : public BlobStore {
  public:
-  S3(std::string bucket, std::string prefix, S3Settings settings)
+  S3Store(std::string bucket, std::string prefix, S3Settings settings)
       : prefix_(std::move(prefix)), settings_(std::move(settings)) {
     std::string& endpoint = settings_.endpoint;
     if (endpoint.empty()) endpoint = amazon_endpoint(settings_.region);
@@ -86,7 +86,7 @@ class S3 final : public BlobStore {
   }
 
   std::optional<std::string> get(const std::string& key) override {
-    Answer answer = call("GET", cat('/', prefix_, key));
+    HttpResult answer = call("GET", cat('/', prefix_, key));
     if (answer.status == 404 && answer.body.find("NoSuchBucket") == std::string::npos)
       return std::nullopt;
     require_success(answer);
@@ -94,7 +94,7 @@ class S3 final : public BlobStore {
   }
 
   void remove(const std::string& key) override {
-    const Answer answer = call("DELETE", cat('/', prefix_, key));
+    const HttpResult answer = call("DELETE", cat('/', prefix_, key));
     if (answer.status != 404) require_success(answer);
   }
 
@@ -102,9 +102,10 @@ class S3 final : public BlobStore {
     std::vector<std::string> keys;
     for (std::string token;;) {
       // In the order of their names, for the signature.
-      const Answer answer =
-          call("GET", cat(token.empty() ? "?" : cat("?continuation-token=", for_query(token), '&'),
-                          "list-type=2&prefix=", for_query(prefix_ + folder)));
+      const HttpResult answer = call(
+          "GET",
+          cat(token.empty() ? "?" : cat("?continuation-token=", encode_query_value(token), '&'),
+              "list-type=2&prefix=", encode_query_value(prefix_ + folder)));
       require_success(answer);
       for (const std::string& key : elements(answer.body, "Key"))
         keys.push_back(key.substr(prefix_.size()));
@@ -118,15 +119,15 @@ class S3 final : public BlobStore {
   }
 
  private:
-  Answer call(const char* method, const std::string& target, std::string_view body = {}) const {
+  HttpResult call(const char* method, const std::string& target, std::string_view body = {}) const {
     for (int attempt = 1;; ++attempt) {
-      Answer answer = call_once(method, url_ + target, body);
-      if (!may_pass(answer) || attempt == kAttempts) return answer;
+      HttpResult answer = call_once(method, url_ + target, body);
+      if (!is_transient(answer) || attempt == kMaxAttempts) return answer;
       std::this_thread::sleep_for(250ms * attempt);
     }
   }
 
-  Answer call_once(const char* method, const std::string& url, std::string_view body) const {
+  HttpResult call_once(const char* method, const std::string& url, std::string_view body) const {
     std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers{nullptr,
                                                                         libcurl().free_list};
     const auto add = [&](const std::string& line) {
@@ -136,7 +137,7 @@ class S3 final : public BlobStore {
     add("content-type: application/octet-stream");
     if (!settings_.session_token.empty()) add("x-amz-security-token: " + settings_.session_token);
 
-    Answer answer;
+    HttpResult answer;
     CURL* curl = fresh_handle();
     libcurl().setopt(curl, CURLOPT_URL, url.c_str());
     libcurl().setopt(curl, CURLOPT_CUSTOMREQUEST, method);
@@ -145,11 +146,11 @@ class S3 final : public BlobStore {
     libcurl().setopt(curl, CURLOPT_USERNAME, settings_.access_key.c_str());
     libcurl().setopt(curl, CURLOPT_PASSWORD, settings_.secret_key.c_str());
     libcurl().setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    libcurl().setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
+    libcurl().setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectTimeoutSeconds);
     libcurl().setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1024L);
-    libcurl().setopt(curl, CURLOPT_LOW_SPEED_TIME, kStallSeconds);
-    libcurl().setopt(curl, CURLOPT_TIMEOUT, kRequestSeconds);
-    libcurl().setopt(curl, CURLOPT_WRITEFUNCTION, receive);
+    libcurl().setopt(curl, CURLOPT_LOW_SPEED_TIME, kStallTimeoutSeconds);
+    libcurl().setopt(curl, CURLOPT_TIMEOUT, kRequestTimeoutSeconds);
+    libcurl().setopt(curl, CURLOPT_WRITEFUNCTION, append_to_body);
     libcurl().setopt(curl, CURLOPT_WRITEDATA, &answer.body);
     if (std::string_view{method} == "PUT") {
       libcurl().setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
@@ -163,7 +164,7 @@ class S3 final : public BlobStore {
     return answer;
   }
 
-  void require_success(const Answer& answer) const {
+  void require_success(const HttpResult& answer) const {
     if (answer.status / 100 == 2) return;
     throw Error(Code::unavailable, "the blob store at ", url_, " failed: ",
                 answer.status == 0 ? answer.problem
@@ -194,7 +195,7 @@ std::unique_ptr<BlobStore> open_s3(std::string_view location, S3Settings setting
   libcurl();
   std::string prefix;
   for (size_t i = 1; i < names.size(); ++i) prefix += cat(names[i], '/');
-  return std::make_unique<S3>(std::string{names[0]}, std::move(prefix), std::move(settings));
+  return std::make_unique<S3Store>(std::string{names[0]}, std::move(prefix), std::move(settings));
 }
 
 }  // namespace space::blobs

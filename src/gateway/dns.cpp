@@ -9,9 +9,9 @@ namespace {
 
 using Result = DnsMessage::Result;
 
-constexpr Duration kServerLimit = 2s;
-constexpr size_t kMaxAtOnce = 64;
-constexpr size_t kMaxQuery = 1232;
+constexpr Duration kNameServerTimeout = 2s;
+constexpr size_t kMaxConcurrentLookups = 64;
+constexpr size_t kMaxQueryBytes = 1232;
 
 Task<> write_framed(Stream& stream, std::string message) {
   const std::string length{static_cast<char>(message.size() >> 8),
@@ -34,7 +34,7 @@ Task<std::optional<DnsMessage>> read_framed(Stream& stream, ReadBuffer& buffer, 
   co_return std::nullopt;
 }
 
-Task<DnsMessage> ask(Address server, DnsMessage question) {
+Task<DnsMessage> query_server(Address server, DnsMessage question) {
   Stream udp{Fd{check(::socket(server.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0), "create a socket")}};
   co_await connect(udp, server);
   co_await udp.write(question.bytes());
@@ -53,12 +53,12 @@ Task<DnsMessage> ask(Address server, DnsMessage question) {
   co_return *answer;
 }
 
-Task<DnsMessage> ask_any(std::vector<Address> servers, std::string name) {
+Task<DnsMessage> query_any_server(std::vector<Address> servers, std::string name) {
   for (size_t i = 0;; ++i) {
     try {
-      DnsMessage answer =
-          co_await with_deadline(kServerLimit, "the name server",
-                                 ask(servers[i % servers.size()], DnsMessage::question_for(name)));
+      DnsMessage answer = co_await with_deadline(
+          kNameServerTimeout, "the name server",
+          query_server(servers[i % servers.size()], DnsMessage::question_for(name)));
       if (answer.result() == Result::no_error || answer.result() == Result::no_such_name)
         co_return answer;
       throw Error(Code::unavailable, "the name server answered with code ",
@@ -70,51 +70,51 @@ Task<DnsMessage> ask_any(std::vector<Address> servers, std::string name) {
 }
 
 // The rules are asked again, since they may have changed while the answer was on its way.
-EgressDecision judge(SandboxEgress& tenant, const std::string& name,
-                     const DnsMessage::Records& records) {
-  const EgressRules& rules = tenant.rules();
+EgressDecision check_answer(SandboxEgress& egress, const std::string& name,
+                            const DnsMessage::Records& records) {
+  const EgressRules& rules = egress.rules();
   for (const std::string& alias : records.aliases) {
     if (auto denial = rules.denial(alias)) return *denial;
   }
   for (const IpNetwork& address : records.addresses) {
-    if (auto denial = rules.denial(tenant.dialer().perimeter(), address, 0)) return *denial;
+    if (auto denial = rules.denial(egress.dialer().platform_policy(), address, 0)) return *denial;
   }
   return rules.decide_lookup(name);
 }
 
-Task<DnsMessage> resolve(SandboxEgress& tenant, DnsMessage query) {
-  if (query.type() != DnsMessage::Type::aaaa) co_await tenant.pace_lookup();
+Task<DnsMessage> resolve(SandboxEgress& egress, DnsMessage query) {
+  if (query.type() != DnsMessage::Type::aaaa) co_await egress.throttle_lookup();
   const std::optional<std::string> name = host_name(query.name());
   const bool wants_address = query.type() == DnsMessage::Type::a;
   EgressDecision decision =
-      name ? tenant.rules().decide_lookup(*name) : EgressDecision{false, "not a host name"};
+      name ? egress.rules().decide_lookup(*name) : EgressDecision{false, "not a host name"};
 
   if (!decision.allowed) {
     if (query.type() != DnsMessage::Type::aaaa)
-      tenant.note(Protocol::dns, name.value_or(""), decision);
+      egress.log_decision(Protocol::dns, name.value_or(""), decision);
     co_return query.reply(Result::refused, {});
   }
   if (!wants_address)
     co_return query.reply(
         query.type() == DnsMessage::Type::aaaa ? Result::no_error : Result::not_implemented, {});
   try {
-    const DnsMessage answer = co_await ask_any(tenant.dialer().name_servers(), *name);
+    const DnsMessage answer = co_await query_any_server(egress.dialer().name_servers(), *name);
     const DnsMessage::Records records = answer.records();
-    decision = judge(tenant, *name, records);
-    const SandboxEgress::Entry entry = tenant.note(Protocol::dns, *name, decision);
+    decision = check_answer(egress, *name, records);
+    const SandboxEgress::Entry entry = egress.log_decision(Protocol::dns, *name, decision);
     if (!records.addresses.empty()) entry->address = records.addresses[0].address();
     if (!decision.allowed) co_return query.reply(Result::refused, {});
-    for (const IpNetwork& address : records.addresses) tenant.grant(*name, address);
+    for (const IpNetwork& address : records.addresses) egress.remember_resolution(*name, address);
     co_return query.reply(answer.result(), records);
   } catch (const Error& error) {
-    tenant.note(Protocol::dns, *name, decision)->error = error.what();
+    egress.log_decision(Protocol::dns, *name, decision)->error = error.what();
   }
   co_return query.reply(Result::server_failure, {});
 }
 
 // A query, who sent it, and to which address, from which the answer must come.
 struct Datagram {
-  std::string bytes = std::string(kMaxQuery, '\0');
+  std::string bytes = std::string(kMaxQueryBytes, '\0');
   sockaddr_in peer{};
   alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(in_pktinfo))> control{};
 
@@ -126,15 +126,15 @@ struct Datagram {
   }
 };
 
-Task<> answer_datagram(SandboxEgress& tenant, int socket, Datagram datagram, DnsMessage query) {
-  const DnsMessage reply = co_await resolve(tenant, query);
+Task<> answer_datagram(SandboxEgress& egress, int socket, Datagram datagram, DnsMessage query) {
+  const DnsMessage reply = co_await resolve(egress, query);
   datagram.bytes = reply.bytes();
   datagram.transfer([socket](msghdr* message) { return ::sendmsg(socket, message, 0); });
 }
 
-Task<> take_datagrams(SandboxEgress& tenant, Stream& socket, TaskGroup& lookups) {
+Task<> receive_datagrams(SandboxEgress& egress, Stream& socket, TaskGroup& lookups) {
   for (;; co_await yield()) {
-    co_await lookups.until_below(kMaxAtOnce);
+    co_await lookups.until_below(kMaxConcurrentLookups);
     Datagram datagram;
     const ssize_t size =
         datagram.transfer([&](msghdr* message) { return ::recvmsg(socket.fd(), message, 0); });
@@ -143,25 +143,25 @@ Task<> take_datagrams(SandboxEgress& tenant, Stream& socket, TaskGroup& lookups)
     } else if (const auto query =
                    DnsMessage::parse({datagram.bytes.data(), static_cast<size_t>(size)});
                query && query->is_query()) {
-      lookups.spawn("lookup", answer_datagram(tenant, socket.fd(), datagram, *query));
+      lookups.spawn("lookup", answer_datagram(egress, socket.fd(), datagram, *query));
     }
   }
 }
 
 }  // namespace
 
-Task<> serve_dns_over_udp(SandboxEgress& tenant, Stream socket) {
+Task<> serve_dns_over_udp(SandboxEgress& egress, Stream socket) {
   TaskGroup lookups{co_await boost::asio::this_coro::executor};
-  co_await finally(take_datagrams(tenant, socket, lookups), lookups.stop());
+  co_await finally(receive_datagrams(egress, socket, lookups), lookups.stop());
 }
 
-Task<> serve_dns_over_tcp(SandboxEgress& tenant, Stream& guest) {
+Task<> serve_dns_over_tcp(SandboxEgress& egress, Stream& guest) {
   guest.limit_reads(10s);
   guest.limit_writes(10s);
   for (ReadBuffer buffer;;) {
-    const std::optional<DnsMessage> query = co_await read_framed(guest, buffer, kMaxQuery);
+    const std::optional<DnsMessage> query = co_await read_framed(guest, buffer, kMaxQueryBytes);
     if (!query || !query->is_query()) co_return;
-    const DnsMessage reply = co_await resolve(tenant, *query);
+    const DnsMessage reply = co_await resolve(egress, *query);
     co_await write_framed(guest, reply.bytes());
   }
 }

@@ -7,7 +7,7 @@
 namespace space::gateway {
 
 // `socket` is bound to port 53 of every address. Runs until it is cancelled.
-Task<> serve_dns_over_udp(SandboxEgress& tenant, Stream socket);
-Task<> serve_dns_over_tcp(SandboxEgress& tenant, Stream& guest);
+Task<> serve_dns_over_udp(SandboxEgress& egress, Stream socket);
+Task<> serve_dns_over_tcp(SandboxEgress& egress, Stream& guest);
 
 }  // namespace space::gateway

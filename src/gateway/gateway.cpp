@@ -13,82 +13,84 @@ namespace {
 // Not `nobody`, whose other processes could signal this one. The engines' ids begin just above.
 constexpr uid_t kGatewayUser = 0x6fffffff;
 
-void give_up_root() {
+void drop_privileges() {
   check(::setgroups(0, nullptr), "drop groups");
   check(::setresgid(kGatewayUser, kGatewayUser, kGatewayUser), "drop the group");
   check(::setresuid(kGatewayUser, kGatewayUser, kGatewayUser), "drop root");
   check(::prctl(PR_SET_DUMPABLE, 0), "keep secrets out of core dumps");
 }
 
-Task<> serve_one(SandboxEgress& tenant, Stream guest) {
-  ProxyConnection connection{tenant, std::move(guest)};
+Task<> serve_connection(SandboxEgress& egress, Stream guest) {
+  ProxyConnection connection{egress, std::move(guest)};
   co_await connection.run();
 }
 
-Task<> serve_tcp(SandboxEgress& tenant, Fd socket) {
+Task<> serve_tcp(SandboxEgress& egress, Fd socket) {
   Listener listener{std::move(socket)};
   // One more than the limit, so that the one too many is refused and does not hang.
-  co_await serve_connections(listener, tenant.dialer().settings().connections + 1,
-                             [&](Stream guest) { return serve_one(tenant, std::move(guest)); });
+  co_await serve_connections(
+      listener, egress.dialer().settings().connections + 1,
+      [&](Stream guest) { return serve_connection(egress, std::move(guest)); });
 }
 
 class Gateway {
  public:
   explicit Gateway(Executor executor) : executor_(std::move(executor)) {}
 
-  Task<> answer(protocol::Channel& channel, Request request) {
+  Task<> handle_request(protocol::Channel& channel, Request request) {
     Report report;
     if (request.verb == Verb::configure) {
       // As root, since SSL_CERT_FILE may be for root alone.
       dialer_.emplace(request.settings.value());
-      give_up_root();
+      drop_privileges();
     } else if (request.verb == Verb::attach) {
       co_await attach(request);
     } else if (request.verb == Verb::tally) {
-      report.tally = std::exchange(tally_, {});
+      report.tally = std::exchange(verdicts_, {});
     } else if (const auto found = sandboxes_.find(request.sandbox.value());
                found != sandboxes_.end()) {
-      Served& served = found->second;
-      if (request.verb == Verb::amend && served.tasks) served.tenant.adopt(request.charter.value());
-      if (request.verb == Verb::detach || request.verb == Verb::forget) co_await served.detach();
-      report = served.tenant.report(request.with_log);
-      report.is_attached = served.tasks.has_value();
+      SandboxEntry& entry = found->second;
+      if (request.verb == Verb::amend && entry.tasks)
+        entry.egress.configure(request.charter.value());
+      if (request.verb == Verb::detach || request.verb == Verb::forget) co_await entry.detach();
+      report = entry.egress.report(request.with_log);
+      report.is_attached = entry.tasks.has_value();
       if (request.verb == Verb::forget) sandboxes_.erase(found);
     }
     co_await channel.send(protocol::Data{to_text(to_json(report))});
   }
 
  private:
-  struct Served {
-    Served(UpstreamDialer& dialer, VerdictCounts& tally) : tenant(dialer, tally) {}
+  struct SandboxEntry {
+    SandboxEntry(UpstreamDialer& dialer, VerdictCounts& tally) : egress(dialer, tally) {}
 
     Task<> detach() {
       if (tasks) co_await tasks->stop();
       tasks.reset();
-      tenant.adopt({});
+      egress.configure({});
     }
 
-    SandboxEgress tenant;
+    SandboxEgress egress;
     std::optional<TaskGroup> tasks;
   };
 
   Task<> attach(const Request& request) {
     Fd tcp = receive_descriptor(kSocketsFd);
     Fd udp = receive_descriptor(kSocketsFd);
-    Served& served =
-        sandboxes_.try_emplace(request.sandbox.value(), dialer_.value(), tally_).first->second;
-    co_await served.detach();
-    served.tenant.adopt(request.charter.value());
-    served.tasks.emplace(executor_);
-    served.tasks->spawn("the gateway's TCP", serve_tcp(served.tenant, std::move(tcp)));
-    served.tasks->spawn("the gateway's DNS",
-                        serve_dns_over_udp(served.tenant, Stream{std::move(udp)}));
+    SandboxEntry& entry =
+        sandboxes_.try_emplace(request.sandbox.value(), dialer_.value(), verdicts_).first->second;
+    co_await entry.detach();
+    entry.egress.configure(request.charter.value());
+    entry.tasks.emplace(executor_);
+    entry.tasks->spawn("the gateway's TCP", serve_tcp(entry.egress, std::move(tcp)));
+    entry.tasks->spawn("the gateway's DNS",
+                       serve_dns_over_udp(entry.egress, Stream{std::move(udp)}));
   }
 
   Executor executor_;
   std::optional<UpstreamDialer> dialer_;
-  VerdictCounts tally_;
-  std::map<SandboxId, Served> sandboxes_;
+  VerdictCounts verdicts_;
+  std::map<SandboxId, SandboxEntry> sandboxes_;
 };
 
 }  // namespace
@@ -106,7 +108,7 @@ Task<int> run(Executor executor) {
     }
     std::optional<protocol::Failure> failure;
     try {
-      co_await gateway.answer(channel, request);
+      co_await gateway.handle_request(channel, request);
     } catch (...) {
       failure = {EINVAL, Error::from().what()};
     }

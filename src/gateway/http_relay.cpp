@@ -12,8 +12,9 @@ using http::Framing;
 using http::Headers;
 using http::Request;
 
-constexpr Duration kIdleLimit = 10min;
-constexpr Duration kSilenceLimit = 1h;  // A site may hold a request until it has something to say.
+constexpr Duration kIdleTimeout = 10min;
+constexpr Duration kUpstreamReadTimeout =
+    1h;  // A site may hold a request until it has something to say.
 
 // The gateway's own answer, after which the connection ends.
 struct Refusal {
@@ -26,7 +27,7 @@ size_t count_of(const Headers& headers, std::string_view name) {
 }
 
 // Between answers a site has nothing to say, unless it is going away.
-bool is_quiet(Stream& upstream) {
+bool is_idle_and_open(Stream& upstream) {
   try {
     char byte = 0;
     return !upstream.try_read({&byte, 1});
@@ -43,11 +44,11 @@ class HttpProxySession {
   Task<> run() {
     std::optional<Refusal> refusal;
     try {
-      while (!refusal && keep_alive_) refusal = co_await exchange();
+      while (!refusal && keep_alive_) refusal = co_await relay_one_request();
     } catch (const Error& error) {
       // A client tries again by itself when a connection that it has used before is cut.
-      if (has_answered_ || is_reused_) throw;
-      connection_.note_error(error);
+      if (response_started_ || is_reused_) throw;
+      connection_.log_error(error);
       refusal = {502, cat("the site could not be reached: ", error.what())};
     }
     Stream& guest = connection_.guest();
@@ -67,36 +68,36 @@ class HttpProxySession {
   }
 
   Refusal malformed(std::string_view problem) {
-    connection_.refuse(protocol(), "", {false, "malformed TLS or HTTP"});
+    connection_.log_denial(protocol(), "", {false, "malformed TLS or HTTP"});
     return {400, std::string{problem}};
   }
 
-  Task<std::optional<Refusal>> exchange() {
+  Task<std::optional<Refusal>> relay_one_request() {
     std::optional<Request> request;
-    connection_.guest().limit_reads(kIdleLimit);
+    connection_.guest().limit_reads(kIdleTimeout);
     try {
       request = co_await from_guest_.read_request();
     } catch (const Error& error) {
       if (error.code() == Code::invalid_argument || error.code() == Code::too_large)
         co_return malformed(error.what());
-      has_answered_ = true;
+      response_started_ = true;
       throw;
     }
-    has_answered_ = is_reused_ = false;
+    response_started_ = is_reused_ = false;
     keep_alive_ = request && from_guest_.keeps_alive() && from_guest_.is_version_1_1();
     if (!request) co_return std::nullopt;
-    const bool awaits_invitation = request->headers.lists("expect", "100-continue");
-    if (auto refusal = prepare(*request)) co_return refusal;
+    const bool expects_continue = request->headers.lists("expect", "100-continue");
+    if (auto refusal = check_and_rewrite(*request)) co_return refusal;
 
-    co_await connect_to_site();
-    if (awaits_invitation) co_await connection_.send_in("HTTP/1.1 100 Continue\r\n\r\n");
+    co_await connect_upstream();
+    if (expects_continue) co_await connection_.send_to_guest("HTTP/1.1 100 Continue\r\n\r\n");
     const bool has_body = !from_guest_.at_end();
-    co_await connection_.send_out(http::request_head(*request));
-    Task<> guests_part = has_body ? send_body() : watch_guest();
-    co_await race(return_answer(*request), std::move(guests_part));
+    co_await connection_.send_upstream(http::request_head(*request));
+    Task<> guest_side = has_body ? send_body() : watch_guest();
+    co_await race(relay_response(*request), std::move(guest_side));
     if (!is_upgraded_) co_return std::nullopt;
     from_guest_.give_back();
-    from_site_->give_back();
+    from_upstream_->give_back();
     Stream* upstream = co_await connection_.upstream();
     for (Stream* side : {&connection_.guest(), upstream}) side->limit_reads(std::nullopt);
     co_await connection_.relay();
@@ -104,13 +105,13 @@ class HttpProxySession {
   }
 
   // Turns the guest's request into the one to send, unless it is refused.
-  std::optional<Refusal> prepare(Request& request) {
-    bool is_own_port = false;
-    const std::optional<std::string> host = host_of(request, connection_.flow().port, is_own_port);
+  std::optional<Refusal> check_and_rewrite(Request& request) {
+    bool port_matches = false;
+    const std::optional<std::string> host = host_of(request, connection_.flow().port, port_matches);
     if (!host) return malformed("the request's Host, target or length is ambiguous");
     if (connection_.is_intercepted() && host != connection_.flow().name) {
-      connection_.refuse(protocol(), *host,
-                         {false, "the Host is not the name that TLS was opened for"});
+      connection_.log_denial(protocol(), *host,
+                             {false, "the Host is not the name that TLS was opened for"});
       return Refusal{403, "the Host is not the name that TLS was opened for"};
     }
     if (const EgressDecision decision = connection_.admit(protocol(), host); !decision.allowed) {
@@ -125,24 +126,26 @@ class HttpProxySession {
     if (upgrades) upgrade = "websocket";
     request_framing_ =
         http::prepare_upstream_headers(request.headers, !from_guest_.at_end(), upgrade);
-    return connection_.is_intercepted() ? inject(request, *host, is_own_port) : std::nullopt;
+    return connection_.is_intercepted() ? inject_credentials(request, *host, port_matches)
+                                        : std::nullopt;
   }
 
-  std::optional<Refusal> inject(Request& request, const std::string& host, bool is_own_port) {
-    std::set<std::string> bound;
+  std::optional<Refusal> inject_credentials(Request& request, const std::string& host,
+                                            bool port_matches) {
+    std::set<std::string> injected;
     // The site may show in any answer what an earlier request has told it.
-    std::vector<std::string> masked = connection_.tenant().secret_forms(host);
-    for (const CredentialRule& rule : connection_.tenant().rules().policy.credential_rules) {
+    std::vector<std::string> masked = connection_.egress().secret_encodings(host);
+    for (const CredentialRule& rule : connection_.egress().rules().policy.credential_rules) {
       if (rule.host != host) continue;
-      const bool applies = is_own_port && rule.port == connection_.flow().port &&
+      const bool applies = port_matches && rule.port == connection_.flow().port &&
                            rule.matches(request.method, request.target);
       for (const auto& [header, id] : rule.headers) {
-        const Secret* secret = connection_.tenant().secret(id);
-        if (!applies || !bound.insert(header).second) continue;
+        const Secret* secret = connection_.egress().secret(id);
+        if (!applies || !injected.insert(header).second) continue;
         if (secret == nullptr || secret->header_value.empty()) {
           const std::string problem = cat("the credential of rule ", quote(rule.id),
                                           " is missing, invalid or out of reach");
-          connection_.refuse(protocol(), host, {false, problem});
+          connection_.log_denial(protocol(), host, {false, problem});
           return Refusal{secret != nullptr && secret->is_out_of_reach ? 503 : 403, problem};
         }
         request.headers.remove(header);
@@ -156,17 +159,18 @@ class HttpProxySession {
     return std::nullopt;
   }
 
-  Task<> connect_to_site() {
-    if (from_site_) {
+  Task<> connect_upstream() {
+    if (from_upstream_) {
       Stream* upstream = co_await connection_.upstream();
-      is_reused_ = from_site_->keeps_alive() && !from_site_->has_buffered() && is_quiet(*upstream);
+      is_reused_ = from_upstream_->keeps_alive() && !from_upstream_->has_buffered() &&
+                   is_idle_and_open(*upstream);
       if (is_reused_) co_return;
-      from_site_.reset();
+      from_upstream_.reset();
       connection_.drop_upstream();
     }
     Stream* upstream = co_await connection_.upstream();
-    upstream->limit_reads(kSilenceLimit);
-    from_site_.emplace(*upstream);
+    upstream->limit_reads(kUpstreamReadTimeout);
+    from_upstream_.emplace(*upstream);
   }
 
   // Tells the site if the guest ends its side, so that it can stop working on the answer.
@@ -196,19 +200,19 @@ class HttpProxySession {
 
   Task<> send_body_bytes(std::string_view bytes) {
     is_sending_ = true;
-    co_await connection_.send_out(bytes);
+    co_await connection_.send_upstream(bytes);
     is_sending_ = false;
   }
 
-  Task<> return_answer(const Request& request) {
-    const http::Response head = co_await http::read_final_response(*from_site_, request);
+  Task<> relay_response(const Request& request) {
+    const http::Response head = co_await http::read_final_response(*from_upstream_, request);
     if (head.status == 101 && !head.headers.lists("upgrade", "websocket"))
       throw http::unexpected_status();
     is_upgraded_ = head.status == 101;
     Headers headers;
     for (const auto& [name, value] : http::without_hop_by_hop(head.headers))
       headers.add(redactor_.mask(name), name == "content-length" ? value : redactor_.mask(value));
-    const bool has_no_length = !from_site_->at_end() && !from_site_->declared_length();
+    const bool has_no_length = !from_upstream_->at_end() && !from_upstream_->declared_length();
     const bool chunked = has_no_length && from_guest_.is_version_1_1();
     const Framing framing = chunked ? Framing::chunked : Framing::plain;
     if (has_no_length) headers.remove("content-length");
@@ -216,33 +220,33 @@ class HttpProxySession {
     if (is_upgraded_) http::add_upgrade_headers(headers, "websocket");
     if (!keep_alive_ && !is_upgraded_) headers.add("connection", "close");
     std::string out = http::response_head(head.status, headers);
-    has_answered_ = true;
+    response_started_ = true;
     // The head shares a write with the start of the body, if that has come.
-    for (bool is_head = true; !from_site_->at_end(); is_head = false) {
-      if (!is_head || chunked || !from_site_->has_buffered()) {
-        co_await connection_.send_in(out);
+    for (bool is_head = true; !from_upstream_->at_end(); is_head = false) {
+      if (!is_head || chunked || !from_upstream_->has_buffered()) {
+        co_await connection_.send_to_guest(out);
         out.clear();
       }
-      const std::string_view piece = co_await from_site_->read_some();
-      if (redactor_.is_idle()) {
+      const std::string_view piece = co_await from_upstream_->read_some();
+      if (redactor_.has_no_secrets()) {
         http::append_body_piece(out, piece, framing);
       } else {
-        http::append_body_piece(out, redactor_.feed(piece, from_site_->at_end()), framing);
+        http::append_body_piece(out, redactor_.feed(piece, from_upstream_->at_end()), framing);
       }
     }
     http::append_body_end(out, framing);
-    co_await connection_.send_in(out);
+    co_await connection_.send_to_guest(out);
     // What is left of a request that was answered early must not be taken for the next.
     if (!from_guest_.at_end() || is_sending_ || is_upgraded_) keep_alive_ = false;
   }
 
   ProxyConnection& connection_;
   http::Reader from_guest_;
-  std::optional<http::Reader> from_site_;
+  std::optional<http::Reader> from_upstream_;
   SecretRedactor redactor_;
   Framing request_framing_ = Framing::plain;
   bool keep_alive_ = true;
-  bool has_answered_ = false;
+  bool response_started_ = false;
   bool is_reused_ = false;
   bool is_sending_ = false;
   bool is_upgraded_ = false;
@@ -250,7 +254,7 @@ class HttpProxySession {
 
 }  // namespace
 
-std::optional<std::string> host_of(const http::Request& request, int64_t port, bool& is_own_port) {
+std::optional<std::string> host_of(const http::Request& request, int64_t port, bool& port_matches) {
   const Headers& headers = request.headers;
   const auto coding = headers.get("transfer-encoding");
   const std::string_view length = headers.get("content-length").value_or("0");
@@ -266,14 +270,14 @@ std::optional<std::string> host_of(const http::Request& request, int64_t port, b
   const auto named_port =
       colon == std::string_view::npos ? port : parse_number<int64_t>(host.substr(colon + 1));
   if (!named_port) return std::nullopt;
-  is_own_port = named_port == port;
+  port_matches = named_port == port;
   return host.empty() || IpNetwork::parse(host.substr(0, colon)) ? ""
                                                                  : host_name(host.substr(0, colon));
 }
 
 Task<> relay_http(ProxyConnection& connection) {
-  HttpProxySession conversation{connection};
-  co_await conversation.run();
+  HttpProxySession session{connection};
+  co_await session.run();
 }
 
 }  // namespace space::gateway

@@ -7,7 +7,7 @@ namespace {
 
 using enum ProtocolSniff::Kind;
 
-constexpr size_t kMaxOpening = size_t{32} * 1024;
+constexpr size_t kMaxSniffBytes = size_t{32} * 1024;
 
 ProtocolSniff of_tls(std::string_view bytes, const http::Tls& context) {
   const http::ClientHello hello = context.read_hello(bytes);
@@ -41,9 +41,9 @@ ProtocolSniff classify(std::string_view bytes, const http::Tls& context) {
 }  // namespace
 
 ProtocolSniff ProtocolSniff::of(std::string_view bytes, const http::Tls& tls) {
-  const ProtocolSniff opening = bytes.empty() ? ProtocolSniff{} : classify(bytes, tls);
-  return opening.kind == undecided && bytes.size() > kMaxOpening ? ProtocolSniff{malformed}
-                                                                 : opening;
+  const ProtocolSniff sniffed = bytes.empty() ? ProtocolSniff{} : classify(bytes, tls);
+  return sniffed.kind == undecided && bytes.size() > kMaxSniffBytes ? ProtocolSniff{malformed}
+                                                                    : sniffed;
 }
 
 }  // namespace space::gateway

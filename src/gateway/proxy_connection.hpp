@@ -9,49 +9,49 @@ namespace space::gateway {
 // be, so one that is not allowed hears nothing.
 class ProxyConnection {
  public:
-  ProxyConnection(SandboxEgress& tenant, Stream guest_side);
+  ProxyConnection(SandboxEgress& egress, Stream guest_side);
 
   Task<> run();
 
   // For whoever speaks a protocol on it.
-  SandboxEgress& tenant() { return tenant_; }
+  SandboxEgress& egress() { return egress_; }
   Stream& guest() { return guest_; }
   const Flow& flow() const { return flow_; }
   bool is_intercepted() const { return intercepted_; }
   // Decides and logs a name. While that is allowed, the connection lasts only as long as it stays
   // so.
   EgressDecision admit(Protocol protocol, std::optional<std::string> name);
-  void refuse(Protocol protocol, const std::string& name, const EgressDecision& why);
-  void note_error(const Error& error);
+  void log_denial(Protocol protocol, const std::string& name, const EgressDecision& why);
+  void log_error(const Error& error);
   // With TLS, verified, if the guest's is intercepted.
   Task<Stream*> upstream();
 
   void drop_upstream() { upstream_.reset(); }
-  Task<> send_out(std::string_view bytes);
-  Task<> send_in(std::string_view bytes);
+  Task<> send_upstream(std::string_view bytes);
+  Task<> send_to_guest(std::string_view bytes);
   // Copies both ways until both have ended, passing on a half-close.
   Task<> relay();
 
  private:
-  Task<> carry();
+  Task<> route();
   Task<> until_forbidden();
-  EgressDecision review();
+  EgressDecision recheck_rules();
   Task<> sniff_protocol();
   Task<bool> upstream_speaks_first(Task<> timeout);
-  Task<> carry_tls(std::string server_name);
-  Task<> carry_other(const EgressDecision& by_address);
+  Task<> route_tls(std::string server_name);
+  Task<> route_other(const EgressDecision& by_address);
   Task<> copy(Stream& from, bool outward, int& directions_open);
   void abort();
 
-  SandboxEgress& tenant_;
+  SandboxEgress& egress_;
   Stream guest_;
   std::optional<Stream> upstream_;
   Flow flow_;
   SandboxEgress::Entry entry_;  // Of the last name that was admitted.
   ReadBuffer first_bytes_;
-  ProtocolSniff opening_;
+  ProtocolSniff sniffed_;
   bool intercepted_ = false;
-  bool is_unseen_ = false;  // No name was looked for, since none could have mattered.
+  bool is_uninspected_ = false;  // No name was looked for, since none could have mattered.
 };
 
 }  // namespace space::gateway

@@ -5,9 +5,9 @@
 namespace space::gateway {
 namespace {
 
-constexpr size_t kMaxGrants = 4096;
+constexpr size_t kMaxResolutions = 4096;
 constexpr size_t kMaxLeaves = 128;
-constexpr size_t kMaxLogged = 500;
+constexpr size_t kMaxLogEntries = 500;
 
 }  // namespace
 
@@ -19,40 +19,41 @@ Duration TokenBucket::take(int64_t amount) {
   return std::chrono::duration_cast<Duration>(spent_until_ - time);
 }
 
-void SandboxEgress::adopt(EgressConfig charter) {
+void SandboxEgress::configure(EgressConfig config) {
   rules_ = {};
   rules_changed_.notify_all();  // They look on a later turn of the loop.
-  secrets_ = std::move(charter.secrets);
-  forms_by_host_.clear();
+  secrets_ = std::move(config.secrets);
+  encodings_by_host_.clear();
   leaves_.clear();
   issuer_.reset();
-  if (!charter.issuer_pem.empty()) issuer_ = http::Certificate::from_pem(charter.issuer_pem);
+  if (!config.issuer_pem.empty()) issuer_ = http::Certificate::from_pem(config.issuer_pem);
   EgressRules rules;
-  for (const Field& item : Field{charter.firewall, "firewall"}.items_if_any())
+  for (const Field& item : Field{config.firewall, "firewall"}.items_if_any())
     rules.firewall.push_back(Destination::parse(item));
-  if (!charter.policy.is_null()) rules.policy = NetworkPolicy::of(charter.policy);
+  if (!config.policy.is_null()) rules.policy = NetworkPolicy::of(config.policy);
   for (const CredentialRule& rule : rules.policy.credential_rules) {
     for (const auto& [header, id] : rule.headers) {
       const Secret* known = secret(id);
       if (known == nullptr || known->text.empty()) continue;
-      for (const std::string& form : forms_of(known->text, known->header_value))
-        forms_by_host_[rule.host].insert(form);
+      for (const std::string& form : encodings_of(known->text, known->header_value))
+        encodings_by_host_[rule.host].insert(form);
       for (const std::string& part : known->parts) {
-        for (const std::string& form : forms_of(part, part)) forms_by_host_[rule.host].insert(form);
+        for (const std::string& form : encodings_of(part, part))
+          encodings_by_host_[rule.host].insert(form);
       }
     }
   }
   rules_ = std::move(rules);
 }
 
-std::vector<std::string> SandboxEgress::secret_forms(const std::string& host) const {
-  const auto found = forms_by_host_.find(host);
-  if (found == forms_by_host_.end()) return {};
+std::vector<std::string> SandboxEgress::secret_encodings(const std::string& host) const {
+  const auto found = encodings_by_host_.find(host);
+  if (found == encodings_by_host_.end()) return {};
   return {found->second.begin(), found->second.end()};
 }
 
-Task<> SandboxEgress::pace_lookup() {
-  if (const Duration debt = lookups_.take(1); debt > 0s) co_await sleep_for(debt);
+Task<> SandboxEgress::throttle_lookup() {
+  if (const Duration delay = lookups_.take(1); delay > 0s) co_await sleep_for(delay);
 }
 
 const Secret* SandboxEgress::secret(const CredentialId& id) const {
@@ -70,24 +71,24 @@ std::pair<const http::Certificate&, const http::Certificate&> SandboxEgress::cer
   return {leaves_.at(host), *issuer_};
 }
 
-void SandboxEgress::grant(const std::string& name, const IpNetwork& address) {
-  const DnsGrant grant{address, name};
-  grants_by_age_.erase(std::exchange(grants_[grant], ++grants_made_));
-  grants_by_age_[grants_made_] = grant;
-  if (grants_.size() > kMaxGrants)
-    grants_.erase(grants_by_age_.extract(grants_by_age_.begin()).mapped());
+void SandboxEgress::remember_resolution(const std::string& name, const IpNetwork& address) {
+  const Resolution resolution{address, name};
+  resolutions_by_age_.erase(std::exchange(resolutions_[resolution], ++resolution_count_));
+  resolutions_by_age_[resolution_count_] = resolution;
+  if (resolutions_.size() > kMaxResolutions)
+    resolutions_.erase(resolutions_by_age_.extract(resolutions_by_age_.begin()).mapped());
 }
 
 std::vector<std::string> SandboxEgress::names_of(const IpNetwork& address) const {
   std::vector<std::string> names;
-  for (auto at = grants_.lower_bound({address, ""});
-       at != grants_.end() && at->first.first == address; ++at)
+  for (auto at = resolutions_.lower_bound({address, ""});
+       at != resolutions_.end() && at->first.first == address; ++at)
     names.push_back(at->first.second);
   return names;
 }
 
-SandboxEgress::Entry SandboxEgress::note(Protocol protocol, const std::string& name,
-                                         const EgressDecision& decision, const Flow* flow) {
+SandboxEgress::Entry SandboxEgress::log_decision(Protocol protocol, const std::string& name,
+                                                 const EgressDecision& decision, const Flow* flow) {
   auto entry =
       std::make_shared<LogEntry>(LogEntry{.sequence = log_.empty() ? 1 : log_.back()->sequence + 1,
                                           .time = now(),
@@ -101,17 +102,17 @@ SandboxEgress::Entry SandboxEgress::note(Protocol protocol, const std::string& n
     entry->port = flow->port;
     if (!decision.allowed) ++counts_.denied_connections;
   }
-  ++(decision.allowed ? tally_.allowed : tally_.denied)[name_of(protocol)];
+  ++(decision.allowed ? verdicts_.allowed : verdicts_.denied)[name_of(protocol)];
   log_.push_back(entry);
-  if (log_.size() > kMaxLogged) log_.pop_front();
+  if (log_.size() > kMaxLogEntries) log_.pop_front();
   return entry;
 }
 
-Task<> SandboxEgress::meter(int64_t& total, size_t bytes) {
+Task<> SandboxEgress::count_and_throttle(int64_t& total, size_t bytes) {
   const auto amount = static_cast<int64_t>(bytes);
   total += amount;
   counts_.bytes += amount;
-  if (const Duration debt = bandwidth_.take(amount); debt > 0s) co_await sleep_for(debt);
+  if (const Duration delay = bandwidth_.take(amount); delay > 0s) co_await sleep_for(delay);
 }
 
 Report SandboxEgress::report(bool with_log) const {

@@ -25,52 +25,52 @@ class SandboxEgress {
  public:
   using Entry = std::shared_ptr<LogEntry>;  // A connection goes on counting into it.
 
-  SandboxEgress(UpstreamDialer& dialer, VerdictCounts& tally)
+  SandboxEgress(UpstreamDialer& dialer, VerdictCounts& verdicts)
       : dialer_(dialer),
-        tally_(tally),
+        verdicts_(verdicts),
         lookups_(dialer.settings().lookups_per_second),
         bandwidth_(dialer.settings().mib_per_second * kMiB) {}
 
   // If it cannot be read, this throws and the sandbox may reach nothing.
-  void adopt(EgressConfig charter);
+  void configure(EgressConfig config);
   Notifier& rules_changed() { return rules_changed_; }
 
   UpstreamDialer& dialer() { return dialer_; }
   const EgressRules& rules() const { return rules_; }
-  EgressDecision decide(const Flow& flow) { return rules_.decide(dialer_.perimeter(), flow); }
+  EgressDecision decide(const Flow& flow) { return rules_.decide(dialer_.platform_policy(), flow); }
   const Secret* secret(const CredentialId& id) const;
   // What must not come back from a host.
-  std::vector<std::string> secret_forms(const std::string& host) const;
+  std::vector<std::string> secret_encodings(const std::string& host) const;
   // The certificate to show for a host, and its issuer.
   std::pair<const http::Certificate&, const http::Certificate&> certificates_for(
       const std::string& host);
 
-  void grant(const std::string& name, const IpNetwork& address);
+  void remember_resolution(const std::string& name, const IpNetwork& address);
   std::vector<std::string> names_of(const IpNetwork& address) const;
-  Task<> pace_lookup();
+  Task<> throttle_lookup();
 
-  Entry note(Protocol protocol, const std::string& name, const EgressDecision& decision,
-             const Flow* flow = nullptr);
+  Entry log_decision(Protocol protocol, const std::string& name, const EgressDecision& decision,
+                     const Flow* flow = nullptr);
   // Counts bytes into `total`, and waits if they are over the sandbox's bandwidth.
-  Task<> meter(int64_t& total, size_t bytes);
+  Task<> count_and_throttle(int64_t& total, size_t bytes);
   Report& counts() { return counts_; }
   Report report(bool with_log) const;
 
  private:
-  using DnsGrant = std::pair<IpNetwork, std::string>;
+  using Resolution = std::pair<IpNetwork, std::string>;
 
   UpstreamDialer& dialer_;
-  VerdictCounts& tally_;
+  VerdictCounts& verdicts_;
   EgressRules rules_;
   std::map<std::string, Secret> secrets_;
-  std::map<std::string, std::set<std::string>> forms_by_host_;
+  std::map<std::string, std::set<std::string>> encodings_by_host_;
   std::optional<http::Certificate> issuer_;
   std::map<std::string, http::Certificate> leaves_;
   Notifier rules_changed_;
   // Programs keep answers far past their TTL, so a grant lasts until newer ones push it out.
-  std::map<DnsGrant, uint64_t> grants_;
-  std::map<uint64_t, DnsGrant> grants_by_age_;
-  uint64_t grants_made_ = 0;
+  std::map<Resolution, uint64_t> resolutions_;
+  std::map<uint64_t, Resolution> resolutions_by_age_;
+  uint64_t resolution_count_ = 0;
   TokenBucket lookups_;
   TokenBucket bandwidth_;
   std::deque<Entry> log_;

@@ -8,8 +8,8 @@
 
 namespace space::gateway {
 
-std::vector<std::string> forms_of(std::string_view secret, std::string_view header_value) {
-  constexpr size_t kMin = 6;  // Anything shorter would turn up in any text.
+std::vector<std::string> encodings_of(std::string_view secret, std::string_view header_value) {
+  constexpr size_t kMinFormLength = 6;  // Anything shorter would turn up in any text.
   const auto last_word = [](std::string_view text) {
     return std::string{text.substr(text.rfind(' ') + 1)};
   };
@@ -30,7 +30,7 @@ std::vector<std::string> forms_of(std::string_view secret, std::string_view head
     }
     forms.insert({in_url, in_json});
   }
-  std::erase_if(forms, [](const std::string& form) { return form.size() < kMin; });
+  std::erase_if(forms, [](const std::string& form) { return form.size() < kMinFormLength; });
   return {forms.begin(), forms.end()};
 }
 

@@ -6,7 +6,7 @@
 namespace space::gateway {
 
 // Each way in which a site might echo a secret, which it was sent in that header value.
-std::vector<std::string> forms_of(std::string_view secret, std::string_view header_value);
+std::vector<std::string> encodings_of(std::string_view secret, std::string_view header_value);
 
 // Overwrites secrets with as many stars, in text that comes in pieces. It holds back only an ending
 // that could be the start of one, so a stream of events is not delayed.
@@ -14,7 +14,7 @@ class SecretRedactor {
  public:
   explicit SecretRedactor(std::vector<std::string> secrets = {}) : secrets_(std::move(secrets)) {}
 
-  bool is_idle() const { return secrets_.empty(); }
+  bool has_no_secrets() const { return secrets_.empty(); }
   std::string mask(std::string_view whole) const {
     return SecretRedactor{secrets_}.feed(whole, true);
   }

@@ -12,7 +12,7 @@
 namespace space::gateway {
 namespace {
 
-constexpr Duration kConnectLimit = 30s;
+constexpr Duration kConnectTimeout = 30s;
 
 std::vector<IpNetwork> own_addresses() {
   ifaddrs* first = nullptr;
@@ -29,7 +29,7 @@ std::vector<IpNetwork> own_addresses() {
 
 }  // namespace
 
-void keep_alive(int socket) { probe_when_silent(socket, 60s, 15s); }
+void enable_tcp_keepalive(int socket) { probe_when_silent(socket, 60s, 15s); }
 
 Proxy Proxy::parse(std::string_view text) {
   const auto url = boost::urls::parse_uri(text);
@@ -46,16 +46,16 @@ Proxy Proxy::parse(std::string_view text) {
 UpstreamDialer::UpstreamDialer(Settings settings) : settings_(std::move(settings)) {
   if (!settings_.proxy.empty()) proxy_ = Proxy::parse(settings_.proxy);
   for (const std::string& range : settings_.opened_ranges)
-    perimeter_.opened.push_back(IpNetwork::parse(range).value());
-  perimeter_.api_ports = settings_.api_ports;
+    platform_policy_.opened.push_back(IpNetwork::parse(range).value());
+  platform_policy_.api_ports = settings_.api_ports;
 }
 
-const PlatformPolicy& UpstreamDialer::perimeter() {
-  if (const auto time = std::chrono::steady_clock::now(); time - surveyed_at_ > 1s) {
-    perimeter_.node = own_addresses();
-    surveyed_at_ = time;
+const PlatformPolicy& UpstreamDialer::platform_policy() {
+  if (const auto time = std::chrono::steady_clock::now(); time - addresses_read_at_ > 1s) {
+    platform_policy_.node = own_addresses();
+    addresses_read_at_ = time;
   }
-  return perimeter_;
+  return platform_policy_;
 }
 
 std::vector<Address> UpstreamDialer::name_servers() const {
@@ -76,17 +76,18 @@ std::vector<Address> UpstreamDialer::name_servers() const {
 }
 
 Task<Stream> UpstreamDialer::dial(Flow flow) {
-  const bool is_near = std::ranges::any_of(
-      perimeter_.opened, [&](const IpNetwork& range) { return range.contains(flow.address); });
+  const bool is_opened_range =
+      std::ranges::any_of(platform_policy_.opened,
+                          [&](const IpNetwork& range) { return range.contains(flow.address); });
   // A proxy that is given a name resolves it anew, to an address that we have not checked.
-  const bool is_named =
+  const bool dial_by_name =
       settings_.proxy_by_name && flow.name && std::ranges::count(flow.resolved, *flow.name) > 0;
   Task<Stream> dialling =
-      proxy_ && !is_near
-          ? tunnel(cat(is_named ? *flow.name : flow.address.address(), ':', flow.port))
+      proxy_ && !is_opened_range
+          ? tunnel(cat(dial_by_name ? *flow.name : flow.address.address(), ':', flow.port))
           : connect(Address::of_ip(flow.address.address(), static_cast<uint16_t>(flow.port)));
-  Stream upstream = co_await with_deadline(kConnectLimit, "connecting", std::move(dialling));
-  keep_alive(upstream.fd());
+  Stream upstream = co_await with_deadline(kConnectTimeout, "connecting", std::move(dialling));
+  enable_tcp_keepalive(upstream.fd());
   co_return upstream;
 }
 

@@ -22,7 +22,7 @@ class UpstreamDialer {
 
   const Settings& settings() const { return settings_; }
   const http::Tls& tls() const { return tls_; }
-  const PlatformPolicy& perimeter();
+  const PlatformPolicy& platform_policy();
   // From the host's resolver settings, as they are now.
   std::vector<Address> name_servers() const;
   // Through the operator's proxy, if there is one and the address is not in a range that was
@@ -35,11 +35,11 @@ class UpstreamDialer {
   Settings settings_;
   std::optional<Proxy> proxy_;
   http::Tls tls_;
-  PlatformPolicy perimeter_;
-  std::chrono::steady_clock::time_point surveyed_at_;
+  PlatformPolicy platform_policy_;
+  std::chrono::steady_clock::time_point addresses_read_at_;
 };
 
 // So that a peer that has vanished is noticed within minutes.
-void keep_alive(int socket);
+void enable_tcp_keepalive(int socket);
 
 }  // namespace space::gateway

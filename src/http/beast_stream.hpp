@@ -33,7 +33,7 @@ class BeastStream {
 
   template <class Buffers, class Handler>
   void async_write_some(const Buffers& buffers, Handler&& handler) {
-    Pieces pieces;
+    WriteBuffers pieces;
     size_t count = 0;
     for (const auto buffer : boost::beast::buffers_range_ref(buffers)) {
       if (count < pieces.size())
@@ -48,12 +48,12 @@ class BeastStream {
                              Handler&& handler) {
     self.start<>(discard_input(self.stream_), std::forward<Handler>(handler));
   }
-  friend void beast_close_socket(BeastStream& self) { self.cut(); }
+  friend void beast_close_socket(BeastStream& self) { self.shutdown(); }
 
-  void cut() const { ::shutdown(stream_.fd(), SHUT_RDWR); }
+  void shutdown() const { ::shutdown(stream_.fd(), SHUT_RDWR); }
 
  private:
-  using Pieces = std::array<std::string_view, 3>;
+  using WriteBuffers = std::array<std::string_view, 3>;
 
   // Runs a task, and hands its outcome on as an error code.
   template <class Result>
@@ -93,7 +93,7 @@ class BeastStream {
     co_return count;
   }
 
-  Task<size_t> write(Pieces pieces) {
+  Task<size_t> write(WriteBuffers pieces) {
     co_await stream_.write(pieces[0], pieces[1], pieces[2]);
     co_return pieces[0].size() + pieces[1].size() + pieces[2].size();
   }

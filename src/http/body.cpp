@@ -24,19 +24,19 @@ class Inflater {
 
   Task<std::string_view> read() {
     for (;;) {
-      if (stream_.avail_in == 0 && (is_whole_ || stream_.avail_out > 0)) {
+      if (stream_.avail_in == 0 && (at_member_end_ || stream_.avail_out > 0)) {
         const std::string_view piece = co_await exchange_.read_some();
-        if (piece.empty() && is_whole_) co_return piece;
+        if (piece.empty() && at_member_end_) co_return piece;
         if (piece.empty()) throw Error(Code::invalid_argument, "the gzip body is cut short");
         stream_.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(piece.data()));
         stream_.avail_in = static_cast<uInt>(piece.size());
       }
-      if (is_whole_) inflateReset(&stream_);  // Another member follows.
+      if (at_member_end_) inflateReset(&stream_);  // Another member follows.
       stream_.next_out = reinterpret_cast<Bytef*>(buffer_.data());
       stream_.avail_out = static_cast<uInt>(buffer_.size());
       const int status = inflate(&stream_, Z_NO_FLUSH);
-      is_whole_ = status == Z_STREAM_END;
-      if (!is_whole_ && status != Z_OK && status != Z_BUF_ERROR)
+      at_member_end_ = status == Z_STREAM_END;
+      if (!at_member_end_ && status != Z_OK && status != Z_BUF_ERROR)
         throw Error(Code::invalid_argument, "the body is not valid gzip");
       if (stream_.avail_out < buffer_.size())
         co_return std::string_view{buffer_}.substr(0, buffer_.size() - stream_.avail_out);
@@ -47,7 +47,7 @@ class Inflater {
   Exchange& exchange_;
   z_stream stream_{};
   std::string buffer_ = std::string(256 * kKiB, '\0');
-  bool is_whole_ = true;
+  bool at_member_end_ = true;
 };
 
 }  // namespace

@@ -10,7 +10,7 @@
 namespace space::http {
 namespace {
 
-constexpr Duration kConnectLimit = 10s;
+constexpr Duration kConnectTimeout = 10s;
 
 std::vector<Address> resolve(const std::string& host, const std::string& port) {
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
@@ -29,17 +29,17 @@ std::vector<Address> resolve(const std::string& host, const std::string& port) {
 Task<Stream> connect_to_any(std::vector<Address> addresses) {
   for (size_t i = 0;; ++i) {
     try {
-      co_return co_await with_deadline(kConnectLimit, "connecting", connect(addresses.at(i)));
+      co_return co_await with_deadline(kConnectTimeout, "connecting", connect(addresses.at(i)));
     } catch (const Error&) {
       if (i + 1 >= addresses.size()) throw;
     }
   }
 }
 
-Task<> secure(Stream& stream, std::string host) {
+Task<> start_tls(Stream& stream, std::string host) {
   static const Tls tls;  // On first use, since loading the roots takes longer than most requests.
   try {
-    co_await with_deadline(kConnectLimit, "the TLS handshake", tls.connect(stream, host));
+    co_await with_deadline(kConnectTimeout, "the TLS handshake", tls.connect(stream, host));
   } catch (const Error& error) {
     if (error.code() != Code::unavailable) throw;
     throw Error(Code::failed_precondition, "cannot speak TLS with ", host, " (", error.what(),
@@ -60,7 +60,7 @@ Task<std::unique_ptr<Client>> Client::connect_to(std::string url) {
   if (parts->has_port()) port = parts->port();
   auto addresses = co_await offload([&] { return resolve(parts->host_address(), port); });
   Stream stream = co_await connect_to_any(std::move(addresses));
-  if (has_tls) co_await secure(stream, parts->host_address());
+  if (has_tls) co_await start_tls(stream, parts->host_address());
   auto client =
       std::make_unique<Client>(std::move(stream), std::string{parts->encoded_host_and_port()});
   client->prefix_ = std::string{parts->encoded_path()};

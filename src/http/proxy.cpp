@@ -6,8 +6,8 @@ namespace space::http {
 namespace {
 
 // Long, because a service may hold a request until it has something to say.
-constexpr Duration kAnswerLimit = 1h;
-constexpr size_t kMaxRewritten = kMiB;
+constexpr Duration kResponseTimeout = 1h;
+constexpr size_t kMaxRewrittenBytes = kMiB;
 
 // Never ends by itself, unless the client goes: the answer decides when the exchange is over.
 Task<> send_body(Exchange& exchange, Stream& upstream, Framing framing) {
@@ -19,11 +19,12 @@ Task<> send_body(Exchange& exchange, Stream& upstream, Framing framing) {
   throw Cancelled{"the client has gone"};
 }
 
-Task<Response> read_answer(Reader& reader, const Request& request, const Forwarding& forwarding) {
+Task<Response> read_upstream_response(Reader& reader, const Request& request,
+                                      const Forwarding& forwarding) {
   try {
-    Response head = co_await read_final_response(reader, request, kAnswerLimit);
+    Response head = co_await read_final_response(reader, request, kResponseTimeout);
     if (forwarding.rewrite_body && head.status == 200)
-      head.body = forwarding.rewrite_body(co_await reader.read_body(kMaxRewritten));
+      head.body = forwarding.rewrite_body(co_await reader.read_body(kMaxRewrittenBytes));
     co_return head;
   } catch (const Error& error) {
     throw Error(Code::bad_upstream,
@@ -33,20 +34,20 @@ Task<Response> read_answer(Reader& reader, const Request& request, const Forward
 
 // Case means nothing in a name, but some small servers look only for the usual one.
 Headers capitalised(const Headers& headers) {
-  Headers usual;
+  Headers result;
   for (auto [name, value] : headers) {
     for (size_t at = 0; at < name.size(); ++at) {
       if (at == 0 || name[at - 1] == '-') name[at] = static_cast<char>(std::toupper(name[at]));
     }
-    usual.add(std::move(name), std::move(value));
+    result.add(std::move(name), std::move(value));
   }
-  return usual;
+  return result;
 }
 
 // Leaves a 101 in `upgrade` for the caller to send, once nothing else reads from the client.
-Task<> return_answer(Exchange& exchange, Reader& reader, const Forwarding& forwarding,
-                     std::optional<Headers>& upgrade) {
-  Response answer = co_await read_answer(reader, exchange.request, forwarding);
+Task<> relay_response(Exchange& exchange, Reader& reader, const Forwarding& forwarding,
+                      std::optional<Headers>& upgrade) {
+  Response answer = co_await read_upstream_response(reader, exchange.request, forwarding);
   const std::string protocol{answer.headers.get("upgrade").value_or("")};
   answer.headers = without_hop_by_hop(answer.headers);
   if (forwarding.edit_response) forwarding.edit_response(answer.headers);
@@ -75,7 +76,7 @@ Task<> forward(Exchange& exchange, Stream& upstream, Forwarding forwarding) {
 
   Reader reader{upstream};
   std::optional<Headers> upgrade;
-  co_await race(return_answer(exchange, reader, forwarding, upgrade),
+  co_await race(relay_response(exchange, reader, forwarding, upgrade),
                 send_body(exchange, upstream, framing));
   if (!upgrade) co_return;
   const std::string head = response_head(101, *upgrade);

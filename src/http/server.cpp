@@ -7,12 +7,12 @@ namespace space::http {
 namespace {
 
 constexpr size_t kMaxConnections = 25'000;
-constexpr Duration kHeadLimit = 75s;
+constexpr Duration kHeadTimeout = 75s;
 // For a head on a connection that has been used. Clients keep theirs for up to 10 minutes, and may
 // repeat a request if we close first.
-constexpr Duration kIdleLimit = 620s;
-constexpr Duration kBodyLimit = 120s;
-constexpr Duration kLingerLimit = 5s;
+constexpr Duration kIdleTimeout = 620s;
+constexpr Duration kBodyTimeout = 120s;
+constexpr Duration kLingerTimeout = 5s;
 
 // False if there was no request to answer.
 Task<bool> read_and_handle(Reader& reader, Exchange& exchange, const Service& service,
@@ -29,8 +29,8 @@ Task<bool> read_and_handle(Reader& reader, Exchange& exchange, const Service& se
 
 Task<> serve_requests(Stream& stream, const Service& service) {
   Reader reader{stream};
-  Duration limit = kHeadLimit;
-  for (bool more = true; more; limit = kIdleLimit) {
+  Duration limit = kHeadTimeout;
+  for (bool more = true; more; limit = kIdleTimeout) {
     Exchange exchange{stream, reader};
     stream.limit_writes(stall_limit_for({}));
     std::optional<Error> error;
@@ -53,11 +53,11 @@ Task<> serve_requests(Stream& stream, const Service& service) {
     if (error) co_await exchange.respond(service.render_error(exchange, *error));
     more = co_await exchange.finish();
   }
-  co_await finishes_within(kLingerLimit, discard_input(stream));
+  co_await finishes_within(kLingerTimeout, discard_input(stream));
 }
 
 // No request begins with the byte that a handshake does, so one port serves both.
-Task<> secure_if_asked(Stream& stream, const Service& service) {
+Task<> accept_tls_if_offered(Stream& stream, const Service& service) {
   constexpr char kHandshake = 0x16;
   char first = 0;
   while (::recv(stream.fd(), &first, 1, MSG_PEEK) < 0 && errno == EAGAIN)
@@ -68,7 +68,8 @@ Task<> secure_if_asked(Stream& stream, const Service& service) {
 Task<> serve_connection(Stream stream, const Service& service) {
   try {
     if (service.secure)
-      co_await with_deadline(kHeadLimit, "the first bytes", secure_if_asked(stream, service));
+      co_await with_deadline(kHeadTimeout, "the first bytes",
+                             accept_tls_if_offered(stream, service));
     co_await serve_requests(stream, service);
   } catch (const Error& error) {
     // A client that leaves or stalls is no news.
@@ -99,21 +100,21 @@ bool Exchange::is_local() const {
          peer.starts_with("::ffff:127.");
 }
 
-Task<> Exchange::invite_body() {
-  if (!std::exchange(invited_, true) && request.headers.lists("expect", "100-continue")) {
+Task<> Exchange::send_100_continue() {
+  if (!std::exchange(continue_handled_, true) && request.headers.lists("expect", "100-continue")) {
     co_await stream_.write("HTTP/1.1 100 Continue\r\n\r\n");
   }
 }
 
 Task<std::string> Exchange::read_body(size_t limit) {
-  if (reader_.declared_length() <= limit) co_await invite_body();
-  co_return co_await with_deadline(kBodyLimit, "sending the body", reader_.read_body(limit));
+  if (reader_.declared_length() <= limit) co_await send_100_continue();
+  co_return co_await with_deadline(kBodyTimeout, "sending the body", reader_.read_body(limit));
 }
 
-Task<std::string_view> Exchange::read_some(Duration silence_limit) {
-  co_await invite_body();
-  stream_.limit_reads(silence_limit);
-  const Defer unlimit{[this] { stream_.limit_reads(std::nullopt); }};
+Task<std::string_view> Exchange::read_some(Duration idle_timeout) {
+  co_await send_100_continue();
+  stream_.limit_reads(idle_timeout);
+  const Defer clear_timeout{[this] { stream_.limit_reads(std::nullopt); }};
   co_return co_await reader_.read_some();
 }
 

@@ -45,7 +45,7 @@ class Exchange {
   Task<std::string> read_body(size_t limit);
 
   // The next piece of a body of any size, valid until the next call. Empty at its end.
-  Task<std::string_view> read_some(Duration silence_limit = 120s);
+  Task<std::string_view> read_some(Duration idle_timeout = 120s);
   bool has_body() const { return !reader_.at_end(); }  // That is still to be read.
 
   Task<> respond(Response response);
@@ -69,7 +69,7 @@ class Exchange {
  private:
   enum class Phase : uint8_t { reading, streaming, answered };
 
-  Task<> invite_body();
+  Task<> send_100_continue();
   std::string serialize_head(const Response& response, std::string_view framing);
 
   Stream& stream_;
@@ -79,7 +79,7 @@ class Exchange {
   bool keep_alive_ = false;
   bool chunked_ = false;
   bool writing_ = false;  // Stays set if a write is cancelled, after which nothing can follow it.
-  bool invited_ = false;
+  bool continue_handled_ = false;
 };
 
 using Handler = std::function<Task<>(Exchange&)>;

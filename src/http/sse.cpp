@@ -26,7 +26,7 @@ void append_event(std::string& out, std::string_view name, const json::value& da
 }
 
 std::vector<Event> EventParser::feed(std::string_view piece) {
-  constexpr size_t kMaxEvent = 4 * kMiB;
+  constexpr size_t kMaxEventBytes = 4 * kMiB;
   std::vector<Event> events;
   pending_ += piece;
   size_t start = 0;
@@ -38,8 +38,8 @@ std::vector<Event> EventParser::feed(std::string_view piece) {
     if (line.empty() && !event_.data.empty()) events.push_back(std::exchange(event_, {}));
   }
   pending_.erase(0, start);
-  if (pending_.size() + event_.data.size() > kMaxEvent) {
-    throw Error(Code::too_large, "an event is larger than ", kMaxEvent, " bytes");
+  if (pending_.size() + event_.data.size() > kMaxEventBytes) {
+    throw Error(Code::too_large, "an event is larger than ", kMaxEventBytes, " bytes");
   }
   return events;
 }

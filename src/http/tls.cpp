@@ -25,7 +25,7 @@ class TlsLayer final : public Stream::Layer {
     SSL_set0_rbio(ssl_.get(), replay.release());
   }
 
-  Progress shake_hands() {
+  Progress handshake() {
     return attempt([this](size_t& count) {
       count = 1;
       return SSL_do_handshake(ssl_.get());
@@ -53,7 +53,7 @@ class TlsLayer final : public Stream::Layer {
     return progress;
   }
 
-  void end_writing() override { SSL_shutdown(ssl_.get()); }
+  void shutdown_write() override { SSL_shutdown(ssl_.get()); }
 
   std::string peer_name() const override {
     const X509* peer = SSL_get0_peer_certificate(ssl_.get());
@@ -73,7 +73,7 @@ class TlsLayer final : public Stream::Layer {
       const int error = result == 1 ? SSL_ERROR_NONE : SSL_get_error(ssl_.get(), result);
       if (error == SSL_ERROR_NONE) return {count};
       if (error == SSL_ERROR_ZERO_RETURN) return {0};
-      if (error == SSL_ERROR_WANT_WRITE) return {.needs_room = true};
+      if (error == SSL_ERROR_WANT_WRITE) return {.wants_write = true};
       if (error != SSL_ERROR_WANT_READ) throw failure();
       if (!std::exchange(replaying_, false)) return {};
       SSL_set0_rbio(ssl_.get(), own(BIO_new_socket(socket_, BIO_NOCLOSE), "start TLS").release());
@@ -81,9 +81,10 @@ class TlsLayer final : public Stream::Layer {
   }
 
   Error failure() const {
-    const long verdict = SSL_get_verify_result(ssl_.get());
+    const long verify_result = SSL_get_verify_result(ssl_.get());
     return Error(Code::unavailable, "TLS failed: ",
-                 verdict == X509_V_OK ? openssl_reason() : X509_verify_cert_error_string(verdict));
+                 verify_result == X509_V_OK ? openssl_reason()
+                                            : X509_verify_cert_error_string(verify_result));
   }
 
   Owned<SSL> ssl_;
@@ -91,10 +92,10 @@ class TlsLayer final : public Stream::Layer {
   bool replaying_;
 };
 
-Task<> shake_hands(Stream& stream, Owned<SSL> ssl, std::string_view already_read) {
+Task<> handshake(Stream& stream, Owned<SSL> ssl, std::string_view already_read) {
   auto layer = std::make_unique<TlsLayer>(std::move(ssl), stream.fd(), already_read);
   Stream::Layer::Progress progress;
-  while (!(progress = layer->shake_hands()).count) co_await stream.until_ready_for(progress);
+  while (!(progress = layer->handshake()).count) co_await stream.until_ready_for(progress);
   if (progress.count == 0) throw Error(Code::unavailable, "TLS failed: the connection ended");
   stream.set_layer(std::move(layer));
 }
@@ -115,7 +116,7 @@ Owned<SSL_CTX> make_context(const SSL_METHOD* method) {
 }
 
 // The extension must be a list of exactly one host name, or a site might read another than we do.
-int note_hello(SSL* ssl, int* /*alert*/, void* /*argument*/) {
+int on_client_hello(SSL* ssl, int* /*alert*/, void* /*argument*/) {
   auto& hello = *static_cast<ClientHello*>(SSL_get_app_data(ssl));
   const unsigned char* bytes = nullptr;
   size_t size = 0;
@@ -134,8 +135,8 @@ int note_hello(SSL* ssl, int* /*alert*/, void* /*argument*/) {
   return SSL_CLIENT_HELLO_RETRY;
 }
 
-int choose_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* size,
-                    const unsigned char* offered, unsigned offered_size, void* /*argument*/) {
+int select_alpn_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned char* size,
+                         const unsigned char* offered, unsigned offered_size, void* /*argument*/) {
   const int result = SSL_select_next_proto(const_cast<unsigned char**>(chosen), size,
                                            kHttp11.data(), kHttp11.size(), offered, offered_size);
   return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
@@ -157,7 +158,7 @@ Owned<SSL_CTX> context_from_files(const fs::path& chain, const fs::path& key) {
   return context;
 }
 
-std::string stamp_of_file(const fs::path& file) {
+std::string file_version(const fs::path& file) {
   struct stat info{};
   ::stat(file.c_str(), &info);
   return cat(info.st_ino, ' ', info.st_size, ' ', info.st_ctim.tv_sec, '.', info.st_ctim.tv_nsec,
@@ -167,7 +168,7 @@ std::string stamp_of_file(const fs::path& file) {
 Task<> accept_with(SSL_CTX* context, Stream& stream) {
   auto ssl = own(SSL_new(context), "start TLS");
   SSL_set_accept_state(ssl.get());
-  return shake_hands(stream, std::move(ssl), {});
+  return handshake(stream, std::move(ssl), {});
 }
 
 Task<> connect_with(SSL_CTX* context, Stream& stream, const std::string& host) {
@@ -177,7 +178,7 @@ Task<> connect_with(SSL_CTX* context, Stream& stream, const std::string& host) {
                 SSL_set_tlsext_host_name(ssl.get(), host.c_str()) == 1,
             "name a TLS peer");
   SSL_set_connect_state(ssl.get());
-  return shake_hands(stream, std::move(ssl), {});
+  return handshake(stream, std::move(ssl), {});
 }
 
 }  // namespace
@@ -187,13 +188,13 @@ TlsIdentity::TlsIdentity(const Certificate& leaf) : context_(make_context(TLS_se
 }
 
 TlsIdentity::TlsIdentity(const fs::path& chain, const fs::path& key)
-    : chain_(chain), key_(key), files_stamp_(stamp_of_file(chain) + stamp_of_file(key)) {
+    : chain_(chain), key_(key), files_version_(file_version(chain) + file_version(key)) {
   context_ = context_from_files(chain, key);
 }
 
-void TlsIdentity::follow_files() {
-  const std::string stamp = stamp_of_file(chain_) + stamp_of_file(key_);
-  if (std::exchange(files_stamp_, stamp) == stamp) return;
+void TlsIdentity::reload_if_changed() {
+  const std::string version = file_version(chain_) + file_version(key_);
+  if (std::exchange(files_version_, version) == version) return;
   try {
     context_ = context_from_files(chain_, key_);
   } catch (const Error& error) {
@@ -202,8 +203,8 @@ void TlsIdentity::follow_files() {
 }
 
 Task<> TlsIdentity::accept(Stream& stream) {
-  if (!chain_.empty()) follow_files();
-  SSL_CTX_set_alpn_select_cb(context_.get(), choose_protocol, nullptr);
+  if (!chain_.empty()) reload_if_changed();
+  SSL_CTX_set_alpn_select_cb(context_.get(), select_alpn_protocol, nullptr);
   return accept_with(context_.get(), stream);
 }
 
@@ -228,11 +229,11 @@ Task<> PrivateTls::connect(Stream& stream, const std::string& host) const {
 }
 
 Tls::Tls()
-    : listener_(make_context(TLS_server_method())),
+    : sniffer_(make_context(TLS_server_method())),
       server_(make_context(TLS_server_method())),
       client_(make_context(TLS_client_method())) {
-  SSL_CTX_set_client_hello_cb(listener_.get(), note_hello, nullptr);
-  SSL_CTX_set_alpn_select_cb(server_.get(), choose_protocol, nullptr);
+  SSL_CTX_set_client_hello_cb(sniffer_.get(), on_client_hello, nullptr);
+  SSL_CTX_set_alpn_select_cb(server_.get(), select_alpn_protocol, nullptr);
   SSL_CTX_set_alpn_protos(client_.get(), kHttp11.data(), kHttp11.size());
   SSL_CTX_set_verify(client_.get(), SSL_VERIFY_PEER, nullptr);
   require(SSL_CTX_set_default_verify_paths(client_.get()) == 1, "load the host's trusted roots");
@@ -240,7 +241,7 @@ Tls::Tls()
 
 ClientHello Tls::read_hello(std::string_view bytes) const {
   ClientHello hello;
-  const auto ssl = own(SSL_new(listener_.get()), "start TLS");
+  const auto ssl = own(SSL_new(sniffer_.get()), "start TLS");
   SSL_set_app_data(ssl.get(), &hello);
   SSL_set_bio(ssl.get(), BIO_new(BIO_s_mem()), BIO_new(BIO_s_null()));
   BIO_write(SSL_get_rbio(ssl.get()), bytes.data(), static_cast<int>(bytes.size()));
@@ -259,7 +260,7 @@ Task<> Tls::accept(Stream& stream, std::string_view already_read, const Certific
               SSL_add1_chain_cert(ssl.get(), issuer.x509()) == 1,
           "use a certificate");
   SSL_set_accept_state(ssl.get());
-  return shake_hands(stream, std::move(ssl), already_read);
+  return handshake(stream, std::move(ssl), already_read);
 }
 
 Task<> Tls::connect(Stream& stream, const std::string& host) const {

@@ -25,12 +25,12 @@ class TlsIdentity {
   Task<> accept(Stream& stream);
 
  private:
-  void follow_files();
+  void reload_if_changed();
 
   Owned<SSL_CTX> context_;
   fs::path chain_;
   fs::path key_;
-  std::string files_stamp_;
+  std::string files_version_;
 };
 
 // TLS among those who trust one authority, and no other.
@@ -62,7 +62,7 @@ class Tls {
   Task<> connect(Stream& stream, const std::string& host) const;
 
  private:
-  Owned<SSL_CTX> listener_;  // Stops at the ClientHello.
+  Owned<SSL_CTX> sniffer_;  // Stops at the ClientHello.
   Owned<SSL_CTX> server_;
   Owned<SSL_CTX> client_;
 };

@@ -18,9 +18,9 @@ using boost::system::error_code;
 
 namespace {
 
-constexpr auto kQuietly = asio::as_tuple(asio::use_awaitable);
+constexpr auto kNoThrow = asio::as_tuple(asio::use_awaitable);
 
-Error lost(const error_code& error) {
+Error connection_lost(const error_code& error) {
   return Error(Code::unavailable, "the WebSocket has ended: ", error.message());
 }
 
@@ -30,31 +30,31 @@ struct WebSocket::State {
   State(const Executor& executor, Stream& stream) : socket(executor, stream) {}
 
   Task<> write(std::string_view data) {
-    const auto result = co_await socket.async_write(asio::buffer(data), kQuietly);
-    if (std::get<0>(result)) throw lost(std::get<0>(result));
+    const auto result = co_await socket.async_write(asio::buffer(data), kNoThrow);
+    if (std::get<0>(result)) throw connection_lost(std::get<0>(result));
   }
-  Task<> ping() { co_await socket.async_ping({}, kQuietly); }
-  Task<> close() { co_await socket.async_close(websocket::close_code::normal, kQuietly); }
+  Task<> ping() { co_await socket.async_ping({}, kNoThrow); }
+  Task<> close() { co_await socket.async_close(websocket::close_code::normal, kNoThrow); }
 
   // Beast's last wait for the peer cannot be cancelled, but ends with the connection.
-  Task<> cut_in_the_end() {
-    const Defer cut{[this] { socket.next_layer().cut(); }};
-    co_await sleep_for(stall_limit);
+  Task<> shutdown_after_timeout() {
+    const Defer shutdown{[this] { socket.next_layer().shutdown(); }};
+    co_await sleep_for(stall_timeout);
   }
 
   // The kernel's own limit, with our pings, also finds a peer that has vanished.
-  void limit_stalls(Duration limit) {
-    stall_limit = limit;
+  void set_stall_timeout(Duration limit) {
+    stall_timeout = limit;
     const auto kernel_ms = static_cast<int>(2 * limit / 1ms);
     ::setsockopt(socket.next_layer().stream().fd(), IPPROTO_TCP, TCP_USER_TIMEOUT, &kernel_ms,
                  sizeof(kernel_ms));
   }
 
   websocket::stream<BeastStream, false> socket;
-  Duration stall_limit = kPatientLimit;
+  Duration stall_timeout = kPatientLimit;
   boost::beast::flat_buffer incoming;
   Semaphore sending{1};
-  bool owes_goodbye = false;  // A server's, between whole frames.
+  bool owes_close_frame = false;  // A server's, between whole frames.
 };
 
 bool wants_websocket(const Headers& headers) { return headers.lists("upgrade", "websocket"); }
@@ -71,8 +71,8 @@ WebSocket::WebSocket(const Executor& executor, Stream& stream)
 
 WebSocket::~WebSocket() {
   // Written by hand, because Beast's stream is unusable once a read has been cancelled.
-  constexpr std::string_view kRestarting = "\x88\x02\x03\xf4";
-  if (state_->owes_goodbye) state_->socket.next_layer().stream().offer(kRestarting);
+  constexpr std::string_view kServiceRestartFrame = "\x88\x02\x03\xf4";
+  if (state_->owes_close_frame) state_->socket.next_layer().stream().offer(kServiceRestartFrame);
 }
 
 Task<std::unique_ptr<WebSocket>> WebSocket::accept(Exchange& exchange, std::string protocol) {
@@ -86,16 +86,16 @@ Task<std::unique_ptr<WebSocket>> WebSocket::accept(Exchange& exchange, std::stri
         response.erase("server");
         if (!protocol.empty()) response.set("sec-websocket-protocol", protocol);
       }));
-  self->state_->limit_stalls(stall_limit_for(exchange.request));
+  self->state_->set_stall_timeout(stall_limit_for(exchange.request));
   websocket::request_type request{boost::beast::http::verb::get, "/", 11};
   for (const char* name :
        {"host", "connection", "upgrade", "sec-websocket-key", "sec-websocket-version"}) {
     if (const auto value = exchange.header(name); value && value->size() < kKiB)
       request.set(name, *value);
   }
-  const auto result = co_await socket.async_accept(request, kQuietly);
-  if (std::get<0>(result)) throw lost(std::get<0>(result));
-  self->state_->owes_goodbye = true;
+  const auto result = co_await socket.async_accept(request, kNoThrow);
+  if (std::get<0>(result)) throw connection_lost(std::get<0>(result));
+  self->state_->owes_close_frame = true;
   co_return self;
 }
 
@@ -108,17 +108,17 @@ Task<std::unique_ptr<WebSocket>> WebSocket::open(Client& client, std::string tar
     for (const auto& [name, value] : headers) request.set(name, value);
   }));
   target.insert(0, client.prefix());
-  const auto result = co_await socket.async_handshake(client.host(), target, kQuietly);
-  if (std::get<0>(result)) throw lost(std::get<0>(result));
+  const auto result = co_await socket.async_handshake(client.host(), target, kNoThrow);
+  if (std::get<0>(result)) throw connection_lost(std::get<0>(result));
   co_return self;
 }
 
 Task<std::optional<WebSocket::Message>> WebSocket::read() {
   boost::beast::flat_buffer& buffer = state_->incoming;
   buffer.clear();
-  const auto result = co_await state_->socket.async_read(buffer, kQuietly);
+  const auto result = co_await state_->socket.async_read(buffer, kNoThrow);
   if (const error_code& error = std::get<0>(result)) {
-    if (error != asio::error::operation_aborted) state_->owes_goodbye = false;
+    if (error != asio::error::operation_aborted) state_->owes_close_frame = false;
     co_return std::nullopt;
   }
   co_return Message{state_->socket.got_text() ? Kind::text : Kind::binary,
@@ -126,25 +126,25 @@ Task<std::optional<WebSocket::Message>> WebSocket::read() {
 }
 
 Task<> WebSocket::send(std::string_view data, Kind kind) {
-  const Semaphore::Permit turn = co_await state_->sending.acquire();
+  const Semaphore::Permit permit = co_await state_->sending.acquire();
   state_->socket.binary(kind == Kind::binary);
-  const bool owed = std::exchange(state_->owes_goodbye, false);
-  co_await with_deadline(state_->stall_limit, "waiting for the reader", state_->write(data));
-  state_->owes_goodbye = owed;
+  const bool owed = std::exchange(state_->owes_close_frame, false);
+  co_await with_deadline(state_->stall_timeout, "waiting for the reader", state_->write(data));
+  state_->owes_close_frame = owed;
 }
 
-void WebSocket::extend_timeouts() { state_->limit_stalls(kPatientLimit); }
+void WebSocket::extend_timeouts() { state_->set_stall_timeout(kPatientLimit); }
 
 Task<> WebSocket::ping() {
-  const Semaphore::Permit turn = co_await state_->sending.acquire();
-  co_await with_deadline(state_->stall_limit, "waiting for the reader", state_->ping());
+  const Semaphore::Permit permit = co_await state_->sending.acquire();
+  co_await with_deadline(state_->stall_timeout, "waiting for the reader", state_->ping());
 }
 
 Task<> WebSocket::close() {
-  const Semaphore::Permit turn = co_await state_->sending.acquire();
-  state_->owes_goodbye = false;
+  const Semaphore::Permit permit = co_await state_->sending.acquire();
+  state_->owes_close_frame = false;
   // The peer may still be reading what we sent, and answers only after that.
-  if (state_->socket.is_open()) co_await race(state_->close(), state_->cut_in_the_end());
+  if (state_->socket.is_open()) co_await race(state_->close(), state_->shutdown_after_timeout());
 }
 
 }  // namespace space::http

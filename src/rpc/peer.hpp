@@ -16,12 +16,12 @@ struct Done {};
 BOOST_DESCRIBE_STRUCT(Done, (), ())
 
 // How long a call may take, unless its request has a `kLimit`.
-constexpr Duration kUsualLimit = 30s;
+constexpr Duration kDefaultTimeout = 30s;
 
 struct Message {
   std::string name;
   json::value body;
-  Duration limit = kUsualLimit;
+  Duration limit = kDefaultTimeout;
 
   template <class Request>
   static Message of(const Request& request) {

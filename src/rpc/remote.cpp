@@ -8,7 +8,7 @@ namespace space::rpc {
 
 namespace {
 
-constexpr Duration kDialLimit = 3s;
+constexpr Duration kConnectTimeout = 3s;
 constexpr Duration kMaxIdleTime = 20s;  // Well before the other side gives up on it.
 constexpr size_t kMaxIdleConnections = 32;
 
@@ -17,7 +17,7 @@ constexpr size_t kMaxIdleConnections = 32;
 Task<std::unique_ptr<http::Client>> Remote::dial(std::string address) {
   auto client = co_await http::Client::connect_to("http://" + address);
   Stream& stream = client->stream();
-  watch_for_silence(stream.fd());
+  enable_tcp_keepalive(stream.fd());
   // So that a call which is given up is never delivered late, and the other side stops at once.
   set_reset_on_close(stream.fd(), true);
   if (tls_) co_await tls_->connect(stream, name_);
@@ -36,7 +36,7 @@ Task<std::unique_ptr<http::Client>> Remote::connection() {
   for (size_t tried = 1;; ++tried) {
     const size_t chosen = current_;
     try {
-      co_return co_await with_deadline(kDialLimit, "connecting", dial(addresses_.at(chosen)));
+      co_return co_await with_deadline(kConnectTimeout, "connecting", dial(addresses_.at(chosen)));
     } catch (const Error&) {
       if (tried == addresses_.size()) throw;
       current_ = (chosen + 1) % addresses_.size();
@@ -44,7 +44,7 @@ Task<std::unique_ptr<http::Client>> Remote::connection() {
   }
 }
 
-SharedGuard Remote::enrol(int socket) {
+SharedGuard Remote::register_socket(int socket) {
   const auto entry = sockets_->insert(socket);
   return make_shared_guard([sockets = sockets_, entry] { sockets->erase(entry); });
 }
@@ -61,7 +61,7 @@ void Remote::cut() {
 
 Task<Remote::Answer> Remote::send(const Message& message) {
   Answer answer{co_await connection()};
-  const auto registration = enrol(answer.client->stream().fd());
+  const auto registration = register_socket(answer.client->stream().fd());
   http::Request request{
       .method = "POST", .target = '/' + message.name, .body = to_text(message.body)};
   if (term_) request.headers.add(kTermHeader, cat(*term_));
@@ -85,9 +85,9 @@ Task<Remote::Answer> Remote::exchange(const Message& message) {
   if (answer->client->reader().keeps_alive() && idle_.size() < kMaxIdleConnections)
     idle_.push_back({std::move(answer->client), now()});
   if (response.status == 200) co_return std::move(*answer);
-  if (response.status != kFailed)
+  if (response.status != kErrorStatus)
     throw unreachable(addresses_.at(chosen), " answered ", response.status);
-  const auto thrown = from_json<Thrown>(parse_json(response.body, "an error"));
+  const auto thrown = from_json<RemoteError>(parse_json(response.body, "an error"));
   if (thrown.failure.code == Code::cancelled)
     throw unreachable(addresses_.at(chosen), " is stopping");
   throw thrown.failure.error().with_errno(thrown.system_errno);
@@ -106,7 +106,7 @@ Task<Remote::Tunnel> Remote::open_tunnel(Message message) {
   co_return Tunnel{
       std::move(answer.client->stream()),
       parse_json(answer.response.headers.get(kGreetingHeader).value_or(""), "a greeting"),
-      enrol(socket)};
+      register_socket(socket)};
 }
 
 }  // namespace space::rpc

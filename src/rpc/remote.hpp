@@ -53,7 +53,7 @@ class Remote final : public Peer {
   Task<std::unique_ptr<http::Client>> dial(std::string address);
   Task<Answer> send(const Message& message);
   Task<Answer> exchange(const Message& message);
-  SharedGuard enrol(int socket);
+  SharedGuard register_socket(int socket);
 
   std::vector<std::string> addresses_;
   std::string name_;

@@ -9,12 +9,12 @@ namespace {
 
 constexpr size_t kMaxUnauthenticatedBytes = 64 * kKiB;
 
-Task<> take_call(http::Exchange& exchange, const Service& service) {
+Task<> handle_call(http::Exchange& exchange, const Service& service) {
   const std::string name = join(exchange.target.segments, "/");
   if (name == "healthz" || name == "readyz") {
-    const bool is_well = name == "healthz" || service.is_ready();
+    const bool is_ok = name == "healthz" || service.is_ready();
     co_return co_await exchange.respond(
-        http::text_response(is_well ? 200 : 503, is_well ? "ok" : "not ready"));
+        http::text_response(is_ok ? 200 : 503, is_ok ? "ok" : "not ready"));
   }
   const std::string caller = exchange.peer_name();
   const std::string body =
@@ -25,8 +25,9 @@ Task<> take_call(http::Exchange& exchange, const Service& service) {
   co_await service.handle(incoming);
 }
 
-http::Response thrown_response(http::Exchange& /*exchange*/, const Error& error) {
-  return http::json_response(kFailed, to_json(Thrown{Failure::of(error), error.system_errno()}));
+http::Response error_response(http::Exchange& /*exchange*/, const Error& error) {
+  return http::json_response(kErrorStatus,
+                             to_json(RemoteError{Failure::of(error), error.system_errno()}));
 }
 
 }  // namespace
@@ -48,9 +49,9 @@ Task<Stream*> Incoming::accept_tunnel(json::value greeting) const {
 }
 
 Task<> serve(Listener& listener, const http::PrivateTls& tls, Service service) {
-  watch_for_silence(listener.fd());  // Its connections inherit that.
+  enable_tcp_keepalive(listener.fd());  // Its connections inherit that.
   const http::Service over_http{
-      [&](http::Exchange& exchange) { return take_call(exchange, service); }, thrown_response,
+      [&](http::Exchange& exchange) { return handle_call(exchange, service); }, error_response,
       [&](Stream& stream) { return tls.accept(stream); }};
   co_await http::serve(listener, over_http);
 }

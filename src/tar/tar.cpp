@@ -166,14 +166,14 @@ void Writer::add_from_disk(const fs::path& path, const std::string& name) {
   }
 }
 
-void Writer::add_contents(const fs::path& folder, const Choice& choose, const std::string& prefix) {
+void Writer::add_contents(const fs::path& folder, const Filter& filter, const std::string& prefix) {
   for (const fs::directory_entry& item :
        std::set<fs::directory_entry>{fs::directory_iterator{folder}, {}}) {
     const std::string name = cat(prefix, item.path().filename());
-    const auto [adds, enters] = choose(name);
+    const auto [adds, enters] = filter(name);
     if (adds) add_from_disk(item.path(), name);
     if (enters && !item.is_symlink() && item.is_directory())
-      add_contents(item.path(), choose, name + '/');
+      add_contents(item.path(), filter, name + '/');
   }
 }
 

@@ -56,9 +56,9 @@ class Writer {
   void add_from_disk(const fs::path& path, const std::string& name);
 
   // Says what to do with a name: whether to add it, and whether to look inside.
-  using Choice = std::function<std::pair<bool, bool>(const std::string&)>;
+  using Filter = std::function<std::pair<bool, bool>(const std::string&)>;
   // What a folder holds, in order of name.
-  void add_contents(const fs::path& folder, const Choice& choose, const std::string& prefix = {});
+  void add_contents(const fs::path& folder, const Filter& filter, const std::string& prefix = {});
   void finish();
 
  private:

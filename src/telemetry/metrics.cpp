@@ -13,13 +13,13 @@
 namespace space::telemetry {
 namespace {
 
-constexpr Duration kSampleLimit = 2s;
+constexpr Duration kSampleTimeout = 2s;
 // A scrape needs no credential, so it must not be a way to keep the database busy.
 constexpr Duration kSampleLifetime = 1s;
 
 prometheus::Registry& registry() {
-  static prometheus::Registry one;
-  return one;
+  static prometheus::Registry instance;
+  return instance;
 }
 
 struct Sampler {
@@ -90,7 +90,7 @@ Task<> sample_for_scrapes(std::function<Task<>()> sample) {
 }
 
 Task<std::string> scrape() {
-  co_await finishes_within(kSampleLimit, refresh_samples());
+  co_await finishes_within(kSampleTimeout, refresh_samples());
   co_return co_await offload(
       [] { return prometheus::TextSerializer{}.Serialize(registry().Collect()); });
 }

@@ -8,8 +8,8 @@ namespace space::telemetry {
 namespace {
 
 constexpr size_t kMaxQueuedSpans = 4096;
-constexpr Duration kBatchTime = 500ms;
-constexpr Duration kSendLimit = 3s;
+constexpr Duration kBatchDelay = 500ms;
+constexpr Duration kSendTimeout = 3s;
 
 const Counter kDroppedSpans{"space_dropped_spans_total", "Spans that did not reach the collector"};
 
@@ -80,7 +80,7 @@ class Exporter {
   Task<> run() {
     for (;;) {
       co_await arrived_.until([this] { return !queue_.empty(); });
-      co_await sleep_for(kBatchTime);
+      co_await sleep_for(kBatchDelay);
       co_await flush();
     }
   }
@@ -89,7 +89,7 @@ class Exporter {
     const auto count = std::ssize(queue_);
     if (count == 0) co_return;
     try {
-      co_await with_deadline(kSendLimit, "the collector", send(std::exchange(queue_, {})));
+      co_await with_deadline(kSendTimeout, "the collector", send(std::exchange(queue_, {})));
       is_failing_ = false;
     } catch (const Error& error) {
       kDroppedSpans.add({}, count);
@@ -100,11 +100,12 @@ class Exporter {
 
  private:
   Task<> send(json::array spans) {
-    json::object mine;
-    mine["resource"].emplace_object()["attributes"] = resource_;
-    mine["scopeSpans"].emplace_array().push_back(json::object{{"spans", std::move(spans)}});
+    json::object resource_spans;
+    resource_spans["resource"].emplace_object()["attributes"] = resource_;
+    resource_spans["scopeSpans"].emplace_array().push_back(
+        json::object{{"spans", std::move(spans)}});
     json::object batch;
-    batch["resourceSpans"].emplace_array().push_back(std::move(mine));
+    batch["resourceSpans"].emplace_array().push_back(std::move(resource_spans));
     http::Request request{
         "POST", "/v1/traces", {{"content-type", "application/json"}}, to_text(batch)};
     const auto client = co_await http::Client::connect_to(endpoint_);
@@ -130,9 +131,9 @@ std::string begin_span(std::string_view parent) {
   if (exporter() == nullptr) return {};
   const std::string fresh = to_hex(random_bytes(24));
   const std::string_view span_id = std::string_view{fresh}.substr(32);
-  const Traceparent above =
+  const Traceparent parent_span =
       Traceparent::parse(parent).value_or(Traceparent{std::string_view{fresh}.substr(0, 32)});
-  return cat("00-", above.trace_id, '-', span_id, above.is_sampled ? "-01" : "-00");
+  return cat("00-", parent_span.trace_id, '-', span_id, parent_span.is_sampled ? "-01" : "-00");
 }
 
 std::optional<std::string> trace_id_of(std::string_view traceparent) {

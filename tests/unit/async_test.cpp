@@ -28,7 +28,7 @@ TEST(Async, ADeadlineCancelsTheWork) {
   EXPECT_EQ(unwound, 1);
 }
 
-TEST(Async, AnEarlyFailureDoesNotSitOutItsDeadline) {
+TEST(Async, AnEarlyFailureDoesNotWaitForItsDeadline) {
   EXPECT_EQ(
       error_of([] { run([] { return with_deadline(24h, "it", fail(Code::conflict)); }); }).code(),
       Code::conflict);
@@ -40,7 +40,7 @@ TEST(Async, CleanupCanAwaitAfterCancellation) {
   EXPECT_EQ(cleaned, 1);
 }
 
-TEST(Async, OnFailureCleansOnlyThenAndKeepsTheFirstError) {
+TEST(Async, OnFailureSkipsCleanupOnSuccessAndKeepsTheFirstError) {
   int cleaned = 0;
   run([&] { return on_failure(yield(), count_after_waiting(cleaned)); });
   EXPECT_EQ(cleaned, 0);
@@ -75,7 +75,7 @@ TEST(Async, OffloadCarriesResultsAndErrorsBack) {
             Code::conflict);
 }
 
-TEST(Stream, AWriteToAStalledReaderRunsOutOfTime) {
+TEST(Stream, AWriteToAStalledReaderTimesOut) {
   const Error error = error_of([] {
     run([]() -> Task<> {
       auto [writer, reader] = socket_pair();

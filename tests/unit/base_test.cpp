@@ -11,7 +11,7 @@ namespace {
 
 using testing::HasSubstr;
 
-TEST(Duration, TakesOnlyTheContractsForms) {
+TEST(Duration, ParsesOnlyTheFormsThatTheApiAllows) {
   EXPECT_EQ(parse_duration("30s"), 30s);
   EXPECT_EQ(parse_duration("1.5m"), 90s);
   EXPECT_EQ(parse_duration("2d"), 48h);
@@ -88,7 +88,7 @@ TEST(JsonFile, OpensOlderRecordsAndRefusesNewerOnes) {
               HasSubstr("newer SPACE"));
 }
 
-TEST(Subprocess, ReportsOutputFailuresAndOverruns) {
+TEST(Subprocess, ReportsOutputFailuresAndTimeouts) {
   EXPECT_EQ(run_tool({"echo", "hi"}), "hi\n");
   EXPECT_THAT(error_of([] { run_tool({"sh", "-c", "echo why >&2; exit 1"}); }).what(),
               HasSubstr("why"));

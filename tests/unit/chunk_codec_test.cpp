@@ -27,7 +27,7 @@ TEST(ChunkCodec, ASparseFileComesBackWithItsHoles) {
   });
 }
 
-TEST(ChunkCodec, ThePartsOfTwoCopiesWithOtherHolesFitTogether) {
+TEST(ChunkCodec, PartsDoNotDependOnWhereTheHolesAre) {
   const TempFolder folder;
   const auto store = open_folder(folder / "store");
   ChunkCodec codec{*store, kKey};
@@ -44,7 +44,7 @@ TEST(ChunkCodec, ThePartsOfTwoCopiesWithOtherHolesFitTogether) {
   EXPECT_EQ(checksum_of(folder / "back"), checksum_of(folder / "dense"));
 }
 
-TEST(ChunkCodec, AnyChangedByteOrAnotherNameIsFound) {
+TEST(ChunkCodec, DetectsAChangedByteOrARenamedBlob) {
   const TempFolder folder;
   const auto store = open_folder(folder.path());
   for (const std::string& key : {kKey, std::string{}}) {
@@ -52,9 +52,9 @@ TEST(ChunkCodec, AnyChangedByteOrAnotherNameIsFound) {
     codec.send("a", "some bytes");
     const std::string stored = store->get("a").value();
     for (size_t i = 0; i < stored.size(); ++i) {
-      std::string spoilt = stored;
-      spoilt[i] ^= 1;
-      write_file(folder / "a", spoilt);
+      std::string corrupted = stored;
+      corrupted[i] ^= 1;
+      write_file(folder / "a", corrupted);
       EXPECT_EQ(error_of([&] { codec.receive("a"); }).code(), Code::failed_precondition) << i;
     }
     store->put("b", stored);
@@ -63,16 +63,16 @@ TEST(ChunkCodec, AnyChangedByteOrAnotherNameIsFound) {
   }
 }
 
-TEST(ChunkCodec, WithAKeyNoUnencryptedPartIsTaken) {
+TEST(ChunkCodec, RefusesUnencryptedPartsWhenItHasAKey) {
   const TempFolder folder;
   const auto store = open_folder(folder / "store");
   ChunkCodec keyed{*store, kKey};
-  ChunkCodec stranger{*store, ""};
+  ChunkCodec keyless{*store, ""};
   write_file(folder / "ours", "ours");
   write_file(folder / "theirs", "theirs");
 
   // One that is there first does not keep ours from being sent.
-  stranger.send_file("file", folder / "theirs");
+  keyless.send_file("file", folder / "theirs");
   const std::string their_part = store->get("file.1").value();
   keyed.send_file("file", folder / "ours");
   keyed.receive_file("file", folder / "back");
@@ -83,7 +83,7 @@ TEST(ChunkCodec, WithAKeyNoUnencryptedPartIsTaken) {
               testing::HasSubstr("not encrypted"));
 }
 
-TEST(Checksum, SeesContentAndNotHoles) {
+TEST(Checksum, DependsOnContentAndNotOnHoles) {
   const TempFolder folder;
   const std::string zeros(64 * kKiB, '\0');
   write_file(folder / "a", zeros + "x" + zeros);

@@ -30,7 +30,7 @@ TEST(EgressRules, NoAllowLiftsAPlatformDeny) {
   EXPECT_TRUE(rules.decide(closed, {at("172.32.0.0"), 80}).allowed);
 }
 
-TEST(EgressRules, ANameHoldsOnlyWhereDnsAndTheConnectionAgree) {
+TEST(EgressRules, ANameIsAllowedOnlyIfDnsAndTheConnectionAgree) {
   const EgressRules rules = rules_of(
       R"({"default_action": "deny", "allow": [{"wildcard_domain": "*.a.test"}], "deny": [{"domain": "no.a.test"}]})");
   const auto allows = [&](std::vector<std::string> resolved, std::optional<std::string> name) {
@@ -48,22 +48,22 @@ TEST(EgressRules, ANameHoldsOnlyWhereDnsAndTheConnectionAgree) {
 }
 
 TEST(SandboxEgress, APolicyWithAnUnknownFieldAllowsNothing) {
-  UpstreamDialer outside{{}};
-  VerdictCounts tally;
-  SandboxEgress tenant{outside, tally};
+  UpstreamDialer dialer{{}};
+  VerdictCounts verdicts;
+  SandboxEgress egress{dialer, verdicts};
   json::value policy = rules_of(R"({"default_action": "allow"})").policy.document();
-  tenant.adopt({.policy = policy});
-  EXPECT_TRUE(tenant.rules().decide_lookup("a.test").allowed);
+  egress.configure({.policy = policy});
+  EXPECT_TRUE(egress.rules().decide_lookup("a.test").allowed);
   policy.as_object()["only_on_sundays"] = true;
-  EXPECT_THAT(error_of([&] { tenant.adopt({.policy = policy}); }).what(),
+  EXPECT_THAT(error_of([&] { egress.configure({.policy = policy}); }).what(),
               testing::HasSubstr("only_on_sundays"));
-  EXPECT_FALSE(tenant.rules().decide_lookup("a.test").allowed);
+  EXPECT_FALSE(egress.rules().decide_lookup("a.test").allowed);
 }
 
-TEST(TokenBucket, LetsASecondsWorthThroughAndThenMakesTheTakerWait) {
-  TokenBucket allowance{1000};
-  EXPECT_LE(allowance.take(1000), 0s);
-  EXPECT_GT(allowance.take(3'600'000), 59min);
+TEST(TokenBucket, AllowsABurstOfOneSecondAndThenDelays) {
+  TokenBucket bucket{1000};
+  EXPECT_LE(bucket.take(1000), 0s);
+  EXPECT_GT(bucket.take(3'600'000), 59min);
 }
 
 TEST(SecretRedactor, FindsASecretWhereverThePiecesAreCut) {
@@ -83,19 +83,19 @@ TEST(SecretRedactor, FindsASecretWhereverThePiecesAreCut) {
     RC_ASSERT(whole.find("abab") == std::string::npos);
   });
   EXPECT_EQ(
-      SecretRedactor{forms_of("ab/cd+ef", "Bearer ab/cd+ef")}.mask(R"(ab%2Fcd%2Bef ab\/cd+ef)"),
+      SecretRedactor{encodings_of("ab/cd+ef", "Bearer ab/cd+ef")}.mask(R"(ab%2Fcd%2Bef ab\/cd+ef)"),
       "************ *********");
   EXPECT_EQ(SecretRedactor{{"secret"}}.feed("data: one\n\n", false), "data: one\n\n");
 }
 
-TEST(Gateway, AnyBytesCanBeLookedAt) {
+TEST(Gateway, ParsersSurviveArbitraryBytes) {
   const http::Tls tls;
   const std::string query = DnsMessage::question_for("a.test").bytes();
   for_all([&](const std::string& bytes, uint8_t place) {
     RC_ASSERT(ProtocolSniff::of("\x16\x03\x01" + bytes, tls).kind != ProtocolSniff::Kind::other);
-    std::string spoilt = query;
-    spoilt.replace(place % query.size(), 1, bytes);
-    if (const auto message = DnsMessage::parse(spoilt))
+    std::string corrupted = query;
+    corrupted.replace(place % query.size(), 1, bytes);
+    if (const auto message = DnsMessage::parse(corrupted))
       RC_ASSERT(!message->reply(DnsMessage::Result::refused, {}).bytes().empty());
   });
 }
