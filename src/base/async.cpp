@@ -50,10 +50,12 @@ Task<std::exception_ptr> error_of(Task<> work) {
   co_return nullptr;
 }
 
-Task<> run_with_cleanup(Task<> work, Task<> cleanup, bool only_on_failure) {
+enum class CleanupWhen : uint8_t { always, on_failure };
+
+Task<> run_with_cleanup(Task<> work, Task<> cleanup, CleanupWhen when) {
   const Executor executor = co_await asio::this_coro::executor;
   const std::exception_ptr error = co_await error_of(std::move(work));
-  if (error || !only_on_failure) {
+  if (error || when == CleanupWhen::always) {
     // A cancelled task may not await, so the cleanup runs as a task of its own.
     co_await asio::this_coro::throw_if_cancelled(false);
     const auto [cleanup_error] =
@@ -132,11 +134,11 @@ Task<> both(Task<> a, Task<> b) {
 }
 
 Task<> finally(Task<> work, Task<> cleanup) {
-  return run_with_cleanup(std::move(work), std::move(cleanup), false);
+  return run_with_cleanup(std::move(work), std::move(cleanup), CleanupWhen::always);
 }
 
 Task<> on_failure(Task<> work, Task<> cleanup) {
-  return run_with_cleanup(std::move(work), std::move(cleanup), true);
+  return run_with_cleanup(std::move(work), std::move(cleanup), CleanupWhen::on_failure);
 }
 
 Task<bool> finishes_within(Duration limit, Task<> work) {

@@ -39,12 +39,15 @@ std::string scrypt(std::string_view password, std::string_view salt, unsigned lo
 constexpr size_t kNonceBytes = 12;
 constexpr int kTagBytes = 16;
 
+enum class CipherMode : uint8_t { encrypt, decrypt };
+
 // Turns `in` into `out`, and writes or checks `tag`. False if the check fails.
-bool run_gcm(bool encrypting, std::string_view key, std::string_view nonce,
+bool run_gcm(CipherMode mode, std::string_view key, std::string_view nonce,
              std::string_view context, std::string_view in, unsigned char* out, void* tag) {
   const std::unique_ptr<EVP_CIPHER_CTX, decltype(&EVP_CIPHER_CTX_free)> owner{EVP_CIPHER_CTX_new(),
                                                                               EVP_CIPHER_CTX_free};
   EVP_CIPHER_CTX* cipher = owner.get();
+  const bool encrypting = mode == CipherMode::encrypt;
   int count = 0;
   const auto feed = [&](unsigned char* to, std::string_view bytes) {
     return EVP_CipherUpdate(cipher, to, &count, bytes_of(bytes), static_cast<int>(bytes.size())) ==
@@ -121,7 +124,7 @@ std::string encrypt(std::string_view key, std::string_view context, std::string_
   const std::string nonce = random_bytes(kNonceBytes);
   std::string sealed = nonce;
   sealed.resize(kNonceBytes + plain.size() + kTagBytes);
-  if (!run_gcm(true, key, nonce, context, plain, writable(sealed, kNonceBytes),
+  if (!run_gcm(CipherMode::encrypt, key, nonce, context, plain, writable(sealed, kNonceBytes),
                writable(sealed, kNonceBytes + plain.size()))) {
     throw Error(Code::internal, "OpenSSL could not encrypt");
   }
@@ -133,7 +136,7 @@ std::optional<std::string> decrypt(std::string_view key, std::string_view contex
   if (sealed.size() < kNonceBytes + kTagBytes) return std::nullopt;
   std::string plain(sealed.size() - kNonceBytes - kTagBytes, '\0');
   std::string tag{sealed.substr(kNonceBytes + plain.size())};
-  if (!run_gcm(false, key, sealed.substr(0, kNonceBytes), context,
+  if (!run_gcm(CipherMode::decrypt, key, sealed.substr(0, kNonceBytes), context,
                sealed.substr(kNonceBytes, plain.size()), writable(plain), tag.data())) {
     return std::nullopt;
   }

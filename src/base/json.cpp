@@ -6,8 +6,7 @@
 namespace space {
 
 json::value parse_json(std::string_view text, std::string_view what) {
-  constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
-  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  text = without_bom(text);
   boost::system::error_code error;
   json::value value = json::parse(text, error);  // Refuses nesting deeper than 32.
   if (error) throw Error(Code::invalid_argument, what, " is not valid JSON: ", error.message());

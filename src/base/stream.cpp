@@ -39,12 +39,12 @@ Stream& Stream::operator=(Stream&& other) noexcept {
   return *this;
 }
 
-Task<> Stream::wait(bool for_writing) {
+Task<> Stream::wait(Readiness wanted) {
   const Executor executor = co_await asio::this_coro::executor;
   if (!fd_) throw Cancelled{"the stream was closed"};
   if (!poller_) poller_ = std::make_unique<Poller>(executor, fd_.get());
-  co_await poller_->async_wait(for_writing ? Poller::wait_write : Poller::wait_read,
-                               asio::use_awaitable);
+  co_await poller_->async_wait(
+      wanted == Readiness::writable ? Poller::wait_write : Poller::wait_read, asio::use_awaitable);
 }
 
 void Stream::offer(std::string_view bytes) noexcept {
@@ -61,13 +61,15 @@ bool Stream::has_input() const {
 }
 
 Task<> Stream::until_readable() {
-  return read_timeout_ ? with_deadline(*read_timeout_, "waiting for data", wait(false))
-                       : wait(false);
+  return read_timeout_
+             ? with_deadline(*read_timeout_, "waiting for data", wait(Readiness::readable))
+             : wait(Readiness::readable);
 }
 
 Task<> Stream::until_writable() {
-  return write_timeout_ ? with_deadline(*write_timeout_, "waiting for the reader", wait(true))
-                        : wait(true);
+  return write_timeout_
+             ? with_deadline(*write_timeout_, "waiting for the reader", wait(Readiness::writable))
+             : wait(Readiness::writable);
 }
 
 // A stream that is always ready would otherwise keep the loop to itself.
@@ -151,22 +153,24 @@ Task<> Stream::until_peer_closes() {
       const std::optional<size_t> count = try_read({&next, 1});
       if (count == 0) co_return;
       if (count) unread({&next, 1});
-      Task<> waiting = count ? sleep_forever() : wait(false);
+      Task<> waiting = count ? sleep_forever() : wait(Readiness::readable);
       co_await std::move(waiting);
       continue;
     }
     const ssize_t got = ::recv(fd_.get(), &next, 1, MSG_PEEK);
     if (got > 0) co_await sleep_forever();
     if (got == 0 || errno != EAGAIN) co_return;
-    co_await wait(false);
+    co_await wait(Readiness::readable);
   }
 }
 
 namespace {
 
 Task<> copy_until_end(Stream& from, Stream& to, int& directions_open) {
-  for (ReadBuffer buffer; co_await buffer.fill(from); buffer.consume(buffer.data().size())) {
+  ReadBuffer buffer;
+  while (co_await buffer.fill(from)) {
     co_await to.write(buffer.data());
+    buffer.consume(buffer.data().size());
   }
   to.shutdown_write();
   if (--directions_open > 0) co_await sleep_forever();
@@ -176,7 +180,8 @@ Task<> copy_until_end(Stream& from, Stream& to, int& directions_open) {
 
 Task<> discard_input(Stream& stream) {
   stream.shutdown_write();
-  for (ReadBuffer buffer; co_await buffer.fill(stream);) buffer.consume(buffer.data().size());
+  ReadBuffer buffer;
+  while (co_await buffer.fill(stream)) buffer.consume(buffer.data().size());
 }
 
 Task<> relay(Stream& a, Stream& b) {

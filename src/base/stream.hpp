@@ -70,7 +70,9 @@ class Stream {
 
  private:
   struct Poller;
-  Task<> wait(bool for_writing);
+  enum class Readiness : uint8_t { readable, writable };
+
+  Task<> wait(Readiness wanted);
   Task<> yield_periodically();
   Layer::Progress read_now(std::span<char> buffer);
   Task<> write_through_layer(std::string_view bytes);

@@ -133,7 +133,7 @@ Task<> answer_datagram(SandboxEgress& egress, int socket, Datagram datagram, Dns
 }
 
 Task<> receive_datagrams(SandboxEgress& egress, Stream& socket, TaskGroup& lookups) {
-  for (;; co_await yield()) {
+  for (;;) {
     co_await lookups.until_below(kMaxConcurrentLookups);
     Datagram datagram;
     const ssize_t size =
@@ -145,6 +145,7 @@ Task<> receive_datagrams(SandboxEgress& egress, Stream& socket, TaskGroup& looku
                query && query->is_query()) {
       lookups.spawn("lookup", answer_datagram(egress, socket.fd(), datagram, *query));
     }
+    co_await yield();
   }
 }
 

@@ -152,9 +152,11 @@ class HttpProxySession {
         request.headers.add(header, secret->header_value);
       }
     }
-    if (!masked.empty())
-      request.headers.remove("accept-encoding");  // Compression would hide an echo.
-    if (!masked.empty()) request.headers.add("accept-encoding", "identity");
+    if (!masked.empty()) {
+      // A compressed response would hide an echoed secret from the redactor.
+      request.headers.remove("accept-encoding");
+      request.headers.add("accept-encoding", "identity");
+    }
     redactor_ = SecretRedactor{std::move(masked)};
     return std::nullopt;
   }

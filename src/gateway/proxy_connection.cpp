@@ -229,10 +229,13 @@ Task<> ProxyConnection::send_to_guest(std::string_view bytes) {
   co_await egress_.count_and_throttle(entry_->received_bytes, bytes.size());
 }
 
-Task<> ProxyConnection::copy(Stream& from, bool outward, int& directions_open) {
-  for (ReadBuffer buffer; co_await buffer.fill(from); buffer.consume(buffer.data().size())) {
+Task<> ProxyConnection::copy(Stream& from, Direction direction, int& directions_open) {
+  const bool outward = direction == Direction::to_upstream;
+  ReadBuffer buffer;
+  while (co_await buffer.fill(from)) {
     Task<> sent = outward ? send_upstream(buffer.data()) : send_to_guest(buffer.data());
     co_await std::move(sent);
+    buffer.consume(buffer.data().size());
   }
   (outward ? upstream_.value() : guest_).shutdown_write();
   if (--directions_open > 0) co_await sleep_forever();
@@ -241,7 +244,8 @@ Task<> ProxyConnection::copy(Stream& from, bool outward, int& directions_open) {
 Task<> ProxyConnection::relay() {
   Stream* dialled = co_await upstream();
   int directions_open = 2;
-  co_await race(copy(guest_, true, directions_open), copy(*dialled, false, directions_open));
+  co_await race(copy(guest_, Direction::to_upstream, directions_open),
+                copy(*dialled, Direction::to_guest, directions_open));
 }
 
 }  // namespace space::gateway

@@ -33,6 +33,8 @@ class ProxyConnection {
   Task<> relay();
 
  private:
+  enum class Direction : uint8_t { to_upstream, to_guest };
+
   Task<> route();
   Task<> until_forbidden();
   EgressDecision recheck_rules();
@@ -40,7 +42,7 @@ class ProxyConnection {
   Task<bool> upstream_speaks_first(Task<> timeout);
   Task<> route_tls(std::string server_name);
   Task<> route_other(const EgressDecision& by_address);
-  Task<> copy(Stream& from, bool outward, int& directions_open);
+  Task<> copy(Stream& from, Direction direction, int& directions_open);
   void abort();
 
   SandboxEgress& egress_;

@@ -97,7 +97,7 @@ Task<Stream> UpstreamDialer::tunnel(std::string target) const {
   if (!proxy_->authorization.empty())
     request.headers.add("proxy-authorization", proxy_->authorization);
   co_await client->stream().write(http::request_head(request));
-  const http::Response answer = co_await client->reader().read_response(true);
+  const http::Response answer = co_await client->reader().read_response(/*to_head_request=*/true);
   if (answer.status / 100 != 2)
     throw Error(Code::unavailable, "the node's proxy answered ", answer.status);
   client->reader().give_back();

@@ -93,7 +93,7 @@ Task<> Multipart::fill() {
 }
 
 Task<std::string_view> Multipart::read() {
-  for (; is_in_part_; co_await fill()) {
+  while (is_in_part_) {
     const std::string_view rest = std::string_view{buffer_}.substr(used_);
     const void* found = ::memmem(rest.data(), rest.size(), delimiter_.data(), delimiter_.size());
     // The last few bytes may be the start of a delimiter.
@@ -103,6 +103,7 @@ Task<std::string_view> Multipart::read() {
     is_in_part_ = found == nullptr;
     used_ += count + (is_in_part_ ? 0 : delimiter_.size());
     if (count > 0 || !is_in_part_) co_return rest.substr(0, count);
+    co_await fill();
   }
   co_return std::string_view{};
 }
@@ -110,14 +111,17 @@ Task<std::string_view> Multipart::read() {
 Task<std::optional<Multipart::Part>> Multipart::next() {
   constexpr size_t kMaxHeadBytes = 16 * kKiB;
   while (is_in_part_) co_await read();
-  for (;; co_await fill()) {
+  for (;;) {
     const std::string_view rest = std::string_view{buffer_}.substr(used_, kMaxHeadBytes);
     if (rest.starts_with("--")) co_return std::nullopt;
     const size_t end = rest.find("\r\n\r\n");
     if (end == std::string::npos && rest.size() == kMaxHeadBytes)
       throw Error(Code::too_large, "the headers of a part are larger than ", kMaxHeadBytes,
                   " bytes");
-    if (end == std::string::npos) continue;
+    if (end == std::string::npos) {
+      co_await fill();
+      continue;
+    }
     Part part;
     for (const std::string_view line : split(rest.substr(0, end), '\n')) {
       if (to_lower(line).starts_with("content-disposition:"))

@@ -58,8 +58,11 @@ Task<> relay_response(Exchange& exchange, Reader& reader, const Forwarding& forw
     co_await exchange.respond(std::move(answer));
   } else {
     co_await exchange.begin_stream(std::move(answer));
-    for (std::string_view piece; !(piece = co_await reader.read_some()).empty();)
+    for (;;) {
+      const std::string_view piece = co_await reader.read_some();
+      if (piece.empty()) break;
       co_await exchange.write(piece);
+    }
   }
 }
 

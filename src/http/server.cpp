@@ -30,7 +30,7 @@ Task<bool> read_and_handle(Reader& reader, Exchange& exchange, const Service& se
 Task<> serve_requests(Stream& stream, const Service& service) {
   Reader reader{stream};
   Duration limit = kHeadTimeout;
-  for (bool more = true; more; limit = kIdleTimeout) {
+  for (bool more = true; more;) {
     Exchange exchange{stream, reader};
     stream.limit_writes(stall_limit_for({}));
     std::optional<Error> error;
@@ -52,6 +52,7 @@ Task<> serve_requests(Stream& stream, const Service& service) {
     if (error && (exchange.has_answered() || error->code() == Code::cancelled)) co_return;
     if (error) co_await exchange.respond(service.render_error(exchange, *error));
     more = co_await exchange.finish();
+    limit = kIdleTimeout;
   }
   co_await finishes_within(kLingerTimeout, discard_input(stream));
 }

@@ -127,7 +127,11 @@ void Writer::write(std::string_view bytes) {
 
 void Writer::copy(Entry entry, Reader& from) {
   begin(entry);
-  for (std::string_view piece; !(piece = from.read()).empty();) write(piece);
+  for (;;) {
+    const std::string_view piece = from.read();
+    if (piece.empty()) break;
+    write(piece);
+  }
 }
 
 void Writer::add(const std::string& name, mode_t mode, std::string_view bytes) {
