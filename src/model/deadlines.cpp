@@ -18,19 +18,20 @@ Time idle_since(const IdlePolicy& policy, const ActivityTimes& clocks, IdleClock
   return std::clamp(clocks.guest, used, used + policy.guest_extension.value_or(0s));
 }
 
-void consider(std::optional<Deadline>& first, const Sandbox& sandbox, Deadline deadline) {
+void keep_earliest(std::optional<Deadline>& first, const Sandbox& sandbox, Deadline deadline) {
   // A suspend that keeps failing must put off neither the delete behind it, nor the stop for good.
   if (deadline.kind != delete_sandbox) deadline.at = std::max(deadline.at, sandbox.clocks.next_try);
   const auto order = [](const Deadline& each) {
-    constexpr std::array kGravestFirst{delete_sandbox, stop_sandbox, suspend_sandbox,
-                                       pause_sandbox};
-    return std::pair{each.at, std::ranges::find(kGravestFirst, each.kind) - kGravestFirst.begin()};
+    constexpr std::array kMostSevereFirst{delete_sandbox, stop_sandbox, suspend_sandbox,
+                                          pause_sandbox};
+    return std::pair{each.at,
+                     std::ranges::find(kMostSevereFirst, each.kind) - kMostSevereFirst.begin()};
   };
   if (!first || order(deadline) < order(*first)) first = deadline;
 }
 
 std::optional<Deadline> next_idle_deadline(const Sandbox& sandbox) {
-  constexpr Duration kMinStage = 1s;  // A sandbox in use is looked at this often, at most.
+  constexpr Duration kMinIdleTime = 1s;  // A sandbox in use is looked at this often, at most.
   const IdlePolicy policy = sandbox.idle_policy();
   std::optional<Deadline> first;
   if (!is_stable(sandbox.state) || sandbox.state == SandboxState::deleted) return first;
@@ -45,7 +46,7 @@ std::optional<Deadline> next_idle_deadline(const Sandbox& sandbox) {
     if (state == SandboxState::running && sandbox.state == SandboxState::suspended)
       kind = wake_sandbox;
     const Time since = idle_since(policy, sandbox.clocks, stage.clock);
-    consider(first, sandbox, {since + std::max(stage.at, kMinStage), kind, true});
+    keep_earliest(first, sandbox, {since + std::max(stage.at, kMinIdleTime), kind, true});
   }
   return first;
 }
@@ -67,15 +68,15 @@ std::optional<Deadline> next_deadline(const Sandbox& sandbox) {
   if (const auto lease = sandbox.spec.lease;
       lease && (sandbox.state == SandboxState::running || is_evicted ||
                 (sandbox.state == SandboxState::failed && lease->action == IdleAction::remove)))
-    consider(first, sandbox, {sandbox.clocks.lease_end, kind_of(lease->action)});
+    keep_earliest(first, sandbox, {sandbox.clocks.lease_end, kind_of(lease->action)});
   if (const auto lifetime = sandbox.spec.max_lifetime)
-    consider(first, sandbox, {sandbox.created_at + *lifetime, delete_sandbox});
+    keep_earliest(first, sandbox, {sandbox.created_at + *lifetime, delete_sandbox});
   if (const auto kept = sandbox.spec.suspended_retention;
       kept && sandbox.state == SandboxState::suspended && !sandbox.preemption)
-    consider(first, sandbox, {sandbox.clocks.suspension + *kept, delete_sandbox});
+    keep_earliest(first, sandbox, {sandbox.clocks.suspension + *kept, delete_sandbox});
   if (sandbox.periodic && sandbox.state == SandboxState::running)
-    consider(first, sandbox,
-             {sandbox.clocks.checkpoint + sandbox.periodic->interval, checkpoint_sandbox});
+    keep_earliest(first, sandbox,
+                  {sandbox.clocks.checkpoint + sandbox.periodic->interval, checkpoint_sandbox});
   return first;
 }
 

@@ -79,11 +79,11 @@ std::string IpNetwork::cidr() const {
 std::optional<std::string> host_name(std::string_view text) {
   if (text.ends_with('.')) text.remove_suffix(1);
   const std::vector<std::string_view> labels = split(text, '.');
-  const bool is_sound =
+  const bool is_valid =
       text.size() <= 253 && is_alphanumeric_or(text, "._-") &&
       std::ssize(labels) == std::ranges::count(text, '.') + 1 &&
       std::ranges::all_of(labels, [](std::string_view label) { return label.size() <= 63; });
-  return is_sound ? std::optional{to_lower(text)} : std::nullopt;
+  return is_valid ? std::optional{to_lower(text)} : std::nullopt;
 }
 
 std::string parse_domain(const Field& field) {

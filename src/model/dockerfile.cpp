@@ -84,7 +84,7 @@ class DockerfileParser {
   DockerfileParser(const Environment& arguments, const std::string& context)
       : arguments_(arguments), context_(context) {}
 
-  void take(const Line& line) {
+  void parse_line(const Line& line) {
     std::string_view rest = line.text;
     const std::string_view written = take_word(rest);
     const std::string keyword = to_lower(written);
@@ -93,8 +93,8 @@ class DockerfileParser {
     if (stages.empty() && keyword != "arg")
       throw Error(Code::invalid_argument, "only ARG may come before the first FROM");
     // These describe a container to Docker, and change nothing in it.
-    for (const char* inert : {"expose", "label", "maintainer", "stopsignal", "volume"}) {
-      if (keyword == inert) return;
+    for (const char* ignored : {"expose", "label", "maintainer", "stopsignal", "volume"}) {
+      if (keyword == ignored) return;
     }
     Instruction step{.label = cat("line ", line.number, ": ", trim(line.text)), .number = ++count_};
     if (keyword == "arg") return declare(std::move(step), rest);
@@ -128,7 +128,7 @@ class DockerfileParser {
   std::vector<Stage> stages;
 
  private:
-  BaseImage base_named(const std::string& name, size_t stages_before) const {
+  BaseImage resolve_base(const std::string& name, size_t stages_before) const {
     constexpr std::string_view kTemplate = "template://";
     for (size_t index = 0; index < stages_before; ++index) {
       if (name == cat(index) || (!name.empty() && to_lower(name) == stages[index].name))
@@ -149,7 +149,7 @@ class DockerfileParser {
     if (words.size() != 1 && (words.size() != 3 || to_lower(words[1]) != "as"))
       throw Error(Code::invalid_argument, "FROM takes IMAGE, or IMAGE AS NAME");
     stages.push_back({words.size() == 3 ? to_lower(words[2]) : "",
-                      base_named(expand(words[0], globals_), stages.size())});
+                      resolve_base(expand(words[0], globals_), stages.size())});
     declared_ = globals_;
   }
 
@@ -214,7 +214,7 @@ class DockerfileParser {
     step.mode = flags["--chmod"];
     step.upload = context_;
     if (flags.contains("--from"))
-      step.from = base_named(expand(flags["--from"], declared_), stages.size() - 1);
+      step.from = resolve_base(expand(flags["--from"], declared_), stages.size() - 1);
   }
 
   const Environment& arguments_;
@@ -234,7 +234,7 @@ std::vector<Stage> parse_dockerfile(std::string_view text, const Environment& ar
   DockerfileParser parser{arguments, context};
   for (const Line& line : logical_lines(text)) {
     try {
-      parser.take(line);
+      parser.parse_line(line);
     } catch (const Error& error) {
       throw Error(Code::invalid_argument, "Dockerfile line ", line.number, ": ", error.what());
     }

@@ -9,7 +9,7 @@ std::vector<IpNetwork> ranges(std::initializer_list<const char*> texts) {
   return networks;
 }
 
-const std::vector<IpNetwork> kNever =
+const std::vector<IpNetwork> kAlwaysBlocked =
     ranges({"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3", "::/0"});
 // The last is one cloud's service for its own machines, on an address that looks public.
 const std::vector<IpNetwork> kPrivate =
@@ -21,33 +21,33 @@ bool within(const std::vector<IpNetwork>& networks, const IpNetwork& address) {
                              [&](const IpNetwork& network) { return network.contains(address); });
 }
 
-template <class Place>
-std::optional<EgressDecision> first_match(const std::vector<Destination>& list, const Place& place,
-                                          bool allows, const char* owner) {
+template <class Target>
+std::optional<EgressDecision> first_match(const std::vector<Destination>& list,
+                                          const Target& target, bool allows, const char* owner) {
   for (const Destination& destination : list) {
-    if (destination.matches(place))
+    if (destination.matches(target))
       return EgressDecision{allows, cat(owner, ' ', to_text(destination.document())),
                             allows && destination.is_name()};
   }
   return std::nullopt;
 }
 
-template <class Place>
-std::optional<EgressDecision> explicit_denial(const EgressRules& rules, const Place& place) {
-  const auto decision = first_match(rules.firewall, place, false, "firewall");
-  return decision ? decision : first_match(rules.policy.deny, place, false, "deny");
+template <class Target>
+std::optional<EgressDecision> explicit_denial(const EgressRules& rules, const Target& target) {
+  const auto decision = first_match(rules.firewall, target, false, "firewall");
+  return decision ? decision : first_match(rules.policy.deny, target, false, "deny");
 }
 
 }  // namespace
 
-std::optional<EgressDecision> EgressRules::denial(const PlatformPolicy& perimeter,
+std::optional<EgressDecision> EgressRules::denial(const PlatformPolicy& platform,
                                                   const IpNetwork& address, int64_t port) const {
-  if (within(kNever, address)) return EgressDecision{false, "platform: a local address"};
-  if (within(perimeter.node, address) && (std::ranges::count(perimeter.opened, address) == 0 ||
-                                          std::ranges::count(perimeter.api_ports, port) > 0)) {
+  if (within(kAlwaysBlocked, address)) return EgressDecision{false, "platform: a local address"};
+  if (within(platform.node, address) && (std::ranges::count(platform.opened, address) == 0 ||
+                                         std::ranges::count(platform.api_ports, port) > 0)) {
     return EgressDecision{false, "platform: this node"};
   }
-  if (within(kPrivate, address) && !within(perimeter.opened, address))
+  if (within(kPrivate, address) && !within(platform.opened, address))
     return EgressDecision{false,
                           "platform: a private address, which only --egress-allow-private opens"};
   return explicit_denial(*this, address);
@@ -64,8 +64,8 @@ EgressDecision EgressRules::decide_lookup(const std::string& name) const {
   return {false, "default_action", false, to_text(json::object{{"domain", name}})};
 }
 
-EgressDecision EgressRules::decide(const PlatformPolicy& perimeter, const Flow& flow) const {
-  if (auto decision = denial(perimeter, flow.address, flow.port)) return *decision;
+EgressDecision EgressRules::decide(const PlatformPolicy& platform, const Flow& flow) const {
+  if (auto decision = denial(platform, flow.address, flow.port)) return *decision;
   if (auto decision = flow.name ? denial(*flow.name) : std::nullopt) return *decision;
   if (auto decision = first_match(policy.allow, flow.address, true, "allow")) return *decision;
   if (policy.allows_by_default) return {true, "default_action"};

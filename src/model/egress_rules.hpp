@@ -32,10 +32,10 @@ struct EgressRules {
   NetworkPolicy policy;
   std::vector<Destination> firewall;  // The operator's denies.
 
-  EgressDecision decide(const PlatformPolicy& perimeter, const Flow& flow) const;
+  EgressDecision decide(const PlatformPolicy& platform, const Flow& flow) const;
   // Whether a name may be looked up, and whether an answer may hold an address or lead to an alias.
   EgressDecision decide_lookup(const std::string& name) const;
-  std::optional<EgressDecision> denial(const PlatformPolicy& perimeter, const IpNetwork& address,
+  std::optional<EgressDecision> denial(const PlatformPolicy& platform, const IpNetwork& address,
                                        int64_t port) const;
   std::optional<EgressDecision> denial(const std::string& name) const;
 

@@ -29,7 +29,7 @@ struct Rule {
   std::optional<SandboxState> to;
 };
 
-constexpr States kAtRest{running, paused, suspended, stopped, failed};
+constexpr States kStable{running, paused, suspended, stopped, failed};
 
 // clang-format off
 constexpr auto kRules = std::to_array<Rule>({
@@ -46,10 +46,10 @@ constexpr auto kRules = std::to_array<Rule>({
   {kill_sandbox,              {running, paused, suspended}, Step::stop,       stopping,      stopped},
   {checkpoint_sandbox,        {running, paused},            Step::checkpoint, checkpointing, {}},
   {fork_sandbox,              {running, paused},            Step::fork,       checkpointing, {}},
-  {rollback_sandbox,          kAtRest,                      Step::rollback,   restoring,     suspended},
-  {update_sandbox,            kAtRest,                      Step::update,     {},            {}},
-  {enable_sandbox_snapshots,  kAtRest,                      Step::update,     {},            {}},
-  {disable_sandbox_snapshots, kAtRest,                      Step::update,     {},            {}},
+  {rollback_sandbox,          kStable,                      Step::rollback,   restoring,     suspended},
+  {update_sandbox,            kStable,                      Step::update,     {},            {}},
+  {enable_sandbox_snapshots,  kStable,                      Step::update,     {},            {}},
+  {disable_sandbox_snapshots, kStable,                      Step::update,     {},            {}},
 });
 // clang-format on
 
@@ -59,14 +59,14 @@ Transition transition(OperationKind kind, SandboxState state) {
   if (kind == delete_sandbox)
     return state == deleted ? Transition{Step::confirm, state}
                             : Transition{Step::destroy, state, deleting, deleted};
-  bool is_there = false;
+  bool is_already_done = false;
   for (const Rule& rule : kRules) {
     if (rule.kind != kind) continue;
     if (rule.from.has(state))
       return {rule.step, state, rule.through.value_or(state), rule.to.value_or(state)};
-    is_there |= rule.to == state;
+    is_already_done |= rule.to == state;
   }
-  return {is_there ? Step::confirm : Step::refuse, state};
+  return {is_already_done ? Step::confirm : Step::refuse, state};
 }
 
 Transition next_step(SandboxState state, std::span<const Operation> open, bool machine_runs,
@@ -87,7 +87,7 @@ Transition next_step(SandboxState state, std::span<const Operation> open, bool m
   return transition(first.kind, from);
 }
 
-bool is_stable(SandboxState state) { return kAtRest.has(state) || state == deleted; }
+bool is_stable(SandboxState state) { return kStable.has(state) || state == deleted; }
 
 bool is_becoming_running(SandboxState state) {
   return States{creating, starting, resuming, restoring, checkpointing}.has(state);

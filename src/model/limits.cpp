@@ -13,21 +13,20 @@ constexpr size_t kExecBytesPerString = 1 + sizeof(char*);
 
 }  // namespace
 
-void check_text(const std::string& field, std::string_view text, size_t most_bytes,
+void check_text(const std::string& field, std::string_view text, size_t max_bytes,
                 std::string_view what) {
-  if (text.size() > most_bytes)
-    throw invalid_field(field, what, "is longer than ", most_bytes, " bytes");
+  if (text.size() > max_bytes)
+    throw invalid_field(field, what, "is longer than ", max_bytes, " bytes");
   if (text.find('\0') != std::string_view::npos) throw invalid_field(field, what, "contains a NUL");
 }
 
-void check_count(const std::string& field, size_t count, size_t most, std::string_view unit) {
-  if (count > most)
-    throw invalid_field(field, "has ", count, ' ', unit, ", and the limit is ", most);
+void check_count(const std::string& field, size_t count, size_t max, std::string_view unit) {
+  if (count > max) throw invalid_field(field, "has ", count, ' ', unit, ", and the limit is ", max);
 }
 
-void check_range(const std::string& field, int64_t value, int64_t least, int64_t most) {
-  if (value < least || value > most) {
-    throw invalid_field(field, "must be from ", least, " to ", most, ", not ", value);
+void check_range(const std::string& field, int64_t value, int64_t min, int64_t max) {
+  if (value < min || value > max) {
+    throw invalid_field(field, "must be from ", min, " to ", max, ", not ", value);
   }
 }
 

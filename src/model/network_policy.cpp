@@ -7,7 +7,7 @@
 namespace space {
 namespace {
 
-bool choice(const Field& field, std::string_view yes, std::string_view no) {
+bool parse_choice(const Field& field, std::string_view yes, std::string_view no) {
   const auto word = field.as<std::string>();
   if (word != yes && word != no) throw field.wrong_shape(cat(quote(yes), " or ", quote(no)));
   return word == yes;
@@ -17,9 +17,9 @@ std::string parse_path_prefix(const Field& field) {
   const auto prefix = field.as<std::string>();
   check_text(field.path(), prefix, 2048);
   const std::string closed = prefix.ends_with('/') ? prefix : prefix + '/';
-  const auto holds = [&](const char* text) { return closed.find(text) != std::string::npos; };
+  const auto contains = [&](const char* text) { return closed.find(text) != std::string::npos; };
   if (!prefix.starts_with('/') || prefix.find_first_of("\\?#% ") != std::string::npos ||
-      has_control_characters(prefix) || holds("//") || holds("/./") || holds("/../")) {
+      has_control_characters(prefix) || contains("//") || contains("/./") || contains("/../")) {
     throw invalid_field(field.path(),
                         "must begin with /, and hold no \\ ? # %, and no empty, . or .. segment");
   }
@@ -29,15 +29,16 @@ std::string parse_path_prefix(const Field& field) {
 CredentialRule parse_rule(const Field& field) {
   field.refuse_others(
       {"rule_id", "destination", "supported_http_methods", "credential_header_bindings"});
-  const Field place = field["destination"];
-  place.refuse_others({"exact_host", "port", "path_prefix"});
-  CredentialRule rule{
-      .id = field["rule_id"].as<std::string>(),
-      .host = parse_domain(place["exact_host"]),
-      .port = place["port"].value_or(int64_t{443}),
-      .path_prefix = place["path_prefix"] ? parse_path_prefix(place["path_prefix"]) : ""};
+  const Field destination = field["destination"];
+  destination.refuse_others({"exact_host", "port", "path_prefix"});
+  CredentialRule rule{.id = field["rule_id"].as<std::string>(),
+                      .host = parse_domain(destination["exact_host"]),
+                      .port = destination["port"].value_or(int64_t{443}),
+                      .path_prefix = destination["path_prefix"]
+                                         ? parse_path_prefix(destination["path_prefix"])
+                                         : ""};
   check_text(field["rule_id"].path(), rule.id, 128);
-  check_range(place["port"].path(), rule.port, 1, 65535);
+  check_range(destination["port"].path(), rule.port, 1, 65535);
   for (const Field& item : field["supported_http_methods"].items()) {
     const std::string& method = rule.methods.emplace_back(item.as<std::string>());
     if (method.empty() || method.size() > 32 ||
@@ -64,27 +65,27 @@ CredentialRule parse_rule(const Field& field) {
 }
 
 json::value rule_document(const CredentialRule& rule) {
-  json::object place{{"exact_host", rule.host}, {"port", rule.port}};
-  if (!rule.path_prefix.empty()) place["path_prefix"] = rule.path_prefix;
+  json::object destination{{"exact_host", rule.host}, {"port", rule.port}};
+  if (!rule.path_prefix.empty()) destination["path_prefix"] = rule.path_prefix;
   json::array bindings;
   for (const auto& [name, id] : rule.headers)
     bindings.push_back(json::object{{"header_name", name}, {"credential_reference_id", id.str()}});
   return json::object{{"rule_id", rule.id},
-                      {"destination", place},
+                      {"destination", destination},
                       {"supported_http_methods", to_json(rule.methods)},
                       {"credential_header_bindings", bindings}};
 }
 
 // Sites differ in what they decode before they resolve a path, and how often.
-bool could_climb(std::string_view path) {
+bool may_escape_prefix(std::string_view path) {
   std::string text = to_lower(path);
   for (const auto& [escape, plain] : {std::pair{"%2e", "."}, {"%2f", "/"}, {"%5c", "\\"}}) {
     for (size_t at = 0; (at = text.find(escape, at)) != std::string::npos;)
       text.replace(at, 3, plain);
   }
-  const auto holds = [&](const char* part) { return text.find(part) != std::string::npos; };
-  return holds("/..") || holds("\\") || holds("%25") || holds("%0") || holds("%u") ||
-         holds("%c0") || holds("#");
+  const auto contains = [&](const char* part) { return text.find(part) != std::string::npos; };
+  return contains("/..") || contains("\\") || contains("%25") || contains("%0") || contains("%u") ||
+         contains("%c0") || contains("#");
 }
 
 }  // namespace
@@ -118,7 +119,7 @@ bool CredentialRule::matches(std::string_view method, std::string_view target) c
   if (prefix.empty()) return true;
   const std::string_view path = target.substr(0, target.find('?'));
   return path.starts_with(prefix) && (path.size() == prefix.size() || path[prefix.size()] == '/') &&
-         !could_climb(path.substr(prefix.size()));
+         !may_escape_prefix(path.substr(prefix.size()));
 }
 
 NetworkPolicy NetworkPolicy::parse(const Field& field) {
@@ -129,14 +130,14 @@ NetworkPolicy NetworkPolicy::parse(const Field& field) {
   const Field egress = field["egress"];
   egress.refuse_others({"default_action", "allow", "deny"});
   NetworkPolicy policy{
-      .allows_by_default = choice(egress["default_action"], "allow", "deny"),
+      .allows_by_default = parse_choice(egress["default_action"], "allow", "deny"),
       .allow = Destination::parse_all(egress["allow"]),
       .deny = Destination::parse_all(egress["deny"]),
       .exemptions = Destination::parse_all(field["tls_interception_exemptions"], true)};
   const Field interception = field["tls_interception"];
   policy.spares_other_hosts = interception.value_or(json::value()) == "credential_hosts";
   policy.intercepts =
-      policy.spares_other_hosts || (interception && choice(interception, "on", "off"));
+      policy.spares_other_hosts || (interception && parse_choice(interception, "on", "off"));
   const Field rules = field["network_credential_rules"];
   for (const Field& rule : rules.items_if_any())
     policy.credential_rules.push_back(parse_rule(rule));

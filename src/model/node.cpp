@@ -19,34 +19,35 @@ std::string explain_hold(Shortage shortage) {
          "system";
 }
 
-std::optional<std::string> filter_node(const PlacementRequest& need, const Node& node) {
-  if (need.required && need.required != node.id) return "does not have its disk or its volumes";
+std::optional<std::string> filter_node(const PlacementRequest& request, const Node& node) {
+  if (request.required && request.required != node.id)
+    return "does not have its disk or its volumes";
   if (node.state == NodeState::lost) return "is lost";
   if (node.report.is_leaving) return "is going down";
-  if (node.report.is_disk_full && !need.required) return "has a data folder that is nearly full";
-  if (need.required ? node.is_draining : !node.takes_work()) return "is cordoned";
-  if (need.engine.value_or(node.host.engine) != node.host.engine)
+  if (node.report.is_disk_full && !request.required) return "has a data folder that is nearly full";
+  if (request.required ? node.is_draining : !node.takes_work()) return "is cordoned";
+  if (request.engine.value_or(node.host.engine) != node.host.engine)
     return cat("runs ", name_of(node.host.engine));
-  if (need.saved_on && !node.host.can_restore(*need.saved_on))
+  if (request.saved_on && !node.host.can_restore(*request.saved_on))
     return "has another engine or CPU than its snapshot needs";
-  if (need.size.memory_mib > node.report.memory_mib)
+  if (request.size.memory_mib > node.report.memory_mib)
     return cat("has only ", node.report.memory_mib, " MiB");
   return std::nullopt;
 }
 
-double score_node(const PlacementRequest& need, const Node& node, int64_t pending_mib) {
+double score_node(const PlacementRequest& request, const Node& node, int64_t pending_mib) {
   constexpr int64_t kMinFreeMib = 256;
   const NodeReport& report = node.report;
   const auto memory = static_cast<double>(std::max<int64_t>(report.memory_mib, 1));
   const double committed =
-      static_cast<double>(report.committed_mib + pending_mib + need.size.memory_mib) /
+      static_cast<double>(report.committed_mib + pending_mib + request.size.memory_mib) /
       (memory * report.overcommit);
   const double used = 1 - static_cast<double>(report.free_mib) / memory;
   const bool has_room = committed <= 1 && report.free_mib >= kMinFreeMib;
-  const bool has_image =
-      std::ranges::count(report.images, need.file_digest.substr(0, NodeReport::kImageDigits)) > 0;
+  const bool has_image = std::ranges::count(report.images, request.file_digest.substr(
+                                                               0, NodeReport::kImageDigits)) > 0;
   // An image is worth a node that is a fifth fuller, and a snapshot one that is half fuller.
-  return (has_room ? 2 : 0) + (need.preferred == node.id ? 0.5 : 0) + (has_image ? 0.2 : 0) -
+  return (has_room ? 2 : 0) + (request.preferred == node.id ? 0.5 : 0) + (has_image ? 0.2 : 0) -
          std::max(committed, used) - committed;
 }
 

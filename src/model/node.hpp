@@ -92,9 +92,9 @@ struct PlacementRequest {
 };
 
 // Why it cannot go there, if it cannot.
-std::optional<std::string> filter_node(const PlacementRequest& need, const Node& node);
+std::optional<std::string> filter_node(const PlacementRequest& request, const Node& node);
 // Of the nodes that fit, the highest is best: one with room, then one that has the snapshot or the
 // image, then the emptiest. `pending_mib` has been sent there since its report.
-double score_node(const PlacementRequest& need, const Node& node, int64_t pending_mib);
+double score_node(const PlacementRequest& request, const Node& node, int64_t pending_mib);
 
 }  // namespace space

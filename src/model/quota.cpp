@@ -10,20 +10,20 @@ ResourceUsage ResourceUsage::of(const Sandbox& sandbox) {
   using enum SandboxState;
   const SandboxState state = sandbox.state;
   const Size size = sandbox.spec.size();
-  ResourceUsage amounts{
+  ResourceUsage usage{
       .sandboxes = state == failed || state == deleted ? 0 : 1,
       .starting =
           state == creating || state == SandboxState::starting || state == restoring ? 1 : 0};
   // One that has failed keeps its disk, if it ever had one.
   if (state != deleted && (state != failed || sandbox.template_digest))
-    amounts.storage_mib = size.disk_mib;
+    usage.storage_mib = size.disk_mib;
   // One that was preempted keeps its share, so that the quota cannot refuse its wake.
-  if (amounts.sandboxes == 0 || (state == suspended && !sandbox.preemption) || state == stopping ||
+  if (usage.sandboxes == 0 || (state == suspended && !sandbox.preemption) || state == stopping ||
       state == stopped || state == deleting)
-    return amounts;
-  amounts.vcpu = std::max(size.vcpu, sandbox.cpu_quota.value_or(0));
-  amounts.memory_mib = std::max(size.memory_mib, sandbox.held_memory_mib.value_or(0));
-  return amounts;
+    return usage;
+  usage.vcpu = std::max(size.vcpu, sandbox.cpu_quota.value_or(0));
+  usage.memory_mib = std::max(size.memory_mib, sandbox.held_memory_mib.value_or(0));
+  return usage;
 }
 
 ResourceUsage ResourceUsage::operator+(const ResourceUsage& other) const {

@@ -74,14 +74,15 @@ Environment Sandbox::environment(Environment env) const {
 }
 
 bool SandboxFilter::matches(const Sandbox& sandbox) const {
-  const auto is_there = [&held = sandbox.spec.metadata](const auto& wanted) {
+  const auto has_entry = [&held = sandbox.spec.metadata](const auto& wanted) {
     const auto found = held.find(wanted.first);
     if (found == held.end()) return false;
     const json::value& value = found->second;
     return value.is_string() ? value.get_string() == wanted.second
                              : to_text(value) == wanted.second;
   };
-  return (!state || state == public_name(sandbox.state)) && std::ranges::all_of(metadata, is_there);
+  return (!state || state == public_name(sandbox.state)) &&
+         std::ranges::all_of(metadata, has_entry);
 }
 
 Error not_running(const Sandbox& sandbox) {

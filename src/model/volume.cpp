@@ -20,19 +20,19 @@ void validate(const std::vector<VolumeMount>& mounts) {
   check_count("volume_mounts", mounts.size(), 4, "entries");
   for (size_t index = 0; const VolumeMount& mount : mounts) {
     const std::string field = cat("volume_mounts[", index++, ']');
-    const auto lies_in = [&](const std::string& folder) {
+    const auto is_under = [&](const std::string& folder) {
       return (mount.path + '/').starts_with(folder + '/');
     };
     check_guest_path(field + ".mount", mount.path);
     if (!mount.path.starts_with('/') || mount.path.ends_with('/') ||
         fs::path{mount.path}.lexically_normal().native() != mount.path)
       throw invalid_field(field + ".mount", "must be a plain absolute path, such as /data");
-    if (std::ranges::any_of(std::array{"/proc", "/sys", "/dev", "/.space"}, lies_in) ||
+    if (std::ranges::any_of(std::array{"/proc", "/sys", "/dev", "/.space"}, is_under) ||
         mount.path == "/tmp")
       throw invalid_field(field + ".mount", "is a place that the sandbox needs for itself");
     for (const VolumeMount& other : mounts) {
       if (&other != &mount &&
-          (lies_in(other.path) || (!mount.new_size_gib && other.volume_id == mount.volume_id)))
+          (is_under(other.path) || (!mount.new_size_gib && other.volume_id == mount.volume_id)))
         throw invalid_field(field, "has the volume of another entry, or lies in its folder");
     }
   }

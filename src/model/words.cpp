@@ -15,11 +15,11 @@ class Expander {
 
   // Up to `end`, which it takes too, or with none to the end of the word.
   std::string until(char end, int depth = 0) {
-    constexpr int kDeepest = 32;
-    constexpr size_t kMax = size_t{256} * 1024;
+    constexpr int kMaxDepth = 32;
+    constexpr size_t kMaxBytes = size_t{256} * 1024;
     std::string out;
     while (!rest_.empty()) {
-      if (depth > kDeepest || out.size() > kMax)
+      if (depth > kMaxDepth || out.size() > kMaxBytes)
         throw Error(Code::invalid_argument, quote(word_), " nests too deeply or grows too long");
       const char c = next();
       if (c == end) return out;
@@ -90,11 +90,11 @@ std::string expand(std::string_view word, const Environment& variables) {
   return Expander{word, variables}.until('\0');
 }
 
-std::string literal(std::string_view text, std::string_view live) {
+std::string literal(std::string_view text, std::string_view unescaped) {
   std::string word;
   for (const char c : text) {
     if (std::string_view{"\\$\"'"}.find(c) != std::string::npos &&
-        live.find(c) == std::string::npos)
+        unescaped.find(c) == std::string::npos)
       word += '\\';
     word += c;
   }

@@ -15,8 +15,8 @@ std::vector<std::string> split_words(std::string_view text);
 // quote or a brace is left open.
 std::string expand(std::string_view word, const Environment& variables);
 
-// A word that expands to exactly `text`, but for the characters of `live`, which keep their
+// A word that expands to exactly `text`, but for the characters of `unescaped`, which keep their
 // meaning.
-std::string literal(std::string_view text, std::string_view live = {});
+std::string literal(std::string_view text, std::string_view unescaped = {});
 
 }  // namespace space

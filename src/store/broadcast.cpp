@@ -13,26 +13,26 @@ namespace {
 constexpr size_t kMaxBacklogBytes = 4 * kMiB;
 constexpr size_t kMaxUnreadLines = 100'000;
 constexpr size_t kMaxPayloadBytes = 7900;  // PostgreSQL takes under 8,000.
-constexpr auto kStopLookInterval = 250ms;
+constexpr auto kPollInterval = 250ms;
 
 }  // namespace
 
-Broadcast::Broadcast(const std::string& url, Pipe arrivals)
+Broadcast::Broadcast(const std::string& url, Pipe wakeup)
     : database_(url),
-      departures_(check(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd")),
-      arrivals_(std::move(arrivals.read)),
-      announce_arrival_(std::move(arrivals.write)),
+      send_event_(check(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "create an eventfd")),
+      wakeup_reader_(std::move(wakeup.read)),
+      wakeup_writer_(std::move(wakeup.write)),
       thread_([this](const std::stop_token& stop) { serve(stop); }) {}
 
 void Broadcast::send(std::string_view line) {
   const std::scoped_lock lock{mutex_};
-  if (outgoing_.empty()) ::eventfd_write(departures_.get(), 1);
+  if (outgoing_.empty()) ::eventfd_write(send_event_.get(), 1);
   if (outgoing_.size() < kMaxBacklogBytes) outgoing_ += cat(line, '\n');
 }
 
 Task<std::vector<std::string>> Broadcast::receive() {
   std::array<char, 1> signal{};
-  co_await arrivals_.read_some(signal);
+  co_await wakeup_reader_.read_some(signal);
   const std::scoped_lock lock{mutex_};
   co_return std::exchange(incoming_, {});
 }
@@ -46,7 +46,7 @@ void Broadcast::deliver(const std::vector<std::string>& payloads) {
     incoming_.insert(incoming_.end(), lines.begin(), lines.end());
     if (lines.empty()) incoming_.emplace_back();
   }
-  if (is_first) write_all(announce_arrival_.get(), "!");
+  if (is_first) write_all(wakeup_writer_.get(), "!");
 }
 
 void Broadcast::serve(const std::stop_token& stop) {
@@ -56,22 +56,22 @@ void Broadcast::serve(const std::stop_token& stop) {
       // Nothing here is worth a wait for the disk.
       database_.run_script("SET synchronous_commit = off; LISTEN space");
       deliver({""});
-      exchange(stop);
+      relay(stop);
     } catch (const Error&) {
-      std::this_thread::sleep_for(kStopLookInterval);  // Whoever uses the store reports it.
+      std::this_thread::sleep_for(kPollInterval);  // Whoever uses the store reports it.
     }
   }
 }
 
-void Broadcast::exchange(const std::stop_token& stop) {
+void Broadcast::relay(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
-    std::array<pollfd, 2> waits{{{database_.socket(), POLLIN}, {departures_.get(), POLLIN}}};
-    ::poll(waits.data(), waits.size(), kStopLookInterval.count());
+    std::array<pollfd, 2> waits{{{database_.socket(), POLLIN}, {send_event_.get(), POLLIN}}};
+    ::poll(waits.data(), waits.size(), kPollInterval.count());
     std::string text;
     {
       const std::scoped_lock lock{mutex_};
       eventfd_t ignored = 0;
-      ::eventfd_read(departures_.get(), &ignored);
+      ::eventfd_read(send_event_.get(), &ignored);
       text.swap(outgoing_);
     }
     for (std::string_view rest = text; !rest.empty();) {

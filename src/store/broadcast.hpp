@@ -22,18 +22,18 @@ class Broadcast {
   Task<std::vector<std::string>> receive();
 
  private:
-  Broadcast(const std::string& url, Pipe arrivals);
+  Broadcast(const std::string& url, Pipe wakeup);
   void serve(const std::stop_token& stop);
-  void exchange(const std::stop_token& stop);
+  void relay(const std::stop_token& stop);
   void deliver(const std::vector<std::string>& payloads);
 
   Postgres database_;
   std::mutex mutex_;
   std::string outgoing_;
   std::vector<std::string> incoming_;
-  Fd departures_;  // Counts up when there is something to send.
-  Stream arrivals_;
-  Fd announce_arrival_;
+  Fd send_event_;  // Counts up when there is something to send.
+  Stream wakeup_reader_;
+  Fd wakeup_writer_;
   std::jthread thread_;
 };
 

@@ -31,7 +31,7 @@ class Connection {
     run(sql, parameters);
   }
   // Returns once all that was posted has run.
-  virtual void settle() {}
+  virtual void flush() {}
   // Any number of statements.
   virtual void run_script(const char* sql) = 0;
   // A reader sees one instant. A writer waits until no other is writing, in any process.

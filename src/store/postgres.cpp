@@ -70,7 +70,7 @@ void Postgres::reconnect() {
   prepared_.clear();
   posted_.clear();
   handle_ = {libpq().connect(kNames.data(), values.data(), 1), libpq().finish};
-  if (libpq().status(handle_.get()) != CONNECTION_OK) throw failure({});
+  if (libpq().status(handle_.get()) != CONNECTION_OK) throw last_error({});
   libpq().set_notice_processor(handle_.get(), [](void*, const char*) {}, nullptr);
   run_script(kSessionSettings);
 }
@@ -91,7 +91,7 @@ void Postgres::begin(Access access) {
 
 std::string Postgres::prepare(const std::string& sql) {
   if (const auto found = prepared_.find(sql); found != prepared_.end()) return found->second;
-  settle();  // So that a failure here comes after them, as it would in order.
+  flush();  // So that a failure here comes after them, as it would in order.
   const std::string name = cat('s', prepared_.size());
   std::string numbered = sql;
   std::ranges::replace(numbered, '?', '$');
@@ -101,17 +101,17 @@ std::string Postgres::prepare(const std::string& sql) {
 
 void Postgres::post(const std::string& sql, std::span<const Cell> parameters) {
   constexpr size_t kMaxPosted = 256;
-  if (posted_.size() == kMaxPosted) settle();
-  answers_.forget_what_may_change(sql);
-  Call call{prepare(sql), {parameters.begin(), parameters.end()}};
+  if (posted_.size() == kMaxPosted) flush();
+  cache_.invalidate_for(sql);
+  PostedStatement call{prepare(sql), {parameters.begin(), parameters.end()}};
   posted_.push_back(std::move(call));
 }
 
-void Postgres::settle() {
-  if (!posted_.empty()) exchange();
+void Postgres::flush() {
+  if (!posted_.empty()) run_pipeline();
 }
 
-void Postgres::send(const Call& call) {
+void Postgres::send(const PostedStatement& call) {
   std::vector<std::optional<std::string>> texts;
   std::ranges::transform(call.parameters, std::back_inserter(texts), text_for_postgres);
   std::vector<const char*> values;
@@ -119,16 +119,16 @@ void Postgres::send(const Call& call) {
   for (const auto& text : texts) values.push_back(text ? text->c_str() : nullptr);
   if (libpq().send_prepared(handle_.get(), call.statement.c_str(), static_cast<int>(values.size()),
                             values.data(), nullptr, nullptr, 0) != 1)
-    throw failure({});
+    throw last_error({});
   // After each, because only a sync starts PostgreSQL's limit on an idle transaction.
-  if (libpq().sync_pipeline(handle_.get()) != 1) throw failure({});
+  if (libpq().sync_pipeline(handle_.get()) != 1) throw last_error({});
 }
 
 // If this is cut short, the connection refuses the next transaction, which then makes a new one.
-Postgres::Result Postgres::exchange() {
-  const std::vector<Call> calls = std::exchange(posted_, {});
-  if (libpq().enter_pipeline(handle_.get()) != 1) throw failure({});
-  for (const Call& call : calls) send(call);
+Postgres::Result Postgres::run_pipeline() {
+  const std::vector<PostedStatement> calls = std::exchange(posted_, {});
+  if (libpq().enter_pipeline(handle_.get()) != 1) throw last_error({});
+  for (const PostedStatement& call : calls) send(call);
 
   const auto skip_result = [this] { libpq().clear(libpq().next_result(handle_.get())); };
   Result last{nullptr, libpq().clear};
@@ -144,15 +144,15 @@ Postgres::Result Postgres::exchange() {
   }
   const bool has_ended = libpq().exit_pipeline(handle_.get()) == 1;
   if (first) throw Error{*first};
-  if (!has_ended) throw failure({});
+  if (!has_ended) throw last_error({});
   return last;
 }
 
 std::vector<Row> Postgres::run(const std::string& sql, std::span<const Cell> parameters) {
   const Row key{parameters.begin(), parameters.end()};
-  if (const std::vector<Row>* known = answers_.find(sql, key)) return *known;
+  if (const std::vector<Row>* known = cache_.find(sql, key)) return *known;
   post(sql, parameters);
-  const Result result = exchange();
+  const Result result = run_pipeline();
 
   std::vector<Row> rows(libpq().rows(result.get()));
   for (int index = 0; Row & row : rows) {
@@ -160,13 +160,13 @@ std::vector<Row> Postgres::run(const std::string& sql, std::span<const Cell> par
       row.push_back(cell_at(result.get(), index, column));
     ++index;
   }
-  if (in_transaction()) answers_.keep(sql, key, rows);
+  if (in_transaction()) cache_.insert(sql, key, rows);
   return rows;
 }
 
 void Postgres::run_script(const char* sql) {
-  answers_.clear();
-  settle();
+  cache_.clear();
+  flush();
   checked(libpq().exec(handle_.get(), sql));
 }
 
@@ -194,7 +194,7 @@ std::string Postgres::adapt_schema(std::string sql) const {
 int Postgres::socket() const { return libpq().socket(handle_.get()); }
 
 std::vector<std::string> Postgres::take_notifications() {
-  if (libpq().consume_input(handle_.get()) != 1) throw failure({});
+  if (libpq().consume_input(handle_.get()) != 1) throw last_error({});
   std::vector<std::string> payloads;
   while (PGnotify* notification = libpq().notifies(handle_.get())) {
     if (notification->be_pid != libpq().backend_pid(handle_.get()))
@@ -209,17 +209,18 @@ Postgres::Result Postgres::checked(pg_result* result) const {
   const ExecStatusType status = libpq().result_status(result);
   if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK) return owned;
   const char* state = libpq().error_field(result, PG_DIAG_SQLSTATE);
-  throw failure(state == nullptr ? "" : state);
+  throw last_error(state == nullptr ? "" : state);
 }
 
-Error Postgres::failure(std::string_view sql_state) const {
+Error Postgres::last_error(std::string_view sql_state) const {
   // The connection, a standby or a timeout, a deadlock, resources, a lock, a shutdown, its own
   // disk.
-  constexpr std::array<std::string_view, 8> kPassing{"", "08", "25", "40", "53", "55", "57", "58"};
+  constexpr std::array<std::string_view, 8> kTransientClasses{"",   "08", "25", "40",
+                                                              "53", "55", "57", "58"};
   // The lines after the first may repeat values.
   const std::string_view report = libpq().error_message(handle_.get());
   const std::string message = cat("the database: ", report.substr(0, report.find('\n')));
-  if (std::ranges::count(kPassing, sql_state.substr(0, 2)) == 0)
+  if (std::ranges::count(kTransientClasses, sql_state.substr(0, 2)) == 0)
     return Error(Code::internal, message);
   return Error(Code::unavailable, message).with("reason", "database_unavailable");
 }

@@ -20,7 +20,7 @@ class Postgres final : public Connection {
 
   std::vector<Row> run(const std::string& sql, std::span<const Cell> parameters) override;
   void post(const std::string& sql, std::span<const Cell> parameters) override;
-  void settle() override;
+  void flush() override;
   void run_script(const char* sql) override;
   void begin(Access access) override;
   bool in_transaction() const override;
@@ -35,22 +35,22 @@ class Postgres final : public Connection {
  private:
   using Result = std::unique_ptr<pg_result, void (*)(pg_result*)>;
 
-  struct Call {
+  struct PostedStatement {
     std::string statement;
     Row parameters;
   };
 
   std::string prepare(const std::string& sql);
-  void send(const Call& call);
-  Result exchange();  // The result of the last call.
+  void send(const PostedStatement& call);
+  Result run_pipeline();  // The result of the last call.
   Result checked(pg_result* result) const;
-  Error failure(std::string_view sql_state) const;
+  Error last_error(std::string_view sql_state) const;
 
   std::string url_;
   std::shared_ptr<pg_conn> handle_;
   std::map<std::string, std::string> prepared_;  // The name of each statement, by its text.
-  std::vector<Call> posted_;
-  QueryCache answers_;
+  std::vector<PostedStatement> posted_;
+  QueryCache cache_;
 };
 
 }  // namespace space::store

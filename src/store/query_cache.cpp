@@ -5,15 +5,16 @@ namespace space::store {
 const std::vector<Row>* QueryCache::find(const std::string& sql, const Row& parameters) const {
   const auto query = by_query_.find(sql);
   if (query == by_query_.end()) return nullptr;
-  const auto answer = query->second.find(parameters);
-  return answer == query->second.end() ? nullptr : &answer->second;
+  const auto cached = query->second.find(parameters);
+  return cached == query->second.end() ? nullptr : &cached->second;
 }
 
-void QueryCache::keep(const std::string& sql, const Row& parameters, const std::vector<Row>& rows) {
+void QueryCache::insert(const std::string& sql, const Row& parameters,
+                        const std::vector<Row>& rows) {
   if (sql.starts_with("SELECT ") && rows.size() <= 1) by_query_[sql][parameters] = rows;
 }
 
-void QueryCache::forget_what_may_change(std::string_view sql) {
+void QueryCache::invalidate_for(std::string_view sql) {
   if (sql.starts_with("SELECT ") || sql.starts_with("SAVEPOINT ") || sql.starts_with("RELEASE "))
     return;
   // The schema has no triggers or views, so an insert changes only the table that it names. A

@@ -13,9 +13,9 @@ class QueryCache {
  public:
   const std::vector<Row>* find(const std::string& sql, const Row& parameters) const;
   // Of a query that has a row at most. A longer answer is rarely wanted twice.
-  void keep(const std::string& sql, const Row& parameters, const std::vector<Row>& rows);
+  void insert(const std::string& sql, const Row& parameters, const std::vector<Row>& rows);
   // Before each statement that goes to the database.
-  void forget_what_may_change(std::string_view sql);
+  void invalidate_for(std::string_view sql);
   void clear() { by_query_.clear(); }
 
  private:

@@ -65,17 +65,18 @@ class Table {
   // `key` lists the columns of the primary key.
   explicit Table(std::string_view name, std::string_view key = "id") {
     std::vector<std::string> columns;
-    std::vector<std::string> marks;
+    std::vector<std::string> placeholders;
     const T example{};
     for_each_member(example, [&](const char* column, const auto&) {
       columns.emplace_back(column);
-      marks.push_back(cat('?', columns.size()));
+      placeholders.push_back(cat('?', columns.size()));
     });
     const std::string column_list = join(columns, ", ");
-    const std::string mark_list = join(marks, ", ");
+    const std::string placeholder_list = join(placeholders, ", ");
     select_ = cat("SELECT ", column_list, " FROM ", name, ' ');
-    save_ = cat("INSERT INTO ", name, " (", column_list, ") VALUES (", mark_list, ") ON CONFLICT (",
-                key, ") DO UPDATE SET (", column_list, ") = (", mark_list, ')');
+    save_ = cat("INSERT INTO ", name, " (", column_list, ") VALUES (", placeholder_list,
+                ") ON CONFLICT (", key, ") DO UPDATE SET (", column_list, ") = (", placeholder_list,
+                ')');
   }
 
   // Inserts the record, or replaces the one with its key.

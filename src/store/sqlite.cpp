@@ -44,7 +44,7 @@ class Sqlite final : public Connection {
   void vacuum() override;
 
  private:
-  void grow_log();
+  void preallocate_wal();
   [[noreturn]] void fail() const;
 
   fs::path file_;
@@ -55,7 +55,7 @@ class Sqlite final : public Connection {
 void Sqlite::prepare_for(Access access) {
   if (access == Access::read) return run_script("PRAGMA query_only = ON");
   begin(access);
-  grow_log();
+  preallocate_wal();
   run_script("COMMIT");
 }
 
@@ -117,8 +117,8 @@ void Sqlite::run_script(const char* sql) {
 
 // A commit that makes the log longer waits for the file system's journal, and so for whatever else
 // is being written to the disk. SQLite ignores what follows its last frame.
-void Sqlite::grow_log() {
-  constexpr int64_t kLogBytes = 6 * kMiB;  // It begins again at about 4.
+void Sqlite::preallocate_wal() {
+  constexpr int64_t kWalBytes = 6 * kMiB;  // It begins again at about 4.
   sqlite3_file* log = nullptr;
   sqlite3_int64 size = 0;
   sqlite3_file_control(handle_, "main", SQLITE_FCNTL_JOURNAL_POINTER, static_cast<void*>(&log));
@@ -127,7 +127,7 @@ void Sqlite::grow_log() {
     return;
   const std::string zeros(4 * kKiB, '\0');
   // On a full disk it just stays shorter.
-  while (size < kLogBytes &&
+  while (size < kWalBytes &&
          log->pMethods->xWrite(log, zeros.data(), static_cast<int>(zeros.size()), size) ==
              SQLITE_OK)
     size += std::ssize(zeros);
@@ -138,8 +138,8 @@ bool Sqlite::in_transaction() const { return sqlite3_get_autocommit(handle_) == 
 
 void Sqlite::fail() const {
   const int code = sqlite3_errcode(handle_);
-  const bool may_pass = code == SQLITE_FULL || code == SQLITE_BUSY || code == SQLITE_IOERR;
-  throw Error(may_pass ? Code::unavailable : Code::internal, "the database ", file_, ": ",
+  const bool is_transient = code == SQLITE_FULL || code == SQLITE_BUSY || code == SQLITE_IOERR;
+  throw Error(is_transient ? Code::unavailable : Code::internal, "the database ", file_, ": ",
               sqlite3_errmsg(handle_));
 }
 

@@ -11,7 +11,7 @@ namespace space::store {
 
 namespace {
 
-std::exception_ptr failure_of(const auto& work) {
+std::exception_ptr exception_from(const auto& work) {
   try {
     work();
     return nullptr;
@@ -23,9 +23,9 @@ std::exception_ptr failure_of(const auto& work) {
 }  // namespace
 
 // A connection, the thread that uses it, and the jobs that wait for it.
-class Store::Lane {
+class Store::ConnectionThread {
  public:
-  Lane(std::unique_ptr<Connection> connection, Connection::Access access, Job guard)
+  ConnectionThread(std::unique_ptr<Connection> connection, Connection::Access access, Job guard)
       : connection_(std::move(connection)), access_(access), guard_(std::move(guard)) {
     connection_->prepare_for(access);
   }
@@ -65,7 +65,7 @@ class Store::Lane {
         run_batch(batch);
       } catch (...) {
         for (Entry& entry : batch) entry.error = std::current_exception();
-        abandon_batch();
+        roll_back();
       }
       for (Entry& entry : batch) entry.resume(std::move(entry.error));
     }
@@ -80,12 +80,12 @@ class Store::Lane {
     const bool writes = access_ == Connection::Access::write;
     if (!writes) db.post("SAVEPOINT job", {});
     for (Entry& entry : batch) {
-      entry.error = failure_of([&] {
+      entry.error = exception_from([&] {
         if (writes) db.post("SAVEPOINT job", {});
         (*entry.job)(records);
         if (writes) db.post("RELEASE job", {});
       });
-      if (auto earlier = failure_of([&] { db.settle(); })) entry.error = std::move(earlier);
+      if (auto earlier = exception_from([&] { db.flush(); })) entry.error = std::move(earlier);
       if (!entry.error) continue;
       // A full disk or a lost connection ends the whole transaction, other jobs included.
       if (!db.in_transaction()) std::rethrow_exception(entry.error);
@@ -95,7 +95,7 @@ class Store::Lane {
   }
 
   // At once, since it may hold the lock that every other server's writes need.
-  void abandon_batch() {
+  void roll_back() {
     try {
       if (connection_->in_transaction()) connection_->run_script("ROLLBACK");
     } catch (const Error& error) {
@@ -119,8 +119,10 @@ std::unique_ptr<Connection> open_database(const std::string& location) {
 Store::Store(const std::string& location, Job guard) {
   std::unique_ptr<Connection> first = open_database(location);
   migrate(*first);
-  writer_ = std::make_unique<Lane>(std::move(first), Connection::Access::write, std::move(guard));
-  reader_ = std::make_unique<Lane>(open_database(location), Connection::Access::read, nullptr);
+  writer_ = std::make_unique<ConnectionThread>(std::move(first), Connection::Access::write,
+                                               std::move(guard));
+  reader_ = std::make_unique<ConnectionThread>(open_database(location), Connection::Access::read,
+                                               nullptr);
 }
 
 Store::~Store() = default;
@@ -128,8 +130,8 @@ Store::~Store() = default;
 int64_t Store::reads_waiting() const { return reader_->waiting(); }
 int64_t Store::writes_waiting() const { return writer_->waiting(); }
 
-Task<> Store::run_on(Lane& lane, Job job) {
-  co_await hand_off([&](Resume resume) { lane.push(job, std::move(resume)); });
+Task<> Store::run_on(ConnectionThread& thread, Job job) {
+  co_await hand_off([&](Resume resume) { thread.push(job, std::move(resume)); });
 }
 
 }  // namespace space::store

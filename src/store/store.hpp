@@ -38,18 +38,18 @@ class Store {
   int64_t writes_waiting() const;
 
  private:
-  class Lane;
+  class ConnectionThread;
 
-  static Task<> run_on(Lane& lane, Job job);
+  static Task<> run_on(ConnectionThread& thread, Job job);
 
   template <class Work>
-  static auto submit(Lane& lane, Work work) {
+  static auto submit(ConnectionThread& thread, Work work) {
     return with_result<std::invoke_result_t<Work, Records&>, Records&>(
-        [&lane](Job job) { return run_on(lane, std::move(job)); }, std::move(work));
+        [&thread](Job job) { return run_on(thread, std::move(job)); }, std::move(work));
   }
 
-  std::unique_ptr<Lane> writer_;
-  std::unique_ptr<Lane> reader_;
+  std::unique_ptr<ConnectionThread> writer_;
+  std::unique_ptr<ConnectionThread> reader_;
 };
 
 // A record that another one refers to, and that therefore must exist.

@@ -12,13 +12,14 @@ namespace {
 
 int64_t copy_table(Connection& sqlite, Connection& target, const std::string& table) {
   const auto columns = column<std::string>(sqlite, "SELECT name FROM pragma_table_info(?1)", table);
-  std::vector<std::string> marks;
-  while (marks.size() < columns.size()) marks.push_back(cat('?', marks.size() + 1));
+  std::vector<std::string> placeholders;
+  while (placeholders.size() < columns.size())
+    placeholders.push_back(cat('?', placeholders.size() + 1));
   const std::string names = join(columns, ", ");
   const std::string select =
       cat("SELECT ", names, ", rowid FROM ", table, " WHERE rowid > ?1 ORDER BY rowid LIMIT 500");
   const std::string insert =
-      cat("INSERT INTO ", table, " (", names, ") VALUES (", join(marks, ", "), ')');
+      cat("INSERT INTO ", table, " (", names, ") VALUES (", join(placeholders, ", "), ')');
   int64_t count = 0;
   for (int64_t last = 0;;) {
     const std::vector<Row> rows = run(sqlite, select, last);

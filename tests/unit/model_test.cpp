@@ -42,7 +42,7 @@ Step step(SandboxState state, const std::vector<Operation>& open, bool machine_r
   return next_step(state, open, machine_runs, kNow + later).step;
 }
 
-TEST(Lifecycle, OnlyARunningSandboxMissesItsMachine) {
+TEST(Lifecycle, OnlyARunningOrPausedSandboxCanCrash) {
   EXPECT_EQ(step(running, {}, true), Step::idle);
   EXPECT_EQ(step(running, {}, false), Step::handle_crash);
   EXPECT_EQ(step(paused, {kCreate}, false), Step::handle_crash);
@@ -50,7 +50,7 @@ TEST(Lifecycle, OnlyARunningSandboxMissesItsMachine) {
     EXPECT_EQ(step(state, {}), Step::idle);
 }
 
-TEST(Lifecycle, ADeleteOvertakesACreateAndWorksFromEveryState) {
+TEST(Lifecycle, ADeleteCancelsACreateAndWorksFromEveryState) {
   EXPECT_EQ(step(creating, {kCreate}), Step::create);
   EXPECT_EQ(step(deleting, {kCreate, kDelete}), Step::cancel);
   for (const SandboxState state : every<SandboxState>())
@@ -69,7 +69,7 @@ TEST(Lifecycle, EveryOperationEnds) {
   EXPECT_EQ(step(starting, {tried}), Step::give_up);
 }
 
-TEST(Lifecycle, EveryStepEndsAtRestAndIsRepeatedAfterACrash) {
+TEST(Lifecycle, EveryStepEndsInAStableStateAndIsRepeatedAfterACrash) {
   for (const OperationKind kind : every<OperationKind>()) {
     for (const SandboxState state : every<SandboxState>()) {
       const Transition plan = transition(kind, state);

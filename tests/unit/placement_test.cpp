@@ -29,13 +29,13 @@ TEST(Placement, ACordonedNodeTakesOnlyWhatIsBoundToIt) {
   EXPECT_TRUE(filter_node({.required = NodeId::generate()}, node));
 }
 
-TEST(Placement, RoomCountsBeforeACachedImageAndThatBeforeALittleMoreRoom) {
-  const PlacementRequest need{.file_digest = std::string(64, 'a')};
+TEST(Placement, ACachedImageOutweighsALittleFreeMemoryButNotALackOfRoom) {
+  const PlacementRequest request{.file_digest = std::string(64, 'a')};
   const Node plain = empty_node();
   Node cached = empty_node();
   cached.report.images = {std::string(NodeReport::kImageDigits, 'a')};
-  EXPECT_GT(score_node(need, cached, 512), score_node(need, plain, 0));
-  EXPECT_LT(score_node(need, cached, 8192), score_node(need, plain, 4096));
+  EXPECT_GT(score_node(request, cached, 512), score_node(request, plain, 0));
+  EXPECT_LT(score_node(request, cached, 8192), score_node(request, plain, 4096));
 }
 
 }  // namespace

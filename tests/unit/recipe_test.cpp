@@ -43,7 +43,7 @@ TEST(Dockerfile, EndsAtItsTargetAndKnowsItsStages) {
   EXPECT_TRUE(stages[1].instructions.at(1).in_shell);
 }
 
-TEST(Dockerfile, AnyTextIsReadOrRefused) {
+TEST(Dockerfile, AnyTextIsParsedOrRejected) {
   for_all([](const std::string& text) {
     try {
       for (const char* keyword : {"RUN ", "ENV ", "COPY ", "ARG ", "FROM "})
@@ -54,7 +54,7 @@ TEST(Dockerfile, AnyTextIsReadOrRefused) {
   });
 }
 
-TEST(NodeApiServer, IsTheFirstPartOnlyIfThatLooksLikeAHost) {
+TEST(RegistryOf, IsTheFirstPartOnlyIfThatLooksLikeAHost) {
   for (const auto& [image, host] : Environment{{"python:3.13", "docker.io"},
                                                {"team/app", "docker.io"},
                                                {"localhost/app", "localhost"},

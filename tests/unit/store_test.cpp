@@ -40,7 +40,7 @@ Task<> save_org(Store& store, std::string name, bool then_fail) {
   }
 }
 
-TEST(Store, AFailedWriteLeavesNothingAndSparesItsBatch) {
+TEST(Store, AFailedWriteIsRolledBackWithoutTheRestOfItsBatch) {
   const EmptyDatabase database;
   run([&]() -> Task<> {
     Store store{database.location()};
@@ -88,7 +88,7 @@ TEST(Store, AStatementThatTheDatabaseRefusesFailsItsOwnWriteAlone) {
   });
 }
 
-TEST(Store, AWriteOfManyStatementsIsKeptWhole) {
+TEST(Store, AWriteLargerThanThePipelineIsCommittedWhole) {
   const EmptyDatabase database;
   run([&]() -> Task<> {
     Store store{database.location()};
@@ -173,7 +173,7 @@ TEST(Store, SavedSandboxesCountTowardsTheirOrganisationsUsage) {
   });
 }
 
-Task<> count_up(Store& store) {
+Task<> increment(Store& store) {
   co_await store.write([](Records& records) {
     records.settings.save("count",
                           cat(std::stoi(records.settings.find("count").value_or("0")) + 1));
@@ -185,7 +185,7 @@ TEST(Store, TheWritesOfSeveralServersRunOneAfterAnother) {
   run([&]() -> Task<> {
     Store one{database.location()};
     Store other{database.location()};
-    for (int i = 0; i < 50; ++i) co_await both(count_up(one), count_up(other));
+    for (int i = 0; i < 50; ++i) co_await both(increment(one), increment(other));
     EXPECT_EQ(co_await one.read([](Records& records) { return records.settings.find("count"); }),
               "100");
   });
@@ -198,10 +198,10 @@ TEST(Store, ALeaderWhoHasBeenReplacedWritesNothing) {
     cluster::Leadership leadership{store};
     const int64_t term = co_await leadership.until_elected();
     Store leaders{database.location(), cluster::Leadership::guard(term)};
-    co_await count_up(leaders);
+    co_await increment(leaders);
     co_await leadership.resign(term);
     EXPECT_GT(co_await leadership.until_elected(), term);
-    EXPECT_THROW(co_await count_up(leaders), Error);
+    EXPECT_THROW(co_await increment(leaders), Error);
     EXPECT_EQ(co_await store.read([](Records& records) { return records.settings.find("count"); }),
               "1");
   });
