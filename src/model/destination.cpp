@@ -90,7 +90,8 @@ std::string parse_domain(const Field& field) {
   return checked_domain(field, field.as<std::string>());
 }
 
-Destination Destination::parse(const Field& field, bool may_have_port) {
+Destination Destination::parse(const Field& field, PortField port_field) {
+  const bool may_have_port = port_field == PortField::allowed;
   field.refuse_others({"ip", "cidr", "domain", "wildcard_domain", may_have_port ? "port" : "ip"});
   const auto is_given = [&](const char* key) { return static_cast<bool>(field[key]); };
   if (std::ranges::count_if(kKeys, is_given) != 1)
@@ -121,12 +122,12 @@ Destination Destination::parse(const Field& field, bool may_have_port) {
   return destination;
 }
 
-std::vector<Destination> Destination::parse_all(const Field& list, bool may_have_port) {
+std::vector<Destination> Destination::parse_all(const Field& list, PortField port_field) {
   const std::vector<Field> items = list.items_if_any();
   check_count(list.path(), items.size(), 1024, "entries");
   std::vector<Destination> destinations;
   destinations.reserve(items.size());
-  for (const Field& item : items) destinations.push_back(parse(item, may_have_port));
+  for (const Field& item : items) destinations.push_back(parse(item, port_field));
   return destinations;
 }
 

@@ -35,14 +35,16 @@ std::string parse_domain(const Field& field);
 
 struct Destination {
   enum class Kind : uint8_t { ip, cidr, domain, wildcard_domain };
+  enum class PortField : uint8_t { forbidden, allowed };
 
   Kind kind = Kind::ip;
   IpNetwork network;
   std::string name;             // For a wildcard, with its dot and without its star.
   std::optional<int64_t> port;  // Only an exemption has one.
 
-  static Destination parse(const Field& field, bool may_have_port = false);
-  static std::vector<Destination> parse_all(const Field& list, bool may_have_port = false);
+  static Destination parse(const Field& field, PortField port_field = PortField::forbidden);
+  static std::vector<Destination> parse_all(const Field& list,
+                                            PortField port_field = PortField::forbidden);
   json::value document() const;
 
   bool is_name() const { return kind == Kind::domain || kind == Kind::wildcard_domain; }

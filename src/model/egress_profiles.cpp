@@ -12,7 +12,8 @@ EgressProfiles::EgressProfiles(const Field& field) {
     entry.refuse_others({"default", "allow", "tls_interception_exemptions"});
     const Profile& profile =
         profiles_[name] = {entry["default"].value_or(false), Destination::parse_all(entry["allow"]),
-                           Destination::parse_all(entry["tls_interception_exemptions"], true)};
+                           Destination::parse_all(entry["tls_interception_exemptions"],
+                                                  Destination::PortField::allowed)};
     if (profile.allow.empty() ||
         std::ranges::count(profile.allow, Destination::Kind::wildcard_domain, &Destination::kind) >
             0)
@@ -35,7 +36,11 @@ std::vector<std::string> EgressProfiles::select(std::optional<std::string_view> 
     if ((word[0] != '+' && word[0] != '-') || !profiles_.contains(name))
       throw invalid_field(field, quote(word), " is not + or - and the name of a profile");
     if (!seen.insert(name).second) throw invalid_field(field, "names ", quote(name), " twice");
-    word[0] == '+' ? (void)chosen.insert(name) : (void)chosen.erase(name);
+    if (word[0] == '+') {
+      chosen.insert(name);
+    } else {
+      chosen.erase(name);
+    }
   }
   return {chosen.begin(), chosen.end()};
 }

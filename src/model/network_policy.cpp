@@ -129,11 +129,11 @@ NetworkPolicy NetworkPolicy::parse(const Field& field) {
     throw field["version"].wrong_shape(R"("v1")");
   const Field egress = field["egress"];
   egress.refuse_others({"default_action", "allow", "deny"});
-  NetworkPolicy policy{
-      .allows_by_default = parse_choice(egress["default_action"], "allow", "deny"),
-      .allow = Destination::parse_all(egress["allow"]),
-      .deny = Destination::parse_all(egress["deny"]),
-      .exemptions = Destination::parse_all(field["tls_interception_exemptions"], true)};
+  NetworkPolicy policy{.allows_by_default = parse_choice(egress["default_action"], "allow", "deny"),
+                       .allow = Destination::parse_all(egress["allow"]),
+                       .deny = Destination::parse_all(egress["deny"]),
+                       .exemptions = Destination::parse_all(field["tls_interception_exemptions"],
+                                                            Destination::PortField::allowed)};
   const Field interception = field["tls_interception"];
   policy.spares_other_hosts = interception.value_or(json::value()) == "credential_hosts";
   policy.intercepts =

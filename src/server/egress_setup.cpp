@@ -14,7 +14,8 @@ json::value parse_setting(std::string_view text, const char* name) {
 std::vector<Destination> parse_exemptions(std::string_view text) {
   const char* name = "SPACE_TLS_INTERCEPTION_EXEMPTIONS";
   const json::value value = parse_setting(text, name);
-  std::vector<Destination> exemptions = Destination::parse_all(Field{value, name}, true);
+  std::vector<Destination> exemptions =
+      Destination::parse_all(Field{value, name}, Destination::PortField::allowed);
   if (exemptions.empty() || !std::ranges::all_of(exemptions, &Destination::is_name))
     throw invalid_field(name, "must list one or more domains, and no address");
   return exemptions;

@@ -50,7 +50,8 @@ void Broadcast::deliver(const std::vector<std::string>& payloads) {
 }
 
 void Broadcast::serve(const std::stop_token& stop) {
-  for (bool is_connected = true; !stop.stop_requested(); is_connected = false) {
+  bool is_connected = true;
+  while (!stop.stop_requested()) {
     try {
       if (!is_connected) database_.reconnect();
       // Nothing here is worth a wait for the disk.
@@ -58,6 +59,7 @@ void Broadcast::serve(const std::stop_token& stop) {
       deliver({""});
       relay(stop);
     } catch (const Error&) {
+      is_connected = false;
       std::this_thread::sleep_for(kPollInterval);  // Whoever uses the store reports it.
     }
   }

@@ -102,7 +102,9 @@ std::vector<Row> Sqlite::run(const std::string& sql, std::span<const Cell> param
     if (bind_cell(statement, ++index, cell) != SQLITE_OK) fail();
   }
   std::vector<Row> rows;
-  for (int status = 0; (status = sqlite3_step(statement)) != SQLITE_DONE;) {
+  while (true) {
+    const int status = sqlite3_step(statement);
+    if (status == SQLITE_DONE) break;
     if (status != SQLITE_ROW) fail();
     Row& row = rows.emplace_back();
     for (int i = 0; i < sqlite3_column_count(statement); ++i)
