@@ -9,22 +9,26 @@
 
 namespace space {
 
+// The identity of one installation, whether it has one host or many.
 struct Cluster {
   std::string id;
   std::string name;
+  // The organisation that administers the installation.
   OrgId managing_org_id;
-  std::string cursor_key;  // Signs page cursors.
+  std::string cursor_key;  // The secret key that signs paging cursors.
   Time created_at;
 };
 BOOST_DESCRIBE_STRUCT(Cluster, (), (id, name, managing_org_id, cursor_key, created_at))
 
+// An organisation: the tenant that owns users, keys, sandboxes and templates.
 struct Org {
   OrgId id;
   std::string name;
   std::string slug;
   Time created_at;
   Time updated_at;
-  // Set if this stands for one federated subject, for whom a key of that organisation acts.
+  // Set if this is a hidden organisation that stands for one federated subject (an end user of
+  // another service). The value is the organisation whose API keys act for that subject.
   std::optional<OrgId> federated_by;
 };
 BOOST_DESCRIBE_STRUCT(Org, (), (id, name, slug, created_at, updated_at, federated_by))
@@ -37,7 +41,7 @@ struct User {
   std::string email;  // In lower case.
   std::string display_name;
   Role role = Role::member;
-  std::optional<std::string> password_hash;  // Without one, the user cannot log in.
+  std::optional<std::string> password_hash;  // A user without a password cannot log in.
   Time created_at;
   Time updated_at;
 };
@@ -45,6 +49,7 @@ BOOST_DESCRIBE_STRUCT(User, (),
                       (id, org_id, email, display_name, role, password_hash, created_at,
                        updated_at))
 
+// A user's login session. Only the hash of its bearer token is stored.
 struct Login {
   std::string token_hash;
   UserId user_id;
@@ -52,11 +57,13 @@ struct Login {
 };
 BOOST_DESCRIBE_STRUCT(Login, (), (token_hash, user_id, expires_at))
 
-// The credential with which a token was fetched: the id of a key, or the hash of a login's token.
-// The token ends with it. It is empty for the tokens of version 0.1, which did not record it.
+// Identifies who fetched a token: the id of an API key, or the hash of a login's token. The token
+// becomes invalid when that key or login does. Empty for tokens from version 0.1, which did not
+// record their issuer.
 using Issuer = std::string;
 
-// The APIs that a credential may be good for. Keys are good for some; only logins for `auth`.
+// The APIs that a key or login may call. `ecw` is the E2B-compatible API. An API key lists its
+// surfaces, and only a login may call `auth`.
 BOOST_DEFINE_FIXED_ENUM_CLASS(Surface, uint8_t, native, ecw, admin, auth)
 
 struct ApiKey {

@@ -5,7 +5,8 @@
 
 namespace space {
 
-// Something that an admin has asked for, or a login. It outlives its actor, and holds no secret.
+// An entry in the audit log: a request by an admin, or a login. The entry is kept even if its user
+// is deleted, and contains no secrets.
 struct AuditEvent {
   static constexpr Duration kRetention = 400 * 24h;
 
@@ -19,7 +20,8 @@ struct AuditEvent {
   std::string path;
   std::string request_id;
   std::string address;
-  std::optional<int64_t> status;  // None while it is under way, or if it was cut off.
+  // The HTTP status. Unset while the request is in progress, or if it was interrupted.
+  std::optional<int64_t> status;
   json::value detail;
 };
 BOOST_DESCRIBE_STRUCT(AuditEvent, (),

@@ -13,13 +13,18 @@ OperationKind kind_of(IdleAction action) {
   return action == IdleAction::stop ? stop_sandbox : delete_sandbox;
 }
 
+// Returns the time from which a stage on `clock` counts. Activity inside the guest moves that time
+// forward, by at most the policy's `guest_extension`.
 Time idle_since(const IdlePolicy& policy, const ActivityTimes& clocks, IdleClock clock) {
   const Time used = clock == IdleClock::command ? clocks.command : clocks.access;
   return std::clamp(clocks.guest, used, used + policy.guest_extension.value_or(0s));
 }
 
+// Replaces `first` with `deadline` if that is earlier, or equally early and more severe.
 void keep_earliest(std::optional<Deadline>& first, const Sandbox& sandbox, Deadline deadline) {
-  // A suspend that keeps failing must put off neither the delete behind it, nor the stop for good.
+  // After an automatic action has failed, all actions but a delete wait until `next_try`. A suspend
+  // that keeps failing thus never delays a delete. Nor does it block a stop for ever: once both are
+  // due they tie at `next_try`, and the more severe action wins.
   if (deadline.kind != delete_sandbox) deadline.at = std::max(deadline.at, sandbox.clocks.next_try);
   const auto order = [](const Deadline& each) {
     constexpr std::array kMostSevereFirst{delete_sandbox, stop_sandbox, suspend_sandbox,
@@ -31,7 +36,7 @@ void keep_earliest(std::optional<Deadline>& first, const Sandbox& sandbox, Deadl
 }
 
 std::optional<Deadline> next_idle_deadline(const Sandbox& sandbox) {
-  constexpr Duration kMinIdleTime = 1s;  // A sandbox in use is looked at this often, at most.
+  constexpr Duration kMinIdleTime = 1s;  // Limits how often a sandbox that is in use gets checked.
   const IdlePolicy policy = sandbox.idle_policy();
   std::optional<Deadline> first;
   if (!is_stable(sandbox.state) || sandbox.state == SandboxState::deleted) return first;
@@ -42,7 +47,8 @@ std::optional<Deadline> next_idle_deadline(const Sandbox& sandbox) {
   for (const IdleStage& stage : policy.stages) {
     OperationKind kind = kind_of(stage.action);
     if (stage.action == IdleAction::none || !is_work(transition(kind, state).step)) continue;
-    // Only its guest knows whether a command is still running, so it is woken first.
+    // The sandbox was preempted while running. Only its guest knows whether a command is still
+    // running, so wake the sandbox before judging it idle.
     if (state == SandboxState::running && sandbox.state == SandboxState::suspended)
       kind = wake_sandbox;
     const Time since = idle_since(policy, sandbox.clocks, stage.clock);
@@ -62,7 +68,8 @@ std::optional<Time> idle_expiry(Sandbox sandbox) {
 std::optional<Deadline> next_deadline(const Sandbox& sandbox) {
   std::optional<Deadline> first = next_idle_deadline(sandbox);
   if (sandbox.state == SandboxState::deleted) return first;
-  // A lease runs on while the node is short of memory, but not while the server is down.
+  // The time to live also expires for a sandbox that was suspended to free memory, but not for one
+  // that was suspended because the server shut down.
   const bool is_evicted = sandbox.was_preempted_while_running() &&
                           sandbox.preemption.value().reason == PreemptionReason::memory;
   if (const auto lease = sandbox.spec.lease;

@@ -1,19 +1,22 @@
-// What happens to a sandbox by itself, and when.
+// Computes when the server next acts on a sandbox by itself: for its idle policy, a time limit or a
+// periodic checkpoint.
 #pragma once
 
 #include "model/operation.hpp"
 
 namespace space {
 
+// An operation that the server will start by itself at the time `at`.
 struct Deadline {
   Time at;
   OperationKind kind = OperationKind::delete_sandbox;
-  bool is_idle = false;  // Use of the sandbox would postpone it.
+  bool is_idle = false;  // Set by the idle policy, so using the sandbox postpones it.
 };
 
-// When its idle policy will next change the sandbox, if no one uses it.
+// Returns when the idle policy will next change the sandbox's state, if no one uses the sandbox.
 std::optional<Time> idle_expiry(Sandbox sandbox);
-// That, or the end of its lifetime or retention, or its next periodic checkpoint.
+// Returns the earliest of the sandbox's deadlines: an idle stage, the end of its time to live, of
+// its maximum lifetime or of its retention while suspended, or its next periodic checkpoint.
 std::optional<Deadline> next_deadline(const Sandbox& sandbox);
 
 }  // namespace space

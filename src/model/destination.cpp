@@ -7,6 +7,7 @@
 namespace space {
 namespace {
 
+// The length in bits of the prefix of IPv4-mapped addresses, ::ffff:0:0/96.
 constexpr int kV4Offset = 96;
 constexpr std::array kKeys{"ip", "cidr", "domain", "wildcard_domain"};
 
@@ -52,7 +53,7 @@ bool IpNetwork::is_v4() const {
              std::array<uint8_t, 16>{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff};
 }
 
-// The families stay apart, so that ::/0 says nothing about IPv4.
+// An IPv6 range never contains an IPv4 address, so that a rule on ::/0 does not affect IPv4.
 bool IpNetwork::contains(const IpNetwork& address) const {
   return is_v4() == address.is_v4() && address.masked(bits_) == *this;
 }

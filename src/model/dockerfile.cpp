@@ -17,7 +17,8 @@ struct Line {
   std::string text;
 };
 
-// Joins continued lines, and leaves out comments and blank lines, also inside those.
+// Joins lines that end in a backslash. Drops comments and blank lines, even between continued
+// lines.
 std::vector<Line> logical_lines(std::string_view text) {
   if (text.find('\0') != std::string::npos)
     throw Error(Code::invalid_argument,
@@ -62,7 +63,8 @@ std::map<std::string, std::string> take_flags(std::string_view& text,
   return flags;
 }
 
-// What is not quite a list of strings is text for the shell, as `[ -e file ]` must be.
+// Parses the exec form, which is a JSON list of strings. Returns nullopt for anything else, which
+// is then shell form: `[ -e file ]` starts with a bracket too.
 std::optional<std::vector<std::string>> as_list(std::string_view text) {
   try {
     if (text.starts_with('[')) return from_json<std::vector<std::string>>(parse_json(text, "it"));
@@ -92,7 +94,7 @@ class DockerfileParser {
     if (keyword == "from") return from(rest);
     if (stages.empty() && keyword != "arg")
       throw Error(Code::invalid_argument, "only ARG may come before the first FROM");
-    // These describe a container to Docker, and change nothing in it.
+    // These instructions only set Docker metadata, and do not change the image's files.
     for (const char* ignored : {"expose", "label", "maintainer", "stopsignal", "volume"}) {
       if (keyword == ignored) return;
     }
@@ -219,10 +221,12 @@ class DockerfileParser {
 
   const Environment& arguments_;
   const std::string& context_;
+  // The predefined ARGs, and those declared before the first FROM.
   Environment globals_{{"TARGETARCH", "amd64"},
                        {"TARGETOS", "linux"},
                        {"TARGETPLATFORM", "linux/amd64"},
                        {"BUILDPLATFORM", "linux/amd64"}};
+  // `globals_`, and the ARGs declared so far in the current stage.
   Environment declared_;
   int64_t count_ = 0;
 };

@@ -4,19 +4,21 @@
 
 namespace space {
 
-// The operator's named sets of allows, which a create can add to its policy.
+// Named sets of allowed destinations, which the operator configures. A create request can add them
+// to its sandbox's network policy.
 class EgressProfiles {
  public:
   EgressProfiles() = default;
-  // Throws, naming the entry, if one is bad.
+  // Throws an error that names the entry if a profile is invalid.
   explicit EgressProfiles(const Field& field);
 
   bool empty() const { return profiles_.empty(); }
-  // The default ones, changed by a header such as "+a -b".
+  // Returns the names of the profiles for a new sandbox: the default profiles, adjusted by an
+  // X-Space-Egress-Profiles header such as "+a -b".
   std::vector<std::string> select(std::optional<std::string_view> header) const;
-  // Adds those that are still configured.
+  // Adds the named profiles to `policy`, and skips any that is no longer configured.
   void apply(const std::vector<std::string>& names, NetworkPolicy& policy) const;
-  // Throws Code::unavailable if one is not.
+  // Throws Code::unavailable if one of the named profiles is no longer configured.
   void require(const std::vector<std::string>& names) const;
 
  private:

@@ -9,9 +9,12 @@ std::vector<IpNetwork> ranges(std::initializer_list<const char*> texts) {
   return networks;
 }
 
+// "This network", loopback, link-local (which has the clouds' metadata services), multicast and
+// reserved addresses, and all of IPv6.
 const std::vector<IpNetwork> kAlwaysBlocked =
     ranges({"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3", "::/0"});
-// The last is one cloud's service for its own machines, on an address that looks public.
+// Blocked unless the operator opens them. The last entry looks public, but is Azure's internal
+// service for its own VMs.
 const std::vector<IpNetwork> kPrivate =
     ranges({"10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.0.0.0/24", "192.168.0.0/16",
             "198.18.0.0/15", "168.63.129.16"});

@@ -1,45 +1,57 @@
-// Whether something may leave a sandbox, as pure functions.
+// Decides whether a connection or a DNS lookup may leave a sandbox. These are pure functions.
 #pragma once
 
 #include "model/network_policy.hpp"
 
 namespace space {
 
-// What the platform keeps closed, whatever a policy says.
+// Settings for the addresses that the platform blocks, whatever a sandbox's policy says.
 struct PlatformPolicy {
-  std::vector<IpNetwork> opened;  // Private ranges that the operator has opened.
-  std::vector<IpNetwork> node;  // This host's addresses. Only its own entry in `opened` opens one.
-  std::vector<int64_t> api_ports;  // Closed on those even then.
+  // Private ranges that the operator allows (--egress-allow-private).
+  std::vector<IpNetwork> opened;
+  // This host's addresses. One is reachable only if `opened` lists exactly that address.
+  std::vector<IpNetwork> node;
+  // Ports that stay blocked on this host's addresses, even on opened ones.
+  std::vector<int64_t> api_ports;
 };
 
-// One TCP connection, or one request on it.
+// One outgoing TCP connection, or one HTTP request on such a connection.
 struct Flow {
   IpNetwork address;
   int64_t port = 0;
-  std::vector<std::string> resolved;  // The names for which our DNS gave the guest this address.
-  // Its SNI or Host. Empty if its protocol has a place for one, and that names no host.
+  // The names that our DNS server has resolved to `address` for this guest.
+  std::vector<std::string> resolved;
+  // The TLS SNI or the HTTP Host. An empty string if the traffic is TLS or HTTP but names no host,
+  // and nullopt if no name is known.
   std::optional<std::string> name;
 };
 
 struct EgressDecision {
   bool allowed = false;
-  std::string rule;      // That decided it.
-  bool by_name = false;  // It is allowed only as long as it keeps to its name.
-  std::string remedy;    // The entry of egress.allow that would allow it, if one would.
+  std::string rule;  // Describes the rule that decided.
+  // A domain rule allowed the flow, so its SNI or Host must keep matching that domain.
+  bool by_name = false;
+  // For a denial, the entry of egress.allow that would allow the flow, if there is one.
+  std::string remedy;
 };
 
+// All the rules that apply to one sandbox. A denial always wins over an allow.
 struct EgressRules {
   NetworkPolicy policy;
-  std::vector<Destination> firewall;  // The operator's denies.
+  std::vector<Destination> firewall;  // The destinations that the operator has blocked.
 
   EgressDecision decide(const PlatformPolicy& platform, const Flow& flow) const;
-  // Whether a name may be looked up, and whether an answer may hold an address or lead to an alias.
+  // Decides whether the guest may look up `name` in DNS.
   EgressDecision decide_lookup(const std::string& name) const;
+  // These return the rule that explicitly blocks an address or a name, or nullopt. The policy's
+  // default action plays no part. DNS uses them to check the addresses and aliases in an answer.
   std::optional<EgressDecision> denial(const PlatformPolicy& platform, const IpNetwork& address,
                                        int64_t port) const;
   std::optional<EgressDecision> denial(const std::string& name) const;
 
+  // Returns whether any deny rule names a domain.
   bool denies_names() const;
+  // Returns whether the gateway should decrypt the flow's TLS.
   bool intercepts(const Flow& flow) const;
 };
 

@@ -7,6 +7,8 @@
 
 namespace space {
 
+// Each tag makes Id<Tag> a type of its own, so that ids of different things cannot be mixed up. An
+// id is `kPrefix` followed by a UUID, and `kName` is what error messages call the thing.
 struct SandboxTag {
   static constexpr std::string_view kPrefix = "sbx_", kName = "sandbox";
 };
@@ -75,7 +77,7 @@ using PoolId = Id<PoolTag>;
 using NodeId = Id<NodeTag>;
 using AuditEventId = Id<AuditEventTag>;
 
-// Which node something is on. A server that is its own only node leaves it empty.
+// The node that something is on. Always empty on a single-host installation.
 using Location = std::optional<NodeId>;
 
 }  // namespace space

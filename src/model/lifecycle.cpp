@@ -8,6 +8,7 @@ namespace {
 using enum SandboxState;
 using enum OperationKind;
 
+// A set of states that can be built at compile time.
 class States {
  public:
   constexpr States(std::initializer_list<SandboxState> states) {
@@ -25,7 +26,8 @@ struct Rule {
   OperationKind kind;
   States from;
   Step step;
-  std::optional<SandboxState> through;  // For either, nothing means the state that it came from.
+  // If `through` or `to` is unset, it is the state that the sandbox came from.
+  std::optional<SandboxState> through;
   std::optional<SandboxState> to;
 };
 
@@ -77,10 +79,10 @@ Transition next_step(SandboxState state, std::span<const Operation> open, bool m
   const bool is_delete = first.kind == delete_sandbox;
   if (!is_delete && (state == deleting || state == deleted)) return {Step::cancel, state};
 
-  // An operation that was interrupted begins again from where it first began.
+  // An interrupted operation starts again from the state in which it first found the sandbox.
   const SandboxState from = is_stable(state) || is_delete ? state : first.origin.value_or(state);
   if (first.attempts >= kMaxAttempts && state != deleted) return {Step::give_up, from};
-  // A fork that has its children only waits for them, whatever has become of their parent.
+  // A fork that has created its children only waits for them, whatever the parent's state is now.
   if (first.kind == fork_sandbox && first.outcome) return {Step::fork, from};
   if (!is_delete && !first.started_at && now - first.created_at > kStartDeadline)
     return {Step::expire, from};

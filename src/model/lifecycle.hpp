@@ -1,5 +1,5 @@
-// The state machine of a sandbox: what to do next, as a pure function of what is wanted and what is
-// there. Every step can be repeated, so after a crash the same function simply runs again.
+// The state machine of a sandbox. The next step is a pure function of the sandbox's state and its
+// open operations. Every step is idempotent, so after a crash the same function simply runs again.
 #pragma once
 
 #include <span>
@@ -8,22 +8,25 @@
 
 namespace space {
 
+// How many times an operation is tried before it fails.
 constexpr int64_t kMaxAttempts = 16;
 constexpr Duration kRetryInterval = 5s;
+// An operation other than a delete expires if it has not started this long after it was queued.
 constexpr Duration kStartDeadline = 30min;
 
+// What the reconciler should do next with a sandbox.
 enum class Step : uint8_t {
   idle,
-  handle_crash,  // The machine has gone by itself.
+  handle_crash,  // The sandbox should have a machine, but the machine has exited.
 
-  // These end the first open operation without doing it.
-  confirm,  // It is so already.
-  refuse,
-  cancel,  // A delete has overtaken it.
-  expire,
-  give_up,
+  // These steps end the first open operation without carrying it out.
+  confirm,  // The sandbox is already in the requested state, so the operation succeeds.
+  refuse,   // The operation is not allowed in the sandbox's state.
+  cancel,   // The sandbox is being deleted, or has been.
+  expire,   // The operation did not start within kStartDeadline.
+  give_up,  // The operation has been tried kMaxAttempts times.
 
-  // These do it.
+  // These steps carry out the first open operation.
   create,
   start,
   update,
@@ -38,28 +41,31 @@ enum class Step : uint8_t {
   destroy,
 };
 
+// Returns whether the step carries out an operation.
 inline bool is_work(Step step) { return step >= Step::create; }
 
+// A step, and the states that the sandbox has before, during and after it.
 struct Transition {
   Step step = Step::idle;
   SandboxState from = SandboxState::running;
-  SandboxState through = from;  // While the step runs.
+  SandboxState through = from;  // The state while the step runs.
   SandboxState to = from;
 };
 
-// What an operation of that kind does to a sandbox in that state.
+// Returns what an operation of that kind does to a sandbox in that state.
 Transition transition(OperationKind kind, SandboxState state);
-// `open` holds the sandbox's unfinished operations, oldest first.
+// Returns the next step for a sandbox. `open` holds its unfinished operations, oldest first.
 Transition next_step(SandboxState state, std::span<const Operation> open, bool machine_runs,
                      Time now);
 
-// Only these states can last. Every other belongs to an operation, and ends with it.
+// Returns whether a sandbox can stay in this state. Every other state lasts only while an operation
+// is in progress.
 bool is_stable(SandboxState state);
-// It should be running soon, with no further request.
+// Returns whether the sandbox should soon be running, without a further request.
 bool is_becoming_running(SandboxState state);
-// A wake would make it run.
+// Returns whether the sandbox is paused or suspended, or becoming so. A wake would make it run.
 bool is_asleep(SandboxState state);
-// It rests, and should have a machine.
+// Returns whether this is a stable state in which the sandbox should have a machine.
 bool has_machine(SandboxState state);
 
 }  // namespace space

@@ -5,8 +5,8 @@
 namespace space {
 namespace {
 
-// What Linux lets a program start with: one string, and all its arguments and variables together.
-// Each string costs its bytes, a NUL and a pointer.
+// The limits of Linux's execve: on one string, and on all arguments and variables together. Each
+// string counts with its terminating NUL and a pointer.
 constexpr size_t kMaxExecStringBytes = 128 * 1024 - 1;
 constexpr size_t kMaxExecBytes = size_t{2} << 20;
 constexpr size_t kExecBytesPerString = 1 + sizeof(char*);
@@ -33,7 +33,8 @@ void check_range(const std::string& field, int64_t value, int64_t min, int64_t m
 void check_arguments(const std::vector<std::string>& argv) {
   size_t bytes = 0;
   for (const std::string& argument : argv) {
-    // gVisor takes longer ones than Linux does, so that limit is left to the guest's kernel.
+    // gVisor accepts longer arguments than Linux, so the limit on a single argument is left to the
+    // guest's kernel.
     check_text("command", argument, kMaxExecBytes);
     bytes += argument.size() + kExecBytesPerString;
   }

@@ -76,7 +76,8 @@ json::value rule_document(const CredentialRule& rule) {
                       {"credential_header_bindings", bindings}};
 }
 
-// Sites differ in what they decode before they resolve a path, and how often.
+// Returns whether `path` might contain a path traversal. The check is deliberately broad, because
+// servers differ in which escapes they decode before they resolve a path, and in how many times.
 bool may_escape_prefix(std::string_view path) {
   std::string text = to_lower(path);
   for (const auto& [escape, plain] : {std::pair{"%2e", "."}, {"%2f", "/"}, {"%5c", "\\"}}) {

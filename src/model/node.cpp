@@ -46,7 +46,9 @@ double score_node(const PlacementRequest& request, const Node& node, int64_t pen
   const bool has_room = committed <= 1 && report.free_mib >= kMinFreeMib;
   const bool has_image = std::ranges::count(report.images, request.file_digest.substr(
                                                                0, NodeReport::kImageDigits)) > 0;
-  // An image is worth a node that is a fifth fuller, and a snapshot one that is half fuller.
+  // The bonus for a cached image is 0.2, and that for the preferred node, such as the one that has
+  // the snapshot, is 0.5. They are weighed against how full the node is, as fractions of its
+  // memory.
   return (has_room ? 2 : 0) + (request.preferred == node.id ? 0.5 : 0) + (has_image ? 0.2 : 0) -
          std::max(committed, used) - committed;
 }

@@ -8,41 +8,49 @@
 
 namespace space {
 
-// What a node can run short of.
+// A resource that a node can run short of.
 BOOST_DEFINE_FIXED_ENUM_CLASS(Shortage, uint8_t, disk, memory)
 
-// Why a sandbox is held, and what ends that.
+// Returns a message that tells the user why a sandbox is held (frozen by its node because of a
+// shortage), and what ends the hold.
 std::string explain_hold(Shortage shortage);
 
-// What is wrong with a machine that is still there.
+// The problems of a machine that has not exited.
 struct MachineHealth {
-  bool is_unreachable = false;       // Its agent is silent.
-  std::optional<Shortage> held_for;  // It is frozen until its node has room again.
+  bool is_unreachable = false;       // The guest agent does not respond.
+  std::optional<Shortage> held_for;  // The machine is frozen until this shortage on its node ends.
   bool has_disk_errors = false;
 
   bool operator==(const MachineHealth&) const = default;
 };
 BOOST_DESCRIBE_STRUCT(MachineHealth, (), (is_unreachable, held_for, has_disk_errors))
 
-// What a node says of itself, with each heartbeat.
+// The status that a node sends with each heartbeat.
 struct NodeReport {
   int64_t memory_mib = 0;
   int64_t free_mib = 0;
+  // The memory that the node has promised to its machines.
   int64_t committed_mib = 0;
+  // The node may promise this multiple of `memory_mib`.
   double overcommit = 1;
   int64_t machines = 0;
+  // How many requests for a machine are waiting for admission.
   int64_t waiting = 0;
-  std::vector<SandboxId> ended;                    // By themselves, and not yet cleared away.
+  // Sandboxes whose machine has exited by itself and has not been cleaned up yet.
+  std::vector<SandboxId> ended;
   std::map<std::string, MachineHealth> unhealthy;  // By the sandbox's id.
   int64_t disk_free_mib = 0;
-  bool is_disk_full = false;  // Only its reserve is left.
-  bool is_leaving = false;    // It is suspending its sandboxes for `space down`.
+  bool is_disk_full = false;  // Only the disk reserve is still free.
+  bool is_leaving = false;    // The node is suspending its sandboxes for `space down`.
   std::vector<BuildId> builds;
-  std::vector<std::string> images;       // The start of each file's digest.
-  std::map<std::string, int64_t> bases;  // Their bytes, by the digest of their release.
+  // The cached images, as the first kImageDigits digits of their file digests.
+  std::vector<std::string> images;
+  // The size in bytes of each base snapshot, by the digest of its release.
+  std::map<std::string, int64_t> bases;
   std::vector<Release> system_releases;
 
-  Duration lease{};  // That it was granted in return.
+  // The length of the lease that the control plane granted in reply to this report.
+  Duration lease{};
 
   static constexpr size_t kImageDigits = 12;
 };
@@ -51,8 +59,8 @@ BOOST_DESCRIBE_STRUCT(NodeReport, (),
                        unhealthy, disk_free_mib, is_disk_full, is_leaving, builds, images, bases,
                        system_releases, lease))
 
-// A node is lost once it has been silent for longer than its lease, and so has frozen its
-// sandboxes.
+// A node is declared lost once it has sent no heartbeat for longer than its lease. By then it has
+// frozen its sandboxes, so they can safely be recovered elsewhere.
 BOOST_DEFINE_FIXED_ENUM_CLASS(NodeState, uint8_t, ready, lost)
 
 // A host that runs sandboxes.
@@ -63,13 +71,16 @@ struct Node {
   HostProfile host;
   NodeReport report;
   NodeState state = NodeState::ready;
+  // A cordoned node keeps its sandboxes, but is not chosen for new ones.
   bool is_cordoned = false;
+  // A draining node has its sandboxes moved to other nodes.
   bool is_draining = false;
-  bool is_terminated = false;  // It gets no lease again.
+  bool is_terminated = false;  // Removed for good: the node never gets a lease again.
   int64_t heartbeats = 0;
   Time heartbeat_at;
   Time created_at;
 
+  // Returns an empty Location for the node of a single-host installation, which has no id.
   Location location() const { return id == NodeId{} ? Location{} : id; }
   bool takes_work() const {
     return state == NodeState::ready && !is_cordoned && !is_draining && !is_terminated &&
@@ -80,21 +91,24 @@ BOOST_DESCRIBE_STRUCT(Node, (),
                       (id, name, address, host, report, state, is_cordoned, is_draining,
                        is_terminated, heartbeats, heartbeat_at, created_at))
 
-// What a machine, or a build, asks of a node.
+// What a machine or a build needs from the node that it is placed on.
 struct PlacementRequest {
   std::optional<SandboxId> machine;
   Size size;
   std::optional<Engine> engine;
+  // When restoring a snapshot: the profile of the host that took it.
   std::optional<HostProfile> saved_on;
-  std::string file_digest;  // Of its image.
+  std::string file_digest;  // The digest of the image file, to prefer nodes that have it cached.
   Location preferred;
-  Location required;  // It then goes there even if that is cordoned.
+  Location required;  // If set, only this node will do, and it is used even if it is cordoned.
 };
 
-// Why it cannot go there, if it cannot.
+// Returns why `node` cannot take the request, as a phrase that follows the node's name, or nullopt
+// if it can.
 std::optional<std::string> filter_node(const PlacementRequest& request, const Node& node);
-// Of the nodes that fit, the highest is best: one with room, then one that has the snapshot or the
-// image, then the emptiest. `pending_mib` has been sent there since its report.
+// Ranks a node that has passed `filter_node`. The highest score wins. Having room counts most, then
+// being the preferred node or having the image, then being emptier. `pending_mib` is the memory of
+// what has been placed on the node since its last report.
 double score_node(const PlacementRequest& request, const Node& node, int64_t pending_mib);
 
 }  // namespace space

@@ -15,7 +15,7 @@ BOOST_DEFINE_FIXED_ENUM_CLASS(OperationKind, uint8_t, create_sandbox, delete_san
                               wake_sandbox, checkpoint_sandbox, rollback_sandbox, fork_sandbox,
                               enable_sandbox_snapshots, disable_sandbox_snapshots)
 
-// "pause" for pause_sandbox, "enable_snapshots" for enable_sandbox_snapshots.
+// Returns "pause" for pause_sandbox, and "enable_snapshots" for enable_sandbox_snapshots.
 inline std::string verb_of(OperationKind kind) {
   std::string name = name_of(kind);
   return name.erase(name.find("_sandbox"), 8);
@@ -27,7 +27,7 @@ inline bool is_terminal(OperationState state) {
   return state != OperationState::queued && state != OperationState::running;
 }
 
-// An Error, as it is kept.
+// An Error in a form that can be stored.
 struct Failure {
   Code code = Code::internal;
   std::string message;
@@ -40,25 +40,31 @@ struct Failure {
 };
 BOOST_DESCRIBE_STRUCT(Failure, (), (code, message, details))
 
-// What an operation needs besides its kind. Each kind reads only its own.
+// The parameters of an operation. Each kind of operation reads only the members that concern it.
 struct Arguments {
-  bool automatic = false;  // A deadline asked for it, not a caller.
+  bool automatic = false;  // The server started the operation by itself, as for a deadline.
+  // Set on an operation that suspends the sandbox for its node's sake (see Preemption).
   std::optional<bool> is_preemption;
 
-  std::optional<std::string> checkpoint;  // The name to give, or the name or id to roll back to.
+  // The name for a new checkpoint, or the name or id of the checkpoint to roll back to.
+  std::optional<std::string> checkpoint;
+  // How long a new checkpoint is kept.
   std::optional<Duration> retention;
+  // Whether a rollback leaves the sandbox running instead of suspended.
   bool auto_restart = false;
-  int64_t count = 1;  // Of a fork's children.
+  int64_t count = 1;  // How many children a fork creates.
 
   std::optional<Metadata> metadata;
   Resources resources;
   std::optional<IdlePolicy> idle_policy;
   std::optional<PeriodicCheckpoints> periodic;
   std::optional<json::value> network_policy;
-  bool drops_network_policy = false;  // For the template's, as is the next.
+  // These two reset the sandbox's policy to its template's default.
+  bool drops_network_policy = false;
   std::optional<bool> drops_idle_policy;
+  // Set if the checkpoint is to be a standalone snapshot, which outlives its sandbox.
   std::optional<bool> is_keepsake;
-  std::optional<Duration> lease_term;  // Of a fork's children.
+  std::optional<Duration> lease_term;  // The time to live of a fork's children.
   std::optional<E2bProfile> e2b;
 };
 BOOST_DESCRIBE_STRUCT(Arguments, (),
@@ -66,9 +72,10 @@ BOOST_DESCRIBE_STRUCT(Arguments, (),
                        metadata, resources, idle_policy, periodic, network_policy,
                        drops_network_policy, drops_idle_policy, is_keepsake, lease_term, e2b))
 
-// Throws an error that names the field, if one is past its limit.
+// Throws an error that names the field if an argument is invalid.
 void validate(OperationKind kind, const Arguments& arguments);
 
+// A sandbox that a fork has created, and how its start went.
 struct Child {
   SandboxId sandbox_id;
   SandboxState state = SandboxState::creating;
@@ -76,20 +83,23 @@ struct Child {
 };
 BOOST_DESCRIBE_STRUCT(Child, (), (sandbox_id, state, error))
 
+// The result of an operation.
 struct Outcome {
   SandboxState state = SandboxState::running;
+  // The sandbox was already in the requested state, so nothing was done.
   bool already_completed = false;
   std::optional<SnapshotId> snapshot_id;
   std::vector<Child> children;
 };
 BOOST_DESCRIBE_STRUCT(Outcome, (), (state, already_completed, snapshot_id, children))
 
-// An accepted request to change a sandbox. Its open operations are its desired state, in order.
+// An accepted request to change a sandbox. A sandbox's open (not yet completed) operations form a
+// queue, which the reconciler works through in order.
 struct Operation {
   OperationId id;
   OrgId org_id;
   SandboxId sandbox_id;
-  int64_t ordinal = 0;  // Among the operations of its sandbox.
+  int64_t ordinal = 0;  // The position in its sandbox's queue, from 1.
   OperationKind kind = OperationKind::create_sandbox;
   OperationState state = OperationState::queued;
   int64_t attempts = 0;
@@ -100,16 +110,18 @@ struct Operation {
   std::optional<Time> completed_at;
   Time updated_at;
   Arguments arguments;
-  std::optional<SandboxState>
-      origin;  // The state in which it found the sandbox, once it has begun.
-  std::optional<std::string> traceparent;  // Of the request that asked for it.
+  // The sandbox's state when the operation began. A retry starts from this state.
+  std::optional<SandboxState> origin;
+  // The W3C trace context of the request that asked for the operation.
+  std::optional<std::string> traceparent;
 };
 BOOST_DESCRIBE_STRUCT(Operation, (),
                       (id, org_id, sandbox_id, ordinal, kind, state, attempts, failure, outcome,
                        created_at, started_at, completed_at, updated_at, arguments, origin,
                        traceparent))
 
-// An operation on something other than a sandbox. It is done by the time that it is accepted.
+// The record of an operation on something other than a sandbox. Such an operation has already
+// completed when the API accepts it.
 struct Receipt {
   OperationId id;
   OrgId org_id;
@@ -123,9 +135,10 @@ BOOST_DESCRIBE_STRUCT(Receipt, (), (id, org_id, verb, target_type, target_id, cr
 BOOST_DEFINE_FIXED_ENUM_CLASS(EventType, uint8_t, created, claimed, requeued, completed, failed,
                               canceled, expired)
 
+// One entry in an operation's history.
 struct OperationEvent {
   OperationId operation_id;
-  int64_t sequence = 0;  // From 1.
+  int64_t sequence = 0;  // Counts the operation's events, from 1.
   EventType type = EventType::created;
   json::value detail;
   Time created_at;

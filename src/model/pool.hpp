@@ -7,7 +7,8 @@
 
 namespace space {
 
-// How quickly a pool is filled.
+// Limits how quickly a pool is filled: the slots started in each tick, and the slots that may be
+// starting at the same time.
 struct RefillRate {
   static constexpr Duration kTick = 1s;
 
@@ -18,10 +19,10 @@ BOOST_DESCRIBE_STRUCT(RefillRate, (), (refill_per_tick, max_warming_slots))
 
 BOOST_DEFINE_FIXED_ENUM_CLASS(PoolOwner, uint8_t, manual, autoscaler)
 
-// A stock of sandboxes of one release and size, started before anyone has asked for them.
+// A warm pool: machines of one release and size that are started before anyone asks for them.
 struct Pool {
   PoolId id;
-  OrgId org_id;  // Whose template it is. The managing organisation stands for the system.
+  OrgId org_id;  // The template's owner. For a system template, this is the managing organisation.
   std::string template_name;
   std::string digest;
   Size size;
@@ -29,22 +30,23 @@ struct Pool {
   RefillRate pace;
   bool enabled = true;
   PoolOwner managed_by = PoolOwner::manual;
-  int64_t claimed_slots = 0;           // Since it was made.
-  std::optional<std::string> problem;  // Why it is not being filled.
+  int64_t claimed_slots = 0;  // How many slots have been claimed since the pool was created.
+  std::optional<std::string> problem;  // Why the pool is not being filled.
   Time created_at;
   Time updated_at;
 
   TemplateRef ref() const { return TemplateRef::parse(cat(template_name, '@', digest)); }
-  // No two pools are alike in this.
+  // Returns the pool's natural key, which no two pools share.
   auto key() const { return std::tie(org_id, template_name, digest, size.vcpu, size.memory_mib); }
 };
 BOOST_DESCRIBE_STRUCT(Pool, (),
                       (id, org_id, template_name, digest, size, target_ready_slots, pace, enabled,
                        managed_by, claimed_slots, problem, created_at, updated_at))
 
-// Keeps pools on a template's newest releases, and sizes the first by demand.
+// Tells the autoscaler to keep pools for a template's `retain_releases` newest releases, and to
+// size the pool of the newest by demand.
 struct PoolPolicy {
-  // A pool is made as large as the number of creates in this time.
+  // A pool's target size is the number of creates within this window.
   static constexpr Duration kDemandWindow = 30s;
 
   PoolId id;
@@ -68,7 +70,8 @@ BOOST_DESCRIBE_STRUCT(PoolPolicy, (),
                       (id, org_id, template_name, size, min_ready_slots, max_ready_slots,
                        retain_releases, pace, enabled, created_at, updated_at))
 
-// Has the base snapshot of a template's latest release made before the first create needs it.
+// Asks for the base snapshot of a template's latest release to be taken in advance, so that the
+// first create does not have to wait for it.
 struct BasePolicy {
   OrgId org_id;
   std::string template_name;
@@ -78,11 +81,13 @@ struct BasePolicy {
 };
 BOOST_DESCRIBE_STRUCT(BasePolicy, (), (org_id, template_name, ensure, resources, updated_at))
 
-// A machine that waits for a create, whose sandbox takes its id. A create takes it by removing
-// the record while it is ready, so none is handed out twice.
+// A machine that was started in advance and waits for a create request. The new sandbox takes over
+// the slot's id. A create claims a ready slot by deleting this record, so no slot is handed out
+// twice.
 struct Slot {
   SandboxId id;
-  std::optional<PoolId> pool_id;  // With none it is a spare engine, whose guest has not booted.
+  // If unset, the slot is a spare engine process, whose guest has not booted.
+  std::optional<PoolId> pool_id;
   std::string digest;
   int64_t vcpu = 0;
   int64_t memory_mib = 0;
@@ -97,7 +102,7 @@ BOOST_DESCRIBE_STRUCT(Slot, (),
                       (id, pool_id, digest, vcpu, memory_mib, disk_mib, is_ready, node_id,
                        created_at))
 
-// Each throws an error that names the field.
+// Each throws an error that names the invalid field.
 void validate(const Pool& pool);
 void validate(const PoolPolicy& policy);
 

@@ -14,10 +14,11 @@ ResourceUsage ResourceUsage::of(const Sandbox& sandbox) {
       .sandboxes = state == failed || state == deleted ? 0 : 1,
       .starting =
           state == creating || state == SandboxState::starting || state == restoring ? 1 : 0};
-  // One that has failed keeps its disk, if it ever had one.
+  // A failed sandbox keeps its disk, if it ever had one.
   if (state != deleted && (state != failed || sandbox.template_digest))
     usage.storage_mib = size.disk_mib;
-  // One that was preempted keeps its share, so that the quota cannot refuse its wake.
+  // A preempted sandbox keeps counting its vCPUs and memory, so that the quota cannot refuse its
+  // wake.
   if (usage.sandboxes == 0 || (state == suspended && !sandbox.preemption) || state == stopping ||
       state == stopped || state == deleting)
     return usage;
@@ -71,7 +72,8 @@ ResourceUsage cost_of(const Sandbox& sandbox, OperationKind kind, const Argument
       after.state = SandboxState::creating;
       return ResourceUsage::of(after) * arguments.count;
     case Step::checkpoint:
-      return {.storage_mib = 1};  // Its size is known only afterwards.
+      // The size is known only afterwards, so just require that some storage is left.
+      return {.storage_mib = 1};
     case Step::update:
       after.cpu_quota = arguments.resources.vcpu;
       after.spec.resources.memory_mib =

@@ -7,25 +7,27 @@
 
 namespace space {
 
-// How to make an image. Dockerfiles, the native recipes and E2B's all come down to this.
+// The types in this file describe how to build an image. Dockerfiles, native recipes and E2B's
+// build requests are all translated into them.
 
-// Where a stage starts, or what a copy takes from.
+// The image that a stage starts from, or that a copy instruction reads.
 struct BaseImage {
   enum class Kind : uint8_t { scratch, release, image, stage };
   Kind kind = Kind::scratch;
-  std::string name;  // A template reference, or a source in a registry.
-  size_t stage = 0;  // An earlier one.
+  std::string name;  // A template reference, or the name of an image in a registry.
+  size_t stage = 0;  // For Kind::stage, the index of an earlier stage.
 };
 BOOST_DESCRIBE_ENUM(BaseImage::Kind, scratch, release, image, stage)
 BOOST_DESCRIBE_STRUCT(BaseImage, (), (kind, name, stage))
 
+// One build step. Most verbs mean what the Dockerfile instruction of the same name does.
 struct Instruction {
   enum class Verb : uint8_t {
     run,
     copy,
     add,
     env,
-    build_env,  // As `env`, but only for the later steps and the apps.
+    build_env,  // Like `env`, but visible only to later build steps and to the apps.
     arg,
     workdir,
     user,
@@ -36,21 +38,26 @@ struct Instruction {
   };
 
   Verb verb = Verb::run;
-  std::string label;   // For the log, and for errors.
-  int64_t number = 0;  // Of its step, as the caller counts them.
-  // For run, cmd, entrypoint and shell, a command. For the others, what `expand` takes: sources and
-  // then a destination; names and values by turns; a path, or none for the user's home; a user.
+  std::string label;   // Describes the step in the build log and in errors.
+  int64_t number = 0;  // The step's number, as the caller counts steps.
+  // For run, cmd, entrypoint and shell, the command. For the other verbs, words that still have to
+  // go through `expand`. For copy and add, they are the sources and then the destination. For env,
+  // build_env and arg, names and values alternate. For workdir there is a path, or nothing for the
+  // user's home. For user there is the user.
   std::vector<std::string> words;
-  bool in_shell = false;        // The command is one string, for the shell.
-  std::string user;             // Who runs it, or owns what it copies.
-  std::string mode;             // Of what it copies, in octal.
-  bool copies_as_user = false;  // With no `user`, the present one owns it, and not root.
+  bool in_shell = false;  // The command is a single string, which a shell runs.
+  std::string user;       // The user who runs the command, or who owns the copied files.
+  std::string mode;       // The permissions of the copied files, in octal.
+  // If `user` is empty, the current user owns the copied files instead of root.
+  bool copies_as_user = false;
   std::optional<BaseImage> from;
-  std::string upload;                  // With no `from`: the tar archive that it copies from.
-  std::optional<std::string> content;  // Or else one file's bytes.
-  Environment secrets;                 // Variables that reach no log, cache key or image.
+  std::string upload;  // If `from` is unset: the uploaded tar archive to copy from.
+  // The content of a single file to copy, in place of `from` or `upload`.
+  std::optional<std::string> content;
+  // Environment variables that are kept out of logs, cache keys and the image.
+  Environment secrets;
   std::vector<App> apps;
-  bool force = false;  // Neither it nor what follows comes from the cache.
+  bool force = false;  // Bypasses the build cache for this step and all later ones.
 };
 
 BOOST_DESCRIBE_ENUM(Instruction::Verb, run, copy, add, env, build_env, arg, workdir, user, cmd,
@@ -70,34 +77,35 @@ BOOST_DESCRIBE_STRUCT(Stage, (), (name, base, instructions))
 struct RegistryLogin {
   std::string username;
   std::string password;
-  std::string registry;  // Empty: that of the first image which is named.
+  std::string registry;  // If empty, the registry of the first image that the build names.
 };
 
 BOOST_DESCRIBE_STRUCT(RegistryLogin, (), (username, password, registry))
 
-// What a caller wants built, or imported: that is one stage with no instructions.
+// A request to build an image. An import is a build that has one stage and no instructions.
 struct BuildRequest {
   static constexpr size_t kMaxTags = 64;
 
   BuildId id = BuildId::generate();
   std::string template_name;
-  std::vector<Stage> stages;  // None for a system template.
+  std::vector<Stage> stages;  // Empty for a system template.
   std::optional<RegistryLogin> login;
   std::vector<std::string> tags{"latest"};
   std::optional<std::string> description;
-  bool force = false;   // Nothing comes from the cache.
-  bool pull = false;    // Images are fetched again, even if they have been before.
+  bool force = false;   // Bypasses the build cache.
+  bool pull = false;    // Fetches base images again, even if they were imported before.
   bool start = false;   // The image's ENTRYPOINT and CMD become an app.
   Resources builder;    // The size of the guests that run the steps.
-  Resources resources;  // The default size of its sandboxes.
+  Resources resources;  // The default size of sandboxes that use the image.
   std::optional<json::value> network_policy;
 };
 BOOST_DESCRIBE_STRUCT(BuildRequest, (),
                       (id, template_name, stages, login, tags, description, force, pull, start,
                        builder, resources, network_policy))
 
-// The stages of a Dockerfile, up to `target` if there is one. `context` is the upload that COPY
-// reads. Throws an error that names the line.
+// Returns the stages of a Dockerfile, up to the stage named `target` unless that is empty.
+// `arguments` are the build arguments, and `context` is the upload that COPY reads. Throws an error
+// that names the line.
 std::vector<Stage> parse_dockerfile(std::string_view text, const Environment& arguments,
                                     std::string_view target, const std::string& context);
 

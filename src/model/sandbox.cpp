@@ -18,7 +18,7 @@ void validate(const Metadata& metadata) {
 }
 
 Size Resources::size() const {
-  // A file system with a journal does not fit in less.
+  // A file system with a journal does not fit on a smaller disk.
   constexpr int64_t kMinDiskMib = 16;
   const Size defaults;
   return {vcpu.value_or(defaults.vcpu), memory_mib.value_or(defaults.memory_mib),

@@ -16,12 +16,14 @@ namespace space {
 BOOST_DEFINE_FIXED_ENUM_CLASS(Engine, uint8_t, firecracker, qemu, gvisor)
 constexpr std::array kEngines{Engine::firecracker, Engine::qemu, Engine::gvisor};
 
-// What decides whether a machine that was saved on one node can go on on another.
+// The properties of a host that decide whether it can restore a snapshot taken on another host.
 struct HostProfile {
   Engine engine = Engine::gvisor;
-  std::string title;             // Tells KVM from emulation.
-  std::vector<std::string> cpu;  // Its maker, and the instructions that programs may have found.
+  std::string title;  // The engine's full name, which distinguishes KVM from emulation.
+  // The CPU's vendor, and the feature flags that programs in a guest may have detected.
+  std::vector<std::string> cpu;
 
+  // Returns the entries of `saved.cpu` that this host does not have.
   std::vector<std::string> cpu_lacks(const HostProfile& saved) const;
   bool can_restore(const HostProfile& saved) const {
     return title == saved.title && cpu_lacks(saved).empty();
@@ -29,67 +31,79 @@ struct HostProfile {
 };
 BOOST_DESCRIBE_STRUCT(HostProfile, (), (engine, title, cpu))
 
-// What a sandbox is given.
+// The resources that a sandbox actually gets.
 struct Size {
   int64_t vcpu = 1;
   int64_t memory_mib = 512;
   int64_t disk_mib = 10240;
 
-  // Processes and threads together.
+  // Returns the limit on the number of processes and threads together.
   int64_t process_limit() const { return std::min<int64_t>(memory_mib, 4096); }
   bool operator==(const Size&) const = default;
 };
 
 BOOST_DESCRIBE_STRUCT(Size, (), (vcpu, memory_mib, disk_mib))
 
-// What a caller asked for. What is left out takes the default of Size.
+// The resources that a caller asked for. An unset member takes its default from Size.
 struct Resources {
   std::optional<int64_t> vcpu;
   std::optional<int64_t> memory_mib;
   std::optional<int64_t> disk_mib;
 
   Size size() const;
+  // Returns these resources, with the unset members taken from `fallback`.
   Resources or_else(const Resources& fallback) const;
 };
 BOOST_DESCRIBE_STRUCT(Resources, (), (vcpu, memory_mib, disk_mib))
 
-using Metadata = std::map<std::string, json::value>;  // Strings, integers and booleans.
+using Metadata = std::map<std::string, json::value>;  // Values are strings, integers or booleans.
 
-// What a sandbox that was made through E2B's API has beyond any other. All its ports can be
-// reached.
+// The extra settings of a sandbox that was created through E2B's API. All ports of such a sandbox
+// are reachable without being exposed first.
 struct E2bProfile {
   std::string template_id;
-  bool is_private = false;  // Its ports need the traffic token.
+  bool is_private = false;  // Requests to the sandbox's ports need the traffic token.
+  // Replaces the Host header of requests to the sandbox's ports. It may contain ${PORT}.
   std::optional<std::string> host_mask;
-  json::value network;  // As its caller gave it, but for the values of headers.
+  // The network settings as the caller sent them, without the values of headers.
+  json::value network;
   std::optional<bool> allows_internet;
-  std::map<std::string, std::string> volume_names;  // By path.
+  std::map<std::string, std::string> volume_names;  // By mount path.
 };
 BOOST_DESCRIBE_STRUCT(E2bProfile, (),
                       (template_id, is_private, host_mask, network, allows_internet, volume_names))
 
-// A letter and the id's 32 digits, since E2B's ids must fit in a host name with no hyphen.
+// Returns `letter` followed by the UUID's 32 hex digits. E2B's ids must fit in a host name and have
+// no hyphen.
 std::string compact_id(char letter, std::string_view uuid);
+// The inverse of `compact_id`. Returns nullopt if `text` is not such an id.
 std::optional<std::string> uuid_of_compact(char letter, std::string_view text);
 
-// Variables as they are stored, encrypted by control::Keyring. Empty if there are none.
+// Environment variables as they are stored: encrypted by control::SecretSealer, or nullopt if there
+// are none.
 using SealedEnvironment = std::optional<std::string>;
 
+// A sandbox's configuration: what its create request asked for, with later updates applied.
 struct SandboxSpec {
   std::string template_ref;
   std::optional<Engine> engine;
   std::optional<std::string> name;
-  Environment env;  // Only in a request. A record has them encrypted, in its `sealed_env`.
+  // Set only in a request. A stored record has the variables encrypted, in `sealed_env`.
+  Environment env;
   Metadata metadata;
   Resources resources;
-  std::optional<SnapshotId> snapshot_id;  // Stands in for the template and the resources.
+  // A snapshot to start from, in place of `template_ref` and `resources`.
+  std::optional<SnapshotId> snapshot_id;
   std::optional<IdlePolicy> idle_policy;
+  // The sandbox is deleted this long after it was created.
   std::optional<Duration> max_lifetime;
+  // The sandbox is deleted once it has been suspended for this long.
   std::optional<Duration> suspended_retention;
-  std::optional<json::value> network_policy;  // The document of a NetworkPolicy.
+  std::optional<json::value> network_policy;  // A NetworkPolicy as JSON.
   std::optional<std::vector<std::string>> egress_profiles;
   std::optional<std::vector<VolumeMount>> volume_mounts;
-  std::optional<Resources> template_resources;  // Filled in once the template has been found.
+  // The template's default resources, filled in once the template has been resolved.
+  std::optional<Resources> template_resources;
   std::optional<TimeToLive> lease;
   std::optional<E2bProfile> e2b;
 
@@ -103,27 +117,37 @@ BOOST_DESCRIBE_STRUCT(SandboxSpec, (),
                        idle_policy, max_lifetime, suspended_retention, network_policy,
                        egress_profiles, volume_mounts, template_resources, lease, e2b))
 
-// Each throws an error that names the field, if one is past its limit.
+// Each throws an error that names the invalid field.
 void validate(const Metadata& metadata);
 void validate(const Resources& resources);
 void validate(const SandboxSpec& spec);
 
+// A sandbox can stay in six states:
+//   running    Its machine runs.
+//   paused     Its machine is frozen, and stays in memory.
+//   suspended  It has no machine. Its memory and disk are saved in a snapshot.
+//   stopped    It has no machine, and only its disk is kept. A start boots it afresh.
+//   failed     It could not start, or its machine crashed or was lost.
+//   deleted    Only its record remains, until that is purged.
+// The other states last only while an operation is in progress. lifecycle.cpp has the transitions.
 BOOST_DEFINE_FIXED_ENUM_CLASS(SandboxState, uint8_t, creating, starting, running, pausing, paused,
                               resuming, checkpointing, suspending, suspended, restoring, stopping,
                               stopped, failed, deleting, deleted)
 
-// Clients know no state for a checkpoint, and see a suspend.
+// Returns the state's name in the API. The API has no `checkpointing` state, and shows `suspending`
+// instead.
 inline const char* public_name(SandboxState state) {
   return name_of(state == SandboxState::checkpointing ? SandboxState::suspending : state);
 }
 
+// Takes a checkpoint of a running sandbox every `interval`, and keeps the newest `keep` of them.
 struct PeriodicCheckpoints {
   Duration interval = 15min;
   int64_t keep = 5;
 };
 BOOST_DESCRIBE_STRUCT(PeriodicCheckpoints, (), (interval, keep))
 
-// A sandbox has been set back to a snapshot, because its node was lost.
+// Records that a sandbox was reset to a snapshot because its node was lost.
 struct Recovery {
   SnapshotId snapshot_id;
   Time snapshot_created_at;
@@ -132,17 +156,19 @@ struct Recovery {
 };
 BOOST_DESCRIBE_STRUCT(Recovery, (), (snapshot_id, snapshot_created_at, lost_node_id, at))
 
-// A sandbox has been set back to a snapshot by its user, who has given up those taken in between.
+// Records that the user rolled a sandbox back to a snapshot. The user has thereby abandoned the
+// snapshots taken between that one and `at`, so recovery from a lost node must not choose them.
 struct Rollback {
   SnapshotId snapshot_id;
   Time at;
 };
 BOOST_DESCRIBE_STRUCT(Rollback, (), (snapshot_id, at))
 
-// What the server has tried by itself, such as an idle suspend, and failed at every time since.
+// Records that an action which the server starts by itself, such as an idle suspend, has failed
+// `count` times in a row, the first time at `since`.
 struct AutomaticFailure {
-  std::string action;   // As in "suspend".
-  std::string message;  // Of the last try.
+  std::string action;   // For example, "suspend".
+  std::string message;  // The error of the latest attempt.
   Time since;
   int64_t count = 0;
 };
@@ -150,42 +176,52 @@ BOOST_DESCRIBE_STRUCT(AutomaticFailure, (), (action, message, since, count))
 
 BOOST_DEFINE_FIXED_ENUM_CLASS(PreemptionReason, uint8_t, memory, shutdown)
 
-// A sandbox has been suspended for its node's sake, and neither by its owner nor by its idle
-// policy. To its owner it should seem to be as it was.
+// Records that a sandbox was suspended because its node ran short of memory or shut down, and not
+// by its owner or its idle policy. As far as possible, the sandbox behaves as if it were still in
+// its earlier state.
 struct Preemption {
   PreemptionReason reason = PreemptionReason::memory;
-  bool was_running = true;  // Otherwise it was paused.
+  bool was_running = true;  // If false, the sandbox was paused.
 };
 BOOST_DESCRIBE_STRUCT(Preemption, (), (reason, was_running))
 
+// The stored record of a sandbox. Its machine is the VM or gVisor instance that runs it at the
+// moment, and a sandbox can have many machines during its life.
 struct Sandbox {
   SandboxId id;
   OrgId org_id;
   SandboxSpec spec;
   SandboxState state = SandboxState::creating;
-  Engine engine = Engine::gvisor;  // The one that really runs it.
+  Engine engine = Engine::gvisor;  // The engine that actually runs the sandbox.
   std::optional<std::string> template_digest;
-  std::optional<std::string> failure;  // Why it is `failed`.
+  std::optional<std::string> failure;  // The reason, if the state is `failed`.
   Time created_at;
   Time updated_at;
-  std::optional<SnapshotId> snapshot_id;  // What it starts or wakes from, or last woke from.
-  std::optional<int64_t> cpu_quota;       // Changed for the present machine only.
+  // The snapshot that the sandbox will start or wake from, or last woke from.
+  std::optional<SnapshotId> snapshot_id;
+  // A vCPU limit from an update, which applies only to the current machine.
+  std::optional<int64_t> cpu_quota;
   std::optional<PeriodicCheckpoints> periodic;
   ActivityTimes clocks;
-  std::optional<int64_t>
-      held_memory_mib;  // Its machine's, while a change waits for the next start.
+  // The memory size of the current machine or snapshot. It differs from `spec` while a resize waits
+  // for the next start.
+  std::optional<int64_t> held_memory_mib;
 
-  Location node_id;        // Of its machine or its disk, if it may have either.
-  int64_t generation = 0;  // Counts its changes of node.
+  Location node_id;  // The node that has, or may have, the sandbox's machine or disk.
+  // Incremented when the sandbox is placed on a node, and when its node is lost. A step that began
+  // under an older generation cannot record its result.
+  int64_t generation = 0;
   std::optional<Recovery> recovery;
   std::optional<AutomaticFailure> automatic_failure;
   std::optional<Rollback> last_rollback;
   SealedEnvironment sealed_env;
   std::optional<Preemption> preemption;
 
-  // Its owner left it running, so any use wakes it, whatever its idle policy says.
+  // Returns whether the owner left the sandbox running before it was preempted. If so, any use
+  // wakes it, whatever its idle policy says.
   bool was_preempted_while_running() const { return preemption && preemption->was_running; }
-  // What its guest is given: its decrypted variables, `env`, and those that E2B adds.
+  // Returns the guest's environment: `env`, which is the decrypted `sealed_env`, plus the E2B_*
+  // variables for a sandbox that was created through E2B's API.
   Environment environment(Environment env) const;
   IdlePolicy idle_policy() const { return spec.idle_policy.value_or(IdlePolicy::standard()); }
 };
@@ -195,7 +231,8 @@ BOOST_DESCRIBE_STRUCT(Sandbox, (),
                        node_id, generation, recovery, automatic_failure, last_rollback, sealed_env,
                        preemption))
 
-// Which sandboxes a caller means. A metadata value is given as text, whatever its type.
+// Selects sandboxes by metadata and state. Metadata values are compared as text, whatever their
+// type.
 struct SandboxFilter {
   std::map<std::string, std::string> metadata;
   std::optional<std::string> state;
@@ -204,7 +241,7 @@ struct SandboxFilter {
 };
 BOOST_DESCRIBE_STRUCT(SandboxFilter, (), (metadata, state))
 
-// The refusal for a request that needs a running sandbox.
+// Returns the error for a request that needs the sandbox to be running.
 Error not_running(const Sandbox& sandbox);
 
 }  // namespace space

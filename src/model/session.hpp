@@ -11,16 +11,19 @@ struct TerminalSize {
 };
 BOOST_DESCRIBE_STRUCT(TerminalSize, (), (cols, rows))
 
+// A command to run in a sandbox.
 struct CommandSpec {
   std::vector<std::string> argv;
   std::optional<std::string> cwd;
   Environment env;
   std::optional<std::string> user;
   std::optional<Duration> timeout;
+  // Whether the command's stdin stays open for the client to write to.
   bool open_input = false;
   std::optional<TerminalSize> terminal;
+  // A file in the guest that gets a copy of all output.
   std::optional<std::string> output_file;
-  bool prefers_bash = false;  // It runs in place of argv[0], where the image has it.
+  bool prefers_bash = false;  // Runs bash in place of argv[0] if the image has bash.
 };
 BOOST_DESCRIBE_STRUCT(CommandSpec, (),
                       (argv, cwd, env, user, timeout, open_input, terminal, output_file,
@@ -29,7 +32,7 @@ BOOST_DESCRIBE_STRUCT(CommandSpec, (),
 BOOST_DEFINE_FIXED_ENUM_CLASS(SessionKind, uint8_t, process, terminal, file_watch, port, protocol)
 BOOST_DEFINE_FIXED_ENUM_CLASS(PortProtocol, uint8_t, http, tcp, cdp)
 
-// What a session leads to: a command, a port or a path, as its kind has it.
+// What a session attaches to: a command, a port or a path to watch, depending on its kind.
 struct SessionSpec {
   std::optional<CommandSpec> command;
   std::optional<int64_t> port;
@@ -40,17 +43,18 @@ struct SessionSpec {
 };
 BOOST_DESCRIBE_STRUCT(SessionSpec, (), (command, port, protocol, path, recursive, token_lifetime))
 
-// Each throws an error that names the field, if one is past its limit.
+// Each throws an error that names the invalid field.
 void validate(const TerminalSize& size);
 void validate(const CommandSpec& spec);
 void validate(const SessionSpec& spec);
 
-// `open` means that it has been attached, so its process must never be started again.
+// A session is `open` once a client has attached. Its process must then never be started again.
 BOOST_DEFINE_FIXED_ENUM_CLASS(SessionState, uint8_t, pending, open, revoked)
 
 constexpr Duration kSessionLifetime = 24h;
 
-// The right to attach to one thing in a sandbox. Making it runs nothing; the first attachment does.
+// Permission to attach to one process, terminal, file watch or port in a sandbox. Creating a
+// session runs nothing: its command starts when the first client attaches.
 struct Session {
   SessionId id;
   OrgId org_id;
@@ -58,14 +62,16 @@ struct Session {
   SessionKind kind = SessionKind::process;
   SessionSpec spec;
   SessionState state = SessionState::pending;
+  // How many times a client has attached.
   int64_t attachments = 0;
   std::string token_hash;
   Time token_expires_at;
   Time created_at;
   Time updated_at;
   Time expires_at;
-  SealedEnvironment sealed_env;  // The variables of its command, until that has started.
-  Issuer issuer;                 // Of its present token.
+  // The command's environment variables, which are erased once it has started.
+  SealedEnvironment sealed_env;
+  Issuer issuer;  // Who fetched the session's current token.
 };
 BOOST_DESCRIBE_STRUCT(Session, (),
                       (id, org_id, sandbox_id, kind, spec, state, attachments, token_hash,
@@ -75,7 +81,7 @@ SessionId new_session_id(SessionKind kind);
 
 BOOST_DEFINE_FIXED_ENUM_CLASS(Visibility, uint8_t, by_token, to_anyone)
 
-// A port of a sandbox that can be reached from outside, or once could.
+// A sandbox's port that is reachable from outside. The record stays after the port is closed.
 struct ExposedPort {
   SandboxId sandbox_id;
   int64_t port = 0;

@@ -4,14 +4,15 @@
 
 namespace space {
 
-constexpr size_t kMaxCheckpoints = 100;  // Of one sandbox, apart from the periodic ones.
+// The limit for one sandbox. Periodic checkpoints do not count.
+constexpr size_t kMaxCheckpoints = 100;
 
-// Why a snapshot was taken.
+// Why a snapshot was taken. A `keepsake` is a standalone snapshot, which outlives its sandbox.
 BOOST_DEFINE_FIXED_ENUM_CLASS(SnapshotPurpose, uint8_t, checkpoint, periodic, suspend, fork,
                               keepsake)
 
-// A sandbox at one instant. It is on record only once it is durable, and is kept until it expires
-// and no sandbox depends on it.
+// The record of a sandbox's saved state at one instant. The record is written only once the data is
+// durable. It is kept until it has expired and no sandbox depends on it.
 struct Snapshot {
   SnapshotId id;
   OrgId org_id;
@@ -22,13 +23,15 @@ struct Snapshot {
   Resources resources;
   Time created_at;
   std::optional<Time> expires_at;
-  std::optional<SandboxSpec> spec;  // Its sandbox's, if it is a keepsake: those outlive theirs.
-  SealedEnvironment sealed_env;     // The variables that go with `spec`.
+  // A copy of the sandbox's spec. Only a standalone snapshot has one, since it outlives its
+  // sandbox.
+  std::optional<SandboxSpec> spec;
+  SealedEnvironment sealed_env;  // The environment variables that belong to `spec`.
 
-  Location node_id;  // That took it, and may still have a copy.
+  Location node_id;  // The node that took the snapshot, and may still have a copy.
   std::optional<HostProfile> host;
 
-  // The record of a new snapshot, of a machine with `memory_mib` on `host`.
+  // Returns the record for a new snapshot of a machine that has `memory_mib` and runs on `host`.
   static Snapshot of(const Sandbox& sandbox, SnapshotId id, SnapshotPurpose purpose,
                      HostProfile host, int64_t memory_mib, Time frozen_at) {
     Snapshot snapshot{.id = std::move(id),
@@ -39,9 +42,10 @@ struct Snapshot {
                       .created_at = frozen_at,
                       .node_id = sandbox.node_id,
                       .host = std::move(host)};
-    // A change of size may still be waiting for the sandbox's next start.
+    // The machine's memory differs from the spec while a resize waits for the next start.
     if (memory_mib != sandbox.spec.size().memory_mib) snapshot.resources.memory_mib = memory_mib;
-    // These two last only as long as a sandbox depends on them.
+    // A snapshot for a suspend or a fork expires at once, so it is kept only while a sandbox
+    // depends on it.
     if (purpose == SnapshotPurpose::suspend || purpose == SnapshotPurpose::fork)
       snapshot.expires_at = snapshot.created_at;
     if (purpose == SnapshotPurpose::keepsake) {
@@ -51,7 +55,7 @@ struct Snapshot {
     return snapshot;
   }
 
-  // Of its machine, which was started for that sandbox.
+  // Returns the size of the saved machine. `sandbox` supplies the template's defaults.
   Size size(const SandboxSpec& sandbox) const {
     return resources.or_else(sandbox.template_resources.value_or(Resources{})).size();
   }
@@ -61,7 +65,8 @@ BOOST_DESCRIBE_STRUCT(Snapshot, (),
                       (id, org_id, sandbox_id, purpose, name, size_bytes, resources, created_at,
                        expires_at, spec, sealed_env, node_id, host))
 
-// The snapshot that an operation takes is named after it, so a second attempt finds the first's.
+// Returns the id of the snapshot that an operation takes. The id is derived from the operation's,
+// so a retry finds the snapshot of the earlier attempt.
 inline SnapshotId snapshot_of(const OperationId& operation) {
   return SnapshotId::parse(cat(SnapshotTag::kPrefix, operation.uuid()));
 }

@@ -8,16 +8,17 @@
 
 namespace space {
 
-// A program that starts with the guest, and again if it exits.
+// A program that starts when the guest boots, and is restarted if it exits.
 struct App {
   struct ReadinessProbe {
-    std::string type = "launch";  // Or "exec": it is ready once `command` succeeds.
+    // With "launch" the app is ready once it has started, and with "exec" once `command` succeeds.
+    std::string type = "launch";
     std::vector<std::string> command;
   };
 
   std::string name;
   std::vector<std::string> command;
-  std::string user;  // Empty, as for the next: the image's.
+  std::string user;  // If `user` or `working_directory` is empty, the image's setting applies.
   std::string working_directory;
   Environment env;
   ReadinessProbe readiness;
@@ -31,11 +32,11 @@ BOOST_DESCRIBE_STRUCT(App, (),
                       (name, command, user, working_directory, env, readiness, startup_timeout_secs,
                        startup_policy))
 
-// All of an image but its files.
+// An image's settings: everything about the image except its files.
 struct ImageConfig {
   std::string user = "root";
   Environment env;
-  std::string workdir;  // Empty: the user's home.
+  std::string workdir;  // If empty, the user's home directory.
   std::vector<std::string> entrypoint;
   std::vector<std::string> cmd;
   std::vector<App> apps;
@@ -43,7 +44,7 @@ struct ImageConfig {
 };
 BOOST_DESCRIBE_STRUCT(ImageConfig, (), (user, env, workdir, entrypoint, cmd, apps, resources))
 
-// What a template's sandboxes get unless they ask for something else.
+// The settings that a template's sandboxes get unless their create request overrides them.
 struct TemplateDefaults {
   std::optional<IdlePolicy> idle_policy;
   std::optional<json::value> network_policy;
@@ -51,8 +52,9 @@ struct TemplateDefaults {
 };
 BOOST_DESCRIBE_STRUCT(TemplateDefaults, (), (idle_policy, network_policy, resources))
 
+// A named series of images (releases) from which sandboxes are created.
 struct Template {
-  OrgId org_id;  // Empty for a system template, which all share.
+  OrgId org_id;  // Empty for a system template, which all organisations share.
   std::string name;
   std::string description;
   TemplateDefaults defaults;
@@ -61,27 +63,32 @@ struct Template {
 };
 BOOST_DESCRIBE_STRUCT(Template, (), (org_id, name, description, defaults, created_at, updated_at))
 
-// One image of a template, which never changes.
+// One immutable image of a template.
 struct Release {
   ReleaseId id;
   OrgId org_id;
   std::string template_name;
-  std::string digest;       // Of its files and its configuration together.
-  std::string file_digest;  // In hex, of the file alone, which releases may share.
+  std::string digest;  // Identifies the image file and `config` together.
+  // The hex digest of the image file alone. Several releases may share one file.
+  std::string file_digest;
   int64_t size_bytes = 0;
   ImageConfig config;
-  std::string source;    // What it was imported from, if it was.
-  std::string made_key;  // Of all that went into the file, so that it need not be made again.
+  std::string source;  // The registry image that the release was imported from, or empty.
+  // A cache key over all inputs of the image file, so that the same file is not built twice.
+  std::string made_key;
   Time created_at;
-  Time wanted_at;  // When it was last published, or lost a tag.
+  // When the release was last published or lost a tag. An unused release's retention counts from
+  // here.
+  Time wanted_at;
 
   bool is_system() const { return org_id == OrgId{}; }
-  void identify();  // Gives it its digest.
+  void identify();  // Computes `digest` from `file_digest` and `config`.
 };
 BOOST_DESCRIBE_STRUCT(Release, (),
                       (id, org_id, template_name, digest, file_digest, size_bytes, config, source,
                        made_key, created_at, wanted_at))
 
+// A movable name, such as "latest", for one release of a template.
 struct Tag {
   OrgId org_id;
   std::string template_name;
@@ -93,7 +100,7 @@ BOOST_DESCRIBE_STRUCT(Tag, (), (org_id, template_name, name, release_id, created
 
 BOOST_DEFINE_FIXED_ENUM_CLASS(BuildState, uint8_t, pending, running, succeeded, failed)
 
-// An import or a build.
+// The record of an image build or import.
 struct Build {
   BuildId id;
   OrgId org_id;
@@ -101,8 +108,9 @@ struct Build {
   BuildState state = BuildState::pending;
   std::optional<std::string> digest;
   std::optional<std::string> error;
-  int64_t step =
-      0;  // The last that began, from 1. Before the first it is 0, and after the last -1.
+  // The last step that has begun, counted from 1. It is 0 before the first step, and -1 after the
+  // last.
+  int64_t step = 0;
   Time created_at;
   Time updated_at;
 
@@ -121,19 +129,22 @@ struct LogLine {
 };
 BOOST_DESCRIBE_STRUCT(LogLine, (), (time, step, text))
 
+// Returns at most `limit` lines of `log`, starting at `offset`.
 std::vector<LogLine> part_of(const std::vector<LogLine>& log, size_t offset, size_t limit);
 
-// The proper name, if this is that of a system template, or an alias of one.
+// Returns the canonical name if `name` is a system template or an alias of one, and otherwise
+// nullopt.
 std::optional<std::string> system_template_name(std::string_view name);
 
-// Throws an error that names the field.
+// Throws an error that names the invalid field.
 void validate(const std::vector<App>& apps);
 
-// "docker://IMAGE" for a bare IMAGE. Throws unless it names an image in a registry.
+// Returns "docker://IMAGE", given either that or a bare IMAGE. Throws unless `image` is a valid
+// name for an image in a registry.
 std::string registry_source(std::string_view image);
-// Its host, with the port if there is one.
+// Returns the registry's host, with its port if it has one, for a result of `registry_source`.
 std::string registry_of(std::string_view source);
-// The template that an image goes to if no one names one.
+// Returns the name of the template that an image is imported into if the caller names none.
 std::string template_name_for(std::string_view source);
 
 }  // namespace space

@@ -7,21 +7,22 @@
 
 namespace space {
 
-// "name", "name:tag" or "name@sha256:<hex>". Exactly one of `tag` and `digest` is set.
+// A reference to a release of a template: "name" (which means "name:latest"), "name:tag" or
+// "name@sha256:<hex>". Exactly one of `tag` and `digest` is set.
 struct TemplateRef {
   std::string name;
   std::string tag;
-  std::string digest;  // Its algorithm, and all or the start of its hex.
+  std::string digest;  // The algorithm, a colon, and the hex digest or a prefix of it.
 
   static TemplateRef parse(std::string_view text);
   std::string str() const;
 };
 
-// Each throws an error that names the field.
+// Each throws an error that names the invalid field.
 void check_template_name(std::string_view name);
 void check_tag(std::string_view tag);
 
-// The refusal of a change to a system template.
+// Returns the error for an attempt to change a system template.
 Error shared_template(std::string_view name);
 
 }  // namespace space

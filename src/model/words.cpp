@@ -13,7 +13,8 @@ class Expander {
   Expander(std::string_view word, const Environment& variables)
       : word_(word), rest_(word), variables_(variables) {}
 
-  // Up to `end`, which it takes too, or with none to the end of the word.
+  // Expands the input up to the character `end`, and consumes `end` too. If `end` is NUL, expands
+  // the rest of the word.
   std::string until(char end, int depth = 0) {
     constexpr int kMaxDepth = 32;
     constexpr size_t kMaxBytes = size_t{256} * 1024;

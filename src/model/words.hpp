@@ -6,17 +6,18 @@
 
 namespace space {
 
-// Words as a Dockerfile has them: with quotes, backslashes and $VARIABLES.
+// Splitting and expansion of words as a Dockerfile does it: with quotes, backslashes and
+// $VARIABLES.
 
-// At the blanks outside quotes. The words stay as they were written.
+// Splits `text` at spaces and tabs outside quotes. The words keep their quotes and escapes.
 std::vector<std::string> split_words(std::string_view text);
 
-// Removes the quotes and fills in $NAME, ${NAME}, ${NAME:-WORD} and ${NAME:+WORD}. Throws if a
-// quote or a brace is left open.
+// Removes quotes and escapes, and substitutes $NAME, ${NAME}, ${NAME:-WORD} and ${NAME:+WORD}.
+// Throws if a quote or a brace is not closed.
 std::string expand(std::string_view word, const Environment& variables);
 
-// A word that expands to exactly `text`, but for the characters of `unescaped`, which keep their
-// meaning.
+// Escapes `text` so that `expand` returns it unchanged. The characters listed in `unescaped` are
+// not escaped, and keep their special meaning.
 std::string literal(std::string_view text, std::string_view unescaped = {});
 
 }  // namespace space

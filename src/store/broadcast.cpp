@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kMaxBacklogBytes = 4 * kMiB;
 constexpr size_t kMaxUnreadLines = 100'000;
-constexpr size_t kMaxPayloadBytes = 7900;  // PostgreSQL takes under 8,000.
+constexpr size_t kMaxPayloadBytes = 7900;  // A NOTIFY payload must be under 8,000 bytes.
 constexpr auto kPollInterval = 250ms;
 
 }  // namespace
@@ -54,13 +54,15 @@ void Broadcast::serve(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
     try {
       if (!is_connected) database_.reconnect();
-      // Nothing here is worth a wait for the disk.
+      // Notifications may be lost anyway, so they need not wait for an fsync.
       database_.run_script("SET synchronous_commit = off; LISTEN space");
+      // Tell the receiver that lines may have been missed before LISTEN took effect.
       deliver({""});
       relay(stop);
     } catch (const Error&) {
       is_connected = false;
-      std::this_thread::sleep_for(kPollInterval);  // Whoever uses the store reports it.
+      // Retry without logging, because the users of Store report a database outage.
+      std::this_thread::sleep_for(kPollInterval);
     }
   }
 }

@@ -10,15 +10,16 @@
 
 namespace space::store {
 
-// Lines of text between the servers that share a database, by LISTEN and NOTIFY. Any may be lost,
-// so they only ever say that there is something to read.
+// Sends lines of text to the other servers that share a PostgreSQL database, with LISTEN and
+// NOTIFY. Any line may be lost, so use a line only as a hint that the database has something new.
 class Broadcast {
  public:
   explicit Broadcast(const std::string& url) : Broadcast(url, make_pipe()) {}
 
-  // Never waits. A line has no line break, and under 1,000 bytes.
+  // Queues a line without blocking. The line must be under 1,000 bytes and have no line break.
   void send(std::string_view line);
-  // What the others have sent. An empty line means that some may have been missed.
+  // Waits for lines from the other servers. An empty line means that some may have been missed, as
+  // after a reconnect.
   Task<std::vector<std::string>> receive();
 
  private:
@@ -31,7 +32,8 @@ class Broadcast {
   std::mutex mutex_;
   std::string outgoing_;
   std::vector<std::string> incoming_;
-  Fd send_event_;  // Counts up when there is something to send.
+  Fd send_event_;  // An eventfd that wakes the thread when there is something to send.
+  // The two ends of a pipe, through which the thread wakes `receive`.
   Stream wakeup_reader_;
   Fd wakeup_writer_;
   std::jthread thread_;

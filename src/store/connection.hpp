@@ -10,11 +10,13 @@
 
 namespace space::store {
 
+// One value in a row: NULL, an integer or text.
 using Cell = std::variant<std::monostate, int64_t, std::string>;
 using Row = std::vector<Cell>;
 
-// One connection to the database, for one thread. Each query is written once, in what SQLite and
-// PostgreSQL have in common. Values only ever travel as parameters (?1, ?2).
+// One connection to the database, for use by one thread. Each query is written once, in the SQL
+// that SQLite and PostgreSQL have in common. Values are always bound as parameters (?1, ?2), and
+// never spliced into the SQL.
 class Connection {
  public:
   enum class Access : uint8_t { read, write };
@@ -24,30 +26,32 @@ class Connection {
   Connection& operator=(const Connection&) = delete;
   virtual ~Connection() = default;
 
-  // One statement, which stays prepared.
+  // Runs one statement and returns its rows. The statement stays prepared for the next call.
   virtual std::vector<Row> run(const std::string& sql, std::span<const Cell> parameters) = 0;
-  // One whose answer is not needed. It may travel with the next, and a later call throw its error.
+  // Runs a statement whose result is not needed. The statement may be queued and sent together with
+  // a later one, so a later call may throw its error.
   virtual void post(const std::string& sql, std::span<const Cell> parameters) {
     run(sql, parameters);
   }
-  // Returns once all that was posted has run.
+  // Returns once every posted statement has run.
   virtual void flush() {}
-  // Any number of statements.
+  // Runs any number of statements, without parameters.
   virtual void run_script(const char* sql) = 0;
-  // A reader sees one instant. A writer waits until no other is writing, in any process.
+  // Begins a transaction. A read transaction sees a consistent snapshot of the database. A write
+  // transaction waits until no other is open, in any process.
   virtual void begin(Access access) = 0;
   virtual bool in_transaction() const = 0;
-  // Once, for a connection that will be used only in that way.
+  // Tunes a connection that will only read, or that will be the writer. Call it once.
   virtual void prepare_for(Access /*access*/) {}
   // Rewrites the database's files, so that they keep no bytes of rows that were changed or deleted.
   // It is slow, and must be called outside a transaction.
   virtual void vacuum() = 0;
-  // Statements that define tables, as this database needs them.
+  // Returns the schema statements `sql`, rewritten as this kind of database needs them.
   virtual std::string adapt_schema(std::string sql) const { return sql; }
 };
 
 std::unique_ptr<Connection> open_sqlite(const fs::path& file);
-// It connects again by itself when it has been cut off.
+// The connection reconnects by itself, at the next transaction, if it has been lost.
 std::unique_ptr<Connection> open_postgres(const std::string& url);
 // `location` is a PostgreSQL URL, or the absolute path of an SQLite file.
 std::unique_ptr<Connection> open_database(const std::string& location);

@@ -6,6 +6,8 @@
 
 namespace space::store {
 
+// PostgreSQL's client library. It is loaded on first use, so that an installation on SQLite does
+// not need it.
 struct Libpq : SharedLibrary {
   Libpq() : SharedLibrary("libpq.so.5", "--database-url needs libpq.so.5: install libpq5") {}
 

@@ -15,14 +15,16 @@ namespace space::store {
 
 namespace {
 
-// A server that hangs, or is cut off in the middle of a write, holds the others up only this long.
+// These timeouts limit how long one of our servers can hold the write lock, and so block the
+// others, if it hangs or is disconnected in the middle of a write.
 constexpr const char* kSessionSettings =
     "SET statement_timeout = '60s'; SET idle_in_transaction_session_timeout = '15s'";
-// The number is "SPACE".
+// An advisory lock serialises the writes of all servers. Its key is "SPACE" in ASCII.
 constexpr const char* kBeginWrite =
     "BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(357828756293)";
 
-// PostgreSQL's text holds only UTF-8, and no NUL.
+// Returns a parameter as text, or nullopt for NULL. PostgreSQL accepts only valid UTF-8 without NUL
+// bytes, so other bytes are replaced.
 std::optional<std::string> text_for_postgres(const Cell& cell) {
   if (const auto* number = std::get_if<int64_t>(&cell)) return cat(*number);
   const auto* text = std::get_if<std::string>(&cell);
@@ -45,7 +47,7 @@ Cell cell_at(const pg_result* result, int row, int column) {
 }  // namespace
 
 Postgres::Postgres(std::string url) : url_(std::move(url)) {
-  // libpq's own complaint would repeat the password.
+  // libpq's own error message would include the password.
   PQconninfoOption* parts = libpq().parse_url(url_.c_str(), nullptr);
   if (parts == nullptr || !url_.starts_with("postgres"))
     throw Error(Code::invalid_argument,
@@ -59,8 +61,8 @@ Postgres::Postgres(std::string url) : url_(std::move(url)) {
 }
 
 void Postgres::reconnect() {
-  // The URL comes last, so it can override the others. After a switchover, the old primary may
-  // still answer, as a standby.
+  // The URL comes last, so that it can override the other settings. "read-write" is required
+  // because, after a failover, the old primary may still accept connections as a standby.
   constexpr std::array<const char*, 9> kNames{
       "connect_timeout",      "tcp_user_timeout", "keepalives_idle",
       "keepalives_interval",  "client_encoding",  "fallback_application_name",
@@ -78,7 +80,8 @@ void Postgres::reconnect() {
 void Postgres::begin(Access access) {
   const char* sql =
       access == Access::write ? kBeginWrite : "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY";
-  // Only this shows that the server has gone since the last transaction.
+  // A connection that broke since the last transaction is noticed only when it is used. So try
+  // BEGIN, and reconnect once if that fails.
   try {
     run_script(sql);
     return;
@@ -91,7 +94,7 @@ void Postgres::begin(Access access) {
 
 std::string Postgres::prepare(const std::string& sql) {
   if (const auto found = prepared_.find(sql); found != prepared_.end()) return found->second;
-  flush();  // So that a failure here comes after them, as it would in order.
+  flush();  // Run the posted statements first, so that errors are reported in statement order.
   const std::string name = cat('s', prepared_.size());
   std::string numbered = sql;
   std::ranges::replace(numbered, '?', '$');
@@ -120,11 +123,13 @@ void Postgres::send(const PostedStatement& call) {
   if (libpq().send_prepared(handle_.get(), call.statement.c_str(), static_cast<int>(values.size()),
                             values.data(), nullptr, nullptr, 0) != 1)
     throw last_error({});
-  // After each, because only a sync starts PostgreSQL's limit on an idle transaction.
+  // Sync after each statement, because only a sync starts PostgreSQL's
+  // idle_in_transaction_session_timeout.
   if (libpq().sync_pipeline(handle_.get()) != 1) throw last_error({});
 }
 
-// If this is cut short, the connection refuses the next transaction, which then makes a new one.
+// If an exception leaves the connection in pipeline mode, the next BEGIN fails, and `begin` then
+// reconnects.
 Postgres::Result Postgres::run_pipeline() {
   const std::vector<PostedStatement> calls = std::exchange(posted_, {});
   if (libpq().enter_pipeline(handle_.get()) != 1) throw last_error({});
@@ -137,10 +142,10 @@ Postgres::Result Postgres::run_pipeline() {
     try {
       last = checked(libpq().next_result(handle_.get()));
     } catch (const Error& error) {
-      if (!first) first = error;  // The others failed because of it.
+      if (!first) first = error;  // Later errors are only consequences of the first.
     }
-    skip_result();  // The null that ends each call's results.
-    skip_result();  // The sync's.
+    skip_result();  // The null that ends each statement's results.
+    skip_result();  // The result of the sync.
   }
   const bool has_ended = libpq().exit_pipeline(handle_.get()) == 1;
   if (first) throw Error{*first};
@@ -183,7 +188,8 @@ void Postgres::vacuum() {
     run_script(cat("VACUUM (FULL, ANALYZE) ", table).c_str());
 }
 
-// Text is ordered by its bytes, as in SQLite and in our cursors, whatever the database's locale.
+// Gives each TEXT column the "C" collation. Text then sorts by its bytes whatever the database's
+// locale, as it does in SQLite and in our paging cursors.
 std::string Postgres::adapt_schema(std::string sql) const {
   constexpr std::string_view kType = " TEXT";
   for (size_t at = 0; (at = sql.find(kType, at)) != std::string::npos;)
@@ -213,11 +219,12 @@ Postgres::Result Postgres::checked(pg_result* result) const {
 }
 
 Error Postgres::last_error(std::string_view sql_state) const {
-  // The connection, a standby or a timeout, a deadlock, resources, a lock, a shutdown, its own
-  // disk.
+  // The SQLSTATE classes that a retry may cure: no state or 08 (connection), 25 (a read-only
+  // standby or an idle timeout), 40 (deadlock), 53 (out of resources), 55 (lock not available), 57
+  // (shutdown or cancellation) and 58 (I/O error on the server).
   constexpr std::array<std::string_view, 8> kTransientClasses{"",   "08", "25", "40",
                                                               "53", "55", "57", "58"};
-  // The lines after the first may repeat values.
+  // Keep only the first line of the message, because the others may quote stored values.
   const std::string_view report = libpq().error_message(handle_.get());
   const std::string message = cat("the database: ", report.substr(0, report.find('\n')));
   if (std::ranges::count(kTransientClasses, sql_state.substr(0, 2)) == 0)

@@ -11,11 +11,12 @@ struct pg_result;
 
 namespace space::store {
 
-// Round trips are what a write costs, and every server's writes wait for them. So posted statements
-// go in a pipeline with the next query, and a transaction asks no question twice.
+// A connection to PostgreSQL. The main cost of a write is its round trips, during which it holds
+// the write lock that all servers share. So posted statements are pipelined with the next query,
+// and a transaction caches the results of its queries.
 class Postgres final : public Connection {
  public:
-  // Throws, naming --database-url, if it cannot connect.
+  // Throws an error that names --database-url if the connection fails.
   explicit Postgres(std::string url);
 
   std::vector<Row> run(const std::string& sql, std::span<const Cell> parameters) override;
@@ -29,7 +30,7 @@ class Postgres final : public Connection {
 
   void reconnect();
   int socket() const;
-  // The payloads that have come from other connections, on any channel.
+  // Returns the NOTIFY payloads that have arrived from other connections, on any channel.
   std::vector<std::string> take_notifications();
 
  private:
@@ -42,13 +43,14 @@ class Postgres final : public Connection {
 
   std::string prepare(const std::string& sql);
   void send(const PostedStatement& call);
-  Result run_pipeline();  // The result of the last call.
+  Result run_pipeline();  // Sends the posted statements, and returns the result of the last one.
+  // Takes ownership of `result`, and throws if it reports an error.
   Result checked(pg_result* result) const;
   Error last_error(std::string_view sql_state) const;
 
   std::string url_;
   std::shared_ptr<pg_conn> handle_;
-  std::map<std::string, std::string> prepared_;  // The name of each statement, by its text.
+  std::map<std::string, std::string> prepared_;  // Prepared statements' names, by their SQL.
   std::vector<PostedStatement> posted_;
   QueryCache cache_;
 };

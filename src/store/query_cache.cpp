@@ -17,8 +17,8 @@ void QueryCache::insert(const std::string& sql, const Row& parameters,
 void QueryCache::invalidate_for(std::string_view sql) {
   if (sql.starts_with("SELECT ") || sql.starts_with("SAVEPOINT ") || sql.starts_with("RELEASE "))
     return;
-  // The schema has no triggers or views, so an insert changes only the table that it names. A
-  // delete may cascade.
+  // The schema has no triggers or views, so an INSERT changes only the table that it names. Any
+  // other write clears the whole cache, because a DELETE may cascade.
   constexpr std::string_view kInsert = "INSERT INTO ";
   if (!sql.starts_with(kInsert)) return clear();
   sql.remove_prefix(kInsert.size());

@@ -7,14 +7,16 @@
 
 namespace space::store {
 
-// What one transaction has read. Nothing else changes what it sees, since a reader has one instant
-// and a writer has the lock. So it need not ask twice, unless it has written to that table since.
+// Caches query results for the length of one transaction. Other connections cannot change what a
+// transaction sees, because a reader has a snapshot and a writer holds the global write lock. So a
+// result stays valid until the transaction itself writes to a table that the query reads.
 class QueryCache {
  public:
+  // Returns the cached rows, or null.
   const std::vector<Row>* find(const std::string& sql, const Row& parameters) const;
-  // Of a query that has a row at most. A longer answer is rarely wanted twice.
+  // Caches only a SELECT that returned at most one row. Longer results are rarely needed twice.
   void insert(const std::string& sql, const Row& parameters, const std::vector<Row>& rows);
-  // Before each statement that goes to the database.
+  // Drops the results that `sql` may change. Call it before each statement that is sent.
   void invalidate_for(std::string_view sql);
   void clear() { by_query_.clear(); }
 

@@ -1,4 +1,5 @@
-// Described structs as table rows: each member is the column of the same name.
+// Maps structs that have a BOOST_DESCRIBE_STRUCT to table rows. Each member is stored in the column
+// of the same name.
 #pragma once
 
 #include "base/json.hpp"
@@ -7,6 +8,8 @@
 
 namespace space::store {
 
+// Converts a value for storage. A time becomes microseconds since 1970, an enum becomes its name,
+// and a struct or a list becomes JSON.
 template <class T>
 Cell to_cell(const T& value) {
   if constexpr (IsOptional<T>) {
@@ -51,7 +54,7 @@ void post(Connection& db, const std::string& sql, const Values&... values) {
   db.post(sql, Row{to_cell(values)...});
 }
 
-// The first column of each row.
+// Runs a query and returns the first column of each row.
 template <class T, class... Values>
 std::vector<T> column(Connection& db, const std::string& sql, const Values&... values) {
   std::vector<T> found;
@@ -59,6 +62,7 @@ std::vector<T> column(Connection& db, const std::string& sql, const Values&... v
   return found;
 }
 
+// Generates the SQL that saves and loads the records of type T in one table.
 template <class T>
 class Table {
  public:
@@ -79,7 +83,7 @@ class Table {
                 ')');
   }
 
-  // Inserts the record, or replaces the one with its key.
+  // Inserts the record, or replaces the one that has the same primary key.
   void save(Connection& db, const T& record) const {
     Row row;
     for_each_member(record,
@@ -87,6 +91,7 @@ class Table {
     db.post(save_, row);
   }
 
+  // Returns the records that `clause` selects. `clause` is the SQL that follows the table's name.
   template <class... Values>
   std::vector<T> all(Connection& db, std::string_view clause, const Values&... values) const {
     std::vector<T> records;
@@ -99,6 +104,7 @@ class Table {
     return records;
   }
 
+  // Like `all`, but returns only the first record, or nullopt.
   template <class... Values>
   std::optional<T> one(Connection& db, std::string_view clause, const Values&... values) const {
     std::vector<T> records = all(db, clause, values...);

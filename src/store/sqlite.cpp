@@ -36,6 +36,7 @@ class Sqlite final : public Connection {
   std::vector<Row> run(const std::string& sql, std::span<const Cell> parameters) override;
   void run_script(const char* sql) override;
   void begin(Access access) override {
+    // On a full disk, free some reserved space first, so that a delete can still be recorded.
     if (access == Access::write) draw_on_ballast(fs::absolute(file_).parent_path(), kMiB);
     run(access == Access::write ? "BEGIN IMMEDIATE" : "BEGIN", {});
   }
@@ -69,13 +70,13 @@ void Sqlite::vacuum() {
 }
 
 Sqlite::Sqlite(const fs::path& file) : file_(file) {
-  // SQLite would make the file readable by all. Its other files copy this one's mode.
+  // SQLite would create the file world-readable. Its WAL and shared-memory files copy this mode.
   if (!fs::exists(file)) open_file(file, O_WRONLY | O_CREAT, 0600);
   try {
     constexpr int kFlags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX;
     if (sqlite3_open_v2(file.c_str(), &handle_, kFlags, nullptr) != SQLITE_OK) fail();
-    // FULL, because an answer of 202 promises that the request survives a power cut.
-    // secure_delete zeroes what is deleted, which would otherwise stay in free pages.
+    // synchronous is FULL because HTTP 202 promises that the request survives a power cut.
+    // secure_delete zeroes deleted data, which would otherwise stay in free pages.
     run_script(
         "PRAGMA busy_timeout = 10000; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
         "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;");
@@ -117,10 +118,11 @@ void Sqlite::run_script(const char* sql) {
   if (sqlite3_exec(handle_, sql, nullptr, nullptr, nullptr) != SQLITE_OK) fail();
 }
 
-// A commit that makes the log longer waits for the file system's journal, and so for whatever else
-// is being written to the disk. SQLite ignores what follows its last frame.
+// Extends the write-ahead log (WAL) with zeros in advance. A commit that grows the file has to wait
+// for the file system's journal, and so for unrelated writes to the same disk. The zeros are
+// harmless, because SQLite ignores whatever follows the last valid frame.
 void Sqlite::preallocate_wal() {
-  constexpr int64_t kWalBytes = 6 * kMiB;  // It begins again at about 4.
+  constexpr int64_t kWalBytes = 6 * kMiB;  // SQLite starts reusing the WAL at about 4 MiB.
   sqlite3_file* log = nullptr;
   sqlite3_int64 size = 0;
   sqlite3_file_control(handle_, "main", SQLITE_FCNTL_JOURNAL_POINTER, static_cast<void*>(&log));
@@ -128,7 +130,7 @@ void Sqlite::preallocate_wal() {
       log->pMethods->xFileSize(log, &size) != SQLITE_OK)
     return;
   const std::string zeros(4 * kKiB, '\0');
-  // On a full disk it just stays shorter.
+  // If the disk is full, the WAL just stays shorter.
   while (size < kWalBytes &&
          log->pMethods->xWrite(log, zeros.data(), static_cast<int>(zeros.size()), size) ==
              SQLITE_OK)

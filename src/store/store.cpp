@@ -22,7 +22,8 @@ std::exception_ptr exception_from(const auto& work) {
 
 }  // namespace
 
-// A connection, the thread that uses it, and the jobs that wait for it.
+// A connection, the thread that uses it, and a queue of jobs. The thread takes all queued jobs as
+// one batch, and runs them in one transaction.
 class Store::ConnectionThread {
  public:
   ConnectionThread(std::unique_ptr<Connection> connection, Connection::Access access, Job guard)
@@ -76,7 +77,8 @@ class Store::ConnectionThread {
     db.begin(access_);
     Records records{db};
     if (guard_) guard_(records);
-    // Reads have nothing to undo, so they share one savepoint.
+    // A savepoint lets one job fail without the rest of its batch. Each write gets its own. Reads
+    // have nothing to undo, so they share one.
     const bool writes = access_ == Connection::Access::write;
     if (!writes) db.post("SAVEPOINT job", {});
     for (Entry& entry : batch) {
@@ -87,14 +89,14 @@ class Store::ConnectionThread {
       });
       if (auto earlier = exception_from([&] { db.flush(); })) entry.error = std::move(earlier);
       if (!entry.error) continue;
-      // A full disk or a lost connection ends the whole transaction, other jobs included.
+      // A full disk or a lost connection aborts the whole transaction, so every job fails.
       if (!db.in_transaction()) std::rethrow_exception(entry.error);
       db.run_script(writes ? "ROLLBACK TO job; RELEASE job" : "ROLLBACK TO job");
     }
     db.run_script("COMMIT");
   }
 
-  // At once, since it may hold the lock that every other server's writes need.
+  // Rolls back at once, because the transaction may hold the write lock that all servers share.
   void roll_back() {
     try {
       if (connection_->in_transaction()) connection_->run_script("ROLLBACK");

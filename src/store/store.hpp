@@ -6,34 +6,38 @@
 
 namespace space::store {
 
-// The database, off the event loop. Work is a function of Records that runs on another thread, all
-// or nothing; it may borrow from the awaiting task, but must not touch what the loop owns.
+// Asynchronous access to the database. A job is a function of Records, which runs atomically on
+// another thread. A job may refer to the awaiting task's variables, but must not touch objects that
+// the event loop owns.
 //
-// Writes run one after another, even those of several servers, and those that wait together share
-// one commit. Reads have a thread of their own, so they never wait for the disk to sync.
+// Writes run one after another, even those of several servers. Writes that are waiting at the same
+// time share one commit. Reads have a thread of their own, so they never wait for an fsync.
 class Store {
  public:
   using Job = std::function<void(Records&)>;
 
-  // `location` is a PostgreSQL URL, or the absolute path of an SQLite file. Creates and migrates
-  // it. `guard` runs before each commit's writes, and refuses them all if it throws.
+  // `location` is a PostgreSQL URL, or the absolute path of an SQLite file. Creates or migrates the
+  // schema. `guard` runs at the start of each write transaction. If it throws, every write of that
+  // transaction fails, which is how a replaced leader is kept from writing.
   explicit Store(const std::string& location, Job guard = {});
   Store(const Store&) = delete;
   Store& operator=(const Store&) = delete;
   ~Store();
 
+  // Runs `work` in a read-only transaction, and returns its result.
   template <class Work>
   auto read(Work work) {
     return submit(*reader_, std::move(work));
   }
 
-  // Returns once the change is on disk.
+  // Runs `work` in a write transaction, and returns its result once the change is durable. If
+  // `work` throws, its changes are rolled back.
   template <class Work>
   auto write(Work work) {
     return submit(*writer_, std::move(work));
   }
 
-  // Jobs that wait for the batch in front of them.
+  // These return how many jobs are queued behind the batch that is running.
   int64_t reads_waiting() const;
   int64_t writes_waiting() const;
 
@@ -52,7 +56,8 @@ class Store {
   std::unique_ptr<ConnectionThread> reader_;
 };
 
-// A record that another one refers to, and that therefore must exist.
+// Unwraps a record that must exist, because another record refers to it. Throws Code::internal if
+// it is missing.
 template <class T>
 T referenced(std::optional<T> record) {
   if (!record) throw Error(Code::internal, "the database lacks a record that another refers to");

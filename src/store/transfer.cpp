@@ -41,7 +41,9 @@ int64_t transfer(Connection& sqlite, Connection& target) {
     throw Error(Code::conflict,
                 "the database of --database-url has an installation already: name an empty one");
   int64_t count = 0;
-  // In the order in which they were made, each refers only to those before it, or to snapshots.
+  // Copy the tables in an order that satisfies their foreign keys. That is the order of creation,
+  // except that in a database from version 0.1 `snapshots` was created after `sandboxes`, which
+  // refers to it.
   for (const std::string& table :
        column<std::string>(sqlite,
                            "SELECT name FROM sqlite_master WHERE type = 'table' AND name <> "

@@ -4,8 +4,8 @@
 
 namespace space::store {
 
-// Copies every record from SQLite to a database that has no installation, all or nothing. Returns
-// how many there were.
+// Copies every record from SQLite to `target` in one transaction, and returns how many rows were
+// copied. Throws Code::conflict if `target` already holds an installation.
 int64_t transfer(Connection& sqlite, Connection& target);
 
 }  // namespace space::store

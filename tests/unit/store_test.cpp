@@ -61,7 +61,7 @@ Task<> save_org_twice(Store& store, std::string name, std::vector<std::string>& 
     co_await store.write([&](Records& records) {
       records.settings.save(name, "saved");
       records.orgs.save(org_named(name));
-      records.orgs.save(org_named(name));  // A slug is unique.
+      records.orgs.save(org_named(name));  // Fails, because slugs must be unique.
     });
   } catch (const Error& error) {
     refusals.emplace_back(error.what());

@@ -32,6 +32,7 @@ class IdempotencyRecords {
   void remove_expired_keys(Time time);
   void save_receipt(const Receipt& receipt);
   std::optional<Receipt> find_receipt(const OrgId& org, const OperationId& id);
+  // Removes the receipts that were created before the given time.
   void remove_receipts(Time before);
 
  private:
