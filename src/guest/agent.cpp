@@ -20,7 +20,7 @@ namespace {
 using protocol::Channel;
 
 constexpr size_t kMaxCalls = 4096;
-constexpr Duration kHelloLimit = 30s;
+constexpr Duration kHelloTimeout = 30s;
 
 // A service may listen on either loopback address, or on the guest's own.
 Task<Stream> connect_to_service(uint16_t port) {
@@ -48,7 +48,7 @@ Task<> dial(Channel& channel, protocol::Dial request) {
 
 // gVisor may show more than are the sandbox's. Two at least, which is its own floor: on one,
 // programs drop locks that they still need.
-void keep_to_cpus(uint32_t count) {
+void set_cpu_affinity(uint32_t count) {
   cpu_set_t cpus{};
   for (uint32_t cpu = 0; cpu < std::max(count, 2U); ++cpu) CPU_SET(cpu, &cpus);
   ::sched_setaffinity(0, sizeof(cpus), &cpus);
@@ -56,7 +56,8 @@ void keep_to_cpus(uint32_t count) {
 
 // Hands a request to `service`, if it is one of `Requests`.
 template <class... Requests, class Service>
-std::optional<Task<>> offer(Service& service, Channel& channel, const protocol::Frame& frame) {
+std::optional<Task<>> try_dispatch(Service& service, Channel& channel,
+                                   const protocol::Frame& frame) {
   std::optional<Task<>> work;
   ((frame.is<Requests>() ? (void)work.emplace(service.serve(channel, frame.as<Requests>()))
                          : (void)0),
@@ -73,32 +74,32 @@ class Agent {
     Listener listener{Address::of_ip(protocol::kGuestIp, protocol::kAgentPort)};
     tasks_.spawn("reaper", reaper_.run());
     if (kernel_ == Kernel::gvisor) tasks_.spawn("OOM killer", run_oom_killer(workload_));
-    co_await announce();
+    co_await fetch_identity();
     co_await serve_connections(listener, kMaxCalls,
                                [this](Stream stream) { return serve(std::move(stream)); });
   }
 
  private:
-  Task<> announce() {
+  Task<> fetch_identity() {
     const Address host = Address::of_ip(protocol::kHostIp, protocol::kAgentPort);
     Channel channel{co_await connect(host)};
-    const protocol::Frame greeting = co_await channel.receive(protocol::kMaxRequestBytes);
-    const auto identity = greeting.as<protocol::Identity>();
-    if (kernel_ == Kernel::gvisor) keep_to_cpus(identity.cpus);
-    become(identity);
+    const protocol::Frame frame = co_await channel.receive(protocol::kMaxRequestBytes);
+    const auto identity = frame.as<protocol::Identity>();
+    if (kernel_ == Kernel::gvisor) set_cpu_affinity(identity.cpus);
+    apply_identity(identity);
     for (const protocol::Mount& mount : identity.mounts)
-      take_volume(kernel_, mount, profile_.user("").credentials);
+      set_up_volume(kernel_, mount, profile_.user("").credentials);
     for (const protocol::App& app : identity.apps)
       tasks_.spawn(app.name, supervise(processes_, app));
     co_await channel.send(protocol::Ok{});
   }
 
-  void become(protocol::Identity identity) {
+  void apply_identity(protocol::Identity identity) {
     // The readers of another sandbox will not come to its copy.
     if (identity.host_name != profile_.host_name()) processes_.release_output();
     clock_.start();
     Workload::limit_processes(identity.process_limit);
-    profile_.become(std::move(identity));
+    profile_.apply_identity(std::move(identity));
   }
 
   Task<> serve(Stream stream) {
@@ -110,14 +111,14 @@ class Agent {
     }
     const int socket = stream.fd();
     Channel channel{std::move(stream)};
-    calls_.insert(socket);
-    const Defer forget{[&] { calls_.erase(socket); }};
-    co_await protocol::report_failure(channel, answer(channel));
+    call_sockets_.insert(socket);
+    const Defer unregister{[&] { call_sockets_.erase(socket); }};
+    co_await protocol::report_failure(channel, handle_call(channel));
   }
 
-  Task<> answer(Channel& channel) {
+  Task<> handle_call(Channel& channel) {
     // The sandbox's own processes can reach this port too.
-    channel.stream().limit_reads(kHelloLimit);
+    channel.stream().limit_reads(kHelloTimeout);
     const auto hello = co_await channel.expect<protocol::Hello>();
     if (!profile_.accepts(hello.secret)) co_return;
     const protocol::Frame request = co_await channel.receive(protocol::kMaxRequestBytes);
@@ -128,15 +129,18 @@ class Agent {
 
   Task<> dispatch(Channel& channel, const protocol::Frame& request) {
     using namespace protocol;
-    if (auto work = offer<Attach, Control, OpenInput, ListProcesses>(processes_, channel, request))
+    if (auto work =
+            try_dispatch<Attach, Control, OpenInput, ListProcesses>(processes_, channel, request))
       return std::move(*work);
-    if (auto work = offer<Stat, List, ReadFile, WriteFile, MakeFolder, Remove, Rename, SetOwnership,
-                          MergeIntoParent, Survey, Sync>(files_, channel, request)) {
+    if (auto work =
+            try_dispatch<Stat, List, ReadFile, WriteFile, MakeFolder, Remove, Rename, SetOwnership,
+                         MergeIntoParent, Survey, Sync>(files_, channel, request)) {
       return std::move(*work);
     }
-    if (auto work = offer<TrackChanges, ListChanges>(changes_, channel, request))
+    if (auto work = try_dispatch<TrackChanges, ListChanges>(changes_, channel, request))
       return std::move(*work);
-    if (auto work = offer<Watch, PollWatch>(watches_, channel, request)) return std::move(*work);
+    if (auto work = try_dispatch<Watch, PollWatch>(watches_, channel, request))
+      return std::move(*work);
     if (request.is<Dial>()) return dial(channel, request.as<Dial>());
     if (request.is<PrepareFreeze>()) {
       clock_.stop();
@@ -148,10 +152,10 @@ class Agent {
       profile_.set_clock(request.as<SetClock>().unix_time_us);
     } else if (request.is<Identity>()) {
       // The other calls came with the snapshot, and no one is at their other end.
-      for (const int socket : calls_) {
+      for (const int socket : call_sockets_) {
         if (socket != channel.stream().fd()) ::shutdown(socket, SHUT_RDWR);
       }
-      become(request.as<Identity>());
+      apply_identity(request.as<Identity>());
     } else {
       throw Error(Code::failed_precondition,
                   "this sandbox was started by an older SPACE, which lacks that call")
@@ -161,14 +165,14 @@ class Agent {
   }
 
   Kernel kernel_;
-  std::set<int> calls_;
+  std::set<int> call_sockets_;
   Profile profile_;
   Workload workload_;
   Reaper reaper_;
   TaskGroup tasks_;
   AwakeClock clock_{tasks_};
-  System system_{profile_, workload_, reaper_, tasks_, clock_};
-  ProcessTable processes_{system_};
+  AgentContext context_{profile_, workload_, reaper_, tasks_, clock_};
+  ProcessTable processes_{context_};
   FileService files_{profile_};
   WatchService watches_{profile_, tasks_};
   ChangeTracker changes_{profile_, tasks_};

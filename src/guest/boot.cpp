@@ -57,11 +57,11 @@ void enter_root() {
 }
 
 void mount_kernel_file_systems() {
-  constexpr unsigned long kInert = MS_NOSUID | MS_NODEV | MS_NOEXEC;
-  mount_new("proc", "/proc", kInert);
-  mount_new("sysfs", "/sys", kInert);
+  constexpr unsigned long kNoSuidDevExec = MS_NOSUID | MS_NODEV | MS_NOEXEC;
+  mount_new("proc", "/proc", kNoSuidDevExec);
+  mount_new("sysfs", "/sys", kNoSuidDevExec);
   // Without favordynmods, each command would wait milliseconds to join its cgroup.
-  mount_new("cgroup2", "/sys/fs/cgroup", kInert, "favordynmods");
+  mount_new("cgroup2", "/sys/fs/cgroup", kNoSuidDevExec, "favordynmods");
   mount_new("devtmpfs", "/dev", MS_NOSUID);
   mount_new("devpts", "/dev/pts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=620,ptmxmode=666");
   mount_new("tmpfs", "/dev/shm", MS_NOSUID | MS_NODEV);
@@ -73,7 +73,7 @@ void mount_kernel_file_systems() {
 
 }  // namespace
 
-void take_volume(Kernel kernel, const protocol::Mount& volume, const ProcessUser& owner) {
+void set_up_volume(Kernel kernel, const protocol::Mount& volume, const ProcessUser& owner) {
   if (kernel == Kernel::linux_vm)
     mount_volume(find_disk(volume.label), volume.path, volume.read_only);
   if (volume.read_only) return;

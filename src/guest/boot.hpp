@@ -11,6 +11,6 @@ namespace space::guest {
 void prepare_system(Kernel kernel);
 
 // Mounts it, in a VM. One that is empty becomes `owner`'s.
-void take_volume(Kernel kernel, const protocol::Mount& volume, const ProcessUser& owner);
+void set_up_volume(Kernel kernel, const protocol::Mount& volume, const ProcessUser& owner);
 
 }  // namespace space::guest

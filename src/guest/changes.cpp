@@ -15,20 +15,20 @@ class ChangeTracker::Journal {
   Journal(User user, protocol::TrackChanges settings)
       : settings_(std::move(settings)),
         watcher_(std::move(user), true,
-                 [this](const fs::path& path) { return is_excluded(locate(path)); }) {}
+                 [this](const fs::path& path) { return is_excluded(split_at_root(path)); }) {}
 
   const protocol::TrackChanges& settings() const { return settings_; }
 
   // Blocks.
   void begin() {
     for (const std::string& root : settings_.roots) watcher_.add_root(root);
-    status_ = {.enabled = true, .observed_since_us = tick(), .retained_since_us = last_tick_};
+    status_ = {.enabled = true, .observed_since_us = next_mark(), .retained_since_us = last_mark_};
   }
 
   static Task<> follow(std::shared_ptr<Journal> self) {
     while (self->status_.enabled) {
       co_await race(self->watcher_.until_ready(), self->ended_.wait());
-      self->catch_up();
+      self->drain_events();
     }
   }
 
@@ -38,7 +38,7 @@ class ChangeTracker::Journal {
   }
 
   void report(protocol::Channel& channel, const protocol::ListChanges& request) {
-    catch_up();  // So that the list has all that a command did before it exited.
+    drain_events();  // So that the list has all that a command did before it exited.
     const int64_t after = std::max(request.since_us - 1, request.after_mark);
     for (auto entry = by_time_.upper_bound(after); entry != by_time_.end(); ++entry)
       channel.queue(entry->second);
@@ -49,15 +49,17 @@ class ChangeTracker::Journal {
 
   protocol::Tracking status() const {
     protocol::Tracking status = status_;
-    status.mark = last_tick_;
+    status.mark = last_mark_;
     return status;
   }
 
  private:
   // The time, but never the same twice, so that it also serves as a change's mark.
-  int64_t tick() { return last_tick_ = std::max(last_tick_ + 1, now().time_since_epoch().count()); }
+  int64_t next_mark() {
+    return last_mark_ = std::max(last_mark_ + 1, now().time_since_epoch().count());
+  }
 
-  ChangedFile locate(const fs::path& path) const {
+  ChangedFile split_at_root(const fs::path& path) const {
     for (const std::string& root : settings_.roots) {
       const std::string prefix = root == "/" ? root : root + '/';
       if (path.native().starts_with(prefix)) return {root, path.native().substr(prefix.size())};
@@ -74,23 +76,23 @@ class ChangeTracker::Journal {
     return matches_any(settings_.exclude_globs, file);
   }
 
-  void catch_up() {
+  void drain_events() {
     watcher_.drain([this](const protocol::FileEvent& event) { record(event); });
   }
 
   void record(const protocol::FileEvent& event) {
     if (event.change == protocol::Change::lost) {
-      lost_at_ = tick();
+      lost_at_ = next_mark();
       return;
     }
-    ChangedFile file = locate(event.path);
+    ChangedFile file = split_at_root(event.path);
     if (is_excluded(file) ||
         (!settings_.include_globs.empty() && !matches_any(settings_.include_globs, file)))
       return;
     int64_t& time = time_of_[event.path];
     if (const auto earlier = by_time_.extract(time)) file.changes = earlier.mapped().changes;
     file.changes |= static_cast<uint8_t>(1U << static_cast<unsigned>(event.change));
-    file.changed_us = time = tick();
+    file.changed_us = time = next_mark();
     by_time_.emplace(time, std::move(file));
     if (by_time_.size() <= protocol::kMaxListed) return;
     const ChangedFile oldest = std::move(by_time_.extract(by_time_.begin()).mapped());
@@ -103,7 +105,7 @@ class ChangeTracker::Journal {
   protocol::TrackChanges settings_;
   Watcher watcher_;
   protocol::Tracking status_;
-  int64_t last_tick_ = 0;
+  int64_t last_mark_ = 0;
   int64_t lost_at_ = 0;
   std::map<int64_t, ChangedFile> by_time_;
   std::map<std::string, int64_t> time_of_;

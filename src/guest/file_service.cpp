@@ -19,20 +19,20 @@ using protocol::Ok;
 
 namespace {
 
-constexpr size_t kMaxRemembered = 20'000;
+constexpr size_t kMaxRequestIds = 20'000;
 
-Task<> off_loop(Channel& channel, std::function<void()> work) {
+Task<> run_off_loop(Channel& channel, std::function<void()> work) {
   return with_heartbeats(channel, run_blocking(std::move(work)));
 }
 
 // Walks a tree a few entries at a time, so that its size costs little memory.
-class Surveyor {
+class TreeWalker {
  public:
-  explicit Surveyor(const fs::path& root) : folders_{root} {}
+  explicit TreeWalker(const fs::path& root) : folders_{root} {}
 
   bool is_done() const { return item_ == fs::directory_iterator{} && folders_.empty(); }
 
-  void queue_some(std::vector<FileEntry>& entries) {
+  void next_batch(std::vector<FileEntry>& entries) {
     std::error_code gone;
     while (!is_done() && entries.size() < 1000) {
       if (item_ == fs::directory_iterator{}) {
@@ -57,41 +57,42 @@ class Surveyor {
 
 }  // namespace
 
-Task<> FileService::at(Channel& channel, const protocol::Place& place,
-                       std::function<void(const fs::path&)> work) const {
+Task<> FileService::run_as_user(Channel& channel, const protocol::Place& place,
+                                std::function<void(const fs::path&)> work) const {
   const auto located = profile_.locate(place);
-  co_await off_loop(channel, [&] {
-    const ActingAs as_user{located.first};
+  co_await run_off_loop(channel, [&] {
+    const ScopedUser as_user{located.first};
     work(located.second);
   });
 }
 
-Task<bool> FileService::once(Channel& channel, std::string request_id, Task<> change) {
+Task<bool> FileService::run_idempotent(Channel& channel, std::string request_id, Task<> change) {
   if (request_id.empty()) {
     co_await std::move(change);
     co_return true;
   }
-  while (in_progress_.contains(request_id)) co_await with_heartbeats(channel, progressed_.wait());
-  if (const auto found = done_.find(request_id);
-      found != done_.end() && now() - found->second < kRepeatWindow)
+  while (in_progress_.contains(request_id))
+    co_await with_heartbeats(channel, request_finished_.wait());
+  if (const auto found = completed_.find(request_id);
+      found != completed_.end() && now() - found->second < kRepeatWindow)
     co_return false;
   in_progress_.insert(request_id);
   const Defer leave{[&] {
     in_progress_.erase(request_id);
-    progressed_.notify_all();
+    request_finished_.notify_all();
   }};
   co_await std::move(change);
   // Ids begin with their time, so the first is the oldest.
-  while (!done_.empty() &&
-         (done_.size() >= kMaxRemembered || now() - done_.begin()->second > kRepeatWindow))
-    done_.erase(done_.begin());
-  done_[request_id] = now();
+  while (!completed_.empty() && (completed_.size() >= kMaxRequestIds ||
+                                 now() - completed_.begin()->second > kRepeatWindow))
+    completed_.erase(completed_.begin());
+  completed_[request_id] = now();
   co_return true;
 }
 
 Task<> FileService::serve(Channel& channel, protocol::Stat request) {
   FileEntry entry;
-  co_await at(channel, request.place, [&](const fs::path& path) {
+  co_await run_as_user(channel, request.place, [&](const fs::path& path) {
     entry = entry_for(path, request.follow_link);
     if (request.place.privileged) add_details({&entry, 1});
   });
@@ -100,7 +101,7 @@ Task<> FileService::serve(Channel& channel, protocol::Stat request) {
 
 Task<> FileService::serve(Channel& channel, protocol::List request) {
   std::vector<FileEntry> entries;
-  co_await at(channel, request.place, [&](const fs::path& path) {
+  co_await run_as_user(channel, request.place, [&](const fs::path& path) {
     entries = list_folder(path, request.depth);
     if (request.place.privileged) add_details(entries);
   });
@@ -110,7 +111,7 @@ Task<> FileService::serve(Channel& channel, protocol::List request) {
 
 Task<> FileService::serve(Channel& channel, protocol::ReadFile request) {
   Fd file;
-  co_await at(channel, request.place, [&](const fs::path& path) {
+  co_await run_as_user(channel, request.place, [&](const fs::path& path) {
     file = open_file(path, O_RDONLY | O_NONBLOCK);
     require_regular(file, path);
     if (request.offset > 0)
@@ -132,28 +133,29 @@ Task<> FileService::serve(Channel& channel, protocol::ReadFile request) {
 
 Task<> FileService::receive_file(Channel& channel, const protocol::WriteFile& request) {
   // An append is held in memory whole, so they take turns.
-  std::optional<Semaphore::Permit> turn;
-  if (request.append) co_await with_heartbeats(channel, store_result(append_turn_.acquire(), turn));
+  std::optional<Semaphore::Permit> permit;
+  if (request.append)
+    co_await with_heartbeats(channel, store_result(append_mutex_.acquire(), permit));
   const auto located = profile_.locate(request.place);
   std::optional<FileWriter> writer;
-  co_await off_loop(channel, [&] { writer.emplace(located.first, located.second, request); });
+  co_await run_off_loop(channel, [&] { writer.emplace(located.first, located.second, request); });
   const protocol::Proceed proceed{.path = located.second};
   co_await channel.send(proceed);
   for (protocol::Frame frame = co_await channel.receive(); !frame.is<Ok>();
        frame = co_await channel.receive()) {
     writer->write(frame.as<protocol::Data>().bytes);
   }
-  co_await off_loop(channel, [&] { writer->commit(); });
+  co_await run_off_loop(channel, [&] { writer->commit(); });
 }
 
 Task<> FileService::serve(Channel& channel, protocol::WriteFile request) {
-  if (co_await once(channel, request.request_id, receive_file(channel, request)))
+  if (co_await run_idempotent(channel, request.request_id, receive_file(channel, request)))
     co_return co_await channel.send(Ok{});
   co_await channel.send(protocol::Proceed{.done_already = true});
 }
 
 Task<> FileService::serve(Channel& channel, protocol::MakeFolder request) {
-  co_await at(channel, request.place, [&](const fs::path& path) {
+  co_await run_as_user(channel, request.place, [&](const fs::path& path) {
     if (request.make_parents) make_folder(path.parent_path());
     std::error_code ignored;
     const int error = ::mkdir(path.c_str(), 0777) == 0 ? 0 : errno;
@@ -164,7 +166,7 @@ Task<> FileService::serve(Channel& channel, protocol::MakeFolder request) {
 }
 
 Task<> FileService::serve(Channel& channel, protocol::Remove request) {
-  co_await at(channel, request.place, [&](const fs::path& path) {
+  co_await run_as_user(channel, request.place, [&](const fs::path& path) {
     if (path == "/") throw Error(Code::invalid_argument, "/ cannot be removed").with_errno(EINVAL);
     std::error_code error;
     request.recursive ? (void)fs::remove_all(path, error) : (void)fs::remove(path, error);
@@ -179,18 +181,18 @@ Task<> FileService::serve(Channel& channel, protocol::Rename request) {
   const auto rename = [&](const fs::path& path) {
     check(::rename(path.c_str(), target.c_str()), "rename ", path, " to ", target);
   };
-  co_await once(channel, request.request_id, at(channel, request.place, rename));
+  co_await run_idempotent(channel, request.request_id, run_as_user(channel, request.place, rename));
   co_await channel.send(Ok{});
 }
 
 Task<> FileService::serve(Channel& channel, protocol::MergeIntoParent request) {
-  co_await at(channel, request.place,
-              [](const fs::path& path) { merge_folder(path, path.parent_path()); });
+  co_await run_as_user(channel, request.place,
+                       [](const fs::path& path) { merge_folder(path, path.parent_path()); });
   co_await channel.send(Ok{});
 }
 
 Task<> FileService::serve(Channel& channel, protocol::SetOwnership request) {
-  co_await at(channel, request.place, [&](const fs::path& path) {
+  co_await run_as_user(channel, request.place, [&](const fs::path& path) {
     check(::chown(path.c_str(), request.uid.value_or(-1), request.gid.value_or(-1)),
           "set the owner of ", path);
     if (request.mode) check(::chmod(path.c_str(), *request.mode), "set the mode of ", path);
@@ -202,16 +204,16 @@ Task<> FileService::serve(Channel& channel, protocol::Survey request) {
   if (std::error_code ignored;
       request.path != "/" && fs::exists(fs::symlink_status(request.path, ignored)))
     channel.queue(entry_for(request.path));
-  for (Surveyor surveyor{request.path}; !surveyor.is_done(); co_await channel.flush()) {
+  for (TreeWalker walker{request.path}; !walker.is_done(); co_await channel.flush()) {
     std::vector<FileEntry> entries;
-    co_await off_loop(channel, [&] { surveyor.queue_some(entries); });
+    co_await run_off_loop(channel, [&] { walker.next_batch(entries); });
     for (const FileEntry& entry : entries) channel.queue(entry);
   }
   co_await channel.send(Ok{});
 }
 
 Task<> FileService::serve(Channel& channel, protocol::Sync /*request*/) {
-  co_await off_loop(channel, ::sync);
+  co_await run_off_loop(channel, ::sync);
   co_await channel.send(Ok{});
 }
 

@@ -27,17 +27,17 @@ class FileService {
 
  private:
   // Runs `work` on another thread, as the place's user, with the place's absolute path.
-  Task<> at(protocol::Channel& channel, const protocol::Place& place,
-            std::function<void(const fs::path&)> work) const;
+  Task<> run_as_user(protocol::Channel& channel, const protocol::Place& place,
+                     std::function<void(const fs::path&)> work) const;
   // Awaits `change`, unless it has just succeeded under this id. Returns whether it ran.
-  Task<bool> once(protocol::Channel& channel, std::string request_id, Task<> change);
+  Task<bool> run_idempotent(protocol::Channel& channel, std::string request_id, Task<> change);
   Task<> receive_file(protocol::Channel& channel, const protocol::WriteFile& request);
 
   const Profile& profile_;
-  std::map<std::string, Time> done_;
+  std::map<std::string, Time> completed_;
   std::set<std::string> in_progress_;
-  Notifier progressed_;
-  Semaphore append_turn_{1};
+  Notifier request_finished_;
+  Semaphore append_mutex_{1};
 };
 
 }  // namespace space::guest

@@ -50,7 +50,7 @@ FileWriter::FileWriter(const User& user, const fs::path& path, const protocol::W
     : mode_(request.mode) {
   Fd existing;
   {
-    const ActingAs as_user{user};
+    const ScopedUser as_user{user};
     path_ = follow_links(path);
     if (request.make_parents) make_folder(path_.parent_path());
     if (request.in_place) {
@@ -64,18 +64,18 @@ FileWriter::FileWriter(const User& user, const fs::path& path, const protocol::W
       check(errno == ENXIO ? (errno = EINVAL, -1) : -1, "write ", path_);
     folder_ = Fd{check(::open(path_.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC),
                        "write ", path_)};
-    if (!existing) open_draft(existing);
+    if (!existing) open_temp_file(existing);
   }
   if (!existing) return;
   require_regular(existing, path_);
   if (request.append) {
-    pending_.emplace();
+    append_buffer_.emplace();
     file_ = std::move(existing);
     return;
   }
   // As root: the user has shown that they may write the file, but may not own it or its folder.
   try {
-    open_draft(existing);
+    open_temp_file(existing);
   } catch (const Error& error) {
     // A file in /proc or /sys has no room beside it, and no content to lose.
     if (error.system_errno() != ENOENT && error.system_errno() != EACCES &&
@@ -85,12 +85,12 @@ FileWriter::FileWriter(const User& user, const fs::path& path, const protocol::W
   }
 }
 
-void FileWriter::open_draft(const Fd& existing) {
+void FileWriter::open_temp_file(const Fd& existing) {
   const std::string name = ".space-upload-" + to_hex(random_bytes(8));
   file_ = Fd{check(::openat(folder_.get(), name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
                             existing ? 0600 : mode_.value_or(0666)),
                    "write ", path_)};
-  draft_ = name;
+  temp_name_ = name;
   if (!existing) return;
   const struct stat old = status_of(existing, path_);
   [[maybe_unused]] const int owned = ::fchown(file_.get(), old.st_uid, old.st_gid);
@@ -99,12 +99,12 @@ void FileWriter::open_draft(const Fd& existing) {
 
 FileWriter::~FileWriter() {
   if (committed_) return;
-  if (!draft_.empty()) ::unlinkat(folder_.get(), draft_.c_str(), 0);
+  if (!temp_name_.empty()) ::unlinkat(folder_.get(), temp_name_.c_str(), 0);
 }
 
 void FileWriter::write(std::string_view bytes) {
-  if (pending_) {
-    *pending_ += bytes;
+  if (append_buffer_) {
+    *append_buffer_ += bytes;
     return;
   }
   try {
@@ -114,8 +114,8 @@ void FileWriter::write(std::string_view bytes) {
   }
 }
 
-void FileWriter::append_pending() {
-  const std::string& bytes = pending_.value();
+void FileWriter::flush_append_buffer() {
+  const std::string& bytes = append_buffer_.value();
   const ssize_t written = check(::write(file_.get(), bytes.data(), bytes.size()), "write ", path_);
   if (written == std::ssize(bytes)) return;
   // The disk is full. Take the part back, unless another writer has added to the file since.
@@ -126,10 +126,10 @@ void FileWriter::append_pending() {
 }
 
 void FileWriter::commit() {
-  if (pending_) append_pending();
-  if (!draft_.empty()) {
+  if (append_buffer_) flush_append_buffer();
+  if (!temp_name_.empty()) {
     if (mode_) check(::fchmod(file_.get(), *mode_), "set the mode of ", path_);
-    check(::renameat(folder_.get(), draft_.c_str(), folder_.get(), path_.filename().c_str()),
+    check(::renameat(folder_.get(), temp_name_.c_str(), folder_.get(), path_.filename().c_str()),
           "replace ", path_);
   }
   committed_ = true;

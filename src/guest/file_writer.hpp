@@ -19,18 +19,18 @@ class FileWriter {
   void commit();
 
  private:
-  void open_draft(const Fd& existing);
-  void append_pending();
+  void open_temp_file(const Fd& existing);
+  void flush_append_buffer();
   void open_in_place(const protocol::WriteFile& request);
 
   fs::path path_;
   std::optional<uint32_t> mode_;
   Fd folder_;
   Fd file_;
-  std::string draft_;  // The name being written, if the file is to be replaced.
+  std::string temp_name_;  // The name being written, if the file is to be replaced.
   // What is to be appended. It goes in one write, so that it cannot mix with another writer's
   // bytes.
-  std::optional<std::string> pending_;
+  std::optional<std::string> append_buffer_;
   bool committed_ = false;
 };
 

@@ -11,18 +11,19 @@ namespace {
 
 // Opens a folder to its owner for the length of a scope. Archives hold read-only folders, as Go's
 // module cache does, and uploading one a second time must work like the first.
-class Unlocked {
+class ScopedOwnerAccess {
  public:
-  explicit Unlocked(const fs::path& folder) : folder_(open_file(folder, O_PATH | O_DIRECTORY)) {
+  explicit ScopedOwnerAccess(const fs::path& folder)
+      : folder_(open_file(folder, O_PATH | O_DIRECTORY)) {
     struct stat info{};
     check(::fstat(folder_.get(), &info), "inspect ", folder);
     if ((info.st_mode & S_IRWXU) != S_IRWXU && ::chmod(folder.c_str(), info.st_mode | S_IRWXU) == 0)
       mode_ = info.st_mode;
   }
-  Unlocked(const Unlocked&) = delete;
-  Unlocked& operator=(const Unlocked&) = delete;
+  ScopedOwnerAccess(const ScopedOwnerAccess&) = delete;
+  ScopedOwnerAccess& operator=(const ScopedOwnerAccess&) = delete;
   // By its descriptor, since it may have been moved.
-  ~Unlocked() {
+  ~ScopedOwnerAccess() {
     if (mode_) ::chmod(path_of(folder_).c_str(), *mode_);
   }
 
@@ -34,8 +35,8 @@ class Unlocked {
 }  // namespace
 
 void merge_folder(const fs::path& from, const fs::path& to) {
-  const Unlocked source{from};
-  const Unlocked destination{to};
+  const ScopedOwnerAccess source{from};
+  const ScopedOwnerAccess destination{to};
   for (const auto& entry : std::vector<fs::directory_entry>{fs::directory_iterator{from}, {}}) {
     const fs::path target = to / entry.path().filename();
     const bool is_folder = !entry.is_symlink() && entry.is_directory();
@@ -43,7 +44,7 @@ void merge_folder(const fs::path& from, const fs::path& to) {
       merge_folder(entry, target);
       continue;
     }
-    std::optional<Unlocked> moved;  // A move rewrites a folder's "..".
+    std::optional<ScopedOwnerAccess> moved;  // A move rewrites a folder's "..".
     if (is_folder) moved.emplace(entry);
     check(::rename(entry.path().c_str(), target.c_str()), "write ", target);
   }

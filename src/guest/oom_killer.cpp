@@ -27,7 +27,7 @@ Task<> until_exited(pid_t pid) {
 }
 
 Task<> kill_until_within_limit(Workload& workload) {
-  constexpr Duration kExitLimit = 5s;
+  constexpr Duration kExitTimeout = 5s;
   if (!is_over_limit()) co_return;
   std::multimap<int64_t, pid_t, std::greater<>> largest_first;
   for (const pid_t pid : user_processes()) {
@@ -35,8 +35,8 @@ Task<> kill_until_within_limit(Workload& workload) {
   }
   for (const auto& [bytes, pid] : largest_first) {
     if (::kill(pid, SIGKILL) < 0) continue;
-    workload.count_memory_kill();
-    co_await finishes_within(kExitLimit, until_exited(pid));
+    workload.count_oom_kill();
+    co_await finishes_within(kExitTimeout, until_exited(pid));
     if (!is_over_limit()) break;
   }
 }
@@ -46,8 +46,8 @@ Task<> kill_until_within_limit(Workload& workload) {
 Task<> run_oom_killer(Workload& workload) {
   constexpr int64_t kMaxUnfrozenTasks = 8;  // So few cannot keep the agent from the CPU.
   Stream alarms{Fd{STDIN_FILENO}};
-  std::array<char, 256> waiting{};
-  while (co_await alarms.read_some(waiting) > 0) {
+  std::array<char, 256> alarm_bytes{};
+  while (co_await alarms.read_some(alarm_bytes) > 0) {
     // A freeze makes a few blocking calls fail with EINTR, so it is kept for when it is needed.
     if (workload.task_count() > kMaxUnfrozenTasks) workload.set_frozen(true);
     const Defer thaw{[&] { workload.set_frozen(false); }};

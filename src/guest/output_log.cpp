@@ -28,7 +28,7 @@ protocol::Output OutputLog::Reader::next() {
 void OutputLog::append(protocol::Source source, std::string_view data) {
   if (data.empty()) return;
   if (chunks_.empty() || chunks_.back().source != source ||
-      chunks_.back().data.size() >= kSettledBytes ||
+      chunks_.back().data.size() >= kSealedBytes ||
       chunks_.back().data.size() + data.size() > kChunkBytes) {
     chunks_.push_back({end_, source, {}});
     memory_ += kChunkOverhead;
@@ -40,7 +40,7 @@ void OutputLog::append(protocol::Source source, std::string_view data) {
 
 void OutputLog::exchange(protocol::Source source, std::string& buffer) {
   const size_t size = buffer.size();
-  chunks_.push_back({end_, source, std::exchange(buffer, std::exchange(spare, {}))});
+  chunks_.push_back({end_, source, std::exchange(buffer, std::exchange(spare_chunk, {}))});
   buffer.resize(size);
   end_ += size;
   memory_ += size + kChunkOverhead;
@@ -50,7 +50,7 @@ void OutputLog::trim(size_t limit) {
   const uint64_t needed_from = slowest_reader();
   while (memory_ > limit && chunks_.front().offset + chunks_.front().data.size() <= needed_from) {
     memory_ -= chunks_.front().data.size() + kChunkOverhead;
-    if (chunks_.front().data.size() == kChunkBytes) spare = std::move(chunks_.front().data);
+    if (chunks_.front().data.size() == kChunkBytes) spare_chunk = std::move(chunks_.front().data);
     chunks_.pop_front();
   }
 }

@@ -35,7 +35,7 @@ class OutputLog {
 
   static constexpr size_t kChunkBytes = size_t{512} * 1024;
   // A run of this size is never added to, so it stays where it is until it is dropped.
-  static constexpr size_t kSettledBytes = size_t{128} * 1024;
+  static constexpr size_t kSealedBytes = size_t{128} * 1024;
 
   void append(protocol::Source source, std::string_view data);
   // Appends all of `buffer` without copying it, and leaves another of its size in its place.
@@ -60,7 +60,8 @@ class OutputLog {
 
   std::deque<Chunk> chunks_;
   std::list<uint64_t> readers_;
-  static inline std::string spare;  // The last full chunk that was dropped, whose pages are warm.
+  static inline std::string
+      spare_chunk;  // The last full chunk that was dropped, whose pages are warm.
   uint64_t end_ = 0;
   size_t memory_ = 0;
 };

@@ -12,7 +12,7 @@
 namespace space::guest {
 
 // What every part of the agent works with.
-struct System {
+struct AgentContext {
   Profile& profile;
   Workload& workload;
   Reaper& reaper;
@@ -24,11 +24,11 @@ struct System {
 // it.
 class Process {
  public:
-  // `output_grew` is called after each addition to the log, so that its owner can trim it.
+  // `on_output` is called after each addition to the log, so that its owner can trim it.
   // Starts must not overlap.
-  static Task<std::shared_ptr<Process>> start(const System& system,
+  static Task<std::shared_ptr<Process>> start(const AgentContext& context,
                                               const protocol::ProcessSpec& spec,
-                                              std::function<void(OutputLog&)> output_grew);
+                                              std::function<void(OutputLog&)> on_output);
 
   pid_t pid() const { return info_.pid; }
   OutputLog& log() { return log_; }
@@ -44,8 +44,8 @@ class Process {
   // Writes `bytes`, or with none ends the input, unless that is a repeat of the writer's last.
   // Waits while the process is not reading. Once begun it is not cancelled, so it is never half
   // done.
-  Task<> take_input(std::string_view writer, uint64_t number,
-                    std::optional<std::string_view> bytes);
+  Task<> deliver_input(std::string_view writer, uint64_t number,
+                       std::optional<std::string_view> bytes);
 
   // Keeps all the output that there is, and lets the process add no more, for a reader that is
   // about to be cut off.
@@ -61,8 +61,8 @@ class Process {
     std::shared_ptr<Stream> stream;
   };
 
-  Process(const System& system, std::function<void(OutputLog&)> output_grew)
-      : system_(system), output_grew_(std::move(output_grew)) {}
+  Process(const AgentContext& context, std::function<void(OutputLog&)> on_output)
+      : context_(context), on_output_(std::move(on_output)) {}
 
   Task<> launch(const protocol::ProcessSpec& spec);
   // Each returns the child's ends, in order.
@@ -72,31 +72,31 @@ class Process {
 
   Task<> write_input(std::string_view bytes);
   Task<> end_input();
-  static Task<> limit_hold(std::shared_ptr<Process> self, uint64_t hold);
-  static Task<> collect(std::shared_ptr<Process> self, OutputPipe outlet);
+  static Task<> expire_hold(std::shared_ptr<Process> self, uint64_t hold);
+  static Task<> read_output(std::shared_ptr<Process> self, OutputPipe pipe);
   static Task<> enforce_timeout(std::shared_ptr<Process> self, Duration timeout);
-  std::optional<size_t> read_once(const OutputPipe& outlet);
+  std::optional<size_t> read_once(const OutputPipe& pipe);
   void copy_to_file(std::string_view bytes);
-  void note_exit(int wait_status);
+  void handle_exit(int wait_status);
   void stop_waiting_for_output();
   void finish(int wait_status);
 
-  System system_;
-  std::function<void(OutputLog&)> output_grew_;
+  AgentContext context_;
+  std::function<void(OutputLog&)> on_output_;
   protocol::ProcessInfo info_;
-  fs::path tree_;
-  int64_t memory_kills_at_start_ = 0;
+  fs::path cgroup_;
+  int64_t oom_kills_at_start_ = 0;
   bool timed_out_ = false;
   bool killed_ = false;
   bool waits_for_output_ = false;
-  size_t open_outlets_ = 0;
-  std::optional<int> early_status_;  // Of a leader that has ended before its output.
-  std::shared_ptr<Stream> input_;    // With a terminal, the same stream as the one outlet.
-  std::vector<OutputPipe> outlets_;
+  size_t open_pipe_count_ = 0;
+  std::optional<int> leader_status_;  // Of a leader that has ended before its output.
+  std::shared_ptr<Stream> input_;     // With a terminal, the same stream as the one outlet.
+  std::vector<OutputPipe> output_pipes_;
   OutputLog log_;
   std::optional<OutputLog::Reader> hold_;
-  uint64_t holds_ = 0;
-  Semaphore input_turn_{1};
+  uint64_t hold_generation_ = 0;
+  Semaphore input_mutex_{1};
   std::pair<std::string, uint64_t> last_input_;
   Fd output_file_;
   std::string output_file_error_;

@@ -18,18 +18,18 @@ constexpr Duration kRecordLifetime = 15min;
 constexpr size_t kMinKeptForReader = 8 * kMiB;
 
 size_t default_output_budget() {
-  struct sysinfo system{};
-  check(::sysinfo(&system), "read the size of memory");
-  return std::clamp<size_t>(system.totalram / 32, 16 * kMiB, 64 * kMiB);
+  struct sysinfo info{};
+  check(::sysinfo(&info), "read the size of memory");
+  return std::clamp<size_t>(info.totalram / 32, 16 * kMiB, 64 * kMiB);
 }
 
 // Small pieces go out together in one write, and a large one straight from the log.
-Task<> send_waiting(protocol::Channel& channel, Process& process, OutputLog::Reader& reader) {
-  const Defer release_writer{[&] { process.changed().notify_all(); }};
+Task<> send_unread_output(protocol::Channel& channel, Process& process, OutputLog::Reader& reader) {
+  const Defer wake_writer{[&] { process.changed().notify_all(); }};
   const OutputLog::Reader in_flight{process.log(), reader.offset()};
-  while (!reader.at_end() && reader.offset() - in_flight.offset() < OutputLog::kSettledBytes) {
+  while (!reader.at_end() && reader.offset() - in_flight.offset() < OutputLog::kSealedBytes) {
     const protocol::Output piece = reader.next();
-    if (piece.data.size() >= OutputLog::kSettledBytes)
+    if (piece.data.size() >= OutputLog::kSealedBytes)
       co_return co_await channel.send_with(protocol::Output{piece.source}, piece.data);
     channel.queue(piece);
   }
@@ -37,14 +37,14 @@ Task<> send_waiting(protocol::Channel& channel, Process& process, OutputLog::Rea
 }
 
 Task<> send_output(protocol::Channel& channel, Process& process, OutputLog::Reader& reader) {
-  const auto has_news = [&] { return !reader.at_end() || process.outcome(); };
+  const auto has_output_or_exit = [&] { return !reader.at_end() || process.outcome(); };
   for (;;) {
     if (!reader.at_end()) {
-      co_await send_waiting(channel, process, reader);
+      co_await send_unread_output(channel, process, reader);
     } else if (const auto& outcome = process.outcome()) {
       co_return co_await channel.send(*outcome);
     } else if (!co_await finishes_within(protocol::kHeartbeatInterval,
-                                         process.changed().until(has_news))) {
+                                         process.changed().until(has_output_or_exit))) {
       co_await channel.send(protocol::Heartbeat{});
     }
   }
@@ -52,15 +52,15 @@ Task<> send_output(protocol::Channel& channel, Process& process, OutputLog::Read
 
 }  // namespace
 
-ProcessTable::ProcessTable(const System& system)
-    : system_(system), least_budget_(default_output_budget()) {}
+ProcessTable::ProcessTable(const AgentContext& context)
+    : context_(context), min_budget_(default_output_budget()) {}
 
 Task<> ProcessTable::serve(protocol::Channel& channel, protocol::Attach request) {
   const std::string& id = request.process_id;
   std::shared_ptr<Process> process = request.spec ? find(id) : require(id);
   if (!process) co_await with_heartbeats(channel, start_once(id, request.spec.value(), process));
 
-  const Defer release_writer{[&] { process->changed().notify_all(); }};
+  const Defer wake_writer{[&] { process->changed().notify_all(); }};
   OutputLog::Reader reader{process->log(),
                            request.from_now ? process->log().end() : request.offset};
   process->release_output();
@@ -84,7 +84,7 @@ Task<> ProcessTable::serve(protocol::Channel& channel, protocol::OpenInput reque
     const protocol::Frame frame = co_await channel.receive();
     std::optional<std::string_view> bytes;
     if (!frame.is<protocol::Ok>()) bytes = frame.as<protocol::Data>().bytes;
-    co_await with_heartbeats(channel, process->take_input(request.writer, number, bytes));
+    co_await with_heartbeats(channel, process->deliver_input(request.writer, number, bytes));
     co_await channel.send(protocol::Ok{});
   }
 }
@@ -124,7 +124,7 @@ std::shared_ptr<Process> ProcessTable::require(const std::string& id) {
 }
 
 std::shared_ptr<Process> ProcessTable::find(const std::string& id) {
-  std::erase_if(entries_, [awake = system_.profile.awake_since()](const Entry& entry) {
+  std::erase_if(entries_, [awake = context_.profile.awake_since()](const Entry& entry) {
     const auto& outcome = entry.process->outcome();
     return outcome &&
            now() - std::max(Time{Duration{outcome->unix_time_us}}, awake) > kRecordLifetime;
@@ -135,12 +135,12 @@ std::shared_ptr<Process> ProcessTable::find(const std::string& id) {
 
 Task<> ProcessTable::start_once(const std::string& id, const protocol::ProcessSpec& spec,
                                 std::shared_ptr<Process>& process) {
-  const Semaphore::Permit turn = co_await start_turn_.acquire();
+  const Semaphore::Permit permit = co_await start_mutex_.acquire();
   process = find(id);  // A repeat of the request may have been ahead in the queue.
   if (process) co_return;
   make_room();
-  process =
-      co_await Process::start(system_, spec, [this](OutputLog& log) { keep_within_budget(log); });
+  process = co_await Process::start(context_, spec,
+                                    [this](OutputLog& log) { enforce_output_budget(log); });
   entries_.push_back({id, process});
 }
 
@@ -154,9 +154,9 @@ void ProcessTable::make_room() {
   for (; ended >= kMaxEnded; --ended) entries_.erase(std::ranges::find_if(entries_, has_ended));
 }
 
-void ProcessTable::keep_within_budget(OutputLog& grown) {
-  const size_t per_process = system_.profile.output_bytes_per_process();
-  const size_t budget = std::max(least_budget_, per_process);
+void ProcessTable::enforce_output_budget(OutputLog& grown) {
+  const size_t per_process = context_.profile.output_bytes_per_process();
+  const size_t budget = std::max(min_budget_, per_process);
   grown.trim(grown.has_readers() ? std::max(per_process, kMinKeptForReader) : per_process);
   size_t used = 0;
   for (const Entry& entry : entries_) used += entry.process->log().memory();

@@ -10,7 +10,7 @@ namespace space::guest {
 // The commands that the host has started, and the calls that concern them.
 class ProcessTable {
  public:
-  explicit ProcessTable(const System& system);
+  explicit ProcessTable(const AgentContext& context);
 
   Task<> serve(protocol::Channel& channel, protocol::Attach request);
   Task<> serve(protocol::Channel& channel, protocol::Control request);
@@ -33,12 +33,12 @@ class ProcessTable {
   Task<> start_once(const std::string& id, const protocol::ProcessSpec& spec,
                     std::shared_ptr<Process>& process);
   void make_room();
-  void keep_within_budget(OutputLog& grown);
+  void enforce_output_budget(OutputLog& grown);
 
-  System system_;
-  size_t least_budget_;
+  AgentContext context_;
+  size_t min_budget_;
   std::list<Entry> entries_;  // Oldest first.
-  Semaphore start_turn_{1};
+  Semaphore start_mutex_{1};
 };
 
 }  // namespace space::guest

@@ -4,7 +4,7 @@
 
 namespace space::guest {
 
-std::string read_start(const Fd& file) {
+std::string read_head(const Fd& file) {
   std::string text(4 * kKiB, '\0');
   text.resize(std::max<ssize_t>(::pread(file.get(), text.data(), text.size(), 0), 0));
   return text;

@@ -8,7 +8,7 @@
 namespace space::guest {
 
 // The first 4 KiB of a file that is kept open, in one system call.
-std::string read_start(const Fd& file);
+std::string read_head(const Fd& file);
 
 // `key` is a name in /proc/meminfo, with its colon.
 int64_t meminfo_bytes(std::string_view key);

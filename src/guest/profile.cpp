@@ -25,7 +25,7 @@ void reseed_kernel(std::string_view entropy) {
 
 // All names have one length, so it is changed in place, which is quicker and needs no free space.
 // False if the file holds none.
-bool rename_in(const fs::path& file, std::string_view before, const std::string& name) {
+bool replace_host_name_in(const fs::path& file, std::string_view before, const std::string& name) {
   const std::string text = read_file_or_empty(file);
   const std::string marker = cat(before, "sbx-");
   const size_t found = text.find(marker);
@@ -40,8 +40,9 @@ bool rename_in(const fs::path& file, std::string_view before, const std::string&
 // A disk that has been a sandbox's before keeps what its user has put in these files.
 void write_network_files(const std::string& name) {
   const FileOptions options{.mode = 0644, .durable = false};
-  if (rename_in("/etc/hosts", "127.0.1.1 ", name)) {
-    if (!rename_in("/etc/hostname", "", name) && read_file_or_empty("/etc/hostname").empty())
+  if (replace_host_name_in("/etc/hosts", "127.0.1.1 ", name)) {
+    if (!replace_host_name_in("/etc/hostname", "", name) &&
+        read_file_or_empty("/etc/hostname").empty())
       replace_file("/etc/hostname", name + '\n', options);
     return;
   }
@@ -54,31 +55,31 @@ void write_network_files(const std::string& name) {
 
 }  // namespace
 
-void Profile::become(protocol::Identity identity) {
-  const bool is_new = identity.host_name != identity_.host_name;
-  const bool has_booted = identity_.host_name.empty();
+void Profile::apply_identity(protocol::Identity identity) {
+  const bool is_new_sandbox = identity.host_name != identity_.host_name;
+  const bool is_boot = identity_.host_name.empty();
   identity_ = std::move(identity);
   set_clock(identity_.unix_time_us);
   reseed_kernel(identity_.entropy);
-  if (!identity_.trust_anchor.empty()) trust_ = trust_variables();
+  if (!identity_.trust_anchor.empty()) trust_variables_ = trust_variables();
   // For apps, which were running before this guest became this sandbox.
   const std::string environ_file = protocol::agent_file("environ");
   std::string variables;
   for (const auto& [name, value] : identity_.env) variables += cat(name, '=', value, '\0');
-  if (has_booted || variables != read_file_or_empty(environ_file))
+  if (is_boot || variables != read_file_or_empty(environ_file))
     replace_file(environ_file, variables, {.durable = false});
-  if (has_booted && !identity_.only_inspects) add_to_image(identity_);
+  if (is_boot && !identity_.only_inspects) add_to_image(identity_);
   // An inspecting guest leaves /etc/hosts alone too, so that its change time is the sandbox's.
-  if (!is_new || identity_.only_inspects) return;
+  if (!is_new_sandbox || identity_.only_inspects) return;
   const std::string& name = identity_.host_name;
   check(::sethostname(name.data(), name.size()), "set the host name");
   try {
     write_network_files(name);
     install_trust_anchor(identity_.trust_anchor);
-    if (std::error_code ignored; has_booted) fs::create_directories(identity_.workdir, ignored);
+    if (std::error_code ignored; is_boot) fs::create_directories(identity_.workdir, ignored);
   } catch (const Error& error) {
     // A sandbox whose disk is full must still start, or no one could make room.
-    if (has_booted && error.system_errno() != ENOSPC) throw;
+    if (is_boot && error.system_errno() != ENOSPC) throw;
   }
 }
 
@@ -121,7 +122,7 @@ std::vector<std::string> Profile::environment(const User& user,
                                             {"USER", user.name},
                                             {"LOGNAME", user.name},
                                             {"SHELL", user.shell}};
-  for (const auto& [name, value] : trust_) merged[name] = value;
+  for (const auto& [name, value] : trust_variables_) merged[name] = value;
   for (const auto& [name, value] : identity_.env) {
     if (with_sandbox) merged[name] = value;
   }

@@ -13,7 +13,7 @@ enum class RelativeTo : uint8_t { workdir, home };
 class Profile {
  public:
   // Takes on the identity: its clock, entropy, host name, user and environment.
-  void become(protocol::Identity identity);
+  void apply_identity(protocol::Identity identity);
 
   void set_clock(int64_t unix_time_us);
   // Since when the guest has run without a break. What expires counts from then at the earliest.
@@ -38,7 +38,7 @@ class Profile {
 
  private:
   protocol::Identity identity_;
-  std::vector<protocol::Variable> trust_;
+  std::vector<protocol::Variable> trust_variables_;
   Time awake_since_;
 };
 

@@ -30,7 +30,7 @@ Task<> Reaper::run() {
   }
 }
 
-Task<pid_t> Reaper::spawn(const SpawnOptions& launch) {
+Task<pid_t> Reaper::spawn(const SpawnOptions& options) {
   // Not before, so that it and its children inherit the CPUs that the sandbox was given.
   if (!spawner_) spawner_ = std::make_unique<Spawner>();
   ended_while_spawning_.clear();
@@ -41,7 +41,7 @@ Task<pid_t> Reaper::spawn(const SpawnOptions& launch) {
     boost::asio::post(spawner_->thread, [&, resume = std::move(resume)] {
       std::exception_ptr error;
       try {
-        pid = space::spawn(launch);
+        pid = space::spawn(options);
       } catch (...) {
         error = std::current_exception();
       }
@@ -51,9 +51,9 @@ Task<pid_t> Reaper::spawn(const SpawnOptions& launch) {
   co_return pid;
 }
 
-void Reaper::watch(pid_t pid, std::function<void(int)> ended) {
-  if (const auto early = ended_while_spawning_.extract(pid)) return ended(early.mapped());
-  watched_[pid] = std::move(ended);
+void Reaper::watch(pid_t pid, std::function<void(int)> on_exit) {
+  if (const auto early = ended_while_spawning_.extract(pid)) return on_exit(early.mapped());
+  watched_[pid] = std::move(on_exit);
 }
 
 }  // namespace space::guest

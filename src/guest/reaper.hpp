@@ -20,9 +20,9 @@ class Reaper {
   Task<> run();
   // One at a time. A start blocks until the exec, which in a busy guest is long, so it runs on
   // another thread. That thread never ends, because a child may ask for a signal when it does.
-  Task<pid_t> spawn(const SpawnOptions& launch);
-  // Call this before the next await after `spawn`. `ended` gets the wait status, perhaps at once.
-  void watch(pid_t pid, std::function<void(int)> ended);
+  Task<pid_t> spawn(const SpawnOptions& options);
+  // Call this before the next await after `spawn`. `on_exit` gets the wait status, perhaps at once.
+  void watch(pid_t pid, std::function<void(int)> on_exit);
 
  private:
   struct Spawner;

@@ -22,14 +22,14 @@ bool has_carried_traffic(std::string_view devices) {
 
 // Those that `ip netns add` has made need have no process, so this thread visits them.
 bool has_carried_traffic_in(const fs::path& namespace_file) {
-  const Fd home = open_file("/proc/thread-self/ns/net", O_RDONLY);
+  const Fd original = open_file("/proc/thread-self/ns/net", O_RDONLY);
   const Fd other{::open(namespace_file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};
   if (::setns(other.get(), CLONE_NEWNET) < 0) return false;
-  const Defer go_home{[&] { ::setns(home.get(), CLONE_NEWNET); }};
+  const Defer restore_namespace{[&] { ::setns(original.get(), CLONE_NEWNET); }};
   return has_carried_traffic(read_file_or_empty("/proc/thread-self/net/dev"));
 }
 
-std::string obstacle(std::string_view which, std::string_view fix) {
+std::string describe_obstacle(std::string_view which, std::string_view fix) {
   return cat("gVisor might hang when it restores this sandbox, because the network namespace ",
              which, " has carried traffic: ", fix, ", or stop the sandbox to keep its files alone");
 }
@@ -44,12 +44,13 @@ std::string find_restore_obstacle() {
     if (seen.insert(fs::read_symlink(process / "ns/net", gone)).second &&
         has_carried_traffic(read_file_or_empty(process / "net/dev"))) {
       const std::string name = read_file_or_empty(process / "comm");
-      return obstacle(cat("of process ", pid, " (", trim(name), ')'), "end the processes in it");
+      return describe_obstacle(cat("of process ", pid, " (", trim(name), ')'),
+                               "end the processes in it");
     }
   }
   for (const fs::path& named : fs::directory_iterator{"/run/netns", gone}) {
     if (has_carried_traffic_in(named))
-      return obstacle(quote(named.filename().native()), "delete it");
+      return describe_obstacle(quote(named.filename().native()), "delete it");
   }
   return {};
 }

@@ -31,17 +31,17 @@ class MemoryAlarm {
   int guest_end() const { return limit_bytes_ > 0 ? pipe_.read.get() : -1; }
 
   // Sounds the alarm if need be, and returns how long the next look can wait.
-  Duration look() {
+  Duration poll() {
     // A guest that stays over its limit, as with full memory files, is reported only if it grows.
     constexpr int64_t kMinGrowthBytes = 4 * kMiB;
     constexpr int64_t kFastestFillPerCpuMs = 2 * kMiB;
     constexpr Duration kMinWait = 15ms;
     if (limit_bytes_ == 0) return 1h;
     const int64_t used = used_bytes();
-    least_since_alarm_ = std::min(least_since_alarm_, used);
-    if (used > std::max(limit_bytes_, least_since_alarm_ + kMinGrowthBytes)) {
+    min_since_alarm_ = std::min(min_since_alarm_, used);
+    if (used > std::max(limit_bytes_, min_since_alarm_ + kMinGrowthBytes)) {
       [[maybe_unused]] const ssize_t sent = ::write(pipe_.write.get(), "!", 1);
-      least_since_alarm_ = used;
+      min_since_alarm_ = used;
     }
     const Duration until_full = (limit_bytes_ - used) / (kFastestFillPerCpuMs * cpus_) * 1ms;
     return std::max(until_full, kMinWait);
@@ -49,12 +49,12 @@ class MemoryAlarm {
 
  private:
   // gVisor keeps all of its guest's memory in one shared memory file.
-  int64_t used_bytes() const { return number_after(read_start(statistics_), "shmem ").value_or(0); }
+  int64_t used_bytes() const { return number_after(read_head(statistics_), "shmem ").value_or(0); }
 
   Fd statistics_;
   int64_t limit_bytes_;
   int64_t cpus_;
-  int64_t least_since_alarm_ = 0;
+  int64_t min_since_alarm_ = 0;
   Pipe pipe_ = make_pipe();
 };
 
@@ -69,9 +69,9 @@ int wait_for_descendant(pid_t wanted, MemoryAlarm& alarm) {
     const pid_t ended = check(::waitpid(-1, &status, WNOHANG), "wait for the engine");
     if (ended == wanted) return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     if (ended != 0) continue;
-    const Duration wait = alarm.look();
-    const timespec limit{wait / 1s, wait % 1s / 1ns};
-    ::sigtimedwait(&child_ended, nullptr, &limit);
+    const Duration wait = alarm.poll();
+    const timespec timeout{wait / 1s, wait % 1s / 1ns};
+    ::sigtimedwait(&child_ended, nullptr, &timeout);
   }
 }
 

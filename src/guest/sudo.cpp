@@ -27,8 +27,8 @@ struct Request {
   std::optional<std::string> folder;
   Shell shell = Shell::none;
   bool is_background = false;
-  bool only_lists = false;
-  bool only_tells_version = false;
+  bool lists_rights = false;
+  bool prints_version = false;
   bool needs_no_command = false;
 };
 
@@ -61,8 +61,8 @@ void apply_option(Request& request, int option, const char* value) {
   if (option == 's') request.shell = Request::Shell::plain;
   if (option == 'i') request.shell = Request::Shell::login;
   request.is_background |= option == 'b';
-  request.only_lists |= option == 'l';
-  request.only_tells_version |= option == 'V';
+  request.lists_rights |= option == 'l';
+  request.prints_version |= option == 'V';
   request.needs_no_command |= option == 'v' || option == 'k' || option == 'K';
   if (option == 'E') {
     keep_variables(request, [value](std::string_view name) {
@@ -190,9 +190,9 @@ int sudo_main(std::vector<std::string> arguments) {
     throw Error(Code::forbidden, "only root and the template's user may use sudo");
   const User caller = find_user(cat(::getuid()));
   Request request = parse_arguments(arguments);
-  if (request.only_lists || request.only_tells_version) {
-    write_all(STDOUT_FILENO, request.only_lists ? list_rights(request.command, caller)
-                                                : "SPACE's stand-in for sudo\n");
+  if (request.lists_rights || request.prints_version) {
+    write_all(STDOUT_FILENO, request.lists_rights ? list_rights(request.command, caller)
+                                                  : "SPACE's stand-in for sudo\n");
     return 0;
   }
   if (!request.command.empty() || request.shell != Request::Shell::none)

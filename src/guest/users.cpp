@@ -17,11 +17,11 @@ namespace {
 
 // The files are read directly because getpwnam loads plug-ins, which a static program cannot.
 // What they return is in a buffer that all threads share, so one table is open at a time.
-auto open_table(const char* path) {
-  static std::recursive_mutex shared;
+auto open_database(const char* path) {
+  static std::recursive_mutex mutex;
   // From memory, because the library seeks before every line, and on gVisor that is slow.
   const auto text = std::make_shared<std::string>(read_file_or_empty(path) + '\n');
-  auto close = [text, lock = std::make_shared<std::scoped_lock<std::recursive_mutex>>(shared)](
+  auto close = [text, lock = std::make_shared<std::scoped_lock<std::recursive_mutex>>(mutex)](
                    std::FILE* file) { (void)std::fclose(file); };
   return std::unique_ptr<std::FILE, decltype(close)>{::fmemopen(text->data(), text->size(), "r"),
                                                      close};
@@ -29,8 +29,8 @@ auto open_table(const char* path) {
 
 std::vector<gid_t> groups_of(const std::string& name, gid_t primary) {
   std::vector<gid_t> groups{primary};
-  const auto table = open_table("/etc/group");
-  while (const group* entry = table ? ::fgetgrent(table.get()) : nullptr) {
+  const auto database = open_database("/etc/group");
+  while (const group* entry = database ? ::fgetgrent(database.get()) : nullptr) {
     for (char** member = entry->gr_mem; *member != nullptr; ++member) {
       if (name == *member && entry->gr_gid != primary) groups.push_back(entry->gr_gid);
     }
@@ -42,15 +42,15 @@ gid_t find_group(const std::string& name) {
   if (const auto gid = name == "root" ? 0 : parse_number<gid_t>(name);
       gid && *gid != static_cast<gid_t>(-1))
     return *gid;
-  const auto table = open_table("/etc/group");
-  while (const group* entry = table ? ::fgetgrent(table.get()) : nullptr) {
+  const auto database = open_database("/etc/group");
+  while (const group* entry = database ? ::fgetgrent(database.get()) : nullptr) {
     if (name == entry->gr_name) return entry->gr_gid;
   }
   throw Error(Code::invalid_argument, "the sandbox has no group ", quote(name)).with_errno(EINVAL);
 }
 
 // Raw calls, because the C library's change every thread.
-bool act_as(const ProcessUser& user) {
+bool set_thread_user(const ProcessUser& user) {
   return ::syscall(SYS_setresuid, -1, 0, -1) == 0 &&
          ::syscall(SYS_setgroups, user.groups.size(), user.groups.data()) == 0 &&
          ::syscall(SYS_setresgid, -1, user.gid, -1) == 0 &&
@@ -74,21 +74,21 @@ std::string name_of_user(uid_t uid) {
 }
 
 std::string name_of_group(gid_t gid) {
-  const auto table = open_table("/etc/group");
-  while (const group* entry = table ? ::fgetgrent(table.get()) : nullptr) {
+  const auto database = open_database("/etc/group");
+  while (const group* entry = database ? ::fgetgrent(database.get()) : nullptr) {
     if (gid == entry->gr_gid) return entry->gr_name;
   }
   return cat(gid);
 }
 
-ActingAs::ActingAs(const User& user) {
-  if (act_as(user.credentials) && (!user.privileged || regain_capabilities())) return;
+ScopedUser::ScopedUser(const User& user) {
+  if (set_thread_user(user.credentials) && (!user.privileged || regain_capabilities())) return;
   const int number = errno;
-  act_as({});
+  set_thread_user({});
   throw Error::from_errno(number, "act as " + user.name);
 }
 
-ActingAs::~ActingAs() { act_as({}); }
+ScopedUser::~ScopedUser() { set_thread_user({}); }
 
 fs::path resolve(const User& user, const std::string& path) {
   const fs::path whole = (fs::path{"/"} / user.home / path).lexically_normal();
@@ -103,8 +103,8 @@ User find_user(const std::string& name) {
     return user;
   }
   const auto uid = name == "root" ? 0 : parse_number<uid_t>(name);
-  const auto table = open_table("/etc/passwd");
-  while (const passwd* entry = table ? ::fgetpwent(table.get()) : nullptr) {
+  const auto database = open_database("/etc/passwd");
+  while (const passwd* entry = database ? ::fgetpwent(database.get()) : nullptr) {
     if (name != entry->pw_name && uid != entry->pw_uid) continue;
     return {entry->pw_name,
             entry->pw_dir,

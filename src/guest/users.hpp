@@ -15,12 +15,12 @@ struct User {
 };
 
 // Gives this thread alone a user's access to files, for the length of a scope.
-class ActingAs {
+class ScopedUser {
  public:
-  explicit ActingAs(const User& user);
-  ActingAs(const ActingAs&) = delete;
-  ActingAs& operator=(const ActingAs&) = delete;
-  ~ActingAs();
+  explicit ScopedUser(const User& user);
+  ScopedUser(const ScopedUser&) = delete;
+  ScopedUser& operator=(const ScopedUser&) = delete;
+  ~ScopedUser();
 };
 
 // An absolute path with no "..", where a relative or empty one starts at the user's home.

@@ -18,12 +18,12 @@ class WatchService {
   Task<> serve(protocol::Channel& channel, protocol::PollWatch request);
 
  private:
-  struct Kept;
-  static Task<> gather(std::shared_ptr<Kept> kept);
+  struct ActiveWatch;
+  static Task<> buffer_events(std::shared_ptr<ActiveWatch> watch);
 
   const Profile& profile_;
   TaskGroup& tasks_;
-  std::map<std::string, std::shared_ptr<Kept>> kept_;
+  std::map<std::string, std::shared_ptr<ActiveWatch>> named_watches_;
 };
 
 }  // namespace space::guest

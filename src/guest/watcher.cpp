@@ -32,7 +32,7 @@ Watcher::Watcher(User user, bool recursive, Filter skips)
       inotify_(Fd{check(::inotify_init1(IN_CLOEXEC), "start a watch")}) {}
 
 fs::path Watcher::add_root(const std::string& path) {
-  const ActingAs as_user{user_};
+  const ScopedUser as_user{user_};
   roots_.push_back(resolve(user_, path));
   watch_tree(roots_.back(), nullptr);
   return roots_.back();
@@ -47,11 +47,11 @@ void Watcher::watch_tree(const fs::path& root, std::vector<FileEvent>* contents)
     const int watch = ::inotify_add_watch(inotify_.fd(), folder.c_str(), kEvents);
     if (watch < 0 && errno != ENOSPC && (contents != nullptr || folder != root)) continue;
     if (watch < 0 && errno != ENOSPC) check(-1, "watch ", folder);
-    if (watch < 0 || watched_.size() >= kMaxFolders) {
+    if (watch < 0 || folder_by_watch_.size() >= kMaxFolders) {
       throw Error(Code::invalid_argument, root, " has too many folders to watch")
           .with_errno(EINVAL);
     }
-    watched_[watch] = folder;
+    folder_by_watch_[watch] = folder;
     if (!recursive_) return;
     std::error_code error;
     for (fs::directory_iterator item{folder, error}; item != fs::directory_iterator{};
@@ -64,8 +64,8 @@ void Watcher::watch_tree(const fs::path& root, std::vector<FileEvent>* contents)
   }
 }
 
-void Watcher::forget_tree(const fs::path& root) {
-  std::erase_if(watched_, [&](const auto& entry) {
+void Watcher::unwatch_tree(const fs::path& root) {
+  std::erase_if(folder_by_watch_, [&](const auto& entry) {
     const bool inside =
         entry.second == root || entry.second.native().starts_with(root.native() + '/');
     if (inside) ::inotify_rm_watch(inotify_.fd(), entry.first);
@@ -73,7 +73,7 @@ void Watcher::forget_tree(const fs::path& root) {
   });
 }
 
-std::vector<FileEvent> Watcher::take() {
+std::vector<FileEvent> Watcher::read_events() {
   std::vector<FileEvent> events;
   std::string buffer(16 * kKiB, '\0');
   for (std::optional<size_t> got; events.empty() && (got = inotify_.try_read(buffer)) > 0;) {
@@ -92,7 +92,7 @@ std::vector<FileEvent> Watcher::take() {
 void Watcher::drain(const std::function<void(FileEvent)>& visit) {
   constexpr int kMaxBatches = 256;  // More than the kernel's queue holds.
   for (int batch = 0; batch < kMaxBatches; ++batch) {
-    std::vector<FileEvent> events = take();
+    std::vector<FileEvent> events = read_events();
     if (events.empty()) return;
     for (FileEvent& event : events) visit(std::move(event));
   }
@@ -101,19 +101,19 @@ void Watcher::drain(const std::function<void(FileEvent)>& visit) {
 void Watcher::translate(int watch, uint32_t mask, std::string_view name,
                         std::vector<FileEvent>& events) {
   if ((mask & IN_Q_OVERFLOW) != 0) events.push_back({Change::lost, roots_.front()});
-  if ((mask & IN_IGNORED) != 0) watched_.erase(watch);
-  const auto found = watched_.find(watch);
-  if (found == watched_.end() || (mask & kEvents) == 0) return;
+  if ((mask & IN_IGNORED) != 0) folder_by_watch_.erase(watch);
+  const auto found = folder_by_watch_.find(watch);
+  if (found == folder_by_watch_.end() || (mask & kEvents) == 0) return;
   const fs::path path = name.empty() ? found->second : found->second / name;
   // A folder's parent has told of it already.
   if (name.empty() && std::ranges::count(roots_, path) == 0) return;
   events.push_back({change_for(mask), path, (mask & IN_MOVED_TO) != 0});
 
   if (!recursive_ || name.empty() || (mask & IN_ISDIR) == 0) return;
-  if ((mask & IN_MOVED_FROM) != 0) forget_tree(path);
+  if ((mask & IN_MOVED_FROM) != 0) unwatch_tree(path);
   if ((mask & (IN_CREATE | IN_MOVED_TO)) == 0 || (skips_ && skips_(path))) return;
   try {
-    const ActingAs as_user{user_};
+    const ScopedUser as_user{user_};
     watch_tree(path, &events);
   } catch (const Error&) {
     events.push_back({Change::lost, path});

@@ -21,13 +21,13 @@ class Watcher {
 
   Task<> until_ready() { return inotify_.until_readable(); }
   // Some of the events that are waiting. None only if there are none.
-  std::vector<protocol::FileEvent> take();
+  std::vector<protocol::FileEvent> read_events();
   // All that were waiting, though it ends even if more keep coming.
   void drain(const std::function<void(protocol::FileEvent)>& visit);
 
  private:
   void watch_tree(const fs::path& root, std::vector<protocol::FileEvent>* contents);
-  void forget_tree(const fs::path& root);
+  void unwatch_tree(const fs::path& root);
   void translate(int watch, uint32_t mask, std::string_view name,
                  std::vector<protocol::FileEvent>& events);
 
@@ -35,7 +35,7 @@ class Watcher {
   bool recursive_;
   Filter skips_;
   Stream inotify_;
-  std::map<int, fs::path> watched_;
+  std::map<int, fs::path> folder_by_watch_;
   std::vector<fs::path> roots_;
 };
 

@@ -32,37 +32,37 @@ void Workload::limit_processes(uint32_t limit) {
 }
 
 int64_t Workload::task_count() const {
-  return number_after(read_start(task_count_), "").value_or(0);
+  return number_after(read_head(task_count_), "").value_or(0);
 }
 
 void Workload::set_frozen(bool is_frozen) const {
   [[maybe_unused]] const ssize_t written = ::pwrite(freezer_.get(), is_frozen ? "1" : "0", 1, 0);
 }
 
-int64_t Workload::memory_kills() const {
-  if (kernel_ == Kernel::gvisor) return own_memory_kills_;
+int64_t Workload::oom_kills() const {
+  if (kernel_ == Kernel::gvisor) return agent_oom_kills_;
   return number_after(read_file_or_empty(workload_file("memory.events")), "oom_kill ").value_or(0);
 }
 
-fs::path Workload::make_tree() {
-  fs::path tree = workload_file(cat(++trees_made_));
-  make_folder(tree);
-  return tree;
+fs::path Workload::create_cgroup() {
+  fs::path cgroup = workload_file(cat(++cgroups_created_));
+  make_folder(cgroup);
+  return cgroup;
 }
 
-Fd Workload::open_membership(const fs::path& tree) {
-  return open_file(tree / "cgroup.procs", O_WRONLY);
+Fd Workload::open_cgroup_procs(const fs::path& cgroup) {
+  return open_file(cgroup / "cgroup.procs", O_WRONLY);
 }
 
-void Workload::kill_tree(const fs::path& tree) {
+void Workload::kill_cgroup(const fs::path& cgroup) {
   // A tree that has been removed had no processes left.
-  if (const Fd all{::open((tree / "cgroup.kill").c_str(), O_WRONLY | O_CLOEXEC)})
+  if (const Fd all{::open((cgroup / "cgroup.kill").c_str(), O_WRONLY | O_CLOEXEC)})
     write_all(all.get(), "1");
 }
 
-void Workload::retire_tree(const fs::path& tree) {
-  retired_.insert(tree);
-  std::erase_if(retired_,
+void Workload::remove_cgroup_when_empty(const fs::path& cgroup) {
+  to_remove_.insert(cgroup);
+  std::erase_if(to_remove_,
                 [](const fs::path& old) { return ::rmdir(old.c_str()) == 0 || errno == ENOENT; });
 }
 

@@ -23,24 +23,24 @@ class Workload {
   void set_frozen(bool is_frozen) const;
 
   // How many processes have been ended for lack of memory, by the kernel or by the agent.
-  int64_t memory_kills() const;
-  void count_memory_kill() { ++own_memory_kills_; }
+  int64_t oom_kills() const;
+  void count_oom_kill() { ++agent_oom_kills_; }
 
-  fs::path make_tree();
+  fs::path create_cgroup();
   // For Launch::cgroups.
-  static Fd open_membership(const fs::path& tree);
-  static void kill_tree(const fs::path& tree);
+  static Fd open_cgroup_procs(const fs::path& cgroup);
+  static void kill_cgroup(const fs::path& cgroup);
   // Removes the tree, now or once its last process has gone.
-  void retire_tree(const fs::path& tree);
+  void remove_cgroup_when_empty(const fs::path& cgroup);
 
  private:
   Kernel kernel_;
   // These two are kept open, since every system call counts when memory is running out.
   Fd task_count_;
   Fd freezer_;
-  uint64_t trees_made_ = 0;
-  std::set<fs::path> retired_;
-  int64_t own_memory_kills_ = 0;
+  uint64_t cgroups_created_ = 0;
+  std::set<fs::path> to_remove_;
+  int64_t agent_oom_kills_ = 0;
 };
 
 }  // namespace space::guest

@@ -29,22 +29,23 @@ namespace {
 using Arguments = std::span<const std::string>;
 
 // See guest/image_additions.hpp.
-bool is_link_of_agent(const fs::path& path) {
+bool is_link_into_agent_folder(const fs::path& path) {
   std::error_code not_a_link;
   return fs::read_symlink(path, not_a_link).native().starts_with(cat(protocol::kAgentFolder, '/'));
 }
 
 void pack_folder(tar::Writer& out, const fs::path& folder) {
   const std::string agent_folder = fs::path{protocol::kAgentFolder}.filename();
-  const std::set<std::string> not_of_image{"proc", "sys", "dev", agent_folder};
+  const std::set<std::string> not_entered{"proc", "sys", "dev", agent_folder};
   const bool is_root = fs::equivalent(folder, "/");
   out.add_contents(folder, [&](const std::string& name) {
-    const bool is_ours = (is_root && name == agent_folder) || is_link_of_agent(folder / name);
-    return std::pair{!is_ours, !is_root || !not_of_image.contains(name)};
+    const bool is_ours =
+        (is_root && name == agent_folder) || is_link_into_agent_folder(folder / name);
+    return std::pair{!is_ours, !is_root || !not_entered.contains(name)};
   });
 }
 
-std::vector<fs::path> matches_of(const std::string& pattern) {
+std::vector<fs::path> expand_pattern(const std::string& pattern) {
   std::vector<fs::path> found{"/"};
   for (const std::string_view part : split(pattern, '/')) {
     std::error_code missing;
@@ -64,7 +65,7 @@ std::vector<fs::path> matches_of(const std::string& pattern) {
 void select(Arguments patterns) {
   std::vector<fs::path> paths;
   for (const std::string& pattern : patterns) {
-    const std::vector<fs::path> found = matches_of(pattern);
+    const std::vector<fs::path> found = expand_pattern(pattern);
     if (found.empty() && pattern.find_first_of("*?[") == std::string::npos)
       throw Error(Code::not_found, "there is no ", quote(pattern), " to copy");
     paths.insert(paths.end(), found.begin(), found.end());
@@ -147,9 +148,10 @@ void place(const fs::path& destination, const Placement& placement, Arguments ar
       continue;
     }
     // Under another name, so that an archive does not displace a file of its own.
-    const std::string draft = ".space-adding";
-    placement.put(in, entry, folder, draft);
-    if (!placement.unpack(folder / draft, destination)) fs::rename(folder / draft, folder / last);
+    const std::string temp_name = ".space-adding";
+    placement.put(in, entry, folder, temp_name);
+    if (!placement.unpack(folder / temp_name, destination))
+      fs::rename(folder / temp_name, folder / last);
   }
 }
 

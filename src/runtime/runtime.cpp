@@ -45,14 +45,14 @@ fs::path locate_engine(const fs::path& named, const fs::path& system_dir, std::s
 
 pid_t spawn_engine(const LaunchPlan& plan, std::vector<std::string> argv, std::optional<uid_t> user,
                    const std::vector<int>& extra_fds) {
-  SpawnOptions launch{.argv = std::move(argv), .fds = {-1, plan.console, plan.console}};
-  launch.fds.insert(launch.fds.end(), extra_fds.begin(), extra_fds.end());
-  for (const Fd& membership : plan.memberships) launch.cgroups.push_back(membership.get());
+  SpawnOptions options{.argv = std::move(argv), .fds = {-1, plan.console, plan.console}};
+  options.fds.insert(options.fds.end(), extra_fds.begin(), extra_fds.end());
+  for (const Fd& membership : plan.memberships) options.cgroups.push_back(membership.get());
   if (user) {
-    launch.user = ProcessUser{*user, *user};
-    launch.no_new_privileges = true;
+    options.user = ProcessUser{*user, *user};
+    options.no_new_privileges = true;
   }
-  return spawn(launch);
+  return spawn(options);
 }
 
 }  // namespace space::runtime

@@ -89,7 +89,7 @@ bool conforms(const json::value& value, std::string type) {
   return known == value.get_object().size();
 }
 
-TEST(FirecrackerApi, TheCheckItselfRefusesMistakes) {
+TEST(FirecrackerApi, SchemaCheckRejectsInvalidBodies) {
   for (const char* body : {"{}", R"({"state":"paused"})", R"({"state":"Paused","x":1})", "[]"}) {
     EXPECT_FALSE(conforms(parse_json(body, "it"), "PATCH /vm")) << body;
   }
@@ -128,17 +128,17 @@ TEST(FirecrackerApi, NestedVirtualisationIsHidden) {
 }
 
 TEST(FirecrackerApi, TheCommandLineIsDocumented) {
-  const std::set<std::string> of_jailer{"--id",  "--exec-file",       "--uid",
-                                        "--gid", "--chroot-base-dir", "--netns"};
-  const std::set<std::string> of_firecracker{"--api-sock", "--level",
-                                             "--config-file"};  // Never --no-seccomp.
+  const std::set<std::string> jailer_flags{"--id",  "--exec-file",       "--uid",
+                                           "--gid", "--chroot-base-dir", "--netns"};
+  const std::set<std::string> firecracker_flags{"--api-sock", "--level",
+                                                "--config-file"};  // Never --no-seccomp.
   const Jail jail{SandboxId::generate(), 1234, "/base"};
   for (const Start start : {Start::boot, Start::wait_for_snapshot}) {
     const std::vector<std::string> argv = command_line(jail, start);
     std::map<std::string, std::string> flags;
-    const std::set<std::string>* allowed = &of_jailer;
+    const std::set<std::string>* allowed = &jailer_flags;
     for (size_t i = 1; i < argv.size(); i += 2) {
-      if (argv[i] == "--") std::tie(allowed, i) = std::pair{&of_firecracker, i + 1};
+      if (argv[i] == "--") std::tie(allowed, i) = std::pair{&firecracker_flags, i + 1};
       EXPECT_TRUE(allowed->contains(argv.at(i))) << argv[i];
       flags[argv[i]] = argv.at(i + 1);
     }

@@ -17,7 +17,7 @@ void read_rest(OutputLog::Reader& reader, Bytes& into) {
 
 using Writes = std::vector<std::tuple<bool, std::string, bool>>;
 
-TEST(OutputLog, AnAttachedReaderLosesNothingAndALateOneGetsTheEnd) {
+TEST(OutputLog, AttachedReaderLosesNothingAndLateReaderGetsTheTail) {
   for_all([](const Writes& writes, uint8_t limit, uint8_t resume_at) {
     OutputLog log;
     Bytes written;
@@ -47,7 +47,7 @@ TEST(OutputLog, AnAttachedReaderLosesNothingAndALateOneGetsTheEnd) {
   });
 }
 
-TEST(OutputLog, OnlyAReaderHoldsTheWriterBack) {
+TEST(OutputLog, OnlyAnAttachedReaderAppliesBackpressure) {
   OutputLog log;
   for (int i = 0; i < 8; ++i) log.append(Source::out, std::string(OutputLog::kChunkBytes, 'x'));
   EXPECT_FALSE(log.is_ahead_of_readers());

@@ -23,7 +23,7 @@ TEST(Codec, RoundTrips) {
 }
 
 // Running guests speak this. A change here strands them.
-TEST(Codec, TheBytesAreFixed) {
+TEST(Codec, WireFormatIsStable) {
   std::string bytes;
   append_frame(bytes, Failure{2, "no"});
   EXPECT_EQ(to_hex(bytes), "0a0000000302000000020000006e6f");
@@ -94,7 +94,7 @@ Error error_on_receiving(const std::string& bytes) {
   });
 }
 
-TEST(Channel, RefusesWhatIsHugeCutShortOrOutOfPlace) {
+TEST(Channel, RejectsOversizedTruncatedOrUnexpectedFrames) {
   EXPECT_THAT(error_on_receiving("\xff\xff\xff\xff\x02").what(),
               testing::HasSubstr("over the limit"));
   EXPECT_THAT(error_on_receiving({"\x09\0\0\0\x02x", 6}).what(), testing::HasSubstr("closed"));

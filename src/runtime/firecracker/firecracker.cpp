@@ -16,8 +16,8 @@ namespace fc = firecracker;
 
 namespace {
 
-constexpr Duration kCallLimit = 60s;
-constexpr Duration kSaveLimit = 10min;
+constexpr Duration kCallTimeout = 60s;
+constexpr Duration kSaveTimeout = 10min;
 
 constexpr const char* kStateFile = "state";
 
@@ -35,7 +35,7 @@ Task<Stream> connect_when_listening(pid_t engine) {
   }
 }
 
-Task<> exchange(Task<Stream> connection, http::Request request) {
+Task<> send_request(Task<Stream> connection, http::Request request) {
   const std::string what = cat(request.method, ' ', request.target);
   http::Client client{co_await std::move(connection), "localhost"};
   const http::Response head = co_await client.begin(std::move(request));
@@ -44,18 +44,19 @@ Task<> exchange(Task<Stream> connection, http::Request request) {
   throw Error(Code::failed_precondition, "Firecracker refused ", what, ": ", fault);
 }
 
-Task<> call(Task<Stream> connection, http::Request request, Duration limit = kCallLimit) {
-  return with_deadline(limit, "a call to Firecracker",
-                       exchange(std::move(connection), std::move(request)));
+Task<> call(Task<Stream> connection, http::Request request, Duration timeout = kCallTimeout) {
+  return with_deadline(timeout, "a call to Firecracker",
+                       send_request(std::move(connection), std::move(request)));
 }
 
-using Loans = std::vector<std::pair<const char*, fs::path>>;  // A name in the jail, and its file.
+using JailFiles =
+    std::vector<std::pair<const char*, fs::path>>;  // A name in the jail, and its file.
 
 // Firecracker gets the two files of a snapshot for as long as it writes them, and never a folder.
-void lend(pid_t engine, const Loans& loans) {
+void bind_into_jail(pid_t engine, const JailFiles& files) {
   struct stat jail{};
   check(::stat(cat("/proc/", engine, "/root/").c_str(), &jail), "find the jail");
-  for (const auto& [name, file] : loans) {
+  for (const auto& [name, file] : files) {
     const Fd created = open_file(file, O_WRONLY | O_CREAT | O_EXCL);
     check(::fchown(created.get(), jail.st_uid, jail.st_gid), "hand over ", file);
     const Binding binding{file, Access::read_write};
@@ -66,17 +67,17 @@ void lend(pid_t engine, const Loans& loans) {
   }
 }
 
-void take_back(pid_t engine, const Loans& loans) {
-  for (const auto& [name, file] : loans) {
+void unbind_from_jail(pid_t engine, const JailFiles& files) {
+  for (const auto& [name, file] : files) {
     // Readable by whichever user restores it. Its folder is what keeps others out.
     if (::chown(file.c_str(), 0, 0) == 0) ::chmod(file.c_str(), 0444);
     in_mounts_of(engine, [&] { ::umount2(name, MNT_DETACH | UMOUNT_NOFOLLOW); });
   }
 }
 
-Task<> save_into(pid_t engine, SnapshotKind kind, const Loans& loans) {
-  co_await offload([&] { lend(engine, loans); });
-  co_await call(connect_to_api(engine), fc::save_request(kind), kSaveLimit);
+Task<> save_into(pid_t engine, SnapshotKind kind, const JailFiles& files) {
+  co_await offload([&] { bind_into_jail(engine, files); });
+  co_await call(connect_to_api(engine), fc::save_request(kind), kSaveTimeout);
 }
 
 }  // namespace
@@ -171,9 +172,10 @@ Task<> Firecracker::restore(pid_t engine, fs::path /*folder*/) {
 }
 
 Task<> Firecracker::save(pid_t engine, SnapshotKind kind, fs::path folder) {
-  const Loans loans{{fc::kSavedState, folder / kStateFile},
-                    {fc::kSavedMemory, folder / SnapshotFiles::kMemory}};
-  co_await finally(save_into(engine, kind, loans), offload([&] { take_back(engine, loans); }));
+  const JailFiles files{{fc::kSavedState, folder / kStateFile},
+                        {fc::kSavedMemory, folder / SnapshotFiles::kMemory}};
+  co_await finally(save_into(engine, kind, files),
+                   offload([&] { unbind_from_jail(engine, files); }));
 }
 
 }  // namespace space::runtime

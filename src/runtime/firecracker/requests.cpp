@@ -6,7 +6,7 @@ namespace space::runtime::firecracker {
 namespace {
 
 // Older ones corrupt diff snapshots or the clock. Within version 1, the API only grows.
-constexpr int kOldestMinor = 16;
+constexpr int kMinMinorVersion = 16;
 
 // Refills at `per_second`, and holds the worth of `depth`. A size of 0 means no limit.
 json::object bucket(int64_t per_second, Duration depth) {
@@ -128,9 +128,9 @@ std::string supported_version(const fs::path& program, std::string_view output) 
   const size_t mark = line.find(" v");
   const std::string_view version = mark == std::string_view::npos ? "" : line.substr(mark + 2);
   const auto numbers = split(version, '.');
-  if (numbers.size() < 3 || numbers[0] != "1" || parse_number<int>(numbers[1]) < kOldestMinor) {
+  if (numbers.size() < 3 || numbers[0] != "1" || parse_number<int>(numbers[1]) < kMinMinorVersion) {
     throw Error(Code::failed_precondition, program, " says it is ", quote(line),
-                ", and SPACE needs 1.", kOldestMinor,
+                ", and SPACE needs 1.", kMinMinorVersion,
                 " or a later 1.x: name such a release in SPACE_FIRECRACKER");
   }
   return std::string{version};

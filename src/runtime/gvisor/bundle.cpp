@@ -76,7 +76,7 @@ Bundle make_bundle(const LaunchPlan& plan) {
           }};
 }
 
-void mount_size_description(const Size& size) {
+void mount_fake_cgroups(const Size& size) {
   const fs::path root = "/sys/fs/cgroup";
   mount_new("tmpfs", root, MS_NOSUID | MS_NODEV | MS_NOEXEC);
   for (const char* controller :

@@ -21,6 +21,6 @@ json::object oci_mount(const char* type, const std::string& source, const std::s
 // runsc sizes its guest by the cgroup that it finds, but the real one has headroom that the guest
 // must not count on. So this covers /sys/fs/cgroup with plain files that describe the guest. The
 // real cgroup, which runsc starts in and cannot leave, holds the limits and the device rules.
-void mount_size_description(const Size& size);
+void mount_fake_cgroups(const Size& size);
 
 }  // namespace space::runtime::gvisor

@@ -26,10 +26,10 @@ std::vector<DeletedFile> deleted_files_of(pid_t sentry) {
   for (const fs::path& descriptor : fs::directory_iterator{cat("/proc/", sentry, "/fd")}) {
     std::error_code closed;
     const std::string path = fs::read_symlink(descriptor, closed);
-    const bool is_engines_own =
+    const bool belongs_to_engine =
         path.starts_with("/memfd:") || path.find("/.gvisor.filestore") != std::string::npos;
     struct stat info{};
-    if (!path.ends_with(kSuffix) || is_engines_own || ::stat(descriptor.c_str(), &info) < 0)
+    if (!path.ends_with(kSuffix) || belongs_to_engine || ::stat(descriptor.c_str(), &info) < 0)
       continue;
     if (seen.emplace(info.st_dev, info.st_ino).second)
       files.push_back(
@@ -50,8 +50,8 @@ Error refusal(std::string_view limit, const DeletedFile& file) {
 void require_room_to_restore(const std::vector<DeletedFile>& files) {
   std::map<dev_t, int64_t> needed;
   for (const DeletedFile& file : files) {
-    const int64_t given_back = file.info.st_nlink == 0 ? file.info.st_blocks * 512 : 0;
-    const int64_t more = needed[file.info.st_dev] += file.info.st_size - given_back;
+    const int64_t freed_bytes = file.info.st_nlink == 0 ? file.info.st_blocks * 512 : 0;
+    const int64_t more = needed[file.info.st_dev] += file.info.st_size - freed_bytes;
     struct statvfs disk{};
     if (more > 0 && ::statvfs(file.descriptor.c_str(), &disk) == 0 &&
         std::cmp_greater(more, disk.f_bavail * disk.f_frsize))

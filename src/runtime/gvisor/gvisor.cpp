@@ -18,7 +18,7 @@ namespace {
 using Arguments = std::vector<std::string>;
 
 // The first that has every flag that we pass.
-constexpr int kOldestRelease = 20261203;
+constexpr int kMinRelease = 20261203;
 
 // runsc finds its helpers in a folder of this name beside it. A kit has no folders, so there each
 // is "gvisor-bin.NAME".
@@ -33,7 +33,7 @@ constexpr const char* kPidFile = "/run/sandbox.pid";
 constexpr int64_t kHeapPerByteSaved = 8;
 constexpr int64_t kHeapPerByteRestored = 4;
 
-fs::path place_in_engine(std::string name) {
+fs::path path_in_engine(std::string name) {
   if (name.starts_with(kHelpers)) name[kHelpers.size()] = '/';
   return "/run/" + name;
 }
@@ -56,8 +56,8 @@ Arguments shim_command(const LaunchPlan& plan, const Arguments& flags, bool watc
 }
 
 // How an engine was launched, which may have been by an earlier version of the server.
-struct Launched {
-  explicit Launched(pid_t engine) {
+struct EngineCommandLine {
+  explicit EngineCommandLine(pid_t engine) {
     const std::string line = read_file_or_empty(cat("/proc/", engine, "/cmdline"));
     const std::vector<std::string_view> words = split(line, '\0');
     const auto program = std::ranges::find(words, kRunsc);
@@ -74,33 +74,34 @@ struct Launched {
   std::string container;
 };
 
-constexpr Duration kRunscLimit = 10min;
+constexpr Duration kRunscTimeout = 10min;
 
 // Each runsc shares this lock, so one that a crashed server left behind is waited for.
-Fd take_turn() {
-  Fd turn = open_file("/run/config.json", O_RDONLY);
-  lock_exclusively(turn, "an earlier call to runsc", kRunscLimit);
-  return turn;
+Fd lock_runsc() {
+  Fd lock = open_file("/run/config.json", O_RDONLY);
+  lock_exclusively(lock, "an earlier call to runsc", kRunscTimeout);
+  return lock;
 }
 
 // Runs the engine's own runsc on its one container. `folder` is its descriptor 4.
-void command(pid_t engine, const Arguments& action, int folder = -1, Duration limit = kRunscLimit) {
+void run_runsc(pid_t engine, const Arguments& action, int folder = -1,
+               Duration timeout = kRunscTimeout) {
   in_mounts_of(engine, [&] {
-    const Fd turn = take_turn();
-    const Launched launched{engine};
+    const Fd lock = lock_runsc();
+    const EngineCommandLine launched{engine};
     if (launched.runsc.empty()) throw Error(Code::unavailable, "the engine has ended");
     Arguments argv = launched.runsc;
     argv.insert(argv.end(), action.begin(), action.end());
     argv.push_back(launched.container);
-    run_tool(argv, limit, {turn.get(), folder});
+    run_tool(argv, timeout, {lock.get(), folder});
   });
 }
 
-Task<> change_state(pid_t engine, const char* verb, std::string_view if_so_already) {
+Task<> change_state(pid_t engine, const char* verb, std::string_view already_in_state) {
   try {
-    co_await offload([&] { command(engine, {verb}); });
+    co_await offload([&] { run_runsc(engine, {verb}); });
   } catch (const Error& error) {
-    if (std::string_view{error.what()}.find(if_so_already) == std::string_view::npos) throw;
+    if (std::string_view{error.what()}.find(already_in_state) == std::string_view::npos) throw;
   }
 }
 
@@ -127,11 +128,11 @@ std::string Gvisor::inspect() const {
   const std::string output = run_tool({program(), "--version"});
   const size_t year = std::min(output.find("20"), output.size());
   const auto release = parse_number<int>(std::string_view{output}.substr(year, 8));
-  if (!release || *release < kOldestRelease) {
-    throw Error(Code::failed_precondition, program(), " is not runsc ", kOldestRelease,
+  if (!release || *release < kMinRelease) {
+    throw Error(Code::failed_precondition, program(), " is not runsc ", kMinRelease,
                 " or later: run `sudo scripts/setup`, or name a newer one in SPACE_RUNSC");
   }
-  if (gvisor::legacy::is_engine_of(kit())) {
+  if (gvisor::legacy::is_legacy_engine(kit())) {
     throw Error(Code::failed_precondition, program(), " lacks the folder ", kHelpers,
                 " beside it: unpack the whole release, or run `sudo scripts/setup`");
   }
@@ -221,7 +222,7 @@ pid_t Gvisor::launch(const LaunchPlan& plan) {
   in_private_mounts([&] {
     Bindings contents;
     for (const auto& [name, file] : plan.kit)
-      contents.emplace_back(place_in_engine(name), Binding{file, Access::read_only});
+      contents.emplace_back(path_in_engine(name), Binding{file, Access::read_only});
     contents.emplace_back("/run/keeper", Binding{files_.agent, Access::read_only});
     if (plan.snapshot)
       contents.emplace_back("/run/snapshot", Binding{plan.snapshot->folder, Access::read_only});
@@ -233,28 +234,28 @@ pid_t Gvisor::launch(const LaunchPlan& plan) {
       mount_volume(volumes[i].path(), "/run/" + Drive::name(i), plan.drives[i].read_only);
 
     gvisor::Bundle bundle = gvisor::make_bundle(plan);
-    const bool is_legacy = gvisor::legacy::is_engine_of(plan.kit);
+    const bool is_legacy = gvisor::legacy::is_legacy_engine(plan.kit);
     if (is_legacy) {
       gvisor::legacy::prepare_restore(bundle);
     } else {
       gvisor::legacy::migrate_disk();
     }
     write_file("/run/config.json", to_text(bundle.spec));
-    gvisor::mount_size_description(plan.size);
+    gvisor::mount_fake_cgroups(plan.size);
 
     const ScopedNetns network{plan.link.host_side()};
     pid = spawn_engine(plan, shim_command(plan, bundle.flags, !is_legacy), {},
-                       {take_turn().get(), memory_statistics.get()});
+                       {lock_runsc().get(), memory_statistics.get()});
   });
   return pid;
 }
 
 Task<> Gvisor::boot(pid_t engine) {
-  return offload([engine] { command(engine, {"start"}); });
+  return offload([engine] { run_runsc(engine, {"start"}); });
 }
 
 Task<> Gvisor::until_launched(pid_t engine) {
-  return offload([engine] { in_mounts_of(engine, take_turn); });
+  return offload([engine] { in_mounts_of(engine, lock_runsc); });
 }
 
 Task<> Gvisor::pause(pid_t engine) { return change_state(engine, "pause", "in state paused"); }
@@ -264,11 +265,11 @@ Task<> Gvisor::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
   co_await offload([&] {
     const Fd disk = open_file(cat("/proc/", engine, "/root/run/disk"), O_RDONLY | O_DIRECTORY);
     // Leaves the second sync only what runsc itself flushes.
-    [[maybe_unused]] const auto head_start =
+    [[maybe_unused]] const auto early_sync =
         std::async(std::launch::async, [&] { ::syncfs(disk.get()); });
     try {
       // Without --leave-running, a checkpoint that fails takes the sandbox with it.
-      command(
+      run_runsc(
           engine,
           {"checkpoint", "--leave-running", "--compression=none", "--image-path=/proc/self/fd/4"},
           open_file(folder, O_RDONLY | O_DIRECTORY).get());
@@ -288,9 +289,9 @@ Task<> Gvisor::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
 // Unless it is a spare, runsc was launched with the snapshot, and needs no more from us. The guest
 // runs while its pages still load, through a descriptor that outlasts the snapshot's removal.
 Task<> Gvisor::restore(pid_t engine, fs::path /*folder*/) {
-  constexpr Duration kRestoreLimit = 2min;  // A restore can hang, and nothing cancels this wait.
-  if (Launched{engine}.is_spare)
-    co_await offload([&] { command(engine, restore_arguments(), -1, kRestoreLimit); });
+  constexpr Duration kRestoreTimeout = 2min;  // A restore can hang, and nothing cancels this wait.
+  if (EngineCommandLine{engine}.is_spare)
+    co_await offload([&] { run_runsc(engine, restore_arguments(), -1, kRestoreTimeout); });
 }
 
 }  // namespace space::runtime

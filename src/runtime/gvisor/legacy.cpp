@@ -50,7 +50,7 @@ void move_attributes_to_their_files() {
 
 }  // namespace
 
-bool is_engine_of(const EngineFiles& kit) { return !kit.contains("gvisor-bin.gvisor_sentry"); }
+bool is_legacy_engine(const EngineFiles& kit) { return !kit.contains("gvisor-bin.gvisor_sentry"); }
 
 void prepare_restore(Bundle& bundle) {
   bundle.flags = {"--root=/run/state", "--overlay2=none", "--platform=systrap",

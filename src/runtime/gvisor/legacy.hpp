@@ -7,7 +7,7 @@
 namespace space::runtime::gvisor::legacy {
 
 // That release was one program. Later ones have helpers.
-bool is_engine_of(const EngineFiles& kit);
+bool is_legacy_engine(const EngineFiles& kit);
 
 // These two run in the engine's mount namespace, once the disk is mounted.
 

@@ -19,7 +19,7 @@ namespace {
 
 constexpr const char* kMountPoint = "/sys/fs/cgroup";
 constexpr int64_t kCpuPeriodUs = 100'000;  // The kernel's default.
-constexpr Duration kKillLimit = 60s;
+constexpr Duration kKillTimeout = 60s;
 
 struct SavedFolders {
   int format = 1;
@@ -266,21 +266,21 @@ Usage Cgroup::usage() const {
 }
 
 void Cgroup::kill_and_wait() const {
-  constexpr size_t kMaxAtOnce = 256;
+  constexpr size_t kMaxPidfds = 256;
   // All at once, so that none runs again. A frozen process keeps its pid.
   if (!is_v2() && is_frozen()) {
     for (const pid_t pid : processes()) ::kill(pid, SIGKILL);
   }
-  std::map<pid_t, Fd> handles;
+  std::map<pid_t, Fd> pidfds;
   for (const pid_t pid : processes()) {
-    if (handles.size() == kMaxAtOnce) break;
-    if (Fd handle = open_process(pid)) handles.emplace(pid, std::move(handle));
+    if (pidfds.size() == kMaxPidfds) break;
+    if (Fd pidfd = open_process(pid)) pidfds.emplace(pid, std::move(pidfd));
   }
   // A pid that is still listed now that we hold it cannot have passed to a stranger.
   std::vector<pollfd> dying;
   for (const pid_t pid : processes()) {
-    const auto found = handles.find(pid);
-    if (found == handles.end()) continue;
+    const auto found = pidfds.find(pid);
+    if (found == pidfds.end()) continue;
     kill_process(found->second.get());
     dying.push_back({found->second.get(), POLLIN});
   }
@@ -294,13 +294,13 @@ void Cgroup::kill_and_wait() const {
 }
 
 void Cgroup::destroy() const {
-  const auto deadline = std::chrono::steady_clock::now() + kKillLimit;
+  const auto deadline = std::chrono::steady_clock::now() + kKillTimeout;
   for (const auto& [controller, folder] : folders_) {
     while (::rmdir(folder.c_str()) < 0 && errno != ENOENT) {
       if (errno != EBUSY) check(-1, "remove the cgroup ", folder);
       if (std::chrono::steady_clock::now() > deadline) {
         throw Error(Code::unavailable, "processes in ", folder, " have not ended in ",
-                    format_duration(kKillLimit));
+                    format_duration(kKillTimeout));
       }
       // Busy though empty: a thread is on its way out, and nothing signals when it has gone.
       if (processes().empty()) std::this_thread::sleep_for(1ms);

@@ -37,12 +37,12 @@ Fd bound_socket(int type, int ip_option, uint16_t port) {
 
 }  // namespace
 
-EgressListeners open_egress_listeners(const SandboxNetns& link) {
-  const ScopedNetns visit{link.host_side()};
-  EgressListeners way{bound_socket(SOCK_STREAM, IP_TRANSPARENT, kGatewayPort),
-                      bound_socket(SOCK_DGRAM, IP_PKTINFO, 53)};
-  check(::listen(way.tcp.get(), SOMAXCONN), "listen for the gateway");
-  return way;
+EgressListeners open_egress_listeners(const SandboxNetns& netns) {
+  const ScopedNetns in_netns{netns.host_side()};
+  EgressListeners listeners{bound_socket(SOCK_STREAM, IP_TRANSPARENT, kGatewayPort),
+                            bound_socket(SOCK_DGRAM, IP_PKTINFO, 53)};
+  check(::listen(listeners.tcp.get(), SOMAXCONN), "listen for the gateway");
+  return listeners;
 }
 
 namespace {
@@ -63,31 +63,31 @@ void run_script(const std::string& script) {
 }
 
 // Replaces one chain. With none to replace, the kernel has no grace period to wait for.
-void set_rules(const SandboxNetns& link, std::string_view chain,
-               const std::vector<std::string>& rules) {
+void replace_chain(const SandboxNetns& netns, std::string_view chain,
+                   const std::vector<std::string>& rules) {
   std::string script = cat("add table ip space\nadd chain ip space ", chain,
                            " { type filter hook prerouting priority mangle; }\n"
                            "flush chain ip space ",
                            chain, '\n');
   for (const std::string& rule : rules) script += cat("add rule ip space ", chain, ' ', rule, '\n');
-  static std::mutex library;  // It has globals.
-  const std::scoped_lock lock{library};
-  const ScopedNetns visit{link.host_side()};  // A new thread starts out there too.
+  static std::mutex nftables_mutex;  // It has globals.
+  const std::scoped_lock lock{nftables_mutex};
+  const ScopedNetns in_netns{netns.host_side()};  // A new thread starts out there too.
   std::async(std::launch::async, run_script, script).get();
 }
 
 }  // namespace
 
-void refuse_pings(const SandboxNetns& link) {
-  set_rules(link, "ping", {"icmp type echo-request reject with icmp type admin-prohibited"});
+void refuse_pings(const SandboxNetns& netns) {
+  replace_chain(netns, "ping", {"icmp type echo-request reject with icmp type admin-prohibited"});
 }
 
 // Every address is local in a link's namespace, so tproxy needs no mark, route or connection
 // tracking.
-void steer(const SandboxNetns& link) {
-  set_rules(link, "way",
-            {cat("ip daddr ", protocol::kHostIp, " tcp dport != 53 accept"),
-             cat("meta l4proto tcp tproxy to :", kGatewayPort)});
+void steer(const SandboxNetns& netns) {
+  replace_chain(netns, "way",
+                {cat("ip daddr ", protocol::kHostIp, " tcp dport != 53 accept"),
+                 cat("meta l4proto tcp tproxy to :", kGatewayPort)});
 }
 
 }  // namespace space::runtime

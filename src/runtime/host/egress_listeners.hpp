@@ -12,10 +12,10 @@ struct EgressListeners {
 };
 
 // All three block.
-EgressListeners open_egress_listeners(const SandboxNetns& link);
-void refuse_pings(const SandboxNetns& link);
+EgressListeners open_egress_listeners(const SandboxNetns& netns);
+void refuse_pings(const SandboxNetns& netns);
 // Leads all of the guest's TCP to that listener. Otherwise, or with no listener, it meets a closed
 // port.
-void steer(const SandboxNetns& link);
+void steer(const SandboxNetns& netns);
 
 }  // namespace space::runtime

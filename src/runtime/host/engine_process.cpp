@@ -8,9 +8,9 @@ namespace space::runtime {
 namespace {
 
 Fd open_existing(pid_t pid) {
-  Fd handle = open_process(pid);
-  check(handle.get(), "watch process ", pid);
-  return handle;
+  Fd pidfd = open_process(pid);
+  check(pidfd.get(), "watch process ", pid);
+  return pidfd;
 }
 
 }  // namespace
@@ -23,21 +23,21 @@ void signal_process(int pidfd, int signal) {
 
 void kill_process(int pidfd) { signal_process(pidfd, SIGKILL); }
 
-EngineProcess::EngineProcess(pid_t pid) : pid_(pid), handle_(open_existing(pid)) {}
+EngineProcess::EngineProcess(pid_t pid) : pid_(pid), pidfd_(open_existing(pid)) {}
 
 bool EngineProcess::has_ended() const {
-  pollfd ended{handle_.fd(), POLLIN};
+  pollfd ended{pidfd_.fd(), POLLIN};
   return ::poll(&ended, 1, 0) > 0;
 }
 
 Task<> EngineProcess::until_ended() {
-  while (!has_ended()) co_await handle_.until_readable();
+  while (!has_ended()) co_await pidfd_.until_readable();
 }
 
 std::string EngineProcess::collect() {
   siginfo_t info{};
   // Fails for an adopted engine, which is no longer our child.
-  if (::waitid(P_PIDFD, handle_.fd(), &info, WEXITED | WNOHANG) < 0 || info.si_pid == 0)
+  if (::waitid(P_PIDFD, pidfd_.fd(), &info, WEXITED | WNOHANG) < 0 || info.si_pid == 0)
     return "ended";
   return cat(info.si_code == CLD_EXITED ? "exited with status " : "was killed by signal ",
              info.si_status);

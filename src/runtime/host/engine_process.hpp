@@ -18,7 +18,7 @@ class EngineProcess {
   pid_t pid() const { return pid_; }
   bool has_ended() const;
   Task<> until_ended();
-  void kill() const { kill_process(handle_.fd()); }
+  void kill() const { kill_process(pidfd_.fd()); }
   // Collects it, once it has ended, and says how: "exited with status 1", "was killed by signal 9".
   std::string collect();
   // Returns the exit status of a child that has exited normally, or nullopt for any other process.
@@ -27,7 +27,7 @@ class EngineProcess {
 
  private:
   pid_t pid_;
-  Stream handle_;
+  Stream pidfd_;
 };
 
 }  // namespace space::runtime

@@ -93,7 +93,7 @@ void set_host_mac(const char* interface) {
 
 // A guest that is still being restored would miss our ARP request, and the next comes a second
 // later.
-void know_guest_mac(const char* interface) {
+void add_static_arp_entry(const char* interface) {
   RouteRequest request{RTM_NEWNEIGH, NLM_F_CREATE};
   request.put_header<ndmsg>() = {.ndm_family = AF_INET,
                                  .ndm_ifindex = static_cast<int>(::if_nametoindex(interface)),
@@ -105,7 +105,7 @@ void know_guest_mac(const char* interface) {
 
 // Makes every address local to the namespace, where nothing listens. So a guest's connection is
 // refused at once, instead of hanging until it times out.
-void refuse_everything() {
+void make_all_addresses_local() {
   RouteRequest request{RTM_NEWROUTE, NLM_F_CREATE};
   request.put_header<rtmsg>() = {.rtm_family = AF_INET,
                                  .rtm_table = RT_TABLE_MAIN,
@@ -127,41 +127,41 @@ void turn_off_ipv6() {
 }  // namespace
 
 SandboxNetns SandboxNetns::create(NetDevice kind) {
-  SandboxNetns link;
+  SandboxNetns netns;
   if (kind == NetDevice::veth) {
     const ScopedNetns guest;
-    link.guest_side_ = current_namespace();
+    netns.guest_side_ = current_namespace();
     turn_off_ipv6();
   }
   const ScopedNetns host;
-  link.host_side_ = current_namespace();
+  netns.host_side_ = current_namespace();
   turn_off_ipv6();
   if (kind == NetDevice::veth) {
-    create_veth(link.guest_side_);
+    create_veth(netns.guest_side_);
   } else {
-    create_tap(link.owner());
+    create_tap(netns.owner());
   }
   const char* interface = kind == NetDevice::veth ? kVethName : kTapName;
   set_host_mac(interface);
   configure_interface("lo");
   configure_interface(interface, protocol::kHostIp, protocol::kLinkPrefixBits);
-  know_guest_mac(interface);
-  refuse_everything();
+  add_static_arp_entry(interface);
+  make_all_addresses_local();
   if (kind == NetDevice::veth) {
-    const ScopedNetns guest{link.guest_side_};
+    const ScopedNetns guest{netns.guest_side_};
     protocol::configure_guest_network();
   }
-  return link;
+  return netns;
 }
 
 SandboxNetns SandboxNetns::of_process(pid_t pid) {
-  SandboxNetns link;
-  link.host_side_ = open_file(cat("/proc/", pid, "/ns/net"), O_RDONLY);
-  return link;
+  SandboxNetns netns;
+  netns.host_side_ = open_file(cat("/proc/", pid, "/ns/net"), O_RDONLY);
+  return netns;
 }
 
 Fd SandboxNetns::make_socket() const {
-  const ScopedNetns visit{host_side_};
+  const ScopedNetns in_netns{host_side_};
   return space::make_socket(AF_INET);
 }
 
@@ -173,17 +173,17 @@ uid_t SandboxNetns::owner() const {
   return kFirstOwner + static_cast<uid_t>(info.st_ino & 0xffffff);
 }
 
-ScopedNetns::ScopedNetns(const Fd& target) : home_(current_namespace()) {
+ScopedNetns::ScopedNetns(const Fd& target) : original_(current_namespace()) {
   check(::setns(target.get(), CLONE_NEWNET), "enter a network namespace");
 }
 
-ScopedNetns::ScopedNetns() : home_(current_namespace()) {
+ScopedNetns::ScopedNetns() : original_(current_namespace()) {
   check(::unshare(CLONE_NEWNET), "create a network namespace");
 }
 
 ScopedNetns::~ScopedNetns() {
   // A thread left behind would do the server's work inside a sandbox's network.
-  if (::setns(home_.get(), CLONE_NEWNET) < 0) std::abort();
+  if (::setns(original_.get(), CLONE_NEWNET) < 0) std::abort();
 }
 
 }  // namespace space::runtime

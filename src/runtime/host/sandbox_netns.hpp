@@ -43,7 +43,7 @@ class ScopedNetns {
   ~ScopedNetns();
 
  private:
-  Fd home_;
+  Fd original_;
 };
 
 }  // namespace space::runtime

@@ -8,7 +8,7 @@ namespace {
 
 constexpr size_t kMaxMessageLength = 64 * kKiB;
 
-std::string line_for(const char* command, json::object arguments) {
+std::string encode_command(const char* command, json::object arguments) {
   return to_text(json::object{{"execute", command}, {"arguments", std::move(arguments)}}) + '\n';
 }
 
@@ -21,8 +21,8 @@ Task<Monitor> Monitor::open(pid_t engine) {
 }
 
 Task<json::value> Monitor::run(const char* command, json::object arguments) {
-  co_await stream_.write(line_for(command, std::move(arguments)));
-  co_return co_await answer_to(command);
+  co_await stream_.write(encode_command(command, std::move(arguments)));
+  co_return co_await read_reply(command);
 }
 
 Task<> Monitor::migrate(const char* command, const Fd& file) {
@@ -31,19 +31,19 @@ Task<> Monitor::migrate(const char* command, const Fd& file) {
     capabilities.push_back(json::object{{"capability", name}, {"state", true}});
   json::object arguments{{"capabilities", capabilities}};
   co_await run("migrate-set-capabilities", std::move(arguments));
-  send_descriptor(stream_.fd(), line_for("getfd", {{"fdname", "state"}}), file.get());
-  co_await answer_to("getfd");
+  send_descriptor(stream_.fd(), encode_command("getfd", {{"fdname", "state"}}), file.get());
+  co_await read_reply("getfd");
 
   arguments = {{"uri", "fd:state"}};
-  migration_.clear();
+  migration_status_.clear();
   co_await run(command, std::move(arguments));
-  while (migration_ != "completed" && migration_ != "failed") co_await next_message();
-  if (migration_ == "completed") co_return;
+  while (migration_status_ != "completed" && migration_status_ != "failed") co_await next_message();
+  if (migration_status_ == "completed") co_return;
   const json::value report = co_await run("query-migrate");
   throw Error(Code::internal, "QEMU could not ", command, ": ", to_text(report).substr(0, 500));
 }
 
-Task<json::value> Monitor::answer_to(const char* command) {
+Task<json::value> Monitor::read_reply(const char* command) {
   for (;;) {
     const json::object message = co_await next_message();
     if (const json::value* result = message.if_contains("return")) co_return *result;
@@ -63,7 +63,7 @@ Task<json::object> Monitor::next_message() {
   try {
     if (const auto* event = message.as_object().if_contains("event");
         event != nullptr && *event == "MIGRATION")
-      migration_ = message.at("data").at("status").as_string();
+      migration_status_ = message.at("data").at("status").as_string();
     co_return message.as_object();
   } catch (const std::exception&) {
     throw Error(Code::internal, "QEMU's monitor has stopped making sense");

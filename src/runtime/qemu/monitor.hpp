@@ -20,12 +20,12 @@ class Monitor {
   Task<> migrate(const char* command, const Fd& file);
 
  private:
-  Task<json::value> answer_to(const char* command);
+  Task<json::value> read_reply(const char* command);
   Task<json::object> next_message();
 
   Stream stream_;
   ReadBuffer buffer_;
-  std::string migration_;  // The status that QEMU last announced.
+  std::string migration_status_;  // The status that QEMU last announced.
 };
 
 }  // namespace space::runtime

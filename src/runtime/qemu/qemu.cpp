@@ -23,11 +23,11 @@ namespace {
 int64_t measure_tsc_khz() {
   const auto read_both = [] {
     // A pair counts only if nothing came between its two readings.
-    constexpr uint64_t kWidestGap = 100'000;
+    constexpr uint64_t kMaxGapTicks = 100'000;
     for (int attempt = 0;; ++attempt) {
       const uint64_t ticks = __rdtsc();
       const auto time = std::chrono::steady_clock::now();
-      if (__rdtsc() - ticks < kWidestGap || attempt == 1000) return std::pair{ticks, time};
+      if (__rdtsc() - ticks < kMaxGapTicks || attempt == 1000) return std::pair{ticks, time};
     }
   };
   const auto [first_ticks, first_time] = read_both();
@@ -50,7 +50,7 @@ std::string emulation_options() {
   return cat(" tsc=reliable tsc_early_khz=", tsc_khz);
 }
 
-constexpr Duration kMonitorLimit = 5min;  // A pause waits for the disk.
+constexpr Duration kMonitorTimeout = 5min;  // A pause waits for the disk.
 constexpr const char* kDevicesFile = "state";
 
 Task<> run_command(pid_t engine, const char* command) {
@@ -192,15 +192,16 @@ pid_t Qemu::launch(const LaunchPlan& plan) {
 }
 
 Task<> Qemu::pause(pid_t engine) {
-  return with_deadline(kMonitorLimit, "pausing QEMU", run_command(engine, "stop"));
+  return with_deadline(kMonitorTimeout, "pausing QEMU", run_command(engine, "stop"));
 }
 
 Task<> Qemu::resume(pid_t engine) {
-  return with_deadline(kMonitorLimit, "resuming QEMU", run_command(engine, "cont"));
+  return with_deadline(kMonitorTimeout, "resuming QEMU", run_command(engine, "cont"));
 }
 
 Task<> Qemu::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
-  co_await with_deadline(kMonitorLimit, "saving QEMU", save_devices(engine, folder / kDevicesFile));
+  co_await with_deadline(kMonitorTimeout, "saving QEMU",
+                         save_devices(engine, folder / kDevicesFile));
   co_await offload([&] { clone_file(memory_of(engine), folder / SnapshotFiles::kMemory); });
 }
 
