@@ -14,12 +14,14 @@ Task<> supervise(ProcessTable& processes, protocol::App app) {
                                    .user = app.user,
                                    .without_sandbox_env = true};
   const std::string id = protocol::app_process_id(app.name);
-  for (std::vector<Time> restarts;; co_await sleep_for(2s)) {
+  std::vector<Time> restarts;
+  for (;;) {
     const std::shared_ptr<Process> process = co_await processes.restart(id, spec);
     co_await process->changed().until([&] { return process->outcome().has_value(); });
     std::erase_if(restarts, [&](Time time) { return now() - time > kWindow; });
     if (restarts.size() == kMaxRestarts) co_return;
     restarts.push_back(now());
+    co_await sleep_for(2s);
   }
 }
 

@@ -14,7 +14,7 @@ class ChangeTracker::Journal {
  public:
   Journal(User user, protocol::TrackChanges settings)
       : settings_(std::move(settings)),
-        watcher_(std::move(user), true,
+        watcher_(std::move(user), Watcher::Depth::recursive,
                  [this](const fs::path& path) { return is_excluded(split_at_root(path)); }) {}
 
   const protocol::TrackChanges& settings() const { return settings_; }

@@ -86,7 +86,8 @@ void replace_attributes(const fs::path& path, const std::vector<protocol::Attrib
 
 std::vector<FileEntry> list_folder(const fs::path& root, uint32_t depth) {
   std::vector<FileEntry> entries;
-  for (std::vector<std::pair<fs::path, uint32_t>> folders{{root, 1}}; !folders.empty();) {
+  std::vector<std::pair<fs::path, uint32_t>> folders{{root, 1}};
+  while (!folders.empty()) {
     const auto [folder, level] = std::move(folders.back());
     folders.pop_back();
     std::error_code error;

@@ -141,8 +141,9 @@ Task<> FileService::receive_file(Channel& channel, const protocol::WriteFile& re
   co_await run_off_loop(channel, [&] { writer.emplace(located.first, located.second, request); });
   const protocol::Proceed proceed{.path = located.second};
   co_await channel.send(proceed);
-  for (protocol::Frame frame = co_await channel.receive(); !frame.is<Ok>();
-       frame = co_await channel.receive()) {
+  for (;;) {
+    const protocol::Frame frame = co_await channel.receive();
+    if (frame.is<Ok>()) break;
     writer->write(frame.as<protocol::Data>().bytes);
   }
   co_await run_off_loop(channel, [&] { writer->commit(); });
@@ -169,7 +170,11 @@ Task<> FileService::serve(Channel& channel, protocol::Remove request) {
   co_await run_as_user(channel, request.place, [&](const fs::path& path) {
     if (path == "/") throw Error(Code::invalid_argument, "/ cannot be removed").with_errno(EINVAL);
     std::error_code error;
-    request.recursive ? (void)fs::remove_all(path, error) : (void)fs::remove(path, error);
+    if (request.recursive) {
+      fs::remove_all(path, error);
+    } else {
+      fs::remove(path, error);
+    }
     if (error) throw Error::from_errno(error.value(), cat("remove ", path));
   });
   co_await channel.send(Ok{});
@@ -204,10 +209,12 @@ Task<> FileService::serve(Channel& channel, protocol::Survey request) {
   if (std::error_code ignored;
       request.path != "/" && fs::exists(fs::symlink_status(request.path, ignored)))
     channel.queue(entry_for(request.path));
-  for (TreeWalker walker{request.path}; !walker.is_done(); co_await channel.flush()) {
+  TreeWalker walker{request.path};
+  while (!walker.is_done()) {
     std::vector<FileEntry> entries;
     co_await run_off_loop(channel, [&] { walker.next_batch(entries); });
     for (const FileEntry& entry : entries) channel.queue(entry);
+    co_await channel.flush();
   }
   co_await channel.send(Ok{});
 }

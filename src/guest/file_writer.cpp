@@ -36,13 +36,16 @@ void FileWriter::open_in_place(const protocol::WriteFile& request) {
   constexpr int kFlags = O_WRONLY | O_NONBLOCK | O_CLOEXEC;
   file_ = Fd{::open(path_.c_str(), kFlags | O_CREAT | O_EXCL, 0644)};
   // Watchers of E2B's count on three events for a new file: created, mode set, written.
-  if (file_) check(::fchmod(file_.get(), mode_.value_or(0644)), "set the mode of ", path_);
-  if (!file_)
-    file_ =
-        Fd{check(errno == EEXIST ? ::open(path_.c_str(), kFlags | O_TRUNC) : -1, "write ", path_)};
+  if (file_) {
+    check(::fchmod(file_.get(), mode_.value_or(0644)), "set the mode of ", path_);
+  } else {
+    if (errno != EEXIST) check(-1, "write ", path_);
+    file_ = Fd{check(::open(path_.c_str(), kFlags | O_TRUNC), "write ", path_)};
+  }
   require_regular(file_, path_);
-  if (const struct stat info = status_of(file_, path_); info.st_uid != ::geteuid()) [[maybe_unused]]
-    const int owned = ::fchown(file_.get(), ::geteuid(), ::getegid());
+  if (status_of(file_, path_).st_uid != ::geteuid()) {
+    [[maybe_unused]] const int owned = ::fchown(file_.get(), ::geteuid(), ::getegid());
+  }
   replace_attributes(path_, request.attributes);
 }
 
@@ -60,8 +63,10 @@ FileWriter::FileWriter(const User& user, const fs::path& path, const protocol::W
     const int appending = request.append ? O_APPEND | O_CREAT : 0;
     existing = Fd{
         ::open(path_.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC | appending, mode_.value_or(0666))};
-    if (!existing && errno != ENOENT)
-      check(errno == ENXIO ? (errno = EINVAL, -1) : -1, "write ", path_);
+    if (!existing && errno != ENOENT) {
+      if (errno == ENXIO) errno = EINVAL;
+      check(-1, "write ", path_);
+    }
     folder_ = Fd{check(::open(path_.parent_path().c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC),
                        "write ", path_)};
     if (!existing) open_temp_file(existing);

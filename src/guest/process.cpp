@@ -176,8 +176,9 @@ void Process::stop_waiting_for_output() {
 Task<> Process::deliver_input(std::string_view writer, uint64_t number,
                               std::optional<std::string_view> bytes) {
   const Semaphore::Permit permit = co_await input_mutex_.acquire();
-  if (!writer.empty() && writer == last_input_.first && number <= last_input_.second) co_return;
-  last_input_ = {std::string{writer}, number};
+  if (!writer.empty() && writer == last_writer_ && number <= last_input_number_) co_return;
+  last_writer_ = writer;
+  last_input_number_ = number;
   Task<> delivery = bytes ? write_input(*bytes) : end_input();
   co_await finally(yield(), std::move(delivery));
 }
@@ -235,12 +236,14 @@ void Process::hang_up() {
 
 // Goes on after the exit, discarding, so that a background child neither blocks nor gets SIGPIPE.
 Task<> Process::read_output(std::shared_ptr<Process> self, OutputPipe pipe) {
-  for (std::optional<size_t> got; got != 0; got = self->read_once(pipe)) {
+  std::optional<size_t> got;
+  while (got != 0) {
     Task<> ready = got ? yield() : pipe.stream->until_readable();
     co_await std::move(ready);
     co_await self->changed_.until(
         [&] { return self->outcome() || !self->log_.is_ahead_of_readers(); });
     if (pipe.stream->fd() < 0) co_return;
+    got = self->read_once(pipe);
   }
   if (--self->open_pipe_count_ == 0) self->stop_waiting_for_output();
 }
@@ -252,8 +255,11 @@ std::optional<size_t> Process::read_once(const OutputPipe& pipe) {
   if (got > 0 && !outcome()) {
     const std::string_view bytes{buffer.data(), *got};
     copy_to_file(bytes);
-    *got == OutputLog::kChunkBytes ? log_.exchange(pipe.source, buffer)
-                                   : log_.append(pipe.source, bytes);
+    if (*got == OutputLog::kChunkBytes) {
+      log_.exchange(pipe.source, buffer);
+    } else {
+      log_.append(pipe.source, bytes);
+    }
     on_output_(log_);
     changed_.notify_all();
   }
@@ -284,8 +290,12 @@ void Process::finish(int wait_status) {
   // All that the leader wrote is waiting by now. Take no more than a pipe can hold: a child that
   // lives on may never stop writing.
   for (const OutputPipe& pipe : std::exchange(output_pipes_, {})) {
-    for (size_t taken = 0, got = 1; got > 0 && taken < kMaxPipeBytes; taken += got)
-      got = read_once(pipe).value_or(0);
+    size_t taken = 0;
+    while (taken < kMaxPipeBytes) {
+      const size_t got = read_once(pipe).value_or(0);
+      if (got == 0) break;
+      taken += got;
+    }
   }
 
   protocol::Exited outcome{.unix_time_us = now().time_since_epoch().count(),
@@ -300,8 +310,10 @@ void Process::finish(int wait_status) {
   if (outcome.signal == SIGKILL || outcome.exit_code == 128 + SIGKILL) {
     if (context_.workload.oom_kills() > oom_kills_at_start_) outcome.cause = Cause::out_of_memory;
     if (timed_out_) outcome.cause = Cause::timeout;
-    if (killed_)
-      std::tie(outcome.cause, outcome.signal) = std::pair{Cause::signal, uint8_t{SIGKILL}};
+    if (killed_) {
+      outcome.cause = Cause::signal;
+      outcome.signal = SIGKILL;
+    }
   }
   info_.outcome = outcome;
   output_file_ = Fd{};

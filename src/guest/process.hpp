@@ -97,7 +97,8 @@ class Process {
   std::optional<OutputLog::Reader> hold_;
   uint64_t hold_generation_ = 0;
   Semaphore input_mutex_{1};
-  std::pair<std::string, uint64_t> last_input_;
+  std::string last_writer_;
+  uint64_t last_input_number_ = 0;
   Fd output_file_;
   std::string output_file_error_;
   Notifier changed_;

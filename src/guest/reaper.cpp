@@ -19,8 +19,10 @@ Reaper::~Reaper() = default;
 Task<> Reaper::run() {
   for (;;) {
     co_await signals_.next();
-    int status = 0;
-    for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+    for (;;) {
+      int status = 0;
+      const pid_t pid = ::waitpid(-1, &status, WNOHANG);
+      if (pid <= 0) break;
       if (const auto watcher = watched_.extract(pid)) {
         watcher.mapped()(status);
       } else if (is_spawning_) {

@@ -23,7 +23,8 @@ Task<> send_events(Channel& channel, Watcher& watcher) {
 }  // namespace
 
 struct WatchService::ActiveWatch {
-  ActiveWatch(const User& user, bool recursive) : watcher(user, recursive) {}
+  ActiveWatch(const User& user, bool recursive)
+      : watcher(user, recursive ? Watcher::Depth::recursive : Watcher::Depth::one_folder) {}
 
   void drain_events() {
     watcher.drain([this](protocol::FileEvent event) {
@@ -58,8 +59,10 @@ Task<> WatchService::serve(Channel& channel, protocol::Watch request) {
   const auto watch = std::make_shared<ActiveWatch>(located.first, request.recursive);
   co_await with_heartbeats(
       channel, run_blocking([&] { watch->root = watch->watcher.add_root(located.second); }));
-  if (!request.name.empty())
-    tasks_.spawn("watching", buffer_events(named_watches_[request.name] = watch));
+  if (!request.name.empty()) {
+    named_watches_[request.name] = watch;
+    tasks_.spawn("watching", buffer_events(watch));
+  }
   co_await channel.send(protocol::Ok{});
   if (request.name.empty())
     co_await race(send_events(channel, watch->watcher), channel.stream().until_peer_closes());

@@ -25,9 +25,9 @@ Change change_for(uint32_t mask) {
 
 }  // namespace
 
-Watcher::Watcher(User user, bool recursive, Filter skips)
+Watcher::Watcher(User user, Depth depth, Filter skips)
     : user_(std::move(user)),
-      recursive_(recursive),
+      recursive_(depth == Depth::recursive),
       skips_(std::move(skips)),
       inotify_(Fd{check(::inotify_init1(IN_CLOEXEC), "start a watch")}) {}
 
@@ -41,7 +41,8 @@ fs::path Watcher::add_root(const std::string& path) {
 // A folder that is new may have been filled before its watch began, so `contents` gets what is
 // there.
 void Watcher::watch_tree(const fs::path& root, std::vector<FileEvent>* contents) {
-  for (std::vector<fs::path> folders{root}; !folders.empty();) {
+  std::vector<fs::path> folders{root};
+  while (!folders.empty()) {
     const fs::path folder = std::move(folders.back());
     folders.pop_back();
     const int watch = ::inotify_add_watch(inotify_.fd(), folder.c_str(), kEvents);
@@ -76,8 +77,10 @@ void Watcher::unwatch_tree(const fs::path& root) {
 std::vector<FileEvent> Watcher::read_events() {
   std::vector<FileEvent> events;
   std::string buffer(16 * kKiB, '\0');
-  for (std::optional<size_t> got; events.empty() && (got = inotify_.try_read(buffer)) > 0;) {
-    for (size_t at = 0; at < *got;) {
+  while (events.empty()) {
+    const size_t got = inotify_.try_read(buffer).value_or(0);
+    if (got == 0) break;
+    for (size_t at = 0; at < got;) {
       inotify_event event{};
       std::memcpy(&event, &buffer[at], sizeof(event));
       at += sizeof(event);

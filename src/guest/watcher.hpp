@@ -12,9 +12,10 @@ namespace space::guest {
 class Watcher {
  public:
   using Filter = std::function<bool(const fs::path&)>;
+  enum class Depth : uint8_t { one_folder, recursive };
 
   // Folders for which `skips` is true are not entered.
-  Watcher(User user, bool recursive, Filter skips = {});
+  Watcher(User user, Depth depth, Filter skips = {});
 
   // Returns the absolute path. Blocks, for as long as the tree is large.
   fs::path add_root(const std::string& path);

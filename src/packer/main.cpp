@@ -72,9 +72,13 @@ void select(Arguments patterns) {
   }
   tar::Writer out{STDOUT_FILENO};
   if (paths.size() != 1 || fs::is_directory(paths[0])) out.add(".", S_IFDIR | 0755);
-  for (const fs::path& path : paths)
-    fs::is_directory(path) ? pack_folder(out, path)
-                           : out.add_from_disk(fs::canonical(path), path.filename());
+  for (const fs::path& path : paths) {
+    if (fs::is_directory(path)) {
+      pack_folder(out, path);
+    } else {
+      out.add_from_disk(fs::canonical(path), path.filename());
+    }
+  }
   out.finish();
 }
 
@@ -124,8 +128,11 @@ class Placement {
     }
     if (entry == nullptr) return false;
     fs::remove(file);
-    for (make(folder); entry != nullptr; entry = in->next())
+    make(folder);
+    while (entry != nullptr) {
       put(*in, entry, folder, tar::name_of(entry));
+      entry = in->next();
+    }
     return true;
   }
 

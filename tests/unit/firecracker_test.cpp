@@ -138,7 +138,10 @@ TEST(FirecrackerApi, TheCommandLineIsDocumented) {
     std::map<std::string, std::string> flags;
     const std::set<std::string>* allowed = &jailer_flags;
     for (size_t i = 1; i < argv.size(); i += 2) {
-      if (argv[i] == "--") std::tie(allowed, i) = std::pair{&firecracker_flags, i + 1};
+      if (argv[i] == "--") {
+        allowed = &firecracker_flags;
+        ++i;
+      }
       EXPECT_TRUE(allowed->contains(argv.at(i))) << argv[i];
       flags[argv[i]] = argv.at(i + 1);
     }

@@ -83,7 +83,11 @@ Task<> save_into(pid_t engine, SnapshotKind kind, const JailFiles& files) {
 }  // namespace
 
 Traits Firecracker::traits() const {
-  return {Engine::firecracker, "Firecracker", Isolation::kvm, NetDevice::tap, true};
+  return {.engine = Engine::firecracker,
+          .title = "Firecracker",
+          .isolation = Isolation::kvm,
+          .link = NetDevice::tap,
+          .saves_diffs = true};
 }
 
 Firecracker::Programs Firecracker::programs() const {

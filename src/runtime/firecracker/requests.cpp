@@ -13,11 +13,11 @@ json::object bucket(int64_t per_second, Duration depth) {
   return {{"size", per_second * (depth / 1s)}, {"refill_time", depth / 1ms}};
 }
 
-json::object drive(const std::string& name, bool read_only, const Throttle& throttle) {
+json::object drive(const std::string& name, Access access, const Throttle& throttle) {
   return {{"drive_id", name},
           {"path_on_host", name},
           {"is_root_device", false},
-          {"is_read_only", read_only},
+          {"is_read_only", access == Access::read_only},
           // The default, Unsafe, would ignore the guest's flushes.
           {"cache_type", "Writeback"},
           {"rate_limiter",
@@ -75,9 +75,10 @@ std::vector<std::string> command_line(const Jail& jail, Start start) {
 
 json::value configuration(const Size& size, const Throttle& throttle,
                           const std::vector<Drive>& volumes) {
-  json::array drives{drive("image", true, throttle), drive("disk", false, throttle)};
+  json::array drives{drive("image", Access::read_only, throttle),
+                     drive("disk", Access::read_write, throttle)};
   for (size_t index = 0; const Drive& volume : volumes)
-    drives.push_back(drive(Drive::name(index++), volume.read_only, throttle));
+    drives.push_back(drive(Drive::name(index++), volume.access(), throttle));
   json::object network_limit;
   network_limit["bandwidth"] = bucket(throttle.network_mib_per_second * kMiB, 1s);
   json::array interfaces;

@@ -278,11 +278,12 @@ Task<> Gvisor::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
     }
     // Nothing writes to it now, so a sync does what a freeze would, which a crash could leave on.
     check(::syncfs(disk.get()), "sync the sandbox's disk");
-    for (size_t index = 0;
-         const Fd volume{::open(cat("/proc/", engine, "/root/run/", Drive::name(index)).c_str(),
-                                O_RDONLY | O_CLOEXEC)};
-         ++index)
+    for (size_t index = 0;; ++index) {
+      const std::string path = cat("/proc/", engine, "/root/run/", Drive::name(index));
+      const Fd volume{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+      if (!volume) break;
       check(::syncfs(volume.get()), "sync a volume");
+    }
   });
 }
 
