@@ -22,12 +22,13 @@ using protocol::Channel;
 constexpr size_t kMaxCalls = 4096;
 constexpr Duration kHelloTimeout = 30s;
 
-// A service may listen on either loopback address, or on the guest's own.
+// Connects to `port` in the guest. The service may listen on either loopback address or on the
+// guest's own address, so each is tried in turn. The agent's own port is never connected to.
 Task<Stream> connect_to_service(uint16_t port) {
   for (const char* ip : {"127.0.0.1", "::1", protocol::kGuestIp}) {
     try {
       if (port != protocol::kAgentPort) co_return co_await connect(Address::of_ip(ip, port));
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next address may do.
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): try the next address.
     }
   }
   throw Error(Code::unavailable, "nothing in the sandbox listens on port ", port)
@@ -40,21 +41,24 @@ Task<> dial(Channel& channel, protocol::Dial request) {
   try {
     co_await relay(channel.raw(), service);
   } catch (const Error&) {
-    // A Failure would be taken for the service's own bytes, and a clean end for a complete stream.
+    // Report the error with a TCP reset. The connection is no longer framed, so the host would take
+    // a Failure for the service's data, and a normal close for a complete stream.
     set_reset_on_close(channel.stream().fd(), true);
     set_reset_on_close(service.fd(), true);
   }
 }
 
-// gVisor may show more than are the sandbox's. Two at least, which is its own floor: on one,
-// programs drop locks that they still need.
+// Restricts the agent, and so every process that it starts, to `count` CPUs, because gVisor may
+// show more CPUs than the sandbox has. The minimum is two, as in gVisor itself: programs that see a
+// single CPU skip locking that they still need.
 void set_cpu_affinity(uint32_t count) {
   cpu_set_t cpus{};
   for (uint32_t cpu = 0; cpu < std::max(count, 2U); ++cpu) CPU_SET(cpu, &cpus);
   ::sched_setaffinity(0, sizeof(cpus), &cpus);
 }
 
-// Hands a request to `service`, if it is one of `Requests`.
+// If `frame` holds one of `Requests`, returns the task in which `service` serves it. Otherwise
+// returns nullopt.
 template <class... Requests, class Service>
 std::optional<Task<>> try_dispatch(Service& service, Channel& channel,
                                    const protocol::Frame& frame) {
@@ -65,6 +69,7 @@ std::optional<Task<>> try_dispatch(Service& service, Channel& channel,
   return work;
 }
 
+// Owns the services of the guest agent, and routes each call from the host to one of them.
 class Agent {
  public:
   Agent(const Executor& executor, Kernel kernel)
@@ -80,6 +85,7 @@ class Agent {
   }
 
  private:
+  // Connects to the host after a boot, receives the sandbox's identity, and starts the sandbox.
   Task<> fetch_identity() {
     const Address host = Address::of_ip(protocol::kHostIp, protocol::kAgentPort);
     Channel channel{co_await connect(host)};
@@ -95,7 +101,8 @@ class Agent {
   }
 
   void apply_identity(protocol::Identity identity) {
-    // The readers of another sandbox will not come to its copy.
+    // A new host name means that this guest is a copy of another sandbox. The readers for which
+    // output is being held belong to the original, and will never attach here.
     if (identity.host_name != profile_.host_name()) processes_.release_output();
     clock_.start();
     Workload::limit_processes(identity.process_limit);
@@ -103,7 +110,8 @@ class Agent {
   }
 
   Task<> serve(Stream stream) {
-    // gVisor's buffers start small, and every wait for room costs several of its slow system calls.
+    // Enlarge the socket's buffers on gVisor. They start small there, and each wait for buffer
+    // space costs several system calls, which are slow on gVisor.
     for (const int option : {SO_SNDBUF, SO_RCVBUF}) {
       const int bytes = 2 * kMiB;
       if (kernel_ == Kernel::gvisor)
@@ -117,7 +125,8 @@ class Agent {
   }
 
   Task<> handle_call(Channel& channel) {
-    // The sandbox's own processes can reach this port too.
+    // The sandbox's own processes can connect to this port too, so a caller must send the secret,
+    // and must do so in time.
     channel.stream().limit_reads(kHelloTimeout);
     const auto hello = co_await channel.expect<protocol::Hello>();
     if (!profile_.accepts(hello.secret)) co_return;
@@ -151,7 +160,8 @@ class Agent {
       clock_.start();
       profile_.set_clock(request.as<SetClock>().unix_time_us);
     } else if (request.is<Identity>()) {
-      // The other calls came with the snapshot, and no one is at their other end.
+      // The guest has been restored from a snapshot. The other connections were saved in the
+      // snapshot and no longer have a peer, so end them.
       for (const int socket : call_sockets_) {
         if (socket != channel.stream().fd()) ::shutdown(socket, SHUT_RDWR);
       }

@@ -4,7 +4,8 @@
 
 namespace space::guest {
 
-// Gets this sandbox's identity from the host, then answers its calls for ever.
+// Runs the guest agent: fetches the sandbox's identity from the host, then serves the host's calls.
+// Never returns.
 Task<> run_agent(Executor executor, Kernel kernel);
 
 }  // namespace space::guest

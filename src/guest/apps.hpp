@@ -4,7 +4,8 @@
 
 namespace space::guest {
 
-// Runs an app, and again whenever it exits, until it has failed too often.
+// Runs an app, and restarts it whenever it exits. Gives up if it needs too many restarts in a short
+// time.
 Task<> supervise(ProcessTable& processes, protocol::App app);
 
 }  // namespace space::guest

@@ -20,7 +20,9 @@ AwakeClock::Instant AwakeClock::read() const {
   return stopped_at_.value_or(steady_clock::now()) - time_stopped_;
 }
 
-// In many short sleeps, because a clock that jumps over the frozen time would end a long one.
+// Restarts the clock if it is still stopped after the guest has run for `kSeconds`. This counts
+// many short sleeps, because on some engines the system clock jumps over the paused time, which
+// would end one long sleep as soon as the guest resumes.
 Task<> AwakeClock::start_unless_frozen(Instant stop) {
   constexpr int kSeconds = 30;
   for (int second = 0; second < kSeconds && stopped_at_ == stop; ++second)

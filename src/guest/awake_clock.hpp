@@ -4,14 +4,15 @@
 
 namespace space::guest {
 
-// Counts the time for which the sandbox has run, and not the time that it has spent paused or
-// suspended. The engines' own clocks disagree about that.
+// A clock that counts only while the sandbox runs, and not while it is paused or suspended. The
+// guest's system clocks cannot be used for this, because engines differ in whether they count that
+// time.
 class AwakeClock {
  public:
   explicit AwakeClock(TaskGroup& tasks) : tasks_(tasks) {}
 
-  // The guest is about to be frozen. If no `start` follows, as when the server dies before the
-  // freeze, the clock starts by itself after a while.
+  // Stops the clock, just before the guest is paused. If `start` is never called, for example
+  // because the server died before pausing the guest, the clock restarts by itself after a while.
   void stop();
   void start();
   Task<> sleep_for(Duration duration);

@@ -18,19 +18,23 @@
 namespace space::guest {
 namespace {
 
+// Loads the kernel modules in the initramfs, in the order of their file names.
 void load_drivers() {
   const std::set<fs::path> in_order{fs::directory_iterator{"/modules"}, {}};
   for (const fs::path& module : in_order) {
     const long result = ::syscall(SYS_finit_module, open_file(module, O_RDONLY).get(), "", 0);
-    // A driver that speeds something up refuses a CPU without the feature, and is not missed.
+    // ENODEV comes from an optional accelerated driver on a CPU that lacks the feature it needs.
     if (result < 0 && errno != ENODEV) check(result, "load ", module);
-    fs::remove(module);  // It would hold memory for good.
+    // The initramfs is in RAM, so the file would otherwise use memory for as long as the VM runs.
+    fs::remove(module);
   }
 }
 
-// Engines number the disks differently, so each is known by its superblock. The image has no ext4
-// label, the sandbox's disk an empty one, and a volume its own.
+// Returns the block device whose ext4 label is `label`, or for nullopt the device that is not ext4.
+// Engines order the disks differently, so each is identified by its superblock. The image is EROFS,
+// the sandbox's disk is ext4 with an empty label, and each volume has its own label.
 fs::path find_disk(const std::optional<std::string>& label) {
+  // Offsets in the ext4 superblock. Both ext4 and EROFS put their superblock at byte 1024.
   constexpr size_t kMagic = 0x38;
   constexpr size_t kLabel = 0x78;
   for (char letter = 'a';; ++letter) {
@@ -38,19 +42,22 @@ fs::path find_disk(const std::optional<std::string>& label) {
     std::string block(kLabel + 17, '\0');
     check(::pread(open_file(device, O_RDONLY).get(), block.data(), block.size() - 1, 1024), "read ",
           device);
+    // Rule out EROFS's magic number first, because its superblock could match ext4's by chance.
     const bool is_ext4 =
         !block.starts_with("\xe2\xe1\xf5\xe0") && block.substr(kMagic, 2) == "\x53\xef";
     if (is_ext4 ? label == &block[kLabel] : !label) return device;
   }
 }
 
+// Mounts the sandbox's root file system, with the agent's folder in it, and makes it "/".
 void enter_root() {
   mount_layers(find_disk(std::nullopt), find_disk(""), "/");
   mount_new("tmpfs", cat("/root", protocol::kAgentFolder), MS_NODEV, "mode=755,size=16m");
   const std::string agent = cat("/root", protocol::kAgentPath);
   write_file(agent, "");
   check(::mount("/init", agent.c_str(), nullptr, MS_BIND, nullptr), "share the agent");
-  // The initramfs cannot be pivoted away from, so the new root is moved over it.
+  // pivot_root does not work on an initramfs. So do what switch_root does: move the new root's
+  // mount on top of "/", then chroot, because the move alone does not change this process's root.
   check(::chdir("/root"), "enter the new root");
   check(::mount(".", "/", nullptr, MS_MOVE, nullptr), "move the new root");
   check(::chroot("."), "switch to the new root");
@@ -60,7 +67,8 @@ void mount_kernel_file_systems() {
   constexpr unsigned long kNoSuidDevExec = MS_NOSUID | MS_NODEV | MS_NOEXEC;
   mount_new("proc", "/proc", kNoSuidDevExec);
   mount_new("sysfs", "/sys", kNoSuidDevExec);
-  // Without favordynmods, each command would wait milliseconds to join its cgroup.
+  // The favordynmods option makes moving a process between cgroups fast. Without it, each command
+  // would wait milliseconds to join its cgroup.
   mount_new("cgroup2", "/sys/fs/cgroup", kNoSuidDevExec, "favordynmods");
   mount_new("devtmpfs", "/dev", MS_NOSUID);
   mount_new("devpts", "/dev/pts", MS_NOSUID | MS_NOEXEC, "gid=5,mode=620,ptmxmode=666");
@@ -77,6 +85,7 @@ void set_up_volume(Kernel kernel, const protocol::Mount& volume, const ProcessUs
   if (kernel == Kernel::linux_vm)
     mount_volume(find_disk(volume.label), volume.path, volume.read_only);
   if (volume.read_only) return;
+  // A new ext4 file system contains lost+found. Remove it, so that a new volume counts as empty.
   ::rmdir(cat(volume.path, "/lost+found").c_str());
   if (fs::is_empty(volume.path))
     check(::chown(volume.path.c_str(), owner.uid, owner.gid), "hand over ", volume.path);
@@ -86,12 +95,15 @@ void prepare_system(Kernel kernel) {
   ::umask(022);
   const rlimit open_files{65536, 65536};
   check(::setrlimit(RLIMIT_NOFILE, &open_files), "raise the limit on open files");
-  const rlimit locked_memory{8 * kMiB, 8 * kMiB};  // Linux's default, where gVisor's is 64 KiB.
+  // 8 MiB is Linux's default. gVisor's default is only 64 KiB.
+  const rlimit locked_memory{8 * kMiB, 8 * kMiB};
   check(::setrlimit(RLIMIT_MEMLOCK, &locked_memory), "raise the limit on locked memory");
+  // On gVisor the agent starts with a small stack limit, which commands must not inherit.
   const rlimit stack{8 * kMiB, RLIM_INFINITY};
   check(::setrlimit(RLIMIT_STACK, &stack), "set the size of stacks");
   if (kernel == Kernel::gvisor) {
-    // runsc covers an empty /tmp with a tmpfs, which would count as memory and go with a stop.
+    // runsc mounts a tmpfs over an empty /tmp. Unmount it so that /tmp is on the disk: files in a
+    // tmpfs would count as memory, and would be lost when the sandbox stops.
     if (struct statfs tmp{}; ::statfs("/tmp", &tmp) == 0 && tmp.f_type == TMPFS_MAGIC)
       ::umount2("/tmp", MNT_DETACH);
   } else {

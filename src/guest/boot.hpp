@@ -6,11 +6,13 @@
 
 namespace space::guest {
 
-// Makes the machine ready for the agent. In a VM that means everything: drivers, the root file
-// system, the kernel's file systems and the network. gVisor has done those from the outside.
+// Prepares the guest before the agent starts. In a VM this loads the drivers, mounts the root and
+// kernel file systems, and configures the network. On gVisor the host has done all that already. On
+// both, it sets the resource limits that commands inherit.
 void prepare_system(Kernel kernel);
 
-// Mounts it, in a VM. One that is empty becomes `owner`'s.
+// Mounts a volume if the guest is a VM; on gVisor the host has mounted it already. A volume that is
+// writable and empty is given to `owner`.
 void set_up_volume(Kernel kernel, const protocol::Mount& volume, const ProcessUser& owner);
 
 }  // namespace space::guest

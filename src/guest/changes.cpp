@@ -10,6 +10,8 @@ namespace space::guest {
 
 using protocol::ChangedFile;
 
+// One recording of changed files. It keeps one entry for each path, ordered by the time of the last
+// change, and drops the oldest entries when it is full.
 class ChangeTracker::Journal {
  public:
   Journal(User user, protocol::TrackChanges settings)
@@ -19,7 +21,7 @@ class ChangeTracker::Journal {
 
   const protocol::TrackChanges& settings() const { return settings_; }
 
-  // Blocks.
+  // Starts watching the roots. Blocks while it walks their trees.
   void begin() {
     for (const std::string& root : settings_.roots) watcher_.add_root(root);
     status_ = {.enabled = true, .observed_since_us = next_mark(), .retained_since_us = last_mark_};
@@ -38,7 +40,9 @@ class ChangeTracker::Journal {
   }
 
   void report(protocol::Channel& channel, const protocol::ListChanges& request) {
-    drain_events();  // So that the list has all that a command did before it exited.
+    // Read pending events first, so that the list includes every change by a command that has
+    // exited.
+    drain_events();
     const int64_t after = std::max(request.since_us - 1, request.after_mark);
     for (auto entry = by_time_.upper_bound(after); entry != by_time_.end(); ++entry)
       channel.queue(entry->second);
@@ -54,7 +58,8 @@ class ChangeTracker::Journal {
   }
 
  private:
-  // The time, but never the same twice, so that it also serves as a change's mark.
+  // Returns the current time in microseconds, adjusted to be strictly increasing, so that it also
+  // serves as a unique cursor (a "mark") for a change.
   int64_t next_mark() {
     return last_mark_ = std::max(last_mark_ + 1, now().time_since_epoch().count());
   }
@@ -106,6 +111,7 @@ class ChangeTracker::Journal {
   Watcher watcher_;
   protocol::Tracking status_;
   int64_t last_mark_ = 0;
+  // The newest mark at which a change was missed or dropped.
   int64_t lost_at_ = 0;
   std::map<int64_t, ChangedFile> by_time_;
   std::map<std::string, int64_t> time_of_;
@@ -120,7 +126,8 @@ Task<> ChangeTracker::serve(protocol::Channel& channel, protocol::TrackChanges r
     for (std::string& root : request.roots) root = profile_.resolve_path(user, root);
     next = std::make_shared<Journal>(user, request);
   }
-  // Asking again for the same must not lose what has been seen.
+  // Keep the current journal if the settings are the same, so that a repeated request does not lose
+  // the recorded changes. The settings are compared by their encoding.
   const auto bytes_of = [](const Journal& journal) {
     std::string bytes;
     protocol::encode_fields(bytes, journal.settings());

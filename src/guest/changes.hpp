@@ -5,7 +5,8 @@
 
 namespace space::guest {
 
-// Keeps, on request, a bounded list of the files that have changed.
+// Serves the calls that record which files have changed. Recording is off until the host turns it
+// on, and the list has a size limit.
 class ChangeTracker {
  public:
   ChangeTracker(const Profile& profile, TaskGroup& tasks) : profile_(profile), tasks_(tasks) {}

@@ -57,7 +57,8 @@ FileEntry entry_for(const fs::path& path, bool follow_link) {
 }
 
 void add_details(std::span<FileEntry> entries) {
-  const FileEntry* last = nullptr;  // Neighbours mostly have one owner.
+  // Neighbouring entries usually have the same owner, so reuse the previous entry's names.
+  const FileEntry* last = nullptr;
   for (FileEntry& entry : entries) {
     entry.owner = last != nullptr && last->uid == entry.uid ? last->owner : name_of_user(entry.uid);
     entry.group =
@@ -101,12 +102,12 @@ std::vector<FileEntry> list_folder(const fs::path& root, uint32_t depth) {
       try {
         entries.push_back(entry_for(item->path()));
       } catch (const Error&) {
-        continue;  // It has just gone, or the folder may be read but not entered.
+        continue;  // The file was just removed, or the folder has read but not execute permission.
       }
       if (S_ISDIR(entries.back().mode) && level < depth)
         folders.emplace_back(item->path(), level + 1);
     }
-    // A folder further down that cannot be read is itself listed, and that is all we can say.
+    // Only an unreadable root is an error. An unreadable subfolder is listed without its contents.
     if (error && folder == root) throw Error::from_errno(error.value(), cat("list ", root));
   }
   return entries;

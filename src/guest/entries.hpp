@@ -8,14 +8,16 @@
 
 namespace space::guest {
 
-// Describing files. Every call blocks.
+// Functions that describe files as FileEntry messages. All of them block.
 
 protocol::FileEntry entry_for(const fs::path& path, bool follow_link = false);
+// Fills in the owner and group names, the symlink's resolved target and the attributes.
 void add_details(std::span<protocol::FileEntry> entries);
 std::vector<protocol::FileEntry> list_folder(const fs::path& root, uint32_t depth);
 
+// Returns the file's extended attributes whose names start with kAttributePrefix.
 std::vector<protocol::Attribute> attributes_of(const fs::path& path);
-// Makes these the file's only attributes of their kind.
+// Replaces all of the file's extended attributes that start with kAttributePrefix by `attributes`.
 void replace_attributes(const fs::path& path, const std::vector<protocol::Attribute>& attributes);
 
 }  // namespace space::guest

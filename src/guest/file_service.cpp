@@ -21,11 +21,12 @@ namespace {
 
 constexpr size_t kMaxRequestIds = 20'000;
 
+// Runs blocking `work` on another thread, and sends heartbeats to the host meanwhile.
 Task<> run_off_loop(Channel& channel, std::function<void()> work) {
   return with_heartbeats(channel, run_blocking(std::move(work)));
 }
 
-// Walks a tree a few entries at a time, so that its size costs little memory.
+// Walks a folder tree in batches, so that a large tree needs little memory.
 class TreeWalker {
  public:
   explicit TreeWalker(const fs::path& root) : folders_{root} {}
@@ -45,7 +46,7 @@ class TreeWalker {
       if (std::ranges::count(protocol::kNotSurveyed, path.native()) > 0) continue;
       try {
         if (S_ISDIR(entries.emplace_back(entry_for(path)).mode)) folders_.push_back(path);
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it has just gone.
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the file was just removed.
       }
     }
   }
@@ -82,7 +83,7 @@ Task<bool> FileService::run_idempotent(Channel& channel, std::string request_id,
     request_finished_.notify_all();
   }};
   co_await std::move(change);
-  // Ids begin with their time, so the first is the oldest.
+  // Drop expired and excess ids. An id begins with a timestamp, so the map's first is the oldest.
   while (!completed_.empty() && (completed_.size() >= kMaxRequestIds ||
                                  now() - completed_.begin()->second > kRepeatWindow))
     completed_.erase(completed_.begin());
@@ -112,6 +113,7 @@ Task<> FileService::serve(Channel& channel, protocol::List request) {
 Task<> FileService::serve(Channel& channel, protocol::ReadFile request) {
   Fd file;
   co_await run_as_user(channel, request.place, [&](const fs::path& path) {
+    // O_NONBLOCK, because opening a FIFO would otherwise block until it has a writer.
     file = open_file(path, O_RDONLY | O_NONBLOCK);
     require_regular(file, path);
     if (request.offset > 0)
@@ -120,7 +122,7 @@ Task<> FileService::serve(Channel& channel, protocol::ReadFile request) {
   channel.queue(Ok{});
   const auto buffer = std::make_unique_for_overwrite<std::array<char, protocol::kDataBytes>>();
   for (uint64_t left = request.length; left > 0;) {
-    // On the loop: a piece takes less time than handing it to another thread would.
+    // This read runs on the event loop, because it takes less time than a switch to another thread.
     const ssize_t got =
         check(::read(file.get(), buffer->data(), std::min<uint64_t>(left, buffer->size())), "read ",
               request.place.path);
@@ -132,7 +134,7 @@ Task<> FileService::serve(Channel& channel, protocol::ReadFile request) {
 }
 
 Task<> FileService::receive_file(Channel& channel, const protocol::WriteFile& request) {
-  // An append is held in memory whole, so they take turns.
+  // An append is buffered whole in memory, so only one runs at a time.
   std::optional<Semaphore::Permit> permit;
   if (request.append)
     co_await with_heartbeats(channel, store_result(append_mutex_.acquire(), permit));

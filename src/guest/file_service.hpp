@@ -8,7 +8,8 @@
 
 namespace space::guest {
 
-// The calls that read and change files. Each runs with its user's access, off the loop.
+// Serves the calls that read and change files. Each runs on a worker thread, with the permissions
+// of the user that the request names.
 class FileService {
  public:
   explicit FileService(const Profile& profile) : profile_(profile) {}
@@ -26,14 +27,16 @@ class FileService {
   static Task<> serve(protocol::Channel& channel, protocol::Sync request);
 
  private:
-  // Runs `work` on another thread, as the place's user, with the place's absolute path.
+  // Runs `work` on a worker thread as the user of `place`, and passes it the absolute path.
   Task<> run_as_user(protocol::Channel& channel, const protocol::Place& place,
                      std::function<void(const fs::path&)> work) const;
-  // Awaits `change`, unless it has just succeeded under this id. Returns whether it ran.
+  // Runs `change`, unless a request with this id has succeeded within kRepeatWindow. If one is
+  // still in progress, waits for its result first. Returns whether `change` ran.
   Task<bool> run_idempotent(protocol::Channel& channel, std::string request_id, Task<> change);
   Task<> receive_file(protocol::Channel& channel, const protocol::WriteFile& request);
 
   const Profile& profile_;
+  // When each recent request succeeded, by request id.
   std::map<std::string, Time> completed_;
   std::set<std::string> in_progress_;
   Notifier request_finished_;

@@ -14,7 +14,8 @@ struct stat status_of(const Fd& file, const fs::path& path) {
   return info;
 }
 
-// So that writing to a link replaces what it points to, and not the link.
+// Resolves symlinks in the last component of `path`, so that writing to a symlink replaces its
+// target and not the symlink itself. The target need not exist.
 fs::path follow_links(fs::path path) {
   constexpr int kMaxLinks = 40;
   std::error_code ignored;
@@ -35,7 +36,8 @@ void require_regular(const Fd& file, const fs::path& path) {
 void FileWriter::open_in_place(const protocol::WriteFile& request) {
   constexpr int kFlags = O_WRONLY | O_NONBLOCK | O_CLOEXEC;
   file_ = Fd{::open(path_.c_str(), kFlags | O_CREAT | O_EXCL, 0644)};
-  // Watchers of E2B's count on three events for a new file: created, mode set, written.
+  // O_EXCL tells whether the file is new. Programs that watch files through E2B's API expect three
+  // events for a new file (create, chmod and write), so set the mode in a separate call.
   if (file_) {
     check(::fchmod(file_.get(), mode_.value_or(0644)), "set the mode of ", path_);
   } else {
@@ -61,9 +63,12 @@ FileWriter::FileWriter(const User& user, const fs::path& path, const protocol::W
       return;
     }
     const int appending = request.append ? O_APPEND | O_CREAT : 0;
+    // Opening the file as the user checks that the user may write it. O_NONBLOCK keeps the open
+    // from blocking on a FIFO that has no reader.
     existing = Fd{
         ::open(path_.c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC | appending, mode_.value_or(0666))};
     if (!existing && errno != ENOENT) {
+      // ENXIO means a special file, such as a socket or a FIFO with no reader.
       if (errno == ENXIO) errno = EINVAL;
       check(-1, "write ", path_);
     }
@@ -78,11 +83,13 @@ FileWriter::FileWriter(const User& user, const fs::path& path, const protocol::W
     file_ = std::move(existing);
     return;
   }
-  // As root: the user has shown that they may write the file, but may not own it or its folder.
+  // Create the temporary file as root. The user may write the existing file, but may not be allowed
+  // to create a file in its folder, or to give the new file the same owner.
   try {
     open_temp_file(existing);
   } catch (const Error& error) {
-    // A file in /proc or /sys has no room beside it, and no content to lose.
+    // No temporary file can be created in /proc or /sys. Write such a file directly, since it has
+    // no stored content that a partial write could damage.
     if (error.system_errno() != ENOENT && error.system_errno() != EACCES &&
         error.system_errno() != EPERM)
       throw;
@@ -123,7 +130,8 @@ void FileWriter::flush_append_buffer() {
   const std::string& bytes = append_buffer_.value();
   const ssize_t written = check(::write(file_.get(), bytes.data(), bytes.size()), "write ", path_);
   if (written == std::ssize(bytes)) return;
-  // The disk is full. Take the part back, unless another writer has added to the file since.
+  // A short write means that the disk is full. Remove the partial append, unless another writer has
+  // appended to the file since.
   const off_t end = ::lseek(file_.get(), 0, SEEK_CUR);
   if (status_of(file_, path_).st_size == end)
     check(::ftruncate(file_.get(), end - written), "undo the append to ", path_);

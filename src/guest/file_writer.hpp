@@ -5,9 +5,9 @@
 
 namespace space::guest {
 
-// Writes one file so that it changes only on `commit`. Dropped before that, it leaves the file as
-// it was, unless it was asked to write in place, though an append creates a missing file at once.
-// Every call blocks.
+// Writes one file atomically: the file changes only on `commit`, and destroying the writer earlier
+// leaves it as it was. There are two exceptions. An `in_place` request writes directly into the
+// file, and an append creates a missing file at once. Every method blocks.
 class FileWriter {
  public:
   FileWriter(const User& user, const fs::path& path, const protocol::WriteFile& request);
@@ -27,14 +27,16 @@ class FileWriter {
   std::optional<uint32_t> mode_;
   Fd folder_;
   Fd file_;
-  std::string temp_name_;  // The name being written, if the file is to be replaced.
-  // What is to be appended. It goes in one write, so that it cannot mix with another writer's
-  // bytes.
+  // The temporary file in `folder_` that `commit` renames over the target. Empty if there is none.
+  std::string temp_name_;
+  // For an append, the bytes received so far. `commit` appends them with a single write(), so that
+  // they cannot interleave with another writer's bytes.
   std::optional<std::string> append_buffer_;
   bool committed_ = false;
 };
 
-// Throws unless `file` is a regular file: any other kind could block the agent for ever.
+// Throws unless `file` is a regular file. Reading or writing a FIFO or a device could block the
+// agent for ever.
 void require_regular(const Fd& file, const fs::path& path);
 
 }  // namespace space::guest

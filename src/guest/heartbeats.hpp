@@ -11,8 +11,9 @@ inline Task<> send_heartbeats(protocol::Channel& channel) {
   }
 }
 
-// Tells the host that we are alive while `work`, which must not send, goes on. Cancels it if the
-// host has gone.
+// Runs `work`, and sends heartbeats meanwhile so that the host does not time out the call. `work`
+// must not send on the channel. It is cancelled if a heartbeat finds that the host has
+// disconnected.
 inline Task<> with_heartbeats(protocol::Channel& channel, Task<> work) {
   return race(std::move(work), send_heartbeats(channel));
 }

@@ -12,7 +12,7 @@
 namespace space::guest {
 namespace {
 
-// Leaves whatever is there already.
+// Creates the symlink `link`, and its folder if needed. An existing file at `link` is left alone.
 void link_into_image(const fs::path& target, const fs::path& link) {
   if (::symlink(target.c_str(), link.c_str()) == 0 || errno != ENOENT) return;
   make_folder(link.parent_path());
@@ -27,11 +27,12 @@ case ":$PATH:" in
   *) export PATH="$SPACE_LOGIN_PATH:$PATH" ;;
 esac
 )sh");
-  // First of its folder, so that the image's own scripts build on it.
+  // The "00-" makes this script run first, so that the image's own scripts see the restored PATH.
   link_into_image(script, "/etc/profile.d/00-space-path.sh");
 }
 
-// Our link from an earlier boot does not count, since it still leads nowhere.
+// Returns whether the image has a real sudo. A symlink to the substitute from an earlier boot does
+// not count, because the agent's folder is a new tmpfs and the symlink is still dangling.
 bool has_own_sudo(const protocol::Identity& identity) {
   return find_executable("sudo", {}) ||
          std::ranges::any_of(identity.env, [](const protocol::Variable& variable) {
@@ -40,7 +41,8 @@ bool has_own_sudo(const protocol::Identity& identity) {
 }
 
 void provide_sudo(const protocol::Identity& identity) {
-  // SPACE 0.1 put its own here, ahead of the image's, in every disk and every image that it built.
+  // SPACE 0.1 put a symlink to the agent at this path, in every disk and every image that it built.
+  // Remove it, because it comes before the image's own sudo in PATH.
   constexpr const char* kOldLink = "/usr/local/bin/sudo";
   if (std::error_code missing; fs::read_symlink(kOldLink, missing) == protocol::kAgentPath)
     fs::remove(kOldLink);
@@ -51,14 +53,16 @@ void provide_sudo(const protocol::Identity& identity) {
   if (has_own_sudo(identity)) return;
 
   const std::string substitute = protocol::agent_file("sudo");
-  // Only a copy can be setuid, and it takes memory, so there is none where root alone may use it.
+  // A user other than root needs a setuid copy of the agent, because a symlink cannot be setuid.
+  // The copy uses memory, so a symlink is used when only root may run sudo.
   if (uid == 0) {
     link_into_image(protocol::kAgentPath, substitute);
   } else {
     write_file(substitute, read_file(protocol::kAgentPath));
     check(::chmod(substitute.c_str(), 04755), "make sudo setuid");
   }
-  link_into_image(substitute, "/usr/bin/sudo");  // Where a package would replace it.
+  // The real sudo package installs to this path, so installing it replaces the substitute.
+  link_into_image(substitute, "/usr/bin/sudo");
 }
 
 }  // namespace

@@ -1,17 +1,20 @@
-// What the agent adds to any image, so that it behaves as users expect. Each addition is a link.
-// Those into the agent's own folder follow the agent's version, and builds leave them out.
+// The files that the agent adds to every image at boot, so that it behaves as users expect. Each is
+// a symlink. Most point into the agent's folder, so their content always comes from the running
+// agent's version, and template builds leave those out of the image.
 #pragma once
 
 #include "protocol/messages.hpp"
 
 namespace space::guest {
 
-// Holds a copy of a command's PATH, unless that is the standard one. Debian's and Alpine's
-// /etc/profile replace PATH, so a script in /etc/profile.d puts it back from this.
+// The environment variable that holds a copy of a command's PATH, if that is not the standard one.
+// In a login shell, Debian's and Alpine's /etc/profile overwrite PATH, so a script in
+// /etc/profile.d restores it from this variable.
 constexpr const char* kLoginPathVariable = "SPACE_LOGIN_PATH";
 
-// Adds that script and /etc/mtab, lets the template's user run sudo with no password, and provides
-// a `sudo` if the image has none. Whatever cannot be added, as on a full disk, is left out.
+// Adds the script that restores PATH, adds /etc/mtab, lets the template's user run sudo without a
+// password, and provides a `sudo` if the image has none. A step that fails, for example on a full
+// disk, is logged and skipped.
 void add_to_image(const protocol::Identity& identity);
 
 }  // namespace space::guest

@@ -1,5 +1,6 @@
-// space-guest: PID 1 of every sandbox, the `sudo` of an image that has none, and on the host the
-// keeper of a gVisor one.
+// space-guest is one executable with three roles, chosen by the name under which it runs. As "sudo"
+// it is the substitute for images that have no sudo. As "keeper" it is the shim of a gVisor
+// sandbox, on the host. Otherwise it is the guest agent, PID 1 of every sandbox.
 #include <malloc.h>
 #include <sys/auxv.h>
 
@@ -16,18 +17,20 @@ int main(int argc, char** argv) {
   const std::vector<std::string> arguments(argv, argv + argc);
   const std::string name = arguments.empty() ? "" : fs::path{arguments[0]}.filename();
   try {
-    // Whatever a setuid copy is called, it must play no other part.
+    // AT_SECURE is set when the program runs setuid. The caller controls argv[0], so the setuid
+    // copy must act only as sudo whatever its name, or any user could run the shim as root.
     if (name == "sudo" || ::getauxval(AT_SECURE) != 0) return guest::sudo_main(arguments);
     (void)std::signal(SIGPIPE, SIG_IGN);
     if (name == "keeper") return guest::shim_main(arguments);
     if (::getpid() != 1)
       throw Error(Code::failed_precondition, "this runs only as a sandbox's init");
     const auto kernel = name == "init" ? guest::Kernel::linux_vm : guest::Kernel::gvisor;
-    // Output passes through in large pieces, and fresh pages for each would cost more than the
-    // copy.
+    // Make malloc keep and reuse large blocks. Output passes through the agent in large buffers,
+    // and getting new pages from the kernel for each one would cost more than copying the data.
     ::mallopt(M_MMAP_THRESHOLD, 2 * kMiB);
     ::mallopt(M_TRIM_THRESHOLD, 4 * kMiB);
-    ::mallopt(M_TOP_PAD, 16 * kKiB);  // gVisor counts all of the heap, touched or not.
+    // Grow the heap in small steps, because gVisor counts even untouched heap as used memory.
+    ::mallopt(M_TOP_PAD, 16 * kKiB);
 
     guest::prepare_system(kernel);
     run_loop([kernel](Executor executor) { return guest::run_agent(std::move(executor), kernel); });

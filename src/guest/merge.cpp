@@ -9,8 +9,9 @@
 namespace space::guest {
 namespace {
 
-// Opens a folder to its owner for the length of a scope. Archives hold read-only folders, as Go's
-// module cache does, and uploading one a second time must work like the first.
+// Gives a folder's owner read, write and execute permission until the end of the scope. Archives
+// can contain read-only folders, as Go's module cache does, and uploading such an archive a second
+// time must be able to write into them.
 class ScopedOwnerAccess {
  public:
   explicit ScopedOwnerAccess(const fs::path& folder)
@@ -22,7 +23,7 @@ class ScopedOwnerAccess {
   }
   ScopedOwnerAccess(const ScopedOwnerAccess&) = delete;
   ScopedOwnerAccess& operator=(const ScopedOwnerAccess&) = delete;
-  // By its descriptor, since it may have been moved.
+  // Restores the mode through the descriptor, because the folder may have been renamed meanwhile.
   ~ScopedOwnerAccess() {
     if (mode_) ::chmod(path_of(folder_).c_str(), *mode_);
   }
@@ -44,7 +45,8 @@ void merge_folder(const fs::path& from, const fs::path& to) {
       merge_folder(entry, target);
       continue;
     }
-    std::optional<ScopedOwnerAccess> moved;  // A move rewrites a folder's "..".
+    // Moving a folder updates its ".." entry, which needs write permission on the folder itself.
+    std::optional<ScopedOwnerAccess> moved;
     if (is_folder) moved.emplace(entry);
     check(::rename(entry.path().c_str(), target.c_str()), "write ", target);
   }

@@ -4,8 +4,9 @@
 
 namespace space::guest {
 
-// Moves what `from` holds into `to`. A folder that is in both is merged in turn, and keeps its
-// mode. Anything else replaces what has its name, in one step, even if that is open. Blocks.
+// Moves the contents of `from` into `to`. A folder that exists in both is merged recursively, and
+// keeps the mode that it has in `to`. Anything else atomically replaces the file of the same name,
+// even if that file is open. Blocks.
 void merge_folder(const fs::path& from, const fs::path& to);
 
 }  // namespace space::guest

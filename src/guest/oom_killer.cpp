@@ -11,8 +11,8 @@
 namespace space::guest {
 namespace {
 
-// Mapped files do not count, because the host can drop their pages. gVisor counts memory files as
-// anonymous.
+// Compares only anonymous memory with the limit, because the host can reclaim the pages of mapped
+// files. gVisor includes in-memory files, such as those on a tmpfs, in AnonPages.
 bool is_over_limit() { return meminfo_bytes("AnonPages:") > meminfo_bytes("MemTotal:"); }
 
 int64_t resident_bytes(pid_t pid) {
@@ -21,7 +21,8 @@ int64_t resident_bytes(pid_t pid) {
   return fields.size() > 1 ? parse_number<int64_t>(fields[1]).value_or(0) * 4 * kKiB : 0;
 }
 
-// Only then has all its memory come back. It need not be our child, so nothing tells us.
+// Waits until a process has exited, which is when all its memory has been freed. This polls,
+// because the process may not be the agent's child, and then the agent gets no SIGCHLD.
 Task<> until_exited(pid_t pid) {
   while (!has_exited(pid)) co_await sleep_for(1ms);
 }
@@ -44,11 +45,13 @@ Task<> kill_until_within_limit(Workload& workload) {
 }  // namespace
 
 Task<> run_oom_killer(Workload& workload) {
-  constexpr int64_t kMaxUnfrozenTasks = 8;  // So few cannot keep the agent from the CPU.
+  // This few threads cannot starve the agent of CPU time, so they need not be frozen.
+  constexpr int64_t kMaxUnfrozenTasks = 8;
   Stream alarms{Fd{STDIN_FILENO}};
   std::array<char, 256> alarm_bytes{};
   while (co_await alarms.read_some(alarm_bytes) > 0) {
-    // A freeze makes a few blocking calls fail with EINTR, so it is kept for when it is needed.
+    // Freeze only a busy workload, because freezing makes some blocking system calls fail with
+    // EINTR.
     if (workload.task_count() > kMaxUnfrozenTasks) workload.set_frozen(true);
     const Defer thaw{[&] { workload.set_frozen(false); }};
     try {

@@ -4,11 +4,12 @@
 
 namespace space::guest {
 
-// Does for a gVisor guest what Linux's own OOM killer does in a VM. gVisor enforces no memory
-// limit, and the host's would end the whole sandbox.
+// The out-of-memory (OOM) killer of a gVisor guest. gVisor enforces no memory limit itself, and
+// reaching the host's cgroup limit would kill the whole sandbox instead of one process.
 //
-// Waits for the keeper's alarm on standard input, and then kills the largest processes until the
-// rest fit. A busy workload is frozen meanwhile, so that it neither grows nor competes for the CPU.
+// Waits for the shim (see shim.hpp) to write an alarm to the agent's stdin, then kills the largest
+// processes until the rest fit. A busy workload is frozen meanwhile, so that it can neither grow
+// nor compete with the agent for the CPU.
 Task<> run_oom_killer(Workload& workload);
 
 }  // namespace space::guest

@@ -6,7 +6,8 @@
 namespace space::guest {
 namespace {
 
-// Counted for each chunk, so that one-byte writes that alternate sources stay within the budget.
+// The memory charged for each chunk on top of its data. Without it, one-byte writes that alternate
+// between stdout and stderr would use far more memory than the budget.
 constexpr size_t kChunkOverhead = 64;
 constexpr uint64_t kMaxUnread = 2 * OutputLog::kChunkBytes;
 

@@ -9,15 +9,15 @@
 
 namespace space::guest {
 
-// A process's standard output and error as one numbered run of bytes, of which the newest are kept.
-// Nothing that an attached reader has yet to read is ever dropped; instead, `is_ahead_of_readers`
-// tells the writer to wait.
+// A process's stdout and stderr as one sequence of bytes, addressed by offset. Only the newest
+// bytes are kept, but bytes that an attached reader has not read are never dropped. When a reader
+// is slow, `is_ahead_of_readers` tells the writer to wait instead.
 class OutputLog {
  public:
-  // A position in the log, which holds back everything from there on.
+  // A read position in the log. While it exists, `trim` keeps every byte from that position on.
   class Reader {
    public:
-    // Starts at `offset`, or at the oldest byte if the log does not have that.
+    // Starts at `offset`, or at the oldest byte kept if `offset` is not in the log.
     Reader(OutputLog& log, uint64_t offset);
     Reader(const Reader&) = delete;
     Reader& operator=(const Reader&) = delete;
@@ -25,7 +25,8 @@ class OutputLog {
 
     uint64_t offset() const { return *position_; }
     bool at_end() const { return offset() == log_.end(); }
-    // The next run of bytes from one source, valid until the log changes. Not at the end.
+    // Returns the next bytes, all from one source, and advances past them. They are valid until the
+    // log changes. Must not be called when `at_end()` is true.
     protocol::Output next();
 
    private:
@@ -34,13 +35,15 @@ class OutputLog {
   };
 
   static constexpr size_t kChunkBytes = size_t{512} * 1024;
-  // A run of this size is never added to, so it stays where it is until it is dropped.
+  // A chunk of at least this size is never appended to. Its bytes therefore keep their address
+  // until the chunk is dropped, and can be sent without a copy.
   static constexpr size_t kSealedBytes = size_t{128} * 1024;
 
   void append(protocol::Source source, std::string_view data);
-  // Appends all of `buffer` without copying it, and leaves another of its size in its place.
+  // Appends all of `buffer` by taking its memory, and replaces it with a buffer of the same size.
   void exchange(protocol::Source source, std::string& buffer);
-  // Drops the oldest output until at most `limit` bytes of memory are used, if readers allow.
+  // Drops the oldest output until at most `limit` bytes of memory are used, or until it reaches
+  // bytes that a reader still needs.
   void trim(size_t limit);
 
   uint64_t begin() const { return chunks_.empty() ? end_ : chunks_.front().offset; }
@@ -61,7 +64,8 @@ class OutputLog {
   std::deque<Chunk> chunks_;
   std::list<uint64_t> readers_;
   static inline std::string
-      spare_chunk;  // The last full chunk that was dropped, whose pages are warm.
+      // The buffer of the last full chunk that was dropped. Reusing it avoids new page faults.
+      spare_chunk;
   uint64_t end_ = 0;
   size_t memory_ = 0;
 };

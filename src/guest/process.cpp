@@ -22,7 +22,8 @@ Error input_closed_error() {
   return Error(Code::failed_precondition, "the process's input is closed").with_errno(EBADF);
 }
 
-// Records outlive their processes, and must fit in a message.
+// Returns the start of `argv`, for a process's record. The record stays in memory after the process
+// has ended, and must fit in one message.
 std::vector<std::string> truncate_argv(const std::vector<std::string>& argv) {
   constexpr size_t kMaxBytes = 256 * kKiB;
   constexpr size_t kMaxCount = 4096;
@@ -79,15 +80,17 @@ Task<> Process::launch(const protocol::ProcessSpec& spec) {
                        .cgroups = {cgroup_procs.get()},
                        .user = user.credentials,
                        .stdin_is_terminal = spec.terminal.has_value(),
-                       // A terminal's shell must lead, to have job control. No other command leads
-                       // even its group, or `setsid PROGRAM` would fork and report success at once.
+                       // A shell with a terminal must lead its session to have job control. Other
+                       // commands do not even lead their process group. If they did, `setsid
+                       // PROGRAM` would fork and report success at once.
                        .leads_session = spec.terminal.has_value()};
   if (spec.prefers_bash && find_executable("bash", options.env)) options.argv.at(0) = "bash";
   info_.argv = truncate_argv(options.argv);
   const std::vector<Fd> child_fds =
       spec.terminal ? open_terminal(*spec.terminal) : open_pipes(spec.open_input);
   for (const Fd& end : child_fds) {
-    // Opening /dev/stdout checks the owner.
+    // Opening /dev/stdout reopens the pipe or terminal and checks its permissions, so the command's
+    // user must own it.
     if (end) check(::fchown(end.get(), user.credentials.uid, -1), "hand over a standard stream");
     options.fds.push_back(end.get());
   }
@@ -104,7 +107,7 @@ std::vector<Fd> Process::open_pipes(bool with_input) {
   }
   for (const Source source : {Source::out, Source::err}) {
     Pipe pipe = make_pipe();
-    // Fewer, larger reads. A pipe takes only the memory that it holds.
+    // A larger pipe means fewer and larger reads. It uses memory only for the data that is in it.
     if (source == Source::out)
       ::fcntl(pipe.read.get(), F_SETPIPE_SZ, static_cast<int>(kMaxPipeBytes));
     output_pipes_.push_back({source, std::make_shared<Stream>(std::move(pipe.read))});
@@ -114,6 +117,8 @@ std::vector<Fd> Process::open_pipes(bool with_input) {
 }
 
 std::vector<Fd> Process::open_terminal(protocol::WindowSize size) {
+  // This does what openpty does. O_NOCTTY keeps the new terminal from becoming the agent's own
+  // controlling terminal.
   Fd master = open_file("/dev/ptmx", O_RDWR | O_NOCTTY);
   int locked = 0;
   unsigned number = 0;
@@ -122,7 +127,7 @@ std::vector<Fd> Process::open_terminal(protocol::WindowSize size) {
   set_window_size(master.get(), size);
   std::vector<Fd> child_fds;
   child_fds.push_back(open_file(cat("/dev/pts/", number), O_RDWR | O_NOCTTY));
-  // So that erasing a character erases all its bytes.
+  // IUTF8 makes backspace erase all the bytes of a multi-byte character.
   if (termios modes{}; ::tcgetattr(child_fds[0].get(), &modes) == 0) {
     modes.c_iflag |= IUTF8;
     ::tcsetattr(child_fds[0].get(), TCSANOW, &modes);
@@ -143,8 +148,8 @@ protocol::ProcessInfo Process::describe(const std::string& id) const {
 }
 
 void Process::signal(int number) {
-  // The tree may have members even after the leader has gone. Its pid may be someone else's by
-  // then.
+  // SIGKILL goes to the cgroup, which may still have processes after the leader has exited. Other
+  // signals are sent only while the leader lives, because afterwards its pid may be reused.
   if (number == SIGKILL) {
     killed_ = true;
     Workload::kill_cgroup(cgroup_);
@@ -180,6 +185,7 @@ Task<> Process::deliver_input(std::string_view writer, uint64_t number,
   last_writer_ = writer;
   last_input_number_ = number;
   Task<> delivery = bytes ? write_input(*bytes) : end_input();
+  // `finally` shields its second task from cancellation, so the input is never half written.
   co_await finally(yield(), std::move(delivery));
 }
 
@@ -216,7 +222,7 @@ Task<> Process::end_input() {
   std::exchange(input_, nullptr)->close();
 }
 
-// Null once it has been hung up.
+// Returns the master side of the terminal, or null after a hang-up. Throws if there is no terminal.
 Stream* Process::terminal() const {
   if (!info_.has_terminal)
     throw Error(Code::invalid_argument, "the process has no terminal").with_errno(EINVAL);
@@ -234,7 +240,8 @@ void Process::hang_up() {
   std::exchange(input_, nullptr)->close();
 }
 
-// Goes on after the exit, discarding, so that a background child neither blocks nor gets SIGPIPE.
+// Copies one pipe's output into the log until end of file. After the command has exited, this keeps
+// reading and discards the data, so that a background child neither blocks nor gets SIGPIPE.
 Task<> Process::read_output(std::shared_ptr<Process> self, OutputPipe pipe) {
   std::optional<size_t> got;
   while (got != 0) {
@@ -248,8 +255,11 @@ Task<> Process::read_output(std::shared_ptr<Process> self, OutputPipe pipe) {
   if (--self->open_pipe_count_ == 0) self->stop_waiting_for_output();
 }
 
+// Reads from `pipe` without blocking. Returns the number of bytes, 0 at end of file, or nullopt if
+// no data is ready.
 std::optional<size_t> Process::read_once(const OutputPipe& pipe) {
-  // Shared, since nothing here awaits. It grows only in a sandbox that has much to say.
+  // All processes share this buffer, which is safe because this function never suspends. It starts
+  // small, and grows only once a read has filled it.
   static std::string buffer(4 * kKiB, '\0');
   const std::optional<size_t> got = pipe.stream->try_read(buffer);
   if (got > 0 && !outcome()) {
@@ -287,8 +297,8 @@ Task<> Process::enforce_timeout(std::shared_ptr<Process> self, Duration timeout)
 }
 
 void Process::finish(int wait_status) {
-  // All that the leader wrote is waiting by now. Take no more than a pipe can hold: a child that
-  // lives on may never stop writing.
+  // Everything that the leader wrote is in the pipes by now, so drain them. Read no more than a
+  // pipe can hold, because a surviving child may never stop writing.
   for (const OutputPipe& pipe : std::exchange(output_pipes_, {})) {
     size_t taken = 0;
     while (taken < kMaxPipeBytes) {
@@ -306,7 +316,7 @@ void Process::finish(int wait_status) {
   } else {
     outcome.exit_code = WEXITSTATUS(wait_status);
   }
-  // A shell whose child was killed passes that on as its own exit code.
+  // When a shell's child is killed by a signal, the shell exits with 128 plus the signal's number.
   if (outcome.signal == SIGKILL || outcome.exit_code == 128 + SIGKILL) {
     if (context_.workload.oom_kills() > oom_kills_at_start_) outcome.cause = Cause::out_of_memory;
     if (timed_out_) outcome.cause = Cause::timeout;

@@ -11,7 +11,7 @@
 
 namespace space::guest {
 
-// What every part of the agent works with.
+// The parts of the agent that are needed to run commands.
 struct AgentContext {
   Profile& profile;
   Workload& workload;
@@ -20,38 +20,40 @@ struct AgentContext {
   AwakeClock& clock;
 };
 
-// One command, from its start until its record is dropped. It runs whether or not anyone follows
-// it.
+// One command, from its start until its record is dropped. It runs whether or not a reader is
+// attached. The "leader" is the process that the agent started, as opposed to its descendants.
 class Process {
  public:
-  // `on_output` is called after each addition to the log, so that its owner can trim it.
-  // Starts must not overlap.
+  // Starts a command. `on_output` is called after each append to the log, so that the caller can
+  // trim the log. Only one start may be in progress at a time.
   static Task<std::shared_ptr<Process>> start(const AgentContext& context,
                                               const protocol::ProcessSpec& spec,
                                               std::function<void(OutputLog&)> on_output);
 
   pid_t pid() const { return info_.pid; }
   OutputLog& log() { return log_; }
-  // Set once the leader has ended and all that it wrote is in the log.
+  // How the command ended. Set once the leader has exited and all its output is in the log.
   const std::optional<protocol::Exited>& outcome() const { return info_.outcome; }
-  // Signalled on new output and on exit. Readers signal it when they have moved on or left.
+  // Notified on new output and on exit. Readers also notify it when they advance or detach, to wake
+  // the task that waits for room in the log.
   Notifier& changed() { return changed_; }
   protocol::ProcessInfo describe(const std::string& id) const;
 
+  // Sends SIGKILL to all of the command's processes, or any other signal to its process group.
   void signal(int number);
-  // To the leader alone. One that it kills is gone when this returns.
+  // Signals only the leader. For SIGKILL, waits a few seconds for the leader to exit.
   Task<> signal_leader(int number);
-  // Writes `bytes`, or with none ends the input, unless that is a repeat of the writer's last.
-  // Waits while the process is not reading. Once begun it is not cancelled, so it is never half
-  // done.
+  // Writes `bytes` to stdin, or ends the input if `bytes` is nullopt. Does nothing if the message
+  // is a retry, which `writer` and `number` show. Waits while the process is not reading. A write
+  // that has begun cannot be cancelled, so it is never half done.
   Task<> deliver_input(std::string_view writer, uint64_t number,
                        std::optional<std::string_view> bytes);
 
-  // Keeps all the output that there is, and lets the process add no more, for a reader that is
-  // about to be cut off.
+  // If a reader is attached, keeps all buffered output until `release_output` or a timeout, so that
+  // the reader can resume after a pause cuts it off. The process soon blocks if it writes more.
   static void hold_output(const std::shared_ptr<Process>& self);
   void release_output();
-  // These two throw unless it has a terminal.
+  // `resize` and `hang_up` throw if the process has no terminal.
   void resize(protocol::WindowSize size);
   void hang_up();
 
@@ -65,7 +67,7 @@ class Process {
       : context_(context), on_output_(std::move(on_output)) {}
 
   Task<> launch(const protocol::ProcessSpec& spec);
-  // Each returns the child's ends, in order.
+  // These return the descriptors that become the child's stdin, stdout and stderr, in that order.
   std::vector<Fd> open_pipes(bool with_input);
   std::vector<Fd> open_terminal(protocol::WindowSize size);
   Stream* terminal() const;
@@ -90,11 +92,15 @@ class Process {
   bool killed_ = false;
   bool waits_for_output_ = false;
   size_t open_pipe_count_ = 0;
-  std::optional<int> leader_status_;  // Of a leader that has ended before its output.
-  std::shared_ptr<Stream> input_;     // With a terminal, the same stream as the one outlet.
+  // The leader's wait status, once it has exited. The outcome may still wait for the pipes to
+  // close.
+  std::optional<int> leader_status_;
+  // With a terminal, this is the same stream as the only entry of `output_pipes_`.
+  std::shared_ptr<Stream> input_;
   std::vector<OutputPipe> output_pipes_;
   OutputLog log_;
   std::optional<OutputLog::Reader> hold_;
+  // Counts holds, so that the timer of an earlier hold does not release a later one.
   uint64_t hold_generation_ = 0;
   Semaphore input_mutex_{1};
   std::string last_writer_;

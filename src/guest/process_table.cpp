@@ -13,8 +13,9 @@ namespace {
 constexpr size_t kMaxRunning = 512;
 constexpr size_t kMaxEnded = 128;
 constexpr Duration kRecordLifetime = 15min;
-// A freeze loses what is in a reader's socket, up to 4 MiB, and the reader then asks for it again.
-// The rest is for frames that are partly through, and for what has yet to be sent.
+// How much output to keep for a process that has a reader. A pause loses what is in the reader's
+// socket, up to 4 MiB, and the reader then asks for it again. The other 4 MiB cover frames that are
+// partly delivered, and output that has not been sent yet.
 constexpr size_t kMinKeptForReader = 8 * kMiB;
 
 size_t default_output_budget() {
@@ -23,7 +24,8 @@ size_t default_output_budget() {
   return std::clamp<size_t>(info.totalram / 32, 16 * kMiB, 64 * kMiB);
 }
 
-// Small pieces go out together in one write, and a large one straight from the log.
+// Sends the next batch of output. Small pieces are copied and sent together in one write. A large
+// piece is sent straight from the log, while `in_flight` keeps it from being trimmed.
 Task<> send_unread_output(protocol::Channel& channel, Process& process, OutputLog::Reader& reader) {
   const Defer wake_writer{[&] { process.changed().notify_all(); }};
   const OutputLog::Reader in_flight{process.log(), reader.offset()};
@@ -136,7 +138,8 @@ std::shared_ptr<Process> ProcessTable::find(const std::string& id) {
 Task<> ProcessTable::start_once(const std::string& id, const protocol::ProcessSpec& spec,
                                 std::shared_ptr<Process>& process) {
   const Semaphore::Permit permit = co_await start_mutex_.acquire();
-  process = find(id);  // A repeat of the request may have been ahead in the queue.
+  // A retry of the same request may have started the process while this one waited for the mutex.
+  process = find(id);
   if (process) co_return;
   make_room();
   process = co_await Process::start(context_, spec,
@@ -144,6 +147,7 @@ Task<> ProcessTable::start_once(const std::string& id, const protocol::ProcessSp
   entries_.push_back({id, process});
 }
 
+// Throws if too many commands are running, and drops the oldest records of ended commands.
 void ProcessTable::make_room() {
   const auto has_ended = [](const Entry& entry) { return entry.process->outcome().has_value(); };
   size_t ended = std::ranges::count_if(entries_, has_ended);
@@ -160,7 +164,7 @@ void ProcessTable::enforce_output_budget(OutputLog& grown) {
   grown.trim(grown.has_readers() ? std::max(per_process, kMinKeptForReader) : per_process);
   size_t used = 0;
   for (const Entry& entry : entries_) used += entry.process->log().memory();
-  // Finished commands give way first, and the oldest first among them.
+  // Trim the output of finished commands first, then of running ones, oldest command first.
   for (const bool finished : {true, false}) {
     for (const Entry& entry : entries_) {
       if (used <= budget) return;

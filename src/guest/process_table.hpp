@@ -7,7 +7,7 @@
 
 namespace space::guest {
 
-// The commands that the host has started, and the calls that concern them.
+// Holds the running and recently ended commands by id, and serves the calls that concern them.
 class ProcessTable {
  public:
   explicit ProcessTable(const AgentContext& context);
@@ -16,10 +16,10 @@ class ProcessTable {
   Task<> serve(protocol::Channel& channel, protocol::Control request);
   Task<> serve(protocol::Channel& channel, protocol::OpenInput request);
   Task<> serve(protocol::Channel& channel, protocol::ListProcesses request);
-  // For the readers that a freeze is about to cut off.
+  // Calls Process::hold_output on every process, before a pause cuts off their readers.
   void hold_output();
   void release_output();
-  // Starts a process in place of any that has ended under that id.
+  // Starts a process under `id`, replacing the record of any earlier process with that id.
   Task<std::shared_ptr<Process>> restart(const std::string& id, const protocol::ProcessSpec& spec);
 
  private:

@@ -1,4 +1,4 @@
-// Reading the files that the kernel makes up.
+// Helpers that read /proc and the kernel's other virtual files.
 #pragma once
 
 #include <vector>
@@ -7,14 +7,15 @@
 
 namespace space::guest {
 
-// The first 4 KiB of a file that is kept open, in one system call.
+// Returns the first 4 KiB of an open file. It takes one system call, and can be repeated on the
+// same descriptor to get fresh values.
 std::string read_head(const Fd& file);
 
-// `key` is a name in /proc/meminfo, with its colon.
+// Returns a value of /proc/meminfo in bytes. `key` includes the colon, as in "MemTotal:".
 int64_t meminfo_bytes(std::string_view key);
-// All but the agent.
+// Returns the pids of all processes except the agent.
 std::vector<pid_t> user_processes();
-// True once all its threads have ended, whether or not it has been reaped.
+// Returns true once all of the process's threads have ended, whether or not it has been reaped.
 bool has_exited(pid_t pid);
 
 }  // namespace space::guest

@@ -16,15 +16,17 @@ namespace space::guest {
 
 namespace {
 
-// gVisor has no pool to stir: it asks the host each time.
+// Mixes `entropy` into the kernel's pool, and makes the random generator reseed from it at once.
+// gVisor needs neither, because it gets all its random bytes from the host, so errors are ignored.
 void reseed_kernel(std::string_view entropy) {
   const Fd device = open_file("/dev/urandom", O_WRONLY);
   if (::write(device.get(), entropy.data(), entropy.size()) > 0)
     ::ioctl(device.get(), RNDRESEEDCRNG);
 }
 
-// All names have one length, so it is changed in place, which is quicker and needs no free space.
-// False if the file holds none.
+// Replaces the sandbox host name that follows the text `before` in `file` by `name`. All such names
+// have the same length, so it is overwritten in place, which is faster and works on a full disk.
+// Returns false if the file has no such name.
 bool replace_host_name_in(const fs::path& file, std::string_view before, const std::string& name) {
   const std::string text = read_file_or_empty(file);
   const std::string marker = cat(before, "sbx-");
@@ -37,7 +39,8 @@ bool replace_host_name_in(const fs::path& file, std::string_view before, const s
   return true;
 }
 
-// A disk that has been a sandbox's before keeps what its user has put in these files.
+// Writes /etc/hosts, /etc/hostname and /etc/resolv.conf. If a sandbox has used this disk before,
+// only the host name is updated, so that the user's edits to these files are kept.
 void write_network_files(const std::string& name) {
   const FileOptions options{.mode = 0644, .durable = false};
   if (replace_host_name_in("/etc/hosts", "127.0.1.1 ", name)) {
@@ -62,14 +65,16 @@ void Profile::apply_identity(protocol::Identity identity) {
   set_clock(identity_.unix_time_us);
   reseed_kernel(identity_.entropy);
   if (!identity_.trust_anchor.empty()) trust_variables_ = trust_variables();
-  // For apps, which were running before this guest became this sandbox.
+  // Publish the sandbox's variables in a file. Apps cannot get them in their environment, because
+  // they may have started before the snapshot that this sandbox was restored from.
   const std::string environ_file = protocol::agent_file("environ");
   std::string variables;
   for (const auto& [name, value] : identity_.env) variables += cat(name, '=', value, '\0');
   if (is_boot || variables != read_file_or_empty(environ_file))
     replace_file(environ_file, variables, {.durable = false});
   if (is_boot && !identity_.only_inspects) add_to_image(identity_);
-  // An inspecting guest leaves /etc/hosts alone too, so that its change time is the sandbox's.
+  // A guest that only inspects its disk must not touch /etc/hosts either, so that the file keeps
+  // the change time that it had in the sandbox.
   if (!is_new_sandbox || identity_.only_inspects) return;
   const std::string& name = identity_.host_name;
   check(::sethostname(name.data(), name.size()), "set the host name");
@@ -78,13 +83,13 @@ void Profile::apply_identity(protocol::Identity identity) {
     install_trust_anchor(identity_.trust_anchor);
     if (std::error_code ignored; is_boot) fs::create_directories(identity_.workdir, ignored);
   } catch (const Error& error) {
-    // A sandbox whose disk is full must still start, or no one could make room.
+    // A sandbox with a full disk must still start, or nobody could delete files from it.
     if (is_boot && error.system_errno() != ENOSPC) throw;
   }
 }
 
 void Profile::set_clock(int64_t unix_time_us) {
-  // gVisor refuses, and need not: it follows the host's clock.
+  // On gVisor clock_settime fails, which is harmless because gVisor follows the host's clock.
   const timespec time{unix_time_us / 1'000'000, unix_time_us % 1'000'000 * 1000};
   ::clock_settime(CLOCK_REALTIME, &time);
   awake_since_ = now();

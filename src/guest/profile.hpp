@@ -9,19 +9,21 @@ namespace space::guest {
 // Where a relative path starts.
 enum class RelativeTo : uint8_t { workdir, home };
 
-// Who this sandbox is, and so what its processes start with.
+// Holds the sandbox's identity, and derives from it the user, paths and environment that commands
+// and file calls use.
 class Profile {
  public:
-  // Takes on the identity: its clock, entropy, host name, user and environment.
+  // Applies the identity to the guest: its clock, entropy, host name, user and environment.
   void apply_identity(protocol::Identity identity);
 
   void set_clock(int64_t unix_time_us);
-  // Since when the guest has run without a break. What expires counts from then at the earliest.
+  // Returns when the guest last booted or resumed. Expiry times count from this at the earliest, so
+  // that nothing expires because of time spent paused.
   Time awake_since() const { return awake_since_; }
   const std::string& host_name() const { return identity_.host_name; }
   size_t output_bytes_per_process() const { return identity_.output_bytes_per_process; }
   bool accepts(std::string_view secret) const;
-  // The named user, or the sandbox's own if `name` is empty.
+  // Returns the named user, or the sandbox's default user if `name` is empty.
   User user(const std::string& name) const;
   // Returns `path` as an absolute path. By default a relative path starts at the working folder:
   // the image's WORKDIR, or the user's home if there is none, or "/" if that folder is missing. A
@@ -29,9 +31,11 @@ class Profile {
   // home and "~" is an ordinary name. An empty path is always the working folder.
   fs::path resolve_path(const User& user, const std::string& path,
                         RelativeTo base = RelativeTo::workdir) const;
-  // Its user, and its path made absolute.
+  // Returns the user of `place`, and its path as an absolute path.
   std::pair<User, fs::path> locate(const protocol::Place& place) const;
-  // The user's basics, then the sandbox's variables, then `extra`. Later ones win.
+  // Returns a command's environment as "NAME=value" strings. Later sources override earlier ones:
+  // the user's defaults such as HOME, the TLS variables, the sandbox's variables if `with_sandbox`
+  // is set, and `extra`.
   std::vector<std::string> environment(const User& user,
                                        const std::vector<protocol::Variable>& extra,
                                        bool with_sandbox = true) const;

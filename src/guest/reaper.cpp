@@ -20,6 +20,7 @@ Task<> Reaper::run() {
   for (;;) {
     co_await signals_.next();
     for (;;) {
+      // Several exits can share one SIGCHLD, so reap until no exited child is left.
       int status = 0;
       const pid_t pid = ::waitpid(-1, &status, WNOHANG);
       if (pid <= 0) break;
@@ -33,7 +34,8 @@ Task<> Reaper::run() {
 }
 
 Task<pid_t> Reaper::spawn(const SpawnOptions& options) {
-  // Not before, so that it and its children inherit the CPUs that the sandbox was given.
+  // Create the thread on first use, after the agent has set its CPU affinity, so that the thread
+  // and its children inherit that affinity.
   if (!spawner_) spawner_ = std::make_unique<Spawner>();
   ended_while_spawning_.clear();
   is_spawning_ = true;

@@ -8,8 +8,8 @@
 
 namespace space::guest {
 
-// Starts the agent's children, and does PID 1's duty: collects every child that ends, our own and
-// the orphans alike.
+// Starts the agent's child processes, and reaps every process that exits. Because the agent is PID
+// 1, that includes the guest's orphaned processes.
 class Reaper {
  public:
   Reaper();
@@ -18,10 +18,13 @@ class Reaper {
   ~Reaper();
 
   Task<> run();
-  // One at a time. A start blocks until the exec, which in a busy guest is long, so it runs on
-  // another thread. That thread never ends, because a child may ask for a signal when it does.
+  // Starts a process and returns its pid. Only one call may be in progress at a time. Starting
+  // blocks until the exec, which is slow in a busy guest, so it runs on a separate thread. That
+  // thread never exits, because a child that uses PR_SET_PDEATHSIG is signalled when the thread
+  // that started it exits.
   Task<pid_t> spawn(const SpawnOptions& options);
-  // Call this before the next await after `spawn`. `on_exit` gets the wait status, perhaps at once.
+  // Calls `on_exit` with the wait status when `pid` exits, or at once if it has exited already.
+  // Call this after `spawn` with no co_await in between, or the exit could be missed.
   void watch(pid_t pid, std::function<void(int)> on_exit);
 
  private:
@@ -31,7 +34,9 @@ class Reaper {
   std::unique_ptr<Spawner> spawner_;
   std::map<pid_t, std::function<void(int)>> watched_;
   bool is_spawning_ = false;
-  std::map<pid_t, int> ended_while_spawning_;  // One of them may be the new child.
+  // The wait statuses of processes that were reaped before `spawn` learnt the new child's pid. The
+  // new child may be among them.
+  std::map<pid_t, int> ended_while_spawning_;
 };
 
 }  // namespace space::guest

@@ -12,7 +12,8 @@
 namespace space::guest {
 namespace {
 
-// `devices` is the text of a /proc/net/dev, whose first column counts the bytes received.
+// Returns whether any interface has received data. `devices` is the text of /proc/net/dev, in which
+// the first number after each interface's name is the count of bytes received.
 bool has_carried_traffic(std::string_view devices) {
   return std::ranges::any_of(split(devices, '\n'), [](std::string_view line) {
     const auto columns = split(line.substr(line.find(':') + 1), ' ');
@@ -20,7 +21,8 @@ bool has_carried_traffic(std::string_view devices) {
   });
 }
 
-// Those that `ip netns add` has made need have no process, so this thread visits them.
+// Checks a namespace that `ip netns add` created. It may have no process through whose /proc folder
+// it could be read, so this thread enters the namespace for a moment.
 bool has_carried_traffic_in(const fs::path& namespace_file) {
   const Fd original = open_file("/proc/thread-self/ns/net", O_RDONLY);
   const Fd other{::open(namespace_file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)};

@@ -4,12 +4,13 @@
 
 namespace space::guest {
 
-// Why gVisor might not restore this guest from a snapshot taken now, or nothing.
+// Returns why gVisor might fail to restore a snapshot of this guest taken now, or "" if there is no
+// known reason.
 //
-// A restore brings back only the first network namespace. If another has a TCP connection, even one
-// that was closed in the last minute, the restore waits for it for ever. The guest cannot list such
-// connections, so any traffic in such a namespace counts. One without any, as browsers make to cut
-// their renderers off, does no harm.
+// gVisor restores only the guest's first network namespace. If another namespace has a TCP
+// connection, even one that was closed in the last minute, the restore hangs. The guest cannot list
+// those connections, so any traffic in such a namespace is reported. A namespace with no traffic,
+// such as one that a browser creates to isolate its renderers, is harmless.
 std::string find_restore_obstacle();
 
 }  // namespace space::guest

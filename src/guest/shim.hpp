@@ -5,17 +5,18 @@
 
 namespace space::guest {
 
-// keeper PID_FILE MEMORY_MIB CPUS COMMAND…
+// Usage: keeper PID_FILE MEMORY_MIB CPUS COMMAND…
 //
-// The main process of a gVisor sandbox, on the host. It runs a command that leaves a process
-// behind, and ends as that process does. So it holds the engine's namespaces, in a hundredth of the
-// memory that a waiting runsc would take. Its descriptor 3 is closed once the command has
-// succeeded.
+// The shim is the main process of a gVisor sandbox on the host; "keeper" is its name in argv. It
+// runs COMMAND, a runsc call that starts the sandbox in the background and writes its pid to
+// PID_FILE. The shim exits when that process does. It keeps the engine's namespaces alive in a
+// hundredth of the memory that a waiting runsc would use. Descriptor 3 is a lock, which the shim
+// closes once COMMAND has succeeded.
 //
-// Meanwhile it reads the cgroup's memory.stat, which is its descriptor 4, and writes a byte to the
-// command's standard input whenever the guest grows past MEMORY_MIB, unless that is 0. The agent's
-// OOM killer waits for that. The agent could look for itself, but waking a guest costs far more
-// than waking a process of the host.
+// Descriptor 4 is the cgroup's memory.stat. The shim polls it, and writes a byte to COMMAND's stdin
+// whenever the guest grows past MEMORY_MIB, unless that is 0. The byte wakes the agent's OOM
+// killer. The agent does not poll by itself, because waking a guest costs far more than waking a
+// host process.
 int shim_main(const std::vector<std::string>& arguments);
 
 }  // namespace space::guest

@@ -32,7 +32,7 @@ struct Request {
   bool needs_no_command = false;
 };
 
-// Copies those of the caller's variables whose names `is_wanted` accepts.
+// Copies the caller's environment variables whose names `is_wanted` accepts into the request.
 template <class Filter>
 void keep_variables(Request& request, const Filter& is_wanted) {
   for (char** entry = environ; *entry != nullptr; ++entry) {
@@ -110,7 +110,8 @@ Request parse_arguments(std::vector<std::string>& arguments) {
   return request;
 }
 
-// As the real one does, this leaves a dollar sign for the shell to expand.
+// Joins `words` into a command line for `sh -c`, escaping special characters. Like the real sudo,
+// it leaves "$" unescaped, so the shell expands variables.
 std::string escape_for_shell(const std::vector<std::string>& words) {
   std::string line;
   for (const std::string& word : words) {
@@ -129,7 +130,7 @@ std::vector<std::string> command_line(const Request& request, const User& user) 
   return argv;
 }
 
-// What `sudo -l` prints: the caller's rights, or the command as it would be run.
+// Returns the output of `sudo -l`: the caller's rights, or the given command with its full path.
 std::string list_rights(std::vector<std::string> command, const User& caller) {
   if (command.empty())
     return cat("User ", caller.name,
@@ -141,7 +142,7 @@ std::string list_rights(std::vector<std::string> command, const User& caller) {
 }
 
 [[noreturn]] void run(Request request, const User& caller) {
-  // With a group alone, the user stays the caller.
+  // With -g and no -u, the command runs as the caller, not as root.
   const std::string name = request.user.value_or(request.group ? caller.name : "root");
   const User user = find_user(request.group ? cat(name, ':', *request.group) : name);
   request.env.insert({{"PATH", cat(kStandardPath)},
@@ -158,18 +159,21 @@ std::string list_rights(std::vector<std::string> command, const User& caller) {
   for (const auto& [key, value] : request.env) env.push_back(cat(key, '=', value));
 
   const auto& [uid, gid, groups] = user.credentials;
+  // Set the user last, because changing the groups needs root's privileges.
   check(::setgroups(groups.size(), groups.data()), "set the groups");
   check(::setresgid(gid, gid, gid), "set the group");
   check(::setresuid(uid, uid, uid), "set the user");
   if (request.folder) {
     check(::chdir(request.folder->c_str()), "enter ", *request.folder);
   } else if (request.shell == Request::Shell::login) {
-    [[maybe_unused]] const int entered = ::chdir(user.home.c_str());  // It may have none.
+    // A failure is ignored, because the user may have no home folder.
+    [[maybe_unused]] const int entered = ::chdir(user.home.c_str());
   }
   if (request.is_background && check(::fork(), "start a process") > 0) ::_exit(0);
 
   const std::vector<std::string> argv = command_line(request, user);
-  ::setenv("PATH", request.env.at("PATH").c_str(), 1);  // Where execvpe looks.
+  // execvpe searches this process's own PATH, not the PATH in `env`.
+  ::setenv("PATH", request.env.at("PATH").c_str(), 1);
   ::execvpe(argv[0].c_str(), pointers_to(argv).data(), pointers_to(env).data());
   if (errno == ENOENT) throw Error(Code::not_found, argv[0], ": command not found");
   throw Error::from_errno(errno, "unable to execute " + argv[0]);

@@ -1,5 +1,5 @@
-// A stand-in for sudo, for the images that have none. It takes the real one's usual options, and
-// has one rule: root and the template's user may run anything, with no password.
+// A substitute for sudo, for images that have none. It accepts the real sudo's common options, and
+// has one rule: root and the template's user may run anything without a password.
 #pragma once
 
 #include <sys/types.h>
@@ -11,11 +11,13 @@
 
 namespace space::guest {
 
-// That rule, in the real sudo's syntax. Both it and the stand-in read it from here.
+// The sudoers file that names the permitted user. The real sudo and the substitute both read it.
 inline std::string sudoers_path() { return protocol::agent_file("sudoers"); }
+// Returns the content of the sudoers file that lets `user` run anything.
 std::string sudoers_for(uid_t user);
 
-// The command itself, which is setuid root. Returns only if it runs nothing.
+// The entry point of the substitute, which must run with root as its effective user. It execs the
+// command, so it returns only if there is no command to run.
 int sudo_main(std::vector<std::string> arguments);
 
 }  // namespace space::guest

@@ -8,7 +8,8 @@
 namespace space::guest {
 namespace {
 
-// Where update-ca-certificates looks, so the anchor is kept when the bundle is made anew.
+// update-ca-certificates reads this folder, so the certificate stays trusted when that tool
+// regenerates the bundle.
 constexpr const char* kAnchorPath = "/usr/local/share/ca-certificates/space-sandbox-anchor.crt";
 
 const char* ca_bundle_path() {

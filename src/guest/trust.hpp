@@ -4,9 +4,10 @@
 
 namespace space::guest {
 
-// Adds a root certificate to the image's own, unless it is there already.
+// Adds a root certificate to the image's CA bundle, unless it has been added already.
 void install_trust_anchor(const std::string& pem);
-// For the programs that bring their own roots, and ignore the system's.
+// Returns the environment variables that make programs trust the added certificate even if they
+// ship their own root certificates, as Node.js and Python's requests do.
 std::vector<protocol::Variable> trust_variables();
 
 }  // namespace space::guest

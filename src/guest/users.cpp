@@ -15,11 +15,12 @@
 namespace space::guest {
 namespace {
 
-// The files are read directly because getpwnam loads plug-ins, which a static program cannot.
-// What they return is in a buffer that all threads share, so one table is open at a time.
+// Opens /etc/passwd or /etc/group for fgetpwent or fgetgrent. getpwnam cannot be used, because it
+// loads NSS plug-ins, which a static program cannot do. The two functions return pointers into a
+// buffer that all threads share, so the returned file holds a mutex until it is closed.
 auto open_database(const char* path) {
   static std::recursive_mutex mutex;
-  // From memory, because the library seeks before every line, and on gVisor that is slow.
+  // Parse a copy in memory, because the C library seeks before every line, which is slow on gVisor.
   const auto text = std::make_shared<std::string>(read_file_or_empty(path) + '\n');
   auto close = [text, lock = std::make_shared<std::scoped_lock<std::recursive_mutex>>(mutex)](
                    std::FILE* file) { (void)std::fclose(file); };
@@ -49,7 +50,10 @@ gid_t find_group(const std::string& name) {
   throw Error(Code::invalid_argument, "the sandbox has no group ", quote(name)).with_errno(EINVAL);
 }
 
-// Raw calls, because the C library's change every thread.
+// Sets the calling thread's effective user and groups, and returns whether that succeeded. It uses
+// raw system calls, because the C library's wrappers change every thread. It first returns to root,
+// which changing the groups requires, and sets the user last. The -1 arguments leave the real and
+// saved ids as root, so the change can be undone.
 bool set_thread_user(const ProcessUser& user) {
   return ::syscall(SYS_setresuid, -1, 0, -1) == 0 &&
          ::syscall(SYS_setgroups, user.groups.size(), user.groups.data()) == 0 &&
@@ -59,8 +63,9 @@ bool set_thread_user(const ProcessUser& user) {
 
 }  // namespace
 
-// To become a user empties the effective capabilities, but with root as the real one they can be
-// had back.
+// Gives the calling thread root's capabilities while it acts as another user. Changing the
+// effective uid clears the effective capabilities, but they stay permitted because the real uid is
+// still root, so they can be turned on again.
 static bool regain_capabilities() {
   __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
   std::array<__user_cap_data_struct, 2> sets{};
@@ -111,7 +116,8 @@ User find_user(const std::string& name) {
             entry->pw_shell,
             {entry->pw_uid, entry->pw_gid, groups_of(entry->pw_name, entry->pw_gid)}};
   }
-  // To the kernel, -1 means "leave it as it is", which would be root.
+  // Refuse the uid -1. To setresuid it means "do not change", which would leave the process as
+  // root.
   if (uid && *uid != static_cast<uid_t>(-1)) return {name, "/", "/bin/sh", {*uid, *uid, {}}};
   throw Error(Code::invalid_argument, "the sandbox has no user ", quote(name)).with_errno(EUSERS);
 }

@@ -11,10 +11,11 @@ struct User {
   std::string home;
   std::string shell;
   ProcessUser credentials;
-  bool privileged = false;  // Acting as them, one keeps root's access to files.
+  // If set, a ScopedUser for this user bypasses file permissions, as root does.
+  bool privileged = false;
 };
 
-// Gives this thread alone a user's access to files, for the length of a scope.
+// Makes the calling thread, and no other, access files as `user` until the end of the scope.
 class ScopedUser {
  public:
   explicit ScopedUser(const User& user);
@@ -23,15 +24,16 @@ class ScopedUser {
   ~ScopedUser();
 };
 
-// An absolute path with no "..", where a relative or empty one starts at the user's home.
+// Returns `path` as an absolute path with no "..". A relative or empty path starts at the user's
+// home.
 fs::path resolve(const User& user, const std::string& path);
 
-// Each gives the number as text, if it has no name.
+// These return the name for an id, or the id as text if it has no name.
 std::string name_of_user(uid_t uid);
 std::string name_of_group(gid_t gid);
 
-// By name or number, with or without ":GROUP", from the image's own files. Root and bare numbers
-// work without an entry.
+// Looks up "USER" or "USER:GROUP", each a name or a number, in the image's /etc/passwd and
+// /etc/group. Root and numeric ids need no entry there. Throws if a name is unknown.
 User find_user(const std::string& name);
 
 }  // namespace space::guest

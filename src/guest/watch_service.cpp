@@ -40,7 +40,8 @@ struct WatchService::ActiveWatch {
   Notifier closed;
 };
 
-// At once, and not when asked, so that a new folder is watched before much happens in it.
+// Reads a named watch's events as they happen, instead of when the host polls. A new folder is
+// watched only once its creation event is read, and changes in it before then would be missed.
 Task<> WatchService::buffer_events(std::shared_ptr<ActiveWatch> watch) {
   while (!watch->is_closed) {
     co_await race(watch->watcher.until_ready(),

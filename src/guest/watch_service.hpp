@@ -9,7 +9,8 @@
 
 namespace space::guest {
 
-// Watches that stream their events, and those that keep them until they are asked.
+// Serves the calls that watch files. An unnamed watch streams its events on the call's connection.
+// A named watch buffers them until the host polls.
 class WatchService {
  public:
   WatchService(const Profile& profile, TaskGroup& tasks) : profile_(profile), tasks_(tasks) {}

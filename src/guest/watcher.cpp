@@ -38,14 +38,17 @@ fs::path Watcher::add_root(const std::string& path) {
   return roots_.back();
 }
 
-// A folder that is new may have been filled before its watch began, so `contents` gets what is
-// there.
+// Watches `root` and, if the watcher is recursive, the folders beneath it. Files can appear in a
+// new folder before its watch is added, so if `contents` is not null, it receives a `created` event
+// for everything found.
 void Watcher::watch_tree(const fs::path& root, std::vector<FileEvent>* contents) {
   std::vector<fs::path> folders{root};
   while (!folders.empty()) {
     const fs::path folder = std::move(folders.back());
     folders.pop_back();
     const int watch = ::inotify_add_watch(inotify_.fd(), folder.c_str(), kEvents);
+    // ENOSPC means that inotify's limit on watches is reached. Any other error is fatal only for a
+    // root that the caller named, since other folders may be unreadable or already removed.
     if (watch < 0 && errno != ENOSPC && (contents != nullptr || folder != root)) continue;
     if (watch < 0 && errno != ENOSPC) check(-1, "watch ", folder);
     if (watch < 0 || folder_by_watch_.size() >= kMaxFolders) {
@@ -93,7 +96,7 @@ std::vector<FileEvent> Watcher::read_events() {
 }
 
 void Watcher::drain(const std::function<void(FileEvent)>& visit) {
-  constexpr int kMaxBatches = 256;  // More than the kernel's queue holds.
+  constexpr int kMaxBatches = 256;  // Enough to empty a full inotify queue.
   for (int batch = 0; batch < kMaxBatches; ++batch) {
     std::vector<FileEvent> events = read_events();
     if (events.empty()) return;
@@ -108,7 +111,8 @@ void Watcher::translate(int watch, uint32_t mask, std::string_view name,
   const auto found = folder_by_watch_.find(watch);
   if (found == folder_by_watch_.end() || (mask & kEvents) == 0) return;
   const fs::path path = name.empty() ? found->second : found->second / name;
-  // A folder's parent has told of it already.
+  // An event with no name is about the watched folder itself. Unless that folder is a root, the
+  // watch on its parent has already reported the event.
   if (name.empty() && std::ranges::count(roots_, path) == 0) return;
   events.push_back({change_for(mask), path, (mask & IN_MOVED_TO) != 0});
 

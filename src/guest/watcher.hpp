@@ -8,22 +8,22 @@
 
 namespace space::guest {
 
-// Changes to files, through inotify, as far as one user may see them.
+// Reports changes to files through inotify, in the folders that one user may read.
 class Watcher {
  public:
   using Filter = std::function<bool(const fs::path&)>;
   enum class Depth : uint8_t { one_folder, recursive };
 
-  // Folders for which `skips` is true are not entered.
+  // Folders for which `skips` returns true are not watched.
   Watcher(User user, Depth depth, Filter skips = {});
 
-  // Returns the absolute path. Blocks, for as long as the tree is large.
+  // Starts watching `path`, and returns it as an absolute path. Blocks while it walks the tree.
   fs::path add_root(const std::string& path);
 
   Task<> until_ready() { return inotify_.until_readable(); }
-  // Some of the events that are waiting. None only if there are none.
+  // Returns a batch of pending events. The batch is empty only if no event is pending.
   std::vector<protocol::FileEvent> read_events();
-  // All that were waiting, though it ends even if more keep coming.
+  // Calls `visit` for every pending event. It returns even if new events keep arriving.
   void drain(const std::function<void(protocol::FileEvent)>& visit);
 
  private:

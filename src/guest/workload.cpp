@@ -7,7 +7,7 @@
 namespace space::guest {
 namespace {
 
-// Of a VM's free memory, what the workload may not have: the agent's output logs and buffers.
+// The least memory that a VM keeps from the workload, for the agent's output logs and buffers.
 constexpr int64_t kAgentReserve = 32 * kMiB;
 
 fs::path workload_file(std::string_view name) { return cat("/sys/fs/cgroup/workload/", name); }
@@ -19,7 +19,7 @@ Workload::Workload(Kernel kernel) : kernel_(kernel) {
   make_folder(workload_file(""));
   task_count_ = open_file(workload_file("pids.current"), O_RDONLY);
   freezer_ = open_file(workload_file("cgroup.freeze"), O_WRONLY);
-  // gVisor would take the limit and not enforce it. See oom_killer.hpp.
+  // gVisor accepts memory.max but does not enforce it. There the agent does; see oom_killer.hpp.
   if (kernel == Kernel::linux_vm) {
     const int64_t available = meminfo_bytes("MemAvailable:");
     write_file(workload_file("memory.max"),
@@ -55,7 +55,7 @@ Fd Workload::open_cgroup_procs(const fs::path& cgroup) {
 }
 
 void Workload::kill_cgroup(const fs::path& cgroup) {
-  // A tree that has been removed had no processes left.
+  // The open fails if the cgroup has been removed, and then it had no processes left to kill.
   if (const Fd all{::open((cgroup / "cgroup.kill").c_str(), O_WRONLY | O_CLOEXEC)})
     write_all(all.get(), "1");
 }

@@ -7,35 +7,39 @@
 
 namespace space::guest {
 
+// The kernel that the agent runs on: Linux in a VM, or gVisor.
 enum class Kernel : uint8_t { linux_vm, gvisor };
 
-// Everything that the sandbox's user runs, as cgroups inside the guest. One parent holds it all to
-// the memory and process limits and so keeps room for the agent. Each command has a child of it,
-// its tree, which no descendant leaves by forking or calling setsid.
+// Manages the cgroups inside the guest that contain all of the user's processes. One parent cgroup
+// enforces the memory and process limits, which keeps resources free for the agent. Each command
+// gets a child cgroup, which its descendants cannot leave by forking or calling setsid.
 class Workload {
  public:
   explicit Workload(Kernel kernel);
 
   static void limit_processes(uint32_t limit);
   int64_t task_count() const;
-  // Unlike SIGSTOP, this tells no parent, and wakes no process that was stopped. They can still be
-  // killed.
+  // Freezes or thaws all of the user's processes with the cgroup freezer. Unlike SIGSTOP and
+  // SIGCONT, this is invisible to their parents, and does not resume a process that was stopped
+  // before. Frozen processes can still be killed.
   void set_frozen(bool is_frozen) const;
 
-  // How many processes have been ended for lack of memory, by the kernel or by the agent.
+  // Returns how many processes the kernel or the agent has killed for lack of memory.
   int64_t oom_kills() const;
   void count_oom_kill() { ++agent_oom_kills_; }
 
+  // Creates the cgroup for one command, and returns its path.
   fs::path create_cgroup();
-  // For Launch::cgroups.
+  // Opens the file through which a new process joins the cgroup, for SpawnOptions::cgroups.
   static Fd open_cgroup_procs(const fs::path& cgroup);
   static void kill_cgroup(const fs::path& cgroup);
-  // Removes the tree, now or once its last process has gone.
+  // Removes the cgroup if it is empty. Otherwise each later call tries to remove it again.
   void remove_cgroup_when_empty(const fs::path& cgroup);
 
  private:
   Kernel kernel_;
-  // These two are kept open, since every system call counts when memory is running out.
+  // These files stay open so that the OOM killer needs as few system calls as possible, since it is
+  // racing against processes that are filling memory.
   Fd task_count_;
   Fd freezer_;
   uint64_t cgroups_created_ = 0;

@@ -1,12 +1,14 @@
-// space-packer: moves files in and out of a guest during a build, whatever its image lacks.
+// space-packer moves files into and out of a guest during a template build. It is a static program
+// that is copied into the guest, so it works even if the image has no tar or shell.
 //
-//   export                            the whole root, as tar on standard output
-//   select PATTERN...                 what COPY takes from those paths, likewise
-//   place DEST OWNER MODE [NAME...]   puts such an archive in place; NAMEs that are tar, unpacked
-//   folder PATH OWNER                 makes it, with its parents
+//   export                           Writes the whole root file system to stdout as a tar archive.
+//   select PATTERN...                Writes the files that a COPY of PATTERNs takes, the same way.
+//   place DEST OWNER MODE [NAME...]  Extracts the output of `select` from stdin to DEST. Each NAME
+//                                    that is itself a tar archive is unpacked, as ADD does.
+//   folder PATH OWNER                Creates a folder and its missing parents.
 //
-// A selection holds a file under its own name, and a folder's contents with no folder around them.
-// Unless it is one file, it begins with the entry ".".
+// In the output of `select`, a file is stored under its base name, and a folder's contents are
+// stored without the folder itself. Unless the output is a single file, its first entry is ".".
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -28,12 +30,15 @@ namespace {
 
 using Arguments = std::span<const std::string>;
 
-// See guest/image_additions.hpp.
+// Returns whether `path` is one of the symlinks that the agent adds to a guest at boot. They must
+// not end up in an image. See guest/image_additions.hpp.
 bool is_link_into_agent_folder(const fs::path& path) {
   std::error_code not_a_link;
   return fs::read_symlink(path, not_a_link).native().starts_with(cat(protocol::kAgentFolder, '/'));
 }
 
+// Adds the contents of `folder` to the archive, without the agent's files. The mount points /proc,
+// /sys and /dev are added as empty folders.
 void pack_folder(tar::Writer& out, const fs::path& folder) {
   const std::string agent_folder = fs::path{protocol::kAgentFolder}.filename();
   const std::set<std::string> not_entered{"proc", "sys", "dev", agent_folder};
@@ -82,6 +87,7 @@ void select(Arguments patterns) {
   out.finish();
 }
 
+// Creates `path` and its missing parents. Only the folders that it creates are given to `owner`.
 void make_owned_folder(const fs::path& path, const ProcessUser& owner) {
   if (fs::is_directory(path)) return;
   make_owned_folder(path.parent_path(), owner);
@@ -90,6 +96,7 @@ void make_owned_folder(const fs::path& path, const ProcessUser& owner) {
   check(::chown(path.c_str(), owner.uid, owner.gid), "set the owner of ", path);
 }
 
+// Extracts archive entries, applying the owner and mode that the build step asked for, if any.
 class Placement {
  public:
   Placement(const std::string& owner, const std::string& mode) {
@@ -116,7 +123,8 @@ class Placement {
     in.extract(entry, 0);
   }
 
-  // Replaces a file with its contents in `folder`, if it is a tar archive.
+  // If `file` is a tar archive, extracts it into `folder`, removes it and returns true. Otherwise
+  // returns false.
   bool unpack(const fs::path& file, const fs::path& folder) const {
     const Fd source = open_file(file, O_RDONLY);
     std::optional<tar::Reader> in;
@@ -154,7 +162,8 @@ void place(const fs::path& destination, const Placement& placement, Arguments ar
       placement.put(in, entry, folder, last);
       continue;
     }
-    // Under another name, so that an archive does not displace a file of its own.
+    // Write the archive under a temporary name, so that it cannot take the place of a file that it
+    // contains and that has the archive's own name.
     const std::string temp_name = ".space-adding";
     placement.put(in, entry, folder, temp_name);
     if (!placement.unpack(folder / temp_name, destination))

@@ -3,6 +3,7 @@
 namespace space::protocol {
 namespace {
 
+// Maps the errno in a guest's Failure to the error code that the API reports.
 Code code_for(int error_number) {
   switch (error_number) {
     case ENOENT:
@@ -15,7 +16,7 @@ Code code_for(int error_number) {
     case EEXIST:
       return Code::conflict;
     case EINVAL:
-    case EUSERS:  // The agent's word for a user that it does not know.
+    case EUSERS:  // The agent reports an unknown user name with this errno.
     case ENAMETOOLONG:
     case ENOEXEC:
     case E2BIG:
@@ -38,7 +39,8 @@ Code code_for(int error_number) {
     case EAGAIN:
       return Code::rate_limited;
     default:
-      return Code::unavailable;  // Whatever else a guest reports is no fault of the server's.
+      // Never Code::internal, because an error inside a guest is not the server's fault.
+      return Code::unavailable;
   }
 }
 
@@ -59,6 +61,8 @@ Task<> Channel::flush() {
 }
 
 Task<> Channel::flush_with(size_t last_frame, std::string_view bytes) {
+  // The last frame was encoded with an empty last field. Patch the frame's length and that field's
+  // length so that both include `bytes`.
   const auto field = static_cast<uint32_t>(bytes.size());
   const auto frame =
       static_cast<uint32_t>(outgoing_.size() - last_frame - kFrameHeaderBytes + field);
@@ -105,8 +109,10 @@ Task<> report_failure(Channel& channel, Task<> work) {
   }
   try {
     co_await channel.send(failure);
+    // Closing a socket with unread input sends a TCP reset, which could make the peer lose the
+    // Failure. So read until the peer closes.
     co_await finishes_within(30s, discard_input(channel.stream()));
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a peer that has gone needs no answer.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the peer has disconnected.
   }
 }
 

@@ -7,12 +7,15 @@
 
 namespace space::protocol {
 
-constexpr size_t kFrameHeaderBytes = 5;  // The payload's length in four bytes, then the type.
+// A frame starts with the payload's length in four bytes, then the message's type in one byte.
+constexpr size_t kFrameHeaderBytes = 5;
 constexpr size_t kMaxPayloadBytes = 1 << 20;
-// What the host may send to a guest: room for as many arguments and variables as Linux takes.
+// The largest request that a guest accepts from the host. It is large enough for the longest
+// argument list and environment that Linux allows.
 constexpr size_t kMaxRequestBytes = 8 << 20;
 
-// Points into its channel, and is valid until the next receive.
+// One received message, not yet decoded. `payload` points into the channel's buffer, and is valid
+// until the channel's next `receive`.
 struct Frame {
   uint8_t type = 0;
   std::string_view payload;
@@ -22,13 +25,14 @@ struct Frame {
     return type == Message::kType;
   }
 
-  // Throws the peer's error if this is a Failure, and Code::unavailable if it is anything else.
+  // Decodes the frame as a `Message`. If the frame has another type, throws `unexpected()`.
   template <class Message>
   Message as() const {
     if (!is<Message>()) throw unexpected();
     return decode_fields<Message>(payload);
   }
 
+  // Returns the peer's error if the frame is a Failure, and a Code::unavailable error otherwise.
   Error unexpected() const;
 };
 
@@ -41,26 +45,28 @@ void append_frame(std::string& out, const Message& message) {
   std::memcpy(out.data() + start, &length, sizeof(length));
 }
 
-// Frames over a stream. One task may send while another receives.
+// Sends and receives framed messages over a stream between the host and a guest's agent. One task
+// may send while another task receives.
 class Channel {
  public:
   explicit Channel(Stream stream) : stream_(std::move(stream)) {}
 
-  // The message goes out with the next send.
+  // Buffers a message. The next `send` or `flush` writes it to the stream.
   template <class Message>
   void queue(const Message& message) {
     append_frame(outgoing_, message);
   }
 
-  // The message is copied at once, so what it points to may change before the task is awaited.
+  // Sends a message. It is encoded before this returns, so any data that the message points to may
+  // change before the returned task is awaited.
   template <class Message>
   Task<> send(const Message& message) {
     queue(message);
     return flush();
   }
 
-  // Sends a message whose last field is empty with `bytes` in that field. They are not copied, and
-  // must last until this ends.
+  // Sends `message` with `bytes` as its last field, which must be empty in `message`. This avoids
+  // copying `bytes`, so they must stay valid until the task ends.
   template <class Message>
   Task<> send_with(const Message& message, std::string_view bytes) {
     const size_t start = outgoing_.size();
@@ -69,7 +75,8 @@ class Channel {
   }
   Task<> send_data(std::string_view bytes) { return send_with(Data{}, bytes); }
   Task<> flush();
-  // Throws Code::unavailable if the peer has closed the stream or breaks the framing.
+  // Returns the next frame. Throws Code::unavailable if the peer has closed the stream or the frame
+  // is larger than `max_payload_bytes`.
   Task<Frame> receive(size_t max_payload_bytes = kMaxPayloadBytes);
 
   template <class Message>
@@ -79,7 +86,8 @@ class Channel {
   }
 
   Stream& stream() { return stream_; }
-  // The stream, for when what follows is no longer frames.
+  // Returns the stream for use without framing. Bytes that the channel has read ahead are put back
+  // into the stream first.
   Stream& raw();
 
  private:
@@ -90,7 +98,8 @@ class Channel {
   std::string outgoing_;
 };
 
-// Runs `work`, and if it throws, tells the peer with a Failure, as far as the peer still listens.
+// Runs `work`. If it throws, sends the error to the peer as a Failure, unless the peer has
+// disconnected.
 Task<> report_failure(Channel& channel, Task<> work);
 
 }  // namespace space::protocol

@@ -1,8 +1,10 @@
-// Messages as bytes. A message is a plain struct, and its fields go out in order: integers as
-// little-endian, strings and lists after their length, nested structs after their size.
+// The binary encoding of the messages between host and guest. A message is a plain struct, and its
+// fields are written in order. Integers are little-endian. Strings, lists and nested structs are
+// prefixed with their length, and an optional with a byte that says whether it is set.
 //
-// Sandboxes outlive upgrades, so host and guest may differ in age. Fields are therefore only ever
-// added at the end of a struct: a reader ignores those it does not know, and defaults missing ones.
+// Sandboxes keep running through an upgrade, so host and guest may be of different versions. New
+// fields must therefore be added only at the end of a struct. A reader ignores trailing fields that
+// it does not know, and leaves missing fields at their defaults.
 #pragma once
 
 #include <cstring>
@@ -51,6 +53,7 @@ void encode_fields(std::string& out, const T& message) {
   boost::pfr::for_each_field(message, [&](const auto& field) { encode(out, field); });
 }
 
+// Removes the first `count` bytes from `in` and returns them. Throws if `in` is shorter.
 inline std::string_view take(std::string_view& in, size_t count) {
   if (count > in.size()) throw Error(Code::unavailable, "a message ends in the middle of a field");
   const std::string_view taken = in.substr(0, count);
@@ -61,8 +64,9 @@ inline std::string_view take(std::string_view& in, size_t count) {
 template <class T>
 T decode_fields(std::string_view in);
 
-// Nothing is reserved ahead of the bytes that fill it, so a false length costs no memory. An enum
-// may come out with a value that has no name. A string_view points into `in`.
+// Decodes one value from the front of `in`. The input is untrusted, so no memory is reserved for a
+// length before the bytes themselves have been seen. Enums are not validated, and may come out with
+// a value that has no enumerator. A decoded string_view points into `in`.
 template <class T>
 T decode(std::string_view& in) {
   if constexpr (std::same_as<T, bool>) {

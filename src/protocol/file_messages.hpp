@@ -1,6 +1,6 @@
-// The calls that concern a guest's files. An empty user is the sandbox's own. A relative path
-// starts at the working folder, and "~" at the user's home. Work that takes a while sends
-// Heartbeats.
+// The calls to the guest agent that read, change and watch files. In all of them, an empty user
+// means the sandbox's default user, a relative path starts at the working folder, and "~" is the
+// user's home. The agent sends Heartbeats while a slow call is in progress.
 #pragma once
 
 #include <array>
@@ -10,25 +10,29 @@
 
 namespace space::protocol {
 
+// A path, and the user as whom it is accessed.
 struct Place {
   std::string user;
   std::string path;
-  // As in E2B's API: no permission is checked, and the user only owns what is new. Entries come
-  // with their details, and a relative path starts at the user's home unless it is empty.
+  // Selects the behaviour of E2B's API. Permissions are not checked, and the user only becomes the
+  // owner of new files. Each FileEntry includes the detail fields. A relative path that is not
+  // empty starts at the user's home.
   bool privileged = false;
 };
 
+// An extended attribute of a file. E2B's API stores its file metadata in these.
 struct Attribute {
-  std::string name;  // After kAttributePrefix.
+  std::string name;  // Without kAttributePrefix.
   std::string value;
 };
 constexpr std::string_view kAttributePrefix = "user.e2b.";
 
-// How long the agent remembers a write or a rename. The API keeps their idempotency keys for as
-// long, because a retry that the agent had forgotten would be applied a second time.
+// How long the agent remembers the request id of a write or a rename. The API keeps their
+// idempotency keys for the same time, because a retry whose id the agent has forgotten would be
+// applied twice.
 constexpr Duration kRepeatWindow = 10min;
 
-// Answered by a FileEntry.
+// Describes one file. The reply is a FileEntry.
 struct Stat {
   static constexpr uint8_t kType = 32;
   Place place;
@@ -45,26 +49,27 @@ struct FileEntry {
   uint32_t gid = 0;
   uint64_t links = 0;
   std::optional<std::string> link_target;
-  int64_t changed_us = 0;  // Unlike `modified_us`, no program can set this.
-  // The details.
+  int64_t changed_us = 0;  // The ctime. Unlike `modified_us`, no program can set it.
+  // The detail fields, from `owner` to `attributes`, are filled in only for a privileged Place.
   std::string owner;
   std::string group;
-  std::string real_path;   // Where a link leads in the end,
-  uint32_t real_mode = 0;  // and the mode of that, or 0 if it leads nowhere.
+  std::string real_path;   // For a symlink, its fully resolved target.
+  uint32_t real_mode = 0;  // The mode after following symlinks, or 0 for a dangling symlink.
   std::vector<Attribute> attributes;
   int64_t accessed_us = 0;
 };
 
+// The limit on the entries in a listing, and on the events or changes that the agent buffers.
 constexpr size_t kMaxListed = 10'000;
 
-// Answered by a FileEntry for each, then Ok.
+// Lists a folder, `depth` levels deep. The reply is one FileEntry for each file, then Ok.
 struct List {
   static constexpr uint8_t kType = 34;
   Place place;
   uint32_t depth = 1;
 };
 
-// Answered by Ok once the file is open, then Data, then Ok.
+// Reads a file. The reply is Ok once the file is open, then any number of Data, then Ok.
 struct ReadFile {
   static constexpr uint8_t kType = 35;
   Place place;
@@ -72,26 +77,32 @@ struct ReadFile {
   uint64_t length = UINT64_MAX;
 };
 
-// Answered by Proceed. The host then sends Data and an Ok, which is answered by Ok. Without that
-// Ok, the file stays as it was.
+// Writes a file. The agent replies with Proceed, the host sends the content as Data followed by Ok,
+// and the agent replies with Ok. If the host's Ok never arrives, the file is left unchanged, unless
+// `in_place` is set.
 struct WriteFile {
   static constexpr uint8_t kType = 36;
   Place place;
   bool append = false;
   bool make_parents = false;
   std::optional<uint32_t> mode;
-  std::string request_id;  // If not empty, a repeat within kRepeatWindow changes nothing.
-  bool in_place = false;   // As a program would, so an upload that is cut short leaves its part.
-  std::vector<Attribute> attributes;  // With that, these take the place of the file's.
+  // An optional idempotency key. A retry with the same id within kRepeatWindow changes nothing.
+  std::string request_id;
+  // Writes straight into the file instead of replacing it atomically, so an interrupted upload
+  // leaves a partial file.
+  bool in_place = false;
+  // With `in_place`, these replace the file's existing attributes.
+  std::vector<Attribute> attributes;
 };
 
 struct Proceed {
   static constexpr uint8_t kType = 37;
+  // The request is a retry of a write that succeeded, so the host must not send the content.
   bool done_already = false;
   std::string path;
 };
 
-// The next three are answered by Ok.
+// The reply to MakeFolder, Remove and Rename is Ok.
 struct MakeFolder {
   static constexpr uint8_t kType = 38;
   Place place;
@@ -111,25 +122,27 @@ struct Rename {
   std::string request_id;
 };
 
-// Answered by Ok once the watch is in place, then FileEvents without end.
+// Watches a path for changes. The reply is Ok once the watch is set up, then FileEvents until the
+// host closes the connection.
 struct Watch {
   static constexpr uint8_t kType = 41;
   Place place;
   bool recursive = false;
-  std::string name;  // With one, the call ends at the Ok, and the events wait for PollWatch.
+  // If this is set, the call ends after the Ok, and the agent buffers the events for PollWatch.
+  std::string name;
 };
 
-// `lost` stands for any number of events that could not be seen.
+// `lost` means that an unknown number of events were missed, for example when a queue overflowed.
 enum class Change : uint8_t { created, modified, removed, renamed, chmod, lost };
 
 struct FileEvent {
   static constexpr uint8_t kType = 42;
   Change change = Change::lost;
   std::string path;
-  bool moved_here = false;  // It has been renamed to this path, and not from it.
+  bool moved_here = false;  // For a rename: `path` is the new name, not the old one.
 };
 
-// Starts to keep a list of changed files, or stops. Answered by Tracking.
+// Starts or stops recording which files change. The reply is Tracking.
 struct TrackChanges {
   static constexpr uint8_t kType = 43;
   bool enabled = false;
@@ -139,7 +152,9 @@ struct TrackChanges {
   std::vector<std::string> exclude_globs;
 };
 
-// Answered by a ChangedFile for each that changed later than both, then Tracking.
+// Lists the recorded changes from the time `since_us` on that are also newer than `after_mark`,
+// which is the `mark` of an earlier Tracking. The reply is one ChangedFile for each file, then
+// Tracking.
 struct ListChanges {
   static constexpr uint8_t kType = 44;
   int64_t since_us = 0;
@@ -151,36 +166,40 @@ struct ChangedFile {
   std::string root;
   std::string path;  // Relative to the root.
   int64_t changed_us = 0;
-  uint8_t changes = 0;  // One bit for each Change.
+  uint8_t changes = 0;  // A bit mask, with bit `1 << change` for each Change seen.
 };
 
+// The state of the recording that TrackChanges started.
 struct Tracking {
   static constexpr uint8_t kType = 46;
   bool enabled = false;
   int64_t observed_since_us = 0;
   int64_t retained_since_us = 0;
-  int64_t mark = 0;  // Of the newest change.
+  int64_t mark = 0;  // A cursor at the newest change, for ListChanges::after_mark.
   bool overflowed = false;
 };
 
+// The folders that a Survey skips.
 constexpr std::array<std::string_view, 5> kNotSurveyed{"/proc", "/sys", "/dev", "/tmp",
                                                        kAgentFolder};
 
-// Answered by a FileEntry for `path` and everything beneath it, then Ok.
+// Lists a whole tree, with no limit on its size. The reply is a FileEntry for `path` and for
+// everything beneath it, then Ok.
 struct Survey {
   static constexpr uint8_t kType = 47;
   std::string path;
 };
 
-// Answered by a FileEntry for the watched folder, a FileEvent for each since the last call, then
-// Ok.
+// Fetches the buffered events of a named Watch. The reply is a FileEntry for the watched folder,
+// one FileEvent for each event since the previous poll, then Ok.
 struct PollWatch {
   static constexpr uint8_t kType = 48;
   std::string name;
+  // Removes the watch after this poll.
   bool is_last = false;
 };
 
-// Answered by Ok.
+// Changes a file's owner, group or mode. The reply is Ok.
 struct SetOwnership {
   static constexpr uint8_t kType = 49;
   Place place;
@@ -189,7 +208,7 @@ struct SetOwnership {
   std::optional<uint32_t> mode;
 };
 
-// Moves what a folder holds into its parent, merging folders and replacing files. Answered by Ok.
+// Moves a folder's contents into its parent, merging folders and replacing files. The reply is Ok.
 struct MergeIntoParent {
   static constexpr uint8_t kType = 52;
   Place place;

@@ -5,7 +5,8 @@
 
 namespace space::protocol {
 
-// Sets up this thread's network namespace as a guest's. A VM's agent does it; for gVisor, the host.
+// Gives the calling thread's network namespace the guest's address and default route. In a VM the
+// agent calls this. For gVisor the host calls it, and runsc copies the configuration.
 inline void configure_guest_network() {
   configure_interface("lo");
   configure_interface("eth0", kGuestIp, kLinkPrefixBits);

@@ -1,8 +1,10 @@
-// What host and guest say to each other. Each call is one TCP connection, opened by the host:
-// Hello, a request, then the answers. So each stream has the kernel's flow control to itself, and
-// none can hold up another. Any answer may be a Failure instead.
+// The messages between the host and the agent inside a guest. Each call uses its own TCP
+// connection, which the host opens. The host sends Hello and one request, and the agent sends the
+// replies. With one connection for each call, TCP provides the flow control, and a stalled call
+// cannot block another. The agent may send a Failure in place of any reply.
 //
-// Type numbers are never reused, and fields are only added at the end (see codec.hpp).
+// Old agents keep running after an upgrade, so never reuse a type number, and add fields only at
+// the end of a struct (see codec.hpp).
 #pragma once
 
 #include <cstdint>
@@ -15,22 +17,26 @@
 
 namespace space::protocol {
 
-// Every sandbox has the same addresses, on a link of its own, so a snapshot restores anywhere.
+// Every sandbox has its own network link with these same addresses, so a snapshot can be restored
+// anywhere without reconfiguring the guest.
 constexpr const char* kGuestIp = "169.254.0.21";
 constexpr const char* kHostIp = "169.254.0.22";
 constexpr int kLinkPrefixBits = 30;
-// The guest listens on this port. The host does too, but only until a booting guest has called.
+// The agent listens on this port. The host also listens on it during a boot, until the agent has
+// connected to fetch its Identity.
 constexpr uint16_t kAgentPort = 997;
-// The agent's own folder in the guest, which is in memory, and its program there.
+// The agent's private folder in the guest, which is a tmpfs, and the agent's executable in it.
 constexpr const char* kAgentFolder = "/.space";
 constexpr const char* kAgentPath = "/.space/space-guest";
 
 // Returns the path in the guest of the file `name` in the agent's folder.
 inline std::string agent_file(const char* name) { return std::string{kAgentFolder} + '/' + name; }
 
-// A stream with nothing to say sends a Heartbeat this often.
+// The agent sends a Heartbeat this often on a call that has nothing else to send.
 constexpr Duration kHeartbeatInterval = 5s;
 
+// The first message of every call. The secret keeps out the sandbox's own processes, which can also
+// connect to the agent's port.
 struct Hello {
   static constexpr uint8_t kType = 1;
   std::string secret;
@@ -38,7 +44,7 @@ struct Hello {
 
 struct Ok {
   static constexpr uint8_t kType = 2;
-  std::string remark;  // Empty, unless the request says otherwise.
+  std::string remark;  // Empty, except in the reply to PrepareFreeze.
 };
 
 struct Failure {
@@ -56,6 +62,7 @@ struct Variable {
   std::string value;
 };
 
+// A long-running program of the template. The agent starts it at boot and restarts it on exit.
 struct App {
   std::string name;
   std::vector<std::string> argv;
@@ -64,17 +71,18 @@ struct App {
   std::string user;
 };
 
-// The process id under which an app's output is kept.
+// Returns the process id under which the agent records an app and its output.
 inline std::string app_process_id(const std::string& name) { return "app_" + name; }
 
 struct Mount {
-  std::string label;  // Of the volume's file system.
+  std::string label;  // The ext4 label, by which a VM finds the volume's block device.
   std::string path;
   bool read_only = false;
 };
 
-// Makes a guest into one particular sandbox. A booting guest dials the host to get it, which tells
-// the host that it is up without any polling; a restored one gets it as a call. Answered by Ok.
+// Tells a guest which sandbox it is. A booting guest connects to the host to fetch this message, so
+// the host learns that the guest is up without polling. A guest that was restored from a snapshot
+// receives it as an ordinary call. The reply is Ok.
 struct Identity {
   static constexpr uint8_t kType = 5;
   std::string secret;
@@ -84,16 +92,18 @@ struct Identity {
   std::vector<Variable> env;
   uint32_t process_limit = 0;
   uint64_t output_bytes_per_process = 0;
-  std::string entropy;       // For the kernel, whose own is shared with every copy of a snapshot.
-  std::string trust_anchor;  // The root certificate under which the gateway intercepts TLS, as PEM.
-  std::string workdir;       // Empty: the user's home.
-  std::vector<App> apps;     // These two count only at a boot.
+  // Reseeds the kernel's random generator, whose state is the same in every copy of a snapshot.
+  std::string entropy;
+  std::string trust_anchor;  // The PEM root certificate that the gateway uses to intercept TLS.
+  std::string workdir;       // If empty, the user's home.
+  std::vector<App> apps;  // `apps` and `mounts` are used only at boot, and ignored after a restore.
   std::vector<Mount> mounts;
   uint32_t cpus = 0;
-  bool only_inspects = false;  // The agent adds nothing to the disk.
+  // The guest is booted only to read its disk, so the agent must not add files to it.
+  bool only_inspects = false;
 };
 
-// Flushes the guest's file systems. Answered by Ok.
+// Flushes the guest's file systems to disk. The reply is Ok.
 struct Sync {
   static constexpr uint8_t kType = 6;
 };
@@ -106,33 +116,38 @@ struct WindowSize {
 struct ProcessSpec {
   std::vector<std::string> argv;
   std::vector<Variable> env;
-  std::string cwd;   // Empty: the working folder.
-  std::string user;  // Empty: the sandbox's user.
+  std::string cwd;   // If empty, the sandbox's working folder.
+  std::string user;  // If empty, the sandbox's default user.
   int64_t timeout_us = 0;
   bool open_input = false;
   std::optional<WindowSize> terminal;
-  std::string output_file;  // Gets a copy of all output.
+  std::string output_file;  // If set, the path of a guest file that receives a copy of all output.
   bool without_sandbox_env = false;
-  bool waits_for_output = false;  // It counts as ended only once its children have closed that too.
-  std::string note;               // The host's own, which it gets back in ProcessInfo.
-  bool cwd_is_from_home = false;  // A relative `cwd` starts there, and not at the working folder.
-  bool prefers_bash = false;      // It runs in place of argv[0], if the guest has it.
+  // Delays reporting the exit until the process's children have also closed stdout and stderr.
+  bool waits_for_output = false;
+  std::string note;  // Opaque data that the agent returns to the host in ProcessInfo.
+  // A relative `cwd` starts at the user's home instead of the working folder.
+  bool cwd_is_from_home = false;
+  bool prefers_bash = false;  // Runs bash in place of argv[0], if the guest has bash.
 };
 
-// Follows a process, first starting it if there is a spec and the id is new. Answered by Attached,
-// then Output and Heartbeat, then Exited.
+// Streams a process's output. If `spec` is set and no process has this id, starts the process
+// first. The reply is Attached, then any number of Output and Heartbeat, then Exited.
 struct Attach {
   static constexpr uint8_t kType = 7;
   std::string process_id;
   std::optional<ProcessSpec> spec;
-  uint64_t offset = 0;    // Into standard output and error together, in the order they were read.
-  bool from_now = false;  // In place of an offset.
+  // The byte at which to start. Offsets count stdout and stderr together, in the order in which the
+  // agent read them.
+  uint64_t offset = 0;
+  bool from_now = false;  // Ignores `offset`, and sends only new output.
 };
 
 struct Attached {
   static constexpr uint8_t kType = 8;
   int32_t pid = 0;
-  // Where the output will start. The oldest byte kept, if the offset asked for is not in the log.
+  // The offset at which the output will start. If the requested offset is not in the log, this is
+  // the offset of the oldest byte that is.
   uint64_t offset = 0;
 };
 
@@ -144,21 +159,23 @@ struct Output {
   std::string_view data;
 };
 
-// The last is the host's own conclusion: no guest sends it.
+// Why a process ended. Only the host sets `sandbox_stopped`; no guest sends it.
 enum class Cause : uint8_t { exit, signal, timeout, out_of_memory, sandbox_stopped };
 
 struct Exited {
   static constexpr uint8_t kType = 10;
   Cause cause = Cause::exit;
-  uint8_t exit_code = 0;  // Meaningful if there is no signal.
+  uint8_t exit_code = 0;  // Valid only if `signal` is 0.
   uint8_t signal = 0;
   int64_t unix_time_us = 0;
-  std::string output_file_error;  // Why that file is not complete.
+  std::string output_file_error;  // Why writing ProcessSpec::output_file failed, if it did.
 };
 
 enum class Action : uint8_t { signal, resize, hang_up, signal_leader };
 
-// Answered by Ok. SIGKILL goes to the whole tree, and any other signal to the process's group.
+// Signals a process, or resizes or closes its terminal. The reply is Ok. With Action::signal,
+// SIGKILL goes to the process and all its descendants, and any other signal goes to its process
+// group. Action::signal_leader signals only the process itself.
 struct Control {
   static constexpr uint8_t kType = 11;
   std::string process_id;
@@ -167,26 +184,28 @@ struct Control {
   WindowSize size;
 };
 
-// Then any number of Data, and perhaps an Ok to end the input. Each is answered by Ok once the
-// process can read it.
+// Writes to a process's stdin. The host follows this message with any number of Data, and
+// optionally an Ok, which closes stdin. The agent replies Ok to each once the process can read it.
 struct OpenInput {
   static constexpr uint8_t kType = 12;
   std::string process_id;
-  // A writer numbers what it sends from 1, across its calls. A repeat of the last is not delivered.
+  // These make retries safe. Each writer numbers its messages from 1, continuing across calls, and
+  // the agent drops a message whose number it has just seen from the same writer.
   std::string writer;
   uint64_t first_number = 0;
 };
 
-constexpr size_t kDataBytes = size_t{512} * 1024;  // What a sender puts in one Data, at most.
+constexpr size_t kDataBytes = size_t{512} * 1024;  // The largest payload of one Data message.
 
 struct Data {
   static constexpr uint8_t kType = 13;
   std::string_view bytes;
 };
 
-constexpr size_t kMaxProcesses = 1024;  // In one answer.
+constexpr size_t kMaxProcesses = 1024;  // The limit on one reply to ListProcesses.
 
-// Answered by a ProcessInfo for the one named, or for each that runs, then Ok.
+// Describes the process with the given id, or else every running process. The reply is one
+// ProcessInfo for each, then Ok.
 struct ListProcesses {
   static constexpr uint8_t kType = 14;
   std::optional<std::string> process_id;
@@ -197,7 +216,7 @@ struct ProcessInfo {
   static constexpr uint8_t kType = 15;
   std::string process_id;
   int32_t pid = 0;
-  std::vector<std::string> argv;  // Only its start, if it is very long.
+  std::vector<std::string> argv;  // Truncated if it is very long.
   std::string cwd;
   std::string user;
   std::optional<Exited> outcome;
@@ -205,26 +224,28 @@ struct ProcessInfo {
   bool has_terminal = false;
 };
 
-// Answered by Ok, after which the connection is the raw bytes of one to that port of the guest.
+// Connects to a TCP port inside the guest. The reply is Ok, after which the call's connection
+// carries that TCP connection's bytes with no framing.
 struct Dial {
   static constexpr uint8_t kType = 16;
   uint16_t port = 0;
 };
 
-// The guest is about to be frozen, which ends every call. A process that is being followed keeps
-// its output until its reader is back, or the guest has run for a while, and timeouts stop
-// counting. Answered by Ok, whose remark says why a snapshot taken now could not be restored, if
-// so.
+// Announces that the guest is about to be paused or snapshotted, which ends every open call.
+// Process timeouts stop counting. A process with an attached reader keeps its buffered output until
+// the reader attaches again, or the guest has run for a while. The reply is Ok. If a snapshot taken
+// now could not be restored, the Ok's `remark` gives the reason.
 struct PrepareFreeze {
   static constexpr uint8_t kType = 17;
 };
 
-// The guest runs again after a freeze, during which its clock may have stood still. Answered by Ok.
+// Sets the guest's clock after a pause, during which it may have stood still, and lets process
+// timeouts count again. The reply is Ok.
 struct SetClock {
   static constexpr uint8_t kType = 18;
   int64_t unix_time_us = 0;
 };
 
-// Types 50 and 51 are taken: older agents know them.
+// Do not use type numbers 50 and 51. The agent of SPACE 0.1 has messages with those numbers.
 
 }  // namespace space::protocol

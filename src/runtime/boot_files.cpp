@@ -11,11 +11,12 @@
 namespace space::runtime {
 namespace {
 
-// One entry of a "newc" cpio archive, which is all of that format that the kernel needs from us.
+// Appends one file to a cpio archive in the "newc" format, which the kernel uses for an initramfs.
 void append_cpio(std::string& archive, std::string_view name, size_t mode, std::string_view data) {
   const auto align = [&archive] { archive.resize((archive.size() + 3) / 4 * 4); };
   archive += "070701";
-  // Inode, mode, owner, group, links, time, size, four device numbers, name size, checksum.
+  // The header's fields: inode, mode, owner, group, link count, time, size, four device numbers,
+  // size of the name, and checksum.
   for (const size_t field :
        std::array<size_t, 13>{0, mode, 0, 0, 1, 0, data.size(), 0, 0, 0, 0, name.size() + 1, 0}) {
     std::array<char, 17> hex{};
@@ -38,7 +39,8 @@ BootFiles BootFiles::prepare(const fs::path& folder, const fs::path& system_dir,
   make_folder(folder, 0700);
   replace_file(files.agent, agent, {.mode = 0755, .durable = false});
   if (fs::exists(files.kernel)) {
-    // The kernel unpacks one archive after another.
+    // The kernel unpacks concatenated archives in turn, so the agent can be appended as a second
+    // one.
     std::string archive = read_file(kernel / "modules.cpio");
     append_cpio(archive, "init", S_IFREG | 0755, agent);
     append_cpio(archive, "TRAILER!!!", 0, "");

@@ -4,26 +4,30 @@
 
 namespace space::runtime {
 
-// What guests boot from, besides their image.
+// The files that a guest needs to boot, apart from its image.
 struct BootFiles {
   fs::path agent;
-  fs::path kernel;     // These two are for VMs only, and may be missing.
-  fs::path initramfs;  // The kernel's drivers, with the agent as /init.
+  // `kernel` and `initramfs` are used only by VMs, and may not exist on this host.
+  fs::path kernel;
+  fs::path initramfs;  // Contains the kernel's modules, and the agent as /init.
   std::string version;
 
-  // Writes the agent and the initramfs into `folder`. Running sandboxes keep the files they have.
+  // Writes the agent and the initramfs into `folder`. They replace the old files by rename, so
+  // running sandboxes keep the versions that they started with.
   static BootFiles prepare(const fs::path& folder, const fs::path& system_dir,
                            std::string_view agent);
-  // Throws, naming the fix, if a VM cannot boot from these.
+  // Throws, with advice for the operator, if the guest kernel is not installed.
   void require_kernel() const;
 };
 
-// Kernel options that every VM engine wants. A panic, or the end of init, ends the engine.
+// The guest kernel's command line on every VM engine. With panic=-1, a kernel panic or the exit of
+// init reboots at once, which makes the engine exit.
 constexpr std::string_view kKernelOptions =
     "console=ttyS0 quiet panic=-1 8250.nr_uarts=1 i8042.noaux i8042.nomux i8042.dumbkbd "
     "swiotlb=noforce cryptomgr.notests no_timer_check audit=0 apparmor=0 pci=off";
 
-// Throws, naming the fix, unless /dev/kvm opens. Only a boot tells whether it works.
+// Throws, with advice for the operator, unless /dev/kvm can be opened. On some hosts it opens but
+// cannot run a guest, which only a boot reveals.
 void require_kvm();
 
 }  // namespace space::runtime

@@ -8,6 +8,8 @@
 namespace space::runtime {
 
 Task<Stream> connect_in_jail(pid_t engine, std::string name) {
+  // O_NOFOLLOW keeps a symlink in the jail from redirecting the connection. O_PATH is the only way
+  // to open a socket file, and connecting through the descriptor reaches exactly that file.
   const Fd socket = open_file(cat("/proc/", engine, "/root/", name), O_PATH | O_NOFOLLOW);
   co_return co_await connect(Address::of_path(path_of(socket)));
 }

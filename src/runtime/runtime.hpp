@@ -9,9 +9,9 @@
 
 namespace space::runtime {
 
-// The operator's ceilings for each VM. 0 means none.
+// The operator's limits on the disk and network rates of each VM. 0 means no limit.
 struct Throttle {
-  // After a quiet spell, a disk may use this much time's allowance at once.
+  // After being idle, a disk may use this much time's worth of its rate in one burst.
   static constexpr Duration kDiskBurst = 30s;
 
   int64_t disk_iops = 1000;
@@ -19,25 +19,26 @@ struct Throttle {
   int64_t network_mib_per_second = 1000;  // In each direction.
 };
 
-// A diff holds only the memory that has changed since the boot, the restore or the last save, as a
-// sparse file.
+// A diff snapshot holds only the memory that has changed since the boot, the restore or the
+// previous save, as a sparse file.
 enum class SnapshotKind : uint8_t { full, diff };
 
-// The files that an engine runs from, by name. A snapshot keeps them, so that it outlasts upgrades.
+// The files that an engine runs from, such as its executable and the guest kernel, by name. A
+// snapshot keeps the versions that it was taken with, so that it can be restored after an upgrade.
 using EngineFiles = std::map<std::string, fs::path>;
 
 struct SnapshotFiles {
   static constexpr const char* kMemory = "memory";
 
-  fs::path folder;  // What `save` wrote.
-  fs::path memory;  // A VM's, with every diff laid over it.
+  fs::path folder;  // The folder that Runtime::save wrote.
+  fs::path memory;  // A VM's complete memory file, with all diffs applied.
 };
 
-// A volume, as a file on this node.
+// A volume that is attached to a machine, and its backing file on this node.
 struct Drive {
   std::string file;
   std::string label;
-  std::string path;  // In the guest.
+  std::string path;  // The mount point in the guest.
   bool read_only = false;
 
   Access access() const { return read_only ? Access::read_only : Access::read_write; }
@@ -45,96 +46,110 @@ struct Drive {
 };
 BOOST_DESCRIBE_STRUCT(Drive, (), (file, label, path, read_only))
 
-// Everything that the worker has made ready for one machine.
+// Everything that the node has prepared for launching one machine.
 struct LaunchPlan {
   SandboxId id;
   Size size;
   EngineFiles kit;
-  fs::path image;  // EROFS, shared.
-  fs::path disk;   // ext4, this sandbox's alone.
+  fs::path image;  // A read-only EROFS image, shared between sandboxes.
+  fs::path disk;   // The sandbox's own writable ext4 disk.
   const SandboxNetns& link;
   const Cgroup& cgroup;
-  const std::vector<Fd>& memberships;  // Of that.
-  int console = -1;                    // For whatever the engine or the guest's kernel prints.
+  const std::vector<Fd>& memberships;  // From `cgroup.open_memberships()`.
+  // The descriptor that receives the output of the engine and of the guest's kernel.
+  int console = -1;
   Throttle throttle;
-  std::optional<SnapshotFiles>
-      snapshot;  // With this, the engine waits for `restore` and does not boot.
+  // If set, the engine restores this snapshot instead of booting. See Runtime::restore.
+  std::optional<SnapshotFiles> snapshot;
   std::vector<Drive> drives;
-  bool is_spare = false;  // With no snapshot, the engine may then wait for `boot`.
+  // The machine is launched ahead of need. If it has no snapshot, the engine may wait for
+  // Runtime::boot before it starts the guest.
+  bool is_spare = false;
 };
 
 enum class Isolation : uint8_t { kvm, user_space_kernel, none };
 
+// The fixed properties of an engine.
 struct Traits {
   Engine engine = Engine::gvisor;
   std::string title;
   Isolation isolation = Isolation::none;
   NetDevice link = NetDevice::tap;
   bool saves_diffs = false;
-  // Its guest measures its timer against the host's clock as it boots. Kept waiting just then, it
-  // hangs, or all its sleeps are wrong.
+  // The guest calibrates its timer against the host's clock while it boots. If it is starved of CPU
+  // time just then, it hangs or all its sleeps have the wrong length, so it must not boot at
+  // background priority.
   bool boots_in_real_time = false;
 
-  // A VM's own kernel holds back writes and stops its clock, and takes long to boot.
+  // Unlike gVisor, a VM has a kernel that caches disk writes, has a clock that stops during a
+  // pause, and is slow to boot.
   bool is_vm() const { return link == NetDevice::tap; }
 };
 
-// One way to run a guest. An engine keeps nothing about a machine in the server's memory, and
-// leaves nothing on the host but processes in the machine's cgroup. So killing and adopting are the
-// same for all of them, and are the worker's job.
+// The interface to one engine that runs guests: Firecracker, QEMU or gVisor. An implementation
+// keeps no state about a machine in the server's memory, and leaves nothing on the host except
+// processes in the machine's cgroup. So the node kills machines, and adopts them after a restart,
+// in the same way for every engine.
 class Runtime {
  public:
   virtual ~Runtime() = default;
 
   virtual Traits traits() const = 0;
-  // Throws, naming the fix, if it is not there.
+  // Returns the engine's executable. Throws, with advice for the operator, if it is not installed.
   virtual fs::path program() const = 0;
-  // The engine's version. Throws, naming the fix, if something that it needs is missing. Blocks.
+  // Returns the engine's version. Throws, with advice for the operator, if the host lacks something
+  // that the engine needs. Blocks.
   virtual std::string inspect() const = 0;
-  // As it is installed now.
+  // Returns the engine's files as they are installed now.
   virtual EngineFiles kit() const = 0;
 
-  // What the engine and its guest together may use.
+  // Returns the cgroup limits for the engine and its guest together.
   virtual HostLimits host_limits(const Size& size) const = 0;
-  // The bytes that it needs beyond those to save a paused machine, and to restore a snapshot. The
-  // first throws, with the cause, if it can tell that a save would fail. Both block.
+  // These return how many bytes of memory the engine needs on top of `host_limits` to save a paused
+  // machine, and to restore a snapshot. `memory_to_save` throws, with the cause, if it can tell
+  // that the save would fail. Both block.
   virtual int64_t memory_to_save(pid_t /*engine*/) const { return 0; }
   virtual int64_t memory_to_restore(const fs::path& /*folder*/) const { return 0; }
-  // Starts the engine in the link's namespace and the cgroup, and returns its main process, which
-  // ends when the guest does. The guest is not up yet. Blocks.
+  // Starts the engine in the plan's network namespace and cgroup. Returns the pid of its main
+  // process, which exits when the guest does. The guest is not up yet at that point. Blocks.
   virtual pid_t launch(const LaunchPlan& plan) = 0;
 
-  // Lets go of the images whose files have been removed. Blocks.
+  // Closes the cached images whose files have been removed, which frees their disk space. Blocks.
   virtual void drop_removed_images() {}
 
-  // Each takes the pid that `launch` gave, to this server or an earlier one. To pause a machine
-  // that is paused, or resume one that runs, does nothing.
+  // In the methods below, `engine` is the pid that `launch` returned, possibly to an earlier server
+  // process. `pause` and `resume` are idempotent.
   virtual Task<> pause(pid_t engine) = 0;
   virtual Task<> resume(pid_t engine) = 0;
-  // Writes files into `folder`, from a machine that is paused and stays so. Its disk is then whole,
-  // and may be copied.
+  // Writes a snapshot of a paused machine into `folder`, and leaves the machine paused. Afterwards
+  // its disk is consistent and may be copied.
   virtual Task<> save(pid_t engine, SnapshotKind kind, fs::path folder) = 0;
-  // Of a spare with no snapshot. Most engines boot without being told.
+  // Starts the guest of a spare machine that has no snapshot. Most engines boot as soon as they are
+  // launched, and need not override this.
   virtual Task<> boot(pid_t /*engine*/) { co_return; }
-  // Returns once a spare has nothing left to do but wait.
+  // Returns once a spare machine has finished launching and is idle.
   virtual Task<> until_launched(pid_t /*engine*/) { co_return; }
-  // Sets the plan's snapshot running, which must stay as it is. The guest may answer only later.
+  // Restores the snapshot of the launch plan, which is in `folder` and must not be modified, and
+  // lets the guest run. The guest may not respond yet when this returns.
   virtual Task<> restore(pid_t engine, fs::path folder) = 0;
 };
 
-// The program that the operator named, or else the first called `name` in `system_dir`/bin or on
-// the PATH. Throws, naming `variable` as one fix, if there is none.
+// Returns the path of an engine's executable: `named` if the operator set it, or else the first
+// `name` in `system_dir`/bin or on the PATH. If there is none, throws an error that suggests
+// setting the environment variable `variable`.
 fs::path locate_engine(const fs::path& named, const fs::path& system_dir, std::string_view name,
                        std::string_view variable);
 
-// The kernel, initramfs, image and disks, for a VM's jail at `root`. Hands the disks to its user.
+// Returns the bind mounts of the kernel, initramfs, image and disks for a VM's jail at `root`. Also
+// makes the engine's user the owner of the writable disks.
 Bindings vm_bindings(const LaunchPlan& plan, const fs::path& root);
 
-// A socket in the engine's jail. A link there must not lead us to a socket of the host's.
+// Connects to the Unix socket `name` in the engine's jail. It does not follow a symlink, with which
+// a compromised engine could point the server at one of the host's sockets.
 Task<Stream> connect_in_jail(pid_t engine, std::string name);
 
-// Starts `argv` in the plan's cgroup, printing to its console, in this thread's namespaces.
-// It gets `extra_fds` as its descriptors from 3 on.
+// Starts `argv` in the plan's cgroup and the calling thread's namespaces, with its output going to
+// the plan's console. The process gets `extra_fds` as descriptors 3 and up. Returns its pid.
 pid_t spawn_engine(const LaunchPlan& plan, std::vector<std::string> argv,
                    std::optional<uid_t> user = {}, const std::vector<int>& extra_fds = {});
 

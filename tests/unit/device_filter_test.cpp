@@ -8,7 +8,8 @@
 
 namespace space {
 
-// The black-box tests cover the host's own version. Version 2 can be mounted on any host.
+// The black-box tests cover only the cgroup version that the host uses. This test covers cgroup v2,
+// which can be mounted on any host.
 TEST(DeviceFilter, LeavesOnlyDevNullOnCgroupV2) {
   if (::geteuid() != 0) GTEST_SKIP() << "cgroups need root";
   runtime::in_private_mounts([] {

@@ -1,5 +1,6 @@
-// What we send to Firecracker, held against its documented API for release 1.16, the oldest that we
-// take: src/firecracker/swagger/firecracker.yaml and docs/jailer.md in its repository.
+// Checks the requests that SPACE sends to Firecracker against the documented API of release 1.16,
+// the oldest supported one. The sources are src/firecracker/swagger/firecracker.yaml and
+// docs/jailer.md in Firecracker's repository.
 #include <set>
 
 #include "runtime/firecracker/requests.hpp"
@@ -8,8 +9,8 @@
 namespace space::runtime::firecracker {
 namespace {
 
-// For each object, its fields and their types. "!" marks a required field, "[T" an array, and "a|b"
-// the strings that are allowed. Firecracker refuses fields that it does not know.
+// The schema: the fields of each object, and their types. "!" marks a required field, "[T" an array
+// of T, and "a|b" the allowed strings. Firecracker rejects fields that it does not know.
 const std::map<std::string, std::map<std::string, std::string>> kApi{
     {"Config",
      {{"boot-source", "!BootSource"},

@@ -22,7 +22,7 @@ TEST(Codec, RoundTrips) {
   });
 }
 
-// Running guests speak this. A change here strands them.
+// Guests that are already running use this encoding, so a change would make them unreachable.
 TEST(Codec, WireFormatIsStable) {
   std::string bytes;
   append_frame(bytes, Failure{2, "no"});

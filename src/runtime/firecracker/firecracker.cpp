@@ -23,7 +23,8 @@ constexpr const char* kStateFile = "state";
 
 Task<Stream> connect_to_api(pid_t engine) { return connect_in_jail(engine, fc::kApiSocket); }
 
-// Firecracker gives no sign when it starts to listen, a few milliseconds after its launch.
+// Retries until the API socket accepts a connection. Firecracker starts listening a few
+// milliseconds after its launch, and does not signal when it has.
 Task<Stream> connect_when_listening(pid_t engine) {
   for (;;) {
     try {
@@ -50,9 +51,11 @@ Task<> call(Task<Stream> connection, http::Request request, Duration timeout = k
 }
 
 using JailFiles =
-    std::vector<std::pair<const char*, fs::path>>;  // A name in the jail, and its file.
+    // Each entry is a name inside the jail, and the host file that is mounted there.
+    std::vector<std::pair<const char*, fs::path>>;
 
-// Firecracker gets the two files of a snapshot for as long as it writes them, and never a folder.
+// Creates the files of a snapshot and bind-mounts them into the jail of a running Firecracker. It
+// gets only these files, only while it writes them, and never the folder that holds them.
 void bind_into_jail(pid_t engine, const JailFiles& files) {
   struct stat jail{};
   check(::stat(cat("/proc/", engine, "/root/").c_str(), &jail), "find the jail");
@@ -61,7 +64,9 @@ void bind_into_jail(pid_t engine, const JailFiles& files) {
     check(::fchown(created.get(), jail.st_uid, jail.st_gid), "hand over ", file);
     const Binding binding{file, Access::read_write};
     in_mounts_of(engine, [&] {
-      ::umount2(name, MNT_DETACH | UMOUNT_NOFOLLOW);  // A server that crashed may have left one.
+      // A server that crashed during a save may have left a mount here. UMOUNT_NOFOLLOW ignores a
+      // symlink that a compromised Firecracker could have put in its place.
+      ::umount2(name, MNT_DETACH | UMOUNT_NOFOLLOW);
       binding.attach(name);
     });
   }
@@ -69,7 +74,8 @@ void bind_into_jail(pid_t engine, const JailFiles& files) {
 
 void unbind_from_jail(pid_t engine, const JailFiles& files) {
   for (const auto& [name, file] : files) {
-    // Readable by whichever user restores it. Its folder is what keeps others out.
+    // Make the file read-only for everyone, because the engine that restores it runs as another
+    // user. The permissions of the file's folder keep other users out.
     if (::chown(file.c_str(), 0, 0) == 0) ::chmod(file.c_str(), 0444);
     in_mounts_of(engine, [&] { ::umount2(name, MNT_DETACH | UMOUNT_NOFOLLOW); });
   }
@@ -92,7 +98,8 @@ Traits Firecracker::traits() const {
 
 Firecracker::Programs Firecracker::programs() const {
   const fs::path program = locate_engine(program_, system_dir_, "firecracker", "SPACE_FIRECRACKER");
-  // In a release's archive, both names end in the version.
+  // The jailer is next to Firecracker. In a release archive both names have a version suffix, so
+  // use the same suffix.
   constexpr std::string_view kName = "firecracker";
   const std::string name = program.filename();
   const fs::path jailer = program.parent_path() /
@@ -128,7 +135,8 @@ EngineFiles Firecracker::kit() const {
 }
 
 HostLimits Firecracker::host_limits(const Size& size) const {
-  // Beyond the guest's own: the jail's copy of the program, KVM's page tables, and disk cache.
+  // The extra memory is for the jail's copy of the executable, KVM's page tables and the disk
+  // cache.
   return {(size.memory_mib + 128) * kMiB, size.vcpu + 16};
 }
 
@@ -156,8 +164,11 @@ pid_t Firecracker::launch(const LaunchPlan& plan) {
     write_file(root / fc::kConfigFile,
                to_text(fc::configuration(plan.size, plan.throttle, plan.drives)));
 
-    // The jailer moves into the link later. Starting there means that it never sees the host's.
+    // The jailer enters the sandbox's network namespace by itself, but only later. Starting it
+    // there means that it never sees the host's network.
     const ScopedNetns network{plan.link.host_side()};
+    // CLONE_NEWPID applies only to children created afterwards, so the jailer becomes PID 1 of a
+    // namespace in which it sees no other process.
     check(::unshare(CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS), "create namespaces");
     pid = spawn_engine(plan, fc::command_line(jail, plan.snapshot ? fc::Start::wait_for_snapshot
                                                                   : fc::Start::boot));

@@ -5,8 +5,9 @@
 
 namespace space::runtime {
 
-// Firecracker, always through its jailer. The jail is a tmpfs in the engine's own mount namespace,
-// with the machine's files bound into it.
+// Runs guests in Firecracker, always through its jailer, the program that chroots it and drops its
+// privileges. The jail is a tmpfs in the engine's own mount namespace, into which the machine's
+// files are bind-mounted.
 class Firecracker final : public Runtime {
  public:
   Firecracker(fs::path program, fs::path system_dir, BootFiles files)

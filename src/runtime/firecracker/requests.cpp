@@ -5,10 +5,12 @@
 namespace space::runtime::firecracker {
 namespace {
 
-// Older ones corrupt diff snapshots or the clock. Within version 1, the API only grows.
+// Releases before 1.16 corrupt diff snapshots or the guest's clock. Any later 1.x is accepted,
+// because the API stays compatible within a major version.
 constexpr int kMinMinorVersion = 16;
 
-// Refills at `per_second`, and holds the worth of `depth`. A size of 0 means no limit.
+// Returns a token bucket that refills at `per_second` and holds `depth` worth of tokens.
+// Firecracker treats a size of 0 as no limit.
 json::object bucket(int64_t per_second, Duration depth) {
   return {{"size", per_second * (depth / 1s)}, {"refill_time", depth / 1ms}};
 }
@@ -18,7 +20,7 @@ json::object drive(const std::string& name, Access access, const Throttle& throt
           {"path_on_host", name},
           {"is_root_device", false},
           {"is_read_only", access == Access::read_only},
-          // The default, Unsafe, would ignore the guest's flushes.
+          // The default cache type, "Unsafe", would ignore the guest's requests to flush to disk.
           {"cache_type", "Writeback"},
           {"rate_limiter",
            json::object{
@@ -26,7 +28,8 @@ json::object drive(const std::string& name, Access access, const Throttle& throt
                {"ops", bucket(throttle.disk_iops, Throttle::kDiskBurst)}}}};
 }
 
-// Clears one feature bit in ECX of a CPUID leaf. In the bitmap, "x" leaves a bit as it is.
+// Returns a CPUID modifier that clears one feature bit in the ECX register of `leaf`. In the
+// bitmap, "x" leaves a bit unchanged.
 json::object without_cpu_feature(const char* leaf, size_t bit) {
   std::string bitmap(32, 'x');
   bitmap.at(31 - bit) = '0';
@@ -35,9 +38,10 @@ json::object without_cpu_feature(const char* leaf, size_t bit) {
   return {{"leaf", leaf}, {"subleaf", "0x0"}, {"flags", 0}, {"modifiers", std::move(modifiers)}};
 }
 
-// Hides Intel's VMX and AMD's SVM, because nested virtualisation exposes much more of the host's
-// KVM to a guest. Firecracker refuses a leaf that the CPU lacks, but both makers have both of
-// these, and each keeps the other's bit reserved.
+// Hides Intel's VMX and AMD's SVM from the guest, because nested virtualisation exposes much more
+// of the host's KVM to attack. One template works for both vendors: Firecracker rejects a CPUID
+// leaf that the CPU lacks, but both have these two leaves, and each leaves the other's bit
+// reserved.
 json::object cpu_template() {
   json::object cpu;
   cpu["cpuid_modifiers"] =
@@ -54,12 +58,13 @@ http::Request request(const char* method, const char* target, const json::object
 fs::path Jail::root() const { return base / firecracker().filename() / id.uuid() / "root"; }
 
 std::vector<std::string> command_line(const Jail& jail, Start start) {
-  // No --cgroup, because the jailer starts inside the sandbox's cgroup, like every engine. No
-  // --new-pid-ns, which forks: it starts inside a new one, and so keeps the pid that we watch.
+  // --cgroup is not needed, because the jailer is started inside the sandbox's cgroup. --new-pid-ns
+  // is not used, because it forks, which would change the pid that the node watches. The jailer is
+  // started inside a new PID namespace instead.
   // clang-format off
   std::vector<std::string> argv{
       jail.jailer(),
-      "--id", jail.id.uuid(),  // It takes no underscore.
+      "--id", jail.id.uuid(),  // The UUID form, because the jailer rejects underscores.
       "--exec-file", jail.firecracker(),
       "--uid", cat(jail.owner),
       "--gid", cat(jail.owner),
@@ -98,7 +103,8 @@ json::value configuration(const Size& size, const Throttle& throttle,
       {"drives", std::move(drives)},
       {"network-interfaces", std::move(interfaces)},
       {"entropy", json::object{}},
-      // An empty balloon, through which the guest hands back the memory that it frees.
+      // The balloon device is never inflated. It is here for free page reporting, through which the
+      // guest returns freed memory to the host.
       {"balloon",
        json::object{{"amount_mib", 0}, {"deflate_on_oom", true}, {"free_page_reporting", true}}}};
 }
@@ -113,7 +119,7 @@ http::Request save_request(SnapshotKind kind) {
                   {"mem_file_path", kSavedMemory}});
 }
 
-// The File backend maps the memory privately, so any number of machines can share one file.
+// The File backend maps the memory file copy-on-write, so any number of machines can share it.
 http::Request load_request() {
   return request(
       "PUT", "/snapshot/load",
@@ -124,7 +130,7 @@ http::Request load_request() {
 }
 
 std::string supported_version(const fs::path& program, std::string_view output) {
-  // "Firecracker v1.16.1", or "Jailer v1.16.1".
+  // The first line is like "Firecracker v1.16.1" or "Jailer v1.16.1".
   const std::string_view line = trim(output.substr(0, output.find('\n')));
   const size_t mark = line.find(" v");
   const std::string_view version = mark == std::string_view::npos ? "" : line.substr(mark + 2);

@@ -1,4 +1,5 @@
-// Everything that we say to Firecracker and its jailer, as pure functions. Paths are in the jail.
+// Pure functions that build the command line, configuration and API requests for Firecracker and
+// its jailer. File names are relative to the jail's root.
 #pragma once
 
 #include "http/message.hpp"
@@ -8,7 +9,7 @@ namespace space::runtime::firecracker {
 
 constexpr const char* kApiSocket = "api.sock";
 constexpr const char* kConfigFile = "config.json";
-// The snapshot that a machine was restored from, and the one that it is writing.
+// "loaded" is the snapshot that the machine was restored from, and "saved" the one being written.
 constexpr const char* kLoadedState = "loaded.state";
 constexpr const char* kLoadedMemory = "loaded.memory";
 constexpr const char* kSavedState = "saved.state";
@@ -17,12 +18,13 @@ constexpr const char* kSavedMemory = "saved.memory";
 struct Jail {
   SandboxId id;
   uid_t owner = 0;
-  fs::path base;  // Holds the two programs, the network namespace and the jail itself.
+  // The folder that holds both executables, the network namespace's file and the jail's root.
+  fs::path base;
 
   fs::path jailer() const { return base / "bin/jailer"; }
   fs::path firecracker() const { return base / "bin/firecracker"; }
   fs::path network() const { return base / "network"; }
-  // Where the jailer will look for it.
+  // Returns the folder that the jailer will chroot into. The jailer dictates this path.
   fs::path root() const;
 };
 
@@ -37,7 +39,8 @@ http::Request resume_request();
 http::Request save_request(SnapshotKind kind);
 http::Request load_request();
 
-// "1.16.1" from what `--version` prints. Throws, naming `program`, if that is outside our range.
+// Returns the version, such as "1.16.1", from the output of `program --version`. Throws if SPACE
+// does not support that version.
 std::string supported_version(const fs::path& program, std::string_view output);
 
 }  // namespace space::runtime::firecracker

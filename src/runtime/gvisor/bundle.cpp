@@ -10,8 +10,8 @@ namespace space::runtime::gvisor {
 namespace {
 
 json::object init_process() {
-  // These count inside the guest only. They include all of Docker's, because a program whose file
-  // capabilities are not all here cannot start.
+  // These capabilities apply only inside the guest. They include all of Docker's defaults, because
+  // a program cannot start if it has a file capability that is missing here.
   json::array capabilities;
   for (const char* name : {"AUDIT_WRITE", "CHOWN",       "DAC_OVERRIDE", "DAC_READ_SEARCH",
                            "FOWNER",      "FSETID",      "IPC_LOCK",     "IPC_OWNER",
@@ -20,7 +20,8 @@ json::object init_process() {
                            "SETUID",      "SYS_ADMIN",   "SYS_CHROOT",   "SYS_NICE",
                            "SYS_PTRACE",  "SYS_RESOURCE"})
     capabilities.emplace_back(cat("CAP_", name));
-  // gVisor maps a stack whole, up to 2 MiB. The agent raises this for its children.
+  // gVisor allocates a whole stack up front, up to 2 MiB, so a small limit saves memory in the
+  // agent. The agent raises the limit for its children.
   const json::object small_stack{
       {"type", "RLIMIT_STACK"}, {"soft", 128 * kKiB}, {"hard", RLIM_INFINITY}};
   return {{"args", json::array{protocol::kAgentPath}},
@@ -63,15 +64,17 @@ Bundle make_bundle(const LaunchPlan& plan) {
           .flags = {
               "--root=/run/state",
               "--platform=systrap",
-              // gVisor's own overlay keeps the files' metadata in memory, and would lose it with
-              // the engine. The host's overlay does the job.
+              // Use the host's overlayfs instead of gVisor's own overlay, which keeps file metadata
+              // in memory and would lose it when the engine exits.
               "--overlay2=none",
               "--allow-suid",
-              // Raw packets get no further than any others: the link leads only to the gateway.
+              // Raw sockets are safe to allow, because the guest's link leads only to the gateway.
               "--net-raw",
               "--in-sandbox-cgroup=v2",
-              "--signal-unkillable-policy=linux",  // Or `kill 1` would end the sandbox.
-              // The other end of every connection that leaves the guest is gone after a restore.
+              // Protect PID 1 from signals as Linux does. Otherwise `kill 1` would end the sandbox.
+              "--signal-unkillable-policy=linux",
+              // Do not keep connections that leave the guest alive across a restore, because their
+              // peers are gone by then.
               "--allow-live-tcp-migration=false",
           }};
 }
@@ -86,8 +89,9 @@ void mount_fake_cgroups(const Size& size) {
   }
   write_file(root / "cpu/guest/cpu.cfs_quota_us", "-1");
   write_file(root / "cpu/guest/cpu.cfs_period_us", "100000");
-  // runsc runs as many threads at once as there are of these, and with only two, both may spin for
-  // 10 ms while a third has work. The agent keeps processes to the guest's own number.
+  // Show at least three CPUs. runsc runs as many threads at once as there are CPUs here, and with
+  // only two, both may spin for 10 ms while a third thread has work. The agent uses CPU affinity to
+  // restrict processes to the sandbox's real number.
   write_file(root / "cpuset/guest/cpuset.cpus", cat("0-", std::max<int64_t>(size.vcpu, 3) - 1));
   write_file(root / "memory/guest/memory.limit_in_bytes", cat(size.memory_mib * kMiB));
   write_file(root / "devices/guest/devices.list", "");

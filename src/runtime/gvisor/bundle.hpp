@@ -1,5 +1,5 @@
-// What runsc is told about a guest. All paths are in the engine's own mount namespace, on a tmpfs
-// over /run.
+// The configuration that runsc, gVisor's executable, gets for a guest. All host paths are in the
+// engine's own mount namespace, on a tmpfs that is mounted over /run.
 #pragma once
 
 #include "runtime/runtime.hpp"
@@ -8,19 +8,21 @@ namespace space::runtime::gvisor {
 
 struct Bundle {
   json::object spec;               // The OCI runtime specification.
-  std::vector<std::string> flags;  // Those that every call to runsc repeats.
+  std::vector<std::string> flags;  // The global flags, which every call to runsc must repeat.
 };
 
-// gVisor refuses to restore a snapshot under a spec that differs from the one it was taken under.
-// So whatever changes here must still be given in its old form to the snapshots that have it.
+// Returns the configuration for `plan`. gVisor refuses to restore a snapshot under a different spec
+// than it was taken with. So after any change to the spec, older snapshots must still be given the
+// old form, as legacy.hpp does.
 Bundle make_bundle(const LaunchPlan& plan);
 
 json::object oci_mount(const char* type, const std::string& source, const std::string& target,
                        json::array options);
 
-// runsc sizes its guest by the cgroup that it finds, but the real one has headroom that the guest
-// must not count on. So this covers /sys/fs/cgroup with plain files that describe the guest. The
-// real cgroup, which runsc starts in and cannot leave, holds the limits and the device rules.
+// Covers /sys/fs/cgroup, in the current mount namespace, with plain files that describe the guest's
+// size. runsc sizes its guest from the cgroup that it finds, and the real cgroup's limits include
+// headroom for the engine that the guest must not see. runsc still runs in the real cgroup and
+// cannot leave it, so the real limits and device rules apply.
 void mount_fake_cgroups(const Size& size);
 
 }  // namespace space::runtime::gvisor

@@ -18,7 +18,7 @@ struct DeletedFile {
   struct stat info;
 };
 
-// Largest first.
+// Returns the guest's deleted files that the sentry still has open, largest first.
 std::vector<DeletedFile> deleted_files_of(pid_t sentry) {
   constexpr std::string_view kSuffix = " (deleted)";
   std::set<std::pair<dev_t, ino_t>> seen;
@@ -45,8 +45,9 @@ Error refusal(std::string_view limit, const DeletedFile& file) {
       cat("gVisor cannot save ", limit, ": end the process that uses ", quote(file.name)));
 }
 
-// A restore writes each file out again, holes included, while a file of the image or one with
-// another link has given no room back.
+// Throws if the files would not fit on their disks after a restore. A restore writes each file out
+// in full, including its holes. Only a file with no links left frees its blocks for that; a file of
+// the image, or one with another hard link, frees nothing.
 void require_room_to_restore(const std::vector<DeletedFile>& files) {
   std::map<dev_t, int64_t> needed;
   for (const DeletedFile& file : files) {
@@ -62,9 +63,10 @@ void require_room_to_restore(const std::vector<DeletedFile>& files) {
 }  // namespace
 
 int64_t deleted_file_bytes(pid_t sentry) {
-  constexpr int64_t kMaxDeletedMib =
-      2047;  // Linux writes a little under 2 GiB in one call, at most.
-  constexpr size_t kMaxNameBytes = NAME_MAX - 36;  // A restore adds to the name of a replaced file.
+  // A restore uses one write() call, and Linux writes a little under 2 GiB at most in one call.
+  constexpr int64_t kMaxDeletedMib = 2047;
+  // When it restores a file that has been replaced, gVisor makes the file's name longer.
+  constexpr size_t kMaxNameBytes = NAME_MAX - 36;
   const std::vector<DeletedFile> files = deleted_files_of(sentry);
   int64_t total = 0;
   for (const DeletedFile& file : files) {
@@ -80,7 +82,9 @@ int64_t deleted_file_bytes(pid_t sentry) {
 }
 
 std::optional<std::string> unsaved_file(std::string_view report) {
-  // As in: gofer.dentry("tmp/pipe").beforeSave: dead dentry is not saved (deleted=true, …
+  // The report contains text like this:
+  //
+  // gofer.dentry("tmp/pipe").beforeSave: dead dentry is not saved (deleted=true, …
   constexpr std::string_view kBefore = "gofer.dentry(\"";
   const size_t start = report.find(kBefore);
   const size_t end = report.find("\").", start);

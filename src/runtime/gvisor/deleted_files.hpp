@@ -5,15 +5,17 @@
 
 namespace space::runtime::gvisor {
 
-// gVisor saves a deleted file that is still open by reading all of it into its own memory, and
-// restores it with one write. Returns the size of all such files of a paused sentry. Throws, naming
-// a file, if it could not save or restore them. Blocks.
+// Returns the total size of the deleted files that a paused guest still has open. `sentry` is the
+// pid of gVisor's kernel process. gVisor saves such a file by reading all of it into memory, and
+// restores it with a single write. Throws, naming a file, if gVisor could not save or restore these
+// files. Blocks.
 int64_t deleted_file_bytes(pid_t sentry);
 
-// The deleted file that the report of a failed checkpoint blames, if any.
+// Returns the path of the deleted file that made a checkpoint fail, or nullopt if runsc's error
+// output `report` names none.
 std::optional<std::string> unsaved_file(std::string_view report);
 
-// The refusal to save a sandbox because of such a file.
+// Returns the error that refuses a snapshot because a deleted file is still open.
 Error deleted_file_open(std::string_view message);
 
 }  // namespace space::runtime::gvisor

@@ -17,19 +17,20 @@ namespace {
 
 using Arguments = std::vector<std::string>;
 
-// The first that has every flag that we pass.
+// The first release of runsc that supports every flag that SPACE passes.
 constexpr int kMinRelease = 20261203;
 
-// runsc finds its helpers in a folder of this name beside it. A kit has no folders, so there each
-// is "gvisor-bin.NAME".
+// runsc looks for its helper programs in a folder of this name next to its executable. EngineFiles
+// is a flat list, so in it each helper is named "gvisor-bin.NAME".
 constexpr std::string_view kHelpers = "gvisor-bin";
 
-// These are in the engine's own mount namespace.
+// These paths are in the engine's own mount namespace.
 constexpr const char* kRunsc = "/run/runsc";
 constexpr const char* kPidFile = "/run/sandbox.pid";
 
-// gVisor holds its state on its heap while it saves or loads it, in buffers that grow by copying.
-// A save peaks at almost seven times the state's size, and a restore at three.
+// gVisor holds its whole state on its heap during a save or a restore, in buffers that grow by
+// copying. Memory use peaks at almost seven times the state's size for a save, and at three times
+// for a restore.
 constexpr int64_t kHeapPerByteSaved = 8;
 constexpr int64_t kHeapPerByteRestored = 4;
 
@@ -42,7 +43,8 @@ Arguments restore_arguments() {
   return {"restore", "--detach", "--image-path=/run/snapshot", "--bundle=/run"};
 }
 
-// The engine's main process is a keeper, which runs runsc. See guest/shim.hpp.
+// Returns the command line of the engine's main process: the shim, which is mounted under the name
+// "keeper" and runs runsc. See guest/shim.hpp.
 Arguments shim_command(const LaunchPlan& plan, const Arguments& flags, bool watches_memory) {
   const Arguments action = plan.is_spare   ? Arguments{"create", "--bundle=/run"}
                            : plan.snapshot ? restore_arguments()
@@ -55,7 +57,8 @@ Arguments shim_command(const LaunchPlan& plan, const Arguments& flags, bool watc
   return argv;
 }
 
-// How an engine was launched, which may have been by an earlier version of the server.
+// The command line of a running engine, read from /proc. An earlier version of the server may have
+// launched the engine with other flags, and later calls to runsc must repeat those.
 struct EngineCommandLine {
   explicit EngineCommandLine(pid_t engine) {
     const std::string line = read_file_or_empty(cat("/proc/", engine, "/cmdline"));
@@ -69,25 +72,30 @@ struct EngineCommandLine {
     container = words.back();
   }
 
-  Arguments runsc;  // With its flags. Empty if the engine has ended.
+  Arguments runsc;  // runsc and its global flags. Empty if the engine has exited.
   bool is_spare = false;
   std::string container;
 };
 
 constexpr Duration kRunscTimeout = 10min;
 
-// Each runsc shares this lock, so one that a crashed server left behind is waited for.
+// Takes the lock that allows one runsc call at a time on this engine. Call it in the engine's mount
+// namespace. runsc inherits the descriptor, so the lock stays held if the server crashes, and the
+// next server waits for that runsc to finish.
 Fd lock_runsc() {
   Fd lock = open_file("/run/config.json", O_RDONLY);
   lock_exclusively(lock, "an earlier call to runsc", kRunscTimeout);
   return lock;
 }
 
-// Runs the engine's own runsc on its one container. `folder` is its descriptor 4.
+// Runs `action` on the engine's container, with the runsc executable that the engine was launched
+// with. runsc gets `folder` as descriptor 4. Blocks.
 void run_runsc(pid_t engine, const Arguments& action, int folder = -1,
                Duration timeout = kRunscTimeout) {
   in_mounts_of(engine, [&] {
     const Fd lock = lock_runsc();
+    // Read the command line only now, because the engine may have exited during the wait for the
+    // lock.
     const EngineCommandLine launched{engine};
     if (launched.runsc.empty()) throw Error(Code::unavailable, "the engine has ended");
     Arguments argv = launched.runsc;
@@ -97,6 +105,9 @@ void run_runsc(pid_t engine, const Arguments& action, int folder = -1,
   });
 }
 
+// Runs `runsc pause` or `runsc resume`, and succeeds if the container is in that state already.
+// runsc reports this case only in its error text, with no exit code of its own, so the text is
+// matched against `already_in_state`. Asking `runsc state` first would cost a second process.
 Task<> change_state(pid_t engine, const char* verb, std::string_view already_in_state) {
   try {
     co_await offload([&] { run_runsc(engine, {verb}); });
@@ -105,7 +116,7 @@ Task<> change_state(pid_t engine, const char* verb, std::string_view already_in_
   }
 }
 
-// runsc's own words go on for pages.
+// Turns runsc's error output for a failed checkpoint, which can be pages long, into a short error.
 Error explain_checkpoint(std::string_view report) {
   if (auto error = gvisor::legacy::explain_checkpoint(report)) return *error;
   if (const auto file = gvisor::unsaved_file(report)) {
@@ -124,7 +135,8 @@ Traits Gvisor::traits() const {
 }
 
 std::string Gvisor::inspect() const {
-  // "runsc version release-20261207.0", or "v0.0.0-20261203234649-…" from the Go module.
+  // The output is like "runsc version release-20261207.0". A runsc that was built from the Go
+  // module has a version like "v0.0.0-20261203234649-…".
   const std::string output = run_tool({program(), "--version"});
   const size_t year = std::min(output.find("20"), output.size());
   const auto release = parse_number<int>(std::string_view{output}.substr(year, 8));
@@ -150,7 +162,7 @@ fs::path Gvisor::program() const {
 EngineFiles Gvisor::kit() const {
   const fs::path runsc = program();
   EngineFiles kit{{"runsc", runsc}, {"space-guest", files_.agent}};
-  std::error_code missing;  // `inspect` reports that.
+  std::error_code missing;  // Ignored here, because `inspect` reports a missing folder.
   for (const auto& helper : fs::directory_iterator{runsc.parent_path() / kHelpers, missing}) {
     const std::string name = helper.path().filename();
     if (helper.is_regular_file() && is_alphanumeric_or(name, "._-"))
@@ -160,9 +172,9 @@ EngineFiles Gvisor::kit() const {
 }
 
 HostLimits Gvisor::host_limits(const Size& size) const {
-  // These limits end the whole sandbox, so they lie beyond those that the agent enforces inside.
-  // Each guest process costs the host threads and kernel memory of its own, and each CPU goes on
-  // filling memory until the agent has frozen the guest's processes.
+  // Exceeding these limits can kill the whole sandbox, so they are higher than the limits that the
+  // agent enforces inside. Each guest process costs the host threads and kernel memory. Each CPU
+  // also keeps filling memory between the shim's alarm and the agent's freezing of the processes.
   return {
       .memory_bytes = (size.memory_mib + 256 + size.process_limit() / 2 + 256 * size.vcpu) * kMiB,
       .tasks = 256 + 4 * size.process_limit(),
@@ -176,14 +188,16 @@ int64_t Gvisor::memory_to_save(pid_t engine) const {
 }
 
 int64_t Gvisor::memory_to_restore(const fs::path& folder) const {
-  std::error_code missing;  // The check of the snapshot reports that.
+  std::error_code missing;  // Ignored here, because verifying the snapshot reports a missing file.
   const uintmax_t state_bytes = fs::file_size(folder / "checkpoint.img", missing);
   return missing ? 0 : kHeapPerByteRestored * static_cast<int64_t>(state_bytes);
 }
 
-// One device for each image, so that all its sandboxes share one superblock and its page cache.
+// Returns the cached loop device of an image, creating it if needed. All sandboxes of an image
+// mount the same device, so that they share one superblock and its page cache.
 std::shared_ptr<Gvisor::OpenImage> Gvisor::open_image(const fs::path& image) {
-  constexpr size_t kMaxOpen = 32;  // One that is dropped stays for as long as it is mounted.
+  // An evicted image's loop device lives on for as long as a sandbox has it mounted.
+  constexpr size_t kMaxOpen = 32;
   const std::scoped_lock lock{images_mutex_};
   struct stat file{};
   check(::stat(image.c_str(), &file), "find ", image);
@@ -220,6 +234,7 @@ pid_t Gvisor::launch(const LaunchPlan& plan) {
   const Fd memory_statistics = plan.cgroup.open_memory_statistics();
   pid_t pid = 0;
   in_private_mounts([&] {
+    // Open the sources before the tmpfs is mounted, because it hides any that are under /run.
     Bindings contents;
     for (const auto& [name, file] : plan.kit)
       contents.emplace_back(path_in_engine(name), Binding{file, Access::read_only});
@@ -264,11 +279,12 @@ Task<> Gvisor::resume(pid_t engine) { return change_state(engine, "resume", "in 
 Task<> Gvisor::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
   co_await offload([&] {
     const Fd disk = open_file(cat("/proc/", engine, "/root/run/disk"), O_RDONLY | O_DIRECTORY);
-    // Leaves the second sync only what runsc itself flushes.
+    // Sync the disk while runsc saves, so that the final sync has only runsc's own writes left to
+    // do.
     [[maybe_unused]] const auto early_sync =
         std::async(std::launch::async, [&] { ::syncfs(disk.get()); });
     try {
-      // Without --leave-running, a checkpoint that fails takes the sandbox with it.
+      // Without --leave-running, a failed checkpoint would kill the sandbox.
       run_runsc(
           engine,
           {"checkpoint", "--leave-running", "--compression=none", "--image-path=/proc/self/fd/4"},
@@ -276,7 +292,8 @@ Task<> Gvisor::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
     } catch (const Error& error) {
       throw explain_checkpoint(error.what());
     }
-    // Nothing writes to it now, so a sync does what a freeze would, which a crash could leave on.
+    // The guest is paused, so a sync is enough to make the disk consistent. Freezing the file
+    // system would work too, but a crash of the server could leave it frozen.
     check(::syncfs(disk.get()), "sync the sandbox's disk");
     for (size_t index = 0;; ++index) {
       const std::string path = cat("/proc/", engine, "/root/run/", Drive::name(index));
@@ -287,10 +304,12 @@ Task<> Gvisor::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
   });
 }
 
-// Unless it is a spare, runsc was launched with the snapshot, and needs no more from us. The guest
-// runs while its pages still load, through a descriptor that outlasts the snapshot's removal.
+// Only a spare needs a restore command. Any other engine was launched with `runsc restore`. The
+// guest starts running while its memory is still loading, and runsc reads it through an open
+// descriptor, so the snapshot may be removed meanwhile.
 Task<> Gvisor::restore(pid_t engine, fs::path /*folder*/) {
-  constexpr Duration kRestoreTimeout = 2min;  // A restore can hang, and nothing cancels this wait.
+  // A restore can hang, and the wait for runsc cannot be cancelled, so it has a shorter timeout.
+  constexpr Duration kRestoreTimeout = 2min;
   if (EngineCommandLine{engine}.is_spare)
     co_await offload([&] { run_runsc(engine, restore_arguments(), -1, kRestoreTimeout); });
 }

@@ -8,6 +8,9 @@
 
 namespace space::runtime {
 
+// Runs guests in gVisor, a kernel in user space that needs no KVM. The host mounts the guest's
+// image and disks through loop devices, in the engine's own mount namespace, and controls the guest
+// by running gVisor's executable, runsc.
 class Gvisor final : public Runtime {
  public:
   Gvisor(fs::path runsc, fs::path system_dir, BootFiles files)
@@ -30,7 +33,8 @@ class Gvisor final : public Runtime {
   Task<> until_launched(pid_t engine) override;
 
  private:
-  // A mount that is attached nowhere, and keeps the image's pages cached between sandboxes.
+  // An image's loop device, with a mount of it that is not attached to any path. That mount keeps
+  // the image's page cache alive while no sandbox is using the image.
   struct OpenImage {
     LoopDevice device;
     std::optional<Binding> mount;

@@ -12,14 +12,16 @@
 namespace space::runtime::gvisor::legacy {
 namespace {
 
-// The old engine kept /tmp in a file system of its own, whose pages it stored in this folder.
+// gVisor 20240729 kept /tmp in its own tmpfs, and stored that file system's pages in this folder.
 constexpr const char* kTmpStore = "/run/disk/tmp";
 
-// The image is the guest's to shape, so the host follows none of its links.
+// Returns whether `path` is a folder and not a symlink to one. The guest controls these files, so
+// the host must not follow their symlinks.
 bool is_plain_folder(const fs::path& path) { return fs::is_directory(fs::symlink_status(path)); }
 
-// The old engine had no extended attributes. Its agent kept those of E2B's API in one file for
-// each path, named by the path's hash.
+// gVisor 20240729 had no extended attributes, so the agent of SPACE 0.1 stored E2B's file metadata
+// in a separate file for each path, named by the path's hash. This converts those files into real
+// extended attributes.
 void move_attributes_to_their_files() {
   struct Saved {
     std::vector<protocol::Attribute> attributes;
@@ -66,13 +68,14 @@ void prepare_restore(Bundle& bundle) {
                                 {"dev.gvisor.spec.mount.tmp.type", "tmpfs"},
                                 {"dev.gvisor.spec.mount.tmp.share", "container"}};
 
-  // It takes any network namespace for the host's if it sees a file in here, as on new kernels.
+  // Hide /proc/sys/net. If gVisor 20240729 sees a certain file there, it concludes that it is in
+  // the host's network namespace, but new kernels show that file in every namespace.
   mount_new("tmpfs", "/proc/sys/net", MS_RDONLY);
 }
 
 void migrate_disk() {
   if (!fs::exists(kTmpStore)) return;
-  // Where the image has no /tmp, runsc made one to mount over, which only root may write to.
+  // If the image has no /tmp, the old runsc created one as a mount point, writable only by root.
   if (is_plain_folder("/run/root/tmp") && !is_plain_folder("/run/image/tmp"))
     fs::permissions("/run/root/tmp", fs::perms{01777});
   fs::remove_all(kTmpStore);

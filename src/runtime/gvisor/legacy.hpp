@@ -1,22 +1,25 @@
-// All that gVisor 20240729 still needs from us. SPACE 0.1 ran it, and a snapshot can only be
-// restored by the engine that took it, so those snapshots keep it until their sandbox is stopped.
+// Support for gVisor 20240729, which SPACE 0.1 used. A snapshot can be restored only by the gVisor
+// release that took it, so a sandbox from SPACE 0.1 stays on that release until it is stopped.
 #pragma once
 
 #include "runtime/gvisor/bundle.hpp"
 
 namespace space::runtime::gvisor::legacy {
 
-// That release was one program. Later ones have helpers.
+// Returns whether `kit` is gVisor 20240729. That release is a single executable, and later releases
+// come with helper programs.
 bool is_legacy_engine(const EngineFiles& kit);
 
-// These two run in the engine's mount namespace, once the disk is mounted.
+// Call the next two functions in the engine's mount namespace, after the disk is mounted.
 
-// Sets up the mounts that such a snapshot expects, and changes the bundle to the one it had.
+// Sets up the mounts that a snapshot of gVisor 20240729 expects, and changes `bundle` to match the
+// one that the snapshot was taken with.
 void prepare_restore(Bundle& bundle);
-// Makes a disk that the old engine has used fit for the current one. Does nothing to any other.
+// Converts a disk that gVisor 20240729 has used, for the current release. Leaves other disks alone.
 void migrate_disk();
 
-// A clear error, if the report of a failed checkpoint is the old engine's about a deleted file.
+// Returns a clear error if `report` says that gVisor 20240729 could not checkpoint because of a
+// deleted file, and nullopt otherwise.
 std::optional<Error> explain_checkpoint(std::string_view report);
 
 }  // namespace space::runtime::gvisor::legacy

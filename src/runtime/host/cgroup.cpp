@@ -33,8 +33,9 @@ bool host_has_v2() {
   return info.f_type == CGROUP2_SUPER_MAGIC;
 }
 
-// Version 1 lets a group hold both processes and groups. So sandboxes go beneath the server's own,
-// and stay inside whatever limits it was given.
+// Returns the cgroup v1 folder under which to create the server's group for `controller`. In v1 a
+// group may hold both processes and child groups, so this is the server process's own group, and
+// any limits on the server also cover its sandboxes. With `is_detached` it is the hierarchy's root.
 fs::path v1_parent(const std::string& controller, bool is_detached) {
   const fs::path mount = fs::path{kMountPoint} / controller;
   if (!fs::exists(mount / "tasks")) {
@@ -45,15 +46,17 @@ fs::path v1_parent(const std::string& controller, bool is_detached) {
   for (const std::string_view line : split(listing, '\n')) {
     const auto fields = split(line, ':');
     if (fields.size() < 3 || std::ranges::count(split(fields[1], ','), controller) == 0) continue;
-    // In a container, the mount itself may already be our group.
+    // In a container this path may not exist, because the mount's root is already the server's
+    // group.
     const fs::path own = mount / line.substr(line.find(":/") + 2);
     if (fs::exists(own)) return fs::canonical(own);
   }
   return fs::canonical(mount);
 }
 
-// Engines inherit the server's groups in the hierarchies that we do not use, and a container's end
-// kills whatever is in any of its groups.
+// Moves the server to the root group of each cgroup v1 hierarchy that SPACE does not use. Engines
+// inherit the server's groups in those hierarchies, and stopping the server's container kills every
+// process in any of the container's groups.
 void leave_other_hierarchies(const CgroupFolders& ours) {
   for (const auto& mount : fs::directory_iterator{kMountPoint}) {
     const auto is_here = [&](const auto& entry) {
@@ -65,6 +68,7 @@ void leave_other_hierarchies(const CgroupFolders& ours) {
   }
 }
 
+// In cgroup v2, a group can use a controller only if its parent enables it for its children.
 void delegate_controllers(const fs::path& folder) {
   try {
     write_file(folder / "cgroup.subtree_control", "+cpu +memory +pids");
@@ -75,7 +79,8 @@ void delegate_controllers(const fs::path& folder) {
   }
 }
 
-// Kernels without swap accounting lack the file, and then there is nothing to set.
+// Writes a cgroup file that may not exist, such as a swap limit on a kernel without swap
+// accounting.
 void write_if_present(const fs::path& file, std::string_view value) {
   if (fs::exists(file)) write_file(file, value);
 }
@@ -91,7 +96,7 @@ Cgroup Cgroup::for_server(const fs::path& data_dir, bool is_detached) {
     delegate_controllers(folder);
     return Cgroup{{{"", folder}}};
   }
-  // The next server may run in another group, and must still find these.
+  // Record the folders, because the next server may run in another cgroup and must still find them.
   const fs::path record = data_dir / "cgroups.json";
   SavedFolders saved = load_json_file<SavedFolders>(record).value_or(SavedFolders{});
   const CgroupFolders known = saved.folders;
@@ -143,7 +148,8 @@ void Cgroup::deny_devices() const {
 
 void Cgroup::limit_memory_and_swap(int64_t bytes) const {
   if (is_v2()) return limit_memory(bytes);
-  // Version 1 wants the limit with swap to be the larger of the two at every moment.
+  // cgroup v1 requires the memory-plus-swap limit to be at least the memory limit at all times. So
+  // it is written first when raising the limits, and last when lowering them.
   const fs::path with_swap = folder_for("memory") / "memory.memsw.limit_in_bytes";
   if (bytes > memory_limit()) write_if_present(with_swap, cat(bytes));
   limit_memory(bytes);
@@ -168,7 +174,8 @@ void Cgroup::limit_cpus(int64_t count) const {
     write_file(folder_for("cpu") / (is_v2() ? "cpu.max" : "cpu.cfs_quota_us"),
                cat(count * kCpuPeriodUs));
   } catch (const Error& error) {
-    // Version 1 refuses a quota above a parent's, which then holds the sandbox to less anyway.
+    // cgroup v1 rejects a quota above the parent's with EINVAL. That is harmless, because the
+    // parent's lower quota then applies.
     if (is_v2() || error.system_errno() != EINVAL) throw;
   }
 }
@@ -221,8 +228,8 @@ int64_t Cgroup::dirty_bytes() const {
   return bytes;
 }
 
-// The kernel counts a page for the process that dirties it. The I/O controller would count it only
-// when it reaches the device, which is too late to be of use.
+// Sums /proc/PID/io, which counts a page as soon as a process dirties it. The cgroup I/O controller
+// counts it only when it reaches the device, which is too late to keep the disk from filling.
 int64_t Cgroup::written_bytes() const {
   int64_t bytes = 0;
   for (const pid_t pid : processes())
@@ -234,7 +241,8 @@ int64_t Cgroup::written_bytes() const {
 std::vector<Fd> Cgroup::open_memberships() const {
   std::vector<Fd> files;
   files.reserve(folders_.size());
-  // In version 1, moving one thread skips a lock that makes moving a process take milliseconds.
+  // In cgroup v1, join through "tasks", which moves a single thread. That avoids a kernel lock that
+  // makes moving a whole process through "cgroup.procs" take milliseconds.
   for (const auto& [controller, folder] : folders_) {
     files.push_back(open_file(fs::path{folder} / (is_v2() ? "cgroup.procs" : "tasks"), O_WRONLY));
   }
@@ -267,7 +275,8 @@ Usage Cgroup::usage() const {
 
 void Cgroup::kill_and_wait() const {
   constexpr size_t kMaxPidfds = 256;
-  // All at once, so that none runs again. A frozen process keeps its pid.
+  // Signal every frozen process before the thaw below, so that none of them runs again. Plain pids
+  // are safe here, because a frozen process cannot exit and have its pid reused.
   if (!is_v2() && is_frozen()) {
     for (const pid_t pid : processes()) ::kill(pid, SIGKILL);
   }
@@ -276,7 +285,8 @@ void Cgroup::kill_and_wait() const {
     if (pidfds.size() == kMaxPidfds) break;
     if (Fd pidfd = open_process(pid)) pidfds.emplace(pid, std::move(pidfd));
   }
-  // A pid that is still listed now that we hold it cannot have passed to a stranger.
+  // List the group again now that the pidfds are open. A pid that is still listed was not reused by
+  // a process outside the group, so its pidfd is safe to signal.
   std::vector<pollfd> dying;
   for (const pid_t pid : processes()) {
     const auto found = pidfds.find(pid);
@@ -284,8 +294,10 @@ void Cgroup::kill_and_wait() const {
     kill_process(found->second.get());
     dying.push_back({found->second.get(), POLLIN});
   }
-  if (!is_v2()) set_frozen(false);  // There a frozen process cannot even die.
-  // Briefly, since one may be waiting for another that the next round will find.
+  // In cgroup v1, a frozen process does not act on SIGKILL until it is thawed.
+  if (!is_v2()) set_frozen(false);
+  // Wait only briefly, because a process's exit may depend on another process that only the
+  // caller's next round will kill.
   const auto deadline = std::chrono::steady_clock::now() + 1s;
   for (pollfd& process : dying) {
     const int64_t left_ms = (deadline - std::chrono::steady_clock::now()) / 1ms;
@@ -302,7 +314,8 @@ void Cgroup::destroy() const {
         throw Error(Code::unavailable, "processes in ", folder, " have not ended in ",
                     format_duration(kKillTimeout));
       }
-      // Busy though empty: a thread is on its way out, and nothing signals when it has gone.
+      // An empty group can still be busy while a thread finishes exiting. No event signals the end
+      // of that, so poll.
       if (processes().empty()) std::this_thread::sleep_for(1ms);
       kill_and_wait();
     }

@@ -1,6 +1,6 @@
-// Control groups, version 1 or 2. All of an engine's processes are in its sandbox's group from
-// their first instruction, so the group is both the limit and the one list of what to kill. All
-// calls block.
+// The host's control groups (cgroups), v1 or v2. Every process of an engine is in its sandbox's
+// cgroup from its first instruction, so the cgroup both enforces the limits and is the complete
+// list of processes to kill. All calls block.
 #pragma once
 
 #include <map>
@@ -22,16 +22,19 @@ struct Usage {
   int64_t cpu_us = 0;
 };
 
-// Version 2 has one folder, under the name "". Version 1 has one for each controller.
+// A cgroup's folders by controller name. cgroup v1 has one folder for each controller. cgroup v2
+// has a single folder, stored under the name "".
 using CgroupFolders = std::map<std::string, std::string>;
 
-// Names a group, which need not exist. It outlives the server on purpose, so this is no owner.
+// A handle to a cgroup, which need not exist. Destroying the handle leaves the cgroup in place,
+// because sandboxes must outlive the server.
 class Cgroup {
  public:
   explicit Cgroup(CgroupFolders folders) : folders_(std::move(folders)) {}
 
-  // The group under which the server of `data_dir` keeps its sandboxes. Makes it if need be.
-  // With `is_detached` it is outside the server's own group even in version 1.
+  // Returns the parent cgroup of all sandboxes of the server that uses `data_dir`, and creates it
+  // if needed. In cgroup v1 it is inside the server process's own cgroup, unless `is_detached` is
+  // set. In v2 it is always outside.
   static Cgroup for_server(const fs::path& data_dir, bool is_detached = false);
 
   Cgroup child(std::string_view name) const;
@@ -39,31 +42,33 @@ class Cgroup {
 
   void create(const HostLimits& limits) const;
   void limit_cpus(int64_t count) const;
-  // Of all the groups beneath this one together.
+  // Limits the total memory of this cgroup and all cgroups beneath it.
   void limit_memory(int64_t bytes) const;
-  // Of a group that `create` has made.
+  // Changes the memory limit of a cgroup that `create` has made, keeping swap from adding to it.
   void limit_memory_and_swap(int64_t bytes) const;
   int64_t memory_limit() const;
-  // In the background it gets only the CPU time that its neighbours leave.
+  // A background cgroup gets only the CPU time that its sibling cgroups leave unused.
   void set_background(bool is_background) const;
   void set_frozen(bool is_frozen) const;
   bool is_frozen() const;
-  // What the groups above this one allow, if they set a limit.
+  // Returns the memory limit that the cgroups above this one impose, or nullopt if none is found.
   std::optional<int64_t> inherited_memory_limit() const;
-  // Without the cache of files, which the kernel can take back.
+  // Returns the memory in use, excluding the page cache, which the kernel can reclaim.
   int64_t working_set_bytes() const;
-  // Neither files nor shared memory.
+  // Returns the anonymous memory in use, which excludes the page cache and shared memory.
   int64_t anonymous_bytes() const;
-  // File data that has been written, and has not reached its device yet.
+  // Returns the size of the file data that has been written but has not reached its device yet.
   int64_t dirty_bytes() const;
-  // All that the group's living processes have written to files.
+  // Returns the total bytes that the cgroup's current processes have written to files.
   int64_t written_bytes() const;
-  std::vector<Fd> open_memberships() const;  // For Launch::cgroups.
+  // Opens the files through which a new process joins this cgroup, for SpawnOptions::cgroups.
+  std::vector<Fd> open_memberships() const;
   Fd open_memory_statistics() const;
   std::vector<pid_t> processes() const;
   bool ran_out_of_memory() const;
   Usage usage() const;
-  // Kills every process, waits for them, and removes the group, if it is there.
+  // Kills every process in the cgroup, waits for them to exit, and removes the cgroup. Does nothing
+  // if the cgroup does not exist.
   void destroy() const;
 
  private:

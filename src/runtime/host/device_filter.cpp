@@ -17,28 +17,32 @@ struct CharacterDevice {
   int32_t minor_number;
 };
 
-// /dev/null, and the device that overlayfs creates to mark a file as deleted.
+// /dev/null (1:3), and the "whiteout" device (0:0) that overlayfs creates to mark a deleted file.
 constexpr std::array<CharacterDevice, 2> kAllowedDevices{{{1, 3}, {0, 0}}};
 
-// The kernel refuses attributes with anything but zeros in the fields that a command does not use.
+// Returns a bpf_attr with every byte zero. The kernel rejects a call if any byte that the command
+// does not use is set, and `{}` on a union need not clear them all.
 bpf_attr blank_attributes() {
   bpf_attr attributes;
   std::memset(&attributes, 0, sizeof(attributes));
   return attributes;
 }
 
-// A BPF program that gets a bpf_cgroup_dev_ctx in register 1, and returns 1 to allow the access.
+// Loads the BPF program that decides each device access; cgroup v2 has no files for device rules.
+// The program gets a bpf_cgroup_dev_ctx in register 1, and returns 1 to allow or 0 to deny.
 Fd load_device_program() {
   constexpr uint8_t kLoad = BPF_LDX | BPF_MEM | BPF_W;
   constexpr uint8_t kSkipUnlessEqual = BPF_JMP | BPF_JNE | BPF_K;
   constexpr uint8_t kSet = BPF_ALU | BPF_MOV | BPF_K;
   constexpr uint8_t kExit = BPF_JMP | BPF_EXIT;
-  // Each is an operation, its target and source registers, an offset and a constant.
+  // Each instruction is an opcode, a destination register, a source register, an offset and a
+  // constant. These four load the device's type, major and minor number into registers 2, 3 and 4.
   std::vector<bpf_insn> program{
       {kLoad, BPF_REG_2, BPF_REG_1, offsetof(bpf_cgroup_dev_ctx, access_type), 0},
-      {BPF_ALU | BPF_AND | BPF_K, BPF_REG_2, 0, 0, 0xffff},  // Leaves the device's type.
+      {BPF_ALU | BPF_AND | BPF_K, BPF_REG_2, 0, 0, 0xffff},  // The low 16 bits are the type.
       {kLoad, BPF_REG_3, BPF_REG_1, offsetof(bpf_cgroup_dev_ctx, major), 0},
       {kLoad, BPF_REG_4, BPF_REG_1, offsetof(bpf_cgroup_dev_ctx, minor), 0}};
+  // For each allowed device, return 1 if all three match. A mismatch jumps to the next device.
   for (const CharacterDevice& device : kAllowedDevices) {
     program.insert(program.end(), {{kSkipUnlessEqual, BPF_REG_2, 0, 4, BPF_DEVCG_DEV_CHAR},
                                    {kSkipUnlessEqual, BPF_REG_3, 0, 3, device.major_number},
@@ -60,6 +64,7 @@ Fd load_device_program() {
 }  // namespace
 
 void deny_devices_v1(const fs::path& cgroup) {
+  // Deny all devices, then allow reading and writing /dev/null, and creating overlayfs whiteouts.
   write_file(cgroup / "devices.deny", "a");
   write_file(cgroup / "devices.allow", "c 1:3 rw");
   write_file(cgroup / "devices.allow", "c 0:0 m");
@@ -72,7 +77,8 @@ void deny_devices_v2(const fs::path& cgroup) {
   attach.target_fd = folder.get();
   attach.attach_bpf_fd = program.get();
   attach.attach_type = BPF_CGROUP_DEVICE;
-  attach.attach_flags = BPF_F_ALLOW_MULTI;  // The filters of the groups above still apply.
+  // With ALLOW_MULTI, this filter applies in addition to the filters of the parent cgroups.
+  attach.attach_flags = BPF_F_ALLOW_MULTI;
   check(::syscall(SYS_bpf, BPF_PROG_ATTACH, &attach, sizeof(attach)), "filter the devices of ",
         cgroup);
 }

@@ -15,7 +15,8 @@ namespace {
 
 constexpr uint16_t kGatewayPort = 998;
 
-// It knows of one table of descriptors for each process, and would take a second for a race.
+// ThreadSanitizer assumes one descriptor table for each process, and would report the private table
+// that `run_script` creates as a data race.
 #ifdef __has_feature
 constexpr bool kHasThreadSanitizer = __has_feature(thread_sanitizer);
 #else
@@ -27,7 +28,7 @@ Fd bound_socket(int type, int ip_option, uint16_t port) {
   const int on = 1;
   check(::setsockopt(socket.get(), IPPROTO_IP, ip_option, &on, sizeof(on)),
         "set up the gateway's socket");
-  // The last server's gateway may hold its own for a moment more.
+  // Allow the bind even if the previous server's gateway still has its socket open for a moment.
   for (const int option : {SO_REUSEADDR, SO_REUSEPORT})
     ::setsockopt(socket.get(), SOL_SOCKET, option, &on, sizeof(on));
   const Address address = Address::of_ip("0.0.0.0", port);
@@ -39,6 +40,8 @@ Fd bound_socket(int type, int ip_option, uint16_t port) {
 
 EgressListeners open_egress_listeners(const SandboxNetns& netns) {
   const ScopedNetns in_netns{netns.host_side()};
+  // IP_TRANSPARENT lets the TCP socket accept the connections that tproxy diverts to it. IP_PKTINFO
+  // reports the address that each DNS query was sent to, so that the reply can come from it.
   EgressListeners listeners{bound_socket(SOCK_STREAM, IP_TRANSPARENT, kGatewayPort),
                             bound_socket(SOCK_DGRAM, IP_PKTINFO, 53)};
   check(::listen(listeners.tcp.get(), SOMAXCONN), "listen for the gateway");
@@ -47,8 +50,9 @@ EgressListeners open_egress_listeners(const SandboxNetns& netns) {
 
 namespace {
 
-// libnftables waits in select(), which aborts on a descriptor past 1,023. So this takes a thread of
-// its own, and gives it an empty table of descriptors.
+// Runs an nftables script. Call it on a new thread. libnftables uses select(), which aborts on a
+// descriptor above 1,023, and the server may have more open than that. So this gives the thread a
+// private descriptor table with only 0 to 2 open, in which new descriptors get low numbers.
 void run_script(const std::string& script) {
   if (!kHasThreadSanitizer)
     check(::close_range(3, ~0U, CLOSE_RANGE_UNSHARE), "leave the server's descriptors");
@@ -62,7 +66,8 @@ void run_script(const std::string& script) {
               "): run `modprobe -a nft_tproxy nft_reject_ipv4`");
 }
 
-// Replaces one chain. With none to replace, the kernel has no grace period to wait for.
+// Creates or replaces one nftables chain in the sandbox's namespace. Creating a new chain is fast,
+// because with no old rules to free the kernel need not wait for an RCU grace period.
 void replace_chain(const SandboxNetns& netns, std::string_view chain,
                    const std::vector<std::string>& rules) {
   std::string script = cat("add table ip space\nadd chain ip space ", chain,
@@ -70,9 +75,9 @@ void replace_chain(const SandboxNetns& netns, std::string_view chain,
                            "flush chain ip space ",
                            chain, '\n');
   for (const std::string& rule : rules) script += cat("add rule ip space ", chain, ' ', rule, '\n');
-  static std::mutex nftables_mutex;  // It has globals.
+  static std::mutex nftables_mutex;  // libnftables has global state, and is not thread-safe.
   const std::scoped_lock lock{nftables_mutex};
-  const ScopedNetns in_netns{netns.host_side()};  // A new thread starts out there too.
+  const ScopedNetns in_netns{netns.host_side()};  // The new thread inherits this network namespace.
   std::async(std::launch::async, run_script, script).get();
 }
 
@@ -82,8 +87,9 @@ void refuse_pings(const SandboxNetns& netns) {
   replace_chain(netns, "ping", {"icmp type echo-request reject with icmp type admin-prohibited"});
 }
 
-// Every address is local in a link's namespace, so tproxy needs no mark, route or connection
-// tracking.
+// The first rule exempts connections to the host's own address, except DNS. The second diverts all
+// other TCP to the gateway's listener. tproxy usually needs a packet mark and a policy route as
+// well, but not here, because every address is already local in the sandbox's namespace.
 void steer(const SandboxNetns& netns) {
   replace_chain(netns, "way",
                 {cat("ip daddr ", protocol::kHostIp, " tcp dport != 53 accept"),

@@ -4,18 +4,20 @@
 
 namespace space::runtime {
 
-// Sockets inside a link's namespace, for the gateway. Whoever holds them is the guest's only way
-// out.
+// Listening sockets inside a sandbox's network namespace, which are handed to the gateway. All
+// traffic that leaves the sandbox goes through them.
 struct EgressListeners {
-  Fd tcp;  // Its connections have the address that the guest asked for as their own.
+  // The local address of each accepted connection is the destination that the guest asked for.
+  Fd tcp;
   Fd dns;  // UDP.
 };
 
-// All three block.
+// Opens the listeners in the sandbox's network namespace. Blocks.
 EgressListeners open_egress_listeners(const SandboxNetns& netns);
+// Answers the guest's pings with an ICMP "prohibited" error, so that they fail at once. Blocks.
 void refuse_pings(const SandboxNetns& netns);
-// Leads all of the guest's TCP to that listener. Otherwise, or with no listener, it meets a closed
-// port.
+// Diverts the guest's outgoing TCP connections to the `tcp` listener. Until this is called, and
+// whenever there is no listener, those connections are refused. Blocks.
 void steer(const SandboxNetns& netns);
 
 }  // namespace space::runtime

@@ -36,7 +36,8 @@ Task<> EngineProcess::until_ended() {
 
 std::string EngineProcess::collect() {
   siginfo_t info{};
-  // Fails for an adopted engine, which is no longer our child.
+  // waitid fails for an engine that an earlier server started, because it is not this process's
+  // child.
   if (::waitid(P_PIDFD, pidfd_.fd(), &info, WEXITED | WNOHANG) < 0 || info.si_pid == 0)
     return "ended";
   return cat(info.si_code == CLD_EXITED ? "exited with status " : "was killed by signal ",

@@ -4,13 +4,14 @@
 
 namespace space::runtime {
 
-// A pidfd, or nothing if the process has gone.
+// Returns a pidfd, or an empty Fd if the process does not exist. A pidfd keeps referring to the
+// same process even after its pid is reused, so it is safe to signal.
 Fd open_process(pid_t pid);
 void signal_process(int pidfd, int signal);
 void kill_process(int pidfd);
 
-// An engine's main process, whether we started it or an earlier server did. Dropping this leaves it
-// running: sandboxes outlive the server.
+// A handle to an engine's main process, which this server or an earlier one started. Destroying the
+// handle leaves the process running, because sandboxes outlive the server.
 class EngineProcess {
  public:
   explicit EngineProcess(pid_t pid);
@@ -19,7 +20,8 @@ class EngineProcess {
   bool has_ended() const;
   Task<> until_ended();
   void kill() const { kill_process(pidfd_.fd()); }
-  // Collects it, once it has ended, and says how: "exited with status 1", "was killed by signal 9".
+  // Reaps the process after it has ended, and returns how it ended, such as "exited with status 1"
+  // or "was killed by signal 9".
   std::string collect();
   // Returns the exit status of a child that has exited normally, or nullopt for any other process.
   // Call this before `collect`.

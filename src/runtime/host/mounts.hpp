@@ -1,5 +1,6 @@
-// An engine's mounts exist only in a namespace of its own, which its processes keep alive. The host
-// never sees them, and they go with the last process, even if the server is long dead.
+// Helpers that build an engine's view of the file system. An engine's mounts exist only in its own
+// mount namespace, which its processes keep alive. The host never sees them, and they disappear
+// with the engine's last process, even if no server is running.
 #pragma once
 
 #include <functional>
@@ -9,36 +10,44 @@
 
 namespace space::runtime {
 
-// Runs `work` on a new thread in a new mount namespace, and waits. The thread is then thrown away,
-// so `work` may change its root and its other namespaces too. What it spawns inherits them.
+// Runs `work` on a new thread in a new mount namespace, and waits for it. The thread then exits, so
+// `work` may also change its root and its other namespaces. Processes that it spawns inherit them.
 void in_private_mounts(const std::function<void()>& work);
 
-// Likewise, but in the namespace of a running engine, with its root as the current folder.
+// Runs `work` on a new thread in the mount namespace of a running engine, and waits for it. The
+// thread's current folder is the engine's root.
 void in_mounts_of(pid_t engine, const std::function<void()>& work);
 
 enum class Access : uint8_t { read_only, read_write };
 
-// A file or folder, held so that it can be mounted elsewhere even after its path has been covered.
+// A bind mount of a file or folder that is not attached yet. It can be attached later, even after
+// another mount has hidden the source's path, or in another mount namespace.
 class Binding {
  public:
   Binding(const fs::path& source, Access access);
-  void attach(const fs::path& target) const;  // Makes the target if need be.
+  // Mounts the source at `target`, which is created if needed.
+  void attach(const fs::path& target) const;
 
  private:
   Fd tree_;
 };
 
-using Bindings = std::vector<std::pair<fs::path, Binding>>;  // Each with its target.
+// Bind mounts, each paired with the path at which to attach it.
+using Bindings = std::vector<std::pair<fs::path, Binding>>;
 
-// A character device at `target` with the same number as the host's `device`, for `owner` alone.
+// Creates a character device at `target` that is the same device as the host's `device`, and that
+// only `owner` may open.
 void copy_device(const fs::path& device, const fs::path& target, uid_t owner);
-// Makes `root`, a mount point, the only file system that this thread can see.
+// Makes `root`, which must be a mount point, the root folder, and unmounts everything outside it
+// from the calling thread's mount namespace.
 void pivot_into(const fs::path& root);
 
-// Opens a disk that no loop device writes to. One outlives its engine by a moment, so this waits.
+// Opens and locks a disk file, after waiting until no loop device is writing to it. A loop device
+// can outlive its engine by a moment.
 Fd open_released_disk(const fs::path& file);
 
-// A file as a block device, which goes away once it is neither held nor mounted.
+// Exposes a file as a block device. The kernel removes the device once this object is destroyed and
+// the device is no longer mounted.
 class LoopDevice {
  public:
   LoopDevice(const fs::path& file, Access access);

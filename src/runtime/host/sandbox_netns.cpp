@@ -17,14 +17,16 @@
 namespace space::runtime {
 namespace {
 
-// Fixed, like the addresses, so that a restored guest's ARP cache is still right.
+// The MAC addresses are the same in every sandbox, like the IP addresses, so that the ARP cache of
+// a restored guest is still correct.
 constexpr std::array<uint8_t, 6> kHostMac{0x06, 0x00, 0xa9, 0xfe, 0x00, 0x16};
 constexpr std::array<uint8_t, 6> kGuestMacBytes{0x06, 0x00, 0xa9, 0xfe, 0x00, 0x15};
 constexpr const char* kVethName = "veth0";
 
 Fd current_namespace() { return open_file("/proc/thread-self/ns/net", O_RDONLY); }
 
-// One request to the routing netlink of this thread's namespace.
+// Builds and sends one rtnetlink request, as the `ip` command does. The request applies to the
+// calling thread's network namespace.
 class RouteRequest {
  public:
   RouteRequest(uint16_t type, uint16_t flags) : message_(mnl_nlmsg_put_header(buffer_.data())) {
@@ -51,13 +53,16 @@ class RouteRequest {
   nlmsghdr* message_;
 };
 
+// Creates a veth pair, with one end in the current namespace and the other, "eth0", in
+// `guest_side`.
 void create_veth(const Fd& guest_side) {
   RouteRequest request{RTM_NEWLINK, NLM_F_CREATE | NLM_F_EXCL};
   nlmsghdr* message = request.get();
   const auto describe_end = [&](const char* name) {
     request.put_header<ifinfomsg>();
     mnl_attr_put_strz(message, IFLA_IFNAME, name);
-    // The default is a queue for each of the host's CPUs, each with its own entries in sysfs.
+    // Use one queue. The default is one for each host CPU, and each queue has its own sysfs
+    // entries.
     mnl_attr_put_u32(message, IFLA_NUM_TX_QUEUES, 1);
     mnl_attr_put_u32(message, IFLA_NUM_RX_QUEUES, 1);
   };
@@ -77,8 +82,12 @@ void create_tap(uid_t owner) {
   const Fd tun = open_file("/dev/net/tun", O_RDWR);
   ifreq request{};
   std::string_view{SandboxNetns::kTapName}.copy(request.ifr_name, IFNAMSIZ - 1);
+  // These are the flags that the engines open the device with: Ethernet frames, no packet
+  // information prefix, and a virtio header.
   request.ifr_flags = IFF_TAP | IFF_NO_PI | IFF_VNET_HDR;
   check(::ioctl(tun.get(), TUNSETIFF, &request), "create a tap device");
+  // The owner may open the device without privileges. PERSIST keeps the device after `tun` is
+  // closed, so that the engine can open it by name.
   check(::ioctl(tun.get(), TUNSETOWNER, owner), "hand over the tap device");
   check(::ioctl(tun.get(), TUNSETPERSIST, 1), "keep the tap device");
 }
@@ -91,8 +100,8 @@ void set_host_mac(const char* interface) {
   request.send("set a hardware address");
 }
 
-// A guest that is still being restored would miss our ARP request, and the next comes a second
-// later.
+// Adds a permanent ARP entry for the guest. A guest that is still being restored would miss the
+// host's ARP request, and the kernel would retry only a second later.
 void add_static_arp_entry(const char* interface) {
   RouteRequest request{RTM_NEWNEIGH, NLM_F_CREATE};
   request.put_header<ndmsg>() = {.ndm_family = AF_INET,
@@ -103,8 +112,8 @@ void add_static_arp_entry(const char* interface) {
   request.send("add a neighbour");
 }
 
-// Makes every address local to the namespace, where nothing listens. So a guest's connection is
-// refused at once, instead of hanging until it times out.
+// Adds a route that makes every IP address local to this namespace. Unless the gateway listens
+// there, a guest's connection is then refused at once instead of hanging until it times out.
 void make_all_addresses_local() {
   RouteRequest request{RTM_NEWROUTE, NLM_F_CREATE};
   request.put_header<rtmsg>() = {.rtm_family = AF_INET,
@@ -114,11 +123,14 @@ void make_all_addresses_local() {
                                  .rtm_type = RTN_LOCAL};
   mnl_attr_put_u32(request.get(), RTA_OIF, ::if_nametoindex("lo"));
   request.send("add a route");
-  write_file("/proc/sys/net/ipv4/icmp_echo_ignore_all", "1");  // Or ping would seem to work.
+  // Every address is local now, so the kernel would otherwise answer a ping to any address.
+  write_file("/proc/sys/net/ipv4/icmp_echo_ignore_all", "1");
+  // Do not rate-limit ICMP errors, so that every refused packet gets its error at once.
   write_file("/proc/sys/net/ipv4/icmp_ratemask", "0");
 }
 
-// For interfaces made from now on, and so not for loopback.
+// Disables IPv6 on interfaces that are created in this namespace from now on. The loopback
+// interface exists already, and keeps IPv6.
 void turn_off_ipv6() {
   const fs::path setting = "/proc/sys/net/ipv6/conf/default/disable_ipv6";
   if (fs::exists(setting)) write_file(setting, "1");
@@ -165,9 +177,10 @@ Fd SandboxNetns::make_socket() const {
   return space::make_socket(AF_INET);
 }
 
-// The kernel numbers live namespaces from the bottom of a range, so no allocator of ours is needed.
+// Derives the id from the namespace's inode number. The kernel gives each live namespace the lowest
+// free number of a range, so the low bits are unique on the host and SPACE needs no allocator.
 uid_t SandboxNetns::owner() const {
-  constexpr uid_t kFirstOwner = 0x70000000;  // Above the ranges that distributions hand out.
+  constexpr uid_t kFirstOwner = 0x70000000;  // Above the user ids that distributions assign.
   struct stat info{};
   check(::fstat(host_side_.get(), &info), "identify a network namespace");
   return kFirstOwner + static_cast<uid_t>(info.st_ino & 0xffffff);
@@ -182,7 +195,7 @@ ScopedNetns::ScopedNetns() : original_(current_namespace()) {
 }
 
 ScopedNetns::~ScopedNetns() {
-  // A thread left behind would do the server's work inside a sandbox's network.
+  // Abort if the thread cannot return, or it would do the server's work inside a sandbox's network.
   if (::setns(original_.get(), CLONE_NEWNET) < 0) std::abort();
 }
 

@@ -6,12 +6,13 @@ namespace space::runtime {
 
 enum class NetDevice : uint8_t {
   tap,   // For a VM, whose engine opens the device by name.
-  veth,  // For gVisor, which takes over the interfaces of a second namespace.
+  veth,  // For gVisor, which takes over the veth pair's other end in a second namespace.
 };
 
-// A sandbox's whole network: a namespace that holds our end of one link to the guest, and nothing
-// else. No packet can leave it, whatever the guest or the host's firewall does. The engine's main
-// process runs in it and keeps it alive, so it has no name to leak.
+// A sandbox's network namespace on the host. It holds the host's end of one link to the guest and
+// no other external interface, so no packet can leave it, whatever the guest or the host's firewall
+// does. The engine's main process runs in it and keeps it alive. It has no name in /run/netns, so a
+// crash cannot leak it.
 class SandboxNetns {
  public:
   static constexpr const char* kTapName = "tap0";
@@ -20,12 +21,15 @@ class SandboxNetns {
   static SandboxNetns create(NetDevice kind);  // Blocks.
   static SandboxNetns of_process(pid_t pid);
 
-  // A TCP socket inside the namespace, and so the only way to reach the guest.
+  // Returns a new TCP socket inside the namespace. The guest can be reached only through such a
+  // socket.
   Fd make_socket() const;
 
   const Fd& host_side() const { return host_side_; }
-  const Fd& guest_side() const { return guest_side_; }  // For a new veth link only.
-  // A user and group id that no other live sandbox on this host has, even under another server.
+  // The namespace of the guest's end. Set only by `create` with NetDevice::veth.
+  const Fd& guest_side() const { return guest_side_; }
+  // Returns the user and group id that a VM's engine runs as. No other live sandbox on this host
+  // has the same id, even under another server.
   uid_t owner() const;
 
  private:
@@ -33,11 +37,11 @@ class SandboxNetns {
   Fd guest_side_;
 };
 
-// Puts this thread in a network namespace for the length of a scope.
+// Moves the calling thread into a network namespace until the end of the scope.
 class ScopedNetns {
  public:
   explicit ScopedNetns(const Fd& target);
-  ScopedNetns();  // Visits a new one.
+  ScopedNetns();  // Creates a new namespace and enters it.
   ScopedNetns(const ScopedNetns&) = delete;
   ScopedNetns& operator=(const ScopedNetns&) = delete;
   ~ScopedNetns();

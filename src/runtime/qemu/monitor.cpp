@@ -26,11 +26,14 @@ Task<json::value> Monitor::run(const char* command, json::object arguments) {
 }
 
 Task<> Monitor::migrate(const char* command, const Fd& file) {
+  // "events" makes QEMU announce when the migration ends. "x-ignore-shared" leaves out the guest's
+  // memory, which is a shared file that the caller copies itself.
   json::array capabilities;
   for (const char* name : {"events", "x-ignore-shared"})
     capabilities.push_back(json::object{{"capability", name}, {"state", true}});
   json::object arguments{{"capabilities", capabilities}};
   co_await run("migrate-set-capabilities", std::move(arguments));
+  // QEMU cannot open files outside its jail, so pass it the descriptor over the socket.
   send_descriptor(stream_.fd(), encode_command("getfd", {{"fdname", "state"}}), file.get());
   co_await read_reply("getfd");
 

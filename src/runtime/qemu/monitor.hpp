@@ -5,8 +5,8 @@
 
 namespace space::runtime {
 
-// One conversation with QEMU's machine protocol, QMP. A guest may have taken QEMU over, so its
-// answers have a size limit; the caller sets one on time.
+// One connection to QEMU's control socket, which speaks the QEMU Machine Protocol (QMP). A guest
+// may have compromised QEMU, so replies have a size limit, and the caller must set a timeout.
 class Monitor {
  public:
   static constexpr const char* kSocket = "monitor.sock";
@@ -14,9 +14,10 @@ class Monitor {
   explicit Monitor(Stream stream) : stream_(std::move(stream)) {}
   static Task<Monitor> open(pid_t engine);
 
-  // Returns the command's result, or throws its error.
+  // Runs a QMP command and returns its result. Throws if QEMU reports an error.
   Task<json::value> run(const char* command, json::object arguments = {});
-  // Saves or loads the state of the devices, without the guest's memory, to its end.
+  // Saves the state of the VM's devices to `file` ("migrate") or loads it ("migrate-incoming"), and
+  // waits until that is complete. The guest's memory is not included.
   Task<> migrate(const char* command, const Fd& file);
 
  private:
@@ -25,7 +26,7 @@ class Monitor {
 
   Stream stream_;
   ReadBuffer buffer_;
-  std::string migration_status_;  // The status that QEMU last announced.
+  std::string migration_status_;  // From QEMU's latest MIGRATION event.
 };
 
 }  // namespace space::runtime

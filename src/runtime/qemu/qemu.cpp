@@ -18,11 +18,12 @@ namespace space::runtime {
 
 namespace {
 
-// An emulated guest reads the host's time stamp counter, and hangs at boot if it is descheduled
-// while it measures that counter's speed. So we measure it, and tell the guest.
+// Returns the frequency of the CPU's time stamp counter (TSC). An emulated guest reads the host's
+// TSC, and hangs at boot if it is descheduled while calibrating it. So the host measures the
+// frequency and passes it on the guest kernel's command line.
 int64_t measure_tsc_khz() {
   const auto read_both = [] {
-    // A pair counts only if nothing came between its two readings.
+    // Retry if the thread was interrupted between reading the counter and reading the clock.
     constexpr uint64_t kMaxGapTicks = 100'000;
     for (int attempt = 0;; ++attempt) {
       const uint64_t ticks = __rdtsc();
@@ -37,7 +38,8 @@ int64_t measure_tsc_khz() {
          ((last_time - first_time) / 1ns);
 }
 
-// QEMU spells a burst as a higher rate, and how long it may last.
+// Returns the -drive options that limit one rate. QEMU expresses a burst as a higher rate and the
+// number of seconds for which it may last.
 std::string drive_limit(std::string_view unit, int64_t per_second) {
   if (per_second == 0) return {};
   const std::string option = cat(",throttling.", unit, "-total");
@@ -50,7 +52,7 @@ std::string emulation_options() {
   return cat(" tsc=reliable tsc_early_khz=", tsc_khz);
 }
 
-constexpr Duration kMonitorTimeout = 5min;  // A pause waits for the disk.
+constexpr Duration kMonitorTimeout = 5min;  // Long, because a pause waits for pending disk writes.
 constexpr const char* kDevicesFile = "state";
 
 Task<> run_command(pid_t engine, const char* command) {
@@ -60,7 +62,8 @@ Task<> run_command(pid_t engine, const char* command) {
 
 Task<> save_devices(pid_t engine, fs::path file) {
   Monitor monitor = co_await Monitor::open(engine);
-  // QEMU saves a machine only once unless it has run since, so it runs for an instant.
+  // After a save, QEMU is in the state "postmigrate" and refuses another save until the VM has run.
+  // So resume the VM and pause it again at once.
   const json::value status = co_await monitor.run("query-status");
   if (to_text(status).find("postmigrate") != std::string::npos) {
     co_await monitor.run("cont");
@@ -69,8 +72,9 @@ Task<> save_devices(pid_t engine, fs::path file) {
   co_await monitor.migrate("migrate", open_file(file, O_WRONLY | O_CREAT | O_EXCL));
 }
 
-// The guest's memory is a file on the jail's tmpfs, with holes where the guest has never been or
-// has freed it. So saving and restoring it are sparse copies, and follow what is in use.
+// Creates the file that backs the guest's memory, on the jail's tmpfs. It has holes for the pages
+// that the guest has never touched or has freed. So saving and restoring memory are sparse copies,
+// whose cost depends on the memory in use.
 void create_memory(const LaunchPlan& plan) {
   const Fd memory = open_file("/memory", O_WRONLY | O_CREAT | O_EXCL);
   check(::ftruncate(memory.get(), plan.size.memory_mib * kMiB), "size the guest's memory");
@@ -92,14 +96,15 @@ Traits Qemu::traits() const {
 std::string Qemu::inspect() const {
   if (accelerator_ == Accelerator::kvm) require_kvm();
   files_.require_kernel();
-  // "QEMU emulator version 7.2.19 (Debian ...)"
+  // The first line is like "QEMU emulator version 7.2.19 (Debian ...)".
   const std::string output = run_tool({program(), "--version"});
   const auto words = split(std::string_view{output}.substr(0, output.find('\n')), ' ');
   return std::string{words.size() > 3 ? words[3] : "of unknown version"};
 }
 
 HostLimits Qemu::host_limits(const Size& size) const {
-  // Beyond the guest's own: QEMU's heap and translation cache, and its pool of disk threads.
+  // The extra memory is for QEMU's heap and its cache of translated code. The extra tasks are for
+  // its pool of disk threads.
   return {(size.memory_mib + 256) * kMiB, size.vcpu + 128};
 }
 
@@ -115,9 +120,10 @@ std::vector<std::string> Qemu::arguments(const LaunchPlan& plan) const {
       "-object", cat("memory-backend-file,id=ram,mem-path=/memory,share=on,size=", size.memory_mib, 'M'),
       "-chardev", "socket,id=monitor,fd=3,server=on,wait=off",
       "-mon", "chardev=monitor,mode=control",
-      // With a thread for each CPU, QEMU 7.2 may go on running code that another CPU has rewritten.
+      // Emulate all CPUs on one thread. With a thread for each, QEMU 7.2 may keep running stale
+      // code that another CPU has rewritten.
       "-accel", kvm ? "kvm" : "tcg,tb-size=64,thread=single",
-      // The guest gets no virtualisation of its own: it would be more of KVM to attack.
+      // Hide nested virtualisation (VMX and SVM), which would expose more of KVM to attack.
       "-cpu", kvm ? "host,-vmx,-svm" : "max,-svm,-la57",
       "-smp", cat(size.vcpu),
       "-m", cat(size.memory_mib),
@@ -154,7 +160,8 @@ std::vector<std::string> Qemu::arguments(const LaunchPlan& plan) const {
 void Qemu::enter_jail(const LaunchPlan& plan, const fs::path& program) const {
   const fs::path jail = "/run";
   Bindings contents = vm_bindings(plan, jail);
-  // QEMU's libraries and firmware: the system's, and those of a QEMU that is installed elsewhere.
+  // QEMU needs its libraries and firmware: those in the system's folders, and those under its own
+  // prefix if it is installed outside /usr.
   std::vector<fs::path> folders{"/usr", "/lib", "/lib64"};
   const fs::path prefix = program.parent_path().parent_path();
   if (!program.native().starts_with("/usr/"))
@@ -183,8 +190,11 @@ pid_t Qemu::launch(const LaunchPlan& plan) {
     const ScopedNetns network{plan.link.host_side()};
     enter_jail(plan, argv[0]);
     create_memory(plan);
-    // It listens before QEMU starts, so a call need not find out when QEMU is ready.
+    // Create the monitor's socket here and pass it to QEMU as descriptor 3. A caller can then
+    // connect at once, without polling until QEMU is ready.
     const Listener monitor{Address::of_path(cat('/', Monitor::kSocket))};
+    // CLONE_NEWPID applies only to children created afterwards, so QEMU becomes PID 1 of a
+    // namespace in which it sees no other process.
     check(::unshare(CLONE_NEWPID | CLONE_NEWIPC | CLONE_NEWUTS), "create namespaces");
     pid = spawn_engine(plan, argv, owner, {monitor.fd()});
   });
@@ -210,7 +220,8 @@ Task<> Qemu::restore(pid_t engine, fs::path folder) {
     copy_extents(open_file(folder / SnapshotFiles::kMemory, O_RDONLY),
                  open_file(memory_of(engine), O_WRONLY));
   };
-  // QEMU takes as long to start, and leaves the memory alone until its devices are loaded.
+  // Copy the memory while QEMU starts, which takes about as long. This is safe because QEMU does
+  // not touch the memory until its device state is loaded.
   std::optional<Monitor> monitor;
   co_await both(offload(fill_memory), store_result(Monitor::open(engine), monitor));
   co_await monitor.value().migrate("migrate-incoming", open_file(folder / kDevicesFile, O_RDONLY));

@@ -5,8 +5,9 @@
 
 namespace space::runtime {
 
-// QEMU's microvm machine. It runs as a user of its own, under seccomp, in namespaces where it sees
-// no other process, no network but its link, and no files but its own and a read-only /usr.
+// Runs guests in QEMU's microvm machine type. Each QEMU process has its own user id and a seccomp
+// filter. Its namespaces hide all other processes, every network except the link to its guest, and
+// all files except its own and read-only system folders such as /usr.
 class Qemu final : public Runtime {
  public:
   enum class Accelerator : uint8_t { kvm, emulation };
@@ -20,7 +21,8 @@ class Qemu final : public Runtime {
   Traits traits() const override;
   std::string inspect() const override;
   HostLimits host_limits(const Size& size) const override;
-  // Not QEMU itself, which needs the libraries, modules and firmware that it was installed with.
+  // QEMU's executable is not included, because it works only with the libraries, modules and
+  // firmware that it was installed with.
   EngineFiles kit() const override {
     return {{"vmlinux", files_.kernel}, {"initramfs", files_.initramfs}};
   }
@@ -32,7 +34,7 @@ class Qemu final : public Runtime {
   Task<> restore(pid_t engine, fs::path folder) override;
 
  private:
-  // Its paths are those inside the jail.
+  // Returns QEMU's command-line arguments. The paths in them are those inside the jail.
   std::vector<std::string> arguments(const LaunchPlan& plan) const;
   fs::path program() const override {
     return locate_engine(program_, system_dir_, "qemu-system-x86_64", "SPACE_QEMU");
