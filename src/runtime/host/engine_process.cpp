@@ -47,7 +47,7 @@ std::string EngineProcess::collect() {
 std::optional<int> EngineProcess::exit_status() const {
   siginfo_t info{};
   // WNOWAIT leaves the process as a zombie, so that `collect` can still reap it.
-  if (::waitid(P_PIDFD, handle_.fd(), &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid == 0 ||
+  if (::waitid(P_PIDFD, pidfd_.fd(), &info, WEXITED | WNOHANG | WNOWAIT) < 0 || info.si_pid == 0 ||
       info.si_code != CLD_EXITED)
     return std::nullopt;
   return info.si_status;
