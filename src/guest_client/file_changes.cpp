@@ -15,7 +15,8 @@ bool differs(const FileEntry& old, Time then, const FileEntry& entry) {
     return true;
   }
   if (S_ISDIR(entry.mode)) return false;
-  // gVisor keeps its own times for the files in use, which are a little off those on the disk.
+  // gVisor keeps its own timestamps for open files, which differ slightly from those on the disk.
+  // So a small difference is ignored, unless the file's timestamp is later than the first survey.
   const Duration slack = Time{Duration{entry.changed_us}} > then ? 0ms : 100ms;
   const Duration apart{std::max(old.changed_us, entry.changed_us) -
                        std::min(old.changed_us, entry.changed_us)};

@@ -1,4 +1,4 @@
-// How a sandbox's files differ between two instants.
+// Lists a sandbox's files, and compares two such lists to find the files that have changed.
 #pragma once
 
 #include "base/enums.hpp"
@@ -7,18 +7,20 @@
 
 namespace space::guest_client {
 
-using Survey = std::vector<protocol::FileEntry>;  // By path.
+using Survey = std::vector<protocol::FileEntry>;  // Sorted by path.
 
+// Asks the guest's agent for the metadata of all files under `path`.
 Task<Survey> survey_files(GuestCall& guest, std::string path);
 
 BOOST_DEFINE_FIXED_ENUM_CLASS(Difference, uint8_t, created, modified, removed)
 
 struct FileChange {
   Difference difference;
-  protocol::FileEntry entry;  // As it is now, or was if it has been removed.
+  protocol::FileEntry entry;  // The file's new state, or its last state if it was removed.
 };
 
-// `before` is how things stood at `then`. A folder does not count as modified by its contents.
+// Returns the changes from `before`, which shows the files at the time `then`, to `after`. A change
+// to a folder's contents does not mark the folder itself as modified.
 std::vector<FileChange> compare(const Survey& before, Time then, const Survey& after);
 
 }  // namespace space::guest_client

@@ -25,7 +25,8 @@ GuestCall::GuestCall(std::shared_ptr<CallGroup> group, Stream socket, Duration s
   Stream& stream = channel_.stream();
   stream.limit_reads(silence_limit);
   stream.limit_writes(silence_limit);
-  // A socket that lingers after its close would keep a dead sandbox's namespace alive.
+  // Close with a TCP reset. A socket that lingered after its close would keep the network namespace
+  // of a dead sandbox alive.
   set_reset_on_close(stream.fd(), true);
   group_->sockets.insert(stream.fd());
   group_->brief.insert(stream.fd());

@@ -6,34 +6,42 @@
 
 namespace space::guest_client {
 
-// What the calls to one machine share between two freezes, which may outlive the machine.
+// The open calls to one machine's agent, tracked together so that a freeze or a stop can close them
+// all. A machine gets a new group after each freeze. A group may outlive its machine.
 struct CallGroup {
+  // Why the group's calls were closed, if they were.
   enum class Cut : uint8_t { none, frozen, stopped };
 
   std::set<int> sockets;
-  std::set<int> brief;    // Those of the calls that will end soon by themselves.
-  std::set<int> fragile;  // And of those that cannot be taken up again.
+  // The sockets of the calls that are expected to end soon. A freeze waits briefly for them.
+  std::set<int> brief;
+  // The sockets of the calls that their callers could not resume after an interruption.
+  std::set<int> fragile;
   Notifier call_ended;
   Cut state = Cut::none;
-  bool unreachable = false;  // The last wait for the agent ran out.
+  bool unreachable = false;  // The last wait for the agent timed out.
   Time last_used = now();
 
-  // For a call that goes by way of another host, whose own line is the real one.
+  // Set for a call that is tunnelled through another node. That node has the machine's real group,
+  // and these callbacks query and update it.
   struct RemoteHooks {
     std::function<Task<Cut>(bool is_silent)> ask_state;
     std::function<void(bool is_resumable)> mark_lasting;
   };
   std::optional<RemoteHooks> far;
 
-  // Ends every call. Nothing else would tell them: the other end of the link simply goes quiet.
+  // Shuts down the socket of every call. The callers would not notice otherwise, because a frozen
+  // or killed guest just stops sending.
   void cut(Cut why);
 };
 
-// The call was ended to freeze the sandbox, which may well be running again in a moment.
+// Returns true if the call failed because its sandbox was frozen. The sandbox may be running again
+// in a moment, so a retry can succeed.
 bool is_interruption(const Error& error);
 
-// One call to a guest's agent, which is not trusted: it may say anything, or nothing. Every wait
-// has a limit, and every failure says whether the sandbox has stopped or its agent is silent.
+// One connection to a guest's agent. The agent is not trusted: it may send anything, or nothing. So
+// every wait has a timeout, and every error says whether the sandbox has stopped or its agent is
+// silent.
 class GuestCall {
  public:
   GuestCall(std::shared_ptr<CallGroup> group, Stream stream, Duration silence_limit);
@@ -41,7 +49,8 @@ class GuestCall {
   GuestCall& operator=(const GuestCall&) = delete;
   ~GuestCall();
 
-  // The Hello is queued, and goes out with the request.
+  // Connects to the agent. The Hello message, which carries `secret`, is only queued, and is sent
+  // together with the first request.
   Task<> open(std::string secret);
 
   template <class Message>
@@ -50,9 +59,9 @@ class GuestCall {
   }
   Task<> send_data(std::string_view bytes) { return explain_failure(channel_.send_data(bytes)); }
 
-  // The next frame, which may be a Heartbeat. Valid until the next call.
+  // Returns the next frame, which may be a Heartbeat. The frame is valid until the next read.
   Task<protocol::Frame> receive();
-  // The next that is not.
+  // Returns the next frame that is not a Heartbeat.
   Task<protocol::Frame> next();
 
   template <class Answer>
@@ -61,14 +70,15 @@ class GuestCall {
     co_return frame.as<Answer>();
   }
 
-  // For a request that is answered by Ok.
+  // Sends a request, and waits for the agent to answer Ok.
   template <class Request>
   Task<> ask(Request request) {
     co_await send(request);
     co_await expect<protocol::Ok>();
   }
 
-  // Takes Items, at most `max_items`, and returns the End that follows them.
+  // Appends Item messages to `items` until an End message arrives, and returns that End. Throws if
+  // the agent sends more than `max_items` items, or too many bytes.
   template <class End, class Item>
   Task<End> collect(std::vector<Item>& items, size_t max_items) {
     constexpr size_t kMaxBytes = size_t{48} << 20;
@@ -84,9 +94,11 @@ class GuestCall {
   protocol::Channel& channel() { return channel_; }
   const std::shared_ptr<CallGroup>& group() const { return group_; }
   bool has_stopped() const { return group_->state == CallGroup::Cut::stopped; }
-  // For a stream. A freeze waits a little for every other call to end.
+  // Marks the call as a long-lived stream. A freeze waits briefly only for calls without this mark.
   void mark_lasting();
-  void mark_resumable();  // And lasting.
+  // Marks the call as long-lived, and as one that its caller can resume after an interruption.
+  void mark_resumable();
+  // Throws if the sandbox has been frozen or stopped.
   void throw_if_cut() const;
 
  private:

@@ -33,7 +33,7 @@ TEST(Archive, InAClusterAPinIsDeletedOnlyWhenNoUploadCanRelyOnIt) {
   archive.upload(second, SnapshotFolder{folder / "snapshot"});
 
   archive.remove(first);
-  EXPECT_EQ(stored_after(1000), 2);  // One copy: its bytes and its summary.
+  EXPECT_EQ(stored_after(1000), 2);  // One copy of the pin: a data chunk and a summary.
   archive.remove(second);
   EXPECT_EQ(stored_after(29), 2);
   EXPECT_EQ(stored_after(60), 0);

@@ -5,7 +5,8 @@
 
 namespace space::node {
 
-// Until cancelled, gives each scrape this node's memory, queue and egress verdicts.
+// Updates the node's metrics, such as memory, admission queue and egress verdicts, for each scrape.
+// Runs until it is cancelled.
 Task<> export_gauges(NodeCore& core, NetworkService& network);
 
 }  // namespace space::node

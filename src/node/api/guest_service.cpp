@@ -15,7 +15,8 @@ namespace space::node {
 
 namespace {
 
-// A guest that takes no more may still have something to say.
+// Copies the caller's bytes to the guest. A failed write does not end the tunnel, because a guest
+// that has stopped reading may still have output to send.
 Task<> pass_to_guest(Stream& caller, Stream& guest, Use& use) {
   bool guest_accepts_data = true;
   for (ReadBuffer buffer; co_await buffer.fill(caller); buffer.consume(buffer.data().size())) {
@@ -27,7 +28,9 @@ Task<> pass_to_guest(Stream& caller, Stream& guest, Use& use) {
   }
   guest.shutdown_write();
   set_reset_on_close(guest.fd(), false);
-  use = Use::inspection;  // The caller may have gone altogether, which looks the same.
+  // Stop counting the call as activity, since a half-close looks the same as a caller that has
+  // gone.
+  use = Use::inspection;
 }
 
 Task<> pass_to_caller(Stream& guest, Stream& caller) {
@@ -40,7 +43,8 @@ Task<> pass_to_caller(Stream& guest, Stream& caller) {
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
     // The guest has reset the call, which is passed on below.
   }
-  // The reset would drop what is still on its way, which the guest may no longer have.
+  // Resetting the caller's connection would discard the bytes that are still in its send queue, and
+  // the guest may no longer have them. So wait for the queue to drain.
   for (int unsent = 0; ::ioctl(caller.fd(), SIOCOUTQ, &unsent) == 0 && unsent > 0;) {
     pollfd gone{caller.fd(), 0};
     if (::poll(&gone, 1, 0) > 0) break;
@@ -49,8 +53,8 @@ Task<> pass_to_caller(Stream& guest, Stream& caller) {
   throw Error(Code::unavailable, "the call has been reset");
 }
 
-// A caller that has closed its end, and not only half of it, answers the kernel's probe with a
-// reset.
+// Returns when the caller has closed its socket fully, as opposed to only its sending half. Such a
+// caller answers the kernel's keepalive probe with a reset, which shows as POLLERR.
 Task<> until_caller_is_gone(Stream& caller) {
   for (pollfd gone{caller.fd(), 0}; ::poll(&gone, 1, 0) == 0 || (gone.revents & POLLERR) == 0;)
     co_await sleep_for(30s);
@@ -77,7 +81,7 @@ Task<ActivityTimes> GuestService::serve(AskUses request) {
     const Time command = co_await last_command(request.id);
     uses.note(Use::command, command);
   } catch (const Error& error) {
-    // A held guest cannot say whether it has a command running, so it is taken to have one.
+    // A held guest is frozen and cannot say whether a command is running, so assume that one is.
     if (table_.health(request.id).held_for || error.has_reason("sandbox_held")) {
       uses.note(Use::command, now());
     } else {
@@ -91,7 +95,8 @@ Task<ActivityTimes> GuestService::serve(AskUses request) {
   co_return uses;
 }
 
-// A terminal does not count: one that a client has left behind would keep its sandbox for ever.
+// Returns when a command last ran: now, if one is still running. Terminals do not count, because a
+// terminal that a client has abandoned would keep its sandbox awake for ever.
 Task<Time> GuestService::last_command(const SandboxId& id) {
   const auto guest = co_await table_.call(id);
   co_await guest->send(protocol::ListProcesses{.include_ended = true});
@@ -143,12 +148,13 @@ Task<Comparison> GuestService::serve(CompareFiles request) {
 Task<> GuestService::tunnel(const rpc::Incoming& incoming) {
   const auto request = from_json<CallGuest>(incoming.body);
   const auto call = co_await table_.call(request.id);
-  co_await call->channel().flush();  // The Hello, so that the agent's secret stays on this node.
+  // Send the Hello from here, so that the agent's secret never leaves this node.
+  co_await call->channel().flush();
   const int64_t number = ++last_number_;
   tunnels_[number] = {request.id, call->group(), call.get(), static_cast<Use>(request.use)};
   const Defer done{[&] { close(number); }};
 
-  // The limits are the caller's to keep, and a reset is passed on either way.
+  // The caller enforces its own timeouts. A reset from either side is passed on to the other.
   Stream& guest = call->channel().raw();
   guest.limit_reads(std::nullopt);
   guest.limit_writes(std::nullopt);

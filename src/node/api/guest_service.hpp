@@ -11,20 +11,22 @@
 
 namespace space::node {
 
-// The calls that look into guests, and the tunnels by which other hosts reach their agents.
+// Serves the RPC requests that inspect guests, and the tunnels through which other hosts reach the
+// guests' agents.
 class GuestService {
  public:
   GuestService(MachineTable& table, runtime::Runtime& runtime, Snapshots& snapshots)
       : table_(table), runtime_(runtime), snapshots_(snapshots) {}
 
   void add_calls(rpc::Table& table);
+  // Serves a CallGuest request: relays bytes between the caller and the agent until both finish.
   Task<> tunnel(const rpc::Incoming& incoming);
 
  private:
   struct Tunnel {
     SandboxId id;
     std::shared_ptr<guest_client::CallGroup> group;
-    guest_client::GuestCall* call = nullptr;  // While it is open.
+    guest_client::GuestCall* call = nullptr;  // Null once the tunnel has closed.
     Use use = Use::inspection;
   };
 
@@ -41,11 +43,14 @@ class GuestService {
   MachineTable& table_;
   runtime::Runtime& runtime_;
   Snapshots& snapshots_;
-  Semaphore comparisons_{2};  // Each may hold the names of 400,000 files twice.
-  // Numbered from the time, so that a call of an earlier server is not taken for one of ours.
+  // Limits memory use: each comparison may hold two lists of 400,000 files.
+  Semaphore comparisons_{2};
+  // Tunnel numbers start from the current time, so that they differ from an earlier server's.
   int64_t last_number_ = now().time_since_epoch().count();
   std::map<int64_t, Tunnel> tunnels_;
-  std::deque<std::pair<Time, int64_t>> closed_;  // Kept a while, for whoever asks why.
+  // The closing time and number of recently closed tunnels. They stay in `tunnels_` for a minute,
+  // so that AskCut can still say why they closed.
+  std::deque<std::pair<Time, int64_t>> closed_;
 };
 
 }  // namespace space::node

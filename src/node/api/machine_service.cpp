@@ -13,7 +13,8 @@ BootRequest boot_request(const SandboxId& id, const GuestConfig& tenant) {
 
 }  // namespace
 
-// A call whose caller has gone may still be winding up when the next comes.
+// Runs `work` while holding the sandbox's lock. A request whose caller has disconnected may still
+// be cleaning up when the next request arrives.
 template <class Reply>
 Task<Reply> MachineService::run_exclusively(SandboxId id, Task<Reply> work) {
   const Hold held = locks_.hold(id);
@@ -21,7 +22,8 @@ Task<Reply> MachineService::run_exclusively(SandboxId id, Task<Reply> work) {
   co_return co_await std::move(work);
 }
 
-// For the calls that need the machine's engine to run, and that are soon over.
+// Runs `work` while the machine is exempt from being frozen for a memory shortage. This is for
+// short operations that need the machine's engine to run.
 template <class Reply>
 Task<Reply> MachineService::without_memory_holds(SandboxId id, Task<Reply> work) {
   const Hold exemption = deps_.pressure.exempt_from_memory_holds(id);
@@ -58,8 +60,8 @@ Task<std::string> MachineService::serve(Create request) {
 }
 
 Task<> MachineService::make_slot(BootRequest request) {
-  // After the boots that someone waits for, but a steady stream of those cannot put it off for
-  // ever.
+  // Let the boots that a client is waiting for go first. The wait is limited, so that a steady
+  // stream of them cannot starve the pool.
   for (const Time limit = now() + 1s; now() < limit && !deps_.core.admission.is_quiet();)
     co_await sleep_for(50ms);
   co_await deps_.bases.create(deps_.runtime, request);
@@ -103,7 +105,8 @@ Task<> MachineService::serve(Freeze request) {
   co_await deps_.core.table.config_of(request.machine);
   runtime::Runtime& engine = deps_.engines.runtime_for(request.engine);
   if (request.may_be_frozen)
-    co_await deps_.core.pauser.thaw(engine, request.machine);  // Its agent must answer.
+    // A freeze needs the guest's agent to answer, so undo any earlier freeze first.
+    co_await deps_.core.pauser.thaw(engine, request.machine);
   co_await deps_.core.pauser.freeze(engine, request.machine);
 }
 
@@ -150,10 +153,10 @@ Task<std::string> MachineService::serve(Stop request) {
 Task<> MachineService::serve(Destroy request) {
   const SandboxId& id = request.machine;
   drafts_.erase(id);
-  // A frozen guest has flushed already.
+  // A frozen guest was flushed before it was frozen.
   if (request.flushes && deps_.core.table.is_running(id) &&
       !deps_.core.table.machine(id)->is_frozen()) {
-    // A delete must work even then, since it is how room is made.
+    // A delete must succeed even when the disk is full, because deleting is how space is freed.
     if (!co_await deps_.pressure.flush_for_the_last_time(id))
       log::warn(
           id, " is deleted with no room to write out its volumes, which may lose unsynced writes");

@@ -12,13 +12,13 @@
 
 namespace space::node {
 
-// The calls that start, save and end machines.
+// Serves the RPC requests that start, pause, save and end machines.
 class MachineService {
  public:
   struct Dependencies {
     NodeCore& core;
     Engines& engines;
-    runtime::Runtime& runtime;  // For new machines.
+    runtime::Runtime& runtime;  // The engine that new machines use.
     Bases& bases;
     Snapshots& snapshots;
     Library& library;
@@ -53,6 +53,7 @@ class MachineService {
 
   Dependencies deps_;
   InUse<SandboxId> locks_;
+  // The snapshots that Capture has taken, and that are waiting for Secure or Discard.
   std::map<SandboxId, Draft> drafts_;
 };
 

@@ -1,5 +1,6 @@
-// What the control plane asks of a node. Each call can be repeated, also after it was cut short.
-// Those with a `machine` are taken one at a time for it.
+// The RPC requests that the control plane sends to a node. Every request is safe to retry, also
+// after it was interrupted. Requests that have a `machine` field run one at a time for that
+// machine.
 #pragma once
 
 #include "gateway/messages.hpp"
@@ -23,17 +24,18 @@ namespace space::node {
 BOOST_DESCRIBE_ENUM(MachineRole, in_use, pooled, spare)
 BOOST_DESCRIBE_STRUCT(Stats, (), (usage, sent_bytes, received_bytes, size, disk_bytes))
 
-// Gives a request its name on the wire, and its reply.
+// Declares a request's name on the wire, and the type of its reply.
 #define SPACE_CALL(Name, ReplyType)           \
   static constexpr const char* kName = #Name; \
   using Reply = ReplyType
 
-// For work that has limits of its own, or follows the size of its data.
+// The RPC timeout (`kLimit`) for work that has its own timeouts, or whose duration depends on the
+// size of its data.
 constexpr Duration kSlow = 3h;
 
-// What a machine is told as it comes up.
+// The sandbox's settings that a node needs to start its machine.
 struct GuestConfig {
-  OrgId org;  // In whose turn it starts.
+  OrgId org;  // Organisations take turns in the node's admission queue.
   Size size;
   Environment env;
 };
@@ -41,17 +43,21 @@ BOOST_DESCRIBE_STRUCT(GuestConfig, (), (org, size, env))
 
 struct Status {
   bool is_running = false;
+  // A call to the guest is open that its caller could not resume after a freeze.
   bool has_fragile_calls = false;
 };
 BOOST_DESCRIBE_STRUCT(Status, (), (is_running, has_fragile_calls))
 
+// Asks whether a sandbox's machine is running, and whether a freeze would break a call to it.
 struct Inspect {
   SPACE_CALL(Inspect, Status);
   SandboxId id;
 };
 BOOST_DESCRIBE_STRUCT(Inspect, (), (id))
 
-// From its slot if it has one. This and Restore answer with the digest of its release.
+// Creates a sandbox's machine, using the pool slot with the same id if there is one. With a
+// `readiness` other than `in_use`, creates a pool slot instead. Answers with the digest of the
+// release that the machine runs.
 struct Create {
   SPACE_CALL(Create, std::string);
   static constexpr Duration kLimit = kSlow;
@@ -59,23 +65,26 @@ struct Create {
   GuestConfig tenant;
   Release release;
   std::vector<runtime::Drive> drives;
+  // The sandbox has a network policy, so a machine from a pool needs its rules refreshed.
   bool has_network = false;
   MachineRole readiness = MachineRole::in_use;
 };
 BOOST_DESCRIBE_STRUCT(Create, (), (machine, tenant, release, drives, has_network, readiness))
 
-// On the disk that it has.
+// Boots a stopped sandbox on the disk that it already has.
 struct Start {
   SPACE_CALL(Start, rpc::Done);
   static constexpr Duration kLimit = kSlow;
   SandboxId machine;
   GuestConfig tenant;
   Engine engine = Engine::gvisor;
+  // The digest of the sandbox's release. The node does not use it, but reads origin.json.
   std::string digest;
   std::vector<runtime::Drive> drives;
 };
 BOOST_DESCRIBE_STRUCT(Start, (), (machine, tenant, engine, digest, drives))
 
+// Starts a machine from a snapshot. Answers with the digest of the release that the machine runs.
 struct Restore {
   SPACE_CALL(Restore, std::string);
   static constexpr Duration kLimit = kSlow;
@@ -86,15 +95,18 @@ struct Restore {
 };
 BOOST_DESCRIBE_STRUCT(Restore, (), (machine, tenant, snapshot, may_preempt))
 
+// Flushes a running machine's files, closes the calls to its agent, and pauses it.
 struct Freeze {
   SPACE_CALL(Freeze, rpc::Done);
   static constexpr Duration kLimit = kSlow;
   SandboxId machine;
   Engine engine = Engine::gvisor;
+  // Set on a retry, since the earlier attempt may have frozen the machine already.
   bool may_be_frozen = false;
 };
 BOOST_DESCRIBE_STRUCT(Freeze, (), (machine, engine, may_be_frozen))
 
+// Resumes a frozen machine.
 struct Thaw {
   SPACE_CALL(Thaw, rpc::Done);
   static constexpr Duration kLimit = kSlow;
@@ -103,13 +115,15 @@ struct Thaw {
 };
 BOOST_DESCRIBE_STRUCT(Thaw, (), (machine, engine))
 
+// The guest's memory size, and the kind of host that can restore its snapshot.
 struct Captured {
   int64_t memory_mib = 0;
   HostProfile host;
 };
 BOOST_DESCRIBE_STRUCT(Captured, (), (memory_mib, host))
 
-// Of a frozen machine. Secure or Discard follows.
+// Saves a frozen machine's memory and disk as an unfinished snapshot. The machine may be thawed
+// afterwards. Secure or Discard must follow.
 struct Capture {
   SPACE_CALL(Capture, Captured);
   static constexpr Duration kLimit = kSlow;
@@ -119,7 +133,8 @@ struct Capture {
 };
 BOOST_DESCRIBE_STRUCT(Capture, (), (machine, engine, snapshot))
 
-// Answers with its size, once it is durable.
+// Finishes a captured snapshot: makes it durable, and uploads it to any blob store unless
+// `stays_on_node` is set. Answers with the number of bytes that it added to the node's disk.
 struct Secure {
   SPACE_CALL(Secure, int64_t);
   static constexpr Duration kLimit = kSlow;
@@ -129,6 +144,7 @@ struct Secure {
 };
 BOOST_DESCRIBE_STRUCT(Secure, (), (machine, snapshot, stays_on_node))
 
+// Deletes the node's files of a snapshot that has failed or is not wanted.
 struct Discard {
   SPACE_CALL(Discard, rpc::Done);
   static constexpr Duration kLimit = kSlow;
@@ -137,7 +153,7 @@ struct Discard {
 };
 BOOST_DESCRIBE_STRUCT(Discard, (), (machine, snapshot))
 
-// Throws whatever would keep it from being restored here.
+// Checks that a snapshot is intact and can be restored on this node. Fails with the reason if not.
 struct CheckSnapshot {
   SPACE_CALL(CheckSnapshot, rpc::Done);
   static constexpr Duration kLimit = kSlow;
@@ -145,7 +161,7 @@ struct CheckSnapshot {
 };
 BOOST_DESCRIBE_STRUCT(CheckSnapshot, (), (snapshot))
 
-// Leaves it stopped, with a snapshot's disk.
+// Replaces a sandbox with a stopped one that has a copy of a snapshot's disk.
 struct Unpack {
   SPACE_CALL(Unpack, rpc::Done);
   static constexpr Duration kLimit = kSlow;
@@ -154,7 +170,8 @@ struct Unpack {
 };
 BOOST_DESCRIBE_STRUCT(Unpack, (), (machine, snapshot))
 
-// Keeps its disk. If it had ended by itself, answers why.
+// Ends a sandbox's machine, and keeps its disk. With `flushes`, the guest first writes its cached
+// files to disk. Answers with the reason if the machine had already exited, and otherwise with "".
 struct Stop {
   SPACE_CALL(Stop, std::string);
   static constexpr Duration kLimit = kSlow;
@@ -163,6 +180,8 @@ struct Stop {
 };
 BOOST_DESCRIBE_STRUCT(Stop, (), (machine, flushes))
 
+// Ends a sandbox's machine, and deletes its files from the node. With `flushes`, the guest first
+// writes its cached files to disk, which matters for its volumes.
 struct Destroy {
   SPACE_CALL(Destroy, rpc::Done);
   static constexpr Duration kLimit = kSlow;
@@ -172,6 +191,7 @@ struct Destroy {
 };
 BOOST_DESCRIBE_STRUCT(Destroy, (), (machine, flushes, keeps_egress_log))
 
+// Limits a running machine to the CPU time of `count` CPUs.
 struct LimitCpus {
   SPACE_CALL(LimitCpus, rpc::Done);
   SandboxId machine;
@@ -179,13 +199,15 @@ struct LimitCpus {
 };
 BOOST_DESCRIBE_STRUCT(LimitCpus, (), (machine, count))
 
-// Of one sandbox, or of all. When it is answered, what is no longer allowed is being cut.
+// Makes the node fetch the network rules of one sandbox again, or of all if `id` is empty. By the
+// time of the answer, the gateway is closing the connections that are no longer allowed.
 struct RefreshNetwork {
   SPACE_CALL(RefreshNetwork, rpc::Done);
   std::optional<SandboxId> id;
 };
 BOOST_DESCRIBE_STRUCT(RefreshNetwork, (), (id))
 
+// Asks for a sandbox's connection counters from the gateway, and optionally for its egress log.
 struct ReportEgress {
   SPACE_CALL(ReportEgress, gateway::Report);
   SandboxId id;
@@ -193,13 +215,15 @@ struct ReportEgress {
 };
 BOOST_DESCRIBE_STRUCT(ReportEgress, (), (id, with_log))
 
+// Asks for a running machine's use of memory, CPU, network and disk.
 struct Measure {
   SPACE_CALL(Measure, Stats);
   SandboxId id;
 };
 BOOST_DESCRIBE_STRUCT(Measure, (), (id))
 
-// When it was last in use, as far as its node and its guest know.
+// Asks when a sandbox was last active, as far as its node and its guest know. With
+// `counts_computing`, a guest that is using the CPU counts as active.
 struct AskUses {
   SPACE_CALL(AskUses, ActivityTimes);
   static constexpr Duration kLimit = kSlow;
@@ -219,11 +243,13 @@ BOOST_DESCRIBE_STRUCT(ChangedFile, (), (path, difference, mode, size))
 struct Comparison {
   static constexpr size_t kMaxFiles = 10'000;
   std::vector<ChangedFile> files;
+  // The number of changed files. `files` lists at most kMaxFiles of them.
   size_t total = 0;
 };
 BOOST_DESCRIBE_STRUCT(Comparison, (), (files, total))
 
-// A snapshot's files with those of a later one, or else of the running sandbox.
+// Asks which files under `path` have changed since the snapshot `before`, taken at the time `then`.
+// It is compared with the snapshot `after` if that is set, and otherwise with the running sandbox.
 struct CompareFiles {
   SPACE_CALL(CompareFiles, Comparison);
   static constexpr Duration kLimit = kSlow;
@@ -235,21 +261,23 @@ struct CompareFiles {
 };
 BOOST_DESCRIBE_STRUCT(CompareFiles, (), (id, path, before, then, after))
 
+// The tunnel's number, for MarkCall and AskCut, and how long the agent may be silent.
 struct OpenCall {
   int64_t number = 0;
   Duration silence_limit{};
 };
 BOOST_DESCRIBE_STRUCT(OpenCall, (), (number, silence_limit))
 
-// Opens a tunnel to a guest's agent, with the reply as its greeting.
+// Opens a tunnel to a guest's agent. The node sends the reply first, and then relays raw bytes.
 struct CallGuest {
   SPACE_CALL(CallGuest, OpenCall);
   static constexpr Duration kLimit = 10min;
   SandboxId id;
-  int use = 0;  // A Use.
+  int use = 0;  // A value of the enum Use: the kind of activity that the call counts as.
 };
 BOOST_DESCRIBE_STRUCT(CallGuest, (), (id, use))
 
+// Marks a tunnelled call as long-lived, so that a freeze does not wait for it to end.
 struct MarkCall {
   SPACE_CALL(MarkCall, rpc::Done);
   int64_t number = 0;
@@ -257,7 +285,8 @@ struct MarkCall {
 };
 BOOST_DESCRIBE_STRUCT(MarkCall, (), (number, is_resumable))
 
-// Why a call has broken.
+// Asks why a tunnelled call has broken: because the sandbox was frozen or stopped, or neither.
+// `was_silent` reports that the agent timed out, which marks the machine as unreachable.
 struct AskCut {
   SPACE_CALL(AskCut, guest_client::CallGroup::Cut);
   static constexpr Duration kLimit = 5s;
@@ -266,6 +295,8 @@ struct AskCut {
 };
 BOOST_DESCRIBE_STRUCT(AskCut, (), (number, was_silent))
 
+// Makes sure that the node has a volume's file, by formatting or downloading it if needed. Answers
+// with the drive to attach to the machine.
 struct ProvideVolume {
   SPACE_CALL(ProvideVolume, runtime::Drive);
   static constexpr Duration kLimit = kSlow;
@@ -274,7 +305,8 @@ struct ProvideVolume {
 };
 BOOST_DESCRIBE_STRUCT(ProvideVolume, (), (volume, mount))
 
-// False if it has not gone to the blob store after all.
+// Uploads a volume to the blob store. Answers false if it was not uploaded: there is no blob store,
+// the node does not have the volume, or the volume may have been written to meanwhile.
 struct StoreVolume {
   SPACE_CALL(StoreVolume, bool);
   static constexpr Duration kLimit = kSlow;
@@ -282,6 +314,7 @@ struct StoreVolume {
 };
 BOOST_DESCRIBE_STRUCT(StoreVolume, (), (volume))
 
+// Deletes the node's copy of a volume, which is out of date because another node has used it.
 struct DropVolume {
   SPACE_CALL(DropVolume, rpc::Done);
   VolumeId id;
@@ -290,16 +323,18 @@ BOOST_DESCRIBE_STRUCT(DropVolume, (), (id))
 
 BOOST_DEFINE_FIXED_ENUM_CLASS(Garbage, uint8_t, snapshots, images, volumes)
 
-// False if it should be tried again soon.
+// Runs the garbage collection for one kind of file on the node, and with `in_archive_too` also in
+// the blob store. Answers false if it could not finish, and should be retried soon.
 struct Collect {
   SPACE_CALL(Collect, bool);
   static constexpr Duration kLimit = kSlow;
   Garbage kind = Garbage::snapshots;
   bool in_archive_too = false;
-  Location node;  // The one that is asked.
+  Location node;  // The node that receives this request.
 };
 BOOST_DESCRIBE_STRUCT(Collect, (), (kind, in_archive_too, node))
 
+// Makes the base snapshot for a release and size ahead of time, if a Create would use one.
 struct EnsureBase {
   SPACE_CALL(EnsureBase, rpc::Done);
   static constexpr Duration kLimit = kSlow;
@@ -308,7 +343,7 @@ struct EnsureBase {
 };
 BOOST_DESCRIBE_STRUCT(EnsureBase, (), (release, size))
 
-// Builds it if the node does not have it.
+// Asks for the node's release of a system template. The node builds it if it does not have it.
 struct ProvideSystemImage {
   SPACE_CALL(ProvideSystemImage, Release);
   static constexpr Duration kLimit = kSlow;
@@ -316,12 +351,13 @@ struct ProvideSystemImage {
 };
 BOOST_DESCRIBE_STRUCT(ProvideSystemImage, (), (name))
 
-// The node keeps it from then on, and tells its overseer how it has ended.
+// Queues a build on the node, and answers at once. The node reports the result with EndBuild.
 struct StartBuild {
   SPACE_CALL(StartBuild, rpc::Done);
   Build build;
-  BuildRequest request;  // With the content of its instructions in base64.
-  std::optional<std::vector<std::string>> registries;  // From which it may import, unless any.
+  BuildRequest request;  // The `content` of each instruction is encoded in base64.
+  // The registries that the build may import from. If this is not set, all are allowed.
+  std::optional<std::vector<std::string>> registries;
 };
 BOOST_DESCRIBE_STRUCT(StartBuild, (), (build, request, registries))
 
@@ -331,7 +367,9 @@ struct BuildProgress {
 };
 BOOST_DESCRIBE_STRUCT(BuildProgress, (), (build, lines))
 
-// Up to `limit` lines of its log from `offset`. If there are none yet, waits up to `patience`.
+// Asks for a build's state, and up to `limit` lines of its log from line `offset`. If there are no
+// such lines yet, waits up to `patience` for some. With `cancels`, cancels the build first. Answers
+// with nothing if the build is not queued or running on this node.
 struct FollowBuild {
   SPACE_CALL(FollowBuild, std::optional<BuildProgress>);
   static constexpr Duration kLimit = 10min;

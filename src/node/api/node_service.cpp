@@ -82,7 +82,7 @@ Task<> NodeService::destroy_superseded(const HeartbeatReply& reply) {
     try {
       co_await deps_.core.table.destroy(id);
     } catch (const Error& error) {
-      // One whose processes are still there must not be thawed with the rest.
+      // If the machine is still running, fail, or it would be thawed together with the others.
       if (deps_.core.table.is_running(id)) throw;
       log::warn("cannot remove the stray ", id, ": ", error.what());
     }
@@ -111,7 +111,7 @@ Task<> NodeService::stop() {
   deps_.core.table.on_loss({});
   co_await builds_.stop();
   co_await tasks_.stop();
-  // No server could adopt a spare.
+  // Destroy the spares, because the next server cannot adopt a machine that has not booted.
   for (const auto& [id, machine] : std::map{deps_.core.table.machines()}) {
     if (machine->readiness() == MachineRole::spare) co_await deps_.core.table.destroy(id);
   }

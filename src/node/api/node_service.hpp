@@ -10,6 +10,7 @@
 
 namespace space::node {
 
+// The operator's settings for the node's gateway, images and builds.
 struct AgentSettings {
   gateway::Settings gateway;
   ImageLimits image_limits;
@@ -20,8 +21,8 @@ struct AgentSettings {
   bool is_in_cluster = false;
 };
 
-// All that runs on one node, behind the calls of messages.hpp. It knows nothing of the database:
-// what it needs to know, it asks its overseer.
+// Owns all services of one node, and serves the RPC requests of messages.hpp. A node has no access
+// to the database: it asks the control plane for what it needs, with the requests of callbacks.hpp.
 class NodeService {
  public:
   struct Dependencies {
@@ -46,12 +47,16 @@ class NodeService {
   Task<NodeReport> report();
   Task<std::vector<Resident>> residents();
 
-  // With the installation's root, which guests are to trust.
+  // Starts the background tasks. `trust_anchor` is the installation's root certificate, which
+  // guests are told to trust.
   Task<> start(std::string trust_anchor);
-  // The two halves of what a grant orders. What is to be destroyed need not be able to run.
+  // These two carry out a heartbeat's reply. `destroy_superseded` runs while the sandboxes are
+  // still frozen, since a machine need not run to be destroyed. `apply_heartbeat_reply` runs after
+  // they are thawed: it flushes and stops those that the reply names, and connects the rest to the
+  // gateway.
   Task<> destroy_superseded(const HeartbeatReply& reply);
   Task<> apply_heartbeat_reply(const HeartbeatReply& reply);
-  // For `space down`. From the first on, its reports say that it takes no more work.
+  // Called for `space down`. From then on, the node's reports say that it takes no more work.
   void begin_leaving() { is_leaving_ = true; }
   bool is_leaving() const { return is_leaving_; }
   Task<SuspendReport> suspend_all();

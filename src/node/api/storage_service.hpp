@@ -9,7 +9,7 @@
 
 namespace space::node {
 
-// The calls about a node's files: volumes, images, and the collecting of what no one wants.
+// Serves the RPC requests about a node's files: volumes, system images and garbage collection.
 class StorageService {
  public:
   struct Dependencies {

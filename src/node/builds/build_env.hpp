@@ -9,7 +9,7 @@
 
 namespace space::node {
 
-// What an image, or a context, may hold once it is unpacked.
+// The maximum size and number of files of an unpacked image or build context.
 struct ImageLimits {
   int64_t mib = 32 * 1024;
   int64_t files = 2'000'000;
@@ -20,32 +20,37 @@ struct ImageLimits {
   }
 };
 
-// What every build on a node works with.
+// The services and settings that all builds on a node share.
 struct BuildEnv {
   NodeCore& core;
   runtime::Runtime& runtime;
   Library& library;
-  std::string_view packer;  // The program space-packer itself.
+  // The bytes of the space-packer executable, which is copied into build guests.
+  std::string_view packer;
   ImageLimits limits;
   int64_t step_cache_bytes = 0;
 
   fs::path step_cache() const { return core.settings.data_dir / "build-cache"; }
 };
 
-// One build, as the code that does its work sees it.
+// One build, as seen by the code that imports, plans and runs it. BuildJob implements this.
 class BuildSession {
  public:
   virtual ~BuildSession() = default;
 
-  // Of any kind but scratch and stage. Its file stays until the build ends.
+  // Finds or imports a base image, of any kind except `scratch` and `stage`. The image's file is
+  // protected from garbage collection until the build ends.
   virtual Task<Release> find_base(BaseImage base) = 0;
-  // A release whose file was made from what `key` stands for.
+  // Returns an earlier release whose image was built with the cache key `key`, if there is one.
   virtual Task<std::optional<Release>> find_made(std::string key) = 0;
-  virtual fs::path upload(const std::string& name) const = 0;  // Throws if there is none.
-  // Runs `work` while a guest of that id may use the build's network.
+  // Returns the path of an uploaded archive. Throws if there is no upload of that name.
+  virtual fs::path upload(const std::string& name) const = 0;
+  // Runs `work`, during which the guest with this id gets the build's network policy.
   virtual Task<> with_network(SandboxId id, Task<> work) = 0;
 
+  // Sets the step number for the log lines that follow. -1 means no step.
   virtual void begin_step(int64_t number) = 0;
+  // Appends raw output to the build's log.
   virtual void show(std::string_view output) = 0;
   template <class... Parts>
   void log_line(const Parts&... parts) {
@@ -53,8 +58,9 @@ class BuildSession {
   }
 
   OrgId org;
-  Size size;         // Of its guests.
-  fs::path scratch;  // A folder that goes when it ends.
+  Size size;         // The size of the guests that run the build's steps.
+  fs::path scratch;  // A temporary folder, deleted when the build ends.
+  // Protects the images that the build uses from garbage collection.
   std::vector<Hold> holds;
 };
 

@@ -16,7 +16,8 @@ namespace space::node {
 namespace {
 
 constexpr Duration kBuildTimeout = 2h;
-constexpr Duration kFinalReportTimeout = 10min;  // With a control plane that is away.
+// How long to retry reporting a build's result while the control plane is unreachable.
+constexpr Duration kFinalReportTimeout = 10min;
 constexpr size_t kMaxLogLineLength = 4096;
 constexpr size_t kMaxLogBytes = 4 * kMiB;
 
@@ -37,7 +38,8 @@ Build ending_of(Build build, const std::optional<Release>& made,
   return build;
 }
 
-// A build's tools write as much as they like, so the build is ended before the disk is full.
+// Throws once the disk is nearly full. The programs that a build runs do not check for free space,
+// so the build has to be ended for them.
 Task<> fail_when_disk_is_full(fs::path data_dir) {
   for (;;) {
     require_free_space(data_dir);
@@ -77,7 +79,8 @@ Task<> BuildJob::run(Semaphore& turns) {
     co_await race(work(turns, made), until_cancelled());
   } catch (...) {
     error = Error::from();
-    if (error->code() == Code::cancelled && !is_cancelled_) throw;  // The next server records it.
+    // The server is shutting down. The next server records the build's end.
+    if (error->code() == Code::cancelled && !is_cancelled_) throw;
   }
   fault_point("build.made");
   co_await finally(record(made, error), offload([this] { fs::remove_all(scratch); }));
@@ -178,7 +181,8 @@ Task<Release> BuildJob::find_base(BaseImage base) {
   std::string source = base.name;
   std::optional<RegistryLogin> login;
   if (source.starts_with("docker://")) {
-    // skopeo runs on the host, where a name may lead into the operator's own network.
+    // skopeo runs on the host, where a registry's name could resolve to the operator's private
+    // network. That is why the operator can restrict the registries.
     const std::string registry = registry_of(source);
     if (registries_ && std::ranges::count(*registries_, registry) == 0)
       throw Error(Code::forbidden, "the operator has not listed ", quote(registry),
@@ -197,7 +201,8 @@ Task<Release> BuildJob::find_base(BaseImage base) {
   Release imported = co_await import_image(parts_.build_env, *this, source, login);
   imported.template_name.clear();
   imported.source = base.name;
-  // So that a build which fails later need not fetch it again. A plain import is published anyway.
+  // Record the import now, so that it need not be fetched again if a later step fails. A build that
+  // only imports publishes the release at its end anyway.
   if (request_.stages.size() > 1 || !request_.stages[0].instructions.empty() || request_.start)
     co_await parts_.control_plane.ask(RememberRelease{build_.id, imported});
   co_return imported;

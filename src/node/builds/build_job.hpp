@@ -11,7 +11,7 @@
 
 namespace space::node {
 
-// What builds work with.
+// The node's services that a BuildJob uses.
 struct BuildParts {
   rpc::Peer& control_plane;
   SystemImages& system;
@@ -21,12 +21,13 @@ struct BuildParts {
   BuildEnv build_env;
 };
 
-// One build while it waits or runs. Its log is in memory until it ends.
+// One queued or running build. Its log is kept in memory until the build ends.
 class BuildJob final : public BuildSession {
  public:
   BuildJob(const BuildParts& parts, StartBuild request);
 
-  // Waits for one of `turns`, works, and records how it ended, whichever way that was.
+  // Waits for a permit from `turns`, runs the build, and reports its success, failure or
+  // cancellation to the control plane.
   Task<> run(Semaphore& turns);
   void cancel();
 

@@ -17,7 +17,8 @@ std::vector<BuildId> BuildService::ids() const {
 }
 
 Task<> BuildService::start() {
-  // A tool that the last server left may still be writing there.
+  // Errors are ignored, because a program that the previous server started may still be writing
+  // there.
   std::error_code busy;
   co_await offload(
       [&] { fs::remove_all(parts_.build_env.core.settings.data_dir / "builds", busy); });

@@ -9,7 +9,8 @@
 
 namespace space::node {
 
-// The builds that wait or run on this node.
+// Serves the RPC requests about builds, and owns the builds that are queued or running on this
+// node.
 class BuildService {
  public:
   BuildService(const Executor& executor, const BuildParts& parts, size_t at_once)
@@ -17,7 +18,7 @@ class BuildService {
 
   void add_calls(rpc::Table& table);
   std::vector<BuildId> ids() const;
-  // Clears away what an earlier server left.
+  // Deletes the temporary folders of an earlier server's builds, and starts expiring old uploads.
   Task<> start();
   Task<> stop() { return tasks_.stop(); }
 

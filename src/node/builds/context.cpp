@@ -13,7 +13,8 @@ namespace space::node {
 
 namespace {
 
-// The length of the shortest start of `name`, in whole parts, that matches.
+// Returns the length of the shortest prefix of `name`, in whole path components, that matches
+// `pattern`, or npos if none does.
 size_t matching_start(std::string_view pattern, std::string_view name) {
   for (size_t end = 0;; end = std::min(name.find('/', end + 1), name.size())) {
     if (tar::path_matches(pattern, name.substr(0, end))) return end;
@@ -41,8 +42,7 @@ BuildContext::BuildContext(fs::path archive, ImageLimits limits) : archive_(std:
   }
 }
 
-// A link that is a source, or on the way to one, stands for what it points to, if that is in the
-// context.
+// Resolves the symbolic links in a COPY source's path, as long as their targets are in the context.
 std::string BuildContext::follow_links(std::string name) const {
   constexpr int kMaxLinks = 40;
   for (int count = 0; count < kMaxLinks; ++count) {

@@ -7,30 +7,33 @@
 
 namespace space::node {
 
-// The files that a caller has sent for COPY to take from, as a tar archive. It is never unpacked on
-// the host. Every call blocks.
+// A build context: the tar archive of files that a client has uploaded for COPY and ADD to read. It
+// is never unpacked on the host. Every method blocks.
 class BuildContext {
  public:
-  // What one COPY takes, in the form that space-packer expects.
+  // The entries that one COPY instruction selects, in the form that space-packer expects.
   struct Selection {
-    std::map<size_t, std::string>
-        names;                       // The new name of each entry, by its place in the archive.
-    std::vector<std::string> files;  // Those that were named, and not just in a folder that was.
+    // The new name of each selected entry, by its index in the archive.
+    std::map<size_t, std::string> names;
+    // The files that a source matched directly, and not through a folder that contains them.
+    std::vector<std::string> files;
     bool is_one_file = false;
-    std::string digest;  // Of names, modes and contents, and not of times.
+    std::string digest;  // Covers names, modes and contents, but not timestamps.
   };
 
   BuildContext(fs::path archive, ImageLimits limits);
 
-  // Throws if a source with no wildcard is not there.
+  // Returns the entries that `sources` match. Throws if a source without a wildcard matches
+  // nothing.
   Selection select(const std::vector<std::string>& sources) const;
+  // Writes the selected entries to `file` as a new tar archive.
   void write(const Selection& selection, const fs::path& file) const;
 
  private:
   struct Item {
     std::string name;
     bool is_folder = false;
-    std::string link;  // What a symbolic link points to.
+    std::string link;  // The target, if the entry is a symbolic link.
     std::string digest;
   };
 

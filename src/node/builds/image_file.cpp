@@ -21,7 +21,8 @@ void SizeCounter::count(tar::Entry entry) {
 
 Task<Release> make_image(const BuildEnv& build_env, BuildSession& session, fs::path root) {
   const fs::path file = session.scratch / new_uuid();
-  // Uncompressed, so that every sandbox on a node maps the same pages of the host's cache.
+  // The image is not compressed, so that all sandboxes on a node can map the same pages of the
+  // host's page cache.
   HostTool mkfs{
       .argv = {"mkfs.erofs", "--quiet", "-U", "00000000-0000-4000-8000-000000000000", file, root},
       .writable = session.scratch};
@@ -29,8 +30,8 @@ Task<Release> make_image(const BuildEnv& build_env, BuildSession& session, fs::p
   Release release{.org_id = session.org};
   co_await offload([&] {
     fs::permissions(file, fs::perms{0644});
-    ::sync_file_range(open_file(file, O_RDONLY).get(), 0, 0,
-                      SYNC_FILE_RANGE_WRITE);  // The disk writes while we compute.
+    // Start the writeback now, so that it overlaps with computing the digest.
+    ::sync_file_range(open_file(file, O_RDONLY).get(), 0, 0, SYNC_FILE_RANGE_WRITE);
     release.file_digest = Sha256::of_file(file);
     release.size_bytes = static_cast<int64_t>(fs::file_size(file));
   });

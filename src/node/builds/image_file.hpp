@@ -5,7 +5,7 @@
 
 namespace space::node {
 
-// Counts entries, and throws at the first that is past a limit.
+// Adds up the entries of a tar archive, and throws at the first entry that exceeds a limit.
 class SizeCounter {
  public:
   SizeCounter(ImageLimits limits, std::string subject)
@@ -19,10 +19,12 @@ class SizeCounter {
   int64_t bytes_ = 0;
 };
 
-// Turns a folder into an image file in the library. The release has only the fields of its file.
+// Turns the folder `root` into an EROFS image, and adds the image to the library. Returns a release
+// in which only the organisation and the fields that describe the file are set.
 Task<Release> make_image(const BuildEnv& build_env, BuildSession& session, fs::path root);
 
-// The same for a guest's tar archive of its root, which is not trusted.
+// Like `make_image`, but from a tar archive of a guest's root file system. The archive is not
+// trusted.
 Task<Release> make_image_from_archive(const BuildEnv& build_env, BuildSession& session,
                                       fs::path archive);
 

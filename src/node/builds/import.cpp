@@ -22,7 +22,7 @@ bool mentions(std::string_view text, std::initializer_list<std::string_view> phr
       phrases, [&](std::string_view phrase) { return lower.find(phrase) != std::string::npos; });
 }
 
-// skopeo's last words, without the fields of its log around them.
+// Returns skopeo's final error message, without the log fields around it.
 std::string skopeo_message(const Error& error) {
   std::string text = error.what();
   if (const size_t at = text.rfind(" msg=\""); at != std::string::npos)
@@ -43,7 +43,8 @@ SkopeoFailure classify_skopeo_failure(std::string_view message) {
   return SkopeoFailure::other;
 }
 
-// A registry may send far more than it has declared.
+// Throws once the download folder exceeds the size limit. A registry may send far more data than
+// its manifest declares.
 Task<> limit_download(const fs::path& folder, const ImageLimits& limits) {
   const auto measure = [&] {
     uintmax_t bytes = 0;
@@ -55,7 +56,7 @@ Task<> limit_download(const fs::path& folder, const ImageLimits& limits) {
     }
     return static_cast<int64_t>(bytes / kMiB);
   };
-  // Twice, because an archive is unpacked before its layers are copied.
+  // Allow twice the limit, because skopeo unpacks an archive before it copies the layers.
   while (co_await offload(measure) <= 2 * limits.mib) co_await sleep_for(500ms);
   throw limits.too_large("the image");
 }
@@ -72,7 +73,7 @@ HostTool skopeo(const std::string& source, const std::optional<RegistryLogin>& l
   }
   const std::string registry = registry_of(source);
   if (login) {
-    // In a file, since anyone on the host can read a command line.
+    // The password goes in a file, because any user of the host can read a command line.
     std::string basic;
     append_base64(basic, cat(login->username, ':', login->password));
     write_file(
@@ -89,7 +90,8 @@ HostTool skopeo(const std::string& source, const std::optional<RegistryLogin>& l
   return tool;
 }
 
-// skopeo waits as long as a 429 asks it to, but only a few times.
+// Runs skopeo, and retries with backoff while the registry answers HTTP 429. skopeo waits and
+// retries by itself too, but only a few times.
 Task<> download(const BuildEnv& build_env, BuildSession& session, const std::string& source,
                 const std::optional<RegistryLogin>& login, const fs::path& folder) {
   constexpr Duration kMaxPause = 4min;
@@ -152,8 +154,9 @@ ImageConfig config_of(const Field& image) {
   return config;
 }
 
-// umoci would quietly bend a name that leads outside, and has no limits. This reads the same layers
-// on another core, and faster, since it writes nothing.
+// Throws if a layer exceeds the limits, or has a path that leads outside the image. umoci would
+// silently rewrite such a path, and has no limits. This check runs in parallel with umoci, and
+// stays ahead of it because it writes nothing.
 void inspect_layers(const std::vector<fs::path>& layers, ImageLimits limits,
                     const std::atomic<bool>& is_cancelled) {
   SizeCounter counter{limits, "the image"};
@@ -162,13 +165,15 @@ void inspect_layers(const std::vector<fs::path>& layers, ImageLimits limits,
     tar::Reader reader{file.get()};
     for (tar::Entry entry = nullptr; !is_cancelled && (entry = reader.next()) != nullptr;) {
       counter.count(entry);
-      // `umoci insert` leaves out the last padding. If data is missing too, the unpacking says so.
+      // `umoci insert` omits a layer's final padding, so a truncated layer is accepted here. If
+      // data is missing too, umoci reports that.
       if (!reader.skip()) break;
     }
   }
 }
 
-// The inspection cannot be cancelled, so it is told when the build has been.
+// Runs umoci, and sets `is_cancelled` if the build is cancelled. `inspect_layers` runs on another
+// thread, which only that flag can stop.
 Task<> unpack_layers(HostTool umoci, std::atomic<bool>& is_cancelled) {
   try {
     co_await run(std::move(umoci));

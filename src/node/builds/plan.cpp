@@ -14,7 +14,7 @@ namespace {
 
 using Verb = Instruction::Verb;
 
-// A stage while its instructions are being read.
+// The plan of a stage while its instructions are still being read.
 struct StageDraft {
   StagePlan stage_plan;
   bool has_own_cmd = false;
@@ -44,7 +44,8 @@ struct StageDraft {
   void add(const Instruction& instruction, BuildStep action, std::string_view input_digest = {}) {
     std::string process;
     protocol::encode_fields(process, action.process);
-    // A step that had a secret may have written it down, so it serves only those who have it too.
+    // The names of a step's secrets are part of its cache key. The step may have written a secret
+    // to its disk, so only builds that have those secrets too may reuse the result.
     for (const auto& [name, value] : instruction.secrets) process += cat('\0', name);
     action.key = stage_plan.key = sha256_hex(cat(stage_plan.key, input_digest, process));
     action.label = instruction.label;
@@ -77,8 +78,10 @@ class Planner {
     StagePlan stage_plan{.config = {.workdir = "/"}};
     if (base.kind != BaseImage::Kind::scratch)
       stage_plan.config = stage_plan.base.emplace(co_await session_.find_base(base)).config;
-    // With the engine, since a disk that a VM has written must never be mounted for gVisor.
-    constexpr int kBuilderVersion = 2;  // Raised whenever the same steps would give another image.
+    // The cache key includes the engine, because a disk that a VM has written must never be mounted
+    // by the host for gVisor.
+    // Increase this whenever the same steps would produce a different image.
+    constexpr int kBuilderVersion = 2;
     stage_plan.key = sha256_hex(
         cat(kBuilderVersion, session_.org, name_of(build_env_.runtime.traits().engine),
             session_.size.disk_mib, stage_plan.base ? stage_plan.base->file_digest : ""));

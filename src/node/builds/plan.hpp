@@ -8,18 +8,21 @@
 
 namespace space::node {
 
-// What a recipe comes to, worked out before anything runs: the steps that change files, each with
-// the key under which its result is cached.
+// Before anything runs, a build's recipe is turned into a plan: the list of steps that change
+// files, each with the key under which its result is cached.
 
 struct StagePlan;
 
+// One command that runs in a guest, and changes the stage's files.
 struct BuildStep {
   std::string label;
   int64_t number = 0;
-  std::string key;  // Of all that leads up to it, and itself.
+  std::string key;  // The cache key: a digest of this step and of everything before it.
+  // The step must run even if its result is cached.
   bool is_forced = false;
   protocol::ProcessSpec process;
-  // What goes to its standard input, if anything: from a context, from another stage, or one file.
+  // The step's standard input, if it has any: files from a build context, files from another stage,
+  // or one file whose content is given inline.
   std::shared_ptr<const BuildContext> context;
   BuildContext::Selection selection;
   std::shared_ptr<const StagePlan> from;
@@ -27,9 +30,9 @@ struct BuildStep {
   std::optional<std::string> content;
 };
 
-// One stage, with those that it starts from.
+// The plan of one stage. It includes the steps of the stages that it is based on.
 struct StagePlan {
-  std::optional<Release> base;  // Empty: scratch.
+  std::optional<Release> base;  // Empty for FROM scratch.
   std::vector<BuildStep> actions;
   std::string key;
   bool is_forced = false;
@@ -41,11 +44,12 @@ struct StagePlan {
 
 constexpr const char* kPackerPath = "/.space/space-packer";
 
-// Of the last stage. Those that it does not need are left out.
+// Returns the plan of the last stage. Stages that the last one does not depend on are left out.
 Task<std::shared_ptr<const StagePlan>> plan(const BuildEnv& build_env, BuildSession& session,
                                             const std::vector<Stage>& stages);
 
-// Does the actions that are not cached, each in a guest, and returns the stage's file.
+// Runs the steps that are not cached, each in a guest, and returns the release with the stage's
+// image.
 Task<Release> execute_plan(const BuildEnv& build_env, BuildSession& session,
                            const StagePlan& stage_plan);
 

@@ -16,7 +16,7 @@ namespace space::node {
 
 namespace {
 
-// The disks that steps have left, by key. Each call blocks.
+// A cache of the disk as it was after each build step, by the step's key. Every method blocks.
 class StepCache {
  public:
   explicit StepCache(const BuildEnv& build_env)
@@ -24,7 +24,8 @@ class StepCache {
     make_folder(folder_, 0700);
   }
 
-  // Open, so that it outlasts its own eviction.
+  // Returns the cached disk, or an empty Fd. It is returned open, so that it stays readable even if
+  // it is evicted meanwhile.
   Fd find(const std::string& key) const {
     Fd disk{::open((folder_ / key).c_str(), O_RDONLY | O_CLOEXEC)};
     if (disk) ::futimens(disk.get(), nullptr);
@@ -45,15 +46,16 @@ class StepCache {
   int64_t max_bytes_;
 };
 
-// One stage's disk, and the guests that work on it. Each step has a boot of its own, so that, as
-// with Docker, no process outlives its step, and the disk is whole in between.
+// Runs the steps of one stage on one disk. Each step gets a fresh boot, so that, as with Docker, no
+// process outlives its step, and the disk is consistent between steps.
 class StageRunner {
  public:
   StageRunner(const BuildEnv& build_env, BuildSession& session, const StagePlan& stage_plan,
               std::set<std::string>& executed)
       : build_env_(build_env), session_(session), plan_(stage_plan), executed_(executed) {}
 
-  // Brings the stage to its end, and writes what space-packer then prints to `file`.
+  // Runs the stage's steps, then runs space-packer with `arguments` and writes its output to
+  // `file`.
   Task<> produce(std::vector<std::string> arguments, fs::path file) {
     arguments.insert(arguments.begin(), kPackerPath);
     return session_.with_network(
@@ -79,11 +81,11 @@ class StageRunner {
       make_folder(session_.scratch / "empty");
       base = co_await make_image(build_env_, session_, session_.scratch / "empty");
     }
-    base->config = {};  // Each step brings its own user and variables, and no app runs.
+    base->config = {};  // Each step sets its own user and variables, and no app should start.
     loan_ = co_await build_env_.library.borrow(*base);
   }
 
-  // Starts from the latest step that is cached, and returns how many that has done.
+  // Copies the disk of the latest cached step, and returns the number of steps that can be skipped.
   Task<size_t> resume() {
     for (size_t done = plan_.actions.size(); done > 0; --done) {
       const BuildStep& last = plan_.actions[done - 1];
@@ -99,7 +101,7 @@ class StageRunner {
 
   Task<> boot(const protocol::ProcessSpec& purpose) {
     BootRequest request{.id = id_, .size = session_.size, .image = loan_.image};
-    request.image.user = purpose.user;  // Who may use sudo.
+    request.image.user = purpose.user;  // The image's user is the one who may use sudo.
     Task<> booted = fs::exists(build_env_.core.table.disk_of(id_))
                         ? build_env_.core.launcher.start(build_env_.runtime, request)
                         : build_env_.core.launcher.create(build_env_.runtime, request);
@@ -141,7 +143,8 @@ class StageRunner {
       co_await execute(action.process, input, nullptr);
       fs::remove(input);
     } catch (const Error& error) {
-      if (error.has_detail("step")) throw;  // Of the stage that it copies from.
+      // The error comes from a stage that this step copies from, and already names its own step.
+      if (error.has_detail("step")) throw;
       throw Error(error.code(), action.label, ": ", error.what()).with("step", cat(action.number));
     }
     const auto guest = co_await build_env_.core.table.call(id_);
@@ -181,7 +184,7 @@ class StageRunner {
   const BuildEnv& build_env_;
   BuildSession& session_;
   const StagePlan& plan_;
-  std::set<std::string>& executed_;  // The keys of the steps that this build has run.
+  std::set<std::string>& executed_;  // The cache keys of the steps that this build has run.
   SandboxId id_ = SandboxId::generate();
   StepCache cache_{build_env_};
   Library::Loan loan_;

@@ -31,7 +31,8 @@ Task<Admission::Ticket> Admission::enter(Request request) {
 }
 
 bool Admission::has_room_for_background(const Request& request) const {
-  // The margin keeps one from being ended again for the very next create.
+  // Require a margin of free memory, so that the very next create does not evict this machine
+  // again.
   return waiting_.empty() &&
          fits({.size_mib = request.size_mib, .start_mib = 3 * request.start_mib},
               free_mib_() - capacity_.memory_mib / 10);
@@ -66,7 +67,8 @@ Admission::Ticket Admission::issue(const Request& request, size_t turns) {
   return {make_shared_guard(release), occupy(request.size_mib)};
 }
 
-// One that does not fit keeps its place, but does not hold up smaller ones behind it.
+// Issues tickets to the waiters that fit, in queue order. A waiter that does not fit keeps its
+// place, but does not block smaller ones behind it.
 void Admission::dispatch() {
   is_short_ = false;
   if (waiting_.empty() || turns_taken_ == turns_) return;

@@ -12,44 +12,52 @@
 namespace space::node {
 
 struct Capacity {
-  int64_t memory_mib = 0;  // 0: the host's.
-  double overcommit = 10;  // How many times that memory the sizes of all machines may add up to.
-  Duration wait_limit = 5min;  // For memory. A wait for a turn always ends by itself.
+  // The memory for sandboxes. 0 means that it is derived from the host's memory.
+  int64_t memory_mib = 0;
+  double overcommit = 10;  // The sizes of all machines may add up to this multiple of `memory_mib`.
+  // How long a start may wait for memory. The wait for a turn needs no timeout, because every boot
+  // has one.
+  Duration wait_limit = 5min;
 };
 
-// Decides which machine starts next. One starts when there is a free turn, the memory that it needs
-// is really free, and its size is within the overcommit. Organisations take turns.
+// The queue that decides which machine starts next. Only a few machines boot at once, and each of
+// them holds a "turn". A machine is admitted when a turn is free, the memory that it needs at once
+// is really free, and its full size fits within the overcommit limit. Organisations are served
+// round-robin.
 class Admission {
  public:
   struct Request {
     OrgId org;
     int64_t size_mib = 0;
-    int64_t start_mib = 0;     // What it will use as soon as it is up.
+    int64_t start_mib = 0;     // The memory that the machine will use as soon as it has started.
     bool may_preempt = false;  // Idle sandboxes may be suspended to make room for it.
   };
 
-  // Each is given back when it is dropped.
+  // A reservation, which is released when its last copy is destroyed.
   using Share = SharedGuard;
   struct Ticket {
-    Share turn;    // Until it is up.
-    Share memory;  // Until it ends.
+    Share turn;    // Held until the machine has started.
+    Share memory;  // Held until the machine ends.
   };
 
   Admission(const Capacity& capacity, size_t turns, std::function<int64_t()> free_mib)
       : capacity_(capacity), turns_(turns), free_mib_(std::move(free_mib)) {}
 
-  // Throws Code::no_capacity if it could never fit, or has not within the limit.
+  // Waits until the machine is admitted. Throws Code::no_capacity if the machine is larger than the
+  // node, or if no memory becomes free within the wait limit.
   Task<Ticket> enter(Request request);
-  // For a machine that no one has asked for yet: only while no one waits, and with room to spare.
+  // Admits a pool's machine, which no client is waiting for. Returns nullopt unless the queue is
+  // empty and there is plenty of free memory.
   std::optional<Ticket> try_enter_background(const Request& request);
   bool has_room_for_background(const Request& request) const;
-  // For one that runs already.
+  // Reserves memory without waiting or checking, as for a machine that is running already.
   Share occupy(int64_t size_mib);
 
-  // Ends or suspends one machine, and returns false if there is none that it may.
+  // A callback that ends or suspends one machine to free memory, and returns false if it cannot.
   using MakeRoom = std::function<Task<bool>(bool may_preempt)>;
   void on_shortage(MakeRoom make_room) { make_room_ = std::move(make_room); }
-  // Looks again while someone waits for memory, since nothing announces that some is free.
+  // The background loop. While a start is waiting for memory, it tries to make room and polls the
+  // free memory, since no event announces that memory has become free.
   Task<> run();
 
   bool is_quiet() const { return waiting_.empty() && turns_taken_ == 0; }
@@ -76,9 +84,11 @@ class Admission {
   MakeRoom make_room_;
   size_t turns_taken_ = 0;
   int64_t committed_mib_ = 0;
-  int64_t promised_mib_ = 0;  // To machines that are starting, and have not taken it yet.
+  // Reserved for machines that are starting, and have not yet allocated it.
+  int64_t promised_mib_ = 0;
   uint64_t round_ = 0;
-  std::list<Waiter*> waiting_;  // By round. An organisation has one waiter in each.
+  // Sorted by round. An organisation has at most one waiter in each round.
+  std::list<Waiter*> waiting_;
   bool is_short_ = false;
   Notifier shortage_;
 };

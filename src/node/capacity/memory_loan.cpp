@@ -7,7 +7,7 @@ namespace space::node {
 Task<> MemoryLoan::extend(int64_t extra_bytes) {
   const Semaphore::Permit turn = co_await changing_.acquire();
   co_await offload([&] {
-    // What an earlier save has left on the heap may not have been collected yet.
+    // Add the engine's current heap, which may still hold garbage from an earlier save.
     cgroup_.limit_memory_and_swap(usual_limit_ + cgroup_.anonymous_bytes() + extra_bytes);
   });
   is_open_ = true;

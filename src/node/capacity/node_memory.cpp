@@ -45,10 +45,11 @@ int64_t NodeMemory::free_mib() const {
 }
 
 void NodeMemory::enforce() const {
-  // One margin is for the time before a sandbox is held, and one for saving it.
+  // The limit is two margins above the total: one for what sandboxes allocate before they are
+  // frozen, and one for the memory that saving a sandbox needs.
   const int64_t limit =
       std::min(total_mib_ * kMiB + 2 * margin_bytes(), (host_mib_ - kMinHostMib) * kMiB);
-  // A limit below what adopted sandboxes use already would end some of them.
+  // A limit below what the adopted sandboxes already use would make the kernel kill some of them.
   const int64_t used = sandboxes_.working_set_bytes();
   if (used < limit) return sandboxes_.limit_memory(limit);
   log::warn("sandboxes use ", used / kMiB, " MiB, more than this node's ", total_mib_,

@@ -4,23 +4,24 @@
 
 namespace space::node {
 
-// How much disk space, and at most how much memory, a node keeps in hand for what its sandboxes can
-// take between two of its checks. That grows with the number of CPUs.
+// Returns the disk space that a node keeps in reserve for what its sandboxes can consume between
+// two checks. It is also the upper bound of the memory reserve. It grows with the number of CPUs.
 int64_t safety_margin_bytes();
 
-// The memory that a node's sandboxes may really use. The node holds and suspends sandboxes to keep
-// them within it.
+// Measures the physical memory that a node's sandboxes may use. The node freezes and suspends
+// sandboxes to keep them within that total.
 class NodeMemory {
  public:
-  // With 0, what the host has, less a twentieth for itself: between 256 MiB and 2 GiB. The total
-  // always leaves the host one margin, and 128 MiB more.
+  // If `given_mib` is 0, the total is the host's memory minus a reserve of 5%, which is at least
+  // 256 MiB and at most 2 GiB. In any case the total leaves the host one margin plus 128 MiB.
   NodeMemory(runtime::Cgroup sandboxes, int64_t given_mib);
 
   int64_t total_mib() const { return total_mib_; }
   int64_t margin_bytes() const;
-  // Negative once the sandboxes are past the total, or the host itself is running out.
+  // Negative if the sandboxes use more than the total, or if the host itself is running out.
   int64_t free_mib() const;
-  // Sets the kernel's limit a little above the total. It is the last resort, and protects the host.
+  // Sets the memory limit of the sandboxes' parent cgroup a little above the total. That limit is
+  // the last resort, and protects the host.
   void enforce() const;
 
  private:

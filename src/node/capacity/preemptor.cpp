@@ -10,7 +10,7 @@ Task<> Preemptor::run() {
     bool has_freed = false;
     try {
       has_freed = co_await evict_pool_slot();
-      // Suspending the only sandbox would make room for no one.
+      // Never suspend the only sandbox, since no other would benefit from the memory.
       if (const std::vector<SandboxId> candidates = longest_idle_first();
           !has_freed && candidates.size() > 1)
         has_freed = co_await suspend_first_of(candidates);
@@ -23,7 +23,7 @@ Task<> Preemptor::run() {
 }
 
 Task<bool> Preemptor::make_room(bool may_preempt) {
-  // Or two sandboxes that are in use would keep suspending each other.
+  // Without a minimum idle time, two busy sandboxes would keep suspending each other.
   static constexpr Duration kMinIdleTime = 2s;
   if (co_await evict_pool_slot()) co_return true;
   if (!may_preempt) co_return false;
@@ -51,7 +51,8 @@ Task<bool> Preemptor::suspend_first_of(std::vector<SandboxId> candidates) {
   co_return false;
 }
 
-// Those with an open call come after those without, and those that are growing come last.
+// Returns the running sandboxes in the order in which to suspend them: first those with no open
+// call, then within each group those that are not held, and then the least recently used.
 std::vector<SandboxId> Preemptor::longest_idle_first() const {
   std::vector<SandboxId> ids;
   for (const auto& [id, machine] : table_.machines()) {
@@ -68,7 +69,8 @@ std::vector<SandboxId> Preemptor::longest_idle_first() const {
 Task<SuspendReport> Preemptor::suspend_all() {
   constexpr size_t kMaxAtOnce = 8;
   SuspendReport report;
-  // In rounds, because operations that were accepted earlier may still start machines.
+  // Repeat until no new machine appears, because operations that were accepted earlier may still
+  // start machines.
   std::set<SandboxId> tried;
   for (;;) {
     std::vector<SandboxId> round = longest_idle_first();

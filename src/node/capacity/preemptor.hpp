@@ -5,23 +5,26 @@
 
 namespace space::node {
 
-// What `space down` has done with a node's sandboxes.
+// The result of suspending all of a node's sandboxes for `space down`.
 struct SuspendReport {
   size_t suspended = 0;
-  std::map<SandboxId, std::string> failures;  // Why each of these is still running.
+  // For each sandbox that is still running, the reason why.
+  std::map<SandboxId, std::string> failures;
 };
 
-// Has the control plane suspend sandboxes for the node's own sake: to free memory, or to shut down.
+// Asks the control plane to suspend sandboxes when the node needs it: to free memory, or to shut
+// down.
 class Preemptor {
  public:
-  // `calls` are the node's own, through which it destroys the pool slots that it gives up.
+  // `calls` is this node's own RPC table, which the preemptor uses to destroy pool slots.
   Preemptor(MachineTable& table, PressureMonitor& monitor, rpc::Peer& control_plane,
             rpc::Peer& calls)
       : table_(table), monitor_(monitor), control_plane_(control_plane), calls_(calls) {}
 
-  // Frees memory whenever the node is short of it.
+  // The background loop that frees memory whenever the node is short of it.
   Task<> run();
-  // For a machine that waits to start. Returns false if nothing could be freed.
+  // Frees memory for a machine that is waiting to start, by destroying a pool slot or, if
+  // `may_preempt` is set, suspending an idle sandbox. Returns false if nothing could be freed.
   Task<bool> make_room(bool may_preempt);
   Task<SuspendReport> suspend_all();
 

@@ -11,7 +11,7 @@ namespace {
 // What a sandbox may consume during a shortage without being held. Small writes go through.
 constexpr int64_t kAllowanceBytes = 8 * kMiB;
 
-// How long all CPUs together need, at the least, to fill this much memory or page cache.
+// Returns the shortest time in which all CPUs together could fill this much memory or page cache.
 Duration time_to_consume(int64_t bytes) {
   static const int64_t bytes_per_ms = 4 * kMiB * std::max(std::thread::hardware_concurrency(), 1U);
   return bytes / bytes_per_ms * 1ms;
@@ -27,7 +27,8 @@ PressureGuard::PressureGuard(fs::path data_dir, runtime::Cgroup sandboxes, NodeM
       hooks_(std::move(hooks)) {
   for (const SandboxId& id : active_sandboxes()) {
     if (!cgroup_of(id).is_frozen()) continue;
-    // Nothing records why it was held. The first check drops the reasons that do not apply.
+    // Nothing records why the sandbox was frozen, so assume every reason. The first check drops the
+    // reasons that do not apply.
     held_[id] = Shortage::disk;
     for (auto& [shortage, resource] : resources_) resource.consumers.insert(id);
   }
@@ -39,11 +40,12 @@ Fd PressureGuard::open_lock(const fs::path& data_dir) {
 
 Duration PressureGuard::check() {
   constexpr Duration kMinInterval = 10ms;
-  constexpr Duration kMaxInterval = 1s;  // Other programs use the disk and the memory too.
+  // Check at least this often, because other programs use the disk and the memory too.
+  constexpr Duration kMaxInterval = 1s;
   constexpr Duration kHoldInterval = 250ms;
   // On gVisor a guest's writes wait in the host's page cache, and take up disk space only later.
   const int64_t disk_reserve = safety_margin_bytes() + sandboxes_.dirty_bytes();
-  // The server's own writes stop earlier, so that they never cause a hold.
+  // The server's own writes are refused at a higher threshold, so that they never cause a hold.
   set_disk_reserve(data_dir_, disk_reserve + hysteresis_bytes(Shortage::disk));
   const bool disk_changed = update(Shortage::disk, free_bytes(data_dir_) - disk_reserve);
   const bool memory_changed = update(Shortage::memory, memory_.free_mib() * kMiB);
@@ -56,7 +58,8 @@ Duration PressureGuard::check() {
     if (resource.level == Level::low)
       wait = std::min(wait, time_to_consume(resource.slack - critical_slack(shortage)));
   }
-  // Sandboxes also come, go and lose their exemption during a shortage.
+  // During a shortage, also apply the holds periodically, because sandboxes start, end and lose
+  // their exemptions.
   if (disk_changed || memory_changed || (is_short && now() - applied_at_ >= kHoldInterval)) apply();
   return std::clamp(wait, kMinInterval, is_short ? kHoldInterval : kMaxInterval);
 }
@@ -77,7 +80,8 @@ bool PressureGuard::update(Shortage shortage, int64_t slack) {
   }
   resource.level = is_at(Level::critical, critical_slack(shortage)) ? Level::critical : Level::low;
   resource.slack = slack;
-  // A shortage can last for days, so the sandboxes are read only when something has been consumed.
+  // A shortage can last for days, so the sandboxes' cgroups are scanned again only when the slack
+  // has fallen noticeably.
   if (resource.slack_at_scan && slack > *resource.slack_at_scan - kAllowanceBytes) {
     resource.slack_at_scan = std::max(*resource.slack_at_scan, slack);
     return resource.level != before;
@@ -118,7 +122,8 @@ void PressureGuard::find_consumers(Shortage shortage) {
 
 void PressureGuard::apply() {
   const std::vector<SandboxId> active = active_sandboxes();
-  // One that is stopped and started again gets a new allowance, so its owner can delete files.
+  // Forget the sandboxes that have ended. A sandbox that is stopped and started again thus gets a
+  // new allowance, which lets its owner delete files.
   for (auto& [shortage, resource] : resources_) {
     const auto has_ended = [&](const SandboxId& id) {
       return !std::ranges::binary_search(active, id);
@@ -132,7 +137,7 @@ void PressureGuard::apply() {
       if (reason) cgroup_of(id).set_frozen(true);
       if (!reason && held_.contains(id) && hooks_.may_thaw()) cgroup_of(id).set_frozen(false);
     } catch (const Error&) {
-      continue;  // Its cgroup has just been removed.
+      continue;  // The sandbox's cgroup has just been removed.
     }
     if (reason) held[id] = *reason;
   }
@@ -143,7 +148,8 @@ void PressureGuard::apply() {
 std::optional<Shortage> PressureGuard::reason_to_hold(const SandboxId& id,
                                                       size_t active_count) const {
   for (const auto& [shortage, resource] : resources_) {
-    // No memory could be freed for the only sandbox, and its own size limits it.
+    // Never hold the only sandbox for memory: no other could be suspended to make room, and its own
+    // size limits it anyway.
     if (shortage == Shortage::memory && active_count == 1) continue;
     const bool is_critical = resource.level == Level::critical;
     if ((is_critical || resource.consumers.contains(id)) &&
@@ -153,7 +159,8 @@ std::optional<Shortage> PressureGuard::reason_to_hold(const SandboxId& id,
   return std::nullopt;
 }
 
-// In order of their ids. Those in a pool are left out, because the pool keeps them frozen.
+// Returns the sandboxes that have a cgroup, sorted by id. Pooled machines are left out, because
+// they are frozen already and must stay so.
 std::vector<SandboxId> PressureGuard::active_sandboxes() const {
   std::vector<SandboxId> ids;
   for (const std::string& name : sandboxes_.children()) {

@@ -13,27 +13,30 @@ namespace space::node {
 // a guest cannot be told that they have run out: its writes would be lost, or the kernel would kill
 // a sandbox. So the guard *holds* sandboxes, by freezing their cgroups, until there is room again.
 //
-// When only the safety margin is left, it holds those that go on consuming. When half of the margin
-// has gone too, it holds all. It works from cgroups alone, so the warden can run it while no server
-// does.
+// When only the safety margin is left, the guard holds the sandboxes that keep consuming. When half
+// of the margin has gone too, it holds all sandboxes. The guard needs only cgroups and files, so
+// the watchdog process can run it while no server is running.
 class PressureGuard {
  public:
   struct Hooks {
-    // For a machine that is in the middle of something which a freeze would break.
+    // Returns true for a machine that must not be held now, because a freeze would break an
+    // operation that is in progress.
     std::function<bool(const SandboxId&, Shortage, bool is_critical)> is_exempt;
-    // False while the sandboxes must stay frozen for another reason.
+    // Returns false while the sandboxes must stay frozen for another reason, such as a lost lease.
     std::function<bool()> may_thaw;
   };
 
   // Takes over the sandboxes that an earlier guard has left frozen.
   PressureGuard(fs::path data_dir, runtime::Cgroup sandboxes, NodeMemory memory, Hooks hooks);
 
-  // The file whose lock is held by whichever process runs the guard.
+  // Opens the lock file. The process that runs the guard, either the server or the watchdog, holds
+  // an exclusive flock on it.
   static Fd open_lock(const fs::path& data_dir);
 
-  // Measures, holds and releases. Returns how long the next check can wait.
+  // Measures free disk space and memory, and holds or releases sandboxes. Returns how long the
+  // caller may wait before the next check.
   Duration check();
-  // As `check`, for when a machine's exemption has changed.
+  // Decides again which sandboxes to hold, without measuring. Call it when an exemption changes.
   void reconsider();
 
   bool is_short_of(Shortage shortage) const {
@@ -45,14 +48,17 @@ class PressureGuard {
   enum class Level : uint8_t { enough, low, critical };
 
   struct Resource {
-    Level level = Level::low;  // Until the first check, so that it releases none too early.
-    int64_t slack = 0;         // The bytes left before it is low. Negative past that point.
+    // Starts as `low`, so that no sandbox is released before the first check.
+    Level level = Level::low;
+    int64_t slack = 0;  // The bytes left until the level is `low`. Negative beyond that point.
     std::optional<int64_t> slack_at_scan;
-    std::map<SandboxId, int64_t> least_consumed;  // By each sandbox, since it became low.
+    // The lowest consumption seen for each sandbox since the shortage began.
+    std::map<SandboxId, int64_t> least_consumed;
+    // The sandboxes that have exceeded their allowance during this shortage.
     std::set<SandboxId> consumers;
   };
 
-  // True if the sandboxes that should be held may have changed.
+  // Records a new measurement. Returns true if the set of sandboxes to hold may have changed.
   bool update(Shortage shortage, int64_t slack);
   int64_t hysteresis_bytes(Shortage shortage) const;
   int64_t critical_slack(Shortage shortage) const;

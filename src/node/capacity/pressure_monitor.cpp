@@ -47,7 +47,7 @@ Hold PressureMonitor::exempt_from_memory_holds(const SandboxId& id) {
 Task<bool> PressureMonitor::flush_for_the_last_time(SandboxId id) {
   const Hold for_memory = exempt(memory_exemptions_, id);
   const Hold for_disk = exempt(disk_exemptions_, id);
-  // It may also be frozen because the node has no lease.
+  // Ask the cgroup and not the guard, because the sandbox may also be frozen for a lost lease.
   const auto is_frozen = [&] { return core_.cgroup.child(id.str()).is_frozen(); };
   if (!is_frozen()) co_await core_.pauser.flush(id);
   co_return !is_frozen();
@@ -66,7 +66,8 @@ bool PressureMonitor::is_exempt(const SandboxId& id, Shortage shortage, bool is_
   const auto found = core_.table.machines().find(id);
   if (found == core_.table.machines().end()) return true;
   const Machine& machine = *found->second;
-  // A paused guest consumes nothing, and its engine must be able to save it.
+  // A freeze would make a boot fail, and a pool's machine is not in use. A paused guest consumes
+  // nothing, and its engine must be able to run to save it.
   if (!machine.has_started() || machine.readiness() != MachineRole::in_use || machine.is_frozen())
     return true;
   return shortage == Shortage::memory ? memory_exemptions_.is_held(id)
@@ -96,11 +97,12 @@ Task<> PressureMonitor::keep_checking() {
   }
 }
 
-// Keeps the warden and the ballast in place, and looks for errors on the sandboxes' disks.
+// Periodically restarts the watchdog if it has died, refills the ballast file that reserves disk
+// space, and checks the sandboxes' disks for ext4 errors.
 Task<> PressureMonitor::run_housekeeping() {
   constexpr Duration kInterval = 5s;
   for (;;) {
-    // A copy, since machines come and go while the disks are read.
+    // Copy the map, because machines start and end while another thread reads the disks.
     auto machines = core_.table.machines();
     try {
       std::vector<SandboxId> damaged;
@@ -115,7 +117,9 @@ Task<> PressureMonitor::run_housekeeping() {
     } catch (const Error& error) {
       log::warn("cannot look after the node: ", error.what());
     }
-    machines.clear();  // Each keeps its share of the node's memory for as long as it exists.
+    // Drop the copies before sleeping: a Machine keeps its memory reservation until it is
+    // destroyed.
+    machines.clear();
     co_await sleep_for(kInterval);
   }
 }

@@ -7,25 +7,28 @@
 
 namespace space::node {
 
-// Runs the pressure guard inside the server, and tells each machine whether it is held.
+// Runs the PressureGuard inside the server, and records in each Machine whether it is held, which
+// means frozen because the node is short of disk space or memory.
 class PressureMonitor {
  public:
-  // Takes the guard over from the warden. Blocks.
+  // Takes the guard's lock over from the watchdog process. Blocks.
   PressureMonitor(NodeCore& core, const Watchdog& watchdog);
 
-  // Until cancelled. `run` does the node's housekeeping as well.
+  // Both run the checks until they are cancelled. `run` does the node's housekeeping as well.
   Task<> run();
   Task<> keep_checking();
-  // Checks now, and not when the next check is due.
+  // Runs one check now. Returns how long the next one can wait.
   Duration check();
   Task<> until_short_of_memory();
 
-  // The machine is not held for memory until the result is dropped. It has to run to be saved.
+  // Keeps the machine from being held for memory until the result is destroyed. A machine's engine
+  // has to run in order to save it.
   [[nodiscard]] Hold exempt_from_memory_holds(const SandboxId& id);
-  // Lets a guest that is about to end write out its files, even if it has been held for writing too
-  // much. It is held again only if the disk space turns critical, and then this returns false.
+  // Lets a guest that is about to be stopped flush its files, even if it is held for writing too
+  // much. Returns false if the guest could not finish because it is frozen, as happens when the
+  // disk space becomes critical.
   Task<bool> flush_for_the_last_time(SandboxId id);
-  // Leaves the guard to the watchdog, or to another monitor. Nothing else may be called afterwards.
+  // Releases the guard's lock to the watchdog or another monitor. Call no other method afterwards.
   void release_guard() { lock_ = Fd{}; }
 
  private:

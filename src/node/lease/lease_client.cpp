@@ -18,7 +18,7 @@ Task<SuspendReport> LeaseClient::suspend_all() {
   try {
     co_await send_heartbeat(std::nullopt);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-    // The controller cannot be reached. Each suspend will fail, and say so.
+    // The controller cannot be reached. Each suspend below will fail, and report that.
   }
   co_return co_await node_.suspend_all();
 }
@@ -31,7 +31,7 @@ Task<> LeaseClient::handle(const rpc::Incoming& incoming) {
     fenced_.notify_all();
   }
   if (incoming.term.value_or(term_) < term_) throw rpc::unreachable("another controller leads now");
-  // Whoever was cut off by the fence may ask why.
+  // AskCut needs no lease, so that a caller whose tunnel was closed by `fence` can learn why.
   if (incoming.name == AskCut::kName)
     return incoming.reply(node_.calls().dispatch(incoming.name, incoming.body, {}));
   if (!has_lease()) throw rpc::unreachable("the node ", settings_.name, " has no lease just now");
@@ -56,7 +56,8 @@ Task<> LeaseClient::maintain_lease() {
     try {
       co_await run_until_lease_lost();
     } catch (const Error& error) {
-      // One that has been terminated, or is refused for good, has no reason to stay.
+      // The controller has refused this node permanently, for example because the node was
+      // terminated, so retrying is pointless.
       if (error.code() == Code::forbidden) throw;
       if (std::exchange(last_problem_, error.what()) != error.what())
         log::warn("no lease: ", last_problem_);
@@ -66,17 +67,19 @@ Task<> LeaseClient::maintain_lease() {
   }
 }
 
-// Returns when the lease is lost.
+// Obtains a lease, thaws the sandboxes, and keeps renewing the lease. Returns when it is lost.
 Task<> LeaseClient::run_until_lease_lost() {
   if (!has_started_) {
-    // The root comes first, since whether a slot is current depends on it.
+    // Fetch the root certificate before listing the residents, because whether a pool slot is up to
+    // date depends on it.
     const HeartbeatReply first = co_await send_heartbeat(std::nullopt);
     co_await node_.start(first.trust_anchor);
     has_started_ = true;
   }
   std::vector<Resident> residents = co_await node_.residents();
   const HeartbeatReply reply = co_await send_heartbeat(std::move(residents));
-  // As when a partition has just healed. To start on what is left would be to freeze again at once.
+  // The reply was slow, as when a network partition has just healed. With so little of the lease
+  // left, the sandboxes would be thawed only to be frozen again, so ask for a new lease.
   if (lease_end_ - Watchdog::clock() < lease_ * 2 / 3)
     throw Error(Code::unavailable, "the controller's answer took a third of the lease");
   last_problem_.clear();
@@ -89,7 +92,8 @@ Task<> LeaseClient::resume(HeartbeatReply reply) {
   is_working_ = true;
   watchdog_.allow_until(lease_end_);
   for (const auto& [id, machine] : node_.core().table.machines()) {
-    // A pooled VM is paused, and anything else that is pooled stays in the freezer.
+    // Pooled machines keep their state: a pooled VM is paused by its engine, and a pooled gVisor
+    // sandbox must stay in its frozen cgroup.
     if (machine->readiness() != MachineRole::pooled && !machine->health().held_for)
       node_.core().cgroup.child(id.str()).set_frozen(false);
     if (cut_by_fence_.erase(id) > 0) machine->reopen();
@@ -119,24 +123,26 @@ Task<HeartbeatReply> LeaseClient::send_heartbeat(std::optional<std::vector<Resid
   co_return reply;
 }
 
-// Returns if the controller has given the node up meanwhile.
+// Sends heartbeats. Returns if the lease has lapsed, or the controller no longer honours it.
 Task<> LeaseClient::renew_periodically() {
   Duration pause = lease_ / 4;
   for (;;) {
     co_await sleep_for(std::min<Duration>(pause, 5s));
     try {
       const Duration old_end = lease_end_;
-      // Soon enough to try another controller, if this one has gone silent.
+      // The timeout leaves enough of the lease to try another controller if this one is silent.
       const HeartbeatReply reply =
           co_await with_deadline(lease_ / 3, "a heartbeat", send_heartbeat(std::nullopt));
       if (reply.wants_residents) co_return;
       if (is_working_) watchdog_.allow_until(lease_end_);
-      if (Watchdog::clock() >= old_end) co_return;  // The warden may have acted.
+      // The lease lapsed before this renewal, so the watchdog may have frozen the sandboxes.
+      if (Watchdog::clock() >= old_end) co_return;
       pause = lease_ / 4;
     } catch (const Error& error) {
       if (error.code() == Code::forbidden) co_return;
       if (error.code() == Code::deadline) {
-        controllers_.cut();  // Whatever else waits for it is tried again too.
+        // Close the connections, so that other requests to the silent controller are retried too.
+        controllers_.cut();
         controllers_.prefer_another();
       }
       pause = lease_ / 20;

@@ -10,20 +10,24 @@
 
 namespace space::node {
 
-// Joins the cluster of `controllers` with `token`, unless the folder has joined already. Waits for
-// as long as none of them answers. With a `cluster_id`, no other will do.
+// Joins the cluster of `controllers` with `token`, unless the data folder has joined already, and
+// returns the node's identity. Retries for as long as no controller answers. If `cluster_id` is not
+// empty, any other cluster is refused.
 Task<Membership> join_cluster(fs::path data_dir, std::vector<std::string> controllers,
                               std::string token, std::string cluster_id);
 bool has_joined(const fs::path& data_dir);
 
-// A node as one of a cluster. It runs its sandboxes and takes calls only while it has a lease,
-// which each heartbeat renews. Without one it freezes them and closes their network, and never ends
-// one.
+// Makes a node a member of a cluster. The node runs its sandboxes and serves requests only while it
+// has a lease, which each heartbeat renews. Without a lease it fences itself: it freezes its
+// sandboxes and disconnects their network, since the control plane may restart them elsewhere.
+// Losing the lease never kills a sandbox.
 class LeaseClient {
  public:
   struct Settings {
     std::string name;
-    std::string advertised;  // Empty: the address from which it reaches a controller.
+    // The address at which other hosts reach this node. If empty, it is the listener's address, or
+    // for a wildcard listener the local address of the connection to a controller.
+    std::string advertised;
   };
 
   LeaseClient(NodeService& node_service, rpc::Remote& controllers, Listener& listener,
@@ -36,7 +40,8 @@ class LeaseClient {
         watchdog_(node_service.watchdog()) {}
 
   Task<> run();
-  // Tells the controller that the node is going down, so that it places nothing more here.
+  // Tells the controller that the node is shutting down, so that it places no more sandboxes here,
+  // and then suspends all sandboxes.
   Task<SuspendReport> suspend_all();
 
  private:
@@ -62,7 +67,8 @@ class LeaseClient {
   bool is_working_ = false;
   Duration lease_{};
   Duration lease_end_{};
-  int64_t term_ = 0;  // The highest of any leader that has called.
+  // The highest leadership term seen in a request. Requests from older terms are refused.
+  int64_t term_ = 0;
   std::set<SandboxId> cut_by_fence_;
   std::string last_problem_;
   Notifier fenced_;

@@ -28,7 +28,7 @@ void Watchdog::start() const {
                                "--node-memory-mib", cat(node_memory_mib_)}};
   for (const Fd& membership : memberships) launch.cgroups.push_back(membership.get());
   const pid_t pid = spawn(launch);
-  // If memory runs short, it should be the last to go. Not every host allows that.
+  // Exempt the watchdog from the OOM killer. Errors are ignored, because not every host allows it.
   if (const Fd score{::open(cat("/proc/", pid, "/oom_score_adj").c_str(), O_WRONLY | O_CLOEXEC)})
       [[maybe_unused]]
     const ssize_t written = ::write(score.get(), "-1000", 5);
@@ -38,8 +38,8 @@ void Watchdog::stop_if_no_sandboxes() const {
   if (std::ranges::none_of(sandboxes_.children(), SandboxId::is_valid)) stop();
 }
 
-// Only against the warden's acting on a time that has just been replaced. It does not wait for
-// ever, since whoever holds the lock may be hung.
+// Takes the lock that keeps the watchdog from freezing sandboxes because of a lease that is just
+// being renewed. It gives up after 200 ms and goes on unlocked, because the holder may be hung.
 Fd Watchdog::lock() const {
   Fd folder = open_file(data_dir_ / "sandboxes", O_RDONLY | O_DIRECTORY);
   for (int tries = 0; tries < 100 && ::flock(folder.get(), LOCK_EX | LOCK_NB) < 0; ++tries)
@@ -49,7 +49,7 @@ Fd Watchdog::lock() const {
 
 void Watchdog::allow_until(Duration time) const {
   const Fd locked = lock();
-  // In place, so that it works on a full disk too.
+  // Overwrite the file in place with a fixed length, so that this works on a full disk too.
   std::string text = cat(time.count());
   text.resize(24, ' ');
   write_all(open_file(data_dir_ / "lease", O_WRONLY | O_CREAT).get(), text);
@@ -62,7 +62,8 @@ Duration Watchdog::lease_left() const {
 }
 
 Duration Watchdog::enforce() const {
-  constexpr Duration kInterval = 250ms;  // For a machine that was being launched meanwhile.
+  // Repeat the freeze this often, to catch a machine that was still being launched.
+  constexpr Duration kInterval = 250ms;
   const Fd locked = lock();
   const Duration left = lease_left();
   if (left > 0s) return std::min<Duration>(left, 1s);
@@ -70,7 +71,7 @@ Duration Watchdog::enforce() const {
     try {
       const SandboxDir dir{data_dir_ / "sandboxes" / name, sandboxes_.child(name)};
       if (SandboxId::is_valid(name) && !fs::exists(dir.probe_mark())) dir.cgroup.set_frozen(true);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it has just been removed.
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the cgroup has just been removed.
     }
   }
   return kInterval;
@@ -96,7 +97,8 @@ void Watchdog::run() const {
         guard.reset();
       }
     } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-      // There is no one to tell, and the next round may work. To exit would leave all unguarded.
+      // The watchdog has no log, and the next round may work. Exiting would leave the sandboxes
+      // unguarded.
     }
     std::this_thread::sleep_for(wait);
   }

@@ -5,12 +5,13 @@
 
 namespace space::node {
 
-// Sandboxes outlive their server, so something else must watch them meanwhile. The warden is a
-// process that outlives it too. It runs the pressure guard while no server does, and on a worker it
-// freezes all sandboxes while the lease, which is a time in one file, has run out.
+// Controls the watchdog process. Sandboxes keep running when their server exits, so a separate
+// process watches them meanwhile. It runs the PressureGuard while no server does. On a cluster's
+// worker it also freezes all sandboxes once the lease has expired, whose end it reads from a file.
+// The process's subcommand and cgroup are named "warden".
 class Watchdog {
  public:
-  // It goes on through a suspend of the host, and is never set.
+  // Reads CLOCK_BOOTTIME, which keeps counting while the host is suspended and cannot be adjusted.
   static Duration clock();
 
   Watchdog(fs::path data_dir, runtime::Cgroup sandboxes, int64_t node_memory_mib)
@@ -18,18 +19,20 @@ class Watchdog {
         sandboxes_(std::move(sandboxes)),
         node_memory_mib_(node_memory_mib) {}
 
-  // Starts the process, in the place of any that an earlier worker left.
+  // Starts the watchdog process, replacing any that an earlier server left running.
   void start() const;
   bool is_running() const { return !own_cgroup().processes().empty(); }
   void stop() const { own_cgroup().destroy(); }
   void stop_if_no_sandboxes() const;
 
+  // Writes the end of the lease, as a value of `clock`, to the lease file.
   void allow_until(Duration time) const;
-  // A server that is not a worker needs no lease, and has all the time there is.
+  // Returns the time until the lease expires. A server that has not joined a cluster needs no
+  // lease, and gets Duration::max().
   Duration lease_left() const;
-  // Freezes them if the time has passed. Returns when to look again.
+  // Freezes all sandboxes if the lease has expired. Returns how long to wait before the next call.
   Duration enforce() const;
-  // Of the process itself. Returns when the data folder has been removed.
+  // The main loop of the watchdog process. Returns when the data folder has been removed.
   void run() const;
 
  private:

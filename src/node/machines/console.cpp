@@ -27,7 +27,8 @@ Task<> Console::follow() {
   while (!shows_halt()) {
     co_await stream_.until_readable();
     read_available();
-    co_await sleep_for(50ms);  // A guest that floods its console gets little of our time.
+    // Limits the CPU time that a guest can cost us by flooding its console.
+    co_await sleep_for(50ms);
   }
 }
 

@@ -5,13 +5,15 @@
 
 namespace space::node {
 
-// The last of what an engine and its guest's kernel have printed. It travels through a named pipe,
-// so it takes no disk, and a later server can pick it up.
+// Keeps the latest output of an engine and its guest's kernel, and recognises the kernel's messages
+// in it. The output goes through a named pipe, so it takes no disk space, and a later server can
+// reopen it.
 class Console {
  public:
   explicit Console(const fs::path& pipe);
 
-  // For the engine. It is a reader too, so it gets no SIGPIPE while there is no server.
+  // Returns the descriptor for the engine to write to. It is open for reading too, so that the
+  // engine gets no SIGPIPE while no server is running.
   int fd() const { return stream_.fd(); }
   // Reads until the guest's kernel says that it has halted.
   Task<> follow();

@@ -99,7 +99,8 @@ Task<ProbeResult> Engines::run_probe(Runtime& runtime, CachedResult cached) {
   result.version = version;
   if (::access(results_dir_.parent_path().c_str(), W_OK) != 0) co_return result;
   make_folder(results_dir_);
-  // The only failure worth keeping is a KVM that hangs: it is slow to find, and likely to last.
+  // Cache successes. The only failure worth caching is a KVM that hangs, because it is slow to
+  // detect and unlikely to go away.
   if (result.works || (result.timed_out && traits.isolation == Isolation::kvm)) {
     save_json_file(file, result);
   } else {

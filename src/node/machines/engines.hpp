@@ -6,7 +6,8 @@
 namespace space::node {
 
 struct EngineSettings {
-  fs::path firecracker;  // Each is empty unless the operator has named a program.
+  // The paths of the engines' programs. Each is empty unless the operator has set it.
+  fs::path firecracker;
   fs::path runsc;
   fs::path qemu;
   // How long a guest on KVM may take to boot before KVM counts as broken.
@@ -14,18 +15,19 @@ struct EngineSettings {
   bool allows_emulation = false;
 };
 
-// Whether an engine works on this host.
+// The result of booting a test guest to find out whether an engine works on this host.
 struct ProbeResult {
   int format = 1;
   bool works = false;
   std::string version;
-  std::string problem;  // With its fix.
+  std::string problem;  // Why the engine does not work, and how to fix that.
   Duration boot_time{};
   bool timed_out = false;
 };
 BOOST_DESCRIBE_STRUCT(ProbeResult, (), (format, works, version, problem, boot_time, timed_out))
 
-// The ways in which this node might run a guest, best first, and which of them really work.
+// The engines that could run guests on this node, in order of preference. It probes them to find
+// out which ones really work.
 class Engines {
  public:
   Engines(MachineTable& table, MachineLauncher& launcher, const EngineSettings& settings,
@@ -33,17 +35,20 @@ class Engines {
 
   const std::vector<std::unique_ptr<runtime::Runtime>>& all() const { return runtimes_; }
 
-  // Boots a guest, since nothing less tells: some hosts have a /dev/kvm that cannot run a kernel.
+  // Tests an engine by booting a guest, ignoring any cached result. No cheaper test is reliable:
+  // some hosts have a /dev/kvm that opens but cannot run a kernel.
   Task<ProbeResult> probe(runtime::Runtime& runtime);
-  // Why an engine may not be chosen even if it works, or nothing.
+  // Returns why an engine may not be chosen even if it works, or nullopt if it may.
   std::optional<std::string> refusal(const runtime::Traits& traits) const;
-  // The best that works, of `wanted` or of all. Verdicts are kept until the host restarts or one of
-  // the programs changes. Throws, with every problem, if there is none.
+  // Returns the most preferred engine that works, limited to `wanted` if that is set. Probe results
+  // are cached until the host restarts or one of the programs changes. If no engine works, throws
+  // an error that lists each engine's problem.
   Task<runtime::Runtime*> choose(std::optional<Engine> wanted);
-  // For a machine that runs already, perhaps started by a server with another engine.
+  // Returns the runtime that controls a running machine of that engine. An earlier server may have
+  // started the machine with another engine than this server's.
   runtime::Runtime& runtime_for(Engine engine) const;
 
-  // Why `choose` passed over the engines that it did.
+  // Returns the problem of each engine that `choose` probed and found not to work.
   const std::map<Engine, std::string>& problems() const { return problems_; }
 
  private:

@@ -28,7 +28,8 @@ Task<> feed_input(MachineTable& table, const SandboxId& id, const std::string& p
       }
       co_await guest->ask(protocol::Ok{});
     } catch (const Error& error) {
-      if (error.system_errno() != EBADF) throw;  // Otherwise it has ended, and will say why.
+      // EBADF means that the process has exited. Its exit status will say why.
+      if (error.system_errno() != EBADF) throw;
     }
   }
   co_await sleep_forever();
@@ -59,7 +60,7 @@ Task<> follow_app(MachineTable& table, const SandboxId& id, const App& app, std:
 Task<bool> is_ready(MachineTable& table, const SandboxId& id, const App& app,
                     const Environment& env) {
   if (app.readiness.command.empty()) {
-    // Long enough for a program that cannot work to end, and too short for it to be restarted.
+    // The wait is long enough for a broken program to exit, and too short for it to be restarted.
     if (app.is_required()) co_await sleep_for(1s);
     const auto guest = co_await table.call(id);
     const protocol::ListProcesses request{protocol::app_process_id(app.name)};
@@ -83,7 +84,7 @@ Task<bool> is_ready(MachineTable& table, const SandboxId& id, const App& app,
   co_return exit.cause == protocol::Cause::exit&& exit.exit_code == 0;
 }
 
-// A program gives no sign when it is ready, so it is asked, less and less often.
+// Polls with backoff until the app is ready, since an app does not announce that.
 Task<> until_ready(MachineTable& table, const SandboxId& id, const App& app, const Environment& env,
                    std::string& last_error) {
   for (Duration pause = 50ms;; pause = std::min<Duration>(pause * 3 / 2, 1s)) {
@@ -125,13 +126,14 @@ Task<protocol::Exited> run_in_guest(MachineTable& table, SandboxId id, protocol:
 }
 
 Task<> warm_up(MachineTable& table, SandboxId id) {
-  // Twice, since gVisor keeps the host processes of finished commands for later ones.
+  // Start two shells, because gVisor keeps the host processes of finished commands for reuse.
   protocol::ProcessSpec spec{.argv = {"sh", "-c", "sh -c :; :"},
                              .timeout_us = Duration{10s}.count()};
   try {
     co_await run_in_guest(table, std::move(id), std::move(spec));
   } catch (const Error& error) {
-    if (error.system_errno() == 0) throw;  // Otherwise the guest could not start it.
+    // An error with an errno means that the guest could not start the shell, which is harmless.
+    if (error.system_errno() == 0) throw;
   }
 }
 

@@ -11,15 +11,16 @@ namespace space::node {
 
 class MachineTable;
 
-// Commands of the node's own, in any guest that it runs.
+// Helpers for the commands that the node itself runs in guests, such as build steps and probes.
 
-// Where a name is in both, that of `overrides` wins.
+// Returns the variables of both environments as one list. If a name is in both, `overrides` wins.
 std::vector<protocol::Variable> variables_of(const Environment& defaults,
                                              const Environment& overrides = {});
 
 using OutputHandler = std::function<Task<>(protocol::Output)>;
 
-// Runs it to its end, with the file `input`, if any, as its standard input.
+// Runs a process in the guest, and returns how it exited. If `input` is not empty, that file of the
+// host is the process's standard input.
 Task<protocol::Exited> run_in_guest(MachineTable& table, SandboxId id, protocol::ProcessSpec spec,
                                     OutputHandler handle = {}, fs::path input = {});
 
@@ -27,8 +28,8 @@ Task<protocol::Exited> run_in_guest(MachineTable& table, SandboxId id, protocol:
 // guest's caches filled.
 Task<> warm_up(MachineTable& table, SandboxId id);
 
-// Waits for each app of the image to be ready. Throws, with its last output, if a required one is
-// not in time.
+// Waits for each app to be ready. If a required app fails or is not ready in time, throws an error
+// that includes the app's last output.
 Task<> until_apps_ready(MachineTable& table, SandboxId id, std::vector<App> apps, Environment env);
 
 }  // namespace space::node

@@ -12,13 +12,15 @@
 namespace space::node {
 namespace {
 
+// The contents of machine.json: what a later server needs to adopt a running machine.
 struct MachineRecord {
   int format = 1;
   pid_t pid = 0;
   std::string secret;
-  // Only SPACE 0.1 wrote this: a process of gVisor's that it stopped while the guest was idle.
+  // Only SPACE 0.1 wrote this: the pid of a gVisor process that it stopped with SIGSTOP while the
+  // guest was idle. Adopting the machine continues that process.
   std::optional<pid_t> restless;
-  std::string disk_inode;  // As text, since it may need all 64 bits.
+  std::string disk_inode;  // Stored as text, because an inode number may need all 64 bits.
   std::optional<int64_t> usual_memory_limit;
 };
 BOOST_DESCRIBE_STRUCT(MachineRecord, (),
@@ -30,13 +32,15 @@ std::string inode_of(const fs::path& file) {
   return cat(info.st_ino);
 }
 
-// All of a request that its engine is launched with.
+// Returns the parts of a request that are fixed when the engine is launched. A spare can serve only
+// a request with the same key.
 std::string launch_key(const BootRequest& request) {
   return cat(request.image.digest, to_text(to_json(request.size)), to_text(to_json(request.drives)),
              request.snapshot ? request.snapshot->manifest().text() : "");
 }
 
-// A hold that is shorter than this only delays the guest's calls.
+// While a machine is held for less than this time, calls to its guest are only delayed. After that
+// they fail.
 Duration brief_hold_timeout(Duration silence_limit) { return silence_limit / 3; }
 
 }  // namespace
@@ -121,9 +125,9 @@ Error Machine::restore_failure(const runtime::Runtime& runtime, Duration limit) 
 }
 
 void Machine::finish_start(const Size& size) {
-  // Only now, because a boot is quicker without it.
+  // The CPU limit is set only now, because the boot is faster without it.
   dir_.cgroup.limit_cpus(size.vcpu);
-  // Not synced: after a power cut there is no machine to adopt.
+  // No fsync is needed: after a power cut there is no machine to adopt.
   save_json_file(dir_.record(),
                  MachineRecord{.pid = process_.pid(),
                                .secret = secret_,
@@ -146,10 +150,11 @@ Task<> Machine::reassign(const BootRequest& request, Duration silence_limit) {
   co_await send_identity(guest->channel(), request);
 }
 
-// The guest still knows only the secret of the machine that was saved.
+// A restored guest still has the secret of the machine that was saved. So connect with that secret,
+// and then give the guest a new one.
 Task<> Machine::handshake_after_restore(runtime::Runtime& runtime, const BootRequest& request) {
   co_await runtime.restore(pid(), request.snapshot->path());
-  // The limit on the whole start applies.
+  // The long timeout never fires, because the timeout of the whole handshake comes first.
   Task<std::unique_ptr<guest_client::GuestCall>> calling =
       runtime.traits().is_vm() ? call(1h) : call_until_answered();
   const auto guest = co_await std::move(calling);
@@ -157,8 +162,9 @@ Task<> Machine::handshake_after_restore(runtime::Runtime& runtime, const BootReq
   co_await send_identity(guest->channel(), request);
 }
 
-// runsc gives no sign when its guest is back, and drops what comes before. TCP would try again only
-// after a second.
+// Connects to a restored gVisor guest, retrying with very short timeouts. runsc does not signal
+// when its guest is back, and drops the packets that arrive earlier. TCP by itself would resend the
+// SYN only after a second.
 Task<std::unique_ptr<guest_client::GuestCall>> Machine::call_until_answered() {
   const Time start = now();
   for (;;) {
@@ -201,10 +207,10 @@ Task<> Machine::send_identity(protocol::Channel& channel, const BootRequest& req
 std::shared_ptr<Machine> Machine::adopt(const SandboxDir& dir) {
   const std::vector<pid_t> alive = dir.cgroup.processes();
   const auto record = alive.empty() ? std::nullopt : load_json_file<MachineRecord>(dir.record());
-  // Being in the sandbox's cgroup proves that the pid has not passed to a stranger.
+  // Finding the pid in the sandbox's cgroup proves that an unrelated process has not reused it.
   if (!record || std::ranges::count(alive, record->pid) == 0) return nullptr;
-  // A backup has been restored under it. The engine still writes to the old disk, so a snapshot
-  // would pair its memory with files that it has never seen.
+  // If the disk file has been replaced, as by restoring a backup, the engine still writes to the
+  // old file. A snapshot would then pair its memory with a disk that it has never seen.
   if (!fs::exists(dir.disk()) || record->disk_inode != inode_of(dir.disk())) return nullptr;
   auto machine = std::make_shared<Machine>(
       dir, runtime::SandboxNetns::of_process(record->pid), Console{dir.console()}, record->pid,
@@ -262,7 +268,8 @@ Stats Machine::stats() const {
   // The file is already gone if the sandbox is being deleted.
   if (const auto origin = load_json_file<MachineConfig>(dir_.origin())) stats.size = origin->size;
   stats.disk_bytes = bytes_on_disk(dir_.disk());
-  // "name: bytes" and seven more columns for what our end received, then the same for what it sent.
+  // Each line has "name:", eight columns for received traffic, and eight for sent traffic, each
+  // group starting with bytes. What the host's end of the link received is what the guest sent.
   const std::string devices = read_file_or_empty(cat("/proc/", pid(), "/net/dev"));
   for (const std::string_view line : split(devices, '\n')) {
     const auto columns = split(line.substr(line.find(':') + 1), ' ');
@@ -275,7 +282,7 @@ Stats Machine::stats() const {
 
 Task<> Machine::run() {
   co_await race(process_.until_ended(), console_.follow());
-  // Firecracker lives on when its guest powers off.
+  // Firecracker keeps running when its guest powers off, so it has to be killed.
   halted_ = !has_ended();
   process_.kill();
   co_await process_.until_ended();
@@ -291,7 +298,8 @@ std::string Machine::describe_exit() {
   if (exit_description_.empty()) {
     const std::string how = process_.collect();
     const std::string note = console_note();
-    // A panic restarts the guest, which a VM's engine takes for a clean end.
+    // A kernel panic reboots the guest, which a VM's engine reports as a clean exit. So only the
+    // console shows the panic.
     has_panicked_ = console_.shows_kernel_panic();
     exit_description_ =
         "the engine " + (dir_.cgroup.ran_out_of_memory() ? "ran out of memory" : how);

@@ -14,39 +14,45 @@
 
 namespace space::node {
 
-// How far a machine is started.
+// Whether a machine serves a sandbox, or has been prepared for a future one.
 enum class MachineRole : uint8_t {
   in_use,
-  // These two are made ahead of time, in the background and only with memory to spare.
-  pooled,  // It has booted, and is then frozen.
-  spare,   // Its engine waits, and its guest has not run.
+  // Pooled and spare machines are made in the background, and only when memory is plentiful.
+  pooled,  // The guest has booted, and is then frozen.
+  spare,   // The engine has been launched and is waiting. The guest has not run yet.
 };
 
+// Everything that is needed to start one machine.
 struct BootRequest {
   SandboxId id;
   Size size;
   Image image;
   Environment env;
-  std::optional<SnapshotFolder> snapshot;  // To go on from. It brings its own size and image.
+  // The snapshot to restore, if any. Its size and image replace `size` and `image`.
+  std::optional<SnapshotFolder> snapshot;
   uint64_t output_bytes_per_process = 0;
   std::string trust_anchor;
   std::vector<runtime::Drive> drives;
-  OrgId org;              // In whose turn it starts.
-  bool is_probe = false;  // Of an engine. No server starts without one, so it skips the queue.
+  OrgId org;  // Organisations take turns in the admission queue.
+  // The boot tests an engine. The server cannot start without that, so it skips the admission
+  // queue.
+  bool is_probe = false;
   MachineRole readiness = MachineRole::in_use;
-  bool only_inspects = false;  // Its disk is to be seen as it is, so no app starts.
+  bool only_inspects = false;  // The guest boots only to read its disk, so no app is started.
   bool may_preempt = false;    // Idle sandboxes may be suspended to make room for it.
 };
 
+// The resources that a running machine uses.
 struct Stats {
-  runtime::Usage usage;    // Of the engine and its guest together.
-  int64_t sent_bytes = 0;  // By the guest, over its link.
+  runtime::Usage usage;    // Covers the engine and its guest together.
+  int64_t sent_bytes = 0;  // Network traffic, from the guest's point of view.
   int64_t received_bytes = 0;
   std::optional<Size> size;
   int64_t disk_bytes = 0;
 };
 
-// An engine with a guest in it. Dropping this lets go of the machine and leaves it running.
+// A running engine process and the guest in it. Destroying this object leaves the process running,
+// so that a later server can adopt it.
 class Machine {
  public:
   Machine(SandboxDir dir, runtime::SandboxNetns link, Console console, pid_t pid,
@@ -58,50 +64,61 @@ class Machine {
         secret_(std::move(secret)),
         memory_loan_(dir_.cgroup, usual_memory_limit) {}
 
-  // Starts an engine on the site's disk and kit. Blocks. Follow it with `handshake`, then
-  // `finish_start`.
+  // Starts an engine on the disk and the engine files in `dir`. Call `handshake` next, and then
+  // `finish_start`. Blocks.
   static std::shared_ptr<Machine> launch(const SandboxDir& dir, runtime::Runtime& runtime,
                                          const BootRequest& request, const MachineConfig& origin,
                                          runtime::SandboxNetns link,
                                          const runtime::Throttle& throttle);
-  // Waits for the guest to come up, and gives it its identity.
+  // Waits for the guest's agent, and sends it the sandbox's identity: its secret, host name,
+  // environment and so on.
   Task<> handshake(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
-  // Gives one that was pooled to the request's sandbox. No one has been in it, so its secret stays.
+  // Sends a pooled machine the identity of the sandbox that takes it over. The agent's secret is
+  // kept, because no user has had access to the guest.
   Task<> reassign(const BootRequest& request, Duration silence_limit);
-  // From then on it can be adopted. Blocks.
+  // Applies the CPU limit, and writes the record with which a later server adopts the machine.
+  // Blocks.
   void finish_start(const Size& size);
-  // The machine that an earlier server left at `dir`, if it still runs. Blocks.
+  // Returns the machine that an earlier server left running in `dir`, or null if there is none that
+  // can be adopted. Blocks.
   static std::shared_ptr<Machine> adopt(const SandboxDir& dir);
 
-  // The Hello is queued, and goes out with the request. Waits a little if the machine is held.
+  // Opens a connection to the guest's agent. If the machine is held (see `set_held_for`), waits
+  // briefly, and throws if the hold has not ended by then.
   Task<std::unique_ptr<guest_client::GuestCall>> call(Duration silence_limit);
-  // No call gets through from then on, unless the cut was for a freeze and `reopen` follows.
+  // Closes all calls to the agent, and refuses new ones. If the reason was a freeze, `reopen`
+  // allows calls again.
   void end_calls(guest_client::CallGroup::Cut why) { group_->cut(why); }
   void reopen();
   Task<> until_brief_calls_end();
   bool has_fragile_calls() const { return !group_->fragile.empty(); }
+  // Returns true if the calls were closed for a pause, a snapshot or a lost lease.
   bool is_frozen() const { return group_->state == guest_client::CallGroup::Cut::frozen; }
   bool has_open_calls() const { return !group_->sockets.empty(); }
-  // When a call to it last ended, or else when it started.
+  // Returns when the last call to the agent ended. Before any call, returns when the machine was
+  // started, adopted or last thawed.
   Time last_used() const { return group_->last_used; }
-  // It has booted, and is past the point at which a freeze would fail its start.
+  // Returns true once the handshake has succeeded, so that a freeze can no longer fail the start.
   bool has_started() const { return has_started_; }
 
   MachineHealth health() const { return {group_->unreachable, held_for_, has_disk_errors_}; }
   void note_disk_errors() { has_disk_errors_ = true; }
-  // Records that the node has frozen its cgroup for want of room, or has thawed it again.
+  // Records that the node is holding the machine, which means that it has frozen the machine's
+  // cgroup because of `shortage`. nullopt records that the hold has ended.
   void set_held_for(std::optional<Shortage> shortage);
   void require_not_held() const;
-  // Ends the open calls as a pause would, once a hold has lasted so long that they would soon take
-  // the guest for dead.
+  // Closes the open calls as a pause would, if the machine has been held for so long that they
+  // would soon time out and report the guest as unreachable.
   void interrupt_calls_if_held_long(Duration silence_limit);
   Stats stats() const;  // Blocks.
 
   MachineRole readiness() const { return role_; }
   void set_role(MachineRole readiness) { role_ = readiness; }
-  // Whether it is a spare that was launched just as this would have it.
+  // Returns true if this is a live spare that was launched with the request's image, size, drives
+  // and snapshot.
   bool is_spare_for(const BootRequest& request) const;
-  // Its part of the node's memory, which goes back with it.
+  // Keeps the machine's reservation of node memory, which is released when this object is
+  // destroyed.
   void keep_memory_share(SharedGuard memory) { memory_ = std::move(memory); }
 
   MemoryLoan& memory_loan() { return memory_loan_; }
@@ -110,11 +127,11 @@ class Machine {
 
   pid_t pid() const { return process_.pid(); }
   bool has_ended() const { return process_.has_ended(); }
-  // Follows the console until the engine ends, then ends the open calls.
+  // Reads the console until the engine exits or the guest halts, and then closes the open calls.
   Task<> run();
-  // Waits for an engine that has been killed, so that it leaves no zombie.
+  // Waits for a killed engine to exit, and reaps it so that it leaves no zombie.
   Task<> collect();
-  // How the engine ended, and its last words.
+  // Returns a message that says how the engine ended, with the last output of its console.
   std::string describe_exit();
 
  private:

@@ -3,7 +3,8 @@
 namespace space::node {
 namespace {
 
-// The other flags come and go with the host's kernel, and no program depends on them.
+// Returns true for a CPU flag that names instructions which programs may use. The other flags in
+// /proc/cpuinfo vary with the host's kernel, and no program depends on them.
 bool is_instruction_set(std::string_view flag) {
   constexpr std::array kFamilies{"adx",    "aes",    "amx",      "avx",     "bmi",
                                  "f16c",   "fma",    "fsgsbase", "gfni",    "movbe",
@@ -42,7 +43,7 @@ HostProfile this_host(const runtime::Runtime& runtime) {
   const runtime::Traits traits = runtime.traits();
   HostProfile host{traits.engine, traits.title, cpu.features};
   if (host.engine == Engine::firecracker)
-    host.cpu.push_back(cpu.model);  // It restores on no other.
+    host.cpu.push_back(cpu.model);  // Firecracker restores a snapshot only on the same CPU model.
   return host;
 }
 

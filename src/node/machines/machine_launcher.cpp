@@ -26,7 +26,7 @@ Task<> MachineLauncher::create(runtime::Runtime& runtime, BootRequest request,
     request.image = origin.image;
   }
   require_free_space(table_.settings().data_dir);
-  // Whatever an interrupted attempt left.
+  // Remove whatever an interrupted attempt has left, unless it is a spare that can be used.
   if (!has_spare_for(request)) co_await table_.destroy(request.id);
   co_await boot_or_undo(runtime, request, limit.value_or(table_.settings().boot_limit),
                         table_.destroy(request.id));
@@ -44,7 +44,7 @@ Task<> MachineLauncher::start(runtime::Runtime& runtime, BootRequest request) {
   try {
     co_await repair_disk(table_.disk_of(request.id));
   } catch (const Error& error) {
-    // It may still mount, and then its owner can copy the files out.
+    // Boot anyway: the disk may still mount, and then its owner can copy the files out.
     log::warn(request.id, " starts with errors on its disk: ", error.what());
   }
   co_await boot_or_undo(runtime, request, table_.settings().boot_limit, table_.stop(request.id));
@@ -115,7 +115,8 @@ Task<> MachineLauncher::boot_or_undo(runtime::Runtime& runtime, BootRequest requ
     if (error.code() == Code::no_capacity || is_damage(error)) throw;
     failure = error;
   }
-  // If the host has changed under us, as when a program is replaced, this throws the real cause.
+  // Look for a better explanation. If something on the host has changed, such as a program that was
+  // replaced or damaged, these checks throw the real cause.
   const std::string version = co_await offload([&] {
     if (request.snapshot) request.snapshot->verify_pins(pins_);
     return runtime.inspect();
@@ -137,7 +138,7 @@ Task<> MachineLauncher::boot(runtime::Runtime& runtime, const BootRequest& reque
   Task<> booting = had_spare ? handshake(runtime, request, limit)
                              : launch(runtime, request, ticket.memory, limit);
   if (request.snapshot && !had_spare) {
-    // Checked while it loads. No one is let in before both are done.
+    // Verify the snapshot while it loads. No client gets access before both have finished.
     co_await both(offload([&] { request.snapshot->verify(); }), std::move(booting));
   } else {
     co_await std::move(booting);
@@ -154,7 +155,8 @@ Task<Admission::Ticket> MachineLauncher::admit(const runtime::Runtime& runtime,
   Admission::Request needed = admission_request_for(runtime, request);
   if (request.is_probe) co_return Admission::Ticket{.memory = admission_.occupy(needed.size_mib)};
   if (has_spare_for(request)) {
-    // It has its share of memory, unless it dies while it waits for a turn.
+    // A spare has its memory reservation already, and needs only a turn. If the spare dies during
+    // the wait, fall back to a normal admission.
     if (Admission::Ticket ticket = co_await admission_.enter({needed.org, 0, needed.start_mib});
         has_spare_for(request))
       co_return ticket;
@@ -205,7 +207,8 @@ Task<> MachineLauncher::launch(runtime::Runtime& runtime, const BootRequest& req
   fault_point("machine.launched");
   Task<> rest = request.readiness == MachineRole::spare ? runtime.until_launched(machine->pid())
                                                         : handshake(runtime, request, limit);
-  // Beside the boot, which takes longer. After a power cut the sandbox starts from these files.
+  // fsync the files during the boot, which takes longer anyway. After a power cut the sandbox
+  // starts from these files.
   co_await both(std::move(rest), offload([&] { dir.sync_persistent_files(); }));
 }
 
@@ -214,7 +217,7 @@ MachineConfig MachineLauncher::prepare_dir(const SandboxDir& dir, runtime::Runti
   if (request.snapshot) {
     request.snapshot->unpack_disk(dir);
     MachineConfig origin = request.snapshot->manifest().origin;
-    // It says where its volumes lay then, and the data folder may have moved since.
+    // The snapshot has the absolute paths of its volumes, and the data folder may have moved since.
     for (runtime::Drive& drive : origin.drives)
       drive.file = table_.settings().volumes_dir() / fs::path{drive.file}.filename();
     return origin;

@@ -11,7 +11,8 @@ Task<> MachineParker::park(runtime::Runtime& runtime, BootRequest request) {
   const SandboxDir dir = table_.dir_of(request.id);
   const runtime::Cgroup& cgroup = dir.cgroup;
   parked->set_role(MachineRole::pooled);
-  // A VM is paused, which stops its clock too. For gVisor the freezer is far quicker than runsc.
+  // A VM is paused by its engine, which stops the guest's clock too. For gVisor, the cgroup freezer
+  // is much faster than `runsc pause`.
   if (runtime.traits().is_vm()) {
     co_await runtime.pause(parked->pid());
   } else {
@@ -51,7 +52,7 @@ Task<bool> MachineParker::unpark(runtime::Runtime& runtime, BootRequest request)
       fs::remove(dir.pooled_mark());
       return dir.load_config();
     });
-    // A tag may have moved since the slot was chosen.
+    // The template's tag may have moved to another release since the slot was chosen.
     if (origin.image.digest != request.image.digest || origin.size != request.size) co_return false;
     co_await pooled->reassign(request, table_.settings().agent_limit);
     phases.end("from_pool");

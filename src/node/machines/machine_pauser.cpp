@@ -6,7 +6,8 @@
 
 namespace space::node {
 
-// For what is better done than not, but must not depend on an agent that may be silent.
+// Sends the agent a request that is useful but not essential. The agent may be unresponsive, so a
+// failure or a timeout is only logged.
 template <class Request>
 Task<protocol::Ok> MachinePauser::send_best_effort(SandboxId id, Request request,
                                                    const char* purpose) {
@@ -30,15 +31,17 @@ Task<> MachinePauser::freeze(runtime::Runtime& runtime, SandboxId id) {
   const std::shared_ptr<Machine> frozen = table_.machine(id);
   frozen->require_not_held();
   co_await finishes_within(kBriefCallTimeout, frozen->until_brief_calls_end());
-  // So that its disk is of use even without its memory, and its volumes even without it.
+  // Flush, so that the disk is usable without the saved memory, and the volumes are usable without
+  // this sandbox.
   const MachineConfig origin = co_await table_.config_of(id);
   if (runtime.traits().is_vm() || !origin.drives.empty()) co_await flush(id);
-  frozen->require_not_held();  // Its flush may have filled the node's disk.
+  frozen->require_not_held();  // The flush may have filled the node's disk, and caused a hold.
   std::string obstacle;
   if (!frozen->health().is_unreachable)
     obstacle =
         (co_await send_best_effort(id, protocol::PrepareFreeze{}, "prepare for a freeze")).remark;
-  // On the disk, because a paused sandbox may be saved by a later server.
+  // The reason why a snapshot is impossible goes in a file, because a later server may be the one
+  // that saves this paused sandbox.
   const fs::path note = table_.dir_of(id).snapshot_obstacle();
   if (obstacle.empty()) {
     fs::remove(note);
@@ -60,11 +63,13 @@ Task<> MachinePauser::thaw(runtime::Runtime& runtime, SandboxId id) {
                               "set its clock");
 }
 
-// As a start does, so that saves at the same time cannot take the node past its memory together.
+// Reserves the extra memory for a save through the admission queue, as a start does, so that
+// concurrent saves cannot together exceed the node's memory.
 Task<Admission::Ticket> MachinePauser::reserve_to_save(int64_t mib) {
-  constexpr Duration kAdmissionTimeout = 60s;  // The sandbox is frozen meanwhile.
+  constexpr Duration kAdmissionTimeout = 60s;  // Short, because the sandbox is frozen meanwhile.
   std::optional<Admission::Ticket> ticket;
-  // While the node is short, it is waiting for a save like this one to free memory.
+  // Do not wait if the node has no free memory: the node is then itself waiting for a save like
+  // this one to free some.
   if (mib < memory_.total_mib() && memory_.free_mib() > 0) {
     const Admission::Request needed{.start_mib = mib};
     co_await finishes_within(kAdmissionTimeout, store_result(admission_.enter(needed), ticket));
@@ -93,7 +98,8 @@ Task<Draft> MachinePauser::save(runtime::Runtime& runtime, SandboxId id, fs::pat
     co_await saved->memory_loan().extend(extra_bytes);
   }
   {
-    // Firecracker writes out all of its guest's memory, and the others only what is in use.
+    // Reserve disk space. Firecracker may write all of its guest's memory, and the other engines
+    // write only what is in use.
     const FreeSpaceClaim claim{folder, runtime.traits().saves_diffs
                                            ? draft.origin().size.memory_mib * kMiB
                                            : dir.cgroup.working_set_bytes() + extra_bytes};

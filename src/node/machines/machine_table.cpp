@@ -84,7 +84,8 @@ Task<> MachineTable::stop(SandboxId id) {
 }
 
 Task<> MachineTable::destroy(SandboxId id) {
-  // The engine holds its files open, so their blocks are freed as it goes, off this path.
+  // Delete the folder while the engine is being killed. The engine still has the files open, so the
+  // slow freeing of their blocks happens as it exits, and not in the unlink calls.
   co_await end_machine(id, offload([dir = dir_of(id)] { fs::remove_all(dir.folder); }));
   fault_point("machine.ended");
 }

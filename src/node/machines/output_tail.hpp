@@ -4,7 +4,8 @@
 
 namespace space::node {
 
-// Keeps the end of a program's output, for the error that its failure would give.
+// Appends `output` to `tail`, and keeps only the end, to be quoted in an error if the program
+// fails.
 inline void add_output_tail(std::string& tail, std::string_view output) {
   constexpr size_t kKept = 4000;
   add_to_tail(tail, output, kKept);

@@ -6,17 +6,19 @@
 
 namespace space::node {
 
-// Where a sandbox lives on this node. Both are named after it, so they can be found after a crash.
+// A sandbox's folder and cgroup on this node. Both are named after the sandbox's id, so that a
+// server can find them after a crash.
 struct SandboxDir {
   fs::path folder;
   runtime::Cgroup cgroup;
 
-  // These outlast a stop. The image is here unless it is a system image that the node has.
+  // These three files are kept when the sandbox stops. `image` is absent if the sandbox uses a
+  // system image that is installed on the node.
   fs::path disk() const { return folder / "disk.ext4"; }
   fs::path image() const { return folder / "image"; }
   fs::path origin() const { return folder / "origin.json"; }
   std::vector<fs::path> persistent_files() const { return {disk(), image(), origin()}; }
-  // Makes them outlast a power cut too. Blocks.
+  // fsyncs the persistent files and their folders, so that they survive a power cut. Blocks.
   void sync_persistent_files() const {
     for (const fs::path& file : persistent_files()) {
       if (fs::exists(file)) sync_path(file);
@@ -34,14 +36,19 @@ struct SandboxDir {
   }
 
   fs::path console() const { return folder / "console"; }
-  fs::path record() const { return folder / "machine.json"; }  // Exists once the guest is up.
-  fs::path probe_mark() const { return folder / "trial"; }    // It is no one's, and needs no lease.
-  fs::path pooled_mark() const { return folder / "pooled"; }  // Holds its fingerprint.
-  // Why its guest, as it was when it was frozen, could not be restored from a snapshot.
+  // What a later server needs to adopt the machine. It is written once the guest has started.
+  fs::path record() const { return folder / "machine.json"; }
+  // Marks a guest that only tests an engine. It belongs to no user, and runs without a lease.
+  fs::path probe_mark() const { return folder / "trial"; }
+  // Marks a machine that is parked for a pool, and contains the machine's fingerprint.
+  fs::path pooled_mark() const { return folder / "pooled"; }
+  // If this file exists, it says why the frozen guest could not be restored from a snapshot.
   fs::path snapshot_obstacle() const { return folder / "obstacle"; }
+  // A hard link to one of the files that the engine runs from, such as the guest's kernel.
   fs::path kit(std::string_view name) const { return folder / cat("kit.", name); }
 
-  // A system image lasts as long as its installation. Any other may be collected at any time.
+  // Returns true if the sandbox still needs its own link to, or copy of, the image. An installed
+  // system image (*.erofs) stays where it is, but any other image may be garbage-collected.
   bool needs_image_copy(const Image& wanted) const {
     return !fs::exists(image()) &&
            (!fs::exists(wanted.file) || fs::path{wanted.file}.extension() != ".erofs");

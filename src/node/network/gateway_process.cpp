@@ -57,7 +57,8 @@ Task<> GatewayProcess::exchange(const gateway::Request& request,
     report = co_await round_trip(*gateway, request);
   } catch (...) {
     const Error error = Error::from();
-    if (error.system_errno() == EINVAL) throw;  // It has refused the request, and is well.
+    // EINVAL means that the gateway is healthy, and has only refused this request.
+    if (error.system_errno() == EINVAL) throw;
     gateway->process.kill();
     throw Error(Code::unavailable, "the gateway failed: ", error.what());
   }

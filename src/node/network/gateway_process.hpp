@@ -7,15 +7,18 @@
 
 namespace space::node {
 
-// The server's end of its gateway, which is started when it is first needed. One that does not
-// answer is killed, which closes every sandbox's network until they are attached to the next.
+// Starts the egress gateway's process when it is first needed, and sends it requests. A gateway
+// that does not answer is killed. The sandboxes then have no network until they are attached to the
+// next gateway.
 class GatewayProcess {
  public:
   explicit GatewayProcess(gateway::Settings settings) : settings_(std::move(settings)) {}
 
-  // Cancelling the caller does not cut a request in two.
+  // Sends a request, with the sandbox's listening sockets if they are given, and returns the reply.
+  // The exchange finishes even if the caller is cancelled, so that the channel stays in sync.
   Task<gateway::Report> ask(gateway::Request request,
                             std::optional<runtime::EgressListeners> listeners = {});
+  // Waits until a gateway has been started and has then exited.
   Task<> until_lost();
   Task<> stop();
 

@@ -14,7 +14,8 @@ SandboxNetns make_netns(runtime::NetDevice kind) {
   try {
     runtime::refuse_pings(link);
   } catch (const Error& error) {
-    log::warn(error.what());  // They go unanswered anyway, only not at once.
+    // Harmless: the guest's pings then time out instead of failing at once.
+    log::warn(error.what());
   }
   return link;
 }
@@ -43,7 +44,7 @@ Task<> NetnsPool::run() {
       SandboxNetns link = co_await offload([kind] { return make_netns(kind); });
       if (kind == kind_) spares_.push_back(std::move(link));
     } catch (const Error&) {
-      last_taken_ = {};  // The next launch will meet the same trouble, and report it.
+      last_taken_ = {};  // Stop refilling. The next launch will get the same error, and report it.
     }
   }
 }

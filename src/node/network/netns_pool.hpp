@@ -7,13 +7,13 @@
 
 namespace space::node {
 
-// Links made ahead of time, since making namespaces is the slowest part of a launch that is ours.
-// None is ever used twice.
+// A few network namespaces that are created ahead of time, because creating one is the slowest part
+// of a launch apart from the engine itself. A namespace is never reused.
 class NetnsPool {
  public:
-  // Makes one now if there is none.
+  // Returns a namespace from the pool, or creates one if the pool is empty.
   Task<runtime::SandboxNetns> take(runtime::NetDevice kind);
-  // Replaces those that were taken, once launches have stopped for a moment.
+  // The background loop that refills the pool, whenever there has been no launch for a moment.
   Task<> run();
 
  private:

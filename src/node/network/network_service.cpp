@@ -13,7 +13,7 @@ using gateway::Verb;
 
 namespace {
 
-// One sandbox's trouble must not keep the others from their turn.
+// Runs `work`, and only logs a failure, so that one sandbox's error does not affect the others.
 Task<> logging_failure(SandboxId id, Task<> work) {
   try {
     co_await std::move(work);
@@ -51,7 +51,8 @@ Task<> NetworkService::send_rules(SandboxId id, Update update) {
     if (sent_.erase(id) > 0 && !attaches) co_await release(Verb::detach, id);
     co_return;
   }
-  // With no policy, the gateway only refuses and logs, and the sandbox can do without that.
+  // For a sandbox without a network policy, the gateway only refuses and logs connections. The
+  // sandbox can run without that, so a failure to attach it is only logged.
   Task<> applied = apply(id, *rules, update);
   Task<> checked =
       rules->is_open || !attaches ? std::move(applied) : logging_failure(id, std::move(applied));
@@ -96,8 +97,8 @@ Task<> NetworkService::release(Verb verb, SandboxId id) {
   gateway::Request request{verb, id};
   try {
     co_await gateway_.ask(std::move(request));
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the gateway has been killed, which does
-                            // as well.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+    // A gateway that fails is killed, which also drops the sandbox.
   }
 }
 
@@ -130,7 +131,8 @@ Task<> NetworkService::run() {
 Task<> NetworkService::reconnect_after_gateway_loss() {
   for (;;) {
     co_await gateway_.until_lost();
-    co_await sleep_for(250ms);  // One that a guest can crash must not take the whole CPU.
+    // Pause, so that a guest which can crash the gateway cannot cause a busy loop of restarts.
+    co_await sleep_for(250ms);
     for (const auto& [id, sent] : std::map{sent_}) {
       if (sent_.contains(id)) co_await logging_failure(id, connect(id));
     }
@@ -142,12 +144,14 @@ Task<> NetworkService::refresh_periodically() {
   std::set<SandboxId> unattached;
   for (uint64_t rounds = 1;; ++rounds) {
     co_await sleep_for(5s);
-    // One that has had no charter for two rounds running is not just on its way.
+    // A machine that is unattached in two consecutive rounds is not just in the middle of
+    // attaching, so connect it again.
     const std::set<SandboxId> suspects = std::exchange(unattached, {});
     for (const auto& [id, sent] : std::map{sent_}) {
       if (!sent_.contains(id)) continue;
       if (!sent.digest.empty()) {
-        // In case word of a change has not come.
+        // Poll, because secret files change without notice, and a RefreshNetwork may have been
+        // lost.
         if (sent.follows_files || (sent.is_steered && rounds % kRoundsInAMinute == 0))
           co_await logging_failure(id, send_rules(id, Update::amend));
       } else if (suspects.contains(id)) {

@@ -9,36 +9,43 @@
 
 namespace space::node {
 
-// Keeps the gateway told what the control plane says about each machine of this node.
+// Fetches the network rules of each of this node's machines from the control plane, and keeps the
+// egress gateway up to date with them.
 class NetworkService {
  public:
   NetworkService(MachineTable& table, rpc::Peer& control_plane, gateway::Settings settings)
       : table_(table), control_plane_(control_plane), gateway_(std::move(settings)) {}
 
-  // Machines get a network as they boot from now on.
+  // Installs the hooks that connect each machine to the gateway as it boots.
   void use(std::string trust_anchor);
-  // Replaces a gateway that is lost, and follows the files that hold secrets.
+  // The background loop. It restarts a gateway that has died, and periodically refreshes the rules,
+  // for example to pick up secrets whose files have changed.
   Task<> run();
   Task<> stop();
 
   Task<> connect_all();
   Task<> disconnect_all();
-  // When either returns, what is no longer allowed is being cut.
+  // These fetch the rules again, and send them to the gateway. By the time they return, the gateway
+  // is closing the connections that are no longer allowed.
   Task<> refresh(SandboxId id);
   Task<> refresh_all();
 
   Task<gateway::Report> report(SandboxId id, bool with_log);
   Task<gateway::Report> tally() { return gateway_.ask({.verb = gateway::Verb::tally}); }
-  // Gives a build's guest, which has no record, that network until `forget`.
+  // Sets the network policy for a build's guest, which has no record in the database. The policy
+  // applies until `forget` is called.
   void register_build_guest(const SandboxId& id, BuildNetwork network) {
     build_guests_[id] = std::move(network);
   }
+  // Drops what this service and the gateway keep about a machine, including its egress log.
   Task<> forget(SandboxId id);
 
  private:
-  // What has been done for one machine.
+  // The state of one machine's network, as last sent to the gateway.
   struct SentRules {
-    std::string digest;  // Of the charter that the gateway has. Empty if it is not attached.
+    // The digest of the rules that the gateway has. Empty if the machine is not attached.
+    std::string digest;
+    // The guest's TCP connections are being redirected to the gateway.
     bool is_steered = false;
     bool follows_files = false;
   };
@@ -60,7 +67,8 @@ class NetworkService {
   GatewayProcess gateway_;
   std::map<SandboxId, BuildNetwork> build_guests_;
   std::map<SandboxId, SentRules> sent_;
-  // Held from asking for a machine's rules to the gateway's answer, so the newest are told last.
+  // One lock for each machine, held from fetching its rules until the gateway has answered, so that
+  // older rules never overwrite newer ones.
   InUse<SandboxId> send_locks_;
 };
 

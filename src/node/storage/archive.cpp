@@ -8,14 +8,16 @@ namespace space::node {
 
 namespace {
 
+// Returns the number of the 30-day period, or term, that contains `time`.
 int64_t term_of(Time time) { return time.time_since_epoch() / std::chrono::days{30}; }
 
-// By an upload on another node.
+// Returns true for a pin of the current or the previous term. An upload on another node may be
+// relying on such a pin, even if no snapshot lists it yet.
 bool may_be_counted_on(std::string_view name, Time time) {
   return number_after(name.substr(name.rfind('_') + 1), "term") >= term_of(time) - 1;
 }
 
-// The name of the single file that `key` is a part of.
+// Returns the name of the file that the blob `key` is a chunk of.
 std::string name_in(const std::string& key) {
   const std::string part = fs::path{key}.filename();
   return part.substr(0, part.find('_'));
@@ -23,7 +25,8 @@ std::string name_in(const std::string& key) {
 
 }  // namespace
 
-// With the key in its name, a file that was sent under another, or none, is sent again.
+// The name includes the id of the encryption key, so that a file which was uploaded with another
+// key, or with none, is uploaded again.
 std::string Archive::name_for(const SnapshotId& id, const Part& part) const {
   std::string name = cat(part.object, '_', codec_.key_id());
   if (!is_shared_) return name;
@@ -59,7 +62,8 @@ void Archive::download(const SnapshotId& id, const fs::path& folder, Pins& pins)
     };
     if (!part.is_pin) {
       fetch(folder / part.name);
-      fs::permissions(folder / part.name, fs::perms{0444});  // An engine reads it as its own user.
+      // The engine reads the file as an unprivileged user.
+      fs::permissions(folder / part.name, fs::perms{0444});
       continue;
     }
     const fs::path image = manifest.origin.image.file;
@@ -67,8 +71,8 @@ void Archive::download(const SnapshotId& id, const fs::path& folder, Pins& pins)
     pins.provide(part.object, fetch);
     pins.link(part.object, folder / part.name);
   }
-  // Nothing is synced: if a power cut spoils this copy, its checksums say so and it is fetched
-  // again.
+  // Nothing is fsynced. If a power cut damages this copy, its checksums reveal that, and it is
+  // downloaded again.
   write_file(folder / SnapshotFolder::kManifest, manifest.text(), 0600);
 }
 
@@ -117,7 +121,8 @@ void Archive::get_file(const std::string& folder, const std::string& name, const
       throw Error(Code::failed_precondition, unencrypted,
                   " in the blob store is not encrypted, and does not match its digest");
   } else {
-    codec_.receive_file(unencrypted, draft);  // This refuses it, and says why.
+    // This throws, with a message that explains why an unencrypted file is refused.
+    codec_.receive_file(unencrypted, draft);
   }
   fs::permissions(draft, fs::perms{0644});
   sync_path(draft);
@@ -157,7 +162,8 @@ void Archive::remove_file(const std::string& folder, const std::string& name) {
 
 void Archive::remove_by_prefix(const std::string& folder, const std::string& prefix) {
   std::vector<std::string> keys = store_->list(cat(root_, '/', folder, '/'));
-  std::ranges::sort(keys);  // So that NAME.0, which says that a file is whole, goes first.
+  // Sort, so that NAME.0, which marks a file as complete, is removed first.
+  std::ranges::sort(keys);
   for (const std::string& key : keys) {
     if (key.starts_with(prefix)) store_->remove(key);
   }
@@ -166,7 +172,8 @@ void Archive::remove_by_prefix(const std::string& folder, const std::string& pre
 bool Archive::sweep(Time time) {
   const std::unique_lock lock{sweeping_, std::try_to_lock};
   if (!lock) return false;
-  // Before the uses, which an upload writes first.
+  // List the files before reading the `uses` lists. An upload writes its list first, so every file
+  // seen here that is in use appears in a list.
   std::vector<std::string> keys = store_->list(files());
   std::set<std::string, std::less<>> used;
   for (const SnapshotId& id : list()) {
@@ -176,9 +183,11 @@ bool Archive::sweep(Time time) {
                     " is missing from the blob store, so nothing there is collected");
     for (const std::string_view name : split(*uses, '\n')) used.emplace(name);
   }
-  std::ranges::sort(keys);  // So that NAME.0, which says that a file is whole, goes first.
+  // Sort, so that NAME.0, which marks a file as complete, is removed first.
+  std::ranges::sort(keys);
   for (const std::string& key : keys) {
-    // From the first dot, since a folder also lists the drafts of parts that are being written.
+    // Cut the key at its first dot, not its last. A store in a folder also lists the temporary
+    // files of chunks that are being written, which have further suffixes.
     const std::string name = key.substr(0, key.find('.', files().size())).substr(files().size());
     if (!used.contains(name) && !may_be_counted_on(name, time)) store_->remove(key);
   }

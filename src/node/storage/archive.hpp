@@ -7,23 +7,26 @@
 
 namespace space::node {
 
-// Snapshots, images and volumes in the blob store. Every call blocks.
+// Stores snapshots, images and volumes in the blob store. Every method blocks.
 //
-//   ROOT/snapshots/ID.uses      the names of its files, in the clear, so collecting needs no key
+//   ROOT/snapshots/ID.uses      lists the snapshot's files; unencrypted, so a sweep needs no key
 //   ROOT/snapshots/ID.manifest
-//   ROOT/files/OBJECT.N         shared by all snapshots that hold that file
+//   ROOT/files/OBJECT.N         chunk N of a file, shared by the snapshots that contain the file
 //   ROOT/images/DIGEST_KEY.N, ROOT/volumes/ID-GENERATION_KEY.N
 //
-// KEY is the key's id, and is empty without a key. With a key, the store is not trusted: an
-// unencrypted object may be older than the key, but it may also have been planted. So old objects
-// are never encrypted from the store's own bytes. Nodes send their copies again instead.
+// KEY is the id of the encryption key, and is empty without a key. With a key, the store is not
+// trusted: an unencrypted object may date from before the key was set, but an attacker may also
+// have planted it. So old objects are never encrypted from the store's own bytes. Instead, nodes
+// upload their own copies again.
 class Archive {
  public:
-  // `root` keeps installations that share a store from collecting each other's files.
+  // `root` is a prefix for all keys, so that installations which share a store do not delete each
+  // other's files.
   //
-  // Nodes that share one have no lock in common, so none may count on a file that another could be
-  // removing. Each snapshot has its own copy of all but its pins. Those are shared by the snapshots
-  // of one term of 30 days, and stay until the term after it is over too.
+  // `is_shared` says that several nodes use the same root. They have no common lock, so no upload
+  // may rely on a file that another node could be deleting. Therefore each snapshot gets its own
+  // copy of every file except its pins (engine, kernel and image). Pins are shared by the snapshots
+  // of one 30-day term, and are kept at least until the following term has ended.
   Archive(std::unique_ptr<blobs::BlobStore> store, std::string root, std::string key,
           bool is_shared)
       : store_(std::move(store)),
@@ -36,23 +39,26 @@ class Archive {
   void upload(const SnapshotId& id, const SnapshotFolder& snapshot);
   void download(const SnapshotId& id, const fs::path& folder, Pins& pins);
 
-  // Whether it can be had from this store with this key.
+  // Returns true if the snapshot can be downloaded from this store with this key.
   bool holds(const SnapshotId& id);
-  // Whether a node that has a copy should upload it: the store has none, or only one from before
-  // the key. One under another key is left alone, since this node's key may be the wrong one.
+  // Returns true if a node that has the snapshot should upload it: the store has no copy, or only
+  // an unencrypted one although a key is set. A copy under another key is left alone, because this
+  // node's key may be the wrong one.
   bool needs(const SnapshotId& id);
   std::set<SnapshotId> list();
   void remove(const SnapshotId& id);
-  // Removes the files that no snapshot uses. False if an upload was in the way.
+  // Deletes the files that no snapshot uses. Returns false, and does nothing, during an upload.
   bool sweep(Time time);
 
-  // Single files, by a name of letters, digits and hyphens, in a folder of their kind.
-  // With a key, `put_file` also removes the file's unencrypted copy.
+  // The methods below store single files, such as images and volumes. `folder` names the kind of
+  // file, and `name` consists of letters, digits and hyphens. With a key, `put_file` also deletes
+  // the file's unencrypted copy.
   void put_file(const std::string& folder, const std::string& name, const fs::path& file);
-  // A copy from before the key is accepted only if `sha256`, from our own records, vouches for it.
+  // Downloads a file. If a key is set, an unencrypted copy is accepted only if it matches `sha256`,
+  // which must come from our own records.
   void get_file(const std::string& folder, const std::string& name, const fs::path& file,
                 const std::optional<std::string>& sha256 = std::nullopt);
-  // Those of `names` that the store needs, in the sense of `needs`.
+  // Returns those of `names` that should be uploaded, by the same rule as `needs`.
   std::set<std::string> needed_files(const std::string& folder, std::set<std::string> names);
   bool has_file(const std::string& folder, const std::string& name);
   std::set<std::string> list_files(const std::string& folder);
@@ -64,7 +70,7 @@ class Archive {
   }
 
   std::string files() const { return root_ + "/files/"; }
-  // A single file's name in the store, up to the key's id.
+  // Returns the prefix of a single file's keys in the store, up to the id of the encryption key.
   std::string stem(const std::string& folder, const std::string& name) const {
     return cat(root_, '/', folder, '/', name, '_');
   }
@@ -75,7 +81,9 @@ class Archive {
   blobs::ChunkCodec codec_;
   std::string root_;
   bool is_shared_;
-  std::shared_mutex sweeping_;  // An upload may count on a file that only a removed snapshot used.
+  // Keeps a sweep from running during an upload, which may reuse a file that so far only a deleted
+  // snapshot used.
+  std::shared_mutex sweeping_;
 };
 
 }  // namespace space::node

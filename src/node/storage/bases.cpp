@@ -7,8 +7,9 @@
 
 namespace space::node {
 
-// gVisor boots sooner than it restores. A disk of another size is too rare to be worth a base,
-// unless there are apps to wait for.
+// Returns true if starting from a base snapshot pays off. It does for an image with apps, which are
+// slow to start. Without apps, gVisor boots faster than it restores, and a VM with an unusual disk
+// size is too rare to deserve a base.
 bool Bases::is_worth_one(const runtime::Runtime& runtime, const BootRequest& request) const {
   return core_.settings.base_snapshots && request.drives.empty() &&
          (!request.image.apps.empty() ||
@@ -18,7 +19,8 @@ bool Bases::is_worth_one(const runtime::Runtime& runtime, const BootRequest& req
 Task<> Bases::create(runtime::Runtime& runtime, BootRequest request) {
   if (is_worth_one(runtime, request) && co_await create_from_base(runtime, request)) co_return;
   co_await core_.launcher.create(runtime, request);
-  // A base has its apps ready already. After a cold boot they are still starting.
+  // In a base snapshot the apps are ready already. After a cold boot they are still starting, so
+  // wait for the required ones.
   std::vector<App> required = request.image.apps;
   std::erase_if(required, [](const App& app) { return !app.is_required(); });
   if (required.empty() || request.readiness == MachineRole::spare) co_return;
@@ -29,7 +31,8 @@ Task<> Bases::create(runtime::Runtime& runtime, BootRequest request) {
 Task<> Bases::ensure(runtime::Runtime& runtime, BootRequest request) {
   if (!is_worth_one(runtime, request)) co_return;
   const fs::path folder = co_await folder_for(runtime, request);
-  // Once, since there is room for only a few, and to make each again would evict the others.
+  // Make each base only once. The cache has room for only a few, and making an evicted base again
+  // would evict another.
   if (ensured_.contains(folder)) co_return;
   co_await provide(runtime, request, folder);
   ensured_.insert(folder);
@@ -42,7 +45,8 @@ std::map<std::string, int64_t> Bases::sizes() const {
       const Manifest manifest = SnapshotFolder{folder}.manifest();
       for (const Part& part : manifest.parts)
         sizes[manifest.origin.image.digest] += part.is_pin ? 0 : bytes_on_disk(folder / part.name);
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is being made or removed.
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+      // The base is being made or deleted.
     }
   }
   return sizes;
@@ -61,7 +65,7 @@ Task<fs::path> Bases::folder_for(runtime::Runtime& runtime, const BootRequest& r
 
 Task<> Bases::provide(runtime::Runtime& runtime, const BootRequest& request,
                       const fs::path& folder) {
-  // Those that come meanwhile wait for this one boot, which is sooner than each having its own.
+  // Concurrent requests for the same base wait for this one boot, which is faster than a boot each.
   const Semaphore::Permit turn = co_await making_.try_emplace(folder, 1).first->second.acquire();
   std::erase_if(given_up_, [](const auto& entry) { return now() - entry.second > 10min; });
   if (given_up_.contains(folder) || fs::exists(folder / SnapshotFolder::kManifest)) co_return;
@@ -91,7 +95,8 @@ Task<bool> Bases::create_from_base(runtime::Runtime& runtime, BootRequest reques
     co_return true;
   } catch (...) {
     const Error error = Error::from_unless_cancelled();
-    // In the background, a busy node is reason enough to be late.
+    // These failures are not the base's fault, so keep it. A background start runs at low priority,
+    // and can time out just because the node is busy.
     if (error.code() == Code::no_capacity || (error.code() == Code::deadline && !is_wanted_now))
       throw;
     log::warn("the base snapshot ", folder.filename(), " will be made again: ", error.what());
@@ -101,7 +106,8 @@ Task<bool> Bases::create_from_base(runtime::Runtime& runtime, BootRequest reques
   co_return false;
 }
 
-// A guest that cannot boot is the caller's error too. One that cannot be saved is not.
+// Boots a guest, and saves it as a base. Throws if the guest does not boot or its apps do not get
+// ready. A failure to save is only logged, since the caller can still do a cold boot.
 Task<> Bases::make(runtime::Runtime& runtime, BootRequest request, fs::path folder) {
   co_await core_.launcher.create(runtime, request);
   fault_point("base.booted");

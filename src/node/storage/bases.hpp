@@ -4,28 +4,29 @@
 
 namespace space::node {
 
-// Base snapshots: guests that have booted and run nothing but their apps, from which new ones
-// start. Each is named by all that went into it, so one that is stale is simply never asked for
-// again. They are a cache, and whatever goes wrong with one costs only a cold boot.
+// A cache of base snapshots. A base is a snapshot of a guest that has booted and has run nothing
+// but its image's apps. Restoring a base is faster than booting. Each base is named by a
+// fingerprint of all its inputs, so an outdated one is never looked up again. If anything goes
+// wrong with a base, the only cost is a cold boot.
 class Bases {
  public:
   Bases(NodeCore& core, fs::path folder) : core_(core), folder_(std::move(folder)) {
     make_folder(folder_, 0700);
   }
 
-  // As MachineLauncher::create, by way of a base where that is quicker.
+  // Like MachineLauncher::create, but restores a base, and first makes it, where that is faster.
   Task<> create(runtime::Runtime& runtime, BootRequest request);
 
-  // Makes the base now. Throws if the guest does not boot, or a required app is not ready.
+  // Makes the base now. Throws if the guest does not boot, or a required app does not get ready.
   Task<> prepare(runtime::Runtime& runtime, BootRequest request);
 
-  // Likewise, but only if `create` would use it.
+  // Like `prepare`, but only if `create` would use a base for this request.
   Task<> ensure(runtime::Runtime& runtime, BootRequest request);
 
-  // The bytes of those that there are, by the digest of their release. Blocks.
+  // Returns the bytes that the bases take on disk, by the digest of their release. Blocks.
   std::map<std::string, int64_t> sizes() const;
 
-  // Removes those that hold the image of a release which is not one of these. Blocks.
+  // Deletes the bases that contain a copy of an image whose release is not in `digests`. Blocks.
   void drop_orphans(const std::set<std::string>& digests) const;
 
  private:
@@ -40,8 +41,9 @@ class Bases {
   fs::path folder_;
   std::map<fs::path, Semaphore> making_;
   std::set<fs::path> ensured_;
-  std::map<fs::path, Time>
-      given_up_;  // So that not every create waits for an app that is never ready.
+  // When making each base last failed. It is not tried again for a while, so that not every create
+  // waits for an app that never gets ready.
+  std::map<fs::path, Time> given_up_;
 };
 
 }  // namespace space::node

@@ -20,7 +20,8 @@ bool is_set(const Fd& disk, SuperblockFlag flag) {
   return (byte & flag.mask) != 0;
 }
 
-// The guest may have written anything to the disk, so e2fsck gets no rights.
+// Runs e2fsck if `flag` is set in the disk's superblock. The guest may have written anything to the
+// disk, so e2fsck runs as the user nobody.
 Task<> check_if_set(fs::path path, SuperblockFlag flag, std::vector<std::string> options) {
   constexpr uid_t kNobody = 65534;
   constexpr int kErrorsCorrected = 1;
@@ -40,7 +41,8 @@ Task<> check_if_set(fs::path path, SuperblockFlag flag, std::vector<std::string>
 
 bool has_recorded_errors(const fs::path& disk) {
   const Fd file{::open(disk.c_str(), O_RDONLY | O_CLOEXEC)};
-  return file && is_set(file, kHasErrors);  // Its sandbox may just have been deleted.
+  // The file is missing if its sandbox has just been deleted.
+  return file && is_set(file, kHasErrors);
 }
 
 Task<> repair_disk(fs::path disk) { return check_if_set(std::move(disk), kHasErrors, {}); }

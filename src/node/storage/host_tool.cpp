@@ -24,7 +24,7 @@ Task<> follow_tool(runtime::EngineProcess& process, Stream& output,
   co_await process.until_ended();
 }
 
-// The first signal lets a script tidy up.
+// Ends the tool's process group. SIGTERM comes first, so that a script can clean up.
 Task<> end_tool(runtime::EngineProcess& process) {
   ::kill(-process.pid(), SIGTERM);
   co_await finishes_within(5s, process.until_ended());

@@ -10,20 +10,22 @@
 
 namespace space::node {
 
-// A program of the host's that may take long, or is given hostile bytes.
+// Describes how to run a program on the host that may take long, or that reads untrusted data.
 struct HostTool {
   std::vector<std::string> argv;
   std::vector<std::string> env;
-  fs::path writable;  // If this names a folder, it can write nowhere else.
+  fs::path writable;  // If set, the program can write only inside this folder.
   std::optional<ProcessUser> user;
-  std::vector<int> extra_fds;  // Its descriptors from 3 on.
+  std::vector<int> extra_fds;  // Passed to the program as descriptors 3, 4 and so on.
   int highest_good_status = 0;
 };
 
-// Hands on its output as it comes. Throws the end of that if it fails. Cancelling kills it.
+// Runs the tool, and passes its output to `show` as it arrives. If the tool fails, throws an error
+// that quotes the end of the output. Cancelling the task kills the tool.
 Task<> run(HostTool tool, std::function<void(std::string_view)> show = {});
 
-// Runs `work` on a thread that can write only in `folder`, which is its current one. Blocks.
+// Runs `work` on a thread that can write only inside `folder`, which is also the thread's working
+// directory. Blocks.
 void confined_to(const fs::path& folder, const std::function<void()>& work);
 
 }  // namespace space::node

@@ -24,8 +24,9 @@ void format_disk(const fs::path& file, int64_t size_mib, const std::string& labe
   if (!mke2fs) throw Error(Code::failed_precondition, "mke2fs is not installed: install e2fsprogs");
   check(::ftruncate(open_file(file, O_WRONLY | O_CREAT | O_EXCL).get(), size_mib * kMiB), "size ",
         file);
-  // The features are spelt out, so that the guest's kernel can mount what any host has made. With
-  // no backups and nothing zeroed, a blank holds a few hundred KiB, whatever its size.
+  // The features are listed explicitly, so that the guest's kernel can mount the disk whatever the
+  // host's defaults are. Without backup superblocks and zeroed tables, an empty disk takes a few
+  // hundred KiB, whatever its size.
   run_tool(
       {*mke2fs,
        "-q",

@@ -5,7 +5,7 @@
 
 namespace space::node {
 
-// One release of a template, as a file on this node.
+// The image file of one release of a template on this node, and the settings to run it with.
 struct Image {
   std::string digest;
   std::string file;
@@ -21,18 +21,18 @@ struct Image {
 };
 BOOST_DESCRIBE_STRUCT(Image, (), (digest, file, user, env, workdir, apps))
 
-// System images are those that the recipes of `images/` have built into `system_dir`. Each blocks.
+// These look up system images, which the recipes in `images/` build into `system_dir`. Each blocks.
 std::optional<Release> find_system_release(const fs::path& system_dir, const std::string& name);
 std::vector<Release> system_releases(const fs::path& system_dir);
 fs::path system_image_file(const fs::path& system_dir, const Release& release);
 Image system_image(const fs::path& system_dir, const Release& release);
 Image seed_image(const fs::path& system_dir);
 
-// An empty ext4 file system in a new, sparse file. Blocks.
+// Creates a sparse file that contains an empty ext4 file system. Blocks.
 void format_disk(const fs::path& file, int64_t size_mib, const std::string& label = {});
 
-// Makes an empty writable layer. It is sparse, and its size is the sandbox's disk limit. The usual
-// size is cloned from a blank that is kept in `blanks`. Blocks.
+// Creates a sandbox's empty writable disk. The file is sparse, and its size is the sandbox's disk
+// limit. A disk of the default size is cloned from a blank one, cached in `blanks`. Blocks.
 void create_disk(const fs::path& file, int64_t size_mib, const fs::path& blanks);
 
 }  // namespace space::node

@@ -7,10 +7,12 @@
 
 namespace space::node {
 
-// Which files are in use. One stays for as long as anyone has its hold, which is also the lock for
-// changing it.
+// A reference that marks something, such as a file, as in use for as long as any copy of the
+// reference exists. Its semaphore is the mutex for changing that thing.
 using Hold = std::shared_ptr<Semaphore>;
 
+// Hands out a Hold for each name, and tells which names are in use. Holders of the same name share
+// one semaphore.
 template <class Name>
 class InUse {
  public:

@@ -105,13 +105,15 @@ Task<> Library::trim() {
   if (archive_ == nullptr) co_return;
   for (const fs::path& file :
        co_await offload([this] { return least_used(folder_, cache_bytes_); })) {
-    // To remove one that a sandbox or a snapshot links to would free nothing.
+    // Skip an image that is in use, or that a sandbox or a snapshot has a hard link to. Deleting a
+    // linked file would free no space.
     if (std::error_code gone; in_use_.is_held(file.stem()) || fs::hard_link_count(file, gone) != 1)
       continue;
     const Hold held = in_use_.hold(file.stem());
     const Semaphore::Permit changing = co_await held->acquire();
     co_await offload([&] {
-      archive_->put_file(kImagesFolder, file.stem(), file);  // It may be older than the blob store.
+      // Upload the image first, since it may date from before the blob store was configured.
+      archive_->put_file(kImagesFolder, file.stem(), file);
       fs::remove(file);
     });
   }

@@ -21,7 +21,7 @@ std::string Pins::keep(const fs::path& file) {
   std::string& pin = known_[cat(file, ' ', info.st_ino, ' ', info.st_size, ' ', info.st_mtim.tv_sec,
                                 '.', info.st_mtim.tv_nsec)];
   if (pin.empty()) pin = checksum_of(file);
-  wanted_until_[pin] = Time::max();  // Every boot needs it.
+  wanted_until_[pin] = Time::max();  // Never collect this pin, because every boot needs it.
   provide(pin, [&](const fs::path& draft) { clone_file(file, draft); });
   return pin;
 }

@@ -10,34 +10,37 @@
 
 namespace space::node {
 
-// The node's own copies of engines, kernels and images, each named by its content. Machines and
-// snapshots hold hard links to them, so an upgrade changes nothing under either, and the file
-// system counts the references. Every call blocks, and may come from any thread.
+// The node's own copies of engines, kernels and images. Each copy is called a pin, and is named by
+// a digest of its content. Machines and snapshots have hard links to their pins, so an upgrade of
+// the originals does not affect them, and the link count serves as a reference count. Every method
+// blocks, and is thread-safe.
 class Pins {
  public:
   explicit Pins(fs::path folder) : folder_(std::move(folder)) { make_folder(folder_, 0700); }
 
-  // Copies a file, which may later be overwritten in place, and returns its pin: its checksum.
+  // Pins a file by copying it, since the original may later be overwritten in place. Returns the
+  // pin's name, which is the file's checksum.
   std::string keep(const fs::path& file);
-  // For a file that never changes, and so is shared where it can be.
+  // Pins a file that never changes, by a hard link where that is possible.
   void keep_as(const std::string& pin, const fs::path& file);
-  // Has `fetch` create the file at a path, if there is no such pin.
+  // If the pin does not exist, creates it by calling `fetch` with the path to write to.
   void provide(const std::string& pin, const std::function<void(const fs::path&)>& fetch);
 
   void link(const std::string& pin, const fs::path& target) const;
-  // Drops a pin that was found damaged, so that it is made again.
+  // Deletes a pin that was found to be damaged, so that it is created again when it is next needed.
   void forget(const std::string& pin);
-  // Removes those that nothing links to, and that this server is not about to use.
+  // Deletes the pins that have no other hard link, and that this server is not about to use.
   void collect();
 
  private:
   fs::path folder_;
   std::recursive_mutex mutex_;
-  std::map<std::string, std::string> known_;  // The pin of each file, by its place, size and time.
+  // A cache of each file's pin, keyed by the file's path, inode, size and modification time.
+  std::map<std::string, std::string> known_;
   std::map<std::string, Time> wanted_until_;
 };
 
-// Gives `from` a second name, or where that cannot be, copies it.
+// Creates `to` as a hard link to `from`, or as a copy if a link is impossible.
 void link_or_copy(const fs::path& from, const fs::path& to);
 
 }  // namespace space::node

@@ -17,7 +17,7 @@ constexpr size_t kMaxLayers = 8;
 
 struct Layers {
   int format = 1;
-  std::vector<Part> parts;  // Lowest first.
+  std::vector<Part> parts;  // The memory layers, oldest first.
 };
 BOOST_DESCRIBE_STRUCT(Layers, (), (format, parts))
 
@@ -65,7 +65,9 @@ Manifest Manifest::parse(std::string_view text) {
   try {
     json::value value = parse_json(text, "it");
     const json::value checksum = value.at("checksum");
-    value.as_object().erase("checksum");  // It is last, so the others keep their order.
+    // The checksum is the last key, so erasing it keeps the other keys in the order that was
+    // hashed.
+    value.as_object().erase("checksum");
     if (checksum.as_string() == sha256_hex(to_text(value))) manifest = from_json<Manifest>(value);
   } catch (const std::exception&) {
     manifest.reset();
@@ -151,8 +153,8 @@ Draft::Draft(fs::path folder, SandboxDir dir, const runtime::Traits& traits,
   fs::remove_all(folder_);
   make_folder(folder_, 0700);
 
-  // The engine forgets what has changed as it saves. So until this draft is sealed there is no
-  // list, and if it never is, the next save is a full one.
+  // The engine resets its record of dirty pages when it saves. So remove the list of layers until
+  // this draft is sealed. If it never is, the next save finds no list, and is a full one.
   const auto layers = load_json_file<Layers>(dir_.folder / kLayerList);
   if (!has_layers_ || !layers) return;
   fs::remove(dir_.folder / kLayerList);
@@ -182,7 +184,8 @@ void Draft::stack_memory(Use use) {
 void Draft::add_pins(Use use, Pins& pins) {
   const auto add = [&](const std::string& name, const std::string& pin,
                        const std::string& checksum) {
-    if (fs::hard_link_count(folder_ / name) == 1) sync_path(folder_ / name);  // A copy, after all.
+    // A single link means that the file was copied and not linked, so it still needs an fsync.
+    if (fs::hard_link_count(folder_ / name) == 1) sync_path(folder_ / name);
     manifest_.parts.push_back(
         {name, static_cast<int64_t>(fs::file_size(folder_ / name)), checksum, pin, true});
   };
@@ -204,7 +207,7 @@ int64_t Draft::seal(Use use, Pins& pins) {
   std::erase_if(written, [this](const fs::path& file) {
     return std::ranges::count(manifest_.parts, file.filename().native(), &Part::name) > 0;
   });
-  // The disk writes while we compute.
+  // fsync on another thread, so that the writeback overlaps with computing the checksums.
   std::future<void> synced = std::async(std::launch::async, [&] {
     for (const fs::path& file : written)
       ::sync_file_range(open_file(file, O_RDONLY).get(), 0, 0, SYNC_FILE_RANGE_WRITE);

@@ -1,5 +1,6 @@
-// A machine at one instant, as a folder that holds all it needs: its devices, memory and disk, and
-// links to its engine, kernel and image. Every call blocks.
+// The format of a snapshot on a node's disk. A snapshot is a self-contained folder with a machine's
+// device state, memory and disk, and hard links to its engine, kernel and image. Every function
+// here blocks.
 #pragma once
 
 #include "node/machines/sandbox_dir.hpp"
@@ -11,31 +12,35 @@ namespace space::node {
 struct Part {
   std::string name;
   int64_t size = 0;
-  std::string checksum;  // An image has none here.
-  std::string object;    // Names its content wherever it goes, and in whichever snapshot.
+  std::string checksum;  // Empty if this part is the image.
+  // Identifies the file's content, in the blob store and in every snapshot that shares the file.
+  std::string object;
+  // The file is an engine, kernel or image that is shared through Pins.
   bool is_pin = false;
 
-  // Of the guest's memory, or of the engine's.
+  // Returns true if the file holds the state of the guest's or the engine's memory.
   bool holds_memory() const { return !is_pin && !name.starts_with("disk."); }
 };
 BOOST_DESCRIBE_STRUCT(Part, (), (name, size, checksum, object, is_pin))
 
+// The contents of snapshot.json.
 struct Manifest {
   int format = 2;
   MachineConfig origin;
   std::string agent_secret;
   std::vector<Part> parts;
 
-  // As JSON that carries its own checksum.
+  // Returns the manifest as JSON that includes its own checksum, which `parse` verifies.
   std::string text() const;
   static Manifest parse(std::string_view text);
 };
 BOOST_DESCRIBE_STRUCT(Manifest, (), (format, origin, agent_secret, parts))
 
+// These create and recognise the error for a snapshot whose files are missing or corrupt.
 Error damaged(std::string_view problem);
 bool is_damage(const Error& error);
 
-// One that is finished, and so never changes.
+// A finished snapshot, which never changes.
 class SnapshotFolder {
  public:
   static constexpr const char* kManifest = "snapshot.json";
@@ -46,15 +51,17 @@ class SnapshotFolder {
   const fs::path& path() const { return path_; }
   const Manifest& manifest() const { return manifest_; }
 
-  // Each throws, naming the file, if one is not as it was written. Pins are large and shared, so
-  // theirs are checked only once something has gone wrong.
+  // Each of these throws an error that names the file if a file is missing or has changed. Pins are
+  // large and shared, so `verify` checks only their size. `verify_pins` checks their content, and
+  // is called only after a restore has failed.
   void verify() const;
   void verify_disk() const;
   void verify_pins(Pins& pins) const;
 
-  // Gives a site a copy of the disk, and what else a boot needs.
+  // Copies the snapshot's disk into `dir`, with the other files that a cold boot needs.
   void unpack_disk(const SandboxDir& dir) const;
-  // And then what a restore needs.
+  // Adds the files that a restore needs to `dir`, and returns the paths for the engine to load.
+  // Call `unpack_disk` first.
   runtime::SnapshotFiles unpack_machine(const SandboxDir& dir, const runtime::Traits& traits) const;
 
  private:
@@ -64,29 +71,34 @@ class SnapshotFolder {
   Manifest manifest_;
 };
 
-// A snapshot in the making. The engine and `copy_disk` fill it while the machine is paused; the
-// slow work of `seal` can wait until it runs again.
+// A snapshot that is being written. The engine and `copy_disk` fill it while the machine is paused.
+// The slow work in `seal` can be done after the machine has resumed.
 //
-// Where the engine saves diffs, memory is a stack of layers, and a snapshot links to those below
-// its own. The site lists the layers that the engine's next diff will lie on.
+// If the engine saves only the pages that have changed, the memory is a stack of layers, and a
+// snapshot has hard links to the layers below its own. layers.json in the sandbox's folder lists
+// the layers that the engine's next diff applies to.
 class Draft {
  public:
   enum class Use : uint8_t {
+    // The snapshot is self-contained, and can be uploaded to the blob store.
     lasting,
-    shared,  // By many machines on this node, at once. It has one layer, and does not pin its
-             // image.
+    // The snapshot stays on this node, where many machines restore it at once. Its memory is merged
+    // into one layer, and it does not pin an installed system image.
+    shared,
   };
 
   Draft(fs::path folder, SandboxDir dir, const runtime::Traits& traits, std::string agent_secret);
 
-  // For a machine that has just booted, all of whose memory is in its first diff.
+  // Writes an empty list of layers for a machine that is booting, whose first diff will contain all
+  // of its memory.
   static void begin_layers(const SandboxDir& dir);
 
   const fs::path& folder() const { return folder_; }
   const MachineConfig& origin() const { return manifest_.origin; }
   runtime::SnapshotKind kind() const { return kind_; }
   void copy_disk() const;
-  // Checksums and syncs it. Returns how many bytes it has added to the node's disk.
+  // Finishes the snapshot: computes checksums, fsyncs the files and writes the manifest. Returns
+  // the number of bytes that the snapshot has added to the node's disk.
   int64_t seal(Use use, Pins& pins);
 
  private:

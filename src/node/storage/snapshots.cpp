@@ -17,7 +17,8 @@ std::set<SnapshotId> snapshots_in(const fs::path& folder) {
   return ids;
 }
 
-// By way of another name, so that a crash leaves the whole folder or none.
+// Renames the folder before deleting it, so that a crash never leaves a partial snapshot under the
+// real name.
 void remove_folder(const fs::path& folder) {
   const fs::path aside = cat(folder, ".part");
   fs::remove_all(aside);

@@ -7,40 +7,47 @@
 
 namespace space::node {
 
-// The snapshots that this node can restore. Each is a folder, and with an archive that folder is
-// only a cache: one that is missing or damaged is fetched again, and if the archive encrypts, none
-// is left lying in the clear.
+// The snapshots that this node can restore, each in a folder. With a blob store (`archive`), the
+// folders are only a cache, and a missing or damaged one is downloaded again. If the blob store is
+// encrypted, garbage collection deletes the unencrypted folders of uploaded snapshots.
 class Snapshots {
  public:
   Snapshots(NodeCore& core, fs::path folder, Archive* archive);
 
-  // The sandbox must be frozen, and may be thawed as soon as this returns.
+  // Saves a frozen sandbox as an unfinished snapshot. The sandbox may be thawed once this returns.
   Task<Draft> capture(runtime::Runtime& runtime, SandboxId sandbox, SnapshotId id);
-  // Makes it durable, and returns its size. One for shared use never leaves the node.
+  // Makes a captured snapshot durable, and returns the bytes that it added to the node's disk. It
+  // is also uploaded to the blob store, unless `use` is `shared`.
   Task<int64_t> secure(SnapshotId id, Draft draft, Draft::Use use);
-  // Frees the node's disk of one that has failed.
+  // Deletes the snapshot's folder from this node.
   Task<> discard(SnapshotId id);
 
-  // Throws whatever would keep it from being restored, as far as that can be known.
+  // Throws if the snapshot is damaged or incompatible with this host, as far as that can be known
+  // without restoring it.
   Task<> check(runtime::Runtime& runtime, SnapshotId id);
   Task<MachineConfig> restore(runtime::Runtime& runtime, SnapshotId id, BootRequest request);
-  // Leaves the sandbox as if it had been stopped at that instant.
+  // Replaces the sandbox with a stopped one that has a copy of the snapshot's disk.
   Task<> unpack(SnapshotId id, SandboxId sandbox);
-  // Its files beneath `path`, as a throw-away guest sees them: the host never mounts a VM's disk.
+  // Lists the snapshot's files under `path`. A temporary guest reads them, because the host must
+  // never mount a disk that a VM has written.
   Task<guest_client::Survey> survey(runtime::Runtime& runtime, SnapshotId id, std::string path);
 
-  // Each removes those that `wanted`, asked after they have been listed, does not name.
+  // The two `collect` methods delete the snapshots that `wanted` does not return. `wanted` is
+  // called after the snapshots have been listed, so that one which is added meanwhile is not
+  // deleted.
   using Wanted = std::function<Task<std::set<SnapshotId>>()>;
   Task<> collect_on_node(Wanted wanted);
-  // False if it should be tried again soon.
+  // Returns false if an upload was in progress, so that the collection should be retried soon.
   Task<bool> collect_in_archive(Wanted wanted);
 
  private:
   using Work = std::function<Task<>(SnapshotFolder)>;
 
+  // Runs `work` on the snapshot's folder. If the folder is damaged, downloads it and retries once.
   Task<> with(SnapshotId id, Work work);
   Task<> attempt(const SnapshotId& id, const Work& work, bool fetch);
-  // Uploads a snapshot that is older than the blob store or its key. A failure is only logged.
+  // Uploads a snapshot that dates from before the blob store, or its key, was configured. A failure
+  // is only logged.
   Task<> backfill(SnapshotId id);
   Task<> heavy(std::function<void()> work);
   Task<> survey_disk(runtime::Runtime& runtime, SnapshotId id, SandboxId guest, std::string path,
@@ -50,10 +57,14 @@ class Snapshots {
   NodeCore& core_;
   fs::path folder_;
   Archive* archive_;  // Null if there is no blob store.
-  // A folder stays while it is in here. The semaphore is for changing it.
+  // Protects a snapshot's folder from garbage collection. The hold's semaphore is the lock for
+  // changing the folder.
   InUse<SnapshotId> in_use_;
-  std::set<SnapshotId> to_backfill_;  // Found at start-up, and not yet known to be in the archive.
-  Semaphore heavy_{3};  // Leaves threads for other work, however slow the disk or the archive.
+  // The snapshots that were found at start-up, and are not yet known to be in the blob store.
+  std::set<SnapshotId> to_backfill_;
+  // Limits the threads that snapshots occupy, so that a slow disk or blob store cannot starve other
+  // work.
+  Semaphore heavy_{3};
   Semaphore surveys_{2};
 };
 

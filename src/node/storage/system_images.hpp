@@ -9,18 +9,20 @@
 
 namespace space::node {
 
-// The templates that all organisations share. Their recipes are ours and run on the host, with its
-// own package settings, from the copy that `scripts/setup` has put in the system folder.
+// Finds and builds the system templates, which all organisations share. Their recipes are part of
+// SPACE and are trusted, so they run on the host, with the host's package settings. `scripts/setup`
+// copies the recipes into the system folder.
 class SystemImages {
  public:
   using Show = std::function<void(std::string_view)>;
 
   explicit SystemImages(fs::path system_dir) : system_dir_(std::move(system_dir)) {}
 
-  // A release that an organisation owns is returned as it is. Nodes may differ in their builds of a
-  // system template, so for one of those it is this node's, which is built on first use.
+  // Returns the release to use on this node. An organisation's own release is returned unchanged.
+  // Each node has its own build of a system template, so if this node lacks the given release, its
+  // own is returned instead, and is built on first use.
   Task<Release> find_local_release(Release release);
-  // Builds it, unless it has been built from the present recipe and `force` is off.
+  // Builds a system template. Without `force`, an image built from the current recipe is kept.
   Task<Release> build(std::string name, bool force, Show show = {});
 
  private:

@@ -14,7 +14,7 @@ namespace {
 
 constexpr const char* kUploadsFolder = "uploads";
 
-// The blob store keeps no times, so a name there begins with its day.
+// The blob store has no timestamps, so an upload's name there begins with this number of its day.
 int64_t day_number() { return now().time_since_epoch() / 24h; }
 
 }  // namespace

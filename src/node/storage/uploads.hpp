@@ -12,30 +12,32 @@
 
 namespace space::node {
 
-// Archives that callers send ahead of a build: contexts and images. Each belongs to one
+// The archives that clients upload before a build: build contexts and images. Each belongs to one
 // organisation, and is kept for a day after its last use.
 class Uploads {
  public:
   using Source = std::function<Task<std::string_view>()>;
 
-  // In a cluster they pass through `shared`, since one server takes them and another builds.
+  // In a cluster, uploads pass through the blob store `shared`, because one server receives them
+  // and another runs the build. Otherwise `shared` is null.
   Uploads(fs::path folder, int64_t max_mib, Archive* shared);
 
-  // `name` is 64 hex digits. With `is_digest`, the bytes must have it as their SHA-256.
+  // Stores an upload. `name` is 64 hex digits. With `is_digest`, it must be the data's SHA-256.
   Task<> put(OrgId org, std::string name, bool is_digest, Source source);
-  // These three count as a use.
+  // `has`, `fetch` and `find` each count as a use, which postpones the expiry of the node's copy.
   Task<bool> has(OrgId org, std::string name) const;
-  // Brings it here, if it is only in the blob store.
+  // Downloads the upload to this node, if it is only in the blob store.
   Task<> fetch(OrgId org, std::string name) const;
   std::optional<fs::path> find(const OrgId& org, const std::string& name) const;
-  Task<> run() const;  // Removes those that have expired.
+  Task<> run() const;  // The background loop that deletes expired uploads.
 
  private:
   fs::path file_of(const OrgId& org, const std::string& name) const;
   std::optional<std::string> shared_name(const fs::path& file) const;
   void collect() const;
   int64_t bytes_of(const OrgId& org) const;
-  // Those bytes, in a count that all the organisation's uploads in progress share.
+  // Returns a counter of the bytes of the organisation's uploads. All of its uploads in progress
+  // share the counter, so that together they cannot exceed the limit.
   Task<std::shared_ptr<int64_t>> join_count(OrgId org);
 
   fs::path folder_;

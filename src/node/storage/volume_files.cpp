@@ -20,7 +20,7 @@ std::string stored_name(const Volume& volume, int64_t generation) {
   return cat(volume.id, '-', generation);
 }
 
-// A label holds 16 bytes, and the end of an id is its random part.
+// An ext4 label holds only 16 bytes, so use the id's last part, which is random.
 std::string label_of(const VolumeId& id) { return id.str().substr(id.str().rfind('-') + 1); }
 
 }  // namespace
@@ -41,7 +41,8 @@ Task<runtime::Drive> VolumeFiles::provide(Volume volume, VolumeMount mount) {
       require_free_space(folder_);
       fs::remove(draft);
       format_disk(draft, volume.size_gib * 1024, label_of(volume.id));
-      fs::permissions(draft, fs::perms{0644});  // An engine reads it as its own user.
+      // The engine opens the file as an unprivileged user.
+      fs::permissions(draft, fs::perms{0644});
       sync_path(draft);
       fs::rename(draft, file);
     } else if (archive_ != nullptr && volume.stored_generation == volume.generation) {

@@ -10,25 +10,27 @@
 
 namespace space::node {
 
-// Volumes as files on this node, with a copy in the archive if there is one.
+// Keeps each volume as an ext4 file on this node, with a copy in the blob store if there is one.
 class VolumeFiles {
  public:
   VolumeFiles(fs::path folder, Archive* archive);
 
-  // Formats or fetches it, if it is not here.
+  // Returns the drive to attach. If the node lacks the volume's file, formats or downloads it
+  // first.
   Task<runtime::Drive> provide(Volume volume, VolumeMount mount);
 
   bool has_archive() const { return archive_ != nullptr; }
-  // For a volume that has been on other nodes since it was last here.
+  // Deletes the node's copy of a volume, which is out of date because another node has used it.
   Task<> drop(VolumeId id);
 
-  // Sends its present generation to the archive, unless `is_unchanged` denies that once it has been
-  // copied.
+  // Copies the volume, and uploads the copy as its current generation. Returns false, without
+  // uploading, if the node lacks the volume or if `is_unchanged` returns false after the copy.
   Task<bool> store(Volume volume, std::function<Task<bool>()> is_unchanged);
-  // Those of `volumes` that are on record as stored, but which the archive needs: it has lost them,
-  // or has them from before its key.
+  // Returns those of `volumes` that are recorded as stored, but must be uploaded again: the blob
+  // store has lost them, or has only an unencrypted copy although a key is set.
   Task<std::vector<Volume>> to_store_again(std::vector<Volume> volumes);
-  // Removes all but what `wanted`, asked after the rest has been listed, names.
+  // Deletes the files of the volumes that `wanted` does not return. `wanted` is called after the
+  // files have been listed, so that a volume which is added meanwhile is not deleted.
   Task<> collect(std::function<Task<std::vector<Volume>>()> wanted, bool in_archive_too);
 
  private:
