@@ -23,9 +23,11 @@ namespace asio = boost::asio;
 
 namespace {
 
-// Another thread still touches the loop for a moment after it has resumed a task.
+// The number of LoopHold objects that exist. A worker thread still uses the event loop for a moment
+// after it has resumed a task, so `run_loop` waits for zero before it destroys the loop.
 std::atomic<int> active_loop_holds{0};
 
+// Keeps an event loop running while another thread does work for one of its tasks.
 struct LoopHold {
   explicit LoopHold(const Executor& executor)
       : loop(asio::prefer(executor, asio::execution::outstanding_work.tracked)) {
@@ -56,7 +58,8 @@ Task<> run_with_cleanup(Task<> work, Task<> cleanup, CleanupWhen when) {
   const Executor executor = co_await asio::this_coro::executor;
   const std::exception_ptr error = co_await error_of(std::move(work));
   if (error || when == CleanupWhen::always) {
-    // A cancelled task may not await, so the cleanup runs as a task of its own.
+    // Any await in a cancelled task throws, so the cleanup runs as a separate task that is not
+    // connected to the cancellation.
     co_await asio::this_coro::throw_if_cancelled(false);
     const auto [cleanup_error] =
         co_await asio::co_spawn(executor, std::move(cleanup),
@@ -110,7 +113,8 @@ Task<> yield() {
 
 Task<> race(Task<> a, Task<> b) {
   const Executor executor = co_await asio::this_coro::executor;
-  // Not Asio's `a || b`, which waits for the first success and so sits out an early failure.
+  // Asio's `a || b` waits for the first success, so after an early failure it would keep waiting
+  // for the other task. `wait_for_one` returns on the first outcome of either kind.
   auto group = asio::experimental::make_parallel_group(
       asio::co_spawn(executor, std::move(a), asio::deferred),
       asio::co_spawn(executor, std::move(b), asio::deferred));
@@ -150,7 +154,7 @@ Task<bool> finishes_within(Duration limit, Task<> work) {
 Task<> hand_off(std::function<void(Resume)> start) {
   const Executor executor = co_await asio::this_coro::executor;
   const auto initiate = [&]<class Handler>(Handler handler) {
-    // Tracked, so that the loop does not run dry while the other thread works.
+    // Without the hold, the loop could run out of work and exit while the other thread is busy.
     auto hold = std::make_shared<LoopHold>(executor);
     auto waiter = std::make_shared<Handler>(std::move(handler));
     start([hold = std::move(hold), waiter = std::move(waiter)](std::exception_ptr error) mutable {
@@ -164,7 +168,8 @@ Task<> hand_off(std::function<void(Resume)> start) {
 
 Task<> run_blocking(std::function<void()> work) {
   constexpr size_t kThreads = 8;
-  // So that a few slow jobs cannot hold up all the quick ones, such as a node's heartbeat.
+  // When the pool is full, a job gets an extra thread, so that a few slow jobs cannot delay all the
+  // quick ones, such as a node's heartbeat.
   constexpr size_t kMaxExtraThreads = 40;
   static asio::thread_pool pool{kThreads};
   static std::atomic<size_t> in_pool{0};
@@ -193,7 +198,7 @@ Task<> run_blocking(std::function<void()> work) {
   });
 }
 
-// A timer that never expires: cancelling it wakes whoever waits.
+// A timer that never expires. Cancelling it wakes every task that waits on it.
 struct Notifier::Timer : asio::steady_timer {
   explicit Timer(const Executor& executor) : asio::steady_timer(executor, time_point::max()) {}
 };
@@ -242,13 +247,14 @@ void TaskGroup::spawn(std::string name, Task<> task) {
       const Error error = Error::from(thrown);
       if (error.code() != Code::cancelled) log::warn(name, ": ", error.what());
     }
-    // Later, because Asio may still be inside this very signal.
+    // Erase the cancellation signal on a later turn of the loop, because Asio may still be
+    // executing inside that signal.
     asio::post(state->executor, [state, entry] {
       state->tasks.erase(entry);
       state->task_ended.notify_all();
     });
   };
-  // The task starts on a later turn of the loop, never inside its spawner.
+  // The task starts on a later turn of the loop, never inside the call to `spawn`.
   const auto after_yield = [](Task<> work) -> Task<> {
     co_await yield();
     co_await std::move(work);

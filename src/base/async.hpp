@@ -1,5 +1,6 @@
-// Coroutines on one event loop. Everything here runs on the loop's thread, so objects need no
-// locks; but the world moves at every co_await. Cancelling a task makes its next await throw.
+// Coroutines on a single event loop. All tasks run on the loop's thread, so objects need no
+// mutexes, but other tasks may change shared state at every co_await. Cancelling a task makes its
+// next await throw.
 #pragma once
 
 #include <functional>
@@ -16,8 +17,8 @@
 
 namespace space {
 
-// Lazy: nothing runs until it is awaited or spawned. Reference parameters are for callers that
-// await at once.
+// A coroutine. It does not start until it is awaited or spawned, so pass it a reference only if you
+// await it at once.
 template <class T = void>
 using Task = boost::asio::awaitable<T>;
 using Executor = boost::asio::any_io_executor;
@@ -30,24 +31,29 @@ Task<> sleep_forever();
 // Lets other ready tasks run.
 Task<> yield();
 
-// Runs both until one ends, cancels the other and waits for it. Rethrows the first one's error.
+// Runs both tasks until one ends, then cancels the other and waits for it. If the task that ended
+// first threw, rethrows its exception.
 Task<> race(Task<> a, Task<> b);
-// Runs both to their end. If one fails it cancels the other, and the error of `a` counts first.
+// Runs both tasks to completion. If one fails, the other is cancelled. If both throw, the exception
+// of `a` is rethrown, unless that is only a cancellation.
 Task<> both(Task<> a, Task<> b);
 
-// Runs `cleanup` after `work`, even if that failed or was cancelled. Nothing cancels `cleanup`.
+// Runs `cleanup` after `work`, even if `work` failed or was cancelled. `cleanup` cannot be
+// cancelled.
 Task<> finally(Task<> work, Task<> cleanup);
-// As `finally`, but only if `work` did not succeed.
+// Like `finally`, but runs `cleanup` only if `work` failed or was cancelled.
 Task<> on_failure(Task<> work, Task<> cleanup);
-// Ends `work` early if `limit` passes, and returns whether it ran to its end.
+// Cancels `work` if it takes longer than `limit`. Returns whether `work` completed.
 Task<bool> finishes_within(Duration limit, Task<> work);
 
+// Runs `work` and puts its value in `result`, so that it can be used where a Task<> is needed.
 template <class T>
 Task<> store_result(Task<T> work, std::optional<T>& result) {
   result.emplace(co_await std::move(work));
 }
 
-// Throws Code::deadline, naming `what` took too long, if `limit` passes.
+// Returns the result of `work`. If `limit` passes first, cancels `work` and throws Code::deadline
+// with the message "`what` took longer than `limit`".
 template <class T>
 Task<T> with_deadline(Duration limit, std::string_view what, Task<T> work) {
   if constexpr (std::is_void_v<T>) {
@@ -60,15 +66,17 @@ Task<T> with_deadline(Duration limit, std::string_view what, Task<T> work) {
   throw Error(Code::deadline, what, " took longer than ", format_duration(limit));
 }
 
-// Ends a task that is waiting in `hand_off`. Call it exactly once, from any thread.
+// Resumes a task that is waiting in `hand_off`, with an exception or with null for success. Call it
+// exactly once, from any thread.
 using Resume = std::function<void(std::exception_ptr)>;
-// Waits for work on another thread. The wait cannot be cancelled, so that the work may borrow from
-// the waiting task.
+// Calls `start`, which passes work to another thread, and waits until that thread calls Resume. The
+// wait cannot be cancelled, so the work may safely refer to the waiting task's variables.
 Task<> hand_off(std::function<void(Resume)> start);
-// Runs `work` on a pool of threads.
+// Runs `work` on a thread pool and waits for it. The wait cannot be cancelled.
 Task<> run_blocking(std::function<void()> work);
 
-// Adapts `run`, which runs a function elsewhere, to functions that return something.
+// Calls `work` through `run` and returns its result. `run` is a function such as `run_blocking`,
+// which executes a callback elsewhere but cannot return a value.
 template <class Result, class... Args, class Run, class Work>
 Task<Result> with_result(Run run, Work work) {
   if constexpr (std::is_void_v<Result>) {
@@ -107,7 +115,7 @@ class Notifier {
   std::unique_ptr<Timer> timer_;
 };
 
-// Lets a fixed number of tasks through at a time.
+// A counting semaphore for tasks. With one permit, it is a mutex that may be held across co_await.
 class Semaphore {
  public:
   using Permit = Guard;  // Destroying or resetting a permit returns it to the semaphore.
@@ -129,7 +137,7 @@ class TaskGroup {
   TaskGroup& operator=(const TaskGroup&) = delete;
   ~TaskGroup();
 
-  // `name` is for the log. Does nothing once the group is stopping.
+  // Starts `task`. If it fails, the error is logged under `name`. Does nothing after `stop`.
   void spawn(std::string name, Task<> task);
   size_t size() const;
   // Waits until fewer than `count` tasks are left.

@@ -13,10 +13,11 @@ constexpr int64_t kBallastBytes = 64 * kMiB;
 
 void refill_ballast(const fs::path& data_dir) {
   const fs::path file = data_dir / kBallastFile;
-  // Not its length: a ballast that was restored from a backup is one large hole.
+  // Check the allocated size and not the length, because a ballast that was restored from a backup
+  // may be a sparse file that occupies no space.
   if (fs::exists(file) && bytes_on_disk(file) >= kBallastBytes) return;
   if (!has_free_space(data_dir, kBallastBytes)) return;
-  // A file system that cannot allocate ahead goes without a ballast.
+  // The result is ignored: a file system that does not support fallocate has no ballast.
   ::fallocate(open_file(file, O_WRONLY | O_CREAT).get(), 0, 0, kBallastBytes);
 }
 

@@ -17,7 +17,7 @@ const unsigned char* unsigned_view(std::string_view bytes) {
 //
 // This is written by hand because all of a command's output passes through it. It takes 0.12 s of
 // CPU time per GiB, and OpenSSL 3.0's EVP_EncodeBlock takes 0.43 s or more. The whole output stream
-// takes about 3 s per GiB (bench/streams.py), so OpenSSL would add up to a tenth or so to that.
+// takes about 3 s per GiB (bench/streams.py), so OpenSSL could slow it by about 11%.
 [[gnu::target("avx2")]] size_t encode_with_avx2(const unsigned char* from, size_t count,
                                                 unsigned char* to) {
   const __m256i spread =
@@ -27,12 +27,14 @@ const unsigned char* unsigned_view(std::string_view bytes) {
     const auto* low = reinterpret_cast<const __m128i*>(from + done);
     const auto* high = reinterpret_cast<const __m128i*>(from + done + 12);
     const __m256i groups = _mm256_shuffle_epi8(_mm256_loadu2_m128i(high, low), spread);
-    // Each group of three bytes now fills four, and these move its six-bit parts into one each.
+    // The shuffle has spread each group of three bytes over four bytes. The shifts and masks put
+    // each of the group's four 6-bit values into a byte of its own.
     const __m256i values = (_mm256_srli_epi32(groups, 10) & _mm256_set1_epi32(0x3f)) |
                            (_mm256_slli_epi32(groups, 4) & _mm256_set1_epi32(0x3f00)) |
                            (_mm256_srli_epi32(groups, 6) & _mm256_set1_epi32(0x3f0000)) |
                            (_mm256_slli_epi32(groups, 8) & _mm256_set1_epi32(0x3f000000));
-    // The alphabet is five runs. Past the end of each, the distance to the character changes.
+    // The base64 alphabet is five ranges: A-Z, a-z, 0-9, '+' and '/'. Add 'A' to every value, then
+    // correct the offset once for each range that the value lies beyond.
     __m256i digits = _mm256_add_epi8(values, _mm256_set1_epi8('A'));
     for (const auto& [last, step] : {std::pair<char, char>{25, 'a' - 'Z' - 1},
                                      {51, '0' - 'z' - 1},
@@ -53,7 +55,8 @@ void append_base64(std::string& out, std::string_view bytes) {
   auto* to = reinterpret_cast<unsigned char*>(out.data() + start);
   const size_t done =
       __builtin_cpu_supports("avx2") ? encode_with_avx2(unsigned_view(bytes), bytes.size(), to) : 0;
-  // OpenSSL pads the rest, and ends with a NUL, which lands on the string's own terminator.
+  // OpenSSL encodes the remaining bytes and adds the padding. It also writes a NUL, which lands on
+  // the string's own terminator.
   EVP_EncodeBlock(to + done / 3 * 4, unsigned_view(bytes) + done,
                   static_cast<int>(bytes.size() - done));
 }
@@ -61,7 +64,7 @@ void append_base64(std::string& out, std::string_view bytes) {
 std::optional<std::string> from_base64(std::string_view text) {
   const size_t digits = text.find_last_not_of('=') + 1;
   const size_t padding = text.size() - digits;
-  // OpenSSL would skip blanks and take padding anywhere.
+  // Validate the text here, because OpenSSL would skip whitespace and accept padding anywhere.
   if (text.size() % 4 != 0 || padding > 2 || !is_alphanumeric_or(text.substr(0, digits), "+/"))
     return std::nullopt;
   std::string bytes(text.size() / 4 * 3, '\0');

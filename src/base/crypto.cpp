@@ -41,7 +41,8 @@ constexpr int kTagBytes = 16;
 
 enum class CipherMode : uint8_t { encrypt, decrypt };
 
-// Turns `in` into `out`, and writes or checks `tag`. False if the check fails.
+// Encrypts or decrypts `in` into `out` with AES-256-GCM. Encryption writes the authentication
+// `tag`, and decryption verifies it. Returns false if the verification fails.
 bool run_gcm(CipherMode mode, std::string_view key, std::string_view nonce,
              std::string_view context, std::string_view in, unsigned char* out, void* tag) {
   const std::unique_ptr<EVP_CIPHER_CTX, decltype(&EVP_CIPHER_CTX_free)> owner{EVP_CIPHER_CTX_new(),
@@ -119,7 +120,7 @@ bool password_matches(std::string_view password, std::string_view hash) {
   return log_cost && *log_cost < 32 && secrets_equal(scrypt(password, parts[2], *log_cost), hash);
 }
 
-// The nonce, the ciphertext, then the tag.
+// The result is the nonce, followed by the ciphertext and the authentication tag.
 std::string encrypt(std::string_view key, std::string_view context, std::string_view plain) {
   const std::string nonce = random_bytes(kNonceBytes);
   std::string sealed = nonce;

@@ -1,3 +1,4 @@
+// Hashes, encryption and base64, built on OpenSSL.
 #pragma once
 
 #include <filesystem>
@@ -13,7 +14,7 @@ namespace space {
 std::string sha256(std::string_view data);
 std::string sha256_hex(std::string_view data);
 
-// The same, of data that comes in pieces.
+// Computes the SHA-256 of data that arrives in pieces.
 class Sha256 {
  public:
   Sha256();
@@ -25,23 +26,26 @@ class Sha256 {
   std::shared_ptr<::evp_md_ctx_st> context_;
 };
 std::string hmac_sha256(std::string_view key, std::string_view data);
-// 256 random bits, as 64 hex digits.
+// Returns 256 random bits as 64 hex digits.
 std::string new_secret();
 
-// Salted scrypt, with its cost in the result. Takes tens of milliseconds and 32 MiB.
+// Returns a salted scrypt hash, which includes the salt and the cost parameter. This takes tens of
+// milliseconds and 32 MiB of memory.
 std::string hash_password(std::string_view password);
 bool password_matches(std::string_view password, std::string_view hash);
 
-// AES-256-GCM under a key of 32 bytes. `context` is not stored, but must be the same to decrypt.
+// Encrypts with AES-256-GCM and a 32-byte key. `context` is authenticated but not stored, so
+// `decrypt` must be given the same value.
 std::string encrypt(std::string_view key, std::string_view context, std::string_view plain);
-// Empty if the key or the context is wrong, or a byte has changed.
+// Returns nullopt if the key or the context is wrong, or if `sealed` has been modified.
 std::optional<std::string> decrypt(std::string_view key, std::string_view context,
                                    std::string_view sealed);
-// A key from the text that an operator keeps in `file`, which is different for each `purpose`.
+// Derives a 32-byte key from the secret in an operator's key file. Each `purpose` gives a different
+// key.
 std::string key_from_file(const std::filesystem::path& file, std::string_view purpose);
 
 void append_base64(std::string& out, std::string_view bytes);
-// Standard padded base64 only.
+// Returns nullopt unless `text` is standard base64 with padding.
 std::optional<std::string> from_base64(std::string_view text);
 
 }  // namespace space

@@ -1,5 +1,5 @@
-// Names for enums that are declared with BOOST_DESCRIBE_ENUM. The names go into the database and
-// onto the wire, so an enumerator is never renamed.
+// Converts between enums that are declared with BOOST_DESCRIBE_ENUM and their names. The names are
+// stored in the database and sent over the network, so never rename an enumerator.
 #pragma once
 
 #include <optional>

@@ -1,5 +1,6 @@
-// One exception type for every failure. Ordinary outcomes (an exit code, a lookup that misses) are
-// values. Errors are caught at the edges: a request, a reconciler step, a connection, main.
+// The exception type for every failure. Ordinary outcomes, such as an exit code or a lookup that
+// finds nothing, are returned as values. Errors are caught at the outermost level: a request, a
+// reconciler step, a connection or main.
 #pragma once
 
 #include <cerrno>
@@ -14,7 +15,7 @@
 
 namespace space {
 
-// Chosen by what the caller should do next.
+// The kind of an error. Choose the code by what the caller should do next.
 enum class Code : uint8_t {
   invalid_argument,
   wrong_shape,  // Well-formed, but a field is missing or has the wrong type.
@@ -45,24 +46,26 @@ class Error : public std::exception {
   template <class... Parts>
   explicit Error(Code code, const Parts&... message) : code_(code), message_(cat(message...)) {}
 
-  // "`action`: `the system's text`".
+  // Returns an error with the message "`action`: `strerror(number)`". Its code is Code::unavailable
+  // if the errno means that a network peer has gone, and Code::internal otherwise.
   static Error from_errno(int number, std::string_view action);
-  // Any exception as an Error. With no argument, the one being handled.
+  // Converts any exception to an Error. The default is the exception that is being handled.
   static Error from(const std::exception_ptr& thrown = std::current_exception());
 
-  // As `from`, for a handler that catches everything, but lets a cancellation pass through.
+  // Like `from`, but rethrows a cancellation. Use it in a `catch (...)` block.
   static Error from_unless_cancelled();
 
-  // Adds a fact that clients can read without parsing the message.
+  // Adds a key-value detail that clients can read without parsing the message.
   Error with(std::string key, std::string value) &&;
-  // Records the system's error number behind a message of our own.
+  // Attaches an errno value without changing the message.
   Error with_errno(int number) &&;
 
   Code code() const { return code_; }
   int system_errno() const { return errno_; }  // 0 if no system call failed.
   bool has_detail(std::string_view key) const { return detail(key).has_value(); }
   std::optional<std::string_view> detail(std::string_view key) const;
-  // Whether the detail "reason", which tells apart errors that share a code, is this one.
+  // Returns whether the detail "reason" has this value. Reasons distinguish errors that share a
+  // code.
   bool has_reason(std::string_view reason) const { return detail("reason") == reason; }
   const Details& details() const { return details_; }
   const char* what() const noexcept override { return message_.c_str(); }
@@ -85,7 +88,7 @@ class Cancelled : public std::exception {
   std::string why_;
 };
 
-// A bad value in one named field of a request.
+// Returns the error for a bad value in the named field of a request.
 template <class... Parts>
 Error invalid_field(const std::string& field, const Parts&... problem) {
   return Error(Code::invalid_argument, field, ' ', problem...).with("field", field);

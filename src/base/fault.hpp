@@ -4,8 +4,9 @@
 
 namespace space {
 
-// A place at which the crash test kills the server. Does nothing unless SPACE_FAULT_POINT is set:
-// to this name, it kills the process, and to "list", it logs the name.
+// Marks a place at which the crash tests can kill the server. If the environment variable
+// SPACE_FAULT_POINT equals `name`, the process kills itself with SIGKILL. If it is "list", the name
+// is logged. Otherwise nothing happens.
 void fault_point(std::string_view name);
 
 }  // namespace space

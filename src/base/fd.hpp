@@ -6,8 +6,8 @@
 
 namespace space {
 
-// Owns one file descriptor. Ours are all close-on-exec, or an engine started meanwhile would
-// inherit another sandbox's files.
+// Owns a file descriptor and closes it. Open every descriptor with close-on-exec, or a sandbox
+// engine that starts meanwhile would inherit another sandbox's files.
 class Fd {
  public:
   Fd() = default;

@@ -72,7 +72,7 @@ void Field::read(Duration& out) const {
   out = *duration;
 }
 
-// Any scalar but a fraction.
+// Accepts a string, an integer or a boolean, but no floating-point number.
 void Field::read(json::value& out) const {
   if (!*this || !(value_->is_string() || value_->is_int64() || value_->is_bool())) {
     throw wrong_shape("a string, a 64-bit integer or a boolean");

@@ -7,8 +7,8 @@
 
 namespace space {
 
-// A value in someone's JSON, which knows its own path, so that every complaint can name it.
-// Absent and null are the same thing.
+// Reads and validates a value in untrusted JSON, such as a request body. A Field knows its path in
+// the document, so every error can name the field. A missing value is treated like null.
 class Field {
  public:
   explicit Field(const json::value& body) : value_(&body) {}
@@ -21,7 +21,7 @@ class Field {
   // True for {} and [].
   bool is_empty() const { return *value_ == json::object{} || *value_ == json::array{}; }
 
-  // Throws Code::wrong_shape if it is absent or of another type.
+  // Returns the value. Throws Code::wrong_shape if it is missing or has another type.
   template <class T>
   T as() const {
     T out{};
@@ -43,7 +43,8 @@ class Field {
   std::vector<Field> items() const;
   std::vector<Field> items_if_any() const { return *this ? items() : std::vector<Field>{}; }
   std::vector<std::string> keys() const;
-  std::string bytes() const;  // From base64.
+  std::string bytes() const;  // Decodes a base64 string.
+  // Throws Code::wrong_shape if this object has a key that is not in `known`.
   void refuse_others(std::initializer_list<std::string_view> known) const;
   Error wrong_shape(std::string_view expected) const;
 

@@ -82,7 +82,7 @@ void sync_path(const fs::path& path) {
   check(::fsync(open_file(path, O_RDONLY).get()), "sync ", path);
 }
 
-// The kernel offers no wait with a limit.
+// flock(2) has no timeout, so this polls.
 void lock_exclusively(const Fd& file, std::string_view holder, Duration limit) {
   for (Duration waited{}; ::flock(file.get(), LOCK_EX | LOCK_NB) < 0; waited += 1ms) {
     if (errno != EWOULDBLOCK) check(-1, "lock a file");

@@ -1,4 +1,5 @@
-// Blocking file work. On the event loop, use it only for small files that the kernel makes up.
+// Blocking file operations. On the event loop's thread, use them only for small virtual files, such
+// as those in /proc and /sys.
 #pragma once
 
 #include <fcntl.h>
@@ -19,28 +20,29 @@ constexpr int64_t kMiB = 1024 * kKiB;
 
 Fd open_file(const fs::path& path, int flags, mode_t mode = 0600);
 std::string read_file(const fs::path& path);
-// Empty if the file cannot be read, as when its process or cgroup has just gone.
+// Returns "" if the file cannot be read, as happens when its process or cgroup has just gone.
 std::string read_file_or_empty(const fs::path& path);
 void write_all(int fd, std::string_view data);
-// Writes in place, which is what /proc and /sys need.
+// Overwrites the file in place, as /proc and /sys require. For an atomic write, use `replace_file`.
 void write_file(const fs::path& path, std::string_view data, mode_t mode = 0644);
-// Makes a folder, and its parents if need be. Only a folder that is new gets `mode`.
+// Creates a folder and any missing parents. `mode` applies only to `path`, and only if it is new.
 void make_folder(const fs::path& path, mode_t mode = 0755);
 
 struct FileOptions {
   mode_t mode = 0600;
   std::optional<uid_t> owner;
-  bool durable = true;  // Survives a power cut, not just a crash of this process.
+  bool durable = true;  // Calls fsync, so that the file survives a power failure.
 };
 
-// Readers see the old content or the new, never a part.
+// Replaces a file atomically, so readers see either the old content or the new.
 void replace_file(const fs::path& path, std::string_view data, const FileOptions& options = {});
 void sync_path(const fs::path& path);
-// The lock lasts as long as any copy of the descriptor. Throws, naming `holder`, past `limit`.
+// Takes an flock(2) lock, which lasts until every copy of the descriptor is closed. After `limit`,
+// throws Code::deadline with a message that names `holder` as the one who has the lock.
 void lock_exclusively(const Fd& file, std::string_view holder, std::chrono::microseconds limit);
-// Gives a file a second name. Across file systems, where that cannot be, it returns false.
+// Creates a hard link. Returns false if a link is impossible, as it is across file systems.
 bool link_file(const fs::path& from, const fs::path& to);
-// A name for an open descriptor, for calls that take only a path.
+// Returns the /proc/self/fd path of a descriptor, for calls that accept only a path.
 fs::path path_of(const Fd& fd);
 
 }  // namespace space

@@ -1,6 +1,6 @@
-// Keeps this process's bulk writes (snapshots, images, uploads) out of the part of the data
-// folder's file system that running sandboxes and the database need. A file system is shared by the
-// whole process, and so is this reserve. Every call is safe from any thread.
+// The disk reserve is free space on the data folder's file system that is kept for running
+// sandboxes and the database. Bulk writes (snapshots, images, uploads) call these functions so that
+// they do not use it up. The reserve is global to the process, and every function is thread-safe.
 #pragma once
 
 #include "base/error.hpp"
@@ -13,13 +13,15 @@ int64_t free_bytes(const fs::path& path);
 // From now on, bulk writes to the file system of `folder` must leave `bytes` free.
 void set_disk_reserve(const fs::path& folder, int64_t bytes);
 
-// Whether `bytes` can be written there without touching the reserve. True on other file systems.
+// Returns whether `bytes` can be written at `path` without using the reserve. Always returns true
+// for a file system that has no reserve.
 bool has_free_space(const fs::path& path, int64_t bytes = 0);
-// These throw Code::no_capacity, with the reason "node_disk_full", if they cannot.
+// Like `has_free_space`, but these throw Code::no_capacity with the reason "node_disk_full".
 void require_free_space(const fs::path& path, int64_t bytes = 0);
 void require_free_space(const Fd& file, int64_t bytes);
 
-// Sets space aside for another program, whose writes we cannot check one by one.
+// Counts `bytes` as used for as long as this object lives. Hold one while another program writes,
+// because its writes cannot be checked one by one.
 class FreeSpaceClaim {
  public:
   // Throws as `require_free_space` does.

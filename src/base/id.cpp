@@ -19,7 +19,7 @@ std::string new_uuid() {
   const int64_t milliseconds = now().time_since_epoch() / 1ms;
   for (int i = 0; i < 6; ++i) bytes[i] = static_cast<char>(milliseconds >> (40 - 8 * i));
   bytes[6] = static_cast<char>(0x70 | (bytes[6] & 0x0f));  // Version 7.
-  bytes[8] = static_cast<char>(0x80 | (bytes[8] & 0x3f));  // The RFC's variant.
+  bytes[8] = static_cast<char>(0x80 | (bytes[8] & 0x3f));  // The variant bits of RFC 9562.
   std::string text = to_hex(bytes);
   for (const size_t at : {8, 13, 18, 23}) text.insert(at, 1, '-');
   return text;

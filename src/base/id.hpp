@@ -10,12 +10,13 @@
 namespace space {
 
 std::string random_bytes(size_t count);
-// A hyphenated UUIDv7.
+// Returns a new UUIDv7, with hyphens.
 std::string new_uuid();
 bool is_uuid(std::string_view text);
 
-// A prefix and a UUID. Parsing is the only way in, so any id is safe as a file or cgroup name.
-// `Tag` gives kPrefix and kName, and keeps ids of different things from being swapped.
+// A typed id, made of a prefix and a UUID. Every id is validated when it is made, so it is safe to
+// use as a file or cgroup name. `Tag` supplies kPrefix and kName, and makes the ids of different
+// resources different types.
 template <class Tag>
 class Id {
  public:

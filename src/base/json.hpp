@@ -1,5 +1,6 @@
-// Our own records as JSON, derived from BOOST_DESCRIBE_STRUCT. A field that the text lacks keeps
-// its default, and an empty optional is left out, so a record can gain fields and still open.
+// Converts structs to and from JSON, using their BOOST_DESCRIBE_STRUCT. A member that is missing
+// from the JSON keeps its default, and an empty optional is omitted. A struct can therefore gain
+// members and still read JSON that was stored earlier.
 #pragma once
 
 #include <optional>
@@ -15,9 +16,9 @@ namespace space {
 
 namespace json = boost::json;
 
-// Throws Code::invalid_argument, naming `what` was being read.
+// Throws Code::invalid_argument for invalid JSON. `what` names the text in the error message.
 json::value parse_json(std::string_view text, std::string_view what);
-// Always valid UTF-8, whatever bytes the strings hold.
+// Serializes `value`. The result is valid UTF-8, because invalid bytes become U+FFFD.
 std::string to_text(const json::value& value);
 
 template <class T>

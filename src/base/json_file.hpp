@@ -1,4 +1,5 @@
-// A record in a file of its own. Each has a `format` member, whose default is the newest format.
+// Loads and saves a struct as a JSON file. The struct must have a `format` member whose default is
+// the newest format version. Loading a file with a higher version fails.
 #pragma once
 
 #include "base/files.hpp"

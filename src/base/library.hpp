@@ -6,11 +6,12 @@
 
 namespace space {
 
-// A shared library that is loaded only when it is needed. Its own libraries would otherwise cost
-// every command its start-up time, and every server its memory.
+// The base class for a shared library that is loaded with dlopen on first use. Linking it normally
+// would load its dependencies too, which would slow the start of every command and add to every
+// server's memory.
 class SharedLibrary {
  protected:
-  // `if_missing` is the whole message.
+  // `if_missing` is the error message for a library or a function that cannot be found.
   SharedLibrary(const char* file, const char* if_missing)
       : handle_(::dlopen(file, RTLD_NOW)), if_missing_(if_missing) {}
 

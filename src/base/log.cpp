@@ -25,7 +25,8 @@ Format& format() {
 
 void write_line(std::string line) {
   line += '\n';
-  // One call, so that lines from several threads do not mix. A failure has nowhere to be told.
+  // Use a single write, so that lines from several threads do not interleave. A failure is ignored,
+  // because there is nowhere to report it.
   [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());
 }
 

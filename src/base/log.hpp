@@ -1,12 +1,13 @@
-// One line per event on standard error. Control characters are escaped, so that no one's input can
-// forge a line or drive the operator's terminal.
+// Logs one line per event to standard error. Control characters are escaped, so that untrusted
+// input cannot forge a line or send escape sequences to the operator's terminal.
 #pragma once
 
 #include "base/text.hpp"
 
 namespace space::log {
 
-// Makes a line of an event. A pointer, so that the guest need not carry the formats it never uses.
+// Formats an event as a line. This is a function pointer so that the guest agent does not link the
+// formats that it never uses.
 using Format = std::string (*)(std::string_view level, std::string_view message);
 Format& format();
 

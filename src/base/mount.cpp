@@ -8,9 +8,10 @@
 namespace space {
 namespace {
 
-// The disk is a sparse file that already reads as zeros, and writing them out would fill it in.
-// Discarding gives back the room of deleted files, so that a snapshot does not carry it. After a
-// failed write the disk turns read-only and records the error, so that none goes unnoticed.
+// The ext4 mount options. `noinit_itable`: the disk is a sparse file that already reads as zeros,
+// and zeroing the inode tables would allocate them. `discard`: frees the blocks of deleted files,
+// so that snapshots do not include them. The last two: after a failed write, the file system
+// records the error and turns read-only, so that no failure goes unnoticed.
 constexpr const char* kDiskOptions = "noinit_itable,discard,data_err=abort,errors=remount-ro";
 
 }  // namespace
@@ -35,19 +36,20 @@ void mount_volume(const fs::path& device, const fs::path& target, bool read_only
 void mount_layers(const fs::path& image_device, const fs::path& disk_device, const fs::path& base) {
   const fs::path image = base / "image";
   const fs::path disk = base / "disk";
-  // Both are the guest's to shape, and on gVisor they are mounted on the host.
+  // The guest controls the content of both file systems, and with gVisor they are mounted on the
+  // host.
   constexpr unsigned long kUntrusted = MS_NODEV | MS_NOSUID;
   mount_new("erofs", image, MS_RDONLY | kUntrusted, {}, image_device);
   mount_new("ext4", disk, MS_NOATIME | kUntrusted, kDiskOptions, disk_device);
   make_folder(disk / "upper");
   make_folder(disk / "work");
-  // Spelt out because kernels differ in their defaults, and a disk must open on all of them.
-  // Without xino, files and folders would seem to be on different devices, and `du -x` would skip
-  // files.
+  // The options are explicit because kernels differ in their defaults, and a disk must mount on all
+  // of them. Without xino, files and folders would appear to be on different devices, and `du -x`
+  // would skip files.
   mount_new("overlay", base / "root", MS_NODEV,
             cat("lowerdir=", image, ",upperdir=", disk / "upper", ",workdir=", disk / "work",
                 ",redirect_dir=on,index=off,metacopy=off,xino=on"));
-  // Programs take it for granted, and some images have none.
+  // Programs assume that /tmp exists, but some images lack it.
   if (const fs::path tmp = base / "root/tmp"; ::mkdir(tmp.c_str(), 0) == 0)
     ::chmod(tmp.c_str(), 01777);
 }

@@ -6,7 +6,8 @@
 
 namespace space {
 
-// Tidying that is done in the background: soon after it is asked for, and now and then anyway.
+// Runs background work, such as garbage collection, at a regular interval and soon after each call
+// to `wake`.
 class PeriodicTask {
  public:
   static constexpr Duration kUsualInterval = 10min;
@@ -16,11 +17,11 @@ class PeriodicTask {
     woken_.notify_all();
   }
 
-  // For the work itself to call, when it knows that there will be more by then.
+  // Makes the next run start no later than `time`. Call this from the work itself.
   void repeat_by(Time time) { next_ = std::min(next_, time); }
 
-  // Does `work` at once, and from then on. One that fails is logged as `name`, and tried again
-  // soon.
+  // Runs `work` at once and then repeatedly, until cancelled. A failure is logged under `name`, and
+  // the work is retried after 10 seconds.
   Task<> run(const char* name, std::function<Task<>()> work);
 
  private:

@@ -7,7 +7,8 @@
 
 namespace space {
 
-// Receives signals as events. Make it before any thread starts, since threads inherit the mask.
+// Blocks the given signals and receives them on the event loop, through a signalfd. Create it
+// before any other thread starts, because threads inherit the signal mask.
 class Signals {
  public:
   Signals(std::initializer_list<int> numbers);
@@ -18,7 +19,7 @@ class Signals {
   Stream stream_;
 };
 
-// Cancels `work` and throws Cancelled if one of the signals comes first.
+// Runs `work`. If one of the signals arrives first, cancels `work` and throws Cancelled.
 Task<> interruptible(Signals& signals, Task<> work);
 
 }  // namespace space

@@ -26,7 +26,7 @@ Fd make_control_socket() {
   return Fd{check(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "create a socket")};
 }
 
-// A message with room for one descriptor. It points into itself.
+// A msghdr with room for one SCM_RIGHTS descriptor. It points into itself, so it cannot be copied.
 struct DescriptorMessage {
   explicit DescriptorMessage(std::string& bytes) : text{bytes.data(), bytes.size()} {}
   DescriptorMessage(const DescriptorMessage&) = delete;
@@ -108,7 +108,7 @@ std::string Address::ip() const {
   return text.data();
 }
 
-// The port lies at the same place in both IP families.
+// The port has the same offset in sockaddr_in and sockaddr_in6.
 uint16_t Address::port() const {
   return ntohs(reinterpret_cast<const sockaddr_in*>(raw())->sin_port);
 }
@@ -125,11 +125,12 @@ Fd make_socket(int family) {
 Task<> connect(Stream& socket, Address address) {
   set_flag(socket.fd(), IPPROTO_TCP, TCP_NODELAY);
   int error = ::connect(socket.fd(), address.raw(), address.size()) == 0 ? 0 : errno;
-  // The loop may wake us for a socket that had this one's place before, so the kernel is asked
-  // again.
+  // A wake-up can be spurious, left over from a closed socket that this one has replaced in the
+  // event loop. So call connect again after each wake-up to learn the real state.
   while (error == EINPROGRESS || error == EALREADY) {
     co_await socket.until_writable();
-    // First, because after a shutdown the call below would begin again.
+    // Read the pending error first, because after a shutdown the call to connect below would start
+    // a new connection.
     socklen_t size = sizeof(error);
     if (::getsockopt(socket.fd(), SOL_SOCKET, SO_ERROR, &error, &size) == 0 && error != 0) break;
     error =
@@ -180,7 +181,7 @@ Fd receive_descriptor(int socket) {
 }
 
 Listener::Listener(Fd socket, const Address& address) : socket_(std::move(socket)) {
-  // So that a restarted server need not wait for its old connections to time out.
+  // SO_REUSEADDR lets a restarted server bind while its old connections are still in TIME_WAIT.
   set_flag(socket_.fd(), SOL_SOCKET, SO_REUSEADDR);
   check(::bind(socket_.fd(), address.raw(), address.size()), "listen on ", address);
   check(::listen(socket_.fd(), SOMAXCONN), "listen on ", address);
@@ -195,7 +196,7 @@ Task<Stream> Listener::accept() {
     if (errno == EAGAIN || errno == ECONNABORTED) {
       co_await socket_.until_readable();
     } else {
-      // Out of descriptors or memory: the connection stays queued until some are free.
+      // We are out of descriptors or memory. The connection stays queued until some are freed.
       log::warn(Error::from_errno(errno, "accept a connection").what());
       co_await sleep_for(250ms);
     }

@@ -12,7 +12,7 @@ namespace space {
 // A numeric IP address and port, or the path of a Unix socket.
 class Address {
  public:
-  // "127.0.0.1:8080", "[::1]:8080" or "localhost:8080".
+  // Accepts the forms "127.0.0.1:8080", "[::1]:8080" and "localhost:8080".
   static Address parse(std::string_view text);
   static Address of_ip(const std::string& ip, uint16_t port);
   static Address of_path(const fs::path& path);
@@ -34,21 +34,24 @@ class Address {
   socklen_t size_ = sizeof(storage_);
 };
 
-// A stream socket. It belongs for good to the network namespace of the thread that made it.
+// Creates a stream socket. It stays in the network namespace that the calling thread is in now.
 Fd make_socket(int family);
 Task<> connect(Stream& socket, Address address);
 Task<Stream> connect(Address address);
 
-// Whether closing the socket resets the connection and drops what is unsent, or ends it cleanly.
+// Sets whether closing the socket sends a TCP reset and drops unsent data, or closes gracefully.
 void set_reset_on_close(int socket, bool reset);
-// Has the kernel probe a peer that has been silent for `idle`, and give up after `count` probes.
+// Enables TCP keepalive. The kernel starts probing after `idle` without traffic, and drops the
+// connection after `count` unanswered probes.
 void probe_when_silent(int socket, Duration idle, Duration interval, std::optional<int> count = {});
 
-// Over a Unix socket that has room, with a few bytes to carry it.
+// Sends a descriptor over a Unix socket, attached to `bytes`, which must not be empty. This does
+// not wait, so it throws if the socket's buffer is full.
 void send_descriptor(int socket, std::string bytes, int descriptor);
-// The descriptor of a message that is waiting. Its bytes are dropped.
+// Returns the descriptor from a message that has already arrived, and discards the message's bytes.
 Fd receive_descriptor(int socket);
 
+// A listening socket on the event loop.
 class Listener {
  public:
   Listener(Fd socket, const Address& address);
@@ -64,12 +67,11 @@ class Listener {
   Stream socket_;
 };
 
-// Accepts for ever and serves each connection in a task of its own, `limit` at a time. The rest
-// wait in the kernel's queue.
+// Accepts connections until cancelled, and serves each in its own task. At most `limit` are served
+// at once, and the rest wait in the kernel's backlog.
 Task<> serve_connections(Listener& listener, size_t limit, std::function<Task<>(Stream)> serve);
 
-// Gives an interface of this thread's network namespace an address, unless `ip` is empty, and
-// brings it up.
+// Brings up an interface in this thread's network namespace, and assigns `ip` unless it is empty.
 void configure_interface(const std::string& name, const std::string& ip = {}, int prefix_bits = 0);
 void add_default_route(const std::string& gateway_ip);
 

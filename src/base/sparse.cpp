@@ -41,7 +41,7 @@ void for_each_piece(const Fd& file, const std::function<void(int64_t, std::strin
     at = ::lseek(file.get(), at, SEEK_DATA);
     if (at < 0 && errno == ENXIO) return;
     const off_t hole = ::lseek(file.get(), check(at, "find data"), SEEK_HOLE);
-    // Whole blocks, even where the file system has smaller ones.
+    // Round out to whole 4 KiB blocks, even if the file system uses smaller ones.
     const off_t end = (check(hole, "find a hole") + kBlockBytes - 1) / kBlockBytes * kBlockBytes;
     for (at -= at % kBlockBytes; at < end;) {
       const size_t wanted = std::min<size_t>(buffer.size(), end - at);
@@ -68,7 +68,7 @@ void write_at(const Fd& file, int64_t offset, std::string_view bytes) {
   write_all(file.get(), bytes);
 }
 
-// Not copy_file_range, which refuses to cross file systems.
+// This does not use copy_file_range(2), which fails across file systems.
 void copy_extents(const Fd& from, const Fd& to) {
   for_each_piece(from,
                  [&](int64_t offset, std::string_view bytes) { write_at(to, offset, bytes); });

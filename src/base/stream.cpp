@@ -13,7 +13,8 @@ namespace space {
 
 namespace asio = boost::asio;
 
-// Borrows the descriptor, and only from the first wait: many streams never need one.
+// Registers the descriptor with the event loop, without owning it. A Poller is created on the first
+// wait, because many streams never have to wait.
 struct Stream::Poller : asio::posix::stream_descriptor {
   using asio::posix::stream_descriptor::stream_descriptor;
   Poller(const Poller&) = delete;
@@ -30,7 +31,8 @@ Stream::Stream(Stream&&) noexcept = default;
 Stream::~Stream() = default;
 
 Stream& Stream::operator=(Stream&& other) noexcept {
-  poller_ = std::move(other.poller_);  // First, while its descriptor is still open.
+  // Replace the poller first, while the descriptor that it watches is still open.
+  poller_ = std::move(other.poller_);
   layer_ = std::move(other.layer_);
   fd_ = std::move(other.fd_);
   read_timeout_ = other.read_timeout_;
@@ -72,7 +74,7 @@ Task<> Stream::until_writable() {
              : wait(Readiness::writable);
 }
 
-// A stream that is always ready would otherwise keep the loop to itself.
+// Yields every few calls, or a stream that is always ready would starve the loop's other tasks.
 Task<> Stream::yield_periodically() {
   constexpr unsigned kCallsPerYield = 8;
   if (++calls_ % kCallsPerYield == 0) co_await yield();
@@ -86,7 +88,8 @@ Stream::Layer::Progress Stream::read_now(std::span<char> buffer) {
   if (layer_) return layer_->read(buffer);
   const ssize_t got = ::read(fd_.get(), buffer.data(), buffer.size());
   if (got < 0 && (errno == EAGAIN || errno == EINTR)) return {};
-  if (got < 0 && errno == EIO) return {0};  // How a terminal says that its other side is closed.
+  // A pseudo-terminal reports EIO when its other side has been closed.
+  if (got < 0 && errno == EIO) return {0};
   return {check(got, "read")};
 }
 
@@ -149,7 +152,8 @@ void Stream::shutdown_write() {
 Task<> Stream::until_peer_closes() {
   for (;;) {
     char next = 0;
-    if (layer_) {  // Its own farewell would look like data.
+    // Read through the layer, because to MSG_PEEK a TLS close_notify would look like data.
+    if (layer_) {
       const std::optional<size_t> count = try_read({&next, 1});
       if (count == 0) co_return;
       if (count) unread({&next, 1});
@@ -197,14 +201,15 @@ void ReadBuffer::give_back(Stream& stream) {
 Task<bool> ReadBuffer::fill(Stream& stream, size_t wanted) {
   constexpr size_t kMinReadBytes = 4096;
   constexpr size_t kMaxReadBytes = size_t{512} * 1024;
-  // A read that filled the buffer means a fast stream, which earns a larger one.
+  // A read that filled the buffer indicates a fast stream, so the buffer is doubled.
   const size_t grown = end_ == bytes_.size() ? std::min(2 * end_, kMaxReadBytes) : 0;
   const size_t held = end_ - begin_;
   if (begin_ > 0) std::char_traits<char>::move(bytes_.data(), bytes_.data() + begin_, held);
   begin_ = 0;
   end_ = held;
   bytes_.resize(std::max({bytes_.size(), wanted, grown, held + kMinReadBytes}));
-  // To read far past a large message would mean moving the start of the next.
+  // Stop reading shortly after the end of a large message. Whatever is read of the next message
+  // must later be moved to the front of the buffer.
   const size_t room = (wanted >= kMaxReadBytes / 2 ? std::min(wanted + kMinReadBytes, bytes_.size())
                                                    : bytes_.size()) -
                       held;

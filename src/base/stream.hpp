@@ -10,58 +10,59 @@
 namespace space {
 
 // A socket, pipe, terminal or other pollable descriptor on the event loop. One task may read while
-// another writes. A call tries the kernel first and waits only if it must.
+// another writes. Each operation tries the system call first, and waits only if that would block.
 class Stream {
  public:
-  // What stands between a stream and its descriptor, such as TLS. No call waits.
+  // A protocol layer, such as TLS, between a stream and its descriptor. Its methods never block.
   class Layer {
    public:
     struct Progress {
-      std::optional<size_t> count;  // Empty if it must wait.
-      bool wants_write = false;     // And then whether that is to write, or else to read.
+      std::optional<size_t> count;  // The bytes transferred, or nullopt if it would block.
+      bool wants_write = false;     // If it would block: wait until writable, not readable.
     };
 
     virtual ~Layer() = default;
     virtual Progress read(std::span<char> buffer) = 0;
     virtual Progress write(std::string_view bytes) = 0;
     virtual void shutdown_write() = 0;
-    // Who the peer has proved to be, or nothing.
+    // Returns the name in the peer's verified certificate, or "" if there is none.
     virtual std::string peer_name() const = 0;
   };
 
-  explicit Stream(Fd fd);  // Makes it non-blocking.
+  explicit Stream(Fd fd);  // Makes the descriptor non-blocking.
   Stream(Stream&&) noexcept;
   Stream& operator=(Stream&&) noexcept;
   ~Stream();
 
-  // From now on, a wait in that direction that lasts this long throws Code::deadline.
+  // Set the read or write timeout. A single wait that lasts this long throws Code::deadline.
   void limit_reads(std::optional<Duration> limit) { read_timeout_ = limit; }
   void limit_writes(std::optional<Duration> limit) { write_timeout_ = limit; }
 
   void set_layer(std::unique_ptr<Layer> layer) { layer_ = std::move(layer); }
-  // Waits for what a layer needs in order to go on.
+  // Waits until the descriptor is readable or writable, whichever the layer has asked for.
   Task<> until_ready_for(Layer::Progress progress) {
     return progress.wants_write ? until_writable() : until_readable();
   }
 
-  // 0 means the end of the stream.
+  // Returns the number of bytes read, or 0 at the end of the stream.
   Task<size_t> read_some(std::span<char> buffer);
-  // As read_some, but empty where that would wait.
+  // Like `read_some`, but returns nullopt instead of waiting.
   std::optional<size_t> try_read(std::span<char> buffer);
-  // Makes `bytes` the next that are read. For a parser that has taken more than its share.
+  // Pushes `bytes` back, so that the next read returns them. For a parser that has read too far.
   void unread(std::string_view bytes) { unread_.insert(0, bytes); }
-  // Writes all of each, in one system call if it can.
+  // Writes all three parts in order, with one system call if possible.
   Task<> write(std::string_view first, std::string_view second = {}, std::string_view third = {});
-  // Last words: writes what fits without waiting, and never fails.
+  // A best-effort write, for a final message. Writes only what fits without waiting, and ignores
+  // errors.
   void offer(std::string_view bytes) noexcept;
   void shutdown_write();
-  // Cancels the waits in progress.
+  // Closes the descriptor and cancels any waits in progress.
   void close();
 
   bool has_input() const;
   Task<> until_readable();
   Task<> until_writable();
-  // Returns when the peer of a socket has closed it, unless it sends something first.
+  // Returns when the peer closes the socket. If the peer sends data first, this waits forever.
   Task<> until_peer_closes();
 
   bool has_layer() const { return layer_ != nullptr; }
@@ -86,20 +87,22 @@ class Stream {
   unsigned calls_ = 0;
 };
 
-// Ends our side, and reads until the peer ends its own. Closing with input unread would reset the
-// connection, and the peer might never see what we last sent.
+// Shuts down our sending side, and discards input until the peer closes its side. Closing a socket
+// with unread input sends a TCP reset, and the peer might then lose our last bytes.
 Task<> discard_input(Stream& stream);
-// Copies each stream to the other until both have ended, passing on a half-close.
+// Copies data in both directions until both streams have ended. A half-close is forwarded.
 Task<> relay(Stream& a, Stream& b);
 
-// Bytes read from a stream but not yet used.
+// Buffers the bytes that have been read from a stream but not yet consumed.
 class ReadBuffer {
  public:
   std::string_view data() const { return std::string_view{bytes_}.substr(begin_, end_ - begin_); }
   // Views of consumed bytes stay valid until the next fill.
   void consume(size_t count) { begin_ += count; }
+  // Pushes the unconsumed bytes back into `stream`.
   void give_back(Stream& stream);
-  // Reads once more, with room for `wanted` bytes in all. False at the end of the stream.
+  // Reads once, after making room for `wanted` bytes in total. Returns false at the end of the
+  // stream.
   Task<bool> fill(Stream& stream, size_t wanted = 0);
 
  private:

@@ -29,7 +29,8 @@ std::vector<std::string> candidate_paths(const std::string& name,
   return candidates;
 }
 
-// Only these outlast an exec. They are looked for once, since on gVisor each look is slow.
+// Returns the signals that this process ignores. A child must reset them, because unlike handlers
+// they stay ignored across exec. The list is cached, because sigaction is slow under gVisor.
 const std::vector<int>& ignored_signals() {
   static const std::vector<int> ignored = [] {
     std::vector<int> numbers;
@@ -43,8 +44,9 @@ const std::vector<int>& ignored_signals() {
   return ignored;
 }
 
-// The child borrows our memory until it execs, which spares copying a large address space and
-// carries its error back. In return it may not allocate or lock: all it needs is laid out here.
+// The code that runs between vfork and exec. The child shares our memory, which avoids copying a
+// large address space and lets the child report an error through a member. It must not allocate or
+// take locks, so the constructor prepares everything that it needs.
 class Child {
  public:
   explicit Child(const SpawnOptions& options)
@@ -69,7 +71,8 @@ class Child {
     arrange_descriptors();
     if (options_.stdin_is_terminal) check_step(::ioctl(0, TIOCSCTTY, 0), "take the terminal");
     if (const auto& user = options_.user) {
-      // Raw calls: the C library's would change every thread of the parent too.
+      // Use raw system calls, because glibc's wrappers would also change every thread of the
+      // parent.
       check_step(::syscall(SYS_setgroups, user->groups.size(), user->groups.data()),
                  "set the groups");
       check_step(::syscall(SYS_setresgid, user->gid, user->gid, user->gid), "set the group");
@@ -96,7 +99,8 @@ class Child {
   }
 
  private:
-  // A group is named after the process that founds it, so a short-lived one does that for us.
+  // Joins a new process group without becoming its leader. A group takes the pid of the process
+  // that creates it, so a short-lived helper process creates the group.
   void join_new_group() {
     const auto create_group = [](void*) { return ::setpgid(0, 0); };
     const pid_t leader = ::clone(create_group, stack_.data() + stack_.size(),
@@ -106,7 +110,8 @@ class Child {
     ::waitpid(leader, nullptr, __WALL);
   }
 
-  // By way of high numbers, so that no descriptor is overwritten before it has been copied.
+  // Moves the descriptors to 0, 1, 2 and so on. They are first duplicated to higher numbers, so
+  // that none is overwritten before it has been copied.
   void arrange_descriptors() {
     const int count = static_cast<int>(fds_.size());
     for (int& fd : fds_) {

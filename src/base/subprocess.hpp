@@ -23,23 +23,25 @@ constexpr std::string_view kStandardPath =
 
 struct SpawnOptions {
   std::vector<std::string> argv;  // A bare argv[0] is looked up in the PATH of `env`.
-  std::vector<std::string> env;   // "NAME=value". Nothing is inherited.
+  std::vector<std::string> env;   // Each is "NAME=value". Ours are not inherited.
   std::string cwd = "/";
-  std::vector<int> fds;      // The child's descriptors 0, 1, 2, ... -1 stands for /dev/null.
-  std::vector<int> cgroups;  // Open membership files. The child joins before it runs anything.
+  std::vector<int> fds;  // The child's descriptors 0, 1, 2, ... -1 stands for /dev/null.
+  // Open cgroup membership files (cgroup.procs or tasks), through which the child joins before
+  // exec.
+  std::vector<int> cgroups;
   std::optional<ProcessUser> user;
   bool no_new_privileges = false;
-  bool stdin_is_terminal = false;  // Makes it the controlling terminal.
-  // If not, it stays in our session, as a plain member of a new process group.
+  bool stdin_is_terminal = false;  // Makes stdin the child's controlling terminal.
+  // If false, the child stays in our session and joins a new process group that it does not lead.
   bool leads_session = true;
 };
 
-// Starts a program, by default as the leader of a new session, so that it is not tied to our
-// terminal or our life. Returns once it runs; if it cannot, throws the step that failed, with its
-// errno.
+// Starts a program and returns its pid once exec has succeeded. By default it leads a new session,
+// so it is independent of our terminal and can outlive us. On failure, throws an error that names
+// the failed step and carries its errno.
 pid_t spawn(const SpawnOptions& options);
 
-// The strings as exec takes them, with a null at the end.
+// Returns a null-terminated array of pointers to the strings, as exec expects.
 std::vector<char*> pointers_to(const std::vector<std::string>& strings);
 
 struct Pipe {
@@ -48,13 +50,14 @@ struct Pipe {
 };
 Pipe make_pipe();
 
-// The file that `spawn` would run for `name`, given those variables.
+// Returns the file that `spawn` would run for `name` with the environment `env`.
 std::optional<std::string> find_executable(const std::string& name,
                                            const std::vector<std::string>& env);
-// The first executable of that name in PATH or the system's own folders.
+// Returns the first executable called `name` in this process's PATH or in kStandardPath.
 std::optional<fs::path> find_program(std::string_view name);
-// Runs a helper to its end and returns what it printed. Blocks. Throws if it fails or overruns.
-// It gets `extra_fds` as its descriptors from 3 on.
+// Runs a program to completion and returns the start of its output (stdout and stderr). Blocks.
+// Throws if the program fails or runs longer than `limit`. `extra_fds` become its descriptors 3, 4
+// and so on.
 std::string run_tool(const std::vector<std::string>& argv, Duration limit = 60s,
                      const std::vector<int>& extra_fds = {});
 

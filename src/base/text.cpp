@@ -5,7 +5,8 @@
 namespace space {
 namespace {
 
-// The length of the valid UTF-8 sequence that `text` starts with, or 0 (RFC 3629, section 4).
+// Returns the length of the valid UTF-8 sequence at the start of `text`, or 0 if there is none (RFC
+// 3629, section 4).
 size_t utf8_length(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
   if (lead < 0x80) return 1;

@@ -24,7 +24,8 @@ void append_text(std::string& out, const T& part) {
   }
 }
 
-// Joins strings, numbers, paths and ids. With no format string, no input can be taken for one.
+// Concatenates strings, numbers, paths and ids. There is no format string, so untrusted input
+// cannot be interpreted as one.
 template <class... Parts>
 std::string cat(const Parts&... parts) {
   std::string out;
@@ -32,7 +33,8 @@ std::string cat(const Parts&... parts) {
   return out;
 }
 
-// The whole of `text` as a decimal number, if it is one and fits.
+// Parses all of `text` as a decimal number. Returns nullopt if that fails or the number overflows
+// T.
 template <std::integral T>
 std::optional<T> parse_number(std::string_view text) {
   T value{};
@@ -42,12 +44,12 @@ std::optional<T> parse_number(std::string_view text) {
 }
 
 std::string_view trim(std::string_view text);
-// Some editors put a byte order mark at the start of a file.
+// Strips the UTF-8 byte order mark that some editors put at the start of a file.
 inline std::string_view without_bom(std::string_view text) {
   return text.substr(text.starts_with("\xef\xbb\xbf") ? 3 : 0);
 }
 std::string to_lower(std::string_view text);
-// The non-empty pieces between separators.
+// Splits `text` at each separator, and omits the empty pieces.
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 // True if `text` holds only ASCII letters, digits and characters of `extra`.
@@ -55,15 +57,16 @@ bool is_alphanumeric_or(std::string_view text, std::string_view extra);
 bool is_lower_hex(std::string_view text);
 bool has_control_characters(std::string_view text);
 std::string to_hex(std::string_view bytes);
-// Takes the same time wherever the first difference lies.
+// Compares in constant time, so that timing does not reveal where the first difference is.
 bool secrets_equal(std::string_view a, std::string_view b);
-// Puts U+FFFD in place of each byte that is not part of valid UTF-8.
+// Replaces each byte that is not part of valid UTF-8 with U+FFFD.
 std::string repair_utf8(std::string text);
-// Appends, and keeps only the last `limit` bytes. Returns how many it dropped.
+// Appends `bytes` to `tail` and keeps only the last `limit` bytes. Returns how many were dropped.
 size_t add_to_tail(std::string& tail, std::string_view bytes, size_t limit);
-// Someone's input as part of a message: in quotes, and cut short if it is long.
+// Quotes untrusted input for use in a message, and truncates it if it is long.
 std::string quote(std::string_view text);
-// The number after `key` at the start of a line, as in /proc/meminfo and cgroup files.
+// Returns the number that follows `key` at the start of a line, as in /proc/meminfo and cgroup
+// files.
 std::optional<int64_t> number_after(std::string_view lines, std::string_view key);
 
 }  // namespace space

@@ -40,7 +40,7 @@ std::optional<Time> parse_time(std::string_view text) {
 std::optional<Duration> parse_duration(std::string_view text) {
   constexpr std::string_view kUnits = "smhd";
   constexpr std::array<Duration, 4> kUnitLengths{1s, 1min, 1h, 24h};
-  // Longer than anything runs, and short enough to add to any clock without overflow.
+  // Durations are capped at 200 years, so that adding one to any clock cannot overflow.
   constexpr Duration kMax = 24h * 365 * 200;
   if (text.size() < 2 || text.size() > 24) return std::nullopt;
   const size_t unit = kUnits.find(text.back());

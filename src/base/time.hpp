@@ -13,13 +13,13 @@ using Duration = std::chrono::microseconds;
 using Time = std::chrono::sys_time<Duration>;
 
 Time now();
-// RFC 3339, in UTC, to the microsecond.
+// Formats a time as RFC 3339, in UTC and with microseconds.
 std::string format_time(Time time);
-// RFC 3339, with any offset.
+// Parses an RFC 3339 time with any UTC offset.
 std::optional<Time> parse_time(std::string_view text);
-// A positive number and one of s, m, h, d, such as "30s" or "1.5m".
+// Parses a positive number followed by s, m, h or d, such as "30s" or "1.5m".
 std::optional<Duration> parse_duration(std::string_view text);
-// For messages: "30 s", "250 ms".
+// Formats a duration for a message, such as "30 s" or "250 ms".
 std::string format_duration(Duration duration);
 
 }  // namespace space

@@ -10,22 +10,23 @@ namespace space::blobs {
 
 constexpr size_t kMaxBlobBytes = 32 * kMiB;
 
-// Named pieces of bytes that outlive the node. Keys are ours: letters, digits and "/._-". Every
-// call blocks, may come from any thread, and throws Code::unavailable if the store cannot do it.
+// An object store, such as S3 or a shared folder, for data that must outlive the node. Keys may
+// contain only letters, digits and "/._-", and never come from users. Every method blocks, is
+// thread-safe, and throws Code::unavailable if the store fails.
 class BlobStore {
  public:
   virtual ~BlobStore() = default;
 
-  // All or nothing, and durable when it returns.
+  // Stores a blob atomically. The blob is durable when this returns.
   virtual void put(const std::string& key, std::string_view bytes) = 0;
   virtual std::optional<std::string> get(const std::string& key) = 0;
   virtual void remove(const std::string& key) = 0;
-  // Every key beneath `folder`, which ends in a slash.
+  // Returns every key under `folder`, recursively. `folder` must end in a slash.
   virtual std::vector<std::string> list(const std::string& folder) = 0;
 };
 
 struct S3Settings {
-  std::string endpoint;  // Empty: Amazon's, for the region.
+  std::string endpoint;  // If empty, the AWS endpoint of the region is used.
   std::string region = "us-east-1";
   std::string access_key;
   std::string secret_key;

@@ -34,7 +34,8 @@ std::string compress(std::string_view bytes) {
 
 std::optional<std::string> decompress(std::string_view packed) {
   const uint64_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
-  if (size > kMaxBlobBytes) return std::nullopt;  // As are its two codes for an error.
+  // This also catches zstd's two error values, which are the largest 64-bit numbers.
+  if (size > kMaxBlobBytes) return std::nullopt;
   std::string bytes(size, '\0');
   if (ZSTD_decompress(bytes.data(), size, packed.data(), packed.size()) != size)
     return std::nullopt;
@@ -47,8 +48,9 @@ std::string ChunkCodec::key_id() const {
   return key_.empty() ? "" : to_hex(hmac_sha256(key_, "id")).substr(0, 8);
 }
 
-// The magic line, a line with the key's id, then a zstd frame. Encryption is bound to the name, so
-// that one parcel cannot be passed off as another.
+// A blob consists of the magic line, a line with the key's id, and a zstd frame, which is encrypted
+// if there is a key. The encryption authenticates the name, so that one blob cannot be substituted
+// for another.
 void ChunkCodec::send(const std::string& name, std::string_view bytes) {
   std::string body = compress(bytes);
   if (!key_.empty()) body = encrypt(key_, name, body);
@@ -92,8 +94,9 @@ bool ChunkCodec::is_encrypted(const std::string& name) {
   return stored && !stored->starts_with(cat(kMagic, '\n'));
 }
 
-// Each part is a list of offsets with their bytes, so holes cost nothing and stay holes. Where it
-// ends depends on the content alone, so the parts of two nodes that send one file at once fit.
+// Each part is a list of offsets with their bytes, so holes take no space and are restored as
+// holes. The boundaries between parts depend only on the file's content. If two nodes upload the
+// same file at once, their parts are therefore interchangeable.
 void ChunkCodec::send_file(const std::string& name, const fs::path& file) {
   if (has(name + ".0")) return;
   std::string part;

@@ -4,27 +4,29 @@
 
 namespace space::blobs {
 
-// Bytes and sparse files on their way out of the node and back: compressed, checksummed, and with a
-// key also encrypted. Every call blocks.
+// Stores byte strings and sparse files in a BlobStore. The data is compressed and checksummed, and
+// also encrypted if there is a key. Every call blocks.
 class ChunkCodec {
  public:
-  // `key` has 32 bytes, or none. With a key, only parcels that were sent with it are received,
-  // because anyone who can write to the store can make an unencrypted one.
+  // `key` is 32 bytes long, or empty for no encryption. With a key, only blobs that were encrypted
+  // with that key are accepted, because anyone who can write to the store could forge an
+  // unencrypted one.
   ChunkCodec(BlobStore& store, std::string key) : store_(store), key_(std::move(key)) {}
 
-  // Tells keys apart, and gives nothing away. Empty without a key.
+  // Returns a short fingerprint of the key that does not reveal it, or "" if there is no key.
   std::string key_id() const;
 
   void send(const std::string& name, std::string_view bytes);
-  // Throws Code::failed_precondition if it is missing, damaged or not under this key.
+  // Returns the blob's content. Throws Code::failed_precondition if the blob is missing or damaged,
+  // or was not written with this key.
   std::string receive(const std::string& name);
-  // Whether `receive` would return it.
+  // Returns whether `receive` would succeed. This downloads the blob.
   bool has(const std::string& name);
-  // Whether it is there and says that it is encrypted, with whichever key.
+  // Returns whether the blob exists and is marked as encrypted, with any key.
   bool is_encrypted(const std::string& name);
 
-  // A file becomes `name`.1, `name`.2 and so on, and last `name`.0, which says that all are there.
-  // A file that is there already, under this key, is not sent again.
+  // Uploads a file as the parts `name`.1, `name`.2 and so on. The summary `name`.0 is written last,
+  // and marks the upload as complete. Does nothing if the file is already stored with this key.
   void send_file(const std::string& name, const fs::path& file);
   void receive_file(const std::string& name, const fs::path& file);
 

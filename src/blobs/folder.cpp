@@ -7,6 +7,7 @@
 namespace space::blobs {
 namespace {
 
+// A BlobStore that keeps each blob as a file under a root folder.
 class FolderStore final : public BlobStore {
  public:
   explicit FolderStore(fs::path root) : root_(std::move(root)) { make_folder(root_, 0700); }

@@ -6,6 +6,7 @@
 
 namespace space::blobs {
 
+// The libcurl functions that the S3 client uses. The library is loaded on first use.
 struct Libcurl : SharedLibrary {
   Libcurl() : SharedLibrary("libcurl.so.4", "S3 needs libcurl.so.4: install curl") {
     find<decltype(curl_global_init)>("curl_global_init")(CURL_GLOBAL_DEFAULT);

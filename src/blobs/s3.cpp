@@ -18,10 +18,11 @@ constexpr long kRequestTimeoutSeconds = 600;
 struct HttpResult {
   long status = 0;
   std::string body;
-  std::string problem;  // If there was no answer.
+  std::string problem;  // libcurl's error message, if no response arrived.
 };
 
-// The text of each element of that name. Ours never hold a character that XML would escape.
+// Returns the text of each XML element called `name`. Entities are not decoded, because our keys
+// never contain a character that XML would escape.
 std::vector<std::string> elements(std::string_view xml, std::string_view name) {
   const std::string open = cat('<', name, '>');
   std::vector<std::string> found;
@@ -32,7 +33,8 @@ std::vector<std::string> elements(std::string_view xml, std::string_view name) {
   return found;
 }
 
-// Exactly as the signature wants it, since libcurl signs a query as it stands.
+// Percent-encodes `text` exactly as AWS Signature Version 4 requires, because libcurl signs the
+// query without normalizing it.
 std::string encode_query_value(std::string_view text) {
   constexpr std::string_view kDigits = "0123456789ABCDEF";
   std::string encoded;
@@ -45,6 +47,7 @@ std::string encode_query_value(std::string_view text) {
   return encoded;
 }
 
+// Returns whether the request failed in a way that is worth retrying.
 bool is_transient(const HttpResult& answer) {
   if (answer.status != 400 && answer.status != 409)
     return answer.status == 0 || answer.status == 429 || answer.status >= 500;
@@ -63,7 +66,8 @@ size_t append_to_body(const char* bytes, size_t /*size*/, size_t count, std::str
   return count;
 }
 
-// Each thread keeps one, and with it its connection.
+// Returns this thread's libcurl handle with its options reset. Reusing the handle keeps its
+// connection open.
 CURL* fresh_handle() {
   thread_local const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle{libcurl().init(),
                                                                                 libcurl().cleanup};
@@ -101,7 +105,7 @@ class S3Store final : public BlobStore {
   std::vector<std::string> list(const std::string& folder) override {
     std::vector<std::string> keys;
     for (std::string token;;) {
-      // In the order of their names, for the signature.
+      // The signature requires the query parameters to be sorted by name.
       const HttpResult answer = call(
           "GET",
           cat(token.empty() ? "?" : cat("?continuation-token=", encode_query_value(token), '&'),
@@ -109,7 +113,8 @@ class S3Store final : public BlobStore {
       require_success(answer);
       for (const std::string& key : elements(answer.body, "Key"))
         keys.push_back(key.substr(prefix_.size()));
-      // A page may be empty, and a 200 cut short. Whatever a listing lacks would be collected.
+      // A page may be empty, and a 200 response may be truncated. An incomplete listing must be an
+      // error, because garbage collection would delete data whose references are not listed.
       const bool is_whole = answer.body.find("</ListBucketResult>") != std::string::npos;
       if (is_whole && join(elements(answer.body, "IsTruncated"), " ") == "false") return keys;
       const std::string next = join(elements(answer.body, "NextContinuationToken"), " ");

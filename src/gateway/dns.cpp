@@ -13,13 +13,15 @@ constexpr Duration kNameServerTimeout = 2s;
 constexpr size_t kMaxConcurrentLookups = 64;
 constexpr size_t kMaxQueryBytes = 1232;
 
+// Over TCP, each DNS message is preceded by its length in two bytes.
 Task<> write_framed(Stream& stream, std::string message) {
   const std::string length{static_cast<char>(message.size() >> 8),
                            static_cast<char>(message.size())};
   co_await stream.write(length, message);
 }
 
-// Empty at the end of the stream, or if it is no DNS message.
+// Reads one length-prefixed message. Returns nullopt at the end of the stream, or if the message is
+// invalid or longer than `limit`.
 Task<std::optional<DnsMessage>> read_framed(Stream& stream, ReadBuffer& buffer, size_t limit) {
   for (size_t wanted = 2; wanted <= limit + 2;) {
     const std::string_view data = buffer.data();
@@ -34,6 +36,7 @@ Task<std::optional<DnsMessage>> read_framed(Stream& stream, ReadBuffer& buffer, 
   co_return std::nullopt;
 }
 
+// Asks `server` over UDP, and again over TCP if the answer is truncated.
 Task<DnsMessage> query_server(Address server, DnsMessage question) {
   Stream udp{Fd{check(::socket(server.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0), "create a socket")}};
   co_await connect(udp, server);
@@ -69,7 +72,8 @@ Task<DnsMessage> query_any_server(std::vector<Address> servers, std::string name
   }
 }
 
-// The rules are asked again, since they may have changed while the answer was on its way.
+// Decides whether the guest may have this answer, by checking its aliases and addresses. The name
+// is checked again too, because the rules may have changed during the lookup.
 EgressDecision check_answer(SandboxEgress& egress, const std::string& name,
                             const DnsMessage::Records& records) {
   const EgressRules& rules = egress.rules();
@@ -112,7 +116,8 @@ Task<DnsMessage> resolve(SandboxEgress& egress, DnsMessage query) {
   co_return query.reply(Result::server_failure, {});
 }
 
-// A query, who sent it, and to which address, from which the answer must come.
+// A UDP query with its source address and its destination address (IP_PKTINFO). The reply must be
+// sent from the address that the guest sent the query to.
 struct Datagram {
   std::string bytes = std::string(kMaxQueryBytes, '\0');
   sockaddr_in peer{};

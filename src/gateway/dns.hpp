@@ -1,12 +1,12 @@
-// The sandbox's resolver. Nothing that a guest sends is passed on: for a name that is allowed, we
-// ask a question of our own, and answer with its addresses alone.
+// The DNS resolver for sandboxes. A guest's query is never forwarded. For an allowed name, the
+// gateway sends a query of its own and replies with only the addresses from the answer.
 #pragma once
 
 #include "gateway/sandbox_egress.hpp"
 
 namespace space::gateway {
 
-// `socket` is bound to port 53 of every address. Runs until it is cancelled.
+// Serves queries until cancelled. `socket` must be bound to port 53 of every address.
 Task<> serve_dns_over_udp(SandboxEgress& egress, Stream socket);
 Task<> serve_dns_over_tcp(SandboxEgress& egress, Stream& guest);
 

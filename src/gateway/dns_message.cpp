@@ -1,6 +1,6 @@
 #include "gateway/dns_message.hpp"
 
-// Or ldns defines `bool` and `true` itself.
+// Without this macro, ldns defines `bool` and `true` itself.
 #define HAVE_STDBOOL_H 1
 #include <ldns/ldns.h>
 
@@ -10,7 +10,8 @@ namespace space::gateway {
 namespace {
 
 constexpr size_t kMaxAliases = 8;
-constexpr size_t kMaxAddresses = 14;  // So that any answer fits a plain UDP message.
+// Limits the addresses so that every reply fits in a 512-byte UDP message.
+constexpr size_t kMaxAddresses = 14;
 
 using Allocated = std::unique_ptr<void, decltype(&std::free)>;
 

@@ -8,7 +8,7 @@ struct ldns_struct_pkt;  // NOLINT(readability-identifier-naming): the library's
 
 namespace space::gateway {
 
-// A DNS message with one question. The only place that includes ldns.
+// A DNS message with exactly one question. This class is the only user of the ldns library.
 class DnsMessage {
  public:
   enum class Result : uint8_t {
@@ -20,7 +20,7 @@ class DnsMessage {
   };
   enum class Type : uint8_t { a, aaaa, other };
 
-  // What an answer says about the name that was asked for.
+  // The aliases (CNAME records) and IPv4 addresses that an answer gives for the queried name.
   struct Records {
     std::vector<std::string> aliases;
     std::vector<IpNetwork> addresses;
@@ -31,13 +31,13 @@ class DnsMessage {
   static DnsMessage question_for(const std::string& name);
 
   std::string bytes() const;
-  std::string name() const;  // With escapes for whatever a name should not hold.
+  std::string name() const;  // The queried name. Special characters are escaped.
   Type type() const;
   Result result() const;
   bool is_query() const;
   bool is_truncated() const;
   bool answers(const DnsMessage& question) const;
-  // Throws if the aliases go on for too long.
+  // Follows the CNAME chain from the queried name. Throws if the chain is too long.
   Records records() const;
   DnsMessage reply(Result result, const Records& records) const;
 

@@ -10,7 +10,8 @@
 namespace space::gateway {
 namespace {
 
-// Not `nobody`, whose other processes could signal this one. The engines' ids begin just above.
+// The gateway has its own uid. As `nobody`, it could be signalled by other processes of that user.
+// The uids of the sandbox engines start just above this one.
 constexpr uid_t kGatewayUser = 0x6fffffff;
 
 void drop_privileges() {
@@ -27,12 +28,14 @@ Task<> serve_connection(SandboxEgress& egress, Stream guest) {
 
 Task<> serve_tcp(SandboxEgress& egress, Fd socket) {
   Listener listener{std::move(socket)};
-  // One more than the limit, so that the one too many is refused and does not hang.
+  // Accept one connection more than the limit, so that an excess connection is refused promptly
+  // instead of hanging in the backlog.
   co_await serve_connections(
       listener, egress.dialer().settings().connections + 1,
       [&](Stream guest) { return serve_connection(egress, std::move(guest)); });
 }
 
+// Holds the state of every sandbox, and handles the server's requests.
 class Gateway {
  public:
   explicit Gateway(Executor executor) : executor_(std::move(executor)) {}
@@ -40,7 +43,7 @@ class Gateway {
   Task<> handle_request(protocol::Channel& channel, Request request) {
     Report report;
     if (request.verb == Verb::configure) {
-      // As root, since SSL_CERT_FILE may be for root alone.
+      // Create the dialer before dropping root, because SSL_CERT_FILE may be readable only by root.
       dialer_.emplace(request.settings.value());
       drop_privileges();
     } else if (request.verb == Verb::attach) {
@@ -104,7 +107,7 @@ Task<int> run(Executor executor) {
       const auto message = co_await channel.expect<protocol::Data>();
       request = from_json<Request>(parse_json(message.bytes, "the server's request"));
     } catch (const Error&) {
-      std::_Exit(0);  // The server has gone, and every connection goes with us.
+      std::_Exit(0);  // The server has exited. Exiting too closes all the sandboxes' connections.
     }
     std::optional<protocol::Failure> failure;
     try {

@@ -1,14 +1,15 @@
-// Everything that leaves a sandbox. It parses hostile bytes, so it is a process of its own with no
-// rights: it holds listeners that the server has opened inside each sandbox's network namespace,
-// and dials out from the node's. So a listener identifies its sandbox, and with no gateway there is
-// no way out.
+// The egress gateway, through which all outbound traffic of sandboxes passes. It parses untrusted
+// bytes, so it runs as a separate, unprivileged process. The server opens listening sockets in each
+// sandbox's network namespace and passes them to the gateway, which connects out from the node's
+// namespace. The listener therefore identifies the sandbox, and if the gateway is down, no traffic
+// gets out.
 #pragma once
 
 #include "base/async.hpp"
 
 namespace space::gateway {
 
-// Serves the server that has started this process, until that goes.
+// Handles requests from the server that started this process, until that server exits.
 Task<int> run(Executor executor);
 
 }  // namespace space::gateway

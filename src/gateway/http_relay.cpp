@@ -14,9 +14,9 @@ using http::Request;
 
 constexpr Duration kIdleTimeout = 10min;
 constexpr Duration kUpstreamReadTimeout =
-    1h;  // A site may hold a request until it has something to say.
+    1h;  // This is long because an upstream server may use long polling.
 
-// The gateway's own answer, after which the connection ends.
+// An error response from the gateway itself. The connection is closed after it.
 struct Refusal {
   int status;
   std::string text;
@@ -26,7 +26,8 @@ size_t count_of(const Headers& headers, std::string_view name) {
   return std::ranges::count(headers, name, &Headers::Field::first);
 }
 
-// Between answers a site has nothing to say, unless it is going away.
+// Returns whether an upstream connection can be reused. Between responses, any data or EOF means
+// that the server is closing it.
 bool is_idle_and_open(Stream& upstream) {
   try {
     char byte = 0;
@@ -36,6 +37,7 @@ bool is_idle_and_open(Stream& upstream) {
   }
 }
 
+// Relays the HTTP requests of one guest connection, one after another.
 class HttpProxySession {
  public:
   explicit HttpProxySession(ProxyConnection& connection)
@@ -46,7 +48,9 @@ class HttpProxySession {
     try {
       while (!refusal && keep_alive_) refusal = co_await relay_one_request();
     } catch (const Error& error) {
-      // A client tries again by itself when a connection that it has used before is cut.
+      // Reset the connection instead of sending a 502 if a response has started, or if the upstream
+      // connection was a reused one. HTTP clients retry by themselves when a reused connection is
+      // cut.
       if (response_started_ || is_reused_) throw;
       connection_.log_error(error);
       refusal = {502, cat("the site could not be reached: ", error.what())};
@@ -72,6 +76,7 @@ class HttpProxySession {
     return {400, std::string{problem}};
   }
 
+  // Relays one request and its response. Returns a Refusal if the request is not forwarded.
   Task<std::optional<Refusal>> relay_one_request() {
     std::optional<Request> request;
     connection_.guest().limit_reads(kIdleTimeout);
@@ -104,7 +109,8 @@ class HttpProxySession {
     co_return std::nullopt;
   }
 
-  // Turns the guest's request into the one to send, unless it is refused.
+  // Checks the request against the policy, and rewrites it for the upstream server. Returns a
+  // Refusal if it must not be sent.
   std::optional<Refusal> check_and_rewrite(Request& request) {
     bool port_matches = false;
     const std::optional<std::string> host = host_of(request, connection_.flow().port, port_matches);
@@ -120,7 +126,8 @@ class HttpProxySession {
                          decision.remedy.empty() ? "" : ". To allow it, add this to egress.allow: ",
                          decision.remedy)};
     }
-    // Any other upgrade, such as to HTTP/2, could carry requests for other hosts.
+    // Only WebSocket upgrades are forwarded. Any other, such as to HTTP/2, could carry requests for
+    // hosts that have not been checked.
     const bool upgrades = request.headers.lists("upgrade", "websocket") && from_guest_.at_end();
     std::optional<std::string_view> upgrade;
     if (upgrades) upgrade = "websocket";
@@ -130,10 +137,13 @@ class HttpProxySession {
                                         : std::nullopt;
   }
 
+  // Adds the secret headers of each credential rule that matches, and sets up the redaction of the
+  // response. Returns a Refusal if a required secret is unavailable.
   std::optional<Refusal> inject_credentials(Request& request, const std::string& host,
                                             bool port_matches) {
     std::set<std::string> injected;
-    // The site may show in any answer what an earlier request has told it.
+    // Redact all of this host's secrets, even if this request carries none, because the server may
+    // echo a secret that an earlier request sent.
     std::vector<std::string> masked = connection_.egress().secret_encodings(host);
     for (const CredentialRule& rule : connection_.egress().rules().policy.credential_rules) {
       if (rule.host != host) continue;
@@ -175,7 +185,8 @@ class HttpProxySession {
     from_upstream_.emplace(*upstream);
   }
 
-  // Tells the site if the guest ends its side, so that it can stop working on the answer.
+  // Forwards a half-close by the guest to the upstream server, so that the server can stop working
+  // on the response. Never returns.
   Task<> watch_guest() {
     Stream& guest = connection_.guest();
     guest.limit_reads(std::nullopt);
@@ -189,7 +200,8 @@ class HttpProxySession {
     co_await sleep_forever();
   }
 
-  // Neither ends by itself: the answer decides when the exchange is over.
+  // Forwards the request body and then watches the guest. Like `watch_guest`, this never returns,
+  // so the response decides when the race in `relay_one_request` ends.
   Task<> send_body() {
     const http::BodyPipe pipe{
         .has_more = [this] { return !from_guest_.at_end(); },
@@ -223,7 +235,7 @@ class HttpProxySession {
     if (!keep_alive_ && !is_upgraded_) headers.add("connection", "close");
     std::string out = http::response_head(head.status, headers);
     response_started_ = true;
-    // The head shares a write with the start of the body, if that has come.
+    // If the start of the body has already arrived, it is sent in one write with the head.
     for (bool is_head = true; !from_upstream_->at_end(); is_head = false) {
       if (!is_head || chunked || !from_upstream_->has_buffered()) {
         co_await connection_.send_to_guest(out);
@@ -238,7 +250,8 @@ class HttpProxySession {
     }
     http::append_body_end(out, framing);
     co_await connection_.send_to_guest(out);
-    // What is left of a request that was answered early must not be taken for the next.
+    // Close the connection after an early response, so that the rest of the request body cannot be
+    // mistaken for the next request.
     if (!from_guest_.at_end() || is_sending_ || is_upgraded_) keep_alive_ = false;
   }
 
@@ -249,7 +262,9 @@ class HttpProxySession {
   Framing request_framing_ = Framing::plain;
   bool keep_alive_ = true;
   bool response_started_ = false;
+  // Whether the current request uses an upstream connection that an earlier request opened.
   bool is_reused_ = false;
+  // True during a write of the request body. Stays true if the write fails or is cancelled.
   bool is_sending_ = false;
   bool is_upgraded_ = false;
 };

@@ -5,12 +5,14 @@
 
 namespace space::gateway {
 
-// Empty if the Host is an address, and nothing if the request is not one that all would read alike.
+// Returns the name in the Host header, "" if the Host is an IP address or missing, or nullopt for
+// an ambiguous request that could be used for smuggling. Sets `port_matches` to whether the Host
+// names `port` or no port.
 std::optional<std::string> host_of(const http::Request& request, int64_t port, bool& port_matches);
 
-// Passes on HTTP/1 requests until either side ends, checking the Host of each and adding
-// credentials. Every message is parsed and written anew, so the site cannot read it otherwise than
-// we have.
+// Relays HTTP/1 requests until either side closes, checking the Host of each and injecting
+// credentials. Every message is parsed and serialized again, so the upstream server cannot
+// interpret it differently from the gateway.
 Task<> relay_http(ProxyConnection& connection);
 
 }  // namespace space::gateway

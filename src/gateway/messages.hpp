@@ -1,5 +1,6 @@
-// What the server and its gateway say to each other: one request, then its answer, each as JSON in
-// a Data frame. The two are always the same program, so none of this needs a version.
+// The messages between the server and its gateway process. The server sends a Request and the
+// gateway replies with a Report, each as JSON in a Data frame. Both processes run the same binary,
+// so the messages need no version.
 #pragma once
 
 #include <map>
@@ -9,7 +10,8 @@
 
 namespace space::gateway {
 
-// The gateway's descriptors: for frames, and for the sockets that come with a request.
+// The descriptors that the gateway inherits. The first carries the frames, and the second carries
+// the sockets that accompany an `attach` request.
 constexpr int kControlFd = 3;
 constexpr int kSocketsFd = 4;
 
@@ -19,34 +21,37 @@ struct Settings {
   std::string resolv_conf = "/etc/resolv.conf";
   std::string proxy;
   bool proxy_by_name = false;
-  // For each sandbox.
+  // The following limits apply to each sandbox.
   int64_t connections = 512;
   int64_t lookups_per_second = 100;
-  int64_t mib_per_second = 0;  // In both directions together. 0: no limit.
+  int64_t mib_per_second = 0;  // Counts both directions together. 0 means no limit.
 };
 BOOST_DESCRIBE_STRUCT(Settings, (),
                       (opened_ranges, api_ports, resolv_conf, proxy, proxy_by_name, connections,
                        lookups_per_second, mib_per_second))
 
 struct Secret {
-  std::string header_value;        // Empty if it cannot be had.
-  std::string text;                // That the value was made from.
-  bool is_out_of_reach = false;    // Its store is down, rather than it is missing.
-  std::vector<std::string> parts;  // Other secrets in the value.
+  std::string header_value;  // The value to inject, or "" if it is unavailable.
+  std::string text;          // The secret that `header_value` was built from.
+  // True if the secret store is down, false if the secret is missing.
+  bool is_out_of_reach = false;
+  std::vector<std::string> parts;  // Further secrets that `header_value` contains.
 };
 BOOST_DESCRIBE_STRUCT(Secret, (), (header_value, text, is_out_of_reach, parts))
 
-// All that the gateway is told about one sandbox.
+// The gateway's configuration for one sandbox.
 struct EgressConfig {
-  json::value policy;  // Null allows nothing.
+  json::value policy;  // The network policy. Null denies everything.
   json::value firewall;
-  std::map<std::string, Secret> secrets;  // By reference.
+  std::map<std::string, Secret> secrets;  // Keyed by credential id.
   std::string issuer_pem;
 };
 BOOST_DESCRIBE_STRUCT(EgressConfig, (), (policy, firewall, secrets, issuer_pem))
 
-// `attach` comes with a TCP listener and a UDP socket, and `detach` keeps the log. `tally` is of
-// all sandboxes.
+// What a Request asks for. `configure` sets up the process. `attach` starts serving a sandbox, and
+// comes with a TCP listener and a UDP socket. `amend` replaces the sandbox's configuration.
+// `detach` stops serving it but keeps its log, and `forget` drops the log too. `report` returns its
+// counters. `tally` returns and resets the VerdictCounts of all sandboxes.
 BOOST_DEFINE_FIXED_ENUM_CLASS(Verb, uint8_t, configure, attach, amend, detach, forget, report,
                               tally)
 
@@ -71,7 +76,7 @@ struct LogEntry {
   bool allowed = false;
   std::string rule;
   std::string remedy;
-  std::string error;  // What went wrong with something that was allowed.
+  std::string error;  // Why an allowed connection or lookup failed, if it did.
   int64_t sent_bytes = 0;
   int64_t received_bytes = 0;
 };
@@ -79,7 +84,7 @@ BOOST_DESCRIBE_STRUCT(LogEntry, (),
                       (sequence, time, protocol, name, address, port, allowed, rule, remedy, error,
                        sent_bytes, received_bytes))
 
-// Verdicts since the last tally, by protocol.
+// How often traffic was allowed and denied since the last `tally` request, by protocol.
 struct VerdictCounts {
   std::map<std::string, int64_t> allowed;
   std::map<std::string, int64_t> denied;

@@ -21,11 +21,13 @@ ProtocolSniff of_tls(std::string_view bytes, const http::Tls& context) {
 ProtocolSniff classify(std::string_view bytes, const http::Tls& context) {
   const auto first = static_cast<uint8_t>(bytes[0]);
   if (first >= 0x14 && first <= 0x18) {
-    // A record of TLS, unless it is the length with which some other protocol begins.
+    // The first byte is a TLS record type, but it could also be another protocol's length prefix.
+    // The second byte, which is 3 in every TLS version, tells them apart.
     if (bytes.size() < 2) return {undecided};
     return bytes[1] == 3 ? of_tls(bytes, context) : ProtocolSniff{other};
   }
-  bytes.remove_prefix(std::min(bytes.find_first_not_of(" \t\r\n"), bytes.size()));  // As sites do.
+  // Skip leading whitespace, as web servers do.
+  bytes.remove_prefix(std::min(bytes.find_first_not_of(" \t\r\n"), bytes.size()));
   const std::string_view line = bytes.substr(0, bytes.find('\n'));
   const std::string_view word = line.substr(0, line.find_first_of(" \t\r"));
   if (!is_alphanumeric_or(word, "!#$%&'*+-.^_`|~")) return {other};

@@ -4,14 +4,16 @@
 
 namespace space::gateway {
 
-// What the first bytes that a guest sends are the start of.
+// The protocol of a connection, as detected from the first bytes that the guest sends.
 struct ProtocolSniff {
   enum class Kind : uint8_t { undecided, malformed, tls, http, to_proxy, other };
 
   Kind kind = Kind::undecided;
-  std::string server_name;  // Of TLS, or that a proxy is asked for, if there is one.
+  // The TLS server name (SNI), or the host that a proxy request asks for. May be empty.
+  std::string server_name;
 
-  // `to_proxy` is HTTP that is not for the site itself, or is HTTP/2.
+  // Classifies `bytes`. `undecided` means that more bytes are needed. `to_proxy` means a request
+  // that is meant for a proxy (CONNECT or an absolute URL), or the HTTP/2 preface.
   static ProtocolSniff of(std::string_view bytes, const http::Tls& tls);
 };
 

@@ -8,19 +8,22 @@ namespace space::gateway {
 namespace {
 
 constexpr Duration kHandshakeTimeout = 30s;
-// How long a guest may be silent before we suppose that the site speaks first.
+// How long to wait for the guest's first bytes before assuming a protocol in which the server
+// speaks first.
 constexpr Duration kClientFirstWait = 150ms;
 constexpr Duration kClientFirstWaitOnWebPorts = 5s;
 
 bool is_web_port(int64_t port) { return port == 80 || port == 443 || port == 8080 || port == 8443; }
 
-// Of databases and queues, whose clients speak first and name no host.
+// Returns whether `port` belongs to a well-known database or message queue. Their clients speak
+// first but send no host name.
 bool is_database_port(int64_t port) {
   constexpr std::array kPorts{1433, 1521, 1883, 5432, 5672,  6379,
                               6432, 6543, 9042, 9092, 11211, 27017};
   return std::ranges::count(kPorts, port) > 0;
 }
 
+// Waits for data or EOF without consuming anything, and sets `has_data` if data arrived.
 Task<> peek(Stream& stream, bool& has_data) {
   ReadBuffer first;
   has_data = co_await first.fill(stream);
@@ -30,14 +33,15 @@ Task<> peek(Stream& stream, bool& has_data) {
 Task<> wait_for_data(Stream& stream) {
   bool has_data = false;
   co_await peek(stream, has_data);
-  if (!has_data) co_await sleep_for(kHandshakeTimeout);  // It has only ended its own side.
+  // EOF may be only a half-close, and the guest may still be waiting for the server to speak.
+  if (!has_data) co_await sleep_for(kHandshakeTimeout);
 }
 
 }  // namespace
 
 ProxyConnection::ProxyConnection(SandboxEgress& egress, Stream guest_side)
     : egress_(egress), guest_(std::move(guest_side)) {
-  // The listener is transparent, so our end has the address that the guest asked for.
+  // The listener is a transparent proxy, so our local address is the guest's intended destination.
   const Address wanted = Address::of_socket(guest_.fd());
   flow_ = {IpNetwork::parse(wanted.ip()).value(), wanted.port()};
   flow_.resolved = egress.names_of(flow_.address);
@@ -62,12 +66,14 @@ Task<> ProxyConnection::run() {
   }
 }
 
-// With resets, so that neither side takes a part of a stream for the whole.
+// Makes both sockets close with a TCP reset, so that neither peer mistakes a truncated stream for a
+// complete one.
 void ProxyConnection::abort() {
   set_reset_on_close(guest_.fd(), true);
   if (upstream_) set_reset_on_close(upstream_->fd(), true);
 }
 
+// Decides again whether this connection is allowed, after the sandbox's rules have changed.
 EgressDecision ProxyConnection::recheck_rules() {
   EgressDecision decision = egress_.decide(flow_);
   if (!is_uninspected_ || !decision.allowed) return decision;
@@ -123,6 +129,7 @@ Task<Stream*> ProxyConnection::upstream() {
   co_return &upstream_.emplace(std::move(dialled));
 }
 
+// Detects the guest's protocol if the rules require that, and hands over to the matching relay.
 Task<> ProxyConnection::route() {
   const EgressRules& rules = egress_.rules();
   const EgressDecision by_address = egress_.decide(flow_);
@@ -133,7 +140,7 @@ Task<> ProxyConnection::route() {
     co_return co_await relay();
   }
 
-  // One that is denied is heard out too, so that an HTTP client can be told why.
+  // Read the first bytes even if the address is denied, so that an HTTP client can be told why.
   const Duration wait = is_web_port(flow_.port) ? kClientFirstWaitOnWebPorts : kClientFirstWait;
   const bool has_data = co_await finishes_within(wait, wait_for_data(guest_));
   if (!has_data && !by_address.allowed) co_return co_await route_other(by_address);
@@ -163,13 +170,14 @@ Task<> ProxyConnection::route() {
 Task<> ProxyConnection::sniff_protocol() {
   while (sniffed_.kind == ProtocolSniff::Kind::undecided) {
     const bool has_more = co_await first_bytes_.fill(guest_);
-    // A guest that has ended its side can add no name to what it has said.
+    // After EOF, the guest can no longer send a host name.
     sniffed_ = has_more ? ProtocolSniff::of(first_bytes_.data(), egress_.dialer().tls())
                         : ProtocolSniff{ProtocolSniff::Kind::other};
   }
 }
 
-// As with SSH, SMTP and MySQL, which have no name to check.
+// Connects upstream, and returns whether the server sends data before `timeout` ends. Servers do so
+// in protocols such as SSH, SMTP and MySQL, which carry no host name to check.
 Task<bool> ProxyConnection::upstream_speaks_first(Task<> timeout) {
   if (!admit(Protocol::tcp, std::nullopt).allowed)
     throw Error(Code::forbidden, "no longer allowed");
@@ -199,13 +207,16 @@ Task<> ProxyConnection::route_tls(std::string server_name) {
   co_await relay_http(*this);
 }
 
+// Handles a connection that is neither HTTP nor TLS, and so has no host name that can be checked.
 Task<> ProxyConnection::route_other(const EgressDecision& by_address) {
   constexpr Duration kServerFirstWait = 5s;
   EgressDecision refusal = by_address;
   if (by_address.allowed && sniffed_.kind == ProtocolSniff::Kind::malformed) {
     refusal = {false, "malformed TLS or HTTP"};
   } else if (by_address.allowed) {
-    // Where sites share addresses, nothing gets through that could hide the name it is meant for.
+    // Many hosts can share one address. If the address is allowed only through a host name, an
+    // unknown protocol could hide a request for a different host. Such a connection is allowed only
+    // to a database port, or if the server speaks first.
     const bool is_suspect = by_address.by_name && !is_database_port(flow_.port);
     is_uninspected_ = !by_address.by_name;
     if (!is_suspect || co_await upstream_speaks_first(sleep_for(kServerFirstWait))) {

@@ -5,31 +5,33 @@
 
 namespace space::gateway {
 
-// One connection of a guest's, from the moment it is accepted. The site is dialled as late as can
-// be, so one that is not allowed hears nothing.
+// One outbound TCP connection of a guest. The upstream connection is opened as late as possible, so
+// that a server that is not allowed receives nothing.
 class ProxyConnection {
  public:
   ProxyConnection(SandboxEgress& egress, Stream guest_side);
 
   Task<> run();
 
-  // For whoever speaks a protocol on it.
+  // The following are for protocol handlers, such as `relay_http`.
   SandboxEgress& egress() { return egress_; }
   Stream& guest() { return guest_; }
   const Flow& flow() const { return flow_; }
   bool is_intercepted() const { return intercepted_; }
-  // Decides and logs a name. While that is allowed, the connection lasts only as long as it stays
-  // so.
+  // Decides whether the connection may be used for the host `name`, and logs the decision. An
+  // allowed connection is cut later if a change of the rules denies that name.
   EgressDecision admit(Protocol protocol, std::optional<std::string> name);
   void log_denial(Protocol protocol, const std::string& name, const EgressDecision& why);
   void log_error(const Error& error);
-  // With TLS, verified, if the guest's is intercepted.
+  // Returns the upstream connection, and opens it if necessary. If the guest's TLS is intercepted,
+  // the upstream connection uses TLS with a verified certificate.
   Task<Stream*> upstream();
 
   void drop_upstream() { upstream_.reset(); }
+  // These write to one side, count the bytes and apply the sandbox's bandwidth limit.
   Task<> send_upstream(std::string_view bytes);
   Task<> send_to_guest(std::string_view bytes);
-  // Copies both ways until both have ended, passing on a half-close.
+  // Copies data in both directions until both have ended. A half-close is forwarded.
   Task<> relay();
 
  private:
@@ -49,11 +51,13 @@ class ProxyConnection {
   Stream guest_;
   std::optional<Stream> upstream_;
   Flow flow_;
-  SandboxEgress::Entry entry_;  // Of the last name that was admitted.
+  SandboxEgress::Entry entry_;  // The log entry of the last name that was admitted.
   ReadBuffer first_bytes_;
   ProtocolSniff sniffed_;
   bool intercepted_ = false;
-  bool is_uninspected_ = false;  // No name was looked for, since none could have mattered.
+  // True if the traffic is relayed without a search for its host name, because its address alone
+  // allowed it.
+  bool is_uninspected_ = false;
 };
 
 }  // namespace space::gateway

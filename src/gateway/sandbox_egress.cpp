@@ -21,7 +21,8 @@ Duration TokenBucket::take(int64_t amount) {
 
 void SandboxEgress::configure(EgressConfig config) {
   rules_ = {};
-  rules_changed_.notify_all();  // They look on a later turn of the loop.
+  // The waiting connections wake on a later turn of the loop, and so see the new rules.
+  rules_changed_.notify_all();
   secrets_ = std::move(config.secrets);
   encodings_by_host_.clear();
   leaves_.clear();

@@ -7,12 +7,14 @@
 
 namespace space::gateway {
 
-// Lets an amount through each second, and a second's worth at once.
+// A rate limiter that allows `per_second` units each second, with bursts of one second's worth. A
+// rate of 0 means no limit.
 class TokenBucket {
  public:
   explicit TokenBucket(int64_t per_second) : per_second_(per_second) {}
 
-  // How long the taker should wait.
+  // Takes `amount` units. Returns how long the caller must wait, which is not positive if it need
+  // not.
   Duration take(int64_t amount);
 
  private:
@@ -20,10 +22,12 @@ class TokenBucket {
   std::chrono::steady_clock::time_point spent_until_;
 };
 
-// One sandbox, as the gateway knows it: its rules, what DNS has told it, and what it has done.
+// The gateway's state for one sandbox: its rules and secrets, the DNS answers that it was given,
+// and its traffic log.
 class SandboxEgress {
  public:
-  using Entry = std::shared_ptr<LogEntry>;  // A connection goes on counting into it.
+  // Shared with the connection, which keeps updating its byte counts.
+  using Entry = std::shared_ptr<LogEntry>;
 
   SandboxEgress(UpstreamDialer& dialer, VerdictCounts& verdicts)
       : dialer_(dialer),
@@ -31,7 +35,7 @@ class SandboxEgress {
         lookups_(dialer.settings().lookups_per_second),
         bandwidth_(dialer.settings().mib_per_second * kMiB) {}
 
-  // If it cannot be read, this throws and the sandbox may reach nothing.
+  // Replaces the configuration. If `config` is invalid, this throws and all traffic is denied.
   void configure(EgressConfig config);
   Notifier& rules_changed() { return rules_changed_; }
 
@@ -39,19 +43,21 @@ class SandboxEgress {
   const EgressRules& rules() const { return rules_; }
   EgressDecision decide(const Flow& flow) { return rules_.decide(dialer_.platform_policy(), flow); }
   const Secret* secret(const CredentialId& id) const;
-  // What must not come back from a host.
+  // Returns the strings to redact from the responses of `host`.
   std::vector<std::string> secret_encodings(const std::string& host) const;
-  // The certificate to show for a host, and its issuer.
+  // Returns the certificate to present to the guest when intercepting `host`, and its issuer.
   std::pair<const http::Certificate&, const http::Certificate&> certificates_for(
       const std::string& host);
 
+  // Records that our DNS resolver gave the guest `address` for `name`.
   void remember_resolution(const std::string& name, const IpNetwork& address);
+  // Returns the names for which the guest was given `address`.
   std::vector<std::string> names_of(const IpNetwork& address) const;
   Task<> throttle_lookup();
 
   Entry log_decision(Protocol protocol, const std::string& name, const EgressDecision& decision,
                      const Flow* flow = nullptr);
-  // Counts bytes into `total`, and waits if they are over the sandbox's bandwidth.
+  // Adds `bytes` to `total`, and waits if the sandbox is over its bandwidth limit.
   Task<> count_and_throttle(int64_t& total, size_t bytes);
   Report& counts() { return counts_; }
   Report report(bool with_log) const;
@@ -67,7 +73,8 @@ class SandboxEgress {
   std::optional<http::Certificate> issuer_;
   std::map<std::string, http::Certificate> leaves_;
   Notifier rules_changed_;
-  // Programs keep answers far past their TTL, so a grant lasts until newer ones push it out.
+  // Programs cache DNS answers far beyond their TTL, so a resolution does not expire. It is kept
+  // until newer ones evict it.
   std::map<Resolution, uint64_t> resolutions_;
   std::map<uint64_t, Resolution> resolutions_by_age_;
   uint64_t resolution_count_ = 0;

@@ -9,12 +9,13 @@
 namespace space::gateway {
 
 std::vector<std::string> encodings_of(std::string_view secret, std::string_view header_value) {
-  constexpr size_t kMinFormLength = 6;  // Anything shorter would turn up in any text.
+  constexpr size_t kMinFormLength = 6;  // Shorter strings would match ordinary text.
   const auto last_word = [](std::string_view text) {
     return std::string{text.substr(text.rfind(' ') + 1)};
   };
   std::set<std::string> forms{std::string{secret}, last_word(secret), last_word(header_value)};
-  // In a login that was given whole, either half may be the token.
+  // If the secret is a whole Basic credential, either the user name or the password may be the
+  // token.
   if (const auto login = from_base64(last_word(secret));
       login && to_lower(secret).starts_with("basic ")) {
     for (const std::string_view half : split(*login, ':')) forms.emplace(half);
@@ -34,7 +35,8 @@ std::vector<std::string> encodings_of(std::string_view secret, std::string_view 
   return {forms.begin(), forms.end()};
 }
 
-// Searches the text as it came, since one secret may overlap or contain another.
+// Searches the original text and not the masked copy, because secrets may overlap or contain one
+// another.
 std::string SecretRedactor::feed(std::string_view piece, bool is_last) {
   held_ += piece;
   held_masked_ += piece;

@@ -5,11 +5,12 @@
 
 namespace space::gateway {
 
-// Each way in which a site might echo a secret, which it was sent in that header value.
+// Returns the forms in which a server might echo `secret` after receiving it in `header_value`:
+// plain, percent-encoded and JSON-escaped.
 std::vector<std::string> encodings_of(std::string_view secret, std::string_view header_value);
 
-// Overwrites secrets with as many stars, in text that comes in pieces. It holds back only an ending
-// that could be the start of one, so a stream of events is not delayed.
+// Replaces each secret with the same number of asterisks, in text that arrives in pieces. It
+// buffers only a suffix that could be the start of a secret, so event streams are not delayed.
 class SecretRedactor {
  public:
   explicit SecretRedactor(std::vector<std::string> secrets = {}) : secrets_(std::move(secrets)) {}

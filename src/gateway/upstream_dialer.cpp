@@ -33,7 +33,7 @@ void enable_tcp_keepalive(int socket) { probe_when_silent(socket, 60s, 15s); }
 
 Proxy Proxy::parse(std::string_view text) {
   const auto url = boost::urls::parse_uri(text);
-  // The text is not quoted, since it may hold a password.
+  // The message does not repeat the URL, which may contain a password.
   if (!url || url->scheme_id() != boost::urls::scheme::http || url->encoded_host().empty())
     throw Error(Code::invalid_argument,
                 "--egress-proxy must look like http://[USER:PASSWORD@]HOST:PORT");
@@ -79,7 +79,8 @@ Task<Stream> UpstreamDialer::dial(Flow flow) {
   const bool is_opened_range =
       std::ranges::any_of(platform_policy_.opened,
                           [&](const IpNetwork& range) { return range.contains(flow.address); });
-  // A proxy that is given a name resolves it anew, to an address that we have not checked.
+  // The proxy is given the IP address unless the operator has chosen `proxy_by_name`, because a
+  // proxy resolves a name itself, to an address that we have not checked.
   const bool dial_by_name =
       settings_.proxy_by_name && flow.name && std::ranges::count(flow.resolved, *flow.name) > 0;
   Task<Stream> dialling =

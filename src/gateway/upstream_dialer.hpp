@@ -7,15 +7,15 @@
 
 namespace space::gateway {
 
-// "http://[USER:PASSWORD@]HOST[:PORT]", taken apart.
+// The operator's HTTP proxy, parsed from "http://[USER:PASSWORD@]HOST[:PORT]".
 struct Proxy {
-  std::string url;  // Without the login.
+  std::string url;  // Without the user name and password.
   std::string authorization;
 
   static Proxy parse(std::string_view text);
 };
 
-// The node's own network, as all sandboxes share it.
+// Opens connections from the node's network to upstream servers. All sandboxes share one dialer.
 class UpstreamDialer {
  public:
   explicit UpstreamDialer(Settings settings);
@@ -23,10 +23,10 @@ class UpstreamDialer {
   const Settings& settings() const { return settings_; }
   const http::Tls& tls() const { return tls_; }
   const PlatformPolicy& platform_policy();
-  // From the host's resolver settings, as they are now.
+  // Returns the name servers in the host's resolv.conf, which is read again on every call.
   std::vector<Address> name_servers() const;
-  // Through the operator's proxy, if there is one and the address is not in a range that was
-  // opened.
+  // Connects to the flow's destination. The connection goes through the operator's proxy if there
+  // is one, unless the address is in one of `Settings::opened_ranges`.
   Task<Stream> dial(Flow flow);
 
  private:
@@ -39,7 +39,7 @@ class UpstreamDialer {
   std::chrono::steady_clock::time_point addresses_read_at_;
 };
 
-// So that a peer that has vanished is noticed within minutes.
+// Enables TCP keepalive, so that a peer that has vanished is noticed within minutes.
 void enable_tcp_keepalive(int socket);
 
 }  // namespace space::gateway

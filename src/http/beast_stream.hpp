@@ -11,7 +11,7 @@
 
 namespace space::http {
 
-// One of our streams, with whatever TLS it has, in the shape that Beast expects of a socket.
+// Adapts a Stream, with or without TLS, to the asynchronous socket interface that Beast expects.
 class BeastStream {
  public:
   using executor_type = Executor;
@@ -42,7 +42,7 @@ class BeastStream {
     start<size_t>(write(pieces), std::forward<Handler>(handler));
   }
 
-  // Beast finds these two by their names.
+  // Beast finds the next two functions by argument-dependent lookup.
   template <class Handler>
   friend void async_teardown(boost::beast::role_type /*role*/, BeastStream& self,
                              Handler&& handler) {
@@ -55,7 +55,7 @@ class BeastStream {
  private:
   using WriteBuffers = std::array<std::string_view, 3>;
 
-  // Runs a task, and hands its outcome on as an error code.
+  // An Asio composed operation that runs a task and reports its outcome as an error code.
   template <class Result>
   struct Step {
     Executor executor;

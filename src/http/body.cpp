@@ -12,6 +12,7 @@ namespace space::http {
 
 namespace {
 
+// Decompresses a gzip request body piece by piece.
 class Inflater {
  public:
   explicit Inflater(Exchange& exchange) : exchange_(exchange) {
@@ -31,7 +32,7 @@ class Inflater {
         stream_.next_in = reinterpret_cast<Bytef*>(const_cast<char*>(piece.data()));
         stream_.avail_in = static_cast<uInt>(piece.size());
       }
-      if (at_member_end_) inflateReset(&stream_);  // Another member follows.
+      if (at_member_end_) inflateReset(&stream_);  // A gzip stream may have several members.
       stream_.next_out = reinterpret_cast<Bytef*>(buffer_.data());
       stream_.avail_out = static_cast<uInt>(buffer_.size());
       const int status = inflate(&stream_, Z_NO_FLUSH);
@@ -96,7 +97,7 @@ Task<std::string_view> Multipart::read() {
   while (is_in_part_) {
     const std::string_view rest = std::string_view{buffer_}.substr(used_);
     const void* found = ::memmem(rest.data(), rest.size(), delimiter_.data(), delimiter_.size());
-    // The last few bytes may be the start of a delimiter.
+    // If no delimiter was found, hold back the last few bytes, which may be the start of one.
     const size_t count = found != nullptr
                              ? static_cast<const char*>(found) - rest.data()
                              : rest.size() - std::min(rest.size(), delimiter_.size() - 1);

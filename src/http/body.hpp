@@ -8,10 +8,11 @@
 
 namespace space::http {
 
-// Bodies of any size, in pieces. Each is valid until the next call, and an empty one is the end.
+// A source of a body of any size. Each call returns the next piece, which is valid until the
+// following call. An empty piece marks the end.
 using Pieces = std::function<Task<std::string_view>()>;
 
-// The request's, without its gzip encoding if it has that.
+// Returns the request's body, decompressed if its Content-Encoding is gzip.
 Pieces decoded_body(Exchange& exchange);
 
 // Reads multipart/form-data, one part after another.
@@ -25,8 +26,9 @@ class Multipart {
   // Throws if `content_type` has no boundary.
   Multipart(Pieces source, std::string_view content_type);
 
-  // Skips what is left of the present part. Empty after the last.
+  // Skips the rest of the current part and returns the next one, or nullopt after the last.
   Task<std::optional<Part>> next();
+  // Returns the next piece of the current part, or an empty view at the end of the part.
   Task<std::string_view> read();
 
  private:
@@ -34,12 +36,13 @@ class Multipart {
 
   Pieces source_;
   std::string delimiter_;
-  std::string buffer_ = "\r\n";  // So that the first delimiter is like the others.
+  // Starts with CRLF, so that the first delimiter looks like the later ones.
+  std::string buffer_ = "\r\n";
   size_t used_ = 0;
-  bool is_in_part_ = true;  // What comes before the first counts as one.
+  bool is_in_part_ = true;  // The preamble before the first delimiter counts as a part.
 };
 
-// Of a header such as `form-data; name="file"`.
+// Returns a parameter of a header value, such as `name` in `form-data; name="file"`.
 std::optional<std::string> parameter_of(std::string_view header, std::string_view name);
 
 }  // namespace space::http

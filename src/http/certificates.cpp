@@ -34,7 +34,8 @@ Certificate Certificate::make(const std::string& name, Duration lifetime, Extens
   random_bytes(sizeof(serial)).copy(reinterpret_cast<char*>(&serial), sizeof(serial));
   X509_set_version(x509, X509_VERSION_3);
   ASN1_INTEGER_set_uint64(X509_get_serialNumber(x509), serial);
-  X509_gmtime_adj(X509_getm_notBefore(x509), -kDay / 1s);  // A guest's clock may be behind.
+  // Backdate the certificate by a day, because a guest's clock may be behind.
+  X509_gmtime_adj(X509_getm_notBefore(x509), -kDay / 1s);
   X509_gmtime_adj(X509_getm_notAfter(x509), (lifetime - kDay) / 1s);
   X509_NAME_add_entry_by_txt(X509_get_subject_name(x509), "CN", MBSTRING_ASC,
                              reinterpret_cast<const unsigned char*>(name.substr(0, 64).c_str()), -1,
@@ -42,7 +43,7 @@ Certificate Certificate::make(const std::string& name, Duration lifetime, Extens
   X509_set_issuer_name(x509, X509_get_subject_name(issuer->x509()));
   X509_set_pubkey(x509, made.key());
 
-  // Strict verifiers, such as Python's, insist on both identifiers.
+  // Strict verifiers, such as Python's, require both key identifier extensions.
   extensions.insert(extensions.end(), {{NID_subject_key_identifier, "hash"},
                                        {NID_authority_key_identifier, "keyid:always"}});
   X509V3_CTX context{};
@@ -72,7 +73,8 @@ Certificate Certificate::issue_intermediate(const std::string& name) const {
 
 Certificate Certificate::issue_leaf(const std::string& host,
                                     const std::vector<std::string>& others) const {
-  // The name goes into OpenSSL's own list syntax, in which a comma would begin another.
+  // The name is inserted into OpenSSL's subjectAltName syntax, where a comma would add another
+  // name.
   if (!is_alphanumeric_or(host, "._-"))
     throw Error(Code::invalid_argument, quote(host), " is no host name");
   const auto entry = [](const std::string& name) {

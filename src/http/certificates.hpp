@@ -5,23 +5,24 @@
 
 namespace space::http {
 
-// A certificate with its private key, on the curve P-256.
+// An X.509 certificate together with its private key, which uses the P-256 curve.
 class Certificate {
  public:
   static Certificate make_root(const std::string& name);
   static Certificate from_pem(std::string_view pem);
 
-  // An authority that can issue only leaves.
+  // Issues an intermediate CA certificate, which can sign only leaf certificates.
   Certificate issue_intermediate(const std::string& name) const;
-  // For a host name or an IP address. `others`, which are ours, may be wildcards too.
+  // Issues a server certificate for a host name or an IP address. `others` are further names. They
+  // may be wildcards and are not validated, so they must not come from untrusted input.
   Certificate issue_leaf(const std::string& host,
                          const std::vector<std::string>& others = {}) const;
 
-  // For one of a cluster's own servers, which both calls and is called.
+  // Issues a certificate for a server of the cluster, valid both as a TLS server and as a client.
   Certificate issue_member(const std::string& name) const;
 
   std::string public_pem() const;
-  std::string private_pem() const;  // Both parts.
+  std::string private_pem() const;  // The certificate, followed by its private key.
   X509* x509() const { return x509_.get(); }
   EVP_PKEY* key() const { return key_.get(); }
 

@@ -37,7 +37,8 @@ Task<Stream> connect_to_any(std::vector<Address> addresses) {
 }
 
 Task<> start_tls(Stream& stream, std::string host) {
-  static const Tls tls;  // On first use, since loading the roots takes longer than most requests.
+  // Created on first use, because loading the root certificates takes longer than most requests.
+  static const Tls tls;
   try {
     co_await with_deadline(kConnectTimeout, "the TLS handshake", tls.connect(stream, host));
   } catch (const Error& error) {

@@ -5,17 +5,17 @@
 
 namespace space::http {
 
-// One connection to a server, for one request at a time.
+// An HTTP/1.1 client connection, which carries one request at a time.
 class Client {
  public:
   Client(Stream stream, std::string host) : stream_(std::move(stream)), host_(std::move(host)) {}
   // `url` is "http[s]://host[:port][/prefix]". The prefix goes in front of every target.
   static Task<std::unique_ptr<Client>> connect_to(std::string url);
 
-  // Returns once the head has come. The body is then read from `reader()`.
+  // Sends `request` and returns the response's status and headers. Read the body from `reader()`.
   Task<Response> begin(Request request);
-  // Sends the head alone, for a caller that writes the body, with framing that it has put in the
-  // head.
+  // Sends the request's head, for a caller that then writes the body to `stream()`. The caller must
+  // set Content-Length or Transfer-Encoding.
   Task<> send_head(Request request);
   const std::string& host() const { return host_; }
   const std::string& prefix() const { return prefix_; }

@@ -95,7 +95,7 @@ std::optional<std::pair<uint64_t, uint64_t>> range_of(std::string_view header, u
 }
 
 Target Target::parse(std::string_view text) {
-  // Browsers send these as they are, though the standard does not allow them.
+  // Percent-encode the characters that browsers send unescaped although RFC 3986 forbids them.
   std::string strict;
   for (const char& c : text) {
     strict += std::string_view{"[]{}|^`\"<>\\"}.find(c) == std::string_view::npos

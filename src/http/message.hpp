@@ -10,7 +10,7 @@
 
 namespace space::http {
 
-// Names are in lower case.
+// The header fields of a message, in order. Callers must pass names in lower case.
 class Headers {
  public:
   using Field = std::pair<std::string, std::string>;
@@ -24,11 +24,12 @@ class Headers {
   void remove(std::string_view name) {
     std::erase_if(fields_, [name](const Field& field) { return field.first == name; });
   }
-  // The first field of that name.
+  // Returns the value of the first field with that name.
   std::optional<std::string_view> get(std::string_view name) const;
   // True if any field of that name lists `token`, ignoring letter case and `;` parameters.
   bool lists(std::string_view name, std::string_view token) const;
-  // Appends the fields as they go on the wire. Throws if one would break out of its line.
+  // Appends the fields in wire format. Throws if a value contains CR, LF or NUL, which would allow
+  // header injection.
   void serialize(std::string& out) const;
 
   auto begin() const { return fields_.begin(); }
@@ -42,7 +43,7 @@ struct Request {
   std::string method;
   std::string target;  // The path and the query, as they go on the wire.
   Headers headers;
-  std::string body;  // For sending only: a server reads it through its Exchange.
+  std::string body;  // Only for clients. A server reads the body through its Exchange.
 };
 
 struct Response {
@@ -62,15 +63,16 @@ Response text_response(int status, std::string body);
 std::string chunk_header(size_t size);
 // Writes one chunk of a chunked body. An empty chunk ends the body.
 Task<> write_chunk(Stream& stream, std::string_view data);
-// For use as a value in a query.
+// Percent-encodes `text` for use as a query value. Slashes are left as they are.
 std::string percent_encode(std::string_view text);
-// With a plus as a blank. What is no escape stays as it is.
+// Decodes percent escapes, and `+` as a space. Invalid escapes are left unchanged.
 std::string percent_decode(std::string_view text);
 
-// Where a Range of the form FIRST-[LAST] or -COUNT begins and ends. Any other gets the whole file.
+// Parses a Range header of the form bytes=FIRST-[LAST] or bytes=-COUNT, for a file of `size` bytes.
+// Returns the half-open range [begin, end), or nullopt if the whole file should be sent.
 std::optional<std::pair<uint64_t, uint64_t>> range_of(std::string_view header, uint64_t size);
 
-// A request's target, decoded.
+// The path segments and query parameters of a request, percent-decoded.
 struct Target {
   std::vector<std::string> segments;
   std::map<std::string, std::string, std::less<>> query;

@@ -1,4 +1,4 @@
-// Owners for OpenSSL's objects.
+// Smart pointers and error handling for OpenSSL.
 #pragma once
 
 #include <memory>
@@ -22,7 +22,7 @@ struct OpensslFree {
 template <class T>
 using Owned = std::unique_ptr<T, OpensslFree>;
 
-// The reason for the last failure on this thread, which is then forgotten.
+// Returns the reason for this thread's last OpenSSL error, and clears the error queue.
 inline std::string openssl_reason() {
   const char* reason = ERR_reason_error_string(ERR_peek_last_error());
   ERR_clear_error();

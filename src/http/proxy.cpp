@@ -5,11 +5,12 @@
 namespace space::http {
 namespace {
 
-// Long, because a service may hold a request until it has something to say.
+// This is long because a service may use long polling.
 constexpr Duration kResponseTimeout = 1h;
 constexpr size_t kMaxRewrittenBytes = kMiB;
 
-// Never ends by itself, unless the client goes: the answer decides when the exchange is over.
+// Forwards the request body, then waits for the client to disconnect and throws Cancelled. It never
+// returns, so the response decides when the race in `forward` ends.
 Task<> send_body(Exchange& exchange, Stream& upstream, Framing framing) {
   const BodyPipe pipe{.has_more = [&] { return exchange.has_body(); },
                       .read = [&] { return exchange.read_some(); },
@@ -32,7 +33,8 @@ Task<Response> read_upstream_response(Reader& reader, const Request& request,
   }
 }
 
-// Case means nothing in a name, but some small servers look only for the usual one.
+// Returns the headers with names like "Content-Length". Header names are case-insensitive, but some
+// simple servers recognise only this spelling.
 Headers capitalised(const Headers& headers) {
   Headers result;
   for (auto [name, value] : headers) {
@@ -44,7 +46,8 @@ Headers capitalised(const Headers& headers) {
   return result;
 }
 
-// Leaves a 101 in `upgrade` for the caller to send, once nothing else reads from the client.
+// Relays the upstream response to the client. A 101 is not sent: its headers are stored in
+// `upgrade`, for the caller to send once `send_body` has stopped reading from the client.
 Task<> relay_response(Exchange& exchange, Reader& reader, const Forwarding& forwarding,
                       std::optional<Headers>& upgrade) {
   Response answer = co_await read_upstream_response(reader, exchange.request, forwarding);

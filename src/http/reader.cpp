@@ -15,7 +15,7 @@ constexpr int kMaxHeaders = 256;
 
 }  // namespace
 
-// What has been read of one message.
+// The parsing state of one message. ParserFor implements it for requests and for responses.
 class Reader::Parser {
  public:
   virtual ~Parser() = default;
@@ -30,7 +30,7 @@ class Reader::Parser {
   int status = 0;
   std::optional<uint64_t> length;
   Request head;
-  std::string_view piece;  // Of the body, inside the bytes last fed.
+  std::string_view piece;  // The latest piece of the body. It points into the bytes last fed.
 };
 
 template <bool kIsRequest>
@@ -39,7 +39,7 @@ class Reader::ParserFor final : public Parser, private beast::basic_parser<kIsRe
   explicit ParserFor(bool has_no_body = false) {
     this->skip(has_no_body);
     this->header_limit(kMaxHeaderBytes);
-    this->body_limit(std::numeric_limits<uint64_t>::max());  // Each caller has its own.
+    this->body_limit(std::numeric_limits<uint64_t>::max());  // Callers enforce their own limits.
   }
 
   size_t feed(std::string_view bytes, error_code& error) override {
@@ -87,13 +87,13 @@ class Reader::ParserFor final : public Parser, private beast::basic_parser<kIsRe
 Reader::Reader(Stream& stream) : stream_(stream) {}
 Reader::~Reader() = default;
 
-// Parses one element: the head, a chunk's header, or a piece of the body. False if the stream ended
-// before the message began.
+// Parses one element: the head, a chunk header or a piece of the body. Returns false if the stream
+// ended before the message began.
 Task<bool> Reader::advance() {
   for (;;) {
     error_code error = beast::error::need_more;
     if (!buffer_.data().empty()) buffer_.consume(parser_->feed(buffer_.data(), error = {}));
-    // The second case is a chunk header or a trailer without end, which Beast would let grow.
+    // The second condition catches an endless chunk header or trailer, which Beast does not limit.
     if (error == beast::error::header_limit ||
         (error == beast::error::need_more && buffer_.data().size() > kMaxHeaderBytes)) {
       throw Error(Code::too_large, "the HTTP headers are larger than ", kMaxHeaderBytes,

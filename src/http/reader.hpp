@@ -7,8 +7,8 @@
 
 namespace space::http {
 
-// Reads one HTTP/1 message after another from a stream. This is all that we take from Beast, whose
-// templates stay behind this header.
+// Reads consecutive HTTP/1 messages from a stream. It wraps Beast's parser, so that other files do
+// not have to compile Beast's templates.
 class Reader {
  public:
   explicit Reader(Stream& stream);
@@ -16,19 +16,21 @@ class Reader {
   Reader& operator=(const Reader&) = delete;
   ~Reader();
 
-  // Each reads up to the body. Empty if the peer closed the stream between requests.
+  // These read a message's head, up to the body. `read_request` returns nullopt if the peer closed
+  // the stream between requests.
   Task<std::optional<Request>> read_request();
   Task<Response> read_response(bool to_head_request = false);
-  // For when what follows the message is no longer HTTP.
+  // Pushes the buffered bytes back into the stream. Call this when the connection switches from
+  // HTTP to another protocol.
   void give_back() { buffer_.give_back(stream_); }
 
-  // The next piece of the body, valid until the next call. Empty at its end.
+  // Returns the next piece of the body, valid until the next call, or an empty view at the end.
   Task<std::string_view> read_some();
-  // Throws Code::too_large past `limit`.
+  // Reads the whole body. Throws Code::too_large if it is larger than `limit` bytes.
   Task<std::string> read_body(size_t limit);
 
   bool at_end() const;
-  // More has arrived than has been read.
+  // Returns whether bytes have been read from the stream but not yet parsed.
   bool has_buffered() const;
   bool keeps_alive() const;
   bool is_version_1_1() const;

@@ -4,14 +4,17 @@
 
 namespace space::http {
 
+// Chooses the handler for a request by its method and path.
 class Router {
  public:
-  // In `pattern`, a segment "{name}" matches any segment, and "{name}:verb" any that ends in
-  // ":verb". A last segment "*" matches the rest, if any. The first route that matches wins.
-  // A GET route answers HEAD too, and the method "*" takes all.
+  // Adds a route. In `pattern`, the segment "{name}" matches any segment, and "{name}:verb" matches
+  // any segment that ends in ":verb". A final "*" matches the rest of the path, which may be empty.
+  // The first matching route wins. A GET route also serves HEAD, and the method "*" serves every
+  // method.
   void add(std::string method, std::string_view pattern, Handler handler);
 
-  // A claim returns the work for a request that it serves, whatever the routes say.
+  // A claim takes over requests regardless of the routes. It returns the task that serves the
+  // request, or nullopt to decline it.
   using Claim = std::function<std::optional<Task<>>(Exchange&)>;
   void claim(Claim claim) { claims_.push_back(std::move(claim)); }
   std::optional<Task<>> dispatch_claimed(Exchange& exchange) const {

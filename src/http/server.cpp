@@ -8,13 +8,14 @@ namespace {
 
 constexpr size_t kMaxConnections = 25'000;
 constexpr Duration kHeadTimeout = 75s;
-// For a head on a connection that has been used. Clients keep theirs for up to 10 minutes, and may
-// repeat a request if we close first.
+// How long a keep-alive connection may wait for its next request. Clients keep idle connections for
+// up to 10 minutes, and may send a request twice if we close first.
 constexpr Duration kIdleTimeout = 620s;
 constexpr Duration kBodyTimeout = 120s;
 constexpr Duration kLingerTimeout = 5s;
 
-// False if there was no request to answer.
+// Reads and handles one request. Returns false if the client closed or timed out before sending
+// one.
 Task<bool> read_and_handle(Reader& reader, Exchange& exchange, const Service& service,
                            Duration limit) {
   std::optional<std::optional<Request>> request;
@@ -43,12 +44,12 @@ Task<> serve_requests(Stream& stream, const Service& service) {
       error = Error::from();
     }
     if (error && error->code() == Code::internal) {
-      // Not the query, where a careless client may have put a token.
+      // Omit the query from the log, because a careless client may have put a token in it.
       const std::string& target = exchange.request.target;
       log::warn(exchange.request.method, ' ', target.substr(0, target.find('?')), " (",
                 exchange.always.get("x-request-id").value_or("no id"), "): ", error->what());
     }
-    // Once an answer has begun, cutting it short is the only way left to say that it failed.
+    // Once a response has started, closing the connection is the only way to signal a failure.
     if (error && (exchange.has_answered() || error->code() == Code::cancelled)) co_return;
     if (error) co_await exchange.respond(service.render_error(exchange, *error));
     more = co_await exchange.finish();
@@ -57,7 +58,8 @@ Task<> serve_requests(Stream& stream, const Service& service) {
   co_await finishes_within(kLingerTimeout, discard_input(stream));
 }
 
-// No request begins with the byte that a handshake does, so one port serves both.
+// Starts TLS if the first byte is that of a TLS handshake record. No HTTP request starts with that
+// byte, so one port can serve both HTTP and HTTPS.
 Task<> accept_tls_if_offered(Stream& stream, const Service& service) {
   constexpr char kHandshake = 0x16;
   char first = 0;
@@ -73,7 +75,7 @@ Task<> serve_connection(Stream stream, const Service& service) {
                              accept_tls_if_offered(stream, service));
     co_await serve_requests(stream, service);
   } catch (const Error& error) {
-    // A client that leaves or stalls is no news.
+    // A client that disconnects or times out is normal, and is not logged.
     if (error.code() != Code::unavailable && error.code() != Code::deadline) throw;
   }
 }
@@ -94,8 +96,8 @@ std::optional<std::string_view> Exchange::bearer_token() const {
 }
 
 bool Exchange::is_local() const {
-  // A client that dials one of its host's own addresses gets that address as its source. The
-  // exception is IPv4's loopback range, which an IPv6 listener sees in its mapped form.
+  // A client that connects to an address of its own host gets that address as its source. The
+  // exception is the IPv4 loopback range, which an IPv6 listener sees as IPv4-mapped addresses.
   const std::string peer = peer_ip();
   return peer == Address::of_socket(stream_.fd()).ip() || peer.starts_with("127.") ||
          peer.starts_with("::ffff:127.");
@@ -122,7 +124,8 @@ Task<std::string_view> Exchange::read_some(Duration idle_timeout) {
 Stream& Exchange::take_over() {
   phase_ = Phase::answered;
   answer_ = {101, now()};
-  stream_.limit_writes(kPatientLimit);  // Raw bytes cannot be resumed.
+  // Use the long write timeout, because a client cannot resume a raw byte stream that was cut.
+  stream_.limit_writes(kPatientLimit);
   reader_.give_back();
   return stream_;
 }
@@ -150,7 +153,7 @@ Task<> Exchange::begin_stream(Response head) {
   chunked_ = reader_.is_version_1_1() && !head.headers.get("content-length") && !has_no_body;
   const std::string text = serialize_head(head, chunked_ ? "transfer-encoding: chunked\r\n" : "");
   phase_ = Phase::streaming;
-  // Such an answer is complete with its head, and the connection ends with it.
+  // A response to HEAD has no body, so send the head, unwind the handler and close the connection.
   if (request.method == "HEAD") {
     co_await stream_.write(std::string_view{text}.substr(0, text.size() - 2),
                            keep_alive_ ? "connection: close\r\n" : "", "\r\n");

@@ -5,13 +5,15 @@
 
 namespace space::http {
 
-// How long a client may take nothing that we send: 30 s, unless it asks with `Prefer: patient`.
+// The write timeout, which is how long a client may go without reading what we send. It is 30
+// seconds, or kPatientLimit if the request has the header `Prefer: patient`.
 constexpr Duration kPatientLimit = 24h;
 inline Duration stall_limit_for(const Request& request) {
   return request.headers.lists("prefer", "patient") ? kPatientLimit : 30s;
 }
 
-// One request and its answer: either `respond`, or `begin_stream` and any number of `write`s.
+// One request and its response, as a handler sees them. The handler either calls `respond`, or
+// calls `begin_stream` and then `write` any number of times.
 class Exchange {
  public:
   Exchange(Stream& stream, Reader& reader) : stream_(stream), reader_(reader) {}
@@ -19,17 +21,17 @@ class Exchange {
   Request request;
   Target target;
   std::map<std::string, std::string, std::less<>> parameters;  // Filled by the Router.
-  Headers always;  // Added to whatever response goes out, errors included.
+  Headers always;  // Headers that are added to every response, including an error.
 
-  // For whoever observes it.
+  // The following members are for `Service::observe`, which records metrics, traces and logs.
   struct Answer {
     int status = 0;
     Time at;
   };
   Time at;
-  std::string_view route;  // The pattern that it matched.
-  std::string subject;     // What it is about, once a handler knows.
-  std::string span;        // Its traceparent, if it is traced.
+  std::string_view route;  // The pattern of the route that matched.
+  std::string subject;     // The resource that the request concerns, set by the handler.
+  std::string span;        // The request's traceparent, if it is traced.
   const std::optional<Answer>& answer() const { return answer_; }
 
   const std::string& parameter(std::string_view name) const {
@@ -41,29 +43,30 @@ class Exchange {
     return request.headers.get(name);
   }
 
-  // Throws Code::too_large past `limit`.
+  // Reads the whole body. Throws Code::too_large if it is larger than `limit` bytes.
   Task<std::string> read_body(size_t limit);
 
-  // The next piece of a body of any size, valid until the next call. Empty at its end.
+  // Returns the next piece of the body, valid until the next call, or an empty view at the end.
   Task<std::string_view> read_some(Duration idle_timeout = 120s);
-  bool has_body() const { return !reader_.at_end(); }  // That is still to be read.
+  bool has_body() const { return !reader_.at_end(); }  // Whether any of the body is unread.
 
   Task<> respond(Response response);
-  // The body is chunked, unless `head` gives its length.
+  // Starts a streamed response. The body is chunked, unless `head` has a Content-Length.
   Task<> begin_stream(Response head);
-  // For another protocol. The caller writes the head, and the connection ends with the handler.
+  // Returns the raw connection, for a protocol upgrade. The caller writes the response head itself.
+  // The connection closes when the handler returns.
   Stream& take_over();
   bool is_secure() const { return stream_.has_layer(); }
   std::string peer_name() const { return stream_.peer_name(); }
   std::string peer_ip() const { return Address::of_peer(stream_.fd()).ip(); }
-  // Whether the client is on this host, so that the connection has crossed no network.
+  // Returns whether the client is on this host, so that the connection has not crossed a network.
   bool is_local() const;
   Task<> write(std::string_view data);
   // Runs `work` until it ends or the client goes away.
   Task<> while_connected(Task<> work);
 
   bool has_answered() const { return phase_ != Phase::reading; }
-  // Ends the response, and tells whether the connection can serve another request.
+  // Ends the response. Returns whether the connection can serve another request.
   Task<bool> finish();
 
  private:
@@ -78,19 +81,22 @@ class Exchange {
   std::optional<Answer> answer_;
   bool keep_alive_ = false;
   bool chunked_ = false;
-  bool writing_ = false;  // Stays set if a write is cancelled, after which nothing can follow it.
+  // Stays true if a write is interrupted, because nothing may follow a partial write.
+  bool writing_ = false;
   bool continue_handled_ = false;
 };
 
 using Handler = std::function<Task<>(Exchange&)>;
 
+// The callbacks that define an HTTP server.
 struct Service {
   Handler handle;
-  // The answer to a request that could not be read, or whose handler threw before answering.
+  // Returns the response for a request that could not be parsed, or whose handler threw before it
+  // responded.
   std::function<Response(Exchange&, const Error&)> render_error;
-  // Puts TLS on a connection that begins with a handshake.
+  // If set, accepts TLS on a connection that starts with a TLS handshake.
   std::function<Task<>(Stream&)> secure;
-  // Is shown each request once it is over, with what its handler threw.
+  // If set, is called after each request, with the error that its handler threw, if any.
   std::function<void(const Exchange&, const std::optional<Error>&)> observe;
 };
 

@@ -1,4 +1,4 @@
-// Server-sent events.
+// Writes and parses server-sent events (text/event-stream).
 #pragma once
 
 #include "http/server.hpp"
@@ -10,7 +10,8 @@ constexpr std::string_view kKeepAliveComment = ": keep-alive\n\n";
 
 bool wants_events(const Exchange& exchange);
 Task<> begin_events(Exchange& exchange, int status = 200);
-// Up to and including "data: ". The caller adds one line of data and a blank line.
+// Appends the start of an event, up to and including "data: ". The caller must append one line of
+// data and a blank line.
 void append_event_head(std::string& out, std::string_view name, std::optional<uint64_t> id);
 void append_event(std::string& out, std::string_view name, const json::value& data,
                   std::optional<uint64_t> id = {});
@@ -21,7 +22,7 @@ struct Event {
   std::string data;
 };
 
-// Turns the pieces of a stream into events.
+// Parses an event stream that arrives in arbitrary pieces.
 class EventParser {
  public:
   std::vector<Event> feed(std::string_view piece);

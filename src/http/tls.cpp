@@ -14,6 +14,8 @@ namespace {
 
 constexpr std::array<unsigned char, 9> kHttp11{8, 'h', 't', 't', 'p', '/', '1', '.', '1'};
 
+// TLS for a Stream. `already_read` holds handshake bytes that were read from the socket earlier.
+// OpenSSL reads those from memory first, and then switches to the socket.
 class TlsLayer final : public Stream::Layer {
  public:
   TlsLayer(Owned<SSL> ssl, int socket, std::string_view already_read)
@@ -32,7 +34,7 @@ class TlsLayer final : public Stream::Layer {
     });
   }
 
-  // As many records as there are, so that a fast stream moves in large pieces.
+  // Reads all the TLS records that have arrived, so that a fast stream is read in large pieces.
   Progress read(std::span<char> buffer) override {
     size_t total = 0;
     do {
@@ -103,7 +105,8 @@ Task<> handshake(Stream& stream, Owned<SSL> ssl, std::string_view already_read) 
 Owned<SSL_CTX> make_context(const SSL_METHOD* method) {
   auto context = own(SSL_CTX_new(method), "start TLS");
   SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
-  // Many sites just close. HTTP's own framing tells whether a message was cut short.
+  // Many servers close without sending close_notify, so that is not treated as an error. HTTP's own
+  // framing detects a truncated message.
   SSL_CTX_set_options(context.get(),
                       SSL_OP_IGNORE_UNEXPECTED_EOF | SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
   SSL_CTX_set_mode(context.get(), SSL_MODE_ENABLE_PARTIAL_WRITE |
@@ -115,7 +118,9 @@ Owned<SSL_CTX> make_context(const SSL_METHOD* method) {
   return context;
 }
 
-// The extension must be a list of exactly one host name, or a site might read another than we do.
+// Records the ClientHello's server name (SNI) and suspends the handshake. The extension must hold
+// exactly one host name, or the upstream server might act on a different name than the one that we
+// checked.
 int on_client_hello(SSL* ssl, int* /*alert*/, void* /*argument*/) {
   auto& hello = *static_cast<ClientHello*>(SSL_get_app_data(ssl));
   const unsigned char* bytes = nullptr;

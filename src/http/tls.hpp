@@ -6,20 +6,20 @@
 
 namespace space::http {
 
-// What the first bytes of a TLS connection say.
+// The result of parsing the first bytes of a TLS connection.
 struct ClientHello {
   enum class State : uint8_t { incomplete, malformed, whole };
 
   State state = State::incomplete;
-  std::string server_name;  // As it was sent. Empty if there is none.
+  std::string server_name;  // The SNI exactly as it was sent, or "" if there is none.
 };
 
-// A server's own certificate, for HTTP/1.1.
+// Accepts TLS connections for an HTTP/1.1 server, with the server's own certificate.
 class TlsIdentity {
  public:
   explicit TlsIdentity(const Certificate& leaf);
-  // Both as PEM. Throws, naming the file, if one cannot be used. They are read again when they
-  // change, and until a change makes a usable pair, the old one serves.
+  // Loads two PEM files, and throws an error that names the file if one is unusable. The files are
+  // reloaded when they change. If the new pair is unusable, the old certificate stays in use.
   TlsIdentity(const fs::path& chain, const fs::path& key);
 
   Task<> accept(Stream& stream);
@@ -33,13 +33,13 @@ class TlsIdentity {
   std::string files_version_;
 };
 
-// TLS among those who trust one authority, and no other.
+// TLS that trusts only one private certificate authority, as the servers of a cluster do.
 class PrivateTls {
  public:
-  // It shows `own_certificate` to servers and clients alike.
+  // `own_certificate`, if given, is presented both as a server and as a client certificate.
   explicit PrivateTls(std::string_view authority_pem, const Certificate* own_certificate = nullptr);
 
-  // A client may come with no certificate, and then the stream has no `peer_name`.
+  // A client certificate is optional. Without one, the stream's `peer_name` is empty.
   Task<> accept(Stream& stream) const;
   Task<> connect(Stream& stream, const std::string& host) const;
 
@@ -47,22 +47,23 @@ class PrivateTls {
   Owned<SSL_CTX> context_;
 };
 
-// Puts TLS on streams, for HTTP/1.1. A handshake that fails throws Code::unavailable, with the
-// reason.
+// TLS for HTTP/1.1 with arbitrary hosts: connects to public servers, and accepts connections that
+// the gateway intercepts. A failed handshake throws Code::unavailable with the reason.
 class Tls {
  public:
-  // Loads the host's trusted roots, which SSL_CERT_FILE and SSL_CERT_DIR may name.
+  // Loads the host's root certificates. SSL_CERT_FILE and SSL_CERT_DIR override their location.
   Tls();
 
+  // Parses the first bytes of a connection as a ClientHello, without replying.
   ClientHello read_hello(std::string_view bytes) const;
-  // `already_read` is what has been taken from the stream so far.
+  // `already_read` holds the handshake bytes that the caller has already read from `stream`.
   Task<> accept(Stream& stream, std::string_view already_read, const Certificate& leaf,
                 const Certificate& issuer) const;
-  // Verifies that the peer is `host`, a name or an address.
+  // Starts TLS as a client, and verifies the certificate against `host`, a name or an IP address.
   Task<> connect(Stream& stream, const std::string& host) const;
 
  private:
-  Owned<SSL_CTX> sniffer_;  // Stops at the ClientHello.
+  Owned<SSL_CTX> sniffer_;  // Used only to parse a ClientHello.
   Owned<SSL_CTX> server_;
   Owned<SSL_CTX> client_;
 };

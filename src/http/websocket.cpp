@@ -36,13 +36,14 @@ struct WebSocket::State {
   Task<> ping() { co_await socket.async_ping({}, kNoThrow); }
   Task<> close() { co_await socket.async_close(websocket::close_code::normal, kNoThrow); }
 
-  // Beast's last wait for the peer cannot be cancelled, but ends with the connection.
+  // Shuts the socket down after the timeout, or when cancelled. Beast's wait for the peer's close
+  // frame cannot be cancelled, but it ends when the socket is shut down.
   Task<> shutdown_after_timeout() {
     const Defer shutdown{[this] { socket.next_layer().shutdown(); }};
     co_await sleep_for(stall_timeout);
   }
 
-  // The kernel's own limit, with our pings, also finds a peer that has vanished.
+  // Also sets TCP_USER_TIMEOUT. Together with our pings, that detects a peer that has vanished.
   void set_stall_timeout(Duration limit) {
     stall_timeout = limit;
     const auto kernel_ms = static_cast<int>(2 * limit / 1ms);
@@ -54,14 +55,16 @@ struct WebSocket::State {
   Duration stall_timeout = kPatientLimit;
   boost::beast::flat_buffer incoming;
   Semaphore sending{1};
-  bool owes_close_frame = false;  // A server's, between whole frames.
+  // Whether the destructor should send a close frame. True only on the server side, while the
+  // connection is open and no message is partly written.
+  bool owes_close_frame = false;
 };
 
 bool wants_websocket(const Headers& headers) { return headers.lists("upgrade", "websocket"); }
 
 WebSocket::WebSocket(const Executor& executor, Stream& stream)
     : state_(std::make_unique<State>(executor, stream)) {
-  // Whole messages have limits of their own, and silence is normal.
+  // Clear the stream's timeouts: `send` has its own, and an idle WebSocket is normal.
   stream.limit_reads(std::nullopt);
   stream.limit_writes(std::nullopt);
   state_->socket.read_message_max(kMaxMessageBytes);
@@ -70,7 +73,8 @@ WebSocket::WebSocket(const Executor& executor, Stream& stream)
 }
 
 WebSocket::~WebSocket() {
-  // Written by hand, because Beast's stream is unusable once a read has been cancelled.
+  // A close frame with status 1012 (service restart). It is written by hand, because Beast's stream
+  // is unusable after a read has been cancelled.
   constexpr std::string_view kServiceRestartFrame = "\x88\x02\x03\xf4";
   if (state_->owes_close_frame) state_->socket.next_layer().stream().offer(kServiceRestartFrame);
 }
@@ -143,7 +147,7 @@ Task<> WebSocket::ping() {
 Task<> WebSocket::close() {
   const Semaphore::Permit permit = co_await state_->sending.acquire();
   state_->owes_close_frame = false;
-  // The peer may still be reading what we sent, and answers only after that.
+  // The peer replies only after it has read everything that we sent, so allow the full timeout.
   if (state_->socket.is_open()) co_await race(state_->close(), state_->shutdown_after_timeout());
 }
 

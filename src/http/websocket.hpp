@@ -7,7 +7,8 @@ namespace space::http {
 
 bool wants_websocket(const Headers& headers);
 
-// One task may read while any others send. Cancelling a call ends the connection.
+// A WebSocket connection, for a server or a client. One task may read while any number of others
+// send. Cancelling a call ends the connection.
 class WebSocket {
  public:
   enum class Kind : uint8_t { text, binary };
@@ -18,21 +19,23 @@ class WebSocket {
 
   static constexpr size_t kMaxMessageBytes = 4 * kMiB;
 
-  // `protocol` is the client's subprotocol to agree to, if any.
+  // Accepts an upgrade request. `protocol` is the subprotocol to confirm, or "" for none.
   static Task<std::unique_ptr<WebSocket>> accept(Exchange& exchange, std::string protocol);
   static Task<std::unique_ptr<WebSocket>> open(Client& client, std::string target, Headers headers);
 
   WebSocket(const Executor& executor, Stream& stream);
   WebSocket(const WebSocket&) = delete;
   WebSocket& operator=(const WebSocket&) = delete;
-  // One that is dropped while open, as at a server's exit, tells its peer to come back (1012).
+  // If a server's WebSocket is still open, as at shutdown, this sends close status 1012 (service
+  // restart), which tells the client to reconnect.
   ~WebSocket();
 
-  // Empty once the connection has ended, however it did.
+  // Returns the next message, or nullopt once the connection has ended for any reason.
   Task<std::optional<Message>> read();
-  // Throws Code::unavailable if the peer has gone, and Code::deadline past the stall limit.
+  // Throws Code::unavailable if the peer has gone, and Code::deadline if the peer does not read the
+  // message within the write timeout.
   Task<> send(std::string_view data, Kind kind = Kind::text);
-  // Raises that limit to kPatientLimit, which a client's has from the start.
+  // Raises the write timeout to kPatientLimit. A client's WebSocket starts with that timeout.
   void extend_timeouts();
   Task<> ping();
   Task<> close();

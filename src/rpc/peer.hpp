@@ -8,16 +8,19 @@
 
 namespace space::rpc {
 
-// Calls between the parts of a server, which may be on different hosts. A request is a described
-// struct with a `kName` and a `Reply`, and travels as JSON even within one process, so that one
-// machine and a cluster run the same code. Fields may be added, and a name is never reused.
+// Remote procedure calls between the control plane and the nodes. A request is a struct with a
+// BOOST_DESCRIBE_STRUCT, a `kName` and a `Reply` type. It is encoded as JSON even within one
+// process, so that a single machine and a cluster run the same code. For compatibility between
+// versions, fields may be added, but a name is never reused.
 
+// The reply of a call that returns nothing.
 struct Done {};
 BOOST_DESCRIBE_STRUCT(Done, (), ())
 
-// How long a call may take, unless its request has a `kLimit`.
+// The timeout of a call whose request type does not define `kLimit`.
 constexpr Duration kDefaultTimeout = 30s;
 
+// A request that has been encoded as JSON.
 struct Message {
   std::string name;
   json::value body;
@@ -36,17 +39,19 @@ Task<Reply> read_reply(Task<json::value> call) {
   co_return from_json<Reply>(co_await std::move(call));
 }
 
-// The call may or may not have been carried out.
+// Returns the error for a peer that did not reply. The call may or may not have been executed.
 template <class... Parts>
 Error unreachable(const Parts&... why) {
   return Error(Code::unavailable, why...).with("reason", "node_unreachable");
 }
 
+// Something that can be called: a Table in this process, or a Remote on another host.
 class Peer {
  public:
   virtual ~Peer() = default;
 
-  // Throws what the other side threw. To cancel it cancels the work there.
+  // Returns the reply, or throws the error that the handler threw. Cancelling the call cancels the
+  // handler.
   virtual Task<json::value> call(Message message) = 0;
 
   template <class Request>
@@ -55,11 +60,11 @@ class Peer {
   }
 };
 
-// What one side can be asked.
+// Maps the names of calls to their handlers.
 class Table : public Peer {
  public:
-  // `serve` takes a Request and the name of the caller, and returns a task of its Reply, or of
-  // nothing if that is Done.
+  // Registers a handler. `serve` takes the Request and the caller's name. It returns a Task of the
+  // Reply, or Task<> if the Reply is Done.
   template <class Request, class Serve>
   void add(Serve serve) {
     handlers_[Request::kName] = [serve](const json::value& body, const std::string& caller) {
@@ -67,7 +72,7 @@ class Table : public Peer {
     };
   }
 
-  // For those that are answered alike whoever calls.
+  // Registers one handler for several request types. `serve` is not given the caller's name.
   template <class... Requests, class Serve>
   void add_all(Serve serve) {
     (add<Requests>(

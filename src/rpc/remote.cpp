@@ -9,7 +9,8 @@ namespace space::rpc {
 namespace {
 
 constexpr Duration kConnectTimeout = 3s;
-constexpr Duration kMaxIdleTime = 20s;  // Well before the other side gives up on it.
+// How long an idle connection is kept. This is far shorter than the server's idle timeout.
+constexpr Duration kMaxIdleTime = 20s;
 constexpr size_t kMaxIdleConnections = 32;
 
 }  // namespace
@@ -18,7 +19,8 @@ Task<std::unique_ptr<http::Client>> Remote::dial(std::string address) {
   auto client = co_await http::Client::connect_to("http://" + address);
   Stream& stream = client->stream();
   enable_tcp_keepalive(stream.fd());
-  // So that a call which is given up is never delivered late, and the other side stops at once.
+  // Close with a TCP reset, so that an abandoned call is never delivered late and the server
+  // cancels its handler at once.
   set_reset_on_close(stream.fd(), true);
   if (tls_) co_await tls_->connect(stream, name_);
   local_ip_ = Address::of_socket(stream.fd()).ip();

@@ -12,18 +12,19 @@
 
 namespace space::rpc {
 
-// A peer on another host: HTTP over mutual TLS, on connections that are kept for the next call.
+// A peer on another host, called with HTTP over mutual TLS. Connections are pooled.
 class Remote final : public Peer {
  public:
-  // A connection that has left HTTP behind, and what the other side said as it did.
+  // A connection that has been upgraded from HTTP to a raw byte stream. `greeting` is the JSON that
+  // the server sent with the upgrade.
   struct Tunnel {
     Stream stream;
     json::value greeting;
-    SharedGuard registration;  // While this is held, `cut` reaches the stream.
+    SharedGuard registration;  // While this is held, `cut` also shuts down `stream`.
   };
 
-  // Each of `addresses` is "HOST:PORT", and any that answers will do if it proves to be `name`.
-  // With no `tls`, nothing is proved or hidden.
+  // Each of `addresses` is "HOST:PORT". Any of them may be used if its certificate is for `name`.
+  // If `tls` is null, connections are neither authenticated nor encrypted.
   Remote(std::vector<std::string> addresses, std::string name,
          std::shared_ptr<const http::PrivateTls> tls)
       : addresses_(std::move(addresses)), name_(std::move(name)), tls_(std::move(tls)) {}
@@ -31,12 +32,14 @@ class Remote final : public Peer {
   Task<json::value> call(Message message) override;
   Task<Tunnel> open_tunnel(Message message);
 
-  // Goes with each call, and lets the other side refuse a leader who has been replaced.
+  // Sets the leader's election term. It is sent with every call, so that the peer can reject a
+  // leader that has been replaced.
   void set_term(int64_t term) { term_ = term; }
+  // Closes the idle connections, and makes the next call try the next address first.
   void prefer_another();
-  // Ends every call and tunnel.
+  // Shuts down the connection of every call and tunnel in progress.
   void cut();
-  // From which we last reached it.
+  // Returns the local IP address of the most recently opened connection.
   const std::string& local_ip() const { return local_ip_; }
 
  private:

@@ -49,7 +49,7 @@ Task<Stream*> Incoming::accept_tunnel(json::value greeting) const {
 }
 
 Task<> serve(Listener& listener, const http::PrivateTls& tls, Service service) {
-  enable_tcp_keepalive(listener.fd());  // Its connections inherit that.
+  enable_tcp_keepalive(listener.fd());  // Accepted connections inherit the setting.
   const http::Service over_http{
       [&](http::Exchange& exchange) { return handle_call(exchange, service); }, error_response,
       [&](Stream& stream) { return tls.accept(stream); }};

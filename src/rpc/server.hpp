@@ -9,17 +9,17 @@
 
 namespace space::rpc {
 
-// One call, as it has come over the network.
+// A call that has been received over the network.
 struct Incoming {
   std::string name;
   json::value body;
-  std::string caller;  // The name in its certificate. Empty if it has shown none.
+  std::string caller;  // The name in the caller's certificate, or "" if it presented none.
   std::optional<int64_t> term;
   http::Exchange& exchange;
 
-  // Answers with the result of `work`, which is cancelled if the caller goes.
+  // Replies with the result of `work`. Cancels `work` if the caller disconnects.
   Task<> reply(Task<json::value> work) const;
-  // In place of a reply.
+  // Instead of replying, upgrades the connection to a raw byte stream and returns the stream.
   Task<Stream*> accept_tunnel(json::value greeting) const;
 };
 
@@ -28,7 +28,7 @@ struct Service {
   std::function<bool()> is_ready;
 };
 
-// Until cancelled. It also answers GET /healthz and /readyz, to anyone.
+// Serves calls until cancelled. Also serves /healthz and /readyz, without authentication.
 Task<> serve(Listener& listener, const http::PrivateTls& tls, Service service);
 
 }  // namespace space::rpc

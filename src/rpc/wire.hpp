@@ -6,14 +6,14 @@
 
 namespace space::rpc {
 
-// A call is POST /NAME with its request as the body. 200 carries the reply, and kErrorStatus a
-// Thrown.
+// A call is POST /NAME, with the request as its body. The response has status 200 and the reply, or
+// kErrorStatus and a RemoteError.
 constexpr int kErrorStatus = 422;
 constexpr size_t kMaxMessageBytes = 256 * kMiB;
 constexpr const char* kTermHeader = "x-space-term";
 constexpr const char* kGreetingHeader = "x-space-greeting";
 
-// A call may be silent for an hour, so only the kernel's probes show that the other host has gone.
+// A call may send nothing for an hour, so only TCP keepalive can show that the other host has gone.
 inline void enable_tcp_keepalive(int socket) { probe_when_silent(socket, 10s, 5s, 6); }
 
 struct RemoteError {

@@ -28,7 +28,7 @@ Ignored::Ignored(std::string_view text) {
     const bool is_exception = line.starts_with('!');
     std::string pattern =
         (fs::path{"/"} / trim(line.substr(is_exception ? 1 : 0))).lexically_normal();
-    // To Docker, **.pem reaches into every folder.
+    // In Docker, `**.pem` matches in every folder, so rewrite it as `**/*.pem`.
     for (size_t at = 0; (at = pattern.find("/**", at)) != std::string::npos; at += 3) {
       if (at + 3 < pattern.size() && pattern[at + 3] != '/' && pattern[at + 3] != '*')
         pattern.insert(at + 3, "/*");

@@ -5,8 +5,8 @@
 
 namespace space::tar {
 
-// Whether a path matches a pattern, in which *, ? and [a-z] stay within a name and ** spans
-// folders.
+// Returns whether `path` matches a Docker-style pattern, in which `*`, `?` and `[a-z]` stay within
+// one name and `**` spans folders.
 bool path_matches(std::string_view pattern, std::string_view path);
 
 // The rules of a .dockerignore.
@@ -14,8 +14,9 @@ class Ignored {
  public:
   explicit Ignored(std::string_view text);
 
+  // Returns whether `path` is ignored. The last rule that matches decides.
   bool covers(const std::string& path) const;
-  // Whether something inside a folder that is covered might not be.
+  // Returns whether there is a `!` rule, which could include a file inside an ignored folder.
   bool has_exceptions() const;
 
  private:

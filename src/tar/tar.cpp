@@ -28,7 +28,8 @@ Error failure(archive* source, std::string_view action) {
                    : "");
 }
 
-// A warning is about a name outside ASCII, which then passes as it is.
+// Throws if `status` is an error. Warnings are ignored: libarchive warns about a non-ASCII name,
+// and then passes the name through unchanged.
 void require(int status, archive* source, std::string_view action) {
   if (status < ARCHIVE_WARN) throw failure(source, action);
 }
@@ -68,6 +69,7 @@ Entry Reader::next() {
   const int status = archive_read_next_header(archive_.get(), &entry);
   if (status == ARCHIVE_EOF) return nullptr;
   require(status == ARCHIVE_RETRY ? ARCHIVE_FATAL : status, archive_.get(), "read the archive");
+  // This is called only because it throws if the name escapes the root.
   name_of(entry);
   if (const char* target = archive_entry_hardlink(entry))
     archive_entry_copy_hardlink(entry, clean_name(target).c_str());
@@ -93,7 +95,8 @@ void Reader::extract(Entry entry, int flags) {
   archive_write_disk_set_options(disk_.get(), flags | ARCHIVE_EXTRACT_OWNER | ARCHIVE_EXTRACT_PERM |
                                                   ARCHIVE_EXTRACT_TIME | ARCHIVE_EXTRACT_XATTR);
   const int status = archive_read_extract2(archive_.get(), entry, disk_.get());
-  // libarchive counts even a failed write as a warning. Only an attribute that is refused is one.
+  // libarchive reports even a failed write as a mere warning. The only warning that is harmless is
+  // about extended attributes that could not be set.
   const char* reason = archive_error_string(archive_.get());
   if (status == ARCHIVE_OK ||
       (status == ARCHIVE_WARN && reason != nullptr &&
@@ -113,7 +116,7 @@ Writer::Writer(int fd, Links links) : links_(links) {
 }
 
 void Writer::begin(Entry entry) {
-  // So that the same files make the same archive.
+  // Drop the access and change times, so that the same files always give the same archive.
   archive_entry_unset_atime(entry);
   archive_entry_unset_ctime(entry);
   require(archive_write_header(archive_.get(), entry), archive_.get(),

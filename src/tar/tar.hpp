@@ -12,52 +12,57 @@
 
 namespace space::tar {
 
-// Tar archives, through libarchive. Every call blocks.
+// Reads and writes tar archives with libarchive. Every call blocks.
 
-// One member, owned by its Reader or Writer.
+// One entry of an archive. It is owned by the Reader or Writer.
 using Entry = archive_entry*;
 
-// With no "." or empty part, and no slash at either end. Throws if it leads out of the root.
+// Normalizes an entry's name: resolves "." and "..", and drops empty components and the slashes at
+// either end. Throws if the name escapes the archive's root.
 std::string clean_name(std::string_view name);
 std::string name_of(Entry entry);
 inline bool is_folder(Entry entry) { return archive_entry_filetype(entry) == AE_IFDIR; }
 
-// Plain, or compressed with gzip, zstd, xz or bzip2.
+// Reads an archive that is uncompressed, or compressed with gzip, zstd, xz or bzip2.
 class Reader {
  public:
   explicit Reader(int fd);
 
-  // Null at the end. Throws if the name, or that of a hard link's target, leads out of the root.
+  // Returns the next entry, or null at the end. Throws if the entry's name or its hard link target
+  // escapes the root.
   Entry next();
-  // Of the present entry. Valid until the next call, and empty at its end.
+  // Returns the next piece of the current entry's data, or an empty view at its end. The view is
+  // valid until the next call.
   std::string_view read();
-  // Passes over the rest of the present entry. False if the archive ends within it or its padding.
+  // Skips the rest of the current entry. Returns false if the archive is truncated within the entry
+  // or its padding.
   bool skip();
-  // Creates the present entry, at whatever path it has been given since.
+  // Writes the current entry to disk at the path in `entry`, which the caller may have changed.
   void extract(Entry entry, int flags);
 
  private:
   std::unique_ptr<archive, decltype(&archive_read_free)> archive_{archive_read_new(),
                                                                   archive_read_free};
-  // It sets the modes and times of folders when it is dropped.
+  // libarchive sets the modes and times of extracted folders only when this is freed.
   std::unique_ptr<archive, decltype(&archive_write_free)> disk_{nullptr, archive_write_free};
   std::string buffer_;
 };
 
+// Writes an uncompressed archive.
 class Writer {
  public:
-  enum class Links : uint8_t { as_links, as_copies };  // What becomes of hard ones.
+  enum class Links : uint8_t { as_links, as_copies };  // How hard links are stored.
 
   explicit Writer(int fd, Links links = Links::as_links);
 
   void copy(Entry entry, Reader& from);
   void add(const std::string& name, mode_t mode, std::string_view bytes = {});
-  // One file, folder or link, with its owner, times and extended attributes. Skips a socket.
+  // Adds one file, folder or link, with its owner, times and extended attributes. Skips sockets.
   void add_from_disk(const fs::path& path, const std::string& name);
 
-  // Says what to do with a name: whether to add it, and whether to look inside.
+  // Given an entry's name, returns whether to add the entry and whether to descend into it.
   using Filter = std::function<std::pair<bool, bool>(const std::string&)>;
-  // What a folder holds, in order of name.
+  // Adds the contents of `folder` recursively, sorted by name.
   void add_contents(const fs::path& folder, const Filter& filter, const std::string& prefix = {});
   void finish();
 

@@ -1,18 +1,18 @@
-// The log as one JSON object to a line, for a machine to read.
+// Structured logging, with one JSON object per line.
 #pragma once
 
 #include "base/json.hpp"
 
 namespace space::telemetry {
 
-// Before any other thread starts.
+// Switches the log to JSON. Call this before any other thread starts.
 void use_json_logs();
 bool logs_are_json();
 
-// An event that has fields of its own, and that a log for people leaves out.
+// Logs an event with extra fields. Does nothing unless the log is in JSON.
 void log_fields(std::string_view message, json::object fields);
 
-// The first that `text` names.
+// Returns the first sandbox id in `text`, if there is one.
 std::optional<std::string> sandbox_named_in(std::string_view text);
 
 }  // namespace space::telemetry

@@ -14,7 +14,8 @@ namespace space::telemetry {
 namespace {
 
 constexpr Duration kSampleTimeout = 2s;
-// A scrape needs no credential, so it must not be a way to keep the database busy.
+// How long samples are cached. A scrape may need no credential, so without a cache it could be used
+// to overload the database.
 constexpr Duration kSampleLifetime = 1s;
 
 prometheus::Registry& registry() {

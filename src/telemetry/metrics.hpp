@@ -1,5 +1,5 @@
-// What this process counts, for Prometheus. Each metric is a constant beside the code that it
-// measures, and may be used from any thread.
+// Prometheus metrics. Define each metric as a constant beside the code that it measures. Metrics
+// may be updated from any thread.
 #pragma once
 
 #include <map>
@@ -16,7 +16,8 @@ class Histogram;
 
 namespace space::telemetry {
 
-// Each value comes from a small, fixed set: never an id, a name or a path that someone chose.
+// Label values must come from a small, fixed set, because each combination is a new time series.
+// Never use an id, or a name or path that a user chose.
 using Labels = std::map<std::string, std::string>;
 
 class Counter {
@@ -37,7 +38,7 @@ class Gauge {
   prometheus::Family<prometheus::Gauge>& family_;
 };
 
-// Of durations, from a millisecond to minutes.
+// A histogram of durations, with buckets from a millisecond to five minutes.
 class Histogram {
  public:
   Histogram(const char* name, const char* help);
@@ -47,10 +48,11 @@ class Histogram {
   prometheus::Family<prometheus::Histogram>& family_;
 };
 
-// Until cancelled, calls `sample` before each scrape, for what costs something to find out.
+// Calls `sample` before each scrape, until cancelled. Use this for gauges that are expensive to
+// compute.
 Task<> sample_for_scrapes(std::function<Task<>()> sample);
-// Everything, in Prometheus's text format. It waits only briefly for samples, so that it answers
-// when the database does not.
+// Returns all metrics in Prometheus's text format. It waits only briefly for the samplers, so a
+// scrape succeeds even when the database does not respond.
 Task<std::string> scrape();
 
 }  // namespace space::telemetry

@@ -17,7 +17,7 @@ std::string method_label(const std::string& method) {
 }
 
 bool may_scrape(const http::Exchange& exchange, const ScrapeAccess& access) {
-  // A reverse proxy on this host is a local client, but the clients that it speaks for are not.
+  // A reverse proxy on this host connects locally, but the clients that it forwards are not local.
   const bool is_forwarded = exchange.header("forwarded") || exchange.header("x-forwarded-for") ||
                             exchange.header("x-forwarded-proto") || exchange.header("x-real-ip");
   if (access.allows_anyone || (exchange.is_local() && !is_forwarded)) return true;
@@ -26,7 +26,7 @@ bool may_scrape(const http::Exchange& exchange, const ScrapeAccess& access) {
 
 }  // namespace
 
-// The path and the query are never told, since either may hold a token.
+// The path and the query are never recorded, because either may contain a token.
 void observe_request(const http::Exchange& exchange, const std::optional<Error>& failure) {
   const std::string route = exchange.route.empty() ? "other" : std::string{exchange.route};
   if (route == "/healthz" || route == "/readyz" || route == "/metrics") return;
@@ -62,7 +62,8 @@ void observe_request(const http::Exchange& exchange, const std::optional<Error>&
               {"request_id", request_id},
               {"sandbox_id", sandbox_id},
               {"trace_id", to_json(trace_id_of(exchange.span.empty() ? parent : exchange.span))},
-              // A refusal may quote the request. Only the server's own faults are news.
+              // Log the message only for server errors. That of a client error may quote the
+              // request.
               {"error", status >= 500 ? to_json(problem) : json::value()}});
 }
 

@@ -1,21 +1,22 @@
-// Where HTTP and telemetry meet.
+// Telemetry for HTTP requests, and the /metrics endpoint.
 #pragma once
 
 #include "http/server.hpp"
 
 namespace space::telemetry {
 
-// Counts, traces and logs a request that is over. `failure` is what its handler threw.
+// Records the metrics, span and log line of a finished request. `failure` is the error that its
+// handler threw, if any.
 void observe_request(const http::Exchange& exchange, const std::optional<Error>& failure);
 
 // Who may read /metrics, besides the clients on this host.
 struct ScrapeAccess {
-  std::string token;  // Whoever sends this as a bearer token, unless it is empty.
+  std::string token;  // If not empty, a client that sends this bearer token is allowed.
   bool allows_anyone = false;
 };
 
 Task<> answer_scrape(http::Exchange& exchange, const ScrapeAccess& access);
-// A port that has /metrics and nothing else, until cancelled.
+// Serves only /metrics on `listener`, until cancelled.
 Task<> serve_metrics(Listener& listener, ScrapeAccess access);
 
 }  // namespace space::telemetry

@@ -18,7 +18,7 @@ struct Traceparent {
   std::string_view span_id;
   bool is_sampled = true;
 
-  // "00-<32 hex>-<16 hex>-<2 hex>". A later version may have more after that.
+  // Parses "00-<32 hex>-<16 hex>-<2 hex>". Versions after 00 may append more fields.
   static std::optional<Traceparent> parse(std::string_view text) {
     constexpr size_t kLength = 55;
     if (text.size() > kLength && (text.starts_with("00") || text[kLength] != '-')) return {};
@@ -65,6 +65,7 @@ json::object otlp_span(const Span& span, const Traceparent& own) {
   return view;
 }
 
+// Queues finished spans and sends them to the collector in batches.
 class Exporter {
  public:
   Exporter(std::string endpoint, std::string_view role)

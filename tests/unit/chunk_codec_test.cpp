@@ -71,7 +71,7 @@ TEST(ChunkCodec, RefusesUnencryptedPartsWhenItHasAKey) {
   write_file(folder / "ours", "ours");
   write_file(folder / "theirs", "theirs");
 
-  // One that is there first does not keep ours from being sent.
+  // An unencrypted file that is already stored does not stop the encrypted upload.
   keyless.send_file("file", folder / "theirs");
   const std::string their_part = store->get("file.1").value();
   keyed.send_file("file", folder / "ours");

@@ -1,4 +1,4 @@
-// Answers that S3's documentation allows and that a real server seldom gives.
+// Tests responses that S3's documentation allows but that a real server seldom sends.
 #include <future>
 
 #include "base/socket.hpp"
@@ -27,7 +27,8 @@ Task<> answer_in_turn(Listener listener, std::vector<Canned> answers,
   }
 }
 
-// The keys, or what was thrown.
+// Lists a folder on a fake S3 server that sends `answers` in order. The future holds the keys or
+// the exception. The request targets are appended to `asked`.
 std::future<std::vector<std::string>> listing_from(const std::vector<Canned>& answers,
                                                    std::vector<std::string>& asked) {
   Listener listener{Address::of_ip("127.0.0.1", 0)};
