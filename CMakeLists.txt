@@ -14,7 +14,7 @@ find_package(Boost 1.81 REQUIRED CONFIG COMPONENTS json url)
 find_package(OpenSSL 3 REQUIRED)
 find_package(SQLite3 REQUIRED)
 find_package(CURL 7.86 REQUIRED)
-find_path(LIBPQ_HEADERS postgresql/libpq-fe.h REQUIRED) # The library is loaded on first use.
+find_path(LIBPQ_HEADERS postgresql/libpq-fe.h REQUIRED) # libpq itself is loaded at run time.
 find_package(CLI11 REQUIRED)
 find_path(TOML_HEADERS toml++/toml.h REQUIRED)
 find_package(GTest REQUIRED)
@@ -25,7 +25,8 @@ find_library(LDNS_LIBRARY ldns REQUIRED)
 find_library(PROMETHEUS_LIBRARY prometheus-cpp-core REQUIRED)
 find_library(RAPIDCHECK_LIBRARY rapidcheck REQUIRED)
 
-# Statically: the shared one would bring XML and Unicode libraries into every command.
+# libarchive is linked statically, because the shared library would load XML and Unicode libraries
+# at the start of every command.
 foreach(name archive z zstd lzma bz2 acl)
   find_library(STATIC_${name} lib${name}.a REQUIRED)
   list(APPEND ARCHIVE_LIBRARIES ${STATIC_${name}})
@@ -45,7 +46,7 @@ space_layer(rpc USES model http)
 space_layer(blobs USES protocol ${CMAKE_DL_LIBS} ${ZSTD_LIBRARY})
 space_layer(runtime USES model http protocol ${MNL_LIBRARY} ${NFTABLES_LIBRARY})
 space_layer(gateway USES model http protocol ${LDNS_LIBRARY})
-# The parts of `base` in which speed counts. The guest links neither.
+# These files of `base` are optimised for speed instead of size. The guest does not link them.
 set_source_files_properties(src/base/base64.cpp src/base/sparse.cpp PROPERTIES
   COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 space_layer(tar USES base ${ARCHIVE_LIBRARIES})
@@ -59,24 +60,26 @@ space_assets(api src/api/web/components.json src/api/web/llms.txt console/dist/*
 space_layer(server USES api cluster)
 space_layer(cli USES server CLI11::CLI11)
 
-# A sanitizer cannot be linked statically, so such a build borrows these from an ordinary one.
+# Sanitizers do not work with static linking, so a sanitizer build takes the two static guest
+# programs from an ordinary build.
 set(SPACE_PROGRAMS ${CMAKE_BINARY_DIR} CACHE PATH "The folder with space-guest and space-packer")
 
-# The guest needs nothing from its image, so it links statically, with only what it calls.
+# The guest agent must run in any image, so it is linked statically, with unused code dropped.
 add_executable(space-guest src/guest/main.cpp)
 target_link_libraries(space-guest PRIVATE
   $<TARGET_FILE:guest> $<TARGET_FILE:protocol> $<TARGET_FILE:base>)
 add_dependencies(space-guest guest)
 target_link_options(space-guest PRIVATE -static -s -Wl,--icf=all)
 
-# Apart from the agent, so that only the guests of a build pay for its size.
+# The packer is a separate program from the agent, so that only the guests of a template build pay
+# for its size.
 add_executable(space-packer src/packer/main.cpp)
 target_link_libraries(space-packer PRIVATE
   $<TARGET_FILE:tar> $<TARGET_FILE:guest> $<TARGET_FILE:base> ${ARCHIVE_LIBRARIES})
 add_dependencies(space-packer tar guest)
 target_link_options(space-packer PRIVATE -static -s)
 
-# `space` carries both inside itself, so one file is the whole installation.
+# `space` embeds space-guest and space-packer, so one file is the whole installation.
 add_executable(space src/cli/main.cpp)
 target_link_libraries(space PRIVATE cli)
 if(SPACE_PROGRAMS STREQUAL CMAKE_BINARY_DIR)

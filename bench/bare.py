@@ -1,4 +1,4 @@
-"""runsc with nothing of ours around it."""
+"""Runs gVisor's runsc directly, without SPACE, as a baseline for the benchmarks."""
 
 import contextlib
 import json
@@ -21,7 +21,7 @@ def seed_image() -> Path:
 
 
 class BareGvisor:
-    """runsc at its quickest: with its image mounted already, and no disk, network or cgroup."""
+    """runsc in its fastest setup: the image is already mounted, with no disk, network or cgroup."""
 
     def __init__(self, home: Path) -> None:
         self.home = home
@@ -45,7 +45,7 @@ class BareGvisor:
 
     @contextlib.contextmanager
     def idle(self) -> Iterator[list[str]]:
-        """A running sandbox, and the command line that executes something in it."""
+        """Starts an idle sandbox, and yields the command prefix that executes a program in it."""
         name = uuid.uuid4().hex
         subprocess.run(
             self.run(name, ["sleep", "3600"], "--detach"),
@@ -69,6 +69,6 @@ def bare_gvisor() -> Iterator[BareGvisor]:
         try:
             yield BareGvisor(Path(home))
         finally:
-            # runsc keeps a network namespace mounted there, which all its sandboxes share.
+            # runsc leaves a network namespace, shared by all its sandboxes, mounted at null-netns.
             mounts = filter(Path.exists, [root, Path(home, "state/null-netns")])
             subprocess.run(["umount", "--lazy", *mounts], check=True)

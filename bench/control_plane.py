@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Creates a second, on the real control plane with SIMULATED workers. Run as root."""
+"""Measures creates per second, on the real control plane with SIMULATED workers. Run as root."""
 
 import argparse
 import asyncio
@@ -26,7 +26,7 @@ from simulated import Caller
 def running(
     command: list[str], log: Path, ready: str, user: str | None = None
 ) -> Iterator[tuple[int, str]]:
-    """Its pid, and what the first group of `ready` matched in its output."""
+    """Starts a process. Yields its pid, and the first group that `ready` matched in its output."""
     with (
         log.open("w") as sink,
         subprocess.Popen(command, stdout=sink, stderr=sink, user=user, cwd="/") as process,
@@ -42,7 +42,7 @@ def running(
 
 
 def cpu_seconds(pid: int) -> float:
-    """With its children, living or not."""
+    """Returns the CPU time of a process and its children, including those that have exited."""
     total = 0
     children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
     for each in (pid, *children):
@@ -54,7 +54,7 @@ def cpu_seconds(pid: int) -> float:
 
 
 async def create_for(seconds: float, port: int, token: str, clients: int) -> list[float]:
-    """How long each took, from the request until its sandbox was running."""
+    """Creates sandboxes for `seconds`. Returns each one's time from request to running."""
     times: list[float] = []
     end = time.perf_counter() + seconds
 
@@ -125,7 +125,8 @@ def measure(
     )
     token = json.loads((home / "api/client.json").read_text())["token"]
 
-    asyncio.run(create_for(5, api, token, clients))  # Makes the connections to the workers.
+    # A warm-up run, which opens the connections to the workers.
+    asyncio.run(create_for(5, api, token, clients))
     before = {name: cpu_seconds(pid) for name, pid in pids.items()} | {
         "clients": time.process_time()
     }

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
-"""The gateway beside socat and mitmproxy, in a network namespace with no way out. Run as root.
+"""Compares the gateway with socat and mitmproxy, in an isolated network namespace. Run as root.
 
-The client sits at the host's end of a sandbox's link, so that the guest's speed does not count.
+The client runs at the host's end of a sandbox's network link, so that the guest's speed does not
+affect the result.
 """
 
 import argparse
@@ -43,7 +44,7 @@ while True:
     peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     threading.Thread(target=answer, args=(peer,)).start()
 """
-# Each prints its rate.
+# Client programs, each of which prints the rate that it achieved.
 DOWNLOAD = """
 import socket, sys, time
 block, mib, got = bytearray(1 << 20), int(sys.argv[3]), 0
@@ -90,7 +91,7 @@ def listening(port: int, *command: str) -> Iterator[None]:
 
 
 def link_of(server: rig.Server, policy: dict[str, object]) -> list[str]:
-    """Goes in front of a command that is to run behind the gateway."""
+    """Returns a command prefix that runs a program behind the gateway, under `policy`."""
     sandbox = server.create(
         network_policy={"egress": {"default_action": "deny", "allow": [{"ip": SITE}]}} | policy
     )

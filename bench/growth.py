@@ -61,7 +61,7 @@ JOBS: list[tuple[str, Job, int]] = [
 
 
 def cost(job: Job, size: int) -> tuple[float, float]:
-    """The median time in ms, and the peak of a new server's memory in MiB."""
+    """Runs the job on a new server. Returns the median time in ms and the peak memory in MiB."""
     with rig.server("gvisor", *rig.NOTHING_AHEAD) as server:
         work = job(server, server.create(), size)
         took = statistics.median(rig.seconds(work) for _ in range(5))

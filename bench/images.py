@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""An import beside skopeo and umoci, and an unchanged rebuild beside the first. Run as root."""
+"""Compares an image import with skopeo and umoci, and a cached rebuild with the first build.
+
+Run as root.
+"""
 
 import argparse
 import json

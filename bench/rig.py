@@ -1,4 +1,4 @@
-"""What every benchmark needs: a server of its own, a lean client, and a way to compare."""
+"""Shared by the benchmarks: a private server, a minimal client, and a timing comparison."""
 
 import base64
 import contextlib
@@ -20,7 +20,7 @@ SYSTEM_DIR = Path(os.environ.get("SPACE_SYSTEM_DIR", "/var/cache/space"))
 
 
 class Server:
-    """Keeps one connection open, as an SDK would."""
+    """A client of a running server. It keeps one connection open, as an SDK would."""
 
     def __init__(self, data_dir: Path, pid: int) -> None:
         self.data_dir, self.pid = data_dir, pid
@@ -89,7 +89,7 @@ def server(engine: str, *flags: str) -> Iterator[Server]:
 
 
 def resident_mib(status: str) -> float:
-    """From the text of a /proc/PID/status."""
+    """Returns the resident memory in MiB, given the text of /proc/PID/status."""
     return next(int(line.split()[1]) for line in status.splitlines() if "VmRSS" in line) / 1024
 
 
@@ -102,7 +102,10 @@ def seconds(work: Callable[[], object]) -> float:
 def compare(
     title: str, rounds: int, ours: Callable[[], float], bare_name: str, bare: Callable[[], float]
 ) -> None:
-    """Takes turns, so that noise falls on both alike. The first round only warms the caches."""
+    """Prints the median times of `ours` and `bare`, and their ratio.
+
+    The two alternate, so that noise affects both equally. The first round only warms the caches.
+    """
     pairs = [(ours(), bare()) for _ in range(rounds + 1)][1:]
     mine, theirs = (statistics.median(side) * 1000 for side in zip(*pairs, strict=True))
     print(

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""From Sandbox.create() to a cell's result, beside a new Jupyter kernel on the host.
+"""Times Sandbox.create() up to a cell's result, against a new Jupyter kernel on the host.
 
 Run as root, with a Python that has e2b-code-interpreter, ipykernel and pandas.
 """

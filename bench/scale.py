@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Many sandboxes at once, and many on record. Run as root."""
+"""Measures a server with many running sandboxes, and with many stored records. Run as root."""
 
 import argparse
 import contextlib
@@ -26,7 +26,7 @@ def read(path: Path) -> str:
 
 
 def processes() -> set[Path]:
-    """Without the kernel's threads."""
+    """Returns the /proc folders of all processes, except kernel threads."""
     return {path for path in Path("/proc").glob("[0-9]*") if read(path / "smaps_rollup")}
 
 
@@ -53,7 +53,7 @@ def report(title: str, unit: str, ours: float, name: str, other: float) -> None:
 
 def idle(count: int) -> None:
     def own(some: set[Path]) -> set[Path]:
-        """The server, its gateway, and each engine's keeper."""
+        """Picks SPACE's own processes: the server, its gateway, and the shims (named "keeper")."""
         names = {path: Path(read(path / "cmdline").split("\0")[0]).name for path in some}
         return {path for path, name in names.items() if name in ("space", "exe", "keeper")}
 

@@ -1,4 +1,4 @@
-"""Workers that speak the real protocol, and run nothing: every call succeeds at once."""
+"""Simulated workers. They speak the real protocol but run nothing: every call succeeds at once."""
 
 import asyncio
 import json
@@ -17,7 +17,7 @@ REPLIES: dict[str, Any] = {
 
 
 async def read_message(reader: asyncio.StreamReader) -> tuple[list[str], Any]:
-    """The words of its first line, and its body."""
+    """Reads one HTTP message. Returns the words of its first line, and its body."""
     head = (await reader.readuntil(b"\r\n\r\n")).decode()
     length = int(head.lower().partition("content-length:")[2].split()[0])
     return head.partition("\r\n")[0].split(), json.loads(await reader.readexactly(length))
@@ -29,7 +29,7 @@ def write_message(writer: asyncio.StreamWriter, start: str, body: Any) -> None:
 
 
 class Caller:
-    """One connection, for one call at a time."""
+    """An RPC client with one connection, which makes one call at a time."""
 
     def __init__(self, port: int, tls: ssl.SSLContext | None = None) -> None:
         self.port, self.tls, self.turn = port, tls, asyncio.Lock()
@@ -73,9 +73,8 @@ async def simulate(
                 words, request = await read_message(reader)
                 if words[1] == "/Create":
                     committed += request["tenant"]["size"]["memory_mib"]
-                    await controller.post(
-                        "/AskRules", {"id": request["machine"]}
-                    )  # As a real one does.
+                    # A real worker also fetches the egress rules during a create.
+                    await controller.post("/AskRules", {"id": request["machine"]})
                 write_message(writer, "HTTP/1.1 200 OK", REPLIES.get(words[1][1:], {}))
         except (OSError, asyncio.IncompleteReadError):
             writer.close()

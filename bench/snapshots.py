@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Suspend and wake beside bare runsc, and a QEMU create with and without its base. Run as root."""
+"""Compares suspend and wake with bare runsc, and a QEMU create with and without a base snapshot.
+
+Run as root.
+"""
 
 import argparse
 import json
@@ -24,7 +27,7 @@ time.sleep(9999)
 
 
 class BareSandbox:
-    """What a suspend and a wake ask of runsc alone: pause, checkpoint, sync, kill; restore."""
+    """Suspends (pause, checkpoint, sync, kill) and wakes (restore) with runsc alone."""
 
     def __init__(self, bare: BareGvisor, mib: int) -> None:
         self.bare, self.name, self.folder = bare, uuid.uuid4().hex, bare.home / "checkpoint"
@@ -49,7 +52,7 @@ class BareSandbox:
             descriptor = os.open(path, os.O_RDONLY)
             os.fsync(descriptor)
             os.close(descriptor)
-        # Not `runsc delete`, which mostly sleeps.
+        # Kill the process directly, because `runsc delete` spends most of its time sleeping.
         (state,) = self.bare.home.glob(f"state/{self.name}*.state")
         process = os.pidfd_open(json.loads(state.read_text())["sandbox"]["pid"])
         signal.pidfd_send_signal(process, signal.SIGKILL)
@@ -63,8 +66,8 @@ class BareSandbox:
 
 
 def settle(server: rig.Server) -> None:
-    """So that what one side does after its answer is not on the other's clock."""
-    time.sleep(0.7)  # The server makes a link ahead, and stops idle guests.
+    """Waits for the server's background work, so that it does not slow the next measurement."""
+    time.sleep(0.7)  # The server prepares a spare network namespace, and stops idle guests.
     while len(list(server.data_dir.glob("snapshots/*"))) > 1:
         time.sleep(0.05)
     os.sync()
@@ -125,7 +128,7 @@ if __name__ == "__main__":
     if arguments.engine == "gvisor":
         with rig.server("gvisor", *rig.NOTHING_AHEAD) as running, bare_gvisor() as alone:
             for used in (10, 100, 1000):
-                # The smaller the job, the more noise counts.
+                # Small jobs get more rounds, because noise affects them more.
                 suspend_and_wake(
                     running, alone, used, arguments.rounds * (1 if used == 1000 else 3)
                 )

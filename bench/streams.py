@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Output and file transfers beside raw TCP to a gVisor guest, and 1,000 streams. Run as root."""
+"""Compares output and file transfers with raw TCP to a gVisor guest, and opens 1,000 streams.
+
+Run as root.
+"""
 
 import argparse
 import contextlib
@@ -15,8 +18,8 @@ from pathlib import Path
 import rig
 
 MIB = 2**20
-# Sends or takes zeros as fast as it can, with no file, pipe or framing in the way. Asked to send
-# -1, it writes what it takes to a file.
+# The baseline: a server in the guest that sends or receives zeros as fast as it can, with no file,
+# pipe or framing. When asked to send -1 bytes, it writes what it receives to a file.
 RAW_SERVER = """
 import socket
 block, listener = bytearray(1 << 20), socket.create_server(("", 9000))
@@ -31,7 +34,7 @@ while True:
                 if down < 0:
                     file.write(memoryview(block)[:got])
 """
-# The same zeros from the same block, so that only the way out differs.
+# Writes the same block of zeros as RAW_SERVER to stdout, so that only the transport differs.
 WRITER = """
 import sys
 block = bytearray(1 << 20)
@@ -53,7 +56,7 @@ print(time.perf_counter() - start)
 
 
 def raw_tcp(server: rig.Server, sandbox: str, down: int, up: int) -> float:
-    """From the host's end of the sandbox's link, as the server's own calls are."""
+    """Times a raw transfer from the host's end of the sandbox's link, as the server connects."""
     pid = json.loads((server.data_dir / f"sandboxes/{sandbox}/machine.json").read_text())["pid"]
     client = [
         "nsenter",
@@ -85,7 +88,10 @@ def begin(
 def transfer(
     server: rig.Server, method: str, path: str, body: list[bytes], least: int, accept: str = "*/*"
 ) -> None:
-    """Counts the answer's bytes and, like the raw client, does not look into them."""
+    """Makes a request and counts the response's bytes.
+
+    Like the raw client, it does not parse them.
+    """
     with begin(server, method, path, sum(map(len, body)), accept) as peer:
         for piece in body:
             peer.sendall(piece)
@@ -154,7 +160,10 @@ def throughput(server: rig.Server, size: int, rounds: int) -> None:
 
 
 def many_streams(server: rig.Server) -> None:
-    """A sandbox takes 512, so two have 500 each. All follow a command that waits for a signal."""
+    """Opens 1,000 streams, 500 on each of two sandboxes, because one sandbox allows 512.
+
+    Every stream follows a command that waits for a signal.
+    """
     with contextlib.ExitStack() as stack:
         readers, kills = [], []
         for sandbox in (server.create(), server.create()):

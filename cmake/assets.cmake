@@ -1,4 +1,4 @@
-# space_assets(TARGET PATTERN...): builds files into the program, for api/web/assets.hpp to find by
+# space_assets(TARGET PATTERN...): embeds files in the program. api/web/assets.hpp looks them up by
 # their paths in this repository.
 function(space_assets target)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS ${ARGN})

@@ -1,4 +1,5 @@
-# Fails if a file under FOLDER includes one of our folders that ALLOWED ("a|b|c") does not name.
+# Enforces the layers: fails if a file under FOLDER includes a header from a folder of src/ that is
+# not listed in ALLOWED ("a|b|c").
 file(GLOB_RECURSE files ${FOLDER}/*.cpp ${FOLDER}/*.hpp)
 foreach(file IN LISTS files)
   file(STRINGS ${file} includes REGEX "^#include (\"|<boost/beast)")

@@ -25,7 +25,8 @@ file(CONFIGURE OUTPUT ${CMAKE_BINARY_DIR}/common_headers.cpp CONTENT "")
 add_library(common_headers OBJECT ${CMAKE_BINARY_DIR}/common_headers.cpp)
 target_precompile_headers(common_headers PRIVATE ${SPACE_COMMON_HEADERS})
 
-# SMALL optimises for size, for what goes into the guest.
+# Declares the library for src/NAME. USES lists its dependencies. SMALL optimises for size, and is
+# for code that goes into the guest.
 function(space_layer name)
   cmake_parse_arguments(PARSE_ARGV 1 ARG SMALL "" USES)
   file(GLOB_RECURSE files CONFIGURE_DEPENDS src/${name}/*.cpp src/${name}/*.hpp)
@@ -37,7 +38,8 @@ function(space_layer name)
     target_precompile_headers(${name} PRIVATE ${SPACE_COMMON_HEADERS})
   else()
     target_precompile_headers(${name} REUSE_FROM common_headers)
-    # Most of a file's time goes on the coroutine and JSON templates that its neighbours need too.
+    # A unity build, because most compile time goes on coroutine and JSON templates that the files
+    # of a folder share.
     set_target_properties(${name} PROPERTIES UNITY_BUILD ON)
   endif()
 

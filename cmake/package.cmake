@@ -1,9 +1,9 @@
-# What `cmake --install` puts in place. scripts/package makes the .deb from the same.
+# The files that `cmake --install` installs. scripts/package builds the .deb from them.
 install(TARGETS space RUNTIME DESTINATION bin)
 install(FILES deploy/package/space.toml CHANGELOG.md LICENSE README.md DESTINATION share/doc/space)
 install(DIRECTORY docs DESTINATION share/doc/space)
 
-# At that time, since --prefix may come only then.
+# The systemd units are generated at install time, because --prefix may not be known before then.
 install(CODE "set(build [[${CMAKE_BINARY_DIR}]])\nset(source [[${PROJECT_SOURCE_DIR}]])")
 install(CODE [[
   foreach(unit space.service space-sandboxes.service)

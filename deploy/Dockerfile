@@ -8,7 +8,8 @@ ARG TEMPLATES=seed
 ARG SPACE_FIRECRACKER_RELEASES
 WORKDIR /src
 COPY . .
-# Setup leaves Firecracker out where there is no KVM, as in a build, so it is asked for by name.
+# scripts/setup skips Firecracker when there is no KVM, as in an image build, so it is installed
+# explicitly.
 RUN --mount=type=cache,target=/src/build,sharing=locked \
     --mount=type=cache,target=/var/cache/space,sharing=locked \
     scripts/setup && scripts/lib/install-firecracker && \

@@ -16,12 +16,12 @@ with Sandbox.create() as box:
     box.run("until curl -fso /dev/null localhost:8000; do sleep 0.1; done", timeout=30, check=True)
     before = box.checkpoints.create("before the agent")
 
-    # Here an agent would work.
+    # In a real application, an agent would do its work here.
     box.run("echo 'Open every day' > site/index.html && rm site/prices.html", check=True)
     site = box.files.stat("site").path
     box.suspend()
 
-    # The answer may take hours, and come to another process: Sandbox.connect(box.id).
+    # The review may take hours. Another process can take over with Sandbox.connect(box.id).
     for change in box.checkpoints.changes(before, site):
         print(change.kind, change.path)
     if input("Keep these changes? [y/N] ").strip().lower() in ("y", "yes"):

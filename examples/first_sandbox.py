@@ -52,7 +52,10 @@ def wait(accepted: Any) -> None:
 
 
 def events(attach: Any) -> Iterator[Any]:
-    """Attaching starts the command. It takes the command's own token, not the API's."""
+    """Starts the command by attaching to it, and yields its events.
+
+    Attaching needs the command's own token, not the API token.
+    """
     request = urllib.request.Request(
         urllib.parse.urljoin(setting("SPACE_DATA_PLANE_URL"), attach["events_url"]),
         headers={"Authorization": f"Bearer {attach['token']}"},

@@ -10,7 +10,7 @@ import asyncio
 from space import AsyncSandbox
 
 TEST = "from years import is_leap\nassert is_leap(2000) and is_leap(2024) and not is_leap(1900)\n"
-# Here a model would propose them.
+# In a real application, a model would propose these fixes.
 ATTEMPTS = [
     "year % 4 == 0",
     "year % 4 == 0 and year % 100 != 0",

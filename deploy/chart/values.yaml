@@ -13,28 +13,29 @@ database:
 blobStore:
   # Required: s3://BUCKET[/PREFIX].
   url: ""
-  # Amazon's if empty.
+  # The S3 endpoint. Amazon S3 is used if this is empty.
   endpoint: ""
   region: ""
   # Required: a Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
   secretName: ""
-  # A Secret whose `key` encrypts snapshots. No other key opens them.
+  # Optional: a Secret whose `key` encrypts snapshots. They cannot be read with any other key.
   encryptionSecretName: ""
 
 keys:
   # A Secret with credentials-key (64 hex digits), join-token (32 or more characters) and
-  # console-password. If empty, the chart makes one and keeps it. Tools that only render the chart,
-  # such as Argo CD, cannot read that one back and must name their own.
+  # console-password. If empty, the chart generates one and keeps it. Tools that only render the
+  # chart, such as Argo CD, cannot read a generated Secret back, so with them you must name your
+  # own.
   secretName: ""
 
-# Ports of sandboxes get host names under it. Give them a domain that nothing else shares.
+# Sandbox ports get host names under this domain. Use a domain that nothing else shares.
 domain: ""
 
 tls:
-  # A kubernetes.io/tls Secret for the API's and the data plane's own listeners. They then take
-  # only TLS from other pods, apart from the probes.
+  # A kubernetes.io/tls Secret for the listeners of the API and the data plane. If it is set, they
+  # accept only TLS from other pods, except for health probes.
   secretName: ""
-  # For an Ingress controller or a mesh that terminates TLS, and speaks plain HTTP to the pods.
+  # Set this if an Ingress controller or a mesh terminates TLS and sends plain HTTP to the pods.
   allowPlainHttp: false
 
 ingress:
@@ -46,8 +47,8 @@ ingress:
   # A certificate for both hosts and for *.DOMAIN.
   tlsSecretName: ""
 
-# How long a worker may be silent before its sandboxes freeze. Replacing its pod must take less,
-# with the pull of the new image.
+# How long a worker may go without a heartbeat before its sandboxes are frozen. Replacing a worker's
+# pod, including the pull of the new image, must take less time than this.
 nodeLease: 5m
 
 api:
@@ -58,7 +59,7 @@ api:
   nodeSelector: {}
   tolerations: []
   priorityClassName: ""
-  # Any other setting, as a SPACE_* variable, and the files that it names.
+  # Any other settings, as SPACE_* variables, and volumes for the files that they refer to.
   env: []
   volumes: []
   volumeMounts: []
@@ -66,7 +67,7 @@ api:
 dataPlane:
   replicas: 2
   serviceType: ClusterIP
-  # How clients reach it. If empty: the Ingress, or else the Service.
+  # The URL at which clients reach this role. Defaults to the Ingress, or else the Service.
   publicUrl: ""
   resources:
     requests: {cpu: 100m, memory: 128Mi}
@@ -92,12 +93,13 @@ controller:
 worker:
   # auto, firecracker, qemu or gvisor.
   runtime: auto
-  # On the node. It holds the worker's identity and the disks of its sandboxes.
+  # A folder on the node, which holds the worker's identity and the disks of its sandboxes.
   dataDir: /var/lib/space
-  # The worker's own. Sandboxes are outside its cgroup, and their pods carry their requests.
+  # For the worker process only. Sandboxes run outside its cgroup, and their placeholder pods carry
+  # their requests.
   resources:
     requests: {cpu: 100m, memory: 256Mi}
-  # The pods of sandboxes get these two as well. Set a key to null to drop it.
+  # nodeSelector and tolerations also apply to sandbox pods. Set a key to null to drop it.
   nodeSelector:
     space.dev/kvm: "true"
   tolerations: []
@@ -110,10 +112,10 @@ worker:
 sandboxPods:
   priorityClassName: ""
   annotations: {}
-  # How long an evicted pod holds its node for the sandbox to be saved.
+  # How long an evicted pod may delay its node's drain while the sandbox is being saved.
   terminationGracePeriodSeconds: 120
 
-# Every pod has /metrics on its port `metrics`, which no Service or Ingress leads to.
+# Every pod serves /metrics on its port `metrics`, which no Service or Ingress exposes.
 telemetry:
   logFormat: text
   otlpEndpoint: ""
@@ -127,11 +129,12 @@ networkPolicy:
   clients: []
   # Peers that may reach the metrics, such as Prometheus. No one if empty.
   scrapers: []
-  # Egress rules: for PostgreSQL, S3 and the Kubernetes API; and for S3, registries and whatever
-  # sandboxes may reach. DNS and SPACE's own traffic are added. No limit if empty.
+  # Egress rules. controlEgress must allow PostgreSQL, S3 and the Kubernetes API. workerEgress must
+  # allow S3, registries and whatever sandboxes may reach. DNS and SPACE's own traffic are added
+  # automatically. An empty list allows everything.
   controlEgress: []
   workerEgress: []
 
 admissionPolicy:
-  # Holds the controller to the pods of sandboxes. Installing it needs rights on the whole cluster.
+  # Restricts the controller to managing sandbox pods. Installing it needs cluster-wide rights.
   enabled: true

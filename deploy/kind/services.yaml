@@ -57,7 +57,7 @@ spec:
       containers:
         - name: minio
           image: minio/minio:RELEASE.2025-01-20T14-49-07Z
-          # A folder that is there at the first start becomes a bucket.
+          # MinIO treats a folder that exists at its first start as a bucket.
           command: [sh, -c, mkdir -p /data/space && exec minio server /data]
           env:
             - {name: MINIO_ROOT_USER, value: development}

@@ -15,6 +15,6 @@ dataPlane:
   replicas: 1
   publicUrl: http://localhost:8090
 worker:
-  # With no KVM, `auto` takes gVisor.
+  # Do not require KVM. Without it, the `auto` runtime chooses gVisor.
   nodeSelector:
     space.dev/kvm: null

@@ -18,17 +18,18 @@ async def main() -> None:
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     contexts = Contexts(own_variables())
-    # Cancellation is how a handler learns that its client has left. No idle connection is closed,
-    # since the SDKs do not send a cell again.
+    # With handler_cancellation, a handler is cancelled when its client disconnects. Idle
+    # connections are never closed, because the SDKs do not retry a cell that meets a closed one.
     runner = web.AppRunner(
         make_app(contexts), handler_cancellation=True, access_log=None, keepalive_timeout=2**30
     )
     try:
         await runner.setup()
         await contexts.start_defaults()
-        # After a restore, a collection would fault in every page that holds an object.
+        # Exempt existing objects from garbage collection. After a snapshot is restored, a
+        # collection would fault in every page that holds one.
         gc.freeze()
-        # Last, so that an open port means ready.
+        # Listen last, so that an open port means that the service is ready.
         await web.TCPSite(runner, "0.0.0.0", PORT).start()
         await stop.wait()
     finally:

@@ -1,4 +1,4 @@
-"""The HTTP routes. They check no token: the gateway guards the port."""
+"""The HTTP routes. They check no token, because SPACE guards access to this port."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,11 @@ from .languages import find_language
 
 
 class Routes:
-    """Changes to contexts are shielded, so that a client that leaves cannot stop one halfway."""
+    """The request handlers.
+
+    Changes to contexts are shielded from cancellation, so that a client that disconnects cannot
+    leave one half done.
+    """
 
     def __init__(self, contexts: Contexts) -> None:
         self._contexts = contexts
@@ -75,7 +79,7 @@ async def edge(request: web.Request, handler: Handler) -> web.StreamResponse:
 
 
 async def allow_any_origin(request: web.Request, response: web.StreamResponse) -> None:
-    """For the JavaScript SDK in a browser."""
+    """Adds CORS headers, which the JavaScript SDK needs when it runs in a browser."""
     response.headers["Access-Control-Allow-Origin"] = "*"
     if request.method == "OPTIONS":
         asked = request.headers.get("Access-Control-Request-Headers", "*")

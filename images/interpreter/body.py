@@ -1,4 +1,4 @@
-"""Request bodies. Null is the same as absent, and unknown fields are ignored."""
+"""Parses request bodies. A null field counts as absent, and unknown fields are ignored."""
 
 import json
 

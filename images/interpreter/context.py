@@ -24,9 +24,11 @@ class Context:
         self._seen = Identity("", {})
         self._count = 0
         self._closed = False
-        # Held by a cell from start to end. It is fair, so cells run in order of arrival.
+        # A cell holds this lock from start to end. The lock is fair, so cells run in order of
+        # arrival.
         self._turn = asyncio.Lock()
-        # Held while the kernel is replaced, which does not wait for the running cell.
+        # Held while the kernel is replaced. It is a separate lock, so that a restart need not wait
+        # for the running cell.
         self._replacing = asyncio.Lock()
         self._queue: set[asyncio.Task[None]] = set()
 
@@ -37,7 +39,8 @@ class Context:
         try:
             kernel = await self._live_kernel()
             if preload:
-                # Also takes the path of a copy's first execution once, which makes that quicker.
+                # Reseeding is what a restored sandbox does before its first cell. Running it once
+                # here warms that code path.
                 await self._adjust(kernel, self.language.preload, self.language.reseed)
         except KernelDiedError as error:
             raise ServiceError(500, f"The {self.language.name} kernel {error}") from None
@@ -60,7 +63,7 @@ class Context:
         task.add_done_callback(self._queue.discard)
 
     async def _serve(self, execution: Execution) -> None:
-        # A cell that is abandoned while it waits gives up its place at once.
+        # If the cell is abandoned while it is queued, it leaves the queue at once.
         task = asyncio.current_task()
         assert task
         waiting = True
@@ -96,7 +99,8 @@ class Context:
     async def _run_cell(kernel: Kernel, execution: Execution) -> None:
         task = asyncio.create_task(kernel.execute(execution.code, execution.hear))
         await asyncio.wait([task, execution.abandoned], return_when=asyncio.FIRST_COMPLETED)
-        # More than one, because a kernel ignores an interrupt that comes just before the cell.
+        # Interrupt repeatedly, because a kernel ignores an interrupt that arrives just before the
+        # cell starts.
         for patience in limits.INTERRUPT_WAITS_SECS:
             if not task.done():
                 kernel.interrupt()
@@ -106,7 +110,10 @@ class Context:
         await task
 
     def _catch_up(self) -> list[str]:
-        """The code that brings the kernel from the sandbox that it last saw to this one."""
+        """Returns the code that updates the kernel if the sandbox's identity has changed.
+
+        After a restore or fork, the kernel needs the new sandbox's variables and new random seeds.
+        """
         seen, now = self._seen, current_identity()
         self._seen = now
         if now == seen:
@@ -118,10 +125,13 @@ class Context:
         return setup
 
     async def _adjust(self, kernel: Kernel, *code: str) -> None:
-        """Runs the service's own code, which no client sees and which is not counted."""
+        """Runs the service's own code in the kernel.
+
+        Clients do not see it, and it is not counted as an execution.
+        """
 
         def log_error(message: Message) -> None:
-            # The name alone, since the rest may quote a variable's value.
+            # Log only the error's name, because its message may quote a variable's value.
             if message.type == "error":
                 logging.error("%s setup failed: %s", self.language.name, message.content["ename"])
 
@@ -140,7 +150,8 @@ class Context:
                     self._kernel = await start_kernel(self.language, self.cwd, variables)
                 except OSError as error:
                     raise KernelDiedError(f"could not start: {error}") from None
-                # Java does not take its properties from the environment.
+                # Set the variables in code too, because Java's system properties do not come from
+                # the environment.
                 await self._adjust(self._kernel, self.language.assign(self._seen.variables))
             return self._kernel
 

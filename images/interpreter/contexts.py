@@ -30,7 +30,7 @@ class Contexts:
         return self._all[context_id]
 
     def default(self, language: Language) -> Context:
-        """A new one starts its kernel for its first execution."""
+        """Returns the language's default context. A new one starts its kernel on first use."""
         if language not in self._defaults:
             self._defaults[language] = self._add(language, HOME)
         return self._defaults[language]
@@ -57,7 +57,7 @@ class Contexts:
 
     def _add(self, language: Language, cwd: str) -> Context:
         if len(self._all) >= limits.CONTEXTS:
-            # Not 429, which the SDKs would try again.
+            # The status is 409 because the SDKs would retry a 429.
             raise ServiceError(409, f"A sandbox holds {limits.CONTEXTS} contexts: remove one.")
         context = Context(language, cwd, self._base_variables)
         self._all[context.id] = context

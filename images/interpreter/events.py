@@ -1,4 +1,4 @@
-"""From a kernel's messages to the events of an /execute stream."""
+"""Translates a kernel's messages into the events of an /execute stream."""
 
 import re
 from datetime import UTC, datetime

@@ -10,7 +10,7 @@ from .wire import Json, Message
 
 
 def to_line(event: Json) -> bytes:
-    # ASCII only, since the Python SDK also splits lines at U+2028 and its like.
+    # Escape non-ASCII characters, because the Python SDK also splits lines at U+2028 and similar.
     return json.dumps(event, ensure_ascii=True, separators=(",", ":")).encode() + b"\n"
 
 
@@ -18,7 +18,7 @@ class Execution:
     def __init__(self, code: str, variables: dict[str, str]) -> None:
         self.code = code
         self.variables = variables
-        # Done once nobody wants the cell to go on.
+        # Completed when the cell should be interrupted because nobody wants its result any more.
         self.abandoned: asyncio.Future[None] = asyncio.Future()
         self._unread = bytearray()
         self._changed = asyncio.Event()
@@ -37,7 +37,7 @@ class Execution:
         if self.abandoned.done():
             return
         if len(self._unread) > limits.UNREAD_BYTES:
-            # A kernel cannot be made to wait: it would drop output instead.
+            # Backpressure is not possible here: a kernel would drop output instead of waiting.
             reason = f"The client fell {limits.UNREAD_BYTES >> 20} MiB behind the cell's output."
             event = error_event("OutputLimitExceeded", reason)
             self.abandon()
@@ -54,7 +54,7 @@ class Execution:
         self._changed.set()
 
     async def output(self) -> AsyncIterator[bytes]:
-        """Whole lines, up to the end of the execution."""
+        """Yields the output in whole lines, until the execution ends."""
         while self._unread or not self._finished:
             try:
                 async with asyncio.timeout(limits.KEEPALIVE_SECS):

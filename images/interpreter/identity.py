@@ -1,4 +1,4 @@
-"""Which sandbox this is. The answer changes under a running process, at each restore or fork."""
+"""Identifies the current sandbox. A running process sees this change at each restore or fork."""
 
 import os
 import socket
@@ -25,7 +25,10 @@ def current_identity() -> Identity:
 
 
 def own_variables() -> dict[str, str]:
-    """The service's environment, less the sandbox's variables, which a copy must not inherit."""
+    """Returns the service's environment without the sandbox's variables.
+
+    A sandbox restored from this one's snapshot must not inherit those.
+    """
     sandbox = current_identity().variables
     return {
         name: value

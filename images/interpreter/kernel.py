@@ -31,7 +31,7 @@ Listener = Callable[[wire.Message], None]
 
 @contextlib.contextmanager
 def reserved_ports() -> Iterator[dict[str, int]]:
-    """Ports that a kernel can listen on, and that nobody else is given meanwhile."""
+    """Yields free ports for a kernel to listen on, and reserves them until the block ends."""
     with contextlib.ExitStack() as stack:
         ports = {}
         for channel in CHANNELS:
@@ -43,7 +43,7 @@ def reserved_ports() -> Iterator[dict[str, int]]:
 
 
 class Kernel:
-    """Serves one request at a time. Make it with `start_kernel`."""
+    """A connection to a kernel, which runs one request at a time. Create it with `start_kernel`."""
 
     def __init__(self, language: Language, process: Process, connection: wire.Json) -> None:
         self._language = language
@@ -69,7 +69,10 @@ class Kernel:
         return not self._process.ended.done()
 
     async def greet(self) -> None:
-        """Returns once output arrives. What is published before the subscription is lost."""
+        """Repeats a request until the kernel's output arrives.
+
+        ZeroMQ drops whatever is published before our subscription takes effect.
+        """
         patience = 0.1
         while True:
             try:
@@ -136,7 +139,8 @@ class Kernel:
                 self._deliver(wire.decode(frames))
             except Exception:
                 logging.exception("dropped a message of the %s kernel", self._language.name)
-            # Receiving does not yield while messages wait, so a flood would stop the service.
+            # Receiving does not yield to the event loop while messages are queued, so yield
+            # explicitly, or a flood of output would starve the service.
             if count % limits.MESSAGES_IN_A_ROW == 0:
                 await asyncio.sleep(0)
 
@@ -150,13 +154,14 @@ class Kernel:
 
     @staticmethod
     async def _discard_replies(channel: Any) -> None:
-        """They repeat what the output has said."""
+        """Reads and drops the kernel's replies, which only repeat what its output messages say."""
         while True:
             await channel.recv_multipart()
 
 
 async def start_kernel(language: Language, cwd: str, variables: Mapping[str, str]) -> Kernel:
-    # TCP, because a snapshot keeps loopback connections, and R and Java know nothing else.
+    # Use TCP, because loopback connections survive a snapshot, and the R and Java kernels support
+    # no other transport.
     with reserved_ports() as ports, tempfile.TemporaryDirectory(dir="/tmp") as folder:
         connection = {
             "transport": "tcp",

@@ -11,13 +11,13 @@ from pathlib import Path
 
 from .errors import ServiceError
 
-# None removes a variable.
+# Changes to environment variables, by name. None removes a variable.
 Changes = Mapping[str, str | None]
 
 
 class Language(ABC):
     name: str
-    # Takes the path of the connection file as one more argument.
+    # The command that starts the kernel. The connection file's path is appended to it.
     command: tuple[str, ...]
     interrupt_by_message = False
     # Code for the default context to run before the service is ready.
@@ -29,25 +29,25 @@ class Language(ABC):
 
     @abstractmethod
     def assign(self, changes: Changes) -> str:
-        """Code that changes variables for good."""
+        """Returns code that changes environment variables permanently."""
 
     @abstractmethod
     def override(self, variables: Mapping[str, str]) -> str:
-        """Code that sets variables, and remembers what they were."""
+        """Returns code that sets environment variables, and saves the old values for `restore`."""
 
     def installed(self) -> bool:
         return True
 
 
 def python_module(name: str) -> tuple[str, ...]:
-    # -P, or a user's random.py in the working directory would stop the kernel from starting.
+    # -P keeps the working directory off sys.path, where a user's random.py would break the kernel.
     return (sys.executable, "-P", "-m", f"{__package__}.kernels.{name}", "-f")
 
 
 class Python(Language):
     name = "python"
     command = python_module("python")
-    # An expression, so that no name enters the user's namespace.
+    # Refer to the module by an expression, so that no name is added to the user's namespace.
     helper = f"__import__('sys').modules['{__package__}.kernels.housekeeping']"
     preload = f"{helper}.preload()"
     reseed = f"{helper}.reseed()"
@@ -69,7 +69,8 @@ class Node(Language):
     def __init__(self, name: str) -> None:
         self.name = name
         main = Path(__file__).parent / "kernels/node/main.js"
-        # With the checks, Node would abort when an interrupt terminates a timer's callback.
+        # With async-hook checks on, Node would abort when an interrupt terminates a timer's
+        # callback.
         self.command = ("/usr/bin/node", "--no-force-async-hooks-checks", str(main), name)
 
     def assign(self, changes: Changes) -> str:
@@ -87,7 +88,7 @@ class Bash(Language):
 
     @staticmethod
     def nameable(changes: Changes) -> Changes:
-        """Those that a shell can hold."""
+        """Keeps only the variables whose names are valid in a shell."""
         return {k: v for k, v in changes.items() if re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", k)}
 
     def assign(self, changes: Changes) -> str:
@@ -105,7 +106,8 @@ class Bash(Language):
 class R(Language):
     name = "r"
     command = ("/usr/bin/R", "--no-echo", "-e", "IRkernel::main()", "--args")
-    # R's own choice of a seed comes from the time and the process id, which copies can share.
+    # Seed from /dev/urandom. R's default seed comes from the time and the process id, which copies
+    # of a snapshot can share.
     reseed = (
         'local({ f <- file("/dev/urandom", "rb", raw = TRUE);'
         ' set.seed(readBin(f, "integer")); close(f) })'
@@ -163,7 +165,7 @@ class Java(Language):
     });"""
 
     def assign(self, changes: Changes) -> str:
-        # One block, because each statement outside of one is compiled by itself.
+        # Wrap the statements in one block, because each top-level statement is compiled separately.
         statements = (
             f"System.clearProperty({json.dumps(name)});"
             if value is None
@@ -192,7 +194,7 @@ ALIASES = {"js": "javascript", "ts": "typescript"}
 
 
 def find_language(name: str) -> Language:
-    """Fails with 500, as E2B does."""
+    """Looks up a language by name or alias. An unknown one gives HTTP 500, as it does in E2B."""
     name = name.strip().lower()
     language = LANGUAGES.get(ALIASES.get(name, name))
     if language is None:

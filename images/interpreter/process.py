@@ -1,4 +1,4 @@
-"""A kernel's process, and the group of those that it starts."""
+"""A kernel's process, and the process group that holds its children."""
 
 import asyncio
 import contextlib
@@ -14,11 +14,12 @@ from . import limits
 class Process:
     def __init__(self, command: Sequence[str], cwd: str, variables: Mapping[str, str]) -> None:
         self._loop = asyncio.get_running_loop()
-        # Says how it ended.
+        # Completed when the process exits, with a description of how it ended.
         self.ended: asyncio.Future[str] = self._loop.create_future()
         self.diagnostics = b""
         self._child = subprocess.Popen(
-            # A service that is killed must leave no kernels for its successor to compete with.
+            # --pdeathsig kills the kernel if the service dies, so a restarted service finds no old
+            # kernels.
             ["/usr/bin/setpriv", "--pdeathsig", "KILL", *command],
             cwd=cwd,
             env=variables,
@@ -30,7 +31,8 @@ class Process:
         assert self._child.stderr
         self._stderr = self._child.stderr
         self._loop.add_reader(self._stderr, self._read_stderr)
-        # asyncio's own wait would last until every grandchild has closed the pipe too.
+        # Wait in a thread, because asyncio's wait() would also wait for every grandchild to close
+        # the pipe.
         threading.Thread(target=self._wait, daemon=True).start()
 
     def signal(self, number: signal.Signals) -> None:

@@ -1,4 +1,4 @@
-"""Jupyter's messages, as frames."""
+"""Encodes and decodes Jupyter's messages as ZeroMQ frames."""
 
 import hmac
 import json
@@ -15,7 +15,7 @@ Json = dict[str, Any]
 @dataclass(frozen=True)
 class Message:
     type: str
-    # The id of the request that caused it.
+    # The id of the request that this message responds to.
     parent: str | None
     content: Json
 
@@ -37,7 +37,7 @@ def encode(key: str, kind: str, content: Json) -> tuple[str, list[bytes]]:
 
 
 def decode(frames: list[bytes]) -> Message:
-    """Skips the signature: the frames come from the service's own child."""
+    """Parses a message. The signature is not checked, because the sender is our own child."""
     start = frames.index(DELIMITER) + 2
     header, parent, _, content = (
         json.loads(frame.decode(errors="replace")) for frame in frames[start : start + 4]

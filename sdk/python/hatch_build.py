@@ -1,4 +1,4 @@
-"""Writes the blocking classes into every wheel, so that they cannot fall behind."""
+"""A build hook that generates the synchronous classes for each wheel, so they are never stale."""
 
 import runpy
 

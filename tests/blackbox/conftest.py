@@ -3,7 +3,7 @@ import pytest
 from harness.cluster import Cluster
 from harness.server import Server
 
-# Fixtures that keep a test off a cluster, as the marker of that name does.
+# With --cluster, a test that uses one of these fixtures is skipped, as if marked `one_machine`.
 ONE_MACHINE = {
     "new_server": "it needs a server of its own",
     "all_sites": "it needs a server of its own, beside the mock sites",
@@ -36,7 +36,11 @@ def engine(request):
 
 @pytest.fixture(scope="session")
 def server(request, engine):
-    """Shared, so a test must not stop it. Its creates meet slots, spares and neither."""
+    """The server that most tests share, so a test must not stop it.
+
+    It has one pool slot and one spare engine, so that creates go through the warm pool, the spare
+    and the cold path.
+    """
     if request.config.getoption("--cluster"):
         with Cluster(engine, {"--seed-pool": 1, "--spare-engines": 1}) as cluster:
             yield cluster.start()
@@ -51,7 +55,7 @@ def server(request, engine):
 
 @pytest.fixture(autouse=True)
 def _server_logs(request):
-    """Shown with a failure."""
+    """Prints the server's new log lines, which pytest shows if the test fails."""
     server = request.getfixturevalue("server") if "server" in request.fixturenames else None
     yield
     if server:
@@ -65,7 +69,7 @@ def api(server):
 
 @pytest.fixture(scope="session")
 def box(server):
-    """Shared, because a boot can be slow, so a test must leave it usable."""
+    """A sandbox that tests share because booting can be slow. A test must leave it usable."""
     return server.create(env={"FROM_SANDBOX": "sandbox", "BOTH": "sandbox"})
 
 
@@ -86,7 +90,7 @@ def create(server):
 
 @pytest.fixture
 def new_server(engine):
-    """Makes servers, not yet started, that the test may treat as it likes."""
+    """Makes private servers, not yet started, which the test may kill or reconfigure."""
     made = []
 
     def new_server(*flags, engine=engine, env=None):

@@ -8,7 +8,7 @@ from harness.sites import Sites
 
 @pytest.fixture(scope="session", autouse=True)
 def sites():
-    """Every test here runs where there is no way out, since a browser calls home."""
+    """Runs every test here in an isolated network, because a browser contacts its vendor."""
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         del os.environ[name]
     with Sites.alone() as sites:

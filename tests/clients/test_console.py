@@ -23,7 +23,7 @@ def browser(sites):
 
 @pytest.fixture
 def page(browser, server):
-    """Fails its test on a script's error, a breach of the content policy, or a dialog."""
+    """A browser page that fails its test on a script error, a CSP violation or a dialog."""
     problems = []
     with browser.new_context(
         base_url=server.api.url, viewport={"width": 1280, "height": 800}

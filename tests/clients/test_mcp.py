@@ -240,7 +240,7 @@ def test_edits_that_are_sent_together_are_all_kept(server):
 def test_an_agent_that_goes_at_once_leaves_no_sandbox(server):
     call = {"name": "run_command", "arguments": {"command": "sleep 1000"}}
     line = json.dumps({"id": 1, "method": "tools/call", "params": call}) + "\n"
-    # The blank lines spread the end of input over the moments of a create.
+    # Varying numbers of blank lines make the end of input arrive at different stages of the create.
     for padding in range(0, 400_000, 40_000):
         assert server.cli("mcp", input=line + "\n" * padding).returncode == 0
     assert server.sandboxes() == []

@@ -152,7 +152,7 @@ def test_commands_run_together_under_asyncio():
     async def main():
         async with await AsyncSandbox.create() as box:
             await box.run("mkfifo pipe", check=True)
-            # Neither can end without the other.
+            # Neither command can finish unless the other runs at the same time.
             return await asyncio.gather(box.run("cat pipe"), box.run("echo through > pipe"))
 
     assert asyncio.run(main())[0].stdout == "through\n"

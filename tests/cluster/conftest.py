@@ -7,7 +7,7 @@ from harness.faults import LEASE
 
 @pytest.fixture(scope="session")
 def shared():
-    """With nothing made ahead of time, so that every machine is one that a test asked for."""
+    """The shared cluster. It has no pool or spare engines, so every machine belongs to a test."""
     settings = {"--node-lease": f"{LEASE}s", "--seed-pool": 0, "--spare-engines": 0}
     with Cluster("gvisor", settings) as cluster:
         cluster.sites = cluster.add_sites()
@@ -16,7 +16,10 @@ def shared():
 
 @pytest.fixture
 def cluster(shared):
-    """A test may break it. Afterwards it must mend, and let go of every machine."""
+    """The cluster, for a test that may break it.
+
+    Afterwards it must recover and free all machines.
+    """
     yield shared
     try:
         shared.mend()
@@ -33,7 +36,7 @@ def cluster(shared):
 
 @pytest.fixture
 def _long_lease(cluster):
-    """For a fault that must end within the lease, however slow the machine."""
+    """Lengthens the node lease, for faults that must end before it expires even on a slow host."""
     cluster.set_lease(PATIENCE)
     yield
     cluster.mend()

@@ -1,4 +1,4 @@
-"""The procedure of docs/operating.md, after which every machine of the original is gone."""
+"""Restores a cluster's backup, as in docs/operating.md, after all its hosts are gone."""
 
 import shutil
 

@@ -48,7 +48,7 @@ def test_a_reader_resumes_through_another_data_plane(cluster):
 def test_the_other_controller_finishes_what_the_leader_began(cluster, api, fault):
     kept = cluster.create().start_counter()
     echo = Echo(kept)
-    # Whichever led at first, the second to go is the leader by then.
+    # Each controller fails in turn, so the leader fails at least once, whichever led at first.
     for count, controller in enumerate(cluster.controllers, 1):
         sleeper, doomed = cluster.create().start_counter(), cluster.create()
         created, creation = cluster.accept()
@@ -64,7 +64,8 @@ def test_the_other_controller_finishes_what_the_leader_began(cluster, api, fault
         sleeper.do("wake")
         for sandbox in (kept, created):
             until_answering(sandbox)
-        # One that is cut off inside a write may hold the database's lock for longer than a lease.
+        # The stream is checked only after a kill. A controller that is partitioned in the middle of
+        # a write may hold the database's lock for longer than a node's lease.
         if fault == "killed":
             echo.assert_goes_on()
         assert (kept.count(), sleeper.count(), created.output("echo made")) == (count, 1, "made\n")
@@ -74,7 +75,7 @@ def test_the_other_controller_finishes_what_the_leader_began(cluster, api, fault
 
 def test_with_no_controller_for_longer_than_the_lease_nothing_is_destroyed(cluster, api):
     sandboxes = {worker: cluster.create_on(worker).start_counter() for worker in cluster.workers}
-    # With a checkpoint, a controller that took the node for lost would go back to it.
+    # Take a checkpoint: a controller that wrongly declared the node lost would roll back to it.
     saved = sandboxes[cluster.workers[0]]
     saved.checkpoint()
     assert [sandbox.count() for sandbox in sandboxes.values()] == [1, 1]

@@ -1,4 +1,4 @@
-"""From SQLite to PostgreSQL, on one machine."""
+"""Migration of a single-host installation from SQLite to PostgreSQL."""
 
 from harness import host
 from harness.images import complaint, succeeds

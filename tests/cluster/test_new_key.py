@@ -17,7 +17,8 @@ def test_each_node_encrypts_its_own_and_an_outdated_volume_is_not_used(cluster, 
     first, second = cluster.workers
     volume = api.post("/v1/volumes", {"size_gib": 1}).expect(202)["target_id"]
     mount = {"volume_id": volume, "mount": "/data", "permissions": "read_write"}
-    # The first node, which is restarted first, keeps a copy that lacks the second line.
+    # This leaves the first node, which is restarted first, with a stale copy of the volume that
+    # lacks the second line.
     for worker in (first, second):
         writer = cluster.create_on(worker, volume_mounts=[mount])
         writer.output(f"echo {worker.name} >> /data/file")

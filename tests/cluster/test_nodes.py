@@ -70,7 +70,7 @@ def test_a_cordoned_node_keeps_what_it_has_and_gets_no_more(cluster):
     assert [cluster.worker_of(cluster.create()) for _ in range(3)] == [second] * 3
     assert (cluster.worker_of(resident), resident.count()) == (first, 1)
     assert cluster.order(first, "uncordon")["cordoned"] is False
-    # Unlike its opposite, this holds only once the controller has heard of it.
+    # A cordon applies at once, but an uncordon only after the controller has learned of it.
     until(lambda: cluster.worker_of(cluster.create()) is first, "a sandbox on that node")
 
 
@@ -89,7 +89,8 @@ def test_a_drain_moves_what_runs_and_an_undrain_opens_the_node_again(cluster):
         assert sandbox.get()["recovery"] is None
 
     assert cluster.order(first, "undrain")["drain_phase"] == "none"
-    # Unlike its opposite, this holds only once the controller has heard of it.
+    # A drain stops placement at once, but an undrain applies only after the controller has learned
+    # of it.
     until(lambda: cluster.worker_of(cluster.create()) is first, "a sandbox on that node")
 
 

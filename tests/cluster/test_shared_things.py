@@ -1,4 +1,4 @@
-"""What is made once and used on every node."""
+"""Pools, volumes, templates and policies, which are created once and used on every node."""
 
 import uuid
 
@@ -27,7 +27,7 @@ def test_a_volume_follows_its_users_from_node_to_node(cluster, api):
     volume = api.post("/v1/volumes", {"size_gib": 1}).expect(202)["target_id"]
     mount = {"volume_id": volume, "mount": "/data"}
 
-    # Back on the first node, its old copy must not be taken for the newest.
+    # When the volume returns to the first node, that node's stale copy must not be used.
     for line, worker in enumerate((first, second, first)):
         writer = cluster.create_on(worker, volume_mounts=[mount | {"permissions": "read_write"}])
         writer.output(f"echo {line} >> /data/file")

@@ -1,4 +1,4 @@
-"""A wrong setting stops start-up, and is named."""
+"""A wrong setting stops start-up with an error that names the setting."""
 
 import pytest
 
@@ -27,7 +27,7 @@ def test_a_join_token_that_has_been_rotated(cluster, api):
     for controller in cluster.controllers:
         cluster.configure(controller)
     assert "SPACE_JOIN_TOKEN" in worker.refusal()
-    # One that has joined needs no token again.
+    # A worker that has already joined does not need the join token to restart.
     member.stop()
     member.start()
 

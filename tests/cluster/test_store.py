@@ -23,6 +23,7 @@ def test_the_store_passes_the_same_tests_as_on_sqlite(shared):
     )
     assert result.returncode == 0, result.stdout + result.stderr
     assert re.search(r"PASSED +\] [1-9]", result.stdout), result.stdout
-    # They would pass on SQLite too, if the variable were ignored.
+    # Check that PostgreSQL was used, because the tests would also pass on SQLite if the variable
+    # were ignored.
     written = "SELECT tup_inserted FROM pg_stat_database WHERE datname = current_database()"
     until(lambda: shared.postgres.sql(written, url) != ["0"], "a sign that they used PostgreSQL")

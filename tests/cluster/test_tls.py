@@ -1,4 +1,4 @@
-"""Certificates: those that internal ports demand, and those that public ones show."""
+"""TLS: the client certificates that internal ports require, and the public ports' certificates."""
 
 import contextlib
 import http.client
@@ -19,7 +19,7 @@ def trusting_context():
 
 
 def call(role, name, context):
-    """The answer to an internal call. With no `context` it is made in the clear."""
+    """Makes an internal RPC and returns the response. Without a `context` it uses plain HTTP."""
     if context:
         connection = http.client.HTTPSConnection(role.address, timeout=PATIENCE, context=context)
     else:

@@ -77,7 +77,7 @@ def test_a_superseded_machine_publishes_no_snapshot(cluster, api):
     durable = sandbox.checkpoint()
     sandbox.output("touch superseded")
     before = set(cluster.stored("snapshots"))
-    # With S3 out of reach the checkpoint hangs, until its node has been given up.
+    # With S3 unreachable, the checkpoint hangs until its node has been declared lost.
     cluster.minio_host.partition()
     checkpoint = api.post(f"{sandbox.path}:checkpoint").expect(202)
     until(lambda: set(cluster.stored("snapshots")) - before, "the checkpoint to begin")
@@ -99,7 +99,7 @@ def test_a_create_and_a_delete_that_meet_a_dead_host_end_well(cluster, api):
     doomed = cluster.create_on(lost)
     cluster.create_on(other)
     cluster.create_on(other)
-    # The emptier node is the dead one, and no one knows yet.
+    # Placement will prefer the emptier node, which is dead but has not been detected as such yet.
     lost.power_off()
     sandbox, creation = cluster.accept()
     doomed.delete()

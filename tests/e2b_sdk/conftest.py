@@ -13,7 +13,7 @@ from harness.server import Server
 
 @pytest.fixture(scope="session", autouse=True)
 def server():
-    """In a namespace with no way out, so that a client which lost a setting would reach nothing."""
+    """A server in an isolated network, so that a misconfigured SDK cannot reach the real E2B."""
     with internet.inside():
         internet.ip("link set lo up")
         server = Server("gvisor")
@@ -53,7 +53,7 @@ class Awaiting:
 
 @pytest.fixture(scope="session", params=["sync", "async"])
 def sdk(request, server):
-    """Gives a class of `e2b`, or of another module, in the present flavour."""
+    """Gives a function that looks up an SDK class, in its sync or async variant."""
     import e2b
 
     if request.param == "sync":

@@ -1,5 +1,5 @@
-// A libFuzzer target for each parser of ours; SPACE_FUZZ_TARGET chooses one. A parser may refuse
-// its input with an Error. Any other exception, and any broken promise below, is a finding.
+// A libFuzzer target for each of our parsers; SPACE_FUZZ_TARGET chooses one. A parser may reject
+// its input by throwing Error. Any other exception, or a failed promise() check, is a bug.
 #include <cstdlib>
 #include <iostream>
 
@@ -27,7 +27,7 @@ void promise(bool holds, const char* what) {
   std::abort();
 }
 
-// For a second look at what has been accepted once.
+// Fails if `work` throws an Error. Use it to re-parse data that a parser has already accepted.
 void must_accept(const char* what, const std::function<void()>& work) {
   try {
     work();
@@ -106,7 +106,7 @@ Task<> read_parts(std::string_view body, std::string_view type, size_t piece, st
   }
 }
 
-// The first line is the content type.
+// Fuzzes the multipart parser. The input's first line is the content type.
 void multipart(std::string_view input) {
   const std::string_view type = input.substr(0, input.find('\n'));
   const std::string_view body = input.substr(std::min(type.size() + 1, input.size()));
@@ -154,14 +154,14 @@ std::optional<http::Request> read_head(std::string_view input) {
   return head.value_or(std::nullopt);
 }
 
-// The path as the most lenient site would resolve it.
+// Returns the path as the most lenient upstream server would resolve it.
 std::string resolved(std::string_view target) {
   std::string path = http::percent_decode(http::percent_decode(target.substr(0, target.find('?'))));
   std::ranges::replace(path, '\\', '/');
   return (fs::path{path} / "").lexically_normal();
 }
 
-// As the gateway and the API each read one.
+// Fuzzes the handling of an HTTP request head, in both the gateway and the API.
 void request(std::string_view input) {
   const std::optional<http::Request> head = read_head(input);
   if (!head) return;
@@ -182,7 +182,8 @@ void request(std::string_view input) {
     promise(http::percent_decode(http::percent_encode(value)) == value, "a value survives a query");
 }
 
-// The first line is a name in an archive, and the rest a .dockerignore.
+// Fuzzes path handling. The input's first line is a name in an archive, and the rest is a
+// .dockerignore file.
 void paths(std::string_view input) {
   const std::string_view line = input.substr(0, input.find('\n'));
   const std::string name = tar::clean_name(line);
@@ -205,7 +206,8 @@ void dockerfile(std::string_view input) {
   }
 }
 
-// With the checksum made right, since a blob store's owner could do that too.
+// Fuzzes the snapshot manifest. The checksum is corrected first, because anyone who can write to
+// the blob store could do the same.
 void manifest(std::string_view input) {
   json::value value = parse_json(input, "it");
   if (value.is_object()) value.get_object().emplace("checksum", sha256_hex(to_text(value)));

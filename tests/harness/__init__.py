@@ -7,12 +7,13 @@ from pathlib import Path
 REPO = Path(__file__).resolve().parents[2]
 SPACE = os.environ.get("SPACE_BINARY", str(REPO / "build/space"))
 
-# Generous, because an emulated guest on a busy machine is very slow. Only failures wait it out.
+# The timeout in seconds for every wait. It is generous, because an emulated guest on a busy machine
+# is very slow, and only a failing test waits this long.
 PATIENCE = int(os.environ.get("SPACE_TEST_PATIENCE", "120"))
 
 
 def until(condition, what):
-    """Returns the first true value of `condition()`."""
+    """Polls `condition()` and returns its first true value. `what` describes it on a timeout."""
     deadline = time.monotonic() + PATIENCE
     pause = 0.005
     while not (value := condition()):

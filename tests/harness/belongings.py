@@ -1,4 +1,4 @@
-"""One of each thing that an installation stores, for the tests of backups and upgrades."""
+"""Creates one of each kind of stored resource, and checks them after a restore or an upgrade."""
 
 from harness import until
 

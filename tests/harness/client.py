@@ -1,4 +1,4 @@
-"""The native API, spoken as any outside client would."""
+"""A client for the native API, which uses only what any outside client could."""
 
 import base64
 import http.client
@@ -40,7 +40,7 @@ class Reply:
 
 
 class Frames:
-    """What a stream has said so far. `read` yields frames, or None for a keep-alive."""
+    """The frames received from a stream so far. `read` yields frames, or None for a keep-alive."""
 
     def __init__(self):
         self.seen = []
@@ -94,7 +94,7 @@ class Frames:
 
 
 class Events(Frames):
-    """Server-sent events. Each is its data, with the event's id under "id"."""
+    """A stream of server-sent events. Each frame is an event's data, plus its id under "id"."""
 
     def __init__(self, connection, response):
         super().__init__()
@@ -127,7 +127,7 @@ class Client:
         self.url, self.token = url, token
 
     def open(self, method, path, body=None, key=True, headers=None):
-        """`key` is an Idempotency-Key, True for a fresh one, or None for none."""
+        """Sends a request. `key` is an Idempotency-Key, True for a fresh one, or None for none."""
         sent = {}
         if self.token:
             sent["Authorization"] = f"Bearer {self.token}"
@@ -138,7 +138,7 @@ class Client:
             body = body if isinstance(body, bytes) else json.dumps(body).encode()
         url = self.url
         connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=PATIENCE)
-        # A server that has a public URL hands out whole URLs in place of paths.
+        # A server that has a public URL returns absolute URLs instead of paths.
         connection.request(method, path.removeprefix(url), body, sent | (headers or {}))
         return connection, connection.getresponse()
 
@@ -164,7 +164,7 @@ class Client:
         return Events(*self.open(method, path, body, headers=headers, **options))
 
     def wait(self, accepted):
-        """The operation of a 202, once it has ended."""
+        """Waits for the operation of a 202 response to end, and returns the operation."""
         path = f"/v1/operations/{accepted['operation_id']}"
         operation = self.get(path, headers={"Prefer": f"wait={PATIENCE - 5}"}).expect(200)
         assert operation["completed_at"], operation

@@ -1,4 +1,4 @@
-"""A whole cluster: PostgreSQL, S3 and every role, on hosts of their own."""
+"""A whole cluster: PostgreSQL, S3 and every role, on hosts simulated by network namespaces."""
 
 import contextlib
 import itertools
@@ -22,7 +22,7 @@ NODES = "/admin/api/v1/nodes"
 
 
 class Balanced(Client):
-    """Each request goes to the next API replica."""
+    """A client that sends its requests to the API replicas in turn."""
 
     def __init__(self, cluster, token):
         self.cluster, self.token = cluster, token
@@ -33,7 +33,7 @@ class Balanced(Client):
 
 
 class Cluster(Installation):
-    """A context, inside which this thread is on a host of the cluster's network.
+    """A context manager. Inside it, the calling thread is on a host of the cluster's network.
 
     `settings` are the controllers' flags.
     """
@@ -62,11 +62,11 @@ class Cluster(Installation):
         return thing
 
     def make_home(self):
-        # Not /tmp, which may be memory.
+        # Avoid /tmp, which may be a tmpfs.
         self.home = Path(tempfile.mkdtemp(prefix="space-cluster.", dir="/var/tmp"))
         self.cleanup.callback(shutil.rmtree, self.home)
         self.home.chmod(0o755)
-        # The checkout may lie in a folder that only root can enter.
+        # Roles run a copy of the program, because the checkout may be accessible only to root.
         self.binary = shutil.copy(SPACE, self.home / "space")
         self.key_file = self.new_key("key")
 
@@ -97,7 +97,7 @@ class Cluster(Installation):
         self.members = list(self.roles)
 
     def add(self, kind):
-        """One more process with the usual settings, not yet started."""
+        """Adds a process of role `kind` with the default settings, and returns it unstarted."""
         name = f"{kind}-{sum(role.kind == kind for role in self.roles) + 1}"
         # Only workers share a subnet with the mock sites.
         outside = [f"203.0.113.{100 + len(self.roles)}"] if kind == "worker" else []
@@ -128,7 +128,7 @@ class Cluster(Installation):
             role.env["SPACE_CONSOLE_PASSWORD"] = PASSWORD
 
     def add_sites(self):
-        """Mock sites for sandboxes to reach, once the workers have started."""
+        """Adds mock sites for sandboxes to reach. Call it after the workers have started."""
         outside = self.network.add_host(SHARED, OTHER, RESOLVER)
         sites = self.closing(Sites(outside.namespace, self.home))
         for worker in self.workers:
@@ -137,7 +137,10 @@ class Cluster(Installation):
         return sites
 
     def start(self, key=None):
-        """Starts what is not running. The control roles race, as they would in a deployment."""
+        """Starts every role that is not running.
+
+        Control roles start at once, as in a deployment.
+        """
         for group in ([self.data_plane, *self.controllers, *self.apis], self.workers):
             for role in [role.launch() for role in group if not role.is_running]:
                 role.until_ready()
@@ -150,7 +153,7 @@ class Cluster(Installation):
         return self
 
     def mend(self):
-        """Undoes every fault, and ends the processes that were added."""
+        """Undoes every injected fault, and stops the processes that a test added."""
         for each in self.network.hosts:
             each.heal()
         for role in self.roles:
@@ -162,7 +165,7 @@ class Cluster(Installation):
         self.start()
 
     def set_lease(self, seconds):
-        """By a rolling restart. A worker learns of it with its next heartbeat."""
+        """Sets the node lease by a rolling restart. Workers learn of it at their next heartbeat."""
         for controller in self.controllers:
             controller.flags["--node-lease"] = f"{seconds}s"
             controller.stop()
@@ -201,7 +204,7 @@ class Cluster(Installation):
         return "".join(role.log for role in self.roles)
 
     def news(self):
-        """What has been logged since the last call, in order of time."""
+        """Returns what all roles have logged since the last call, in order of time."""
         lines = []
         for role in self.roles:
             log = role.log
@@ -210,7 +213,10 @@ class Cluster(Installation):
         return "\n".join(f"{name:<12} {line}" for line, name in sorted(lines))
 
     def resident_mib(self):
-        """Of its largest control role. A worker also keeps what it took to pack snapshots."""
+        """Returns the resident memory of the largest control role.
+
+        Workers are left out, because they retain the memory that they used to pack snapshots.
+        """
         roles = (role for role in self.members if role not in self.workers)
         return max(host.resident_mib(role.process.pid) for role in roles)
 
@@ -229,7 +235,7 @@ class Cluster(Installation):
 
     @contextlib.contextmanager
     def only(self, worker):
-        """Meanwhile the other workers are cordoned."""
+        """Cordons the other workers during the block, so that new sandboxes go to `worker`."""
         others = [other for other in self.workers if other is not worker]
         for other in others:
             self.order(other, "cordon")
@@ -244,7 +250,7 @@ class Cluster(Installation):
         return sandbox
 
     def worker_of(self, sandbox):
-        """Where it runs, which the kernel and the API must agree on."""
+        """Returns the worker that runs the sandbox, on which the kernel and the API must agree."""
         found = self.machines.of(sandbox)
         running = [worker for worker in found if found[worker] == "running"]
         assert len(running) == 1, found

@@ -1,4 +1,4 @@
-"""File systems of a test's own, and ways to spoil a file."""
+"""Private file systems for tests, and ways to fill them, cut their power and corrupt files."""
 
 import contextlib
 import errno
@@ -27,8 +27,10 @@ def free_mib(folder):
 
 
 def fill(folder, leave_mib=None):
-    """Takes the space as another program would, and returns its file. By default it takes all,
-    including what only root may use."""
+    """Fills the file system with one file, as another program might, and returns that file.
+
+    By default it takes all the space, including the blocks reserved for root.
+    """
     assert folder.is_mount(), "only a file system that the test made may be filled"
     filler = folder / "filler"
     with filler.open("ab") as file:
@@ -47,8 +49,10 @@ def fill(folder, leave_mib=None):
 
 
 def cut_power(folder, end_users):
-    """Leaves `folder` with only what had reached its device. `end_users` must end every process
-    that uses it."""
+    """Simulates a power cut: `folder` keeps only what had been written to its device.
+
+    `end_users` must kill every process that uses the folder.
+    """
     ext4_ioc_shutdown, without_flushing = 0x8004587D, 2
     image = folder.with_suffix(".img")
     assert folder.is_mount(), "only a file system that the test made may be shut down"
@@ -64,7 +68,7 @@ def cut_power(folder, end_users):
 
 
 def flip_a_bit(path, at=2000):
-    """Doing it twice mends the file."""
+    """Corrupts one bit of a file. Calling it again repairs the file."""
     with path.open("r+b") as file:
         file.seek(at)
         byte = file.read(1)[0]

@@ -1,4 +1,4 @@
-"""E2B's API on the wire, with no SDK in between."""
+"""A client for E2B's wire protocol that does not use an SDK."""
 
 import base64
 import hashlib

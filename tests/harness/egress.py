@@ -1,4 +1,4 @@
-"""What the tests of the gateway share."""
+"""Helpers shared by the tests of the egress gateway."""
 
 import ast
 import base64
@@ -34,7 +34,7 @@ def set_policy(sandbox, document):
 
 
 def probe(sandbox, expression):
-    """The value of an expression over guest_probe.py, as root in the guest."""
+    """Evaluates `expression` as root in the guest, with guest_probe.py's functions in scope."""
     return ast.literal_eval(
         sandbox.output(["python3", "-c", f"{PROBE}\nprint(repr(({expression})))"], user="root")
     )

@@ -1,7 +1,7 @@
-"""Takes an agent's place, and answers each call with one of the byte strings that it is given.
+"""Impersonates a guest's agent, and answers each call with one of the given byte strings.
 
-It runs in the host's end of a sandbox's own network namespace, which has no way out, and claims the
-guest's address there. Each argument is HEX, or HEX* to repeat it for as long as the server listens.
+It runs on the host's side of a sandbox's own isolated network namespace, and takes the guest's
+address there. Each argument is HEX, or HEX* to repeat the bytes until the server disconnects.
 """
 
 import contextlib

@@ -1,4 +1,4 @@
-"""What the tests of a cluster's faults share."""
+"""Helpers shared by the cluster's fault-injection tests."""
 
 import time
 
@@ -23,7 +23,7 @@ class Echo:
 
 
 def outlast_the_lease(check):
-    """Holds a fault for longer than a node may be silent. `check()` must be true throughout."""
+    """Waits for longer than a node's lease, and asserts that `check()` stays true throughout."""
     end = time.monotonic() + 1.5 * LEASE
 
     def is_over():

@@ -1,4 +1,4 @@
-"""Runs inside a sandbox, followed by a test's own lines: the pieces that they are made of."""
+"""Network helpers that run inside a sandbox. harness.egress.probe appends a test's expression."""
 
 import socket
 import ssl
@@ -6,7 +6,7 @@ import struct
 
 
 def ask(name, kind=1, server="169.254.0.22", tcp=False):
-    """The answer's code, and its number of records."""
+    """Sends a DNS query. Returns the response code and the number of records."""
     labels = b"".join(bytes([len(label)]) + label.encode() for label in name.split("."))
     query = struct.pack(">6H", 7, 0x100, 1, 0, 0, 0) + labels + struct.pack(">xHH", kind, 1)
     with socket.socket(type=socket.SOCK_STREAM if tcp else socket.SOCK_DGRAM) as peer:
@@ -27,7 +27,7 @@ def dial(address, port, sni=None, verify=True):
 
 
 def say(address, port, data, **options):
-    """All that comes back, or "cut"."""
+    """Sends `data`, and returns the whole response, or "cut" if the connection fails."""
     try:
         with dial(address, port, **options) as peer:
             peer.sendall(data)

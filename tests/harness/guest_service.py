@@ -63,7 +63,7 @@ class Web(http.server.BaseHTTPRequestHandler):
 
 
 class Digest(socketserver.StreamRequestHandler):
-    """Speaks first, and answers only once the client has ended its side."""
+    """A TCP service that sends first, and replies only after the client has half-closed."""
 
     def handle(self):
         self.wfile.write(b"hello\n")
@@ -71,7 +71,7 @@ class Digest(socketserver.StreamRequestHandler):
 
 
 class Listener(socketserver.StreamRequestHandler):
-    """Ends its own side first, and keeps what it then hears."""
+    """A TCP service that half-closes first, and saves what it receives afterwards."""
 
     def handle(self):
         self.request.shutdown(socket.SHUT_WR)

@@ -9,7 +9,7 @@ from harness import until
 
 
 def read(path):
-    """Empty if it has gone meanwhile."""
+    """Returns a file's text, or "" if the file has disappeared."""
     try:
         return Path(path).read_text(errors="replace")
     except OSError:
@@ -17,7 +17,7 @@ def read(path):
 
 
 def links(pattern):
-    """Where the links in /proc that match `pattern` point."""
+    """Yields the targets of the links matching `pattern` in other processes' /proc folders."""
     for process in set(Path("/proc").glob("[0-9]*")) - {Path(f"/proc/{os.getpid()}")}:
         with contextlib.suppress(OSError):
             for link in process.glob(pattern):
@@ -41,7 +41,7 @@ def resident_mib(pid):
 
 
 def engine_pid(sandbox_id):
-    """The engine's main process, which leads a session and has no parent among the others."""
+    """Returns the engine's main process: the session leader whose parent is outside the sandbox."""
     pids = processes(sandbox_id)
     return next(
         pid for pid in pids if int(status(pid)["PPid"]) not in pids and os.getsid(pid) == pid
@@ -54,7 +54,7 @@ def cgroups(name):
 
 
 def cgroup_file(sandbox_id, *names):
-    """The first of these files that the sandbox's cgroups have: the two versions differ."""
+    """Reads the first of `names` that the sandbox's cgroups have, as v1 and v2 names differ."""
     files = (folder / name for folder in cgroups(sandbox_id) for name in names)
     return next(file for file in files if file.exists()).read_text()
 
@@ -73,13 +73,14 @@ def namespaces(pids):
 
 
 class Footprint:
-    """Taken while a sandbox runs, to check later that all of it has gone."""
+    """Records a running sandbox's host resources, to check later that all have been released."""
 
     def __init__(self, sandbox):
         self.id, self.data_dirs = sandbox.id, sandbox.server.data_dirs
         self.pids = processes(self.id)
         self.namespaces = namespaces(self.pids)
-        # Held open here, so that their numbers cannot pass to a link that is made ahead of time.
+        # Keep the namespaces open, so that their inode numbers cannot be reused by a spare
+        # namespace that the server creates.
         self.pins = []
         for pid, kind in itertools.product(self.pids, ("net", "user")):
             with contextlib.suppress(OSError):
@@ -91,7 +92,8 @@ class Footprint:
 
     def on_host(self):
         loops = Path("/sys/block").glob("loop*/loop/backing_file")
-        # The number of a namespace that has gone may have passed to another sandbox.
+        # Ignore other sandboxes' namespaces, which may have reused the inode number of a deleted
+        # one.
         held = {*links("ns/*"), *links("fd/*")}
         others = namespaces(set(processes("/sbx_")) - set(self.pids))
         found = {
@@ -109,7 +111,7 @@ class Footprint:
         return {kind: things for kind, things in found.items() if things}
 
     def assert_stopped(self):
-        # The kernel releases loop devices, and init collects orphans, a moment later.
+        # Wait, because the kernel releases loop devices, and init reaps orphans, asynchronously.
         with contextlib.suppress(AssertionError):
             until(lambda: not self.on_host(), "the host to be clean")
         assert self.on_host() == {}

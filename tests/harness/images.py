@@ -56,7 +56,7 @@ def busybox():
 
 
 def oci_archive(file, *layers, architecture="amd64", **config):
-    """Returns its source, as skopeo spells it."""
+    """Writes an OCI archive, and returns its source name in skopeo's syntax."""
     blobs = []
 
     def blob(kind, data):
@@ -142,7 +142,10 @@ class Registry:
 
 @contextlib.contextmanager
 def throttled(registry, refusals):
-    """The host of a front that answers 429 that many times, and a list of its answers."""
+    """Runs a proxy for the registry that first responds 429 `refusals` times.
+
+    Yields the proxy's host, and a list of its responses.
+    """
     answers = []
 
     class Front(http.server.BaseHTTPRequestHandler):

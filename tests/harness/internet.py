@@ -1,6 +1,7 @@
-"""A small internet of a test's own: two network namespaces, one link between them, and no way out.
+"""A private internet for tests: two linked network namespaces with no route to the outside.
 
-The test and its server live in one. The mock sites, threads of the test, listen in the other.
+The test and its server run in one. The mock sites, which are threads of the test, listen in the
+other.
 """
 
 import contextlib
@@ -24,7 +25,7 @@ def enter(namespace):
 
 @contextlib.contextmanager
 def inside(namespace=None):
-    """Moves this thread, and so what it starts, into a namespace or a new one."""
+    """Moves this thread, and what it starts, into `namespace` or a new network namespace."""
     home = current()
     if namespace is None:
         assert LIBC.unshare(CLONE_NEWNET) == 0, os.strerror(ctypes.get_errno())
@@ -43,7 +44,7 @@ def ip(*commands):
 
 @contextlib.contextmanager
 def internet():
-    """Yields the namespace of the sites, with the caller in that of the node."""
+    """Moves the caller into the node's namespace, and yields the mock sites' namespace."""
     with inside():
         sites = current()
     with inside():
@@ -67,7 +68,7 @@ def internet():
 
 
 def make_certificate(folder, name, *hosts):
-    """Self-signed, and so its own root. Returns its file, which has the key too."""
+    """Makes a self-signed certificate. Returns its PEM file, which also holds the key."""
     file = folder / f"{name}.pem"
     subprocess.run(
         [

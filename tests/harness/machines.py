@@ -1,4 +1,4 @@
-"""Which workers have a machine for a sandbox, and whether it can run. Only the kernel is asked."""
+"""Finds which workers have a machine for a sandbox, and its state, by asking only the kernel."""
 
 import collections
 import signal
@@ -16,19 +16,20 @@ def is_dying(pid):
 
 
 def state(group):
-    """None if it has no process."""
+    """Returns the state of the machine in a cgroup, or None if the cgroup has no process."""
     freezer = host.read(group / "freezer.state") + host.read(group / "cgroup.events")
     pids = host.read(group / "cgroup.procs").split()
     if not freezer or not pids:
         return None
     if "FROZEN" in freezer or "frozen 1" in freezer:
         return "frozen"
-    # Version 1 has to thaw what has been killed, which runs none of its code again.
+    # cgroup v1 must thaw killed processes so that they can exit. They run no more of their own
+    # code.
     return "dying" if all(map(is_dying, pids)) else "running"
 
 
 class Machines:
-    """Also watches, from a thread, for a sandbox that can run on two workers at once."""
+    """Tracks the workers' machines. A thread watches for a sandbox that runs on two at once."""
 
     def __init__(self):
         self.roots, self.twins, self.closing = {}, set(), threading.Event()
@@ -36,7 +37,7 @@ class Machines:
         self.watcher.start()
 
     def follow(self, worker):
-        """For a worker that has started."""
+        """Starts tracking a worker's machines. The worker must have started."""
         groups = host.cgroups(worker.cgroup)
         (root,) = (each for each in groups if each.is_relative_to(FREEZER) or not FREEZER.exists())
         self.roots = self.roots | {worker: root}
@@ -65,7 +66,8 @@ class Machines:
                 if len(groups) < 2:
                     continue
                 running = [group for group in groups if state(group) == "running"]
-                # The first is read again, in case it stopped just before the second started.
+                # Read the first machine's state again, in case it stopped just before the second
+                # started.
                 if len(running) > 1 and state(running[0]) == "running":
                     self.twins.add(name)
 

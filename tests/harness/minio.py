@@ -15,7 +15,7 @@ KEYS = {"AWS_ACCESS_KEY_ID": "tester", "AWS_SECRET_ACCESS_KEY": "a secret/with+s
 
 
 class Minio:
-    """It is started in the context that `within()` gives, such as a network namespace."""
+    """A MinIO server, started inside the context `within()`, such as a network namespace."""
 
     def __init__(self, folder, host="127.0.0.1", port=None, within=contextlib.nullcontext):
         self.folder, self.within, self.process = folder, within, None
@@ -52,6 +52,6 @@ class Minio:
             self.process.wait(PATIENCE)
 
     def objects(self):
-        # Unlike rglob, this passes over a folder that is being removed.
+        # Unlike rglob, os.walk skips a folder that is removed during the walk.
         walk = os.walk(self.folder / "bucket")
         return [Path(folder, "xl.meta") for folder, _, names in walk if "xl.meta" in names]

@@ -29,7 +29,7 @@ class Host:
         return inside(self.namespace)
 
     def partition(self):
-        """Its link stays up and its packets vanish, so neither side is told."""
+        """Cuts the host off silently: its link stays up, but its packets are dropped."""
         self.network.configure(f"link set {self.port} nomaster")
         self.is_cut_off = True
 

@@ -31,5 +31,5 @@ def capacity(api):
 
 
 def slots(server):
-    """The machines on the host that are no sandbox's."""
+    """Returns the ids of machines that belong to no sandbox: pool slots and spare engines."""
     return set(server.stored("sandboxes")) - {sandbox.id for sandbox in server.sandboxes()}

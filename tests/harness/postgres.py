@@ -1,4 +1,4 @@
-"""A real PostgreSQL server of a test's own."""
+"""A real, private PostgreSQL server for tests."""
 
 import contextlib
 import itertools
@@ -17,7 +17,7 @@ USER, PASSWORD = "space", "test-password"
 
 
 def programs():
-    """The folder of the newest release that Debian has installed, or else of the PATH's."""
+    """Returns the folder of PostgreSQL's programs: Debian's newest release, or else the PATH's."""
     debian = Path("/usr/lib/postgresql").glob("*/bin/initdb")
     initdb = max(debian, key=lambda path: float(path.parts[-3]), default=shutil.which("initdb"))
     assert initdb, "PostgreSQL's server is not installed"
@@ -25,7 +25,7 @@ def programs():
 
 
 def unprivileged():
-    """Options for `subprocess`, since PostgreSQL refuses to run as root."""
+    """Returns `subprocess` options that drop root, because PostgreSQL refuses to run as root."""
     if os.geteuid() != 0:
         return {}
     nobody = pwd.getpwnam("nobody")
@@ -45,7 +45,7 @@ class Postgres:
         self.host, self.port, self.within = host, port, within
         self.programs, self.account = programs(), unprivileged()
         self.process, self.numbers = None, itertools.count(1)
-        # Not /tmp, which may be memory.
+        # Avoid /tmp, which may be a tmpfs.
         self.home = Path(tempfile.mkdtemp(prefix="space-postgres.", dir="/var/tmp"))
         self.data_dir, self.log_file = self.home / "data", self.home / "log"
         if self.account:
@@ -102,7 +102,10 @@ class Postgres:
         return self
 
     def stop(self, crash=False):
-        """With `crash` there is no checkpoint, so the next start recovers from the journal."""
+        """Stops the server.
+
+        With `crash` it skips the checkpoint, so the next start replays the WAL.
+        """
         if self.process and self.process.poll() is None:
             self.process.send_signal(signal.SIGQUIT if crash else signal.SIGINT)
             self.process.wait(PATIENCE)
@@ -116,7 +119,7 @@ class Postgres:
         shutil.rmtree(self.home)
 
     def client(self, program, url, *arguments):
-        # By the socket in its folder, which every network namespace reaches.
+        # Connect through the Unix socket, which is reachable from every network namespace.
         result = subprocess.run(
             [
                 *(self.programs / program, "-h", self.home, "-p", str(self.port), "-U", USER),
@@ -130,7 +133,10 @@ class Postgres:
         return result.stdout
 
     def sql(self, statement, url=None):
-        """Its rows, a line each, with "|" between columns. `url` chooses the database."""
+        """Returns the result's rows as lines, with "|" between columns.
+
+        `url` picks the database.
+        """
         return self.client("psql", url or self.url, "-XAtq", "-c", statement).splitlines()
 
     def dump(self, url):
@@ -140,7 +146,7 @@ class Postgres:
         self.client("psql", url, "-Xq", "--set=ON_ERROR_STOP=1", "-f", dump)
 
     def new_database(self):
-        """The URL of an empty one."""
+        """Creates an empty database, and returns its URL."""
         name = f"space_{next(self.numbers)}"
         self.sql(f"CREATE DATABASE {name}")
         return self.url_of(name)

@@ -19,7 +19,7 @@ LISTENERS = {
 
 
 class Role:
-    """`space serve KIND`. Its flags are a dict, so that a test can replace one."""
+    """A `space serve KIND` process. Its flags are a dict, so that a test can replace one."""
 
     def __init__(self, kind, name, host, binary, home):
         self.kind, self.name, self.host, self.binary = kind, name, host, binary
@@ -35,7 +35,7 @@ class Role:
             self.account = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
             self.data_dir.mkdir(0o700)
             os.chown(self.data_dir, NOBODY, NOBODY)
-            # A control role must manage without what setup installs.
+            # Control roles must work without the files that scripts/setup installs.
             self.env["SPACE_SYSTEM_DIR"] = "/nonexistent"
 
     def __repr__(self):
@@ -69,7 +69,7 @@ class Role:
         return self
 
     def settle(self):
-        """What it has logged by the time that it serves or has ended."""
+        """Waits until the process is ready or has exited, and returns its log since the launch."""
         until(lambda: self.is_ready or not self.is_running, f"{self.name} to start")
         return self.log[self.log_start :]
 
@@ -82,7 +82,7 @@ class Role:
         return self.launch().until_ready()
 
     def refusal(self):
-        """The last words of a start that must fail."""
+        """Starts the process, asserts that it fails, and returns its last log line."""
         said = self.launch().settle()
         assert not self.is_ready, said
         assert self.process.returncode > 0, said
@@ -118,11 +118,11 @@ class Api(Role):
 class Worker(Role):
     @property
     def cgroup(self):
-        """The name of the group that holds its machines' groups."""
+        """The name of the parent cgroup of this worker's machines."""
         return "space-" + hashlib.sha256(bytes(self.data_dir)).hexdigest()[:12]
 
     def power_off(self):
-        """Ends it and its machines, with no word to the cluster."""
+        """Kills the worker and its machines, without telling the cluster."""
         self.kill()
         if self.data_dir.exists():
             result = self.cli("down", "--stop")

@@ -5,12 +5,12 @@ from harness.client import Client
 
 
 def command_body(command, **fields):
-    """A string is run by the shell."""
+    """Builds the body of a command request. A string is run by the shell."""
     return {"command": ["sh", "-c", command] if isinstance(command, str) else command, **fields}
 
 
 class Sandbox:
-    """One sandbox of a server, which may be restarted on other ports meanwhile."""
+    """A handle to one sandbox. It stays valid when the server restarts on other ports."""
 
     def __init__(self, server, sandbox_id):
         self.server, self.id = server, sandbox_id
@@ -40,12 +40,12 @@ class Sandbox:
         return self.server.api.get(self.path).status == 200
 
     def attempt(self, action, **fields):
-        """The operation, however it ends."""
+        """Runs an action, and returns its finished operation, whether it succeeded or failed."""
         api = self.server.api
         return api.wait(api.post(f"{self.path}:{action}", fields).expect(202))
 
     def do(self, action, **fields):
-        """The result of an action that must succeed."""
+        """Runs an action, asserts that it succeeds, and returns its result."""
         operation = self.attempt(action, **fields)
         assert operation["state"] == "succeeded", operation
         return operation["result"]
@@ -59,7 +59,7 @@ class Sandbox:
         return self.do("checkpoint", **fields)["controller_response"]["snapshot_id"]
 
     def suspend(self):
-        """The folder of its snapshot."""
+        """Suspends the sandbox, and returns the folder of its snapshot."""
         snapshot = self.do("suspend")["controller_response"]["snapshot_id"]
         return self.server.snapshot_folder(snapshot)
 
@@ -72,7 +72,10 @@ class Sandbox:
         return [Sandbox(self.server, child["sandbox_id"]) for child in results]
 
     def start_counter(self):
-        """A number that lives only in the memory of a background process."""
+        """Starts a background process with a counter in memory, which `count()` increments.
+
+        A count that continues proves that the sandbox's processes survived.
+        """
         loop = "n=0; while read _ < ask; do n=$((n+1)); echo $n > answer; done"
         self.output(f"rm -f ask answer; mkfifo ask answer; ({loop}) >/dev/null 2>&1 &")
         return self
@@ -81,11 +84,14 @@ class Sandbox:
         return int(self.output("echo > ask; cat answer"))
 
     def run_after_killing_server(self, script):
-        """Only on gVisor, whose files the host can reach without a server."""
+        """Kills the server, and then has the guest run `script`.
+
+        This works only on gVisor, where the host can write the guest's trigger file directly.
+        """
         wait = "until grep -q go /tmp/gate; do sleep 0.05; done"
         self.output(f"echo no > /tmp/gate; ({wait}; {script}) >/dev/null 2>&1 &")
         self.server.kill()
-        # In place, since gVisor remembers a file's size.
+        # Overwrite the file in place, because gVisor caches a file's size.
         with Path(f"/proc/{host.engine_pid(self.id)}/root/run/root/tmp/gate").open("r+") as gate:
             gate.write("go")
 
@@ -115,7 +121,7 @@ class Sandbox:
         return self.start(command, **fields).finish()
 
     def output(self, command, **fields):
-        """The standard output of a command that must succeed."""
+        """Runs a command, asserts that it succeeds, and returns its standard output."""
         events = self.run(command, **fields)
         assert events.exit["exit_code"] == 0, (events.exit, events.stdout, events.stderr)
         return events.stdout.decode()

@@ -15,9 +15,9 @@ from harness.sandbox import Sandbox
 
 PASSWORD = "correct horse battery"
 SYSTEM_DIR = Path(os.environ.get("SPACE_SYSTEM_DIR", "/var/cache/space"))
-# So that all that a server has on the host is what the test has asked for.
+# Turns off the warm pool and spare engines, so that every machine on the host is the test's own.
 NOTHING_AHEAD = {"SPACE_SEED_POOL": "0", "SPACE_SPARE_ENGINES": "0"}
-# So that a guest that hangs fails with its console, before the test gives up on it.
+# The boot timeout is shorter than the test's, so that a hung guest fails with its console output.
 BOOT_LIMIT = {"SPACE_BOOT_TIMEOUT": f"{PATIENCE * 5 // 6}s"}
 HOST_SETTINGS = (
     "SPACE_SYSTEM_DIR",
@@ -30,7 +30,7 @@ HOST_SETTINGS = (
 
 
 def environment(**extra):
-    """Without whatever would point a command at someone's real server."""
+    """Returns the environment without the settings that could point a command at a real server."""
     kept = {
         name: value
         for name, value in os.environ.items()
@@ -52,7 +52,7 @@ def space(*arguments, env=None, binary=SPACE, **options):
 
 
 class Installation:
-    """What one server and a cluster share. Each has `api`, `client()` and `data_dirs`."""
+    """The base of Server and Cluster. Each provides `api`, `client()` and `data_dirs`."""
 
     def stored(self, folder):
         return sorted({path.name for home in self.data_dirs for path in (home / folder).iterdir()})
@@ -62,7 +62,7 @@ class Installation:
         return max(folders, key=Path.exists)
 
     def accept(self, **fields):
-        """A sandbox that has been accepted, and its operation."""
+        """Requests a sandbox without waiting for it. Returns the sandbox and the 202 response."""
         accepted = self.api.post("/v1/sandboxes", {"template": "seed", **fields}).expect(202)
         return Sandbox(self, accepted["sandbox_id"]), accepted
 
@@ -81,7 +81,10 @@ class Installation:
         return self.client(reply.expect(200)["token"])
 
     def new_api_key(self):
-        """A client with a new key of the managing organisation, which `revoke()` ends."""
+        """Returns a client with a new key of the managing organisation.
+
+        Its `revoke()` revokes it.
+        """
         org = self.api.get("/admin/api/v1/cluster").expect(200)["managing_org_id"]
         path = f"/admin/api/v1/orgs/{org}/api-keys"
         body = {"name": "test", "allowed_surfaces": ["native", "ecw"]}
@@ -91,7 +94,7 @@ class Installation:
         return client
 
     def new_org(self):
-        """A client for a member of a new organisation."""
+        """Creates an organisation, and returns a client for one of its members."""
         name = os.urandom(6).hex()
         org = self.api.post("/admin/api/v1/orgs", {"name": name}).expect(201)
         user = {"email": f"{name}@example.test", "password": PASSWORD}
@@ -100,11 +103,11 @@ class Installation:
 
 
 class Server(Installation):
-    """`space up` on a folder and ports of its own."""
+    """A `space up` process with its own data folder and ports."""
 
     def __init__(self, engine, *flags, env=None):
         self.engine, self.flags, self.env = engine, flags, env or {}
-        # Not /tmp, which may be memory.
+        # Avoid /tmp, which may be a tmpfs.
         self.home = Path(tempfile.mkdtemp(prefix="space-test.", dir="/var/tmp"))
         self.home.chmod(0o755)
         self.data_dir = self.home / "data"
@@ -138,7 +141,7 @@ class Server(Installation):
         return self
 
     def restart(self, *flags, env=None):
-        """After a crash. Flags, if any are given, take the place of the old."""
+        """Kills the server and starts it again. Any `flags` given replace the old ones."""
         self.kill()
         self.flags, self.env = flags or self.flags, self.env if env is None else env
         return self.start()
@@ -151,7 +154,7 @@ class Server(Installation):
         return [self.data_dir]
 
     def keep_ports(self):
-        """For a restart that clients must not notice."""
+        """Makes later starts reuse the current ports, so that clients can reconnect."""
         urls = (self.api.url, self.data_plane_url)
         self.addresses = tuple(url.removeprefix("http://") for url in urls)
 
@@ -160,7 +163,7 @@ class Server(Installation):
         return self.log_file.read_text() if self.log_file.exists() else ""
 
     def news(self):
-        """The log since the last call."""
+        """Returns what the server has logged since the last call."""
         news = self.log[self.log_seen :]
         self.log_seen += len(news)
         return news
@@ -171,7 +174,7 @@ class Server(Installation):
         )
 
     def database_bytes(self):
-        """SQLite's files as they are, with their free pages and the write-ahead log."""
+        """Returns the raw bytes of SQLite's files, including free pages and the write-ahead log."""
         return b"".join(file.read_bytes() for file in self.data_dir.glob("space.db*"))
 
     def resident_mib(self):
@@ -191,7 +194,7 @@ class Server(Installation):
                 self.down("--stop")
 
     def cut_power(self):
-        """Ends it and its sandboxes, and drops all that they had not synced. Needs its own disk."""
+        """Kills the server and its sandboxes, and drops unsynced writes. Needs `on_own_disk`."""
         cgroup = "space-" + hashlib.sha256(bytes(self.data_dir)).hexdigest()[:12]
 
         def have_all_ended():
@@ -218,6 +221,6 @@ class Server(Installation):
         was_running = self.process and self.process.poll() is None
         self.down("--stop")
         assert not was_running or self.process.returncode == 0, self.log
-        # From a build with sanitizers, even of a server that was killed afterwards.
+        # Fail on any sanitizer report in the log, even if the server was killed afterwards.
         assert not re.search(r"Sanitizer|runtime error:", self.log), self.log
         shutil.rmtree(self.home)

@@ -1,4 +1,4 @@
-"""Mock DNS, web, git, package, mail and proxy servers, which note all that reaches them."""
+"""Mock DNS, web, git, package, mail and proxy servers, which record what they receive."""
 
 import base64
 import contextlib
@@ -146,7 +146,9 @@ class Web(http.server.BaseHTTPRequestHandler):
     do_GET = do_HEAD = do_POST = do_PUT = answer
 
     def echo(self, login):
-        """In a header, and in a body whose chunks cut every secret in pieces."""
+        """Echoes the login in a header, and in a chunked body that splits each secret across
+        chunks.
+        """
         password = base64.b64decode(login.split()[1]).decode().partition(":")[2]
         self.wfile.write(
             f"HTTP/1.1 200 OK\r\nX-Seen: {login}\r\nTransfer-Encoding: chunked\r\n\r\n".encode()
@@ -173,7 +175,7 @@ class Web(http.server.BaseHTTPRequestHandler):
 
 
 class Mail(socketserver.StreamRequestHandler):
-    """Speaks first, and answers only once the client has ended its side."""
+    """A server that sends first, and replies only after the client has half-closed."""
 
     def handle(self):
         self.wfile.write(b"220 ready\n")
@@ -234,22 +236,22 @@ class Sites:
     @classmethod
     @contextlib.contextmanager
     def alone(cls):
-        """Moves the caller into a network where there are these sites and nothing else."""
+        """Moves the caller into an isolated network that has only these sites, and yields them."""
         with tempfile.TemporaryDirectory() as folder, internet() as namespace:
-            Path(folder).chmod(0o755)  # The gateway has no rights, and reads resolv.conf here.
+            Path(folder).chmod(0o755)  # The unprivileged gateway reads resolv.conf here.
             with contextlib.closing(cls(namespace, Path(folder))) as sites:
                 yield sites
 
     @property
     def settings(self):
-        """For a server that is to reach them."""
+        """The environment variables that a server needs to reach these sites."""
         return {
             "SPACE_EGRESS_RESOLV_CONF": str(self.resolv_conf),
             "SSL_CERT_FILE": str(self.certificate),
         }
 
     def publish_repository(self, files):
-        """At https://good.test/private/repo.git"""
+        """Serves `files` as a git repository at https://good.test/private/repo.git."""
         work = self.folder / "repo.git"
         work.mkdir()
         for name, text in files.items():

@@ -10,12 +10,12 @@ import websocket
 from harness import PATIENCE
 from harness.client import Frames
 
-# Debian 12's release of the library is older than the code for "service restart".
+# Debian 12's version of the library does not know close code 1012, "service restart".
 websocket._abnf.VALID_CLOSE_STATUS += (1012,)
 
 
 def connect(server, path, host=None, **options):
-    """Always to the server's own port, whatever `host` says."""
+    """Opens a WebSocket. It always connects to the data plane, whatever name `host` gives."""
     url = urlsplit(server.data_plane_url)
     connection = socket.create_connection((url.hostname, url.port), PATIENCE)
     return websocket.create_connection(
@@ -28,7 +28,10 @@ def connect(server, path, host=None, **options):
 
 
 class Socket(Frames):
-    """Each frame is its JSON. A binary one is {"type": "binary", "data": bytes}."""
+    """A session's WebSocket.
+
+    Text frames are parsed as JSON. A binary frame becomes {"type": "binary", "data": bytes}.
+    """
 
     def __init__(self, server, session, token=True, query="", **options):
         super().__init__()

@@ -1,10 +1,10 @@
 def check_sudo(box, user):
-    """What the real sudo and the agent's stand-in have in common. `user` is the template's."""
+    """Checks what the real sudo and the agent's substitute share. `user` is the template's user."""
     assert box.output("sudo -n id -u") == "0\n"
     assert (
         box.output("echo piped | sudo tee /etc/by-sudo >/dev/null; cat /etc/by-sudo") == "piped\n"
     )
-    # From a folder that the other user may not enter.
+    # sudo must work from a folder that the target user may not enter.
     private = "mkdir -p -m 700 /tmp/private; cd /tmp/private"
     script = "sudo -u nobody A=1 sh -c 'echo $USER $SUDO_USER $A $(pwd -P)'"
     assert box.output(f"{private}; {script}") == f"nobody {user} 1 /tmp/private\n"

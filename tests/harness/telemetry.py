@@ -9,7 +9,7 @@ from harness import until
 
 
 def samples(client):
-    """Each as (name, labels, value)."""
+    """Scrapes /metrics, and gives each sample as (name, labels, value)."""
     reply = client.get("/metrics")
     assert reply.status == 200, reply.body
     lines = re.findall(r"^(\w+)(?:\{(.*)\})? (\S+)$", reply.body.decode(), re.M)
@@ -28,7 +28,7 @@ def total(client, name, **wanted):
 
 
 class Collector(ThreadingHTTPServer):
-    """Takes OTLP as JSON, on loopback."""
+    """A trace collector on loopback, which accepts OTLP as JSON."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), self.Handler)
@@ -50,7 +50,7 @@ class Collector(ThreadingHTTPServer):
             pass
 
     def trace(self, trace_id, *names):
-        """Its spans by name, once these have come."""
+        """Waits for the named spans of a trace, and returns the trace's spans by name."""
 
         def complete():
             found = {span["name"]: span for span in self.spans if span["traceId"] == trace_id}

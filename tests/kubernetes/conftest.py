@@ -32,7 +32,7 @@ def cluster():
 @pytest.fixture(scope="session")
 def space(cluster):
     postgres = Postgres(ADDRESS)
-    # For `run`, which cleans up even after a kill.
+    # The link lets tests/kubernetes/run remove PostgreSQL's folder, even if pytest is killed.
     (cluster.home / "postgres").symlink_to(postgres.home)
     minio = Minio(cluster.home / "minio", ADDRESS)
     minio.start()
@@ -47,7 +47,7 @@ def space(cluster):
 
 @pytest.fixture(autouse=True)
 def no_sandbox_is_left(request):
-    """The node may have room for only two."""
+    """Deletes the sandboxes after each test, because the node may have room for only two."""
     space = request.getfixturevalue("space") if "space" in request.fixturenames else None
     yield
     if space:

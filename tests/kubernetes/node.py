@@ -37,7 +37,7 @@ def is_ready(thing):
 
 
 class Node:
-    """Its processes end with the PID namespace."""
+    """Runs the Kubernetes components. They are killed when the PID namespace ends."""
 
     def __init__(self, home):
         self.home, self.processes = home, {}
@@ -175,7 +175,7 @@ class Node:
             "clusterDomain": "cluster.local",
             "resolvConf": "",
             "volumePluginDir": str(self.home / "plugins"),
-            # The rest lets it run on a machine that is not its own.
+            # The remaining settings let the kubelet run on a machine that it does not own.
             "featureGates": {"KubeletInUserNamespace": True},
             "cgroupsPerQOS": False,
             "enforceNodeAllocatable": [],
@@ -196,7 +196,7 @@ class Node:
             "kube-proxy",
             kubeconfig=self.kubeconfig,
             cluster_cidr=PODS,
-            # Or it would change the host's settings.
+            # Zero stops kube-proxy from changing the host's conntrack settings.
             conntrack_max_per_core=0,
             conntrack_tcp_timeout_established=0,
             conntrack_tcp_timeout_close_wait=0,

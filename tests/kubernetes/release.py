@@ -1,4 +1,4 @@
-"""The chart, installed on the node, as its users and its operator reach it."""
+"""Installs the Helm chart on the test node, and accesses it as its users and operator would."""
 
 import json
 
@@ -51,7 +51,7 @@ class Release(Installation):
         create_secret("database", url=postgres.url)
         create_secret("bucket", **KEYS)
         create_secret("encryption", key="5e" * 32)
-        # So that two cores have room for two sandboxes.
+        # Request no CPU, so that a two-core node has room for two sandboxes.
         small = {"resources": {"requests": {"cpu": "0"}}}
         self.values = {
             "image": {"repository": IMAGE, "pullPolicy": "Never"},
@@ -70,7 +70,7 @@ class Release(Installation):
         }
 
     def add_host_files(self):
-        """What the Dockerfile takes from Debian, as far as gVisor needs it."""
+        """Copies in the host's versions of the Debian files that the image needs for gVisor."""
         root = self.image_root
         oci.add_libraries(root, root / "usr/local/bin/space")
         oci.add_programs(root, "/bin/sleep", "/sbin/mke2fs", "/sbin/e2fsck")
@@ -80,7 +80,7 @@ class Release(Installation):
             (root / folder).mkdir()
 
     def build(self, tag):
-        # So that no two versions share a layer.
+        # The version file gives each tag a different layer.
         (self.image_root / "version").write_text(tag)
         self.cluster.load(
             f"{IMAGE}:{tag}",
@@ -99,7 +99,7 @@ class Release(Installation):
         )
 
     def connect(self):
-        """Through the Services, with the key that the chart's notes lead to."""
+        """Connects through the Services, with the API key that the chart's notes point to."""
         self.api_url, self.data_plane_url = service_url("api"), service_url("data-plane")
         self.variables = json.loads(self.cli("env", "--json"))
         self.api = self.client(self.variables["SPACE_API_TOKEN"])
@@ -114,7 +114,7 @@ class Release(Installation):
         return self.api.get("/admin/api/v1/nodes").expect(200)
 
     def until_lease_renewed(self):
-        """The second heartbeat from now shows that the answer to the first has arrived."""
+        """Waits for two more heartbeats. The second proves that the first one's reply arrived."""
         seen = set()
 
         def has_beaten_twice():
@@ -124,7 +124,7 @@ class Release(Installation):
         self.cluster.until(has_beaten_twice, "two heartbeats")
 
     def until_worker(self):
-        """The pod of the one worker, once the control plane knows where it is."""
+        """Waits until the control plane knows the worker's address, and returns its pod."""
 
         def serving():
             known = {each["address"] for each in self.nodes() if each["state"] == "ready"}
@@ -135,7 +135,7 @@ class Release(Installation):
 
 
 def report():
-    """What an operator would look at first."""
+    """Returns the pods, warning events and recent logs, for diagnosing a failure."""
     commands = [("get", "pods", "-o", "wide"), ("events", "--types=Warning")] + [
         ("logs", f"--selector=app.kubernetes.io/component={role}", "--prefix", "--tail=30")
         for role in ROLES

@@ -1,4 +1,4 @@
-"""What can be told without installing anything."""
+"""Checks of the Helm chart that need no installed release."""
 
 import json
 import shutil
@@ -95,7 +95,7 @@ def test_the_ingress_leads_port_hosts_to_the_data_plane():
 
 
 def containers(things):
-    """The container of each role."""
+    """Returns each role's container from the rendered manifests."""
     return {
         name: thing["spec"]["template"]["spec"]["containers"][0]
         for (kind, name), thing in things.items()

@@ -176,14 +176,15 @@ def test_an_upgrade_keeps_a_running_and_a_suspended_sandbox(space):
     suspended.do("wake")
     assert (running.count(), suspended.count()) == (2, 2)
 
-    # Saving runs a program in the engine's mounts, which are those of a container that has gone.
+    # A suspend runs a program in the engine's mount namespace, whose mounts came from the old
+    # worker's container. That must still work.
     running.do("suspend")
     running.do("wake")
     assert running.count() == 3
 
 
 def test_a_create_outlasts_an_api_server_that_is_failing(space):
-    # With nobody behind this, the API server answers each new pod with a 500.
+    # Nothing serves this webhook, so the Kubernetes API server responds 500 to each new pod.
     hook = {
         "name": "absent.space.test",
         "clientConfig": {"url": "https://127.0.0.1:1"},
@@ -251,6 +252,6 @@ def test_a_node_without_the_label_loses_its_worker_and_its_sandboxes_freeze(spac
     finally:
         mark_as_kvm()
     space.until_worker()
-    # With no other node to hear from, the controller has declared nothing lost.
+    # The controller hears from no other node, so it has not declared this node lost.
     until(lambda: not is_frozen(), "the thaw")
     assert sandbox.count() == 2

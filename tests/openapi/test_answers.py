@@ -1,5 +1,7 @@
-"""Made-up requests are mostly refused. These succeed, and no answer may have a field that the
-documents lack."""
+"""Calls each operation with a valid request. No response may have an undocumented field.
+
+The generated requests of test_documents.py are mostly refused, so they rarely check this.
+"""
 
 import hashlib
 import json
@@ -13,7 +15,7 @@ from harness.client import Client
 from harness.egress import policy
 from harness.server import PASSWORD
 
-# They give no JSON, or need a cluster or a build of a system image. Other suites have them.
+# Operations that return no JSON, or need a cluster or a system image build. Other suites test them.
 NOT_HERE = "^(stream|attach|proxy|(download|upload)Folder|createSystemBuild"
 NOT_HERE += "|(un)?(cordon|drain)Node|terminateNode)"
 
@@ -30,7 +32,7 @@ def closed(schema):
 
 
 class Caller:
-    """Calls operations by their ids, and checks both directions."""
+    """Calls operations by their ids, and checks requests and responses against the document."""
 
     def __init__(self, client, source, prefix):
         self.client, self.prefix, self.values = client, prefix, {}

@@ -1,4 +1,4 @@
-"""What the documents hold, and whether the server keeps to them when it is sent anything."""
+"""Checks the OpenAPI documents, and that the server follows them for generated requests."""
 
 import re
 import subprocess
@@ -49,7 +49,8 @@ def test_no_route_is_left_out(server):
         for route in server.api.get("/admin/api/v1/routes").expect(200)
         if route["path"].startswith(("/v1/", "/admin/api/v1/", "/auth/"))
     }
-    assert served - described == {("POST", "/v1/sandboxes/{}")}  # It only refuses unknown actions.
+    # This one undocumented route only refuses unknown actions.
+    assert served - described == {("POST", "/v1/sandboxes/{}")}
     assert described <= served
 
 
@@ -85,8 +86,8 @@ def schemathesis(server, folder, source, base, *flags, token=None, parameters=""
 
 
 def test_the_native_api_keeps_to_its_document_whatever_it_is_sent(server, tmp_path):
-    # Left out: tar, streams with no end, the data plane's port, and what would end the sandbox
-    # that the others work on, or make many.
+    # Left out: tar uploads, endless streams, the data plane's routes, and operations that would end
+    # the shared sandbox or create many more.
     left_out = "^(stream|attach|proxy|uploadFolder|setSandbox"
     left_out += "|(delete|stop|kill|pause|suspend|fork|rollback|checkpoint|update|enable)Sandbox)"
     schemathesis(

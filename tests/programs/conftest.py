@@ -40,7 +40,7 @@ def mirror(namespace):
 
 @pytest.fixture(scope="session")
 def server():
-    """It runs where there is no way out, since a browser calls home."""
+    """A server in an isolated network, because a browser contacts its vendor."""
     with (
         tempfile.TemporaryDirectory() as folder,
         internet() as namespace,
@@ -48,7 +48,7 @@ def server():
         mirror(namespace),
         contextlib.closing(Server("gvisor", env=sites.settings)) as server,
     ):
-        sites.folder.chmod(0o755)  # The gateway has no rights, and reads resolv.conf here.
+        sites.folder.chmod(0o755)  # The unprivileged gateway reads resolv.conf here.
         yield server.start()
 
 
@@ -69,7 +69,8 @@ def family(request, original):
     tests = (test for test in request.session.items if test.module is request.module)
     wanted = (name for test in tests for name in test.fixturenames)
     for name in dict.fromkeys(name for name in wanted if name.startswith("running_")):
-        # pytest keeps the failure, and reports it for that program's tests alone.
+        # pytest caches a fixture's failure, and reports it only for the tests that use that
+        # fixture.
         with contextlib.suppress(Exception):
             request.getfixturevalue(name)
     original.suspend()
@@ -89,6 +90,6 @@ def woken(family):
 
 @pytest.fixture(autouse=True)
 def _server_log(server):
-    """Shown with a failure."""
+    """Prints the server's new log lines, which pytest shows if the test fails."""
     yield
     print(server.news())

@@ -1,4 +1,4 @@
-"""Ways to drive a program from one short command after another, which work in a fork too."""
+"""Helpers that drive a long-running program through short commands, and so work in a fork too."""
 
 import shlex
 
@@ -11,7 +11,7 @@ def write(box, path, text):
 
 def apt_install(box, package):
     install = box.start(f"sudo DEBIAN_FRONTEND=noninteractive apt install -y {package}")
-    # A large install can take minutes on a busy machine, so patience starts again with each frame.
+    # A large install can take minutes on a busy machine, so the timeout restarts with each frame.
     while next(iter(install), None):
         pass
     assert install.finish().exit["exit_code"] == 0, (install.stdout, install.stderr)
@@ -39,7 +39,8 @@ class Dialogue:
 
     def __init__(self, box, name, command):
         self.name = name
-        # It holds both ends of the pipe, so it reads no end-of-file between questions.
+        # Open the FIFO for both reading and writing, so that the program sees no EOF between
+        # questions.
         box.output(f"mkfifo {name}.in; {command} <>{name}.in >>{name}.out 2>&1 &")
 
     def ask(self, box, line):

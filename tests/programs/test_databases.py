@@ -17,7 +17,7 @@ db.executescript('''
 
 @pytest.fixture(scope="module")
 def running_postgres(original):
-    """A session over TCP, in the middle of a transaction."""
+    """A PostgreSQL session over TCP, in the middle of a transaction."""
     apt_install(original, "postgresql")
     original.output("sudo service postgresql start")
     role = "create role agent superuser login password 'secret'"
@@ -42,7 +42,7 @@ def test_postgres_from_apt_commits_an_open_transaction(box, running_postgres):
 def running_sqlite(original):
     python = Python(original, "sqlite", SQLITE)
     pid = python.ask(original, "__import__('os').getpid()")
-    # SQLite removes the file as soon as it has opened it.
+    # SQLite unlinks its temporary file right after opening it, so find the file through /proc.
     spilled = original.output(f"find /proc/{pid}/fd -lname '*etilqs*(deleted)' | xargs stat -Lc %s")
     assert int(spilled) > ROWS * 400
     return python

@@ -11,7 +11,7 @@ SHELL_PROMPT = "$"
 
 
 class Terminal:
-    """A terminal session, to which a client comes back after a wake."""
+    """A terminal session that the client reattaches to after a wake."""
 
     def __init__(self, box, command):
         self.server, self.session = box.server, box.session("terminal", command=command.split())
@@ -53,13 +53,13 @@ def test_an_idle_tmux_does_not_spin(box, running_tmux):
 
     start, used = sample()
     until(lambda: sample()[0] > start + 2, "two of the guest's seconds to pass")
-    # One that spins takes all that it can get, which is more than this on a busy machine too.
+    # A busy loop would use far more CPU time than this, even on a loaded machine.
     assert sample()[1] - used < 0.2
 
 
 @pytest.fixture(scope="module")
 def keygen(original):
-    """The terminal on which ssh-keygen made `key`."""
+    """Creates the file `key` with ssh-keygen, and returns the terminal that it ran on."""
     terminal = Terminal(original, "ssh-keygen -t ed25519 -f key")
     terminal.answer("Enter passphrase", PASSPHRASE)
     terminal.answer("same passphrase again", PASSPHRASE)
@@ -111,7 +111,8 @@ def test_ssh_stays_logged_in_on_a_terminal_session(woken, running_ssh_login):
     assert terminal.socket.finish().exit["exit_code"] == 42
 
 
-# A session belongs to its sandbox, so these two use tmux to reach a terminal in the fork.
+# A fork does not inherit terminal sessions, so the next two fixtures use tmux to reach the terminal
+# in the fork.
 @pytest.fixture(scope="module")
 def running_ssh_prompt_in_tmux(original, sshd):
     tmux = Tmux(original, "prompt", SSH)

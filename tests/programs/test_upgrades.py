@@ -7,7 +7,7 @@ UNREAD_PAGE = 2 << 20
 
 @pytest.fixture(scope="module")
 def running_pythons(original):
-    """By the version that each has loaded: the image's own, and one that apt put on the disk."""
+    """Python processes by the library version that each has loaded: the image's, and apt's."""
     pythons = {}
     for version in (1, 2):
         pythons[version] = Python(original, f"python{version}", LOAD)

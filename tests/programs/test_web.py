@@ -21,7 +21,7 @@ def call(method, params):
 
 
 def module(word):
-    """TypeScript, so that Vite needs esbuild, which is a process of its own."""
+    """Returns a TypeScript module, so that Vite has to use its separate esbuild process."""
     return f"export const word: string = '{word}'"
 
 

@@ -1,6 +1,9 @@
-"""Twenty clients at mixed work, for SPACE_SOAK_MINUTES. For the first two thirds the server is
-killed at random. The last third is left to one process, so that a leak in it has time to show.
-Then fewer clients do the same while others keep filling the disk and the memory."""
+"""Runs twenty clients with a mixed workload for SPACE_SOAK_MINUTES.
+
+For the first two thirds the server is killed at random. One server process runs the last third, so
+that a leak has time to show. In a second test, fewer clients do the same work while others keep
+filling the disk and the memory.
+"""
 
 import contextlib
 import http.client
@@ -28,14 +31,14 @@ BROKEN = (OSError, http.client.HTTPException)
 
 
 class Worker:
-    """Keeps its own account of what has been acknowledged, and holds the server to it."""
+    """A client that records what the server has acknowledged, and checks that none is lost."""
 
     def __init__(self, server, seed):
         self.api, self.data_plane = server.api, server.data_plane_url
         self.dice, self.done = random.Random(seed), Counter()
 
     def call(self, method, path, body=None):
-        """As a client should: with one key, until there is an answer."""
+        """Retries a request with the same idempotency key until the server responds."""
         key = str(uuid.uuid4())
 
         def answer():
@@ -93,7 +96,7 @@ class Worker:
         return self.operate("POST", f"{self.path}:{action}", body)["result"]
 
     def check(self):
-        """The second file lives only in memory. A command that ran twice would show in both."""
+        """Checks the logs on disk and in memory. A command that ran twice would show in both."""
         expected = "".join(f"{number}\n" for number in range(self.lines))
         assert self.run("cat log /dev/shm/log") == expected * 2
 
@@ -145,7 +148,7 @@ class Worker:
 
 
 class PatientWorker(Worker):
-    """Tries again whatever the node has refused for want of room."""
+    """A client that retries whatever the node refuses for lack of disk space or memory."""
 
     def operate(self, method, path, body=None):
         def succeeded():
@@ -167,7 +170,7 @@ class PatientWorker(Worker):
 
 
 def fill_disk(server, stop):
-    """Writes until the node holds it, and checks every file once another program has made room."""
+    """Writes until the node freezes the sandbox, and checks every file once space is freed."""
     hog = PatientWorker(server, 100)
     while not stop.is_set():
         hog.create()
@@ -209,7 +212,7 @@ def fill_memory(server, stop, seed):
 
 
 def holdings(server, cgroup):
-    """What the host holds for this server, other than its database."""
+    """Measures the host resources that this server holds, apart from its database."""
     pid, home = server.process.pid, str(server.data_dir)
     links = []
     for descriptor in Path(f"/proc/{pid}/fd").iterdir():
@@ -232,7 +235,8 @@ def holdings(server, cgroup):
     }
 
 
-# Up to four links are made ahead, the gateway starts on demand, and malloc keeps some of its peak.
+# The growth that does not count as a leak: the server keeps up to four spare network links, the
+# gateway starts on demand, and malloc retains some of its peak.
 SLACK = {"namespaces": 8, "descriptors": 24, "disk MiB": 1, "memory MiB": 32}
 
 

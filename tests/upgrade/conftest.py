@@ -21,7 +21,7 @@ RELEASED = Path(os.environ["SPACE_RELEASED_DIR"])
 
 
 def install(source, system):
-    """As the package does: over what is there, which stays unless it is replaced."""
+    """Installs the system files as the package does: over the old ones, without removing any."""
 
     def replace(file, target):
         Path(target).unlink(missing_ok=True)
@@ -48,7 +48,8 @@ def fill(server):
     old.paused = server.create().start_counter()
     old.paused.do("pause")
 
-    # An image with nothing in /tmp and one with something there had different mounts.
+    # The released version mounted /tmp differently if the image had files there, so cover that
+    # case.
     extra = images.tar_of(images.entry("tmp/shipped", b"with the image\n"))
     archive = images.oci_archive(server.home / "image.tar", images.busybox(), extra, User="app")
     images.succeeds(server.cli("template", "import", "imported", archive, binary=server.binary))
@@ -60,7 +61,7 @@ def fill(server):
     headers = {"Content-Type": "application/octet-stream", "X-Metadata-Owner": "me"}
     old.e2b.envd("POST", "/files?path=tagged", b"text", headers).expect(200)
 
-    # That version stopped the engine of a guest that had no process.
+    # The released version stopped the engine of a guest that had no process.
     old.idle = server.create()
     until(lambda: is_stopped(old.idle), "the idle engine to be stopped")
     return old
@@ -108,7 +109,7 @@ def server(sites):
 
 @pytest.fixture(scope="session")
 def old(server):
-    """What the released version has left. The present one is running by now."""
+    """The resources that the released version created, after the upgrade to the current version."""
     install(RELEASED, server.home / "system")
     server.binary = RELEASED / "space"
     old = fill(server.start())

@@ -7,7 +7,7 @@ def agent_of(sandbox):
 
 
 def is_on_the_old_engine(sandbox):
-    """Only that one had cgroups of version 1."""
+    """Detects the released version's engine, which is the only one that shows cgroup v1."""
     return sandbox.run("test -d /sys/fs/cgroup/pids").exit["exit_code"] == 0
 
 

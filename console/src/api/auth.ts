@@ -1,7 +1,7 @@
 import { ADMIN, call, get, nullIf, send } from "./client";
 import { session } from "./session";
 
-/** A key cannot ask who it is, so we try what it may do. */
+/** Starts a session. An API key cannot ask for its own role, so we probe an admin route. */
 export async function signInWithToken(token: string, email?: string): Promise<void> {
   await get("/v1/usage", { token });
   const isAdmin = (await get(`${ADMIN}/capacity`, { token }).catch(nullIf(401, 403))) !== null;

@@ -13,17 +13,17 @@ export class ApiError extends Error {
 }
 
 interface Options {
-  /** In place of the session's. */
+  /** A token to send instead of the session's token. */
   token?: string;
   headers?: Record<string, string>;
 }
 
-/** Not randomUUID, which a page has only over TLS or on loopback. */
+/** Makes an idempotency key. randomUUID is avoided because it needs TLS or loopback. */
 export function newKey(): string {
   return crypto.getRandomValues(new Uint32Array(4)).join("-");
 }
 
-/** The surfaces have three shapes of error, and a proxy may send a fourth. */
+/** Reads an error response. Our APIs have three error formats, and a proxy may send a fourth. */
 async function refusal(response: Response): Promise<ApiError> {
   const body = (await response.json().catch(() => ({}))) as {
     message?: string;
@@ -34,7 +34,7 @@ async function refusal(response: Response): Promise<ApiError> {
   return new ApiError(response.status, message);
 }
 
-/** Sends a blob as it is, and any other body as JSON. Throws unless the answer is a success. */
+/** Sends a Blob body unchanged, and any other body as JSON. Throws unless the response is 2xx. */
 export async function send(
   method: string,
   path: string,
@@ -69,7 +69,7 @@ export function get<T>(path: string, options?: Options): Promise<T> {
   return call("GET", path, undefined, options);
 }
 
-/** For `catch`: makes null of those refusals that are an ordinary answer. */
+/** Returns a `catch` handler that turns errors with the given HTTP statuses into null. */
 export function nullIf(...statuses: number[]): (error: unknown) => null {
   return (error) => {
     if (error instanceof ApiError && statuses.includes(error.status)) return null;
@@ -82,7 +82,7 @@ export interface Page<T> {
   next_cursor: string | null;
 }
 
-/** Joins a list's pages, up to `count` items. */
+/** Fetches the pages of a list and joins them, up to `count` items. */
 export async function list<T>(path: string, count = Infinity): Promise<Page<T>> {
   const all: Page<T> = { data: [], next_cursor: null };
   do {

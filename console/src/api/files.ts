@@ -8,7 +8,7 @@ export async function stat(sandbox: Sandbox, path: string): Promise<FileEntry> {
   return (await call<{ entry: FileEntry }>("POST", `${pathOf(sandbox)}/files:stat`, body)).entry;
 }
 
-/** Folders first, then by name. */
+/** Lists a folder's entries: folders first, then by name. */
 export async function listFolder(sandbox: Sandbox, path: string): Promise<FileEntry[]> {
   const url = `${pathOf(sandbox)}/files:list`;
   const { entries } = await call<{ entries: FileEntry[] }>("POST", url, { path });
@@ -26,7 +26,7 @@ export async function upload(sandbox: Sandbox, folder: string, file: File): Prom
   await send("PUT", withQuery(`${pathOf(sandbox)}/files/content`, { path }), file);
 }
 
-/** A folder comes as a tar archive. A plain link would not do, as it cannot carry the token. */
+/** Downloads a file, or a folder as a tar archive. A plain link could not carry the token. */
 export async function download(sandbox: Sandbox, entry: FileEntry): Promise<void> {
   const [route, suffix] = entry.file_type === "directory" ? ["archive", ".tar"] : ["content", ""];
   const url = withQuery(`${pathOf(sandbox)}/files/${route}`, { path: entry.path });

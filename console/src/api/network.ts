@@ -6,7 +6,7 @@ export function policyAllowing(allow: Destination[]): NetworkPolicy {
   return { egress: { default_action: "deny", allow } };
 }
 
-/** Reads domains, wildcards, addresses and ranges. The server checks their spelling. */
+/** Parses a list of domains, wildcards, addresses and ranges. The server validates them. */
 export function parseDestinations(text: string): Destination[] {
   return (text.match(/[^\s,]+/g) ?? []).map((word) => {
     if (/^[\d.]+$/.test(word)) return { ip: word };
@@ -23,7 +23,7 @@ export function getPolicy(sandbox: Sandbox): Promise<NetworkPolicy | null> {
   return get<NetworkPolicy>(`${pathOf(sandbox)}/network-policy`).catch(nullIf(404));
 }
 
-/** Changes only the allowlist, of the policy as it is now rather than as the page shows it. */
+/** Edits only the allowlist. Fetches the policy first, because the page's copy may be stale. */
 export async function editAllowlist(
   sandbox: Sandbox,
   { add = [], remove = [] }: { add?: Destination[]; remove?: Destination[] },

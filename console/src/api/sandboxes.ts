@@ -16,7 +16,7 @@ export function nameOf(sandbox: Sandbox): string {
 /** Makes a request that answers 202, and waits until its operation has succeeded. */
 export async function operate(method: string, path: string, body?: object): Promise<Operation> {
   const accepted = await call<{ operation_id: string }>(method, path, body);
-  if (method !== "DELETE") refresh(); // To show the state in between.
+  if (method !== "DELETE") refresh(); // To show the transitional state.
   for (;;) {
     const operation = await get<Operation>(`/v1/operations/${accepted.operation_id}`, {
       headers: { Prefer: "wait=30" },

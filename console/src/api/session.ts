@@ -2,12 +2,12 @@ import { Store } from "../lib/store";
 
 export interface Session {
   token: string;
-  /** Absent for an API key. */
+  /** Absent when the user signed in with an API key. */
   email?: string | undefined;
   isAdmin: boolean;
 }
 
-// Storage for this tab only: closing it forgets the token.
+// The session is kept in sessionStorage, so closing the tab forgets the token.
 const ITEM = "space.session";
 
 export const session = new Store(

@@ -3,7 +3,7 @@ import type { Template } from "./types";
 
 export const TEMPLATES = "/v1/templates";
 
-/** Those that a sandbox can start from now. */
+/** Returns the templates that have a tagged release, and so can start a sandbox. */
 export async function usableTemplates(): Promise<Template[]> {
   return (await list<Template>(TEMPLATES)).data.filter((template) => tagsOf(template).length > 0);
 }

@@ -1,4 +1,4 @@
-// Of each resource, the fields that the console shows.
+// The API's resources, with only the fields that the console uses.
 
 export interface Sandbox {
   id: string;
@@ -20,7 +20,7 @@ export interface Operation {
 }
 
 export interface Stats {
-  /** A quota and its period, as in "100000 100000". */
+  /** The cgroup's CPU quota and period in microseconds, as in "100000 100000". */
   cpu_max: string;
   cpu_usage_usec: number;
   memory_current: number;
@@ -58,7 +58,7 @@ export interface Changes {
   total: number;
 }
 
-/** Has exactly one key. */
+/** A destination in a network policy. Exactly one key is set. */
 export type Destination = Partial<Record<"domain" | "wildcard_domain" | "ip" | "cidr", string>>;
 
 export interface NetworkPolicy {

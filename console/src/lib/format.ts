@@ -16,7 +16,7 @@ export function ago(time: string): string {
   return words.format(Math.round(minutes / (24 * 60)), "day");
 }
 
-/** The end of an id, since the start of a UUIDv7 is a time that its neighbours share. */
+/** Shortens an id to its end. A UUIDv7 starts with a timestamp, so the starts look alike. */
 export function shortId(id: string): string {
   return id.slice(-12);
 }

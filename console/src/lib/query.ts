@@ -2,23 +2,26 @@ import { useEffect, useState } from "preact/hooks";
 import { messageOf } from "./format";
 import { Store } from "./store";
 
-/** The last answer, and why the newest attempt failed, if it did. Neither: still loading. */
+/** The last data loaded, and the error if the newest load failed. Both are unset while loading. */
 export interface Query<T> {
   data?: T | undefined;
   error?: string;
 }
 
-/** When to load again. A number is milliseconds, and includes "after-actions". */
+/** When a query reloads. A number polls at that interval in ms, and also reloads after actions. */
 type Pace = number | "after-actions" | "once";
 
 const actions = new Store(0);
 
-/** Says that the user has changed something, so that all on the page is loaded again. */
+/** Reloads the queries on the page. Call it after the user has changed something. */
 export function refresh(): void {
   actions.value += 1;
 }
 
-/** Keeps an answer fresh. `load` is given its previous answer, and starts over for a new `key`. */
+/**
+ * Loads data and keeps it up to date. `load` receives its previous result. Changing `key` starts
+ * the query afresh.
+ */
 export function useQuery<T>(
   key: string,
   load: (previous?: T) => Promise<T>,
@@ -43,7 +46,7 @@ export function useQuery<T>(
       setState({ key, ...outcome });
       if (typeof pace === "number") timer = setTimeout(whenVisible, pace);
     };
-    // A hidden tab gets no animation frames, and so costs the server nothing.
+    // A hidden tab gets no animation frames, so waiting for one pauses the polling.
     const whenVisible = () => {
       const turn = newest;
       requestAnimationFrame(() => void (turn === newest && run()));

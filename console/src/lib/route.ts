@@ -7,7 +7,7 @@ export interface Route {
 }
 
 function current(): Route {
-  // Parsing as a URL resolves dots, so a segment is safe to put in the path of a request.
+  // Parsing as a URL resolves "." and "..", so each segment is safe to put in a request's path.
   const url = new URL(`${location.origin}/${location.hash.slice(2)}`);
   return { segments: url.pathname.split("/").filter(Boolean), query: url.searchParams };
 }

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 
-/** A value that lives outside any component, and redraws those that use it. */
+/** A value that lives outside any component, and re-renders the components that use it. */
 export class Store<T> {
   #value: T;
   readonly #listeners = new Set<(value: T) => void>();

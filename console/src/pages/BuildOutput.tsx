@@ -11,7 +11,7 @@ function isActive(build: Build): boolean {
   return build.state === "pending" || build.state === "running";
 }
 
-/** Adds the lines that have been written since. The log of a build that has ended is complete. */
+/** Returns `log` with the build's new lines appended. A finished build has no more lines. */
 async function extend(path: string, log?: BuildLog): Promise<BuildLog> {
   if (log && !isActive(log.build)) return log;
   const lines = [...(log?.lines ?? [])];

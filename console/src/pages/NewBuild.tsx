@@ -4,7 +4,7 @@ import type { Build } from "../api/types";
 import { DialogButton } from "../ui/Dialog";
 import { Field, type Values } from "../ui/Form";
 
-/** The buttons that make a release, of a given template or of one that they ask for. */
+/** The buttons that make a new release. Without `template`, their dialogs ask for its name. */
 export function NewBuild({ template }: { template?: string }) {
   const nameField = !template && <Field label="Template name" name="name" required />;
   const start = async (values: Values, source: object) => {

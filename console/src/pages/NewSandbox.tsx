@@ -11,7 +11,8 @@ async function create(values: Values) {
   const template = values.text("template");
   const hosts = parseDestinations(values.text("hosts"));
   const inherited = await get<Template>(`${TEMPLATES}/${template.replace(/:.*/, "")}`);
-  // Even a policy that allows nothing is worth having: without one, no attempt is logged.
+  // Unless the template has a policy to inherit, send one even if it allows nothing. Without a
+  // policy, denied connections are not logged.
   const inherits = hosts.length === 0 && inherited.network_policy;
   const { sandbox_id } = await call<{ sandbox_id: string }>("POST", SANDBOXES, {
     template,

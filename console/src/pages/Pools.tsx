@@ -17,7 +17,7 @@ function put(values: Values, settings: object) {
   return send("PUT", POOLS, { ...settings, target_ready_slots: values.number("target") });
 }
 
-/** A PUT replaces the pool, so it must repeat what is to stay. */
+/** Returns a pool's current settings. A PUT replaces the whole pool, so it must repeat them. */
 function settingsOf(pool: Pool) {
   const { org_id, template_name, content_hash, vcpu, memory_mib, disk_mib } = pool;
   const pace = { refill_per_tick: pool.refill_per_tick, max_warming_slots: pool.max_warming_slots };

@@ -19,13 +19,13 @@ const RULES = {
   pattern: "matches",
 };
 
-/** Of Markdown, only code spans are understood. */
+/** Renders a description. The only Markdown that it supports is `code` spans. */
 export function Prose({ text }: { text: string | undefined }) {
   if (!text) return null;
   return <p>{text.split("`").map((part, index) => (index % 2 ? <code>{part}</code> : part))}</p>;
 }
 
-/** Draws its content only while it is open, since a schema may contain itself. */
+/** A collapsible section. It renders its content only while open, as schemas can be recursive. */
 export function Fold(props: {
   class?: string;
   summary: ComponentChildren;
@@ -62,7 +62,7 @@ function typeOf(schema: Schema): string {
     .join(" or ");
 }
 
-/** The objects that a value may be or hold. */
+/** Returns the object schemas that a value of schema `given` may be or may contain. */
 function objectsOf(document: Document, given: Schema, depth = 0): Schema[] {
   const schema = resolve(document, given);
   if (schema.properties) return [schema];

@@ -1,4 +1,4 @@
-// As much of OpenAPI 3.1 as the reference shows.
+// Types and helpers for the subset of OpenAPI 3.1 that the reference page shows.
 
 export interface Schema {
   $ref?: string;
@@ -54,7 +54,7 @@ export interface Document {
   >;
 }
 
-/** Follows a `$ref` within the document. What stands beside it wins. */
+/** Follows a `$ref` within the document. Fields beside the `$ref` override the target's. */
 export function resolve<T extends { $ref?: string }>(document: Document, item: T): T {
   const target = item.$ref
     ?.split("/")
@@ -66,7 +66,7 @@ export function resolve<T extends { $ref?: string }>(document: Document, item: T
   return { ...(target as T | undefined), ...item };
 }
 
-/** Each with its whole path, and with the parameters that it shares with its neighbours. */
+/** Lists all operations, each with its full path and the parameters declared on that path. */
 export function operationsOf(document: Document): Operation[] {
   return Object.entries(document.paths).flatMap(([path, item]) =>
     METHODS.flatMap((method) => {

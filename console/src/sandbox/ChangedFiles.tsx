@@ -10,7 +10,7 @@ import { linkToFile } from "./Files";
 
 export function ChangedFiles({ sandbox, snapshot }: { sandbox: Sandbox; snapshot: Snapshot }) {
   const url = `${pathOf(sandbox)}/snapshots/${snapshot.id}/changes`;
-  // Once, since each comparison boots a guest.
+  // Loaded once and not polled, because each comparison boots a guest.
   return (
     <Loaded query={useQuery(url, () => get<Changes>(url), "once")}>
       {({ files, total }) => (

@@ -19,7 +19,8 @@ function labelOf(snapshot: Snapshot): string {
 
 export function Checkpoints({ sandbox }: { sandbox: Sandbox }) {
   const path = `${pathOf(sandbox)}/snapshots`;
-  // With the time, so that asking again compares again.
+  // `at` is the time of the click, so that clicking the same checkpoint again repeats the
+  // comparison.
   const [compared, setCompared] = useState<{ snapshot: Snapshot; at: number }>();
 
   const actions = (snapshot: Snapshot) => {

@@ -14,7 +14,8 @@ export function EgressLog({ sandbox, allowed }: { sandbox: Sandbox; allowed: str
   const path = `${pathOf(sandbox)}/egress-log`;
   const query = useQuery(path, async () => (await list<EgressEntry>(path)).data.reverse());
 
-  // The gateway names an entry only where one would help: no policy lifts the platform's denials.
+  // The gateway sets `allow_with` only where an allowlist entry would help. No policy can lift the
+  // platform's own denials.
   const remedy = ({ allow_with }: EgressEntry) => {
     if (!allow_with) return null;
     const done = allowed.includes(textOf(allow_with));

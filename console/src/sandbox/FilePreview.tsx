@@ -9,10 +9,10 @@ const MOST_TEXT = MIB / 4;
 const MOST_IMAGE = 4 * MIB;
 
 async function preview(sandbox: Sandbox, { path, name, size_bytes, file_type }: FileEntry) {
-  // Reading a pipe would wait for ever.
+  // Only regular files are read, because reading a pipe would block forever.
   if (file_type !== "file") return <Empty>This is a device, pipe or socket.</Empty>;
 
-  // Not SVG, which is a document and is shown as its text.
+  // SVG is left out on purpose: it is a document, so it is shown as text.
   const format = /\.(png|jpe?g|gif|webp)$/i.exec(name)?.[1];
   if (format && size_bytes <= MOST_IMAGE) {
     const data = toBase64(await readStart(sandbox, path, MOST_IMAGE));

@@ -24,7 +24,7 @@ export function linkToFile(sandbox: Sandbox, path: string): string {
 
 function Breadcrumbs({ sandbox, path }: { sandbox: Sandbox; path: string }) {
   const trail = useRef<HTMLElement>(null);
-  // The link that was followed has gone with its folder, and the focus with it.
+  // Opening a folder removes the focused link from the page, so move the focus to the breadcrumbs.
   useEffect(() => {
     if (document.activeElement === document.body) trail.current?.focus();
   }, [path]);
@@ -58,7 +58,8 @@ function Upload({ sandbox, entry }: Props) {
 }
 
 function Folder({ sandbox, entry: { path } }: Props) {
-  // Never polled: a file call counts as use, and would keep an idle sandbox awake.
+  // The listing is never polled: a file request counts as activity, and would keep an idle sandbox
+  // awake.
   return (
     <Loaded query={useQuery(path, () => listFolder(sandbox, path), "after-actions")}>
       {(entries) => (

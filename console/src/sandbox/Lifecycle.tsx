@@ -10,7 +10,8 @@ export function Lifecycle({ sandbox }: { sandbox: Sandbox }) {
   const { state } = sandbox;
   const name = nameOf(sandbox);
 
-  // An action and its opposite share a button, which so keeps the focus when the state changes.
+  // An action and its opposite share one button, so that the keyboard focus survives a change of
+  // state.
   const button = (label: string, from: string[]) => (
     <ActionButton
       label={label}

@@ -7,20 +7,21 @@ import { Chart, WINDOW_MS } from "../ui/Chart";
 
 type Sample = Stats & { time: number };
 
-// Polled, not streamed: a browser keeps six connections to a server, for all its tabs together.
+// Metrics are polled instead of streamed, because a browser allows only six connections to a server
+// across all its tabs.
 async function addSample(sandbox: Sandbox, samples: Sample[] = []): Promise<Sample[]> {
-  // Over a short time, one late answer would look like a burst of work.
+  // Skip samples that are too close together: one late response would look like a CPU spike.
   if (performance.now() - (samples.at(-1)?.time ?? -Infinity) < 500) return samples;
   const stats = await get<Stats>(`${pathOf(sandbox)}/stats`);
   const time = performance.now();
-  // A counter that has fallen belongs to a new machine.
+  // If the CPU counter went down, the sandbox has a new machine, so drop the older samples.
   const recent = samples.filter(
     (old) => time - old.time <= WINDOW_MS + 1000 && old.cpu_usage_usec <= stats.cpu_usage_usec,
   );
   return [...recent, { ...stats, time }];
 }
 
-/** In percent of one processor, between each sample and the one before. */
+/** Returns the CPU use between consecutive samples, in percent of one processor. */
 function cpuUse(samples: Sample[]) {
   return samples.flatMap(({ time, cpu_usage_usec }, index) => {
     const before = samples[index - 1];

@@ -6,7 +6,7 @@ import { PagedTable } from "../ui/Table";
 
 const SIGTERM = 15;
 
-/** As a shell would need it, so that the bounds of each argument can be seen. */
+/** Quotes an argument as for a shell, so that the reader sees where each argument ends. */
 function quoted(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
@@ -26,7 +26,7 @@ export function Processes({ sandbox }: { sandbox: Sandbox }) {
         Folder: (process) => process.cwd,
       }}
       actions={({ process_id, pid }) => {
-        // The guest chose this id.
+        // The guest chose this id, so it is untrusted and must be escaped.
         const process = `${path}/${encodeURIComponent(process_id)}`;
         return (
           <>

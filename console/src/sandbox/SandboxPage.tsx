@@ -50,7 +50,8 @@ function Tab({ sandbox, tab }: { sandbox: Sandbox; tab: string }) {
 
 export function SandboxPage({ id, part: tab = "terminal" }: { id: string; part?: string }) {
   const query = useQuery(id, () => get<Sandbox>(`${SANDBOXES}/${id}`), 1000);
-  // Once opened, the terminal is only hidden, so that its shell outlasts a look at another tab.
+  // Once opened, the terminal stays mounted and is only hidden, so that its shell survives a switch
+  // to another tab.
   const hasTerminal = useRef(false);
   hasTerminal.current ||= tab === "terminal";
   return (

@@ -6,12 +6,13 @@ import { Button } from "../ui/Button";
 import { Problem } from "../ui/Loaded";
 import { Shell, type Status } from "./shell";
 
-// Longer than it takes the page to learn of a pause, so that attaching does not wake the sandbox.
+// The delay before reconnecting. It is longer than the page needs to notice a pause, so that the
+// reconnect does not wake the sandbox.
 const RETRY_MS = 1500;
 
 export function TerminalPane({ sandbox, hidden }: { sandbox: Sandbox; hidden: boolean }) {
   const host = useRef<HTMLDivElement>(null);
-  // The emulator is most of the console's weight, so it is fetched only when it is needed.
+  // xterm.js is most of the console's size, so it is loaded only when a terminal opens.
   const { data: emulator, error } = useQuery("emulator", () => import("./screen"), "once");
   const [restarts, setRestarts] = useState(0);
   const [shell, setShell] = useState<Shell>();

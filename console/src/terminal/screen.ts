@@ -3,7 +3,7 @@ import { Terminal } from "@xterm/xterm";
 import "@xterm/xterm/css/xterm.css";
 import "./adopted-style";
 
-// Dark in both themes, since that is what most programs choose their colours for.
+// The terminal is dark in both themes, because most programs choose colours for a dark background.
 const COLOURS = {
   cursor: "#5eead4",
   selectionBackground: "#2f4a56",
@@ -22,7 +22,7 @@ const COLOURS = {
   brightCyan: "#a0ecf5",
 };
 
-/** A terminal emulator that fills `host`, and takes its font and colours. */
+/** Opens a terminal emulator that fills `host`, and uses the font and colours of `host`. */
 export function openScreen(host: HTMLElement): Terminal {
   const { fontFamily, color, backgroundColor } = getComputedStyle(host);
   const screen = new Terminal({
@@ -32,7 +32,7 @@ export function openScreen(host: HTMLElement): Terminal {
     scrollback: 5000,
     theme: { ...COLOURS, foreground: color, background: backgroundColor },
   });
-  // Tab belongs to the shell, so this is the keyboard's way out.
+  // Tab goes to the shell, so Shift+Tab is left to the browser for moving the focus out.
   screen.attachCustomKeyEventHandler((event) => !(event.key === "Tab" && event.shiftKey));
 
   const fitter = new FitAddon();

@@ -3,7 +3,9 @@ import { ApiError, call, get, newKey, send } from "../api/client";
 import { fromBase64, toBase64 } from "../lib/base64";
 import { messageOf } from "../lib/format";
 
-/** A detached shell lives on, and can be attached again. An ended one cannot. */
+/**
+ * The connection's state. A detached shell still runs and can be reattached. An ended one cannot.
+ */
 export interface Status {
   phase: "detached" | "attaching" | "attached" | "ended";
   message?: string;
@@ -19,7 +21,7 @@ type Frame = { event_id?: number } & (
 
 const COMMAND = ["sh", "-c", 'exec "$(command -v bash || echo sh)"'];
 
-/** Joins a screen to one terminal session, over as many connections as that takes. */
+/** Connects a screen to one terminal session, which may span several WebSocket connections. */
 export class Shell {
   // Repeating the create with the same key and body gives a new token for the same session.
   readonly #key = newKey();

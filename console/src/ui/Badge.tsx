@@ -5,7 +5,7 @@ const TONES = {
   quiet: ["stopped", "terminated", "disabled", "canceled", "cancelled"],
 };
 
-/** A state of any resource. One that is not listed is on its way to another. */
+/** Shows the state of any resource. A state that TONES does not list is shown as transitional. */
 export function Badge({ state }: { state: string }) {
   const [tone] = Object.entries(TONES).find(([, states]) => states.includes(state)) ?? ["busy"];
   return <span class={`badge ${tone}`}>{state}</span>;

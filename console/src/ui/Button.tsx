@@ -3,13 +3,13 @@ import { useAction } from "./useAction";
 
 export interface ButtonProps {
   label: string;
-  /** What it acts on, for those who hear the label without its row. */
+  /** What the button acts on. Screen readers need it, as they read the label without its row. */
   subject?: string;
   kind?: "primary" | "danger";
   disabled?: boolean;
 }
 
-/** Stays focusable when disabled, so that a change of state does not lose the keyboard's place. */
+/** A button that stays focusable when disabled, so that keyboard users do not lose their place. */
 export function Button(props: ButtonProps & { busy?: boolean; onClick: () => void }) {
   return (
     <button

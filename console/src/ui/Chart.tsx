@@ -8,10 +8,10 @@ interface Props {
   format: (value: number) => string;
 }
 
-/** The last minute of a measure, from zero up to its limit. */
+/** Plots the last minute of a metric, on a scale from zero to its limit. */
 export function Chart({ label, points, limit, format }: Props) {
   const last = points.at(-1);
-  // The host counts the engine too, so a value can pass the guest's limit.
+  // The host's figures include the engine's overhead, so a value can exceed the guest's limit.
   const top = Math.max(limit, ...points.map((point) => point.value));
   const x = (time: number) => 100 + ((time - (last?.time ?? 0)) / WINDOW_MS) * 100;
   const line = points.map(({ time, value }) => `${x(time)},${100 - (value / top) * 100}`).join(" ");

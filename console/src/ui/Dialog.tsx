@@ -5,13 +5,13 @@ import { Form, type Values } from "./Form";
 
 interface Props extends ButtonProps {
   title: string;
-  /** On the button that submits. Default: the label. */
+  /** The text of the submit button. Defaults to the label. */
   verb?: string;
   submit: (values: Values) => Promise<unknown>;
   children: ComponentChildren;
 }
 
-/** A button that asks first. The browser's own dialog holds the focus, and then gives it back. */
+/** A button that opens a form in a native <dialog>, which traps the focus and later restores it. */
 export function DialogButton({ title, verb, submit, children, ...button }: Props) {
   const dialog = useRef<HTMLDialogElement>(null);
   const [open, setOpen] = useState(false);

@@ -4,7 +4,7 @@ import { Problem } from "./Loaded";
 import { notify } from "./Notice";
 import { useAction } from "./useAction";
 
-/** A form's values. What was left blank is undefined, and so stays out of a JSON body. */
+/** A form's values. A blank optional field is undefined, and so is omitted from a JSON body. */
 export class Values extends FormData {
   text(name: string): string {
     return (this.get(name) ?? "") as string;
@@ -23,7 +23,7 @@ interface FormProps {
   verb: string;
   danger?: boolean;
   submit: (values: Values) => Promise<unknown>;
-  /** Drawn beside the button that submits. */
+  /** Content to show beside the submit button. */
   aside?: ComponentChildren;
   children: ComponentChildren;
 }
@@ -31,7 +31,7 @@ interface FormProps {
 export function Form({ verb, danger, submit, aside, children }: FormProps) {
   const form = useRef<HTMLFormElement>(null);
   const [error, setError] = useState<string>();
-  // A dialog may have been closed while its request was under way.
+  // If the form's dialog was closed during the request, show the error as a notice instead.
   const { busy, run } = useAction((text) => (form.current ? setError(text) : notify(text, "bad")));
   return (
     <form
@@ -54,7 +54,7 @@ export function Form({ verb, danger, submit, aside, children }: FormProps) {
   );
 }
 
-/** Labels the control that it is given, or else an input with the other properties. */
+/** A labelled control: `children` if given, or else an <input> with the remaining props. */
 export function Field(props: { label: string; hint?: string } & InputHTMLAttributes) {
   const { label, hint, children, ...input } = props;
   const id = useId();

@@ -18,7 +18,7 @@ interface Props {
   children: ComponentChildren;
 }
 
-/** The sidebar and the page beside it, for the console and the reference alike. */
+/** The layout of sidebar and page, shared by the console and the API reference. */
 export function Frame({ navigation, footer, children }: Props) {
   return (
     <div class="frame">

@@ -9,7 +9,7 @@ interface Props {
   children?: ComponentChildren;
 }
 
-/** Takes the focus when its page opens, since the link that led here may be gone. */
+/** A page's title. It takes the focus on opening, because the link that led here may be gone. */
 export function Heading({ title, beside, below, children }: Props) {
   const heading = useRef<HTMLHeadingElement>(null);
   useEffect(() => {

@@ -18,7 +18,7 @@ interface Props<T> {
   children: (data: T) => ComponentChildren;
 }
 
-/** When a refresh fails, the last answer stays below the reason. */
+/** Renders a query's data. If a reload fails, the last data stays visible below the error. */
 export function Loaded<T>({ query: { data, error }, children }: Props<T>) {
   return (
     <>

@@ -12,7 +12,7 @@ export function clearNotice(): void {
   notice.value = null;
 }
 
-/** The outcome of the last action. It stays until the next, so that there is time to read it. */
+/** Shows the outcome of the last action until the next action, so that there is time to read it. */
 export function Notice() {
   const shown = useStore(notice);
   return (

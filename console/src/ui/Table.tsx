@@ -11,7 +11,7 @@ interface Props<T> {
   label: string;
   empty: string;
   rowKey: keyof T;
-  /** By heading. */
+  /** Maps each column's heading to the function that renders its cells. */
   columns: Record<string, Cell<T>>;
   actions?: Cell<T>;
 }
@@ -47,10 +47,10 @@ export function Table<T>(props: Props<T> & { rows: T[] }) {
 
 const PAGE_ROWS = 100;
 
-/** A live table of one of the API's paged lists. `keep` narrows what has been loaded. */
+/** A self-refreshing table of one of the API's paged lists. `keep` filters the loaded rows. */
 export function PagedTable<T>(props: Props<T> & { path: string; keep?: (row: T) => boolean }) {
   const { path, keep = () => true, ...table } = props;
-  // Not in the query's key, so that the rows stay while more are loaded.
+  // The row count is not part of the query's key, so that rows stay visible while more are loaded.
   const count = useRef(PAGE_ROWS);
   const query = useQuery(path, () => list<T>(path, count.current));
   return (

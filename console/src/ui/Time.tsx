@@ -1,6 +1,6 @@
 import { ago } from "../lib/format";
 
-/** Says how long ago, unless the exact time matters, as in a log. */
+/** Shows how long ago `at` was. With `exact`, as in a log, shows the date and time. */
 export function Time({ at, exact }: { at: string; exact?: boolean }) {
   const full = new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
   return (

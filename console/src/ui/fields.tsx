@@ -1,4 +1,4 @@
-// The fields that more than one form has.
+// Form fields that several forms share.
 import { tagsOf, usableTemplates } from "../api/templates";
 import { useQuery } from "../lib/query";
 import { Field, type Values } from "./Form";
@@ -9,7 +9,7 @@ export function TemplateField() {
   const references = data.flatMap((template) =>
     tagsOf(template).map((tag) => (tag === "latest" ? template.name : `${template.name}:${tag}`)),
   );
-  // Every server has seed, so the form can be sent before the list has come.
+  // Every server has the `seed` template, so the form can be submitted before the list has loaded.
   return (
     <>
       <Field label="Template">

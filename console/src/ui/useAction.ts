@@ -3,7 +3,7 @@ import { messageOf } from "../lib/format";
 import { refresh } from "../lib/query";
 import { clearNotice } from "./Notice";
 
-/** Runs what the user asked for, one at a time, and then brings the page up to date. */
+/** A hook that runs one user action at a time, and refreshes the page's queries afterwards. */
 export function useAction(onError: (message: string) => void) {
   const [busy, setBusy] = useState(false);
   const run = (action: () => Promise<unknown>) => {

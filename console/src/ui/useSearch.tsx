@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
 
-/** A search box, and a test of whether any of some words has its text. */
+/** Returns a search box, and a function that tests whether any given word contains its text. */
 export function useSearch() {
   const [text, setText] = useState("");
   const wanted = text.trim().toLowerCase();

@@ -1,4 +1,4 @@
-{{/* Those that concern one role take (list $ ROLE). */}}
+{{/* Helpers that concern one role take (list $ ROLE) as their argument. */}}
 
 {{- define "space.selector" -}}
 app.kubernetes.io/name: space
@@ -39,7 +39,7 @@ http{{ if include "space.requiresTls" . }}s{{ end }}://{{ .Release.Name }}-data-
 {{- end -}}
 {{- end }}
 
-{{/* (list VARIABLE SECRET KEY) */}}
+{{/* An environment variable read from a Secret. Takes (list VARIABLE SECRET KEY). */}}
 {{- define "space.secretVariable" -}}
 - name: {{ index . 0 }}
   valueFrom:
@@ -81,7 +81,7 @@ http{{ if include "space.requiresTls" . }}s{{ end }}://{{ .Release.Name }}-data-
 {{- end }}
 {{- end }}
 
-{{/* Takes the role's values. */}}
+{{/* A pod's scheduling fields. Takes the role's section of the values. */}}
 {{- define "space.scheduling" -}}
 {{- with .nodeSelector }}
 nodeSelector: {{ toJson . }}
@@ -95,7 +95,8 @@ priorityClassName: {{ quote . }}
 {{- end }}
 
 {{- define "space.podBasics" -}}
-# A Service named space-api would set SPACE_API_* variables, which are our settings.
+# With service links, a Service named space-api would set SPACE_API_* variables, which SPACE reads
+# as its own settings.
 enableServiceLinks: false
 {{- with .Values.image.pullSecrets }}
 imagePullSecrets: {{ toJson . }}
@@ -113,7 +114,7 @@ seccompProfile: {type: RuntimeDefault}
 {{- end }}
 
 {{- define "space.probes" -}}
-# Migrations, and a worker's trial boots, come before the first answer.
+# Database migrations, and a worker's trial boots, run before /healthz first responds.
 startupProbe:
   httpGet: {path: /healthz, port: main}
   periodSeconds: 1
@@ -130,7 +131,8 @@ livenessProbe:
   failureThreshold: 6
 {{- end }}
 
-{{/* Holds a sandbox's place on its node. The controller adds the name, requests and affinity. */}}
+{{/* The placeholder pod that reserves a sandbox's resources on its node. The controller adds the
+     name, requests and affinity. */}}
 {{- define "space.sandboxPod" -}}
 apiVersion: v1
 kind: Pod
@@ -150,7 +152,8 @@ spec:
       # The worker's image, so the node has it already.
       image: {{ include "space.image" . | quote }}
       imagePullPolicy: IfNotPresent
-      # As PID 1 it ignores SIGTERM, so a drain waits until the controller has saved the sandbox.
+      # As PID 1, sleep ignores SIGTERM, so a drain waits until the controller has saved the
+      # sandbox.
       command: [sleep, infinity]
       securityContext:
         {{- include "space.unprivileged" . | nindent 8 }}

@@ -25,7 +25,7 @@ spec:
         {{- include "space.selector" $this | nindent 8 }}
       {{- if $isController }}
       annotations:
-        # So that a new template restarts its reader.
+        # The checksum restarts the controller when the template for sandbox pods changes.
         space.dev/sandbox-pod: {{ include "space.sandboxPod" $ | sha256sum | quote }}
       {{- end }}
     spec:
@@ -73,7 +73,7 @@ spec:
             {{- end }}
             {{- end }}
           env:
-            # A variable, so that `kubectl exec … space env` finds it too.
+            # A variable instead of a flag, so that `kubectl exec … space env` sees it too.
             - {name: SPACE_DATA_DIR, value: /scratch/space}
             {{- include "space.secretVariable" (list "SPACE_DATABASE_URL" $.Values.database.secretName "url") | nindent 12 }}
             {{- if $isController }}
@@ -91,7 +91,8 @@ spec:
             - {name: metrics, containerPort: 9090}
           {{- include "space.probes" $ | nindent 10 }}
           lifecycle:
-            # Nodes go on sending connections for a moment after the pod has left its Service.
+            # Delay the shutdown: nodes keep routing connections here briefly after the pod leaves
+            # its Service.
             preStop:
               sleep: {seconds: 5}
           resources: {{ toJson $values.resources }}
@@ -156,7 +157,7 @@ metadata:
   {{- include "space.metadata" $this | nindent 2 }}
 spec:
   maxUnavailable: 1
-  # Or a database that is away would also block every drain.
+  # Without this, a database outage would make the pods unready and so block every drain.
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:

@@ -8,7 +8,8 @@ kind: Secret
 metadata:
   {{- include "space.metadata" (list . "keys") | nindent 2 }}
   annotations:
-    # The database outlives the release, and is of no use without this key.
+    # Keep this Secret on uninstall: the database outlives the release, and is useless without the
+    # key.
     helm.sh/resource-policy: keep
 data:
   {{- range list "credentials-key" "join-token" "console-password" }}

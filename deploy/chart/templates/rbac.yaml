@@ -24,7 +24,8 @@ subjects:
 {{- if .Values.admissionPolicy.enabled }}
 {{- $policy := printf "%s.%s" $name .Release.Namespace }}
 ---
-# The namespace must admit privileged pods, so the Role alone would be root on every node.
+# Limits which pods the controller may create. The namespace must admit privileged pods, so the Role
+# alone would give the controller root on every node.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:

@@ -6,7 +6,7 @@ metadata:
   {{- include "space.metadata" $this | nindent 2 }}
 spec:
   updateStrategy:
-    # No surge: a data folder takes one worker at a time.
+    # No surge, because only one worker at a time can use a node's data folder.
     rollingUpdate: {maxUnavailable: {{ $values.maxUnavailable }}, maxSurge: 0}
   selector:
     matchLabels:
@@ -19,7 +19,7 @@ spec:
       {{- include "space.podBasics" . | nindent 6 }}
       {{- include "space.scheduling" $values | indent 6 }}
       automountServiceAccountToken: false
-      # Engines must outlive this pod, so they are in neither its PID namespace nor its cgroup.
+      # Engines must outlive this pod, so they run outside its PID namespace and its cgroup.
       hostPID: true
       containers:
         - name: worker
@@ -36,7 +36,8 @@ spec:
             - --detach-cgroups
             {{- include "space.telemetryFlags" . | nindent 12 }}
           env:
-            # The node's own path, because it names the engines' cgroup.
+            # The same path as on the node, because the name of the engines' cgroup is derived from
+            # it.
             - {name: SPACE_DATA_DIR, value: {{ quote $values.dataDir }}}
             - name: POD_IP
               valueFrom:
@@ -56,7 +57,7 @@ spec:
           {{- include "space.probes" . | nindent 10 }}
           resources: {{ toJson $values.resources }}
           securityContext: {privileged: true, runAsUser: 0, runAsGroup: 0}
-          # The default would leave a file in the node's /dev.
+          # The default path would leave a file in the node's /dev, which this container mounts.
           terminationMessagePath: /termination-log
           volumeMounts:
             - {name: data, mountPath: {{ quote $values.dataDir }}}

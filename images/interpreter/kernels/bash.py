@@ -8,7 +8,7 @@ from typing import Any
 from .lean import import_ipykernel
 from .shell import Shell
 
-# For the last output to leave, when the kernel ends with its shell.
+# How long the kernel waits for its last output to be sent, before it exits along with its shell.
 LINGER_SECS = 0.2
 
 
@@ -30,7 +30,7 @@ def main() -> None:
         language_info = {"name": "bash"}  # noqa: RUF012
 
         def pre_handler_hook(self) -> None:
-            """Leaves SIGINT ignored: the shell is in the process group, and gets it directly."""
+            """Keeps SIGINT ignored. The shell is in our process group, and receives it directly."""
 
         def post_handler_hook(self) -> None:
             pass

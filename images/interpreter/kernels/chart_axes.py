@@ -1,4 +1,4 @@
-"""What a chart's axes say: labels, units, scales and ticks."""
+"""Extracts the labels, units, scales and ticks of a chart's axes."""
 
 import math
 import re
@@ -11,7 +11,10 @@ UNIT = re.compile(r"\(([^()]+)\)|\[([^\[\]]+)\]")
 
 
 def axis_labels(axes: Any, *, swap: bool = False) -> dict[str, str | None]:
-    """`swap` is for charts that lie on their side: x always names the categories."""
+    """Returns the axes' labels and units.
+
+    `swap` exchanges x and y for horizontal charts, so that x always names the categories.
+    """
     labels = (axes.get_xlabel(), axes.get_ylabel())
     fields: dict[str, str | None] = {}
     for name, label in zip("yx" if swap else "xy", labels, strict=True):
@@ -35,7 +38,10 @@ def tick_labels(axis: Any) -> list[str]:
 
 
 def counts_periods(axis: Any) -> bool:
-    """pandas draws a regular time series in days, months or the like since 1970."""
+    """Returns whether the axis counts periods (such as days or months) since 1970.
+
+    pandas plots a regular time series that way.
+    """
     return type(axis.get_converter()).__name__ == "PeriodConverter"
 
 
@@ -43,14 +49,15 @@ def scale_of(axis: Any) -> str:
     converter = axis.get_converter()
     if isinstance(converter, category.StrCategoryConverter):
         return "categorical"
-    # The converter for dates is private, and is no subclass of the public one.
+    # Match by class name, because matplotlib's date converter is private and does not derive from
+    # the public one.
     if counts_periods(axis) or "Date" in type(converter).__name__:
         return "datetime"
     return str(axis.get_scale())
 
 
 def values_on(axis: Any, positions: Any) -> list[Any]:
-    """The values that were plotted at those positions."""
+    """Converts positions on an axis back to the values that were plotted there."""
     numbers = numpy.ma.filled(numpy.ma.asarray(positions, dtype=float), math.nan).tolist()
     match scale_of(axis):
         case "datetime":
@@ -69,7 +76,10 @@ def moment_at(axis: Any, position: float) -> Any:
 
 
 def category_at(axis: Any, position: float) -> str:
-    """The name of a bar or box. Those of a group stand beside their tick, not on it."""
+    """Returns the category of the bar or box at `position`.
+
+    Grouped bars stand beside their tick, so the position need not match a tick exactly.
+    """
     ticks = axis.get_majorticklocs()
     named = isinstance(axis.get_major_locator(), ticker.FixedLocator | category.StrCategoryLocator)
     if named and len(ticks):

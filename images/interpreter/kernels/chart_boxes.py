@@ -16,7 +16,7 @@ MEAN_MARKER = "^"
 
 def find_boxes(axes: Any, *, horizontal: bool) -> list[dict[str, Any]]:
     lines = [line for line in axes.lines if line.get_transform() == axes.transData]
-    # Each point as (position, value).
+    # Each line's points as (position, value), whichever way the plot is oriented.
     shapes = [line.get_xydata()[:, :: -1 if horizontal else 1] for line in lines]
     starts = [n for n, pair in enumerate(pairwise(shapes)) if are_whiskers(*pair)]
     boxes = []
@@ -56,7 +56,7 @@ def are_whiskers(lower: Any, upper: Any) -> bool:
 
 
 def crosses(shape: Any, position: float) -> bool:
-    """Whether it is a level stroke through the middle of the box."""
+    """Returns whether `shape` is a line of constant value across the box at `position`."""
     return len(shape) == 2 and bool(
         shape[0, 1] == shape[1, 1]
         and shape[0, 0] != shape[1, 0]

@@ -23,7 +23,8 @@ def describe_figure(figure: Any) -> Chart | None:
 def describe_axes(axes: Any) -> Chart:
     titles = (axes.get_title(place) for place in ("center", "left", "right"))
     title = next(filter(None, titles), None)
-    # Boxes and error bars are drawn with lines, so lines come late.
+    # Box plots and error bars are also drawn with lines, so try their readers before the line
+    # reader.
     readers = (pie, box_and_whisker, bar, line, scatter) if axes.name == "rectilinear" else ()
     for reader in readers:
         chart = reader(axes)
@@ -33,7 +34,7 @@ def describe_axes(axes: Any) -> Chart:
 
 
 def name_of(artist: Any, fallback: str) -> str:
-    """matplotlib's own names for unlabelled artists start with an underscore."""
+    """Returns the artist's label, or `fallback`. Labels that matplotlib invents start with "_"."""
     label = artist.get_label()
     return label if label and not label.startswith("_") else fallback
 
@@ -42,7 +43,7 @@ def pie(axes: Any) -> Chart:
     elements = [
         {
             "label": wedge.get_label(),
-            # matplotlib computes the angles in single precision.
+            # Rounded, because matplotlib computes the angles in single precision.
             "angle": round(abs(float(wedge.theta2 - wedge.theta1)), 4),
             "radius": wedge.r,
         }
@@ -75,7 +76,7 @@ def bar(axes: Any) -> Chart:
 
 
 def line(axes: Any) -> Chart:
-    # Rules such as axhline's are placed relative to the frame, and hold no data.
+    # Skip guide lines such as axhline's, which are placed relative to the frame and hold no data.
     lines = [each for each in axes.lines if each.get_transform() == axes.transData]
     series = [(name_of(each, f"Line {n}"), each.get_xydata()) for n, each in enumerate(lines)]
     return point_chart("line", axes, series)

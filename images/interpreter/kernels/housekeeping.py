@@ -1,4 +1,4 @@
-"""What the service asks of a Python kernel between cells."""
+"""Functions that the service calls inside a Python kernel between cells."""
 
 import gc
 import importlib
@@ -32,17 +32,19 @@ def reseed() -> None:
     random.seed()
     if numpy_random := sys.modules.get("numpy.random"):
         numpy_random.seed()
-    # OpenSSL keeps a generator in the process, and TLS keys come from it.
+    # OpenSSL has its own random generator in this process, which TLS keys come from, so reseed it
+    # too.
     if ssl := sys.modules.get("ssl"):
         ssl.RAND_add(os.urandom(32), 32)
 
 
 def preload() -> None:
-    """Does once, before the snapshot, what each sandbox would do for its first cell."""
+    """Imports common libraries before the snapshot is taken, to speed up a sandbox's first cell."""
     for name in ("numpy", "numpy.random", "pandas"):
         importlib.import_module(name)
     shell = sys.modules["IPython"].get_ipython()
     shell.display_formatter.format(0)
-    # After a restore, a collection would fault in every page that holds an object.
+    # Exempt existing objects from garbage collection. After a snapshot is restored, a collection
+    # would fault in every page that holds one.
     gc.collect()
     gc.freeze()

@@ -12,7 +12,7 @@ UNUSED = ("debugpy", "jedi")
 
 def import_ipykernel() -> None:
     modules: dict[str, Any] = sys.modules
-    modules.update(dict.fromkeys(UNUSED))  # None makes an import fail.
+    modules.update(dict.fromkeys(UNUSED))  # A None entry in sys.modules makes the import fail.
     try:
         importlib.import_module("ipykernel.kernelapp")
         importlib.import_module("ipykernel.debugger")

@@ -1,4 +1,4 @@
-"""From Python's, numpy's and pandas's values to those that JSON has."""
+"""Converts Python, numpy and pandas values to values that JSON can represent."""
 
 import datetime
 import math
@@ -12,7 +12,11 @@ def refuse(value: object) -> Any:
 
 
 def plain(value: Any, otherwise: Callable[[object], Any] = refuse) -> Any:
-    """Missing and infinite numbers become null. `otherwise` converts what has no equivalent."""
+    """Returns `value` in JSON's types.
+
+    Missing and infinite numbers become None. `otherwise` converts values that have no JSON
+    equivalent.
+    """
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):

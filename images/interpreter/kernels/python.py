@@ -12,13 +12,14 @@ def main() -> None:
     from . import results
 
     config = Config()
-    # The history's database would be an open file and a thread in every snapshot.
+    # IPython's history database would add an open file and a thread to every snapshot.
     config.HistoryManager.enabled = False
     config.InteractiveShell.colors = "nocolor"
     config.PlainTextFormatter.max_seq_length = 0
     app = IPKernelApp.instance(config=config)
     app.initialize()
-    # Past its limit the socket would drop messages, the one that ends a cell among them.
+    # Remove the queue's limit. At the limit the socket would drop messages, even the one that marks
+    # the end of a cell.
     app.iopub_thread.socket.sndhwm = 0
     results.install(app.shell)
     app.start()

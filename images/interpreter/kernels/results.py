@@ -14,7 +14,7 @@ from .plain import plain
 
 
 def is_a(value: object, module: str, name: str) -> bool:
-    """isinstance, with no import of a library that the user has not loaded."""
+    """Like isinstance, but does not import a library that the user has not loaded."""
     return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
@@ -38,7 +38,8 @@ def extend_formatter(formatter: Any) -> None:
         bundle, metadata = original(value, include=include, exclude=exclude)
         # An empty bundle means that the value has displayed itself.
         if bundle and not include:
-            # These formats are a bonus: a value that has none still shows in the others.
+            # The extra formats are optional. If they fail, the value is still shown in the usual
+            # ones.
             with contextlib.suppress(Exception):
                 bundle = further_formats(value) | bundle
         return bundle, metadata
@@ -52,7 +53,8 @@ def display_saved_images() -> None:
     @functools.wraps(original)
     def save(image: Any, fp: Any, *args: Any, **kwargs: Any) -> None:
         original(image, fp, *args, **kwargs)
-        # Displaying saves too, but to a buffer.
+        # Show only images saved to a path. display() itself calls save() with a buffer, and would
+        # recurse.
         if isinstance(fp, str | os.PathLike):
             display(image)
 

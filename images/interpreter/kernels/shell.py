@@ -13,14 +13,14 @@ import time
 from collections.abc import Callable
 
 CHUNK_BYTES = 1 << 20
-# A flood of output is slowed to this, or it would pile up in front of the service.
+# Output is throttled to this rate, or a flood would queue up faster than the service reads it.
 BYTES_PER_SEC = 8 << 20
 
 
 class Shell:
     def __init__(self) -> None:
         self._statuses, status_writer = os.pipe()
-        # The kernel ignores SIGINT, which its children would inherit.
+        # Reset signal handling: the kernel ignores SIGINT, and bash would inherit that.
         command = ["env", "--default-signal", "bash", "--norc", "--noediting", "+H", "+m", "-i"]
         self._bash = subprocess.Popen(
             command,
@@ -37,7 +37,8 @@ class Shell:
         decoder = codecs.getincrementaldecoder("utf-8")
         self._decoders = {fd: decoder("replace") for fd in self._streams}
         self._cell = 0
-        # Each prompt reports the cell's status. It stays empty, whatever a cell sets.
+        # Before each prompt, bash reports the cell's exit status, and clears PS1 in case the cell
+        # set it.
         report = f'{{ echo "$__space_cell $?" >&{status_writer}; PS1=; }} 2>/dev/null'
         self.run(f"set +o history; PROMPT_COMMAND='{report}'", lambda _name, _text: None)
 
@@ -46,10 +47,11 @@ class Shell:
         return self._bash.returncode is None
 
     def run(self, code: str, emit: Callable[[str, str], None]) -> int:
-        """Calls emit(stream, text) for the output, and returns the status."""
+        """Runs a cell, calls emit(stream, text) with its output, and returns its exit status."""
         assert self._bash.stdin
         self._cell += 1
-        # From a file, so that the cell's commands cannot take the rest of it for their input.
+        # Run the cell from a file. If it came on stdin, its commands could read the rest of it as
+        # input.
         with tempfile.NamedTemporaryFile("w", dir="/tmp", prefix="cell-") as file:
             file.write(code)
             file.flush()
@@ -57,7 +59,8 @@ class Shell:
             self._bash.stdin.write(line.encode())
             status = None
             while status is None:
-                # The timeout notices a shell that has ended, if its children hold the pipes.
+                # The timeout lets us notice that the shell has exited while its children keep the
+                # pipes open.
                 ready = select.select([self._statuses, *self._streams], [], [], 0.5)[0]
                 status = self._read_status() if self._statuses in ready else None
                 if status is None:
@@ -66,7 +69,8 @@ class Shell:
             return status
 
     def _read_status(self) -> int | None:
-        # An interrupt that comes late brings a second prompt for the cell before.
+        # Check the cell number, because a late interrupt causes a second report for the previous
+        # cell.
         for report in os.read(self._statuses, CHUNK_BYTES).decode().splitlines():
             cell, _, status = report.partition(" ")
             if cell == str(self._cell):

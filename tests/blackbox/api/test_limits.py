@@ -1,4 +1,4 @@
-"""Far past the limits of docs/limits.md, with the server's memory capped."""
+"""Requests that far exceed the limits in docs/limits.md, with the server's memory capped."""
 
 import contextlib
 import gzip
@@ -40,7 +40,10 @@ def connect(url):
 
 
 def pour(url, head, piece):
-    """Sends `head`, then `piece` for up to a GiB or until the server answers. Returns that."""
+    """Sends `head`, then repeats `piece` up to a GiB or until the server responds.
+
+    Returns the response.
+    """
     with connect(url) as connection:
         connection.sendall(head)
         for _ in range(1024 * MIB // len(piece)):
@@ -155,7 +158,7 @@ def test_a_small_request_for_a_great_deal_is_refused(capped, path, body, words):
 def test_a_thousand_slow_clients_hold_up_no_one(capped):
     server, box, _ = capped
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    # Each promises the largest body that it may, and sends next to none of it.
+    # Each client announces the largest allowed body, and sends almost none of it.
     starts = [
         b"",
         b"GET /healthz HT",
@@ -166,5 +169,6 @@ def test_a_thousand_slow_clients_hold_up_no_one(capped):
             stack.enter_context(connect(server.api.url)).sendall(start)
         assert box.output("echo served") == "served\n"
         assert json.loads(server.api.get("/v1/sandboxes").body)["data"]
-        # Its link is made with descriptors past 1,023, which select() cannot take.
+        # The server now has descriptors above 1,023, which select() cannot handle. Setting up a
+        # sandbox's network must still work.
         server.create(network_policy=policy("a.test")).delete()

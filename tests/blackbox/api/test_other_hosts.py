@@ -1,4 +1,4 @@
-"""What a server that listens beyond loopback gives to another host."""
+"""What other hosts can access when the server listens beyond loopback."""
 
 import contextlib
 import http.client
@@ -16,7 +16,7 @@ NAME = "space.test"
 
 @pytest.fixture
 def elsewhere():
-    """The namespace of another host. The test itself is on the server's, at NODE."""
+    """Yields the network namespace of another host. The test runs on the server's host, NODE."""
     with internet.internet() as namespace:
         yield namespace
 
@@ -37,7 +37,10 @@ def start(new_server, elsewhere):
 
 
 def status(url, path, token=None, trusting=None, **headers):
-    """Of a request to NODE on the port of `url`, over TLS if there is a certificate to trust."""
+    """Returns the status of a request to NODE on the port of `url`.
+
+    Uses TLS if `trusting` is set.
+    """
     connection = http.client.HTTPConnection(NODE, urlsplit(url).port, timeout=PATIENCE)
     with contextlib.closing(connection):
         if trusting:

@@ -1,4 +1,4 @@
-"""Every route in the server's own table, with each credential that must not work."""
+"""Tries every route in the server's route table with each credential that must be refused."""
 
 import re
 import uuid
@@ -20,7 +20,8 @@ ENVD = [
     ("POST", "/process.Process/List"),
     ("POST", "/filesystem.Filesystem/Stat"),
 ]
-# Valid requests, so that a refusal is the guard's and not the parser's. The first match counts.
+# Valid request bodies by route pattern, so that a refusal comes from the access check and not from
+# validation. The first match is used.
 BODIES = {
     r"/(commands|process-sessions|terminal-sessions)$": {"command": ["true"]},
     r"/port-sessions$": {"port": 80, "protocol": "http"},
@@ -41,12 +42,13 @@ BODIES = {
     r"v1/sandboxes/\{sandbox\}$": {"metadata": {}},
     "": {},
 }
-# An organisation has its own names for these, so a stranger's request is about its own. The last
-# only says that there is no such action.
+# Routes that need not refuse another organisation, because their names are scoped to the caller's
+# own organisation. The last pattern only reports that there is no such action.
 BY_OWN_NAME = (
     r"/uploads/|/files/\{hash\}|/templates/\{name\}/builds$|^POST .*v1/sandboxes/\{sandbox\}$"
 )
-# For what no organisation owns. Any other name in a path must be among the victim's belongings.
+# Values for the path parameters that no organisation owns. Every other parameter must name one of
+# the victim's resources.
 STAND_INS = {"port": "80", "tag": "latest", "sha256": "0" * 64, "hash": "0" * 64}
 STAND_INS |= dict.fromkeys(
     ("key", "node", "pool", "rule", "expiry", "signature"), str(uuid.uuid4())
@@ -67,7 +69,7 @@ class Tenant:
         return self.server.client(made.expect(201)["secret"])
 
     def furnish(self):
-        """One of everything that a path can name, for the native API and for E2B's."""
+        """Creates one of each resource that a path can name, in the native API and in E2B's."""
         api, e2b = self.native, self.e2b
         build = {"dockerfile": "FROM template://seed\nENV A=b"}
         job = api.post("/v1/templates/theirs/builds", build).json["job_id"]
@@ -108,7 +110,7 @@ class Tenant:
         sandbox = f"sandboxes/{self.ids['sandbox']}"
         lists = ["sandboxes", "templates", "volumes", "credential-references"]
         lists += [f"{sandbox}/{part}" for part in ("snapshots", "sessions", "processes", "ports")]
-        # Without times, some of which follow use after a delay.
+        # Timestamps are removed, because some of them are updated a while after use.
         texts = (self.native.get(f"/v1/{path}").body for path in lists)
         return [re.sub(rb'"\w+_at":("[^"]*"|null)', b"", text) for text in texts]
 
@@ -179,7 +181,7 @@ def test_no_route_takes_a_missing_wrong_or_foreign_credential(server, tenants):
         kind = route["api"] if route["guard"] == "account" else route["guard"]
         for token in never + wrong_kinds[kind]:
             reply = attempt(server, route, victim, token)
-            # The data plane calls a token of another form a bad request.
+            # The data plane responds 400 to a token of the wrong format.
             if reply.status not in (401, 403, *([400] if kind == "attachment" else [])):
                 faults.append((name, token, reply.status, reply.body))
         if kind not in ("native", "ecw"):

@@ -11,7 +11,7 @@ LARGE = {"memory_mib": 1024}
 
 
 def holding(server, mib, **fields):
-    """A sandbox with that much data in its memory."""
+    """Creates a sandbox that holds `mib` MiB of data in memory."""
     sandbox = server.create(resources=LARGE, **fields).start_counter()
     sandbox.output(TAKE.format(mib))
     return sandbox
@@ -70,7 +70,7 @@ def test_requests_find_a_preempted_sandbox_as_its_owner_left_it(new_server):
     stream = grow(grower, 900, "; import time; time.sleep(999)").until_output(b"grown")
     running.until("suspended")
     paused.until("suspended")
-    # They keep their share of the quota, so that it cannot refuse their wakes.
+    # Preempted sandboxes still count against the quota, so that it can never refuse their wakes.
     server.api.post("/v1/sandboxes", {"template": "seed"}).error(429, "quota_exceeded")
     stream.close()
     grower.delete()

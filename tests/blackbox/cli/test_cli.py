@@ -19,7 +19,7 @@ def one_sentence(result):
 
 
 def as_user(server, uid, *arguments):
-    """The checkout may lie in a folder that only root can enter, so this runs a copy."""
+    """Runs `space` as another user. It runs a copy, since only root may reach the checkout."""
     binary = server.home / "space"
     if not binary.exists():
         shutil.copy(SPACE, binary)

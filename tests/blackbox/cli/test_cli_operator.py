@@ -65,7 +65,7 @@ def test_a_login_over_tls_is_enough_for_a_terminal(server, box, tmp_path):
 
 
 def test_a_password_does_not_leave_the_machine_in_the_clear():
-    # With no network at all, in case it should try.
+    # Run without any network, in case the CLI wrongly tries to send the password.
     login = ["--net", SPACE, "login", "--api-url", "http://space.test"]
     assert "unencrypted" in refusal(space(*login, binary="unshare", input=PASSWORD))
 

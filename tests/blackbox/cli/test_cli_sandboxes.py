@@ -1,4 +1,4 @@
-"""The commands that work on a sandbox that lasts."""
+"""The CLI commands that work on a long-lived sandbox."""
 
 import fcntl
 import json

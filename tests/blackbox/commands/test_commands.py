@@ -151,7 +151,7 @@ def test_a_forgotten_command_is_not_run_again(create):
         box.run(["true"])
     box.data_plane(session).get(session["attach"]["events_url"]).data_plane_error(404, "not_found")
     assert box.output("cat count") == "ran\n"
-    # Each cgroup that stayed behind would hold memory in the engine.
+    # Finished commands must leave no cgroups, because each one would hold memory in the engine.
     assert box.output("ls -d /sys/fs/cgroup/workload/*/ | wc -l") == "1\n"
 
 
@@ -178,7 +178,7 @@ def test_a_signal_follows_a_command_into_its_new_session(api, box):
 
 
 def test_variables_and_arguments_have_the_limits_of_linux(new_server):
-    # Its own, because other tests count the memory of the shared one.
+    # Use a private server, because other tests measure the shared server's memory.
     server = new_server().start()
     api = server.api
     longest = "x" * (2**17 - len("V0=") - 1)
@@ -208,7 +208,7 @@ def test_a_login_shell_keeps_the_path_that_it_was_given(box):
 def test_a_start_that_takes_long_holds_up_no_other_stream(create):
     sandbox = create()
     echo = sandbox.start("mkfifo in; echo up; cat in").until_output(b"up")
-    # A new command must join a cgroup beneath this one, and so is frozen before its exec.
+    # Freeze the parent cgroup of all commands, so that a new command hangs before its exec.
     freezer = "/sys/fs/cgroup/workload/cgroup.freeze"
     script = f"""mkdir /sys/fs/cgroup/apart; cd /sys/fs/cgroup
         for pid in $(cat workload/*/cgroup.procs); do echo $pid > apart/cgroup.procs; done

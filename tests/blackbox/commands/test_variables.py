@@ -1,4 +1,4 @@
-"""What the database keeps of the variables of sandboxes and commands."""
+"""How the database stores the environment variables of sandboxes and commands."""
 
 import contextlib
 import secrets
@@ -11,7 +11,7 @@ from harness.e2b_wire import Box, control
 
 
 def count_sealed(server):
-    """How many sandboxes, sessions and snapshots have variables on record."""
+    """Returns how many sandboxes, sessions and snapshots have encrypted variables stored."""
     with contextlib.closing(sqlite3.connect(server.data_dir / "space.db")) as database:
         return [
             database.execute(f"SELECT COUNT(sealed_env) FROM {table}").fetchone()[0]

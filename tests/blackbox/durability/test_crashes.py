@@ -13,7 +13,7 @@ from harness.sandbox import Sandbox
 
 pytestmark = pytest.mark.durability
 
-# What to do first, the request, and the state that it must end in.
+# For each action: the step that prepares it, the request, and the state that it must end in.
 ACTIONS = {
     "create": (None, None, "running"),
     "pause": (None, {}, "paused"),
@@ -40,7 +40,7 @@ def check_contents(sandbox):
 
 
 def play(server, action, point, anchor):
-    """Returns the fault points that the action passed."""
+    """Runs an action, crashing the server at `point`. Returns the fault points that were passed."""
     first, _, state = ACTIONS[action]
     sandbox, key = None, str(uuid.uuid4())
     if action != "create":
@@ -85,7 +85,7 @@ def test_a_crash_at_any_point_loses_and_leaks_nothing(new_server, action):
     blobs = server.home / "blobs"
     if action == "suspend":
         server.flags = ("--blob-store", blobs)
-    # Asleep throughout: whatever happens to the others, it and its files must stay.
+    # This sandbox stays suspended throughout. No crash may harm it or its files.
     anchor = server.start().create().start_counter()
     cgroup = host.cgroups(anchor.id)[0].parent
     anchor.suspend()

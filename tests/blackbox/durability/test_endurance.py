@@ -1,4 +1,4 @@
-"""Many rounds, many files, many clients."""
+"""Stress tests with many rounds, many files and many clients."""
 
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +9,7 @@ from harness import host, until
 
 pytestmark = pytest.mark.durability
 
-# The state machine as the contract has it: for each action, where it leads from each state.
+# The documented state machine: for each action, the state that it leads to from each state.
 MODEL = {
     "pause": {"running": "paused", "paused": "paused"},
     "resume": {"paused": "running", "running": "running"},
@@ -26,8 +26,10 @@ MODEL = {
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_concurrent_actions_follow_the_model(server, create, seed):
-    """Six clients race on two sandboxes. In the order that the server accepted them, their
-    operations must be one run of the model."""
+    """Six clients race on two sandboxes.
+
+    Taken in the order that the server accepted them, their operations must be a valid run of MODEL.
+    """
     sandboxes = [create().start_counter() for _ in range(2)]
     for sandbox in sandboxes:
         sandbox.output("echo kept > file")

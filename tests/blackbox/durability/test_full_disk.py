@@ -8,7 +8,7 @@ import pytest
 
 from harness import disks, host, telemetry, until
 
-# It prints the number of each file once that has been synced.
+# A guest program that writes files, and prints each file's number after syncing it.
 WRITER = """
 import os, sys
 for n in range(int(sys.argv[1])):
@@ -30,13 +30,13 @@ ROOM_MIB = 382
 
 @pytest.fixture
 def small(new_server):
-    """With a short agent timeout, so that a hold soon outlasts it."""
+    """A server on a small disk. Its agent timeout is short, so that a frozen guest exceeds it."""
     with new_server("--agent-timeout=12s").on_own_disk("3G") as server:
         yield server.start()
 
 
 def reserve_mib(server):
-    """From a refusal's own words, since it depends on the number of CPUs."""
+    """Returns the disk reserve, read from an error message because it varies with the CPU count."""
     filler = disks.fill(server.data_dir, leave_mib=100)
     refusal = server.api.post("/v1/sandboxes", {"template": "seed"})
     filler.unlink()
@@ -45,7 +45,10 @@ def reserve_mib(server):
 
 
 def assert_files_survive_a_restart(sandbox):
-    """The restart drops the guest's cache, which would hide lost writes."""
+    """Restarts the sandbox and checks its files.
+
+    The restart drops the guest's page cache, which would hide lost writes.
+    """
     sandbox.do("stop")
     sandbox.do("start")
     assert sandbox.output(["python3", "-c", CHECKER, str(FILES)]) == f"{FILES}\n"
@@ -132,7 +135,7 @@ def test_a_held_sandbox_does_not_count_as_idle(small):
     idle = small.create(idle_timeout="8s", idle_action="delete")
     filler = disks.fill(small.data_dir, leave_mib=64)
     busy.until_ready_reason("node_disk_full")
-    # Each look at a sandbox moves its deadline on.
+    # Each idle check moves the busy sandbox's expires_at forward, so wait for it to change twice.
     seen = set()
     until(lambda: seen.add(busy.get()["expires_at"]) or len(seen) > 2, "two looks at the sandbox")
     filler.unlink()
@@ -145,7 +148,7 @@ def test_a_held_writer_writes_out_its_files_when_it_is_stopped(small):
     writer = small.create()
     filler = disks.fill(small.data_dir, leave_mib=reserve_mib(small) - 48)
     writer.files("write", path="note", data_base64="a2VwdA==").expect(200)
-    # Slowly, so that it is held long before the space is critical.
+    # Write slowly, so that the node freezes the writer long before the disk is critically full.
     loop = "for n in $(seq 40); do yes | head -c 1M > $n; sync $n; sleep 0.05; done"
     writer.output(f"({loop}) >/dev/null 2>&1 &")
     writer.until_ready_reason("node_disk_full")

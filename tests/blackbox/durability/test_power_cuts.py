@@ -10,7 +10,7 @@ from harness import PATIENCE
 
 pytestmark = pytest.mark.durability
 
-# What to do first, and the request.
+# For each action: the step that prepares it, and the request's body.
 ACTIONS = {
     "create": (None, None),
     "suspend": (None, {}),
@@ -24,7 +24,10 @@ ACTIONS = {
 
 
 def bring_up(sandbox):
-    """Whatever was under way has to end first, and an update waits its turn for that."""
+    """Gets the sandbox running.
+
+    An empty update comes first, because it queues behind any unfinished operation.
+    """
     api = sandbox.server.api
     api.wait(api.request("PATCH", sandbox.path, {"metadata": {}}).expect(202))
     if sandbox.state in ("failed", "stopped"):
@@ -33,7 +36,7 @@ def bring_up(sandbox):
 
 
 def play(server, action, point):
-    """Returns the fault points that the action passed."""
+    """Runs an action with a power cut at `point`. Returns the fault points that were passed."""
     first, body = ACTIONS[action]
     path, body = "/v1/sandboxes", body if body is not None else {"template": "seed"}
     if action != "create":

@@ -1,4 +1,4 @@
-"""Servers and engines that die."""
+"""Recovery after a server or an engine dies."""
 
 import os
 import signal
@@ -65,7 +65,8 @@ def test_a_sandbox_lost_while_no_server_ran_is_reported(new_server):
 
 @pytest.mark.engine
 def test_a_start_that_fails_half_way_leaves_nothing(server, new_server):
-    # The shared server has shown that the engine works, so this one skips the probe.
+    # The shared server has already shown that the engine works, so this server skips the trial
+    # boot.
     hasty = new_server("--boot-timeout", "0.001s").start()
     sandbox, accepted = hasty.accept()
     operation = hasty.api.wait(accepted)
@@ -98,7 +99,8 @@ def test_down_with_stop_ends_everything_and_keeps_the_records(new_server, server
 @pytest.mark.parametrize("server_lives", [True, False])
 def test_down_suspends_and_the_next_start_brings_sandboxes_back(new_server, server_lives):
     server = new_server("--seed-pool=1").start()
-    # It would be deleted at once if this suspension counted as its own.
+    # A suspend by `space down` must not start the retention timer, or this sandbox would be
+    # deleted.
     running = server.create(suspended_retention="1s").start_counter()
     paused, asleep = (server.create().start_counter() for _ in range(2))
     assert running.count() == 1

@@ -1,4 +1,4 @@
-"""What clients count on in the control API."""
+"""The behaviour of E2B's control API that its clients rely on."""
 
 import ssl
 import urllib.request

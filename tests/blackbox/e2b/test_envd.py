@@ -1,4 +1,4 @@
-"""What clients count on in the calls to a sandbox."""
+"""The behaviour of envd, E2B's API inside a sandbox, that its clients rely on."""
 
 import gzip
 import http.client

@@ -1,4 +1,4 @@
-"""A token ends with the key or the login that fetched it."""
+"""Revoking a key or a login also revokes the tokens that were fetched with it."""
 
 import contextlib
 import http.client
@@ -28,7 +28,10 @@ def volume(server):
 
 
 def fetch_tokens(server, caller, box, volume):
-    """A function that tries every kind of token that `caller` gets, and returns their statuses."""
+    """Fetches every kind of token as `caller`.
+
+    Returns a function that tries each token and returns the HTTP statuses.
+    """
     own = Box(server, caller.post(f"{box.path}/connect", {}).expect(200))
     traffic = {"e2b-traffic-access-token": own.view["trafficAccessToken"]}
     holder = server.client(caller.get(f"/volumes/{volume}").expect(200)["token"])
@@ -49,7 +52,7 @@ def test_e2b_tokens_end_and_another_keys_go_on(server, leaked, volume, make):
     box = make(network={"allowPublicTraffic": False}, volumeMounts=mounts)
     theirs, ours = (fetch_tokens(server, each, box, volume) for each in (leaked, control(server)))
     working = ours()
-    # The traffic token gets as far as the port, on which nothing listens.
+    # 502 means that the traffic token was accepted: nothing listens on the port.
     assert theirs() == working == dict.fromkeys(working, 200) | {"traffic": 502}
 
     leaked.revoke()

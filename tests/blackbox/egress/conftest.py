@@ -23,7 +23,7 @@ def settings(all_sites):
 
 @pytest.fixture(scope="module")
 def server(engine, settings):
-    """In place of the usual one: a server whose only network is the mock sites'."""
+    """Overrides the shared server with one whose network reaches only the mock sites."""
     server = Server(engine, env=settings)
     try:
         yield server.start()

@@ -1,4 +1,4 @@
-"""Interception, and secrets that never enter the guest."""
+"""TLS interception, and credentials that the gateway injects without the guest seeing them."""
 
 import json
 import subprocess
@@ -74,7 +74,8 @@ def test_pip_installs_from_a_private_index(server, box):
     (pip,) = Path("/usr/share/python-wheels").glob("pip-*.whl")
     assert server.cli("cp", pip, f"{box.id}:pip.whl").returncode == 0
     box.output("python3 -m zipfile -e pip.whl .")
-    # The host's pip may be older than the guest's Python, and miss this name.
+    # The host's pip may be older than the guest's Python, and need pkgutil.ImpImporter, which newer
+    # Pythons lack.
     box.output("sed -i '1i import pkgutil; pkgutil.ImpImporter = type(None)' pip/__main__.py")
     install = "python3 -m pip -q install -t lib -i https://good.test/private/simple hello"
     assert box.output(f"{install} && python3 lib/hello.py") == "installed\n"
@@ -169,7 +170,7 @@ def test_the_secret_is_masked_and_is_nowhere_in_the_clear(server, box):
     (server.home / "shown").write_text(shown)
     (server.home / "control").write_text(SECRET)
     needles = f"{SECRET}\n{basic(SECRET).split()[1]}"
-    # The disks' holes are left out, or they would take minutes to read.
+    # tar -S skips the holes in the sparse disk files, which would take minutes to read.
     holds = 'tar -cSf - "$f" 2>/dev/null | grep -qaF "$1" && echo "$f"'
     search = ["sh", "-c", f'for f in $(find "$0" -type f -links 1); do {holds}; done; true']
     assert subprocess.check_output([*search, server.home, needles], text=True).split() == [

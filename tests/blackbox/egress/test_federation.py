@@ -1,4 +1,4 @@
-"""Outside subjects, and the operator's profiles."""
+"""Federated subjects (identities from an outside system), and the operator's profiles."""
 
 import json
 import time

@@ -1,4 +1,4 @@
-"""What leaves a sandbox, and what does not."""
+"""Network policies: which traffic the gateway lets out of a sandbox."""
 
 import os
 import signal
@@ -139,7 +139,8 @@ def test_a_site_may_speak_first_and_answer_a_half_close(good):
 
 
 def test_other_protocols_fail_at_once(good):
-    # With a timeout it polls. gVisor does not wake a plain blocking read for an error.
+    # The timeout makes Python poll the socket, because gVisor does not wake a blocking read on an
+    # error.
     udp = f"p = socket.socket(type=2); p.settimeout(999); p.connect(('{SHARED}', 443))"
     udp += "; p.send(b'quic'); p.recv(9)"
     assert b"ConnectionRefusedError" in good.run(["python3", "-c", f"import socket; {udp}"]).stderr

@@ -1,4 +1,4 @@
-"""A host on which Firecracker is not right. None of this needs the real program."""
+"""Hosts on which Firecracker is missing or unusable. These tests do not need the real program."""
 
 import functools
 import hashlib

@@ -1,4 +1,4 @@
-"""What the two VM engines do and gVisor has no need to."""
+"""Behaviour that is specific to the two VM engines, Firecracker and QEMU."""
 
 import os
 from pathlib import Path
@@ -100,7 +100,7 @@ def test_a_panic_during_the_boot_fails_the_operation(server, new_server):
 
 def test_code_may_be_rewritten_while_another_cpu_runs_it(create):
     sandbox = create(resources={"vcpu": 2})
-    # Each write patches the scheduler's code, as a boot does and as a JIT does its own.
+    # Each write to this switch patches the running kernel's code, much as a boot or a JIT does.
     switch = "/proc/sys/kernel/sched_schedstats"
     script = f"""
         (while :; do sleep 0; done) >/dev/null 2>&1 &
@@ -113,7 +113,7 @@ def test_an_emulated_guest_is_not_kept_waiting_while_it_measures_its_timer(new_s
     server = new_server("--spare-engines=1").start()
     if "emulated QEMU" not in server.log:
         pytest.skip("with KVM, a guest is told its timer's rate")
-    server.create(resources={"disk_mib": 64})  # A size that has no base snapshot.
+    server.create(resources={"disk_mib": 64})  # This disk size has no base snapshot.
     until(lambda: pools.capacity(server.api)["spare_engines"] == 1, "a spare engine")
     (spare,) = pools.slots(server)
     assert host.cgroup_file(spare, "cpu.idle", "cpu.weight", "cpu.shares").strip() in (

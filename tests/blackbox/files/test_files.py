@@ -209,7 +209,8 @@ def test_folders_travel_as_tar(api, box, folder):
     )
     api.get(f"{path}/missing").error(404, "not_found")
 
-    # A cut archive changes nothing, a whole one merges, and neither touches the folder itself.
+    # A truncated archive changes nothing, and a complete one is merged in. Neither changes the
+    # target folder's own attributes.
     archive = api.get(path).body
     box.output("chmod 1777 .; echo old | tee bin/long*; touch kept", cwd=f"{folder}/new")
     api.request("PUT", path, archive[: archive.index(b"hi\0") + 1]).error(

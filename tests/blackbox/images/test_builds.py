@@ -245,7 +245,7 @@ def test_a_list_of_changes_does_not_start_the_apps(server, busybox, create, name
 
 
 def test_a_cold_boot_waits_for_a_required_app(api, busybox, create, name):
-    # A sandbox with a volume has no base snapshot.
+    # A sandbox with a volume cannot start from a base snapshot, so the volume forces a cold boot.
     slow = app("test ! -d /refuse || exit 1; sleep 1; touch /up; exec sleep 1000", "test -e /up")
     slow["set_runtime"]["apps"][0]["startup_timeout_secs"] = 4
     assert build_with(api, name, **recipe(busybox, slow))["error"] is None

@@ -51,9 +51,8 @@ def test_an_image_behaves_as_under_docker(server, registry, create, name):
     )
     assert box.output(["stat", "-c", "%u %g %a %h %Y", "/data/hard"]) == "70 50 4750 2 86400\n"
     image_file = max((server.data_dir / "images").iterdir(), key=lambda file: file.stat().st_mtime)
-    assert (
-        b"notekept" in image_file.read_bytes()
-    )  # The attribute: busybox has nothing to read one with.
+    # Look for the extended attribute in the image file, because busybox has no tool to read one.
+    assert b"notekept" in image_file.read_bytes()
     box.do("suspend")
     box.do("wake")
     assert box.output("pwd; cat /tmp/from-image") == "/work/here\ntmp"
@@ -109,7 +108,7 @@ def test_a_login_is_used_and_a_wrong_one_is_named(server, tmp_path, name):
 def test_a_list_resumes_and_waits_out_a_429(server, registry, tmp_path, name):
     for index in range(3):
         registry.push(f"{name}-{index}", tar_of(entry(f"file{index}")))
-    # More refusals than skopeo puts up with by itself.
+    # 11 responses of HTTP 429 are more than skopeo's own retries get past.
     with images.throttled(registry, 11) as (host, answers):
         lines = [f"{name}-{index}\t{host}/{name}-{index}" for index in range(4)]
         listing = tmp_path / "list"
@@ -145,7 +144,8 @@ def test_bad_images_are_refused_by_name_and_leave_nothing(new_server, tmp_path):
     )
     assert server.api.get("/v1/templates/bad").status == 404
     assert server.stored("images") == []
-    # A link that points outside is an ordinary link of the image.
+    # A symlink whose target is outside the image is an ordinary link, and must not be followed on
+    # the host.
     through = oci_archive(
         tmp_path / "link.tar", tar_of(link("out", str(outside))), tar_of(entry("out/file"))
     )

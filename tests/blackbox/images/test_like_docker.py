@@ -1,4 +1,4 @@
-"""An image's own settings hold in every API."""
+"""An image's own settings, such as its user and working folder, apply in every API."""
 
 import base64
 import struct
@@ -50,7 +50,7 @@ def test_files_and_commands_start_in_the_same_folder(server, imported, create):
     line = server.api.events("POST", f"{box.path}/commands", {"command": "echo $0"})
     assert line.finish().stdout == b"sh\n"
 
-    # E2B starts a relative path at home, whatever the working folder is.
+    # E2B resolves a relative path against the home folder, whatever the working folder is.
     e2b = Box.create(server, templateID=template)
     assert e2b.upload("file", b"")[0]["path"] == "/srv/file"
     for fields, expected in [({}, b"/work\n"), ({"cwd": "inner"}, b"/srv/inner\n")]:
@@ -62,7 +62,8 @@ def test_files_and_commands_start_in_the_same_folder(server, imported, create):
 def test_an_image_with_no_sudo_gets_one(imported, create):
     box = create(template=imported(ACCOUNTS, User="app"))
     check_sudo(box, "app")
-    # The setuid copy of the agent has other parts to play, which it must refuse.
+    # The agent picks its role by the name that it is run under. Its setuid copy must refuse every
+    # role but sudo, such as the shim's ("keeper").
     sneak = box.run("ln -s /.space/sudo /tmp/keeper; /tmp/keeper pid 0 1 id", user="nobody")
     assert (sneak.stdout, b"may use sudo" in sneak.stderr) == (b"", True)
 
@@ -75,7 +76,8 @@ def test_an_images_own_sudo_is_never_shadowed(imported, create, place):
 
 
 def test_a_built_image_keeps_extended_attributes_and_file_capabilities(server, imported, create):
-    # Version 2, in effect at once, with CAP_DAC_READ_SEARCH permitted.
+    # A file capability: format version 2, the effective flag set, and CAP_DAC_READ_SEARCH
+    # permitted.
     capability = struct.pack("<5I", 0x02000001, 1 << 2, 0, 0, 0)
     attributes = {"SCHILY.xattr.security.capability": capability.decode()}
     reader = entry("opt/cat", images.BUSYBOX, pax_headers=attributes)

@@ -1,4 +1,4 @@
-"""What an organisation's images and uploads may take of the host's disk."""
+"""The limits on the host disk space that an organisation's images and uploads may use."""
 
 import contextlib
 import hashlib
@@ -31,7 +31,7 @@ def test_images_count_against_the_storage_quota(server):
         assert member.delete(f"/v1/templates/{name}").status < 300
     assert used() == 0
 
-    # Both are accepted while there is room, and the first to end takes it.
+    # Both requests are accepted while the quota has room, and the first to finish uses it up.
     server.api.request("PUT", quota, {"storage_mib": 1}).expect(200)
     rivals = [
         member.post(f"/v1/templates/{name}/builds", recipe(f"1\nRUN touch ~/{name}")).expect(202)

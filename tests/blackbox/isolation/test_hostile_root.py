@@ -1,4 +1,4 @@
-"""Root in a guest, doing its worst. docs/security.md names these tests."""
+"""Attacks by root inside a guest. docs/security.md refers to these tests."""
 
 import os
 import secrets
@@ -14,15 +14,18 @@ FLOODS = {
     "memory": "while :; do perl -e 'push @all, q(x) x 2**24 while 1'; done",
     "disk": "while :; do cat /dev/zero > /fill; rm /fill; done",
     "output": "yes",
-    # At its own agent's port, and at the sandbox's end of its own link.
+    # Floods the port of the guest's own agent, on loopback and on the guest's own address.
     "connections": """perl -MIO::Socket::INET -e 'while (1) { for (qw(127.0.0.1 169.254.0.21)) {
         push @all, IO::Socket::INET->new("$_:PORT") } @all = () if @all > 5000 }'""",
 }
 
 
 def search(sandbox, word):
-    """The places where root finds `word`: files that are not the image's, processes, the kernel's
-    log, and its disk as blocks."""
+    """Returns the places where root in the guest finds `word`.
+
+    It searches the files that are not part of the image, the processes, the kernel's log, and the
+    raw disk.
+    """
     script = """grep -rlsaF "$W" /tmp /home /root /run /var/tmp /var/log /etc /dev/shm /mnt \\
             /proc/cmdline /proc/1/environ /proc/1/cmdline /proc/1/mountinfo
         dmesg 2>/dev/null | grep -F "$W"
@@ -41,13 +44,14 @@ def test_root_reaches_no_file_process_or_device_of_the_host(server, create):
     climb = f"""mkdir "/jail"; chroot "/jail"; chdir ".." for 1..20;
         chroot "."; print(-e q({mark}) ? 1 : 0)"""
     assert sandbox.output(["perl", "-e", climb], user="root") == "0"
-    # The server reads and writes a guest's files through its agent, so a link stays inside too.
+    # The server accesses a guest's files through the agent, so a symlink cannot lead to the host
+    # either.
     sandbox.output(["ln", "-s", str(mark), "/link"], user="root")
     assert sandbox.files("read", path="/link", length=99, user="root").status == 404
 
     device = os.stat(mark).st_dev
     peek = f"mknod /dev/peek b {os.major(device)} {os.minor(device)}; head -c 64M /dev/peek"
-    if server.engine == "gvisor":  # In a VM the same numbers may name its own disk.
+    if server.engine == "gvisor":  # In a VM these device numbers may be the guest's own disk.
         assert sandbox.run(peek, user="root").stdout == b""
     assert "pytest" not in sandbox.output("cat /proc/[0-9]*/cmdline 2>/dev/null; true", user="root")
     assert search(sandbox, server.api.token) == []
@@ -67,7 +71,7 @@ def test_root_finds_no_trace_of_a_neighbour_or_of_an_earlier_sandbox(create):
     neighbour.start(serve).next("process_started")
     fetch = "curl -fsS -m 60 169.254.0.21:8123/a"
     until(lambda: word.encode() in neighbour.run(fetch).stdout, "the neighbour's service")
-    assert len(search(neighbour, word)) >= 4  # So the search below can find things.
+    assert len(search(neighbour, word)) >= 4  # Shows that search() can find things at all.
 
     spy = create(resources={"disk_mib": 16})
     assert search(spy, word) == []
@@ -87,12 +91,13 @@ def test_a_flood_leaves_a_neighbour_and_the_server_working(server, box, create, 
         reply = server.api.get(f"{rogue.path}/stats")
         if reply.status == 200:
             return reply.json["cpu_usage_usec"] / 1e6
-        rogue.until("failed")  # The host's limit has ended it, which is allowed.
+        # The host's resource limit has killed the flooding sandbox, which is allowed.
+        rogue.until("failed")
         return float("inf")
 
     before = cpu_seconds()
     script = "echo begun; " + FLOODS[flood].replace("PORT", str(port))
-    # One reader takes nothing, and one command has none.
+    # The first command's reader never reads. The second command has no reader at all.
     stalled = rogue.start(script, user="root").until_output(b"begun")
     if flood == "output":
         rogue.start(script, user="root").until_output(b"begun").close()

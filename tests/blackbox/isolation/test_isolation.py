@@ -51,7 +51,8 @@ def test_a_memory_hog_dies_and_nothing_else_does(small):
 def test_many_small_hogs_do_not_end_the_sandbox(small):
     if small.server.engine != "gvisor":
         pytest.skip("in a VM this is the kernel's work, and slow under emulation")
-    # Each takes 20 MiB, or is killed, before the next one starts. Together they want 1200.
+    # Each process allocates 20 MiB, or is killed, before the next starts. Together they want 1200
+    # MiB.
     hog = """perl -e 'vec($x, 20 << 20, 8) = 1; fork or sleep';"""
     fill = "cat /dev/zero > /dev/shm/fill; rm /dev/shm/fill"
     events = small.run(f"{fill}; for i in $(seq 60); do {hog} done; kill 0")
@@ -64,9 +65,9 @@ def test_many_hogs_at_once_die_and_the_sandbox_lives(create, engine):
     if engine != "gvisor":
         pytest.skip("in a VM this is the kernel's work, and slow under emulation")
     sandbox = create(resources={"memory_mib": 1024}).start_counter()
-    sandbox.suspend()  # A restored engine must be watched too.
+    sandbox.suspend()  # The memory limit must also be enforced after a restore.
     sandbox.do("wake")
-    # All wait for one lock, so that they grow at the same moment.
+    # All 64 processes wait for one lock, so that they allocate at the same moment.
     script = """exec 9> lock; flock 9
         for i in $(seq 64); do
             (flock -s lock perl -e '$x = "x"; $x x= 100 << 20; sleep 2' || echo >> dead) 9>&- &
@@ -112,7 +113,7 @@ def test_the_disk_fills_at_its_size(small, folder):
 
 
 def test_processes_are_limited(small):
-    # Threads count as processes do, and are far quicker to make under emulation.
+    # Threads count towards the process limit, and are much quicker to create under emulation.
     script = """if True:
         import _thread, os, time
         _thread.stack_size(65536)
@@ -128,5 +129,5 @@ def test_processes_are_limited(small):
 
 def test_the_cpu_is_limited(small):
     assert host.cgroup_file(small.id, "cpu.max", "cpu.cfs_quota_us").split()[0] == "100000"
-    # A VM cannot use more processors than it has. gVisor has two, which share the quota.
+    # A VM is limited by its number of vCPUs. gVisor shows two CPUs, which share the cgroup's quota.
     assert small.output("nproc") == ("2\n" if small.server.engine == "gvisor" else "1\n")

@@ -1,4 +1,4 @@
-"""Whatever a guest is in the middle of, it is saved whole, or the refusal says why."""
+"""Whatever a guest is doing, a suspend either saves it completely or says why it cannot."""
 
 import shutil
 
@@ -23,7 +23,7 @@ def gvisor_only(engine):
 
 
 def hold(sandbox, script):
-    """Returns the id of a command that has run `script`, and then waits."""
+    """Starts a command that runs `script` and then sleeps. Returns its process id."""
     events = sandbox.start(f"{script}; echo ready; sleep 1000").until_output(b"ready")
     events.close()
     return events.seen[0]["command"]["process_id"]
@@ -62,13 +62,13 @@ def test_deleted_and_replaced_files_that_are_open_survive(server, create, tmp_pa
 @pytest.mark.engine
 @pytest.mark.parametrize("action", ["suspend", "pause"])
 def test_time_asleep_does_not_count_towards_a_timeout(create, engine, action):
-    seconds = 6 if engine == "gvisor" else 12  # An emulated guest is slow while it is awake.
+    seconds = 6 if engine == "gvisor" else 12  # An emulated guest is much slower.
     sandbox = create()
     sandbox.output("mkfifo gate")
     job = sandbox.command("echo up; read _ < gate", timeout=f"{seconds}s")
     sandbox.attach(job).until_output(b"up").close()
     sandbox.do(action)
-    # Another sandbox's timeout measures a longer time.
+    # Wait for longer than the job's timeout, by letting a command in another sandbox time out.
     assert create().run("sleep 1000", timeout=f"{seconds}.5s").exit["cause"] == "timeout"
     sandbox.do("wake")
     assert sandbox.run("echo > gate", timeout=f"{seconds}s").exit["exit_code"] == 0
@@ -106,7 +106,8 @@ def test_a_deleted_file_may_need_more_memory_to_save_than_the_sandbox_has(new_se
 )
 def test_what_gvisor_cannot_save_is_refused_by_name(create, script, named):
     sandbox = create().start_counter()
-    hold(sandbox, "unshare -Urn sleep 1000 & :")  # As a browser has. It does no harm.
+    # An empty network namespace, such as a browser creates, does not prevent a suspend.
+    hold(sandbox, "unshare -Urn sleep 1000 & :")
     process = hold(sandbox, script)
     assert named in sandbox.refused("suspend")["message"]
     assert (sandbox.state, sandbox.count()) == ("running", 1)
@@ -147,7 +148,8 @@ def test_a_restore_that_hangs_is_explained_and_costs_no_files(new_server):
     sandbox = server.create()
     hold(sandbox, f"echo kept > file; {TCP_IN_A_NAMESPACE}")
     sandbox.do("pause")
-    # As if the connection had been made just after the agent looked.
+    # Remove the record of the obstacle, as if the connection had been made just after the agent's
+    # check.
     (server.data_dir / "sandboxes" / sandbox.id / "obstacle").unlink()
     sandbox.suspend()
     error = sandbox.refused("wake")

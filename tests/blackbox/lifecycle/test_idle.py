@@ -1,4 +1,4 @@
-"""What happens to a sandbox by itself."""
+"""Idle timeouts and the other automatic lifecycle actions."""
 
 from datetime import datetime, timedelta
 
@@ -16,7 +16,7 @@ def stages(*actions, **more):
 
 
 def history(sandbox):
-    """The kinds of its operations, up to its delete."""
+    """Yields the kind of each of the sandbox's operations, until the sandbox is deleted."""
     events = sandbox.server.api.events("GET", f"{sandbox.path}/lifecycle-events")
     return (event["event"]["kind"] for event in events if event["type"] == "operation.created")
 

@@ -69,7 +69,8 @@ def test_a_paused_sandbox_runs_nothing_and_outlives_its_server(new_server):
         used = host.cgroup_file(sandbox.id, "cpuacct.usage", "cpu.stat").split()
         return int(used[0]) / 1e9 if len(used) == 1 else int(used[1]) / 1e6
 
-    # The guest's loop would take a whole CPU. gVisor's own threads take a little, even now.
+    # If it still ran, the guest's loop would use a whole CPU. gVisor's own threads use a little
+    # even when paused.
     start, used = time.monotonic(), cpu_seconds()
     until(lambda: cpu_seconds() - used < (time.monotonic() - start - 0.5) / 5, "the engine to rest")
     server.restart()
@@ -189,7 +190,7 @@ def test_a_snapshot_outlasts_the_engine_and_image_that_it_ran_on(new_server, eng
     server = new_server()
     system = server.home / "system"
     shutil.copytree(SYSTEM_DIR / "images", system / "images")
-    # A folder laid out as an official release is.
+    # Lay the folder out like an official gVisor release.
     release = system / "gvisor"
     shutil.copytree(SYSTEM_DIR / "bin/gvisor-bin", release / "gvisor-bin")
     shutil.copy(SYSTEM_DIR / "bin/runsc", release)

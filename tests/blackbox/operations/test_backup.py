@@ -1,4 +1,4 @@
-"""The procedure of docs/operating.md."""
+"""Backup and restore of one server, following the procedure in docs/operating.md."""
 
 import subprocess
 
@@ -16,7 +16,7 @@ def test_a_backup_restores_in_another_folder_with_the_original_gone(
     key.write_text("5e" * 32)
 
     def server_on(store):
-        # With a key, the node keeps no copy of a snapshot.
+        # With a snapshot key, the node keeps no local copy of a snapshot.
         flags = ("--blob-store", store, "--snapshot-key-file", key)
         return new_server(*(flags if has_blob_store else ()))
 

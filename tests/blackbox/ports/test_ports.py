@@ -31,7 +31,7 @@ def set_port(site, action, **body):
 
 
 def visit(site, url, **headers):
-    """As a browser would, for which *.localhost is loopback."""
+    """Fetches `url` as a browser would, treating *.localhost as loopback."""
     parts = urlsplit(url)
     target = parts.path + (f"?{parts.query}" if parts.query else "")
     return Client(site.server.data_plane_url).get(
@@ -141,7 +141,7 @@ while True:
 def test_a_preview_link(server, api, site):
     set_port(site, "open")
     preview = api.post(f"{site.path}/ports/3000/preview").expect(201)
-    # Through a tunnel, the browser's port is not ours.
+    # Through a tunnel, the port in the browser's Host header differs from the server's port.
     host = f"{urlsplit(preview['url']).hostname}:9999"
     entry = visit(site, f"http://{host}//page?a=1&{urlsplit(preview['url']).query}")
     assert (entry.status, entry.headers["location"]) == (303, "/page?a=1")

@@ -1,4 +1,4 @@
-"""The machine that a user's commands find."""
+"""The environment that a user's commands find inside a sandbox."""
 
 import pytest
 
@@ -56,7 +56,8 @@ def test_tmp_is_part_of_the_disk(create):
 
 
 def test_the_agent_ignores_callers_without_the_secret(box):
-    # A Hello with an empty secret, then a Sync. The agent would answer that with an Ok.
+    # Send a Hello frame with an empty secret, then a Sync. If the agent accepted them, it would
+    # reply Ok.
     script = r"""exec 3<>/dev/tcp/169.254.0.21/997
         printf '\4\0\0\0\1\0\0\0\0\0\0\0\0\6' >&3; cat <&3 | wc -c"""
     assert box.output(["bash", "-c", script]) == "0\n"

@@ -93,7 +93,8 @@ def test_one_key_makes_one_sandbox(server):
     (sandbox,) = client.get("/v1/sandboxes").json["data"]
     client.post("/v1/sandboxes", body | {"name": "x"}, key="k").error(409, "idempotency_conflict")
 
-    # Keys belong to a route and an organisation, and outlive what they made.
+    # An idempotency key is scoped to a route and an organisation, and outlives the sandbox that it
+    # created.
     path = f"/v1/sandboxes/{sandbox['id']}"
     deletion = client.succeed(client.delete(path, key="k"))
     assert client.delete(path, key="k").expect(202)["operation"] == deletion

@@ -1,4 +1,4 @@
-"""Snapshots that leave the node: for a folder, and for a real S3 server."""
+"""Snapshots in the blob store, both in a folder and on a real S3 server."""
 
 import shutil
 from types import SimpleNamespace
@@ -85,7 +85,7 @@ def test_with_a_key_nothing_lies_in_the_clear(new_server):
     other.write_text("o" * 40)
     server.flags = ("--snapshot-key-file", key)
     sandbox = server.start().create().start_counter()
-    # Random, so that compression would leave it as it is.
+    # The marker is random, so that compression cannot hide it and only encryption can.
     marker = sandbox.output("head -c 1M /dev/urandom > secret; head -c 24 secret | od -An -tx1")
     sandbox.suspend()
     until(lambda: not server.stored("snapshots"), "the clear copy to go")
@@ -105,7 +105,7 @@ def test_with_a_key_nothing_lies_in_the_clear(new_server):
 
 
 def parcels_in(blobs):
-    """Without the lists of file names, which are never encrypted, and without unfinished writes."""
+    """Lists the stored objects, except unfinished writes and the never-encrypted .uses lists."""
     return [path for path in blobs.glob("*/*/*") if path.suffix not in (".uses", ".new")]
 
 
@@ -121,7 +121,7 @@ def unencrypted(blobs):
 
 
 def import_template(server, name):
-    """Its /name holds its name."""
+    """Imports a template whose file /name contains the template's name."""
     layer = images.tar_of(images.entry("name", name.encode()))
     archive = images.oci_archive(server.home / f"{name}.tar", images.busybox(), layer)
     images.succeeds(server.cli("template", "import", name, archive))
@@ -129,7 +129,7 @@ def import_template(server, name):
 
 @pytest.fixture
 def keyless(new_server):
-    """A server that is yet to get a key, with the flags for before and after."""
+    """A server with no snapshot key yet, and the flags to run it with and without one."""
     server = new_server()
     blobs, key = server.home / "blobs", server.home / "key"
     key.write_text("k" * 40)
@@ -139,7 +139,7 @@ def keyless(new_server):
 
 
 def store_one_of_each(server):
-    """An image, a snapshot and a volume. Returns the suspended sandbox and the mount."""
+    """Stores an image, a snapshot and a volume. Returns the suspended sandbox and the mount."""
     import_template(server, "mine")
     sleeper = server.create().start_counter()
     sleeper.suspend()
@@ -195,11 +195,12 @@ def test_with_a_key_what_may_have_been_planted_is_refused_and_kept(keyless):
     server.restart(*keyless.with_key)
     assert "not encrypted" in sleeper.refused("wake")["message"]
     assert "not encrypted" in failure_of_create(server, volume_mounts=[mount])
-    # The database has an image's digest, which tells an old one from a planted one.
+    # An unencrypted image is still accepted, because its digest in the database shows that it is
+    # genuine.
     assert server.create(template="mine").output(["/bin/cat", "/name"]) == "mine"
     assert (sleeper.state, set(doubtful) - set(unencrypted(blobs))) == ("suspended", set())
 
-    # An operator who trusts the store fetches them without the key.
+    # An operator who trusts the store can read the refused objects by starting without the key.
     server.restart(*keyless.without_key)
     sleeper.do("wake")
     assert sleeper.count() == 1

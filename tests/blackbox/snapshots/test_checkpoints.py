@@ -124,7 +124,7 @@ def test_streams_lose_and_repeat_nothing_across_checkpoints(server, create):
     assert numbers == [b"%d" % n for n in range(1, len(numbers) + 1)]
     assert (flood.exit["exit_code"], flood.exit["output_truncated"]) == (0, False)
     assert watch.next("resync_required")["reason"] == "file_watch_restarted"
-    # The watch may still be on its way back from the last checkpoint, so the file keeps changing.
+    # The watch may still be reconnecting after the last checkpoint, so keep touching the file.
     toucher = sandbox.start("while :; do touch after; sleep 0.1; done")
     assert watch.next("file_event")["path"].endswith("after")
     toucher.close()
@@ -178,7 +178,8 @@ def test_a_command_that_was_being_read_goes_on_in_a_fork(create):
     script = "mkfifo gate; head -c 2M /dev/zero; echo ready; read _ < gate; seq 300000; touch done"
     stream = parent.start(f"{script}; sleep 99").until_output(b"ready")
     (child,) = parent.fork(1)
-    # A hold that no one released would last for 30 of the guest's seconds.
+    # The parent's reader must not block the command in the fork. If it did, the block would last 30
+    # s of guest time, which exceeds this timeout.
     child.output("echo > gate; until [ -e done ]; do sleep 0.1; done", timeout="25s")
     stream.close()
     child.delete()

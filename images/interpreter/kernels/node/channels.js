@@ -96,5 +96,5 @@ parentPort.on("message", ({ type, content }) => {
 const { ip } = connection;
 zmtp.listen(ip, connection.shell_port, "ROUTER", onRequest);
 zmtp.listen(ip, connection.control_port, "ROUTER", onRequest);
-// The service is the first to subscribe, and the only one served.
+// Only the first subscriber, which is the service, receives output.
 zmtp.listen(ip, connection.iopub_port, "PUB", (peer) => (subscriber ??= peer));

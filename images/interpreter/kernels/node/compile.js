@@ -6,7 +6,7 @@ const acorn = require("/usr/share/nodejs/acorn");
 const IMPORT = 'globalThis[Symbol.for("space.import")]';
 
 function stripTypes(code) {
-  // Otherwise an import that only later cells use would be dropped.
+  // Without this setting, an import that only later cells use would be dropped as unused.
   const settings = JSON.stringify({ compilerOptions: { verbatimModuleSyntax: true } });
   const { error, status, stdout, stderr } = spawnSync(
     "/usr/bin/esbuild",
@@ -27,7 +27,7 @@ function importStatement({ source, specifiers }) {
   return bindings.length > 0 ? `var ${bindings.join(", ")};` : `void ${module};`;
 }
 
-// Yields [start, end, replacement].
+// Yields the text edits that a syntax node needs, each as [start, end, replacement].
 function* edits(node) {
   if (node.type === "ImportDeclaration") return yield [node.start, node.end, importStatement(node)];
   if (node.type === "ImportExpression") yield [node.start, node.start + "import".length, IMPORT];

@@ -1,9 +1,10 @@
-// What the service asks of the kernel between cells.
+// Functions that the service calls inside the Node kernel between cells.
 "use strict";
 const { randomFillSync, randomUUID } = require("node:crypto");
 const reseedOpenSsl = require("./reseed.node");
 
-// V8's generator cannot be given a new seed, so Math.random draws from a pool that can be emptied.
+// V8's Math.random cannot be reseeded, so copies of a snapshot would repeat each other. This
+// replacement draws from a pool of random numbers, which a reseed discards.
 const pool = new Uint32Array(4096);
 let used = pool.length;
 Math.random = function random() {
@@ -14,7 +15,7 @@ Math.random = function random() {
   return ((pool[used++] >>> 5) * 2 ** 26 + (pool[used++] >>> 6)) / 2 ** 53;
 };
 
-// Node draws the bytes for this many UUIDs at once, and has no call that discards them.
+// Node caches the random bytes for this many UUIDs, and has no call that discards the cache.
 const UUID_BATCH = 128;
 
 let overridden = [];

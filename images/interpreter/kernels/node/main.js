@@ -14,7 +14,7 @@ const { Worker } = require("node:worker_threads");
 const compile = require("./compile.js");
 require("./housekeeping.js");
 
-// A cell that prints faster than the service reads waits at this many messages.
+// A cell that prints faster than the service reads is blocked once this many messages are queued.
 const MAX_UNSENT = 256;
 const GLOBAL_MODULES = "/usr/local/lib/node_modules";
 
@@ -62,7 +62,8 @@ function provideModules() {
   };
   globalThis.require = Object.assign((name) => local(locate(name)), local, { resolve: locate });
 
-  // Node calls this loader experimental, and would say so in the first cell that imports.
+  // Suppress Node's warning that this loader is experimental, which the first cell with an import
+  // would otherwise show.
   const emitWarning = process.emitWarning;
   process.emitWarning = (warning, ...rest) => {
     if (!String(warning).includes("USE_MAIN_CONTEXT")) emitWarning(warning, ...rest);
@@ -78,7 +79,8 @@ function provideModules() {
     });
 }
 
-// The inspector describes an object, and gives the thing itself only to a function that it calls.
+// Turns the inspector's description of a value into the value itself. The inspector passes a real
+// object only to a function that it calls, so we have it store the object in a global.
 function materialize({ objectId, value, unserializableValue }) {
   if (!objectId) return unserializableValue ? vm.runInThisContext(unserializableValue) : value;
   const slot = Symbol.for("space.value");
@@ -93,7 +95,7 @@ function materialize({ objectId, value, unserializableValue }) {
   return object;
 }
 
-// The value comes in a box, or a promise would be awaited on the way.
+// Resolves to [value]. Without the array, a value that is itself a promise would be awaited.
 function evaluate(expression) {
   return new Promise((resolve, reject) => {
     const request = { expression, replMode: true, awaitPromise: true };
@@ -112,7 +114,7 @@ function bundle(value) {
     try {
       data["application/json"] = JSON.parse(JSON.stringify(value));
     } catch {
-      // It holds a cycle or a BigInt, so the text must do.
+      // The value has a cycle or a BigInt, so it is sent as text only.
     }
   }
   return data;
@@ -133,7 +135,7 @@ function describeError(error) {
   return { ename: String(error.name), evalue: String(error.message), traceback };
 }
 
-// Only the first ending counts: an interrupted cell may still come to one of its own.
+// Reports the end of a cell, once only: an interrupted cell may still complete later.
 function finish(cell, type, content) {
   if (!cell || running !== cell) return;
   running = null;
@@ -144,9 +146,9 @@ function finish(cell, type, content) {
 async function run(cell) {
   running = cell;
   try {
-    // The service's own code is JavaScript already.
+    // Silent cells are the service's own code, which is plain JavaScript and needs no compiling.
     const [pending] = await evaluate(cell.silent ? cell.code : compile(cell.code, language));
-    // A cell that ends in a call of an async function means to see it through.
+    // If the cell's value is a promise, as from a call of an async function, wait for its result.
     const value = util.types.isPromise(pending) ? await pending : pending;
     if (cell.silent || value === undefined) return finish(cell);
     const result = { data: bundle(value), metadata: {}, execution_count: cell.count };
@@ -160,6 +162,6 @@ capture("stdout");
 capture("stderr");
 provideModules();
 process.on("SIGINT", () => finish(running, "error", describeError(interruption())));
-// An error in a callback must not cost the context its state.
+// An uncaught error in a callback must not end the process, which would lose the context's state.
 process.on("uncaughtException", (error) => console.error("Uncaught", error));
 channels.on("message", run);

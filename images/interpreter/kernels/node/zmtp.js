@@ -19,7 +19,7 @@ function handshake(type) {
   return Buffer.concat([greeting, ...frame(COMMAND, Buffer.from(ready, "latin1"))]);
 }
 
-// Yields how many bytes it needs next, and is resumed with them.
+// An incremental parser. It yields the number of bytes that it needs, and is resumed with them.
 function* parse(onMessage) {
   yield GREETING_BYTES;
   for (let frames = []; ; ) {
@@ -49,7 +49,7 @@ function listen(host, port, type, onMessage) {
           needed = parser.next(bytes).value;
         }
       } catch {
-        peer.destroy(); // Not ZeroMQ, or not Jupyter.
+        peer.destroy(); // The peer does not speak ZeroMQ or Jupyter's protocol.
       }
     });
     peer.write(handshake(type));

@@ -1,4 +1,4 @@
-"""When to try again."""
+"""Exponential backoff for retries."""
 
 import logging
 import random
@@ -12,7 +12,7 @@ _log = logging.getLogger("space")
 
 
 class Backoff:
-    """Paces the tries through one outage, whose clock starts at its first failure."""
+    """Spaces out the retries during one outage. The time limit starts at the first failure."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
@@ -23,7 +23,10 @@ class Backoff:
         self._pause = _FIRST_PAUSE_SECONDS
 
     def after(self, error: SpaceError) -> float:
-        """The seconds to wait. Raises the error if it is final, or if time would run out."""
+        """Returns the seconds to wait before a retry.
+
+        Raises `error` if it is not retryable, or if the time limit would pass.
+        """
         is_first = self._deadline is None
         if self._deadline is None:
             self._deadline = time.monotonic() + self._seconds

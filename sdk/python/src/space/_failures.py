@@ -26,7 +26,7 @@ _PASSING_STATUSES = (429, 502, 503, 504)
 
 
 def from_fields(fields: Mapping[str, Any], retry_after: float = 0) -> SpaceError:
-    """From the body of a refusal, or an `error` frame."""
+    """Builds an error from the body of an error response, or from an `error` frame."""
     retryable = bool(fields.get("retryable"))
     return _CLASSES.get(fields["code"], UnavailableError if retryable else SpaceError)(
         fields["message"],
@@ -43,8 +43,9 @@ def from_response(response: httpx.Response) -> SpaceError:
     retry_after = int(header) if header.isdecimal() else 0
     with suppress(ValueError, LookupError, TypeError, AttributeError):
         body = response.json()
-        return from_fields(body.get("error", body), retry_after)  # The data plane nests its own.
-    # Not one of the server's, so a proxy's or a stranger's.
+        # The data plane nests the fields under "error".
+        return from_fields(body.get("error", body), retry_after)
+    # The body is not in SPACE's error format, so it came from a proxy or from another service.
     retryable = response.status_code in _PASSING_STATUSES
     return (UnavailableError if retryable else SpaceError)(
         f"{_origin(response.url)} answered {response.status_code}: {response.text[:200].strip()}",
@@ -62,7 +63,7 @@ def from_operation(operation: Mapping[str, Any]) -> SpaceError:
 
 @contextmanager
 def reaching(url: httpx.URL) -> Iterator[None]:
-    """Around anything that uses a connection."""
+    """Translates the HTTP library's connection errors inside the block into the SDK's errors."""
     try:
         yield
     except httpx.RequestError as error:

@@ -1,4 +1,4 @@
-"""Where the server is. There is no default, so nothing is ever sent to a guessed address."""
+"""The server's URLs and token. There is no default, so nothing is sent to a guessed address."""
 
 import ipaddress
 import os
@@ -10,7 +10,7 @@ import httpx
 
 from .errors import ConfigurationError
 
-# The server holds an answer back for this long at most, and a quiet stream speaks every 15 s.
+# The longest that the server holds a response. An idle stream sends a keep-alive every 15 s.
 LONGEST_WAIT_SECONDS = 30
 _TIMEOUT = httpx.Timeout(120, connect=10)
 
@@ -35,7 +35,8 @@ class Settings:
 
     def http_options(self) -> dict[str, Any]:
         urls = httpx.URL(self.api_url), httpx.URL(self.data_plane_url)
-        # Loading the roots takes longer than making a sandbox, so plain HTTP goes without them.
+        # Loading the root certificates takes longer than creating a sandbox, so skip it for plain
+        # HTTP.
         has_tls = any(url.scheme == "https" for url in urls)
         tls = ssl.create_default_context() if has_tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         return {
@@ -70,7 +71,7 @@ def _url(given: str | None, variable: str) -> str:
 
 def _token(given: str | None) -> str:
     token = _setting(given, "SPACE_API_TOKEN")
-    # The HTTP library would refuse it too, but would quote it.
+    # The HTTP library would reject such a token too, but its error message would reveal the token.
     if not (token.isascii() and token.isprintable()):
         raise ConfigurationError("SPACE_API_TOKEN has characters that no token has")
     return token

@@ -12,7 +12,7 @@ from .models import Output
 
 
 class Transcript:
-    """Takes the stream's bytes, and keeps what they have said and where to resume."""
+    """Parses the stream's bytes, and keeps the output, the exit and the position to resume from."""
 
     def __init__(self) -> None:
         self.unread: deque[Output] = deque()
@@ -25,7 +25,7 @@ class Transcript:
         self._decoders = {"stdout": decoder("replace"), "stderr": decoder("replace")}
 
     def begin_connection(self) -> None:
-        """Forgets half an event, which the server will send again."""
+        """Discards any partly received event, which the server will send again."""
         self._partial, self._error = b"", None
 
     def feed(self, data: bytes) -> None:
@@ -38,7 +38,7 @@ class Transcript:
                 self.last_event_id = fields[b"id"].strip().decode()
 
     def why_it_ended(self) -> SpaceError | None:
-        """What the server has said, if anything, about a stream that ends before its command."""
+        """Returns the error, if any, that the server sent before ending the stream early."""
         return self._error
 
     def _note(self, frame: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""Python's values to the API's JSON, and back."""
+"""Converts Python values to the API's JSON, and back."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ Model = TypeVar("Model")
 
 
 def duration(value: Duration | None) -> str | None:
-    """A number is seconds. A string is the API's own form, such as "10m"."""
+    """Formats a duration. A number means seconds, and a string such as "10m" is passed through."""
     if value is None or isinstance(value, str):
         return value
     seconds = value.total_seconds() if isinstance(value, timedelta) else value
@@ -19,12 +19,12 @@ def duration(value: Duration | None) -> str | None:
 
 
 def strings(values: Sequence[str]) -> list[str]:
-    """A lone string type-checks as a sequence of them, and must not become its letters."""
+    """Returns `values` as a list. A single string becomes one item, not a list of its letters."""
     return [values] if isinstance(values, str) else list(values)
 
 
 def present(**fields: Any) -> dict[str, Any]:
-    """Leaves out what is None, so that the server's defaults apply."""
+    """Returns the fields that are not None, so that the server's defaults apply to the others."""
     return {
         name: dict(value) if isinstance(value, Mapping) else value
         for name, value in fields.items()
@@ -33,12 +33,12 @@ def present(**fields: Any) -> dict[str, Any]:
 
 
 def segment(identifier: str) -> str:
-    """An id as one part of a path, which no id can then lead out of."""
+    """Escapes an id as one URL path segment, so that "/" or ".." in it cannot change the route."""
     return quote(identifier, safe="").replace(".", "%2E") or "%20"
 
 
 def parse(model: type[Model], answer: Mapping[str, Any]) -> Model:
-    """Fields that a newer server adds are passed over."""
+    """Builds a model from a response. Unknown fields, as from a newer server, are ignored."""
     values = {}
     for field in dataclasses.fields(model):  # type: ignore[arg-type]
         value = answer.get(field.metadata.get("key", field.name))

@@ -6,7 +6,10 @@ from .models import Result
 
 
 class SpaceError(Exception):
-    """`code` and `details` are the API's. `request_id` finds the request in the server's log."""
+    """The base class of the SDK's errors.
+
+    `code` and `details` come from the API. `request_id` identifies the request in the server's log.
+    """
 
     def __init__(
         self,
@@ -51,7 +54,7 @@ class ConflictError(SpaceError):
 
 
 class QuotaExceededError(SpaceError):
-    """The organisation has all the sandboxes that it may have."""
+    """The request would exceed one of the organisation's quotas."""
 
 
 class UnavailableError(SpaceError):
@@ -59,7 +62,7 @@ class UnavailableError(SpaceError):
 
 
 class UnreachableError(UnavailableError):
-    """No answer came, so the request may or may not have taken effect."""
+    """No response arrived, so the request may or may not have taken effect."""
 
 
 class CommandError(SpaceError):
@@ -67,7 +70,7 @@ class CommandError(SpaceError):
 
     def __init__(self, result: Result) -> None:
         super().__init__(str(result.exit_code))
-        self.args = (result,)  # So that it survives pickling, as between worker processes.
+        self.args = (result,)  # Lets the error be pickled, as between worker processes.
         self.result = result
 
     def __str__(self) -> str:

@@ -1,4 +1,4 @@
-"""What the server answers. Fields have the API's names, and states are open sets of strings."""
+"""The server's responses. Fields have the API's names. Newer servers may add new states."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -20,7 +20,7 @@ class SandboxInfo:
 
 @dataclass(frozen=True)
 class Output:
-    """A piece of a command's output. `text` holds back a character until all of it has come."""
+    """A chunk of a command's output. `text` omits a split character until the rest arrives."""
 
     stream: Literal["stdout", "stderr"]
     data: bytes
@@ -84,7 +84,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Credential:
-    """Stands for a secret that the server keeps."""
+    """A reference to a secret that the server stores."""
 
     id: str = field(metadata={"key": "credential_reference_id"})
     name: str | None

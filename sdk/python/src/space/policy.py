@@ -1,4 +1,4 @@
-"""What a sandbox may reach."""
+"""Network policies, which say what a sandbox may connect to."""
 
 import ipaddress
 from collections.abc import Mapping, Sequence
@@ -25,7 +25,7 @@ class NetworkPolicy:
     allow_by_default: bool = False
 
     def document(self) -> dict[str, Any]:
-        """The policy as the API takes it."""
+        """Returns the policy as the JSON document that the API takes."""
         hosts = [host for credential in self.credentials for host in credential.hosts]
         allowed = dict.fromkeys(strings(self.allow) + hosts)
         return {

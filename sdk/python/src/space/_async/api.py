@@ -1,4 +1,4 @@
-"""Requests: their keys, their retries, their pages and the operations that they start."""
+"""The HTTP layer: idempotency keys, retries, pagination and waiting for operations."""
 
 import uuid
 from asyncio import sleep
@@ -22,17 +22,20 @@ class AsyncApi:
         self._http = httpx.AsyncClient(**settings.http_options())
 
     async def close(self) -> None:
-        """Gives up the connections. A later request makes new ones."""
+        """Closes the connections. A later request opens new ones."""
         old, self._http = self._http, httpx.AsyncClient(**self.settings.http_options())
         await old.aclose()
 
     async def send(self, request: httpx.Request, *, stream: bool = False) -> httpx.Response:
-        """One try, whatever it is answered."""
+        """Sends a request once, and returns the response whatever its status."""
         with reaching(request.url):
             return await self._http.send(request, stream=stream)
 
     async def open(self, request: httpx.Request) -> httpx.Response:
-        """One try, which raises a refusal. The caller reads the body and closes it."""
+        """Sends a request once, and raises on an error status.
+
+        The caller must close the response.
+        """
         response = await self.send(request, stream=True)
         if response.is_success:
             return response
@@ -51,9 +54,9 @@ class AsyncApi:
         source: IO[bytes] | None = None,
         sink: IO[bytes] | None = None,
     ) -> Any:
-        """A management request. Every try has the same key, so it takes effect once.
+        """Makes a management request. Retries reuse one idempotency key, so it takes effect once.
 
-        The request's body may come from `source`, and the answer's go to `sink`.
+        The request's body may be read from `source`, and the response's body written to `sink`.
         """
         headers = {
             "Authorization": f"Bearer {self.settings.token}",
@@ -74,7 +77,7 @@ class AsyncApi:
             await sleep(pause)
 
     async def collect(self, path: str, query: Mapping[str, Any] | None = None) -> list[Any]:
-        """The items of every page."""
+        """Fetches every page of a list, and returns all the items."""
         page = await self.call("GET", path, query=query)
         items: list[Any] = page["data"]
         while cursor := page["next_cursor"]:
@@ -87,7 +90,7 @@ class AsyncApi:
         return await self.finish(await self.call(method, path, body, headers=_WAIT))
 
     async def finish(self, accepted: Mapping[str, Any]) -> Any:
-        """The result of an operation that has been accepted."""
+        """Waits for an accepted operation to end, and returns its result."""
         operation = accepted.get("operation")
         while operation is None or operation["completed_at"] is None:
             path = f"/operations/{accepted['operation_id']}"

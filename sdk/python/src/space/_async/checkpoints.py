@@ -7,7 +7,10 @@ from .api import AsyncApi
 
 
 class AsyncCheckpoints:
-    """Saved states of a sandbox, memory included. Each is given as itself, its name or its id."""
+    """A sandbox's checkpoints, which are saved states that include its memory.
+
+    Methods accept a Checkpoint, its name or its id.
+    """
 
     def __init__(self, api: AsyncApi, sandbox_path: str) -> None:
         self._api = api
@@ -22,27 +25,33 @@ class AsyncCheckpoints:
         return parse(Checkpoint, await self._api.call("GET", path))
 
     async def rollback(self, checkpoint: Checkpoint | str, *, wake: bool = True) -> None:
-        """Gives up all that has happened since. Without `wake` the sandbox is left suspended."""
+        """Returns the sandbox to a checkpoint, discarding everything that has happened since.
+
+        With `wake=False` the sandbox is left suspended.
+        """
         name = checkpoint if isinstance(checkpoint, str) else checkpoint.id
         body = {"snapshot_name": name, "auto_restart": wake}
         await self._api.operate("POST", f"{self._sandbox_path}:rollback", body)
 
     async def changes(self, checkpoint: Checkpoint | str, path: str = "/") -> list[Change]:
-        """The files under `path` that differ now. It does not wake a suspended sandbox."""
+        """Lists the files under `path` that have changed since the checkpoint.
+
+        This does not wake a suspended sandbox.
+        """
         route = f"{self._path_of(await self._id_of(checkpoint))}/changes"
         answer = await self._api.call("GET", route, query={"path": path})
-        # Part of a list would pass for a whole review.
+        # Raise on a truncated list, which the caller could mistake for a complete one.
         if answer["total"] > len(answer["files"]):
             raise SpaceError(f"{answer['total']} files have changed: ask for one folder at a time")
         return [parse(Change, file) for file in answer["files"]]
 
     async def delete(self, checkpoint: Checkpoint | str) -> None:
         path = self._path_of(await self._id_of(checkpoint))
-        with suppress(NotFoundError):  # An earlier try may have done it.
+        with suppress(NotFoundError):  # An earlier attempt may already have deleted it.
             await self._api.call("DELETE", path)
 
     async def list(self) -> list[Checkpoint]:
-        """Newest first."""
+        """Lists the checkpoints, newest first."""
         found = await self._api.collect(f"{self._sandbox_path}/snapshots")
         return [parse(Checkpoint, item) for item in found if item["retention_tier"] != "suspend"]
 

@@ -9,10 +9,10 @@ from .credentials import AsyncCredentials
 
 
 class AsyncClient:
-    """One server, and connections to it that any number of sandboxes may share.
+    """A client for one server, whose connections any number of sandboxes may share.
 
-    What is not given comes from the variables that `space env` prints. A request or a stream
-    that fails for a passing reason is tried again for `retry_for` seconds.
+    Omitted arguments come from the environment variables that `space env` prints. A request or
+    stream that fails with a transient error is retried for `retry_for` seconds.
     """
 
     def __init__(
@@ -38,7 +38,7 @@ class AsyncClient:
     async def sandboxes(
         self, *, state: str | None = None, metadata: Mapping[str, str | int | bool] | None = None
     ) -> list[SandboxInfo]:
-        """Those that match, newest first."""
+        """Lists the sandboxes that match the filters, newest first."""
         query = {f"metadata.{key}": value for key, value in (metadata or {}).items()}
         found = await self._api.collect("/sandboxes", query | present(state=state))
         return [parse(SandboxInfo, item) for item in found]

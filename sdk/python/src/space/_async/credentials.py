@@ -27,9 +27,10 @@ class AsyncCredentials:
         scheme: Literal["bearer", "basic", "raw"] | None = None,
         username: str | None = None,
     ) -> Credential:
-        """Stores a secret that may be sent to `hosts` alone.
+        """Stores a secret that may be sent only to `hosts`.
 
-        The scheme is basic with a `username`, else bearer for Authorization, and else raw.
+        The default scheme is basic if there is a `username`, bearer if the header is Authorization,
+        and raw otherwise.
         """
         usual = "bearer" if header_name.lower() == "authorization" else "raw"
         body = present(
@@ -45,18 +46,18 @@ class AsyncCredentials:
         return parse(Credential, body | await self._api.call("POST", _PATH, body))
 
     async def get(self, name: str) -> Credential:
-        """By its name or id."""
+        """Finds a credential by its name or id."""
         for credential in await self.list():
             if name in (credential.name, credential.id):
                 return credential
         raise NotFoundError(f"there is no credential {name!r}", code="not_found")
 
     async def rotate(self, credential: Credential, secret: str) -> None:
-        """Running sandboxes use the new secret once this returns."""
+        """Replaces the secret. Running sandboxes use the new one once this returns."""
         await self._api.call("POST", f"{_PATH}/{segment(credential.id)}:rotate", {"secret": secret})
 
     async def delete(self, credential: Credential) -> None:
-        """Refused while a sandbox's policy names it."""
+        """Deletes a credential. The server refuses while a sandbox's policy uses it."""
         with suppress(NotFoundError):
             await self._api.call("DELETE", f"{_PATH}/{segment(credential.id)}")
 

@@ -24,7 +24,7 @@ class AsyncFiles:
         self._user = user
 
     def as_user(self, user: str) -> "AsyncFiles":
-        """The same files, with another user's access."""
+        """Returns a view of the same files that acts with another user's permissions."""
         return AsyncFiles(self._api, self._sandbox_path, user)
 
     async def read_bytes(self, path: str) -> bytes:
@@ -36,11 +36,11 @@ class AsyncFiles:
         return (await self.read_bytes(path)).decode(encoding)
 
     async def write(self, path: str, data: str | bytes, *, mode: int | None = None) -> None:
-        """Replaces the file all at once, and makes the folders above it."""
+        """Replaces the file atomically, and creates any missing parent folders."""
         await self._put_file(path, io.BytesIO(_bytes_of(data)), mode)
 
     async def append(self, path: str, data: str | bytes) -> None:
-        """Up to 16 MiB at a time."""
+        """Appends to a file, up to 16 MiB in one call."""
         encoded = base64.b64encode(_bytes_of(data)).decode()
         await self._verb("write", path=path, data_base64=encoded, append=True)
 
@@ -57,39 +57,42 @@ class AsyncFiles:
             await self._transfer("PUT", "archive", archive, path=path)
 
     async def download(self, path: str, local: LocalPath) -> None:
-        """Copies a file of any size. `local` changes only once all of it has come."""
+        """Downloads a file of any size. `local` is replaced only once all of it has arrived."""
         await self._save("content", path, Path(local))
 
     async def download_archive(self, path: str, local: LocalPath) -> None:
-        """Saves a folder as a tar file. The sandbox makes it, so unpack it with distrust."""
+        """Saves a folder as a tar file.
+
+        The sandbox creates the archive, so treat it as untrusted.
+        """
         await self._save("archive", path, Path(local))
 
     async def stat(self, path: str) -> FileInfo:
-        """Does not follow a final link."""
+        """Describes a file. If `path` is a symbolic link, describes the link itself."""
         return parse(FileInfo, (await self._verb("stat", path=path))["entry"])
 
     async def exists(self, path: str) -> bool:
         try:
             await self.stat(path)
         except NotFoundError as error:
-            if error.details.get("resource") != "path":  # It is the sandbox that is missing.
+            if error.details.get("resource") != "path":  # The sandbox is missing, not the path.
                 raise
             return False
         return True
 
     async def mkdir(self, path: str) -> None:
-        """With the folders above it. It may exist already."""
+        """Creates a folder and its parents. It is not an error if the folder exists."""
         await self._verb("mkdir", path=path)
 
     async def remove(self, path: str, *, recursive: bool = False) -> None:
-        """It need not exist."""
+        """Removes a file or folder. It is not an error if the path does not exist."""
         await self._verb("remove", path=path, recursive=recursive)
 
     async def rename(self, old_path: str, new_path: str) -> None:
         await self._verb("rename", old_path=old_path, new_path=new_path)
 
     async def list(self, path: str = ".", *, depth: int = 1) -> list[FileInfo]:
-        """Sorted by path."""
+        """Lists a folder's entries down to `depth` levels, sorted by path."""
         entries = (await self._verb("list", path=path, depth=depth))["entries"]
         return sorted((parse(FileInfo, entry) for entry in entries), key=lambda entry: entry.path)
 

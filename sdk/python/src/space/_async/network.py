@@ -5,7 +5,7 @@ from .api import AsyncApi
 
 
 class AsyncNetwork:
-    """What leaves a sandbox."""
+    """A sandbox's outgoing traffic: its network policy and its egress log."""
 
     def __init__(self, api: AsyncApi, sandbox_path: str) -> None:
         self._api = api
@@ -17,6 +17,6 @@ class AsyncNetwork:
         await self._api.operate("PATCH", self._sandbox_path, {"network_policy": change})
 
     async def log(self) -> list[EgressDecision]:
-        """The last 500 decisions, oldest first."""
+        """Returns the last 500 decisions to allow or deny traffic, oldest first."""
         found = await self._api.collect(f"{self._sandbox_path}/egress-log")
         return [parse(EgressDecision, item) for item in found]

@@ -8,11 +8,11 @@ from .._wire import Duration, duration, parse, present
 from ..models import Port
 from .api import AsyncApi
 
-_TOKEN_SECONDS = 240  # A minute less than the server gives.
+_TOKEN_SECONDS = 240  # How long a token is reused: a minute less than its lifetime.
 
 
 class AsyncPorts:
-    """Ways in to a service in a sandbox."""
+    """Access to the services that listen on ports inside a sandbox."""
 
     def __init__(self, api: AsyncApi, sandbox_path: str) -> None:
         self._api = api
@@ -29,7 +29,7 @@ class AsyncPorts:
         content: str | bytes | None = None,
         json: Any = None,
     ) -> httpx.Response:
-        """One HTTP request, never repeated. The answer is 502 if nothing listens."""
+        """Sends one HTTP request to a port, with no retry. The status is 502 if nothing listens."""
         session = await self._session(port)
         proxy = f"{self._api.settings.data_plane_url}/v1/sessions/{session['id']}/proxy"
         request = httpx.Request(
@@ -39,7 +39,7 @@ class AsyncPorts:
         return await self._api.send(request)
 
     async def preview(self, port: int, *, expires_in: Duration | None = None) -> str:
-        """A link for a browser, which lets in whoever has it: for an hour, by default."""
+        """Returns a browser link that admits anyone who has it. By default it lasts an hour."""
         body = present(expires_in=duration(expires_in))
         return str((await self._act(port, "preview", body))["url"])
 
@@ -48,12 +48,12 @@ class AsyncPorts:
         return str((await self._act(port, "open", {"visibility": "public"}))["exposure"]["url"])
 
     async def close(self, port: int) -> None:
-        """Cuts its connections at once."""
+        """Closes the port, and cuts its open connections at once."""
         self._sessions.pop(port, None)
         await self._act(port, "close", {})
 
     async def list(self) -> list[Port]:
-        """Those that are open."""
+        """Lists the open ports."""
         found = (await self._api.call("GET", f"{self._sandbox_path}/ports"))["exposures"]
         return [parse(Port, item) for item in found if item["desired_state"] == "open"]
 

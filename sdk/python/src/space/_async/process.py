@@ -22,14 +22,15 @@ from ..errors import (
 from ..models import Output, Result
 from .api import AsyncApi
 
-# A connection that has lasted this long has ended the outage before it, even with no output.
+# A connection that lasts this long resets the retry backoff, even if it carried no output.
 _STEADY_SECONDS = 5
 
 
 class AsyncProcess:
-    """A command that has started. Iterating gives its output, across broken connections.
+    """A started command. Iterating over it yields its output, and reconnects when needed.
 
-    One reader at a time may use it. Leaving its `with` block kills it, if it still runs.
+    Only one reader may use it at a time. Leaving its `with` block kills the command, if it is still
+    running.
     """
 
     def __init__(self, api: AsyncApi, sandbox_path: str, command: Mapping[str, Any]) -> None:
@@ -50,7 +51,7 @@ class AsyncProcess:
     async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         await self.detach()
         if self._transcript.exit is None and not isinstance(error, UnreachableError):
-            with suppress(ConflictError):  # Its sandbox is asleep or stopped.
+            with suppress(ConflictError):  # The sandbox is paused, suspended or stopped.
                 await self.kill()
 
     def __aiter__(self) -> Self:
@@ -64,7 +65,7 @@ class AsyncProcess:
         return self._transcript.unread.popleft()
 
     async def wait(self, *, check: bool = False) -> Result:
-        """Waits for the end. The result holds the output that has not been iterated over."""
+        """Waits for the command to exit. The result has the output not yet iterated over."""
         transcript = self._transcript
         while transcript.exit is None:
             await self._read()
@@ -80,17 +81,20 @@ class AsyncProcess:
         return result
 
     async def kill(self) -> None:
-        """Ends it and all that it has started."""
+        """Kills the command and every process that it has started."""
         with suppress(NotFoundError):
             await self._api.call("POST", f"{self._sandbox_path}/processes/{self.id}:kill")
 
     async def signal(self, number: int) -> None:
-        """Signals its process group."""
+        """Sends a signal to the command's process group."""
         path = f"{self._sandbox_path}/processes/{self.id}:signal"
         await self._api.call("POST", path, {"signal": int(number)})
 
     async def detach(self) -> None:
-        """Lets it run on unread. Reading again goes on from the same byte, if that is kept."""
+        """Stops reading and lets the command run on.
+
+        A later read resumes at the same byte, if the sandbox still has it.
+        """
         if self._connection:
             response, self._connection = self._connection[0], None
             await response.aclose()
@@ -100,10 +104,15 @@ class AsyncProcess:
         await self._attach()  # The first attachment starts the process.
 
     async def _get_token(self) -> None:
-        """Creating a command runs nothing, and repeating that with its key gives a new token."""
+        """Gets a token for attaching, by sending the create request.
+
+        Creating a command does not run it, and repeating the request with the same idempotency key
+        returns a new token for the same command.
+        """
         path, headers = f"{self._sandbox_path}/commands", {"Idempotency-Key": self._key}
         created = await self._api.call("POST", path, self._command, headers=headers)
-        # The server has forgotten the key, and to attach would run the command a second time.
+        # A different id means that the idempotency key has expired. Attaching would run the command
+        # a second time.
         if self.id not in ("", created["process_id"]):
             raise ConflictError("a command can be read for 24 hours only", code="conflict")
         self.id, self._token = created["process_id"], created["attach"]["token"]
@@ -126,14 +135,15 @@ class AsyncProcess:
         return self._connection
 
     def _events_request(self) -> httpx.Request:
-        # A patient reader holds the process back for as long as it likes, and so loses nothing.
+        # With "Prefer: patient" a slow reader blocks the process instead of being detached, and so
+        # loses no output.
         headers = {"Authorization": f"Bearer {self._token}", "Prefer": "patient"}
         headers |= present(**{"Last-Event-ID": self._transcript.last_event_id})
         url = f"{self._api.settings.data_plane_url}/v1/sessions/{self.id}/events"
         return httpx.Request("GET", url, headers=headers)
 
     async def _read(self) -> None:
-        """Takes the next piece of the stream, or deals with its having none."""
+        """Reads the next chunk of the stream. If the stream has broken, backs off for a retry."""
         response, pieces = await self._attach()
         transcript, position = self._transcript, self._transcript.last_event_id
         try:
@@ -151,7 +161,7 @@ class AsyncProcess:
         if transcript.last_event_id != position:
             self._backoff.reset()
         if transcript.exit is not None:
-            # Read to its end, the connection can serve the next command.
+            # Drain the response, so that the connection can be reused for the next command.
             with suppress(httpx.RequestError):
                 async for _ in pieces:
                     pass
@@ -161,6 +171,6 @@ class AsyncProcess:
         try:
             pause = self._backoff.after(error)
         except SpaceError:
-            self._backoff.reset()  # The caller may read again later, as after a wake.
+            self._backoff.reset()  # The caller may read again later, for example after a wake.
             raise
         await sleep(pause)

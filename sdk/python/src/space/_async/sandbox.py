@@ -82,7 +82,7 @@ class AsyncSandbox:
         )
         api, box = (client or AsyncClient())._api, None
         try:
-            # The wait is a second request, so that an interrupt finds an id to clean up by.
+            # Wait in a separate request, so that on an interrupt we already have the id to delete.
             accepted = await api.call("POST", "/sandboxes", body | dict(extra or {}))
             box = cls(accepted["sandbox_id"], api, owns_api=client is None, is_ours=True)
             await api.finish(accepted)
@@ -97,7 +97,7 @@ class AsyncSandbox:
 
     @classmethod
     async def connect(cls, sandbox_id: str, *, client: AsyncClient | None = None) -> Self:
-        """A sandbox that exists, in whatever state it is."""
+        """Returns a handle to an existing sandbox, without changing its state."""
         api = (client or AsyncClient())._api
         box = cls(sandbox_id, api, owns_api=client is None, is_ours=False)
         try:
@@ -119,15 +119,16 @@ class AsyncSandbox:
     async def run(
         self, command: Command, *, check: bool = False, **options: Unpack[CommandOptions]
     ) -> Result:
-        """Runs a string with bash (else sh), or a list with no shell, and waits for its end.
+        """Runs a command and waits for it to exit.
 
-        An exit code is no error unless `check` is set. An interrupt kills the command.
+        A string is run by bash (or sh if there is no bash), and a list is run without a shell. A
+        non-zero exit code raises only if `check` is set. An interrupt kills the command.
         """
         async with await self.stream(command, **options) as process:
             return await process.wait(check=check)
 
     async def stream(self, command: Command, **options: Unpack[CommandOptions]) -> AsyncProcess:
-        """Starts a command whose output you will read. It goes no faster than you do."""
+        """Starts a command whose output you will read. The command waits if you fall behind."""
         if unknown := options.keys() - CommandOptions.__annotations__:
             raise TypeError(f"a command has no option {min(unknown)!r}")
         given = command if isinstance(command, str) else list(command)
@@ -146,27 +147,30 @@ class AsyncSandbox:
         return parse(SandboxInfo, await self._api.call("GET", self._path))
 
     async def pause(self) -> None:
-        """Freezes it in memory."""
+        """Freezes the sandbox's processes, and keeps it in memory."""
         await self._act("pause")
 
     async def suspend(self) -> None:
-        """Saves it to disk with every process intact, and frees its memory."""
+        """Saves the sandbox to disk with every process intact, and frees its memory."""
         await self._act("suspend")
 
     async def wake(self) -> None:
-        """After a pause or a suspend."""
+        """Resumes a paused or suspended sandbox."""
         await self._act("wake")
 
     async def stop(self) -> None:
-        """Ends its processes and keeps its files."""
+        """Ends the sandbox's processes and keeps its files."""
         await self._act("stop")
 
     async def boot(self) -> None:
-        """Starts it afresh on its files, after a stop or a failure."""
+        """Boots a stopped or failed sandbox from its files."""
         await self._act("start")
 
     async def fork(self, count: int = 1) -> list[Self]:
-        """Running copies, with its files, memory and processes: all of them, or none."""
+        """Makes `count` running copies, with the same files, memory and processes.
+
+        Either all the copies are made, or none.
+        """
         results = (await self._act("fork", count=count))["results"]
         copies = [self._sibling(result["sandbox_id"]) for result in results]
         if problems := [result["error"] for result in results if result["error"]]:
@@ -177,11 +181,11 @@ class AsyncSandbox:
         return copies
 
     async def set_idle_timeout(self, timeout: Duration) -> None:
-        """Restarts its idle clock, with a new limit."""
+        """Sets a new idle timeout, and restarts the idle timer."""
         await self._api.call("POST", f"{self._path}:set_timeout", {"timeout": duration(timeout)})
 
     async def delete(self) -> None:
-        """With its checkpoints. It may have gone already."""
+        """Deletes the sandbox and its checkpoints. It is not an error if it is already gone."""
         try:
             with suppress(NotFoundError):
                 await self._api.operate("DELETE", self._path)
@@ -189,7 +193,7 @@ class AsyncSandbox:
             await self.disconnect()
 
     async def disconnect(self) -> None:
-        """Leaves it as it is, and closes any connections that are not a shared client's."""
+        """Closes this handle's connections, unless a shared client owns them. The sandbox stays."""
         if self._owns_api:
             await self._api.close()
 
