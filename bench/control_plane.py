@@ -110,7 +110,7 @@ def measure(
         return int(port)
 
     os.environ["SPACE_JOIN_TOKEN"] = join_token = secrets.token_hex(32)
-    controller = serve("controller", "--internal-listen=127.0.0.1:0", *rig.NOTHING_AHEAD)
+    controller = serve("controller", "--internal-listen=127.0.0.1:0", *rig.NO_PREWARMING)
     api = serve("api", "--listen=127.0.0.1:0", f"--blob-store={home}/blobs")
     simulator = [
         sys.executable,

@@ -62,7 +62,7 @@ JOBS: list[tuple[str, Job, int]] = [
 
 def cost(job: Job, size: int) -> tuple[float, float]:
     """Runs the job on a new server. Returns the median time in ms and the peak memory in MiB."""
-    with rig.server("gvisor", *rig.NOTHING_AHEAD) as server:
+    with rig.server("gvisor", *rig.NO_PREWARMING) as server:
         work = job(server, server.create(), size)
         took = statistics.median(rig.seconds(work) for _ in range(5))
         status = Path(f"/proc/{server.pid}/status").read_text()

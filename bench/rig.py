@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 SPACE = os.environ.get("SPACE_BINARY") or str(Path(__file__).resolve().parents[1] / "build/space")
-NOTHING_AHEAD = ("--seed-pool=0", "--spare-engines=0")
+NO_PREWARMING = ("--seed-pool=0", "--spare-engines=0")
 SYSTEM_DIR = Path(os.environ.get("SPACE_SYSTEM_DIR", "/var/cache/space"))
 
 

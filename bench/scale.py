@@ -61,7 +61,7 @@ def idle(count: int) -> None:
         list(server.output(server.create(), "sh", "-c", "sleep 3600 >/dev/null 2>&1 &"))
 
     others = processes()
-    with rig.server("gvisor", *rig.NOTHING_AHEAD) as server:
+    with rig.server("gvisor", *rig.NO_PREWARMING) as server:
         start_sleeper(server)
         first = pss_mib(own(processes() - others))
         for _ in range(count - 1):
@@ -80,7 +80,7 @@ def idle(count: int) -> None:
 
 
 def beside_a_suspend(rounds: int) -> None:
-    with rig.server("gvisor", *rig.NOTHING_AHEAD) as server:
+    with rig.server("gvisor", *rig.NO_PREWARMING) as server:
         small, large = server.create(), server.create(resources={"memory_mib": 2048})
         other = rig.Server(server.data_dir, server.pid)
         next(other.output(large, "python3", "-c", HOLDER, "1024"))
@@ -122,8 +122,8 @@ def store_copies(server: rig.Server, count: int) -> str:
 
 def stored() -> None:
     with (
-        rig.server("gvisor", *rig.NOTHING_AHEAD) as many,
-        rig.server("gvisor", *rig.NOTHING_AHEAD) as few,
+        rig.server("gvisor", *rig.NO_PREWARMING) as many,
+        rig.server("gvisor", *rig.NO_PREWARMING) as few,
     ):
         middle = {many: store_copies(many, 100_000), few: store_copies(few, 1000)}
         for title, path in [("get", "/sandboxes/{}"), ("list", "/sandboxes?limit=100")]:
@@ -143,7 +143,7 @@ def forks() -> None:
             path for path in processes() if any(each in read(path / "cgroup") for each in sandboxes)
         )
 
-    with rig.server("qemu", *rig.NOTHING_AHEAD) as server:
+    with rig.server("qemu", *rig.NO_PREWARMING) as server:
         separate = [server.create() for _ in range(10)]
         for sandbox in separate:
             list(server.output(sandbox, *TRUE))

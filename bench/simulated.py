@@ -59,10 +59,12 @@ def trusting(authority: str, purpose: int, certificate: str = "") -> ssl.SSLCont
 
 
 async def simulate(
-    name: str, stranger: Caller, token: str, authority: str, ready: list[str]
+    name: str, unauthenticated: Caller, token: str, authority: str, ready: list[str]
 ) -> None:
-    certificate = (await stranger.post("/Join", {"token": token}))["certificate_pem"]
-    controller = Caller(stranger.port, trusting(authority, ssl.PROTOCOL_TLS_CLIENT, certificate))
+    certificate = (await unauthenticated.post("/Join", {"token": token}))["certificate_pem"]
+    controller = Caller(
+        unauthenticated.port, trusting(authority, ssl.PROTOCOL_TLS_CLIENT, certificate)
+    )
     report = {"memory_mib": 262144, "free_mib": 262144, "overcommit": 10, "system_releases": [SEED]}
     committed = 0
 
@@ -99,10 +101,13 @@ async def simulate(
 
 async def main(port: int, token: str, count: int) -> None:
     authority = (await Caller(port).post("/AskAuthority", {"nonce": ""}))["authority_pem"]
-    stranger = Caller(port, trusting(authority, ssl.PROTOCOL_TLS_CLIENT))
+    unauthenticated = Caller(port, trusting(authority, ssl.PROTOCOL_TLS_CLIENT))
     ready: list[str] = []
     workers = asyncio.gather(
-        *(simulate(f"simulated-{n}", stranger, token, authority, ready) for n in range(count))
+        *(
+            simulate(f"simulated-{n}", unauthenticated, token, authority, ready)
+            for n in range(count)
+        )
     )
     while len(ready) < count and not workers.done():
         await asyncio.sleep(0.1)

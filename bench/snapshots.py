@@ -126,7 +126,7 @@ if __name__ == "__main__":
     parser.add_argument("--rounds", type=int, default=5)
     arguments = parser.parse_args()
     if arguments.engine == "gvisor":
-        with rig.server("gvisor", *rig.NOTHING_AHEAD) as running, bare_gvisor() as alone:
+        with rig.server("gvisor", *rig.NO_PREWARMING) as running, bare_gvisor() as alone:
             for used in (10, 100, 1000):
                 # Small jobs get more rounds, because noise affects them more.
                 suspend_and_wake(
@@ -134,8 +134,8 @@ if __name__ == "__main__":
                 )
     else:
         with (
-            rig.server("qemu", *rig.NOTHING_AHEAD) as warm,
-            rig.server("qemu", "--base-snapshots=false", *rig.NOTHING_AHEAD) as cold,
+            rig.server("qemu", *rig.NO_PREWARMING) as warm,
+            rig.server("qemu", "--base-snapshots=false", *rig.NO_PREWARMING) as cold,
         ):
             rig.compare(
                 "create from a base",

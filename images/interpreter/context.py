@@ -101,10 +101,10 @@ class Context:
         await asyncio.wait([task, execution.abandoned], return_when=asyncio.FIRST_COMPLETED)
         # Interrupt repeatedly, because a kernel ignores an interrupt that arrives just before the
         # cell starts.
-        for patience in limits.INTERRUPT_WAITS_SECS:
+        for timeout in limits.INTERRUPT_WAITS_SECS:
             if not task.done():
                 kernel.interrupt()
-                await asyncio.wait([task], timeout=patience)
+                await asyncio.wait([task], timeout=timeout)
         if not task.done():
             await kernel.kill("ignored every interrupt")
         await task

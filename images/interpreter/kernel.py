@@ -68,18 +68,18 @@ class Kernel:
     def alive(self) -> bool:
         return not self._process.ended.done()
 
-    async def greet(self) -> None:
+    async def handshake(self) -> None:
         """Repeats a request until the kernel's output arrives.
 
         ZeroMQ drops whatever is published before our subscription takes effect.
         """
-        patience = 0.1
+        timeout = 0.1
         while True:
             try:
-                async with asyncio.timeout(patience):
+                async with asyncio.timeout(timeout):
                     return await self._ask("kernel_info_request", {}, None)
             except TimeoutError:
-                patience *= 1.3
+                timeout *= 1.3
 
     async def execute(self, code: str, listener: Listener, *, silent: bool = False) -> None:
         request = {
@@ -177,7 +177,7 @@ async def start_kernel(language: Language, cwd: str, variables: Mapping[str, str
         kernel = Kernel(language, process, connection)
         try:
             async with asyncio.timeout(limits.START_SECS):
-                await kernel.greet()
+                await kernel.handshake()
         except (KernelDiedError, TimeoutError) as error:
             await kernel.kill()
             how = str(error) or f"gave no answer in {limits.START_SECS} s"

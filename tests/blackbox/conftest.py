@@ -59,7 +59,7 @@ def _server_logs(request):
     server = request.getfixturevalue("server") if "server" in request.fixturenames else None
     yield
     if server:
-        print(server.news())
+        print(server.unread_log())
 
 
 @pytest.fixture

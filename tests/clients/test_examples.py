@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from harness import PATIENCE, REPO
+from harness import REPO, TIMEOUT
 
 
 def example(server, name, *arguments, typed="", **env):
@@ -14,7 +14,7 @@ def example(server, name, *arguments, typed="", **env):
         env=os.environ | env,
         capture_output=True,
         text=True,
-        timeout=PATIENCE,
+        timeout=TIMEOUT,
     )
     assert result.returncode == 0, result.stderr
     assert server.sandboxes() == []

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
-from harness import PATIENCE, SPACE, until
+from harness import SPACE, TIMEOUT, until
 from harness.server import environment
 
 
@@ -45,7 +45,7 @@ def with_agent(data_dir, work, *flags):
         program = StdioServerParameters(command=SPACE, args=arguments, env=environment())
         async with (
             stdio_client(program) as streams,
-            ClientSession(*streams, timedelta(seconds=PATIENCE)) as session,
+            ClientSession(*streams, timedelta(seconds=TIMEOUT)) as session,
         ):
             await session.initialize()
             await work(Agent(session))
@@ -119,7 +119,7 @@ def test_an_agent_clones_installs_tests_and_previews(server, sites):
     assert server.cli("credential", "delete", "repo").returncode == 0
 
 
-def test_it_gets_over_what_happens_to_its_sandbox(server):
+def test_the_server_recovers_from_what_happens_to_its_sandbox(server):
     async def work(agent):
         await agent.run("echo first > file")
         await agent.use("checkpoint", name="safe")
@@ -147,7 +147,7 @@ def test_commands_and_paths_are_as_in_a_terminal(server):
     with_agent(server.data_dir, work)
 
 
-def test_mistakes_and_floods_come_back_as_words(server):
+def test_mistakes_and_floods_come_back_as_messages(server):
     sandbox = server.create(name="mine")
 
     async def work(agent):
@@ -237,7 +237,7 @@ def test_edits_that_are_sent_together_are_all_kept(server):
     with_agent(server.data_dir, work)
 
 
-def test_an_agent_that_goes_at_once_leaves_no_sandbox(server):
+def test_an_agent_that_exits_at_once_leaves_no_sandbox(server):
     call = {"name": "run_command", "arguments": {"command": "sleep 1000"}}
     line = json.dumps({"id": 1, "method": "tools/call", "params": call}) + "\n"
     # Varying numbers of blank lines make the end of input arrive at different stages of the create.

@@ -1,6 +1,6 @@
 import pytest
 
-from harness import PATIENCE, until
+from harness import TIMEOUT, until
 from harness.cluster import Cluster
 from harness.faults import LEASE
 
@@ -22,24 +22,24 @@ def cluster(shared):
     """
     yield shared
     try:
-        shared.mend()
+        shared.repair()
         for worker in shared.workers:
-            shared.order(worker, "undrain")
-            shared.order(worker, "uncordon")
+            shared.node_action(worker, "undrain")
+            shared.node_action(worker, "uncordon")
         for sandbox in shared.sandboxes():
             sandbox.delete()
         until(lambda: not any(map(shared.machines.on, shared.workers)), "the machines to go")
         shared.machines.assert_none_ran_twice()
     finally:
-        print(shared.news())
+        print(shared.unread_log())
 
 
 @pytest.fixture
 def _long_lease(cluster):
     """Lengthens the node lease, for faults that must end before it expires even on a slow host."""
-    cluster.set_lease(PATIENCE)
+    cluster.set_lease(TIMEOUT)
     yield
-    cluster.mend()
+    cluster.repair()
     cluster.set_lease(LEASE)
 
 

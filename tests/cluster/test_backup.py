@@ -64,4 +64,4 @@ def test_a_cluster_comes_back_on_new_machines(tmp_path):
             assert cluster.create(template="mine").output("cat built") == "built\n"
             assert cluster.create(volume_mounts=mounts).output("cat /data/file") == "kept\n"
         finally:
-            print(cluster.news())
+            print(cluster.unread_log())

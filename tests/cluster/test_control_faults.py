@@ -70,7 +70,7 @@ def test_the_other_controller_finishes_what_the_leader_began(cluster, api, fault
             echo.assert_goes_on()
         assert (kept.count(), sleeper.count(), created.output("echo made")) == (count, 1, "made\n")
         assert (kept.get()["recovery"], cluster.machines.of(doomed)) == (None, {})
-        cluster.mend()
+        cluster.repair()
 
 
 def test_with_no_controller_for_longer_than_the_lease_nothing_is_destroyed(cluster, api):

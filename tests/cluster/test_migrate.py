@@ -1,7 +1,7 @@
 """Migration of a single-host installation from SQLite to PostgreSQL."""
 
 from harness import host
-from harness.images import complaint, succeeds
+from harness.images import stderr_of_failure, succeeds
 from harness.server import Server
 
 
@@ -20,11 +20,11 @@ def test_an_installation_moves_over_with_its_sandboxes(cluster):
         server.api.wait(accepted)
         listed = [sandbox.id for sandbox in server.sandboxes()]
 
-        assert "server" in complaint(server.cli("migrate", "--database-url", url))
+        assert "server" in stderr_of_failure(server.cli("migrate", "--database-url", url))
         server.process.terminate()
         server.process.wait()
         taken = cluster.database_url
-        assert "empty" in complaint(server.cli("migrate", "--database-url", taken))
+        assert "empty" in stderr_of_failure(server.cli("migrate", "--database-url", taken))
         succeeds(server.cli("migrate", "--database-url", url))
         server.restart("--database-url", url)
 

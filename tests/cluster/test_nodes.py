@@ -5,7 +5,7 @@ import json
 from harness import host, until
 from harness.cluster import NODES
 from harness.faults import until_recovered
-from harness.images import complaint, succeeds
+from harness.images import stderr_of_failure, succeeds
 
 
 def test_sandboxes_spread_over_the_nodes_and_the_nodes_count_them(cluster, api):
@@ -52,7 +52,7 @@ def test_down_on_a_worker_moves_its_sandboxes_to_the_other(cluster):
 
     assert "suspended 1 sandbox" in second.cli("down").stdout
     assert sandbox.condition()["reason"] == "preempted"
-    cluster.mend()
+    cluster.repair()
     sandbox.until("running")
     assert sandbox.count() == 2
 
@@ -66,10 +66,10 @@ def test_a_checkpoint_starts_a_sandbox_on_the_other_node(cluster):
 def test_a_cordoned_node_keeps_what_it_has_and_gets_no_more(cluster):
     first, second = cluster.workers
     resident = cluster.create_on(first).start_counter()
-    assert cluster.order(first, "cordon")["cordoned"] is True
+    assert cluster.node_action(first, "cordon")["cordoned"] is True
     assert [cluster.worker_of(cluster.create()) for _ in range(3)] == [second] * 3
     assert (cluster.worker_of(resident), resident.count()) == (first, 1)
-    assert cluster.order(first, "uncordon")["cordoned"] is False
+    assert cluster.node_action(first, "uncordon")["cordoned"] is False
     # A cordon applies at once, but an uncordon only after the controller has learned of it.
     until(lambda: cluster.worker_of(cluster.create()) is first, "a sandbox on that node")
 
@@ -78,7 +78,7 @@ def test_a_drain_moves_what_runs_and_an_undrain_opens_the_node_again(cluster):
     first, second = cluster.workers
     running, paused = (cluster.create_on(first).start_counter() for _ in range(2))
     paused.do("pause")
-    assert cluster.order(first, "drain")["drain_phase"] in ("draining", "drained")
+    assert cluster.node_action(first, "drain")["drain_phase"] in ("draining", "drained")
     cluster.until_node(first, drain_phase="drained", sandboxes=0)
     assert cluster.machines.on(first) == set()
     running.until("running")
@@ -88,7 +88,7 @@ def test_a_drain_moves_what_runs_and_an_undrain_opens_the_node_again(cluster):
         assert (cluster.worker_of(sandbox), sandbox.count()) == (second, 1)
         assert sandbox.get()["recovery"] is None
 
-    assert cluster.order(first, "undrain")["drain_phase"] == "none"
+    assert cluster.node_action(first, "undrain")["drain_phase"] == "none"
     # A drain stops placement at once, but an undrain applies only after the controller has learned
     # of it.
     until(lambda: cluster.worker_of(cluster.create()) is first, "a sandbox on that node")
@@ -101,13 +101,13 @@ def test_a_node_joins_with_the_token_and_leaves_when_terminated(cluster, api):
     cluster.until_node(third, state="ready")
     cluster.machines.follow(third)
     for worker in cluster.workers:
-        cluster.order(worker, "cordon")
+        cluster.node_action(worker, "cordon")
     saved, unsaved = cluster.create().start_counter(), cluster.create()
     assert cluster.machines.on(third) == {saved.id, unsaved.id}
     saved.checkpoint()
-    cluster.order(cluster.workers[0], "uncordon")
+    cluster.node_action(cluster.workers[0], "uncordon")
 
-    node = cluster.order(third, "terminate", forced=True)
+    node = cluster.node_action(third, "terminate", forced=True)
     assert until_recovered(saved)["lost_node_id"] == node["id"]
     assert (cluster.worker_of(saved), saved.count()) == (cluster.workers[0], 1)
     unsaved.until("failed")
@@ -142,7 +142,7 @@ def test_the_command_line(cluster):
     ]:
         succeeds(cluster.cli("node", verb, first.name))
         cluster.until_node(first, **wanted)
-    assert "no-such-node" in complaint(cluster.cli("node", "terminate", "no-such-node"))
+    assert "no-such-node" in stderr_of_failure(cluster.cli("node", "terminate", "no-such-node"))
 
 
 def test_only_an_admin_sees_nodes_or_the_join_token(cluster):

@@ -43,10 +43,10 @@ def test_a_sandbox_with_a_volume_sleeps_through_a_drain_on_its_node(cluster):
     first = cluster.workers[0]
     sandbox = cluster.create_on(first, volume_mounts=[{"size_gib": 1, "mount": "/data"}])
     sandbox.output("echo kept > /data/file")
-    cluster.order(first, "drain")
+    cluster.node_action(first, "drain")
     cluster.until_node(first, drain_phase="drained")
     assert (sandbox.state, cluster.machines.of(sandbox)) == ("suspended", {})
-    cluster.order(first, "undrain")
+    cluster.node_action(first, "undrain")
     sandbox.do("wake")
     assert (cluster.worker_of(sandbox), sandbox.output("cat /data/file")) == (first, "kept\n")
 

@@ -53,7 +53,7 @@ def test_a_wrong_database_url(cluster, right, wrong):
     assert "not-it" not in role.log
 
 
-def test_a_database_that_takes_no_writes_is_passed_over(cluster):
+def test_a_read_only_database_is_skipped(cluster):
     url, role = cluster.postgres.new_database(), cluster.add("api")
     name = url.rpartition("/")[2]
     cluster.postgres.sql(f"ALTER DATABASE {name} SET default_transaction_read_only = on")

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from harness import PATIENCE, REPO, until
+from harness import REPO, TIMEOUT, until
 
 PROGRAM = REPO / "build/space-unit-tests"
 
@@ -19,7 +19,7 @@ def test_the_store_passes_the_same_tests_as_on_sqlite(shared):
         env=os.environ | {"SPACE_TEST_DATABASE_URL": url},
         capture_output=True,
         text=True,
-        timeout=PATIENCE,
+        timeout=TIMEOUT,
     )
     assert result.returncode == 0, result.stdout + result.stderr
     assert re.search(r"PASSED +\] [1-9]", result.stdout), result.stdout

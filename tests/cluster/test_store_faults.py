@@ -79,10 +79,10 @@ def test_without_s3_nothing_is_saved_and_nothing_is_lost(cluster, api):
     assert_retryable(api.request("PUT", upload, b"bytes"))
     assert cluster.minio.address in running.refused("suspend")["message"]
     assert (running.state, running.count(), running.snapshots()) == ("running", 1, [])
-    cluster.order(first, "cordon")
+    cluster.node_action(first, "cordon")
     assert "blob store" in sleeper.refused("wake")["message"]
     assert sleeper.state == "suspended"
-    cluster.order(first, "drain")
+    cluster.node_action(first, "drain")
     until(lambda: cluster.node(first)["drain_phase"] == "draining", "the drain to begin")
     cluster.minio.start()
 

@@ -7,7 +7,7 @@ import ssl
 
 import pytest
 
-from harness import PATIENCE, until
+from harness import TIMEOUT, until
 from harness.client import Client
 from harness.internet import make_certificate
 
@@ -21,9 +21,9 @@ def trusting_context():
 def call(role, name, context):
     """Makes an internal RPC and returns the response. Without a `context` it uses plain HTTP."""
     if context:
-        connection = http.client.HTTPSConnection(role.address, timeout=PATIENCE, context=context)
+        connection = http.client.HTTPSConnection(role.address, timeout=TIMEOUT, context=context)
     else:
-        connection = http.client.HTTPConnection(role.address, timeout=PATIENCE)
+        connection = http.client.HTTPConnection(role.address, timeout=TIMEOUT)
     with contextlib.closing(connection):
         connection.request("POST", f"/{name}", b"{}")
         return json.load(connection.getresponse())
@@ -41,7 +41,7 @@ def test_internal_ports_refuse_a_client_that_has_no_certificate_of_the_cluster(c
 
 
 @pytest.mark.parametrize("kind", ["api", "data-plane"])
-def test_a_public_port_takes_up_a_new_certificate_and_ignores_a_broken_one(cluster, kind):
+def test_a_public_port_loads_a_new_certificate_and_ignores_a_broken_one(cluster, kind):
     old, new = (make_certificate(cluster.home, name, "space.test") for name in ("old", "new"))
     file = cluster.home / f"{kind}.pem"
     file.write_text(old.read_text())
@@ -51,7 +51,7 @@ def test_a_public_port_takes_up_a_new_certificate_and_ignores_a_broken_one(clust
     role.start()
 
     def shows(certificate):
-        shown = ssl.get_server_certificate((role.host.address, role.port), timeout=PATIENCE)
+        shown = ssl.get_server_certificate((role.host.address, role.port), timeout=TIMEOUT)
         return shown in certificate.read_text()
 
     assert shows(old)

@@ -62,7 +62,7 @@ def test_the_sandboxes_of_a_lost_node_come_back_or_fail_and_never_run_twice(clus
     assert cluster.machines.of(unsaved) == {lost: "frozen"}
     bystander.assert_goes_on()
 
-    cluster.mend()
+    cluster.repair()
     for sandbox in (saved, woken, undone):
         until_machines(sandbox, {other: "running"})
     assert saved.count() == 3
@@ -85,7 +85,7 @@ def test_a_superseded_machine_publishes_no_snapshot(cluster, api):
     cluster.minio_host.heal()
 
     assert until_recovered(sandbox)["snapshot_id"] == durable
-    cluster.mend()
+    cluster.repair()
     api.wait(checkpoint)
     until_machines(sandbox, {other: "running"})
     snapshots = [snapshot["id"] for snapshot in sandbox.snapshots()]
@@ -105,5 +105,5 @@ def test_a_create_and_a_delete_that_meet_a_dead_host_end_well(cluster, api):
     doomed.delete()
     assert api.wait(creation)["state"] == "succeeded"
     assert cluster.worker_of(sandbox) is other
-    cluster.mend()
+    cluster.repair()
     until(lambda: doomed.id not in cluster.stored("sandboxes"), "its disk to go")

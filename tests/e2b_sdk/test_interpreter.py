@@ -52,7 +52,7 @@ def test_each_sandbox_has_its_own_variables_and_random_numbers(new):
     assert len(set(seen)) == 6
 
 
-def test_copies_do_not_share_the_uuids_that_node_has_in_stock(new):
+def test_copies_do_not_share_the_uuids_that_node_has_cached(new):
     code = "require('node:crypto').randomUUID()"
     box = new()
     assert box.run_code(code, language="js").text

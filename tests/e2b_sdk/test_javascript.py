@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import PATIENCE
+from harness import TIMEOUT
 
 
 def test_the_javascript_sdks():
@@ -13,5 +13,5 @@ def test_the_javascript_sdks():
         pytest.skip("there is no Node 22, and no micromamba to install it")
     # Copy the script next to the installed packages, because Node resolves imports from there.
     script = shutil.copy(Path(__file__).with_name("sdk.test.mjs"), os.environ["SPACE_TEST_NODE"])
-    result = subprocess.run(["node", script], capture_output=True, text=True, timeout=3 * PATIENCE)
+    result = subprocess.run(["node", script], capture_output=True, text=True, timeout=3 * TIMEOUT)
     assert result.returncode == 0, result.stdout + result.stderr

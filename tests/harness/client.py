@@ -8,7 +8,7 @@ import uuid
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from harness import PATIENCE
+from harness import TIMEOUT
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Frames:
         self.seen = []
 
     def __iter__(self):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT
         for frame in self.read():
             assert time.monotonic() < deadline, (
                 f"gave up after {self.stdout[-500:]} {self.seen[-1:]}"
@@ -137,7 +137,7 @@ class Client:
             sent["Content-Type"] = "application/json"
             body = body if isinstance(body, bytes) else json.dumps(body).encode()
         url = self.url
-        connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=PATIENCE)
+        connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=TIMEOUT)
         # A server that has a public URL returns absolute URLs instead of paths.
         connection.request(method, path.removeprefix(url), body, sent | (headers or {}))
         return connection, connection.getresponse()
@@ -166,7 +166,7 @@ class Client:
     def wait(self, accepted):
         """Waits for the operation of a 202 response to end, and returns the operation."""
         path = f"/v1/operations/{accepted['operation_id']}"
-        operation = self.get(path, headers={"Prefer": f"wait={PATIENCE - 5}"}).expect(200)
+        operation = self.get(path, headers={"Prefer": f"wait={TIMEOUT - 5}"}).expect(200)
         assert operation["completed_at"], operation
         return operation
 

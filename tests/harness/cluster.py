@@ -152,7 +152,7 @@ class Cluster(Installation):
             self.machines.follow(worker)
         return self
 
-    def mend(self):
+    def repair(self):
         """Undoes every injected fault, and stops the processes that a test added."""
         for each in self.network.hosts:
             each.heal()
@@ -203,7 +203,7 @@ class Cluster(Installation):
     def log(self):
         return "".join(role.log for role in self.roles)
 
-    def news(self):
+    def unread_log(self):
         """Returns what all roles have logged since the last call, in order of time."""
         lines = []
         for role in self.roles:
@@ -230,7 +230,7 @@ class Cluster(Installation):
 
         until(matches, f"{worker.name} to have {wanted}")
 
-    def order(self, worker, action, **fields):
+    def node_action(self, worker, action, **fields):
         return self.api.post(f"{NODES}/{worker.name}:{action}", fields).expect(200)
 
     @contextlib.contextmanager
@@ -238,10 +238,10 @@ class Cluster(Installation):
         """Cordons the other workers during the block, so that new sandboxes go to `worker`."""
         others = [other for other in self.workers if other is not worker]
         for other in others:
-            self.order(other, "cordon")
+            self.node_action(other, "cordon")
         yield
         for other in others:
-            self.order(other, "uncordon")
+            self.node_action(other, "uncordon")
 
     def create_on(self, worker, **fields):
         with self.only(worker):

@@ -13,7 +13,7 @@ import tarfile
 import threading
 from pathlib import Path
 
-from harness import PATIENCE, until
+from harness import TIMEOUT, until
 
 BUSYBOX = Path("/bin/busybox").read_bytes()
 LOGIN = ("robot", "open sesame")
@@ -95,7 +95,7 @@ def oci_archive(file, *layers, architecture="amd64", **config):
 
 
 def skopeo(*arguments):
-    subprocess.run(["skopeo", *arguments], check=True, capture_output=True, timeout=PATIENCE)
+    subprocess.run(["skopeo", *arguments], check=True, capture_output=True, timeout=TIMEOUT)
 
 
 class Registry:
@@ -182,14 +182,14 @@ def succeeds(result):
     return result.stdout.strip()
 
 
-def complaint(result):
+def stderr_of_failure(result):
     assert result.returncode != 0, result.stdout
     return result.stderr
 
 
 def finished(api, build):
     path = f"/v1/templates/{build['template_name']}/builds/{build['job_id']}"
-    return api.get(path, headers={"Prefer": f"wait={PATIENCE - 5}"}).expect(200)
+    return api.get(path, headers={"Prefer": f"wait={TIMEOUT - 5}"}).expect(200)
 
 
 def build_with(api, name, **body):

@@ -32,7 +32,7 @@ class Machines:
     """Tracks the workers' machines. A thread watches for a sandbox that runs on two at once."""
 
     def __init__(self):
-        self.roots, self.twins, self.closing = {}, set(), threading.Event()
+        self.roots, self.duplicates, self.closing = {}, set(), threading.Event()
         self.watcher = threading.Thread(target=self.watch, daemon=True)
         self.watcher.start()
 
@@ -69,12 +69,12 @@ class Machines:
                 # Read the first machine's state again, in case it stopped just before the second
                 # started.
                 if len(running) > 1 and state(running[0]) == "running":
-                    self.twins.add(name)
+                    self.duplicates.add(name)
 
     def assert_none_ran_twice(self):
-        twins, self.twins = self.twins, set()
+        duplicates, self.duplicates = self.duplicates, set()
         assert self.watcher.is_alive()
-        assert not twins, f"these ran on two workers at once: {twins}"
+        assert not duplicates, f"these ran on two workers at once: {duplicates}"
 
     def close(self):
         self.closing.set()

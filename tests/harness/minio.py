@@ -7,7 +7,7 @@ import socket
 import subprocess
 from pathlib import Path
 
-from harness import PATIENCE, until
+from harness import TIMEOUT, until
 from harness.server import SYSTEM_DIR
 
 MINIO = shutil.which("minio", path=f"{SYSTEM_DIR}/minio/bin:{os.environ['PATH']}")
@@ -49,7 +49,7 @@ class Minio:
     def stop(self):
         if self.process:
             self.process.kill()
-            self.process.wait(PATIENCE)
+            self.process.wait(TIMEOUT)
 
     def objects(self):
         # Unlike rglob, os.walk skips a folder that is removed during the walk.

@@ -11,7 +11,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import PATIENCE, until
+from harness import TIMEOUT, until
 
 USER, PASSWORD = "space", "test-password"
 
@@ -108,7 +108,7 @@ class Postgres:
         """
         if self.process and self.process.poll() is None:
             self.process.send_signal(signal.SIGQUIT if crash else signal.SIGINT)
-            self.process.wait(PATIENCE)
+            self.process.wait(TIMEOUT)
 
     def restart(self, crash=False):
         self.stop(crash)
@@ -127,7 +127,7 @@ class Postgres:
             ],
             capture_output=True,
             text=True,
-            timeout=PATIENCE,
+            timeout=TIMEOUT,
         )
         assert result.returncode == 0, result.stderr
         return result.stdout

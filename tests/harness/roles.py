@@ -5,7 +5,7 @@ import json
 import os
 import subprocess
 
-from harness import PATIENCE, until
+from harness import TIMEOUT, until
 from harness.client import Client
 from harness.server import environment, space
 
@@ -95,7 +95,7 @@ class Role:
 
     def stop(self):
         self.process.terminate()
-        assert self.process.wait(PATIENCE) == 0, self.log
+        assert self.process.wait(TIMEOUT) == 0, self.log
 
     def close(self):
         self.kill()

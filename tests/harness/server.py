@@ -9,16 +9,16 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import PATIENCE, SPACE, disks, host, until
+from harness import SPACE, TIMEOUT, disks, host, until
 from harness.client import Client
 from harness.sandbox import Sandbox
 
 PASSWORD = "correct horse battery"
 SYSTEM_DIR = Path(os.environ.get("SPACE_SYSTEM_DIR", "/var/cache/space"))
 # Turns off the warm pool and spare engines, so that every machine on the host is the test's own.
-NOTHING_AHEAD = {"SPACE_SEED_POOL": "0", "SPACE_SPARE_ENGINES": "0"}
+NO_PREWARMING = {"SPACE_SEED_POOL": "0", "SPACE_SPARE_ENGINES": "0"}
 # The boot timeout is shorter than the test's, so that a hung guest fails with its console output.
-BOOT_LIMIT = {"SPACE_BOOT_TIMEOUT": f"{PATIENCE * 5 // 6}s"}
+BOOT_TIMEOUT_ENV = {"SPACE_BOOT_TIMEOUT": f"{TIMEOUT * 5 // 6}s"}
 HOST_SETTINGS = (
     "SPACE_SYSTEM_DIR",
     "SPACE_FIRECRACKER",
@@ -45,7 +45,7 @@ def space(*arguments, env=None, binary=SPACE, **options):
         env=environment(**(env or {})),
         capture_output=True,
         text=True,
-        timeout=PATIENCE,
+        timeout=TIMEOUT,
         **({} if "input" in options else {"stdin": subprocess.DEVNULL}),
         **options,
     )
@@ -124,7 +124,12 @@ class Server(Installation):
 
     def start(self):
         start = len(self.log)
-        env = BOOT_LIMIT | environment(SPACE_CONSOLE_PASSWORD=PASSWORD) | NOTHING_AHEAD | self.env
+        env = (
+            BOOT_TIMEOUT_ENV
+            | environment(SPACE_CONSOLE_PASSWORD=PASSWORD)
+            | NO_PREWARMING
+            | self.env
+        )
         with self.log_file.open("ab") as log:
             self.process = subprocess.Popen(
                 [self.binary, *map(str, self.arguments())],
@@ -162,11 +167,11 @@ class Server(Installation):
     def log(self):
         return self.log_file.read_text() if self.log_file.exists() else ""
 
-    def news(self):
+    def unread_log(self):
         """Returns what the server has logged since the last call."""
-        news = self.log[self.log_seen :]
-        self.log_seen += len(news)
-        return news
+        unread = self.log[self.log_seen :]
+        self.log_seen += len(unread)
+        return unread
 
     def cli(self, *arguments, env=None, **options):
         return space(
@@ -214,7 +219,7 @@ class Server(Installation):
         result = self.cli("down", *flags)
         assert result.returncode == 0, result.stderr
         if self.process:
-            self.process.wait(PATIENCE)
+            self.process.wait(TIMEOUT)
         return result
 
     def close(self):

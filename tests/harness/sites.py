@@ -17,7 +17,7 @@ import threading
 import zipfile
 from pathlib import Path
 
-from harness import PATIENCE
+from harness import TIMEOUT
 from harness.internet import (
     NODE,
     OTHER,
@@ -129,7 +129,7 @@ class Web(http.server.BaseHTTPRequestHandler):
             self.wfile.write(
                 b"HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: one\n\n"
             )
-            self.close_connection = sites.gate.wait(PATIENCE)
+            self.close_connection = sites.gate.wait(TIMEOUT)
             self.wfile.write(b"data: two\n\n")
         elif self.headers["Upgrade"]:
             self.wfile.write(

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import websocket
 
-from harness import PATIENCE
+from harness import TIMEOUT
 from harness.client import Frames
 
 # Debian 12's version of the library does not know close code 1012, "service restart".
@@ -17,10 +17,10 @@ websocket._abnf.VALID_CLOSE_STATUS += (1012,)
 def connect(server, path, host=None, **options):
     """Opens a WebSocket. It always connects to the data plane, whatever name `host` gives."""
     url = urlsplit(server.data_plane_url)
-    connection = socket.create_connection((url.hostname, url.port), PATIENCE)
+    connection = socket.create_connection((url.hostname, url.port), TIMEOUT)
     return websocket.create_connection(
         f"ws://{host or url.netloc}{path.removeprefix(server.data_plane_url)}",
-        PATIENCE,
+        TIMEOUT,
         socket=connection,
         skip_utf8_validation=True,
         **options,

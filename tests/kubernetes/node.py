@@ -8,7 +8,7 @@ import subprocess
 
 import oci
 
-from harness import PATIENCE, until
+from harness import TIMEOUT, until
 
 NAME, ADDRESS = "node", "10.99.0.1"
 PODS, SERVICES, API_SERVICE = "10.244.0.0/24", "10.96.0.0/24", "10.96.0.1"
@@ -17,7 +17,7 @@ PAUSE = "localhost/pause:test"
 
 def attempt(*command, **options):
     return subprocess.run(
-        list(map(str, command)), capture_output=True, text=True, timeout=PATIENCE * 2, **options
+        list(map(str, command)), capture_output=True, text=True, timeout=TIMEOUT * 2, **options
     )
 
 

@@ -5,7 +5,7 @@ import json
 import node
 import oci
 
-from harness import PATIENCE, REPO
+from harness import REPO, TIMEOUT
 from harness.client import Client
 from harness.minio import KEYS
 from harness.server import Installation
@@ -94,7 +94,7 @@ class Release(Installation):
     def deploy(self):
         node.output(
             *("helm", "upgrade", "--install", "space", CHART, "--values=-"),
-            *("--wait", f"--timeout={PATIENCE}s"),
+            *("--wait", f"--timeout={TIMEOUT}s"),
             input=json.dumps(self.values),
         )
 

@@ -248,7 +248,7 @@ def test_a_node_without_the_label_loses_its_worker_and_its_sandboxes_freeze(spac
     mark_as_kvm(False)
     try:
         until(lambda: not pods("worker"), "the worker's pod to go")
-        until(is_frozen, "the warden")
+        until(is_frozen, "the watchdog")
     finally:
         mark_as_kvm()
     space.until_worker()

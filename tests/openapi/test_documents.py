@@ -21,7 +21,7 @@ def ids(api, path):
 
 
 @pytest.mark.parametrize("path", ["/openapi-m1.json", "/openapi.json", "/openapi-full.json", ADMIN])
-def test_each_is_valid(server, path):
+def test_each_document_is_valid(server, path):
     validate(server.api.get(path).expect(200))
     assert len(set(ids(server.api, path))) == len(ids(server.api, path))
 
@@ -100,7 +100,7 @@ def test_the_native_api_keeps_to_its_document_whatever_it_is_sent(server, tmp_pa
     )
 
 
-def test_so_does_the_admin_api(server, tmp_path):
+def test_the_admin_api_keeps_to_its_document_whatever_it_is_sent(server, tmp_path):
     schemathesis(
         server,
         tmp_path,

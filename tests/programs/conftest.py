@@ -92,4 +92,4 @@ def woken(family):
 def _server_log(server):
     """Prints the server's new log lines, which pytest shows if the test fails."""
     yield
-    print(server.news())
+    print(server.unread_log())

@@ -211,7 +211,7 @@ def fill_memory(server, stop, seed):
     return hog.done
 
 
-def holdings(server, cgroup):
+def host_resources(server, cgroup):
     """Measures the host resources that this server holds, apart from its database."""
     pid, home = server.process.pid, str(server.data_dir)
     links = []
@@ -257,7 +257,7 @@ def test_nothing_is_lost_and_nothing_leaks(server):
     first.do("wake")
     first.delete()
     until(lambda: not server.stored("snapshots"), "the first snapshot to go")
-    before = holdings(server, cgroup)
+    before = host_resources(server, cgroup)
 
     stop, dice, kills = threading.Event(), random.Random(0), 0
     with ThreadPoolExecutor(CLIENTS) as pool:
@@ -273,7 +273,7 @@ def test_nothing_is_lost_and_nothing_leaks(server):
         done = sum((job.result() for job in jobs), Counter())
 
     def excess():
-        now = holdings(server, cgroup)
+        now = host_resources(server, cgroup)
         return {
             key: (before[key], now[key])
             for key in now
@@ -282,7 +282,9 @@ def test_nothing_is_lost_and_nothing_leaks(server):
 
     with contextlib.suppress(AssertionError):
         until(lambda: not excess(), "the host to be as it was")
-    print(f"\n{kills} kills; {dict(done)}\nbefore: {before}\nafter:  {holdings(server, cgroup)}")
+    print(
+        f"\n{kills} kills; {dict(done)}\nbefore: {before}\nafter:  {host_resources(server, cgroup)}"
+    )
     assert excess() == {}
     assert kills > 0
     assert done.total() > CLIENTS

@@ -10,10 +10,10 @@ from types import SimpleNamespace
 import pytest
 
 from harness import SPACE, host, images, until
-from harness.belongings import Belongings
 from harness.e2b_wire import Box
 from harness.egress import injecting, register
 from harness.postgres import Postgres
+from harness.sample_data import SampleData
 from harness.server import SYSTEM_DIR, Server
 from harness.sites import Sites
 
@@ -40,7 +40,7 @@ def is_stopped(sandbox):
 
 
 def fill(server):
-    old = SimpleNamespace(belongings=Belongings(server))
+    old = SimpleNamespace(sample_data=SampleData(server))
     old.running = server.create(network_policy=injecting(register(server.api)))
     old.stream = old.running.command("echo before; mkfifo gate; read _ < gate; echo after")
     old.begun = old.running.attach(old.stream).until_output(b"before")

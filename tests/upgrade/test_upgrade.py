@@ -12,7 +12,7 @@ def is_on_the_old_engine(sandbox):
 
 
 def test_accounts_checkpoints_volumes_and_built_templates_are_whole(server, old):
-    old.belongings.assert_whole_on(server)
+    old.sample_data.assert_intact_on(server)
 
 
 def test_a_running_sandbox_goes_on_with_its_agent_and_its_stream(server, old):

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from harness import PATIENCE, host
+from harness import TIMEOUT, host
 from harness.e2b_wire import Box
 from harness.egress import policy
 from harness.server import Server
@@ -36,10 +36,10 @@ def capped(engine):
 
 
 def connect(url):
-    return socket.create_connection((urlsplit(url).hostname, urlsplit(url).port), PATIENCE)
+    return socket.create_connection((urlsplit(url).hostname, urlsplit(url).port), TIMEOUT)
 
 
-def pour(url, head, piece):
+def send_until_answered(url, head, piece):
     """Sends `head`, then repeats `piece` up to a GiB or until the server responds.
 
     Returns the response.
@@ -51,9 +51,9 @@ def pour(url, head, piece):
                 connection.setblocking(False)
                 connection.recv(1, socket.MSG_PEEK)
                 break
-            connection.settimeout(PATIENCE)
+            connection.settimeout(TIMEOUT)
             connection.sendall(piece)
-        connection.settimeout(PATIENCE)
+        connection.settimeout(TIMEOUT)
         answer = http.client.HTTPResponse(connection)
         answer.begin()
         return answer.status, answer.read().decode()
@@ -84,15 +84,15 @@ JSON, CHUNKED = "Content-Type: application/json", "Transfer-Encoding: chunked"
     ],
     ids=["headers", "declared", "native", "e2b", "login", "write"],
 )
-def test_a_request_without_end_is_refused_by_its_limit(capped, path, headers, piece, limit):
+def test_an_endless_request_is_refused_by_its_limit(capped, path, headers, piece, limit):
     server, box, _ = capped
-    status, text = pour(
+    status, text = send_until_answered(
         server.api.url, post(server, path.replace("BOX", box.path), *headers), piece
     )
     assert (status, limit in text) == (413, True), text
 
 
-def test_e2b_streams_without_end_are_refused(capped):
+def test_endless_e2b_streams_are_refused(capped):
     server, _, e2b = capped
 
     def refusal(path, kind, start, piece, *more):
@@ -105,7 +105,7 @@ def test_e2b_streams_without_end_are_refused(capped):
             *more,
             "",
         )
-        return pour(server.data_plane_url, head + chunk(start), chunk(piece))[1]
+        return send_until_answered(server.data_plane_url, head + chunk(start), chunk(piece))[1]
 
     endless = struct.pack(">BI", 0, 2**32 - 1)
     assert "4194304" in refusal(
@@ -149,7 +149,7 @@ def doubling():
     ],
     ids=["nesting", "env", "policy", "arguments", "fork", "read", "braces", "doubling"],
 )
-def test_a_small_request_for_a_great_deal_is_refused(capped, path, body, words):
+def test_a_small_request_that_expands_hugely_is_refused(capped, path, body, words):
     server, box, _ = capped
     reply = server.api.post(path.replace("BOX", box.path), body)
     assert (reply.status in (400, 413), words in reply.json["message"]) == (True, True), reply.body

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from harness import PATIENCE, internet
+from harness import TIMEOUT, internet
 from harness.internet import NODE, inside
 
 NAME = "space.test"
@@ -41,7 +41,7 @@ def status(url, path, token=None, trusting=None, **headers):
 
     Uses TLS if `trusting` is set.
     """
-    connection = http.client.HTTPConnection(NODE, urlsplit(url).port, timeout=PATIENCE)
+    connection = http.client.HTTPConnection(NODE, urlsplit(url).port, timeout=TIMEOUT)
     with contextlib.closing(connection):
         if trusting:
             connection.connect()

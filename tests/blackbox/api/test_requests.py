@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from harness import PATIENCE
+from harness import TIMEOUT
 from harness.client import Client
 
 UUID = "01900000-0000-7000-8000-000000000000"
@@ -15,7 +15,7 @@ UUID = "01900000-0000-7000-8000-000000000000"
 
 def raw(api, request):
     url = urlsplit(api.url)
-    with socket.create_connection((url.hostname, url.port), PATIENCE) as connection:
+    with socket.create_connection((url.hostname, url.port), TIMEOUT) as connection:
         connection.sendall(request)
         return connection.makefile("rb").read()
 

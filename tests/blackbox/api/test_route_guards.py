@@ -68,7 +68,7 @@ class Tenant:
         made = self.server.api.post(f"{ADMIN}/orgs/{self.user['org_id']}/api-keys", body)
         return self.server.client(made.expect(201)["secret"])
 
-    def furnish(self):
+    def populate(self):
         """Creates one of each resource that a path can name, in the native API and in E2B's."""
         api, e2b = self.native, self.e2b
         build = {"dockerfile": "FROM template://seed\nENV A=b"}
@@ -106,7 +106,7 @@ class Tenant:
         }
         return self
 
-    def belongings(self):
+    def resources(self):
         sandbox = f"sandboxes/{self.ids['sandbox']}"
         lists = ["sandboxes", "templates", "volumes", "credential-references"]
         lists += [f"{sandbox}/{part}" for part in ("snapshots", "sessions", "processes", "ports")]
@@ -117,7 +117,7 @@ class Tenant:
 
 @pytest.fixture(scope="module")
 def tenants(server):
-    victim, stranger = Tenant(server).furnish(), Tenant(server)
+    victim, stranger = Tenant(server).populate(), Tenant(server)
     yield victim, stranger
     for tenant in (victim, stranger):
         for sandbox in tenant.native.get("/v1/sandboxes").json["data"]:
@@ -143,7 +143,7 @@ def attempt(server, route, victim, token, **instead):
 
 def test_no_route_takes_a_missing_wrong_or_foreign_credential(server, tenants):
     victim, stranger = tenants
-    before = victim.belongings()
+    before = victim.resources()
     role = {"role": "organization_admin"}
     server.api.request("PUT", f"{ADMIN}/users/{stranger.user['id']}/role", role).expect(200)
     managing = server.api.get(f"{ADMIN}/cluster").json["managing_org_id"]
@@ -203,7 +203,7 @@ def test_no_route_takes_a_missing_wrong_or_foreign_credential(server, tenants):
                 faults.append((name, "a stranger's own sandbox", reply.status, reply.body))
     stranger.e2b.delete(f"/volumes/{own_volume['volumeID']}").expect(204)
     assert not faults, "\n".join(map(str, faults))
-    assert victim.belongings() == before
+    assert victim.resources() == before
 
 
 @pytest.mark.parametrize(("method", "path"), ENVD)

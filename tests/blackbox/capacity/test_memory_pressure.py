@@ -103,7 +103,7 @@ def test_a_grower_is_held_while_no_server_runs(new_server):
     grower = server.create(resources=LARGE)
     idle = holding(server, 480)
     grower.run_after_killing_server(f'python3 -c "{GROW.format(900)}" > result')
-    until(lambda: host.is_frozen(grower.id), "the warden to hold the grower")
+    until(lambda: host.is_frozen(grower.id), "the watchdog to hold the grower")
     server.start()
     until(lambda: grower.output("cat result") == "grown 900\n", "the grower to finish")
     assert_whole(idle)

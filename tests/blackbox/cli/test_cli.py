@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harness import PATIENCE, REPO, SPACE
+from harness import REPO, SPACE, TIMEOUT
 from harness.server import environment, space
 
 NOBODY = 65534
@@ -66,7 +66,7 @@ def test_ctrl_c_deletes_the_sandbox(server):
     ) as run:
         assert run.stdout.readline() == b"ready\n"
         run.send_signal(signal.SIGINT)
-        assert run.wait(PATIENCE) == 130
+        assert run.wait(TIMEOUT) == 130
     assert len(server.sandboxes()) == before
 
 
@@ -76,7 +76,7 @@ def test_whoever_ran_sudo_needs_it_no_more(new_server):
     for command in ("env", "down"):
         assert "sudo" in one_sentence(as_user(server, NOBODY - 1, command))
     assert as_user(server, NOBODY, "down").returncode == 0
-    assert server.process.wait(PATIENCE) == 0
+    assert server.process.wait(TIMEOUT) == 0
 
 
 @pytest.mark.one_machine("it reads the one data folder")
@@ -133,7 +133,7 @@ def test_doctor_boots_each_engine_and_auto_agrees(new_server):
     assert new_server(engine="auto").start().create().get()["runtime"] == report["auto"]
 
 
-def test_emulation_needs_the_operators_word(new_server, tmp_path):
+def test_emulation_needs_the_operators_consent(new_server, tmp_path):
     server = new_server(engine="auto")
     env = {"SPACE_ALLOW_EMULATION": "false", "SPACE_KVM_PROBE_TIMEOUT": "1s"}
     env |= {name: str(tmp_path / "missing") for name in ("SPACE_RUNSC", "SPACE_FIRECRACKER")}

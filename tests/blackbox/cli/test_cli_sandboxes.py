@@ -10,7 +10,7 @@ import struct
 import subprocess
 import termios
 
-from harness import PATIENCE, SPACE, until
+from harness import SPACE, TIMEOUT, until
 from harness.server import environment
 
 
@@ -34,7 +34,7 @@ class Terminal:
 
     def expect(self, text, then=b""):
         while text not in self.screen:
-            assert select.select([self.master], [], [], PATIENCE)[0], self.screen
+            assert select.select([self.master], [], [], TIMEOUT)[0], self.screen
             self.screen += os.read(self.master, 4096)
         self.screen = self.screen.partition(text)[2]
         os.write(self.master, then)
@@ -83,7 +83,7 @@ def test_shell_follows_the_window_and_restores_the_terminal(server, box):
     terminal.resize(50, 132)
     terminal.expect(b"$ ", then=b"until stty size | grep '5. 132'; do :; done; exit 5\r")
     terminal.expect(b"50 132")
-    assert terminal.process.wait(PATIENCE) == 5
+    assert terminal.process.wait(TIMEOUT) == 5
     assert termios.tcgetattr(terminal.master)[3] & termios.ECHO
 
 
@@ -120,7 +120,7 @@ def test_cp_both_ways(server, box, tmp_path):
     cp(project / "src/a&b", f"{box.id}:/tmp")
     terminal = Terminal(server, "cp", f"{box.id}:/tmp/a&b", back / "copy")
     terminal.expect(b"3.0 MiB of 3.0 MiB (100%)")
-    assert terminal.process.wait(PATIENCE) == 0
+    assert terminal.process.wait(TIMEOUT) == 0
     assert ((back / "copy").read_bytes(), os.access(back / "copy", os.X_OK)) == (data, True)
     assert "/etc/a&b" in server.cli("cp", project / "src/a&b", f"{box.id}:/etc").stderr
     assert "/no/such" in server.cli("cp", f"{box.id}:/no/such", back).stderr

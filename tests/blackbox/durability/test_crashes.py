@@ -8,7 +8,7 @@ import uuid
 
 import pytest
 
-from harness import PATIENCE, host, until
+from harness import TIMEOUT, host, until
 from harness.sandbox import Sandbox
 
 pytestmark = pytest.mark.durability
@@ -39,7 +39,7 @@ def check_contents(sandbox):
     assert (sandbox.count(), sandbox.output("cat file")) == (2, "acknowledged")
 
 
-def play(server, action, point, anchor):
+def run_with_crash(server, action, point, bystander):
     """Runs an action, crashing the server at `point`. Returns the fault points that were passed."""
     first, _, state = ACTIONS[action]
     sandbox, key = None, str(uuid.uuid4())
@@ -55,13 +55,13 @@ def play(server, action, point, anchor):
     with contextlib.suppress(ConnectionError, http.client.HTTPException):
         server.api.succeed(send(server, action, sandbox, key))
     if point != "list":
-        assert server.process.wait(PATIENCE) == -signal.SIGKILL
+        assert server.process.wait(TIMEOUT) == -signal.SIGKILL
     passed = re.findall(r"fault point (\S+)", server.log[start:])
 
     server.restart(env={})
     operation = server.api.succeed(send(server, action, sandbox, key))
     sandbox = Sandbox(server, operation["target_id"])
-    alive = [each for each in server.sandboxes() if each.id != anchor.id]
+    alive = [each for each in server.sandboxes() if each.id != bystander.id]
     assert len(alive) == {"fork": 3, "delete": 0}.get(action, 1)
     if action == "checkpoint":
         assert [snapshot["label"] for snapshot in sandbox.snapshots()] == ["new"]
@@ -86,19 +86,19 @@ def test_a_crash_at_any_point_loses_and_leaks_nothing(new_server, action):
     if action == "suspend":
         server.flags = ("--blob-store", blobs)
     # This sandbox stays suspended throughout. No crash may harm it or its files.
-    anchor = server.start().create().start_counter()
-    cgroup = host.cgroups(anchor.id)[0].parent
-    anchor.suspend()
+    bystander = server.start().create().start_counter()
+    cgroup = host.cgroups(bystander.id)[0].parent
+    bystander.suspend()
 
-    def belongings():
+    def host_resources():
         groups = [path for path in cgroup.iterdir() if path.is_dir()]
         return server.stored("snapshots"), server.stored("sandboxes"), set(blobs.rglob("*")), groups
 
-    at_rest = belongings()
-    points = play(server, action, "list", anchor)
+    at_rest = host_resources()
+    points = run_with_crash(server, action, "list", bystander)
     assert len(points) >= 4, points
     for point in points:
-        assert play(server, action, point, anchor)[-1] == point
-        until(lambda: belongings() == at_rest, f"nothing to be left after a crash at {point}")
-    anchor.do("wake")
-    assert anchor.count() == 1
+        assert run_with_crash(server, action, point, bystander)[-1] == point
+        until(lambda: host_resources() == at_rest, f"nothing to be left after a crash at {point}")
+    bystander.do("wake")
+    assert bystander.count() == 1

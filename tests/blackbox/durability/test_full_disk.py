@@ -87,7 +87,7 @@ def test_a_writer_is_held_while_no_server_runs(small):
     writer.files("write", path="writer.py", data_base64=base64.b64encode(WRITER.encode()).decode())
     filler = disks.fill(small.data_dir, leave_mib=ROOM_MIB)
     writer.run_after_killing_server(f"python3 writer.py {FILES} sync; touch done")
-    until(lambda: host.is_frozen(writer.id), "the warden to hold the writer")
+    until(lambda: host.is_frozen(writer.id), "the watchdog to hold the writer")
     small.start()
     assert writer.condition()["reason"] == "node_disk_full"
     filler.unlink()

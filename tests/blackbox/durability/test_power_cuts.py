@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from harness import PATIENCE
+from harness import TIMEOUT
 
 pytestmark = pytest.mark.durability
 
@@ -35,7 +35,7 @@ def bring_up(sandbox):
     sandbox.do("wake")
 
 
-def play(server, action, point):
+def run_with_power_cut(server, action, point):
     """Runs an action with a power cut at `point`. Returns the fault points that were passed."""
     first, body = ACTIONS[action]
     path, body = "/v1/sandboxes", body if body is not None else {"template": "seed"}
@@ -52,7 +52,7 @@ def play(server, action, point):
         accepted = server.api.post(path, body).expect(202)
         assert server.api.wait(accepted)["state"] == "succeeded"
     if point != "list":
-        server.process.wait(PATIENCE)
+        server.process.wait(TIMEOUT)
     passed = re.findall(r"fault point (\S+)", server.log[start:])
 
     server.cut_power()
@@ -75,7 +75,7 @@ def play(server, action, point):
 @pytest.mark.parametrize("action", ACTIONS)
 def test_every_sandbox_starts_with_its_synced_files_after_a_power_cut(new_server, action):
     with new_server().on_own_disk("4G") as server:
-        points = play(server.start(), action, "list")
+        points = run_with_power_cut(server.start(), action, "list")
         assert len(points) >= 3, points
         for point in points:
-            play(server, action, point)
+            run_with_power_cut(server, action, point)

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import PATIENCE, SPACE, host, until
+from harness import SPACE, TIMEOUT, host, until
 from harness.server import environment
 
 
@@ -83,7 +83,7 @@ def test_down_with_stop_ends_everything_and_keeps_the_records(new_server, server
     server_cgroup = host.cgroups(sandbox.id)[0].parent.name
     if not server_lives:
         server.process.terminate()
-        assert server.process.wait(PATIENCE) == 0
+        assert server.process.wait(TIMEOUT) == 0
         assert host.processes(sandbox.id)
 
     assert "stopped 1 sandbox" in server.down("--stop").stdout
@@ -132,12 +132,12 @@ def test_down_leaves_running_what_it_cannot_suspend(new_server):
     assert result.returncode != 0
     for expected in ("suspended 1 sandbox,", stubborn.id, "deleted FIFO", "down --stop"):
         assert expected in result.stderr
-    server.process.wait(PATIENCE)
+    server.process.wait(TIMEOUT)
     server.start()
     assert (stubborn.count(), other.count()) == (1, 1)
 
 
-def test_space_run_rides_out_a_restart(new_server):
+def test_space_run_survives_a_restart(new_server):
     server = new_server().start()
     server.keep_ports()
     script = "mkfifo /tmp/gate; echo before; cat /tmp/gate"
@@ -152,7 +152,7 @@ def test_space_run_rides_out_a_restart(new_server):
         server.start()
         (sandbox,) = server.sandboxes()
         sandbox.run("echo after > /tmp/gate")
-        assert run.communicate(timeout=PATIENCE)[0] == b"after\n"
+        assert run.communicate(timeout=TIMEOUT)[0] == b"after\n"
     assert (run.returncode, server.sandboxes()) == (0, [])
 
 

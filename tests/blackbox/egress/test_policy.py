@@ -249,7 +249,7 @@ def test_the_operators_denies_beat_every_allow(server, api, create):
     assert reaches(sandbox, "other.test")
 
 
-def test_the_gateway_has_no_rights_and_is_replaced_when_it_dies(server, good):
+def test_the_gateway_is_unprivileged_and_is_replaced_when_it_dies(server, good):
     def gateways():
         children = (
             pid

@@ -61,10 +61,10 @@ def test_a_request_for_firecracker_learns_why_auto_passed_it_over(new_server, tm
 
 
 @pytest.mark.parametrize(
-    ("damage", "complaint"),
+    ("damage", "stderr_of_failure"),
     [(None, None), ("archive", "published checksum"), ("checksum", "could not download")],
 )
-def test_the_installer_takes_only_what_matches_its_checksum(tmp_path, damage, complaint):
+def test_the_installer_takes_only_what_matches_its_checksum(tmp_path, damage, stderr_of_failure):
     release, system = tmp_path / "v1.16.1", tmp_path / "system"
     release.mkdir()
     system.mkdir()
@@ -95,5 +95,5 @@ def test_the_installer_takes_only_what_matches_its_checksum(tmp_path, damage, co
 
     installed = sorted(path.name for path in system.rglob("*") if path.is_file())
     assert installed == ([] if damage else ["firecracker", "jailer"])
-    assert (complaint or "") in result.stderr
+    assert (stderr_of_failure or "") in result.stderr
     assert (result.returncode != 0) == bool(damage)

@@ -4,7 +4,7 @@ import gzip
 import pytest
 
 from harness import until
-from harness.images import build_with, complaint, entry, finished, succeeds, tar_of
+from harness.images import build_with, entry, finished, stderr_of_failure, succeeds, tar_of
 
 
 @pytest.fixture
@@ -145,7 +145,7 @@ def test_a_failed_build_names_its_cause_and_moves_no_tag(server, build, busybox,
         ("ADD http://host.test/file /", "line 2", "only local files"),
         ("USER nobody\nRUN true", "line 3", "no user 'nobody'"),
     ]:
-        message = complaint(build(f"FROM {busybox}\n{lines}\n")).partition("space: ")[2]
+        message = stderr_of_failure(build(f"FROM {busybox}\n{lines}\n")).partition("space: ")[2]
         assert all(part in message for part in expected), message
     (release,) = server.api.get(f"/v1/templates/{name}").expect(200)["variants"]
     assert (release["reference"], release["tags"]) == (good, ["latest"])
@@ -291,7 +291,7 @@ def test_a_recipe_builds_on_a_system_template_and_keeps_its_secret(new_server, n
     assert server.create(template="without").output("cat /length") == "0\n"
 
 
-def test_the_corners_of_a_dockerfile(build, busybox, tmp_path, create, name):
+def test_dockerfile_edge_cases(build, busybox, tmp_path, create, name):
     (tmp_path / "real/deep").mkdir(parents=True)
     (tmp_path / "real/deep/key.pem").write_text("key")
     (tmp_path / "real/file").write_text("linked\n")
@@ -317,7 +317,7 @@ def test_the_corners_of_a_dockerfile(build, busybox, tmp_path, create, name):
 
 def test_a_started_command_must_work(build, busybox, create, name):
     for command, cause in (("echo no port; false", "no port"), ('["no"]', "could not be started")):
-        assert cause in complaint(build(f"FROM {busybox}\nCMD {command}", "--start"))
+        assert cause in stderr_of_failure(build(f"FROM {busybox}\nCMD {command}", "--start"))
     succeeds(build(f"FROM {busybox}\nCMD sleep 1000", "--start"))
     succeeds(build(f"FROM template://{name}\nCMD touch /second; sleep 1000", "--start"))
     assert create(template=name).output("ls /second") == "/second\n"

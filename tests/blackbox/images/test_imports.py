@@ -3,7 +3,7 @@ import tarfile
 import pytest
 
 from harness import images, until
-from harness.images import complaint, entry, folder, link, oci_archive, succeeds, tar_of
+from harness.images import entry, folder, link, oci_archive, stderr_of_failure, succeeds, tar_of
 
 
 @pytest.mark.engine
@@ -94,8 +94,8 @@ def test_a_login_is_used_and_a_wrong_one_is_named(server, tmp_path, name):
     try:
         command = ("template", "import", name, registry.push(name, images.busybox()))
         user, password = images.LOGIN
-        assert "wants a login" in complaint(server.cli(*command))
-        assert "refused the login" in complaint(
+        assert "wants a login" in stderr_of_failure(server.cli(*command))
+        assert "refused the login" in stderr_of_failure(
             server.cli(*command, "--username", user, input="wrong")
         )
         succeeds(server.cli(*command, "--username", user, input=password + "\r\n"))
@@ -115,7 +115,7 @@ def test_a_list_resumes_and_waits_out_a_429(server, registry, tmp_path, name):
         listing.write_text("\ufeff# images\r\n" + "\r\n".join(lines))
         command = ("template", "import", "--list", listing, "--parallel", "2")
         first = server.cli(*command)
-        assert "1 of 4 failed" in complaint(first)
+        assert "1 of 4 failed" in stderr_of_failure(first)
         assert answers.count(429) == 11
         registry.push(f"{name}-3", tar_of(entry("late")))
         assert len(succeeds(server.cli(*command)).splitlines()) == 4
@@ -133,13 +133,13 @@ def test_bad_images_are_refused_by_name_and_leave_nothing(new_server, tmp_path):
         "50 files (--image-max-files) at 'f50'": [tar_of(*(entry(f"f{i}") for i in range(60)))],
     }
     for expected, layers in cases.items():
-        assert expected in complaint(
+        assert expected in stderr_of_failure(
             server.cli("template", "import", "bad", oci_archive(tmp_path / "bad.tar", *layers))
         )
     arm = oci_archive(tmp_path / "arm.tar", tar_of(entry("a")), architecture="arm64")
-    assert "linux/arm64" in complaint(server.cli("template", "import", "bad", arm))
+    assert "linux/arm64" in stderr_of_failure(server.cli("template", "import", "bad", arm))
     (tmp_path / "junk").write_text("no archive")
-    assert "cannot import the archive" in complaint(
+    assert "cannot import the archive" in stderr_of_failure(
         server.cli("template", "import", "bad", f"oci-archive:{tmp_path}/junk")
     )
     assert server.api.get("/v1/templates/bad").status == 404
@@ -161,7 +161,7 @@ def test_a_layer_may_lack_its_last_padding_but_no_data(server, tmp_path, name):
     succeeds(server.cli("template", "import", name, unpadded))
     assert succeeds(server.cli("run", "--template", name, "--", "cat", "/last")) == "all of it"
     cut = oci_archive(tmp_path / "cut.tar", base, whole[: end - 1])
-    assert "unexpected EOF" in complaint(server.cli("template", "import", name, cut))
+    assert "unexpected EOF" in stderr_of_failure(server.cli("template", "import", name, cut))
 
 
 def test_other_organisations_name_no_file_or_registry_of_the_host(server, busybox, name):

@@ -5,7 +5,7 @@ import hashlib
 import http.client
 from urllib.parse import urlsplit
 
-from harness import PATIENCE, until
+from harness import TIMEOUT, until
 from harness.images import build_with, finished
 
 MIB = 1 << 20
@@ -60,7 +60,7 @@ def test_uploads_at_once_share_the_organisations_limit(new_server):
         connections = []
         for body in bodies:
             connection = http.client.HTTPConnection(
-                urlsplit(server.api.url).netloc, timeout=PATIENCE
+                urlsplit(server.api.url).netloc, timeout=TIMEOUT
             )
             stack.callback(connection.close)
             headers = {"Authorization": f"Bearer {server.api.token}", "Content-Length": MIB}

@@ -1,7 +1,7 @@
 import os
 
 from harness import images, pools, until
-from harness.images import complaint, entry, oci_archive, succeeds, tar_of
+from harness.images import entry, oci_archive, stderr_of_failure, succeeds, tar_of
 
 
 def publish(server, folder, reference, text):
@@ -113,7 +113,7 @@ def test_templates_belong_to_one_organisation_but_for_the_systems(server, tmp_pa
     assert names == ["a.b_d", "a_u.c", "base", "code-runtime", "seed"]
     member.delete("/v1/templates/seed").error(403, "forbidden")
     member.post("/admin/api/v1/system-templates/seed/builds").error(403, "forbidden")
-    assert "system template" in complaint(
+    assert "system template" in stderr_of_failure(
         server.cli("template", "import", "seed", "127.0.0.1:1/none")
     )
 

@@ -1,7 +1,7 @@
 import pytest
 
 from harness import until
-from harness.images import complaint, succeeds
+from harness.images import stderr_of_failure, succeeds
 
 
 def new_volume(api):
@@ -49,7 +49,7 @@ def test_one_writes_and_then_many_read(api, create):
     ]
 
 
-def test_a_stopped_sandbox_lets_go_and_takes_it_again(server, api, create):
+def test_a_stopped_sandbox_releases_its_volume_and_mounts_it_again(server, api, create):
     first = create(volume_mounts=[{"type": "ebs", "size_gib": 128, "mount": "/data"}])
     volume = first.get()["volume_mounts"][0]["volume_id"]
     api.delete(f"/v1/volumes/{volume}").error(409, "conflict")
@@ -83,6 +83,6 @@ def test_a_detached_volume_comes_back_from_the_blob_store(new_server, tmp_path):
     (server.data_dir / f"volumes/{volume}.ext4").unlink()
     assert succeeds(server.cli("run", "-v", "notes:/in:ro", "--", "cat", "/in/file")) == "kept"
     assert "notes" in succeeds(server.cli("volume", "list"))
-    assert "VOLUME:PATH" in complaint(server.cli("run", "-v", "/etc:/etc", "--", "true"))
+    assert "VOLUME:PATH" in stderr_of_failure(server.cli("run", "-v", "/etc:/etc", "--", "true"))
     succeeds(server.cli("volume", "delete", "notes"))
     until(lambda: not list(tmp_path.glob("*/volumes/*")), "the blob store to empty")

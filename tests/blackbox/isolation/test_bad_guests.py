@@ -33,9 +33,9 @@ def test_bad_frames_cost_only_their_own_connection(server, box, create):
     with subprocess.Popen(command, stdout=subprocess.PIPE) as agent:
         try:
             assert agent.stdout.readline() == b"listening\n"
-            for complaint in ANSWERS.values():
+            for stderr_of_failure in ANSWERS.values():
                 assert (
-                    complaint
+                    stderr_of_failure
                     in liar.files("list", path="/").error(503, "service_unavailable")["message"]
                 )
         finally:

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness.belongings import Belongings
+from harness.sample_data import SampleData
 
 
 @pytest.mark.durability
@@ -21,8 +21,8 @@ def test_a_backup_restores_in_another_folder_with_the_original_gone(
         return new_server(*(flags if has_blob_store else ()))
 
     original = server_on(blobs).start()
-    belongings = Belongings(original)
-    belongings.awake.suspend()
+    sample_data = SampleData(original)
+    sample_data.awake.suspend()
     running = original.create()
     original.process.terminate()
     original.process.wait()
@@ -36,7 +36,7 @@ def test_a_backup_restores_in_another_folder_with_the_original_gone(
     restored = server_on(copy)
     restored.data_dir.mkdir()
     subprocess.run(["tar", "-xpf", backup, "-C", restored.data_dir], check=True)
-    belongings.assert_whole_on(restored.start())
+    sample_data.assert_intact_on(restored.start())
     running.server = restored
     running.until("failed")
 

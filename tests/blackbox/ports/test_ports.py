@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from harness import PATIENCE, REPO, SPACE, sockets, until
+from harness import REPO, SPACE, TIMEOUT, sockets, until
 from harness.client import Client
 from harness.server import environment
 
@@ -53,7 +53,7 @@ def test_http_through_a_session(site):
     assert client.get(f"{url}?token={client.token}").json["path"] == "/"
     assert int(client.request("HEAD", url).headers["content-length"]) > 0
 
-    chunked = http.client.HTTPConnection(urlsplit(client.url).netloc, timeout=PATIENCE)
+    chunked = http.client.HTTPConnection(urlsplit(client.url).netloc, timeout=TIMEOUT)
     for _ in range(2):
         chunked.request("PUT", url, iter([b"a", b"b"]), {"Authorization": f"Bearer {client.token}"})
         assert hashlib.sha256(b"ab").hexdigest().encode() in chunked.getresponse().read()
@@ -192,7 +192,7 @@ def test_raw_tcp_through_port_forward(server, site):
         try:
             port = int(forward.stdout.readline().split()[1].split(b":")[1])
             for data in (b"", os.urandom(5 * 2**20)):
-                with socket.create_connection(("127.0.0.1", port), PATIENCE) as connection:
+                with socket.create_connection(("127.0.0.1", port), TIMEOUT) as connection:
                     answer = connection.makefile("rb")
                     assert answer.readline() == b"hello\n"
                     connection.sendall(data)

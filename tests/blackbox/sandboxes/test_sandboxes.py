@@ -76,7 +76,7 @@ def test_an_unknown_template_fails_the_operation(server, api, template, code, re
     sandbox.delete()
 
 
-def test_another_engine_is_refused_unless_the_operator_allows_a_stand_in(api, engine, new_server):
+def test_another_engine_is_refused_unless_the_operator_allows_a_fallback(api, engine, new_server):
     other = "gv" if engine != "gvisor" else "fc"
     reply = api.post("/v1/sandboxes", {"template": "seed", "runtime": other})
     assert "--runtime-fallback" in reply.error(400, "invalid_request")["message"]

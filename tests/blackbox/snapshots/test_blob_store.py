@@ -78,7 +78,7 @@ def test_a_damaged_copy_is_fetched_again_and_files_are_shared(new_server):
     assert "will be fetched again" in server.log
 
 
-def test_with_a_key_nothing_lies_in_the_clear(new_server):
+def test_with_a_key_nothing_is_stored_unencrypted(new_server):
     server = new_server()
     key, other = server.home / "key", server.home / "other"
     key.write_text("k" * 40 + "\n")
@@ -89,14 +89,14 @@ def test_with_a_key_nothing_lies_in_the_clear(new_server):
     marker = sandbox.output("head -c 1M /dev/urandom > secret; head -c 24 secret | od -An -tx1")
     sandbox.suspend()
     until(lambda: not server.stored("snapshots"), "the clear copy to go")
-    parcels = [path for path in (server.data_dir / "blobs").rglob("*") if path.is_file()]
-    assert not any(bytes.fromhex(marker) in path.read_bytes() for path in parcels)
+    objects = [path for path in (server.data_dir / "blobs").rglob("*") if path.is_file()]
+    assert not any(bytes.fromhex(marker) in path.read_bytes() for path in objects)
 
     server.restart("--snapshot-key-file", other)
     assert "--snapshot-key-file" in sandbox.refused("wake")["message"]
     key.write_bytes(b"\xef\xbb\xbf" + b"k" * 40 + b"\r\n")
     server.restart("--snapshot-key-file", key)
-    (manifest,) = (path for path in parcels if path.suffix == ".manifest")
+    (manifest,) = (path for path in objects if path.suffix == ".manifest")
     disks.flip_a_bit(manifest, 100)
     assert "damaged" in sandbox.refused("wake")["message"]
     disks.flip_a_bit(manifest, 100)
@@ -104,7 +104,7 @@ def test_with_a_key_nothing_lies_in_the_clear(new_server):
     assert sandbox.count() == 1
 
 
-def parcels_in(blobs):
+def objects_in(blobs):
     """Lists the stored objects, except unfinished writes and the never-encrypted .uses lists."""
     return [path for path in blobs.glob("*/*/*") if path.suffix not in (".uses", ".new")]
 
@@ -117,7 +117,7 @@ def unencrypted(blobs):
         except FileNotFoundError:
             return False
 
-    return sorted(filter(is_clear, parcels_in(blobs)))
+    return sorted(filter(is_clear, objects_in(blobs)))
 
 
 def import_template(server, name):

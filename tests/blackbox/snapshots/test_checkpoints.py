@@ -10,7 +10,7 @@ import threading
 
 import pytest
 
-from harness import PATIENCE, disks, host, sockets, until
+from harness import TIMEOUT, disks, host, sockets, until
 from harness.sandbox import Sandbox
 
 
@@ -192,7 +192,7 @@ def test_an_interrupted_rollback_outlasts_its_checkpoints_retention(new_server):
     server.restart(env={"SPACE_FAULT_POINT": "step.done"})
     with contextlib.suppress(ConnectionError):
         server.api.post(f"{sandbox.path}:rollback", {"snapshot_name": snapshot})
-    server.process.wait(PATIENCE)
+    server.process.wait(TIMEOUT)
     with contextlib.closing(sqlite3.connect(server.data_dir / "space.db")) as database, database:
         database.execute("UPDATE snapshots SET expires_at = 1")
     server.restart(env={})
@@ -224,7 +224,7 @@ def test_a_deleted_checkpoint_stays_for_the_sandbox_that_sleeps_on_it(server, cr
     assert sandbox.count() == 1
 
 
-def test_bad_requests_and_strangers_are_refused(server, create):
+def test_bad_requests_and_other_organisations_are_refused(server, create):
     sandbox = create()
     snapshot = sandbox.checkpoint()
     for action, body, field in [

@@ -3,7 +3,7 @@
 from harness import until
 
 
-class Belongings:
+class SampleData:
     def __init__(self, server):
         api = server.api
         self.key, self.login = api.token, server.new_org().token
@@ -22,7 +22,7 @@ class Belongings:
         assert (self.awake.count(), self.asleep.count()) == (1, 1)
         self.asleep.suspend()
 
-    def assert_whole_on(self, server):
+    def assert_intact_on(self, server):
         awake, asleep = self.awake, self.asleep
         awake.server = asleep.server = server
         assert server.client(self.key).get("/v1/sandboxes").status == 200
