@@ -9,6 +9,15 @@ protocol::WindowSize window_of(const TerminalSize& size) {
   return {static_cast<uint16_t>(size.cols), static_cast<uint16_t>(size.rows)};
 }
 
+// Throws a copy of `error` with a `reason` detail, if the guest could not execute the program. The
+// agent reports only an errno and a message, and ENOENT may also mean a missing working folder.
+// Released agents live on in snapshots, so the message that `spawn` writes is the only sign.
+void throw_if_exec_failed(const Error& error) {
+  if (!std::string_view{error.what()}.starts_with("cannot run ")) return;
+  throw Error{error}.with(
+      "reason", error.code() == Code::not_found ? "program_not_found" : "program_not_executable");
+}
+
 // Sends the Attach request, and sends it again after each interruption. Retrying is safe, because
 // the guest starts each process id only once.
 Task<protocol::Attached> attach_with_retry(Guests& guests, GuestConnection& connection,
@@ -20,6 +29,7 @@ Task<protocol::Attached> attach_with_retry(Guests& guests, GuestConnection& conn
       connection->mark_resumable();
       co_return start;
     } catch (const Error& error) {
+      throw_if_exec_failed(error);
       if (!guest_client::is_interruption(error)) throw;
     }
     co_await guests.reconnect(connection);

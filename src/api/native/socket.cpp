@@ -106,8 +106,11 @@ class SocketSession {
         frames_.add("closed", {{"reason", "client_closed"}});
       }
     } catch (const Error& error) {
-      frames_.add_error(frame_code(error), public_message(error),
-                        data_plane_code(error.code()).retryable);
+      json::object fields{{"code", frame_code(error)},
+                          {"message", public_message(error)},
+                          {"retryable", data_plane_code(error.code()).retryable}};
+      if (error.has_detail("reason")) fields["details"] = details_of(error);
+      frames_.add("error", std::move(fields));
       frames_.add("closed", {{"reason", "error"}});
     }
     frames_.resume();

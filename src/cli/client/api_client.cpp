@@ -22,7 +22,7 @@ Error error_from(int status, std::string_view body) {
                              ? ": check SPACE_API_TOKEN, or use `space login`; a server replaces "
                                "its own key when it restarts"
                              : "";
-    return Error(code, text_at(reply, is_login ? "error" : "message"), advice);
+    return with_details(Error(code, text_at(reply, is_login ? "error" : "message"), advice), reply);
   } catch (const std::exception&) {
     return Error(code, "the server answered ", status, ' ', quote(body));
   }
@@ -32,6 +32,14 @@ Error error_from(int status, std::string_view body) {
 
 std::string text_at(const json::value& object, std::string_view key) {
   return std::string{object.at(key).as_string()};
+}
+
+Error with_details(Error error, const json::value& reply) {
+  const json::value* details = reply.as_object().if_contains("details");
+  if (details == nullptr || !details->is_array()) return error;
+  for (const json::value& detail : details->get_array())
+    error = std::move(error).with(text_at(detail, "key"), text_at(detail, "value"));
+  return error;
 }
 
 std::string sandbox_path(std::string_view id) {

@@ -72,6 +72,8 @@ class ApiClient {
 };
 
 std::string text_at(const json::value& object, std::string_view key);
+// Returns `error` with the `details` of an error response or error frame from the server.
+Error with_details(Error error, const json::value& reply);
 // "/sandboxes/<id>"
 std::string sandbox_path(std::string_view id);
 // Returns "/templates/<name>".

@@ -152,11 +152,8 @@ void RemoteProcess::handle(const json::value& frame) {
     last_problem_ = text_at(frame, "message");
     const std::string code = text_at(frame, "code");
     if (code == "input_not_supported") input_ended_ = true;  // The process has stopped reading.
-    if (!attached_ && code != "session_already_attached" && !frame.at("retryable").as_bool()) {
-      throw Error(last_problem_.ends_with("No such file or directory") ? Code::not_found
-                                                                       : Code::failed_precondition,
-                  last_problem_);
-    }
+    if (!attached_ && code != "session_already_attached" && !frame.at("retryable").as_bool())
+      throw with_details(Error(Code::failed_precondition, last_problem_), frame);
   } else if (type == "process_exited") {
     exit_code_ = frame.at("exit_code").to_number<int>();
     cause_ = text_at(frame, "cause");
@@ -200,8 +197,8 @@ Task<int> exit_code_of(Task<int> work) {
   } catch (const Error& error) {
     if (error.system_errno() == EPIPE) co_return 128 + SIGPIPE;
     complain(error.what());
-    if (!std::string_view{error.what()}.starts_with("cannot run ")) co_return kFailedToRun;
-    co_return error.code() == Code::not_found ? kNotFound : kNotExecutable;
+    if (error.has_reason("program_not_found")) co_return kNotFound;
+    co_return error.has_reason("program_not_executable") ? kNotExecutable : kFailedToRun;
   }
 }
 
