@@ -9,7 +9,8 @@
 namespace space::server {
 
 std::unique_ptr<blobs::BlobStore> open_blob_store(const ArchiveOptions& options,
-                                                  const fs::path& data_dir, bool is_in_cluster) {
+                                                  const fs::path& data_dir, Deployment deployment) {
+  const bool is_in_cluster = deployment == Deployment::cluster;
   std::string place = options.blob_store;
   if (place.empty() && is_in_cluster)
     throw Error(Code::invalid_argument,
@@ -31,19 +32,24 @@ std::unique_ptr<blobs::BlobStore> open_blob_store(const ArchiveOptions& options,
 
 std::unique_ptr<node::Archive> open_archive(std::unique_ptr<blobs::BlobStore> store,
                                             const ArchiveOptions& options, std::string cluster_id,
-                                            bool is_in_cluster) {
+                                            Deployment deployment) {
   if (!store) return nullptr;
   const std::string key =
       options.key_file.empty() ? "" : key_from_file(options.key_file, "snapshots");
   return std::make_unique<node::Archive>(std::move(store), std::move(cluster_id), key,
-                                         is_in_cluster);
+                                         deployment == Deployment::cluster);
 }
 
 node::AgentSettings agent_settings(const NodeOptions& host, const UpOptions& options,
-                                   gateway::Settings gateway, bool is_in_cluster) {
+                                   gateway::Settings gateway, Deployment deployment) {
   const ImageOptions& images = options.images;
-  return {std::move(gateway),    images.limits, images.cache_mib, images.step_cache_mib,
-          images.builds_at_once, host.packer,   is_in_cluster};
+  return {std::move(gateway),
+          images.limits,
+          images.cache_mib,
+          images.step_cache_mib,
+          images.builds_at_once,
+          host.packer,
+          deployment == Deployment::cluster};
 }
 
 void allow_many_descriptors() {

@@ -8,14 +8,17 @@
 
 namespace space::server {
 
+// Whether this process is a whole server (`space up`) or one role of a cluster (`space serve`).
+enum class Deployment : uint8_t { standalone, cluster };
+
 // Null if there is no blob store. A cluster must have one, which is tried at once.
 std::unique_ptr<blobs::BlobStore> open_blob_store(const ArchiveOptions& options,
-                                                  const fs::path& data_dir, bool is_in_cluster);
+                                                  const fs::path& data_dir, Deployment deployment);
 std::unique_ptr<node::Archive> open_archive(std::unique_ptr<blobs::BlobStore> store,
                                             const ArchiveOptions& options, std::string cluster_id,
-                                            bool is_in_cluster);
+                                            Deployment deployment);
 node::AgentSettings agent_settings(const NodeOptions& host, const UpOptions& options,
-                                   gateway::Settings gateway, bool is_in_cluster);
+                                   gateway::Settings gateway, Deployment deployment);
 void allow_many_descriptors();
 
 }  // namespace space::server

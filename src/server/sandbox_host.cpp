@@ -130,7 +130,8 @@ Task<> SandboxHost::until_signal() {
 }
 
 Task<> SandboxHost::until_down() {
-  for (Listener listener = listen_for_down(data_dir());;) {
+  Listener listener = listen_for_down(data_dir());
+  for (;;) {
     Stream caller = co_await listener.accept();
     std::string request(kStopRequest.size(), '\0');
     std::optional<size_t> got;

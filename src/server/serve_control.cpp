@@ -169,7 +169,8 @@ Task<int> serve_clients(Executor executor, Front front, fs::path data_dir, UpOpt
              : api::HttpPort{api::HttpPort::Kind::data_plane,
                              Address::parse(options.data_plane_listen), "--data-plane-listen"};
   Replica replica{executor, data_dir, options};
-  auto blob_store = is_api ? open_blob_store(options.archive, data_dir, true) : nullptr;
+  auto blob_store =
+      is_api ? open_blob_store(options.archive, data_dir, Deployment::cluster) : nullptr;
   co_await replica.open();
   Installation& installation = replica.installation;
   const api::PublicEndpoints endpoints{
@@ -181,7 +182,7 @@ Task<int> serve_clients(Executor executor, Front front, fs::path data_dir, UpOpt
       ServerTls::open(options, installation.data_dir, authority,
                       {"127.0.0.1", port.ip(), endpoints.domain, "*." + endpoints.e2b_domain()});
   const auto archive = open_archive(std::move(blob_store), options.archive,
-                                    installation.accounts.cluster().id, true);
+                                    installation.accounts.cluster().id, Deployment::cluster);
   node::Uploads uploads{installation.data_dir / "uploads", options.images.limits.mib,
                         archive.get()};
   control::Core core = replica.core_on(installation.store, replica.workers.value());

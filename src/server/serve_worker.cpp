@@ -26,7 +26,7 @@ Task<> work_in_cluster(Executor executor, SandboxHost& host, const UpOptions& op
       Address::parse(cluster.internal_listen.empty() ? "0.0.0.0:8071" : cluster.internal_listen),
       "--internal-listen");
   gateway::Settings gateway = gateway_settings(options.egress, {listener.address().port()});
-  auto blob_store = open_blob_store(options.archive, host.data_dir(), true);
+  auto blob_store = open_blob_store(options.archive, host.data_dir(), Deployment::cluster);
   runtime::Runtime* runtime = co_await host.choose_engine();
 
   const node::Membership membership =
@@ -35,11 +35,11 @@ Task<> work_in_cluster(Executor executor, SandboxHost& host, const UpOptions& op
   const http::Certificate certificate = http::Certificate::from_pem(membership.certificate_pem);
   const auto tls = std::make_shared<http::PrivateTls>(membership.authority_pem, &certificate);
   rpc::Remote controllers{cluster.controllers, node::kControlName, tls};
-  const auto archive =
-      open_archive(std::move(blob_store), options.archive, membership.cluster_id, true);
-  node::NodeService agent{{executor, host.core(), host.engines(), *runtime, archive.get(),
-                           controllers,
-                           agent_settings(host.options(), options, std::move(gateway), true)}};
+  const auto archive = open_archive(std::move(blob_store), options.archive, membership.cluster_id,
+                                    Deployment::cluster);
+  node::NodeService agent{
+      {executor, host.core(), host.engines(), *runtime, archive.get(), controllers,
+       agent_settings(host.options(), options, std::move(gateway), Deployment::cluster)}};
   node::LeaseClient member{
       agent,
       controllers,

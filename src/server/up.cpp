@@ -29,12 +29,13 @@ struct AllRoles {
 
   const UpOptions& options = installation.options;
   const Cluster& cluster = installation.accounts.cluster();
-  std::unique_ptr<node::Archive> archive = open_archive(
-      open_blob_store(options.archive, host.data_dir(), false), options.archive, cluster.id, false);
+  std::unique_ptr<node::Archive> archive =
+      open_archive(open_blob_store(options.archive, host.data_dir(), Deployment::standalone),
+                   options.archive, cluster.id, Deployment::standalone);
   rpc::Table callback_table;
-  node::NodeService agent{{executor, host.core(), host.engines(), runtime, archive.get(),
-                           callback_table,
-                           agent_settings(host.options(), options, gateway, false)}};
+  node::NodeService agent{
+      {executor, host.core(), host.engines(), runtime, archive.get(), callback_table,
+       agent_settings(host.options(), options, gateway, Deployment::standalone)}};
   control::LocalFleet fleet{agent, options.runtime_fallback, host.engines().problems()};
   control::Bus bus{nullptr};
   control::Core core{installation.store,        bus,          fleet, installation.sealer,

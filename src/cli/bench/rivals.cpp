@@ -51,9 +51,10 @@ class BareRunsc final : public Contender {
   Task<> run() override { return run_in(names_.back()); }
 
   Task<> remove_all() override {
-    for (; !names_.empty(); names_.pop_back()) {
+    while (!names_.empty()) {
       const Words remove{"delete", "--force", names_.back()};
       co_await call(remove);
+      names_.pop_back();
     }
   }
 
@@ -82,7 +83,10 @@ class BareVm final : public Contender {
   Task<> run() override { return run_in(ids_.back()); }
 
   Task<> remove_all() override {
-    for (; !ids_.empty(); ids_.pop_back()) co_await core_.table.destroy(ids_.back());
+    while (!ids_.empty()) {
+      co_await core_.table.destroy(ids_.back());
+      ids_.pop_back();
+    }
   }
 
  private:

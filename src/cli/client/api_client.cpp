@@ -113,10 +113,10 @@ Task<> ApiClient::upload(std::string path, std::function<Task<std::string_view>(
                      {{"authorization", "Bearer " + token_}, {"transfer-encoding", "chunked"}}};
   co_await client->send_head(std::move(head));
   // An early answer is a refusal, and there is no point in sending the rest.
-  for (bool more = true; more && !client->stream().has_input();) {
+  while (!client->stream().has_input()) {
     const std::string_view piece = co_await source();
-    more = !piece.empty();
     co_await http::write_chunk(client->stream(), piece);
+    if (piece.empty()) break;
   }
   const http::Response answer = co_await client->reader().read_response();
   if (answer.status >= 300)
@@ -157,7 +157,8 @@ Task<std::unique_ptr<http::Client>> ApiClient::open_once(const Request& request)
 }
 
 Task<std::unique_ptr<http::Client>> ApiClient::open(Request request) {
-  for (const Time give_up = now() + kRetryLimit;;) {
+  const Time give_up = now() + kRetryLimit;
+  for (;;) {
     try {
       co_return co_await open_once(request);
     } catch (const Error& error) {
@@ -182,7 +183,8 @@ Task<json::value> ApiClient::admin(std::string method, std::string path, json::v
 
 Task<json::array> ApiClient::list(std::string path, std::string query) {
   json::array items;
-  for (std::string cursor;;) {
+  std::string cursor;
+  for (;;) {
     Request request{"GET", cat(path, "?limit=1000", query, cursor)};
     const json::value page = co_await call(std::move(request));
     for (const json::value& item : page.at("data").as_array()) items.push_back(item);

@@ -32,7 +32,8 @@ Task<> cancel_job(ApiClient& api, json::value build) {
 Task<json::value> follow_build(ApiClient& api, json::value build, BuildLog log) {
   const std::string path = cat(template_path(text_at(build, "template_name")), "/builds/",
                                text_at(build, "job_id"), "/logs?offset=");
-  for (int64_t offset = 0;;) {
+  int64_t offset = 0;
+  for (;;) {
     ApiClient::Request request{"GET", cat(path, offset), {}, {{"prefer", "wait=60"}}};
     const json::value page = co_await api.call(std::move(request));
     const json::array& lines = page.at("lines").as_array();

@@ -36,10 +36,12 @@ RemoteProcess::RemoteProcess(ApiClient& api, std::string sandbox, const CommandO
   if (!command.user.empty()) body["user"] = command.user;
   if (!command.timeout.empty()) body["timeout"] = command.timeout;
   const char* route = "/commands";
-  if (mode == Mode::with_input)
-    std::tie(route, body["stdin"]) = std::pair{"/process-sessions", true};
-  if (mode == Mode::terminal) {
-    std::tie(route, body["size"]) = std::pair{"/terminal-sessions", window_size()};
+  if (mode == Mode::with_input) {
+    route = "/process-sessions";
+    body["stdin"] = true;
+  } else if (mode == Mode::terminal) {
+    route = "/terminal-sessions";
+    body["size"] = window_size();
     window_changes_.emplace({SIGWINCH});
   }
   request_ = {"POST", sandbox_path_ + route, std::move(body)};
@@ -78,7 +80,9 @@ Task<> RemoteProcess::follow_events() {
   const auto client = co_await api_.open(std::move(request));
   attached_ = true;
   http::EventParser parser;
-  for (std::string_view piece; !(piece = co_await client->reader().read_some()).empty();) {
+  for (;;) {
+    const std::string_view piece = co_await client->reader().read_some();
+    if (piece.empty()) break;
     for (const http::Event& event : parser.feed(piece)) {
       handle(parse_json(event.data, "an event"));
       if (!event.id.empty()) last_id_ = event.id;
@@ -104,7 +108,8 @@ Task<> RemoteProcess::read_frames(http::WebSocket& socket) {
 }
 
 Task<> RemoteProcess::send_input(http::WebSocket& socket) {
-  for (ReadBuffer buffer; !input_ended_; buffer.consume(buffer.data().size())) {
+  ReadBuffer buffer;
+  while (!input_ended_) {
     co_await changed_.until(
         [this] { return attached_ && inputs_sent_ - inputs_answered_ < kInputsInFlight; });
     input_ended_ = !co_await buffer.fill(*input_);
@@ -119,6 +124,7 @@ Task<> RemoteProcess::send_input(http::WebSocket& socket) {
       if (error.code() != Code::unavailable) throw;
       break;  // The process may have ended, and its last frames are still to be read.
     }
+    buffer.consume(buffer.data().size());
   }
   co_await sleep_forever();
 }

@@ -163,9 +163,11 @@ Task<> upload(ApiClient& api, fs::path from, Remote to) {
 Task<> receive(ApiClient& api, std::string route, int into, Progress& progress) {
   ApiClient::Request request{"GET", std::move(route)};
   const auto client = co_await api.open(std::move(request));
-  for (std::string_view piece; !(piece = co_await client->reader().read_some()).empty();
-       progress.add(piece.size())) {
+  for (;;) {
+    const std::string_view piece = co_await client->reader().read_some();
+    if (piece.empty()) break;
     write_all(into, piece);
+    progress.add(piece.size());
   }
 }
 

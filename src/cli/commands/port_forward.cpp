@@ -17,8 +17,10 @@ struct PortForwardOptions {
 
 Task<> to_guest(Stream& local, WebSocket& socket) {
   try {
-    for (ReadBuffer buffer; co_await buffer.fill(local); buffer.consume(buffer.data().size())) {
+    ReadBuffer buffer;
+    while (co_await buffer.fill(local)) {
       co_await socket.send(buffer.data(), WebSocket::Kind::binary);
+      buffer.consume(buffer.data().size());
     }
     co_await socket.send(R"({"type":"close_stdin"})");
   } catch (const Error& error) {

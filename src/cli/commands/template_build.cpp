@@ -112,7 +112,11 @@ Task<int> import_list(ApiClient& api, const BuildOptions& options, json::object 
       [&](const Wanted& wanted, const std::optional<std::string>& error) {
         complain('[', ++done, '/', list.size(), "] ", printable(wanted.source),
                  error ? ": " + printable(*error) : "");
-        error ? (void)++failed : print(wanted.name, ' ', wanted.source);
+        if (error) {
+          ++failed;
+        } else {
+          print(wanted.name, ' ', wanted.source);
+        }
       };
   TaskGroup imports{co_await boost::asio::this_coro::executor};
   for (const Wanted& wanted : list) {

@@ -26,7 +26,8 @@ Task<int> volume_create(ClientOptions client, VolumeOptions options, Format /*fo
 Task<int> volume_list(ClientOptions client, VolumeOptions /*options*/, Format format) {
   ApiClient api{client};
   json::array volumes;
-  for (json::value after = ""; !after.is_null();) {
+  json::value after = "";
+  while (!after.is_null()) {
     ApiClient::Request request{"GET", cat("/volumes?after=", after.as_string())};
     const json::value page = co_await api.call(std::move(request));
     for (const json::value& volume : page.at("volumes").as_array()) volumes.push_back(volume);

@@ -49,8 +49,9 @@ Stream own_input() {
     ::sigfillset(&all);
     ::pthread_sigmask(SIG_BLOCK, &all, nullptr);
     std::string buffer(64 * kKiB, '\0');
-    for (ssize_t got = 0; (got = ::read(STDIN_FILENO, buffer.data(), buffer.size())) > 0;) {
-      if (::write(out.get(), buffer.data(), got) != got) return;
+    for (;;) {
+      const ssize_t got = ::read(STDIN_FILENO, buffer.data(), buffer.size());
+      if (got <= 0 || ::write(out.get(), buffer.data(), got) != got) return;
     }
   }}.detach();
   return Stream{std::move(pipe.read)};

@@ -68,20 +68,25 @@ class Session {
   Task<> read_messages() {
     Stream input = own_input();
     ReadBuffer buffer;
-    bool is_skipping = false;  // The rest of a line that is too long.
-    for (size_t searched = 0; co_await buffer.fill(input, 2 * searched);
-         searched = buffer.data().size()) {
-      for (size_t end = 0; (end = buffer.data().find('\n', searched)) != std::string::npos;
-           searched = 0) {
+    // Whether the input is in the middle of a line that was refused as too long.
+    bool is_skipping = false;
+    // How many bytes at the start of the buffer are known to hold no newline.
+    size_t searched = 0;
+    while (co_await buffer.fill(input, 2 * searched)) {
+      size_t end = buffer.data().find('\n', searched);
+      while (end != std::string::npos) {
         const std::string_view line = trim(without_bom(buffer.data().substr(0, end)));
         if (!std::exchange(is_skipping, false) && !line.empty()) receive(line);
         buffer.consume(end + 1);
+        end = buffer.data().find('\n');
       }
-      if (buffer.data().size() <= kMaxMessageLength) continue;
-      if (!std::exchange(is_skipping, true))
-        refuse(nullptr, Fault::bad_request,
-               cat("a message has at most ", kMaxMessageLength / kMiB, " MiB"));
-      buffer.consume(buffer.data().size());
+      if (buffer.data().size() > kMaxMessageLength) {
+        if (!std::exchange(is_skipping, true))
+          refuse(nullptr, Fault::bad_request,
+                 cat("a message has at most ", kMaxMessageLength / kMiB, " MiB"));
+        buffer.consume(buffer.data().size());
+      }
+      searched = buffer.data().size();
     }
   }
 

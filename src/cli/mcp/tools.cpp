@@ -120,8 +120,10 @@ Task<Outcome> edit_text(Workspace& workspace, const Field& arguments) {
     co_return Outcome{
         cat("The file is over ", kMaxEditedFile / kMiB, " MiB: edit it with run_command."), true};
   // Models write bare line feeds, whatever the file has.
-  if (content.find("\r\n") != std::string::npos && content == with_crlf(content))
-    std::tie(old_text, new_text) = std::pair{with_crlf(old_text), with_crlf(new_text)};
+  if (content.find("\r\n") != std::string::npos && content == with_crlf(content)) {
+    old_text = with_crlf(old_text);
+    new_text = with_crlf(new_text);
+  }
   const size_t at = content.find(old_text);
   if (at == std::string::npos) co_return Outcome{"old_text is not in the file.", true};
   if (content.find(old_text, at + 1) != std::string::npos)
