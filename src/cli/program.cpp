@@ -79,11 +79,11 @@ int main(int argc, char** argv, std::string_view version, const GuestPrograms& p
     if (error.get_exit_code() == static_cast<int>(CLI::ExitCodes::ExtrasError) &&
         std::ranges::any_of(std::array{"run", "exec", "shell"},
                             [&](const char* name) { return tree.app.got_subcommand(name); }))
-      complain("a command's own flags go after --");
+      print_diagnostic("a command's own flags go after --");
   } catch (...) {
     const Error error = Error::from();
     if (error.code() == Code::cancelled) return 128 + SIGINT;
-    complain(error.what());
+    print_diagnostic(error.what());
   }
   return exit_code;
 }

@@ -15,7 +15,7 @@ std::optional<uid_t> sudo_user() {
   return uid == nullptr ? std::nullopt : parse_number<uid_t>(uid);
 }
 
-Error not_ours(const fs::path& data_dir) {
+Error started_by_another_user(const fs::path& data_dir) {
   return Error(Code::forbidden, "the server in ", data_dir,
                " was started by another user: use sudo, or set SPACE_API_URL and SPACE_API_TOKEN");
 }
@@ -24,13 +24,13 @@ Error not_ours(const fs::path& data_dir) {
 
 Contact Contact::load(const fs::path& data_dir) {
   const fs::path file = data_dir / kContactFile;
-  if (::access(file.c_str(), R_OK) < 0 && errno == EACCES) throw not_ours(data_dir);
+  if (::access(file.c_str(), R_OK) < 0 && errno == EACCES) throw started_by_another_user(data_dir);
   if (auto contact = load_json_file<Contact>(file)) return *contact;
   throw Error(Code::not_found, "no server has been started in ", data_dir,
               ": run `sudo space up`, or name its folder with --data-dir");
 }
 
-std::string Contact::known_token(const fs::path& data_dir) {
+std::string Contact::saved_token(const fs::path& data_dir) {
   return load_json_file<Contact>(data_dir / kContactFile).value_or(Contact{}).token;
 }
 
@@ -73,7 +73,7 @@ DataDirLock::DataDirLock(const fs::path& data_dir) {
 }
 
 // The socket is named through a descriptor, because its own path may be too long for an address.
-Listener listen_for_down(const fs::path& data_dir) {
+Listener listen_on_control_socket(const fs::path& data_dir) {
   const Fd folder = open_file(data_dir, O_PATH | O_DIRECTORY);
   const fs::path path = path_of(folder) / kSocketFile;
   fs::remove(path);
@@ -84,7 +84,7 @@ Listener listen_for_down(const fs::path& data_dir) {
   return listener;
 }
 
-Task<std::optional<Stream>> reach_server(const fs::path& data_dir) {
+Task<std::optional<Stream>> connect_to_control_socket(const fs::path& data_dir) {
   try {
     const Fd folder = open_file(data_dir, O_PATH | O_DIRECTORY);
     co_return co_await connect(Address::of_path(path_of(folder) / kSocketFile));

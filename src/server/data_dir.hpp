@@ -17,7 +17,7 @@ struct Contact {
 
   // Throws, naming the fix, if it is missing or not ours to read.
   static Contact load(const fs::path& data_dir);
-  static std::string known_token(const fs::path& data_dir);  // Empty if there is none.
+  static std::string saved_token(const fs::path& data_dir);  // Empty if there is none.
   void save(const fs::path& data_dir) const;
 };
 BOOST_DESCRIBE_STRUCT(Contact, (),
@@ -51,8 +51,8 @@ class DataDirLock {
 };
 
 // The socket on which a server hears `space down`. Like the contact file, it needs no sudo.
-Listener listen_for_down(const fs::path& data_dir);
+Listener listen_on_control_socket(const fs::path& data_dir);
 // Empty if no server is listening.
-Task<std::optional<Stream>> reach_server(const fs::path& data_dir);
+Task<std::optional<Stream>> connect_to_control_socket(const fs::path& data_dir);
 
 }  // namespace space::server

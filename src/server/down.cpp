@@ -7,9 +7,9 @@
 namespace space::server {
 namespace {
 
-constexpr Duration kDownLimit = 1h;
+constexpr Duration kDownTimeout = 1h;
 
-Task<std::string> ask_server_to_go_down(Stream server, DownMode mode) {
+Task<std::string> request_shutdown(Stream server, DownMode mode) {
   ucred peer{};
   socklen_t size = sizeof(peer);
   check(::getsockopt(server.fd(), SOL_SOCKET, SO_PEERCRED, &peer, &size), "identify the server");
@@ -35,9 +35,9 @@ Task<std::string> down(Executor executor, NodeOptions node, std::string database
                        DownMode mode) {
   const fs::path data_dir = node.node.data_dir;
   std::optional<std::string> report;
-  if (std::optional<Stream> server = co_await reach_server(data_dir)) {
-    co_await with_deadline(kDownLimit, "stopping the server",
-                           store_result(ask_server_to_go_down(std::move(*server), mode), report));
+  if (std::optional<Stream> server = co_await connect_to_control_socket(data_dir)) {
+    co_await with_deadline(kDownTimeout, "stopping the server",
+                           store_result(request_shutdown(std::move(*server), mode), report));
     co_return report.value();
   }
   const bool has_sqlite = fs::exists(data_dir / Installation::kDatabaseFile);
@@ -52,7 +52,7 @@ Task<std::string> down(Executor executor, NodeOptions node, std::string database
   } else if (!database_url.empty() && !node::has_joined(data_dir)) {
     store.emplace(database_url);
   }
-  co_await finally(store_result(host.take_down(store ? &*store : nullptr, mode), report),
+  co_await finally(store_result(host.shut_down_sandboxes(store ? &*store : nullptr, mode), report),
                    host.detach());
   co_return report.value() + "; no server was running";
 }

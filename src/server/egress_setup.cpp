@@ -46,7 +46,7 @@ control::EgressSettings egress_settings(const EgressOptions& options) {
   return settings;
 }
 
-control::SecretSealer open_keyring(const EgressOptions& options, const fs::path& data_dir) {
+control::SecretSealer open_secret_sealer(const EgressOptions& options, const fs::path& data_dir) {
   const fs::path file = options.key_file.empty() ? data_dir / "credentials.key" : options.key_file;
   if (options.key_file.empty() && !fs::exists(file)) replace_file(file, new_secret() + '\n');
   if (!fs::exists(file))

@@ -12,7 +12,7 @@ gateway::Settings gateway_settings(const EgressOptions& options, std::vector<int
 control::EgressSettings egress_settings(const EgressOptions& options);
 
 // Both make their file in the data folder on first use.
-control::SecretSealer open_keyring(const EgressOptions& options, const fs::path& data_dir);
+control::SecretSealer open_secret_sealer(const EgressOptions& options, const fs::path& data_dir);
 http::Certificate open_root_certificate(const fs::path& file);
 
 http::Certificate make_root_certificate(const fs::path& file);

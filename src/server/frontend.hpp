@@ -63,7 +63,7 @@ struct Frontend {
                          processes,
                          files,
                          endpoints,
-                         installation.options.telemetry.on_management_port()};
+                         installation.options.telemetry.access_on_management_port()};
 };
 
 }  // namespace space::server

@@ -24,9 +24,9 @@ std::vector<KeyId> key_ids(const std::vector<std::string>& texts) {
 }
 
 // Either mistake would make every sandbox in the folder look like a stray, to be removed.
-std::string database_of(const fs::path& data_dir, const std::string& url) {
+std::string database_location(const fs::path& data_dir, const std::string& url) {
   if (url.empty() && (fs::exists(data_dir / Installation::kMovedFile) ||
-                      !Installation::owner_of(data_dir).empty()))
+                      !Installation::cluster_id_of(data_dir).empty()))
     throw Error(Code::failed_precondition, "the records of ", data_dir,
                 " are in PostgreSQL: set --database-url");
   if (url.empty()) return data_dir / Installation::kDatabaseFile;
@@ -41,14 +41,14 @@ std::string database_of(const fs::path& data_dir, const std::string& url) {
 
 }  // namespace
 
-Installation::Installation(fs::path folder, const UpOptions& given)
+Installation::Installation(fs::path folder, const ServerOptions& given)
     : data_dir(std::move(folder)),
       options(given),
-      location(database_of(data_dir, given.database_url)),
-      sealer(open_keyring(given.egress, data_dir)),
+      location(database_location(data_dir, given.database_url)),
+      sealer(open_secret_sealer(given.egress, data_dir)),
       accounts(store, key_ids(given.federation_keys)) {}
 
-std::string Installation::owner_of(const fs::path& data_dir) {
+std::string Installation::cluster_id_of(const fs::path& data_dir) {
   return read_file_or_empty(data_dir / "cluster-id");
 }
 
@@ -61,7 +61,7 @@ Task<> Installation::open() {
   root = co_await authority("root-ca.pem");
   // Not before the line above, which refuses a key that is not the one of a shared database.
   co_await offload([this] { control::encrypt_stored_variables(location, sealer); });
-  std::string known = Contact::known_token(data_dir);
+  std::string known = Contact::saved_token(data_dir);
   const bool is_shared = !options.database_url.empty();
   if (is_shared)
     known =

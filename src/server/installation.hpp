@@ -19,11 +19,11 @@ class Installation {
 
   // A folder with sandboxes in it remembers whose they are. To another installation they would look
   // like strays, to be removed.
-  static std::string owner_of(const fs::path& data_dir);
+  static std::string cluster_id_of(const fs::path& data_dir);
   void claim_folder() const;
 
   // Throws, naming the setting, if the database cannot be used.
-  Installation(fs::path folder, const UpOptions& given);
+  Installation(fs::path folder, const ServerOptions& given);
   // On first start, makes the keys and the first admin. What follows is of use only afterwards.
   Task<> open();
 
@@ -32,7 +32,7 @@ class Installation {
   control::CoreSettings core_settings() const;
 
   const fs::path data_dir;
-  const UpOptions& options;
+  const ServerOptions& options;
   const std::string location;
   store::Store store{location};
   control::SecretSealer sealer;

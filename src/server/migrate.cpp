@@ -8,13 +8,13 @@
 
 namespace space::server {
 
-Task<int64_t> migrate(fs::path data_dir, UpOptions options) {
+Task<int64_t> migrate(fs::path data_dir, ServerOptions options) {
   const fs::path file = data_dir / Installation::kDatabaseFile;
   if (!fs::exists(file))
     throw Error(Code::not_found, "there is no ", file, " to move: check --data-dir");
   const DataDirLock lock{data_dir};
   // First, so that neither PostgreSQL nor the file that stays behind has variables in the clear.
-  control::encrypt_stored_variables(file, open_keyring(options.egress, data_dir));
+  control::encrypt_stored_variables(file, open_secret_sealer(options.egress, data_dir));
   const int64_t count =
       store::transfer(*store::open_sqlite(file), *store::open_postgres(options.database_url));
   fs::rename(file, data_dir / Installation::kMovedFile);

@@ -64,13 +64,13 @@ struct TelemetryOptions {
   telemetry::ScrapeAccess metrics_access;
   std::string otlp_endpoint;
 
-  std::optional<telemetry::ScrapeAccess> on_management_port() const {
+  std::optional<telemetry::ScrapeAccess> access_on_management_port() const {
     return metrics_listen.empty() ? std::optional{metrics_access} : std::nullopt;
   }
 };
 
 // Of `space up`, and of each role of `space serve`, which has flags for only those that it needs.
-struct UpOptions {
+struct ServerOptions {
   std::string database_url;
   ClusterOptions cluster;
   TelemetryOptions telemetry;

@@ -40,8 +40,8 @@ std::unique_ptr<node::Archive> open_archive(std::unique_ptr<blobs::BlobStore> st
                                          deployment == Deployment::cluster);
 }
 
-node::AgentSettings agent_settings(const NodeOptions& host, const UpOptions& options,
-                                   gateway::Settings gateway, Deployment deployment) {
+node::AgentSettings node_service_settings(const NodeOptions& host, const ServerOptions& options,
+                                          gateway::Settings gateway, Deployment deployment) {
   const ImageOptions& images = options.images;
   return {std::move(gateway),
           images.limits,
@@ -52,7 +52,7 @@ node::AgentSettings agent_settings(const NodeOptions& host, const UpOptions& opt
           deployment == Deployment::cluster};
 }
 
-void allow_many_descriptors() {
+void raise_open_file_limit() {
   rlimit files{};
   check(::getrlimit(RLIMIT_NOFILE, &files), "read the limit on open files");
   files.rlim_cur = std::min<rlim_t>(files.rlim_max, 1 << 20);

@@ -17,8 +17,8 @@ std::unique_ptr<blobs::BlobStore> open_blob_store(const ArchiveOptions& options,
 std::unique_ptr<node::Archive> open_archive(std::unique_ptr<blobs::BlobStore> store,
                                             const ArchiveOptions& options, std::string cluster_id,
                                             Deployment deployment);
-node::AgentSettings agent_settings(const NodeOptions& host, const UpOptions& options,
-                                   gateway::Settings gateway, Deployment deployment);
-void allow_many_descriptors();
+node::AgentSettings node_service_settings(const NodeOptions& host, const ServerOptions& options,
+                                          gateway::Settings gateway, Deployment deployment);
+void raise_open_file_limit();
 
 }  // namespace space::server

@@ -16,7 +16,7 @@ std::string count_sandboxes(size_t count) {
   return cat(count, count == 1 ? " sandbox" : " sandboxes");
 }
 
-Error left_running(const std::vector<SandboxId>& running, const node::SuspendReport& report) {
+Error left_running_error(const std::vector<SandboxId>& running, const node::SuspendReport& report) {
   constexpr size_t kMaxListed = 10;
   std::string list;
   for (size_t i = 0; i < std::min(running.size(), kMaxListed); ++i) {
@@ -32,7 +32,7 @@ Error left_running(const std::vector<SandboxId>& running, const node::SuspendRep
 }
 
 // Gives back the memory of a part of this program's file, which is read again if it is needed.
-void unload(std::string_view embedded) {
+void release_pages(std::string_view embedded) {
   constexpr size_t kPage = 4 * kKiB;
   void* start = const_cast<char*>(embedded.data());
   if (size_t size = embedded.size(); std::align(kPage, kPage, start, size) != nullptr)
@@ -44,7 +44,7 @@ void unload(std::string_view embedded) {
 SandboxHost::SandboxHost(const Executor& executor, NodeOptions options)
     : executor_(executor), lock_(options.node.data_dir), options_(std::move(options)) {
   options_.node.data_dir = lock_.path();
-  allow_many_descriptors();
+  raise_open_file_limit();
   draw_on_ballast(data_dir(), 16 * kMiB);
 }
 
@@ -60,7 +60,7 @@ node::Engines& SandboxHost::load_engines() {
 
 Task<runtime::Runtime*> SandboxHost::choose_engine() {
   runtime::Runtime* runtime = co_await load_engines().choose(options_.engine);
-  unload(options_.agent);
+  release_pages(options_.agent);
   if (runtime->traits().isolation == runtime::Isolation::none)
     log::warn(
         "emulation is slow and is no security boundary: do not run untrusted code on this server");
@@ -69,21 +69,21 @@ Task<runtime::Runtime*> SandboxHost::choose_engine() {
 
 Task<> SandboxHost::serve(Task<> work, store::Store* store) {
   co_await finally(serve_then_stop(std::move(work), store), detach());
-  if (down_caller_) co_await down_caller_->write(down_report_);
+  if (down_client_) co_await down_client_->write(down_report_);
 }
 
 Task<> SandboxHost::serve_then_stop(Task<> work, store::Store* store) {
   co_await race(race(until_signal(), until_down()), std::move(work));
-  if (!down_caller_) co_return;
+  if (!down_client_) co_return;
   try {
-    down_report_ = co_await take_down(store, down_mode_);
+    down_report_ = co_await shut_down_sandboxes(store, down_mode_);
   } catch (const Error& error) {
     down_report_ = cat(kFailurePrefix, error.what());
   }
   log::info(down_report_);
 }
 
-Task<std::string> SandboxHost::take_down(store::Store* store, DownMode mode) {
+Task<std::string> SandboxHost::shut_down_sandboxes(store::Store* store, DownMode mode) {
   // The watchdog would freeze a sandbox in the middle of its save.
   const node::Watchdog idle_watchdog = watchdog();
   node::PressureMonitor pressure{core(), idle_watchdog};
@@ -111,7 +111,7 @@ Task<std::string> SandboxHost::end_sandboxes(store::Store* store, DownMode mode,
                   unflushed[0]);
     co_return "stopped " + count_sandboxes(running.size());
   }
-  if (!running.empty()) throw left_running(running, report);
+  if (!running.empty()) throw left_running_error(running, report);
   co_return "suspended " + count_sandboxes(report.suspended);
 }
 
@@ -130,16 +130,17 @@ Task<> SandboxHost::until_signal() {
 }
 
 Task<> SandboxHost::until_down() {
-  Listener listener = listen_for_down(data_dir());
+  Listener listener = listen_on_control_socket(data_dir());
   for (;;) {
-    Stream caller = co_await listener.accept();
+    Stream client = co_await listener.accept();
     std::string request(kStopRequest.size(), '\0');
     std::optional<size_t> got;
-    co_await finishes_within(1s, store_result(caller.read_some(request), got));
+    co_await finishes_within(1s, store_result(client.read_some(request), got));
     if (request != kSuspendRequest && request != kStopRequest) continue;
     down_mode_ = request == kStopRequest ? DownMode::stop : DownMode::suspend;
-    if (down_mode_ == DownMode::suspend && suspend_) suspend_report_ = co_await suspend_();
-    down_caller_ = std::move(caller);
+    if (down_mode_ == DownMode::suspend && suspend_handler_)
+      suspend_report_ = co_await suspend_handler_();
+    down_client_ = std::move(client);
     co_return;
   }
 }

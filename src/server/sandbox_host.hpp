@@ -29,12 +29,12 @@ class SandboxHost {
   // Runs `work` until it is told to end. `store` is null for a worker.
   Task<> serve(Task<> work, store::Store* store);
   // How `space down` suspends the sandboxes while `work` still runs.
-  void suspend_with(std::function<Task<node::SuspendReport>()> suspend) {
-    suspend_ = std::move(suspend);
+  void set_suspend_handler(std::function<Task<node::SuspendReport>()> suspend) {
+    suspend_handler_ = std::move(suspend);
   }
   // The rest of `space down`, once no server is at work. Returns what to tell the user, or throws
   // if some sandboxes are left running.
-  Task<std::string> take_down(store::Store* store, DownMode mode);
+  Task<std::string> shut_down_sandboxes(store::Store* store, DownMode mode);
   // Lets go of the sandboxes. If there are none, nothing of ours stays on the host.
   Task<> detach();
 
@@ -53,9 +53,9 @@ class SandboxHost {
   NodeOptions options_;
   std::optional<node::NodeCore> core_;
   std::optional<node::Engines> engines_;
-  std::optional<Stream> down_caller_;
+  std::optional<Stream> down_client_;
   DownMode down_mode_ = DownMode::suspend;
-  std::function<Task<node::SuspendReport>()> suspend_;
+  std::function<Task<node::SuspendReport>()> suspend_handler_;
   std::optional<node::SuspendReport> suspend_report_;
   std::string down_report_;
 };

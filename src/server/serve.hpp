@@ -7,10 +7,11 @@
 namespace space::server {
 
 // The two roles that answer requests from clients.
-enum class Front : uint8_t { api, data_plane };
+enum class ClientRole : uint8_t { api, data_plane };
 
-Task<int> serve_clients(Executor executor, Front front, fs::path data_dir, UpOptions options);
-Task<int> serve_controller(Executor executor, fs::path data_dir, UpOptions options);
-Task<int> serve_worker(Executor executor, NodeOptions node, UpOptions options);
+Task<int> serve_clients(Executor executor, ClientRole role, fs::path data_dir,
+                        ServerOptions options);
+Task<int> serve_controller(Executor executor, fs::path data_dir, ServerOptions options);
+Task<int> serve_worker(Executor executor, NodeOptions node, ServerOptions options);
 
 }  // namespace space::server

@@ -17,7 +17,7 @@
 namespace space::server {
 namespace {
 
-void require_shared_settings(const UpOptions& options) {
+void require_shared_settings(const ServerOptions& options) {
   if (options.database_url.empty())
     throw Error(Code::invalid_argument, "a cluster needs --database-url");
   if (options.egress.key_file.empty())
@@ -27,12 +27,12 @@ void require_shared_settings(const UpOptions& options) {
 
 // What each of them has.
 struct Replica {
-  Replica(const Executor& on, const fs::path& data_dir, const UpOptions& options)
+  Replica(const Executor& on, const fs::path& data_dir, const ServerOptions& options)
       : executor(on),
         lock(data_dir),
         installation(lock.path(), options),
         broadcast(options.database_url) {
-    allow_many_descriptors();
+    raise_open_file_limit();
   }
 
   Task<> open() {
@@ -40,15 +40,15 @@ struct Replica {
     authority = co_await installation.authority("cluster-ca.pem");
     const http::Certificate own = authority->issue_member(node::kControlName);
     tls = std::make_shared<http::PrivateTls>(authority->public_pem(), &own);
-    co_await workers
+    co_await fleet
         .emplace(executor, installation.store, bus, tls, installation.options.runtime_fallback)
         .refresh();
   }
 
-  control::Core core_on(store::Store& store, control::Fleet& fleet) {
+  control::Core make_core(store::Store& store, control::Fleet& nodes) {
     return {store,
             bus,
-            fleet,
+            nodes,
             installation.sealer,
             installation.root.value(),
             installation.core_settings()};
@@ -56,7 +56,7 @@ struct Replica {
 
   Task<> until_signal() { co_await signals.next(); }
   Task<> serve(Task<> work) {
-    return race(race(until_signal(), bus.run()), race(std::move(work), workers.value().run()));
+    return race(race(until_signal(), bus.run()), race(std::move(work), fleet.value().run()));
   }
 
   Executor executor;
@@ -67,7 +67,7 @@ struct Replica {
   control::Bus bus{&broadcast};
   std::optional<http::Certificate> authority;
   std::shared_ptr<const http::PrivateTls> tls;
-  std::optional<cluster::ClusterFleet> workers;
+  std::optional<cluster::ClusterFleet> fleet;
 };
 
 class Controller {
@@ -107,11 +107,11 @@ class Controller {
         [&] { store.emplace(options_.database_url, cluster::Leadership::guard(term)); });
     std::optional<cluster::Pods> pods;
     if (kubernetes_) pods.emplace(*kubernetes_, pod_template_, store.value(), replica_.bus);
-    cluster::ClusterFleet workers{replica_.executor, store.value(), replica_.bus, replica_.tls,
-                                  options_.runtime_fallback};
-    workers.lead(term, pods ? &*pods : nullptr);
-    co_await workers.refresh();
-    control::Core core = replica_.core_on(store.value(), workers);
+    cluster::ClusterFleet fleet{replica_.executor, store.value(), replica_.bus, replica_.tls,
+                                options_.runtime_fallback};
+    fleet.lead(term, pods ? &*pods : nullptr);
+    co_await fleet.refresh();
+    control::Core core = replica_.make_core(store.value(), fleet);
     cluster::NodeFailureDetector failure_detector{core};
     control::Reconciler reconciler{
         replica_.executor,
@@ -121,12 +121,12 @@ class Controller {
          // node.
          pods ? 0 : options_.spare_engines}};
     Task<> follow_pods = pods ? pods->run() : sleep_forever();
-    Task<> watch = race(race(workers.run(), failure_detector.run()), std::move(follow_pods));
+    Task<> watch = race(race(fleet.run(), failure_detector.run()), std::move(follow_pods));
     co_await finally(both(reconciler.start(), std::move(watch)), reconciler.stop());
   }
 
   Replica& replica_;
-  const UpOptions& options_;
+  const ServerOptions& options_;
   cluster::Leadership leadership_;
   json::value pod_template_;
   std::optional<cluster::Kubernetes> kubernetes_;
@@ -134,7 +134,7 @@ class Controller {
 
 }  // namespace
 
-Task<int> serve_controller(Executor executor, fs::path data_dir, UpOptions options) {
+Task<int> serve_controller(Executor executor, fs::path data_dir, ServerOptions options) {
   require_shared_settings(options);
   const ClusterOptions& settings = options.cluster;
   if (settings.lease < 2s) throw Error(Code::invalid_argument, "--node-lease must be at least 2s");
@@ -147,22 +147,23 @@ Task<int> serve_controller(Executor executor, fs::path data_dir, UpOptions optio
   Installation& installation = replica.installation;
   if (!settings.join_token.empty())
     co_await installation.secret_store.replace_join_token(settings.join_token);
-  control::Core core = replica.core_on(installation.store, replica.workers.value());
-  cluster::NodeApiServer registry{core,
+  control::Core core = replica.make_core(installation.store, replica.fleet.value());
+  cluster::NodeApiServer node_api{core,
                                   installation.secret_store,
                                   replica.authority.value(),
                                   {installation.accounts.cluster().id, settings.lease}};
   const rpc::Service service{
-      [&](const rpc::Incoming& incoming) { return registry.handle(incoming); },
+      [&](const rpc::Incoming& incoming) { return node_api.handle(incoming); },
       [] { return true; }};
   log::info("ready on ", listener.address(), ", as a controller");
   co_await replica.serve(race(rpc::serve(listener, *replica.tls, service), controller.run()));
   co_return 0;
 }
 
-Task<int> serve_clients(Executor executor, Front front, fs::path data_dir, UpOptions options) {
+Task<int> serve_clients(Executor executor, ClientRole role, fs::path data_dir,
+                        ServerOptions options) {
   require_shared_settings(options);
-  const bool is_api = front == Front::api;
+  const bool is_api = role == ClientRole::api;
   api::HttpPort port =
       is_api ? api::HttpPort{api::HttpPort::Kind::management, Address::parse(options.listen),
                              "--listen"}
@@ -185,7 +186,7 @@ Task<int> serve_clients(Executor executor, Front front, fs::path data_dir, UpOpt
                                     installation.accounts.cluster().id, Deployment::cluster);
   node::Uploads uploads{installation.data_dir / "uploads", options.images.limits.mib,
                         archive.get()};
-  control::Core core = replica.core_on(installation.store, replica.workers.value());
+  control::Core core = replica.make_core(installation.store, replica.fleet.value());
   Frontend frontend{executor, installation, core, uploads, endpoints};
   if (is_api) {
     Contact{.api_url = port.url(),

@@ -20,7 +20,7 @@ std::string own_host_name() {
   return name.data();
 }
 
-Task<> work_in_cluster(Executor executor, SandboxHost& host, const UpOptions& options) {
+Task<> run_worker(Executor executor, SandboxHost& host, const ServerOptions& options) {
   const ClusterOptions& cluster = options.cluster;
   Listener listener = api::listen_on(
       Address::parse(cluster.internal_listen.empty() ? "0.0.0.0:8071" : cluster.internal_listen),
@@ -31,34 +31,34 @@ Task<> work_in_cluster(Executor executor, SandboxHost& host, const UpOptions& op
 
   const node::Membership membership =
       co_await node::join_cluster(host.data_dir(), cluster.controllers, cluster.join_token,
-                                  Installation::owner_of(host.data_dir()));
+                                  Installation::cluster_id_of(host.data_dir()));
   const http::Certificate certificate = http::Certificate::from_pem(membership.certificate_pem);
   const auto tls = std::make_shared<http::PrivateTls>(membership.authority_pem, &certificate);
   rpc::Remote controllers{cluster.controllers, node::kControlName, tls};
   const auto archive = open_archive(std::move(blob_store), options.archive, membership.cluster_id,
                                     Deployment::cluster);
-  node::NodeService agent{
+  node::NodeService node_service{
       {executor, host.core(), host.engines(), *runtime, archive.get(), controllers,
-       agent_settings(host.options(), options, std::move(gateway), Deployment::cluster)}};
-  node::LeaseClient member{
-      agent,
+       node_service_settings(host.options(), options, std::move(gateway), Deployment::cluster)}};
+  node::LeaseClient lease_client{
+      node_service,
       controllers,
       listener,
       *tls,
       {cluster.node_name.empty() ? own_host_name() : cluster.node_name, cluster.advertised}};
-  host.suspend_with([&member] { return member.suspend_all(); });
-  co_await finally(member.run(), agent.stop());
+  host.set_suspend_handler([&lease_client] { return lease_client.suspend_all(); });
+  co_await finally(lease_client.run(), node_service.stop());
 }
 
 }  // namespace
 
-Task<int> serve_worker(Executor executor, NodeOptions node, UpOptions options) {
+Task<int> serve_worker(Executor executor, NodeOptions node, ServerOptions options) {
   require_root("serve worker");
   SandboxHost host{executor, std::move(node)};
   if (fs::exists(host.data_dir() / Installation::kDatabaseFile))
     throw Error(Code::failed_precondition, host.data_dir(),
                 " has records of its own: run `space migrate` first, or use another --data-dir");
-  co_await host.serve(work_in_cluster(executor, host, options), nullptr);
+  co_await host.serve(run_worker(executor, host, options), nullptr);
   co_return 0;
 }
 

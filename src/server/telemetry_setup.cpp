@@ -7,7 +7,7 @@
 
 namespace space::server {
 
-Task<int> observed(TelemetryOptions options, std::string role, Task<int> server) {
+Task<int> run_with_telemetry(TelemetryOptions options, std::string role, Task<int> server) {
   std::optional<int> exit_code;
   Task<> work = store_result(std::move(server), exit_code);
   if (!options.otlp_endpoint.empty() && !options.otlp_endpoint.starts_with("http://"))

@@ -5,18 +5,18 @@
 
 namespace space::server {
 
-bool travels_in_clear(const std::string& url) {
+bool is_unencrypted_remote_url(const std::string& url) {
   const auto parts = boost::urls::parse_uri(url);
   if (!parts || parts->scheme_id() != boost::urls::scheme::http) return false;
   return to_lower(parts->host_address()) != "localhost" &&
          !parts->host_ipv4_address().is_loopback() && !parts->host_ipv6_address().is_loopback();
 }
 
-ServerTls ServerTls::open(const UpOptions& options, const fs::path& data_dir,
+ServerTls ServerTls::open(const ServerOptions& options, const fs::path& data_dir,
                           const http::Certificate& authority,
                           const std::vector<std::string>& names) {
   // Clients would send their tokens there in the clear, only to be refused.
-  if (options.requires_tls() && travels_in_clear(options.data_plane_public_url))
+  if (options.requires_tls() && is_unencrypted_remote_url(options.data_plane_public_url))
     throw Error(Code::invalid_argument,
                 "with --tls-certificate, --data-plane-public-url must begin with https://");
   if (!options.tls_certificate.empty())

@@ -8,7 +8,7 @@
 namespace space::server {
 
 // Whether it is a plain HTTP URL that may lead to another host.
-bool travels_in_clear(const std::string& url);
+bool is_unencrypted_remote_url(const std::string& url);
 
 // What the public ports show.
 struct ServerTls {
@@ -16,7 +16,7 @@ struct ServerTls {
   fs::path trusted_roots;  // For clients, if the certificate is one of our own.
 
   // Unless the operator has named one, `authority` issues one for `names`.
-  static ServerTls open(const UpOptions& options, const fs::path& data_dir,
+  static ServerTls open(const ServerOptions& options, const fs::path& data_dir,
                         const http::Certificate& authority, const std::vector<std::string>& names);
 };
 

@@ -27,45 +27,45 @@ struct AllRoles {
   control::CoreSettings core_settings;
   api::PublicEndpoints endpoints;
 
-  const UpOptions& options = installation.options;
+  const ServerOptions& options = installation.options;
   const Cluster& cluster = installation.accounts.cluster();
   std::unique_ptr<node::Archive> archive =
       open_archive(open_blob_store(options.archive, host.data_dir(), Deployment::standalone),
                    options.archive, cluster.id, Deployment::standalone);
   rpc::Table callback_table;
-  node::NodeService agent{
+  node::NodeService node_service{
       {executor, host.core(), host.engines(), runtime, archive.get(), callback_table,
-       agent_settings(host.options(), options, gateway, Deployment::standalone)}};
-  control::LocalFleet fleet{agent, options.runtime_fallback, host.engines().problems()};
+       node_service_settings(host.options(), options, gateway, Deployment::standalone)}};
+  control::LocalFleet fleet{node_service, options.runtime_fallback, host.engines().problems()};
   control::Bus bus{nullptr};
   control::Core core{installation.store,        bus,          fleet, installation.sealer,
                      installation.root.value(), core_settings};
   control::NodeCallbacks node_callbacks{core};
   control::Reconciler reconciler{
       executor, core, {cluster.managing_org_id, options.seed_pool, options.spare_engines}};
-  Frontend frontend{executor, installation, core, agent.uploads(), endpoints};
+  Frontend frontend{executor, installation, core, node_service.uploads(), endpoints};
 
   Task<> start() {
     node_callbacks.add_calls(callback_table);
-    co_await agent.start(core.egress.trust_anchor());
-    const std::vector<node::Resident> residents = co_await agent.residents();
+    co_await node_service.start(core.egress.trust_anchor());
+    const std::vector<node::Resident> residents = co_await node_service.residents();
     const node::HeartbeatReply reply = co_await core.store.write([&](store::Records& records) {
       return control::NodeCallbacks::reconcile_node(records, {}, residents, {});
     });
-    co_await agent.destroy_superseded(reply);
-    co_await agent.apply_heartbeat_reply(reply);
+    co_await node_service.destroy_superseded(reply);
+    co_await node_service.apply_heartbeat_reply(reply);
     co_await reconciler.start();
   }
 
   Task<> stop() {
     co_await reconciler.stop();
-    co_await agent.stop();
+    co_await node_service.stop();
   }
 };
 
 class Server {
  public:
-  Server(const Executor& executor, SandboxHost& host, UpOptions options)
+  Server(const Executor& executor, SandboxHost& host, ServerOptions options)
       : executor_(executor),
         host_(host),
         options_(std::move(options)),
@@ -83,8 +83,9 @@ class Server {
                                      endpoints_.domain, "*." + endpoints_.e2b_domain()});
     Task<> ports = race(management_.serve(tls.identity, options_.requires_tls()),
                         data_plane_.serve(tls.identity, options_.requires_tls()));
-    co_await host_.serve(finally(race(std::move(ports), warm_up(tls.trusted_roots)), stop_roles()),
-                         &installation_.store);
+    co_await host_.serve(
+        finally(race(std::move(ports), start_roles(tls.trusted_roots)), stop_roles()),
+        &installation_.store);
   }
 
  private:
@@ -101,13 +102,13 @@ class Server {
                     "--database-url names a cluster's database: use `space serve`");
       return records.cluster.find().value_or(Cluster{}).id;
     });
-    if (cluster != Installation::owner_of(host_.data_dir()))
+    if (cluster != Installation::cluster_id_of(host_.data_dir()))
       throw Error(Code::failed_precondition, "--database-url does not name the database of ",
                   host_.data_dir(),
                   cluster.empty() ? ", but an empty one" : ", but another folder's");
   }
 
-  Task<> warm_up(fs::path trusted_roots) {
+  Task<> start_roles(fs::path trusted_roots) {
     Contact{.api_url = management_.url(),
             .data_plane_url = data_plane_.url(),
             .token = installation_.first_key,
@@ -122,10 +123,10 @@ class Server {
     management_.open(api::management_routes(roles_->frontend.services));
     data_plane_.open(api::data_plane_routes(roles_->frontend.services));
     management_.check_readiness_with([this] { roles_->fleet.require_disk_space(); });
-    host_.suspend_with([this] {
+    host_.set_suspend_handler([this] {
       management_.close();
       data_plane_.close();
-      return roles_->agent.suspend_all();
+      return roles_->node_service.suspend_all();
     });
     log::info("ready on ", management_.url(), " with ", runtime->traits().title,
               "; try `space run -- uname -a`");
@@ -138,7 +139,7 @@ class Server {
 
   Executor executor_;
   SandboxHost& host_;
-  UpOptions options_;
+  ServerOptions options_;
   api::HttpPort management_;
   api::HttpPort data_plane_;
   gateway::Settings gateway_ =
@@ -152,7 +153,7 @@ class Server {
 
 }  // namespace
 
-Task<int> up(Executor executor, NodeOptions node, UpOptions options) {
+Task<int> up(Executor executor, NodeOptions node, ServerOptions options) {
   require_root("up");
   SandboxHost host{executor, std::move(node)};
   Server server{executor, host, std::move(options)};

@@ -52,7 +52,7 @@ class Bench {
       try {
         runtime = co_await engines.choose(engine);
       } catch (const Error& error) {
-        complain(error.what());
+        print_diagnostic(error.what());
         continue;
       }
       co_await finally(measure(*runtime), close_all());
@@ -61,33 +61,35 @@ class Bench {
 
   Task<> measure(runtime::Runtime& runtime) {
     const runtime::Traits traits = runtime.traits();
-    complain("measuring ", traits.title);
+    print_diagnostic("measuring ", traits.title);
     const fs::path home = node_.node.data_dir / name_of(traits.engine);
     // The first is what the others are compared with.
-    co_await enlist(traits.is_vm() ? bare_vm(core_, runtime, home / "bare")
-                                   : bare_runsc(runtime.program(), root_, home / "bare"));
-    for (const Foresight foresight : {Foresight::pool, Foresight::spare_engines, Foresight::none})
-      co_await enlist(own_server(node_, traits.engine, foresight, home / cat(contenders_.size())));
+    co_await add_contender(traits.is_vm() ? bare_vm(core_, runtime, home / "bare")
+                                          : bare_runsc(runtime.program(), root_, home / "bare"));
+    for (const Prewarming prewarming :
+         {Prewarming::pool, Prewarming::spare_engines, Prewarming::none})
+      co_await add_contender(
+          own_server(node_, traits.engine, prewarming, home / cat(contenders_.size())));
     try {
       if (const auto program = find_program("podman"))
-        co_await enlist(podman(*program, root_, home / "podman"));
+        co_await add_contender(podman(*program, root_, home / "podman"));
     } catch (const Error& error) {
-      complain("leaving out podman: ", error.what());
+      print_diagnostic("leaving out podman: ", error.what());
     }
 
     std::vector<Row> rows{
         {"ENGINE", "WORK", "BY", "P50 MS", "P90 MS", "P99 MS", "P50 / FIRST", "PER SECOND"}};
     const Contenders pair{contenders_[0], contenders_[1]};
-    complain("1/3: commands");
+    print_diagnostic("1/3: commands");
     record(traits, co_await time_commands(pair, options_.rounds), rows);
-    complain("2/3: creates, one at a time");
+    print_diagnostic("2/3: creates, one at a time");
     record(traits, co_await time_creates(contenders_, options_.rounds), rows);
-    complain("3/3: bursts of creates");
+    print_diagnostic("3/3: bursts of creates");
     record(traits, co_await time_bursts(contenders_, options_.burst), rows);
     if (format_ == Format::text) print_table(rows);
   }
 
-  Task<> enlist(std::unique_ptr<Contender> contender) {
+  Task<> add_contender(std::unique_ptr<Contender> contender) {
     Contender& added = *owned_.emplace_back(std::move(contender));
     co_await added.open();
     contenders_.push_back(&added);
@@ -99,7 +101,7 @@ class Bench {
       try {
         co_await contender->close();
       } catch (const Error& error) {
-        complain("cleaning up after ", contender->name(), ": ", error.what());
+        print_diagnostic("cleaning up after ", contender->name(), ": ", error.what());
       }
     }
   }

@@ -36,11 +36,11 @@ class Contender {
 };
 
 // How much a server does before a create comes.
-enum class Foresight : uint8_t { pool, spare_engines, none };
+enum class Prewarming : uint8_t { pool, spare_engines, none };
 
 // Each keeps its files in `home`, and those that run `root` need it to stay mounted.
 std::unique_ptr<Contender> own_server(const server::NodeOptions& node, Engine engine,
-                                      Foresight foresight, const fs::path& home);
+                                      Prewarming prewarming, const fs::path& home);
 std::unique_ptr<Contender> bare_runsc(const fs::path& program, const fs::path& root,
                                       const fs::path& home);
 // A VM cannot run a command without an agent, so this is the worker with no server around it.

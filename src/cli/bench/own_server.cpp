@@ -13,11 +13,11 @@ namespace {
 
 class OwnServer final : public Contender {
  public:
-  OwnServer(const server::NodeOptions& node, Engine engine, Foresight foresight, fs::path home)
-      : Contender(foresight == Foresight::pool            ? "SPACE, pooled"
-                  : foresight == Foresight::spare_engines ? "SPACE, no pool"
-                                                          : "SPACE, no spare"),
-        foresight_(foresight),
+  OwnServer(const server::NodeOptions& node, Engine engine, Prewarming prewarming, fs::path home)
+      : Contender(prewarming == Prewarming::pool            ? "SPACE, pooled"
+                  : prewarming == Prewarming::spare_engines ? "SPACE, no pool"
+                                                            : "SPACE, no spare"),
+        prewarming_(prewarming),
         home_(std::move(home)) {
     up_ = {program_,
            "up",
@@ -31,7 +31,7 @@ class OwnServer final : public Contender {
            "--system-dir",
            node.node.system_dir,
            cat("--boot-timeout=", node.node.boot_limit / 1s, 's')};
-    if (foresight != Foresight::spare_engines) up_.emplace_back("--spare-engines=0");
+    if (prewarming != Prewarming::spare_engines) up_.emplace_back("--spare-engines=0");
     const auto& [firecracker, runsc, qemu, probe_limit, allows_emulation] = node.engines;
     if (allows_emulation) up_.emplace_back("--allow-emulation");
     for (const auto& [flag, path] :
@@ -47,7 +47,7 @@ class OwnServer final : public Contender {
     while (read_file(log()).find("ready on") == std::string::npos) {
       if (process_->has_ended())
         throw Error(Code::internal, "the server did not start: ", trim(read_file(log())));
-      co_await sleep_for(kLookInterval);
+      co_await sleep_for(kPollInterval);
     }
     api_.emplace(ClientOptions{.data_dir = home_});
     // Makes the base snapshot, and shows the server what to have spares of.
@@ -56,7 +56,7 @@ class OwnServer final : public Contender {
   }
 
   Task<> prepare(int64_t count) override {
-    return with_deadline(10min, "starting sandboxes ahead of time", until_stocked(count));
+    return with_deadline(10min, "starting sandboxes ahead of time", until_prewarmed(count));
   }
 
   Task<> create_and_run() override {
@@ -65,7 +65,8 @@ class OwnServer final : public Contender {
     const json::value accepted = co_await api_->call(std::move(create));
     const std::string id = sandboxes_.emplace_back(text_at(accepted, "sandbox_id"));
     const json::value* ended = accepted.as_object().if_contains("operation");
-    if (ended == nullptr || ended->at("state") != "succeeded") co_await api_->complete(accepted);
+    if (ended == nullptr || ended->at("state") != "succeeded")
+      co_await api_->wait_for_operation(accepted);
     co_await run_in(id);
   }
 
@@ -73,7 +74,7 @@ class OwnServer final : public Contender {
 
   Task<> remove_all() override {
     for (const std::string& id : std::exchange(sandboxes_, {}))
-      co_await api_->operate("DELETE", sandbox_path(id));
+      co_await api_->run_operation("DELETE", sandbox_path(id));
   }
 
   Task<> close() override {
@@ -85,18 +86,18 @@ class OwnServer final : public Contender {
   }
 
  private:
-  static constexpr Duration kLookInterval = 50ms;
+  static constexpr Duration kPollInterval = 50ms;
 
-  Task<> until_stocked(int64_t count) {
-    if (foresight_ == Foresight::pool) {
+  Task<> until_prewarmed(int64_t count) {
+    if (prewarming_ == Prewarming::pool) {
       const json::object wanted{
           {"template_name", "seed"}, {"target_ready_slots", count}, {"refill_per_tick", 100}};
       while ((co_await api_->admin("PUT", "/warm-pools", wanted)).at("ready_slots") != count)
-        co_await sleep_for(kLookInterval);
-    } else if (foresight_ == Foresight::spare_engines) {
+        co_await sleep_for(kPollInterval);
+    } else if (prewarming_ == Prewarming::spare_engines) {
       while ((co_await api_->admin("GET", "/capacity")).at("spare_engines") !=
-             server::UpOptions{}.spare_engines)
-        co_await sleep_for(kLookInterval);
+             server::ServerOptions{}.spare_engines)
+        co_await sleep_for(kPollInterval);
     }
   }
 
@@ -110,7 +111,7 @@ class OwnServer final : public Contender {
 
   fs::path log() const { return home_ / "log"; }
 
-  Foresight foresight_;
+  Prewarming prewarming_;
   fs::path home_;
   fs::path program_ = fs::canonical("/proc/self/exe");
   std::vector<std::string> up_;
@@ -122,8 +123,8 @@ class OwnServer final : public Contender {
 }  // namespace
 
 std::unique_ptr<Contender> own_server(const server::NodeOptions& node, Engine engine,
-                                      Foresight foresight, const fs::path& home) {
-  return std::make_unique<OwnServer>(node, engine, foresight, home);
+                                      Prewarming prewarming, const fs::path& home) {
+  return std::make_unique<OwnServer>(node, engine, prewarming, home);
 }
 
 }  // namespace space::cli

@@ -9,7 +9,7 @@ namespace {
 using Stopwatch = std::chrono::steady_clock;
 
 // For the kernel to tear down the last sandbox, which it does after the delete has been answered.
-constexpr Duration kSettling = 150ms;
+constexpr Duration kSettleTime = 150ms;
 
 Task<> add_time(Task<> work, std::vector<Duration>& times) {
   const auto start = Stopwatch::now();
@@ -30,9 +30,9 @@ Task<> create_at_once(Contender& contender, int64_t count, std::vector<Duration>
 }
 
 // Ends with the stock made good, so that the next contender has the host to itself.
-Task<> take_turn(Contender& contender, int64_t count, std::vector<Duration>& times) {
+Task<> time_one_turn(Contender& contender, int64_t count, std::vector<Duration>& times) {
   co_await contender.prepare(count);
-  co_await sleep_for(kSettling);
+  co_await sleep_for(kSettleTime);
   co_await create_at_once(contender, count, times);
   co_await contender.remove_all();
   co_await contender.prepare(1);
@@ -54,7 +54,7 @@ Task<std::vector<Series>> time_commands(Contenders contenders, int64_t rounds) {
   }
   for (int64_t round = 0; round < rounds; ++round) {
     for (size_t i = 0; i < contenders.size(); ++i) {
-      co_await sleep_for(kSettling / 5);
+      co_await sleep_for(kSettleTime / 5);
       co_await add_time(contenders[i]->run(), series[i].times);
     }
   }
@@ -66,7 +66,7 @@ Task<std::vector<Series>> time_creates(Contenders contenders, int64_t rounds) {
   std::vector<Series> series = blank_series(contenders, "create and command");
   for (int64_t round = 0; round < rounds; ++round) {
     for (size_t i = 0; i < contenders.size(); ++i)
-      co_await take_turn(*contenders[i], 1, series[i].times);
+      co_await time_one_turn(*contenders[i], 1, series[i].times);
   }
   co_return series;
 }
@@ -74,7 +74,7 @@ Task<std::vector<Series>> time_creates(Contenders contenders, int64_t rounds) {
 Task<std::vector<Series>> time_bursts(Contenders contenders, int64_t count) {
   std::vector<Series> series = blank_series(contenders, cat("burst of ", count));
   for (size_t i = 0; i < contenders.size(); ++i) {
-    co_await take_turn(*contenders[i], count, series[i].times);
+    co_await time_one_turn(*contenders[i], count, series[i].times);
     series[i].per_second = static_cast<double>(count) /
                            std::chrono::duration<double>{series[i].percentile(100)}.count();
   }

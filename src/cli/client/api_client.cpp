@@ -5,9 +5,9 @@
 namespace space::cli {
 namespace {
 
-constexpr Duration kRetryLimit = 60s;
-constexpr Duration kRetryPause = 250ms;
-constexpr Duration kSilenceLimit = 120s;
+constexpr Duration kRetryTimeout = 60s;
+constexpr Duration kRetryInterval = 250ms;
+constexpr Duration kIoTimeout = 120s;
 constexpr size_t kMaxReplyBytes = 64 * kMiB;
 
 Error error_from(int status, std::string_view body) {
@@ -54,7 +54,7 @@ std::string volume_path(std::string_view volume) {
   return "/volumes/" + http::percent_encode(volume);
 }
 
-json::object variables_from(const std::vector<std::string>& assignments, std::string_view flag) {
+json::object parse_assignments(const std::vector<std::string>& assignments, std::string_view flag) {
   json::object variables;
   for (const std::string& entry : assignments) {
     const size_t equals = entry.find('=');
@@ -67,7 +67,7 @@ json::object variables_from(const std::vector<std::string>& assignments, std::st
 }
 
 Task<> delete_sandbox(ApiClient& api, std::string id) {
-  co_await api.operate("DELETE", sandbox_path(id));
+  co_await api.run_operation("DELETE", sandbox_path(id));
 }
 
 ApiClient::ApiClient(const ClientOptions& options)
@@ -101,8 +101,8 @@ Task<std::unique_ptr<http::Client>> ApiClient::connect(const std::string& url) c
     throw Error(Code::unavailable, "no server answers at ", url, " (", error.what(),
                 "): start one with `sudo space up`");
   }
-  client->stream().limit_reads(kSilenceLimit);
-  client->stream().limit_writes(kSilenceLimit);
+  client->stream().limit_reads(kIoTimeout);
+  client->stream().limit_writes(kIoTimeout);
   co_return client;
 }
 
@@ -134,7 +134,7 @@ Task<std::unique_ptr<ApiClient::Socket>> ApiClient::attach(const json::value& se
   const std::string target =
       cat("/v1/sessions/", SessionId::parse(text_at(session, "id")), "/attach");
   socket->web = co_await with_deadline(
-      kSilenceLimit, "attaching",
+      kIoTimeout, "attaching",
       http::WebSocket::open(*socket->connection, target, std::move(headers)));
   co_return socket;
 }
@@ -142,7 +142,7 @@ Task<std::unique_ptr<ApiClient::Socket>> ApiClient::attach(const json::value& se
 Task<std::unique_ptr<http::Client>> ApiClient::open_once(const Request& request) {
   http::Request wire{request.method, request.root + request.path, request.headers};
   if (!token_.empty()) wire.headers.add("authorization", "Bearer " + token_);
-  wire.headers.add("idempotency-key", request.key);
+  wire.headers.add("idempotency-key", request.idempotency_key);
   wire.headers.add("prefer", "patient");  // Our output may go to a pager.
   if (!request.body.is_null()) {
     wire.headers.add("content-type", "application/json");
@@ -157,14 +157,14 @@ Task<std::unique_ptr<http::Client>> ApiClient::open_once(const Request& request)
 }
 
 Task<std::unique_ptr<http::Client>> ApiClient::open(Request request) {
-  const Time give_up = now() + kRetryLimit;
+  const Time give_up = now() + kRetryTimeout;
   for (;;) {
     try {
       co_return co_await open_once(request);
     } catch (const Error& error) {
       if (error.code() != Code::unavailable || now() > give_up || !has_answered_) throw;
     }
-    co_await sleep_for(kRetryPause);
+    co_await sleep_for(kRetryInterval);
   }
 }
 
@@ -193,15 +193,17 @@ Task<json::array> ApiClient::list(std::string path, std::string query) {
   }
 }
 
-Task<json::value> ApiClient::operate(std::string method, std::string path, json::value body) {
+Task<json::value> ApiClient::run_operation(std::string method, std::string path, json::value body) {
   Request request{std::move(method), std::move(path), std::move(body)};
   json::value accepted = co_await call(std::move(request));
-  co_return co_await result_of(std::move(accepted));
+  co_return co_await wait_for_result(std::move(accepted));
 }
 
-Task<> ApiClient::complete(json::value accepted) { co_await result_of(std::move(accepted)); }
+Task<> ApiClient::wait_for_operation(json::value accepted) {
+  co_await wait_for_result(std::move(accepted));
+}
 
-Task<json::value> ApiClient::result_of(json::value accepted) {
+Task<json::value> ApiClient::wait_for_result(json::value accepted) {
   // The server ends every operation, so this needs no limit of its own.
   for (;;) {
     Request request{

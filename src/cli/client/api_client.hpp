@@ -28,7 +28,7 @@ class ApiClient {
     std::string path;  // Under `root`.
     json::value body;  // Null for none.
     http::Headers headers;
-    std::string key = new_uuid();
+    std::string idempotency_key = new_uuid();
     const char* root = "/v1";
   };
 
@@ -53,14 +53,14 @@ class ApiClient {
   // A WebSocket to the session in a create's answer.
   Task<std::unique_ptr<Socket>> attach(const json::value& session, std::string last_event_id = {});
   // Waits for the operation of a 202 to succeed.
-  Task<> complete(json::value accepted);
+  Task<> wait_for_operation(json::value accepted);
   // Both in one. Returns the operation's result.
-  Task<json::value> operate(std::string method, std::string path, json::value body = {});
+  Task<json::value> run_operation(std::string method, std::string path, json::value body = {});
   // Every page of a collection. `query` is empty, or begins with "&".
   Task<json::array> list(std::string path, std::string query = {});
 
  private:
-  Task<json::value> result_of(json::value accepted);
+  Task<json::value> wait_for_result(json::value accepted);
   Task<std::unique_ptr<http::Client>> open_once(const Request& request);
 
   Task<std::unique_ptr<http::Client>> connect(const std::string& url) const;
@@ -71,7 +71,7 @@ class ApiClient {
   bool has_answered_ = false;
 };
 
-std::string text_at(const json::value& object, std::string_view key);
+std::string text_at(const json::value& object, std::string_view idempotency_key);
 // Returns `error` with the `details` of an error response or error frame from the server.
 Error with_details(Error error, const json::value& reply);
 // "/sandboxes/<id>"
@@ -81,8 +81,8 @@ std::string template_path(std::string_view name);
 // Returns "/volumes/<name or id>".
 std::string volume_path(std::string_view volume);
 // From flags of the form NAME=VALUE.
-json::object variables_from(const std::vector<std::string>& assignments,
-                            std::string_view flag = "--env");
+json::object parse_assignments(const std::vector<std::string>& assignments,
+                               std::string_view flag = "--env");
 Task<> delete_sandbox(ApiClient& api, std::string id);
 
 }  // namespace space::cli

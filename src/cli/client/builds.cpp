@@ -8,12 +8,12 @@
 
 namespace space::cli {
 
-Error failure_of(const json::value& build) {
-  return Error(Code::failed_precondition, printable(text_at(build, "error")));
+Error build_error(const json::value& build) {
+  return Error(Code::failed_precondition, strip_control_codes(text_at(build, "error")));
 }
 
-Task<json::value> submit(ApiClient& api, const std::string& name, std::vector<std::string> tags,
-                         json::object body) {
+Task<json::value> submit_build(ApiClient& api, const std::string& name,
+                               std::vector<std::string> tags, json::object body) {
   const TemplateRef ref = TemplateRef::parse(name);
   if (!ref.digest.empty())
     throw Error(Code::invalid_argument,
@@ -23,7 +23,7 @@ Task<json::value> submit(ApiClient& api, const std::string& name, std::vector<st
   return api.call({"POST", template_path(ref.name) + "/builds", std::move(body)});
 }
 
-Task<> cancel_job(ApiClient& api, json::value build) {
+Task<> cancel_build(ApiClient& api, json::value build) {
   ApiClient::Request request{"POST", cat(template_path(text_at(build, "template_name")), "/builds/",
                                          text_at(build, "job_id"), ":cancel")};
   co_await api.call(std::move(request));
@@ -42,20 +42,21 @@ Task<json::value> follow_build(ApiClient& api, json::value build, BuildLog log) 
       co_return page.at("build");
     offset += std::ssize(lines);
     for (const json::value& line : lines) {
-      if (log == BuildLog::shown) write_all(STDERR_FILENO, printable(text_at(line, "text")) + '\n');
+      if (log == BuildLog::shown)
+        write_all(STDERR_FILENO, strip_control_codes(text_at(line, "text")) + '\n');
     }
   }
 }
 
-Task<json::value> see_through(ApiClient& api, json::value build) {
+Task<json::value> follow_or_cancel_build(ApiClient& api, json::value build) {
   Signals signals{SIGINT, SIGTERM, SIGHUP};
   std::optional<json::value> ended;
   co_await on_failure(interruptible(signals, store_result(follow_build(api, build), ended)),
-                      cancel_job(api, build));
+                      cancel_build(api, build));
   co_return std::move(*ended);
 }
 
-Task<std::string> importable(ApiClient& api, std::string source) {
+Task<std::string> prepare_import_source(ApiClient& api, std::string source) {
   for (const std::string_view form : {"oci-archive:", "docker-archive:"}) {
     if (!source.starts_with(form)) continue;
     const std::string upload = co_await upload_file(api, source.substr(form.size()));
@@ -68,19 +69,19 @@ Task<std::string> importable(ApiClient& api, std::string source) {
 }
 
 Task<std::string> template_for_image(ApiClient& api, std::string image) {
-  const std::string source = co_await importable(api, image);
+  const std::string source = co_await prepare_import_source(api, image);
   const std::string name = template_name_for(source);
   try {
-    ApiClient::Request look{"GET", template_path(name)};
-    co_await api.call(std::move(look));
+    ApiClient::Request lookup{"GET", template_path(name)};
+    co_await api.call(std::move(lookup));
     co_return name;
   } catch (const Error& error) {
     if (error.code() != Code::not_found) throw;
   }
   json::object body{{"import", source}, {"pull", false}};
-  json::value build = co_await submit(api, name, {}, std::move(body));
-  build = co_await see_through(api, build);
-  if (!build.at("error").is_null()) throw failure_of(build);
+  json::value build = co_await submit_build(api, name, {}, std::move(body));
+  build = co_await follow_or_cancel_build(api, build);
+  if (!build.at("error").is_null()) throw build_error(build);
   co_return name;
 }
 

@@ -9,9 +9,9 @@
 namespace space::cli {
 
 // Starts a build of the template `name` (NAME or NAME:TAG), and returns the build's record.
-Task<json::value> submit(ApiClient& api, const std::string& name, std::vector<std::string> tags,
-                         json::object body);
-Task<> cancel_job(ApiClient& api, json::value build);
+Task<json::value> submit_build(ApiClient& api, const std::string& name,
+                               std::vector<std::string> tags, json::object body);
+Task<> cancel_build(ApiClient& api, json::value build);
 
 // Whether a build's log is copied to standard error.
 enum class BuildLog : uint8_t { shown, hidden };
@@ -19,13 +19,13 @@ enum class BuildLog : uint8_t { shown, hidden };
 // Waits until the build has succeeded or failed, and returns its final record.
 Task<json::value> follow_build(ApiClient& api, json::value build, BuildLog log = BuildLog::shown);
 // Like `follow_build`, but cancels the build if the wait fails or the user presses Ctrl-C.
-Task<json::value> see_through(ApiClient& api, json::value build);
+Task<json::value> follow_or_cancel_build(ApiClient& api, json::value build);
 // Returns the error to throw for a build that has failed.
-Error failure_of(const json::value& build);
+Error build_error(const json::value& build);
 
 // Returns the value of a request's `import` field for an image that the user named. If the image is
 // an archive on this machine, uploads it first.
-Task<std::string> importable(ApiClient& api, std::string source);
+Task<std::string> prepare_import_source(ApiClient& api, std::string source);
 // Returns the name of the template that holds `image`, after importing the image if there is none.
 Task<std::string> template_for_image(ApiClient& api, std::string image);
 

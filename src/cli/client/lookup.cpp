@@ -6,18 +6,20 @@ namespace {
 // Shorter ones match by accident too easily.
 constexpr size_t kMinPrefix = 4;
 
-std::string_view without_kind(std::string_view id) { return id.substr(id.find('_') + 1); }
+std::string_view without_type_prefix(std::string_view id) { return id.substr(id.find('_') + 1); }
 
 // An id starts with its time, so its end is what tells it apart soonest. The console shows that.
 bool abbreviates(std::string_view wanted, std::string_view id) {
-  return without_kind(wanted).size() >= kMinPrefix &&
-         (id.starts_with(wanted) || without_kind(id).starts_with(wanted) || id.ends_with(wanted));
+  return without_type_prefix(wanted).size() >= kMinPrefix &&
+         (id.starts_with(wanted) || without_type_prefix(id).starts_with(wanted) ||
+          id.ends_with(wanted));
 }
 
 }  // namespace
 
-json::value pick(const json::array& items, std::string_view wanted, std::string_view kind,
-                 std::initializer_list<const char*> names, const char* id_field) {
+json::value find_by_name_or_id(const json::array& items, std::string_view wanted,
+                               std::string_view kind, std::initializer_list<const char*> names,
+                               const char* id_field) {
   wanted = trim(wanted);
   const std::string lower = to_lower(wanted);
   const auto has_name = [&](const json::value& item, const auto& fits) {
@@ -48,18 +50,19 @@ json::value pick(const json::array& items, std::string_view wanted, std::string_
 Task<std::string> find_sandbox(ApiClient& api, std::string wanted) {
   if (SandboxId::is_valid(trim(wanted))) co_return trim(wanted);
   const json::array sandboxes = co_await api.list("/sandboxes");
-  co_return text_at(pick(sandboxes, wanted, "sandbox", {"name"}), "id");
+  co_return text_at(find_by_name_or_id(sandboxes, wanted, "sandbox", {"name"}), "id");
 }
 
 Task<std::string> find_org(ApiClient& api, std::string wanted) {
   if (wanted.empty()) co_return text_at(co_await api.admin("GET", "/cluster"), "managing_org_id");
   const json::value orgs = co_await api.admin("GET", "/orgs");
-  co_return text_at(pick(orgs.as_array(), wanted, "org", {"slug", "name"}), "id");
+  co_return text_at(find_by_name_or_id(orgs.as_array(), wanted, "org", {"slug", "name"}), "id");
 }
 
 Task<json::value> find_credential(ApiClient& api, std::string name) {
   const json::array credentials = co_await api.list("/credential-references");
-  co_return pick(credentials, name, "credential", {"name"}, "credential_reference_id");
+  co_return find_by_name_or_id(credentials, name, "credential", {"name"},
+                               "credential_reference_id");
 }
 
 Task<std::string> find_org_path(ApiClient& api, std::string wanted) {
@@ -69,7 +72,7 @@ Task<std::string> find_org_path(ApiClient& api, std::string wanted) {
 Task<std::string> find_user(ApiClient& api, std::string org, std::string wanted) {
   const std::string org_path = co_await find_org_path(api, std::move(org));
   const json::value users = co_await api.admin("GET", org_path + "/users");
-  co_return text_at(pick(users.as_array(), wanted, "user", {"email"}), "id");
+  co_return text_at(find_by_name_or_id(users.as_array(), wanted, "user", {"email"}), "id");
 }
 
 }  // namespace space::cli

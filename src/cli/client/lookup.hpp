@@ -7,8 +7,9 @@ namespace space::cli {
 
 // The one item that has `wanted` as its id or as one of the fields `names`, or else whose id starts
 // or ends that way. `kind` is its group of commands, such as "sandbox".
-json::value pick(const json::array& items, std::string_view wanted, std::string_view kind,
-                 std::initializer_list<const char*> names, const char* id_field = "id");
+json::value find_by_name_or_id(const json::array& items, std::string_view wanted,
+                               std::string_view kind, std::initializer_list<const char*> names,
+                               const char* id_field = "id");
 
 // Each returns an id.
 Task<std::string> find_sandbox(ApiClient& api, std::string wanted);

@@ -9,7 +9,7 @@
 namespace space::cli {
 namespace {
 
-std::string variable(const char* name) {
+std::string env_or_empty(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;
 }
@@ -46,10 +46,10 @@ std::vector<std::string> apt_hosts() {
 }
 
 std::vector<std::string> npm_hosts() {
-  std::string registry = variable("NPM_CONFIG_REGISTRY");
+  std::string registry = env_or_empty("NPM_CONFIG_REGISTRY");
   if (registry.empty() && find_program("npm")) {
-    registry = run_tool({"env", "PATH=" + variable("PATH"), "HOME=" + variable("HOME"), "npm",
-                         "config", "get", "registry"});
+    registry = run_tool({"env", "PATH=" + env_or_empty("PATH"), "HOME=" + env_or_empty("HOME"),
+                         "npm", "config", "get", "registry"});
   }
   return hosts_in(registry, "npm");
 }

@@ -8,7 +8,7 @@ namespace space::cli {
 namespace {
 
 // Those of a preset, or else the text itself.
-std::vector<std::string> places_of(const std::string& text) {
+std::vector<std::string> expand_preset(const std::string& text) {
   if (text == "apt") return apt_hosts();
   if (text == "npm") return npm_hosts();
   if (text == "pip") return {"pypi.org", "files.pythonhosted.org"};
@@ -38,8 +38,8 @@ void allow(NetworkPolicy& policy, std::string_view list) {
       policy.allows_by_default = true;
       continue;
     }
-    for (const std::string& place : places_of(text))
-      add_missing(policy.allow, {destination_of(place)});
+    for (const std::string& host : expand_preset(text))
+      add_missing(policy.allow, {destination_of(host)});
   }
 }
 

@@ -10,8 +10,8 @@
 namespace space::cli {
 namespace {
 
-constexpr int kMaxFruitlessTries = 20;
-constexpr int64_t kInputsInFlight = 16;
+constexpr int kMaxTriesWithoutProgress = 20;
+constexpr int64_t kMaxInputsInFlight = 16;
 
 json::object window_size() {
   winsize window{};
@@ -31,7 +31,7 @@ RemoteProcess::RemoteProcess(ApiClient& api, std::string sandbox, const CommandO
                              Mode mode, Output output)
     : api_(api), sandbox_path_(sandbox_path(sandbox)), mode_(mode), output_(std::move(output)) {
   json::object body{{"command", command.line ? to_json(*command.line) : to_json(command.argv)},
-                    {"env", variables_from(command.env)}};
+                    {"env", parse_assignments(command.env)}};
   if (!command.cwd.empty()) body["cwd"] = command.cwd;
   if (!command.user.empty()) body["user"] = command.user;
   if (!command.timeout.empty()) body["timeout"] = command.timeout;
@@ -49,11 +49,11 @@ RemoteProcess::RemoteProcess(ApiClient& api, std::string sandbox, const CommandO
 
 Task<> RemoteProcess::run() {
   may_have_started_ = true;
-  for (int fruitless = 0; !exit_code_; ++fruitless) {
-    if (fruitless == kMaxFruitlessTries)
-      throw Error(Code::unavailable, "lost the command's output: ", last_problem_);
-    if (fruitless > 1) co_await sleep_for(250ms);
-    const std::string reached = last_id_;
+  for (int tries_without_progress = 0; !exit_code_; ++tries_without_progress) {
+    if (tries_without_progress == kMaxTriesWithoutProgress)
+      throw Error(Code::unavailable, "lost the command's output: ", last_error_);
+    if (tries_without_progress > 1) co_await sleep_for(250ms);
+    const std::string previous_event_id = last_event_id_;
     const Time began = now();
     Task<> attempt = mode_ == Mode::output_only ? follow_events() : follow_socket();
     try {
@@ -62,10 +62,11 @@ Task<> RemoteProcess::run() {
       if (process_id_.empty()) may_have_started_ = false;
       // The client has already waited for the server as long as makes sense.
       if (error.code() != Code::unavailable || !attached_) throw;
-      last_problem_ = error.what();
+      last_error_ = error.what();
     }
-    if (last_id_ != reached || (last_problem_.empty() && now() - began > 1s)) fruitless = 0;
-    if (!exit_code_ && inputs_answered_ < inputs_sent_ && mode_ == Mode::with_input) {
+    if (last_event_id_ != previous_event_id || (last_error_.empty() && now() - began > 1s))
+      tries_without_progress = 0;
+    if (!exit_code_ && inputs_acknowledged_ < inputs_sent_ && mode_ == Mode::with_input) {
       throw Error(Code::unavailable,
                   "the connection broke, and the command may not have got all its input");
     }
@@ -76,7 +77,7 @@ Task<> RemoteProcess::follow_events() {
   attached_ = false;
   ApiClient::Request request = request_;
   request.headers.add("accept", "text/event-stream");
-  if (!last_id_.empty()) request.headers.add("last-event-id", last_id_);
+  if (!last_event_id_.empty()) request.headers.add("last-event-id", last_event_id_);
   const auto client = co_await api_.open(std::move(request));
   attached_ = true;
   http::EventParser parser;
@@ -85,7 +86,7 @@ Task<> RemoteProcess::follow_events() {
     if (piece.empty()) break;
     for (const http::Event& event : parser.feed(piece)) {
       handle(parse_json(event.data, "an event"));
-      if (!event.id.empty()) last_id_ = event.id;
+      if (!event.id.empty()) last_event_id_ = event.id;
     }
   }
 }
@@ -93,9 +94,9 @@ Task<> RemoteProcess::follow_events() {
 Task<> RemoteProcess::follow_socket() {
   attached_ = false;
   const json::value session = co_await api_.call(request_);
-  const auto socket = co_await api_.attach(session, last_id_);
-  if (!input_) input_ = own_input();
-  inputs_answered_ = inputs_sent_;
+  const auto socket = co_await api_.attach(session, last_event_id_);
+  if (!input_) input_ = open_stdin_stream();
+  inputs_acknowledged_ = inputs_sent_;
   co_await race(read_frames(*socket->web),
                 race(send_input(*socket->web), send_resizes(*socket->web)));
 }
@@ -111,7 +112,7 @@ Task<> RemoteProcess::send_input(http::WebSocket& socket) {
   ReadBuffer buffer;
   while (!input_ended_) {
     co_await changed_.until(
-        [this] { return attached_ && inputs_sent_ - inputs_answered_ < kInputsInFlight; });
+        [this] { return attached_ && inputs_sent_ - inputs_acknowledged_ < kMaxInputsInFlight; });
     input_ended_ = !co_await buffer.fill(*input_);
     std::string encoded;
     append_base64(encoded, buffer.data());
@@ -148,29 +149,30 @@ void RemoteProcess::handle(const json::value& frame) {
   } else if (type == "process_started") {
     process_id_ = text_at(frame, "process_id");
     attached_ = true;
-    last_problem_.clear();
+    last_error_.clear();
   } else if (type == "input_accepted" || type == "control_accepted") {
-    ++inputs_answered_;
+    ++inputs_acknowledged_;
   } else if (type == "resync_required") {
     output_lost_ = true;
-    complain("some output was dropped while no one was reading it");
+    print_diagnostic("some output was dropped while no one was reading it");
   } else if (type == "error") {
-    last_problem_ = text_at(frame, "message");
+    last_error_ = text_at(frame, "message");
     const std::string code = text_at(frame, "code");
     if (code == "input_not_supported") input_ended_ = true;  // The process has stopped reading.
     if (!attached_ && code != "session_already_attached" && !frame.at("retryable").as_bool())
-      throw with_details(Error(Code::failed_precondition, last_problem_), frame);
+      throw with_details(Error(Code::failed_precondition, last_error_), frame);
   } else if (type == "process_exited") {
     exit_code_ = frame.at("exit_code").to_number<int>();
     cause_ = text_at(frame, "cause");
     // Whoever reads our output must not take a part of it for the whole.
     if (exit_code_ == 0 && output_lost_ && mode_ != Mode::terminal) exit_code_ = kFailedToRun;
-    if (cause_ == "timeout") complain("the command timed out");
-    if (cause_ == "out_of_memory") complain("the command ran out of memory");
+    if (cause_ == "timeout") print_diagnostic("the command timed out");
+    if (cause_ == "out_of_memory") print_diagnostic("the command ran out of memory");
     if (cause_ == "sandbox_stopped")
       throw Error(Code::failed_precondition, "the sandbox stopped while the command ran");
   }
-  if (const json::value* id = frame.as_object().if_contains("event_id")) last_id_ = id->as_string();
+  if (const json::value* id = frame.as_object().if_contains("event_id"))
+    last_event_id_ = id->as_string();
 }
 
 Task<> RemoteProcess::kill() {
@@ -187,13 +189,13 @@ Task<> RemoteProcess::kill() {
   co_await api_.call(std::move(request));
 }
 
-Task<> RemoteProcess::abandon() {
+Task<> RemoteProcess::kill_if_running() {
   if (exit_code_ || !may_have_started_) co_return;
   try {
     co_await with_deadline(5s, "it", kill());
   } catch (const Error& error) {
     if (error.code() != Code::not_found)
-      complain("the command may still be running: ", error.what());
+      print_diagnostic("the command may still be running: ", error.what());
   }
 }
 
@@ -202,7 +204,7 @@ Task<int> exit_code_of(Task<int> work) {
     co_return co_await std::move(work);
   } catch (const Error& error) {
     if (error.system_errno() == EPIPE) co_return 128 + SIGPIPE;
-    complain(error.what());
+    print_diagnostic(error.what());
     if (error.has_reason("program_not_found")) co_return kNotFound;
     co_return error.has_reason("program_not_executable") ? kNotExecutable : kFailedToRun;
   }

@@ -34,7 +34,7 @@ class RemoteProcess {
   // Returns when the process has exited.
   Task<> run();
   // Ends it, if it has started and not exited. For when we are interrupted.
-  Task<> abandon();
+  Task<> kill_if_running();
   int exit_code() const { return exit_code_.value_or(kFailedToRun); }
   const std::string& cause() const { return cause_; }
 
@@ -53,14 +53,14 @@ class RemoteProcess {
   Output output_;
   ApiClient::Request request_;  // Repeating it gives a new token for the same process.
   std::string process_id_;
-  std::string last_id_;
-  std::string last_problem_;
+  std::string last_event_id_;
+  std::string last_error_;
   std::optional<int> exit_code_;
   std::string cause_;
   std::optional<Stream> input_;
   std::optional<Signals> window_changes_;
   int64_t inputs_sent_ = 0;
-  int64_t inputs_answered_ = 0;
+  int64_t inputs_acknowledged_ = 0;
   bool may_have_started_ = false;
   bool input_ended_ = false;
   bool attached_ = false;

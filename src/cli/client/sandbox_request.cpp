@@ -40,8 +40,8 @@ Task<json::object> sandbox_body(ApiClient& api, SandboxOptions options) {
       {"volume_mounts", mounts},
       {options.from_checkpoint.empty() ? "template" : "snapshot_id",
        options.from_checkpoint.empty() ? options.template_ref : options.from_checkpoint},
-      {"metadata", variables_from(options.metadata, "--metadata")},
-      {"env", variables_from(options.env)},
+      {"metadata", parse_assignments(options.metadata, "--metadata")},
+      {"env", parse_assignments(options.env)},
       {"resources", to_json(Resources{options.vcpu, options.memory_mib, options.disk_mib})}};
   for (const auto& [field, value] : {std::pair{"name", &options.name},
                                      {"idle_timeout", &options.idle_timeout},

@@ -25,14 +25,14 @@ Task<std::string> upload_file(ApiClient& api, fs::path file) {
   if (fs::exists(file) && !fs::is_regular_file(file))
     throw Error(Code::invalid_argument, file, " is not an archive in a file");
   const std::string digest = Sha256::of_file(file);
-  ApiClient::Request look{"GET", "/uploads/" + digest};
-  const json::value found = co_await api.call(look);
+  ApiClient::Request lookup{"GET", "/uploads/" + digest};
+  const json::value found = co_await api.call(lookup);
   if (found.at("present").as_bool()) co_return digest;
   if (const uintmax_t mib = fs::file_size(file) / kMiB; mib >= 10)
-    complain("sending ", mib, " MiB");
+    print_diagnostic("sending ", mib, " MiB");
   const Fd source = open_file(file, O_RDONLY);
   std::string buffer(kMiB, '\0');
-  co_await api.upload(look.path, [&] { return next_block(source, buffer); });
+  co_await api.upload(lookup.path, [&] { return next_block(source, buffer); });
   co_return digest;
 }
 

@@ -13,13 +13,13 @@ struct AuditOptions {
 Task<int> audit(ClientOptions client, AuditOptions options, Format format) {
   ApiClient api{client};
   const json::value page = co_await api.admin("GET", cat("/audit-events?limit=", options.limit));
-  co_return show(page.at("data"), format,
-                 {{"TIME", "created_at"},
-                  {"WHO", "actor_email"},
-                  {"ACTION", "action"},
-                  {"STATUS", "status"},
-                  {"FROM", "address"},
-                  {"PATH", "path"}});
+  co_return print_result(page.at("data"), format,
+                         {{"TIME", "created_at"},
+                          {"WHO", "actor_email"},
+                          {"ACTION", "action"},
+                          {"STATUS", "status"},
+                          {"FROM", "address"},
+                          {"PATH", "path"}});
 }
 
 }  // namespace

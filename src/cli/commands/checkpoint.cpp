@@ -20,7 +20,7 @@ struct CheckpointOptions {
 
 Task<std::string> find_checkpoint(ApiClient& api, std::string sandbox, std::string wanted) {
   const json::array snapshots = co_await api.list(sandbox_path(sandbox) + "/snapshots");
-  co_return text_at(pick(snapshots, wanted, "checkpoint", {"label"}), "id");
+  co_return text_at(find_by_name_or_id(snapshots, wanted, "checkpoint", {"label"}), "id");
 }
 
 Task<std::string> path_of_checkpoint(ApiClient& api, std::string sandbox, std::string wanted) {
@@ -34,7 +34,7 @@ Task<int> checkpoint_create(ClientOptions client, CheckpointOptions options, For
   if (!options.checkpoint.empty()) body["name"] = options.checkpoint;
   if (!options.retention.empty()) body["retention"] = options.retention;
   const json::value result =
-      co_await api.operate("POST", sandbox_path(options.sandbox) + ":checkpoint", body);
+      co_await api.run_operation("POST", sandbox_path(options.sandbox) + ":checkpoint", body);
   print(text_at(result.at("controller_response"), "snapshot_id"));
   co_return 0;
 }
@@ -74,7 +74,7 @@ Task<int> checkpoint_diff(ClientOptions client, CheckpointOptions options, Forma
                     cell(file, "path") + (file.at("file_type") == "directory" ? "/" : "")});
   if (!rows.empty()) print_table(rows);
   if (const int64_t more = changes.at("total").as_int64() - std::ssize(files); more > 0)
-    complain(more, " more are not shown: name a folder to narrow the list");
+    print_diagnostic(more, " more are not shown: name a folder to narrow the list");
   co_return 0;
 }
 
@@ -82,7 +82,7 @@ Task<int> checkpoint_rollback(ClientOptions client, CheckpointOptions options, F
   ApiClient api{client};
   const std::string id = co_await find_checkpoint(api, options.sandbox, options.checkpoint);
   const json::object body{{"snapshot_name", id}, {"auto_restart", !options.stay_suspended}};
-  co_await api.operate("POST", sandbox_path(options.sandbox) + ":rollback", body);
+  co_await api.run_operation("POST", sandbox_path(options.sandbox) + ":rollback", body);
   co_return 0;
 }
 
@@ -99,7 +99,7 @@ Task<int> checkpoint_schedule(ClientOptions client, CheckpointOptions options, F
   const json::object body{{"interval", options.interval}, {"keep", to_json(options.keep)}};
   const char* action =
       to_lower(options.interval) == "off" ? ":disable_snapshots" : ":enable_snapshots";
-  co_await api.operate("POST", sandbox_path(options.sandbox) + action, body);
+  co_await api.run_operation("POST", sandbox_path(options.sandbox) + action, body);
   co_return 0;
 }
 
@@ -131,7 +131,7 @@ void add_checkpoint_commands(CommandTree& tree) {
   CLI::App& rollback = commands.add_for_sandbox(
       "rollback", "Go back to a checkpoint, and give up all that came after", checkpoint_rollback);
   add_checkpoint_argument(rollback);
-  switch_for(rollback, "--stay-suspended", options.stay_suspended, "Do not wake it afterwards");
+  switch_setting(rollback, "--stay-suspended", options.stay_suspended, "Do not wake it afterwards");
 
   add_checkpoint_argument(
       commands.add_for_sandbox("delete", "Delete a checkpoint", checkpoint_delete));

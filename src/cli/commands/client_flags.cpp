@@ -24,7 +24,7 @@ void add_sandbox_argument(CLI::App& command, std::string& sandbox) {
   command.add_option("sandbox", sandbox, "Its name, its id, or either end of that")->required();
 }
 
-void from_flags_alone(CLI::App& command) {
+void ignore_env_and_config(CLI::App& command) {
   constexpr std::array kKept{"config", "data-dir", "api-url", "data-plane-url", "json", "org"};
   for (CLI::Option* option : command.get_options()) {
     if (std::ranges::count(kKept, option->get_single_name()) == 0) option->envname("");
@@ -39,7 +39,7 @@ void add_org_setting(CLI::App& command, std::string& org) {
 }
 
 void add_variables(CLI::App& command, std::vector<std::string>& env) {
-  repeatable(command, "-e,--env", env, "NAME=VALUE");
+  repeatable_setting(command, "-e,--env", env, "NAME=VALUE");
 }
 
 void add_size_settings(CLI::App& command, SandboxOptions& sandbox) {
@@ -49,11 +49,11 @@ void add_size_settings(CLI::App& command, SandboxOptions& sandbox) {
 }
 
 void add_network_settings(CLI::App& command, SandboxOptions& sandbox) {
-  repeatable(
+  repeatable_setting(
       command, "--allow", sandbox.allow,
       "What it may reach: a domain, *.domain, address or range, or pip, npm, apt, github or all");
-  repeatable(command, "--credential", sandbox.credentials,
-             "The name of a credential to send to its hosts");
+  repeatable_setting(command, "--credential", sandbox.credentials,
+                     "The name of a credential to send to its hosts");
 }
 
 void add_idle_settings(CLI::App& command, SandboxOptions& sandbox) {
@@ -66,7 +66,7 @@ void add_sandbox_settings(CLI::App& command, SandboxOptions& sandbox) {
   setting(command, "--template", sandbox.template_ref, "What to make the sandbox from");
   setting(command, "--image", sandbox.image,
           "Or an image such as python:3.13, which is imported on first use");
-  repeatable(command, "-v,--volume", sandbox.volumes, "VOLUME:PATH, or VOLUME:PATH:ro");
+  repeatable_setting(command, "-v,--volume", sandbox.volumes, "VOLUME:PATH, or VOLUME:PATH:ro");
   add_size_settings(command, sandbox);
   add_network_settings(command, sandbox);
 }

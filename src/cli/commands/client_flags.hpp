@@ -74,7 +74,7 @@ class ClientCommands {
 // Makes the flags that `command` has so far ignore variables and the settings file, except for the
 // general ones such as --api-url. It is for commands that change an existing object, which must not
 // pick up a default that was meant for new objects.
-void from_flags_alone(CLI::App& command);
+void ignore_env_and_config(CLI::App& command);
 
 // A CLI11 validator for the name of an organisation. An empty name usually comes from an unset
 // shell variable, and would otherwise select the managing organisation.

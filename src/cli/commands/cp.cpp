@@ -92,18 +92,18 @@ class Tar {
   pid_t pid_ = 0;
 };
 
-struct Remote {
+struct RemotePath {
   std::string sandbox;  // Its API path.
   std::string path;
   std::string user;
 
   // As with scp, a slash before the colon makes a path local.
-  static bool is_named_by(std::string_view text) { return text.find(':') < text.find('/'); }
+  static bool is_remote(std::string_view text) { return text.find(':') < text.find('/'); }
 
-  static Task<Remote> find(ApiClient& api, std::string text, std::string user) {
+  static Task<RemotePath> find(ApiClient& api, std::string text, std::string user) {
     const size_t colon = text.find(':');
     const std::string id = co_await find_sandbox(api, text.substr(0, colon));
-    co_return Remote{sandbox_path(id), text.substr(colon + 1), std::move(user)};
+    co_return RemotePath{sandbox_path(id), text.substr(colon + 1), std::move(user)};
   }
 
   std::string route(std::string_view kind) const {
@@ -125,7 +125,7 @@ Task<std::string_view> next_piece(ReadBuffer& buffer, Stream& from, Progress& pr
   co_return buffer.data();
 }
 
-Task<> upload(ApiClient& api, fs::path from, Remote to) {
+Task<> upload(ApiClient& api, fs::path from, RemotePath to) {
   struct stat info{};
   if (from == "-") from = "/dev/stdin";
   check(::stat(from.c_str(), &info), "read ", from);
@@ -173,7 +173,7 @@ Task<> receive(ApiClient& api, std::string route, int into, Progress& progress) 
 
 // Into a draft, so that the target is whole or untouched. It also means that links in a guest's
 // archive never meet anything that was there before.
-Task<> download(ApiClient& api, Remote from, fs::path to) {
+Task<> download(ApiClient& api, RemotePath from, fs::path to) {
   const json::value found = co_await from.stat(api);
   const json::value& entry = found.at("entry");
   const std::string type = text_at(entry, "file_type");
@@ -194,37 +194,37 @@ Task<> download(ApiClient& api, Remote from, fs::path to) {
   if (type == "directory" && fs::exists(fs::symlink_status(to))) {
     throw Error(Code::conflict, to, " exists already: remove it, or copy to another name");
   }
-  const fs::path draft =
+  const fs::path temporary =
       fs::absolute(to).parent_path() / (".space-download-" + to_hex(random_bytes(4)));
-  const Defer remove_draft{[&] {
+  const Defer remove_temporary{[&] {
     std::error_code ignored;
-    fs::remove_all(draft, ignored);
+    fs::remove_all(temporary, ignored);
   }};
   if (type == "directory") {
-    check(::mkdir(draft.c_str(), 0700), "write ", to);
+    check(::mkdir(temporary.c_str(), 0700), "write ", to);
     Progress progress{to.filename(), std::nullopt};
-    Tar tar{Tar::Job::unpack, draft};
+    Tar tar{Tar::Job::unpack, temporary};
     co_await receive(api, from.route("archive"), tar.input.get(), progress);
     tar.finish();
   } else {
     const mode_t mode = type == "file" ? entry.at("mode").to_number<mode_t>() & 0777 : 0644;
-    const Fd file{
-        check(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode), "write ", to)};
+    const Fd file{check(::open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode),
+                        "write ", to)};
     Progress progress{to.filename(),
                       type == "file" ? std::optional{entry.at("size_bytes").to_number<uint64_t>()}
                                      : std::nullopt};
     co_await receive(api, from.route("content"), file.get(), progress);
   }
-  check(::rename(draft.c_str(), to.c_str()), "write ", to);
+  check(::rename(temporary.c_str(), to.c_str()), "write ", to);
 }
 
 Task<int> copy_files(ClientOptions client, CopyOptions options, Format /*format*/) {
-  const bool downloads = Remote::is_named_by(options.from);
-  if (downloads == Remote::is_named_by(options.to))
+  const bool downloads = RemotePath::is_remote(options.from);
+  if (downloads == RemotePath::is_remote(options.to))
     throw Error(Code::invalid_argument, "exactly one of the two paths must be SANDBOX:PATH");
   ApiClient api{client};
-  const Remote remote =
-      co_await Remote::find(api, downloads ? options.from : options.to, std::move(options.user));
+  const RemotePath remote = co_await RemotePath::find(api, downloads ? options.from : options.to,
+                                                      std::move(options.user));
   Signals signals{SIGINT, SIGTERM, SIGHUP};
   co_await interruptible(
       signals, downloads ? download(api, remote, options.to) : upload(api, options.from, remote));

@@ -86,12 +86,12 @@ Task<int> credential_delete(ClientOptions client, CredentialOptions options, For
 Task<int> credential_list(ClientOptions client, CredentialOptions /*options*/, Format format) {
   ApiClient api{client};
   const json::array credentials = co_await api.list("/credential-references");
-  co_return show(credentials, format,
-                 {{"ID", "credential_reference_id"},
-                  {"NAME", "name"},
-                  {"PROVIDER", "provider"},
-                  {"SCHEME", "scheme"},
-                  {"HOSTS", "hosts"}});
+  co_return print_result(credentials, format,
+                         {{"ID", "credential_reference_id"},
+                          {"NAME", "name"},
+                          {"PROVIDER", "provider"},
+                          {"SCHEME", "scheme"},
+                          {"HOSTS", "hosts"}});
 }
 
 }  // namespace
@@ -107,7 +107,7 @@ void add_credential_commands(CommandTree& tree) {
   CLI::App& add = commands.add("add", "Store the secret on standard input", credential_add);
   add_name(add);
   setting(add, "--preset", options.preset, "github, npm, or with --host also git or pip");
-  repeatable(add, "--host", options.hosts, "Where it may be sent");
+  repeatable_setting(add, "--host", options.hosts, "Where it may be sent");
   setting(add, "--header", options.header, "The header that carries it; Authorization by default");
   setting(add, "--scheme", options.scheme,
           "bearer, basic or raw; bearer by default for Authorization, else raw");

@@ -7,32 +7,32 @@
 namespace space::cli {
 namespace {
 
-struct Report {
+struct DoctorReport {
   json::array engines;
   std::optional<runtime::Traits> choice;
 };
 
-Task<> examine(node::NodeCore& core, const server::NodeOptions& host, Format format,
-               Report& report) {
+Task<> probe_engines(node::NodeCore& core, const server::NodeOptions& host, Format format,
+                     DoctorReport& report) {
   node::Engines engines{core.table, core.launcher, host.engines, host.agent};
   for (const auto& runtime : engines.all()) {
     const runtime::Traits traits = runtime->traits();
     if (host.engine && traits.engine != host.engine) continue;
-    const node::ProbeResult verdict = co_await engines.probe(*runtime);
+    const node::ProbeResult result = co_await engines.probe(*runtime);
     const std::optional<std::string> refusal = engines.refusal(traits);
-    if (verdict.works && !refusal && !report.choice) report.choice = traits;
+    if (result.works && !refusal && !report.choice) report.choice = traits;
     report.engines.push_back(json::object{{"runtime", name_of(traits.engine)},
                                           {"title", traits.title},
-                                          {"works", verdict.works},
-                                          {"version", verdict.version},
-                                          {"boot_ms", verdict.boot_time / 1ms},
-                                          {"problem", verdict.problem}});
+                                          {"works", result.works},
+                                          {"version", result.version},
+                                          {"boot_ms", result.boot_time / 1ms},
+                                          {"problem", result.problem}});
     if (format == Format::json) continue;
-    if (verdict.works) {
-      print("ok    ", traits.title, ' ', verdict.version, " booted a guest in ",
-            verdict.boot_time / 1ms, " ms", refusal ? ", but " + *refusal : "");
+    if (result.works) {
+      print("ok    ", traits.title, ' ', result.version, " booted a guest in ",
+            result.boot_time / 1ms, " ms", refusal ? ", but " + *refusal : "");
     } else {
-      print("FAIL  ", traits.title, ": ", verdict.problem);
+      print("FAIL  ", traits.title, ": ", result.problem);
     }
   }
 }
@@ -43,8 +43,9 @@ Task<int> doctor(Executor executor, server::NodeOptions node, Format format) {
   const server::ScratchDir scratch{"doctor"};
   node.node.data_dir = scratch.path();
   node::NodeCore core{executor, node.node};
-  Report report;
-  co_await finally(interruptible(signals, examine(core, node, format, report)), core.detach());
+  DoctorReport report;
+  co_await finally(interruptible(signals, probe_engines(core, node, format, report)),
+                   core.detach());
 
   const auto& choice = report.choice;
   if (format == Format::json) {

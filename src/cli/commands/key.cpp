@@ -35,13 +35,13 @@ Task<int> key_list(ClientOptions client, KeyOptions options, Format format) {
   const std::string org = co_await find_org_path(api, options.org);
   const std::string path =
       org + (options.includes_revoked ? "/api-keys?include_revoked=true" : "/api-keys");
-  co_return show(co_await api.admin("GET", path), format,
-                 {{"ID", "id"},
-                  {"NAME", "name"},
-                  {"USER", "created_by_email"},
-                  {"SURFACES", "allowed_surfaces"},
-                  {"LAST USED", "last_used_at"},
-                  {"REVOKED", "revoked_at"}});
+  co_return print_result(co_await api.admin("GET", path), format,
+                         {{"ID", "id"},
+                          {"NAME", "name"},
+                          {"USER", "created_by_email"},
+                          {"SURFACES", "allowed_surfaces"},
+                          {"LAST USED", "last_used_at"},
+                          {"REVOKED", "revoked_at"}});
 }
 
 Task<int> key_create(ClientOptions client, KeyOptions options, Format format) {
@@ -58,7 +58,7 @@ Task<int> key_revoke(ClientOptions client, KeyOptions options, Format /*format*/
   ApiClient api{client};
   const std::string path = co_await find_org_path(api, options.org) + "/api-keys";
   const json::value keys = co_await api.admin("GET", path);
-  const json::value key = pick(keys.as_array(), options.name, "key", {"name"});
+  const json::value key = find_by_name_or_id(keys.as_array(), options.name, "key", {"name"});
   co_await api.admin("DELETE", cat(path, '/', text_at(key, "id")));
   co_return 0;
 }

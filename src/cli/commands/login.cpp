@@ -20,18 +20,18 @@ Task<int> login(ClientOptions client, LoginOptions options, Format /*format*/) {
   if (client.api_url.empty()) client.api_url = server::Contact::load(client.data_dir).api_url;
   if (options.auth_url.empty()) options.auth_url = client.api_url;
   for (const std::string& url : {client.api_url, options.auth_url}) {
-    if (server::travels_in_clear(url) && !options.allows_http)
+    if (server::is_unencrypted_remote_url(url) && !options.allows_http)
       throw Error(Code::invalid_argument, "your credentials would travel to ", url,
                   " unencrypted: use https://, or --allow-http");
   }
-  ApiClient gate{options.auth_url};
+  ApiClient auth_api{options.auth_url};
   ApiClient::Request request{.method = "POST", .path = "/sessions", .root = ApiClient::kAuth};
   request.body = {{"email", options.email}, {"password", read_password()}};
-  client.token = text_at(co_await gate.call(std::move(request)), "token");
+  client.token = text_at(co_await auth_api.call(std::move(request)), "token");
 
   ApiClient api{client};
-  ApiClient::Request trial{"GET", "/templates?limit=1"};
-  co_await api.call(std::move(trial));
+  ApiClient::Request probe{"GET", "/templates?limit=1"};
+  co_await api.call(std::move(probe));
   if (options.prints_token) {
     print(client.token);
     co_return 0;
@@ -40,7 +40,7 @@ Task<int> login(ClientOptions client, LoginOptions options, Format /*format*/) {
   print_export("SPACE_DATA_PLANE_URL", co_await api.data_plane_url());
   print_export("SPACE_API_TOKEN", client.token);
   if (::isatty(STDOUT_FILENO) == 1)
-    complain("nothing is stored: run this as eval \"$(space login …)\"");
+    print_diagnostic("nothing is stored: run this as eval \"$(space login …)\"");
   co_return 0;
 }
 
@@ -66,7 +66,7 @@ void add_login_commands(CommandTree& tree) {
   command.add_flag("--password-stdin")
       ->description("The default, unless standard input is a terminal");
   command.add_flag("--print-token", options.prints_token, "Print the token alone");
-  switch_for(command, "--allow-http", options.allows_http, "Even to another machine");
+  switch_setting(command, "--allow-http", options.allows_http, "Even to another machine");
 
   commands.add("logout", "End the login in SPACE_API_TOKEN", logout);
 

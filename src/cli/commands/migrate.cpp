@@ -8,7 +8,7 @@
 namespace space::cli {
 namespace {
 
-Task<int> migrate_and_report(fs::path data_dir, server::UpOptions options) {
+Task<int> migrate_and_report(fs::path data_dir, server::ServerOptions options) {
   const int64_t count = co_await server::migrate(std::move(data_dir), std::move(options));
   print("moved ", count, " records. From now on, start the server with --database-url; ",
         server::Installation::kMovedFile, " is the old database");
@@ -18,7 +18,7 @@ Task<int> migrate_and_report(fs::path data_dir, server::UpOptions options) {
 }  // namespace
 
 void add_migrate_command(CommandTree& tree) {
-  auto& options = tree.make_options<server::UpOptions>();
+  auto& options = tree.make_options<server::ServerOptions>();
   CLI::App& command =
       tree.add("migrate", "Move a stopped server's records from SQLite to PostgreSQL",
                [&tree, &options](const Executor&) {

@@ -22,16 +22,16 @@ Task<int> show_nodes(ClientOptions client, std::string method, std::string path,
   ApiClient api{client};
   const json::value answer =
       co_await api.admin(std::move(method), std::move(path), std::move(body));
-  co_return show(answer, format,
-                 {{"ID", "id"},
-                  {"NAME", "name"},
-                  {"STATE", "state"},
-                  {"CORDONED", "cordoned"},
-                  {"DRAIN", "drain_phase"},
-                  {"RUNTIME", "runtime"},
-                  {"SANDBOXES", "sandboxes"},
-                  {"FREE MIB", "free_mib"},
-                  {"ADDRESS", "address"}});
+  co_return print_result(answer, format,
+                         {{"ID", "id"},
+                          {"NAME", "name"},
+                          {"STATE", "state"},
+                          {"CORDONED", "cordoned"},
+                          {"DRAIN", "drain_phase"},
+                          {"RUNTIME", "runtime"},
+                          {"SANDBOXES", "sandboxes"},
+                          {"FREE MIB", "free_mib"},
+                          {"ADDRESS", "address"}});
 }
 
 std::string node_path(const std::string& node) { return "/nodes/" + http::percent_encode(node); }

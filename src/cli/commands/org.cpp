@@ -14,7 +14,7 @@ struct OrgOptions {
 };
 
 int show_orgs(const json::value& orgs, Format format) {
-  return show(orgs, format, {{"ID", "id"}, {"SLUG", "slug"}, {"NAME", "name"}});
+  return print_result(orgs, format, {{"ID", "id"}, {"SLUG", "slug"}, {"NAME", "name"}});
 }
 
 Task<int> org_list(ClientOptions client, OrgOptions /*options*/, Format format) {

@@ -61,7 +61,8 @@ Task<> forward(ApiClient& api, std::string sandbox, uint16_t port, Stream local)
     co_await race(from_guest(*socket->web, local), to_guest(local, *socket->web));
   } catch (const Error& error) {
     set_reset_on_close(local.fd(), true);
-    if (error.system_errno() != EPIPE && error.system_errno() != ECONNRESET) complain(error.what());
+    if (error.system_errno() != EPIPE && error.system_errno() != ECONNRESET)
+      print_diagnostic(error.what());
   }
 }
 

@@ -14,13 +14,13 @@ struct QuotaOptions {
   Quota limits;
 };
 
-int show_standing(const json::value& standing, Format format) {
-  if (format == Format::json) return show(standing, format, {});
+int show_quota_status(const json::value& status, Format format) {
+  if (format == Format::json) return print_result(status, format, {});
   json::array rows;
-  for (const auto& [name, entry] : standing.as_object())
+  for (const auto& [name, entry] : status.as_object())
     rows.push_back(
         json::object{{"name", name}, {"used", entry.at("used")}, {"limit", entry.at("limit")}});
-  return show(rows, format, {{"QUOTA", "name"}, {"USED", "used"}, {"LIMIT", "limit"}});
+  return print_result(rows, format, {{"QUOTA", "name"}, {"USED", "used"}, {"LIMIT", "limit"}});
 }
 
 Task<int> quota_show(ClientOptions client, QuotaOptions options, Format format) {
@@ -30,13 +30,13 @@ Task<int> quota_show(ClientOptions client, QuotaOptions options, Format format) 
     request.path = cat("/orgs/", co_await find_org(api, options.org), "/quota");
     request.root = ApiClient::kAdmin;
   }
-  co_return show_standing(co_await api.call(std::move(request)), format);
+  co_return show_quota_status(co_await api.call(std::move(request)), format);
 }
 
 Task<int> quota_set(ClientOptions client, QuotaOptions options, Format format) {
   ApiClient api{client};
   const std::string path = cat("/orgs/", co_await find_org(api, options.org), "/quota");
-  co_return show_standing(co_await api.admin("PUT", path, to_json(options.limits)), format);
+  co_return show_quota_status(co_await api.admin("PUT", path, to_json(options.limits)), format);
 }
 
 }  // namespace

@@ -18,7 +18,8 @@ struct RunOptions {
 
 // The options of `space exec` and `space shell`.
 struct ExecOptions {
-  // A name or an abbreviated id. `run_in` resolves it, so that a failure gives exit code 125.
+  // A name or an abbreviated id. `run_in_existing_sandbox` resolves it, so that a failure gives
+  // exit code 125.
   std::string sandbox;
   CommandOptions command;
 };
@@ -28,12 +29,12 @@ Mode mode_of(const CommandOptions& command) {
 }
 
 Task<> wait_and_run(ApiClient& api, const json::value& accepted, RemoteProcess& process) {
-  co_await api.complete(accepted);
+  co_await api.wait_for_operation(accepted);
   co_await process.run();
 }
 
-Task<int> run_in_new(ClientOptions client, SandboxOptions sandbox, CommandOptions command) {
-  variables_from(command.env);  // So that a mistake here costs no sandbox.
+Task<int> run_in_new_sandbox(ClientOptions client, SandboxOptions sandbox, CommandOptions command) {
+  parse_assignments(command.env);  // So that a mistake here costs no sandbox.
   ApiClient api{client};
   const json::object body = co_await sandbox_body(api, sandbox);
   // Held from here on, so that Ctrl-C cannot come between the create and knowing what to delete.
@@ -47,7 +48,8 @@ Task<int> run_in_new(ClientOptions client, SandboxOptions sandbox, CommandOption
   co_return process.exit_code();
 }
 
-Task<int> run_in(ClientOptions client, std::string sandbox, CommandOptions command, Mode mode) {
+Task<int> run_in_existing_sandbox(ClientOptions client, std::string sandbox, CommandOptions command,
+                                  Mode mode) {
   ApiClient api{client};
   sandbox = co_await find_sandbox(api, sandbox);
   Signals signals{SIGINT, SIGTERM, SIGHUP};
@@ -62,25 +64,25 @@ Task<int> run_in(ClientOptions client, std::string sandbox, CommandOptions comma
     ::cfmakeraw(&raw);
     ::tcsetattr(STDIN_FILENO, TCSADRAIN, &raw);
   }
-  co_await on_failure(interruptible(signals, process.run()), process.abandon());
+  co_await on_failure(interruptible(signals, process.run()), process.kill_if_running());
   co_return process.exit_code();
 }
 
 Task<int> run_handler(ClientOptions client, RunOptions options, Format /*format*/) {
-  return exit_code_of(
-      run_in_new(std::move(client), std::move(options.sandbox), std::move(options.command)));
+  return exit_code_of(run_in_new_sandbox(std::move(client), std::move(options.sandbox),
+                                         std::move(options.command)));
 }
 
 Task<int> exec_handler(ClientOptions client, ExecOptions options, Format /*format*/) {
   const Mode mode = mode_of(options.command);
-  return exit_code_of(
-      run_in(std::move(client), std::move(options.sandbox), std::move(options.command), mode));
+  return exit_code_of(run_in_existing_sandbox(std::move(client), std::move(options.sandbox),
+                                              std::move(options.command), mode));
 }
 
 Task<int> shell_handler(ClientOptions client, ExecOptions options, Format /*format*/) {
   if (options.command.argv.empty()) options.command.argv = {"/bin/sh", "-c", R"(exec "$SHELL" -l)"};
-  return exit_code_of(run_in(std::move(client), std::move(options.sandbox),
-                             std::move(options.command), Mode::terminal));
+  return exit_code_of(run_in_existing_sandbox(std::move(client), std::move(options.sandbox),
+                                              std::move(options.command), Mode::terminal));
 }
 
 void add_process_settings(CLI::App& command, CommandOptions& options) {
@@ -91,7 +93,7 @@ void add_process_settings(CLI::App& command, CommandOptions& options) {
 }
 
 void add_interactive_switch(CLI::App& command, CommandOptions& options) {
-  switch_for(command, "-i,--interactive", options.interactive, "Pass standard input on");
+  switch_setting(command, "-i,--interactive", options.interactive, "Pass standard input on");
 }
 
 CLI::Option* add_argv(CLI::App& command, CommandOptions& options) {

@@ -29,32 +29,32 @@ Task<json::value> fetch_sandbox(ApiClient& api, std::string_view id) {
 
 std::string filter_query(const std::vector<std::string>& where) {
   std::string query;
-  for (const auto& item : variables_from(where, "--where"))
+  for (const auto& item : parse_assignments(where, "--where"))
     query += cat("&metadata.", http::percent_encode(item.key()), '=',
                  http::percent_encode(item.value().get_string()));
   return query;
 }
 
 // The conditions that say more than the sandbox's state does.
-std::vector<json::value> troubles_of(const json::value& sandbox) {
-  std::vector<json::value> troubles;
+std::vector<json::value> problems_of(const json::value& sandbox) {
+  std::vector<json::value> problems;
   for (const json::value& condition : sandbox.at("conditions").as_array()) {
     if (condition.at("status") == "false" && condition.at("reason") != sandbox.at("state"))
-      troubles.push_back(condition);
+      problems.push_back(condition);
   }
-  return troubles;
+  return problems;
 }
 
 // One that fails does not keep the others from their turn.
-Task<int> for_each(ApiClient& api, std::vector<std::string> sandboxes, std::string method,
-                   std::string suffix) {
+Task<int> apply_to_each(ApiClient& api, std::vector<std::string> sandboxes, std::string method,
+                        std::string suffix) {
   int exit_code = 0;
   for (const std::string& wanted : sandboxes) {
     try {
       const std::string id = co_await find_sandbox(api, wanted);
-      co_await api.operate(method, sandbox_path(id) + suffix);
+      co_await api.run_operation(method, sandbox_path(id) + suffix);
     } catch (const Error& error) {
-      complain(error.what());
+      print_diagnostic(error.what());
       exit_code = 1;
     }
   }
@@ -69,7 +69,8 @@ Task<int> sandbox_create(ClientOptions client, SandboxCommandOptions options, Fo
   const json::value accepted = co_await api.call(std::move(create));
   const std::string id = text_at(accepted, "sandbox_id");
   // No one would know the id of a sandbox that was left behind here.
-  co_await on_failure(interruptible(signals, api.complete(accepted)), delete_sandbox(api, id));
+  co_await on_failure(interruptible(signals, api.wait_for_operation(accepted)),
+                      delete_sandbox(api, id));
   if (format == Format::json) {
     print(to_text(co_await fetch_sandbox(api, id)));
   } else {
@@ -88,7 +89,7 @@ Task<int> sandbox_list(ClientOptions client, SandboxCommandOptions options, Form
   std::vector<Row> rows{{"ID", "STATE", "TEMPLATE", "CREATED", "NAME"}};
   for (const json::value& sandbox : sandboxes) {
     std::string state = cell(sandbox, "state");
-    for (const json::value& trouble : troubles_of(sandbox)) state += ',' + cell(trouble, "reason");
+    for (const json::value& problem : problems_of(sandbox)) state += ',' + cell(problem, "reason");
     rows.push_back({cell(sandbox, "id"), state, cell(sandbox, "template"),
                     cell(sandbox, "created_at"), cell(sandbox, "name")});
   }
@@ -111,9 +112,9 @@ Task<int> sandbox_get(ClientOptions client, SandboxCommandOptions options, Forma
     if (found.as_object().contains(key) && !found.at(key).is_null())
       rows.push_back({key, cell(found, key)});
   }
-  for (const json::value& trouble : troubles_of(found))
+  for (const json::value& problem : problems_of(found))
     rows.push_back(
-        {"condition", cell(trouble, trouble.at("message").is_null() ? "reason" : "message")});
+        {"condition", cell(problem, problem.at("message").is_null() ? "reason" : "message")});
   print_table(rows);
   co_return 0;
 }
@@ -124,13 +125,13 @@ Task<int> sandbox_delete(ClientOptions client, SandboxCommandOptions options, Fo
                 "name the sandboxes to delete, or choose them with --where");
   ApiClient api{client};
   if (options.where.empty())
-    co_return co_await for_each(api, std::move(options.sandboxes), "DELETE", "");
+    co_return co_await apply_to_each(api, std::move(options.sandboxes), "DELETE", "");
   for (;;) {
     ApiClient::Request request{"DELETE", "/sandboxes?" + filter_query(options.where).substr(1)};
     const json::value batch = co_await api.call(std::move(request));
     if (batch.at("data").as_array().empty()) co_return 0;
     for (const json::value& accepted : batch.at("data").as_array()) {
-      co_await api.complete(accepted);
+      co_await api.wait_for_operation(accepted);
       print(text_at(accepted, "sandbox_id"));
     }
   }
@@ -139,19 +140,19 @@ Task<int> sandbox_delete(ClientOptions client, SandboxCommandOptions options, Fo
 Task<int> sandbox_act(std::string verb, ClientOptions client, SandboxCommandOptions options,
                       Format /*format*/) {
   ApiClient api{client};
-  co_return co_await for_each(api, std::move(options.sandboxes), "POST", ':' + verb);
+  co_return co_await apply_to_each(api, std::move(options.sandboxes), "POST", ':' + verb);
 }
 
 Task<int> sandbox_fork(ClientOptions client, SandboxCommandOptions options, Format /*format*/) {
   ApiClient api{client};
   const json::object body{{"count", options.fork_count}};
   const json::value result =
-      co_await api.operate("POST", sandbox_path(options.sandbox) + ":fork", body);
+      co_await api.run_operation("POST", sandbox_path(options.sandbox) + ":fork", body);
   int exit_code = 0;
   for (const json::value& child : result.at("results").as_array()) {
     print(text_at(child, "sandbox_id"));
     if (child.at("error").is_null()) continue;
-    complain(text_at(child, "sandbox_id"), " failed: ", cell(child, "error"));
+    print_diagnostic(text_at(child, "sandbox_id"), " failed: ", cell(child, "error"));
     exit_code = 1;
   }
   co_return exit_code;
@@ -161,10 +162,10 @@ Task<int> sandbox_update(ClientOptions client, SandboxCommandOptions options, Fo
   ApiClient api{client};
   json::object body{{"resources", to_json(Resources{options.spec.vcpu, options.spec.memory_mib})}};
   if (!options.spec.metadata.empty())
-    body["metadata"] = variables_from(options.spec.metadata, "--metadata");
+    body["metadata"] = parse_assignments(options.spec.metadata, "--metadata");
   if (const json::value policy = co_await network_policy(api, options.spec); !policy.is_null())
     body["network_policy"] = {{"mode", "set"}, {"policy", policy}};
-  co_await api.operate("PATCH", sandbox_path(options.sandbox), body);
+  co_await api.run_operation("PATCH", sandbox_path(options.sandbox), body);
   co_return 0;
 }
 
@@ -206,7 +207,7 @@ void add_sandbox_commands(CommandTree& tree) {
   add_sandbox_settings(create, spec);
   setting(create, "--name", spec.name, "A name to know it by");
   add_variables(create, spec.env);
-  repeatable(create, "--metadata", spec.metadata, "KEY=VALUE, to find it by");
+  repeatable_setting(create, "--metadata", spec.metadata, "KEY=VALUE, to find it by");
   setting(create, "--from-checkpoint", spec.from_checkpoint,
           "A snapshot's id, in place of a template");
   add_idle_settings(create, spec);
@@ -215,7 +216,7 @@ void add_sandbox_commands(CommandTree& tree) {
   tree.add_json(create);
 
   CLI::App& list = commands.add("list", "List sandboxes, newest first", sandbox_list);
-  repeatable(list, "--where", options.where, "Only those with this metadata: KEY=VALUE");
+  repeatable_setting(list, "--where", options.where, "Only those with this metadata: KEY=VALUE");
   tree.add_json(list);
 
   tree.add_json(commands.add_for_sandbox("get", "Show a sandbox", sandbox_get));
@@ -235,10 +236,10 @@ void add_sandbox_commands(CommandTree& tree) {
 
   CLI::App& update = commands.add_for_sandbox("update", "Change a sandbox", sandbox_update);
   add_network_settings(update, spec);
-  repeatable(update, "--metadata", spec.metadata, "KEY=VALUE, in place of all that it has");
+  repeatable_setting(update, "--metadata", spec.metadata, "KEY=VALUE, in place of all that it has");
   setting(update, "--vcpu", spec.vcpu, "Its CPU quota, until it next starts or is restored");
   setting(update, "--memory-mib", spec.memory_mib, "Its memory, from its next start");
-  from_flags_alone(update);
+  ignore_env_and_config(update);
 
   CLI::App& set_timeout = commands.add_for_sandbox(
       "set-timeout", "Restart a sandbox's idle clock, with a new limit", sandbox_set_timeout);

@@ -7,18 +7,19 @@
 namespace space::cli {
 namespace {
 
-CLI::App& add_front_role(CommandTree& tree, CLI::App* group, const std::string& name,
-                         const std::string& help, server::Front front, server::UpOptions& options) {
-  CLI::App& command = add_role(
-      tree, group, name, help, options, [&tree, &options, front](const Executor& executor) {
-        return server::serve_clients(executor, front, tree.data_dir, options);
+CLI::App& add_client_role(CommandTree& tree, CLI::App* group, const std::string& name,
+                          const std::string& help, server::ClientRole role,
+                          server::ServerOptions& options) {
+  CLI::App& command =
+      add_role(tree, group, name, help, options, [&tree, &options, role](const Executor& executor) {
+        return server::serve_clients(executor, role, tree.data_dir, options);
       });
   add_port_settings(command, options);
   add_control_settings(command, options);
   return command;
 }
 
-void add_controller_role(CommandTree& tree, CLI::App* group, server::UpOptions& options) {
+void add_controller_role(CommandTree& tree, CLI::App* group, server::ServerOptions& options) {
   server::ClusterOptions& cluster = options.cluster;
   CLI::App& controller = add_role(
       tree, group, "controller", "Carries out what the APIs accept, and keeps track of workers",
@@ -40,7 +41,7 @@ void add_controller_role(CommandTree& tree, CLI::App* group, server::UpOptions& 
 }
 
 void add_worker_role(CommandTree& tree, CLI::App* group, server::NodeOptions& node,
-                     server::UpOptions& options) {
+                     server::ServerOptions& options) {
   server::ClusterOptions& cluster = options.cluster;
   CLI::App& worker =
       add_role(tree, group, "worker", "Runs sandboxes. It joins with the token in SPACE_JOIN_TOKEN",
@@ -64,13 +65,13 @@ void add_worker_role(CommandTree& tree, CLI::App* group, server::NodeOptions& no
 
 void add_serve_commands(CommandTree& tree, const GuestPrograms& programs) {
   CLI::App* group = tree.add_group("serve", "Run one role of a cluster in the foreground");
-  auto& options = tree.make_options<server::UpOptions>();
+  auto& options = tree.make_options<server::ServerOptions>();
 
-  CLI::App& api = add_front_role(tree, group, "api", "The management, admin and E2B APIs",
-                                 server::Front::api, options);
+  CLI::App& api = add_client_role(tree, group, "api", "The management, admin and E2B APIs",
+                                  server::ClientRole::api, options);
   add_archive_settings(api, options);
-  add_front_role(tree, group, "data-plane", "Sessions, ports, and E2B's traffic to sandboxes",
-                 server::Front::data_plane, options);
+  add_client_role(tree, group, "data-plane", "Sessions, ports, and E2B's traffic to sandboxes",
+                  server::ClientRole::data_plane, options);
   add_controller_role(tree, group, options);
   add_worker_role(tree, group, make_node_options(tree, programs), options);
 

@@ -13,8 +13,8 @@ void add_gateway_settings(CLI::App& command, gateway::Settings& gateway) {
       ->default_str("");
   setting(command, "--egress-proxy", gateway.proxy,
           "An HTTP proxy for what leaves; put one with a password in the variable");
-  switch_for(command, "--egress-proxy-by-name", gateway.proxy_by_name,
-             "Give it names, and leave the checking of addresses to it");
+  switch_setting(command, "--egress-proxy-by-name", gateway.proxy_by_name,
+                 "Give it names, and leave the checking of addresses to it");
   setting(command, "--egress-resolv-conf", gateway.resolv_conf, "Names the DNS servers to ask");
   setting(command, "--egress-connections", gateway.connections, "Open at once, for each sandbox")
       ->check(CLI::Range(1, 65536));
@@ -44,8 +44,8 @@ void add_telemetry_settings(CLI::App& command, server::TelemetryOptions& options
   add_log_format(command);
   setting(command, "--metrics-listen", options.metrics_listen,
           "An address for /metrics alone, which then leaves the management port");
-  switch_for(command, "--allow-anonymous-metrics", options.metrics_access.allows_anyone,
-             "Let other hosts read /metrics without the token in SPACE_METRICS_TOKEN");
+  switch_setting(command, "--allow-anonymous-metrics", options.metrics_access.allows_anyone,
+                 "Let other hosts read /metrics without the token in SPACE_METRICS_TOKEN");
   setting(command, "--otlp-endpoint", options.otlp_endpoint,
           "A collector of traces by OTLP over HTTP, such as http://127.0.0.1:4318");
 }
@@ -65,7 +65,7 @@ server::NodeOptions with_data_dir(server::NodeOptions node, const CommandTree& t
   return node;
 }
 
-server::UpOptions with_secrets(server::UpOptions options) {
+server::ServerOptions with_secrets(server::ServerOptions options) {
   if (const std::string password = secret_variable("SPACE_CONSOLE_PASSWORD"); !password.empty())
     options.console_password = password;
   options.archive.s3.access_key = secret_variable("AWS_ACCESS_KEY_ID");
@@ -77,10 +77,10 @@ server::UpOptions with_secrets(server::UpOptions options) {
 }
 
 CLI::App& add_role(CommandTree& tree, CLI::App* group, const std::string& name,
-                   const std::string& help, server::UpOptions& options, Command serve) {
+                   const std::string& help, server::ServerOptions& options, Command serve) {
   const auto run = [&options, name, serve = std::move(serve)](const Executor& executor) {
     options = with_secrets(options);
-    return server::observed(options.telemetry, name, serve(executor));
+    return server::run_with_telemetry(options.telemetry, name, serve(executor));
   };
   CLI::App& command = tree.add(name, help, run, group);
   tree.add_data_dir(command);
@@ -113,8 +113,8 @@ void add_engine_settings(CLI::App& command, server::NodeOptions& host) {
   path_setting(command, "--runsc", host.engines.runsc,
                "An unpacked release of gVisor, or its runsc");
   path_setting(command, "--qemu", host.engines.qemu, "qemu-system-x86_64");
-  switch_for(command, "--allow-emulation", host.engines.allows_emulation,
-             "Use QEMU without KVM if need be, which is no security boundary");
+  switch_setting(command, "--allow-emulation", host.engines.allows_emulation,
+                 "Use QEMU without KVM if need be, which is no security boundary");
   duration_setting(command, "--boot-timeout", host.node.boot_limit,
                    "How long a guest may take to boot");
   duration_setting(command, "--kvm-probe-timeout", host.engines.kvm_probe_limit,
@@ -126,12 +126,12 @@ void add_database_url(CLI::App& command, std::string& url) {
           "PostgreSQL, in place of SQLite; put one with a password in the variable");
 }
 
-void add_control_settings(CLI::App& command, server::UpOptions& up) {
+void add_control_settings(CLI::App& command, server::ServerOptions& up) {
   server::EgressOptions& egress = up.egress;
   const CLI::Range sane{int64_t{0}, int64_t{1} << 48};
   add_database_url(command, up.database_url);
-  switch_for(command, "--runtime-fallback", up.runtime_fallback,
-             "Use an engine that there is, even when a request asks for another");
+  switch_setting(command, "--runtime-fallback", up.runtime_fallback,
+                 "Use an engine that there is, even when a request asks for another");
   setting(command, "--queue-limit", up.queue_limit,
           "Sandboxes of one organisation that may wait to start")
       ->check(CLI::Range(1, 10'000));
@@ -147,8 +147,8 @@ void add_control_settings(CLI::App& command, server::UpOptions& up) {
           "From which organisations other than the managing one may import")
       ->delimiter(',');
   setting(command, "--egress-profiles", egress.profiles, "Named sets of allows, as JSON");
-  switch_for(command, "--egress-profiles-for-all", egress.profiles_for_all,
-             "Apply them to creates that are not federated too");
+  switch_setting(command, "--egress-profiles-for-all", egress.profiles_for_all,
+                 "Apply them to creates that are not federated too");
   setting(command, "--tls-interception-exemptions", egress.exemptions,
           "Domains that are never intercepted, as JSON");
   path_setting(command, "--credentials-dir", egress.credentials_dir,
@@ -161,7 +161,7 @@ void add_control_settings(CLI::App& command, server::UpOptions& up) {
       ->default_str("");
 }
 
-void add_controller_settings(CLI::App& command, server::UpOptions& up) {
+void add_controller_settings(CLI::App& command, server::ServerOptions& up) {
   setting(command, "--seed-pool", up.seed_pool, "Sandboxes of seed to keep ready")
       ->check(CLI::Range(0, 10'000));
   setting(command, "--spare-engines", up.spare_engines,
@@ -171,7 +171,7 @@ void add_controller_settings(CLI::App& command, server::UpOptions& up) {
                    "How long a release with no tag and no sandbox is kept");
 }
 
-void add_port_settings(CLI::App& command, server::UpOptions& up) {
+void add_port_settings(CLI::App& command, server::ServerOptions& up) {
   setting(command, "--listen", up.listen, "The management API's address");
   setting(command, "--data-plane-listen", up.data_plane_listen, "The data plane's address");
   setting(command, "--data-plane-public-url", up.data_plane_public_url,
@@ -181,11 +181,11 @@ void add_port_settings(CLI::App& command, server::UpOptions& up) {
   path_setting(command, "--tls-certificate", up.tls_certificate,
                "For both ports, with its chain, as PEM; by default one of our own");
   path_setting(command, "--tls-key", up.tls_key, "Its key, if that is in another file");
-  switch_for(command, "--allow-plain-http", up.allows_plain_http,
-             "With --tls-certificate, still take plain HTTP from other hosts, such as a proxy");
+  switch_setting(command, "--allow-plain-http", up.allows_plain_http,
+                 "With --tls-certificate, still take plain HTTP from other hosts, such as a proxy");
 }
 
-void add_archive_settings(CLI::App& command, server::UpOptions& up) {
+void add_archive_settings(CLI::App& command, server::ServerOptions& up) {
   server::ArchiveOptions& archive = up.archive;
   setting(command, "--blob-store", archive.blob_store,
           "Where snapshots, images and volumes also go: a folder, or s3://BUCKET[/PREFIX]");
@@ -199,7 +199,7 @@ void add_archive_settings(CLI::App& command, server::UpOptions& up) {
       ->check(CLI::Range(int64_t{0}, int64_t{1} << 32));
 }
 
-void add_node_settings(CLI::App& command, server::NodeOptions& host, server::UpOptions& up) {
+void add_node_settings(CLI::App& command, server::NodeOptions& host, server::ServerOptions& up) {
   add_engine_settings(command, host);
   add_gateway_settings(command, up.egress.gateway);
   add_image_settings(command, up.images);
@@ -219,8 +219,8 @@ void add_node_settings(CLI::App& command, server::NodeOptions& host, server::UpO
       ->check(CLI::Range(1, 256));
   setting(command, "--base-snapshots", node.base_snapshots,
           "Start VMs from a snapshot of a booted one: true or false");
-  switch_for(command, "--detach-cgroups", node.detaches_cgroups,
-             "On cgroup v1 too, keep sandboxes outside the server's own groups");
+  switch_setting(command, "--detach-cgroups", node.detaches_cgroups,
+                 "On cgroup v1 too, keep sandboxes outside the server's own groups");
   auto& [iops, disk, network] = node.throttle;
   const CLI::Range sane{0, 1'000'000};
   setting(command, "--disk-iops", iops, "A VM's disk operations a second; 0 for no limit")

@@ -82,7 +82,7 @@ Task<int> template_status(ClientOptions client, TemplateOptions options, Format 
   build = co_await follow_build(api, build);
   std::vector<Row> rows;
   for (const char* key : {"job_id", "state", "content_hash", "error"}) {
-    if (!build.at(key).is_null()) rows.push_back({key, printable(text_at(build, key))});
+    if (!build.at(key).is_null()) rows.push_back({key, strip_control_codes(text_at(build, key))});
   }
   print_table(rows);
   co_return build.at("error").is_null() ? 0 : 1;
@@ -92,7 +92,7 @@ Task<int> template_cancel(ClientOptions client, TemplateOptions options, Format 
   ApiClient api{client};
   json::object build{{"template_name", options.name},
                      {"job_id", BuildId::parse(options.job).str()}};
-  co_await cancel_job(api, std::move(build));
+  co_await cancel_build(api, std::move(build));
   co_return 0;
 }
 
@@ -113,11 +113,11 @@ Task<int> template_base_snapshot(ClientOptions client, TemplateOptions options, 
   const json::value policy = co_await api.admin(
       changes ? "PATCH" : "GET", template_path(options.name) + "/base-snapshot-policy",
       changes ? json::value(change) : json::value());
-  co_return show(policy, format,
-                 {{"TEMPLATE", "template"},
-                  {"MADE AHEAD", "ensure_base_snapshot"},
-                  {"VCPU", "snapshot_vcpu"},
-                  {"MEMORY MIB", "snapshot_memory_mib"}});
+  co_return print_result(policy, format,
+                         {{"TEMPLATE", "template"},
+                          {"MADE AHEAD", "ensure_base_snapshot"},
+                          {"VCPU", "snapshot_vcpu"},
+                          {"MEMORY MIB", "snapshot_memory_mib"}});
 }
 
 Task<int> template_delete(ClientOptions client, TemplateOptions options, Format /*format*/) {

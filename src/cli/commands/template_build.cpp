@@ -36,7 +36,7 @@ struct BuildOptions {
 };
 
 // What imports and builds have in common.
-Task<json::object> request_body(ApiClient& api, const BuildOptions& options) {
+Task<json::object> build_request_body(ApiClient& api, const BuildOptions& options) {
   const SandboxOptions& sandbox = options.sandbox;
   json::object body{
       {"force", options.force},
@@ -53,10 +53,11 @@ Task<json::object> request_body(ApiClient& api, const BuildOptions& options) {
   co_return body;
 }
 
-Task<int> conclude(ApiClient& api, json::value build, const BuildOptions& options, Format format) {
-  if (!options.in_background) build = co_await see_through(api, build);
+Task<int> finish_build(ApiClient& api, json::value build, const BuildOptions& options,
+                       Format format) {
+  if (!options.in_background) build = co_await follow_or_cancel_build(api, build);
   if (format == Format::json) print(to_text(build));
-  if (!build.at("error").is_null()) throw failure_of(build);
+  if (!build.at("error").is_null()) throw build_error(build);
   if (format == Format::text)
     print(options.in_background
               ? text_at(build, "job_id")
@@ -64,17 +65,17 @@ Task<int> conclude(ApiClient& api, json::value build, const BuildOptions& option
   co_return 0;
 }
 
-struct Wanted {
+struct ImportItem {
   std::string name;
   std::string source;
 };
 
 // Each line is SOURCE, or NAME SOURCE.
-std::vector<Wanted> read_list(const std::string& file) {
+std::vector<ImportItem> read_import_list(const std::string& file) {
   std::string text = read_text_file(file == "-" ? "/dev/stdin" : file);
   std::ranges::replace(text, '\t', ' ');
   std::ranges::replace(text, '\r', '\n');
-  std::vector<Wanted> list;
+  std::vector<ImportItem> list;
   for (const std::string_view line : split(text, '\n')) {
     const auto words = split(line.substr(0, line.find('#')), ' ');
     if (words.size() > 2)
@@ -90,38 +91,39 @@ std::vector<Wanted> read_list(const std::string& file) {
   return list;
 }
 
-Task<> import_one(ApiClient& api, Wanted wanted, json::object body, std::vector<std::string> tags,
-                  const std::function<void(const Wanted&, std::optional<std::string>)>& report) {
+Task<> import_one(
+    ApiClient& api, ImportItem item, json::object body, std::vector<std::string> tags,
+    const std::function<void(const ImportItem&, std::optional<std::string>)>& report) {
   try {
-    body["import"] = co_await importable(api, wanted.source);
-    json::value build = co_await submit(api, wanted.name, tags, body);
+    body["import"] = co_await prepare_import_source(api, item.source);
+    json::value build = co_await submit_build(api, item.name, tags, body);
     build = co_await follow_build(api, build, BuildLog::hidden);
-    report(wanted, from_json<std::optional<std::string>>(build.at("error")));
+    report(item, from_json<std::optional<std::string>>(build.at("error")));
   } catch (const Error& error) {
-    report(wanted, error.what());
+    report(item, error.what());
   }
 }
 
 // The server knows what it has imported, so a second run only fetches what the first did not.
 Task<int> import_list(ApiClient& api, const BuildOptions& options, json::object body) {
-  const std::vector<Wanted> list = read_list(options.list);
+  const std::vector<ImportItem> list = read_import_list(options.list);
   body["pull"] = options.pull;
   size_t done = 0;
   size_t failed = 0;
-  const std::function<void(const Wanted&, std::optional<std::string>)> report =
-      [&](const Wanted& wanted, const std::optional<std::string>& error) {
-        complain('[', ++done, '/', list.size(), "] ", printable(wanted.source),
-                 error ? ": " + printable(*error) : "");
+  const std::function<void(const ImportItem&, std::optional<std::string>)> report =
+      [&](const ImportItem& item, const std::optional<std::string>& error) {
+        print_diagnostic('[', ++done, '/', list.size(), "] ", strip_control_codes(item.source),
+                         error ? ": " + strip_control_codes(*error) : "");
         if (error) {
           ++failed;
         } else {
-          print(wanted.name, ' ', wanted.source);
+          print(item.name, ' ', item.source);
         }
       };
   TaskGroup imports{co_await boost::asio::this_coro::executor};
-  for (const Wanted& wanted : list) {
+  for (const ImportItem& item : list) {
     co_await imports.until_below(options.parallel);
-    imports.spawn("import", import_one(api, wanted, body, options.tags, report));
+    imports.spawn("import", import_one(api, item, body, options.tags, report));
   }
   co_await finally(imports.until_below(1), imports.stop());
   if (failed > 0)
@@ -144,11 +146,11 @@ Task<int> template_import(ClientOptions client, BuildOptions options, Format for
   if (options.list.empty() ? options.source.empty() : !options.name.empty())
     throw Error(Code::invalid_argument, "give NAME and SOURCE, or else --list FILE");
   ApiClient api{client};
-  json::object body = co_await request_body(api, options);
+  json::object body = co_await build_request_body(api, options);
   if (!options.list.empty()) co_return co_await import_list(api, options, std::move(body));
-  body["import"] = co_await importable(api, options.source);
-  json::value build = co_await submit(api, options.name, options.tags, std::move(body));
-  co_return co_await conclude(api, std::move(build), options, format);
+  body["import"] = co_await prepare_import_source(api, options.source);
+  json::value build = co_await submit_build(api, options.name, options.tags, std::move(body));
+  co_return co_await finish_build(api, std::move(build), options, format);
 }
 
 Task<int> template_build(ClientOptions client, BuildOptions options, Format format) {
@@ -157,16 +159,16 @@ Task<int> template_build(ClientOptions client, BuildOptions options, Format form
     const json::object body{{"force", options.force}};
     json::value build =
         co_await api.admin("POST", cat("/system-templates/", options.name, "/builds"), body);
-    co_return co_await conclude(api, std::move(build), options, format);
+    co_return co_await finish_build(api, std::move(build), options, format);
   }
   const fs::path folder = options.source.empty() ? "." : options.source;
   const fs::path file = options.file.empty() ? find_dockerfile(folder) : fs::path{options.file};
   const std::string text = read_file(file);
-  json::object body = co_await request_body(api, options);
+  json::object body = co_await build_request_body(api, options);
   if (to_lower(file.extension().native()) == ".json") {
     body["recipe"] = parse_json(without_bom(text), file.native());
   } else {
-    const json::object arguments = variables_from(options.arguments, "--build-arg");
+    const json::object arguments = parse_assignments(options.arguments, "--build-arg");
     body.insert({{"dockerfile", text}, {"build_args", arguments}, {"target", options.target}});
     // Reading it here too spares sending a context in vain.
     bool needs_context = false;
@@ -177,20 +179,24 @@ Task<int> template_build(ClientOptions client, BuildOptions options, Format form
       });
     if (needs_context) body["context_sha256"] = co_await upload_context(api, folder, file);
   }
-  json::value build = co_await submit(api, options.name, options.tags, std::move(body));
-  co_return co_await conclude(api, std::move(build), options, format);
+  json::value build = co_await submit_build(api, options.name, options.tags, std::move(body));
+  co_return co_await finish_build(api, std::move(build), options, format);
 }
 
 void add_release_settings(CLI::App& command, BuildOptions& options) {
-  repeatable(command, "--publish-tag", options.tags, "A tag to move to it; latest by default");
+  repeatable_setting(command, "--publish-tag", options.tags,
+                     "A tag to move to it; latest by default");
   setting(command, "--username", options.username,
           "For the registry, with the password on standard input");
   setting(command, "--registry", options.registry,
           "The host that the login is for; that of the first image by default");
-  switch_for(command, "--start", options.start, "Start its ENTRYPOINT and CMD with every sandbox");
-  switch_for(command, "--force", options.force, "Take nothing from the cache");
-  switch_for(command, "--pull", options.pull, "Fetch images again, even if they have been before");
-  switch_for(command, "--async", options.in_background, "Print the build's id, and do not wait");
+  switch_setting(command, "--start", options.start,
+                 "Start its ENTRYPOINT and CMD with every sandbox");
+  switch_setting(command, "--force", options.force, "Take nothing from the cache");
+  switch_setting(command, "--pull", options.pull,
+                 "Fetch images again, even if they have been before");
+  switch_setting(command, "--async", options.in_background,
+                 "Print the build's id, and do not wait");
   add_size_settings(command, options.sandbox);
 }
 
@@ -217,10 +223,10 @@ void add_template_build_commands(CommandTree& tree, CLI::App* group) {
   build.add_option("folder", options.source, "What COPY takes from; the present folder by default");
   build.add_option("-f,--file", options.file, "The Dockerfile, or a recipe that ends in .json");
   setting(build, "--target", options.target, "The stage to stop at");
-  repeatable(build, "--build-arg", options.arguments, "NAME=VALUE");
+  repeatable_setting(build, "--build-arg", options.arguments, "NAME=VALUE");
   setting(build, "--build-memory-mib", options.builder_memory_mib,
           "The memory of the guests that run the steps");
-  switch_for(build, "--offline", options.offline, "Let the steps reach nothing");
+  switch_setting(build, "--offline", options.offline, "Let the steps reach nothing");
   add_network_settings(build, options.sandbox);
   add_release_settings(build, options);
   tree.add_json(build);

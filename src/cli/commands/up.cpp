@@ -8,7 +8,7 @@ namespace space::cli {
 
 void add_up_command(CommandTree& tree, const GuestPrograms& programs) {
   auto& node = make_node_options(tree, programs);
-  auto& options = tree.make_options<server::UpOptions>();
+  auto& options = tree.make_options<server::ServerOptions>();
   CLI::App& command = add_role(tree, nullptr, "up", "Run the server in the foreground", options,
                                [&tree, &node, &options](const Executor& executor) {
                                  return server::up(executor, with_data_dir(node, tree), options);

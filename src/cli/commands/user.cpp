@@ -18,8 +18,9 @@ struct UserOptions {
 };
 
 int show_users(const json::value& users, Format format) {
-  return show(users, format,
-              {{"ID", "id"}, {"EMAIL", "email"}, {"ROLE", "role"}, {"NAME", "display_name"}});
+  return print_result(
+      users, format,
+      {{"ID", "id"}, {"EMAIL", "email"}, {"ROLE", "role"}, {"NAME", "display_name"}});
 }
 
 Task<int> user_list(ClientOptions client, UserOptions options, Format format) {

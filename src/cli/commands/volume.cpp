@@ -33,13 +33,13 @@ Task<int> volume_list(ClientOptions client, VolumeOptions /*options*/, Format fo
     for (const json::value& volume : page.at("volumes").as_array()) volumes.push_back(volume);
     after = page.at("next_after");
   }
-  co_return show(volumes, format,
-                 {{"ID", "volume_id"},
-                  {"NAME", "name"},
-                  {"GIB", "size_gib"},
-                  {"STATE", "state"},
-                  {"ACCESS", "permissions"},
-                  {"SANDBOX", "sandbox_id"}});
+  co_return print_result(volumes, format,
+                         {{"ID", "volume_id"},
+                          {"NAME", "name"},
+                          {"GIB", "size_gib"},
+                          {"STATE", "state"},
+                          {"ACCESS", "permissions"},
+                          {"SANDBOX", "sandbox_id"}});
 }
 
 Task<int> volume_delete(ClientOptions client, VolumeOptions options, Format /*format*/) {

@@ -25,29 +25,29 @@ struct PoolOptions {
 };
 
 int show_pools(const json::value& answer, Format format) {
-  return show(answer, format,
-              {{"ID", "id"},
-               {"TEMPLATE", "template_name"},
-               {"VCPU", "vcpu"},
-               {"MIB", "memory_mib"},
-               {"TARGET", "target_ready_slots"},
-               {"READY", "ready_slots"},
-               {"WARMING", "warming_slots"},
-               {"CLAIMED", "claimed_slots"},
-               {"ENABLED", "enabled"},
-               {"MANAGED BY", "managed_by"},
-               {"PROBLEM", "problem"}});
+  return print_result(answer, format,
+                      {{"ID", "id"},
+                       {"TEMPLATE", "template_name"},
+                       {"VCPU", "vcpu"},
+                       {"MIB", "memory_mib"},
+                       {"TARGET", "target_ready_slots"},
+                       {"READY", "ready_slots"},
+                       {"WARMING", "warming_slots"},
+                       {"CLAIMED", "claimed_slots"},
+                       {"ENABLED", "enabled"},
+                       {"MANAGED BY", "managed_by"},
+                       {"PROBLEM", "problem"}});
 }
 
 int show_policies(const json::value& answer, Format format) {
-  return show(answer, format,
-              {{"TEMPLATE", "template_name"},
-               {"VCPU", "vcpu"},
-               {"MIB", "memory_mib"},
-               {"MIN", "min_ready_slots"},
-               {"MAX", "max_ready_slots"},
-               {"RELEASES", "retain_releases"},
-               {"ENABLED", "enabled"}});
+  return print_result(answer, format,
+                      {{"TEMPLATE", "template_name"},
+                       {"VCPU", "vcpu"},
+                       {"MIB", "memory_mib"},
+                       {"MIN", "min_ready_slots"},
+                       {"MAX", "max_ready_slots"},
+                       {"RELEASES", "retain_releases"},
+                       {"ENABLED", "enabled"}});
 }
 
 // Adds the fields that have been given to `body`.
@@ -72,10 +72,10 @@ json::object pool_body(const PoolOptions& options, json::object body = {}) {
   return body;
 }
 
-Task<json::array> matching_pools(ApiClient& api, const PoolOptions& which) {
+Task<json::array> matching_pools(ApiClient& api, const PoolOptions& filter) {
   const TemplateRef ref =
-      which.template_ref.empty() ? TemplateRef{} : TemplateRef::parse(which.template_ref);
-  const std::string digest = which.content_hash.empty() ? ref.digest : which.content_hash;
+      filter.template_ref.empty() ? TemplateRef{} : TemplateRef::parse(filter.template_ref);
+  const std::string digest = filter.content_hash.empty() ? ref.digest : filter.content_hash;
   const json::value all = co_await api.admin("GET", "/warm-pools");
   json::array found;
   for (const json::value& pool : all.as_array()) {
@@ -84,18 +84,19 @@ Task<json::array> matching_pools(ApiClient& api, const PoolOptions& which) {
     };
     if ((ref.name.empty() || text_at(pool, "template_name") == ref.name) &&
         text_at(pool, "content_hash").starts_with(digest) &&
-        text_at(pool, "org_id").starts_with(which.org) && has("vcpu", which.sandbox.vcpu) &&
-        has("memory_mib", which.sandbox.memory_mib))
+        text_at(pool, "org_id").starts_with(filter.org) && has("vcpu", filter.sandbox.vcpu) &&
+        has("memory_mib", filter.sandbox.memory_mib))
       found.push_back(pool);
   }
-  if (!which.id.empty()) found = json::array(1, pick(found, which.id, "warm-pool", {}));
+  if (!filter.id.empty())
+    found = json::array(1, find_by_name_or_id(found, filter.id, "warm-pool", {}));
   co_return found;
 }
 
-Task<json::value> one_pool(ApiClient& api, const PoolOptions& which) {
-  if (which.id.empty() && which.template_ref.empty())
+Task<json::value> one_pool(ApiClient& api, const PoolOptions& filter) {
+  if (filter.id.empty() && filter.template_ref.empty())
     throw Error(Code::invalid_argument, "name the pool by its id, or with --template");
-  const json::array found = co_await matching_pools(api, which);
+  const json::array found = co_await matching_pools(api, filter);
   if (found.size() == 1) co_return found[0];
   throw Error(Code::invalid_argument,
               found.empty() ? "no warm pool matches" : "several warm pools match",
@@ -175,11 +176,11 @@ void add_pool_argument(CLI::App& command, PoolOptions& options) {
 void add_refill_settings(CLI::App& command, PoolOptions& options) {
   setting(command, "--refill-per-tick", options.refill_per_tick, "The most that start in a second");
   setting(command, "--max-warming-slots", options.max_warming_slots, "The most that start at once");
-  switch_for(command, "--disabled", options.disabled, "Keep none ready");
+  switch_setting(command, "--disabled", options.disabled, "Keep none ready");
 }
 
 void add_target_settings(CLI::App& command, PoolOptions& options) {
-  switch_for(command, "--wait", options.wait, "Return only once it is full");
+  switch_setting(command, "--wait", options.wait, "Return only once it is full");
   setting(command, "--target-ready-slots", options.target_ready_slots, "How many to keep ready");
 }
 
@@ -215,11 +216,11 @@ void add_warm_pool_commands(CommandTree& tree) {
   add_pool_argument(update, options);
   add_refill_settings(update, options);
   add_target_settings(update, options);
-  from_flags_alone(update);
+  ignore_env_and_config(update);
 
   CLI::App& remove = add("delete", "Disable one, and free its sandboxes", pool_delete);
   add_pool_argument(remove, options);
-  from_flags_alone(remove);
+  ignore_env_and_config(remove);
 
   CLI::App& policy =
       add("set-policy", "Keep pools that follow a template's releases and demand", pool_policy_set);

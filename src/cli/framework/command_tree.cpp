@@ -5,7 +5,7 @@
 namespace space::cli {
 namespace {
 
-constexpr const char* kUsualSettingsFile = "/etc/space/space.toml";
+constexpr const char* kDefaultSettingsFile = "/etc/space/space.toml";
 constexpr std::array kSecretSettings{"api-token", "console-password", "join-token",
                                      "metrics-token"};
 
@@ -51,7 +51,7 @@ CLI::App& CommandTree::add(const std::string& name, const std::string& help, Com
           "A TOML file of settings")
       ->envname("SPACE_CONFIG")
       ->type_name("PATH")
-      ->default_str(kUsualSettingsFile)
+      ->default_str(kDefaultSettingsFile)
       ->force_callback();
   // With any other kind of callback, CLI11 reads the variables of commands that were not chosen
   // too, and they override the flags of the one that was.
@@ -95,7 +95,7 @@ void CommandTree::parse(std::vector<std::string> words) {
 }
 
 void CommandTree::load_settings(const std::string& path) {
-  if (path == kUsualSettingsFile && ::access(kUsualSettingsFile, R_OK) != 0) return;
+  if (path == kDefaultSettingsFile && ::access(kDefaultSettingsFile, R_OK) != 0) return;
   std::multimap<std::string, CLI::Option*> settings;
   collect_settings(app, settings);
   std::vector<std::string> known{kSecretSettings.begin(), kSecretSettings.end()};
@@ -107,7 +107,7 @@ void CommandTree::load_settings(const std::string& path) {
   }
   for (const char* key : kSecretSettings) {
     if (const auto* entry = file_.find(key))
-      ::setenv(variable_for(cat("--", key)).c_str(), join(entry->values, "").c_str(), 0);
+      ::setenv(env_var_for(cat("--", key)).c_str(), join(entry->values, "").c_str(), 0);
   }
 }
 
@@ -119,7 +119,7 @@ void CommandTree::apply_settings(CLI::App& command) const {
     try {
       option->add_result(entry->values)->run_callback();
     } catch (const CLI::ParseError& error) {
-      throw Error(Code::invalid_argument, entry->place, ": ", error.what());
+      throw Error(Code::invalid_argument, entry->location, ": ", error.what());
     }
   }
 }

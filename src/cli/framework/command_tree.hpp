@@ -45,7 +45,7 @@ class CommandTree {
   void add_data_dir(CLI::App& command) {
     path_setting(command, "--data-dir", data_dir, "The server's data folder");
   }
-  void add_json(CLI::App& command) { switch_for(command, "--json", json_, "Print JSON"); }
+  void add_json(CLI::App& command) { switch_setting(command, "--json", json_, "Print JSON"); }
   Format format() const { return json_ ? Format::json : Format::text; }
 
   // Sets `chosen`, and fills in that command's options from flags, variables and the settings file.

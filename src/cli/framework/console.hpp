@@ -10,7 +10,7 @@ namespace space::cli {
 enum class Format : uint8_t { text, json };
 
 // Someone else's lines, without what would drive the terminal.
-inline std::string printable(std::string_view text) {
+inline std::string strip_control_codes(std::string_view text) {
   std::string shown;
   for (size_t at = 0; at < text.size(); ++at) {
     if (text.substr(at).starts_with("\x1b[")) {
@@ -37,7 +37,7 @@ inline void print_export(std::string_view name, std::string_view value) {
 
 // On standard error, so that it never mixes with a command's result.
 template <class... Parts>
-void complain(const Parts&... parts) {
+void print_diagnostic(const Parts&... parts) {
   const std::string line = cat("space: ", parts..., '\n');
   [[maybe_unused]] const ssize_t written = ::write(STDERR_FILENO, line.data(), line.size());
 }

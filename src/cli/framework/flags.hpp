@@ -10,7 +10,7 @@
 
 namespace space::cli {
 
-inline std::string variable_for(std::string_view flag) {
+inline std::string env_var_for(std::string_view flag) {
   std::string name = "SPACE_";
   for (const char c : flag.substr(flag.rfind("--") + 2))
     name += c == '-' ? '_' : static_cast<char>(std::toupper(c));
@@ -19,19 +19,19 @@ inline std::string variable_for(std::string_view flag) {
 
 template <class T>
 CLI::Option* setting(CLI::App& app, const std::string& flag, T& value, const std::string& help) {
-  return app.add_option(flag, value, help)->envname(variable_for(flag))->capture_default_str();
+  return app.add_option(flag, value, help)->envname(env_var_for(flag))->capture_default_str();
 }
 
-inline void switch_for(CLI::App& app, const std::string& flag, bool& value,
-                       const std::string& help) {
-  app.add_flag(flag, value, help)->envname(variable_for(flag));
+inline void switch_setting(CLI::App& app, const std::string& flag, bool& value,
+                           const std::string& help) {
+  app.add_flag(flag, value, help)->envname(env_var_for(flag));
 }
 
 inline void path_setting(CLI::App& app, const std::string& flag, fs::path& value,
                          const std::string& help) {
   const auto assign = [&value](const std::string& text) { value = fs::absolute(text); };
   app.add_option_function<std::string>(flag, assign, help)
-      ->envname(variable_for(flag))
+      ->envname(env_var_for(flag))
       ->type_name("PATH")
       ->default_str(value);
 }
@@ -45,14 +45,14 @@ inline void duration_setting(CLI::App& app, const std::string& flag, Duration& v
     value = *duration;
   };
   app.add_option_function<std::string>(flag, assign, help)
-      ->envname(variable_for(flag))
+      ->envname(env_var_for(flag))
       ->type_name("DURATION")
       ->default_str(cat(value / 1s, 's'));
 }
 
 // Adds a setting that may be given several times, with one value each time.
-inline void repeatable(CLI::App& command, const std::string& flag, std::vector<std::string>& values,
-                       const std::string& help) {
+inline void repeatable_setting(CLI::App& command, const std::string& flag,
+                               std::vector<std::string>& values, const std::string& help) {
   setting(command, flag, values, help + "; may be repeated")
       ->allow_extra_args(false)
       ->default_str("");

@@ -42,7 +42,7 @@ std::string read_text_file(const fs::path& path) {
 
 // Through a thread and a pipe, because making our own input non-blocking would do the same to the
 // shell that shares it.
-Stream own_input() {
+Stream open_stdin_stream() {
   Pipe pipe = make_pipe();
   std::thread{[out = std::move(pipe.write)] {
     sigset_t all;

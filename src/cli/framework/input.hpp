@@ -16,6 +16,6 @@ std::string read_password();
 std::string read_text_file(const fs::path& path);
 
 // Call it once at most.
-Stream own_input();
+Stream open_stdin_stream();
 
 }  // namespace space::cli

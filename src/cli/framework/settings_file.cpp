@@ -11,33 +11,34 @@ namespace {
 
 using Entries = std::map<std::string, SettingsFile::Entry>;
 
-std::string as_flag_value(const toml::node& node, const std::string& place) {
+std::string as_flag_value(const toml::node& node, const std::string& location) {
   if (const auto* text = node.as_string()) return text->get();
   if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
   if (const auto* number = node.as_integer()) return cat(number->get());
   if (const auto* number = node.as_floating_point()) return cat(number->get());
-  throw Error(Code::invalid_argument, place,
+  throw Error(Code::invalid_argument, location,
               ": a value is a string, a number, true or false, or a list of those");
 }
 
-void gather(const toml::table& table, const std::string& prefix, const fs::path& file,
-            Entries& into) {
+void flatten_table(const toml::table& table, const std::string& prefix, const fs::path& file,
+                   Entries& into) {
   for (const auto& [name, node] : table) {
     std::string key = prefix + to_lower(name.str());
     std::ranges::replace(key, '_', '-');
     if (const toml::table* inner = node.as_table()) {
-      gather(*inner, key + '-', file, into);
+      flatten_table(*inner, key + '-', file, into);
       continue;
     }
     SettingsFile::Entry entry{cat(file, ':', node.source().begin.line)};
     if (const toml::array* list = node.as_array()) {
-      for (const toml::node& item : *list) entry.values.push_back(as_flag_value(item, entry.place));
+      for (const toml::node& item : *list)
+        entry.values.push_back(as_flag_value(item, entry.location));
     } else {
-      entry.values.push_back(as_flag_value(node, entry.place));
+      entry.values.push_back(as_flag_value(node, entry.location));
     }
     if (const auto [earlier, is_new] = into.emplace(key, entry); !is_new)
-      throw Error(Code::invalid_argument, entry.place, ": ", quote(key), " is also set at ",
-                  earlier->second.place);
+      throw Error(Code::invalid_argument, entry.location, ": ", quote(key), " is also set at ",
+                  earlier->second.location);
   }
 }
 
@@ -54,10 +55,10 @@ toml::table parse_settings(const fs::path& path) {
 }  // namespace
 
 SettingsFile::SettingsFile(const fs::path& path, const std::vector<std::string>& known) {
-  gather(parse_settings(path), "", path, entries_);
+  flatten_table(parse_settings(path), "", path, entries_);
   for (const auto& [key, entry] : entries_) {
     if (std::ranges::find(known, key) == known.end())
-      throw Error(Code::invalid_argument, entry.place, ": there is no setting ", quote(key),
+      throw Error(Code::invalid_argument, entry.location, ": there is no setting ", quote(key),
                   suggestion(key, known));
   }
 }

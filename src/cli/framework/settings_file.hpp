@@ -12,7 +12,7 @@ namespace space::cli {
 class SettingsFile {
  public:
   struct Entry {
-    std::string place;  // "FILE:LINE"
+    std::string location;  // "FILE:LINE"
     std::vector<std::string> values;
   };
 

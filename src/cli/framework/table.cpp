@@ -3,7 +3,7 @@
 namespace space::cli {
 namespace {
 
-constexpr size_t kToTheSecond = std::string_view{"2000-01-01T00:00:00"}.size();
+constexpr size_t kTimestampLength = std::string_view{"2000-01-01T00:00:00"}.size();
 
 // In characters. Those that a terminal draws twice as wide still count as one.
 size_t width_of(std::string_view text) {
@@ -19,7 +19,7 @@ std::string cell(const json::value& object, std::string_view key) {
     return item.is_string() && !has_control_characters(item.get_string()) ? cat(item.get_string())
                                                                           : to_text(item);
   };
-  if (key.ends_with("_at")) return plain(value).substr(0, kToTheSecond) + 'Z';
+  if (key.ends_with("_at")) return plain(value).substr(0, kTimestampLength) + 'Z';
   if (!value.is_array()) return plain(value);
   Row items;
   for (const json::value& item : value.get_array()) items.push_back(plain(item));
@@ -37,7 +37,7 @@ void print_table(const std::vector<Row>& rows) {
   }
 }
 
-int show(const json::value& answer, Format format, const std::vector<Column>& columns) {
+int print_result(const json::value& answer, Format format, const std::vector<Column>& columns) {
   if (format == Format::json) {
     print(to_text(answer));
     return 0;

@@ -16,6 +16,6 @@ struct Column {
   const char* key;
 };
 // Prints an object, or an array of them. Returns the exit code.
-int show(const json::value& answer, Format format, const std::vector<Column>& columns);
+int print_result(const json::value& answer, Format format, const std::vector<Column>& columns);
 
 }  // namespace space::cli

@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kMaxMessageLength = 16 * kMiB;
 constexpr size_t kMaxCalls = 16;
 // Newest first. Tools that answer in text are the same in all of them.
-constexpr std::array kRevisions{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
+constexpr std::array kProtocolVersions{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
 
 constexpr const char* kInstructions =
     "These tools work in one disposable Linux sandbox, apart from the user's machine. Its files "
@@ -22,36 +22,36 @@ constexpr const char* kInstructions =
     "if a download fails, see blocked_requests. Credentials are added to requests outside the "
     "sandbox, so do not look for them in it.";
 
-enum class Fault : int16_t {
+enum class RpcErrorCode : int16_t {
   not_json = -32700,
   bad_request = -32600,
   no_method = -32601,
   bad_parameters = -32602
 };
 
-void answer(const json::value& id, json::value result) {
+void send_result(const json::value& id, json::value result) {
   print(to_text(json::object{{"jsonrpc", "2.0"}, {"id", id}, {"result", std::move(result)}}));
 }
 
-void refuse(const json::value& id, Fault fault, std::string_view message) {
-  const json::object error{{"code", static_cast<int>(fault)}, {"message", message}};
+void send_error(const json::value& id, RpcErrorCode code, std::string_view message) {
+  const json::object error{{"code", static_cast<int>(code)}, {"message", message}};
   print(to_text(json::object{{"jsonrpc", "2.0"}, {"id", id}, {"error", error}}));
 }
 
 // A tool's failure is a result, so that the model reads it and can try something else.
-void answer_call(const json::value& id, const Outcome& outcome) {
-  const json::object text{{"type", "text"}, {"text", outcome.text}};
-  answer(id, json::object{{"content", json::array{text}}, {"isError", outcome.is_error}});
+void send_tool_result(const json::value& id, const ToolResult& result) {
+  const json::object text{{"type", "text"}, {"text", result.text}};
+  send_result(id, json::object{{"content", json::array{text}}, {"isError", result.is_error}});
 }
 
 json::value member_or_empty(const json::value& object, std::string_view key) {
   return Field{object}[key] ? object.at(key) : json::object{};
 }
 
-json::object greeting(const Field& parameters) {
+json::object initialize_result(const Field& parameters) {
   const auto* known =
-      std::ranges::find(kRevisions, parameters["protocolVersion"].as<std::string>());
-  return {{"protocolVersion", known == kRevisions.end() ? kRevisions[0] : *known},
+      std::ranges::find(kProtocolVersions, parameters["protocolVersion"].as<std::string>());
+  return {{"protocolVersion", known == kProtocolVersions.end() ? kProtocolVersions[0] : *known},
           {"capabilities", json::object{{"tools", json::object{}}}},
           {"serverInfo", json::object{{"name", "space"}, {"version", "1"}}},
           {"instructions", kInstructions}};
@@ -66,7 +66,7 @@ class Session {
 
  private:
   Task<> read_messages() {
-    Stream input = own_input();
+    Stream input = open_stdin_stream();
     ReadBuffer buffer;
     // Whether the input is in the middle of a line that was refused as too long.
     bool is_skipping = false;
@@ -82,8 +82,8 @@ class Session {
       }
       if (buffer.data().size() > kMaxMessageLength) {
         if (!std::exchange(is_skipping, true))
-          refuse(nullptr, Fault::bad_request,
-                 cat("a message has at most ", kMaxMessageLength / kMiB, " MiB"));
+          send_error(nullptr, RpcErrorCode::bad_request,
+                     cat("a message has at most ", kMaxMessageLength / kMiB, " MiB"));
         buffer.consume(buffer.data().size());
       }
       searched = buffer.data().size();
@@ -92,63 +92,64 @@ class Session {
 
   void receive(std::string_view line) {
     json::value id;
-    Fault fault = Fault::not_json;
+    RpcErrorCode code = RpcErrorCode::not_json;
     try {
       const json::value message = parse_json(line, "the message");
-      fault = Fault::bad_request;
+      code = RpcErrorCode::bad_request;
       const Field request{message};
       id = request["id"].value_or(json::value());
       const auto method = request["method"].as<std::string>();
-      fault = Fault::bad_parameters;
+      code = RpcErrorCode::bad_parameters;
       dispatch(id, method, member_or_empty(message, "params"));
     } catch (const Error& error) {
       if (error.system_errno() == EPIPE) throw;
-      if (fault != Fault::bad_parameters || !id.is_null()) refuse(id, fault, error.what());
+      if (code != RpcErrorCode::bad_parameters || !id.is_null()) send_error(id, code, error.what());
     }
   }
 
   void dispatch(const json::value& id, const std::string& method, const json::value& given) {
     const Field parameters{given, "params"};
     if (method == "notifications/cancelled") {
-      wanted_.erase(to_text(parameters["requestId"].as<json::value>()));
+      active_calls_.erase(to_text(parameters["requestId"].as<json::value>()));
       cancelled_.notify_all();
     }
     if (id.is_null()) return;  // A notification gets no answer.
-    if (method == "initialize") return answer(id, greeting(parameters));
-    if (method == "ping") return answer(id, json::object{});
-    if (method == "tools/list") return answer(id, json::object{{"tools", describe_tools()}});
+    if (method == "initialize") return send_result(id, initialize_result(parameters));
+    if (method == "ping") return send_result(id, json::object{});
+    if (method == "tools/list") return send_result(id, json::object{{"tools", describe_tools()}});
     if (method != "tools/call")
-      return refuse(id, Fault::no_method, "there is no method " + quote(method));
+      return send_error(id, RpcErrorCode::no_method, "there is no method " + quote(method));
 
     const Tool& tool = tool_named(parameters["name"].as<std::string>());
     json::value arguments = member_or_empty(given, "arguments");
-    if (wanted_.size() >= kMaxCalls)
-      return answer_call(id, {cat(kMaxCalls, " calls are under way: wait for one to end"), true});
-    if (!wanted_.insert(to_text(id)).second)
-      return refuse(id, Fault::bad_request, "that id is in use");
+    if (active_calls_.size() >= kMaxCalls)
+      return send_tool_result(id,
+                              {cat(kMaxCalls, " calls are under way: wait for one to end"), true});
+    if (!active_calls_.insert(to_text(id)).second)
+      return send_error(id, RpcErrorCode::bad_request, "that id is in use");
     calls_.spawn(tool.name,
                  race(call(id, tool, std::move(arguments)), until_cancelled(to_text(id))));
   }
 
   Task<> call(json::value id, const Tool& tool, json::value arguments) {
-    const Defer done{[&] { wanted_.erase(to_text(id)); }};
-    Outcome outcome;
+    const Defer done{[&] { active_calls_.erase(to_text(id)); }};
+    ToolResult result;
     try {
-      outcome = co_await tool.call(workspace_, arguments);
+      result = co_await tool.call(workspace_, arguments);
     } catch (...) {
       const Error error = Error::from_unless_cancelled();
-      outcome = {error.what(), true};
+      result = {error.what(), true};
     }
-    outcome.text.insert(0, workspace_.take_news());
-    answer_call(id, outcome);
+    result.text.insert(0, workspace_.take_notice());
+    send_tool_result(id, result);
   }
 
   Task<> until_cancelled(std::string id) {
-    co_await cancelled_.until([&] { return !wanted_.contains(id); });
+    co_await cancelled_.until([&] { return !active_calls_.contains(id); });
   }
 
   Workspace& workspace_;
-  std::set<std::string> wanted_;  // The ids of the calls under way.
+  std::set<std::string> active_calls_;  // The ids of the calls under way.
   Notifier cancelled_;
   TaskGroup calls_;
 };

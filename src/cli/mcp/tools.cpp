@@ -9,7 +9,7 @@ namespace space::cli::mcp {
 namespace {
 
 // An answer goes into a model's context, where room is dear.
-constexpr size_t kMaxAnswer = 48 * kKiB;
+constexpr size_t kMaxResultBytes = 48 * kKiB;
 constexpr size_t kMaxEditedFile = 8 * kMiB;
 
 // The start and the end of a text of any length, which is where its news usually is.
@@ -26,14 +26,14 @@ class Excerpt {
   }
 
  private:
-  static constexpr size_t kHalf = kMaxAnswer / 2;
+  static constexpr size_t kHalf = kMaxResultBytes / 2;
   std::string head_;
   std::string tail_;
   size_t dropped_ = 0;
 };
 
-Outcome listing(const json::value& items, std::initializer_list<const char*> keys,
-                const char* if_none) {
+ToolResult listing(const json::value& items, std::initializer_list<const char*> keys,
+                   const char* if_none) {
   Excerpt text;
   for (const json::value& item : items.as_array()) {
     Row row;
@@ -43,7 +43,7 @@ Outcome listing(const json::value& items, std::initializer_list<const char*> key
   return {items.as_array().empty() ? if_none : text.str()};
 }
 
-Task<Outcome> run_command(Workspace& workspace, const Field& arguments) {
+Task<ToolResult> run_command(Workspace& workspace, const Field& arguments) {
   // $1 is the command. Its own session keeps it alive after this shell has gone.
   constexpr const char* kInBackground =
       R"sh(log=$(mktemp /tmp/command-XXXXXX) || exit; shell=$(command -v bash || echo sh)
@@ -62,10 +62,10 @@ echo "Started. Its output goes to $log, and 'kill -TERM -$!' ends it.")sh";
   Excerpt output;
   RemoteProcess process{workspace.api(), workspace.id(), command, RemoteProcess::Mode::output_only,
                         [&output](int, std::string_view bytes) { output.add(bytes); }};
-  co_await on_failure(process.run(), process.abandon());
-  if (process.exit_code() == 0) co_return Outcome{output.str()};
+  co_await on_failure(process.run(), process.kill_if_running());
+  if (process.exit_code() == 0) co_return ToolResult{output.str()};
   const std::string cause = process.cause() == "exit" ? "" : ": " + process.cause();
-  co_return Outcome{cat(output.str(), "\n[exit code ", process.exit_code(), cause, ']'), true};
+  co_return ToolResult{cat(output.str(), "\n[exit code ", process.exit_code(), cause, ']'), true};
 }
 
 Task<std::string> read_part(Workspace& workspace, std::string path, int64_t offset, size_t length) {
@@ -81,24 +81,24 @@ Task<> write_whole(Workspace& workspace, std::string path, std::string_view cont
   co_await workspace.api().call(workspace.request("POST", "/files:write", body));
 }
 
-Task<Outcome> read_text(Workspace& workspace, const Field& arguments) {
+Task<ToolResult> read_text(Workspace& workspace, const Field& arguments) {
   const auto offset = arguments["offset"].value_or<int64_t>(0);
-  std::string text =
-      co_await read_part(workspace, arguments["path"].as<std::string>(), offset, kMaxAnswer + 1);
+  std::string text = co_await read_part(workspace, arguments["path"].as<std::string>(), offset,
+                                        kMaxResultBytes + 1);
   if (text.find('\0') != std::string::npos)
-    co_return Outcome{"That is not text: look at it with run_command.", true};
-  if (text.size() <= kMaxAnswer) co_return Outcome{std::move(text)};
-  size_t end = kMaxAnswer;
-  while (end + 3 > kMaxAnswer && (text[end] & 0xc0) == 0x80) --end;  // Between characters.
-  co_return Outcome{cat(text.substr(0, end), "\n[there is more, from offset ",
-                        offset + static_cast<int64_t>(end), ']')};
+    co_return ToolResult{"That is not text: look at it with run_command.", true};
+  if (text.size() <= kMaxResultBytes) co_return ToolResult{std::move(text)};
+  size_t end = kMaxResultBytes;
+  while (end + 3 > kMaxResultBytes && (text[end] & 0xc0) == 0x80) --end;  // Between characters.
+  co_return ToolResult{cat(text.substr(0, end), "\n[there is more, from offset ",
+                           offset + static_cast<int64_t>(end), ']')};
 }
 
-Task<Outcome> write_text(Workspace& workspace, const Field& arguments) {
+Task<ToolResult> write_text(Workspace& workspace, const Field& arguments) {
   const auto content = arguments["content"].as<std::string>();
-  const Semaphore::Permit turn = co_await workspace.turn_to_write();
+  const Semaphore::Permit permit = co_await workspace.lock_for_write();
   co_await write_whole(workspace, arguments["path"].as<std::string>(), content);
-  co_return Outcome{cat("Wrote ", content.size(), " bytes.")};
+  co_return ToolResult{cat("Wrote ", content.size(), " bytes.")};
 }
 
 std::string with_crlf(std::string_view text) {
@@ -110,14 +110,14 @@ std::string with_crlf(std::string_view text) {
   return changed;
 }
 
-Task<Outcome> edit_text(Workspace& workspace, const Field& arguments) {
+Task<ToolResult> edit_text(Workspace& workspace, const Field& arguments) {
   const auto path = arguments["path"].as<std::string>();
   auto old_text = arguments["old_text"].as<std::string>();
   auto new_text = arguments["new_text"].as<std::string>();
-  const Semaphore::Permit turn = co_await workspace.turn_to_write();
+  const Semaphore::Permit permit = co_await workspace.lock_for_write();
   std::string content = co_await read_part(workspace, path, 0, kMaxEditedFile + 1);
   if (content.size() > kMaxEditedFile)
-    co_return Outcome{
+    co_return ToolResult{
         cat("The file is over ", kMaxEditedFile / kMiB, " MiB: edit it with run_command."), true};
   // Models write bare line feeds, whatever the file has.
   if (content.find("\r\n") != std::string::npos && content == with_crlf(content)) {
@@ -125,14 +125,14 @@ Task<Outcome> edit_text(Workspace& workspace, const Field& arguments) {
     new_text = with_crlf(new_text);
   }
   const size_t at = content.find(old_text);
-  if (at == std::string::npos) co_return Outcome{"old_text is not in the file.", true};
+  if (at == std::string::npos) co_return ToolResult{"old_text is not in the file.", true};
   if (content.find(old_text, at + 1) != std::string::npos)
-    co_return Outcome{"old_text is in the file more than once: include more around it.", true};
+    co_return ToolResult{"old_text is in the file more than once: include more around it.", true};
   co_await write_whole(workspace, path, content.replace(at, old_text.size(), new_text));
-  co_return Outcome{"Replaced it."};
+  co_return ToolResult{"Replaced it."};
 }
 
-Task<Outcome> list_folder(Workspace& workspace, const Field& arguments) {
+Task<ToolResult> list_folder(Workspace& workspace, const Field& arguments) {
   const json::object body{{"path", arguments["path"].value_or<std::string>(".")},
                           {"depth", arguments["depth"].value_or<int64_t>(1)}};
   const json::value found =
@@ -141,14 +141,14 @@ Task<Outcome> list_folder(Workspace& workspace, const Field& arguments) {
                     "The folder is empty.");
 }
 
-Task<Outcome> preview_port(Workspace& workspace, const Field& arguments) {
+Task<ToolResult> preview_port(Workspace& workspace, const Field& arguments) {
   const std::string route = cat("/ports/", arguments["port"].as<int64_t>(), "/preview");
   const json::value link =
       co_await workspace.api().call(workspace.request("POST", route, json::object{}));
-  co_return Outcome{text_at(link, "url")};
+  co_return ToolResult{text_at(link, "url")};
 }
 
-Task<Outcome> blocked_requests(Workspace& workspace, const Field& /*arguments*/) {
+Task<ToolResult> blocked_requests(Workspace& workspace, const Field& /*arguments*/) {
   json::array denied;
   for (const json::value& entry :
        co_await workspace.api().list(sandbox_path(workspace.id()) + "/egress-log")) {
@@ -157,17 +157,18 @@ Task<Outcome> blocked_requests(Workspace& workspace, const Field& /*arguments*/)
   co_return listing(denied, {"protocol", "name", "address", "port"}, "Nothing has been blocked.");
 }
 
-Task<Outcome> take_checkpoint(Workspace& workspace, const Field& arguments) {
+Task<ToolResult> take_checkpoint(Workspace& workspace, const Field& arguments) {
   const json::object body{{"name", arguments["name"].as<std::string>()}};
-  co_await workspace.api().operate("POST", sandbox_path(workspace.id()) + ":checkpoint", body);
-  co_return Outcome{"Saved."};
+  co_await workspace.api().run_operation("POST", sandbox_path(workspace.id()) + ":checkpoint",
+                                         body);
+  co_return ToolResult{"Saved."};
 }
 
-Task<Outcome> roll_back(Workspace& workspace, const Field& arguments) {
+Task<ToolResult> roll_back(Workspace& workspace, const Field& arguments) {
   const json::object body{{"snapshot_name", arguments["name"].as<std::string>()},
                           {"auto_restart", true}};
-  co_await workspace.api().operate("POST", sandbox_path(workspace.id()) + ":rollback", body);
-  co_return Outcome{"The sandbox is as it was then."};
+  co_await workspace.api().run_operation("POST", sandbox_path(workspace.id()) + ":rollback", body);
+  co_return ToolResult{"The sandbox is as it was then."};
 }
 
 const std::vector<Tool>& all_tools() {
@@ -228,7 +229,7 @@ const std::vector<Tool>& all_tools() {
 
 }  // namespace
 
-Task<Outcome> Tool::call(Workspace& workspace, const json::value& arguments) const {
+Task<ToolResult> Tool::call(Workspace& workspace, const json::value& arguments) const {
   const Field given{arguments};
   std::vector<std::string> known;
   known.reserve(parameters.size());
@@ -241,7 +242,7 @@ Task<Outcome> Tool::call(Workspace& workspace, const json::value& arguments) con
     if (parameter.is_required && !given[parameter.name])
       throw invalid_field(parameter.name, "is required");
   }
-  co_await workspace.ready();
+  co_await workspace.ensure_ready();
   co_return co_await work(workspace, given);
 }
 
@@ -269,7 +270,7 @@ json::array describe_tools() {
         json::object{{"name", tool.name},
                      {"description", tool.description},
                      {"inputSchema", schema},
-                     {"annotations", json::object{{"readOnlyHint", tool.only_reads}}}});
+                     {"annotations", json::object{{"readOnlyHint", tool.is_read_only}}}});
   }
   return described;
 }

@@ -5,7 +5,7 @@
 
 namespace space::cli::mcp {
 
-struct Outcome {
+struct ToolResult {
   std::string text;
   bool is_error = false;
 };
@@ -21,11 +21,11 @@ struct Tool {
   const char* name;
   const char* description;
   std::vector<Parameter> parameters;
-  Task<Outcome> (*work)(Workspace&, const Field&);
-  bool only_reads = false;
+  Task<ToolResult> (*work)(Workspace&, const Field&);
+  bool is_read_only = false;
 
   // Checks the arguments against `parameters`, readies the sandbox, and does the work.
-  Task<Outcome> call(Workspace& workspace, const json::value& arguments) const;
+  Task<ToolResult> call(Workspace& workspace, const json::value& arguments) const;
 };
 
 const Tool& tool_named(std::string_view name);

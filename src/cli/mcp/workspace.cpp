@@ -14,11 +14,11 @@ Workspace::Workspace(ClientOptions client, SandboxOptions options, std::string e
   options_.metadata.emplace_back("made_by=mcp");
 }
 
-Task<> Workspace::ready() {
-  const Semaphore::Permit turn = co_await preparing_.acquire();
+Task<> Workspace::ensure_ready() {
+  const Semaphore::Permit permit = co_await preparing_.acquire();
   if (!api_) api_.emplace(client_);
   if (id_.empty() && !existing_.empty()) id_ = co_await find_sandbox(api(), existing_);
-  if (!id_.empty()) co_await revive();
+  if (!id_.empty()) co_await ensure_running();
   if (id_.empty()) co_await create();
 }
 
@@ -26,32 +26,32 @@ Task<> Workspace::create() {
   json::object body = co_await sandbox_body(api(), options_);
   json::value accepted;
   // Never cancelled, or there could be a sandbox whose id no one knows.
-  co_await finally(yield(), order(std::move(body), accepted));
-  co_await on_failure(api().complete(accepted), close());
+  co_await finally(yield(), send_create(std::move(body), accepted));
+  co_await on_failure(api().wait_for_operation(accepted), close());
 }
 
-Task<> Workspace::order(json::object body, json::value& accepted) {
+Task<> Workspace::send_create(json::object body, json::value& accepted) {
   ApiClient::Request creation{"POST", "/sandboxes", std::move(body)};
   accepted = co_await api().call(std::move(creation));
   id_ = text_at(accepted, "sandbox_id");
 }
 
-Task<> Workspace::revive() {
+Task<> Workspace::ensure_running() {
   std::string state;
   try {
     state = text_at(co_await api().call(request("GET", "")), "state");
   } catch (const Error& error) {
     if (error.code() != Code::not_found || !existing_.empty()) throw;
-    news_ = "The sandbox had been deleted. This is a new one, without its files.\n\n";
+    notice_ = "The sandbox had been deleted. This is a new one, without its files.\n\n";
     id_.clear();
     co_return;
   }
   if (state == "stopped" || state == "failed") {
-    co_await api().operate("POST", sandbox_path(id_) + ":start");
-    news_ = cat("The sandbox had ", state,
-                ". It has been started again: its files are there, but not its processes.\n\n");
+    co_await api().run_operation("POST", sandbox_path(id_) + ":start");
+    notice_ = cat("The sandbox had ", state,
+                  ". It has been started again: its files are there, but not its processes.\n\n");
   } else if (state != "running") {
-    co_await api().operate("POST", sandbox_path(id_) + ":wake");
+    co_await api().run_operation("POST", sandbox_path(id_) + ":wake");
   }
 }
 
@@ -66,11 +66,11 @@ Task<> Workspace::keep_alive() {
   for (;;) {
     // Several times in each retention, so that one failure does not lose the sandbox.
     co_await sleep_for(std::max<Duration>(retention / 4, 1s));
-    const Semaphore::Permit turn = co_await preparing_.acquire();
+    const Semaphore::Permit permit = co_await preparing_.acquire();
     if (id_.empty() || !existing_.empty()) continue;
     try {
       const json::value sandbox = co_await api().call(request("GET", ""));
-      if (text_at(sandbox, "state") == "suspended") co_await revive();
+      if (text_at(sandbox, "state") == "suspended") co_await ensure_running();
     } catch (const Error& error) {
       log::warn("cannot wake the sandbox to keep it: ", error.what());
     }

@@ -11,7 +11,7 @@ class Workspace {
   Workspace(ClientOptions client, SandboxOptions options, std::string existing);
 
   // Makes or wakes the sandbox if need be. Afterwards `api` and `id` can be used.
-  Task<> ready();
+  Task<> ensure_ready();
   ApiClient& api() { return api_.value(); }
   const std::string& id() const { return id_; }
   // A request under the sandbox's own path.
@@ -19,10 +19,10 @@ class Workspace {
                              json::value body = {}) const;
 
   // Agents send several edits at once, and each rewrites its whole file.
-  Task<Semaphore::Permit> turn_to_write() { return writing_.acquire(); }
+  Task<Semaphore::Permit> lock_for_write() { return writing_.acquire(); }
 
   // What has happened to the sandbox behind the agent's back, said once.
-  std::string take_news() { return std::exchange(news_, {}); }
+  std::string take_notice() { return std::exchange(notice_, {}); }
   // Until cancelled, wakes a sandbox that was made here now and then. Its retention is meant for an
   // agent that has been killed, and must not delete the work of one that is only idle.
   Task<> keep_alive();
@@ -31,15 +31,15 @@ class Workspace {
 
  private:
   Task<> create();
-  Task<> order(json::object body, json::value& accepted);
-  Task<> revive();
+  Task<> send_create(json::object body, json::value& accepted);
+  Task<> ensure_running();
 
   ClientOptions client_;
   SandboxOptions options_;
   std::string existing_;
   std::optional<ApiClient> api_;
   std::string id_;
-  std::string news_;
+  std::string notice_;
   Semaphore preparing_{1};
   Semaphore writing_{1};
 };
