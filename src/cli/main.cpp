@@ -1,6 +1,6 @@
 #include "cli/program.hpp"
 
-// The guest programs, built first and included here as they are.
+// Embeds the two guest executables, which the build makes first, in this binary's read-only data.
 asm(".pushsection .rodata\n"
     "space_guest_begin: .incbin \"" SPACE_PROGRAMS
     "/space-guest\"\n"

@@ -56,9 +56,11 @@ Task<> store_exit_code(Task<int> command, int& exit_code) {
 
 int main(int argc, char** argv, std::string_view version, const GuestPrograms& programs) {
   (void)std::signal(SIGPIPE, SIG_IGN);
-  // Engines live on after us, and must not hold whatever our parent left open.
+  // Engine processes outlive the server, so they must not inherit descriptors that our parent left
+  // open.
   ::close_range(3, ~0U, CLOSE_RANGE_CLOEXEC);
-  ::umask(022);  // Every private file states its own mode.
+  // Ignore the caller's umask. Code that creates a private file passes a strict mode itself.
+  ::umask(022);
 
   CommandTree tree;
   tree.app.set_version_flag("--version", cat("space ", version));

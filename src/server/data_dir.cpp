@@ -57,12 +57,14 @@ ScratchDir::~ScratchDir() {
 }
 
 DataDirLock::DataDirLock(const fs::path& data_dir) {
-  // Others may pass through to the two files that are theirs, but not look around.
+  // Mode 0711 lets the user who ran sudo open the contact file and the control socket, which that
+  // user owns, but not list the folder.
   make_folder(data_dir, 0711);
   path_ = fs::canonical(data_dir);
   lock_ = open_file(path_ / "lock", O_RDWR | O_CREAT | O_NOFOLLOW);
-  // The first lock is this process's alone. The second is also held by a child that it has begun,
-  // until that runs its program, and such a child may outlive a server that is killed.
+  // There are two locks. The fcntl lock belongs to this process alone, so it detects a live server
+  // at once. The second lock is shared with a forked child until the child calls exec. Such a child
+  // can outlive a killed server, so the second lock is waited for.
   const struct flock whole{.l_type = F_WRLCK};
   if (::fcntl(lock_.get(), F_SETLK, &whole) < 0) {
     if (errno != EAGAIN && errno != EACCES) check(-1, "lock ", path_);
@@ -72,13 +74,15 @@ DataDirLock::DataDirLock(const fs::path& data_dir) {
   lock_exclusively(lock_, cat("another server in ", path_), 60s);
 }
 
-// The socket is named through a descriptor, because its own path may be too long for an address.
+// The socket is named through /proc/self/fd, because its real path may be longer than the 108 bytes
+// that a Unix socket address allows.
 Listener listen_on_control_socket(const fs::path& data_dir) {
   const Fd folder = open_file(data_dir, O_PATH | O_DIRECTORY);
   const fs::path path = path_of(folder) / kSocketFile;
   fs::remove(path);
   Fd socket = make_socket(AF_UNIX);
-  check(::fchmod(socket.get(), 0600), "restrict ", kSocketFile);  // The file takes this mode.
+  // bind() gives the socket file this mode, so other users never have access to it.
+  check(::fchmod(socket.get(), 0600), "restrict ", kSocketFile);
   Listener listener{std::move(socket), Address::of_path(path)};
   check(::lchown(path.c_str(), sudo_user().value_or(0), -1), "set the owner of ", kSocketFile);
   return listener;

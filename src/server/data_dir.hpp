@@ -1,4 +1,5 @@
-// The files through which a server and the commands on its host find each other.
+// The files in the data folder through which a server and the CLI commands on the same host find
+// each other: the contact file, the lock and the control socket.
 #pragma once
 
 #include "base/json.hpp"
@@ -6,7 +7,8 @@
 
 namespace space::server {
 
-// How to reach the server of a data folder. Whoever ran `sudo space up` owns the file.
+// The contents of the contact file, client.json, which tells clients on this host how to reach the
+// server. The user who ran `sudo space up` owns the file, so that clients need no sudo.
 struct Contact {
   int format = 1;
   std::string api_url;
@@ -15,17 +17,20 @@ struct Contact {
   std::string e2b_domain = "sbx.localhost";
   std::string trusted_roots;
 
-  // Throws, naming the fix, if it is missing or not ours to read.
+  // Throws an error that says what to do if the file is missing or belongs to another user.
   static Contact load(const fs::path& data_dir);
-  static std::string saved_token(const fs::path& data_dir);  // Empty if there is none.
+  // Returns the API key in the contact file, or "" if there is no such file.
+  static std::string saved_token(const fs::path& data_dir);
   void save(const fs::path& data_dir) const;
 };
 BOOST_DESCRIBE_STRUCT(Contact, (),
                       (format, api_url, data_plane_url, token, e2b_domain, trusted_roots))
 
+// Throws, telling the user to run `sudo space <command>`, unless this process runs as root.
 void require_root(std::string_view command);
 
-// For a command that runs guests of its own beside a server. It goes with all that is in it.
+// A temporary data folder under /var/tmp, for commands such as `space doctor` that boot guests
+// without disturbing a running server. The destructor deletes the folder and its contents.
 class ScratchDir {
  public:
   explicit ScratchDir(std::string_view command);
@@ -39,20 +44,24 @@ class ScratchDir {
   fs::path path_;
 };
 
-// Makes the folder if need be, and holds it for this process alone.
+// Creates the data folder if needed, and locks it so that no other server can use it. The
+// constructor throws if another server holds the lock.
 class DataDirLock {
  public:
   explicit DataDirLock(const fs::path& data_dir);
-  const fs::path& path() const { return path_; }  // Canonical: cgroups are named after it.
+  // Returns the folder's canonical path. Cgroup names are derived from the path, so one folder must
+  // always have the same spelling.
+  const fs::path& path() const { return path_; }
 
  private:
   fs::path path_;
   Fd lock_;
 };
 
-// The socket on which a server hears `space down`. Like the contact file, it needs no sudo.
+// Creates the Unix socket on which a server receives `space down`. The user who ran sudo owns the
+// socket, so `space down` needs no sudo.
 Listener listen_on_control_socket(const fs::path& data_dir);
-// Empty if no server is listening.
+// Returns nullopt if no server is listening.
 Task<std::optional<Stream>> connect_to_control_socket(const fs::path& data_dir);
 
 }  // namespace space::server

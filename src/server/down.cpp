@@ -9,11 +9,14 @@ namespace {
 
 constexpr Duration kDownTimeout = 1h;
 
+// Sends the request, waits until the server's process has exited, and returns a summary for the
+// user.
 Task<std::string> request_shutdown(Stream server, DownMode mode) {
   ucred peer{};
   socklen_t size = sizeof(peer);
   check(::getsockopt(server.fd(), SOL_SOCKET, SO_PEERCRED, &peer, &size), "identify the server");
-  // A server in another PID namespace has no number here, and then its answer has to do.
+  // The pid is 0 if the server is in another PID namespace. Its exit cannot be awaited then, so its
+  // reply is taken as the end.
   std::optional<runtime::EngineProcess> process;
   if (peer.pid > 0) process.emplace(peer.pid);
   co_await server.write(mode == DownMode::suspend ? kSuspendRequest : kStopRequest);

@@ -6,7 +6,8 @@
 namespace space::server {
 namespace {
 
-// A variable is often filled from a file, with whatever its editor has added.
+// Parses a JSON setting. Such a variable is often filled from a file, so a byte order mark and
+// surrounding whitespace are ignored.
 json::value parse_setting(std::string_view text, const char* name) {
   return parse_json(trim(without_bom(text)), name);
 }

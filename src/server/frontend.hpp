@@ -6,7 +6,9 @@
 
 namespace space::server {
 
-// The parts that serve clients, each built on those before it.
+// The services behind the HTTP APIs, which `space up` and the API and data-plane roles all need.
+// The caller supplies the first five members. Each other member is built from those above it, so
+// their order matters.
 struct Frontend {
   Executor executor;
   Installation& installation;
@@ -14,7 +16,7 @@ struct Frontend {
   node::Uploads& uploads;
   api::PublicEndpoints endpoints;
 
-  // Until cancelled.
+  // Runs the services' background tasks until cancelled.
   Task<> run();
 
   const Cluster& cluster = installation.accounts.cluster();

@@ -14,7 +14,8 @@ namespace {
 std::vector<KeyId> key_ids(const std::vector<std::string>& texts) {
   std::vector<KeyId> ids;
   for (const std::string& text : texts) {
-    // Not quoted: it may be the key itself.
+    // The message leaves out the text, because the user may have passed the secret key instead of
+    // its id.
     if (!KeyId::is_valid(text))
       throw Error(Code::invalid_argument,
                   "--federation-key takes the id of a key, which is a UUID");
@@ -23,7 +24,9 @@ std::vector<KeyId> key_ids(const std::vector<std::string>& texts) {
   return ids;
 }
 
-// Either mistake would make every sandbox in the folder look like a stray, to be removed.
+// Returns the SQLite file's path or the PostgreSQL URL. Throws if the data folder's records are in
+// the other kind of database: with the wrong database, every sandbox in the folder would look like
+// an orphan and be deleted.
 std::string database_location(const fs::path& data_dir, const std::string& url) {
   if (url.empty() && (fs::exists(data_dir / Installation::kMovedFile) ||
                       !Installation::cluster_id_of(data_dir).empty()))
@@ -59,7 +62,8 @@ void Installation::claim_folder() const {
 Task<> Installation::open() {
   constexpr const char* kFirstKey = "first key";
   root = co_await authority("root-ca.pem");
-  // Not before the line above, which refuses a key that is not the one of a shared database.
+  // This must follow `authority`, which fails if our credentials key is not the shared database's
+  // key. Otherwise the variables could be encrypted with the wrong key.
   co_await offload([this] { control::encrypt_stored_variables(location, sealer); });
   std::string known = Contact::saved_token(data_dir);
   const bool is_shared = !options.database_url.empty();

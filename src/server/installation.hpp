@@ -9,37 +9,43 @@
 
 namespace space::server {
 
-// The records and keys that all servers of one installation share. With SQLite its authorities are
-// files in the data folder. With PostgreSQL they are in the vault.
+// The database, keys and certificate authorities that all servers of one installation share. With
+// SQLite the authorities are files in the data folder. With PostgreSQL they are in the database's
+// SecretStore.
 class Installation {
  public:
   static constexpr const char* kDatabaseFile = "space.db";
-  // What `space migrate` leaves in its place.
+  // `space migrate` renames the SQLite file to this name.
   static constexpr const char* kMovedFile = "space.db.moved";
 
-  // A folder with sandboxes in it remembers whose they are. To another installation they would look
-  // like strays, to be removed.
+  // Returns the cluster id that `claim_folder` wrote to the data folder, or "" if there is none.
+  // The id keeps another installation from using the folder and deleting its sandboxes as orphans.
   static std::string cluster_id_of(const fs::path& data_dir);
   void claim_folder() const;
 
-  // Throws, naming the setting, if the database cannot be used.
+  // Opens the database. Throws an error that names the setting at fault if that fails.
   Installation(fs::path folder, const ServerOptions& given);
-  // On first start, makes the keys and the first admin. What follows is of use only afterwards.
+  // Loads the keys, or on first start creates them and the first admin. Call it before using `root`
+  // and `first_key`.
   Task<> open();
 
-  // "root-ca.pem" for guests, "server-ca.pem" for clients, "cluster-ca.pem" for the servers.
+  // Returns a certificate authority, which is created on first use. Guests trust "root-ca.pem", API
+  // clients trust "server-ca.pem", and a cluster's servers trust "cluster-ca.pem".
   Task<http::Certificate> authority(std::string name);
   control::CoreSettings core_settings() const;
 
   const fs::path data_dir;
   const ServerOptions& options;
+  // The SQLite file's path, or the PostgreSQL URL.
   const std::string location;
   store::Store store{location};
   control::SecretSealer sealer;
   control::SecretStore secret_store{store, sealer};
   control::Accounts accounts;
+  // The authority that guests trust, "root-ca.pem".
   std::optional<http::Certificate> root;
-  std::string first_key;  // Good for every API.
+  // The first admin's API key, which is valid for every API.
+  std::string first_key;
 };
 
 }  // namespace space::server

@@ -13,13 +13,15 @@ Task<int64_t> migrate(fs::path data_dir, ServerOptions options) {
   if (!fs::exists(file))
     throw Error(Code::not_found, "there is no ", file, " to move: check --data-dir");
   const DataDirLock lock{data_dir};
-  // First, so that neither PostgreSQL nor the file that stays behind has variables in the clear.
+  // Sandbox variables are encrypted before the copy, so that neither PostgreSQL nor the old SQLite
+  // file holds them in plain text.
   control::encrypt_stored_variables(file, open_secret_sealer(options.egress, data_dir));
   const int64_t count =
       store::transfer(*store::open_sqlite(file), *store::open_postgres(options.database_url));
   fs::rename(file, data_dir / Installation::kMovedFile);
   sync_path(data_dir);
-  // So that servers with other data folders find the same authorities.
+  // Copy the certificate authorities from the data folder into the database, so that servers with
+  // other data folders use the same ones.
   Installation installation{lock.path(), options};
   co_await installation.open();
   installation.claim_folder();

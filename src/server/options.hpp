@@ -1,4 +1,5 @@
-// The settings of each command, once flags and variables have been read.
+// The server's settings. The flags in cli/commands/server_flags.cpp fill them in, and their help
+// texts describe most fields.
 #pragma once
 
 #include "blobs/blob_store.hpp"
@@ -10,25 +11,29 @@
 
 namespace space::server {
 
-// What a host needs to run sandboxes.
+// The settings that a host needs in order to run sandboxes.
 struct NodeOptions {
   node::Settings node;
   node::EngineSettings engines;
-  std::optional<Engine> engine;  // Empty: the best that works.
-  std::string_view agent;        // The guest programs themselves.
+  // If empty, the best engine that works on this host is chosen.
+  std::optional<Engine> engine;
+  // The bytes of the two executables that run in guests, embedded in the `space` binary.
+  std::string_view agent;
   std::string_view packer;
 };
 
-// Where snapshots go besides the node's own disk.
+// The blob store that keeps snapshots, images and volumes in addition to the node's own disk.
 struct ArchiveOptions {
-  std::string blob_store;  // A folder, or "s3://…".
+  // A folder's path, or "s3://BUCKET[/PREFIX]".
+  std::string blob_store;
   blobs::S3Settings s3;
   fs::path key_file;
 };
 
 struct EgressOptions {
   gateway::Settings gateway;
-  std::string profiles;  // JSON, as is the next.
+  // `profiles` and `exemptions` hold JSON text, which `egress_settings` parses.
+  std::string profiles;
   std::string exemptions;
   bool profiles_for_all = false;
   fs::path credentials_dir;
@@ -48,12 +53,12 @@ struct ImageOptions {
 struct ClusterOptions {
   std::string internal_listen;
   std::string join_token;
-  // Of a controller.
+  // Settings of the controller role.
   Duration lease = 60s;
   std::string placement = "direct";
   fs::path pod_template;
   fs::path account_dir = "/var/run/secrets/kubernetes.io/serviceaccount";
-  // Of a worker.
+  // Settings of the worker role.
   std::vector<std::string> controllers;
   std::string advertised;
   std::string node_name;
@@ -64,12 +69,14 @@ struct TelemetryOptions {
   telemetry::ScrapeAccess metrics_access;
   std::string otlp_endpoint;
 
+  // Returns who may read /metrics on the management port, or nullopt if /metrics has its own port.
   std::optional<telemetry::ScrapeAccess> access_on_management_port() const {
     return metrics_listen.empty() ? std::optional{metrics_access} : std::nullopt;
   }
 };
 
-// Of `space up`, and of each role of `space serve`, which has flags for only those that it needs.
+// The settings of `space up` and of every role of `space serve`. A role has flags only for the
+// fields that it uses.
 struct ServerOptions {
   std::string database_url;
   ClusterOptions cluster;

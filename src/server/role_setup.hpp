@@ -11,14 +11,17 @@ namespace space::server {
 // Whether this process is a whole server (`space up`) or one role of a cluster (`space serve`).
 enum class Deployment : uint8_t { standalone, cluster };
 
-// Null if there is no blob store. A cluster must have one, which is tried at once.
+// Returns null if no blob store is configured. A cluster must have one, and its store is contacted
+// at once so that wrong settings fail at start-up.
 std::unique_ptr<blobs::BlobStore> open_blob_store(const ArchiveOptions& options,
                                                   const fs::path& data_dir, Deployment deployment);
+// Wraps the blob store in the node's remote snapshot storage. Returns null if `store` is null.
 std::unique_ptr<node::Archive> open_archive(std::unique_ptr<blobs::BlobStore> store,
                                             const ArchiveOptions& options, std::string cluster_id,
                                             Deployment deployment);
 node::AgentSettings node_service_settings(const NodeOptions& host, const ServerOptions& options,
                                           gateway::Settings gateway, Deployment deployment);
+// Raises the soft RLIMIT_NOFILE to the hard limit, but to no more than 2^20.
 void raise_open_file_limit();
 
 }  // namespace space::server

@@ -31,7 +31,8 @@ Error left_running_error(const std::vector<SandboxId>& running, const node::Susp
       "\nStart the server and try again, or end their processes with `sudo space down --stop`");
 }
 
-// Gives back the memory of a part of this program's file, which is read again if it is needed.
+// Drops the resident pages of data that is embedded in the `space` binary. The kernel reads them
+// from the file again if they are needed.
 void release_pages(std::string_view embedded) {
   constexpr size_t kPage = 4 * kKiB;
   void* start = const_cast<char*>(embedded.data());
@@ -84,7 +85,8 @@ Task<> SandboxHost::serve_then_stop(Task<> work, store::Store* store) {
 }
 
 Task<std::string> SandboxHost::shut_down_sandboxes(store::Store* store, DownMode mode) {
-  // The watchdog would freeze a sandbox in the middle of its save.
+  // The watchdog process is not started here, because it would freeze a sandbox in the middle of
+  // its snapshot. This process checks for memory and disk pressure itself.
   const node::Watchdog idle_watchdog = watchdog();
   node::PressureMonitor pressure{core(), idle_watchdog};
   std::optional<std::string> report;
@@ -99,7 +101,8 @@ Task<std::string> SandboxHost::end_sandboxes(store::Store* store, DownMode mode,
   if (mode == DownMode::suspend && !suspend_report_ && store != nullptr)
     co_await control::suspend_without_server(*store, core(), load_engines(), pressure, report);
   const std::vector<SandboxId> running = co_await control::end_unused_machines(store, core().table);
-  // Also those that are left running, since the host may be about to shut down.
+  // Flush the guests' file systems even if they are left running, since the host may be about to
+  // shut down.
   const std::vector<SandboxId> unflushed =
       co_await control::flush_machines(store, core(), pressure, running);
   if (mode == DownMode::stop) {

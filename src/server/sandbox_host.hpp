@@ -12,30 +12,36 @@
 
 namespace space::server {
 
-// What `space up` and a worker have in common: a data folder of their own, the sandboxes in it, and
-// two ways to end. A signal leaves the sandboxes running, and `space down` suspends or stops them.
+// The part that `space up` and a worker share. It locks the data folder, owns the sandboxes in it,
+// and handles the two ways in which a server ends: a signal leaves the sandboxes running, and
+// `space down` suspends or stops them.
 class SandboxHost {
  public:
   SandboxHost(const Executor& executor, NodeOptions options);
 
   const NodeOptions& options() const { return options_; }
   const fs::path& data_dir() const { return lock_.path(); }
-  // Adopts the sandboxes, so it comes after whatever could still refuse to start.
+  // The first call adopts the sandboxes that are running, so make it only after every check that
+  // could still refuse to start the server.
   node::NodeCore& core();
-  // Boots a guest on each, until one works.
+  // Boots a test guest on each engine, best first, and returns the first engine that works.
   Task<runtime::Runtime*> choose_engine();
   node::Engines& engines() { return engines_.value(); }
 
-  // Runs `work` until it is told to end. `store` is null for a worker.
+  // Runs `work` until a signal or `space down` arrives. `store` is null on a worker, which has no
+  // database.
   Task<> serve(Task<> work, store::Store* store);
-  // How `space down` suspends the sandboxes while `work` still runs.
+  // Sets the function that `space down` calls to suspend the sandboxes. It is called while the
+  // `work` of `serve` is still running.
   void set_suspend_handler(std::function<Task<node::SuspendReport>()> suspend) {
     suspend_handler_ = std::move(suspend);
   }
-  // The rest of `space down`, once no server is at work. Returns what to tell the user, or throws
-  // if some sandboxes are left running.
+  // Suspends or stops the remaining sandboxes, once the server's work has ended or if there was no
+  // server. Returns a summary for the user. Throws if sandboxes are left running or have lost
+  // writes.
   Task<std::string> shut_down_sandboxes(store::Store* store, DownMode mode);
-  // Lets go of the sandboxes. If there are none, nothing of ours stays on the host.
+  // Stops managing the sandboxes and leaves them running. If there are none, it also stops the
+  // watchdog, so that nothing of ours stays on the host.
   Task<> detach();
 
  private:

@@ -1,4 +1,5 @@
-// The roles of a cluster's control plane. None keeps anything that another replica would miss.
+// The API, data-plane and controller roles of a cluster. They keep all lasting state in the shared
+// database, so any replica can take another's place.
 #include "api/http_port.hpp"
 #include "api/routes.hpp"
 #include "base/log.hpp"
@@ -25,7 +26,7 @@ void require_shared_settings(const ServerOptions& options) {
                 "a cluster needs --credentials-key-file, with the same key for every server");
 }
 
-// What each of them has.
+// The parts that every control-plane process has, whatever its role.
 struct Replica {
   Replica(const Executor& on, const fs::path& data_dir, const ServerOptions& options)
       : executor(on),
@@ -70,6 +71,7 @@ struct Replica {
   std::optional<cluster::ClusterFleet> fleet;
 };
 
+// Waits to be elected leader among the controllers, and runs the reconciler while it leads.
 class Controller {
  public:
   explicit Controller(Replica& replica)
@@ -100,7 +102,8 @@ class Controller {
   }
 
  private:
-  // With a store and a fleet of its own, through which nothing gets once its term is over.
+  // Does the leader's work for one term. It uses its own Store and ClusterFleet, which are fenced
+  // by the term: once another controller leads, their writes and calls are refused.
   Task<> lead(int64_t term) {
     std::optional<store::Store> store;
     co_await offload(
@@ -117,8 +120,8 @@ class Controller {
         replica_.executor,
         core,
         {replica_.installation.accounts.cluster().managing_org_id, options_.seed_pool,
-         // A spare's pod would hold a whole sandbox's requests, and could make an autoscaler add a
-         // node.
+         // No spare engines are started under Kubernetes placement. A spare's pod would request a
+         // whole sandbox's resources, and could make the cluster autoscaler add a node.
          pods ? 0 : options_.spare_engines}};
     Task<> follow_pods = pods ? pods->run() : sleep_forever();
     Task<> watch = race(race(fleet.run(), failure_detector.run()), std::move(follow_pods));

@@ -1,3 +1,4 @@
+// The worker role: joins a cluster, and runs sandboxes for its controllers.
 #include <array>
 #include <memory>
 

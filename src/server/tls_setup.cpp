@@ -15,7 +15,8 @@ bool is_unencrypted_remote_url(const std::string& url) {
 ServerTls ServerTls::open(const ServerOptions& options, const fs::path& data_dir,
                           const http::Certificate& authority,
                           const std::vector<std::string>& names) {
-  // Clients would send their tokens there in the clear, only to be refused.
+  // With an http:// URL, clients would send their tokens unencrypted, and the server would then
+  // refuse the request anyway.
   if (options.requires_tls() && is_unencrypted_remote_url(options.data_plane_public_url))
     throw Error(Code::invalid_argument,
                 "with --tls-certificate, --data-plane-public-url must begin with https://");
@@ -25,7 +26,8 @@ ServerTls ServerTls::open(const ServerOptions& options, const fs::path& data_dir
   if (!options.tls_key.empty())
     throw Error(Code::invalid_argument, "--tls-key needs --tls-certificate");
 
-  // SSL_CERT_FILE takes the place of a client's roots, so the file must have those too.
+  // `space env` points a client's SSL_CERT_FILE at this file. That variable replaces the client's
+  // usual root certificates, so the file must hold them as well as our authority.
   const char* chosen = std::getenv("SSL_CERT_FILE");
   std::string roots = read_file_or_empty(
       chosen != nullptr && *chosen != '\0' ? chosen : X509_get_default_cert_file());

@@ -7,15 +7,18 @@
 
 namespace space::server {
 
-// Whether it is a plain HTTP URL that may lead to another host.
+// Returns whether `url` is an http:// URL for anything other than localhost or a loopback address.
 bool is_unencrypted_remote_url(const std::string& url);
 
-// What the public ports show.
+// The TLS certificate that the management and data-plane ports present.
 struct ServerTls {
   http::TlsIdentity identity;
-  fs::path trusted_roots;  // For clients, if the certificate is one of our own.
+  // The bundle of root certificates that clients must trust. It is empty if the operator supplied
+  // the certificate.
+  fs::path trusted_roots;
 
-  // Unless the operator has named one, `authority` issues one for `names`.
+  // Loads the certificate in --tls-certificate. Without that flag, `authority` issues a certificate
+  // for the host names and addresses in `names`.
   static ServerTls open(const ServerOptions& options, const fs::path& data_dir,
                         const http::Certificate& authority, const std::vector<std::string>& names);
 };

@@ -17,7 +17,8 @@
 namespace space::server {
 namespace {
 
-// The parts that wait for the choice of an engine, each built on those before it.
+// The node, the control plane and the API services, which can be built only after an engine has
+// been chosen. Each member is built from those above it, so their order matters.
 struct AllRoles {
   Executor executor;
   SandboxHost& host;
@@ -63,6 +64,8 @@ struct AllRoles {
   }
 };
 
+// Opens the ports and the database first, so that a wrong setting fails before the slow choice of
+// an engine. It then starts AllRoles behind those ports.
 class Server {
  public:
   Server(const Executor& executor, SandboxHost& host, ServerOptions options)
@@ -89,8 +92,9 @@ class Server {
   }
 
  private:
-  // A second server would take the first one's sandboxes for failed, and an empty database would
-  // make ours look like strays.
+  // Throws unless the database and the data folder belong together. On another server's database we
+  // would mark that server's sandboxes as failed. With an empty database, our own sandboxes would
+  // look like orphans and be deleted.
   Task<> require_own_database() {
     if (node::has_joined(host_.data_dir()))
       throw Error(Code::failed_precondition, host_.data_dir(),
@@ -116,7 +120,7 @@ class Server {
             .trusted_roots = trusted_roots}
         .save(host_.data_dir());
     runtime::Runtime* runtime = co_await host_.choose_engine();
-    // NOLINTNEXTLINE(modernize-make-unique): it is an aggregate, and cannot be moved.
+    // NOLINTNEXTLINE(modernize-make-unique): AllRoles is an aggregate, and cannot be moved.
     roles_.reset(new AllRoles{executor_, host_, installation_, *runtime, gateway_, core_settings_,
                               endpoints_});
     co_await roles_->start();

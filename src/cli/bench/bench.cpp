@@ -30,6 +30,7 @@ std::string with_decimals(double number, int decimals) {
 
 double in_ms(Duration time) { return std::chrono::duration<double, std::milli>{time}.count(); }
 
+// Measures all contenders on each engine that works, and collects the results.
 class Bench {
  public:
   Bench(const Executor& executor, const server::NodeOptions& node, BenchOptions options,
@@ -63,7 +64,7 @@ class Bench {
     const runtime::Traits traits = runtime.traits();
     print_diagnostic("measuring ", traits.title);
     const fs::path home = node_.node.data_dir / name_of(traits.engine);
-    // The first is what the others are compared with.
+    // The first contender is the baseline that the others are compared with.
     co_await add_contender(traits.is_vm() ? bare_vm(core_, runtime, home / "bare")
                                           : bare_runsc(runtime.program(), root_, home / "bare"));
     for (const Prewarming prewarming :
@@ -139,7 +140,8 @@ class Bench {
 
 Task<int> bench(Executor executor, server::NodeOptions node, BenchOptions options, Format format) {
   server::require_root("bench");
-  // Before there are threads. Whatever is mounted from now on goes when we do.
+  // A private mount namespace makes our mounts disappear when this process exits. unshare() must
+  // come before any thread is started.
   check(::unshare(CLONE_NEWNS), "create a mount namespace");
   check(::mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr),
         "detach from the host's mounts");

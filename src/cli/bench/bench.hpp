@@ -10,7 +10,8 @@ struct BenchOptions {
   int64_t burst = 20;
 };
 
-// `space bench`: starts servers of its own, and measures them beside what else can run a command.
+// Runs `space bench`: starts temporary servers, and compares their latency with that of the bare
+// engines and of podman. Returns 1 if nothing could be measured.
 Task<int> bench(Executor executor, server::NodeOptions node, BenchOptions options, Format format);
 
 }  // namespace space::cli

@@ -7,10 +7,10 @@
 
 namespace space::cli {
 
-// What every contender runs, in the image of `seed`.
+// The command that every contender runs, in the image of the template `seed`.
 inline const std::vector<std::string> kBenchCommand{"sh", "-c", "true"};
 
-// One way to get a sandbox and run a command in it.
+// One of the things that the benchmark compares: a way to create a sandbox and run a command in it.
 class Contender {
  public:
   explicit Contender(std::string name) : name_(std::move(name)) {}
@@ -21,35 +21,37 @@ class Contender {
   const std::string& name() const { return name_; }
 
   virtual Task<> open() { co_return; }
-  // Waits until all that it does ahead of time has been done, for `count` creates at once.
+  // Waits until any prewarming, such as filling a pool, is ready for `count` concurrent creates.
   virtual Task<> prepare(int64_t /*count*/) { co_return; }
-  // From nothing to the exit of the first command.
+  // Creates a sandbox, runs the command in it, and returns when the command has exited.
   virtual Task<> create_and_run() = 0;
-  // In the sandbox that was created last.
+  // Runs the command again, in the sandbox that was created last.
   virtual Task<> run() = 0;
   virtual Task<> remove_all() = 0;
-  // Leaves nothing on the host, whatever has failed.
+  // Removes everything that the contender put on the host, even after a failure.
   virtual Task<> close() { return remove_all(); }
 
  private:
   std::string name_;
 };
 
-// How much a server does before a create comes.
+// What a server prepares before a create request arrives.
 enum class Prewarming : uint8_t { pool, spare_engines, none };
 
-// Each keeps its files in `home`, and those that run `root` need it to stay mounted.
+// These functions make the contenders. Each keeps its files in `home`. `root` is the mounted seed
+// image, and must stay mounted while the contender is in use.
 std::unique_ptr<Contender> own_server(const server::NodeOptions& node, Engine engine,
                                       Prewarming prewarming, const fs::path& home);
 std::unique_ptr<Contender> bare_runsc(const fs::path& program, const fs::path& root,
                                       const fs::path& home);
-// A VM cannot run a command without an agent, so this is the worker with no server around it.
+// The baseline for VM engines. A VM cannot run a command without a guest agent, so this uses the
+// node's own code directly, with no server around it.
 std::unique_ptr<Contender> bare_vm(node::NodeCore& core, runtime::Runtime& runtime,
                                    const fs::path& home);
 std::unique_ptr<Contender> podman(const fs::path& program, const fs::path& root,
                                   const fs::path& home);
 
-// Runs a program to its end, adding its output to `log`. Throws if it fails.
+// Runs a program until it exits, appending its output to `log`. Throws if it fails.
 Task<> execute(std::vector<std::string> argv, fs::path log);
 
 }  // namespace space::cli

@@ -11,6 +11,7 @@ namespace space::cli {
 
 namespace {
 
+// Runs `space up` as a child process, and measures it through its API.
 class OwnServer final : public Contender {
  public:
   OwnServer(const server::NodeOptions& node, Engine engine, Prewarming prewarming, fs::path home)
@@ -50,7 +51,8 @@ class OwnServer final : public Contender {
       co_await sleep_for(kPollInterval);
     }
     api_.emplace(ClientOptions{.data_dir = home_});
-    // Makes the base snapshot, and shows the server what to have spares of.
+    // A first, unmeasured create makes the base snapshot, and tells the server which kind of spare
+    // engines to start.
     co_await create_and_run();
     co_await remove_all();
   }

@@ -19,7 +19,8 @@ Words operator+(Words first, const Words& second) {
   return first;
 }
 
-// At its quickest: its image is mounted already, and it has no disk, network or cgroup.
+// gVisor's runsc alone, in its fastest set-up: the image is already mounted, and the sandbox has no
+// disk, network or cgroup.
 class BareRunsc final : public Contender {
  public:
   BareRunsc(const fs::path& program, const fs::path& root, fs::path home)
@@ -38,7 +39,7 @@ class BareRunsc final : public Contender {
                              {"root", json::object{{"path", root.native()}, {"readonly", true}}},
                              {"process", process}}));
   }
-  // runsc keeps a network namespace mounted there, which all its sandboxes share.
+  // runsc leaves a network namespace, which all its sandboxes share, mounted at this path.
   ~BareRunsc() override { ::umount2((home_ / "state/null-netns").c_str(), MNT_DETACH); }
 
   Task<> create_and_run() override {
@@ -104,7 +105,7 @@ class BareVm final : public Contender {
   std::vector<SandboxId> ids_;
 };
 
-// With a store of its own, and no network.
+// `podman run`, with a private container store and no network.
 class Podman final : public Contender {
  public:
   Podman(const fs::path& program, const fs::path& root, fs::path home)
@@ -135,13 +136,14 @@ class Podman final : public Contender {
 
 }  // namespace
 
-// Its output goes to a file, since a detached container would hold a pipe open.
+// The output goes to a file, because a detached container would keep a pipe open.
 Task<> execute(std::vector<std::string> argv, fs::path log) {
   const Fd output = open_file(log, O_WRONLY | O_CREAT | O_APPEND);
   runtime::EngineProcess process{spawn({.argv = argv,
                                         .env = {cat("PATH=", kStandardPath)},
                                         .fds = {-1, output.get(), output.get()}})};
-  // Even when cancelled, or it might start a container after the last has been removed.
+  // Wait for the process even if this task is cancelled, which `finally` ensures. Otherwise the
+  // process might start a container after the clean-up has run.
   co_await finally(yield(), process.until_ended());
   const std::string ending = process.collect();
   if (ending == "exited with status 0") co_return;

@@ -8,7 +8,8 @@ namespace {
 
 using Stopwatch = std::chrono::steady_clock;
 
-// For the kernel to tear down the last sandbox, which it does after the delete has been answered.
+// A pause that lets the kernel finish tearing down the previous sandbox, which goes on after the
+// delete has returned.
 constexpr Duration kSettleTime = 150ms;
 
 Task<> add_time(Task<> work, std::vector<Duration>& times) {
@@ -29,7 +30,8 @@ Task<> create_at_once(Contender& contender, int64_t count, std::vector<Duration>
               create_at_once(contender, count - count / 2, times));
 }
 
-// Ends with the stock made good, so that the next contender has the host to itself.
+// Times `count` concurrent creates. It then waits for the contender to prewarm again, so that this
+// background work does not slow the next contender.
 Task<> time_one_turn(Contender& contender, int64_t count, std::vector<Duration>& times) {
   co_await contender.prepare(count);
   co_await sleep_for(kSettleTime);

@@ -7,20 +7,23 @@
 
 namespace space::cli {
 
-// Every time that was measured for one contender at one kind of work. None is ever left out.
+// The measured times of one contender at one kind of work. No outlier is dropped.
 struct Series {
   std::string work;
   std::string contender;
   std::vector<Duration> times;
-  std::optional<double> per_second;  // Of a burst.
+  // Creates per second. It is set only for bursts.
+  std::optional<double> per_second;
 
-  // By nearest rank, so with fewer than 100 times the 99th is the slowest.
+  // Uses the nearest-rank method, so with fewer than 100 samples the 99th percentile is the
+  // maximum.
   Duration percentile(size_t percent) const;
 };
 
 using Contenders = std::vector<Contender*>;
 
-// In each the contenders take turns, so that noise falls on all alike.
+// Each function returns one Series for each contender. The contenders take turns, so that noise on
+// the host affects them all alike.
 Task<std::vector<Series>> time_commands(Contenders contenders, int64_t rounds);
 Task<std::vector<Series>> time_creates(Contenders contenders, int64_t rounds);
 Task<std::vector<Series>> time_bursts(Contenders contenders, int64_t count);

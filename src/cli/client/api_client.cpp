@@ -10,6 +10,8 @@ constexpr Duration kRetryInterval = 250ms;
 constexpr Duration kIoTimeout = 120s;
 constexpr size_t kMaxReplyBytes = 64 * kMiB;
 
+// Turns an HTTP error response into an Error. The login API puts its text in the field "error", and
+// the other APIs in "message".
 Error error_from(int status, std::string_view body) {
   Code code = Code::failed_precondition;
   if (status == 403) code = Code::forbidden;
@@ -77,7 +79,7 @@ ApiClient::ApiClient(const ClientOptions& options)
   if (url_.empty()) url_ = contact.api_url;
   if (data_plane_url_.empty() && url_ == contact.api_url) data_plane_url_ = contact.data_plane_url;
   if (!token_.empty()) return;
-  // This host's own key must not travel to some other server.
+  // The API key in the data folder must never be sent to a different server.
   if (url_ != contact.api_url)
     throw Error(Code::invalid_argument, "set SPACE_API_TOKEN to a key for ", url_,
                 ", or use `space login`");
@@ -112,7 +114,8 @@ Task<> ApiClient::upload(std::string path, std::function<Task<std::string_view>(
                      "/v1" + path,
                      {{"authorization", "Bearer " + token_}, {"transfer-encoding", "chunked"}}};
   co_await client->send_head(std::move(head));
-  // An early answer is a refusal, and there is no point in sending the rest.
+  // A response that arrives before the body is complete can only be an error, so the upload stops
+  // there.
   while (!client->stream().has_input()) {
     const std::string_view piece = co_await source();
     co_await http::write_chunk(client->stream(), piece);
@@ -143,7 +146,8 @@ Task<std::unique_ptr<http::Client>> ApiClient::open_once(const Request& request)
   http::Request wire{request.method, request.root + request.path, request.headers};
   if (!token_.empty()) wire.headers.add("authorization", "Bearer " + token_);
   wire.headers.add("idempotency-key", request.idempotency_key);
-  wire.headers.add("prefer", "patient");  // Our output may go to a pager.
+  // "patient" lets us read slowly without being disconnected, as when our output goes to a pager.
+  wire.headers.add("prefer", "patient");
   if (!request.body.is_null()) {
     wire.headers.add("content-type", "application/json");
     wire.body = to_text(request.body);
@@ -204,7 +208,7 @@ Task<> ApiClient::wait_for_operation(json::value accepted) {
 }
 
 Task<json::value> ApiClient::wait_for_result(json::value accepted) {
-  // The server ends every operation, so this needs no limit of its own.
+  // This loop needs no timeout, because the server ends every operation by its own deadline.
   for (;;) {
     Request request{
         "GET", "/operations/" + text_at(accepted, "operation_id"), {}, {{"prefer", "wait=60"}}};

@@ -8,7 +8,7 @@
 
 namespace space::cli {
 
-// How to reach a server. What is empty comes from the data folder.
+// How to reach a server. Empty fields are filled in from the contact file in `data_dir`.
 struct ClientOptions {
   fs::path data_dir;
   std::string api_url;
@@ -16,8 +16,9 @@ struct ClientOptions {
   std::string token;
 };
 
-// The native API, as the commands use it. A request that may be repeated safely is, for a while, so
-// a command rides out a server that is warming up or restarting.
+// A client for a server's native, admin and login APIs. Once the server has answered one request,
+// later ones are retried for up to a minute while it is unavailable, so that a command survives a
+// server that is starting or restarting. Each request's idempotency key makes the retries safe.
 class ApiClient {
  public:
   static constexpr const char* kAdmin = "/admin/api/v1";
@@ -25,38 +26,42 @@ class ApiClient {
 
   struct Request {
     std::string method;
-    std::string path;  // Under `root`.
-    json::value body;  // Null for none.
+    std::string path;  // Relative to `root`.
+    json::value body;  // Null if the request has no body.
     http::Headers headers;
     std::string idempotency_key = new_uuid();
     const char* root = "/v1";
   };
 
+  // A WebSocket, with the HTTP connection that carries it.
   struct Socket {
     std::unique_ptr<http::Client> connection;
     std::unique_ptr<http::WebSocket> web;
   };
 
   explicit ApiClient(const ClientOptions& options);
-  // With no credential, in order to log in.
+  // Makes a client that sends no token, for logging in.
   explicit ApiClient(std::string url) : url_(std::move(url)) {}
 
   Task<std::string> data_plane_url();
 
-  // Throws the server's error, if it answers with one. An answer with no body is null.
+  // Returns the response's JSON body, or null if it is empty. Throws the server's error if the
+  // status is 300 or more.
   Task<json::value> call(Request request);
+  // Like `call`, for a path in the admin API.
   Task<json::value> admin(std::string method, std::string path, json::value body = {});
-  // As `call`, but leaves the body to be read.
+  // Like `call`, but returns the connection so that the caller can stream the response's body.
   Task<std::unique_ptr<http::Client>> open(Request request);
-  // Sends a body of any size. It is not repeated, since its source cannot be.
+  // Streams a PUT body from `source`, until that returns an empty piece. The request is not
+  // retried, because the source cannot be rewound.
   Task<> upload(std::string path, std::function<Task<std::string_view>()> source);
-  // A WebSocket to the session in a create's answer.
+  // Opens a WebSocket to a session. `session` is the response to the request that created it.
   Task<std::unique_ptr<Socket>> attach(const json::value& session, std::string last_event_id = {});
-  // Waits for the operation of a 202 to succeed.
+  // Waits for the operation in a 202 response to end, and throws if it failed.
   Task<> wait_for_operation(json::value accepted);
-  // Both in one. Returns the operation's result.
+  // Sends a request that starts an operation, waits for the operation, and returns its result.
   Task<json::value> run_operation(std::string method, std::string path, json::value body = {});
-  // Every page of a collection. `query` is empty, or begins with "&".
+  // Returns the items of every page of a collection. `query` is empty, or begins with "&".
   Task<json::array> list(std::string path, std::string query = {});
 
  private:
@@ -71,16 +76,17 @@ class ApiClient {
   bool has_answered_ = false;
 };
 
+// Returns a string field of a JSON object. Throws if the field is missing or is not a string.
 std::string text_at(const json::value& object, std::string_view idempotency_key);
 // Returns `error` with the `details` of an error response or error frame from the server.
 Error with_details(Error error, const json::value& reply);
-// "/sandboxes/<id>"
+// Returns "/sandboxes/<id>". Throws if `id` is not a full sandbox id.
 std::string sandbox_path(std::string_view id);
 // Returns "/templates/<name>".
 std::string template_path(std::string_view name);
 // Returns "/volumes/<name or id>".
 std::string volume_path(std::string_view volume);
-// From flags of the form NAME=VALUE.
+// Turns values of the form NAME=VALUE into a JSON object. `flag` is named in the error message.
 json::object parse_assignments(const std::vector<std::string>& assignments,
                                std::string_view flag = "--env");
 Task<> delete_sandbox(ApiClient& api, std::string id);

@@ -3,12 +3,13 @@
 namespace space::cli {
 namespace {
 
-// Shorter ones match by accident too easily.
+// The fewest characters that may abbreviate an id. Fewer would match by accident too easily.
 constexpr size_t kMinPrefix = 4;
 
 std::string_view without_type_prefix(std::string_view id) { return id.substr(id.find('_') + 1); }
 
-// An id starts with its time, so its end is what tells it apart soonest. The console shows that.
+// Returns whether `wanted` is a prefix or a suffix of `id`. Suffixes count because ids begin with a
+// timestamp and so differ most at the end, which is also the part that the web console shows.
 bool abbreviates(std::string_view wanted, std::string_view id) {
   return without_type_prefix(wanted).size() >= kMinPrefix &&
          (id.starts_with(wanted) || without_type_prefix(id).starts_with(wanted) ||
@@ -27,7 +28,8 @@ json::value find_by_name_or_id(const json::array& items, std::string_view wanted
       return item.at(key).is_string() && fits(text_at(item, key));
     });
   };
-  // The closest kind of match wins.
+  // The kinds of match, from the most exact to the least. The first kind that matches any item
+  // decides.
   const std::array<std::function<bool(const json::value&)>, 4> tests{
       [&](const auto& item) { return text_at(item, id_field) == lower; },
       [&](const auto& item) { return has_name(item, [&](auto name) { return name == wanted; }); },

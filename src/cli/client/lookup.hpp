@@ -1,19 +1,20 @@
-// From what a person has typed to the thing that they mean.
+// Resolves the names and abbreviated ids that users type.
 #pragma once
 
 #include "cli/client/api_client.hpp"
 
 namespace space::cli {
 
-// The one item that has `wanted` as its id or as one of the fields `names`, or else whose id starts
-// or ends that way. `kind` is its group of commands, such as "sandbox".
+// Returns the item whose id, or one of whose fields in `names`, equals `wanted`. Failing that,
+// returns the item whose id starts or ends with `wanted`. Throws if no item or several items match.
+// `kind` is the command group to mention in the error, such as "sandbox".
 json::value find_by_name_or_id(const json::array& items, std::string_view wanted,
                                std::string_view kind, std::initializer_list<const char*> names,
                                const char* id_field = "id");
 
-// Each returns an id.
+// Returns a sandbox's full id.
 Task<std::string> find_sandbox(ApiClient& api, std::string wanted);
-// The managing organisation, if `wanted` is empty.
+// Returns an organisation's id. An empty `wanted` means the managing organisation.
 Task<std::string> find_org(ApiClient& api, std::string wanted);
 
 // Like `find_org`, but returns the organisation's path in the admin API: "/orgs/<id>".

@@ -14,7 +14,7 @@ std::string env_or_empty(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-// Of the URLs in the lines that are no comments.
+// Returns the hosts of the URLs in a package manager's settings, skipping comment lines.
 std::vector<std::string> hosts_in(std::string_view settings, std::string_view tool) {
   std::set<std::string> hosts;
   for (const std::string_view line : split(settings, '\n')) {
@@ -34,7 +34,7 @@ std::vector<std::string> hosts_in(std::string_view settings, std::string_view to
 
 }  // namespace
 
-// The system images are built from the same sources.
+// The system images are built from this machine's apt sources, so their guests use the same hosts.
 std::vector<std::string> apt_hosts() {
   std::string sources = read_file_or_empty("/etc/apt/sources.list");
   std::error_code ignored;

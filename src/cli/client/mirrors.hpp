@@ -1,4 +1,4 @@
-// The hosts that this machine's own package managers use.
+// Finds the hosts that this machine's package managers use, for the presets "apt" and "npm".
 #pragma once
 
 #include <string>
@@ -6,7 +6,8 @@
 
 namespace space::cli {
 
-// Each throws, naming the way round it, if it finds none.
+// If they find no host, these functions throw an error that tells the user to name the host
+// instead.
 std::vector<std::string> apt_hosts();
 std::vector<std::string> npm_hosts();
 

@@ -7,7 +7,7 @@
 namespace space::cli {
 namespace {
 
-// Those of a preset, or else the text itself.
+// Returns the hosts of a preset such as "pip", or `text` itself if it is not a preset's name.
 std::vector<std::string> expand_preset(const std::string& text) {
   if (text == "apt") return apt_hosts();
   if (text == "npm") return npm_hosts();

@@ -4,7 +4,7 @@
 
 namespace space::cli {
 
-// The policy that --allow and --credential describe, or null if there are none.
+// Returns the network policy that --allow and --credential describe, or null if neither was given.
 Task<json::value> network_policy(ApiClient& api, const SandboxOptions& options);
 
 }  // namespace space::cli

@@ -60,7 +60,8 @@ Task<> RemoteProcess::run() {
       co_await std::move(attempt);
     } catch (const Error& error) {
       if (process_id_.empty()) may_have_started_ = false;
-      // The client has already waited for the server as long as makes sense.
+      // Reconnect only if an established stream broke. If the request itself failed, ApiClient has
+      // already retried it for long enough.
       if (error.code() != Code::unavailable || !attached_) throw;
       last_error_ = error.what();
     }
@@ -123,7 +124,8 @@ Task<> RemoteProcess::send_input(http::WebSocket& socket) {
       co_await send(socket, std::move(frame));
     } catch (const Error& error) {
       if (error.code() != Code::unavailable) throw;
-      break;  // The process may have ended, and its last frames are still to be read.
+      // The process may have exited. Stop sending, but let `read_frames` read its last frames.
+      break;
     }
     buffer.consume(buffer.data().size());
   }
@@ -158,13 +160,15 @@ void RemoteProcess::handle(const json::value& frame) {
   } else if (type == "error") {
     last_error_ = text_at(frame, "message");
     const std::string code = text_at(frame, "code");
-    if (code == "input_not_supported") input_ended_ = true;  // The process has stopped reading.
+    // This code means that the process no longer reads its standard input.
+    if (code == "input_not_supported") input_ended_ = true;
     if (!attached_ && code != "session_already_attached" && !frame.at("retryable").as_bool())
       throw with_details(Error(Code::failed_precondition, last_error_), frame);
   } else if (type == "process_exited") {
     exit_code_ = frame.at("exit_code").to_number<int>();
     cause_ = text_at(frame, "cause");
-    // Whoever reads our output must not take a part of it for the whole.
+    // If output was lost, do not report success, or the caller would take partial output for
+    // complete.
     if (exit_code_ == 0 && output_lost_ && mode_ != Mode::terminal) exit_code_ = kFailedToRun;
     if (cause_ == "timeout") print_diagnostic("the command timed out");
     if (cause_ == "out_of_memory") print_diagnostic("the command ran out of memory");
@@ -177,7 +181,9 @@ void RemoteProcess::handle(const json::value& frame) {
 
 Task<> RemoteProcess::kill() {
   if (process_id_.empty()) {
-    // Repeating the request starts nothing, and tells the id. Revoking that forestalls a start.
+    // The process's id has not arrived yet. Repeating the idempotent request returns the id without
+    // starting a second process. Deleting that session then keeps the process from starting if it
+    // has not yet done so.
     const json::value session = co_await api_.call(request_);
     process_id_ = text_at(session, session.as_object().contains("id") ? "id" : "session_id");
     ApiClient::Request revoke{"DELETE",

@@ -4,26 +4,31 @@
 
 namespace space::cli {
 
-// The codes that shells and `docker run` use for failures that are not the command's own.
+// The exit codes that shells and `docker run` use when the command itself did not get to run or
+// finish.
 constexpr int kFailedToRun = 125;
 constexpr int kNotExecutable = 126;
 constexpr int kNotFound = 127;
 
 // The flags that describe a command to run in a sandbox.
 struct CommandOptions {
-  bool interactive = false;      // Pass our standard input on.
+  // Whether our standard input is forwarded to the command.
+  bool interactive = false;
   std::vector<std::string> env;  // "NAME=value"
   std::string cwd;
   std::string user;
   std::string timeout;
   std::vector<std::string> argv;
-  std::optional<std::string> line;  // For the sandbox's shell, in place of those.
+  // A command line for the sandbox's shell. If it is set, `argv` is ignored.
+  std::optional<std::string> line;
 };
 
-// A process in a sandbox, joined to our own standard streams. When the connection breaks, it goes
-// on from the byte where it stopped.
+// Runs a process in a sandbox, connected to our own standard streams. If the connection breaks, it
+// reconnects and resumes the output from the last event that it received.
 class RemoteProcess {
  public:
+  // `output_only` reads server-sent events. The other two modes also send input, and so use a
+  // WebSocket.
   enum class Mode : uint8_t { output_only, with_input, terminal };
 
   using Output = std::function<void(int descriptor, std::string_view bytes)>;
@@ -31,11 +36,13 @@ class RemoteProcess {
   RemoteProcess(ApiClient& api, std::string sandbox, const CommandOptions& command, Mode mode,
                 Output output = write_all);
 
-  // Returns when the process has exited.
+  // Starts the process, and returns when it has exited.
   Task<> run();
-  // Ends it, if it has started and not exited. For when we are interrupted.
+  // Kills the process if it may have started and has not exited. Call it when `run` has failed or
+  // been interrupted.
   Task<> kill_if_running();
   int exit_code() const { return exit_code_.value_or(kFailedToRun); }
+  // Returns why the process ended, in the API's words, such as "exit" or "timeout".
   const std::string& cause() const { return cause_; }
 
  private:
@@ -51,7 +58,8 @@ class RemoteProcess {
   std::string sandbox_path_;
   Mode mode_;
   Output output_;
-  ApiClient::Request request_;  // Repeating it gives a new token for the same process.
+  // The request that starts the process. Sending it again returns a new token for the same process.
+  ApiClient::Request request_;
   std::string process_id_;
   std::string last_event_id_;
   std::string last_error_;
@@ -68,7 +76,8 @@ class RemoteProcess {
   Notifier changed_;
 };
 
-// Runs `work`, and turns what it throws into a message and an exit code.
+// Returns the exit code of `work`. If that throws, prints the error and returns one of the codes
+// above, or 128 + SIGPIPE if our output was closed.
 Task<int> exit_code_of(Task<int> work);
 
 }  // namespace space::cli

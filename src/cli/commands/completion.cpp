@@ -11,7 +11,8 @@ Task<> add_sandbox_names(const fs::path& data_dir, std::vector<std::string>& wor
   ApiClient api{ClientOptions{data_dir, secret_variable("SPACE_API_URL"), "",
                               secret_variable("SPACE_API_TOKEN")}};
   for (const json::value& sandbox : co_await api.list("/sandboxes")) {
-    // A shell puts the word on the command line as it is.
+    // The shell inserts a completion without quoting it, so a sandbox whose name has special
+    // characters is offered by its id.
     const bool has_plain_name =
         sandbox.at("name").is_string() && is_alphanumeric_or(text_at(sandbox, "name"), "._-");
     words.push_back(text_at(sandbox, has_plain_name ? "name" : "id"));

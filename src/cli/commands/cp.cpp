@@ -18,6 +18,7 @@ struct CopyOptions {
   std::string user;
 };
 
+// Shows how much has been copied, on standard error if that is a terminal.
 class Progress {
  public:
   Progress(std::string name, std::optional<uint64_t> total)
@@ -51,7 +52,7 @@ class Progress {
   Time shown_at_;
 };
 
-// The host's own tar, at one end of a pipe.
+// Runs this machine's `tar` on a folder, with the archive flowing through a pipe.
 class Tar {
  public:
   enum class Job : uint8_t { pack, unpack };
@@ -92,12 +93,15 @@ class Tar {
   pid_t pid_ = 0;
 };
 
+// A path in a sandbox, and the user whose access rights apply to it.
 struct RemotePath {
-  std::string sandbox;  // Its API path.
+  // The sandbox's path in the API: "/sandboxes/<id>".
+  std::string sandbox;
   std::string path;
   std::string user;
 
-  // As with scp, a slash before the colon makes a path local.
+  // Returns whether `text` has the form SANDBOX:PATH. As with scp, a slash before the first colon
+  // makes the path local.
   static bool is_remote(std::string_view text) { return text.find(':') < text.find('/'); }
 
   static Task<RemotePath> find(ApiClient& api, std::string text, std::string user) {
@@ -119,7 +123,8 @@ struct RemotePath {
 
 Task<std::string_view> next_piece(ReadBuffer& buffer, Stream& from, Progress& progress, Tar* tar) {
   buffer.consume(buffer.data().size());
-  // A failed tar must not pass for a whole archive.
+  // At the end of the stream, check tar's exit status, so that a truncated archive is not uploaded
+  // as a complete one.
   if (!co_await buffer.fill(from) && tar != nullptr) tar->finish();
   progress.add(buffer.data().size());
   co_return buffer.data();
@@ -129,7 +134,7 @@ Task<> upload(ApiClient& api, fs::path from, RemotePath to) {
   struct stat info{};
   if (from == "-") from = "/dev/stdin";
   check(::stat(from.c_str(), &info), "read ", from);
-  // "folder/." has the name ".", and so stands for the folder's contents.
+  // "folder/." has the file name ".", so copying it copies the folder's contents.
   const fs::path name =
       from.filename() == ".." ? "." : (from.has_filename() ? from : from.parent_path()).filename();
   const bool must_be_folder = to.path.ends_with('/');
@@ -171,17 +176,19 @@ Task<> receive(ApiClient& api, std::string route, int into, Progress& progress) 
   }
 }
 
-// Into a draft, so that the target is whole or untouched. It also means that links in a guest's
-// archive never meet anything that was there before.
+// Downloads to a temporary name and then renames, so that the target is either complete or
+// untouched. An archive from the guest is thus unpacked into a new folder, where its symlinks
+// cannot interact with existing files.
 Task<> download(ApiClient& api, RemotePath from, fs::path to) {
   const json::value found = co_await from.stat(api);
   const json::value& entry = found.at("entry");
   const std::string type = text_at(entry, "file_type");
-  // From what the user typed, and not from the guest, which could name any path.
+  // The local name comes from what the user typed and not from the guest, which could name any
+  // path.
   const fs::path typed =
       (fs::path{"/"} / from.path / "").lexically_normal().parent_path().filename();
   if (fs::is_directory(to)) to /= typed.empty() || typed == "~" ? "home" : typed;
-  // A device, a pipe or our own output is written to, and never replaced.
+  // If the target is a device, a pipe or our own output, write into it instead of replacing it.
   const bool is_output = to == "-" || to == "/dev/stdout";
   if (is_output || to.native().starts_with("/dev/fd/") || to == "/dev/stderr" || fs::is_other(to)) {
     const Fd sink = is_output ? Fd{} : open_file(to, O_WRONLY | O_APPEND);
@@ -189,8 +196,8 @@ Task<> download(ApiClient& api, RemotePath from, fs::path to) {
     co_return co_await receive(api, from.route(type == "directory" ? "archive" : "content"),
                                sink ? sink.get() : STDOUT_FILENO, progress);
   }
-  if (fs::exists(to))
-    to = fs::canonical(to);  // What a link points to is replaced, and not the link.
+  // If the target is a symlink, replace the file that it points to and keep the link.
+  if (fs::exists(to)) to = fs::canonical(to);
   if (type == "directory" && fs::exists(fs::symlink_status(to))) {
     throw Error(Code::conflict, to, " exists already: remove it, or copy to another name");
   }

@@ -19,6 +19,7 @@ struct CredentialOptions {
   std::string file;
 };
 
+// Fills in the hosts, scheme and username that the user left out, from --preset.
 void apply_preset(CredentialOptions& options) {
   const std::map<std::string, CredentialOptions> presets{
       {"",

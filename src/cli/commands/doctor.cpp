@@ -9,6 +9,7 @@ namespace {
 
 struct DoctorReport {
   json::array engines;
+  // The engine that `space up` would use.
   std::optional<runtime::Traits> choice;
 };
 

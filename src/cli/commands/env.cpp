@@ -8,7 +8,8 @@ namespace {
 
 Task<int> print_env(fs::path data_dir, Format format) {
   const server::Contact contact = server::Contact::load(data_dir);
-  // Every one of E2B's, since a client takes the public service for any that is missing.
+  // All of E2B's variables are set, because its SDKs fall back to E2B's public service for any that
+  // is missing.
   Environment variables{{"SPACE_API_URL", contact.api_url},
                         {"SPACE_DATA_PLANE_URL", contact.data_plane_url},
                         {"SPACE_API_TOKEN", contact.token},

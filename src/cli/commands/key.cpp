@@ -19,7 +19,9 @@ struct KeyOptions {
   bool includes_revoked = false;
 };
 
-// A key acts as a user, and the caller belongs to no organisation but the managing one.
+// Returns the id of the user that a new key acts as, or null for the caller. The caller belongs
+// only to the managing organisation, so in any other the owner is --user or the organisation's only
+// user.
 Task<json::value> owner_of_key(ApiClient& api, const KeyOptions& options, std::string org) {
   if (!options.user.empty())
     co_return json::value(co_await find_user(api, options.org, options.user));

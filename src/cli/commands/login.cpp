@@ -11,7 +11,8 @@ namespace {
 
 struct LoginOptions {
   std::string email = "root@local";
-  std::string auth_url;  // Where the password goes, if not to the API.
+  // The server that receives the password. If empty, it is the API's URL.
+  std::string auth_url;
   bool prints_token = false;
   bool allows_http = false;
 };

@@ -24,7 +24,9 @@ Task<> to_guest(Stream& local, WebSocket& socket) {
     }
     co_await socket.send(R"({"type":"close_stdin"})");
   } catch (const Error& error) {
-    if (error.code() != Code::unavailable) throw;  // What the guest has sent may still be wanted.
+    // If the connection is closed in this direction, the guest's output may still have to be
+    // relayed.
+    if (error.code() != Code::unavailable) throw;
   }
   co_await sleep_forever();
 }
@@ -48,7 +50,8 @@ Task<> from_guest(WebSocket& socket, Stream& local) {
   if (!complete) throw Error(Code::unavailable, "a connection was cut before its end");
 }
 
-// A session takes one WebSocket at a time, so each connection gets its own.
+// Relays one local connection. A port session accepts one WebSocket at a time, so each connection
+// gets its own session.
 Task<> forward(ApiClient& api, std::string sandbox, uint16_t port, Stream local) {
   try {
     ApiClient::Request create{"POST", sandbox + "/port-sessions",

@@ -34,10 +34,12 @@ Task<> wait_and_run(ApiClient& api, const json::value& accepted, RemoteProcess& 
 }
 
 Task<int> run_in_new_sandbox(ClientOptions client, SandboxOptions sandbox, CommandOptions command) {
-  parse_assignments(command.env);  // So that a mistake here costs no sandbox.
+  // Validate --env now, so that a typo fails before a sandbox is created.
+  parse_assignments(command.env);
   ApiClient api{client};
   const json::object body = co_await sandbox_body(api, sandbox);
-  // Held from here on, so that Ctrl-C cannot come between the create and knowing what to delete.
+  // Signals are blocked from here on, so that Ctrl-C cannot end us after the sandbox is created but
+  // before we know the id to delete.
   Signals signals{SIGINT, SIGTERM, SIGHUP};
   ApiClient::Request create{"POST", "/sandboxes", body};
   const json::value accepted = co_await api.call(std::move(create));
@@ -54,7 +56,7 @@ Task<int> run_in_existing_sandbox(ClientOptions client, std::string sandbox, Com
   sandbox = co_await find_sandbox(api, sandbox);
   Signals signals{SIGINT, SIGTERM, SIGHUP};
   RemoteProcess process{api, std::move(sandbox), command, mode};
-  // The guest's terminal does the echoing and editing, so ours must pass every key on as it is.
+  // The guest's terminal does the echoing and line editing, so ours is put in raw mode.
   termios cooked{};
   const bool is_raw = mode == Mode::terminal && ::tcgetattr(STDIN_FILENO, &cooked) == 0;
   const Defer restore{[&] {

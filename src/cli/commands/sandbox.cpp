@@ -35,7 +35,7 @@ std::string filter_query(const std::vector<std::string>& where) {
   return query;
 }
 
-// The conditions that say more than the sandbox's state does.
+// Returns the sandbox's false conditions, except those whose reason only repeats its state.
 std::vector<json::value> problems_of(const json::value& sandbox) {
   std::vector<json::value> problems;
   for (const json::value& condition : sandbox.at("conditions").as_array()) {
@@ -45,7 +45,7 @@ std::vector<json::value> problems_of(const json::value& sandbox) {
   return problems;
 }
 
-// One that fails does not keep the others from their turn.
+// Runs an operation on each sandbox, and goes on after a failure. Returns 1 if any failed.
 Task<int> apply_to_each(ApiClient& api, std::vector<std::string> sandboxes, std::string method,
                         std::string suffix) {
   int exit_code = 0;
@@ -68,7 +68,8 @@ Task<int> sandbox_create(ClientOptions client, SandboxCommandOptions options, Fo
   ApiClient::Request create{"POST", "/sandboxes", body};
   const json::value accepted = co_await api.call(std::move(create));
   const std::string id = text_at(accepted, "sandbox_id");
-  // No one would know the id of a sandbox that was left behind here.
+  // Delete the sandbox if the wait fails or is interrupted, because the user has not seen its id
+  // yet.
   co_await on_failure(interruptible(signals, api.wait_for_operation(accepted)),
                       delete_sandbox(api, id));
   if (format == Format::json) {

@@ -1,4 +1,5 @@
-// A server's settings, in the groups that its roles share.
+// What the commands that run a server share: their flags, in the groups that the roles have in
+// common.
 #pragma once
 
 #include "cli/commands/commands.hpp"
@@ -24,13 +25,13 @@ CLI::App& add_role(CommandTree& tree, CLI::App* group, const std::string& name,
 // the chosen format.
 void add_log_format(CLI::App& command);
 void add_database_url(CLI::App& command, std::string& url);
-// What every role of the control plane must agree on. It includes the database.
+// Adds the settings on which all control-plane roles must agree, including --database-url.
 void add_control_settings(CLI::App& command, server::ServerOptions& up);
 void add_controller_settings(CLI::App& command, server::ServerOptions& up);
 void add_port_settings(CLI::App& command, server::ServerOptions& up);
 void add_archive_settings(CLI::App& command, server::ServerOptions& up);
 void add_engine_settings(CLI::App& command, server::NodeOptions& host);
-// All that it takes to run sandboxes. It includes the engines.
+// Adds all the settings for running sandboxes, including those of `add_engine_settings`.
 void add_node_settings(CLI::App& command, server::NodeOptions& host, server::ServerOptions& up);
 
 }  // namespace space::cli

@@ -26,6 +26,8 @@ struct TemplateOptions {
   std::optional<int64_t> memory_mib;
 };
 
+// Returns the API path of the release that a tag or a digest prefix selects. Throws for a system
+// template.
 Task<std::string> path_of_release(ApiClient& api, TemplateRef ref) {
   ApiClient::Request request{"GET", template_path(ref.name)};
   const json::value found = co_await api.call(std::move(request));

@@ -14,15 +14,20 @@
 namespace space::cli {
 namespace {
 
-// Of an import, and of a build.
+// The options of `template import` and `template build`.
 struct BuildOptions {
-  std::string name;    // NAME or NAME:TAG.
-  std::string source;  // An image, or a folder.
-  std::string list;    // A file of images, in place of both.
+  // The template to publish to, as NAME or NAME:TAG.
+  std::string name;
+  // The image to import, or the folder that is the build's context.
+  std::string source;
+  // A file that lists images to import, in place of `name` and `source`.
+  std::string list;
   size_t parallel = 4;
-  std::string file;  // A Dockerfile, or a recipe.
+  // A Dockerfile, or a JSON recipe.
+  std::string file;
   std::string target;
-  std::vector<std::string> arguments;  // "NAME=value"
+  // The values of --build-arg, each of the form NAME=VALUE.
+  std::vector<std::string> arguments;
   std::vector<std::string> tags;
   std::string username;
   std::string registry;
@@ -32,10 +37,11 @@ struct BuildOptions {
   bool in_background = false;
   bool offline = false;
   std::optional<int64_t> builder_memory_mib;
-  SandboxOptions sandbox;  // The template's default size, and what the steps may reach.
+  // The template's default size, and the hosts that the build's steps may reach.
+  SandboxOptions sandbox;
 };
 
-// What imports and builds have in common.
+// Returns the fields of the request that imports and builds have in common.
 Task<json::object> build_request_body(ApiClient& api, const BuildOptions& options) {
   const SandboxOptions& sandbox = options.sandbox;
   json::object body{
@@ -53,6 +59,7 @@ Task<json::object> build_request_body(ApiClient& api, const BuildOptions& option
   co_return body;
 }
 
+// Waits for the build unless --async was given, and prints its result.
 Task<int> finish_build(ApiClient& api, json::value build, const BuildOptions& options,
                        Format format) {
   if (!options.in_background) build = co_await follow_or_cancel_build(api, build);
@@ -70,7 +77,7 @@ struct ImportItem {
   std::string source;
 };
 
-// Each line is SOURCE, or NAME SOURCE.
+// Reads the file of --list. Each line is SOURCE or NAME SOURCE, and "#" starts a comment.
 std::vector<ImportItem> read_import_list(const std::string& file) {
   std::string text = read_text_file(file == "-" ? "/dev/stdin" : file);
   std::ranges::replace(text, '\t', ' ');
@@ -104,7 +111,8 @@ Task<> import_one(
   }
 }
 
-// The server knows what it has imported, so a second run only fetches what the first did not.
+// Imports every image in --list. The server skips images that it already has, so running the
+// command again fetches only those that failed.
 Task<int> import_list(ApiClient& api, const BuildOptions& options, json::object body) {
   const std::vector<ImportItem> list = read_import_list(options.list);
   body["pull"] = options.pull;
@@ -170,7 +178,8 @@ Task<int> template_build(ClientOptions client, BuildOptions options, Format form
   } else {
     const json::object arguments = parse_assignments(options.arguments, "--build-arg");
     body.insert({{"dockerfile", text}, {"build_args", arguments}, {"target", options.target}});
-    // Reading it here too spares sending a context in vain.
+    // The server parses the Dockerfile too. Parsing it here shows whether any step uses the
+    // context, which is otherwise not uploaded.
     bool needs_context = false;
     for (const Stage& stage :
          parse_dockerfile(text, from_json<Environment>(arguments), options.target, "context"))

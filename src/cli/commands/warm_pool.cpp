@@ -7,13 +7,16 @@
 namespace space::cli {
 namespace {
 
-// What is left out stays as it is, or takes the server's default.
+// A setting that is left out keeps its value on an update, and takes the server's default on a
+// create.
 struct PoolOptions {
-  std::string id;  // Or the start of one. With it, the template and size are that pool's.
+  // A pool's id, which may be abbreviated. It selects the pool without --template and a size.
+  std::string id;
   std::string template_ref;
   std::string content_hash;
   std::string org;
-  SandboxOptions sandbox;  // Its size.
+  // Only the size fields are used.
+  SandboxOptions sandbox;
   std::optional<int64_t> target_ready_slots;
   std::optional<int64_t> min_ready_slots;
   std::optional<int64_t> max_ready_slots;
@@ -50,7 +53,8 @@ int show_policies(const json::value& answer, Format format) {
                        {"ENABLED", "enabled"}});
 }
 
-// Adds the fields that have been given to `body`.
+// Returns `body` with the settings that the user gave. A template, digest or organisation that is
+// already in `body` is kept.
 json::object pool_body(const PoolOptions& options, json::object body = {}) {
   for (const auto& [key, value] : {std::pair{"vcpu", options.sandbox.vcpu},
                                    {"memory_mib", options.sandbox.memory_mib},
@@ -105,7 +109,7 @@ Task<json::value> one_pool(ApiClient& api, const PoolOptions& filter) {
 
 Task<int> put_and_show(ApiClient& api, json::object body, bool wait, Format format) {
   json::value pool = co_await api.admin("PUT", "/warm-pools", std::move(body));
-  // Until it is full or has a problem, so this needs no limit.
+  // This loop needs no timeout, because the pool either fills or reports a problem.
   while (wait && pool.at("enabled") == true &&
          pool.at("ready_slots").as_int64() < pool.at("target_ready_slots").as_int64()) {
     co_await sleep_for(100ms);

@@ -6,9 +6,12 @@ namespace space::cli {
 namespace {
 
 constexpr const char* kDefaultSettingsFile = "/etc/space/space.toml";
+// Keys of the settings file that have no flag. Each is passed on in its SPACE_* variable.
 constexpr std::array kSecretSettings{"api-token", "console-password", "join-token",
                                      "metrics-token"};
 
+// Collects the options of `command` and its subcommands that the settings file may set, which are
+// those that have an environment variable.
 void collect_settings(CLI::App& command, std::multimap<std::string, CLI::Option*>& settings) {
   for (CLI::Option* option : command.get_options()) {
     if (!option->get_envname().empty()) settings.emplace(option->get_lnames().at(0), option);
@@ -16,7 +19,8 @@ void collect_settings(CLI::App& command, std::multimap<std::string, CLI::Option*
   for (CLI::App* child : command.get_subcommands(nullptr)) collect_settings(*child, settings);
 }
 
-// CLI11 would only say that a command is required.
+// Throws an error with a spelling suggestion if `words` names an unknown command. CLI11 itself
+// would say only that a subcommand is required.
 void check_command_words(CLI::App& app, const std::vector<std::string>& words) {
   CLI::App* group = &app;
   std::string path = "space";
@@ -44,7 +48,8 @@ std::vector<CLI::App*> visible_commands(CLI::App& parent) {
 CLI::App& CommandTree::add(const std::string& name, const std::string& help, Command command,
                            CLI::App* parent) {
   CLI::App& added = *(parent == nullptr ? app : *parent).add_subcommand(name, help);
-  // This runs before CLI11 looks for the required flags, which the file may supply.
+  // The callback of --config runs before CLI11 checks for required flags, so the settings file can
+  // supply those.
   added
       .add_option_function<std::string>(
           "--config", [this](const std::string& path) { load_settings(path); },
@@ -53,8 +58,9 @@ CLI::App& CommandTree::add(const std::string& name, const std::string& help, Com
       ->type_name("PATH")
       ->default_str(kDefaultSettingsFile)
       ->force_callback();
-  // With any other kind of callback, CLI11 reads the variables of commands that were not chosen
-  // too, and they override the flags of the one that was.
+  // This must be a parse_complete_callback. With any other kind, CLI11 also reads the environment
+  // variables of commands that were not chosen, and those would override the chosen command's
+  // flags.
   return *added.parse_complete_callback([this, &added, command = std::move(command)] {
     apply_settings(added);
     chosen = command;

@@ -1,4 +1,4 @@
-// What commands print.
+// Helpers for writing to standard output and standard error.
 #pragma once
 
 #include "base/files.hpp"
@@ -9,7 +9,8 @@ namespace space::cli {
 // How a command prints its result. The flag --json selects JSON.
 enum class Format : uint8_t { text, json };
 
-// Someone else's lines, without what would drive the terminal.
+// Removes escape sequences and control characters, except newlines and tabs, so that untrusted text
+// cannot control the user's terminal.
 inline std::string strip_control_codes(std::string_view text) {
   std::string shown;
   for (size_t at = 0; at < text.size(); ++at) {
@@ -28,14 +29,15 @@ void print(const Parts&... parts) {
   write_all(STDOUT_FILENO, cat(parts..., '\n'));
 }
 
-// A line for a shell to evaluate.
+// Prints `export NAME=VALUE`, quoted so that a shell can safely evaluate it.
 inline void print_export(std::string_view name, std::string_view value) {
   std::string quoted = "'";
   for (const char c : value) quoted += c == '\'' ? std::string{"'\\''"} : std::string(1, c);
   print("export ", name, '=', is_alphanumeric_or(value, "/:._-") ? cat(value) : quoted + '\'');
 }
 
-// On standard error, so that it never mixes with a command's result.
+// Prints an error or a progress message, with the prefix "space: ". It goes to standard error, so
+// that it never mixes with a command's result.
 template <class... Parts>
 void print_diagnostic(const Parts&... parts) {
   const std::string line = cat("space: ", parts..., '\n');

@@ -1,5 +1,5 @@
-// What the files that know CLI11 share. A setting is a flag, a SPACE_* variable and a key in the
-// settings file, in that order of rank.
+// Helpers that add settings to a CLI11 command. A setting can be given as a flag, as a SPACE_*
+// environment variable, or as a key in the settings file, and the first of those wins.
 #pragma once
 
 #include <CLI/CLI.hpp>
@@ -10,6 +10,7 @@
 
 namespace space::cli {
 
+// Returns the environment variable of a flag, such as SPACE_DATA_DIR for "--data-dir".
 inline std::string env_var_for(std::string_view flag) {
   std::string name = "SPACE_";
   for (const char c : flag.substr(flag.rfind("--") + 2))
@@ -22,11 +23,13 @@ CLI::Option* setting(CLI::App& app, const std::string& flag, T& value, const std
   return app.add_option(flag, value, help)->envname(env_var_for(flag))->capture_default_str();
 }
 
+// Adds a boolean setting whose flag takes no value.
 inline void switch_setting(CLI::App& app, const std::string& flag, bool& value,
                            const std::string& help) {
   app.add_flag(flag, value, help)->envname(env_var_for(flag));
 }
 
+// Adds a setting for a path, which is made absolute.
 inline void path_setting(CLI::App& app, const std::string& flag, fs::path& value,
                          const std::string& help) {
   const auto assign = [&value](const std::string& text) { value = fs::absolute(text); };
@@ -58,7 +61,8 @@ inline void repeatable_setting(CLI::App& command, const std::string& flag,
       ->default_str("");
 }
 
-// A secret has no flag, since anyone on the host can read a command line.
+// Returns an environment variable's value, or "" if it is not set. Secrets are read this way and
+// have no flags, because every user on the host can read a command line.
 inline std::string secret_variable(const char* name) {
   const char* value = std::getenv(name);
   return value == nullptr ? "" : value;

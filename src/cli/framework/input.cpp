@@ -40,8 +40,8 @@ std::string read_text_file(const fs::path& path) {
   return std::string{without_bom(text)};
 }
 
-// Through a thread and a pipe, because making our own input non-blocking would do the same to the
-// shell that shares it.
+// A thread copies standard input into a pipe. Making standard input itself non-blocking would also
+// affect the shell, which shares the open file.
 Stream open_stdin_stream() {
   Pipe pipe = make_pipe();
   std::thread{[out = std::move(pipe.write)] {

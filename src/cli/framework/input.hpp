@@ -1,4 +1,4 @@
-// What commands read from standard input, and from files that people write.
+// Helpers for reading standard input, and text files that users write.
 #pragma once
 
 #include "base/files.hpp"
@@ -6,16 +6,17 @@
 
 namespace space::cli {
 
-// From a terminal without showing it, or else all of standard input. Never from a flag, which
-// others on the host could read.
+// Prompts for one line without echo if standard input is a terminal, and otherwise reads up to 64
+// KiB of it. Secrets never come from flags, which other users on the host can read.
 std::string read_secret(std::string_view prompt = "Secret");
-// The same, less a byte order mark and the end of its line.
+// Like `read_secret`, but removes a byte order mark and trailing line breaks.
 std::string read_password();
 
-// Without its byte order mark. Throws if it is not UTF-8 but UTF-16.
+// Returns the file's text without a byte order mark. Throws if it has NUL bytes, as UTF-16 does.
 std::string read_text_file(const fs::path& path);
 
-// Call it once at most.
+// Returns standard input as an asynchronous stream. Call it at most once, because each call starts
+// a thread that consumes the input.
 Stream open_stdin_stream();
 
 }  // namespace space::cli

@@ -20,6 +20,8 @@ std::string as_flag_value(const toml::node& node, const std::string& location) {
               ": a value is a string, a number, true or false, or a list of those");
 }
 
+// Adds the table's values to `into` under their flag names. The name of a nested table becomes a
+// prefix of its keys.
 void flatten_table(const toml::table& table, const std::string& prefix, const fs::path& file,
                    Entries& into) {
   for (const auto& [name, node] : table) {

@@ -3,9 +3,11 @@
 namespace space::cli {
 namespace {
 
+// The length of a timestamp without its fraction of a second.
 constexpr size_t kTimestampLength = std::string_view{"2000-01-01T00:00:00"}.size();
 
-// In characters. Those that a terminal draws twice as wide still count as one.
+// Returns the number of UTF-8 characters. A character that terminals draw twice as wide still
+// counts as one.
 size_t width_of(std::string_view text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xc0) != 0x80; });
 }

@@ -1,3 +1,4 @@
+// Prints API responses as aligned tables.
 #pragma once
 
 #include "base/json.hpp"
@@ -7,7 +8,8 @@ namespace space::cli {
 
 using Row = std::vector<std::string>;
 
-// One field of an answer. It may be someone else's text, and must not drive the terminal.
+// Formats one field of a response as a table cell. The value may be untrusted, so a string with
+// control characters is shown JSON-escaped.
 std::string cell(const json::value& object, std::string_view key);
 void print_table(const std::vector<Row>& rows);
 
@@ -15,7 +17,8 @@ struct Column {
   const char* title;
   const char* key;
 };
-// Prints an object, or an array of them. Returns the exit code.
+// Prints an object or an array of objects, as JSON or as a table with those columns. Returns 0, so
+// that a handler can return the result as its exit code.
 int print_result(const json::value& answer, Format format, const std::vector<Column>& columns);
 
 }  // namespace space::cli

@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kMaxMessageLength = 16 * kMiB;
 constexpr size_t kMaxCalls = 16;
-// Newest first. Tools that answer in text are the same in all of them.
+// The supported versions of MCP, newest first. Tools that return text work the same in all of them.
 constexpr std::array kProtocolVersions{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
 
 constexpr const char* kInstructions =
@@ -22,6 +22,7 @@ constexpr const char* kInstructions =
     "if a download fails, see blocked_requests. Credentials are added to requests outside the "
     "sandbox, so do not look for them in it.";
 
+// The error codes that JSON-RPC 2.0 defines.
 enum class RpcErrorCode : int16_t {
   not_json = -32700,
   bad_request = -32600,
@@ -38,7 +39,8 @@ void send_error(const json::value& id, RpcErrorCode code, std::string_view messa
   print(to_text(json::object{{"jsonrpc", "2.0"}, {"id", id}, {"error", error}}));
 }
 
-// A tool's failure is a result, so that the model reads it and can try something else.
+// A tool's failure is sent as a result and not as a JSON-RPC error, so that the model sees it and
+// can try something else.
 void send_tool_result(const json::value& id, const ToolResult& result) {
   const json::object text{{"type", "text"}, {"text", result.text}};
   send_result(id, json::object{{"content", json::array{text}}, {"isError", result.is_error}});
@@ -57,6 +59,7 @@ json::object initialize_result(const Field& parameters) {
           {"instructions", kInstructions}};
 }
 
+// Reads JSON-RPC messages from standard input and answers them. Tool calls run concurrently.
 class Session {
  public:
   Session(const Executor& executor, Workspace& workspace)
@@ -113,7 +116,8 @@ class Session {
       active_calls_.erase(to_text(parameters["requestId"].as<json::value>()));
       cancelled_.notify_all();
     }
-    if (id.is_null()) return;  // A notification gets no answer.
+    // A message without an id is a notification, which gets no response.
+    if (id.is_null()) return;
     if (method == "initialize") return send_result(id, initialize_result(parameters));
     if (method == "ping") return send_result(id, json::object{});
     if (method == "tools/list") return send_result(id, json::object{{"tools", describe_tools()}});
@@ -149,7 +153,9 @@ class Session {
   }
 
   Workspace& workspace_;
-  std::set<std::string> active_calls_;  // The ids of the calls under way.
+  // The request ids of the running tool calls. Removing an id and notifying `cancelled_` cancels
+  // its call.
+  std::set<std::string> active_calls_;
   Notifier cancelled_;
   TaskGroup calls_;
 };

@@ -8,11 +8,12 @@
 namespace space::cli::mcp {
 namespace {
 
-// An answer goes into a model's context, where room is dear.
+// A tool's result goes into the model's context window, where space is limited.
 constexpr size_t kMaxResultBytes = 48 * kKiB;
 constexpr size_t kMaxEditedFile = 8 * kMiB;
 
-// The start and the end of a text of any length, which is where its news usually is.
+// Keeps the start and the end of a text of any length, since those are usually the useful parts of
+// a command's output.
 class Excerpt {
  public:
   void add(std::string_view bytes) {
@@ -44,7 +45,8 @@ ToolResult listing(const json::value& items, std::initializer_list<const char*> 
 }
 
 Task<ToolResult> run_command(Workspace& workspace, const Field& arguments) {
-  // $1 is the command. Its own session keeps it alive after this shell has gone.
+  // A script that starts the command $1 in the background. setsid gives the command its own
+  // session, so that it survives this shell. The loop waits until its process group exists.
   constexpr const char* kInBackground =
       R"sh(log=$(mktemp /tmp/command-XXXXXX) || exit; shell=$(command -v bash || echo sh)
 setsid "$shell" -c "$1" >"$log" 2>&1 </dev/null &
@@ -89,7 +91,8 @@ Task<ToolResult> read_text(Workspace& workspace, const Field& arguments) {
     co_return ToolResult{"That is not text: look at it with run_command.", true};
   if (text.size() <= kMaxResultBytes) co_return ToolResult{std::move(text)};
   size_t end = kMaxResultBytes;
-  while (end + 3 > kMaxResultBytes && (text[end] & 0xc0) == 0x80) --end;  // Between characters.
+  // Do not cut in the middle of a UTF-8 character.
+  while (end + 3 > kMaxResultBytes && (text[end] & 0xc0) == 0x80) --end;
   co_return ToolResult{cat(text.substr(0, end), "\n[there is more, from offset ",
                            offset + static_cast<int64_t>(end), ']')};
 }
@@ -119,7 +122,7 @@ Task<ToolResult> edit_text(Workspace& workspace, const Field& arguments) {
   if (content.size() > kMaxEditedFile)
     co_return ToolResult{
         cat("The file is over ", kMaxEditedFile / kMiB, " MiB: edit it with run_command."), true};
-  // Models write bare line feeds, whatever the file has.
+  // Models write LF line endings even for a file that uses CRLF throughout, so convert their text.
   if (content.find("\r\n") != std::string::npos && content == with_crlf(content)) {
     old_text = with_crlf(old_text);
     new_text = with_crlf(new_text);

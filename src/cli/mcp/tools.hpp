@@ -1,3 +1,4 @@
+// The tools that `space mcp` offers to a model.
 #pragma once
 
 #include "base/field.hpp"
@@ -13,7 +14,8 @@ struct ToolResult {
 struct Tool {
   struct Parameter {
     const char* name;
-    std::string_view type;  // JSON Schema's: string, integer or boolean.
+    // A JSON Schema type: "string", "integer" or "boolean".
+    std::string_view type;
     const char* description;
     bool is_required = false;
   };
@@ -24,11 +26,14 @@ struct Tool {
   Task<ToolResult> (*work)(Workspace&, const Field&);
   bool is_read_only = false;
 
-  // Checks the arguments against `parameters`, readies the sandbox, and does the work.
+  // Checks the arguments against `parameters`, makes sure that the sandbox is running, and calls
+  // `work`.
   Task<ToolResult> call(Workspace& workspace, const json::value& arguments) const;
 };
 
+// Throws if there is no such tool.
 const Tool& tool_named(std::string_view name);
+// Returns the list of tools for MCP's "tools/list".
 json::array describe_tools();
 
 }  // namespace space::cli::mcp

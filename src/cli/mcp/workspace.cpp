@@ -7,7 +7,8 @@ namespace space::cli::mcp {
 
 Workspace::Workspace(ClientOptions client, SandboxOptions options, std::string existing)
     : client_(std::move(client)), options_(std::move(options)), existing_(std::move(existing)) {
-  // An agent that is killed cannot clean up, so its sandbox frees its memory and then goes.
+  // If this process is killed, it cannot delete its sandbox. These settings make the server suspend
+  // an idle sandbox, and later delete it.
   if (options_.idle_timeout.empty()) options_.idle_timeout = "30m";
   options_.idle_action = "suspend";
   if (options_.suspended_retention.empty()) options_.suspended_retention = "1d";
@@ -25,7 +26,8 @@ Task<> Workspace::ensure_ready() {
 Task<> Workspace::create() {
   json::object body = co_await sandbox_body(api(), options_);
   json::value accepted;
-  // Never cancelled, or there could be a sandbox whose id no one knows.
+  // `finally` shields the request from cancellation, which could otherwise leave a sandbox whose id
+  // we never learn.
   co_await finally(yield(), send_create(std::move(body), accepted));
   co_await on_failure(api().wait_for_operation(accepted), close());
 }
@@ -61,10 +63,12 @@ ApiClient::Request Workspace::request(std::string method, std::string_view suffi
 }
 
 Task<> Workspace::keep_alive() {
-  // A retention that the server does not accept fails the create, which tells the agent why.
+  // An invalid retention needs no error here. It makes the create fail, and the agent sees that
+  // error.
   const Duration retention = parse_duration(options_.suspended_retention).value_or(24h);
   for (;;) {
-    // Several times in each retention, so that one failure does not lose the sandbox.
+    // Check four times in each retention period, so that one failed attempt does not lose the
+    // sandbox.
     co_await sleep_for(std::max<Duration>(retention / 4, 1s));
     const Semaphore::Permit permit = co_await preparing_.acquire();
     if (id_.empty() || !existing_.empty()) continue;

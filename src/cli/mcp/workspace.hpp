@@ -4,29 +4,32 @@
 
 namespace space::cli::mcp {
 
-// The sandbox of one MCP session. Nothing is asked of the server until a tool needs it, so that an
-// agent starts at once, and hears of any problem in words that it can pass on.
+// The sandbox of one MCP session. The server is not contacted until the first tool call. So the
+// coding agent starts at once, and any problem reaches it as a tool result that it can show the
+// user.
 class Workspace {
  public:
   Workspace(ClientOptions client, SandboxOptions options, std::string existing);
 
-  // Makes or wakes the sandbox if need be. Afterwards `api` and `id` can be used.
+  // Creates, starts or wakes the sandbox as needed. Call it before using `api` and `id`.
   Task<> ensure_ready();
   ApiClient& api() { return api_.value(); }
   const std::string& id() const { return id_; }
-  // A request under the sandbox's own path.
+  // Returns a request for the path "/sandboxes/<id>" followed by `suffix`.
   ApiClient::Request request(std::string method, std::string_view suffix,
                              json::value body = {}) const;
 
-  // Agents send several edits at once, and each rewrites its whole file.
+  // Serialises file writes. Agents send several edits at once and each rewrites a whole file, so
+  // concurrent edits would overwrite each other.
   Task<Semaphore::Permit> lock_for_write() { return writing_.acquire(); }
 
-  // What has happened to the sandbox behind the agent's back, said once.
+  // Returns and clears a notice for the agent, such as that the sandbox had to be restarted.
+  // Returns "" if there is none.
   std::string take_notice() { return std::exchange(notice_, {}); }
-  // Until cancelled, wakes a sandbox that was made here now and then. Its retention is meant for an
-  // agent that has been killed, and must not delete the work of one that is only idle.
+  // Until cancelled, periodically wakes the sandbox if this session created it. The suspended
+  // retention is there to clean up after a killed agent, and must not delete an idle agent's work.
   Task<> keep_alive();
-  // Deletes the sandbox, if it was made here.
+  // Deletes the sandbox if this session created it.
   Task<> close();
 
  private:
