@@ -3,7 +3,7 @@
 namespace space::control {
 
 void Bus::send(Topic topic, std::string_view payload) {
-  if (others_ != nullptr) others_->send(cat(name_of(topic), ' ', payload));
+  if (broadcast_ != nullptr) broadcast_->send(cat(name_of(topic), ' ', payload));
   deliver(topic, payload);
 }
 
@@ -18,11 +18,13 @@ void Bus::deliver(Topic topic, std::string_view payload) {
   }
 }
 
-Task<> Bus::run() { return others_ == nullptr ? sleep_forever() : race(receive(), doubt()); }
+Task<> Bus::run() {
+  return broadcast_ == nullptr ? sleep_forever() : race(receive(), announce_missed_periodically());
+}
 
 Task<> Bus::receive() {
   for (;;) {
-    for (const std::string& line : co_await others_->receive()) {
+    for (const std::string& line : co_await broadcast_->receive()) {
       const size_t space = line.find(' ');
       const auto topic = line.empty() ? Topic::missed : parse_enum<Topic>(line.substr(0, space));
       if (topic) deliver(*topic, std::string_view{line}.substr(space + 1));
@@ -31,7 +33,7 @@ Task<> Bus::receive() {
 }
 
 // A server may end between a commit and the news of it.
-Task<> Bus::doubt() {
+Task<> Bus::announce_missed_periodically() {
   for (;;) {
     co_await sleep_for(10s);
     deliver(Topic::missed, {});

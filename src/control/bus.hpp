@@ -28,7 +28,7 @@ class Bus {
   using Listener = std::function<void(std::string_view payload)>;
   using Subscription = std::shared_ptr<void>;
 
-  explicit Bus(store::Broadcast* others = nullptr) : others_(others) {}
+  explicit Bus(store::Broadcast* broadcast = nullptr) : broadcast_(broadcast) {}
 
   void send(Topic topic, std::string_view payload = {});
   // Until the result is dropped. A listener must not subscribe or drop one.
@@ -38,9 +38,9 @@ class Bus {
  private:
   void deliver(Topic topic, std::string_view payload);
   Task<> receive();
-  Task<> doubt();
+  Task<> announce_missed_periodically();
 
-  store::Broadcast* others_;
+  store::Broadcast* broadcast_;
   std::list<std::pair<Topic, Listener>> listeners_;
 };
 

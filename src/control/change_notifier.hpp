@@ -24,7 +24,7 @@ class ChangeNotifier {
       while (!std::exchange(changed_, false)) co_await notifier_.wait();
     }
 
-    void ring() {
+    void notify() {
       changed_ = true;
       notifier_.notify_all();
     }
@@ -38,11 +38,11 @@ class ChangeNotifier {
 
   explicit ChangeNotifier(Bus& bus)
       : bus_(bus),
-        of_one_(bus.listen(
+        on_changed_(bus.listen(
             Topic::changed,
-            [this](std::string_view id) { ring(watches_.equal_range(SandboxId::parse(id))); })),
-        of_all_(ring_all_on(Topic::missed)),
-        of_revocations_(ring_all_on(Topic::revoked)) {}
+            [this](std::string_view id) { notify(watches_.equal_range(SandboxId::parse(id))); })),
+        on_missed_(notify_all_on(Topic::missed)),
+        on_revoked_(notify_all_on(Topic::revoked)) {}
 
   void publish(const SandboxId& id) { bus_.send(Topic::changed, id.str()); }
   // And the reconciler has something to do about it.
@@ -56,20 +56,20 @@ class ChangeNotifier {
  private:
   using Watches = std::multimap<SandboxId, Watch*>;
 
-  static void ring(std::pair<Watches::iterator, Watches::iterator> range) {
-    for (auto [entry, end] = range; entry != end; ++entry) entry->second->ring();
+  static void notify(std::pair<Watches::iterator, Watches::iterator> range) {
+    for (auto [entry, end] = range; entry != end; ++entry) entry->second->notify();
   }
 
-  Bus::Subscription ring_all_on(Topic topic) {
+  Bus::Subscription notify_all_on(Topic topic) {
     return bus_.listen(topic,
-                       [this](std::string_view) { ring({watches_.begin(), watches_.end()}); });
+                       [this](std::string_view) { notify({watches_.begin(), watches_.end()}); });
   }
 
   Bus& bus_;
   Watches watches_;
-  Bus::Subscription of_one_;
-  Bus::Subscription of_all_;
-  Bus::Subscription of_revocations_;
+  Bus::Subscription on_changed_;
+  Bus::Subscription on_missed_;
+  Bus::Subscription on_revoked_;
 };
 
 // Whether it says only that the database or a node is away, and nothing of the work itself.
@@ -95,7 +95,7 @@ Task<> until_changed_to(Store& store, ChangeNotifier::Watch& watch, Condition ho
 template <class Store, class Condition>
 Task<> until_stored(Store& store, ChangeNotifier& changes, SandboxId id, Condition holds) {
   ChangeNotifier::Watch watch{changes, id};
-  watch.ring();
+  watch.notify();
   co_await until_changed_to(store, watch, std::move(holds));
 }
 

@@ -7,22 +7,22 @@ namespace {
 
 std::string hash_of(const json::value& request) { return sha256_hex(to_text(request)); }
 
-json::value keyed(const SecretSealer& sealer, const std::string& hash) {
+json::value keyed_hash(const SecretSealer& sealer, const std::string& hash) {
   return to_json(sealer.fingerprint(cat("request", '\0', hash)));
 }
 
 }  // namespace
 
-json::value concealed(const SecretSealer& sealer, const json::value& request) {
-  return keyed(sealer, hash_of(request));
+json::value keyed_request(const SecretSealer& sealer, const json::value& request) {
+  return keyed_hash(sealer, hash_of(request));
 }
 
-void conceal(const SecretSealer& sealer, store::IdempotencyKey& key) {
-  key.fingerprint = hash_of(keyed(sealer, key.fingerprint));
+void convert_to_keyed(const SecretSealer& sealer, store::IdempotencyKey& key) {
+  key.fingerprint = hash_of(keyed_hash(sealer, key.fingerprint));
 }
 
-std::string once(store::Records& records, const OrgId& org, const RequestKey& key,
-                 const json::value& request, const std::function<std::string()>& make) {
+std::string run_once(store::Records& records, const OrgId& org, const RequestKey& key,
+                     const json::value& request, const std::function<std::string()>& make) {
   const std::string fingerprint = hash_of(request);
   const auto earlier = records.idempotency.find_key(org, key.scope, key.key);
   if (earlier && earlier->expires_at > now()) {
@@ -38,10 +38,10 @@ std::string once(store::Records& records, const OrgId& org, const RequestKey& ke
   return result;
 }
 
-Receipt once_with_receipt(store::Records& records, const OrgId& org, const RequestKey& key,
-                          const json::value& request, Receipt kind,
-                          const std::function<std::string()>& change) {
-  const std::string id = once(records, org, key, request, [&] {
+Receipt run_once_with_receipt(store::Records& records, const OrgId& org, const RequestKey& key,
+                              const json::value& request, Receipt kind,
+                              const std::function<std::string()>& change) {
+  const std::string id = run_once(records, org, key, request, [&] {
     const Receipt receipt{OperationId::generate(), org,      kind.verb,
                           kind.target_type,        change(), now()};
     records.idempotency.save_receipt(receipt);

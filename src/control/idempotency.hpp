@@ -16,19 +16,19 @@ struct RequestKey {
 // Calls `make`, which returns what to remember, unless this key has made something already.
 // Returns that either way. Being inside one write, concurrent requests get one result.
 // Throws Code::idempotency_conflict if the key came with a different `request` before.
-std::string once(store::Records& records, const OrgId& org, const RequestKey& key,
-                 const json::value& request, const std::function<std::string()>& make);
+std::string run_once(store::Records& records, const OrgId& org, const RequestKey& key,
+                     const json::value& request, const std::function<std::string()>& make);
 
-// What to give `once` in place of a request that holds variables. `once` stores a plain hash,
-// against which anyone with a copy of the database could test guesses of their values.
-json::value concealed(const SecretSealer& sealer, const json::value& request);
+// What to give `run_once` in place of a request that holds variables. `run_once` stores a plain
+// hash, against which anyone with a copy of the database could test guesses of their values.
+json::value keyed_request(const SecretSealer& sealer, const json::value& request);
 // Changes a key that was stored for a request as it is, so that it matches the concealed request.
-void conceal(const SecretSealer& sealer, store::IdempotencyKey& key);
+void convert_to_keyed(const SecretSealer& sealer, store::IdempotencyKey& key);
 
-// The same as `once`, for a change that is done at once. `change` returns the id of what it has
+// The same as `run_once`, for a change that is done at once. `change` returns the id of what it has
 // changed.
-Receipt once_with_receipt(store::Records& records, const OrgId& org, const RequestKey& key,
-                          const json::value& request, Receipt kind,
-                          const std::function<std::string()>& change);
+Receipt run_once_with_receipt(store::Records& records, const OrgId& org, const RequestKey& key,
+                              const json::value& request, Receipt kind,
+                              const std::function<std::string()>& change);
 
 }  // namespace space::control

@@ -55,7 +55,7 @@ ApiKey new_key(const User& user, std::string name, std::string_view secret,
           .updated_at = time};
 }
 
-Cluster found_cluster(Records& records) {
+Cluster create_cluster(Records& records) {
   const Time time = now();
   const Org org{OrgId::generate(), "Default", "default", time, time};
   const Cluster cluster{new_uuid(), "space", org.id, new_secret(), time};
@@ -72,7 +72,7 @@ Task<std::string> Accounts::bootstrap(std::string known_key,
                                       std::optional<std::string> root_password) {
   cluster_ = co_await store_.write([&](Records& records) {
     const std::optional<Cluster> existing = records.cluster.find();
-    const Cluster cluster = existing ? *existing : found_cluster(records);
+    const Cluster cluster = existing ? *existing : create_cluster(records);
     User root = referenced(records.users.find_by_email(kRootEmail));
     if (root_password && !password_matches(*root_password, root.password_hash.value_or(""))) {
       root.password_hash = hash_password(*root_password);

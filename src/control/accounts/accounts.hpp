@@ -86,7 +86,7 @@ class Accounts {
   Task<> next_revocation() { return revocations_.wait(); }
 
  private:
-  Task<> note_use(KeyId id);
+  Task<> record_key_use(KeyId id);
   Task<std::string> hash_new_password(std::string password);
 
   store::Store& store_;

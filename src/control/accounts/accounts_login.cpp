@@ -33,7 +33,7 @@ Task<Principal> Accounts::authenticate(std::string_view token, Surface surface) 
     throw Error(Code::forbidden, "only an admin of the managing organisation may do this");
   }
   if (key && now() - key->last_used_at.value_or(Time{}) > kUseGranularity)
-    co_await note_use(key->id);
+    co_await record_key_use(key->id);
   if (key) co_return Principal{.user = *user, .key = key->id, .issuer = key->id.str()};
   co_return Principal{.user = *user, .issuer = hash};
 }
@@ -72,7 +72,7 @@ Task<bool> Accounts::is_credential(std::string text) {
   });
 }
 
-Task<> Accounts::note_use(KeyId id) {
+Task<> Accounts::record_key_use(KeyId id) {
   try {
     co_await store_.write([&](Records& records) {
       std::optional<ApiKey> key = records.api_keys.find(id);
@@ -114,7 +114,7 @@ Task<Accounts::LoggedIn> Accounts::log_in(std::string email, std::string passwor
     throttle_.note_failure(email, now());
     throw Error(Code::unauthorized, "wrong email or password");
   }
-  throttle_.forgive(email);
+  throttle_.reset(email);
   const std::string token = new_secret();
   co_return co_await store_.write([&](Records& records) {
     if (records.users.find(user->id).value_or(User{}).password_hash != user->password_hash)

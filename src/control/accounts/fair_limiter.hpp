@@ -10,17 +10,17 @@ namespace space::control {
 // places, and so cannot shut out the others.
 class FairLimiter {
  public:
-  FairLimiter(std::string_view what, size_t at_once, size_t places_each)
-      : what_(what), places_each_(places_each), running_(at_once) {}
+  FairLimiter(std::string_view what, size_t max_running, size_t max_per_caller)
+      : what_(what), max_per_caller_(max_per_caller), running_(max_running) {}
 
   // Throws Code::unavailable if there is no place for this caller.
   Task<> run(std::string caller, Task<> work);
 
  private:
   std::string what_;
-  size_t places_each_;
-  size_t taken_ = 0;
-  std::map<std::string, size_t> taken_by_;
+  size_t max_per_caller_;
+  size_t admitted_ = 0;
+  std::map<std::string, size_t> admitted_by_caller_;
   Semaphore running_;
 };
 

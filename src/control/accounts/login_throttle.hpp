@@ -16,8 +16,8 @@ class LoginThrottle {
 
   // Throws Code::rate_limited.
   void admit(const std::string& email, Time time) const {
-    const auto found = forgiven_at_.find(email);
-    if (found == forgiven_at_.end()) return;
+    const auto found = clear_at_.find(email);
+    if (found == clear_at_.end()) return;
     const Duration wait = found->second - time - (kAllowed - 1) * kInterval;
     if (wait > 0s)
       throw Error(Code::rate_limited, "too many wrong passwords: try again in ", wait / 1s + 1,
@@ -25,14 +25,14 @@ class LoginThrottle {
   }
 
   void note_failure(const std::string& email, Time time) {
-    std::erase_if(forgiven_at_, [&](const auto& entry) { return entry.second <= time; });
-    forgiven_at_.try_emplace(email, time).first->second += kInterval;
+    std::erase_if(clear_at_, [&](const auto& entry) { return entry.second <= time; });
+    clear_at_.try_emplace(email, time).first->second += kInterval;
   }
 
-  void forgive(const std::string& email) { forgiven_at_.erase(email); }
+  void reset(const std::string& email) { clear_at_.erase(email); }
 
  private:
-  std::map<std::string, Time> forgiven_at_;
+  std::map<std::string, Time> clear_at_;
 };
 
 }  // namespace space::control

@@ -5,7 +5,7 @@ namespace space::control {
 using store::Records;
 
 void Quotas::require_room(Records& records, const OrgId& org, const ResourceUsage& more) const {
-  constexpr int64_t kQueuesInAll = 4;
+  constexpr int64_t kTotalQueueFactor = 4;
   if (more == ResourceUsage{}) return;
   const OrgId principal = records.orgs.principal_of(org);
   const Quota limits = records.quotas.get(principal).or_else(defaults_);
@@ -20,12 +20,12 @@ void Quotas::require_room(Records& records, const OrgId& org, const ResourceUsag
         .with("reason", "queue_full");
   };
   if (held.starting >= queue_limit_) throw full(held.starting, " of the organisation's sandboxes");
-  if (const int64_t all = records.quotas.count_starting(); all >= kQueuesInAll * queue_limit_)
+  if (const int64_t all = records.quotas.count_starting(); all >= kTotalQueueFactor * queue_limit_)
     throw full(all, " sandboxes");
 }
 
-std::optional<Error> Quotas::refusal(Records& records, const OrgId& org,
-                                     const ResourceUsage& more) const {
+std::optional<Error> Quotas::check_room(Records& records, const OrgId& org,
+                                        const ResourceUsage& more) const {
   try {
     require_room(records, org, more.apart_from_queue());
     return std::nullopt;

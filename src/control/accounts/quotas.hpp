@@ -26,8 +26,8 @@ class Quotas {
   }
 
   // The first of those, as a value.
-  std::optional<Error> refusal(store::Records& records, const OrgId& org,
-                               const ResourceUsage& more) const;
+  std::optional<Error> check_room(store::Records& records, const OrgId& org,
+                                  const ResourceUsage& more) const;
 
   Task<QuotaStatus> status(OrgId org);
   // What it leaves out takes the default.

@@ -9,7 +9,7 @@ namespace {
 constexpr size_t kMaxSecret = 8192;
 
 // Without what an editor or `echo` has put around it.
-std::string_view cleaned(std::string_view text) { return trim(without_bom(text)); }
+std::string_view trim_secret(std::string_view text) { return trim(without_bom(text)); }
 
 bool fits_a_header(std::string_view secret) {
   return !secret.empty() && secret.size() <= kMaxSecret && !has_control_characters(secret);
@@ -20,9 +20,9 @@ std::string variables_context(const OrgId& org) { return cat("variables of ", or
 }  // namespace
 
 std::string SecretSealer::seal(const CredentialId& id, std::string_view secret) const {
-  if (!fits_a_header(cleaned(secret)))
+  if (!fits_a_header(trim_secret(secret)))
     throw invalid_field("secret", "must be one line of 1 to ", kMaxSecret, " bytes, in UTF-8");
-  return seal_setting(id.str(), cleaned(secret));
+  return seal_setting(id.str(), trim_secret(secret));
 }
 
 std::string SecretSealer::seal_setting(std::string_view name, std::string_view value) const {
@@ -56,16 +56,15 @@ std::string SecretSealer::fingerprint(std::string_view secret) const {
   return to_hex(hmac_sha256(hmac_sha256(key_, "fingerprint"), secret));
 }
 
-std::string SecretSealer::fill_in(std::string_view text,
-                                  const std::function<std::string(const std::string&)>& value_of) {
-  constexpr std::string_view kOpening = "${e2b.secrets.";
+std::string SecretSealer::substitute_secrets(
+    std::string_view text, const std::function<std::string(const std::string&)>& value_of) {
+  constexpr std::string_view kPrefix = "${e2b.secrets.";
   std::string filled;
   for (size_t start = 0, end = 0;
-       (end = text.find('}', start = text.find(kOpening))) != std::string::npos;
+       (end = text.find('}', start = text.find(kPrefix))) != std::string::npos;
        text.remove_prefix(end + 1))
-    filled +=
-        cat(text.substr(0, start),
-            value_of(cat(text.substr(start + kOpening.size(), end - start - kOpening.size()))));
+    filled += cat(text.substr(0, start),
+                  value_of(cat(text.substr(start + kPrefix.size(), end - start - kPrefix.size()))));
   return cat(filled, text);
 }
 
@@ -83,17 +82,17 @@ gateway::Secret SecretSealer::reveal(const Credential& credential,
     stored = fs::file_size(file, ignored) <= 2 * kMaxSecret ? read_file_or_empty(file) : "";
   }
   if (!stored) return {.is_out_of_reach = true};
-  const std::string_view secret = cleaned(*stored);
+  const std::string_view secret = trim_secret(*stored);
   if (!fits_a_header(secret)) return {};
 
   if (spec.is_implicit) {
     // A short value, such as a media type, is no secret, and to mask it would spoil the site's
     // answers.
-    constexpr size_t kMinToken = 20;
+    constexpr size_t kMinTokenLength = 20;
     const std::string_view last_word = secret.substr(secret.rfind(' ') + 1);
-    gateway::Secret whole{.text = cat(last_word.size() < kMinToken ? "" : last_word)};
+    gateway::Secret whole{.text = cat(last_word.size() < kMinTokenLength ? "" : last_word)};
     bool is_complete = true;
-    const std::string filled = fill_in(secret, [&](const std::string& name) {
+    const std::string filled = substitute_secrets(secret, [&](const std::string& name) {
       const auto named = std::ranges::find_if(
           others, [&](const Credential& other) { return may_be_named(other, name); });
       whole.text = named == others.end() ? "" : reveal(*named).text;

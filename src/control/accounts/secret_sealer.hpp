@@ -35,8 +35,8 @@ class SecretSealer {
                          const std::vector<Credential>& others = {}) const;
 
   // Puts what `value_of` gives in place of each ${e2b.secrets.NAME}.
-  static std::string fill_in(std::string_view text,
-                             const std::function<std::string(const std::string&)>& value_of);
+  static std::string substitute_secrets(
+      std::string_view text, const std::function<std::string(const std::string&)>& value_of);
   // One that is tied to its hosts cannot be named, or it could be sent elsewhere.
   static bool may_be_named(const Credential& credential, const std::string& name) {
     return credential.spec.name == name && credential.spec.hosts.empty();

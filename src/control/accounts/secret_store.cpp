@@ -38,10 +38,11 @@ Task<> SecretStore::put(std::string name, std::string value) {
 Task<std::string> SecretStore::join_token() { return get(kJoinToken, new_secret); }
 
 Task<std::string> SecretStore::replace_join_token(std::string token) {
-  constexpr size_t kMin = 32;  // Anyone who reaches a controller can test guesses at leisure.
+  constexpr size_t kMinTokenLength =
+      32;  // Anyone who reaches a controller can test guesses at leisure.
   if (token.empty()) token = new_secret();
-  if (token.size() < kMin)
-    throw Error(Code::invalid_argument, "SPACE_JOIN_TOKEN must have at least ", kMin,
+  if (token.size() < kMinTokenLength)
+    throw Error(Code::invalid_argument, "SPACE_JOIN_TOKEN must have at least ", kMinTokenLength,
                 " characters");
   co_await put(kJoinToken, token);
   co_return token;

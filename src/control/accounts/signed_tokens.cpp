@@ -55,11 +55,11 @@ Task<> SignedTokens::guard(Check check, Task<> work) {
       [&](Records& records) { return records.token_grants.valid_for(check.resource_id); });
   const std::optional<TokenGrant> shown = find_shown(check.purpose, grants, check.is_shown);
   if (!shown) throw Error{check.refusal};
-  co_await race(std::move(work), refuse_once_ended(watch, *shown, check.refusal));
+  co_await race(std::move(work), throw_when_revoked(watch, *shown, check.refusal));
 }
 
-Task<> SignedTokens::refuse_once_ended(ChangeNotifier::Watch& watch, TokenGrant grant,
-                                       Error refusal) {
+Task<> SignedTokens::throw_when_revoked(ChangeNotifier::Watch& watch, TokenGrant grant,
+                                        Error refusal) {
   const auto has_ended = [&](Records& records) { return !records.token_grants.is_valid(grant); };
   co_await until_changed_to(store_, watch, has_ended);
   throw Error{refusal};

@@ -51,7 +51,7 @@ class SignedTokens {
                                               const std::vector<store::TokenGrant>& grants,
                                               const IsShown& is_shown) const;
   Task<> search_sandboxes(const IsShown& is_shown, std::optional<store::TokenGrant>& found);
-  Task<> refuse_once_ended(ChangeNotifier::Watch& watch, store::TokenGrant grant, Error refusal);
+  Task<> throw_when_revoked(ChangeNotifier::Watch& watch, store::TokenGrant grant, Error refusal);
 
   store::Store& store_;
   ChangeNotifier& changes_;

@@ -42,7 +42,7 @@ void Credentials::validate(const OrgId& org, const CredentialSpec& spec, bool ha
 
 Task<CredentialId> Credentials::create(OrgId org, std::string request_id, CredentialSpec spec,
                                        std::optional<std::string> secret) {
-  constexpr Duration kForGood = 100 * 365 * 24h;
+  constexpr Duration kForever = 100 * 365 * 24h;
   validate(org, spec, secret.has_value());
   check_text("request_id", request_id, 1024);
   if (request_id.empty()) throw invalid_field("request_id", "must not be empty");
@@ -53,10 +53,10 @@ Task<CredentialId> Credentials::create(OrgId org, std::string request_id, Creden
                         .updated_at = now()};
   if (secret) credential.sealed_secret = sealer_.seal(credential.id, *secret);
   const json::array request{to_json(spec), sealer_.fingerprint(secret.value_or(""))};
-  const RequestKey key{"POST /credential-references", request_id, kForGood};
+  const RequestKey key{"POST /credential-references", request_id, kForever};
 
   const std::string id = co_await store_.write([&](Records& records) {
-    return once(records, org, key, request, [&] {
+    return run_once(records, org, key, request, [&] {
       const std::vector<Credential> others = records.credentials.list(org);
       if (others.size() >= kMaxCredentials)
         throw Error(Code::conflict, "the organisation has ", kMaxCredentials,
@@ -79,7 +79,7 @@ Task<CredentialId> Credentials::implicit(OrgId org, std::string text) {
   const Credential credential{id, org, {.is_implicit = true}, sealer_.seal(id, text), now(), now()};
   co_await store_.write([&](Records& records) {
     const std::vector<Credential> others = records.credentials.list(org);
-    SecretSealer::fill_in(text, [&](const std::string& name) {
+    SecretSealer::substitute_secrets(text, [&](const std::string& name) {
       if (std::ranges::none_of(others, [&](const Credential& other) {
             return SecretSealer::may_be_named(other, name);
           }))

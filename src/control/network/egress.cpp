@@ -49,17 +49,17 @@ std::optional<NetworkPolicy> Egress::policy_of(const Sandbox& sandbox) const {
 }
 
 Task<gateway::EgressConfig> Egress::config_of(const Sandbox& sandbox, bool& intercepts) {
-  gateway::EgressConfig charter;
+  gateway::EgressConfig config;
   std::vector<Credential> credentials;
   std::vector<Credential> named;
 
   const std::optional<NetworkPolicy> policy = policy_of(sandbox);
-  if (!policy) co_return charter;
+  if (!policy) co_return config;
   co_await store_.read([&](Records& records) {
-    charter.policy = policy->document();
+    config.policy = policy->document();
     intercepts = policy->intercepts;
     const Org org = store::referenced(records.orgs.find(sandbox.org_id));
-    json::array& firewall = charter.firewall.emplace_array();
+    json::array& firewall = config.firewall.emplace_array();
     for (const FirewallRule& rule : records.firewall_rules.list()) {
       if (!rule.org_id || rule.org_id == org.federated_by.value_or(org.id))
         firewall.push_back(rule.destination);
@@ -74,34 +74,35 @@ Task<gateway::EgressConfig> Egress::config_of(const Sandbox& sandbox, bool& inte
             credentials, [](const Credential& each) { return each.spec.is_implicit.has_value(); }))
       named = records.credentials.list(org.id);
   });
-  if (credentials.empty()) co_return charter;
+  if (credentials.empty()) co_return config;
   co_await offload([&] {
     for (const Credential& credential : credentials)
-      charter.secrets[credential.id.str()] = sealer_.reveal(credential, named);
+      config.secrets[credential.id.str()] = sealer_.reveal(credential, named);
   });
-  co_return charter;
+  co_return config;
 }
 
 Task<node::Rules> Egress::rules_for(Sandbox sandbox, std::string known_digest) {
-  constexpr Duration kIssuerTerm = 30 * 24h;
+  constexpr Duration kIssuerRenewalInterval = 30 * 24h;
   node::Rules rules{.is_open = sandbox.spec.network_policy || sandbox.spec.egress_profiles};
-  gateway::EgressConfig charter;
+  gateway::EgressConfig config;
   bool intercepts = false;
   try {
-    charter = co_await config_of(sandbox, intercepts);
+    config = co_await config_of(sandbox, intercepts);
     // The gateway would take a larger message for the end of its server.
-    if (to_text(to_json(charter)).size() > protocol::kMaxPayloadBytes - 8 * kKiB)
+    if (to_text(to_json(config)).size() > protocol::kMaxPayloadBytes - 8 * kKiB)
       throw Error(Code::too_large, "its network rules and secrets are over 1 MiB together");
   } catch (const Error& error) {
     if (is_outage(error)) throw;
     rules.problem = Failure::of(error);
-    std::tie(charter, intercepts) = std::pair{gateway::EgressConfig{}, false};
+    std::tie(config, intercepts) = std::pair{gateway::EgressConfig{}, false};
   }
-  rules.follows_files = sealer_.has_folder() && (!charter.secrets.empty() || rules.problem);
-  rules.digest = sha256_hex(cat(to_text(to_json(charter)), now().time_since_epoch() / kIssuerTerm));
+  rules.follows_files = sealer_.has_folder() && (!config.secrets.empty() || rules.problem);
+  rules.digest =
+      sha256_hex(cat(to_text(to_json(config)), now().time_since_epoch() / kIssuerRenewalInterval));
   if (rules.digest == known_digest) co_return rules;
-  if (intercepts) charter.issuer_pem = root_.issue_intermediate(sandbox.id.str()).private_pem();
-  rules.charter = std::move(charter);
+  if (intercepts) config.issuer_pem = root_.issue_intermediate(sandbox.id.str()).private_pem();
+  rules.charter = std::move(config);
   co_return rules;
 }
 

@@ -32,7 +32,7 @@ class Fleet {
   // Reads the nodes' records now, instead of in a moment.
   virtual Task<> refresh() { co_return; }
   // Throws Code::no_capacity, with each node's reason, if none fits.
-  virtual Task<Node> place(PlacementRequest need) = 0;
+  virtual Task<Node> place(PlacementRequest placement) = 0;
 
   enum class Notice : uint8_t {
     none,

@@ -9,11 +9,11 @@ Task<std::vector<Node>> LocalFleet::nodes() {
 }
 
 // Whatever else does not fit, the node itself says better.
-Task<Node> LocalFleet::place(PlacementRequest need) {
+Task<Node> LocalFleet::place(PlacementRequest placement) {
   // The server may have been restarted with another engine since the sandbox was accepted.
-  if (need.engine.value_or(host_.engine) != host_.engine)
+  if (placement.engine.value_or(host_.engine) != host_.engine)
     throw Error(Code::failed_precondition, "this server no longer runs ",
-                name_of(need.engine.value()));
+                name_of(placement.engine.value()));
   co_return Node{.host = {host_.engine}};
 }
 

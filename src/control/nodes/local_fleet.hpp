@@ -32,7 +32,7 @@ class LocalFleet final : public Fleet {
   bool is_node(const Location& /*node*/) const override { return true; }
   Task<std::vector<Node>> nodes() override;
   std::vector<Location> locations() const override { return {Location{}}; }
-  Task<Node> place(PlacementRequest need) override;
+  Task<Node> place(PlacementRequest placement) override;
   MachineHealth health(const Location& /*node*/, const SandboxId& id) const override {
     return node_.core().table.health(id);
   }

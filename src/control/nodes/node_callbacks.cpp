@@ -13,7 +13,7 @@ using store::Records;
 
 namespace {
 
-Build build_on(Records& records, const BuildId& id, const Location& node) {
+Build require_build_on(Records& records, const BuildId& id, const Location& node) {
   const std::optional<Build> build = records.builds.find(id);
   if (!build || build->node_id != node || build->has_ended())
     throw Error(Code::not_found, "this node has no build ", id);
@@ -107,7 +107,7 @@ Task<std::optional<node::Rules>> NodeCallbacks::serve(node::AskRules request, Lo
   const auto sandbox = co_await core_.store.read([&](Records& records) -> std::optional<Sandbox> {
     if (const auto& network = request.of_build)
       return Sandbox{.id = request.id,
-                     .org_id = build_on(records, network->build, caller).org_id,
+                     .org_id = require_build_on(records, network->build, caller).org_id,
                      .spec = {.network_policy = network->policy}};
     if (auto stored = records.sandboxes.find(request.id))
       return stored->node_id == caller ? stored : std::nullopt;
@@ -143,13 +143,13 @@ Task<std::vector<Volume>> NodeCallbacks::serve(node::WantedVolumes /*request*/,
 
 Task<bool> NodeCallbacks::serve(node::IsAtRest request, Location /*caller*/) {
   co_return co_await core_.store.read(
-      [&](Records& records) { return Volumes::is_at_rest(records, request.volume); });
+      [&](Records& records) { return Volumes::is_quiescent(records, request.volume); });
 }
 
 Task<std::optional<Release>> NodeCallbacks::serve(node::FindRelease request, Location caller) {
   OrgId org;
   const auto found = co_await core_.store.read([&](Records& records) -> std::optional<Release> {
-    org = build_on(records, request.build, caller).org_id;
+    org = require_build_on(records, request.build, caller).org_id;
     if (request.by == node::ReleaseBy::reference) return std::nullopt;
     return request.by == node::ReleaseBy::source
                ? records.releases.find_by_source(org, request.text)
@@ -161,18 +161,18 @@ Task<std::optional<Release>> NodeCallbacks::serve(node::FindRelease request, Loc
 
 Task<> NodeCallbacks::serve(node::RememberRelease request, Location caller) {
   co_await core_.store.write([&](Records& records) {
-    request.release.org_id = build_on(records, request.build, caller).org_id;
+    request.release.org_id = require_build_on(records, request.build, caller).org_id;
     request.release.template_name.clear();
     // It is only a cache, and must leave room for the build to end.
     const ResourceUsage needed{.storage_mib = request.release.size_bytes / kMiB + 2};
-    if (core_.quotas.refusal(records, request.release.org_id, needed)) return;
+    if (core_.quotas.check_room(records, request.release.org_id, needed)) return;
     Templates::publish(records, request.release, {}, {});
   });
 }
 
 Task<> NodeCallbacks::serve(node::EndBuild request, Location caller) {
   co_await core_.store.write([&](Records& records) {
-    Build build = build_on(records, request.build.id, caller);
+    Build build = require_build_on(records, request.build.id, caller);
     if (request.release && build.error) throw Error(Code::conflict, *build.error);
     std::tie(build.state, build.digest, build.error, build.step) = std::tie(
         request.build.state, request.build.digest, request.build.error, request.build.step);
@@ -187,7 +187,7 @@ Task<> NodeCallbacks::serve(node::EndBuild request, Location caller) {
     records.builds.save(build);
     records.builds.save_log(build.id, request.log);
   });
-  core_.templates.tidy();
+  core_.templates.request_collection();
 }
 
 }  // namespace space::control

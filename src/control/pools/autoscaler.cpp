@@ -39,9 +39,9 @@ std::vector<std::string> Autoscaler::retained_digests(Records& records,
 }
 
 Autoscaler::PoolEdits Autoscaler::plan(Records& records, const Demand& demand) const {
-  PoolEdits changes{.removed = records.pools.list()};
+  PoolEdits edits{.removed = records.pools.list()};
   for (const PoolPolicy& policy : policies(records)) {
-    for (int64_t most = policy.max_ready_slots;
+    for (int64_t max_slots = policy.max_ready_slots;
          const std::string& digest : retained_digests(records, policy)) {
       Pool pool{.id = PoolId::generate(),
                 .org_id = policy.org_id,
@@ -50,26 +50,26 @@ Autoscaler::PoolEdits Autoscaler::plan(Records& records, const Demand& demand) c
                 .managed_by = PoolOwner::autoscaler,
                 .created_at = now()};
       pool.size = policy.size;
-      const auto same = std::ranges::find(changes.removed, pool.key(), &Pool::key);
-      if (same != changes.removed.end()) {
+      const auto same = std::ranges::find(edits.removed, pool.key(), &Pool::key);
+      if (same != edits.removed.end()) {
         pool = *same;
-        changes.removed.erase(same);
+        edits.removed.erase(same);
       }
       const json::value before = to_json(pool);
       pool.size = policy.size;
       pool.pace = policy.pace;
       pool.target_ready_slots = std::clamp(demand(digest, policy.size), policy.min_ready_slots,
-                                           std::exchange(most, policy.min_ready_slots));
+                                           std::exchange(max_slots, policy.min_ready_slots));
       if (pool.managed_by == PoolOwner::manual ||
           (pool.updated_at != Time{} && to_json(pool) == before))
         continue;
       pool.updated_at = now();
-      changes.saved.push_back(std::move(pool));
+      edits.saved.push_back(std::move(pool));
     }
   }
-  std::erase_if(changes.removed,
+  std::erase_if(edits.removed,
                 [](const Pool& pool) { return pool.managed_by == PoolOwner::manual; });
-  return changes;
+  return edits;
 }
 
 }  // namespace space::control

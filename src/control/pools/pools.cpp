@@ -8,7 +8,7 @@ namespace {
 
 // Saves it in the place of the one of `others` that has its key, and returns that one.
 template <class Record>
-std::optional<Record> take_place(Record& record, const std::vector<Record>& others) {
+std::optional<Record> assign_identity(Record& record, const std::vector<Record>& others) {
   constexpr size_t kMaxRecords = 1000;
   record.id = PoolId::generate();
   record.created_at = record.updated_at = now();
@@ -27,7 +27,7 @@ Error no_pool(const PoolId& id) { return Error(Code::not_found, "there is no war
 }  // namespace
 
 template <class Record>
-Task<Release> Pools::identify(Subject subject, Record& record) {
+Task<Release> Pools::resolve_subject(Subject subject, Record& record) {
   validate(subject.resources);
   validate(record);
   if (!co_await store_.read([&](Records& records) { return records.orgs.find(subject.org); }))
@@ -40,9 +40,9 @@ Task<Release> Pools::identify(Subject subject, Record& record) {
 }
 
 Task<Pools::Listed> Pools::put(Subject subject, Pool pool) {
-  pool.digest = (co_await identify(std::move(subject), pool)).digest;
+  pool.digest = (co_await resolve_subject(std::move(subject), pool)).digest;
   co_await store_.write([&](Records& records) {
-    pool.claimed_slots = take_place(pool, records.pools.list()).value_or(Pool{}).claimed_slots;
+    pool.claimed_slots = assign_identity(pool, records.pools.list()).value_or(Pool{}).claimed_slots;
     records.pools.save(pool);
   });
   bus_.send(Topic::pools);
@@ -50,9 +50,9 @@ Task<Pools::Listed> Pools::put(Subject subject, Pool pool) {
 }
 
 Task<PoolPolicy> Pools::put(Subject subject, PoolPolicy policy) {
-  co_await identify(std::move(subject), policy);
+  co_await resolve_subject(std::move(subject), policy);
   co_await store_.write([&](Records& records) {
-    take_place(policy, records.pools.list_policies());
+    assign_identity(policy, records.pools.list_policies());
     records.pools.save_policy(policy);
     // A pool that was deleted earlier would keep the policy from ever filling it.
     for (Pool& pool : records.pools.list()) {

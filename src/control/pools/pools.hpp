@@ -53,7 +53,7 @@ class Pools {
 
  private:
   template <class Record>
-  Task<Release> identify(Subject subject, Record& record);
+  Task<Release> resolve_subject(Subject subject, Record& record);
 
   store::Store& store_;
   Templates& templates_;

@@ -13,44 +13,44 @@ WarmPoolManager::CreateEvent WarmPoolManager::claim(Records& records, const Quot
                                                     const Release& release, Sandbox& sandbox) {
   const Resources asked =
       sandbox.spec.resources.or_else(sandbox.spec.template_resources.value_or(Resources{}));
-  CreateEvent order{sandbox.org_id, release.template_name, release.digest, sandbox.spec.size()};
+  CreateEvent event{sandbox.org_id, release.template_name, release.digest, sandbox.spec.size()};
   Resources required{.disk_mib = asked.disk_mib};
   if (asked.vcpu || asked.memory_mib)
     std::tie(required.vcpu, required.memory_mib) =
-        std::pair{order.size.vcpu, order.size.memory_mib};
+        std::pair{event.size.vcpu, event.size.memory_mib};
   const std::optional<Slot> slot =
-      records.slots.find_best_ready(release.digest, order.size, required);
-  if (!slot) return order;
+      records.slots.find_best_ready(release.digest, event.size, required);
+  if (!slot) return event;
   std::optional<Pool> pool = slot->pool_id ? records.pools.find(*slot->pool_id) : std::nullopt;
-  if (slot->pool_id && !(pool && pool->enabled)) return order;  // It is about to go.
+  if (slot->pool_id && !(pool && pool->enabled)) return event;  // It is about to go.
   if (slot->node_id) {
     const Node node = store::referenced(records.nodes.find(*slot->node_id));
     if (!node.takes_work() || (sandbox.spec.engine && node.host.engine != sandbox.engine))
-      return order;
+      return event;
   }
-  if (slot->size() != order.size) {
+  if (slot->size() != event.size) {
     Sandbox resized = sandbox;
     resized.spec.resources = {slot->vcpu, slot->memory_mib, slot->disk_mib};
-    if (quotas.refusal(records, sandbox.org_id, ResourceUsage::of(resized))) return order;
+    if (quotas.check_room(records, sandbox.org_id, ResourceUsage::of(resized))) return event;
     sandbox = std::move(resized);
   }
   records.slots.remove(*slot);
-  std::tie(sandbox.id, sandbox.node_id, order.size, order.was_pooled) =
+  std::tie(sandbox.id, sandbox.node_id, event.size, event.was_pooled) =
       std::tuple{slot->id, slot->node_id, slot->size(), pool.has_value()};
   if (pool) {
     ++pool->claimed_slots;
     records.pools.save(*pool);
   }
-  return order;
+  return event;
 }
 
 void WarmPoolManager::start() {
   subscriptions_.push_back(core_.bus.listen(Topic::pools, [this](std::string_view) { wake(); }));
-  subscriptions_.push_back(core_.bus.listen(Topic::demand, [this](std::string_view order) {
-    note(from_json<CreateEvent>(parse_json(order, "an order")));
+  subscriptions_.push_back(core_.bus.listen(Topic::demand, [this](std::string_view event) {
+    record_create(from_json<CreateEvent>(parse_json(event, "an order")));
   }));
   tasks_.spawn("keeping pools", run());
-  tasks_.spawn("keeping base snapshots", keep_bases());
+  tasks_.spawn("keeping base snapshots", ensure_bases_periodically());
 }
 
 Task<> WarmPoolManager::stop() {
@@ -58,11 +58,11 @@ Task<> WarmPoolManager::stop() {
   return tasks_.stop();
 }
 
-void WarmPoolManager::note(const CreateEvent& order) {
-  constexpr size_t kMaxOrders = 10'000;
-  if (orders_.size() == kMaxOrders) orders_.pop_front();
-  orders_.emplace_back(now(), order);
-  if (!order.was_pooled) std::tie(last_miss_, last_miss_at_) = std::pair{order, now()};
+void WarmPoolManager::record_create(const CreateEvent& event) {
+  constexpr size_t kMaxRecentCreates = 10'000;
+  if (recent_creates_.size() == kMaxRecentCreates) recent_creates_.pop_front();
+  recent_creates_.emplace_back(now(), event);
+  if (!event.was_pooled) std::tie(last_miss_, last_miss_at_) = std::pair{event, now()};
   wake();
 }
 
@@ -72,13 +72,13 @@ void WarmPoolManager::wake() {
 }
 
 Task<> WarmPoolManager::run() {
-  constexpr Duration kQuiet = 100ms;  // Long enough after a create for its first command.
+  constexpr Duration kQuietPeriod = 100ms;  // Long enough after a create for its first command.
   for (;;) {
     is_due_ = false;
     Duration pause = RefillRate::kTick;
     try {
-      co_await scale();
-      co_await review();
+      co_await autoscale();
+      co_await reconcile_slots();
     } catch (const Error& error) {
       log::warn("keeping pools: ", error.what());
       pause *= 5;
@@ -86,17 +86,19 @@ Task<> WarmPoolManager::run() {
     co_await finishes_within(pause, woken_.until([this] { return is_due_; }));
     // A steady stream of creates cannot put it off for ever.
     for (const Time limit = now() + RefillRate::kTick;
-         now() < limit && !orders_.empty() && now() - orders_.back().first < kQuiet;)
-      co_await sleep_for(kQuiet / 2);
+         now() < limit && !recent_creates_.empty() &&
+         now() - recent_creates_.back().first < kQuietPeriod;)
+      co_await sleep_for(kQuietPeriod / 2);
   }
 }
 
-Task<> WarmPoolManager::scale() {
-  while (!orders_.empty() && now() - orders_.front().first > PoolPolicy::kDemandWindow)
-    orders_.pop_front();
+Task<> WarmPoolManager::autoscale() {
+  while (!recent_creates_.empty() &&
+         now() - recent_creates_.front().first > PoolPolicy::kDemandWindow)
+    recent_creates_.pop_front();
   std::map<std::tuple<std::string, int64_t, int64_t>, int64_t> counts;
-  for (const auto& [time, order] : orders_)
-    ++counts[{order.digest, order.size.vcpu, order.size.memory_mib}];
+  for (const auto& [time, event] : recent_creates_)
+    ++counts[{event.digest, event.size.vcpu, event.size.memory_mib}];
   const auto demand = [&](const std::string& digest, const Size& size) {
     return counts[{digest, size.vcpu, size.memory_mib}];
   };
@@ -105,7 +107,7 @@ Task<> WarmPoolManager::scale() {
     co_await core_.store.write([&](Records& records) { plan(records).apply(records); });
 }
 
-std::vector<WarmPoolManager::PoolTarget> WarmPoolManager::wants(
+std::vector<WarmPoolManager::PoolTarget> WarmPoolManager::list_targets(
     Records& records, const std::optional<CreateEvent>& miss) const {
   std::vector<PoolTarget> all;
   for (const Pool& pool : records.pools.list()) {
@@ -120,68 +122,69 @@ std::vector<WarmPoolManager::PoolTarget> WarmPoolManager::wants(
   return all;
 }
 
-Task<> WarmPoolManager::review() {
+Task<> WarmPoolManager::reconcile_slots() {
   constexpr Duration kSpareLifetime = 10min;
   // More would only hold threads that requests need.
   constexpr int64_t kMaxWarmingPerNode = 2;
   if (now() - last_miss_at_ > kSpareLifetime) last_miss_.reset();
-  std::vector<PoolTarget> wanted;
+  std::vector<PoolTarget> targets;
   std::vector<Slot> slots;
-  std::set<Location> closed;
+  std::set<Location> unusable_nodes;
   // As of before the read, so that one which becomes ready meanwhile counts once.
   const auto [were_warming, progress] = std::pair{warming_, progress_};
   const auto nodes = co_await core_.store.read([&, miss = last_miss_](Records& records) {
-    wanted = wants(records, miss);
+    targets = list_targets(records, miss);
     slots = records.slots.list();
-    if (wanted.empty() && slots.empty()) return size_t{0};
+    if (targets.empty() && slots.empty()) return size_t{0};
     const std::vector<Node> all = records.nodes.list();
     for (const Node& node : all) {
-      if (!node.takes_work()) closed.insert(node.id);
+      if (!node.takes_work()) unusable_nodes.insert(node.id);
     }
-    return all.size() - closed.size();
+    return all.size() - unusable_nodes.size();
   });
-  for (PoolTarget& want : wanted)
-    want.missing -= progress.contains(want.pool_id) ? progress.at(want.pool_id).warming : 0;
+  for (PoolTarget& target : targets)
+    target.missing -= progress.contains(target.pool_id) ? progress.at(target.pool_id).warming : 0;
 
   std::vector<SandboxId> unwanted;
   for (const Slot& slot : slots) {
     if (were_warming.contains(slot.id)) continue;
-    const auto want =
-        std::ranges::find_if(wanted, [&](const PoolTarget& each) { return each.is_met_by(slot); });
-    const bool is_good = slot.is_ready && !closed.contains(slot.node_id) &&
+    const auto target =
+        std::ranges::find_if(targets, [&](const PoolTarget& each) { return each.is_met_by(slot); });
+    const bool is_good = slot.is_ready && !unusable_nodes.contains(slot.node_id) &&
                          core_.fleet.notice_for(slot.node_id, slot.id) == Fleet::Notice::none;
-    if (is_good && want != wanted.end() && want->missing > 0) {
-      --want->missing;
+    if (is_good && target != targets.end() && target->missing > 0) {
+      --target->missing;
     } else {
       unwanted.push_back(slot.id);
     }
   }
   // In turns, or a large pool would keep the others empty until it was full.
-  std::ranges::sort(wanted, {},
-                    [this](const PoolTarget& want) { return progress_[want.pool_id].last_begun; });
-  for (const PoolTarget& want : wanted)
-    refill(want, kMaxWarmingPerNode * std::max(static_cast<int64_t>(nodes), int64_t{1}));
+  std::ranges::sort(targets, {}, [this](const PoolTarget& target) {
+    return progress_[target.pool_id].last_begun;
+  });
+  for (const PoolTarget& target : targets)
+    refill(target, kMaxWarmingPerNode * std::max(static_cast<int64_t>(nodes), int64_t{1}));
   for (const SandboxId& id : unwanted) co_await drop(id);
 }
 
-void WarmPoolManager::refill(const PoolTarget& want, int64_t most_at_once) {
-  Progress& progress = progress_[want.pool_id];
+void WarmPoolManager::refill(const PoolTarget& target, int64_t max_warming) {
+  Progress& progress = progress_[target.pool_id];
   std::erase_if(progress.begun, [](Time time) { return now() - time >= RefillRate::kTick; });
   if (now() < progress.next_try) return;
   for (int64_t room = std::min(
-           {want.missing, want.pace.refill_per_tick - std::ssize(progress.begun),
-            want.pace.max_warming_slots - progress.warming, most_at_once - std::ssize(warming_)});
+           {target.missing, target.pace.refill_per_tick - std::ssize(progress.begun),
+            target.pace.max_warming_slots - progress.warming, max_warming - std::ssize(warming_)});
        room > 0; --room) {
     progress.begun.push_back(progress.last_begun = now());
     ++progress.warming;
     const SandboxId id = *warming_.insert(SandboxId::generate()).first;
-    tasks_.spawn("warming " + id.str(), add_slot(want, id));
+    tasks_.spawn("warming " + id.str(), add_slot(target, id));
   }
 }
 
 // What a failure leaves is a slot that is not ready, which the next review drops.
-Task<> WarmPoolManager::add_slot(PoolTarget want, SandboxId id) {
-  Progress& progress = progress_[want.pool_id];
+Task<> WarmPoolManager::add_slot(PoolTarget target, SandboxId id) {
+  Progress& progress = progress_[target.pool_id];
   const Defer done{[&] {
     --progress.warming;
     warming_.erase(id);
@@ -189,49 +192,49 @@ Task<> WarmPoolManager::add_slot(PoolTarget want, SandboxId id) {
   }};
   std::string problem;
   try {
-    co_return co_await make_slot(want, id);
+    co_return co_await make_slot(target, id);
   } catch (const Error& error) {
     problem = error.what();
-    const bool will_pass = error.code() == Code::no_capacity || is_outage(error);
-    progress.next_try = now() + (will_pass ? 2s : 10s);
-    if (!will_pass)
-      log::warn("cannot start ", want.release.template_name, " ahead of time: ", problem);
+    const bool is_transient = error.code() == Code::no_capacity || is_outage(error);
+    progress.next_try = now() + (is_transient ? 2s : 10s);
+    if (!is_transient)
+      log::warn("cannot start ", target.release.template_name, " ahead of time: ", problem);
   }
-  co_await set_problem(want, problem);
+  co_await set_problem(target, problem);
 }
 
-Task<> WarmPoolManager::set_problem(const PoolTarget& want, std::string problem) {
-  if (!want.pool_id) co_return;
+Task<> WarmPoolManager::set_problem(const PoolTarget& target, std::string problem) {
+  if (!target.pool_id) co_return;
   co_await core_.store.write([&](Records& records) {
-    std::optional<Pool> pool = records.pools.find(*want.pool_id);
+    std::optional<Pool> pool = records.pools.find(*target.pool_id);
     if (pool && std::exchange(pool->problem, problem) != problem) records.pools.save(*pool);
   });
 }
 
-Task<> WarmPoolManager::make_slot(const PoolTarget& want, const SandboxId& id) {
-  const PlacementRequest need{
-      .machine = id, .size = want.size, .file_digest = want.release.file_digest};
-  const Location node = (co_await core_.fleet.place(need)).location();
+Task<> WarmPoolManager::make_slot(const PoolTarget& target, const SandboxId& id) {
+  const PlacementRequest placement{
+      .machine = id, .size = target.size, .file_digest = target.release.file_digest};
+  const Location node = (co_await core_.fleet.place(placement)).location();
   Slot slot{id,
-            want.pool_id,
-            want.release.digest,
-            want.size.vcpu,
-            want.size.memory_mib,
-            want.size.disk_mib,
+            target.pool_id,
+            target.release.digest,
+            target.size.vcpu,
+            target.size.memory_mib,
+            target.size.disk_mib,
             false,
             node,
             now()};
   co_await core_.store.write([&](Records& records) { records.slots.save(slot); });
   const node::Create request{
       .machine = id,
-      .tenant = {.size = want.size},
-      .release = want.release,
-      .readiness = want.pool_id ? node::MachineRole::pooled : node::MachineRole::spare};
+      .tenant = {.size = target.size},
+      .release = target.release,
+      .readiness = target.pool_id ? node::MachineRole::pooled : node::MachineRole::spare};
   co_await core_.fleet.ask(node, request);
   slot.is_ready = true;
   co_await core_.store.write([&](Records& records) {
     if (records.slots.find(id)) records.slots.save(slot);  // Unless its node has restarted since.
-    if (auto pool = want.pool_id ? records.pools.find(*want.pool_id) : std::nullopt;
+    if (auto pool = target.pool_id ? records.pools.find(*target.pool_id) : std::nullopt;
         pool && std::exchange(pool->problem, std::nullopt))
       records.pools.save(*pool);
   });
@@ -255,7 +258,7 @@ Task<> WarmPoolManager::drop(SandboxId id) {
   wake();
 }
 
-Task<> WarmPoolManager::keep_bases() {
+Task<> WarmPoolManager::ensure_bases_periodically() {
   for (;; co_await sleep_for(5s)) {
     std::vector<BasePolicy> policies;
     try {

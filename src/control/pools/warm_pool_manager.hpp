@@ -67,18 +67,18 @@ class WarmPoolManager {
     Time next_try;
   };
 
-  void note(const CreateEvent& order);
+  void record_create(const CreateEvent& event);
   void wake();
   Task<> run();
-  Task<> scale();
-  Task<> review();
-  std::vector<PoolTarget> wants(store::Records& records,
-                                const std::optional<CreateEvent>& miss) const;
-  void refill(const PoolTarget& want, int64_t most_at_once);
-  Task<> add_slot(PoolTarget want, SandboxId id);
-  Task<> make_slot(const PoolTarget& want, const SandboxId& id);
-  Task<> set_problem(const PoolTarget& want, std::string problem);
-  Task<> keep_bases();
+  Task<> autoscale();
+  Task<> reconcile_slots();
+  std::vector<PoolTarget> list_targets(store::Records& records,
+                                       const std::optional<CreateEvent>& miss) const;
+  void refill(const PoolTarget& target, int64_t max_warming);
+  Task<> add_slot(PoolTarget target, SandboxId id);
+  Task<> make_slot(const PoolTarget& target, const SandboxId& id);
+  Task<> set_problem(const PoolTarget& target, std::string problem);
+  Task<> ensure_bases_periodically();
   Task<> ensure_base(BasePolicy policy, Location node);
 
   Core& core_;
@@ -86,7 +86,7 @@ class WarmPoolManager {
   int64_t spare_engines_;
   std::map<std::optional<PoolId>, Progress> progress_;
   std::set<SandboxId> warming_;
-  std::deque<std::pair<Time, CreateEvent>> orders_;  // The recent ones, oldest first.
+  std::deque<std::pair<Time, CreateEvent>> recent_creates_;  // The recent ones, oldest first.
   std::optional<CreateEvent> last_miss_;
   Time last_miss_at_;
   bool is_due_ = false;

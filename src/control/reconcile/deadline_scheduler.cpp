@@ -43,23 +43,23 @@ Task<bool> DeadlineScheduler::check_deadlines(Sandbox sandbox) {
 }
 
 void DeadlineScheduler::set_alarm(const SandboxId& id, std::optional<Time> time) {
-  if (const auto old = alarms_.extract(id)) in_order_.erase({old.mapped(), id});
+  if (const auto old = alarms_.extract(id)) queue_.erase({old.mapped(), id});
   if (!time) return;
   alarms_[id] = *time;
-  if (in_order_.emplace(*time, id).first == in_order_.begin()) earlier_.notify_all();
+  if (queue_.emplace(*time, id).first == queue_.begin()) earlier_alarm_.notify_all();
 }
 
-Task<> DeadlineScheduler::run(std::function<void(const SandboxId&)> ring) {
+Task<> DeadlineScheduler::run(std::function<void(const SandboxId&)> on_alarm) {
   constexpr Duration kMaxSleep = 1min;  // The host's clock may be set meanwhile.
   for (;;) {
-    while (!in_order_.empty() && in_order_.begin()->first <= clock_.now()) {
-      const SandboxId id = in_order_.begin()->second;
+    while (!queue_.empty() && queue_.begin()->first <= clock_.now()) {
+      const SandboxId id = queue_.begin()->second;
       set_alarm(id, std::nullopt);
-      ring(id);
+      on_alarm(id);
     }
-    const Time next = in_order_.empty() ? Time::max() : in_order_.begin()->first;
+    const Time next = queue_.empty() ? Time::max() : queue_.begin()->first;
     Task<> sooner =
-        earlier_.until([&] { return !in_order_.empty() && in_order_.begin()->first < next; });
+        earlier_alarm_.until([&] { return !queue_.empty() && queue_.begin()->first < next; });
     co_await race(std::move(sooner), clock_.sleep_until(std::min(next, clock_.now() + kMaxSleep)));
   }
 }

@@ -16,8 +16,8 @@ class DeadlineScheduler {
   // For a sandbox with nothing to do: acts on its deadline if that has come, and otherwise sets its
   // alarm. True if it should be looked at again.
   Task<bool> check_deadlines(Sandbox sandbox);
-  // Calls `ring` for each alarm, when its time comes.
-  Task<> run(std::function<void(const SandboxId&)> ring);
+  // Calls `on_alarm` for each alarm, when its time comes.
+  Task<> run(std::function<void(const SandboxId&)> on_alarm);
   void set_alarm(const SandboxId& id, std::optional<Time> time);
 
  private:
@@ -26,8 +26,8 @@ class DeadlineScheduler {
   ActivityTracker& activity_;
   Clock& clock_;
   std::map<SandboxId, Time> alarms_;
-  std::set<std::pair<Time, SandboxId>> in_order_;
-  Notifier earlier_;
+  std::set<std::pair<Time, SandboxId>> queue_;
+  Notifier earlier_alarm_;
 };
 
 }  // namespace space::control

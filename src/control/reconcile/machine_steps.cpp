@@ -19,7 +19,7 @@ Task<Release> adopt_template(StepContext& step) {
   const Templates::Found found = co_await step.core.templates.resolve(
       step.sandbox.org_id, TemplateRef::parse(spec.template_ref));
   SandboxSpec complete = spec;
-  found.fill_in(complete);
+  found.apply_defaults(complete);
   if (to_json(complete) != to_json(spec)) {
     spec = complete;
     co_await step.record_within_quota([&](Records&, Sandbox& stored) { stored.spec = complete; });

@@ -10,17 +10,19 @@ using store::Records;
 Task<node::Preempted> preempt(Core& core, node::Preempt request, Location caller) {
   const SandboxId& id = request.id;
   const bool is_shutdown = request.reason == PreemptionReason::shutdown;
-  const auto is_at_rest = [&](Records& records) { return records.operations.open_for(id).empty(); };
+  const auto has_no_open_operations = [&](Records& records) {
+    return records.operations.open_for(id).empty();
+  };
   std::optional<Operation> suspend;
   for (bool is_busy = true; is_busy;) {
     // For memory, the node tries another sandbox instead of waiting for this one.
-    if (is_shutdown) co_await until_stored(core.store, core.changes, id, is_at_rest);
+    if (is_shutdown) co_await until_stored(core.store, core.changes, id, has_no_open_operations);
     co_await core.store.write([&](Records& records) {
       suspend.reset();
-      is_busy = is_shutdown && !is_at_rest(records);
+      is_busy = is_shutdown && !has_no_open_operations(records);
       std::optional<Sandbox> sandbox = records.sandboxes.find(id);
       if (!sandbox || sandbox->node_id != caller || !has_machine(sandbox->state) ||
-          !is_at_rest(records))
+          !has_no_open_operations(records))
         return;
       if (!is_shutdown && core.clock.now() < sandbox->clocks.next_try)
         return;  // Its last suspend failed.

@@ -34,9 +34,9 @@ void fail(Records& records, const Clock& clock, Operation operation, OperationSt
     sandbox.clocks.next_try = clock.now() + std::clamp<Duration>(overdue, 10s, 1h);
     note_automatic_failure(sandbox, operation.kind, why, clock.now());
   }
-  const bool is_lost = !is_stable(state) || operation.kind == OperationKind::create_sandbox ||
-                       operation.kind == OperationKind::delete_sandbox;
-  if (is_lost) {
+  const bool cannot_stay = !is_stable(state) || operation.kind == OperationKind::create_sandbox ||
+                           operation.kind == OperationKind::delete_sandbox;
+  if (cannot_stay) {
     transitions::set_state(records, clock, sandbox, SandboxState::failed, why.message);
   } else {
     transitions::set_state(records, clock, sandbox, state,
@@ -51,7 +51,7 @@ bool is_past_its_lifetime(const Sandbox& sandbox, Time time) {
   return sandbox.spec.max_lifetime && time >= sandbox.created_at + *sandbox.spec.max_lifetime;
 }
 
-Failure refusal(const Sandbox& sandbox, OperationKind kind) {
+Failure wrong_state_failure(const Sandbox& sandbox, OperationKind kind) {
   Failure why = Failure::of(not_running(sandbox));
   why.message = cat("cannot ", verb_of(kind), " a sandbox that is ", public_name(sandbox.state));
   if (sandbox.state == SandboxState::paused) why.message += ": resume or wake it";
@@ -116,13 +116,13 @@ Task<> Reconciler::wake_all(Query query) {
 }
 
 void Reconciler::wake(const SandboxId& id) {
-  if (busy_.insert_or_assign(id, true).second)
+  if (active_.insert_or_assign(id, true).second)
     tasks_.spawn("reconciling " + id.str(), reconcile(id));
 }
 
 Task<> Reconciler::reconcile(SandboxId id) {
-  const Defer done{[&] { busy_.erase(id); }};
-  while (std::exchange(busy_.at(id), false)) {
+  const Defer done{[&] { active_.erase(id); }};
+  while (std::exchange(active_.at(id), false)) {
     try {
       while (co_await take_step(id)) core_.changes.publish(id);
       continue;
@@ -131,7 +131,7 @@ Task<> Reconciler::reconcile(SandboxId id) {
       log::warn(id, " will be tried again: ", error.what());
     }
     core_.changes.publish(id);
-    busy_.at(id) = true;
+    active_.at(id) = true;
     co_await clock_.sleep_for(kRetryInterval);
   }
 }
@@ -150,25 +150,25 @@ Task<bool> Reconciler::take_step(const SandboxId& id) {
     co_return false;
   }
   // Also before a second attempt, so that none is spent on a node that is away.
-  bool machine_runs = true;
+  bool is_machine_running = true;
   if ((has_machine(sandbox->state) || (!open.empty() && open[0].attempts > 0)) && !is_node_lost &&
       core_.fleet.is_node(sandbox->node_id))
-    machine_runs = (co_await core_.fleet.ask(sandbox->node_id, node::Inspect{id})).is_running;
-  if (open.empty() && machine_runs && !(is_node_lost && needs_recovery(*sandbox)))
-    co_return co_await idle(std::move(*sandbox));
+    is_machine_running = (co_await core_.fleet.ask(sandbox->node_id, node::Inspect{id})).is_running;
+  if (open.empty() && is_machine_running && !(is_node_lost && needs_recovery(*sandbox)))
+    co_return co_await handle_idle(std::move(*sandbox));
 
-  ClaimedStep decision =
-      co_await store_.write([&](Records& records) { return decide(records, id, machine_runs); });
-  const Step step = decision.plan.step;
-  if (step == Step::handle_crash) co_await handle_crash(decision.sandbox);
-  if (is_work(step)) co_await attempt(std::move(decision));
+  ClaimedStep claimed = co_await store_.write(
+      [&](Records& records) { return claim_next_step(records, id, is_machine_running); });
+  const Step step = claimed.plan.step;
+  if (step == Step::handle_crash) co_await handle_crash(claimed.sandbox);
+  if (is_work(step)) co_await attempt(std::move(claimed));
   co_return true;
 }
 
 // True if it has something to do after all.
-Task<bool> Reconciler::idle(Sandbox sandbox) {
+Task<bool> Reconciler::handle_idle(Sandbox sandbox) {
   if (awaits_restart(sandbox) && !is_past_its_lifetime(sandbox, clock_.now()))
-    co_return co_await restart(std::move(sandbox));
+    co_return co_await wake_after_shutdown(std::move(sandbox));
   const Fleet::Notice notice = has_machine(sandbox.state)
                                    ? core_.fleet.notice_for(sandbox.node_id, sandbox.id)
                                    : Fleet::Notice::none;
@@ -189,7 +189,7 @@ Task<bool> Reconciler::idle(Sandbox sandbox) {
 }
 
 // Wakes a sandbox that `space down` has suspended, as soon as there is a node for it.
-Task<bool> Reconciler::restart(Sandbox sandbox) {
+Task<bool> Reconciler::wake_after_shutdown(Sandbox sandbox) {
   if (!core_.fleet.takes_work() || clock_.now() < sandbox.clocks.next_try) {
     deadlines_.set_alarm(sandbox.id, clock_.now() + 1s);
     co_return false;
@@ -204,7 +204,8 @@ Task<bool> Reconciler::restart(Sandbox sandbox) {
 }
 
 // Steps that only change records are done here and now; the others are recorded as begun.
-ClaimedStep Reconciler::decide(Records& records, const SandboxId& id, bool machine_runs) const {
+ClaimedStep Reconciler::claim_next_step(Records& records, const SandboxId& id,
+                                        bool is_machine_running) const {
   const std::optional<Sandbox> found = records.sandboxes.find(id);
   if (!found) return {};
   const bool is_node_lost = records.nodes.is_lost(found->node_id);
@@ -213,10 +214,10 @@ ClaimedStep Reconciler::decide(Records& records, const SandboxId& id, bool machi
     return {};
   }
   const std::vector<Operation> open = records.operations.open_for(id);
-  ClaimedStep decision{next_step(found->state, open, machine_runs, clock_.now()), *found,
-                       open.empty() ? Operation{} : open.front(),
-                       records.orgs.principal_of(found->org_id), is_node_lost};
-  auto& [plan, sandbox, operation, principal, lost] = decision;
+  ClaimedStep claimed{next_step(found->state, open, is_machine_running, clock_.now()), *found,
+                      open.empty() ? Operation{} : open.front(),
+                      records.orgs.principal_of(found->org_id), is_node_lost};
+  auto& [plan, sandbox, operation, principal, lost] = claimed;
   switch (plan.step) {
     case Step::idle:
     case Step::handle_crash:
@@ -232,14 +233,14 @@ ClaimedStep Reconciler::decide(Records& records, const SandboxId& id, bool machi
       transitions::succeed(records, clock_, operation, {sandbox.state, true});
       break;
     case Step::refuse:
-      fail(records, clock_, operation, OperationState::failed, refusal(sandbox, operation.kind),
-           plan.from);
+      fail(records, clock_, operation, OperationState::failed,
+           wrong_state_failure(sandbox, operation.kind), plan.from);
       break;
     case Step::cancel:
       // One that came after the delete is refused; one that the delete overtook is cancelled.
       if (sandbox.state == SandboxState::deleted) {
         transitions::abandon(records, clock_, operation, OperationState::failed,
-                             refusal(sandbox, operation.kind));
+                             wrong_state_failure(sandbox, operation.kind));
       } else {
         transitions::abandon(records, clock_, operation, OperationState::canceled,
                              {Code::cancelled, "the sandbox was deleted first"});
@@ -261,11 +262,11 @@ ClaimedStep Reconciler::decide(Records& records, const SandboxId& id, bool machi
       break;
     default:
       // It was within its quota when it was accepted, but others may have come between.
-      if (const auto over =
-              operation.attempts > 0
-                  ? std::nullopt
-                  : core_.quotas.refusal(records, sandbox.org_id,
-                                         cost_of(sandbox, operation.kind, operation.arguments))) {
+      if (const auto over = operation.attempts > 0
+                                ? std::nullopt
+                                : core_.quotas.check_room(
+                                      records, sandbox.org_id,
+                                      cost_of(sandbox, operation.kind, operation.arguments))) {
         fail(records, clock_, operation, OperationState::failed, Failure::of(*over), plan.from);
         plan.step = Step::refuse;
         break;
@@ -274,34 +275,34 @@ ClaimedStep Reconciler::decide(Records& records, const SandboxId& id, bool machi
       transitions::set_state(records, clock_, sandbox, plan.through);
       transitions::claim(records, clock_, operation);
   }
-  return decision;
+  return claimed;
 }
 
 // Throws if the step is to be tried again after a while.
-Task<> Reconciler::attempt(ClaimedStep decision) {
-  const auto& [plan, sandbox, operation, principal, is_node_lost] = decision;
+Task<> Reconciler::attempt(ClaimedStep claimed) {
+  const auto& [plan, sandbox, operation, principal, is_node_lost] = claimed;
   core_.changes.publish(sandbox.id);
   fault_point("step.begun");
   const bool is_plain_create = plan.step == Step::create && !sandbox.snapshot_id;
   const Defer collect{[&] {
     if (!is_plain_create) core_.bus.send(Topic::snapshots);
-    if (sandbox.spec.volume_mounts) core_.volumes.tidy();
+    if (sandbox.spec.volume_mounts) core_.volumes.request_collection();
   }};
 
-  const std::optional<StepFailure> failure = co_await run_operation(core_, decision);
+  const std::optional<StepFailure> failure = co_await run_operation(core_, claimed);
   if (!failure) co_return;
 
   const Error& error = failure->error;
-  const bool may_pass = !failure->fallback || is_outage(error) ||
-                        (plan.step == Step::create && error.code() == Code::unavailable);
+  const bool should_retry = !failure->fallback || is_outage(error) ||
+                            (plan.step == Step::create && error.code() == Code::unavailable);
   co_await store_.write([&](Records& records) {
-    Operation stored = referenced(records.operations.find(decision.operation.id));
+    Operation stored = referenced(records.operations.find(claimed.operation.id));
     if (is_terminal(stored.state)) return;  // Its commit went through, though we never heard so.
-    if (may_pass) return transitions::requeue(records, clock_, stored, Failure::of(error));
+    if (should_retry) return transitions::requeue(records, clock_, stored, Failure::of(error));
     fail(records, clock_, stored, OperationState::failed, Failure::of(error),
          failure->fallback.value());
   });
-  if (may_pass) throw Error(error);
+  if (should_retry) throw Error(error);
   log::warn(sandbox.id, " failed to ", verb_of(operation.kind), ": ", error.what());
 }
 

@@ -32,10 +32,11 @@ class Reconciler {
   Task<> wake_all(Query query);
   Task<> reconcile(SandboxId id);
   Task<bool> take_step(const SandboxId& id);
-  Task<bool> idle(Sandbox sandbox);
-  Task<bool> restart(Sandbox sandbox);
-  ClaimedStep decide(store::Records& records, const SandboxId& id, bool machine_runs) const;
-  Task<> attempt(ClaimedStep decision);
+  Task<bool> handle_idle(Sandbox sandbox);
+  Task<bool> wake_after_shutdown(Sandbox sandbox);
+  ClaimedStep claim_next_step(store::Records& records, const SandboxId& id,
+                              bool is_machine_running) const;
+  Task<> attempt(ClaimedStep claimed);
   Task<> handle_crash(const Sandbox& sandbox);
 
   Core& core_;
@@ -44,7 +45,7 @@ class Reconciler {
   DeadlineScheduler deadlines_;
   SnapshotCollector collector_;
   WarmPoolManager warm_pools_;
-  std::map<SandboxId, bool> busy_;  // True if it was woken again since its task last looked.
+  std::map<SandboxId, bool> active_;  // True if it was woken again since its task last looked.
   std::vector<Bus::Subscription> subscriptions_;
   TaskGroup tasks_;
 };

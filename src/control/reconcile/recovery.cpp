@@ -12,8 +12,8 @@ using store::Records;
 
 namespace {
 
-std::optional<Snapshot> last_durable(Records& records, const Clock& clock, const Sandbox& sandbox,
-                                     bool is_waking) {
+std::optional<Snapshot> snapshot_to_recover(Records& records, const Clock& clock,
+                                            const Sandbox& sandbox, bool is_waking) {
   if (sandbox.spec.volume_mounts) return std::nullopt;  // They are on that node too.
   // One that was being woken or rolled back goes on with that.
   if (is_waking && sandbox.snapshot_id) return records.snapshots.find(*sandbox.snapshot_id);
@@ -51,9 +51,9 @@ void recover(Records& records, const Clock& clock, Sandbox sandbox) {
   if (!open.empty() && open[0].attempts > 0)
     transitions::abandon(records, clock, open[0], OperationState::failed, why);
   const std::optional<Snapshot> snapshot =
-      sandbox.state == starting
-          ? std::nullopt
-          : last_durable(records, clock, sandbox, !open.empty() && open[0].origin == suspended);
+      sandbox.state == starting ? std::nullopt
+                                : snapshot_to_recover(records, clock, sandbox,
+                                                      !open.empty() && open[0].origin == suspended);
   sandbox.cpu_quota.reset();
   if (!snapshot)
     return transitions::set_state(

@@ -4,26 +4,26 @@ namespace space::control {
 
 Task<> SnapshotCollector::run() {
   const Bus::Subscription garbage =
-      bus_.listen(Topic::snapshots, [this](std::string_view) { chore_.wake(); });
-  co_await chore_.run("collecting what has expired", [this] { return collect(); });
+      bus_.listen(Topic::snapshots, [this](std::string_view) { task_.wake(); });
+  co_await task_.run("collecting what has expired", [this] { return collect(); });
 }
 
 Task<> SnapshotCollector::collect() {
   constexpr Duration kEndedRetention = 7 * 24h;
   const Time start = now();
-  const bool thoroughly = start >= thorough_at_;
-  if (thoroughly) thorough_at_ = start + PeriodicTask::kUsualInterval;
+  const bool is_full_pass = start >= next_full_pass_;
+  if (is_full_pass) next_full_pass_ = start + PeriodicTask::kUsualInterval;
   std::optional<Time> expiry;
   const size_t dropped = co_await store_.write([&](store::Records& records) {
     const Time time = now();
-    if (thoroughly) records.purge(time, time - kEndedRetention);
+    if (is_full_pass) records.purge(time, time - kEndedRetention);
     expiry = records.snapshots.next_expiry(time);
     return records.snapshots.remove_expired(time);
   });
-  archive_has_garbage_ |= thoroughly || dropped > 0;
+  archive_has_garbage_ |= is_full_pass || dropped > 0;
   archive_has_garbage_ = !co_await fleet_.collect(node::Garbage::snapshots, archive_has_garbage_);
-  chore_.repeat_by(archive_has_garbage_ ? now()
-                                        : std::min(expiry.value_or(Time::max()), thorough_at_));
+  task_.repeat_by(archive_has_garbage_ ? now()
+                                       : std::min(expiry.value_or(Time::max()), next_full_pass_));
   // However much there is to look through, it takes a small share of the time.
   co_await sleep_for(std::min<Duration>(4 * (now() - start), 1min));
 }

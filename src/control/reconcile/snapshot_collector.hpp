@@ -22,8 +22,8 @@ class SnapshotCollector {
   store::Store& store_;
   Bus& bus_;
   Fleet& fleet_;
-  PeriodicTask chore_;
-  Time thorough_at_;
+  PeriodicTask task_;
+  Time next_full_pass_;
   bool archive_has_garbage_ = false;
 };
 

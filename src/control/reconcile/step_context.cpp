@@ -65,7 +65,7 @@ Task<> StepContext::remove_machine(Removal removal) {
 Task<Node> StepContext::place(PlacementRequest request) {
   request.machine = id();
   request.required = sandbox.node_id;
-  co_await core.volumes.constrain(sandbox, request);
+  co_await core.volumes.constrain_placement(sandbox, request);
   for (;;) {
     const Node node = co_await core.fleet.place(request);
     if (node.location() == sandbox.node_id) co_return node;

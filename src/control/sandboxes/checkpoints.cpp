@@ -41,9 +41,9 @@ Task<std::vector<Snapshot>> Checkpoints::standalone_snapshots(OrgId org) {
       [&](Records& records) { return records.snapshots.list_standalone(org); });
 }
 
-Task<> Checkpoints::remove_standalone_snapshot(Snapshot keepsake) {
+Task<> Checkpoints::remove_standalone_snapshot(Snapshot snapshot) {
   co_await store_.write([&](Records& records) {
-    if (const auto stored = records.snapshots.find(keepsake.id))
+    if (const auto stored = records.snapshots.find(snapshot.id))
       transitions::expire(records, *stored);
   });
   bus_.send(Topic::snapshots);
@@ -64,8 +64,8 @@ Task<node::Comparison> Checkpoints::changes_since(OrgId org, SandboxId sandbox, 
   if (const Sandbox present = co_await sandboxes_.get(org, sandbox);
       present.state == SandboxState::suspended) {
     request.after = present.snapshot_id;
-    const PlacementRequest need{.preferred = snapshot.node_id};
-    const Node near = co_await fleet_.place(need);
+    const PlacementRequest placement{.preferred = snapshot.node_id};
+    const Node near = co_await fleet_.place(placement);
     co_return co_await fleet_.ask(near.location(), request);
   }
   const Sandbox running = co_await sandboxes_.until_running(org, sandbox, Use::access);

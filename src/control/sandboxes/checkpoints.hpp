@@ -16,7 +16,7 @@ class Checkpoints {
   Task<> remove(OrgId org, SandboxId sandbox, SnapshotId id);
   // Those that outlive their sandboxes, newest first.
   Task<std::vector<Snapshot>> standalone_snapshots(OrgId org);
-  Task<> remove_standalone_snapshot(Snapshot keepsake);
+  Task<> remove_standalone_snapshot(Snapshot snapshot);
 
   // How the files beneath `path` differ now. A suspended sandbox is not woken for it.
   Task<node::Comparison> changes_since(OrgId org, SandboxId sandbox, SnapshotId id,

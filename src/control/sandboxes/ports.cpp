@@ -8,14 +8,14 @@ using store::Records;
 
 namespace {
 
-ExposedPort withdraw(Records& records, const SandboxId& sandbox, int64_t port) {
-  std::optional<ExposedPort> exposure = records.ports.find(sandbox, port);
-  if (!exposure)
+ExposedPort close_port(Records& records, const SandboxId& sandbox, int64_t port) {
+  std::optional<ExposedPort> exposed = records.ports.find(sandbox, port);
+  if (!exposed)
     return {.sandbox_id = sandbox, .port = port, .created_at = now(), .updated_at = now()};
-  exposure->is_open = false;
-  exposure->updated_at = now();
-  records.ports.save(*exposure);
-  return *exposure;
+  exposed->is_open = false;
+  exposed->updated_at = now();
+  records.ports.save(*exposed);
+  return *exposed;
 }
 
 }  // namespace
@@ -33,11 +33,13 @@ Task<ExposedPort> Ports::change(const OrgId& org, const RequestKey& key, const S
                                 int64_t port, std::optional<Visibility> visibility) {
   check_range("port", port, 1, 65535);
   const std::string answer = co_await store_.write([&](Records& records) {
-    return once(records, org, key, json::array{to_json(sandbox), port, to_json(visibility)}, [&] {
-      transitions::visible_sandbox(records, org, sandbox);
-      return to_text(to_json(visibility ? transitions::expose(records, sandbox, port, visibility)
-                                        : withdraw(records, sandbox, port)));
-    });
+    return run_once(
+        records, org, key, json::array{to_json(sandbox), port, to_json(visibility)}, [&] {
+          transitions::visible_sandbox(records, org, sandbox);
+          return to_text(to_json(visibility
+                                     ? transitions::expose(records, sandbox, port, visibility)
+                                     : close_port(records, sandbox, port)));
+        });
   });
   changes_.publish(sandbox);
   co_return from_json<ExposedPort>(parse_json(answer, "a stored answer"));
@@ -51,9 +53,9 @@ Task<std::vector<ExposedPort>> Ports::list(OrgId org, SandboxId sandbox) {
 
 Task<OrgId> Ports::admit(SandboxId sandbox, int64_t port, bool has_token) {
   co_return co_await store_.read([&](Records& records) {
-    const std::optional<ExposedPort> exposure = records.ports.find(sandbox, port);
-    const bool is_open = exposure && exposure->is_open;
-    if (!has_token && !(is_open && exposure->visibility == Visibility::to_anyone)) {
+    const std::optional<ExposedPort> exposed = records.ports.find(sandbox, port);
+    const bool is_open = exposed && exposed->is_open;
+    if (!has_token && !(is_open && exposed->visibility == Visibility::to_anyone)) {
       throw Error(Code::unauthorized,
                   "this port is not public: use a preview link, or a port session's token");
     }

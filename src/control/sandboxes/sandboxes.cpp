@@ -14,7 +14,7 @@ using store::referenced;
 
 namespace {
 
-constexpr Duration kReadyLimit = 45s;
+constexpr Duration kReadyTimeout = 45s;
 
 const telemetry::Counter kPoolClaims{
     "space_pool_claims_total", "Creates that a warm pool could have served, and whether one did"};
@@ -35,8 +35,9 @@ Task<std::invoke_result_t<Read, Records&>> read_until(store::Store& store, Chang
   }
 }
 
-std::vector<Sandbox> matching(Records& records, const OrgId& org, const Sandboxes::Choice& choice,
-                              store::Position after, size_t limit, bool oldest_first = false) {
+std::vector<Sandbox> find_matching(Records& records, const OrgId& org,
+                                   const Sandboxes::Choice& choice, store::Position after,
+                                   size_t limit, bool oldest_first = false) {
   std::vector<Sandbox> found;
   for (bool more = true; more && found.size() < limit;) {
     std::vector<Sandbox> page = records.sandboxes.list(org, after, limit, oldest_first);
@@ -50,7 +51,8 @@ std::vector<Sandbox> matching(Records& records, const OrgId& org, const Sandboxe
 }
 
 // A sandbox from a snapshot is of its template and size, and has its variables unless given others.
-void inherit(Records& records, const Core& core, const OrgId& org, SandboxSpec& spec) {
+void inherit_from_snapshot(Records& records, const Core& core, const OrgId& org,
+                           SandboxSpec& spec) {
   const std::optional<Snapshot> snapshot = records.snapshots.find(spec.snapshot_id.value());
   if (!snapshot || snapshot->org_id != org ||
       (snapshot->spec && snapshot->has_expired(core.clock.now())))
@@ -75,7 +77,7 @@ void inherit(Records& records, const Core& core, const OrgId& org, SandboxSpec& 
 Task<Operation> Sandboxes::accept(const OrgId& org, const RequestKey& key, json::value request,
                                   std::function<Operation(Records&)> make) {
   const Operation operation = co_await store_.write([&](Records& records) {
-    const std::string id = once(records, org, key, request, [&] {
+    const std::string id = run_once(records, org, key, request, [&] {
       Operation made = make(records);
       if (!key.traceparent.empty() && !made.traceparent) {
         made.traceparent = key.traceparent;
@@ -93,34 +95,34 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec,
                                   std::optional<Issuer> issuer) {
   validate(spec);
   if (!spec.snapshot_id) spec.template_ref = TemplateRef::parse(spec.template_ref).str();
-  std::optional<WarmPoolManager::CreateEvent> order;
-  const json::value request = concealed(core_.sealer, to_json(spec));
+  std::optional<WarmPoolManager::CreateEvent> event;
+  const json::value request = keyed_request(core_.sealer, to_json(spec));
   const Operation accepted = co_await accept(org, key, request, [&](Records& records) {
     Sandbox sandbox{.org_id = org, .spec = spec, .engine = core_.fleet.engine_for(spec.engine)};
     core_.fleet.require_disk_space();
     core_.egress.admit(records, org, sandbox.spec.network_policy);
     if (spec.snapshot_id) {
-      inherit(records, core_, org, sandbox.spec);
+      inherit_from_snapshot(records, core_, org, sandbox.spec);
     } else if (const auto found = core_.templates.try_resolve(
                    records, org, TemplateRef::parse(spec.template_ref))) {
-      found->fill_in(sandbox.spec);
+      found->apply_defaults(sandbox.spec);
       if (!spec.volume_mounts)
-        order = WarmPoolManager::claim(records, core_.quotas, found->release, sandbox);
+        event = WarmPoolManager::claim(records, core_.quotas, found->release, sandbox);
     }
     sandbox.sealed_env = core_.sealer.seal_variables(org, std::exchange(sandbox.spec.env, {}));
-    if (spec.volume_mounts) Volumes::make_new(records, org, *sandbox.spec.volume_mounts);
+    if (spec.volume_mounts) Volumes::create_requested(records, org, *sandbox.spec.volume_mounts);
     const ResourceUsage cost = ResourceUsage::of(sandbox);
     core_.quotas.require_room(records, org,
-                              order && order->was_pooled ? cost.apart_from_queue() : cost);
+                              event && event->was_pooled ? cost.apart_from_queue() : cost);
     Operation operation = transitions::admit(records, core_.clock, sandbox);
     sandbox.id = operation.sandbox_id;
     Volumes::reserve(records, sandbox);
     if (issuer) records.token_grants.save(store::TokenGrant{sandbox.id.str(), *issuer});
     return operation;
   });
-  if (order) {
-    kPoolClaims.add({{"result", order->was_pooled ? "hit" : "miss"}});
-    core_.bus.send(Topic::demand, to_text(to_json(*order)));
+  if (event) {
+    kPoolClaims.add({{"result", event->was_pooled ? "hit" : "miss"}});
+    core_.bus.send(Topic::demand, to_text(to_json(*event)));
   }
   co_return accepted;
 }
@@ -158,9 +160,9 @@ Task<std::vector<Operation>> Sandboxes::remove_all(OrgId org, RequestKey key,
     throw invalid_field("metadata", "must narrow the delete, as in ?metadata.KEY=VALUE");
   std::vector<Operation> operations;
   co_await store_.write([&](Records& records) {
-    const std::string ids = once(records, org, key, to_json(filter), [&] {
+    const std::string ids = run_once(records, org, key, to_json(filter), [&] {
       std::string made;
-      for (const Sandbox& listed : matching(
+      for (const Sandbox& listed : find_matching(
                records, org, std::bind_front(&SandboxFilter::matches, filter), {}, kMaxAtOnce)) {
         const Sandbox whole = referenced(records.sandboxes.find(listed.id));
         made +=
@@ -179,7 +181,7 @@ Task<std::vector<Operation>> Sandboxes::remove_all(OrgId org, RequestKey key,
 Task<std::optional<Time>> Sandboxes::set_timeout(OrgId org, RequestKey key, SandboxId id,
                                                  Duration timeout) {
   const std::string answer = co_await store_.write([&](Records& records) {
-    return once(records, org, key, json::array{to_json(id), to_json(timeout)}, [&] {
+    return run_once(records, org, key, json::array{to_json(id), to_json(timeout)}, [&] {
       Sandbox sandbox = transitions::visible_sandbox(records, org, id);
       IdlePolicy& policy = sandbox.spec.idle_policy.emplace(sandbox.idle_policy());
       if (sandbox.state == SandboxState::failed || sandbox.state == SandboxState::deleting)
@@ -210,8 +212,9 @@ Task<std::vector<Sandbox>> Sandboxes::list(OrgId org, SandboxFilter filter, stor
 
 Task<std::vector<Sandbox>> Sandboxes::select(OrgId org, Choice choice, store::Position after,
                                              size_t limit, bool oldest_first) {
-  co_return co_await store_.read(
-      [&](Records& records) { return matching(records, org, choice, after, limit, oldest_first); });
+  co_return co_await store_.read([&](Records& records) {
+    return find_matching(records, org, choice, after, limit, oldest_first);
+  });
 }
 
 Task<std::optional<Sandbox>> Sandboxes::find(SandboxId id) {
@@ -232,14 +235,14 @@ Task<Sandbox> Sandboxes::until_running(OrgId org, SandboxId id, Use use) {
   const auto usable = [&](Records& records) {
     return transitions::usable_sandbox(records, org, id, use);
   };
-  for (const Time deadline = now() + kReadyLimit;;) {
+  for (const Time deadline = now() + kReadyTimeout;;) {
     const Sandbox sandbox =
         co_await read_until(store_, changes_, id, deadline - now(), usable,
                             [](const Sandbox& seen) { return !is_becoming_running(seen.state); });
     if (sandbox.state == SandboxState::running) co_return sandbox;
     if (is_becoming_running(sandbox.state) || now() >= deadline) {
       throw Error(Code::not_ready, "sandbox ", id, " is still ", public_name(sandbox.state),
-                  " after ", format_duration(kReadyLimit));
+                  " after ", format_duration(kReadyTimeout));
     }
     if (sandbox.preemption && !core_.fleet.takes_work())
       throw Error(Code::not_ready, "sandbox ", id, " is suspended until a node is up to run it");
@@ -305,7 +308,7 @@ Task<std::vector<OperationEvent>> Sandboxes::history(SandboxId id, size_t known,
 Task<std::string> Sandboxes::bind(OrgId org, RequestKey key, SandboxId id, json::value request) {
   co_return co_await store_.write([&](Records& records) {
     transitions::usable_sandbox(records, org, id, Use::access);
-    return once(records, org, key, json::array{to_json(id), request}, new_uuid);
+    return run_once(records, org, key, json::array{to_json(id), request}, new_uuid);
   });
 }
 

@@ -44,12 +44,12 @@ Task<Sessions::IssuedSession> Sessions::create(OrgId org, RequestKey key, Sandbo
                                                SessionKind kind, SessionSpec spec, Issuer issuer) {
   validate(spec);
   const std::string token = cat(kTokenPrefix, new_secret());
-  const json::value request = concealed(sealer_, request_of(sandbox, spec));
+  const json::value request = keyed_request(sealer_, request_of(sandbox, spec));
   SealedEnvironment sealed_env;
   if (spec.command) sealed_env = sealer_.seal_variables(org, std::exchange(spec.command->env, {}));
   co_return co_await store_.write([&](Records& records) {
     std::optional<Session> session;
-    const std::string id = once(records, org, key, request, [&] {
+    const std::string id = run_once(records, org, key, request, [&] {
       transitions::usable_sandbox(records, org, sandbox, spec.command ? Use::command : Use::access);
       if (spec.port) transitions::expose(records, sandbox, *spec.port, std::nullopt);
       const Time time = now();

@@ -37,20 +37,20 @@ Sandbox usable_sandbox(store::Records& records, const OrgId& org, const SandboxI
 ExposedPort expose(store::Records& records, const SandboxId& sandbox, int64_t port,
                    std::optional<Visibility> visibility) {
   constexpr int kMaxOpen = 128;
-  ExposedPort exposure =
+  ExposedPort exposed =
       records.ports.find(sandbox, port)
           .value_or(ExposedPort{.sandbox_id = sandbox, .port = port, .created_at = now()});
-  if (exposure.is_open && !visibility) return exposure;
-  if (!exposure.is_open &&
+  if (exposed.is_open && !visibility) return exposed;
+  if (!exposed.is_open &&
       std::ranges::count(records.ports.list(sandbox), true, &ExposedPort::is_open) >= kMaxOpen) {
     throw Error(Code::conflict, "the sandbox has ", kMaxOpen,
                 " ports open, which is the limit: close one first");
   }
-  exposure.is_open = true;
-  exposure.visibility = visibility.value_or(Visibility::by_token);
-  exposure.updated_at = now();
-  records.ports.save(exposure);
-  return exposure;
+  exposed.is_open = true;
+  exposed.visibility = visibility.value_or(Visibility::by_token);
+  exposed.updated_at = now();
+  records.ports.save(exposed);
+  return exposed;
 }
 
 void set_state(store::Records& records, const Clock& clock, Sandbox& sandbox, SandboxState state,

@@ -8,7 +8,7 @@ namespace space::control {
 namespace {
 
 constexpr Duration kSampleInterval = 5s;
-constexpr Duration kSamplesKept = 1h;
+constexpr Duration kSampleRetention = 1h;
 
 }  // namespace
 
@@ -47,7 +47,7 @@ Task<> UsageSampler::run() {
     std::vector<SandboxId> followed;
     for (auto& [id, history] : histories_) {
       std::erase_if(history.samples,
-                    [](const Sample& sample) { return now() - sample.time > kSamplesKept; });
+                    [](const Sample& sample) { return now() - sample.time > kSampleRetention; });
       followed.push_back(id);
     }
     for (const SandboxId& id : followed) {

@@ -38,7 +38,7 @@ void encrypt_records(Records& records, const SecretSealer& sealer) {
     records.sessions.save(session);
   }
   for (store::IdempotencyKey& key : records.idempotency.keys_of_creates()) {
-    conceal(sealer, key);
+    convert_to_keyed(sealer, key);
     records.idempotency.save_key(key);
   }
 }

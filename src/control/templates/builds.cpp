@@ -58,9 +58,9 @@ Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<Reques
   // The node of its last build has the steps cached.
   const std::vector<Build> last = co_await store_.read(
       [&](Records& records) { return records.builds.list(org, request.template_name, {}, 1); });
-  const PlacementRequest need{.preferred = last.empty() ? Location{} : last[0].node_id};
+  const PlacementRequest placement{.preferred = last.empty() ? Location{} : last[0].node_id};
   co_await fleet_.refresh();
-  const Location builder = (co_await fleet_.place(need)).location();
+  const Location builder = (co_await fleet_.place(placement)).location();
   const Build build = co_await store_.write([&](Records& records) {
     const auto make = [&] {
       if (std::ranges::count(records.builds.list_unfinished(), org, &Build::org_id) >= kMaxWaiting)
@@ -78,17 +78,17 @@ Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<Reques
       return request.id.str();
     };
     return store::referenced(records.builds.find(
-        org, BuildId::parse(key ? once(records, org, *key, fingerprint, make) : make())));
+        org, BuildId::parse(key ? run_once(records, org, *key, fingerprint, make) : make())));
   });
   if (build.id != request.id) co_return build;
-  node::StartBuild order{build, with_content_in_base64(std::move(request))};
-  if (org != managing_org_) order.registries = registries_;
+  node::StartBuild start_build{build, with_content_in_base64(std::move(request))};
+  if (org != managing_org_) start_build.registries = registries_;
   std::optional<rpc::Done> started;
-  co_await on_failure(store_result(fleet_.ask(builder, order), started), give_up(build.id));
+  co_await on_failure(store_result(fleet_.ask(builder, start_build), started), give_up(build.id));
   co_return build;
 }
 
-Task<Builds::Progress> Builds::look(OrgId org, node::FollowBuild request) {
+Task<Builds::Progress> Builds::query_progress(OrgId org, node::FollowBuild request) {
   const auto stored = [&](Records& records) {
     const std::optional<Build> build = records.builds.find(org, request.id);
     if (!build) throw Error(Code::not_found, "there is no build ", request.id);
@@ -105,7 +105,7 @@ Task<Builds::Progress> Builds::look(OrgId org, node::FollowBuild request) {
 
 Task<Builds::Progress> Builds::follow(OrgId org, BuildId id, size_t offset, size_t limit,
                                       Duration timeout) {
-  return look(std::move(org), {std::move(id), offset, limit, timeout});
+  return query_progress(std::move(org), {std::move(id), offset, limit, timeout});
 }
 
 Task<std::vector<Build>> Builds::list(OrgId org, std::string template_name, store::Position after,
@@ -120,7 +120,7 @@ Task<std::vector<Build>> Builds::list(OrgId org, std::string template_name, stor
 
 Task<Build> Builds::cancel(OrgId org, BuildId id) {
   const node::FollowBuild request{.id = id, .offset = SIZE_MAX, .patience = 5min, .cancels = true};
-  co_return (co_await look(org, request)).build;
+  co_return (co_await query_progress(org, request)).build;
 }
 
 }  // namespace space::control

@@ -39,7 +39,7 @@ class Builds {
   static void give_up(store::Records& records, Build build);
 
  private:
-  Task<Progress> look(OrgId org, node::FollowBuild request);
+  Task<Progress> query_progress(OrgId org, node::FollowBuild request);
   Task<> give_up(BuildId id);
 
   store::Store& store_;

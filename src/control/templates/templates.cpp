@@ -103,7 +103,7 @@ void move_tag(Records& records, const Release& release, const std::string& name)
 
 // A build that is under way would bring the template back. With an error on its record, it may
 // publish nothing.
-void doom_builds_of(Records& records, const Template& removed) {
+void invalidate_builds_of(Records& records, const Template& removed) {
   for (Build& build : records.builds.list_unfinished()) {
     if (build.org_id != removed.org_id || build.template_name != removed.name) continue;
     build.error = "the template was deleted during the build";
@@ -121,7 +121,7 @@ void save_checked(Records& records, Template& about) {
 
 }  // namespace
 
-void Templates::Found::fill_in(SandboxSpec& spec) const {
+void Templates::Found::apply_defaults(SandboxSpec& spec) const {
   if (!spec.network_policy) spec.network_policy = defaults.network_policy;
   if (!spec.idle_policy) spec.idle_policy = defaults.idle_policy;
   if (to_json(resources()) != json::object{}) spec.template_resources = resources();
@@ -236,11 +236,11 @@ Task<Templates::Listed> Templates::update(OrgId org, std::string name, Edit edit
 
 Task<Templates::Listed> Templates::get(OrgId org, std::string name) {
   Listed listed = co_await find(std::move(org), std::move(name));
-  co_await add_what_is_ready({&listed, 1});
+  co_await add_pools_and_bases({&listed, 1});
   co_return listed;
 }
 
-Task<> Templates::add_what_is_ready(std::span<Listed> listed) {
+Task<> Templates::add_pools_and_bases(std::span<Listed> listed) {
   const auto pools = co_await store_.read([](Records& records) { return records.pools.list(); });
   std::map<std::string, int64_t> bases;
   for (Node& node : co_await fleet_.nodes()) bases.merge(node.report.bases);
@@ -285,22 +285,22 @@ Task<std::vector<Templates::Listed>> Templates::list(OrgId org, std::string afte
   }
   std::ranges::sort(listed, {}, [](const Listed& each) { return each.about.name; });
   listed.resize(std::min(listed.size(), limit));
-  co_await add_what_is_ready(listed);
+  co_await add_pools_and_bases(listed);
   co_return listed;
 }
 
 Task<Receipt> Templates::remove(OrgId org, RequestKey key, std::string name) {
   Receipt receipt = co_await store_.write([&](Records& records) {
-    return once_with_receipt(records, org, key, to_json(name),
-                             {.verb = "delete", .target_type = "template"}, [&] {
-                               const Template about = require_template(records, org, name);
-                               require_no_pool(records, org, name);
-                               records.templates.remove(about);
-                               doom_builds_of(records, about);
-                               return name;
-                             });
+    return run_once_with_receipt(records, org, key, to_json(name),
+                                 {.verb = "delete", .target_type = "template"}, [&] {
+                                   const Template about = require_template(records, org, name);
+                                   require_no_pool(records, org, name);
+                                   records.templates.remove(about);
+                                   invalidate_builds_of(records, about);
+                                   return name;
+                                 });
   });
-  tidy();
+  request_collection();
   co_return receipt;
 }
 
@@ -326,7 +326,7 @@ Task<> Templates::untag(OrgId org, ReleaseId id, std::string tag) {
       throw Error(Code::not_found, "release ", id, " has no tag ", quote(tag));
     drop_tag(records, *present);
   });
-  tidy();
+  request_collection();
 }
 
 Task<> Templates::remove_release(OrgId org, ReleaseId id) {
@@ -335,16 +335,16 @@ Task<> Templates::remove_release(OrgId org, ReleaseId id) {
     require_no_pool(records, org, release.template_name, release.digest);
     records.releases.remove(release);
   });
-  tidy();
+  request_collection();
 }
 
 Task<> Templates::run() {
-  PeriodicTask chore;
+  PeriodicTask task;
   const Bus::Subscription garbage =
-      bus_.listen(Topic::images, [&](std::string_view) { chore.wake(); });
-  co_await chore.run("collecting images", [&] {
+      bus_.listen(Topic::images, [&](std::string_view) { task.wake(); });
+  co_await task.run("collecting images", [&] {
     // Nothing announces that a retention has run out.
-    chore.repeat_by(now() + std::clamp<Duration>(retention_, 1s, PeriodicTask::kUsualInterval));
+    task.repeat_by(now() + std::clamp<Duration>(retention_, 1s, PeriodicTask::kUsualInterval));
     return collect();
   });
 }

@@ -35,7 +35,7 @@ class Templates {
     // Returns the size that `wanted` asks for, with these defaults for what it leaves out.
     Size size_for(const Resources& wanted) const { return wanted.or_else(resources()).size(); }
     // Gives a sandbox those of the defaults that it has nothing for.
-    void fill_in(SandboxSpec& spec) const;
+    void apply_defaults(SandboxSpec& spec) const;
   };
   // What is absent stays as it is. A policy that is present but empty is taken away.
   struct Edit {
@@ -80,7 +80,7 @@ class Templates {
 
   // Collects images, in the one server that leads.
   Task<> run();
-  void tidy() { bus_.send(Topic::images); }
+  void request_collection() { bus_.send(Topic::images); }
 
  private:
   // What a template's name refers to. At most one member is set, and none if the name is unknown.
@@ -100,7 +100,7 @@ class Templates {
   void apply(store::Records& records, Template& about, const Edit& edit) const;
   Task<> collect();
   Task<Listed> find(OrgId org, std::string name);
-  Task<> add_what_is_ready(std::span<Listed> listed);
+  Task<> add_pools_and_bases(std::span<Listed> listed);
 
   store::Store& store_;
   Bus& bus_;

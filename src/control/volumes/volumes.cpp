@@ -64,12 +64,13 @@ Volume add_volume(Records& records, const OrgId& org, const std::optional<std::s
 Task<Receipt> Volumes::create(OrgId org, RequestKey key, std::optional<std::string> name,
                               int64_t size_gib) {
   co_return co_await store_.write([&](Records& records) {
-    return once_with_receipt(records, org, key, json::array{to_json(name), size_gib},
-                             {.verb = "create", .target_type = "volume"}, [&] {
-                               validate(Volume{.name = name, .size_gib = size_gib});
-                               quotas_.require_room(records, org, {.storage_mib = size_gib * kKiB});
-                               return add_volume(records, org, name, size_gib).id.str();
-                             });
+    return run_once_with_receipt(records, org, key, json::array{to_json(name), size_gib},
+                                 {.verb = "create", .target_type = "volume"}, [&] {
+                                   validate(Volume{.name = name, .size_gib = size_gib});
+                                   quotas_.require_room(records, org,
+                                                        {.storage_mib = size_gib * kKiB});
+                                   return add_volume(records, org, name, size_gib).id.str();
+                                 });
   });
 }
 
@@ -99,7 +100,7 @@ Task<std::vector<Volumes::Listed>> Volumes::list(OrgId org, std::string after, s
 
 Task<Receipt> Volumes::remove(OrgId org, RequestKey key, std::string id_or_name) {
   Receipt receipt = co_await store_.write([&](Records& records) {
-    return once_with_receipt(
+    return run_once_with_receipt(
         records, org, key, to_json(id_or_name), {.verb = "delete", .target_type = "volume"}, [&] {
           const Volume volume = require_volume(records, org, id_or_name);
           if (const auto users = records.volumes.active_users(volume); !users.empty())
@@ -108,11 +109,12 @@ Task<Receipt> Volumes::remove(OrgId org, RequestKey key, std::string id_or_name)
           return volume.id.str();
         });
   });
-  tidy();
+  request_collection();
   co_return receipt;
 }
 
-void Volumes::make_new(Records& records, const OrgId& org, std::vector<VolumeMount>& mounts) {
+void Volumes::create_requested(Records& records, const OrgId& org,
+                               std::vector<VolumeMount>& mounts) {
   for (VolumeMount& mount : mounts) {
     if (const auto size = std::exchange(mount.new_size_gib, std::nullopt))
       mount.volume_id = add_volume(records, org, {}, *size).id;
@@ -125,22 +127,23 @@ void Volumes::reserve(Records& records, const Sandbox& sandbox) {
                                          mount.path, mount.read_only});
 }
 
-Task<> Volumes::constrain(const Sandbox& sandbox, PlacementRequest& need) {
+Task<> Volumes::constrain_placement(const Sandbox& sandbox, PlacementRequest& placement) {
   if (!sandbox.spec.volume_mounts) co_return;
   co_await store_.read([&](Records& records) {
     for (const VolumeMount& mount : sandbox.spec.mounts()) {
       const Volume volume = require_volume(records, sandbox.org_id, mount.volume_id.str());
       // A saved machine has the volume's file open.
-      Location& bond = sandbox.state == SandboxState::starting && can_move(records, sandbox, volume)
-                           ? need.preferred
-                           : need.required;
-      if (!bond) bond = volume.node_id;
+      Location& constraint =
+          sandbox.state == SandboxState::starting && can_move(records, sandbox, volume)
+              ? placement.preferred
+              : placement.required;
+      if (!constraint) constraint = volume.node_id;
     }
   });
 }
 
 Task<> Volumes::move(const Sandbox& sandbox, const VolumeMount& mount, const Location& node) {
-  const Semaphore::Permit turn = co_await moving_.acquire();
+  const Semaphore::Permit permit = co_await moving_.acquire();
   const auto movable = [&](Records& records) {
     Volume volume = require_free(records, sandbox, mount);
     if (volume.node_id && volume.node_id != node && !can_move(records, sandbox, volume))
@@ -183,13 +186,13 @@ Task<std::vector<runtime::Drive>> Volumes::attach(Sandbox sandbox, Node node) {
 }
 
 Task<> Volumes::run() {
-  PeriodicTask chore;
+  PeriodicTask task;
   const Bus::Subscription garbage =
-      bus_.listen(Topic::volumes, [&](std::string_view) { chore.wake(); });
-  co_await chore.run("tidying volumes", [this] { return store_and_collect(); });
+      bus_.listen(Topic::volumes, [&](std::string_view) { task.wake(); });
+  co_await task.run("tidying volumes", [this] { return store_and_collect(); });
 }
 
-bool Volumes::is_at_rest(Records& records, const Volume& volume) {
+bool Volumes::is_quiescent(Records& records, const Volume& volume) {
   const std::optional<Volume> stored = records.volumes.find(volume.org_id, volume.id.str());
   return stored && stored->generation == volume.generation &&
          std::ranges::all_of(records.volumes.active_users(volume), &VolumeUser::read_only);
@@ -200,7 +203,7 @@ Task<> Volumes::store_and_collect() {
     std::vector<Volume> volumes = records.volumes.list_all();
     std::erase_if(volumes, [&](const Volume& volume) {
       return volume.stored_generation == volume.generation ||
-             records.nodes.is_lost(volume.node_id) || !is_at_rest(records, volume);
+             records.nodes.is_lost(volume.node_id) || !is_quiescent(records, volume);
     });
     return volumes;
   });

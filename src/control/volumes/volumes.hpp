@@ -34,19 +34,20 @@ class Volumes {
   Task<Receipt> remove(OrgId org, RequestKey key, std::string id_or_name);
 
   // Makes those that a create asks for by size.
-  static void make_new(store::Records& records, const OrgId& org, std::vector<VolumeMount>& mounts);
+  static void create_requested(store::Records& records, const OrgId& org,
+                               std::vector<VolumeMount>& mounts);
   // For a sandbox that has just been admitted.
   static void reserve(store::Records& records, const Sandbox& sandbox);
   // Draws it to the node of its volumes, and holds it there if one cannot move.
-  Task<> constrain(const Sandbox& sandbox, PlacementRequest& need);
+  Task<> constrain_placement(const Sandbox& sandbox, PlacementRequest& placement);
   // For one that is about to boot on `node`.
   Task<std::vector<runtime::Drive>> attach(Sandbox sandbox, Node node);
   // No one has written to it since it was read, or is writing.
-  static bool is_at_rest(store::Records& records, const Volume& volume);
+  static bool is_quiescent(store::Records& records, const Volume& volume);
 
   // Stores the volumes that have been let go of, and removes the files of deleted ones.
   Task<> run();
-  void tidy() { bus_.send(Topic::volumes); }
+  void request_collection() { bus_.send(Topic::volumes); }
 
  private:
   Task<> store_and_collect();
