@@ -9,7 +9,7 @@ void Bus::send(Topic topic, std::string_view payload) {
 
 Bus::Subscription Bus::listen(Topic topic, Listener listener) {
   const auto entry = listeners_.emplace(listeners_.end(), topic, std::move(listener));
-  return {this, [this, entry](void*) { listeners_.erase(entry); }};
+  return Guard{[this, entry] { listeners_.erase(entry); }};
 }
 
 void Bus::deliver(Topic topic, std::string_view payload) {

@@ -2,11 +2,11 @@
 
 #include <functional>
 #include <list>
-#include <memory>
 #include <utility>
 
 #include "base/async.hpp"
 #include "base/enums.hpp"
+#include "base/guard.hpp"
 #include "store/broadcast.hpp"
 
 namespace space::control {
@@ -26,7 +26,7 @@ BOOST_DEFINE_FIXED_ENUM_CLASS(
 class Bus {
  public:
   using Listener = std::function<void(std::string_view payload)>;
-  using Subscription = std::shared_ptr<void>;
+  using Subscription = Guard;
 
   explicit Bus(store::Broadcast* broadcast = nullptr) : broadcast_(broadcast) {}
 

@@ -60,11 +60,14 @@ std::string SecretSealer::substitute_secrets(
     std::string_view text, const std::function<std::string(const std::string&)>& value_of) {
   constexpr std::string_view kPrefix = "${e2b.secrets.";
   std::string filled;
-  for (size_t start = 0, end = 0;
-       (end = text.find('}', start = text.find(kPrefix))) != std::string::npos;
-       text.remove_prefix(end + 1))
-    filled += cat(text.substr(0, start),
-                  value_of(cat(text.substr(start + kPrefix.size(), end - start - kPrefix.size()))));
+  for (;;) {
+    const size_t start = text.find(kPrefix);
+    const size_t end = text.find('}', start);
+    if (end == std::string_view::npos) break;
+    const std::string name{text.substr(start + kPrefix.size(), end - start - kPrefix.size())};
+    filled += cat(text.substr(0, start), value_of(name));
+    text.remove_prefix(end + 1);
+  }
   return cat(filled, text);
 }
 
@@ -105,8 +108,10 @@ gateway::Secret SecretSealer::reveal(const Credential& credential,
   }
   std::string value{secret};
   if (spec.scheme == CredentialScheme::bearer) value = cat("Bearer ", secret);
-  if (spec.scheme == CredentialScheme::basic)
-    append_base64(value = "Basic ", cat(spec.username, ':', secret));
+  if (spec.scheme == CredentialScheme::basic) {
+    value = "Basic ";
+    append_base64(value, cat(spec.username, ':', secret));
+  }
   return {value, std::string{secret}};
 }
 

@@ -95,7 +95,8 @@ Task<node::Rules> Egress::rules_for(Sandbox sandbox, std::string known_digest) {
   } catch (const Error& error) {
     if (is_outage(error)) throw;
     rules.problem = Failure::of(error);
-    std::tie(config, intercepts) = std::pair{gateway::EgressConfig{}, false};
+    config = gateway::EgressConfig{};
+    intercepts = false;
   }
   rules.follows_files = sealer_.has_folder() && (!config.secrets.empty() || rules.problem);
   rules.digest =

@@ -174,12 +174,14 @@ Task<> NodeCallbacks::serve(node::EndBuild request, Location caller) {
   co_await core_.store.write([&](Records& records) {
     Build build = require_build_on(records, request.build.id, caller);
     if (request.release && build.error) throw Error(Code::conflict, *build.error);
-    std::tie(build.state, build.digest, build.error, build.step) = std::tie(
-        request.build.state, request.build.digest, request.build.error, request.build.step);
+    build.state = request.build.state;
+    build.digest = request.build.digest;
+    build.error = request.build.error;
+    build.step = request.build.step;
     build.updated_at = now();
     if (auto& release = request.release; release && !release->is_system()) {
-      std::tie(release->org_id, release->template_name) =
-          std::tie(build.org_id, build.template_name);
+      release->org_id = build.org_id;
+      release->template_name = build.template_name;
       // Builds that were accepted with it may have filled the quota since.
       core_.quotas.require_storage_left(records, build.org_id);
       Templates::publish(records, *release, request.tags, request.description);

@@ -43,7 +43,7 @@ Task<std::vector<Nodes::Listed>> Nodes::list(bool with_terminated) {
 
 Task<Nodes::Listed> Nodes::get(std::string which) {
   constexpr size_t kMinPrefix = 4;
-  std::vector<Listed> found = co_await list(true);
+  std::vector<Listed> found = co_await list(/*with_terminated=*/true);
   std::erase_if(found, [&](const Listed& each) {
     const Node& node = each.node;
     return !(node.name == which && !node.is_terminated) &&

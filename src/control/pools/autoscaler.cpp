@@ -41,8 +41,8 @@ std::vector<std::string> Autoscaler::retained_digests(Records& records,
 Autoscaler::PoolEdits Autoscaler::plan(Records& records, const Demand& demand) const {
   PoolEdits edits{.removed = records.pools.list()};
   for (const PoolPolicy& policy : policies(records)) {
-    for (int64_t max_slots = policy.max_ready_slots;
-         const std::string& digest : retained_digests(records, policy)) {
+    int64_t max_slots = policy.max_ready_slots;
+    for (const std::string& digest : retained_digests(records, policy)) {
       Pool pool{.id = PoolId::generate(),
                 .org_id = policy.org_id,
                 .template_name = policy.template_name,
@@ -58,8 +58,10 @@ Autoscaler::PoolEdits Autoscaler::plan(Records& records, const Demand& demand) c
       const json::value before = to_json(pool);
       pool.size = policy.size;
       pool.pace = policy.pace;
-      pool.target_ready_slots = std::clamp(demand(digest, policy.size), policy.min_ready_slots,
-                                           std::exchange(max_slots, policy.min_ready_slots));
+      pool.target_ready_slots =
+          std::clamp(demand(digest, policy.size), policy.min_ready_slots, max_slots);
+      // Only the first release's pool grows with demand.
+      max_slots = policy.min_ready_slots;
       if (pool.managed_by == PoolOwner::manual ||
           (pool.updated_at != Time{} && to_json(pool) == before))
         continue;

@@ -14,7 +14,8 @@ std::optional<Record> assign_identity(Record& record, const std::vector<Record>&
   record.created_at = record.updated_at = now();
   for (const Record& other : others) {
     if (other.key() != record.key()) continue;
-    std::tie(record.id, record.created_at) = std::tie(other.id, other.created_at);
+    record.id = other.id;
+    record.created_at = other.created_at;
     return other;
   }
   if (others.size() >= kMaxRecords)

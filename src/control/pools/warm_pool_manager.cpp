@@ -15,9 +15,10 @@ WarmPoolManager::CreateEvent WarmPoolManager::claim(Records& records, const Quot
       sandbox.spec.resources.or_else(sandbox.spec.template_resources.value_or(Resources{}));
   CreateEvent event{sandbox.org_id, release.template_name, release.digest, sandbox.spec.size()};
   Resources required{.disk_mib = asked.disk_mib};
-  if (asked.vcpu || asked.memory_mib)
-    std::tie(required.vcpu, required.memory_mib) =
-        std::pair{event.size.vcpu, event.size.memory_mib};
+  if (asked.vcpu || asked.memory_mib) {
+    required.vcpu = event.size.vcpu;
+    required.memory_mib = event.size.memory_mib;
+  }
   const std::optional<Slot> slot =
       records.slots.find_best_ready(release.digest, event.size, required);
   if (!slot) return event;
@@ -35,8 +36,10 @@ WarmPoolManager::CreateEvent WarmPoolManager::claim(Records& records, const Quot
     sandbox = std::move(resized);
   }
   records.slots.remove(*slot);
-  std::tie(sandbox.id, sandbox.node_id, event.size, event.was_pooled) =
-      std::tuple{slot->id, slot->node_id, slot->size(), pool.has_value()};
+  sandbox.id = slot->id;
+  sandbox.node_id = slot->node_id;
+  event.size = slot->size();
+  event.was_pooled = pool.has_value();
   if (pool) {
     ++pool->claimed_slots;
     records.pools.save(*pool);
@@ -62,7 +65,10 @@ void WarmPoolManager::record_create(const CreateEvent& event) {
   constexpr size_t kMaxRecentCreates = 10'000;
   if (recent_creates_.size() == kMaxRecentCreates) recent_creates_.pop_front();
   recent_creates_.emplace_back(now(), event);
-  if (!event.was_pooled) std::tie(last_miss_, last_miss_at_) = std::pair{event, now()};
+  if (!event.was_pooled) {
+    last_miss_ = event;
+    last_miss_at_ = now();
+  }
   wake();
 }
 
@@ -85,9 +91,9 @@ Task<> WarmPoolManager::run() {
     }
     co_await finishes_within(pause, woken_.until([this] { return is_due_; }));
     // A steady stream of creates cannot put it off for ever.
-    for (const Time limit = now() + RefillRate::kTick;
-         now() < limit && !recent_creates_.empty() &&
-         now() - recent_creates_.back().first < kQuietPeriod;)
+    const Time limit = now() + RefillRate::kTick;
+    while (now() < limit && !recent_creates_.empty() &&
+           now() - recent_creates_.back().first < kQuietPeriod)
       co_await sleep_for(kQuietPeriod / 2);
   }
 }
@@ -131,7 +137,8 @@ Task<> WarmPoolManager::reconcile_slots() {
   std::vector<Slot> slots;
   std::set<Location> unusable_nodes;
   // As of before the read, so that one which becomes ready meanwhile counts once.
-  const auto [were_warming, progress] = std::pair{warming_, progress_};
+  const auto were_warming = warming_;
+  const auto progress = progress_;
   const auto nodes = co_await core_.store.read([&, miss = last_miss_](Records& records) {
     targets = list_targets(records, miss);
     slots = records.slots.list();
@@ -175,7 +182,8 @@ void WarmPoolManager::refill(const PoolTarget& target, int64_t max_warming) {
            {target.missing, target.pace.refill_per_tick - std::ssize(progress.begun),
             target.pace.max_warming_slots - progress.warming, max_warming - std::ssize(warming_)});
        room > 0; --room) {
-    progress.begun.push_back(progress.last_begun = now());
+    progress.last_begun = now();
+    progress.begun.push_back(progress.last_begun);
     ++progress.warming;
     const SandboxId id = *warming_.insert(SandboxId::generate()).first;
     tasks_.spawn("warming " + id.str(), add_slot(target, id));
@@ -215,15 +223,15 @@ Task<> WarmPoolManager::make_slot(const PoolTarget& target, const SandboxId& id)
   const PlacementRequest placement{
       .machine = id, .size = target.size, .file_digest = target.release.file_digest};
   const Location node = (co_await core_.fleet.place(placement)).location();
-  Slot slot{id,
-            target.pool_id,
-            target.release.digest,
-            target.size.vcpu,
-            target.size.memory_mib,
-            target.size.disk_mib,
-            false,
-            node,
-            now()};
+  Slot slot{.id = id,
+            .pool_id = target.pool_id,
+            .digest = target.release.digest,
+            .vcpu = target.size.vcpu,
+            .memory_mib = target.size.memory_mib,
+            .disk_mib = target.size.disk_mib,
+            .is_ready = false,
+            .node_id = node,
+            .created_at = now()};
   co_await core_.store.write([&](Records& records) { records.slots.save(slot); });
   const node::Create request{
       .machine = id,
@@ -259,7 +267,7 @@ Task<> WarmPoolManager::drop(SandboxId id) {
 }
 
 Task<> WarmPoolManager::ensure_bases_periodically() {
-  for (;; co_await sleep_for(5s)) {
+  for (;;) {
     std::vector<BasePolicy> policies;
     try {
       policies = co_await core_.store.read(
@@ -276,6 +284,7 @@ Task<> WarmPoolManager::ensure_bases_periodically() {
         log::warn("cannot make a base snapshot of ", policy.template_name, ": ", error.what());
       }
     }
+    co_await sleep_for(5s);
   }
 }
 

@@ -14,10 +14,10 @@ ActivityTracker::Hold ActivityTracker::hold(const SandboxId& id, Use use) {
   if (use == Use::inspection) return {};
   note(id, use);
   ++holds_[id];
-  return {this, [this, id, use](void*) {
-            if (--holds_[id] == 0) holds_.erase(id);
-            note(id, use);
-          }};
+  return make_shared_guard([this, id, use] {
+    if (--holds_[id] == 0) holds_.erase(id);
+    note(id, use);
+  });
 }
 
 ActivityTimes ActivityTracker::latest(const SandboxId& id) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/guard.hpp"
 #include "control/clock.hpp"
 #include "store/store.hpp"
 
@@ -9,7 +10,7 @@ namespace space::control {
 // together a second later.
 class ActivityTracker {
  public:
-  using Hold = std::shared_ptr<void>;
+  using Hold = SharedGuard;
 
   ActivityTracker(store::Store& store, const Clock& clock) : store_(store), clock_(clock) {}
 

@@ -65,8 +65,11 @@ Task<OrgId> Ports::admit(SandboxId sandbox, int64_t port, bool has_token) {
 }
 
 Task<> Ports::keep_admitting(SandboxId sandbox, int64_t port, bool has_token) {
-  for (ChangeNotifier::Watch watch{changes_, sandbox};; co_await watch.next())
+  ChangeNotifier::Watch watch{changes_, sandbox};
+  for (;;) {
     co_await admit(sandbox, port, has_token);
+    co_await watch.next();
+  }
 }
 
 }  // namespace space::control

@@ -190,7 +190,8 @@ Task<std::optional<Time>> Sandboxes::set_timeout(OrgId org, RequestKey key, Sand
         throw Error(Code::failed_precondition,
                     "the sandbox's auto_lifecycle is no plain timeout: change it with PATCH");
       policy.stages[0].at = timeout;
-      sandbox.clocks.note(Use::access, sandbox.updated_at = core_.clock.now());
+      sandbox.updated_at = core_.clock.now();
+      sandbox.clocks.note(Use::access, sandbox.updated_at);
       records.sandboxes.save(sandbox);
       return to_text(to_json(idle_expiry(sandbox)));
     });
@@ -207,7 +208,7 @@ Task<Sandbox> Sandboxes::get(OrgId org, SandboxId id) {
 Task<std::vector<Sandbox>> Sandboxes::list(OrgId org, SandboxFilter filter, store::Position after,
                                            size_t limit) {
   return select(std::move(org), std::bind_front(&SandboxFilter::matches, std::move(filter)),
-                std::move(after), limit, false);
+                std::move(after), limit, /*oldest_first=*/false);
 }
 
 Task<std::vector<Sandbox>> Sandboxes::select(OrgId org, Choice choice, store::Position after,

@@ -43,7 +43,7 @@ Task<std::vector<UsageSampler::Sample>> UsageSampler::samples(SandboxId id) {
 }
 
 Task<> UsageSampler::run() {
-  for (;; co_await sleep_for(kSampleInterval)) {
+  for (;;) {
     std::vector<SandboxId> followed;
     for (auto& [id, history] : histories_) {
       std::erase_if(history.samples,
@@ -54,6 +54,7 @@ Task<> UsageSampler::run() {
       co_await measure(id);
       if (histories_[id].samples.empty()) histories_.erase(id);
     }
+    co_await sleep_for(kSampleInterval);
   }
 }
 

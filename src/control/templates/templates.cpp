@@ -139,8 +139,9 @@ Release Templates::publish(Records& records, Release release, const std::vector<
   release.id = ReleaseId::generate();
   release.created_at = release.wanted_at = now();
   for (const Release& same : records.releases.list(release.org_id, release.template_name)) {
-    if (same.digest == release.digest)
-      std::tie(release.id, release.created_at) = std::tie(same.id, same.created_at);
+    if (same.digest != release.digest) continue;
+    release.id = same.id;
+    release.created_at = same.created_at;
   }
   records.releases.save(release);
   if (release.template_name.empty()) return release;
@@ -210,8 +211,10 @@ void Templates::apply(Records& records, Template& about, const Edit& edit) const
   if (edit.description) about.description = *edit.description;
   if (edit.resources) defaults.resources = *edit.resources;
   if (edit.idle_policy) defaults.idle_policy = *edit.idle_policy;
-  if (edit.network_policy)
-    egress_.admit(records, about.org_id, defaults.network_policy = *edit.network_policy);
+  if (edit.network_policy) {
+    defaults.network_policy = *edit.network_policy;
+    egress_.admit(records, about.org_id, defaults.network_policy);
+  }
   save_checked(records, about);
 }
 
@@ -356,7 +359,7 @@ Task<> Templates::collect() {
                                [](const Build& build) { return build.node_id.has_value(); });
   });
   // Only the node that builds knows which files its build needs.
-  co_await fleet_.collect(node::Garbage::images, !is_building);
+  co_await fleet_.collect(node::Garbage::images, /*in_archive_too=*/!is_building);
 }
 
 }  // namespace space::control

@@ -217,7 +217,7 @@ Task<> Volumes::store_and_collect() {
       records.volumes.save(*stored);
     });
   }
-  co_await fleet_.collect(node::Garbage::volumes, true);
+  co_await fleet_.collect(node::Garbage::volumes, /*in_archive_too=*/true);
 }
 
 }  // namespace space::control
