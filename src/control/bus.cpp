@@ -32,7 +32,8 @@ Task<> Bus::receive() {
   }
 }
 
-// A server may end between a commit and the news of it.
+// Another server may crash after a commit but before it announces the commit. So listeners are
+// regularly told to read the store again.
 Task<> Bus::announce_missed_periodically() {
   for (;;) {
     co_await sleep_for(10s);

@@ -11,18 +11,20 @@
 
 namespace space::control {
 
-// Each says only that the store has something new. The payload is a sandbox's id, unless noted.
+// The kinds of message on the bus. A message is only a hint that the store has something new to
+// read. Its payload is a sandbox's id, unless noted below.
 BOOST_DEFINE_FIXED_ENUM_CLASS(
     Topic, uint8_t, changed,
-    work,       // For the reconciler.
-    node,       // Whose id this is has been lost, is back, or is to be drained.
-    snapshots,  // These three have garbage, and no payload.
+    work,       // The reconciler has something to do for the sandbox.
+    node,       // A node is lost, back, or to be drained. The payload is its id.
+    snapshots,  // Snapshots may need garbage collection. No payload, as for the next three.
     images, volumes, pools,
-    demand,   // A create, as Stock::Order in JSON.
-    revoked,  // A key or a login has ended. No payload.
-    missed)   // Any of the others may have been.
+    demand,   // A create was accepted. The payload is a WarmPoolManager::CreateEvent.
+    revoked,  // An API key or a login has been revoked. No payload.
+    missed)   // Messages may have been lost, so listeners should read the store again.
 
-// News within a server, and with a Broadcast, among all that share its database.
+// Publishes messages to listeners in this server. Given a Broadcast, it also reaches every other
+// server that shares the database.
 class Bus {
  public:
   using Listener = std::function<void(std::string_view payload)>;
@@ -31,8 +33,10 @@ class Bus {
   explicit Bus(store::Broadcast* broadcast = nullptr) : broadcast_(broadcast) {}
 
   void send(Topic topic, std::string_view payload = {});
-  // Until the result is dropped. A listener must not subscribe or drop one.
+  // Calls `listener` for each message on `topic`, until the returned subscription is destroyed. A
+  // listener must not add or remove a subscription.
   [[nodiscard]] Subscription listen(Topic topic, Listener listener);
+  // Receives the messages of other servers, until cancelled.
   Task<> run();
 
  private:

@@ -7,10 +7,11 @@
 
 namespace space::control {
 
-// Tells waiters that something about a sandbox, or one of its operations, has been committed.
+// Wakes the tasks that wait for a committed change to a sandbox or to one of its operations.
 class ChangeNotifier {
  public:
-  // Start watching before reading the store, so that no change can fall between the two.
+  // A subscription to one sandbox's changes. Create it before reading the store, so that a change
+  // between the read and the wait is not missed.
   class Watch {
    public:
     Watch(ChangeNotifier& changes, const SandboxId& id)
@@ -45,12 +46,12 @@ class ChangeNotifier {
         on_revoked_(notify_all_on(Topic::revoked)) {}
 
   void publish(const SandboxId& id) { bus_.send(Topic::changed, id.str()); }
-  // And the reconciler has something to do about it.
+  // Like `publish`, and also wakes the reconciler for that sandbox.
   void publish_work(const SandboxId& id) {
     publish(id);
     bus_.send(Topic::work, id.str());
   }
-  // A key or a login has ended, which may concern any sandbox.
+  // Announces that an API key or a login has been revoked. This wakes the watches of all sandboxes.
   void publish_revocation() { bus_.send(Topic::revoked); }
 
  private:
@@ -72,13 +73,15 @@ class ChangeNotifier {
   Bus::Subscription on_revoked_;
 };
 
-// Whether it says only that the database or a node is away, and nothing of the work itself.
+// Whether the error only means that the database or a node is unreachable. Such an error says
+// nothing about the work itself, which may succeed if it is retried.
 inline bool is_outage(const Error& error) {
   return error.has_reason("database_unavailable") || error.has_reason("node_unreachable");
 }
 
-// Returns once `holds` is true of the store, which is asked again after each change and outage.
-// It is not asked before the next change, so start `watch` before reading the store yourself.
+// Waits until `holds(records)` is true. It is checked after each change that `watch` sees, and a
+// check that fails in an outage is skipped. The first check comes only after the next change, so
+// create `watch` before you read the store yourself.
 template <class Store, class Condition>
 Task<> until_changed_to(Store& store, ChangeNotifier::Watch& watch, Condition holds) {
   for (;;) {
@@ -91,7 +94,7 @@ Task<> until_changed_to(Store& store, ChangeNotifier::Watch& watch, Condition ho
   }
 }
 
-// The same, and it asks at once.
+// Like `until_changed_to`, but checks the condition at once as well.
 template <class Store, class Condition>
 Task<> until_stored(Store& store, ChangeNotifier& changes, SandboxId id, Condition holds) {
   ChangeNotifier::Watch watch{changes, id};

@@ -17,13 +17,14 @@ struct CoreSettings {
   Duration release_retention{};
 };
 
-// What every role of the control plane works with, each built on those before it.
+// The services that every part of the control plane shares. The caller supplies the first group of
+// members, and each of the others is built from those declared before it.
 struct Core {
   store::Store& store;
   Bus& bus;
   Fleet& fleet;
   const SecretSealer& sealer;
-  const http::Certificate& root;  // That guests trust.
+  const http::Certificate& root;  // The certificate authority that guests trust.
   CoreSettings settings;
   Clock& clock = real_clock();
 

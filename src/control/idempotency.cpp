@@ -30,7 +30,8 @@ std::string run_once(store::Records& records, const OrgId& org, const RequestKey
     throw Error(Code::idempotency_conflict, "the Idempotency-Key ", quote(key.key),
                 " was used for a different request");
   }
-  // Taken first, so that the key never outlives a result that is kept for just as long.
+  // The time is read before `make` runs, so that the key never outlives a result that has the same
+  // lifetime.
   const Time expires_at = now() + key.lifetime;
   std::string result = make();
   records.idempotency.save_key(

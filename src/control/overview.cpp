@@ -16,7 +16,8 @@ const telemetry::Gauge kNodeCount{"space_nodes", "Workers of a cluster, by state
 const telemetry::Gauge kDatabaseQueue{"space_database_queue",
                                       "Jobs of this process that wait for the database"};
 
-// A state that has emptied must read as 0, and not keep its last count.
+// Sets the gauge for every state, so that a state with no members reads 0 instead of its last
+// count.
 template <class State>
 void set_each_state(const telemetry::Gauge& gauge, store::StateCounts counts) {
   boost::mp11::mp_for_each<boost::describe::describe_enumerators<State>>(

@@ -4,7 +4,8 @@
 
 namespace space::control {
 
-// The whole installation, across organisations, as only its admins and its metrics see it.
+// Reads sandboxes, operations and the audit log across all organisations, for the admin API and for
+// metrics.
 class Overview {
  public:
   explicit Overview(store::Store& store) : store_(store) {}
@@ -14,11 +15,11 @@ class Overview {
   Task<std::vector<Operation>> operations(std::string after, size_t limit);
   Task<Operation> operation(OperationId id);
 
-  // Adds it, or replaces the one with its id.
+  // Saves an audit event, replacing any that has the same id.
   Task<> record(AuditEvent event);
   Task<std::vector<AuditEvent>> audit_events(store::Position after, size_t limit);
 
-  // Until cancelled.
+  // Keeps the installation-wide gauges up to date for metrics scrapes, until cancelled.
   Task<> export_gauges();
 
  private:

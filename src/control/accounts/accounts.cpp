@@ -82,7 +82,8 @@ Task<std::string> Accounts::bootstrap(std::string known_key,
     }
     if (const auto key = records.api_keys.find_by_secret(sha256_hex(known_key));
         !key || key->revoked_at) {
-      // Servers that start together have agreed on one beforehand.
+      // Servers that start together have agreed on a key beforehand, so an unknown key of the right
+      // length is adopted instead of replaced.
       if (key || known_key.size() != new_secret().size()) known_key = new_secret();
       records.api_keys.save(
           new_key(root, "space up", known_key, {Surface::native, Surface::ecw, Surface::admin}));

@@ -6,15 +6,17 @@
 
 namespace space::control {
 
-// Some of E2B's clients insist on this before a key, and it is no part of the key.
+// Some of E2B's clients require API keys to begin with this prefix. It is not part of the key.
 constexpr std::string_view kE2bKeyPrefix = "e2b_";
 
-// Who is calling. A service key acts as the user who it was made for.
+// The authenticated caller of a request. An API key acts as the user for whom it was created.
 struct Principal {
   User user;
   std::optional<KeyId> key;
-  std::optional<OrgId> subject;  // The outside subject that it acts for, whose things are its own.
-  Issuer issuer;                 // Of the tokens that it fetches.
+  // For a federated request, the hidden organisation of the outside user for whom the caller acts.
+  std::optional<OrgId> subject;
+  // Identifies the key or login, whose revocation also ends the tokens that this caller fetches.
+  Issuer issuer;
 
   const OrgId& org() const { return subject ? *subject : user.org_id; }
 };
@@ -26,10 +28,10 @@ struct NewUser {
   Role role = Role::member;
 };
 
-// What is left out stays as it is.
+// An edit of a user. Members that are not set stay unchanged.
 struct UserChange {
   std::optional<std::string> display_name;
-  std::optional<std::string> password;  // A new one ends their logins.
+  std::optional<std::string> password;  // A new password ends all of the user's logins.
   std::optional<Role> role;
 };
 
@@ -43,26 +45,29 @@ class Accounts {
   };
   struct IssuedKey {
     ApiKey key;
-    std::string secret;  // Empty in a listing: it is shown once.
+    std::string secret;  // Empty in a listing, because a secret is shown only once.
     std::string creator_email;
   };
 
-  // `federating` lists the keys that may act for outside subjects.
+  // `federating` lists the API keys that may act for outside users. See `federate`.
   Accounts(store::Store& store, std::vector<KeyId> federating)
       : store_(store), federating_(std::move(federating)) {}
 
-  // On first start, makes the managing organisation and its admin, root@local, who has a password
-  // only if one is given. Returns a key of theirs for every API: `known_key` if that still works.
+  // On the first start, creates the managing organisation and its admin, root@local, who has a
+  // password only if one is given. Returns a key of that admin that works on every API. This is
+  // `known_key` if that key is still valid.
   Task<std::string> bootstrap(std::string known_key, std::optional<std::string> root_password);
   const Cluster& cluster() const { return cluster_; }
 
-  // Throws Code::unauthorized, or Code::forbidden for the admin API and someone who is no admin.
+  // Returns the caller whose API key or login token this is. Throws Code::unauthorized if it is not
+  // valid for `surface`, or Code::forbidden if someone who is not an admin calls the admin API.
   Task<Principal> authenticate(std::string_view token, Surface surface);
-  // Each subject gets an organisation of its own, out of everyone's sight, so every rule about
-  // organisations holds for subjects too. Throws Code::forbidden unless the caller may federate.
+  // Returns `caller` acting for a subject, which is a user of an outside service. Each subject gets
+  // a hidden organisation of its own, so everything that isolates organisations also isolates
+  // subjects. Throws Code::forbidden unless the caller's key may federate.
   Task<Principal> federate(Principal caller, std::string subject_org, std::string subject_user);
 
-  // Whether this is a key or a login token, and so must not be shown to anyone.
+  // Whether `text` is an API key or a login token, and so must not be shown to anyone.
   Task<bool> is_credential(std::string text);
   Task<LoggedIn> log_in(std::string email, std::string password, std::string address);
   Task<> log_out(std::string_view token);
@@ -74,7 +79,7 @@ class Accounts {
   Task<User> create_user(OrgId org, NewUser request);
   Task<std::vector<User>> users(OrgId org);
   Task<User> user(UserId id);
-  // root@local stays an admin, so that no one can lock everyone out.
+  // These two refuse to demote or remove root@local, so that the installation always has an admin.
   Task<User> change_user(UserId id, UserChange change);
   Task<User> remove_user(UserId id);
 
@@ -82,7 +87,7 @@ class Accounts {
                              std::vector<Surface> surfaces);
   Task<std::vector<IssuedKey>> keys(OrgId org, bool include_revoked);
   Task<> revoke_key(OrgId org, KeyId id);
-  // Returns when this server next ends a key or a login.
+  // Waits until this server next revokes an API key or a login.
   Task<> next_revocation() { return revocations_.wait(); }
 
  private:
@@ -94,7 +99,8 @@ class Accounts {
   Cluster cluster_;
   LoginThrottle throttle_;
   Notifier revocations_;
-  FairLimiter hashing_{"logins", 2, 16};  // Hashing is slow and large on purpose.
+  // Password hashing is slow and uses much memory by design, so only a few hashes run at once.
+  FairLimiter hashing_{"logins", 2, 16};
 };
 
 }  // namespace space::control

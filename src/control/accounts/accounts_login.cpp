@@ -1,4 +1,5 @@
-// Who a caller is: tokens, passwords and federated subjects.
+// The part of Accounts that authenticates callers: by token, by password, and as federated
+// subjects.
 #include "base/crypto.hpp"
 #include "control/accounts/accounts.hpp"
 
@@ -47,7 +48,7 @@ Task<Principal> Accounts::federate(Principal caller, std::string subject_org,
     if (value->empty()) throw invalid_field(header, "is required");
     check_text(header, *value, 256);
   }
-  // No slug that someone chooses has a colon.
+  // A slug that a user chooses cannot contain a colon, so this one cannot collide with it.
   const std::string slug =
       "federated:" + sha256_hex(cat(caller.org(), '\0', subject_org, '\0', subject_user));
   std::optional<Org> org =
@@ -76,12 +77,12 @@ Task<> Accounts::record_key_use(KeyId id) {
   try {
     co_await store_.write([&](Records& records) {
       std::optional<ApiKey> key = records.api_keys.find(id);
-      if (!key) return;  // Its user has just been deleted.
+      if (!key) return;  // The key's user has just been deleted.
       key->last_used_at = now();
       records.api_keys.save(*key);
     });
   } catch (const Error& error) {
-    // A full disk must not lock everyone out, or no one could delete anything.
+    // A full disk must not fail authentication, or no one could delete anything to free space.
     if (error.code() != Code::unavailable) throw;
   }
 }
@@ -106,7 +107,8 @@ Task<Accounts::LoggedIn> Accounts::log_in(std::string email, std::string passwor
     if (user && user->password_hash) {
       matches = password_matches(password, *user->password_hash);
     } else {
-      hash_password(password);  // So that the time taken does not tell who has an account.
+      // Hash anyway, so that the response time does not reveal whether the account exists.
+      hash_password(password);
     }
   });
   co_await hashing_.run(std::move(address), std::move(checking));

@@ -6,14 +6,16 @@
 
 namespace space::control {
 
-// The queue for costly work that needs no credential. One caller can take only a quarter of its
-// places, and so cannot shut out the others.
+// Limits expensive work that unauthenticated clients can ask for, such as password hashing. At most
+// `max_running` jobs run at once, and the rest queue. One caller can hold only a quarter of all the
+// places, running or queued, and so cannot shut out the others.
 class FairLimiter {
  public:
   FairLimiter(std::string_view what, size_t max_running, size_t max_per_caller)
       : what_(what), max_per_caller_(max_per_caller), running_(max_running) {}
 
-  // Throws Code::unavailable if there is no place for this caller.
+  // Runs `work` when its turn comes. Throws Code::unavailable if the queue, or this caller's share
+  // of it, is full.
   Task<> run(std::string caller, Task<> work);
 
  private:

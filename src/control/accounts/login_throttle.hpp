@@ -7,14 +7,15 @@
 
 namespace space::control {
 
-// Allows each email a few wrong passwords, and then one in each interval. It remembers only
-// those that have failed lately, so the speed of the password hash bounds its size.
+// Rate-limits password guesses. Each email address may have `kAllowed` wrong passwords in a burst,
+// and then one more in each `kInterval`. Only addresses that have failed recently are remembered,
+// so the speed of the password hash bounds the memory used.
 class LoginThrottle {
  public:
   static constexpr int kAllowed = 10;
   static constexpr Duration kInterval = 30s;
 
-  // Throws Code::rate_limited.
+  // Throws Code::rate_limited if this address may not try a password at `time`.
   void admit(const std::string& email, Time time) const {
     const auto found = clear_at_.find(email);
     if (found == clear_at_.end()) return;
@@ -32,6 +33,7 @@ class LoginThrottle {
   void reset(const std::string& email) { clear_at_.erase(email); }
 
  private:
+  // For each address, when its failures will all have expired. Each failure adds `kInterval`.
   std::map<std::string, Time> clear_at_;
 };
 

@@ -4,8 +4,9 @@
 
 namespace space::control {
 
-// What each organisation may hold, and how many sandboxes may wait for a machine. The checks run in
-// the transaction that makes the change, so no race gets past them.
+// Enforces each organisation's resource quota, and the limit on sandboxes that wait for a machine.
+// The checks run inside the transaction that makes the change, so concurrent requests cannot exceed
+// a limit together.
 class Quotas {
  public:
   struct QuotaStatus {
@@ -17,20 +18,23 @@ class Quotas {
   Quotas(store::Store& store, Quota defaults, int64_t queue_limit)
       : store_(store), defaults_(defaults), queue_limit_(queue_limit) {}
 
-  // Throws Code::quota_exceeded, or Code::no_capacity for a queue that is full.
+  // Throws Code::quota_exceeded if `more` does not fit in the organisation's quota, or
+  // Code::no_capacity if too many sandboxes are waiting to start.
   void require_room(store::Records& records, const OrgId& org, const ResourceUsage& more) const;
 
-  // For what has no size until it is made.
+  // Throws if the storage quota is used up. This is the check for things, such as images, whose
+  // size is known only once they have been made.
   void require_storage_left(store::Records& records, const OrgId& org) const {
     require_room(records, org, {.storage_mib = 1});
   }
 
-  // The first of those, as a value.
+  // Like `require_room`, but returns the quota error instead of throwing it, and ignores the limit
+  // on waiting sandboxes. Returns nullopt if `more` fits.
   std::optional<Error> check_room(store::Records& records, const OrgId& org,
                                   const ResourceUsage& more) const;
 
   Task<QuotaStatus> status(OrgId org);
-  // What it leaves out takes the default.
+  // Replaces the organisation's quota. Limits that `quota` leaves unset take the server's defaults.
   Task<QuotaStatus> set(OrgId org, Quota quota);
 
  private:

@@ -8,7 +8,7 @@ namespace {
 
 constexpr size_t kMaxSecret = 8192;
 
-// Without what an editor or `echo` has put around it.
+// Removes the byte order mark and the whitespace that an editor or `echo` may have added.
 std::string_view trim_secret(std::string_view text) { return trim(without_bom(text)); }
 
 bool fits_a_header(std::string_view secret) {
@@ -89,8 +89,8 @@ gateway::Secret SecretSealer::reveal(const Credential& credential,
   if (!fits_a_header(secret)) return {};
 
   if (spec.is_implicit) {
-    // A short value, such as a media type, is no secret, and to mask it would spoil the site's
-    // answers.
+    // The gateway redacts `text` from responses. A short value, such as a media type, is no secret,
+    // and redacting it would corrupt the upstream server's responses.
     constexpr size_t kMinTokenLength = 20;
     const std::string_view last_word = secret.substr(secret.rfind(' ') + 1);
     gateway::Secret whole{.text = cat(last_word.size() < kMinTokenLength ? "" : last_word)};

@@ -7,37 +7,44 @@
 
 namespace space::control {
 
-// Turns secrets into what is stored, and that into what the gateway sends. No error repeats one.
+// Encrypts ("seals") secrets for the database, and decrypts them for the gateway and for guests. No
+// error message contains a secret.
 class SecretSealer {
  public:
-  // `folder` holds the files of the provider `file`, and is empty if the operator has named none.
+  // `folder` holds the secrets of credentials whose provider is `file`. It is empty if the server
+  // has no --credentials-dir.
   SecretSealer(std::string key, fs::path folder)
       : key_(std::move(key)), folder_(std::move(folder)) {}
 
   bool has_folder() const { return !folder_.empty(); }
-  // Throws if it could not go in a header.
+  // Encrypts a credential's secret. Throws if the secret is not valid as an HTTP header value.
   std::string seal(const CredentialId& id, std::string_view secret) const;
-  // For the installation's own keys. `unseal` is empty if this is not the key that sealed it.
+  // These two are for the installation's own keys. `unseal_setting` returns nullopt if the value
+  // was sealed with another key.
   std::string seal_setting(std::string_view name, std::string_view value) const;
   std::optional<std::string> unseal_setting(std::string_view name, std::string_view sealed) const;
-  // The result opens only for the same organisation, so a fork or a snapshot can copy it as it is.
+  // Encrypts environment variables. The result is bound to the organisation and not to a sandbox,
+  // so a fork or a snapshot can copy it unchanged.
   SealedEnvironment seal_variables(const OrgId& org, const Environment& env) const;
-  // Throws, naming the flag, if another key has sealed them.
+  // Throws an error that says how to restore the key, if the variables were sealed with another
+  // key.
   Environment unseal_variables(const OrgId& org, const SealedEnvironment& sealed) const;
   // All the variables that the sandbox's guest is given.
   Environment environment_of(const Sandbox& sandbox) const {
     return sandbox.environment(unseal_variables(sandbox.org_id, sandbox.sealed_env));
   }
-  // Tells two secrets apart without helping to guess either.
+  // Returns a keyed hash, which tells two secrets apart but is no help in guessing either.
   std::string fingerprint(std::string_view secret) const;
-  // `others` are those that an implicit one may name. Blocks.
+  // Returns a credential's secret in the form that the gateway sends. `others` are the credentials
+  // that the text of an implicit credential may refer to. It may read a file, and so may block.
   gateway::Secret reveal(const Credential& credential,
                          const std::vector<Credential>& others = {}) const;
 
-  // Puts what `value_of` gives in place of each ${e2b.secrets.NAME}.
+  // Returns `text` with each ${e2b.secrets.NAME} replaced by `value_of(NAME)`.
   static std::string substitute_secrets(
       std::string_view text, const std::function<std::string(const std::string&)>& value_of);
-  // One that is tied to its hosts cannot be named, or it could be sent elsewhere.
+  // Whether ${e2b.secrets.NAME} with this `name` may refer to `credential`. A credential that is
+  // restricted to certain hosts never qualifies, because the reference could send it elsewhere.
   static bool may_be_named(const Credential& credential, const std::string& name) {
     return credential.spec.name == name && credential.spec.hosts.empty();
   }

@@ -38,8 +38,8 @@ Task<> SecretStore::put(std::string name, std::string value) {
 Task<std::string> SecretStore::join_token() { return get(kJoinToken, new_secret); }
 
 Task<std::string> SecretStore::replace_join_token(std::string token) {
-  constexpr size_t kMinTokenLength =
-      32;  // Anyone who reaches a controller can test guesses at leisure.
+  // The token must be long, because anyone who can reach a controller can test guesses offline.
+  constexpr size_t kMinTokenLength = 32;
   if (token.empty()) token = new_secret();
   if (token.size() < kMinTokenLength)
     throw Error(Code::invalid_argument, "SPACE_JOIN_TOKEN must have at least ", kMinTokenLength,

@@ -7,17 +7,19 @@
 
 namespace space::control {
 
-// The installation's own keys, sealed in the database, so that its servers need share only one.
+// Keeps the installation's own keys encrypted in the database, so that the operator has to give its
+// servers only one shared key.
 class SecretStore {
  public:
   SecretStore(store::Store& store, const SecretSealer& sealer) : store_(store), sealer_(sealer) {}
 
-  // The first to ask has it made. Throws, naming the flag, if another key has sealed it.
+  // Returns the secret called `name`. The first server to ask creates it with `make`. Throws an
+  // error that names --credentials-key-file if the secret was sealed with another key.
   Task<std::string> get(std::string name, std::function<std::string()> make);
   Task<> put(std::string name, std::string value);
 
   Task<std::string> join_token();
-  // With nothing, a new one. Nodes that have joined stay.
+  // Sets the join token, or generates one if `token` is empty. Nodes that have already joined stay.
   Task<std::string> replace_join_token(std::string token = {});
 
  private:

@@ -21,7 +21,7 @@ std::string SignedTokens::prefix_for(std::string_view resource_id) {
 }
 
 std::string SignedTokens::sign(TokenPurpose purpose, const TokenGrant& grant) const {
-  // No secret has a control character, so no fingerprint of one is a token.
+  // A credential's secret cannot contain a NUL, so its fingerprint can never equal a signature.
   std::string text = cat(name_of(purpose), '\0', uuid_in(grant.resource_id));
   if (!grant.issuer.empty()) text += cat('\0', grant.issuer);
   return prefix_for(grant.resource_id) + sealer_.fingerprint(text).substr(0, 32);
@@ -49,7 +49,8 @@ Task<std::string> SignedTokens::issue(TokenPurpose purpose, std::string resource
 }
 
 Task<> SignedTokens::guard(Check check, Task<> work) {
-  // A watch of no sandbox hears only the news that concerns all, such as a revocation.
+  // A watch on the empty id wakes only for messages that concern all sandboxes, such as
+  // revocations.
   ChangeNotifier::Watch watch{changes_, SandboxId{}};
   const std::vector<TokenGrant> grants = co_await store_.read(
       [&](Records& records) { return records.token_grants.valid_for(check.resource_id); });

@@ -6,18 +6,18 @@
 
 namespace space::control {
 
-// These names are part of what is signed, so changing one ends its tokens.
+// These names are part of the signed text, so renaming one invalidates all of its tokens.
 BOOST_DEFINE_FIXED_ENUM_CLASS(TokenPurpose, uint8_t, envd, traffic, volume, upload)
 
-// The tokens of E2B's API. Each is the id of its resource, followed by a signature of that id, its
-// purpose and the key or login that fetched it. So each caller has tokens of its own, which end
-// with its credential.
+// Issues and checks the access tokens of E2B's API. A token is the id of its resource, followed by
+// a signature over that id, the token's purpose, and the API key or login that fetched it. So each
+// caller has its own tokens, which end when its key or login is revoked.
 //
-// The tokens are not stored, but who has fetched them is. A signed link shows only a hash of its
-// token, so the server must be able to list the valid ones and try each.
+// The tokens are not stored, but a grant records who has fetched them. A signed link carries only a
+// hash of its token, so the server must be able to list the valid tokens and try each.
 class SignedTokens {
  public:
-  // Whether a request shows this token, or a signature that was made with it.
+  // Returns whether the request presents `token`, or a signature that was made with it.
   using IsShown = std::function<bool(const std::string& token)>;
 
   struct Check {
@@ -31,18 +31,21 @@ class SignedTokens {
       : store_(store), changes_(changes), sealer_(sealer) {}
 
   static IsShown equal_to(std::string_view shown);
-  // The 32 digits with which every token of that resource begins.
+  // Returns the 32 hex digits with which every token of that resource begins.
   static std::string prefix_for(std::string_view resource_id);
 
-  // The same caller always gets the same token. Only its first for a resource costs a commit.
+  // Returns the caller's token for a resource, which is always the same. Only the first call for a
+  // resource and an issuer writes to the database.
   Task<std::string> issue(TokenPurpose purpose, std::string resource_id, Issuer issuer);
-  // Runs `work` if the request shows a valid token, and cancels it when that token ends. Throws the
-  // refusal in either case.
+  // Runs `work` if the request presents a valid token, and cancels it if that token is revoked.
+  // Throws `check.refusal` if the token is invalid or is revoked.
   Task<> guard(Check check, Task<> work);
-  // Tries the access tokens of every sandbox, so each `address` has only a share of these searches.
+  // Returns the sandbox whose access token the request presents. This tries the tokens of every
+  // sandbox, which is expensive, so the searches are limited for each client `address`.
   Task<std::optional<SandboxId>> find_sandbox(IsShown is_shown, std::string address);
 
-  // Passes on each revocation to the open streams of all servers, until cancelled.
+  // Publishes this server's revocations on the bus, so that every server closes the streams that
+  // depend on them. Runs until cancelled.
   Task<> announce_revocations(Accounts& accounts);
 
  private:

@@ -122,7 +122,8 @@ Task<> Credentials::remove(OrgId org, CredentialId id) {
                   " names this credential");
     records.credentials.remove(credential);
   });
-  co_await egress_.refresh_all();  // An implicit one may have named it.
+  // An implicit credential that is still in use may have referred to the removed one.
+  co_await egress_.refresh_all();
 }
 
 }  // namespace space::control

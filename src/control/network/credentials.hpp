@@ -4,21 +4,21 @@
 
 namespace space::control {
 
-// An organisation's credential references. A secret goes in, and only ever comes out at the
-// gateway.
+// Manages an organisation's credential references: secrets that the gateway adds to a sandbox's
+// outgoing requests. A stored secret is never returned to a caller or given to a guest.
 class Credentials {
  public:
   Credentials(store::Store& store, const SecretSealer& sealer, Egress& egress, OrgId managing_org)
       : store_(store), sealer_(sealer), egress_(egress), managing_org_(std::move(managing_org)) {}
 
-  // A repeat of `request_id` gives the same reference.
+  // Creates a credential. A repeat of `request_id` returns the same id.
   Task<CredentialId> create(OrgId org, std::string request_id, CredentialSpec spec,
                             std::optional<std::string> secret);
-  // The value of a header, which may name other credentials. The same text gives the same
-  // reference.
+  // Stores the text of a header as an unnamed credential. The text may refer to other credentials
+  // as ${e2b.secrets.NAME}. The same text always gets the same id.
   Task<CredentialId> implicit(OrgId org, std::string text);
   Task<std::vector<Credential>> list(OrgId org);
-  // Running sandboxes have the new secret when this returns.
+  // Replaces the secret. The gateways of running sandboxes have the new one when this returns.
   Task<Credential> rotate(OrgId org, CredentialId id, std::string secret,
                           std::optional<std::map<std::string, std::string>> metadata = {});
   Task<> remove(OrgId org, CredentialId id);

@@ -36,7 +36,8 @@ void Egress::admit(Records& records, const OrgId& org, std::optional<json::value
   }
   if (policy.intercepts) add_missing(policy.exemptions, settings_.exemptions);
   document = policy.document();
-  NetworkPolicy::of(*document);  // It must still be within its limits.
+  // Throws if the exemptions have taken the policy over its limits.
+  NetworkPolicy::of(*document);
 }
 
 std::optional<NetworkPolicy> Egress::policy_of(const Sandbox& sandbox) const {
@@ -89,7 +90,7 @@ Task<node::Rules> Egress::rules_for(Sandbox sandbox, std::string known_digest) {
   bool intercepts = false;
   try {
     config = co_await config_of(sandbox, intercepts);
-    // The gateway would take a larger message for the end of its server.
+    // The gateway would treat a larger message as a broken connection to its server.
     if (to_text(to_json(config)).size() > protocol::kMaxPayloadBytes - 8 * kKiB)
       throw Error(Code::too_large, "its network rules and secrets are over 1 MiB together");
   } catch (const Error& error) {
@@ -115,7 +116,8 @@ Task<> Egress::refresh(Location node) {
   try {
     co_await fleet_.ask(node, node::RefreshNetwork{});
   } catch (const Error& error) {
-    // Within a minute it asks by itself, or has lost its lease and closed its network.
+    // Within a minute the node either fetches its rules by itself, or has lost its lease and cut
+    // off its sandboxes' network.
     if (!is_outage(error)) throw;
     log::warn("a node has not heard of a change to the network's rules: ", error.what());
   }

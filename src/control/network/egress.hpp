@@ -15,10 +15,13 @@ namespace space::control {
 struct EgressSettings {
   EgressProfiles profiles;
   bool profiles_for_all = false;
-  std::vector<Destination> exemptions;  // For every policy that intercepts.
+  // Destinations that are exempt from TLS interception. They are added to every policy that
+  // intercepts.
+  std::vector<Destination> exemptions;
 };
 
-// What each sandbox may reach, and with which secrets. Its node asks, and tells its gateway.
+// Works out what each sandbox may reach on the network, and with which secrets. A node asks for
+// these rules, and passes them to its gateway.
 class Egress {
  public:
   Egress(store::Store& store, Fleet& fleet, const SecretSealer& sealer,
@@ -29,19 +32,24 @@ class Egress {
         root_(root),
         settings_(std::move(settings)) {}
 
-  // The profiles of a new sandbox, from its header.
+  // Returns the egress profiles of a new sandbox, given its request's X-Space-Egress-Profiles
+  // header, or nullopt if no profile applies.
   std::optional<std::vector<std::string>> select_profiles(
       bool is_federated, std::optional<std::string_view> header) const;
   // Throws if the sandbox has a profile that is no longer configured.
   void require_profiles(const Sandbox& sandbox) const;
-  // Checks that a policy's credentials are the organisation's, and adds the operator's exemptions.
+  // Validates a policy document that a caller has sent. Checks that its credentials belong to the
+  // organisation and may go to their hosts, and adds the operator's exemptions to the document.
   void admit(store::Records& records, const OrgId& org, std::optional<json::value>& document) const;
-  // With its profiles.
+  // Returns the sandbox's policy with its profiles applied, or nullopt if it has neither.
   std::optional<NetworkPolicy> policy_of(const Sandbox& sandbox) const;
 
   std::string trust_anchor() const { return root_.public_pem(); }
+  // Returns the sandbox's rules for its node. The gateway's configuration is left out if its digest
+  // is `known_digest`.
   Task<node::Rules> rules_for(Sandbox sandbox, std::string known_digest);
-  // When it returns, what is no longer allowed is being cut.
+  // Makes every reachable node fetch its rules again. When this returns, those nodes are closing
+  // the connections that are no longer allowed.
   Task<> refresh_all();
   Task<gateway::Report> report(SandboxId id, bool with_log);
 
@@ -52,7 +60,7 @@ class Egress {
   store::Store& store_;
   Fleet& fleet_;
   const SecretSealer& sealer_;
-  const http::Certificate& root_;  // Its key never leaves the control plane.
+  const http::Certificate& root_;  // The root's private key never leaves the control plane.
   EgressSettings settings_;
 };
 

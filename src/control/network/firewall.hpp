@@ -4,7 +4,8 @@
 
 namespace space::control {
 
-// The operator's denies. A change has reached every running sandbox when its call returns.
+// Manages the operator's firewall rules, which deny destinations whatever a sandbox's own policy
+// allows. When a call returns, every reachable node has applied the change.
 class Firewall {
  public:
   Firewall(store::Store& store, Egress& egress) : store_(store), egress_(egress) {}

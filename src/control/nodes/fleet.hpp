@@ -10,7 +10,8 @@
 
 namespace space::control {
 
-// The nodes that run sandboxes: the server's own, or a cluster's.
+// The control plane's interface to the nodes that run sandboxes. LocalFleet implements it for a
+// single server, and ClusterFleet for a cluster.
 class Fleet {
  public:
   virtual ~Fleet() = default;
@@ -23,41 +24,45 @@ class Fleet {
   virtual Task<std::unique_ptr<guest_client::GuestCall>> call_guest(Location node, SandboxId id,
                                                                     Use use) = 0;
 
-  // In a cluster, an empty location is no node at all.
+  // Whether `node` names a node. The empty location is a single server's own node, but in a cluster
+  // it means "not placed".
   virtual bool is_node(const Location& node) const = 0;
-  // Those that are not lost, with their latest reports.
+  // Returns the nodes that are not lost, with their latest reports.
   virtual Task<std::vector<Node>> nodes() = 0;
-  // The same nodes, without the work of their reports.
+  // Returns the same nodes as `nodes`, without the cost of gathering their reports.
   virtual std::vector<Location> locations() const = 0;
-  // Reads the nodes' records now, instead of in a moment.
+  // Reloads the nodes' records from the store now, instead of at the next regular reload.
   virtual Task<> refresh() { co_return; }
-  // Throws Code::no_capacity, with each node's reason, if none fits.
+  // Chooses the best node for a machine or a build. Throws Code::no_capacity, with each node's
+  // reason, if none fits.
   virtual Task<Node> place(PlacementRequest placement) = 0;
 
+  // Whether a machine has to leave its node.
   enum class Notice : uint8_t {
     none,
-    move,     // It should go on elsewhere.
-    suspend,  // It has lost its place, and gets another when it is woken.
+    move,     // The node is being drained, so the sandbox should continue on another.
+    suspend,  // The sandbox's pod was evicted. It gets a new one when it is woken.
   };
   virtual Notice notice_for(const Location& /*node*/, const SandboxId& /*id*/) const {
     return Notice::none;
   }
   virtual MachineHealth health(const Location& node, const SandboxId& id) const = 0;
-  // False while every node is going down, cordoned or lost.
+  // Returns false while every node is shutting down, cordoned or lost.
   virtual bool takes_work() const = 0;
 
-  // These may be called from any thread, and may block.
+  // The next four functions may be called from any thread, and may block.
   virtual std::vector<Release> system_releases() const = 0;
   virtual std::optional<Release> system_release(const std::string& name) const = 0;
-  // Throws if no node has the disk space for new work. A cluster finds that out as it places.
+  // Throws if there is no disk space for new work. A cluster does not check here, but in `place`.
   virtual void require_disk_space() const {}
-  // That a sandbox will run on. Throws, naming the fix, if the one that it asks for is not there.
+  // Returns the engine that a new sandbox will run on. Throws an error that names the fix if
+  // `wanted` is not available.
   virtual Engine engine_for(std::optional<Engine> wanted) const = 0;
 
-  // Has every node collect that kind of garbage, and with `in_archive_too`, one of them in the blob
-  // store. False if it should be tried again soon.
+  // Has every node collect that kind of garbage. With `in_archive_too`, one of them also collects
+  // it in the blob store. Returns false if the collection should be repeated soon.
   Task<bool> collect(node::Garbage kind, bool in_archive_too);
-  // Does `work` for all nodes at once, and then throws the first error, if there was one.
+  // Runs `work` for all nodes concurrently. When all have finished, throws the first error, if any.
   Task<> for_each_node(std::function<Task<>(Location)> work);
 };
 

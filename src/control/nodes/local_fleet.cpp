@@ -8,7 +8,8 @@ Task<std::vector<Node>> LocalFleet::nodes() {
   co_return std::vector{std::move(own)};
 }
 
-// Whatever else does not fit, the node itself says better.
+// Checks only the engine. The node checks capacity when it starts the machine, and gives a more
+// precise error.
 Task<Node> LocalFleet::place(PlacementRequest placement) {
   // The server may have been restarted with another engine since the sandbox was accepted.
   if (placement.engine.value_or(host_.engine) != host_.engine)

@@ -14,8 +14,8 @@ namespace space::control {
 // A fleet of one node, in the server's own process.
 class LocalFleet final : public Fleet {
  public:
-  // With `falls_back`, its engine stands in for any that a caller asks for. `problems` says why
-  // others, that were tried, do not work here.
+  // With `falls_back`, the node's engine is used whichever engine a caller asks for. `problems`
+  // says why each other engine that was tried does not work on this host.
   LocalFleet(node::NodeService& agent, bool falls_back, std::map<Engine, std::string> problems)
       : node_(agent),
         host_(agent.host()),

@@ -20,7 +20,8 @@ Build require_build_on(Records& records, const BuildId& id, const Location& node
   return *build;
 }
 
-// One that was running when its installation became a cluster goes to the node that has it.
+// Whether the sandbox should be on `node`. A sandbox from before its single server became a cluster
+// has no node recorded, and is assigned here to the node that reports it.
 bool belongs_on(Records& records, Sandbox& sandbox, const Location& node) {
   if (sandbox.state == SandboxState::deleted) return false;
   if (node && !sandbox.node_id && sandbox.generation == 0 &&
@@ -61,7 +62,9 @@ node::HeartbeatReply NodeCallbacks::reconcile_node(Records& records, const Locat
     } else if (!sandbox || !belongs_on(records, *sandbox, node)) {
       reply.to_destroy.push_back(resident.id);
     } else if (resident.is_running && sandbox->state == SandboxState::failed) {
-      reply.to_stop.push_back(resident.id);  // Its disk may hold the only copy of someone's work.
+      // The machine is stopped and not destroyed, because its disk may hold the only copy of
+      // someone's work.
+      reply.to_stop.push_back(resident.id);
     }
   }
   for (const Slot& slot : records.slots.list()) {
@@ -79,7 +82,8 @@ Task<> NodeCallbacks::serve(node::NoteEnd request, Location /*caller*/) {
   co_return;
 }
 
-// Spares go first, and then the newest.
+// Chooses a slot that the node may destroy to free memory: spare engines before pool slots, and the
+// newest first.
 Task<std::optional<SandboxId>> NodeCallbacks::serve(node::GiveUpSlot /*request*/, Location caller) {
   const auto choose = [&](Records& records) -> std::optional<Slot> {
     std::vector<Slot> slots = records.slots.list();
@@ -111,7 +115,7 @@ Task<std::optional<node::Rules>> NodeCallbacks::serve(node::AskRules request, Lo
                      .spec = {.network_policy = network->policy}};
     if (auto stored = records.sandboxes.find(request.id))
       return stored->node_id == caller ? stored : std::nullopt;
-    // A slot is connected ahead of time, with nothing allowed.
+    // A slot's network is set up before a sandbox claims it, with rules that allow nothing.
     return records.slots.find(request.id) ? std::optional{Sandbox{.id = request.id}} : std::nullopt;
   });
   if (!sandbox) co_return std::nullopt;
@@ -163,7 +167,8 @@ Task<> NodeCallbacks::serve(node::RememberRelease request, Location caller) {
   co_await core_.store.write([&](Records& records) {
     request.release.org_id = require_build_on(records, request.build, caller).org_id;
     request.release.template_name.clear();
-    // It is only a cache, and must leave room for the build to end.
+    // This release is only a cache for later builds, so it is skipped unless the quota would still
+    // have room for the build's own result.
     const ResourceUsage needed{.storage_mib = request.release.size_bytes / kMiB + 2};
     if (core_.quotas.check_room(records, request.release.org_id, needed)) return;
     Templates::publish(records, request.release, {}, {});
@@ -182,7 +187,7 @@ Task<> NodeCallbacks::serve(node::EndBuild request, Location caller) {
     if (auto& release = request.release; release && !release->is_system()) {
       release->org_id = build.org_id;
       release->template_name = build.template_name;
-      // Builds that were accepted with it may have filled the quota since.
+      // Other builds may have filled the quota since this one was accepted.
       core_.quotas.require_storage_left(records, build.org_id);
       Templates::publish(records, *release, request.tags, request.description);
     }

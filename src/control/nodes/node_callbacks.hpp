@@ -7,16 +7,19 @@
 
 namespace space::control {
 
-// Answers the calls of node/api/callbacks.hpp that any node makes, in a cluster or not. Nodes run
-// hostile code, so each is told only about what is on it.
+// Serves the calls that nodes make to the control plane (node/api/callbacks.hpp), on a single
+// server and in a cluster. Nodes run hostile code, so each is told only about what is placed on it.
 class NodeCallbacks {
  public:
   explicit NodeCallbacks(Core& core) : core_(core) {}
 
-  // The name of a caller is its node's id, or empty for the server's own.
+  // Registers the handlers. The table's caller name is the node's id, or empty for the server's own
+  // node.
   void add_calls(rpc::Table& table);
 
-  // For a node that has started or come back: what it must end before it runs anything.
+  // Compares the machines of a node that has started or reconnected with the store. Returns the
+  // machines that the node must stop or destroy before it runs anything. Also removes the slots,
+  // and fails the builds, that the node no longer has.
   static node::HeartbeatReply reconcile_node(store::Records& records, const Location& node,
                                              const std::vector<node::Resident>& residents,
                                              const NodeReport& report);

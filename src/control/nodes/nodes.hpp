@@ -7,7 +7,7 @@
 
 namespace space::control {
 
-// The nodes of a cluster, as an operator sees them.
+// Lists, cordons, drains and terminates nodes, for the admin API.
 class Nodes {
  public:
   enum class Action : uint8_t { cordon, uncordon, drain, undrain, terminate, force_terminate };
@@ -19,9 +19,9 @@ class Nodes {
   Nodes(Core& core, SecretStore& secret_store, std::string cluster_id)
       : core_(core), secret_store_(secret_store), cluster_id_(std::move(cluster_id)) {}
 
-  // A server that is its own only node lists that, under the cluster's id.
+  // A single server lists itself as the only node, with the cluster's id as the node's id.
   Task<std::vector<Listed>> list(bool with_terminated);
-  // By its id, four or more characters of that, or its name.
+  // Finds a node by its name, its id, or at least the first four characters of its id.
   Task<Listed> get(std::string which);
   Task<Listed> act(std::string which, Action action);
   SecretStore& secret_store() { return secret_store_; }

@@ -7,12 +7,12 @@
 
 namespace space::control {
 
-// Turns policies into pools: one on the release that is tagged `latest`, sized by demand, and one
-// of the least size on each other release that is retained. A pool that an operator has set is left
-// alone.
+// Turns pool policies into warm pools. The release that is tagged `latest` gets a pool that is
+// sized by demand, and each other retained release gets one of the policy's minimum size. A pool
+// that an operator has set by hand is left alone.
 class Autoscaler {
  public:
-  // Creates in the last PoolPolicy::kDemandWindow, by the digest of their release and their size.
+  // Returns the number of creates of that release and size in the last PoolPolicy::kDemandWindow.
   using Demand = std::function<int64_t(const std::string& digest, const Size& size)>;
 
   struct PoolEdits {
@@ -23,10 +23,11 @@ class Autoscaler {
     void apply(store::Records& records) const;
   };
 
-  // Until `seed` has a policy of its own, it gets a pool of `seed_slots`.
+  // The template `seed` gets a pool of `seed_slots` slots, unless it has a policy of its own.
   Autoscaler(const Templates& templates, OrgId managing_org, int64_t seed_slots)
       : templates_(templates), managing_org_(std::move(managing_org)), seed_slots_(seed_slots) {}
 
+  // Returns the changes that would make the stored pools match the policies. It writes nothing.
   PoolEdits plan(store::Records& records, const Demand& demand) const;
 
  private:

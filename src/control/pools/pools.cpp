@@ -6,7 +6,9 @@ using store::Records;
 
 namespace {
 
-// Saves it in the place of the one of `others` that has its key, and returns that one.
+// Gives `record` the id and creation time of the record in `others` that has the same key, so that
+// saving it replaces that record, and returns the old record. If there is none, gives `record` a
+// new id and returns nullopt.
 template <class Record>
 std::optional<Record> assign_identity(Record& record, const std::vector<Record>& others) {
   constexpr size_t kMaxRecords = 1000;
@@ -55,7 +57,8 @@ Task<PoolPolicy> Pools::put(Subject subject, PoolPolicy policy) {
   co_await store_.write([&](Records& records) {
     assign_identity(policy, records.pools.list_policies());
     records.pools.save_policy(policy);
-    // A pool that was deleted earlier would keep the policy from ever filling it.
+    // Deleting a pool only disables it. Give such pools back to the autoscaler, or the policy could
+    // never fill them.
     for (Pool& pool : records.pools.list()) {
       if (pool.enabled || !policy.enabled || !policy.covers(pool)) continue;
       pool.enabled = true;

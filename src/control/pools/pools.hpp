@@ -8,7 +8,8 @@
 
 namespace space::control {
 
-// Warm pools and their policies, as an operator sees them. `WarmPoolManager` does what they say.
+// Stores and lists warm pools and their policies, for the admin API. WarmPoolManager starts and
+// stops the machines that they call for.
 class Pools {
  public:
   struct Listed {
@@ -17,12 +18,13 @@ class Pools {
     int64_t warming_slots = 0;
     int64_t ready_slots = 0;
   };
-  // Of all nodes together.
+  // The capacity of all nodes, added together.
   struct Room {
     NodeReport nodes;
-    int64_t spare_engines = 0;  // That are ready.
+    int64_t spare_engines = 0;  // Counts only the spare engines that are ready.
   };
-  // What a pool or a policy is for. What `resources` leaves out is the template's default.
+  // The template and size that a pool or a policy is for. Resources that are not set take the
+  // template's defaults.
   struct Subject {
     OrgId org;
     TemplateRef ref;
@@ -36,12 +38,12 @@ class Pools {
         fleet_(core.fleet),
         managing_org_(std::move(managing_org)) {}
 
-  // Each replaces the one with the same key, if there is one.
+  // Each of these replaces the pool or policy that has the same `key()`, if there is one.
   Task<Listed> put(Subject subject, Pool pool);
   Task<PoolPolicy> put(Subject subject, PoolPolicy policy);
   Task<std::vector<Listed>> list();
   Task<Listed> get(PoolId id);
-  // It stays so, even if a policy made it.
+  // Disables a pool and marks it as manually managed, so that the autoscaler does not refill it.
   Task<Listed> disable(PoolId id);
   Task<std::vector<PoolPolicy>> policies();
 

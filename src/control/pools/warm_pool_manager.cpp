@@ -23,7 +23,8 @@ WarmPoolManager::CreateEvent WarmPoolManager::claim(Records& records, const Quot
       records.slots.find_best_ready(release.digest, event.size, required);
   if (!slot) return event;
   std::optional<Pool> pool = slot->pool_id ? records.pools.find(*slot->pool_id) : std::nullopt;
-  if (slot->pool_id && !(pool && pool->enabled)) return event;  // It is about to go.
+  // The slot is about to be dropped.
+  if (slot->pool_id && !(pool && pool->enabled)) return event;
   if (slot->node_id) {
     const Node node = store::referenced(records.nodes.find(*slot->node_id));
     if (!node.takes_work() || (sandbox.spec.engine && node.host.engine != sandbox.engine))
@@ -78,7 +79,8 @@ void WarmPoolManager::wake() {
 }
 
 Task<> WarmPoolManager::run() {
-  constexpr Duration kQuietPeriod = 100ms;  // Long enough after a create for its first command.
+  // Refilling waits this long after a create, so that it does not slow the sandbox's first command.
+  constexpr Duration kQuietPeriod = 100ms;
   for (;;) {
     is_due_ = false;
     Duration pause = RefillRate::kTick;
@@ -90,7 +92,7 @@ Task<> WarmPoolManager::run() {
       pause *= 5;
     }
     co_await finishes_within(pause, woken_.until([this] { return is_due_; }));
-    // A steady stream of creates cannot put it off for ever.
+    // The wait is limited, so that a steady stream of creates cannot postpone refilling for ever.
     const Time limit = now() + RefillRate::kTick;
     while (now() < limit && !recent_creates_.empty() &&
            now() - recent_creates_.back().first < kQuietPeriod)
@@ -130,13 +132,13 @@ std::vector<WarmPoolManager::PoolTarget> WarmPoolManager::list_targets(
 
 Task<> WarmPoolManager::reconcile_slots() {
   constexpr Duration kSpareLifetime = 10min;
-  // More would only hold threads that requests need.
+  // Starting more slots at once would only occupy threads that requests need.
   constexpr int64_t kMaxWarmingPerNode = 2;
   if (now() - last_miss_at_ > kSpareLifetime) last_miss_.reset();
   std::vector<PoolTarget> targets;
   std::vector<Slot> slots;
   std::set<Location> unusable_nodes;
-  // As of before the read, so that one which becomes ready meanwhile counts once.
+  // These are copied before the read, so that a slot which becomes ready meanwhile is counted once.
   const auto were_warming = warming_;
   const auto progress = progress_;
   const auto nodes = co_await core_.store.read([&, miss = last_miss_](Records& records) {
@@ -165,7 +167,8 @@ Task<> WarmPoolManager::reconcile_slots() {
       unwanted.push_back(slot.id);
     }
   }
-  // In turns, or a large pool would keep the others empty until it was full.
+  // Refill the pool that has waited longest first, or a large pool would starve the others until it
+  // was full.
   std::ranges::sort(targets, {}, [this](const PoolTarget& target) {
     return progress_[target.pool_id].last_begun;
   });
@@ -190,7 +193,7 @@ void WarmPoolManager::refill(const PoolTarget& target, int64_t max_warming) {
   }
 }
 
-// What a failure leaves is a slot that is not ready, which the next review drops.
+// A failure may leave a slot that is not ready, which the next `reconcile_slots` drops.
 Task<> WarmPoolManager::add_slot(PoolTarget target, SandboxId id) {
   Progress& progress = progress_[target.pool_id];
   const Defer done{[&] {
@@ -241,14 +244,16 @@ Task<> WarmPoolManager::make_slot(const PoolTarget& target, const SandboxId& id)
   co_await core_.fleet.ask(node, request);
   slot.is_ready = true;
   co_await core_.store.write([&](Records& records) {
-    if (records.slots.find(id)) records.slots.save(slot);  // Unless its node has restarted since.
+    // The record is gone if the slot's node has restarted meanwhile, and must then stay gone.
+    if (records.slots.find(id)) records.slots.save(slot);
     if (auto pool = target.pool_id ? records.pools.find(*target.pool_id) : std::nullopt;
         pool && std::exchange(pool->problem, std::nullopt))
       records.pools.save(*pool);
   });
 }
 
-// No create takes one that is not ready, and the record stays until the machine has gone.
+// The slot is first marked as not ready, so that no create can claim it. Its record is removed only
+// after its machine has been destroyed.
 Task<> WarmPoolManager::drop(SandboxId id) {
   if (warming_.contains(id)) co_return;
   bool is_lost = false;
@@ -273,7 +278,7 @@ Task<> WarmPoolManager::ensure_bases_periodically() {
       policies = co_await core_.store.read(
           [](Records& records) { return records.pools.list_base_policies(); });
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-      // The next review reports it.
+      // The loop in `run` reads the store too, and logs the error.
     }
     for (const BasePolicy& policy : policies) {
       try {

@@ -18,11 +18,13 @@ struct WarmPoolSettings {
   int64_t spare_engines = 0;
 };
 
-// The machines that are started ahead of time: each pool's, and spare engines for whatever last
-// missed the pools. All of it is done between requests, and gives way to them.
+// Keeps machines started ahead of time, so that a create need not wait for a boot. Each such
+// machine is a "slot". It is either a booted guest in a warm pool, or a spare engine for the
+// release and size that most recently missed the pools. All of this runs in the background, and
+// yields to requests.
 class WarmPoolManager {
  public:
-  // What a create has asked for, and whether a pool had it.
+  // Describes an accepted create: what it asked for, and whether a pool's slot served it.
   struct CreateEvent {
     OrgId org;
     std::string template_name;
@@ -37,18 +39,19 @@ class WarmPoolManager {
         spare_engines_(settings.spare_engines),
         tasks_(executor) {}
 
-  // In the transaction of its create: gives the sandbox the id and the node of a slot that fits, if
-  // there is one. Where it has left its size open it gets the slot's, if its quota allows.
+  // Call this in a create's transaction. If a ready slot fits, gives the sandbox that slot's id and
+  // node. A sandbox that has left its size unset takes the slot's size, if its quota allows.
   static CreateEvent claim(store::Records& records, const Quotas& quotas, const Release& release,
                            Sandbox& sandbox);
 
   void start();
   Task<> stop();
-  // If it is a slot.
+  // Destroys the slot `id` and removes its record. Does nothing if there is no such slot, or it is
+  // still starting.
   Task<> drop(SandboxId id);
 
  private:
-  // The slots that should be there for one pool, or as spares.
+  // The slots that one pool should have. With no `pool_id`, it describes the spare engines.
   struct PoolTarget {
     std::optional<PoolId> pool_id;
     Release release;
@@ -60,8 +63,9 @@ class WarmPoolManager {
       return slot.pool_id == pool_id && slot.digest == release.digest && slot.size() == size;
     }
   };
+  // The state of refilling one pool, or the spare engines.
   struct Progress {
-    std::deque<Time> begun;  // In the last tick.
+    std::deque<Time> begun;  // When each slot of the last RefillRate::kTick began to start.
     int64_t warming = 0;
     Time last_begun;
     Time next_try;
@@ -86,7 +90,8 @@ class WarmPoolManager {
   int64_t spare_engines_;
   std::map<std::optional<PoolId>, Progress> progress_;
   std::set<SandboxId> warming_;
-  std::deque<std::pair<Time, CreateEvent>> recent_creates_;  // The recent ones, oldest first.
+  // The creates of the last PoolPolicy::kDemandWindow, oldest first.
+  std::deque<std::pair<Time, CreateEvent>> recent_creates_;
   std::optional<CreateEvent> last_miss_;
   Time last_miss_at_;
   bool is_due_ = false;

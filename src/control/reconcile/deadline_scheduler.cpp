@@ -11,8 +11,8 @@ Task<bool> DeadlineScheduler::check_deadlines(Sandbox sandbox) {
     set_alarm(id, deadline ? std::optional{deadline->at} : std::nullopt);
     co_return false;
   }
-  // A periodic checkpoint would end port connections and transfers, so it waits up to one more
-  // interval.
+  // A checkpoint would break port connections and file transfers. While there are any, a periodic
+  // checkpoint is postponed, by at most one more interval.
   if (deadline->kind == OperationKind::checkpoint_sandbox &&
       clock_.now() < deadline->at + sandbox.periodic->interval && fleet_.is_node(sandbox.node_id)) {
     if (const node::Status status = co_await fleet_.ask(sandbox.node_id, node::Inspect{id});
@@ -21,6 +21,8 @@ Task<bool> DeadlineScheduler::check_deadlines(Sandbox sandbox) {
       co_return false;
     }
   }
+  // The store may lag behind. Before acting on an idle deadline, gather the latest uses from this
+  // server's memory and from the node.
   ActivityTimes uses;
   sandbox.clocks.merge(activity_.latest(id));
   if (const auto due = next_deadline(sandbox);
@@ -50,7 +52,8 @@ void DeadlineScheduler::set_alarm(const SandboxId& id, std::optional<Time> time)
 }
 
 Task<> DeadlineScheduler::run(std::function<void(const SandboxId&)> on_alarm) {
-  constexpr Duration kMaxSleep = 1min;  // The host's clock may be set meanwhile.
+  // Sleeps are short, because the host's clock may be adjusted during one.
+  constexpr Duration kMaxSleep = 1min;
   for (;;) {
     while (!queue_.empty() && queue_.begin()->first <= clock_.now()) {
       const SandboxId id = queue_.begin()->second;

@@ -15,7 +15,7 @@ Task<node::Preempted> preempt(Core& core, node::Preempt request, Location caller
   };
   std::optional<Operation> suspend;
   for (bool is_busy = true; is_busy;) {
-    // For memory, the node tries another sandbox instead of waiting for this one.
+    // Only a shutdown waits for a busy sandbox. A node that needs memory tries another one instead.
     if (is_shutdown) co_await until_stored(core.store, core.changes, id, has_no_open_operations);
     co_await core.store.write([&](Records& records) {
       suspend.reset();
@@ -25,7 +25,7 @@ Task<node::Preempted> preempt(Core& core, node::Preempt request, Location caller
           !has_no_open_operations(records))
         return;
       if (!is_shutdown && core.clock.now() < sandbox->clocks.next_try)
-        return;  // Its last suspend failed.
+        return;  // A recent automatic operation has failed, and the sandbox is backing off.
       sandbox->preemption = {request.reason, sandbox->state == SandboxState::running};
       records.sandboxes.save(*sandbox);
       suspend = transitions::enqueue(records, core.clock, *sandbox, OperationKind::suspend_sandbox,
@@ -38,7 +38,8 @@ Task<node::Preempted> preempt(Core& core, node::Preempt request, Location caller
     suspend = store::referenced(records.operations.find(suspend->id));
     return is_terminal(suspend->state);
   });
-  if (suspend->state == OperationState::canceled) co_return node::Preempted{};  // By a delete.
+  // The suspend is cancelled if a delete overtakes it.
+  if (suspend->state == OperationState::canceled) co_return node::Preempted{};
   co_return node::Preempted{suspend->state == OperationState::succeeded, suspend->failure};
 }
 

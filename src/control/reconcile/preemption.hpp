@@ -1,5 +1,6 @@
-// A node has a sandbox suspended to free memory or to shut down. Its owner did not ask for that, so
-// the sandbox wakes again by itself, and requests that expect it to be as it was still work.
+// Preemption: a node asks for a sandbox to be suspended, to free memory or to shut down. The owner
+// did not ask for that, so the sandbox wakes again by itself, and requests that expect its earlier
+// state still work.
 #pragma once
 
 #include "control/core.hpp"
@@ -7,14 +8,15 @@
 
 namespace space::control {
 
-// Suspends a sandbox of the node `caller`, and waits for the outcome.
+// Suspends a sandbox that is on the node `caller`, and returns the outcome once the suspend has
+// ended.
 Task<node::Preempted> preempt(Core& core, node::Preempt request, Location caller);
 
 // Whether the sandbox was running when `space down` suspended it, and has not been woken since.
 bool awaits_restart(const Sandbox& sandbox);
 
-// Call it before queueing a caller's operation. If the sandbox has been preempted, it queues what
-// brings back the state that the operation needs.
+// Call this before queueing a caller's operation of that `kind`. If the sandbox has been preempted,
+// this queues the wake, and perhaps the pause, that bring back the state that the caller expects.
 void undo_preemption_for(store::Records& records, const Clock& clock, const Sandbox& sandbox,
                          OperationKind kind);
 

@@ -22,13 +22,15 @@ void note_automatic_failure(Sandbox& sandbox, OperationKind kind, const Failure&
   ++failure->count;
 }
 
-// Ends an operation badly, and leaves its sandbox in `state`, or failed if it cannot rest there.
+// Ends an operation as failed or expired, and leaves its sandbox in `state`. The sandbox becomes
+// `failed` instead if `state` is a transitional one, or the operation was a create or a delete.
 void fail(Records& records, const Clock& clock, Operation operation, OperationState ending,
           const Failure& why, SandboxState state) {
   Sandbox sandbox = referenced(records.sandboxes.find(operation.sandbox_id));
   if (operation.kind == OperationKind::delete_sandbox) sandbox.state = state = SandboxState::failed;
   if (operation.arguments.automatic) {
-    // Each wait is as long as the trouble has lasted, within bounds.
+    // Back off: the next automatic try waits as long as the sandbox has gone without a use or a
+    // checkpoint, within bounds. So the wait roughly doubles with each failure.
     const Duration overdue =
         clock.now() - std::max(sandbox.clocks.access, sandbox.clocks.checkpoint);
     sandbox.clocks.next_try = clock.now() + std::clamp<Duration>(overdue, 10s, 1h);
@@ -96,7 +98,8 @@ Task<> Reconciler::start() {
   co_return;
 }
 
-// In batches, each behind a turn of the database, so that requests need not wait for all of them.
+// Wakes the sandboxes that `query` returns. It does so in batches, with a database read before
+// each, so that requests do not queue behind the reads of all those sandboxes.
 Task<> Reconciler::wake_all(Query query) {
   constexpr size_t kBatch = 100;
   std::optional<std::vector<SandboxId>> ids;
@@ -136,7 +139,7 @@ Task<> Reconciler::reconcile(SandboxId id) {
   }
 }
 
-// False if there was nothing to do.
+// Takes the sandbox's next step. Returns false if there was nothing to do.
 Task<bool> Reconciler::take_step(const SandboxId& id) {
   std::optional<Sandbox> sandbox;
   std::vector<Operation> open;
@@ -149,7 +152,8 @@ Task<bool> Reconciler::take_step(const SandboxId& id) {
     co_await warm_pools_.drop(id);
     co_return false;
   }
-  // Also before a second attempt, so that none is spent on a node that is away.
+  // Ask the node whether the machine runs. This is also done before a retry: if the node is
+  // unreachable, the call throws, and no attempt is used up.
   bool is_machine_running = true;
   if ((has_machine(sandbox->state) || (!open.empty() && open[0].attempts > 0)) && !is_node_lost &&
       core_.fleet.is_node(sandbox->node_id))
@@ -165,7 +169,8 @@ Task<bool> Reconciler::take_step(const SandboxId& id) {
   co_return true;
 }
 
-// True if it has something to do after all.
+// Handles a sandbox that has no open operation, and may queue an automatic one. Returns true if the
+// reconciler should look at the sandbox again at once.
 Task<bool> Reconciler::handle_idle(Sandbox sandbox) {
   if (awaits_restart(sandbox) && !is_past_its_lifetime(sandbox, clock_.now()))
     co_return co_await wake_after_shutdown(std::move(sandbox));
@@ -179,7 +184,8 @@ Task<bool> Reconciler::handle_idle(Sandbox sandbox) {
     if (!records.operations.open_for(stored.id).empty()) return;
     transitions::enqueue(records, clock_, stored, OperationKind::suspend_sandbox,
                          {.automatic = true});
-    // Its volumes hold it to this node.
+    // The wake moves the sandbox to another node. A sandbox with volumes cannot leave its node, so
+    // it stays suspended.
     if (notice == Fleet::Notice::move && stored.state == SandboxState::running &&
         !stored.spec.volume_mounts)
       transitions::enqueue(records, clock_, stored, OperationKind::wake_sandbox,
@@ -203,7 +209,8 @@ Task<bool> Reconciler::wake_after_shutdown(Sandbox sandbox) {
   co_return true;
 }
 
-// Steps that only change records are done here and now; the others are recorded as begun.
+// Chooses the next step. A step that only changes records is completed in this transaction. Any
+// other is recorded as begun, for the caller to run.
 ClaimedStep Reconciler::claim_next_step(Records& records, const SandboxId& id,
                                         bool is_machine_running) const {
   const std::optional<Sandbox> found = records.sandboxes.find(id);
@@ -223,7 +230,8 @@ ClaimedStep Reconciler::claim_next_step(Records& records, const SandboxId& id,
     case Step::handle_crash:
       break;
     case Step::confirm:
-      // From now on it is its owner, or its own deadline, that has suspended it.
+      // A suspend of a preempted sandbox turns the preemption into an ordinary suspension, so the
+      // sandbox no longer wakes by itself.
       if (operation.kind == OperationKind::suspend_sandbox && sandbox.preemption) {
         sandbox.preemption.reset();
         sandbox.cpu_quota.reset();
@@ -237,7 +245,8 @@ ClaimedStep Reconciler::claim_next_step(Records& records, const SandboxId& id,
            wrong_state_failure(sandbox, operation.kind), plan.from);
       break;
     case Step::cancel:
-      // One that came after the delete is refused; one that the delete overtook is cancelled.
+      // An operation that was queued behind the delete fails. An operation that the delete has
+      // overtaken is cancelled.
       if (sandbox.state == SandboxState::deleted) {
         transitions::abandon(records, clock_, operation, OperationState::failed,
                              wrong_state_failure(sandbox, operation.kind));
@@ -256,12 +265,14 @@ ClaimedStep Reconciler::claim_next_step(Records& records, const SandboxId& id,
     case Step::give_up:
       fail(records, clock_, operation, OperationState::failed,
            operation.failure.value_or(Failure{Code::internal, "every attempt was interrupted"}),
-           // It may have been left frozen, and a wake does no harm if it was not.
+           // An interrupted step may have left the machine frozen, so the sandbox counts as paused.
+           // Resuming it does no harm if it was not frozen.
            plan.from == SandboxState::running && !is_stable(sandbox.state) ? SandboxState::paused
                                                                            : plan.from);
       break;
     default:
-      // It was within its quota when it was accepted, but others may have come between.
+      // Check the quota again, because other operations may have used it up since this one was
+      // accepted.
       if (const auto over = operation.attempts > 0
                                 ? std::nullopt
                                 : core_.quotas.check_room(
@@ -278,7 +289,7 @@ ClaimedStep Reconciler::claim_next_step(Records& records, const SandboxId& id,
   return claimed;
 }
 
-// Throws if the step is to be tried again after a while.
+// Runs a claimed step, and records its failure if it fails. Throws if the step is to be retried.
 Task<> Reconciler::attempt(ClaimedStep claimed) {
   const auto& [plan, sandbox, operation, principal, is_node_lost] = claimed;
   core_.changes.publish(sandbox.id);
@@ -297,7 +308,8 @@ Task<> Reconciler::attempt(ClaimedStep claimed) {
                             (plan.step == Step::create && error.code() == Code::unavailable);
   co_await store_.write([&](Records& records) {
     Operation stored = referenced(records.operations.find(claimed.operation.id));
-    if (is_terminal(stored.state)) return;  // Its commit went through, though we never heard so.
+    // The step's final commit succeeded, although an outage hid the result.
+    if (is_terminal(stored.state)) return;
     if (should_retry) return transitions::requeue(records, clock_, stored, Failure::of(error));
     fail(records, clock_, stored, OperationState::failed, Failure::of(error),
          failure->fallback.value());
@@ -306,7 +318,8 @@ Task<> Reconciler::attempt(ClaimedStep claimed) {
   log::warn(sandbox.id, " failed to ", verb_of(operation.kind), ": ", error.what());
 }
 
-// The disk stays until the sandbox is deleted: it may hold the only copy of someone's work.
+// Marks the sandbox as failed, after its machine has exited by itself. The disk stays until the
+// sandbox is deleted, because it may hold the only copy of someone's work.
 Task<> Reconciler::handle_crash(const Sandbox& sandbox) {
   const std::string why = co_await core_.fleet.ask(sandbox.node_id, node::Stop{sandbox.id});
   log::warn(sandbox.id, " failed: ", why);

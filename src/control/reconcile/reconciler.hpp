@@ -12,15 +12,17 @@
 namespace space::control {
 
 // Makes each sandbox what the store says it should be. A sandbox with work to do has one task,
-// which repeats: decide a step and record that it has begun, do it, record how it ended. Events
-// only wake that task and carry nothing, so none can be lost or come too late.
+// which repeats: choose a step and record that it has begun, run it, and record how it ended.
+// Events only wake that task, which then reads the store, so a lost or late event cannot cause a
+// wrong step.
 //
-// An installation has one at work, with the other jobs of which there must be only one.
+// An installation has only one active reconciler. It therefore also runs the other jobs that must
+// not run twice: garbage collection, deadlines and warm pools.
 class Reconciler {
  public:
   Reconciler(const Executor& executor, Core& core, const WarmPoolSettings& warm_pools);
 
-  // Takes up whatever an earlier server left unfinished.
+  // Starts the background tasks, and resumes whatever an earlier server left unfinished.
   Task<> start();
   // Interrupts the steps in progress, which the next server repeats.
   Task<> stop();
@@ -45,7 +47,9 @@ class Reconciler {
   DeadlineScheduler deadlines_;
   SnapshotCollector collector_;
   WarmPoolManager warm_pools_;
-  std::map<SandboxId, bool> active_;  // True if it was woken again since its task last looked.
+  // The sandboxes that have a task. The value is true if the sandbox has been woken again since its
+  // task last read the store.
+  std::map<SandboxId, bool> active_;
   std::vector<Bus::Subscription> subscriptions_;
   TaskGroup tasks_;
 };

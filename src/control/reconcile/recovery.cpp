@@ -14,9 +14,11 @@ namespace {
 
 std::optional<Snapshot> snapshot_to_recover(Records& records, const Clock& clock,
                                             const Sandbox& sandbox, bool is_waking) {
-  if (sandbox.spec.volume_mounts) return std::nullopt;  // They are on that node too.
-  // One that was being woken or rolled back goes on with that.
+  // A sandbox with volumes cannot be recovered, because its volumes are on the lost node too.
+  if (sandbox.spec.volume_mounts) return std::nullopt;
+  // A sandbox that was being woken or rolled back continues from that same snapshot.
   if (is_waking && sandbox.snapshot_id) return records.snapshots.find(*sandbox.snapshot_id);
+  // After a rollback, only its target and later snapshots count. The user has given up the others.
   const std::optional<Rollback>& rollback = sandbox.last_rollback;
   for (const Snapshot& snapshot :
        transitions::listed_snapshots(records, clock, sandbox)) {  // Newest first.
@@ -40,7 +42,8 @@ void recover(Records& records, const Clock& clock, Sandbox sandbox) {
   std::vector<Operation> open = records.operations.open_for(sandbox.id);
   ++sandbox.generation;
   if (!open.empty() && open[0].kind == OperationKind::create_sandbox) {
-    sandbox.node_id.reset();  // No one has been in it, so it just starts elsewhere.
+    // The sandbox has never been used, so its create simply starts again on another node.
+    sandbox.node_id.reset();
     return records.sandboxes.save(sandbox);
   }
 

@@ -1,3 +1,4 @@
+// Recovers the sandboxes of a node that has been lost.
 #pragma once
 
 #include "control/clock.hpp"
@@ -5,11 +6,12 @@
 
 namespace space::control {
 
-// Whether a sandbox on a lost node has a machine there, or was getting one.
+// Whether a sandbox whose node is lost had a machine there, or was getting one.
 bool needs_recovery(const Sandbox& sandbox);
 
-// Sets it back to its newest durable snapshot, to wake on another node, or else fails it. Its old
-// machine has been frozen since its node's lease ran out, and is ended if that node comes back.
+// Sets the sandbox back to its newest durable snapshot, from which it can wake on another node, or
+// fails it if it has none. Its old machine cannot run at the same time: it has been frozen since
+// the node's lease ran out, and is ended if the node comes back.
 void recover(store::Records& records, const Clock& clock, Sandbox sandbox);
 
 }  // namespace space::control

@@ -45,7 +45,7 @@ Task<> suspend_directly(store::Store& store, node::NodeCore& core, node::Snapsho
 Task<> flush(node::NodeCore& core, node::PressureMonitor& pressure, SandboxId id,
              std::vector<SandboxId>& unflushed) {
   if (co_await pressure.flush_for_the_last_time(id)) co_return;
-  // On gVisor the host's kernel has the writes already.
+  // A gVisor sandbox loses nothing, because its writes have already reached the host's kernel.
   const node::MachineConfig config = co_await core.table.config_of(id);
   if (config.engine != Engine::gvisor) unflushed.push_back(id);
 }
@@ -88,7 +88,8 @@ Task<std::vector<SandboxId>> end_unused_machines(store::Store* store,
     } else if (runs && is_sandbox) {
       running.push_back(id);
     } else {
-      co_await machines.stop(id);  // If it is no one's, the next server removes its disk.
+      // If no sandbox owns the machine, the next server removes its disk.
+      co_await machines.stop(id);
     }
   }
   co_return running;
@@ -97,7 +98,7 @@ Task<std::vector<SandboxId>> end_unused_machines(store::Store* store,
 Task<std::vector<SandboxId>> flush_machines(store::Store* store, node::NodeCore& core,
                                             node::PressureMonitor& pressure,
                                             std::vector<SandboxId> running) {
-  // A paused guest has flushed already, and could not answer.
+  // Skip paused guests. They flushed before they were paused, and could not answer now.
   if (store != nullptr) {
     co_await store->read([&](Records& records) {
       std::erase_if(running, [&](const SandboxId& id) {
@@ -105,7 +106,7 @@ Task<std::vector<SandboxId>> flush_machines(store::Store* store, node::NodeCore&
       });
     });
   }
-  // Together, since each silent guest takes its whole time limit.
+  // Flush concurrently, because each guest that does not answer uses up its whole timeout.
   TaskGroup flushes{co_await boost::asio::this_coro::executor};
   std::vector<SandboxId> unflushed;
   for (const SandboxId& id : running)

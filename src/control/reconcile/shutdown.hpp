@@ -1,4 +1,4 @@
-// What `space down` does once no reconciler is at work.
+// What `space down` does to the machines on this host when no reconciler is running.
 #pragma once
 
 #include "node/capacity/preemptor.hpp"
@@ -8,21 +8,23 @@
 
 namespace space::control {
 
-// Suspends the sandboxes of a single machine whose server is not running, and adds them to
-// `report`. Their snapshots stay on the node, since only the server knows its blob store.
+// Suspends the sandboxes of a single-host installation whose server is not running, and adds the
+// results to `report`. The snapshots stay on the node, because only the server knows the blob
+// store's settings.
 Task<> suspend_without_server(store::Store& store, node::NodeCore& core, node::Engines& engines,
                               node::PressureMonitor& pressure, node::SuspendReport& report);
 
-// Ends the machines that run no one's processes, such as those of pools. Returns the running
-// sandboxes that are left. `store` is null on a worker.
+// Ends the machines that are not running sandboxes, such as those of warm pools. Returns the
+// running sandboxes that remain. `store` is null on a cluster's worker, which has no database.
 Task<std::vector<SandboxId>> end_unused_machines(store::Store* store, node::MachineTable& machines);
 
-// Ends the machines of those sandboxes, and keeps their disks. With no `store`, the next server
-// finds them failed.
+// Stops the machines of the `running` sandboxes, and keeps their disks. If `store` is null, nothing
+// is recorded, and the next server marks those sandboxes as failed.
 Task<> stop_machines(store::Store* store, node::MachineTable& machines,
                      std::vector<SandboxId> running);
 
-// Asks each guest to write its files to disk. Returns the VMs that were frozen, and so could not.
+// Asks each guest to write its cached files to disk. Returns the VMs that could not, because they
+// were frozen.
 Task<std::vector<SandboxId>> flush_machines(store::Store* store, node::NodeCore& core,
                                             node::PressureMonitor& pressure,
                                             std::vector<SandboxId> running);

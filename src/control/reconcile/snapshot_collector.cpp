@@ -24,7 +24,8 @@ Task<> SnapshotCollector::collect() {
   archive_has_garbage_ = !co_await fleet_.collect(node::Garbage::snapshots, archive_has_garbage_);
   task_.repeat_by(archive_has_garbage_ ? now()
                                        : std::min(expiry.value_or(Time::max()), next_full_pass_));
-  // However much there is to look through, it takes a small share of the time.
+  // Sleep four times as long as the pass took, up to a minute, so that collection takes only a
+  // small share of the time however much there is to scan.
   co_await sleep_for(std::min<Duration>(4 * (now() - start), 1min));
 }
 

@@ -7,8 +7,8 @@
 
 namespace space::control {
 
-// Removes the records that have expired, and has the nodes remove the snapshots that no record
-// names.
+// Removes expired records from the store, and has the nodes delete the snapshot files that no
+// record refers to.
 class SnapshotCollector {
  public:
   SnapshotCollector(store::Store& store, Bus& bus, Fleet& fleet)

@@ -28,7 +28,9 @@ ActivityTimes ActivityTracker::latest(const SandboxId& id) const {
 }
 
 Task<> ActivityTracker::run() {
-  constexpr Duration kHoldInterval = 30s;  // So that a crash does not make a held one look idle.
+  // A sandbox with a Hold is written this often, so that it does not look idle after a server
+  // crash.
+  constexpr Duration kHoldInterval = 30s;
   for (Time renewed = now();;) {
     co_await finishes_within(kHoldInterval, noted_.until([this] { return !unwritten_.empty(); }));
     co_await sleep_for(1s);

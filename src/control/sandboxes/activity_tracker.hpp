@@ -6,8 +6,8 @@
 
 namespace space::control {
 
-// When each sandbox was last used. Uses are noted in memory, off their requests' paths, and written
-// together a second later.
+// Tracks when each sandbox was last used, for its idle policy. A use is noted in memory, so that
+// its request does not wait for the database, and uses are written in a batch a second later.
 class ActivityTracker {
  public:
   using Hold = SharedGuard;
@@ -15,9 +15,10 @@ class ActivityTracker {
   ActivityTracker(store::Store& store, const Clock& clock) : store_(store), clock_(clock) {}
 
   void note(const SandboxId& id, Use use);
-  // The sandbox counts as in use until this is dropped.
+  // The sandbox counts as in use until the returned guard is destroyed.
   Hold hold(const SandboxId& id, Use use);
-  // What the store may not have yet. While a sandbox is held, every clock reads now.
+  // Returns the uses that may not have been written to the store yet. While a sandbox has a Hold,
+  // its last access and last command are both now.
   ActivityTimes latest(const SandboxId& id) const;
 
   Task<> run();

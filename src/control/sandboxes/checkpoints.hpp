@@ -4,7 +4,7 @@
 
 namespace space::control {
 
-// The snapshots of a sandbox, as its owner sees them.
+// Lists, deletes and compares the snapshots of a sandbox, for its owner.
 class Checkpoints {
  public:
   Checkpoints(store::Store& store, Sandboxes& sandboxes, Bus& bus, Fleet& fleet)
@@ -14,11 +14,12 @@ class Checkpoints {
                                    size_t limit);
   Task<Snapshot> get(OrgId org, SandboxId sandbox, SnapshotId id);
   Task<> remove(OrgId org, SandboxId sandbox, SnapshotId id);
-  // Those that outlive their sandboxes, newest first.
+  // Returns the organisation's snapshots that outlive their sandboxes, newest first.
   Task<std::vector<Snapshot>> standalone_snapshots(OrgId org);
   Task<> remove_standalone_snapshot(Snapshot snapshot);
 
-  // How the files beneath `path` differ now. A suspended sandbox is not woken for it.
+  // Returns how the files under `path` have changed since the snapshot. A suspended sandbox is not
+  // woken: its suspend snapshot is compared instead.
   Task<node::Comparison> changes_since(OrgId org, SandboxId sandbox, SnapshotId id,
                                        std::string path);
 

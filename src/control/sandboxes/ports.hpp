@@ -6,21 +6,23 @@
 
 namespace space::control {
 
-// Which ports of a sandbox can be reached from outside, and by whom.
+// Controls which ports of a sandbox can be reached from outside, and by whom.
 class Ports {
  public:
   Ports(store::Store& store, ChangeNotifier& changes) : store_(store), changes_(changes) {}
 
-  // A replay gives the first answer again.
+  // These two are idempotent: a repeat of `key` returns the first result again.
   Task<ExposedPort> open(OrgId org, RequestKey key, SandboxId sandbox, int64_t port,
                          Visibility visibility);
   Task<ExposedPort> close(OrgId org, RequestKey key, SandboxId sandbox, int64_t port);
   Task<std::vector<ExposedPort>> list(OrgId org, SandboxId sandbox);
 
-  // Whether someone may reach a port, with a token for it or without. If so, returns its owner.
-  // Without one, a private port and a sandbox that does not exist get the same refusal.
+  // Checks that a client, with or without a token for the port, may reach it. Returns the sandbox's
+  // organisation, or throws. A client without a token gets the same error for a private port as for
+  // a sandbox that does not exist.
   Task<OrgId> admit(SandboxId sandbox, int64_t port, bool has_token);
-  // Throws that refusal as soon as it applies.
+  // Repeats `admit` after each change to the sandbox. It never returns, and throws as soon as the
+  // client is no longer allowed.
   Task<> keep_admitting(SandboxId sandbox, int64_t port, bool has_token);
 
  private:

@@ -19,7 +19,8 @@ constexpr Duration kReadyTimeout = 45s;
 const telemetry::Counter kPoolClaims{
     "space_pool_claims_total", "Creates that a warm pool could have served, and whether one did"};
 
-// Reads, and again after each change, until `is_enough` or `limit` has passed. Returns the last.
+// Calls `read`, and again after each change to the sandbox, until `is_enough` accepts the result or
+// `limit` has passed. Returns the last result.
 template <class Read, class Enough>
 Task<std::invoke_result_t<Read, Records&>> read_until(store::Store& store, ChangeNotifier& changes,
                                                       const SandboxId& id, Duration limit,
@@ -50,7 +51,8 @@ std::vector<Sandbox> find_matching(Records& records, const OrgId& org,
   return found;
 }
 
-// A sandbox from a snapshot is of its template and size, and has its variables unless given others.
+// Gives a new sandbox the template and size of the snapshot that it starts from, and those of the
+// snapshot's environment variables that the request does not override.
 void inherit_from_snapshot(Records& records, const Core& core, const OrgId& org,
                            SandboxSpec& spec) {
   const std::optional<Snapshot> snapshot = records.snapshots.find(spec.snapshot_id.value());
@@ -136,7 +138,8 @@ Task<Operation> Sandboxes::act(OrgId org, RequestKey key, SandboxId id, Operatio
   co_return co_await accept(org, key, request, [&](Records& records) {
     const Sandbox sandbox = transitions::visible_sandbox(records, org, id);
     using enum OperationKind;
-    // Its memory holds the state of its volumes, which go on without it.
+    // A snapshot's memory caches the state of the mounted volumes. The volumes change afterwards,
+    // so they would no longer match a restored copy.
     if (sandbox.spec.volume_mounts &&
         (kind == fork_sandbox || kind == checkpoint_sandbox || kind == rollback_sandbox ||
          kind == enable_sandbox_snapshots))

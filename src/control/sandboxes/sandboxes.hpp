@@ -5,30 +5,34 @@
 
 namespace space::control {
 
-// What callers can ask about sandboxes and their operations. Requests are only recorded here; the
-// reconciler carries them out. Nothing of another organisation is ever found.
+// The requests that callers can make about sandboxes and their operations. A change is only
+// recorded here, as an operation, and the reconciler carries it out. Another organisation's
+// sandboxes and operations are reported as not found.
 class Sandboxes {
  public:
   explicit Sandboxes(Core& core) : core_(core), store_(core.store), changes_(core.changes) {}
 
-  // A caller that will fetch the sandbox's signed tokens names itself as `issuer`, which saves the
-  // commit that the first fetch would cost.
+  // Accepts a create. A caller that will fetch the sandbox's signed tokens passes itself as
+  // `issuer`, which saves the extra commit that the first fetch would need.
   Task<Operation> create(OrgId org, RequestKey key, SandboxSpec spec,
                          std::optional<Issuer> issuer = {});
-  // Any operation but a create. One that does not suit the sandbox's state fails in its turn.
+  // Queues any operation other than a create. The sandbox's state is not checked now: an operation
+  // that does not suit it fails when it reaches the front of the queue.
   Task<Operation> act(OrgId org, RequestKey key, SandboxId id, OperationKind kind,
                       Arguments arguments = {});
-  // Deletes up to 1,000 of those that match, which must be narrowed by metadata.
+  // Deletes up to 1,000 sandboxes that match `filter`, which must name some metadata.
   Task<std::vector<Operation>> remove_all(OrgId org, RequestKey key, SandboxFilter filter);
-  // Restarts the idle clock, with a new limit. Returns when it will run out, unless it is asleep.
+  // Sets a new idle timeout, and restarts the idle timer. Returns when the timeout will expire, or
+  // nullopt if it does not apply in the sandbox's present state.
   Task<std::optional<Time>> set_timeout(OrgId org, RequestKey key, SandboxId id, Duration timeout);
 
-  // Ends the lease of a sandbox that runs `term` from now. With `only_longer`, never sooner than it
-  // would.
+  // Makes a running sandbox's time to live end `term` from now. With `only_longer`, it is never
+  // shortened.
   Task<> renew(OrgId org, SandboxId id, Duration term, bool only_longer);
 
   Task<Sandbox> get(OrgId org, SandboxId id);
-  // For a caller who has shown a token of the sandbox's own, and names no organisation.
+  // Finds a sandbox in any organisation. Use it only for a caller who has presented one of that
+  // sandbox's own tokens.
   Task<std::optional<Sandbox>> find(SandboxId id);
 
   using Choice = std::function<bool(const Sandbox&)>;
@@ -36,31 +40,32 @@ class Sandboxes {
                                     bool oldest_first);
   Task<std::vector<Sandbox>> list(OrgId org, SandboxFilter filter, store::Position after,
                                   size_t limit);
-  // Waits for a sandbox that is on its way, and wakes one whose policy has it wake for that use.
-  // Throws if it is not going to run.
+  // Returns the sandbox once it is running. Waits if it is starting, and wakes it if its idle
+  // policy allows that for this `use`. Throws if it is not going to run, or takes too long.
   Task<Sandbox> until_running(OrgId org, SandboxId id, Use use);
-  // Waits a while for the operation that is under way, whichever way it goes.
+  // Waits up to 10 minutes for the sandbox to leave a transitional state, such as `suspending`.
   Task<> until_stable(OrgId org, SandboxId id);
 
   Task<Operation> operation(OrgId org, OperationId id);
   Task<std::optional<Receipt>> receipt(OrgId org, OperationId id);
-  // The operation as it is when it ends, or when `limit` has passed.
+  // Waits up to `limit` for the operation to end, and returns it as it is then.
   Task<Operation> await(Operation operation, Duration limit);
 
   struct EventPage {
     std::vector<OperationEvent> events;
     bool is_final = false;  // The operation has ended, so it will have no newer events.
   };
-  // If there are none after `after`, waits up to `timeout` for one.
+  // Returns the operation's events whose sequence number is greater than `after`. If there are none
+  // yet, waits up to `timeout` for one.
   Task<EventPage> events(const Operation& operation, int64_t after, size_t limit,
                          Duration timeout = {});
 
-  // Every event of every operation of a sandbox, once there are more than `known`, or after
-  // `timeout`.
+  // Returns all the events of all of a sandbox's operations. Waits up to `timeout` for there to be
+  // more than `known`.
   Task<std::vector<OperationEvent>> history(SandboxId id, size_t known, Duration timeout);
 
-  // Binds a key to a request whose effect is elsewhere, and returns an id that is the same on a
-  // replay.
+  // Stores an idempotency key for a request that takes effect outside the database, such as a file
+  // write in the guest. Returns an id that is the same for every repeat of the request.
   Task<std::string> bind(OrgId org, RequestKey key, SandboxId id, json::value request);
 
  private:

@@ -11,8 +11,9 @@ namespace {
 
 constexpr std::string_view kTokenPrefix = "dpt_";
 
-// What an Idempotency-Key is bound to. A field that version 0.1 lacked is left out unless it is
-// set, so that a request from before an upgrade can be repeated after it.
+// Returns the request that an Idempotency-Key is bound to. `prefers_bash`, which version 0.1
+// lacked, is left out unless it is set, so that a request from before an upgrade can be repeated
+// after it.
 json::value request_of(const SandboxId& sandbox, const SessionSpec& spec) {
   json::value fields = to_json(spec);
   if (spec.command && !spec.command->prefers_bash)
@@ -139,7 +140,9 @@ Task<> Sessions::note_attachment(SessionId id) {
     std::optional<Session> session = records.sessions.find(id);
     if (!session || session->state == SessionState::revoked) return;
     session->state = SessionState::open;
-    session->sealed_env.reset();  // The command has started, and is never started again.
+    // The variables are no longer needed, because the command has started and is never started
+    // again.
+    session->sealed_env.reset();
     ++session->attachments;
     session->updated_at = now();
     records.sessions.save(*session);

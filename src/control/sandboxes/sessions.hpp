@@ -6,8 +6,8 @@
 
 namespace space::control {
 
-// Sessions and their attachment tokens. Such a token opens its one session and nothing else,
-// and ends with the key or login that fetched it.
+// Manages sessions and their attachment tokens. An attachment token opens its one session and
+// nothing else, and stops working when the API key or login that fetched it is revoked.
 class Sessions {
  public:
   struct IssuedSession {
@@ -20,8 +20,8 @@ class Sessions {
 
   static bool looks_like_token(std::string_view text);
 
-  // A replay gives the same session with a new token, and ends the old one. A session for a port
-  // opens that port.
+  // A repeat of `key` returns the same session with a new token, and invalidates the old token.
+  // Creating a session for a port also opens that port.
   Task<IssuedSession> create(OrgId org, RequestKey key, SandboxId sandbox, SessionKind kind,
                              SessionSpec spec, Issuer issuer);
   Task<Session> get(OrgId org, SandboxId sandbox, SessionId id);
@@ -29,13 +29,14 @@ class Sessions {
                                   store::Position after, size_t limit);
   Task<Session> revoke(OrgId org, SandboxId sandbox, SessionId id);
 
-  // The session that a token is for.
+  // Returns the session that `token` belongs to, or throws Code::unauthorized.
   Task<Session> authenticate(std::string_view token);
+  // Like `authenticate`, and throws Code::forbidden unless the session is `id`.
   Task<Session> authorize(SessionId id, std::string_view token);
   // The command of a pending session, with its variables decrypted.
   CommandSpec command_of(const Session& session) const;
   Task<> note_attachment(SessionId id);
-  // Returns once the session has been revoked, or the issuer of the token that opened it has ended.
+  // Waits until the session is revoked, or the API key or login that fetched its token is.
   Task<> until_revoked(Session session);
 
  private:

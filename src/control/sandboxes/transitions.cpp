@@ -60,13 +60,14 @@ void set_state(store::Records& records, const Clock& clock, Sandbox& sandbox, Sa
     sandbox.state = state;
   }
   sandbox.updated_at = clock.now();
-  // A preemption lasts until the sandbox next rests in any other state.
+  // A preemption ends when the sandbox reaches any stable state other than suspended.
   if (is_stable(sandbox.state) && sandbox.state != SandboxState::suspended)
     sandbox.preemption.reset();
   if (sandbox.state == SandboxState::suspended || state == SandboxState::deleted)
     sandbox.node_id.reset();
   if (state == SandboxState::deleted) {
-    // The records stay for a while, but their variables end here.
+    // A deleted sandbox's records are kept for a while, but its environment variables are erased
+    // now.
     sandbox.sealed_env.reset();
     records.sessions.erase_env(sandbox.id);
     sandbox.snapshot_id.reset();

@@ -32,7 +32,7 @@ Task<> UsageSampler::measure(SandboxId id) {
           0.0, 100.0);
     history.samples.push_back(sample);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-    // It has no machine just now.
+    // The sandbox has no machine at the moment, so there is nothing to sample.
   }
 }
 

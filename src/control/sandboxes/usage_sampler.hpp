@@ -9,8 +9,8 @@
 
 namespace space::control {
 
-// What sandboxes have used of late. It keeps an hour, in memory, for those that it has been asked
-// about.
+// Samples the CPU, memory and disk use of sandboxes. It follows only the sandboxes that it has been
+// asked about, and keeps their last hour of samples in memory.
 class UsageSampler {
  public:
   struct Sample {
@@ -24,7 +24,7 @@ class UsageSampler {
   UsageSampler(store::Store& store, Fleet& fleet) : store_(store), fleet_(fleet) {}
 
   void follow(const SandboxId& id) { histories_[id]; }
-  // Oldest first. Follows it from now on.
+  // Returns the sandbox's samples, oldest first, and follows the sandbox from now on.
   Task<std::vector<Sample>> samples(SandboxId id);
   Task<> run();
 

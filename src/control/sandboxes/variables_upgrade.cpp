@@ -12,8 +12,8 @@ using store::referenced;
 
 namespace {
 
-// The setting that names the next step: "encrypt", "vacuum" or "done". Migration 7 adds it to a
-// database that is in use, so a new database has none.
+// The setting that names the upgrade's next step: "encrypt", "vacuum" or "done". A schema migration
+// adds it only to a database that was already in use, so a new database does not have it.
 constexpr const char* kUpgradeStep = "variables upgrade";
 
 void encrypt_records(Records& records, const SecretSealer& sealer) {
@@ -61,7 +61,8 @@ void encrypt_stored_variables(const std::string& location, const SecretSealer& s
     db->vacuum();
     records.settings.save(kUpgradeStep, "done");
   } catch (const Error& error) {
-    // A vacuum needs room for a copy of the database, and a nearly full disk must not stop a start.
+    // A vacuum needs room for a copy of the database, and a nearly full disk must not keep the
+    // server from starting.
     log::warn(
         "the database's files may still hold variables in the clear, and the next start "
         "tries again to erase them: ",

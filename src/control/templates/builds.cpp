@@ -24,7 +24,7 @@ void check_request(const BuildRequest& request) {
   }
 }
 
-// JSON carries only text.
+// The request travels to the node as JSON, which cannot carry binary file contents.
 BuildRequest with_content_in_base64(BuildRequest request) {
   for (Stage& stage : request.stages) {
     for (Instruction& instruction : stage.instructions) {
@@ -55,7 +55,7 @@ Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<Reques
                            json::value fingerprint) {
   constexpr ptrdiff_t kMaxWaiting = 1000;
   check_request(request);
-  // The node of its last build has the steps cached.
+  // Prefer the node that last built this template, because it has the steps cached.
   const std::vector<Build> last = co_await store_.read(
       [&](Records& records) { return records.builds.list(org, request.template_name, {}, 1); });
   const PlacementRequest placement{.preferred = last.empty() ? Location{} : last[0].node_id};
@@ -66,7 +66,7 @@ Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<Reques
       if (std::ranges::count(records.builds.list_unfinished(), org, &Build::org_id) >= kMaxWaiting)
         throw Error(Code::no_capacity, kMaxWaiting,
                     " of the organisation's builds are already waiting their turn");
-      // One with no stages is of a system template, which counts for no one.
+      // A request with no stages builds a system template, which counts against no one's quota.
       if (!request.stages.empty()) quotas_.require_storage_left(records, org);
       egress_.admit(records, org, request.network_policy);
       records.builds.save(Build{.id = request.id,
@@ -100,7 +100,8 @@ Task<Builds::Progress> Builds::query_progress(OrgId org, node::FollowBuild reque
   const Progress known = co_await store_.read(stored);
   if (known.build.has_ended() || !fleet_.is_node(known.build.node_id)) co_return known;
   if (auto live = co_await fleet_.ask(known.build.node_id, request)) co_return std::move(*live);
-  co_return co_await store_.read(stored);  // It has just ended, or is on its way to its node.
+  // The node does not know the build, so it has either just ended or not yet arrived there.
+  co_return co_await store_.read(stored);
 }
 
 Task<Builds::Progress> Builds::follow(OrgId org, BuildId id, size_t offset, size_t limit,

@@ -9,8 +9,8 @@
 
 namespace space::control {
 
-// Imports and builds, which nodes carry out. One publishes its release and moves its tags at its
-// very end, or not at all.
+// Accepts and follows template builds and image imports, which nodes carry out. A build publishes
+// its release and moves its tags in one commit at its end, so a failed build changes nothing.
 class Builds {
  public:
   using Progress = node::BuildProgress;
@@ -25,17 +25,20 @@ class Builds {
         managing_org_(std::move(managing_org)),
         registries_(std::move(registries)) {}
 
-  // `key` may be left out. A replay gives the same build.
+  // Records a build, and starts it on a node. If `key` is given, a repeat of the request returns
+  // the same build. `fingerprint` is what must match in that repeat.
   Task<Build> submit(OrgId org, BuildRequest request, std::optional<RequestKey> key = {},
                      json::value fingerprint = {});
-  // Up to `limit` lines of its log from `offset`. If there are none yet, waits up to `timeout`.
+  // Returns the build, with up to `limit` lines of its log from `offset`. If there are no such
+  // lines yet, waits up to `timeout` for one.
   Task<Progress> follow(OrgId org, BuildId id, size_t offset, size_t limit, Duration timeout = {});
   Task<std::vector<Build>> list(OrgId org, std::string template_name, store::Position after,
                                 size_t limit);
-  // Returns once it has ended.
+  // Cancels a build, and returns it once it has ended.
   Task<Build> cancel(OrgId org, BuildId id);
 
-  // For one that its node does not have.
+  // Marks a build as failed because its node is no longer running it. Does nothing if the build has
+  // ended.
   static void give_up(store::Records& records, Build build);
 
  private:

@@ -75,7 +75,8 @@ bool names_system_release(const TemplateRef& ref, const Release& release) {
   return ref.digest.empty() ? ref.tag == "latest" : release.digest.starts_with(ref.digest);
 }
 
-// With `digest`, only that release counts.
+// Throws if an enabled warm pool uses the template or, if `digest` is given, that one release of
+// it.
 void require_no_pool(Records& records, const OrgId& org, const std::string& name,
                      std::optional<std::string> digest = {}) {
   for (const Pool& pool : records.pools.list()) {
@@ -86,7 +87,7 @@ void require_no_pool(Records& records, const OrgId& org, const std::string& name
   }
 }
 
-// Its time to be collected counts from now.
+// Removes a tag, and restarts the retention period of the release that had it.
 void drop_tag(Records& records, const Tag& tag) {
   Release release = store::referenced(records.releases.find(tag.org_id, tag.release_id));
   release.wanted_at = now();
@@ -101,8 +102,8 @@ void move_tag(Records& records, const Release& release, const std::string& name)
   records.tags.save(Tag{release.org_id, release.template_name, name, release.id, now()});
 }
 
-// A build that is under way would bring the template back. With an error on its record, it may
-// publish nothing.
+// Sets an error on the unfinished builds of a deleted template. A build with an error may not
+// publish its release, which would bring the template back.
 void invalidate_builds_of(Records& records, const Template& removed) {
   for (Build& build : records.builds.list_unfinished()) {
     if (build.org_id != removed.org_id || build.template_name != removed.name) continue;
@@ -346,7 +347,7 @@ Task<> Templates::run() {
   const Bus::Subscription garbage =
       bus_.listen(Topic::images, [&](std::string_view) { task.wake(); });
   co_await task.run("collecting images", [&] {
-    // Nothing announces that a retention has run out.
+    // No message announces that a release's retention has run out, so check again after that long.
     task.repeat_by(now() + std::clamp<Duration>(retention_, 1s, PeriodicTask::kUsualInterval));
     return collect();
   });
@@ -358,7 +359,7 @@ Task<> Templates::collect() {
     return std::ranges::any_of(records.builds.list_unfinished(),
                                [](const Build& build) { return build.node_id.has_value(); });
   });
-  // Only the node that builds knows which files its build needs.
+  // Skip the blob store during a build, because only the building node knows which files it needs.
   co_await fleet_.collect(node::Garbage::images, /*in_archive_too=*/!is_building);
 }
 

@@ -13,8 +13,9 @@
 
 namespace space::control {
 
-// Each organisation's templates, with their releases and tags, and the system's beside them. A
-// federated subject has those of the organisation that acts for it.
+// Manages each organisation's templates, with their releases and tags, and resolves template names.
+// Every organisation also sees the shared system templates. A federated subject sees the templates
+// of the organisation that acts for it.
 class Templates {
  public:
   struct Tagged {
@@ -27,6 +28,7 @@ class Templates {
     Template about;
     std::vector<Tagged> releases;  // Newest first.
   };
+  // A resolved template reference: one release, and the defaults of its template.
   struct Found {
     TemplateDefaults defaults;
     Release release;
@@ -34,10 +36,11 @@ class Templates {
     Resources resources() const { return defaults.resources.or_else(release.config.resources); }
     // Returns the size that `wanted` asks for, with these defaults for what it leaves out.
     Size size_for(const Resources& wanted) const { return wanted.or_else(resources()).size(); }
-    // Gives a sandbox those of the defaults that it has nothing for.
+    // Fills in the template's defaults for the settings that `spec` leaves unset.
     void apply_defaults(SandboxSpec& spec) const;
   };
-  // What is absent stays as it is. A policy that is present but empty is taken away.
+  // An edit of a template. Members that are not set stay unchanged. A policy that is set to an
+  // empty inner optional is removed.
   struct Edit {
     std::optional<std::string> description;
     std::optional<Resources> resources;
@@ -45,40 +48,46 @@ class Templates {
     std::optional<std::optional<json::value>> network_policy;
   };
 
-  // A release with no tag and no sandbox is kept for `retention`.
+  // A release that has no tag, sandbox or pool is removed after `retention`.
   Templates(store::Store& store, Bus& bus, Fleet& fleet, const Egress& egress, Duration retention)
       : store_(store), bus_(bus), fleet_(fleet), egress_(egress), retention_(retention) {}
 
-  // Builds a system template on its first use.
+  // Returns the release that `ref` names, or throws. A system template is built on its first use.
   Task<Found> resolve(OrgId org, TemplateRef ref);
-  // As far as that can be done inside a transaction: nothing is built, and a miss is no error.
+  // Like `resolve`, for use inside a transaction. It builds nothing, and returns nullopt if there
+  // is no such release.
   std::optional<Found> try_resolve(store::Records& records, const OrgId& org,
                                    const TemplateRef& ref) const;
+  // Returns empty defaults if the organisation has no template of that name.
   Task<TemplateDefaults> defaults_of(OrgId org, std::string name);
 
   Task<Listed> create(OrgId org, std::string name, Edit edit);
   Task<Listed> update(OrgId org, std::string name, Edit edit);
   Task<Listed> get(OrgId org, std::string name);
-  Task<std::vector<Listed>> list(OrgId org, std::string after, size_t limit);  // By name.
-  // Its sandboxes live on, with their own links to their images.
+  // Sorted by name.
+  Task<std::vector<Listed>> list(OrgId org, std::string after, size_t limit);
+  // Deletes a template and its releases. Sandboxes that were made from it keep working, because
+  // each has its own link to its image.
   Task<Receipt> remove(OrgId org, RequestKey key, std::string name);
 
-  // With `expected`, the tag moves only from that release.
+  // Moves a tag to the release `id`. With `expected`, throws Code::conflict unless the tag is now
+  // on that release.
   Task<Tagged> tag(OrgId org, ReleaseId id, std::string tag,
                    std::optional<ReleaseId> expected = {});
   Task<> untag(OrgId org, ReleaseId id, std::string tag);
   Task<> remove_release(OrgId org, ReleaseId id);
 
-  // Throws if no organisation may have a template of that name.
+  // Throws if `name` is malformed, or is reserved for a system template.
   static void check_own_name(const std::string& name);
 
-  // Adds the template too if need be. One with no template name is only remembered, for other
-  // builds.
+  // Saves a release and moves `tags` to it, creating its template if needed. A release with no
+  // template name is saved only as a cache for later builds.
   static Release publish(store::Records& records, Release release,
                          const std::vector<std::string>& tags,
                          const std::optional<std::string>& description);
 
-  // Collects images, in the one server that leads.
+  // Removes unused releases and their image files, until cancelled. Only the leading server runs
+  // this.
   Task<> run();
   void request_collection() { bus_.send(Topic::images); }
 

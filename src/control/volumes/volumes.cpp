@@ -30,7 +30,8 @@ Volume require_free(Records& records, const Sandbox& sandbox, const VolumeMount&
   return volume;
 }
 
-// Its latest state is in the blob store, and no other sandbox has it where it is.
+// Whether the volume can move to another node. Its latest state must be in the blob store, and no
+// other sandbox may be using it on its present node.
 bool can_move(Records& records, const Sandbox& sandbox, const Volume& volume) {
   return volume.stored_generation == volume.generation &&
          std::ranges::all_of(records.volumes.active_users(volume), [&](const VolumeUser& user) {
@@ -132,7 +133,8 @@ Task<> Volumes::constrain_placement(const Sandbox& sandbox, PlacementRequest& pl
   co_await store_.read([&](Records& records) {
     for (const VolumeMount& mount : sandbox.spec.mounts()) {
       const Volume volume = require_volume(records, sandbox.org_id, mount.volume_id.str());
-      // A saved machine has the volume's file open.
+      // Only a fresh boot can take its volumes to another node, because a machine that is restored
+      // from a snapshot already has the volume's file open.
       Location& constraint =
           sandbox.state == SandboxState::starting && can_move(records, sandbox, volume)
               ? placement.preferred
@@ -154,7 +156,8 @@ Task<> Volumes::move(const Sandbox& sandbox, const VolumeMount& mount, const Loc
   const Volume volume = co_await store_.read(movable);
   if (volume.node_id == node) co_return;
   if (volume.node_id) co_await fleet_.ask(node, node::DropVolume{volume.id});
-  // One from before the cluster is on one node, and this throws unless it is that one.
+  // A volume with no recorded node may date from before the server became a cluster, and then
+  // exists on only one node. This call throws unless `node` can provide it.
   if (!volume.node_id) co_await fleet_.ask(node, node::ProvideVolume{volume, mount});
   co_await store_.write([&](Records& records) {
     Volume moved = movable(records);

@@ -12,9 +12,9 @@
 
 namespace space::control {
 
-// Volumes, and who may have them: one sandbox that writes, or any number that read. A sandbox has
-// its volumes from its create until it stops, fails or is deleted, and takes them again when it
-// starts.
+// Manages volumes and their mounts. A volume can be mounted by one sandbox for writing, or by any
+// number for reading. A sandbox holds its volumes from its create until it stops, fails or is
+// deleted, and takes them again when it starts.
 class Volumes {
  public:
   struct Listed {
@@ -28,24 +28,30 @@ class Volumes {
   Task<Receipt> create(OrgId org, RequestKey key, std::optional<std::string> name,
                        int64_t size_gib);
   Task<Listed> get(OrgId org, std::string id_or_name);
-  // For a caller who has shown a token of the volume's own.
+  // Finds a volume in any organisation. Use it only for a caller who has presented that volume's
+  // own token.
   Task<std::optional<Listed>> find(VolumeId id);
   Task<std::vector<Listed>> list(OrgId org, std::string after, size_t limit);
   Task<Receipt> remove(OrgId org, RequestKey key, std::string id_or_name);
 
-  // Makes those that a create asks for by size.
+  // Creates a volume for each mount that gives a size instead of an id, and fills in the new id.
   static void create_requested(store::Records& records, const OrgId& org,
                                std::vector<VolumeMount>& mounts);
-  // For a sandbox that has just been admitted.
+  // Records a newly admitted sandbox as a user of its volumes. Throws if another sandbox's mount
+  // conflicts.
   static void reserve(store::Records& records, const Sandbox& sandbox);
-  // Draws it to the node of its volumes, and holds it there if one cannot move.
+  // Makes `placement` prefer the node that has the sandbox's volumes, or require that node if a
+  // volume cannot move.
   Task<> constrain_placement(const Sandbox& sandbox, PlacementRequest& placement);
-  // For one that is about to boot on `node`.
+  // Makes the sandbox's volumes available on `node`, where it is about to boot, and returns them as
+  // drives.
   Task<std::vector<runtime::Drive>> attach(Sandbox sandbox, Node node);
-  // No one has written to it since it was read, or is writing.
+  // Whether no sandbox has the volume mounted for writing, and none has had since `volume` was read
+  // from the store.
   static bool is_quiescent(store::Records& records, const Volume& volume);
 
-  // Stores the volumes that have been let go of, and removes the files of deleted ones.
+  // Uploads changed volumes to the blob store once they have no writer, and removes the files of
+  // deleted volumes. Runs until cancelled.
   Task<> run();
   void request_collection() { bus_.send(Topic::volumes); }
 
