@@ -9,6 +9,7 @@
 #include "cli/framework/console.hpp"
 #include "cli/framework/input.hpp"
 #include "model/network_policy.hpp"
+#include "model/recipe.hpp"
 #include "model/template.hpp"
 
 namespace space::cli {
