@@ -59,7 +59,7 @@ struct Services {
   control::Nodes& nodes;
   control::Overview& overview;
   const control::SecretSealer& sealer;
-  dataplane::Guests& guests;
+  dataplane::GuestDialer& guests;
   dataplane::Processes& processes;
   dataplane::Files& files;
   PublicEndpoints data_plane;

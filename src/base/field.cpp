@@ -30,7 +30,7 @@ std::string Field::bytes() const {
   throw invalid_field(path_, "is not standard padded base64");
 }
 
-void Field::refuse_others(std::initializer_list<std::string_view> known) const {
+void Field::reject_unknown_keys(std::initializer_list<std::string_view> known) const {
   for (const auto& item : object()) {
     if (std::ranges::count(known, std::string_view{item.key()}) > 0) continue;
     const std::string field = (*this)[item.key()].path();

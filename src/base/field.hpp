@@ -45,7 +45,7 @@ class Field {
   std::vector<std::string> keys() const;
   std::string bytes() const;  // Decodes a base64 string.
   // Throws Code::wrong_shape if this object has a key that is not in `known`.
-  void refuse_others(std::initializer_list<std::string_view> known) const;
+  void reject_unknown_keys(std::initializer_list<std::string_view> known) const;
   Error wrong_shape(std::string_view expected) const;
 
  private:

@@ -7,7 +7,7 @@ namespace space {
 Task<> PeriodicTask::run(const char* name, std::function<Task<>()> work) {
   for (;;) {
     is_due_ = false;
-    next_ = now() + kUsualInterval;
+    next_ = now() + kDefaultInterval;
     try {
       co_await work();
     } catch (...) {

@@ -10,7 +10,7 @@ namespace space {
 // to `wake`.
 class PeriodicTask {
  public:
-  static constexpr Duration kUsualInterval = 10min;
+  static constexpr Duration kDefaultInterval = 10min;
 
   void wake() {
     is_due_ = true;

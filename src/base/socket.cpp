@@ -150,7 +150,7 @@ void set_reset_on_close(int socket, bool reset) {
   ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &option, sizeof(option));
 }
 
-void probe_when_silent(int socket, Duration idle, Duration interval, std::optional<int> count) {
+void set_tcp_keepalive(int socket, Duration idle, Duration interval, std::optional<int> count) {
   const auto set = [socket](int level, int option, int value) {
     ::setsockopt(socket, level, option, &value, sizeof(value));
   };

@@ -43,7 +43,7 @@ Task<Stream> connect(Address address);
 void set_reset_on_close(int socket, bool reset);
 // Enables TCP keepalive. The kernel starts probing after `idle` without traffic, and drops the
 // connection after `count` unanswered probes.
-void probe_when_silent(int socket, Duration idle, Duration interval, std::optional<int> count = {});
+void set_tcp_keepalive(int socket, Duration idle, Duration interval, std::optional<int> count = {});
 
 // Sends a descriptor over a Unix socket, attached to `bytes`, which must not be empty. This does
 // not wait, so it throws if the socket's buffer is full.

@@ -53,7 +53,8 @@ void for_each_piece(const Fd& file, const std::function<void(int64_t, std::strin
   }
 }
 
-void for_each_run(const Fd& file, const std::function<void(int64_t, std::string_view)>& visit) {
+void for_each_nonzero_run(const Fd& file,
+                          const std::function<void(int64_t, std::string_view)>& visit) {
   for_each_piece(file, [&](int64_t offset, std::string_view piece) {
     for (size_t start = 0, end = 0; start < piece.size(); start = end += kBlockBytes) {
       while (end < piece.size() && !is_zero(piece.substr(end, kBlockBytes))) end += kBlockBytes;
@@ -116,7 +117,7 @@ std::string checksum_of(const fs::path& path) {
   return to_hex({reinterpret_cast<const char*>(digest.digest), sizeof(digest.digest)});
 }
 
-std::vector<fs::path> least_used(const fs::path& folder, int64_t room) {
+std::vector<fs::path> files_to_evict(const fs::path& folder, int64_t room) {
   std::multimap<time_t, std::pair<fs::path, int64_t>, std::greater<>> newest_first;
   for (const fs::path& file : fs::directory_iterator{folder}) {
     if (struct stat info{}; file.extension() != ".part" && ::stat(file.c_str(), &info) == 0)

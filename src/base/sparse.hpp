@@ -12,7 +12,8 @@ namespace space {
 void for_each_piece(const Fd& file, const std::function<void(int64_t, std::string_view)>& visit);
 // Like `for_each_piece`, but also skips blocks of zeros. The bytes that are visited therefore
 // depend only on the content, and not on where the holes are.
-void for_each_run(const Fd& file, const std::function<void(int64_t, std::string_view)>& visit);
+void for_each_nonzero_run(const Fd& file,
+                          const std::function<void(int64_t, std::string_view)>& visit);
 // Writes `bytes` at `offset`, or throws if that would use the disk reserve (see free_space.hpp).
 // The copy functions below write through this one, so they respect the reserve too.
 void write_at(const Fd& file, int64_t offset, std::string_view bytes);
@@ -30,6 +31,6 @@ std::string checksum_of(const fs::path& path);
 int64_t bytes_on_disk(const fs::path& path);
 // Returns the files to evict so that a cache folder fits in `room` bytes. The most recently
 // modified files are kept. Files that end in ".part" are still being written and are ignored.
-std::vector<fs::path> least_used(const fs::path& folder, int64_t room);
+std::vector<fs::path> files_to_evict(const fs::path& folder, int64_t room);
 
 }  // namespace space

@@ -35,8 +35,8 @@ class Stream {
   ~Stream();
 
   // Set the read or write timeout. A single wait that lasts this long throws Code::deadline.
-  void limit_reads(std::optional<Duration> limit) { read_timeout_ = limit; }
-  void limit_writes(std::optional<Duration> limit) { write_timeout_ = limit; }
+  void set_read_timeout(std::optional<Duration> limit) { read_timeout_ = limit; }
+  void set_write_timeout(std::optional<Duration> limit) { write_timeout_ = limit; }
 
   void set_layer(std::unique_ptr<Layer> layer) { layer_ = std::move(layer); }
   // Waits until the descriptor is readable or writable, whichever the layer has asked for.

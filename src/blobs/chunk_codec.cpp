@@ -107,7 +107,7 @@ void ChunkCodec::send_file(const std::string& name, const fs::path& file) {
     part.clear();
     room = kPartBytes;
   };
-  for_each_run(open_file(file, O_RDONLY), [&](int64_t offset, std::string_view bytes) {
+  for_each_nonzero_run(open_file(file, O_RDONLY), [&](int64_t offset, std::string_view bytes) {
     while (!bytes.empty()) {
       const std::string_view taken = bytes.substr(0, room);
       encode(part, offset);

@@ -114,7 +114,7 @@ Task<std::unique_ptr<guest_client::GuestCall>> ClusterFleet::call_guest(Location
       co_await remote->open_tunnel(rpc::Message::of(node::CallGuest{id, static_cast<int>(use)}));
   const auto opened = from_json<node::OpenCall>(tunnel.greeting);
   const auto group = std::make_shared<CallGroup>();
-  group->far = CallGroup::RemoteHooks{
+  group->remote_hooks = CallGroup::RemoteHooks{
       [remote, opened, registration = tunnel.registration](bool is_silent) {
         return ask_cut(remote, {opened.number, is_silent});
       },
@@ -193,10 +193,11 @@ Task<Node> ClusterFleet::place(PlacementRequest request) {
   co_return chosen->node;
 }
 
-control::Fleet::Notice ClusterFleet::notice_for(const Location& node, const SandboxId& id) const {
-  if (!node) return Notice::none;
-  if (nodes_.contains(*node) && nodes_.at(*node).node.is_draining) return Notice::move;
-  return pods_ != nullptr && pods_->is_evicted(id) ? Notice::suspend : Notice::none;
+control::Fleet::Eviction ClusterFleet::eviction_for(const Location& node,
+                                                    const SandboxId& id) const {
+  if (!node) return Eviction::none;
+  if (nodes_.contains(*node) && nodes_.at(*node).node.is_draining) return Eviction::move;
+  return pods_ != nullptr && pods_->is_evicted(id) ? Eviction::suspend : Eviction::none;
 }
 
 MachineHealth ClusterFleet::health(const Location& node, const SandboxId& id) const {
@@ -205,9 +206,9 @@ MachineHealth ClusterFleet::health(const Location& node, const SandboxId& id) co
   return unhealthy.contains(id.str()) ? unhealthy.at(id.str()) : MachineHealth{};
 }
 
-bool ClusterFleet::takes_work() const {
+bool ClusterFleet::is_schedulable() const {
   return std::ranges::any_of(nodes_,
-                             [](const auto& entry) { return entry.second.node.takes_work(); });
+                             [](const auto& entry) { return entry.second.node.is_schedulable(); });
 }
 
 std::vector<Release> ClusterFleet::system_releases() const {

@@ -25,7 +25,7 @@ class ClusterFleet final : public control::Fleet {
 
   // Called on the elected leader. Calls to nodes then carry `term`, so that nodes can refuse a
   // former leader. If `pods` is not null, the Kubernetes scheduler makes the final choice of node.
-  void lead(int64_t term, Pods* pods) {
+  void lead(int64_t term, PlaceholderPods* pods) {
     term_ = term;
     pods_ = pods;
   }
@@ -40,9 +40,9 @@ class ClusterFleet final : public control::Fleet {
   std::vector<Location> locations() const override;
   Task<> refresh() override;
   Task<Node> place(PlacementRequest request) override;
-  Notice notice_for(const Location& node, const SandboxId& id) const override;
+  Eviction eviction_for(const Location& node, const SandboxId& id) const override;
   MachineHealth health(const Location& node, const SandboxId& id) const override;
-  bool takes_work() const override;
+  bool is_schedulable() const override;
   std::vector<Release> system_releases() const override;
   std::optional<Release> system_release(const std::string& name) const override;
   Engine engine_for(std::optional<Engine> wanted) const override;
@@ -67,7 +67,7 @@ class ClusterFleet final : public control::Fleet {
   std::shared_ptr<const http::PrivateTls> tls_;
   bool falls_back_;
   std::optional<int64_t> term_;
-  Pods* pods_ = nullptr;
+  PlaceholderPods* pods_ = nullptr;
   std::map<NodeId, NodeEntry> nodes_;
   // Guards `system_releases_` and `engines_`, which other threads read.
   mutable std::mutex shared_mutex_;

@@ -21,7 +21,7 @@ std::string account_file(const fs::path& account, const char* name) {
 
 }  // namespace
 
-void Kubernetes::Reply::require(std::string_view action) const {
+void KubernetesClient::Reply::require(std::string_view action) const {
   if (status / 100 == 2) return;
   const json::value* message = body.is_object() ? body.as_object().if_contains("message") : nullptr;
   // Kubernetes also answers 403 when a resource quota is exhausted, so 403 maps to no_capacity.
@@ -32,7 +32,7 @@ void Kubernetes::Reply::require(std::string_view action) const {
               message != nullptr && message->is_string() ? message->as_string().c_str() : "");
 }
 
-Kubernetes::Kubernetes(fs::path account)
+KubernetesClient::KubernetesClient(fs::path account)
     : account_(std::move(account)),
       host_(kubernetes_variable("KUBERNETES_SERVICE_HOST")),
       tls_(account_file(account_, "ca.crt")) {
@@ -41,11 +41,11 @@ Kubernetes::Kubernetes(fs::path account)
              http::percent_encode(account_file(account_, "namespace")));
 }
 
-Task<std::unique_ptr<http::Client>> Kubernetes::send(std::string method, std::string suffix,
-                                                     json::value body, int& status) {
+Task<std::unique_ptr<http::Client>> KubernetesClient::send(std::string method, std::string suffix,
+                                                           json::value body, int& status) {
   auto client = co_await http::Client::connect_to(url_);
-  client->stream().limit_reads(30s);
-  client->stream().limit_writes(30s);
+  client->stream().set_read_timeout(30s);
+  client->stream().set_write_timeout(30s);
   co_await tls_.connect(client->stream(), host_);
   http::Request request{.method = std::move(method),
                         .target = "/pods" + suffix,
@@ -57,8 +57,8 @@ Task<std::unique_ptr<http::Client>> Kubernetes::send(std::string method, std::st
   co_return client;
 }
 
-Task<Kubernetes::Reply> Kubernetes::request(std::string method, std::string suffix,
-                                            json::value body) {
+Task<KubernetesClient::Reply> KubernetesClient::request(std::string method, std::string suffix,
+                                                        json::value body) {
   Reply reply;
   const auto client =
       co_await send(std::move(method), std::move(suffix), std::move(body), reply.status);
@@ -67,7 +67,7 @@ Task<Kubernetes::Reply> Kubernetes::request(std::string method, std::string suff
   co_return reply;
 }
 
-Task<> Kubernetes::watch(std::string query, std::function<void(const json::value&)> handle) {
+Task<> KubernetesClient::watch(std::string query, std::function<void(const json::value&)> handle) {
   constexpr Duration kWatchDuration = 4min;
   int status = 0;
   const auto client = co_await send(
@@ -78,7 +78,7 @@ Task<> Kubernetes::watch(std::string query, std::function<void(const json::value
     handle(json::object{{"type", "ERROR"}, {"object", json::object{{"code", status}}}});
     co_return;
   }
-  client->stream().limit_reads(kWatchDuration + 30s);
+  client->stream().set_read_timeout(kWatchDuration + 30s);
   std::string pending;
   for (;;) {
     const std::string_view piece = co_await client->reader().read_some();

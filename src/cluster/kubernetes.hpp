@@ -9,7 +9,7 @@
 namespace space::cluster {
 
 // A minimal client of the Kubernetes API, for the pods in the namespace that this process runs in.
-class Kubernetes {
+class KubernetesClient {
  public:
   struct Reply {
     int status = 0;
@@ -21,7 +21,7 @@ class Kubernetes {
 
   // `account` is the folder with a service account's token, ca.crt and namespace. Throws an error
   // that names the missing file or environment variable.
-  explicit Kubernetes(fs::path account);
+  explicit KubernetesClient(fs::path account);
 
   // Sends one request. `suffix` is appended to the URL path ".../pods".
   Task<Reply> request(std::string method, std::string suffix, json::value body = {});

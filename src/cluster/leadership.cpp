@@ -42,7 +42,7 @@ bool replace_leader_if(Records& records, const std::function<bool(const LeaderRe
 
 }  // namespace
 
-Task<int64_t> Leadership::until_elected() {
+Task<int64_t> LeaderElection::until_elected() {
   std::optional<LeaderRecord> last;
   auto since = std::chrono::steady_clock::now();
   for (;;) {
@@ -68,7 +68,7 @@ Task<int64_t> Leadership::until_elected() {
   }
 }
 
-Task<> Leadership::until_replaced(int64_t term) {
+Task<> LeaderElection::until_replaced(int64_t term) {
   const auto is_ours = [term](const LeaderRecord& leader) { return leader.term == term; };
   for (int64_t signs = 2;; ++signs) {
     co_await sleep_for(kRenewInterval);
@@ -82,7 +82,7 @@ Task<> Leadership::until_replaced(int64_t term) {
   }
 }
 
-Task<> Leadership::resign(int64_t term) {
+Task<> LeaderElection::resign(int64_t term) {
   try {
     co_await store_.write([term](Records& records) {
       replace_leader_if(records, [term](const LeaderRecord& leader) { return leader.term == term; },
@@ -93,7 +93,7 @@ Task<> Leadership::resign(int64_t term) {
   }
 }
 
-store::Store::Job Leadership::guard(int64_t term) {
+store::Store::Job LeaderElection::guard(int64_t term) {
   return [term](Records& records) {
     if (read_leader(records).term != term) throw rpc::unreachable("another controller leads now");
   };

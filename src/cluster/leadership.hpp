@@ -7,9 +7,9 @@ namespace space::cluster {
 // Leader election among controllers, through one record in the store that the leader keeps
 // renewing. Each new leader gets a higher term, which the database and the nodes both check as a
 // fencing token. So safety does not depend on timing, which only decides how fast a failover is.
-class Leadership {
+class LeaderElection {
  public:
-  explicit Leadership(store::Store& store) : store_(store) {}
+  explicit LeaderElection(store::Store& store) : store_(store) {}
 
   // Waits until this controller becomes the leader, and returns its term.
   Task<int64_t> until_elected();

@@ -60,7 +60,8 @@ Task<node::Membership> NodeApiServer::serve(node::Join request) {
       .id = id,
       .cluster_id = settings_.cluster_id,
       .authority_pem = authority_.public_pem(),
-      .certificate_pem = authority_.issue_member(node::certificate_name(id)).private_pem()};
+      .certificate_pem =
+          authority_.issue_cluster_certificate(node::certificate_name(id)).private_pem()};
 }
 
 Task<node::HeartbeatReply> NodeApiServer::serve(node::Heartbeat heartbeat, NodeId id) {

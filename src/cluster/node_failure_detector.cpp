@@ -57,7 +57,7 @@ Task<> NodeFailureDetector::declare_lost(Node node) {
       if (slot.node_id == node.id) records.slots.remove(slot);
     }
     for (const Build& build : records.builds.list_unfinished()) {
-      if (build.node_id == node.id) control::Builds::give_up(records, build);
+      if (build.node_id == node.id) control::Builds::fail_abandoned(records, build);
     }
     return true;
   });
@@ -75,7 +75,7 @@ Task<> NodeFailureDetector::fail_orphaned_builds(const std::vector<Node>& nodes)
     };
     if (now() - build.created_at < 2min || std::ranges::any_of(nodes, has_build)) continue;
     co_await core_.store.write([&](Records& records) {
-      control::Builds::give_up(records, store::referenced(records.builds.find(build.id)));
+      control::Builds::fail_abandoned(records, store::referenced(records.builds.find(build.id)));
     });
   }
 }

@@ -28,7 +28,7 @@ json::object& object_at(json::value& root, std::initializer_list<const char*> pa
 
 }  // namespace
 
-json::value Pods::read_template(const fs::path& file) {
+json::value PlaceholderPods::read_template(const fs::path& file) {
   if (file.empty())
     throw Error(Code::invalid_argument, "--placement kubernetes needs --kubernetes-pod-template");
   try {
@@ -41,8 +41,8 @@ json::value Pods::read_template(const fs::path& file) {
   }
 }
 
-json::value Pods::manifest(const SandboxId& id, const Size& size,
-                           const std::vector<std::string>& nodes) const {
+json::value PlaceholderPods::manifest(const SandboxId& id, const Size& size,
+                                      const std::vector<std::string>& nodes) const {
   constexpr size_t kMaxNodes = 100;
   json::value pod = template_;
   pod.as_object().insert({{"apiVersion", "v1"}, {"kind", "Pod"}});
@@ -68,7 +68,8 @@ json::value Pods::manifest(const SandboxId& id, const Size& size,
   return pod;
 }
 
-Task<std::string> Pods::schedule(SandboxId id, Size size, std::vector<std::string> nodes) {
+Task<std::string> PlaceholderPods::schedule(SandboxId id, Size size,
+                                            std::vector<std::string> nodes) {
   if (co_await store_.read(
           [&](store::Records& records) { return records.sandboxes.find(id).has_value(); }))
     scheduling_sandboxes_.insert(id);
@@ -87,8 +88,8 @@ Task<std::string> Pods::schedule(SandboxId id, Size size, std::vector<std::strin
               pods_.contains(id) ? pods_.at(id).why_unscheduled : "it cannot be reached");
 }
 
-Task<std::string> Pods::until_scheduled(const SandboxId& id, const Size& size,
-                                        const std::vector<std::string>& nodes) {
+Task<std::string> PlaceholderPods::until_scheduled(const SandboxId& id, const Size& size,
+                                                   const std::vector<std::string>& nodes) {
   bool is_ours = false;  // Whether this call created the pod.
   for (bool is_retry = false;; is_retry = true) {
     if (is_retry) co_await finishes_within(1s, changed_.wait());
@@ -103,7 +104,8 @@ Task<std::string> Pods::until_scheduled(const SandboxId& id, const Size& size,
       is_ours = false;
       co_await remove(id);
     } else if (!is_ours) {
-      const Kubernetes::Reply reply = co_await api_.request("POST", "", manifest(id, size, nodes));
+      const KubernetesClient::Reply reply =
+          co_await api_.request("POST", "", manifest(id, size, nodes));
       if (reply.status == 429 || reply.status >= 500) {
         co_await sleep_for(1s);  // An overloaded API server asks clients to back off.
         continue;
@@ -118,7 +120,7 @@ Task<std::string> Pods::until_scheduled(const SandboxId& id, const Size& size,
   }
 }
 
-bool Pods::has_unschedulable_sandbox() const {
+bool PlaceholderPods::has_unschedulable_sandbox() const {
   return std::ranges::any_of(scheduling_sandboxes_, [this](const SandboxId& id) {
     return pods_.contains(id) && pods_.at(id).node.empty() && !pods_.at(id).why_unscheduled.empty();
   });
@@ -126,12 +128,13 @@ bool Pods::has_unschedulable_sandbox() const {
 
 // Deletes a pod with no grace period, even if it is already terminating. A pod should delay a node
 // drain only until its sandbox has been moved or suspended.
-Task<> Pods::remove(SandboxId id) {
+Task<> PlaceholderPods::remove(SandboxId id) {
   const json::object options{{"gracePeriodSeconds", 0},
                              {"preconditions", json::object{{"uid", pods_.at(id).uid}}}};
   removing_.insert(id);
   const Defer done{[&] { removing_.erase(id); }};
-  const Kubernetes::Reply reply = co_await api_.request("DELETE", '/' + pod_name(id), options);
+  const KubernetesClient::Reply reply =
+      co_await api_.request("DELETE", '/' + pod_name(id), options);
   if (reply.status != 404 && reply.status != 409) reply.require("delete a pod");
   if (const auto found = pods_.find(id);
       found != pods_.end() &&
@@ -139,9 +142,9 @@ Task<> Pods::remove(SandboxId id) {
     found->second.is_terminating = true;
 }
 
-Task<> Pods::run() { return race(watch_pods(), reconcile_periodically()); }
+Task<> PlaceholderPods::run() { return race(watch_pods(), reconcile_periodically()); }
 
-void Pods::update_cache(std::map<SandboxId, Pod>& pods, const Field& pod, bool is_gone) {
+void PlaceholderPods::update_cache(std::map<SandboxId, Pod>& pods, const Field& pod, bool is_gone) {
   const Field metadata = pod["metadata"];
   const auto label = metadata["labels"][kSandboxLabel].as<std::string>();
   if (!SandboxId::is_valid(label)) return;
@@ -159,10 +162,10 @@ void Pods::update_cache(std::map<SandboxId, Pod>& pods, const Field& pod, bool i
 }
 
 // Reloads `pods_` from the API server, and returns the resourceVersion to watch from.
-Task<std::string> Pods::list() {
+Task<std::string> PlaceholderPods::list() {
   std::map<SandboxId, Pod> listed;
   for (std::string next;;) {
-    const Kubernetes::Reply reply = co_await api_.request(
+    const KubernetesClient::Reply reply = co_await api_.request(
         "GET", cat(kOurPods, "&limit=500&continue=", http::percent_encode(next)));
     reply.require("list pods");
     const Field page{reply.body};
@@ -174,7 +177,7 @@ Task<std::string> Pods::list() {
   }
 }
 
-Task<> Pods::watch_pods() {
+Task<> PlaceholderPods::watch_pods() {
   std::string version;
   const auto handle = [&](const json::value& value) {
     const Field event{value};
@@ -207,7 +210,7 @@ Task<> Pods::watch_pods() {
   }
 }
 
-Task<> Pods::reconcile_periodically() {
+Task<> PlaceholderPods::reconcile_periodically() {
   for (;;) {
     try {
       co_await reconcile();
@@ -218,7 +221,7 @@ Task<> Pods::reconcile_periodically() {
   }
 }
 
-Task<> Pods::reconcile() {
+Task<> PlaceholderPods::reconcile() {
   // Expire protections before reading the store. A placement that is recorded too late for the read
   // is then still protected below.
   std::erase_if(protected_until_, [](const auto& entry) { return entry.second < now(); });

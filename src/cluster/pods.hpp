@@ -14,12 +14,13 @@ namespace space::cluster {
 // Keeps a placeholder Kubernetes pod for each sandbox's machine. The pod runs nothing of the
 // sandbox and only reserves its resources: Kubernetes schedules the pod, quotas and autoscalers
 // count it, and the SPACE worker on the pod's node runs the machine.
-class Pods {
+class PlaceholderPods {
  public:
   // Reads the pod template. Throws, naming the flag, unless `file` holds a Pod with a container.
   static json::value read_template(const fs::path& file);
 
-  Pods(Kubernetes& api, json::value pod_template, store::Store& store, control::Bus& bus)
+  PlaceholderPods(KubernetesClient& api, json::value pod_template, store::Store& store,
+                  control::Bus& bus)
       : api_(api), template_(std::move(pod_template)), store_(store), bus_(bus) {}
 
   // Creates a pod that may run on any of `nodes`, and returns the node that Kubernetes chooses.
@@ -49,7 +50,7 @@ class Pods {
   Task<> reconcile_periodically();
   Task<> reconcile();
 
-  Kubernetes& api_;
+  KubernetesClient& api_;
   json::value template_;
   store::Store& store_;
   control::Bus& bus_;

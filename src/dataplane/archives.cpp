@@ -63,7 +63,7 @@ Task<> Files::run_tool(const SandboxRef& target, protocol::ProcessSpec spec, Byt
       processes_.signal(target, id, SIGKILL));
 }
 
-Task<> Files::pack(SandboxRef target, protocol::Place place, ByteSink sink) {
+Task<> Files::pack(SandboxRef target, protocol::UserPath place, ByteSink sink) {
   const protocol::Stat wanted{place};
   const protocol::FileEntry entry = co_await stat(target, wanted);
   protocol::ProcessSpec spec{
@@ -73,8 +73,9 @@ Task<> Files::pack(SandboxRef target, protocol::Place place, ByteSink sink) {
 
 // Extracts into a staging folder inside the destination and then merges it into place, so that a
 // truncated archive changes nothing.
-Task<> Files::unpack(SandboxRef target, protocol::Place place, ByteSource source) {
-  const protocol::Place staging{place.user, fs::path{place.path} / (".space-upload-" + new_uuid())};
+Task<> Files::unpack(SandboxRef target, protocol::UserPath place, ByteSource source) {
+  const protocol::UserPath staging{place.user,
+                                   fs::path{place.path} / (".space-upload-" + new_uuid())};
   co_await change(target, protocol::MakeFolder{staging});
   const protocol::Stat wanted{staging};
   const protocol::FileEntry made = co_await stat(target, wanted);
@@ -84,7 +85,7 @@ Task<> Files::unpack(SandboxRef target, protocol::Place place, ByteSource source
   co_await finally(unpack_via_staging(target, staging, std::move(source)), change(target, removal));
 }
 
-Task<> Files::unpack_via_staging(const SandboxRef& target, const protocol::Place& staging,
+Task<> Files::unpack_via_staging(const SandboxRef& target, const protocol::UserPath& staging,
                                  ByteSource source) {
   protocol::ProcessSpec spec{.argv = {"tar", "--no-same-owner", "-xf", "-"},
                              .cwd = staging.path,

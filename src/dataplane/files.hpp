@@ -13,7 +13,7 @@ using ByteSink = std::function<Task<>(std::string_view)>;
 // interrupted it, and it does not count as activity, so an idle sandbox can still be suspended.
 class FileWatcher {
  public:
-  FileWatcher(Guests& guests, GuestConnection connection, protocol::Watch request)
+  FileWatcher(GuestDialer& guests, GuestConnection connection, protocol::Watch request)
       : guests_(guests), connection_(std::move(connection)), request_(std::move(request)) {}
 
   // Returns the next event, or nullopt for a heartbeat. After a reconnect it returns an event of
@@ -21,7 +21,7 @@ class FileWatcher {
   Task<std::optional<protocol::FileEvent>> next();
 
  private:
-  Guests& guests_;
+  GuestDialer& guests_;
   GuestConnection connection_;
   protocol::Watch request_;
 };
@@ -35,7 +35,7 @@ class Files {
     protocol::Tracking tracking;
   };
 
-  Files(Guests& guests, Processes& processes) : guests_(guests), processes_(processes) {}
+  Files(GuestDialer& guests, Processes& processes) : guests_(guests), processes_(processes) {}
 
   Task<protocol::FileEntry> stat(SandboxRef target, protocol::Stat request);
   Task<std::vector<protocol::FileEntry>> list(SandboxRef target, protocol::List request);
@@ -67,8 +67,8 @@ class Files {
 
   // `pack` and `unpack` transfer a folder's contents as a tar archive, by running the tar program
   // of the guest's image.
-  Task<> pack(SandboxRef target, protocol::Place place, ByteSink sink);
-  Task<> unpack(SandboxRef target, protocol::Place place, ByteSource source);
+  Task<> pack(SandboxRef target, protocol::UserPath place, ByteSink sink);
+  Task<> unpack(SandboxRef target, protocol::UserPath place, ByteSource source);
 
  private:
   // Adds the detail resource=path to an ENOENT error, so that a client can tell an HTTP 404 for a
@@ -83,14 +83,14 @@ class Files {
     }
   }
 
-  Task<> unpack_via_staging(const SandboxRef& target, const protocol::Place& staging,
+  Task<> unpack_via_staging(const SandboxRef& target, const protocol::UserPath& staging,
                             ByteSource source);
   // Runs a program in the guest, with `source` as its stdin and `sink` as its stdout. Either may be
   // empty. Throws, quoting the program's stderr, if the program fails.
   Task<> run_tool(const SandboxRef& target, protocol::ProcessSpec spec, ByteSource source,
                   ByteSink sink);
 
-  Guests& guests_;
+  GuestDialer& guests_;
   Processes& processes_;
 };
 

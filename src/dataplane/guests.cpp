@@ -4,8 +4,8 @@
 
 namespace space::dataplane {
 
-Task<std::unique_ptr<guest_client::GuestCall>> Guests::connect_to_agent(SandboxRef target,
-                                                                        Use use) {
+Task<std::unique_ptr<guest_client::GuestCall>> GuestDialer::connect_to_agent(SandboxRef target,
+                                                                             Use use) {
   constexpr int kMaxAttempts = 3;
   for (int attempt = 1;; ++attempt) {
     const Sandbox sandbox = co_await sandboxes_.until_running(target.org, target.sandbox, use);
@@ -18,17 +18,17 @@ Task<std::unique_ptr<guest_client::GuestCall>> Guests::connect_to_agent(SandboxR
   }
 }
 
-Task<GuestConnection> Guests::open(SandboxRef target, Use use, StreamOwner stream_owner) {
+Task<GuestConnection> GuestDialer::open(SandboxRef target, Use use, StreamOwner stream_owner) {
   auto guest = co_await connect_to_agent(target, use);
   co_return GuestConnection{limits_.acquire(target.org, target.sandbox, stream_owner), target,
                             activity_.hold(target.sandbox, use), std::move(guest)};
 }
 
-Task<GuestConnection> Guests::connect(SandboxRef target, Use use) {
+Task<GuestConnection> GuestDialer::connect(SandboxRef target, Use use) {
   return open(std::move(target), use, StreamOwner::owner);
 }
 
-Task<> Guests::reconnect(GuestConnection& connection) {
+Task<> GuestDialer::reconnect(GuestConnection& connection) {
   // Close the old connection first: its TCP reset is how the guest learns that the old call ended.
   connection.guest.reset();
   // A sandbox that was frozen or preempted because its node ran short of memory or disk continues
@@ -49,11 +49,12 @@ Task<> Guests::reconnect(GuestConnection& connection) {
   connection->mark_resumable();
 }
 
-Task<std::unique_ptr<guest_client::GuestCall>> Guests::connect_without_slot(SandboxRef target) {
+Task<std::unique_ptr<guest_client::GuestCall>> GuestDialer::connect_without_slot(
+    SandboxRef target) {
   return connect_to_agent(std::move(target), Use::inspection);
 }
 
-Task<GuestConnection> Guests::dial(SandboxRef target, int64_t port, StreamOwner stream_owner) {
+Task<GuestConnection> GuestDialer::dial(SandboxRef target, int64_t port, StreamOwner stream_owner) {
   GuestConnection connection = co_await open(std::move(target), Use::access, stream_owner);
   try {
     co_await connection->ask(protocol::Dial{static_cast<uint16_t>(port)});
@@ -64,17 +65,17 @@ Task<GuestConnection> Guests::dial(SandboxRef target, int64_t port, StreamOwner 
   // From here on the connection carries the service's own bytes. A service sends no heartbeats and
   // may read slowly, so relax the timeouts. Close without a TCP reset, which could discard data
   // that has not been delivered yet.
-  connection->mark_lasting();
+  connection->mark_long_lived();
   Stream& stream = connection->channel().raw();
-  stream.limit_reads(std::nullopt);
-  stream.limit_writes(10min);
+  stream.set_read_timeout(std::nullopt);
+  stream.set_write_timeout(10min);
   set_reset_on_close(stream.fd(), false);
   co_return connection;
 }
 
-Task<std::pair<node::Stats, Size>> Guests::stats(SandboxRef target) {
+Task<std::pair<node::Stats, Size>> GuestDialer::stats(SandboxRef target) {
   const Sandbox sandbox = co_await sandboxes_.get(target.org, target.sandbox);
-  if (sandbox.state != SandboxState::running) throw not_running(sandbox);
+  if (sandbox.state != SandboxState::running) throw not_running_error(sandbox);
   const node::Stats stats = co_await fleet_.ask(sandbox.node_id, node::Measure{sandbox.id});
   Size size = stats.size.value_or(sandbox.spec.size());
   size.vcpu = sandbox.cpu_quota.value_or(size.vcpu);

@@ -25,9 +25,10 @@ struct GuestConnection {
 
 // Opens connections to the agents inside guests. All data-plane traffic goes through this class,
 // which checks that the sandbox belongs to the caller's organisation.
-class Guests {
+class GuestDialer {
  public:
-  Guests(control::Sandboxes& sandboxes, control::ActivityTracker& activity, control::Fleet& fleet)
+  GuestDialer(control::Sandboxes& sandboxes, control::ActivityTracker& activity,
+              control::Fleet& fleet)
       : sandboxes_(sandboxes), activity_(activity), fleet_(fleet) {}
 
   // Connects to the guest's agent. Waits for a sandbox that is still starting, and wakes a sleeping

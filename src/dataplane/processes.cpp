@@ -20,7 +20,7 @@ void throw_if_exec_failed(const Error& error) {
 
 // Sends the Attach request, and sends it again after each interruption. Retrying is safe, because
 // the guest starts each process id only once.
-Task<protocol::Attached> attach_with_retry(Guests& guests, GuestConnection& connection,
+Task<protocol::Attached> attach_with_retry(GuestDialer& guests, GuestConnection& connection,
                                            const protocol::Attach& request) {
   for (;;) {
     try {
@@ -84,7 +84,7 @@ Task<ProcessAttachment::Event> ProcessAttachment::next() {
   co_return output;
 }
 
-StdinWriter::StdinWriter(Guests& guests, GuestConnection connection, std::string process_id)
+StdinWriter::StdinWriter(GuestDialer& guests, GuestConnection connection, std::string process_id)
     : guests_(guests),
       connection_(std::move(connection)),
       request_{std::move(process_id), new_uuid(), 1} {
@@ -126,7 +126,7 @@ Task<ProcessAttachment> Processes::attach(const Session& session, uint64_t offse
     request.spec = to_process_spec(sessions_.command_of(session));
   const Use use = request.spec ? Use::command : Use::access;
   ProcessAttachment attachment = co_await attach(SandboxRef::of(session), std::move(request), use);
-  note_attachment(session);
+  record_attachment(session);
   co_return attachment;
 }
 
@@ -189,8 +189,8 @@ Task<> Processes::hang_up(SandboxRef target, std::string process_id) {
   return control(std::move(target), {std::move(process_id), protocol::Action::hang_up});
 }
 
-void Processes::note_attachment(const Session& session) {
-  background_.spawn("opening " + session.id.str(), sessions_.note_attachment(session.id));
+void Processes::record_attachment(const Session& session) {
+  background_.spawn("opening " + session.id.str(), sessions_.record_attachment(session.id));
 }
 
 void Processes::hang_up_if_terminal(const Session& session) {

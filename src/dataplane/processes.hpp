@@ -13,7 +13,7 @@ class ProcessAttachment {
  public:
   using Event = std::variant<protocol::Output, protocol::Heartbeat, protocol::Exited>;
 
-  ProcessAttachment(Guests& guests, GuestConnection connection, std::string process_id,
+  ProcessAttachment(GuestDialer& guests, GuestConnection connection, std::string process_id,
                     protocol::Attached start)
       : guests_(guests),
         connection_(std::move(connection)),
@@ -29,7 +29,7 @@ class ProcessAttachment {
  private:
   Task<protocol::Frame> receive();
 
-  Guests& guests_;
+  GuestDialer& guests_;
   GuestConnection connection_;
   std::string process_id_;
   protocol::Attached start_;
@@ -40,7 +40,7 @@ class ProcessAttachment {
 // available to the process.
 class StdinWriter {
  public:
-  StdinWriter(Guests& guests, GuestConnection connection, std::string process_id);
+  StdinWriter(GuestDialer& guests, GuestConnection connection, std::string process_id);
 
   Task<> write(std::string_view bytes);
   Task<> end() { return deliver(std::nullopt); }
@@ -50,7 +50,7 @@ class StdinWriter {
   // each exactly once even if it is sent again after a checkpoint.
   Task<> deliver(std::optional<std::string_view> bytes);
 
-  Guests& guests_;
+  GuestDialer& guests_;
   GuestConnection connection_;
   protocol::OpenInput request_;
 };
@@ -60,7 +60,7 @@ protocol::ProcessSpec to_process_spec(const CommandSpec& command);
 // Starts processes inside guests, attaches clients to their input and output, and controls them.
 class Processes {
  public:
-  Processes(const Executor& executor, Guests& guests, control::Sessions& sessions)
+  Processes(const Executor& executor, GuestDialer& guests, control::Sessions& sessions)
       : guests_(guests), sessions_(sessions), background_(executor) {}
 
   // Starts the session's command if it has not started yet, and streams its output from `offset`.
@@ -85,14 +85,14 @@ class Processes {
 
   // Records in the store that a client has attached to the session. The write happens in the
   // background, because no response depends on it.
-  void note_attachment(const Session& session);
+  void record_attachment(const Session& session);
   // Hangs up the terminal of a revoked session, in the background, because no client can attach to
   // it any more. Does nothing for other kinds of session.
   void hang_up_if_terminal(const Session& session);
   Task<> stop();
 
  private:
-  Guests& guests_;
+  GuestDialer& guests_;
   control::Sessions& sessions_;
   TaskGroup background_;
 };

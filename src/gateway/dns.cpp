@@ -162,8 +162,8 @@ Task<> serve_dns_over_udp(SandboxEgress& egress, Stream socket) {
 }
 
 Task<> serve_dns_over_tcp(SandboxEgress& egress, Stream& guest) {
-  guest.limit_reads(10s);
-  guest.limit_writes(10s);
+  guest.set_read_timeout(10s);
+  guest.set_write_timeout(10s);
   for (ReadBuffer buffer;;) {
     const std::optional<DnsMessage> query = co_await read_framed(guest, buffer, kMaxQueryBytes);
     if (!query || !query->is_query()) co_return;

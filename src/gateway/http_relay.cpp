@@ -79,7 +79,7 @@ class HttpProxySession {
   // Relays one request and its response. Returns a Refusal if the request is not forwarded.
   Task<std::optional<Refusal>> relay_one_request() {
     std::optional<Request> request;
-    connection_.guest().limit_reads(kIdleTimeout);
+    connection_.guest().set_read_timeout(kIdleTimeout);
     try {
       request = co_await from_guest_.read_request();
     } catch (const Error& error) {
@@ -104,7 +104,7 @@ class HttpProxySession {
     from_guest_.give_back();
     from_upstream_->give_back();
     Stream* upstream = co_await connection_.upstream();
-    for (Stream* side : {&connection_.guest(), upstream}) side->limit_reads(std::nullopt);
+    for (Stream* side : {&connection_.guest(), upstream}) side->set_read_timeout(std::nullopt);
     co_await connection_.relay();
     co_return std::nullopt;
   }
@@ -181,7 +181,7 @@ class HttpProxySession {
       connection_.drop_upstream();
     }
     Stream* upstream = co_await connection_.upstream();
-    upstream->limit_reads(kUpstreamReadTimeout);
+    upstream->set_read_timeout(kUpstreamReadTimeout);
     from_upstream_.emplace(*upstream);
   }
 
@@ -189,7 +189,7 @@ class HttpProxySession {
   // on the response. Never returns.
   Task<> watch_guest() {
     Stream& guest = connection_.guest();
-    guest.limit_reads(std::nullopt);
+    guest.set_read_timeout(std::nullopt);
     if (char next = 0; !from_guest_.has_buffered()) {
       if (co_await guest.read_some({&next, 1}) > 0) {
         guest.unread({&next, 1});

@@ -29,7 +29,7 @@ std::vector<IpNetwork> own_addresses() {
 
 }  // namespace
 
-void enable_tcp_keepalive(int socket) { probe_when_silent(socket, 60s, 15s); }
+void enable_tcp_keepalive(int socket) { set_tcp_keepalive(socket, 60s, 15s); }
 
 Proxy Proxy::parse(std::string_view text) {
   const auto url = boost::urls::parse_uri(text);

@@ -127,11 +127,11 @@ class Agent {
   Task<> handle_call(Channel& channel) {
     // The sandbox's own processes can connect to this port too, so a caller must send the secret,
     // and must do so in time.
-    channel.stream().limit_reads(kHelloTimeout);
+    channel.stream().set_read_timeout(kHelloTimeout);
     const auto hello = co_await channel.expect<protocol::Hello>();
     if (!profile_.accepts(hello.secret)) co_return;
     const protocol::Frame request = co_await channel.receive(protocol::kMaxRequestBytes);
-    channel.stream().limit_reads(std::nullopt);
+    channel.stream().set_read_timeout(std::nullopt);
 
     co_await dispatch(channel, request);
   }

@@ -43,7 +43,7 @@ class TreeWalker {
       }
       const fs::path path = item_->path();
       item_.increment(gone);
-      if (std::ranges::count(protocol::kNotSurveyed, path.native()) > 0) continue;
+      if (std::ranges::count(protocol::kSkippedBySurvey, path.native()) > 0) continue;
       try {
         if (S_ISDIR(entries.emplace_back(entry_for(path)).mode)) folders_.push_back(path);
       } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the file was just removed.
@@ -58,7 +58,7 @@ class TreeWalker {
 
 }  // namespace
 
-Task<> FileService::run_as_user(Channel& channel, const protocol::Place& place,
+Task<> FileService::run_as_user(Channel& channel, const protocol::UserPath& place,
                                 std::function<void(const fs::path&)> work) const {
   const auto located = profile_.locate(place);
   co_await run_off_loop(channel, [&] {

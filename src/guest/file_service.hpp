@@ -28,7 +28,7 @@ class FileService {
 
  private:
   // Runs `work` on a worker thread as the user of `place`, and passes it the absolute path.
-  Task<> run_as_user(protocol::Channel& channel, const protocol::Place& place,
+  Task<> run_as_user(protocol::Channel& channel, const protocol::UserPath& place,
                      std::function<void(const fs::path&)> work) const;
   // Runs `change`, unless a request with this id has succeeded within kRepeatWindow. If one is
   // still in progress, waits for its result first. Returns whether `change` ran.

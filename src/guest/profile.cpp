@@ -112,7 +112,7 @@ fs::path Profile::resolve_path(const User& user, const std::string& path, Relati
   return resolve(user, (fs::is_directory(folder, ignored) ? folder : "/") / path);
 }
 
-std::pair<User, fs::path> Profile::locate(const protocol::Place& place) const {
+std::pair<User, fs::path> Profile::locate(const protocol::UserPath& place) const {
   User found = user(place.user);
   found.privileged = place.privileged;
   const RelativeTo base = place.privileged ? RelativeTo::home : RelativeTo::workdir;

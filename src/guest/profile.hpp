@@ -32,7 +32,7 @@ class Profile {
   fs::path resolve_path(const User& user, const std::string& path,
                         RelativeTo base = RelativeTo::workdir) const;
   // Returns the user of `place`, and its path as an absolute path.
-  std::pair<User, fs::path> locate(const protocol::Place& place) const;
+  std::pair<User, fs::path> locate(const protocol::UserPath& place) const;
   // Returns a command's environment as "NAME=value" strings. Later sources override earlier ones:
   // the user's defaults such as HOME, the TLS variables, the sandbox's variables if `with_sandbox`
   // is set, and `extra`.

@@ -23,8 +23,8 @@ void CallGroup::cut(Cut why) {
 GuestCall::GuestCall(std::shared_ptr<CallGroup> group, Stream socket, Duration silence_limit)
     : group_(std::move(group)), channel_(std::move(socket)), silence_limit_(silence_limit) {
   Stream& stream = channel_.stream();
-  stream.limit_reads(silence_limit);
-  stream.limit_writes(silence_limit);
+  stream.set_read_timeout(silence_limit);
+  stream.set_write_timeout(silence_limit);
   // Close with a TCP reset. A socket that lingered after its close would keep the network namespace
   // of a dead sandbox alive.
   set_reset_on_close(stream.fd(), true);
@@ -41,14 +41,14 @@ GuestCall::~GuestCall() {
 }
 
 void GuestCall::mark_resumable() {
-  if (group_->fragile.erase(channel_.stream().fd()) > 0 && group_->far)
-    group_->far->mark_lasting(true);
+  if (group_->fragile.erase(channel_.stream().fd()) > 0 && group_->remote_hooks)
+    group_->remote_hooks->mark_long_lived(true);
   if (group_->brief.erase(channel_.stream().fd()) > 0) group_->call_ended.notify_all();
 }
 
-void GuestCall::mark_lasting() {
+void GuestCall::mark_long_lived() {
   if (group_->brief.erase(channel_.stream().fd()) == 0) return;
-  if (group_->far) group_->far->mark_lasting(false);
+  if (group_->remote_hooks) group_->remote_hooks->mark_long_lived(false);
   group_->call_ended.notify_all();
 }
 
@@ -72,7 +72,7 @@ Task<> GuestCall::explain_failure(Task<> work) {
     failure = error;
   }
   const bool is_silent = failure->code() == Code::deadline;
-  if (group_->far) group_->state = co_await group_->far->ask_state(is_silent);
+  if (group_->remote_hooks) group_->state = co_await group_->remote_hooks->ask_state(is_silent);
   throw_if_cut();
   if (!is_silent)
     throw Error(Code::unavailable, "lost contact with the sandbox: ", failure->what());

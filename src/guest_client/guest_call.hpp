@@ -26,9 +26,9 @@ struct CallGroup {
   // and these callbacks query and update it.
   struct RemoteHooks {
     std::function<Task<Cut>(bool is_silent)> ask_state;
-    std::function<void(bool is_resumable)> mark_lasting;
+    std::function<void(bool is_resumable)> mark_long_lived;
   };
-  std::optional<RemoteHooks> far;
+  std::optional<RemoteHooks> remote_hooks;
 
   // Shuts down the socket of every call. The callers would not notice otherwise, because a frozen
   // or killed guest just stops sending.
@@ -95,7 +95,7 @@ class GuestCall {
   const std::shared_ptr<CallGroup>& group() const { return group_; }
   bool has_stopped() const { return group_->state == CallGroup::Cut::stopped; }
   // Marks the call as a long-lived stream. A freeze waits briefly only for calls without this mark.
-  void mark_lasting();
+  void mark_long_lived();
   // Marks the call as long-lived, and as one that its caller can resume after an interruption.
   void mark_resumable();
   // Throws if the sandbox has been frozen or stopped.

@@ -94,7 +94,7 @@ Certificate Certificate::issue_leaf(const std::string& host,
               this);
 }
 
-Certificate Certificate::issue_member(const std::string& name) const {
+Certificate Certificate::issue_cluster_certificate(const std::string& name) const {
   return make(name, 20 * 365 * kDay,
               {{NID_basic_constraints, "critical,CA:FALSE"},
                {NID_key_usage, "critical,digitalSignature"},

@@ -19,7 +19,7 @@ class Certificate {
                          const std::vector<std::string>& others = {}) const;
 
   // Issues a certificate for a server of the cluster, valid both as a TLS server and as a client.
-  Certificate issue_member(const std::string& name) const;
+  Certificate issue_cluster_certificate(const std::string& name) const;
 
   std::string public_pem() const;
   std::string private_pem() const;  // The certificate, followed by its private key.

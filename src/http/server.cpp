@@ -33,7 +33,7 @@ Task<> serve_requests(Stream& stream, const Service& service) {
   Duration limit = kHeadTimeout;
   for (bool more = true; more;) {
     Exchange exchange{stream, reader};
-    stream.limit_writes(stall_limit_for({}));
+    stream.set_write_timeout(write_timeout_for({}));
     std::optional<Error> error;
     const Defer observe{[&] {
       if (service.observe && !exchange.request.method.empty()) service.observe(exchange, error);
@@ -116,8 +116,8 @@ Task<std::string> Exchange::read_body(size_t limit) {
 
 Task<std::string_view> Exchange::read_some(Duration idle_timeout) {
   co_await send_100_continue();
-  stream_.limit_reads(idle_timeout);
-  const Defer clear_timeout{[this] { stream_.limit_reads(std::nullopt); }};
+  stream_.set_read_timeout(idle_timeout);
+  const Defer clear_timeout{[this] { stream_.set_read_timeout(std::nullopt); }};
   co_return co_await reader_.read_some();
 }
 
@@ -125,14 +125,14 @@ Stream& Exchange::take_over() {
   phase_ = Phase::answered;
   answer_ = {101, now()};
   // Use the long write timeout, because a client cannot resume a raw byte stream that was cut.
-  stream_.limit_writes(kPatientLimit);
+  stream_.set_write_timeout(kPatientTimeout);
   reader_.give_back();
   return stream_;
 }
 
 std::string Exchange::serialize_head(const Response& response, std::string_view framing) {
   answer_ = {response.status, now()};
-  stream_.limit_writes(stall_limit_for(request));
+  stream_.set_write_timeout(write_timeout_for(request));
   keep_alive_ = reader_.at_end() && reader_.keeps_alive() && reader_.is_version_1_1();
   std::string head = cat("HTTP/1.1 ", response.status, ' ', reason_phrase(response.status), "\r\n");
   always.serialize(head);

@@ -6,10 +6,10 @@
 namespace space::http {
 
 // The write timeout, which is how long a client may go without reading what we send. It is 30
-// seconds, or kPatientLimit if the request has the header `Prefer: patient`.
-constexpr Duration kPatientLimit = 24h;
-inline Duration stall_limit_for(const Request& request) {
-  return request.headers.lists("prefer", "patient") ? kPatientLimit : 30s;
+// seconds, or kPatientTimeout if the request has the header `Prefer: patient`.
+constexpr Duration kPatientTimeout = 24h;
+inline Duration write_timeout_for(const Request& request) {
+  return request.headers.lists("prefer", "patient") ? kPatientTimeout : 30s;
 }
 
 // One request and its response, as a handler sees them. The handler either calls `respond`, or

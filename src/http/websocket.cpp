@@ -52,7 +52,7 @@ struct WebSocket::State {
   }
 
   websocket::stream<BeastStream, false> socket;
-  Duration stall_timeout = kPatientLimit;
+  Duration stall_timeout = kPatientTimeout;
   boost::beast::flat_buffer incoming;
   Semaphore sending{1};
   // Whether the destructor should send a close frame. True only on the server side, while the
@@ -65,8 +65,8 @@ bool wants_websocket(const Headers& headers) { return headers.lists("upgrade", "
 WebSocket::WebSocket(const Executor& executor, Stream& stream)
     : state_(std::make_unique<State>(executor, stream)) {
   // Clear the stream's timeouts: `send` has its own, and an idle WebSocket is normal.
-  stream.limit_reads(std::nullopt);
-  stream.limit_writes(std::nullopt);
+  stream.set_read_timeout(std::nullopt);
+  stream.set_write_timeout(std::nullopt);
   state_->socket.read_message_max(kMaxMessageBytes);
   state_->socket.auto_fragment(false);
   state_->socket.write_buffer_bytes(64 * kKiB);
@@ -90,7 +90,7 @@ Task<std::unique_ptr<WebSocket>> WebSocket::accept(Exchange& exchange, std::stri
         response.erase("server");
         if (!protocol.empty()) response.set("sec-websocket-protocol", protocol);
       }));
-  self->state_->set_stall_timeout(stall_limit_for(exchange.request));
+  self->state_->set_stall_timeout(write_timeout_for(exchange.request));
   websocket::request_type request{boost::beast::http::verb::get, "/", 11};
   for (const char* name :
        {"host", "connection", "upgrade", "sec-websocket-key", "sec-websocket-version"}) {
@@ -137,7 +137,7 @@ Task<> WebSocket::send(std::string_view data, Kind kind) {
   state_->owes_close_frame = owed;
 }
 
-void WebSocket::extend_timeouts() { state_->set_stall_timeout(kPatientLimit); }
+void WebSocket::extend_timeouts() { state_->set_stall_timeout(kPatientTimeout); }
 
 Task<> WebSocket::ping() {
   const Semaphore::Permit permit = co_await state_->sending.acquire();

@@ -35,7 +35,7 @@ class WebSocket {
   // Throws Code::unavailable if the peer has gone, and Code::deadline if the peer does not read the
   // message within the write timeout.
   Task<> send(std::string_view data, Kind kind = Kind::text);
-  // Raises the write timeout to kPatientLimit. A client's WebSocket starts with that timeout.
+  // Raises the write timeout to kPatientTimeout. A client's WebSocket starts with that timeout.
   void extend_timeouts();
   Task<> ping();
   Task<> close();

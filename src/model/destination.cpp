@@ -93,7 +93,8 @@ std::string parse_domain(const Field& field) {
 
 Destination Destination::parse(const Field& field, PortField port_field) {
   const bool may_have_port = port_field == PortField::allowed;
-  field.refuse_others({"ip", "cidr", "domain", "wildcard_domain", may_have_port ? "port" : "ip"});
+  field.reject_unknown_keys(
+      {"ip", "cidr", "domain", "wildcard_domain", may_have_port ? "port" : "ip"});
   const auto is_given = [&](const char* key) { return static_cast<bool>(field[key]); };
   if (std::ranges::count_if(kKeys, is_given) != 1)
     throw invalid_field(field.path(),

@@ -9,7 +9,7 @@ EgressProfiles::EgressProfiles(const Field& field) {
     const Field entry = field[name];
     if (name.empty() || !is_alphanumeric_or(name, "-") || name != to_lower(name))
       throw invalid_field(entry.path(), "must be named in lower-case letters, digits and hyphens");
-    entry.refuse_others({"default", "allow", "tls_interception_exemptions"});
+    entry.reject_unknown_keys({"default", "allow", "tls_interception_exemptions"});
     const Profile& profile =
         profiles_[name] = {entry["default"].value_or(false), Destination::parse_all(entry["allow"]),
                            Destination::parse_all(entry["tls_interception_exemptions"],

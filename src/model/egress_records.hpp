@@ -43,7 +43,7 @@ struct Credential {
   Time created_at;
   Time updated_at;
 
-  bool may_go_to(const std::string& host) const {
+  bool allows_host(const std::string& host) const {
     return spec.hosts.empty() || std::ranges::count(spec.hosts, host) > 0;
   }
 };

@@ -91,7 +91,7 @@ bool EgressRules::denies_names() const {
 
 bool EgressRules::intercepts(const Flow& flow) const {
   const bool is_resolved = flow.name && std::ranges::count(flow.resolved, *flow.name) > 0;
-  if (policy.spares_other_hosts &&
+  if (policy.intercepts_only_credential_hosts &&
       std::ranges::count(policy.credential_rules, flow.name, &CredentialRule::host) == 0)
     return false;
   return policy.intercepts &&

@@ -27,10 +27,10 @@ std::string parse_path_prefix(const Field& field) {
 }
 
 CredentialRule parse_rule(const Field& field) {
-  field.refuse_others(
+  field.reject_unknown_keys(
       {"rule_id", "destination", "supported_http_methods", "credential_header_bindings"});
   const Field destination = field["destination"];
-  destination.refuse_others({"exact_host", "port", "path_prefix"});
+  destination.reject_unknown_keys({"exact_host", "port", "path_prefix"});
   CredentialRule rule{.id = field["rule_id"].as<std::string>(),
                       .host = parse_domain(destination["exact_host"]),
                       .port = destination["port"].value_or(int64_t{443}),
@@ -47,7 +47,7 @@ CredentialRule parse_rule(const Field& field) {
   }
   const Field bindings = field["credential_header_bindings"];
   for (const Field& item : bindings.items()) {
-    item.refuse_others({"header_name", "credential_reference_id"});
+    item.reject_unknown_keys({"header_name", "credential_reference_id"});
     const Field reference = item["credential_reference_id"];
     if (!CredentialId::is_valid(reference.as<std::string>()))
       throw invalid_field(reference.path(), "is not a UUID");
@@ -124,21 +124,22 @@ bool CredentialRule::matches(std::string_view method, std::string_view target) c
 }
 
 NetworkPolicy NetworkPolicy::parse(const Field& field) {
-  field.refuse_others({"version", "egress", "tls_interception", "tls_interception_exemptions",
-                       "network_credential_rules"});
+  field.reject_unknown_keys({"version", "egress", "tls_interception", "tls_interception_exemptions",
+                             "network_credential_rules"});
   if (field["version"].value_or(std::string{"v1"}) != "v1")
     throw field["version"].wrong_shape(R"("v1")");
   const Field egress = field["egress"];
-  egress.refuse_others({"default_action", "allow", "deny"});
+  egress.reject_unknown_keys({"default_action", "allow", "deny"});
   NetworkPolicy policy{.allows_by_default = parse_choice(egress["default_action"], "allow", "deny"),
                        .allow = Destination::parse_all(egress["allow"]),
                        .deny = Destination::parse_all(egress["deny"]),
                        .exemptions = Destination::parse_all(field["tls_interception_exemptions"],
                                                             Destination::PortField::allowed)};
   const Field interception = field["tls_interception"];
-  policy.spares_other_hosts = interception.value_or(json::value()) == "credential_hosts";
-  policy.intercepts =
-      policy.spares_other_hosts || (interception && parse_choice(interception, "on", "off"));
+  policy.intercepts_only_credential_hosts =
+      interception.value_or(json::value()) == "credential_hosts";
+  policy.intercepts = policy.intercepts_only_credential_hosts ||
+                      (interception && parse_choice(interception, "on", "off"));
   const Field rules = field["network_credential_rules"];
   for (const Field& rule : rules.items_if_any())
     policy.credential_rules.push_back(parse_rule(rule));
@@ -169,7 +170,8 @@ json::value NetworkPolicy::document() const {
       {"egress", json::object{{"default_action", allows_by_default ? "allow" : "deny"},
                               {"allow", document_of(allow)},
                               {"deny", document_of(deny)}}}};
-  if (intercepts) object["tls_interception"] = spares_other_hosts ? "credential_hosts" : "on";
+  if (intercepts)
+    object["tls_interception"] = intercepts_only_credential_hosts ? "credential_hosts" : "on";
   if (!exemptions.empty()) object["tls_interception_exemptions"] = document_of(exemptions);
   json::array rules;
   for (const CredentialRule& rule : credential_rules) rules.push_back(rule_document(rule));

@@ -34,7 +34,8 @@ struct NetworkPolicy {
   // Destinations whose TLS is never decrypted.
   std::vector<Destination> exemptions;
   std::vector<CredentialRule> credential_rules;
-  bool spares_other_hosts = false;  // Only the hosts in `credential_rules` are intercepted.
+  bool intercepts_only_credential_hosts =
+      false;  // Only the hosts in `credential_rules` are intercepted.
 
   static NetworkPolicy parse(const Field& field);
   static NetworkPolicy of(const json::value& document) {

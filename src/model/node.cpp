@@ -4,7 +4,7 @@
 
 namespace space {
 
-std::vector<std::string> HostProfile::cpu_lacks(const HostProfile& saved) const {
+std::vector<std::string> HostProfile::missing_cpu_features(const HostProfile& saved) const {
   std::vector<std::string> missing = saved.cpu;
   for (const std::string& present : cpu) std::erase(missing, present);
   return missing;
@@ -25,7 +25,7 @@ std::optional<std::string> filter_node(const PlacementRequest& request, const No
   if (node.state == NodeState::lost) return "is lost";
   if (node.report.is_leaving) return "is going down";
   if (node.report.is_disk_full && !request.required) return "has a data folder that is nearly full";
-  if (request.required ? node.is_draining : !node.takes_work()) return "is cordoned";
+  if (request.required ? node.is_draining : !node.is_schedulable()) return "is cordoned";
   if (request.engine.value_or(node.host.engine) != node.host.engine)
     return cat("runs ", name_of(node.host.engine));
   if (request.saved_on && !node.host.can_restore(*request.saved_on))

@@ -82,7 +82,7 @@ struct Node {
 
   // Returns an empty Location for the node of a single-host installation, which has no id.
   Location location() const { return id == NodeId{} ? Location{} : id; }
-  bool takes_work() const {
+  bool is_schedulable() const {
     return state == NodeState::ready && !is_cordoned && !is_draining && !is_terminated &&
            !report.is_leaving;
   }

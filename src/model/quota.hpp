@@ -17,7 +17,7 @@ struct ResourceUsage {
 
   static ResourceUsage of(const Sandbox& sandbox);
   // Returns a copy in which `starting` is zero.
-  ResourceUsage apart_from_queue() const { return {sandboxes, 0, vcpu, memory_mib, storage_mib}; }
+  ResourceUsage without_starting() const { return {sandboxes, 0, vcpu, memory_mib, storage_mib}; }
   ResourceUsage operator+(const ResourceUsage& other) const;
   ResourceUsage operator*(int64_t times) const;
   ResourceUsage operator-(const ResourceUsage& other) const { return *this + other * -1; }

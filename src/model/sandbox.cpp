@@ -85,7 +85,7 @@ bool SandboxFilter::matches(const Sandbox& sandbox) const {
          std::ranges::all_of(metadata, has_entry);
 }
 
-Error not_running(const Sandbox& sandbox) {
+Error not_running_error(const Sandbox& sandbox) {
   using enum SandboxState;
   const SandboxState state = sandbox.state;
   const bool is_over = state == deleting || state == deleted || state == failed;

@@ -24,9 +24,9 @@ struct HostProfile {
   std::vector<std::string> cpu;
 
   // Returns the entries of `saved.cpu` that this host does not have.
-  std::vector<std::string> cpu_lacks(const HostProfile& saved) const;
+  std::vector<std::string> missing_cpu_features(const HostProfile& saved) const;
   bool can_restore(const HostProfile& saved) const {
-    return title == saved.title && cpu_lacks(saved).empty();
+    return title == saved.title && missing_cpu_features(saved).empty();
   }
 };
 BOOST_DESCRIBE_STRUCT(HostProfile, (), (engine, title, cpu))
@@ -242,6 +242,6 @@ struct SandboxFilter {
 BOOST_DESCRIBE_STRUCT(SandboxFilter, (), (metadata, state))
 
 // Returns the error for a request that needs the sandbox to be running.
-Error not_running(const Sandbox& sandbox);
+Error not_running_error(const Sandbox& sandbox);
 
 }  // namespace space

@@ -40,12 +40,12 @@ std::optional<std::string> system_template_name(std::string_view name) {
              : std::nullopt;
 }
 
-std::vector<LogLine> part_of(const std::vector<LogLine>& log, size_t offset, size_t limit) {
+std::vector<LogLine> log_page(const std::vector<LogLine>& log, size_t offset, size_t limit) {
   const auto rest = std::span{log}.subspan(std::min(offset, log.size()));
   return {rest.begin(), rest.begin() + static_cast<ptrdiff_t>(std::min(limit, rest.size()))};
 }
 
-void Release::identify() {
+void Release::compute_digest() {
   digest = "sha256:" + sha256_hex(file_digest + to_text(to_json(config)));
 }
 

@@ -82,7 +82,7 @@ struct Release {
   Time wanted_at;
 
   bool is_system() const { return org_id == OrgId{}; }
-  void identify();  // Computes `digest` from `file_digest` and `config`.
+  void compute_digest();  // Computes `digest` from `file_digest` and `config`.
 };
 BOOST_DESCRIBE_STRUCT(Release, (),
                       (id, org_id, template_name, digest, file_digest, size_bytes, config, source,
@@ -130,7 +130,7 @@ struct LogLine {
 BOOST_DESCRIBE_STRUCT(LogLine, (), (time, step, text))
 
 // Returns at most `limit` lines of `log`, starting at `offset`.
-std::vector<LogLine> part_of(const std::vector<LogLine>& log, size_t offset, size_t limit);
+std::vector<LogLine> log_page(const std::vector<LogLine>& log, size_t offset, size_t limit);
 
 // Returns the canonical name if `name` is a system template or an alias of one, and otherwise
 // nullopt.

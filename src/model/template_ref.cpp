@@ -28,7 +28,7 @@ void check_template_name(std::string_view name) {
     throw invalid_field("name", quote(name), " is not 1 to 255 letters, digits and ._-");
 }
 
-Error shared_template(std::string_view name) {
+Error system_template_error(std::string_view name) {
   return Error(Code::forbidden, quote(name),
                " is a system template, which all organisations share: build your own from it");
 }

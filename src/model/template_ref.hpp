@@ -23,6 +23,6 @@ void check_template_name(std::string_view name);
 void check_tag(std::string_view tag);
 
 // Returns the error for an attempt to change a system template.
-Error shared_template(std::string_view name);
+Error system_template_error(std::string_view name);
 
 }  // namespace space

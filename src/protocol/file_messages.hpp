@@ -11,7 +11,7 @@
 namespace space::protocol {
 
 // A path, and the user as whom it is accessed.
-struct Place {
+struct UserPath {
   std::string user;
   std::string path;
   // Selects the behaviour of E2B's API. Permissions are not checked, and the user only becomes the
@@ -35,7 +35,7 @@ constexpr Duration kRepeatWindow = 10min;
 // Describes one file. The reply is a FileEntry.
 struct Stat {
   static constexpr uint8_t kType = 32;
-  Place place;
+  UserPath place;
   bool follow_link = false;
 };
 
@@ -65,14 +65,14 @@ constexpr size_t kMaxListed = 10'000;
 // Lists a folder, `depth` levels deep. The reply is one FileEntry for each file, then Ok.
 struct List {
   static constexpr uint8_t kType = 34;
-  Place place;
+  UserPath place;
   uint32_t depth = 1;
 };
 
 // Reads a file. The reply is Ok once the file is open, then any number of Data, then Ok.
 struct ReadFile {
   static constexpr uint8_t kType = 35;
-  Place place;
+  UserPath place;
   uint64_t offset = 0;
   uint64_t length = UINT64_MAX;
 };
@@ -82,7 +82,7 @@ struct ReadFile {
 // `in_place` is set.
 struct WriteFile {
   static constexpr uint8_t kType = 36;
-  Place place;
+  UserPath place;
   bool append = false;
   bool make_parents = false;
   std::optional<uint32_t> mode;
@@ -105,19 +105,19 @@ struct Proceed {
 // The reply to MakeFolder, Remove and Rename is Ok.
 struct MakeFolder {
   static constexpr uint8_t kType = 38;
-  Place place;
+  UserPath place;
   bool make_parents = true;
 };
 
 struct Remove {
   static constexpr uint8_t kType = 39;
-  Place place;
+  UserPath place;
   bool recursive = false;
 };
 
 struct Rename {
   static constexpr uint8_t kType = 40;
-  Place place;
+  UserPath place;
   std::string new_path;
   std::string request_id;
 };
@@ -126,7 +126,7 @@ struct Rename {
 // host closes the connection.
 struct Watch {
   static constexpr uint8_t kType = 41;
-  Place place;
+  UserPath place;
   bool recursive = false;
   // If this is set, the call ends after the Ok, and the agent buffers the events for PollWatch.
   std::string name;
@@ -180,8 +180,8 @@ struct Tracking {
 };
 
 // The folders that a Survey skips.
-constexpr std::array<std::string_view, 5> kNotSurveyed{"/proc", "/sys", "/dev", "/tmp",
-                                                       kAgentFolder};
+constexpr std::array<std::string_view, 5> kSkippedBySurvey{"/proc", "/sys", "/dev", "/tmp",
+                                                           kAgentFolder};
 
 // Lists a whole tree, with no limit on its size. The reply is a FileEntry for `path` and for
 // everything beneath it, then Ok.
@@ -202,7 +202,7 @@ struct PollWatch {
 // Changes a file's owner, group or mode. The reply is Ok.
 struct SetOwnership {
   static constexpr uint8_t kType = 49;
-  Place place;
+  UserPath place;
   std::optional<uint32_t> uid;
   std::optional<uint32_t> gid;
   std::optional<uint32_t> mode;
@@ -211,7 +211,7 @@ struct SetOwnership {
 // Moves a folder's contents into its parent, merging folders and replacing files. The reply is Ok.
 struct MergeIntoParent {
   static constexpr uint8_t kType = 52;
-  Place place;
+  UserPath place;
 };
 
 }  // namespace space::protocol

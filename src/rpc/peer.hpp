@@ -17,7 +17,7 @@ namespace space::rpc {
 struct Done {};
 BOOST_DESCRIBE_STRUCT(Done, (), ())
 
-// The timeout of a call whose request type does not define `kLimit`.
+// The timeout of a call whose request type does not define `kTimeout`.
 constexpr Duration kDefaultTimeout = 30s;
 
 // A request that has been encoded as JSON.
@@ -29,7 +29,7 @@ struct Message {
   template <class Request>
   static Message of(const Request& request) {
     Message message{Request::kName, to_json(request)};
-    if constexpr (requires { Request::kLimit; }) message.limit = Request::kLimit;
+    if constexpr (requires { Request::kTimeout; }) message.limit = Request::kTimeout;
     return message;
   }
 };

@@ -51,7 +51,7 @@ SharedGuard Remote::register_socket(int socket) {
   return make_shared_guard([sockets = sockets_, entry] { sockets->erase(entry); });
 }
 
-void Remote::prefer_another() {
+void Remote::try_next_address() {
   idle_.clear();
   current_ = (current_ + 1) % addresses_.size();
 }
@@ -79,7 +79,7 @@ Task<Remote::Answer> Remote::exchange(const Message& message) {
   try {
     answer = co_await with_deadline(message.limit, "its answer", send(message));
   } catch (const Error& error) {
-    if (chosen == current_) prefer_another();
+    if (chosen == current_) try_next_address();
     throw unreachable("cannot reach ", addresses_.at(chosen), ": ", error.what());
   }
   const http::Response& response = answer->response;

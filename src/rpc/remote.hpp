@@ -36,7 +36,7 @@ class Remote final : public Peer {
   // leader that has been replaced.
   void set_term(int64_t term) { term_ = term; }
   // Closes the idle connections, and makes the next call try the next address first.
-  void prefer_another();
+  void try_next_address();
   // Shuts down the connection of every call and tunnel in progress.
   void cut();
   // Returns the local IP address of the most recently opened connection.

@@ -14,7 +14,7 @@ constexpr const char* kTermHeader = "x-space-term";
 constexpr const char* kGreetingHeader = "x-space-greeting";
 
 // A call may send nothing for an hour, so only TCP keepalive can show that the other host has gone.
-inline void enable_tcp_keepalive(int socket) { probe_when_silent(socket, 10s, 5s, 6); }
+inline void enable_tcp_keepalive(int socket) { set_tcp_keepalive(socket, 10s, 5s, 6); }
 
 struct RemoteError {
   Failure failure;

@@ -38,7 +38,7 @@ struct Frontend {
   control::UsageSampler usage_sampler{core.store, core.fleet};
   control::Overview overview{core.store};
 
-  dataplane::Guests guests{sandboxes, core.activity, core.fleet};
+  dataplane::GuestDialer guests{sandboxes, core.activity, core.fleet};
   dataplane::Processes processes{executor, guests, sessions};
   dataplane::Files files{guests, processes};
 

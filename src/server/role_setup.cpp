@@ -40,8 +40,9 @@ std::unique_ptr<node::Archive> open_archive(std::unique_ptr<blobs::BlobStore> st
                                          deployment == Deployment::cluster);
 }
 
-node::AgentSettings node_service_settings(const NodeOptions& host, const ServerOptions& options,
-                                          gateway::Settings gateway, Deployment deployment) {
+node::NodeServiceSettings node_service_settings(const NodeOptions& host,
+                                                const ServerOptions& options,
+                                                gateway::Settings gateway, Deployment deployment) {
   const ImageOptions& images = options.images;
   return {std::move(gateway),
           images.limits,

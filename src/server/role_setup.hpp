@@ -19,8 +19,9 @@ std::unique_ptr<blobs::BlobStore> open_blob_store(const ArchiveOptions& options,
 std::unique_ptr<node::Archive> open_archive(std::unique_ptr<blobs::BlobStore> store,
                                             const ArchiveOptions& options, std::string cluster_id,
                                             Deployment deployment);
-node::AgentSettings node_service_settings(const NodeOptions& host, const ServerOptions& options,
-                                          gateway::Settings gateway, Deployment deployment);
+node::NodeServiceSettings node_service_settings(const NodeOptions& host,
+                                                const ServerOptions& options,
+                                                gateway::Settings gateway, Deployment deployment);
 // Raises the soft RLIMIT_NOFILE to the hard limit, but to no more than 2^20.
 void raise_open_file_limit();
 

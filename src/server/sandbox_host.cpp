@@ -91,7 +91,7 @@ Task<std::string> SandboxHost::shut_down_sandboxes(store::Store* store, DownMode
   node::PressureMonitor pressure{core(), idle_watchdog};
   std::optional<std::string> report;
   co_await race(store_result(end_sandboxes(store, mode, pressure), report),
-                pressure.keep_checking());
+                pressure.check_periodically());
   co_return report.value();
 }
 

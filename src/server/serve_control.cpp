@@ -39,7 +39,7 @@ struct Replica {
   Task<> open() {
     co_await installation.open();
     authority = co_await installation.authority("cluster-ca.pem");
-    const http::Certificate own = authority->issue_member(node::kControlName);
+    const http::Certificate own = authority->issue_cluster_certificate(node::kControlName);
     tls = std::make_shared<http::PrivateTls>(authority->public_pem(), &own);
     co_await fleet
         .emplace(executor, installation.store, bus, tls, installation.options.runtime_fallback)
@@ -79,7 +79,7 @@ class Controller {
         options_(replica.installation.options),
         leadership_(replica.installation.store) {
     if (options_.cluster.placement != "kubernetes") return;
-    pod_template_ = cluster::Pods::read_template(options_.cluster.pod_template);
+    pod_template_ = cluster::PlaceholderPods::read_template(options_.cluster.pod_template);
     kubernetes_.emplace(options_.cluster.account_dir);
   }
 
@@ -107,8 +107,8 @@ class Controller {
   Task<> lead(int64_t term) {
     std::optional<store::Store> store;
     co_await offload(
-        [&] { store.emplace(options_.database_url, cluster::Leadership::guard(term)); });
-    std::optional<cluster::Pods> pods;
+        [&] { store.emplace(options_.database_url, cluster::LeaderElection::guard(term)); });
+    std::optional<cluster::PlaceholderPods> pods;
     if (kubernetes_) pods.emplace(*kubernetes_, pod_template_, store.value(), replica_.bus);
     cluster::ClusterFleet fleet{replica_.executor, store.value(), replica_.bus, replica_.tls,
                                 options_.runtime_fallback};
@@ -130,9 +130,9 @@ class Controller {
 
   Replica& replica_;
   const ServerOptions& options_;
-  cluster::Leadership leadership_;
+  cluster::LeaderElection leadership_;
   json::value pod_template_;
-  std::optional<cluster::Kubernetes> kubernetes_;
+  std::optional<cluster::KubernetesClient> kubernetes_;
 };
 
 }  // namespace

@@ -17,7 +17,7 @@ bool path_matches(std::string_view pattern, std::string_view path) {
   });
 }
 
-Ignored::Ignored(std::string_view text) {
+DockerIgnore::DockerIgnore(std::string_view text) {
   if (text.find('\0') != std::string::npos)
     throw Error(Code::invalid_argument,
                 ".dockerignore holds NUL bytes, as UTF-16 does: save it as UTF-8");
@@ -37,7 +37,7 @@ Ignored::Ignored(std::string_view text) {
   }
 }
 
-bool Ignored::covers(const std::string& path) const {
+bool DockerIgnore::covers(const std::string& path) const {
   bool covered = false;
   for (const Rule& rule : rules_) {
     if (path_matches(rule.pattern, path)) covered = !rule.is_exception;
@@ -45,6 +45,8 @@ bool Ignored::covers(const std::string& path) const {
   return covered;
 }
 
-bool Ignored::has_exceptions() const { return std::ranges::any_of(rules_, &Rule::is_exception); }
+bool DockerIgnore::has_exceptions() const {
+  return std::ranges::any_of(rules_, &Rule::is_exception);
+}
 
 }  // namespace space::tar

@@ -10,9 +10,9 @@ namespace space::tar {
 bool path_matches(std::string_view pattern, std::string_view path);
 
 // The rules of a .dockerignore.
-class Ignored {
+class DockerIgnore {
  public:
-  explicit Ignored(std::string_view text);
+  explicit DockerIgnore(std::string_view text);
 
   // Returns whether `path` is ignored. The last rule that matches decides.
   bool covers(const std::string& path) const;

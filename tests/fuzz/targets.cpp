@@ -189,7 +189,7 @@ void paths(std::string_view input) {
   const std::string name = tar::clean_name(line);
   promise(!name.starts_with('/') && cat('/', name, '/').find("/../") == std::string::npos,
           "a name stays within its root");
-  const tar::Ignored ignored{input.substr(line.size())};
+  const tar::DockerIgnore ignored{input.substr(line.size())};
   if (ignored.covers(name) && !ignored.has_exceptions())
     promise(ignored.covers(name + "/x"), "what is in an ignored folder is ignored");
 }

@@ -79,7 +79,7 @@ TEST(Stream, AWriteToAStalledReaderTimesOut) {
   const Error error = error_of([] {
     run([]() -> Task<> {
       auto [writer, reader] = socket_pair();
-      writer.limit_writes(1ms);
+      writer.set_write_timeout(1ms);
       co_await writer.write(std::string(16 * kMiB, 'x'));
     });
   });

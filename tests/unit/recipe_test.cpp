@@ -63,7 +63,7 @@ TEST(RegistryOf, IsTheFirstPartOnlyIfThatLooksLikeAHost) {
 }
 
 TEST(Dockerignore, IsAnchoredAndTheLastRuleWins) {
-  const tar::Ignored ignored{"*.md\n!README.md\n/build/\n**/cache\n# note\ntemp[0-9]"};
+  const tar::DockerIgnore ignored{"*.md\n!README.md\n/build/\n**/cache\n# note\ntemp[0-9]"};
   for (const char* path : {"a.md", "build/x/y", "cache", "a/b/cache/c", "temp1"})
     EXPECT_TRUE(ignored.covers(path)) << path;
   for (const char* path : {"README.md", "docs/a.md", "src/build", "tempo", "# note"})

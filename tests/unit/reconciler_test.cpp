@@ -80,7 +80,7 @@ class FakeFleet final : public Fleet {
   MachineHealth health(const Location& /*node*/, const SandboxId& /*id*/) const override {
     return {};
   }
-  bool takes_work() const override { return true; }
+  bool is_schedulable() const override { return true; }
   std::vector<Release> system_releases() const override { return {seed()}; }
   std::optional<Release> system_release(const std::string& name) const override {
     return name == "seed" ? std::optional{seed()} : std::nullopt;

@@ -195,9 +195,9 @@ TEST(Store, ALeaderWhoHasBeenReplacedWritesNothing) {
   const EmptyDatabase database;
   run([&]() -> Task<> {
     Store store{database.location()};
-    cluster::Leadership leadership{store};
+    cluster::LeaderElection leadership{store};
     const int64_t term = co_await leadership.until_elected();
-    Store leaders{database.location(), cluster::Leadership::guard(term)};
+    Store leaders{database.location(), cluster::LeaderElection::guard(term)};
     co_await increment(leaders);
     co_await leadership.resign(term);
     EXPECT_GT(co_await leadership.until_elected(), term);

@@ -52,7 +52,7 @@ json::object user_detail(const User& user) {
 Task<> create_org(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
-  request.refuse_others({"name", "slug"});
+  request.reject_unknown_keys({"name", "slug"});
   const Org org = co_await call.services.accounts.create_org(
       request["name"].as<std::string>(), request["slug"].optional<std::string>());
   call.audit_detail = {{"org_id", org.id.str()}, {"name", org.name}};
@@ -61,7 +61,7 @@ Task<> create_org(ApiCall& call) {
 
 Task<> rename_org(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
-  Field{body}.refuse_others({"name"});
+  Field{body}.reject_unknown_keys({"name"});
   const Org org = co_await call.services.accounts.rename_org(call.id<OrgId>("org"),
                                                              Field{body}["name"].as<std::string>());
   call.audit_detail["name"] = org.name;
@@ -81,7 +81,7 @@ Task<> get_org(ApiCall& call) {
 Task<> create_user(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
-  request.refuse_others({"email", "password", "display_name", "role"});
+  request.reject_unknown_keys({"email", "password", "display_name", "role"});
   const Role role = request["role"] ? parse_role(request["role"]) : Role::member;
   control::NewUser details{request["email"].as<std::string>(),
                            request["password"].as<std::string>(),
@@ -109,7 +109,7 @@ Task<> apply_to_user(ApiCall& call, control::UserChange change) {
 Task<> update_user(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
-  request.refuse_others({"display_name", "password"});
+  request.reject_unknown_keys({"display_name", "password"});
   control::UserChange change{request["display_name"].optional<std::string>(),
                              request["password"].optional<std::string>()};
   co_await apply_to_user(call, std::move(change));
@@ -117,7 +117,7 @@ Task<> update_user(ApiCall& call) {
 
 Task<> set_role(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
-  Field{body}.refuse_others({"role"});
+  Field{body}.reject_unknown_keys({"role"});
   control::UserChange change{.role = parse_role(Field{body}["role"])};
   co_await apply_to_user(call, std::move(change));
 }
@@ -136,7 +136,7 @@ Task<> list_users(ApiCall& call) {
 Task<> create_key(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
-  request.refuse_others({"name", "allowed_surfaces", "user_id"});
+  request.reject_unknown_keys({"name", "allowed_surfaces", "user_id"});
   const auto named_user = request["user_id"].optional<std::string>();
   const UserId user = named_user ? UserId::parse(*named_user) : call.caller.user.id;
   const auto issued = co_await call.services.accounts.create_key(

@@ -41,9 +41,9 @@ BaseImage parse_import(const Field& source) {
 }
 
 BuildRequest parse_build(const ApiCall& call, const Field& body) {
-  body.refuse_others({"recipe", "dockerfile", "import", "context_sha256", "build_args", "target",
-                      "login", "publish_tags", "force", "pull", "start", "resources",
-                      "build_resources", "network_policy", "client"});
+  body.reject_unknown_keys({"recipe", "dockerfile", "import", "context_sha256", "build_args",
+                            "target", "login", "publish_tags", "force", "pull", "start",
+                            "resources", "build_resources", "network_policy", "client"});
   if (int{bool{body["recipe"]}} + int{bool{body["dockerfile"]}} + int{bool{body["import"]}} != 1)
     throw invalid_field("recipe", "or else dockerfile or import is required, and only one of them");
   BuildRequest request{.template_name = call.http.parameter("name"),
@@ -91,7 +91,7 @@ Task<> create_build(ApiCall& call) {
 Task<> create_system_build(ApiCall& call) {
   const json::value body = co_await read_optional_json(call.http);
   const Field request{body};
-  request.refuse_others({"base", "force", "publish_tags"});
+  request.reject_unknown_keys({"base", "force", "publish_tags"});
   const auto name = system_template_name(call.http.parameter("name"));
   if (!name) throw Error(Code::not_found, "the system templates are seed, base and code-runtime");
   if (request["base"])

@@ -15,7 +15,7 @@ json::value rule_view(const FirewallRule& rule) {
 Task<> add_rule(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
-  request.refuse_others({"org_id", "destination", "description"});
+  request.reject_unknown_keys({"org_id", "destination", "description"});
   std::optional<OrgId> org;
   if (request["org_id"]) org = OrgId::parse(request["org_id"].as<std::string>());
   const FirewallRule rule =

@@ -43,7 +43,7 @@ Task<> get_node(ApiCall& call) {
 
 Task<> act_on_node(ApiCall& call, Nodes::Action action) {
   const json::value body = co_await read_optional_json(call.http);
-  Field{body}.refuse_others({"forced"});
+  Field{body}.reject_unknown_keys({"forced"});
   if (Field{body}["forced"].value_or(false) && action == Nodes::Action::terminate)
     action = Nodes::Action::force_terminate;
   const auto listed = co_await call.services.nodes.act(call.http.parameter("node"), action);

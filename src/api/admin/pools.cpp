@@ -70,9 +70,9 @@ RefillRate parse_refill_rate(const Field& request) {
 Task<> put_pool(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
-  request.refuse_others({"template_name", "content_hash", "org_id", "vcpu", "memory_mib",
-                         "disk_mib", "target_ready_slots", "refill_per_tick", "max_warming_slots",
-                         "namespace", "enabled", "encryptable"});
+  request.reject_unknown_keys({"template_name", "content_hash", "org_id", "vcpu", "memory_mib",
+                               "disk_mib", "target_ready_slots", "refill_per_tick",
+                               "max_warming_slots", "namespace", "enabled", "encryptable"});
   if (request["namespace"]) throw invalid_field("namespace", "is not supported: leave it out");
   if (request["encryptable"].value_or(false))
     throw invalid_field("encryptable",
@@ -104,9 +104,9 @@ Task<> disable_pool(ApiCall& call) {
 Task<> put_pool_policy(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
-  request.refuse_others({"template_name", "org_id", "vcpu", "memory_mib", "disk_mib",
-                         "min_ready_slots", "max_ready_slots", "retain_releases", "refill_per_tick",
-                         "max_warming_slots", "enabled"});
+  request.reject_unknown_keys({"template_name", "org_id", "vcpu", "memory_mib", "disk_mib",
+                               "min_ready_slots", "max_ready_slots", "retain_releases",
+                               "refill_per_tick", "max_warming_slots", "enabled"});
   PoolPolicy policy{.min_ready_slots = request["min_ready_slots"].as<int64_t>(),
                     .max_ready_slots = request["max_ready_slots"].as<int64_t>(),
                     .retain_releases = request["retain_releases"].value_or<int64_t>(1),
@@ -124,7 +124,7 @@ Task<> list_pool_policies(ApiCall& call) {
 }
 
 Task<> get_capacity(ApiCall& call) {
-  const Pools::Room all = co_await call.services.pools.room();
+  const Pools::Capacity all = co_await call.services.pools.room();
   const NodeReport& room = all.nodes;
   const json::object view{{"memory_mib", room.memory_mib},
                           {"free_mib", room.free_mib},
@@ -141,7 +141,7 @@ Task<> get_capacity(ApiCall& call) {
 Task<> put_template_pool(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
-  request.refuse_others({"target_count", "boot_mode"});
+  request.reject_unknown_keys({"target_count", "boot_mode"});
   if (const auto mode = request["boot_mode"].value_or<std::string>("snapshot");
       mode != "snapshot" && mode != "cold")
     throw request["boot_mode"].wrong_shape(R"("snapshot" or "cold")");
@@ -202,7 +202,7 @@ Task<> get_base_policy(ApiCall& call) {
 Task<> edit_base_policy(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
-  request.refuse_others({"ensure_base_snapshot", "snapshot_vcpu", "snapshot_memory_mib"});
+  request.reject_unknown_keys({"ensure_base_snapshot", "snapshot_vcpu", "snapshot_memory_mib"});
   const auto edit = [&](BasePolicy& policy) {
     policy.ensure = request["ensure_base_snapshot"].value_or(policy.ensure);
     policy.resources = Resources{request["snapshot_vcpu"].optional<int64_t>(),

@@ -26,7 +26,7 @@ Task<> reply_quota_status(ApiCall& call, OrgId org) {
 Task<> set_quota(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
-  request.refuse_others({"sandboxes", "vcpu", "memory_mib", "storage_mib"});
+  request.reject_unknown_keys({"sandboxes", "vcpu", "memory_mib", "storage_mib"});
   Quota quota;
   for_each_member(quota, [&](const char* name, std::optional<int64_t>& limit) {
     limit = request[name].optional<int64_t>();

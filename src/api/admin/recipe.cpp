@@ -18,7 +18,7 @@ BaseImage parse_recipe_base(const Field& origin) {
     throw invalid_field(
         origin["from_scratch"].path(),
         R"(is not offered: use {"from_image": {"source": "ubuntu:24.04"}}, or from_template)");
-  origin.refuse_others({"from_template", "from_image"});
+  origin.reject_unknown_keys({"from_template", "from_image"});
   if (const Field image = origin["from_image"])
     return {BaseImage::Kind::image, registry_source(image["source"].as<std::string>())};
   return {BaseImage::Kind::release,
@@ -26,8 +26,8 @@ BaseImage parse_recipe_base(const Field& origin) {
 }
 
 App parse_app(const Field& app) {
-  app.refuse_others({"name", "command", "user", "working_directory", "env", "readiness",
-                     "startup_timeout_secs", "startup_policy"});
+  app.reject_unknown_keys({"name", "command", "user", "working_directory", "env", "readiness",
+                           "startup_timeout_secs", "startup_policy"});
   const App defaults;
   return {app["name"].as<std::string>(),
           app["command"].as<Words>(),
@@ -56,7 +56,7 @@ Instruction parse_install(const Field& install) {
       {"pip", R"(PIP_BREAK_SYSTEM_PACKAGES=1 python3 -m pip install --no-cache-dir "$@")"},
       {"npm", R"(npm install "$@")"},
       {"npm_global", R"(npm install --global "$@")"}};
-  install.refuse_others({"manager", "packages", "extra_args"});
+  install.reject_unknown_keys({"manager", "packages", "extra_args"});
   const auto manager = install["manager"].as<std::string>();
   if (!kScripts.contains(manager))
     throw install["manager"].wrong_shape("apt, pip, npm or npm_global");
@@ -69,7 +69,7 @@ Instruction parse_install(const Field& install) {
 }
 
 Instruction parse_copy(const Field& copy) {
-  copy.refuse_others({"inline_bytes_base64", "blob_sha256", "dest", "source_path", "mode"});
+  copy.reject_unknown_keys({"inline_bytes_base64", "blob_sha256", "dest", "source_path", "mode"});
   const auto source = copy["source_path"].value_or<std::string>(".");
   Instruction step{.verb = Verb::copy,
                    .words = {literal(source), literal(copy["dest"].as<std::string>())},
@@ -91,7 +91,7 @@ Instruction parse_recipe_step(const std::string& kind, const Field& work) {
     return script_as_root(R"(npx --yes playwright install --with-deps "$@")", {work["browsers"]});
   Instruction step{.verb = kind == "run" ? Verb::run : kind == "env" ? Verb::env : Verb::apps};
   if (kind == "run") {
-    work.refuse_others({"command", "user"});
+    work.reject_unknown_keys({"command", "user"});
     step.in_shell = true;
     step.words = {work["command"].as<std::string>()};
     step.user = work["user"].value_or<std::string>("root");
@@ -123,7 +123,7 @@ Environment read_exported_secrets(const Field& names, bool may_export) {
 }  // namespace
 
 void parse_recipe(const Field& recipe, bool may_export, BuildRequest& request) {
-  recipe.refuse_others({"metadata", "build_config", "origin", "steps"});
+  recipe.reject_unknown_keys({"metadata", "build_config", "origin", "steps"});
   if (const Field description = recipe["metadata"]["description"])
     request.description = description.as<std::string>();
   const Field size = recipe["build_config"];
@@ -135,8 +135,8 @@ void parse_recipe(const Field& recipe, bool may_export, BuildRequest& request) {
   Stage& stage = request.stages.emplace_back(Stage{.base = parse_recipe_base(recipe["origin"])});
   const std::vector<Field> steps = recipe["steps"].items_if_any();
   for (const Field& field : steps) {
-    field.refuse_others({"display_name", "env_refs", "run", "env", "copy", "package_install",
-                         "playwright_install", "set_runtime", "clear_runtime"});
+    field.reject_unknown_keys({"display_name", "env_refs", "run", "env", "copy", "package_install",
+                               "playwright_install", "set_runtime", "clear_runtime"});
     Words kinds = field.keys();
     std::erase_if(kinds, [&](const std::string& key) {
       return key == "display_name" || key == "env_refs" || !field[key];

@@ -84,7 +84,7 @@ Templates::Edit parse_edit(const json::value& body) {
 
 Task<> create_template(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
-  Field{body}.refuse_others(
+  Field{body}.reject_unknown_keys(
       {"name", "description", "default_auto_lifecycle", "network_policy", "resources"});
   const auto made = co_await call.services.templates.create(
       call.caller.org(), Field{body}["name"].as<std::string>(), parse_edit(body));
@@ -93,7 +93,7 @@ Task<> create_template(ApiCall& call) {
 
 Task<> update_template(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
-  Field{body}.refuse_others(
+  Field{body}.reject_unknown_keys(
       {"description", "default_auto_lifecycle", "network_policy", "resources"});
   const auto changed = co_await call.services.templates.update(
       call.caller.org(), call.http.parameter("name"), parse_edit(body));
@@ -145,7 +145,7 @@ Task<> list_releases(ApiCall& call) {
 Task<> tag_release(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
-  request.refuse_others({"tag", "expected_current_release_id"});
+  request.reject_unknown_keys({"tag", "expected_current_release_id"});
   std::optional<ReleaseId> expected;
   if (const Field id = request["expected_current_release_id"])
     expected = ReleaseId::parse(id.as<std::string>());

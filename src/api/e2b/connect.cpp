@@ -70,7 +70,7 @@ bool is_sandbox_gone(const Error& error) {
          (error.code() == Code::conflict && error.has_reason("sandbox_not_running"));
 }
 
-protocol::Place place_of(std::string user, std::string path) {
+protocol::UserPath place_of(std::string user, std::string path) {
   check_text("user", user, 64);
   check_text("path", path, 4096);
   if (path.starts_with('~') && path != "~" && path[1] != '/')
@@ -81,7 +81,7 @@ protocol::Place place_of(std::string user, std::string path) {
 
 Task<std::optional<protocol::FileEntry>> stat_if_exists(const Services& services,
                                                         dataplane::SandboxRef target,
-                                                        protocol::Place place) {
+                                                        protocol::UserPath place) {
   try {
     const protocol::Stat wanted{std::move(place)};
     co_return co_await services.files.stat(std::move(target), wanted);
@@ -107,7 +107,7 @@ ConnectRpc::ConnectRpc(http::Exchange& exchange, const Services& given,
   exchange.request.headers.add("prefer", "patient");
 }
 
-protocol::Place ConnectRpc::place(const Field& path) const {
+protocol::UserPath ConnectRpc::place(const Field& path) const {
   return place_of(user, path.value_or(std::string{}));
 }
 
@@ -120,7 +120,7 @@ Task<std::optional<json::value>> ConnectRpc::receive() {
   }
   for (;;) {
     if (std::optional<json::value> message = take_envelope(pending_)) co_return message;
-    const std::string_view piece = co_await exchange_.read_some(http::kPatientLimit);
+    const std::string_view piece = co_await exchange_.read_some(http::kPatientTimeout);
     if (piece.empty() && !pending_.empty())
       throw Error(Code::invalid_argument, "the body ends inside a message");
     if (piece.empty()) co_return std::nullopt;

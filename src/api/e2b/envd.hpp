@@ -30,7 +30,7 @@ class ConnectRpc {
   // Runs an RPC method and finishes the response, with a Connect error if the method throws.
   Task<> serve(std::function<Task<>(ConnectRpc&)> method);
 
-  protocol::Place place(const Field& path) const;
+  protocol::UserPath place(const Field& path) const;
 
   const Services& services;
   const dataplane::SandboxRef target;
@@ -56,14 +56,14 @@ const Methods& filesystem_methods();
 Task<> serve_files(http::Exchange& exchange, const Services& services,
                    dataplane::SandboxRef target);
 Task<> send_file(http::Exchange& exchange, const Services& services, dataplane::SandboxRef target,
-                 protocol::Place place);
+                 protocol::UserPath place);
 
 // Converts an envd path, in which "~" means the user's home folder. As in E2B, file operations have
 // root's permissions, and `user` only becomes the owner of new files.
-protocol::Place place_of(std::string user, std::string path);
+protocol::UserPath place_of(std::string user, std::string path);
 Task<std::optional<protocol::FileEntry>> stat_if_exists(const Services& services,
                                                         dataplane::SandboxRef target,
-                                                        protocol::Place place);
+                                                        protocol::UserPath place);
 
 // Returns the user name of an `Authorization: Basic` header, or "" if there is none.
 std::string basic_user(const http::Exchange& exchange);

@@ -81,7 +81,7 @@ Task<json::array> receive_parts(http::Exchange& exchange, const Services& servic
 }  // namespace
 
 Task<> send_file(http::Exchange& exchange, const Services& services, dataplane::SandboxRef target,
-                 protocol::Place place) {
+                 protocol::UserPath place) {
   const protocol::Stat wanted{place, true};
   const protocol::FileEntry entry = co_await services.files.stat(target, wanted);
   const auto range = http::range_of(exchange.header("range").value_or(""), entry.size);

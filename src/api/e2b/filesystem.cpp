@@ -41,7 +41,7 @@ json::value entry_info_view(const FileEntry& entry) {
   return view;
 }
 
-Task<> send_entry(ConnectRpc& rpc, protocol::Place place) {
+Task<> send_entry(ConnectRpc& rpc, protocol::UserPath place) {
   const protocol::Stat wanted{std::move(place)};
   const FileEntry entry = co_await rpc.services.files.stat(rpc.target, wanted);
   json::object answer{{"entry", entry_info_view(entry)}};
@@ -66,7 +66,7 @@ Task<> make_dir(ConnectRpc& rpc) {
 Task<> move_path(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
   const protocol::Stat source{rpc.place(Field{body}["source"])};
-  const protocol::Place destination = rpc.place(Field{body}["destination"]);
+  const protocol::UserPath destination = rpc.place(Field{body}["destination"]);
   co_await rpc.services.files.stat(rpc.target, source);
   const protocol::MakeFolder parent{place_of(rpc.user, destination.path + "/..")};
   co_await rpc.services.files.change(rpc.target, parent);

@@ -48,9 +48,9 @@ NetworkPolicy parse_allow_and_deny(const Field& network, bool is_offline) {
 
 void refuse_unsupported_options(const Field& network) {
   if (!network) return;
-  network.refuse_others({"allowOut", "denyOut", "rules", "allowPublicTraffic", "maskRequestHost",
-                         "allow_internet_access", "egressProxy", "httpsPorts", "dnsServers",
-                         "exposeLocalhostPorts"});
+  network.reject_unknown_keys({"allowOut", "denyOut", "rules", "allowPublicTraffic",
+                               "maskRequestHost", "allow_internet_access", "egressProxy",
+                               "httpsPorts", "dnsServers", "exposeLocalhostPorts"});
   if (!network["exposeLocalhostPorts"].value_or(true))
     throw invalid_field(network["exposeLocalhostPorts"].path(), "cannot be false on this server");
   for (const char* name : {"egressProxy", "httpsPorts", "dnsServers"}) {
@@ -79,8 +79,8 @@ Task<json::value> translate_network(const ApiCall& call, Field network,
                         .methods = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}};
     json::object hidden;
     for (const Field& entry : rules[domain].items()) {
-      entry.refuse_others({"transform"});
-      if (entry["transform"]) entry["transform"].refuse_others({"headers"});
+      entry.reject_unknown_keys({"transform"});
+      if (entry["transform"]) entry["transform"].reject_unknown_keys({"headers"});
       const Field headers = entry["transform"]["headers"];
       for (const auto& [name, value] : headers.value_or(Environment{})) {
         check_count(rules.path(), ++header_count, 200, "headers");
@@ -89,7 +89,8 @@ Task<json::value> translate_network(const ApiCall& call, Field network,
                               "names an iam token, which this server does not issue");
         const json::value header = to_json(name);
         const std::string lower = parse_header_name(Field{header, headers[name].path()});
-        rule.headers[lower] = co_await call.services.credentials.implicit(call.caller.org(), value);
+        rule.headers[lower] =
+            co_await call.services.credentials.store_header_value(call.caller.org(), value);
         hidden[name] = "***";
       }
     }
@@ -99,7 +100,7 @@ Task<json::value> translate_network(const ApiCall& call, Field network,
     shown_rules.as_object()[domain].emplace_array().push_back(
         json::object{{"transform", json::object{{"headers", hidden}}}});
   }
-  policy.intercepts = policy.spares_other_hosts = !policy.credential_rules.empty();
+  policy.intercepts = policy.intercepts_only_credential_hosts = !policy.credential_rules.empty();
   profile.network = shown;
   profile.allows_internet = allows_internet;
   co_return policy.document();

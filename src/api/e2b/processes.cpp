@@ -125,7 +125,7 @@ Task<> start_process(ConnectRpc& rpc) {
                       .timeout = rpc.timeout,
                       .open_input = request["stdin"].value_or(true)};
   command.argv.insert(command.argv.begin(), config["cmd"].as<std::string>());
-  if (const protocol::Place folder = rpc.place(config["cwd"]); !folder.path.empty())
+  if (const protocol::UserPath folder = rpc.place(config["cwd"]); !folder.path.empty())
     command.cwd = folder.path;
   if (!rpc.user.empty()) command.user = rpc.user;
   if (request["pty"]) command.terminal = size_of(request["pty"]);

@@ -76,10 +76,10 @@ Task<SandboxSpec> parse_create(const ApiCall& call, Field request, int64_t defau
     if (request[name]) throw invalid_field(name, "is not supported by this server");
   }
   // Refuse unknown fields: one of them might be a security restriction, which must not be ignored.
-  request.refuse_others({"templateID", "timeout", "metadata", "envVars", "secure",
-                         "allow_internet_access", "autoPause", "autoPauseMemory", "autoResume",
-                         "network", "volumeMounts", "mcp", "iam", "cpuCount", "memoryMB",
-                         "pausedRetentionSeconds"});
+  request.reject_unknown_keys({"templateID", "timeout", "metadata", "envVars", "secure",
+                               "allow_internet_access", "autoPause", "autoPauseMemory",
+                               "autoResume", "network", "volumeMounts", "mcp", "iam", "cpuCount",
+                               "memoryMB", "pausedRetentionSeconds"});
   const auto reference = request["templateID"].as<std::string>();
   const TemplateRef ref = parse_reference(reference);
   const Field network = request["network"];

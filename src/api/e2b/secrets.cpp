@@ -19,7 +19,7 @@ json::value secret_view(const Credential& secret) {
 Task<std::vector<Credential>> secrets_of(const ApiCall& call) {
   std::vector<Credential> found = co_await call.services.credentials.list(call.caller.org());
   std::erase_if(found, [](const Credential& credential) {
-    return !control::SecretSealer::may_be_named(credential, credential.spec.name.value_or(""));
+    return !control::SecretSealer::can_be_referenced(credential, credential.spec.name.value_or(""));
   });
   co_return found;
 }

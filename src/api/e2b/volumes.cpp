@@ -73,7 +73,7 @@ struct VolumeRequest {
   const Services& services;
   dataplane::SandboxRef target;
   std::string root;  // The volume's mount point in the sandbox `target`.
-  protocol::Place place;
+  protocol::UserPath place;
 
   bool is_forced() const { return http.query("force") == "true"; }
 
@@ -212,7 +212,7 @@ Task<> refuse_symlink_escape(const VolumeRequest& request, bool follows_last) {
   for (size_t end = request.root.size(); end + 1 < whole.size();) {
     end = std::min(whole.find('/', end + 1), whole.size());
     if (end == whole.size() && !follows_last) break;
-    protocol::Place step = request.place;
+    protocol::UserPath step = request.place;
     step.path.resize(end);
     const auto entry = co_await stat_if_exists(request.services, request.target, step);
     if (!entry) break;
@@ -242,7 +242,7 @@ Task<> serve_content(http::Exchange& exchange, const Services& services,
 
 Task<> add_volume_mounts(const ApiCall& call, Field mounts, SandboxSpec& spec) {
   for (const Field& mount : mounts.items_if_any()) {
-    mount.refuse_others({"name", "path"});
+    mount.reject_unknown_keys({"name", "path"});
     const auto name = mount["name"].as<std::string>();
     const auto path = mount["path"].as<std::string>();
     Volume volume;

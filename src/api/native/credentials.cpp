@@ -11,8 +11,8 @@ CredentialSpec parse_credential(const Field& request) {
                 "the provider aws_secrets_manager is not offered: use inline or file");
   if (provider != "inline" && provider != "file")
     throw request["provider"].wrong_shape("inline or file");
-  request.refuse_others({"provider", "request_id", "secret", "file", "name", "scheme", "username",
-                         "hosts", "header_name"});
+  request.reject_unknown_keys({"provider", "request_id", "secret", "file", "name", "scheme",
+                               "username", "hosts", "header_name"});
   const auto scheme = parse_enum<CredentialScheme>(request["scheme"].value_or(std::string{"raw"}));
   if (!scheme) throw request["scheme"].wrong_shape("raw, bearer or basic");
   CredentialSpec spec{
@@ -63,7 +63,7 @@ Task<> list_credentials(ApiCall& call) {
 Task<> rotate_credential(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
-  request.refuse_others({"secret"});
+  request.reject_unknown_keys({"secret"});
   const Credential credential = co_await call.services.credentials.rotate(
       call.caller.org(), call.id<CredentialId>("credential"), request["secret"].as<std::string>());
   co_await call.reply(200, credential_view(credential));

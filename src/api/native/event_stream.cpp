@@ -114,7 +114,7 @@ Task<std::unique_ptr<EventStream>> EventStream::open(const Services& services,
     protocol::Watch request{{"", session.spec.path.value()}, session.spec.recursive};
     dataplane::FileWatcher watch =
         co_await services.files.watch(dataplane::SandboxRef::of(session), std::move(request));
-    services.processes.note_attachment(session);
+    services.processes.record_attachment(session);
     co_return std::make_unique<WatchStream>(std::move(watch), last_event_id);
   }
   const std::optional<EventId> wanted =

@@ -8,7 +8,7 @@
 namespace space::api::native {
 namespace {
 
-using protocol::Place;
+using protocol::UserPath;
 
 constexpr int64_t kMaxInlineBytes = 16 * kMiB;
 constexpr size_t kMaxBatchBytes = 3 * kMiB;
@@ -16,18 +16,18 @@ constexpr size_t kMaxBatchBytes = 3 * kMiB;
 // other fields.
 constexpr size_t kJsonOverheadFactor = 2;
 
-Place checked_place(std::string user, std::string path, const std::string& field = "path") {
+UserPath checked_place(std::string user, std::string path, const std::string& field = "path") {
   check_text("user", user, 64);
   check_guest_path(field, path);
   return {std::move(user), std::move(path)};
 }
 
-Place place_of(const Field& request, const Field& path) {
+UserPath place_of(const Field& request, const Field& path) {
   return checked_place(request["user"].value_or<std::string>(""), path.as<std::string>(),
                        path.path());
 }
 
-Place place_in_query(const http::Exchange& exchange) {
+UserPath place_in_query(const http::Exchange& exchange) {
   const auto path = exchange.query("path");
   if (!path) throw invalid_field("path", "is required, in the query");
   return checked_place(std::string{exchange.query("user").value_or("")}, std::string{*path});
@@ -173,7 +173,7 @@ template <class Request>
 Task<> change_place(ApiCall& call, const char* verb, const char* flag_name, bool flag_default) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
-  const Place place = place_of(request, request["path"]);
+  const UserPath place = place_of(request, request["path"]);
   const bool flag = request[flag_name].value_or(flag_default);
   json::array fingerprint{place.user, place.path, flag};
   co_await bind_idempotency_key(call, verb, std::move(fingerprint));

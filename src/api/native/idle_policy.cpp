@@ -43,7 +43,7 @@ IdleStage parse_stage(const Field& stage, const Field& sets) {
 IdlePolicy parse_auto_lifecycle(const Field& field) {
   constexpr Duration kNoLimit = 100 * 365 * 24h;
   // Refuse unknown keys, because a misspelt key would silently disable the whole policy.
-  field.refuse_others({"wake", "condition_sets", "stages"});
+  field.reject_unknown_keys({"wake", "condition_sets", "stages"});
   IdlePolicy policy;
   for (const std::string& trigger : field["wake"]["on"].value_or(std::vector<std::string>{})) {
     if (trigger != "access" && trigger != "command")
@@ -51,7 +51,7 @@ IdlePolicy parse_auto_lifecycle(const Field& field) {
     (trigger == "access" ? policy.wakes_on_access : policy.wakes_on_command) = true;
   }
   const Field sets = field["condition_sets"];
-  if (sets) sets.refuse_others({"access_idle", "command_idle", "guest_activity"});
+  if (sets) sets.reject_unknown_keys({"access_idle", "command_idle", "guest_activity"});
   for (const ConditionSet& set : kConditionSets) {
     const Field declared = sets[set.name];
     if (!declared) continue;

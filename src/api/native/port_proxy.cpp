@@ -79,8 +79,8 @@ Task<> forward_to_port(http::Exchange& exchange, const Services& services, const
   const dataplane::GuestConnection connection =
       co_await services.guests.dial(target, to.port, dataplane::StreamOwner::visitor);
   if (to.session && to.session->state == SessionState::pending)
-    services.processes.note_attachment(*to.session);
-  Task<> access_revoked = race(services.ports.keep_admitting(to.sandbox, to.port, has_token),
+    services.processes.record_attachment(*to.session);
+  Task<> access_revoked = race(services.ports.throw_when_refused(to.sandbox, to.port, has_token),
                                end_if_revoked(services, to.session));
   co_await race(http::forward(exchange, connection->channel().raw(), std::move(forwarding)),
                 std::move(access_revoked));

@@ -168,10 +168,10 @@ class SocketSession {
     co_await services_.ports.admit(session.sandbox_id, port, true);
     dataplane::GuestConnection connection = co_await services_.guests.dial(
         dataplane::SandboxRef::of(session), port, dataplane::StreamOwner::owner);
-    services_.processes.note_attachment(session);
+    services_.processes.record_attachment(session);
     auto events = std::make_unique<PortStream>(
         std::move(connection), socket_,
-        services_.ports.keep_admitting(session.sandbox_id, port, true), std::move(input_end));
+        services_.ports.throw_when_refused(session.sandbox_id, port, true), std::move(input_end));
     port_ = &events->stream();
     events_ = std::move(events);
   }

@@ -31,7 +31,7 @@ class OwnServer final : public Contender {
            "--seed-pool=0",
            "--system-dir",
            node.node.system_dir,
-           cat("--boot-timeout=", node.node.boot_limit / 1s, 's')};
+           cat("--boot-timeout=", node.node.boot_timeout / 1s, 's')};
     if (prewarming != Prewarming::spare_engines) up_.emplace_back("--spare-engines=0");
     const auto& [firecracker, runsc, qemu, probe_limit, allows_emulation] = node.engines;
     if (allows_emulation) up_.emplace_back("--allow-emulation");

@@ -103,8 +103,8 @@ Task<std::unique_ptr<http::Client>> ApiClient::connect(const std::string& url) c
     throw Error(Code::unavailable, "no server answers at ", url, " (", error.what(),
                 "): start one with `sudo space up`");
   }
-  client->stream().limit_reads(kIoTimeout);
-  client->stream().limit_writes(kIoTimeout);
+  client->stream().set_read_timeout(kIoTimeout);
+  client->stream().set_write_timeout(kIoTimeout);
   co_return client;
 }
 

@@ -47,7 +47,8 @@ void allow(NetworkPolicy& policy, std::string_view list) {
 
 Task<json::value> network_policy(ApiClient& api, const SandboxOptions& options) {
   if (options.allow.empty() && options.credentials.empty()) co_return nullptr;
-  NetworkPolicy policy{.intercepts = !options.credentials.empty(), .spares_other_hosts = true};
+  NetworkPolicy policy{.intercepts = !options.credentials.empty(),
+                       .intercepts_only_credential_hosts = true};
   for (const std::string& list : options.allow) allow(policy, list);
   for (const std::string& name : options.credentials) {
     const json::value credential = co_await find_credential(api, name);

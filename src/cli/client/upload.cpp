@@ -38,7 +38,7 @@ Task<std::string> upload_file(ApiClient& api, fs::path file) {
 
 Task<std::string> upload_context(ApiClient& api, fs::path folder, fs::path dockerfile) {
   const fs::path own_rules = cat(dockerfile, ".dockerignore");
-  const tar::Ignored ignored{
+  const tar::DockerIgnore ignored{
       read_file_or_empty(fs::exists(own_rules) ? own_rules : folder / ".dockerignore")};
   const char* temporary = std::getenv("TMPDIR");
   const Fd archive = open_file(temporary == nullptr ? "/var/tmp" : temporary, O_TMPFILE | O_RDWR);

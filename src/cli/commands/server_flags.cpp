@@ -115,9 +115,9 @@ void add_engine_settings(CLI::App& command, server::NodeOptions& host) {
   path_setting(command, "--qemu", host.engines.qemu, "qemu-system-x86_64");
   switch_setting(command, "--allow-emulation", host.engines.allows_emulation,
                  "Use QEMU without KVM if need be, which is no security boundary");
-  duration_setting(command, "--boot-timeout", host.node.boot_limit,
+  duration_setting(command, "--boot-timeout", host.node.boot_timeout,
                    "How long a guest may take to boot");
-  duration_setting(command, "--kvm-probe-timeout", host.engines.kvm_probe_limit,
+  duration_setting(command, "--kvm-probe-timeout", host.engines.kvm_probe_timeout,
                    "How soon a guest must boot for KVM to count as working");
 }
 
@@ -210,9 +210,9 @@ void add_node_settings(CLI::App& command, server::NodeOptions& host, server::Ser
   setting(command, "--memory-overcommit", node.capacity.overcommit,
           "How many times that their sizes may add up to")
       ->check(CLI::Range(1.0, 1000.0));
-  duration_setting(command, "--queue-timeout", node.capacity.wait_limit,
+  duration_setting(command, "--queue-timeout", node.capacity.wait_timeout,
                    "How long a sandbox may wait for memory");
-  duration_setting(command, "--agent-timeout", node.agent_limit,
+  duration_setting(command, "--agent-timeout", node.agent_timeout,
                    "How long a guest may be silent; more than 5s");
   setting(command, "--output-mib", node.output_mib_per_process,
           "Output that a guest keeps for each process")

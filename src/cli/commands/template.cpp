@@ -31,7 +31,7 @@ struct TemplateOptions {
 Task<std::string> path_of_release(ApiClient& api, TemplateRef ref) {
   ApiClient::Request request{"GET", template_path(ref.name)};
   const json::value found = co_await api.call(std::move(request));
-  if (found.at("system").as_bool()) throw shared_template(ref.name);
+  if (found.at("system").as_bool()) throw system_template_error(ref.name);
   for (const json::value& release : found.at("variants").as_array()) {
     if (ref.digest.empty()
             ? std::ranges::count(release.at("tags").as_array(), json::value(ref.tag)) > 0

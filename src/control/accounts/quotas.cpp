@@ -27,7 +27,7 @@ void Quotas::require_room(Records& records, const OrgId& org, const ResourceUsag
 std::optional<Error> Quotas::check_room(Records& records, const OrgId& org,
                                         const ResourceUsage& more) const {
   try {
-    require_room(records, org, more.apart_from_queue());
+    require_room(records, org, more.without_starting());
     return std::nullopt;
   } catch (const Error& error) {
     if (error.code() != Code::quota_exceeded) throw;

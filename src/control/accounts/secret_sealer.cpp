@@ -97,7 +97,7 @@ gateway::Secret SecretSealer::reveal(const Credential& credential,
     bool is_complete = true;
     const std::string filled = substitute_secrets(secret, [&](const std::string& name) {
       const auto named = std::ranges::find_if(
-          others, [&](const Credential& other) { return may_be_named(other, name); });
+          others, [&](const Credential& other) { return can_be_referenced(other, name); });
       whole.text = named == others.end() ? "" : reveal(*named).text;
       is_complete &= !whole.text.empty();
       whole.parts.push_back(whole.text);

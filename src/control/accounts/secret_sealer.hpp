@@ -45,7 +45,7 @@ class SecretSealer {
       std::string_view text, const std::function<std::string(const std::string&)>& value_of);
   // Whether ${e2b.secrets.NAME} with this `name` may refer to `credential`. A credential that is
   // restricted to certain hosts never qualifies, because the reference could send it elsewhere.
-  static bool may_be_named(const Credential& credential, const std::string& name) {
+  static bool can_be_referenced(const Credential& credential, const std::string& name) {
     return credential.spec.name == name && credential.spec.hosts.empty();
   }
 

@@ -73,7 +73,7 @@ Task<CredentialId> Credentials::create(OrgId org, std::string request_id, Creden
   co_return CredentialId::parse(id);
 }
 
-Task<CredentialId> Credentials::implicit(OrgId org, std::string text) {
+Task<CredentialId> Credentials::store_header_value(OrgId org, std::string text) {
   const auto id = CredentialId::parse(
       uuid_of_compact('c', 'c' + sealer_.fingerprint(cat(org, text)).substr(0, 32)).value());
   const Credential credential{id, org, {.is_implicit = true}, sealer_.seal(id, text), now(), now()};
@@ -81,7 +81,7 @@ Task<CredentialId> Credentials::implicit(OrgId org, std::string text) {
     const std::vector<Credential> others = records.credentials.list(org);
     SecretSealer::substitute_secrets(text, [&](const std::string& name) {
       if (std::ranges::none_of(others, [&](const Credential& other) {
-            return SecretSealer::may_be_named(other, name);
+            return SecretSealer::can_be_referenced(other, name);
           }))
         throw Error(Code::invalid_argument, "there is no secret ", quote(name));
       return name;

@@ -16,7 +16,7 @@ class Credentials {
                             std::optional<std::string> secret);
   // Stores the text of a header as an unnamed credential. The text may refer to other credentials
   // as ${e2b.secrets.NAME}. The same text always gets the same id.
-  Task<CredentialId> implicit(OrgId org, std::string text);
+  Task<CredentialId> store_header_value(OrgId org, std::string text);
   Task<std::vector<Credential>> list(OrgId org);
   // Replaces the secret. The gateways of running sandboxes have the new one when this returns.
   Task<Credential> rotate(OrgId org, CredentialId id, std::string secret,

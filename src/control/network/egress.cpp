@@ -29,7 +29,7 @@ void Egress::admit(Records& records, const OrgId& org, std::optional<json::value
       const std::optional<Credential> credential = records.credentials.find(org, id);
       if (!credential)
         throw invalid_field(field, "names the credential reference ", id, ", which does not exist");
-      if (!credential->may_go_to(rule.host))
+      if (!credential->allows_host(rule.host))
         throw invalid_field(field, "would send ", id, " to ", rule.host, ", and it is only for ",
                             join(credential->spec.hosts, ", "));
     }

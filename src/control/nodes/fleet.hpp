@@ -38,17 +38,17 @@ class Fleet {
   virtual Task<Node> place(PlacementRequest placement) = 0;
 
   // Whether a machine has to leave its node.
-  enum class Notice : uint8_t {
+  enum class Eviction : uint8_t {
     none,
     move,     // The node is being drained, so the sandbox should continue on another.
     suspend,  // The sandbox's pod was evicted. It gets a new one when it is woken.
   };
-  virtual Notice notice_for(const Location& /*node*/, const SandboxId& /*id*/) const {
-    return Notice::none;
+  virtual Eviction eviction_for(const Location& /*node*/, const SandboxId& /*id*/) const {
+    return Eviction::none;
   }
   virtual MachineHealth health(const Location& node, const SandboxId& id) const = 0;
   // Returns false while every node is shutting down, cordoned or lost.
-  virtual bool takes_work() const = 0;
+  virtual bool is_schedulable() const = 0;
 
   // The next four functions may be called from any thread, and may block.
   virtual std::vector<Release> system_releases() const = 0;

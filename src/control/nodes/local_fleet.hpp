@@ -36,7 +36,7 @@ class LocalFleet final : public Fleet {
   MachineHealth health(const Location& /*node*/, const SandboxId& id) const override {
     return node_.core().table.health(id);
   }
-  bool takes_work() const override { return !node_.is_leaving(); }
+  bool is_schedulable() const override { return !node_.is_leaving(); }
   void require_disk_space() const override { require_free_space(node_.core().settings.data_dir); }
   std::vector<Release> system_releases() const override {
     return node::system_releases(system_dir());

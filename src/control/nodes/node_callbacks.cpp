@@ -72,7 +72,7 @@ node::HeartbeatReply NodeCallbacks::reconcile_node(Records& records, const Locat
   }
   for (const Build& build : records.builds.list_unfinished()) {
     if (build.node_id == node && std::ranges::count(report.builds, build.id) == 0)
-      Builds::give_up(records, build);
+      Builds::fail_abandoned(records, build);
   }
   return reply;
 }

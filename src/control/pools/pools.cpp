@@ -90,10 +90,10 @@ Task<std::vector<Pools::Listed>> Pools::list() {
   co_return listed;
 }
 
-Task<Pools::Room> Pools::room() {
+Task<Pools::Capacity> Pools::room() {
   const auto slots = co_await store_.read([](Records& records) { return records.slots.list(); });
-  Room room{.spare_engines = std::ranges::count_if(
-                slots, [](const Slot& slot) { return slot.is_ready && !slot.pool_id; })};
+  Capacity room{.spare_engines = std::ranges::count_if(
+                    slots, [](const Slot& slot) { return slot.is_ready && !slot.pool_id; })};
   for (const Node& node : co_await fleet_.nodes()) {
     for (const auto amount : {&NodeReport::memory_mib, &NodeReport::free_mib,
                               &NodeReport::committed_mib, &NodeReport::waiting})

@@ -19,7 +19,7 @@ class Pools {
     int64_t ready_slots = 0;
   };
   // The capacity of all nodes, added together.
-  struct Room {
+  struct Capacity {
     NodeReport nodes;
     int64_t spare_engines = 0;  // Counts only the spare engines that are ready.
   };
@@ -47,7 +47,7 @@ class Pools {
   Task<Listed> disable(PoolId id);
   Task<std::vector<PoolPolicy>> policies();
 
-  Task<Room> room();
+  Task<Capacity> room();
 
   Task<std::optional<BasePolicy>> base_policy(OrgId org, std::string name);
   Task<BasePolicy> edit_base_policy(OrgId org, std::string name,

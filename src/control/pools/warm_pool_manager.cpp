@@ -27,7 +27,7 @@ WarmPoolManager::CreateEvent WarmPoolManager::claim(Records& records, const Quot
   if (slot->pool_id && !(pool && pool->enabled)) return event;
   if (slot->node_id) {
     const Node node = store::referenced(records.nodes.find(*slot->node_id));
-    if (!node.takes_work() || (sandbox.spec.engine && node.host.engine != sandbox.engine))
+    if (!node.is_schedulable() || (sandbox.spec.engine && node.host.engine != sandbox.engine))
       return event;
   }
   if (slot->size() != event.size) {
@@ -147,7 +147,7 @@ Task<> WarmPoolManager::reconcile_slots() {
     if (targets.empty() && slots.empty()) return size_t{0};
     const std::vector<Node> all = records.nodes.list();
     for (const Node& node : all) {
-      if (!node.takes_work()) unusable_nodes.insert(node.id);
+      if (!node.is_schedulable()) unusable_nodes.insert(node.id);
     }
     return all.size() - unusable_nodes.size();
   });
@@ -160,7 +160,7 @@ Task<> WarmPoolManager::reconcile_slots() {
     const auto target =
         std::ranges::find_if(targets, [&](const PoolTarget& each) { return each.is_met_by(slot); });
     const bool is_good = slot.is_ready && !unusable_nodes.contains(slot.node_id) &&
-                         core_.fleet.notice_for(slot.node_id, slot.id) == Fleet::Notice::none;
+                         core_.fleet.eviction_for(slot.node_id, slot.id) == Fleet::Eviction::none;
     if (is_good && target != targets.end() && target->missing > 0) {
       --target->missing;
     } else {

@@ -54,7 +54,7 @@ bool is_past_its_lifetime(const Sandbox& sandbox, Time time) {
 }
 
 Failure wrong_state_failure(const Sandbox& sandbox, OperationKind kind) {
-  Failure why = Failure::of(not_running(sandbox));
+  Failure why = Failure::of(not_running_error(sandbox));
   why.message = cat("cannot ", verb_of(kind), " a sandbox that is ", public_name(sandbox.state));
   if (sandbox.state == SandboxState::paused) why.message += ": resume or wake it";
   if (sandbox.state == SandboxState::suspended) why.message += ": wake it";
@@ -174,10 +174,10 @@ Task<bool> Reconciler::take_step(const SandboxId& id) {
 Task<bool> Reconciler::handle_idle(Sandbox sandbox) {
   if (awaits_restart(sandbox) && !is_past_its_lifetime(sandbox, clock_.now()))
     co_return co_await wake_after_shutdown(std::move(sandbox));
-  const Fleet::Notice notice = has_machine(sandbox.state)
-                                   ? core_.fleet.notice_for(sandbox.node_id, sandbox.id)
-                                   : Fleet::Notice::none;
-  if (notice == Fleet::Notice::none || clock_.now() < sandbox.clocks.next_try)
+  const Fleet::Eviction notice = has_machine(sandbox.state)
+                                     ? core_.fleet.eviction_for(sandbox.node_id, sandbox.id)
+                                     : Fleet::Eviction::none;
+  if (notice == Fleet::Eviction::none || clock_.now() < sandbox.clocks.next_try)
     co_return co_await deadlines_.check_deadlines(std::move(sandbox));
   co_await store_.write([&](Records& records) {
     const Sandbox stored = referenced(records.sandboxes.find(sandbox.id));
@@ -186,7 +186,7 @@ Task<bool> Reconciler::handle_idle(Sandbox sandbox) {
                          {.automatic = true});
     // The wake moves the sandbox to another node. A sandbox with volumes cannot leave its node, so
     // it stays suspended.
-    if (notice == Fleet::Notice::move && stored.state == SandboxState::running &&
+    if (notice == Fleet::Eviction::move && stored.state == SandboxState::running &&
         !stored.spec.volume_mounts)
       transitions::enqueue(records, clock_, stored, OperationKind::wake_sandbox,
                            {.automatic = true});
@@ -196,7 +196,7 @@ Task<bool> Reconciler::handle_idle(Sandbox sandbox) {
 
 // Wakes a sandbox that `space down` has suspended, as soon as there is a node for it.
 Task<bool> Reconciler::wake_after_shutdown(Sandbox sandbox) {
-  if (!core_.fleet.takes_work() || clock_.now() < sandbox.clocks.next_try) {
+  if (!core_.fleet.is_schedulable() || clock_.now() < sandbox.clocks.next_try) {
     deadlines_.set_alarm(sandbox.id, clock_.now() + 1s);
     co_return false;
   }

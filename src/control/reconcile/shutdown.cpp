@@ -44,7 +44,7 @@ Task<> suspend_directly(store::Store& store, node::NodeCore& core, node::Snapsho
 
 Task<> flush(node::NodeCore& core, node::PressureMonitor& pressure, SandboxId id,
              std::vector<SandboxId>& unflushed) {
-  if (co_await pressure.flush_for_the_last_time(id)) co_return;
+  if (co_await pressure.flush_before_stop(id)) co_return;
   // A gVisor sandbox loses nothing, because its writes have already reached the host's kernel.
   const node::MachineConfig config = co_await core.table.config_of(id);
   if (config.engine != Engine::gvisor) unflushed.push_back(id);
@@ -83,7 +83,7 @@ Task<std::vector<SandboxId>> end_unused_machines(store::Store* store,
       });
     }
     const bool runs = machines.is_running(id);
-    if (is_slot || (runs && machines.machine(id)->readiness() != node::MachineRole::in_use)) {
+    if (is_slot || (runs && machines.machine(id)->role() != node::MachineRole::in_use)) {
       co_await machines.destroy(id);
     } else if (runs && is_sandbox) {
       running.push_back(id);

@@ -12,7 +12,7 @@ Task<> SnapshotCollector::collect() {
   constexpr Duration kEndedRetention = 7 * 24h;
   const Time start = now();
   const bool is_full_pass = start >= next_full_pass_;
-  if (is_full_pass) next_full_pass_ = start + PeriodicTask::kUsualInterval;
+  if (is_full_pass) next_full_pass_ = start + PeriodicTask::kDefaultInterval;
   std::optional<Time> expiry;
   const size_t dropped = co_await store_.write([&](store::Records& records) {
     const Time time = now();

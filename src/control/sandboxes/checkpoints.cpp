@@ -55,7 +55,7 @@ Task<node::Comparison> Checkpoints::changes_since(OrgId org, SandboxId sandbox, 
   if (!path.starts_with('/')) throw invalid_field("path", "must begin with /");
   path = fs::path{path}.lexically_normal();
   if (path != "/" && path.ends_with('/')) path.pop_back();
-  for (const std::string_view folder : protocol::kNotSurveyed) {
+  for (const std::string_view folder : protocol::kSkippedBySurvey) {
     if ((path + '/').starts_with(cat(folder, '/')))
       throw invalid_field("path", "is in ", folder, ", which is not compared");
   }

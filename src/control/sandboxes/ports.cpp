@@ -64,7 +64,7 @@ Task<OrgId> Ports::admit(SandboxId sandbox, int64_t port, bool has_token) {
   });
 }
 
-Task<> Ports::keep_admitting(SandboxId sandbox, int64_t port, bool has_token) {
+Task<> Ports::throw_when_refused(SandboxId sandbox, int64_t port, bool has_token) {
   ChangeNotifier::Watch watch{changes_, sandbox};
   for (;;) {
     co_await admit(sandbox, port, has_token);

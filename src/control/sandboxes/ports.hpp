@@ -23,7 +23,7 @@ class Ports {
   Task<OrgId> admit(SandboxId sandbox, int64_t port, bool has_token);
   // Repeats `admit` after each change to the sandbox. It never returns, and throws as soon as the
   // client is no longer allowed.
-  Task<> keep_admitting(SandboxId sandbox, int64_t port, bool has_token);
+  Task<> throw_when_refused(SandboxId sandbox, int64_t port, bool has_token);
 
  private:
   Task<ExposedPort> change(const OrgId& org, const RequestKey& key, const SandboxId& sandbox,

@@ -115,7 +115,7 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec,
     if (spec.volume_mounts) Volumes::create_requested(records, org, *sandbox.spec.volume_mounts);
     const ResourceUsage cost = ResourceUsage::of(sandbox);
     core_.quotas.require_room(records, org,
-                              event && event->was_pooled ? cost.apart_from_queue() : cost);
+                              event && event->was_pooled ? cost.without_starting() : cost);
     Operation operation = transitions::admit(records, core_.clock, sandbox);
     sandbox.id = operation.sandbox_id;
     Volumes::reserve(records, sandbox);
@@ -248,7 +248,7 @@ Task<Sandbox> Sandboxes::until_running(OrgId org, SandboxId id, Use use) {
       throw Error(Code::not_ready, "sandbox ", id, " is still ", public_name(sandbox.state),
                   " after ", format_duration(kReadyTimeout));
     }
-    if (sandbox.preemption && !core_.fleet.takes_work())
+    if (sandbox.preemption && !core_.fleet.is_schedulable())
       throw Error(Code::not_ready, "sandbox ", id, " is suspended until a node is up to run it");
     Operation wake = co_await store_.write([&](Records& records) {
       return transitions::enqueue(records, core_.clock, usable(records),

@@ -135,7 +135,7 @@ CommandSpec Sessions::command_of(const Session& session) const {
   return command;
 }
 
-Task<> Sessions::note_attachment(SessionId id) {
+Task<> Sessions::record_attachment(SessionId id) {
   co_await store_.write([&](Records& records) {
     std::optional<Session> session = records.sessions.find(id);
     if (!session || session->state == SessionState::revoked) return;

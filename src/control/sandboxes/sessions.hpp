@@ -35,7 +35,7 @@ class Sessions {
   Task<Session> authorize(SessionId id, std::string_view token);
   // The command of a pending session, with its variables decrypted.
   CommandSpec command_of(const Session& session) const;
-  Task<> note_attachment(SessionId id);
+  Task<> record_attachment(SessionId id);
   // Waits until the session is revoked, or the API key or login that fetched its token is.
   Task<> until_revoked(Session session);
 

@@ -30,7 +30,7 @@ Sandbox usable_sandbox(store::Records& records, const OrgId& org, const SandboxI
   const bool will_wake = is_asleep(sandbox.state) && (sandbox.idle_policy().wakes_on(use) ||
                                                       sandbox.was_preempted_while_running());
   if (sandbox.state != SandboxState::running && !is_becoming_running(sandbox.state) && !will_wake)
-    throw not_running(sandbox);
+    throw not_running_error(sandbox);
   return sandbox;
 }
 

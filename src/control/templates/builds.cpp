@@ -36,7 +36,7 @@ BuildRequest with_content_in_base64(BuildRequest request) {
 
 }  // namespace
 
-void Builds::give_up(Records& records, Build build) {
+void Builds::fail_abandoned(Records& records, Build build) {
   if (build.has_ended()) return;
   build.state = BuildState::failed;
   build.error =
@@ -46,9 +46,10 @@ void Builds::give_up(Records& records, Build build) {
   records.builds.save(build);
 }
 
-Task<> Builds::give_up(BuildId id) {
-  co_await store_.write(
-      [&](Records& records) { give_up(records, store::referenced(records.builds.find(id))); });
+Task<> Builds::fail_abandoned(BuildId id) {
+  co_await store_.write([&](Records& records) {
+    fail_abandoned(records, store::referenced(records.builds.find(id)));
+  });
 }
 
 Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<RequestKey> key,
@@ -84,7 +85,8 @@ Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<Reques
   node::StartBuild start_build{build, with_content_in_base64(std::move(request))};
   if (org != managing_org_) start_build.registries = registries_;
   std::optional<rpc::Done> started;
-  co_await on_failure(store_result(fleet_.ask(builder, start_build), started), give_up(build.id));
+  co_await on_failure(store_result(fleet_.ask(builder, start_build), started),
+                      fail_abandoned(build.id));
   co_return build;
 }
 
@@ -93,9 +95,9 @@ Task<Builds::Progress> Builds::query_progress(OrgId org, node::FollowBuild reque
     const std::optional<Build> build = records.builds.find(org, request.id);
     if (!build) throw Error(Code::not_found, "there is no build ", request.id);
     const bool has_log = request.limit > 0 && build->has_ended();
-    return Progress{*build,
-                    has_log ? part_of(records.builds.log(request.id), request.offset, request.limit)
-                            : std::vector<LogLine>{}};
+    return Progress{
+        *build, has_log ? log_page(records.builds.log(request.id), request.offset, request.limit)
+                        : std::vector<LogLine>{}};
   };
   const Progress known = co_await store_.read(stored);
   if (known.build.has_ended() || !fleet_.is_node(known.build.node_id)) co_return known;

@@ -39,11 +39,11 @@ class Builds {
 
   // Marks a build as failed because its node is no longer running it. Does nothing if the build has
   // ended.
-  static void give_up(store::Records& records, Build build);
+  static void fail_abandoned(store::Records& records, Build build);
 
  private:
   Task<Progress> query_progress(OrgId org, node::FollowBuild request);
-  Task<> give_up(BuildId id);
+  Task<> fail_abandoned(BuildId id);
 
   store::Store& store_;
   Fleet& fleet_;

@@ -17,7 +17,7 @@ Error no_template(const std::string& name) {
 
 Template require_template(Records& records, const OrgId& org, const std::string& name) {
   if (auto found = records.templates.find(org, name)) return *found;
-  if (system_template_name(name)) throw shared_template(name);
+  if (system_template_name(name)) throw system_template_error(name);
   throw no_template(name);
 }
 
@@ -136,7 +136,7 @@ void Templates::check_own_name(const std::string& name) {
 
 Release Templates::publish(Records& records, Release release, const std::vector<std::string>& tags,
                            const std::optional<std::string>& description) {
-  release.identify();
+  release.compute_digest();
   release.id = ReleaseId::generate();
   release.created_at = release.wanted_at = now();
   for (const Release& same : records.releases.list(release.org_id, release.template_name)) {
@@ -348,7 +348,7 @@ Task<> Templates::run() {
       bus_.listen(Topic::images, [&](std::string_view) { task.wake(); });
   co_await task.run("collecting images", [&] {
     // No message announces that a release's retention has run out, so check again after that long.
-    task.repeat_by(now() + std::clamp<Duration>(retention_, 1s, PeriodicTask::kUsualInterval));
+    task.repeat_by(now() + std::clamp<Duration>(retention_, 1s, PeriodicTask::kDefaultInterval));
     return collect();
   });
 }

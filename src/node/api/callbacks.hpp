@@ -78,7 +78,7 @@ BOOST_DESCRIBE_STRUCT(HeartbeatReply, (),
 // that the reply names, since they may be running on another node by now.
 struct Heartbeat {
   SPACE_CALL(Heartbeat, HeartbeatReply);
-  static constexpr Duration kLimit = 20s;
+  static constexpr Duration kTimeout = 20s;
   std::string name;
   std::string address;
   HostProfile host;
@@ -114,7 +114,7 @@ BOOST_DESCRIBE_STRUCT(Preempted, (), (is_suspended, failure))
 // ended.
 struct Preempt {
   SPACE_CALL(Preempt, Preempted);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   SandboxId id;
   PreemptionReason reason = PreemptionReason::memory;
 };
@@ -185,7 +185,7 @@ BOOST_DEFINE_FIXED_ENUM_CLASS(ReleaseBy, uint8_t, reference, source, made_key)
 // Looks up a release among those that the build's organisation can see.
 struct FindRelease {
   SPACE_CALL(FindRelease, std::optional<Release>);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   BuildId build;
   ReleaseBy by = ReleaseBy::reference;
   std::string text;

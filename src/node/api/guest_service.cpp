@@ -101,7 +101,7 @@ Task<Time> GuestService::last_command(const SandboxId& id) {
   const auto guest = co_await table_.call(id);
   co_await guest->send(protocol::ListProcesses{.include_ended = true});
   std::vector<protocol::ProcessInfo> processes;
-  co_await with_deadline(table_.settings().agent_limit, "listing its commands",
+  co_await with_deadline(table_.settings().agent_timeout, "listing its commands",
                          guest->collect<protocol::Ok>(processes, protocol::kMaxProcesses));
   Time last;
   for (const protocol::ProcessInfo& process : processes) {
@@ -156,10 +156,10 @@ Task<> GuestService::tunnel(const rpc::Incoming& incoming) {
 
   // The caller enforces its own timeouts. A reset from either side is passed on to the other.
   Stream& guest = call->channel().raw();
-  guest.limit_reads(std::nullopt);
-  guest.limit_writes(std::nullopt);
+  guest.set_read_timeout(std::nullopt);
+  guest.set_write_timeout(std::nullopt);
   Stream& caller =
-      *co_await incoming.accept_tunnel(to_json(OpenCall{number, table_.settings().agent_limit}));
+      *co_await incoming.accept_tunnel(to_json(OpenCall{number, table_.settings().agent_timeout}));
   set_reset_on_close(caller.fd(), true);
   Task<> passing =
       both(pass_to_guest(caller, guest, tunnels_.at(number).use), pass_to_caller(guest, caller));
@@ -181,7 +181,7 @@ Task<> GuestService::serve(MarkCall request) {
   const Tunnel& tunnel = found->second;
   tunnel.group->unreachable = false;
   if (tunnel.call != nullptr)
-    request.is_resumable ? tunnel.call->mark_resumable() : tunnel.call->mark_lasting();
+    request.is_resumable ? tunnel.call->mark_resumable() : tunnel.call->mark_long_lived();
 }
 
 Task<guest_client::CallGroup::Cut> GuestService::serve(AskCut request) {

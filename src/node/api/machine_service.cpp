@@ -143,8 +143,7 @@ Task<> MachineService::serve(Unpack request) {
 Task<std::string> MachineService::serve(Stop request) {
   const bool is_running = deps_.core.table.is_running(request.machine);
   const std::string ending = is_running ? "" : deps_.core.table.explain_loss(request.machine);
-  if (request.flushes && is_running &&
-      !co_await deps_.pressure.flush_for_the_last_time(request.machine))
+  if (request.flushes && is_running && !co_await deps_.pressure.flush_before_stop(request.machine))
     throw Error(Code::no_capacity, explain_hold(Shortage::disk)).with("reason", "sandbox_held");
   co_await deps_.core.table.stop(request.machine);
   co_return ending;
@@ -157,7 +156,7 @@ Task<> MachineService::serve(Destroy request) {
   if (request.flushes && deps_.core.table.is_running(id) &&
       !deps_.core.table.machine(id)->is_frozen()) {
     // A delete must succeed even when the disk is full, because deleting is how space is freed.
-    if (!co_await deps_.pressure.flush_for_the_last_time(id))
+    if (!co_await deps_.pressure.flush_before_stop(id))
       log::warn(
           id, " is deleted with no room to write out its volumes, which may lose unsynced writes");
   }

@@ -29,9 +29,9 @@ BOOST_DESCRIBE_STRUCT(Stats, (), (usage, sent_bytes, received_bytes, size, disk_
   static constexpr const char* kName = #Name; \
   using Reply = ReplyType
 
-// The RPC timeout (`kLimit`) for work that has its own timeouts, or whose duration depends on the
+// The RPC timeout (`kTimeout`) for work that has its own timeouts, or whose duration depends on the
 // size of its data.
-constexpr Duration kSlow = 3h;
+constexpr Duration kLongCallTimeout = 3h;
 
 // The sandbox's settings that a node needs to start its machine.
 struct GuestConfig {
@@ -60,7 +60,7 @@ BOOST_DESCRIBE_STRUCT(Inspect, (), (id))
 // release that the machine runs.
 struct Create {
   SPACE_CALL(Create, std::string);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   SandboxId machine;
   GuestConfig tenant;
   Release release;
@@ -74,7 +74,7 @@ BOOST_DESCRIBE_STRUCT(Create, (), (machine, tenant, release, drives, has_network
 // Boots a stopped sandbox on the disk that it already has.
 struct Start {
   SPACE_CALL(Start, rpc::Done);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   SandboxId machine;
   GuestConfig tenant;
   Engine engine = Engine::gvisor;
@@ -87,7 +87,7 @@ BOOST_DESCRIBE_STRUCT(Start, (), (machine, tenant, engine, digest, drives))
 // Starts a machine from a snapshot. Answers with the digest of the release that the machine runs.
 struct Restore {
   SPACE_CALL(Restore, std::string);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   SandboxId machine;
   GuestConfig tenant;
   SnapshotId snapshot;
@@ -98,7 +98,7 @@ BOOST_DESCRIBE_STRUCT(Restore, (), (machine, tenant, snapshot, may_preempt))
 // Flushes a running machine's files, closes the calls to its agent, and pauses it.
 struct Freeze {
   SPACE_CALL(Freeze, rpc::Done);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   SandboxId machine;
   Engine engine = Engine::gvisor;
   // Set on a retry, since the earlier attempt may have frozen the machine already.
@@ -109,7 +109,7 @@ BOOST_DESCRIBE_STRUCT(Freeze, (), (machine, engine, may_be_frozen))
 // Resumes a frozen machine.
 struct Thaw {
   SPACE_CALL(Thaw, rpc::Done);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   SandboxId machine;
   Engine engine = Engine::gvisor;
 };
@@ -126,7 +126,7 @@ BOOST_DESCRIBE_STRUCT(Captured, (), (memory_mib, host))
 // afterwards. Secure or Discard must follow.
 struct Capture {
   SPACE_CALL(Capture, Captured);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   SandboxId machine;
   Engine engine = Engine::gvisor;
   SnapshotId snapshot;
@@ -137,7 +137,7 @@ BOOST_DESCRIBE_STRUCT(Capture, (), (machine, engine, snapshot))
 // `stays_on_node` is set. Answers with the number of bytes that it added to the node's disk.
 struct Secure {
   SPACE_CALL(Secure, int64_t);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   SandboxId machine;
   SnapshotId snapshot;
   bool stays_on_node = false;
@@ -147,7 +147,7 @@ BOOST_DESCRIBE_STRUCT(Secure, (), (machine, snapshot, stays_on_node))
 // Deletes the node's files of a snapshot that has failed or is not wanted.
 struct Discard {
   SPACE_CALL(Discard, rpc::Done);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   SandboxId machine;
   SnapshotId snapshot;
 };
@@ -156,7 +156,7 @@ BOOST_DESCRIBE_STRUCT(Discard, (), (machine, snapshot))
 // Checks that a snapshot is intact and can be restored on this node. Fails with the reason if not.
 struct CheckSnapshot {
   SPACE_CALL(CheckSnapshot, rpc::Done);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   SnapshotId snapshot;
 };
 BOOST_DESCRIBE_STRUCT(CheckSnapshot, (), (snapshot))
@@ -164,7 +164,7 @@ BOOST_DESCRIBE_STRUCT(CheckSnapshot, (), (snapshot))
 // Replaces a sandbox with a stopped one that has a copy of a snapshot's disk.
 struct Unpack {
   SPACE_CALL(Unpack, rpc::Done);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   SandboxId machine;
   SnapshotId snapshot;
 };
@@ -174,7 +174,7 @@ BOOST_DESCRIBE_STRUCT(Unpack, (), (machine, snapshot))
 // files to disk. Answers with the reason if the machine had already exited, and otherwise with "".
 struct Stop {
   SPACE_CALL(Stop, std::string);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   SandboxId machine;
   bool flushes = false;
 };
@@ -184,7 +184,7 @@ BOOST_DESCRIBE_STRUCT(Stop, (), (machine, flushes))
 // writes its cached files to disk, which matters for its volumes.
 struct Destroy {
   SPACE_CALL(Destroy, rpc::Done);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   SandboxId machine;
   bool flushes = false;
   bool keeps_egress_log = false;
@@ -226,7 +226,7 @@ BOOST_DESCRIBE_STRUCT(Measure, (), (id))
 // `counts_computing`, a guest that is using the CPU counts as active.
 struct AskUses {
   SPACE_CALL(AskUses, ActivityTimes);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   SandboxId id;
   bool counts_computing = false;
 };
@@ -252,7 +252,7 @@ BOOST_DESCRIBE_STRUCT(Comparison, (), (files, total))
 // It is compared with the snapshot `after` if that is set, and otherwise with the running sandbox.
 struct CompareFiles {
   SPACE_CALL(CompareFiles, Comparison);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   SandboxId id;
   std::string path;
   SnapshotId before;
@@ -271,7 +271,7 @@ BOOST_DESCRIBE_STRUCT(OpenCall, (), (number, silence_limit))
 // Opens a tunnel to a guest's agent. The node sends the reply first, and then relays raw bytes.
 struct CallGuest {
   SPACE_CALL(CallGuest, OpenCall);
-  static constexpr Duration kLimit = 10min;
+  static constexpr Duration kTimeout = 10min;
   SandboxId id;
   int use = 0;  // A value of the enum Use: the kind of activity that the call counts as.
 };
@@ -289,7 +289,7 @@ BOOST_DESCRIBE_STRUCT(MarkCall, (), (number, is_resumable))
 // `was_silent` reports that the agent timed out, which marks the machine as unreachable.
 struct AskCut {
   SPACE_CALL(AskCut, guest_client::CallGroup::Cut);
-  static constexpr Duration kLimit = 5s;
+  static constexpr Duration kTimeout = 5s;
   int64_t number = 0;
   bool was_silent = false;
 };
@@ -299,7 +299,7 @@ BOOST_DESCRIBE_STRUCT(AskCut, (), (number, was_silent))
 // with the drive to attach to the machine.
 struct ProvideVolume {
   SPACE_CALL(ProvideVolume, runtime::Drive);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   Volume volume;
   VolumeMount mount;
 };
@@ -309,7 +309,7 @@ BOOST_DESCRIBE_STRUCT(ProvideVolume, (), (volume, mount))
 // the node does not have the volume, or the volume may have been written to meanwhile.
 struct StoreVolume {
   SPACE_CALL(StoreVolume, bool);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   Volume volume;
 };
 BOOST_DESCRIBE_STRUCT(StoreVolume, (), (volume))
@@ -327,7 +327,7 @@ BOOST_DEFINE_FIXED_ENUM_CLASS(Garbage, uint8_t, snapshots, images, volumes)
 // the blob store. Answers false if it could not finish, and should be retried soon.
 struct Collect {
   SPACE_CALL(Collect, bool);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   Garbage kind = Garbage::snapshots;
   bool in_archive_too = false;
   Location node;  // The node that receives this request.
@@ -337,7 +337,7 @@ BOOST_DESCRIBE_STRUCT(Collect, (), (kind, in_archive_too, node))
 // Makes the base snapshot for a release and size ahead of time, if a Create would use one.
 struct EnsureBase {
   SPACE_CALL(EnsureBase, rpc::Done);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   Release release;
   Size size;
 };
@@ -346,7 +346,7 @@ BOOST_DESCRIBE_STRUCT(EnsureBase, (), (release, size))
 // Asks for the node's release of a system template. The node builds it if it does not have it.
 struct ProvideSystemImage {
   SPACE_CALL(ProvideSystemImage, Release);
-  static constexpr Duration kLimit = kSlow;
+  static constexpr Duration kTimeout = kLongCallTimeout;
   std::string name;
 };
 BOOST_DESCRIBE_STRUCT(ProvideSystemImage, (), (name))
@@ -372,7 +372,7 @@ BOOST_DESCRIBE_STRUCT(BuildProgress, (), (build, lines))
 // with nothing if the build is not queued or running on this node.
 struct FollowBuild {
   SPACE_CALL(FollowBuild, std::optional<BuildProgress>);
-  static constexpr Duration kLimit = 10min;
+  static constexpr Duration kTimeout = 10min;
   BuildId id;
   size_t offset = 0;
   size_t limit = 0;

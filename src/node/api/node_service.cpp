@@ -48,7 +48,7 @@ Task<NodeReport> NodeService::report() {
   for (const auto& [id, machine] : deps_.core.table.machines()) {
     if (machine->has_ended()) report.ended.push_back(id);
     if (machine->health() != MachineHealth{}) report.unhealthy[id.str()] = machine->health();
-    report.machines += machine->readiness() == MachineRole::in_use ? 1 : 0;
+    report.machines += machine->role() == MachineRole::in_use ? 1 : 0;
   }
   co_return report;
 }
@@ -113,7 +113,7 @@ Task<> NodeService::stop() {
   co_await tasks_.stop();
   // Destroy the spares, because the next server cannot adopt a machine that has not booted.
   for (const auto& [id, machine] : std::map{deps_.core.table.machines()}) {
-    if (machine->readiness() == MachineRole::spare) co_await deps_.core.table.destroy(id);
+    if (machine->role() == MachineRole::spare) co_await deps_.core.table.destroy(id);
   }
   co_await network_.stop();
   pressure_.release_guard();

@@ -11,7 +11,7 @@
 namespace space::node {
 
 // The operator's settings for the node's gateway, images and builds.
-struct AgentSettings {
+struct NodeServiceSettings {
   gateway::Settings gateway;
   ImageLimits image_limits;
   int64_t image_cache_mib = 0;
@@ -32,7 +32,7 @@ class NodeService {
     runtime::Runtime& runtime;
     Archive* archive;  // Null if there is no blob store.
     rpc::Peer& control_plane;
-    AgentSettings settings;
+    NodeServiceSettings settings;
   };
 
   explicit NodeService(Dependencies deps);

@@ -123,7 +123,7 @@ Task<Release> BuildJob::make() {
       to_json(config.resources) == json::object{})
     release.source = stage_plan->base->source;
   validate(config.apps);
-  release.identify();
+  release.compute_digest();
   if (config.apps.empty()) co_return release;
   log_line("starting its apps");
   const Library::Loan loan = co_await parts_.build_env.library.borrow(release);

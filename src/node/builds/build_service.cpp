@@ -46,7 +46,7 @@ Task<std::optional<BuildProgress>> BuildService::serve(FollowBuild request) {
     co_await finishes_within(request.patience, job->changed().until([&] {
       return job->build().has_ended() || job->log().size() > request.offset;
     }));
-  co_return BuildProgress{job->build(), part_of(job->log(), request.offset, request.limit)};
+  co_return BuildProgress{job->build(), log_page(job->log(), request.offset, request.limit)};
 }
 
 }  // namespace space::node

@@ -38,7 +38,7 @@ class StepCache {
     clone_file(disk, draft);
     sync_path(draft);
     fs::rename(draft, folder_ / key);
-    for (const fs::path& file : least_used(folder_, max_bytes_)) fs::remove(file);
+    for (const fs::path& file : files_to_evict(folder_, max_bytes_)) fs::remove(file);
   }
 
  private:

@@ -27,7 +27,7 @@ Task<Admission::Ticket> Admission::enter(Request request) {
   co_await waiter.decided.until([&] { return waiter.ticket || waiter.has_expired; });
   if (waiter.ticket) co_return std::move(*waiter.ticket);
   throw refuse(" beside those that run, and none made room within ",
-               format_duration(capacity_.wait_limit));
+               format_duration(capacity_.wait_timeout));
 }
 
 bool Admission::has_room_for_background(const Request& request) const {
@@ -80,7 +80,7 @@ void Admission::dispatch() {
       round_ = std::max(round_, waiter.round);
     } else {
       if (!waiter.short_since) waiter.short_since = now();
-      waiter.has_expired = now() - *waiter.short_since > capacity_.wait_limit;
+      waiter.has_expired = now() - *waiter.short_since > capacity_.wait_timeout;
     }
     if (waiter.ticket || waiter.has_expired) {
       waiter.decided.notify_all();

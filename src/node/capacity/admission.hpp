@@ -17,7 +17,7 @@ struct Capacity {
   double overcommit = 10;  // The sizes of all machines may add up to this multiple of `memory_mib`.
   // How long a start may wait for memory. The wait for a turn needs no timeout, because every boot
   // has one.
-  Duration wait_limit = 5min;
+  Duration wait_timeout = 5min;
 };
 
 // The queue that decides which machine starts next. Only a few machines boot at once, and each of

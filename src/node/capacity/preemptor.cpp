@@ -56,7 +56,7 @@ Task<bool> Preemptor::suspend_first_of(std::vector<SandboxId> candidates) {
 std::vector<SandboxId> Preemptor::longest_idle_first() const {
   std::vector<SandboxId> ids;
   for (const auto& [id, machine] : table_.machines()) {
-    if (machine->readiness() == MachineRole::in_use && !machine->has_ended()) ids.push_back(id);
+    if (machine->role() == MachineRole::in_use && !machine->has_ended()) ids.push_back(id);
   }
   std::ranges::sort(ids, {}, [this](const SandboxId& id) {
     const Machine& machine = *table_.machines().at(id);

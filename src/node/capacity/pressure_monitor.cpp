@@ -9,7 +9,7 @@ namespace {
 
 Fd take_guard_lock(const fs::path& data_dir) {
   Fd lock = PressureGuard::open_lock(data_dir);
-  lock_exclusively(lock, "taking over from the warden", 60s);
+  lock_exclusively(lock, "taking over from the watchdog", 60s);
   return lock;
 }
 
@@ -27,7 +27,7 @@ PressureMonitor::PressureMonitor(NodeCore& core, const Watchdog& watchdog)
   check();
 }
 
-Task<> PressureMonitor::run() { return both(keep_checking(), run_housekeeping()); }
+Task<> PressureMonitor::run() { return both(check_periodically(), run_housekeeping()); }
 
 Duration PressureMonitor::check() {
   const Duration wait = guard_.check();
@@ -44,7 +44,7 @@ Hold PressureMonitor::exempt_from_memory_holds(const SandboxId& id) {
   return exempt(memory_exemptions_, id);
 }
 
-Task<bool> PressureMonitor::flush_for_the_last_time(SandboxId id) {
+Task<bool> PressureMonitor::flush_before_stop(SandboxId id) {
   const Hold for_memory = exempt(memory_exemptions_, id);
   const Hold for_disk = exempt(disk_exemptions_, id);
   // Ask the cgroup and not the guard, because the sandbox may also be frozen for a lost lease.
@@ -68,7 +68,7 @@ bool PressureMonitor::is_exempt(const SandboxId& id, Shortage shortage, bool is_
   const Machine& machine = *found->second;
   // A freeze would make a boot fail, and a pool's machine is not in use. A paused guest consumes
   // nothing, and its engine must be able to run to save it.
-  if (!machine.has_started() || machine.readiness() != MachineRole::in_use || machine.is_frozen())
+  if (!machine.has_started() || machine.role() != MachineRole::in_use || machine.is_frozen())
     return true;
   return shortage == Shortage::memory ? memory_exemptions_.is_held(id)
                                       : disk_exemptions_.is_held(id) && !is_critical;
@@ -81,11 +81,11 @@ void PressureMonitor::update_machines() {
     if (reason && reason != machine->health().held_for)
       log::warn(id, " is held, since the node is short of ", name_of(*reason));
     machine->set_held_for(reason);
-    machine->interrupt_calls_if_held_long(core_.settings.agent_limit);
+    machine->interrupt_calls_if_held_long(core_.settings.agent_timeout);
   }
 }
 
-Task<> PressureMonitor::keep_checking() {
+Task<> PressureMonitor::check_periodically() {
   for (;;) {
     Duration wait = 1s;
     try {

@@ -16,7 +16,7 @@ class PressureMonitor {
 
   // Both run the checks until they are cancelled. `run` does the node's housekeeping as well.
   Task<> run();
-  Task<> keep_checking();
+  Task<> check_periodically();
   // Runs one check now. Returns how long the next one can wait.
   Duration check();
   Task<> until_short_of_memory();
@@ -27,7 +27,7 @@ class PressureMonitor {
   // Lets a guest that is about to be stopped flush its files, even if it is held for writing too
   // much. Returns false if the guest could not finish because it is frozen, as happens when the
   // disk space becomes critical.
-  Task<bool> flush_for_the_last_time(SandboxId id);
+  Task<bool> flush_before_stop(SandboxId id);
   // Releases the guard's lock to the watchdog or another monitor. Call no other method afterwards.
   void release_guard() { lock_ = Fd{}; }
 

@@ -94,7 +94,7 @@ Task<> LeaseClient::resume(HeartbeatReply reply) {
   for (const auto& [id, machine] : node_.core().table.machines()) {
     // Pooled machines keep their state: a pooled VM is paused by its engine, and a pooled gVisor
     // sandbox must stay in its frozen cgroup.
-    if (machine->readiness() != MachineRole::pooled && !machine->health().held_for)
+    if (machine->role() != MachineRole::pooled && !machine->health().held_for)
       node_.core().cgroup.child(id.str()).set_frozen(false);
     if (cut_by_fence_.erase(id) > 0) machine->reopen();
   }
@@ -143,7 +143,7 @@ Task<> LeaseClient::renew_periodically() {
       if (error.code() == Code::deadline) {
         // Close the connections, so that other requests to the silent controller are retried too.
         controllers_.cut();
-        controllers_.prefer_another();
+        controllers_.try_next_address();
       }
       pause = lease_ / 20;
     }

@@ -28,7 +28,7 @@ Engines::Engines(MachineTable& table, MachineLauncher& launcher, const EngineSet
     : table_(table),
       launcher_(launcher),
       results_dir_(table_.settings().system_dir / "verdicts"),
-      kvm_probe_timeout_(settings.kvm_probe_limit),
+      kvm_probe_timeout_(settings.kvm_probe_timeout),
       allows_emulation_(settings.allows_emulation),
       files_(runtime::BootFiles::prepare(table_.settings().data_dir / "cache",
                                          table_.settings().system_dir, agent)) {

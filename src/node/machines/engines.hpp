@@ -11,7 +11,7 @@ struct EngineSettings {
   fs::path runsc;
   fs::path qemu;
   // How long a guest on KVM may take to boot before KVM counts as broken.
-  Duration kvm_probe_limit = 5s;
+  Duration kvm_probe_timeout = 5s;
   bool allows_emulation = false;
 };
 

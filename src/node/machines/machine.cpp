@@ -71,10 +71,10 @@ std::shared_ptr<Machine> Machine::launch(const SandboxDir& dir, runtime::Runtime
   Listener agent_listener{link.make_socket(),
                           Address::of_ip(protocol::kHostIp, protocol::kAgentPort)};
   Console console{dir.console()};
-  const std::vector<Fd> memberships = dir.cgroup.open_memberships();
+  const std::vector<Fd> cgroup_procs = dir.cgroup.open_procs_files();
   const pid_t pid =
       runtime.launch({request.id, request.size, kit, dir.image_file_for(request.image), dir.disk(),
-                      link, dir.cgroup, memberships, console.fd(), throttle, saved, origin.drives,
+                      link, dir.cgroup, cgroup_procs, console.fd(), throttle, saved, origin.drives,
                       request.readiness == MachineRole::spare});
   auto machine = std::make_shared<Machine>(dir, std::move(link), std::move(console), pid,
                                            std::move(secret), usual_limit);

@@ -112,7 +112,7 @@ class Machine {
   void interrupt_calls_if_held_long(Duration silence_limit);
   Stats stats() const;  // Blocks.
 
-  MachineRole readiness() const { return role_; }
+  MachineRole role() const { return role_; }
   void set_role(MachineRole readiness) { role_ = readiness; }
   // Returns true if this is a live spare that was launched with the request's image, size, drives
   // and snapshot.

@@ -59,7 +59,7 @@ void require_compatible(const MachineConfig& origin, const runtime::Runtime& run
                   name_of(origin.engine));
   }
   throw refusal(
-      "a CPU with ", join(host.cpu_lacks(origin.host()), ", "),
+      "a CPU with ", join(host.missing_cpu_features(origin.host()), ", "),
       ", which this host lacks: to go on with its files alone, stop and start the sandbox");
 }
 

@@ -28,7 +28,7 @@ Task<> MachineLauncher::create(runtime::Runtime& runtime, BootRequest request,
   require_free_space(table_.settings().data_dir);
   // Remove whatever an interrupted attempt has left, unless it is a spare that can be used.
   if (!has_spare_for(request)) co_await table_.destroy(request.id);
-  co_await boot_or_undo(runtime, request, limit.value_or(table_.settings().boot_limit),
+  co_await boot_or_undo(runtime, request, limit.value_or(table_.settings().boot_timeout),
                         table_.destroy(request.id));
 }
 
@@ -47,7 +47,7 @@ Task<> MachineLauncher::start(runtime::Runtime& runtime, BootRequest request) {
     // Boot anyway: the disk may still mount, and then its owner can copy the files out.
     log::warn(request.id, " starts with errors on its disk: ", error.what());
   }
-  co_await boot_or_undo(runtime, request, table_.settings().boot_limit, table_.stop(request.id));
+  co_await boot_or_undo(runtime, request, table_.settings().boot_timeout, table_.stop(request.id));
 }
 
 void MachineLauncher::require_disk(const SandboxId& id) const {

@@ -23,8 +23,7 @@ Task<> MachineParker::park(runtime::Runtime& runtime, BootRequest request) {
 }
 
 Task<bool> MachineParker::is_current_slot(runtime::Runtime& runtime, SandboxId id) {
-  if (!table_.is_running(id) || table_.machine(id)->readiness() != MachineRole::pooled)
-    co_return false;
+  if (!table_.is_running(id) || table_.machine(id)->role() != MachineRole::pooled) co_return false;
   MachineConfig origin;
   try {
     origin = co_await table_.config_of(id);
@@ -38,8 +37,7 @@ Task<bool> MachineParker::is_current_slot(runtime::Runtime& runtime, SandboxId i
 }
 
 Task<bool> MachineParker::unpark(runtime::Runtime& runtime, BootRequest request) {
-  if (!table_.is_running(request.id) ||
-      table_.machine(request.id)->readiness() != MachineRole::pooled)
+  if (!table_.is_running(request.id) || table_.machine(request.id)->role() != MachineRole::pooled)
     co_return false;
   telemetry::Phases phases{kBootPhases};
   const std::shared_ptr<Machine> pooled = table_.machine(request.id);
@@ -54,7 +52,7 @@ Task<bool> MachineParker::unpark(runtime::Runtime& runtime, BootRequest request)
     });
     // The template's tag may have moved to another release since the slot was chosen.
     if (origin.image.digest != request.image.digest || origin.size != request.size) co_return false;
-    co_await pooled->reassign(request, table_.settings().agent_limit);
+    co_await pooled->reassign(request, table_.settings().agent_timeout);
     phases.end("from_pool");
     co_return true;
   } catch (const Error& error) {

@@ -14,7 +14,7 @@ Task<protocol::Ok> MachinePauser::send_best_effort(SandboxId id, Request request
   try {
     const auto guest = co_await table_.call(id);
     co_await guest->send(request);
-    co_return co_await with_deadline(table_.settings().agent_limit, "it",
+    co_return co_await with_deadline(table_.settings().agent_timeout, "it",
                                      guest->template expect<protocol::Ok>());
   } catch (const Error& error) {
     log::warn(id, " did not ", purpose, ": ", error.what());

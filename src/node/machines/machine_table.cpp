@@ -98,7 +98,7 @@ std::shared_ptr<Machine> MachineTable::machine(const SandboxId& id) const {
 
 Task<std::unique_ptr<guest_client::GuestCall>> MachineTable::call(SandboxId id) {
   const std::shared_ptr<Machine> called = machine(id);
-  co_return co_await called->call(settings_.agent_limit);
+  co_return co_await called->call(settings_.agent_timeout);
 }
 
 Task<Stats> MachineTable::stats(SandboxId id) const {

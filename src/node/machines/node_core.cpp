@@ -17,7 +17,7 @@ NodeCore::NodeCore(const Executor& executor, Settings node_settings)
       cgroup(runtime::Cgroup::for_server(settings.data_dir, settings.detaches_cgroups)),
       pins(settings.data_dir / "pins"),
       memory(cgroup, settings.capacity.memory_mib),
-      admission({memory.total_mib(), settings.capacity.overcommit, settings.capacity.wait_limit},
+      admission({memory.total_mib(), settings.capacity.overcommit, settings.capacity.wait_timeout},
                 max_concurrent_starts(), [this] { return memory.free_mib(); }),
       table(executor, settings, cgroup, admission),
       background_(executor) {

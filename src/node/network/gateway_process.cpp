@@ -67,8 +67,8 @@ Task<> GatewayProcess::exchange(const gateway::Request& request,
 Task<gateway::Report> GatewayProcess::round_trip(Running& gateway, gateway::Request request) {
   const std::string text = to_text(to_json(request));
 
-  gateway.channel.stream().limit_reads(kAnswerTimeout);
-  gateway.channel.stream().limit_writes(kAnswerTimeout);
+  gateway.channel.stream().set_read_timeout(kAnswerTimeout);
+  gateway.channel.stream().set_write_timeout(kAnswerTimeout);
   co_await gateway.channel.send_data(text);
   const auto answer = co_await gateway.channel.expect<protocol::Data>();
   co_return from_json<gateway::Report>(parse_json(answer.bytes, "the gateway's answer"));

@@ -67,7 +67,7 @@ Task<> NetworkService::apply(SandboxId id, Rules rules, Update update) {
   std::optional<runtime::EgressListeners> listeners;
   if (steers || attaches) {
     co_await offload([&] {
-      if (steers) runtime::steer(machine->link());
+      if (steers) runtime::divert_tcp_to_gateway(machine->link());
       if (attaches) listeners = runtime::open_egress_listeners(machine->link());
     });
   }
@@ -115,7 +115,7 @@ Task<> NetworkService::refresh_all() {
 
 Task<> NetworkService::connect_all() {
   for (const auto& [id, machine] : std::map{table_.machines()}) {
-    if (table_.is_running(id) && machine->readiness() != MachineRole::spare)
+    if (table_.is_running(id) && machine->role() != MachineRole::spare)
       co_await logging_failure(id, connect(id));
   }
 }

@@ -104,7 +104,7 @@ Task<> Library::backfill(const std::set<std::string>& wanted) {
 Task<> Library::trim() {
   if (archive_ == nullptr) co_return;
   for (const fs::path& file :
-       co_await offload([this] { return least_used(folder_, cache_bytes_); })) {
+       co_await offload([this] { return files_to_evict(folder_, cache_bytes_); })) {
     // Skip an image that is in use, or that a sandbox or a snapshot has a hard link to. Deleting a
     // linked file would free no space.
     if (std::error_code gone; in_use_.is_held(file.stem()) || fs::hard_link_count(file, gone) != 1)

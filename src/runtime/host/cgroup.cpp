@@ -238,7 +238,7 @@ int64_t Cgroup::written_bytes() const {
   return bytes;
 }
 
-std::vector<Fd> Cgroup::open_memberships() const {
+std::vector<Fd> Cgroup::open_procs_files() const {
   std::vector<Fd> files;
   files.reserve(folders_.size());
   // In cgroup v1, join through "tasks", which moves a single thread. That avoids a kernel lock that

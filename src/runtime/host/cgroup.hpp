@@ -62,7 +62,7 @@ class Cgroup {
   // Returns the total bytes that the cgroup's current processes have written to files.
   int64_t written_bytes() const;
   // Opens the files through which a new process joins this cgroup, for SpawnOptions::cgroups.
-  std::vector<Fd> open_memberships() const;
+  std::vector<Fd> open_procs_files() const;
   Fd open_memory_statistics() const;
   std::vector<pid_t> processes() const;
   bool ran_out_of_memory() const;

@@ -90,7 +90,7 @@ void refuse_pings(const SandboxNetns& netns) {
 // The first rule exempts connections to the host's own address, except DNS. The second diverts all
 // other TCP to the gateway's listener. tproxy usually needs a packet mark and a policy route as
 // well, but not here, because every address is already local in the sandbox's namespace.
-void steer(const SandboxNetns& netns) {
+void divert_tcp_to_gateway(const SandboxNetns& netns) {
   replace_chain(netns, "way",
                 {cat("ip daddr ", protocol::kHostIp, " tcp dport != 53 accept"),
                  cat("meta l4proto tcp tproxy to :", kGatewayPort)});

@@ -18,6 +18,6 @@ EgressListeners open_egress_listeners(const SandboxNetns& netns);
 void refuse_pings(const SandboxNetns& netns);
 // Diverts the guest's outgoing TCP connections to the `tcp` listener. Until this is called, and
 // whenever there is no listener, those connections are refused. Blocks.
-void steer(const SandboxNetns& netns);
+void divert_tcp_to_gateway(const SandboxNetns& netns);
 
 }  // namespace space::runtime
