@@ -4,6 +4,8 @@ import pytest
 
 from harness import host, until
 
+pytestmark = pytest.mark.durability
+
 NODE = "--node-memory-mib=1024"
 TAKE = "yes data | head -c {}M > /dev/shm/data && cksum /dev/shm/data > digest"
 GROW = "b = b'x' * ({} << 20); print('grown', len(b) >> 20, flush=True)"

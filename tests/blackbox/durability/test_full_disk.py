@@ -8,6 +8,8 @@ import pytest
 
 from harness import disks, host, telemetry, until
 
+pytestmark = pytest.mark.durability
+
 # A guest program that writes files, and prints each file's number after syncing it.
 WRITER = """
 import os, sys
