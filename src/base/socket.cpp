@@ -129,8 +129,8 @@ Task<> connect(Stream& socket, Address address) {
   // event loop. So call connect again after each wake-up to learn the real state.
   while (error == EINPROGRESS || error == EALREADY) {
     co_await socket.until_writable();
-    // Read the pending error first, because after a shutdown the call to connect below would start
-    // a new connection.
+    // Read the pending error first. If shutdown(2) has aborted this attempt, the call to connect
+    // below would start a new one.
     socklen_t size = sizeof(error);
     if (::getsockopt(socket.fd(), SOL_SOCKET, SO_ERROR, &error, &size) == 0 && error != 0) break;
     error =

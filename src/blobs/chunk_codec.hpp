@@ -26,7 +26,8 @@ class ChunkCodec {
   bool is_encrypted(const std::string& name);
 
   // Uploads a file as the parts `name`.1, `name`.2 and so on. The summary `name`.0 is written last,
-  // and marks the upload as complete. Does nothing if the file is already stored with this key.
+  // and marks the upload as complete. Does nothing if `name` is already stored with the same
+  // encryption key.
   void send_file(const std::string& name, const fs::path& file);
   void receive_file(const std::string& name, const fs::path& file);
 

@@ -16,7 +16,8 @@ namespace space::cluster {
 // count it, and the SPACE worker on the pod's node runs the machine.
 class PlaceholderPods {
  public:
-  // Reads the pod template. Throws, naming the flag, unless `file` holds a Pod with a container.
+  // Reads the pod template. Unless `file` holds a Pod with a container, throws an error that names
+  // the flag --kubernetes-pod-template.
   static json::value read_template(const fs::path& file);
 
   PlaceholderPods(KubernetesClient& api, json::value pod_template, store::Store& store,

@@ -15,7 +15,8 @@ BOOST_DEFINE_FIXED_ENUM_CLASS(OperationKind, uint8_t, create_sandbox, delete_san
                               wake_sandbox, checkpoint_sandbox, rollback_sandbox, fork_sandbox,
                               enable_sandbox_snapshots, disable_sandbox_snapshots)
 
-// Returns "pause" for pause_sandbox, and "enable_snapshots" for enable_sandbox_snapshots.
+// Returns "pause" for pause_sandbox, and "enable_snapshots" for enable_sandbox_snapshots. The name
+// of every OperationKind must therefore contain "_sandbox".
 inline std::string verb_of(OperationKind kind) {
   std::string name = name_of(kind);
   return name.erase(name.find("_sandbox"), 8);
@@ -86,7 +87,7 @@ BOOST_DESCRIBE_STRUCT(Child, (), (sandbox_id, state, error))
 // The result of an operation.
 struct Outcome {
   SandboxState state = SandboxState::running;
-  // The sandbox was already in the requested state, so nothing was done.
+  // The sandbox was already in the requested state, so its machine was not touched.
   bool already_completed = false;
   std::optional<SnapshotId> snapshot_id;
   std::vector<Child> children;

@@ -154,9 +154,10 @@ ImageConfig config_of(const Field& image) {
   return config;
 }
 
-// Throws if a layer exceeds the limits, or has a path that leads outside the image. umoci would
-// silently rewrite such a path, and has no limits. This check runs in parallel with umoci, and
-// stays ahead of it because it writes nothing.
+// Throws if a layer exceeds the limits, or has a path that leads outside the image, which
+// tar::Reader checks. umoci, the tool that unpacks the layers, would silently rewrite such a path,
+// and has no limits. This check runs in parallel with umoci, and stays ahead of it because it
+// writes nothing.
 void inspect_layers(const std::vector<fs::path>& layers, ImageLimits limits,
                     const std::atomic<bool>& is_cancelled) {
   SizeCounter counter{limits, "the image"};

@@ -70,7 +70,8 @@ class Archive {
   }
 
   std::string files() const { return root_ + "/files/"; }
-  // Returns the prefix of a single file's keys in the store, up to the id of the encryption key.
+  // Returns how the names of one file's objects in the blob store begin. The id of the encryption
+  // key and the part's number follow it.
   std::string stem(const std::string& folder, const std::string& name) const {
     return cat(root_, '/', folder, '/', name, '_');
   }
