@@ -30,8 +30,9 @@ class Exchange {
   };
   Time at;
   std::string_view route;  // The pattern of the route that matched.
-  std::string subject;     // The resource that the request concerns, set by the handler.
-  std::string span;        // The request's traceparent, if it is traced.
+  std::string subject;  // The resource that the request concerns, set from the route's {sandbox},
+                        // or by the handler.
+  std::string span;     // The request's traceparent, if it is traced.
   const std::optional<Answer>& answer() const { return answer_; }
 
   const std::string& parameter(std::string_view name) const {

@@ -12,8 +12,8 @@ class FrameWriter {
 
   // Queues a frame. `object` is a serialised JSON object that already contains the "type" field.
   virtual void add_text(std::string_view type, std::string object, std::optional<uint64_t> id) = 0;
-  // Queues a frame with binary data. `head` is an unfinished JSON object, which is completed with a
-  // last field "data_base64" that holds `bytes`.
+  // Queues a frame with binary data. `head` is the start of a JSON object, with its "type" field
+  // and a trailing comma. It is completed with a last field "data_base64" that holds `bytes`.
   virtual void add_data(std::string_view type, std::string head, std::string_view bytes,
                         uint64_t id) {
     append_data(head, bytes);

@@ -13,7 +13,8 @@ constexpr std::string_view kE2bKeyPrefix = "e2b_";
 struct Principal {
   User user;
   std::optional<KeyId> key;
-  // For a federated request, the hidden organisation of the outside user for whom the caller acts.
+  // Set when the caller acts for a user of an outside system (the x-space-federated-* headers). It
+  // is the hidden organisation that owns that user's sandboxes.
   std::optional<OrgId> subject;
   // Identifies the key or login, whose revocation also ends the tokens that this caller fetches.
   Issuer issuer;

@@ -28,7 +28,8 @@ Task<> feed_input(MachineTable& table, const SandboxId& id, const std::string& p
       }
       co_await guest->ask(protocol::Ok{});
     } catch (const Error& error) {
-      // EBADF means that the process has exited. Its exit status will say why.
+      // EBADF means that the process has closed its input or exited. Its exit status will say
+      // whether it failed.
       if (error.system_errno() != EBADF) throw;
     }
   }
@@ -132,7 +133,8 @@ Task<> warm_up(MachineTable& table, SandboxId id) {
   try {
     co_await run_in_guest(table, std::move(id), std::move(spec));
   } catch (const Error& error) {
-    // An error with an errno means that the guest could not start the shell, which is harmless.
+    // An errno means that the guest could not start the shell. The image may have none, and warming
+    // up is optional.
     if (error.system_errno() == 0) throw;
   }
 }
