@@ -37,7 +37,7 @@ struct CatalogueEntry {
   std::string method;
   std::vector<std::string> prefixes;
   std::string path;
-  RouteDoc doc;  // Empty for the E2B routes, which E2B's own OpenAPI document describes.
+  RouteDoc doc;  // Empty for unlisted routes, such as E2B's, which E2B's own document describes.
 };
 // Every route of every API.
 using Catalogue = std::vector<CatalogueEntry>;

@@ -55,8 +55,9 @@ std::string HttpPort::url() const {
 Task<> HttpPort::handle(http::Exchange& exchange, bool requires_tls) const {
   exchange.span = telemetry::begin_span(exchange.header("traceparent").value_or(""));
   const bool lacks_tls = requires_tls && !exchange.is_secure() && !exchange.is_local();
-  // A request for an exposed port's host name belongs entirely to the guest, so it is dispatched
-  // before the server's own paths and response headers apply.
+  // A request for an exposed port's host name belongs entirely to the guest, and E2B's API has its
+  // own conventions. So the router's claims on both are dispatched before the server's own paths
+  // and response headers apply.
   if (auto claimed = routes_ && !lacks_tls ? routes_->dispatch_claimed(exchange) : std::nullopt)
     return std::move(*claimed);
   add_common_headers(exchange);

@@ -18,7 +18,8 @@ std::string_view bearer_token(const http::Exchange& exchange);
 control::RequestKey idempotency_key(const http::Exchange& exchange, std::string scope);
 // Reads the Last-Event-ID header, or ?last_event_id for clients that cannot set headers.
 std::optional<int64_t> last_event_id(const http::Exchange& exchange);
-// Returns how long the client asks to wait with `Prefer: wait=N`, or zero without that header.
+// Returns how long the client asks to wait with `Prefer: wait=N`, or zero without that header. The
+// wait is capped at 300 seconds.
 Duration preferred_wait(http::Exchange& exchange);
 
 }  // namespace space::api

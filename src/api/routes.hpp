@@ -29,7 +29,8 @@ struct ApiCall {
 };
 
 // Registers the routes of one API under each of its URL prefixes. It adds authentication, lists
-// each route in the catalogue, and writes an audit event for every admin request that is not a GET.
+// each route in the catalogue, and writes an audit event for every authenticated request to the
+// admin API that is not a GET or a HEAD.
 class Routes {
  public:
   using Handler = std::function<Task<>(ApiCall&)>;

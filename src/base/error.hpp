@@ -47,7 +47,8 @@ class Error : public std::exception {
   explicit Error(Code code, const Parts&... message) : code_(code), message_(cat(message...)) {}
 
   // Returns an error with the message "`action`: `strerror(number)`". Its code is Code::unavailable
-  // if the errno means that a network peer has gone, and Code::internal otherwise.
+  // if the errno means that a network peer has gone or cannot be reached, and Code::internal
+  // otherwise.
   static Error from_errno(int number, std::string_view action);
   // Converts any exception to an Error. The default is the exception that is being handled.
   static Error from(const std::exception_ptr& thrown = std::current_exception());

@@ -14,9 +14,9 @@ std::string random_bytes(size_t count);
 std::string new_uuid();
 bool is_uuid(std::string_view text);
 
-// A typed id, made of a prefix and a UUID. Every id is validated when it is made, so it is safe to
-// use as a file or cgroup name. `Tag` supplies kPrefix and kName, and makes the ids of different
-// resources different types.
+// A typed id, made of a prefix and a UUID. A default-constructed id is empty. Every other id is
+// validated when it is made, so it is safe to use as a file or cgroup name. `Tag` supplies kPrefix
+// and kName, and makes the ids of different resources different types.
 template <class Tag>
 class Id {
  public:

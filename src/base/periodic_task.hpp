@@ -17,7 +17,8 @@ class PeriodicTask {
     woken_.notify_all();
   }
 
-  // Makes the next run start no later than `time`. Call this from the work itself.
+  // Makes the next run start no later than `time`, except that runs are always at least 250 ms
+  // apart. Call this from the work itself.
   void repeat_by(Time time) { next_ = std::min(next_, time); }
 
   // Runs `work` at once and then repeatedly, until cancelled. A failure is logged under `name`, and

@@ -57,7 +57,8 @@ bool is_alphanumeric_or(std::string_view text, std::string_view extra);
 bool is_lower_hex(std::string_view text);
 bool has_control_characters(std::string_view text);
 std::string to_hex(std::string_view bytes);
-// Compares in constant time, so that timing does not reveal where the first difference is.
+// Compares in constant time, so that timing does not reveal where the first difference is. It does
+// reveal whether the lengths differ.
 bool secrets_equal(std::string_view a, std::string_view b);
 // Replaces each byte that is not part of valid UTF-8 with U+FFFD.
 std::string repair_utf8(std::string text);

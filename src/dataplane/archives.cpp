@@ -72,7 +72,7 @@ Task<> Files::pack(SandboxRef target, protocol::UserPath place, ByteSink sink) {
 }
 
 // Extracts into a staging folder inside the destination and then merges it into place, so that a
-// truncated archive changes nothing.
+// truncated archive changes no existing file.
 Task<> Files::unpack(SandboxRef target, protocol::UserPath place, ByteSource source) {
   const protocol::UserPath staging{place.user,
                                    fs::path{place.path} / (".space-upload-" + new_uuid())};

@@ -9,8 +9,9 @@ namespace space::dataplane {
 using ByteSource = std::function<Task<std::string_view>()>;
 using ByteSink = std::function<Task<>(std::string_view)>;
 
-// Streams the changes in one folder of a guest. The watcher reconnects after a checkpoint has
-// interrupted it, and it does not count as activity, so an idle sandbox can still be suspended.
+// Streams the changes in one folder of a guest. The watcher reconnects after the sandbox has been
+// frozen, for example for a checkpoint. It does not count as activity, so an idle sandbox can still
+// be suspended.
 class FileWatcher {
  public:
   FileWatcher(GuestDialer& guests, GuestConnection connection, protocol::Watch request)

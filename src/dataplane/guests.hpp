@@ -32,7 +32,8 @@ class GuestDialer {
       : sandboxes_(sandboxes), activity_(activity), fleet_(fleet) {}
 
   // Connects to the guest's agent. Waits for a sandbox that is still starting, and wakes a sleeping
-  // sandbox if its idle policy allows a wake for this `use`.
+  // sandbox if its idle policy allows a wake for this `use`, or if its node preempted it while it
+  // was running.
   Task<GuestConnection> connect(SandboxRef target, Use use = Use::access);
   // Replaces a connection that was interrupted to freeze the sandbox. The reconnect does not count
   // as activity, so it does not wake a sandbox that was paused or suspended on purpose.

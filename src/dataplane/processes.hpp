@@ -23,7 +23,8 @@ class ProcessAttachment {
 
   const protocol::Attached& start() const { return start_; }
   // Returns the next event. The data of an Output is valid until the next call, and Exited is the
-  // last event. If a checkpoint interrupts the stream, it resumes at the same offset.
+  // last event. If the sandbox is frozen, for example for a checkpoint, the stream resumes at the
+  // same offset. Throws if the guest has dropped that output meanwhile.
   Task<Event> next();
 
  private:
@@ -71,8 +72,8 @@ class Processes {
                                  Use use = Use::access);
   Task<StdinWriter> open_input(SandboxRef target, std::string process_id);
 
-  // Returns the running processes, sorted by id. With `process_id`, returns only that process,
-  // whether it is running or has ended.
+  // Returns the running processes, sorted by id, without the server's own helpers such as tar. With
+  // `process_id`, returns only that process, whether it is running or has ended.
   Task<std::vector<protocol::ProcessInfo>> list(SandboxRef target,
                                                 std::optional<std::string> process_id = {});
   // Returns running and ended processes, oldest first. Unlike `list`, this counts as an access to

@@ -1,5 +1,6 @@
-// The DNS resolver for sandboxes. A guest's query is never forwarded. For an allowed name, the
-// gateway sends a query of its own and replies with only the addresses from the answer.
+// The DNS resolver for sandboxes. A guest's query is never forwarded. For an IPv4 lookup of an
+// allowed name, the gateway sends a query of its own and replies with only the addresses from the
+// answer. No other type of query gets any records.
 #pragma once
 
 #include "gateway/sandbox_egress.hpp"

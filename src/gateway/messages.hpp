@@ -33,7 +33,8 @@ BOOST_DESCRIBE_STRUCT(Settings, (),
 struct Secret {
   std::string header_value;  // The value to inject, or "" if it is unavailable.
   std::string text;          // The secret that `header_value` was built from.
-  // True if the secret store is down, false if the secret is missing.
+  // True if the secret cannot be decrypted, or its --credentials-dir folder is absent. False if the
+  // secret is only missing or invalid.
   bool is_out_of_reach = false;
   std::vector<std::string> parts;  // Further secrets that `header_value` contains.
 };

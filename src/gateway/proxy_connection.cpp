@@ -207,7 +207,8 @@ Task<> ProxyConnection::route_tls(std::string server_name) {
   co_await relay_http(*this);
 }
 
-// Handles a connection that is neither HTTP nor TLS, and so has no host name that can be checked.
+// Handles a connection that is silent, malformed, or neither HTTP nor TLS, and so has no host name
+// that can be checked.
 Task<> ProxyConnection::route_other(const EgressDecision& by_address) {
   constexpr Duration kServerFirstWait = 5s;
   EgressDecision refusal = by_address;

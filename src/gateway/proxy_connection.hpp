@@ -18,8 +18,9 @@ class ProxyConnection {
   Stream& guest() { return guest_; }
   const Flow& flow() const { return flow_; }
   bool is_intercepted() const { return intercepted_; }
-  // Decides whether the connection may be used for the host `name`, and logs the decision. An
-  // allowed connection is cut later if a change of the rules denies that name.
+  // Decides whether the connection may be used for the host `name`, and logs the decision unless it
+  // only allows the same name again. An allowed connection is cut later if a change of the rules
+  // denies that name.
   EgressDecision admit(Protocol protocol, std::optional<std::string> name);
   void log_denial(Protocol protocol, const std::string& name, const EgressDecision& why);
   void log_error(const Error& error);

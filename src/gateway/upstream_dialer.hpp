@@ -23,10 +23,12 @@ class UpstreamDialer {
   const Settings& settings() const { return settings_; }
   const http::Tls& tls() const { return tls_; }
   const PlatformPolicy& platform_policy();
-  // Returns the name servers in the host's resolv.conf, which is read again on every call.
+  // Returns the first three name servers in the file `Settings::resolv_conf`, which is read again
+  // on every call.
   std::vector<Address> name_servers() const;
   // Connects to the flow's destination. The connection goes through the operator's proxy if there
-  // is one, unless the address is in one of `Settings::opened_ranges`.
+  // is one, unless the address is in one of `Settings::opened_ranges`, the private ranges that
+  // --egress-allow-private lists.
   Task<Stream> dial(Flow flow);
 
  private:

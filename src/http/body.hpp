@@ -12,7 +12,8 @@ namespace space::http {
 // following call. An empty piece marks the end.
 using Pieces = std::function<Task<std::string_view>()>;
 
-// Returns the request's body, decompressed if its Content-Encoding is gzip.
+// Returns the request's body, decompressed if its Content-Encoding is gzip. Throws for any other
+// compression.
 Pieces decoded_body(Exchange& exchange);
 
 // Reads multipart/form-data, one part after another.

@@ -13,8 +13,8 @@ class Certificate {
 
   // Issues an intermediate CA certificate, which can sign only leaf certificates.
   Certificate issue_intermediate(const std::string& name) const;
-  // Issues a server certificate for a host name or an IP address. `others` are further names. They
-  // may be wildcards and are not validated, so they must not come from untrusted input.
+  // Issues a server certificate for a host name or an IPv4 address. `others` are further names.
+  // They may be wildcards and are not validated, so they must not come from untrusted input.
   Certificate issue_leaf(const std::string& host,
                          const std::vector<std::string>& others = {}) const;
 

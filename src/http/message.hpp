@@ -26,7 +26,8 @@ class Headers {
   }
   // Returns the value of the first field with that name.
   std::optional<std::string_view> get(std::string_view name) const;
-  // True if any field of that name lists `token`, ignoring letter case and `;` parameters.
+  // True if any field of that name lists `token`, ignoring the field's letter case and `;`
+  // parameters. `token` must be in lower case.
   bool lists(std::string_view name, std::string_view token) const;
   // Appends the fields in wire format. Throws if a value contains CR, LF or NUL, which would allow
   // header injection.
@@ -69,7 +70,8 @@ std::string percent_encode(std::string_view text);
 std::string percent_decode(std::string_view text);
 
 // Parses a Range header of the form bytes=FIRST-[LAST] or bytes=-COUNT, for a file of `size` bytes.
-// Returns the half-open range [begin, end), or nullopt if the whole file should be sent.
+// Returns the half-open range [begin, end), or nullopt if the header has another form or selects no
+// bytes. The whole file should then be sent.
 std::optional<std::pair<uint64_t, uint64_t>> range_of(std::string_view header, uint64_t size);
 
 // The path segments and query parameters of a request, percent-decoded.

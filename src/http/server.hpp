@@ -21,7 +21,7 @@ class Exchange {
   Request request;
   Target target;
   std::map<std::string, std::string, std::less<>> parameters;  // Filled by the Router.
-  Headers always;  // Headers that are added to every response, including an error.
+  Headers always;  // Headers for every response, including an error, except after `take_over`.
 
   // The following members are for `Service::observe`, which records metrics, traces and logs.
   struct Answer {
@@ -52,7 +52,9 @@ class Exchange {
   bool has_body() const { return !reader_.at_end(); }  // Whether any of the body is unread.
 
   Task<> respond(Response response);
-  // Starts a streamed response. The body is chunked, unless `head` has a Content-Length.
+  // Starts a streamed response. The body is chunked, unless `head` has a Content-Length, its status
+  // allows no body, or the client speaks HTTP/1.0. For a HEAD request, this sends the head and then
+  // throws Cancelled.
   Task<> begin_stream(Response head);
   // Returns the raw connection, for a protocol upgrade. The caller writes the response head itself.
   // The connection closes when the handler returns.
@@ -93,7 +95,7 @@ using Handler = std::function<Task<>(Exchange&)>;
 struct Service {
   Handler handle;
   // Returns the response for a request that could not be parsed, or whose handler threw before it
-  // responded.
+  // responded. A cancelled handler gets no response.
   std::function<Response(Exchange&, const Error&)> render_error;
   // If set, accepts TLS on a connection that starts with a TLS handshake.
   std::function<Task<>(Stream&)> secure;

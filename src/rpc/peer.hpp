@@ -50,8 +50,8 @@ class Peer {
  public:
   virtual ~Peer() = default;
 
-  // Returns the reply, or throws the error that the handler threw. Cancelling the call cancels the
-  // handler.
+  // Returns the reply, or throws the error that the handler threw. A Remote throws `unreachable` if
+  // it gets neither. Cancelling the call cancels the handler.
   virtual Task<json::value> call(Message message) = 0;
 
   template <class Request>

@@ -7,7 +7,7 @@
 namespace space::rpc {
 
 // A call is POST /NAME, with the request as its body. The response has status 200 and the reply, or
-// kErrorStatus and a RemoteError.
+// kErrorStatus and a RemoteError. A call that opens a tunnel gets status 101 instead of 200.
 constexpr int kErrorStatus = 422;
 constexpr size_t kMaxMessageBytes = 256 * kMiB;
 constexpr const char* kTermHeader = "x-space-term";

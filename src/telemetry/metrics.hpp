@@ -48,8 +48,8 @@ class Histogram {
   prometheus::Family<prometheus::Histogram>& family_;
 };
 
-// Calls `sample` before each scrape, until cancelled. Use this for gauges that are expensive to
-// compute.
+// Until cancelled, calls `sample` before each scrape, unless the last sample is less than a second
+// old. Use this for gauges that are expensive to compute.
 Task<> sample_for_scrapes(std::function<Task<>()> sample);
 // Returns all metrics in Prometheus's text format. It waits only briefly for the samplers, so a
 // scrape succeeds even when the database does not respond.

@@ -6,7 +6,7 @@
 namespace space::telemetry {
 
 // Records the metrics, span and log line of a finished request. `failure` is the error that its
-// handler threw, if any.
+// handler threw, if any. Requests for /healthz, /readyz and /metrics are not recorded.
 void observe_request(const http::Exchange& exchange, const std::optional<Error>& failure);
 
 // Who may read /metrics, besides the clients on this host.

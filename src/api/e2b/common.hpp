@@ -54,7 +54,8 @@ std::optional<std::string_view> state_view(const Sandbox& sandbox);
 json::object summary_view(const Sandbox& sandbox);
 
 // Returns the sandbox that the URL path names, after waiting for any state change in progress.
-// Throws Code::not_found unless the sandbox was created through the E2B API.
+// Throws Code::not_found unless the sandbox belongs to the caller's organisation and `state_view`
+// shows it.
 Task<Sandbox> sandbox_of(const ApiCall& call);
 Task<Sandbox> running_sandbox_of(const ApiCall& call);
 
@@ -70,7 +71,8 @@ Task<Operation> run_operation(const Services& services, Sandbox sandbox, Operati
 // are swapped in both directions.
 TemplateRef parse_reference(std::string_view text);
 std::string swap_default_tag(const std::string& tag);
-// Returns the standalone snapshots that match a "name[:tag]" reference, newest first.
+// Returns the snapshots that match a "name[:tag]" reference, newest first. It searches only
+// standalone snapshots, which outlive their sandboxes.
 Task<std::vector<Snapshot>> snapshots_named(const ApiCall& call, std::string reference);
 
 // Returns the page size from ?limit, and the position to continue from, from ?nextToken.

@@ -28,6 +28,8 @@ class ConnectRpc {
   // client's deadline passes. Sends `keepalive` whenever the stream has been silent for a while.
   Task<> stream(Task<> work, json::value keepalive);
   // Runs an RPC method and finishes the response, with a Connect error if the method throws.
+  // Rethrows instead if the sandbox is gone, or if the connection must be broken to signal the
+  // error.
   Task<> serve(std::function<Task<>(ConnectRpc&)> method);
 
   protocol::UserPath place(const Field& path) const;

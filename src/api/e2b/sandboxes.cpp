@@ -102,7 +102,7 @@ Task<SandboxSpec> parse_create(const ApiCall& call, Field request, int64_t defau
       co_await call.services.templates.defaults_of(call.caller.org(), source);
   const auto allows_internet = request["allow_internet_access"].optional<bool>();
   spec.network_policy = co_await translate_network(call, network, allows_internet, *spec.e2b);
-  // A request may replace the template's network policy only with a deny-by-default policy. This
+  // A create may replace the template's network policy only with a deny-by-default policy. This
   // keeps E2B's default, the open internet, from overriding the template's restrictions.
   if (defaults.network_policy && NetworkPolicy::of(*spec.network_policy).allows_by_default) {
     if (!spec.e2b->network.as_object().empty())

@@ -106,7 +106,7 @@ bool is_anonymous_health_check(const http::Exchange& exchange) {
 
 // Whether the request runs code in the interpreter, and so needs the access token. The sandbox id
 // is part of every preview link, so it must not be enough on its own. /contexts is exempt, because
-// none of E2B's SDKs sends the token there.
+// none of E2B's SDKs sends the token there. /health and OPTIONS requests are exempt too.
 bool runs_code(const http::Exchange& exchange, const SandboxEndpoint& endpoint) {
   return endpoint.port == kInterpreterPort && first_segment(exchange) != "contexts" &&
          first_segment(exchange) != "health" && exchange.request.method != "OPTIONS";

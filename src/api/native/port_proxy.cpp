@@ -202,7 +202,7 @@ std::string port_origin(const PublicEndpoints& data_plane, const SandboxId& sand
   const std::string host = cat(port, '-', sandbox.uuid(), '.', data_plane.domain);
   const std::string& url = data_plane.public_url;
   // Names under localhost resolve only to this host and no operator's certificate covers them, so
-  // they use plain HTTP.
+  // they use plain HTTP. If there is a public URL, its scheme is used instead.
   const char* scheme =
       data_plane.requires_tls && data_plane.domain != "localhost" ? "https:" : "http:";
   return cat(url.empty() ? scheme : url.substr(0, url.find('/')), "//", host,

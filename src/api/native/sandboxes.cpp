@@ -109,8 +109,9 @@ json::array conditions_view(const Sandbox& sandbox, const MachineHealth& health)
   return conditions;
 }
 
-// Checks that a create for a federated subject carries a grant that has not expired. The grant's
-// content is opaque to SPACE, which trusts the federating service to have verified it.
+// Checks that a create for a federated subject (a user of an outside system) carries a grant that
+// has not expired. The grant's content is opaque to SPACE, which trusts the federating service to
+// have verified it.
 void require_grant(const http::Exchange& exchange) {
   const std::string header = "x-space-federated-service-grant";
   const std::string_view grant = exchange.header(header).value_or("");

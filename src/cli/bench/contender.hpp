@@ -25,7 +25,8 @@ class Contender {
   virtual Task<> prepare(int64_t /*count*/) { co_return; }
   // Creates a sandbox, runs the command in it, and returns when the command has exited.
   virtual Task<> create_and_run() = 0;
-  // Runs the command again, in the sandbox that was created last.
+  // Runs the command again, in the sandbox that was created last. The podman contender throws,
+  // because its container ends with the first command.
   virtual Task<> run() = 0;
   virtual Task<> remove_all() = 0;
   // Removes everything that the contender put on the host, even after a failure.

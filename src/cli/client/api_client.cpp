@@ -10,8 +10,8 @@ constexpr Duration kRetryInterval = 250ms;
 constexpr Duration kIoTimeout = 120s;
 constexpr size_t kMaxReplyBytes = 64 * kMiB;
 
-// Turns an HTTP error response into an Error. The login API puts its text in the field "error", and
-// the other APIs in "message".
+// Turns an HTTP error response into an Error. The login API and the warm pool routes put their text
+// in the field "error", and the other routes in "message".
 Error error_from(int status, std::string_view body) {
   Code code = Code::failed_precondition;
   if (status == 403) code = Code::forbidden;

@@ -8,7 +8,8 @@
 
 namespace space::cli {
 
-// How to reach a server. Empty fields are filled in from the contact file in `data_dir`.
+// How to reach a server. Unless both `api_url` and `token` are set, empty fields are filled in from
+// the contact file, in which the server in `data_dir` records its URLs and key.
 struct ClientOptions {
   fs::path data_dir;
   std::string api_url;
@@ -18,7 +19,8 @@ struct ClientOptions {
 
 // A client for a server's native, admin and login APIs. Once the server has answered one request,
 // later ones are retried for up to a minute while it is unavailable, so that a command survives a
-// server that is starting or restarting. Each request's idempotency key makes the retries safe.
+// server that is starting or restarting. Each request's idempotency key makes the retries safe on
+// the routes that read it, which most admin routes do not.
 class ApiClient {
  public:
   static constexpr const char* kAdmin = "/admin/api/v1";

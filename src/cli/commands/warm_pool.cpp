@@ -8,7 +8,7 @@ namespace space::cli {
 namespace {
 
 // A setting that is left out keeps its value on an update, and takes the server's default on a
-// create.
+// create. The exception is --disabled: without it, an update enables the pool.
 struct PoolOptions {
   // A pool's id, which may be abbreviated. It selects the pool without --template and a size.
   std::string id;
