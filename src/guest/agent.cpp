@@ -160,8 +160,8 @@ class Agent {
       clock_.start();
       profile_.set_clock(request.as<SetClock>().unix_time_us);
     } else if (request.is<Identity>()) {
-      // The guest has been restored from a snapshot. The other connections were saved in the
-      // snapshot and no longer have a peer, so end them.
+      // The guest has been restored from a snapshot, or taken from a pool. Any other connections
+      // date from before that and no longer have a peer, so end them.
       for (const int socket : call_sockets_) {
         if (socket != channel.stream().fd()) ::shutdown(socket, SHUT_RDWR);
       }

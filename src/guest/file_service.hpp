@@ -8,8 +8,9 @@
 
 namespace space::guest {
 
-// Serves the calls that read and change files. Each runs on a worker thread, with the permissions
-// of the user that the request names.
+// Serves the calls that read and change files. Files are opened and changed on a worker thread, as
+// the user that the request names. Survey and Sync name none, and run as root. A file's content is
+// read and written on the event loop, except for an append.
 class FileService {
  public:
   explicit FileService(const Profile& profile) : profile_(profile) {}

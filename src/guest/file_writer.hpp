@@ -6,8 +6,9 @@
 namespace space::guest {
 
 // Writes one file atomically: the file changes only on `commit`, and destroying the writer earlier
-// leaves it as it was. There are two exceptions. An `in_place` request writes directly into the
-// file, and an append creates a missing file at once. Every method blocks.
+// leaves it as it was. There are three exceptions. An `in_place` request writes directly into the
+// file. So does a write in a folder that allows no temporary file, as in /proc. An append creates a
+// missing file at once. Every method blocks.
 class FileWriter {
  public:
   FileWriter(const User& user, const fs::path& path, const protocol::WriteFile& request);

@@ -63,9 +63,8 @@ class OutputLog {
 
   std::deque<Chunk> chunks_;
   std::list<uint64_t> readers_;
-  static inline std::string
-      // The buffer of the last full chunk that was dropped. Reusing it avoids new page faults.
-      spare_chunk;
+  // The buffer of the last full chunk that was dropped. Reusing it avoids new page faults.
+  static inline std::string spare_chunk;
   uint64_t end_ = 0;
   size_t memory_ = 0;
 };

@@ -17,7 +17,7 @@ inline std::string sudoers_path() { return protocol::agent_file("sudoers"); }
 std::string sudoers_for(uid_t user);
 
 // The entry point of the substitute, which must run with root as its effective user. It execs the
-// command, so it returns only if there is no command to run.
+// command, so it returns only when it runs none, as with -l or -v.
 int sudo_main(std::vector<std::string> arguments);
 
 }  // namespace space::guest

@@ -11,8 +11,9 @@ namespace space::guest {
 enum class Kernel : uint8_t { linux_vm, gvisor };
 
 // Manages the cgroups inside the guest that contain all of the user's processes. One parent cgroup
-// enforces the memory and process limits, which keeps resources free for the agent. Each command
-// gets a child cgroup, which its descendants cannot leave by forking or calling setsid.
+// enforces the process limit and, in a VM, the memory limit, which keeps resources free for the
+// agent. Each command gets a child cgroup, which its descendants cannot leave by forking or calling
+// setsid.
 class Workload {
  public:
   explicit Workload(Kernel kernel);

@@ -9,7 +9,8 @@ namespace space::guest_client {
 
 using Survey = std::vector<protocol::FileEntry>;  // Sorted by path.
 
-// Asks the guest's agent for the metadata of all files under `path`.
+// Asks the guest's agent for the metadata of all files under `path`. The agent does not descend
+// into the folders of protocol::kSkippedBySurvey.
 Task<Survey> survey_files(GuestCall& guest, std::string path);
 
 BOOST_DEFINE_FIXED_ENUM_CLASS(Difference, uint8_t, created, modified, removed)

@@ -22,8 +22,8 @@ struct CallGroup {
   bool unreachable = false;  // The last wait for the agent timed out.
   Time last_used = now();
 
-  // Set for a call that is tunnelled through another node. That node has the machine's real group,
-  // and these callbacks query and update it.
+  // Set for a call that is tunnelled to a machine on another host. The machine's node has its real
+  // group, and these callbacks query and update it.
   struct RemoteHooks {
     std::function<Task<Cut>(bool is_silent)> ask_state;
     std::function<void(bool is_resumable)> mark_long_lived;
@@ -40,8 +40,8 @@ struct CallGroup {
 bool is_interruption(const Error& error);
 
 // One connection to a guest's agent. The agent is not trusted: it may send anything, or nothing. So
-// every wait has a timeout, and every error says whether the sandbox has stopped or its agent is
-// silent.
+// every wait has a timeout, and the error for a broken call gives the cause: the sandbox was frozen
+// or stopped, its agent is silent, or contact was lost.
 class GuestCall {
  public:
   GuestCall(std::shared_ptr<CallGroup> group, Stream stream, Duration silence_limit);

@@ -30,8 +30,8 @@ namespace {
 
 using Arguments = std::span<const std::string>;
 
-// Returns whether `path` is one of the symlinks that the agent adds to a guest at boot. They must
-// not end up in an image. See guest/image_additions.hpp.
+// Returns whether `path` is a symlink into the agent's folder, such as the agent adds at boot.
+// Those must not end up in an image. See guest/image_additions.hpp.
 bool is_link_into_agent_folder(const fs::path& path) {
   std::error_code not_a_link;
   return fs::read_symlink(path, not_a_link).native().starts_with(cat(protocol::kAgentFolder, '/'));

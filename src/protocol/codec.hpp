@@ -1,6 +1,7 @@
 // The binary encoding of the messages between host and guest. A message is a plain struct, and its
-// fields are written in order. Integers are little-endian. Strings, lists and nested structs are
-// prefixed with their length, and an optional with a byte that says whether it is set.
+// fields are written in order. Integers are little-endian. Strings and nested structs are prefixed
+// with their length in bytes, a list with its number of items, and an optional with a byte that
+// says whether it is set.
 //
 // Sandboxes keep running through an upgrade, so host and guest may be of different versions. New
 // fields must therefore be added only at the end of a struct. A reader ignores trailing fields that

@@ -1,6 +1,7 @@
 // The calls to the guest agent that read, change and watch files. In all of them, an empty user
 // means the sandbox's default user, a relative path starts at the working folder, and "~" is the
-// user's home. The agent sends Heartbeats while a slow call is in progress.
+// user's home. UserPath::privileged changes the rules for paths, and Survey takes its path as it
+// is. The agent sends Heartbeats while a slow call is in progress.
 #pragma once
 
 #include <array>
@@ -50,7 +51,7 @@ struct FileEntry {
   uint64_t links = 0;
   std::optional<std::string> link_target;
   int64_t changed_us = 0;  // The ctime. Unlike `modified_us`, no program can set it.
-  // The detail fields, from `owner` to `attributes`, are filled in only for a privileged Place.
+  // The detail fields, from `owner` to `attributes`, are filled in only for a privileged UserPath.
   std::string owner;
   std::string group;
   std::string real_path;   // For a symlink, its fully resolved target.
@@ -78,8 +79,8 @@ struct ReadFile {
 };
 
 // Writes a file. The agent replies with Proceed, the host sends the content as Data followed by Ok,
-// and the agent replies with Ok. If the host's Ok never arrives, the file is left unchanged, unless
-// `in_place` is set.
+// and the agent replies with Ok. If the host's Ok never arrives, the file is left unchanged, with
+// the exceptions in guest/file_writer.hpp, such as `in_place`.
 struct WriteFile {
   static constexpr uint8_t kType = 36;
   UserPath place;
@@ -183,8 +184,9 @@ struct Tracking {
 constexpr std::array<std::string_view, 5> kSkippedBySurvey{"/proc", "/sys", "/dev", "/tmp",
                                                            kAgentFolder};
 
-// Lists a whole tree, with no limit on its size. The reply is a FileEntry for `path` and for
-// everything beneath it, then Ok.
+// Lists a whole tree, with no limit on its size. The reply is a FileEntry for `path`, unless that
+// is "/", and for everything beneath it, then Ok. The walk does not descend into the folders of
+// kSkippedBySurvey.
 struct Survey {
   static constexpr uint8_t kType = 47;
   std::string path;

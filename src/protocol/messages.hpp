@@ -32,7 +32,8 @@ constexpr const char* kAgentPath = "/.space/space-guest";
 // Returns the path in the guest of the file `name` in the agent's folder.
 inline std::string agent_file(const char* name) { return std::string{kAgentFolder} + '/' + name; }
 
-// The agent sends a Heartbeat this often on a call that has nothing else to send.
+// The agent sends a Heartbeat this often while the host waits for a slow reply, for output or for
+// file events. It sends none on a Dial.
 constexpr Duration kHeartbeatInterval = 5s;
 
 // The first message of every call. The secret keeps out the sandbox's own processes, which can also
@@ -81,8 +82,8 @@ struct Mount {
 };
 
 // Tells a guest which sandbox it is. A booting guest connects to the host to fetch this message, so
-// the host learns that the guest is up without polling. A guest that was restored from a snapshot
-// receives it as an ordinary call. The reply is Ok.
+// the host learns that the guest is up without polling. A guest that was restored from a snapshot,
+// or taken from a pool, receives it as an ordinary call. The reply is Ok.
 struct Identity {
   static constexpr uint8_t kType = 5;
   std::string secret;
@@ -123,7 +124,8 @@ struct ProcessSpec {
   std::optional<WindowSize> terminal;
   std::string output_file;  // If set, the path of a guest file that receives a copy of all output.
   bool without_sandbox_env = false;
-  // Delays reporting the exit until the process's children have also closed stdout and stderr.
+  // Delays reporting the exit until the process's children have also closed stdout and stderr. This
+  // does not apply with a terminal, or after a signal or a timeout.
   bool waits_for_output = false;
   std::string note;  // Opaque data that the agent returns to the host in ProcessInfo.
   // A relative `cwd` starts at the user's home instead of the working folder.
@@ -185,7 +187,8 @@ struct Control {
 };
 
 // Writes to a process's stdin. The host follows this message with any number of Data, and
-// optionally an Ok, which closes stdin. The agent replies Ok to each once the process can read it.
+// optionally an Ok, which closes stdin, or types Ctrl-D on a terminal. The agent replies Ok to each
+// once the process can read it.
 struct OpenInput {
   static constexpr uint8_t kType = 12;
   std::string process_id;
@@ -204,8 +207,8 @@ struct Data {
 
 constexpr size_t kMaxProcesses = 1024;  // The limit on one reply to ListProcesses.
 
-// Describes the process with the given id, or else every running process. The reply is one
-// ProcessInfo for each, then Ok.
+// Describes the process with the given id, or else every running process, and with `include_ended`
+// also the recently ended ones. The reply is one ProcessInfo for each, then Ok.
 struct ListProcesses {
   static constexpr uint8_t kType = 14;
   std::optional<std::string> process_id;
@@ -234,7 +237,7 @@ struct Dial {
 // Announces that the guest is about to be paused or snapshotted, which ends every open call.
 // Process timeouts stop counting. A process with an attached reader keeps its buffered output until
 // the reader attaches again, or the guest has run for a while. The reply is Ok. If a snapshot taken
-// now could not be restored, the Ok's `remark` gives the reason.
+// now might fail to restore, the Ok's `remark` gives the reason.
 struct PrepareFreeze {
   static constexpr uint8_t kType = 17;
 };

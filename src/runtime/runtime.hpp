@@ -16,7 +16,7 @@ struct Throttle {
 
   int64_t disk_iops = 1000;
   int64_t disk_mib_per_second = 100;
-  int64_t network_mib_per_second = 1000;  // In each direction.
+  int64_t network_mib_per_second = 1000;  // In each direction. Only Firecracker applies it.
 };
 
 // A diff snapshot holds only the memory that has changed since the boot, the restore or the
@@ -111,7 +111,8 @@ class Runtime {
   virtual int64_t memory_to_save(pid_t /*engine*/) const { return 0; }
   virtual int64_t memory_to_restore(const fs::path& /*folder*/) const { return 0; }
   // Starts the engine in the plan's network namespace and cgroup. Returns the pid of its main
-  // process, which exits when the guest does. The guest is not up yet at that point. Blocks.
+  // process, which exits when the guest does, except that Firecracker outlives a guest that powers
+  // off. The guest is not up yet when this returns. Blocks.
   virtual pid_t launch(const LaunchPlan& plan) = 0;
 
   // Closes the cached images whose files have been removed, which frees their disk space. Blocks.
@@ -127,7 +128,8 @@ class Runtime {
   // Starts the guest of a spare machine that has no snapshot. Most engines boot as soon as they are
   // launched, and need not override this.
   virtual Task<> boot(pid_t /*engine*/) { co_return; }
-  // Returns once a spare machine has finished launching and is idle.
+  // Returns once a spare machine has finished launching and is idle. Only gVisor waits for that,
+  // and the other engines return at once.
   virtual Task<> until_launched(pid_t /*engine*/) { co_return; }
   // Restores the snapshot of the launch plan, which is in `folder` and must not be modified, and
   // lets the guest run. The guest may not respond yet when this returns.

@@ -122,7 +122,7 @@ BOOST_DESCRIBE_STRUCT(Preempt, (), (id, reason))
 
 // The network rules of one sandbox, in the form that the gateway needs.
 struct Rules {
-  bool is_open = false;  // The sandbox has a network policy.
+  bool is_open = false;  // The sandbox has a network policy or egress profiles.
   std::string digest;
   // Omitted if the node already has the configuration with this digest.
   std::optional<gateway::EgressConfig> charter;

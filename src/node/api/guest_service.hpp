@@ -48,8 +48,8 @@ class GuestService {
   // Tunnel numbers start from the current time, so that they differ from an earlier server's.
   int64_t last_number_ = now().time_since_epoch().count();
   std::map<int64_t, Tunnel> tunnels_;
-  // The closing time and number of recently closed tunnels. They stay in `tunnels_` for a minute,
-  // so that AskCut can still say why they closed.
+  // The closing time and number of recently closed tunnels. They stay in `tunnels_` for at least a
+  // minute, so that AskCut can still say why they closed.
   std::deque<std::pair<Time, int64_t>> closed_;
 };
 

@@ -152,7 +152,7 @@ Task<std::string> MachineService::serve(Stop request) {
 Task<> MachineService::serve(Destroy request) {
   const SandboxId& id = request.machine;
   drafts_.erase(id);
-  // A frozen guest was flushed before it was frozen.
+  // A paused guest cannot flush. If it has volumes, it did so before the pause.
   if (request.flushes && deps_.core.table.is_running(id) &&
       !deps_.core.table.machine(id)->is_frozen()) {
     // A delete must succeed even when the disk is full, because deleting is how space is freed.

@@ -95,7 +95,8 @@ struct Restore {
 };
 BOOST_DESCRIBE_STRUCT(Restore, (), (machine, tenant, snapshot, may_preempt))
 
-// Flushes a running machine's files, closes the calls to its agent, and pauses it.
+// Closes the calls to a running machine's agent, and pauses the machine. A VM, or a guest that has
+// volumes, first flushes its files.
 struct Freeze {
   SPACE_CALL(Freeze, rpc::Done);
   static constexpr Duration kTimeout = kLongCallTimeout;
@@ -134,7 +135,8 @@ struct Capture {
 BOOST_DESCRIBE_STRUCT(Capture, (), (machine, engine, snapshot))
 
 // Finishes a captured snapshot: makes it durable, and uploads it to any blob store unless
-// `stays_on_node` is set. Answers with the number of bytes that it added to the node's disk.
+// `stays_on_node` is set. Answers with the number of bytes that it added to the node's disk. Each
+// Capture allows one Secure: a second one fails, as does one after the node has restarted.
 struct Secure {
   SPACE_CALL(Secure, int64_t);
   static constexpr Duration kTimeout = kLongCallTimeout;

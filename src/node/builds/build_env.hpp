@@ -41,7 +41,8 @@ class BuildSession {
   // Finds or imports a base image, of any kind except `scratch` and `stage`. The image's file is
   // protected from garbage collection until the build ends.
   virtual Task<Release> find_base(BaseImage base) = 0;
-  // Returns an earlier release whose image was built with the cache key `key`, if there is one.
+  // Returns an earlier release whose image was built with the cache key `key`, if there is one. A
+  // forced build gets none.
   virtual Task<std::optional<Release>> find_made(std::string key) = 0;
   // Returns the path of an uploaded archive. Throws if there is no upload of that name.
   virtual fs::path upload(const std::string& name) const = 0;

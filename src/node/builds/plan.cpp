@@ -80,7 +80,7 @@ class Planner {
       stage_plan.config = stage_plan.base.emplace(co_await session_.find_base(base)).config;
     // The cache key includes the engine, because a disk that a VM has written must never be mounted
     // by the host for gVisor.
-    // Increase this whenever the same steps would produce a different image.
+    // Increase kBuilderVersion whenever the same steps would produce a different image.
     constexpr int kBuilderVersion = 2;
     stage_plan.key = sha256_hex(
         cat(kBuilderVersion, session_.org, name_of(build_env_.runtime.traits().engine),

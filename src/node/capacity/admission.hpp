@@ -44,7 +44,7 @@ class Admission {
       : capacity_(capacity), turns_(turns), free_mib_(std::move(free_mib)) {}
 
   // Waits until the machine is admitted. Throws Code::no_capacity if the machine is larger than the
-  // node, or if no memory becomes free within the wait limit.
+  // node, or if it still does not fit after `wait_timeout`.
   Task<Ticket> enter(Request request);
   // Admits a pool's machine, which no client is waiting for. Returns nullopt unless the queue is
   // empty and there is plenty of free memory.

@@ -45,7 +45,7 @@ int64_t NodeMemory::free_mib() const {
 }
 
 void NodeMemory::enforce() const {
-  // The limit is two margins above the total: one for what sandboxes allocate before they are
+  // The limit is up to two margins above the total: one for what sandboxes allocate before they are
   // frozen, and one for the memory that saving a sandbox needs.
   const int64_t limit =
       std::min(total_mib_ * kMiB + 2 * margin_bytes(), (host_mib_ - kMinHostMib) * kMiB);

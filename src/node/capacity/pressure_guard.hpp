@@ -14,8 +14,9 @@ namespace space::node {
 // a sandbox. So the guard *holds* sandboxes, by freezing their cgroups, until there is room again.
 //
 // When only the safety margin is left, the guard holds the sandboxes that keep consuming. When half
-// of the margin has gone too, it holds all sandboxes. The guard needs only cgroups and files, so
-// the watchdog process can run it while no server is running.
+// of the margin has gone too, it holds all sandboxes, apart from exempt ones (see
+// `reason_to_hold`). The guard needs only cgroups and files, so the watchdog process can run it
+// while no server is running.
 class PressureGuard {
  public:
   struct Hooks {
@@ -29,14 +30,15 @@ class PressureGuard {
   // Takes over the sandboxes that an earlier guard has left frozen.
   PressureGuard(fs::path data_dir, runtime::Cgroup sandboxes, NodeMemory memory, Hooks hooks);
 
-  // Opens the lock file. The process that runs the guard, either the server or the watchdog, holds
-  // an exclusive flock on it.
+  // Opens the data folder, which serves as the guard's lock. The process that runs the guard,
+  // either the server or the watchdog, holds an exclusive flock on it.
   static Fd open_lock(const fs::path& data_dir);
 
   // Measures free disk space and memory, and holds or releases sandboxes. Returns how long the
   // caller may wait before the next check.
   Duration check();
-  // Decides again which sandboxes to hold, without measuring. Call it when an exemption changes.
+  // Decides again which sandboxes to hold, without measuring. Call it when a held sandbox becomes
+  // exempt. Does nothing if none is held.
   void reconsider();
 
   bool is_short_of(Shortage shortage) const {

@@ -20,7 +20,8 @@ bool has_joined(const fs::path& data_dir);
 // Makes a node a member of a cluster. The node runs its sandboxes and serves requests only while it
 // has a lease, which each heartbeat renews. Without a lease it fences itself: it freezes its
 // sandboxes and disconnects their network, since the control plane may restart them elsewhere.
-// Losing the lease never kills a sandbox.
+// Losing the lease kills no sandbox by itself. The reply that grants the next lease names those to
+// destroy or stop.
 class LeaseClient {
  public:
   struct Settings {

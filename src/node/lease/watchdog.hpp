@@ -7,8 +7,8 @@ namespace space::node {
 
 // Controls the watchdog process. Sandboxes keep running when their server exits, so a separate
 // process watches them meanwhile. It runs the PressureGuard while no server does. On a cluster's
-// worker it also freezes all sandboxes once the lease has expired, whose end it reads from a file.
-// The process's subcommand and cgroup are named "warden".
+// worker it also freezes all sandboxes once the lease has expired. It reads the lease's end from a
+// file. The process's subcommand and cgroup are named "warden".
 class Watchdog {
  public:
   // Reads CLOCK_BOOTTIME, which keeps counting while the host is suspended and cannot be adjusted.

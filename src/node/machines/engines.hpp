@@ -40,9 +40,9 @@ class Engines {
   Task<ProbeResult> probe(runtime::Runtime& runtime);
   // Returns why an engine may not be chosen even if it works, or nullopt if it may.
   std::optional<std::string> refusal(const runtime::Traits& traits) const;
-  // Returns the most preferred engine that works, limited to `wanted` if that is set. Probe results
-  // are cached until the host restarts or one of the programs changes. If no engine works, throws
-  // an error that lists each engine's problem.
+  // Returns the most preferred engine that works, limited to `wanted` if that is set. Successful
+  // probes, and those that timed out on KVM, are cached until the host restarts or one of the
+  // programs changes. If no engine works, throws an error that lists each engine's problem.
   Task<runtime::Runtime*> choose(std::optional<Engine> wanted);
   // Returns the runtime that controls a running machine of that engine. An earlier server may have
   // started the machine with another engine than this server's.

@@ -13,7 +13,8 @@ class MachineTable;
 
 // Helpers for the commands that the node itself runs in guests, such as build steps and probes.
 
-// Returns the variables of both environments as one list. If a name is in both, `overrides` wins.
+// Returns the variables of both environments as one list. A name that is in both is listed twice,
+// and the agent uses the later value, from `overrides`.
 std::vector<protocol::Variable> variables_of(const Environment& defaults,
                                              const Environment& overrides = {});
 
@@ -29,7 +30,7 @@ Task<protocol::Exited> run_in_guest(MachineTable& table, SandboxId id, protocol:
 Task<> warm_up(MachineTable& table, SandboxId id);
 
 // Waits for each app to be ready. If a required app fails or is not ready in time, throws an error
-// that includes the app's last output.
+// that includes the app's last output, or else the reason why its readiness could not be checked.
 Task<> until_apps_ready(MachineTable& table, SandboxId id, std::vector<App> apps, Environment env);
 
 }  // namespace space::node

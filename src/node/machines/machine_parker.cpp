@@ -28,8 +28,8 @@ Task<bool> MachineParker::is_current_slot(runtime::Runtime& runtime, SandboxId i
   try {
     origin = co_await table_.config_of(id);
   } catch (const Error&) {
-    co_return false;  // The slot is damaged or being deleted, which must not fail the node's
-                      // report.
+    // The slot is damaged or being deleted, which must not fail the node's heartbeat.
+    co_return false;
   }
   const BootRequest again{.size = origin.size, .image = origin.image};
   const std::string current = co_await launcher_.fingerprint(runtime, again);

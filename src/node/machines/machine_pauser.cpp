@@ -32,7 +32,7 @@ Task<> MachinePauser::freeze(runtime::Runtime& runtime, SandboxId id) {
   frozen->require_not_held();
   co_await finishes_within(kBriefCallTimeout, frozen->until_brief_calls_end());
   // Flush, so that the disk is usable without the saved memory, and the volumes are usable without
-  // this sandbox.
+  // this sandbox. gVisor's writes wait in the host's cache, and its save syncs the disk.
   const MachineConfig origin = co_await table_.config_of(id);
   if (runtime.traits().is_vm() || !origin.drives.empty()) co_await flush(id);
   frozen->require_not_held();  // The flush may have filled the node's disk, and caused a hold.

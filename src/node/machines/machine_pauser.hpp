@@ -13,7 +13,8 @@ class MachinePauser {
 
   // Asks the guest to write its cached files to disk. A failure or a timeout is only logged.
   Task<> flush(SandboxId id);
-  // Pauses a running machine, after flushing its files and closing the calls to its agent.
+  // Pauses a running machine, after closing the calls to its agent. A VM, or a guest that has
+  // volumes, first flushes its files.
   Task<> freeze(runtime::Runtime& runtime, SandboxId id);
   // Resumes a frozen machine, and corrects its guest's clock.
   Task<> thaw(runtime::Runtime& runtime, SandboxId id);

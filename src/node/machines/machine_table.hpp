@@ -17,8 +17,9 @@ struct NetworkHooks {
 // server, looks machines up, notices when one exits, and ends them.
 class MachineTable {
  public:
-  // Adopts the machines that are still running, and kills any that had not finished starting. Each
-  // adopted machine's memory is recorded in `admission`, which must outlive the table. Blocks.
+  // Adopts the machines that are still running, and kills any that cannot be adopted, such as one
+  // that had not finished starting. Each adopted machine's memory is recorded in `admission`, which
+  // must outlive the table. Blocks.
   MachineTable(const Executor& executor, const Settings& settings, runtime::Cgroup cgroup,
                Admission& admission);
 
@@ -42,7 +43,8 @@ class MachineTable {
   }
   // Starts a background task that reads a booted machine's console and reports its exit.
   void start_watching(const SandboxId& id, std::shared_ptr<Machine> machine);
-  // Sets the callback for a watched machine that exits by itself.
+  // Sets the callback for a watched machine that exits by itself. It may also be called for one
+  // that `stop` or `destroy` is killing.
   void on_loss(std::function<void(const SandboxId&)> callback) { on_loss_ = std::move(callback); }
 
   const std::map<SandboxId, std::shared_ptr<Machine>>& machines() const { return machines_; }
@@ -58,10 +60,12 @@ class MachineTable {
   Task<> limit_cpus(SandboxId id, int64_t count) const;
 
   // Kills the machine without asking the guest, and fsyncs the sandbox's disk, which is kept.
+  // Deletes the files that only a running machine needs.
   Task<> stop(SandboxId id);
   // Kills the machine, and deletes the sandbox's folder.
   Task<> destroy(SandboxId id);
-  // Stops watching the machines, which keep running. If there are none, removes the parent cgroup.
+  // Stops watching the machines, which keep running. Removes the parent cgroup if no cgroup is left
+  // in it.
   Task<> detach();
 
  private:

@@ -15,6 +15,7 @@ class GatewayProcess {
   explicit GatewayProcess(gateway::Settings settings) : settings_(std::move(settings)) {}
 
   // Sends a request, with the sandbox's listening sockets if they are given, and returns the reply.
+  // Only a request with sockets starts a gateway. Any other gets an empty reply if none is running.
   // The exchange finishes even if the caller is cancelled, so that the channel stays in sync.
   Task<gateway::Report> ask(gateway::Request request,
                             std::optional<runtime::EgressListeners> listeners = {});

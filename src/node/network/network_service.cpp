@@ -51,8 +51,8 @@ Task<> NetworkService::send_rules(SandboxId id, Update update) {
     if (sent_.erase(id) > 0 && !attaches) co_await release(Verb::detach, id);
     co_return;
   }
-  // For a sandbox without a network policy, the gateway only refuses and logs connections. The
-  // sandbox can run without that, so a failure to attach it is only logged.
+  // Unless `is_open` is set, the gateway only refuses and logs connections. The sandbox can run
+  // without that, so a failure to attach it is only logged.
   Task<> applied = apply(id, *rules, update);
   Task<> checked =
       rules->is_open || !attaches ? std::move(applied) : logging_failure(id, std::move(applied));

@@ -7,11 +7,11 @@
 
 namespace space::node {
 
-// Stores snapshots, images and volumes in the blob store. Every method blocks.
+// Stores snapshots, images, volumes and build uploads in the blob store. Every method blocks.
 //
 //   ROOT/snapshots/ID.uses      lists the snapshot's files; unencrypted, so a sweep needs no key
 //   ROOT/snapshots/ID.manifest
-//   ROOT/files/OBJECT.N         chunk N of a file, shared by the snapshots that contain the file
+//   ROOT/files/OBJECT_KEY.N     chunk N of a file, shared by the snapshots that contain the file
 //   ROOT/images/DIGEST_KEY.N, ROOT/volumes/ID-GENERATION_KEY.N
 //
 // KEY is the id of the encryption key, and is empty without a key. With a key, the store is not
@@ -25,8 +25,9 @@ class Archive {
   //
   // `is_shared` says that several nodes use the same root. They have no common lock, so no upload
   // may rely on a file that another node could be deleting. Therefore each snapshot gets its own
-  // copy of every file except its pins (engine, kernel and image). Pins are shared by the snapshots
-  // of one 30-day term, and are kept at least until the following term has ended.
+  // copy of every file except its pins (engine, kernel and image), with the snapshot's id in the
+  // copy's name. Pins are shared by the snapshots of one 30-day term, and are kept at least until
+  // the following term has ended.
   Archive(std::unique_ptr<blobs::BlobStore> store, std::string root, std::string key,
           bool is_shared)
       : store_(std::move(store)),
@@ -47,7 +48,8 @@ class Archive {
   bool needs(const SnapshotId& id);
   std::set<SnapshotId> list();
   void remove(const SnapshotId& id);
-  // Deletes the files that no snapshot uses. Returns false, and does nothing, during an upload.
+  // Deletes the files that no snapshot uses, except the pins of this term and the previous one.
+  // Returns false, and does nothing, while this node is uploading a snapshot.
   bool sweep(Time time);
 
   // The methods below store single files, such as images and volumes. `folder` names the kind of
@@ -71,7 +73,7 @@ class Archive {
 
   std::string files() const { return root_ + "/files/"; }
   // Returns how the names of one file's objects in the blob store begin. The id of the encryption
-  // key and the part's number follow it.
+  // key and the chunk's number follow it.
   std::string stem(const std::string& folder, const std::string& name) const {
     return cat(root_, '/', folder, '/', name, '_');
   }

@@ -9,7 +9,8 @@ namespace space::node {
 
 // Returns true if starting from a base snapshot pays off. It does for an image with apps, which are
 // slow to start. Without apps, gVisor boots faster than it restores, and a VM with an unusual disk
-// size is too rare to deserve a base.
+// size is too rare to deserve a base. A sandbox with volumes never uses one, because a guest mounts
+// its volumes only at boot.
 bool Bases::is_worth_one(const runtime::Runtime& runtime, const BootRequest& request) const {
   return core_.settings.base_snapshots && request.drives.empty() &&
          (!request.image.apps.empty() ||

@@ -20,13 +20,15 @@ class Bases {
   // Makes the base now. Throws if the guest does not boot, or a required app does not get ready.
   Task<> prepare(runtime::Runtime& runtime, BootRequest request);
 
-  // Like `prepare`, but only if `create` would use a base for this request.
+  // Like `prepare`, but only if `create` would use a base for this request, and only once for each
+  // base until the server restarts.
   Task<> ensure(runtime::Runtime& runtime, BootRequest request);
 
   // Returns the bytes that the bases take on disk, by the digest of their release. Blocks.
   std::map<std::string, int64_t> sizes() const;
 
-  // Deletes the bases that contain a copy of an image whose release is not in `digests`. Blocks.
+  // Deletes the bases that contain a copy of an image whose release is not in `digests`, unless
+  // they were made or used in the last minute. Blocks.
   void drop_orphans(const std::set<std::string>& digests) const;
 
  private:

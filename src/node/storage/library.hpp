@@ -32,7 +32,8 @@ class Library {
   using Wanted = std::function<Task<std::set<std::string>>()>;
   Task<> collect(Wanted wanted, bool in_archive_too);
   std::set<std::string> on_node() const;  // Returns the digests of the images on this node. Blocks.
-  // Evicts the least recently used images until the cache fits. Does nothing without a blob store.
+  // Evicts the least recently used images until the cache fits, but keeps those that are in use.
+  // Does nothing without a blob store.
   Task<> trim();
 
  private:

@@ -11,9 +11,9 @@
 namespace space::node {
 
 // The node's own copies of engines, kernels and images. Each copy is called a pin, and is named by
-// a digest of its content. Machines and snapshots have hard links to their pins, so an upgrade of
-// the originals does not affect them, and the link count serves as a reference count. Every method
-// blocks, and is thread-safe.
+// its checksum or, for an image, by its release's digest. Machines and snapshots have hard links to
+// their pins, so an upgrade of the originals does not affect them, and the link count serves as a
+// reference count. Every method blocks, and is thread-safe.
 class Pins {
  public:
   explicit Pins(fs::path folder) : folder_(std::move(folder)) { make_folder(folder_, 0700); }

@@ -52,8 +52,8 @@ class SnapshotFolder {
   const Manifest& manifest() const { return manifest_; }
 
   // Each of these throws an error that names the file if a file is missing or has changed. Pins are
-  // large and shared, so `verify` checks only their size. `verify_pins` checks their content, and
-  // is called only after a restore has failed.
+  // large and shared, so `verify` checks only their size. `verify_pins` checks their content too,
+  // except the image's, and is called only after a restore has failed.
   void verify() const;
   void verify_disk() const;
   void verify_pins(Pins& pins) const;

@@ -43,7 +43,8 @@ class Snapshots {
  private:
   using Work = std::function<Task<>(SnapshotFolder)>;
 
-  // Runs `work` on the snapshot's folder. If the folder is damaged, downloads it and retries once.
+  // Runs `work` on the snapshot's folder. If the folder is damaged and there is a blob store,
+  // downloads it and retries once.
   Task<> with(SnapshotId id, Work work);
   Task<> attempt(const SnapshotId& id, const Work& work, bool fetch);
   // Uploads a snapshot that dates from before the blob store, or its key, was configured. A failure

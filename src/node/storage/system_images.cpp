@@ -30,7 +30,8 @@ Task<Release> SystemImages::build(std::string name, bool force, Show show) {
   if (force) tool.argv.emplace_back("--force");
   for (char** variable = environ; *variable != nullptr; ++variable) {
     const std::string_view text = *variable;
-    // Of SPACE's own variables the script needs only this one. The others may contain secrets.
+    // Of SPACE's own variables the script needs only this one. The others, and AWS's, may contain
+    // secrets.
     if (text.starts_with("SPACE_CODE_LANGUAGES=") ||
         !(text.starts_with("SPACE_") || text.starts_with("AWS_")))
       tool.env.emplace_back(text);

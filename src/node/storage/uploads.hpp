@@ -13,7 +13,8 @@
 namespace space::node {
 
 // The archives that clients upload before a build: build contexts and images. Each belongs to one
-// organisation, and is kept for a day after its last use.
+// organisation, and a node keeps it for a day after its last use. A cluster's shared copy can be
+// used until the end of the day (UTC) after its upload.
 class Uploads {
  public:
   using Source = std::function<Task<std::string_view>()>;
@@ -24,7 +25,8 @@ class Uploads {
 
   // Stores an upload. `name` is 64 hex digits. With `is_digest`, it must be the data's SHA-256.
   Task<> put(OrgId org, std::string name, bool is_digest, Source source);
-  // `has`, `fetch` and `find` each count as a use, which postpones the expiry of the node's copy.
+  // `find` counts as a use, which postpones the expiry of the node's copy. So does `fetch` in a
+  // cluster, and `has` outside one.
   Task<bool> has(OrgId org, std::string name) const;
   // Downloads the upload to this node, if it is only in the blob store.
   Task<> fetch(OrgId org, std::string name) const;

@@ -29,8 +29,10 @@ class VolumeFiles {
   // Returns those of `volumes` that are recorded as stored, but must be uploaded again: the blob
   // store has lost them, or has only an unencrypted copy although a key is set.
   Task<std::vector<Volume>> to_store_again(std::vector<Volume> volumes);
-  // Deletes the files of the volumes that `wanted` does not return. `wanted` is called after the
-  // files have been listed, so that a volume which is added meanwhile is not deleted.
+  // Deletes the files of the volumes that `wanted` does not return. With `in_archive_too`, it also
+  // deletes each copy in the blob store that is not a wanted volume's `stored_generation`. `wanted`
+  // is called after the files have been listed, so that a volume which is added meanwhile is not
+  // deleted.
   Task<> collect(std::function<Task<std::vector<Volume>>()> wanted, bool in_archive_too);
 
  private:

@@ -50,9 +50,8 @@ Task<> call(Task<Stream> connection, http::Request request, Duration timeout = k
                        send_request(std::move(connection), std::move(request)));
 }
 
-using JailFiles =
-    // Each entry is a name inside the jail, and the host file that is mounted there.
-    std::vector<std::pair<const char*, fs::path>>;
+// Each entry is a name inside the jail, and the host file that is mounted there.
+using JailFiles = std::vector<std::pair<const char*, fs::path>>;
 
 // Creates the files of a snapshot and bind-mounts them into the jail of a running Firecracker. It
 // gets only these files, only while it writes them, and never the folder that holds them.
@@ -74,8 +73,8 @@ void bind_into_jail(pid_t engine, const JailFiles& files) {
 
 void unbind_from_jail(pid_t engine, const JailFiles& files) {
   for (const auto& [name, file] : files) {
-    // Make the file read-only for everyone, because the engine that restores it runs as another
-    // user. The permissions of the file's folder keep other users out.
+    // Let every user read the file, because the engine that restores it runs as another user. The
+    // permissions of the file's folder keep other users out.
     if (::chown(file.c_str(), 0, 0) == 0) ::chmod(file.c_str(), 0444);
     in_mounts_of(engine, [&] { ::umount2(name, MNT_DETACH | UMOUNT_NOFOLLOW); });
   }

@@ -91,7 +91,7 @@ void mount_fake_cgroups(const Size& size) {
   write_file(root / "cpu/guest/cpu.cfs_period_us", "100000");
   // Show at least three CPUs. runsc runs as many threads at once as there are CPUs here, and with
   // only two, both may spin for 10 ms while a third thread has work. The agent uses CPU affinity to
-  // restrict processes to the sandbox's real number.
+  // restrict processes to the sandbox's real number, or to two if it has only one.
   write_file(root / "cpuset/guest/cpuset.cpus", cat("0-", std::max<int64_t>(size.vcpu, 3) - 1));
   write_file(root / "memory/guest/memory.limit_in_bytes", cat(size.memory_mib * kMiB));
   write_file(root / "devices/guest/devices.list", "");
