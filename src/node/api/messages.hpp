@@ -65,7 +65,8 @@ struct Create {
   GuestConfig tenant;
   Release release;
   std::vector<runtime::Drive> drives;
-  // The sandbox has a network policy, so a machine from a pool needs its rules refreshed.
+  // The sandbox has a network policy or egress profiles, so a machine from a pool needs its rules
+  // refreshed.
   bool has_network = false;
   MachineRole readiness = MachineRole::in_use;
 };
