@@ -51,7 +51,8 @@ class ClusterFleet final : public control::Fleet {
   struct NodeEntry {
     Node node;
     std::shared_ptr<rpc::Remote> remote;
-    // The memory placed on the node, and whether a call to it has failed, since its last heartbeat.
+    // The memory placed on the node, and whether a call to it has met an outage, since its last
+    // heartbeat.
     int64_t pending_mib = 0;
     bool has_failed = false;
   };

@@ -18,8 +18,8 @@ class LeaderElection {
   // Gives up the leadership, so that the next leader need not wait for the election timeout.
   Task<> resign(int64_t term);
 
-  // Returns a check for the leader's store to run in its transactions. The check throws if `term`
-  // is no longer current, so that a former leader cannot write.
+  // Returns a check for the leader's store to run in its write transactions. The check throws if
+  // `term` is no longer current, so that a former leader cannot write.
   static store::Store::Job guard(int64_t term);
 
  private:

@@ -66,7 +66,8 @@ Task<> NodeFailureDetector::declare_lost(Node node) {
   core_.bus.send(control::Topic::node, node.id.str());
 }
 
-// Fails the builds that never reached a node, because the server that accepted them exited first.
+// Fails the builds that are over two minutes old and that no node reports. This happens if the
+// server that accepted a build exits before it has passed the build to a node.
 Task<> NodeFailureDetector::fail_orphaned_builds(const std::vector<Node>& nodes) {
   for (const Build& build : co_await core_.store.read(
            [](Records& records) { return records.builds.list_unfinished(); })) {

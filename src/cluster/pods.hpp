@@ -11,9 +11,9 @@
 
 namespace space::cluster {
 
-// Keeps a placeholder Kubernetes pod for each sandbox's machine. The pod runs nothing of the
-// sandbox and only reserves its resources: Kubernetes schedules the pod, quotas and autoscalers
-// count it, and the SPACE worker on the pod's node runs the machine.
+// Keeps a placeholder Kubernetes pod for each machine of a sandbox or a warm pool. The pod runs
+// nothing of the sandbox and only reserves its resources: Kubernetes schedules the pod, quotas and
+// autoscalers count it, and the SPACE worker on the pod's node runs the machine.
 class PlaceholderPods {
  public:
   // Reads the pod template. Unless `file` holds a Pod with a container, throws an error that names
@@ -24,7 +24,8 @@ class PlaceholderPods {
                   control::Bus& bus)
       : api_(api), template_(std::move(pod_template)), store_(store), bus_(bus) {}
 
-  // Creates a pod that may run on any of `nodes`, and returns the node that Kubernetes chooses.
+  // Creates a pod that may run on any of the first 100 `nodes`, and returns the node that
+  // Kubernetes chooses.
   Task<std::string> schedule(SandboxId id, Size size, std::vector<std::string> nodes);
   // Whether the sandbox has a machine whose pod has been deleted or is terminating.
   bool is_evicted(const SandboxId& id) const { return evicted_.contains(id); }

@@ -11,12 +11,12 @@
 
 namespace space::control {
 
-// The kinds of message on the bus. A message is only a hint that the store has something new to
-// read. Its payload is a sandbox's id, unless noted below.
+// The kinds of message on the bus. Except for `demand`, a message is only a hint that the store has
+// something new to read. Its payload is a sandbox's id, unless noted below.
 BOOST_DEFINE_FIXED_ENUM_CLASS(
     Topic, uint8_t, changed,
     work,       // The reconciler has something to do for the sandbox.
-    node,       // A node is lost, back, or to be drained. The payload is its id.
+    node,       // A node is lost, back, draining, or changed by an admin. The payload is its id.
     snapshots,  // Snapshots may need garbage collection. No payload, as for the next three.
     images, volumes, pools,
     demand,   // A create was accepted. The payload is a WarmPoolManager::CreateEvent.

@@ -5,8 +5,8 @@
 
 namespace space {
 
-// An entry in the audit log: a request by an admin, or a login. The entry is kept even if its user
-// is deleted, and contains no secrets.
+// An entry in the audit log: a login, or a request to the admin API that may change something or
+// reveals the join token. The entry is kept even if its user is deleted, and contains no secrets.
 struct AuditEvent {
   static constexpr Duration kRetention = 400 * 24h;
 

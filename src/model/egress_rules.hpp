@@ -35,7 +35,7 @@ struct EgressDecision {
   std::string remedy;
 };
 
-// All the rules that apply to one sandbox. A denial always wins over an allow.
+// All the rules that apply to one sandbox. A rule that denies always wins over a rule that allows.
 struct EgressRules {
   NetworkPolicy policy;
   std::vector<Destination> firewall;  // The destinations that the operator has blocked.

@@ -9,7 +9,8 @@
 
 namespace space {
 
-// How a request uses a sandbox. An inspection neither resets an idle timer nor wakes the sandbox.
+// How a request uses a sandbox. An inspection does not reset an idle timer, and no idle policy
+// wakes the sandbox for one.
 enum class Use : uint8_t { inspection, access, command };
 
 // What an idle stage measures the time since: the last access (a command counts as one), or the
@@ -56,7 +57,8 @@ void validate(const IdlePolicy& policy);
 // A timeout that using the sandbox does not postpone. `term` counts from when the sandbox starts to
 // run, and `action` is applied when it is over.
 struct TimeToLive {
-  // The shortest term that a sandbox gets when it runs again, as after a wake.
+  // The shortest term that a sandbox gets when it runs again, as after a wake. A sandbox that was
+  // preempted while running keeps its old term instead.
   static constexpr Duration kMinRenewal = 5min;
 
   Duration term{};

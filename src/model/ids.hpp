@@ -8,7 +8,8 @@
 namespace space {
 
 // Each tag makes Id<Tag> a type of its own, so that ids of different things cannot be mixed up. An
-// id is `kPrefix` followed by a UUID, and `kName` is what error messages call the thing.
+// id is `kPrefix` followed by a UUID, and `kName` is what error messages call the thing. A
+// session's id may begin with one of `kOtherPrefixes` instead, depending on its kind.
 struct SandboxTag {
   static constexpr std::string_view kPrefix = "sbx_", kName = "sandbox";
 };
@@ -77,7 +78,8 @@ using PoolId = Id<PoolTag>;
 using NodeId = Id<NodeTag>;
 using AuditEventId = Id<AuditEventTag>;
 
-// The node that something is on. Always empty on a single-host installation.
+// The node that something is on. Always empty on a single-host installation. In a cluster, empty
+// means that the thing is on no node.
 using Location = std::optional<NodeId>;
 
 }  // namespace space

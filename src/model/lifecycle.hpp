@@ -1,5 +1,6 @@
-// The state machine of a sandbox. The next step is a pure function of the sandbox's state and its
-// open operations. Every step is idempotent, so after a crash the same function simply runs again.
+// The state machine of a sandbox. The next step is a pure function of the sandbox's state, its open
+// operations, whether its machine runs, and the time. Every step is idempotent, so after a crash
+// the same function simply runs again.
 #pragma once
 
 #include <span>
@@ -8,7 +9,7 @@
 
 namespace space {
 
-// How many times an operation is tried before it fails.
+// The most times that an operation is tried. Some failures end it at once (see step_failure.hpp).
 constexpr int64_t kMaxAttempts = 16;
 constexpr Duration kRetryInterval = 5s;
 // An operation other than a delete expires if it has not started this long after it was queued.
@@ -61,7 +62,8 @@ Transition next_step(SandboxState state, std::span<const Operation> open, bool m
 // Returns whether a sandbox can stay in this state. Every other state lasts only while an operation
 // is in progress.
 bool is_stable(SandboxState state);
-// Returns whether the sandbox should soon be running, without a further request.
+// Returns whether the state usually leads to `running`, without a further request. A checkpoint or
+// fork of a paused sandbox, and a rollback that does not restart it, are the exceptions.
 bool is_becoming_running(SandboxState state);
 // Returns whether the sandbox is paused or suspended, or becoming so. A wake would make it run.
 bool is_asleep(SandboxState state);

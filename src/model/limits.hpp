@@ -16,7 +16,7 @@ void check_text(const std::string& field, std::string_view text, size_t max_byte
                 std::string_view what = {});
 void check_count(const std::string& field, size_t count, size_t max, std::string_view unit);
 void check_range(const std::string& field, int64_t value, int64_t min, int64_t max);
-// These two allow as much as Linux's execve does.
+// Each of these two allows as many bytes as Linux's execve does, but at most 10,000 variables.
 void check_arguments(const std::vector<std::string>& argv);
 void check_environment(const Environment& env);
 // Rejects a path that is too long, has a control character, or is a Windows path.

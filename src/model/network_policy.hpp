@@ -31,7 +31,8 @@ struct NetworkPolicy {
   std::vector<Destination> deny;
   // Whether the gateway decrypts TLS, which injecting credentials requires.
   bool intercepts = false;
-  // Destinations whose TLS is never decrypted.
+  // Destinations whose TLS is not decrypted. A domain counts only if our DNS server has given the
+  // guest the connection's address for that name.
   std::vector<Destination> exemptions;
   std::vector<CredentialRule> credential_rules;
   bool intercepts_only_credential_hosts =

@@ -49,7 +49,8 @@ struct NodeReport {
   std::map<std::string, int64_t> bases;
   std::vector<Release> system_releases;
 
-  // The length of the lease that the control plane granted in reply to this report.
+  // The length of the node's current lease. The control plane stores the longer of that and the
+  // lease that it grants in reply.
   Duration lease{};
 
   static constexpr size_t kImageDigits = 12;
@@ -59,8 +60,9 @@ BOOST_DESCRIBE_STRUCT(NodeReport, (),
                        unhealthy, disk_free_mib, is_disk_full, is_leaving, builds, images, bases,
                        system_releases, lease))
 
-// A node is declared lost once it has sent no heartbeat for longer than its lease. By then it has
-// frozen its sandboxes, so they can safely be recovered elsewhere.
+// A node is declared lost once it has sent no heartbeat for 1.25 times its lease, unless all nodes
+// are silent (see NodeFailureDetector). By then it has frozen its sandboxes, so they can safely be
+// recovered elsewhere.
 BOOST_DEFINE_FIXED_ENUM_CLASS(NodeState, uint8_t, ready, lost)
 
 // A host that runs sandboxes.
@@ -71,9 +73,11 @@ struct Node {
   HostProfile host;
   NodeReport report;
   NodeState state = NodeState::ready;
-  // A cordoned node keeps its sandboxes, but is not chosen for new ones.
+  // A cordoned node keeps its sandboxes, but is chosen for a new one only if that needs a volume
+  // that cannot leave the node.
   bool is_cordoned = false;
-  // A draining node has its sandboxes moved to other nodes.
+  // A draining node has its running sandboxes moved to other nodes. Those that are paused or have
+  // volumes are only suspended.
   bool is_draining = false;
   bool is_terminated = false;  // Removed for good: the node never gets a lease again.
   int64_t heartbeats = 0;
@@ -100,15 +104,15 @@ struct PlacementRequest {
   std::optional<HostProfile> saved_on;
   std::string file_digest;  // The digest of the image file, to prefer nodes that have it cached.
   Location preferred;
-  Location required;  // If set, only this node will do, and it is used even if it is cordoned.
+  Location required;  // If set, only this node will do. It may be cordoned, but not draining.
 };
 
 // Returns why `node` cannot take the request, as a phrase that follows the node's name, or nullopt
 // if it can.
 std::optional<std::string> filter_node(const PlacementRequest& request, const Node& node);
-// Ranks a node that has passed `filter_node`. The highest score wins. Having room counts most, then
-// being the preferred node or having the image, then being emptier. `pending_mib` is the memory of
-// what has been placed on the node since its last report.
+// Ranks a node that has passed `filter_node`. The highest score wins. Having room counts most.
+// Being the preferred node and having the image are weighed against being emptier. `pending_mib` is
+// the memory of what has been placed on the node since its last report.
 double score_node(const PlacementRequest& request, const Node& node, int64_t pending_mib);
 
 }  // namespace space

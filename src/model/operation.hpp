@@ -111,7 +111,8 @@ struct Operation {
   std::optional<Time> completed_at;
   Time updated_at;
   Arguments arguments;
-  // The sandbox's state when the operation began. A retry starts from this state.
+  // The sandbox's state when the operation began. A retry starts from this state. A rollback
+  // changes it to `suspended` once it has committed to its snapshot.
   std::optional<SandboxState> origin;
   // The W3C trace context of the request that asked for the operation.
   std::optional<std::string> traceparent;

@@ -43,10 +43,11 @@ BOOST_DESCRIBE_STRUCT(Pool, (),
                       (id, org_id, template_name, digest, size, target_ready_slots, pace, enabled,
                        managed_by, claimed_slots, problem, created_at, updated_at))
 
-// Tells the autoscaler to keep pools for a template's `retain_releases` newest releases, and to
-// size the pool of the newest by demand.
+// Tells the autoscaler to keep pools for `retain_releases` releases of a template: the one that is
+// tagged `latest`, and then the newest. Only the first one's pool is sized by demand.
 struct PoolPolicy {
-  // A pool's target size is the number of creates within this window.
+  // Demand is the number of creates within this window. It becomes the pool's target size, limited
+  // by `min_ready_slots` and `max_ready_slots`.
   static constexpr Duration kDemandWindow = 30s;
 
   PoolId id;

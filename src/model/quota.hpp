@@ -11,6 +11,7 @@ struct ResourceUsage {
   int64_t sandboxes = 0;  // Sandboxes that have not failed or been deleted.
   int64_t starting = 0;   // Sandboxes that are waiting for a machine.
   // vCPUs and memory count for sandboxes that have a machine, are getting one, or were preempted.
+  // They stop counting as soon as a stop or a delete begins.
   int64_t vcpu = 0;
   int64_t memory_mib = 0;
   int64_t storage_mib = 0;

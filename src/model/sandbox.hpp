@@ -44,7 +44,8 @@ struct Size {
 
 BOOST_DESCRIBE_STRUCT(Size, (), (vcpu, memory_mib, disk_mib))
 
-// The resources that a caller asked for. An unset member takes its default from Size.
+// The resources that a caller asked for. An unset member takes the template's default, or else the
+// one in Size.
 struct Resources {
   std::optional<int64_t> vcpu;
   std::optional<int64_t> memory_mib;
@@ -97,7 +98,7 @@ struct SandboxSpec {
   std::optional<IdlePolicy> idle_policy;
   // The sandbox is deleted this long after it was created.
   std::optional<Duration> max_lifetime;
-  // The sandbox is deleted once it has been suspended for this long.
+  // The sandbox is deleted once it has been suspended for this long, unless it was preempted.
   std::optional<Duration> suspended_retention;
   std::optional<json::value> network_policy;  // A NetworkPolicy as JSON.
   std::optional<std::vector<std::string>> egress_profiles;
@@ -127,7 +128,7 @@ void validate(const SandboxSpec& spec);
 //   paused     Its machine is frozen, and stays in memory.
 //   suspended  It has no machine. Its memory and disk are saved in a snapshot.
 //   stopped    It has no machine, and only its disk is kept. A start boots it afresh.
-//   failed     It could not start, or its machine crashed or was lost.
+//   failed     It could not start or be deleted, or its machine crashed or was lost.
 //   deleted    Only its record remains, until that is purged.
 // The other states last only while an operation is in progress. lifecycle.cpp has the transitions.
 BOOST_DEFINE_FIXED_ENUM_CLASS(SandboxState, uint8_t, creating, starting, running, pausing, paused,
@@ -197,9 +198,10 @@ struct Sandbox {
   std::optional<std::string> failure;  // The reason, if the state is `failed`.
   Time created_at;
   Time updated_at;
-  // The snapshot that the sandbox will start or wake from, or last woke from.
+  // The snapshot that the sandbox will start or wake from. A suspend's snapshot stays here after
+  // the wake, so that the sandbox can be recovered from it if its node is lost.
   std::optional<SnapshotId> snapshot_id;
-  // A vCPU limit from an update, which applies only to the current machine.
+  // A vCPU limit from an update, which ends with the current machine unless that is preempted.
   std::optional<int64_t> cpu_quota;
   std::optional<PeriodicCheckpoints> periodic;
   ActivityTimes clocks;

@@ -8,7 +8,8 @@
 
 namespace space {
 
-// A program that starts when the guest boots, and is restarted if it exits.
+// A program that starts when the guest boots, and is restarted if it exits, unless it does so too
+// often.
 struct App {
   struct ReadinessProbe {
     // With "launch" the app is ready once it has started, and with "exec" once `command` succeeds.

@@ -17,7 +17,7 @@ struct Contact {
   std::string e2b_domain = "sbx.localhost";
   std::string trusted_roots;
 
-  // Throws an error that says what to do if the file is missing or belongs to another user.
+  // Throws an error that says what to do if the file is missing, or this user may not read it.
   static Contact load(const fs::path& data_dir);
   // Returns the API key in the contact file, or "" if there is no such file.
   static std::string saved_token(const fs::path& data_dir);

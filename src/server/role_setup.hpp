@@ -11,11 +11,13 @@ namespace space::server {
 // Whether this process is a whole server (`space up`) or one role of a cluster (`space serve`).
 enum class Deployment : uint8_t { standalone, cluster };
 
-// Returns null if no blob store is configured. A cluster must have one, and its store is contacted
+// Returns null if neither a blob store nor its key file is configured. With only a key file, the
+// store is the folder "blobs" in the data folder. A cluster must name a store, which is contacted
 // at once so that wrong settings fail at start-up.
 std::unique_ptr<blobs::BlobStore> open_blob_store(const ArchiveOptions& options,
                                                   const fs::path& data_dir, Deployment deployment);
-// Wraps the blob store in the node's remote snapshot storage. Returns null if `store` is null.
+// Wraps the blob store in an Archive, through which snapshots, images, volumes and uploads are
+// stored there. Returns null if `store` is null.
 std::unique_ptr<node::Archive> open_archive(std::unique_ptr<blobs::BlobStore> store,
                                             const ArchiveOptions& options, std::string cluster_id,
                                             Deployment deployment);

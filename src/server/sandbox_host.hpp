@@ -24,7 +24,8 @@ class SandboxHost {
   // The first call adopts the sandboxes that are running, so make it only after every check that
   // could still refuse to start the server.
   node::NodeCore& core();
-  // Boots a test guest on each engine, best first, and returns the first engine that works.
+  // Returns the best engine that can boot a test guest, or tries only the one that the options
+  // name. The result of a test may come from a cache.
   Task<runtime::Runtime*> choose_engine();
   node::Engines& engines() { return engines_.value(); }
 

@@ -38,7 +38,7 @@ class Connection {
   // Runs any number of statements, without parameters.
   virtual void run_script(const char* sql) = 0;
   // Begins a transaction. A read transaction sees a consistent snapshot of the database. A write
-  // transaction waits until no other is open, in any process.
+  // transaction waits until no other write transaction is open, in any process.
   virtual void begin(Access access) = 0;
   virtual bool in_transaction() const = 0;
   // Tunes a connection that will only read, or that will be the writer. Call it once.

@@ -54,14 +54,16 @@ class Accounts {
   Accounts(store::Store& store, std::vector<KeyId> federating)
       : store_(store), federating_(std::move(federating)) {}
 
-  // On the first start, creates the managing organisation and its admin, root@local, who has a
-  // password only if one is given. Returns a key of that admin that works on every API. This is
-  // `known_key` if that key is still valid.
+  // On the first start, creates the managing organisation and its admin, root@local, who has no
+  // password until one is given. On any start, `root_password` replaces that password. Returns a
+  // key of that admin that works on every API. This is `known_key`, unless that key has been
+  // revoked or is malformed.
   Task<std::string> bootstrap(std::string known_key, std::optional<std::string> root_password);
   const Cluster& cluster() const { return cluster_; }
 
   // Returns the caller whose API key or login token this is. Throws Code::unauthorized if it is not
-  // valid for `surface`, or Code::forbidden if someone who is not an admin calls the admin API.
+  // valid for `surface`, or Code::forbidden if someone who is not an admin of the managing
+  // organisation calls the admin API.
   Task<Principal> authenticate(std::string_view token, Surface surface);
   // Returns `caller` acting for a subject, which is a user of an outside service. Each subject gets
   // a hidden organisation of its own, so everything that isolates organisations also isolates

@@ -14,7 +14,8 @@ class Quotas {
     Quota limits;
   };
 
-  // Each organisation may have `queue_limit` sandboxes waiting, and all together four times that.
+  // No more sandboxes may queue for a machine once their organisation has `queue_limit` waiting, or
+  // all organisations together have four times that.
   Quotas(store::Store& store, Quota defaults, int64_t queue_limit)
       : store_(store), defaults_(defaults), queue_limit_(queue_limit) {}
 

@@ -6,7 +6,9 @@
 
 namespace space::control {
 
-// These names are part of the signed text, so renaming one invalidates all of its tokens.
+// What a token opens: a sandbox's commands and files (`envd` is E2B's name for its agent), a
+// sandbox's ports, a volume, or an upload. These names are part of the signed text, so renaming one
+// invalidates all of its tokens.
 BOOST_DEFINE_FIXED_ENUM_CLASS(TokenPurpose, uint8_t, envd, traffic, volume, upload)
 
 // Issues and checks the access tokens of E2B's API. A token is the id of its resource, followed by

@@ -18,7 +18,7 @@ class Credentials {
   // as ${e2b.secrets.NAME}. The same text always gets the same id.
   Task<CredentialId> store_header_value(OrgId org, std::string text);
   Task<std::vector<Credential>> list(OrgId org);
-  // Replaces the secret. The gateways of running sandboxes have the new one when this returns.
+  // Replaces the secret. The gateways of all reachable nodes have the new one when this returns.
   Task<Credential> rotate(OrgId org, CredentialId id, std::string secret,
                           std::optional<std::map<std::string, std::string>> metadata = {});
   Task<> remove(OrgId org, CredentialId id);

@@ -33,8 +33,9 @@ class Fleet {
   virtual std::vector<Location> locations() const = 0;
   // Reloads the nodes' records from the store now, instead of at the next regular reload.
   virtual Task<> refresh() { co_return; }
-  // Chooses the best node for a machine or a build. Throws Code::no_capacity, with each node's
-  // reason, if none fits.
+  // Chooses the best node for a machine or a build. If none fits, a cluster throws
+  // Code::no_capacity with the reasons of up to five nodes, or reports an outage if the required
+  // node is lost. A single server checks only the engine.
   virtual Task<Node> place(PlacementRequest placement) = 0;
 
   // Whether a machine has to leave its node.
@@ -55,8 +56,9 @@ class Fleet {
   virtual std::optional<Release> system_release(const std::string& name) const = 0;
   // Throws if there is no disk space for new work. A cluster does not check here, but in `place`.
   virtual void require_disk_space() const {}
-  // Returns the engine that a new sandbox will run on. Throws an error that names the fix if
-  // `wanted` is not available.
+  // Returns the engine to record for a new sandbox. Unless that is `wanted`, a cluster may still
+  // place the sandbox on a node with another engine. Throws an error that names the fix if `wanted`
+  // is not available and the server has no --runtime-fallback.
   virtual Engine engine_for(std::optional<Engine> wanted) const = 0;
 
   // Has every node collect that kind of garbage. With `in_archive_too`, one of them also collects

@@ -8,7 +8,9 @@
 namespace space::control {
 
 // Serves the calls that nodes make to the control plane (node/api/callbacks.hpp), on a single
-// server and in a cluster. Nodes run hostile code, so each is told only about what is placed on it.
+// server and in a cluster. Nodes run hostile code, so each gets the network rules and secrets only
+// of what is placed on it. For garbage collection, any node can list all snapshots, images and
+// volumes.
 class NodeCallbacks {
  public:
   explicit NodeCallbacks(Core& core) : core_(core) {}

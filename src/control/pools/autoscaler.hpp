@@ -7,9 +7,9 @@
 
 namespace space::control {
 
-// Turns pool policies into warm pools. The release that is tagged `latest` gets a pool that is
-// sized by demand, and each other retained release gets one of the policy's minimum size. A pool
-// that an operator has set by hand is left alone.
+// Turns pool policies into warm pools. The release that is tagged `latest`, or else the newest,
+// gets a pool that is sized by demand, and each other retained release gets one of the policy's
+// minimum size. A pool that an operator has set by hand is left alone.
 class Autoscaler {
  public:
   // Returns the number of creates of that release and size in the last PoolPolicy::kDemandWindow.

@@ -40,7 +40,8 @@ class WarmPoolManager {
         tasks_(executor) {}
 
   // Call this in a create's transaction. If a ready slot fits, gives the sandbox that slot's id and
-  // node. A sandbox that has left its size unset takes the slot's size, if its quota allows.
+  // node. If neither the sandbox nor its template sets a size, the sandbox takes that of a pool's
+  // slot, provided that its quota allows it.
   static CreateEvent claim(store::Records& records, const Quotas& quotas, const Release& release,
                            Sandbox& sandbox);
 

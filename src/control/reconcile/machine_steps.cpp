@@ -169,7 +169,7 @@ Task<> update(StepContext& step) {
     co_return;
   }
   co_await on_failure_leave(before, record_network_policy(step, wanted));
-  // The new policy is stored, so from here on a failure is retried until the node enforces it.
+  // The new policy is stored, so from here on a failure is retried, to make the node enforce it.
   if (step.has_node()) co_await step.ask(node::RefreshNetwork{step.id()});
   co_await finish_update(step, wanted);
 }

@@ -139,7 +139,8 @@ Task<> Reconciler::reconcile(SandboxId id) {
   }
 }
 
-// Takes the sandbox's next step. Returns false if there was nothing to do.
+// Takes the sandbox's next step. Returns false if there is nothing more to do for now. If `id` is a
+// warm pool's slot instead, the slot is dropped.
 Task<bool> Reconciler::take_step(const SandboxId& id) {
   std::optional<Sandbox> sandbox;
   std::vector<Operation> open;
@@ -209,8 +210,8 @@ Task<bool> Reconciler::wake_after_shutdown(Sandbox sandbox) {
   co_return true;
 }
 
-// Chooses the next step. A step that only changes records is completed in this transaction. Any
-// other is recorded as begun, for the caller to run.
+// Chooses the next step. A step that only changes records is completed in this transaction. A step
+// that carries out an operation is recorded as begun. The caller runs it, and also handles a crash.
 ClaimedStep Reconciler::claim_next_step(Records& records, const SandboxId& id,
                                         bool is_machine_running) const {
   const std::optional<Sandbox> found = records.sandboxes.find(id);

@@ -14,8 +14,9 @@ namespace space::control {
 Task<> suspend_without_server(store::Store& store, node::NodeCore& core, node::Engines& engines,
                               node::PressureMonitor& pressure, node::SuspendReport& report);
 
-// Ends the machines that are not running sandboxes, such as those of warm pools. Returns the
-// running sandboxes that remain. `store` is null on a cluster's worker, which has no database.
+// Ends the machines that have exited or belong to no sandbox, such as those of warm pools. Returns
+// the sandboxes that remain, whether running or paused. `store` is null on a cluster's worker,
+// which has no database.
 Task<std::vector<SandboxId>> end_unused_machines(store::Store* store, node::MachineTable& machines);
 
 // Stops the machines of the `running` sandboxes, and keeps their disks. If `store` is null, nothing

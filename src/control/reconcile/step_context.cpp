@@ -11,8 +11,8 @@ using store::Records;
 namespace {
 
 // Whether the success of `done` makes the sandbox's `automatic_failure` out of date. It does if the
-// failed action has now succeeded, the sandbox has gained or lost its machine, or the policy that
-// asked for the action has changed.
+// failed action has now succeeded, the sandbox has gained or lost its machine, or its idle policy
+// or its periodic checkpoints have been changed.
 bool clears_automatic_failure(const Sandbox& sandbox, const Operation& done,
                               const Transition& plan) {
   if (!sandbox.automatic_failure) return false;

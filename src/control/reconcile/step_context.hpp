@@ -19,7 +19,7 @@ struct ClaimedStep {
 // What every step works with during one attempt: its own copies of the sandbox and the operation,
 // and functions that call the sandbox's node, choose a node, and write to the store.
 struct StepContext : ClaimedStep {
-  // Edits the sandbox inside a transaction. The caller saves the sandbox afterwards.
+  // Edits the sandbox inside a transaction. It need not save the sandbox, because `record` does.
   using Change = std::function<void(store::Records&, Sandbox&)>;
 
   StepContext(Core& services, ClaimedStep claimed)
@@ -51,7 +51,8 @@ struct StepContext : ClaimedStep {
     temporary,  // The sandbox may get another machine from a snapshot.
     permanent,
   };
-  // Destroys the machine, with its disk and everything else that the node keeps for it.
+  // Destroys the machine, with its disk and everything else that the node keeps for it. Only a
+  // single server's log of the sandbox's egress survives a temporary removal.
   Task<> remove_machine(Removal removal);
 
   // Chooses a node for the sandbox, and records the choice before anything is created there. A
@@ -64,7 +65,7 @@ struct StepContext : ClaimedStep {
   PlacementRequest placement_for(const Snapshot& snapshot, SnapshotPart part) const;
 
   // Applies `change` to the stored sandbox, not to this context's copy. Throws if the sandbox has
-  // been given to another node since the step began.
+  // been recovered from a lost node, or given to another, since the step began.
   Task<> record(Change change);
   // Like `record`, but throws if the change would exceed the organisation's quota.
   Task<> record_within_quota(Change change);

@@ -1,8 +1,10 @@
 // How a step says what a failure leaves behind.
 //
-// By default, a step that throws is retried, because it may have done something that cannot be
-// undone. A step wraps each part that it can give up in `on_failure_leave`. If such a part throws,
-// the operation fails and the sandbox is left in the named state.
+// By default, a step that throws is retried, up to kMaxAttempts attempts in all, because it may
+// have done something that cannot be undone. A step wraps each part that it can give up in
+// `on_failure_leave`. If such a part throws, the operation fails and the sandbox is left in the
+// named state. Even then the step is retried after an outage (see `is_outage`), and a create after
+// any Code::unavailable.
 #pragma once
 
 #include "base/async.hpp"

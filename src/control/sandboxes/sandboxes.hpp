@@ -6,7 +6,8 @@
 namespace space::control {
 
 // The requests that callers can make about sandboxes and their operations. A change is only
-// recorded here, as an operation, and the reconciler carries it out. Another organisation's
+// recorded here, as an operation, and the reconciler carries it out. The exceptions are
+// `set_timeout` and `renew`, which edit the sandbox's record directly. Another organisation's
 // sandboxes and operations are reported as not found.
 class Sandboxes {
  public:
@@ -41,7 +42,8 @@ class Sandboxes {
   Task<std::vector<Sandbox>> list(OrgId org, SandboxFilter filter, store::Position after,
                                   size_t limit);
   // Returns the sandbox once it is running. Waits if it is starting, and wakes it if its idle
-  // policy allows that for this `use`. Throws if it is not going to run, or takes too long.
+  // policy allows that for this `use`, or if it was preempted while running. Throws if it is not
+  // going to run, or takes too long.
   Task<Sandbox> until_running(OrgId org, SandboxId id, Use use);
   // Waits up to 10 minutes for the sandbox to leave a transitional state, such as `suspending`.
   Task<> until_stable(OrgId org, SandboxId id);

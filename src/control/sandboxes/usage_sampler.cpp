@@ -32,7 +32,8 @@ Task<> UsageSampler::measure(SandboxId id) {
           0.0, 100.0);
     history.samples.push_back(sample);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-    // The sandbox has no machine at the moment, so there is nothing to sample.
+    // The sandbox has no machine at the moment, or its node or the database is unreachable. The
+    // sample is skipped.
   }
 }
 

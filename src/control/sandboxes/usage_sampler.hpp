@@ -24,7 +24,8 @@ class UsageSampler {
   UsageSampler(store::Store& store, Fleet& fleet) : store_(store), fleet_(fleet) {}
 
   void follow(const SandboxId& id) { histories_[id]; }
-  // Returns the sandbox's samples, oldest first, and follows the sandbox from now on.
+  // Returns the sandbox's samples, oldest first, and follows the sandbox until it has no sample
+  // from the last hour.
   Task<std::vector<Sample>> samples(SandboxId id);
   Task<> run();
 

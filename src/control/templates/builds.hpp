@@ -10,7 +10,7 @@
 namespace space::control {
 
 // Accepts and follows template builds and image imports, which nodes carry out. A build publishes
-// its release and moves its tags in one commit at its end, so a failed build changes nothing.
+// its release and moves its tags in one commit at its end, so a failed build changes no template.
 class Builds {
  public:
   using Progress = node::BuildProgress;
@@ -34,7 +34,7 @@ class Builds {
   Task<Progress> follow(OrgId org, BuildId id, size_t offset, size_t limit, Duration timeout = {});
   Task<std::vector<Build>> list(OrgId org, std::string template_name, store::Position after,
                                 size_t limit);
-  // Cancels a build, and returns it once it has ended.
+  // Cancels a build, and returns it once it has ended, or after five minutes.
   Task<Build> cancel(OrgId org, BuildId id);
 
   // Marks a build as failed because its node is no longer running it. Does nothing if the build has

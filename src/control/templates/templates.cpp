@@ -359,7 +359,8 @@ Task<> Templates::collect() {
     return std::ranges::any_of(records.builds.list_unfinished(),
                                [](const Build& build) { return build.node_id.has_value(); });
   });
-  // Skip the blob store during a build, because only the building node knows which files it needs.
+  // In a cluster, skip the blob store during a build, because only the building node knows which
+  // files it needs.
   co_await fleet_.collect(node::Garbage::images, /*in_archive_too=*/!is_building);
 }
 

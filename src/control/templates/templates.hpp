@@ -103,8 +103,8 @@ class Templates {
     std::optional<Found> select(store::Records& records, const TemplateRef& ref) const;
   };
 
-  // Every lookup by name goes through here. The organisation's own template comes first, and then
-  // the system's. It may read a file, so it must not run on the event loop.
+  // Looks up a name that may be a system template's. The organisation's own template comes first,
+  // and then the system's. It may read a file, so it must not run on the event loop.
   Lookup look_up(store::Records& records, const OrgId& org, const std::string& name) const;
   void apply(store::Records& records, Template& about, const Edit& edit) const;
   Task<> collect();

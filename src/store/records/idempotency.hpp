@@ -6,8 +6,8 @@ namespace space::store {
 
 class Connection;
 
-// Binds an Idempotency-Key header to the request that first used it (`fingerprint`), and to the id
-// of what that request created (`result`).
+// Binds an Idempotency-Key header to the request that first used it (`fingerprint`), and to that
+// request's answer (`result`), which is usually the id of what it created.
 struct IdempotencyKey {
   OrgId org_id;
   std::string scope;

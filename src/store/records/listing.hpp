@@ -9,13 +9,13 @@
 
 namespace space::store {
 
-// A paging cursor in a list that is ordered from newest to oldest: the creation time and id of the
-// last item of the previous page. The default value asks for the first page.
+// A paging cursor in a list that is ordered by creation time, usually newest first: the creation
+// time and id of the last item of the previous page. The default value asks for the first page.
 struct Position {
   Time created_at = Time::max();
   std::string id;
 
-  // Returns whether `item` belongs to an earlier page.
+  // Returns whether `item` belongs to an earlier page of a list that has the newest first.
   template <class Item>
   bool has_passed(const Item& item) const {
     return std::tie(item.created_at, item.id.str()) >= std::tie(created_at, id);

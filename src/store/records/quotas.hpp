@@ -21,7 +21,7 @@ class QuotaRecords {
   // Adjusts the running totals. SandboxRecords::save calls this on every change.
   void add_sandbox_usage(const OrgId& org, const ResourceUsage& change);
   // Returns the storage of the principal's volumes and images, and of its snapshots other than the
-  // internal ones for a suspend or a fork.
+  // deleted ones and the internal ones for a suspend or a fork.
   int64_t other_storage_mib(const OrgId& principal);
   // Returns how many sandboxes, of all organisations, are waiting for a machine.
   int64_t count_starting();

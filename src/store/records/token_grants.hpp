@@ -20,11 +20,13 @@ class TokenGrantRecords {
   explicit TokenGrantRecords(Connection& db) : db_(db) {}
 
   void save(const TokenGrant& grant);
-  // Returns the resource's grants whose API key or login is still valid.
+  // Returns the resource's grants whose API key or login is still valid, and any that has no
+  // issuer.
   std::vector<TokenGrant> valid_for(const std::string& resource_id);
   // Like `valid_for`, for every sandbox that has not been deleted.
   std::vector<TokenGrant> valid_for_all_sandboxes();
-  // Returns whether the API key or login that fetched the token is still valid.
+  // Returns whether the API key or login that fetched the token is still valid. A grant with no
+  // issuer is valid for as long as it is on record.
   bool is_valid(const TokenGrant& grant);
   // Revokes the organisation's tokens from version 0.1. That version did not record who fetched a
   // token, so any of the organisation's keys or logins may have done so.
