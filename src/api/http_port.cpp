@@ -58,7 +58,8 @@ Task<> HttpPort::handle(http::Exchange& exchange, bool requires_tls) const {
   // A request for an exposed port's host name belongs entirely to the guest, and E2B's API has its
   // own conventions. So the router's claims on both are dispatched before the server's own paths
   // and response headers apply.
-  if (auto claimed = routes_ && !lacks_tls ? routes_->dispatch_claimed(exchange) : std::nullopt)
+  const bool is_open = routes_ && !is_closed_ && !lacks_tls;
+  if (auto claimed = is_open ? routes_->dispatch_claimed(exchange) : std::nullopt)
     return std::move(*claimed);
   add_common_headers(exchange);
   const std::string path = join(exchange.target.segments, "/");

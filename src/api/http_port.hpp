@@ -18,8 +18,7 @@ class HttpPort {
   HttpPort(Kind kind, const Address& address, std::string_view flag);
 
   void open(http::Router routes) { routes_ = std::move(routes); }
-  // Makes the port refuse new requests with HTTP 503. Requests in progress continue, and so do new
-  // ones that the router claims: E2B's, and those for an exposed port's host name.
+  // Makes the port refuse new requests with HTTP 503. Requests in progress continue.
   void close() { is_closed_ = true; }
   // /readyz fails for as long as `check` throws.
   void check_readiness_with(std::function<void()> check) { readiness_check_ = std::move(check); }

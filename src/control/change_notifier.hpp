@@ -80,16 +80,23 @@ inline bool is_outage(const Error& error) {
 }
 
 // Waits until `holds(records)` is true. It is checked after each change that `watch` sees, and a
-// check that fails in an outage is skipped. The first check comes only after the next change, so
+// check that fails in an outage is repeated. The first check comes only after the next change, so
 // create `watch` before you read the store yourself.
 template <class Store, class Condition>
 Task<> until_changed_to(Store& store, ChangeNotifier::Watch& watch, Condition holds) {
   for (;;) {
     co_await watch.next();
+    bool must_retry = false;
     try {
       if (co_await store.read(holds)) co_return;
     } catch (const Error& error) {
       if (!is_outage(error)) throw;
+      must_retry = true;
+    }
+    // No second notification may come for the change that could not be read.
+    if (must_retry) {
+      co_await sleep_for(1s);
+      watch.notify();
     }
   }
 }

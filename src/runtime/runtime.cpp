@@ -17,7 +17,7 @@ Task<Stream> connect_in_jail(pid_t engine, std::string name) {
 Bindings vm_bindings(const LaunchPlan& plan, const fs::path& root) {
   Bindings contents;
   for (const char* name : {"vmlinux", "initramfs"})
-    contents.emplace_back(root / name, Binding{plan.kit.at(name), Access::read_only});
+    contents.emplace_back(root / name, Binding{plan.engine_files.at(name), Access::read_only});
   contents.emplace_back(root / "image", Binding{plan.image, Access::read_only});
   const auto add_disk = [&](const std::string& name, const fs::path& file, Access access) {
     const uid_t owner = plan.link.owner();

@@ -50,7 +50,7 @@ BOOST_DESCRIBE_STRUCT(Drive, (), (file, label, path, read_only))
 struct LaunchPlan {
   SandboxId id;
   Size size;
-  EngineFiles kit;
+  EngineFiles engine_files;
   fs::path image;  // A read-only EROFS image, shared between sandboxes.
   fs::path disk;   // The sandbox's own writable ext4 disk.
   const SandboxNetns& link;
@@ -101,7 +101,7 @@ class Runtime {
   // that the engine needs. Blocks.
   virtual std::string inspect() const = 0;
   // Returns the engine's files as they are installed now.
-  virtual EngineFiles kit() const = 0;
+  virtual EngineFiles engine_files() const = 0;
 
   // Returns the cgroup limits for the engine and its guest together.
   virtual HostLimits host_limits(const Size& size) const = 0;

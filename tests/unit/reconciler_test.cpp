@@ -5,6 +5,7 @@
 #include <atomic>
 
 #include "base/defer.hpp"
+#include "control/reconcile/recovery.hpp"
 #include "control/sandboxes/sandboxes.hpp"
 #include "support.hpp"
 
@@ -372,6 +373,36 @@ TEST(Reconciler, TheNextServerRepeatsAnInterruptedStep) {
     co_await server.expect_state(SandboxState::suspended);
     // The first attempt recorded the snapshot, so the second does not take another.
     EXPECT_THAT(server.fleet.calls, ElementsAre("Destroy"));
+  });
+}
+
+// The node is lost during a checkpoint, after an earlier checkpoint has been recorded.
+Task<> lose_node_during_checkpoint(TestServer& server, SandboxState origin, size_t expected_wakes) {
+  co_await server.boot();
+  co_await server.perform(OperationKind::checkpoint_sandbox);
+  if (origin == SandboxState::paused) co_await server.perform(OperationKind::pause_sandbox);
+  server.fleet.hanging.insert("Capture");
+  server.fleet.calls.clear();
+  co_await server.submit(OperationKind::checkpoint_sandbox);
+  co_await server.fleet.until_called("Capture");
+  co_await server.stop_reconciler();
+  co_await server.store.write([&](store::Records& records) {
+    const Node lost{.id = NodeId::generate(), .state = NodeState::lost};
+    records.nodes.save(lost);
+    Sandbox sandbox = store::referenced(records.sandboxes.find(server.id));
+    sandbox.node_id = lost.id;
+    recover(records, server.clock, sandbox);
+    EXPECT_EQ(records.operations.open_for(server.id).size(), expected_wakes);
+  });
+  co_await server.expect_state(SandboxState::suspended);
+}
+
+TEST(Reconciler, RecoveryWakesOnlyASandboxThatWasRunning) {
+  with_server([](TestServer& server) {
+    return lose_node_during_checkpoint(server, SandboxState::running, 1);
+  });
+  with_server([](TestServer& server) {
+    return lose_node_during_checkpoint(server, SandboxState::paused, 0);
   });
 }
 

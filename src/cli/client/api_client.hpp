@@ -79,7 +79,7 @@ class ApiClient {
 };
 
 // Returns a string field of a JSON object. Throws if the field is missing or is not a string.
-std::string text_at(const json::value& object, std::string_view idempotency_key);
+std::string text_at(const json::value& object, std::string_view key);
 // Returns `error` with the `details` of an error response or error frame from the server.
 Error with_details(Error error, const json::value& reply);
 // Returns "/sandboxes/<id>". Throws if `id` is not a full sandbox id.

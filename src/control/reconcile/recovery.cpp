@@ -28,6 +28,17 @@ std::optional<Snapshot> snapshot_to_recover(Records& records, const Clock& clock
   return std::nullopt;
 }
 
+// Returns whether the sandbox would not be running once its current operation had ended.
+bool is_meant_to_sleep(const Sandbox& sandbox, const std::vector<Operation>& open) {
+  using enum SandboxState;
+  if (sandbox.state == checkpointing) return !open.empty() && open[0].origin == paused;
+  if (sandbox.state == restoring)
+    return !open.empty() && open[0].kind == OperationKind::rollback_sandbox &&
+           !open[0].arguments.auto_restart;
+  return sandbox.state == paused || sandbox.state == pausing || sandbox.state == suspending ||
+         sandbox.state == stopping;
+}
+
 }  // namespace
 
 bool needs_recovery(const Sandbox& sandbox) {
@@ -49,8 +60,7 @@ void recover(Records& records, const Clock& clock, Sandbox sandbox) {
 
   const Failure why{
       Code::unavailable, cat("its node ", node.name, " was lost"), {{"reason", "node_lost"}}};
-  const bool was_asleep = sandbox.state == paused || sandbox.state == pausing ||
-                          sandbox.state == suspending || sandbox.state == stopping;
+  const bool was_asleep = is_meant_to_sleep(sandbox, open);
   if (!open.empty() && open[0].attempts > 0)
     transitions::abandon(records, clock, open[0], OperationState::failed, why);
   const std::optional<Snapshot> snapshot =

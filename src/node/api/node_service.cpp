@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 
+#include "base/defer.hpp"
 #include "base/free_space.hpp"
 #include "base/log.hpp"
 #include "node/api/gauges.hpp"
@@ -107,6 +108,8 @@ Task<SuspendReport> NodeService::suspend_all() {
 }
 
 Task<> NodeService::stop() {
+  // Even if this fails, since `space down` takes the guard next.
+  const Defer release{[this] { pressure_.release_guard(); }};
   deps_.core.admission.on_shortage({});
   deps_.core.table.on_loss({});
   co_await builds_.stop();
@@ -116,7 +119,6 @@ Task<> NodeService::stop() {
     if (machine->role() == MachineRole::spare) co_await deps_.core.table.destroy(id);
   }
   co_await network_.stop();
-  pressure_.release_guard();
 }
 
 }  // namespace space::node

@@ -101,7 +101,7 @@ MachineConfig MachineLauncher::describe(runtime::Runtime& runtime, const BootReq
     if (version.empty()) version = runtime.inspect();
     origin.version = version;
   }
-  for (const auto& [name, file] : runtime.kit()) origin.kit[name] = pins_.keep(file);
+  for (const auto& [name, file] : runtime.engine_files()) origin.kit[name] = pins_.keep(file);
   return origin;
 }
 

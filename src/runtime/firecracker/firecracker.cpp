@@ -125,7 +125,7 @@ std::string Firecracker::inspect() const {
   return version;
 }
 
-EngineFiles Firecracker::kit() const {
+EngineFiles Firecracker::engine_files() const {
   const auto [program, jailer] = programs();
   return {{"firecracker", program},
           {"jailer", jailer},
@@ -148,8 +148,9 @@ pid_t Firecracker::launch(const LaunchPlan& plan) {
   in_private_mounts([&] {
     Bindings contents = vm_bindings(plan, root);
     contents.emplace_back(jail.firecracker(),
-                          Binding{plan.kit.at("firecracker"), Access::read_only});
-    contents.emplace_back(jail.jailer(), Binding{plan.kit.at("jailer"), Access::read_only});
+                          Binding{plan.engine_files.at("firecracker"), Access::read_only});
+    contents.emplace_back(jail.jailer(),
+                          Binding{plan.engine_files.at("jailer"), Access::read_only});
     contents.emplace_back(jail.network(),
                           Binding{path_of(plan.link.host_side()), Access::read_only});
     if (plan.snapshot) {

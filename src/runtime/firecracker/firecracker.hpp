@@ -18,7 +18,7 @@ class Firecracker final : public Runtime {
   Traits traits() const override;
   fs::path program() const override { return programs().firecracker; }
   std::string inspect() const override;
-  EngineFiles kit() const override;
+  EngineFiles engine_files() const override;
   HostLimits host_limits(const Size& size) const override;
   pid_t launch(const LaunchPlan& plan) override;
 

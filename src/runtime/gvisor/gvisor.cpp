@@ -144,7 +144,7 @@ std::string Gvisor::inspect() const {
     throw Error(Code::failed_precondition, program(), " is not runsc ", kMinRelease,
                 " or later: run `sudo scripts/setup`, or name a newer one in SPACE_RUNSC");
   }
-  if (gvisor::legacy::is_legacy_engine(kit())) {
+  if (gvisor::legacy::is_legacy_engine(engine_files())) {
     throw Error(Code::failed_precondition, program(), " lacks the folder ", kHelpers,
                 " beside it: unpack the whole release, or run `sudo scripts/setup`");
   }
@@ -159,16 +159,16 @@ fs::path Gvisor::program() const {
                        "SPACE_RUNSC");
 }
 
-EngineFiles Gvisor::kit() const {
+EngineFiles Gvisor::engine_files() const {
   const fs::path runsc = program();
-  EngineFiles kit{{"runsc", runsc}, {"space-guest", files_.agent}};
+  EngineFiles found{{"runsc", runsc}, {"space-guest", files_.agent}};
   std::error_code missing;  // Ignored here, because `inspect` reports a missing folder.
   for (const auto& helper : fs::directory_iterator{runsc.parent_path() / kHelpers, missing}) {
     const std::string name = helper.path().filename();
     if (helper.is_regular_file() && is_alphanumeric_or(name, "._-"))
-      kit.emplace(cat(kHelpers, '.', name), helper.path());
+      found.emplace(cat(kHelpers, '.', name), helper.path());
   }
-  return kit;
+  return found;
 }
 
 HostLimits Gvisor::host_limits(const Size& size) const {
@@ -236,7 +236,7 @@ pid_t Gvisor::launch(const LaunchPlan& plan) {
   in_private_mounts([&] {
     // Open the sources before the tmpfs is mounted, because it hides any that are under /run.
     Bindings contents;
-    for (const auto& [name, file] : plan.kit)
+    for (const auto& [name, file] : plan.engine_files)
       contents.emplace_back(path_in_engine(name), Binding{file, Access::read_only});
     contents.emplace_back("/run/keeper", Binding{files_.agent, Access::read_only});
     if (plan.snapshot)
@@ -249,7 +249,7 @@ pid_t Gvisor::launch(const LaunchPlan& plan) {
       mount_volume(volumes[i].path(), "/run/" + Drive::name(i), plan.drives[i].read_only);
 
     gvisor::Bundle bundle = gvisor::make_bundle(plan);
-    const bool is_legacy = gvisor::legacy::is_legacy_engine(plan.kit);
+    const bool is_legacy = gvisor::legacy::is_legacy_engine(plan.engine_files);
     if (is_legacy) {
       gvisor::legacy::prepare_restore(bundle);
     } else {

@@ -21,7 +21,7 @@ class Gvisor final : public Runtime {
   HostLimits host_limits(const Size& size) const override;
   int64_t memory_to_save(pid_t engine) const override;
   int64_t memory_to_restore(const fs::path& folder) const override;
-  EngineFiles kit() const override;
+  EngineFiles engine_files() const override;
   pid_t launch(const LaunchPlan& plan) override;
   void drop_removed_images() override;
 

@@ -52,7 +52,9 @@ void move_attributes_to_their_files() {
 
 }  // namespace
 
-bool is_legacy_engine(const EngineFiles& kit) { return !kit.contains("gvisor-bin.gvisor_sentry"); }
+bool is_legacy_engine(const EngineFiles& engine_files) {
+  return !engine_files.contains("gvisor-bin.gvisor_sentry");
+}
 
 void prepare_restore(Bundle& bundle) {
   bundle.flags = {"--root=/run/state", "--overlay2=none", "--platform=systrap",

@@ -6,9 +6,9 @@
 
 namespace space::runtime::gvisor::legacy {
 
-// Returns whether `kit` is gVisor 20240729. That release is a single executable, and later releases
-// come with helper programs.
-bool is_legacy_engine(const EngineFiles& kit);
+// Returns whether `engine_files` is gVisor 20240729. That release is a single executable, and later
+// releases come with helper programs.
+bool is_legacy_engine(const EngineFiles& engine_files);
 
 // Call the next two functions in the engine's mount namespace, after the disk is mounted.
 

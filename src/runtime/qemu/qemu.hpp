@@ -23,7 +23,7 @@ class Qemu final : public Runtime {
   HostLimits host_limits(const Size& size) const override;
   // QEMU's executable is not included, because it works only with the libraries, modules and
   // firmware that it was installed with.
-  EngineFiles kit() const override {
+  EngineFiles engine_files() const override {
     return {{"vmlinux", files_.kernel}, {"initramfs", files_.initramfs}};
   }
   pid_t launch(const LaunchPlan& plan) override;

@@ -141,6 +141,9 @@ def test_a_command_that_cannot_start_says_why(box, command, fields, status, code
     )
     assert named in error["message"]
     assert error["retryable"] is False
+    reasons = [each["value"] for each in error.get("details", []) if each["key"] == "reason"]
+    expected = {"no-such-program": "program_not_found", "/etc/passwd": "program_not_executable"}
+    assert reasons == ([expected[command[0]]] if command[0] in expected else [])
 
 
 def test_a_forgotten_command_is_not_run_again(create):

@@ -74,11 +74,12 @@ def test_a_command_can_keep_all_its_output_in_a_file(box):
 
 
 def test_a_stalled_reader_holds_back_only_its_own_process(server, box):
+    memory = server.resident_mib()
     session = box.command("head -c 40000000 /dev/zero; touch /tmp/finished")
     stalled = box.attach(session)
     assert box.output("echo others run") == "others run\n"
     assert box.run(["test", "-e", "/tmp/finished"]).exit["exit_code"] == 1
-    assert server.resident_mib() < 64
+    assert server.resident_mib() < memory + 16
     assert len(stalled.finish().stdout) == 40000000
     assert stalled.exit["output_truncated"] is False
 

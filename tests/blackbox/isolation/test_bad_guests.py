@@ -22,6 +22,7 @@ ANSWERS = {
 
 def test_bad_frames_cost_only_their_own_connection(server, box, create):
     liar = create()
+    memory = server.resident_mib()
     script = REPO / "tests/harness/false_agent.py"
     command = [
         "nsenter",
@@ -33,14 +34,14 @@ def test_bad_frames_cost_only_their_own_connection(server, box, create):
     with subprocess.Popen(command, stdout=subprocess.PIPE) as agent:
         try:
             assert agent.stdout.readline() == b"listening\n"
-            for stderr_of_failure in ANSWERS.values():
+            for expected in ANSWERS.values():
                 assert (
-                    stderr_of_failure
+                    expected
                     in liar.files("list", path="/").error(503, "service_unavailable")["message"]
                 )
         finally:
             agent.kill()
-    assert server.resident_mib() < 64
+    assert server.resident_mib() < memory + 16
     assert box.output("echo unharmed") == "unharmed\n"
 
 
