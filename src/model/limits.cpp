@@ -5,8 +5,8 @@
 namespace space {
 namespace {
 
-// The limits of Linux's execve: on one string, and on all arguments and variables together. Each
-// string counts with its terminating NUL and a pointer.
+// The limits of Linux's execve: on one string, and on the total, in which each string also costs a
+// NUL and a pointer. Linux adds arguments and variables together; we check each list separately.
 constexpr size_t kMaxExecStringBytes = 128 * 1024 - 1;
 constexpr size_t kMaxExecBytes = size_t{2} << 20;
 constexpr size_t kExecBytesPerString = 1 + sizeof(char*);

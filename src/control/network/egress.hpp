@@ -60,7 +60,8 @@ class Egress {
   store::Store& store_;
   Fleet& fleet_;
   const SecretSealer& sealer_;
-  const http::Certificate& root_;  // The root's private key never leaves the control plane.
+  const http::Certificate& root_;  // The CA for TLS interception. Its key stays here; nodes get an
+                                   // intermediate for each sandbox.
   EgressSettings settings_;
 };
 

@@ -123,7 +123,8 @@ Task<> finish_update(StepContext& step, const Arguments& wanted) {
     if (wanted.e2b) stored.spec.e2b = wanted.e2b;
     if (wanted.idle_policy) {
       stored.spec.idle_policy = wanted.idle_policy;
-      // Restart the idle timers, or a shorter stage could act before anyone could use the sandbox.
+      // Restart both idle timers (a command also counts as an access), or the time already spent
+      // idle could trigger the new policy at once.
       stored.clocks.note(Use::command, step.core.clock.now());
     }
     if (step.operation.kind == OperationKind::update_sandbox) return;

@@ -203,7 +203,8 @@ struct LimitCpus {
 BOOST_DESCRIBE_STRUCT(LimitCpus, (), (machine, count))
 
 // Makes the node fetch the network rules of one sandbox again, or of all if `id` is empty. By the
-// time of the answer, the gateway is closing the connections that are no longer allowed.
+// time of the answer, the gateway is closing the connections that are no longer allowed. Without an
+// `id`, a sandbox whose refresh fails is only logged, and keeps its old rules until a later poll.
 struct RefreshNetwork {
   SPACE_CALL(RefreshNetwork, rpc::Done);
   std::optional<SandboxId> id;

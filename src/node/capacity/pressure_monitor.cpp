@@ -66,8 +66,9 @@ bool PressureMonitor::is_exempt(const SandboxId& id, Shortage shortage, bool is_
   const auto found = core_.table.machines().find(id);
   if (found == core_.table.machines().end()) return true;
   const Machine& machine = *found->second;
-  // A freeze would make a boot fail, and a pool's machine is not in use. A paused guest consumes
-  // nothing, and its engine must be able to run to save it.
+  // A freeze would make a boot fail, and a pool's machine is not in use. A guest that is already
+  // stopped (`is_frozen`: for a pause, a snapshot or a lost lease) consumes nothing, and its engine
+  // must be able to run to save it.
   if (!machine.has_started() || machine.role() != MachineRole::in_use || machine.is_frozen())
     return true;
   return shortage == Shortage::memory ? memory_exemptions_.is_held(id)

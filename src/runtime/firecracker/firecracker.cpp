@@ -135,7 +135,7 @@ EngineFiles Firecracker::engine_files() const {
 
 HostLimits Firecracker::host_limits(const Size& size) const {
   // The extra memory is for the jail's copy of the executable, KVM's page tables and the disk
-  // cache.
+  // cache. The extra tasks are for Firecracker's own threads.
   return {(size.memory_mib + 128) * kMiB, size.vcpu + 16};
 }
 
