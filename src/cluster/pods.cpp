@@ -93,13 +93,11 @@ Task<std::string> PlaceholderPods::until_scheduled(const SandboxId& id, const Si
   bool is_ours = false;  // Whether this call created the pod.
   for (bool is_retry = false;; is_retry = true) {
     if (is_retry) co_await finishes_within(1s, changed_.wait());
-    // A warm-pool slot must not compete for capacity with a sandbox that is waiting for it.
-    if (!scheduling_sandboxes_.contains(id) && has_unschedulable_sandbox())
-      throw Error(Code::no_capacity, "Kubernetes has no room to spare");
+    refuse_slot_if_sandboxes_wait(id);
     if (!is_synced_ || removing_.contains(id)) continue;
     if (const auto found = pods_.find(id); found != pods_.end()) {
       const Pod& pod = found->second;
-      if (!pod.is_terminating && std::ranges::count(nodes, pod.node) > 0) co_return pod.node;
+      if (!pod.is_terminating && is_on_one_of(id, nodes)) co_return pod.node;
       if (is_ours && pod.node.empty() && !pod.is_terminating) continue;
       is_ours = false;
       co_await remove(id);
@@ -110,14 +108,23 @@ Task<std::string> PlaceholderPods::until_scheduled(const SandboxId& id, const Si
         co_await sleep_for(1s);  // An overloaded API server asks clients to back off.
         continue;
       }
-      if (reply.status != 409) reply.require("create a pod");
       is_ours = reply.status != 409;
+      if (is_ours) reply.require("create a pod");
       changed_.notify_all();
-      if (const auto seen = pods_.find(id);
-          is_ours && seen != pods_.end() && std::ranges::count(nodes, seen->second.node) > 0)
-        co_return seen->second.node;
+      if (is_ours && is_on_one_of(id, nodes)) co_return pods_.at(id).node;
     }
   }
+}
+
+// A warm-pool slot must not compete for capacity with a sandbox that is waiting for it.
+void PlaceholderPods::refuse_slot_if_sandboxes_wait(const SandboxId& id) const {
+  if (!scheduling_sandboxes_.contains(id) && has_unschedulable_sandbox())
+    throw Error(Code::no_capacity, "Kubernetes has no room to spare");
+}
+
+bool PlaceholderPods::is_on_one_of(const SandboxId& id,
+                                   const std::vector<std::string>& nodes) const {
+  return pods_.contains(id) && std::ranges::count(nodes, pods_.at(id).node) > 0;
 }
 
 bool PlaceholderPods::has_unschedulable_sandbox() const {

@@ -42,6 +42,8 @@ class PlaceholderPods {
 
   json::value manifest(const SandboxId& id, const Size& size,
                        const std::vector<std::string>& nodes) const;
+  void refuse_slot_if_sandboxes_wait(const SandboxId& id) const;
+  bool is_on_one_of(const SandboxId& id, const std::vector<std::string>& nodes) const;
   Task<std::string> until_scheduled(const SandboxId& id, const Size& size,
                                     const std::vector<std::string>& nodes);
   Task<> remove(SandboxId id);

@@ -31,8 +31,7 @@ Task<> Freezer::run_or_undo(Task<> part, Task<> undo) {
   try {
     co_await on_failure(std::move(part), std::move(undo));
   } catch (...) {
-    throw AbortedStep{std::current_exception(),
-                      state_ == State::thaw_failed ? SandboxState::paused : step_.plan.from};
+    throw AbortedStep{state_ == State::thaw_failed ? SandboxState::paused : step_.plan.from};
   }
 }
 

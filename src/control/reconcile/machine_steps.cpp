@@ -203,7 +203,7 @@ Task<> stop(StepContext& step) {
     co_await step.ask(node::Stop{step.id(), flushes});
   } catch (const Error& error) {
     // The node holds the machine for lack of disk or memory, and has left it as it was.
-    if (error.code() == Code::no_capacity) throw AbortedStep{std::current_exception(), before};
+    if (error.code() == Code::no_capacity) throw AbortedStep{before};
     throw;
   }
   co_await step.finish([](Records&, Sandbox& stored) { stored.snapshot_id.reset(); });

@@ -15,10 +15,10 @@ namespace space::control {
 // Carries an exception from a part of a step that can be given up to `run_operation`, together with
 // the state in which the failure has left the sandbox. Nothing in between should catch it.
 struct AbortedStep : std::exception {
-  AbortedStep(std::exception_ptr thrown, SandboxState left_in)
-      : cause(std::move(thrown)), state(left_in) {}
+  // Must be constructed while the failure is being handled.
+  explicit AbortedStep(SandboxState left_in) : state(left_in) {}
 
-  std::exception_ptr cause;
+  std::exception_ptr cause = std::current_exception();
   SandboxState state;
 };
 
@@ -28,7 +28,7 @@ Task<T> on_failure_leave(SandboxState state, Task<T> part) {
   try {
     co_return co_await std::move(part);
   } catch (...) {
-    throw AbortedStep{std::current_exception(), state};
+    throw AbortedStep{state};
   }
 }
 

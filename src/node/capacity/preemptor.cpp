@@ -67,7 +67,6 @@ std::vector<SandboxId> Preemptor::longest_idle_first() const {
 }
 
 Task<SuspendReport> Preemptor::suspend_all() {
-  constexpr size_t kMaxAtOnce = 8;
   SuspendReport report;
   // Repeat until no new machine appears, because operations that were accepted earlier may still
   // start machines.
@@ -77,15 +76,18 @@ Task<SuspendReport> Preemptor::suspend_all() {
     std::erase_if(round, [&](const SandboxId& id) { return !tried.insert(id).second; });
     if (round.empty()) co_return report;
     TaskGroup suspends{co_await boost::asio::this_coro::executor};
-    const auto suspend_round = [&]() -> Task<> {
-      for (const SandboxId& id : round) {
-        co_await suspends.until_below(kMaxAtOnce);
-        suspends.spawn("suspending " + id.str(), suspend_for_shutdown(id, report));
-      }
-      co_await suspends.until_below(1);
-    };
-    co_await finally(suspend_round(), suspends.stop());
+    co_await finally(suspend_round(round, suspends, report), suspends.stop());
   }
+}
+
+Task<> Preemptor::suspend_round(const std::vector<SandboxId>& ids, TaskGroup& suspends,
+                                SuspendReport& report) {
+  constexpr size_t kMaxAtOnce = 8;
+  for (const SandboxId& id : ids) {
+    co_await suspends.until_below(kMaxAtOnce);
+    suspends.spawn("suspending " + id.str(), suspend_for_shutdown(id, report));
+  }
+  co_await suspends.until_below(1);
 }
 
 Task<> Preemptor::suspend_for_shutdown(SandboxId id, SuspendReport& report) {

@@ -31,6 +31,8 @@ class Preemptor {
  private:
   Task<bool> evict_pool_slot();
   Task<bool> suspend_first_of(std::vector<SandboxId> candidates);
+  Task<> suspend_round(const std::vector<SandboxId>& ids, TaskGroup& suspends,
+                       SuspendReport& report);
   Task<> suspend_for_shutdown(SandboxId id, SuspendReport& report);
   std::vector<SandboxId> longest_idle_first() const;
 

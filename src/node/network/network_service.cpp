@@ -9,8 +9,6 @@
 
 namespace space::node {
 
-using gateway::Verb;
-
 namespace {
 
 // Runs `work`, and only logs a failure, so that one sandbox's error does not affect the others.
@@ -48,7 +46,7 @@ Task<> NetworkService::send_rules(SandboxId id, Update update) {
   if (build_guests_.contains(id)) question.of_build = build_guests_.at(id);
   const std::optional<Rules> rules = co_await control_plane_.ask(question);
   if (!rules) {
-    if (sent_.erase(id) > 0 && !attaches) co_await release(Verb::detach, id);
+    if (sent_.erase(id) > 0 && !attaches) co_await release(gateway::Verb::detach, id);
     co_return;
   }
   // Unless `is_open` is set, the gateway only refuses and logs connections. The sandbox can run
@@ -73,8 +71,9 @@ Task<> NetworkService::apply(SandboxId id, Rules rules, Update update) {
   }
   bool is_attached = true;
   if (rules.charter && sent_.contains(id)) {
-    gateway::Request request{
-        .verb = attaches ? Verb::attach : Verb::amend, .sandbox = id, .charter = rules.charter};
+    gateway::Request request{.verb = attaches ? gateway::Verb::attach : gateway::Verb::amend,
+                             .sandbox = id,
+                             .charter = rules.charter};
     is_attached =
         (co_await gateway_.ask(std::move(request), std::move(listeners))).is_attached || attaches;
   }
@@ -85,15 +84,15 @@ Task<> NetworkService::apply(SandboxId id, Rules rules, Update update) {
 }
 
 Task<> NetworkService::disconnect(SandboxId id) {
-  if (sent_.erase(id) > 0) co_await release(Verb::detach, id);
+  if (sent_.erase(id) > 0) co_await release(gateway::Verb::detach, id);
 }
 
 Task<> NetworkService::forget(SandboxId id) {
   build_guests_.erase(id);
-  co_await release(Verb::forget, std::move(id));
+  co_await release(gateway::Verb::forget, std::move(id));
 }
 
-Task<> NetworkService::release(Verb verb, SandboxId id) {
+Task<> NetworkService::release(gateway::Verb verb, SandboxId id) {
   gateway::Request request{verb, id};
   try {
     co_await gateway_.ask(std::move(request));
@@ -121,7 +120,8 @@ Task<> NetworkService::connect_all() {
 }
 
 Task<> NetworkService::disconnect_all() {
-  for (const auto& [id, sent] : std::exchange(sent_, {})) co_await release(Verb::detach, id);
+  for (const auto& [id, sent] : std::exchange(sent_, {}))
+    co_await release(gateway::Verb::detach, id);
 }
 
 Task<> NetworkService::run() {
@@ -164,7 +164,8 @@ Task<> NetworkService::refresh_periodically() {
 }
 
 Task<gateway::Report> NetworkService::report(SandboxId id, bool with_log) {
-  return gateway_.ask({.verb = Verb::report, .sandbox = std::move(id), .with_log = with_log});
+  return gateway_.ask(
+      {.verb = gateway::Verb::report, .sandbox = std::move(id), .with_log = with_log});
 }
 
 }  // namespace space::node
