@@ -46,8 +46,8 @@ space_layer(rpc USES model http)
 space_layer(blobs USES protocol ${CMAKE_DL_LIBS} ${ZSTD_LIBRARY})
 space_layer(runtime USES model http protocol ${MNL_LIBRARY} ${NFTABLES_LIBRARY})
 space_layer(gateway USES model http protocol ${LDNS_LIBRARY})
-# These files of `base` are optimised for speed instead of size. The guest does not link them.
-set_source_files_properties(src/base/base64.cpp src/base/sparse.cpp PROPERTIES
+# This file of `base` is optimised for speed instead of size. The guest does not link it.
+set_source_files_properties(src/base/sparse.cpp PROPERTIES
   COMPILE_OPTIONS -O3 SKIP_PRECOMPILE_HEADERS ON)
 space_layer(tar USES base ${ARCHIVE_LIBRARIES})
 space_layer(guest_client USES protocol)

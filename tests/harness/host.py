@@ -1,6 +1,7 @@
 """What the host's kernel says about a sandbox. Nothing here asks the server."""
 
 import contextlib
+import hashlib
 import itertools
 import os
 from pathlib import Path
@@ -46,6 +47,11 @@ def engine_pid(sandbox_id):
     return next(
         pid for pid in pids if int(status(pid)["PPid"]) not in pids and os.getsid(pid) == pid
     )
+
+
+def server_cgroup_name(data_dir):
+    """Returns the name of the cgroup that holds the sandboxes of the server in `data_dir`."""
+    return "space-" + hashlib.sha256(bytes(data_dir)).hexdigest()[:12]
 
 
 def cgroups(name):

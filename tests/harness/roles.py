@@ -1,12 +1,12 @@
 """The processes of a cluster, each on a host of its own."""
 
-import hashlib
 import json
 import os
 import subprocess
 
 from harness import TIMEOUT, until
 from harness.client import Client
+from harness.host import server_cgroup_name
 from harness.server import environment, space
 
 NOBODY = 65534
@@ -119,7 +119,7 @@ class Worker(Role):
     @property
     def cgroup(self):
         """The name of the parent cgroup of this worker's machines."""
-        return "space-" + hashlib.sha256(bytes(self.data_dir)).hexdigest()[:12]
+        return server_cgroup_name(self.data_dir)
 
     def power_off(self):
         """Kills the worker and its machines, without telling the cluster."""

@@ -1,5 +1,4 @@
 import contextlib
-import hashlib
 import json
 import os
 import re
@@ -200,7 +199,7 @@ class Server(Installation):
 
     def cut_power(self):
         """Kills the server and its sandboxes, and drops unsynced writes. Needs `on_own_disk`."""
-        cgroup = "space-" + hashlib.sha256(bytes(self.data_dir)).hexdigest()[:12]
+        cgroup = host.server_cgroup_name(self.data_dir)
 
         def have_all_ended():
             pids = host.processes(cgroup)
