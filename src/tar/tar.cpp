@@ -64,11 +64,29 @@ Reader::Reader(int fd) : buffer_(kBlockBytes, '\0') {
           "read the archive");
 }
 
+Reader::Reader(Source source)
+    : feed_(std::make_unique<Feed>(std::move(source))), buffer_(kBlockBytes, '\0') {
+  archive_read_support_format_tar(archive_.get());
+  archive_read_support_format_empty(archive_.get());
+  if (!feed_->open(archive_.get())) fail();
+}
+
+void Reader::fail() const {
+  if (feed_) feed_->rethrow();
+  throw failure(archive_.get(), "read the archive");
+}
+
+bool Reader::is_truncated() const {
+  if (feed_) feed_->rethrow();
+  const char* reason = archive_error_string(archive_.get());
+  return reason != nullptr && std::string_view{reason}.starts_with("Truncated ");
+}
+
 Entry Reader::next() {
   Entry entry = nullptr;
   const int status = archive_read_next_header(archive_.get(), &entry);
   if (status == ARCHIVE_EOF) return nullptr;
-  require(status == ARCHIVE_RETRY ? ARCHIVE_FATAL : status, archive_.get(), "read the archive");
+  if (status == ARCHIVE_RETRY || status < ARCHIVE_WARN) fail();
   // This is called only because it throws if the name escapes the root.
   name_of(entry);
   if (const char* target = archive_entry_hardlink(entry))
@@ -78,16 +96,25 @@ Entry Reader::next() {
 
 std::string_view Reader::read() {
   const ssize_t count = archive_read_data(archive_.get(), buffer_.data(), buffer_.size());
-  if (count < 0) throw failure(archive_.get(), "read the archive");
+  if (count < 0) fail();
   return {buffer_.data(), static_cast<size_t>(count)};
+}
+
+std::optional<Extent> Reader::read_extent() {
+  const void* bytes = nullptr;
+  size_t size = 0;
+  int64_t offset = 0;
+  const int status = archive_read_data_block(archive_.get(), &bytes, &size, &offset);
+  if (status == ARCHIVE_EOF) return std::nullopt;
+  if (status == ARCHIVE_OK) return Extent{offset, {static_cast<const char*>(bytes), size}};
+  if (is_truncated()) throw Error(Code::invalid_argument, "unexpected EOF in the archive");
+  fail();
 }
 
 bool Reader::skip() {
   if (archive_read_data_skip(archive_.get()) >= ARCHIVE_WARN) return true;
-  const char* reason = archive_error_string(archive_.get());
-  if (reason != nullptr && std::string_view{reason}.starts_with("Truncated input file"))
-    return false;
-  throw failure(archive_.get(), "read the archive");
+  if (is_truncated()) return false;
+  fail();
 }
 
 void Reader::extract(Entry entry, int flags) {

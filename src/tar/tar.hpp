@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "base/files.hpp"
+#include "tar/feed.hpp"
 
 namespace space::tar {
 
@@ -23,10 +24,18 @@ std::string clean_name(std::string_view name);
 std::string name_of(Entry entry);
 inline bool is_folder(Entry entry) { return archive_entry_filetype(entry) == AE_IFDIR; }
 
-// Reads an archive that is uncompressed, or compressed with gzip, zstd, xz or bzip2.
+// A piece of an entry's data. What lies between two extents is a hole.
+struct Extent {
+  int64_t offset = 0;
+  std::string_view bytes;
+};
+
 class Reader {
  public:
+  // Reads an archive that is uncompressed, or compressed with gzip, zstd, xz or bzip2.
   explicit Reader(int fd);
+  // Reads an uncompressed archive. What `source` throws is passed on to the reader's caller.
+  explicit Reader(Source source);
 
   // Returns the next entry, or null at the end. Throws if the entry's name or its hard link target
   // escapes the root.
@@ -34,6 +43,8 @@ class Reader {
   // Returns the next piece of the current entry's data, or an empty view at its end. The view is
   // valid until the next call.
   std::string_view read();
+  // Like `read`, but copies nothing, skips holes, and returns nullopt at the entry's end.
+  std::optional<Extent> read_extent();
   // Skips the rest of the current entry. Returns false if the archive is truncated within the entry
   // or its padding.
   bool skip();
@@ -41,6 +52,10 @@ class Reader {
   void extract(Entry entry, int flags);
 
  private:
+  [[noreturn]] void fail() const;
+  bool is_truncated() const;
+
+  std::unique_ptr<Feed> feed_;
   std::unique_ptr<archive, decltype(&archive_read_free)> archive_{archive_read_new(),
                                                                   archive_read_free};
   // libarchive sets the modes and times of extracted folders only when this is freed.

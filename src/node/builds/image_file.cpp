@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/crypto.hpp"
+#include "erofs/layer.hpp"
 #include "node/storage/host_tool.hpp"
 
 namespace space::node {
@@ -17,6 +18,12 @@ void SizeCounter::count(tar::Entry entry) {
     throw Error(Code::too_large, subject_, " passes the limit of ", limits_.files,
                 " files (--image-max-files)", where());
   bytes_ += size;
+}
+
+void apply_layer(const fs::path& image, tar::Reader& layer, SizeCounter& counter,
+                 const std::stop_token& stop) {
+  const auto admit = [&](tar::Entry entry) { counter.count(entry); };
+  erofs::apply_layer(open_file(image, O_RDWR), layer, admit, stop);
 }
 
 Task<Release> make_image(const BuildEnv& build_env, BuildSession& session, fs::path root) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <stop_token>
+
 #include "node/builds/build_env.hpp"
 #include "tar/tar.hpp"
 
@@ -18,6 +20,11 @@ class SizeCounter {
   int64_t files_ = 0;
   int64_t bytes_ = 0;
 };
+
+// Applies an untrusted layer to the EROFS file `image`, in place. An empty file becomes a new
+// image. This blocks, so call it through `offload_stoppable`.
+void apply_layer(const fs::path& image, tar::Reader& layer, SizeCounter& counter,
+                 const std::stop_token& stop = {});
 
 // Turns the folder `root` into an EROFS image, and adds the image to the library. Returns a release
 // in which only the organisation and the fields that describe the file are set.

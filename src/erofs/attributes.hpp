@@ -1,0 +1,12 @@
+#pragma once
+
+#include "erofs/inode.hpp"
+#include "tar/tar.hpp"
+
+namespace space::erofs {
+
+// Returns what an inode keeps of a tar entry's header. Throws if Linux could not represent it.
+Attributes attributes_of(tar::Entry entry);
+FileType type_of(tar::Entry entry);
+
+}  // namespace space::erofs
