@@ -20,9 +20,10 @@ class BlobStore {
   // Stores a blob atomically. The blob is durable when this returns.
   virtual void put(const std::string& key, std::string_view bytes) = 0;
   virtual std::optional<std::string> get(const std::string& key) = 0;
+  virtual bool has(const std::string& key) = 0;
   virtual void remove(const std::string& key) = 0;
-  // Returns every key under `folder`, recursively. `folder` must end in a slash.
-  virtual std::vector<std::string> list(const std::string& folder) = 0;
+  // Returns every key that starts with `prefix`, which must contain a slash.
+  virtual std::vector<std::string> list(const std::string& prefix) = 0;
 };
 
 struct S3Settings {

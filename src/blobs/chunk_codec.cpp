@@ -1,20 +1,22 @@
 #include "blobs/chunk_codec.hpp"
 
-#include <fcntl.h>
 #include <zstd.h>
 
 #include "base/crypto.hpp"
-#include "base/sparse.hpp"
 #include "protocol/codec.hpp"
 
 namespace space::blobs {
 namespace {
 
-using protocol::decode;
-using protocol::encode;
-
 constexpr std::string_view kMagic = "SPACE parcel 1\n";
 constexpr size_t kPartBytes = 8 * kMiB;
+
+// The blob `name`.0 of long content.
+struct LongHead {
+  uint32_t further_parts = 0;
+  std::string digest;  // Of the whole content, so that the parts of two versions cannot be mixed.
+  std::string_view first_part;
+};
 
 Error unusable(const std::string& name, std::string_view problem) {
   return Error(Code::failed_precondition, name, " in the blob store ", problem);
@@ -48,6 +50,10 @@ std::string ChunkCodec::key_id() const {
   return key_.empty() ? "" : to_hex(hmac_sha256(key_, "id")).substr(0, 8);
 }
 
+std::string ChunkCodec::hash(std::string_view text) const {
+  return key_.empty() ? sha256(text) : hmac_sha256(key_, cat("name ", text));
+}
+
 // A blob consists of the magic line, a line with the key's id, and a zstd frame, which is encrypted
 // if there is a key. The encryption authenticates the name, so that one blob cannot be substituted
 // for another.
@@ -59,7 +65,7 @@ void ChunkCodec::send(const std::string& name, std::string_view bytes) {
 
 std::string ChunkCodec::receive(const std::string& name) {
   const std::optional<std::string> stored = store_.get(name);
-  if (!stored) throw unusable(name, "is missing");
+  if (!stored) throw unusable(name, "is missing").with("reason", "blob_missing");
   const size_t end = stored->find('\n', kMagic.size());
   if (!stored->starts_with(kMagic) || end > kMagic.size() + 8)
     throw unusable(name, "is damaged, or was written by a newer SPACE");
@@ -89,54 +95,23 @@ bool ChunkCodec::has(const std::string& name) {
   }
 }
 
-bool ChunkCodec::is_encrypted(const std::string& name) {
-  const std::optional<std::string> stored = store_.get(name);
-  return stored && !stored->starts_with(cat(kMagic, '\n'));
+void ChunkCodec::send_long(const std::string& name, std::string_view bytes) {
+  LongHead head{.digest = sha256(bytes), .first_part = bytes.substr(0, kPartBytes)};
+  for (size_t at = kPartBytes; at < bytes.size(); at += kPartBytes)
+    send(cat(name, '.', ++head.further_parts), bytes.substr(at, kPartBytes));
+  std::string encoded;
+  protocol::encode_fields(encoded, head);
+  send(name + ".0", encoded);
 }
 
-// Each part is a list of offsets with their bytes, so holes take no space and are restored as
-// holes. The boundaries between parts depend only on the file's content. If two nodes upload the
-// same file at once, their parts are therefore interchangeable.
-void ChunkCodec::send_file(const std::string& name, const fs::path& file) {
-  if (has(name + ".0")) return;
-  std::string part;
-  int64_t parts = 0;
-  size_t room = kPartBytes;
-  const auto send_part = [&] {
-    send(cat(name, '.', ++parts), part);
-    part.clear();
-    room = kPartBytes;
-  };
-  for_each_nonzero_run(open_file(file, O_RDONLY), [&](int64_t offset, std::string_view bytes) {
-    while (!bytes.empty()) {
-      const std::string_view taken = bytes.substr(0, room);
-      encode(part, offset);
-      encode(part, taken);
-      offset += std::ssize(taken);
-      bytes.remove_prefix(taken.size());
-      room -= taken.size();
-      if (room == 0) send_part();
-    }
-  });
-  if (!part.empty()) send_part();
-  encode(part, parts);
-  encode(part, static_cast<int64_t>(fs::file_size(file)));
-  send(name + ".0", part);
-}
-
-void ChunkCodec::receive_file(const std::string& name, const fs::path& file) {
-  const std::string summary = receive(name + ".0");
-  std::string_view rest = summary;
-  const auto parts = decode<int64_t>(rest);
-  const Fd target = open_file(file, O_WRONLY | O_CREAT | O_EXCL);
-  check(::ftruncate(target.get(), decode<int64_t>(rest)), "size ", file);
-  for (int64_t number = 1; number <= parts; ++number) {
-    const std::string part = receive(cat(name, '.', number));
-    for (rest = part; !rest.empty();) {
-      const auto offset = decode<int64_t>(rest);
-      write_at(target, offset, decode<std::string_view>(rest));
-    }
-  }
+std::string ChunkCodec::receive_long(const std::string& name) {
+  const std::string encoded = receive(name + ".0");
+  const auto head = protocol::decode_fields<LongHead>(encoded);
+  std::string bytes{head.first_part};
+  for (uint32_t part = 1; part <= head.further_parts; ++part)
+    bytes += receive(cat(name, '.', part));
+  if (sha256(bytes) != head.digest) throw unusable(name, "is damaged");
+  return bytes;
 }
 
 }  // namespace space::blobs

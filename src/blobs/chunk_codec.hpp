@@ -4,7 +4,7 @@
 
 namespace space::blobs {
 
-// Stores byte strings and sparse files in a BlobStore. The data is compressed and checksummed, and
+// Stores byte strings in a BlobStore. The data is compressed and checksummed, and
 // also encrypted if there is a key. Every call blocks.
 class ChunkCodec {
  public:
@@ -15,6 +15,8 @@ class ChunkCodec {
 
   // Returns a short fingerprint of the key that does not reveal it, or "" if there is no key.
   std::string key_id() const;
+  // Returns a hash of `text`. With a key, only those who have the key can compute it.
+  std::string hash(std::string_view text) const;
 
   void send(const std::string& name, std::string_view bytes);
   // Returns the blob's content. Throws Code::failed_precondition if the blob is missing or damaged,
@@ -22,14 +24,11 @@ class ChunkCodec {
   std::string receive(const std::string& name);
   // Returns whether `receive` would succeed. This downloads the blob.
   bool has(const std::string& name);
-  // Returns whether the blob exists and is marked as encrypted, with any key.
-  bool is_encrypted(const std::string& name);
 
-  // Uploads a file as the parts `name`.1, `name`.2 and so on. The summary `name`.0 is written last,
-  // and marks the upload as complete. Does nothing if `name` is already stored with the same
-  // encryption key.
-  void send_file(const std::string& name, const fs::path& file);
-  void receive_file(const std::string& name, const fs::path& file);
+  // These two take content of any size, which is stored as the blobs `name`.1, `name`.2 and so on,
+  // and `name`.0. The last is written last, so the content is complete if that blob exists.
+  void send_long(const std::string& name, std::string_view bytes);
+  std::string receive_long(const std::string& name);
 
  private:
   BlobStore& store_;

@@ -29,21 +29,33 @@ class FolderStore final : public BlobStore {
   std::optional<std::string> get(const std::string& key) override {
     std::optional<std::string> bytes;
     translate_errors([&] {
-      if (fs::exists(root_ / key)) bytes = read_file(root_ / key);
+      try {
+        bytes = read_file(root_ / key);
+      } catch (const Error& error) {
+        if (error.system_errno() != ENOENT) throw;
+      }
     });
     return bytes;
+  }
+
+  bool has(const std::string& key) override {
+    bool exists = false;
+    translate_errors([&] { exists = fs::exists(root_ / key); });
+    return exists;
   }
 
   void remove(const std::string& key) override {
     translate_errors([&] { fs::remove(root_ / key); });
   }
 
-  std::vector<std::string> list(const std::string& folder) override {
+  std::vector<std::string> list(const std::string& prefix) override {
     std::vector<std::string> keys;
     translate_errors([&] {
-      if (!fs::exists(root_ / folder)) return;
-      for (const auto& entry : fs::recursive_directory_iterator{root_ / folder}) {
-        if (!entry.is_directory()) keys.push_back(entry.path().lexically_relative(root_));
+      const fs::path folder = (root_ / prefix).parent_path();
+      if (!fs::exists(folder)) return;
+      for (const auto& entry : fs::recursive_directory_iterator{folder}) {
+        std::string key = entry.path().lexically_relative(root_);
+        if (key.starts_with(prefix) && !entry.is_directory()) keys.push_back(std::move(key));
       }
     });
     return keys;

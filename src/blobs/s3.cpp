@@ -1,3 +1,4 @@
+#include <mutex>
 #include <thread>
 #include <utility>
 
@@ -66,15 +67,27 @@ size_t append_to_body(const char* bytes, size_t /*size*/, size_t count, std::str
   return count;
 }
 
-// Returns this thread's libcurl handle with its options reset. Reusing the handle keeps its
-// connection open.
-CURL* fresh_handle() {
-  thread_local const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> handle{libcurl().init(),
-                                                                                libcurl().cleanup};
-  if (!handle) throw Error(Code::internal, "libcurl could not start");
-  libcurl().reset(handle.get());
-  return handle.get();
-}
+// Keeps libcurl's handles between requests, because a handle keeps its connection open.
+class CurlPool {
+ public:
+  // Returns a handle with its options reset. It goes back to the pool when it is destroyed.
+  std::shared_ptr<CURL> take() {
+    const std::scoped_lock lock{mutex_};
+    if (idle_.empty()) idle_.emplace_back(libcurl().init(), libcurl().cleanup);
+    CURL* handle = idle_.back().release();
+    idle_.pop_back();
+    if (handle == nullptr) throw Error(Code::internal, "libcurl could not start");
+    libcurl().reset(handle);
+    return {handle, [this](CURL* used) {
+              const std::scoped_lock returning{mutex_};
+              idle_.emplace_back(used, libcurl().cleanup);
+            }};
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<CURL, decltype(&curl_easy_cleanup)>> idle_;
+};
 
 class S3Store final : public BlobStore {
  public:
@@ -97,19 +110,25 @@ class S3Store final : public BlobStore {
     return std::move(answer.body);
   }
 
+  bool has(const std::string& key) override {
+    const HttpResult answer = call("HEAD", cat('/', prefix_, key));
+    if (answer.status != 404) require_success(answer);
+    return answer.status != 404;
+  }
+
   void remove(const std::string& key) override {
     const HttpResult answer = call("DELETE", cat('/', prefix_, key));
     if (answer.status != 404) require_success(answer);
   }
 
-  std::vector<std::string> list(const std::string& folder) override {
+  std::vector<std::string> list(const std::string& prefix) override {
     std::vector<std::string> keys;
     for (std::string token;;) {
       // The signature requires the query parameters to be sorted by name.
       const HttpResult answer = call(
           "GET",
           cat(token.empty() ? "?" : cat("?continuation-token=", encode_query_value(token), '&'),
-              "list-type=2&prefix=", encode_query_value(prefix_ + folder)));
+              "list-type=2&prefix=", encode_query_value(prefix_ + prefix)));
       require_success(answer);
       for (const std::string& key : elements(answer.body, "Key"))
         keys.push_back(key.substr(prefix_.size()));
@@ -143,7 +162,8 @@ class S3Store final : public BlobStore {
     if (!settings_.session_token.empty()) add("x-amz-security-token: " + settings_.session_token);
 
     HttpResult answer;
-    CURL* curl = fresh_handle();
+    const std::shared_ptr<CURL> handle = handles_.take();
+    CURL* curl = handle.get();
     libcurl().setopt(curl, CURLOPT_URL, url.c_str());
     libcurl().setopt(curl, CURLOPT_CUSTOMREQUEST, method);
     libcurl().setopt(curl, CURLOPT_HTTPHEADER, headers.get());
@@ -157,6 +177,7 @@ class S3Store final : public BlobStore {
     libcurl().setopt(curl, CURLOPT_TIMEOUT, kRequestTimeoutSeconds);
     libcurl().setopt(curl, CURLOPT_WRITEFUNCTION, append_to_body);
     libcurl().setopt(curl, CURLOPT_WRITEDATA, &answer.body);
+    if (std::string_view{method} == "HEAD") libcurl().setopt(curl, CURLOPT_NOBODY, 1L);
     if (std::string_view{method} == "PUT") {
       libcurl().setopt(curl, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(body.size()));
       libcurl().setopt(curl, CURLOPT_POSTFIELDS, body.empty() ? "" : body.begin());
@@ -180,6 +201,7 @@ class S3Store final : public BlobStore {
   std::string url_;
   std::string prefix_;
   S3Settings settings_;
+  mutable CurlPool handles_;
 };
 
 }  // namespace

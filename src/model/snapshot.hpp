@@ -11,6 +11,19 @@ constexpr size_t kMaxCheckpoints = 100;
 BOOST_DEFINE_FIXED_ENUM_CLASS(SnapshotPurpose, uint8_t, checkpoint, periodic, suspend, fork,
                               keepsake)
 
+// An earlier snapshot from which a snapshot descends, and how much the two have in common.
+struct Ancestor {
+  SnapshotId id;
+  int64_t shared_bytes = 0;
+};
+BOOST_DESCRIBE_STRUCT(Ancestor, (), (id, shared_bytes))
+
+struct SnapshotSize {
+  int64_t bytes = 0;                // All of its memory and disk, whether shared or not.
+  std::vector<Ancestor> ancestors;  // The nearest comes first.
+};
+BOOST_DESCRIBE_STRUCT(SnapshotSize, (), (bytes, ancestors))
+
 // The record of a sandbox's saved state at one instant. The record is written only once the data is
 // durable. It is kept until it has expired and no sandbox depends on it.
 struct Snapshot {
@@ -19,7 +32,10 @@ struct Snapshot {
   SandboxId sandbox_id;
   SnapshotPurpose purpose = SnapshotPurpose::checkpoint;
   std::optional<std::string> name;
+  // What the snapshot holds beyond its parent, which is its nearest ancestor that is on record.
   int64_t size_bytes = 0;
+  std::optional<SnapshotId> parent_id;
+  std::vector<Ancestor> ancestors;  // The parent comes first.
   Resources resources;
   Time created_at;
   std::optional<Time> expires_at;
@@ -62,8 +78,8 @@ struct Snapshot {
   bool has_expired(Time time) const { return expires_at && *expires_at <= time; }
 };
 BOOST_DESCRIBE_STRUCT(Snapshot, (),
-                      (id, org_id, sandbox_id, purpose, name, size_bytes, resources, created_at,
-                       expires_at, spec, sealed_env, node_id, host))
+                      (id, org_id, sandbox_id, purpose, name, size_bytes, parent_id, ancestors,
+                       resources, created_at, expires_at, spec, sealed_env, node_id, host))
 
 // Returns the id of the snapshot that an operation takes. The id is derived from the operation's,
 // so a retry finds the snapshot of the earlier attempt.

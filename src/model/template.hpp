@@ -64,6 +64,13 @@ struct Template {
 };
 BOOST_DESCRIBE_STRUCT(Template, (), (org_id, name, description, defaults, created_at, updated_at))
 
+// One layer of an image. Images that have a layer in common store it once.
+struct Layer {
+  std::string key;  // A digest of the organisation, this layer, and every layer below it.
+  int64_t bytes = 0;
+};
+BOOST_DESCRIBE_STRUCT(Layer, (), (key, bytes))
+
 // One immutable image of a template.
 struct Release {
   ReleaseId id;
@@ -73,6 +80,8 @@ struct Release {
   // The hex digest of the image file alone. Several releases may share one file.
   std::string file_digest;
   int64_t size_bytes = 0;
+  // The lowest comes first. A system image, and one that version 0.1 made, has none.
+  std::vector<Layer> layers;
   ImageConfig config;
   std::string source;  // The registry image that the release was imported from, or empty.
   // A cache key over all inputs of the image file, so that the same file is not built twice.
@@ -86,8 +95,8 @@ struct Release {
   void compute_digest();  // Computes `digest` from `file_digest` and `config`.
 };
 BOOST_DESCRIBE_STRUCT(Release, (),
-                      (id, org_id, template_name, digest, file_digest, size_bytes, config, source,
-                       made_key, created_at, wanted_at))
+                      (id, org_id, template_name, digest, file_digest, size_bytes, layers, config,
+                       source, made_key, created_at, wanted_at))
 
 // A movable name, such as "latest", for one release of a template.
 struct Tag {

@@ -122,6 +122,9 @@ class Runtime {
   // process. `pause` and `resume` are idempotent.
   virtual Task<> pause(pid_t engine) = 0;
   virtual Task<> resume(pid_t engine) = 0;
+  // Writes out what the host has cached of a running guest's writes. A VM's engine does that when
+  // its guest flushes, and need not override this.
+  virtual Task<> write_back(pid_t /*engine*/) { co_return; }
   // Writes a snapshot of a paused machine into `folder`, and leaves the machine paused. Afterwards
   // its disk is consistent and may be copied.
   virtual Task<> save(pid_t engine, SnapshotKind kind, fs::path folder) = 0;

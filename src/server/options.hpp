@@ -23,7 +23,7 @@ struct NodeOptions {
 };
 
 // The blob store that keeps snapshots, images and volumes in addition to the node's own disk.
-struct ArchiveOptions {
+struct BlobStoreOptions {
   // A folder's path, or "s3://BUCKET[/PREFIX]".
   std::string blob_store;
   blobs::S3Settings s3;
@@ -88,7 +88,7 @@ struct ServerOptions {
   ImageOptions images;
   EgressOptions egress;
   std::vector<std::string> federation_keys;
-  ArchiveOptions archive;
+  BlobStoreOptions blobs;
   bool runtime_fallback = false;
   std::string listen = "127.0.0.1:8080";
   std::string data_plane_listen = "127.0.0.1:8090";

@@ -8,7 +8,7 @@
 
 namespace space::server {
 
-std::unique_ptr<blobs::BlobStore> open_blob_store(const ArchiveOptions& options,
+std::unique_ptr<blobs::BlobStore> open_blob_store(const BlobStoreOptions& options,
                                                   const fs::path& data_dir, Deployment deployment) {
   const bool is_in_cluster = deployment == Deployment::cluster;
   std::string place = options.blob_store;
@@ -30,27 +30,24 @@ std::unique_ptr<blobs::BlobStore> open_blob_store(const ArchiveOptions& options,
   return store;
 }
 
-std::unique_ptr<node::Archive> open_archive(std::unique_ptr<blobs::BlobStore> store,
-                                            const ArchiveOptions& options, std::string cluster_id,
-                                            Deployment deployment) {
+std::unique_ptr<node::RemoteStore> open_remote_store(std::unique_ptr<blobs::BlobStore> store,
+                                                     const BlobStoreOptions& options,
+                                                     std::string cluster_id,
+                                                     Deployment deployment) {
   if (!store) return nullptr;
   const std::string key =
       options.key_file.empty() ? "" : key_from_file(options.key_file, "snapshots");
-  return std::make_unique<node::Archive>(std::move(store), std::move(cluster_id), key,
-                                         deployment == Deployment::cluster);
+  return std::make_unique<node::RemoteStore>(std::move(store), std::move(cluster_id), key,
+                                             deployment == Deployment::cluster);
 }
 
 node::NodeServiceSettings node_service_settings(const NodeOptions& host,
                                                 const ServerOptions& options,
                                                 gateway::Settings gateway, Deployment deployment) {
   const ImageOptions& images = options.images;
-  return {std::move(gateway),
-          images.limits,
-          images.cache_mib,
-          images.step_cache_mib,
-          images.builds_at_once,
-          host.packer,
-          deployment == Deployment::cluster};
+  return {
+      std::move(gateway),    images.limits, {images.cache_mib * kMiB, images.step_cache_mib * kMiB},
+      images.builds_at_once, host.packer,   deployment == Deployment::cluster};
 }
 
 void raise_open_file_limit() {

@@ -14,13 +14,13 @@ enum class Deployment : uint8_t { standalone, cluster };
 // Returns null if neither a blob store nor its key file is configured. With only a key file, the
 // store is the folder "blobs" in the data folder. A cluster must name a store, which is contacted
 // at once so that wrong settings fail at start-up.
-std::unique_ptr<blobs::BlobStore> open_blob_store(const ArchiveOptions& options,
+std::unique_ptr<blobs::BlobStore> open_blob_store(const BlobStoreOptions& options,
                                                   const fs::path& data_dir, Deployment deployment);
-// Wraps the blob store in an Archive, through which snapshots, images, volumes and uploads are
+// Wraps the blob store in a RemoteStore, through which snapshots, images, volumes and uploads are
 // stored there. Returns null if `store` is null.
-std::unique_ptr<node::Archive> open_archive(std::unique_ptr<blobs::BlobStore> store,
-                                            const ArchiveOptions& options, std::string cluster_id,
-                                            Deployment deployment);
+std::unique_ptr<node::RemoteStore> open_remote_store(std::unique_ptr<blobs::BlobStore> store,
+                                                     const BlobStoreOptions& options,
+                                                     std::string cluster_id, Deployment deployment);
 node::NodeServiceSettings node_service_settings(const NodeOptions& host,
                                                 const ServerOptions& options,
                                                 gateway::Settings gateway, Deployment deployment);

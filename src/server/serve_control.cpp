@@ -174,7 +174,7 @@ Task<int> serve_clients(Executor executor, ClientRole role, fs::path data_dir,
                              Address::parse(options.data_plane_listen), "--data-plane-listen"};
   Replica replica{executor, data_dir, options};
   auto blob_store =
-      is_api ? open_blob_store(options.archive, data_dir, Deployment::cluster) : nullptr;
+      is_api ? open_blob_store(options.blobs, data_dir, Deployment::cluster) : nullptr;
   co_await replica.open();
   Installation& installation = replica.installation;
   const api::PublicEndpoints endpoints{
@@ -185,10 +185,9 @@ Task<int> serve_clients(Executor executor, ClientRole role, fs::path data_dir,
   ServerTls tls =
       ServerTls::open(options, installation.data_dir, authority,
                       {"127.0.0.1", port.ip(), endpoints.domain, "*." + endpoints.e2b_domain()});
-  const auto archive = open_archive(std::move(blob_store), options.archive,
-                                    installation.accounts.cluster().id, Deployment::cluster);
-  node::Uploads uploads{installation.data_dir / "uploads", options.images.limits.mib,
-                        archive.get()};
+  const auto remote = open_remote_store(std::move(blob_store), options.blobs,
+                                        installation.accounts.cluster().id, Deployment::cluster);
+  node::Uploads uploads{installation.data_dir / "uploads", options.images.limits.mib, remote.get()};
   control::Core core = replica.make_core(installation.store, replica.fleet.value());
   Frontend frontend{executor, installation, core, uploads, endpoints};
   if (is_api) {

@@ -27,7 +27,7 @@ Task<> run_worker(Executor executor, SandboxHost& host, const ServerOptions& opt
       Address::parse(cluster.internal_listen.empty() ? "0.0.0.0:8071" : cluster.internal_listen),
       "--internal-listen");
   gateway::Settings gateway = gateway_settings(options.egress, {listener.address().port()});
-  auto blob_store = open_blob_store(options.archive, host.data_dir(), Deployment::cluster);
+  auto blob_store = open_blob_store(options.blobs, host.data_dir(), Deployment::cluster);
   runtime::Runtime* runtime = co_await host.choose_engine();
 
   const node::Membership membership =
@@ -36,10 +36,10 @@ Task<> run_worker(Executor executor, SandboxHost& host, const ServerOptions& opt
   const http::Certificate certificate = http::Certificate::from_pem(membership.certificate_pem);
   const auto tls = std::make_shared<http::PrivateTls>(membership.authority_pem, &certificate);
   rpc::Remote controllers{cluster.controllers, node::kControlName, tls};
-  const auto archive = open_archive(std::move(blob_store), options.archive, membership.cluster_id,
-                                    Deployment::cluster);
+  const auto remote = open_remote_store(std::move(blob_store), options.blobs, membership.cluster_id,
+                                        Deployment::cluster);
   node::NodeService node_service{
-      {executor, host.core(), host.engines(), *runtime, archive.get(), controllers,
+      {executor, host.core(), host.engines(), *runtime, remote.get(), controllers,
        node_service_settings(host.options(), options, std::move(gateway), Deployment::cluster)}};
   node::LeaseClient lease_client{
       node_service,

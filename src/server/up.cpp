@@ -30,12 +30,12 @@ struct AllRoles {
 
   const ServerOptions& options = installation.options;
   const Cluster& cluster = installation.accounts.cluster();
-  std::unique_ptr<node::Archive> archive =
-      open_archive(open_blob_store(options.archive, host.data_dir(), Deployment::standalone),
-                   options.archive, cluster.id, Deployment::standalone);
+  std::unique_ptr<node::RemoteStore> remote =
+      open_remote_store(open_blob_store(options.blobs, host.data_dir(), Deployment::standalone),
+                        options.blobs, cluster.id, Deployment::standalone);
   rpc::Table callback_table;
   node::NodeService node_service{
-      {executor, host.core(), host.engines(), runtime, archive.get(), callback_table,
+      {executor, host.core(), host.engines(), runtime, remote.get(), callback_table,
        node_service_settings(host.options(), options, gateway, Deployment::standalone)}};
   control::LocalFleet fleet{node_service, options.runtime_fallback, host.engines().problems()};
   control::Bus bus{nullptr};

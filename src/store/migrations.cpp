@@ -344,11 +344,17 @@ CREATE TABLE settings (
   value TEXT NOT NULL);
 )sql";
 
-// Adds encrypted environment variables, the issuers of tokens, and new fields of sandboxes.
+// Adds encrypted environment variables, the issuers of tokens, what images and snapshots share, and
+// new fields of sandboxes.
 constexpr const char* kUpgradeTo7 = R"sql(
 ALTER TABLE sandboxes ADD COLUMN automatic_failure TEXT;
 ALTER TABLE sandboxes ADD COLUMN last_rollback TEXT;
 ALTER TABLE sandboxes ADD COLUMN preemption TEXT;
+
+ALTER TABLE releases ADD COLUMN layers TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE snapshots ADD COLUMN ancestors TEXT NOT NULL DEFAULT '[]';
+ALTER TABLE snapshots ADD COLUMN parent_id TEXT;
+CREATE INDEX snapshots_by_parent ON snapshots (parent_id);
 
 ALTER TABLE sandboxes ADD COLUMN sealed_env TEXT;
 ALTER TABLE snapshots ADD COLUMN sealed_env TEXT;

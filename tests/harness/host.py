@@ -110,7 +110,7 @@ class Footprint:
             "mounts": [
                 line
                 for line in read("/proc/mounts").splitlines()
-                if any(str(home) in line for home in self.data_dirs)
+                if any(str(home) in line and f" {home}/cow " not in line for home in self.data_dirs)
             ],
             "loop devices": [loop for loop in loops if self.id in read(loop)],
         }
@@ -123,6 +123,7 @@ class Footprint:
         assert self.on_host() == {}
 
     def assert_gone(self):
-        assert not [path for home in self.data_dirs for path in home.glob(f"*/*{self.id}*")]
+        places = [place for home in self.data_dirs for place in (home, home / "cow")]
+        assert not [path for place in places for path in place.glob(f"*/*{self.id}*")]
         assert not cgroups(self.id)
         self.assert_stopped()

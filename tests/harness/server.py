@@ -53,12 +53,21 @@ def space(*arguments, env=None, binary=SPACE, **options):
 class Installation:
     """The base of Server and Cluster. Each provides `api`, `client()` and `data_dirs`."""
 
+    def stored_files(self, folder):
+        """Lists a folder such as "images", which may be on the node's own file system, `cow`."""
+        places = [place / folder for home in self.data_dirs for place in (home, home / "cow")]
+        return [path for place in places if place.exists() for path in place.iterdir()]
+
     def stored(self, folder):
-        return sorted({path.name for home in self.data_dirs for path in (home / folder).iterdir()})
+        return sorted({path.name.removesuffix(".chunks") for path in self.stored_files(folder)})
+
+    def stored_path(self, folder, name):
+        """Returns the path of a sandbox or an object, which need not exist."""
+        places = [place / folder for home in self.data_dirs for place in (home / "cow", home)]
+        return max((place / name for place in places if place.exists()), key=Path.exists)
 
     def snapshot_folder(self, snapshot):
-        folders = [home / "snapshots" / snapshot for home in self.data_dirs]
-        return max(folders, key=Path.exists)
+        return self.stored_path("snapshots", snapshot)
 
     def accept(self, **fields):
         """Requests a sandbox without waiting for it. Returns the sandbox and the 202 response."""

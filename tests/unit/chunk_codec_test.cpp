@@ -10,38 +10,17 @@ namespace {
 
 const std::string kKey(32, 'k');
 
-TEST(ChunkCodec, ASparseFileComesBackWithItsHoles) {
+TEST(ChunkCodec, LongContentComesBackAndVersionsDoNotMix) {
   const TempFolder folder;
-  const auto store = open_folder(folder / "store");
+  const auto store = open_folder(folder.path());
   ChunkCodec codec{*store, kKey};
-  int files = 0;
-  for_all([&](const std::map<uint8_t, std::string>& pieces) {
-    const fs::path file = folder / cat(++files);
-    const Fd open = open_file(file, O_WRONLY | O_CREAT);
-    check(::ftruncate(open.get(), 300 * kMiB + 1), "size");
-    for (const auto& [place, bytes] : pieces) write_at(open, place * (kMiB + 7), bytes);
-    codec.send_file(cat("files/", files), file);
-    codec.receive_file(cat("files/", files), cat(file, ".back"));
-    RC_ASSERT(checksum_of(cat(file, ".back")) == checksum_of(file));
-    RC_ASSERT(bytes_on_disk(cat(file, ".back")) < kMiB);
-  });
-}
-
-TEST(ChunkCodec, PartsDoNotDependOnWhereTheHolesAre) {
-  const TempFolder folder;
-  const auto store = open_folder(folder / "store");
-  ChunkCodec codec{*store, kKey};
-  const std::string bytes = std::string(kMiB + 4 * kKiB, '\0') + std::string(9 * kMiB, 'x');
-  write_file(folder / "dense", bytes);
-  write_file(folder / "sparse", bytes);
-  punch_holes(folder / "sparse");
-  codec.send_file("file", folder / "dense");
-  const std::string first = store->get("file.1").value();
-  store->remove("file.0");
-  codec.send_file("file", folder / "sparse");
-  store->put("file.1", first);
-  codec.receive_file("file", folder / "back");
-  EXPECT_EQ(checksum_of(folder / "back"), checksum_of(folder / "dense"));
+  const std::string first(kMaxBlobBytes + 1, 'a');
+  codec.send_long("long", first);
+  EXPECT_TRUE(codec.receive_long("long") == first);
+  const std::string old_part = store->get("long.2").value();
+  codec.send_long("long", std::string(first.size(), 'b'));
+  store->put("long.2", old_part);
+  EXPECT_THAT(error_of([&] { codec.receive_long("long"); }).what(), testing::HasSubstr("damaged"));
 }
 
 TEST(ChunkCodec, DetectsAChangedByteOrARenamedBlob) {
@@ -63,23 +42,11 @@ TEST(ChunkCodec, DetectsAChangedByteOrARenamedBlob) {
   }
 }
 
-TEST(ChunkCodec, RefusesUnencryptedPartsWhenItHasAKey) {
+TEST(ChunkCodec, RefusesAnUnencryptedBlobWhenItHasAKey) {
   const TempFolder folder;
-  const auto store = open_folder(folder / "store");
-  ChunkCodec keyed{*store, kKey};
-  ChunkCodec keyless{*store, ""};
-  write_file(folder / "ours", "ours");
-  write_file(folder / "theirs", "theirs");
-
-  // An unencrypted file that is already stored does not stop the encrypted upload.
-  keyless.send_file("file", folder / "theirs");
-  const std::string their_part = store->get("file.1").value();
-  keyed.send_file("file", folder / "ours");
-  keyed.receive_file("file", folder / "back");
-  EXPECT_EQ(read_file(folder / "back"), "ours");
-
-  store->put("file.1", their_part);
-  EXPECT_THAT(error_of([&] { keyed.receive_file("file", folder / "again"); }).what(),
+  const auto store = open_folder(folder.path());
+  ChunkCodec{*store, ""}.send("planted", "theirs");
+  EXPECT_THAT(error_of([&] { ChunkCodec{*store, kKey}.receive("planted"); }).what(),
               testing::HasSubstr("not encrypted"));
 }
 

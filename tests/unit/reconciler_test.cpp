@@ -101,7 +101,7 @@ class FakeFleet final : public Fleet {
     if (name == "Stop" || name == "Destroy") is_machine_running = false;
     if (name == "Stop") return to_json(std::string{kExitReason});
     if (name == "Capture") return to_json(node::Captured{.memory_mib = Size{}.memory_mib});
-    if (name == "Secure") return to_json(int64_t{4096});
+    if (name == "Secure") return to_json(SnapshotSize{.bytes = 4096});
     return to_json(rpc::Done{});
   }
 

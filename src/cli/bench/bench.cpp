@@ -65,7 +65,7 @@ class Bench {
     print_diagnostic("measuring ", traits.title);
     const fs::path home = node_.node.data_dir / name_of(traits.engine);
     // The first contender is the baseline that the others are compared with.
-    co_await add_contender(traits.is_vm() ? bare_vm(core_, runtime, home / "bare")
+    co_await add_contender(traits.is_vm() ? bare_vm(core_, runtime)
                                           : bare_runsc(runtime.program(), root_, home / "bare"));
     for (const Prewarming prewarming :
          {Prewarming::pool, Prewarming::spare_engines, Prewarming::none})

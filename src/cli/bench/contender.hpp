@@ -47,8 +47,7 @@ std::unique_ptr<Contender> bare_runsc(const fs::path& program, const fs::path& r
                                       const fs::path& home);
 // The baseline for VM engines. A VM cannot run a command without a guest agent, so this uses the
 // node's own code directly, with no server around it.
-std::unique_ptr<Contender> bare_vm(node::NodeCore& core, runtime::Runtime& runtime,
-                                   const fs::path& home);
+std::unique_ptr<Contender> bare_vm(node::NodeCore& core, runtime::Runtime& runtime);
 std::unique_ptr<Contender> podman(const fs::path& program, const fs::path& root,
                                   const fs::path& home);
 

@@ -70,8 +70,8 @@ class BareRunsc final : public Contender {
 
 class BareVm final : public Contender {
  public:
-  BareVm(node::NodeCore& core, runtime::Runtime& runtime, const fs::path& home)
-      : Contender("restore alone"), core_(core), runtime_(runtime), bases_(core, home) {}
+  BareVm(node::NodeCore& core, runtime::Runtime& runtime)
+      : Contender("restore alone"), core_(core), runtime_(runtime), bases_(core) {}
 
   Task<> open() override { return bases_.prepare(runtime_, {.image = image_}); }
 
@@ -158,9 +158,8 @@ std::unique_ptr<Contender> bare_runsc(const fs::path& program, const fs::path& r
   return std::make_unique<BareRunsc>(program, root, home);
 }
 
-std::unique_ptr<Contender> bare_vm(node::NodeCore& core, runtime::Runtime& runtime,
-                                   const fs::path& home) {
-  return std::make_unique<BareVm>(core, runtime, home);
+std::unique_ptr<Contender> bare_vm(node::NodeCore& core, runtime::Runtime& runtime) {
+  return std::make_unique<BareVm>(core, runtime);
 }
 
 std::unique_ptr<Contender> podman(const fs::path& program, const fs::path& root,

@@ -30,7 +30,8 @@ void add_image_settings(CLI::App& command, server::ImageOptions& images) {
   const CLI::Range sane{int64_t{0}, int64_t{1} << 32};
   setting(command, "--image-max-files", images.limits.files, "The most files in one")->check(sane);
   setting(command, "--image-cache-mib", images.cache_mib,
-          "Room on this node for images that are in the blob store")
+          "Room on this node for base snapshots, and for images and snapshots that are in the blob "
+          "store")
       ->check(sane);
   setting(command, "--build-cache-mib", images.step_cache_mib,
           "Room for the results of build steps")
@@ -68,9 +69,9 @@ server::NodeOptions with_data_dir(server::NodeOptions node, const CommandTree& t
 server::ServerOptions with_secrets(server::ServerOptions options) {
   if (const std::string password = secret_variable("SPACE_CONSOLE_PASSWORD"); !password.empty())
     options.console_password = password;
-  options.archive.s3.access_key = secret_variable("AWS_ACCESS_KEY_ID");
-  options.archive.s3.secret_key = secret_variable("AWS_SECRET_ACCESS_KEY");
-  options.archive.s3.session_token = secret_variable("AWS_SESSION_TOKEN");
+  options.blobs.s3.access_key = secret_variable("AWS_ACCESS_KEY_ID");
+  options.blobs.s3.secret_key = secret_variable("AWS_SECRET_ACCESS_KEY");
+  options.blobs.s3.session_token = secret_variable("AWS_SESSION_TOKEN");
   options.cluster.join_token = trim(secret_variable("SPACE_JOIN_TOKEN"));
   options.telemetry.metrics_access.token = trim(secret_variable("SPACE_METRICS_TOKEN"));
   return options;
@@ -186,13 +187,13 @@ void add_port_settings(CLI::App& command, server::ServerOptions& up) {
 }
 
 void add_archive_settings(CLI::App& command, server::ServerOptions& up) {
-  server::ArchiveOptions& archive = up.archive;
-  setting(command, "--blob-store", archive.blob_store,
+  server::BlobStoreOptions& remote = up.blobs;
+  setting(command, "--blob-store", remote.blob_store,
           "Where snapshots, images and volumes also go: a folder, or s3://BUCKET[/PREFIX]");
-  setting(command, "--s3-endpoint", archive.s3.endpoint,
+  setting(command, "--s3-endpoint", remote.s3.endpoint,
           "The S3 server's URL, if it is not Amazon's");
-  setting(command, "--s3-region", archive.s3.region, "Its region");
-  path_setting(command, "--snapshot-key-file", archive.key_file,
+  setting(command, "--s3-region", remote.s3.region, "Its region");
+  path_setting(command, "--snapshot-key-file", remote.key_file,
                "Holds the key that snapshots are encrypted with");
   setting(command, "--image-max-mib", up.images.limits.mib,
           "The largest image or context, unpacked")

@@ -29,10 +29,10 @@ Task<> Fleet::for_each_node(std::function<Task<>(Location)> work) {
   if (first) throw Error{*first};
 }
 
-Task<bool> Fleet::collect(node::Garbage kind, bool in_archive_too) {
+Task<bool> Fleet::collect(bool in_remote_too) {
   bool is_done = true;
   co_await for_each_node([&](Location node) {
-    return collect_on(*this, node, {kind, std::exchange(in_archive_too, false), node}, is_done);
+    return collect_on(*this, node, {std::exchange(in_remote_too, false)}, is_done);
   });
   co_return is_done;
 }

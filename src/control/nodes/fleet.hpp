@@ -61,9 +61,9 @@ class Fleet {
   // is not available and the server has no --runtime-fallback.
   virtual Engine engine_for(std::optional<Engine> wanted) const = 0;
 
-  // Has every node collect that kind of garbage. With `in_archive_too`, one of them also collects
-  // it in the blob store. Returns false if the collection should be repeated soon.
-  Task<bool> collect(node::Garbage kind, bool in_archive_too);
+  // Has every node collect its garbage. With `in_remote_too`, one of them also collects it in the
+  // blob store. Returns false if the collection should be repeated soon.
+  Task<bool> collect(bool in_remote_too);
   // Runs `work` for all nodes concurrently. When all have finished, throws the first error, if any.
   Task<> for_each_node(std::function<Task<>(Location)> work);
 };

@@ -45,8 +45,8 @@ void NodeCallbacks::add(rpc::Table& table) {
 
 void NodeCallbacks::add_calls(rpc::Table& table) {
   using namespace node;
-  add<NoteEnd, GiveUpSlot, Preempt, AskRules, WantedSnapshots, WantedImages, WantedVolumes,
-      IsAtRest, FindRelease, RememberRelease, EndBuild>(table);
+  add<NoteEnd, GiveUpSlot, Preempt, AskRules, AskWanted, IsAtRest, FindRelease, RememberRelease,
+      EndBuild>(table);
 }
 
 node::HeartbeatReply NodeCallbacks::reconcile_node(Records& records, const Location& node,
@@ -122,27 +122,18 @@ Task<std::optional<node::Rules>> NodeCallbacks::serve(node::AskRules request, Lo
   co_return co_await core_.egress.rules_for(*sandbox, request.known_digest);
 }
 
-Task<std::vector<SnapshotId>> NodeCallbacks::serve(node::WantedSnapshots /*request*/,
-                                                   Location /*caller*/) {
-  const auto wanted =
-      co_await core_.store.read([](Records& records) { return records.snapshots.ids_to_keep(); });
-  co_return std::vector<SnapshotId>{wanted.begin(), wanted.end()};
-}
-
-Task<std::vector<std::string>> NodeCallbacks::serve(node::WantedImages request, Location caller) {
-  const auto wanted = co_await core_.store.read([&](Records& records) {
-    if (request.is_for_archive &&
-        std::ranges::any_of(records.builds.list_unfinished(),
-                            [&](const Build& build) { return build.node_id != caller; }))
-      throw Error(Code::conflict, "a build has begun on another node");
-    return records.releases.all_digests();
+Task<node::WantedObjects> NodeCallbacks::serve(node::AskWanted /*request*/, Location caller) {
+  co_return co_await core_.store.read([&](Records& records) {
+    // What is unfinished is read first, so that something which finishes meanwhile is in one list
+    // or the other.
+    node::WantedObjects wanted{.node = caller};
+    for (const Build& build : records.builds.list_unfinished()) wanted.builds.push_back(build.id);
+    wanted.images = records.releases.all_files();
+    const std::set<SnapshotId> snapshots = records.snapshots.ids_to_keep();
+    wanted.snapshots = {snapshots.begin(), snapshots.end()};
+    wanted.volumes = records.volumes.list_all();
+    return wanted;
   });
-  co_return std::vector<std::string>{wanted.begin(), wanted.end()};
-}
-
-Task<std::vector<Volume>> NodeCallbacks::serve(node::WantedVolumes /*request*/,
-                                               Location /*caller*/) {
-  co_return co_await core_.store.read([](Records& records) { return records.volumes.list_all(); });
 }
 
 Task<bool> NodeCallbacks::serve(node::IsAtRest request, Location /*caller*/) {

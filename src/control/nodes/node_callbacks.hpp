@@ -31,9 +31,7 @@ class NodeCallbacks {
   Task<std::optional<SandboxId>> serve(node::GiveUpSlot request, Location caller);
   Task<node::Preempted> serve(node::Preempt request, Location caller);
   Task<std::optional<node::Rules>> serve(node::AskRules request, Location caller);
-  Task<std::vector<SnapshotId>> serve(node::WantedSnapshots request, Location caller);
-  Task<std::vector<std::string>> serve(node::WantedImages request, Location caller);
-  Task<std::vector<Volume>> serve(node::WantedVolumes request, Location caller);
+  Task<node::WantedObjects> serve(node::AskWanted request, Location caller);
   Task<bool> serve(node::IsAtRest request, Location caller);
   Task<std::optional<Release>> serve(node::FindRelease request, Location caller);
   Task<> serve(node::RememberRelease request, Location caller);

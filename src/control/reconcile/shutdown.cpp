@@ -2,7 +2,7 @@
 
 #include "control/sandboxes/transitions.hpp"
 #include "model/lifecycle.hpp"
-#include "node/storage/snapshots.hpp"
+#include "node/storage/snapshot_store.hpp"
 
 namespace space::control {
 
@@ -10,15 +10,16 @@ using store::Records;
 
 namespace {
 
-Task<> save_and_mark_suspended(store::Store& store, node::Snapshots& snapshots,
+Task<> save_and_mark_suspended(store::Store& store, node::SnapshotStore& snapshots,
                                runtime::Runtime& engine, const Sandbox& sandbox,
                                const SnapshotId& id) {
-  node::Draft draft = co_await snapshots.capture(engine, sandbox.id, id);
-  Snapshot snapshot = Snapshot::of(sandbox, id, SnapshotPurpose::suspend, draft.origin().host(),
-                                   draft.origin().size.memory_mib, now());
-  snapshot.size_bytes = co_await snapshots.secure(id, std::move(draft), node::Draft::Use::lasting);
+  node::SnapshotWriter writer = co_await snapshots.capture(engine, sandbox.id, id);
+  Snapshot snapshot = Snapshot::of(sandbox, id, SnapshotPurpose::suspend, writer.origin().host(),
+                                   writer.origin().size.memory_mib, now());
+  const SnapshotSize size = co_await snapshots.commit(id, std::move(writer), sandbox.org_id,
+                                                      node::SnapshotStore::Copies::node_and_remote);
   co_await store.write([&](Records& records) {
-    records.snapshots.save(snapshot);
+    records.snapshots.add(snapshot, size);
     Sandbox suspended = sandbox;
     suspended.snapshot_id = id;
     suspended.preemption = {PreemptionReason::shutdown, sandbox.state == SandboxState::running};
@@ -27,7 +28,7 @@ Task<> save_and_mark_suspended(store::Store& store, node::Snapshots& snapshots,
   });
 }
 
-Task<> suspend_directly(store::Store& store, node::NodeCore& core, node::Snapshots& snapshots,
+Task<> suspend_directly(store::Store& store, node::NodeCore& core, node::SnapshotStore& snapshots,
                         runtime::Runtime& engine, const Sandbox& sandbox) {
   if (!has_machine(sandbox.state))
     throw Error(Code::conflict, "it is ", public_name(sandbox.state),
@@ -54,8 +55,7 @@ Task<> flush(node::NodeCore& core, node::PressureMonitor& pressure, SandboxId id
 
 Task<> suspend_without_server(store::Store& store, node::NodeCore& core, node::Engines& engines,
                               node::PressureMonitor& pressure, node::SuspendReport& report) {
-  const fs::path& data_dir = core.settings.data_dir;
-  node::Snapshots snapshots{core, data_dir / "snapshots", nullptr};
+  node::SnapshotStore snapshots{core, nullptr};
   for (const SandboxId& id : co_await end_unused_machines(&store, core.table)) {
     const Sandbox sandbox = store::referenced(
         co_await store.read([&](Records& records) { return records.sandboxes.find(id); }));

@@ -20,10 +20,10 @@ Task<> SnapshotCollector::collect() {
     expiry = records.snapshots.next_expiry(time);
     return records.snapshots.remove_expired(time);
   });
-  archive_has_garbage_ |= is_full_pass || dropped > 0;
-  archive_has_garbage_ = !co_await fleet_.collect(node::Garbage::snapshots, archive_has_garbage_);
-  task_.repeat_by(archive_has_garbage_ ? now()
-                                       : std::min(expiry.value_or(Time::max()), next_full_pass_));
+  remote_has_garbage_ |= is_full_pass || dropped > 0;
+  remote_has_garbage_ = !co_await fleet_.collect(remote_has_garbage_);
+  task_.repeat_by(remote_has_garbage_ ? now()
+                                      : std::min(expiry.value_or(Time::max()), next_full_pass_));
   // Sleep four times as long as the pass took, up to a minute, so that collection takes only a
   // small share of the time however much there is to scan.
   co_await sleep_for(std::min<Duration>(4 * (now() - start), 1min));

@@ -24,7 +24,7 @@ class SnapshotCollector {
   Fleet& fleet_;
   PeriodicTask task_;
   Time next_full_pass_;
-  bool archive_has_garbage_ = false;
+  bool remote_has_garbage_ = false;
 };
 
 }  // namespace space::control

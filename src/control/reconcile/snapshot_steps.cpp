@@ -56,15 +56,15 @@ Task<> SnapshotTaker::save_and_record(const StepContext::Change& change) {
       transitions::set_state(records, step.core.clock, stored, step.plan.to);
     });
   }
-  snapshot.size_bytes =
-      co_await step.ask(node::Secure{step.id(), snapshot.id, purpose_ == SnapshotPurpose::fork});
+  const SnapshotSize size = co_await step.ask(
+      node::Secure{step.id(), snapshot.id, snapshot.org_id, purpose_ == SnapshotPurpose::fork});
   fault_point("snapshot.secured");
 
   if (const auto retention = step.operation.arguments.retention)
     snapshot.expires_at = step.core.clock.now() + *retention;
   try {
     co_await step.record([&](Records& records, Sandbox& stored) {
-      records.snapshots.save(snapshot);
+      records.snapshots.add(snapshot, size);
       change(records, stored);
     });
   } catch (const Error& error) {

@@ -354,14 +354,9 @@ Task<> Templates::run() {
 }
 
 Task<> Templates::collect() {
-  const bool is_building = co_await store_.write([time = now() - retention_](Records& records) {
-    records.releases.remove_unused(time);
-    return std::ranges::any_of(records.builds.list_unfinished(),
-                               [](const Build& build) { return build.node_id.has_value(); });
-  });
-  // In a cluster, skip the blob store during a build, because only the building node knows which
-  // files it needs.
-  co_await fleet_.collect(node::Garbage::images, /*in_archive_too=*/!is_building);
+  co_await store_.write(
+      [time = now() - retention_](Records& records) { records.releases.remove_unused(time); });
+  co_await fleet_.collect(/*in_remote_too=*/true);
 }
 
 }  // namespace space::control

@@ -220,7 +220,7 @@ Task<> Volumes::store_and_collect() {
       records.volumes.save(*stored);
     });
   }
-  co_await fleet_.collect(node::Garbage::volumes, /*in_archive_too=*/true);
+  co_await fleet_.collect(/*in_remote_too=*/true);
 }
 
 }  // namespace space::control

@@ -151,26 +151,20 @@ struct AskRules {
 };
 BOOST_DESCRIBE_STRUCT(AskRules, (), (id, known_digest, of_build))
 
-// Asks which snapshots are still needed. The node's garbage collection deletes the others.
-struct WantedSnapshots {
-  SPACE_CALL(WantedSnapshots, std::vector<SnapshotId>);
+// What the records refer to, as of one moment. Garbage collection deletes what they do not.
+struct WantedObjects {
+  std::vector<SnapshotId> snapshots;    // Includes those that an open operation may be taking.
+  std::map<std::string, OrgId> images;  // Each file's digest, and an organisation that has it.
+  std::vector<Volume> volumes;
+  std::vector<BuildId> builds;  // The unfinished ones, whose images are not on record yet.
+  Location node;                // The node that asked.
 };
-BOOST_DESCRIBE_STRUCT(WantedSnapshots, (), ())
+BOOST_DESCRIBE_STRUCT(WantedObjects, (), (snapshots, images, volumes, builds, node))
 
-// Asks for the digests of the images that are still needed. With `is_for_archive`, the request is
-// refused while another node runs a build, whose new image may be in the blob store but not yet on
-// record.
-struct WantedImages {
-  SPACE_CALL(WantedImages, std::vector<std::string>);
-  bool is_for_archive = false;
+struct AskWanted {
+  SPACE_CALL(AskWanted, WantedObjects);
 };
-BOOST_DESCRIBE_STRUCT(WantedImages, (), (is_for_archive))
-
-// Asks for all volumes that exist. The node's garbage collection deletes the files of any others.
-struct WantedVolumes {
-  SPACE_CALL(WantedVolumes, std::vector<Volume>);
-};
-BOOST_DESCRIBE_STRUCT(WantedVolumes, (), ())
+BOOST_DESCRIBE_STRUCT(AskWanted, (), ())
 
 // Asks whether the volume still has this generation, and no sandbox has it attached for writing.
 struct IsAtRest {

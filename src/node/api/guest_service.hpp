@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "node/api/messages.hpp"
-#include "node/storage/snapshots.hpp"
+#include "node/storage/snapshot_store.hpp"
 #include "rpc/server.hpp"
 
 namespace space::node {
@@ -15,7 +15,7 @@ namespace space::node {
 // guests' agents.
 class GuestService {
  public:
-  GuestService(MachineTable& table, runtime::Runtime& runtime, Snapshots& snapshots)
+  GuestService(MachineTable& table, runtime::Runtime& runtime, SnapshotStore& snapshots)
       : table_(table), runtime_(runtime), snapshots_(snapshots) {}
 
   void add_calls(rpc::Table& table);
@@ -42,7 +42,7 @@ class GuestService {
 
   MachineTable& table_;
   runtime::Runtime& runtime_;
-  Snapshots& snapshots_;
+  SnapshotStore& snapshots_;
   // Limits memory use: each comparison may hold two lists of 400,000 files.
   Semaphore comparisons_{2};
   // Tunnel numbers start from the current time, so that they differ from an earlier server's.

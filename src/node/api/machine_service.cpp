@@ -44,9 +44,9 @@ void MachineService::add_calls(rpc::Table& table) {
 
 Task<std::string> MachineService::serve(Create request) {
   const Release release = co_await deps_.system.find_local_release(request.release);
-  const Library::Loan loan = co_await deps_.library.borrow(release);
+  const ImageLease lease = co_await deps_.images.lease(release);
   BootRequest boot = boot_request(request.machine, request.tenant);
-  boot.image = loan.image;
+  boot.image = lease.image;
   boot.drives = request.drives;
   boot.readiness = request.readiness;
   if (boot.readiness != MachineRole::in_use) {
@@ -56,7 +56,7 @@ Task<std::string> MachineService::serve(Create request) {
   } else if (request.has_network) {
     co_await on_failure(deps_.network.refresh(boot.id), deps_.core.table.destroy(boot.id));
   }
-  co_return loan.image.digest;
+  co_return lease.image.digest;
 }
 
 Task<> MachineService::make_slot(BootRequest request) {
@@ -74,8 +74,8 @@ Task<> MachineService::make_slot(BootRequest request) {
 
 Task<> MachineService::ensure_base(EnsureBase request) {
   const Release release = co_await deps_.system.find_local_release(request.release);
-  const Library::Loan loan = co_await deps_.library.borrow(release);
-  BootRequest boot{.size = request.size, .image = loan.image};
+  const ImageLease lease = co_await deps_.images.lease(release);
+  BootRequest boot{.size = request.size, .image = lease.image};
   co_await deps_.bases.ensure(deps_.runtime, std::move(boot));
 }
 
@@ -115,24 +115,25 @@ Task<> MachineService::serve(Thaw request) {
 }
 
 Task<Captured> MachineService::serve(Capture request) {
-  Draft draft = co_await deps_.snapshots.capture(deps_.engines.runtime_for(request.engine),
-                                                 request.machine, request.snapshot);
+  SnapshotWriter writer = co_await deps_.snapshots.capture(
+      deps_.engines.runtime_for(request.engine), request.machine, request.snapshot);
   const MachineConfig& origin =
-      drafts_.insert_or_assign(request.machine, std::move(draft)).first->second.origin();
+      writers_.insert_or_assign(request.machine, std::move(writer)).first->second.origin();
   co_return Captured{origin.size.memory_mib, origin.host()};
 }
 
-Task<int64_t> MachineService::serve(Secure request) {
-  auto draft = drafts_.extract(request.machine);
-  if (!draft || draft.mapped().folder().filename() != request.snapshot.str())
+Task<SnapshotSize> MachineService::serve(Secure request) {
+  auto writer = writers_.extract(request.machine);
+  if (!writer || writer.mapped().folder().filename() != request.snapshot.str())
     throw rpc::unreachable("the node has restarted since it took the snapshot");
-  using enum Draft::Use;
-  co_return co_await deps_.snapshots.secure(request.snapshot, std::move(draft.mapped()),
-                                            request.stays_on_node ? shared : lasting);
+  using enum SnapshotStore::Copies;
+  co_return co_await deps_.snapshots.commit(request.snapshot, std::move(writer.mapped()),
+                                            request.org,
+                                            request.stays_on_node ? node_only : node_and_remote);
 }
 
 Task<> MachineService::serve(Discard request) {
-  drafts_.erase(request.machine);
+  writers_.erase(request.machine);
   co_await deps_.snapshots.discard(request.snapshot);
 }
 
@@ -151,7 +152,7 @@ Task<std::string> MachineService::serve(Stop request) {
 
 Task<> MachineService::serve(Destroy request) {
   const SandboxId& id = request.machine;
-  drafts_.erase(id);
+  writers_.erase(id);
   // A paused guest cannot flush. If it has volumes, it did so before the pause.
   if (request.flushes && deps_.core.table.is_running(id) &&
       !deps_.core.table.machine(id)->is_frozen()) {

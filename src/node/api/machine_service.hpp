@@ -6,8 +6,8 @@
 #include "node/machines/engines.hpp"
 #include "node/network/network_service.hpp"
 #include "node/storage/bases.hpp"
-#include "node/storage/library.hpp"
-#include "node/storage/snapshots.hpp"
+#include "node/storage/image_store.hpp"
+#include "node/storage/snapshot_store.hpp"
 #include "node/storage/system_images.hpp"
 
 namespace space::node {
@@ -20,8 +20,8 @@ class MachineService {
     Engines& engines;
     runtime::Runtime& runtime;  // The engine that new machines use.
     Bases& bases;
-    Snapshots& snapshots;
-    Library& library;
+    SnapshotStore& snapshots;
+    ImageStore& images;
     SystemImages& system;
     NetworkService& network;
     PressureMonitor& pressure;
@@ -38,7 +38,7 @@ class MachineService {
   Task<> serve(Freeze request);
   Task<> serve(Thaw request);
   Task<Captured> serve(Capture request);
-  Task<int64_t> serve(Secure request);
+  Task<SnapshotSize> serve(Secure request);
   Task<> serve(Discard request);
   Task<> serve(Unpack request);
   Task<std::string> serve(Stop request);
@@ -54,7 +54,7 @@ class MachineService {
   Dependencies deps_;
   InUse<SandboxId> locks_;
   // The snapshots that Capture has taken, and that are waiting for Secure or Discard.
-  std::map<SandboxId, Draft> drafts_;
+  std::map<SandboxId, SnapshotWriter> writers_;
 };
 
 }  // namespace space::node

@@ -7,6 +7,7 @@
 #include "guest_client/file_changes.hpp"
 #include "model/node.hpp"
 #include "model/recipe.hpp"
+#include "model/snapshot.hpp"
 #include "model/volume.hpp"
 #include "node/machines/machine.hpp"
 #include "rpc/peer.hpp"
@@ -136,16 +137,17 @@ struct Capture {
 BOOST_DESCRIBE_STRUCT(Capture, (), (machine, engine, snapshot))
 
 // Finishes a captured snapshot: makes it durable, and uploads it to any blob store unless
-// `stays_on_node` is set. Answers with the number of bytes that it added to the node's disk. Each
+// `stays_on_node` is set. Each
 // Capture allows one Secure: a second one fails, as does one after the node has restarted.
 struct Secure {
-  SPACE_CALL(Secure, int64_t);
+  SPACE_CALL(Secure, SnapshotSize);
   static constexpr Duration kTimeout = kLongCallTimeout;
   SandboxId machine;
   SnapshotId snapshot;
+  OrgId org;
   bool stays_on_node = false;
 };
-BOOST_DESCRIBE_STRUCT(Secure, (), (machine, snapshot, stays_on_node))
+BOOST_DESCRIBE_STRUCT(Secure, (), (machine, snapshot, org, stays_on_node))
 
 // Deletes the node's files of a snapshot that has failed or is not wanted.
 struct Discard {
@@ -325,18 +327,14 @@ struct DropVolume {
 };
 BOOST_DESCRIBE_STRUCT(DropVolume, (), (id))
 
-BOOST_DEFINE_FIXED_ENUM_CLASS(Garbage, uint8_t, snapshots, images, volumes)
-
-// Runs the garbage collection for one kind of file on the node, and with `in_archive_too` also in
-// the blob store. Answers false if it could not finish, and should be retried soon.
+// Runs the garbage collection on the node, and with `in_remote_too` also in the blob store. Answers
+// false if it could not finish, and should be retried soon.
 struct Collect {
   SPACE_CALL(Collect, bool);
   static constexpr Duration kTimeout = kLongCallTimeout;
-  Garbage kind = Garbage::snapshots;
-  bool in_archive_too = false;
-  Location node;  // The node that receives this request.
+  bool in_remote_too = false;
 };
-BOOST_DESCRIBE_STRUCT(Collect, (), (kind, in_archive_too, node))
+BOOST_DESCRIBE_STRUCT(Collect, (), (in_remote_too))
 
 // Makes the base snapshot for a release and size ahead of time, if a Create would use one.
 struct EnsureBase {

@@ -32,9 +32,9 @@ Task<NodeReport> NodeService::report() {
   co_await offload([&] {
     report.bases = bases_.sizes();
     report.system_releases = system_releases(settings_.system_dir);
-    for (const std::string& digest : library_.on_node()) {
+    for (const auto& [id, files] : deps_.core.objects.list(ObjectKind::images)) {
       if (report.images.size() < kMaxImages)
-        report.images.push_back(digest.substr(0, NodeReport::kImageDigits));
+        report.images.push_back(id.name.substr(0, NodeReport::kImageDigits));
     }
   });
   report.memory_mib = deps_.core.memory.total_mib();
@@ -75,7 +75,8 @@ Task<> NodeService::start(std::string trust_anchor) {
   tasks_.spawn("freeing memory", preemptor_.run());
   tasks_.spawn("keeping the gateway", network_.run());
   tasks_.spawn("keeping gauges", export_gauges(deps_.core, network_));
-  co_await builds_.start();
+  tasks_.spawn("collecting garbage", collector_.run());
+  co_return;
 }
 
 Task<> NodeService::destroy_superseded(const HeartbeatReply& reply) {

@@ -14,8 +14,7 @@ namespace space::node {
 struct NodeServiceSettings {
   gateway::Settings gateway;
   ImageLimits image_limits;
-  int64_t image_cache_mib = 0;
-  int64_t step_cache_mib = 0;
+  CacheLimits caches;
   size_t builds_at_once = 1;
   std::string_view packer;
   bool is_in_cluster = false;
@@ -30,7 +29,7 @@ class NodeService {
     NodeCore& core;
     Engines& engines;
     runtime::Runtime& runtime;
-    Archive* archive;  // Null if there is no blob store.
+    RemoteStore* remote;  // Null if there is no blob store.
     rpc::Peer& control_plane;
     NodeServiceSettings settings;
   };
@@ -69,28 +68,28 @@ class NodeService {
   const Settings& settings_ = deps_.core.settings;
   Watchdog watchdog_{settings_.data_dir, deps_.core.cgroup, deps_.core.memory.total_mib()};
   PressureMonitor pressure_{deps_.core, watchdog_};
-  Bases bases_{deps_.core, settings_.data_dir / "bases"};
-  Snapshots snapshots_{deps_.core, settings_.data_dir / "snapshots", deps_.archive};
-  Library library_{settings_.data_dir / "images", settings_.system_dir, deps_.archive,
-                   deps_.settings.image_cache_mib* kMiB};
-  VolumeFiles volumes_{settings_.volumes_dir(), deps_.archive};
+  Bases bases_{deps_.core};
+  SnapshotStore snapshots_{deps_.core, deps_.remote};
+  ImageStore images_{deps_.core.objects, deps_.remote, settings_.system_dir};
+  VolumeFiles volumes_{deps_.core.objects, deps_.remote};
+  GarbageCollector collector_{{deps_.core, deps_.control_plane, deps_.runtime, deps_.remote,
+                               images_, snapshots_, volumes_, deps_.settings.caches}};
   SystemImages system_{settings_.system_dir};
   Uploads uploads_{settings_.data_dir / "uploads", deps_.settings.image_limits.mib,
-                   deps_.settings.is_in_cluster ? deps_.archive : nullptr};
+                   deps_.settings.is_in_cluster ? deps_.remote : nullptr};
   NetworkService network_{deps_.core.table, deps_.control_plane, deps_.settings.gateway};
-  MachineService machines_{{deps_.core, deps_.engines, deps_.runtime, bases_, snapshots_, library_,
+  MachineService machines_{{deps_.core, deps_.engines, deps_.runtime, bases_, snapshots_, images_,
                             system_, network_, pressure_}};
   GuestService guests_{deps_.core.table, deps_.runtime, snapshots_};
-  StorageService storage_{
-      {deps_.control_plane, deps_.runtime, bases_, snapshots_, library_, volumes_, system_}};
+  StorageService storage_{{deps_.control_plane, collector_, volumes_, system_}};
   BuildService builds_{deps_.executor,
                        {deps_.control_plane,
                         system_,
                         uploads_,
                         network_,
                         bases_,
-                        {deps_.core, deps_.runtime, library_, deps_.settings.packer,
-                         deps_.settings.image_limits, deps_.settings.step_cache_mib* kMiB}},
+                        {deps_.core, deps_.runtime, images_, deps_.settings.packer,
+                         deps_.settings.image_limits, deps_.settings.caches.build_cache_bytes}},
                        deps_.settings.builds_at_once};
   rpc::Table calls_;
   Preemptor preemptor_{deps_.core.table, pressure_, deps_.control_plane, calls_};

@@ -1,11 +1,7 @@
 #pragma once
 
-#include "node/api/callbacks.hpp"
-#include "node/storage/bases.hpp"
-#include "node/storage/library.hpp"
-#include "node/storage/snapshots.hpp"
+#include "node/storage/gc/garbage_collector.hpp"
 #include "node/storage/system_images.hpp"
-#include "node/storage/volume_files.hpp"
 
 namespace space::node {
 
@@ -14,10 +10,7 @@ class StorageService {
  public:
   struct Dependencies {
     rpc::Peer& control_plane;
-    runtime::Runtime& runtime;
-    Bases& bases;
-    Snapshots& snapshots;
-    Library& library;
+    GarbageCollector& collector;
     VolumeFiles& volumes;
     SystemImages& system;
   };
@@ -32,8 +25,6 @@ class StorageService {
   Task<> serve(DropVolume request);
   Task<Release> serve(ProvideSystemImage request);
   Task<bool> serve(Collect request);
-  Task<> backfill_volumes(Location node);
-  Task<> collect_images(bool in_archive_too);
 
   Dependencies deps_;
 };

@@ -5,7 +5,7 @@
 
 #include "model/recipe.hpp"
 #include "node/machines/node_core.hpp"
-#include "node/storage/library.hpp"
+#include "node/storage/image_store.hpp"
 
 namespace space::node {
 
@@ -24,13 +24,13 @@ struct ImageLimits {
 struct BuildEnv {
   NodeCore& core;
   runtime::Runtime& runtime;
-  Library& library;
+  ImageStore& images;
   // The bytes of the space-packer executable, which is copied into build guests.
   std::string_view packer;
   ImageLimits limits;
   int64_t step_cache_bytes = 0;
 
-  fs::path step_cache() const { return core.settings.data_dir / "build-cache"; }
+  fs::path step_cache() const { return core.objects.scratch() / "steps"; }
 };
 
 // One build, as seen by the code that imports, plans and runs it. BuildJob implements this.
@@ -59,10 +59,11 @@ class BuildSession {
   }
 
   OrgId org;
+  BuildId build_id;
   Size size;         // The size of the guests that run the build's steps.
   fs::path scratch;  // A temporary folder, deleted when the build ends.
   // Protects the images that the build uses from garbage collection.
-  std::vector<Hold> holds;
+  std::vector<ObjectStore::Lease> holds;
 };
 
 }  // namespace space::node

@@ -55,11 +55,12 @@ BuildJob::BuildJob(const BuildParts& parts, StartBuild request)
       request_(std::move(request.request)),
       registries_(std::move(request.registries)) {
   org = build_.org_id;
+  build_id = build_.id;
   size =
       request_.builder
           .or_else({.vcpu = 2, .memory_mib = 2048, .disk_mib = parts.build_env.limits.mib + 1024})
           .size();
-  scratch = parts.build_env.core.settings.data_dir / "builds" / build_.id.str();
+  scratch = parts.build_env.core.objects.scratch() / build_.id.str();
 }
 
 void BuildJob::cancel() {
@@ -124,9 +125,10 @@ Task<Release> BuildJob::make() {
     release.source = stage_plan->base->source;
   validate(config.apps);
   release.compute_digest();
+  co_await parts_.build_env.images.upload_for(build_id, release);
   if (config.apps.empty()) co_return release;
   log_line("starting its apps");
-  const Library::Loan loan = co_await parts_.build_env.library.borrow(release);
+  const ImageLease loan = co_await parts_.build_env.images.lease(release);
   BootRequest pristine{.size = config.resources.size(), .image = loan.image};
   co_await parts_.bases.prepare(parts_.build_env.runtime, std::move(pristine));
   co_return release;
@@ -160,8 +162,8 @@ Task<> BuildJob::record(const std::optional<Release>& made, const std::optional<
 
 Task<Release> BuildJob::borrow_for_build(Release release) {
   release = co_await parts_.system.find_local_release(std::move(release));
-  const Library::Loan loan = co_await parts_.build_env.library.borrow(release);
-  holds.push_back(loan.hold);
+  const ImageLease loan = co_await parts_.build_env.images.lease(release);
+  holds.push_back(loan.file);
   co_return release;
 }
 

@@ -16,15 +16,6 @@ std::vector<BuildId> BuildService::ids() const {
   return ids;
 }
 
-Task<> BuildService::start() {
-  // Errors are ignored, because a program that the previous server started may still be writing
-  // there.
-  std::error_code busy;
-  co_await offload(
-      [&] { fs::remove_all(parts_.build_env.core.settings.data_dir / "builds", busy); });
-  tasks_.spawn("collecting uploads", parts_.uploads.run());
-}
-
 Task<> BuildService::serve(StartBuild request) {
   const BuildId id = request.build.id;
   if (!jobs_.contains(id))

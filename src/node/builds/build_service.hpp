@@ -18,8 +18,6 @@ class BuildService {
 
   void add_calls(rpc::Table& table);
   std::vector<BuildId> ids() const;
-  // Deletes the temporary folders of an earlier server's builds, and starts expiring old uploads.
-  Task<> start();
   Task<> stop() { return tasks_.stop(); }
 
  private:

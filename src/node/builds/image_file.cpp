@@ -27,24 +27,17 @@ void apply_layer(const fs::path& image, tar::Reader& layer, SizeCounter& counter
 }
 
 Task<Release> make_image(const BuildEnv& build_env, BuildSession& session, fs::path root) {
-  const fs::path file = session.scratch / new_uuid();
   // The image is not compressed, so that all sandboxes on a node can map the same pages of the
   // host's page cache.
-  HostTool mkfs{
-      .argv = {"mkfs.erofs", "--quiet", "-U", "00000000-0000-4000-8000-000000000000", file, root},
-      .writable = session.scratch};
-  co_await run(std::move(mkfs));
-  Release release{.org_id = session.org};
-  co_await offload([&] {
-    fs::permissions(file, fs::perms{0644});
-    // Start the writeback now, so that it overlaps with computing the digest.
-    ::sync_file_range(open_file(file, O_RDONLY).get(), 0, 0, SYNC_FILE_RANGE_WRITE);
-    release.file_digest = Sha256::of_file(file);
-    release.size_bytes = static_cast<int64_t>(fs::file_size(file));
-  });
-  session.holds.push_back(co_await build_env.library.add(file, release.file_digest));
-  fs::remove(file);
-  co_return release;
+  const auto write = [&](const fs::path& file) {
+    return run({.argv = {"mkfs.erofs", "--quiet", "-U", "00000000-0000-4000-8000-000000000000",
+                         file, root},
+                .writable = file.parent_path()});
+  };
+  const LayerStack stack =
+      co_await build_env.images.add_layer(session.org, std::nullopt, new_secret(), write);
+  session.holds.push_back(stack.file);
+  co_return co_await build_env.images.publish(session.org, session.build_id, stack);
 }
 
 Task<Release> make_image_from_archive(const BuildEnv& build_env, BuildSession& session,

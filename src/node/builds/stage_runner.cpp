@@ -38,7 +38,6 @@ class StepCache {
     clone_file(disk, draft);
     sync_path(draft);
     fs::rename(draft, folder_ / key);
-    for (const fs::path& file : files_to_evict(folder_, max_bytes_)) fs::remove(file);
   }
 
  private:
@@ -82,7 +81,7 @@ class StageRunner {
       base = co_await make_image(build_env_, session_, session_.scratch / "empty");
     }
     base->config = {};  // Each step sets its own user and variables, and no app should start.
-    loan_ = co_await build_env_.library.borrow(*base);
+    loan_ = co_await build_env_.images.lease(*base);
   }
 
   // Copies the disk of the latest cached step, and returns the number of steps that can be skipped.
@@ -187,17 +186,16 @@ class StageRunner {
   std::set<std::string>& executed_;  // The cache keys of the steps that this build has run.
   SandboxId id_ = SandboxId::generate();
   StepCache cache_{build_env_};
-  Library::Loan loan_;
+  ImageLease loan_;
 };
 
 Task<Release> file_of(const BuildEnv& build_env, BuildSession& session,
                       const StagePlan& stage_plan) {
   if (stage_plan.actions.empty() && stage_plan.base) {
     if (!stage_plan.base->is_system()) co_return *stage_plan.base;
-    const Library::Loan loan = co_await build_env.library.borrow(*stage_plan.base);
-    session.holds.push_back(
-        co_await build_env.library.add(loan.image.file, stage_plan.base->file_digest));
-    co_return *stage_plan.base;
+    const LayerStack stack = co_await build_env.images.stack_of(*stage_plan.base);
+    session.holds.push_back(stack.file);
+    co_return co_await build_env.images.publish(session.org, session.build_id, stack);
   }
   if (std::optional<Release> made = co_await session.find_made(stage_plan.key);
       made && !stage_plan.is_forced) {
@@ -224,6 +222,7 @@ Task<Release> execute_plan(const BuildEnv& build_env, BuildSession& session,
   co_return Release{.org_id = session.org,
                     .file_digest = file.file_digest,
                     .size_bytes = file.size_bytes,
+                    .layers = file.layers,
                     .config = stage_plan.config,
                     .made_key = file.made_key};
 }

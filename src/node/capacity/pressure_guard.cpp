@@ -164,7 +164,7 @@ std::optional<Shortage> PressureGuard::reason_to_hold(const SandboxId& id,
 std::vector<SandboxId> PressureGuard::active_sandboxes() const {
   std::vector<SandboxId> ids;
   for (const std::string& name : sandboxes_.children()) {
-    const SandboxDir dir{data_dir_ / "sandboxes" / name, sandboxes_.child(name)};
+    const SandboxDir dir = SandboxDir::of(data_dir_, sandboxes_, name);
     if (SandboxId::is_valid(name) && !fs::exists(dir.pooled_mark()))
       ids.push_back(SandboxId::parse(name));
   }

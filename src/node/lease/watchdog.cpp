@@ -69,7 +69,7 @@ Duration Watchdog::enforce() const {
   if (left > 0s) return std::min<Duration>(left, 1s);
   for (const std::string& name : sandboxes_.children()) {
     try {
-      const SandboxDir dir{data_dir_ / "sandboxes" / name, sandboxes_.child(name)};
+      const SandboxDir dir = SandboxDir::of(data_dir_, sandboxes_, name);
       if (SandboxId::is_valid(name) && !fs::exists(dir.probe_mark())) dir.cgroup.set_frozen(true);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the cgroup has just been removed.
     }

@@ -8,6 +8,7 @@
 #include "base/json_file.hpp"
 #include "base/sparse.hpp"
 #include "node/machines/guest_command.hpp"
+#include "node/storage/baseline.hpp"
 
 namespace space::node {
 namespace {
@@ -47,18 +48,16 @@ Duration brief_hold_timeout(Duration silence_limit) { return silence_limit / 3; 
 
 std::shared_ptr<Machine> Machine::launch(const SandboxDir& dir, runtime::Runtime& runtime,
                                          const BootRequest& request, const MachineConfig& origin,
-                                         runtime::SandboxNetns link,
+                                         const Artifacts& artifacts, runtime::SandboxNetns link,
                                          const runtime::Throttle& throttle) {
   std::optional<runtime::SnapshotFiles> saved;
   std::string secret;
   if (const auto& snapshot = request.snapshot) {
-    saved = snapshot->unpack_machine(dir, runtime.traits());
+    saved = snapshot->unpack_memory(dir, runtime.traits());
     secret = snapshot->manifest().agent_secret;
   } else if (runtime.traits().saves_diffs) {
-    Draft::begin_layers(dir);
+    Baseline{dir}.track_memory_from({});
   }
-  runtime::EngineFiles kit;
-  for (const auto& [name, pin] : origin.kit) kit[name] = dir.kit(name);
 
   runtime::HostLimits limits = runtime.host_limits(request.size);
   const int64_t usual_limit = limits.memory_bytes;
@@ -73,7 +72,7 @@ std::shared_ptr<Machine> Machine::launch(const SandboxDir& dir, runtime::Runtime
   Console console{dir.console()};
   const std::vector<Fd> cgroup_procs = dir.cgroup.open_procs_files();
   const pid_t pid =
-      runtime.launch({request.id, request.size, kit, dir.image_file_for(request.image), dir.disk(),
+      runtime.launch({request.id, request.size, artifacts.engine_files, artifacts.image, dir.disk(),
                       link, dir.cgroup, cgroup_procs, console.fd(), throttle, saved, origin.drives,
                       request.readiness == MachineRole::spare});
   auto machine = std::make_shared<Machine>(dir, std::move(link), std::move(console), pid,

@@ -8,7 +8,7 @@
 #include "model/node.hpp"
 #include "node/capacity/memory_loan.hpp"
 #include "node/machines/console.hpp"
-#include "node/storage/images.hpp"
+#include "node/storage/artifact_store.hpp"
 #include "node/storage/snapshot_folder.hpp"
 #include "runtime/runtime.hpp"
 
@@ -64,11 +64,11 @@ class Machine {
         secret_(std::move(secret)),
         memory_loan_(dir_.cgroup, usual_memory_limit) {}
 
-  // Starts an engine on the disk and the engine files in `dir`. Call `handshake` next, and then
+  // Starts an engine on the disk in `dir`. Call `handshake` next, and then
   // `finish_start`. Blocks.
   static std::shared_ptr<Machine> launch(const SandboxDir& dir, runtime::Runtime& runtime,
                                          const BootRequest& request, const MachineConfig& origin,
-                                         runtime::SandboxNetns link,
+                                         const Artifacts& artifacts, runtime::SandboxNetns link,
                                          const runtime::Throttle& throttle);
   // Waits for the guest's agent, and sends it the sandbox's identity: its secret, host name,
   // environment and so on.

@@ -17,7 +17,7 @@ struct MachineConfig {
   Size size;
   Image image;
   // The files that the engine runs from, such as its program and the guest's kernel. Maps each
-  // file's name to its pin (see Pins).
+  // file's name to its pin (see ArtifactStore).
   std::map<std::string, std::string> kit;
   std::vector<runtime::Drive> drives;
 

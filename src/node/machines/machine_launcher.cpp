@@ -11,11 +11,14 @@
 
 namespace space::node {
 
-MachineLauncher::MachineLauncher(MachineTable& table, Pins& pins, Admission& admission,
+MachineLauncher::MachineLauncher(MachineTable& table, ObjectStore& objects,
+                                 ArtifactStore& artifacts, Admission& admission,
                                  NetnsPool& netns_pool)
-    : table_(table), pins_(pins), admission_(admission), netns_pool_(netns_pool) {
-  make_folder(table_.settings().data_dir / "cache", 0700);
-}
+    : table_(table),
+      objects_(objects),
+      artifacts_(artifacts),
+      admission_(admission),
+      netns_pool_(netns_pool) {}
 
 Task<> MachineLauncher::create(runtime::Runtime& runtime, BootRequest request,
                                std::optional<Duration> limit) {
@@ -56,6 +59,9 @@ void MachineLauncher::require_disk(const SandboxId& id) const {
 }
 
 Task<> MachineLauncher::unpack(SandboxId id, SnapshotFolder snapshot) {
+  MachineConfig config = snapshot.manifest().origin;
+  config.kit.clear();  // The sandbox will boot on the engine that is installed then.
+  const Artifacts artifacts = co_await artifacts_.lease(config, snapshot.path());
   co_await table_.destroy(id);
   const auto copy = [&] {
     snapshot.verify_disk();
@@ -74,7 +80,7 @@ Task<> MachineLauncher::import_disk(SandboxId id, fs::path file) {
 
 Task<std::string> MachineLauncher::fingerprint(runtime::Runtime& runtime,
                                                const BootRequest& request) {
-  const MachineConfig origin = co_await offload([&] { return describe(runtime, request); });
+  const MachineConfig origin = co_await describe(runtime, request);
   const auto& [iops, disk, network] = table_.settings().throttle;
   co_return sha256_hex(
       cat(to_text(to_json(origin)), iops, ' ', disk, ' ', network, table_.network().trust_anchor));
@@ -85,7 +91,17 @@ void MachineLauncher::apply_node_settings(BootRequest& request) const {
   request.trust_anchor = table_.network().trust_anchor;
 }
 
-MachineConfig MachineLauncher::describe(runtime::Runtime& runtime, const BootRequest& request) {
+std::string MachineLauncher::version_of(const runtime::Runtime& runtime) {
+  const std::scoped_lock lock{versions_mutex_};
+  const fs::path program = runtime.program();
+  std::string& version =
+      versions_[cat(program, fs::last_write_time(program).time_since_epoch().count())];
+  if (version.empty()) version = runtime.inspect();
+  return version;
+}
+
+Task<MachineConfig> MachineLauncher::describe(runtime::Runtime& runtime,
+                                              const BootRequest& request) {
   const HostProfile host = this_host(runtime);
   MachineConfig origin{.engine = host.engine,
                        .title = host.title,
@@ -93,15 +109,16 @@ MachineConfig MachineLauncher::describe(runtime::Runtime& runtime, const BootReq
                        .size = request.size,
                        .image = request.image,
                        .drives = request.drives};
-  {
-    const std::scoped_lock lock{versions_mutex_};
-    const fs::path program = runtime.program();
-    std::string& version =
-        versions_[cat(program, fs::last_write_time(program).time_since_epoch().count())];
-    if (version.empty()) version = runtime.inspect();
-    origin.version = version;
-  }
-  for (const auto& [name, file] : runtime.engine_files()) origin.kit[name] = pins_.keep(file);
+  origin.version = co_await offload([&] { return version_of(runtime); });
+  origin.kit = co_await artifacts_.pin_engine(runtime);
+  co_return origin;
+}
+
+// The snapshot has the absolute paths of its volumes, which may have moved since.
+MachineConfig MachineLauncher::config_to_restore(const SnapshotFolder& snapshot) const {
+  MachineConfig origin = snapshot.manifest().origin;
+  for (runtime::Drive& drive : origin.drives)
+    drive.file = objects_.path_of({ObjectKind::volumes, fs::path{drive.file}.filename()});
   return origin;
 }
 
@@ -117,10 +134,8 @@ Task<> MachineLauncher::boot_or_undo(runtime::Runtime& runtime, BootRequest requ
   }
   // Look for a better explanation. If something on the host has changed, such as a program that was
   // replaced or damaged, these checks throw the real cause.
-  const std::string version = co_await offload([&] {
-    if (request.snapshot) request.snapshot->verify_pins(pins_);
-    return runtime.inspect();
-  });
+  if (request.snapshot) co_await artifacts_.verify_engine(request.snapshot->manifest().origin);
+  const std::string version = co_await offload([&] { return runtime.inspect(); });
   if (!request.snapshot || request.snapshot->manifest().origin.version == version)
     throw Error{*failure};
   throw Error(failure->code(), failure->what(), " (the snapshot is from version ",
@@ -194,11 +209,20 @@ Task<> MachineLauncher::launch(runtime::Runtime& runtime, const BootRequest& req
                                Admission::Share memory, Duration limit) {
   telemetry::Phases phases{kBootPhases};
   const SandboxDir dir = table_.dir_of(request.id);
+  MachineConfig origin;
+  if (request.snapshot) {
+    origin = config_to_restore(*request.snapshot);
+  } else {
+    origin = co_await describe(runtime, request);
+  }
+  const Artifacts artifacts =
+      co_await artifacts_.lease(origin, request.snapshot ? request.snapshot->path() : dir.folder);
   runtime::SandboxNetns link = co_await netns_pool_.take(runtime.traits().link);
   const std::shared_ptr<Machine> machine = co_await offload([&] {
-    const MachineConfig origin = prepare_dir(dir, runtime, request);
+    artifacts.verify_image();
+    prepare_dir(dir, request, origin);
     fault_point("machine.furnished");
-    return Machine::launch(dir, runtime, request, origin, std::move(link),
+    return Machine::launch(dir, runtime, request, origin, artifacts, std::move(link),
                            table_.settings().throttle);
   });
   machine->keep_memory_share(std::move(memory));
@@ -212,26 +236,14 @@ Task<> MachineLauncher::launch(runtime::Runtime& runtime, const BootRequest& req
   co_await both(std::move(rest), offload([&] { dir.sync_persistent_files(); }));
 }
 
-MachineConfig MachineLauncher::prepare_dir(const SandboxDir& dir, runtime::Runtime& runtime,
-                                           const BootRequest& request) {
-  if (request.snapshot) {
-    request.snapshot->unpack_disk(dir);
-    MachineConfig origin = request.snapshot->manifest().origin;
-    // The snapshot has the absolute paths of its volumes, and the data folder may have moved since.
-    for (runtime::Drive& drive : origin.drives)
-      drive.file = table_.settings().volumes_dir() / fs::path{drive.file}.filename();
-    return origin;
-  }
-  MachineConfig origin = describe(runtime, request);
+void MachineLauncher::prepare_dir(const SandboxDir& dir, const BootRequest& request,
+                                  const MachineConfig& origin) const {
+  if (request.snapshot) return request.snapshot->unpack_disk(dir);
   make_folder(dir.folder, 0700);
   if (request.is_probe) write_file(dir.probe_mark(), "");
-  if (dir.needs_image_copy(request.image) && fs::exists(request.image.file))
-    link_or_copy(request.image.file, dir.image());
   const bool is_new = !fs::exists(dir.disk());
-  if (is_new) create_disk(dir.disk(), request.size.disk_mib, table_.settings().data_dir / "cache");
-  for (const auto& [name, pin] : origin.kit) pins_.link(pin, dir.kit(name));
+  if (is_new) create_disk(dir.disk(), request.size.disk_mib, objects_.scratch());
   save_json_file(dir.origin(), origin, {.durable = !is_new});
-  return origin;
 }
 
 Task<> MachineLauncher::handshake(runtime::Runtime& runtime, const BootRequest& request,

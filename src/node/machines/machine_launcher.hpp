@@ -10,7 +10,8 @@ namespace space::node {
 // do the handshake with the guest's agent.
 class MachineLauncher {
  public:
-  MachineLauncher(MachineTable& table, Pins& pins, Admission& admission, NetnsPool& netns_pool);
+  MachineLauncher(MachineTable& table, ObjectStore& objects, ArtifactStore& artifacts,
+                  Admission& admission, NetnsPool& netns_pool);
 
   // Boots on a new disk, or restores the request's snapshot on a copy of the snapshot's disk. A
   // failure leaves nothing of the sandbox behind. `limit` overrides the node's boot timeout.
@@ -33,8 +34,10 @@ class MachineLauncher {
   void apply_node_settings(BootRequest& request) const;
 
  private:
-  // Returns the configuration that a machine would have if it booted now. Blocks.
-  MachineConfig describe(runtime::Runtime& runtime, const BootRequest& request);
+  // Returns the configuration that a machine would have if it booted now.
+  Task<MachineConfig> describe(runtime::Runtime& runtime, const BootRequest& request);
+  MachineConfig config_to_restore(const SnapshotFolder& snapshot) const;
+  std::string version_of(const runtime::Runtime& runtime);  // Blocks.
   Task<> boot_or_undo(runtime::Runtime& runtime, BootRequest request, Duration limit, Task<> undo);
   Task<> boot(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
   Task<Admission::Ticket> admit(const runtime::Runtime& runtime, const BootRequest& request);
@@ -43,12 +46,13 @@ class MachineLauncher {
   bool has_spare_for(const BootRequest& request) const;
   Task<> launch(runtime::Runtime& runtime, const BootRequest& request, Admission::Share memory,
                 Duration limit);
-  MachineConfig prepare_dir(const SandboxDir& dir, runtime::Runtime& runtime,
-                            const BootRequest& request);
+  void prepare_dir(const SandboxDir& dir, const BootRequest& request,
+                   const MachineConfig& origin) const;
   Task<> handshake(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
 
   MachineTable& table_;
-  Pins& pins_;
+  ObjectStore& objects_;
+  ArtifactStore& artifacts_;
   Admission& admission_;
   NetnsPool& netns_pool_;
   std::mutex versions_mutex_;

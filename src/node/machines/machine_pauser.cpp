@@ -32,9 +32,10 @@ Task<> MachinePauser::freeze(runtime::Runtime& runtime, SandboxId id) {
   frozen->require_not_held();
   co_await finishes_within(kBriefCallTimeout, frozen->until_brief_calls_end());
   // Flush, so that the disk is usable without the saved memory, and the volumes are usable without
-  // this sandbox. gVisor's writes wait in the host's cache, and its save syncs the disk.
+  // this sandbox. Doing it before the pause keeps the pause short, however much has been written.
   const MachineConfig origin = co_await table_.config_of(id);
   if (runtime.traits().is_vm() || !origin.drives.empty()) co_await flush(id);
+  co_await runtime.write_back(frozen->pid());
   frozen->require_not_held();  // The flush may have filled the node's disk, and caused a hold.
   std::string obstacle;
   if (!frozen->health().is_unreachable)
@@ -81,16 +82,16 @@ Task<Admission::Ticket> MachinePauser::reserve_to_save(int64_t mib) {
       "which `ls -l /proc/*/fd | grep deleted` shows");
 }
 
-Task<Draft> MachinePauser::save(runtime::Runtime& runtime, SandboxId id, fs::path folder) {
+Task<SnapshotWriter> MachinePauser::save(runtime::Runtime& runtime, SandboxId id, fs::path folder) {
   const std::shared_ptr<Machine> saved = table_.machine(id);
   const SandboxDir dir = table_.dir_of(id);
   saved->require_not_held();
   int64_t extra_bytes = 0;
-  Draft draft = co_await offload([&] {
+  SnapshotWriter writer = co_await offload([&] {
     if (const std::string why = read_file_or_empty(dir.snapshot_obstacle()); !why.empty())
       throw Error(Code::failed_precondition, why).with("reason", "snapshot_impossible");
     extra_bytes = runtime.memory_to_save(saved->pid());
-    return Draft{folder, dir, runtime.traits(), saved->secret()};
+    return SnapshotWriter{folder, dir, runtime.traits(), saved->secret()};
   });
   Admission::Ticket reservation;
   if (extra_bytes > MemoryLoan::kNegligibleBytes) {
@@ -101,13 +102,13 @@ Task<Draft> MachinePauser::save(runtime::Runtime& runtime, SandboxId id, fs::pat
     // Reserve disk space. Firecracker may write all of its guest's memory, and the other engines
     // write only what is in use.
     const FreeSpaceClaim claim{folder, runtime.traits().saves_diffs
-                                           ? draft.origin().size.memory_mib * kMiB
+                                           ? writer.origin().size.memory_mib * kMiB
                                            : dir.cgroup.working_set_bytes() + extra_bytes};
-    co_await runtime.save(saved->pid(), draft.kind(), folder);
+    co_await runtime.save(saved->pid(), writer.kind(), folder);
   }
   fault_point("snapshot.saved");
-  co_await offload([&] { draft.copy_disk(); });
-  co_return draft;
+  co_await offload([&] { writer.clone_disk(); });
+  co_return writer;
 }
 
 }  // namespace space::node

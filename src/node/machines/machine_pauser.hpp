@@ -2,6 +2,7 @@
 
 #include "node/capacity/node_memory.hpp"
 #include "node/machines/machine_table.hpp"
+#include "node/storage/snapshot_writer.hpp"
 
 namespace space::node {
 
@@ -13,14 +14,14 @@ class MachinePauser {
 
   // Asks the guest to write its cached files to disk. A failure or a timeout is only logged.
   Task<> flush(SandboxId id);
-  // Pauses a running machine, after closing the calls to its agent. A VM, or a guest that has
-  // volumes, first flushes its files.
+  // Pauses a running machine, after closing the calls to its agent. Its files are written
+  // out first, while it still runs.
   Task<> freeze(runtime::Runtime& runtime, SandboxId id);
   // Resumes a frozen machine, and corrects its guest's clock.
   Task<> thaw(runtime::Runtime& runtime, SandboxId id);
   // Writes a frozen machine's memory and disk into `folder`, and returns the unfinished snapshot.
   // The machine stays frozen.
-  Task<Draft> save(runtime::Runtime& runtime, SandboxId id, fs::path folder);
+  Task<SnapshotWriter> save(runtime::Runtime& runtime, SandboxId id, fs::path folder);
 
  private:
   template <class Request>

@@ -2,6 +2,7 @@
 
 #include "base/fault.hpp"
 #include "base/log.hpp"
+#include "node/storage/baseline.hpp"
 #include "runtime/host/mounts.hpp"
 
 namespace space::node {
@@ -32,14 +33,13 @@ void MachineTable::start_watching(const SandboxId& id, std::shared_ptr<Machine> 
 }
 
 SandboxDir MachineTable::dir_of(const SandboxId& id) const {
-  return {settings_.data_dir / "sandboxes" / id.str(), cgroup_.child(id.str())};
+  return SandboxDir::of(settings_.data_dir, cgroup_, id.str());
 }
 
 std::set<SandboxId> MachineTable::residents() const {
   std::vector<std::string> names = cgroup_.children();
-  for (const auto& entry : fs::directory_iterator{settings_.data_dir / "sandboxes"}) {
-    names.push_back(entry.path().filename());
-  }
+  for (const fs::path& folder : list_folder(settings_.data_dir, "sandboxes"))
+    names.push_back(folder.filename());
   std::set<SandboxId> ids;
   for (const std::string& name : names) {
     if (SandboxId::is_valid(name)) ids.insert(SandboxId::parse(name));
@@ -77,7 +77,9 @@ Task<> MachineTable::stop(SandboxId id) {
     if (!fs::exists(dir.disk())) return;
     runtime::open_released_disk(dir.disk());
     for (const fs::path& file : std::vector<fs::path>{fs::directory_iterator{dir.folder}, {}}) {
-      if (std::ranges::count(dir.persistent_files(), file) == 0) fs::remove(file);
+      if (std::ranges::count(dir.persistent_files(), file) == 0 &&
+          !Baseline{dir}.outlives_machine(file))
+        fs::remove(file);
     }
     dir.sync_persistent_files();
   });

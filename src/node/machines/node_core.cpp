@@ -15,7 +15,10 @@ size_t max_concurrent_starts() {
 NodeCore::NodeCore(const Executor& executor, Settings node_settings)
     : settings(std::move(node_settings)),
       cgroup(runtime::Cgroup::for_server(settings.data_dir, settings.detaches_cgroups)),
-      pins(settings.data_dir / "pins"),
+      cow(settings.data_dir,
+          [this] {
+            for (const std::string& name : cgroup.children()) cgroup.child(name).destroy();
+          }),
       memory(cgroup, settings.capacity.memory_mib),
       admission({memory.total_mib(), settings.capacity.overcommit, settings.capacity.wait_timeout},
                 max_concurrent_starts(), [this] { return memory.free_mib(); }),
@@ -25,6 +28,12 @@ NodeCore::NodeCore(const Executor& executor, Settings node_settings)
   background_.spawn("admitting", admission.run());
 }
 
-Task<> NodeCore::detach() { return finally(background_.stop(), table.detach()); }
+Task<> NodeCore::detach() { return finally(background_.stop(), leave_machines()); }
+
+Task<> NodeCore::leave_machines() {
+  const bool is_idle = cgroup.children().empty();
+  co_await table.detach();
+  if (is_idle) cow.unmount();
+}
 
 }  // namespace space::node

@@ -17,23 +17,28 @@ struct NodeCore {
   // Adopts the machines that an earlier server left running. Blocks.
   NodeCore(const Executor& executor, Settings node_settings);
 
-  // Stops the background tasks, and leaves the machines running. Await this before destruction.
+  // Stops the background tasks, and leaves the machines running. If there are none, nothing stays
+  // mounted. Await this before destruction.
   Task<> detach();
 
   // Each member uses only those above it, so this order is safe to construct and to destroy. In
   // particular, a machine in `table` returns its memory to `admission` when it is destroyed.
   const Settings settings;
   const runtime::Cgroup cgroup;
-  Pins pins;
+  CowFileSystem cow;
+  ObjectStore objects{settings.data_dir};
+  ArtifactStore artifacts{objects};
   const NodeMemory memory;
   Admission admission;
   NetnsPool netns_pool;
   MachineTable table;
-  MachineLauncher launcher{table, pins, admission, netns_pool};
+  MachineLauncher launcher{table, objects, artifacts, admission, netns_pool};
   MachinePauser pauser{table, memory, admission};
   MachineParker parker{table, launcher};
 
  private:
+  Task<> leave_machines();
+
   TaskGroup background_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "base/json_file.hpp"
 #include "node/machines/machine_config.hpp"
+#include "node/storage/cow_fs.hpp"
 #include "runtime/host/cgroup.hpp"
 
 namespace space::node {
@@ -12,12 +13,15 @@ struct SandboxDir {
   fs::path folder;
   runtime::Cgroup cgroup;
 
-  // These three files are kept when the sandbox stops. `image` is absent if the sandbox uses a
-  // system image that is installed on the node.
+  static SandboxDir of(const fs::path& data_dir, const runtime::Cgroup& parent,
+                       const std::string& id) {
+    return {locate(data_dir, "sandboxes", id), parent.child(id)};
+  }
+
   fs::path disk() const { return folder / "disk.ext4"; }
-  fs::path image() const { return folder / "image"; }
   fs::path origin() const { return folder / "origin.json"; }
-  std::vector<fs::path> persistent_files() const { return {disk(), image(), origin()}; }
+  // The files that a stopped sandbox needs. Only version 0.1 put a link to the image here.
+  std::vector<fs::path> persistent_files() const { return {disk(), origin(), folder / "image"}; }
   // fsyncs the persistent files and their folders, so that they survive a power cut. Blocks.
   void sync_persistent_files() const {
     for (const fs::path& file : persistent_files()) {
@@ -44,18 +48,6 @@ struct SandboxDir {
   fs::path pooled_mark() const { return folder / "pooled"; }
   // If this file exists, it says why the frozen guest could not be restored from a snapshot.
   fs::path snapshot_obstacle() const { return folder / "obstacle"; }
-  // A hard link to one of the files that the engine runs from, such as the guest's kernel.
-  fs::path kit(std::string_view name) const { return folder / cat("kit.", name); }
-
-  // Returns true if the sandbox still needs its own link to, or copy of, the image. An installed
-  // system image (*.erofs) stays where it is, but any other image may be garbage-collected.
-  bool needs_image_copy(const Image& wanted) const {
-    return !fs::exists(image()) &&
-           (!fs::exists(wanted.file) || fs::path{wanted.file}.extension() != ".erofs");
-  }
-  fs::path image_file_for(const Image& wanted) const {
-    return fs::exists(image()) ? image() : fs::path{wanted.file};
-  }
 };
 
 }  // namespace space::node

@@ -18,8 +18,6 @@ struct Settings {
   bool base_snapshots = true;
   Capacity capacity;
   bool detaches_cgroups = false;
-
-  fs::path volumes_dir() const { return data_dir / "volumes"; }
 };
 
 }  // namespace space::node

@@ -31,17 +31,16 @@ Task<> Bases::create(runtime::Runtime& runtime, BootRequest request) {
 
 Task<> Bases::ensure(runtime::Runtime& runtime, BootRequest request) {
   if (!is_worth_one(runtime, request)) co_return;
-  const fs::path folder = co_await folder_for(runtime, request);
-  // Make each base only once. The cache has room for only a few, and making an evicted base again
-  // would evict another.
-  if (ensured_.contains(folder)) co_return;
-  co_await provide(runtime, request, folder);
-  ensured_.insert(folder);
+  const ObjectStore::Lease base = co_await lease_for(runtime, request);
+  // Make each base only once, because making an evicted base again would evict something else.
+  if (ensured_.contains(base.id())) co_return;
+  co_await provide(runtime, request, base);
+  ensured_.insert(base.id());
 }
 
 std::map<std::string, int64_t> Bases::sizes() const {
   std::map<std::string, int64_t> sizes;
-  for (const fs::path& folder : fs::directory_iterator{folder_}) {
+  for (const fs::path& folder : list_folder(core_.settings.data_dir, "bases")) {
     try {
       const Manifest manifest = SnapshotFolder{folder}.manifest();
       for (const Part& part : manifest.parts)
@@ -54,44 +53,43 @@ std::map<std::string, int64_t> Bases::sizes() const {
 }
 
 Task<> Bases::prepare(runtime::Runtime& runtime, BootRequest request) {
-  const fs::path folder = co_await folder_for(runtime, request);
-  given_up_.erase(folder);
-  co_await provide(runtime, request, folder);
+  const ObjectStore::Lease base = co_await lease_for(runtime, request);
+  given_up_.erase(base.id());
+  co_await provide(runtime, request, base);
 }
 
-Task<fs::path> Bases::folder_for(runtime::Runtime& runtime, const BootRequest& request) {
+Task<ObjectStore::Lease> Bases::lease_for(runtime::Runtime& runtime, const BootRequest& request) {
   const std::string fingerprint = co_await core_.launcher.fingerprint(runtime, request);
-  co_return folder_ / fingerprint.substr(0, 32);
+  co_return core_.objects.lease({ObjectKind::bases, fingerprint.substr(0, 32)});
 }
 
 Task<> Bases::provide(runtime::Runtime& runtime, const BootRequest& request,
-                      const fs::path& folder) {
+                      const ObjectStore::Lease& base) {
   // Concurrent requests for the same base wait for this one boot, which is faster than a boot each.
-  const Semaphore::Permit turn = co_await making_.try_emplace(folder, 1).first->second.acquire();
+  const Semaphore::Permit turn = co_await base.lock();
   std::erase_if(given_up_, [](const auto& entry) { return now() - entry.second > 10min; });
-  if (given_up_.contains(folder) || fs::exists(folder / SnapshotFolder::kManifest)) co_return;
+  if (given_up_.contains(base.id()) || fs::exists(base.path() / SnapshotFolder::kManifest))
+    co_return;
   const BootRequest pristine{.id = SandboxId::generate(),
                              .size = request.size,
                              .image = request.image,
                              .org = request.org};
-  co_await finally(make(runtime, pristine, folder), core_.table.destroy(pristine.id));
+  co_await finally(make(runtime, pristine, base), core_.table.destroy(pristine.id));
 }
 
 Task<bool> Bases::create_from_base(runtime::Runtime& runtime, BootRequest request) {
-  const fs::path folder = co_await folder_for(runtime, request);
+  const ObjectStore::Lease base = co_await lease_for(runtime, request);
   try {
-    co_await provide(runtime, request, folder);
+    co_await provide(runtime, request, base);
   } catch (const Error& error) {
-    if (!given_up_.contains(folder)) throw;
+    if (!given_up_.contains(base.id())) throw;
     log::warn("cannot make a base snapshot: ", error.what());
   }
+  const fs::path folder = base.path();
   if (!fs::exists(folder / SnapshotFolder::kManifest)) co_return false;
   const bool is_wanted_now = request.readiness == MachineRole::in_use;
   try {
-    request.snapshot = co_await offload([&] {
-      fs::last_write_time(folder, fs::file_time_type::clock::now());
-      return SnapshotFolder{folder};
-    });
+    request.snapshot = co_await offload([&] { return SnapshotFolder{folder}; });
     co_await core_.launcher.create(runtime, std::move(request));
     co_return true;
   } catch (...) {
@@ -102,61 +100,32 @@ Task<bool> Bases::create_from_base(runtime::Runtime& runtime, BootRequest reques
       throw;
     log::warn("the base snapshot ", folder.filename(), " will be made again: ", error.what());
   }
-  const Semaphore::Permit turn = co_await making_.at(folder).acquire();
-  co_await offload([&] { fs::remove_all(folder); });
+  co_await ObjectStore::remove(base);
   co_return false;
 }
 
 // Boots a guest, and saves it as a base. Throws if the guest does not boot or its apps do not get
 // ready. A failure to save is only logged, since the caller can still do a cold boot.
-Task<> Bases::make(runtime::Runtime& runtime, BootRequest request, fs::path folder) {
+Task<> Bases::make(runtime::Runtime& runtime, BootRequest request, const ObjectStore::Lease& base) {
+  const fs::path folder = base.path();
   co_await core_.launcher.create(runtime, request);
   fault_point("base.booted");
   try {
     co_await until_apps_ready(core_.table, request.id, request.image.apps, request.image.env);
   } catch (const Error&) {
-    given_up_[folder] = now();
+    given_up_[base.id()] = now();
     throw;
   }
   try {
     co_await core_.pauser.freeze(runtime, request.id);
-    Draft draft = co_await core_.pauser.save(runtime, request.id, folder);
-    co_await offload([&] {
-      draft.seal(Draft::Use::shared, core_.pins);
-      drop_oldest();
-    });
+    SnapshotWriter writer = co_await core_.pauser.save(runtime, request.id, folder);
+    co_await offload([&] { writer.commit({}); });
     co_return;
   } catch (...) {
     log::warn("cannot make a base snapshot: ", Error::from_unless_cancelled().what());
   }
-  given_up_[folder] = now();
+  given_up_[base.id()] = now();
   co_await offload([&] { fs::remove_all(folder); });
-}
-
-void Bases::drop_orphans(const std::set<std::string>& digests) const {
-  for (const fs::path& folder : fs::directory_iterator{folder_}) {
-    if (!fs::exists(folder / SnapshotFolder::kManifest) ||
-        !fs::exists(folder / SnapshotFolder::kImage))
-      continue;
-    try {
-      if (digests.contains(SnapshotFolder{folder}.manifest().origin.image.digest)) continue;
-    } catch (const Error& error) {
-      if (!is_damage(error)) throw;
-    }
-    if (now() - std::chrono::file_clock::to_sys(fs::last_write_time(folder)) > 1min)
-      fs::remove_all(folder);
-  }
-}
-
-void Bases::drop_oldest() const {
-  constexpr size_t kMaxKept = 8;
-  std::multimap<fs::file_time_type, fs::path> by_use;
-  for (const auto& entry : fs::directory_iterator{folder_})
-    by_use.emplace(entry.last_write_time(), entry);
-  while (by_use.size() > kMaxKept) {
-    fs::remove_all(by_use.begin()->second);
-    by_use.erase(by_use.begin());
-  }
 }
 
 }  // namespace space::node

@@ -10,9 +10,7 @@ namespace space::node {
 // wrong with a base, the only cost is a cold boot.
 class Bases {
  public:
-  Bases(NodeCore& core, fs::path folder) : core_(core), folder_(std::move(folder)) {
-    make_folder(folder_, 0700);
-  }
+  explicit Bases(NodeCore& core) : core_(core) {}
 
   // Like MachineLauncher::create, but restores a base, and first makes it, where that is faster.
   Task<> create(runtime::Runtime& runtime, BootRequest request);
@@ -27,25 +25,19 @@ class Bases {
   // Returns the bytes that the bases take on disk, by the digest of their release. Blocks.
   std::map<std::string, int64_t> sizes() const;
 
-  // Deletes the bases that contain a copy of an image whose release is not in `digests`, unless
-  // they were made or used in the last minute. Blocks.
-  void drop_orphans(const std::set<std::string>& digests) const;
-
  private:
   bool is_worth_one(const runtime::Runtime& runtime, const BootRequest& request) const;
-  Task<fs::path> folder_for(runtime::Runtime& runtime, const BootRequest& request);
-  Task<> provide(runtime::Runtime& runtime, const BootRequest& request, const fs::path& folder);
+  Task<ObjectStore::Lease> lease_for(runtime::Runtime& runtime, const BootRequest& request);
+  Task<> provide(runtime::Runtime& runtime, const BootRequest& request,
+                 const ObjectStore::Lease& base);
   Task<bool> create_from_base(runtime::Runtime& runtime, BootRequest request);
-  Task<> make(runtime::Runtime& runtime, BootRequest request, fs::path folder);
-  void drop_oldest() const;
+  Task<> make(runtime::Runtime& runtime, BootRequest request, const ObjectStore::Lease& base);
 
   NodeCore& core_;
-  fs::path folder_;
-  std::map<fs::path, Semaphore> making_;
-  std::set<fs::path> ensured_;
+  std::set<ObjectId> ensured_;
   // When making each base last failed. It is not tried again for a while, so that not every create
   // waits for an app that never gets ready.
-  std::map<fs::path, Time> given_up_;
+  std::map<ObjectId, Time> given_up_;
 };
 
 }  // namespace space::node

@@ -2,6 +2,7 @@
 
 #include "base/files.hpp"
 #include "model/template.hpp"
+#include "node/storage/object_store.hpp"
 
 namespace space::node {
 
@@ -13,6 +14,12 @@ struct Image {
   Environment env;
   std::string workdir;
   std::vector<App> apps;
+
+  bool is_system() const { return fs::path{file}.extension() == ".erofs"; }
+  // Returns the object that machines use. `file` itself may have gone since it was recorded.
+  ObjectId object() const {
+    return {is_system() ? ObjectKind::pins : ObjectKind::images, fs::path{file}.stem()};
+  }
 
   static Image of(const Release& release, const fs::path& file) {
     const ImageConfig& config = release.config;

@@ -12,14 +12,14 @@ namespace space::node {
 
 namespace {
 
-constexpr const char* kUploadsFolder = "uploads";
+constexpr std::string_view kUploadEntries = "uploads/";
 
 // The blob store has no timestamps, so an upload's name there begins with this number of its day.
 int64_t day_number() { return now().time_since_epoch() / 24h; }
 
 }  // namespace
 
-Uploads::Uploads(fs::path folder, int64_t max_mib, Archive* shared)
+Uploads::Uploads(fs::path folder, int64_t max_mib, RemoteStore* shared)
     : folder_(std::move(folder)), max_mib_(max_mib), shared_(shared) {
   make_folder(folder_, 0700);
 }
@@ -71,7 +71,7 @@ Task<> Uploads::put(OrgId org, std::string name, bool is_digest, Source source) 
                   " MiB of uploads, each of which is kept for a day");
     co_await offload([&] {
       hash.add(piece);
-      require_free_space(target, std::ssize(piece));
+      account_for_write(target, std::ssize(piece));
       write_all(target.get(), piece);
     });
   }
@@ -80,15 +80,19 @@ Task<> Uploads::put(OrgId org, std::string name, bool is_digest, Source source) 
   co_await offload([&] {
     sync_path(draft);
     fs::rename(draft, file);
-    if (shared_ != nullptr)
-      shared_->put_file(kUploadsFolder, cat(day_number(), '-', file.filename()), file);
+    if (shared_ == nullptr) return;
+    // The index must not outlive this call, because the next upload of this name may differ.
+    const Defer remove_index{[&] { ::unlink(ChunkIndex::path_for(file).c_str()); }};
+    index_file(file, Hashes::with_digests).save(file);
+    shared_->upload(cat(kUploadEntries, day_number(), '-', file.filename()), "",
+                    {{"archive", file, org.str()}});
   });
 }
 
 std::optional<std::string> Uploads::shared_name(const fs::path& file) const {
   for (const int64_t age : {0, 1}) {
-    if (std::string name = cat(day_number() - age, '-', file.filename());
-        shared_->has_file(kUploadsFolder, name))
+    if (std::string name = cat(kUploadEntries, day_number() - age, '-', file.filename());
+        shared_->state_of(name) == RemoteStore::State::whole)
       return name;
   }
   return std::nullopt;
@@ -102,17 +106,24 @@ Task<bool> Uploads::has(OrgId org, std::string name) const {
 }
 
 Task<> Uploads::fetch(OrgId org, std::string name) const {
-  const auto turn = co_await fetching_.acquire();
+  const fs::path file = file_of(org, name);
+  const Hold held = fetching_.hold(file);
+  const Semaphore::Permit turn = co_await held->acquire();
   co_await offload([&] {
     if (shared_ == nullptr || find(org, name)) return;
-    const fs::path file = file_of(org, name);
-    if (const auto stored = shared_name(file)) shared_->get_file(kUploadsFolder, *stored, file);
+    const std::optional<std::string> stored = shared_name(file);
+    if (!stored) return;
+    const fs::path draft = cat(file, '.', new_uuid());
+    const Defer cleanup{[&] { ::unlink(draft.c_str()); }};
+    shared_->download_only_file(*stored, draft);
+    fs::rename(draft, file);
   });
 }
 
 Task<> Uploads::run() const {
   PeriodicTask collector;
-  co_await collector.run("collecting uploads", [this] { return offload([this] { collect(); }); });
+  co_await collector.run("collecting uploads",
+                         [this] { return offload([this] { remove_expired(); }); });
 }
 
 std::optional<fs::path> Uploads::find(const OrgId& org, const std::string& name) const {
@@ -121,17 +132,17 @@ std::optional<fs::path> Uploads::find(const OrgId& org, const std::string& name)
                                                               : std::nullopt;
 }
 
-void Uploads::collect() const {
+void Uploads::remove_expired() const {
   for (const auto& file : fs::directory_iterator{folder_}) {
     if (std::error_code gone;
-        fs::file_time_type::clock::now() - file.last_write_time(gone) > 24h && !gone)
+        fs::file_time_type::clock::now() - file.last_write_time(gone) > kRetention && !gone)
       fs::remove(file, gone);
   }
-  if (shared_ == nullptr) return;
-  for (const std::string& name : shared_->list_files(kUploadsFolder)) {
-    if (parse_number<int64_t>(name.substr(0, name.find('-'))) < day_number() - 2)
-      shared_->remove_file(kUploadsFolder, name);
-  }
+}
+
+bool Uploads::has_expired(std::string_view entry) {
+  entry.remove_prefix(kUploadEntries.size());
+  return parse_number<int64_t>(entry.substr(0, entry.find('-'))) < day_number() - 2;
 }
 
 }  // namespace space::node

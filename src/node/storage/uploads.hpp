@@ -8,7 +8,8 @@
 #include "base/async.hpp"
 #include "base/files.hpp"
 #include "model/ids.hpp"
-#include "node/storage/archive.hpp"
+#include "node/storage/in_use.hpp"
+#include "node/storage/remote/remote_store.hpp"
 
 namespace space::node {
 
@@ -21,7 +22,7 @@ class Uploads {
 
   // In a cluster, uploads pass through the blob store `shared`, because one server receives them
   // and another runs the build. Otherwise `shared` is null.
-  Uploads(fs::path folder, int64_t max_mib, Archive* shared);
+  Uploads(fs::path folder, int64_t max_mib, RemoteStore* shared);
 
   // Stores an upload. `name` is 64 hex digits. With `is_digest`, it must be the data's SHA-256.
   Task<> put(OrgId org, std::string name, bool is_digest, Source source);
@@ -31,12 +32,18 @@ class Uploads {
   // Downloads the upload to this node, if it is only in the blob store.
   Task<> fetch(OrgId org, std::string name) const;
   std::optional<fs::path> find(const OrgId& org, const std::string& name) const;
-  Task<> run() const;  // The background loop that deletes expired uploads.
+  // The background loop that deletes expired uploads on a server that is not a node, and so has no
+  // garbage collector.
+  Task<> run() const;
+
+  static constexpr Duration kRetention = 24h;
+  // Returns true if an upload's entry in the blob store can no longer be found.
+  static bool has_expired(std::string_view entry);
 
  private:
   fs::path file_of(const OrgId& org, const std::string& name) const;
   std::optional<std::string> shared_name(const fs::path& file) const;
-  void collect() const;
+  void remove_expired() const;
   int64_t bytes_of(const OrgId& org) const;
   // Returns a counter of the bytes of the organisation's uploads. All of its uploads in progress
   // share the counter, so that together they cannot exceed the limit.
@@ -44,9 +51,9 @@ class Uploads {
 
   fs::path folder_;
   int64_t max_mib_;
-  Archive* shared_;
+  RemoteStore* shared_;
   std::map<OrgId, std::weak_ptr<int64_t>> counts_;
-  mutable Semaphore fetching_{1};
+  mutable InUse<fs::path> fetching_;
 };
 
 }  // namespace space::node

@@ -116,6 +116,10 @@ Task<> change_state(pid_t engine, const char* verb, std::string_view already_in_
   }
 }
 
+Fd open_disk(pid_t engine) {
+  return open_file(cat("/proc/", engine, "/root/run/disk"), O_RDONLY | O_DIRECTORY);
+}
+
 // Turns runsc's error output for a failed checkpoint, which can be pages long, into a short error.
 Error explain_checkpoint(std::string_view report) {
   if (auto error = gvisor::legacy::explain_checkpoint(report)) return *error;
@@ -276,9 +280,14 @@ Task<> Gvisor::until_launched(pid_t engine) {
 Task<> Gvisor::pause(pid_t engine) { return change_state(engine, "pause", "in state paused"); }
 Task<> Gvisor::resume(pid_t engine) { return change_state(engine, "resume", "in state running"); }
 
+// An error is left for `save` to report, because a pause does not depend on this.
+Task<> Gvisor::write_back(pid_t engine) {
+  return offload([engine] { ::syncfs(open_disk(engine).get()); });
+}
+
 Task<> Gvisor::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
   co_await offload([&] {
-    const Fd disk = open_file(cat("/proc/", engine, "/root/run/disk"), O_RDONLY | O_DIRECTORY);
+    const Fd disk = open_disk(engine);
     // Sync the disk while runsc saves, so that the final sync has only runsc's own writes left to
     // do.
     [[maybe_unused]] const auto early_sync =

@@ -27,6 +27,7 @@ class Gvisor final : public Runtime {
 
   Task<> pause(pid_t engine) override;
   Task<> resume(pid_t engine) override;
+  Task<> write_back(pid_t engine) override;
   Task<> save(pid_t engine, SnapshotKind kind, fs::path folder) override;
   Task<> restore(pid_t engine, fs::path folder) override;
   Task<> boot(pid_t engine) override;

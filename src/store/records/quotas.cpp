@@ -1,6 +1,7 @@
 #include "store/records/quotas.hpp"
 
 #include "store/records/orgs.hpp"
+#include "store/records/releases.hpp"
 #include "store/rows.hpp"
 
 namespace space::store {
@@ -49,8 +50,7 @@ int64_t QuotaRecords::other_storage_mib(const OrgId& principal) {
   return sum("SELECT org_id, size_gib * 1024 AS amount FROM volumes") +
          sum("SELECT org_id, size_bytes / 1048576 + 1 AS amount FROM snapshots "
              "WHERE expires_at IS NULL OR expires_at > created_at") +
-         sum("SELECT org_id, MAX(size_bytes) / 1048576 + 1 AS amount FROM releases "
-             "GROUP BY org_id, file_digest");
+         (ReleaseRecords{db_}.stored_bytes(principal) + 1048575) / 1048576;
 }
 
 int64_t QuotaRecords::count_starting() {

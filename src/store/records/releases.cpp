@@ -30,10 +30,27 @@ std::vector<Release> ReleaseRecords::list(const OrgId& org, const std::string& t
                        org, template_name);
 }
 
-std::set<std::string> ReleaseRecords::all_digests() {
-  const auto digests = column<std::string>(
-      db_, "SELECT digest FROM releases UNION SELECT file_digest FROM releases");
-  return {digests.begin(), digests.end()};
+std::map<std::string, OrgId> ReleaseRecords::all_files() {
+  std::map<std::string, OrgId> files;
+  for (Row& row : run(db_, "SELECT DISTINCT file_digest, org_id FROM releases"))
+    files.emplace(from_cell<std::string>(row[0]), from_cell<OrgId>(row[1]));
+  return files;
+}
+
+int64_t ReleaseRecords::stored_bytes(const OrgId& principal) {
+  std::map<std::string, int64_t> distinct;
+  for (Row& row : run(db_,
+                      "SELECT DISTINCT layers, file_digest, size_bytes FROM releases WHERE org_id "
+                      "IN (SELECT id FROM orgs WHERE id = ?1 OR federated_by = ?1)",
+                      principal)) {
+    const auto layers = from_cell<std::vector<Layer>>(row[0]);
+    for (const Layer& layer : layers)
+      distinct[layer.key] = std::max(distinct[layer.key], layer.bytes);
+    if (layers.empty()) distinct[from_cell<std::string>(row[1])] = from_cell<int64_t>(row[2]);
+  }
+  int64_t total = 0;
+  for (const auto& [key, bytes] : distinct) total += bytes;
+  return total;
 }
 
 void ReleaseRecords::remove(const Release& release) {

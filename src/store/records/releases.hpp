@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <map>
 
 #include "model/template.hpp"
 
@@ -21,8 +21,11 @@ class ReleaseRecords {
   std::optional<Release> find_by_cache_key(const OrgId& org, const std::string& key);
   // Returns the template's releases, newest first.
   std::vector<Release> list(const OrgId& org, const std::string& template_name);
-  // Returns the `digest` and the `file_digest` of every release.
-  std::set<std::string> all_digests();
+  // Returns the `file_digest` of every release, with an organisation that has it.
+  std::map<std::string, OrgId> all_files();
+  // Returns the size of the images of an organisation and its federated subjects. A layer that
+  // several images share counts once.
+  int64_t stored_bytes(const OrgId& principal);
   void remove(const Release& release);
   // Removes the releases that no tag, sandbox or enabled pool uses, and whose `wanted_at` is before
   // `time`.

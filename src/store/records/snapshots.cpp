@@ -10,6 +10,27 @@ const Table<Snapshot> kSnapshots{"snapshots"};
 
 }  // namespace
 
+void SnapshotRecords::add(Snapshot snapshot, const SnapshotSize& size) {
+  snapshot.size_bytes = size.bytes;
+  snapshot.ancestors = size.ancestors;
+  save_with_living_parent(snapshot);
+}
+
+void SnapshotRecords::save_with_living_parent(Snapshot& snapshot) {
+  std::vector<Ancestor>& ancestors = snapshot.ancestors;
+  if (snapshot.parent_id) snapshot.size_bytes += ancestors.at(0).shared_bytes;
+  snapshot.parent_id.reset();
+  const auto is_on_record = [&](const Ancestor& ancestor) {
+    return !run(db_, "SELECT 1 FROM snapshots WHERE id = ?1", ancestor.id).empty();
+  };
+  ancestors.erase(ancestors.begin(), std::ranges::find_if(ancestors, is_on_record));
+  if (!ancestors.empty()) {
+    snapshot.parent_id = ancestors[0].id;
+    snapshot.size_bytes -= ancestors[0].shared_bytes;
+  }
+  save(snapshot);
+}
+
 void SnapshotRecords::save(const Snapshot& snapshot) { kSnapshots.save(db_, snapshot); }
 
 std::optional<Snapshot> SnapshotRecords::find(const SnapshotId& id) {
@@ -34,11 +55,11 @@ std::optional<Time> SnapshotRecords::next_expiry(Time after) {
 }
 
 std::set<SnapshotId> SnapshotRecords::ids_to_keep() {
-  const auto stored = column<SnapshotId>(db_, "SELECT id FROM snapshots");
-  std::set<SnapshotId> wanted{stored.begin(), stored.end()};
+  std::set<SnapshotId> wanted;
   for (const auto& id :
        column<OperationId>(db_, "SELECT id FROM operations WHERE completed_at IS NULL"))
     wanted.insert(snapshot_of(id));
+  for (const auto& id : column<SnapshotId>(db_, "SELECT id FROM snapshots")) wanted.insert(id);
   return wanted;
 }
 
@@ -47,11 +68,16 @@ std::vector<SnapshotId> SnapshotRecords::ids_with_plaintext_env() {
 }
 
 size_t SnapshotRecords::remove_expired(Time time) {
-  return run(db_,
-             "DELETE FROM snapshots WHERE expires_at <= ?1 AND NOT EXISTS "
-             "(SELECT 1 FROM sandboxes WHERE snapshot_id = snapshots.id) RETURNING id",
-             time)
-      .size();
+  const auto removed =
+      column<SnapshotId>(db_,
+                         "DELETE FROM snapshots WHERE expires_at <= ?1 AND NOT EXISTS "
+                         "(SELECT 1 FROM sandboxes WHERE snapshot_id = snapshots.id) RETURNING id",
+                         time);
+  for (const SnapshotId& id : removed) {
+    for (Snapshot& child : kSnapshots.all(db_, "WHERE parent_id = ?1", id))
+      save_with_living_parent(child);
+  }
+  return removed.size();
 }
 
 }  // namespace space::store

@@ -13,6 +13,8 @@ class SnapshotRecords {
  public:
   explicit SnapshotRecords(Connection& db) : db_(db) {}
 
+  // Saves a new snapshot, with the size that it adds to its ancestors.
+  void add(Snapshot snapshot, const SnapshotSize& size);
   void save(const Snapshot& snapshot);
   std::optional<Snapshot> find(const SnapshotId& id);
   // Returns the sandbox's snapshots, newest first.
@@ -26,11 +28,13 @@ class SnapshotRecords {
   std::set<SnapshotId> ids_to_keep();
   // Returns the snapshots whose environment variables version 0.1 stored unencrypted.
   std::vector<SnapshotId> ids_with_plaintext_env();
-  // Removes the snapshots that have expired by `time` and that no sandbox depends on. Returns how
-  // many were removed.
+  // Removes the snapshots that have expired by `time` and that no sandbox depends on. What they
+  // shared with their children now counts for those. Returns how many were removed.
   size_t remove_expired(Time time);
 
  private:
+  void save_with_living_parent(Snapshot& snapshot);
+
   Connection& db_;
 };
 

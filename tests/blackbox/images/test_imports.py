@@ -50,7 +50,10 @@ def test_an_image_behaves_as_under_docker(server, registry, create, name):
         == "/opaque:\nnew\n\n/tmp:\nfrom-image\noldtmp"
     )
     assert box.output(["stat", "-c", "%u %g %a %h %Y", "/data/hard"]) == "70 50 4750 2 86400\n"
-    image_file = max((server.data_dir / "images").iterdir(), key=lambda file: file.stat().st_mtime)
+    image_file = max(
+        (server.stored_path("images", name) for name in server.stored("images")),
+        key=lambda file: file.stat().st_mtime,
+    )
     # Look for the extended attribute in the image file, because busybox has no tool to read one.
     assert b"notekept" in image_file.read_bytes()
     box.do("suspend")
@@ -151,7 +154,10 @@ def test_bad_images_are_refused_by_name_and_leave_nothing(new_server, tmp_path):
     )
     succeeds(server.cli("template", "import", "link", through))
     assert list(outside.iterdir()) == []
-    until(lambda: server.stored("builds") == [], "the scratch folders to go")
+    until(
+        lambda: not [name for name in server.stored("scratch") if "blank" not in name],
+        "the scratch folders to go",
+    )
 
 
 def test_a_layer_may_lack_its_last_padding_but_no_data(server, tmp_path, name):

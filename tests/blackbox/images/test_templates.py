@@ -147,4 +147,4 @@ def test_the_node_caches_what_fits_and_the_blob_store_has_the_rest(new_server, t
     until(lambda: len(server.stored("images")) == 1, "the cache to shrink")
     assert server.create(template="a").output("head -c1 /version") == "a"
     succeeds(server.cli("template", "delete", "a", "b", "c"))
-    until(lambda: not list(blobs.glob("*/images/*")), "the blob store to empty")
+    until(lambda: not list(blobs.glob("*/entries/images/*")), "the blob store to empty")

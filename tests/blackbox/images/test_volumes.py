@@ -80,9 +80,9 @@ def test_a_detached_volume_comes_back_from_the_blob_store(new_server, tmp_path):
     volume = succeeds(server.cli("volume", "create", "notes", "--size-gib", "1"))
     succeeds(server.cli("run", "-v", "notes:/notes", "--", "sh", "-c", "echo kept > /notes/file"))
     until(lambda: server.api.get("/v1/volumes/notes").json["in_blob_store"], "the upload")
-    (server.data_dir / f"volumes/{volume}.ext4").unlink()
+    server.stored_path("volumes", f"{volume}.ext4").unlink()
     assert succeeds(server.cli("run", "-v", "notes:/in:ro", "--", "cat", "/in/file")) == "kept"
     assert "notes" in succeeds(server.cli("volume", "list"))
     assert "VOLUME:PATH" in stderr_of_failure(server.cli("run", "-v", "/etc:/etc", "--", "true"))
     succeeds(server.cli("volume", "delete", "notes"))
-    until(lambda: not list(tmp_path.glob("*/volumes/*")), "the blob store to empty")
+    until(lambda: not list(tmp_path.glob("*/entries/volumes/*")), "the blob store to empty")

@@ -150,7 +150,7 @@ def test_a_restore_that_hangs_is_explained_and_costs_no_files(new_server):
     sandbox.do("pause")
     # Remove the record of the obstacle, as if the connection had been made just after the agent's
     # check.
-    (server.data_dir / "sandboxes" / sandbox.id / "obstacle").unlink()
+    (server.stored_path("sandboxes", sandbox.id) / "obstacle").unlink()
     sandbox.suspend()
     error = sandbox.refused("wake")
     assert (error["reason"], sandbox.state) == ("restore_timed_out", "suspended")

@@ -231,7 +231,7 @@ def test_vms_start_from_a_base_snapshot_that_is_remade_when_damaged(new_server, 
     server = new_server().start()
 
     def memory():
-        (file,) = server.data_dir.glob("bases/*/memory*")
+        (file,) = (base / "memory" for base in server.stored_files("bases"))
         return file
 
     one, two = server.create(env={"WHO": "one"}), server.create()

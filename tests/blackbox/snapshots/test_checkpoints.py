@@ -208,7 +208,7 @@ def test_a_rollback_that_cannot_work_costs_nothing(server, create):
     assert sandbox.count() == 1
     assert sandbox.refused("checkpoint", name="one")["code"] == "conflict"
     assert sandbox.refused("rollback", snapshot_name="two")["code"] == "not_found"
-    disks.flip_a_bit(server.data_dir / "snapshots" / snapshot / "disk.ext4")
+    disks.flip_a_bit(server.snapshot_folder(snapshot) / "disk.ext4")
     assert "disk.ext4" in sandbox.refused("rollback", snapshot_name="one")["message"]
     assert (sandbox.state, sandbox.count()) == ("running", 2)
 

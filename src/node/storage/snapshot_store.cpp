@@ -1,0 +1,145 @@
+#include "node/storage/snapshot_store.hpp"
+
+#include "base/fault.hpp"
+#include "base/log.hpp"
+
+namespace space::node {
+namespace {
+
+Task<> restore_from(NodeCore& core, runtime::Runtime& runtime, BootRequest request,
+                    SnapshotFolder snapshot, MachineConfig& origin) {
+  origin = snapshot.manifest().origin;
+  request.snapshot = std::move(snapshot);
+  co_await core.launcher.create(runtime, std::move(request));
+}
+
+Task<SnapshotFolder> open_snapshot(const ObjectStore::Lease& snapshot) {
+  return offload([&snapshot] { return SnapshotFolder{snapshot.path()}; });
+}
+
+}  // namespace
+
+SnapshotStore::SnapshotStore(NodeCore& core, RemoteStore* remote) : core_(core) {
+  if (remote != nullptr) transfer_.emplace(core, *remote);
+}
+
+Task<SnapshotWriter> SnapshotStore::capture(runtime::Runtime& runtime, SandboxId sandbox,
+                                            SnapshotId id) {
+  const ObjectStore::Lease snapshot = lease(id);
+  const Semaphore::Permit changing = co_await snapshot.lock();
+  co_return co_await core_.pauser.save(runtime, std::move(sandbox), snapshot.path());
+}
+
+Task<SnapshotSize> SnapshotStore::commit(SnapshotId id, SnapshotWriter writer, OrgId org,
+                                         Copies copies) {
+  const ObjectStore::Lease snapshot = lease(id);
+  const Semaphore::Permit changing = co_await snapshot.lock();
+  const Artifacts artifacts =
+      co_await core_.artifacts.lease(writer.origin(), writer.sandbox().folder);
+  const bool uploads = transfer_ && copies == Copies::node_and_remote;
+  Semaphore::Permit turn = co_await disk_work_.acquire();
+  const SnapshotSize size = co_await offload([&] {
+    return writer.commit(
+        {org, copies == Copies::node_only, uploads ? Hashes::with_digests : Hashes::checksums});
+  });
+  turn.reset();
+  fault_point("snapshot.sealed");
+  if (!uploads) co_return size;
+  const SnapshotFolder folder = co_await open_snapshot(snapshot);
+  co_await transfer_->upload(id, folder);
+  co_await offload([&] { writer.refresh_baseline(); });
+  co_return size;
+}
+
+Task<> SnapshotStore::discard(SnapshotId id) { return ObjectStore::remove(lease(id)); }
+
+Task<bool> SnapshotStore::back_up(ObjectStore::Lease snapshot) {
+  const Semaphore::Permit reading = co_await snapshot.lock();
+  if (!transfer_ || !fs::exists(snapshot.path() / SnapshotFolder::kManifest)) co_return false;
+  const SnapshotFolder folder = co_await open_snapshot(snapshot);
+  if (folder.manifest().stays_on_node) co_return false;
+  co_return co_await transfer_->back_up(SnapshotId::parse(snapshot.id().name), folder);
+}
+
+Task<> SnapshotStore::download(const SnapshotId& id, fs::path folder,
+                               SnapshotTransfer::Reuse reuse) {
+  if (!transfer_)
+    throw Error(Code::failed_precondition,
+                "the snapshot is not on this node: if it is in a blob store, name that in "
+                "--blob-store");
+  co_await transfer_->download(id, std::move(folder), reuse);
+}
+
+Task<> SnapshotStore::with(SnapshotId id, Work work) {
+  using enum SnapshotTransfer::Reuse;
+  const ObjectStore::Lease snapshot = lease(id);
+  co_await ObjectStore::provide(
+      snapshot, [&](fs::path draft) { return download(id, std::move(draft), local_chunks); });
+  try {
+    const SnapshotFolder folder = co_await open_snapshot(snapshot);
+    co_return co_await work(folder);
+  } catch (const Error& error) {
+    if (!is_damage(error) || !transfer_) throw;
+    log::warn(id, " will be fetched again, since ", error.what());
+  }
+  // Its relatives may share the very blocks that are damaged.
+  co_await ObjectStore::repair(
+      snapshot, [](const fs::path&) { return true; },
+      [&](fs::path draft) { return download(id, std::move(draft), nothing); });
+  const SnapshotFolder folder = co_await open_snapshot(snapshot);
+  co_await work(folder);
+}
+
+Task<> SnapshotStore::check(runtime::Runtime& runtime, SnapshotId id) {
+  return with(std::move(id), [this, &runtime](SnapshotFolder snapshot) {
+    return check_files(runtime, std::move(snapshot));
+  });
+}
+
+Task<> SnapshotStore::check_files(runtime::Runtime& runtime, SnapshotFolder snapshot) {
+  require_compatible(snapshot.manifest().origin, runtime);
+  const Artifacts artifacts =
+      co_await core_.artifacts.lease(snapshot.manifest().origin, snapshot.path());
+  const Semaphore::Permit turn = co_await disk_work_.acquire();
+  co_await offload([&] {
+    snapshot.verify();
+    artifacts.verify_image();
+  });
+}
+
+Task<MachineConfig> SnapshotStore::restore(runtime::Runtime& runtime, SnapshotId id,
+                                           BootRequest request) {
+  MachineConfig origin;
+  co_await with(id, [&](SnapshotFolder snapshot) {
+    return restore_from(core_, runtime, request, std::move(snapshot), origin);
+  });
+  co_return origin;
+}
+
+Task<> SnapshotStore::unpack(SnapshotId id, SandboxId sandbox) {
+  return with(std::move(id), [this, sandbox = std::move(sandbox)](SnapshotFolder snapshot) {
+    return core_.launcher.unpack(sandbox, std::move(snapshot));
+  });
+}
+
+Task<guest_client::Survey> SnapshotStore::survey(runtime::Runtime& runtime, SnapshotId id,
+                                                 std::string path) {
+  const Semaphore::Permit turn = co_await surveys_.acquire();
+  const SandboxId guest = SandboxId::generate();
+  guest_client::Survey found;
+  co_await finally(survey_disk(runtime, id, guest, path, found), core_.table.destroy(guest));
+  co_return found;
+}
+
+Task<> SnapshotStore::survey_disk(runtime::Runtime& runtime, SnapshotId id, SandboxId guest,
+                                  std::string path, guest_client::Survey& found) {
+  co_await unpack(id, guest);
+  const MachineConfig origin = co_await core_.table.config_of(guest);
+  BootRequest request{guest, origin.size, origin.image};
+  request.only_inspects = true;
+  co_await core_.launcher.start(runtime, std::move(request));
+  const auto call = co_await core_.table.call(guest);
+  found = co_await guest_client::survey_files(*call, path);
+}
+
+}  // namespace space::node

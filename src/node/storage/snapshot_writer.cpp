@@ -1,0 +1,90 @@
+#include "node/storage/snapshot_writer.hpp"
+
+#include <future>
+
+#include "base/fault.hpp"
+
+namespace space::node {
+namespace {
+
+// Returns the disk's nearest ancestors, and how much it shares with each.
+std::vector<Ancestor> ancestors_of(const ChunkIndex& disk) {
+  constexpr size_t kMaxAncestors = 32;
+  std::vector<Ancestor> ancestors;
+  const std::vector<std::string>& lineage = disk.head.lineage;
+  for (size_t back = 2; back <= lineage.size() && ancestors.size() < kMaxAncestors; ++back) {
+    const size_t position = lineage.size() - back;
+    if (SnapshotId::is_valid(lineage[position]))
+      ancestors.push_back({SnapshotId::parse(lineage[position]), disk.bytes_shared_with(position)});
+  }
+  return ancestors;
+}
+
+}  // namespace
+
+SnapshotWriter::SnapshotWriter(fs::path folder, SandboxDir dir, const runtime::Traits& traits,
+                               std::string agent_secret)
+    : folder_(std::move(folder)), dir_(std::move(dir)), saves_diffs_(traits.saves_diffs) {
+  manifest_ = {.origin = dir_.load_config(), .agent_secret = std::move(agent_secret)};
+  fs::remove_all(folder_);
+  make_folder(folder_, 0700);
+  if (saves_diffs_ && Baseline{dir_}.stop_tracking_memory()) kind_ = runtime::SnapshotKind::diff;
+}
+
+void SnapshotWriter::clone_disk() const {
+  clone_file(dir_.disk(), folder_ / SnapshotFolder::kDisk);
+}
+
+// Turns what the engine has saved into a sparse file with all of the memory.
+void SnapshotWriter::complete_memory() const {
+  const fs::path memory = folder_ / runtime::SnapshotFiles::kMemory;
+  if (kind_ == runtime::SnapshotKind::full) return punch_holes(memory);
+  const fs::path before = Baseline{dir_}.memory();
+  if (!fs::exists(before)) return;  // The diff has every page that was touched since the boot.
+  const Fd diff = open_file(memory, O_RDONLY);
+  fs::remove(memory);
+  clone_file(before, memory);
+  copy_extents(diff, open_file(memory, O_WRONLY));
+  fs::permissions(memory, fs::perms{0444});
+}
+
+SnapshotSize SnapshotWriter::commit(const Options& options) {
+  if (saves_diffs_) complete_memory();
+  const std::vector<fs::path> files{fs::directory_iterator{folder_}, {}};
+  // fsync on another thread, so that the writeback overlaps with the hashing.
+  std::future<void> synced = std::async(std::launch::async, [&] {
+    for (const fs::path& file : files)
+      ::sync_file_range(open_file(file, O_RDONLY).get(), 0, 0, SYNC_FILE_RANGE_WRITE);
+    std::ranges::for_each(files, sync_path);
+  });
+  const Baseline baseline{dir_};
+  const std::string name = options.org ? folder_.filename() : "";
+  SnapshotSize size;
+  for (const fs::path& file : files) {
+    const bool is_disk = file.filename() == SnapshotFolder::kDisk;
+    const bool is_memory = saves_diffs_ && file.filename() == runtime::SnapshotFiles::kMemory;
+    const fs::path parent = is_disk ? baseline.disk() : is_memory ? baseline.memory() : "";
+    const ChunkIndex index = index_file(file, options.hashes, parent, name);
+    index.save(file);
+    manifest_.parts.push_back({file.filename(), index.head.stamp.size, index.checksum()});
+    size.bytes += index.bytes();
+    if (is_disk) size.ancestors = ancestors_of(index);
+  }
+  synced.get();
+  fault_point("snapshot.indexed");
+  manifest_.org = options.org;
+  manifest_.stays_on_node = options.stays_on_node;
+  replace_file(folder_ / SnapshotFolder::kManifest, manifest_.text());
+  sync_path(folder_.parent_path());
+  refresh_baseline();
+  return size;
+}
+
+void SnapshotWriter::refresh_baseline() const {
+  const Baseline baseline{dir_};
+  baseline.stop_tracking_memory();
+  baseline.set_disk(folder_ / SnapshotFolder::kDisk);
+  if (saves_diffs_) baseline.track_memory_from(folder_ / runtime::SnapshotFiles::kMemory);
+}
+
+}  // namespace space::node
