@@ -1,14 +1,17 @@
 #!/usr/bin/env python3
-"""Compares an image import with skopeo and umoci, and a cached rebuild with the first build.
+"""Measures the time and disk space of imports, and compares a cached rebuild with the first build.
 
-Run as root.
+Run as root, with podman, skopeo and umoci installed.
 """
 
 import argparse
+import io
 import json
 import os
 import shutil
+import statistics
 import subprocess
+import tarfile
 import tempfile
 import time
 import uuid
@@ -17,6 +20,7 @@ from pathlib import Path
 import rig
 from bare import bare_gvisor
 
+VARIANTS = 20
 DOCKERFILE = """
 FROM {image}
 WORKDIR /app
@@ -39,54 +43,82 @@ def push_seed(home: Path, image: str) -> None:
     quietly("skopeo", "copy", "--dest-tls-verify=false", f"oci:{home}/seed:1", f"docker://{image}")
 
 
-def tools_alone(home: Path, image: str, *unpack: str) -> float:
+def push_variants(home: Path, image: str) -> tuple[list[str], int]:
+    """Pushes images that each add about 1 MiB to the seed.
+
+    Returns their names, and the size of their distinct layers as uncompressed archives.
+    """
+    names, size = [], (home / "layer.tar").stat().st_size
+    for number in range(VARIANTS):
+        with tarfile.open(home / "own.tar", "w") as layer:
+            for index in range(100):
+                member = tarfile.TarInfo(f"usr/local/lib/app/{index}")
+                member.size = 200 * index
+                layer.addfile(member, io.BytesIO(os.urandom(member.size)))
+        size += (home / "own.tar").stat().st_size
+        tag = f"variant{number}"
+        quietly(
+            "umoci", "raw", "add-layer", "--image", f"{home}/seed:1", "--tag", tag, home / "own.tar"
+        )
+        names.append(f"{image}:{tag}")
+        source = f"oci:{home}/seed:{tag}"
+        quietly("skopeo", "copy", "--dest-tls-verify=false", source, f"docker://{names[-1]}")
+    return names, size
+
+
+def podman_pull(home: Path, image: str) -> float:
+    podman = ["podman", "--runtime=runc", f"--root={home}/podman", f"--runroot={home}/run"]
+    quietly(*podman, "images")  # Creating the store is not part of a pull.
     os.sync()
-    start = time.perf_counter()
-    quietly("skopeo", "copy", "--src-tls-verify=false", f"docker://{image}", f"oci:{home}/bare:1")
-    quietly("umoci", *unpack, "--image", f"{home}/bare:1", home / "bare/root")
-    elapsed = time.perf_counter() - start
-    shutil.rmtree(home / "bare")
+    elapsed = rig.seconds(lambda: quietly(*podman, "pull", "--tls-verify=false", image))
+    quietly(*podman, "rmi", "--all")
     return elapsed
 
 
 def template(server: rig.Server, *arguments: str | Path) -> float:
     os.sync()
-    elapsed = rig.seconds(
+    return rig.seconds(
         lambda: quietly(rig.SPACE, "template", *arguments, "--data-dir", server.data_dir)
     )
-    while any((server.data_dir / "builds").iterdir()):
-        time.sleep(0.05)
-    return elapsed
 
 
-def first_import(server: rig.Server, image: str) -> float:
-    elapsed = template(server, "import", "imported", image)
-    template(server, "delete", "imported")
-    while any((server.data_dir / "images").iterdir()):
-        time.sleep(0.05)
-    return elapsed
+def used_bytes(server: rig.Server) -> int:
+    """Measures the node's own file system from outside, or else the whole of the host's."""
+    os.sync()
+    own = server.data_dir / "cow.xfs"
+    return own.stat().st_blocks * 512 if own.exists() else shutil.disk_usage(server.data_dir).used
+
+
+def measure_imports(home: Path, image: str, rounds: int) -> None:
+    variants, layer_bytes = push_variants(home, image)
+
+    def first_import() -> float:
+        with rig.server("gvisor", *rig.NO_PREWARMING) as server:
+            return template(server, "import", "first", variants[0])
+
+    rig.compare(
+        "first import", rounds, first_import, "podman pull", lambda: podman_pull(home, variants[0])
+    )
+    with rig.server("gvisor", *rig.NO_PREWARMING) as server:
+        before = used_bytes(server)
+        first, *later = (
+            template(server, "import", f"image{number}", variant)
+            for number, variant in enumerate(variants)
+        )
+        disk = used_bytes(server) - before
+    rig.report("later import", statistics.median(later) * 1000, "first import", first * 1000, "ms")
+    rig.report(
+        f"disk for {VARIANTS} images", disk / 2**20, "their layers", layer_bytes / 2**20, "MiB"
+    )
 
 
 def measure(home: Path, image: str, rounds: int) -> None:
     push_seed(home, image)
+    measure_imports(home, image, rounds)
     context = home / "context"
     shutil.copytree(Path(__file__).resolve().parents[1] / "src", context)
     (context / "Dockerfile").write_text(DOCKERFILE.format(image=image))
     with rig.server("gvisor") as server:
-        rig.compare(
-            "import",
-            rounds,
-            lambda: first_import(server, image),
-            "umoci unpack",
-            lambda: tools_alone(home, image, "unpack"),
-        )
-        rig.compare(
-            "import",
-            rounds,
-            lambda: first_import(server, image),
-            "raw unpack",
-            lambda: tools_alone(home, image, "raw", "unpack"),
-        )
 
         def build() -> float:
             return template(server, "build", "built", context, "--offline")

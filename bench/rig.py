@@ -108,6 +108,11 @@ def compare(
     """
     pairs = [(ours(), bare()) for _ in range(rounds + 1)][1:]
     mine, theirs = (statistics.median(side) * 1000 for side in zip(*pairs, strict=True))
+    report(title, mine, bare_name, theirs, "ms")
+
+
+def report(title: str, mine: float, other_name: str, other: float, unit: str) -> None:
     print(
-        f"{title:<24} {mine:8.1f} ms   {bare_name:<12} {theirs:8.1f} ms   ratio {mine / theirs:.2f}"
+        f"{title:<24} {mine:8.1f} {unit}   {other_name:<12} {other:8.1f} {unit}"
+        f"   ratio {mine / other:.2f}"
     )

@@ -2,13 +2,16 @@
 
 #include <curl/curl.h>
 
+#include <memory>
+
 #include "base/library.hpp"
 
 namespace space::blobs {
 
-// The libcurl functions that the S3 client uses. The library is loaded on first use.
+// The libcurl functions that the clients of S3 and of registries use. The library is loaded on
+// first use.
 struct Libcurl : SharedLibrary {
-  Libcurl() : SharedLibrary("libcurl.so.4", "S3 needs libcurl.so.4: install curl") {
+  Libcurl() : SharedLibrary("libcurl.so.4", "S3 and registries need libcurl.so.4: install curl") {
     find<decltype(curl_global_init)>("curl_global_init")(CURL_GLOBAL_DEFAULT);
   }
 
@@ -27,5 +30,17 @@ inline const Libcurl& libcurl() {
   static const Libcurl loaded;
   return loaded;
 }
+
+// The header lines of a request.
+class HeaderList {
+ public:
+  void add(const std::string& line) {
+    list_.reset(libcurl().append(list_.release(), line.c_str()));
+  }
+  curl_slist* get() const { return list_.get(); }
+
+ private:
+  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> list_{nullptr, libcurl().free_list};
+};
 
 }  // namespace space::blobs

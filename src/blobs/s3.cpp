@@ -152,14 +152,11 @@ class S3Store final : public BlobStore {
   }
 
   HttpResult call_once(const char* method, const std::string& url, std::string_view body) const {
-    std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers{nullptr,
-                                                                        libcurl().free_list};
-    const auto add = [&](const std::string& line) {
-      headers.reset(libcurl().append(headers.release(), line.c_str()));
-    };
-    add("x-amz-content-sha256: " + sha256_hex(body));
-    add("content-type: application/octet-stream");
-    if (!settings_.session_token.empty()) add("x-amz-security-token: " + settings_.session_token);
+    HeaderList headers;
+    headers.add("x-amz-content-sha256: " + sha256_hex(body));
+    headers.add("content-type: application/octet-stream");
+    if (!settings_.session_token.empty())
+      headers.add("x-amz-security-token: " + settings_.session_token);
 
     HttpResult answer;
     const std::shared_ptr<CURL> handle = handles_.take();

@@ -34,6 +34,13 @@ Superblock read_superblock(const Fd& file) {
 
 }  // namespace
 
+Totals totals_of(const Fd& image) {
+  Totals totals;
+  static_assert(sizeof(totals) <= kRootNid * kSlotSize);
+  check(::pread(image.get(), &totals, sizeof(totals), 0), "read the image");
+  return totals;
+}
+
 Image::Image(const Fd& file, std::stop_token stop)
     : file_(file),
       stop_(std::move(stop)),
@@ -91,7 +98,7 @@ void Image::write(const Inode& inode, int64_t offset, std::string_view bytes) {
                     bytes.substr(in_blocks));
 }
 
-void Image::commit() {
+void Image::commit(const Totals& totals) {
   appender_.flush();
   check(::ftruncate(file_.get(), appender_.end()), "extend the image");
   settle_links();
@@ -99,6 +106,7 @@ void Image::commit() {
   // The checksum would cover only the first block, and the store checks the whole file.
   superblock_.feature_compat &= ~kCompatChecksum;
   superblock_.checksum = 0;
+  write_at(file_, 0, bytes_of(totals));
   write_at(file_, kSuperblockOffset, bytes_of(superblock_));
 }
 

@@ -8,6 +8,15 @@
 
 namespace space::erofs {
 
+// The entries of all the layers that an image was made of, including those that a later layer has
+// removed. They are kept in the file's first bytes, which are zero in an image from mkfs.erofs.
+struct Totals {
+  int64_t entries = 0;
+  int64_t bytes = 0;
+};
+
+Totals totals_of(const Fd& image);
+
 // An image file that is being extended, as a set of inodes. It is valid again only after `commit`.
 // The only old bytes that change are the first block, link counts, and what is erased.
 class Image {
@@ -33,7 +42,7 @@ class Image {
   // entries of its unchanged subdirectories still lead to it.
   void supersede_directory() { --superblock_.inodes; }
 
-  void commit();
+  void commit(const Totals& totals);
   void throw_if_stopped() const;
 
  private:

@@ -64,9 +64,12 @@ void apply_layer(const Fd& image, tar::Reader& layer, const std::function<void(t
                  const std::stop_token& stop) {
   Image extended{image, stop};
   Tree tree{extended};
+  Totals totals = totals_of(image);
   while (tar::Entry entry = layer.next()) {
     extended.throw_if_stopped();
     admit(entry);
+    ++totals.entries;
+    totals.bytes += std::max<int64_t>(archive_entry_size(entry), 0);
     const std::string path = tar::name_of(entry);
     try {
       apply_entry(extended, tree, layer, entry, path);
@@ -79,7 +82,7 @@ void apply_layer(const Fd& image, tar::Reader& layer, const std::function<void(t
     if (!layer.skip()) break;
   }
   tree.write();
-  extended.commit();
+  extended.commit(totals);
 }
 
 }  // namespace space::erofs

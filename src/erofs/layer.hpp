@@ -12,7 +12,8 @@ namespace space::erofs {
 
 // Applies the untrusted `layer` to `image` as Docker would, with its whiteouts. An empty file
 // becomes a new image. The same image and layer always give the same bytes. `admit` sees each entry
-// first, and throws to refuse it. Blocks, and leaves the file unusable if it throws.
+// first, and throws to refuse it. It must limit their size. Blocks, and leaves the file unusable if
+// it throws.
 void apply_layer(const Fd& image, tar::Reader& layer, const std::function<void(tar::Entry)>& admit,
                  const std::stop_token& stop = {});
 

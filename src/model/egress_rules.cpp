@@ -1,5 +1,7 @@
 #include "model/egress_rules.hpp"
 
+#include "model/private_addresses.hpp"
+
 namespace space {
 namespace {
 
@@ -13,11 +15,6 @@ std::vector<IpNetwork> ranges(std::initializer_list<const char*> texts) {
 // reserved addresses, and all of IPv6.
 const std::vector<IpNetwork> kAlwaysBlocked =
     ranges({"0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3", "::/0"});
-// Blocked unless the operator opens them. The last entry looks public, but is Azure's internal
-// service for its own VMs.
-const std::vector<IpNetwork> kPrivate =
-    ranges({"10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.0.0.0/24", "192.168.0.0/16",
-            "198.18.0.0/15", "168.63.129.16"});
 
 bool within(const std::vector<IpNetwork>& networks, const IpNetwork& address) {
   return std::ranges::any_of(networks,
@@ -50,7 +47,7 @@ std::optional<EgressDecision> EgressRules::denial(const PlatformPolicy& platform
                                          std::ranges::count(platform.api_ports, port) > 0)) {
     return EgressDecision{false, "platform: this node"};
   }
-  if (within(kPrivate, address) && !within(platform.opened, address))
+  if (is_private_ipv4(address) && !within(platform.opened, address))
     return EgressDecision{false,
                           "platform: a private address, which only --egress-allow-private opens"};
   return explicit_denial(*this, address);

@@ -45,6 +45,10 @@ class Reader {
   std::string_view read();
   // Like `read`, but copies nothing, skips holes, and returns nullopt at the entry's end.
   std::optional<Extent> read_extent();
+  bool is_compressed() const { return archive_filter_count(archive_.get()) > 1; }
+  // Returns how many uncompressed bytes have been read. Just after `next`, that is the offset of
+  // the entry's data.
+  int64_t position() const { return archive_filter_bytes(archive_.get(), 0); }
   // Skips the rest of the current entry. Returns false if the archive is truncated within the entry
   // or its padding.
   bool skip();

@@ -1,10 +1,13 @@
 // A libFuzzer target for each of our parsers; SPACE_FUZZ_TARGET chooses one. A parser may reject
 // its input by throwing Error. Any other exception, or a failed promise() check, is a bug.
+#include <sys/mman.h>
+
 #include <cstdlib>
 #include <iostream>
 
 #include "api/e2b/envelope.hpp"
 #include "base/crypto.hpp"
+#include "erofs/layer.hpp"
 #include "gateway/dns_message.hpp"
 #include "gateway/http_relay.hpp"
 #include "gateway/protocol_sniff.hpp"
@@ -221,6 +224,19 @@ void manifest(std::string_view input) {
     promise((name + pin).find('/') == std::string::npos, "a pin lies in its folder");
 }
 
+// Applies a tar layer twice, so that it also meets its own files in the image below. A damaged
+// image gives Code::internal, which fails the run.
+void layer(std::string_view input) {
+  const Fd image{check(::memfd_create("image", MFD_CLOEXEC), "make a file")};
+  const auto admit = [](tar::Entry entry) {
+    if (archive_entry_size(entry) > kMiB) throw Error(Code::too_large, "it is too large");
+  };
+  for (int round = 0; round < 2; ++round) {
+    tar::Reader reader{[rest = input]() mutable { return std::exchange(rest, {}); }};
+    erofs::apply_layer(image, reader, admit);
+  }
+}
+
 using Target = void (*)(std::string_view);
 
 Target chosen_target() {
@@ -233,6 +249,7 @@ Target chosen_target() {
                                                    {"request", request},
                                                    {"paths", paths},
                                                    {"dockerfile", dockerfile},
+                                                   {"layer", layer},
                                                    {"manifest", manifest}};
   const char* name = std::getenv("SPACE_FUZZ_TARGET");
   return targets.at(name == nullptr ? "" : name);

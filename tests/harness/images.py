@@ -55,40 +55,52 @@ def busybox():
     )
 
 
-def oci_archive(file, *layers, architecture="amd64", **config):
-    """Writes an OCI archive, and returns its source name in skopeo's syntax."""
-    blobs = []
+def digest_of(data):
+    return f"sha256:{hashlib.sha256(data).hexdigest()}"
+
+
+def gzipped(data):
+    return gzip.compress(data, 1, mtime=0)
+
+
+def image_blobs(*layers, architecture="amd64", compress=gzipped, **config):
+    """Returns an image's index, and its other blobs by their digests."""
+    blobs = {}
 
     def blob(kind, data):
-        digest = hashlib.sha256(data).hexdigest()
-        blobs.append(entry(f"blobs/sha256/{digest}", data))
+        blobs[digest_of(data)] = data
         media = f"application/vnd.oci.image.{kind}"
-        return {"mediaType": media, "digest": f"sha256:{digest}", "size": len(data)}
+        return {"mediaType": media, "digest": digest_of(data), "size": len(data)}
 
-    ids = [f"sha256:{hashlib.sha256(layer).hexdigest()}" for layer in layers]
     image = {
         "architecture": architecture,
         "os": "linux",
         "config": config,
-        "rootfs": {"type": "layers", "diff_ids": ids},
+        "rootfs": {"type": "layers", "diff_ids": list(map(digest_of, layers))},
     }
     manifest = {
         "schemaVersion": 2,
         "config": blob("config.v1+json", json.dumps(image).encode()),
-        "layers": [blob("layer.v1.tar+gzip", gzip.compress(layer, 1, mtime=0)) for layer in layers],
+        "layers": [blob("layer.v1.tar+gzip", compress(layer)) for layer in layers],
     }
     index = {
         "schemaVersion": 2,
         "manifests": [blob("manifest.v1+json", json.dumps(manifest).encode())],
     }
+    return json.dumps(index).encode(), blobs
+
+
+def oci_archive(file, *layers, **options):
+    """Writes an OCI archive, and returns its name as the source of an import."""
+    index, blobs = image_blobs(*layers, **options)
     layout = entry("oci-layout", b'{"imageLayoutVersion": "1.0.0"}')
     file.write_bytes(
         tar_of(
             folder("blobs"),
             folder("blobs/sha256"),
-            *blobs,
+            *(entry(f"blobs/{digest.replace(':', '/')}", data) for digest, data in blobs.items()),
             layout,
-            entry("index.json", json.dumps(index).encode()),
+            entry("index.json", index),
         )
     )
     return f"oci-archive:{file}"

@@ -61,6 +61,15 @@ BuildJob::BuildJob(const BuildParts& parts, StartBuild request)
           .or_else({.vcpu = 2, .memory_mib = 2048, .disk_mib = parts.build_env.limits.mib + 1024})
           .size();
   scratch = parts.build_env.core.objects.scratch() / build_.id.str();
+  if (const auto archive = imported_archive()) archive_claim_ = parts.uploads.claim(org, *archive);
+}
+
+std::optional<std::string> BuildJob::imported_archive() const {
+  if (request_.stages.empty()) return std::nullopt;
+  const BaseImage& base = request_.stages[0].base;
+  if (base.kind != BaseImage::Kind::image || base.name.starts_with("docker://"))
+    return std::nullopt;
+  return base.name.substr(base.name.find(':') + 1);
 }
 
 void BuildJob::cancel() {
@@ -85,6 +94,9 @@ Task<> BuildJob::run(Semaphore& turns) {
   }
   fault_point("build.made");
   co_await finally(record(made, error), offload([this] { fs::remove_all(scratch); }));
+  archive_claim_.reset();
+  if (const auto archive = imported_archive(); archive && build_.state == BuildState::succeeded)
+    co_await parts_.uploads.discard(org, *archive);
 }
 
 Task<> BuildJob::work(Semaphore& turns, std::optional<Release>& made) {
@@ -183,8 +195,8 @@ Task<Release> BuildJob::find_base(BaseImage base) {
   std::string source = base.name;
   std::optional<RegistryLogin> login;
   if (source.starts_with("docker://")) {
-    // skopeo runs on the host, where a registry's name could resolve to the operator's private
-    // network. That is why the operator can restrict the registries.
+    // An import uses the host's network, where a registry's name could resolve to a private
+    // address. That is why the operator can restrict the registries.
     const std::string registry = registry_of(source);
     if (registries_ && std::ranges::count(*registries_, registry) == 0)
       throw Error(Code::forbidden, "the operator has not listed ", quote(registry),
@@ -196,11 +208,18 @@ Task<Release> BuildJob::find_base(BaseImage base) {
     if (known && !request_.pull && !request_.force) co_return co_await borrow_for_build(*known);
     log_line("fetching ", source);
   } else {
-    const size_t colon = source.find(':');
-    if (colon + 1 < source.size()) co_await parts_.uploads.fetch(org, source.substr(colon + 1));
-    source = cat(source.substr(0, colon + 1), upload(source.substr(colon + 1)));
+    const std::string archive = imported_archive().value();
+    co_await parts_.uploads.fetch(org, archive);
+    // The upload is discarded after its first import, whose release then stands in for it.
+    if (!parts_.uploads.find(org, archive)) {
+      const auto known =
+          co_await parts_.control_plane.ask(FindRelease{build_.id, ReleaseBy::source, source});
+      if (known) co_return co_await borrow_for_build(*known);
+    }
+    source = cat(source.substr(0, source.find(':') + 1), upload(archive));
   }
-  Release imported = co_await import_image(parts_.build_env, *this, source, login);
+  const auto cache = request_.force ? ImageStore::Cache::replace : ImageStore::Cache::use;
+  Release imported = co_await import_image(parts_.build_env, *this, source, login, cache);
   imported.template_name.clear();
   imported.source = base.name;
   // Record the import now, so that it need not be fetched again if a later step fails. A build that

@@ -49,12 +49,15 @@ class BuildJob final : public BuildSession {
   Task<> record(const std::optional<Release>& made, const std::optional<Error>& error);
   Task<Release> borrow_for_build(Release release);
 
+  // Returns the name of the upload, if the build imports an archive.
+  std::optional<std::string> imported_archive() const;
   void end_line();
 
   const BuildParts& parts_;
   Build build_;
   BuildRequest request_;
   std::optional<std::vector<std::string>> registries_;
+  Hold archive_claim_;
   std::vector<LogLine> log_;
   std::string line_;
   size_t log_bytes_ = 0;

@@ -5,19 +5,29 @@
 #include <algorithm>
 
 #include "base/crypto.hpp"
+#include "erofs/image.hpp"
 #include "erofs/layer.hpp"
 #include "node/storage/host_tool.hpp"
 
 namespace space::node {
 
 void SizeCounter::count(tar::Entry entry) {
-  const int64_t size = std::max<int64_t>(archive_entry_size(entry), 0);
-  const auto where = [&] { return " at " + quote(tar::name_of(entry)); };
-  if (size > limits_.mib * kMiB - bytes_) throw limits_.too_large(subject_, where());
-  if (++files_ > limits_.files)
+  add(1, std::max<int64_t>(archive_entry_size(entry), 0),
+      [&] { return " at " + quote(tar::name_of(entry)); });
+}
+
+void SizeCounter::count_layers_of(const fs::path& image) {
+  const erofs::Totals totals = erofs::totals_of(open_file(image, O_RDONLY));
+  add(totals.entries, totals.bytes, [] { return std::string{}; });
+}
+
+void SizeCounter::add(int64_t files, int64_t bytes, const std::function<std::string()>& where) {
+  if (bytes > limits_.mib * kMiB - bytes_) throw limits_.too_large(subject_, where());
+  if (files > limits_.files - files_)
     throw Error(Code::too_large, subject_, " passes the limit of ", limits_.files,
                 " files (--image-max-files)", where());
-  bytes_ += size;
+  files_ += files;
+  bytes_ += bytes;
 }
 
 void apply_layer(const fs::path& image, tar::Reader& layer, SizeCounter& counter,

@@ -13,8 +13,12 @@ class SizeCounter {
   SizeCounter(ImageLimits limits, std::string subject)
       : limits_(limits), subject_(std::move(subject)) {}
   void count(tar::Entry entry);
+  // Counts the entries of the layers that have been applied to the EROFS file `image`. Blocks.
+  void count_layers_of(const fs::path& image);
 
  private:
+  void add(int64_t files, int64_t bytes, const std::function<std::string()>& where);
+
   ImageLimits limits_;
   std::string subject_;
   int64_t files_ = 0;

@@ -3,136 +3,23 @@
 #include <fcntl.h>
 
 #include <algorithm>
-#include <atomic>
 #include <vector>
 
 #include "base/crypto.hpp"
-#include "base/defer.hpp"
 #include "base/field.hpp"
+#include "base/stoppable.hpp"
 #include "node/builds/image_file.hpp"
-#include "node/storage/host_tool.hpp"
+#include "oci/archive.hpp"
+#include "oci/layer_fetcher.hpp"
+#include "oci/registry.hpp"
 
 namespace space::node {
 
 namespace {
 
-bool mentions(std::string_view text, std::initializer_list<std::string_view> phrases) {
-  const std::string lower = to_lower(text);
-  return std::ranges::any_of(
-      phrases, [&](std::string_view phrase) { return lower.find(phrase) != std::string::npos; });
-}
-
-// Returns skopeo's final error message, without the log fields around it.
-std::string skopeo_message(const Error& error) {
-  std::string text = error.what();
-  if (const size_t at = text.rfind(" msg=\""); at != std::string::npos)
-    text = text.substr(at + 6, text.size() - at - 7);
-  std::erase(text, '\\');
-  return text;
-}
-
-enum class SkopeoFailure : uint8_t { login_refused, wrong_platform, rate_limited, other };
-
-// skopeo's exit status does not tell these failures apart, so this matches on its message.
-SkopeoFailure classify_skopeo_failure(std::string_view message) {
-  if (mentions(message, {"unauthorized", "authentication required", "invalid username", "denied:"}))
-    return SkopeoFailure::login_refused;
-  if (mentions(message, {"no image found in"})) return SkopeoFailure::wrong_platform;
-  if (mentions(message, {"toomanyrequests", "too many requests", "http 429", "statuscode: 429"}))
-    return SkopeoFailure::rate_limited;
-  return SkopeoFailure::other;
-}
-
-// Throws once the download folder exceeds the size limit. A registry may send far more data than
-// its manifest declares.
-Task<> limit_download(const fs::path& folder, const ImageLimits& limits) {
-  const auto measure = [&] {
-    uintmax_t bytes = 0;
-    std::error_code gone;
-    for (fs::recursive_directory_iterator item{folder, gone};
-         item != fs::recursive_directory_iterator{}; item.increment(gone)) {
-      const uintmax_t size = item->file_size(gone);
-      bytes += gone ? 0 : size;
-    }
-    return static_cast<int64_t>(bytes / kMiB);
-  };
-  // Allow twice the limit, because skopeo unpacks an archive before it copies the layers.
-  while (co_await offload(measure) <= 2 * limits.mib) co_await sleep_for(500ms);
-  throw limits.too_large("the image");
-}
-
-HostTool skopeo(const std::string& source, const std::optional<RegistryLogin>& login,
-                const fs::path& folder) {
-  HostTool tool{.argv = {"skopeo", "--override-os=linux", "--override-arch=amd64",
-                         cat("--tmpdir=", folder), "copy", "--remove-signatures"},
-                .env = {cat("HOME=", folder), cat("TMPDIR=", folder)},
-                .writable = folder};
-  for (const char* name : {"HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "NO_PROXY",
-                           "no_proxy", "SSL_CERT_FILE", "SSL_CERT_DIR"}) {
-    if (const char* value = std::getenv(name)) tool.env.push_back(cat(name, '=', value));
-  }
-  const std::string registry = registry_of(source);
-  if (login) {
-    // The password goes in a file, because any user of the host can read a command line.
-    std::string basic;
-    append_base64(basic, cat(login->username, ':', login->password));
-    write_file(
-        folder / "login.json",
-        to_text(json::object{{"auths", json::object{{registry, json::object{{"auth", basic}}}}}}),
-        0600);
-  }
-  tool.argv.push_back(login ? cat("--src-authfile=", folder / "login.json") : "--src-no-creds");
-  // As with Docker, a registry on this machine needs no TLS.
-  if (const std::string host = registry.substr(0, registry.find(':'));
-      host == "localhost" || host == "127.0.0.1")
-    tool.argv.emplace_back("--src-tls-verify=false");
-  tool.argv.insert(tool.argv.end(), {source, cat("oci:", folder / "layout", ":image")});
-  return tool;
-}
-
-// Runs skopeo, and retries with backoff while the registry answers HTTP 429. skopeo waits and
-// retries by itself too, but only a few times.
-Task<> download(const BuildEnv& build_env, BuildSession& session, const std::string& source,
-                const std::optional<RegistryLogin>& login, const fs::path& folder) {
-  constexpr Duration kMaxPause = 4min;
-  const std::string subject = source.starts_with("docker://") ? source : "the archive";
-  for (Duration pause = 1s;; pause *= 2) {
-    try {
-      co_return co_await race(run(skopeo(source, login, folder),
-                                  [&](std::string_view output) { session.show(output); }),
-                              limit_download(folder, build_env.limits));
-    } catch (const Error& error) {
-      if (error.code() != Code::failed_precondition) throw;
-      const std::string message = skopeo_message(error);
-      const SkopeoFailure failure = classify_skopeo_failure(message);
-      if (failure == SkopeoFailure::login_refused)
-        throw Error(
-            Code::forbidden,
-            login ? "the registry refused the login for " : "the registry wants a login for ",
-            subject, ", or has no such image: ", message);
-      if (failure == SkopeoFailure::wrong_platform)
-        throw Error(Code::invalid_argument, subject,
-                    " has no image for the architecture linux/amd64");
-      if (failure != SkopeoFailure::rate_limited || pause > kMaxPause)
-        throw Error(Code::failed_precondition, "cannot import ", subject, ": ", message);
-    }
-    session.log_line("the registry asks for patience: trying again in ", format_duration(pause));
-    co_await sleep_for(pause);
-  }
-}
-
-fs::path blob_of(const fs::path& layout, const Field& descriptor) {
-  const auto digest = descriptor["digest"].as<std::string>();
-  if (!digest.starts_with("sha256:") || !is_lower_hex(digest.substr(7)))
-    throw invalid_field(descriptor.path(), "has no sha256 digest");
-  return layout / "blobs/sha256" / digest.substr(7);
-}
-
-json::value read_document(const fs::path& file) {
-  if (fs::file_size(file) > 4 * kMiB)
-    throw Error(Code::too_large, "the image's manifest or configuration is larger than 4 MiB");
-  return parse_json(read_file(file), "the image's manifest or configuration");
-}
+// The limits on one pause after HTTP 429, and on all of an import's pauses together.
+constexpr Duration kMaxImportPause = 2min;
+constexpr Duration kMaxImportPatience = 5min;
 
 ImageConfig config_of(const Field& image) {
   const std::string platform = cat(image["os"].value_or<std::string>("linux"), '/',
@@ -154,74 +41,170 @@ ImageConfig config_of(const Field& image) {
   return config;
 }
 
-// Throws if a layer exceeds the limits, or has a path that leads outside the image, which
-// tar::Reader checks. umoci, the tool that unpacks the layers, would silently rewrite such a path,
-// and has no limits. This check runs in parallel with umoci, and stays ahead of it because it
-// writes nothing.
-void inspect_layers(const std::vector<fs::path>& layers, ImageLimits limits,
-                    const std::atomic<bool>& is_cancelled) {
-  SizeCounter counter{limits, "the image"};
-  for (const fs::path& layer : layers) {
-    const Fd file = open_file(layer, O_RDONLY);
-    tar::Reader reader{file.get()};
-    for (tar::Entry entry = nullptr; !is_cancelled && (entry = reader.next()) != nullptr;) {
-      counter.count(entry);
-      // `umoci insert` omits a layer's final padding, so a truncated layer is accepted here. If
-      // data is missing too, umoci reports that.
-      if (!reader.skip()) break;
-    }
-  }
+// Returns the most that an image's downloads, or one decompressed layer, may hold. The limits count
+// only entries, and a stream could go on for ever between them.
+int64_t max_stream_size(const ImageLimits& limits) {
+  return 2 * limits.mib * kMiB + limits.files * 4 * kKiB;
 }
 
-// Runs umoci, and sets `is_cancelled` if the build is cancelled. `inspect_layers` runs on another
-// thread, which only that flag can stop.
-Task<> unpack_layers(HostTool umoci, std::atomic<bool>& is_cancelled) {
-  try {
-    co_await run(std::move(umoci));
-  } catch (...) {
-    is_cancelled = Error::from().code() == Code::cancelled;
-    throw;
+// Turns one image of a registry or an archive into a release.
+class Importer {
+ public:
+  Importer(const BuildEnv& build_env, BuildSession& session, std::string source,
+           std::optional<RegistryLogin> login, ImageStore::Cache cache)
+      : build_env_(build_env),
+        session_(session),
+        source_(std::move(source)),
+        login_(std::move(login)),
+        cache_(cache) {}
+
+  Task<Release> run() {
+    const Attempt find_image = [this] {
+      return offload_stoppable([this](const std::stop_token& stop) {
+        origin_ = open_source();
+        image_ = origin_->find_image(stop);
+      });
+    };
+    co_await patiently("", find_image);
+    const ImageConfig config = config_of(Field{image_.config});
+    for (const char* name : {"Shell", "OnBuild"}) {
+      if (!Field{image_.config}["config"][name].items_if_any().empty())
+        session_.log_line("warning: the image's ", name,
+                          " is left out, and builds from it go without");
+    }
+    fetcher_.emplace(*origin_, image_.layers, max_stream_size(build_env_.limits));
+    co_await finally(stack_layers(), offload([&] { fetcher_.reset(); }));
+    session_.holds.push_back(stack_->file);
+    Release release = co_await build_env_.images.publish(session_.org, session_.build_id, *stack_);
+    release.config = config;
+    co_return release;
   }
-}
+
+ private:
+  using Attempt = std::function<Task<>()>;
+
+  bool is_registry() const { return source_.starts_with("docker://"); }
+
+  std::unique_ptr<oci::ImageSource> open_source() const {
+    if (is_registry())
+      return std::make_unique<oci::RegistryImage>(oci::Reference::parse(source_), login_);
+    using Format = oci::ImageArchive::Format;
+    return std::make_unique<oci::ImageArchive>(
+        open_file(source_.substr(source_.find(':') + 1), O_RDONLY),
+        source_.starts_with("oci-archive:") ? Format::oci : Format::docker, session_.scratch,
+        max_stream_size(build_env_.limits));
+  }
+
+  // Each key covers the organisation, so naming another's layer finds nothing. It covers the
+  // diff_id and not the blob's digest, so a layer is found again however it is compressed.
+  std::vector<std::string> layer_keys() const {
+    std::vector<std::string> keys;
+    for (const oci::Layer& layer : image_.layers)
+      keys.push_back(sha256_hex(
+          cat("import ", session_.org, ' ', keys.empty() ? "" : keys.back(), ' ', layer.diff_id)));
+    return keys;
+  }
+
+  Task<> stack_layers() {
+    const std::vector<std::string> keys = layer_keys();
+    size_t cached = cache_ == ImageStore::Cache::use ? keys.size() : 0;
+    for (; cached > 0; --cached) {
+      stack_ = co_await build_env_.images.find(keys[cached - 1]);
+      if (stack_) break;
+    }
+    if (cached > 0) session_.log_line("the node has ", cached, " of ", keys.size(), " layers");
+    for (size_t index = cached; index < keys.size(); ++index) {
+      const oci::Blob& blob = image_.layers[index].blob;
+      session_.log_line("layer ", index + 1, " of ", keys.size(), ": ", blob.size, " bytes");
+      const Attempt attempt = [&] { return add_layer(index, keys[index]); };
+      co_await patiently(cat("the layer ", quote(blob.name), ": "), attempt);
+    }
+    // The limits may have been lowered since the node got the layers.
+    co_await offload([&] { counter_after(stack_->file.path()); });
+  }
+
+  Task<> add_layer(size_t index, std::string key) {
+    const ImageStore::WriteLayer write = [this, index](fs::path file) {
+      return offload_stoppable([this, index, file = std::move(file)](const std::stop_token& stop) {
+        SizeCounter counter = counter_after(file);
+        const auto apply = [&](tar::Reader& layer) { apply_layer(file, layer, counter, stop); };
+        fetcher_->read(index, apply, stop);
+      });
+    };
+    stack_ =
+        co_await build_env_.images.add_layer(session_.org, stack_, std::move(key), write, cache_);
+  }
+
+  // Returns a counter that has counted the layers in the image `file`.
+  SizeCounter counter_after(const fs::path& file) const {
+    SizeCounter counter{build_env_.limits, "the image"};
+    counter.count_layers_of(file);
+    return counter;
+  }
+
+  // Repeats `attempt` while the registry answers HTTP 429, and once more if what it sent was
+  // damaged. `part` says what the work is about, in an error.
+  Task<> patiently(std::string part, Attempt attempt) {
+    for (bool has_refetched = false;;) {
+      Duration pause = 0s;
+      try {
+        co_return co_await attempt();
+      } catch (const Error& error) {
+        if (error.code() == Code::rate_limited && waited_ < kMaxImportPatience) {
+          pause = pause_after(error);
+          session_.log_line("the registry asks for patience: trying again in ",
+                            format_duration(pause));
+        } else if (error.has_reason("corrupt") && is_registry() && !has_refetched) {
+          has_refetched = true;
+          session_.log_line("trying again: ", part, error.what());
+        } else {
+          throw explain(error, part);
+        }
+      }
+      waited_ += pause;
+      co_await sleep_for(pause);
+    }
+  }
+
+  // Returns the pause that the registry asks for. If it names none, each pause doubles the wait.
+  Duration pause_after(const Error& refusal) const {
+    const auto asked = parse_number<uint16_t>(refusal.detail("retry_after").value_or(""));
+    return std::clamp<Duration>(asked ? *asked * 1s : waited_ + 1s, 1s, kMaxImportPause);
+  }
+
+  // Returns the error as the user should see it, with the name of the image.
+  Error explain(const Error& error, std::string_view part) const {
+    const std::string subject = is_registry() ? source_ : "the archive";
+    if (error.has_reason("too_long")) return build_env_.limits.too_large("the image");
+    if (error.has_reason("wrong_platform"))
+      return Error(Code::invalid_argument, subject, ' ', error.what());
+    if (error.code() == Code::unauthorized)
+      return Error(
+          Code::forbidden,
+          login_ ? "the registry refused the login for " : "the registry wants a login for ",
+          subject, ", or has no such image: ", error.what());
+    if (error.code() == Code::too_large || error.code() == Code::no_capacity) return error;
+    return Error(Code::failed_precondition, "cannot import ", subject, ": ", part, error.what());
+  }
+
+  const BuildEnv& build_env_;
+  BuildSession& session_;
+  std::string source_;
+  std::optional<RegistryLogin> login_;
+  ImageStore::Cache cache_;
+  Duration waited_ = 0s;
+  std::unique_ptr<oci::ImageSource> origin_;
+  oci::Image image_;
+  std::optional<oci::LayerFetcher> fetcher_;
+  std::optional<LayerStack> stack_;
+};
 
 }  // namespace
 
 Task<Release> import_image(const BuildEnv& build_env, BuildSession& session, std::string source,
-                           std::optional<RegistryLogin> login) {
-  const fs::path folder = session.scratch / new_uuid();
-  const fs::path layout = folder / "layout";
-  make_folder(folder, 0700);
-  co_await download(build_env, session, source, login, folder);
-  const json::value index = read_document(layout / "index.json");
-  const json::value manifest =
-      read_document(blob_of(layout, Field{index}["manifests"].items().at(0)));
-  const json::value image = read_document(blob_of(layout, Field{manifest}["config"]));
-  const ImageConfig config = config_of(Field{image});
-  for (const char* name : {"Shell", "OnBuild"}) {
-    if (!Field{image}["config"][name].items_if_any().empty())
-      session.log_line("warning: the image's ", name,
-                       " is left out, and builds from it go without");
-  }
-  std::vector<fs::path> layers;
-  std::string key = "layers";
-  for (const Field& layer : Field{manifest}["layers"].items_if_any())
-    key = sha256_hex(cat(key, layers.emplace_back(blob_of(layout, layer)).filename()));
-
-  std::optional<Release> release = co_await session.find_made(key);
-  if (!release) {
-    session.log_line("unpacking ", layers.size(), layers.size() == 1 ? " layer" : " layers");
-    std::atomic<bool> is_cancelled = false;
-    HostTool umoci{
-        .argv = {"umoci", "raw", "unpack", "--image", cat(layout, ":image"), folder / "root"},
-        .writable = folder};
-    co_await both(offload([&] { inspect_layers(layers, build_env.limits, is_cancelled); }),
-                  unpack_layers(std::move(umoci), is_cancelled));
-    session.log_line("writing the image");
-    release = co_await make_image(build_env, session, folder / "root");
-  }
-  release->config = config;
-  release->made_key = key;
-  co_return std::move(*release);
+                           std::optional<RegistryLogin> login, ImageStore::Cache cache) {
+  Importer importer{build_env, session, std::move(source), std::move(login), cache};
+  co_return co_await importer.run();
 }
 
 }  // namespace space::node

@@ -6,10 +6,9 @@
 
 namespace space::node {
 
-// Downloads a container image with skopeo, unpacks it with umoci, and returns it as a release.
-// `source` is in skopeo's syntax, such as docker://NAME. Neither program can write outside the
-// build's scratch folder.
+// Returns a container image as a release. Only the layers that the node lacks are read. `source` is
+// docker://NAME, oci-archive:PATH or docker-archive:PATH.
 Task<Release> import_image(const BuildEnv& build_env, BuildSession& session, std::string source,
-                           std::optional<RegistryLogin> login);
+                           std::optional<RegistryLogin> login, ImageStore::Cache cache);
 
 }  // namespace space::node

@@ -98,16 +98,37 @@ std::optional<std::string> Uploads::shared_name(const fs::path& file) const {
   return std::nullopt;
 }
 
-Task<bool> Uploads::has(OrgId org, std::string name) const {
-  co_return co_await offload([&] {
-    return shared_ == nullptr ? find(org, name).has_value()
-                              : shared_name(file_of(org, name)).has_value();
-  });
+Task<bool> Uploads::has(OrgId org, std::string name) {
+  constexpr Duration kPromise = 1h;
+  const fs::path file = file_of(org, name);
+  // The node's copy does not matter here, because a build can fetch the shared one.
+  if (shared_ != nullptr) co_return co_await offload([&] { return shared_name(file).has_value(); });
+  const Hold held = in_use_.hold(file);
+  const Semaphore::Permit turn = co_await held->acquire();
+  if (!co_await offload([&] { return find(org, name).has_value(); })) co_return false;
+  std::erase_if(promised_until_, [](const auto& promise) { return promise.second < now(); });
+  promised_until_[file] = now() + kPromise;
+  co_return true;
+}
+
+Hold Uploads::claim(const OrgId& org, const std::string& name) const {
+  return in_use_.hold(file_of(org, name));
+}
+
+Task<> Uploads::discard(OrgId org, std::string name) {
+  const fs::path file = file_of(org, name);
+  const auto promise = promised_until_.find(file);
+  if (in_use_.is_held(file) || (promise != promised_until_.end() && promise->second > now()))
+    co_return;
+  // Whoever comes meanwhile waits in `has` or `fetch`, and then finds the upload gone.
+  const Hold held = in_use_.hold(file);
+  const Semaphore::Permit turn = co_await held->acquire();
+  co_await offload([&] { ::unlink(file.c_str()); });
 }
 
 Task<> Uploads::fetch(OrgId org, std::string name) const {
   const fs::path file = file_of(org, name);
-  const Hold held = fetching_.hold(file);
+  const Hold held = in_use_.hold(file);
   const Semaphore::Permit turn = co_await held->acquire();
   co_await offload([&] {
     if (shared_ == nullptr || find(org, name)) return;

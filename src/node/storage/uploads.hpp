@@ -28,10 +28,15 @@ class Uploads {
   Task<> put(OrgId org, std::string name, bool is_digest, Source source);
   // `find` counts as a use, which postpones the expiry of the node's copy. So does `fetch` in a
   // cluster, and `has` outside one.
-  Task<bool> has(OrgId org, std::string name) const;
+  Task<bool> has(OrgId org, std::string name);
   // Downloads the upload to this node, if it is only in the blob store.
   Task<> fetch(OrgId org, std::string name) const;
   std::optional<fs::path> find(const OrgId& org, const std::string& name) const;
+  // Protects an upload from `discard`, for a build that will read it.
+  Hold claim(const OrgId& org, const std::string& name) const;
+  // Deletes the node's copy ahead of its time, unless it is claimed, or a client has lately been
+  // told by `has` that it need not send it.
+  Task<> discard(OrgId org, std::string name);
   // The background loop that deletes expired uploads on a server that is not a node, and so has no
   // garbage collector.
   Task<> run() const;
@@ -53,7 +58,8 @@ class Uploads {
   int64_t max_mib_;
   RemoteStore* shared_;
   std::map<OrgId, std::weak_ptr<int64_t>> counts_;
-  mutable InUse<fs::path> fetching_;
+  mutable InUse<fs::path> in_use_;
+  std::map<fs::path, Time> promised_until_;
 };
 
 }  // namespace space::node

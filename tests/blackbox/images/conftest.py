@@ -3,6 +3,7 @@ import os
 import pytest
 
 from harness import images
+from harness.fake_registry import fake_registry
 
 
 @pytest.fixture(scope="module")
@@ -15,6 +16,12 @@ def registry(tmp_path_factory):
 @pytest.fixture(scope="module")
 def busybox(registry):
     return registry.push("busybox:1", images.busybox(), Env=["PATH=/bin"], Cmd=["sh"])
+
+
+@pytest.fixture
+def fake():
+    with fake_registry() as registry:
+        yield registry
 
 
 @pytest.fixture

@@ -111,7 +111,6 @@ def test_a_login_is_used_and_a_wrong_one_is_named(server, tmp_path, name):
 def test_a_list_resumes_and_waits_out_a_429(server, registry, tmp_path, name):
     for index in range(3):
         registry.push(f"{name}-{index}", tar_of(entry(f"file{index}")))
-    # 11 responses of HTTP 429 are more than skopeo's own retries get past.
     with images.throttled(registry, 11) as (host, answers):
         lines = [f"{name}-{index}\t{host}/{name}-{index}" for index in range(4)]
         listing = tmp_path / "list"
