@@ -76,7 +76,8 @@ target_link_options(space-guest PRIVATE -static -s -Wl,--icf=all)
 
 # The packer is a separate program from the agent, so that only the guests of a template build pay
 # for its size.
-add_executable(space-packer src/packer/main.cpp)
+file(GLOB packer_sources CONFIGURE_DEPENDS src/packer/*.cpp)
+add_executable(space-packer ${packer_sources})
 target_link_libraries(space-packer PRIVATE
   $<TARGET_FILE:tar> $<TARGET_FILE:guest> $<TARGET_FILE:base> ${ARCHIVE_LIBRARIES})
 add_dependencies(space-packer tar guest)

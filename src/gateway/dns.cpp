@@ -2,8 +2,6 @@
 
 #include <netinet/in.h>
 
-#include "gateway/dns_message.hpp"
-
 namespace space::gateway {
 namespace {
 
@@ -48,12 +46,7 @@ Task<DnsMessage> query_server(Address server, DnsMessage question) {
   }
   if (!answer->is_truncated()) co_return *answer;
   Stream tcp = co_await connect(server);
-  co_await write_framed(tcp, question.bytes());
-  ReadBuffer buffer;
-  answer = co_await read_framed(tcp, buffer, UINT16_MAX);
-  if (!answer || !answer->answers(question))
-    throw Error(Code::unavailable, "the name server's answer makes no sense");
-  co_return *answer;
+  co_return co_await query_over_tcp(tcp, question);
 }
 
 Task<DnsMessage> query_any_server(std::vector<Address> servers, std::string name) {
@@ -155,6 +148,15 @@ Task<> receive_datagrams(SandboxEgress& egress, Stream& socket, TaskGroup& looku
 }
 
 }  // namespace
+
+Task<DnsMessage> query_over_tcp(Stream& server, DnsMessage question) {
+  co_await write_framed(server, question.bytes());
+  ReadBuffer buffer;
+  const std::optional<DnsMessage> answer = co_await read_framed(server, buffer, UINT16_MAX);
+  if (!answer || !answer->answers(question))
+    throw Error(Code::unavailable, "the name server's answer makes no sense");
+  co_return *answer;
+}
 
 Task<> serve_dns_over_udp(SandboxEgress& egress, Stream socket) {
   TaskGroup lookups{co_await boost::asio::this_coro::executor};

@@ -36,7 +36,9 @@ Task<Stream> connect_to_service(uint16_t port) {
 }
 
 Task<> dial(Channel& channel, protocol::Dial request) {
-  Stream service = co_await with_deadline(10s, "connecting", connect_to_service(request.port));
+  Task<Stream> connecting = request.ip.empty() ? connect_to_service(request.port)
+                                               : connect(Address::of_ip(request.ip, request.port));
+  Stream service = co_await with_deadline(10s, "connecting", std::move(connecting));
   co_await channel.send(protocol::Ok{});
   try {
     co_await relay(channel.raw(), service);

@@ -12,6 +12,7 @@
 
 #include "base/mount.hpp"
 #include "base/socket.hpp"
+#include "guest/disks.hpp"
 #include "protocol/guest_network.hpp"
 #include "protocol/messages.hpp"
 
@@ -27,25 +28,6 @@ void load_drivers() {
     if (result < 0 && errno != ENODEV) check(result, "load ", module);
     // The initramfs is in RAM, so the file would otherwise use memory for as long as the VM runs.
     fs::remove(module);
-  }
-}
-
-// Returns the block device whose ext4 label is `label`, or for nullopt the device that is not ext4.
-// Engines order the disks differently, so each is identified by its superblock. The image is EROFS,
-// the sandbox's disk is ext4 with an empty label, and each volume has its own label.
-fs::path find_disk(const std::optional<std::string>& label) {
-  // Offsets in the ext4 superblock. Both ext4 and EROFS put their superblock at byte 1024.
-  constexpr size_t kMagic = 0x38;
-  constexpr size_t kLabel = 0x78;
-  for (char letter = 'a';; ++letter) {
-    fs::path device = cat("/dev/vd", letter);
-    std::string block(kLabel + 17, '\0');
-    check(::pread(open_file(device, O_RDONLY).get(), block.data(), block.size() - 1, 1024), "read ",
-          device);
-    // Rule out EROFS's magic number first, because its superblock could match ext4's by chance.
-    const bool is_ext4 =
-        !block.starts_with("\xe2\xe1\xf5\xe0") && block.substr(kMagic, 2) == "\x53\xef";
-    if (is_ext4 ? label == &block[kLabel] : !label) return device;
   }
 }
 

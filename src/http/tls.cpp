@@ -163,6 +163,16 @@ Owned<SSL_CTX> context_from_files(const fs::path& chain, const fs::path& key) {
   return context;
 }
 
+void add_authorities(SSL_CTX* context, std::string_view pem) {
+  const auto source =
+      own(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), "make a buffer");
+  int count = 0;
+  while (X509* read = PEM_read_bio_X509(source.get(), nullptr, nullptr, nullptr))
+    count +=
+        X509_STORE_add_cert(SSL_CTX_get_cert_store(context), own(read, "read a certificate").get());
+  require(count > 0, "read an authority's certificate");
+}
+
 std::string file_version(const fs::path& file) {
   struct stat info{};
   ::stat(file.c_str(), &info);
@@ -215,14 +225,7 @@ Task<> TlsIdentity::accept(Stream& stream) {
 
 PrivateTls::PrivateTls(std::string_view authority_pem, const Certificate* own_certificate)
     : context_(make_context(TLS_method())) {
-  const auto source =
-      own(BIO_new_mem_buf(authority_pem.data(), static_cast<int>(authority_pem.size())),
-          "make a buffer");
-  int count = 0;
-  while (X509* read = PEM_read_bio_X509(source.get(), nullptr, nullptr, nullptr))
-    count += X509_STORE_add_cert(SSL_CTX_get_cert_store(context_.get()),
-                                 own(read, "read a certificate").get());
-  require(count > 0, "read an authority's certificate");
+  add_authorities(context_.get(), authority_pem);
   SSL_CTX_set_verify(context_.get(), SSL_VERIFY_PEER, nullptr);
   if (own_certificate != nullptr) use_certificate(context_.get(), *own_certificate);
 }
@@ -243,6 +246,8 @@ Tls::Tls()
   SSL_CTX_set_verify(client_.get(), SSL_VERIFY_PEER, nullptr);
   require(SSL_CTX_set_default_verify_paths(client_.get()) == 1, "load the host's trusted roots");
 }
+
+void Tls::trust(std::string_view authority_pem) { add_authorities(client_.get(), authority_pem); }
 
 ClientHello Tls::read_hello(std::string_view bytes) const {
   ClientHello hello;

@@ -53,6 +53,8 @@ class Tls {
  public:
   // Loads the host's root certificates. SSL_CERT_FILE and SSL_CERT_DIR override their location.
   Tls();
+  // Adds a root certificate, in PEM, to those that `connect` trusts.
+  void trust(std::string_view authority_pem);
 
   // Parses the first bytes of a connection as a ClientHello, without replying.
   ClientHello read_hello(std::string_view bytes) const;

@@ -3,6 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "model/dockerfile_flags.hpp"
+#include "model/dockerfile_lines.hpp"
 #include "model/recipe.hpp"
 #include "model/words.hpp"
 
@@ -12,56 +14,10 @@ namespace {
 
 using Verb = Instruction::Verb;
 
-struct Line {
-  size_t number = 0;
-  std::string text;
-};
-
-// Joins lines that end in a backslash. Drops comments and blank lines, even between continued
-// lines.
-std::vector<Line> logical_lines(std::string_view text) {
-  if (text.find('\0') != std::string::npos)
-    throw Error(Code::invalid_argument,
-                "the Dockerfile holds NUL bytes, as UTF-16 does: save it as UTF-8");
-  std::vector<Line> lines;
-  bool is_continued = false;
-  text = without_bom(text);
-  const char ending = text.find('\n') == std::string::npos ? '\r' : '\n';
-  for (size_t number = 1; !text.empty(); ++number) {
-    std::string_view line = text.substr(0, text.find(ending));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    line = line.substr(0, line.find_last_not_of(" \t\r") + 1);
-    if (lines.empty() && line.starts_with('#') && line.ends_with('`') &&
-        to_lower(line).find("escape") != std::string::npos)
-      throw Error(Code::invalid_argument, "Dockerfile line ", number,
-                  ": the escape directive is not supported");
-    if (line.empty() || trim(line).starts_with('#')) continue;
-    if (!is_continued) lines.push_back({number});
-    is_continued = line.ends_with('\\');
-    lines.back().text += line.substr(0, line.size() - (is_continued ? 1 : 0));
-  }
-  return lines;
-}
-
-std::string_view take_word(std::string_view& text) {
-  text = trim(text);
-  const std::string_view word = text.substr(0, text.find_first_of(" \t"));
-  text = trim(text.substr(word.size()));
-  return word;
-}
-
-std::map<std::string, std::string> take_flags(std::string_view& text,
-                                              std::initializer_list<std::string_view> known) {
-  std::map<std::string, std::string> flags;
-  while (text.starts_with("--")) {
-    const std::string_view flag = take_word(text);
-    const std::string name = to_lower(flag.substr(0, flag.find('=')));
-    if (std::ranges::count(known, name) == 0)
-      throw Error(Code::invalid_argument, "the flag ", quote(name), " is not supported");
-    flags[name] = flag.substr(std::min(name.size() + 1, flag.size()));
-  }
-  return flags;
-}
+using dockerfile::Flags;
+using dockerfile::HereDocument;
+using dockerfile::Line;
+using dockerfile::take_word;
 
 // Parses the exec form, which is a JSON list of strings. Returns nullopt for anything else, which
 // is then shell form: `[ -e file ]` starts with a bracket too.
@@ -73,12 +29,62 @@ std::optional<std::vector<std::string>> as_list(std::string_view text) {
   return std::nullopt;
 }
 
-void refuse_here_document(std::string_view text) {
-  for (const std::string& word : split_words(text)) {
-    if (word.starts_with("<<") && word.size() > 2 && word[2] != '<' &&
-        !(word[2] >= '0' && word[2] <= '9'))
-      throw Error(Code::invalid_argument, "here-documents are not supported");
+bool is_our_platform(const std::string& platform) {
+  const std::string lower = to_lower(platform);
+  const std::string_view machine =
+      std::string_view{lower}.substr(lower.starts_with("linux/") ? 6 : 0);
+  return machine.empty() || machine == "linux" || machine == "x86_64" ||
+         machine.starts_with("amd64");
+}
+
+void parse_command(Instruction& step, std::string_view rest) {
+  const auto list = as_list(rest);
+  step.in_shell = !list;
+  step.words = list.value_or(std::vector{std::string{rest}});
+  const bool may_be_empty = step.verb == Verb::cmd || step.verb == Verb::entrypoint;
+  if (rest.empty() || (step.verb == Verb::shell && !list) || (step.words.empty() && !may_be_empty))
+    throw Error(Code::invalid_argument, R"(this needs a list such as ["/bin/bash", "-c"])");
+}
+
+// A here-document that stands alone is the script to run. Any others are left to the shell.
+void add_here_documents(Instruction& step, const std::vector<HereDocument>& documents) {
+  std::string& command = step.words.at(0);
+  const HereDocument& first = documents.at(0);
+  const bool is_alone = documents.size() == 1 && command.starts_with("<<") &&
+                        split_words(command).size() == (first.marker.ends_with('<') ? 2 : 1);
+  if (!is_alone) {
+    for (const HereDocument& document : documents)
+      command += cat('\n', document.body, document.name);
+  } else if (const std::string script = first.content(); script.starts_with("#!")) {
+    step.files = {{first.name, script}};
+    step.words.clear();
+  } else {
+    command = script;
   }
+}
+
+void parse_env(Instruction& step, std::string_view rest) {
+  if (rest.find_first_of(" \t") < rest.find('=')) {
+    step.words = {std::string{take_word(rest)}};
+    step.words.emplace_back(rest);
+    return;
+  }
+  for (const std::string& word : split_words(rest)) {
+    const size_t equals = word.find('=');
+    if (equals == 0 || equals == std::string::npos)
+      throw Error(Code::invalid_argument, quote(word), " is not NAME=VALUE");
+    step.words.insert(step.words.end(), {word.substr(0, equals), word.substr(equals + 1)});
+  }
+}
+
+void parse_healthcheck(Instruction& step, std::string_view rest) {
+  const HealthCheck check = dockerfile::parse_health_flags(rest);
+  const std::string kind = to_lower(take_word(rest));
+  if (kind == "none" && rest.empty()) return;
+  if (kind != "cmd" || rest.empty())
+    throw Error(Code::invalid_argument, "HEALTHCHECK takes NONE, or CMD and a command");
+  step.health_check = check;
+  parse_command(step, rest);
 }
 
 class DockerfileParser {
@@ -86,50 +92,83 @@ class DockerfileParser {
   DockerfileParser(const Environment& arguments, const std::string& context)
       : arguments_(arguments), context_(context) {}
 
-  void parse_line(const Line& line) {
-    std::string_view rest = line.text;
-    const std::string_view written = take_word(rest);
-    const std::string keyword = to_lower(written);
-    if (rest.empty()) throw Error(Code::invalid_argument, quote(written), " needs arguments");
-    if (keyword == "from") return from(rest);
-    if (stages.empty() && keyword != "arg")
-      throw Error(Code::invalid_argument, "only ARG may come before the first FROM");
-    // These instructions only set Docker metadata, and do not change the image's files.
-    for (const char* ignored : {"expose", "label", "maintainer", "stopsignal", "volume"}) {
-      if (keyword == ignored) return;
+  // Parses the line. If it starts a stage from another, also parses that one's ONBUILD lines.
+  void parse(const Line& line) {
+    try {
+      parse_instruction(line);
+    } catch (const Error& error) {
+      throw Error(Code::invalid_argument, "Dockerfile line ", line.number, ": ", error.what());
     }
-    Instruction step{.label = cat("line ", line.number, ": ", trim(line.text)), .number = ++count_};
-    if (keyword == "arg") return declare(std::move(step), rest);
-    static const std::map<std::string, Verb> kVerbs{
-        {"run", Verb::run},         {"copy", Verb::copy},
-        {"add", Verb::add},         {"env", Verb::env},
-        {"workdir", Verb::workdir}, {"user", Verb::user},
-        {"cmd", Verb::cmd},         {"entrypoint", Verb::entrypoint},
-        {"shell", Verb::shell}};
-    if (!kVerbs.contains(keyword))
-      throw Error(Code::invalid_argument, "the instruction ", quote(written), " is not supported");
-    step.verb = kVerbs.at(keyword);
-    switch (step.verb) {
-      case Verb::copy:
-      case Verb::add:
-        copy(step, rest);
-        break;
-      case Verb::env:
-        env(step, rest);
-        break;
-      case Verb::workdir:
-      case Verb::user:
-        step.words = {std::string{rest}};
-        break;
-      default:
-        command(step, rest);
+    for (const Line& trigger : std::exchange(due_triggers_, {})) {
+      // Any number of stages may repeat the same lines, so the file's size does not bound these.
+      constexpr size_t kMaxTriggeredBytes = size_t{1} << 20;
+      triggered_bytes_ += trigger.text.size();
+      for (const HereDocument& document : trigger.documents)
+        triggered_bytes_ += document.body.size();
+      if (triggered_bytes_ > kMaxTriggeredBytes)
+        throw Error(Code::invalid_argument, "Dockerfile line ", line.number,
+                    ": the ONBUILD lines that the stages run add up to more than 1 MiB");
+      parse(trigger);
     }
-    stages.back().instructions.push_back(std::move(step));
   }
 
   std::vector<Stage> stages;
 
  private:
+  void parse_instruction(const Line& line) {
+    std::string_view rest = line.text;
+    const std::string_view written = take_word(rest);
+    const std::string keyword = to_lower(written);
+    if (rest.empty()) throw Error(Code::invalid_argument, quote(written), " needs arguments");
+    if (keyword == "from") return from(rest, line.escape);
+    if (stages.empty() && keyword != "arg")
+      throw Error(Code::invalid_argument, "only ARG may come before the first FROM");
+    if (keyword == "onbuild") return add_trigger(line, rest);
+    // These instructions only set Docker metadata, and do not change the image's files.
+    for (const char* ignored : {"expose", "label", "maintainer", "stopsignal", "volume"}) {
+      if (keyword == ignored) return;
+    }
+    const std::optional<Verb> verb = parse_enum<Verb>(keyword);
+    if (!verb || verb == Verb::build_env || verb == Verb::apps)
+      throw Error(Code::invalid_argument, "the instruction ", quote(written), " is not supported");
+    Instruction step{.verb = *verb,
+                     .label = cat("line ", line.number, ": ", trim(line.text)),
+                     .number = ++count_};
+    parse_arguments(step, rest, line);
+    if (!stages.empty()) stages.back().instructions.push_back(std::move(step));
+  }
+
+  void parse_arguments(Instruction& step, std::string_view rest, const Line& line) {
+    const std::string words = dockerfile::with_backslash_escapes(rest, line.escape);
+    switch (step.verb) {
+      case Verb::arg:
+        return declare(step, words);
+      case Verb::run:
+        return run(step, rest, line);
+      case Verb::copy:
+      case Verb::add:
+        return copy(step, rest, line);
+      case Verb::env:
+        return parse_env(step, words);
+      case Verb::healthcheck:
+        return parse_healthcheck(step, rest);
+      case Verb::workdir:
+      case Verb::user:
+        step.words = {words};
+        return;
+      default:
+        return parse_command(step, rest);
+    }
+  }
+
+  void add_trigger(Line line, std::string_view instruction) {
+    line.text = instruction;
+    const std::string keyword = to_lower(take_word(instruction));
+    if (keyword == "onbuild" || keyword == "from" || keyword == "maintainer")
+      throw Error(Code::invalid_argument, "ONBUILD cannot hold ONBUILD, FROM or MAINTAINER");
+    triggers_[stages.size() - 1].push_back(std::move(line));
+  }
+
   BaseImage resolve_base(const std::string& name, size_t stages_before) const {
     constexpr std::string_view kTemplate = "template://";
     for (size_t index = 0; index < stages_before; ++index) {
@@ -142,10 +181,15 @@ class DockerfileParser {
                              : BaseImage{BaseImage::Kind::image, registry_source(name)};
   }
 
-  void from(std::string_view rest) {
-    if (const std::string platform =
-            expand(take_flags(rest, {"--platform"})["--platform"], globals_);
-        !platform.empty() && !platform.starts_with("linux/amd64"))
+  // Resolves the `from` of a copy or a mount in the current stage.
+  BaseImage resolve_source(const std::string& name) const {
+    return resolve_base(name, stages.size() - 1);
+  }
+
+  void from(std::string_view rest, char escape) {
+    const Flags flags{rest, {"--platform"}, escape};
+    if (const std::string platform = expand(flags.value("--platform"), globals_);
+        !is_our_platform(platform))
       throw Error(Code::invalid_argument, "the platform ", quote(platform), " is not linux/amd64");
     const std::vector<std::string> words = split_words(rest);
     if (words.size() != 1 && (words.size() != 3 || to_lower(words[1]) != "as"))
@@ -153,10 +197,11 @@ class DockerfileParser {
     stages.push_back({words.size() == 3 ? to_lower(words[2]) : "",
                       resolve_base(expand(words[0], globals_), stages.size())});
     declared_ = globals_;
+    if (const BaseImage& base = stages.back().base; base.kind == BaseImage::Kind::stage)
+      due_triggers_ = triggers_[base.stage];
   }
 
-  void declare(Instruction step, std::string_view rest) {
-    step.verb = Verb::arg;
+  void declare(Instruction& step, std::string_view rest) {
     for (const std::string& word : split_words(rest)) {
       const std::string name = word.substr(0, word.find('='));
       std::string value;
@@ -173,50 +218,60 @@ class DockerfileParser {
       scope[name] = expand(value, scope);
       step.words.insert(step.words.end(), {name, value});
     }
-    if (!stages.empty()) stages.back().instructions.push_back(std::move(step));
   }
 
-  static void command(Instruction& step, std::string_view rest) {
-    if (step.verb == Verb::run) take_flags(rest, {});
-    const auto list = as_list(rest);
-    if (!list) refuse_here_document(rest);
-    step.in_shell = !list;
-    step.words = list.value_or(std::vector{std::string{rest}});
-    if ((step.verb == Verb::shell && !list) ||
-        (step.words.empty() && (step.verb == Verb::run || step.verb == Verb::shell)))
-      throw Error(Code::invalid_argument, R"(this needs a list such as ["/bin/bash", "-c"])");
-  }
-
-  static void env(Instruction& step, std::string_view rest) {
-    if (rest.find_first_of(" \t") < rest.find('=')) {
-      step.words = {std::string{take_word(rest)}};
-      step.words.emplace_back(rest);
-      return;
+  void run(Instruction& step, std::string_view rest, const Line& line) const {
+    const Flags flags{rest, {"--mount", "--network", "--security"}, line.escape};
+    const std::string network = expand(flags.value("--network"), declared_);
+    if (!network.empty() && network != "default" && network != "none")
+      throw Error(Code::invalid_argument, "--network must be default or none, and not ",
+                  quote(network));
+    if (flags.has("--security") && flags.value("--security") != "sandbox")
+      throw Error(Code::invalid_argument, "--security must be sandbox");
+    step.is_offline = network == "none";
+    for (const std::string& text : flags.all("--mount")) {
+      RunMount mount = dockerfile::parse_mount(text, declared_);
+      if (mount.from) mount.from = resolve_source(mount.from->name);
+      if (mount.type == RunMount::Type::bind && !mount.from) step.upload = context_;
+      // Like Docker without an agent, leave out an SSH mount that is not required.
+      if (mount.type != RunMount::Type::ssh) step.mounts.push_back(std::move(mount));
     }
-    for (const std::string& word : split_words(rest)) {
-      const size_t equals = word.find('=');
-      if (equals == 0 || equals == std::string::npos)
-        throw Error(Code::invalid_argument, quote(word), " is not NAME=VALUE");
-      step.words.insert(step.words.end(), {word.substr(0, equals), word.substr(equals + 1)});
-    }
+    parse_command(step, rest);
+    if (!line.documents.empty()) add_here_documents(step, line.documents);
   }
 
-  void copy(Instruction& step, std::string_view rest) const {
-    auto flags = take_flags(rest, {"--from", "--chown", "--chmod", "--link"});
-    refuse_here_document(rest);
-    step.words = as_list(rest).value_or(split_words(rest));
+  void copy(Instruction& step, std::string_view rest, const Line& line) const {
+    const Flags flags{rest,
+                      {"--from", "--chown", "--chmod", "--link", "--exclude", "--parents",
+                       "--checksum", "--unpack"},
+                      line.escape};
+    if (step.verb == Verb::copy && (flags.has("--checksum") || flags.has("--unpack")))
+      throw Error(Code::invalid_argument, "--checksum and --unpack are flags of ADD");
+    step.user = flags.value("--chown");
+    step.mode = flags.value("--chmod");
+    step.excludes = flags.all("--exclude");
+    step.keeps_parents = flags.is_on("--parents");
+    step.checksum = flags.value("--checksum");
+    if (flags.has("--unpack")) step.unpacks = flags.is_on("--unpack");
+    if (flags.has("--from")) step.from = resolve_source(expand(flags.value("--from"), declared_));
+
+    if (const auto list = as_list(rest)) {
+      for (const std::string& word : *list)
+        step.words.push_back(dockerfile::with_backslash_escapes(word, line.escape));
+    } else {
+      step.words = split_words(dockerfile::with_backslash_escapes(rest, line.escape));
+    }
     if (step.words.size() < 2)
       throw Error(Code::invalid_argument, "this needs a source and a destination");
-    for (const std::string& word : step.words) {
-      if (word.find("://") != std::string::npos || word.starts_with("git@"))
-        throw Error(Code::invalid_argument, "only local files can be added: fetch ", quote(word),
-                    " with RUN");
+    for (const HereDocument& document : line.documents) {
+      const auto marker = std::find(step.words.begin(), step.words.end() - 1, document.marker);
+      if (marker == step.words.end() - 1 || document.marker.ends_with('<'))
+        throw Error(Code::invalid_argument, "a here-document must be a source, written as <<NAME");
+      step.words.erase(marker);
+      step.files.push_back({document.name, document.content(), !document.is_quoted});
     }
-    step.user = flags["--chown"];
-    step.mode = flags["--chmod"];
-    step.upload = context_;
-    if (flags.contains("--from"))
-      step.from = resolve_base(expand(flags["--from"], declared_), stages.size() - 1);
+    if (!step.from && !std::all_of(step.words.begin(), step.words.end() - 1, is_http_url))
+      step.upload = context_;
   }
 
   const Environment& arguments_;
@@ -225,9 +280,16 @@ class DockerfileParser {
   Environment globals_{{"TARGETARCH", "amd64"},
                        {"TARGETOS", "linux"},
                        {"TARGETPLATFORM", "linux/amd64"},
-                       {"BUILDPLATFORM", "linux/amd64"}};
+                       {"TARGETVARIANT", ""},
+                       {"BUILDARCH", "amd64"},
+                       {"BUILDOS", "linux"},
+                       {"BUILDPLATFORM", "linux/amd64"},
+                       {"BUILDVARIANT", ""}};
   // `globals_`, and the ARGs declared so far in the current stage.
   Environment declared_;
+  std::map<size_t, std::vector<Line>> triggers_;  // The ONBUILD lines of each stage, by its index.
+  std::vector<Line> due_triggers_;
+  size_t triggered_bytes_ = 0;
   int64_t count_ = 0;
 };
 
@@ -236,13 +298,7 @@ class DockerfileParser {
 std::vector<Stage> parse_dockerfile(std::string_view text, const Environment& arguments,
                                     std::string_view target, const std::string& context) {
   DockerfileParser parser{arguments, context};
-  for (const Line& line : logical_lines(text)) {
-    try {
-      parser.parse_line(line);
-    } catch (const Error& error) {
-      throw Error(Code::invalid_argument, "Dockerfile line ", line.number, ": ", error.what());
-    }
-  }
+  for (const Line& line : dockerfile::split_lines(text)) parser.parse(line);
   std::vector<Stage>& stages = parser.stages;
   if (stages.empty()) throw Error(Code::invalid_argument, "the Dockerfile has no FROM");
   if (target.empty()) return std::move(stages);

@@ -7,6 +7,23 @@
 
 namespace space {
 
+namespace {
+
+constexpr int64_t kMaxStartupSecs = 600;
+
+}  // namespace
+
+// Docker calls a container unhealthy once `retries` checks have failed after the start period.
+int64_t HealthCheck::startup_timeout_secs() const {
+  const auto seconds = [](Duration time) {
+    return std::clamp<int64_t>(std::chrono::ceil<std::chrono::seconds>(time).count(), 0,
+                               kMaxStartupSecs);
+  };
+  const int64_t checks = retries > 0 ? std::min(retries, kMaxStartupSecs) : 3;
+  return std::min(seconds(start_period) + checks * seconds(interval > 0s ? interval : 30s),
+                  kMaxStartupSecs);
+}
+
 void validate(const std::vector<App>& apps) {
   check_count("apps", apps.size(), 16, "entries");
   check_count("apps", to_text(to_json(apps)).size(), size_t{256} * 1024, "bytes");
@@ -28,7 +45,7 @@ void validate(const std::vector<App>& apps) {
                           "must have the type launch, or the type exec and a command");
     if (!app.is_required() && app.startup_policy != "best-effort")
       throw invalid_field(field + "startup_policy", "must be best-effort or required");
-    check_range(field + "startup_timeout_secs", app.startup_timeout_secs, 1, 600);
+    check_range(field + "startup_timeout_secs", app.startup_timeout_secs, 1, kMaxStartupSecs);
     check_environment(app.env);
   }
 }

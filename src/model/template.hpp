@@ -33,6 +33,19 @@ BOOST_DESCRIBE_STRUCT(App, (),
                       (name, command, user, working_directory, env, readiness, startup_timeout_secs,
                        startup_policy))
 
+// A command that succeeds while an image's main program works, as in Docker's HEALTHCHECK. A zero
+// stands for Docker's default.
+struct HealthCheck {
+  std::vector<std::string> command;
+  Duration start_period{};
+  Duration interval{};
+  int64_t retries = 0;
+
+  // Returns how long a program that has just started may fail the check.
+  int64_t startup_timeout_secs() const;
+};
+BOOST_DESCRIBE_STRUCT(HealthCheck, (), (command, start_period, interval, retries))
+
 // An image's settings: everything about the image except its files.
 struct ImageConfig {
   std::string user = "root";
@@ -42,8 +55,10 @@ struct ImageConfig {
   std::vector<std::string> cmd;
   std::vector<App> apps;
   Resources resources;
+  std::optional<HealthCheck> health_check;
 };
-BOOST_DESCRIBE_STRUCT(ImageConfig, (), (user, env, workdir, entrypoint, cmd, apps, resources))
+BOOST_DESCRIBE_STRUCT(ImageConfig, (),
+                      (user, env, workdir, entrypoint, cmd, apps, resources, health_check))
 
 // The settings that a template's sandboxes get unless their create request overrides them.
 struct TemplateDefaults {

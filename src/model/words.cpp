@@ -1,12 +1,43 @@
 #include "model/words.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.hpp"
+#include "base/glob.hpp"
 
 namespace space {
 
 namespace {
+
+// A pattern is tried on many parts of a value, so the work needs a bound of its own.
+constexpr double kMaxMatchSteps = 1e8;
+
+// Returns the length of the shortest or longest start or end of `value` that matches `pattern`.
+std::optional<size_t> match_length(std::string_view pattern, std::string_view value, bool at_end,
+                                   bool is_longest) {
+  for (size_t i = 0; i <= value.size(); ++i) {
+    const size_t length = is_longest ? value.size() - i : i;
+    if (glob_matches_name(pattern, value.substr(at_end ? value.size() - length : 0, length)))
+      return length;
+  }
+  return std::nullopt;
+}
+
+std::string replace_matches(std::string_view value, std::string_view pattern,
+                            std::string_view replacement, bool replaces_all) {
+  std::string out;
+  while (!value.empty()) {
+    // The first test spares the search for the longest match where none starts.
+    const size_t length = glob_matches_name(cat(pattern, '*'), value)
+                              ? match_length(pattern, value, false, true).value()
+                              : 0;
+    out += length == 0 ? value.substr(0, 1) : replacement;
+    value.remove_prefix(std::max<size_t>(length, 1));
+    if (length > 0 && !replaces_all) break;
+  }
+  return cat(out, value);
+}
 
 class Expander {
  public:
@@ -38,6 +69,22 @@ class Expander {
     return out;
   }
 
+  std::string document() {
+    constexpr size_t kMaxBytes = size_t{16} << 20;
+    std::string out;
+    while (!rest_.empty()) {
+      if (out.size() > kMaxBytes)
+        throw Error(Code::invalid_argument, "the here-document grows beyond 16 MiB");
+      const char c = next();
+      if (c == '$') {
+        out += variable(0);
+      } else if (c != '\\' || !skip('\n')) {
+        out += c == '\\' && rest_.find_first_of("$\\`") == 0 ? next() : c;
+      }
+    }
+    return out;
+  }
+
  private:
   char next() { return std::exchange(rest_, rest_.substr(1))[0]; }
   bool skip(char c) { return rest_.starts_with(c) && next() == c; }
@@ -50,13 +97,30 @@ class Expander {
     const auto found = variables_.find(name);
     std::string value = found == variables_.end() ? "" : found->second;
     if (!is_braced || skip('}')) return value;
+    if (rest_.find_first_of("#%/") == 0) return edit(value, depth);
     const bool is_set = skip(':') ? !value.empty() : found != variables_.end();
-    const bool is_default = skip('-');
-    if (!is_default && !skip('+'))
-      throw Error(Code::invalid_argument, quote(word_),
-                  " is not supported: use ${NAME}, ${NAME:-WORD} or ${NAME:+WORD}");
+    if (rest_.find_first_of("-+?") != 0)
+      throw Error(Code::invalid_argument, quote(word_), " has a ${", name,
+                  " that is followed by none of } :- :+ :? # % and /");
+    const char operation = next();
     const std::string other = until('}', depth + 1);
-    return is_set != is_default ? other : value;
+    if (operation == '?' && !is_set)
+      throw Error(Code::invalid_argument, name, ": ", other.empty() ? "it must be set" : other);
+    return operation != '?' && is_set == (operation == '+') ? other : value;
+  }
+
+  // Applies one of the operators # ## % %% / and // to a variable's value.
+  std::string edit(const std::string& value, int depth) {
+    const char operation = next();
+    const bool is_doubled = skip(operation);
+    const std::string pattern = until(operation == '/' ? '/' : '}', depth + 1);
+    const std::string replacement = operation == '/' ? until('}', depth + 1) : "";
+    const auto size = static_cast<double>(value.size());
+    if (size * size * static_cast<double>(pattern.size() + replacement.size()) > kMaxMatchSteps)
+      throw Error(Code::invalid_argument, quote(word_), " edits too long a text");
+    if (operation == '/') return replace_matches(value, pattern, replacement, is_doubled);
+    const size_t length = match_length(pattern, value, operation == '%', is_doubled).value_or(0);
+    return value.substr(operation == '#' ? length : 0, value.size() - length);
   }
 
   std::string_view word_;
@@ -66,25 +130,33 @@ class Expander {
 
 }  // namespace
 
-std::vector<std::string> split_words(std::string_view text) {
-  std::vector<std::string> words(1);
+std::string_view first_word(std::string_view text) {
   char open = '\0';
   for (size_t at = 0; at < text.size(); ++at) {
     const char c = text[at];
-    if (open == '\0' && (c == ' ' || c == '\t')) {
-      if (!words.back().empty()) words.emplace_back();
-      continue;
-    }
-    words.back() += c;
-    if (c == '\\' && open != '\'' && at + 1 < text.size()) words.back() += text[++at];
+    if (open == '\0' && (c == ' ' || c == '\t')) return text.substr(0, at);
+    if (c == '\\' && open != '\'') ++at;
     if (c == open) {
       open = '\0';
     } else if (open == '\0' && (c == '"' || c == '\'')) {
       open = c;
     }
   }
-  if (words.back().empty()) words.pop_back();
+  return text;
+}
+
+std::vector<std::string> split_words(std::string_view text) {
+  std::vector<std::string> words;
+  while (!text.empty()) {
+    const std::string_view word = first_word(text);
+    if (!word.empty()) words.emplace_back(word);
+    text.remove_prefix(std::min(word.size() + 1, text.size()));
+  }
   return words;
+}
+
+std::string expand_document(std::string_view text, const Environment& variables) {
+  return Expander{text, variables}.document();
 }
 
 std::string expand(std::string_view word, const Environment& variables) {

@@ -100,7 +100,7 @@ struct Identity {
   std::vector<App> apps;  // `apps` and `mounts` are used only at boot, and ignored after a restore.
   std::vector<Mount> mounts;
   uint32_t cpus = 0;
-  // The guest is booted only to read its disk, so the agent must not add files to it.
+  // The guest is booted only to read or place files, so the agent must not add any of its own.
   bool only_inspects = false;
 };
 
@@ -227,11 +227,12 @@ struct ProcessInfo {
   bool has_terminal = false;
 };
 
-// Connects to a TCP port inside the guest. The reply is Ok, after which the call's connection
-// carries that TCP connection's bytes with no framing.
+// Connects to a TCP port inside the guest, or from the guest to `ip`. The reply is Ok, after which
+// the call's connection carries that TCP connection's bytes with no framing.
 struct Dial {
   static constexpr uint8_t kType = 16;
   uint16_t port = 0;
+  std::string ip;
 };
 
 // Announces that the guest is about to be paused or snapshotted, which ends every open call.

@@ -80,6 +80,9 @@ struct Traits {
   // time just then, it hangs or all its sleeps have the wrong length, so it must not boot at
   // background priority.
   bool boots_in_real_time = false;
+  // If the host mounts the guest's root: where `mount_layers` has put it, in the engine's mount
+  // namespace.
+  fs::path layers_on_host;
 
   // Unlike gVisor, a VM has a kernel that caches disk writes, has a clock that stops during a
   // pause, and is slow to boot.

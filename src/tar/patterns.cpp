@@ -49,4 +49,22 @@ bool DockerIgnore::has_exceptions() const {
   return std::ranges::any_of(rules_, &Rule::is_exception);
 }
 
+std::optional<std::string> CopyRules::name_of(std::string_view source, const std::string& match,
+                                              const std::string& inner, bool is_folder) const {
+  const std::string own_name = is_folder ? inner : fs::path{match}.filename().native();
+  std::string name = own_name;
+  if (keeps_parents) {
+    // The folders before a "/./" in the source are not kept.
+    const size_t pivot = source.find("/./");
+    const size_t dropped = pivot == std::string_view::npos
+                               ? 0
+                               : split(clean_name(source.substr(0, pivot)), '/').size();
+    const std::vector<std::string_view> parts = split(match, '/');
+    const auto kept = parts.begin() + static_cast<ptrdiff_t>(std::min(dropped, parts.size()));
+    name = clean_name(cat(join({kept, parts.end()}, "/"), '/', inner));
+  }
+  if (name.empty() || excludes.covers(name) || excludes.covers(own_name)) return std::nullopt;
+  return name;
+}
+
 }  // namespace space::tar

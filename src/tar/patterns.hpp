@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,18 @@ class DockerIgnore {
     bool is_exception = false;
   };
   std::vector<Rule> rules_;
+};
+
+// Decides which files a COPY takes, and under which names.
+struct CopyRules {
+  bool keeps_parents = false;
+  DockerIgnore excludes{""};
+
+  // Returns a file's name below the destination, or nullopt if it gets no entry. `match` is the
+  // path that the pattern `source` has matched. If that is a folder, `inner` is the file's path
+  // inside it, and is empty for the folder itself.
+  std::optional<std::string> name_of(std::string_view source, const std::string& match,
+                                     const std::string& inner, bool is_folder) const;
 };
 
 }  // namespace space::tar

@@ -199,6 +199,14 @@ def stderr_of_failure(result):
     return result.stderr
 
 
+def steps_run(result):
+    """Returns the instructions that a successful `space template build` did not find cached."""
+    succeeds(result)
+    return [
+        line.split(": ", 1)[1] for line in result.stderr.splitlines() if line.startswith("[run]")
+    ]
+
+
 def finished(api, build):
     path = f"/v1/templates/{build['template_name']}/builds/{build['job_id']}"
     return api.get(path, headers={"Prefer": f"wait={TIMEOUT - 5}"}).expect(200)

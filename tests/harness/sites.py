@@ -121,6 +121,8 @@ class Web(http.server.BaseHTTPRequestHandler):
             self.reply(
                 b'<a href="/private/hello-1.0-py3-none-any.whl">hello</a>', Content_Type="text/html"
             )
+        elif self.path.startswith("/to/"):
+            self.reply(b"", 302, Location=self.path.removeprefix("/to/"))
         elif self.path.endswith(".whl"):
             self.reply(wheel())
         elif self.path.endswith("/echo"):

@@ -1,7 +1,10 @@
 #include "model/recipe.hpp"
 
+#include <sys/stat.h>
+
 #include "model/words.hpp"
 #include "support.hpp"
+#include "tar/file_mode.hpp"
 #include "tar/patterns.hpp"
 #include "tar/tar.hpp"
 
@@ -10,16 +13,21 @@ namespace space {
 namespace {
 
 TEST(Words, ExpandAsInADockerfile) {
-  const Environment variables{{"A", "x y"}, {"EMPTY", ""}};
-  for (const auto& [word, expected] : Environment{{"$A/${A}", "x y/x y"},
-                                                  {"'$A'", "$A"},
-                                                  {R"("\$A $A")", "$A x y"},
-                                                  {"${EMPTY:-d}${EMPTY-e}", "d"},
-                                                  {"${A:+p}${NONE:+q}", "p"},
-                                                  {"${NONE:-${A}}", "x y"},
-                                                  {"5$", "5$"}})
+  const Environment variables{{"A", "x y"}, {"EMPTY", ""}, {"P", "a/b.c/d.e"}};
+  for (const auto& [word, expected] :
+       Environment{{"$A/${A}", "x y/x y"},
+                   {"'$A'", "$A"},
+                   {R"("\$A $A")", "$A x y"},
+                   {"${EMPTY:-d}${EMPTY-e}", "d"},
+                   {"${A:+p}${NONE:+q}", "p"},
+                   {"${NONE:-${A}}", "x y"},
+                   {"${P#*/} ${P##*/}", "b.c/d.e d.e"},
+                   {"${P%.*} ${P%%.*} ${P%z}", "a/b.c/d a/b a/b.c/d.e"},
+                   {"${P/./-} ${P//.?/}", "a/b-c/d.e a/b/d"},
+                   {"${A:?unset}", "x y"},
+                   {"5$", "5$"}})
     EXPECT_EQ(expand(word, variables), expected) << word;
-  for (const char* bad : {"'open", "${A", "${A%x}"})
+  for (const char* bad : {"'open", "${A", "${A^}", "${EMPTY:?}"})
     EXPECT_EQ(error_of([&] { expand(bad, variables); }).code(), Code::invalid_argument) << bad;
   EXPECT_THAT(split_words(R"( a="b c"  d\ e 'f g')"),
               testing::ElementsAre(R"(a="b c")", R"(d\ e)", "'f g'"));
@@ -43,10 +51,75 @@ TEST(Dockerfile, EndsAtItsTargetAndKnowsItsStages) {
   EXPECT_TRUE(stages[1].instructions.at(1).in_shell);
 }
 
+std::vector<Instruction> instructions_of(const std::string& lines) {
+  return parse_dockerfile("FROM a\n" + lines, {}, "", "context").back().instructions;
+}
+
+TEST(Dockerfile, TellsHereDocumentsFromOtherUsesOfTheirOperator) {
+  for (const auto& [lines, command] :
+       Environment{{"RUN <<-E\n\ta\n\n\t# b \\\n\tE", "a\n\n# b \\\n"},
+                   {"RUN << 'E'\r\na\r\nE\r\n", "a\n"},
+                   {"RUN cat 3<<A <<B>f\nB\nA\nB", "cat 3<<A <<B>f\nB\nA\nB"},
+                   {"RUN echo $(( 1 << x )) '<<E' <<<y", "echo $(( 1 << x )) '<<E' <<<y"},
+                   {"CMD cat <<E", "cat <<E"}}) {
+    const std::vector<Instruction> parsed = instructions_of(lines);
+    ASSERT_EQ(parsed.size(), 1) << lines;
+    EXPECT_THAT(parsed[0].words, testing::ElementsAre(command));
+  }
+}
+
+TEST(Dockerfile, NeedsItsContextOnlyForLocalFiles) {
+  for (const char* lines : {"COPY a b", "RUN --mount=target=. x", "COPY <<E a b/\nE"})
+    EXPECT_EQ(instructions_of(lines).at(0).upload, "context") << lines;
+  for (const char* lines : {"COPY --from=x a b", "RUN --mount=from=x,target=. x", "COPY <<E b\nE",
+                            "ADD https://a.test/b c", "RUN --mount=type=cache,target=. x"})
+    EXPECT_EQ(instructions_of(lines).at(0).upload, "") << lines;
+}
+
+TEST(Dockerfile, NamesTheLineAndTheCauseOfARefusal) {
+  for (const auto& [lines, cause] :
+       Environment{{"RUN <<E\nnever closed", "closing line 'E'"},
+                   {"RUN --mount=type=nfs,target=/x y", "'nfs'"},
+                   {"RUN --mount=type=cache y", "needs a target"},
+                   {"RUN --mount=type=tmpfs,target=/x,from=z y", "no option 'from'"},
+                   {"RUN --mount=type=ssh,required y", "SSH agent"},
+                   {"RUN --network=host y", "'host'"},
+                   {"COPY --checksum=x a b", "flags of ADD"},
+                   {"COPY a <<E\nE", "must be a source"},
+                   {"HEALTHCHECK --interval=5 CMD x", "'5'"},
+                   {"HEALTHCHECK x", "NONE, or CMD"},
+                   {"ONBUILD FROM b", "cannot hold"}}) {
+    const Error error = error_of([&text = lines] { instructions_of("RUN <<E\nE\n" + text); });
+    EXPECT_THAT(error.what(),
+                testing::AllOf(testing::HasSubstr("line 4"), testing::HasSubstr(cause)));
+  }
+}
+
+TEST(HealthCheck, AllowsAsLongAsDockerTakesToGiveUp) {
+  const auto timeout = [](const char* flags) {
+    return instructions_of(cat("HEALTHCHECK ", flags, " CMD x"))
+        .at(0)
+        .health_check->startup_timeout_secs();
+  };
+  EXPECT_EQ(timeout(""), 90);
+  EXPECT_EQ(timeout("--start-period=1m5s --interval=1.5s --retries=2"), 69);
+  EXPECT_EQ(timeout("--interval=9999999999h"), 600);
+}
+
+TEST(FileMode, ChangesAsWithChmod) {
+  EXPECT_EQ(tar::changed_permissions("0750", S_IFREG | 0644), 0750);
+  EXPECT_EQ(tar::changed_permissions("u=rwX,go=rX", S_IFREG | 0600), 0644);
+  EXPECT_EQ(tar::changed_permissions("u=rwX,go=rX", S_IFDIR | 0600), 0755);
+  EXPECT_EQ(tar::changed_permissions("+x,g=u,o-rx+t,u+s", S_IFREG | 0644), 05770);
+  for (const char* bad : {"99", "u", "u+q", "07555"})
+    EXPECT_EQ(error_of([&] { tar::changed_permissions(bad, 0); }).code(), Code::invalid_argument);
+}
+
 TEST(Dockerfile, AnyTextIsParsedOrRejected) {
   for_all([](const std::string& text) {
     try {
-      for (const char* keyword : {"RUN ", "ENV ", "COPY ", "ARG ", "FROM "})
+      for (const char* keyword : {"RUN ", "ENV ", "COPY ", "ARG ", "FROM ",
+                                  "RUN --mount=", "COPY <<", "HEALTHCHECK --interval="})
         RC_ASSERT(!parse_dockerfile(cat("FROM a\n", keyword, text), {}, "", "").empty());
     } catch (const Error& error) {
       RC_ASSERT(error.code() == Code::invalid_argument);

@@ -40,10 +40,24 @@ BaseImage parse_import(const Field& source) {
   return {BaseImage::Kind::image, registry_source(text)};
 }
 
+// The secrets of a step are files in the agent's folder, which is small.
+Environment parse_build_secrets(const Field& secrets) {
+  constexpr size_t kMaxBytesEach = 500 * kKiB;
+  constexpr size_t kMaxBytes = 4 * kMiB;
+  size_t total = 0;
+  for (const std::string& id : secrets.keys()) {
+    const size_t bytes = secrets[id].bytes().size();
+    check_count(secrets[id].path(), bytes, kMaxBytesEach, "bytes");
+    check_count(secrets.path(), total += id.size() + bytes, kMaxBytes, "bytes");
+  }
+  return secrets.as<Environment>();
+}
+
 BuildRequest parse_build(const ApiCall& call, const Field& body) {
   body.reject_unknown_keys({"recipe", "dockerfile", "import", "context_sha256", "build_args",
-                            "target", "login", "publish_tags", "force", "pull", "start",
-                            "resources", "build_resources", "network_policy", "client"});
+                            "target", "login", "logins", "secrets_base64", "publish_tags", "force",
+                            "pull", "start", "resources", "build_resources", "network_policy",
+                            "client"});
   if (int{bool{body["recipe"]}} + int{bool{body["dockerfile"]}} + int{bool{body["import"]}} != 1)
     throw invalid_field("recipe", "or else dockerfile or import is required, and only one of them");
   BuildRequest request{.template_name = call.http.parameter("name"),
@@ -56,6 +70,11 @@ BuildRequest parse_build(const ApiCall& call, const Field& body) {
   if (const Field login = body["login"])
     request.login = {login["username"].as<std::string>(), login["password"].as<std::string>(),
                      login["registry"].value_or(std::string{})};
+  for (const Field& login : body["logins"].items_if_any())
+    request.logins.push_back({login["username"].as<std::string>(),
+                              login["password"].as<std::string>(),
+                              login["registry"].as<std::string>()});
+  if (const Field secrets = body["secrets_base64"]) request.secrets = parse_build_secrets(secrets);
   if (const Field policy = body["network_policy"])
     request.network_policy = NetworkPolicy::parse(policy).document();
   const User& user = call.caller.user;
@@ -76,7 +95,8 @@ Task<> submit_build(ApiCall& call, BuildRequest request, json::value body) {
   std::optional<control::RequestKey> key;
   if (call.http.header("idempotency-key"))
     key = idempotency_key(call.http, "POST /templates/{name}/builds");
-  body.as_object().erase("login");
+  // The fingerprint is stored, so it must not depend on a secret.
+  for (const char* name : {"login", "logins", "secrets_base64"}) body.as_object().erase(name);
   json::array fingerprint{request.template_name, std::move(body)};
   const Build build = co_await call.services.builds.submit(call.caller.org(), std::move(request),
                                                            std::move(key), std::move(fingerprint));

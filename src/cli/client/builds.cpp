@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "cli/client/docker_config.hpp"
 #include "cli/client/upload.hpp"
 #include "cli/framework/console.hpp"
 #include "model/template.hpp"
@@ -79,6 +80,7 @@ Task<std::string> template_for_image(ApiClient& api, std::string image) {
     if (error.code() != Code::not_found) throw;
   }
   json::object body{{"import", source}, {"pull", false}};
+  DockerConfig{}.add_logins({source}, body);
   json::value build = co_await submit_build(api, name, {}, std::move(body));
   build = co_await follow_or_cancel_build(api, build);
   if (!build.at("error").is_null()) throw build_error(build);

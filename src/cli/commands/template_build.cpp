@@ -1,7 +1,9 @@
 // `space template import` and `space template build`, the two subcommands that make a release.
 #include <algorithm>
 
+#include "cli/client/build_secrets.hpp"
 #include "cli/client/builds.hpp"
+#include "cli/client/docker_config.hpp"
 #include "cli/client/network_policy.hpp"
 #include "cli/client/upload.hpp"
 #include "cli/commands/client_flags.hpp"
@@ -29,6 +31,8 @@ struct BuildOptions {
   std::string target;
   // The values of --build-arg, each of the form NAME=VALUE.
   std::vector<std::string> arguments;
+  // The values of --secret.
+  std::vector<std::string> secrets;
   std::vector<std::string> tags;
   std::string username;
   std::string registry;
@@ -100,10 +104,13 @@ std::vector<ImportItem> read_import_list(const std::string& file) {
 }
 
 Task<> import_one(
-    ApiClient& api, ImportItem item, json::object body, std::vector<std::string> tags,
+    ApiClient& api, DockerConfig& docker, ImportItem item, json::object body,
+    std::vector<std::string> tags,
     const std::function<void(const ImportItem&, std::optional<std::string>)>& report) {
   try {
-    body["import"] = co_await prepare_import_source(api, item.source);
+    const std::string source = co_await prepare_import_source(api, item.source);
+    body["import"] = source;
+    docker.add_logins({source}, body);
     json::value build = co_await submit_build(api, item.name, tags, body);
     build = co_await follow_build(api, build, BuildLog::hidden);
     report(item, from_json<std::optional<std::string>>(build.at("error")));
@@ -129,10 +136,11 @@ Task<int> import_list(ApiClient& api, const BuildOptions& options, json::object 
           print(item.name, ' ', item.source);
         }
       };
+  DockerConfig docker;
   TaskGroup imports{co_await boost::asio::this_coro::executor};
   for (const ImportItem& item : list) {
     co_await imports.until_below(options.parallel);
-    imports.spawn("import", import_one(api, item, body, options.tags, report));
+    imports.spawn("import", import_one(api, docker, item, body, options.tags, report));
   }
   co_await finally(imports.until_below(1), imports.stop());
   if (failed > 0)
@@ -151,13 +159,37 @@ fs::path find_dockerfile(const fs::path& folder) {
   throw Error(Code::not_found, "there is no Dockerfile in ", folder, ": name one with --file");
 }
 
+// What a Dockerfile reads from outside itself.
+struct DockerfileInputs {
+  bool uses_context = false;
+  std::vector<std::string> images;
+};
+
+DockerfileInputs inputs_of(const std::vector<Stage>& stages) {
+  DockerfileInputs inputs;
+  const auto add_image = [&](const std::optional<BaseImage>& base) {
+    if (base && base->kind == BaseImage::Kind::image) inputs.images.push_back(base->name);
+  };
+  for (const Stage& stage : stages) {
+    add_image(stage.base);
+    for (const Instruction& step : stage.instructions) {
+      inputs.uses_context |= !step.upload.empty();
+      add_image(step.from);
+      for (const RunMount& mount : step.mounts) add_image(mount.from);
+    }
+  }
+  return inputs;
+}
+
 Task<int> template_import(ClientOptions client, BuildOptions options, Format format) {
   if (options.list.empty() ? options.source.empty() : !options.name.empty())
     throw Error(Code::invalid_argument, "give NAME and SOURCE, or else --list FILE");
   ApiClient api{client};
   json::object body = co_await build_request_body(api, options);
   if (!options.list.empty()) co_return co_await import_list(api, options, std::move(body));
-  body["import"] = co_await prepare_import_source(api, options.source);
+  const std::string source = co_await prepare_import_source(api, options.source);
+  body["import"] = source;
+  DockerConfig{}.add_logins({source}, body);
   json::value build = co_await submit_build(api, options.name, options.tags, std::move(body));
   co_return co_await finish_build(api, std::move(build), options, format);
 }
@@ -176,18 +208,17 @@ Task<int> template_build(ClientOptions client, BuildOptions options, Format form
   json::object body = co_await build_request_body(api, options);
   if (to_lower(file.extension().native()) == ".json") {
     body["recipe"] = parse_json(without_bom(text), file.native());
+    if (const Field image = Field{body["recipe"], "recipe"}["origin"]["from_image"])
+      DockerConfig{}.add_logins({registry_source(image["source"].as<std::string>())}, body);
   } else {
     const json::object arguments = parse_assignments(options.arguments, "--build-arg");
     body.insert({{"dockerfile", text}, {"build_args", arguments}, {"target", options.target}});
-    // The server parses the Dockerfile too. Parsing it here shows whether any step uses the
-    // context, which is otherwise not uploaded.
-    bool needs_context = false;
-    for (const Stage& stage :
-         parse_dockerfile(text, from_json<Environment>(arguments), options.target, "context"))
-      needs_context |= std::ranges::any_of(stage.instructions, [](const Instruction& step) {
-        return !step.upload.empty() && !step.from;
-      });
-    if (needs_context) body["context_sha256"] = co_await upload_context(api, folder, file);
+    if (!options.secrets.empty()) body["secrets_base64"] = read_build_secrets(options.secrets);
+    // The server parses the Dockerfile too. Parsing it here shows what has to be sent with it.
+    const DockerfileInputs inputs = inputs_of(
+        parse_dockerfile(text, from_json<Environment>(arguments), options.target, "context"));
+    DockerConfig{}.add_logins(inputs.images, body);
+    if (inputs.uses_context) body["context_sha256"] = co_await upload_context(api, folder, file);
   }
   json::value build = co_await submit_build(api, options.name, options.tags, std::move(body));
   co_return co_await finish_build(api, std::move(build), options, format);
@@ -234,6 +265,8 @@ void add_template_build_commands(CommandTree& tree, CLI::App* group) {
   build.add_option("-f,--file", options.file, "The Dockerfile, or a recipe that ends in .json");
   setting(build, "--target", options.target, "The stage to stop at");
   repeatable_setting(build, "--build-arg", options.arguments, "NAME=VALUE");
+  repeatable_setting(build, "--secret", options.secrets,
+                     "For RUN --mount=type=secret: id=ID,src=FILE or id=ID,env=VARIABLE");
   setting(build, "--build-memory-mib", options.builder_memory_mib,
           "The memory of the guests that run the steps");
   switch_setting(build, "--offline", options.offline, "Let the steps reach nothing");

@@ -18,9 +18,13 @@ void check_request(const BuildRequest& request) {
   validate(request.builder);
   validate(request.resources);
   check_count("stages", request.stages.size(), 64, "entries");
+  check_count("logins", request.logins.size(), 64, "entries");
   for (const Stage& stage : request.stages) {
     check_count("steps", stage.instructions.size(), 500, "entries");
-    for (const Instruction& instruction : stage.instructions) validate(instruction.apps);
+    for (const Instruction& instruction : stage.instructions) {
+      validate(instruction.apps);
+      check_count("--mount", instruction.mounts.size(), 64, "entries");
+    }
   }
 }
 

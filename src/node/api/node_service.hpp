@@ -82,15 +82,15 @@ class NodeService {
                             system_, network_, pressure_}};
   GuestService guests_{deps_.core.table, deps_.runtime, snapshots_};
   StorageService storage_{{deps_.control_plane, collector_, volumes_, system_}};
-  BuildService builds_{deps_.executor,
-                       {deps_.control_plane,
-                        system_,
-                        uploads_,
-                        network_,
-                        bases_,
-                        {deps_.core, deps_.runtime, images_, deps_.settings.packer,
-                         deps_.settings.image_limits, deps_.settings.caches.build_cache_bytes}},
-                       deps_.settings.builds_at_once};
+  BuildService builds_{
+      deps_.executor,
+      {deps_.control_plane,
+       system_,
+       uploads_,
+       network_,
+       bases_,
+       {deps_.core, deps_.runtime, images_, deps_.settings.packer, deps_.settings.image_limits}},
+      deps_.settings.builds_at_once};
   rpc::Table calls_;
   Preemptor preemptor_{deps_.core.table, pressure_, deps_.control_plane, calls_};
   bool is_leaving_ = false;

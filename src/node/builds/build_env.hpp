@@ -28,9 +28,6 @@ struct BuildEnv {
   // The bytes of the space-packer executable, which is copied into build guests.
   std::string_view packer;
   ImageLimits limits;
-  int64_t step_cache_bytes = 0;
-
-  fs::path step_cache() const { return core.objects.scratch() / "steps"; }
 };
 
 // One build, as seen by the code that imports, plans and runs it. BuildJob implements this.
@@ -46,8 +43,10 @@ class BuildSession {
   virtual Task<std::optional<Release>> find_made(std::string key) = 0;
   // Returns the path of an uploaded archive. Throws if there is no upload of that name.
   virtual fs::path upload(const std::string& name) const = 0;
-  // Runs `work`, during which the guest with this id gets the build's network policy.
-  virtual Task<> with_network(SandboxId id, Task<> work) = 0;
+  // What a guest may reach: what the build's network policy allows, or nothing.
+  enum class Network : uint8_t { policy, none };
+  // Runs `work`, during which the guest with this id gets that network.
+  virtual Task<> with_network(SandboxId id, Network network, Task<> work) = 0;
 
   // Sets the step number for the log lines that follow. -1 means no step.
   virtual void begin_step(int64_t number) = 0;
@@ -60,8 +59,9 @@ class BuildSession {
 
   OrgId org;
   BuildId build_id;
-  Size size;         // The size of the guests that run the build's steps.
-  fs::path scratch;  // A temporary folder, deleted when the build ends.
+  Environment secrets;  // The values for secret mounts, by id.
+  Size size;            // The size of the guests that run the build's steps.
+  fs::path scratch;     // A temporary folder, deleted when the build ends.
   // Protects the images that the build uses from garbage collection.
   std::vector<ObjectStore::Lease> holds;
 };

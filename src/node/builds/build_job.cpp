@@ -26,6 +26,10 @@ App main_app(const ImageConfig& config) {
   app.command.insert(app.command.end(), config.cmd.begin(), config.cmd.end());
   if (app.command.empty())
     throw invalid_field("start", "needs an image with an ENTRYPOINT or a CMD");
+  if (const std::optional<HealthCheck>& check = config.health_check) {
+    app.readiness = {"exec", check->command};
+    app.startup_timeout_secs = check->startup_timeout_secs();
+  }
   return app;
 }
 
@@ -113,6 +117,7 @@ Task<Release> BuildJob::make() {
   if (stages.empty())
     co_return co_await parts_.system.build(request_.template_name, request_.force,
                                            [this](std::string_view output) { show(output); });
+  for (const auto& [id, value] : request_.secrets) secrets[id] = from_base64(value).value();
   for (Stage& stage : stages) {
     for (Instruction& instruction : stage.instructions) {
       instruction.force |= request_.force;
@@ -201,8 +206,7 @@ Task<Release> BuildJob::find_base(BaseImage base) {
     if (registries_ && std::ranges::count(*registries_, registry) == 0)
       throw Error(Code::forbidden, "the operator has not listed ", quote(registry),
                   " in --registries");
-    if (request_.login && request_.login->registry.empty()) request_.login->registry = registry;
-    if (request_.login && to_lower(request_.login->registry) == registry) login = request_.login;
+    login = login_for(registry);
     const auto known =
         co_await parts_.control_plane.ask(FindRelease{build_.id, ReleaseBy::source, source});
     if (known && !request_.pull && !request_.force) co_return co_await borrow_for_build(*known);
@@ -229,15 +233,26 @@ Task<Release> BuildJob::find_base(BaseImage base) {
   co_return imported;
 }
 
+std::optional<RegistryLogin> BuildJob::login_for(const std::string& registry) {
+  if (request_.login && request_.login->registry.empty()) request_.login->registry = registry;
+  if (request_.login && to_lower(request_.login->registry) == registry) return request_.login;
+  for (const RegistryLogin& login : request_.logins) {
+    if (to_lower(login.registry) == registry) return login;
+  }
+  return std::nullopt;
+}
+
 fs::path BuildJob::upload(const std::string& name) const {
   if (name.empty()) throw Error(Code::invalid_argument, "the build has no context to copy from");
   if (auto file = parts_.uploads.find(org, name)) return *file;
   throw Error(Code::not_found, "nothing has been uploaded as ", name);
 }
 
-Task<> BuildJob::with_network(SandboxId id, Task<> work) {
+Task<> BuildJob::with_network(SandboxId id, Network network, Task<> work) {
   const json::value open = NetworkPolicy{.allows_by_default = true}.document();
-  parts_.network.register_build_guest(id, {build_.id, request_.network_policy.value_or(open)});
+  const json::value policy = network == Network::none ? NetworkPolicy{}.document()
+                                                      : request_.network_policy.value_or(open);
+  parts_.network.register_build_guest(id, {build_.id, policy});
   co_await finally(std::move(work), parts_.network.forget(id));
 }
 

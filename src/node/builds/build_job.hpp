@@ -39,7 +39,7 @@ class BuildJob final : public BuildSession {
   Task<Release> find_base(BaseImage base) override;
   Task<std::optional<Release>> find_made(std::string key) override;
   fs::path upload(const std::string& name) const override;
-  Task<> with_network(SandboxId id, Task<> work) override;
+  Task<> with_network(SandboxId id, Network network, Task<> work) override;
   void begin_step(int64_t number) override { build_.step = number; }
   void show(std::string_view output) override;
 
@@ -51,6 +51,7 @@ class BuildJob final : public BuildSession {
 
   // Returns the name of the upload, if the build imports an archive.
   std::optional<std::string> imported_archive() const;
+  std::optional<RegistryLogin> login_for(const std::string& registry);
   void end_line();
 
   const BuildParts& parts_;

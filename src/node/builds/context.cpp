@@ -7,7 +7,6 @@
 
 #include "base/crypto.hpp"
 #include "node/builds/image_file.hpp"
-#include "tar/patterns.hpp"
 
 namespace space::node {
 
@@ -61,9 +60,10 @@ std::string BuildContext::follow_links(std::string name) const {
   return name;
 }
 
-BuildContext::Selection BuildContext::select(const std::vector<std::string>& sources) const {
+BuildContext::Selection BuildContext::select(const std::vector<std::string>& sources,
+                                             const tar::CopyRules& rules) const {
   Selection selection;
-  bool has_folder = false;
+  bool has_folder = rules.keeps_parents;
   for (const std::string& source : sources) {
     const std::string named = tar::clean_name(source);
     const std::string pattern = follow_links(named);
@@ -73,13 +73,15 @@ BuildContext::Selection BuildContext::select(const std::vector<std::string>& sou
       const size_t end = matching_start(pattern, item.name);
       if (end == std::string::npos) continue;
       is_found = true;
-      if (end < item.name.size()) selection.names[index] = item.name.substr(end == 0 ? 0 : end + 1);
-      if (end < item.name.size() || item.is_folder) {
-        has_folder = true;
-      } else {
-        selection.files.push_back(selection.names[index] =
-                                      fs::path{pattern == named ? item.name : named}.filename());
-      }
+      const bool is_folder = end < item.name.size() || item.is_folder;
+      has_folder |= is_folder;
+      // A source that is a link keeps the link's name.
+      const std::string match = pattern == named ? item.name.substr(0, end) : named;
+      const auto name =
+          rules.name_of(source, match, tar::clean_name(item.name.substr(end)), is_folder);
+      if (!name) continue;
+      selection.names[index] = *name;
+      if (!is_folder) selection.files.push_back(*name);
     }
     if (!is_found && named.find_first_of("*?[") == std::string::npos)
       throw Error(Code::not_found, quote(source),

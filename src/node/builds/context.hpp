@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "node/builds/build_env.hpp"
+#include "tar/patterns.hpp"
 
 namespace space::node {
 
@@ -25,7 +26,7 @@ class BuildContext {
 
   // Returns the entries that `sources` match. Throws if a source without a wildcard matches
   // nothing.
-  Selection select(const std::vector<std::string>& sources) const;
+  Selection select(const std::vector<std::string>& sources, const tar::CopyRules& rules) const;
   // Writes the selected entries to `file` as a new tar archive.
   void write(const Selection& selection, const fs::path& file) const;
 

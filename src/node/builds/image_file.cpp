@@ -50,25 +50,4 @@ Task<Release> make_image(const BuildEnv& build_env, BuildSession& session, fs::p
   co_return co_await build_env.images.publish(session.org, session.build_id, stack);
 }
 
-Task<Release> make_image_from_archive(const BuildEnv& build_env, BuildSession& session,
-                                      fs::path archive) {
-  const fs::path root = session.scratch / new_uuid();
-  make_folder(root);
-  const auto unpack = [&] {
-    const Fd file = open_file(archive, O_RDONLY);
-    tar::Reader reader{file.get()};
-    SizeCounter counter{build_env.limits, "the image"};
-    while (tar::Entry entry = reader.next()) {
-      counter.count(entry);
-      reader.extract(entry, ARCHIVE_EXTRACT_SECURE_SYMLINKS | ARCHIVE_EXTRACT_SECURE_NODOTDOT |
-                                ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS);
-    }
-  };
-  co_await offload([&] {
-    confined_to(root, unpack);
-    fs::remove(archive);
-  });
-  co_return co_await make_image(build_env, session, root);
-}
-
 }  // namespace space::node

@@ -34,9 +34,4 @@ void apply_layer(const fs::path& image, tar::Reader& layer, SizeCounter& counter
 // in which only the organisation and the fields that describe the file are set.
 Task<Release> make_image(const BuildEnv& build_env, BuildSession& session, fs::path root);
 
-// Like `make_image`, but from a tar archive of a guest's root file system. The archive is not
-// trusted.
-Task<Release> make_image_from_archive(const BuildEnv& build_env, BuildSession& session,
-                                      fs::path archive);
-
 }  // namespace space::node

@@ -21,6 +21,19 @@ namespace {
 constexpr Duration kMaxImportPause = 2min;
 constexpr Duration kMaxImportPatience = 5min;
 
+std::optional<HealthCheck> health_check_of(const Field& given) {
+  std::vector<std::string> command = given["Test"].value_or(std::vector<std::string>{});
+  if (command.size() < 2 || (command[0] != "CMD" && command[0] != "CMD-SHELL")) return std::nullopt;
+  const bool in_shell = command[0] == "CMD-SHELL";
+  command.erase(command.begin());
+  if (in_shell) command.insert(command.begin(), {"/bin/sh", "-c"});
+  const auto time = [&](const char* name) {
+    return std::chrono::ceil<Duration>(std::chrono::nanoseconds{given[name].value_or<int64_t>(0)});
+  };
+  return HealthCheck{std::move(command), time("StartPeriod"), time("Interval"),
+                     given["Retries"].value_or<int64_t>(0)};
+}
+
 ImageConfig config_of(const Field& image) {
   const std::string platform = cat(image["os"].value_or<std::string>("linux"), '/',
                                    image["architecture"].value_or<std::string>("amd64"));
@@ -32,7 +45,8 @@ ImageConfig config_of(const Field& image) {
       .user = given["User"].value_or(std::string{}),
       .workdir = (fs::path{"/"} / given["WorkingDir"].value_or(std::string{})).native(),
       .entrypoint = given["Entrypoint"].value_or(std::vector<std::string>{}),
-      .cmd = given["Cmd"].value_or(std::vector<std::string>{})};
+      .cmd = given["Cmd"].value_or(std::vector<std::string>{}),
+      .health_check = health_check_of(given["Healthcheck"])};
   if (config.user.empty()) config.user = "root";
   for (const std::string& variable : given["Env"].value_or(std::vector<std::string>{})) {
     if (const size_t equals = variable.find('='); equals != std::string::npos)

@@ -5,7 +5,7 @@
 #include "base/crypto.hpp"
 #include "base/subprocess.hpp"
 #include "model/words.hpp"
-#include "node/machines/guest_command.hpp"
+#include "node/builds/build_guest.hpp"
 #include "tar/tar.hpp"
 
 namespace space::node {
@@ -14,56 +14,102 @@ namespace {
 
 using Verb = Instruction::Verb;
 
+// Returns everything that decides what a step does, apart from the layers below it. The names of
+// its secrets count, because the step may have written a secret to its layer. So only builds that
+// have those secrets too may reuse it.
+std::string describe_step(const BuildStep& step) {
+  std::string text = cat(step.is_offline, step.setup.size(), ' ');
+  for (const auto* commands : {&step.setup, &step.commands}) {
+    for (const StepCommand& command : *commands) {
+      protocol::encode_fields(text, command.process);
+      text += sha256_hex(command.input ? command.input->digest : "");
+    }
+  }
+  for (const auto& [name, value] : step.secrets) text += cat('\0', name);
+  return text;
+}
+
+bool reads_forced_stage(const StepCommand& command) {
+  const auto* files =
+      command.input ? std::get_if<FileSource::FromStage>(&command.input->origin) : nullptr;
+  return files != nullptr && files->stage->is_forced;
+}
+
 // The plan of a stage while its instructions are still being read.
 struct StageDraft {
-  StagePlan stage_plan;
+  StagePlan stage;
   bool has_own_cmd = false;
-
-  Environment variables() const {
-    Environment all = stage_plan.build_env;
-    all.insert(stage_plan.config.env.begin(), stage_plan.config.env.end());
-    all.insert(stage_plan.arguments.begin(), stage_plan.arguments.end());
-    all.emplace("PATH", kStandardPath);
-    return all;
-  }
-
-  std::vector<std::string> command(const Instruction& instruction) const {
-    std::vector<std::string> argv =
-        instruction.in_shell ? stage_plan.shell : std::vector<std::string>{};
-    argv.insert(argv.end(), instruction.words.begin(), instruction.words.end());
-    return argv;
-  }
 
   std::vector<std::string> expanded(const Instruction& instruction) const {
     std::vector<std::string> words = instruction.words;
-    for (const Environment known = variables(); std::string & word : words)
+    for (const Environment known = stage.variables(); std::string & word : words)
       word = expand(word, known);
     return words;
   }
 
-  void add(const Instruction& instruction, BuildStep action, std::string_view input_digest = {}) {
-    std::string process;
-    protocol::encode_fields(process, action.process);
-    // The names of a step's secrets are part of its cache key. The step may have written a secret
-    // to its disk, so only builds that have those secrets too may reuse the result.
-    for (const auto& [name, value] : instruction.secrets) process += cat('\0', name);
-    action.key = stage_plan.key = sha256_hex(cat(stage_plan.key, input_digest, process));
-    action.label = instruction.label;
-    action.number = instruction.number;
-    action.is_forced = stage_plan.is_forced;
-    for (const auto& [name, value] : instruction.secrets)
-      action.process.env.push_back({name, value});
-    stage_plan.actions.push_back(std::move(action));
+  void add(const Instruction& instruction, BuildStep step) {
+    stage.is_forced |= std::ranges::any_of(step.setup, reads_forced_stage) ||
+                       std::ranges::any_of(step.commands, reads_forced_stage);
+    step.key = stage.key = sha256_hex(stage.key + describe_step(step));
+    step.label = instruction.label;
+    step.number = instruction.number;
+    step.is_forced = stage.is_forced;
+    stage.steps.push_back(std::move(step));
+  }
+
+  void change_settings(const Instruction& instruction) {
+    ImageConfig& config = stage.config;
+    switch (instruction.verb) {
+      case Verb::env:
+      case Verb::build_env: {
+        Environment& env = instruction.verb == Verb::env ? config.env : stage.build_env;
+        const std::vector<std::string> words = expanded(instruction);
+        for (size_t i = 0; i + 1 < words.size(); i += 2) env[words[i]] = words[i + 1];
+        return check_environment(env);
+      }
+      case Verb::arg:
+        for (size_t i = 0; i + 1 < instruction.words.size(); i += 2)
+          stage.arguments[instruction.words[i]] =
+              expand(instruction.words[i + 1], stage.variables());
+        return;
+      case Verb::workdir:
+        if (instruction.words.empty()) return config.workdir.clear();
+        config.workdir =
+            '/' +
+            tar::clean_name((fs::path{config.workdir} / expanded(instruction).at(0)).native());
+        return add(instruction,
+                   {.commands = {{packer_command({"folder", config.workdir, config.user})}}});
+      case Verb::user:
+        config.user = expanded(instruction).at(0);
+        return;
+      case Verb::cmd:
+        config.cmd = stage.command(instruction);
+        has_own_cmd = true;
+        return;
+      case Verb::entrypoint:
+        config.entrypoint = stage.command(instruction);
+        if (!has_own_cmd) config.cmd.clear();
+        return;
+      case Verb::healthcheck:
+        config.health_check = instruction.health_check;
+        if (config.health_check) config.health_check->command = stage.command(instruction);
+        return;
+      case Verb::shell:
+        stage.shell = instruction.words;
+        return;
+      case Verb::apps:
+        config.apps = instruction.apps;
+        for (App& app : config.apps) app.env.insert(stage.build_env.begin(), stage.build_env.end());
+        return;
+      case Verb::run:
+      case Verb::copy:
+      case Verb::add:
+        return;
+    }
   }
 };
 
-protocol::ProcessSpec packer(std::initializer_list<std::string> arguments) {
-  protocol::ProcessSpec process{.argv = {kPackerPath}, .cwd = "/", .user = "root"};
-  process.argv.insert(process.argv.end(), arguments);
-  return process;
-}
-
-class Planner {
+class Planner final : public SourceFinder {
  public:
   Planner(const BuildEnv& build_env, BuildSession& session, const std::vector<Stage>& stages)
       : build_env_(build_env), session_(session), stages_(stages) {}
@@ -78,126 +124,66 @@ class Planner {
     StagePlan stage_plan{.config = {.workdir = "/"}};
     if (base.kind != BaseImage::Kind::scratch)
       stage_plan.config = stage_plan.base.emplace(co_await session_.find_base(base)).config;
-    // The cache key includes the engine, because a disk that a VM has written must never be mounted
-    // by the host for gVisor.
+    // The cache key includes the engine, because a step can do less on gVisor than in a VM.
     // Increase kBuilderVersion whenever the same steps would produce a different image.
-    constexpr int kBuilderVersion = 2;
-    stage_plan.key = sha256_hex(
-        cat(kBuilderVersion, session_.org, name_of(build_env_.runtime.traits().engine),
-            session_.size.disk_mib, stage_plan.base ? stage_plan.base->file_digest : ""));
+    constexpr int kBuilderVersion = 3;
+    stage_plan.key =
+        sha256_hex(cat(kBuilderVersion, session_.org, name_of(build_env_.runtime.traits().engine),
+                       stage_plan.base ? stage_plan.base->file_digest : ""));
     co_return std::make_shared<const StagePlan>(std::move(stage_plan));
   }
 
  private:
   Task<std::shared_ptr<const StagePlan>> read(const Stage& stage) {
     const std::shared_ptr<const StagePlan> start = co_await plan_for(stage.base);
-    StageDraft progress{*start};
+    StageDraft draft{*start};
     for (const Instruction& instruction : stage.instructions) {
-      progress.stage_plan.is_forced |= instruction.force;
+      draft.stage.is_forced |= instruction.force;
       try {
-        if (instruction.verb == Verb::copy || instruction.verb == Verb::add)
-          co_await copy(progress, instruction);
-        apply(progress, instruction);
+        co_await read(draft, instruction);
       } catch (const Error& error) {
         session_.begin_step(instruction.number);
         throw Error(error.code(), instruction.label, ": ", error.what());
       }
     }
-    co_return std::make_shared<const StagePlan>(std::move(progress.stage_plan));
+    co_return std::make_shared<const StagePlan>(std::move(draft.stage));
   }
 
-  static void apply(StageDraft& progress, const Instruction& instruction) {
-    ImageConfig& config = progress.stage_plan.config;
-    switch (instruction.verb) {
-      case Verb::run:
-        return progress.add(
-            instruction,
-            {.process = {.argv = progress.command(instruction),
-                         .env = variables_of(progress.variables()),
-                         .cwd = config.workdir,
-                         .user = instruction.user.empty() ? config.user : instruction.user}});
-      case Verb::env:
-      case Verb::build_env: {
-        Environment& env =
-            instruction.verb == Verb::env ? config.env : progress.stage_plan.build_env;
-        const std::vector<std::string> words = progress.expanded(instruction);
-        for (size_t i = 0; i + 1 < words.size(); i += 2) env[words[i]] = words[i + 1];
-        return check_environment(env);
-      }
-      case Verb::arg:
-        for (size_t i = 0; i + 1 < instruction.words.size(); i += 2)
-          progress.stage_plan.arguments[instruction.words[i]] =
-              expand(instruction.words[i + 1], progress.variables());
-        return;
-      case Verb::workdir:
-        if (instruction.words.empty()) return config.workdir.clear();
-        config.workdir =
-            '/' + tar::clean_name(
-                      (fs::path{config.workdir} / progress.expanded(instruction).at(0)).native());
-        return progress.add(instruction,
-                            {.process = packer({"folder", config.workdir, config.user})});
-      case Verb::user:
-        config.user = progress.expanded(instruction).at(0);
-        return;
-      case Verb::cmd:
-        config.cmd = progress.command(instruction);
-        progress.has_own_cmd = true;
-        return;
-      case Verb::entrypoint:
-        config.entrypoint = progress.command(instruction);
-        if (!progress.has_own_cmd) config.cmd.clear();
-        return;
-      case Verb::shell:
-        progress.stage_plan.shell = instruction.words;
-        return;
-      case Verb::apps:
-        config.apps = instruction.apps;
-        for (App& app : config.apps)
-          app.env.insert(progress.stage_plan.build_env.begin(),
-                         progress.stage_plan.build_env.end());
-        return;
-      case Verb::copy:
-      case Verb::add:
-        return;
-    }
-  }
-
-  Task<> copy(StageDraft& progress, const Instruction& instruction) {
-    const ImageConfig& config = progress.stage_plan.config;
-    std::vector<std::string> sources = progress.expanded(instruction);
-    const fs::path destination = (fs::path{config.workdir} / sources.back()).lexically_normal();
-    sources.pop_back();
-    const std::string mode = expand(instruction.mode, progress.variables());
-    if (mode.size() > 4 || mode.find_first_not_of("01234567") != std::string::npos)
-      throw Error(Code::invalid_argument, "the mode ", quote(mode),
-                  " is not an octal number such as 755");
-    const std::string owner = instruction.user.empty() && instruction.copies_as_user
-                                  ? config.user
-                                  : expand(instruction.user, progress.variables());
-    BuildStep action{.process = packer({"place", destination, owner, mode}),
-                     .sources = sources,
-                     .content = instruction.content};
-    std::string digest;
-    if (instruction.from) {
-      action.from = co_await plan_for(*instruction.from);
-      progress.stage_plan.is_forced |= action.from->is_forced;
-      digest = cat(action.from->key, to_text(to_json(sources)));
-    } else if (instruction.content) {
-      digest = cat(sha256_hex(*instruction.content), sources.at(0));
+  Task<> read(StageDraft& draft, const Instruction& instruction) {
+    if (instruction.verb == Verb::run) {
+      draft.add(instruction, co_await plan_run(instruction, draft.stage, *this, session_.secrets));
+    } else if (instruction.verb == Verb::copy || instruction.verb == Verb::add) {
+      draft.add(instruction, co_await plan_copy(instruction, draft.stage, *this));
     } else {
-      std::shared_ptr<const BuildContext>& context = contexts_[instruction.upload];
-      const fs::path archive = session_.upload(instruction.upload);
-      co_await offload([&] {
-        if (!context) context = std::make_shared<const BuildContext>(archive, build_env_.limits);
-        action.selection = context->select(sources);
-      });
-      action.context = context;
-      digest = action.selection.digest;
-      const std::vector<std::string>& files = action.selection.files;
-      if (instruction.verb == Verb::add)
-        action.process.argv.insert(action.process.argv.end(), files.begin(), files.end());
+      draft.change_settings(instruction);
     }
-    progress.add(instruction, std::move(action), digest);
+  }
+
+  Task<FileSource> select(Query query) override {
+    const std::string excludes = join(query.excludes, "\n");
+    if (query.from) {
+      FileSource::FromStage files{
+          .select = packer_command({"select", cat(query.keeps_parents), excludes})};
+      std::ranges::copy(query.sources, std::back_inserter(files.select.argv));
+      files.stage = co_await plan_for(*query.from);
+      std::string digest = files.stage->key + to_text(to_json(files.select.argv));
+      co_return FileSource{std::move(files), std::move(digest)};
+    }
+    std::shared_ptr<const BuildContext>& context = contexts_[query.upload];
+    const fs::path archive = session_.upload(query.upload);
+    BuildContext::Selection selection = co_await offload([&] {
+      if (!context) context = std::make_shared<const BuildContext>(archive, build_env_.limits);
+      return context->select(query.sources, {query.keeps_parents, tar::DockerIgnore{excludes}});
+    });
+    std::string digest = selection.digest;
+    co_return FileSource{FileSource::FromContext{context, std::move(selection)}, std::move(digest)};
+  }
+
+  // A step's key covers what a URL holds. Without a checksum, only fetching it tells.
+  Task<FileSource> locate(Download download) override {
+    if (download.sha256.empty()) co_await download.fetch(build_env_, session_);
+    std::string digest = download.sha256 + download.file_name();
+    co_return FileSource{std::move(download), std::move(digest)};
   }
 
   const BuildEnv& build_env_;
@@ -208,6 +194,20 @@ class Planner {
 };
 
 }  // namespace
+
+Environment StagePlan::variables() const {
+  Environment all = build_env;
+  all.insert(config.env.begin(), config.env.end());
+  all.insert(arguments.begin(), arguments.end());
+  all.emplace("PATH", kStandardPath);
+  return all;
+}
+
+std::vector<std::string> StagePlan::command(const Instruction& instruction) const {
+  std::vector<std::string> argv = instruction.in_shell ? shell : std::vector<std::string>{};
+  argv.insert(argv.end(), instruction.words.begin(), instruction.words.end());
+  return argv;
+}
 
 Task<std::shared_ptr<const StagePlan>> plan(const BuildEnv& build_env, BuildSession& session,
                                             const std::vector<Stage>& stages) {

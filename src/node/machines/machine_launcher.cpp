@@ -38,12 +38,9 @@ Task<> MachineLauncher::create(runtime::Runtime& runtime, BootRequest request,
 Task<> MachineLauncher::start(runtime::Runtime& runtime, BootRequest request) {
   co_await table_.stop(request.id);
   require_disk(request.id);
-  // A disk that a VM has written must never reach gVisor, for which the host would mount it. A disk
-  // from `import_disk` has no recorded configuration yet, and its caller vouches for the engine.
-  if (fs::exists(table_.dir_of(request.id).origin())) {
-    const MachineConfig config = co_await table_.config_of(request.id);
-    if (config.engine != runtime.traits().engine) require_compatible(config, runtime);
-  }
+  // A disk that a VM has written must never reach gVisor, for which the host would mount it.
+  const MachineConfig config = co_await table_.config_of(request.id);
+  if (config.engine != runtime.traits().engine) require_compatible(config, runtime);
   try {
     co_await repair_disk(table_.disk_of(request.id));
   } catch (const Error& error) {
@@ -68,14 +65,6 @@ Task<> MachineLauncher::unpack(SandboxId id, SnapshotFolder snapshot) {
     snapshot.unpack_disk(table_.dir_of(id));
   };
   co_await on_failure(offload(copy), table_.destroy(id));
-}
-
-Task<> MachineLauncher::import_disk(SandboxId id, fs::path file) {
-  co_await table_.destroy(id);
-  co_await offload([&] {
-    make_folder(table_.dir_of(id).folder, 0700);
-    clone_file(file, table_.disk_of(id));
-  });
 }
 
 Task<std::string> MachineLauncher::fingerprint(runtime::Runtime& runtime,

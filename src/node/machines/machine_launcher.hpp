@@ -23,8 +23,6 @@ class MachineLauncher {
 
   // Replaces the sandbox with a stopped one that has a copy of the snapshot's disk.
   Task<> unpack(SandboxId id, SnapshotFolder snapshot);
-  // Replaces the sandbox with a stopped one whose disk is a copy of `file`.
-  Task<> import_disk(SandboxId id, fs::path file);
 
   // Returns a digest of everything that a machine booted now for `request` would depend on: its
   // MachineConfig, and the node's settings that are fixed at boot. A pooled machine or a base

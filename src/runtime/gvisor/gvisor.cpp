@@ -135,7 +135,11 @@ Error explain_checkpoint(std::string_view report) {
 }  // namespace
 
 Traits Gvisor::traits() const {
-  return {Engine::gvisor, "gVisor", Isolation::user_space_kernel, NetDevice::veth};
+  return {.engine = Engine::gvisor,
+          .title = "gVisor",
+          .isolation = Isolation::user_space_kernel,
+          .link = NetDevice::veth,
+          .layers_on_host = "/run"};
 }
 
 std::string Gvisor::inspect() const {

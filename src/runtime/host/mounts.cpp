@@ -28,7 +28,12 @@ void in_private_mounts(const std::function<void()>& work) {
 }
 
 void in_mounts_of(pid_t engine, const std::function<void()>& work) {
-  const Fd mounts = open_file(cat("/proc/", engine, "/ns/mnt"), O_RDONLY);
+  in_mounts(open_mounts_of(engine), work);
+}
+
+Fd open_mounts_of(pid_t engine) { return open_file(cat("/proc/", engine, "/ns/mnt"), O_RDONLY); }
+
+void in_mounts(const Fd& mounts, const std::function<void()>& work) {
   std::async(std::launch::async, [&] {
     // setns refuses to change the mount namespace of a thread that shares its root with other
     // threads.

@@ -17,6 +17,9 @@ void in_private_mounts(const std::function<void()>& work);
 // Runs `work` on a new thread in the mount namespace of a running engine, and waits for it. The
 // thread's current folder is the engine's root.
 void in_mounts_of(pid_t engine, const std::function<void()>& work);
+// The same in two steps. The descriptor keeps the namespace alive, even after the engine has ended.
+Fd open_mounts_of(pid_t engine);
+void in_mounts(const Fd& mounts, const std::function<void()>& work);
 
 enum class Access : uint8_t { read_only, read_write };
 

@@ -27,3 +27,12 @@ def fake():
 @pytest.fixture
 def name():
     return f"t{os.urandom(4).hex()}"
+
+
+@pytest.fixture
+def build(server, tmp_path, name):
+    def build(dockerfile, *flags, **options):
+        (tmp_path / "Dockerfile").write_bytes(dockerfile.encode())
+        return server.cli("template", "build", name, tmp_path, "--offline", *flags, **options)
+
+    return build

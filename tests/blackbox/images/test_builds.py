@@ -4,23 +4,15 @@ import gzip
 import pytest
 
 from harness import until
-from harness.images import build_with, entry, finished, stderr_of_failure, succeeds, tar_of
-
-
-@pytest.fixture
-def build(server, tmp_path, name):
-    def build(dockerfile, *flags):
-        (tmp_path / "Dockerfile").write_bytes(dockerfile.encode())
-        return server.cli("template", "build", name, tmp_path, "--offline", *flags)
-
-    return build
-
-
-def steps_run(result):
-    succeeds(result)
-    return [
-        line.split(": ", 1)[1] for line in result.stderr.splitlines() if line.startswith("[run]")
-    ]
+from harness.images import (
+    build_with,
+    entry,
+    finished,
+    stderr_of_failure,
+    steps_run,
+    succeeds,
+    tar_of,
+)
 
 
 @pytest.mark.engine
@@ -138,11 +130,13 @@ def test_a_failed_build_names_its_cause_and_moves_no_tag(server, build, busybox,
     good = succeeds(build(f"FROM {busybox}\n"))
     for lines, *expected in [
         ("RUN echo the reason >&2; exit 3", "line 2: RUN", "code 3", "the reason"),
-        ("\nONBUILD RUN true", "line 3", "'ONBUILD' is not supported"),
-        ("RUN --mount=type=cache,target=/x true", "line 2", "--mount"),
+        ("\nINCLUDE other", "line 3", "'INCLUDE' is not supported"),
+        ("RUN --mount=type=secret,id=key,required true", "line 2", "'key' is required"),
+        ("RUN touch /.wh.file", "line 2", "cannot hold '/.wh.file'"),
+        ("RUN truncate -s 1000G /sparse", "line 2", "--image-max-mib"),
         ("COPY absent /", "line 2", "'absent' is not in the build"),
         ("COPY ../outside /", "line 2", "leads out of its root"),
-        ("ADD http://host.test/file /", "line 2", "only local files"),
+        ("ADD git@host.test:repo.git /", "line 2", "Git repository"),
         ("USER nobody\nRUN true", "line 3", "no user 'nobody'"),
     ]:
         message = stderr_of_failure(build(f"FROM {busybox}\n{lines}\n")).partition("space: ")[2]

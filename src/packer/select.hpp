@@ -1,0 +1,12 @@
+#pragma once
+
+#include "tar/patterns.hpp"
+
+namespace space::packer {
+
+// Writes the files that a COPY of `sources` takes to standard output, as a tar archive, under the
+// names that `rules` gives them. Unless the archive is one file that may be renamed, its first
+// entry is ".".
+void select(const std::vector<std::string>& sources, const tar::CopyRules& rules);
+
+}  // namespace space::packer
