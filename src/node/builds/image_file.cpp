@@ -4,10 +4,8 @@
 
 #include <algorithm>
 
-#include "base/crypto.hpp"
 #include "erofs/image.hpp"
 #include "erofs/layer.hpp"
-#include "node/storage/host_tool.hpp"
 
 namespace space::node {
 
@@ -34,20 +32,6 @@ void apply_layer(const fs::path& image, tar::Reader& layer, SizeCounter& counter
                  const std::stop_token& stop) {
   const auto admit = [&](tar::Entry entry) { counter.count(entry); };
   erofs::apply_layer(open_file(image, O_RDWR), layer, admit, stop);
-}
-
-Task<Release> make_image(const BuildEnv& build_env, BuildSession& session, fs::path root) {
-  // The image is not compressed, so that all sandboxes on a node can map the same pages of the
-  // host's page cache.
-  const auto write = [&](const fs::path& file) {
-    return run({.argv = {"mkfs.erofs", "--quiet", "-U", "00000000-0000-4000-8000-000000000000",
-                         file, root},
-                .writable = file.parent_path()});
-  };
-  const LayerStack stack =
-      co_await build_env.images.add_layer(session.org, std::nullopt, new_secret(), write);
-  session.holds.push_back(stack.file);
-  co_return co_await build_env.images.publish(session.org, session.build_id, stack);
 }
 
 }  // namespace space::node

@@ -30,8 +30,4 @@ class SizeCounter {
 void apply_layer(const fs::path& image, tar::Reader& layer, SizeCounter& counter,
                  const std::stop_token& stop = {});
 
-// Turns the folder `root` into an EROFS image, and adds the image to the library. Returns a release
-// in which only the organisation and the fields that describe the file are set.
-Task<Release> make_image(const BuildEnv& build_env, BuildSession& session, fs::path root);
-
 }  // namespace space::node

@@ -1,15 +1,11 @@
 #include "node/storage/host_tool.hpp"
 
-#include <fcntl.h>
-#include <sys/mount.h>
-
 #include <algorithm>
 #include <csignal>
 
 #include "base/stream.hpp"
 #include "node/machines/output_tail.hpp"
 #include "runtime/host/engine_process.hpp"
-#include "runtime/host/mounts.hpp"
 
 namespace space::node {
 
@@ -35,18 +31,6 @@ Task<> end_tool(runtime::EngineProcess& process) {
 
 }  // namespace
 
-void confined_to(const fs::path& folder, const std::function<void()>& work) {
-  runtime::in_private_mounts([&] {
-    const runtime::Binding writable{folder, runtime::Access::read_write};
-    mount_attr read_only{.attr_set = MOUNT_ATTR_RDONLY};
-    check(::mount_setattr(AT_FDCWD, "/", AT_RECURSIVE, &read_only, sizeof(read_only)),
-          "protect the host's files");
-    writable.attach(folder);
-    check(::chdir(folder.c_str()), "enter ", folder);
-    work();
-  });
-}
-
 Task<> run(HostTool tool, std::function<void(std::string_view)> show) {
   const std::string name = fs::path{tool.argv.at(0)}.filename();
   const auto program = find_program(tool.argv[0]);
@@ -59,9 +43,7 @@ Task<> run(HostTool tool, std::function<void(std::string_view)> show) {
                       .fds = {-1, pipe.write.get(), pipe.write.get()},
                       .user = tool.user};
   launch.fds.insert(launch.fds.end(), tool.extra_fds.begin(), tool.extra_fds.end());
-  pid_t pid = 0;
-  const auto start = [&] { pid = spawn(launch); };
-  co_await offload([&] { tool.writable.empty() ? start() : confined_to(tool.writable, start); });
+  const pid_t pid = co_await offload([&] { return spawn(launch); });
   pipe.write = Fd{};
   runtime::EngineProcess process{pid};
   Stream output{std::move(pipe.read)};

@@ -14,7 +14,6 @@ namespace space::node {
 struct HostTool {
   std::vector<std::string> argv;
   std::vector<std::string> env;
-  fs::path writable;  // If set, the program can write only inside this folder.
   std::optional<ProcessUser> user;
   std::vector<int> extra_fds;  // Passed to the program as descriptors 3, 4 and so on.
   int highest_good_status = 0;
@@ -23,9 +22,5 @@ struct HostTool {
 // Runs the tool, and passes its output to `show` as it arrives. If the tool fails, throws an error
 // that quotes the end of the output. Cancelling the task kills the tool.
 Task<> run(HostTool tool, std::function<void(std::string_view)> show = {});
-
-// Runs `work` on a thread that can write only inside `folder`, which is also the thread's working
-// directory. Blocks.
-void confined_to(const fs::path& folder, const std::function<void()>& work);
 
 }  // namespace space::node
