@@ -11,6 +11,7 @@
 #include "base/mount.hpp"
 #include "base/sparse.hpp"
 #include "erofs/layer.hpp"
+#include "node/storage/host_tool.hpp"
 #include "runtime/host/mounts.hpp"
 #include "support.hpp"
 
@@ -335,7 +336,7 @@ TEST_F(Erofs, ExtendsAnImageFromMkfs) {
     check(::setxattr((tree / name).c_str(), "trusted.shared", "value", 5, 0), "set an attribute");
     write_file(tree / name / "file", cat("content of ", name, std::string(5000, '.')));
   }
-  ASSERT_EQ(std::system(cat("mkfs.erofs --quiet -T 1000 ", image_, ' ', tree).c_str()), 0);
+  run([&] { return node::run({.argv = {"mkfs.erofs", "--quiet", "-T", "1000", image_, tree}}); });
   Description expected = mounted();
   apply({{"a/new"}, {"b/.wh.file"}, {"link", {}, "c/file"}});
   expected["a/new"] = File{}.text(1);

@@ -60,9 +60,10 @@ TEST(ImageIndex, LeadsToTheBaselineAmd64Image) {
             (json::object{{"name", kSomeDigest}}));
   EXPECT_TRUE(error_of([&] { choose({entry('b', "arm64", "")}); }).has_reason("wrong_platform"));
   const json::value endless = json::object{{"manifests", json::array{entry('a', "amd64", "")}}};
-  EXPECT_THAT(
-      error_of([&] { choose_manifest(endless, [&](const Blob&) { return endless; }); }).what(),
-      HasSubstr("nested"));
+  EXPECT_THAT(error_of([&] {
+                choose_manifest(endless, [&](const Blob&) { return json::value(endless); });
+              }).what(),
+              HasSubstr("nested"));
 }
 
 class RegistrySettings : public testing::Test {

@@ -113,6 +113,7 @@ class Importer {
   // diff_id and not the blob's digest, so a layer is found again however it is compressed.
   std::vector<std::string> layer_keys() const {
     std::vector<std::string> keys;
+    keys.reserve(image_.layers.size());
     for (const oci::Layer& layer : image_.layers)
       keys.push_back(sha256_hex(
           cat("import ", session_.org, ' ', keys.empty() ? "" : keys.back(), ' ', layer.diff_id)));

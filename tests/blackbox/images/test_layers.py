@@ -157,3 +157,10 @@ def test_an_imported_archive_leaves_the_disk_and_can_still_be_named(new_server, 
     assert {images.finished(server.api, build)["state"] for build in rivals} == {"succeeded"}
     until(lambda: server.stored("uploads") == [], "the upload to go")
     assert build_with(server.api, "later", **request)["state"] == "succeeded"
+
+    # A client that is told that it need not send the archive may rely on that.
+    assert server.api.request("PUT", f"/v1/uploads/{upload}", archive).status < 300
+    assert server.api.get(f"/v1/uploads/{upload}").status < 300
+    for _ in range(2):
+        assert build_with(server.api, "forced", force=True, **request)["state"] == "succeeded"
+    assert len(server.stored("uploads")) == 1
