@@ -95,7 +95,7 @@ def link_of(server: rig.Server, policy: dict[str, object]) -> list[str]:
     sandbox = server.create(
         network_policy={"egress": {"default_action": "deny", "allow": [{"ip": SITE}]}} | policy
     )
-    pid = json.loads((server.data_dir / f"sandboxes/{sandbox}/machine.json").read_text())["pid"]
+    pid = rig.engine_pid(server, sandbox)
     return ["nsenter", f"--net=/proc/{pid}/ns/net"]
 
 

@@ -88,6 +88,16 @@ def server(engine: str, *flags: str) -> Iterator[Server]:
                 )
 
 
+def stored(running: Server, folder: str) -> list[Path]:
+    """Lists a folder such as "snapshots", which may be on the node's own file system."""
+    return [*running.data_dir.glob(f"{folder}/*"), *running.data_dir.glob(f"cow/{folder}/*")]
+
+
+def engine_pid(running: Server, sandbox: str) -> int:
+    (folder,) = (path for path in stored(running, "sandboxes") if path.name == sandbox)
+    return int(json.loads((folder / "machine.json").read_text())["pid"])
+
+
 def resident_mib(status: str) -> float:
     """Returns the resident memory in MiB, given the text of /proc/PID/status."""
     return next(int(line.split()[1]) for line in status.splitlines() if "VmRSS" in line) / 1024

@@ -152,9 +152,7 @@ def forks() -> None:
             server.delete(sandbox)
         server.operate(f"/sandboxes/{separate[0]}:fork", {"count": 10})
         children = [
-            path.name
-            for path in (server.data_dir / "sandboxes").iterdir()
-            if path.name != separate[0]
+            path.name for path in rig.stored(server, "sandboxes") if path.name != separate[0]
         ]
         report("10 forks on QEMU, PSS", "MiB", memory_of(children), "10 sandboxes", apart)
 

@@ -68,7 +68,7 @@ class BareSandbox:
 def settle(server: rig.Server) -> None:
     """Waits for the server's background work, so that it does not slow the next measurement."""
     time.sleep(0.7)  # The server prepares a spare network namespace, and stops idle guests.
-    while len(list(server.data_dir.glob("snapshots/*"))) > 1:
+    while len(rig.stored(server, "snapshots")) > 1:
         time.sleep(0.05)
     os.sync()
 

@@ -57,7 +57,7 @@ print(time.perf_counter() - start)
 
 def raw_tcp(server: rig.Server, sandbox: str, down: int, up: int) -> float:
     """Times a raw transfer from the host's end of the sandbox's link, as the server connects."""
-    pid = json.loads((server.data_dir / f"sandboxes/{sandbox}/machine.json").read_text())["pid"]
+    pid = rig.engine_pid(server, sandbox)
     client = [
         "nsenter",
         f"--net=/proc/{pid}/ns/net",

@@ -112,8 +112,11 @@ class S3Store final : public BlobStore {
 
   bool has(const std::string& key) override {
     const HttpResult answer = call("HEAD", cat('/', prefix_, key));
-    if (answer.status != 404) require_success(answer);
-    return answer.status != 404;
+    if (answer.status == 404) return false;
+    // The answer to a HEAD has no body, so only a GET can say why it was refused.
+    if (answer.status / 100 == 4) return get(key).has_value();
+    require_success(answer);
+    return true;
   }
 
   void remove(const std::string& key) override {

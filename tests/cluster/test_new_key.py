@@ -1,6 +1,6 @@
 """A cluster that is given --snapshot-key-file after it has stored things."""
 
-from harness import until
+from harness import host, until
 
 
 def restart_with(cluster, key):
@@ -28,7 +28,11 @@ def test_each_node_encrypts_its_own_and_an_outdated_volume_is_not_used(cluster, 
     folder = sleeper.suspend()
 
     def has_unencrypted_volume():
-        return any(f"{volume}-2_." in str(path) for path in cluster.minio.objects())
+        # MinIO keeps a small object inside its xl.meta.
+        (manifest,) = [p for p in cluster.minio.objects() if f"{volume}-2.manifest" in str(p)] or [
+            None
+        ]
+        return not manifest or "SPACE parcel 1\n\n" in host.read(manifest)
 
     assert has_unencrypted_volume()
     try:

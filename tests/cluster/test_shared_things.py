@@ -2,7 +2,7 @@
 
 import uuid
 
-from harness import images, pools, until
+from harness import host, images, pools, until
 from harness.egress import basic, injecting, log_of, policy, register, set_policy
 from harness.images import entry, oci_archive, succeeds, tar_of
 
@@ -97,3 +97,26 @@ def test_an_egress_policy_and_its_credential_follow_the_sandbox(cluster, api):
     set_policy(sandbox, policy("other.test"))
     assert reached() == [False, True]
     assert secret not in cluster.log + cluster.postgres.dump(cluster.database_url)
+
+
+def test_a_wake_fetches_only_the_chunks_that_its_node_lacks(cluster):
+    first, second = cluster.workers
+    sandbox = cluster.create_on(first)
+    sandbox.output("head -c 64M /dev/urandom > old")
+    parent = sandbox.checkpoint()
+
+    def received_mib(worker, work):
+        def total():
+            lines = host.read(f"/proc/{worker.process.pid}/net/dev").splitlines()[2:]
+            return sum(int(line.split()[1]) for line in lines if "lo:" not in line)
+
+        before = total()
+        with cluster.only(worker):
+            work()
+        return (total() - before) >> 20
+
+    assert received_mib(second, lambda: cluster.create(snapshot_id=parent, template=None)) >= 64
+    digests = sandbox.output("head -c 8M /dev/urandom > new; sha1sum old new")
+    sandbox.suspend()
+    assert 8 <= received_mib(second, lambda: sandbox.do("wake")) < 24
+    assert (cluster.worker_of(sandbox), sandbox.output("sha1sum old new")) == (second, digests)

@@ -26,6 +26,15 @@ def free_mib(folder):
     return shutil.disk_usage(folder).free >> 20
 
 
+def used_mib(data_dir):
+    """Returns the space that a data folder on a file system of its own really takes."""
+    assert data_dir.is_mount(), "other programs would change the result"
+    for folder in (data_dir / "cow", data_dir):
+        if folder.exists():
+            subprocess.run(["sync", "--file-system", folder], check=True)
+    return shutil.disk_usage(data_dir).used >> 20
+
+
 def fill(folder, leave_mib=None):
     """Fills the file system with one file, as another program might, and returns that file.
 
@@ -48,17 +57,22 @@ def fill(folder, leave_mib=None):
     raise AssertionError(f"{folder} is not full")
 
 
+def shut_down(folder):
+    """Makes an ext4 or XFS file system fail at once, without writing anything more."""
+    ioc_shutdown, without_flushing = 0x8004587D, 2
+    assert folder.is_mount(), "only a file system that the test made may be shut down"
+    descriptor = os.open(folder, os.O_RDONLY)
+    fcntl.ioctl(descriptor, ioc_shutdown, struct.pack("I", without_flushing))
+    os.close(descriptor)
+
+
 def cut_power(folder, end_users):
     """Simulates a power cut: `folder` keeps only what had been written to its device.
 
     `end_users` must kill every process that uses the folder.
     """
-    ext4_ioc_shutdown, without_flushing = 0x8004587D, 2
     image = folder.with_suffix(".img")
-    assert folder.is_mount(), "only a file system that the test made may be shut down"
-    descriptor = os.open(folder, os.O_RDONLY)
-    fcntl.ioctl(descriptor, ext4_ioc_shutdown, struct.pack("I", without_flushing))
-    os.close(descriptor)
+    shut_down(folder)
     copy = image.with_suffix(".copy")
     subprocess.run(["cp", "--sparse=always", image, copy], check=True)
     end_users()

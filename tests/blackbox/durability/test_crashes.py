@@ -3,12 +3,13 @@
 import contextlib
 import http.client
 import re
+import shutil
 import signal
 import uuid
 
 import pytest
 
-from harness import TIMEOUT, host, until
+from harness import TIMEOUT, host, images, until
 from harness.sandbox import Sandbox
 
 pytestmark = pytest.mark.durability
@@ -92,7 +93,8 @@ def test_a_crash_at_any_point_loses_and_leaks_nothing(new_server, action):
 
     def host_resources():
         groups = [path for path in cgroup.iterdir() if path.is_dir()]
-        return server.stored("snapshots"), server.stored("sandboxes"), set(blobs.rglob("*")), groups
+        stored = {path for path in blobs.rglob("*") if path.is_file()}
+        return server.stored("snapshots"), server.stored("sandboxes"), stored, groups
 
     at_rest = host_resources()
     points = run_with_crash(server, action, "list", bystander)
@@ -102,3 +104,53 @@ def test_a_crash_at_any_point_loses_and_leaks_nothing(new_server, action):
         until(lambda: host_resources() == at_rest, f"nothing to be left after a crash at {point}")
     bystander.do("wake")
     assert bystander.count() == 1
+
+
+def crash_at(server, point, work):
+    """Runs `work` on a server that dies at `point`, and starts the server again."""
+    server.restart(env={"SPACE_FAULT_POINT": point})
+    with contextlib.suppress(ConnectionError, http.client.HTTPException):
+        work()
+    assert server.process.wait(TIMEOUT) == -signal.SIGKILL
+    server.restart(env={})
+
+
+@pytest.fixture
+def with_blob_store(new_server):
+    """A server, and a function that returns the files in its blob store."""
+    server = new_server()
+    blobs = server.home / "blobs"
+    server.flags = ("--blob-store", blobs)
+    return server.start(), lambda: {path for path in blobs.rglob("*") if path.is_file()}
+
+
+def test_a_crash_in_a_collection_or_a_download_harms_no_snapshot(with_blob_store):
+    server, stored = with_blob_store
+    sandbox = server.create().start_counter()
+    sandbox.checkpoint(name="kept")
+    at_rest = stored(), server.stored("snapshots")
+    for point in ("object.collected", "sweep.entry_removed", "sweep.condemned"):
+        path = f"{sandbox.path}/snapshots/{sandbox.checkpoint()}"
+        crash_at(server, point, lambda path=path: server.api.delete(path))
+        until(lambda: (stored(), server.stored("snapshots")) == at_rest, f"a sweep after {point}")
+
+    shutil.rmtree(*server.stored_files("snapshots"))
+    roll_back = {"snapshot_name": "kept", "auto_restart": True}
+    assert sandbox.count() == 1
+    crash_at(server, "remote.fetched", lambda: sandbox.do("rollback", **roll_back))
+    until(lambda: sandbox.get().get("last_rollback") and sandbox.state == "running", "the retry")
+    assert (sandbox.count(), server.stored("snapshots")) == (1, at_rest[1])
+
+
+@pytest.mark.parametrize("point", ["layer.written", "layer.stored", "remote.chunks_sent"])
+def test_a_crash_in_an_import_leaves_nothing_once_the_template_is_deleted(with_blob_store, point):
+    server, stored = with_blob_store
+    layer = images.tar_of(images.entry("note", b"whole\n"))
+    archive = images.oci_archive(server.home / "image.tar", images.busybox(), layer)
+    crash_at(server, point, lambda: server.cli("template", "import", "mine", archive))
+    images.succeeds(server.cli("template", "import", "mine", archive))
+    sandbox = server.create(template="mine")
+    assert sandbox.output(["/bin/cat", "/note"]) == "whole\n"
+    sandbox.delete()
+    assert server.api.delete("/v1/templates/mine").status < 300
+    until(lambda: not (stored() or server.stored("images") or server.stored("layers")), "no trace")

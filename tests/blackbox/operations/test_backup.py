@@ -8,9 +8,11 @@ from harness.sample_data import SampleData
 
 
 @pytest.mark.durability
-@pytest.mark.parametrize("has_blob_store", [False, True])
+@pytest.mark.parametrize(
+    ("has_blob_store", "how"), [(False, "down"), (False, "signal"), (True, "signal")]
+)
 def test_a_backup_restores_in_another_folder_with_the_original_gone(
-    new_server, tmp_path, has_blob_store
+    new_server, tmp_path, has_blob_store, how
 ):
     blobs, copy, key = tmp_path / "blobs", tmp_path / "copy", tmp_path / "key"
     key.write_text("5e" * 32)
@@ -24,7 +26,7 @@ def test_a_backup_restores_in_another_folder_with_the_original_gone(
     sample_data = SampleData(original)
     sample_data.awake.suspend()
     running = original.create()
-    original.process.terminate()
+    original.down() if how == "down" else original.process.terminate()
     original.process.wait()
     backup = tmp_path / "space.tar"
     subprocess.run(["tar", "-cSf", backup, "-C", original.data_dir, "."], check=True)
@@ -38,7 +40,7 @@ def test_a_backup_restores_in_another_folder_with_the_original_gone(
     subprocess.run(["tar", "-xpf", backup, "-C", restored.data_dir], check=True)
     sample_data.assert_intact_on(restored.start())
     running.server = restored
-    running.until("failed")
+    running.until("running" if how == "down" else "failed")
 
 
 @pytest.mark.durability
@@ -50,7 +52,9 @@ def test_a_guest_is_not_adopted_over_the_disk_of_a_backup(new_server, tmp_path):
     server.kill()
     backup = tmp_path / "space.tar"
     subprocess.run(["tar", "-cSf", backup, "-C", server.data_dir, "."], check=True)
-    subprocess.run(["find", server.data_dir, "-mindepth", "1", "-delete"], check=True)
+    # The node's own file system is still mounted, so its mount point cannot be deleted.
+    everything = [server.data_dir, "-mindepth", "1", "!", "-path", server.data_dir / "cow"]
+    subprocess.run(["find", *everything, "-delete"], check=True)
     subprocess.run(["tar", "-xpf", backup, "-C", server.data_dir], check=True)
 
     server.start()

@@ -1,5 +1,6 @@
 """Snapshots in the blob store, both in a folder and on a real S3 server."""
 
+import os
 import shutil
 from types import SimpleNamespace
 
@@ -23,8 +24,13 @@ def minio(tmp_path):
 
 def lose_the_nodes_copies(server):
     server.kill()
-    for folder in ("snapshots", "pins", "images", "volumes"):
-        shutil.rmtree(server.data_dir / folder)
+    for folder in ("snapshots", "pins", "images", "layers", "volumes"):
+        for path in server.stored_files(folder):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+def chunks_in(blobs):
+    return set(blobs.glob("*/chunks/*/*"))
 
 
 def test_a_sandbox_wakes_from_s3_alone_and_a_dead_s3_loses_nothing(new_server, minio):
@@ -63,7 +69,7 @@ def test_a_damaged_copy_is_fetched_again_and_files_are_shared(new_server):
     blobs = server.home / "blobs"
     server.flags = ("--blob-store", blobs)
     sandbox = server.start().create().start_counter()
-    sandbox.output("yes compressible | head -c 200M > big")
+    sandbox.output("head -c 100M /dev/urandom > big")
 
     def stored():
         return sum(path.stat().st_size for path in blobs.rglob("*") if path.is_file())
@@ -71,7 +77,7 @@ def test_a_damaged_copy_is_fetched_again_and_files_are_shared(new_server):
     sandbox.checkpoint()
     first = stored()
     folder = sandbox.suspend()
-    assert stored() - first < 50 << 20
+    assert stored() - first < 10 << 20
     disks.flip_a_bit(folder / "disk.ext4")
     sandbox.do("wake")
     assert sandbox.count() == 1
@@ -96,7 +102,7 @@ def test_with_a_key_nothing_is_stored_unencrypted(new_server):
     assert "--snapshot-key-file" in sandbox.refused("wake")["message"]
     key.write_bytes(b"\xef\xbb\xbf" + b"k" * 40 + b"\r\n")
     server.restart("--snapshot-key-file", key)
-    (manifest,) = (path for path in objects if path.suffix == ".manifest")
+    (manifest,) = (path for path in objects if path.name.endswith(".manifest.0"))
     disks.flip_a_bit(manifest, 100)
     assert "damaged" in sandbox.refused("wake")["message"]
     disks.flip_a_bit(manifest, 100)
@@ -106,7 +112,8 @@ def test_with_a_key_nothing_is_stored_unencrypted(new_server):
 
 def objects_in(blobs):
     """Lists the stored objects, except unfinished writes and the never-encrypted .uses lists."""
-    return [path for path in blobs.glob("*/*/*") if path.suffix not in (".uses", ".new")]
+    paths = [*chunks_in(blobs), *blobs.glob("*/entries/*/*")]
+    return [path for path in paths if not {".uses", ".new"} & set(path.suffixes)]
 
 
 def unencrypted(blobs):
@@ -174,7 +181,7 @@ def test_what_is_older_than_the_key_is_encrypted_from_the_nodes_copies(keyless, 
     server.restart(*keyless.with_key)
     until_stored(server, mount)
     until(lambda: not server.stored("snapshots"), "the node's clear copy to go")
-    until(lambda: list(blobs.glob("*/images/*.0")), "the image's upload")
+    until(lambda: list(blobs.glob("*/entries/images/*.manifest.0")), "the image's upload")
     until(lambda: not unencrypted(blobs), "the store's clear copies to go")
 
     lose_the_nodes_copies(server)
@@ -190,7 +197,7 @@ def test_with_a_key_what_may_have_been_planted_is_refused_and_kept(keyless):
     sleeper, mount = store_one_of_each(server.start())
     until_stored(server, mount)
     lose_the_nodes_copies(server)
-    doubtful = [path for path in unencrypted(blobs) if path.parent.name != "images"]
+    doubtful = [path for path in unencrypted(blobs) if path.parent.name in ("snapshots", "volumes")]
 
     server.restart(*keyless.with_key)
     assert "not encrypted" in sleeper.refused("wake")["message"]
@@ -210,12 +217,11 @@ def test_with_a_key_what_may_have_been_planted_is_refused_and_kept(keyless):
 def test_with_a_key_an_unencrypted_image_must_match_its_digest(keyless):
     server, blobs = keyless.server.start(), keyless.blobs
     import_template(server, "mine")
-    (mine,) = blobs.glob("*/images/*.0")
+    (mine,) = blobs.glob("*/entries/images/*.manifest.0")
     import_template(server, "other")
-    (other,) = set(blobs.glob("*/images/*.0")) - {mine}
+    (other,) = set(blobs.glob("*/entries/images/*.manifest.0")) - {mine}
     lose_the_nodes_copies(server)
-    for part in other.parent.glob(f"{other.stem}.*"):
-        shutil.copy(part, mine.with_suffix(part.suffix))
+    shutil.copy(other, mine)
 
     server.restart(*keyless.with_key)
     assert "does not match its digest" in failure_of_create(server, template="mine")
@@ -228,7 +234,103 @@ def test_one_encrypted_snapshot_cannot_stand_in_for_another(keyless):
     sandboxes = [server.start().create(), server.create()]
     ours, theirs = (sandbox.suspend().name for sandbox in sandboxes)
     until(lambda: not server.stored("snapshots"), "the clear copies to go")
-    (folder,) = keyless.blobs.glob("*/snapshots")
-    for kind in ("uses", "manifest"):
-        shutil.copy(folder / f"{theirs}.{kind}", folder / f"{ours}.{kind}")
-        assert "damaged" in sandboxes[0].refused("wake")["message"]
+    (folder,) = keyless.blobs.glob("*/entries/snapshots")
+    shutil.copy(folder / f"{theirs}.manifest.0", folder / f"{ours}.manifest.0")
+    assert "damaged" in sandboxes[0].refused("wake")["message"]
+
+
+def chunks_of_files(sandbox, blobs):
+    """Gives a sandbox files, and checkpoints it. Returns their digest and their largest chunks."""
+    sandbox.checkpoint()
+    before = chunks_in(blobs)
+    digest = sandbox.output("head -c 8M /dev/urandom > big; sha1sum big")
+    snapshot = sandbox.checkpoint()
+    whole = [path for path in chunks_in(blobs) - before if path.stat().st_size > 1 << 20]
+    return digest, snapshot, whole
+
+
+@pytest.mark.parametrize("fault", [lambda path: path.unlink(), disks.flip_a_bit])
+def test_a_lost_chunk_is_named_and_repaired_by_the_next_snapshot_that_has_it(keyless, fault):
+    server, blobs = keyless.server.start(), keyless.blobs
+    sandbox = server.create()
+    digest, snapshot, chunks = chunks_of_files(sandbox, blobs)
+    fault(chunks[0])
+    for file in server.stored_path("sandboxes", sandbox.id).glob("baseline.*"):
+        file.unlink()
+    for file in server.stored_files("snapshots"):
+        shutil.rmtree(file)
+    message = sandbox.refused("rollback", snapshot_name=snapshot)["message"]
+    assert chunks[0].name in message
+    assert "disk.ext4" in message
+
+    # The sandbox still has the content, so its next snapshot must not rely on the lost chunk.
+    sandbox.suspend()
+    lose_the_nodes_copies(server)
+    server.start()
+    sandbox.do("rollback", snapshot_name=snapshot, auto_restart=True)
+    assert sandbox.output("sha1sum big") == digest
+
+
+def test_a_sweep_finds_a_missing_chunk_and_the_node_sends_it_again(keyless):
+    server, blobs = keyless.server.start(), keyless.blobs
+    _, snapshot, chunks = chunks_of_files(server.create(), blobs)
+    chunks[0].unlink()
+    server.restart()
+    until(chunks[0].exists, "the repair")
+    assert f"{snapshot} in the blob store has lost" in server.log
+
+
+def test_organisations_share_no_chunk_of_their_files(keyless):
+    server, blobs = keyless.server.start(), keyless.blobs
+    same_bytes = (
+        "import random; random.seed(1); open('big', 'wb').write(random.randbytes(16 << 20))"
+    )
+
+    def chunks_added_by(api):
+        accepted = api.post("/v1/sandboxes", {"template": "seed"})
+        path = f"/v1/sandboxes/{api.succeed(accepted)['target_id']}"
+        api.events("POST", f"{path}/commands", {"command": ["python3", "-c", same_bytes]}).finish()
+        before = chunks_in(blobs)
+        api.succeed(api.post(f"{path}:checkpoint", {}))
+        return sum(path.stat().st_size > 1 << 20 for path in chunks_in(blobs) - before)
+
+    assert chunks_added_by(server.api) >= 15
+    assert chunks_added_by(server.api) < 5
+    assert chunks_added_by(server.new_org()) >= 15
+
+
+def test_the_nodes_copies_are_a_cache_of_bounded_size(keyless):
+    server = keyless.server
+    server.flags = (*keyless.without_key, "--image-cache-mib", "90")
+    sandboxes = [server.start().create(), server.create()]
+    digests = [each.output("head -c 48M /dev/urandom > big; sha1sum big") for each in sandboxes]
+    folders = [each.suspend() for each in sandboxes]
+    until(lambda: server.stored("snapshots") == [folders[1].name], "the older copy to go")
+    for sandbox, digest in zip(sandboxes, digests, strict=True):
+        sandbox.do("wake")
+        assert sandbox.output("sha1sum big") == digest
+
+
+def test_a_stalled_download_holds_up_nobody_else(keyless):
+    server, blobs = keyless.server.start(), keyless.blobs
+    import_template(server, "mine")
+    sleeper = server.create().start_counter()
+    sleeper.suspend()
+    (manifest,) = blobs.glob("*/entries/images/*.manifest.0")
+    lose_the_nodes_copies(server)
+    server.start()
+    # Opening a FIFO blocks until it has a writer.
+    content = manifest.read_bytes()
+    manifest.unlink()
+    os.mkfifo(manifest)
+    stalled, accepted = server.accept(template="mine")
+    try:
+        assert server.create().output("echo cold") == "cold\n"
+        sleeper.do("wake")
+        assert (sleeper.count(), stalled.state) == (1, "starting")
+    finally:
+        with open(os.open(manifest, os.O_RDWR), "wb") as pipe:
+            manifest.unlink()
+            manifest.write_bytes(content)
+            pipe.write(content)
+    assert server.api.wait(accepted)["state"] == "succeeded"
