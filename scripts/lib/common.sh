@@ -103,3 +103,16 @@ provide() {
   say "making $SPACE_SYSTEM_DIR/$1"
   "$REPO/$2" && echo "$wanted" >"$stamp"
 }
+
+# provide_image NAME [INPUT...]: provides the system image NAME, and deletes the one that it replaces.
+# Servers keep their own links to the images in use. Version 0.1 did not, so an image is deleted only
+# if this function made it.
+provide_image() {
+  local images=$SPACE_SYSTEM_DIR/images made=$SPACE_SYSTEM_DIR/recipes/$1.digest before after
+  before=$(grep -oE '[0-9a-f]{64}' "$images/$1.json" 2>/dev/null || true)
+  provide "images/$1.json" "images/$1" "${@:2}" || return
+  after=$(grep -oE '[0-9a-f]{64}' "$images/$1.json")
+  [ "$after" != "$before" ] || return 0
+  if [ -e "$made" ] && [ "$(<"$made")" = "$before" ]; then rm -f "$images/$before.erofs"; fi
+  echo "$after" >"$made"
+}

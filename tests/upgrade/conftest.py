@@ -12,6 +12,7 @@ import pytest
 from harness import SPACE, host, images, until
 from harness.e2b_wire import Box
 from harness.egress import injecting, register
+from harness.minio import KEYS, Minio
 from harness.postgres import Postgres
 from harness.sample_data import SampleData
 from harness.server import SYSTEM_DIR, Server
@@ -68,7 +69,7 @@ def fill(server):
 
 
 @pytest.fixture(params=["sqlite", "postgres"])
-def released(request):
+def released(request, tmp_path):
     """A server of the released version for one test. `upgrade()` restarts it as the present one."""
 
     def upgrade():
@@ -83,6 +84,15 @@ def released(request):
             server.postgres = cleanup.enter_context(contextlib.closing(Postgres())).start()
             server.flags = ("--database-url", server.postgres.url)
         server.env = {"SPACE_SYSTEM_DIR": str(server.home / "system")}
+        if request.param == "folder":
+            blobs = server.home / "blobs"
+            server.flags = ("--blob-store", blobs)
+            server.blobs = lambda: [path for path in blobs.rglob("*") if path.is_file()]
+        if request.param == "s3":
+            minio = Minio(tmp_path / "minio")
+            cleanup.callback(minio.stop)
+            minio.start()
+            server.flags, server.blobs, server.env = minio.flags, minio.objects, server.env | KEYS
         install(RELEASED, server.home / "system")
         server.binary = RELEASED / "space"
         cleanup.callback(server.close)
