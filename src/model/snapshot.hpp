@@ -32,10 +32,13 @@ struct Snapshot {
   SandboxId sandbox_id;
   SnapshotPurpose purpose = SnapshotPurpose::checkpoint;
   std::optional<std::string> name;
-  // What the snapshot holds beyond its parent, which is its nearest ancestor that is on record.
+  // What the snapshot holds beyond the `shared_bytes` that count for its parent. The parent is its
+  // nearest ancestor that is on record, or an older sibling if their common origin has gone.
   int64_t size_bytes = 0;
+  int64_t shared_bytes = 0;
   std::optional<SnapshotId> parent_id;
-  std::vector<Ancestor> ancestors;  // The parent comes first.
+  std::optional<SnapshotId> origin_id;  // The first of `ancestors`.
+  std::vector<Ancestor> ancestors;      // The nearest comes first, whether or not it is on record.
   Resources resources;
   Time created_at;
   std::optional<Time> expires_at;
@@ -78,8 +81,9 @@ struct Snapshot {
   bool has_expired(Time time) const { return expires_at && *expires_at <= time; }
 };
 BOOST_DESCRIBE_STRUCT(Snapshot, (),
-                      (id, org_id, sandbox_id, purpose, name, size_bytes, parent_id, ancestors,
-                       resources, created_at, expires_at, spec, sealed_env, node_id, host))
+                      (id, org_id, sandbox_id, purpose, name, size_bytes, shared_bytes, parent_id,
+                       origin_id, ancestors, resources, created_at, expires_at, spec, sealed_env,
+                       node_id, host))
 
 // Returns the id of the snapshot that an operation takes. The id is derived from the operation's,
 // so a retry finds the snapshot of the earlier attempt.

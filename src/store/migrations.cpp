@@ -354,7 +354,10 @@ ALTER TABLE sandboxes ADD COLUMN preemption TEXT;
 ALTER TABLE releases ADD COLUMN layers TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE snapshots ADD COLUMN ancestors TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE snapshots ADD COLUMN parent_id TEXT;
+ALTER TABLE snapshots ADD COLUMN origin_id TEXT;
+ALTER TABLE snapshots ADD COLUMN shared_bytes BIGINT NOT NULL DEFAULT 0;
 CREATE INDEX snapshots_by_parent ON snapshots (parent_id);
+CREATE INDEX snapshots_by_origin ON snapshots (origin_id);
 
 ALTER TABLE sandboxes ADD COLUMN sealed_env TEXT;
 ALTER TABLE snapshots ADD COLUMN sealed_env TEXT;

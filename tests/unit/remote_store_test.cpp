@@ -122,11 +122,11 @@ TEST_F(RemoteStoreTest, AnUploadAndASweepCanMeetAtAnyMoment) {
   }
 }
 
-TEST_F(RemoteStoreTest, NothingIsSweptWhileAnEntrysListIsLost) {
+TEST_F(RemoteStoreTest, ASweepSparesTheChunksOfAnEntryWhoseListIsLost) {
   RemoteStore store = node();
   store.upload("volumes/a", "", {{"disk", file_of("bytes"), "org"}});
   fs::remove(folder_ / "store/root/entries/volumes/a.uses.0");
-  EXPECT_THAT(error_of([&] { store.sweeper().sweep(); }).what(), testing::HasSubstr("a.uses.0"));
+  EXPECT_TRUE(store.sweeper().sweep());
   EXPECT_EQ(content_of(store, "volumes/a"), "bytes");
 }
 

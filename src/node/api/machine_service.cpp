@@ -89,6 +89,15 @@ Task<> MachineService::serve(Start request) {
   deps_.core.launcher.require_disk(boot.id);
   const MachineConfig config = co_await deps_.core.table.config_of(boot.id);
   boot.image = config.image;
+  try {
+    co_return co_await deps_.core.launcher.start(deps_.runtime, boot);
+  } catch (const Error& error) {
+    if (!is_damage(error) || config.image.is_system()) throw;
+  }
+  // This fetches the image again, or explains why it cannot.
+  const Release release{
+      .org_id = boot.org, .digest = config.image.digest, .file_digest = config.image.object().name};
+  const ImageLease lease = co_await deps_.images.lease(release);
   co_await deps_.core.launcher.start(deps_.runtime, std::move(boot));
 }
 

@@ -137,8 +137,8 @@ struct Capture {
 BOOST_DESCRIBE_STRUCT(Capture, (), (machine, engine, snapshot))
 
 // Finishes a captured snapshot: makes it durable, and uploads it to any blob store unless
-// `stays_on_node` is set. Each
-// Capture allows one Secure: a second one fails, as does one after the node has restarted.
+// `stays_on_node` is set. Answers with its size. Each Capture allows one Secure: a second one
+// fails, as does one after the node has restarted.
 struct Secure {
   SPACE_CALL(Secure, SnapshotSize);
   static constexpr Duration kTimeout = kLongCallTimeout;

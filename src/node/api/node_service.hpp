@@ -72,11 +72,11 @@ class NodeService {
   SnapshotStore snapshots_{deps_.core, deps_.remote};
   ImageStore images_{deps_.core.objects, deps_.remote, settings_.system_dir};
   VolumeFiles volumes_{deps_.core.objects, deps_.remote};
-  GarbageCollector collector_{{deps_.core, deps_.control_plane, deps_.runtime, deps_.remote,
-                               images_, snapshots_, volumes_, deps_.settings.caches}};
   SystemImages system_{settings_.system_dir};
   Uploads uploads_{settings_.data_dir / "uploads", deps_.settings.image_limits.mib,
                    deps_.settings.is_in_cluster ? deps_.remote : nullptr};
+  GarbageCollector collector_{{deps_.core, deps_.control_plane, deps_.runtime, deps_.remote,
+                               images_, snapshots_, volumes_, uploads_, deps_.settings.caches}};
   NetworkService network_{deps_.core.table, deps_.control_plane, deps_.settings.gateway};
   MachineService machines_{{deps_.core, deps_.engines, deps_.runtime, bases_, snapshots_, images_,
                             system_, network_, pressure_}};

@@ -165,7 +165,7 @@ std::vector<SandboxId> PressureGuard::active_sandboxes() const {
   std::vector<SandboxId> ids;
   for (const std::string& name : sandboxes_.children()) {
     const SandboxDir dir = SandboxDir::of(data_dir_, sandboxes_, name);
-    if (SandboxId::is_valid(name) && !fs::exists(dir.pooled_mark()))
+    if (SandboxId::is_valid(name) && !SandboxDir::is_marked(dir.pooled_mark()))
       ids.push_back(SandboxId::parse(name));
   }
   return ids;

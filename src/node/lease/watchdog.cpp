@@ -70,7 +70,8 @@ Duration Watchdog::enforce() const {
   for (const std::string& name : sandboxes_.children()) {
     try {
       const SandboxDir dir = SandboxDir::of(data_dir_, sandboxes_, name);
-      if (SandboxId::is_valid(name) && !fs::exists(dir.probe_mark())) dir.cgroup.set_frozen(true);
+      if (SandboxId::is_valid(name) && !SandboxDir::is_marked(dir.probe_mark()))
+        dir.cgroup.set_frozen(true);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the cgroup has just been removed.
     }
   }

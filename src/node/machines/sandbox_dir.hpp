@@ -46,6 +46,8 @@ struct SandboxDir {
   fs::path probe_mark() const { return folder / "trial"; }
   // Marks a machine that is parked for a pool, and contains the machine's fingerprint.
   fs::path pooled_mark() const { return folder / "pooled"; }
+  // Returns false if the mark cannot be read, so that a failed disk does not stop the watchdog.
+  static bool is_marked(const fs::path& mark) { return ::access(mark.c_str(), F_OK) == 0; }
   // If this file exists, it says why the frozen guest could not be restored from a snapshot.
   fs::path snapshot_obstacle() const { return folder / "obstacle"; }
 };

@@ -73,8 +73,8 @@ ChunkIndex index_with_digests(const fs::path& file);
 enum class Check : uint8_t { if_stamp_differs, always };
 
 // Compares a file with its index, and describes the first difference, or returns nullopt. The
-// description starts with the file's name. If `checksum` is given, the index is not trusted unless
-// it has that checksum. Otherwise a file without an index passes.
+// description starts with the file's name. When the file is read, it must also have `checksum`, if
+// that is given. Otherwise a file without an index passes.
 std::optional<std::string> find_damage(const fs::path& file, Check when,
                                        const std::string& checksum = {});
 

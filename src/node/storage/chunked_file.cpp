@@ -49,6 +49,8 @@ std::string_view ChunkedFile::read(uint32_t number) const {
 }
 
 void write_chunk(const Fd& file, int64_t size, uint32_t number, std::string_view packed) {
+  if (packed.size() % kBlockBytes != kBitmapBytes)
+    throw Error(Code::failed_precondition, "chunk ", number, " has an impossible size");
   const std::string_view bitmap = packed.substr(packed.size() - kBitmapBytes);
   const auto has_block = [&](int64_t bit) {
     return bit < kBlocksPerChunk && (bitmap[bit / 8] >> (bit % 8) & 1) != 0;

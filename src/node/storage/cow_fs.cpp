@@ -17,7 +17,7 @@
 namespace space::node {
 namespace {
 
-// The subfolders whose files are cloned. Any other exists only in the data folder itself.
+// The subfolders of the data folder that also exist inside the file system.
 constexpr std::array kCowFolders{"sandboxes", "snapshots", "bases",   "images",
                                  "layers",    "mounts",    "volumes", "scratch"};
 // A file in the root of the file system. Seeing it while nothing is mounted reveals a copy.
@@ -81,7 +81,11 @@ void detach_mount(const fs::path& folder) {
 fs::path locate(const fs::path& data_dir, std::string_view folder, std::string_view name) {
   fs::path outside = data_dir / folder / name;
   const fs::path inside = data_dir / "cow" / folder;
-  return fs::exists(outside) || !fs::exists(inside) ? outside : inside / name;
+  // This must not throw when the file system has failed, because the watchdog depends on it.
+  const auto is_missing = [](const fs::path& path) {
+    return ::access(path.c_str(), F_OK) < 0 && (errno == ENOENT || errno == ENOTDIR);
+  };
+  return !is_missing(outside) || is_missing(inside) ? outside : inside / name;
 }
 
 std::vector<fs::path> list_folder(const fs::path& data_dir, std::string_view folder) {
@@ -177,7 +181,8 @@ void CowFileSystem::adopt_copied_files() const {
   for (const char* name : kCowFolders) fs::remove(folder_ / name);
   fs::remove(folder_ / kCowMarker);
   detach_mount(folder_);
-  log::warn("took over the files that were copied from ", folder_, ". ", aside, " can be deleted");
+  log::warn("took over the files in ", folder_, " in place of their image, which is now ", aside,
+            ". Delete that once you have checked that nothing is missing");
 }
 
 void CowFileSystem::maintain() {
@@ -207,7 +212,7 @@ void CowFileSystem::trim() const {
 }
 
 void CowFileSystem::unmount() const {
-  if (!fs::exists(image_)) return;
+  if (!is_mounted()) return;
   // The kernel finishes the unmount only when this process has exited. A freeze writes everything
   // out now, so that a backup can start at once. It would hang if the host's disk were full.
   const Fd root{::open(folder_.c_str(), O_RDONLY | O_CLOEXEC)};

@@ -103,6 +103,9 @@ void ImageStore::download(const Release& release, const std::string& entry,
       is_plain ? remote_->find_plain(entry) : remote_->find(entry);
   if (!found) throw Error(Code::failed_precondition, entry, " in the blob store is incomplete");
   const RemoteFile& file = found->file("image");
+  if (file.index.head.stamp.size != release.size_bytes && is_plain)
+    throw Error(Code::failed_precondition, entry,
+                " in the blob store is not encrypted, and does not match its digest");
   std::vector<fs::path> others;
   for (const auto& [id, files] : objects_.list(ObjectKind::images))
     others.push_back(objects_.path_of(id));

@@ -33,6 +33,14 @@ ObjectStore::ObjectStore(fs::path data_dir) : data_dir_(std::move(data_dir)) {
   make_folder(scratch_, 0700);
   for (const ObjectKind kind : kObjectKinds)
     make_folder(path_of({kind, "any"}).parent_path(), 0700);
+  // A crash leaves drafts, which the collector would keep for as long as their object is wanted.
+  for (const ObjectKind kind : kObjectKinds) {
+    for (const fs::path& file : list_folder(data_dir_, name_of(kind))) {
+      const std::string name = file.filename();
+      const auto has = [&](const char* ending) { return name.find(ending) != std::string::npos; };
+      if (has(".part") || has(".gone") || has(".copy") || has(".new")) fs::remove_all(file, busy);
+    }
+  }
   sync_path(data_dir_);
 }
 

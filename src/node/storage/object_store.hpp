@@ -19,14 +19,13 @@ enum class ObjectKind : uint8_t {
   mounts,     // The disk behind a build's cache mount.
   snapshots,  // A folder with a saved machine.
   bases,      // A snapshot of a guest that has only booted.
-  uploads,    // An archive that a client sent for a build.
   volumes,
 };
-BOOST_DESCRIBE_ENUM(ObjectKind, pins, images, layers, mounts, snapshots, bases, uploads, volumes)
+BOOST_DESCRIBE_ENUM(ObjectKind, pins, images, layers, mounts, snapshots, bases, volumes)
 
-constexpr std::array kObjectKinds{ObjectKind::pins,    ObjectKind::images,    ObjectKind::layers,
-                                  ObjectKind::mounts,  ObjectKind::snapshots, ObjectKind::bases,
-                                  ObjectKind::uploads, ObjectKind::volumes};
+constexpr std::array kObjectKinds{ObjectKind::pins,   ObjectKind::images,    ObjectKind::layers,
+                                  ObjectKind::mounts, ObjectKind::snapshots, ObjectKind::bases,
+                                  ObjectKind::volumes};
 
 struct ObjectId {
   ObjectKind kind = ObjectKind::pins;
@@ -42,9 +41,10 @@ struct ObjectId {
 Error damaged_object(const ObjectId& id, std::string_view problem);
 bool is_damage(const Error& error);
 
-// Everything that a node stores, apart from its sandboxes' own folders. An object is a file or a
-// folder. It is safe for as long as someone has a lease on it, and otherwise GarbageCollector
-// decides whether it stays. Its methods are for the event loop, unless they say otherwise.
+// Everything that a node stores, apart from its sandboxes' own folders and uploads. An object is a
+// file or a folder. It is safe for as long as someone has a lease on it, and otherwise
+// GarbageCollector decides whether it stays. Its methods are for the event loop, unless they say
+// otherwise.
 class ObjectStore {
  public:
   // Keeps one object, which need not exist yet, from being collected. Leases can be copied.

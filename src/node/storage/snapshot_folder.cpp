@@ -97,6 +97,20 @@ runtime::SnapshotFiles SnapshotFolder::unpack_memory(const SandboxDir& dir,
   return {path_, memory};
 }
 
+SnapshotFolder SnapshotFolder::flatten(const fs::path& folder) const {
+  make_folder(folder, 0700);
+  Manifest flat = manifest_;
+  std::erase_if(flat.parts, [](const Part& part) { return part.name.starts_with("memory."); });
+  for (const Part& part : flat.parts) {
+    if (!part.is_pin) link_or_copy(path_ / part.name, folder / part.name);
+  }
+  const fs::path memory = merge_memory_layers(folder / "memory.0");
+  flat.parts.push_back(
+      {memory.filename(), static_cast<int64_t>(fs::file_size(memory)), checksum_of(memory)});
+  write_file(folder / kManifest, flat.text(), 0600);
+  return SnapshotFolder{folder};
+}
+
 // Format 2 stores an engine's diffs as they are, in the files memory.0, memory.1 and so on. Returns
 // the file that has the complete memory.
 fs::path SnapshotFolder::merge_memory_layers(const fs::path& merged) const {

@@ -62,6 +62,12 @@ class SnapshotFolder {
   // Returns the paths for the engine to load. Call `unpack_disk` first.
   runtime::SnapshotFiles unpack_memory(const SandboxDir& dir, const runtime::Traits& traits) const;
 
+  // Returns true for a snapshot of format 2 whose memory is a stack of diffs. In those, a page of
+  // zeros means something other than a hole, and the blob store does not keep the two apart.
+  bool has_memory_diffs() const { return fs::exists(path_ / "memory.1"); }
+  // Creates `folder` as the same snapshot with its memory in one file.
+  SnapshotFolder flatten(const fs::path& folder) const;
+
  private:
   void verify(const Part& part) const;
   fs::path merge_memory_layers(const fs::path& merged) const;

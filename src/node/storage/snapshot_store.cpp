@@ -13,6 +13,8 @@ Task<> restore_from(NodeCore& core, runtime::Runtime& runtime, BootRequest reque
   co_await core.launcher.create(runtime, std::move(request));
 }
 
+uint64_t inode_of_folder(const fs::path& path) { return Stamp::of(open_file(path, O_PATH)).inode; }
+
 Task<SnapshotFolder> open_snapshot(const ObjectStore::Lease& snapshot) {
   return offload([&snapshot] { return SnapshotFolder{snapshot.path()}; });
 }
@@ -75,16 +77,20 @@ Task<> SnapshotStore::with(SnapshotId id, Work work) {
   const ObjectStore::Lease snapshot = lease(id);
   co_await ObjectStore::provide(
       snapshot, [&](fs::path draft) { return download(id, std::move(draft), local_chunks); });
+  bool stays_on_node = false;
+  const uint64_t inode = inode_of_folder(snapshot.path());
   try {
     const SnapshotFolder folder = co_await open_snapshot(snapshot);
+    stays_on_node = folder.manifest().stays_on_node;
     co_return co_await work(folder);
   } catch (const Error& error) {
-    if (!is_damage(error) || !transfer_) throw;
+    if (!is_damage(error) || !transfer_ || stays_on_node) throw;
     log::warn(id, " will be fetched again, since ", error.what());
   }
-  // Its relatives may share the very blocks that are damaged.
+  // A concurrent restore may have replaced the folder already. Nothing local is reused, since its
+  // relatives may share the very blocks that are damaged.
   co_await ObjectStore::repair(
-      snapshot, [](const fs::path&) { return true; },
+      snapshot, [inode](const fs::path& path) { return inode_of_folder(path) == inode; },
       [&](fs::path draft) { return download(id, std::move(draft), nothing); });
   const SnapshotFolder folder = co_await open_snapshot(snapshot);
   co_await work(folder);

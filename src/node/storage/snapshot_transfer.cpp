@@ -1,5 +1,6 @@
 #include "node/storage/snapshot_transfer.hpp"
 
+#include "base/defer.hpp"
 #include "node/storage/baseline.hpp"
 #include "node/storage/relatives.hpp"
 
@@ -44,14 +45,27 @@ Task<> SnapshotTransfer::upload(SnapshotId id, SnapshotFolder snapshot) {
 
 Task<bool> SnapshotTransfer::back_up(SnapshotId id, SnapshotFolder snapshot) {
   using enum RemoteStore::State;
-  const auto state = co_await offload([&] { return remote_.state_of(entry_of(id)); });
-  if (state == whole || state == unreadable) co_return state == whole;
+  const std::string entry = entry_of(id);
+  bool has_lossy_copy = false;
+  const auto state = co_await offload([&] {
+    has_lossy_copy = snapshot.has_memory_diffs() && !remote_.is_complete(entry);
+    return remote_.state_of(entry);
+  });
+  if (state == unreadable) co_return false;
+  if (state == whole && !has_lossy_copy) co_return true;
   const Artifacts artifacts =
       co_await core_.artifacts.lease(snapshot.manifest().origin, snapshot.path());
   co_return co_await offload([&] {
     snapshot.verify();
-    return remote_.back_up(entry_of(id), snapshot.manifest().text(),
-                           files_of(id, snapshot, artifacts));
+    const fs::path scratch = core_.objects.scratch() / new_uuid();
+    std::error_code ignored;
+    const Defer cleanup{[&] { fs::remove_all(scratch, ignored); }};
+    const SnapshotFolder source =
+        snapshot.has_memory_diffs() ? snapshot.flatten(scratch) : snapshot;
+    const std::vector<LocalFile> files = files_of(id, source, artifacts);
+    if (!has_lossy_copy) return remote_.back_up(entry, source.manifest().text(), files);
+    remote_.upload(entry, source.manifest().text(), files);
+    return true;
   });
 }
 

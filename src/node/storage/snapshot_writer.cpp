@@ -40,7 +40,8 @@ void SnapshotWriter::complete_memory() const {
   const fs::path memory = folder_ / runtime::SnapshotFiles::kMemory;
   if (kind_ == runtime::SnapshotKind::full) return punch_holes(memory);
   const fs::path before = Baseline{dir_}.memory();
-  if (!fs::exists(before)) return;  // The diff has every page that was touched since the boot.
+  // Without a baseline the tracking began at boot, so the diff has every page that is not zero.
+  if (!fs::exists(before)) return;
   const Fd diff = open_file(memory, O_RDONLY);
   fs::remove(memory);
   clone_file(before, memory);

@@ -17,6 +17,12 @@ constexpr std::string_view kUploadEntries = "uploads/";
 // The blob store has no timestamps, so an upload's name there begins with this number of its day.
 int64_t day_number() { return now().time_since_epoch() / 24h; }
 
+bool has_been_idle(const fs::path& file, Duration idle) {
+  std::error_code gone;
+  const fs::file_time_type used = fs::last_write_time(file, gone);
+  return !gone && fs::file_time_type::clock::now() - used >= idle;
+}
+
 }  // namespace
 
 Uploads::Uploads(fs::path folder, int64_t max_mib, RemoteStore* shared)
@@ -68,7 +74,7 @@ Task<> Uploads::put(OrgId org, std::string name, bool is_digest, Source source) 
                   " MiB (--image-max-mib)");
     if (*held > kMaxHeld * max_mib_ * kMiB)
       throw Error(Code::rate_limited, "the organisation would have over ", kMaxHeld * max_mib_,
-                  " MiB of uploads, each of which is kept for a day");
+                  " MiB of uploads, each of which is kept for up to a day");
     co_await offload([&] {
       hash.add(piece);
       account_for_write(target, std::ssize(piece));
@@ -77,15 +83,19 @@ Task<> Uploads::put(OrgId org, std::string name, bool is_digest, Source source) 
   }
   if (is_digest && hash.hex() != name)
     throw invalid_field("sha256", "is not that of the bytes which were sent");
+  const Hold in_use = in_use_.hold(file);
+  const Semaphore::Permit turn = co_await in_use->acquire();
   co_await offload([&] {
     sync_path(draft);
     fs::rename(draft, file);
-    if (shared_ == nullptr) return;
+    const std::string entry = cat(kUploadEntries, day_number(), '-', file.filename());
+    // Replacing the entry would hide it for a moment from a build that is about to fetch it.
+    if (shared_ == nullptr || (is_digest && shared_->state_of(entry) == RemoteStore::State::whole))
+      return;
     // The index must not outlive this call, because the next upload of this name may differ.
     const Defer remove_index{[&] { ::unlink(ChunkIndex::path_for(file).c_str()); }};
     index_file(file, Hashes::with_digests).save(file);
-    shared_->upload(cat(kUploadEntries, day_number(), '-', file.filename()), "",
-                    {{"archive", file, org.str()}});
+    shared_->upload(entry, "", {{"archive", file, org.str()}});
   });
 }
 
@@ -116,14 +126,29 @@ Hold Uploads::claim(const OrgId& org, const std::string& name) const {
 }
 
 Task<> Uploads::discard(OrgId org, std::string name) {
-  const fs::path file = file_of(org, name);
+  return discard_file(file_of(org, name), 0s);
+}
+
+Task<> Uploads::discard_unused(Duration idle) {
+  std::vector<fs::path> files;
+  co_await offload([&] {
+    for (const fs::path& file : fs::directory_iterator{folder_}) {
+      if (has_been_idle(file, idle)) files.push_back(file);
+    }
+  });
+  for (const fs::path& file : files) co_await discard_file(file, idle);
+}
+
+Task<> Uploads::discard_file(fs::path file, Duration idle) {
   const auto promise = promised_until_.find(file);
   if (in_use_.is_held(file) || (promise != promised_until_.end() && promise->second > now()))
     co_return;
   // Whoever comes meanwhile waits in `has` or `fetch`, and then finds the upload gone.
   const Hold held = in_use_.hold(file);
   const Semaphore::Permit turn = co_await held->acquire();
-  co_await offload([&] { ::unlink(file.c_str()); });
+  co_await offload([&] {
+    if (has_been_idle(file, idle)) ::unlink(file.c_str());
+  });
 }
 
 Task<> Uploads::fetch(OrgId org, std::string name) const {
@@ -141,24 +166,15 @@ Task<> Uploads::fetch(OrgId org, std::string name) const {
   });
 }
 
-Task<> Uploads::run() const {
+Task<> Uploads::run() {
   PeriodicTask collector;
-  co_await collector.run("collecting uploads",
-                         [this] { return offload([this] { remove_expired(); }); });
+  co_await collector.run("collecting uploads", [this] { return discard_unused(kRetention); });
 }
 
 std::optional<fs::path> Uploads::find(const OrgId& org, const std::string& name) const {
   fs::path file = file_of(org, name);
   return ::utimensat(AT_FDCWD, file.c_str(), nullptr, 0) == 0 ? std::optional{std::move(file)}
                                                               : std::nullopt;
-}
-
-void Uploads::remove_expired() const {
-  for (const auto& file : fs::directory_iterator{folder_}) {
-    if (std::error_code gone;
-        fs::file_time_type::clock::now() - file.last_write_time(gone) > kRetention && !gone)
-      fs::remove(file, gone);
-  }
 }
 
 bool Uploads::has_expired(std::string_view entry) {

@@ -14,8 +14,8 @@
 namespace space::node {
 
 // The archives that clients upload before a build: build contexts and images. Each belongs to one
-// organisation, and a node keeps it for a day after its last use. A cluster's shared copy can be
-// used until the end of the day (UTC) after its upload.
+// organisation, and a node keeps it for at most a day after its last use. A cluster's shared copy
+// can be used until the end of the day (UTC) after its upload.
 class Uploads {
  public:
   using Source = std::function<Task<std::string_view>()>;
@@ -37,9 +37,11 @@ class Uploads {
   // Deletes the node's copy ahead of its time, unless it is claimed, or a client has lately been
   // told by `has` that it need not send it.
   Task<> discard(OrgId org, std::string name);
+  // Like `discard`, for each upload that has not been used for this long.
+  Task<> discard_unused(Duration idle);
   // The background loop that deletes expired uploads on a server that is not a node, and so has no
   // garbage collector.
-  Task<> run() const;
+  Task<> run();
 
   static constexpr Duration kRetention = 24h;
   // Returns true if an upload's entry in the blob store can no longer be found.
@@ -48,7 +50,7 @@ class Uploads {
  private:
   fs::path file_of(const OrgId& org, const std::string& name) const;
   std::optional<std::string> shared_name(const fs::path& file) const;
-  void remove_expired() const;
+  Task<> discard_file(fs::path file, Duration idle);
   int64_t bytes_of(const OrgId& org) const;
   // Returns a counter of the bytes of the organisation's uploads. All of its uploads in progress
   // share the counter, so that together they cannot exceed the limit.

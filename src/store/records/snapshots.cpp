@@ -13,21 +13,27 @@ const Table<Snapshot> kSnapshots{"snapshots"};
 void SnapshotRecords::add(Snapshot snapshot, const SnapshotSize& size) {
   snapshot.size_bytes = size.bytes;
   snapshot.ancestors = size.ancestors;
+  if (!size.ancestors.empty()) snapshot.origin_id = size.ancestors[0].id;
   save_with_living_parent(snapshot);
 }
 
 void SnapshotRecords::save_with_living_parent(Snapshot& snapshot) {
-  std::vector<Ancestor>& ancestors = snapshot.ancestors;
-  if (snapshot.parent_id) snapshot.size_bytes += ancestors.at(0).shared_bytes;
+  snapshot.size_bytes += std::exchange(snapshot.shared_bytes, 0);
   snapshot.parent_id.reset();
-  const auto is_on_record = [&](const Ancestor& ancestor) {
-    return !run(db_, "SELECT 1 FROM snapshots WHERE id = ?1", ancestor.id).empty();
-  };
-  ancestors.erase(ancestors.begin(), std::ranges::find_if(ancestors, is_on_record));
-  if (!ancestors.empty()) {
-    snapshot.parent_id = ancestors[0].id;
-    snapshot.size_bytes -= ancestors[0].shared_bytes;
+  for (const Ancestor& ancestor : snapshot.ancestors) {
+    // The ancestor sorts before its children. Taking only older ones rules out a cycle.
+    const std::optional<Snapshot> parent = kSnapshots.one(
+        db_, "WHERE id = ?1 OR (origin_id = ?1 AND created_at < ?2) ORDER BY created_at LIMIT 1",
+        ancestor.id, snapshot.created_at);
+    if (!parent) continue;
+    snapshot.parent_id = parent->id;
+    snapshot.shared_bytes =
+        parent->id == ancestor.id
+            ? ancestor.shared_bytes
+            : std::min(ancestor.shared_bytes, parent->ancestors.at(0).shared_bytes);
+    break;
   }
+  snapshot.size_bytes -= snapshot.shared_bytes;
   save(snapshot);
 }
 

@@ -63,6 +63,29 @@ def test_sizes_and_the_quota_follow_what_is_held(own):
     assert FILES_MIB <= used() - without <= whole + added + 1
 
 
+def test_forks_count_their_common_files_once(own):
+    sandbox = own.create()
+    sandbox.output(f"head -c {FILES_MIB}M /dev/urandom > big")
+    children = sandbox.fork(3)
+    until(lambda: not own.stored("snapshots"), "the fork's snapshot to go")
+    for child in children:
+        child.checkpoint()
+    assert [sizes_mib(child)[0] >= FILES_MIB for child in children] == [True, False, False]
+    children[0].delete()
+    until(lambda: sizes_mib(children[1])[0] >= FILES_MIB, "the next to count them")
+    assert sizes_mib(children[2])[0] < FILES_MIB // 4
+
+
+def test_a_full_blob_store_in_the_data_folder_can_be_emptied(new_server, tmp_path):
+    (tmp_path / "key").write_text("k" * 40)
+    with new_server("--snapshot-key-file", tmp_path / "key").on_own_disk("3G") as server:
+        sandbox = server.start().create()
+        sandbox.suspend()
+        disks.fill(server.data_dir, leave_mib=100)
+        sandbox.delete()
+        until(lambda: not list(server.data_dir.glob("blobs/*/chunks/*/*")), "its chunks to go")
+
+
 @pytest.mark.engine
 def test_files_that_a_guest_deletes_give_their_room_back(own, engine):
     if engine == "firecracker":

@@ -72,7 +72,6 @@ std::vector<ObjectId> choose_evictions(const Inventory& inventory, const Collect
   };
   fit(plan.copies, limits.copies_bytes);
   fit(plan.build_cache, limits.build_cache_bytes);
-  fit(plan.idle_uploads, INT64_MAX);
   for (; shortfall > 0 && !within_limits.empty(); within_limits.pop_back()) {
     evicted.push_back(within_limits.back().first);
     shortfall -= within_limits.back().second;

@@ -32,12 +32,11 @@ Task<> GarbageCollector::watch_space() {
   constexpr int kTicksBetweenPasses = 3;
   for (int tick = 0;; ++tick) {
     try {
-      const bool is_short = co_await offload([&] {
+      if (tick % kTicksBetweenPasses == 0 && shortfall() > 0) background_.wake();
+      co_await offload([&] {
         if (tick == 0) deps_.core.cow.trim();
         deps_.core.cow.maintain();
-        return shortfall() > 0;
       });
-      if (is_short && tick % kTicksBetweenPasses == 0) background_.wake();
     } catch (...) {
       log::warn("cannot look after the node's storage: ", Error::from_unless_cancelled().what());
     }
@@ -78,9 +77,13 @@ Task<> GarbageCollector::collect_on_node() {
   reported_unreadable_ = inventory.unreadable;
 
   const CollectionPlan plan =
-      plan_collection(inventory, wanted, objects.used_meanwhile(), deps_.remote != nullptr, now());
+      plan_collection(inventory, wanted, objects.used_meanwhile(), deps_.remote != nullptr);
   for (const ObjectId& id : plan.garbage) co_await remove(inventory, id);
   co_await offload([this] { deps_.runtime.drop_removed_images(); });
+  // A client that has just sent an upload is about to start its build, and a build that is queued
+  // has not claimed its uploads yet.
+  const bool gives_way = wanted.builds.empty() && shortfall() > 0;
+  co_await deps_.uploads.discard_unused(gives_way ? 10min : Uploads::kRetention);
   co_await trim(inventory, plan, wanted);
   if (deps_.remote != nullptr) co_await back_up_new(inventory, wanted);
 }
@@ -107,18 +110,33 @@ Task<> GarbageCollector::trim(const Inventory& inventory, const CollectionPlan& 
   } else {
     background_.wake();
   }
-  // With a key, no snapshot stays unencrypted on the node.
+  // With a key, a snapshot that the blob store has does not stay on the node unencrypted.
   if (deps_.remote != nullptr && deps_.remote->encrypts()) {
     std::ranges::copy_if(plan.copies, std::back_inserter(evicted),
                          [](const ObjectId& id) { return id.kind == ObjectKind::snapshots; });
   }
+  // What needs no copy in the blob store goes first, since that store may be down.
+  std::vector<ObjectId> copies;
   for (const ObjectId& id : evicted) {
-    if (deps_.core.objects.is_leased(id)) continue;
-    const bool needs_remote_copy =
-        id.kind == ObjectKind::snapshots ||
-        (id.kind == ObjectKind::images && wanted.images.contains(id.name));
-    if (!needs_remote_copy || co_await back_up(id, wanted)) co_await remove(inventory, id);
+    if (id.kind == ObjectKind::snapshots ||
+        (id.kind == ObjectKind::images && wanted.images.contains(id.name))) {
+      copies.push_back(id);
+    } else if (!deps_.core.objects.is_leased(id)) {
+      co_await remove(inventory, id);
+    }
   }
+  for (const ObjectId& id : copies) co_await evict_copy(inventory, id, wanted);
+}
+
+// This may be the last copy of a chunk that the blob store has lost, so look for each one first.
+Task<> GarbageCollector::evict_copy(const Inventory& inventory, const ObjectId& id,
+                                    const WantedObjects& wanted) {
+  if (deps_.core.objects.is_leased(id)) co_return;
+  co_await offload([&] {
+    for (const std::string& entry : deps_.remote->list(id.text())) deps_.remote->audit(entry);
+  });
+  if (!deps_.core.objects.is_leased(id) && co_await back_up(id, wanted))
+    co_await remove(inventory, id);
 }
 
 // A baseline takes no space of its own while its snapshot is on the node.
@@ -151,7 +169,11 @@ Task<> GarbageCollector::back_up_new(const Inventory& inventory, const WantedObj
   for (const auto& [digest, org] : wanted.images) ids.push_back({ObjectKind::images, digest});
   for (const ObjectId& id : ids) {
     if (!inventory.objects.contains(id)) continue;
-    if (!before.contains(id.text())) co_await back_up(id, wanted);
+    if (!before.contains(id.text())) {
+      // Waiting for an object's lock could take as long as someone's upload or download.
+      if (deps_.core.objects.is_leased(id)) continue;
+      co_await back_up(id, wanted);
+    }
     backed_up_.insert(id.text());
   }
   for (const Volume& volume : wanted.volumes) {
@@ -202,8 +224,9 @@ Task<bool> GarbageCollector::collect_in_remote(bool removes_entries) {
   if (!remote.take_garbage_flag() && !(removes_entries && now() >= next_sweep_)) co_return true;
   next_sweep_ = {};
   const bool is_done = co_await offload([&] {
+    const bool has_swept_all = remote.sweeper().sweep();
     remote.legacy().sweep();
-    return remote.sweeper().sweep();
+    return has_swept_all;
   });
   if (is_done) next_sweep_ = now() + 1h;
   co_return is_done;

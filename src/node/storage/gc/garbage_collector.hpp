@@ -4,6 +4,7 @@
 #include "node/storage/gc/eviction.hpp"
 #include "node/storage/image_store.hpp"
 #include "node/storage/snapshot_store.hpp"
+#include "node/storage/uploads.hpp"
 #include "node/storage/volume_files.hpp"
 
 namespace space::node {
@@ -20,6 +21,7 @@ class GarbageCollector {
     ImageStore& images;
     SnapshotStore& snapshots;
     VolumeFiles& volumes;
+    Uploads& uploads;
     CacheLimits limits;
   };
 
@@ -39,6 +41,7 @@ class GarbageCollector {
   Task<> remove(const Inventory& inventory, const ObjectId& id);
   Task<> back_up_new(const Inventory& inventory, const WantedObjects& wanted);
   Task<bool> back_up(const ObjectId& id, const WantedObjects& wanted);
+  Task<> evict_copy(const Inventory& inventory, const ObjectId& id, const WantedObjects& wanted);
   Task<> back_up_volume(const Volume& volume);
   Task<> trim(const Inventory& inventory, const CollectionPlan& plan, const WantedObjects& wanted);
   void shrink_baselines(const Inventory& inventory) const;

@@ -26,8 +26,9 @@ Inventory::Object InventoryTaker::describe(const ObjectId& id) {
     case ObjectKind::snapshots:
     case ObjectKind::bases:
       return read(path / SnapshotFolder::kManifest, [&] {
-        return Inventory::Object{.references =
-                                     artifacts_of(SnapshotFolder{path}.manifest().origin)};
+        const Manifest manifest = SnapshotFolder{path}.manifest();
+        return Inventory::Object{.references = artifacts_of(manifest.origin),
+                                 .stays_on_node = manifest.stays_on_node};
       });
     case ObjectKind::layers:
       return read(path, [&] {

@@ -11,7 +11,8 @@ struct Inventory {
     // A snapshot or a base refers to its image and then to its engine, a layer's note to its image,
     // and an image to the notes of its layers.
     std::vector<ObjectId> references;
-    bool is_published = false;  // See LayerNote.
+    bool is_published = false;   // See LayerNote.
+    bool stays_on_node = false;  // See Manifest.
     Time last_used;
   };
 

@@ -1,7 +1,5 @@
 #include "node/storage/gc/plan.hpp"
 
-#include "node/storage/uploads.hpp"
-
 namespace space::node {
 namespace {
 
@@ -13,7 +11,6 @@ class Marker {
     for (const auto& [digest, org] : wanted.images) wanted_.insert({ObjectKind::images, digest});
     for (const Volume& volume : wanted.volumes)
       wanted_.insert({ObjectKind::volumes, volume.id.str()});
-    has_builds_ = !wanted.builds.empty();
     // Each step may depend on the marks of the one before it.
     mark_from(ObjectKind::snapshots, [&](const ObjectId& id) { return is_wanted(id); }, needed_);
     // A base does not keep its release's image from being evicted. It goes when that has.
@@ -28,14 +25,14 @@ class Marker {
   }
 
   // Returns the list of `plan` that the object belongs in.
-  std::vector<ObjectId>& list_for(const ObjectId& id, CollectionPlan& plan, bool has_remote,
-                                  Time time) const {
+  std::vector<ObjectId>& list_for(const ObjectId& id, CollectionPlan& plan, bool has_remote) const {
     std::vector<ObjectId>& stored = has_remote ? plan.copies : plan.kept;
     // Any image or pin could be the one that an unreadable sandbox or snapshot needs.
     const bool is_needed = needed_.contains(id) || has_unknown_references();
     switch (id.kind) {
       case ObjectKind::snapshots:
-        return wanted_.contains(id) ? stored : plan.garbage;
+        if (!wanted_.contains(id)) return plan.garbage;
+        return inventory_.objects.at(id).stays_on_node ? plan.kept : stored;
       case ObjectKind::volumes:
         return wanted_.contains(id) ? plan.kept : plan.garbage;
       case ObjectKind::bases:
@@ -48,16 +45,11 @@ class Marker {
         if (is_needed) return plan.kept;
         return inventory_.system_images.contains(id) ? plan.copies : plan.garbage;
       case ObjectKind::images:
-        if (is_needed) return plan.kept;
-        if (wanted_.contains(id)) return stored;
-        return cached_.contains(id) ? plan.build_cache : plan.garbage;
-      case ObjectKind::uploads:
         break;
     }
-    // A client that has just sent an upload is about to start its build.
-    const Duration idle = time - inventory_.objects.at(id).last_used;
-    if (idle > Uploads::kRetention) return plan.garbage;
-    return idle > 10min && !has_builds_ ? plan.idle_uploads : plan.kept;
+    if (is_needed) return plan.kept;
+    if (wanted_.contains(id)) return stored;
+    return cached_.contains(id) ? plan.build_cache : plan.garbage;
   }
 
  private:
@@ -96,18 +88,17 @@ class Marker {
   std::set<ObjectId> wanted_;  // What the control plane's records name.
   std::set<ObjectId> needed_;  // What a sandbox or another live object refers to.
   std::set<ObjectId> cached_;  // The images that a layer's note leads to.
-  bool has_builds_ = false;
 };
 
 }  // namespace
 
 CollectionPlan plan_collection(const Inventory& inventory, const WantedObjects& wanted,
-                               const std::set<ObjectId>& in_use, bool has_remote, Time time) {
+                               const std::set<ObjectId>& in_use, bool has_remote) {
   const Marker marker{inventory, wanted, in_use};
   CollectionPlan plan;
   for (const auto& [id, object] : inventory.objects)
-    marker.list_for(id, plan, has_remote, time).push_back(id);
-  for (std::vector<ObjectId>* cache : {&plan.copies, &plan.build_cache, &plan.idle_uploads}) {
+    marker.list_for(id, plan, has_remote).push_back(id);
+  for (std::vector<ObjectId>* cache : {&plan.copies, &plan.build_cache}) {
     std::ranges::sort(*cache, std::greater{},
                       [&](const ObjectId& id) { return inventory.objects.at(id).last_used; });
   }

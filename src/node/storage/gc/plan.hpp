@@ -14,12 +14,11 @@ struct CollectionPlan {
   // the blob store is known to have it.
   std::vector<ObjectId> copies;
   std::vector<ObjectId> build_cache;
-  std::vector<ObjectId> idle_uploads;  // They are evicted only when the disk is short.
 };
 
 // `in_use` must include everything that has had a lease since before the inventory was taken, and
 // `wanted` must have been read after it. Then nothing that is about to be used counts as garbage.
 CollectionPlan plan_collection(const Inventory& inventory, const WantedObjects& wanted,
-                               const std::set<ObjectId>& in_use, bool has_remote, Time time);
+                               const std::set<ObjectId>& in_use, bool has_remote);
 
 }  // namespace space::node

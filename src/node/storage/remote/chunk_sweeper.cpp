@@ -33,9 +33,17 @@ bool ChunkSweeper::sweep() {
       report_suspect(chunk);
     }
   });
-  remove_stale_notices(used);
+  remove_stale_notices(used, chunks);
   std::erase_if(chunks, [&](const auto& chunk) { return used.contains(chunk.first); });
   return chunks.empty() || remove_chunks(std::move(chunks));
+}
+
+// An empty list withdraws the notice.
+void ChunkSweeper::condemn(const std::string& notice, std::string list) {
+  if (is_shared_)
+    return list.empty() ? bucket_.store->remove(notice) : bucket_.plain_codec.send(notice, list);
+  const std::scoped_lock lock{own_list_mutex_};
+  own_list_ = std::move(list);
 }
 
 bool ChunkSweeper::remove_chunks(Chunks garbage) {
@@ -45,7 +53,7 @@ bool ChunkSweeper::remove_chunks(Chunks garbage) {
   for (const auto& [name, keys] : garbage) list += name + '\n';
   const std::string notice = bucket_.condemned() + new_uuid();
   const auto deadline = SweepClock::now() + kMaxSweep;
-  bucket_.plain_codec.send(notice, list);
+  condemn(notice, std::move(list));
   fault_point("sweep.condemned");
 
   for_each_list(list_entries(),
@@ -58,12 +66,17 @@ bool ChunkSweeper::remove_chunks(Chunks garbage) {
     if (SweepClock::now() < deadline) bucket_.store->remove(doomed[i]);
   });
   // After a failure the notice stays, because a request that timed out may still take effect.
-  bucket_.store->remove(notice);
+  condemn(notice, "");
   return is_all && SweepClock::now() < deadline;
 }
 
 std::set<std::string> ChunkSweeper::condemned() {
   std::set<std::string> names;
+  if (!is_shared_) {
+    const std::scoped_lock lock{own_list_mutex_};
+    for (const std::string_view name : split(own_list_, '\n')) names.emplace(name);
+    return names;
+  }
   for (const std::string& key : bucket_.store->list(bucket_.condemned())) {
     try {
       const std::string list = bucket_.plain_codec.receive(key);
@@ -108,25 +121,28 @@ void ChunkSweeper::for_each_list(const Entries& entries, const Visit& visit) {
     try {
       list = bucket_.plain_codec.receive_long(bucket_.uses(entry));
     } catch (const Error& error) {
-      // The entry has just been removed, or its upload has not yet looked for sweeps.
-      if (error.has_reason("blob_missing") && !bucket_.store->has(bucket_.manifest(entry) + ".0"))
-        return;
-      throw Error(error.code(), "no chunk is collected, because ", error.what());
+      if (error.code() != Code::failed_precondition) throw;
+      const std::optional<std::string> listed = list_from_manifest_(entry);
+      // Then the entry has just been removed, or its upload has not yet looked for sweeps.
+      if (!listed && error.has_reason("blob_missing")) return;
+      if (!listed) throw Error(error.code(), "no chunk is collected, because ", error.what());
+      list = *listed;
     }
     const std::scoped_lock lock{visiting};
     visit(entry, split(list, '\n'));
   });
 }
 
-void ChunkSweeper::remove_stale_notices(const std::set<std::string>& used) {
+void ChunkSweeper::remove_stale_notices(const std::set<std::string>& used, const Chunks& stored) {
   const auto earlier = std::exchange(first_seen_, {});
   for (const std::string& key : bucket_.store->list(bucket_.notices())) {
     bool is_stale = false;
     if (key.starts_with(bucket_.suspects())) {
-      is_stale = !used.contains(Bucket::name_in(key, bucket_.suspects()));
+      const std::string chunk = Bucket::name_in(key, bucket_.suspects());
+      is_stale = !used.contains(chunk) && !stored.contains(chunk);
     } else {
       first_seen_[key] = earlier.contains(key) ? earlier.at(key) : SweepClock::now();
-      is_stale = !is_shared_ || SweepClock::now() - first_seen_[key] > kStaleAfter;
+      is_stale = SweepClock::now() - first_seen_[key] > kStaleAfter;
     }
     if (is_stale) bucket_.store->remove(key);
   }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <mutex>
 #include <set>
@@ -17,7 +18,13 @@ namespace space::node {
 // the condemned chunks. Neither ever waits for the other.
 class ChunkSweeper {
  public:
-  ChunkSweeper(Bucket& bucket, bool is_shared) : bucket_(bucket), is_shared_(is_shared) {}
+  // Returns the list of an entry's chunks from its manifest, if the entry is complete.
+  using ListFromManifest = std::function<std::optional<std::string>(const std::string& entry)>;
+
+  ChunkSweeper(Bucket& bucket, bool is_shared, ListFromManifest list_from_manifest)
+      : bucket_(bucket),
+        is_shared_(is_shared),
+        list_from_manifest_(std::move(list_from_manifest)) {}
 
   // Also reports the chunks that a complete entry lacks. Returns false if there is more to delete.
   // Throws, and deletes nothing, if it cannot tell which chunks some entry uses.
@@ -39,12 +46,17 @@ class ChunkSweeper {
   // Calls visit(entry, chunks) for each entry, one call at a time.
   template <class Visit>
   void for_each_list(const Entries& entries, const Visit& visit);
+  void condemn(const std::string& notice, std::string list);
   bool remove_chunks(Chunks garbage);
-  void remove_stale_notices(const std::set<std::string>& used);
+  void remove_stale_notices(const std::set<std::string>& used, const Chunks& stored);
 
   Bucket& bucket_;
   bool is_shared_;
+  ListFromManifest list_from_manifest_;
   std::mutex sweeping_;
+  // A node that has the store to itself keeps the list here, so that it can sweep a full store.
+  std::mutex own_list_mutex_;
+  std::string own_list_;
   // When this node first saw each list of condemned chunks.
   std::map<std::string, std::chrono::steady_clock::time_point> first_seen_;
 };

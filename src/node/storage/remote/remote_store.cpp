@@ -26,6 +26,11 @@ std::set<std::string> blobs_of(const RemoteEntry& entry) {
   return names;
 }
 
+std::string chunk_list_of(const RemoteEntry& entry) {
+  const std::set<std::string> names = blobs_of(entry);
+  return join({names.begin(), names.end()}, "\n");
+}
+
 // Clones into `target` the chunks of `wanted` that one of `relatives` has. Returns the positions of
 // the other chunks.
 std::vector<size_t> clone_known_chunks(const ChunkIndex& wanted, const Fd& target,
@@ -86,6 +91,14 @@ const RemoteFile& RemoteEntry::file(std::string_view wanted) const {
   throw Error(Code::failed_precondition, name, " in the blob store lacks ", quote(wanted));
 }
 
+RemoteStore::RemoteStore(std::unique_ptr<blobs::BlobStore> store, std::string root, std::string key,
+                         bool is_shared)
+    : bucket_(std::move(store), std::move(root), std::move(key)),
+      sweeper_(bucket_, is_shared, [this](const std::string& entry) {
+        const std::optional<RemoteEntry> found = find(entry);
+        return found ? std::optional{chunk_list_of(*found)} : std::nullopt;
+      }) {}
+
 void RemoteStore::upload(const std::string& entry, std::string metadata,
                          const std::vector<LocalFile>& files) {
   RemoteEntry stored{entry, std::move(metadata)};
@@ -100,7 +113,8 @@ void RemoteStore::upload(const std::string& entry, std::string metadata,
   announce(stored);
   fault_point("remote.announced");
 
-  // From here on no sweep deletes any of the chunks, so one that exists now can be relied on.
+  // From here on no sweep deletes any of the chunks, so one that exists now need not be sent,
+  // unless it is known to be damaged.
   std::set<std::string> witnesses;
   std::set<std::string> present = chunks_of_witnesses(stored, witnesses);
   const std::set<std::string> suspect = suspects();
@@ -142,9 +156,7 @@ void RemoteStore::upload(const std::string& entry, std::string metadata,
 // of the two always sees the other. A chunk that a sweep may be deleting gets a new name.
 void RemoteStore::announce(RemoteEntry& entry) {
   const auto write_list = [&] {
-    const std::set<std::string> names = blobs_of(entry);
-    bucket_.plain_codec.send_long(bucket_.uses(entry.name),
-                                  join({names.begin(), names.end()}, "\n"));
+    bucket_.plain_codec.send_long(bucket_.uses(entry.name), chunk_list_of(entry));
   };
   write_list();
   const std::set<std::string> condemned = sweeper_.condemned();
@@ -280,6 +292,18 @@ RemoteStore::State RemoteStore::state_of(const std::string& entry) {
   const std::set<std::string> suspect = suspects();
   const auto is_suspect = [&](const std::string& name) { return suspect.contains(name); };
   return std::ranges::any_of(blobs_of(*found), is_suspect) ? State::suspect : State::whole;
+}
+
+void RemoteStore::audit(const std::string& entry) {
+  const std::optional<RemoteEntry> found =
+      state_of(entry) == State::whole ? find(entry) : std::nullopt;
+  if (!found) return;
+  const std::set<std::string> distinct = blobs_of(*found);
+  const std::vector<std::string> names{distinct.begin(), distinct.end()};
+  parallel_for(names.size(), Bucket::kRequestsAtOnce, [&](size_t i) {
+    if (bucket_.store->has(bucket_.chunk(names[i]))) return;
+    sweeper_.report_suspect(names[i]);
+  });
 }
 
 bool RemoteStore::back_up(const std::string& entry, std::string metadata,

@@ -50,8 +50,7 @@ class RemoteStore {
  public:
   // `is_shared` says that other nodes use the same root.
   RemoteStore(std::unique_ptr<blobs::BlobStore> store, std::string root, std::string key,
-              bool is_shared)
-      : bucket_(std::move(store), std::move(root), std::move(key)), sweeper_(bucket_, is_shared) {}
+              bool is_shared);
 
   bool encrypts() const { return bucket_.encrypts(); }
   ChunkSweeper& sweeper() { return sweeper_; }
@@ -85,6 +84,8 @@ class RemoteStore {
   // Makes sure that the store has the entry whole, by uploading what it lacks. Returns false, and
   // changes nothing, if the entry is `unreadable`.
   bool back_up(const std::string& entry, std::string metadata, const std::vector<LocalFile>& files);
+  // Looks for each chunk of the entry, and marks the missing ones as suspect.
+  void audit(const std::string& entry);
   bool is_complete(const std::string& entry) const {
     return bucket_.store->has(bucket_.manifest(entry) + ".0");
   }
