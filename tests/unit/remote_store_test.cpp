@@ -99,21 +99,23 @@ TEST_F(RemoteStoreTest, ChunksDoNotDependOnWhereTheHolesAre) {
 // The chunk is garbage when the race begins, and the new entry wants to reuse it.
 TEST_F(RemoteStoreTest, AnUploadAndASweepCanMeetAtAnyMoment) {
   for (const bool sweep_is_interrupted : {true, false}) {
-    for (int moment = 0, steps = 1; moment < steps; ++moment) {
+    constexpr int kMoments = 16;
+    for (int moment = 0; moment < kMoments; ++moment) {
       RemoteStore other = node();
       other.upload("volumes/old", "", {{"disk", file_of("shared"), "org"}});
       other.remove("volumes/old");
       const auto upload = [&](RemoteStore& store) {
         store.upload("volumes/new", "", {{"disk", file_of("shared"), "org"}});
       };
-      steps = 0;
+      int steps = 0;
       RemoteStore interrupted = node([&] {
         if (steps++ != moment) return;
         sweep_is_interrupted ? upload(other) : static_cast<void>(other.sweeper().sweep());
       });
       sweep_is_interrupted ? static_cast<void>(interrupted.sweeper().sweep()) : upload(interrupted);
 
-      EXPECT_GE(steps, 5);
+      ASSERT_LT(steps, kMoments);
+      if (moment >= steps) upload(other);  // The work ended before this moment.
       EXPECT_EQ(content_of(other, "volumes/new"), "shared") << moment;
       other.remove("volumes/new");
       EXPECT_TRUE(other.sweeper().sweep());

@@ -133,18 +133,22 @@ def test_a_sandbox_outlives_its_template(new_server, tmp_path):
     assert (
         server.api.get(f"/v1/operations/{operation['id']}").expect(200)["kind"] == "delete_template"
     )
-    until(lambda: server.stored("images") == [], "the images to go")
+    until(lambda: len(server.stored("images")) == 2, "only the two layers in use to stay")
     stopped.do("start")
     suspended.do("wake")
     assert stopped.output("cat /version") == suspended.output("cat /version") == "used"
+    for sandbox in (stopped, suspended):
+        sandbox.delete()
+    until(lambda: server.stored("images") == [], "the images to go")
 
 
 def test_the_node_caches_what_fits_and_the_blob_store_has_the_rest(new_server, tmp_path):
     blobs = tmp_path / "blobs"
-    server = new_server("--blob-store", blobs, "--image-cache-mib", "5").start()
+    server = new_server("--blob-store", blobs, "--image-cache-mib", "6").start()
     for name in "abc":
-        publish(server, tmp_path, name, name.encode() + os.urandom(1 << 20))
-    until(lambda: len(server.stored("images")) == 1, "the cache to shrink")
+        publish(server, tmp_path, name, name.encode() + os.urandom(3 << 20))
+    # The images share their base, which is stored as one more. Beside it, one of them fits.
+    until(lambda: len(server.stored("images")) == 2, "the cache to shrink")
     assert server.create(template="a").output("head -c1 /version") == "a"
     succeeds(server.cli("template", "delete", "a", "b", "c"))
     until(lambda: not list(blobs.glob("*/entries/images/*")), "the blob store to empty")
