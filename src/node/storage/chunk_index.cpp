@@ -130,8 +130,10 @@ int64_t ChunkIndex::bytes() const {
   return total;
 }
 
-int64_t ChunkIndex::bytes_shared_with(size_t position) const {
-  const size_t generation = head.generation - (head.lineage.size() - 1 - position);
+int64_t ChunkIndex::bytes_shared_with(const std::string& ancestor) const {
+  const auto found = std::ranges::find(head.lineage, ancestor);
+  if (found == head.lineage.end()) return 0;
+  const int64_t generation = head.generation - (head.lineage.end() - found - 1);
   int64_t total = 0;
   for (const Chunk& chunk : chunks) total += chunk.generation <= generation ? chunk.bytes : 0;
   return total;

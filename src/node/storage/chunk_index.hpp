@@ -55,8 +55,8 @@ struct ChunkIndex {
   // Returns a checksum of the whole file's content.
   std::string checksum() const;
   int64_t bytes() const;
-  // Returns the bytes that have not changed since the ancestor at this position of the lineage.
-  int64_t bytes_shared_with(size_t position) const;
+  // Returns the bytes that have not changed since that ancestor, or 0 if it is not in the lineage.
+  int64_t bytes_shared_with(const std::string& ancestor) const;
 };
 
 enum class Hashes : uint8_t { checksums, with_digests };

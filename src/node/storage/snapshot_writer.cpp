@@ -7,15 +7,20 @@
 namespace space::node {
 namespace {
 
-// Returns the disk's nearest ancestors, and how much it shares with each.
-std::vector<Ancestor> ancestors_of(const ChunkIndex& disk) {
+// Returns the snapshot's nearest ancestors, and how much its files share with each.
+std::vector<Ancestor> ancestors_of(const std::vector<ChunkIndex>& files) {
   constexpr size_t kMaxAncestors = 32;
+  // A file that is written afresh each time has only itself in its lineage.
+  const std::vector<std::string>& lineage =
+      std::ranges::max_element(files, {}, [](const ChunkIndex& file) {
+        return file.head.lineage.size();
+      })->head.lineage;
   std::vector<Ancestor> ancestors;
-  const std::vector<std::string>& lineage = disk.head.lineage;
   for (size_t back = 2; back <= lineage.size() && ancestors.size() < kMaxAncestors; ++back) {
-    const size_t position = lineage.size() - back;
-    if (SnapshotId::is_valid(lineage[position]))
-      ancestors.push_back({SnapshotId::parse(lineage[position]), disk.bytes_shared_with(position)});
+    const std::string& name = lineage[lineage.size() - back];
+    if (!SnapshotId::is_valid(name)) continue;
+    Ancestor& ancestor = ancestors.emplace_back(SnapshotId::parse(name));
+    for (const ChunkIndex& file : files) ancestor.shared_bytes += file.bytes_shared_with(name);
   }
   return ancestors;
 }
@@ -61,16 +66,17 @@ SnapshotSize SnapshotWriter::commit(const Options& options) {
   const Baseline baseline{dir_};
   const std::string name = options.org ? folder_.filename() : "";
   SnapshotSize size;
+  std::vector<ChunkIndex> indexes;
   for (const fs::path& file : files) {
     const bool is_disk = file.filename() == SnapshotFolder::kDisk;
     const bool is_memory = saves_diffs_ && file.filename() == runtime::SnapshotFiles::kMemory;
     const fs::path parent = is_disk ? baseline.disk() : is_memory ? baseline.memory() : "";
-    const ChunkIndex index = index_file(file, options.hashes, parent, name);
+    const ChunkIndex& index = indexes.emplace_back(index_file(file, options.hashes, parent, name));
     index.save(file);
     manifest_.parts.push_back({file.filename(), index.head.stamp.size, index.checksum()});
     size.bytes += index.bytes();
-    if (is_disk) size.ancestors = ancestors_of(index);
   }
+  size.ancestors = ancestors_of(indexes);
   synced.get();
   fault_point("snapshot.indexed");
   manifest_.org = options.org;

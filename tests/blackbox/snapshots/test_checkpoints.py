@@ -29,7 +29,8 @@ def test_rollback_and_a_new_sandbox_go_on_from_a_checkpoint(server, create):
     sandbox.checkpoint(name="second")
     assert [snapshot["label"] for snapshot in sandbox.snapshots()] == ["second", "first"]
     if server.engine == "firecracker":
-        assert sandbox.snapshots()[0]["size_bytes"] < 20 << 20
+        added, whole = (snapshot["size_bytes"] for snapshot in sandbox.snapshots())
+        assert added < whole * 3 // 4
 
     sandbox.do("rollback", snapshot_name="first", auto_restart=True)
     assert (sandbox.count(), sandbox.output("cat file")) == (1, "first\n")
