@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "model/dockerfile_flags.hpp"
@@ -112,15 +113,38 @@ class DockerfileParser {
     }
   }
 
+  // Throws if the stage `last`, or one that it needs, asks for something that we cannot do.
+  void check_buildable(size_t last) const {
+    std::set<size_t> needed{last};
+    const auto need = [&](const std::optional<BaseImage>& image) {
+      if (image && image->kind == BaseImage::Kind::stage) needed.insert(image->stage);
+    };
+    // A stage refers only to earlier ones.
+    for (size_t index = last + 1; index-- > 0;) {
+      if (!needed.contains(index)) continue;
+      if (refusals_.contains(index)) throw Error(Code::invalid_argument, refusals_.at(index));
+      need(stages[index].base);
+      for (const Instruction& step : stages[index].instructions) {
+        need(step.from);
+        for (const RunMount& mount : step.mounts) need(mount.from);
+      }
+    }
+  }
+
   std::vector<Stage> stages;
 
  private:
+  // As with Docker, what a stage asks for matters only if the stage is built.
+  void refuse_stage(const Line& line, const std::string& cause) {
+    refusals_.try_emplace(stages.size() - 1, cat("Dockerfile line ", line.number, ": ", cause));
+  }
+
   void parse_instruction(const Line& line) {
     std::string_view rest = line.text;
     const std::string_view written = take_word(rest);
     const std::string keyword = to_lower(written);
     if (rest.empty()) throw Error(Code::invalid_argument, quote(written), " needs arguments");
-    if (keyword == "from") return from(rest, line.escape);
+    if (keyword == "from") return from(rest, line);
     if (stages.empty() && keyword != "arg")
       throw Error(Code::invalid_argument, "only ARG may come before the first FROM");
     if (keyword == "onbuild") return add_trigger(line, rest);
@@ -186,16 +210,22 @@ class DockerfileParser {
     return resolve_base(name, stages.size() - 1);
   }
 
-  void from(std::string_view rest, char escape) {
-    const Flags flags{rest, {"--platform"}, escape};
-    if (const std::string platform = expand(flags.value("--platform"), globals_);
-        !is_our_platform(platform))
-      throw Error(Code::invalid_argument, "the platform ", quote(platform), " is not linux/amd64");
+  void from(std::string_view rest, const Line& line) {
+    // Each name of an image is compared with those of all earlier stages.
+    constexpr size_t kMaxStagesInFile = 256;
+    if (stages.size() == kMaxStagesInFile)
+      throw Error(Code::invalid_argument, "a Dockerfile may have at most ", kMaxStagesInFile,
+                  " stages");
+    const Flags flags{rest, {"--platform"}, line.escape};
     const std::vector<std::string> words = split_words(rest);
     if (words.size() != 1 && (words.size() != 3 || to_lower(words[1]) != "as"))
       throw Error(Code::invalid_argument, "FROM takes IMAGE, or IMAGE AS NAME");
     stages.push_back({words.size() == 3 ? to_lower(words[2]) : "",
-                      resolve_base(expand(words[0], globals_), stages.size())});
+                      resolve_base(expand(words[0], globals_, budget_), stages.size())});
+    if (const std::string platform = expand(flags.value("--platform"), globals_, budget_);
+        !is_our_platform(platform))
+      refuse_stage(line, cat("the platform ", quote(platform), " is not linux/amd64"));
+    budget_.spend_copy_of(globals_);
     declared_ = globals_;
     if (const BaseImage& base = stages.back().base; base.kind == BaseImage::Kind::stage)
       due_triggers_ = triggers_[base.stage];
@@ -215,24 +245,31 @@ class DockerfileParser {
         continue;
       }
       Environment& scope = stages.empty() ? globals_ : declared_;
-      scope[name] = expand(value, scope);
+      try {
+        scope[name] = expand(value, scope, budget_);
+      } catch (const Error& error) {
+        // ENV or the base image may set the variable, and only the stage's plan knows those.
+        if (stages.empty() || !error.has_reason("unset")) throw;
+        scope.erase(name);
+      }
       step.words.insert(step.words.end(), {name, value});
     }
   }
 
-  void run(Instruction& step, std::string_view rest, const Line& line) const {
+  void run(Instruction& step, std::string_view rest, const Line& line) {
     const Flags flags{rest, {"--mount", "--network", "--security"}, line.escape};
-    const std::string network = expand(flags.value("--network"), declared_);
+    const std::string network = expand(flags.value("--network"), declared_, budget_);
     if (!network.empty() && network != "default" && network != "none")
-      throw Error(Code::invalid_argument, "--network must be default or none, and not ",
-                  quote(network));
+      refuse_stage(line, cat("--network must be default or none, and not ", quote(network)));
     if (flags.has("--security") && flags.value("--security") != "sandbox")
-      throw Error(Code::invalid_argument, "--security must be sandbox");
+      refuse_stage(line, "--security must be sandbox");
     step.is_offline = network == "none";
     for (const std::string& text : flags.all("--mount")) {
-      RunMount mount = dockerfile::parse_mount(text, declared_);
+      RunMount mount = dockerfile::parse_mount(text, declared_, budget_);
       if (mount.from) mount.from = resolve_source(mount.from->name);
       if (mount.type == RunMount::Type::bind && !mount.from) step.upload = context_;
+      if (mount.type == RunMount::Type::ssh && mount.is_required)
+        refuse_stage(line, "a build has no SSH agent to mount: pass the key in a secret mount");
       // Like Docker without an agent, leave out an SSH mount that is not required.
       if (mount.type != RunMount::Type::ssh) step.mounts.push_back(std::move(mount));
     }
@@ -240,7 +277,7 @@ class DockerfileParser {
     if (!line.documents.empty()) add_here_documents(step, line.documents);
   }
 
-  void copy(Instruction& step, std::string_view rest, const Line& line) const {
+  void copy(Instruction& step, std::string_view rest, const Line& line) {
     const Flags flags{rest,
                       {"--from", "--chown", "--chmod", "--link", "--exclude", "--parents",
                        "--checksum", "--unpack"},
@@ -253,7 +290,8 @@ class DockerfileParser {
     step.keeps_parents = flags.is_on("--parents");
     step.checksum = flags.value("--checksum");
     if (flags.has("--unpack")) step.unpacks = flags.is_on("--unpack");
-    if (flags.has("--from")) step.from = resolve_source(expand(flags.value("--from"), declared_));
+    if (flags.has("--from"))
+      step.from = resolve_source(expand(flags.value("--from"), declared_, budget_));
 
     if (const auto list = as_list(rest)) {
       for (const std::string& word : *list)
@@ -289,6 +327,8 @@ class DockerfileParser {
   Environment declared_;
   std::map<size_t, std::vector<Line>> triggers_;  // The ONBUILD lines of each stage, by its index.
   std::vector<Line> due_triggers_;
+  std::map<size_t, std::string> refusals_;  // Why a stage cannot be built, by its index.
+  BuildBudget budget_;
   size_t triggered_bytes_ = 0;
   int64_t count_ = 0;
 };
@@ -301,11 +341,13 @@ std::vector<Stage> parse_dockerfile(std::string_view text, const Environment& ar
   for (const Line& line : dockerfile::split_lines(text)) parser.parse(line);
   std::vector<Stage>& stages = parser.stages;
   if (stages.empty()) throw Error(Code::invalid_argument, "the Dockerfile has no FROM");
-  if (target.empty()) return std::move(stages);
-  const auto last = std::ranges::find(stages, to_lower(target), &Stage::name);
+  const auto last =
+      target.empty() ? stages.end() - 1 : std::ranges::find(stages, to_lower(target), &Stage::name);
   if (last == stages.end())
     throw Error(Code::invalid_argument, "the Dockerfile has no stage ", quote(target));
-  return {stages.begin(), last + 1};
+  parser.check_buildable(last - stages.begin());
+  stages.erase(last + 1, stages.end());
+  return std::move(stages);
 }
 
 }  // namespace space

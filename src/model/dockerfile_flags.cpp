@@ -97,13 +97,13 @@ bool Flags::is_on(const std::string& name) const {
   return has(name) && parse_switch(name, value(name));
 }
 
-RunMount parse_mount(std::string_view text, const Environment& variables) {
+RunMount parse_mount(std::string_view text, const Environment& variables, BuildBudget& budget) {
   using Type = RunMount::Type;
   const Environment options = mount_options(std::string{text});
   const auto word = [&](const char* name) {
     return options.contains(name) ? options.at(name) : "";
   };
-  const auto value = [&](const char* name) { return expand(word(name), variables); };
+  const auto value = [&](const char* name) { return expand(word(name), variables, budget); };
   const auto is_on = [&](const char* name) {
     return options.contains(name) && parse_switch(name, value(name));
   };
@@ -138,9 +138,6 @@ RunMount parse_mount(std::string_view text, const Environment& variables) {
     throw Error(Code::invalid_argument, "a secret mount needs an id or a target");
   if (*type != Type::secret && *type != Type::ssh && mount.target.empty())
     throw Error(Code::invalid_argument, "a ", name_of(*type), " mount needs a target");
-  if (*type == Type::ssh && mount.is_required)
-    throw Error(Code::invalid_argument,
-                "a build has no SSH agent to mount: pass the key in a secret mount");
   return mount;
 }
 

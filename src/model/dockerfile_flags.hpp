@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "model/build_budget.hpp"
 #include "model/recipe.hpp"
 
 namespace space::dockerfile {
@@ -26,7 +27,7 @@ class Flags {
 
 // Parses the value of RUN --mount, with `variables` for the options that cannot wait until the
 // build runs. Only the name of its `from` is filled in.
-RunMount parse_mount(std::string_view text, const Environment& variables);
+RunMount parse_mount(std::string_view text, const Environment& variables, BuildBudget& budget);
 
 // Returns a health check with the times that the flags of HEALTHCHECK give, and no command.
 HealthCheck parse_health_flags(std::string_view& text);

@@ -10,9 +10,6 @@ namespace space {
 
 namespace {
 
-// A pattern is tried on many parts of a value, so the work needs a bound of its own.
-constexpr double kMaxMatchSteps = 1e8;
-
 // Returns the length of the shortest or longest start or end of `value` that matches `pattern`.
 std::optional<size_t> match_length(std::string_view pattern, std::string_view value, bool at_end,
                                    bool is_longest) {
@@ -41,8 +38,10 @@ std::string replace_matches(std::string_view value, std::string_view pattern,
 
 class Expander {
  public:
-  Expander(std::string_view word, const Environment& variables)
-      : word_(word), rest_(word), variables_(variables) {}
+  Expander(std::string_view word, const Environment& variables, BuildBudget& budget)
+      : word_(word), rest_(word), variables_(variables), budget_(budget) {
+    budget_.spend_bytes(word.size());
+  }
 
   // Expands the input up to the character `end`, and consumes `end` too. If `end` is NUL, expands
   // the rest of the word.
@@ -96,6 +95,7 @@ class Expander {
     if (name.empty() && !is_braced) return "$";
     const auto found = variables_.find(name);
     std::string value = found == variables_.end() ? "" : found->second;
+    budget_.spend_bytes(value.size());
     if (!is_braced || skip('}')) return value;
     if (rest_.find_first_of("#%/") == 0) return edit(value, depth);
     const bool is_set = skip(':') ? !value.empty() : found != variables_.end();
@@ -105,7 +105,8 @@ class Expander {
     const char operation = next();
     const std::string other = until('}', depth + 1);
     if (operation == '?' && !is_set)
-      throw Error(Code::invalid_argument, name, ": ", other.empty() ? "it must be set" : other);
+      throw Error(Code::invalid_argument, name, ": ", other.empty() ? "it must be set" : other)
+          .with("reason", "unset");
     return operation != '?' && is_set == (operation == '+') ? other : value;
   }
 
@@ -116,8 +117,9 @@ class Expander {
     const std::string pattern = until(operation == '/' ? '/' : '}', depth + 1);
     const std::string replacement = operation == '/' ? until('}', depth + 1) : "";
     const auto size = static_cast<double>(value.size());
-    if (size * size * static_cast<double>(pattern.size() + replacement.size()) > kMaxMatchSteps)
-      throw Error(Code::invalid_argument, quote(word_), " edits too long a text");
+    // The pattern is tried on many parts of the value, which takes time even if it is empty.
+    budget_.spend_match_steps(size * size *
+                              static_cast<double>(1 + pattern.size() + replacement.size()));
     if (operation == '/') return replace_matches(value, pattern, replacement, is_doubled);
     const size_t length = match_length(pattern, value, operation == '%', is_doubled).value_or(0);
     return value.substr(operation == '#' ? length : 0, value.size() - length);
@@ -126,6 +128,7 @@ class Expander {
   std::string_view word_;
   std::string_view rest_;
   const Environment& variables_;
+  BuildBudget& budget_;
 };
 
 }  // namespace
@@ -155,12 +158,18 @@ std::vector<std::string> split_words(std::string_view text) {
   return words;
 }
 
-std::string expand_document(std::string_view text, const Environment& variables) {
-  return Expander{text, variables}.document();
+std::string expand_document(std::string_view text, const Environment& variables,
+                            BuildBudget& budget) {
+  return Expander{text, variables, budget}.document();
+}
+
+std::string expand(std::string_view word, const Environment& variables, BuildBudget& budget) {
+  return Expander{word, variables, budget}.until('\0');
 }
 
 std::string expand(std::string_view word, const Environment& variables) {
-  return Expander{word, variables}.until('\0');
+  BuildBudget budget;
+  return expand(word, variables, budget);
 }
 
 std::string literal(std::string_view text, std::string_view unescaped) {

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "model/limits.hpp"
+#include "model/build_budget.hpp"
 
 namespace space {
 
@@ -16,10 +16,13 @@ std::vector<std::string> split_words(std::string_view text);
 
 // Removes quotes and escapes, and substitutes $NAME and ${NAME}. The braces may also hold one of
 // the shell's operators :- - :+ + :? ? # ## % %% / and //. Throws if a quote or a brace is not
-// closed.
+// closed, or if `budget` runs out. The error of the operator ? has the reason "unset".
+std::string expand(std::string_view word, const Environment& variables, BuildBudget& budget);
+// Expands a word that shares its budget with no other.
 std::string expand(std::string_view word, const Environment& variables);
 // Substitutes the variables in a here-document, where quotes are ordinary characters.
-std::string expand_document(std::string_view text, const Environment& variables);
+std::string expand_document(std::string_view text, const Environment& variables,
+                            BuildBudget& budget);
 
 // Escapes `text` so that `expand` returns it unchanged. The characters listed in `unescaped` are
 // not escaped, and keep their special meaning.

@@ -22,6 +22,7 @@ struct Transfer {
   const Request& request;
   const std::stop_token& stop;
   CURL* handle;
+  std::string proxy;
   Response response;
   size_t header_bytes = 0;
   bool was_too_close = false;
@@ -70,19 +71,39 @@ curl_socket_t open_socket(Transfer* transfer, curlsocktype /*purpose*/, curl_soc
   const std::optional<IpNetwork> address = IpNetwork::parse(text.data());
   // Only a link-local address has a scope after it, which does not parse.
   const Zone zone = address ? zone_of(*address) : Zone::link_local;
-  if (zone > transfer->request.closest) {
+  // The operator chose the proxy, so it may be anywhere.
+  if (transfer->proxy.empty() && zone > transfer->request.closest) {
     transfer->was_too_close = true;
     return CURL_SOCKET_BAD;
   }
-  transfer->response.zone = std::max(transfer->response.zone, zone);
   return ::socket(peer->family, peer->socktype | SOCK_CLOEXEC, peer->protocol);
 }
 
-// libcurl would not read HTTP_PROXY in upper case, and would use a proxy even for this machine. It
-// applies NO_PROXY itself.
+std::string host_in(std::string_view authority) {
+  authority.remove_prefix(authority.rfind('@') + 1);
+  return to_lower(authority.starts_with('[') ? authority.substr(1, authority.find(']') - 1)
+                                             : authority.substr(0, authority.find(':')));
+}
+
+// NO_PROXY lists domains, addresses and networks, or is "*".
+bool is_exempt_from_proxy(const std::string& host) {
+  const std::optional<IpNetwork> address = IpNetwork::parse(host);
+  std::string list = to_lower(first_variable({"no_proxy", "NO_PROXY"}));
+  std::ranges::replace(list, ' ', ',');
+  return std::ranges::any_of(split(list, ','), [&](std::string_view entry) {
+    if (entry == "*") return true;
+    if (!address) return cat('.', host).ends_with(cat(entry.starts_with('.') ? "" : ".", entry));
+    const std::optional<IpNetwork> network = IpNetwork::parse(std::string{entry});
+    return network && network->contains(*address);
+  });
+}
+
+// libcurl would not read HTTP_PROXY in upper case, would use a proxy even for this machine, and
+// would not tell us whether a connection leads to the proxy.
 std::string proxy_for(std::string_view url) {
   const std::string_view rest = url.substr(url.find("//") + 2);
-  if (is_localhost(rest.substr(0, rest.find('/')))) return {};
+  const std::string_view authority = rest.substr(0, rest.find_first_of("/?#"));
+  if (is_localhost(authority) || is_exempt_from_proxy(host_in(authority))) return {};
   return url.starts_with("https:") ? first_variable({"HTTPS_PROXY", "https_proxy"})
                                    : first_variable({"HTTP_PROXY", "http_proxy"});
 }
@@ -114,13 +135,15 @@ Response HttpClient::get(const Request& request, const std::stop_token& stop) {
   const blobs::Libcurl& curl = libcurl();
   Handle owned = take_handle();
   CURL* handle = owned.get();
-  Transfer transfer{request, stop, handle};
+  Transfer transfer{request, stop, handle, proxy_for(request.url)};
   blobs::HeaderList headers;
   for (const std::string& line : request.headers) headers.add(line);
   std::array<char, CURL_ERROR_SIZE> message{};
   curl.setopt(handle, CURLOPT_URL, request.url.c_str());
   curl.setopt(handle, CURLOPT_PROTOCOLS_STR, is_insecure_ ? "https,http" : "https");
-  curl.setopt(handle, CURLOPT_PROXY, proxy_for(request.url).c_str());
+  curl.setopt(handle, CURLOPT_PROXY, transfer.proxy.c_str());
+  curl.setopt(handle, CURLOPT_NOPROXY, "");
+  if (!request.form.empty()) curl.setopt(handle, CURLOPT_POSTFIELDS, request.form.c_str());
   curl.setopt(handle, CURLOPT_HTTPHEADER, headers.get());
   curl.setopt(handle, CURLOPT_USERAGENT, "space");
   curl.setopt(handle, CURLOPT_ERRORBUFFER, message.data());
@@ -145,6 +168,12 @@ Response HttpClient::get(const Request& request, const std::stop_token& stop) {
   curl.getinfo(handle, CURLINFO_RESPONSE_CODE, &response.status);
   curl.getinfo(handle, CURLINFO_REDIRECT_URL, &redirect);
   if (redirect != nullptr) response.redirect = redirect;
+  const char* peer = nullptr;
+  curl.getinfo(handle, CURLINFO_PRIMARY_IP, &peer);
+  if (peer != nullptr && transfer.proxy.empty()) {
+    if (const std::optional<IpNetwork> address = IpNetwork::parse(peer))
+      response.zone = zone_of(*address);
+  }
   // This drops the handle's pointers to our variables, and keeps its connections.
   curl.reset(handle);
   {

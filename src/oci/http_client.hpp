@@ -18,7 +18,8 @@ std::string first_variable(std::initializer_list<const char*> names);
 struct Request {
   std::string url;
   std::vector<std::string> headers;
-  Zone closest = Zone::link_local;  // An address in a closer zone is not connected to.
+  std::string form;  // If this is not empty, the request is a POST of this URL-encoded form.
+  Zone closest = Zone::link_local;  // An address in a closer zone is not connected to directly.
   // Receives the body of a 200 or 206 response, with that status. If this is not set, any body is
   // treated like that of an error.
   std::function<void(long status, std::string_view)> on_body;
@@ -31,12 +32,12 @@ struct Response {
   std::string error_body;                           // The start of any other response's body.
   std::string problem;          // Why the response did not arrive, or not all of it.
   bool may_be_passing = false;  // The problem is one of the network.
-  Zone zone = Zone::internet;   // The closest that a new connection was opened to.
+  Zone zone = Zone::internet;   // Where the response came from. A proxy hides that.
 
   bool is_success() const { return problem.empty() && (status == 200 || status == 206); }
 };
 
-// Makes single GET requests with libcurl, through the proxies that the environment names, and keeps
+// Makes single requests with libcurl, through the proxies that the environment names, and keeps
 // the connections for later ones. Several threads may use it at once.
 class HttpClient {
  public:

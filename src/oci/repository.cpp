@@ -5,6 +5,7 @@
 #include "base/crypto.hpp"
 #include "base/field.hpp"
 #include "http/message.hpp"
+#include "model/identity_token.hpp"
 #include "oci/challenge.hpp"
 
 namespace space::oci {
@@ -88,7 +89,11 @@ Repository::Repository(const Endpoint& endpoint, const std::optional<RegistryLog
   const std::string& registry = endpoint.reference.registry;
   const std::string host = registry == "docker.io" ? "registry-1.docker.io" : registry;
   origin_ = "https://" + host;
-  if (login) append_base64(basic_ = "Basic ", cat(login->username, ':', login->password));
+  if (login && login->username == kIdentityTokenUser) {
+    refresh_token_ = login->password;
+  } else if (login) {
+    append_base64(basic_ = "Basic ", cat(login->username, ':', login->password));
+  }
   if (!endpoint.is_insecure) return;
   // Only trying tells whether such a registry speaks TLS.
   const Response probe = client_.get({.url = origin_ + "/v2/"}, stop);
@@ -149,10 +154,17 @@ std::optional<Repository::Reply> Repository::authorize(const Response& refusal,
       if (body.append(bytes).size() > kMaxTokenResponse)
         throw Error(Code::failed_precondition, "the registry's token is too long");
     };
-    const std::string url = cat(realm, realm.find('?') == std::string::npos ? '?' : '&',
-                                "scope=", http::percent_encode(cat("repository:", name_, ":pull")),
-                                service.empty() ? "" : "&service=", http::percent_encode(service));
-    Reply reply = follow({.url = url, .on_body = gather}, basic_, stop);
+    const std::string query =
+        cat("scope=", http::percent_encode(cat("repository:", name_, ":pull")),
+            service.empty() ? "" : "&service=", http::percent_encode(service));
+    Request request{.url = realm, .on_body = gather};
+    if (refresh_token_.empty()) {
+      request.url += cat(realm.find('?') == std::string::npos ? '?' : '&', query);
+    } else {
+      request.form = cat(query, "&client_id=space&grant_type=refresh_token&refresh_token=",
+                         http::percent_encode(refresh_token_));
+    }
+    Reply reply = follow(std::move(request), basic_, stop);
     if (!reply.is_success()) return reply;
     value = "Bearer " + token_in(body);
   }
@@ -161,13 +173,15 @@ std::optional<Repository::Reply> Repository::authorize(const Response& refusal,
   return std::nullopt;
 }
 
-// Makes a request and follows its redirects. Only the first origin gets `authorization`.
+// Makes a request and follows its redirects. Only the first origin gets `authorization` and the
+// form.
 Repository::Reply Repository::follow(Request request, const std::string& authorization,
                                      const std::stop_token& stop) {
   const std::string first_origin = origin_of(request.url);
   for (int redirects = 0; redirects <= kMaxRedirects; ++redirects) {
     const std::string origin = origin_of(request.url);
     Request hop = request;
+    if (origin != first_origin) hop.form.clear();
     if (!authorization.empty() && origin == first_origin)
       hop.headers.push_back("Authorization: " + authorization);
     if (const std::scoped_lock lock{mutex_}; zone_) hop.closest = *zone_;

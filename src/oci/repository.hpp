@@ -32,7 +32,8 @@ class Repository {
 
   std::string name_;
   std::string origin_;
-  std::string basic_;  // The login as an Authorization header's value, if there is a login.
+  std::string basic_;          // The login as an Authorization header's value, if there is a login.
+  std::string refresh_token_;  // An identity token, which takes the place of `basic_`.
   HttpClient client_;
 
   mutable std::mutex mutex_;

@@ -3,6 +3,7 @@
 //
 //   select PARENTS EXCLUDES SOURCE...  Writes the files that a COPY takes to stdout. PARENTS is 1
 //                                      or 0, and EXCLUDES has one pattern on each line.
+//   whole NAME SOURCE                  Like `select`, but writes SOURCE itself, as NAME.
 //   place DEST OWNER MODE [NAME...]    Extracts the output of `select` from stdin to DEST. Each
 //                                      NAME that is itself a tar archive is unpacked, as ADD does.
 //   folder PATH OWNER                  Creates a folder and its missing parents.
@@ -45,6 +46,7 @@ void run(const std::string& command, std::span<const std::string> arguments) {
   if (command == "select" && arguments.size() >= 2)
     return select({arguments.begin() + 2, arguments.end()},
                   {arguments[0] == "1", tar::DockerIgnore{arguments[1]}});
+  if (command == "whole" && arguments.size() == 2) return select_whole(arguments[1], arguments[0]);
   if (command == "place" && arguments.size() >= 3) {
     const fs::path home = arguments[1].empty() ? "/" : guest::find_user(arguments[1]).home;
     return Placement{arguments[1], arguments[2]}.place(home / arguments[0], arguments.subspan(3));

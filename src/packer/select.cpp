@@ -91,4 +91,15 @@ void select(const std::vector<std::string>& sources, const tar::CopyRules& rules
   out.finish();
 }
 
+void select_whole(const std::string& source, const std::string& name) {
+  if (std::error_code missing; !fs::exists(source, missing))
+    throw Error(Code::not_found, "there is no ", quote(source), " to mount");
+  const Match match{source, fs::canonical(source)};
+  tar::Writer out{STDOUT_FILENO};
+  out.add(".", S_IFDIR | 0755);
+  out.add_from_disk(match.path, name);
+  if (fs::is_directory(match.path)) add_folder(out, match, {}, match.path, name + '/');
+  out.finish();
+}
+
 }  // namespace space::packer

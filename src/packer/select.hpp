@@ -9,4 +9,7 @@ namespace space::packer {
 // entry is ".".
 void select(const std::vector<std::string>& sources, const tar::CopyRules& rules);
 
+// Like `select`, but takes one file or folder as it is, and calls it `name`.
+void select_whole(const std::string& source, const std::string& name);
+
 }  // namespace space::packer

@@ -16,13 +16,16 @@ using Source = std::function<std::string_view()>;
 // has returned.
 class Feed {
  public:
-  explicit Feed(Source source) : source_(std::move(source)) {}
+  // `skip`, if it is given, tries to pass over that many bytes, and returns how many it did.
+  explicit Feed(Source source, std::function<int64_t(int64_t)> skip = {})
+      : source_(std::move(source)), skip_(std::move(skip)) {}
   Feed(const Feed&) = delete;
   Feed& operator=(const Feed&) = delete;
 
   // Makes `reader` read from the source, and returns whether it could begin.
   bool open(archive* reader) {
-    return archive_read_open(reader, this, nullptr, read, nullptr) >= ARCHIVE_WARN;
+    return archive_read_open2(reader, this, nullptr, read, skip_ ? skip : nullptr, nullptr) >=
+           ARCHIVE_WARN;
   }
   // Throws what the source has thrown, if anything.
   void rethrow() const {
@@ -43,7 +46,12 @@ class Feed {
     }
   }
 
+  static la_int64_t skip(archive* /*reader*/, void* self, la_int64_t count) {
+    return static_cast<Feed*>(self)->skip_(count);
+  }
+
   Source source_;
+  std::function<int64_t(int64_t)> skip_;
   std::exception_ptr error_;
 };
 

@@ -15,6 +15,8 @@ namespace space::tar {
 namespace {
 
 constexpr size_t kBlockBytes = 256 * kKiB;
+// libarchive keeps all of a sparse file's map in memory, and sets no limit on its length.
+constexpr int64_t kMaxHeaderMib = 4;
 
 using OwnedEntry = std::unique_ptr<archive_entry, decltype(&archive_entry_free)>;
 
@@ -55,38 +57,83 @@ std::string name_of(Entry entry) {
   return clean_name(name == nullptr ? "" : name);
 }
 
-Reader::Reader(int fd) : buffer_(kBlockBytes, '\0') {
-  for (const auto enable : {archive_read_support_format_tar, archive_read_support_format_empty,
+Reader::Reader(int fd) : decoder_(archive_read_new(), archive_read_free) {
+  const off_t start = ::lseek(fd, 0, SEEK_CUR);
+  for (const auto enable : {archive_read_support_format_raw, archive_read_support_format_empty,
                             archive_read_support_filter_gzip, archive_read_support_filter_zstd,
                             archive_read_support_filter_xz, archive_read_support_filter_bzip2})
-    enable(archive_.get());
-  require(archive_read_open_fd(archive_.get(), fd, kBlockBytes), archive_.get(),
+    enable(decoder_.get());
+  require(archive_read_open_fd(decoder_.get(), fd, kBlockBytes), decoder_.get(),
           "read the archive");
+  if (start < 0 || is_compressed()) {
+    Entry whole = nullptr;
+    const int status = archive_read_next_header(decoder_.get(), &whole);
+    require(status, decoder_.get(), "read the archive");
+    open([this, status] { return status == ARCHIVE_EOF ? std::string_view{} : decode(); });
+    return;
+  }
+  // A plain file is read directly, so that skipping an entry does not read its data.
+  decoder_.reset();
+  check(::lseek(fd, start, SEEK_SET), "read the archive");
+  open(
+      [fd, block = std::string(kBlockBytes, '\0')]() mutable {
+        const ssize_t count = check(::read(fd, block.data(), block.size()), "read the archive");
+        return std::string_view{block.data(), static_cast<size_t>(count)};
+      },
+      [fd](int64_t count) {
+        // The last byte is left to be read, because a seek does not notice the end of the file.
+        return ::lseek(fd, count - 1, SEEK_CUR) < 0 ? 0 : count - 1;
+      });
 }
 
-Reader::Reader(Source source)
-    : feed_(std::make_unique<Feed>(std::move(source))), buffer_(kBlockBytes, '\0') {
+Reader::Reader(Source source) { open(std::move(source)); }
+
+void Reader::open(Source source, std::function<int64_t(int64_t)> skip) {
+  buffer_.resize(kBlockBytes);
+  Source limited = [this, source = std::move(source)] {
+    if (header_bytes_ > kMaxHeaderMib * kMiB)
+      throw Error(Code::invalid_argument, "an entry of the archive has a header of over ",
+                  kMaxHeaderMib, " MiB");
+    const std::string_view piece = source();
+    if (header_bytes_) *header_bytes_ += std::ssize(piece);
+    return piece;
+  };
+  feed_ = std::make_unique<Feed>(std::move(limited), std::move(skip));
   archive_read_support_format_tar(archive_.get());
   archive_read_support_format_empty(archive_.get());
   if (!feed_->open(archive_.get())) fail();
 }
 
+std::string_view Reader::decode() {
+  const void* bytes = nullptr;
+  size_t size = 0;
+  int64_t offset = 0;
+  require(archive_read_data_block(decoder_.get(), &bytes, &size, &offset), decoder_.get(),
+          "read the archive");
+  return {static_cast<const char*>(bytes), size};
+}
+
 void Reader::fail() const {
-  if (feed_) feed_->rethrow();
+  feed_->rethrow();
   throw failure(archive_.get(), "read the archive");
 }
 
 bool Reader::is_truncated() const {
-  if (feed_) feed_->rethrow();
+  feed_->rethrow();
   const char* reason = archive_error_string(archive_.get());
   return reason != nullptr && std::string_view{reason}.starts_with("Truncated ");
 }
 
 Entry Reader::next() {
+  // What is left of the previous entry must not count as a part of this header.
+  if (is_in_entry_ && !skip()) fail();
   Entry entry = nullptr;
+  header_bytes_ = 0;
   const int status = archive_read_next_header(archive_.get(), &entry);
+  header_bytes_.reset();
   if (status == ARCHIVE_EOF) return nullptr;
   if (status == ARCHIVE_RETRY || status < ARCHIVE_WARN) fail();
+  is_in_entry_ = true;
   // This is called only because it throws if the name escapes the root.
   name_of(entry);
   if (const char* target = archive_entry_hardlink(entry))
@@ -112,6 +159,7 @@ std::optional<Extent> Reader::read_extent() {
 }
 
 bool Reader::skip() {
+  is_in_entry_ = false;
   if (archive_read_data_skip(archive_.get()) >= ARCHIVE_WARN) return true;
   if (is_truncated()) return false;
   fail();

@@ -36,16 +36,18 @@ class Reader {
   explicit Reader(int fd);
   // Reads an uncompressed archive. What `source` throws is passed on to the reader's caller.
   explicit Reader(Source source);
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
 
   // Returns the next entry, or null at the end. Throws if the entry's name or its hard link target
-  // escapes the root.
+  // escapes the root, or if its header is too long.
   Entry next();
   // Returns the next piece of the current entry's data, or an empty view at its end. The view is
   // valid until the next call.
   std::string_view read();
   // Like `read`, but copies nothing, skips holes, and returns nullopt at the entry's end.
   std::optional<Extent> read_extent();
-  bool is_compressed() const { return archive_filter_count(archive_.get()) > 1; }
+  bool is_compressed() const { return decoder_ && archive_filter_count(decoder_.get()) > 1; }
   // Returns how many uncompressed bytes have been read. Just after `next`, that is the offset of
   // the entry's data.
   int64_t position() const { return archive_filter_bytes(archive_.get(), 0); }
@@ -56,9 +58,15 @@ class Reader {
   void extract(Entry entry, int flags);
 
  private:
+  void open(Source source, std::function<int64_t(int64_t)> skip = {});
+  std::string_view decode();
   [[noreturn]] void fail() const;
   bool is_truncated() const;
 
+  // Decompression is a separate stage, so that we see how much of its output a header takes.
+  std::unique_ptr<archive, decltype(&archive_read_free)> decoder_{nullptr, archive_read_free};
+  std::optional<int64_t> header_bytes_;  // Set while `next` reads a header.
+  bool is_in_entry_ = false;
   std::unique_ptr<Feed> feed_;
   std::unique_ptr<archive, decltype(&archive_read_free)> archive_{archive_read_new(),
                                                                   archive_read_free};

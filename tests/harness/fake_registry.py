@@ -24,6 +24,7 @@ class FakeRegistry:
         self.host = f"127.0.0.1:{port}"
         self.documents = {}
         self.requests = []
+        self.tunnel_tls = None
         self.intercept = lambda _: None
 
     def add(self, tag, *layers, **options):
@@ -58,6 +59,21 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.send_header(*header)
         self.end_headers()
         self.wfile.write(answer.body[: answer.breaks_after])
+
+    def do_POST(self):
+        self.body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.do_GET()
+
+    def do_CONNECT(self):
+        """Acts as a proxy, and then as the registry at the other end of the tunnel."""
+        if not self.server.registry.tunnel_tls:
+            self.send_error(501)
+            return
+        self.wfile.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        with self.server.registry.tunnel_tls.wrap_socket(
+            self.connection, server_side=True
+        ) as inner:
+            Handler(inner, self.client_address, self.server)
 
     def log_message(self, *_):
         pass

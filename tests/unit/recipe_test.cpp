@@ -95,6 +95,32 @@ TEST(Dockerfile, NamesTheLineAndTheCauseOfARefusal) {
   }
 }
 
+TEST(Dockerfile, RefusesOnlyTheStagesThatAreBuilt) {
+  for (const char* stage :
+       {"FROM --platform=linux/arm64 a AS x", "FROM a AS x\nRUN --network=host y",
+        "FROM a AS x\nRUN --mount=type=ssh,required y"}) {
+    const auto parse = [&](const char* rest) {
+      return parse_dockerfile(cat(stage, rest), {}, "", "");
+    };
+    EXPECT_EQ(parse("\nFROM b").size(), 2);
+    for (const char* use : {"\nFROM x", "\nFROM b\nCOPY --from=x a b",
+                            "\nFROM x AS y\nFROM b\nRUN --mount=from=y,target=/y z"})
+      EXPECT_THAT(error_of([&] { parse(use); }).what(), testing::HasSubstr("Dockerfile line"));
+  }
+  EXPECT_EQ(instructions_of("ENV A=1\nARG B=${A:?}").size(), 2);
+}
+
+TEST(Dockerfile, AllItsWordsShareOneBudget) {
+  const auto refusal = [](size_t size, const char* word) {
+    std::string lines = cat("ARG A=", std::string(size, 'a'), "\nARG");
+    for (int i = 0; i < 1000; ++i) lines += cat(" a", i, '=', word);
+    return std::string{error_of([&] { instructions_of(lines); }).what()};
+  };
+  EXPECT_THAT(refusal(1000, "${U:+${A##*x}}"), testing::HasSubstr("edit too much text"));
+  EXPECT_THAT(refusal(100'000, "${A///}"), testing::HasSubstr("edit too much text"));
+  EXPECT_THAT(refusal(100'000, "$A"), testing::HasSubstr("64 MiB"));
+}
+
 TEST(HealthCheck, AllowsAsLongAsDockerTakesToGiveUp) {
   const auto timeout = [](const char* flags) {
     return instructions_of(cat("HEALTHCHECK ", flags, " CMD x"))

@@ -9,6 +9,7 @@
 #include "base/subprocess.hpp"
 #include "cli/framework/console.hpp"
 #include "cli/framework/input.hpp"
+#include "model/identity_token.hpp"
 
 namespace space::cli {
 
@@ -76,7 +77,8 @@ std::optional<RegistryLogin> parse_auth_entry(const Field& entry) {
     if (colon == std::string::npos) throw entry["auth"].wrong_shape("USER:PASSWORD in base64");
     login = {pair.substr(0, colon), pair.substr(colon + 1)};
   }
-  if (login.password.empty()) login.password = entry["identitytoken"].value_or(std::string{});
+  if (const auto token = entry["identitytoken"].value_or(std::string{}); !token.empty())
+    login = {kIdentityTokenUser, token};
   return login.password.empty() ? std::nullopt : std::optional{login};
 }
 

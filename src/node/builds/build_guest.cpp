@@ -61,6 +61,7 @@ void apply_step_layer(const fs::path& image, const Fd& layer, const ImageLimits&
                       const std::stop_token& stop) {
   tar::Reader reader{layer.get()};
   SizeCounter counter{limits, "the image"};
+  counter.count_layers_of(image);
   apply_layer(image, reader, counter, stop);
 }
 

@@ -6,6 +6,7 @@
 #include <variant>
 #include <vector>
 
+#include "model/build_budget.hpp"
 #include "node/builds/context.hpp"
 #include "node/builds/download.hpp"
 
@@ -55,6 +56,7 @@ struct BuildStep {
   std::vector<StepCommand> commands;
   // Variables for `commands`. Only their names are part of the key.
   Environment secrets;
+  Environment secret_ids;  // The id of each of `secrets` that comes from a mount, by its name.
   std::set<std::string> caches;
   bool needs_bind_disk = false;
   bool is_offline = false;
@@ -72,6 +74,9 @@ class SourceFinder {
     std::vector<std::string> sources;
     std::vector<std::string> excludes;
     bool keeps_parents = false;
+    // If this is set, the one source in `from` is taken as it is, with its own owner and mode, and
+    // gets this name.
+    std::string whole_as;
   };
   virtual Task<FileSource> select(Query query) = 0;
   virtual Task<FileSource> locate(Download download) = 0;
@@ -80,8 +85,8 @@ class SourceFinder {
 // These turn an instruction that comes next in `stage` into a step that has no key yet. `secrets`
 // are the build's, by id.
 Task<BuildStep> plan_copy(const Instruction& instruction, const StagePlan& stage,
-                          SourceFinder& finder);
+                          SourceFinder& finder, BuildBudget& budget);
 Task<BuildStep> plan_run(const Instruction& instruction, const StagePlan& stage,
-                         SourceFinder& finder, const Environment& secrets);
+                         SourceFinder& finder, const Environment& secrets, BuildBudget& budget);
 
 }  // namespace space::node

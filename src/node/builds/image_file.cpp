@@ -28,6 +28,12 @@ void SizeCounter::add(int64_t files, int64_t bytes, const std::function<std::str
   bytes_ += bytes;
 }
 
+void check_stored_size(const LayerStack& stack, const ImageLimits& limits) {
+  int64_t bytes = 0;
+  for (const Layer& layer : stack.layers) bytes += layer.bytes;
+  if (bytes > limits.mib * kMiB) throw limits.too_large("the image");
+}
+
 void apply_layer(const fs::path& image, tar::Reader& layer, SizeCounter& counter,
                  const std::stop_token& stop) {
   const auto admit = [&](tar::Entry entry) { counter.count(entry); };

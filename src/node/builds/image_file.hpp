@@ -25,6 +25,10 @@ class SizeCounter {
   int64_t bytes_ = 0;
 };
 
+// Throws if the image's file is too large. A SizeCounter cannot tell, because it sees no extended
+// attributes, implied folders, or listings that a layer writes again.
+void check_stored_size(const LayerStack& stack, const ImageLimits& limits);
+
 // Applies an untrusted layer to the EROFS file `image`, in place. An empty file becomes a new
 // image. This blocks, so call it through `offload_stoppable`.
 void apply_layer(const fs::path& image, tar::Reader& layer, SizeCounter& counter,

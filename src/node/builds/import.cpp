@@ -127,12 +127,15 @@ class Importer {
       stack_ = co_await build_env_.images.find(keys[cached - 1]);
       if (stack_) break;
     }
+    // A refused layer stays in the cache, and another attempt must not build on it.
+    if (stack_) check_stored_size(*stack_, build_env_.limits);
     if (cached > 0) session_.log_line("the node has ", cached, " of ", keys.size(), " layers");
     for (size_t index = cached; index < keys.size(); ++index) {
       const oci::Blob& blob = image_.layers[index].blob;
       session_.log_line("layer ", index + 1, " of ", keys.size(), ": ", blob.size, " bytes");
       const Attempt attempt = [&] { return add_layer(index, keys[index]); };
       co_await patiently(cat("the layer ", quote(blob.name), ": "), attempt);
+      check_stored_size(*stack_, build_env_.limits);
     }
     // The limits may have been lowered since the node got the layers.
     co_await offload([&] { counter_after(stack_->file.path()); });

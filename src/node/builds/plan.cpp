@@ -25,7 +25,12 @@ std::string describe_step(const BuildStep& step) {
       text += sha256_hex(command.input ? command.input->digest : "");
     }
   }
-  for (const auto& [name, value] : step.secrets) text += cat('\0', name);
+  for (const auto& [name, value] : step.secrets) {
+    // No variable's name starts with "=", so a mount cannot pass for one of the server's variables.
+    const auto id = step.secret_ids.find(name);
+    text += '\0';
+    text += id == step.secret_ids.end() ? name : cat('=', sha256_hex(name), sha256_hex(id->second));
+  }
   return text;
 }
 
@@ -38,23 +43,36 @@ bool reads_forced_stage(const StepCommand& command) {
 // The plan of a stage while its instructions are still being read.
 struct StageDraft {
   StagePlan stage;
+  BuildBudget& budget;
   bool has_own_cmd = false;
 
   std::vector<std::string> expanded(const Instruction& instruction) const {
     std::vector<std::string> words = instruction.words;
     for (const Environment known = stage.variables(); std::string & word : words)
-      word = expand(word, known);
+      word = expand(word, known, budget);
     return words;
   }
 
   void add(const Instruction& instruction, BuildStep step) {
     stage.is_forced |= std::ranges::any_of(step.setup, reads_forced_stage) ||
                        std::ranges::any_of(step.commands, reads_forced_stage);
-    step.key = stage.key = sha256_hex(stage.key + describe_step(step));
+    const std::string description = describe_step(step);
+    budget.spend_bytes(description.size());
+    step.key = stage.key = sha256_hex(stage.key + description);
     step.label = instruction.label;
     step.number = instruction.number;
     step.is_forced = stage.is_forced;
-    stage.steps.push_back(std::move(step));
+    stage.steps.push_back(std::make_shared<const BuildStep>(std::move(step)));
+  }
+
+  void declare(const Instruction& instruction) {
+    Environment known = stage.variables();
+    for (size_t i = 0; i + 1 < instruction.words.size(); i += 2) {
+      const std::string& name = instruction.words[i];
+      stage.arguments[name] = expand(instruction.words[i + 1], known, budget);
+      if (!stage.build_env.contains(name) && !stage.config.env.contains(name))
+        known[name] = stage.arguments[name];
+    }
   }
 
   void change_settings(const Instruction& instruction) {
@@ -68,10 +86,7 @@ struct StageDraft {
         return check_environment(env);
       }
       case Verb::arg:
-        for (size_t i = 0; i + 1 < instruction.words.size(); i += 2)
-          stage.arguments[instruction.words[i]] =
-              expand(instruction.words[i + 1], stage.variables());
-        return;
+        return declare(instruction);
       case Verb::workdir:
         if (instruction.words.empty()) return config.workdir.clear();
         config.workdir =
@@ -124,6 +139,7 @@ class Planner final : public SourceFinder {
     StagePlan stage_plan{.config = {.workdir = "/"}};
     if (base.kind != BaseImage::Kind::scratch)
       stage_plan.config = stage_plan.base.emplace(co_await session_.find_base(base)).config;
+    spend_copy_of(stage_plan);
     // The cache key includes the engine, because a step can do less on gVisor than in a VM.
     // Increase kBuilderVersion whenever the same steps would produce a different image.
     constexpr int kBuilderVersion = 3;
@@ -134,9 +150,19 @@ class Planner final : public SourceFinder {
   }
 
  private:
+  // A build may select each file of the largest context this many times.
+  static constexpr int64_t kMaxSelectionsPerFile = 4;
+
+  void spend_copy_of(const StagePlan& stage) {
+    budget_.spend_copy_of(stage.variables());
+    budget_.spend_bytes(to_text(to_json(stage.config)).size() +
+                        to_text(to_json(stage.shell)).size());
+  }
+
   Task<std::shared_ptr<const StagePlan>> read(const Stage& stage) {
     const std::shared_ptr<const StagePlan> start = co_await plan_for(stage.base);
-    StageDraft draft{*start};
+    spend_copy_of(*start);
+    StageDraft draft{*start, budget_};
     for (const Instruction& instruction : stage.instructions) {
       draft.stage.is_forced |= instruction.force;
       try {
@@ -150,10 +176,14 @@ class Planner final : public SourceFinder {
   }
 
   Task<> read(StageDraft& draft, const Instruction& instruction) {
+    // Nearly every instruction makes a copy of the variables, and some keep the shell's arguments.
+    budget_.spend_copy_of(draft.stage.variables());
+    if (instruction.in_shell) budget_.spend_bytes(to_text(to_json(draft.stage.shell)).size());
     if (instruction.verb == Verb::run) {
-      draft.add(instruction, co_await plan_run(instruction, draft.stage, *this, session_.secrets));
+      draft.add(instruction,
+                co_await plan_run(instruction, draft.stage, *this, session_.secrets, budget_));
     } else if (instruction.verb == Verb::copy || instruction.verb == Verb::add) {
-      draft.add(instruction, co_await plan_copy(instruction, draft.stage, *this));
+      draft.add(instruction, co_await plan_copy(instruction, draft.stage, *this, budget_));
     } else {
       draft.change_settings(instruction);
     }
@@ -163,7 +193,9 @@ class Planner final : public SourceFinder {
     const std::string excludes = join(query.excludes, "\n");
     if (query.from) {
       FileSource::FromStage files{
-          .select = packer_command({"select", cat(query.keeps_parents), excludes})};
+          .select = query.whole_as.empty()
+                        ? packer_command({"select", cat(query.keeps_parents), excludes})
+                        : packer_command({"whole", query.whole_as})};
       std::ranges::copy(query.sources, std::back_inserter(files.select.argv));
       files.stage = co_await plan_for(*query.from);
       std::string digest = files.stage->key + to_text(to_json(files.select.argv));
@@ -175,6 +207,10 @@ class Planner final : public SourceFinder {
       if (!context) context = std::make_shared<const BuildContext>(archive, build_env_.limits);
       return context->select(query.sources, {query.keeps_parents, tar::DockerIgnore{excludes}});
     });
+    selected_files_ += std::ssize(selection.names);
+    if (selected_files_ / kMaxSelectionsPerFile > build_env_.limits.files)
+      throw Error(Code::too_large, "the build's steps take more files from the context than ",
+                  kMaxSelectionsPerFile, " times --image-max-files");
     std::string digest = selection.digest;
     co_return FileSource{FileSource::FromContext{context, std::move(selection)}, std::move(digest)};
   }
@@ -191,6 +227,8 @@ class Planner final : public SourceFinder {
   const std::vector<Stage>& stages_;
   std::map<size_t, std::shared_ptr<const StagePlan>> planned_;
   std::map<std::string, std::shared_ptr<const BuildContext>> contexts_;
+  BuildBudget budget_;
+  int64_t selected_files_ = 0;
 };
 
 }  // namespace

@@ -13,8 +13,8 @@ namespace space::node {
 
 // The plan of one stage. It includes the steps of the stages that it is based on.
 struct StagePlan {
-  std::optional<Release> base;  // Empty for FROM scratch.
-  std::vector<BuildStep> steps;
+  std::optional<Release> base;                          // Empty for FROM scratch.
+  std::vector<std::shared_ptr<const BuildStep>> steps;  // Shared with the stages based on this.
   std::string key;
   bool is_forced = false;
   ImageConfig config;

@@ -31,17 +31,17 @@ FileSource inline_source(std::string name, std::string content) {
 }
 
 Task<std::vector<FileSource>> find_copy_sources(const Instruction& instruction,
-                                                const Environment& variables,
-                                                SourceFinder& finder) {
+                                                const Environment& variables, SourceFinder& finder,
+                                                BuildBudget& budget) {
   SourceFinder::Query query{.from = instruction.from,
                             .upload = instruction.upload,
                             .keeps_parents = instruction.keeps_parents};
   for (const std::string& pattern : instruction.excludes)
-    query.excludes.push_back(expand(pattern, variables));
-  const std::string checksum = parse_checksum(expand(instruction.checksum, variables));
+    query.excludes.push_back(expand(pattern, variables, budget));
+  const std::string checksum = parse_checksum(expand(instruction.checksum, variables, budget));
   std::vector<FileSource> found;
   for (size_t index = 0; index + 1 < instruction.words.size(); ++index) {
-    const std::string source = expand(instruction.words[index], variables);
+    const std::string source = expand(instruction.words[index], variables, budget);
     if (instruction.content) {
       found.push_back(inline_source(source, *instruction.content));
     } else if (is_git_source(source)) {
@@ -59,8 +59,8 @@ Task<std::vector<FileSource>> find_copy_sources(const Instruction& instruction,
     throw Error(Code::invalid_argument, "--checksum needs one URL as the only source");
   if (!query.sources.empty()) found.push_back(co_await finder.select(std::move(query)));
   for (const InlineFile& file : instruction.files)
-    found.push_back(
-        inline_source(file.name, file.expands ? expand_document(file.text, variables) : file.text));
+    found.push_back(inline_source(
+        file.name, file.expands ? expand_document(file.text, variables, budget) : file.text));
   co_return found;
 }
 
@@ -79,21 +79,23 @@ std::vector<std::string> names_to_unpack(const Instruction& instruction, const F
 }  // namespace
 
 Task<BuildStep> plan_copy(const Instruction& instruction, const StagePlan& stage,
-                          SourceFinder& finder) {
+                          SourceFinder& finder, BuildBudget& budget) {
   const Environment variables = stage.variables();
-  const std::string mode = expand(instruction.mode, variables);
+  const std::string mode = expand(instruction.mode, variables, budget);
   tar::changed_permissions(mode, 0);  // This is called only because it throws for a bad mode.
   const std::string owner = instruction.user.empty() && instruction.copies_as_user
                                 ? stage.config.user
-                                : expand(instruction.user, variables);
+                                : expand(instruction.user, variables, budget);
   fs::path destination =
-      (fs::path{stage.config.workdir} / expand(instruction.words.back(), variables))
+      (fs::path{stage.config.workdir} / expand(instruction.words.back(), variables, budget))
           .lexically_normal();
-  std::vector<FileSource> sources = co_await find_copy_sources(instruction, variables, finder);
+  std::vector<FileSource> sources =
+      co_await find_copy_sources(instruction, variables, finder, budget);
   if (sources.size() > 1) destination /= "";
 
   BuildStep step;
   for (FileSource& source : sources) {
+    budget.spend_bytes(destination.native().size() + owner.size() + mode.size());
     protocol::ProcessSpec place = packer_command({"place", destination, owner, mode});
     std::ranges::copy(names_to_unpack(instruction, source), std::back_inserter(place.argv));
     step.commands.push_back({std::move(place), std::move(source)});

@@ -46,8 +46,12 @@ std::string tmpfs_size_option(const std::string& size) {
 class RunPlanner {
  public:
   RunPlanner(const Instruction& instruction, const StagePlan& stage, SourceFinder& finder,
-             const Environment& secrets)
-      : instruction_(instruction), stage_(stage), finder_(finder), secrets_(secrets) {}
+             const Environment& secrets, BuildBudget& budget)
+      : instruction_(instruction),
+        stage_(stage),
+        finder_(finder),
+        secrets_(secrets),
+        budget_(budget) {}
 
   Task<BuildStep> plan() {
     step_.secrets = instruction_.secrets;
@@ -74,7 +78,7 @@ class RunPlanner {
   RunMount expanded(RunMount mount) const {
     for (std::string* word : {&mount.target, &mount.source, &mount.id, &mount.variable, &mount.mode,
                               &mount.uid, &mount.gid, &mount.size})
-      *word = expand(*word, variables_);
+      *word = expand(*word, variables_, budget_);
     return mount;
   }
 
@@ -85,17 +89,22 @@ class RunPlanner {
     if (mount.type == RunMount::Type::tmpfs) attach("tmpfs", tmpfs_size_option(mount.size), mount);
   }
 
-  Task<FileSource> files_of(const RunMount& mount) {
-    return finder_.select({mount.from, instruction_.upload, {'/' + mount.source}});
+  Task<FileSource> files_of(const RunMount& mount, const std::string& whole_as = {}) {
+    return finder_.select({.from = mount.from,
+                           .upload = instruction_.upload,
+                           .sources = {'/' + mount.source},
+                           .whole_as = whole_as});
   }
 
   // The files are a copy on a disk that is thrown away, so writes to them are too.
   Task<> add_bind(const RunMount& mount) {
-    FileSource files = co_await files_of(mount);
+    // A copy leaves out the source folder itself, whose owner and mode a mount has to show.
+    const std::string name = mount.from ? "source" : "";
+    FileSource files = co_await files_of(mount, name);
     const std::string copy = cat(BuildStep::bind_disk_path(), '/', step_.setup.size());
     step_.setup.push_back({packer_command({"place", copy, "", ""}), std::move(files)});
     step_.needs_bind_disk = true;
-    attach("bind", copy, mount);
+    attach("bind", name.empty() ? copy : cat(copy, '/', name), mount);
   }
 
   Task<> add_cache(const RunMount& mount) {
@@ -122,11 +131,13 @@ class RunPlanner {
       throw Error(Code::invalid_argument, "the secret ", quote(id),
                   " is required: pass it with --secret");
     if (found == secrets_.end()) return;
+    budget_.spend_bytes(found->second.size());
     if (!mount.variable.empty()) {
       if (found->second.find('\0') != std::string::npos)
         throw Error(Code::invalid_argument, "the secret ", quote(id),
                     " holds a NUL byte, which a variable cannot");
       step_.secrets[mount.variable] = found->second;
+      step_.secret_ids[mount.variable] = id;
       if (mount.target.empty()) return;
     }
     if (mount.target.empty()) mount.target = "/run/secrets" / fs::path{id}.filename();
@@ -160,6 +171,7 @@ class RunPlanner {
   const StagePlan& stage_;
   SourceFinder& finder_;
   const Environment& secrets_;
+  BuildBudget& budget_;
   const Environment variables_ = stage_.variables();
   BuildStep step_;
   // The packer's arguments for each mount. They are sorted by target, so that a mount comes before
@@ -170,8 +182,8 @@ class RunPlanner {
 }  // namespace
 
 Task<BuildStep> plan_run(const Instruction& instruction, const StagePlan& stage,
-                         SourceFinder& finder, const Environment& secrets) {
-  RunPlanner planner{instruction, stage, finder, secrets};
+                         SourceFinder& finder, const Environment& secrets, BuildBudget& budget) {
+  RunPlanner planner{instruction, stage, finder, secrets, budget};
   co_return co_await planner.plan();
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "node/builds/build_guest.hpp"
+#include "node/builds/image_file.hpp"
 #include "node/builds/plan.hpp"
 #include "node/builds/step_drives.hpp"
 #include "tar/tar.hpp"
@@ -25,7 +26,7 @@ class StageRunner {
     std::optional<LayerStack> stack;
     size_t done = stage.steps.size();
     for (; done > 0; --done) {
-      const BuildStep& step = stage.steps[done - 1];
+      const BuildStep& step = *stage.steps[done - 1];
       if (!must_run(step)) stack = co_await build_env_.images.find(step.key);
       if (stack) break;
     }
@@ -35,7 +36,7 @@ class StageRunner {
       stack = co_await std::move(base);
     }
     for (size_t index = 0; index < stage.steps.size(); ++index) {
-      const BuildStep& step = stage.steps[index];
+      const BuildStep& step = *stage.steps[index];
       if (index >= done) stack = co_await add_layer(step, *stack);
       if (done_.insert(step.key).second) session_.log_line("[cached] ", step.label);
     }
@@ -54,9 +55,7 @@ class StageRunner {
       LayerStack stack = co_await build_env_.images.add_layer(
           session_.org, below, step.key, write,
           must_run(step) ? ImageStore::Cache::replace : ImageStore::Cache::use);
-      int64_t bytes = 0;
-      for (const Layer& layer : stack.layers) bytes += layer.bytes;
-      if (bytes > build_env_.limits.mib * kMiB) throw build_env_.limits.too_large("the image");
+      check_stored_size(stack, build_env_.limits);
       co_return stack;
     } catch (const Error& error) {
       // The error comes from a stage that this step copies from, and already names its own step.
@@ -168,7 +167,7 @@ Task<Release> file_of(const BuildEnv& build_env, BuildSession& session, const St
   if (stage.steps.empty() && stage.base && !stage.base->is_system()) co_return *stage.base;
   if (std::optional<Release> made = co_await session.find_made(stage.key);
       made && !stage.is_forced) {
-    for (const BuildStep& step : stage.steps) session.log_line("[cached] ", step.label);
+    for (const auto& step : stage.steps) session.log_line("[cached] ", step->label);
     co_return std::move(*made);
   }
   StageRunner runner{build_env, session};

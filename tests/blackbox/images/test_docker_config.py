@@ -7,6 +7,7 @@ import os
 import pytest
 
 from harness import images
+from harness.fake_registry import Answer
 from harness.images import stderr_of_failure, succeeds
 
 pytestmark = pytest.mark.one_machine("its registry is on a loopback that the workers do not share")
@@ -69,3 +70,20 @@ def test_a_helper_is_asked_only_for_the_registries_that_a_build_names(
     (tmp_path / "Dockerfile").write_text("FROM team/app\n")
     assert "tag" in stderr_of_failure(with_config(config, *command, "--publish-tag", "a b"))
     assert (tmp_path / "asked").read_text().split() == [private.host, "https://index.docker.io/v1/"]
+
+
+def test_an_identity_token_is_exchanged_as_a_refresh_token(fake, with_config, name):
+    def guard(request):
+        if request.path == "/token":
+            return Answer(200, b'{"access_token": "access"}')
+        if request.headers["Authorization"] == "Bearer access":
+            return None
+        return Answer(401, headers={"WWW-Authenticate": f'Bearer realm="http://{fake.host}/token"'})
+
+    fake.intercept = guard
+    image = fake.add("1", images.tar_of(images.entry("file")))
+    config = {"auths": {fake.host: {"identitytoken": "a&b"}}}
+    succeeds(with_config(config, "template", "import", name, image))
+    (request,) = fake.requests_for("/token")
+    assert request.body.endswith(b"&grant_type=refresh_token&refresh_token=a%26b")
+    assert request.headers["Authorization"] is None

@@ -159,3 +159,40 @@ def test_a_health_check_tells_when_the_started_command_is_ready(build, registry,
     assert "'main' was not ready within 1 s" in stderr_of_failure(build(slow, "--start"))
     succeeds(build(slow + "HEALTHCHECK --interval=1m30s CMD test -e /up", "--start"))
     succeeds(build(slow + "HEALTHCHECK NONE", "--start"))
+
+
+def test_a_small_dockerfile_cannot_make_a_huge_plan(build, tmp_path):
+    (tmp_path / "key").write_text("k" * 500_000)
+    mounts = " ".join(f"--mount=type=secret,id=key,target=/{i}" for i in range(64))
+    documents = f"ENV A={'a' * 100_000}\n" + f"COPY <<E /f\n{'$A' * 160}\nE\n" * 5
+    for lines in (f"RUN {mounts} true\n" * 3, documents):
+        result = build(f"FROM scratch\n{lines}", "--secret", f"id=key,src={tmp_path}/key")
+        assert "expand to over 64 MiB" in stderr_of_failure(result)
+
+
+def test_the_id_of_a_secret_variable_is_in_the_cache_key(build, busybox, name):
+    for secret in ("one", "two"):
+        dockerfile = f"""FROM {busybox}
+ENV A={name}
+ARG B=${{A:?}}
+RUN --mount=type=secret,id={secret},env=KEY test $B = {name}"""
+        result = build(dockerfile, "--secret", f"id={secret},env=VALUE", env={"VALUE": "hidden"})
+        assert len(steps_run(result)) == 1
+
+
+@pytest.mark.engine
+def test_a_bind_mount_shows_the_owner_and_mode_of_its_source(build, busybox):
+    result = build(f"""FROM {busybox} AS source
+RUN mkdir -m 750 /d && touch /d/f && ln /d/f /d/g && chown -R 70:71 /d
+FROM {busybox}
+RUN --mount=from=source,source=d,target=/d --mount=from=source,source=d/f,target=/f \\
+    echo has $(stat -c %u:%g:%a /d /f) $(ls /d)""")
+    assert "has 70:71:750 70:71:644 f g" in result.stderr
+
+
+def test_the_limit_on_files_counts_all_steps(new_server, tmp_path):
+    server = new_server("--image-max-files", "50").start()
+    write_files(tmp_path, *(f"context/files/{i}" for i in range(30)))
+    (tmp_path / "context/Dockerfile").write_text("FROM scratch\nCOPY files /a\nCOPY files /b\n")
+    message = stderr_of_failure(server.cli("template", "build", "app", tmp_path / "context"))
+    assert "COPY files /b: the image passes the limit of 50 files" in message

@@ -164,3 +164,28 @@ def test_an_imported_archive_leaves_the_disk_and_can_still_be_named(new_server, 
     for _ in range(2):
         assert build_with(server.api, "forced", force=True, **request)["state"] == "succeeded"
     assert len(server.stored("uploads")) == 1
+
+
+def test_listings_that_layers_write_again_count_as_size(new_server, tmp_path):
+    server = new_server("--image-max-mib", "2").start()
+    names = tar_of(*(entry(f"d/{i:0250}") for i in range(2000)))
+    layers = [tar_of(entry(f"d/new{i}")) for i in range(8)]
+    archive = oci_archive(tmp_path / "image.tar", names, *layers)
+    for _ in range(2):
+        message = stderr_of_failure(server.cli("template", "import", "app", archive))
+        assert "--image-max-mib" in message
+        assert "layer 9 of 9" not in message
+
+
+def test_a_sparse_map_cannot_go_on_for_ever(server, tmp_path, name):
+    sparse = {"GNU.sparse.major": "1", "GNU.sparse.minor": "0", "GNU.sparse.realsize": "1"}
+    layer = tar_of(entry("file", b"999999999\n" + b"0\n" * 5 * MIB, pax_headers=sparse))
+    (tmp_path / "outer.tar").write_bytes(layer)
+    for archive in (oci_archive(tmp_path / "a.tar", layer), f"oci-archive:{tmp_path}/outer.tar"):
+        result = server.cli("template", "import", name, archive)
+        assert "a header of over 4 MiB" in stderr_of_failure(result)
+    context = images.gzipped(layer)
+    upload = digest_of(context).removeprefix("sha256:")
+    assert server.api.request("PUT", f"/v1/uploads/{upload}", context).status < 300
+    build = build_with(server.api, name, dockerfile="FROM scratch\nCOPY . /", context_sha256=upload)
+    assert "a header of over 4 MiB" in build["error"]

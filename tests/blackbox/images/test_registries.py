@@ -134,13 +134,19 @@ def test_an_import_that_waits_for_a_layer_can_be_cancelled(server, fake, name, l
     released.set()
 
 
-def test_only_localhost_may_have_any_certificate(new_server, tmp_path, layer):
+@pytest.fixture
+def certificate(tmp_path):
     pem = tmp_path / "pem"
     request = ["openssl", "req", "-x509", "-nodes", "-newkey", "ed25519", "-subj", "/CN=registry"]
     request += ["-addext", "subjectAltName=DNS:registry.localhost", "-keyout", pem, "-out", pem]
     subprocess.run(request, check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(pem)
+    return pem, tls
+
+
+def test_only_localhost_may_have_any_certificate(new_server, certificate, layer):
+    pem, tls = certificate
     direct = {"NO_PROXY": "*", "no_proxy": "*"}
     server = new_server(env=direct).start()
     with fake_registry(tls) as registry:
@@ -163,3 +169,17 @@ def test_a_proxy_is_used_but_not_for_localhost(new_server, fake, layer):
         # This is how the stand-in for a proxy answers CONNECT.
         assert "501" in stderr_of_failure(server.cli("template", "import", "named", named))
         assert proxy.requests == []
+
+
+def test_a_registry_is_not_as_close_as_its_proxy(new_server, certificate, fake, layer):
+    pem, tls = certificate
+    with fake_registry() as proxy, fake_registry(tls) as inner:
+        proxy.tunnel_tls = tls
+        proxy.add("1", layer)
+        variables = {"HTTPS_PROXY": f"http://{proxy.host}", "SSL_CERT_FILE": str(pem)}
+        server = new_server(env=variables | {"NO_PROXY": "", "no_proxy": ""}).start()
+        image = fake.host.replace("127.0.0.1", "registry.localhost") + "/app"
+        succeeds(server.cli("template", "import", "app", f"{image}:1"))
+        proxy.intercept = lambda _: Answer(302, headers={"Location": f"https://{inner.host}/"})
+        refused = server.cli("template", "import", "app", f"{image}:2")
+        assert "more private than its own" in stderr_of_failure(refused)
