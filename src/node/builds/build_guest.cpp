@@ -102,6 +102,7 @@ Task<> BuildGuest::boot_and_work(const LayerStack& stack, const Options& options
                       .drives = options.drives,
                       .only_inspects = !options.user};
   request.image.user = options.user.value_or("root");
+  runs_only_packer_ = !options.user;
   has_drives_ = !options.drives.empty();
   co_await build_env_.core.launcher.create(build_env_.runtime, std::move(request));
   co_await work(*this);
@@ -117,11 +118,14 @@ Task<> BuildGuest::install_packer() {
   for (size_t at = 0; at < build_env_.packer.size(); at += protocol::kDataBytes)
     co_await agent->send_data(build_env_.packer.substr(at, protocol::kDataBytes));
   co_await agent->ask(protocol::Ok{});
-  has_packer_ = true;
+  packer_path_ = kPackerPath;
 }
 
 Task<> BuildGuest::run(protocol::ProcessSpec process, fs::path input, const Fd* output) {
-  if (is_packer_command(process) && !has_packer_) co_await install_packer();
+  if (is_packer_command(process)) {
+    if (packer_path_.empty()) co_await install_packer();
+    process.argv[0] = packer_path_;
+  }
   StepOutput log{session_};
   const OutputHandler handle = [&](protocol::Output piece) {
     const bool is_saved = output != nullptr && piece.source == protocol::Source::out;
@@ -154,8 +158,14 @@ Task<> BuildGuest::flush_drives() {
 Task<> BuildGuest::record_baseline() {
   if (traits_.is_vm()) co_return co_await run(packer_command({"baseline"}));
   const pid_t engine = table_.machine(id_)->pid();
-  baseline_ =
-      co_await offload([&] { return HostOverlay{engine, traits_.layers_on_host}.baseline(); });
+  // Writing the packer from the host is faster than sending it. The host cannot reach the agent's
+  // folder, so this is done only where no program of the image could see the file.
+  if (runs_only_packer_) packer_path_ = cat("/.space-packer-", id_);
+  baseline_ = co_await offload([&] {
+    const HostOverlay overlay{engine, traits_.layers_on_host};
+    if (runs_only_packer_) overlay.add_program(packer_path_, build_env_.packer);
+    return overlay.baseline();
+  });
 }
 
 Task<> BuildGuest::commit(fs::path image) {

@@ -57,7 +57,8 @@ class BuildGuest {
   MachineTable& table_ = build_env_.core.table;
   const runtime::Traits traits_ = build_env_.runtime.traits();
   const SandboxId id_ = SandboxId::generate();
-  bool has_packer_ = false;
+  std::string packer_path_;  // Empty until the guest has the packer.
+  bool runs_only_packer_ = false;
   bool has_drives_ = false;
   std::string baseline_;  // A VM keeps its own.
 };

@@ -1,5 +1,7 @@
 #include "node/builds/host_overlay.hpp"
 
+#include <sys/stat.h>
+
 #include <array>
 #include <future>
 
@@ -31,6 +33,14 @@ void HostOverlay::confine(const std::function<void()>& work) const {
     check(::chdir(base_.c_str()), "enter a guest's layers");
     check(::chroot("."), "confine a thread to a guest's layers");
     work();
+  });
+}
+
+void HostOverlay::add_program(const std::string& path, std::string_view bytes) const {
+  confine([&] {
+    const Fd file = open_file("/root" + path, O_WRONLY | O_CREAT | O_EXCL);
+    check(::fchmod(file.get(), 0755), "set the mode of ", path);
+    write_all(file.get(), bytes);
   });
 }
 

@@ -14,6 +14,9 @@ class HostOverlay {
   // `base` is where `mount_layers` has put the layers, in the engine's mount namespace.
   HostOverlay(pid_t engine, fs::path base);
 
+  // Creates a program at `path` in the guest's root folder. Call this before `baseline`, which then
+  // keeps it out of the layer.
+  void add_program(const std::string& path, std::string_view bytes) const;
   // See tar::OverlayDiff. Call this before the guest has run any program of its image.
   std::string baseline() const;
   // Calls `read` with a pipe that carries the changes since `baseline` as an image layer. Call this

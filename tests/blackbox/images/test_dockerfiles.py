@@ -196,3 +196,10 @@ def test_the_limit_on_files_counts_all_steps(new_server, tmp_path):
     (tmp_path / "context/Dockerfile").write_text("FROM scratch\nCOPY files /a\nCOPY files /b\n")
     message = stderr_of_failure(server.cli("template", "build", "app", tmp_path / "context"))
     assert "COPY files /b: the image passes the limit of 50 files" in message
+
+
+@pytest.mark.engine
+def test_a_copy_leaves_no_tool_in_the_image(build, busybox):
+    result = build(f"FROM {busybox}\nCOPY <<E /copied\nE\nRUN echo has $(ls -A /)")
+    assert " copied " in result.stderr
+    assert "packer" not in result.stderr
