@@ -12,7 +12,8 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import rig
@@ -131,13 +132,14 @@ def unchanged_files(subjects: list[Subject], rounds: int) -> None:
     times: dict[str, tuple[list[float], list[float]]] = {}
     for _ in range(rounds):
         for side, subject in enumerate(subjects):
-            for title, work in {
+            works: dict[str, Callable[[], float]] = {
                 "frozen by a later checkpoint": subject.frozen_by_checkpoint,
-                "checkpoint": lambda each=subject: each.do("checkpoint"),
-                "suspend": lambda each=subject: each.do("suspend"),
-                "wake": lambda each=subject: each.do("wake"),
-                "fork of 10": lambda each=subject: each.do("fork", count=10),
-            }.items():
+                "checkpoint": partial(subject.do, "checkpoint"),
+                "suspend": partial(subject.do, "suspend"),
+                "wake": partial(subject.do, "wake"),
+                "fork of 10": partial(subject.do, "fork", count=10),
+            }
+            for title, work in works.items():
                 time.sleep(0.7)  # The server collects garbage, and prepares network namespaces.
                 times.setdefault(title, ([], []))[side].append(work())
             subject.delete_forks({each.id for each in subjects})
@@ -177,7 +179,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("engine", nargs="?", default="gvisor", choices=["gvisor", "qemu"])
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--first-rounds", type=int, default=3)
+    parser.add_argument("--first-rounds", type=int, default=7)
     parser.add_argument("--s3", action="store_true")
     arguments = parser.parse_args()
     with contextlib.ExitStack() as stack:
