@@ -65,6 +65,11 @@ void apply_step_layer(const fs::path& image, const Fd& layer, const ImageLimits&
   apply_layer(image, reader, counter, stop);
 }
 
+Task<> in_turn(Task<> first, Task<> second) {
+  co_await std::move(first);
+  co_await std::move(second);
+}
+
 }  // namespace
 
 protocol::ProcessSpec packer_command(std::initializer_list<std::string> arguments) {
@@ -191,11 +196,8 @@ Task<> BuildGuest::commit_from_host(const fs::path& image) {
       apply_step_layer(image, layer, build_env_.limits, stop);
     });
   };
-  const auto end_and_apply = [&]() -> Task<> {
-    co_await table_.destroy(id_);
-    co_await offload_stoppable(apply);
-  };
-  co_await finally(end_and_apply(), offload([&] { overlay.reset(); }));
+  co_await finally(in_turn(table_.destroy(id_), offload_stoppable(apply)),
+                   offload([&] { overlay.reset(); }));
 }
 
 }  // namespace space::node

@@ -152,6 +152,15 @@ class GuestFetcher {
   BuildGuest& guest_;
 };
 
+Task<> fetch_through(GuestFetcher fetcher, const urls::url& url, const Fd& output,
+                     std::string& sha256) {
+  try {
+    sha256 = co_await fetcher.fetch(url, output);
+  } catch (const Error& error) {
+    throw Error(Code::failed_precondition, "cannot fetch it: ", error.what());
+  }
+}
+
 }  // namespace
 
 std::string Download::file_name() const {
@@ -164,13 +173,8 @@ Task<> Download::fetch(const BuildEnv& build_env, BuildSession& session) {
   file = session.scratch / new_uuid();
   const Fd output = open_file(file, O_WRONLY | O_CREAT | O_EXCL, 0600);
   std::string found;
-  const BuildGuest::Work work = [&](BuildGuest& guest) -> Task<> {
-    GuestFetcher fetcher{build_env, guest};
-    try {
-      found = co_await fetcher.fetch(parsed, output);
-    } catch (const Error& error) {
-      throw Error(Code::failed_precondition, "cannot fetch it: ", error.what());
-    }
+  const BuildGuest::Work work = [&](BuildGuest& guest) {
+    return fetch_through(GuestFetcher{build_env, guest}, parsed, output, found);
   };
   LayerStack stack = co_await empty_stack(build_env, session.org);
   BuildGuest::Options options{.network = BuildSession::Network::policy};

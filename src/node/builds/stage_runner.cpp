@@ -78,15 +78,20 @@ class StageRunner {
       options.user = process.user;
       if (!step.is_offline) options.network = BuildSession::Network::policy;
     }
-    const BuildGuest::Work work = [&](BuildGuest& guest) -> Task<> {
-      co_await run_commands(guest, step.setup, std::move(setup_inputs), {});
-      co_await guest.record_baseline();
-      co_await run_commands(guest, step.commands, std::move(inputs), step.secrets);
-      co_await guest.commit(image);
+    const BuildGuest::Work work = [&](BuildGuest& guest) {
+      return run_in(guest, step, std::move(setup_inputs), std::move(inputs), image);
     };
     co_await BuildGuest::with(build_env_, session_, below, std::move(options), work);
     co_await drives.discard_binds();
     done_.insert(step.key);
+  }
+
+  static Task<> run_in(BuildGuest& guest, const BuildStep& step, std::vector<Fd> setup_inputs,
+                       std::vector<Fd> inputs, const fs::path& image) {
+    co_await run_commands(guest, step.setup, std::move(setup_inputs), {});
+    co_await guest.record_baseline();
+    co_await run_commands(guest, step.commands, std::move(inputs), step.secrets);
+    co_await guest.commit(image);
   }
 
   // A forced build takes nothing from earlier builds, but its steps share caches with each other.

@@ -1,11 +1,13 @@
 """The server is killed at every fault point that each action passes."""
 
 import contextlib
+import hashlib
 import http.client
 import re
 import shutil
 import signal
 import uuid
+from pathlib import Path
 
 import pytest
 
@@ -135,10 +137,14 @@ def test_a_crash_in_a_collection_or_a_download_harms_no_snapshot(with_blob_store
         until(lambda: (stored(), server.stored("snapshots")) == at_rest, f"a sweep after {point}")
 
     shutil.rmtree(*server.stored_files("snapshots"))
-    roll_back = {"snapshot_name": "kept", "auto_restart": True}
+    key, body = str(uuid.uuid4()), {"snapshot_name": "kept", "auto_restart": True}
+
+    def roll_back():
+        server.api.succeed(server.api.post(f"{sandbox.path}:rollback", body, key=key))
+
     assert sandbox.count() == 1
-    crash_at(server, "remote.fetched", lambda: sandbox.do("rollback", **roll_back))
-    until(lambda: sandbox.get().get("last_rollback") and sandbox.state == "running", "the retry")
+    crash_at(server, "remote.fetched", roll_back)
+    roll_back()
     assert (sandbox.count(), server.stored("snapshots")) == (1, at_rest[1])
 
 
@@ -147,7 +153,11 @@ def test_a_crash_in_an_import_leaves_nothing_once_the_template_is_deleted(with_b
     server, stored = with_blob_store
     layer = images.tar_of(images.entry("note", b"whole\n"))
     archive = images.oci_archive(server.home / "image.tar", images.busybox(), layer)
-    crash_at(server, point, lambda: server.cli("template", "import", "mine", archive))
+    content = Path(archive.removeprefix("oci-archive:")).read_bytes()
+    digest = hashlib.sha256(content).hexdigest()
+    assert server.api.request("PUT", f"/v1/uploads/{digest}", content).status < 300
+    source = {"import": f"oci-archive:{digest}"}
+    crash_at(server, point, lambda: server.api.post("/v1/templates/mine/builds", source))
     images.succeeds(server.cli("template", "import", "mine", archive))
     sandbox = server.create(template="mine")
     assert sandbox.output(["/bin/cat", "/note"]) == "whole\n"

@@ -165,6 +165,7 @@ Task<> GarbageCollector::back_up_new(const Inventory& inventory, const WantedObj
   suspects_ = std::move(suspects);
 
   std::vector<ObjectId> ids;
+  ids.reserve(wanted.snapshots.size() + wanted.images.size());
   for (const SnapshotId& id : wanted.snapshots) ids.push_back({ObjectKind::snapshots, id.str()});
   for (const auto& [digest, org] : wanted.images) ids.push_back({ObjectKind::images, digest});
   for (const ObjectId& id : ids) {
