@@ -29,7 +29,9 @@ def test_a_backup_restores_in_another_folder_with_the_original_gone(
     original.down() if how == "down" else original.process.terminate()
     original.process.wait()
     backup = tmp_path / "space.tar"
-    subprocess.run(["tar", "-cSf", backup, "-C", original.data_dir, "."], check=True)
+    archived = subprocess.run(["tar", "-cSf", backup, "-C", original.data_dir, "."])
+    # tar exits with 1 if a file changed while it was read, as those of a running sandbox may.
+    assert archived.returncode <= (0 if how == "down" else 1)
     if has_blob_store:
         subprocess.run(["cp", "-a", blobs, copy], check=True)
     original.down("--stop")
@@ -51,7 +53,7 @@ def test_a_guest_is_not_adopted_over_the_disk_of_a_backup(new_server, tmp_path):
     suspended.suspend()
     server.kill()
     backup = tmp_path / "space.tar"
-    subprocess.run(["tar", "-cSf", backup, "-C", server.data_dir, "."], check=True)
+    assert subprocess.run(["tar", "-cSf", backup, "-C", server.data_dir, "."]).returncode <= 1
     # The node's own file system is still mounted, so its mount point cannot be deleted.
     everything = [server.data_dir, "-mindepth", "1", "!", "-path", server.data_dir / "cow"]
     subprocess.run(["find", *everything, "-delete"], check=True)
