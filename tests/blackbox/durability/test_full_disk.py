@@ -32,8 +32,11 @@ ROOM_MIB = 382
 
 @pytest.fixture
 def small(new_server):
-    """A server on a small disk. Its agent timeout is short, so that a frozen guest exceeds it."""
-    with new_server("--agent-timeout=12s").on_own_disk("3G") as server:
+    """A server on a small disk, with no cache that could give way.
+
+    Its agent timeout is short, so that a frozen guest exceeds it.
+    """
+    with new_server("--agent-timeout=12s", "--base-snapshots=false").on_own_disk("3G") as server:
         yield server.start()
 
 
