@@ -3,6 +3,8 @@
 #include <curl/curl.h>
 
 #include <memory>
+#include <mutex>
+#include <vector>
 
 #include "base/library.hpp"
 
@@ -30,6 +32,30 @@ inline const Libcurl& libcurl() {
   static const Libcurl loaded;
   return loaded;
 }
+
+// Keeps libcurl's handles between requests, because a handle keeps its connections open. It is
+// thread-safe.
+class CurlPool {
+ public:
+  // Returns a handle with no options set. When it is destroyed, it goes back to the pool without
+  // them, and so without its pointers to the caller's variables.
+  std::shared_ptr<CURL> take() {
+    const std::scoped_lock lock{mutex_};
+    if (idle_.empty()) idle_.emplace_back(libcurl().init(), libcurl().cleanup);
+    CURL* handle = idle_.back().release();
+    idle_.pop_back();
+    if (handle == nullptr) throw Error(Code::internal, "libcurl could not start");
+    return {handle, [this](CURL* used) {
+              libcurl().reset(used);
+              const std::scoped_lock returning{mutex_};
+              idle_.emplace_back(used, libcurl().cleanup);
+            }};
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<CURL, decltype(&curl_easy_cleanup)>> idle_;
+};
 
 // The header lines of a request.
 class HeaderList {

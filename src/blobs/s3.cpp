@@ -1,4 +1,3 @@
-#include <mutex>
 #include <thread>
 #include <utility>
 
@@ -66,28 +65,6 @@ size_t append_to_body(const char* bytes, size_t /*size*/, size_t count, std::str
   body->append(bytes, count);
   return count;
 }
-
-// Keeps libcurl's handles between requests, because a handle keeps its connection open.
-class CurlPool {
- public:
-  // Returns a handle with its options reset. It goes back to the pool when it is destroyed.
-  std::shared_ptr<CURL> take() {
-    const std::scoped_lock lock{mutex_};
-    if (idle_.empty()) idle_.emplace_back(libcurl().init(), libcurl().cleanup);
-    CURL* handle = idle_.back().release();
-    idle_.pop_back();
-    if (handle == nullptr) throw Error(Code::internal, "libcurl could not start");
-    libcurl().reset(handle);
-    return {handle, [this](CURL* used) {
-              const std::scoped_lock returning{mutex_};
-              idle_.emplace_back(used, libcurl().cleanup);
-            }};
-  }
-
- private:
-  std::mutex mutex_;
-  std::vector<std::unique_ptr<CURL, decltype(&curl_easy_cleanup)>> idle_;
-};
 
 class S3Store final : public BlobStore {
  public:

@@ -3,8 +3,6 @@
 #include <arpa/inet.h>
 #include <netdb.h>
 
-#include "blobs/libcurl.hpp"
-
 namespace space::oci {
 
 namespace {
@@ -133,7 +131,7 @@ std::string first_variable(std::initializer_list<const char*> names) {
 
 Response HttpClient::get(const Request& request, const std::stop_token& stop) {
   const blobs::Libcurl& curl = libcurl();
-  Handle owned = take_handle();
+  std::shared_ptr<CURL> owned = handles_.take();
   CURL* handle = owned.get();
   Transfer transfer{request, stop, handle, proxy_for(request.url)};
   blobs::HeaderList headers;
@@ -174,12 +172,7 @@ Response HttpClient::get(const Request& request, const std::stop_token& stop) {
     if (const std::optional<IpNetwork> address = IpNetwork::parse(peer))
       response.zone = zone_of(*address);
   }
-  // This drops the handle's pointers to our variables, and keeps its connections.
-  curl.reset(handle);
-  {
-    const std::scoped_lock lock{mutex_};
-    idle_.push_back(std::move(owned));
-  }
+  owned.reset();
   throw_if_stopped(stop);
   if (transfer.error) std::rethrow_exception(transfer.error);
   if (result == CURLE_COULDNT_CONNECT && transfer.was_too_close) {
@@ -189,18 +182,6 @@ Response HttpClient::get(const Request& request, const std::stop_token& stop) {
     response.may_be_passing = is_network_fault(result);
   }
   return std::move(response);
-}
-
-HttpClient::Handle HttpClient::take_handle() {
-  const std::scoped_lock lock{mutex_};
-  if (idle_.empty()) {
-    Handle fresh{libcurl().init(), libcurl().cleanup};
-    if (!fresh) throw Error(Code::internal, "libcurl could not start");
-    return fresh;
-  }
-  Handle handle = std::move(idle_.back());
-  idle_.pop_back();
-  return handle;
 }
 
 void HttpClient::set_tls_options(void* handle) const {

@@ -2,8 +2,8 @@
 
 #include <map>
 #include <memory>
-#include <mutex>
 
+#include "blobs/libcurl.hpp"
 #include "oci/host_settings.hpp"
 #include "oci/image_source.hpp"
 #include "oci/zone.hpp"
@@ -48,15 +48,11 @@ class HttpClient {
   Response get(const Request& request, const std::stop_token& stop);
 
  private:
-  using Handle = std::unique_ptr<void, void (*)(void*)>;
-
-  Handle take_handle();
   void set_tls_options(void* handle) const;
 
   Certificates certificates_;
   bool is_insecure_;
-  std::mutex mutex_;
-  std::vector<Handle> idle_;
+  blobs::CurlPool handles_;
 };
 
 }  // namespace space::oci

@@ -26,6 +26,11 @@ bool has_digest_of(const Release& release, const fs::path& file) {
          Sha256::of_file(file) == release.file_digest;
 }
 
+Error unverified_image(const std::string& entry) {
+  return Error(Code::failed_precondition, entry,
+               " in the blob store is not encrypted, and does not match its digest");
+}
+
 bool is_damaged_image(const fs::path& file) {
   return find_damage(file, Check::if_stamp_differs).has_value();
 }
@@ -103,16 +108,12 @@ void ImageStore::download(const Release& release, const std::string& entry,
       is_plain ? remote_->find_plain(entry) : remote_->find(entry);
   if (!found) throw Error(Code::failed_precondition, entry, " in the blob store is incomplete");
   const RemoteFile& file = found->file("image");
-  if (file.index.head.stamp.size != release.size_bytes && is_plain)
-    throw Error(Code::failed_precondition, entry,
-                " in the blob store is not encrypted, and does not match its digest");
+  if (file.index.head.stamp.size != release.size_bytes && is_plain) throw unverified_image(entry);
   std::vector<fs::path> others;
   for (const auto& [id, files] : objects_.list(ObjectKind::images))
     others.push_back(objects_.path_of(id));
   remote_->download(*found, file, target, closest_relatives(file.index.head.lineage, others));
-  if (is_plain && !has_digest_of(release, target))
-    throw Error(Code::failed_precondition, entry,
-                " in the blob store is not encrypted, and does not match its digest");
+  if (is_plain && !has_digest_of(release, target)) throw unverified_image(entry);
 }
 
 Task<LayerStack> ImageStore::stack_of(Release release) {
