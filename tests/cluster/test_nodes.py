@@ -9,9 +9,13 @@ from harness.images import stderr_of_failure, succeeds
 
 
 def test_sandboxes_spread_over_the_nodes_and_the_nodes_count_them(cluster, api):
-    sandboxes = [cluster.create() for _ in range(4)]
+    # Placement prefers a node that has the image, so both nodes must first report having it.
+    sandboxes = [cluster.create_on(worker) for worker in cluster.workers]
+    for worker in cluster.workers:
+        cluster.until_node(worker, sandboxes=1)
+    sandboxes += [cluster.create() for _ in range(4)]
     places = [cluster.worker_of(sandbox) for sandbox in sandboxes]
-    assert set(places) == set(cluster.workers)
+    assert set(places[-4:]) == set(cluster.workers)
     for sandbox in sandboxes:
         assert sandbox.attach(sandbox.command("echo reached")).finish().stdout == b"reached\n"
     for worker in cluster.workers:
