@@ -15,6 +15,7 @@ namespace space::control {
 // something new to read. Its payload is a sandbox's id, unless noted below.
 BOOST_DEFINE_FIXED_ENUM_CLASS(
     Topic, uint8_t, changed,
+    progress,   // A step has begun, or has chosen its node.
     work,       // The reconciler has something to do for the sandbox.
     node,       // A node is lost, back, draining, or changed by an admin. The payload is its id.
     snapshots,  // Snapshots may need garbage collection. No payload, as for the next three.

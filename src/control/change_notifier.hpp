@@ -14,8 +14,11 @@ class ChangeNotifier {
   // between the read and the wait is not missed.
   class Watch {
    public:
-    Watch(ChangeNotifier& changes, const SandboxId& id)
-        : changes_(changes), entry_(changes.watches_.emplace(id, this)) {}
+    // `outcomes` leaves out what `publish_progress` announces.
+    enum class Scope : uint8_t { everything, outcomes };
+
+    Watch(ChangeNotifier& changes, const SandboxId& id, Scope scope = Scope::everything)
+        : changes_(changes), entry_(changes.watches_.emplace(id, this)), scope_(scope) {}
     Watch(const Watch&) = delete;
     Watch& operator=(const Watch&) = delete;
     ~Watch() { changes_.watches_.erase(entry_); }
@@ -25,6 +28,7 @@ class ChangeNotifier {
       while (!std::exchange(changed_, false)) co_await notifier_.wait();
     }
 
+    Scope scope() const { return scope_; }
     void notify() {
       changed_ = true;
       notifier_.notify_all();
@@ -33,6 +37,7 @@ class ChangeNotifier {
    private:
     ChangeNotifier& changes_;
     std::multimap<SandboxId, Watch*>::iterator entry_;
+    Scope scope_;
     bool changed_ = false;
     Notifier notifier_;
   };
@@ -42,10 +47,15 @@ class ChangeNotifier {
         on_changed_(bus.listen(
             Topic::changed,
             [this](std::string_view id) { notify(watches_.equal_range(SandboxId::parse(id))); })),
+        on_progress_(
+            bus.listen(Topic::progress,
+                       [this](std::string_view id) { notify_of_progress(SandboxId::parse(id)); })),
         on_missed_(notify_all_on(Topic::missed)),
         on_revoked_(notify_all_on(Topic::revoked)) {}
 
   void publish(const SandboxId& id) { bus_.send(Topic::changed, id.str()); }
+  // Announces only that a step has begun, or has chosen its node.
+  void publish_progress(const SandboxId& id) { bus_.send(Topic::progress, id.str()); }
   // Like `publish`, and also wakes the reconciler for that sandbox.
   void publish_work(const SandboxId& id) {
     publish(id);
@@ -61,6 +71,12 @@ class ChangeNotifier {
     for (auto [entry, end] = range; entry != end; ++entry) entry->second->notify();
   }
 
+  void notify_of_progress(const SandboxId& id) {
+    for (auto [entry, end] = watches_.equal_range(id); entry != end; ++entry) {
+      if (entry->second->scope() == Watch::Scope::everything) entry->second->notify();
+    }
+  }
+
   Bus::Subscription notify_all_on(Topic topic) {
     return bus_.listen(topic,
                        [this](std::string_view) { notify({watches_.begin(), watches_.end()}); });
@@ -69,6 +85,7 @@ class ChangeNotifier {
   Bus& bus_;
   Watches watches_;
   Bus::Subscription on_changed_;
+  Bus::Subscription on_progress_;
   Bus::Subscription on_missed_;
   Bus::Subscription on_revoked_;
 };
@@ -88,7 +105,7 @@ Task<> until_changed_to(Store& store, ChangeNotifier::Watch& watch, Condition ho
     co_await watch.next();
     bool must_retry = false;
     try {
-      if (co_await store.read(holds)) co_return;
+      if (co_await store.look_up(holds)) co_return;
     } catch (const Error& error) {
       if (!is_outage(error)) throw;
       must_retry = true;

@@ -73,13 +73,14 @@ Environment Sandbox::environment(Environment env) const {
   return env;
 }
 
+std::string metadata_text(const json::value& value) {
+  return value.is_string() ? std::string{value.get_string()} : to_text(value);
+}
+
 bool SandboxFilter::matches(const Sandbox& sandbox) const {
   const auto has_entry = [&held = sandbox.spec.metadata](const auto& wanted) {
     const auto found = held.find(wanted.first);
-    if (found == held.end()) return false;
-    const json::value& value = found->second;
-    return value.is_string() ? value.get_string() == wanted.second
-                             : to_text(value) == wanted.second;
+    return found != held.end() && metadata_text(found->second) == wanted.second;
   };
   return (!state || state == public_name(sandbox.state)) &&
          std::ranges::all_of(metadata, has_entry);

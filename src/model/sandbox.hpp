@@ -58,6 +58,8 @@ struct Resources {
 BOOST_DESCRIBE_STRUCT(Resources, (), (vcpu, memory_mib, disk_mib))
 
 using Metadata = std::map<std::string, json::value>;  // Values are strings, integers or booleans.
+// Returns a metadata value as a filter compares it.
+std::string metadata_text(const json::value& value);
 
 // The extra settings of a sandbox that was created through E2B's API. All ports of such a sandbox
 // are reachable without being exposed first.
@@ -222,6 +224,11 @@ struct Sandbox {
   // Returns whether the owner left the sandbox running before it was preempted. If so, any use
   // wakes it, whatever its idle policy says.
   bool was_preempted_while_running() const { return preemption && preemption->was_running; }
+  // Returns whether the sandbox is running, or is stopped only by the server and for a while.
+  bool seems_running() const {
+    return state == SandboxState::running || state == SandboxState::checkpointing ||
+           was_preempted_while_running();
+  }
   // Returns the guest's environment: `env`, which is the decrypted `sealed_env`, plus the E2B_*
   // variables for a sandbox that was created through E2B's API.
   Environment environment(Environment env) const;

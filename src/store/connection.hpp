@@ -14,6 +14,10 @@ namespace space::store {
 using Cell = std::variant<std::monostate, int64_t, std::string>;
 using Row = std::vector<Cell>;
 
+// When a write becomes durable. After a commit with `later`, every reader sees the change and it
+// survives a crash of the server. It survives a power cut once any later change has been synced.
+enum class Sync : uint8_t { now, later };
+
 // One connection to the database, for use by one thread. Each query is written once, in the SQL
 // that SQLite and PostgreSQL have in common. Values are always bound as parameters (?1, ?2), and
 // never spliced into the SQL.
@@ -40,7 +44,12 @@ class Connection {
   // Begins a transaction. A read transaction sees a consistent snapshot of the database. A write
   // transaction waits until no other write transaction is open, in any process.
   virtual void begin(Access access) = 0;
+  virtual void commit() { run_script("COMMIT"); }
   virtual bool in_transaction() const = 0;
+  // Returns whether the database runs inside this process, so that a query needs no round trip.
+  virtual bool is_embedded() const { return false; }
+  // Applies to the transactions that begin from now on. Only an embedded database honours `later`.
+  virtual void set_sync(Sync /*sync*/) {}
   // Tunes a connection that will only read, or that will be the writer. Call it once.
   virtual void prepare_for(Access /*access*/) {}
   // Rewrites the database's files, so that they keep no bytes of rows that were changed or deleted.

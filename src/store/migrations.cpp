@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "store/records/sandboxes.hpp"
 
 namespace space::store {
 namespace {
@@ -344,8 +345,8 @@ CREATE TABLE settings (
   value TEXT NOT NULL);
 )sql";
 
-// Adds encrypted environment variables, the issuers of tokens, what images and snapshots share, and
-// new fields of sandboxes.
+// Adds encrypted environment variables, the issuers of tokens, what images and snapshots share, new
+// fields of sandboxes, and their search index.
 constexpr const char* kUpgradeTo7 = R"sql(
 ALTER TABLE sandboxes ADD COLUMN automatic_failure TEXT;
 ALTER TABLE sandboxes ADD COLUMN last_rollback TEXT;
@@ -363,6 +364,12 @@ ALTER TABLE sandboxes ADD COLUMN sealed_env TEXT;
 ALTER TABLE snapshots ADD COLUMN sealed_env TEXT;
 ALTER TABLE sessions ADD COLUMN sealed_env TEXT;
 INSERT INTO settings SELECT 'variables upgrade', 'encrypt' FROM cluster;
+
+CREATE TABLE sandbox_terms (
+  term TEXT NOT NULL,
+  created_at BIGINT NOT NULL,
+  sandbox_id TEXT NOT NULL,
+  PRIMARY KEY (term, created_at, sandbox_id));
 
 CREATE TABLE token_grants (
   resource_id TEXT NOT NULL, issuer TEXT NOT NULL, PRIMARY KEY (resource_id, issuer));
@@ -384,8 +391,11 @@ AND owned.created_at > (
   WHERE action = 'deleteUser' AND COALESCE(status, 204) = 204);
 )sql";
 
+void index_sandboxes(Connection& db) { SandboxRecords{db}.build_index(); }
+
 // The versions before 6 were never released.
-constexpr std::array kMigrations{Migration{6, kSchema6}, Migration{7, kUpgradeTo7}};
+constexpr std::array kMigrations{Migration{6, kSchema6},
+                                 Migration{7, kUpgradeTo7, index_sandboxes}};
 
 // The `migrations` table has one row for each version from 1 up to the database's current one.
 void apply_missing(Connection& connection, std::span<const Migration> history) {
@@ -401,11 +411,16 @@ void apply_missing(Connection& connection, std::span<const Migration> history) {
                 ", from before the first release, and this binary upgrades only version ",
                 history.front().version, " and later: start with a new data folder or database");
   }
+  const int64_t found_version = version;
   for (const Migration& migration : history) {
     if (migration.version <= version) continue;
     connection.run_script(connection.adapt_schema(migration.sql).c_str());
     while (version < migration.version)
       connection.run("INSERT INTO migrations VALUES (?1)", Row{++version});
+  }
+  for (const Migration& migration : history) {
+    if (migration.version > found_version && migration.backfill != nullptr)
+      migration.backfill(connection);
   }
 }
 

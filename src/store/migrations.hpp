@@ -8,6 +8,8 @@ namespace space::store {
 struct Migration {
   int64_t version = 0;
   const char* sql = "";
+  // Fills in what SQL cannot compute. It runs after the last script, so it sees today's schema.
+  void (*backfill)(Connection&) = nullptr;
 };
 
 // Returns the schema's history, oldest first. The first migration creates the tables. To change the

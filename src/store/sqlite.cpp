@@ -40,7 +40,14 @@ class Sqlite final : public Connection {
     if (access == Access::write) draw_on_ballast(fs::absolute(file_).parent_path(), kMiB);
     run(access == Access::write ? "BEGIN IMMEDIATE" : "BEGIN", {});
   }
+  void commit() override { run("COMMIT", {}); }
   bool in_transaction() const override;
+  bool is_embedded() const override { return true; }
+  void set_sync(Sync sync) override {
+    if (sync == sync_) return;
+    run_script(sync == Sync::now ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+    sync_ = sync;
+  }
   void prepare_for(Access access) override;
   void vacuum() override;
 
@@ -50,6 +57,7 @@ class Sqlite final : public Connection {
 
   fs::path file_;
   sqlite3* handle_ = nullptr;
+  Sync sync_ = Sync::now;
   std::map<std::string, sqlite3_stmt*> prepared_;
 };
 

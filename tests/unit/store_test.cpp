@@ -1,5 +1,8 @@
 #include "store/store.hpp"
 
+#include <latch>
+#include <random>
+
 #include "cluster/leadership.hpp"
 #include "model/lifecycle.hpp"
 #include "store/migrations.hpp"
@@ -143,6 +146,108 @@ TEST(Store, RecordsOfTheFirstReleaseSurviveTheUpgrade) {
   EXPECT_EQ(sandbox.spec.template_ref, "seed:latest");
   EXPECT_EQ(next_step(sandbox.state, records.operations.open_for(id), false, now()).step,
             Step::create);
+  const SandboxRecords::Query starting{search_terms(SandboxFilter{.state = "starting"}),
+                                       [](const Sandbox&) { return true; }};
+  EXPECT_EQ(records.sandboxes.list(org.id, starting, {}, 10).size(), 1);
+}
+
+// Follows a listing from page to page.
+std::vector<SandboxId> list_whole(Records& records, const OrgId& org,
+                                  const SandboxRecords::Query& query, size_t page_size) {
+  std::vector<SandboxId> ids;
+  for (Position after;;) {
+    const std::vector<Sandbox> page = records.sandboxes.list(org, query, after, page_size);
+    for (const Sandbox& sandbox : page) ids.push_back(sandbox.id);
+    if (page.size() < page_size) return ids;
+    after = {page.back().created_at, page.back().id.str()};
+  }
+}
+
+TEST(Store, AFilteredListingFindsWhatAScanWouldAfterAnyChanges) {
+  using enum SandboxState;
+  const EmptyDatabase database;
+  const auto db = database.open();
+  migrate(*db);
+  db->begin(Connection::Access::write);
+  Records records{*db};
+  const std::array orgs{org_named("one"), org_named("two")};
+  for (const Org& org : orgs) records.orgs.save(org);
+  std::mt19937 random{1};  // NOLINT(cert-msc32-c,cert-msc51-cpp): the test must be repeatable.
+  const auto pick = [&](const auto& choices) { return choices.at(random() % choices.size()); };
+  const std::array states{starting, running, checkpointing, suspending, suspended, deleted};
+  // "a" with "bc" must not be taken for "ab" with "c".
+  const std::array<std::string, 2> keys{"a", "ab"};
+  const std::array<json::value, 4> values{"c", "bc", 7, true};
+
+  std::vector<Sandbox> all(300);
+  for (size_t step = 0; step < 3 * all.size(); ++step) {
+    Sandbox& sandbox = all[step % all.size()];
+    if (step < all.size()) {
+      sandbox.id = SandboxId::generate();
+      sandbox.org_id = pick(orgs).id;
+      sandbox.created_at = Time{static_cast<int64_t>(random() % 100) * 1us};
+    }
+    sandbox.state = pick(states);
+    sandbox.spec.metadata = {{pick(keys), pick(values)}, {pick(keys), pick(values)}};
+    records.sandboxes.save(sandbox);
+  }
+  std::ranges::sort(all, {},
+                    [](const Sandbox& each) { return std::tie(each.created_at, each.id); });
+
+  size_t matched = 0;
+  for (int round = 0; round < 100; ++round) {
+    SandboxFilter filter;
+    if (random() % 2 == 0) filter.state = public_name(pick(states));
+    for (auto left = random() % 3; left > 0; --left)
+      filter.metadata[pick(keys)] = metadata_text(pick(values));
+    const SandboxRecords::Query query{
+        search_terms(filter), std::bind_front(&SandboxFilter::matches, filter),
+        Time{static_cast<int64_t>(random() % 20) * 1us}, random() % 2 == 0};
+    std::vector<SandboxId> expected;
+    for (const Sandbox& each : all) {
+      if (each.org_id == orgs[0].id && each.state != deleted &&
+          each.created_at >= query.created_since && filter.matches(each))
+        expected.push_back(each.id);
+    }
+    if (!query.oldest_first) std::ranges::reverse(expected);
+    EXPECT_EQ(list_whole(records, orgs[0].id, query, 1 + random() % 50), expected);
+    matched += expected.size();
+  }
+  EXPECT_GT(matched, 1000);
+
+  for (Sandbox& sandbox : all) {
+    sandbox.state = deleted;
+    records.sandboxes.save(sandbox);
+  }
+  EXPECT_THAT(db->run("SELECT term FROM sandbox_terms", {}), testing::IsEmpty());
+}
+
+Task<> hold_a_reader(Store& store, std::latch& started, std::latch& released) {
+  co_await store.read([&](Records&) {
+    started.count_down();
+    released.wait();
+  });
+}
+
+TEST(Store, ASlowReadHoldsUpNeitherOtherReadsNorWrites) {
+  const EmptyDatabase database;
+  run([&]() -> Task<> {
+    Store store{database.location()};
+    std::latch started{1};
+    std::latch released{1};
+    TaskGroup slow{co_await boost::asio::this_coro::executor};
+    slow.spawn("slow", hold_a_reader(store, started, released));
+    co_await offload([&] { started.wait(); });
+    const auto find = [](Records& records) { return records.settings.find("name"); };
+    for (const Sync sync : {Sync::later, Sync::now}) {
+      const std::string value = new_uuid();
+      co_await store.write(sync, [&](Records& records) { records.settings.save("name", value); });
+      EXPECT_EQ(co_await store.look_up(find), value);
+      EXPECT_EQ(co_await store.read(find), value);
+    }
+    released.count_down();
+    co_await slow.until_below(1);
+  });
 }
 
 TEST(Store, ADatabaseFromBeforeTheFirstReleaseIsRefused) {

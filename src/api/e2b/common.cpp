@@ -113,9 +113,7 @@ std::optional<std::string_view> state_view(const Sandbox& sandbox) {
   if (!sandbox.spec.e2b || !sandbox.template_digest || state == failed || state == deleting ||
       state == deleted)
     return std::nullopt;
-  const bool runs =
-      state == running || state == checkpointing || sandbox.was_preempted_while_running();
-  return runs ? "running" : "paused";
+  return sandbox.seems_running() ? "running" : "paused";
 }
 
 Task<Sandbox> sandbox_of(const ApiCall& call) {

@@ -39,11 +39,14 @@ Task<> list_sandboxes(ApiCall& call, std::string_view default_states) {
   const auto choice = [&](const Sandbox& sandbox) {
     const auto state = state_view(sandbox);
     return state && (states.empty() || std::ranges::count(states, *state) > 0) &&
-           filter.matches(sandbox) && sandbox.created_at >= since &&
-           (name.empty() || name == sandbox.spec.e2b->template_id);
+           filter.matches(sandbox) && (name.empty() || name == sandbox.spec.e2b->template_id);
   };
-  const auto found = co_await call.services.sandboxes.select(
-      call.caller.org(), choice, after, limit + 1, call.http.query("order") == "asc");
+  control::Sandboxes::Query query{search_terms(filter), choice, *since,
+                                  call.http.query("order") == "asc"};
+  query.terms.insert(states.size() == 1 ? e2b_state_term(states[0] == "running") : kE2bTerm);
+  if (!name.empty()) query.terms.insert(e2b_template_term(name));
+  const auto found =
+      co_await call.services.sandboxes.select(call.caller.org(), query, after, limit + 1);
   co_await reply_page(call, found, limit, summary_view);
 }
 
@@ -143,8 +146,7 @@ json::object summary_view(const Sandbox& sandbox) {
   const Size size = sandbox.spec.size();
   const std::string_view state = state_view(sandbox).value();
   json::object metadata;
-  for (const auto& [key, value] : sandbox.spec.metadata)
-    metadata[key] = value.is_string() ? value : to_json(to_text(value));
+  for (const auto& [key, value] : sandbox.spec.metadata) metadata[key] = metadata_text(value);
   json::array mounts;
   for (const auto& [path, name] : profile.volume_names)
     mounts.push_back(json::object{{"name", name}, {"path", path}});

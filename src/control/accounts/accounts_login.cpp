@@ -18,7 +18,7 @@ Task<Principal> Accounts::authenticate(std::string_view token, Surface surface) 
   const std::string hash = sha256_hex(token);
   std::optional<ApiKey> key;
   const std::optional<User> user =
-      co_await store_.read([&](Records& records) -> std::optional<User> {
+      co_await store_.look_up([&](Records& records) -> std::optional<User> {
         key = records.api_keys.find_by_secret(hash);
         if (key) return key->revoked_at ? std::nullopt : records.users.find(key->created_by);
         const auto login = records.logins.find(hash);
@@ -52,7 +52,7 @@ Task<Principal> Accounts::federate(Principal caller, std::string subject_org,
   const std::string slug =
       "federated:" + sha256_hex(cat(caller.org(), '\0', subject_org, '\0', subject_user));
   std::optional<Org> org =
-      co_await store_.read([&](Records& records) { return records.orgs.find_by_slug(slug); });
+      co_await store_.look_up([&](Records& records) { return records.orgs.find_by_slug(slug); });
   if (!org) {
     org = co_await store_.write([&](Records& records) {
       if (!records.orgs.find_by_slug(slug))
@@ -68,7 +68,7 @@ Task<bool> Accounts::is_credential(std::string text) {
   if (text.starts_with(kE2bKeyPrefix)) text.erase(0, kE2bKeyPrefix.size());
   if (text.size() != 64) co_return false;
   const std::string hash = sha256_hex(text);
-  co_return co_await store_.read([&](Records& records) {
+  co_return co_await store_.look_up([&](Records& records) {
     return records.api_keys.find_by_secret(hash) || records.logins.find(hash);
   });
 }

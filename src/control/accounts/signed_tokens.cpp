@@ -39,7 +39,7 @@ std::optional<TokenGrant> SignedTokens::find_shown(TokenPurpose purpose,
 Task<std::string> SignedTokens::issue(TokenPurpose purpose, std::string resource_id,
                                       Issuer issuer) {
   const TokenGrant grant{resource_id, issuer};
-  const bool is_on_record = co_await store_.read([&](Records& records) {
+  const bool is_on_record = co_await store_.look_up([&](Records& records) {
     return std::ranges::count(records.token_grants.valid_for(resource_id), issuer,
                               &TokenGrant::issuer) > 0;
   });
@@ -52,7 +52,7 @@ Task<> SignedTokens::guard(Check check, Task<> work) {
   // A watch on the empty id wakes only for messages that concern all sandboxes, such as
   // revocations.
   ChangeNotifier::Watch watch{changes_, SandboxId{}};
-  const std::vector<TokenGrant> grants = co_await store_.read(
+  const std::vector<TokenGrant> grants = co_await store_.look_up(
       [&](Records& records) { return records.token_grants.valid_for(check.resource_id); });
   const std::optional<TokenGrant> shown = find_shown(check.purpose, grants, check.is_shown);
   if (!shown) throw Error{check.refusal};

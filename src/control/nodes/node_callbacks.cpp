@@ -108,16 +108,18 @@ Task<node::Preempted> NodeCallbacks::serve(node::Preempt request, Location calle
 }
 
 Task<std::optional<node::Rules>> NodeCallbacks::serve(node::AskRules request, Location caller) {
-  const auto sandbox = co_await core_.store.read([&](Records& records) -> std::optional<Sandbox> {
-    if (const auto& network = request.of_build)
-      return Sandbox{.id = request.id,
-                     .org_id = require_build_on(records, network->build, caller).org_id,
-                     .spec = {.network_policy = network->policy}};
-    if (auto stored = records.sandboxes.find(request.id))
-      return stored->node_id == caller ? stored : std::nullopt;
-    // A slot's network is set up before a sandbox claims it, with rules that allow nothing.
-    return records.slots.find(request.id) ? std::optional{Sandbox{.id = request.id}} : std::nullopt;
-  });
+  const auto sandbox =
+      co_await core_.store.look_up([&](Records& records) -> std::optional<Sandbox> {
+        if (const auto& network = request.of_build)
+          return Sandbox{.id = request.id,
+                         .org_id = require_build_on(records, network->build, caller).org_id,
+                         .spec = {.network_policy = network->policy}};
+        if (auto stored = records.sandboxes.find(request.id))
+          return stored->node_id == caller ? stored : std::nullopt;
+        // A slot's network is set up before a sandbox claims it, with rules that allow nothing.
+        return records.slots.find(request.id) ? std::optional{Sandbox{.id = request.id}}
+                                              : std::nullopt;
+      });
   if (!sandbox) co_return std::nullopt;
   co_return co_await core_.egress.rules_for(*sandbox, request.known_digest);
 }

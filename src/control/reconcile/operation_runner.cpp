@@ -67,21 +67,22 @@ Task<> run_step(StepContext& step, std::optional<SandboxState>& fallback) {
   }
 }
 
-Task<> until_deleting(Core& core, const SandboxId& id) {
-  return until_stored(core.store, core.changes, id, [id](store::Records& records) {
+Task<> until_deleting(Core& core, const SandboxId& id, ChangeNotifier::Watch& watch) {
+  return until_changed_to(core.store, watch, [id](store::Records& records) {
     return store::referenced(records.sandboxes.find(id)).state == SandboxState::deleting;
   });
 }
 
 }  // namespace
 
-Task<std::optional<StepFailure>> run_operation(Core& core, ClaimedStep claimed) {
+Task<std::optional<StepFailure>> run_operation(Core& core, ClaimedStep claimed,
+                                               ChangeNotifier::Watch& watch) {
   const Step kind = claimed.plan.step;
   StepContext step{core, std::move(claimed)};
   std::optional<SandboxState> fallback;
   // A delete cancels a boot, so that it waits neither for the boot nor for the node's start queue.
   const bool boots = kind == Step::create || kind == Step::start || kind == Step::restore;
-  Task<> work = boots ? race(run_step(step, fallback), until_deleting(core, step.id()))
+  Task<> work = boots ? race(run_step(step, fallback), until_deleting(core, step.id(), watch))
                       : run_step(step, fallback);
   try {
     co_await std::move(work);

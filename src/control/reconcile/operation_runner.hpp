@@ -14,7 +14,9 @@ struct StepFailure {
 };
 
 // Returns nullopt if the step has succeeded, or if a delete has interrupted its boot. In the second
-// case the operation is still open, and the reconciler's next pass cancels it.
-Task<std::optional<StepFailure>> run_operation(Core& core, ClaimedStep claimed);
+// case the operation is still open, and the reconciler's next pass cancels it. `watch` must
+// date from before the step was claimed.
+Task<std::optional<StepFailure>> run_operation(Core& core, ClaimedStep claimed,
+                                               ChangeNotifier::Watch& watch);
 
 }  // namespace space::control

@@ -127,7 +127,8 @@ Task<> Reconciler::reconcile(SandboxId id) {
   const Defer done{[&] { active_.erase(id); }};
   while (std::exchange(active_.at(id), false)) {
     try {
-      while (co_await take_step(id)) core_.changes.publish(id);
+      Step last_step = Step::idle;
+      while (co_await take_step(id, last_step)) core_.changes.publish(id);
       continue;
     } catch (...) {
       const Error error = Error::from_unless_cancelled();
@@ -139,12 +140,12 @@ Task<> Reconciler::reconcile(SandboxId id) {
   }
 }
 
-// Takes the sandbox's next step. Returns false if there is nothing more to do for now. If `id` is a
-// warm pool's slot instead, the slot is dropped.
-Task<bool> Reconciler::take_step(const SandboxId& id) {
+// Takes the sandbox's next step, and notes it in `last_step`. Returns false if there is nothing
+// more to do for now. If `id` is a warm pool's slot instead, the slot is dropped.
+Task<bool> Reconciler::take_step(const SandboxId& id, Step& last_step) {
   std::optional<Sandbox> sandbox;
   std::vector<Operation> open;
-  const bool is_node_lost = co_await store_.read([&](Records& records) {
+  const bool is_node_lost = co_await store_.look_up([&](Records& records) {
     sandbox = records.sandboxes.find(id);
     open = records.operations.open_for(id);
     return sandbox && records.nodes.is_lost(sandbox->node_id);
@@ -155,18 +156,25 @@ Task<bool> Reconciler::take_step(const SandboxId& id) {
   }
   // Ask the node whether the machine runs. This is also done before a retry: if the node is
   // unreachable, the call throws, and no attempt is used up.
+  // A machine that has just been created needs no asking, since its exit would wake this task.
+  const bool is_new = std::exchange(last_step, Step::idle) == Step::create && open.empty();
   bool is_machine_running = true;
   if ((has_machine(sandbox->state) || (!open.empty() && open[0].attempts > 0)) && !is_node_lost &&
-      core_.fleet.is_node(sandbox->node_id))
+      !is_new && core_.fleet.is_node(sandbox->node_id))
     is_machine_running = (co_await core_.fleet.ask(sandbox->node_id, node::Inspect{id})).is_running;
   if (open.empty() && is_machine_running && !(is_node_lost && needs_recovery(*sandbox)))
     co_return co_await handle_idle(std::move(*sandbox));
 
+  // A create starts by removing whatever an earlier attempt has left, so a power cut may safely
+  // forget that one has begun.
+  const bool creates = !open.empty() && open[0].kind == OperationKind::create_sandbox;
+  ChangeNotifier::Watch watch{core_.changes, id, ChangeNotifier::Watch::Scope::outcomes};
   ClaimedStep claimed = co_await store_.write(
+      creates && open[0].attempts == 0 ? store::Sync::later : store::Sync::now,
       [&](Records& records) { return claim_next_step(records, id, is_machine_running); });
-  const Step step = claimed.plan.step;
-  if (step == Step::handle_crash) co_await handle_crash(claimed.sandbox);
-  if (is_work(step)) co_await attempt(std::move(claimed));
+  last_step = claimed.plan.step;
+  if (last_step == Step::handle_crash) co_await handle_crash(claimed.sandbox);
+  if (is_work(last_step)) co_await attempt(std::move(claimed), watch);
   co_return true;
 }
 
@@ -291,9 +299,9 @@ ClaimedStep Reconciler::claim_next_step(Records& records, const SandboxId& id,
 }
 
 // Runs a claimed step, and records its failure if it fails. Throws if the step is to be retried.
-Task<> Reconciler::attempt(ClaimedStep claimed) {
+Task<> Reconciler::attempt(ClaimedStep claimed, ChangeNotifier::Watch& watch) {
   const auto& [plan, sandbox, operation, principal, is_node_lost] = claimed;
-  core_.changes.publish(sandbox.id);
+  core_.changes.publish_progress(sandbox.id);
   fault_point("step.begun");
   const bool is_plain_create = plan.step == Step::create && !sandbox.snapshot_id;
   const Defer collect{[&] {
@@ -301,7 +309,7 @@ Task<> Reconciler::attempt(ClaimedStep claimed) {
     if (sandbox.spec.volume_mounts) core_.volumes.request_collection();
   }};
 
-  const std::optional<StepFailure> failure = co_await run_operation(core_, claimed);
+  const std::optional<StepFailure> failure = co_await run_operation(core_, claimed, watch);
   if (!failure) co_return;
 
   const Error& error = failure->error;

@@ -33,12 +33,12 @@ class Reconciler {
   void wake(const SandboxId& id);
   Task<> wake_all(Query query);
   Task<> reconcile(SandboxId id);
-  Task<bool> take_step(const SandboxId& id);
+  Task<bool> take_step(const SandboxId& id, Step& last_step);
   Task<bool> handle_idle(Sandbox sandbox);
   Task<bool> wake_after_shutdown(Sandbox sandbox);
   ClaimedStep claim_next_step(store::Records& records, const SandboxId& id,
                               bool is_machine_running) const;
-  Task<> attempt(ClaimedStep claimed);
+  Task<> attempt(ClaimedStep claimed, ChangeNotifier::Watch& watch);
   Task<> handle_crash(const Sandbox& sandbox);
 
   Core& core_;

@@ -70,7 +70,7 @@ Task<Node> StepContext::place(PlacementRequest request) {
     const Node node = co_await core.fleet.place(request);
     if (node.location() == sandbox.node_id) co_return node;
     bool is_placed = false;
-    co_await record([&](Records& records, Sandbox& stored) {
+    co_await write([&](Records& records, Sandbox& stored) {
       // The fleet's view may be stale, so check that the node has not just been cordoned.
       is_placed = !filter_node(request, store::referenced(records.nodes.find(node.id)));
       if (!is_placed) return;
@@ -78,6 +78,7 @@ Task<Node> StepContext::place(PlacementRequest request) {
       ++stored.generation;
     });
     if (is_placed) {
+      core.changes.publish_progress(id());
       sandbox.node_id = node.id;
       ++sandbox.generation;
       co_return node;
@@ -87,8 +88,8 @@ Task<Node> StepContext::place(PlacementRequest request) {
 }
 
 Task<> StepContext::place_for(SnapshotId snapshot, SnapshotPart part) {
-  const Snapshot saved = store::referenced(
-      co_await core.store.read([&](Records& records) { return records.snapshots.find(snapshot); }));
+  const Snapshot saved = store::referenced(co_await core.store.look_up(
+      [&](Records& records) { return records.snapshots.find(snapshot); }));
   co_await place(placement_for(saved, part));
 }
 
@@ -100,7 +101,7 @@ PlacementRequest StepContext::placement_for(const Snapshot& snapshot, SnapshotPa
   return request;
 }
 
-Task<> StepContext::record(Change change) {
+Task<> StepContext::write(Change change) {
   co_await core.store.write([&](Records& records) {
     Sandbox stored = store::referenced(records.sandboxes.find(id()));
     if (stored.generation != sandbox.generation)
@@ -108,6 +109,10 @@ Task<> StepContext::record(Change change) {
     change(records, stored);
     records.sandboxes.save(stored);
   });
+}
+
+Task<> StepContext::record(Change change) {
+  co_await write(std::move(change));
   core.changes.publish(id());
 }
 
@@ -140,7 +145,7 @@ Task<> StepContext::finish(Change change) {
     const bool stays_preempted = stored.preemption && plan.to == SandboxState::suspended;
     if (!has_machine(plan.to) && !stays_preempted) stored.cpu_quota.reset();
     if (clears_automatic_failure(stored, operation, plan)) stored.automatic_failure.reset();
-    transitions::set_state(records, core.clock, stored, plan.to);
+    transitions::enter_state(records, core.clock, stored, plan.to);
     Operation finished = operation;
     transitions::succeed(records, core.clock, finished, outcome);
   });

@@ -76,6 +76,9 @@ struct StepContext : ClaimedStep {
   std::string span = telemetry::begin_span(operation.traceparent.value_or(""));
   // What `finish` stores as the operation's result.
   Outcome outcome;
+
+ private:
+  Task<> write(Change change);
 };
 
 }  // namespace space::control

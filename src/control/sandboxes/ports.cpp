@@ -52,7 +52,7 @@ Task<std::vector<ExposedPort>> Ports::list(OrgId org, SandboxId sandbox) {
 }
 
 Task<OrgId> Ports::admit(SandboxId sandbox, int64_t port, bool has_token) {
-  co_return co_await store_.read([&](Records& records) {
+  co_return co_await store_.look_up([&](Records& records) {
     const std::optional<ExposedPort> exposed = records.ports.find(sandbox, port);
     const bool is_open = exposed && exposed->is_open;
     if (!has_token && !(is_open && exposed->visibility == Visibility::to_anyone)) {

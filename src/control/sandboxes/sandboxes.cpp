@@ -14,6 +14,8 @@ using store::referenced;
 
 namespace {
 
+using Scope = ChangeNotifier::Watch::Scope;
+
 constexpr Duration kReadyTimeout = 45s;
 
 const telemetry::Counter kPoolClaims{
@@ -24,11 +26,12 @@ const telemetry::Counter kPoolClaims{
 template <class Read, class Enough>
 Task<std::invoke_result_t<Read, Records&>> read_until(store::Store& store, ChangeNotifier& changes,
                                                       const SandboxId& id, Duration limit,
-                                                      Read read, Enough is_enough) {
+                                                      Read read, Enough is_enough,
+                                                      Scope scope = Scope::outcomes) {
   const auto deadline = std::chrono::steady_clock::now() + limit;
-  ChangeNotifier::Watch watch{changes, id};
+  ChangeNotifier::Watch watch{changes, id, scope};
   for (;;) {
-    auto result = co_await store.read(read);
+    auto result = co_await store.look_up(read);
     const auto left =
         std::chrono::duration_cast<Duration>(deadline - std::chrono::steady_clock::now());
     if (is_enough(result) || left <= 0s) co_return result;
@@ -36,19 +39,9 @@ Task<std::invoke_result_t<Read, Records&>> read_until(store::Store& store, Chang
   }
 }
 
-std::vector<Sandbox> find_matching(Records& records, const OrgId& org,
-                                   const Sandboxes::Choice& choice, store::Position after,
-                                   size_t limit, bool oldest_first = false) {
-  std::vector<Sandbox> found;
-  for (bool more = true; more && found.size() < limit;) {
-    std::vector<Sandbox> page = records.sandboxes.list(org, after, limit, oldest_first);
-    more = page.size() == limit;
-    if (more) after = {page.back().created_at, page.back().id.str()};
-    for (Sandbox& sandbox : page) {
-      if (found.size() < limit && choice(sandbox)) found.push_back(std::move(sandbox));
-    }
-  }
-  return found;
+Sandboxes::Query query_for(SandboxFilter filter) {
+  SearchTerms terms = search_terms(filter);
+  return {std::move(terms), std::bind_front(&SandboxFilter::matches, std::move(filter))};
 }
 
 // Gives a new sandbox the template and size of the snapshot that it starts from, and those of the
@@ -79,15 +72,16 @@ void inherit_from_snapshot(Records& records, const Core& core, const OrgId& org,
 Task<Operation> Sandboxes::accept(const OrgId& org, const RequestKey& key, json::value request,
                                   std::function<Operation(Records&)> make) {
   const Operation operation = co_await store_.write([&](Records& records) {
+    std::optional<Operation> made;
     const std::string id = run_once(records, org, key, request, [&] {
-      Operation made = make(records);
-      if (!key.traceparent.empty() && !made.traceparent) {
-        made.traceparent = key.traceparent;
-        records.operations.save(made);
+      made = make(records);
+      if (!key.traceparent.empty() && !made->traceparent) {
+        made->traceparent = key.traceparent;
+        records.operations.save(*made);
       }
-      return made.id.str();
+      return made->id.str();
     });
-    return referenced(records.operations.find(OperationId::parse(id)));
+    return made ? std::move(*made) : referenced(records.operations.find(OperationId::parse(id)));
   });
   if (!is_terminal(operation.state)) changes_.publish_work(operation.sandbox_id);
   co_return operation;
@@ -161,13 +155,15 @@ Task<std::vector<Operation>> Sandboxes::remove_all(OrgId org, RequestKey key,
   constexpr size_t kMaxAtOnce = 1000;
   if (filter.metadata.empty())
     throw invalid_field("metadata", "must narrow the delete, as in ?metadata.KEY=VALUE");
+  // The search comes before the write, which would hold up every other write meanwhile.
+  const std::vector<Sandbox> found = co_await list(org, filter, {}, kMaxAtOnce);
   std::vector<Operation> operations;
   co_await store_.write([&](Records& records) {
     const std::string ids = run_once(records, org, key, to_json(filter), [&] {
       std::string made;
-      for (const Sandbox& listed : find_matching(
-               records, org, std::bind_front(&SandboxFilter::matches, filter), {}, kMaxAtOnce)) {
+      for (const Sandbox& listed : found) {
         const Sandbox whole = referenced(records.sandboxes.find(listed.id));
+        if (whole.state == SandboxState::deleted || !filter.matches(whole)) continue;
         made +=
             cat(transitions::enqueue(records, core_.clock, whole, OperationKind::delete_sandbox).id,
                 ' ');
@@ -204,25 +200,23 @@ Task<std::optional<Time>> Sandboxes::set_timeout(OrgId org, RequestKey key, Sand
 }
 
 Task<Sandbox> Sandboxes::get(OrgId org, SandboxId id) {
-  co_return co_await store_.read(
+  co_return co_await store_.look_up(
       [&](Records& records) { return transitions::visible_sandbox(records, org, id); });
 }
 
 Task<std::vector<Sandbox>> Sandboxes::list(OrgId org, SandboxFilter filter, store::Position after,
                                            size_t limit) {
-  return select(std::move(org), std::bind_front(&SandboxFilter::matches, std::move(filter)),
-                std::move(after), limit, /*oldest_first=*/false);
+  return select(std::move(org), query_for(std::move(filter)), std::move(after), limit);
 }
 
-Task<std::vector<Sandbox>> Sandboxes::select(OrgId org, Choice choice, store::Position after,
-                                             size_t limit, bool oldest_first) {
-  co_return co_await store_.read([&](Records& records) {
-    return find_matching(records, org, choice, after, limit, oldest_first);
-  });
+Task<std::vector<Sandbox>> Sandboxes::select(OrgId org, Query query, store::Position after,
+                                             size_t limit) {
+  co_return co_await store_.read(
+      [&](Records& records) { return records.sandboxes.list(org, query, after, limit); });
 }
 
 Task<std::optional<Sandbox>> Sandboxes::find(SandboxId id) {
-  co_return co_await store_.read([&](Records& records) { return records.sandboxes.find(id); });
+  co_return co_await store_.look_up([&](Records& records) { return records.sandboxes.find(id); });
 }
 
 Task<> Sandboxes::renew(OrgId org, SandboxId id, Duration term, bool only_longer) {
@@ -273,13 +267,13 @@ Task<> Sandboxes::until_stable(OrgId org, SandboxId id) {
 
 Task<Operation> Sandboxes::operation(OrgId org, OperationId id) {
   std::optional<Operation> found =
-      co_await store_.read([&](Records& records) { return records.operations.find(id); });
+      co_await store_.look_up([&](Records& records) { return records.operations.find(id); });
   if (!found || found->org_id != org) throw Error(Code::not_found, "there is no operation ", id);
   co_return std::move(*found);
 }
 
 Task<std::optional<Receipt>> Sandboxes::receipt(OrgId org, OperationId id) {
-  co_return co_await store_.read(
+  co_return co_await store_.look_up(
       [&](Records& records) { return records.idempotency.find_receipt(org, id); });
 }
 
@@ -299,14 +293,18 @@ Task<Sandboxes::EventPage> Sandboxes::events(const Operation& operation, int64_t
   };
   co_return co_await read_until(
       store_, changes_, operation.sandbox_id, timeout, read,
-      [](const EventPage& page) { return page.is_final || !page.events.empty(); });
+      [](const EventPage& page) { return page.is_final || !page.events.empty(); },
+      Scope::everything);
 }
 
 Task<std::vector<OperationEvent>> Sandboxes::history(SandboxId id, size_t known, Duration timeout) {
-  co_return co_await read_until(
-      store_, changes_, id, timeout,
-      [&](Records& records) { return records.operations.events_for_sandbox(id); },
-      [known](const auto& events) { return events.size() > known; });
+  ChangeNotifier::Watch watch{changes_, id};
+  const auto read = [&](Records& records) { return records.operations.events_for_sandbox(id); };
+  for (const Time deadline = now() + timeout;;) {
+    std::vector<OperationEvent> events = co_await store_.read(read);
+    if (events.size() > known || now() >= deadline) co_return events;
+    if (!co_await finishes_within(deadline - now(), watch.next())) co_return events;
+  }
 }
 
 Task<std::string> Sandboxes::bind(OrgId org, RequestKey key, SandboxId id, json::value request) {

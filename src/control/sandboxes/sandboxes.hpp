@@ -36,9 +36,8 @@ class Sandboxes {
   // sandbox's own tokens.
   Task<std::optional<Sandbox>> find(SandboxId id);
 
-  using Choice = std::function<bool(const Sandbox&)>;
-  Task<std::vector<Sandbox>> select(OrgId org, Choice choice, store::Position after, size_t limit,
-                                    bool oldest_first);
+  using Query = store::SandboxRecords::Query;
+  Task<std::vector<Sandbox>> select(OrgId org, Query query, store::Position after, size_t limit);
   Task<std::vector<Sandbox>> list(OrgId org, SandboxFilter filter, store::Position after,
                                   size_t limit);
   // Returns the sandbox once it is running. Waits if it is starting, and wakes it if its idle

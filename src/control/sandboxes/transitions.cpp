@@ -15,6 +15,20 @@ void advance(store::Records& records, const Clock& clock, Operation& operation,
   records.operations.add_event(operation.id, event, std::move(detail));
 }
 
+Operation add_operation(store::Records& records, const Clock& clock, const Sandbox& sandbox,
+                        int64_t ordinal, OperationKind kind, Arguments arguments) {
+  Operation operation{.id = OperationId::generate(),
+                      .org_id = sandbox.org_id,
+                      .sandbox_id = sandbox.id,
+                      .ordinal = ordinal,
+                      .kind = kind,
+                      .created_at = clock.now(),
+                      .arguments = std::move(arguments)};
+  advance(records, clock, operation, OperationState::queued, EventType::created,
+          {{"kind", name_of(kind)}, {"automatic", operation.arguments.automatic}});
+  return operation;
+}
+
 }  // namespace
 
 Sandbox visible_sandbox(store::Records& records, const OrgId& org, const SandboxId& id) {
@@ -53,8 +67,8 @@ ExposedPort expose(store::Records& records, const SandboxId& sandbox, int64_t po
   return exposed;
 }
 
-void set_state(store::Records& records, const Clock& clock, Sandbox& sandbox, SandboxState state,
-               std::optional<std::string> failure) {
+void enter_state(store::Records& records, const Clock& clock, Sandbox& sandbox, SandboxState state,
+                 std::optional<std::string> failure) {
   if (sandbox.state != SandboxState::deleting || state == SandboxState::deleted) {
     if (failure || state != SandboxState::failed) sandbox.failure = std::move(failure);
     sandbox.state = state;
@@ -75,6 +89,11 @@ void set_state(store::Records& records, const Clock& clock, Sandbox& sandbox, Sa
       if (snapshot.purpose != SnapshotPurpose::keepsake) expire(records, snapshot);
     }
   }
+}
+
+void set_state(store::Records& records, const Clock& clock, Sandbox& sandbox, SandboxState state,
+               std::optional<std::string> failure) {
+  enter_state(records, clock, sandbox, state, std::move(failure));
   records.sandboxes.save(sandbox);
 }
 
@@ -94,8 +113,8 @@ Operation admit(store::Records& records, const Clock& clock, Sandbox sandbox) {
   sandbox.created_at = sandbox.updated_at = clock.now();
   sandbox.clocks.note(Use::command, sandbox.created_at);
   sandbox.snapshot_id = sandbox.spec.snapshot_id;
-  records.sandboxes.save(sandbox);
-  return enqueue(records, clock, sandbox, OperationKind::create_sandbox);
+  records.sandboxes.add(sandbox);
+  return add_operation(records, clock, sandbox, 1, OperationKind::create_sandbox, {});
 }
 
 Operation enqueue(store::Records& records, const Clock& clock, Sandbox sandbox, OperationKind kind,
@@ -110,17 +129,8 @@ Operation enqueue(store::Records& records, const Clock& clock, Sandbox sandbox, 
   if (!is_first_delete && open.size() >= kMaxOpen)
     throw Error(Code::rate_limited, "the sandbox has ", kMaxOpen,
                 " operations waiting, which is the limit");
-
-  Operation operation{.id = OperationId::generate(),
-                      .org_id = sandbox.org_id,
-                      .sandbox_id = sandbox.id,
-                      .ordinal = records.operations.next_ordinal(sandbox.id),
-                      .kind = kind,
-                      .created_at = clock.now(),
-                      .arguments = std::move(arguments)};
-  advance(records, clock, operation, OperationState::queued, EventType::created,
-          {{"kind", name_of(kind)}, {"automatic", operation.arguments.automatic}});
-  return operation;
+  return add_operation(records, clock, sandbox, records.operations.next_ordinal(sandbox.id), kind,
+                       std::move(arguments));
 }
 
 std::vector<Snapshot> listed_snapshots(store::Records& records, const Clock& clock,

@@ -20,6 +20,9 @@ ExposedPort expose(store::Records& records, const SandboxId& sandbox, int64_t po
 // that a step which was still under way cannot undo the delete.
 void set_state(store::Records& records, const Clock& clock, Sandbox& sandbox, SandboxState state,
                std::optional<std::string> failure = {});
+// Like `set_state`, but leaves it to the caller to save the sandbox.
+void enter_state(store::Records& records, const Clock& clock, Sandbox& sandbox, SandboxState state,
+                 std::optional<std::string> failure = {});
 // Records that the sandbox's machine has ended, by setting `state`. A sandbox that was still
 // getting its machine is left unchanged, so that its step is repeated.
 void lose_machine(store::Records& records, const Clock& clock, const SandboxId& id,

@@ -183,7 +183,7 @@ std::optional<Templates::Found> Templates::try_resolve(Records& records, const O
 
 Task<Templates::Found> Templates::resolve(OrgId org, TemplateRef ref) {
   Lookup lookup;
-  std::optional<Found> found = co_await store_.read([&](Records& records) {
+  std::optional<Found> found = co_await store_.look_up([&](Records& records) {
     lookup = look_up(records, org, ref.name);
     std::optional<Found> selected = lookup.select(records, ref);
     if (selected || lookup.unbuilt_name) return selected;

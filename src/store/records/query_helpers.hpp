@@ -24,16 +24,17 @@ std::vector<SomeId> select_plaintext_env(Connection& db, std::string_view table)
   return column<SomeId>(db, cat("SELECT id FROM ", table, R"( WHERE spec LIKE '%"env":{"%')"));
 }
 
+constexpr size_t kListingBatch = 32;
+
 // Reads up to `limit` records with bounded memory. A record's environment variables and arguments
 // can take megabytes, and no listing shows them, so the records are read in small batches and
 // `strip` drops those fields. `fetch(last, count)` returns the `count` records that follow `last`,
 // which is null for the first batch.
 template <class T, class Fetch>
 std::vector<T> read_listing(size_t limit, void (*strip)(T&), const Fetch& fetch) {
-  constexpr size_t kBatch = 32;
   std::vector<T> listed;
   while (listed.size() < limit) {
-    const size_t count = std::min(kBatch, limit - listed.size());
+    const size_t count = std::min(kListingBatch, limit - listed.size());
     std::vector<T> batch = fetch(listed.empty() ? nullptr : &listed.back(), count);
     for (T& record : batch) strip(listed.emplace_back(std::move(record)));
     if (batch.size() < count) break;

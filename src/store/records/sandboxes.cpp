@@ -2,6 +2,7 @@
 
 #include "store/records/query_helpers.hpp"
 #include "store/records/quotas.hpp"
+#include "store/records/sandbox_index.hpp"
 #include "store/rows.hpp"
 
 namespace space::store {
@@ -11,32 +12,65 @@ const Table<Sandbox> kSandboxes{"sandboxes"};
 
 void drop_env(Sandbox& sandbox) { sandbox.sealed_env.reset(); }
 
+// Returns the SQL that selects one batch of a listing. Its parameters are the organisation or the
+// term's key, the two parts of the position, the earliest time of creation, and the batch's size.
+std::string listing_clause(const SandboxRecords::Query& query) {
+  const char* direction = query.oldest_first ? "" : " DESC";
+  const auto order = [&](const char* id) {
+    return cat(" ORDER BY created_at", direction, ", ", id, direction);
+  };
+  const auto batch = [&](const char* id) {
+    return cat(" AND (created_at, ", id, ") ", query.oldest_first ? '>' : '<',
+               " (?2, ?3) AND created_at >= ?4", order(id), " LIMIT ?5");
+  };
+  if (query.terms.empty()) return "WHERE org_id = ?1 AND state <> 'deleted'" + batch("id");
+  return cat("WHERE id IN (SELECT sandbox_id FROM sandbox_terms WHERE term = ?1",
+             batch("sandbox_id"), ')', order("id"));
+}
+
 }  // namespace
 
-void SandboxRecords::save(const Sandbox& sandbox) {
-  const std::optional<Sandbox> before = find(sandbox.id);
+void SandboxRecords::save(const Sandbox& sandbox) { write(sandbox, find(sandbox.id)); }
+void SandboxRecords::add(const Sandbox& sandbox) { write(sandbox, std::nullopt); }
+
+void SandboxRecords::write(const Sandbox& sandbox, const std::optional<Sandbox>& before) {
   kSandboxes.save(db_, sandbox);
+  SandboxIndex{db_}.update(sandbox, before ? search_terms(*before) : SearchTerms{});
   QuotaRecords{db_}.add_sandbox_usage(
       sandbox.org_id,
       ResourceUsage::of(sandbox) - (before ? ResourceUsage::of(*before) : ResourceUsage{}));
+}
+
+void SandboxRecords::build_index() {
+  constexpr size_t kPage = 1000;
+  for (auto page = list_all("", kPage); !page.empty();
+       page = list_all(page.back().id.str(), kPage)) {
+    for (const Sandbox& sandbox : page) SandboxIndex{db_}.update(sandbox, {});
+  }
 }
 
 std::optional<Sandbox> SandboxRecords::find(const SandboxId& id) {
   return kSandboxes.one(db_, "WHERE id = ?1", id);
 }
 
-std::vector<Sandbox> SandboxRecords::list(const OrgId& org, const Position& after, size_t limit,
-                                          bool oldest_first) {
-  const char* clause =
-      oldest_first ? "WHERE org_id = ?1 AND state <> 'deleted' AND (created_at, id) > (?2, ?3) "
-                     "ORDER BY created_at, id LIMIT ?4"
-                   : "WHERE org_id = ?1 AND state <> 'deleted' AND (created_at, id) < (?2, ?3) "
-                     "ORDER BY created_at DESC, id DESC LIMIT ?4";
-  const Position start = oldest_first && after.id.empty() ? Position{Time{}, ""} : after;
-  return read_listing<Sandbox>(limit, drop_env, [&](const Sandbox* last, size_t count) {
-    const Position from = last == nullptr ? start : Position{last->created_at, last->id.str()};
-    return kSandboxes.all(db_, clause, org, from.created_at, from.id, count);
-  });
+std::vector<Sandbox> SandboxRecords::list(const OrgId& org, const Query& query, Position after,
+                                          size_t limit) {
+  const std::string clause = listing_clause(query);
+  const std::string key =
+      query.terms.empty() ? org.str() : SandboxIndex{db_}.rarest_key(org, query.terms);
+  if (query.oldest_first && after.id.empty()) after = {Time{}, ""};
+  std::vector<Sandbox> found;
+  while (found.size() < limit) {
+    std::vector<Sandbox> batch = kSandboxes.all(db_, clause, key, after.created_at, after.id,
+                                                query.created_since, kListingBatch);
+    for (Sandbox& sandbox : batch) {
+      after = {sandbox.created_at, sandbox.id.str()};
+      if (found.size() < limit && sandbox.org_id == org && query.matches(sandbox))
+        drop_env(found.emplace_back(std::move(sandbox)));
+    }
+    if (batch.size() < kListingBatch) break;
+  }
+  return found;
 }
 
 std::vector<Sandbox> SandboxRecords::list_all(const std::string& after, size_t limit) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/sandbox.hpp"
+#include "model/search_terms.hpp"
 #include "store/records/listing.hpp"
 
 namespace space::store {
@@ -12,14 +12,25 @@ class SandboxRecords {
  public:
   explicit SandboxRecords(Connection& db) : db_(db) {}
 
-  // Also updates the organisation's usage totals (see QuotaRecords).
+  // Also updates the organisation's usage totals (see QuotaRecords) and the search index.
   void save(const Sandbox& sandbox);
+  // Like `save`, for a sandbox that is not stored yet.
+  void add(const Sandbox& sandbox);
+  // Adds every sandbox to the search index.
+  void build_index();
   // Also returns a deleted sandbox, until it is purged.
   std::optional<Sandbox> find(const SandboxId& id);
-  // Returns one page of the organisation's sandboxes that are not deleted. The results lack their
-  // environment variables, so they must not be saved.
-  std::vector<Sandbox> list(const OrgId& org, const Position& after, size_t limit,
-                            bool oldest_first = false);
+  // What a listing asks for: sandboxes that are not deleted, have all the terms, and satisfy
+  // `matches`. The listing reads only sandboxes that have the rarest of the terms.
+  struct Query {
+    SearchTerms terms;
+    std::function<bool(const Sandbox&)> matches;
+    Time created_since;
+    bool oldest_first = false;
+  };
+  // Returns one page of the organisation's sandboxes. The results lack their environment variables,
+  // so they must not be saved.
+  std::vector<Sandbox> list(const OrgId& org, const Query& query, Position after, size_t limit);
   // Like `list`, for all organisations, in descending order of id (roughly newest first). `after`
   // is the last id of the previous page, or empty.
   std::vector<Sandbox> list_all(const std::string& after, size_t limit);
@@ -38,6 +49,8 @@ class SandboxRecords {
   void remove_deleted(Time before);
 
  private:
+  void write(const Sandbox& sandbox, const std::optional<Sandbox>& before);
+
   Connection& db_;
 };
 
