@@ -150,6 +150,11 @@ void set_reset_on_close(int socket, bool reset) {
   ::setsockopt(socket, SOL_SOCKET, SO_LINGER, &option, sizeof(option));
 }
 
+bool is_quiet(int socket) {
+  char byte = 0;
+  return ::recv(socket, &byte, 1, MSG_PEEK | MSG_DONTWAIT) < 0 && errno == EAGAIN;
+}
+
 void set_tcp_keepalive(int socket, Duration idle, Duration interval, std::optional<int> count) {
   const auto set = [socket](int level, int option, int value) {
     ::setsockopt(socket, level, option, &value, sizeof(value));

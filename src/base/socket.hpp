@@ -41,6 +41,9 @@ Task<Stream> connect(Address address);
 
 // Sets whether closing the socket sends a TCP reset and drops unsent data, or closes gracefully.
 void set_reset_on_close(int socket, bool reset);
+// Returns whether a connection has no input, end of file or error pending. One that waits for its
+// next request must be quiet.
+bool is_quiet(int socket);
 // Enables TCP keepalive. The kernel starts probing after `idle` without traffic, and drops the
 // connection after `count` unanswered probes.
 void set_tcp_keepalive(int socket, Duration idle, Duration interval, std::optional<int> count = {});

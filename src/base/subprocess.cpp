@@ -110,13 +110,13 @@ class Child {
     ::waitpid(leader, nullptr, __WALL);
   }
 
-  // Moves the descriptors to 0, 1, 2 and so on. They are first duplicated to higher numbers, so
-  // that none is overwritten before it has been copied.
+  // Moves the descriptors to 0, 1, 2 and so on. Those that have such a number already are first
+  // duplicated to higher ones, so that none is overwritten before it has been copied.
   void arrange_descriptors() {
     const int count = static_cast<int>(fds_.size());
     for (int& fd : fds_) {
       if (fd < 0) fd = ::open("/dev/null", O_RDWR | O_CLOEXEC);
-      fd = ::fcntl(fd, F_DUPFD_CLOEXEC, count);
+      if (fd < count) fd = ::fcntl(fd, F_DUPFD_CLOEXEC, count);
       check_step(fd, "pass a descriptor");
     }
     for (int i = 0; i < count; ++i) check_step(::dup2(fds_[i], i), "pass a descriptor");

@@ -21,6 +21,14 @@ Task<> send_all(guest_client::GuestCall& guest, const ByteSource& source, uint64
   co_await guest.send(Ok{});
 }
 
+Task<std::string> read_all(const ByteSource& source) {
+  for (std::string bytes;;) {
+    const std::string_view piece = co_await source();
+    if (piece.empty()) co_return bytes;
+    bytes += piece;
+  }
+}
+
 }  // namespace
 
 Task<protocol::FileEntry> Files::stat(SandboxRef target, protocol::Stat request) {
@@ -37,29 +45,47 @@ Task<std::vector<protocol::FileEntry>> Files::list(SandboxRef target, protocol::
   co_return entries;
 }
 
-Task<> Files::read(SandboxRef target, protocol::ReadFile request, ByteSink sink) {
+Task<> Files::read(SandboxRef target, protocol::ReadFile request, OnOpen on_open, ByteSink sink) {
+  const auto not_asked_for = [] {
+    return Error(Code::unavailable, "the sandbox sent what was not asked for");
+  };
   const GuestConnection connection = co_await guests_.connect(std::move(target));
-  co_await tag_path_errors(connection->ask(request));
-  co_await sink({});
-  for (uint64_t left = request.length;;) {
+  co_await connection->send(request);
+  const Ok opened = co_await tag_path_errors(connection->expect<Ok>());
+  uint64_t left = opened.length.value_or(request.length);
+  if (left > request.length) throw not_asked_for();
+  co_await on_open(opened.length);
+  for (;;) {
     const Frame frame = co_await connection->next();
-    if (frame.is<Ok>()) co_return;
+    if (frame.is<Ok>()) break;
     const std::string_view bytes = frame.as<protocol::Data>().bytes;
-    if (bytes.empty() || bytes.size() > left)
-      throw Error(Code::unavailable, "the sandbox sent what was not asked for");
+    if (bytes.empty() || bytes.size() > left) throw not_asked_for();
     left -= bytes.size();
     co_await sink(bytes);
   }
+  if (opened.length && left > 0)
+    throw Error(Code::unavailable, "the file shrank while it was being read");
 }
 
-Task<Files::Written> Files::write(SandboxRef target, protocol::WriteFile request,
-                                  ByteSource source) {
+Task<Files::Written> Files::write(SandboxRef target, protocol::WriteFile request, ByteSource source,
+                                  std::optional<uint64_t> max_bytes) {
+  std::string content;
+  if (max_bytes && *max_bytes <= protocol::kMaxSmallFileBytes) {
+    content = co_await read_all(source);
+    request.content = content;
+  }
   const GuestConnection connection = co_await guests_.connect(std::move(target));
   co_await connection->send(request);
   const auto proceed = co_await tag_path_errors(connection->expect<protocol::Proceed>());
-  Written written{.path = proceed.path};
+  Written written{.bytes = content.size(), .path = proceed.path};
   if (proceed.done_already) co_return written;
-  co_await send_all(*connection.guest, source, written.bytes);
+  if (request.content) {
+    // The agent of SPACE 0.1 has ignored the content.
+    if (!content.empty()) co_await connection->send_data(content);
+    co_await connection->send(Ok{});
+  } else {
+    co_await send_all(*connection.guest, source, written.bytes);
+  }
   co_await tag_path_errors(connection->expect<Ok>());
   co_return written;
 }

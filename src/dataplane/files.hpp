@@ -40,16 +40,19 @@ class Files {
 
   Task<protocol::FileEntry> stat(SandboxRef target, protocol::Stat request);
   Task<std::vector<protocol::FileEntry>> list(SandboxRef target, protocol::List request);
-  // Streams a file into `sink`. The first call to `sink` passes an empty chunk, and signals that
-  // the guest has opened the file.
-  Task<> read(SandboxRef target, protocol::ReadFile request, ByteSink sink);
+  // Streams a file into `sink`. Once the guest has opened the file, `on_open` is told how many
+  // bytes will follow, if that is known. Throws if the file then turns out to be shorter.
+  using OnOpen = std::function<Task<>(std::optional<uint64_t>)>;
+  Task<> read(SandboxRef target, protocol::ReadFile request, OnOpen on_open, ByteSink sink);
   struct Written {
     uint64_t bytes = 0;
     std::string path;
   };
   // Streams `source` into a file. If `source` throws, the file keeps its old contents, unless the
-  // request has `in_place` set.
-  Task<Written> write(SandboxRef target, protocol::WriteFile request, ByteSource source);
+  // request has `in_place` set. If `max_bytes` shows that the file is small, it is read first and
+  // sent with the request.
+  Task<Written> write(SandboxRef target, protocol::WriteFile request, ByteSource source,
+                      std::optional<uint64_t> max_bytes = {});
 
   // Sends a request that the guest only acknowledges: MakeFolder, Remove, Rename, MergeIntoParent,
   // SetOwnership, or a Watch with a name, whose events `poll` fetches later.

@@ -1,5 +1,6 @@
 #include "dataplane/processes.hpp"
 
+#include "base/log.hpp"
 #include "node/machines/guest_command.hpp"
 
 namespace space::dataplane {
@@ -84,10 +85,11 @@ Task<ProcessAttachment::Event> ProcessAttachment::next() {
   co_return output;
 }
 
-StdinWriter::StdinWriter(GuestDialer& guests, GuestConnection connection, std::string process_id)
+StdinWriter::StdinWriter(GuestDialer& guests, GuestConnection connection, std::string process_id,
+                         bool is_single)
     : guests_(guests),
       connection_(std::move(connection)),
-      request_{std::move(process_id), new_uuid(), 1} {
+      request_{std::move(process_id), new_uuid(), 1, is_single} {
   connection_->mark_resumable();
   connection_->channel().queue(request_);
 }
@@ -117,16 +119,27 @@ Task<> StdinWriter::deliver(std::optional<std::string_view> bytes) {
   }
 }
 
-Task<ProcessAttachment> Processes::attach(const Session& session, uint64_t offset) {
+Task<ProcessAttachment> Processes::attach(const Session& session, uint64_t offset,
+                                          store::Sync created) {
   // Two things keep a command from running twice. The guest refuses to start a process id again
   // while it has a record of it, and after that the stored session is no longer `pending`. So the
-  // session's state can be written in the background, without delaying this request.
+  // session's state can be written after the start, without delaying the command.
   protocol::Attach request{.process_id = session.id.str(), .offset = offset};
   if (session.state == SessionState::pending)
     request.spec = to_process_spec(sessions_.command_of(session));
   const Use use = request.spec ? Use::command : Use::access;
   ProcessAttachment attachment = co_await attach(SandboxRef::of(session), std::move(request), use);
-  record_attachment(session);
+  if (created == store::Sync::now) {
+    record_attachment(session);
+    co_return attachment;
+  }
+  try {
+    // The write must happen even if this task is cancelled, because the command has started.
+    co_await finally(yield(), sessions_.record_attachment(session.id));
+  } catch (const Error& error) {
+    // The command runs all the same, and its caller needs the output.
+    log::warn("cannot record the start of ", session.id, ": ", error.what());
+  }
   co_return attachment;
 }
 
@@ -138,7 +151,14 @@ Task<ProcessAttachment> Processes::attach(SandboxRef target, protocol::Attach re
 
 Task<StdinWriter> Processes::open_input(SandboxRef target, std::string process_id) {
   GuestConnection connection = co_await guests_.connect(std::move(target), Use::inspection);
-  co_return StdinWriter{guests_, std::move(connection), std::move(process_id)};
+  co_return StdinWriter{guests_, std::move(connection), std::move(process_id), /*is_single=*/false};
+}
+
+Task<> Processes::send_input(SandboxRef target, std::string process_id, std::string_view bytes) {
+  GuestConnection connection = co_await guests_.connect(std::move(target), Use::inspection);
+  StdinWriter input{guests_, std::move(connection), std::move(process_id),
+                    /*is_single=*/bytes.size() <= protocol::kDataBytes};
+  co_await input.write(bytes);
 }
 
 Task<std::vector<protocol::ProcessInfo>> Processes::list(SandboxRef target,

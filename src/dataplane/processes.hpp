@@ -41,7 +41,8 @@ class ProcessAttachment {
 // available to the process.
 class StdinWriter {
  public:
-  StdinWriter(GuestDialer& guests, GuestConnection connection, std::string process_id);
+  StdinWriter(GuestDialer& guests, GuestConnection connection, std::string process_id,
+              bool is_single);
 
   Task<> write(std::string_view bytes);
   Task<> end() { return deliver(std::nullopt); }
@@ -65,12 +66,16 @@ class Processes {
       : guests_(guests), sessions_(sessions), background_(executor) {}
 
   // Starts the session's command if it has not started yet, and streams its output from `offset`.
-  Task<ProcessAttachment> attach(const Session& session, uint64_t offset);
+  // If the session was `created` with Sync::later, it is made durable while the command runs, and
+  // before this returns.
+  Task<ProcessAttachment> attach(const Session& session, uint64_t offset, store::Sync created);
   // Attaches to a process that has no session, such as the tar helper or a command of the E2B API.
   // Starts the process if `request` has a spec.
   Task<ProcessAttachment> attach(SandboxRef target, protocol::Attach request,
                                  Use use = Use::access);
   Task<StdinWriter> open_input(SandboxRef target, std::string process_id);
+  // Writes to a process's input once. For a few keys, that costs less than `open_input`.
+  Task<> send_input(SandboxRef target, std::string process_id, std::string_view bytes);
 
   // Returns the running processes, sorted by id, without the server's own helpers such as tar. With
   // `process_id`, returns only that process, whether it is running or has ended.

@@ -82,12 +82,16 @@ class Agent {
     tasks_.spawn("reaper", reaper_.run());
     if (kernel_ == Kernel::gvisor) tasks_.spawn("OOM killer", run_oom_killer(workload_));
     co_await fetch_identity();
-    co_await serve_connections(listener, kMaxCalls,
-                               [this](Stream stream) { return serve(std::move(stream)); });
+    co_await serve_connections(listener, kMaxCalls, [this](Stream stream) {
+      return serve(std::move(stream), Caller::unknown);
+    });
   }
 
  private:
+  enum class Caller : uint8_t { host, unknown };
+
   // Connects to the host after a boot, receives the sandbox's identity, and starts the sandbox.
+  // The connection is then kept for the host's first call.
   Task<> fetch_identity() {
     const Address host = Address::of_ip(protocol::kHostIp, protocol::kAgentPort);
     Channel channel{co_await connect(host)};
@@ -99,7 +103,8 @@ class Agent {
       set_up_volume(kernel_, mount, profile_.user("").credentials);
     for (const protocol::App& app : identity.apps)
       tasks_.spawn(app.name, supervise(processes_, app));
-    co_await channel.send(protocol::Ok{});
+    co_await channel.finish(protocol::Ok{});
+    tasks_.spawn("connection", serve(std::move(channel.stream()), Caller::host));
   }
 
   void apply_identity(protocol::Identity identity) {
@@ -107,11 +112,11 @@ class Agent {
     // output is being held belong to the original, and will never attach here.
     if (identity.host_name != profile_.host_name()) processes_.release_output();
     clock_.start();
-    Workload::limit_processes(identity.process_limit);
+    workload_.limit_processes(identity.process_limit);
     profile_.apply_identity(std::move(identity));
   }
 
-  Task<> serve(Stream stream) {
+  Task<> serve(Stream stream, Caller caller) {
     // Enlarge the socket's buffers on gVisor. They start small there, and each wait for buffer
     // space costs several system calls, which are slow on gVisor.
     for (const int option : {SO_SNDBUF, SO_RCVBUF}) {
@@ -123,19 +128,25 @@ class Agent {
     Channel channel{std::move(stream)};
     call_sockets_.insert(socket);
     const Defer unregister{[&] { call_sockets_.erase(socket); }};
-    co_await protocol::report_failure(channel, handle_call(channel));
+    co_await protocol::report_failure(channel, serve_calls(channel, caller));
   }
 
-  Task<> handle_call(Channel& channel) {
-    // The sandbox's own processes can connect to this port too, so a caller must send the secret,
-    // and must do so in time.
-    channel.stream().set_read_timeout(kHelloTimeout);
-    const auto hello = co_await channel.expect<protocol::Hello>();
-    if (!profile_.accepts(hello.secret)) co_return;
-    const protocol::Frame request = co_await channel.receive(protocol::kMaxRequestBytes);
-    channel.stream().set_read_timeout(std::nullopt);
-
-    co_await dispatch(channel, request);
+  Task<> serve_calls(Channel& channel, Caller caller) {
+    if (caller == Caller::unknown) {
+      // The sandbox's own processes can connect to this port too, so a caller must send the secret,
+      // and must do so in time.
+      channel.stream().set_read_timeout(kHelloTimeout);
+      const auto hello = co_await channel.expect<protocol::Hello>();
+      if (!profile_.accepts(hello.secret)) co_return;
+      channel.stream().set_read_timeout(std::nullopt);
+    }
+    for (;;) {
+      const protocol::Frame request = co_await channel.receive(protocol::kMaxRequestBytes);
+      if (request.is<protocol::Dial>())
+        co_return co_await dial(channel, request.as<protocol::Dial>());
+      co_await dispatch(channel, request);
+      channel.shrink();
+    }
   }
 
   Task<> dispatch(Channel& channel, const protocol::Frame& request) {
@@ -152,11 +163,10 @@ class Agent {
       return std::move(*work);
     if (auto work = try_dispatch<Watch, PollWatch>(watches_, channel, request))
       return std::move(*work);
-    if (request.is<Dial>()) return dial(channel, request.as<Dial>());
     if (request.is<PrepareFreeze>()) {
       clock_.stop();
       processes_.hold_output();
-      return channel.send(Ok{kernel_ == Kernel::gvisor ? find_restore_obstacle() : ""});
+      return channel.finish(Ok{kernel_ == Kernel::gvisor ? find_restore_obstacle() : ""});
     }
     if (request.is<SetClock>()) {
       clock_.start();
@@ -173,12 +183,12 @@ class Agent {
                   "this sandbox was started by an older SPACE, which lacks that call")
           .with_errno(ENOSYS);
     }
-    return channel.send(Ok{});
+    return channel.finish(Ok{});
   }
 
   Kernel kernel_;
   std::set<int> call_sockets_;
-  Profile profile_;
+  Profile profile_{kernel_};
   Workload workload_;
   Reaper reaper_;
   TaskGroup tasks_;

@@ -26,6 +26,37 @@ Task<> run_off_loop(Channel& channel, std::function<void()> work) {
   return with_heartbeats(channel, run_blocking(std::move(work)));
 }
 
+// Like `run_off_loop`, but runs quick work at once, since two changes of thread would take longer.
+Task<> run_where_fit(Channel& channel, bool is_quick, std::function<void()> work) {
+  if (is_quick) co_return work();
+  co_await run_off_loop(channel, std::move(work));
+}
+
+// Replacing a large file is slow, because its blocks have to be freed.
+bool is_small_or_missing(const fs::path& path) {
+  struct stat info{};
+  return ::lstat(path.c_str(), &info) < 0 || (S_ISREG(info.st_mode) && info.st_size <= kMiB);
+}
+
+// Runs `work` as the user, for a call that creates no file. It then makes no difference who a
+// privileged user is, so the thread stays root.
+void read_as(const User& user, const std::function<void()>& work) {
+  const ScopedUser as_user{user.privileged ? User{} : user};
+  work();
+}
+
+// Reads until `buffer` is full or the file ends, and returns the part of `buffer` that it filled.
+std::string_view read_fully(const Fd& file, std::span<char> buffer, const std::string& name) {
+  size_t filled = 0;
+  while (filled < buffer.size()) {
+    const ssize_t got =
+        check(::read(file.get(), buffer.data() + filled, buffer.size() - filled), "read ", name);
+    if (got == 0) break;
+    filled += got;
+  }
+  return {buffer.data(), filled};
+}
+
 // Walks a folder tree in batches, so that a large tree needs little memory.
 class TreeWalker {
  public:
@@ -92,12 +123,13 @@ Task<bool> FileService::run_idempotent(Channel& channel, std::string request_id,
 }
 
 Task<> FileService::serve(Channel& channel, protocol::Stat request) {
+  const auto located = profile_.locate(request.place);
   FileEntry entry;
-  co_await run_as_user(channel, request.place, [&](const fs::path& path) {
-    entry = entry_for(path, request.follow_link);
+  read_as(located.first, [&] {
+    entry = entry_for(located.second, request.follow_link);
     if (request.place.privileged) add_details({&entry, 1});
   });
-  co_await channel.send(entry);
+  co_await channel.finish(entry);
 }
 
 Task<> FileService::serve(Channel& channel, protocol::List request) {
@@ -107,41 +139,59 @@ Task<> FileService::serve(Channel& channel, protocol::List request) {
     if (request.place.privileged) add_details(entries);
   });
   for (const FileEntry& entry : entries) channel.queue(entry);
-  co_await channel.send(Ok{});
+  co_await channel.finish(Ok{});
 }
 
 Task<> FileService::serve(Channel& channel, protocol::ReadFile request) {
+  const auto located = profile_.locate(request.place);
+  const fs::path& path = located.second;
   Fd file;
-  co_await run_as_user(channel, request.place, [&](const fs::path& path) {
-    // O_NONBLOCK, because opening a FIFO would otherwise block until it has a writer.
-    file = open_file(path, O_RDONLY | O_NONBLOCK);
-    require_regular(file, path);
-    if (request.offset > 0)
-      check(::lseek(file.get(), static_cast<off_t>(request.offset), SEEK_SET), "seek in ", path);
-  });
-  channel.queue(Ok{});
+  // O_NONBLOCK, because opening a FIFO would otherwise block until it has a writer.
+  read_as(located.first, [&] { file = open_file(path, O_RDONLY | O_NONBLOCK); });
+  const auto size = static_cast<uint64_t>(require_regular(file, path).st_size);
+  if (request.offset > 0)
+    check(::lseek(file.get(), static_cast<off_t>(request.offset), SEEK_SET), "seek in ", path);
+
+  // A file that grows meanwhile is sent as it was. Files in /proc claim to be empty, and are read
+  // to their end.
+  uint64_t left = request.length;
+  if (size > 0) left = std::min(left, size - std::min(size, request.offset));
   const auto buffer = std::make_unique_for_overwrite<std::array<char, protocol::kDataBytes>>();
-  for (uint64_t left = request.length; left > 0;) {
-    // This read runs on the event loop, because it takes less time than a switch to another thread.
-    const ssize_t got =
-        check(::read(file.get(), buffer->data(), std::min<uint64_t>(left, buffer->size())), "read ",
-              request.place.path);
-    if (got == 0) break;
-    left -= got;
-    co_await channel.send_data({buffer->data(), static_cast<size_t>(got)});
+  for (bool is_first = true;; is_first = false) {
+    const size_t wanted = std::min<uint64_t>(left, buffer->size());
+    const std::string_view bytes = read_fully(file, {buffer->data(), wanted}, request.place.path);
+    const bool is_last = bytes.size() < wanted || bytes.size() == left;
+    if (is_first && is_last) {
+      channel.queue(Ok{.length = bytes.size()});
+    } else if (is_first) {
+      channel.queue(Ok{.length = size > 0 ? std::optional{left} : std::nullopt});
+    }
+    if (is_last) {
+      if (!bytes.empty()) channel.queue(protocol::Data{bytes});
+      break;
+    }
+    left -= bytes.size();
+    co_await channel.send_data(bytes);
   }
-  co_await channel.send(Ok{});
+  co_await channel.finish(Ok{});
 }
 
-Task<> FileService::receive_file(Channel& channel, const protocol::WriteFile& request) {
+Task<> FileService::receive_file(Channel& channel, const protocol::WriteFile& request,
+                                 const User& user, const fs::path& path) {
   // An append is buffered whole in memory, so only one runs at a time.
   std::optional<Semaphore::Permit> permit;
   if (request.append)
     co_await with_heartbeats(channel, store_result(append_mutex_.acquire(), permit));
-  const auto located = profile_.locate(request.place);
+  if (request.content) {
+    co_return co_await run_where_fit(channel, is_small_or_missing(path), [&] {
+      FileWriter writer{user, path, request};
+      writer.write(*request.content);
+      writer.commit();
+    });
+  }
   std::optional<FileWriter> writer;
-  co_await run_off_loop(channel, [&] { writer.emplace(located.first, located.second, request); });
-  const protocol::Proceed proceed{.path = located.second};
+  co_await run_off_loop(channel, [&] { writer.emplace(user, path, request); });
+  const protocol::Proceed proceed{.path = path};
   co_await channel.send(proceed);
   for (;;) {
     const protocol::Frame frame = co_await channel.receive();
@@ -152,9 +202,12 @@ Task<> FileService::receive_file(Channel& channel, const protocol::WriteFile& re
 }
 
 Task<> FileService::serve(Channel& channel, protocol::WriteFile request) {
-  if (co_await run_idempotent(channel, request.request_id, receive_file(channel, request)))
-    co_return co_await channel.send(Ok{});
-  co_await channel.send(protocol::Proceed{.done_already = true});
+  const auto located = profile_.locate(request.place);
+  const bool is_new = co_await run_idempotent(
+      channel, request.request_id, receive_file(channel, request, located.first, located.second));
+  if (is_new && !request.content) co_return co_await channel.finish(Ok{});
+  const protocol::Proceed done{.done_already = true, .path = located.second};
+  co_await channel.finish(done);
 }
 
 Task<> FileService::serve(Channel& channel, protocol::MakeFolder request) {
@@ -165,7 +218,7 @@ Task<> FileService::serve(Channel& channel, protocol::MakeFolder request) {
     if (error != 0 && !fs::is_directory(path, ignored))
       throw Error::from_errno(error, cat("create the folder ", path));
   });
-  co_await channel.send(Ok{});
+  co_await channel.finish(Ok{});
 }
 
 Task<> FileService::serve(Channel& channel, protocol::Remove request) {
@@ -179,7 +232,7 @@ Task<> FileService::serve(Channel& channel, protocol::Remove request) {
     }
     if (error) throw Error::from_errno(error.value(), cat("remove ", path));
   });
-  co_await channel.send(Ok{});
+  co_await channel.finish(Ok{});
 }
 
 Task<> FileService::serve(Channel& channel, protocol::Rename request) {
@@ -189,13 +242,13 @@ Task<> FileService::serve(Channel& channel, protocol::Rename request) {
     check(::rename(path.c_str(), target.c_str()), "rename ", path, " to ", target);
   };
   co_await run_idempotent(channel, request.request_id, run_as_user(channel, request.place, rename));
-  co_await channel.send(Ok{});
+  co_await channel.finish(Ok{});
 }
 
 Task<> FileService::serve(Channel& channel, protocol::MergeIntoParent request) {
   co_await run_as_user(channel, request.place,
                        [](const fs::path& path) { merge_folder(path, path.parent_path()); });
-  co_await channel.send(Ok{});
+  co_await channel.finish(Ok{});
 }
 
 Task<> FileService::serve(Channel& channel, protocol::SetOwnership request) {
@@ -204,7 +257,7 @@ Task<> FileService::serve(Channel& channel, protocol::SetOwnership request) {
           "set the owner of ", path);
     if (request.mode) check(::chmod(path.c_str(), *request.mode), "set the mode of ", path);
   });
-  co_await channel.send(Ok{});
+  co_await channel.finish(Ok{});
 }
 
 Task<> FileService::serve(Channel& channel, protocol::Survey request) {
@@ -218,12 +271,12 @@ Task<> FileService::serve(Channel& channel, protocol::Survey request) {
     for (const FileEntry& entry : entries) channel.queue(entry);
     co_await channel.flush();
   }
-  co_await channel.send(Ok{});
+  co_await channel.finish(Ok{});
 }
 
 Task<> FileService::serve(Channel& channel, protocol::Sync /*request*/) {
   co_await run_off_loop(channel, ::sync);
-  co_await channel.send(Ok{});
+  co_await channel.finish(Ok{});
 }
 
 }  // namespace space::guest

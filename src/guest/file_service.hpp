@@ -8,9 +8,9 @@
 
 namespace space::guest {
 
-// Serves the calls that read and change files. Files are opened and changed on a worker thread, as
-// the user that the request names. Survey and Sync name none, and run as root. A file's content is
-// read and written on the event loop, except for an append.
+// Serves the calls that read and change files, as the user that the request names. Survey and Sync
+// name none, and run as root. Work that can take long, such as listing or removing, runs on a
+// worker thread. Reading, and writing a file's content, run on the event loop.
 class FileService {
  public:
   explicit FileService(const Profile& profile) : profile_(profile) {}
@@ -34,7 +34,8 @@ class FileService {
   // Runs `change`, unless a request with this id has succeeded within kRepeatWindow. If one is
   // still in progress, waits for its result first. Returns whether `change` ran.
   Task<bool> run_idempotent(protocol::Channel& channel, std::string request_id, Task<> change);
-  Task<> receive_file(protocol::Channel& channel, const protocol::WriteFile& request);
+  Task<> receive_file(protocol::Channel& channel, const protocol::WriteFile& request,
+                      const User& user, const fs::path& path);
 
   const Profile& profile_;
   // When each recent request succeeded, by request id.

@@ -26,14 +26,15 @@ fs::path follow_links(fs::path path) {
 
 }  // namespace
 
-void require_regular(const Fd& file, const fs::path& path) {
-  const mode_t mode = status_of(file, path).st_mode;
-  if (S_ISDIR(mode)) throw Error::from_errno(EISDIR, path.native());
-  if (!S_ISREG(mode))
+struct stat require_regular(const Fd& file, const fs::path& path) {
+  const struct stat info = status_of(file, path);
+  if (S_ISDIR(info.st_mode)) throw Error::from_errno(EISDIR, path.native());
+  if (!S_ISREG(info.st_mode))
     throw Error(Code::invalid_argument, path, " is not a regular file").with_errno(EINVAL);
+  return info;
 }
 
-void FileWriter::open_in_place(const protocol::WriteFile& request) {
+void FileWriter::open_in_place(const protocol::WriteFile& request, const ProcessUser& owner) {
   constexpr int kFlags = O_WRONLY | O_NONBLOCK | O_CLOEXEC;
   file_ = Fd{::open(path_.c_str(), kFlags | O_CREAT | O_EXCL, 0644)};
   // O_EXCL tells whether the file is new. Programs that watch files through E2B's API expect three
@@ -44,9 +45,8 @@ void FileWriter::open_in_place(const protocol::WriteFile& request) {
     if (errno != EEXIST) check(-1, "write ", path_);
     file_ = Fd{check(::open(path_.c_str(), kFlags | O_TRUNC), "write ", path_)};
   }
-  require_regular(file_, path_);
-  if (status_of(file_, path_).st_uid != ::geteuid()) {
-    [[maybe_unused]] const int owned = ::fchown(file_.get(), ::geteuid(), ::getegid());
+  if (require_regular(file_, path_).st_uid != owner.uid) {
+    [[maybe_unused]] const int owned = ::fchown(file_.get(), owner.uid, owner.gid);
   }
   replace_attributes(path_, request.attributes);
 }
@@ -59,7 +59,7 @@ FileWriter::FileWriter(const User& user, const fs::path& path, const protocol::W
     path_ = follow_links(path);
     if (request.make_parents) make_folder(path_.parent_path());
     if (request.in_place) {
-      open_in_place(request);
+      open_in_place(request, user.credentials);
       return;
     }
     const int appending = request.append ? O_APPEND | O_CREAT : 0;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include "guest/users.hpp"
 #include "protocol/file_messages.hpp"
 
@@ -22,7 +24,7 @@ class FileWriter {
  private:
   void open_temp_file(const Fd& existing);
   void flush_append_buffer();
-  void open_in_place(const protocol::WriteFile& request);
+  void open_in_place(const protocol::WriteFile& request, const ProcessUser& owner);
 
   fs::path path_;
   std::optional<uint32_t> mode_;
@@ -38,6 +40,6 @@ class FileWriter {
 
 // Throws unless `file` is a regular file. Reading or writing a FIFO or a device could block the
 // agent for ever.
-void require_regular(const Fd& file, const fs::path& path);
+struct stat require_regular(const Fd& file, const fs::path& path);
 
 }  // namespace space::guest

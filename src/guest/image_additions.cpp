@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "guest/setuid_stub.hpp"
 #include "guest/sudo.hpp"
 #include "guest/users.hpp"
 
@@ -53,12 +54,11 @@ void provide_sudo(const protocol::Identity& identity) {
   if (has_own_sudo(identity)) return;
 
   const std::string substitute = protocol::agent_file("sudo");
-  // A user other than root needs a setuid copy of the agent, because a symlink cannot be setuid.
-  // The copy uses memory, so a symlink is used when only root may run sudo.
+  // Nothing is made setuid if only root may run sudo.
   if (uid == 0) {
     link_into_image(protocol::kAgentPath, substitute);
   } else {
-    write_file(substitute, read_file(protocol::kAgentPath));
+    write_file(substitute, setuid_stub());
     check(::chmod(substitute.c_str(), 04755), "make sudo setuid");
   }
   // The real sudo package installs to this path, so installing it replaces the substitute.

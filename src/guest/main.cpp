@@ -17,8 +17,8 @@ int main(int argc, char** argv) {
   const std::vector<std::string> arguments(argv, argv + argc);
   const std::string name = arguments.empty() ? "" : fs::path{arguments[0]}.filename();
   try {
-    // AT_SECURE is set when the program runs setuid. The caller controls argv[0], so the setuid
-    // copy must act only as sudo whatever its name, or any user could run the shim as root.
+    // AT_SECURE is set when the program runs setuid. It must then act only as sudo whatever its
+    // name, or any user could run the shim as root.
     if (name == "sudo" || ::getauxval(AT_SECURE) != 0) return guest::sudo_main(arguments);
     (void)std::signal(SIGPIPE, SIG_IGN);
     if (name == "keeper") return guest::shim_main(arguments);

@@ -54,6 +54,7 @@ Task<std::shared_ptr<Process>> Process::start(const AgentContext& context,
     context.tasks.spawn("output", read_output(self, pipe));
   if (spec.timeout_us > 0)
     context.tasks.spawn("timeout", enforce_timeout(self, Duration{spec.timeout_us}));
+  context.tasks.spawn("cleanup", clean_up(self));
   context.reaper.watch(self->pid(), [self](int status) { self->handle_exit(status); });
   co_return self;
 }
@@ -299,7 +300,7 @@ Task<> Process::enforce_timeout(std::shared_ptr<Process> self, Duration timeout)
 void Process::finish(int wait_status) {
   // Everything that the leader wrote is in the pipes by now, so drain them. Read no more than a
   // pipe can hold, because a surviving child may never stop writing.
-  for (const OutputPipe& pipe : std::exchange(output_pipes_, {})) {
+  for (const OutputPipe& pipe : output_pipes_) {
     size_t taken = 0;
     while (taken < kMaxPipeBytes) {
       const size_t got = read_once(pipe).value_or(0);
@@ -328,8 +329,14 @@ void Process::finish(int wait_status) {
   info_.outcome = outcome;
   output_file_ = Fd{};
   if (input_) std::exchange(input_, nullptr)->close();
-  context_.workload.remove_cgroup_when_empty(cgroup_);
   changed_.notify_all();
+}
+
+// Waits until the readers have been told of the exit, so that these system calls do not delay that.
+Task<> Process::clean_up(std::shared_ptr<Process> self) {
+  co_await self->changed_.until([&] { return self->outcome() && !self->log_.has_readers(); });
+  self->output_pipes_.clear();
+  self->context_.workload.remove_cgroup_when_empty(self->cgroup_);
 }
 
 }  // namespace space::guest

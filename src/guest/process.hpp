@@ -77,6 +77,7 @@ class Process {
   static Task<> expire_hold(std::shared_ptr<Process> self, uint64_t hold);
   static Task<> read_output(std::shared_ptr<Process> self, OutputPipe pipe);
   static Task<> enforce_timeout(std::shared_ptr<Process> self, Duration timeout);
+  static Task<> clean_up(std::shared_ptr<Process> self);
   std::optional<size_t> read_once(const OutputPipe& pipe);
   void copy_to_file(std::string_view bytes);
   void handle_exit(int wait_status);

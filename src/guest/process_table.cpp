@@ -44,7 +44,7 @@ Task<> send_output(protocol::Channel& channel, Process& process, OutputLog::Read
     if (!reader.at_end()) {
       co_await send_unread_output(channel, process, reader);
     } else if (const auto& outcome = process.outcome()) {
-      co_return co_await channel.send(*outcome);
+      co_return co_await channel.finish(*outcome);
     } else if (!co_await finishes_within(protocol::kHeartbeatInterval,
                                          process.changed().until(has_output_or_exit))) {
       co_await channel.send(protocol::Heartbeat{});
@@ -77,7 +77,7 @@ Task<> ProcessTable::serve(protocol::Channel& channel, protocol::Control request
     co_await process->signal_leader(request.signal);
   if (request.action == protocol::Action::resize) process->resize(request.size);
   if (request.action == protocol::Action::hang_up) process->hang_up();
-  co_await channel.send(protocol::Ok{});
+  co_await channel.finish(protocol::Ok{});
 }
 
 Task<> ProcessTable::serve(protocol::Channel& channel, protocol::OpenInput request) {
@@ -87,6 +87,7 @@ Task<> ProcessTable::serve(protocol::Channel& channel, protocol::OpenInput reque
     std::optional<std::string_view> bytes;
     if (!frame.is<protocol::Ok>()) bytes = frame.as<protocol::Data>().bytes;
     co_await with_heartbeats(channel, process->deliver_input(request.writer, number, bytes));
+    if (request.is_single) co_return co_await channel.finish(protocol::Ok{});
     co_await channel.send(protocol::Ok{});
   }
 }
@@ -97,9 +98,11 @@ Task<> ProcessTable::serve(protocol::Channel& channel, protocol::ListProcesses r
     if (request.process_id ? id != request.process_id
                            : process->outcome() && !request.include_ended)
       continue;
-    co_await channel.send(process->describe(id));
+    channel.queue(process->describe(id));
+    // A record can be large, so do not gather too many.
+    if (channel.queued_bytes() > protocol::kDataBytes) co_await channel.flush();
   }
-  co_await channel.send(protocol::Ok{});
+  co_await channel.finish(protocol::Ok{});
 }
 
 void ProcessTable::hold_output() {
@@ -126,11 +129,13 @@ std::shared_ptr<Process> ProcessTable::require(const std::string& id) {
 }
 
 std::shared_ptr<Process> ProcessTable::find(const std::string& id) {
-  std::erase_if(entries_, [awake = context_.profile.awake_since()](const Entry& entry) {
-    const auto& outcome = entry.process->outcome();
-    return outcome &&
-           now() - std::max(Time{Duration{outcome->unix_time_us}}, awake) > kRecordLifetime;
-  });
+  // The clock is read only once, because that can be a system call on gVisor.
+  std::erase_if(
+      entries_, [awake = context_.profile.awake_since(), time = now()](const Entry& entry) {
+        const auto& outcome = entry.process->outcome();
+        return outcome &&
+               time - std::max(Time{Duration{outcome->unix_time_us}}, awake) > kRecordLifetime;
+      });
   const auto found = std::ranges::find(entries_, id, &Entry::id);
   return found == entries_.end() ? nullptr : found->process;
 }

@@ -16,8 +16,13 @@ namespace space::guest {
 
 namespace {
 
+// At first, glibc's malloc returns freed memory to the kernel as soon as it has 128 KiB, and must
+// then fault it in again. Page faults are so slow on gVisor that `git add` spends most of its time
+// in them. These are the thresholds to which malloc rises by itself once it has freed large blocks.
+constexpr const char* kMallocTunables =
+    "glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=67108864";
+
 // Mixes `entropy` into the kernel's pool, and makes the random generator reseed from it at once.
-// gVisor needs neither, because it gets all its random bytes from the host, so errors are ignored.
 void reseed_kernel(std::string_view entropy) {
   const Fd device = open_file("/dev/urandom", O_WRONLY);
   if (::write(device.get(), entropy.data(), entropy.size()) > 0)
@@ -63,15 +68,16 @@ void Profile::apply_identity(protocol::Identity identity) {
   const bool is_boot = identity_.host_name.empty();
   identity_ = std::move(identity);
   set_clock(identity_.unix_time_us);
-  reseed_kernel(identity_.entropy);
+  // gVisor gets all its random bytes from the host.
+  if (kernel_ == Kernel::linux_vm) reseed_kernel(identity_.entropy);
   if (!identity_.trust_anchor.empty()) trust_variables_ = trust_variables();
   // Publish the sandbox's variables in a file. Apps cannot get them in their environment, because
   // they may have started before the snapshot that this sandbox was restored from.
-  const std::string environ_file = protocol::agent_file("environ");
   std::string variables;
   for (const auto& [name, value] : identity_.env) variables += cat(name, '=', value, '\0');
-  if (is_boot || variables != read_file_or_empty(environ_file))
-    replace_file(environ_file, variables, {.durable = false});
+  if (is_boot || variables != published_variables_)
+    replace_file(protocol::agent_file("environ"), variables, {.durable = false});
+  published_variables_ = std::move(variables);
   if (is_boot && !identity_.only_inspects) add_to_image(identity_);
   // A guest that only inspects its disk must not touch /etc/hosts either, so that the file keeps
   // the change time that it had in the sandbox.
@@ -80,7 +86,8 @@ void Profile::apply_identity(protocol::Identity identity) {
   check(::sethostname(name.data(), name.size()), "set the host name");
   try {
     write_network_files(name);
-    install_trust_anchor(identity_.trust_anchor);
+    if (installed_anchor_ != identity_.trust_anchor) install_trust_anchor(identity_.trust_anchor);
+    installed_anchor_ = identity_.trust_anchor;
     if (std::error_code ignored; is_boot) fs::create_directories(identity_.workdir, ignored);
   } catch (const Error& error) {
     // A sandbox with a full disk must still start, or nobody could delete files from it.
@@ -89,9 +96,9 @@ void Profile::apply_identity(protocol::Identity identity) {
 }
 
 void Profile::set_clock(int64_t unix_time_us) {
-  // On gVisor clock_settime fails, which is harmless because gVisor follows the host's clock.
+  // gVisor follows the host's clock.
   const timespec time{unix_time_us / 1'000'000, unix_time_us % 1'000'000 * 1000};
-  ::clock_settime(CLOCK_REALTIME, &time);
+  if (kernel_ == Kernel::linux_vm) ::clock_settime(CLOCK_REALTIME, &time);
   awake_since_ = now();
 }
 
@@ -127,6 +134,7 @@ std::vector<std::string> Profile::environment(const User& user,
                                             {"USER", user.name},
                                             {"LOGNAME", user.name},
                                             {"SHELL", user.shell}};
+  if (kernel_ == Kernel::gvisor) merged.emplace("GLIBC_TUNABLES", kMallocTunables);
   for (const auto& [name, value] : trust_variables_) merged[name] = value;
   for (const auto& [name, value] : identity_.env) {
     if (with_sandbox) merged[name] = value;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "guest/users.hpp"
+#include "guest/workload.hpp"
 #include "protocol/file_messages.hpp"
 #include "protocol/messages.hpp"
 
@@ -13,6 +14,8 @@ enum class RelativeTo : uint8_t { workdir, home };
 // and file calls use.
 class Profile {
  public:
+  explicit Profile(Kernel kernel) : kernel_(kernel) {}
+
   // Applies the identity to the guest: its clock, entropy, host name, user and environment.
   void apply_identity(protocol::Identity identity);
 
@@ -41,7 +44,11 @@ class Profile {
                                        bool with_sandbox = true) const;
 
  private:
+  Kernel kernel_;
   protocol::Identity identity_;
+  // What has been written to the guest's files, so that it need not be written or read again.
+  std::string published_variables_;
+  std::string installed_anchor_;
   std::vector<protocol::Variable> trust_variables_;
   Time awake_since_;
 };

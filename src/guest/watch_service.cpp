@@ -81,7 +81,7 @@ Task<> WatchService::serve(Channel& channel, protocol::PollWatch request) {
     watch->is_closed = true;
     watch->closed.notify_all();
   }
-  return channel.send(protocol::Ok{});
+  return channel.finish(protocol::Ok{});
 }
 
 }  // namespace space::guest

@@ -28,7 +28,8 @@ Workload::Workload(Kernel kernel) : kernel_(kernel) {
 }
 
 void Workload::limit_processes(uint32_t limit) {
-  write_file(workload_file("pids.max"), cat(limit));
+  if (std::exchange(process_limit_, limit) != limit)
+    write_file(workload_file("pids.max"), cat(limit));
 }
 
 int64_t Workload::task_count() const {

@@ -18,7 +18,7 @@ class Workload {
  public:
   explicit Workload(Kernel kernel);
 
-  static void limit_processes(uint32_t limit);
+  void limit_processes(uint32_t limit);
   int64_t task_count() const;
   // Freezes or thaws all of the user's processes with the cgroup freezer. Unlike SIGSTOP and
   // SIGCONT, this is invisible to their parents, and does not resume a process that was stopped
@@ -43,6 +43,7 @@ class Workload {
   // racing against processes that are filling memory.
   Fd task_count_;
   Fd freezer_;
+  uint32_t process_limit_ = 0;
   uint64_t cgroups_created_ = 0;
   std::set<fs::path> to_remove_;
   int64_t agent_oom_kills_ = 0;

@@ -18,6 +18,16 @@ bool is_interruption(const Error& error) { return error.has_reason("sandbox_froz
 void CallGroup::cut(Cut why) {
   if (state == Cut::none) state = why;
   for (const int socket : sockets) ::shutdown(socket, SHUT_RDWR);
+  idle.clear();
+}
+
+std::optional<Stream> CallGroup::take_idle() {
+  while (!idle.empty()) {
+    Stream stream = std::move(idle.back());
+    idle.pop_back();
+    if (is_quiet(stream.fd())) return stream;
+  }
+  return std::nullopt;
 }
 
 GuestCall::GuestCall(std::shared_ptr<CallGroup> group, Stream socket, Duration silence_limit)
@@ -36,6 +46,10 @@ GuestCall::GuestCall(std::shared_ptr<CallGroup> group, Stream socket, Duration s
 GuestCall::~GuestCall() {
   for (std::set<int>* calls : {&group_->sockets, &group_->brief, &group_->fragile})
     calls->erase(channel_.stream().fd());
+  constexpr size_t kMaxIdle = 4;
+  if (channel_.is_reusable() && group_->state == CallGroup::Cut::none && !group_->remote_hooks &&
+      group_->idle.size() < kMaxIdle)
+    group_->idle.push_back(std::move(channel_.stream()));
   group_->last_used = now();
   group_->call_ended.notify_all();
 }

@@ -17,6 +17,8 @@ struct CallGroup {
   std::set<int> brief;
   // The sockets of the calls that their callers could not resume after an interruption.
   std::set<int> fragile;
+  // Connections whose call has ended. Opening one costs a guest more than most calls do.
+  std::vector<Stream> idle;
   Notifier call_ended;
   Cut state = Cut::none;
   bool unreachable = false;  // The last wait for the agent timed out.
@@ -33,13 +35,15 @@ struct CallGroup {
   // Shuts down the socket of every call. The callers would not notice otherwise, because a frozen
   // or killed guest just stops sending.
   void cut(Cut why);
+  // Returns an idle connection that the guest has not closed meanwhile, if there is one.
+  std::optional<Stream> take_idle();
 };
 
 // Returns true if the call failed because its sandbox was frozen. The sandbox may be running again
 // in a moment, so a retry can succeed.
 bool is_interruption(const Error& error);
 
-// One connection to a guest's agent. The agent is not trusted: it may send anything, or nothing. So
+// One call to a guest's agent. The agent is not trusted: it may send anything, or nothing. So
 // every wait has a timeout, and the error for a broken call gives the cause: the sandbox was frozen
 // or stopped, its agent is silent, or contact was lost.
 class GuestCall {
@@ -49,8 +53,8 @@ class GuestCall {
   GuestCall& operator=(const GuestCall&) = delete;
   ~GuestCall();
 
-  // Connects to the agent. The Hello message, which carries `secret`, is only queued, and is sent
-  // together with the first request.
+  // Connects a new socket to the agent. The Hello message, which carries `secret`, is only queued,
+  // and is sent together with the first request.
   Task<> open(std::string secret);
 
   template <class Message>

@@ -148,7 +148,7 @@ Task<> Exchange::respond(Response response) {
   co_await stream_.write(head, response.body);
 }
 
-Task<> Exchange::begin_stream(Response head) {
+Task<> Exchange::begin_stream(Response head, Flush flush) {
   const bool has_no_body = head.status == 204 || head.status == 304;
   chunked_ = reader_.is_version_1_1() && !head.headers.get("content-length") && !has_no_body;
   const std::string text = serialize_head(head, chunked_ ? "transfer-encoding: chunked\r\n" : "");
@@ -159,15 +159,22 @@ Task<> Exchange::begin_stream(Response head) {
                            keep_alive_ ? "connection: close\r\n" : "", "\r\n");
     throw Cancelled{"only the head was wanted"};
   }
-  co_await stream_.write(text);
+  if (flush == Flush::now) co_return co_await stream_.write(text);
+  queued_ = text;
+}
+
+void Exchange::queue(std::string_view data) {
+  if (data.empty()) return;
+  queued_ += chunked_ ? cat(chunk_header(data.size()), data, "\r\n") : cat(data);
 }
 
 Task<> Exchange::write(std::string_view data) {
   if (data.empty()) co_return;  // An empty chunk would end the stream.
   if (std::exchange(writing_, true))
     throw Error(Code::unavailable, "the stream was cut in the middle of a write");
-  Task<> written = chunked_ ? write_chunk(stream_, data) : stream_.write(data);
-  co_await std::move(written);
+  const std::string before =
+      std::exchange(queued_, {}) + (chunked_ ? chunk_header(data.size()) : "");
+  co_await stream_.write(before, data, chunked_ ? "\r\n" : "");
   writing_ = false;
 }
 
@@ -177,7 +184,8 @@ Task<> Exchange::while_connected(Task<> work) {
 
 Task<bool> Exchange::finish() {
   if (writing_) co_return false;
-  if (chunked_) co_await write_chunk(stream_, {});
+  if (chunked_) queued_ += chunk_header(0) + "\r\n";
+  if (!queued_.empty()) co_await stream_.write(queued_);
   co_return keep_alive_;
 }
 

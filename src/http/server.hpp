@@ -12,6 +12,10 @@ inline Duration write_timeout_for(const Request& request) {
   return request.headers.lists("prefer", "patient") ? kPatientTimeout : 30s;
 }
 
+// When to send a response's head. Each write wakes the client, so a head that the body follows at
+// once is better sent with it.
+enum class Flush : uint8_t { now, with_body };
+
 // One request and its response, as a handler sees them. The handler either calls `respond`, or
 // calls `begin_stream` and then `write` any number of times.
 class Exchange {
@@ -49,13 +53,14 @@ class Exchange {
 
   // Returns the next piece of the body, valid until the next call, or an empty view at the end.
   Task<std::string_view> read_some(Duration idle_timeout = 120s);
+  std::optional<uint64_t> declared_length() const { return reader_.declared_length(); }
   bool has_body() const { return !reader_.at_end(); }  // Whether any of the body is unread.
 
   Task<> respond(Response response);
   // Starts a streamed response. The body is chunked, unless `head` has a Content-Length, its status
   // allows no body, or the client speaks HTTP/1.0. For a HEAD request, this sends the head and then
   // throws Cancelled.
-  Task<> begin_stream(Response head);
+  Task<> begin_stream(Response head, Flush flush = Flush::now);
   // Returns the raw connection, for a protocol upgrade. The caller writes the response head itself.
   // The connection closes when the handler returns.
   Stream& take_over();
@@ -65,6 +70,8 @@ class Exchange {
   // Returns whether the client is on this host, so that the connection has not crossed a network.
   bool is_local() const;
   Task<> write(std::string_view data);
+  // Adds to the body, but leaves the sending to the next `write` or to the end of the response.
+  void queue(std::string_view data);
   // Runs `work` until it ends or the client goes away.
   Task<> while_connected(Task<> work);
 
@@ -82,6 +89,7 @@ class Exchange {
   Reader& reader_;
   Phase phase_ = Phase::reading;
   std::optional<Answer> answer_;
+  std::string queued_;
   bool keep_alive_ = false;
   bool chunked_ = false;
   // Stays true if a write is interrupted, because nothing may follow a partial write.

@@ -6,11 +6,12 @@ bool wants_events(const Exchange& exchange) {
   return exchange.request.headers.lists("accept", "text/event-stream");
 }
 
-Task<> begin_events(Exchange& exchange, int status) {
+Task<> begin_events(Exchange& exchange, int status, Flush flush) {
   return exchange.begin_stream({status,
                                 {{"content-type", "text/event-stream"},
                                  {"cache-control", "no-cache"},
-                                 {"x-accel-buffering", "no"}}});
+                                 {"x-accel-buffering", "no"}}},
+                               flush);
 }
 
 void append_event_head(std::string& out, std::string_view name, std::optional<uint64_t> id) {

@@ -9,7 +9,7 @@ constexpr Duration kKeepAliveInterval = 15s;
 constexpr std::string_view kKeepAliveComment = ": keep-alive\n\n";
 
 bool wants_events(const Exchange& exchange);
-Task<> begin_events(Exchange& exchange, int status = 200);
+Task<> begin_events(Exchange& exchange, int status = 200, Flush flush = Flush::now);
 // Appends the start of an event, up to and including "data: ". The caller must append one line of
 // data and a blank line.
 void append_event_head(std::string& out, std::string_view name, std::optional<uint64_t> id);

@@ -72,6 +72,17 @@ Task<> Channel::flush_with(size_t last_frame, std::string_view bytes) {
   outgoing_.clear();
 }
 
+bool Channel::is_reusable() const {
+  std::string ready;
+  append_frame(ready, Ready{});
+  return outgoing_.empty() && incoming_.data() == ready;
+}
+
+void Channel::shrink() {
+  outgoing_.shrink_to_fit();
+  if (incoming_.data().empty()) std::exchange(incoming_, {});
+}
+
 Stream& Channel::raw() {
   incoming_.give_back(stream_);
   return stream_;

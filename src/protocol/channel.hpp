@@ -65,6 +65,18 @@ class Channel {
     return flush();
   }
 
+  // For the agent: sends a call's last reply, and offers the connection for another call.
+  template <class Message>
+  Task<> finish(const Message& message) {
+    queue(message);
+    return send(Ready{});
+  }
+  // For the host: returns whether all of a call's replies have been taken, and the agent has
+  // offered the connection for another call.
+  bool is_reusable() const;
+  // Frees the buffers that a large transfer has grown. Call it between calls.
+  void shrink();
+
   // Sends `message` with `bytes` as its last field, which must be empty in `message`. This avoids
   // copying `bytes`, so they must stay valid until the task ends.
   template <class Message>
@@ -75,6 +87,7 @@ class Channel {
   }
   Task<> send_data(std::string_view bytes) { return send_with(Data{}, bytes); }
   Task<> flush();
+  size_t queued_bytes() const { return outgoing_.size(); }
   // Returns the next frame. Throws Code::unavailable if the peer has closed the stream or the frame
   // is larger than `max_payload_bytes`.
   Task<Frame> receive(size_t max_payload_bytes = kMaxPayloadBytes);

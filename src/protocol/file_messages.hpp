@@ -94,11 +94,14 @@ struct WriteFile {
   bool in_place = false;
   // With `in_place`, these replace the file's existing attributes.
   std::vector<Attribute> attributes;
+  // The whole content of a small file, which saves a round trip. The agent of SPACE 0.1 ignores it.
+  std::optional<std::string_view> content;
 };
+constexpr size_t kMaxSmallFileBytes = size_t{256} * 1024;
 
 struct Proceed {
   static constexpr uint8_t kType = 37;
-  // The request is a retry of a write that succeeded, so the host must not send the content.
+  // The file is written, from the request's `content` or by an earlier attempt. The call ends here.
   bool done_already = false;
   std::string path;
 };

@@ -1,7 +1,8 @@
-// The messages between the host and the agent inside a guest. Each call uses its own TCP
-// connection, which the host opens. The host sends Hello and one request, and the agent sends the
-// replies. With one connection for each call, TCP provides the flow control, and a stalled call
-// cannot block another. The agent may send a Failure in place of any reply.
+// The messages between the host and the agent inside a guest. A TCP connection carries one call at
+// a time. The host opens it and sends Hello. For each call, the host sends one request, and the
+// agent sends the replies. With a connection for each call in progress, TCP provides the flow
+// control, and a stalled call cannot block another. The agent may send a Failure in place of any
+// reply, which ends the connection.
 //
 // Old agents keep running after an upgrade, so never reuse a type number, and add fields only at
 // the end of a struct (see codec.hpp).
@@ -36,8 +37,8 @@ inline std::string agent_file(const char* name) { return std::string{kAgentFolde
 // file events. It sends none on a Dial.
 constexpr Duration kHeartbeatInterval = 5s;
 
-// The first message of every call. The secret keeps out the sandbox's own processes, which can also
-// connect to the agent's port.
+// The first message on a connection that the host opens. The secret keeps out the sandbox's own
+// processes, which can also connect to the agent's port.
 struct Hello {
   static constexpr uint8_t kType = 1;
   std::string secret;
@@ -46,6 +47,14 @@ struct Hello {
 struct Ok {
   static constexpr uint8_t kType = 2;
   std::string remark;  // Empty, except in the reply to PrepareFreeze.
+  // Set only in the first reply to ReadFile: how many bytes will follow, if that is known.
+  std::optional<uint64_t> length;
+};
+
+// Follows a call's last reply, in the same write, and says that the connection can take another
+// call. The agent of SPACE 0.1 never sends it, so its connections are not reused.
+struct Ready {
+  static constexpr uint8_t kType = 19;
 };
 
 struct Failure {
@@ -196,6 +205,7 @@ struct OpenInput {
   // the agent drops a message whose number it has just seen from the same writer.
   std::string writer;
   uint64_t first_number = 0;
+  bool is_single = false;  // The call ends after one message.
 };
 
 constexpr size_t kDataBytes = size_t{512} * 1024;  // The largest payload of one Data message.

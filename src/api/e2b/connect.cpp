@@ -14,6 +14,12 @@ namespace {
 
 constexpr char kEndOfStream = 2;
 
+std::string envelope_of(char flags, std::string_view text) {
+  std::string envelope(1, flags);
+  for (const int shift : {24, 16, 8, 0}) envelope += static_cast<char>(text.size() >> shift);
+  return envelope += text;
+}
+
 std::pair<int, const char*> connect_code(const Error& error) {
   switch (error.system_errno()) {
     case EUSERS:
@@ -137,18 +143,25 @@ Task<json::value> ConnectRpc::request() {
   co_return std::move(*message);
 }
 
-Task<> ConnectRpc::send_envelope(char flags, std::string text) {
-  const Semaphore::Permit turn = co_await sending_.acquire();
+Task<> ConnectRpc::begin_stream_once() {
   http::Response head{200, {{"content-type", "application/connect+json"}}};
-  if (!exchange_.has_answered()) co_await exchange_.begin_stream(std::move(head));
-  std::string envelope(1, flags);
-  for (const int shift : {24, 16, 8, 0}) envelope += static_cast<char>(text.size() >> shift);
-  co_await exchange_.write(envelope += text);
+  if (!exchange_.has_answered())
+    co_await exchange_.begin_stream(std::move(head), http::Flush::with_body);
+}
+
+Task<> ConnectRpc::send_message(std::string text) {
+  const Semaphore::Permit turn = co_await sending_.acquire();
+  co_await begin_stream_once();
+  co_await exchange_.write(envelope_of(0, text));
   last_sent_ = now();
 }
 
+void ConnectRpc::send_last(const json::value& message) {
+  exchange_.queue(envelope_of(0, to_text(message)));
+}
+
 Task<> ConnectRpc::send(json::value message) {
-  return is_stream_ ? send_envelope(0, to_text(message))
+  return is_stream_ ? send_message(to_text(message))
                     : exchange_.respond(http::json_response(200, message));
 }
 
@@ -189,8 +202,12 @@ Task<> ConnectRpc::serve(std::function<Task<>(ConnectRpc&)> method) {
     status = number;
     ending["error"] = {{"code", name}, {"message", public_message(error)}};
   }
-  if (is_stream_) co_return co_await send_envelope(kEndOfStream, to_text(ending));
-  if (status != 200) co_await exchange_.respond(http::json_response(status, ending["error"]));
+  if (is_stream_) {
+    co_await begin_stream_once();
+    exchange_.queue(envelope_of(kEndOfStream, to_text(ending)));
+  } else if (status != 200) {
+    co_await exchange_.respond(http::json_response(status, ending["error"]));
+  }
 }
 
 }  // namespace space::api::e2b

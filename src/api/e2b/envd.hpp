@@ -24,6 +24,8 @@ class ConnectRpc {
   Task<json::value> request();
   // Sends the response to a unary call, or the next message of a streaming response.
   Task<> send(json::value message);
+  // Queues the last message of a stream that has begun. It goes out with the end of the stream.
+  void send_last(const json::value& message);
   // Runs `work`, which sends the stream's messages, until it ends, the client disconnects or the
   // client's deadline passes. Sends `keepalive` whenever the stream has been silent for a while.
   Task<> stream(Task<> work, json::value keepalive);
@@ -40,7 +42,8 @@ class ConnectRpc {
   std::optional<Duration> timeout;
 
  private:
-  Task<> send_envelope(char flags, std::string text);
+  Task<> begin_stream_once();
+  Task<> send_message(std::string text);
   Task<> keep_alive(json::value keepalive);
 
   http::Exchange& exchange_;

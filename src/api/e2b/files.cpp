@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "api/e2b/envd.hpp"
+#include "api/transfers.hpp"
 #include "http/body.hpp"
 
 namespace space::api::e2b {
@@ -14,13 +15,6 @@ namespace space::api::e2b {
 namespace {
 
 constexpr size_t kMaxJsonFile = kMiB;
-
-Task<> send_file_chunk(http::Exchange& exchange, const http::Response& head, std::string_view piece,
-                       uint64_t& sent) {
-  if (!exchange.has_answered()) co_await exchange.begin_stream(head);
-  sent += piece.size();
-  co_await exchange.write(piece);
-}
 
 std::vector<protocol::Attribute> metadata_of(const http::Exchange& exchange) {
   constexpr std::string_view kPrefix = "x-metadata-";
@@ -44,7 +38,8 @@ Task<json::value> receive_file(const http::Exchange& exchange, const Services& s
       .make_parents = true,
       .in_place = true,
       .attributes = metadata_of(exchange)};
-  const auto written = co_await services.files.write(target, request, std::move(source));
+  const auto written =
+      co_await services.files.write(target, request, std::move(source), max_upload_bytes(exchange));
   json::object view{{"name", written.path.substr(written.path.rfind('/') + 1)},
                     {"type", "file"},
                     {"path", written.path}};
@@ -82,35 +77,23 @@ Task<json::array> receive_parts(http::Exchange& exchange, const Services& servic
 
 Task<> send_file(http::Exchange& exchange, const Services& services, dataplane::SandboxRef target,
                  protocol::UserPath place) {
-  const protocol::Stat wanted{place, true};
-  const protocol::FileEntry entry = co_await services.files.stat(target, wanted);
-  const auto range = http::range_of(exchange.header("range").value_or(""), entry.size);
   protocol::ReadFile request{std::move(place)};
-  // Force a download: a browser must never run a guest's file as a page of the API's origin.
-  http::Response head{range ? 206 : 200,
-                      {{"content-type", "application/octet-stream"},
-                       {"content-disposition", "attachment"},
-                       {"x-content-type-options", "nosniff"},
-                       {"accept-ranges", "bytes"}}};
-  // Files under /proc and /sys do not report their real size, so they get no Content-Length or
-  // range.
-  const bool is_sized = !entry.path.starts_with("/proc/") && !entry.path.starts_with("/sys/");
-  if (is_sized) {
-    const auto [first, end] = range.value_or(std::pair{uint64_t{0}, entry.size});
-    request.offset = first;
-    request.length = end - first;
-    head.headers.add("content-length", cat(request.length));
-    if (range)
+  http::Response head = download_head();
+  head.headers.add("accept-ranges", "bytes");
+  if (const auto wanted = exchange.header("range")) {
+    const protocol::Stat stat{request.place, true};
+    const protocol::FileEntry entry = co_await services.files.stat(target, stat);
+    const auto range = http::range_of(*wanted, entry.size);
+    // Files under /proc and /sys do not report their real size, so they are sent whole.
+    if (range && !entry.path.starts_with("/proc/") && !entry.path.starts_with("/sys/")) {
+      const auto [first, end] = *range;
+      request.offset = first;
+      request.length = end - first;
+      head.status = 206;
       head.headers.add("content-range", cat("bytes ", first, '-', end - 1, '/', entry.size));
-  } else {
-    head.status = 200;
+    }
   }
-  uint64_t sent = 0;
-  co_await services.files.read(target, request, [&](std::string_view piece) {
-    return send_file_chunk(exchange, head, piece, sent);
-  });
-  if (is_sized && sent < request.length)
-    throw Error(Code::unavailable, "the file shrank while it was being read");
+  co_await send_download(exchange, services.files, target, std::move(request), std::move(head));
 }
 
 Task<> serve_files(http::Exchange& exchange, const Services& services,

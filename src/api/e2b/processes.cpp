@@ -85,7 +85,7 @@ Task<> relay_events(ConnectRpc& rpc, dataplane::ProcessAttachment& process, bool
       throw Error(Code::unavailable, "the sandbox has stopped");
     if (exit->cause == protocol::Cause::timeout)
       throw Error(Code::deadline, "the command ran past its timeout");
-    co_return co_await rpc.send(event_of("end", end_view(*exit)));
+    co_return rpc.send_last(event_of("end", end_view(*exit)));
   }
 }
 
@@ -210,9 +210,7 @@ Task<> send_input(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
   const ProcessInfo process = co_await find_process(rpc, Field{body}["process"]);
   const std::string bytes = input_for(process, Field{body}["input"]);
-  dataplane::StdinWriter input =
-      co_await rpc.services.processes.open_input(rpc.target, process.process_id);
-  co_await input.write(bytes);
+  co_await rpc.services.processes.send_input(rpc.target, process.process_id, bytes);
   co_await rpc.send(json::object{});
 }
 

@@ -36,7 +36,7 @@ Task<> stream_session_events(http::Exchange& exchange, const Services& services)
   if (exchange.request.method == "HEAD") co_return co_await http::begin_events(exchange);
   const std::unique_ptr<EventStream> events =
       co_await EventStream::open(services, startable, last_id);
-  co_await http::begin_events(exchange);
+  co_await http::begin_events(exchange, 200, http::Flush::with_body);
   SseFrameWriter frames{exchange};
   co_await exchange.while_connected(events->send_all(frames, services, session));
 }

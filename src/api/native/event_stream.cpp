@@ -109,7 +109,8 @@ Task<> wait_for_revocation(const Services& services, const Session& session, Fra
 
 Task<std::unique_ptr<EventStream>> EventStream::open(const Services& services,
                                                      const Session& session,
-                                                     std::optional<int64_t> last_event_id) {
+                                                     std::optional<int64_t> last_event_id,
+                                                     store::Sync created) {
   if (session.kind == SessionKind::file_watch) {
     protocol::Watch request{{"", session.spec.path.value()}, session.spec.recursive};
     dataplane::FileWatcher watch =
@@ -120,7 +121,7 @@ Task<std::unique_ptr<EventStream>> EventStream::open(const Services& services,
   const std::optional<EventId> wanted =
       last_event_id ? EventId::from_number(*last_event_id) : EventId{};
   dataplane::ProcessAttachment attachment =
-      co_await services.processes.attach(session, wanted.value_or(EventId{}).offset);
+      co_await services.processes.attach(session, wanted.value_or(EventId{}).offset, created);
   co_return std::make_unique<ProcessStream>(std::move(attachment), session.id, wanted);
 }
 
@@ -145,7 +146,7 @@ Task<> EventStream::send_all(FrameWriter& frames, const Services& services,
   }
   frames.resume();
   frames.add("closed", {{"reason", reason}});
-  co_await frames.flush();
+  co_await frames.finish();
 }
 
 void EventStream::on_heartbeat(FrameWriter& frames) {

@@ -12,9 +12,10 @@ class EventStream {
   virtual ~EventStream() = default;
 
   // Opens the stream of a process, terminal or file-watch session. Starts the process if it has not
-  // started yet.
+  // started yet. For `created`, see Processes::attach.
   static Task<std::unique_ptr<EventStream>> open(const Services& services, const Session& session,
-                                                 std::optional<int64_t> last_event_id);
+                                                 std::optional<int64_t> last_event_id,
+                                                 store::Sync created = store::Sync::now);
 
   // Sends every frame from `attached` to `closed`, ending early if the session is revoked.
   Task<> send_all(FrameWriter& frames, const Services& services, const Session& session);

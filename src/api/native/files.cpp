@@ -2,6 +2,7 @@
 
 #include "api/native/routes.hpp"
 #include "api/request.hpp"
+#include "api/transfers.hpp"
 #include "base/crypto.hpp"
 #include "base/field.hpp"
 
@@ -55,22 +56,12 @@ Task<std::string> bind_idempotency_key(ApiCall& call, const char* verb, json::va
   return call.services.sandboxes.bind(org, std::move(key), sandbox, std::move(request));
 }
 
-// Writes a chunk of the response body. The headers are sent only with the first chunk, so that an
-// earlier failure can still become an HTTP error response.
-Task<> send_chunk(http::Exchange& exchange, const char* type, std::string_view piece) {
-  if (!exchange.has_answered()) {
-    // Force a download: a browser must never run a guest's file as a page of the API's origin.
-    http::Response head{200,
-                        {{"content-type", type},
-                         {"content-disposition", "attachment"},
-                         {"x-content-type-options", "nosniff"}}};
-    co_await exchange.begin_stream(std::move(head));
-  }
+// Writes a piece of an archive. The head is sent only with the first piece, so that an earlier
+// failure can still become an HTTP error response.
+Task<> send_archive_piece(http::Exchange& exchange, std::string_view piece) {
+  if (!exchange.has_answered())
+    co_await exchange.begin_stream(download_head("application/x-tar"), http::Flush::with_body);
   co_await exchange.write(piece);
-}
-
-dataplane::ByteSink response_body(ApiCall& call, const char* type = "application/octet-stream") {
-  return [&call, type](std::string_view piece) { return send_chunk(call.http, type, piece); };
 }
 
 dataplane::ByteSource request_body(ApiCall& call) {
@@ -100,8 +91,8 @@ Task<> write_all(ApiCall& call, const char* verb, std::vector<Write>& writes) {
   for (size_t index = 0; Write & write : writes) {
     write.request.request_id = cat(id, '/', index++);
     std::string_view rest = write.bytes;
-    co_await call.services.files.write(sandbox_ref_of(call), write.request,
-                                       [&rest] { return read_once(rest); });
+    co_await call.services.files.write(
+        sandbox_ref_of(call), write.request, [&rest] { return read_once(rest); }, rest.size());
   }
 }
 
@@ -135,7 +126,7 @@ Task<> read_file(ApiCall& call) {
   check_range("length", length, 1, kMaxInlineBytes);
   protocol::ReadFile read{place_of(request, request["path"]), static_cast<uint64_t>(offset),
                           static_cast<uint64_t>(length)};
-  co_await call.services.files.read(sandbox_ref_of(call), std::move(read), response_body(call));
+  co_await send_download(call.http, call.services.files, sandbox_ref_of(call), std::move(read));
 }
 
 Task<> write_file(ApiCall& call) {
@@ -193,8 +184,8 @@ Task<> rename_file(ApiCall& call) {
 }
 
 Task<> download(ApiCall& call) {
-  return call.services.files.read(sandbox_ref_of(call), {place_in_query(call.http)},
-                                  response_body(call));
+  return send_download(call.http, call.services.files, sandbox_ref_of(call),
+                       {place_in_query(call.http)});
 }
 
 Task<> upload(ApiCall& call) {
@@ -206,14 +197,15 @@ Task<> upload(ApiCall& call) {
     }
     request.mode = std::stoi(std::string{*octal}, nullptr, 8);
   }
-  const auto written = co_await call.services.files.write(sandbox_ref_of(call), std::move(request),
-                                                          request_body(call));
+  const auto written = co_await call.services.files.write(
+      sandbox_ref_of(call), std::move(request), request_body(call), max_upload_bytes(call.http));
   co_await call.reply(200, json::object{{"bytes_written", written.bytes}});
 }
 
 Task<> download_folder(ApiCall& call) {
-  return call.services.files.pack(sandbox_ref_of(call), place_in_query(call.http),
-                                  response_body(call, "application/x-tar"));
+  return call.services.files.pack(
+      sandbox_ref_of(call), place_in_query(call.http),
+      [&call](std::string_view piece) { return send_archive_piece(call.http, piece); });
 }
 
 Task<> upload_folder(ApiCall& call) {

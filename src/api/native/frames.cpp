@@ -43,6 +43,12 @@ void SseFrameWriter::add_data(std::string_view type, std::string head, std::stri
 
 void SseFrameWriter::add_keep_alive() { pending_ += http::kKeepAliveComment; }
 
+// The frames go out in one write with the end of the response.
+Task<> SseFrameWriter::finish() {
+  exchange_.queue(std::exchange(pending_, {}));
+  co_return;
+}
+
 Task<> SseFrameWriter::write_pending() {
   co_await exchange_.write(pending_);
   pending_.clear();

@@ -23,6 +23,8 @@ class FrameWriter {
   // Writes the queued frames. Several tasks may flush concurrently, and frames still go out in the
   // order in which they were added.
   Task<> flush();
+  // Like `flush`, for the last frames of a stream.
+  virtual Task<> finish() { return flush(); }
   // Waits for the write in progress, and blocks further writes until `resume`. A task that flushes
   // can then be cancelled without leaving half a frame on the wire.
   Task<> pause();
@@ -57,6 +59,7 @@ class SseFrameWriter final : public FrameWriter {
   void add_data(std::string_view type, std::string head, std::string_view bytes,
                 uint64_t id) override;
   void add_keep_alive() override;
+  Task<> finish() override;
 
  private:
   Task<> write_pending() override;

@@ -111,8 +111,9 @@ Task<IssuedSession> create(ApiCall& call, SessionRoute session_route, bool strea
   SessionSpec spec = session_route.parse(Field{body});
   if (streamed && spec.command->terminal)
     throw invalid_field("pty", "needs a WebSocket, so the create cannot be streamed");
-  co_return co_await call.services.sessions.create(org, std::move(key), sandbox, session_route.kind,
-                                                   std::move(spec), call.caller.issuer);
+  co_return co_await call.services.sessions.create(
+      org, std::move(key), sandbox, session_route.kind, std::move(spec), call.caller.issuer,
+      streamed ? store::Sync::later : store::Sync::now);
 }
 
 Task<> create_session(ApiCall& call, SessionRoute session_route) {
@@ -125,10 +126,12 @@ Task<> create_session(ApiCall& call, SessionRoute session_route) {
 
 // Starts the command and opens its event stream. A command that cannot start is reported as HTTP
 // 400 and not 412, to match the data plane.
-Task<std::unique_ptr<EventStream>> open_event_stream(ApiCall& call, Session session) {
+Task<std::unique_ptr<EventStream>> open_event_stream(ApiCall& call, const IssuedSession& issued) {
+  Session session = issued.session;
   session.spec.command->open_input = false;
   try {
-    co_return co_await EventStream::open(call.services, session, last_event_id(call.http));
+    co_return co_await EventStream::open(call.services, session, last_event_id(call.http),
+                                         issued.sync);
   } catch (const Error& error) {
     if (error.code() != Code::failed_precondition) throw;
     throw Error(Code::invalid_argument, error.what());
@@ -146,8 +149,8 @@ Task<> create_command(ApiCall& call) {
     call.http.always.add("cache-control", "no-store");
     co_return co_await call.reply(201, command);
   }
-  const std::unique_ptr<EventStream> events = co_await open_event_stream(call, issued.session);
-  co_await http::begin_events(call.http, 201);
+  const std::unique_ptr<EventStream> events = co_await open_event_stream(call, issued);
+  co_await http::begin_events(call.http, 201, http::Flush::with_body);
   SseFrameWriter frames{call.http};
   frames.add("command", {{"command", std::move(command)}});
   co_await call.http.while_connected(events->send_all(frames, call.services, issued.session));

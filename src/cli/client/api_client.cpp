@@ -152,7 +152,8 @@ Task<std::unique_ptr<http::Client>> ApiClient::open_once(const Request& request)
     wire.headers.add("content-type", "application/json");
     wire.body = to_text(request.body);
   }
-  auto client = co_await connect(url_);
+  std::unique_ptr<http::Client> client = take_idle();
+  if (!client) client = co_await connect(url_);
   const http::Response head = co_await client->begin(std::move(wire));
   has_answered_ = true;
   if (head.status >= 300)
@@ -172,9 +173,25 @@ Task<std::unique_ptr<http::Client>> ApiClient::open(Request request) {
   }
 }
 
+void ApiClient::keep(std::unique_ptr<http::Client> connection) {
+  if (!connection->reader().at_end() || !connection->reader().keeps_alive()) return;
+  idle_ = std::move(connection);
+  idle_since_ = now();
+}
+
+std::unique_ptr<http::Client> ApiClient::take_idle() {
+  // A proxy or a NAT may drop an idle connection without a word.
+  constexpr Duration kMaxIdleTime = 30s;
+  std::unique_ptr<http::Client> client = std::move(idle_);
+  if (!client || now() - idle_since_ > kMaxIdleTime || !is_quiet(client->stream().fd()))
+    return nullptr;
+  return client;
+}
+
 Task<json::value> ApiClient::call(Request request) {
-  const auto client = co_await open(std::move(request));
+  auto client = co_await open(std::move(request));
   const std::string body = co_await client->reader().read_body(kMaxReplyBytes);
+  keep(std::move(client));
   co_return body.empty() ? json::value() : parse_json(body, "the server's reply");
 }
 

@@ -54,6 +54,8 @@ class ApiClient {
   Task<json::value> admin(std::string method, std::string path, json::value body = {});
   // Like `call`, but returns the connection so that the caller can stream the response's body.
   Task<std::unique_ptr<http::Client>> open(Request request);
+  // Takes back a connection from `open` whose response has been read, for the next request.
+  void keep(std::unique_ptr<http::Client> connection);
   // Streams a PUT body from `source`, until that returns an empty piece. The request is not
   // retried, because the source cannot be rewound.
   Task<> upload(std::string path, std::function<Task<std::string_view>()> source);
@@ -69,13 +71,15 @@ class ApiClient {
  private:
   Task<json::value> wait_for_result(json::value accepted);
   Task<std::unique_ptr<http::Client>> open_once(const Request& request);
-
+  std::unique_ptr<http::Client> take_idle();
   Task<std::unique_ptr<http::Client>> connect(const std::string& url) const;
 
   std::string url_;
   std::string data_plane_url_;
   std::string token_;
   bool has_answered_ = false;
+  std::unique_ptr<http::Client> idle_;
+  Time idle_since_;
 };
 
 // Returns a string field of a JSON object. Throws if the field is missing or is not a string.

@@ -79,7 +79,7 @@ Task<> RemoteProcess::follow_events() {
   ApiClient::Request request = request_;
   request.headers.add("accept", "text/event-stream");
   if (!last_event_id_.empty()) request.headers.add("last-event-id", last_event_id_);
-  const auto client = co_await api_.open(std::move(request));
+  auto client = co_await api_.open(std::move(request));
   attached_ = true;
   http::EventParser parser;
   for (;;) {
@@ -90,6 +90,7 @@ Task<> RemoteProcess::follow_events() {
       if (!event.id.empty()) last_event_id_ = event.id;
     }
   }
+  api_.keep(std::move(client));
 }
 
 Task<> RemoteProcess::follow_socket() {

@@ -42,13 +42,15 @@ bool Sessions::looks_like_token(std::string_view text) {
 }
 
 Task<Sessions::IssuedSession> Sessions::create(OrgId org, RequestKey key, SandboxId sandbox,
-                                               SessionKind kind, SessionSpec spec, Issuer issuer) {
+                                               SessionKind kind, SessionSpec spec, Issuer issuer,
+                                               store::Sync sync) {
   validate(spec);
   const std::string token = cat(kTokenPrefix, new_secret());
   const json::value request = keyed_request(sealer_, request_of(sandbox, spec));
   SealedEnvironment sealed_env;
   if (spec.command) sealed_env = sealer_.seal_variables(org, std::exchange(spec.command->env, {}));
-  co_return co_await store_.write([&](Records& records) {
+  if (!store_.can_sync_later()) sync = store::Sync::now;
+  co_return co_await store_.write(sync, [&](Records& records) {
     std::optional<Session> session;
     const std::string id = run_once(records, org, key, request, [&] {
       transitions::usable_sandbox(records, org, sandbox, spec.command ? Use::command : Use::access);
@@ -73,7 +75,7 @@ Task<Sessions::IssuedSession> Sessions::create(OrgId org, RequestKey key, Sandbo
     session->token_hash = sha256_hex(token);
     session->token_expires_at = std::min(now() + spec.token_lifetime, session->expires_at);
     records.sessions.save(*session);
-    return IssuedSession{*session, token};
+    return IssuedSession{*session, token, sync};
   });
 }
 
@@ -106,7 +108,7 @@ Task<Session> Sessions::revoke(OrgId org, SandboxId sandbox, SessionId id) {
 
 Task<Session> Sessions::authenticate(std::string_view token) {
   const std::string hash = sha256_hex(token);
-  std::optional<Session> session = co_await store_.read([&](Records& records) {
+  std::optional<Session> session = co_await store_.look_up([&](Records& records) {
     std::optional<Session> found = records.sessions.find_by_token(hash);
     if (found && !has_valid_issuer(records, *found))
       throw Error(Code::unauthorized, "the key or login that fetched this token has ended");

@@ -13,6 +13,7 @@ class Sessions {
   struct IssuedSession {
     Session session;
     std::string token;
+    store::Sync sync = store::Sync::now;  // How the session was really written.
   };
 
   Sessions(store::Store& store, ChangeNotifier& changes, const SecretSealer& sealer)
@@ -23,7 +24,7 @@ class Sessions {
   // A repeat of `key` returns the same session with a new token, and invalidates the old token.
   // Creating a session for a port also opens that port.
   Task<IssuedSession> create(OrgId org, RequestKey key, SandboxId sandbox, SessionKind kind,
-                             SessionSpec spec, Issuer issuer);
+                             SessionSpec spec, Issuer issuer, store::Sync sync = store::Sync::now);
   Task<Session> get(OrgId org, SandboxId sandbox, SessionId id);
   Task<std::vector<Session>> list(OrgId org, SandboxId sandbox, std::optional<SessionKind> kind,
                                   store::Position after, size_t limit);

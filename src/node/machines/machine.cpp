@@ -27,6 +27,9 @@ struct MachineRecord {
 BOOST_DESCRIBE_STRUCT(MachineRecord, (),
                       (format, pid, secret, restless, disk_inode, usual_memory_limit))
 
+// For the calls of a handshake, where the timeout of the whole handshake comes first.
+constexpr Duration kNoTimeout = 1h;
+
 std::string inode_of(const fs::path& file) {
   struct stat info{};
   check(::stat(file.c_str(), &info), "find ", file);
@@ -137,10 +140,9 @@ void Machine::finish_start(const Size& size) {
 
 Task<> Machine::handshake_after_boot(runtime::Runtime& runtime, const BootRequest& request) {
   if (role_ == MachineRole::spare) co_await runtime.boot(pid());
-  protocol::Channel channel{co_await agent_listener_.value().accept()};
-  set_reset_on_close(channel.stream().fd(), true);
+  guest_client::GuestCall guest{group_, co_await agent_listener_.value().accept(), kNoTimeout};
   secret_ = new_secret();
-  co_await send_identity(channel, request);
+  co_await send_identity(guest.channel(), request);
 }
 
 Task<> Machine::reassign(const BootRequest& request, Duration silence_limit) {
@@ -153,9 +155,8 @@ Task<> Machine::reassign(const BootRequest& request, Duration silence_limit) {
 // and then give the guest a new one.
 Task<> Machine::handshake_after_restore(runtime::Runtime& runtime, const BootRequest& request) {
   co_await runtime.restore(pid(), request.snapshot->path());
-  // The long timeout never fires, because the timeout of the whole handshake comes first.
   Task<std::unique_ptr<guest_client::GuestCall>> calling =
-      runtime.traits().is_vm() ? call(1h) : call_until_answered();
+      runtime.traits().is_vm() ? call(kNoTimeout) : call_until_answered();
   const auto guest = co_await std::move(calling);
   secret_ = new_secret();
   co_await send_identity(guest->channel(), request);
@@ -170,7 +171,7 @@ Task<std::unique_ptr<guest_client::GuestCall>> Machine::call_until_answered() {
     const Duration timeout = std::max<Duration>((now() - start) / 64, 3ms);
     std::optional<std::unique_ptr<guest_client::GuestCall>> guest;
     try {
-      co_await finishes_within(timeout, store_result(call(1h), guest));
+      co_await finishes_within(timeout, store_result(call(kNoTimeout), guest));
       if (!guest) continue;
       co_return std::move(*guest);
     } catch (const Error& error) {
@@ -226,6 +227,8 @@ Task<std::unique_ptr<guest_client::GuestCall>> Machine::call(Duration silence_li
                              hold_changed_.until([this] { return !held_for_; }));
     require_not_held();
   }
+  if (std::optional<Stream> idle = group_->take_idle())
+    co_return std::make_unique<guest_client::GuestCall>(group_, std::move(*idle), silence_limit);
   auto call = std::make_unique<guest_client::GuestCall>(group_, Stream{netns_.make_socket()},
                                                         silence_limit);
   co_await call->open(secret_);

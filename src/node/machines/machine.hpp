@@ -83,7 +83,7 @@ class Machine {
   // can be adopted. Blocks.
   static std::shared_ptr<Machine> adopt(const SandboxDir& dir);
 
-  // Opens a connection to the guest's agent. If the machine is held (see `set_held_for`), waits
+  // Begins a call to the guest's agent. If the machine is held (see `set_held_for`), waits
   // briefly, and throws if the hold has not ended by then.
   Task<std::unique_ptr<guest_client::GuestCall>> call(Duration silence_limit);
   // Closes all calls to the agent, and refuses new ones. If the reason was a freeze, `reopen`

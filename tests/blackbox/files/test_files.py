@@ -169,7 +169,7 @@ def test_an_interrupted_upload_leaves_the_old_file_whole(api, box, folder):
     with socket.create_connection((url.hostname, url.port)) as upload:
         upload.sendall(
             f"PUT {box.path}/files/content?path={folder}/file HTTP/1.1\r\n"
-            f"Authorization: Bearer {api.token}\r\nContent-Length: 100\r\n\r\nnew".encode()
+            f"Authorization: Bearer {api.token}\r\nContent-Length: {2**20}\r\n\r\nnew".encode()
         )
         until(lambda: len(box.files("list", path=folder).json["entries"]) == 2, "the draft")
     until(lambda: len(box.files("list", path=folder).json["entries"]) == 1, "the draft to go")

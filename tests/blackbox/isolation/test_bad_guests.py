@@ -22,6 +22,8 @@ ANSWERS = {
 
 def test_bad_frames_cost_only_their_own_connection(server, box, create):
     liar = create()
+    # A failed call ends the connection that the server has kept to the real agent.
+    liar.files("stat", path="/missing").expect(404)
     memory = server.resident_mib()
     script = REPO / "tests/harness/false_agent.py"
     command = [

@@ -66,7 +66,7 @@ class AsyncApi:
         url = f"{self.settings.api_url}/v1{path}"
         backoff = Backoff(self.settings.retry_for)
         while True:
-            content = None if source is None else _pieces(source)
+            content = None if source is None else _content(source)
             request = httpx.Request(
                 method, url, params=query, headers=headers, json=body, content=content
             )
@@ -100,8 +100,16 @@ class AsyncApi:
         return operation["result"]
 
 
-async def _pieces(source: IO[bytes]) -> AsyncIterator[bytes]:
+def _content(source: IO[bytes]) -> bytes | AsyncIterator[bytes]:
+    """Returns a small file whole. The server writes it faster if it is told the length."""
     source.seek(0)
+    first = source.read(_PIECE_BYTES)
+    second = source.read(_PIECE_BYTES)
+    return _pieces(first + second, source) if second else first
+
+
+async def _pieces(start: bytes, source: IO[bytes]) -> AsyncIterator[bytes]:
+    yield start
     while piece := source.read(_PIECE_BYTES):
         yield piece
 
