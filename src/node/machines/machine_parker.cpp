@@ -46,10 +46,9 @@ Task<bool> MachineParker::unpark(runtime::Runtime& runtime, BootRequest request)
   try {
     dir.cgroup.set_frozen(false);
     if (runtime.traits().is_vm()) co_await runtime.resume(pooled->pid());
-    const MachineConfig origin = co_await offload([&] {
-      fs::remove(dir.pooled_mark());
-      return dir.load_config();
-    });
+    // Both files are tiny and recently written, so this is quicker than a change of thread.
+    fs::remove(dir.pooled_mark());
+    const MachineConfig origin = dir.load_config();
     // The template's tag may have moved to another release since the slot was chosen.
     if (origin.image.digest != request.image.digest || origin.size != request.size) co_return false;
     co_await pooled->reassign(request, table_.settings().agent_timeout);

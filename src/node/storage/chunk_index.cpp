@@ -1,5 +1,6 @@
 #include "node/storage/chunk_index.hpp"
 
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 #define XXH_INLINE_ALL
@@ -9,6 +10,7 @@
 #include <thread>
 
 #include "base/crypto.hpp"
+#include "base/defer.hpp"
 #include "base/parallel.hpp"
 #include "node/storage/extents.hpp"
 #include "protocol/codec.hpp"
@@ -64,6 +66,38 @@ ChunkIndex inherit(const Fd& file, const fs::path& parent) {
   if (!index || index->head.stamp != Stamp::of(original)) return {};
   index->drop_chunks_in(differing_ranges(file, original));
   return std::move(*index);
+}
+
+// Returns whether all of the file's data is in the page cache, and nothing has touched the file
+// since its last write. A program can restore a file's mtime, but that changes its ctime.
+bool is_cached_as_written(const Fd& file) {
+  struct stat info{};
+  check(::fstat(file.get(), &info), "inspect a file");
+  if (info.st_ctim.tv_sec != info.st_mtim.tv_sec || info.st_ctim.tv_nsec != info.st_mtim.tv_nsec)
+    return false;
+  void* start = ::mmap(nullptr, info.st_size, PROT_NONE, MAP_SHARED, file.get(), 0);
+  if (start == MAP_FAILED) return false;
+  const Defer unmap{[&] { ::munmap(start, info.st_size); }};
+  return std::ranges::all_of(data_ranges(file), [&](const Range& data) {
+    std::vector<unsigned char> pages(data.size() / kBlockBytes);
+    return ::mincore(static_cast<char*>(start) + data.begin, data.size(), pages.data()) == 0 &&
+           std::ranges::all_of(pages, [](unsigned char page) { return (page & 1) != 0; });
+  });
+}
+
+std::optional<std::string> describe_difference(const fs::path& file, const ChunkIndex& stored,
+                                               const ChunkIndex& actual) {
+  if (actual.head.stamp.size != stored.head.stamp.size)
+    return cat(file.filename(), " has ", actual.head.stamp.size, " bytes, and had ",
+               stored.head.stamp.size);
+  const auto [was, is] =
+      std::ranges::mismatch(stored.chunks, actual.chunks, [](const Chunk& a, const Chunk& b) {
+        return a.number == b.number && a.checksum == b.checksum;
+      });
+  const uint32_t first = std::min(was == stored.chunks.end() ? UINT32_MAX : was->number,
+                                  is == actual.chunks.end() ? UINT32_MAX : is->number);
+  if (first == UINT32_MAX) return std::nullopt;
+  return cat(describe_chunk(file, first), " does not match its checksum");
 }
 
 }  // namespace
@@ -197,7 +231,8 @@ std::optional<std::string> find_damage(const fs::path& file, Check when,
   if (!opened) return cat(file.filename(), " is missing");
   const auto head = ChunkIndex::load_head(file);
   if (!head && checksum.empty()) return std::nullopt;
-  if (head && head->stamp == Stamp::of(opened) && when == Check::if_stamp_differs)
+  if (head && head->stamp == Stamp::of(opened) &&
+      (when == Check::if_stamp_differs || is_cached_as_written(opened)))
     return std::nullopt;
 
   std::optional<ChunkIndex> stored = ChunkIndex::load(file);
@@ -209,19 +244,12 @@ std::optional<std::string> find_damage(const fs::path& file, Check when,
     actual.save(file);
     return std::nullopt;
   }
-  if (actual.head.stamp.size != stored->head.stamp.size)
-    return cat(file.filename(), " has ", actual.head.stamp.size, " bytes, and had ",
-               stored->head.stamp.size);
-  const auto [was, is] =
-      std::ranges::mismatch(stored->chunks, actual.chunks, [](const Chunk& a, const Chunk& b) {
-        return a.number == b.number && a.checksum == b.checksum;
-      });
-  const uint32_t first = std::min(was == stored->chunks.end() ? UINT32_MAX : was->number,
-                                  is == actual.chunks.end() ? UINT32_MAX : is->number);
-  if (first != UINT32_MAX) return cat(describe_chunk(file, first), " does not match its checksum");
-  // The file was only copied or touched, as by a backup, so spare the next caller the reading.
-  if (std::exchange(stored->head.stamp, actual.head.stamp) != actual.head.stamp) stored->save(file);
-  return std::nullopt;
+  std::optional<std::string> damage = describe_difference(file, *stored, actual);
+  // If the file was only copied or touched, as by a backup, the new stamp spares the next caller
+  // the reading. If it is damaged, the damage is in the page cache now, and no stamp may match.
+  const Stamp stamp = damage ? Stamp{.size = stored->head.stamp.size} : actual.head.stamp;
+  if (std::exchange(stored->head.stamp, stamp) != stamp) stored->save(file);
+  return damage;
 }
 
 std::string describe_chunk(const fs::path& file, uint32_t number) {

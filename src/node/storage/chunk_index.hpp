@@ -70,7 +70,9 @@ ChunkIndex index_file(const fs::path& file, Hashes hashes, const fs::path& paren
 // the file has changed.
 ChunkIndex index_with_digests(const fs::path& file);
 
-enum class Check : uint8_t { if_stamp_differs, always };
+// When a file is read in full. `unless_cached` also catches a disk that has corrupted it silently.
+// It spares only a file that is still in the page cache, just as it was when it was hashed.
+enum class Check : uint8_t { if_stamp_differs, unless_cached };
 
 // Compares a file with its index, and describes the first difference, or returns nullopt. The
 // description starts with the file's name. When the file is read, it must also have `checksum`, if

@@ -64,7 +64,7 @@ void SnapshotFolder::verify(const Part& part) const {
       throw damaged(cat(part.name, " does not match its checksum"));
     return;
   }
-  const Check when = part.holds_memory() ? Check::always : Check::if_stamp_differs;
+  const Check when = part.holds_memory() ? Check::unless_cached : Check::if_stamp_differs;
   if (const auto problem = find_damage(file, when, part.checksum)) throw damaged(*problem);
 }
 

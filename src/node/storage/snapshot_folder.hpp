@@ -52,8 +52,8 @@ class SnapshotFolder {
   const Manifest& manifest() const { return manifest_; }
 
   // Each of these throws an error that names the file if a file is missing or has changed. The
-  // memory is always read, as a restore reads it anyway. The disk is read only if it has been
-  // written to or copied since it was saved.
+  // memory is read unless the host still has it cached, as a restore reads it anyway. The disk is
+  // read only if it has been written to or copied since it was saved.
   void verify() const;
   void verify_disk() const;
 
