@@ -12,15 +12,8 @@
 
 namespace space::guest {
 
+using protocol::entry_for;
 using protocol::FileEntry;
-
-namespace {
-
-int64_t microseconds_of(const timespec& time) {
-  return time.tv_sec * 1'000'000 + time.tv_nsec / 1000;
-}
-
-}  // namespace
 
 std::vector<protocol::Attribute> attributes_of(const fs::path& path) {
   std::string names(8 * kKiB, '\0');
@@ -36,24 +29,6 @@ std::vector<protocol::Attribute> attributes_of(const fs::path& path) {
     attributes.push_back({cat(name.substr(protocol::kAttributePrefix.size())), value});
   }
   return attributes;
-}
-
-FileEntry entry_for(const fs::path& path, bool follow_link) {
-  struct stat info{};
-  check(::fstatat(AT_FDCWD, path.c_str(), &info, follow_link ? 0 : AT_SYMLINK_NOFOLLOW), "inspect ",
-        path);
-  FileEntry entry{path,
-                  info.st_mode,
-                  static_cast<uint64_t>(info.st_size),
-                  microseconds_of(info.st_mtim),
-                  info.st_uid,
-                  info.st_gid,
-                  info.st_nlink};
-  entry.changed_us = microseconds_of(info.st_ctim);
-  entry.accessed_us = microseconds_of(info.st_atim);
-  if (std::error_code ignored; S_ISLNK(info.st_mode))
-    entry.link_target = fs::read_symlink(path, ignored);
-  return entry;
 }
 
 void add_details(std::span<FileEntry> entries) {

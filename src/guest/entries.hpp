@@ -4,13 +4,12 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "protocol/file_messages.hpp"
+#include "protocol/survey.hpp"
 
 namespace space::guest {
 
 // Functions that describe files as FileEntry messages. All of them block.
 
-protocol::FileEntry entry_for(const fs::path& path, bool follow_link = false);
 // Fills in the owner and group names, the symlink's resolved target and the attributes.
 void add_details(std::span<protocol::FileEntry> entries);
 std::vector<protocol::FileEntry> list_folder(const fs::path& root, uint32_t depth);

@@ -13,6 +13,7 @@
 namespace space::guest {
 
 using protocol::Channel;
+using protocol::entry_for;
 using protocol::FileEntry;
 using protocol::kRepeatWindow;
 using protocol::Ok;
@@ -56,36 +57,6 @@ std::string_view read_fully(const Fd& file, std::span<char> buffer, const std::s
   }
   return {buffer.data(), filled};
 }
-
-// Walks a folder tree in batches, so that a large tree needs little memory.
-class TreeWalker {
- public:
-  explicit TreeWalker(const fs::path& root) : folders_{root} {}
-
-  bool is_done() const { return item_ == fs::directory_iterator{} && folders_.empty(); }
-
-  void next_batch(std::vector<FileEntry>& entries) {
-    std::error_code gone;
-    while (!is_done() && entries.size() < 1000) {
-      if (item_ == fs::directory_iterator{}) {
-        item_ = fs::directory_iterator{folders_.back(), gone};
-        folders_.pop_back();
-        continue;
-      }
-      const fs::path path = item_->path();
-      item_.increment(gone);
-      if (std::ranges::count(protocol::kSkippedBySurvey, path.native()) > 0) continue;
-      try {
-        if (S_ISDIR(entries.emplace_back(entry_for(path)).mode)) folders_.push_back(path);
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the file was just removed.
-      }
-    }
-  }
-
- private:
-  std::vector<fs::path> folders_;
-  fs::directory_iterator item_;
-};
 
 }  // namespace
 
@@ -261,10 +232,7 @@ Task<> FileService::serve(Channel& channel, protocol::SetOwnership request) {
 }
 
 Task<> FileService::serve(Channel& channel, protocol::Survey request) {
-  if (std::error_code ignored;
-      request.path != "/" && fs::exists(fs::symlink_status(request.path, ignored)))
-    channel.queue(entry_for(request.path));
-  TreeWalker walker{request.path};
+  protocol::TreeWalker walker{request.path};
   while (!walker.is_done()) {
     std::vector<FileEntry> entries;
     co_await run_off_loop(channel, [&] { walker.next_batch(entries); });

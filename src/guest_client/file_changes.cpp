@@ -4,10 +4,19 @@
 
 #include <algorithm>
 
+#include "protocol/survey.hpp"
+
 namespace space::guest_client {
 namespace {
 
 using protocol::FileEntry;
+
+constexpr size_t kMaxFiles = 400'000;
+
+void put_in_order(Survey& entries) {
+  for (FileEntry& entry : entries) entry.changed_us = std::max<int64_t>(entry.changed_us, 0);
+  std::ranges::sort(entries, {}, &FileEntry::path);
+}
 
 bool differs(const FileEntry& old, Time then, const FileEntry& entry) {
   if (std::tie(old.mode, old.uid, old.gid, old.link_target) !=
@@ -26,13 +35,31 @@ bool differs(const FileEntry& old, Time then, const FileEntry& entry) {
 }  // namespace
 
 Task<Survey> survey_files(GuestCall& guest, std::string path) {
-  constexpr size_t kMaxFiles = 400'000;
   co_await guest.send(protocol::Survey{std::move(path)});
   Survey entries;
   co_await guest.collect<protocol::Ok>(entries, kMaxFiles);
-  for (FileEntry& entry : entries) entry.changed_us = std::max<int64_t>(entry.changed_us, 0);
-  co_await offload([&] { std::ranges::sort(entries, {}, &FileEntry::path); });
+  co_await offload([&] { put_in_order(entries); });
   co_return entries;
+}
+
+Survey survey_mounted_files(const fs::path& root, const std::string& path) {
+  constexpr size_t kMaxPathBytes = size_t{48} << 20;
+  // The guest may swap a folder for a symlink during the walk, which must not lead out of its root.
+  check(::chdir(root.c_str()), "enter a guest's files");
+  check(::chroot("."), "confine a thread to a guest's files");
+  Survey entries;
+  size_t bytes = 0;
+  for (protocol::TreeWalker walker{path}; !walker.is_done();) {
+    const size_t known = entries.size();
+    walker.next_batch(entries);
+    for (const FileEntry& entry : std::span{entries}.subspan(known))
+      bytes += entry.path.size() + entry.link_target.value_or("").size();
+    if (entries.size() > kMaxFiles || bytes > kMaxPathBytes)
+      throw Error(Code::too_large, quote(path), " has more than ", kMaxFiles,
+                  " files, or their names are too long: compare less of it");
+  }
+  put_in_order(entries);
+  return entries;
 }
 
 std::vector<FileChange> compare(const Survey& before, Time then, const Survey& after) {

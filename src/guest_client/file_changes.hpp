@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/enums.hpp"
+#include "base/files.hpp"
 #include "guest_client/guest_call.hpp"
 #include "protocol/file_messages.hpp"
 
@@ -12,6 +13,9 @@ using Survey = std::vector<protocol::FileEntry>;  // Sorted by path.
 // Asks the guest's agent for the metadata of all files under `path`. The agent does not descend
 // into the folders of protocol::kSkippedBySurvey.
 Task<Survey> survey_files(GuestCall& guest, std::string path);
+// Like `survey_files`, for a guest's root file system that is mounted at `root` on the host. It
+// confines the calling thread there, which must have a root folder of its own. Blocks.
+Survey survey_mounted_files(const fs::path& root, const std::string& path);
 
 BOOST_DEFINE_FIXED_ENUM_CLASS(Difference, uint8_t, created, modified, removed)
 

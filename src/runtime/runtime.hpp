@@ -118,6 +118,12 @@ class Runtime {
   // off. The guest is not up yet when this returns. Blocks.
   virtual pid_t launch(const LaunchPlan& plan) = 0;
 
+  // Mounts an unused disk on its image, as `launch` would, and calls `work` with the root folder on
+  // a thread of its own. Only for an engine that has `layers_on_host`. Blocks.
+  virtual void with_disk_mounted(const fs::path& /*image*/, const fs::path& /*disk*/,
+                                 const std::function<void(const fs::path&)>& /*work*/) {
+    throw Error(Code::internal, "the host must not mount a VM's disk");
+  }
   // Closes the cached images whose files have been removed, which frees their disk space. Blocks.
   virtual void drop_removed_images() {}
 

@@ -120,18 +120,35 @@ Task<bool> GuestService::is_computing(const SandboxId& id) {
   co_return Duration{after.usage.cpu_us - before.usage.cpu_us} > kSample / 10;
 }
 
+Task<guest_client::Survey> GuestService::survey(SandboxId id, std::string path) {
+  const fs::path layers = runtime_.traits().layers_on_host;
+  const MachineConfig config = co_await table_.config_of(id);
+  if (layers.empty() || config.engine != runtime_.traits().engine) {
+    const auto guest = co_await table_.call(id);
+    co_return co_await guest_client::survey_files(*guest, std::move(path));
+  }
+  // The host reads the files many times faster than gVisor does.
+  guest_client::Survey found;
+  const pid_t engine = table_.machine(id)->pid();
+  co_await offload([&] {
+    runtime::in_mounts_of(
+        engine, [&] { found = guest_client::survey_mounted_files(layers / "root", path); });
+  });
+  co_return found;
+}
+
 Task<Comparison> GuestService::serve(CompareFiles request) {
   const Semaphore::Permit turn =
       co_await with_deadline(5min, "waiting for other comparisons", comparisons_.acquire());
-  guest_client::Survey after;
-  if (request.after) {
-    after = co_await snapshots_.survey(runtime_, *request.after, request.path);
-  } else {
-    const auto guest = co_await table_.call(request.id);
-    after = co_await guest_client::survey_files(*guest, request.path);
-  }
-  const guest_client::Survey before =
-      co_await snapshots_.survey(runtime_, request.before, request.path);
+  std::optional<guest_client::Survey> earlier;
+  std::optional<guest_client::Survey> later;
+  Task<guest_client::Survey> surveying =
+      request.after ? snapshots_.survey(runtime_, *request.after, request.path)
+                    : survey(request.id, request.path);
+  co_await both(store_result(std::move(surveying), later),
+                store_result(snapshots_.survey(runtime_, request.before, request.path), earlier));
+  const guest_client::Survey& before = earlier.value();
+  const guest_client::Survey& after = later.value();
   if (before.empty() && after.empty())
     throw Error(Code::not_found, quote(request.path),
                 " is neither in the sandbox nor in the snapshot")

@@ -37,6 +37,7 @@ class GuestService {
   Task<> serve(MarkCall request);
   Task<guest_client::CallGroup::Cut> serve(AskCut request);
   Task<Time> last_command(const SandboxId& id);
+  Task<guest_client::Survey> survey(SandboxId id, std::string path);
   Task<bool> is_computing(const SandboxId& id);
   void close(int64_t number);
 

@@ -28,8 +28,8 @@ class SnapshotStore {
   Task<MachineConfig> restore(runtime::Runtime& runtime, SnapshotId id, BootRequest request);
   // Replaces the sandbox with a stopped one that has a clone of the snapshot's disk.
   Task<> unpack(SnapshotId id, SandboxId sandbox);
-  // Lists the snapshot's files under `path`. A temporary guest reads them, because the host must
-  // never mount a disk that a VM has written.
+  // Lists the snapshot's files under `path`. If a VM wrote them, a temporary guest reads them,
+  // because the host must never mount such a disk.
   Task<guest_client::Survey> survey(runtime::Runtime& runtime, SnapshotId id, std::string path);
 
  private:

@@ -226,6 +226,17 @@ std::shared_ptr<Gvisor::OpenImage> Gvisor::open_image(const fs::path& image) {
   return images_.at(key);
 }
 
+void Gvisor::with_disk_mounted(const fs::path& image, const fs::path& disk,
+                               const std::function<void(const fs::path&)>& work) {
+  const std::shared_ptr<OpenImage> lower = open_image(image);
+  const LoopDevice upper{disk, Access::read_write};
+  in_private_mounts([&] {
+    mount_new("tmpfs", "/run", MS_NOSUID | MS_NODEV);
+    mount_layers(lower->device.path(), upper.path(), "/run");
+    work("/run/root");
+  });
+}
+
 void Gvisor::drop_removed_images() {
   const std::scoped_lock lock{images_mutex_};
   std::erase_if(images_, [](const auto& entry) {

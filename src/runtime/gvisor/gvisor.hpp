@@ -23,6 +23,8 @@ class Gvisor final : public Runtime {
   int64_t memory_to_restore(const fs::path& folder) const override;
   EngineFiles engine_files() const override;
   pid_t launch(const LaunchPlan& plan) override;
+  void with_disk_mounted(const fs::path& image, const fs::path& disk,
+                         const std::function<void(const fs::path&)>& work) override;
   void drop_removed_images() override;
 
   Task<> pause(pid_t engine) override;

@@ -96,6 +96,35 @@ def test_changed_files_are_listed_for_review(create):
 
 
 @pytest.mark.engine
+def test_a_link_does_not_lead_a_listing_of_changes_out_of_the_sandbox(server, create, tmp_path):
+    (tmp_path / "on-the-host").touch()
+    sandbox = create()
+    snapshot = sandbox.checkpoint()
+    sandbox.output(f"mkdir -p {tmp_path}; touch {tmp_path}/inside; ln -s /../..{tmp_path} out")
+    changes = server.api.get(f"{sandbox.path}/snapshots/{snapshot}/changes?path=/home/user/out")
+    assert [each["path"] for each in changes.expect(200)["files"]] == [
+        "/home/user/out",
+        "/home/user/out/inside",
+    ]
+
+
+@pytest.mark.engine
+@pytest.mark.one_machine("it reads the one data folder")
+def test_cached_memory_that_changes_behind_its_timestamp_is_refused_every_time(create):
+    sandbox = create().start_counter()
+    files = [file for file in sandbox.suspend().iterdir() if file.name in ("pages.img", "memory")]
+    (memory,) = files
+    times = memory.stat()
+    disks.flip_a_bit(memory)
+    os.utime(memory, ns=(times.st_atime_ns, times.st_mtime_ns))
+    for _ in range(2):
+        assert memory.name in sandbox.refused("wake")["message"]
+    disks.flip_a_bit(memory)
+    sandbox.do("wake")
+    assert sandbox.count() == 1
+
+
+@pytest.mark.engine
 def test_an_edit_of_the_hosts_file_is_listed_even_if_it_keeps_the_size(create):
     sandbox = create()
     snapshot = sandbox.checkpoint()
