@@ -87,7 +87,7 @@ BOOST_DESCRIBE_STRUCT(BasePolicy, (), (org_id, template_name, ensure, resources,
 // twice.
 struct Slot {
   SandboxId id;
-  // If unset, the slot is a spare engine process, whose guest has not booted.
+  // If unset, the slot is a spare, made for the latest create that no pool could serve.
   std::optional<PoolId> pool_id;
   std::string digest;
   int64_t vcpu = 0;

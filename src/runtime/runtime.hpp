@@ -62,9 +62,6 @@ struct LaunchPlan {
   // If set, the engine restores this snapshot instead of booting. See Runtime::restore.
   std::optional<SnapshotFiles> snapshot;
   std::vector<Drive> drives;
-  // The machine is launched ahead of need. If it has no snapshot, the engine may wait for
-  // Runtime::boot before it starts the guest.
-  bool is_spare = false;
 };
 
 enum class Isolation : uint8_t { kvm, user_space_kernel, none };
@@ -137,15 +134,11 @@ class Runtime {
   // Writes a snapshot of a paused machine into `folder`, and leaves the machine paused. Afterwards
   // its disk is consistent and may be copied.
   virtual Task<> save(pid_t engine, SnapshotKind kind, fs::path folder) = 0;
-  // Starts the guest of a spare machine that has no snapshot. Most engines boot as soon as they are
-  // launched, and need not override this.
-  virtual Task<> boot(pid_t /*engine*/) { co_return; }
-  // Returns once a spare machine has finished launching and is idle. Only gVisor waits for that,
-  // and the other engines return at once.
-  virtual Task<> until_launched(pid_t /*engine*/) { co_return; }
   // Restores the snapshot of the launch plan, which is in `folder` and must not be modified, and
   // lets the guest run. The guest may not respond yet when this returns.
   virtual Task<> restore(pid_t engine, fs::path folder) = 0;
+  // Returns once the engine has finished loading a restored guest's memory in the background.
+  virtual Task<> until_loaded(pid_t /*engine*/) { co_return; }
 };
 
 // Returns the path of an engine's executable: `named` if the operator set it, or else the first

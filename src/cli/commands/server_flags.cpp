@@ -166,7 +166,7 @@ void add_controller_settings(CLI::App& command, server::ServerOptions& up) {
   setting(command, "--seed-pool", up.seed_pool, "Sandboxes of seed to keep ready")
       ->check(CLI::Range(0, 10'000));
   setting(command, "--spare-engines", up.spare_engines,
-          "Engines to start ahead, for creates that miss the pools")
+          "Sandboxes to start ahead, for creates that miss the pools")
       ->check(CLI::Range(0, 1000));
   duration_setting(command, "--release-retention", up.images.retention,
                    "How long a release with no tag and no sandbox is kept");

@@ -19,7 +19,7 @@ struct WarmPoolSettings {
 };
 
 // Keeps machines started ahead of time, so that a create need not wait for a boot. Each such
-// machine is a "slot". It is either a booted guest in a warm pool, or a spare engine for the
+// machine is a "slot". It is a booted guest, either in a warm pool or as a spare for the
 // release and size that most recently missed the pools. All of this runs in the background, and
 // yields to requests.
 class WarmPoolManager {

@@ -65,10 +65,9 @@ Task<> MachineService::make_slot(BootRequest request) {
   for (const Time limit = now() + 1s; now() < limit && !deps_.core.admission.is_quiet();)
     co_await sleep_for(50ms);
   co_await deps_.bases.create(deps_.runtime, request);
-  if (request.readiness == MachineRole::pooled) {
-    co_await warm_up(deps_.core.table, request.id);
-    co_await deps_.core.parker.park(deps_.runtime, request);
-  }
+  co_await deps_.runtime.until_loaded(deps_.core.table.machine(request.id)->pid());
+  co_await warm_up(deps_.core.table, request.id);
+  co_await deps_.core.parker.park(deps_.runtime, request);
   fault_point("slot.made");
 }
 

@@ -115,10 +115,6 @@ Task<> NodeService::stop() {
   deps_.core.table.on_loss({});
   co_await builds_.stop();
   co_await tasks_.stop();
-  // Destroy the spares, because the next server cannot adopt a machine that has not booted.
-  for (const auto& [id, machine] : std::map{deps_.core.table.machines()}) {
-    if (machine->role() == MachineRole::spare) co_await deps_.core.table.destroy(id);
-  }
   co_await network_.stop();
 }
 

@@ -36,13 +36,6 @@ std::string inode_of(const fs::path& file) {
   return cat(info.st_ino);
 }
 
-// Returns the parts of a request that are fixed when the engine is launched. A spare can serve only
-// a request with the same key.
-std::string launch_key(const BootRequest& request) {
-  return cat(request.image.digest, to_text(to_json(request.size)), to_text(to_json(request.drives)),
-             request.snapshot ? request.snapshot->manifest().text() : "");
-}
-
 // While a machine is held for less than this time, calls to its guest are only delayed. After that
 // they fail.
 Duration brief_hold_timeout(Duration silence_limit) { return silence_limit / 3; }
@@ -74,30 +67,20 @@ std::shared_ptr<Machine> Machine::launch(const SandboxDir& dir, runtime::Runtime
                           Address::of_ip(protocol::kHostIp, protocol::kAgentPort)};
   Console console{dir.console()};
   const std::vector<Fd> cgroup_procs = dir.cgroup.open_procs_files();
-  const pid_t pid =
-      runtime.launch({request.id, request.size, artifacts.engine_files, artifacts.image, dir.disk(),
-                      link, dir.cgroup, cgroup_procs, console.fd(), throttle, saved, origin.drives,
-                      request.readiness == MachineRole::spare});
+  const pid_t pid = runtime.launch({request.id, request.size, artifacts.engine_files,
+                                    artifacts.image, dir.disk(), link, dir.cgroup, cgroup_procs,
+                                    console.fd(), throttle, saved, origin.drives});
   auto machine = std::make_shared<Machine>(dir, std::move(link), std::move(console), pid,
                                            std::move(secret), usual_limit);
   machine->agent_listener_ = std::move(agent_listener);
-  if (request.readiness == MachineRole::spare) {
-    machine->role_ = MachineRole::spare;
-    machine->launch_key_ = launch_key(request);
-  }
   return machine;
 }
 
-bool Machine::is_spare_for(const BootRequest& request) const {
-  return role_ == MachineRole::spare && !has_ended() && launch_key_ == launch_key(request);
-}
-
 Task<> Machine::handshake(runtime::Runtime& runtime, const BootRequest& request, Duration limit) {
-  Task<> handshaking = request.snapshot ? handshake_after_restore(runtime, request)
-                                        : handshake_after_boot(runtime, request);
+  Task<> handshaking =
+      request.snapshot ? handshake_after_restore(runtime, request) : handshake_after_boot(request);
   const bool in_time = co_await finishes_within(limit, race(std::move(handshaking), run()));
   agent_listener_.reset();
-  role_ = MachineRole::in_use;
   has_started_ = in_time && !has_ended();
   if (has_started_) co_return;
   if (request.snapshot) throw restore_failure(runtime, limit);
@@ -138,8 +121,7 @@ void Machine::finish_start(const Size& size) {
                  {.durable = false});
 }
 
-Task<> Machine::handshake_after_boot(runtime::Runtime& runtime, const BootRequest& request) {
-  if (role_ == MachineRole::spare) co_await runtime.boot(pid());
+Task<> Machine::handshake_after_boot(const BootRequest& request) {
   guest_client::GuestCall guest{group_, co_await agent_listener_.value().accept(), kNoTimeout};
   secret_ = new_secret();
   co_await send_identity(guest.channel(), request);

@@ -19,7 +19,9 @@ enum class MachineRole : uint8_t {
   in_use,
   // Pooled and spare machines are made in the background, and only when memory is plentiful.
   pooled,  // The guest has booted, and is then frozen.
-  spare,   // The engine has been launched and is waiting. The guest has not run yet.
+  // Only in a request. It makes a pooled machine that no operator has asked for, and so only if a
+  // sandbox could not tell it from a machine that was started for it.
+  spare,
 };
 
 // Everything that is needed to start one machine.
@@ -114,9 +116,6 @@ class Machine {
 
   MachineRole role() const { return role_; }
   void set_role(MachineRole readiness) { role_ = readiness; }
-  // Returns true if this is a live spare that was launched with the request's image, size, drives
-  // and snapshot.
-  bool is_spare_for(const BootRequest& request) const;
   // Keeps the machine's reservation of node memory, which is released when this object is
   // destroyed.
   void keep_memory_share(SharedGuard memory) { memory_ = std::move(memory); }
@@ -135,7 +134,7 @@ class Machine {
   std::string describe_exit();
 
  private:
-  Task<> handshake_after_boot(runtime::Runtime& runtime, const BootRequest& request);
+  Task<> handshake_after_boot(const BootRequest& request);
   Task<> handshake_after_restore(runtime::Runtime& runtime, const BootRequest& request);
   Task<std::unique_ptr<guest_client::GuestCall>> call_until_answered();
   Task<> send_identity(protocol::Channel& channel, const BootRequest& request);
@@ -158,7 +157,6 @@ class Machine {
   Notifier hold_changed_;
   std::string exit_description_;
   MachineRole role_ = MachineRole::in_use;
-  std::string launch_key_;
   SharedGuard memory_;
   MemoryLoan memory_loan_;
 };

@@ -29,8 +29,8 @@ Task<> MachineLauncher::create(runtime::Runtime& runtime, BootRequest request,
     request.image = origin.image;
   }
   require_free_space(table_.settings().data_dir);
-  // Remove whatever an interrupted attempt has left, unless it is a spare that can be used.
-  if (!has_spare_for(request)) co_await table_.destroy(request.id);
+  // Remove whatever an interrupted attempt has left.
+  co_await table_.destroy(request.id);
   co_await boot_or_undo(runtime, request, limit.value_or(table_.settings().boot_timeout),
                         table_.destroy(request.id));
 }
@@ -137,17 +137,13 @@ Task<> MachineLauncher::boot(runtime::Runtime& runtime, const BootRequest& reque
   telemetry::Phases phases{kBootPhases};
   const Admission::Ticket ticket = co_await admit(runtime, request);
   phases.end("admission");
-  const bool had_spare = has_spare_for(request);
-  if (had_spare) table_.dir_of(request.id).cgroup.set_background(false);
-  Task<> booting = had_spare ? handshake(runtime, request, limit)
-                             : launch(runtime, request, ticket.memory, limit);
-  if (request.snapshot && !had_spare) {
+  Task<> booting = launch(runtime, request, ticket.memory, limit);
+  if (request.snapshot) {
     // Verify the snapshot while it loads. No client gets access before both have finished.
     co_await both(offload([&] { request.snapshot->verify(); }), std::move(booting));
   } else {
     co_await std::move(booting);
   }
-  if (request.readiness == MachineRole::spare) co_return;
   fault_point("machine.greeted");
   const std::shared_ptr<Machine> booted = table_.machine(request.id);
   co_await offload([&] { booted->finish_start(request.size); });
@@ -158,14 +154,6 @@ Task<Admission::Ticket> MachineLauncher::admit(const runtime::Runtime& runtime,
                                                const BootRequest& request) {
   Admission::Request needed = admission_request_for(runtime, request);
   if (request.is_probe) co_return Admission::Ticket{.memory = admission_.occupy(needed.size_mib)};
-  if (has_spare_for(request)) {
-    // A spare has its memory reservation already, and needs only a turn. If the spare dies during
-    // the wait, fall back to a normal admission.
-    if (Admission::Ticket ticket = co_await admission_.enter({needed.org, 0, needed.start_mib});
-        has_spare_for(request))
-      co_return ticket;
-    co_await table_.destroy(request.id);
-  }
   if (request.readiness == MachineRole::in_use) co_return co_await admission_.enter(needed);
   if (auto ticket = admission_.try_enter_background(needed)) co_return std::move(*ticket);
   throw Error(Code::no_capacity, "the node has no memory to spare");
@@ -187,11 +175,6 @@ Admission::Request MachineLauncher::admission_request_for(const runtime::Runtime
   return {request.org, size_mib,
           std::min(kEngineAndKernelMib + bytes / kMiB, size_mib) + loan_bytes / kMiB,
           request.may_preempt};
-}
-
-bool MachineLauncher::has_spare_for(const BootRequest& request) const {
-  const auto found = table_.machines().find(request.id);
-  return found != table_.machines().end() && found->second->is_spare_for(request);
 }
 
 Task<> MachineLauncher::launch(runtime::Runtime& runtime, const BootRequest& request,
@@ -218,11 +201,9 @@ Task<> MachineLauncher::launch(runtime::Runtime& runtime, const BootRequest& req
   table_.add(request.id, machine);
   phases.end("launch");
   fault_point("machine.launched");
-  Task<> rest = request.readiness == MachineRole::spare ? runtime.until_launched(machine->pid())
-                                                        : handshake(runtime, request, limit);
   // fsync the files during the boot, which takes longer anyway. After a power cut the sandbox
   // starts from these files.
-  co_await both(std::move(rest), offload([&] { dir.sync_persistent_files(); }));
+  co_await both(handshake(runtime, request, limit), offload([&] { dir.sync_persistent_files(); }));
 }
 
 void MachineLauncher::prepare_dir(const SandboxDir& dir, const BootRequest& request,

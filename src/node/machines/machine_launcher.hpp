@@ -5,7 +5,7 @@
 
 namespace space::node {
 
-// Starts machines: by a cold boot, from a snapshot, or on a spare engine that was launched earlier.
+// Starts machines: by a cold boot, or from a snapshot.
 // A start has four steps: wait for admission, prepare the sandbox's folder, launch the engine, and
 // do the handshake with the guest's agent.
 class MachineLauncher {
@@ -41,7 +41,6 @@ class MachineLauncher {
   Task<Admission::Ticket> admit(const runtime::Runtime& runtime, const BootRequest& request);
   static Admission::Request admission_request_for(const runtime::Runtime& runtime,
                                                   const BootRequest& request);
-  bool has_spare_for(const BootRequest& request) const;
   Task<> launch(runtime::Runtime& runtime, const BootRequest& request, Admission::Share memory,
                 Duration limit);
   void prepare_dir(const SandboxDir& dir, const BootRequest& request,

@@ -114,8 +114,7 @@ Task<> NetworkService::refresh_all() {
 
 Task<> NetworkService::connect_all() {
   for (const auto& [id, machine] : std::map{table_.machines()}) {
-    if (table_.is_running(id) && machine->role() != MachineRole::spare)
-      co_await logging_failure(id, connect(id));
+    if (table_.is_running(id)) co_await logging_failure(id, connect(id));
   }
 }
 

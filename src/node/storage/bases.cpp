@@ -19,12 +19,17 @@ bool Bases::is_worth_one(const runtime::Runtime& runtime, const BootRequest& req
 
 Task<> Bases::create(runtime::Runtime& runtime, BootRequest request) {
   if (is_worth_one(runtime, request) && co_await create_from_base(runtime, request)) co_return;
+  // In a cold boot, the apps start with their sandbox's variables and network.
+  if (request.readiness == MachineRole::spare && !request.image.apps.empty())
+    throw Error(Code::failed_precondition,
+                "without a base snapshot, its apps cannot start before their sandbox")
+        .with("reason", "spare_impossible");
   co_await core_.launcher.create(runtime, request);
   // In a base snapshot the apps are ready already. After a cold boot they are still starting, so
   // wait for the required ones.
   std::vector<App> required = request.image.apps;
   std::erase_if(required, [](const App& app) { return !app.is_required(); });
-  if (required.empty() || request.readiness == MachineRole::spare) co_return;
+  if (required.empty()) co_return;
   co_await on_failure(until_apps_ready(core_.table, request.id, required, request.image.env),
                       core_.table.destroy(request.id));
 }

@@ -70,6 +70,10 @@ Bundle make_bundle(const LaunchPlan& plan) {
               "--allow-suid",
               // Raw sockets are safe to allow, because the guest's link leads only to the gateway.
               "--net-raw",
+              // Handle each packet on the thread that has it. Queues between threads would cost
+              // memory, and a wake-up in each direction.
+              "--qdisc=none",
+              "--network-processors-per-channel=1",
               "--in-sandbox-cgroup=v2",
               // Protect PID 1 from signals as Linux does. Otherwise `kill 1` would end the sandbox.
               "--signal-unkillable-policy=linux",

@@ -39,16 +39,12 @@ fs::path path_in_engine(std::string name) {
   return "/run/" + name;
 }
 
-Arguments restore_arguments() {
-  return {"restore", "--detach", "--image-path=/run/snapshot", "--bundle=/run"};
-}
-
 // Returns the command line of the engine's main process: the shim, which is mounted under the name
 // "keeper" and runs runsc. See guest/shim.hpp.
 Arguments shim_command(const LaunchPlan& plan, const Arguments& flags, bool watches_memory) {
-  const Arguments action = plan.is_spare   ? Arguments{"create", "--bundle=/run"}
-                           : plan.snapshot ? restore_arguments()
-                                           : Arguments{"run", "--detach", "--bundle=/run"};
+  const Arguments action = plan.snapshot ? Arguments{"restore", "--detach",
+                                                     "--image-path=/run/snapshot", "--bundle=/run"}
+                                         : Arguments{"run", "--detach", "--bundle=/run"};
   Arguments argv{"/run/keeper", kPidFile, cat(watches_memory ? plan.size.memory_mib : 0),
                  cat(plan.size.vcpu), kRunsc};
   argv.insert(argv.end(), flags.begin(), flags.end());
@@ -68,12 +64,12 @@ struct EngineCommandLine {
     const auto verb = std::find_if(program + 1, words.end(),
                                    [](std::string_view word) { return !word.starts_with('-'); });
     runsc.assign(program, verb);
-    is_spare = verb != words.end() && *verb == "create";
+    was_restored = verb != words.end() && *verb == "restore";
     container = words.back();
   }
 
   Arguments runsc;  // runsc and its global flags. Empty if the engine has exited.
-  bool is_spare = false;
+  bool was_restored = false;
   std::string container;
 };
 
@@ -284,14 +280,6 @@ pid_t Gvisor::launch(const LaunchPlan& plan) {
   return pid;
 }
 
-Task<> Gvisor::boot(pid_t engine) {
-  return offload([engine] { run_runsc(engine, {"start"}); });
-}
-
-Task<> Gvisor::until_launched(pid_t engine) {
-  return offload([engine] { in_mounts_of(engine, lock_runsc); });
-}
-
 Task<> Gvisor::pause(pid_t engine) { return change_state(engine, "pause", "in state paused"); }
 Task<> Gvisor::resume(pid_t engine) { return change_state(engine, "resume", "in state running"); }
 
@@ -328,14 +316,16 @@ Task<> Gvisor::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
   });
 }
 
-// Only a spare needs a restore command. Any other engine was launched with `runsc restore`. The
-// guest starts running while its memory is still loading, and runsc reads it through an open
-// descriptor, so the snapshot may be removed meanwhile.
-Task<> Gvisor::restore(pid_t engine, fs::path /*folder*/) {
-  // A restore can hang, and the wait for runsc cannot be cancelled, so it has a shorter timeout.
-  constexpr Duration kRestoreTimeout = 2min;
-  if (EngineCommandLine{engine}.is_spare)
-    co_await offload([&] { run_runsc(engine, restore_arguments(), -1, kRestoreTimeout); });
+// The engine was launched with `runsc restore`, so there is nothing to do. The guest starts running
+// while its memory is still loading, and runsc reads that through an open descriptor, so the
+// snapshot may be removed meanwhile.
+Task<> Gvisor::restore(pid_t /*engine*/, fs::path /*folder*/) { co_return; }
+
+Task<> Gvisor::until_loaded(pid_t engine) {
+  // The wait for runsc cannot be cancelled, so it has a shorter timeout.
+  constexpr Duration kLoadTimeout = 2min;
+  if (EngineCommandLine{engine}.was_restored)
+    co_await offload([&] { run_runsc(engine, {"wait", "--restore"}, -1, kLoadTimeout); });
 }
 
 }  // namespace space::runtime

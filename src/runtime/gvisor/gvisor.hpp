@@ -32,8 +32,7 @@ class Gvisor final : public Runtime {
   Task<> write_back(pid_t engine) override;
   Task<> save(pid_t engine, SnapshotKind kind, fs::path folder) override;
   Task<> restore(pid_t engine, fs::path folder) override;
-  Task<> boot(pid_t engine) override;
-  Task<> until_launched(pid_t engine) override;
+  Task<> until_loaded(pid_t engine) override;
 
  private:
   // An image's loop device, with a mount of it that is not attached to any path. That mount keeps

@@ -170,9 +170,14 @@ Fd Cgroup::open_memory_statistics() const {
 }
 
 void Cgroup::limit_cpus(int64_t count) const {
+  // The burst lets a group save up one period's quota, so that a short command after a pause is not
+  // throttled. It may never exceed the quota, which may be about to fall.
+  const fs::path burst = folder_for("cpu") / (is_v2() ? "cpu.max.burst" : "cpu.cfs_burst_us");
+  const std::string quota = cat(count * kCpuPeriodUs);
   try {
-    write_file(folder_for("cpu") / (is_v2() ? "cpu.max" : "cpu.cfs_quota_us"),
-               cat(count * kCpuPeriodUs));
+    write_if_present(burst, "0");
+    write_file(folder_for("cpu") / (is_v2() ? "cpu.max" : "cpu.cfs_quota_us"), quota);
+    write_if_present(burst, quota);
   } catch (const Error& error) {
     // cgroup v1 rejects a quota above the parent's with EINVAL. That is harmless, because the
     // parent's lower quota then applies.

@@ -219,6 +219,20 @@ def test_apps_are_running_already_and_come_back(api, busybox, create, name):
     )
 
 
+def test_without_base_snapshots_no_spare_starts_the_apps_early(new_server, name):
+    server = new_server("--base-snapshots=false", "--spare-engines=1").start()
+    body = recipe("", app('echo "to $WHO" > /tmp/up; exec sleep 1000', "test -s /tmp/up"))
+    body["recipe"]["origin"] = {"from_template": {"base": "seed"}}
+    assert build_with(server.api, name, **body)["error"] is None
+    first = server.create(template=name, env={"WHO": "first"})
+    until(
+        lambda: "apps cannot start before their sandbox" in server.log,
+        "the server to do without a spare",
+    )
+    second = server.create(template=name, env={"WHO": "second"})
+    assert [each.output("cat /tmp/up") for each in (first, second)] == ["to first\n", "to second\n"]
+
+
 def test_a_template_that_is_deleted_during_its_build_stays_deleted(api, busybox, name):
     assert build_with(api, name, dockerfile=f"FROM {busybox}")["error"] is None
     steps = f"FROM {busybox}\nRUN sleep 3"  # Far longer than the next request takes.
