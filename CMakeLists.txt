@@ -59,7 +59,8 @@ space_layer(control USES store node)
 space_layer(cluster USES control)
 space_layer(dataplane USES control)
 space_layer(api USES dataplane)
-space_assets(api src/api/web/components.json src/api/web/llms.txt console/dist/*)
+space_assets(api src/api/web/components.json src/api/web/llms.txt console/dist/*
+  src/cli/bench/workloads.py)
 space_layer(server USES api cluster)
 space_layer(cli USES server CLI11::CLI11)
 

@@ -5,6 +5,7 @@ import contextlib
 import http.client
 import json
 import os
+import re
 import statistics
 import subprocess
 import tempfile
@@ -17,6 +18,10 @@ from typing import Any
 SPACE = os.environ.get("SPACE_BINARY") or str(Path(__file__).resolve().parents[1] / "build/space")
 NO_PREWARMING = ("--seed-pool=0", "--spare-engines=0")
 SYSTEM_DIR = Path(os.environ.get("SPACE_SYSTEM_DIR", "/var/cache/space"))
+GAP = 0.02  # The seconds between two timed calls.
+
+# Takes a count and a gap, and returns the seconds that each of that many calls took.
+Sampler = Callable[[int, float], list[float]]
 
 
 class Server:
@@ -29,6 +34,10 @@ class Server:
         self.address: str = env["SPACE_API_URL"].removeprefix("http://")
         self.data_plane = ("127.0.0.1", int(env["SPACE_DATA_PLANE_URL"].rpartition(":")[2]))
         self.connection = http.client.HTTPConnection(self.address)
+        self.variables: dict[str, str] = env
+
+    def data_plane_connection(self) -> http.client.HTTPConnection:
+        return http.client.HTTPConnection(*self.data_plane)
 
     def headers(self) -> dict[str, str]:
         return {
@@ -41,8 +50,10 @@ class Server:
     def open(
         self, method: str, path: str, body: Any = None, accept: str = "*/*"
     ) -> http.client.HTTPResponse:
-        payload = None if body is None else json.dumps(body).encode()
-        self.connection.request(method, f"/v1{path}", payload, self.headers() | {"Accept": accept})
+        """Sends `body` as it is if it is bytes, and else as JSON. A `//` path is not under /v1."""
+        payload = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
+        target = path[1:] if path.startswith("//") else f"/v1{path}"
+        self.connection.request(method, target, payload, self.headers() | {"Accept": accept})
         response = self.connection.getresponse()
         if response.status >= 300:
             raise RuntimeError(response.read().decode())
@@ -57,6 +68,33 @@ class Server:
 
     def create(self, **fields: Any) -> str:
         return self.operate("/sandboxes", {"template": "seed", **fields})
+
+    def create_with_e2b(self) -> tuple[str, str]:
+        """Creates a sandbox through E2B's API. Returns its native id and its token for envd."""
+        fields = {"templateID": "seed", "timeout": 3600, "allow_internet_access": False}
+        view = json.load(self.open("POST", "//v2/sandboxes", fields))
+        return f"sbx_{uuid.UUID(view['sandboxID'][1:])}", view["envdAccessToken"]
+
+    def fill_pool(self, count: int) -> None:
+        pool = {"template_name": "seed", "target_ready_slots": count, "refill_per_tick": 100}
+        while json.load(self.open("PUT", "//admin/api/v1/warm-pools", pool))["ready_slots"] < count:
+            time.sleep(0.05)
+
+    def upload(self, sandbox: str, path: str, data: bytes, mode: str | None = None) -> None:
+        query = f"path={path}" + (f"&mode={mode}" if mode else "")
+        self.open("PUT", f"/sandboxes/{sandbox}/files/content?{query}", data).read()
+
+    def download(self, sandbox: str, path: str) -> bytes:
+        return self.open("GET", f"/sandboxes/{sandbox}/files/content?path={path}").read()
+
+    def run(self, sandbox: str, *argv: str) -> bytes:
+        """Returns the output of a command that must succeed."""
+        path = f"/sandboxes/{sandbox}/commands"
+        events = self.open("POST", path, {"command": argv}, "text/event-stream").read()
+        if b'"exit_code":0' not in events:
+            raise RuntimeError(events.decode()[-2000:])
+        pieces = re.findall(rb'"type":"stdout".*"data_base64":"(.*)"', events)
+        return b"".join(map(base64.b64decode, pieces))
 
     def delete(self, sandbox: str) -> None:
         self.open("DELETE", f"/sandboxes/{sandbox}").read()
@@ -109,6 +147,10 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def p99(times: list[float]) -> float:
+    return statistics.quantiles(times, n=100, method="inclusive")[98]
+
+
 def compare(
     title: str, rounds: int, ours: Callable[[], float], bare_name: str, bare: Callable[[], float]
 ) -> None:
@@ -119,6 +161,35 @@ def compare(
     pairs = [(ours(), bare()) for _ in range(rounds + 1)][1:]
     mine, theirs = (statistics.median(side) * 1000 for side in zip(*pairs, strict=True))
     report(title, mine, bare_name, theirs, "ms")
+
+
+def timed(work: Callable[[], object]) -> Sampler:
+    def sample(count: int, gap: float) -> list[float]:
+        times = []
+        for _ in range(count):
+            time.sleep(gap)
+            times.append(seconds(work))
+        return times
+
+    return sample
+
+
+def race(
+    title: str, ours: dict[str, Sampler], others: dict[str, Sampler], rounds: int, gap: float = GAP
+) -> None:
+    """Lets the samplers take turns, and prints the ratio of each of ours to each of the others."""
+    times: dict[str, list[float]] = {name: [] for name in ours | others}
+    turns = min(rounds, 5)
+    for _ in range(turns):
+        for name, sample in (ours | others).items():
+            times[name] += sample(rounds // turns, gap)
+    median = {name: statistics.median(values) * 1000 for name, values in times.items()}
+    for name in ours:
+        against = (
+            f"{median[name] / median[other]:.2f} x {other} ({median[other]:.2f} ms)"
+            for other in others
+        )
+        print(f"{title + ', ' + name:<32} {median[name]:6.2f} ms  ", "   ".join(against))
 
 
 def report(title: str, mine: float, other_name: str, other: float, unit: str) -> None:

@@ -4,6 +4,7 @@
 Run as root, with a Python that has e2b-code-interpreter, ipykernel and pandas.
 """
 
+import functools
 import importlib
 import json
 import os
@@ -15,8 +16,9 @@ import rig
 CELL = "import pandas; 1+1"
 
 
-def in_a_sandbox() -> float:
+def in_a_sandbox(server: rig.Server, spares: int) -> float:
     sdk = importlib.import_module("e2b_code_interpreter")
+    os.environ |= server.variables
     start = time.perf_counter()
     sandbox = sdk.Sandbox.create()
     answer = sandbox.run_code(CELL).text
@@ -24,6 +26,9 @@ def in_a_sandbox() -> float:
     sandbox.kill()
     if answer != "2":
         raise RuntimeError(answer)
+    # Let the server finish its background work, which would also slow the host's kernel.
+    while json.load(server.open("GET", "//admin/api/v1/capacity"))["spare_engines"] < spares:
+        time.sleep(0.05)
     return elapsed
 
 
@@ -41,8 +46,7 @@ def on_the_host() -> float:
 
 
 if __name__ == "__main__":
-    with rig.server("gvisor") as server:
-        os.environ |= json.loads(
-            subprocess.check_output([rig.SPACE, "env", "--json", "--data-dir", server.data_dir])
-        )
-        rig.compare("create to first result", 9, in_a_sandbox, "host kernel", on_the_host)
+    for title, flags, count in [("default", (), 2), ("nothing ahead", rig.NO_PREWARMING, 0)]:
+        with rig.server("gvisor", *flags) as running:
+            ours = functools.partial(in_a_sandbox, running, count)
+            rig.compare(f"first result, {title}", 7, ours, "host kernel", on_the_host)

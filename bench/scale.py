@@ -3,8 +3,9 @@
 
 import argparse
 import contextlib
+import hashlib
+import json
 import sqlite3
-import statistics
 import threading
 import time
 import uuid
@@ -88,7 +89,7 @@ def beside_a_suspend(rounds: int) -> None:
 
         def command() -> float:
             time.sleep(0.02)
-            return rig.seconds(lambda: list(server.output(small, *TRUE))) * 1000
+            return rig.seconds(lambda: server.run(small, *TRUE)) * 1000
 
         quiet: list[float] = []
         busy: list[float] = []
@@ -100,24 +101,59 @@ def beside_a_suspend(rounds: int) -> None:
                 busy.append(command())
             other.operate(f"/sandboxes/{large}:wake")
             time.sleep(2)
-        slow, usual = (
-            statistics.quantiles(times, n=100, method="inclusive")[98] for times in (busy, quiet)
-        )
-        report("p99 beside a 1 GiB suspend", "ms", slow, "idle", usual)
+        report("p99 beside a 1 GiB suspend", "ms", rig.p99(busy), "idle", rig.p99(quiet))
 
 
 def store_copies(server: rig.Server, count: int) -> str:
-    """Copies the record of one stopped sandbox, and returns the id of a copy from the middle."""
-    model = server.operate(f"/sandboxes/{server.create()}:stop")
+    """Copies the record of one stopped sandbox, and returns the id of a copy from the middle.
+
+    The copies share the metadata team=all, and ten of the oldest also have batch=old.
+    """
+    model = server.operate(f"/sandboxes/{server.create(metadata={'team': 'all'})}:stop")
     ids = [f"sbx_{uuid.uuid4()}" for _ in range(count - 1)]
     with contextlib.closing(sqlite3.connect(server.data_dir / "space.db")) as db, db:
-        db.executemany(
-            "INSERT INTO sandboxes (id, org_id, spec, state, engine, created_at, updated_at) "
-            "SELECT ?, org_id, spec, state, engine, created_at - ?, updated_at "
-            "FROM sandboxes WHERE id = ?",
-            [(copy, age, model) for age, copy in enumerate(ids, 1)],
-        )
+        org, spec, created_at = db.execute(
+            "SELECT org_id, spec, created_at FROM sandboxes WHERE id = ?", [model]
+        ).fetchone()
+        terms = [row[0] for row in db.execute("SELECT term FROM sandbox_terms")]
+        old_term = hashlib.sha256(f"{org} metadata 5 batchold".encode()).hexdigest()[:32]
+        old_spec = spec.replace('"team"', '"batch":"old","team"')
+        for age, copy in enumerate(ids, 1):
+            is_old = age >= count - 10
+            db.execute(
+                "INSERT INTO sandboxes (id, org_id, spec, state, engine, created_at, updated_at) "
+                "VALUES (?, ?, ?, 'stopped', 'gvisor', ?, ?)",
+                [copy, org, old_spec if is_old else spec, created_at - age, created_at],
+            )
+            db.executemany(
+                "INSERT INTO sandbox_terms VALUES (?, ?, ?)",
+                [(term, created_at - age, copy) for term in terms + [old_term] * is_old],
+            )
     return ids[count // 2]
+
+
+def p99_beside(server: rig.Server, sandbox: str, method: str, path: str) -> None:
+    """Times a get, by itself and while another client repeats a request 50 times a second."""
+    other = rig.Server(server.data_dir, server.pid)
+    done = threading.Event()
+
+    def repeat() -> None:
+        while not done.wait(rig.GAP):
+            other.open(method, path).read()
+
+    get = rig.timed(lambda: server.open("GET", f"/sandboxes/{sandbox}").read())
+    usual: list[float] = []
+    beside: list[float] = []
+    for _ in range(5):
+        usual += get(300, 0.001)
+        done.clear()
+        thread = threading.Thread(target=repeat)
+        thread.start()
+        beside += get(300, 0.001)
+        done.set()
+        thread.join()
+    title = f"p99 beside a filtered {method}"
+    rig.report(title, rig.p99(beside) * 1000, "usual", rig.p99(usual) * 1000, "ms")
 
 
 def stored() -> None:
@@ -126,7 +162,15 @@ def stored() -> None:
         rig.server("gvisor", *rig.NO_PREWARMING) as few,
     ):
         middle = {many: store_copies(many, 100_000), few: store_copies(few, 1000)}
-        for title, path in [("get", "/sandboxes/{}"), ("list", "/sandboxes?limit=100")]:
+        rare = "/sandboxes?metadata.team=all&metadata.batch=old"
+        if len(json.load(many.open("GET", rare))["data"]) != 10:
+            raise RuntimeError("the copies are not indexed as the server would index them")
+        for title, path in [
+            ("get", "/sandboxes/{}"),
+            ("list", "/sandboxes?limit=100"),
+            ("by metadata", rare),
+            ("by state", "/sandboxes?state=running"),
+        ]:
 
             def ask(server: rig.Server, path: str = path) -> float:
                 return rig.seconds(lambda: server.open("GET", path.format(middle[server])).read())
@@ -134,6 +178,8 @@ def stored() -> None:
             rig.compare(
                 f"{title} among 100,000", 300, lambda: ask(many), "among 1,000", lambda: ask(few)
             )
+        p99_beside(many, middle[many], "GET", rare)
+        p99_beside(many, middle[many], "DELETE", "/sandboxes?metadata.team=all&metadata.batch=new")
 
 
 def forks() -> None:

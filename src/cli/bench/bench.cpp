@@ -81,12 +81,20 @@ class Bench {
     std::vector<Row> rows{
         {"ENGINE", "WORK", "BY", "P50 MS", "P90 MS", "P99 MS", "P50 / FIRST", "PER SECOND"}};
     const Contenders pair{contenders_[0], contenders_[1]};
-    print_diagnostic("1/3: commands");
+    print_diagnostic("1/4: commands");
     record(traits, co_await time_commands(pair, options_.rounds), rows);
-    print_diagnostic("2/3: creates, one at a time");
+    print_diagnostic("2/4: creates, one at a time");
     record(traits, co_await time_creates(contenders_, options_.rounds), rows);
-    print_diagnostic("3/3: bursts of creates");
+    print_diagnostic("3/4: bursts of creates");
     record(traits, co_await time_bursts(contenders_, options_.burst), rows);
+    print_diagnostic("4/4: real work");
+    // An emulated guest would need many minutes, and measure only the emulator.
+    if (traits.isolation != runtime::Isolation::none) {
+      Contender* unprepared = contenders_[3];
+      co_await add_contender(host_in_chroot(root_, home / "host"));
+      const Contenders workers{contenders_.back(), unprepared};
+      record(traits, co_await time_real_work(workers, options_.files), rows);
+    }
     if (format_ == Format::text) print_table(rows);
   }
 

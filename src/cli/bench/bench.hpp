@@ -8,6 +8,7 @@ namespace space::cli {
 struct BenchOptions {
   int64_t rounds = 30;
   int64_t burst = 20;
+  int64_t files = 7000;
 };
 
 // Runs `space bench`: starts temporary servers, and compares their latency with that of the bare

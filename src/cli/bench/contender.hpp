@@ -10,6 +10,11 @@ namespace space::cli {
 // The command that every contender runs, in the image of the template `seed`.
 inline const std::vector<std::string> kBenchCommand{"sh", "-c", "true"};
 
+// Returns the command that runs one of the workloads in workloads.py, and writes the times that it
+// prints to kWorkloadTimes.
+std::vector<std::string> workload_command(std::string name, int64_t size);
+constexpr const char* kWorkloadTimes = "/tmp/times";
+
 // One of the things that the benchmark compares: a way to create a sandbox and run a command in it.
 class Contender {
  public:
@@ -28,6 +33,10 @@ class Contender {
   // Runs the command again, in the sandbox that was created last. The podman contender throws,
   // because its container ends with the first command.
   virtual Task<> run() = 0;
+  // Runs a `workload_command` in the sandbox that was created last, and returns its times as text.
+  virtual Task<std::string> run_workload(std::vector<std::string> /*argv*/) {
+    throw Error(Code::internal, name_, " runs no workloads");
+  }
   virtual Task<> remove_all() = 0;
   // Removes everything that the contender put on the host, even after a failure.
   virtual Task<> close() { return remove_all(); }
@@ -50,6 +59,8 @@ std::unique_ptr<Contender> bare_runsc(const fs::path& program, const fs::path& r
 std::unique_ptr<Contender> bare_vm(node::NodeCore& core, runtime::Runtime& runtime);
 std::unique_ptr<Contender> podman(const fs::path& program, const fs::path& root,
                                   const fs::path& home);
+// The baseline for workloads: the host's own kernel and file system, with the image's programs.
+std::unique_ptr<Contender> host_in_chroot(const fs::path& root, const fs::path& home);
 
 // Runs a program until it exits, appending its output to `log`. Throws if it fails.
 Task<> execute(std::vector<std::string> argv, fs::path log);

@@ -74,6 +74,14 @@ class OwnServer final : public Contender {
 
   Task<> run() override { return run_in(sandboxes_.back()); }
 
+  Task<std::string> run_workload(std::vector<std::string> argv) override {
+    co_await run_in(sandboxes_.back(), std::move(argv));
+    ApiClient::Request download{
+        "GET", cat(sandbox_path(sandboxes_.back()), "/files/content?path=", kWorkloadTimes)};
+    const auto client = co_await api_->open(std::move(download));
+    co_return co_await client->reader().read_body(kMiB);
+  }
+
   Task<> remove_all() override {
     for (const std::string& id : std::exchange(sandboxes_, {}))
       co_await api_->run_operation("DELETE", sandbox_path(id));
@@ -103,9 +111,9 @@ class OwnServer final : public Contender {
     }
   }
 
-  Task<> run_in(std::string id) {
+  Task<> run_in(std::string id, std::vector<std::string> argv = kBenchCommand) {
     RemoteProcess process{
-        *api_, std::move(id), {.argv = kBenchCommand}, RemoteProcess::Mode::output_only};
+        *api_, std::move(id), {.argv = std::move(argv)}, RemoteProcess::Mode::output_only};
     co_await process.run();
     if (process.exit_code() != 0)
       throw Error(Code::internal, "the command exited with ", process.exit_code());

@@ -117,7 +117,15 @@ class Podman final : public Contender {
     make_folder(home_);
   }
 
-  Task<> open() override { return create_and_run(); }
+  Task<> open() override {
+    try {
+      co_return co_await create_and_run();
+    } catch (const Error&) {
+      // Podman prefers crun, which refuses a host that has both versions of cgroups.
+      podman_.emplace_back("--runtime=runc");
+    }
+    co_await create_and_run();
+  }
   Task<> create_and_run() override {
     return call(Words{"run", "--network=none", "--ulimit=nofile=1024", "--ulimit=nproc=1024",
                       "--rootfs", root_} +
@@ -134,7 +142,39 @@ class Podman final : public Contender {
   Words podman_;
 };
 
+class HostInChroot final : public Contender {
+ public:
+  HostInChroot(fs::path root, fs::path home)
+      : Contender("the host"), root_(std::move(root)), home_(std::move(home)) {
+    make_folder(home_);
+    for (const auto& [source, target] : {std::pair{home_, "tmp"}, {"/dev", "dev"}})
+      check(::mount(source.c_str(), (root_ / target).c_str(), nullptr, MS_BIND, nullptr), "bind ",
+            source);
+  }
+
+  Task<> create_and_run() override { co_return; }
+  Task<> run() override { co_return; }
+  Task<std::string> run_workload(Words argv) override {
+    const Words command = Words{"chroot", root_} + argv;
+    co_await execute(command, home_ / "log");
+    co_return read_file(root_ / fs::path{kWorkloadTimes}.relative_path());
+  }
+  Task<> remove_all() override { co_return; }
+  Task<> close() override {
+    for (const char* target : {"tmp", "dev"}) ::umount2((root_ / target).c_str(), MNT_DETACH);
+    co_return;
+  }
+
+ private:
+  fs::path root_;
+  fs::path home_;
+};
+
 }  // namespace
+
+std::unique_ptr<Contender> host_in_chroot(const fs::path& root, const fs::path& home) {
+  return std::make_unique<HostInChroot>(root, home);
+}
 
 // The output goes to a file, because a detached container would keep a pipe open.
 Task<> execute(std::vector<std::string> argv, fs::path log) {

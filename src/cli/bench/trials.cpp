@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "api/web/assets.hpp"
+
 namespace space::cli {
 
 namespace {
@@ -16,6 +18,13 @@ Task<> add_time(Task<> work, std::vector<Duration>& times) {
   const auto start = Stopwatch::now();
   co_await std::move(work);
   times.push_back(std::chrono::floor<Duration>(Stopwatch::now() - start));
+}
+
+Task<> add_workload_times(Contender& contender, std::string name, int64_t size,
+                          std::vector<Duration>& times) {
+  const std::string text = co_await contender.run_workload(workload_command(std::move(name), size));
+  for (const std::string_view line : split(text, '\n'))
+    times.emplace_back(parse_number<int64_t>(line).value());
 }
 
 std::vector<Series> blank_series(const Contenders& contenders, const std::string& work) {
@@ -42,6 +51,15 @@ Task<> time_one_turn(Contender& contender, int64_t count, std::vector<Duration>&
 
 }  // namespace
 
+std::vector<std::string> workload_command(std::string name, int64_t size) {
+  return {"sh",
+          "-c",
+          cat(R"(python3 -c "$0" "$@" >)", kWorkloadTimes),
+          cat(api::asset("src/cli/bench/workloads.py").value()),
+          std::move(name),
+          cat(size)};
+}
+
 Duration Series::percentile(size_t percent) const {
   std::vector<Duration> sorted = times;
   std::ranges::sort(sorted);
@@ -54,13 +72,33 @@ Task<std::vector<Series>> time_commands(Contenders contenders, int64_t rounds) {
     co_await contender->create_and_run();
     co_await contender->prepare(1);
   }
+  Series spawns{"command", "spawn in the guest"};
   for (int64_t round = 0; round < rounds; ++round) {
+    // Starting the workload takes a while, so it makes several rounds' spawns at once.
+    constexpr int64_t kSpawnsAtOnce = 10;
+    if (round % kSpawnsAtOnce == 0)
+      co_await add_workload_times(*contenders.back(), "spawn",
+                                  std::min(kSpawnsAtOnce, rounds - round), spawns.times);
     for (size_t i = 0; i < contenders.size(); ++i) {
-      co_await sleep_for(kSettleTime / 5);
+      co_await sleep_for(20ms);
       co_await add_time(contenders[i]->run(), series[i].times);
     }
   }
+  series.insert(series.begin(), std::move(spawns));
   for (Contender* contender : contenders) co_await contender->remove_all();
+  co_return series;
+}
+
+Task<std::vector<Series>> time_real_work(Contenders contenders, int64_t files) {
+  constexpr int kRounds = 3;
+  std::vector<Series> series = blank_series(contenders, "real work");
+  for (int round = 0; round < kRounds; ++round) {
+    for (size_t i = 0; i < contenders.size(); ++i) {
+      co_await contenders[i]->create_and_run();
+      co_await add_workload_times(*contenders[i], "real_work", files, series[i].times);
+      co_await contenders[i]->remove_all();
+    }
+  }
   co_return series;
 }
 

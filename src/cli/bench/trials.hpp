@@ -24,8 +24,10 @@ using Contenders = std::vector<Contender*>;
 
 // Each function returns one Series for each contender. The contenders take turns, so that noise on
 // the host affects them all alike.
-Task<std::vector<Series>> time_commands(Contenders contenders, int64_t rounds);
+Task<std::vector<Series>> time_real_work(Contenders contenders, int64_t files);
 Task<std::vector<Series>> time_creates(Contenders contenders, int64_t rounds);
 Task<std::vector<Series>> time_bursts(Contenders contenders, int64_t count);
+// Returns one more Series in front: the same command, spawned inside the last contender's guest.
+Task<std::vector<Series>> time_commands(Contenders contenders, int64_t rounds);
 
 }  // namespace space::cli

@@ -17,6 +17,8 @@ void add_bench_command(CommandTree& tree, const GuestPrograms& programs) {
   setting(command, "--rounds", options.rounds, "Of each serial measurement")
       ->check(CLI::Range(1, 10'000));
   setting(command, "--burst", options.burst, "Creates at once")->check(CLI::Range(1, 1000));
+  setting(command, "--files", options.files, "In the source tree of the real work")
+      ->check(CLI::Range(1, 1'000'000));
   tree.add_json(command);
   tree.add_examples("sudo space bench --runtime gvisor --rounds 100");
 }
