@@ -48,6 +48,12 @@ Task<> ClusterFleet::refresh_periodically() {
 }
 
 Task<> ClusterFleet::refresh() {
+  // Reads can finish out of order, and an older list must not replace a newer one. So refreshes
+  // take turns, and one that begins after this call serves it too.
+  const uint64_t too_early = last_refresh_begun_;
+  const Semaphore::Permit turn = co_await refreshing_.acquire();
+  if (last_refresh_done_ > too_early) co_return;
+  ++last_refresh_begun_;
   std::vector<Release> releases;
   std::vector<Engine> engines;
   std::vector<NodeId> newly_drained;
@@ -84,6 +90,7 @@ Task<> ClusterFleet::refresh() {
     system_releases_ = std::move(releases);
     engines_ = std::move(engines);
   }
+  last_refresh_done_ = last_refresh_begun_;
   for (const NodeId& id : newly_drained) bus_.send(control::Topic::node, id.str());
 }
 

@@ -74,6 +74,10 @@ class ClusterFleet final : public control::Fleet {
   mutable std::mutex shared_mutex_;
   std::vector<Release> system_releases_;
   std::vector<Engine> engines_;
+  Semaphore refreshing_{1};
+  // Refreshes are numbered as they begin.
+  uint64_t last_refresh_begun_ = 0;
+  uint64_t last_refresh_done_ = 0;
   TaskGroup tasks_;
 };
 

@@ -67,7 +67,7 @@ class Processes {
 
   // Starts the session's command if it has not started yet, and streams its output from `offset`.
   // If the session was `created` with Sync::later, it is made durable while the command runs, and
-  // before this returns.
+  // before this returns. If that write fails, the failure is only logged, as the command has begun.
   Task<ProcessAttachment> attach(const Session& session, uint64_t offset, store::Sync created);
   // Attaches to a process that has no session, such as the tar helper or a command of the E2B API.
   // Starts the process if `request` has a spec.

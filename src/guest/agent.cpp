@@ -93,8 +93,10 @@ class Agent {
   // Connects to the host after a boot, receives the sandbox's identity, and starts the sandbox.
   // The connection is then kept for the host's first call.
   Task<> fetch_identity() {
-    const Address host = Address::of_ip(protocol::kHostIp, protocol::kAgentPort);
-    Channel channel{co_await connect(host)};
+    Channel channel{Stream{make_socket(AF_INET)}};
+    const Address source = Address::of_ip(protocol::kGuestIp, protocol::kAgentSourcePort);
+    check(::bind(channel.stream().fd(), source.raw(), source.size()), "bind to ", source);
+    co_await connect(channel.stream(), Address::of_ip(protocol::kHostIp, protocol::kAgentPort));
     const protocol::Frame frame = co_await channel.receive(protocol::kMaxRequestBytes);
     const auto identity = frame.as<protocol::Identity>();
     if (kernel_ == Kernel::gvisor) set_cpu_affinity(identity.cpus);

@@ -39,7 +39,7 @@ class ChangeTracker::Journal {
     ended_.notify_all();
   }
 
-  void report(protocol::Channel& channel, const protocol::ListChanges& request) {
+  Task<> report(protocol::Channel& channel, const protocol::ListChanges& request) {
     // Read pending events first, so that the list includes every change by a command that has
     // exited.
     drain_events();
@@ -48,7 +48,7 @@ class ChangeTracker::Journal {
       channel.queue(entry->second);
     protocol::Tracking status = this->status();
     status.overflowed = lost_at_ > after;
-    channel.queue(status);
+    return channel.finish(status);
   }
 
   protocol::Tracking status() const {
@@ -139,13 +139,12 @@ Task<> ChangeTracker::serve(protocol::Channel& channel, protocol::TrackChanges r
     journal_ = next;
     if (next) tasks_.spawn("tracking changes", Journal::follow(next));
   }
-  co_await channel.send(journal_ ? journal_->status() : protocol::Tracking{});
+  co_await channel.finish(journal_ ? journal_->status() : protocol::Tracking{});
 }
 
 Task<> ChangeTracker::serve(protocol::Channel& channel, protocol::ListChanges request) {
-  if (!journal_) return channel.send(protocol::Tracking{});
-  journal_->report(channel, request);
-  return channel.flush();
+  if (!journal_) return channel.finish(protocol::Tracking{});
+  return journal_->report(channel, request);
 }
 
 }  // namespace space::guest

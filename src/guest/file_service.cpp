@@ -1,10 +1,13 @@
 #include "guest/file_service.hpp"
 
+#include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <algorithm>
 
 #include "base/defer.hpp"
+#include "base/sparse.hpp"
 #include "guest/entries.hpp"
 #include "guest/file_writer.hpp"
 #include "guest/heartbeats.hpp"
@@ -33,17 +36,29 @@ Task<> run_where_fit(Channel& channel, bool is_quick, std::function<void()> work
   co_await run_off_loop(channel, std::move(work));
 }
 
-// Replacing a large file is slow, because its blocks have to be freed.
-bool is_small_or_missing(const fs::path& path) {
-  struct stat info{};
-  return ::lstat(path.c_str(), &info) < 0 || (S_ISREG(info.st_mode) && info.st_size <= kMiB);
+// Looks up `path` without leaving the root file system, and fails with EXDEV if it leads elsewhere.
+// Another mount, such as a bucket through FUSE, may take any time to answer.
+Fd find_on_root_mount(const fs::path& path) {
+  const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_XDEV};
+  return Fd{static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof(how)))};
 }
 
-// Runs `work` as the user, for a call that creates no file. It then makes no difference who a
-// privileged user is, so the thread stays root.
-void read_as(const User& user, const std::function<void()>& work) {
-  const ScopedUser as_user{user.privileged ? User{} : user};
-  work();
+bool is_quick_to_open(const fs::path& path) { return find_on_root_mount(path) || errno == ENOENT; }
+
+// Replacing a large file is slow, because its blocks have to be freed.
+bool is_quick_to_replace(const fs::path& path) {
+  const Fd file = find_on_root_mount(path);
+  return file ? size_of(file) <= kMiB : errno == ENOENT;
+}
+
+// Runs `work`, which opens or inspects `path`, as the user. It creates no file, so it makes no
+// difference who a privileged user is, and the thread stays root.
+Task<> inspect_as(Channel& channel, const User& user, const fs::path& path,
+                  std::function<void()> work) {
+  co_await run_where_fit(channel, is_quick_to_open(path), [&] {
+    const ScopedUser as_user{user.privileged ? User{} : user};
+    work();
+  });
 }
 
 // Reads until `buffer` is full or the file ends, and returns the part of `buffer` that it filled.
@@ -96,7 +111,7 @@ Task<bool> FileService::run_idempotent(Channel& channel, std::string request_id,
 Task<> FileService::serve(Channel& channel, protocol::Stat request) {
   const auto located = profile_.locate(request.place);
   FileEntry entry;
-  read_as(located.first, [&] {
+  co_await inspect_as(channel, located.first, located.second, [&] {
     entry = entry_for(located.second, request.follow_link);
     if (request.place.privileged) add_details({&entry, 1});
   });
@@ -117,9 +132,12 @@ Task<> FileService::serve(Channel& channel, protocol::ReadFile request) {
   const auto located = profile_.locate(request.place);
   const fs::path& path = located.second;
   Fd file;
-  // O_NONBLOCK, because opening a FIFO would otherwise block until it has a writer.
-  read_as(located.first, [&] { file = open_file(path, O_RDONLY | O_NONBLOCK); });
-  const auto size = static_cast<uint64_t>(require_regular(file, path).st_size);
+  uint64_t size = 0;
+  co_await inspect_as(channel, located.first, path, [&] {
+    // O_NONBLOCK, because opening a FIFO would otherwise block until it has a writer.
+    file = open_file(path, O_RDONLY | O_NONBLOCK);
+    size = require_regular(file, path).st_size;
+  });
   if (request.offset > 0)
     check(::lseek(file.get(), static_cast<off_t>(request.offset), SEEK_SET), "seek in ", path);
 
@@ -154,7 +172,7 @@ Task<> FileService::receive_file(Channel& channel, const protocol::WriteFile& re
   if (request.append)
     co_await with_heartbeats(channel, store_result(append_mutex_.acquire(), permit));
   if (request.content) {
-    co_return co_await run_where_fit(channel, is_small_or_missing(path), [&] {
+    co_return co_await run_where_fit(channel, is_quick_to_replace(path), [&] {
       FileWriter writer{user, path, request};
       writer.write(*request.content);
       writer.commit();

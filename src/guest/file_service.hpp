@@ -9,8 +9,9 @@
 namespace space::guest {
 
 // Serves the calls that read and change files, as the user that the request names. Survey and Sync
-// name none, and run as root. Work that can take long, such as listing or removing, runs on a
-// worker thread. Reading, and writing a file's content, run on the event loop.
+// name none, and run as root. A file's content is read and written on the event loop. So are an
+// open, a stat and the whole of a small write, on the root file system. All other work can take
+// long, and runs on a worker thread.
 class FileService {
  public:
   explicit FileService(const Profile& profile) : profile_(profile) {}

@@ -1,11 +1,10 @@
 #include "guest/process_table.hpp"
 
-#include <sys/sysinfo.h>
-
 #include <algorithm>
 
 #include "base/defer.hpp"
 #include "guest/heartbeats.hpp"
+#include "guest/procfs.hpp"
 
 namespace space::guest {
 namespace {
@@ -19,9 +18,7 @@ constexpr Duration kRecordLifetime = 15min;
 constexpr size_t kMinKeptForReader = 8 * kMiB;
 
 size_t default_output_budget() {
-  struct sysinfo info{};
-  check(::sysinfo(&info), "read the size of memory");
-  return std::clamp<size_t>(info.totalram / 32, 16 * kMiB, 64 * kMiB);
+  return std::clamp<size_t>(total_memory_bytes() / 32, 16 * kMiB, 64 * kMiB);
 }
 
 // Sends the next batch of output. Small pieces are copied and sent together in one write. A large

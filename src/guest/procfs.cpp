@@ -1,5 +1,8 @@
 #include "guest/procfs.hpp"
 
+#include <sys/sysinfo.h>
+
+#include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace space::guest {
@@ -28,6 +31,12 @@ bool has_exited(pid_t pid) {
   const std::string status = read_file_or_empty(cat("/proc/", pid, "/status"));
   return status.empty() ||
          (status.find("\nState:\tZ") != std::string::npos && number_after(status, "Threads:") <= 1);
+}
+
+int64_t total_memory_bytes() {
+  struct sysinfo info{};
+  check(::sysinfo(&info), "read the size of memory");
+  return static_cast<int64_t>(info.totalram);
 }
 
 }  // namespace space::guest

@@ -17,5 +17,6 @@ int64_t meminfo_bytes(std::string_view key);
 std::vector<pid_t> user_processes();
 // Returns true once all of the process's threads have ended, whether or not it has been reaped.
 bool has_exited(pid_t pid);
+int64_t total_memory_bytes();
 
 }  // namespace space::guest

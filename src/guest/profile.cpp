@@ -4,12 +4,14 @@
 #include <linux/random.h>
 #include <sys/ioctl.h>
 
+#include <algorithm>
 #include <ctime>
 #include <map>
 
 #include "base/error.hpp"
 #include "base/sparse.hpp"
 #include "guest/image_additions.hpp"
+#include "guest/procfs.hpp"
 #include "guest/trust.hpp"
 
 namespace space::guest {
@@ -18,9 +20,15 @@ namespace {
 
 // At first, glibc's malloc returns freed memory to the kernel as soon as it has 128 KiB, and must
 // then fault it in again. Page faults are so slow on gVisor that `git add` spends most of its time
-// in them. These are the thresholds to which malloc rises by itself once it has freed large blocks.
-constexpr const char* kMallocTunables =
-    "glibc.malloc.mmap_threshold=33554432:glibc.malloc.trim_threshold=67108864";
+// in them. So this raises the thresholds, at most to where malloc raises them by itself once a
+// program has freed a large block. Whoever sets any of malloc's variables gets only their own.
+void tune_malloc(std::map<std::string, std::string>& env) {
+  static const int64_t trim_bytes = std::min(total_memory_bytes() / 32, 64 * kMiB);
+  const auto is_for_malloc = [](const auto& entry) { return entry.first.starts_with("MALLOC_"); };
+  if (std::ranges::any_of(env, is_for_malloc)) return;
+  env["MALLOC_TRIM_THRESHOLD_"] = cat(trim_bytes);
+  env["MALLOC_MMAP_THRESHOLD_"] = cat(trim_bytes / 2);
+}
 
 // Mixes `entropy` into the kernel's pool, and makes the random generator reseed from it at once.
 void reseed_kernel(std::string_view entropy) {
@@ -134,12 +142,12 @@ std::vector<std::string> Profile::environment(const User& user,
                                             {"USER", user.name},
                                             {"LOGNAME", user.name},
                                             {"SHELL", user.shell}};
-  if (kernel_ == Kernel::gvisor) merged.emplace("GLIBC_TUNABLES", kMallocTunables);
   for (const auto& [name, value] : trust_variables_) merged[name] = value;
   for (const auto& [name, value] : identity_.env) {
     if (with_sandbox) merged[name] = value;
   }
   for (const auto& [name, value] : extra) merged[name] = value;
+  if (kernel_ == Kernel::gvisor) tune_malloc(merged);
   if (merged.at("PATH") != kStandardPath) merged[kLoginPathVariable] = merged.at("PATH");
   std::vector<std::string> env;
   env.reserve(merged.size());

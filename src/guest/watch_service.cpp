@@ -63,10 +63,10 @@ Task<> WatchService::serve(Channel& channel, protocol::Watch request) {
   if (!request.name.empty()) {
     named_watches_[request.name] = watch;
     tasks_.spawn("watching", buffer_events(watch));
+    co_return co_await channel.finish(protocol::Ok{});
   }
   co_await channel.send(protocol::Ok{});
-  if (request.name.empty())
-    co_await race(send_events(channel, watch->watcher), channel.stream().until_peer_closes());
+  co_await race(send_events(channel, watch->watcher), channel.stream().until_peer_closes());
 }
 
 Task<> WatchService::serve(Channel& channel, protocol::PollWatch request) {

@@ -50,7 +50,8 @@ Task<> serve_requests(Stream& stream, const Service& service) {
                 exchange.always.get("x-request-id").value_or("no id"), "): ", error->what());
     }
     // Once a response has started, closing the connection is the only way to signal a failure.
-    if (error && (exchange.has_answered() || error->code() == Code::cancelled)) co_return;
+    if (error && (exchange.has_answered() || error->code() == Code::cancelled))
+      co_return exchange.abandon();
     if (error) co_await exchange.respond(service.render_error(exchange, *error));
     more = co_await exchange.finish();
     limit = kIdleTimeout;
@@ -180,6 +181,10 @@ Task<> Exchange::write(std::string_view data) {
 
 Task<> Exchange::while_connected(Task<> work) {
   return race(std::move(work), stream_.until_peer_closes());
+}
+
+void Exchange::abandon() {
+  if (!writing_ && !queued_.empty()) stream_.offer(queued_);
 }
 
 Task<bool> Exchange::finish() {

@@ -76,6 +76,8 @@ class Exchange {
   Task<> while_connected(Task<> work);
 
   bool has_answered() const { return phase_ != Phase::reading; }
+  // Sends what is queued if that needs no wait, before a failure closes the connection.
+  void abandon();
   // Ends the response. Returns whether the connection can serve another request.
   Task<bool> finish();
 

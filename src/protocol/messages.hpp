@@ -26,6 +26,9 @@ constexpr int kLinkPrefixBits = 30;
 // The agent listens on this port. The host also listens on it during a boot, until the agent has
 // connected to fetch its Identity.
 constexpr uint16_t kAgentPort = 997;
+// The agent connects to the host from this port. That connection is kept, so a random port could be
+// one that a user's server needs.
+constexpr uint16_t kAgentSourcePort = 996;
 // The agent's private folder in the guest, which is a tmpfs, and the agent's executable in it.
 constexpr const char* kAgentFolder = "/.space";
 constexpr const char* kAgentPath = "/.space/space-guest";

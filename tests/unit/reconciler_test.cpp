@@ -200,6 +200,17 @@ TEST(Reconciler, ACreateBootsAMachine) {
   });
 }
 
+TEST(Reconciler, AWaitThatTimesOutShowsThatTheOperationHasBegun) {
+  with_server([](TestServer& server) -> Task<> {
+    server.fleet.hanging.insert("Create");
+    const Operation accepted = co_await server.submit_create();
+    std::optional<Operation> seen;
+    co_await both(store_result(server.sandboxes.await(accepted, 500ms), seen),
+                  server.fleet.until_called("Create"));
+    EXPECT_EQ(seen.value().state, OperationState::running);
+  });
+}
+
 TEST(Reconciler, AFailedCreateRemovesItsMachine) {
   with_server([](TestServer& server) -> Task<> {
     server.fleet.failing.emplace("Create", Error(Code::internal, "no boot"));

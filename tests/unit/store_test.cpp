@@ -189,7 +189,11 @@ TEST(Store, AFilteredListingFindsWhatAScanWouldAfterAnyChanges) {
     }
     sandbox.state = pick(states);
     sandbox.spec.metadata = {{pick(keys), pick(values)}, {pick(keys), pick(values)}};
-    records.sandboxes.save(sandbox);
+    if (step < all.size()) {
+      records.sandboxes.add(sandbox);
+    } else {
+      records.sandboxes.save(sandbox);
+    }
   }
   std::ranges::sort(all, {},
                     [](const Sandbox& each) { return std::tie(each.created_at, each.id); });

@@ -1,4 +1,4 @@
-from harness import images
+from harness import e2b_wire, images
 from harness.egress import SECRET, basic
 
 
@@ -28,6 +28,21 @@ def test_the_old_agent_serves_what_is_new_in_the_api(server, old):
     archive = images.tar_of(images.entry("file", b"unpacked\n"))
     server.api.request("PUT", f"{old.idle.path}/files/archive?path=in", archive).expect(200)
     assert old.idle.output("cat in/file") == "unpacked\n"
+
+
+def test_the_old_agent_takes_small_files_and_single_keys(server, old):
+    path = f"{old.idle.path}/files/content?path=small"
+    for data in (b"0123456789", b""):
+        assert server.api.request("PUT", path, data).expect(200)["bytes_written"] == len(data)
+        assert server.api.get(path).body == data
+    old.e2b.upload("small", b"0123456789")
+    assert old.e2b.envd("GET", "/files?path=small").body == b"0123456789"
+    assert old.e2b.envd("GET", "/files?path=small", headers={"Range": "bytes=2-4"}).body == b"234"
+    reader = old.e2b.stream("process.Process/Start", {"process": {"cmd": "head", "args": ["-c2"]}})
+    process = {"pid": reader.next()["start"]["pid"]}
+    for key in ("YQ==", "Yg=="):
+        old.e2b.call("process.Process/SendInput", process=process, input={"stdin": key}).expect(200)
+    assert b"".join(e2b_wire.pieces(reader)) == b"ab"
 
 
 def test_a_list_of_changes_shows_nothing_of_the_new_agent(server, old):

@@ -156,7 +156,9 @@ Task<> ConnectRpc::send_message(std::string text) {
   last_sent_ = now();
 }
 
-void ConnectRpc::send_last(const json::value& message) {
+Task<> ConnectRpc::send_last(json::value message) {
+  // Let a keepalive that is being written finish, since the end of the stream would cancel it.
+  const Semaphore::Permit turn = co_await sending_.acquire();
   exchange_.queue(envelope_of(0, to_text(message)));
 }
 

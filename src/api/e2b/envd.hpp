@@ -25,7 +25,7 @@ class ConnectRpc {
   // Sends the response to a unary call, or the next message of a streaming response.
   Task<> send(json::value message);
   // Queues the last message of a stream that has begun. It goes out with the end of the stream.
-  void send_last(const json::value& message);
+  Task<> send_last(json::value message);
   // Runs `work`, which sends the stream's messages, until it ends, the client disconnects or the
   // client's deadline passes. Sends `keepalive` whenever the stream has been silent for a while.
   Task<> stream(Task<> work, json::value keepalive);

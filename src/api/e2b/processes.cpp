@@ -85,7 +85,7 @@ Task<> relay_events(ConnectRpc& rpc, dataplane::ProcessAttachment& process, bool
       throw Error(Code::unavailable, "the sandbox has stopped");
     if (exit->cause == protocol::Cause::timeout)
       throw Error(Code::deadline, "the command ran past its timeout");
-    co_return rpc.send_last(event_of("end", end_view(*exit)));
+    co_return co_await rpc.send_last(event_of("end", end_view(*exit)));
   }
 }
 

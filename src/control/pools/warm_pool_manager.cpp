@@ -206,8 +206,12 @@ Task<> WarmPoolManager::add_slot(PoolTarget target, SandboxId id) {
     co_return co_await make_slot(target, id);
   } catch (const Error& error) {
     problem = error.what();
-    // Trying again would not help, until the next create asks for spares.
-    if (error.has_reason("spare_impossible")) last_miss_.reset();
+    if (error.has_reason("spare_impossible")) {
+      // Trying again would not help, until another create asks for spares.
+      if (last_miss_ && last_miss_->digest == target.release.digest) last_miss_.reset();
+      log::info("no spare of ", target.release.template_name, " is kept: ", problem);
+      co_return;
+    }
     const bool is_transient = error.code() == Code::no_capacity || is_outage(error);
     progress.next_try = now() + (is_transient ? 2s : 10s);
     if (!is_transient)

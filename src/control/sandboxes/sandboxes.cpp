@@ -21,21 +21,19 @@ constexpr Duration kReadyTimeout = 45s;
 const telemetry::Counter kPoolClaims{
     "space_pool_claims_total", "Creates that a warm pool could have served, and whether one did"};
 
-// Calls `read`, and again after each change to the sandbox, until `is_enough` accepts the result or
-// `limit` has passed. Returns the last result.
+// Awaits `read()`, and again after each change to the sandbox, until `is_enough` accepts the result
+// or `limit` has passed. It then reads once more, since `scope` may have left out a change.
 template <class Read, class Enough>
-Task<std::invoke_result_t<Read, Records&>> read_until(store::Store& store, ChangeNotifier& changes,
-                                                      const SandboxId& id, Duration limit,
-                                                      Read read, Enough is_enough,
-                                                      Scope scope = Scope::outcomes) {
+std::invoke_result_t<Read> read_until(ChangeNotifier& changes, const SandboxId& id, Duration limit,
+                                      Read read, Enough is_enough, Scope scope = Scope::outcomes) {
   const auto deadline = std::chrono::steady_clock::now() + limit;
   ChangeNotifier::Watch watch{changes, id, scope};
   for (;;) {
-    auto result = co_await store.look_up(read);
+    auto result = co_await read();
     const auto left =
         std::chrono::duration_cast<Duration>(deadline - std::chrono::steady_clock::now());
     if (is_enough(result) || left <= 0s) co_return result;
-    if (!co_await finishes_within(left, watch.next())) co_return result;
+    co_await finishes_within(left, watch.next());
   }
 }
 
@@ -234,9 +232,9 @@ Task<Sandbox> Sandboxes::until_running(OrgId org, SandboxId id, Use use) {
     return transitions::usable_sandbox(records, org, id, use);
   };
   for (const Time deadline = now() + kReadyTimeout;;) {
-    const Sandbox sandbox =
-        co_await read_until(store_, changes_, id, deadline - now(), usable,
-                            [](const Sandbox& seen) { return !is_becoming_running(seen.state); });
+    const Sandbox sandbox = co_await read_until(
+        changes_, id, deadline - now(), [&] { return store_.look_up(usable); },
+        [](const Sandbox& seen) { return !is_becoming_running(seen.state); });
     if (sandbox.state == SandboxState::running) co_return sandbox;
     if (is_becoming_running(sandbox.state) || now() >= deadline) {
       throw Error(Code::not_ready, "sandbox ", id, " is still ", public_name(sandbox.state),
@@ -259,10 +257,10 @@ Task<Sandbox> Sandboxes::until_running(OrgId org, SandboxId id, Use use) {
 }
 
 Task<> Sandboxes::until_stable(OrgId org, SandboxId id) {
-  co_await read_until(
-      store_, changes_, id, 10min,
-      [&](Records& records) { return transitions::visible_sandbox(records, org, id).state; },
-      is_stable);
+  const auto state = [&](Records& records) {
+    return transitions::visible_sandbox(records, org, id).state;
+  };
+  co_await read_until(changes_, id, 10min, [&] { return store_.look_up(state); }, is_stable);
 }
 
 Task<Operation> Sandboxes::operation(OrgId org, OperationId id) {
@@ -279,9 +277,11 @@ Task<std::optional<Receipt>> Sandboxes::receipt(OrgId org, OperationId id) {
 
 Task<Operation> Sandboxes::await(Operation operation, Duration limit) {
   if (is_terminal(operation.state) || limit <= 0s) co_return operation;
+  const auto find = [&](Records& records) {
+    return referenced(records.operations.find(operation.id));
+  };
   co_return co_await read_until(
-      store_, changes_, operation.sandbox_id, limit,
-      [&](Records& records) { return referenced(records.operations.find(operation.id)); },
+      changes_, operation.sandbox_id, limit, [&] { return store_.look_up(find); },
       [](const Operation& seen) { return is_terminal(seen.state); });
 }
 
@@ -292,19 +292,16 @@ Task<Sandboxes::EventPage> Sandboxes::events(const Operation& operation, int64_t
                      is_terminal(referenced(records.operations.find(operation.id)).state)};
   };
   co_return co_await read_until(
-      store_, changes_, operation.sandbox_id, timeout, read,
+      changes_, operation.sandbox_id, timeout, [&] { return store_.look_up(read); },
       [](const EventPage& page) { return page.is_final || !page.events.empty(); },
       Scope::everything);
 }
 
 Task<std::vector<OperationEvent>> Sandboxes::history(SandboxId id, size_t known, Duration timeout) {
-  ChangeNotifier::Watch watch{changes_, id};
   const auto read = [&](Records& records) { return records.operations.events_for_sandbox(id); };
-  for (const Time deadline = now() + timeout;;) {
-    std::vector<OperationEvent> events = co_await store_.read(read);
-    if (events.size() > known || now() >= deadline) co_return events;
-    if (!co_await finishes_within(deadline - now(), watch.next())) co_return events;
-  }
+  co_return co_await read_until(
+      changes_, id, timeout, [&] { return store_.read(read); },
+      [known](const auto& events) { return events.size() > known; }, Scope::everything);
 }
 
 Task<std::string> Sandboxes::bind(OrgId org, RequestKey key, SandboxId id, json::value request) {

@@ -19,8 +19,8 @@ enum class MachineRole : uint8_t {
   in_use,
   // Pooled and spare machines are made in the background, and only when memory is plentiful.
   pooled,  // The guest has booted, and is then frozen.
-  // Only in a request. It makes a pooled machine that no operator has asked for, and so only if a
-  // sandbox could not tell it from a machine that was started for it.
+  // Only in a request. It is like `pooled`, but is refused if the template's apps would have to
+  // start in a cold boot, where they should get their sandbox's variables and network.
   spare,
 };
 

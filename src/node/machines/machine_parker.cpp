@@ -46,7 +46,7 @@ Task<bool> MachineParker::unpark(runtime::Runtime& runtime, BootRequest request)
   try {
     dir.cgroup.set_frozen(false);
     if (runtime.traits().is_vm()) co_await runtime.resume(pooled->pid());
-    // Both files are tiny and recently written, so this is quicker than a change of thread.
+    // Both files are tiny, so this is quicker than a change of thread.
     fs::remove(dir.pooled_mark());
     const MachineConfig origin = dir.load_config();
     // The template's tag may have moved to another release since the slot was chosen.

@@ -1,5 +1,6 @@
 #include "node/storage/chunk_index.hpp"
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -12,6 +13,7 @@
 #include "base/crypto.hpp"
 #include "base/defer.hpp"
 #include "base/parallel.hpp"
+#include "base/time.hpp"
 #include "node/storage/extents.hpp"
 #include "protocol/codec.hpp"
 
@@ -68,12 +70,15 @@ ChunkIndex inherit(const Fd& file, const fs::path& parent) {
   return std::move(*index);
 }
 
-// Returns whether all of the file's data is in the page cache, and nothing has touched the file
-// since its last write. A program can restore a file's mtime, but that changes its ctime.
+// Returns whether the file was written a short while ago, has not been touched since, and is all in
+// the page cache. An older file may have left the cache and been read back, as by a backup. A
+// program can restore a file's mtime, but that changes its ctime.
 bool is_cached_as_written(const Fd& file) {
+  constexpr Duration kMaxAge = 15min;
   struct stat info{};
   check(::fstat(file.get(), &info), "inspect a file");
-  if (info.st_ctim.tv_sec != info.st_mtim.tv_sec || info.st_ctim.tv_nsec != info.st_mtim.tv_nsec)
+  if (info.st_ctim.tv_sec != info.st_mtim.tv_sec || info.st_ctim.tv_nsec != info.st_mtim.tv_nsec ||
+      now() - Time{info.st_mtim.tv_sec * 1s} > kMaxAge)
     return false;
   void* start = ::mmap(nullptr, info.st_size, PROT_NONE, MAP_SHARED, file.get(), 0);
   if (start == MAP_FAILED) return false;
@@ -84,6 +89,10 @@ bool is_cached_as_written(const Fd& file) {
            std::ranges::all_of(pages, [](unsigned char page) { return (page & 1) != 0; });
   });
 }
+
+// Changes a damaged file's stamp, so that it is read again at each check. The damage is in the page
+// cache by now, where it would pass for what was written.
+void distrust(const fs::path& file) { ::utimensat(AT_FDCWD, file.c_str(), nullptr, 0); }
 
 std::optional<std::string> describe_difference(const fs::path& file, const ChunkIndex& stored,
                                                const ChunkIndex& actual) {
@@ -217,8 +226,10 @@ ChunkIndex index_with_digests(const fs::path& file) {
   const ChunkedFile content{file};
   for_each_chunk(lacking, [&](Chunk& chunk) {
     const std::string_view packed = content.read(chunk.number);
-    if (xxh3(packed) != chunk.checksum)
+    if (xxh3(packed) != chunk.checksum) {
+      distrust(file);
       throw Error(Code::failed_precondition, describe_chunk(file, chunk.number), " has changed");
+    }
     chunk.digest = sha256(packed);
   });
   index.save(file);
@@ -244,12 +255,13 @@ std::optional<std::string> find_damage(const fs::path& file, Check when,
     actual.save(file);
     return std::nullopt;
   }
-  std::optional<std::string> damage = describe_difference(file, *stored, actual);
-  // If the file was only copied or touched, as by a backup, the new stamp spares the next caller
-  // the reading. If it is damaged, the damage is in the page cache now, and no stamp may match.
-  const Stamp stamp = damage ? Stamp{.size = stored->head.stamp.size} : actual.head.stamp;
-  if (std::exchange(stored->head.stamp, stamp) != stamp) stored->save(file);
-  return damage;
+  if (std::optional<std::string> damage = describe_difference(file, *stored, actual)) {
+    distrust(file);
+    return damage;
+  }
+  // The file was only copied or touched, as by a backup, so spare the next caller the reading.
+  if (std::exchange(stored->head.stamp, actual.head.stamp) != actual.head.stamp) stored->save(file);
+  return std::nullopt;
 }
 
 std::string describe_chunk(const fs::path& file, uint32_t number) {

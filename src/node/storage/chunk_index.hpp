@@ -71,7 +71,7 @@ ChunkIndex index_file(const fs::path& file, Hashes hashes, const fs::path& paren
 ChunkIndex index_with_digests(const fs::path& file);
 
 // When a file is read in full. `unless_cached` also catches a disk that has corrupted it silently.
-// It spares only a file that is still in the page cache, just as it was when it was hashed.
+// It spares only a file that was written in the last minutes, and is still in the page cache.
 enum class Check : uint8_t { if_stamp_differs, unless_cached };
 
 // Compares a file with its index, and describes the first difference, or returns nullopt. The

@@ -16,6 +16,15 @@ void SandboxIndex::update(const Sandbox& sandbox, const SearchTerms& before) {
   std::ranges::set_difference(before, after, std::back_inserter(gone));
   std::ranges::set_difference(after, before, std::back_inserter(added));
   const auto key = [&](const std::string& term) { return key_of(sandbox.org_id, term); };
+  // Most changes replace one term by another, which takes one statement.
+  while (!gone.empty() && !added.empty()) {
+    post(db_,
+         "UPDATE sandbox_terms SET term = ?4 WHERE term = ?1 AND created_at = ?2 AND sandbox_id = "
+         "?3",
+         key(gone.back()), sandbox.created_at, sandbox.id, key(added.back()));
+    gone.pop_back();
+    added.pop_back();
+  }
   for (const std::string& term : gone) {
     post(db_, "DELETE FROM sandbox_terms WHERE term = ?1 AND created_at = ?2 AND sandbox_id = ?3",
          key(term), sandbox.created_at, sandbox.id);

@@ -16,7 +16,8 @@ class SandboxIndex {
   static std::string key_of(const OrgId& org, const std::string& term);
   // Replaces the terms `before` by those that `sandbox` has now.
   void update(const Sandbox& sandbox, const SearchTerms& before);
-  // Returns the key of the term that has the fewest sandboxes. `terms` must not be empty.
+  // Returns the key of a term that has about the fewest sandboxes, or of any term if all have very
+  // many. `terms` must not be empty.
   std::string rarest_key(const OrgId& org, const SearchTerms& terms);
 
  private:

@@ -1,5 +1,6 @@
 """The server keeps its connections to a guest's agent, and the agent remembers what it has read."""
 
+import http.client
 import random
 
 import pytest
@@ -84,6 +85,22 @@ def test_a_file_that_misreports_its_size_is_read_to_its_end(api, box):
     reply = api.get(content_path(box, "/tmp/version"))
     assert reply.body.decode() == box.output("cat /proc/version") != ""
     assert reply.headers["content-length"] == str(len(reply.body))
+
+
+def test_a_download_fails_if_its_file_shrinks_meanwhile(api, box):
+    box.output("truncate -s 200M /tmp/shrinking")
+    connection, response = api.open("GET", content_path(box, "/tmp/shrinking"))
+    box.output("truncate -s 0 /tmp/shrinking")
+    with pytest.raises(http.client.IncompleteRead):
+        response.read()
+    connection.close()
+
+
+@pytest.mark.one_machine("a cluster opens a tunnel for each call")
+def test_the_agent_holds_no_port_that_a_server_might_want(create):
+    sandbox = create(resources={"disk_mib": 65})  # No base snapshot or slot has this size.
+    ports = {int(far[-4:], 16) for _, far in agent_connections(sandbox)}
+    assert ports == {996}
 
 
 def test_a_change_to_the_users_applies_to_the_very_next_call(create):

@@ -67,3 +67,12 @@ def test_another_key_is_named_and_loses_nothing(new_server, tmp_path, sleep, wak
     server.restart("--credentials-key-file", server.data_dir / "credentials.key")
     sandbox.do(wake)
     assert sandbox.output("echo $OWN") == "value\n"
+
+
+def test_on_gvisor_malloc_keeps_freed_memory_unless_the_user_tunes_it(box, engine):
+    def tuning(**env):
+        return box.output("env | grep ^MALLOC_ | sort", env=env).split()
+
+    ours = [f"MALLOC_MMAP_THRESHOLD_={8 << 20}", f"MALLOC_TRIM_THRESHOLD_={16 << 20}"]
+    assert tuning() == (ours if engine == "gvisor" else [])
+    assert tuning(MALLOC_TRIM_THRESHOLD_="65536") == ["MALLOC_TRIM_THRESHOLD_=65536"]

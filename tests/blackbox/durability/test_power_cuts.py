@@ -84,14 +84,12 @@ def test_every_sandbox_starts_with_its_synced_files_after_a_power_cut(new_server
 def test_a_command_that_has_begun_to_stream_does_not_run_again_after_a_power_cut(new_server):
     with new_server().on_own_disk("4G") as server:
         sandbox = server.start().create()
-        path, body = f"{sandbox.path}/commands", {"command": "echo ran >> file; sync file ."}
-        first = server.api.events("POST", path, body, key="once").finish()
-        assert first.exit["exit_code"] == 0
+        path, body = f"{sandbox.path}/commands", {"command": ["sleep", "1000"]}
+        first = server.api.events("POST", path, body, key="once").next("command")["command"]
 
         server.cut_power()
         server.restart()
         bring_up(sandbox)
 
         again = server.api.post(path, body, key="once", headers={"Accept": "text/event-stream"})
-        assert first.exit["process_id"] in again.error(404, "not_found")["message"]
-        assert sandbox.output("cat file") == "ran\n"
+        assert first["process_id"] in again.error(404, "not_found")["message"]

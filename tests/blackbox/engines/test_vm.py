@@ -55,6 +55,22 @@ def test_freed_memory_goes_back_to_the_host(box):
     until(lambda: resident_mib() < holding - 64, "the memory to come back")
 
 
+def test_forks_on_firecracker_share_their_memory(create, engine):
+    if engine != "firecracker":
+        pytest.skip("QEMU copies a snapshot's memory")
+    parent = create()
+    parent.output("head -c 32M /dev/urandom > /dev/shm/held")
+    children = parent.fork(2)
+    for child in children:
+        child.output("cat /dev/shm/held > /dev/null")
+    for child in children:
+        rollups = (host.read(f"/proc/{pid}/smaps_rollup") for pid in host.processes(child.id))
+        lines = (line.split() for rollup in rollups for line in rollup.splitlines())
+        assert sum(int(line[1]) for line in lines if line[0].startswith("Shared_")) > 32 << 10
+    for child in children:
+        child.delete()
+
+
 def test_a_kernel_panic_fails_the_sandbox_with_the_console(create):
     sandbox = create()
     footprint = host.Footprint(sandbox)

@@ -176,6 +176,19 @@ def test_an_interrupted_upload_leaves_the_old_file_whole(api, box, folder):
     assert read(box, f"{folder}/file") == b"old"
 
 
+def test_an_interrupted_small_upload_changes_nothing(api, box, folder):
+    write(box, f"{folder}/file", b"old").expect(200)
+    url = urlsplit(api.url)
+    with socket.create_connection((url.hostname, url.port)) as upload:
+        upload.sendall(
+            f"PUT {box.path}/files/content?path={folder}/file HTTP/1.1\r\n"
+            f"Authorization: Bearer {api.token}\r\nContent-Length: 100\r\n\r\nnew".encode()
+        )
+        upload.shutdown(socket.SHUT_WR)
+        assert not upload.makefile("rb").readline().startswith(b"HTTP/1.1 200")
+    assert read(box, f"{folder}/file") == b"old"
+
+
 def test_a_full_disk_is_reported_as_that(api, create):
     small = create(resources={"disk_mib": 16})
     write(small, "file", b"old").expect(200)
