@@ -163,14 +163,20 @@ def test_streamed_upload_and_download(api, box, folder):
     box.files("remove", path=folder, recursive=True).expect(200)
 
 
+def begin_upload(api, box, path, length):
+    """Announces `length` bytes, sends three, and returns the socket."""
+    url = urlsplit(api.url)
+    upload = socket.create_connection((url.hostname, url.port))
+    upload.sendall(
+        f"PUT {box.path}/files/content?path={path} HTTP/1.1\r\n"
+        f"Authorization: Bearer {api.token}\r\nContent-Length: {length}\r\n\r\nnew".encode()
+    )
+    return upload
+
+
 def test_an_interrupted_upload_leaves_the_old_file_whole(api, box, folder):
     write(box, f"{folder}/file", b"old").expect(200)
-    url = urlsplit(api.url)
-    with socket.create_connection((url.hostname, url.port)) as upload:
-        upload.sendall(
-            f"PUT {box.path}/files/content?path={folder}/file HTTP/1.1\r\n"
-            f"Authorization: Bearer {api.token}\r\nContent-Length: {2**20}\r\n\r\nnew".encode()
-        )
+    with begin_upload(api, box, f"{folder}/file", 2**20):
         until(lambda: len(box.files("list", path=folder).json["entries"]) == 2, "the draft")
     until(lambda: len(box.files("list", path=folder).json["entries"]) == 1, "the draft to go")
     assert read(box, f"{folder}/file") == b"old"
@@ -178,14 +184,9 @@ def test_an_interrupted_upload_leaves_the_old_file_whole(api, box, folder):
 
 def test_an_interrupted_small_upload_changes_nothing(api, box, folder):
     write(box, f"{folder}/file", b"old").expect(200)
-    url = urlsplit(api.url)
-    with socket.create_connection((url.hostname, url.port)) as upload:
-        upload.sendall(
-            f"PUT {box.path}/files/content?path={folder}/file HTTP/1.1\r\n"
-            f"Authorization: Bearer {api.token}\r\nContent-Length: 100\r\n\r\nnew".encode()
-        )
+    with begin_upload(api, box, f"{folder}/file", 100) as upload:
         upload.shutdown(socket.SHUT_WR)
-        assert not upload.makefile("rb").readline().startswith(b"HTTP/1.1 200")
+        assert not upload.recv(100).startswith(b"HTTP/1.1 200")
     assert read(box, f"{folder}/file") == b"old"
 
 

@@ -221,7 +221,8 @@ def test_apps_are_running_already_and_come_back(api, busybox, create, name):
 
 def test_without_base_snapshots_no_spare_starts_the_apps_early(new_server, name):
     server = new_server("--base-snapshots=false", "--spare-engines=1").start()
-    body = recipe("", app('echo "to $WHO" > /tmp/up; exec sleep 1000', "test -s /tmp/up"))
+    script = "grep -z ^WHO= /.space/environ > /tmp/who; touch /tmp/up; exec sleep 1000"
+    body = recipe("", app(script, "test -e /tmp/up", user="root"))
     body["recipe"]["origin"] = {"from_template": {"base": "seed"}}
     assert build_with(server.api, name, **body)["error"] is None
     first = server.create(template=name, env={"WHO": "first"})
@@ -230,7 +231,8 @@ def test_without_base_snapshots_no_spare_starts_the_apps_early(new_server, name)
         "the server to do without a spare",
     )
     second = server.create(template=name, env={"WHO": "second"})
-    assert [each.output("cat /tmp/up") for each in (first, second)] == ["to first\n", "to second\n"]
+    assert first.output("cat /tmp/who") == "WHO=first\0"
+    assert second.output("cat /tmp/who") == "WHO=second\0"
 
 
 def test_a_template_that_is_deleted_during_its_build_stays_deleted(api, busybox, name):
