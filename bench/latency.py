@@ -69,17 +69,22 @@ def commands_and_files(server: rig.Server, program: Path | None, rounds: int) ->
 
 
 def pooled_creates(server: rig.Server, rounds: int) -> None:
-    def create_and_run() -> float:
+    def settle() -> None:
         server.fill_pool(2)
-        time.sleep(0.3)  # The server is still preparing a network namespace and a spare engine.
+        time.sleep(0.6)  # After a refill, the server also prepares a network namespace.
+
+    def create_and_run() -> float:
         start = time.perf_counter()
         sandbox = server.create()
         server.run(sandbox, *TRUE)
         elapsed = time.perf_counter() - start
-        spawn.extend(spawns(server, sandbox)(3, GAP))
+        settle()
+        spawn.extend(spawns(server, sandbox)(6, GAP)[3:])  # A guest's first spawns are slower.
         server.delete(sandbox)
+        time.sleep(0.15)  # The kernel goes on tearing it down.
         return elapsed
 
+    settle()
     spawn: list[float] = []
     times = [create_and_run() * 1000 for _ in range(rounds)]
     median = statistics.median(times)

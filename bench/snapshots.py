@@ -73,7 +73,8 @@ def settle(server: rig.Server) -> None:
     os.sync()
 
 
-def suspend_and_wake(server: rig.Server, bare: BareGvisor, mib: int, rounds: int) -> None:
+def suspend_and_wake(server: rig.Server, bare: BareGvisor, mib: int, rounds: int) -> float:
+    """Prints the times, and returns that of a wake and a command, in ms."""
     sandbox = server.create(resources={"memory_mib": 2048})
     next(server.output(sandbox, "python3", "-c", HOLDER, str(mib)))
     server.connection.close()
@@ -110,6 +111,7 @@ def suspend_and_wake(server: rig.Server, bare: BareGvisor, mib: int, rounds: int
         )
     theirs.runsc("delete", "--force")
     server.delete(sandbox)
+    return float(ours_up + command)
 
 
 def create_time(server: rig.Server) -> float:
@@ -127,11 +129,10 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if arguments.engine == "gvisor":
         with rig.server("gvisor", *rig.NO_PREWARMING) as running, bare_gvisor() as alone:
-            for used in (10, 100, 1000):
-                # Small jobs get more rounds, because noise affects them more.
-                suspend_and_wake(
-                    running, alone, used, arguments.rounds * (1 if used == 1000 else 3)
-                )
+            # Small jobs get more rounds, because noise affects them more.
+            small = suspend_and_wake(running, alone, 10, 3 * arguments.rounds)
+            large = suspend_and_wake(running, alone, 1000, arguments.rounds)
+            rig.report("wake and run, 1,000 MiB", large, "10 MiB", small, "ms")
     else:
         with (
             rig.server("qemu", *rig.NO_PREWARMING) as warm,
