@@ -16,24 +16,14 @@ from peers import EnvdClient
 from rig import GAP, Sampler, race, timed
 
 TRUE = ("/bin/sh", "-c", "true")
-# Prints the seconds that each of several spawns takes.
-SPAWNS = """
-import os, sys, time
-count, gap, *argv = sys.argv[1:]
-times = []
-for _ in range(int(count)):
-    time.sleep(float(gap))
-    start = time.perf_counter()
-    os.waitpid(os.posix_spawn(argv[0], argv, {}), 0)
-    times.append(time.perf_counter() - start)
-print(*times)
-"""
+WORKLOADS = (Path(__file__).resolve().parents[1] / "src/cli/bench/workloads.py").read_text()
 
 
 def spawns(server: rig.Server, sandbox: str) -> Sampler:
     def sample(count: int, gap: float) -> list[float]:
-        output = server.run(sandbox, "python3", "-c", SPAWNS, str(count), str(gap), *TRUE)
-        return [float(word) for word in output.split()]
+        arguments = ("spawn", str(count), str(round(gap * 1000)))
+        output = server.run(sandbox, "python3", "-c", WORKLOADS, *arguments)
+        return [int(microseconds) / 1e6 for microseconds in output.split()]
 
     return sample
 

@@ -11,6 +11,7 @@ import sys
 import tarfile
 import tempfile
 import time
+from collections.abc import Callable
 
 REAL_WORK = """
 mkdir tree && cd tree && tar xf ../tree.tar
@@ -26,9 +27,9 @@ def report(start: float) -> None:
     print(round((time.perf_counter() - start) * 1e6))
 
 
-def spawn(rounds: int) -> None:
+def spawn(rounds: int, gap_ms: int = 20) -> None:
     for _ in range(rounds):
-        time.sleep(0.02)
+        time.sleep(gap_ms / 1000)
         start = time.perf_counter()
         os.waitpid(os.posix_spawn("/bin/sh", ["sh", "-c", "true"], {}), 0)
         report(start)
@@ -57,4 +58,5 @@ def real_work(files: int) -> None:
 
 
 if __name__ == "__main__":
-    {"spawn": spawn, "real_work": real_work}[sys.argv[1]](int(sys.argv[2]))
+    workloads: dict[str, Callable[..., None]] = {"spawn": spawn, "real_work": real_work}
+    workloads[sys.argv[1]](*map(int, sys.argv[2:]))
