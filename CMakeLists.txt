@@ -60,7 +60,7 @@ space_layer(cluster USES control)
 space_layer(dataplane USES control)
 space_layer(api USES dataplane)
 space_assets(api src/api/web/components.json src/api/web/llms.txt console/dist/*
-  src/cli/bench/workloads.py)
+  src/cli/bench/workloads.py src/cli/ssh/sshd.sh)
 space_layer(server USES api cluster)
 space_layer(cli USES server CLI11::CLI11)
 
@@ -73,6 +73,7 @@ add_executable(space-guest src/guest/main.cpp)
 target_link_libraries(space-guest PRIVATE
   $<TARGET_FILE:guest> $<TARGET_FILE:protocol> $<TARGET_FILE:base>)
 add_dependencies(space-guest guest)
+target_compile_options(space-guest PRIVATE -Oz)
 target_link_options(space-guest PRIVATE -static -s -Wl,--icf=all)
 
 # The packer is a separate program from the agent, so that only the guests of a template build pay

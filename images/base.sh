@@ -5,11 +5,11 @@
 . "$(dirname "${BASH_SOURCE[0]}")/image.sh"
 
 BASE_PACKAGES=(
-  bash coreutils util-linux mount procps passwd sudo ncurses-base ncurses-bin tzdata less vim-tiny
-  ca-certificates netbase curl wget git openssh-client iproute2 iputils-ping socat
+  ncurses-base ncurses-bin tzdata less
+  netbase wget iproute2 iputils-ping socat
   jq file unzip xz-utils
   gcc g++ libc6-dev make
-  python3 python3-dev python3-pip python3-venv python-is-python3
+  python3-dev python3-pip python3-venv python-is-python3
   # The last two are for code-runtime, which then needs no run of apt.
   nodejs npm node-acorn esbuild
 )

@@ -8,17 +8,28 @@ IMAGES=$SPACE_SYSTEM_DIR/images
 # fsck.erofs drops setuid and setgid bits when it extracts, so an image lists the files with one.
 SETID_LIST=var/lib/misc/setid-files
 
+# What every system image has.
+COMMON_PACKAGES=(
+  bash coreutils util-linux mount procps passwd sudo vim-tiny ca-certificates curl git python3
+  openssh-server rsync
+)
+
 # inside ROOT COMMAND...: runs a command in the tree, with none of this machine's variables.
 inside() {
   chroot "$1" /usr/bin/env -i HOME=/root LANG=C.UTF-8 \
     PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin "${@:2}"
 }
 
-# debian_tree ROOT PACKAGE...: Debian with those packages and the account `user`.
+# debian_tree ROOT PACKAGE...: Debian with the common packages, those given, and the account `user`.
+# The packages in $UNPACKED are only unpacked, without what they depend on.
 debian_tree() {
   local root=$1
   shift
-  bootstrap "$root" --variant=apt --include="$*" \
+  # shellcheck disable=SC2016 # The hook's shell expands it.
+  local unpack='chroot "$1" sh -ec "cd /tmp; apt-get download '"${UNPACKED:-}"'
+    for file in *.deb; do dpkg -x \$file /; rm \$file; done"'
+  bootstrap "$root" --variant=apt --include="${COMMON_PACKAGES[*]} $*" \
+    ${UNPACKED:+"--customize-hook=$unpack"} \
     --dpkgopt='path-exclude=/usr/share/man/*' \
     --dpkgopt='path-include=/usr/share/man/man[1-9]' \
     --dpkgopt='path-exclude=/usr/share/info/*' \
@@ -29,6 +40,8 @@ debian_tree() {
 
   # Nothing of the build machine may reach a guest: not its name, resolver, proxy or mirror login.
   rm -f "$root"/etc/{hostname,resolv.conf} "$root"/etc/apt/apt.conf.d/99mmdebstrap
+  # Nor may sandboxes share a private key. `space ssh` makes one for each connection.
+  rm -f "$root"/etc/ssh/ssh_host_*
   sed -i -E 's#://[^/@ ]*@#://#' "$root/etc/apt/sources.list"
 }
 

@@ -22,6 +22,7 @@ void add_native_api(Routes routes) {
   native::add_file_routes(routes.in_section("Files"));
   native::add_change_routes(routes);
   native::add_port_routes(routes.in_section("Ports"));
+  native::add_image_routes(routes.in_section("Containers"));
   native::add_network_routes(routes.in_section("Network"));
   native::add_credential_routes(routes);
   native::add_volume_routes(routes.in_section("Volumes"));

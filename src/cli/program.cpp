@@ -34,6 +34,7 @@ void add_all_commands(CommandTree& tree, const GuestPrograms& programs) {
   add_exec_and_shell_commands(tree);
   add_cp_command(tree);
   add_port_forward_command(tree);
+  add_ssh_commands(tree);
   add_mcp_command(tree);
   add_template_commands(tree);
   add_volume_commands(tree);
@@ -79,7 +80,7 @@ int main(int argc, char** argv, std::string_view version, const GuestPrograms& p
   } catch (const CLI::ParseError& error) {
     if (tree.app.exit(error) == 0) return 0;
     if (error.get_exit_code() == static_cast<int>(CLI::ExitCodes::ExtrasError) &&
-        std::ranges::any_of(std::array{"run", "exec", "shell"},
+        std::ranges::any_of(std::array{"run", "exec", "shell", "ssh"},
                             [&](const char* name) { return tree.app.got_subcommand(name); }))
       print_diagnostic("a command's own flags go after --");
   } catch (...) {

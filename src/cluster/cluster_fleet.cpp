@@ -56,6 +56,7 @@ Task<> ClusterFleet::refresh() {
   ++last_refresh_begun_;
   std::vector<Release> releases;
   std::vector<Engine> engines;
+  std::vector<Size> ceilings;
   std::vector<NodeId> newly_drained;
   for (Node& node :
        co_await store_.read([](store::Records& records) { return records.nodes.list(); })) {
@@ -66,6 +67,7 @@ Task<> ClusterFleet::refresh() {
         releases.push_back(release);
     }
     if (!node.is_terminated) engines.push_back(node.host.engine);
+    if (!node.is_terminated && node.report.largest) ceilings.push_back(*node.report.largest);
     NodeEntry& entry = nodes_[node.id];
     const bool has_moved = entry.node.address != node.address;
     if (entry.remote && (has_moved || node.state == NodeState::lost)) entry.remote->cut();
@@ -89,6 +91,7 @@ Task<> ClusterFleet::refresh() {
     const std::scoped_lock lock{shared_mutex_};
     system_releases_ = std::move(releases);
     engines_ = std::move(engines);
+    ceilings_ = std::move(ceilings);
   }
   last_refresh_done_ = last_refresh_begun_;
   for (const NodeId& id : newly_drained) bus_.send(control::Topic::node, id.str());
@@ -227,6 +230,11 @@ std::optional<Release> ClusterFleet::system_release(const std::string& name) con
   const std::scoped_lock lock{shared_mutex_};
   const auto found = std::ranges::find(system_releases_, name, &Release::template_name);
   return found == system_releases_.end() ? std::nullopt : std::optional{*found};
+}
+
+std::vector<Size> ClusterFleet::ceilings() const {
+  const std::scoped_lock lock{shared_mutex_};
+  return ceilings_;
 }
 
 Engine ClusterFleet::engine_for(std::optional<Engine> wanted) const {

@@ -45,6 +45,7 @@ class ClusterFleet final : public control::Fleet {
   bool is_schedulable() const override;
   std::vector<Release> system_releases() const override;
   std::optional<Release> system_release(const std::string& name) const override;
+  std::vector<Size> ceilings() const override;
   Engine engine_for(std::optional<Engine> wanted) const override;
 
  private:
@@ -70,10 +71,11 @@ class ClusterFleet final : public control::Fleet {
   std::optional<int64_t> term_;
   PlaceholderPods* pods_ = nullptr;
   std::map<NodeId, NodeEntry> nodes_;
-  // Guards `system_releases_` and `engines_`, which other threads read.
+  // Guards the next three members, which other threads read.
   mutable std::mutex shared_mutex_;
   std::vector<Release> system_releases_;
   std::vector<Engine> engines_;
+  std::vector<Size> ceilings_;
   Semaphore refreshing_{1};
   // Refreshes are numbered as they begin.
   uint64_t last_refresh_begun_ = 0;

@@ -73,6 +73,13 @@ Task<GuestConnection> GuestDialer::dial(SandboxRef target, int64_t port, StreamO
   co_return connection;
 }
 
+Task<> GuestDialer::load_image(SandboxRef target, Release release, std::string name) {
+  const Sandbox sandbox =
+      co_await sandboxes_.until_running(target.org, target.sandbox, Use::command);
+  const control::ActivityTracker::Hold in_use = activity_.hold(target.sandbox, Use::command);
+  co_await fleet_.ask(sandbox.node_id, node::LoadImage{sandbox.id, release, name});
+}
+
 Task<std::pair<node::Stats, Size>> GuestDialer::stats(SandboxRef target) {
   const Sandbox sandbox = co_await sandboxes_.get(target.org, target.sandbox);
   if (sandbox.state != SandboxState::running) throw not_running_error(sandbox);

@@ -46,6 +46,8 @@ class GuestDialer {
   Task<GuestConnection> dial(SandboxRef target, int64_t port, StreamOwner stream_owner);
   // Returns the sandbox's current resource usage, and the size that limits that usage.
   Task<std::pair<node::Stats, Size>> stats(SandboxRef target);
+  // Loads a release into the sandbox's Docker daemon, as the image `name`.
+  Task<> load_image(SandboxRef target, Release release, std::string name);
   MachineHealth health(const Sandbox& sandbox) const {
     return fleet_.health(sandbox.node_id, sandbox.id);
   }

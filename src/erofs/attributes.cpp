@@ -94,6 +94,29 @@ Attributes attributes_of(tar::Entry entry) {
           .xattrs = encode_xattrs(entry)};
 }
 
+void describe(tar::Entry entry, const Attributes& attributes) {
+  archive_entry_set_mode(entry, attributes.mode);
+  archive_entry_set_uid(entry, attributes.uid);
+  archive_entry_set_gid(entry, attributes.gid);
+  archive_entry_set_mtime(entry, attributes.mtime, 0);
+  const uint32_t device = attributes.device;
+  archive_entry_set_rdevmajor(entry, device >> 8 & 0xfff);
+  archive_entry_set_rdevminor(entry, (device & 0xff) | (device >> 20) << 8);
+  for (std::string_view rest = attributes.xattrs; !rest.empty();) {
+    const auto stored = load<XattrEntry>(rest);
+    const size_t size = sizeof(stored) + stored.name_length + stored.value_size;
+    if (size > rest.size()) throw damaged("an extended attribute is cut short");
+    const auto* prefix = std::ranges::find(kXattrPrefixes, stored.prefix, &XattrPrefix::number);
+    if (prefix != kXattrPrefixes.end() && !prefix->is_acl()) {
+      const std::string name = cat(prefix->text, rest.substr(sizeof(stored), stored.name_length));
+      archive_entry_xattr_add_entry(
+          entry, name.c_str(), rest.substr(size - stored.value_size).data(), stored.value_size);
+    }
+    rest.remove_prefix(
+        std::min<size_t>(round_up(static_cast<int64_t>(size), kXattrAlignment), rest.size()));
+  }
+}
+
 FileType type_of(tar::Entry entry) {
   switch (archive_entry_filetype(entry)) {
     case AE_IFREG:

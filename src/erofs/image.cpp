@@ -61,6 +61,12 @@ std::string Image::read(const Inode& inode) const {
          appender_.read(inode.tail_offset(), inode.tail_size);
 }
 
+void Image::read(const Inode& inode, const std::function<void(std::string_view)>& sink) const {
+  for (int64_t done = 0; done < inode.size_in_blocks(); done += kMiB)
+    sink(appender_.read(inode.blocks_offset + done, std::min(kMiB, inode.size_in_blocks() - done)));
+  if (inode.tail_size > 0) sink(appender_.read(inode.tail_offset(), inode.tail_size));
+}
+
 Inode Image::add(Attributes attributes, int64_t size, uint32_t links) {
   Inode inode = plan_inode(std::move(attributes), size, links, kBlockSize);
   place(inode, appender_.allocate_record(inode.header_size + inode.tail_size));

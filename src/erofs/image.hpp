@@ -28,6 +28,8 @@ class Image {
   std::optional<Nid> root() const;
   Inode inode(Nid nid) const;
   std::string read(const Inode& inode) const;
+  // Passes a file's content to `sink`, in pieces.
+  void read(const Inode& inode, const std::function<void(std::string_view)>& sink) const;
 
   // Adds an inode, and room for its content.
   Inode add(Attributes attributes, int64_t size, uint32_t links = 1);

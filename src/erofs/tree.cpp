@@ -31,6 +31,12 @@ Tree::Tree(Image& image) : image_(image) {
   root_ = root ? Node{.nid = *root} : new_directory();
 }
 
+bool Tree::contains(std::string_view path) {
+  const auto [folder, name] = split_path(path);
+  const Directory* parent = resolve(folder, Missing::give_up);
+  return parent != nullptr && parent->entries.contains(name);
+}
+
 void Tree::add_directory(std::string_view path, Attributes attributes) {
   Node* node = &root_;
   if (!path.empty()) {

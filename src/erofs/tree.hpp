@@ -22,6 +22,8 @@ class Tree {
  public:
   explicit Tree(Image& image);
 
+  bool contains(std::string_view path);
+
   // These create missing parents, and replace whatever has the name. A directory that replaces a
   // directory keeps its entries.
   void add_directory(std::string_view path, Attributes attributes);

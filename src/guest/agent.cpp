@@ -7,6 +7,7 @@
 #include "guest/apps.hpp"
 #include "guest/boot.hpp"
 #include "guest/changes.hpp"
+#include "guest/docker/service.hpp"
 #include "guest/file_service.hpp"
 #include "guest/heartbeats.hpp"
 #include "guest/oom_killer.hpp"
@@ -103,10 +104,15 @@ class Agent {
     apply_identity(identity);
     for (const protocol::Mount& mount : identity.mounts)
       set_up_volume(kernel_, mount, profile_.user("").credentials);
-    for (const protocol::App& app : identity.apps)
-      tasks_.spawn(app.name, supervise(processes_, app));
+    if (identity.runs_containers) docker_.start(identity);
+    for (const protocol::App& app : identity.apps) tasks_.spawn(app.name, run_app(app));
     co_await channel.finish(protocol::Ok{});
     tasks_.spawn("connection", serve(std::move(channel.stream()), Caller::host));
+  }
+
+  Task<> run_app(protocol::App app) {
+    co_await docker_.until_settled();  // An app may run containers.
+    co_await supervise(processes_, std::move(app));
   }
 
   void apply_identity(protocol::Identity identity) {
@@ -165,14 +171,19 @@ class Agent {
       return std::move(*work);
     if (auto work = try_dispatch<Watch, PollWatch>(watches_, channel, request))
       return std::move(*work);
+    if (auto work = try_dispatch<StopContainers, AwaitContainers>(docker_, channel, request))
+      return std::move(*work);
     if (request.is<PrepareFreeze>()) {
       clock_.stop();
       processes_.hold_output();
-      return channel.finish(Ok{kernel_ == Kernel::gvisor ? find_restore_obstacle() : ""});
+      std::string obstacle = docker_.prepare_freeze();
+      if (obstacle.empty() && kernel_ == Kernel::gvisor) obstacle = find_restore_obstacle();
+      return channel.finish(Ok{obstacle});
     }
     if (request.is<SetClock>()) {
       clock_.start();
       profile_.set_clock(request.as<SetClock>().unix_time_us);
+      docker_.resume(docker::Service::After::pause);
     } else if (request.is<Identity>()) {
       // The guest has been restored from a snapshot, or taken from a pool. Any other connections
       // date from before that and no longer have a peer, so end them.
@@ -180,6 +191,7 @@ class Agent {
         if (socket != channel.stream().fd()) ::shutdown(socket, SHUT_RDWR);
       }
       apply_identity(request.as<Identity>());
+      docker_.resume(docker::Service::After::restore);
     } else {
       throw Error(Code::failed_precondition,
                   "this sandbox was started by an older SPACE, which lacks that call")
@@ -197,6 +209,7 @@ class Agent {
   AwakeClock clock_{tasks_};
   AgentContext context_{profile_, workload_, reaper_, tasks_, clock_};
   ProcessTable processes_{context_};
+  docker::Service docker_{kernel_, processes_, tasks_};
   FileService files_{profile_};
   WatchService watches_{profile_, tasks_};
   ChangeTracker changes_{profile_, tasks_};

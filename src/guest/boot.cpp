@@ -13,6 +13,7 @@
 #include "base/mount.hpp"
 #include "base/socket.hpp"
 #include "guest/disks.hpp"
+#include "guest/modules.hpp"
 #include "protocol/guest_network.hpp"
 #include "protocol/messages.hpp"
 
@@ -38,6 +39,7 @@ void enter_root() {
   const std::string agent = cat("/root", protocol::kAgentPath);
   write_file(agent, "");
   check(::mount("/init", agent.c_str(), nullptr, MS_BIND, nullptr), "share the agent");
+  keep_modules("/root");
   // pivot_root does not work on an initramfs. So do what switch_root does: move the new root's
   // mount on top of "/", then chroot, because the move alone does not change this process's root.
   check(::chdir("/root"), "enter the new root");
@@ -93,6 +95,7 @@ void prepare_system(Kernel kernel) {
     load_drivers();
     enter_root();
     mount_kernel_file_systems();
+    enable_module_loading();
     protocol::configure_guest_network();
   }
 }

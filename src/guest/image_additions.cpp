@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "guest/modules.hpp"
 #include "guest/setuid_stub.hpp"
 #include "guest/sudo.hpp"
 #include "guest/users.hpp"
@@ -77,6 +78,8 @@ void add_to_image(const protocol::Identity& identity) {
   };
   attempt(keep_path_in_login_shells);
   attempt([] { link_into_image("/proc/mounts", "/etc/mtab"); });
+  if (const auto folders = module_folders(); fs::exists(folders.first))
+    attempt([&] { link_into_image(folders.first, folders.second); });
   attempt([&] { provide_sudo(identity); });
 }
 

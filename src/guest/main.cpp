@@ -1,14 +1,21 @@
-// space-guest is one executable with three roles, chosen by the name under which it runs. As "sudo"
-// it is the substitute for images that have no sudo. As "keeper" it is the shim of a gVisor
-// sandbox, on the host. Otherwise it is the guest agent, PID 1 of every sandbox.
+// space-guest is one executable with several roles, chosen by the name under which it runs. As
+// "sudo" and "modprobe" it is a substitute for those programs, and under the names of Docker's
+// programs it is their wrapper. As "keeper" it is the shim of a gVisor sandbox, on the host.
+// Otherwise it is the guest agent, PID 1 of every sandbox.
 #include <malloc.h>
 #include <sys/auxv.h>
 
 #include <csignal>
 #include <cstdio>
 
+// The library is compiled here, so that the linker can drop the parts that the agent does not use.
+#include <boost/json/src.hpp>
+
 #include "guest/agent.hpp"
 #include "guest/boot.hpp"
+#include "guest/docker/daemon.hpp"
+#include "guest/docker/runc_wrapper.hpp"
+#include "guest/modules.hpp"
 #include "guest/shim.hpp"
 #include "guest/sudo.hpp"
 
@@ -20,6 +27,10 @@ int main(int argc, char** argv) {
     // AT_SECURE is set when the program runs setuid. It must then act only as sudo whatever its
     // name, or any user could run the shim as root.
     if (name == "sudo" || ::getauxval(AT_SECURE) != 0) return guest::sudo_main(arguments);
+    if (name == "modprobe") return guest::modprobe_main(arguments);
+    if (name == "dockerd") guest::docker::dockerd_main(arguments);
+    if (name == "containerd") guest::docker::containerd_main(arguments);
+    if (name == "runc") return guest::docker::runc_main(arguments);
     (void)std::signal(SIGPIPE, SIG_IGN);
     if (name == "keeper") return guest::shim_main(arguments);
     if (::getpid() != 1)

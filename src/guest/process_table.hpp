@@ -21,6 +21,7 @@ class ProcessTable {
   void release_output();
   // Starts a process under `id`, replacing the record of any earlier process with that id.
   Task<std::shared_ptr<Process>> restart(const std::string& id, const protocol::ProcessSpec& spec);
+  std::shared_ptr<Process> find(const std::string& id);  // Returns null if there is none.
 
  private:
   struct Entry {
@@ -28,7 +29,6 @@ class ProcessTable {
     std::shared_ptr<Process> process;
   };
 
-  std::shared_ptr<Process> find(const std::string& id);
   std::shared_ptr<Process> require(const std::string& id);
   Task<> start_once(const std::string& id, const protocol::ProcessSpec& spec,
                     std::shared_ptr<Process>& process);

@@ -12,12 +12,14 @@ namespace {
 // regenerates the bundle.
 constexpr const char* kAnchorPath = "/usr/local/share/ca-certificates/space-sandbox-anchor.crt";
 
+}  // namespace
+
+const char* trust_anchor_path() { return kAnchorPath; }
+
 const char* ca_bundle_path() {
   constexpr const char* kRedHatBundle = "/etc/pki/tls/certs/ca-bundle.crt";
   return ::access(kRedHatBundle, F_OK) == 0 ? kRedHatBundle : "/etc/ssl/certs/ca-certificates.crt";
 }
-
-}  // namespace
 
 void install_trust_anchor(const std::string& pem) {
   if (pem.empty() || read_file_or_empty(kAnchorPath) == pem) return;
@@ -25,6 +27,25 @@ void install_trust_anchor(const std::string& pem) {
   for (const fs::path& file : {roots, fs::path{kAnchorPath}}) make_folder(file.parent_path());
   write_all(open_file(roots, O_WRONLY | O_CREAT | O_APPEND, 0644).get(), '\n' + pem);
   write_file(kAnchorPath, pem);
+}
+
+void remove_trust_anchor(const std::string& pem) {
+  std::string roots = read_file_or_empty(ca_bundle_path());
+  const size_t size = roots.size();
+  for (size_t at = roots.find(pem); at != std::string::npos; at = roots.find(pem)) {
+    const size_t blank_line = at == 1 || (at > 1 && roots[at - 2] == '\n') ? 1 : 0;
+    roots.erase(at - blank_line, pem.size() + blank_line);
+  }
+  if (roots.size() != size) write_file(ca_bundle_path(), roots);
+  // update-ca-certificates links to each certificate by its name, and to that link by a hash.
+  std::error_code missing;
+  std::vector<fs::path> files{kAnchorPath};
+  if (fs::is_symlink("/etc/ssl/certs/space-sandbox-anchor.pem", missing)) {
+    for (const fs::path& link : fs::directory_iterator{"/etc/ssl/certs"}) {
+      if (fs::equivalent(link, kAnchorPath, missing)) files.push_back(link);
+    }
+  }
+  for (const fs::path& file : files) fs::remove(file, missing);
 }
 
 std::vector<protocol::Variable> trust_variables() {

@@ -28,8 +28,12 @@ Workload::Workload(Kernel kernel) : kernel_(kernel) {
 }
 
 void Workload::limit_processes(uint32_t limit) {
-  if (std::exchange(process_limit_, limit) != limit)
-    write_file(workload_file("pids.max"), cat(limit));
+  constexpr uint32_t kUsualPidMax = 32768;
+  constexpr uint32_t kHighestPidMax = 4 * kMiB;
+  if (std::exchange(process_limit_, limit) == limit) return;
+  write_file(workload_file("pids.max"), cat(std::min(limit, kHighestPidMax)));
+  if (kernel_ == Kernel::linux_vm && limit > kUsualPidMax / 2)
+    write_file("/proc/sys/kernel/pid_max", cat(kHighestPidMax));
 }
 
 int64_t Workload::task_count() const {

@@ -19,6 +19,28 @@ std::string explain_hold(Shortage shortage) {
          "system";
 }
 
+void require_fit(const Resources& wanted, const std::vector<Size>& ceilings,
+                 std::string_view field) {
+  const auto fits = [&](const Size& ceiling) {
+    return wanted.vcpu <= ceiling.vcpu && wanted.memory_mib <= ceiling.memory_mib &&
+           wanted.disk_mib <= ceiling.disk_mib;
+  };
+  if (ceilings.empty() || std::ranges::any_of(ceilings, fits)) return;
+  const auto check = [&](const char* name, std::optional<int64_t> amount, int64_t Size::* member) {
+    const int64_t most = std::ranges::max(ceilings, {}, member).*member;
+    if (amount > most)
+      throw invalid_field(cat(field, '.', name), "is ", *amount,
+                          ", and the most that a node gives one sandbox is ", most);
+  };
+  check("vcpu", wanted.vcpu, &Size::vcpu);
+  check("memory_mib", wanted.memory_mib, &Size::memory_mib);
+  check("disk_mib", wanted.disk_mib, &Size::disk_mib);
+  const Size largest = std::ranges::max(ceilings, {}, &Size::memory_mib);
+  throw invalid_field(cat(field), "fits no single node: the one with the most memory gives ",
+                      largest.vcpu, " vCPUs, ", largest.memory_mib, " MiB of memory and ",
+                      largest.disk_mib, " MiB of disk");
+}
+
 std::optional<std::string> filter_node(const PlacementRequest& request, const Node& node) {
   if (request.required && request.required != node.id)
     return "does not have its disk or its volumes";
@@ -32,6 +54,13 @@ std::optional<std::string> filter_node(const PlacementRequest& request, const No
     return "has another engine or CPU than its snapshot needs";
   if (request.size.memory_mib > node.report.memory_mib)
     return cat("has only ", node.report.memory_mib, " MiB");
+  // A ceiling that has been lowered must not strand a sandbox that exists already.
+  if (const auto& largest = node.report.largest; largest && request.is_new) {
+    const Size& size = request.size;
+    if (size.vcpu > largest->vcpu || size.memory_mib > largest->memory_mib ||
+        size.disk_mib > largest->disk_mib)
+      return "takes no sandbox of that size";
+  }
   return std::nullopt;
 }
 

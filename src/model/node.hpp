@@ -48,6 +48,7 @@ struct NodeReport {
   // The size in bytes of each base snapshot, by the digest of its release.
   std::map<std::string, int64_t> bases;
   std::vector<Release> system_releases;
+  std::optional<Size> largest;  // The largest sandbox that the node takes.
 
   // The length of the node's current lease. The control plane stores the longer of that and the
   // lease that it grants in reply.
@@ -58,7 +59,7 @@ struct NodeReport {
 BOOST_DESCRIBE_STRUCT(NodeReport, (),
                       (memory_mib, free_mib, committed_mib, overcommit, machines, waiting, ended,
                        unhealthy, disk_free_mib, is_disk_full, is_leaving, builds, images, bases,
-                       system_releases, lease))
+                       system_releases, largest, lease))
 
 // A node is declared lost once it has sent no heartbeat for 1.25 times its lease, unless all nodes
 // are silent (see NodeFailureDetector). By then it has frozen its sandboxes, so they can safely be
@@ -104,8 +105,15 @@ struct PlacementRequest {
   std::optional<HostProfile> saved_on;
   std::string file_digest;  // The digest of the image file, to prefer nodes that have it cached.
   Location preferred;
-  Location required;  // If set, only this node will do. It may be cordoned, but not draining.
+  Location required;    // If set, only this node will do. It may be cordoned, but not draining.
+  bool is_new = false;  // The sandbox comes from a template, and has never run.
 };
+
+// Throws an error that names the largest amount on offer, unless one of the nodes with these
+// ceilings can give all that `wanted` sets. `field` is the request's name for `wanted`. With no
+// nodes, nothing is known, and nothing is refused.
+void require_fit(const Resources& wanted, const std::vector<Size>& ceilings,
+                 std::string_view field = "resources");
 
 // Returns why `node` cannot take the request, as a phrase that follows the node's name, or nullopt
 // if it can.

@@ -91,8 +91,10 @@ struct Outcome {
   bool already_completed = false;
   std::optional<SnapshotId> snapshot_id;
   std::vector<Child> children;
+  std::vector<RestartedContainer> restarted_containers;
 };
-BOOST_DESCRIBE_STRUCT(Outcome, (), (state, already_completed, snapshot_id, children))
+BOOST_DESCRIBE_STRUCT(Outcome, (),
+                      (state, already_completed, snapshot_id, children, restarted_containers))
 
 // An accepted request to change a sandbox. A sandbox's open (not yet completed) operations form a
 // queue, which the reconciler works through in order.
@@ -116,11 +118,13 @@ struct Operation {
   std::optional<SandboxState> origin;
   // The W3C trace context of the request that asked for the operation.
   std::optional<std::string> traceparent;
+  // What a running operation waits for, if that takes long enough to be worth telling the user.
+  std::optional<std::string> waiting_for;
 };
 BOOST_DESCRIBE_STRUCT(Operation, (),
                       (id, org_id, sandbox_id, ordinal, kind, state, attempts, failure, outcome,
                        created_at, started_at, completed_at, updated_at, arguments, origin,
-                       traceparent))
+                       traceparent, waiting_for))
 
 // The record of an operation on something other than a sandbox. Such an operation has already
 // completed when the API accepts it.

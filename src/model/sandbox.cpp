@@ -31,10 +31,15 @@ Resources Resources::or_else(const Resources& fallback) const {
 }
 
 void validate(const Resources& resources) {
-  const auto& [vcpu, memory_mib, disk_mib] = resources;
-  if (vcpu) check_range("resources.vcpu", *vcpu, 1, 32);
-  if (memory_mib) check_range("resources.memory_mib", *memory_mib, 512, 8192);
-  if (disk_mib) check_range("resources.disk_mib", *disk_mib, 1, 131072);
+  // The real maximum is the nodes' (see `require_fit`). This one keeps sums from overflowing.
+  constexpr int64_t kBeyondAnyNode = int64_t{1} << 40;
+  const auto check = [&](const char* field, std::optional<int64_t> amount, int64_t min) {
+    if (amount && *amount < min) throw invalid_field(field, "must be at least ", min);
+    if (amount > kBeyondAnyNode) throw invalid_field(field, "is more than any node has");
+  };
+  check("resources.vcpu", resources.vcpu, 1);
+  check("resources.memory_mib", resources.memory_mib, 512);
+  check("resources.disk_mib", resources.disk_mib, 1);
 }
 
 void validate(const SandboxSpec& spec) {
@@ -50,6 +55,8 @@ void validate(const SandboxSpec& spec) {
   validate(spec.mounts());
   if (spec.snapshot_id && spec.volume_mounts)
     throw invalid_field("volume_mounts", "cannot go with snapshot_id");
+  if (spec.snapshot_id && spec.containers)
+    throw invalid_field("containers", "cannot go with snapshot_id, which decides that");
   if (spec.idle_policy) validate(*spec.idle_policy);
 }
 

@@ -37,8 +37,6 @@ struct Size {
   int64_t memory_mib = 512;
   int64_t disk_mib = 10240;
 
-  // Returns the limit on the number of processes and threads together.
-  int64_t process_limit() const { return std::min<int64_t>(memory_mib, 4096); }
   bool operator==(const Size&) const = default;
 };
 
@@ -109,8 +107,13 @@ struct SandboxSpec {
   std::optional<Resources> template_resources;
   std::optional<TimeToLive> lease;
   std::optional<E2bProfile> e2b;
+  // Whether a Docker daemon runs. If this is not set, the template decides.
+  std::optional<bool> containers;
 
-  Size size() const { return resources.or_else(template_resources.value_or(Resources{})).size(); }
+  Resources named_resources() const {
+    return resources.or_else(template_resources.value_or(Resources{}));
+  }
+  Size size() const { return named_resources().size(); }
   std::vector<VolumeMount> mounts() const {
     return volume_mounts.value_or(std::vector<VolumeMount>{});
   }
@@ -118,7 +121,7 @@ struct SandboxSpec {
 BOOST_DESCRIBE_STRUCT(SandboxSpec, (),
                       (template_ref, engine, name, env, metadata, resources, snapshot_id,
                        idle_policy, max_lifetime, suspended_retention, network_policy,
-                       egress_profiles, volume_mounts, template_resources, lease, e2b))
+                       egress_profiles, volume_mounts, template_resources, lease, e2b, containers))
 
 // Each throws an error that names the invalid field.
 void validate(const Metadata& metadata);
@@ -187,6 +190,13 @@ struct Preemption {
   bool was_running = true;  // If false, the sandbox was paused.
 };
 BOOST_DESCRIBE_STRUCT(Preemption, (), (reason, was_running))
+
+// A container that was stopped for a snapshot, and has been started again or has failed to.
+struct RestartedContainer {
+  std::string name;
+  std::optional<std::string> error;
+};
+BOOST_DESCRIBE_STRUCT(RestartedContainer, (), (name, error))
 
 // The stored record of a sandbox. Its machine is the VM or gVisor instance that runs it at the
 // moment, and a sandbox can have many machines during its life.

@@ -52,9 +52,13 @@ void validate(const std::vector<App>& apps) {
 
 std::optional<std::string> system_template_name(std::string_view name) {
   if (name == "code-interpreter-v1") return "code-runtime";
-  return name == "seed" || name == "base" || name == "code-runtime"
-             ? std::optional{std::string{name}}
-             : std::nullopt;
+  if (std::ranges::count(kSystemTemplates, name) == 0) return std::nullopt;
+  return std::string{name};
+}
+
+bool is_reserved_template_name(std::string_view name) {
+  const std::optional<std::string> system = system_template_name(name);
+  return system == "seed" || system == "base" || system == "code-runtime";
 }
 
 std::vector<LogLine> log_page(const std::vector<LogLine>& log, size_t offset, size_t limit) {

@@ -56,9 +56,11 @@ struct ImageConfig {
   std::vector<App> apps;
   Resources resources;
   std::optional<HealthCheck> health_check;
+  std::optional<bool> containers;  // Whether a Docker daemon runs, unless a create says otherwise.
 };
 BOOST_DESCRIBE_STRUCT(ImageConfig, (),
-                      (user, env, workdir, entrypoint, cmd, apps, resources, health_check))
+                      (user, env, workdir, entrypoint, cmd, apps, resources, health_check,
+                       containers))
 
 // The settings that a template's sandboxes get unless their create request overrides them.
 struct TemplateDefaults {
@@ -157,9 +159,15 @@ BOOST_DESCRIBE_STRUCT(LogLine, (), (time, step, text))
 // Returns at most `limit` lines of `log`, starting at `offset`.
 std::vector<LogLine> log_page(const std::vector<LogLine>& log, size_t offset, size_t limit);
 
+constexpr std::array kSystemTemplates{"seed",   "base",    "code-runtime",
+                                      "docker", "browser", "desktop"};
+
 // Returns the canonical name if `name` is a system template or an alias of one, and otherwise
 // nullopt.
 std::optional<std::string> system_template_name(std::string_view name);
+// Returns whether no organisation may have a template of this name. Where one has a template that
+// is named like any other system template, the name means its own.
+bool is_reserved_template_name(std::string_view name);
 
 // Throws an error that names the invalid field.
 void validate(const std::vector<App>& apps);

@@ -114,6 +114,7 @@ struct Identity {
   uint32_t cpus = 0;
   // The guest is booted only to read or place files, so the agent must not add any of its own.
   bool only_inspects = false;
+  bool runs_containers = false;  // The agent starts the image's Docker daemon, before the apps.
 };
 
 // Flushes the guest's file systems to disk. The reply is Ok.
@@ -261,6 +262,29 @@ struct PrepareFreeze {
 struct SetClock {
   static constexpr uint8_t kType = 18;
   int64_t unix_time_us = 0;
+};
+
+// Where Docker keeps its data in a guest, and the folder of the sandbox's disk that is mounted
+// there. Containers' layers are overlays, which cannot lie on the overlay that is the guest's root.
+constexpr const char* kDockerData = "/var/lib/docker";
+constexpr const char* kDockerDataOnDisk = "docker";
+
+// Stops the containers that gVisor could not restore, before a snapshot. They start again at the
+// next Identity or SetClock. The reply is Ok.
+struct StopContainers {
+  static constexpr uint8_t kType = 20;
+};
+
+// Waits until Docker is ready after a boot, or has restarted what StopContainers stopped. The reply
+// is one RestartedContainer for each of those, then Ok.
+struct AwaitContainers {
+  static constexpr uint8_t kType = 21;
+};
+
+struct RestartedContainer {
+  static constexpr uint8_t kType = 22;
+  std::string name;
+  std::string error;  // Why it did not start, if it did not.
 };
 
 // Do not use type numbers 50 and 51. The agent of SPACE 0.1 has messages with those numbers.

@@ -62,6 +62,7 @@ struct LaunchPlan {
   // If set, the engine restores this snapshot instead of booting. See Runtime::restore.
   std::optional<SnapshotFiles> snapshot;
   std::vector<Drive> drives;
+  bool runs_containers = false;
 };
 
 enum class Isolation : uint8_t { kvm, user_space_kernel, none };
@@ -80,6 +81,7 @@ struct Traits {
   // If the host mounts the guest's root: where `mount_layers` has put it, in the engine's mount
   // namespace.
   fs::path layers_on_host;
+  int64_t max_vcpu = 255;  // The most that x86 can address without x2APIC.
 
   // Unlike gVisor, a VM has a kernel that caches disk writes, has a clock that stops during a
   // pause, and is slow to boot.
@@ -104,7 +106,7 @@ class Runtime {
   virtual EngineFiles engine_files() const = 0;
 
   // Returns the cgroup limits for the engine and its guest together.
-  virtual HostLimits host_limits(const Size& size) const = 0;
+  virtual HostLimits host_limits(const Size& size, int64_t process_limit) const = 0;
   // These return how many bytes of memory the engine needs on top of `host_limits` to save a paused
   // machine, and to restore a snapshot. `memory_to_save` throws, with the cause, if it can tell
   // that the save would fail. Both block.

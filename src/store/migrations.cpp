@@ -346,11 +346,12 @@ CREATE TABLE settings (
 )sql";
 
 // Adds encrypted environment variables, the issuers of tokens, what images and snapshots share, new
-// fields of sandboxes, and their search index.
+// fields of sandboxes and operations, and the search index.
 constexpr const char* kUpgradeTo7 = R"sql(
 ALTER TABLE sandboxes ADD COLUMN automatic_failure TEXT;
 ALTER TABLE sandboxes ADD COLUMN last_rollback TEXT;
 ALTER TABLE sandboxes ADD COLUMN preemption TEXT;
+ALTER TABLE operations ADD COLUMN waiting_for TEXT;
 
 ALTER TABLE releases ADD COLUMN layers TEXT NOT NULL DEFAULT '[]';
 ALTER TABLE snapshots ADD COLUMN ancestors TEXT NOT NULL DEFAULT '[]';

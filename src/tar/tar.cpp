@@ -18,8 +18,6 @@ constexpr size_t kBlockBytes = 256 * kKiB;
 // libarchive keeps all of a sparse file's map in memory, and sets no limit on its length.
 constexpr int64_t kMaxHeaderMib = 4;
 
-using OwnedEntry = std::unique_ptr<archive_entry, decltype(&archive_entry_free)>;
-
 Error failure(archive* source, std::string_view action) {
   const char* reason = archive_error_string(source);
   const int number = archive_errno(source);
@@ -181,26 +179,56 @@ void Reader::extract(Entry entry, int flags) {
 }
 
 Writer::Writer(int fd, Links links) : links_(links) {
+  configure();
+  require(archive_write_open_fd(archive_.get(), fd), archive_.get(), "write the archive");
+}
+
+Writer::Writer(Sink sink) : sink_(std::move(sink)) {
+  configure();
+  // An exception cannot pass through C, so it is kept until libarchive has returned.
+  const auto write = [](archive*, void* self, const void* bytes, size_t size) -> la_ssize_t {
+    Writer& writer = *static_cast<Writer*>(self);
+    if (!writer.sink_) return ARCHIVE_FATAL;
+    try {
+      writer.sink_({static_cast<const char*>(bytes), size});
+      return static_cast<la_ssize_t>(size);
+    } catch (...) {
+      writer.sink_error_ = std::current_exception();
+      return ARCHIVE_FATAL;
+    }
+  };
+  require(archive_write_open(archive_.get(), this, nullptr, write, nullptr), archive_.get(),
+          "write the archive");
+}
+
+// libarchive would complete an unfinished archive, and the sink would then take it for whole.
+Writer::~Writer() { sink_ = nullptr; }
+
+void Writer::require_written(la_ssize_t result, const std::string& action) {
+  if (sink_error_) std::rethrow_exception(sink_error_);
+  if (result < 0) require(static_cast<int>(result), archive_.get(), action);
+}
+
+void Writer::configure() {
   archive_write_set_format_pax_restricted(archive_.get());
   archive_write_set_options(archive_.get(), "hdrcharset=BINARY");
   archive_write_set_bytes_per_block(archive_.get(), kBlockBytes);
   archive_write_set_bytes_in_last_block(archive_.get(), 1);
   archive_read_disk_set_behavior(disk_.get(), ARCHIVE_READDISK_NO_ACL | ARCHIVE_READDISK_NO_FFLAGS |
                                                   ARCHIVE_READDISK_NO_SPARSE);
-  require(archive_write_open_fd(archive_.get(), fd), archive_.get(), "write the archive");
 }
 
 void Writer::begin(Entry entry) {
   // Drop the access and change times, so that the same files always give the same archive.
   archive_entry_unset_atime(entry);
   archive_entry_unset_ctime(entry);
-  require(archive_write_header(archive_.get(), entry), archive_.get(),
-          "pack " + quote(archive_entry_pathname(entry)));
+  require_written(archive_write_header(archive_.get(), entry),
+                  "pack " + quote(archive_entry_pathname(entry)));
 }
 
 void Writer::write(std::string_view bytes) {
-  if (archive_write_data(archive_.get(), bytes.data(), bytes.size()) < 0)
-    throw failure(archive_.get(), "write the archive");
+  const la_ssize_t written = archive_write_data(archive_.get(), bytes.data(), bytes.size());
+  if (written < 0) require_written(ARCHIVE_FATAL, "write the archive");
 }
 
 void Writer::copy(Entry entry, Reader& from) {
@@ -259,8 +287,6 @@ void Writer::add_contents(const fs::path& folder, const Filter& filter, const st
   }
 }
 
-void Writer::finish() {
-  require(archive_write_close(archive_.get()), archive_.get(), "write the archive");
-}
+void Writer::finish() { require_written(archive_write_close(archive_.get()), "write the archive"); }
 
 }  // namespace space::tar

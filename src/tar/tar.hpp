@@ -75,12 +75,21 @@ class Reader {
   std::string buffer_;
 };
 
+using OwnedEntry = std::unique_ptr<archive_entry, decltype(&archive_entry_free)>;
+// Takes the next piece of a stream.
+using Sink = std::function<void(std::string_view)>;
+
 // Writes an uncompressed archive.
 class Writer {
  public:
   enum class Links : uint8_t { as_links, as_copies };  // How hard links are stored.
 
   explicit Writer(int fd, Links links = Links::as_links);
+  // What `sink` throws is passed on to the writer's caller.
+  explicit Writer(Sink sink);
+  Writer(const Writer&) = delete;
+  Writer& operator=(const Writer&) = delete;
+  ~Writer();
 
   void copy(Entry entry, Reader& from);
   void add(const std::string& name, mode_t mode, std::string_view bytes = {});
@@ -91,17 +100,22 @@ class Writer {
   using Filter = std::function<std::pair<bool, bool>(const std::string&)>;
   // Adds the contents of `folder` recursively, sorted by name.
   void add_contents(const fs::path& folder, const Filter& filter, const std::string& prefix = {});
+  // Adds an entry, whose data must follow through `write`.
+  void begin(Entry entry);
+  void write(std::string_view bytes);
   void finish();
 
  private:
-  void begin(Entry entry);
-  void write(std::string_view bytes);
+  void configure();
+  void require_written(la_ssize_t result, const std::string& action);
 
+  Sink sink_;
+  std::exception_ptr sink_error_;
   std::unique_ptr<archive, decltype(&archive_write_free)> archive_{archive_write_new(),
                                                                    archive_write_free};
   std::unique_ptr<archive, decltype(&archive_read_free)> disk_{archive_read_disk_new(),
                                                                archive_read_free};
-  Links links_;
+  Links links_ = Links::as_links;
   std::map<std::pair<dev_t, ino_t>, std::string> linked_;
 };
 

@@ -1,7 +1,7 @@
 import pytest
 
 from harness.cluster import Cluster
-from harness.server import Server
+from harness.server import Installation, Server
 
 # With --cluster, a test that uses one of these fixtures is skipped, as if marked `one_machine`.
 ONE_MACHINE = {
@@ -14,6 +14,13 @@ ONE_MACHINE = {
 def pytest_addoption(parser):
     parser.addoption("--engine", default="gvisor", choices=["gvisor", "qemu", "firecracker"])
     parser.addoption("--cluster", action="store_true", help="make the shared server a cluster")
+    parser.addoption(
+        "--in-container", action="store_true", help="run commands in a privileged container"
+    )
+
+
+def pytest_configure(config):
+    Installation.in_container = config.getoption("--in-container")
 
 
 def why_not_on_a_cluster(item):

@@ -111,15 +111,18 @@ def skopeo(*arguments):
 
 
 class Registry:
-    def __init__(self, home, with_login):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.host = f"127.0.0.1:{probe.getsockname()[1]}"
+    def __init__(self, home, with_login, address="127.0.0.1", certificate=None):
+        with socket.create_server((address, 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.host = f"{address}:{self.port}"
         self.home = home
         config = {
             "version": "0.1",
             "storage": {"filesystem": {"rootdirectory": str(home / "store")}},
             "http": {"addr": self.host},
         }
+        if certificate:
+            config["http"]["tls"] = {"certificate": str(certificate), "key": str(certificate)}
         if with_login:
             subprocess.run(
                 ["htpasswd", "-Bbc", home / "users", *LOGIN], check=True, capture_output=True

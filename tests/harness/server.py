@@ -10,6 +10,7 @@ from pathlib import Path
 
 from harness import SPACE, TIMEOUT, disks, host, until
 from harness.client import Client
+from harness.contained import Contained
 from harness.sandbox import Sandbox
 
 PASSWORD = "correct horse battery"
@@ -53,6 +54,8 @@ def space(*arguments, env=None, binary=SPACE, **options):
 class Installation:
     """The base of Server and Cluster. Each provides `api`, `client()` and `data_dirs`."""
 
+    in_container = False
+
     def stored_files(self, folder):
         """Lists a folder such as "images", which may be on the node's own file system, `cow`."""
         places = [place / folder for home in self.data_dirs for place in (home, home / "cow")]
@@ -75,6 +78,11 @@ class Installation:
         return Sandbox(self, accepted["sandbox_id"]), accepted
 
     def create(self, **fields):
+        return (
+            Contained.create(self, **fields) if self.in_container else self.create_plain(**fields)
+        )
+
+    def create_plain(self, **fields):
         sandbox, accepted = self.accept(**fields)
         operation = self.api.wait(accepted)
         assert operation["state"] == "succeeded", operation

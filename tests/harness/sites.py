@@ -209,7 +209,8 @@ class Listener(socketserver.ThreadingTCPServer):
 
 class Sites:
     def __init__(self, namespace, folder):
-        self.folder, self.login, self.gate = folder, None, threading.Event()
+        self.namespace, self.folder = namespace, folder
+        self.login, self.gate = None, threading.Event()
         self.connections, self.requests, self.lookups, self.tunnels = [], [], [], []
         self.certificate = make_certificate(
             folder, "sites", "good.test", "*.good.test", "evil.test", "other.test"
@@ -261,6 +262,16 @@ class Sites:
         git = ["git", "-C", work, "-c", "user.name=t", "-c", "user.email=t@example.test"]
         for command in (["init", "-q"], ["add", "."], ["commit", "-qm", "first"]):
             subprocess.run(git + command, check=True)
+
+    @contextlib.contextmanager
+    def listening_to_all(self):
+        """Yields a function that returns the bytes of every packet that has reached the sites."""
+        every_protocol = socket.htons(3)
+        with inside(self.namespace):
+            tap = socket.socket(socket.AF_PACKET, socket.SOCK_RAW, every_protocol)
+        with tap, tap.makefile("rb", buffering=0) as packets:
+            tap.setblocking(False)
+            yield packets.readall
 
     def forget(self):
         for notes in (self.connections, self.requests, self.lookups, self.tunnels):

@@ -17,7 +17,7 @@ from harness.server import PASSWORD
 
 # Operations that return no JSON, or need a cluster or a system image build. Other suites test them.
 NOT_HERE = "^(stream|attach|proxy|(download|upload)Folder|createSystemBuild"
-NOT_HERE += "|(un)?(cordon|drain)Node|terminateNode)"
+NOT_HERE += "|(un)?(cordon|drain)Node|terminateNode|loadImage)"
 
 
 def closed(schema):

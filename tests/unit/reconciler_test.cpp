@@ -96,10 +96,11 @@ class FakeFleet final : public Fleet {
   json::value execute(const std::string& name) {
     if (name == "Create" || name == "Restore") {
       is_machine_running = true;
-      return to_json(seed().digest);
+      return name == "Create" ? to_json(seed().digest) : to_json(node::Restored{seed().digest});
     }
     if (name == "Stop" || name == "Destroy") is_machine_running = false;
     if (name == "Stop") return to_json(std::string{kExitReason});
+    if (name == "Thaw") return json::array{};
     if (name == "Capture") return to_json(node::Captured{.memory_mib = Size{}.memory_mib});
     if (name == "Secure") return to_json(SnapshotSize{.bytes = 4096});
     return to_json(rpc::Done{});

@@ -113,7 +113,9 @@ Task<> create_system_build(ApiCall& call) {
   const Field request{body};
   request.reject_unknown_keys({"base", "force", "publish_tags"});
   const auto name = system_template_name(call.http.parameter("name"));
-  if (!name) throw Error(Code::not_found, "the system templates are seed, base and code-runtime");
+  if (!name)
+    throw Error(Code::not_found, "the system templates are ",
+                join({kSystemTemplates.begin(), kSystemTemplates.end()}, ", "));
   if (request["base"])
     throw invalid_field("base", "is not offered: a system template is built by its own recipe");
   BuildRequest wanted{.template_name = *name, .force = request["force"].value_or(false)};

@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "api/e2b/common.hpp"
+#include "api/native/routes.hpp"
 #include "model/lifecycle.hpp"
 
 namespace space::api::e2b {
@@ -71,6 +72,15 @@ void parse_lifecycle(const Field& request, int64_t default_timeout, SandboxSpec&
   if (retention) spec.suspended_retention = parse_seconds(retention, 0);
 }
 
+// E2B's SDKs cannot size a create, so a size travels as JSON text in the metadata.
+Resources parse_size(const Field& entry) {
+  if (!entry) return {};
+  const json::value size = parse_json(entry.as<std::string>(), entry.path());
+  const Field field{size, entry.path()};
+  field.reject_unknown_keys({"vcpu", "memory_mib", "disk_mib"});
+  return native::parse_resources(field);
+}
+
 Task<SandboxSpec> parse_create(const ApiCall& call, Field request, int64_t default_timeout) {
   for (const char* name : {"mcp", "iam"}) {
     if (request[name]) throw invalid_field(name, "is not supported by this server");
@@ -93,6 +103,7 @@ Task<SandboxSpec> parse_create(const ApiCall& call, Field request, int64_t defau
     throw invalid_field("network.maskRequestHost", "must be a host, with or without a port");
   for (const auto& [key, value] : request["metadata"].value_or(Environment{}))
     spec.metadata[key] = value;
+  spec.resources = spec.resources.or_else(parse_size(request["metadata"]["space.resources"]));
   parse_lifecycle(request, default_timeout, spec);
   const std::vector<Snapshot> snapshots = co_await snapshots_named(call, reference);
   const bool has_source = !snapshots.empty() && snapshots[0].spec;

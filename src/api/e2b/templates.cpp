@@ -155,8 +155,11 @@ Task<> find_alias(ApiCall& call) {
   const std::string& given = call.http.parameter("name");
   const std::string name = parse_reference(given).name;
   const std::vector<Snapshot> snapshots = co_await snapshots_named(call, given);
-  if (snapshots.empty()) co_await call.services.templates.get(call.caller.org(), name);
-  const json::object view{{"templateID", name}, {"public", system_template_name(name).has_value()}};
+  bool is_public = false;
+  if (snapshots.empty())
+    is_public =
+        (co_await call.services.templates.get(call.caller.org(), name)).about.org_id == OrgId{};
+  const json::object view{{"templateID", name}, {"public", is_public}};
   co_await call.reply(200, view);
 }
 

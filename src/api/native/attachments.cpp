@@ -10,10 +10,15 @@
 namespace space::api::native {
 namespace {
 
-Task<Session> authorize(http::Exchange& exchange, const Services& services) {
+// `link` is a token that came in the URL. Only a browser's debugging port takes one, because the
+// tools that drive a browser are given a URL and nothing else.
+Task<Session> authorize(http::Exchange& exchange, const Services& services,
+                        std::optional<std::string_view> link = {}) {
   const SessionId id = SessionId::parse(exchange.parameter("session"));
-  const std::string token = attachment_token(exchange);
+  const std::string token = link ? std::string{*link} : attachment_token(exchange);
   Session session = co_await services.sessions.authorize(id, token);
+  if (link && session.spec.protocol != PortProtocol::cdp)
+    throw Error(Code::invalid_argument, "send this session's token in a header, not in the URL");
   exchange.subject = session.sandbox_id.str();
   co_return session;
 }
@@ -42,7 +47,7 @@ Task<> stream_session_events(http::Exchange& exchange, const Services& services)
 }
 
 Task<> proxy_session(http::Exchange& exchange, const Services& services) {
-  const Session session = co_await authorize(exchange, services);
+  const Session session = co_await authorize(exchange, services, exchange.query(kPreviewName));
   co_await proxy_by_session(exchange, services, session);
 }
 

@@ -9,12 +9,13 @@ namespace {
 std::string progress_of(const Operation& operation) {
   if (operation.failure) return operation.failure->message;
   if (operation.state != OperationState::running) return name_of(operation.state);
+  if (operation.waiting_for) return "waiting for " + *operation.waiting_for;
   if (operation.kind == OperationKind::create_sandbox) return "starting the sandbox";
   if (operation.kind == OperationKind::delete_sandbox) return "deleting the sandbox";
   return verb_of(operation.kind) + " is under way";
 }
 
-json::value fork_view(const Outcome& outcome) {
+json::object fork_view(const Outcome& outcome) {
   json::array results;
   for (const Child& child : outcome.children) {
     results.push_back(json::object{{"sandbox_id", child.sandbox_id.str()},
@@ -24,22 +25,30 @@ json::value fork_view(const Outcome& outcome) {
   return json::object{{"type", "fork"}, {"results", std::move(results)}};
 }
 
-json::value result_view(const Operation& operation) {
-  if (operation.state != OperationState::succeeded || !operation.outcome) return nullptr;
-  if (operation.kind == OperationKind::fork_sandbox) return fork_view(*operation.outcome);
+json::object sandbox_result_view(const Operation& operation, const Outcome& outcome) {
   const json::value action = operation.kind == OperationKind::create_sandbox
                                  ? json::value()
                                  : json::value(verb_of(operation.kind));
   json::object response{
       {"ok", true}, {"action", action}, {"sandbox_id", operation.sandbox_id.str()}};
-  if (operation.outcome->already_completed) response["already_completed"] = true;
-  if (const auto& snapshot = operation.outcome->snapshot_id)
-    response["snapshot_id"] = snapshot->str();
+  if (outcome.already_completed) response["already_completed"] = true;
+  if (const auto& snapshot = outcome.snapshot_id) response["snapshot_id"] = snapshot->str();
   return json::object{{"type", "sandbox"},
                       {"sandbox_id", operation.sandbox_id.str()},
-                      {"state", name_of(operation.outcome->state)},
+                      {"state", name_of(outcome.state)},
                       {"action", action},
                       {"controller_response", std::move(response)}};
+}
+
+json::value result_view(const Operation& operation) {
+  if (operation.state != OperationState::succeeded || !operation.outcome) return nullptr;
+  const Outcome& outcome = *operation.outcome;
+  json::object view = operation.kind == OperationKind::fork_sandbox
+                          ? fork_view(outcome)
+                          : sandbox_result_view(operation, outcome);
+  if (!outcome.restarted_containers.empty())
+    view["restarted_containers"] = to_json(outcome.restarted_containers);
+  return view;
 }
 
 std::string event_type(const OperationEvent& event) {
@@ -138,19 +147,22 @@ json::value operation_view(const Operation& operation) {
                               {"kind", name_of(operation.kind)},
                               {"message", operation.failure->message}});
   }
-  return json::object{{"id", operation.id.str()},
-                      {"kind", name_of(operation.kind)},
-                      {"state", name_of(operation.state)},
-                      {"target_type", "sandbox"},
-                      {"target_id", operation.sandbox_id.str()},
-                      {"progress_message", progress_of(operation)},
-                      {"terminal_error_code", std::move(error_code)},
-                      {"terminal_error", std::move(error)},
-                      {"result", result_view(operation)},
-                      {"created_at", time_view(operation.created_at)},
-                      {"started_at", time_view(operation.started_at)},
-                      {"completed_at", time_view(operation.completed_at)},
-                      {"updated_at", time_view(operation.updated_at)}};
+  json::object view{{"id", operation.id.str()},
+                    {"kind", name_of(operation.kind)},
+                    {"state", name_of(operation.state)},
+                    {"target_type", "sandbox"},
+                    {"target_id", operation.sandbox_id.str()},
+                    {"progress_message", progress_of(operation)},
+                    {"terminal_error_code", std::move(error_code)},
+                    {"terminal_error", std::move(error)},
+                    {"result", result_view(operation)},
+                    {"created_at", time_view(operation.created_at)},
+                    {"started_at", time_view(operation.started_at)},
+                    {"completed_at", time_view(operation.completed_at)},
+                    {"updated_at", time_view(operation.updated_at)}};
+  if (operation.waiting_for && !is_terminal(operation.state))
+    view["waiting_for"] = *operation.waiting_for;
+  return view;
 }
 
 json::value receipt_view(const Receipt& receipt) {

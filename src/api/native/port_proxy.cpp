@@ -87,12 +87,12 @@ Task<> forward_to_port(http::Exchange& exchange, const Services& services, const
 }
 
 // A browser's DevTools endpoint lists its pages with WebSocket URLs that work only inside the
-// guest. Rewrites those URLs so that they go through the proxy.
+// guest. Rewrites those URLs so that they go through the proxy, and adds `query` to the plain ones.
 void rewrite_debugger_urls(json::value& value, const std::string& guest_address,
-                           const std::string& public_address, bool secure) {
+                           const std::string& public_address, bool secure, std::string_view query) {
   if (json::array* pages = value.if_array()) {
     for (json::value& page : *pages)
-      rewrite_debugger_urls(page, guest_address, public_address, secure);
+      rewrite_debugger_urls(page, guest_address, public_address, secure, query);
   }
   for (const auto& [key, separator] :
        {std::pair{"webSocketDebuggerUrl", "://"}, {"devtoolsFrontendUrl", "="}}) {
@@ -101,6 +101,7 @@ void rewrite_debugger_urls(json::value& value, const std::string& guest_address,
     std::string url{field->get_string()};
     const std::string old_start = cat("ws", separator, guest_address);
     if (const size_t at = url.find(old_start); at != std::string::npos) {
+      if (at == 0) url += query;
       *field =
           url.replace(at, old_start.size(), cat(secure ? "wss" : "ws", separator, public_address));
     }
@@ -234,8 +235,10 @@ Task<> proxy_by_session(http::Exchange& exchange, const Services& services,
     forwarding.request.headers.remove("accept-encoding");
     forwarding.rewrite_body = [&, base](const std::string& body) {
       json::value pages = parse_json(body, "the list of pages");
+      const auto link = exchange.query(kPreviewName);
       rewrite_debugger_urls(pages, guest_address, cat(base, "/v1/sessions/", session.id, "/proxy"),
-                            is_secure(exchange, services));
+                            is_secure(exchange, services),
+                            link ? cat('?', kPreviewName, '=', *link) : "");
       return to_text(pages);
     };
   }

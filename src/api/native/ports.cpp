@@ -77,9 +77,7 @@ Task<> create_preview(ApiCall& call) {
   const int64_t port = port_of(call);
   SessionSpec spec{.port = port,
                    .protocol = PortProtocol::http,
-                   .token_lifetime = Field{body}["expires_in"].value_or<Duration>(1h)};
-  if (spec.token_lifetime > kSessionLifetime)
-    throw invalid_field("expires_in", "must be 24h or less");
+                   .token_lifetime = parse_token_lifetime(Field{body}, 1h)};
   const auto issued = co_await call.services.sessions.create(
       org, std::move(key), sandbox, SessionKind::port, std::move(spec), call.caller.issuer);
   call.http.always.add("cache-control", "no-store");
@@ -91,6 +89,12 @@ Task<> create_preview(ApiCall& call) {
 }
 
 }  // namespace
+
+Duration parse_token_lifetime(const Field& request, Duration by_default) {
+  const Duration lifetime = request["expires_in"].value_or(by_default);
+  if (lifetime > kSessionLifetime) throw invalid_field("expires_in", "must be 24h or less");
+  return lifetime;
+}
 
 void add_port_routes(Routes& routes) {
   routes.add("GET", "/sandboxes/{sandbox}/ports", list_ports,

@@ -14,6 +14,7 @@ void add_session_routes(Routes& routes);
 void add_process_routes(Routes& routes);
 void add_file_routes(Routes& routes);
 void add_change_routes(Routes& routes);
+void add_image_routes(Routes& routes);
 void add_port_routes(Routes& routes);
 void add_stats_routes(Routes& routes);
 void add_network_routes(Routes& routes);
@@ -33,6 +34,8 @@ json::value receipt_view(const Receipt& receipt);  // Formats the receipt as a s
 std::optional<std::vector<VolumeMount>> parse_volume_mounts(const Field& field);
 json::value mounts_view(const std::vector<VolumeMount>& mounts);
 
+// Parses the `expires_in` of a request for a token.
+Duration parse_token_lifetime(const Field& request, Duration by_default);
 json::value resources_view(const Resources& resources);
 Resources parse_resources(const Field& field);
 

@@ -38,7 +38,8 @@ SandboxSpec parse_spec(const Field& request) {
       .max_lifetime = request["max_lifetime"].optional<Duration>(),
       .suspended_retention = request["suspended_retention"].optional<Duration>(),
       .network_policy = network_policy,
-      .volume_mounts = parse_volume_mounts(request["volume_mounts"])};
+      .volume_mounts = parse_volume_mounts(request["volume_mounts"]),
+      .containers = request["containers"].optional<bool>()};
 }
 
 SandboxFilter parse_filter(const http::Exchange& exchange) {

@@ -56,7 +56,9 @@ SessionSpec parse_port(const Field& request) {
 SessionSpec parse_protocol(const Field& request) {
   if (request["protocol"].as<std::string>() != "cdp")
     throw request["protocol"].wrong_shape(R"("cdp")");
-  return {.port = request["port"].as<int64_t>(), .protocol = PortProtocol::cdp};
+  return {.port = request["port"].as<int64_t>(),
+          .protocol = PortProtocol::cdp,
+          .token_lifetime = parse_token_lifetime(request, SessionSpec{}.token_lifetime)};
 }
 
 json::value attach_view(const ApiCall& call, const IssuedSession& issued) {

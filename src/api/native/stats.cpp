@@ -15,7 +15,7 @@ Task<json::value> read_stats(const ApiCall& call) {
                           {"cpu_usage_usec", stats.usage.cpu_us},
                           {"memory_max", size.memory_mib * kMiB},
                           {"memory_current", stats.usage.memory_bytes},
-                          {"pids_max", size.process_limit()},
+                          {"pids_max", stats.process_limit},
                           {"pids_current", stats.usage.tasks},
                           {"network_tx_bytes", stats.sent_bytes},
                           {"network_rx_bytes", stats.received_bytes},

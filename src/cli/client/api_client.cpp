@@ -1,5 +1,7 @@
 #include "cli/client/api_client.hpp"
 
+#include "base/field.hpp"
+#include "cli/framework/console.hpp"
 #include "server/data_dir.hpp"
 
 namespace space::cli {
@@ -27,6 +29,15 @@ Error error_from(int status, std::string_view body) {
     return with_details(Error(code, text_at(reply, is_login ? "error" : "message"), advice), reply);
   } catch (const std::exception&) {
     return Error(code, "the server answered ", status, ' ', quote(body));
+  }
+}
+
+void report_restarted_containers(const json::value& result) {
+  for (const Field& container : Field{result}["restarted_containers"].items_if_any()) {
+    const auto error = container["error"].optional<std::string>();
+    print_diagnostic(strip_control_codes(
+        cat("the container ", container["name"].as<std::string>(),
+            error ? " did not start again: " + *error : " has been restarted, with its files")));
   }
 }
 
@@ -154,6 +165,7 @@ Task<std::unique_ptr<http::Client>> ApiClient::open_once(const Request& request)
   }
   std::unique_ptr<http::Client> client = take_idle();
   if (!client) client = co_await connect(url_);
+  client->stream().set_read_timeout(request.answer_timeout);
   const http::Response head = co_await client->begin(std::move(wire));
   has_answered_ = true;
   if (head.status >= 300)
@@ -226,13 +238,18 @@ Task<> ApiClient::wait_for_operation(json::value accepted) {
 
 Task<json::value> ApiClient::wait_for_result(json::value accepted) {
   // This loop needs no timeout, because the server ends every operation by its own deadline.
-  for (;;) {
+  for (std::string shown;;) {
     Request request{
-        "GET", "/operations/" + text_at(accepted, "operation_id"), {}, {{"prefer", "wait=60"}}};
+        "GET", "/operations/" + text_at(accepted, "operation_id"), {}, {{"prefer", "wait=2"}}};
     const json::value operation = co_await call(std::move(request));
+    const std::string progress = text_at(operation, "progress_message");
+    if (operation.as_object().contains("waiting_for") && std::exchange(shown, progress) != progress)
+      print_diagnostic(progress);
     if (operation.at("completed_at").is_null()) continue;
-    if (text_at(operation, "state") == "succeeded") co_return operation.at("result");
-    throw Error(Code::failed_precondition, text_at(operation.at("terminal_error"), "message"));
+    if (text_at(operation, "state") != "succeeded")
+      throw Error(Code::failed_precondition, text_at(operation.at("terminal_error"), "message"));
+    report_restarted_containers(operation.at("result"));
+    co_return operation.at("result");
   }
 }
 

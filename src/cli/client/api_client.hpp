@@ -33,6 +33,7 @@ class ApiClient {
     http::Headers headers;
     std::string idempotency_key = new_uuid();
     const char* root = "/v1";
+    Duration answer_timeout = 120s;
   };
 
   // A WebSocket, with the HTTP connection that carries it.

@@ -50,6 +50,7 @@ Task<json::object> sandbox_body(ApiClient& api, SandboxOptions options) {
                                      {"suspended_retention", &options.suspended_retention}}) {
     if (!value->empty()) body[field] = *value;
   }
+  if (options.containers) body["containers"] = true;
   co_return body;
 }
 

@@ -17,6 +17,7 @@ struct SandboxOptions {
   std::vector<std::string> allow;
   std::vector<std::string> credentials;
   std::string image;
+  bool containers = false;
   std::vector<std::string> volumes;  // "VOLUME:PATH[:ro]"
   std::string from_checkpoint;
   std::string idle_timeout;

@@ -66,6 +66,7 @@ void add_sandbox_settings(CLI::App& command, SandboxOptions& sandbox) {
   setting(command, "--template", sandbox.template_ref, "What to make the sandbox from");
   setting(command, "--image", sandbox.image,
           "Or an image such as python:3.13, which is imported on first use");
+  switch_setting(command, "--containers", sandbox.containers, "Run the image's Docker daemon");
   repeatable_setting(command, "-v,--volume", sandbox.volumes, "VOLUME:PATH, or VOLUME:PATH:ro");
   add_size_settings(command, sandbox);
   add_network_settings(command, sandbox);

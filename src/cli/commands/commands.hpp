@@ -27,6 +27,7 @@ void add_credential_commands(CommandTree& tree);
 void add_exec_and_shell_commands(CommandTree& tree);
 void add_cp_command(CommandTree& tree);
 void add_port_forward_command(CommandTree& tree);
+void add_ssh_commands(CommandTree& tree);
 void add_mcp_command(CommandTree& tree);
 void add_template_commands(CommandTree& tree);
 void add_template_build_commands(CommandTree& tree, CLI::App* group);

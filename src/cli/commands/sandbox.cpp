@@ -1,6 +1,7 @@
 // `space sandbox`: the life cycle of sandboxes.
 #include "model/sandbox.hpp"
 
+#include "cli/client/builds.hpp"
 #include "cli/client/network_policy.hpp"
 #include "cli/commands/client_flags.hpp"
 #include "cli/commands/commands.hpp"
@@ -21,6 +22,7 @@ struct SandboxCommandOptions {
   SandboxOptions spec;
   int64_t fork_count = 1;
   std::string timeout;
+  std::string image_name;  // What `load-image` calls the image.
 };
 
 Task<json::value> fetch_sandbox(ApiClient& api, std::string_view id) {
@@ -179,6 +181,21 @@ Task<int> sandbox_set_timeout(ClientOptions client, SandboxCommandOptions option
   co_return 0;
 }
 
+Task<int> sandbox_load_image(ClientOptions client, SandboxCommandOptions options,
+                             Format /*format*/) {
+  ApiClient api{client};
+  const SandboxOptions& spec = options.spec;
+  json::object body{{"template", spec.template_ref}};
+  if (!spec.image.empty()) body["template"] = co_await template_for_image(api, spec.image);
+  if (!options.image_name.empty()) body["name"] = options.image_name;
+  ApiClient::Request request{.method = "POST",
+                             .path = sandbox_path(options.sandbox) + "/images:load",
+                             .body = std::move(body),
+                             .answer_timeout = 3h};
+  print(text_at(co_await api.call(std::move(request)), "name"));
+  co_return 0;
+}
+
 // Adds the commands that only change the state of sandboxes. Each name is also the API's verb.
 void add_state_changes(const ClientCommands<SandboxCommandOptions>& commands) {
   for (const auto& [verb, help] : std::initializer_list<std::pair<const char*, const char*>>{
@@ -246,6 +263,14 @@ void add_sandbox_commands(CommandTree& tree) {
       "set-timeout", "Restart a sandbox's idle clock, with a new limit", sandbox_set_timeout);
   set_timeout.add_option("timeout", options.timeout, "Such as 10m")->required();
 
+  CLI::App& load = commands.add_for_sandbox(
+      "load-image", "Load a template into a sandbox's Docker, and print its name there",
+      sandbox_load_image);
+  CLI::App& source = *load.add_option_group("What to load")->require_option(1);
+  source.add_option("--template", spec.template_ref, "A template");
+  source.add_option("--image", spec.image, "An image, which the server imports on first use");
+  load.add_option("--name", options.image_name, "Its name in Docker, if not its own");
+
   tree.add_examples(R"(
 space sandbox create --name dev --allow pip,github --memory-mib 2048
 space sandbox create --metadata job=42 --idle-timeout 10m --idle-action delete
@@ -256,6 +281,7 @@ space sandbox wake dev
 space sandbox fork dev --count 3
 space sandbox update dev --allow pip,npm
 space sandbox set-timeout dev 30m
+space sandbox load-image dev --image postgres:17
 space sandbox delete --where job=42
 )");
 }

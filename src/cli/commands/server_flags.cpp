@@ -208,6 +208,19 @@ void add_node_settings(CLI::App& command, server::NodeOptions& host, server::Ser
   setting(command, "--node-memory-mib", node.capacity.memory_mib,
           "What all sandboxes may really use; 0 for nearly all of the host's")
       ->check(CLI::Range(int64_t{0}, int64_t{1} << 40));
+  const CLI::Range any_amount{int64_t{0}, int64_t{1} << 40};
+  setting(command, "--max-vcpu", node.ceilings.vcpu,
+          "The most processors of one sandbox; 0 for the host's, or 32 if that is more")
+      ->check(any_amount);
+  setting(command, "--max-memory-mib", node.ceilings.memory_mib,
+          "Its most memory; 0 for all that sandboxes may use")
+      ->check(any_amount);
+  setting(command, "--max-disk-mib", node.ceilings.disk_mib,
+          "Its largest disk; 0 for the data folder's, or 128 GiB if that is more")
+      ->check(any_amount);
+  setting(command, "--max-processes", node.ceilings.processes,
+          "Its most processes; 0 for an eighth of the host's limit")
+      ->check(any_amount);
   setting(command, "--memory-overcommit", node.capacity.overcommit,
           "How many times that their sizes may add up to")
       ->check(CLI::Range(1.0, 1000.0));

@@ -149,13 +149,18 @@ Task<int> import_list(ApiClient& api, const BuildOptions& options, json::object 
   co_return 0;
 }
 
+std::optional<fs::path> dockerfile_in(const fs::path& folder) {
+  for (const char* name : {"Dockerfile", "dockerfile", "DOCKERFILE", "Containerfile"}) {
+    if (fs::exists(folder / name)) return folder / name;
+  }
+  return std::nullopt;
+}
+
 fs::path find_dockerfile(const fs::path& folder) {
   if (!fs::is_directory(folder))
     throw Error(Code::invalid_argument, folder,
                 " is not a folder: name a file to build with --file");
-  for (const char* name : {"Dockerfile", "dockerfile", "DOCKERFILE", "Containerfile"}) {
-    if (fs::exists(folder / name)) return folder / name;
-  }
+  if (const auto file = dockerfile_in(folder)) return *file;
   throw Error(Code::not_found, "there is no Dockerfile in ", folder, ": name one with --file");
 }
 
@@ -196,7 +201,10 @@ Task<int> template_import(ClientOptions client, BuildOptions options, Format for
 
 Task<int> template_build(ClientOptions client, BuildOptions options, Format format) {
   ApiClient api{client};
-  if (options.source.empty() && options.file.empty() && system_template_name(options.name)) {
+  // An organisation may have its own template of some system templates' names. A Dockerfile in the
+  // current folder shows that it means that.
+  if (options.source.empty() && options.file.empty() && system_template_name(options.name) &&
+      (is_reserved_template_name(options.name) || !dockerfile_in("."))) {
     const json::object body{{"force", options.force}};
     json::value build =
         co_await api.admin("POST", cat("/system-templates/", options.name, "/builds"), body);

@@ -29,11 +29,16 @@ void print(const Parts&... parts) {
   write_all(STDOUT_FILENO, cat(parts..., '\n'));
 }
 
-// Prints `export NAME=VALUE`, quoted so that a shell can safely evaluate it.
-inline void print_export(std::string_view name, std::string_view value) {
+// Returns `text` as one word that a shell can safely evaluate.
+inline std::string shell_word(std::string_view text) {
+  if (!text.empty() && is_alphanumeric_or(text, "/:._-")) return cat(text);
   std::string quoted = "'";
-  for (const char c : value) quoted += c == '\'' ? std::string{"'\\''"} : std::string(1, c);
-  print("export ", name, '=', is_alphanumeric_or(value, "/:._-") ? cat(value) : quoted + '\'');
+  for (const char c : text) quoted += c == '\'' ? std::string{"'\\''"} : std::string(1, c);
+  return quoted + '\'';
+}
+
+inline void print_export(std::string_view name, std::string_view value) {
+  print("export ", name, '=', shell_word(value));
 }
 
 // Prints an error or a progress message, with the prefix "space: ". It goes to standard error, so

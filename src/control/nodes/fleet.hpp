@@ -51,9 +51,11 @@ class Fleet {
   // Returns false while every node is shutting down, cordoned or lost.
   virtual bool is_schedulable() const = 0;
 
-  // The next four functions may be called from any thread, and may block.
+  // The next five functions may be called from any thread, and may block.
   virtual std::vector<Release> system_releases() const = 0;
   virtual std::optional<Release> system_release(const std::string& name) const = 0;
+  // Returns the largest sandbox that each node takes, for `require_fit`.
+  virtual std::vector<Size> ceilings() const { return {}; }
   // Throws if there is no disk space for new work. A cluster does not check here, but in `place`.
   virtual void require_disk_space() const {}
   // Returns the engine to record for a new sandbox. Unless that is `wanted`, a cluster may still

@@ -37,6 +37,7 @@ class LocalFleet final : public Fleet {
     return node_.core().table.health(id);
   }
   bool is_schedulable() const override { return !node_.is_leaving(); }
+  std::vector<Size> ceilings() const override { return {node_.largest_size()}; }
   void require_disk_space() const override { require_free_space(node_.core().settings.data_dir); }
   std::vector<Release> system_releases() const override {
     return node::system_releases(system_dir());

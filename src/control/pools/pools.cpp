@@ -38,6 +38,7 @@ Task<Release> Pools::resolve_subject(Subject subject, Record& record) {
   const Templates::Found found = co_await templates_.resolve(subject.org, subject.ref);
   record.org_id = found.release.is_system() ? managing_org_ : found.release.org_id;
   record.template_name = found.release.template_name;
+  require_fit(subject.resources.or_else(found.resources()), fleet_.ceilings());
   record.size = found.size_for(subject.resources);
   co_return found.release;
 }

@@ -23,7 +23,7 @@ Task<> Freezer::freeze() {
 Task<> Freezer::thaw() {
   if (state_ != State::frozen) co_return;
   state_ = State::thaw_failed;  // Stays so if the call throws.
-  co_await step_.ask(node::Thaw{step_.id(), step_.sandbox.engine});
+  co_await step_.thaw();
   state_ = State::as_found;
 }
 

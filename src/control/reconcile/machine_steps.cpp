@@ -17,9 +17,12 @@ const telemetry::Histogram kCreatePhases{"space_create_phase_seconds",
 Task<Release> adopt_template(StepContext& step) {
   SandboxSpec& spec = step.sandbox.spec;
   const Templates::Found found = co_await step.core.templates.resolve(
-      step.sandbox.org_id, TemplateRef::parse(spec.template_ref));
+      step.sandbox.org_id, TemplateRef::parse(spec.template_ref),
+      [&](std::string what) { return step.report_waiting_for(std::move(what)); });
+  co_await step.report_waiting_for(std::nullopt);
   SandboxSpec complete = spec;
   found.apply_defaults(complete);
+  require_fit(complete.named_resources(), step.core.fleet.ceilings());
   if (to_json(complete) != to_json(spec)) {
     spec = complete;
     co_await step.record_within_quota([&](Records&, Sandbox& stored) { stored.spec = complete; });
@@ -33,17 +36,21 @@ Task<std::string> boot_new(StepContext& step, telemetry::Phases& phases) {
   if (spec.snapshot_id) {
     co_await step.place_for(*spec.snapshot_id, StepContext::SnapshotPart::memory_and_disk);
     phases.end("placement");
-    co_return co_await step.ask(node::Restore{step.id(), step.guest_config(), *spec.snapshot_id});
+    co_return co_await step.restore(*spec.snapshot_id);
   }
   const Release release = co_await adopt_template(step);
   phases.end("template");
-  PlacementRequest placement{.size = spec.size(), .file_digest = release.file_digest};
+  PlacementRequest placement{
+      .size = spec.size(), .file_digest = release.file_digest, .is_new = true};
   if (spec.engine == step.sandbox.engine) placement.engine = spec.engine;
   const Node node = co_await step.place(std::move(placement));
   phases.end("placement");
   step.sandbox.engine = node.host.engine;
   node::Create request{step.id(), step.guest_config(), release};
   request.drives = co_await step.core.volumes.attach(step.sandbox, node);
+  request.containers = spec.containers;
+  // E2B's API has no field for containers. There, a template's Docker daemon starts by itself.
+  request.detects_docker = spec.e2b.has_value();
   request.has_network = spec.network_policy || spec.egress_profiles;
   co_return co_await step.ask(request);
 }
@@ -143,8 +150,7 @@ Task<> restore_machine(StepContext& step) {
     if (co_await step.is_machine_running()) co_return;
   }
   co_await step.place_for(sandbox.snapshot_id.value(), StepContext::SnapshotPart::memory_and_disk);
-  co_await step.ask(node::Restore{step.id(), step.guest_config(), sandbox.snapshot_id.value(),
-                                  sandbox.preemption.has_value()});
+  co_await step.restore(sandbox.snapshot_id.value(), sandbox.preemption.has_value());
 }
 
 // Gives a suspended sandbox the disk of its snapshot, so that it can later be started on that disk.
@@ -182,7 +188,7 @@ Task<> pause(StepContext& step) {
 }
 
 Task<> resume(StepContext& step) {
-  co_await on_failure_leave(step.plan.from, step.send(node::Thaw{step.id(), step.sandbox.engine}));
+  co_await on_failure_leave(step.plan.from, step.thaw());
   co_await step.finish();
 }
 

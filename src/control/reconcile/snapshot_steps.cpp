@@ -202,8 +202,7 @@ Task<> commit_to_rollback(StepContext& step) {
 }
 
 Task<> restart_after_rollback(StepContext& step) {
-  co_await step.ask(
-      node::Restore{step.id(), step.guest_config(), step.outcome.snapshot_id.value()});
+  co_await step.restore(step.outcome.snapshot_id.value());
 }
 
 }  // namespace

@@ -52,6 +52,17 @@ Task<bool> StepContext::is_machine_running() {
   co_return (co_await ask(node::Inspect{id()})).is_running;
 }
 
+Task<std::string> StepContext::restore(SnapshotId snapshot, bool may_preempt) {
+  node::Restored restored =
+      co_await ask(node::Restore{id(), guest_config(), snapshot, may_preempt});
+  outcome.restarted_containers = std::move(restored.containers);
+  co_return restored.digest;
+}
+
+Task<> StepContext::thaw() {
+  outcome.restarted_containers = co_await ask(node::Thaw{id(), sandbox.engine});
+}
+
 Task<> StepContext::remove_machine(Removal removal) {
   if (!has_node()) co_return;
   const bool is_permanent = removal == Removal::permanent;
@@ -121,6 +132,16 @@ Task<> StepContext::record_within_quota(Change change) {
     const ResourceUsage before = ResourceUsage::of(stored);
     change(records, stored);
     core.quotas.require_room(records, stored.org_id, ResourceUsage::of(stored) - before);
+  });
+}
+
+Task<> StepContext::report_waiting_for(std::optional<std::string> what) {
+  if (std::exchange(operation.waiting_for, what) == what) co_return;
+  co_await write([&](Records& records, Sandbox&) {
+    // A delete may have cancelled the operation meanwhile, so only this one field is written.
+    Operation stored = store::referenced(records.operations.find(operation.id));
+    stored.waiting_for = what;
+    records.operations.save(stored);
   });
 }
 

@@ -46,6 +46,10 @@ struct StepContext : ClaimedStep {
     co_await ask(request);
   }
   Task<bool> is_machine_running();
+  // These two note in `outcome` which containers were restarted. `restore` returns the digest of
+  // the machine's release.
+  Task<std::string> restore(SnapshotId snapshot, bool may_preempt = false);
+  Task<> thaw();
 
   enum class Removal : uint8_t {
     temporary,  // The sandbox may get another machine from a snapshot.
@@ -69,6 +73,7 @@ struct StepContext : ClaimedStep {
   Task<> record(Change change);
   // Like `record`, but throws if the change would exceed the organisation's quota.
   Task<> record_within_quota(Change change);
+  Task<> report_waiting_for(std::optional<std::string> what);
   // Records the operation's success and the sandbox's new state, in one commit with `change`.
   Task<> finish(Change change = {});
 

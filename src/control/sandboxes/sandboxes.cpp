@@ -65,6 +65,14 @@ void inherit_from_snapshot(Records& records, const Core& core, const OrgId& org,
   check_environment(spec.env);
 }
 
+// Refuses a size that no node takes. The default disk shrinks to an operator's lower ceiling.
+void fit_to_nodes(SandboxSpec& spec, const std::vector<Size>& ceilings) {
+  require_fit(spec.named_resources(), ceilings);
+  if (ceilings.empty()) return;
+  const int64_t most = std::ranges::max(ceilings, {}, &Size::disk_mib).disk_mib;
+  if (spec.size().disk_mib > most) spec.resources.disk_mib = most;
+}
+
 }  // namespace
 
 Task<Operation> Sandboxes::accept(const OrgId& org, const RequestKey& key, json::value request,
@@ -97,10 +105,14 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec,
     core_.egress.admit(records, org, sandbox.spec.network_policy);
     if (spec.snapshot_id) {
       inherit_from_snapshot(records, core_, org, sandbox.spec);
-    } else if (const auto found = core_.templates.try_resolve(
-                   records, org, TemplateRef::parse(spec.template_ref))) {
-      found->apply_defaults(sandbox.spec);
-      if (!spec.volume_mounts)
+    } else {
+      const auto found =
+          core_.templates.try_resolve(records, org, TemplateRef::parse(spec.template_ref));
+      if (found) found->apply_defaults(sandbox.spec);
+      fit_to_nodes(sandbox.spec, core_.fleet.ceilings());
+      // Pooled machines have no volumes, and run containers only if their template does.
+      if (found && !spec.volume_mounts &&
+          (!spec.containers || spec.containers == found->release.config.containers))
         event = WarmPoolManager::claim(records, core_.quotas, found->release, sandbox);
     }
     sandbox.sealed_env = core_.sealer.seal_variables(org, std::exchange(sandbox.spec.env, {}));
@@ -124,6 +136,7 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec,
 Task<Operation> Sandboxes::act(OrgId org, RequestKey key, SandboxId id, OperationKind kind,
                                Arguments arguments) {
   validate(kind, arguments);
+  require_fit(arguments.resources, core_.fleet.ceilings());
 
   json::value request = to_json(id);
   if (kind != OperationKind::delete_sandbox) request = json::array{request, to_json(arguments)};

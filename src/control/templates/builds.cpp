@@ -65,6 +65,7 @@ Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<Reques
       [&](Records& records) { return records.builds.list(org, request.template_name, {}, 1); });
   const PlacementRequest placement{.preferred = last.empty() ? Location{} : last[0].node_id};
   co_await fleet_.refresh();
+  require_fit(request.builder, fleet_.ceilings(), "builder");
   const Location builder = (co_await fleet_.place(placement)).location();
   const Build build = co_await store_.write([&](Records& records) {
     const auto make = [&] {

@@ -53,10 +53,10 @@ Error no_such_release(const TemplateRef& ref) {
 
 Error no_release_yet(const TemplateRef& ref) { return no_release(ref, "template_has_no_release"); }
 
-// Returns the organisation's own template of that name. The names of system templates are reserved.
+// Returns the organisation's own template of that name.
 std::optional<Template> find_own_template(Records& records, const OrgId& org,
                                           const std::string& name) {
-  if (system_template_name(name)) return std::nullopt;
+  if (is_reserved_template_name(name)) return std::nullopt;
   return records.templates.find(records.orgs.principal_of(org), name);
 }
 
@@ -130,7 +130,7 @@ void Templates::Found::apply_defaults(SandboxSpec& spec) const {
 
 void Templates::check_own_name(const std::string& name) {
   check_template_name(name);
-  if (system_template_name(name))
+  if (is_reserved_template_name(name))
     throw invalid_field("name", quote(name), " is that of a system template: choose another");
 }
 
@@ -159,10 +159,10 @@ Release Templates::publish(Records& records, Release release, const std::vector<
 Templates::Lookup Templates::look_up(Records& records, const OrgId& org,
                                      const std::string& name) const {
   if (auto own = find_own_template(records, org, name)) return {.own = std::move(own)};
-  const std::optional<std::string> reserved = system_template_name(name);
-  if (auto release = fleet_.system_release(reserved.value_or(name)))
+  const std::optional<std::string> system = system_template_name(name);
+  if (auto release = fleet_.system_release(system.value_or(name)))
     return {.system_release = std::move(release)};
-  return {.unbuilt_name = reserved};
+  return {.unbuilt_name = system};
 }
 
 std::optional<Templates::Found> Templates::Lookup::select(Records& records,
@@ -181,7 +181,7 @@ std::optional<Templates::Found> Templates::try_resolve(Records& records, const O
   return look_up(records, org, ref.name).select(records, ref);
 }
 
-Task<Templates::Found> Templates::resolve(OrgId org, TemplateRef ref) {
+Task<Templates::Found> Templates::resolve(OrgId org, TemplateRef ref, ShowProgress show) {
   Lookup lookup;
   std::optional<Found> found = co_await store_.look_up([&](Records& records) {
     lookup = look_up(records, org, ref.name);
@@ -194,11 +194,20 @@ Task<Templates::Found> Templates::resolve(OrgId org, TemplateRef ref) {
   });
   if (found) co_return std::move(*found);
 
-  const Node builder = co_await fleet_.place({});
-  const Release built = co_await fleet_.ask(builder.location(),
-                                            node::ProvideSystemImage{lookup.unbuilt_name.value()});
+  const Release built = co_await build_system_template(lookup.unbuilt_name.value(), show);
   if (!names_system_release(ref, built)) throw no_such_release(ref);
   co_return Found{{}, built};
+}
+
+Task<Release> Templates::build_system_template(std::string name, const ShowProgress& show) {
+  const Node builder = co_await fleet_.place({});
+  for (node::ProvideSystemImage request{name};;) {
+    node::SystemImages::Progress progress = co_await fleet_.ask(builder.location(), request);
+    if (progress.release) co_return std::move(*progress.release);
+    request.known_step = progress.step;
+    if (show)
+      co_await show(cat("the first build of the system template ", name, ": ", progress.step));
+  }
 }
 
 Task<TemplateDefaults> Templates::defaults_of(OrgId org, std::string name) {
@@ -279,7 +288,7 @@ Task<std::vector<Templates::Listed>> Templates::list(OrgId org, std::string afte
          records.templates.list(records.orgs.principal_of(org), after, limit))
       listed.push_back(listing_of(records, about));
   });
-  std::set<std::string> system{"seed", "base", "code-runtime"};
+  std::set<std::string> system{kSystemTemplates.begin(), kSystemTemplates.end()};
   for (const Release& release : co_await offload([this] { return fleet_.system_releases(); }))
     system.insert(release.template_name);
   for (const std::string& name : system) {

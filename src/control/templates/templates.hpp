@@ -52,8 +52,10 @@ class Templates {
   Templates(store::Store& store, Bus& bus, Fleet& fleet, const Egress& egress, Duration retention)
       : store_(store), bus_(bus), fleet_(fleet), egress_(egress), retention_(retention) {}
 
-  // Returns the release that `ref` names, or throws. A system template is built on its first use.
-  Task<Found> resolve(OrgId org, TemplateRef ref);
+  // Returns the release that `ref` names, or throws. A system template is built on its first use,
+  // and `show` is told each step of that.
+  using ShowProgress = std::function<Task<>(std::string)>;
+  Task<Found> resolve(OrgId org, TemplateRef ref, ShowProgress show = {});
   // Like `resolve`, for use inside a transaction. It builds nothing, and returns nullopt if there
   // is no such release.
   std::optional<Found> try_resolve(store::Records& records, const OrgId& org,
@@ -107,6 +109,7 @@ class Templates {
   // and then the system's. It may read a file, so it must not run on the event loop.
   Lookup look_up(store::Records& records, const OrgId& org, const std::string& name) const;
   void apply(store::Records& records, Template& about, const Edit& edit) const;
+  Task<Release> build_system_template(std::string name, const ShowProgress& show);
   Task<> collect();
   Task<Listed> find(OrgId org, std::string name);
   Task<> add_pools_and_bases(std::span<Listed> listed);

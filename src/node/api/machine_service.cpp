@@ -1,6 +1,7 @@
 #include "node/api/machine_service.hpp"
 
 #include "base/fault.hpp"
+#include "node/machines/containers.hpp"
 #include "node/machines/guest_command.hpp"
 
 namespace space::node {
@@ -39,6 +40,7 @@ void MachineService::add_calls(rpc::Table& table) {
   table.add_all<CheckSnapshot>([this](const CheckSnapshot& request) {
     return deps_.snapshots.check(deps_.runtime, request.snapshot);
   });
+  table.add_all<LoadImage>([this](LoadImage request) { return serve(std::move(request)); });
   table.add_all<EnsureBase>([this](EnsureBase request) { return ensure_base(std::move(request)); });
 }
 
@@ -49,6 +51,7 @@ Task<std::string> MachineService::serve(Create request) {
   boot.image = lease.image;
   boot.drives = request.drives;
   boot.readiness = request.readiness;
+  co_await decide_on_containers(request, boot);
   if (boot.readiness != MachineRole::in_use) {
     co_await make_slot(std::move(boot));
   } else if (!co_await deps_.core.parker.unpark(deps_.runtime, boot)) {
@@ -57,6 +60,41 @@ Task<std::string> MachineService::serve(Create request) {
     co_await on_failure(deps_.network.refresh(boot.id), deps_.core.table.destroy(boot.id));
   }
   co_return lease.image.digest;
+}
+
+Task<> MachineService::decide_on_containers(const Create& request, BootRequest& boot) {
+  constexpr size_t kMaxRemembered = 10'000;
+  Image& image = boot.image;
+  const std::optional<bool> wanted = request.containers ? request.containers : image.containers;
+  image.containers.reset();
+  if (!wanted.value_or(request.detects_docker)) co_return;
+  if (!has_docker_.contains(image.digest)) {
+    const bool is_found = co_await offload([&] { return has_docker_daemon(image); });
+    if (has_docker_.size() == kMaxRemembered) has_docker_.clear();
+    has_docker_[image.digest] = is_found;
+  }
+  boot.requires_docker = wanted.has_value();
+  if (has_docker_.at(image.digest)) {
+    image.containers = true;
+  } else if (boot.requires_docker) {
+    throw Error(Code::failed_precondition,
+                "containers need a Docker daemon, and the image has no dockerd: install docker.io "
+                "or docker-ce in it, or use the template docker")
+        .with("reason", "docker_missing");
+  }
+}
+
+Task<> MachineService::serve(LoadImage request) {
+  if (!(co_await deps_.core.table.config_of(request.id)).image.runs_containers())
+    throw Error(Code::failed_precondition,
+                "the sandbox runs no Docker daemon: create it with containers, or from the "
+                "template docker");
+  const Release release = co_await deps_.system.find_local_release(request.release);
+  const ImageLease lease = co_await deps_.images.lease(release);
+  const Semaphore::Permit turn =
+      co_await with_deadline(1h, "waiting for other images to load", loads_.acquire());
+  co_await load_into_docker(deps_.core.table, request.id, lease.image.file, release.config,
+                            request.name);
 }
 
 Task<> MachineService::make_slot(BootRequest request) {
@@ -100,12 +138,13 @@ Task<> MachineService::serve(Start request) {
   co_await deps_.core.launcher.start(deps_.runtime, std::move(boot));
 }
 
-Task<std::string> MachineService::serve(Restore request) {
+Task<Restored> MachineService::serve(Restore request) {
   BootRequest boot = boot_request(request.machine, request.tenant);
   boot.may_preempt = request.may_preempt;
   const MachineConfig origin =
       co_await deps_.snapshots.restore(deps_.runtime, request.snapshot, std::move(boot));
-  co_return origin.image.digest;
+  co_return Restored{origin.image.digest,
+                     deps_.core.table.machine(request.machine)->restarted_containers};
 }
 
 Task<> MachineService::serve(Freeze request) {
@@ -118,8 +157,12 @@ Task<> MachineService::serve(Freeze request) {
   co_await deps_.core.pauser.freeze(engine, request.machine);
 }
 
-Task<> MachineService::serve(Thaw request) {
+Task<std::vector<RestartedContainer>> MachineService::serve(Thaw request) {
+  const std::shared_ptr<Machine> machine = deps_.core.table.machine(request.machine);
   co_await deps_.core.pauser.thaw(deps_.engines.runtime_for(request.engine), request.machine);
+  if ((co_await deps_.core.table.config_of(request.machine)).image.runs_containers())
+    co_await await_containers(deps_.core.table, request.machine);
+  co_return machine->restarted_containers;
 }
 
 Task<Captured> MachineService::serve(Capture request) {

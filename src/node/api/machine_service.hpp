@@ -34,9 +34,9 @@ class MachineService {
  private:
   Task<std::string> serve(Create request);
   Task<> serve(Start request);
-  Task<std::string> serve(Restore request);
+  Task<Restored> serve(Restore request);
   Task<> serve(Freeze request);
-  Task<> serve(Thaw request);
+  Task<std::vector<RestartedContainer>> serve(Thaw request);
   Task<Captured> serve(Capture request);
   Task<SnapshotSize> serve(Secure request);
   Task<> serve(Discard request);
@@ -44,6 +44,8 @@ class MachineService {
   Task<std::string> serve(Stop request);
   Task<> serve(Destroy request);
   Task<> serve(LimitCpus request);
+  Task<> serve(LoadImage request);
+  Task<> decide_on_containers(const Create& request, BootRequest& boot);
   Task<> make_slot(BootRequest request);
   Task<> ensure_base(EnsureBase request);
   template <class Reply>
@@ -53,6 +55,8 @@ class MachineService {
 
   Dependencies deps_;
   InUse<SandboxId> locks_;
+  Semaphore loads_{4};                      // Each LoadImage has a thread.
+  std::map<std::string, bool> has_docker_;  // By the digest of a release.
   // The snapshots that Capture has taken, and that are waiting for Secure or Discard.
   std::map<SandboxId, SnapshotWriter> writers_;
 };

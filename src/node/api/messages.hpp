@@ -10,6 +10,7 @@
 #include "model/snapshot.hpp"
 #include "model/volume.hpp"
 #include "node/machines/machine.hpp"
+#include "node/storage/system_images.hpp"
 #include "rpc/peer.hpp"
 
 namespace space::runtime {
@@ -23,7 +24,8 @@ BOOST_DESCRIBE_ENUM(CallGroup::Cut, none, frozen, stopped)
 namespace space::node {
 
 BOOST_DESCRIBE_ENUM(MachineRole, in_use, pooled, spare)
-BOOST_DESCRIBE_STRUCT(Stats, (), (usage, sent_bytes, received_bytes, size, disk_bytes))
+BOOST_DESCRIBE_STRUCT(Stats, (),
+                      (usage, sent_bytes, received_bytes, size, disk_bytes, process_limit))
 
 // Declares a request's name on the wire, and the type of its reply.
 #define SPACE_CALL(Name, ReplyType)           \
@@ -70,8 +72,14 @@ struct Create {
   // refreshed.
   bool has_network = false;
   MachineRole readiness = MachineRole::in_use;
+  // Whether a Docker daemon runs. If neither this nor the release says, one runs only with
+  // `detects_docker`, and if the image has one.
+  std::optional<bool> containers;
+  bool detects_docker = false;
 };
-BOOST_DESCRIBE_STRUCT(Create, (), (machine, tenant, release, drives, has_network, readiness))
+BOOST_DESCRIBE_STRUCT(Create, (),
+                      (machine, tenant, release, drives, has_network, readiness, containers,
+                       detects_docker))
 
 // Boots a stopped sandbox on the disk that it already has.
 struct Start {
@@ -86,9 +94,15 @@ struct Start {
 };
 BOOST_DESCRIBE_STRUCT(Start, (), (machine, tenant, engine, digest, drives))
 
-// Starts a machine from a snapshot. Answers with the digest of the release that the machine runs.
+struct Restored {
+  std::string digest;  // Of the release that the machine runs.
+  std::vector<RestartedContainer> containers;
+};
+BOOST_DESCRIBE_STRUCT(Restored, (), (digest, containers))
+
+// Starts a machine from a snapshot.
 struct Restore {
-  SPACE_CALL(Restore, std::string);
+  SPACE_CALL(Restore, Restored);
   static constexpr Duration kTimeout = kLongCallTimeout;
   SandboxId machine;
   GuestConfig tenant;
@@ -109,9 +123,9 @@ struct Freeze {
 };
 BOOST_DESCRIBE_STRUCT(Freeze, (), (machine, engine, may_be_frozen))
 
-// Resumes a frozen machine.
+// Resumes a frozen machine. Answers with the containers that a Capture had stopped.
 struct Thaw {
-  SPACE_CALL(Thaw, rpc::Done);
+  SPACE_CALL(Thaw, std::vector<RestartedContainer>);
   static constexpr Duration kTimeout = kLongCallTimeout;
   SandboxId machine;
   Engine engine = Engine::gvisor;
@@ -203,6 +217,16 @@ struct LimitCpus {
   int64_t count = 1;
 };
 BOOST_DESCRIBE_STRUCT(LimitCpus, (), (machine, count))
+
+// Loads a release into the Docker daemon of a running sandbox, as the image `name`.
+struct LoadImage {
+  SPACE_CALL(LoadImage, rpc::Done);
+  static constexpr Duration kTimeout = kLongCallTimeout;
+  SandboxId id;
+  Release release;
+  std::string name;
+};
+BOOST_DESCRIBE_STRUCT(LoadImage, (), (id, release, name))
 
 // Makes the node fetch the network rules of one sandbox again, or of all if `id` is empty. By the
 // time of the answer, the gateway is closing the connections that are no longer allowed. Without an
@@ -345,13 +369,15 @@ struct EnsureBase {
 };
 BOOST_DESCRIBE_STRUCT(EnsureBase, (), (release, size))
 
-// Asks for the node's release of a system template. The node builds it if it does not have it.
+// Asks for the node's release of a system template. If the node lacks it, it starts a build, and
+// answers when that has ended, or has reached a step other than `known_step`.
 struct ProvideSystemImage {
-  SPACE_CALL(ProvideSystemImage, Release);
+  SPACE_CALL(ProvideSystemImage, SystemImages::Progress);
   static constexpr Duration kTimeout = kLongCallTimeout;
   std::string name;
+  std::string known_step;
 };
-BOOST_DESCRIBE_STRUCT(ProvideSystemImage, (), (name))
+BOOST_DESCRIBE_STRUCT(ProvideSystemImage, (), (name, known_step))
 
 // Queues a build on the node, and answers at once. The node reports the result with EndBuild.
 struct StartBuild {

@@ -38,6 +38,7 @@ Task<NodeReport> NodeService::report() {
     }
   });
   report.memory_mib = deps_.core.memory.total_mib();
+  report.largest = largest_;
   report.free_mib = deps_.core.memory.free_mib();
   report.committed_mib = deps_.core.admission.committed_mib();
   report.overcommit = settings_.capacity.overcommit;
@@ -114,6 +115,7 @@ Task<> NodeService::stop() {
   deps_.core.admission.on_shortage({});
   deps_.core.table.on_loss({});
   co_await builds_.stop();
+  co_await system_.stop();
   co_await tasks_.stop();
   co_await network_.stop();
 }

@@ -43,6 +43,7 @@ class NodeService {
   NodeCore& core() const { return deps_.core; }
   const Watchdog& watchdog() const { return watchdog_; }
   HostProfile host() const;
+  const Size& largest_size() const { return largest_; }
   Task<NodeReport> report();
   Task<std::vector<Resident>> residents();
 
@@ -66,13 +67,15 @@ class NodeService {
 
   Dependencies deps_;
   const Settings& settings_ = deps_.core.settings;
+  const Size largest_ = settings_.ceilings.largest(
+      deps_.runtime.traits(), deps_.core.memory.total_mib(), settings_.data_dir);
   Watchdog watchdog_{settings_.data_dir, deps_.core.cgroup, deps_.core.memory.total_mib()};
   PressureMonitor pressure_{deps_.core, watchdog_};
   Bases bases_{deps_.core};
   SnapshotStore snapshots_{deps_.core, deps_.remote};
   ImageStore images_{deps_.core.objects, deps_.remote, settings_.system_dir};
   VolumeFiles volumes_{deps_.core.objects, deps_.remote};
-  SystemImages system_{settings_.system_dir};
+  SystemImages system_{deps_.executor, settings_.system_dir};
   Uploads uploads_{settings_.data_dir / "uploads", deps_.settings.image_limits.mib,
                    deps_.settings.is_in_cluster ? deps_.remote : nullptr};
   GarbageCollector collector_{{deps_.core, deps_.control_plane, deps_.runtime, deps_.remote,

@@ -18,9 +18,8 @@ Task<bool> StorageService::serve(StoreVolume request) {
 
 Task<> StorageService::serve(DropVolume request) { co_await deps_.volumes.drop(request.id); }
 
-Task<Release> StorageService::serve(ProvideSystemImage request) {
-  Release named{.template_name = request.name};
-  co_return co_await deps_.system.find_local_release(std::move(named));
+Task<SystemImages::Progress> StorageService::serve(ProvideSystemImage request) {
+  return deps_.system.provide(std::move(request.name), std::move(request.known_step));
 }
 
 Task<bool> StorageService::serve(Collect request) {

@@ -23,7 +23,7 @@ class StorageService {
   Task<runtime::Drive> serve(ProvideVolume request);
   Task<bool> serve(StoreVolume request);
   Task<> serve(DropVolume request);
-  Task<Release> serve(ProvideSystemImage request);
+  Task<SystemImages::Progress> serve(ProvideSystemImage request);
   Task<bool> serve(Collect request);
 
   Dependencies deps_;

@@ -136,8 +136,9 @@ Task<> BuildGuest::run(protocol::ProcessSpec process, fs::path input, const Fd* 
     const bool is_saved = output != nullptr && piece.source == protocol::Source::out;
     return is_saved ? save_output(piece.data, *output) : log.add(piece);
   };
+  const Fd input_file = input.empty() ? Fd{} : open_file(input, O_RDONLY);
   const protocol::Exited exit =
-      co_await run_in_guest(table_, id_, std::move(process), handle, input);
+      co_await run_in_guest(table_, id_, std::move(process), handle, input_file.get());
   const std::string tail = log.finish();
   if (exit.cause == protocol::Cause::exit && exit.exit_code == 0) co_return;
   // As with Docker, a cache keeps what a failed step has put there.

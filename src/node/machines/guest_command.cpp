@@ -12,16 +12,14 @@ namespace space::node {
 
 namespace {
 
-Task<> feed_input(MachineTable& table, const SandboxId& id, const std::string& process,
-                  const fs::path& input) {
-  if (!input.empty()) {
-    const Fd file = open_file(input, O_RDONLY);
+Task<> feed_input(MachineTable& table, const SandboxId& id, const std::string& process, int input) {
+  if (input >= 0) {
     const auto guest = co_await table.call(id);
     guest->channel().queue(protocol::OpenInput{process});
     std::string buffer(protocol::kDataBytes, '\0');
     try {
       while (const size_t count = co_await offload([&] {
-               return check(::read(file.get(), buffer.data(), buffer.size()), "read ", input);
+               return check(::read(input, buffer.data(), buffer.size()), "read a command's input");
              })) {
         co_await guest->send_data({buffer.data(), count});
         co_await guest->expect<protocol::Ok>();
@@ -114,8 +112,8 @@ std::vector<protocol::Variable> variables_of(const Environment& defaults,
 }
 
 Task<protocol::Exited> run_in_guest(MachineTable& table, SandboxId id, protocol::ProcessSpec spec,
-                                    OutputHandler handle, fs::path input) {
-  spec.open_input = !input.empty();
+                                    OutputHandler handle, int input) {
+  spec.open_input = input >= 0;
   const protocol::Attach request{"tool_" + new_uuid(), std::move(spec)};
   const auto guest = co_await table.call(id);
   co_await guest->send(request);

@@ -20,10 +20,10 @@ std::vector<protocol::Variable> variables_of(const Environment& defaults,
 
 using OutputHandler = std::function<Task<>(protocol::Output)>;
 
-// Runs a process in the guest, and returns how it exited. If `input` is not empty, that file of the
-// host is the process's standard input.
+// Runs a process in the guest, and returns how it exited. Unless `input` is -1, the process's
+// standard input is what can be read from that descriptor.
 Task<protocol::Exited> run_in_guest(MachineTable& table, SandboxId id, protocol::ProcessSpec spec,
-                                    OutputHandler handle = {}, fs::path input = {});
+                                    OutputHandler handle = {}, int input = -1);
 
 // Runs a shell that does nothing, if the image has one, so that the first real command finds the
 // guest's caches filled.

@@ -55,7 +55,7 @@ std::shared_ptr<Machine> Machine::launch(const SandboxDir& dir, runtime::Runtime
     Baseline{dir}.track_memory_from({});
   }
 
-  runtime::HostLimits limits = runtime.host_limits(request.size);
+  runtime::HostLimits limits = runtime.host_limits(request.size, request.process_limit);
   const int64_t usual_limit = limits.memory_bytes;
   if (saved) limits.memory_bytes += runtime.memory_to_restore(saved->folder);
   dir.cgroup.create(limits);
@@ -67,9 +67,10 @@ std::shared_ptr<Machine> Machine::launch(const SandboxDir& dir, runtime::Runtime
                           Address::of_ip(protocol::kHostIp, protocol::kAgentPort)};
   Console console{dir.console()};
   const std::vector<Fd> cgroup_procs = dir.cgroup.open_procs_files();
-  const pid_t pid = runtime.launch({request.id, request.size, artifacts.engine_files,
-                                    artifacts.image, dir.disk(), link, dir.cgroup, cgroup_procs,
-                                    console.fd(), throttle, saved, origin.drives});
+  const pid_t pid =
+      runtime.launch({request.id, request.size, artifacts.engine_files, artifacts.image, dir.disk(),
+                      link, dir.cgroup, cgroup_procs, console.fd(), throttle, saved, origin.drives,
+                      origin.image.runs_containers()});
   auto machine = std::make_shared<Machine>(dir, std::move(link), std::move(console), pid,
                                            std::move(secret), usual_limit);
   machine->agent_listener_ = std::move(agent_listener);
@@ -169,7 +170,7 @@ Task<> Machine::send_identity(protocol::Channel& channel, const BootRequest& req
                               .host_name = "sbx-" + id.substr(id.rfind('-') + 1),
                               .unix_time_us = now().time_since_epoch().count(),
                               .user = request.image.user,
-                              .process_limit = static_cast<uint32_t>(request.size.process_limit()),
+                              .process_limit = static_cast<uint32_t>(request.process_limit),
                               .output_bytes_per_process = request.output_bytes_per_process,
                               .entropy = random_bytes(64),
                               .trust_anchor = request.trust_anchor,
@@ -177,6 +178,7 @@ Task<> Machine::send_identity(protocol::Channel& channel, const BootRequest& req
   identity.cpus = static_cast<uint32_t>(request.size.vcpu);
   identity.env = variables_of(request.image.env, request.env);
   identity.only_inspects = request.only_inspects;
+  identity.runs_containers = request.image.runs_containers() && !request.only_inspects;
   for (const App& app : request.only_inspects ? std::vector<App>{} : request.image.apps)
     identity.apps.push_back({app.name, app.command, variables_of(request.image.env, app.env),
                              app.working_directory, app.user});

@@ -32,6 +32,7 @@ struct BootRequest {
   Environment env;
   // The snapshot to restore, if any. Its size and image replace `size` and `image`.
   std::optional<SnapshotFolder> snapshot;
+  int64_t process_limit = 0;
   uint64_t output_bytes_per_process = 0;
   std::string trust_anchor;
   std::vector<runtime::Drive> drives;
@@ -40,8 +41,9 @@ struct BootRequest {
   // queue.
   bool is_probe = false;
   MachineRole readiness = MachineRole::in_use;
-  bool only_inspects = false;  // The guest boots only to read its disk, so no app is started.
-  bool may_preempt = false;    // Idle sandboxes may be suspended to make room for it.
+  bool only_inspects = false;    // The guest boots only to read its disk, so no app is started.
+  bool may_preempt = false;      // Idle sandboxes may be suspended to make room for it.
+  bool requires_docker = false;  // The start fails if the image's Docker daemon does.
 };
 
 // The resources that a running machine uses.
@@ -51,6 +53,7 @@ struct Stats {
   int64_t received_bytes = 0;
   std::optional<Size> size;
   int64_t disk_bytes = 0;
+  int64_t process_limit = 0;
 };
 
 // A running engine process and the guest in it. Destroying this object leaves the process running,
@@ -119,6 +122,9 @@ class Machine {
   // Keeps the machine's reservation of node memory, which is released when this object is
   // destroyed.
   void keep_memory_share(SharedGuard memory) { memory_ = std::move(memory); }
+
+  // The containers that were restarted after the machine's latest restore or thaw.
+  std::vector<RestartedContainer> restarted_containers;
 
   MemoryLoan& memory_loan() { return memory_loan_; }
   const runtime::SandboxNetns& link() const { return netns_; }

@@ -7,6 +7,7 @@
 #include "base/log.hpp"
 #include "base/sparse.hpp"
 #include "node/machines/boot_phases.hpp"
+#include "node/machines/containers.hpp"
 #include "node/storage/ext4.hpp"
 
 namespace space::node {
@@ -76,6 +77,7 @@ Task<std::string> MachineLauncher::fingerprint(runtime::Runtime& runtime,
 }
 
 void MachineLauncher::apply_node_settings(BootRequest& request) const {
+  request.process_limit = table_.settings().ceilings.process_limit(request.size);
   request.output_bytes_per_process = table_.settings().output_mib_per_process * kMiB;
   request.trust_anchor = table_.network().trust_anchor;
 }
@@ -116,7 +118,7 @@ Task<> MachineLauncher::boot_or_undo(runtime::Runtime& runtime, BootRequest requ
   apply_node_settings(request);
   std::optional<Error> failure;
   try {
-    co_return co_await on_failure(boot(runtime, request, limit), std::move(undo));
+    co_return co_await on_failure(boot_with_docker(runtime, request, limit), std::move(undo));
   } catch (const Error& error) {
     if (error.code() == Code::no_capacity || is_damage(error)) throw;
     failure = error;
@@ -130,6 +132,13 @@ Task<> MachineLauncher::boot_or_undo(runtime::Runtime& runtime, BootRequest requ
   throw Error(failure->code(), failure->what(), " (the snapshot is from version ",
               request.snapshot->manifest().origin.version, " of the engine, and this host has ",
               version, ')');
+}
+
+Task<> MachineLauncher::boot_with_docker(runtime::Runtime& runtime, const BootRequest& request,
+                                         Duration limit) {
+  co_await boot(runtime, request, limit);
+  if (request.image.runs_containers() && !request.only_inspects)
+    co_await await_containers(table_, request.id, request.requires_docker);
 }
 
 Task<> MachineLauncher::boot(runtime::Runtime& runtime, const BootRequest& request,

@@ -37,6 +37,7 @@ class MachineLauncher {
   MachineConfig config_to_restore(const SnapshotFolder& snapshot) const;
   std::string version_of(const runtime::Runtime& runtime);  // Blocks.
   Task<> boot_or_undo(runtime::Runtime& runtime, BootRequest request, Duration limit, Task<> undo);
+  Task<> boot_with_docker(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
   Task<> boot(runtime::Runtime& runtime, const BootRequest& request, Duration limit);
   Task<Admission::Ticket> admit(const runtime::Runtime& runtime, const BootRequest& request);
   static Admission::Request admission_request_for(const runtime::Runtime& runtime,

@@ -50,7 +50,9 @@ Task<bool> MachineParker::unpark(runtime::Runtime& runtime, BootRequest request)
     fs::remove(dir.pooled_mark());
     const MachineConfig origin = dir.load_config();
     // The template's tag may have moved to another release since the slot was chosen.
-    if (origin.image.digest != request.image.digest || origin.size != request.size) co_return false;
+    if (origin.image.digest != request.image.digest || origin.size != request.size ||
+        origin.image.containers != request.image.containers)
+      co_return false;
     co_await pooled->reassign(request, table_.settings().agent_timeout);
     phases.end("from_pool");
     co_return true;

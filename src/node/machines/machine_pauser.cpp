@@ -3,6 +3,7 @@
 #include "base/fault.hpp"
 #include "base/free_space.hpp"
 #include "base/log.hpp"
+#include "node/machines/containers.hpp"
 
 namespace space::node {
 
@@ -86,6 +87,11 @@ Task<SnapshotWriter> MachinePauser::save(runtime::Runtime& runtime, SandboxId id
   const std::shared_ptr<Machine> saved = table_.machine(id);
   const SandboxDir dir = table_.dir_of(id);
   saved->require_not_held();
+  if (!runtime.traits().is_vm() && (co_await table_.config_of(id)).image.runs_containers()) {
+    // This is not part of `freeze`, because a pause leaves containers as they are.
+    co_await thaw(runtime, id);
+    co_await finally(stop_containers(table_, id), freeze(runtime, id));
+  }
   int64_t extra_bytes = 0;
   SnapshotWriter writer = co_await offload([&] {
     if (const std::string why = read_file_or_empty(dir.snapshot_obstacle()); !why.empty())

@@ -20,7 +20,7 @@ class MachinePauser {
   // Resumes a frozen machine, and corrects its guest's clock.
   Task<> thaw(runtime::Runtime& runtime, SandboxId id);
   // Writes a frozen machine's memory and disk into `folder`, and returns the unfinished snapshot.
-  // The machine stays frozen.
+  // The machine is frozen afterwards too. On gVisor, it runs meanwhile to stop its containers.
   Task<SnapshotWriter> save(runtime::Runtime& runtime, SandboxId id, fs::path folder);
 
  private:

@@ -105,7 +105,9 @@ Task<std::unique_ptr<guest_client::GuestCall>> MachineTable::call(SandboxId id) 
 
 Task<Stats> MachineTable::stats(SandboxId id) const {
   const std::shared_ptr<Machine> measured = machine(id);
-  co_return co_await offload([&] { return measured->stats(); });
+  Stats stats = co_await offload([&] { return measured->stats(); });
+  stats.process_limit = settings_.ceilings.process_limit(stats.size.value_or(Size{}));
+  co_return stats;
 }
 
 MachineHealth MachineTable::health(const SandboxId& id) const {

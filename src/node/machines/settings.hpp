@@ -1,7 +1,7 @@
 #pragma once
 
 #include "node/capacity/admission.hpp"
-#include "runtime/runtime.hpp"
+#include "node/capacity/ceilings.hpp"
 
 namespace space::node {
 
@@ -17,6 +17,7 @@ struct Settings {
   int64_t output_mib_per_process = 4;
   bool base_snapshots = true;
   Capacity capacity;
+  Ceilings ceilings;
   bool detaches_cgroups = false;
 };
 

@@ -7,13 +7,13 @@
 
 namespace space::node {
 
-// Returns true if starting from a base snapshot pays off. It does for an image with apps, which are
-// slow to start. Without apps, gVisor boots faster than it restores, and a VM with an unusual disk
-// size is too rare to deserve a base. A sandbox with volumes never uses one, because a guest mounts
-// its volumes only at boot.
+// Returns true if starting from a base snapshot pays off. It does for an image with apps or Docker,
+// which are slow to start. Without them, gVisor boots faster than it restores, and a VM with an
+// unusual disk size is too rare to deserve a base. A sandbox with volumes never uses one, because a
+// guest mounts its volumes only at boot.
 bool Bases::is_worth_one(const runtime::Runtime& runtime, const BootRequest& request) const {
   return core_.settings.base_snapshots && request.drives.empty() &&
-         (!request.image.apps.empty() ||
+         (!request.image.apps.empty() || request.image.runs_containers() ||
           (runtime.traits().is_vm() && request.size.disk_mib == Size{}.disk_mib));
 }
 
@@ -78,7 +78,8 @@ Task<> Bases::provide(runtime::Runtime& runtime, const BootRequest& request,
   const BootRequest pristine{.id = SandboxId::generate(),
                              .size = request.size,
                              .image = request.image,
-                             .org = request.org};
+                             .org = request.org,
+                             .requires_docker = request.requires_docker};
   co_await finally(make(runtime, pristine, base), core_.table.destroy(pristine.id));
 }
 

@@ -14,8 +14,9 @@ struct SystemManifest {
   Environment env;
   std::vector<App> apps;
   Resources resources;
+  std::optional<bool> containers;
 };
-BOOST_DESCRIBE_STRUCT(SystemManifest, (), (format, digest, user, env, apps, resources))
+BOOST_DESCRIBE_STRUCT(SystemManifest, (), (format, digest, user, env, apps, resources, containers))
 
 }  // namespace
 
@@ -64,7 +65,8 @@ std::optional<Release> find_system_release(const fs::path& system_dir, const std
                   .config = {.user = manifest->user,
                              .env = manifest->env,
                              .apps = manifest->apps,
-                             .resources = manifest->resources},
+                             .resources = manifest->resources,
+                             .containers = manifest->containers},
                   .created_at = std::chrono::floor<Duration>(
                       std::chrono::file_clock::to_sys(fs::last_write_time(file)))};
   std::error_code missing;

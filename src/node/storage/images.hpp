@@ -14,7 +14,9 @@ struct Image {
   Environment env;
   std::string workdir;
   std::vector<App> apps;
+  std::optional<bool> containers;  // Set, and true, if the guest runs the image's Docker daemon.
 
+  bool runs_containers() const { return containers.value_or(false); }
   bool is_system() const { return fs::path{file}.extension() == ".erofs"; }
   // Returns the object that machines use. `file` itself may have gone since it was recorded.
   ObjectId object() const {
@@ -23,10 +25,11 @@ struct Image {
 
   static Image of(const Release& release, const fs::path& file) {
     const ImageConfig& config = release.config;
-    return {release.digest, file, config.user, config.env, config.workdir, config.apps};
+    return {release.digest, file,        config.user,      config.env,
+            config.workdir, config.apps, config.containers};
   }
 };
-BOOST_DESCRIBE_STRUCT(Image, (), (digest, file, user, env, workdir, apps))
+BOOST_DESCRIBE_STRUCT(Image, (), (digest, file, user, env, workdir, apps, containers))
 
 // These look up system images, which the recipes in `images/` build into `system_dir`. Each blocks.
 std::optional<Release> find_system_release(const fs::path& system_dir, const std::string& name);

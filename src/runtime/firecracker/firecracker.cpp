@@ -92,7 +92,8 @@ Traits Firecracker::traits() const {
           .title = "Firecracker",
           .isolation = Isolation::kvm,
           .link = NetDevice::tap,
-          .saves_diffs = true};
+          .saves_diffs = true,
+          .max_vcpu = 32};
 }
 
 Firecracker::Programs Firecracker::programs() const {
@@ -133,10 +134,10 @@ EngineFiles Firecracker::engine_files() const {
           {"initramfs", files_.initramfs}};
 }
 
-HostLimits Firecracker::host_limits(const Size& size) const {
+HostLimits Firecracker::host_limits(const Size& size, int64_t /*process_limit*/) const {
   // The extra memory is for the jail's copy of the executable, KVM's page tables and the disk
   // cache. The extra tasks are for Firecracker's own threads.
-  return {(size.memory_mib + 128) * kMiB, size.vcpu + 16};
+  return {(size.memory_mib + size.memory_mib / 256 + 128) * kMiB, size.vcpu + 16};
 }
 
 pid_t Firecracker::launch(const LaunchPlan& plan) {

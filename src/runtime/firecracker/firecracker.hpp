@@ -19,7 +19,7 @@ class Firecracker final : public Runtime {
   fs::path program() const override { return programs().firecracker; }
   std::string inspect() const override;
   EngineFiles engine_files() const override;
-  HostLimits host_limits(const Size& size) const override;
+  HostLimits host_limits(const Size& size, int64_t process_limit) const override;
   pid_t launch(const LaunchPlan& plan) override;
 
   Task<> pause(pid_t engine) override;

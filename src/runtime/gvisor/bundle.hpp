@@ -25,4 +25,7 @@ json::object oci_mount(const char* type, const std::string& source, const std::s
 // cannot leave it, so the real limits and device rules apply.
 void mount_fake_cgroups(const Size& size);
 
+// Returns the folder of the sandbox's disk with Docker's data, in the engine's mount namespace.
+fs::path docker_data_folder();
+
 }  // namespace space::runtime::gvisor

@@ -175,14 +175,13 @@ EngineFiles Gvisor::engine_files() const {
   return found;
 }
 
-HostLimits Gvisor::host_limits(const Size& size) const {
+HostLimits Gvisor::host_limits(const Size& size, int64_t process_limit) const {
   // Exceeding these limits can kill the whole sandbox, so they are higher than the limits that the
   // agent enforces inside. Each guest process costs the host threads and kernel memory. Each CPU
   // also keeps filling memory between the shim's alarm and the agent's freezing of the processes.
-  return {
-      .memory_bytes = (size.memory_mib + 256 + size.process_limit() / 2 + 256 * size.vcpu) * kMiB,
-      .tasks = 256 + 4 * size.process_limit(),
-      .denies_devices = true};
+  return {.memory_bytes = (size.memory_mib + 256 + process_limit / 2 + 256 * size.vcpu) * kMiB,
+          .tasks = 256 + 4 * process_limit,
+          .denies_devices = true};
 }
 
 int64_t Gvisor::memory_to_save(pid_t engine) const {
@@ -260,6 +259,7 @@ pid_t Gvisor::launch(const LaunchPlan& plan) {
     for (const auto& [target, binding] : contents) binding.attach(target);
     Binding{path_of(plan.link.guest_side()), Access::read_only}.attach("/run/network");
     mount_layers(image->device.path(), disk.path(), "/run");
+    if (plan.runs_containers) make_folder(gvisor::docker_data_folder(), 0710);
     for (size_t i = 0; i < volumes.size(); ++i)
       mount_volume(volumes[i].path(), "/run/" + Drive::name(i), plan.drives[i].read_only);
 

@@ -18,7 +18,7 @@ class Gvisor final : public Runtime {
 
   Traits traits() const override;
   std::string inspect() const override;
-  HostLimits host_limits(const Size& size) const override;
+  HostLimits host_limits(const Size& size, int64_t process_limit) const override;
   int64_t memory_to_save(pid_t engine) const override;
   int64_t memory_to_restore(const fs::path& folder) const override;
   EngineFiles engine_files() const override;

@@ -102,10 +102,10 @@ std::string Qemu::inspect() const {
   return std::string{words.size() > 3 ? words[3] : "of unknown version"};
 }
 
-HostLimits Qemu::host_limits(const Size& size) const {
-  // The extra memory is for QEMU's heap and its cache of translated code. The extra tasks are for
-  // its pool of disk threads.
-  return {(size.memory_mib + 256) * kMiB, size.vcpu + 128};
+HostLimits Qemu::host_limits(const Size& size, int64_t /*process_limit*/) const {
+  // The extra memory is for page tables, QEMU's heap and its cache of translated code. The extra
+  // tasks are for its pool of disk threads.
+  return {(size.memory_mib + size.memory_mib / 256 + 256) * kMiB, size.vcpu + 128};
 }
 
 std::vector<std::string> Qemu::arguments(const LaunchPlan& plan) const {

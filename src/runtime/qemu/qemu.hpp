@@ -20,7 +20,7 @@ class Qemu final : public Runtime {
 
   Traits traits() const override;
   std::string inspect() const override;
-  HostLimits host_limits(const Size& size) const override;
+  HostLimits host_limits(const Size& size, int64_t process_limit) const override;
   // QEMU's executable is not included, because it works only with the libraries, modules and
   // firmware that it was installed with.
   EngineFiles engine_files() const override {

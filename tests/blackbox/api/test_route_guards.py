@@ -30,6 +30,7 @@ BODIES = {
     r"files:write_batch$": {"entries": [{"path": "x", "data_base64": ""}]},
     r"files:rename$": {"old_path": "x", "new_path": "y"},
     r"files:|/file-watch-sessions$": {"path": "x", "length": 1},
+    r"images:load$": {"template": "seed"},
     r":signal$": {"signal": 9},
     r":rollback$": {"snapshot_name": "kept"},
     r":set_timeout$": {"timeout": "1s"},

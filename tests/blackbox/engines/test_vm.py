@@ -138,3 +138,12 @@ def test_an_emulated_guest_is_not_kept_waiting_while_it_measures_its_timer(new_s
         "1024",
     )
     assert server.create(resources={"disk_mib": 64}).id == spare
+
+
+def test_the_kernel_loads_modules_when_a_program_needs_them(box):
+    script = """set -e
+        truncate -s 1M /tmp/loop; losetup -d $(losetup -f --show /tmp/loop)
+        python3 -c 'open("/dev/fuse", "rb"); open("/dev/net/tun", "rb")'
+        cut -d' ' -f1 /proc/modules"""
+    assert {"loop", "tun"} <= set(box.output(script, user="root").split())
+    assert "fuse" in box.output("cat /proc/filesystems")

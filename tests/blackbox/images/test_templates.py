@@ -110,7 +110,16 @@ def test_templates_belong_to_one_organisation_but_for_the_systems(server, tmp_pa
         page = member.get(f"/v1/templates?limit=1{cursor and '&cursor=' + cursor}").expect(200)
         names += [listed["name"] for listed in page["data"]]
         cursor = page["next_cursor"]
-    assert names == ["a.b_d", "a_u.c", "base", "code-runtime", "seed"]
+    assert names == [
+        "a.b_d",
+        "a_u.c",
+        "base",
+        "browser",
+        "code-runtime",
+        "desktop",
+        "docker",
+        "seed",
+    ]
     member.delete("/v1/templates/seed").error(403, "forbidden")
     member.post("/admin/api/v1/system-templates/seed/builds").error(403, "forbidden")
     assert "system template" in stderr_of_failure(

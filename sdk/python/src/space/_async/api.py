@@ -53,6 +53,7 @@ class AsyncApi:
         headers: Mapping[str, str] | None = None,
         source: IO[bytes] | None = None,
         sink: IO[bytes] | None = None,
+        timeout: float | None = None,
     ) -> Any:
         """Makes a management request. Retries reuse one idempotency key, so it takes effect once.
 
@@ -70,6 +71,8 @@ class AsyncApi:
             request = httpx.Request(
                 method, url, params=query, headers=headers, json=body, content=content
             )
+            if timeout is not None:
+                request.extensions["timeout"] = httpx.Timeout(timeout, connect=10).as_dict()
             try:
                 return await _receive(await self.open(request), sink)
             except SpaceError as error:

@@ -4,6 +4,7 @@ from typing import Any
 
 import httpx
 
+from .._failures import from_response
 from .._wire import Duration, duration, parse, present
 from ..models import Port
 from .api import AsyncApi
@@ -31,10 +32,8 @@ class AsyncPorts:
     ) -> httpx.Response:
         """Sends one HTTP request to a port, with no retry. The status is 502 if nothing listens."""
         session = await self._session(port)
-        proxy = f"{self._api.settings.data_plane_url}/v1/sessions/{session['id']}/proxy"
-        request = httpx.Request(
-            method, f"{proxy}/{path.removeprefix('/')}", headers=headers, content=content, json=json
-        )
+        url = f"{self._proxy(session)}/{path.removeprefix('/')}"
+        request = httpx.Request(method, url, headers=headers, content=content, json=json)
         request.headers["X-Space-Token"] = session["attach"]["token"]
         return await self._api.send(request)
 
@@ -42,6 +41,23 @@ class AsyncPorts:
         """Returns a browser link that admits anyone who has it. By default it lasts an hour."""
         body = present(expires_in=duration(expires_in))
         return str((await self._act(port, "preview", body))["url"])
+
+    async def cdp_url(self, port: int = 9222, *, expires_in: Duration = "1h") -> str:
+        """Returns the address of a browser's debugging port, for Playwright's `connect_over_cdp`.
+
+        It admits anyone who has it. A connection that is open stays so after the address expires.
+        """
+        body = {"port": port, "protocol": "cdp", "expires_in": duration(expires_in)}
+        session = await self._api.call("POST", f"{self._sandbox_path}/protocol-sessions", body)
+        request = httpx.Request(
+            "GET",
+            f"{self._proxy(session)}/json/version",
+            params={"space_preview": session["attach"]["token"]},
+        )
+        response = await self._api.send(request)
+        if response.is_error:
+            raise from_response(response)
+        return str(response.json()["webSocketDebuggerUrl"])
 
     async def publish(self, port: int) -> str:
         """Opens the port to anyone who can reach the server, and returns its URL."""
@@ -56,6 +72,9 @@ class AsyncPorts:
         """Lists the open ports."""
         found = (await self._api.call("GET", f"{self._sandbox_path}/ports"))["exposures"]
         return [parse(Port, item) for item in found if item["desired_state"] == "open"]
+
+    def _proxy(self, session: Any) -> str:
+        return f"{self._api.settings.data_plane_url}/v1/sessions/{session['id']}/proxy"
 
     async def _act(self, port: int, action: str, body: Mapping[str, Any]) -> Any:
         return await self._api.call("POST", f"{self._sandbox_path}/ports/{port:d}/{action}", body)

@@ -54,6 +54,7 @@ class AsyncSandbox:
         vcpu: int | None = None,
         memory_mib: int | None = None,
         disk_mib: int | None = None,
+        containers: bool | None = None,
         network: AnyPolicy | None = None,
         idle_timeout: Duration | None = None,
         idle_action: Literal["suspend", "delete"] | None = None,
@@ -75,6 +76,7 @@ class AsyncSandbox:
             env=env,
             metadata=metadata,
             resources=present(vcpu=vcpu, memory_mib=memory_mib, disk_mib=disk_mib) or None,
+            containers=containers,
             network_policy=None if network is None else document_of(network),
             idle_timeout=duration(idle_timeout),
             idle_action=idle_action,
@@ -179,6 +181,12 @@ class AsyncSandbox:
             message = f"{len(problems)} of {count} copies failed: {problems[0]}"
             raise SpaceError(message, code="operation_failed")
         return copies
+
+    async def load_image(self, template: str, *, name: str | None = None) -> str:
+        """Loads a template into the sandbox's Docker, with no network. Returns its name there."""
+        body = present(template=template, name=name)
+        loaded = await self._api.call("POST", f"{self._path}/images:load", body, timeout=3600)
+        return str(loaded["name"])
 
     async def set_idle_timeout(self, timeout: Duration) -> None:
         """Sets a new idle timeout, and restarts the idle timer."""
