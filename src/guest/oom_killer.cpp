@@ -21,6 +21,11 @@ int64_t resident_bytes(pid_t pid) {
   return fields.size() > 1 ? parse_number<int64_t>(fields[1]).value_or(0) * 4 * kKiB : 0;
 }
 
+int64_t oom_score_adjustment(pid_t pid) {
+  const std::string text = read_file_or_empty(cat("/proc/", pid, "/oom_score_adj"));
+  return parse_number<int64_t>(trim(text)).value_or(0);
+}
+
 // Waits until a process has exited, which is when all its memory has been freed. This polls,
 // because the process may not be the agent's child, and then the agent gets no SIGCHLD.
 Task<> until_exited(pid_t pid) {
@@ -30,11 +35,14 @@ Task<> until_exited(pid_t pid) {
 Task<> kill_until_within_limit(Workload& workload) {
   constexpr Duration kExitTimeout = 5s;
   if (!is_over_limit()) co_return;
+  // As in Linux, a point of oom_score_adj counts as a thousandth of the memory.
+  const int64_t bytes_per_point = meminfo_bytes("MemTotal:") / 1000;
   std::multimap<int64_t, pid_t, std::greater<>> largest_first;
   for (const pid_t pid : user_processes()) {
-    if (const int64_t bytes = resident_bytes(pid); bytes > 0) largest_first.emplace(bytes, pid);
+    if (const int64_t bytes = resident_bytes(pid); bytes > 0)
+      largest_first.emplace(bytes + oom_score_adjustment(pid) * bytes_per_point, pid);
   }
-  for (const auto& [bytes, pid] : largest_first) {
+  for (const auto& [score, pid] : largest_first) {
     if (::kill(pid, SIGKILL) < 0) continue;
     workload.count_oom_kill();
     co_await finishes_within(kExitTimeout, until_exited(pid));

@@ -75,7 +75,7 @@ std::vector<gid_t> groups_of(const std::string& name, gid_t primary) {
   return groups;
 }
 
-gid_t find_group(const std::string& name) {
+std::optional<gid_t> find_group(const std::string& name) {
   if (const auto gid = name == "root" ? 0 : parse_number<gid_t>(name);
       gid && *gid != static_cast<gid_t>(-1))
     return *gid;
@@ -83,7 +83,21 @@ gid_t find_group(const std::string& name) {
   while (const group* entry = database ? ::fgetgrent(database.get()) : nullptr) {
     if (name == entry->gr_name) return entry->gr_gid;
   }
-  throw Error(Code::invalid_argument, "the sandbox has no group ", quote(name)).with_errno(EINVAL);
+  return std::nullopt;
+}
+
+// "+GROUP" adds a group to the user's own, if the image has it. "GROUP" replaces them all.
+void apply_group(ProcessUser& user, const std::string& name) {
+  if (name.starts_with('+')) {
+    if (const auto gid = find_group(name.substr(1))) user.groups.push_back(*gid);
+    return;
+  }
+  const auto gid = find_group(name);
+  if (!gid)
+    throw Error(Code::invalid_argument, "the sandbox has no group ", quote(name))
+        .with_errno(EINVAL);
+  user.gid = *gid;
+  user.groups = {*gid};
 }
 
 // Sets the calling thread's effective user and groups, and returns whether that succeeded. It uses
@@ -150,8 +164,7 @@ fs::path resolve(const User& user, const std::string& path) {
 User find_user(const std::string& name) {
   if (const size_t colon = name.find(':'); colon != std::string::npos) {
     User user = find_user(name.substr(0, colon));
-    user.credentials.gid = find_group(name.substr(colon + 1));
-    user.credentials.groups = {user.credentials.gid};
+    apply_group(user.credentials, name.substr(colon + 1));
     return user;
   }
   const auto uid = name == "root" ? 0 : parse_number<uid_t>(name);

@@ -31,7 +31,7 @@ void Workload::limit_processes(uint32_t limit) {
   constexpr uint32_t kUsualPidMax = 32768;
   constexpr uint32_t kHighestPidMax = 4 * kMiB;
   if (std::exchange(process_limit_, limit) == limit) return;
-  write_file(workload_file("pids.max"), cat(std::min(limit, kHighestPidMax)));
+  write_file(workload_file("pids.max"), cat(limit));
   if (kernel_ == Kernel::linux_vm && limit > kUsualPidMax / 2)
     write_file("/proc/sys/kernel/pid_max", cat(kHighestPidMax));
 }

@@ -83,8 +83,9 @@ Task<int> proxy_to_sshd(ClientOptions client, SshOptions options, Format /*forma
   // ssh sends SIGHUP as it exits. The end of input says the same, and lets sshd end by itself.
   // Killing it would also kill what the session has left running, such as tmux.
   (void)std::signal(SIGHUP, SIG_IGN);
+  // sshd hands each terminal to the group tty. Linux has already done that, but gVisor has not.
   const CommandOptions command{
-      .user = options.user,
+      .user = options.user + ":+tty",
       .argv = {"/bin/sh", "-c", cat(api::asset("src/cli/ssh/sshd.sh").value()), "sshd",
                ssh::ClientConfig{}.public_key()}};
   RemoteProcess process{api, id, command, RemoteProcess::Mode::with_input};

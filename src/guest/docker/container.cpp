@@ -68,9 +68,10 @@ Task<std::vector<Container>> Container::list() {
   co_return running;
 }
 
+bool Container::needs_killing() const { return !has_own_stop_signal && is_deaf_to_sigterm(pid); }
+
 Task<> Container::stop() const {
-  const bool is_worth_waiting = has_own_stop_signal || !is_deaf_to_sigterm(pid);
-  co_await ask("POST", cat("/containers/", id, "/stop", is_worth_waiting ? "" : "?t=0"));
+  co_await ask("POST", cat("/containers/", id, "/stop", needs_killing() ? "?t=0" : ""));
 }
 
 Task<> Container::start() const {

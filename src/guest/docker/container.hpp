@@ -21,6 +21,8 @@ struct Container {
   // Returns the running containers, in the order in which they started.
   static Task<std::vector<Container>> list();
 
+  // Returns whether it would be in vain to ask the container to stop.
+  bool needs_killing() const;
   Task<> stop() const;
   Task<> start() const;
   // Returns at once if the container has no health check, or has passed or failed it.

@@ -10,6 +10,9 @@
 namespace space::guest::docker {
 namespace {
 
+// Under this cgroup, the sandbox's limits and its freezer apply to containers too.
+constexpr const char* kCgroup = "/workload/containers";
+
 // On gVisor the host mounts this, because only it can reach the disk.
 void mount_data_folder() {
   const fs::path disk = own_file("disk");
@@ -21,6 +24,14 @@ void mount_data_folder() {
   check(::umount(disk.c_str()), "unmount ", disk);
 }
 
+// The daemon crashes if it cannot start a thread, so containers must leave it some.
+void limit_processes_of_containers(uint32_t sandbox_limit) {
+  const fs::path cgroup = cat("/sys/fs/cgroup", kCgroup);
+  write_file(cgroup.parent_path() / "cgroup.subtree_control", "+pids");
+  make_folder(cgroup);
+  write_file(cgroup / "pids.max", cat(sandbox_limit - std::min(sandbox_limit / 4, 512U)));
+}
+
 // Returns the image's settings for the daemon, with those that a sandbox depends on.
 json::object daemon_settings(const std::string& group) {
   constexpr const char* kFile = "/etc/docker/daemon.json";
@@ -28,8 +39,7 @@ json::object daemon_settings(const std::string& group) {
   const json::value given = parse_json(trim(text).empty() ? "{}" : text, kFile);
   if (!given.is_object()) throw Error(Code::invalid_argument, kFile, " must hold a JSON object");
   json::object settings = given.get_object();
-  // Under this cgroup, the sandbox's limits and its freezer apply to containers too.
-  settings["cgroup-parent"] = "/workload/containers";
+  settings["cgroup-parent"] = kCgroup;
   settings.erase("exec-opts");  // These could choose systemd's cgroup driver.
   settings.erase("data-root");
   if (group != "0") settings.emplace("group", group);
@@ -79,6 +89,7 @@ protocol::App prepare_daemon(Kernel kernel, const protocol::Identity& identity) 
       mount_data_folder();
   }
   write_file(anchor_file(), identity.trust_anchor);
+  limit_processes_of_containers(identity.process_limit);
   // The guest's /run is on its disk, and Docker expects these to be gone after a boot.
   fs::remove(kPidFile);
   for (const char* folder : {"/var/run/docker", "/run/containerd"})
@@ -89,6 +100,8 @@ protocol::App prepare_daemon(Kernel kernel, const protocol::Identity& identity) 
 void dockerd_main(const std::vector<std::string>& arguments) {
   const fs::path file = own_file("daemon.json");
   write_file(file, to_text(daemon_settings(arguments.at(1))), 0600);
+  // When memory runs out, a container should be killed, and not the daemon that runs them all.
+  write_file("/proc/self/oom_score_adj", "-500");
   exec_wrapped("dockerd", {"dockerd", "--config-file", file});
 }
 

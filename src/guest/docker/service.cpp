@@ -141,7 +141,10 @@ Task<> Service::take_over_removal(const std::vector<Container>& running) {
   if (!daemon || daemon->outcome())
     throw Error(Code::failed_precondition, "a container with --rm would be lost: stop it first");
   co_await daemon->signal_leader(SIGKILL);
+  co_await daemon->changed().until([&] { return daemon->outcome().has_value(); });
   for (const Container& container : running) {
+    // The next daemon would first wait for it to stop.
+    if (container.needs_killing()) ::kill(container.pid, SIGKILL);
     if (!container.is_removed_on_exit) continue;
     container.disable_removal();
     to_remove_.insert(container.id);

@@ -31,7 +31,8 @@ int64_t Ceilings::process_limit(const Size& size) const {
   // of them.
   static const int64_t host_share = std::max<int64_t>(
       std::min(kernel_setting("pid_max"), kernel_setting("threads-max")) / 8, 4096);
-  return std::min(size.memory_mib, processes > 0 ? processes : host_share);
+  constexpr int64_t kMostInLinux = 4 * kMiB;
+  return std::min({size.memory_mib, processes > 0 ? processes : host_share, kMostInLinux});
 }
 
 }  // namespace space::node

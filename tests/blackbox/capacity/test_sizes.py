@@ -1,6 +1,7 @@
 """A sandbox can be as large as its node, or as the operator's ceilings."""
 
 import json
+import os
 
 import pytest
 
@@ -15,14 +16,16 @@ def refusal(server, **resources):
 
 @pytest.mark.engine
 def test_a_sandbox_is_larger_than_8_gib(new_server, engine):
-    server = new_server("--node-memory-mib=40000", "--base-snapshots=false").start()
+    if os.sysconf("SC_PHYS_PAGES") * 4096 < 15 << 30:
+        pytest.skip("this host has less than 16 GiB of memory")
+    server = new_server("--node-memory-mib=13000", "--base-snapshots=false").start()
     size = {"vcpu": 16 if engine == "gvisor" else 2, "memory_mib": 12288, "disk_mib": 131072}
     sandbox = server.create(resources=size)
     script = "nproc; free -m | awk '/Mem/ { print $2 }'; df -m --output=size / | tail -1"
     cpus, memory, disk = map(int, sandbox.output(script).split())
     assert cpus == size["vcpu"]
     assert (memory, disk) == pytest.approx((12288, 131072), rel=0.05)
-    assert refusal(server, memory_mib=40001) == ("resources.memory_mib", 40000)
+    assert refusal(server, memory_mib=13001) == ("resources.memory_mib", 13000)
     assert len(server.sandboxes()) == 1
 
 

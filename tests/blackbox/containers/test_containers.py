@@ -27,7 +27,7 @@ services:
     image: busybox
     depends_on: {store: {condition: service_healthy}}
     ports: ["8000:80"]
-    command: sh -c 'wget -q store && exec httpd -f'
+    command: sh -c 'wget -q -O index.html store && exec httpd -f'
 volumes: {data: {}}
 """
 ASK_STORE = "docker exec shop-front-1 wget -q -O- store | wc -l"
@@ -89,7 +89,7 @@ def test_compose_goes_through_a_suspend_a_checkpoint_and_a_fork(box, engine):
     write(box, "compose.yaml", COMPOSE)
     box.output("docker compose -p shop up --wait")
     until(lambda: through_port(box, 8000).body == b"start\nstart\n", "the published port")
-    both = [{"name": "shop-store-1", "error": None}, {"name": "shop-front-1", "error": None}]
+    both = [{"name": "shop-store-1"}, {"name": "shop-front-1"}]
     expected, per_start = (both, 2) if engine == "gvisor" else ([], 0)
 
     def assert_works(sandbox, restarts):
@@ -119,7 +119,7 @@ def test_a_pause_restarts_nothing_and_a_snapshot_keeps_what_it_can(new_docker):
     assert restarted(sandbox.do("resume")) == []
     sandbox.do("pause")
     sandbox.suspend()
-    assert restarted(sandbox.do("wake")) == [{"name": "own", "error": None}]
+    assert restarted(sandbox.do("wake")) == [{"name": "own"}]
     after = sandbox.output(started).split()
     assert [then == now for then, now in zip(before, after, strict=True)] == [True, False]
 
@@ -170,17 +170,10 @@ def test_a_container_that_eats_everything_harms_only_itself(new_docker, box, eng
         box = new_docker(resources={"memory_mib": 512, "disk_mib": 256})
         filled = box.run("docker run --rm --log-driver none busybox dd if=/dev/zero of=/fill bs=1M")
         assert b"No space left" in filled.stderr
-        forks = """import os, time
-for count in range(600):
-    try: os.fork() or time.sleep(999)
-    except OSError: break
-print(count)"""
-        assert int(box.output(f"{WITH_TOOLS} busybox /usr/bin/python3 -Sc '{forks}'")) < 512
-    eater = "busybox dd if=/dev/zero of=/dev/null bs=1500M count=9"
-    assert (
-        box.run(f"docker run --rm busybox sh -c '{eater} & {eater} && wait $!'").exit["exit_code"]
-        == 137
-    )
+        forks = "while ($n < 600 and defined($child = fork)) { $child or sleep; $n++ } print $n"
+        assert 200 < int(box.output(f"{WITH_TOOLS} busybox /usr/bin/perl -e '{forks}'")) < 512
+    eater = "/usr/bin/perl -e 'push @all, q(x) x 2**24 while 1'"
+    assert box.run(f"{WITH_TOOLS} busybox {eater}").exit["exit_code"] == 137
     assert box.output("docker run --rm busybox echo well") == "well\n"
 
 
@@ -211,9 +204,9 @@ def test_a_template_is_loaded_with_its_settings_and_no_network(server, box, crea
 
 
 def test_any_image_with_a_daemon_runs_containers_when_asked(server, create, tmp_path):
-    (tmp_path / "Dockerfile").write_text("FROM docker\nENV OWN=1\n")
+    (tmp_path / "Dockerfile").write_text("FROM template://docker\nENV OWN=1\n")
     images.succeeds(server.cli("template", "build", "own", tmp_path, "--offline"))
-    info = "docker info --format '{{json .ServerVersion}}'"
+    info = "docker version --format '{{json .Server.Version}}'"
     assert json.loads(create(template="own", containers=True).output(info))
     assert create(template="own", containers=False).run(info).exit["exit_code"] != 0
     through_e2b = Box.create(server, templateID="own")
