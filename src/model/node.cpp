@@ -41,6 +41,13 @@ void require_fit(const Resources& wanted, const std::vector<Size>& ceilings,
                       largest.disk_mib, " MiB of disk");
 }
 
+std::optional<int64_t> fit_to_nodes(const Resources& wanted, const std::vector<Size>& ceilings) {
+  require_fit(wanted, ceilings);
+  if (ceilings.empty()) return std::nullopt;
+  const int64_t most = std::ranges::max(ceilings, {}, &Size::disk_mib).disk_mib;
+  return wanted.size().disk_mib > most ? std::optional{most} : std::nullopt;
+}
+
 std::optional<std::string> filter_node(const PlacementRequest& request, const Node& node) {
   if (request.required && request.required != node.id)
     return "does not have its disk or its volumes";

@@ -115,6 +115,9 @@ struct PlacementRequest {
 void require_fit(const Resources& wanted, const std::vector<Size>& ceilings,
                  std::string_view field = "resources");
 
+// Like `require_fit`. Returns the disk to use if the default one is above an operator's ceiling.
+std::optional<int64_t> fit_to_nodes(const Resources& wanted, const std::vector<Size>& ceilings);
+
 // Returns why `node` cannot take the request, as a phrase that follows the node's name, or nullopt
 // if it can.
 std::optional<std::string> filter_node(const PlacementRequest& request, const Node& node);

@@ -15,7 +15,7 @@ def pytest_addoption(parser):
     parser.addoption("--engine", default="gvisor", choices=["gvisor", "qemu", "firecracker"])
     parser.addoption("--cluster", action="store_true", help="make the shared server a cluster")
     parser.addoption(
-        "--in-container", action="store_true", help="run commands in a privileged container"
+        "--in-container", metavar="NETWORK", help="run commands in a privileged container"
     )
 
 

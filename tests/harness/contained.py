@@ -5,14 +5,13 @@ from harness.sandbox import Sandbox, command_body
 # The container borrows the sandbox's programs, which is much quicker than loading an image of them.
 START = """set -e
 cd "$(mktemp -d)"
-mkdir -p usr etc root home/user var/tmp
+mkdir -p usr etc root var/tmp
 mkdir -m 1777 tmp
-chown user: home/user
 cp -a /bin /sbin /lib /lib64 .
 cp -a /etc/passwd /etc/group /etc/alternatives etc
 tar -c . | docker import - bare
-docker run -d --privileged --name box -v /usr:/usr:ro -v /usr/local -v /etc/apt:/etc/apt:ro \\
-    $(printf ' -e %s' "$@") bare sleep infinity
+docker run -d --privileged --name box --network "$0" -v /usr:/usr:ro -v /usr/local \\
+    -v /home:/home -v /etc/apt:/etc/apt:ro $(printf ' -e %s' "$@") bare sleep infinity
 """
 
 
@@ -23,7 +22,9 @@ class Contained(Sandbox):
         if "disk_mib" in resources:
             resources["disk_mib"] = 64  # Docker's own files need some room.
         outer = server.create_plain(template="docker", resources=resources, **fields)
-        outer.output(["sh", "-c", START, "sh", "LANG", *fields.get("env", {})], user="root")
+        outer.output(
+            ["sh", "-c", START, server.in_container, "LANG", *fields.get("env", {})], user="root"
+        )
         return cls(server, outer.id)
 
     def start(self, command, user="user", env=None):

@@ -54,7 +54,7 @@ def space(*arguments, env=None, binary=SPACE, **options):
 class Installation:
     """The base of Server and Cluster. Each provides `api`, `client()` and `data_dirs`."""
 
-    in_container = False
+    in_container = None  # The network of the containers that commands run in, if they do.
 
     def stored_files(self, folder):
         """Lists a folder such as "images", which may be on the node's own file system, `cow`."""

@@ -65,13 +65,16 @@ Task<int> write_ssh_config(ClientOptions client, SshOptions options, Format /*fo
   co_return 0;
 }
 
+// Fails only if the server says that there is no such sandbox. ssh then looks the host up in DNS,
+// which it must not do merely because the server is down.
 Task<int> note_default_user(ClientOptions client, SshOptions options, Format /*format*/) {
-  ApiClient api{client};
-  const std::string id = co_await find_host(api, options.sandbox);
   try {
+    ApiClient api{client};
+    const std::string id = co_await find_host(api, options.sandbox);
     const std::string user = co_await default_user_of(api, id);
     ssh::ClientConfig{}.set_default_user(options.sandbox, user);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the proxy meets it too, and reports it.
+  } catch (const Error& error) {
+    if (error.code() == Code::not_found) throw;  // The proxy will meet and report any other.
   }
   co_return 0;
 }

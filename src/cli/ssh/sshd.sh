@@ -12,7 +12,7 @@ printf '%s\n' "$1" >"$folder/authorized_keys"
 ssh-keygen -q -t ed25519 -N '' -f "$folder/host_key" </dev/null
 [ "$(id -u)" != 0 ] || mkdir -p /run/sshd
 
-sftp=internal-sftp
+sftp="echo space: this sandbox has no sftp-server: install openssh-sftp-server >&2"
 for file in /usr/lib/openssh/sftp-server /usr/lib*/ssh/sftp-server /usr/libexec/openssh/sftp-server \
   /usr/libexec/sftp-server; do
   [ ! -x "$file" ] || sftp=$file

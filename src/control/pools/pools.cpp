@@ -38,8 +38,9 @@ Task<Release> Pools::resolve_subject(Subject subject, Record& record) {
   const Templates::Found found = co_await templates_.resolve(subject.org, subject.ref);
   record.org_id = found.release.is_system() ? managing_org_ : found.release.org_id;
   record.template_name = found.release.template_name;
-  require_fit(subject.resources.or_else(found.resources()), fleet_.ceilings());
-  record.size = found.size_for(subject.resources);
+  const Resources wanted = subject.resources.or_else(found.resources());
+  record.size =
+      Resources{.disk_mib = fit_to_nodes(wanted, fleet_.ceilings())}.or_else(wanted).size();
   co_return found.release;
 }
 

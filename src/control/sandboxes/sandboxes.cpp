@@ -65,14 +65,6 @@ void inherit_from_snapshot(Records& records, const Core& core, const OrgId& org,
   check_environment(spec.env);
 }
 
-// Refuses a size that no node takes. The default disk shrinks to an operator's lower ceiling.
-void fit_to_nodes(SandboxSpec& spec, const std::vector<Size>& ceilings) {
-  require_fit(spec.named_resources(), ceilings);
-  if (ceilings.empty()) return;
-  const int64_t most = std::ranges::max(ceilings, {}, &Size::disk_mib).disk_mib;
-  if (spec.size().disk_mib > most) spec.resources.disk_mib = most;
-}
-
 }  // namespace
 
 Task<Operation> Sandboxes::accept(const OrgId& org, const RequestKey& key, json::value request,
@@ -109,7 +101,8 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec,
       const auto found =
           core_.templates.try_resolve(records, org, TemplateRef::parse(spec.template_ref));
       if (found) found->apply_defaults(sandbox.spec);
-      fit_to_nodes(sandbox.spec, core_.fleet.ceilings());
+      if (const auto disk = fit_to_nodes(sandbox.spec.named_resources(), core_.fleet.ceilings()))
+        sandbox.spec.resources.disk_mib = disk;
       // Pooled machines have no volumes, and run containers only if their template does.
       if (found && !spec.volume_mounts &&
           (!spec.containers || spec.containers == found->release.config.containers))

@@ -8,6 +8,7 @@
 
 #include <bit>
 #include <cstring>
+#include <set>
 
 #include "base/defer.hpp"
 #include "base/error.hpp"
@@ -104,6 +105,7 @@ void Bridges::restore() const {
     if (::if_nametoindex(name.c_str()) != 0) continue;
     send_route_request(RTM_NEWLINK, NLM_F_CREATE,
                        raw(ifinfomsg{}) + attribute(IFLA_IFNAME, name + '\0') +
+                           attribute(IFLA_MTU, raw(kGvisorMtu)) +
                            attribute(IFLA_LINKINFO, attribute(IFLA_INFO_KIND, "bridge")),
                        "create " + name);
     const ifaddrmsg where{.ifa_family = AF_INET,
@@ -119,12 +121,12 @@ void Bridges::restore() const {
           "restore the firewall's rules");
 }
 
-bool has_veth_devices() {
-  bool is_found = false;
+size_t count_veth_devices() {
+  std::set<std::string> names;
   for_each_address([&](const ifaddrs& entry) {
-    is_found |= std::string_view{entry.ifa_name}.starts_with("veth");
+    if (std::string_view{entry.ifa_name}.starts_with("veth")) names.insert(entry.ifa_name);
   });
-  return is_found;
+  return names.size();
 }
 
 }  // namespace space::guest::docker

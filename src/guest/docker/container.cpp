@@ -26,14 +26,27 @@ Task<json::value> inspect(const std::string& id) {
   return ask("GET", cat("/containers/", id, "/json"));
 }
 
+std::string process_file(pid_t pid, const std::string& name) {
+  return read_file_or_empty(cat("/proc/", pid, '/', name));
+}
+
 // A container's first process gets only the signals that it has a handler for, or waits for. Many,
 // such as `sleep infinity`, ignore SIGTERM in this way, and Docker would wait ten seconds in vain.
-bool is_deaf_to_sigterm(pid_t pid) {
-  const std::string status = read_file_or_empty(cat("/proc/", pid, "/status"));
+// An init that waits for the signal looks the same from outside, so this is no proof by itself.
+bool seems_deaf_to_sigterm(pid_t pid) {
+  const std::string status = process_file(pid, "status");
   return std::ranges::all_of(std::array{"SigCgt:", "SigBlk:"}, [&](std::string_view label) {
     const size_t at = status.find(label);
     return at != std::string::npos &&
            (std::strtoull(&status[at + label.size()], nullptr, 16) >> (SIGTERM - 1) & 1) == 0;
+  });
+}
+
+size_t count_links(const json::value& about) {
+  const json::object* networks = about.at("NetworkSettings").at("Networks").if_object();
+  if (networks == nullptr) return 0;
+  return std::ranges::count_if(*networks, [](const auto& network) {
+    return !text_at(network.value(), "/MacAddress").empty();
   });
 }
 
@@ -55,6 +68,7 @@ Task<std::vector<Container>> Container::list() {
         text_at(about, "/Name").substr(1),
         text_at(about, "/State/StartedAt"),
         static_cast<pid_t>(about.at("State").at("Pid").as_int64()),
+        count_links(about),
         text_at(about, "/HostConfig/NetworkMode") == "host",
         !text_at(about, "/Config/StopSignal").empty(),
         is_set(about, "/State/Paused"),
@@ -68,10 +82,22 @@ Task<std::vector<Container>> Container::list() {
   co_return running;
 }
 
-bool Container::needs_killing() const { return !has_own_stop_signal && is_deaf_to_sigterm(pid); }
+bool Container::needs_killing() const {
+  constexpr std::array kNeverWaitForIt{"sh\n",    "ash\n",  "bash\n", "dash\n",
+                                       "sleep\n", "tail\n", "cat\n"};
+  return !has_own_stop_signal && seems_deaf_to_sigterm(pid) &&
+         std::ranges::count(kNeverWaitForIt, process_file(pid, "comm")) > 0;
+}
 
 Task<> Container::stop() const {
-  co_await ask("POST", cat("/containers/", id, "/stop", needs_killing() ? "?t=0" : ""));
+  const char* timeout = "";
+  if (needs_killing()) {
+    timeout = "?t=0";
+  } else if (!has_own_stop_signal && seems_deaf_to_sigterm(pid) &&
+             process_file(pid, cat("task/", pid, "/children")).empty()) {
+    timeout = "?t=1";
+  }
+  co_await ask("POST", cat("/containers/", id, "/stop", timeout));
 }
 
 Task<> Container::start() const {

@@ -12,6 +12,7 @@ struct Container {
   std::string name;
   std::string started_at;
   pid_t pid = 0;
+  size_t links = 0;  // One for each network that it is on.
   bool shares_our_network = false;
   bool has_own_stop_signal = false;
   bool is_paused = false;

@@ -5,6 +5,7 @@
 #include "base/json.hpp"
 #include "base/mount.hpp"
 #include "guest/disks.hpp"
+#include "guest/docker/bridges.hpp"
 #include "guest/docker/layout.hpp"
 
 namespace space::guest::docker {
@@ -32,6 +33,11 @@ void limit_processes_of_containers(uint32_t sandbox_limit) {
   write_file(cgroup / "pids.max", cat(sandbox_limit - std::min(sandbox_limit / 4, 512U)));
 }
 
+json::object& section(json::object& settings, const char* name) {
+  json::value& found = settings[name];
+  return found.is_object() ? found.get_object() : found.emplace_object();
+}
+
 // Returns the image's settings for the daemon, with those that a sandbox depends on.
 json::object daemon_settings(const std::string& group) {
   constexpr const char* kFile = "/etc/docker/daemon.json";
@@ -45,11 +51,12 @@ json::object daemon_settings(const std::string& group) {
   if (group != "0") settings.emplace("group", group);
   if (fs::exists(gvisor_mark())) {
     // Docker's own storage drivers need extended attributes that gVisor refuses to store.
-    json::value& features = settings["features"];
-    if (!features.is_object()) features.emplace_object();
-    features.get_object()["containerd-snapshotter"] = true;
+    section(settings, "features")["containerd-snapshotter"] = true;
     settings.erase("storage-driver");
     settings["ip6tables"] = false;
+    settings["mtu"] = kGvisorMtu;
+    section(section(settings, "default-network-opts"), "bridge")["com.docker.network.driver.mtu"] =
+        cat(kGvisorMtu);
   }
   return settings;
 }

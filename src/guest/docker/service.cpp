@@ -15,6 +15,9 @@ namespace {
 
 constexpr Duration kDaemonTimeout = 5min;
 constexpr Duration kHealthTimeout = 1min;
+constexpr const char* kNetworkInUse =
+    "gVisor cannot save the network of a build step, or of a container that is just starting: try "
+    "again when that is done";
 
 std::string end_of_output(Process& process) {
   std::string tail;
@@ -89,12 +92,11 @@ std::string Service::prepare_freeze() {
   if (kernel_ != Kernel::gvisor || process_id_.empty()) return {};
   try {
     bridges_ = Bridges::capture();
-    if (!has_veth_devices()) return {};
+    if (count_veth_devices() == 0) return {};
   } catch (const Error& error) {
     return cat("Docker's networks cannot be saved: ", error.what());
   }
-  return "gVisor cannot save the network of a build step, or of a container that is just "
-         "starting: try again when that is done";
+  return kNetworkInUse;
 }
 
 void Service::resume(After after) {
@@ -122,6 +124,10 @@ Task<> Service::stop_containers() {
   co_await until_settled();
   if (!co_await is_daemon_up()) co_return;
   std::vector<Container> running = co_await Container::list();
+  size_t links = 0;
+  for (const Container& container : running) links += container.links;
+  // The snapshot will be refused, so nothing should be restarted for it.
+  if (count_veth_devices() > links) co_return;
   const bool restarts_daemon = std::ranges::any_of(running, [](const Container& container) {
     return container.is_removed_on_exit && !container.shares_our_network;
   });

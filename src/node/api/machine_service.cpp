@@ -91,8 +91,9 @@ Task<> MachineService::serve(LoadImage request) {
                 "template docker");
   const Release release = co_await deps_.system.find_local_release(request.release);
   const ImageLease lease = co_await deps_.images.lease(release);
+  const Hold held = loads_.hold(request.id);
   const Semaphore::Permit turn =
-      co_await with_deadline(1h, "waiting for other images to load", loads_.acquire());
+      co_await with_deadline(1h, "waiting for other images to load", held->acquire());
   co_await load_into_docker(deps_.core.table, request.id, lease.image.file, release.config,
                             request.name);
 }

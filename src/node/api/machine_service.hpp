@@ -55,7 +55,7 @@ class MachineService {
 
   Dependencies deps_;
   InUse<SandboxId> locks_;
-  Semaphore loads_{4};                      // Each LoadImage has a thread.
+  InUse<SandboxId> loads_;                  // One LoadImage at a time, since each has a thread.
   std::map<std::string, bool> has_docker_;  // By the digest of a release.
   // The snapshots that Capture has taken, and that are waiting for Secure or Discard.
   std::map<SandboxId, SnapshotWriter> writers_;

@@ -87,8 +87,10 @@ Task<SnapshotWriter> MachinePauser::save(runtime::Runtime& runtime, SandboxId id
   const std::shared_ptr<Machine> saved = table_.machine(id);
   const SandboxDir dir = table_.dir_of(id);
   saved->require_not_held();
-  if (!runtime.traits().is_vm() && (co_await table_.config_of(id)).image.runs_containers()) {
-    // This is not part of `freeze`, because a pause leaves containers as they are.
+  if (fs::exists(dir.snapshot_obstacle()) &&
+      (co_await table_.config_of(id)).image.runs_containers()) {
+    // The obstacle is most likely the containers' networks. This is not part of `freeze`, because a
+    // pause leaves containers as they are.
     co_await thaw(runtime, id);
     co_await finally(stop_containers(table_, id), freeze(runtime, id));
   }

@@ -106,3 +106,9 @@ def test_a_sandbox_without_sshd_says_what_to_install(create, run):
     result = run(SPACE, "ssh", sandbox.id, "--", "true")
     assert result.returncode == 255
     assert b"install openssh-server" in result.stderr
+
+
+def test_no_name_is_taken_for_a_real_domain_while_the_server_is_down(server, run, tmp_path):
+    env = {"HOME": str(tmp_path)} | server.variables | {"SPACE_API_URL": "http://127.0.0.1:1"}
+    images.succeeds(server.cli("ssh-config", env=env))
+    assert b"proxycommand" in run("ssh", "-F", tmp_path / ".ssh/config", "-G", "dev.space").stdout

@@ -106,13 +106,16 @@ def test_compose_goes_through_a_suspend_a_checkpoint_and_a_fork(box, engine):
     child.delete()
     assert restarted(box.do("checkpoint", name="kept")) == expected
     assert_works(box, 3)
+    download = "docker exec shop-front-1 wget -q -O- good.test/zeros/9000000 | wc -c"
+    assert box.output(download) == "9000000\n"
     box.output("docker compose -p shop down -t 0")
 
 
 def test_a_pause_restarts_nothing_and_a_snapshot_keeps_what_it_can(new_docker):
     sandbox = new_docker()
     sandbox.output("docker run -d --name local --network host busybox sleep 1d")
-    sandbox.output("docker run -d --name own busybox sleep 1d")
+    flushing = "trap 'sleep 1.5; touch /flushed; exit' TERM; sleep 1d & wait"
+    sandbox.output(f'docker run -d --init --name own busybox sh -c "{flushing}"')
     started = "docker inspect -f {{.State.StartedAt}} local own"
     before = sandbox.output(started).split()
     sandbox.do("pause")
@@ -122,6 +125,7 @@ def test_a_pause_restarts_nothing_and_a_snapshot_keeps_what_it_can(new_docker):
     assert restarted(sandbox.do("wake")) == [{"name": "own"}]
     after = sandbox.output(started).split()
     assert [then == now for then, now in zip(before, after, strict=True)] == [True, False]
+    sandbox.output("docker exec own ls /flushed")
 
     sandbox.output("docker run -d --rm --name once busybox sleep 1d; docker exec once touch /mine")
     sandbox.checkpoint()
@@ -139,9 +143,13 @@ def test_no_snapshot_is_taken_in_the_middle_of_a_build_step(box):
     step = (
         "printf 'FROM busybox\\nRUN echo be$((1))gun; sleep 1d' | docker build --progress plain -"
     )
+    box.output("docker run -d --rm --name bystander busybox sleep 1d")
+    started = "docker inspect -f {{.State.StartedAt}} bystander"
+    before = box.output(started)
     build = box.start(f"{step} 2>&1").until_output(b"be1gun")
     assert "build step" in box.refused("suspend")["message"]
-    box.output("pkill -INT docker-buildx")
+    assert box.output(started) == before
+    box.output("pkill -INT docker-buildx && docker kill bystander")
     build.finish()
 
 
