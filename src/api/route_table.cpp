@@ -25,6 +25,7 @@ void add_native_api(Routes routes) {
   native::add_image_routes(routes.in_section("Containers"));
   native::add_network_routes(routes.in_section("Network"));
   native::add_credential_routes(routes);
+  native::add_recording_routes(routes.in_section("Recordings"));
   native::add_volume_routes(routes.in_section("Volumes"));
   // Ordinary members manage their own organisation's templates, with the admin API's handlers.
   admin::add_template_routes(routes.in_section("Templates"));

@@ -53,6 +53,7 @@ struct Services {
   control::Builds& builds;
   node::Uploads& uploads;
   control::Volumes& volumes;
+  control::Recordings& recordings;
   control::UsageSampler& usage_sampler;
   control::Pools& pools;
   control::Quotas& quotas;

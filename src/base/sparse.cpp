@@ -72,6 +72,12 @@ int64_t size_of(const Fd& file) {
   return info.st_size;
 }
 
+std::string read_up_to(const Fd& file, int64_t offset, size_t count) {
+  std::string bytes(count, '\0');
+  bytes.resize(check(::pread(file.get(), bytes.data(), count, offset), "read a file"));
+  return bytes;
+}
+
 void write_at(const Fd& file, int64_t offset, std::string_view bytes) {
   account_for_write(file, std::ssize(bytes));
   while (!bytes.empty()) {

@@ -24,6 +24,8 @@ std::vector<Range> data_ranges(const Fd& file);
 bool is_zero(std::string_view bytes);
 int64_t size_of(const Fd& file);
 
+// Returns `count` bytes from `offset`, or fewer if the file ends first.
+std::string read_up_to(const Fd& file, int64_t offset, size_t count);
 // Writes `bytes` at `offset`, or throws if that would use the disk reserve (see free_space.hpp).
 // The copy functions below write through this one, so they respect the reserve too.
 void write_at(const Fd& file, int64_t offset, std::string_view bytes);

@@ -7,6 +7,8 @@
 #include <array>
 
 #include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/redirect_error.hpp>
+#include <boost/asio/steady_timer.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
 namespace space {
@@ -41,12 +43,34 @@ Stream& Stream::operator=(Stream&& other) noexcept {
   return *this;
 }
 
-Task<> Stream::wait(Readiness wanted) {
+// This has its own timer, because `with_deadline` ends by cancelling a task, and that exception
+// would cost more than the rest of a short exchange.
+Task<> Stream::wait(Readiness wanted, std::optional<Duration> limit) {
   const Executor executor = co_await asio::this_coro::executor;
   if (!fd_) throw Cancelled{"the stream was closed"};
-  if (!poller_) poller_ = std::make_unique<Poller>(executor, fd_.get());
-  co_await poller_->async_wait(
-      wanted == Readiness::writable ? Poller::wait_write : Poller::wait_read, asio::use_awaitable);
+  if (!poller_) poller_ = std::make_shared<Poller>(executor, fd_.get());
+  const std::weak_ptr<Poller> poller = poller_;
+  std::optional<asio::steady_timer> timer;
+  if (limit) {
+    timer.emplace(executor, *limit).async_wait([poller](boost::system::error_code error) {
+      if (const auto alive = poller.lock(); alive && !error) alive->cancel();
+    });
+  }
+  const bool writes = wanted == Readiness::writable;
+  for (;;) {
+    boost::system::error_code error;
+    co_await poller_->async_wait(writes ? Poller::wait_write : Poller::wait_read,
+                                 asio::redirect_error(asio::use_awaitable, error));
+    if (!error) co_return;
+    const asio::cancellation_state state = co_await asio::this_coro::cancellation_state;
+    if (error != asio::error::operation_aborted || poller.expired() ||
+        state.cancelled() != asio::cancellation_type::none)
+      throw boost::system::system_error{error};
+    // Otherwise a timer has ended the wait, but it may have been that of the other direction.
+    if (timer && timer->expiry() <= std::chrono::steady_clock::now())
+      throw Error(Code::deadline, writes ? "waiting for the reader" : "waiting for data",
+                  " took longer than ", format_duration(limit.value()));
+  }
 }
 
 void Stream::offer(std::string_view bytes) noexcept {
@@ -62,17 +86,8 @@ bool Stream::has_input() const {
   return !unread_.empty() || (::ioctl(fd_.get(), FIONREAD, &waiting) == 0 && waiting > 0);
 }
 
-Task<> Stream::until_readable() {
-  return read_timeout_
-             ? with_deadline(*read_timeout_, "waiting for data", wait(Readiness::readable))
-             : wait(Readiness::readable);
-}
-
-Task<> Stream::until_writable() {
-  return write_timeout_
-             ? with_deadline(*write_timeout_, "waiting for the reader", wait(Readiness::writable))
-             : wait(Readiness::writable);
-}
+Task<> Stream::until_readable() { return wait(Readiness::readable, read_timeout_); }
+Task<> Stream::until_writable() { return wait(Readiness::writable, write_timeout_); }
 
 // Yields every few calls, or a stream that is always ready would starve the loop's other tasks.
 Task<> Stream::yield_periodically() {

@@ -27,6 +27,8 @@ class Stream {
     virtual void shutdown_write() = 0;
     // Returns the name in the peer's verified certificate, or "" if there is none.
     virtual std::string peer_name() const = 0;
+    // Returns the protocol that the two sides have agreed on with ALPN, or "".
+    virtual std::string protocol() const = 0;
   };
 
   explicit Stream(Fd fd);  // Makes the descriptor non-blocking.
@@ -67,19 +69,20 @@ class Stream {
 
   bool has_layer() const { return layer_ != nullptr; }
   std::string peer_name() const { return layer_ ? layer_->peer_name() : ""; }
+  std::string protocol() const { return layer_ ? layer_->protocol() : ""; }
   int fd() const { return fd_.get(); }
 
  private:
   struct Poller;
   enum class Readiness : uint8_t { readable, writable };
 
-  Task<> wait(Readiness wanted);
+  Task<> wait(Readiness wanted, std::optional<Duration> limit = std::nullopt);
   Task<> yield_periodically();
   Layer::Progress read_now(std::span<char> buffer);
   Task<> write_through_layer(std::string_view bytes);
 
   Fd fd_;
-  std::unique_ptr<Poller> poller_;
+  std::shared_ptr<Poller> poller_;
   std::unique_ptr<Layer> layer_;
   std::optional<Duration> read_timeout_;
   std::optional<Duration> write_timeout_;

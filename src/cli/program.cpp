@@ -37,6 +37,7 @@ void add_all_commands(CommandTree& tree, const GuestPrograms& programs) {
   add_ssh_commands(tree);
   add_mcp_command(tree);
   add_template_commands(tree);
+  add_recording_commands(tree);
   add_volume_commands(tree);
   add_warm_pool_commands(tree);
   add_quota_commands(tree);

@@ -4,6 +4,7 @@
 #include "control/change_notifier.hpp"
 #include "control/clock.hpp"
 #include "control/network/egress.hpp"
+#include "control/network/recordings.hpp"
 #include "control/sandboxes/activity_tracker.hpp"
 #include "control/templates/templates.hpp"
 #include "control/volumes/volumes.hpp"
@@ -34,6 +35,7 @@ struct Core {
   Quotas quotas{store, settings.quota, settings.queue_limit};
   Templates templates{store, bus, fleet, egress, settings.release_retention};
   Volumes volumes{store, bus, fleet, quotas};
+  Recordings recordings{store, bus, fleet, quotas};
 };
 
 }  // namespace space::control

@@ -2,10 +2,13 @@
 
 #include <netinet/in.h>
 
+#include "base/defer.hpp"
+
 namespace space::gateway {
 namespace {
 
 using Result = DnsMessage::Result;
+using Type = DnsMessage::Type;
 
 constexpr Duration kNameServerTimeout = 2s;
 constexpr size_t kMaxConcurrentLookups = 64;
@@ -49,12 +52,12 @@ Task<DnsMessage> query_server(Address server, DnsMessage question) {
   co_return co_await query_over_tcp(tcp, question);
 }
 
-Task<DnsMessage> query_any_server(std::vector<Address> servers, std::string name) {
+Task<DnsMessage> query_any_server(std::vector<Address> servers, std::string name, Type type) {
   for (size_t i = 0;; ++i) {
     try {
       DnsMessage answer = co_await with_deadline(
           kNameServerTimeout, "the name server",
-          query_server(servers[i % servers.size()], DnsMessage::question_for(name)));
+          query_server(servers[i % servers.size()], DnsMessage::question_for(name, type)));
       if (answer.result() == Result::no_error || answer.result() == Result::no_such_name)
         co_return answer;
       throw Error(Code::unavailable, "the name server answered with code ",
@@ -65,46 +68,90 @@ Task<DnsMessage> query_any_server(std::vector<Address> servers, std::string name
   }
 }
 
-// Decides whether the guest may have this answer, by checking its aliases and addresses. The name
-// is checked again too, because the rules may have changed during the lookup.
-EgressDecision check_answer(SandboxEgress& egress, const std::string& name,
-                            const DnsMessage::Records& records) {
-  const EgressRules& rules = egress.rules();
+// The other types are of no use to a guest, or would give it a way round the gateway. For example,
+// an HTTPS record has the keys with which a browser hides the name that it connects to.
+bool is_forwarded(Type type) {
+  constexpr std::array kTypes{Type::a,  Type::ns,  Type::cname, Type::soa,
+                              Type::mx, Type::txt, Type::srv,   Type::caa};
+  return std::ranges::count(kTypes, type) > 0;
+}
+
+// The services of an allowed name are allowed too. They are named like _mongodb._tcp.NAME.
+EgressDecision decide_lookup(const EgressRules& rules, const std::string& name, Type type) {
+  constexpr size_t kMaxServiceLength = 16;
+  const auto labels = split(name, '.');
+  const bool is_service = type == Type::srv && labels.size() > 2 && labels[0].starts_with('_') &&
+                          labels[0].size() <= kMaxServiceLength &&
+                          (labels[1] == "_tcp" || labels[1] == "_udp");
+  EgressDecision decision = rules.decide_lookup(name);
+  if (decision.allowed || !is_service || rules.denial(name)) return decision;
+  return rules.decide_lookup(
+      std::string{name.begin() + (labels[2].data() - name.data()), name.end()});
+}
+
+// Decides whether the guest may have this answer, by checking its aliases and addresses.
+std::optional<EgressDecision> denial_of(SandboxEgress& egress, const DnsMessage::Records& records) {
   for (const std::string& alias : records.aliases) {
-    if (auto denial = rules.denial(alias)) return *denial;
+    if (auto denial = egress.rules().denial(alias)) return denial;
   }
   for (const IpNetwork& address : records.addresses) {
-    if (auto denial = rules.denial(egress.dialer().platform_policy(), address, 0)) return *denial;
+    if (auto denial = egress.rules().denial(egress.platform_policy(), address, 0)) return denial;
   }
-  return rules.decide_lookup(name);
+  return std::nullopt;
+}
+
+// Returns the answer of a name server or of the recording, or nullopt if the recording has none.
+Task<std::optional<DnsMessage>> fetch_answer(SandboxEgress& egress, const DnsMessage& query,
+                                             std::string name) {
+  const std::string key = cat(query.type_name(), ' ', name);
+  if (egress.player()) co_return DnsMessage::parse(egress.player()->replay(key).value_or(""));
+  const DnsMessage answer =
+      co_await query_any_server(egress.dialer().name_servers(), name, query.type());
+  if (Recorder& recorder = egress.recorder(); recorder.is_on()) {
+    const uint64_t exchange =
+        recorder.begin({now().time_since_epoch().count(), query.type_name(), "dns:" + name,
+                        static_cast<int32_t>(answer.result())});
+    const std::string bytes = answer.bytes();
+    recorder.add(exchange, bytes);
+    recorder.end(exchange, {key, std::ssize(bytes)});
+  }
+  co_return answer;
 }
 
 Task<DnsMessage> resolve(SandboxEgress& egress, DnsMessage query) {
-  if (query.type() != DnsMessage::Type::aaaa) co_await egress.throttle_lookup();
+  const Type type = query.type();
+  if (type != Type::aaaa) co_await egress.throttle_lookup();
   const std::optional<std::string> name = host_name(query.name());
-  const bool wants_address = query.type() == DnsMessage::Type::a;
   EgressDecision decision =
-      name ? egress.rules().decide_lookup(*name) : EgressDecision{false, "not a host name"};
-
+      name ? decide_lookup(egress.rules(), *name, type) : EgressDecision{false, "not a host name"};
   if (!decision.allowed) {
-    if (query.type() != DnsMessage::Type::aaaa)
-      egress.log_decision(Protocol::dns, name.value_or(""), decision);
+    if (type != Type::aaaa) egress.log_decision(Protocol::dns, name.value_or(""), decision);
     co_return query.reply(Result::refused, {});
   }
-  if (!wants_address)
-    co_return query.reply(
-        query.type() == DnsMessage::Type::aaaa ? Result::no_error : Result::not_implemented, {});
+  if (!is_forwarded(type))
+    co_return query.reply(type == Type::not_a_lookup ? Result::not_implemented : Result::no_error,
+                          {});
+
+  EgressLog::Entry entry;
+  const Defer save{[&] {
+    if (entry) egress.log().save(*entry);
+  }};
   try {
-    const DnsMessage answer = co_await query_any_server(egress.dialer().name_servers(), *name);
-    const DnsMessage::Records records = answer.records();
-    decision = check_answer(egress, *name, records);
-    const SandboxEgress::Entry entry = egress.log_decision(Protocol::dns, *name, decision);
+    const std::optional<DnsMessage> answer = co_await fetch_answer(egress, query, *name);
+    const DnsMessage::Records records = answer ? answer->records() : DnsMessage::Records{};
+    // The name is checked again, because the rules may have changed during the lookup.
+    decision = denial_of(egress, records).value_or(decide_lookup(egress.rules(), *name, type));
+    if (!answer)
+      decision = {false,
+                  cat("the recording ", egress.rules().policy.replay, " has no such lookup")};
+    entry = egress.log_decision(Protocol::dns, *name, decision);
     if (!records.addresses.empty()) entry->address = records.addresses[0].address();
-    if (!decision.allowed) co_return query.reply(Result::refused, {});
-    for (const IpNetwork& address : records.addresses) egress.remember_resolution(*name, address);
-    co_return query.reply(answer.result(), records);
+    if (!answer || !decision.allowed) co_return query.reply(Result::refused, {});
+    for (const IpNetwork& address : records.addresses) egress.resolutions().add(*name, address);
+    co_return query.reply(answer->result(), records);
   } catch (const Error& error) {
-    egress.log_decision(Protocol::dns, *name, decision)->error = error.what();
+    entry = egress.log_decision(Protocol::dns, *name, decision);
+    entry->error = error.what();
   }
   co_return query.reply(Result::server_failure, {});
 }
@@ -126,7 +173,7 @@ struct Datagram {
 
 Task<> answer_datagram(SandboxEgress& egress, int socket, Datagram datagram, DnsMessage query) {
   const DnsMessage reply = co_await resolve(egress, query);
-  datagram.bytes = reply.bytes();
+  datagram.bytes = reply.datagram();
   datagram.transfer([socket](msghdr* message) { return ::sendmsg(socket, message, 0); });
 }
 
@@ -148,6 +195,22 @@ Task<> receive_datagrams(SandboxEgress& egress, Stream& socket, TaskGroup& looku
 }
 
 }  // namespace
+
+Task<std::vector<IpNetwork>> look_up(SandboxEgress& egress, std::string name) {
+  const DnsMessage reply = co_await resolve(egress, DnsMessage::question_for(name));
+  co_return reply.records().addresses;
+}
+
+Task<> look_up_allowed_names(SandboxEgress& egress) {
+  constexpr size_t kMaxNames = 32;
+  if (!egress.may_look_up_all()) co_return;
+  std::vector<std::string> names;
+  for (const Destination& place : egress.rules().policy.allow) {
+    if (place.kind == Destination::Kind::domain && names.size() < kMaxNames)
+      names.push_back(place.name);
+  }
+  for (const std::string& name : names) co_await look_up(egress, name);
+}
 
 Task<DnsMessage> query_over_tcp(Stream& server, DnsMessage question) {
   co_await write_framed(server, question.bytes());

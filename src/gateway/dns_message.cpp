@@ -40,10 +40,10 @@ std::optional<DnsMessage> DnsMessage::parse(std::string_view bytes) {
   return message;
 }
 
-DnsMessage DnsMessage::question_for(const std::string& name) {
+DnsMessage DnsMessage::question_for(const std::string& name, Type type) {
   ldns_pkt* packet = nullptr;
-  ldns_pkt_query_new_frm_str(&packet, (name + '.').c_str(), LDNS_RR_TYPE_A, LDNS_RR_CLASS_IN,
-                             LDNS_RD);
+  ldns_pkt_query_new_frm_str(&packet, (name + '.').c_str(), static_cast<ldns_rr_type>(type),
+                             LDNS_RR_CLASS_IN, LDNS_RD);
   DnsMessage question{packet};
   ldns_pkt_set_id(packet, ldns_read_uint16(random_bytes(2).data()));
   return question;
@@ -58,15 +58,27 @@ std::string DnsMessage::bytes() const {
   return {reinterpret_cast<const char*>(wire), size};
 }
 
+std::string DnsMessage::datagram() const {
+  constexpr size_t kMaxDatagramBytes = 512;
+  if (std::string whole = bytes(); whole.size() <= kMaxDatagramBytes) return whole;
+  const DnsMessage empty = reply(result(), {});
+  ldns_pkt_set_tc(empty.packet_.get(), true);
+  return empty.bytes();
+}
+
 std::string DnsMessage::name() const { return text_of(ldns_rr_owner(question_of(packet_.get()))); }
 
 DnsMessage::Type DnsMessage::type() const {
   const ldns_rr* question = question_of(packet_.get());
   if (ldns_rr_get_class(question) != LDNS_RR_CLASS_IN ||
       ldns_pkt_get_opcode(packet_.get()) != LDNS_PACKET_QUERY)
-    return Type::other;
-  if (ldns_rr_get_type(question) == LDNS_RR_TYPE_A) return Type::a;
-  return ldns_rr_get_type(question) == LDNS_RR_TYPE_AAAA ? Type::aaaa : Type::other;
+    return Type::not_a_lookup;
+  return static_cast<Type>(ldns_rr_get_type(question));
+}
+
+std::string DnsMessage::type_name() const {
+  const Allocated text{ldns_rr_type2str(ldns_rr_get_type(question_of(packet_.get()))), std::free};
+  return text ? static_cast<const char*>(text.get()) : "";
 }
 
 DnsMessage::Result DnsMessage::result() const {
@@ -92,11 +104,15 @@ DnsMessage::Records DnsMessage::records() const {
       if (text_of(ldns_rr_owner(record)) != wanted) continue;
       found.ttl = std::min(found.ttl, ldns_rr_ttl(record));
       const std::string value = text_of(ldns_rr_rdf(record, 0));
-      if (ldns_rr_get_type(record) == LDNS_RR_TYPE_CNAME) owner = value;
-      if (const auto address = IpNetwork::parse(value);
-          address && ldns_rr_get_type(record) == LDNS_RR_TYPE_A &&
-          found.addresses.size() < kMaxAddresses)
+      const auto kind = static_cast<Type>(ldns_rr_get_type(record));
+      if (kind != type()) {
+        if (kind == Type::cname) owner = value;
+      } else if (kind != Type::a) {
+        found.others.emplace_back(ldns_rr_clone(record), ldns_rr_free);
+      } else if (const auto address = IpNetwork::parse(value);
+                 address && found.addresses.size() < kMaxAddresses) {
         found.addresses.push_back(*address);
+      }
     }
     if (!owner.empty()) found.aliases.push_back(owner.substr(0, owner.size() - 1));
   }
@@ -119,6 +135,13 @@ DnsMessage DnsMessage::reply(Result result, const Records& records) const {
     ldns_rr_set_type(record, LDNS_RR_TYPE_A);
     ldns_rr_set_ttl(record, records.ttl);
     ldns_rr_push_rdf(record, ldns_rdf_new_frm_str(LDNS_RDF_TYPE_A, address.address().c_str()));
+    ldns_pkt_push_rr(packet, LDNS_SECTION_ANSWER, record);
+  }
+  for (const auto& other : records.others) {
+    ldns_rr* record = ldns_rr_clone(other.get());
+    ldns_rdf_deep_free(ldns_rr_owner(record));
+    ldns_rr_set_owner(record, ldns_rdf_clone(ldns_rr_owner(question)));
+    ldns_rr_set_ttl(record, records.ttl);
     ldns_pkt_push_rr(packet, LDNS_SECTION_ANSWER, record);
   }
   return made;

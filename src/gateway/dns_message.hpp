@@ -5,6 +5,7 @@
 #include "model/destination.hpp"
 
 struct ldns_struct_pkt;  // NOLINT(readability-identifier-naming): the library's name.
+struct ldns_struct_rr;   // NOLINT(readability-identifier-naming)
 
 namespace space::gateway {
 
@@ -18,21 +19,38 @@ class DnsMessage {
     not_implemented = 4,
     refused = 5
   };
-  enum class Type : uint8_t { a, aaaa, other };
+  // A query may have any other type too.
+  enum class Type : uint16_t {
+    not_a_lookup = 0,
+    a = 1,
+    ns = 2,
+    cname = 5,
+    soa = 6,
+    mx = 15,
+    txt = 16,
+    aaaa = 28,
+    srv = 33,
+    caa = 257
+  };
 
-  // The aliases (CNAME records) and IPv4 addresses that an answer gives for the queried name.
+  // What an answer gives for the queried name: its aliases (CNAME records), and then its IPv4
+  // addresses or its records of the queried type.
   struct Records {
     std::vector<std::string> aliases;
     std::vector<IpNetwork> addresses;
     uint32_t ttl = 300;
+    std::vector<std::shared_ptr<ldns_struct_rr>> others;
   };
 
   static std::optional<DnsMessage> parse(std::string_view bytes);
-  static DnsMessage question_for(const std::string& name);
+  static DnsMessage question_for(const std::string& name, Type type = Type::a);
 
   std::string bytes() const;
+  // Returns a reply for UDP. One that is too long tells the client to ask again over TCP.
+  std::string datagram() const;
   std::string name() const;  // The queried name. Special characters are escaped.
   Type type() const;
+  std::string type_name() const;
   Result result() const;
   bool is_query() const;
   bool is_truncated() const;

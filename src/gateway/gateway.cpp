@@ -2,6 +2,7 @@
 
 #include <grp.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 
 #include "gateway/dns.hpp"
 #include "gateway/proxy_connection.hpp"
@@ -10,15 +11,17 @@
 namespace space::gateway {
 namespace {
 
-// The gateway has its own uid. As `nobody`, it could be signalled by other processes of that user.
-// The uids of the sandbox engines start just above this one.
-constexpr uid_t kGatewayUser = 0x6fffffff;
+// Each gateway process has its own uid, counting down from this one, so that no other process can
+// signal it. The uids of the sandbox engines start just above.
+constexpr uid_t kFirstGatewayUser = 0x6fffffff;
 
-void drop_privileges() {
+void drop_privileges(int64_t process_number) {
+  const auto user = static_cast<uid_t>(kFirstGatewayUser - process_number);
   check(::setgroups(0, nullptr), "drop groups");
-  check(::setresgid(kGatewayUser, kGatewayUser, kGatewayUser), "drop the group");
-  check(::setresuid(kGatewayUser, kGatewayUser, kGatewayUser), "drop root");
+  check(::setresgid(user, user, user), "drop the group");
+  check(::setresuid(user, user, user), "drop root");
   check(::prctl(PR_SET_DUMPABLE, 0), "keep secrets out of core dumps");
+  ::umask(0);  // The processes share the files of the cache.
 }
 
 Task<> serve_connection(SandboxEgress& egress, Stream guest) {
@@ -41,20 +44,22 @@ class Gateway {
   explicit Gateway(Executor executor) : executor_(std::move(executor)) {}
 
   Task<> handle_request(protocol::Channel& channel, Request request) {
+    Attachments files;
+    for (const Attachment kind : request.attachments) files[kind] = receive_descriptor(kSocketsFd);
     Report report;
     if (request.verb == Verb::configure) {
       // Create the dialer before dropping root, because SSL_CERT_FILE may be readable only by root.
       dialer_.emplace(request.settings.value());
-      drop_privileges();
+      drop_privileges(request.process_number);
     } else if (request.verb == Verb::attach) {
-      co_await attach(request);
+      co_await attach(request, files);
     } else if (request.verb == Verb::tally) {
       report.tally = std::exchange(verdicts_, {});
     } else if (const auto found = sandboxes_.find(request.sandbox.value());
                found != sandboxes_.end()) {
       SandboxEntry& entry = found->second;
       if (request.verb == Verb::amend && entry.tasks)
-        entry.egress.configure(request.charter.value());
+        co_await configure(entry.egress, request, files);
       if (request.verb == Verb::detach || request.verb == Verb::forget) co_await entry.detach();
       report = entry.egress.report(request.with_log);
       report.is_attached = entry.tasks.has_value();
@@ -70,29 +75,59 @@ class Gateway {
     Task<> detach() {
       if (tasks) co_await tasks->stop();
       tasks.reset();
-      egress.configure({});
+      egress.configure({}, {});
+      egress.log().close();
+      egress.resolutions().close();
     }
 
     SandboxEgress egress;
     std::optional<TaskGroup> tasks;
   };
 
-  Task<> attach(const Request& request) {
-    Fd tcp = receive_descriptor(kSocketsFd);
-    Fd udp = receive_descriptor(kSocketsFd);
+  Task<> attach(const Request& request, Attachments& files) {
+    constexpr Duration kIdleLinkTimeout = 30s;
     SandboxEntry& entry =
         sandboxes_.try_emplace(request.sandbox.value(), dialer_.value(), verdicts_).first->second;
+    SandboxEgress& egress = entry.egress;
     co_await entry.detach();
-    entry.egress.configure(request.charter.value());
-    entry.tasks.emplace(executor_);
-    entry.tasks->spawn("the gateway's TCP", serve_tcp(entry.egress, std::move(tcp)));
-    entry.tasks->spawn("the gateway's DNS",
-                       serve_dns_over_udp(entry.egress, Stream{std::move(udp)}));
+    // These two are missing if the node's disk is full.
+    if (Fd& file = files[Attachment::log]) egress.log().open(std::move(file));
+    if (Fd& file = files[Attachment::resolutions]) egress.resolutions().open(std::move(file));
+    co_await configure(egress, request, files);
+    TaskGroup& tasks = entry.tasks.emplace(executor_);
+    tasks.spawn("the gateway's TCP", serve_tcp(egress, std::move(files[Attachment::tcp])));
+    tasks.spawn("the gateway's DNS",
+                serve_dns_over_udp(egress, Stream{std::move(files[Attachment::dns])}));
+    tasks.spawn("closing idle connections", egress.idle_links().expire(kIdleLinkTimeout));
+  }
+
+  Task<> configure(SandboxEgress& egress, const Request& request, Attachments& files) {
+    const EgressConfig& config = request.charter.value();
+    SandboxEgress::Storage storage{std::move(files[Attachment::cache]),
+                                   std::move(files[Attachment::journal]),
+                                   request.journal_max_bytes};
+    if (Fd& file = files[Attachment::replay])
+      storage.replay = co_await index_of(NetworkPolicy::of(config.policy).replay, std::move(file));
+    egress.configure(config, std::move(storage));
+  }
+
+  // The sandboxes that replay one file share its index.
+  Task<std::shared_ptr<const RecordingIndex>> index_of(std::string name, Fd file) {
+    struct stat info{};
+    check(::fstat(file.get(), &info), "look at a recording");
+    std::erase_if(indexes_, [](const auto& entry) { return entry.second.expired(); });
+    if (const auto known = indexes_.find(info.st_ino); known != indexes_.end())
+      co_return known->second.lock();
+    const auto index = co_await offload(
+        [&] { return std::make_shared<const RecordingIndex>(name, std::move(file)); });
+    indexes_[info.st_ino] = index;
+    co_return index;
   }
 
   Executor executor_;
   std::optional<UpstreamDialer> dialer_;
   VerdictCounts verdicts_;
+  std::map<ino_t, std::weak_ptr<const RecordingIndex>> indexes_;
   std::map<SandboxId, SandboxEntry> sandboxes_;
 };
 

@@ -5,13 +5,14 @@
 
 #include <map>
 
+#include "base/fd.hpp"
 #include "base/json.hpp"
 #include "model/ids.hpp"
 
 namespace space::gateway {
 
 // The descriptors that the gateway inherits. The first carries the frames, and the second carries
-// the sockets that accompany an `attach` request.
+// the files and sockets that accompany a request.
 constexpr int kControlFd = 3;
 constexpr int kSocketsFd = 4;
 
@@ -25,10 +26,14 @@ struct Settings {
   int64_t connections = 512;
   int64_t lookups_per_second = 100;
   int64_t mib_per_second = 0;  // Counts both directions together. 0 means no limit.
+  // These apply to the node.
+  int64_t processes = 0;  // 0 chooses by the number of processors.
+  int64_t cache_mib = 10240;
+  int64_t keep_free_bytes = 0;  // The cache stores nothing that would leave less on its disk.
 };
 BOOST_DESCRIBE_STRUCT(Settings, (),
                       (opened_ranges, api_ports, resolv_conf, proxy, proxy_by_name, connections,
-                       lookups_per_second, mib_per_second))
+                       lookups_per_second, mib_per_second, processes, cache_mib, keep_free_bytes))
 
 struct Secret {
   std::string header_value;  // The value to inject, or "" if it is unavailable.
@@ -49,10 +54,17 @@ struct EgressConfig {
 };
 BOOST_DESCRIBE_STRUCT(EgressConfig, (), (policy, firewall, secrets, issuer_pem))
 
-// What a Request asks for. `configure` sets up the process. `attach` starts serving a sandbox, and
-// comes with a TCP listener and a UDP socket. `amend` replaces the sandbox's configuration.
-// `detach` stops serving it but keeps its log, and `forget` drops the log too. `report` returns its
-// counters. `tally` returns and resets the VerdictCounts of all sandboxes.
+// The gateway can open no file of the data folder, so it is given descriptors: a sandbox's two
+// listening sockets, the files of its log and of its DNS answers, its organisation's cache folder,
+// and the recording to write or to replay.
+BOOST_DEFINE_FIXED_ENUM_CLASS(Attachment, uint8_t, tcp, dns, log, resolutions, cache, journal,
+                              replay)
+using Attachments = std::map<Attachment, Fd>;
+
+// What a Request asks for. `configure` sets up the process. `attach` starts serving a sandbox.
+// `amend` replaces the sandbox's configuration, with its cache and its recording.
+// `detach` stops serving it but keeps its counters, and `forget` drops those too. `report` returns
+// its counters. `tally` returns and resets the VerdictCounts of all sandboxes.
 BOOST_DEFINE_FIXED_ENUM_CLASS(Verb, uint8_t, configure, attach, amend, detach, forget, report,
                               tally)
 
@@ -62,8 +74,13 @@ struct Request {
   std::optional<Settings> settings;
   std::optional<EgressConfig> charter;
   bool with_log = false;
+  std::vector<Attachment> attachments;  // In the order in which they have been sent.
+  int64_t journal_max_bytes = 0;
+  int64_t process_number = 0;
 };
-BOOST_DESCRIBE_STRUCT(Request, (), (verb, sandbox, settings, charter, with_log))
+BOOST_DESCRIBE_STRUCT(Request, (),
+                      (verb, sandbox, settings, charter, with_log, attachments, journal_max_bytes,
+                       process_number))
 
 BOOST_DEFINE_FIXED_ENUM_CLASS(Protocol, uint8_t, dns, tcp, tls, http, https)
 
@@ -80,10 +97,12 @@ struct LogEntry {
   std::string error;  // Why an allowed connection or lookup failed, if it did.
   int64_t sent_bytes = 0;
   int64_t received_bytes = 0;
+  // If interception may be why the connection failed: the exemption that would let it through.
+  std::string exemption;
 };
 BOOST_DESCRIBE_STRUCT(LogEntry, (),
                       (sequence, time, protocol, name, address, port, allowed, rule, remedy, error,
-                       sent_bytes, received_bytes))
+                       sent_bytes, received_bytes, exemption))
 
 // How often traffic was allowed and denied since the last `tally` request, by protocol.
 struct VerdictCounts {

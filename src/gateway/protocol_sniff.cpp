@@ -14,8 +14,9 @@ ProtocolSniff of_tls(std::string_view bytes, const http::Tls& context) {
   if (hello.state == http::ClientHello::State::incomplete) return {undecided};
   const std::optional<std::string> name =
       hello.server_name.empty() ? "" : host_name(hello.server_name);
-  return hello.state == http::ClientHello::State::whole && name ? ProtocolSniff{tls, *name}
-                                                                : ProtocolSniff{malformed};
+  return hello.state == http::ClientHello::State::whole && name
+             ? ProtocolSniff{tls, *name, hello.protocols}
+             : ProtocolSniff{malformed};
 }
 
 ProtocolSniff classify(std::string_view bytes, const http::Tls& context) {
@@ -35,7 +36,8 @@ ProtocolSniff classify(std::string_view bytes, const http::Tls& context) {
   if (to_lower(line).find("http/", word.size()) == std::string::npos) return {other};
 
   std::string_view target = trim(line.substr(word.size()));
-  if (word != "CONNECT" && word != "PRI" && !target.starts_with("http://")) return {http};
+  if (word == "PRI") return {http2};
+  if (word != "CONNECT" && !target.starts_with("http://")) return {http};
   target.remove_prefix(target.starts_with("http://") ? 7 : 0);
   return {to_proxy, host_name(target.substr(0, target.find_first_of(":/ "))).value_or("")};
 }

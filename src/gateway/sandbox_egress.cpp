@@ -1,13 +1,11 @@
 #include "gateway/sandbox_egress.hpp"
 
-#include "gateway/secret_redactor.hpp"
+#include "gateway/relay/secret_redactor.hpp"
 
 namespace space::gateway {
 namespace {
 
-constexpr size_t kMaxResolutions = 4096;
 constexpr size_t kMaxLeaves = 128;
-constexpr size_t kMaxLogEntries = 500;
 
 }  // namespace
 
@@ -19,12 +17,13 @@ Duration TokenBucket::take(int64_t amount) {
   return std::chrono::duration_cast<Duration>(spent_until_ - time);
 }
 
-void SandboxEgress::configure(EgressConfig config) {
+void SandboxEgress::configure(EgressConfig config, Storage storage) {
   rules_ = {};
   // The waiting connections wake on a later turn of the loop, and so see the new rules.
   rules_changed_.notify_all();
   secrets_ = std::move(config.secrets);
   encodings_by_host_.clear();
+  idle_links_.clear();
   leaves_.clear();
   issuer_.reset();
   if (!config.issuer_pem.empty()) issuer_ = http::Certificate::from_pem(config.issuer_pem);
@@ -44,7 +43,32 @@ void SandboxEgress::configure(EgressConfig config) {
       }
     }
   }
+  use_storage(rules.policy, std::move(storage));
   rules_ = std::move(rules);
+}
+
+void SandboxEgress::use_storage(const NetworkPolicy& policy, Storage storage) {
+  if (policy.record.empty() == static_cast<bool>(storage.journal) ||
+      policy.replay.empty() == (storage.replay != nullptr))
+    throw Error(Code::internal, "the gateway was not given the sandbox's recording");
+  cache_ = storage.cache ? std::make_shared<HttpCache>(std::move(storage.cache), dialer_.settings())
+                         : nullptr;
+  recorder_.use(policy.record, std::move(storage.journal), storage.journal_max_bytes);
+  if (player_ && player_->name() == policy.replay) {
+    player_->use(std::move(storage.replay));
+  } else {
+    player_ = storage.replay ? std::make_shared<Player>(std::move(storage.replay)) : nullptr;
+  }
+}
+
+// A recording may have been made where a private mirror was open, and a replay dials nothing.
+const PlatformPolicy& SandboxEgress::platform_policy() {
+  static const PlatformPolicy for_replay{.opened = {IpNetwork::parse("0.0.0.0/0").value()}};
+  return player_ ? for_replay : dialer_.platform_policy();
+}
+
+bool SandboxEgress::has_credential_rule(const std::string& host) const {
+  return std::ranges::count(rules_.policy.credential_rules, host, &CredentialRule::host) > 0;
 }
 
 std::vector<std::string> SandboxEgress::secret_encodings(const std::string& host) const {
@@ -72,54 +96,49 @@ std::pair<const http::Certificate&, const http::Certificate&> SandboxEgress::cer
   return {leaves_.at(host), *issuer_};
 }
 
-void SandboxEgress::remember_resolution(const std::string& name, const IpNetwork& address) {
-  const Resolution resolution{address, name};
-  resolutions_by_age_.erase(std::exchange(resolutions_[resolution], ++resolution_count_));
-  resolutions_by_age_[resolution_count_] = resolution;
-  if (resolutions_.size() > kMaxResolutions)
-    resolutions_.erase(resolutions_by_age_.extract(resolutions_by_age_.begin()).mapped());
+bool SandboxEgress::may_look_up_all() {
+  if (now() - looked_up_all_at_ < 1min) return false;
+  looked_up_all_at_ = now();
+  return true;
 }
 
-std::vector<std::string> SandboxEgress::names_of(const IpNetwork& address) const {
-  std::vector<std::string> names;
-  for (auto at = resolutions_.lower_bound({address, ""});
-       at != resolutions_.end() && at->first.first == address; ++at)
-    names.push_back(at->first.second);
-  return names;
+// One HTTP/2 connection of the guest may need many connections to a site that has only HTTP/1.
+Guard SandboxEgress::count_link() {
+  const int64_t limit = 2 * dialer_.settings().connections;
+  if (link_count_ >= limit) idle_links_.clear();
+  if (link_count_ >= limit)
+    throw Error(Code::rate_limited, "the sandbox has ", limit, " connections to sites already");
+  ++link_count_;
+  return Guard{[this] { --link_count_; }};
 }
 
-SandboxEgress::Entry SandboxEgress::log_decision(Protocol protocol, const std::string& name,
-                                                 const EgressDecision& decision, const Flow* flow) {
-  auto entry =
-      std::make_shared<LogEntry>(LogEntry{.sequence = log_.empty() ? 1 : log_.back()->sequence + 1,
-                                          .time = now(),
-                                          .protocol = protocol,
-                                          .name = name,
-                                          .allowed = decision.allowed,
-                                          .rule = decision.rule,
-                                          .remedy = decision.remedy});
+EgressLog::Entry SandboxEgress::log_decision(Protocol protocol, const std::string& name,
+                                             const EgressDecision& decision, const Flow* flow) {
+  LogEntry entry{.time = now(),
+                 .protocol = protocol,
+                 .name = name,
+                 .allowed = decision.allowed,
+                 .rule = decision.rule,
+                 .remedy = decision.remedy};
   if (flow != nullptr) {
-    entry->address = flow->address.address();
-    entry->port = flow->port;
+    entry.address = flow->address.address();
+    entry.port = flow->port;
     if (!decision.allowed) ++counts_.denied_connections;
   }
   ++(decision.allowed ? verdicts_.allowed : verdicts_.denied)[name_of(protocol)];
-  log_.push_back(entry);
-  if (log_.size() > kMaxLogEntries) log_.pop_front();
-  return entry;
+  return log_.add(std::move(entry));
 }
 
-Task<> SandboxEgress::count_and_throttle(int64_t& total, size_t bytes) {
+Task<> SandboxEgress::count_and_throttle(int64_t* total, size_t bytes) {
   const auto amount = static_cast<int64_t>(bytes);
-  total += amount;
+  if (total != nullptr) *total += amount;
   counts_.bytes += amount;
   if (const Duration delay = bandwidth_.take(amount); delay > 0s) co_await sleep_for(delay);
 }
 
 Report SandboxEgress::report(bool with_log) const {
   Report report = counts_;
-  if (!with_log) return report;
-  for (const Entry& entry : log_) report.log.push_back(*entry);
+  if (with_log) report.log = log_.entries();
   return report;
 }
 

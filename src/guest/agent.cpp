@@ -173,6 +173,8 @@ class Agent {
       return std::move(*work);
     if (auto work = try_dispatch<StopContainers, AwaitContainers>(docker_, channel, request))
       return std::move(*work);
+    if (request.is<SetTrust>())
+      return channel.finish(Ok{profile_.set_trust(request.as<SetTrust>())});
     if (request.is<PrepareFreeze>()) {
       clock_.stop();
       processes_.hold_output();

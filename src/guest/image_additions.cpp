@@ -6,6 +6,7 @@
 
 #include "base/error.hpp"
 #include "base/log.hpp"
+#include "guest/interception.hpp"
 #include "guest/modules.hpp"
 #include "guest/setuid_stub.hpp"
 #include "guest/sudo.hpp"
@@ -13,13 +14,6 @@
 
 namespace space::guest {
 namespace {
-
-// Creates the symlink `link`, and its folder if needed. An existing file at `link` is left alone.
-void link_into_image(const fs::path& target, const fs::path& link) {
-  if (::symlink(target.c_str(), link.c_str()) == 0 || errno != ENOENT) return;
-  make_folder(link.parent_path());
-  check(::symlink(target.c_str(), link.c_str()), "link ", link);
-}
 
 void keep_path_in_login_shells() {
   const std::string script = protocol::agent_file("path.sh");
@@ -68,19 +62,27 @@ void provide_sudo(const protocol::Identity& identity) {
 
 }  // namespace
 
+void link_into_image(const fs::path& target, const fs::path& link) {
+  if (::symlink(target.c_str(), link.c_str()) == 0 || errno != ENOENT) return;
+  make_folder(link.parent_path());
+  check(::symlink(target.c_str(), link.c_str()), "link ", link);
+}
+
+void attempt_addition(const std::function<void()>& addition) {
+  try {
+    addition();
+  } catch (...) {
+    log::warn(Error::from().what());
+  }
+}
+
 void add_to_image(const protocol::Identity& identity) {
-  const auto attempt = [](const auto& addition) {
-    try {
-      addition();
-    } catch (...) {
-      log::warn(Error::from().what());
-    }
-  };
-  attempt(keep_path_in_login_shells);
-  attempt([] { link_into_image("/proc/mounts", "/etc/mtab"); });
+  attempt_addition(keep_path_in_login_shells);
+  attempt_addition([] { link_into_image("/proc/mounts", "/etc/mtab"); });
   if (const auto folders = module_folders(); fs::exists(folders.first))
-    attempt([&] { link_into_image(folders.first, folders.second); });
-  attempt([&] { provide_sudo(identity); });
+    attempt_addition([&] { link_into_image(folders.first, folders.second); });
+  attempt_addition([&] { add_chromium_policy(identity.trust_anchor); });
+  attempt_addition([&] { provide_sudo(identity); });
 }
 
 }  // namespace space::guest

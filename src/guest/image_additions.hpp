@@ -3,6 +3,9 @@
 // agent's version, and template builds leave those out of the image.
 #pragma once
 
+#include <functional>
+
+#include "base/files.hpp"
 #include "protocol/messages.hpp"
 
 namespace space::guest {
@@ -16,5 +19,10 @@ constexpr const char* kLoginPathVariable = "SPACE_LOGIN_PATH";
 // password, and provides a `sudo` if the image has none. A step that fails, for example on a full
 // disk, is logged and skipped.
 void add_to_image(const protocol::Identity& identity);
+
+// Creates the symlink `link`, and its folder if needed. An existing file at `link` is left alone.
+void link_into_image(const fs::path& target, const fs::path& link);
+// Only logs a failure, since a sandbox with a full disk must still start.
+void attempt_addition(const std::function<void()>& addition);
 
 }  // namespace space::guest

@@ -147,6 +147,7 @@ std::vector<std::string> Profile::environment(const User& user,
     if (with_sandbox) merged[name] = value;
   }
   for (const auto& [name, value] : extra) merged[name] = value;
+  interception_.add_variables(merged);
   if (kernel_ == Kernel::gvisor) tune_malloc(merged);
   if (merged.at("PATH") != kStandardPath) merged[kLoginPathVariable] = merged.at("PATH");
   std::vector<std::string> env;

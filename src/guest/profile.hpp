@@ -1,5 +1,6 @@
 #pragma once
 
+#include "guest/interception.hpp"
 #include "guest/users.hpp"
 #include "guest/workload.hpp"
 #include "protocol/file_messages.hpp"
@@ -18,6 +19,10 @@ class Profile {
 
   // Applies the identity to the guest: its clock, entropy, host name, user and environment.
   void apply_identity(protocol::Identity identity);
+
+  std::string set_trust(const protocol::SetTrust& request) {
+    return interception_.apply(request, identity_);
+  }
 
   void set_clock(int64_t unix_time_us);
   // Returns when the guest last booted or resumed. Expiry times count from this at the earliest, so
@@ -50,6 +55,7 @@ class Profile {
   std::string published_variables_;
   std::string installed_anchor_;
   std::vector<protocol::Variable> trust_variables_;
+  Interception interception_;
   Time awake_since_;
 };
 

@@ -8,7 +8,7 @@
 #include <span>
 
 #include "base/error.hpp"
-#include "guest/trust.hpp"
+#include "guest/interception.hpp"
 #include "guest/users.hpp"
 
 namespace space::guest {
@@ -49,7 +49,7 @@ bool is_listed(std::string_view name, std::string_view list_with_commas) {
 
 bool is_always_kept(std::string_view name) {
   return is_listed(name, "COLORTERM,DISPLAY,LANG,LANGUAGE,TERM,TZ") || name.starts_with("LC_") ||
-         std::ranges::count(trust_variables(), name, &protocol::Variable::name) > 0;
+         name == kJavaOptionsVariable || std::ranges::count(kRootsVariables, name) > 0;
 }
 
 void apply_option(Request& request, int option, const char* value) {
@@ -183,9 +183,8 @@ std::string list_rights(std::vector<std::string> command, const User& caller) {
 
 std::string sudoers_for(uid_t user) {
   std::string text = cat('#', user, " ALL=(ALL:ALL) NOPASSWD: ALL\n");
-  for (const protocol::Variable& variable : trust_variables())
-    text += cat("Defaults env_keep += ", variable.name, '\n');
-  return text;
+  for (const char* name : kRootsVariables) text += cat("Defaults env_keep += ", name, '\n');
+  return cat(text, "Defaults env_keep += ", kJavaOptionsVariable, '\n');
 }
 
 int sudo_main(std::vector<std::string> arguments) {

@@ -23,9 +23,10 @@ const char* ca_bundle_path() {
 
 void install_trust_anchor(const std::string& pem) {
   if (pem.empty() || read_file_or_empty(kAnchorPath) == pem) return;
-  const fs::path roots = ca_bundle_path();
-  for (const fs::path& file : {roots, fs::path{kAnchorPath}}) make_folder(file.parent_path());
-  write_all(open_file(roots, O_WRONLY | O_CREAT | O_APPEND, 0644).get(), '\n' + pem);
+  // A bundle of this certificate alone would make programs ignore the roots that they ship with.
+  if (fs::exists(ca_bundle_path()))
+    write_all(open_file(ca_bundle_path(), O_WRONLY | O_APPEND).get(), '\n' + pem);
+  make_folder(fs::path{kAnchorPath}.parent_path());
   write_file(kAnchorPath, pem);
 }
 
@@ -48,7 +49,14 @@ void remove_trust_anchor(const std::string& pem) {
   for (const fs::path& file : files) fs::remove(file, missing);
 }
 
+bool has_public_roots() {
+  constexpr uintmax_t kMoreThanAFewCertificates = 16 * kKiB;
+  std::error_code missing;
+  return fs::file_size(ca_bundle_path(), missing) > kMoreThanAFewCertificates && !missing;
+}
+
 std::vector<protocol::Variable> trust_variables() {
+  if (!has_public_roots()) return {{"NODE_EXTRA_CA_CERTS", kAnchorPath}};
   const std::string roots = ca_bundle_path();
   return {{"NODE_EXTRA_CA_CERTS", kAnchorPath},
           {"REQUESTS_CA_BUNDLE", roots},

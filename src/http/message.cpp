@@ -28,7 +28,7 @@ void Headers::serialize(std::string& out) const {
     if (value.find_first_of(kLineBreakers) != std::string::npos) {
       throw Error(Code::invalid_argument, "the header ", name, " contains a line break");
     }
-    out += cat(name, ": ", value, "\r\n");
+    out.append(name).append(": ").append(value).append("\r\n");
   }
 }
 

@@ -33,6 +33,7 @@ class Headers {
   // header injection.
   void serialize(std::string& out) const;
 
+  bool empty() const { return fields_.empty(); }
   auto begin() const { return fields_.begin(); }
   auto end() const { return fields_.end(); }
 

@@ -30,6 +30,7 @@ class Reader::Parser {
   int status = 0;
   std::optional<uint64_t> length;
   Request head;
+  Headers trailers;
   std::string_view piece;  // The latest piece of the body. It points into the bytes last fed.
 };
 
@@ -68,7 +69,7 @@ class Reader::ParserFor final : public Parser, private beast::basic_parser<kIsRe
   }
   void on_field_impl(beast::field, Text name, Text value, error_code& error) override {
     if (++fields_ > kMaxHeaders) error = beast::error::header_limit;
-    if (!head_done) head.headers.add(to_lower(name), std::string{value});
+    (head_done ? trailers : head.headers).add(to_lower(name), std::string{value});
   }
   void on_header_impl(error_code&) override {
     if (const auto declared = this->content_length()) length = *declared;
@@ -141,6 +142,7 @@ Task<std::string> Reader::read_body(size_t limit) {
   throw Error(Code::too_large, "the body is larger than ", limit, " bytes");
 }
 
+const Headers& Reader::trailers() const { return parser_->trailers; }
 bool Reader::at_end() const { return parser_ && parser_->done; }
 bool Reader::has_buffered() const { return !buffer_.data().empty(); }
 bool Reader::keeps_alive() const { return parser_ && parser_->keep_alive; }

@@ -29,6 +29,10 @@ class Reader {
   // Reads the whole body. Throws Code::too_large if it is larger than `limit` bytes.
   Task<std::string> read_body(size_t limit);
 
+  // Waits until more bytes have arrived, or the stream has ended, and parses nothing.
+  Task<bool> fill() { return buffer_.fill(stream_); }
+
+  const Headers& trailers() const;  // They are known at the end of the body.
   bool at_end() const;
   // Returns whether bytes have been read from the stream but not yet parsed.
   bool has_buffered() const;

@@ -66,6 +66,13 @@ class TlsLayer final : public Stream::Layer {
     return name.data();
   }
 
+  std::string protocol() const override {
+    const unsigned char* name = nullptr;
+    unsigned size = 0;
+    SSL_get0_alpn_selected(ssl_.get(), &name, &size);
+    return {name, name + size};
+  }
+
  private:
   template <class Call>
   Progress attempt(const Call& call) {
@@ -126,6 +133,12 @@ int on_client_hello(SSL* ssl, int* /*alert*/, void* /*argument*/) {
   const unsigned char* bytes = nullptr;
   size_t size = 0;
   hello.state = ClientHello::State::whole;
+  if (SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_application_layer_protocol_negotiation, &bytes,
+                                &size) == 1) {
+    // After the list's length, each name follows its own length.
+    for (size_t at = 2; at < size && bytes[at] > 0 && at + bytes[at] < size; at += bytes[at] + 1U)
+      hello.protocols.emplace_back(bytes + at + 1, bytes + at + 1 + bytes[at]);
+  }
   if (SSL_client_hello_get0_ext(ssl, TLSEXT_TYPE_server_name, &bytes, &size) != 1)
     return SSL_CLIENT_HELLO_RETRY;
   const auto length_at = [bytes](size_t at) {
@@ -145,6 +158,16 @@ int select_alpn_protocol(SSL* /*ssl*/, const unsigned char** chosen, unsigned ch
   const int result = SSL_select_next_proto(const_cast<unsigned char**>(chosen), size,
                                            kHttp11.data(), kHttp11.size(), offered, offered_size);
   return result == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_NOACK;
+}
+
+// Selects the protocol that `Tls::accept` was given.
+int select_given_protocol(SSL* ssl, const unsigned char** chosen, unsigned char* size,
+                          const unsigned char* /*offered*/, unsigned /*offered_size*/,
+                          void* /*argument*/) {
+  const auto& given = *static_cast<const std::string*>(SSL_get_app_data(ssl));
+  *chosen = reinterpret_cast<const unsigned char*>(given.data());
+  *size = static_cast<unsigned char>(given.size());
+  return given.empty() ? SSL_TLSEXT_ERR_NOACK : SSL_TLSEXT_ERR_OK;
 }
 
 void use_certificate(SSL_CTX* context, const Certificate& leaf) {
@@ -186,8 +209,15 @@ Task<> accept_with(SSL_CTX* context, Stream& stream) {
   return handshake(stream, std::move(ssl), {});
 }
 
-Task<> connect_with(SSL_CTX* context, Stream& stream, const std::string& host) {
+Task<> connect_with(SSL_CTX* context, Stream& stream, const std::string& host,
+                    const std::vector<std::string>& protocols = {}) {
   auto ssl = own(SSL_new(context), "start TLS");
+  std::vector<unsigned char> offered;
+  for (const std::string& name : protocols) {
+    offered.push_back(static_cast<unsigned char>(name.size()));
+    offered.insert(offered.end(), name.begin(), name.end());
+  }
+  SSL_set_alpn_protos(ssl.get(), offered.data(), static_cast<unsigned>(offered.size()));
   if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl.get()), host.c_str()) != 1)
     require(SSL_set1_host(ssl.get(), host.c_str()) == 1 &&
                 SSL_set_tlsext_host_name(ssl.get(), host.c_str()) == 1,
@@ -241,8 +271,7 @@ Tls::Tls()
       server_(make_context(TLS_server_method())),
       client_(make_context(TLS_client_method())) {
   SSL_CTX_set_client_hello_cb(sniffer_.get(), on_client_hello, nullptr);
-  SSL_CTX_set_alpn_select_cb(server_.get(), select_alpn_protocol, nullptr);
-  SSL_CTX_set_alpn_protos(client_.get(), kHttp11.data(), kHttp11.size());
+  SSL_CTX_set_alpn_select_cb(server_.get(), select_given_protocol, nullptr);
   SSL_CTX_set_verify(client_.get(), SSL_VERIFY_PEER, nullptr);
   require(SSL_CTX_set_default_verify_paths(client_.get()) == 1, "load the host's trusted roots");
 }
@@ -263,18 +292,20 @@ ClientHello Tls::read_hello(std::string_view bytes) const {
 }
 
 Task<> Tls::accept(Stream& stream, std::string_view already_read, const Certificate& leaf,
-                   const Certificate& issuer) const {
+                   const Certificate& issuer, std::string protocol) const {
   auto ssl = own(SSL_new(server_.get()), "start TLS");
+  SSL_set_app_data(ssl.get(), &protocol);
   require(SSL_use_certificate(ssl.get(), leaf.x509()) == 1 &&
               SSL_use_PrivateKey(ssl.get(), leaf.key()) == 1 &&
               SSL_add1_chain_cert(ssl.get(), issuer.x509()) == 1,
           "use a certificate");
   SSL_set_accept_state(ssl.get());
-  return handshake(stream, std::move(ssl), already_read);
+  co_await handshake(stream, std::move(ssl), already_read);
 }
 
-Task<> Tls::connect(Stream& stream, const std::string& host) const {
-  return connect_with(client_.get(), stream, host);
+Task<> Tls::connect(Stream& stream, const std::string& host,
+                    const std::vector<std::string>& protocols) const {
+  return connect_with(client_.get(), stream, host, protocols);
 }
 
 }  // namespace space::http

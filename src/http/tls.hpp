@@ -11,7 +11,8 @@ struct ClientHello {
   enum class State : uint8_t { incomplete, malformed, whole };
 
   State state = State::incomplete;
-  std::string server_name;  // The SNI exactly as it was sent, or "" if there is none.
+  std::string server_name;             // The SNI exactly as it was sent, or "" if there is none.
+  std::vector<std::string> protocols;  // What the client offers with ALPN.
 };
 
 // Accepts TLS connections for an HTTP/1.1 server, with the server's own certificate.
@@ -47,7 +48,7 @@ class PrivateTls {
   Owned<SSL_CTX> context_;
 };
 
-// TLS for HTTP/1.1 with arbitrary hosts: connects to public servers, and accepts connections that
+// TLS with arbitrary hosts: connects to public servers, and accepts connections that
 // the gateway intercepts. A failed handshake throws Code::unavailable with the reason.
 class Tls {
  public:
@@ -59,10 +60,12 @@ class Tls {
   // Parses the first bytes of a connection as a ClientHello, without replying.
   ClientHello read_hello(std::string_view bytes) const;
   // `already_read` holds the handshake bytes that the caller has already read from `stream`.
+  // `protocol` is one that the client has offered, or "".
   Task<> accept(Stream& stream, std::string_view already_read, const Certificate& leaf,
-                const Certificate& issuer) const;
+                const Certificate& issuer, std::string protocol) const;
   // Starts TLS as a client, and verifies the certificate against `host`, a name or an IP address.
-  Task<> connect(Stream& stream, const std::string& host) const;
+  Task<> connect(Stream& stream, const std::string& host,
+                 const std::vector<std::string>& protocols = {"http/1.1"}) const;
 
  private:
   Owned<SSL_CTX> sniffer_;  // Used only to parse a ClientHello.

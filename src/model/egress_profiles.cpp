@@ -49,8 +49,10 @@ void EgressProfiles::apply(const std::vector<std::string>& names, NetworkPolicy&
   for (const std::string& name : names) {
     const auto found = profiles_.find(name);
     if (found == profiles_.end()) continue;
+    const bool had_names = policy.restricts_by_name();
     add_missing(policy.allow, found->second.allow);
-    if (policy.intercepts) add_missing(policy.exemptions, found->second.exemptions);
+    if (!had_names) policy.intercept_if_needed();
+    if (policy.intercepts()) add_missing(policy.exemptions, found->second.exemptions);
   }
 }
 

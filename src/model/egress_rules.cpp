@@ -81,6 +81,11 @@ EgressDecision EgressRules::decide(const PlatformPolicy& platform, const Flow& f
              : decision;
 }
 
+bool EgressRules::lacks_lookup(const PlatformPolicy& platform, const Flow& flow) const {
+  return !decide(platform, flow).allowed && !denial(platform, flow.address, flow.port) &&
+         (!flow.name || decide_lookup(*flow.name).allowed);
+}
+
 bool EgressRules::denies_names() const {
   return std::ranges::any_of(firewall, &Destination::is_name) ||
          std::ranges::any_of(policy.deny, &Destination::is_name);
@@ -88,10 +93,10 @@ bool EgressRules::denies_names() const {
 
 bool EgressRules::intercepts(const Flow& flow) const {
   const bool is_resolved = flow.name && std::ranges::count(flow.resolved, *flow.name) > 0;
-  if (policy.intercepts_only_credential_hosts &&
+  if (policy.interception == Interception::credential_hosts &&
       std::ranges::count(policy.credential_rules, flow.name, &CredentialRule::host) == 0)
     return false;
-  return policy.intercepts &&
+  return policy.intercepts() &&
          std::ranges::none_of(policy.exemptions, [&](const Destination& exemption) {
            return exemption.port.value_or(flow.port) == flow.port &&
                   (exemption.matches(flow.address) ||

@@ -49,6 +49,8 @@ struct EgressRules {
                                        int64_t port) const;
   std::optional<EgressDecision> denial(const std::string& name) const;
 
+  // Returns whether a flow that is denied might be allowed, had the guest looked its name up.
+  bool lacks_lookup(const PlatformPolicy& platform, const Flow& flow) const;
   // Returns whether any deny rule names a domain.
   bool denies_names() const;
   // Returns whether the gateway should decrypt the flow's TLS.

@@ -50,6 +50,10 @@ struct VolumeTag {
   static constexpr std::string_view kPrefix{}, kName = "volume";
 };
 
+struct RecordingPartTag {
+  static constexpr std::string_view kPrefix{}, kName = "part of a recording";
+};
+
 struct PoolTag {
   static constexpr std::string_view kPrefix{}, kName = "warm pool";
 };
@@ -74,6 +78,7 @@ using KeyId = Id<KeyTag>;
 using ReleaseId = Id<ReleaseTag>;
 using BuildId = Id<BuildTag>;
 using VolumeId = Id<VolumeTag>;
+using RecordingPartId = Id<RecordingPartTag>;
 using PoolId = Id<PoolTag>;
 using NodeId = Id<NodeTag>;
 using AuditEventId = Id<AuditEventTag>;

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "model/limits.hpp"
+#include "model/recording.hpp"
 
 namespace space {
 namespace {
@@ -123,23 +124,33 @@ bool CredentialRule::matches(std::string_view method, std::string_view target) c
          !may_escape_prefix(path.substr(prefix.size()));
 }
 
-NetworkPolicy NetworkPolicy::parse(const Field& field) {
+static std::string parse_recording_name(const Field& field) {
+  if (!field) return {};
+  check_recording_name(field.path(), field.as<std::string>());
+  return field.as<std::string>();
+}
+
+static NetworkPolicy parse_as_written(const Field& field) {
   field.reject_unknown_keys({"version", "egress", "tls_interception", "tls_interception_exemptions",
-                             "network_credential_rules"});
+                             "network_credential_rules", "record", "replay"});
   if (field["version"].value_or(std::string{"v1"}) != "v1")
     throw field["version"].wrong_shape(R"("v1")");
-  const Field egress = field["egress"];
-  egress.reject_unknown_keys({"default_action", "allow", "deny"});
-  NetworkPolicy policy{.allows_by_default = parse_choice(egress["default_action"], "allow", "deny"),
-                       .allow = Destination::parse_all(egress["allow"]),
-                       .deny = Destination::parse_all(egress["deny"]),
-                       .exemptions = Destination::parse_all(field["tls_interception_exemptions"],
-                                                            Destination::PortField::allowed)};
-  const Field interception = field["tls_interception"];
-  policy.intercepts_only_credential_hosts =
-      interception.value_or(json::value()) == "credential_hosts";
-  policy.intercepts = policy.intercepts_only_credential_hosts ||
-                      (interception && parse_choice(interception, "on", "off"));
+  NetworkPolicy policy{.exemptions = Destination::parse_all(field["tls_interception_exemptions"],
+                                                            Destination::PortField::allowed),
+                       .record = parse_recording_name(field["record"]),
+                       .replay = parse_recording_name(field["replay"])};
+  if (const Field egress = field["egress"]; egress || policy.replay.empty()) {
+    egress.reject_unknown_keys({"default_action", "allow", "deny"});
+    policy.allows_by_default = parse_choice(egress["default_action"], "allow", "deny");
+    policy.allow = Destination::parse_all(egress["allow"]);
+    policy.deny = Destination::parse_all(egress["deny"]);
+  } else {
+    policy.allows_by_default = true;  // Nothing leaves the node during a replay.
+  }
+  if (const Field interception = field["tls_interception"]) {
+    policy.interception = parse_enum<Interception>(interception.as<std::string>());
+    if (!policy.interception) throw interception.wrong_shape(R"("on" or "off")");
+  }
   const Field rules = field["network_credential_rules"];
   for (const Field& rule : rules.items_if_any())
     policy.credential_rules.push_back(parse_rule(rule));
@@ -149,10 +160,40 @@ NetworkPolicy NetworkPolicy::parse(const Field& field) {
     for (const auto& [header, id] : rule.headers) references.insert(id);
   }
   check_count(rules.path(), references.size(), 16, "credential references");
-  if (!policy.credential_rules.empty() && !policy.intercepts)
-    throw invalid_field(rules.path(), R"(needs "tls_interception": "on")");
+  if (!policy.record.empty() && !policy.replay.empty())
+    throw invalid_field(field["replay"].path(), "cannot go with record");
+  for (const char* name : {"record", "replay"}) {
+    if (field[name] && policy.interception == Interception::off)
+      throw invalid_field(field[name].path(), R"(cannot go with "tls_interception": "off")");
+  }
   check_count(field.path(), to_text(policy.document()).size(), 128 * 1024, "bytes");
   return policy;
+}
+
+NetworkPolicy NetworkPolicy::parse(const Field& field) {
+  NetworkPolicy policy = parse_as_written(field);
+  policy.intercept_if_needed();
+  if (!policy.credential_rules.empty() && !policy.intercepts())
+    throw invalid_field(field["network_credential_rules"].path(),
+                        R"(needs "tls_interception": "on")");
+  return policy;
+}
+
+NetworkPolicy NetworkPolicy::of(const json::value& document) {
+  NetworkPolicy policy = parse_as_written(Field{document, "network_policy"});
+  if (!policy.interception && policy.restricts_by_name()) policy.interception = Interception::off;
+  return policy;
+}
+
+bool NetworkPolicy::restricts_by_name() const {
+  return std::ranges::any_of(deny, &Destination::is_name) ||
+         (!allows_by_default && std::ranges::any_of(allow, &Destination::is_name));
+}
+
+void NetworkPolicy::intercept_if_needed() {
+  if (interception != Interception::off &&
+      (restricts_by_name() || !record.empty() || !replay.empty()))
+    interception = Interception::on;
 }
 
 bool NetworkPolicy::names(const CredentialId& credential) const {
@@ -170,8 +211,9 @@ json::value NetworkPolicy::document() const {
       {"egress", json::object{{"default_action", allows_by_default ? "allow" : "deny"},
                               {"allow", document_of(allow)},
                               {"deny", document_of(deny)}}}};
-  if (intercepts)
-    object["tls_interception"] = intercepts_only_credential_hosts ? "credential_hosts" : "on";
+  if (interception) object["tls_interception"] = name_of(*interception);
+  if (!record.empty()) object["record"] = record;
+  if (!replay.empty()) object["replay"] = replay;
   if (!exemptions.empty()) object["tls_interception_exemptions"] = document_of(exemptions);
   json::array rules;
   for (const CredentialRule& rule : credential_rules) rules.push_back(rule_document(rule));

@@ -3,6 +3,7 @@
 // that the field forbids.
 #pragma once
 
+#include "base/enums.hpp"
 #include "model/destination.hpp"
 #include "model/ids.hpp"
 
@@ -25,24 +26,34 @@ struct CredentialRule {
   bool matches(std::string_view method, std::string_view target) const;
 };
 
+// Which TLS connections the gateway decrypts.
+BOOST_DEFINE_FIXED_ENUM_CLASS(Interception, uint8_t, on, off, credential_hosts)
+
 struct NetworkPolicy {
   bool allows_by_default = false;
   std::vector<Destination> allow;
   std::vector<Destination> deny;
-  // Whether the gateway decrypts TLS, which injecting credentials requires.
-  bool intercepts = false;
+  std::optional<Interception> interception;  // Unset if nobody has chosen, and nothing needs it.
   // Destinations whose TLS is not decrypted. A domain counts only if our DNS server has given the
   // guest the connection's address for that name.
   std::vector<Destination> exemptions;
   std::vector<CredentialRule> credential_rules;
-  bool intercepts_only_credential_hosts =
-      false;  // Only the hosts in `credential_rules` are intercepted.
+  // The names of the recordings to add the traffic to, or to answer it from. At most one is set.
+  std::string record;
+  std::string replay;
 
+  // Reads a policy that a caller has sent, and applies `intercept_if_needed`.
   static NetworkPolicy parse(const Field& field);
-  static NetworkPolicy of(const json::value& document) {
-    return parse(Field{document, "network_policy"});
-  }
+  // Reads a stored policy. One from version 0.1 does not start to intercept.
+  static NetworkPolicy of(const json::value& document);
   json::value document() const;
+
+  bool intercepts() const { return interception.value_or(Interception::off) != Interception::off; }
+  // Returns whether a host's name can decide if it is allowed.
+  bool restricts_by_name() const;
+  // Turns interception on, unless it is explicitly off, if names matter or traffic is recorded.
+  // Inside TLS that is not read, a guest could ask an allowed server for any other of its sites.
+  void intercept_if_needed();
   // Returns whether any credential rule uses the credential.
   bool names(const CredentialId& credential) const;
 };

@@ -70,9 +70,11 @@ struct E2bProfile {
   json::value network;
   std::optional<bool> allows_internet;
   std::map<std::string, std::string> volume_names;  // By mount path.
+  bool may_intercept = true;  // If false, only the hosts that get credentials are intercepted.
 };
 BOOST_DESCRIBE_STRUCT(E2bProfile, (),
-                      (template_id, is_private, host_mask, network, allows_internet, volume_names))
+                      (template_id, is_private, host_mask, network, allows_internet, volume_names,
+                       may_intercept))
 
 // Returns `letter` followed by the UUID's 32 hex digits. E2B's ids must fit in a host name and have
 // no hyphen.

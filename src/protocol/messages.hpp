@@ -49,7 +49,7 @@ struct Hello {
 
 struct Ok {
   static constexpr uint8_t kType = 2;
-  std::string remark;  // Empty, except in the reply to PrepareFreeze.
+  std::string remark;  // Empty, except in the replies to PrepareFreeze and SetTrust.
   // Set only in the first reply to ReadFile: how many bytes will follow, if that is known.
   std::optional<uint64_t> length;
 };
@@ -285,6 +285,21 @@ struct RestartedContainer {
   static constexpr uint8_t kType = 22;
   std::string name;
   std::string error;  // Why it did not start, if it did not.
+};
+
+// Tells the agent whether the gateway intercepts TLS, which takes more than the CA bundle for some
+// programs. The reply is Ok. Its remark lists the files that the agent wants, with spaces between
+// them. The host then sends the message again, with those that it has.
+struct SetTrust {
+  static constexpr uint8_t kType = 23;
+  static constexpr const char* kRoots = "roots.pem";
+  static constexpr const char* kJavaStore = "cacerts.jks";
+  static constexpr const char* kNssCertificates = "cert9.db";
+  static constexpr const char* kNssKeys = "key4.db";
+
+  bool intercepts = false;
+  bool is_build = false;  // Whatever the agent wrote to the disk would become part of an image.
+  std::vector<Variable> files;
 };
 
 // Do not use type numbers 50 and 51. The agent of SPACE 0.1 has messages with those numbers.

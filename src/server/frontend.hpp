@@ -55,6 +55,7 @@ struct Frontend {
                          builds,
                          uploads,
                          core.volumes,
+                         core.recordings,
                          usage_sampler,
                          pools,
                          core.quotas,

@@ -372,6 +372,17 @@ CREATE TABLE sandbox_terms (
   sandbox_id TEXT NOT NULL,
   PRIMARY KEY (term, created_at, sandbox_id));
 
+CREATE TABLE recording_parts (
+  id TEXT PRIMARY KEY,
+  org_id TEXT NOT NULL REFERENCES orgs,
+  name TEXT NOT NULL,
+  node_id TEXT,
+  is_sealed BIGINT NOT NULL,
+  size_bytes BIGINT NOT NULL,
+  exchanges BIGINT NOT NULL,
+  created_at BIGINT NOT NULL);
+CREATE INDEX recording_parts_by_name ON recording_parts (org_id, name);
+
 CREATE TABLE token_grants (
   resource_id TEXT NOT NULL, issuer TEXT NOT NULL, PRIMARY KEY (resource_id, issuer));
 ALTER TABLE sessions ADD COLUMN issuer TEXT NOT NULL DEFAULT '';

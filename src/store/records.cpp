@@ -22,6 +22,7 @@ Records::Records(Connection& db)
       tags(db),
       builds(db),
       volumes(db),
+      recordings(db),
       quotas(db),
       pools(db),
       slots(db),

@@ -14,6 +14,7 @@
 #include "store/records/pools.hpp"
 #include "store/records/ports.hpp"
 #include "store/records/quotas.hpp"
+#include "store/records/recordings.hpp"
 #include "store/records/releases.hpp"
 #include "store/records/sandboxes.hpp"
 #include "store/records/sessions.hpp"
@@ -59,6 +60,7 @@ struct Records {
   TagRecords tags;
   BuildRecords builds;
   VolumeRecords volumes;
+  RecordingRecords recordings;
   QuotaRecords quotas;
   PoolRecords pools;
   SlotRecords slots;

@@ -23,7 +23,7 @@ def test_a_logged_in_page_survives_a_suspend_and_forks_into_ten(connect, sites):
 
     box = Sandbox.create("browser", network=NetworkPolicy(allow=["good.test"]))
     page = page_of(box)
-    page.goto("http://good.test/account")
+    page.goto("https://good.test/account")
     page.evaluate(LOG_IN)
     box.suspend()
     box.wake()
@@ -34,6 +34,10 @@ def test_a_logged_in_page_survives_a_suspend_and_forks_into_ten(connect, sites):
         assert page.evaluate("async id => (await fetch(id)).status", copy.id) == 200
         assert sites.requests[-1][2] == f"/{copy.id}"
     assert page.screenshot().startswith(b"\x89PNG")
+
+    # A Chromium that reads no policy, as Playwright's own build, finds our root in NSS's database.
+    other = "chromium --headless --user-data-dir=other --dump-dom https://good.test/plain"
+    assert "da39a3ee" in box.run(f"sudo rm -r /etc/chromium/policies; {other}").stdout
 
     with pytest.raises(Error, match="401"):
         connect(box.ports.cdp_url().partition("?")[0])

@@ -9,8 +9,8 @@
 #include "base/crypto.hpp"
 #include "erofs/layer.hpp"
 #include "gateway/dns_message.hpp"
-#include "gateway/http_relay.hpp"
 #include "gateway/protocol_sniff.hpp"
+#include "gateway/relay/http_relay.hpp"
 #include "http/body.hpp"
 #include "http/reader.hpp"
 #include "model/network_policy.hpp"
@@ -131,7 +131,7 @@ void client_hello(std::string_view input) {
 void dns(std::string_view input) {
   const auto message = gateway::DnsMessage::parse(input);
   if (!message) return;
-  const std::string answer = message->reply(message->result(), message->records()).bytes();
+  const std::string answer = message->reply(message->result(), message->records()).datagram();
   const auto reread = gateway::DnsMessage::parse(answer);
   promise(reread && reread->name() == message->name(),
           "our reply can be read, and is to the question");

@@ -13,14 +13,15 @@ def ask(name, kind=1, server="169.254.0.22", tcp=False):
         peer.connect((server, 53))
         peer.send(struct.pack(">H", len(query)) * tcp + query)
         answer = peer.recv(4096)[2 * tcp :]
-    return answer[3] & 15, answer[7]
+    return (answer[3] & 15, answer[7]) if not answer[2] & 2 else "truncated"
 
 
-def dial(address, port, sni=None, verify=True):
+def dial(address, port, sni=None, verify=True, alpn=None):
     peer = socket.create_connection((address, port))
     if sni is None:
         return peer
     context = ssl.create_default_context()
+    context.set_alpn_protocols([alpn] if alpn else [])
     context.check_hostname = verify
     context.verify_mode = ssl.CERT_REQUIRED if verify else ssl.CERT_NONE
     return context.wrap_socket(peer, server_hostname=sni or None)

@@ -46,6 +46,19 @@ def encoded(name):
     return b"".join(bytes([len(label)]) + label.encode() for label in name.split(".")) + b"\0"
 
 
+def text_record(text):
+    return bytes([len(text)]) + text
+
+
+# The records that are no address, by name and type.
+RECORDS = {
+    ("_mongodb._tcp.good.test", 33): [struct.pack(">3H", 0, 0, 27017) + encoded("a.b.good.test")],
+    ("good.test", 16): [text_record(b"replicaSet=one")],
+    ("good.test", 15): [struct.pack(">H", 10) + encoded("a.b.good.test")],
+    ("a.b.good.test", 16): [text_record(b"%d" % number * 200) for number in range(5)],
+}
+
+
 class Dns(socketserver.BaseRequestHandler):
     def handle(self):
         is_udp = isinstance(self.request, tuple)
@@ -56,7 +69,10 @@ class Dns(socketserver.BaseRequestHandler):
             at += 1 + length
         name, records = ".".join(labels), []
         self.server.sites.lookups.append(name)
-        flags = 0x8180 if name in ZONE else 0x8183
+        (wanted,) = struct.unpack(">H", question[-4:-2])
+        for data in RECORDS.get((name, wanted), []):
+            records.append(encoded(name) + struct.pack(">HHIH", wanted, 1, 9999, len(data)) + data)
+        flags = 0x8180 if name in ZONE or records else 0x8183
         if name == "long.good.test" and is_udp:
             flags, name = 0x8380, None
         while value := ZONE.get(name):
@@ -115,6 +131,8 @@ class Web(http.server.BaseHTTPRequestHandler):
         sites.requests.append((self.command, self.headers["Host"], self.path, login))
         if self.path.startswith("/private/") and login != sites.login:
             self.reply(b"who are you?", 401)
+        elif page := sites.pages.get(self.path):
+            page(self)
         elif self.path.startswith("/private/repo.git"):
             self.git(body)
         elif self.path == "/private/simple/hello/":
@@ -146,6 +164,14 @@ class Web(http.server.BaseHTTPRequestHandler):
             )
 
     do_GET = do_HEAD = do_POST = do_PUT = answer
+
+    def serve_file(self, body, headers):
+        """Replies with a file, or with 304 if the client has it."""
+        tag = f'"{hashlib.sha1(body).hexdigest()}"'
+        if self.headers["If-None-Match"] == tag:
+            return self.reply(b"", 304, ETag=tag)
+        self.server.sites.downloads.append(self.path)
+        return self.reply(body, **{"ETag": tag} | headers)
 
     def echo(self, login):
         """Echoes the login in a header, and in a chunked body that splits each secret across
@@ -184,6 +210,14 @@ class Mail(socketserver.StreamRequestHandler):
         self.wfile.write(self.rfile.read().upper())
 
 
+class Database(socketserver.StreamRequestHandler):
+    """A server that waits for its client, and answers each line."""
+
+    def handle(self):
+        for line in self.rfile:
+            self.wfile.write(b"+" + line)
+
+
 class Proxy(socketserver.StreamRequestHandler):
     def handle(self):
         head = b"".join(iter(self.rfile.readline, b"\r\n")).decode()
@@ -212,6 +246,8 @@ class Sites:
         self.namespace, self.folder = namespace, folder
         self.login, self.gate = None, threading.Event()
         self.connections, self.requests, self.lookups, self.tunnels = [], [], [], []
+        # The functions that answer some paths, and the paths whose whole file has been sent.
+        self.pages, self.downloads = {}, []
         self.certificate = make_certificate(
             folder, "sites", "good.test", "*.good.test", "evil.test", "other.test"
         )
@@ -227,11 +263,15 @@ class Sites:
                     (3128, Proxy),
                     (80, Web),
                     (8000, Web),
-                    (443, Web),
+                    (5432, Database),
                 ]
             ]
-            self.servers[-1].tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            self.servers[-1].tls.load_cert_chain(self.certificate)
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            tls.load_cert_chain(self.certificate)
+            tls.set_alpn_protocols(["http/1.1", "postgresql"])
+            for port, handler in [(443, Web), (9200, Web), (465, Mail), (6380, Database)]:
+                self.servers.append(Listener(("", port), handler))
+                self.servers[-1].tls = tls
             for server in self.servers:
                 server.sites = self
                 threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
@@ -252,6 +292,9 @@ class Sites:
             "SPACE_EGRESS_RESOLV_CONF": str(self.resolv_conf),
             "SSL_CERT_FILE": str(self.certificate),
         }
+
+    def publish(self, path, body, **headers):
+        self.pages[path] = lambda web: web.serve_file(body, headers)
 
     def publish_repository(self, files):
         """Serves `files` as a git repository at https://good.test/private/repo.git."""
@@ -274,7 +317,7 @@ class Sites:
             yield packets.readall
 
     def forget(self):
-        for notes in (self.connections, self.requests, self.lookups, self.tunnels):
+        for notes in (self.connections, self.requests, self.lookups, self.tunnels, self.downloads):
             notes.clear()
 
     def close(self):

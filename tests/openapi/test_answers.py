@@ -164,6 +164,14 @@ def test_every_native_operation(server, native):
     ]
     call("rotateCredentialReference", {"secret": "other"})
     call.each("listCredentialReferences unstableDeleteCredentialReference")
+    recorder = server.create(network_policy=policy(record="empty"))
+    recorder.delete()
+    call.values["recording_name"] = "empty"
+    exported = call("exportRecording")
+    call.values["sha256"] = hashlib.sha256(exported).hexdigest()
+    call("putUpload", exported)
+    call("importRecording", {"name": "copy", "sha256": call.values["sha256"]})
+    call.each("listRecordings getRecording listRecordedExchanges deleteRecording")
     call.values["volume_id"] = call("unstableCreateVolume", {"size_gib": 1})["target_id"]
     call.each("unstableGetVolume unstableListVolumes unstableDeleteVolume")
     use_templates(call, "native")

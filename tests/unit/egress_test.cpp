@@ -1,7 +1,7 @@
 #include "gateway/dns_message.hpp"
 #include "gateway/protocol_sniff.hpp"
+#include "gateway/relay/secret_redactor.hpp"
 #include "gateway/sandbox_egress.hpp"
-#include "gateway/secret_redactor.hpp"
 #include "support.hpp"
 
 namespace space::gateway {
@@ -52,10 +52,10 @@ TEST(SandboxEgress, APolicyWithAnUnknownFieldAllowsNothing) {
   VerdictCounts verdicts;
   SandboxEgress egress{dialer, verdicts};
   json::value policy = rules_of(R"({"default_action": "allow"})").policy.document();
-  egress.configure({.policy = policy});
+  egress.configure({.policy = policy}, {});
   EXPECT_TRUE(egress.rules().decide_lookup("a.test").allowed);
   policy.as_object()["only_on_sundays"] = true;
-  EXPECT_THAT(error_of([&] { egress.configure({.policy = policy}); }).what(),
+  EXPECT_THAT(error_of([&] { egress.configure({.policy = policy}, {}); }).what(),
               testing::HasSubstr("only_on_sundays"));
   EXPECT_FALSE(egress.rules().decide_lookup("a.test").allowed);
 }

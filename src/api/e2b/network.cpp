@@ -100,7 +100,10 @@ Task<json::value> translate_network(const ApiCall& call, Field network,
     shown_rules.as_object()[domain].emplace_array().push_back(
         json::object{{"transform", json::object{{"headers", hidden}}}});
   }
-  policy.intercepts = policy.intercepts_only_credential_hosts = !policy.credential_rules.empty();
+  if (!policy.credential_rules.empty()) policy.interception = Interception::credential_hosts;
+  if (!profile.may_intercept && policy.credential_rules.empty())
+    policy.interception = Interception::off;
+  if (profile.may_intercept) policy.intercept_if_needed();
   profile.network = shown;
   profile.allows_internet = allows_internet;
   co_return policy.document();

@@ -112,6 +112,10 @@ Task<SandboxSpec> parse_create(const ApiCall& call, Field request, int64_t defau
   const TemplateDefaults defaults =
       co_await call.services.templates.defaults_of(call.caller.org(), source);
   const auto allows_internet = request["allow_internet_access"].optional<bool>();
+  if (const Field choice = request["metadata"]["space.tls_interception"]) {
+    if (choice.as<std::string>() != "off") throw choice.wrong_shape(R"("off")");
+    spec.e2b->may_intercept = false;
+  }
   spec.network_policy = co_await translate_network(call, network, allows_internet, *spec.e2b);
   // A create may replace the template's network policy only with a deny-by-default policy. This
   // keeps E2B's default, the open internet, from overriding the template's restrictions.

@@ -31,6 +31,8 @@ json::value egress_entry_view(const gateway::LogEntry& entry) {
       {"rule", entry.rule},
       {"allow_with",
        entry.remedy.empty() ? json::value() : parse_json(entry.remedy, "the gateway's log")},
+      {"exempt_with",
+       entry.exemption.empty() ? json::value() : parse_json(entry.exemption, "the gateway's log")},
       {"error", unless_empty(entry.error)},
       {"sent_bytes", entry.sent_bytes},
       {"received_bytes", entry.received_bytes}};

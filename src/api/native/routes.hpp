@@ -19,6 +19,7 @@ void add_port_routes(Routes& routes);
 void add_stats_routes(Routes& routes);
 void add_network_routes(Routes& routes);
 void add_credential_routes(Routes& routes);
+void add_recording_routes(Routes& routes);
 void add_volume_routes(Routes& routes);
 void add_attachment_routes(Routes& routes);
 

@@ -24,10 +24,11 @@ Destination destination_of(const std::string& text) {
   try {
     return Destination::parse(Field{entry});
   } catch (const Error&) {
-    throw Error(Code::invalid_argument,
-                "--allow takes a domain with no scheme or port, *.domain, an address, a range, "
-                "or pip, npm, apt, github or all, and not ",
-                quote(text));
+    throw Error(
+        Code::invalid_argument,
+        "--allow and --exempt take a domain with no scheme or port, *.domain, an address, a range, "
+        "or pip, npm, apt, github or all, and not ",
+        quote(text));
   }
 }
 
@@ -46,9 +47,20 @@ void allow(NetworkPolicy& policy, std::string_view list) {
 }  // namespace
 
 Task<json::value> network_policy(ApiClient& api, const SandboxOptions& options) {
-  if (options.allow.empty() && options.credentials.empty()) co_return nullptr;
-  NetworkPolicy policy{.intercepts = !options.credentials.empty(),
-                       .intercepts_only_credential_hosts = true};
+  if (options.allow.empty() && options.credentials.empty() && options.replay.empty()) {
+    if (options.record.empty() && options.exemptions.empty() && !options.forbids_interception)
+      co_return nullptr;
+    throw Error(Code::invalid_argument, "say what the sandbox may reach, with --allow");
+  }
+  NetworkPolicy policy{.allows_by_default = options.allow.empty() && !options.replay.empty(),
+                       .record = options.record,
+                       .replay = options.replay};
+  if (!options.credentials.empty()) policy.interception = Interception::credential_hosts;
+  if (options.forbids_interception) policy.interception = Interception::off;
+  for (const std::string& list : options.exemptions) {
+    for (const std::string_view item : split(list, ','))
+      policy.exemptions.push_back(destination_of(to_lower(trim(item))));
+  }
   for (const std::string& list : options.allow) allow(policy, list);
   for (const std::string& name : options.credentials) {
     const json::value credential = co_await find_credential(api, name);

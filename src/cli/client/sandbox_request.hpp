@@ -16,6 +16,10 @@ struct SandboxOptions {
   std::vector<std::string> metadata;  // "KEY=value"
   std::vector<std::string> allow;
   std::vector<std::string> credentials;
+  std::vector<std::string> exemptions;
+  bool forbids_interception = false;
+  std::string record;
+  std::string replay;
   std::string image;
   bool containers = false;
   std::vector<std::string> volumes;  // "VOLUME:PATH[:ro]"

@@ -54,6 +54,15 @@ void add_network_settings(CLI::App& command, SandboxOptions& sandbox) {
       "What it may reach: a domain, *.domain, address or range, or pip, npm, apt, github or all");
   repeatable_setting(command, "--credential", sandbox.credentials,
                      "The name of a credential to send to its hosts");
+  repeatable_setting(
+      command, "--exempt", sandbox.exemptions,
+      "A domain or address whose TLS is not intercepted, for a client that pins its roots");
+  switch_setting(command, "--no-intercept", sandbox.forbids_interception,
+                 "Relay all TLS unread. An allowed server's other sites can then be reached too");
+  setting(command, "--record", sandbox.record,
+          "Add its lookups and HTTP exchanges to this recording");
+  setting(command, "--replay", sandbox.replay,
+          "Answer it from this recording, and let nothing out");
 }
 
 void add_idle_settings(CLI::App& command, SandboxOptions& sandbox) {

@@ -86,7 +86,7 @@ void add_org_setting(CLI::App& command, std::string& org);
 void add_variables(CLI::App& command, std::vector<std::string>& env);
 // Adds --vcpu, --memory-mib and --disk-mib.
 void add_size_settings(CLI::App& command, SandboxOptions& sandbox);
-// Adds --allow and --credential.
+// Adds --allow, --credential and the other flags that make up a network policy.
 void add_network_settings(CLI::App& command, SandboxOptions& sandbox);
 // Adds --idle-timeout and --suspended-retention.
 void add_idle_settings(CLI::App& command, SandboxOptions& sandbox);

@@ -31,6 +31,7 @@ void add_ssh_commands(CommandTree& tree);
 void add_mcp_command(CommandTree& tree);
 void add_template_commands(CommandTree& tree);
 void add_template_build_commands(CommandTree& tree, CLI::App* group);
+void add_recording_commands(CommandTree& tree);
 void add_volume_commands(CommandTree& tree);
 void add_warm_pool_commands(CommandTree& tree);
 void add_quota_commands(CommandTree& tree);

@@ -26,6 +26,10 @@ Task<int> egress_log(ClientOptions client, EgressLogOptions options, Format form
          {"verdict", "protocol", "name", "address", "port", "sent_bytes", "received_bytes", "rule"})
       row.push_back(cell(entry, key));
     if (!entry.at("error").is_null()) row.back() += "; " + cell(entry, "error");
+    if (const json::value* exemption = entry.as_object().if_contains("exempt_with");
+        exemption != nullptr && exemption->is_object())
+      row.back() += "; try --exempt " +
+                    cell(*exemption, exemption->get_object().contains("ip") ? "ip" : "domain");
   }
   print_table(rows);
   co_return 0;

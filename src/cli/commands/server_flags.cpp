@@ -18,6 +18,12 @@ void add_gateway_settings(CLI::App& command, gateway::Settings& gateway) {
   setting(command, "--egress-resolv-conf", gateway.resolv_conf, "Names the DNS servers to ask");
   setting(command, "--egress-connections", gateway.connections, "Open at once, for each sandbox")
       ->check(CLI::Range(1, 65536));
+  setting(command, "--egress-processes", gateway.processes,
+          "How many share the sandboxes; 0 for one for each processor, from 4 to 32")
+      ->check(CLI::Range(0, 256));
+  setting(command, "--egress-cache-mib", gateway.cache_mib,
+          "The size of the HTTP cache; 0 for none")
+      ->check(CLI::Range(int64_t{0}, int64_t{1} << 40));
   setting(command, "--egress-lookups-per-second", gateway.lookups_per_second,
           "DNS queries of each sandbox; 0 for no limit")
       ->check(CLI::Range(0, 1'000'000));

@@ -34,13 +34,12 @@ class Quotas {
   std::optional<Error> check_room(store::Records& records, const OrgId& org,
                                   const ResourceUsage& more) const;
 
+  QuotaStatus status_of(store::Records& records, const OrgId& org) const;
   Task<QuotaStatus> status(OrgId org);
   // Replaces the organisation's quota. Limits that `quota` leaves unset take the server's defaults.
   Task<QuotaStatus> set(OrgId org, Quota quota);
 
  private:
-  QuotaStatus status_of(store::Records& records, const OrgId& org) const;
-
   store::Store& store_;
   Quota defaults_;
   int64_t queue_limit_;

@@ -14,6 +14,27 @@ bool is_plain_name(std::string_view name) {
   return !name.empty() && name.size() <= 128 && name[0] != '.' && is_alphanumeric_or(name, "._-");
 }
 
+// Refuses the usual slips of pasting a token, which a site would answer only with a bare 401. The
+// messages do not repeat the secret.
+void check_pasted(const CredentialSpec& spec, std::string_view secret) {
+  if (spec.scheme == CredentialScheme::raw && spec.hosts.empty()) return;
+  secret = without_bom(secret);
+  secret = secret.substr(0, secret.find_last_not_of("\r\n") + 1);
+  if (has_control_characters(trim(secret))) return;  // Sealing refuses it.
+  const std::string first_word = to_lower(trim(secret).substr(0, trim(secret).find(' ')));
+  if (spec.scheme != CredentialScheme::raw && trim(secret).find(' ') != std::string::npos &&
+      (first_word == "bearer" || first_word == "basic" || first_word == "token" ||
+       first_word == "authorization:"))
+    throw invalid_field("secret", "begins with ", quote(first_word),
+                        ", and SPACE adds the scheme itself: give only the token");
+  if (secret != trim(secret))
+    throw invalid_field("secret", "has stray space at its start or its end");
+  if (spec.scheme == CredentialScheme::bearer &&
+      std::ranges::any_of(secret, [](unsigned char c) { return c <= ' ' || c > '~'; }))
+    throw invalid_field("secret",
+                        "has stray space, or a character outside ASCII, which no bearer token has");
+}
+
 Credential require(Records& records, const OrgId& org, const CredentialId& id) {
   if (auto credential = records.credentials.find(org, id)) return *credential;
   throw Error(Code::not_found, "there is no credential reference ", id);
@@ -51,6 +72,7 @@ Task<CredentialId> Credentials::create(OrgId org, std::string request_id, Creden
                         .spec = spec,
                         .created_at = now(),
                         .updated_at = now()};
+  if (secret) check_pasted(spec, *secret);
   if (secret) credential.sealed_secret = sealer_.seal(credential.id, *secret);
   const json::array request{to_json(spec), sealer_.fingerprint(secret.value_or(""))};
   const RequestKey key{"POST /credential-references", request_id, kForever};
@@ -103,6 +125,7 @@ Task<Credential> Credentials::rotate(OrgId org, CredentialId id, std::string sec
     Credential credential = require(records, org, id);
     if (credential.spec.provider == CredentialProvider::file)
       throw Error(Code::failed_precondition, "this credential is read from a file: change that");
+    check_pasted(credential.spec, secret);
     credential.sealed_secret = sealed;
     credential.spec.version = credential.spec.version.value_or(1) + 1;
     if (metadata) credential.spec.metadata = metadata;

@@ -3,6 +3,7 @@
 #include "base/crypto.hpp"
 #include "base/log.hpp"
 #include "control/change_notifier.hpp"
+#include "control/network/recordings.hpp"
 
 namespace space::control {
 
@@ -34,7 +35,7 @@ void Egress::admit(Records& records, const OrgId& org, std::optional<json::value
                             join(credential->spec.hosts, ", "));
     }
   }
-  if (policy.intercepts) add_missing(policy.exemptions, settings_.exemptions);
+  if (policy.intercepts()) add_missing(policy.exemptions, settings_.exemptions);
   document = policy.document();
   // Throws if the exemptions have taken the policy over its limits.
   NetworkPolicy::of(*document);
@@ -49,7 +50,7 @@ std::optional<NetworkPolicy> Egress::policy_of(const Sandbox& sandbox) const {
   return policy;
 }
 
-Task<gateway::EgressConfig> Egress::config_of(const Sandbox& sandbox, bool& intercepts) {
+Task<gateway::EgressConfig> Egress::config_of(const Sandbox& sandbox, node::Rules& rules) {
   gateway::EgressConfig config;
   std::vector<Credential> credentials;
   std::vector<Credential> named;
@@ -58,7 +59,13 @@ Task<gateway::EgressConfig> Egress::config_of(const Sandbox& sandbox, bool& inte
   if (!policy) co_return config;
   co_await store_.read([&](Records& records) {
     config.policy = policy->document();
-    intercepts = policy->intercepts;
+    if (policy->intercepts()) rules.intercepts_for = sandbox.org_id;
+    rules.record = policy->record;
+    if (!policy->replay.empty())
+      rules.replay = Recordings::require_sealed(records, sandbox.org_id, policy->replay);
+    if (const auto& id = sandbox.spec.snapshot_id) {
+      if (const auto snapshot = records.snapshots.find(*id)) rules.copy_of = snapshot->sandbox_id;
+    }
     const Org org = store::referenced(records.orgs.find(sandbox.org_id));
     json::array& firewall = config.firewall.emplace_array();
     for (const FirewallRule& rule : records.firewall_rules.list()) {
@@ -87,23 +94,22 @@ Task<node::Rules> Egress::rules_for(Sandbox sandbox, std::string known_digest) {
   constexpr Duration kIssuerRenewalInterval = 30 * 24h;
   node::Rules rules{.is_open = sandbox.spec.network_policy || sandbox.spec.egress_profiles};
   gateway::EgressConfig config;
-  bool intercepts = false;
   try {
-    config = co_await config_of(sandbox, intercepts);
+    config = co_await config_of(sandbox, rules);
     // The gateway would treat a larger message as a broken connection to its server.
     if (to_text(to_json(config)).size() > protocol::kMaxPayloadBytes - 8 * kKiB)
       throw Error(Code::too_large, "its network rules and secrets are over 1 MiB together");
   } catch (const Error& error) {
     if (is_outage(error)) throw;
-    rules.problem = Failure::of(error);
+    rules = {.is_open = rules.is_open, .problem = Failure::of(error)};
     config = gateway::EgressConfig{};
-    intercepts = false;
   }
   rules.follows_files = sealer_.has_folder() && (!config.secrets.empty() || rules.problem);
-  rules.digest =
-      sha256_hex(cat(to_text(to_json(config)), now().time_since_epoch() / kIssuerRenewalInterval));
+  rules.digest = sha256_hex(cat(to_text(to_json(config)), to_text(to_json(rules.replay)),
+                                now().time_since_epoch() / kIssuerRenewalInterval));
   if (rules.digest == known_digest) co_return rules;
-  if (intercepts) config.issuer_pem = root_.issue_intermediate(sandbox.id.str()).private_pem();
+  if (rules.intercepts_for)
+    config.issuer_pem = root_.issue_intermediate(sandbox.id.str()).private_pem();
   rules.charter = std::move(config);
   co_return rules;
 }

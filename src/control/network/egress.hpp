@@ -54,7 +54,8 @@ class Egress {
   Task<gateway::Report> report(SandboxId id, bool with_log);
 
  private:
-  Task<gateway::EgressConfig> config_of(const Sandbox& sandbox, bool& intercepts);
+  // Also sets what `rules` says beside the configuration.
+  Task<gateway::EgressConfig> config_of(const Sandbox& sandbox, node::Rules& rules);
   Task<> refresh(Location node);
 
   store::Store& store_;

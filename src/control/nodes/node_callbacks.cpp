@@ -46,7 +46,7 @@ void NodeCallbacks::add(rpc::Table& table) {
 void NodeCallbacks::add_calls(rpc::Table& table) {
   using namespace node;
   add<NoteEnd, GiveUpSlot, Preempt, AskRules, AskWanted, IsAtRest, FindRelease, RememberRelease,
-      EndBuild>(table);
+      EndBuild, BeginRecordingPart, FindRecordingPart, EndRecordingPart>(table);
 }
 
 node::HeartbeatReply NodeCallbacks::reconcile_node(Records& records, const Location& node,
@@ -134,6 +134,7 @@ Task<node::WantedObjects> NodeCallbacks::serve(node::AskWanted /*request*/, Loca
     const std::set<SnapshotId> snapshots = records.snapshots.ids_to_keep();
     wanted.snapshots = {snapshots.begin(), snapshots.end()};
     wanted.volumes = records.volumes.list_all();
+    wanted.recordings = records.recordings.list_all_parts();
     return wanted;
   });
 }
@@ -188,6 +189,22 @@ Task<> NodeCallbacks::serve(node::EndBuild request, Location caller) {
     records.builds.save_log(build.id, request.log);
   });
   core_.templates.request_collection();
+}
+
+Task<std::optional<int64_t>> NodeCallbacks::serve(node::BeginRecordingPart request,
+                                                  Location caller) {
+  request.part.node_id = std::move(caller);
+  return core_.recordings.begin_part(std::move(request.part), request.is_import);
+}
+
+Task<std::optional<RecordingPart>> NodeCallbacks::serve(node::FindRecordingPart request,
+                                                        Location /*caller*/) {
+  co_return co_await core_.store.read(
+      [&](Records& records) { return records.recordings.find_part(request.id); });
+}
+
+Task<> NodeCallbacks::serve(node::EndRecordingPart request, Location /*caller*/) {
+  return core_.recordings.end_part(std::move(request.part));
 }
 
 }  // namespace space::control

@@ -36,6 +36,9 @@ class NodeCallbacks {
   Task<std::optional<Release>> serve(node::FindRelease request, Location caller);
   Task<> serve(node::RememberRelease request, Location caller);
   Task<> serve(node::EndBuild request, Location caller);
+  Task<std::optional<int64_t>> serve(node::BeginRecordingPart request, Location caller);
+  Task<std::optional<RecordingPart>> serve(node::FindRecordingPart request, Location caller);
+  Task<> serve(node::EndRecordingPart request, Location caller);
   template <class... Requests>
   void add(rpc::Table& table);
 

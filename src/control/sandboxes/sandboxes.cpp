@@ -89,6 +89,7 @@ Task<Operation> Sandboxes::create(OrgId org, RequestKey key, SandboxSpec spec,
                                   std::optional<Issuer> issuer) {
   validate(spec);
   if (!spec.snapshot_id) spec.template_ref = TemplateRef::parse(spec.template_ref).str();
+  co_await core_.recordings.prepare(org, spec.network_policy);
   std::optional<WarmPoolManager::CreateEvent> event;
   const json::value request = keyed_request(core_.sealer, to_json(spec));
   const Operation accepted = co_await accept(org, key, request, [&](Records& records) {
@@ -130,6 +131,7 @@ Task<Operation> Sandboxes::act(OrgId org, RequestKey key, SandboxId id, Operatio
                                Arguments arguments) {
   validate(kind, arguments);
   require_fit(arguments.resources, core_.fleet.ceilings());
+  co_await core_.recordings.prepare(org, arguments.network_policy);
 
   json::value request = to_json(id);
   if (kind != OperationKind::delete_sandbox) request = json::array{request, to_json(arguments)};

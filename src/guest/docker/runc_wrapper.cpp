@@ -9,6 +9,7 @@
 #include "base/json.hpp"
 #include "guest/docker/daemon.hpp"
 #include "guest/docker/layout.hpp"
+#include "guest/interception.hpp"
 #include "guest/trust.hpp"
 
 namespace space::guest::docker {
@@ -42,15 +43,29 @@ void in_root(const std::string& root, const Work& work) {
   }
 }
 
-// Adds the variable "NAME=value" to a process of the OCI runtime spec, unless that has its own.
-void add_default(json::value& process, std::string_view variable) {
-  json::value& env = process.as_object()["env"];
-  if (!env.is_array()) env.emplace_array();
-  const std::string_view name = variable.substr(0, variable.find('=') + 1);
-  if (std::ranges::none_of(env.get_array(), [&](const json::value& own) {
-        return own.as_string().starts_with(name);
-      }))
-    env.get_array().emplace_back(variable);
+// Where a container finds the sandbox's trust folder. /dev is never part of an image.
+constexpr const char* kTrustMount = "/dev/.trust";
+
+using Variables = std::map<std::string, std::string>;
+
+// These two read and write the variables of a process of the OCI runtime spec.
+Variables variables_of(const json::value& process) {
+  Variables variables;
+  if (const json::value* env = process.as_object().if_contains("env");
+      env != nullptr && env->is_array()) {
+    for (const json::value& entry : env->get_array()) {
+      const std::string_view text = entry.as_string();
+      const size_t equals = text.find('=');
+      if (equals != std::string::npos)
+        variables[cat(text.substr(0, equals))] = text.substr(equals + 1);
+    }
+  }
+  return variables;
+}
+
+void set_variables(json::value& process, const Variables& variables) {
+  json::array& env = process.as_object()["env"].emplace_array();
+  for (const auto& [name, value] : variables) env.emplace_back(cat(name, '=', value));
 }
 
 // Makes the container in `root` trust the certificate. Returns `root`, followed by the files and
@@ -58,6 +73,8 @@ void add_default(json::value& process, std::string_view variable) {
 Arguments lend_trust(const std::string& root, json::value& process) {
   const std::string anchor = read_file(anchor_file());
   const std::string sandbox_roots = read_file_or_empty(ca_bundle_path());
+  const bool intercepts = is_intercepted();
+  Variables variables = variables_of(process);
   Arguments loan{root};
   in_root(root, [&] {
     const fs::path bundle = ca_bundle_path();
@@ -70,8 +87,10 @@ Arguments lend_trust(const std::string& root, json::value& process) {
       write_file(bundle, sandbox_roots);
     }
     install_trust_anchor(anchor);
-    for (const auto& [name, value] : trust_variables()) add_default(process, cat(name, '=', value));
+    for (const auto& [name, value] : trust_variables()) variables.emplace(name, value);
+    if (intercepts) add_trust_variables(variables, bundle, kTrustMount);
   });
+  set_variables(process, variables);
   return loan;
 }
 
@@ -94,12 +113,12 @@ json::value read_spec(const fs::path& file) { return parse_json(read_file(file),
 void prepare_exec(const fs::path& bundle, const fs::path& process_file) {
   const json::value spec = read_spec(bundle / "config.json");
   json::value process = read_spec(process_file);
-  for (const json::value& variable : spec.at("process").at("env").as_array()) {
-    for (const protocol::Variable& ours : trust_variables()) {
-      if (variable.as_string().starts_with(ours.name + '='))
-        add_default(process, variable.get_string());
-    }
+  Variables variables = variables_of(process);
+  for (const auto& [name, value] : variables_of(spec.at("process"))) {
+    if (name == kJavaOptionsVariable || std::ranges::count(kRootsVariables, name) > 0)
+      variables.emplace(name, value);
   }
+  set_variables(process, variables);
   write_file(process_file, to_text(process));
 }
 
@@ -111,6 +130,11 @@ Arguments prepare_container(const fs::path& bundle, CleanUp clean_up) {
   json::value spec = read_spec(bundle / "config.json");
   Arguments loan =
       lend_trust(bundle / spec.at("root").at("path").as_string().c_str(), spec.at("process"));
+  if (is_intercepted())
+    spec.at("mounts").as_array().push_back(json::object{{"type", "bind"},
+                                                        {"source", trust_folder().native()},
+                                                        {"destination", kTrustMount},
+                                                        {"options", json::array{"bind", "ro"}}});
   if (clean_up == CleanUp::by_hook) {
     json::array argv{"runc", kCleanUpVerb};
     for (const std::string& word : loan) argv.emplace_back(word);

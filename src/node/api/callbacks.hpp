@@ -130,8 +130,38 @@ struct Rules {
   bool follows_files = false;
   // Why the rules could not be worked out. If this is set, `charter` allows nothing.
   std::optional<Failure> problem;
+  // Set if the gateway intercepts the sandbox's TLS. It then uses this organisation's cache.
+  std::optional<OrgId> intercepts_for;
+  std::string record;  // The name of the recording to add to, if any.
+  std::optional<Recording> replay;
+  std::optional<SandboxId> copy_of;  // The sandbox from whose snapshot this one was made.
 };
-BOOST_DESCRIBE_STRUCT(Rules, (), (is_open, digest, charter, follows_files, problem))
+BOOST_DESCRIBE_STRUCT(Rules, (),
+                      (is_open, digest, charter, follows_files, problem, intercepts_for, record,
+                       replay, copy_of))
+
+// Records a part before its file is written, so that no collector takes that for garbage. Answers
+// with the bytes that are left of the organisation's storage quota, if it has one.
+struct BeginRecordingPart {
+  SPACE_CALL(BeginRecordingPart, std::optional<int64_t>);
+  RecordingPart part;
+  bool is_import = false;  // The name must be new, and the quota must have room for the part.
+};
+BOOST_DESCRIBE_STRUCT(BeginRecordingPart, (), (part, is_import))
+
+// Answers with nothing if the part has been deleted.
+struct FindRecordingPart {
+  SPACE_CALL(FindRecordingPart, std::optional<RecordingPart>);
+  RecordingPartId id;
+};
+BOOST_DESCRIBE_STRUCT(FindRecordingPart, (), (id))
+
+// Reports that a part's file is durable, and will not change again.
+struct EndRecordingPart {
+  SPACE_CALL(EndRecordingPart, rpc::Done);
+  RecordingPart part;
+};
+BOOST_DESCRIBE_STRUCT(EndRecordingPart, (), (part))
 
 // The network policy for a guest that runs a build's steps.
 struct BuildNetwork {
@@ -158,8 +188,9 @@ struct WantedObjects {
   std::vector<Volume> volumes;
   std::vector<BuildId> builds;  // The unfinished ones, whose images are not on record yet.
   Location node;                // The node that asked.
+  std::vector<RecordingPart> recordings;
 };
-BOOST_DESCRIBE_STRUCT(WantedObjects, (), (snapshots, images, volumes, builds, node))
+BOOST_DESCRIBE_STRUCT(WantedObjects, (), (snapshots, images, volumes, builds, node, recordings))
 
 struct AskWanted {
   SPACE_CALL(AskWanted, WantedObjects);

@@ -161,6 +161,7 @@ Task<> MachineService::serve(Freeze request) {
 Task<std::vector<RestartedContainer>> MachineService::serve(Thaw request) {
   const std::shared_ptr<Machine> machine = deps_.core.table.machine(request.machine);
   co_await deps_.core.pauser.thaw(deps_.engines.runtime_for(request.engine), request.machine);
+  co_await deps_.network.update_trust(request.machine);  // Its policy may have changed meanwhile.
   if ((co_await deps_.core.table.config_of(request.machine)).image.runs_containers())
     co_await await_containers(deps_.core.table, request.machine);
   co_return machine->restarted_containers;

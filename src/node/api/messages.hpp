@@ -7,6 +7,7 @@
 #include "guest_client/file_changes.hpp"
 #include "model/node.hpp"
 #include "model/recipe.hpp"
+#include "model/recording.hpp"
 #include "model/snapshot.hpp"
 #include "model/volume.hpp"
 #include "node/machines/machine.hpp"
@@ -244,6 +245,49 @@ struct ReportEgress {
   bool with_log = false;
 };
 BOOST_DESCRIBE_STRUCT(ReportEgress, (), (id, with_log))
+
+// Has the node seal a part that it has begun. A sandbox that is still recording goes on in a new
+// one.
+struct SealRecordingPart {
+  SPACE_CALL(SealRecordingPart, rpc::Done);
+  static constexpr Duration kTimeout = kLongCallTimeout;
+  RecordingPartId id;
+};
+BOOST_DESCRIBE_STRUCT(SealRecordingPart, (), (id))
+
+struct RecordingPiece {
+  std::string base64;
+  int64_t total_bytes = 0;
+};
+BOOST_DESCRIBE_STRUCT(RecordingPiece, (), (base64, total_bytes))
+
+// Asks for a few MiB of a recording as one file.
+struct ReadRecording {
+  SPACE_CALL(ReadRecording, RecordingPiece);
+  static constexpr Duration kTimeout = kLongCallTimeout;
+  Recording recording;
+  int64_t offset = 0;
+};
+BOOST_DESCRIBE_STRUCT(ReadRecording, (), (recording, offset))
+
+struct ListExchanges {
+  SPACE_CALL(ListExchanges, std::vector<RecordedExchange>);
+  static constexpr Duration kTimeout = kLongCallTimeout;
+  Recording recording;
+  int64_t skip = 0;
+  int64_t limit = 0;
+};
+BOOST_DESCRIBE_STRUCT(ListExchanges, (), (recording, skip, limit))
+
+// Makes a new recording of an upload.
+struct ImportRecording {
+  SPACE_CALL(ImportRecording, rpc::Done);
+  static constexpr Duration kTimeout = kLongCallTimeout;
+  OrgId org;
+  std::string name;
+  std::string upload;
+};
+BOOST_DESCRIBE_STRUCT(ImportRecording, (), (org, name, upload))
 
 // Asks for a running machine's use of memory, CPU, network and disk.
 struct Measure {

@@ -19,6 +19,8 @@ NodeService::NodeService(Dependencies deps) : deps_(std::move(deps)) {
   calls_.add_all<RefreshNetwork>([this](const RefreshNetwork& request) {
     return request.id ? network_.refresh(*request.id) : network_.refresh_all();
   });
+  calls_.add_all<SealRecordingPart>(
+      [this](const SealRecordingPart& request) { return network_.seal(request.id); });
   calls_.add_all<ReportEgress>([this](const ReportEgress& request) {
     return network_.report(request.id, request.with_log);
   });

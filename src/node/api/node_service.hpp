@@ -75,16 +75,19 @@ class NodeService {
   SnapshotStore snapshots_{deps_.core, deps_.remote};
   ImageStore images_{deps_.core.objects, deps_.remote, settings_.system_dir};
   VolumeFiles volumes_{deps_.core.objects, deps_.remote};
+  RecordingFiles recordings_{deps_.core.objects, deps_.remote, deps_.control_plane};
   SystemImages system_{deps_.executor, settings_.system_dir};
   Uploads uploads_{settings_.data_dir / "uploads", deps_.settings.image_limits.mib,
                    deps_.settings.is_in_cluster ? deps_.remote : nullptr};
   GarbageCollector collector_{{deps_.core, deps_.control_plane, deps_.runtime, deps_.remote,
-                               images_, snapshots_, volumes_, uploads_, deps_.settings.caches}};
-  NetworkService network_{deps_.core.table, deps_.control_plane, deps_.settings.gateway};
+                               images_, snapshots_, volumes_, recordings_, uploads_,
+                               deps_.settings.caches}};
+  NetworkService network_{deps_.core, deps_.control_plane, recordings_, deps_.settings.gateway};
   MachineService machines_{{deps_.core, deps_.engines, deps_.runtime, bases_, snapshots_, images_,
                             system_, network_, pressure_}};
   GuestService guests_{deps_.core.table, deps_.runtime, snapshots_};
-  StorageService storage_{{deps_.control_plane, collector_, volumes_, system_}};
+  StorageService storage_{
+      {deps_.control_plane, collector_, volumes_, system_, recordings_, uploads_}};
   BuildService builds_{
       deps_.executor,
       {deps_.control_plane,

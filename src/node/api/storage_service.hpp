@@ -5,7 +5,8 @@
 
 namespace space::node {
 
-// Serves the RPC requests about a node's files: volumes, system images and garbage collection.
+// Serves the RPC requests about a node's files: volumes, system images, recordings and garbage
+// collection.
 class StorageService {
  public:
   struct Dependencies {
@@ -13,6 +14,8 @@ class StorageService {
     GarbageCollector& collector;
     VolumeFiles& volumes;
     SystemImages& system;
+    RecordingFiles& recordings;
+    Uploads& uploads;
   };
 
   explicit StorageService(Dependencies parts) : deps_(parts) {}
@@ -25,6 +28,9 @@ class StorageService {
   Task<> serve(DropVolume request);
   Task<SystemImages::Progress> serve(ProvideSystemImage request);
   Task<bool> serve(Collect request);
+  Task<RecordingPiece> serve(ReadRecording request);
+  Task<std::vector<RecordedExchange>> serve(ListExchanges request);
+  Task<> serve(ImportRecording request);
 
   Dependencies deps_;
 };

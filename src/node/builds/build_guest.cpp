@@ -4,7 +4,7 @@
 
 #include "base/crypto.hpp"
 #include "base/stoppable.hpp"
-#include "gateway/secret_redactor.hpp"
+#include "gateway/relay/secret_redactor.hpp"
 #include "node/builds/host_overlay.hpp"
 #include "node/builds/image_file.hpp"
 #include "node/machines/guest_command.hpp"

@@ -231,6 +231,7 @@ Task<> MachineLauncher::handshake(runtime::Runtime& runtime, const BootRequest& 
   const std::shared_ptr<Machine> starting = table_.machine(request.id);
   Task<> connected = table_.network().connect ? table_.network().connect(request.id) : yield();
   co_await both(starting->handshake(runtime, request, limit), std::move(connected));
+  if (table_.network().update_trust) co_await table_.network().update_trust(request.id);
   phases.end(request.snapshot ? "guest_restore" : "guest_boot");
 }
 

@@ -11,6 +11,8 @@ struct NetworkHooks {
   // Runs concurrently with each boot. If it fails, the boot fails.
   std::function<Task<>(SandboxId)> connect;
   std::function<Task<>(SandboxId)> disconnect;
+  // Runs when the guest is up and has been connected.
+  std::function<Task<>(SandboxId)> update_trust;
 };
 
 // The machines that run on this node, by sandbox id. The table adopts the machines of an earlier

@@ -18,16 +18,16 @@ std::pair<Fd, Fd> socket_pair(int type) {
 
 }  // namespace
 
-Task<gateway::Report> GatewayProcess::ask(gateway::Request request,
-                                          std::optional<runtime::EgressListeners> listeners) {
+Task<gateway::Report> GatewayProcess::ask(gateway::Request request, gateway::Attachments files) {
+  for (const auto& [kind, file] : files) request.attachments.push_back(kind);
   const Semaphore::Permit turn = co_await turn_.acquire();
   gateway::Report report;
-  if (running_ || listeners) co_await finally(yield(), exchange(request, listeners, report));
+  if (running_ || request.verb == gateway::Verb::attach)
+    co_await finally(yield(), exchange(request, files, report));
   co_return report;
 }
 
-Task<> GatewayProcess::exchange(const gateway::Request& request,
-                                const std::optional<runtime::EgressListeners>& listeners,
+Task<> GatewayProcess::exchange(const gateway::Request& request, const gateway::Attachments& files,
                                 gateway::Report& report) {
   const bool is_new = !running_;
   if (is_new) {
@@ -48,12 +48,10 @@ Task<> GatewayProcess::exchange(const gateway::Request& request,
   }
   const std::shared_ptr<Running> gateway = running_;
   try {
-    gateway::Request configure{.verb = gateway::Verb::configure, .settings = settings_};
+    gateway::Request configure{
+        .verb = gateway::Verb::configure, .settings = settings_, .process_number = number_};
     if (is_new) co_await round_trip(*gateway, std::move(configure));
-    if (listeners) {
-      for (const Fd* socket : {&listeners->tcp, &listeners->dns})
-        send_descriptor(gateway->sockets.get(), "s", socket->get());
-    }
+    for (const auto& [kind, file] : files) send_descriptor(gateway->sockets.get(), "s", file.get());
     report = co_await round_trip(*gateway, request);
   } catch (...) {
     const Error error = Error::from();

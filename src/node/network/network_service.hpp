@@ -3,9 +3,13 @@
 #include <map>
 
 #include "node/api/callbacks.hpp"
-#include "node/machines/machine_table.hpp"
-#include "node/network/gateway_process.hpp"
+#include "node/machines/node_core.hpp"
+#include "node/network/cache_folder.hpp"
+#include "node/network/egress_files.hpp"
+#include "node/network/gateways.hpp"
+#include "node/network/guest_trust.hpp"
 #include "node/storage/in_use.hpp"
+#include "node/storage/recording_files.hpp"
 
 namespace space::node {
 
@@ -13,8 +17,8 @@ namespace space::node {
 // egress gateway up to date with them.
 class NetworkService {
  public:
-  NetworkService(MachineTable& table, rpc::Peer& control_plane, gateway::Settings settings)
-      : table_(table), control_plane_(control_plane), gateway_(std::move(settings)) {}
+  NetworkService(NodeCore& core, rpc::Peer& control_plane, RecordingFiles& recordings,
+                 const gateway::Settings& settings);
 
   // Installs the hooks that connect each machine to the gateway as it boots.
   void use(std::string trust_anchor);
@@ -31,7 +35,11 @@ class NetworkService {
   Task<> refresh_all();
 
   Task<gateway::Report> report(SandboxId id, bool with_log);
-  Task<gateway::Report> tally() { return gateway_.ask({.verb = gateway::Verb::tally}); }
+  Task<gateway::Report> tally() { return gateways_.tally(); }
+  // Seals a part of a recording, also if a sandbox is still writing it.
+  Task<> seal(RecordingPartId part);
+  // Tells a running guest if its TLS is now intercepted, or no longer is.
+  Task<> update_trust(SandboxId id);
   // Sets the network policy for a build's guest, which has no record in the database. The policy
   // applies until `forget` is called.
   void register_build_guest(const SandboxId& id, BuildNetwork network) {
@@ -48,23 +56,39 @@ class NetworkService {
     // The guest's TCP connections are being redirected to the gateway.
     bool is_steered = false;
     bool follows_files = false;
+    bool intercepts = false;
+    bool guest_knows_interception = false;
+    std::shared_ptr<RecordingFiles::Journal> journal;
+    std::shared_ptr<const RecordingFiles::Joined> replay;
   };
 
   // `attach` gives the gateway new listening sockets for the machine, along with the rules. `amend`
-  // only updates the rules of a machine that is attached already.
-  enum class Update : uint8_t { attach, amend };
+  // only updates the rules of a machine that is attached already. `rotate` is an amendment that
+  // also begins a new part of the machine's recording.
+  enum class Update : uint8_t { attach, amend, rotate };
 
   Task<> connect(SandboxId id);
   Task<> disconnect(SandboxId id);
   Task<> send_rules(SandboxId id, Update update);
   Task<> apply(SandboxId id, Rules rules, Update update);
-  Task<> release(gateway::Verb verb, SandboxId id);
-  Task<> reconnect_after_gateway_loss();
+  Task<> choose_recording(const SandboxId& id, const Rules& rules, Update update, SentRules& next);
+  gateway::Attachments open_files(const SandboxId& id, const Rules& rules, const SentRules& next,
+                                  const Machine* to_attach) const;
+  static Task<> release(GatewayProcess& process, gateway::Verb verb, SandboxId id);
+  Task<> seal_when_free(std::shared_ptr<RecordingFiles::Journal> journal);
+  Task<> reconnect_after_loss(size_t first_process);
+  Task<> keep_attached(GatewayProcess& process);
+  std::set<SandboxId> connected() const;
   Task<> refresh_periodically();
+  Task<> tidy_periodically();
 
   MachineTable& table_;
   rpc::Peer& control_plane_;
-  GatewayProcess gateway_;
+  RecordingFiles& recordings_;
+  Gateways gateways_;
+  EgressFiles files_;
+  CacheFolder cache_;
+  GuestTrust trust_;
   std::map<SandboxId, BuildNetwork> build_guests_;
   std::map<SandboxId, SentRules> sent_;
   // One lock for each machine, held from fetching its rules until the gateway has answered, so that

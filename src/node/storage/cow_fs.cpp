@@ -18,8 +18,8 @@ namespace space::node {
 namespace {
 
 // The subfolders of the data folder that also exist inside the file system.
-constexpr std::array kCowFolders{"sandboxes", "snapshots", "bases",   "images",
-                                 "layers",    "mounts",    "volumes", "scratch"};
+constexpr std::array kCowFolders{"sandboxes", "snapshots", "bases",      "images", "layers",
+                                 "mounts",    "volumes",   "recordings", "scratch"};
 // A file in the root of the file system. Seeing it while nothing is mounted reveals a copy.
 constexpr const char* kCowMarker = "mounted";
 

@@ -20,12 +20,13 @@ enum class ObjectKind : uint8_t {
   snapshots,  // A folder with a saved machine.
   bases,      // A snapshot of a guest that has only booted.
   volumes,
+  recordings,  // A part of a recording.
 };
-BOOST_DESCRIBE_ENUM(ObjectKind, pins, images, layers, mounts, snapshots, bases, volumes)
+BOOST_DESCRIBE_ENUM(ObjectKind, pins, images, layers, mounts, snapshots, bases, volumes, recordings)
 
-constexpr std::array kObjectKinds{ObjectKind::pins,   ObjectKind::images,    ObjectKind::layers,
-                                  ObjectKind::mounts, ObjectKind::snapshots, ObjectKind::bases,
-                                  ObjectKind::volumes};
+constexpr std::array kObjectKinds{ObjectKind::pins,    ObjectKind::images,    ObjectKind::layers,
+                                  ObjectKind::mounts,  ObjectKind::snapshots, ObjectKind::bases,
+                                  ObjectKind::volumes, ObjectKind::recordings};
 
 struct ObjectId {
   ObjectKind kind = ObjectKind::pins;

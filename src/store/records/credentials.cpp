@@ -1,9 +1,6 @@
 #include "store/records/credentials.hpp"
 
-#include "model/network_policy.hpp"
-#include "store/records/operations.hpp"
-#include "store/records/sandboxes.hpp"
-#include "store/records/templates.hpp"
+#include "store/records/policy_users.hpp"
 #include "store/rows.hpp"
 
 namespace space::store {
@@ -29,31 +26,8 @@ std::vector<Credential> CredentialRecords::list(const OrgId& org) {
 }
 
 std::optional<std::string> CredentialRecords::find_dependent(const Credential& credential) {
-  // LIKE only finds candidates, because the id may also appear elsewhere, such as in metadata.
-  const std::string mention = cat('%', credential.id, '%');
-  const auto names_credential = [&](const std::optional<json::value>& policy) {
-    return policy && NetworkPolicy::of(*policy).names(credential.id);
-  };
-  for (const SandboxId& id : column<SandboxId>(
-           db_,
-           "SELECT id FROM sandboxes WHERE org_id = ?1 AND state <> 'deleted' AND spec LIKE ?2",
-           credential.org_id, mention)) {
-    if (names_credential(SandboxRecords{db_}.find(id).value().spec.network_policy))
-      return cat("sandbox ", id);
-  }
-  for (const Operation& operation :
-       OperationRecords{db_}.open_mentioning(credential.org_id, mention)) {
-    if (names_credential(operation.arguments.network_policy))
-      return cat("sandbox ", operation.sandbox_id);
-  }
-  for (const std::string& name :
-       column<std::string>(db_, "SELECT name FROM templates WHERE org_id = ?1 AND defaults LIKE ?2",
-                           credential.org_id, mention)) {
-    if (names_credential(
-            TemplateRecords{db_}.find(credential.org_id, name).value().defaults.network_policy))
-      return "template " + quote(name);
-  }
-  return std::nullopt;
+  return find_policy_user(db_, credential.org_id, credential.id.str(),
+                          [&](const NetworkPolicy& policy) { return policy.names(credential.id); });
 }
 
 void CredentialRecords::remove(const Credential& credential) {

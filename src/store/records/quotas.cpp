@@ -50,6 +50,7 @@ int64_t QuotaRecords::other_storage_mib(const OrgId& principal) {
   return sum("SELECT org_id, size_gib * 1024 AS amount FROM volumes") +
          sum("SELECT org_id, size_bytes / 1048576 + 1 AS amount FROM snapshots "
              "WHERE expires_at IS NULL OR expires_at > created_at") +
+         (sum("SELECT org_id, size_bytes AS amount FROM recording_parts") + 1048575) / 1048576 +
          (ReleaseRecords{db_}.stored_bytes(principal) + 1048575) / 1048576;
 }
 

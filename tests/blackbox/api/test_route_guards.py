@@ -99,6 +99,7 @@ class Tenant:
             "secret": e2b.post("/secrets", {"name": "theirs", "value": "hidden"}).json["secretID"],
             "volume": volume["volumeID"],
             "name": "theirs",
+            "recording": "theirs",
             "job": job,
             "build": job,
             "release": release["id"],
@@ -109,7 +110,7 @@ class Tenant:
 
     def resources(self):
         sandbox = f"sandboxes/{self.ids['sandbox']}"
-        lists = ["sandboxes", "templates", "volumes", "credential-references"]
+        lists = ["sandboxes", "templates", "volumes", "recordings", "credential-references"]
         lists += [f"{sandbox}/{part}" for part in ("snapshots", "sessions", "processes", "ports")]
         # Timestamps are removed, because some of them are updated a while after use.
         texts = (self.native.get(f"/v1/{path}").body for path in lists)

@@ -2,11 +2,10 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from harness import pools, until
+from harness import packages, pools, until
 from harness.egress import SECRET, basic, injecting, log_of, probe, register
 from harness.internet import OTHER, SHARED
 
@@ -70,14 +69,8 @@ def test_git_clone_takes_one_line(sites, server):
     assert "no credential" in server.cli("run", "--credential", "repo", "--", "true").stderr
 
 
-def test_pip_installs_from_a_private_index(server, box):
-    (pip,) = Path("/usr/share/python-wheels").glob("pip-*.whl")
-    assert server.cli("cp", pip, f"{box.id}:pip.whl").returncode == 0
-    box.output("python3 -m zipfile -e pip.whl .")
-    # The host's pip may be older than the guest's Python, and need pkgutil.ImpImporter, which newer
-    # Pythons lack.
-    box.output("sed -i '1i import pkgutil; pkgutil.ImpImporter = type(None)' pip/__main__.py")
-    install = "python3 -m pip -q install -t lib -i https://good.test/private/simple hello"
+def test_pip_installs_from_a_private_index(box):
+    install = f"{packages.install_pip(box)} https://good.test/private/simple"
     assert box.output(f"{install} && python3 lib/hello.py") == "installed\n"
 
 
@@ -124,12 +117,13 @@ def test_a_secret_goes_only_to_its_host_path_and_method(sites, box):
             box, f"say('{sni}', 443, get('{named}', '/private/x'), sni='{sni}')"
         ).startswith("HTTP/1.1 403")
     assert probe(
-        box, f"say('{OTHER}', 443, get('good.test', '/private/x'), sni='good.test')"
-    ).startswith("HTTP/1.1 403")
-    assert probe(
         box, "say('good.test', 443, b'\\0no http\\r\\n\\r\\n', sni='good.test')"
     ).startswith("HTTP/1.1 400")
     assert sites.connections == []
+    # A request goes to its name's own address, wherever the guest has sent it.
+    probe(box, f"say('{OTHER}', 443, get('good.test', '/private/x'), sni='good.test')")
+    assert [request[3] for request in sites.requests] == [sites.login]
+    assert (OTHER, 443) not in sites.connections
 
 
 def test_a_site_that_cannot_prove_its_name_gets_nothing(sites, api, create):
@@ -242,3 +236,25 @@ def test_a_secret_in_a_file_follows_that_file(sites, new_server, settings, tmp_p
     (tmp_path / "token").write_text(SECRET + "\r\n")
     until(lambda: status() == "200", "the file to be read")
     assert "is missing, invalid or out of reach" in server.cli("egress", "log", sandbox.id).stdout
+
+
+@pytest.mark.parametrize(
+    ("secret", "cause"),
+    [
+        ("Bearer abcdef", "adds the scheme"),
+        (" abcdef", "stray space"),
+        ("abc def", "stray space"),
+        ("abcdef\u00a0", "outside ASCII"),
+    ],
+)
+def test_a_badly_pasted_secret_is_refused_with_the_cause(server, secret, cause):
+    refusal = server.cli("credential", "add", "pasted", "--host", "good.test", input=secret).stderr
+    assert cause in refusal
+    assert "abc" not in refusal
+    reference = register(server.api, scheme="bearer")
+    assert (
+        cause
+        in server.api.post(f"{PATH}/{reference}:rotate", {"secret": secret}).error(
+            400, "invalid_request"
+        )["message"]
+    )

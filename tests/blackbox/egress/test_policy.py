@@ -41,7 +41,7 @@ def test_an_allowed_name_is_reached_before_and_after_a_suspend(sites, create):
     assert {(entry["protocol"], entry["verdict"]) for entry in log} == {
         ("dns", "allow"),
         ("http", "allow"),
-        ("tls", "allow"),
+        ("https", "allow"),
         ("dns", "deny"),
     }
     assert next(entry for entry in log if entry["verdict"] == "deny")["allow_with"] == {
@@ -63,13 +63,53 @@ def test_dns_is_ours_wherever_it_is_sent(sites, good):
             "a b.good.test",
         ]
         assert probe(good, f"[ask(name{how}) for name in {names}]") == [(0, 1), *[REFUSED] * 4]
-    assert probe(good, "ask('good.test', 28), ask('good.test', 16), ask('other.test', 16)") == (
+    assert probe(good, "ask('good.test', 28), ask('good.test', 65), ask('other.test', 16)") == (
         (0, 0),
-        (4, 0),
+        (0, 0),
         REFUSED,
     )
     assert set(sites.lookups) == {"a.b.good.test"}
     assert probe(good, "ask('long.good.test'), ask('none.good.test')") == ((0, 1), (3, 0))
+
+
+def test_services_text_and_mail_records_are_answered_for_allowed_names(sites, create, good):
+    sandbox = create(network_policy=policy("good.test"))
+    asked = "ask('_mongodb._tcp.good.test', 33), ask('good.test', 16), ask('good.test', 15)"
+    assert probe(sandbox, asked) == ((0, 1),) * 3
+    sites.forget()
+    names = ["_mongodb._tcp.other.test", "secret._tcp.good.test", f"_{'x' * 40}._tcp.good.test"]
+    assert probe(sandbox, f"[ask(name, 33) for name in {names}]") == [REFUSED] * 3
+    assert probe(sandbox, "ask('_secret._tcp.good.test', 16)") == REFUSED
+    assert sites.lookups == []
+    assert probe(good, "ask('a.b.good.test', 16), ask('a.b.good.test', 16, tcp=True)") == (
+        "truncated",
+        (0, 5),
+    )
+
+
+def test_a_cached_address_and_the_log_survive_a_restart_and_a_fork(sites, new_server, settings):
+    server = new_server(env=settings).start()
+    sandbox = server.create(network_policy=policy("*.good.test", "other.test"))
+    assert probe(sandbox, "ask('a.b.good.test'), ask('evil.test')") == ((0, 1), REFUSED)
+    log = log_of(sandbox)
+    server.restart()
+    query = f"(p := dial('{SHARED}', 5432), p.send(b'ping\\n'), p.recv(9))[2]"
+    assert probe(sandbox, query) == probe(sandbox.fork(1)[0], query) == b"+ping\n"
+    sandbox.suspend()
+    server.restart()
+    assert log_of(sandbox)[:2] == log
+    assert log_of(sandbox)[2]["received_bytes"] == 6
+
+    # This one has looked nothing up on this node, and its site has moved from the address.
+    moved = server.create(network_policy=policy("*.good.test", "other.test"))
+    sites.forget()
+    assert (
+        moved.output(f"curl -sS --resolve a.b.good.test:443:{OTHER} https://a.b.good.test") == EMPTY
+    )
+    assert probe(moved, query.replace(SHARED, OTHER)) == b"+ping\n"
+    assert sites.connections == [(SHARED, 443), (OTHER, 5432)]
+    moved.delete()
+    assert list(server.data_dir.glob(f"egress/{moved.id}*")) == []
 
 
 def test_a_name_that_leads_somewhere_denied_is_denied(sites, good):
@@ -95,14 +135,12 @@ def test_a_shared_address_gives_no_way_to_its_other_sites(sites, good):
         f"say({here}, 80, get('evil.test'))",
         f"say({here}, 80, get({here}))",
         f"say({here}, 80, get('unresolved.good.test'))",
-        f"say('{OTHER}', 80, get('good.test'))",
         f"say({here}, 80, get('good.test', 'http://other.test/'))",
         f"say({here}, 80, get('good.test', more='Host: other.test\\r\\n'))",
         f"say({here}, 80, get('good.test', more='Connection: host\\r\\n'))",
         *(f"say({here}, 80, get('good.test', more={lengths!r}))" for lengths in ambiguous),
         f"say({here}, 80, b'\\r\\n' + get('other.test'))",
         f"say({here}, 80, b'GET / HTTP/1.0\\r\\n\\r\\n')",
-        f"say({here}, 80, b'PRI * HTTP/2.0\\r\\n\\r\\nSM\\r\\n\\r\\n')",
         f"say({here}, 25, get('other.test').lower())",
         f"say({here}, 443, get('other.test'), sni='other.test', verify=False)",
         f"say({here}, 443, get('other.test'), sni='', verify=False)",
@@ -177,7 +215,7 @@ def test_an_update_cuts_what_it_no_longer_allows_and_a_bad_one_changes_nothing(a
     set_policy(sandbox, policy("GOOD.test.", "other.test", "203.0.113.77/28"))
     stored = api.get(f"{sandbox.path}/network-policy")
     assert stored.expect(200) == {"version": "v1"} | policy(
-        "good.test", "other.test", "203.0.113.64/28"
+        "good.test", "other.test", "203.0.113.64/28", tls_interception="on"
     )
     assert len(stored.headers["etag"]) == 34
 
@@ -249,7 +287,10 @@ def test_the_operators_denies_beat_every_allow(server, api, create):
     assert reaches(sandbox, "other.test")
 
 
-def test_the_gateway_is_unprivileged_and_is_replaced_when_it_dies(server, good):
+def test_gateways_are_unprivileged_and_one_that_dies_takes_no_other_with_it(new_server, settings):
+    server = new_server(env=settings).start()
+    first, second = (server.create(network_policy=policy("good.test")) for _ in range(2))
+
     def gateways():
         children = (
             pid
@@ -260,12 +301,16 @@ def test_the_gateway_is_unprivileged_and_is_replaced_when_it_dies(server, good):
             int(pid) for pid in children if host.read(f"/proc/{pid}/cmdline").endswith("gateway\0")
         ]
 
-    (first,) = gateways()
-    status = host.status(first)
-    assert "0" not in status["Uid"].split()
-    assert (int(status["CapEff"], 16), status["NoNewPrivs"]) == (0, "1")
-    os.kill(first, signal.SIGKILL)
-    until(lambda: reaches(good, "good.test") and gateways() != [first], "the next gateway")
+    statuses = {pid: host.status(pid) for pid in sorted(gateways())}
+    assert len({status["Uid"] for status in statuses.values()}) == 2
+    for status in statuses.values():
+        assert "0" not in status["Uid"].split()
+        assert (int(status["CapEff"], 16), status["NoNewPrivs"]) == (0, "1")
+    doomed = max(statuses, key=lambda pid: statuses[pid]["Uid"])
+    os.kill(doomed, signal.SIGSTOP)
+    assert reaches(second, "good.test")
+    os.kill(doomed, signal.SIGKILL)
+    until(lambda: reaches(first, "good.test"), "the next gateway")
 
 
 def test_limits_hold_for_each_sandbox(new_server, settings):

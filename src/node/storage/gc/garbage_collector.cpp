@@ -177,6 +177,12 @@ Task<> GarbageCollector::back_up_new(const Inventory& inventory, const WantedObj
     }
     backed_up_.insert(id.text());
   }
+  for (const RecordingPart& part : wanted.recordings) {
+    const ObjectId id{ObjectKind::recordings, part.id.str()};
+    if (!part.is_sealed || !inventory.objects.contains(id)) continue;
+    if (!before.contains(id.text())) co_await deps_.recordings.back_up(part);
+    backed_up_.insert(id.text());
+  }
   for (const Volume& volume : wanted.volumes) {
     // A volume that has moved to another node may have left an outdated file here.
     if (volume.generation == 0 || volume.stored_generation != volume.generation ||

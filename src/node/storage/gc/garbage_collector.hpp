@@ -3,6 +3,7 @@
 #include "base/periodic_task.hpp"
 #include "node/storage/gc/eviction.hpp"
 #include "node/storage/image_store.hpp"
+#include "node/storage/recording_files.hpp"
 #include "node/storage/snapshot_store.hpp"
 #include "node/storage/uploads.hpp"
 #include "node/storage/volume_files.hpp"
@@ -21,6 +22,7 @@ class GarbageCollector {
     ImageStore& images;
     SnapshotStore& snapshots;
     VolumeFiles& volumes;
+    RecordingFiles& recordings;
     Uploads& uploads;
     CacheLimits limits;
   };

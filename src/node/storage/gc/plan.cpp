@@ -11,6 +11,8 @@ class Marker {
     for (const auto& [digest, org] : wanted.images) wanted_.insert({ObjectKind::images, digest});
     for (const Volume& volume : wanted.volumes)
       wanted_.insert({ObjectKind::volumes, volume.id.str()});
+    for (const RecordingPart& part : wanted.recordings)
+      wanted_.insert({ObjectKind::recordings, part.id.str()});
     // Each step may depend on the marks of the one before it.
     mark_from(ObjectKind::snapshots, [&](const ObjectId& id) { return is_wanted(id); }, needed_);
     // A base does not keep its release's image from being evicted. It goes when that has.
@@ -34,6 +36,7 @@ class Marker {
         if (!wanted_.contains(id)) return plan.garbage;
         return inventory_.objects.at(id).stays_on_node ? plan.kept : stored;
       case ObjectKind::volumes:
+      case ObjectKind::recordings:
         return wanted_.contains(id) ? plan.kept : plan.garbage;
       case ObjectKind::bases:
         return is_live_base(id) ? plan.copies : plan.garbage;

@@ -11,6 +11,7 @@ std::set<std::string> wanted_subjects(const WantedObjects& wanted) {
   std::set<std::string> names;
   for (const SnapshotId& id : wanted.snapshots) names.insert(cat("snapshots/", id));
   for (const auto& [digest, org] : wanted.images) names.insert("images/" + digest);
+  for (const RecordingPart& part : wanted.recordings) names.insert(cat("recordings/", part.id));
   for (const Volume& volume : wanted.volumes) {
     // The current generation may have been uploaded, and not yet recorded as stored.
     for (const int64_t generation : {volume.stored_generation, volume.generation})

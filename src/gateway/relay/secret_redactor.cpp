@@ -1,4 +1,4 @@
-#include "gateway/secret_redactor.hpp"
+#include "gateway/relay/secret_redactor.hpp"
 
 #include <algorithm>
 #include <set>
