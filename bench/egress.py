@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Compares the gateway with socat and mitmproxy, in an isolated network namespace. Run as root.
+"""Compares the gateway with socat, mitmproxy and nginx, in a network namespace. Run as root.
 
 The client runs at the host's end of a sandbox's network link, so that the guest's speed does not
 affect the result.
@@ -7,70 +7,56 @@ affect the result.
 
 import argparse
 import contextlib
+import itertools
 import json
 import os
+import re
 import socket
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import rig
 
 SITE = "203.0.113.10"
+FILES = {"16 KiB": 16 << 10, "1 MiB": 1 << 20, "64 MiB": 64 << 20}
 
-SITE_SERVER = """
-import socket, ssl, sys, threading
-def zeros():
-    block, listener = bytes(1 << 20), socket.create_server(("", 9000))
-    while True:
-        with listener.accept()[0] as peer:
-            for _ in range(int(peer.recv(8, socket.MSG_WAITALL) or 0)):
-                peer.sendall(block)
-def answer(peer):
-    with tls.wrap_socket(peer, server_side=True) as secure:
-        while request := secure.recv(65536):
-            status = b"200 OK" if b"a-long-secret" in request else b"401 No"
-            secure.sendall(b"HTTP/1.1 " + status + b"\\r\\ncontent-length: 2\\r\\n\\r\\nok")
-tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-tls.load_cert_chain(*sys.argv[1:])
-threading.Thread(target=zeros).start()
-listener = socket.create_server(("", 443))
-while True:
-    peer = listener.accept()[0]
-    peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    threading.Thread(target=answer, args=(peer,)).start()
+NGINX = """
+daemon off; master_process off; pid nginx.pid; events {}
+http {
+  access_log off; keepalive_requests 1000000;
+  client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+  uwsgi_temp_path .; scgi_temp_path .;
+  server {
+    listen 443 ssl http2; ssl_protocols TLSv1.3;
+    ssl_certificate site.pem; ssl_certificate_key site.key;
+    location = / { if ($http_authorization !~ a-long-secret) { return 401; } return 200 ok; }
+    location /files/ { root .; expires 1d; }
+  }
+}
 """
-# Client programs, each of which prints the rate that it achieved.
+ZEROS = """
+import socket
+block, listener = bytes(1 << 20), socket.create_server(("", 9000))
+while True:
+    with listener.accept()[0] as peer:
+        for _ in range(int(peer.recv(8, socket.MSG_WAITALL) or 0)):
+            peer.sendall(block)
+"""
 DOWNLOAD = """
 import socket, sys, time
-block, mib, got = bytearray(1 << 20), int(sys.argv[3]), 0
+block, mib, got = bytearray(1 << 20), 1024, 0
 start, peer = time.perf_counter(), socket.create_connection((sys.argv[1], int(sys.argv[2])))
 peer.sendall(b"%8d" % mib)
 while count := peer.recv_into(block):
     got += count
 assert got == mib << 20
 print(mib / (time.perf_counter() - start))
-"""
-REQUESTS = """
-import socket, ssl, sys, time
-tls, count, each = ssl._create_unverified_context(), 0, int(sys.argv[3])
-start = time.perf_counter()
-while time.perf_counter() - start < 2:
-    peer = socket.create_connection((sys.argv[1], int(sys.argv[2])))
-    peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    with tls.wrap_socket(peer, server_hostname="bench.test") as secure:
-        for _ in range(each):
-            secure.sendall(b"GET / HTTP/1.1\\r\\nhost: bench.test\\r\\n\\r\\n")
-            answer = secure.recv(65536)
-            assert answer.startswith(b"HTTP/1.1 200"), answer
-            while not answer.endswith(b"ok"):
-                answer += secure.recv(65536)
-            count += 1
-print(count / (time.perf_counter() - start))
 """
 
 
@@ -111,66 +97,86 @@ def injection(server: rig.Server) -> dict[str, object]:
     return {"tls_interception": "on", "network_credential_rules": [rule]}
 
 
-def measure(home: Path, rounds: int) -> None:
-    certificate, key = str(home / "site.pem"), str(home / "site.key")
-    subprocess.run(
-        [
-            "openssl",
-            "req",
-            "-x509",
-            "-newkey",
-            "ec",
-            "-pkeyopt",
-            "ec_paramgen_curve:P-256",
-            "-nodes",
-            "-subj",
-            "/CN=bench",
-            "-addext",
-            f"subjectAltName=DNS:bench.test,IP:{SITE}",
-            "-keyout",
-            key,
-            "-out",
-            certificate,
-        ],
-        check=True,
-        capture_output=True,
+def download_rate(link: list[str], port: int) -> float:
+    return float(subprocess.check_output([*link, sys.executable, "-c", DOWNLOAD, SITE, str(port)]))
+
+
+def request_rate(link: list[str], port: int, url: str, flags: str) -> float:
+    """Returns the requests that four clients complete in a second."""
+    command = [*link, "h2load", "-c4", "-D2", f"--connect-to={SITE}:{port}", *flags.split(), url]
+    report = subprocess.check_output(command, text=True, timeout=30)
+    if " 0 failed" not in report or " 0 3xx, 0 4xx, 0 5xx" not in report:
+        raise RuntimeError(report)
+    return float(re.findall(r"([\d.]+) req/s", report)[0])
+
+
+def connection_rate(link: list[str], port: int) -> float:
+    """Returns the same for requests that each have a connection and a handshake of their own."""
+    flags = ["-q", "-c4", "-t2", "-n1000000", "-HHost: bench.test"]
+    command = [*link, "ab", *flags, f"https://{SITE}:{port}/"]
+    report = subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL)
+    # mitmproxy ends TLS without notice, which ab counts as a failure. So this counts the bodies.
+    done, body_bytes = map(
+        int, re.findall(r"(?:Complete requests|HTML transferred): +(\d+)", report)
     )
-    os.environ["SSL_CERT_FILE"] = certificate
-    mitmproxy = [
-        "mitmdump",
-        "-q",
-        "-p",
-        "9443",
-        "-m",
-        f"reverse:https://{SITE}",
-        "--set",
-        f"confdir={home}",
-        "--set",
-        f"ssl_verify_upstream_trusted_ca={certificate}",
-        "-H",
-        "/~q/authorization/a-long-secret",
-    ]
+    if "Non-2xx" in report or body_bytes < done * len("ok"):
+        raise RuntimeError(report)
+    return float(re.findall(r"Requests per second: +([\d.]+)", report)[0])
+
+
+def compare(
+    title: str, rounds: int, ours: Callable[[], float], other: str, theirs: Callable[[], float]
+) -> None:
+    pairs = [(ours(), theirs()) for _ in range(rounds)]
+    mine, baseline = (statistics.median(side) for side in zip(*pairs, strict=True))
+    print(f"{title:<38} {mine:7.0f}   {other:<10} {baseline:7.0f}   ratio {mine / baseline:.2f}")
+
+
+def prepare_site(home: Path) -> None:
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=bench"
+    names = f"subjectAltName=DNS:bench.test,DNS:files.test,IP:{SITE}"
+    command = [*make.split(), "-addext", names, "-keyout", "site.key", "-out", "site.pem"]
+    subprocess.run(command, cwd=home, check=True, capture_output=True)
+    (home / "nginx.conf").write_text(NGINX)
+    (home / "files").mkdir()
+    for size in FILES.values():
+        (home / f"files/{size}").write_bytes(os.urandom(size))
+    os.environ["SSL_CERT_FILE"] = str(home / "site.pem")
+    # All sides use OpenSSL's defaults. A host's own choice of curve can hide every other cost.
+    os.environ["OPENSSL_CONF"] = os.devnull
+
+
+def measure(home: Path, rounds: int) -> None:
+    prepare_site(home)
+    mitmproxy = ["mitmdump", "-q", "-p9443", f"-mreverse:https://{SITE}", f"--set=confdir={home}"]
+    mitmproxy += [f"--set=ssl_verify_upstream_trusted_ca={home}/site.pem"]
+    mitmproxy += ["-H/~q/authorization/a-long-secret"]
     with (
-        listening(443, sys.executable, "-c", SITE_SERVER, certificate, key),
+        listening(443, "nginx", "-p", str(home), "-c", "nginx.conf", "-e", "stderr"),
+        listening(9000, sys.executable, "-c", ZEROS),
         listening(9001, "socat", "-b262144", "TCP-LISTEN:9001,fork", f"TCP:{SITE}:9000"),
         listening(9443, *mitmproxy),
         rig.server("gvisor", "--egress-allow-private", f"{SITE}/32") as server,
     ):
-        plain, intercepted = link_of(server, {}), link_of(server, injection(server))
-        for title, client, amount, link, port, other, other_port in [
-            ("relayed MiB/s", DOWNLOAD, 1024, plain, 9000, "socat", 9001),
-            ("requests/s, 100 a connection", REQUESTS, 100, intercepted, 443, "mitmproxy", 9443),
-            ("requests/s, 1 a connection", REQUESTS, 1, intercepted, 443, "mitmproxy", 9443),
-        ]:
-            run = [sys.executable, "-c", client, SITE]
-            commands = [*link, *run, str(port), str(amount)], [*run, str(other_port), str(amount)]
-            pairs = [
-                [float(subprocess.check_output(each)) for each in commands] for _ in range(rounds)
-            ]
-            ours, theirs = (statistics.median(side) for side in zip(*pairs, strict=True))
-            print(
-                f"{title:<30} {ours:6.0f}   {other:<10} {theirs:6.0f}   ratio {ours / theirs:.2f}"
+        plain, link = link_of(server, {}), link_of(server, injection(server))
+        relayed, direct = partial(download_rate, plain, 9000), partial(download_rate, [], 9001)
+        compare("relayed MiB/s", rounds, relayed, "socat", direct)
+        requests = partial(request_rate, url="https://bench.test/")
+        for title, rate in {
+            "kept connections": partial(requests, flags="--h1"),
+            "new connections": partial(connection_rate),
+            "HTTP/2": partial(requests, flags="-m16"),
+        }.items():
+            ours, theirs = partial(rate, link, 443), partial(rate, [], 9443)
+            compare(f"requests/s, {title}", rounds, ours, "mitmproxy", theirs)
+        for (protocol, flags), (title, size) in itertools.product(
+            {"HTTP/1.1": "--h1", "HTTP/2": ""}.items(), FILES.items()
+        ):
+            rate = partial(
+                request_rate, port=443, url=f"https://files.test/files/{size}", flags=flags
             )
+            ours, theirs = partial(rate, link), partial(rate, [])
+            compare(f"cached files/s, {title}, {protocol}", rounds, ours, "nginx", theirs)
 
 
 if __name__ == "__main__":

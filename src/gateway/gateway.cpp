@@ -106,6 +106,7 @@ class Gateway {
     SandboxEgress::Storage storage{std::move(files[Attachment::cache]),
                                    std::move(files[Attachment::journal]),
                                    request.journal_max_bytes};
+    storage.progress = std::move(files[Attachment::progress]);
     if (Fd& file = files[Attachment::replay])
       storage.replay = co_await index_of(NetworkPolicy::of(config.policy).replay, std::move(file));
     egress.configure(config, std::move(storage));

@@ -58,7 +58,7 @@ BOOST_DESCRIBE_STRUCT(EgressConfig, (), (policy, firewall, secrets, issuer_pem))
 // listening sockets, the files of its log and of its DNS answers, its organisation's cache folder,
 // and the recording to write or to replay.
 BOOST_DEFINE_FIXED_ENUM_CLASS(Attachment, uint8_t, tcp, dns, log, resolutions, cache, journal,
-                              replay)
+                              replay, progress)
 using Attachments = std::map<Attachment, Fd>;
 
 // What a Request asks for. `configure` sets up the process. `attach` starts serving a sandbox.

@@ -80,6 +80,9 @@ void ProxyConnection::abort() {
 
 // Decides again whether this connection is allowed, after the sandbox's rules have changed.
 EgressDecision ProxyConnection::recheck_rules() {
+  if (upstream_ && egress_.player()) return {false, "nothing leaves the node during a replay"};
+  if (is_unread_tls_ && egress_.rules().intercepts(flow_))
+    return {false, "its TLS must now be intercepted"};
   EgressDecision decision = egress_.decide(flow_);
   if (!is_uninspected_ || !decision.allowed) return decision;
   if (decision.by_name) return {false, "its name now matters, and was not seen"};
@@ -254,24 +257,25 @@ Task<> ProxyConnection::route_tls(ProtocolSniff hello) {
     co_return co_await intercept(hello.protocols, is_allowed);
   }
   if (!is_allowed) co_return abort();
+  is_unread_tls_ = true;
   first_bytes_.give_back(guest_);
   co_await relay();
 }
 
 // A connection that is denied is decrypted too, so that an HTTP client can be told why.
-Task<> ProxyConnection::intercept(const std::vector<std::string>& offered, bool is_allowed) {
+Task<> ProxyConnection::intercept(std::vector<std::string> offered, bool is_allowed) {
+  // SPDY is HTTP in a form that we could not recognise.
+  std::erase_if(offered, [](const std::string& name) { return name.starts_with("spdy"); });
   const auto offers = [&](const char* name) { return std::ranges::count(offered, name) > 0; };
   std::string protocol;
-  if (offers("http/1.1")) protocol = "http/1.1";
-  if (offers("h2")) protocol = "h2";
+  for (const char* better : {"http/0.9", "http/1.0", "http/1.1", "h2"}) {
+    if (offers(better)) protocol = better;
+  }
   const bool is_http =
       !protocol.empty() || !is_allowed || (offered.empty() && expects_client_first());
-  if (!is_http && !offered.empty()) {
-    // The server chooses among other protocols. SPDY is HTTP in a form that we could not recognise.
-    std::vector<std::string> others = offered;
-    std::erase_if(others, [](const std::string& name) { return name.starts_with("spdy"); });
-    protocol = upstream_.emplace(co_await dial(flow_, std::move(others))).protocol();
-  }
+  // The server chooses among other protocols.
+  if (!is_http && !offered.empty())
+    protocol = upstream_.emplace(co_await dial(flow_, std::move(offered))).protocol();
 
   const std::string name = flow_.name.value_or("");
   const auto [leaf, issuer] =

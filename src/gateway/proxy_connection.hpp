@@ -29,6 +29,7 @@ class ProxyConnection {
   EgressDecision admit(Protocol protocol, std::optional<std::string> name);
   void log_denial(Protocol protocol, const std::string& name, const EgressDecision& why);
   void log_error(const Error& error);
+  void suggest_exemption(std::string_view problem);
   // Notes that the guest has sent a request, and so has accepted our certificate.
   void note_use() { is_used_ = true; }
   // Opens a connection to an admitted flow's server. If the guest's TLS is intercepted, it uses TLS
@@ -53,9 +54,8 @@ class ProxyConnection {
   Task<> sniff_protocol();
   Task<bool> upstream_speaks_first(Task<> timeout);
   Task<> route_tls(ProtocolSniff hello);
-  Task<> intercept(const std::vector<std::string>& offered, bool is_allowed);
+  Task<> intercept(std::vector<std::string> offered, bool is_allowed);
   Task<> route_decrypted();
-  void suggest_exemption(std::string_view problem);
   Task<Stream*> upstream();
   bool expects_client_first() const;
   Task<> route_other();
@@ -75,6 +75,7 @@ class ProxyConnection {
   // True if the traffic is relayed without a search for its host name, because its address alone
   // allowed it.
   bool is_uninspected_ = false;
+  bool is_unread_tls_ = false;
 };
 
 }  // namespace space::gateway

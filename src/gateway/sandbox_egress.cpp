@@ -54,11 +54,10 @@ void SandboxEgress::use_storage(const NetworkPolicy& policy, Storage storage) {
   cache_ = storage.cache ? std::make_shared<HttpCache>(std::move(storage.cache), dialer_.settings())
                          : nullptr;
   recorder_.use(policy.record, std::move(storage.journal), storage.journal_max_bytes);
-  if (player_ && player_->name() == policy.replay) {
-    player_->use(std::move(storage.replay));
-  } else {
-    player_ = storage.replay ? std::make_shared<Player>(std::move(storage.replay)) : nullptr;
-  }
+  if (storage.progress) progress_.open(std::move(storage.progress));
+  player_ =
+      storage.replay ? std::make_shared<Player>(std::move(storage.replay), progress_) : nullptr;
+  if (!player_) progress_.close();
 }
 
 // A recording may have been made where a private mirror was open, and a replay dials nothing.

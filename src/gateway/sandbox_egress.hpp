@@ -43,6 +43,7 @@ class SandboxEgress {
     Fd journal;
     int64_t journal_max_bytes = 0;
     std::shared_ptr<const RecordingIndex> replay;
+    Fd progress;
   };
   // Replaces the configuration. If `config` is invalid, this throws and all traffic is denied.
   void configure(EgressConfig config, Storage storage);
@@ -97,6 +98,7 @@ class SandboxEgress {
   Notifier rules_changed_;
   std::shared_ptr<HttpCache> cache_;
   Recorder recorder_;
+  Progress progress_;
   std::shared_ptr<Player> player_;
   Resolutions resolutions_;
   Time looked_up_all_at_;

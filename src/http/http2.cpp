@@ -10,6 +10,7 @@ namespace {
 
 constexpr int64_t kMaxPatience = 1000;
 constexpr uint32_t kMaxStreams = 128;
+constexpr size_t kMaxQueuedFrames = 2000;
 constexpr size_t kMaxHeadBytes = 96 * kKiB;
 
 // A window is what we may have to buffer. A client's must cover the round trip to a distant server.
@@ -246,6 +247,9 @@ Task<> Http2Connection::receive() {
     buffer.consume(bytes.size());
     checked(nghttp2_session_mem_recv(session_.get(), reinterpret_cast<const uint8_t*>(bytes.data()),
                                      bytes.size()));
+    // A peer that does not read could otherwise make us queue answers without end.
+    if (nghttp2_session_get_outbound_queue_size(session_.get()) > kMaxQueuedFrames)
+      throw Error(Code::invalid_argument, "malformed HTTP/2: a flood of frames");
     flush();
   }
 }

@@ -1,5 +1,7 @@
 #include "http/tls.hpp"
 
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -7,10 +9,17 @@
 #include <openssl/pem.h>
 #include <openssl/x509v3.h>
 
+#include "base/defer.hpp"
 #include "base/log.hpp"
 
 namespace space::http {
 namespace {
+
+// These only save time, so a socket that lacks them is no error.
+void set_tcp_option(int socket, int option, bool is_on) {
+  const int value = is_on ? 1 : 0;
+  ::setsockopt(socket, IPPROTO_TCP, option, &value, sizeof(value));
+}
 
 constexpr std::array<unsigned char, 9> kHttp11{8, 'h', 't', 't', 'p', '/', '1', '.', '1'};
 
@@ -47,12 +56,18 @@ class TlsLayer final : public Stream::Layer {
     return {total};
   }
 
+  // OpenSSL sends each record by itself. With the socket corked, they share packets and wake-ups.
   Progress write(std::string_view bytes) override {
-    const Progress progress = attempt([&](size_t& count) {
-      return SSL_write_ex(ssl_.get(), bytes.data(), bytes.size(), &count);
-    });
-    if (progress.count == 0) throw Error(Code::unavailable, "the peer has ended TLS");
-    return progress;
+    if (bytes.size() <= SSL3_RT_MAX_PLAIN_LENGTH) return write_record(bytes);
+    set_tcp_option(socket_, TCP_CORK, true);
+    const Defer uncork{[this] { set_tcp_option(socket_, TCP_CORK, false); }};
+    size_t total = 0;
+    while (total < bytes.size()) {
+      const Progress progress = write_record(bytes.substr(total));
+      if (!progress.count) return total == 0 ? progress : Progress{total};
+      total += *progress.count;
+    }
+    return {total};
   }
 
   void shutdown_write() override { SSL_shutdown(ssl_.get()); }
@@ -74,6 +89,14 @@ class TlsLayer final : public Stream::Layer {
   }
 
  private:
+  Progress write_record(std::string_view bytes) {
+    const Progress progress = attempt([&](size_t& count) {
+      return SSL_write_ex(ssl_.get(), bytes.data(), bytes.size(), &count);
+    });
+    if (progress.count == 0) throw Error(Code::unavailable, "the peer has ended TLS");
+    return progress;
+  }
+
   template <class Call>
   Progress attempt(const Call& call) {
     for (size_t count = 0;;) {
@@ -107,6 +130,9 @@ Task<> handshake(Stream& stream, Owned<SSL> ssl, std::string_view already_read) 
   while (!(progress = layer->handshake()).count) co_await stream.until_ready_for(progress);
   if (progress.count == 0) throw Error(Code::unavailable, "TLS failed: the connection ended");
   stream.set_layer(std::move(layer));
+  // We send no session ticket, so nothing would acknowledge the client's last message at once. A
+  // client that uses Nagle's algorithm would hold its request back for 40 ms.
+  set_tcp_option(stream.fd(), TCP_QUICKACK, true);
 }
 
 Owned<SSL_CTX> make_context(const SSL_METHOD* method) {

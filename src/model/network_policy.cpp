@@ -149,7 +149,8 @@ static NetworkPolicy parse_as_written(const Field& field) {
   }
   if (const Field interception = field["tls_interception"]) {
     policy.interception = parse_enum<Interception>(interception.as<std::string>());
-    if (!policy.interception) throw interception.wrong_shape(R"("on" or "off")");
+    if (!policy.interception)
+      throw interception.wrong_shape(R"("on", "off" or "credential_hosts")");
   }
   const Field rules = field["network_credential_rules"];
   for (const Field& rule : rules.items_if_any())

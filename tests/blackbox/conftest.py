@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from harness.cluster import Cluster
@@ -29,7 +31,13 @@ def why_not_on_a_cluster(item):
     return next((why for name, why in ONE_MACHINE.items() if name in item.fixturenames), None)
 
 
+@pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
+    # These runs repeat what has run on gVisor, and are slow where QEMU has to emulate.
+    if config.getoption("--engine") == "qemu" or config.getoption("--in-container"):
+        step = int(os.environ.get("SPACE_TEST_SLICE", "1"))
+        config.hook.pytest_deselected(items=[item for at, item in enumerate(items) if at % step])
+        items[:] = items[::step]
     if config.getoption("--cluster"):
         for item in items:
             if reason := why_not_on_a_cluster(item):

@@ -60,7 +60,7 @@ class Doorstep:
 
     def run(self, *argv, **variables):
         """Runs a program with a home folder of its own, and returns its output."""
-        roots = ("SSL_CERT_FILE", "PIP_CERT", "NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO")
+        roots = ("SSL_CERT_FILE", "PIP_CERT", "npm_config_cafile", "CARGO_HTTP_CAINFO")
         env = dict.fromkeys(roots, self.anchor) | {"HOME": self.folder, "PATH": os.environ["PATH"]}
         enter = ["nsenter", f"--net={self.namespace}", "unshare", "--mount", "sh", "-c"]
         enter += ['mount --bind resolv.conf /etc/resolv.conf && exec "$@"', "sh"]

@@ -124,6 +124,8 @@ class Footprint:
 
     def assert_gone(self):
         places = [place for home in self.data_dirs for place in (home, home / "cow")]
-        assert not [path for place in places for path in place.glob(f"*/*{self.id}*")]
+        files = [path for place in places for path in place.glob(f"*/*{self.id}*")]
+        # The egress log and the DNS answers belong to the sandbox, which may only be asleep.
+        assert not [path for path in files if path.parent.name != "egress"]
         assert not cgroups(self.id)
         self.assert_stopped()

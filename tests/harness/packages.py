@@ -71,7 +71,8 @@ def publish_for_apt(sites):
     ):
         sites.pages[f"/debian/{name}"] = lambda web: web.reply(b"", 404)
     return """echo 'deb [trusted=yes] http://good.test/debian /' > /etc/apt/sources.list
-        apt-get update -qo Acquire::Languages=none >&2 && apt-get install -y hello-space >&2 && cat /hello"""
+        apt-get update -qo Acquire::Languages=none >&2 &&
+        apt-get install -y hello-space >&2 && cat /hello"""
 
 
 def publish_for_cargo(sites):

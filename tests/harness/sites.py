@@ -170,7 +170,8 @@ class Web(http.server.BaseHTTPRequestHandler):
         tag = f'"{hashlib.sha1(body).hexdigest()}"'
         if self.headers["If-None-Match"] == tag:
             return self.reply(b"", 304, ETag=tag)
-        self.server.sites.downloads.append(self.path)
+        if self.command != "HEAD":
+            self.server.sites.downloads.append(self.path)
         return self.reply(body, **{"ETag": tag} | headers)
 
     def echo(self, login):

@@ -40,6 +40,15 @@ TEST(Text, AnyBytesBecomeValidJson) {
   });
 }
 
+TEST(Json, ASyntaxErrorNamesItsLine) {
+  try {
+    parse_json("\xEF\xBB\xBF{\r\n  \"a\": 1,\r\n  b: 2\r\n}", "the file");
+    FAIL();
+  } catch (const Error& error) {
+    EXPECT_STREQ(error.what(), "the file is not valid JSON: syntax error, at line 3, column 3");
+  }
+}
+
 TEST(Base64, RoundTripsAndRefusesLooseForms) {
   for_all([](const std::string& bytes) {
     std::string text;

@@ -98,6 +98,7 @@ Task<> submit_build(ApiCall& call, BuildRequest request, json::value body) {
   // The fingerprint is stored, so it must not depend on a secret.
   for (const char* name : {"login", "logins", "secrets_base64"}) body.as_object().erase(name);
   json::array fingerprint{request.template_name, std::move(body)};
+  co_await call.services.recordings.prepare(call.caller.org(), request.network_policy);
   const Build build = co_await call.services.builds.submit(call.caller.org(), std::move(request),
                                                            std::move(key), std::move(fingerprint));
   co_await call.reply(202, build_view(build));

@@ -27,7 +27,7 @@ Destination destination_of(const std::string& text) {
     throw Error(
         Code::invalid_argument,
         "--allow and --exempt take a domain with no scheme or port, *.domain, an address, a range, "
-        "or pip, npm, apt, github or all, and not ",
+        "or with --allow pip, npm, apt, github or all, and not ",
         quote(text));
   }
 }

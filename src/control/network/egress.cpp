@@ -46,7 +46,9 @@ std::optional<NetworkPolicy> Egress::policy_of(const Sandbox& sandbox) const {
   if (!spec.network_policy && !spec.egress_profiles) return std::nullopt;
   NetworkPolicy policy =
       spec.network_policy ? NetworkPolicy::of(*spec.network_policy) : NetworkPolicy{};
+  const bool intercepted = policy.intercepts();
   if (spec.egress_profiles) settings_.profiles.apply(*spec.egress_profiles, policy);
+  if (!intercepted && policy.intercepts()) add_missing(policy.exemptions, settings_.exemptions);
   return policy;
 }
 

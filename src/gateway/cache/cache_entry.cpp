@@ -91,7 +91,7 @@ void CacheEntry::remove() {
 }
 
 Task<std::string_view> CacheEntry::read(int64_t offset, std::string& buffer) const {
-  constexpr int64_t kPieceBytes = 128 * kKiB;
+  constexpr int64_t kPieceBytes = 256 * kKiB;
   const auto size = static_cast<size_t>(std::min(body_bytes_ - offset, kPieceBytes));
   if (size == 0) co_return std::string_view{};
   if (buffer.size() < size) buffer.resize(size);

@@ -57,7 +57,7 @@ class Resumer final : public Responder {
 // Waits until the entry has more than `sent_bytes`, or is complete. Returns false if it will not.
 // This polls, because the writer may be another process.
 Task<bool> until_grown(CacheEntry& entry, int64_t sent_bytes) {
-  constexpr Duration kStallTimeout = 10s;
+  constexpr Duration kStallTimeout = 30s;
   using enum CacheEntry::State;
   // The last byte waits until the entry is complete, so that the guest cannot take a response as
   // whole that turns out not to be.

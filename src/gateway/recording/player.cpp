@@ -7,7 +7,10 @@ namespace space::gateway {
 const RecordingIndex::Exchange* Player::next(const std::string& key) {
   const std::span<const size_t> places = index_->find(key);
   if (places.empty()) return nullptr;
-  return &index_->exchanges()[places[std::min(uses_[key]++, places.size() - 1)]];
+  const size_t place = *std::partition_point(
+      places.begin(), places.end() - 1, [this](size_t each) { return progress_.is_used(each); });
+  if (place != places.back()) progress_.mark_used(place);
+  return &index_->exchanges()[place];
 }
 
 Task<bool> Player::replay(const http::Request& request, const std::string& url, RequestBody& body,

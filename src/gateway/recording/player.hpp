@@ -1,5 +1,6 @@
 #pragma once
 
+#include "gateway/recording/progress.hpp"
 #include "gateway/recording/recording_index.hpp"
 #include "gateway/relay/exchange.hpp"
 
@@ -9,11 +10,12 @@ namespace space::gateway {
 // answers in order, and from then on the last.
 class Player {
  public:
-  explicit Player(std::shared_ptr<const RecordingIndex> index) : index_(std::move(index)) {}
+  Player(std::shared_ptr<const RecordingIndex> index, Progress& progress)
+      : index_(std::move(index)), progress_(progress) {
+    progress.follow(name());
+  }
 
   const std::string& name() const { return index_->name(); }
-  // Switches to a later state of the same recording, and keeps its place.
-  void use(std::shared_ptr<const RecordingIndex> index) { index_ = std::move(index); }
 
   // Returns false if the request was not recorded.
   Task<bool> replay(const http::Request& request, const std::string& url, RequestBody& body,
@@ -25,7 +27,7 @@ class Player {
   const RecordingIndex::Exchange* next(const std::string& key);
 
   std::shared_ptr<const RecordingIndex> index_;
-  std::map<std::string, size_t> uses_;
+  Progress& progress_;
 };
 
 }  // namespace space::gateway

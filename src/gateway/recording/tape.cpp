@@ -18,7 +18,13 @@ Task<std::string_view> Tape::read_some() {
   co_return piece;
 }
 
+Task<> Tape::until_half_closed() {
+  co_await body_.until_half_closed();
+  has_guest_hung_up_ = true;
+}
+
 void Tape::start(ResponseHead head) {
+  is_undelimited_ = head.is_undelimited;
   head_.time_us = now().time_since_epoch().count();
   head_.status = head.status;
   head_.headers = to_stored(head.headers);
@@ -39,8 +45,11 @@ Task<> Tape::write(std::string_view piece) {
 
 // The end is recorded first, because the guest may hang up the moment that it has the last byte.
 Task<> Tape::finish(std::string_view last_piece, const http::Headers& trailers) {
+  // A site stops when it hears that the guest has gone, and without a length that looks like the
+  // end.
+  const bool may_be_cut_off = is_undelimited_ && has_guest_hung_up_;
   // What follows a WebSocket's handshake is not recorded, so neither is that.
-  if (head_.status != 101) {
+  if (head_.status != 101 && !may_be_cut_off) {
     const uint64_t exchange = record(last_piece);
     recorder_.end(exchange, {key_.hex(), body_bytes_, to_stored(trailers)});
   }

@@ -25,7 +25,7 @@ class Tape final : public RequestBody, public Responder {
 
   bool at_end() const override { return body_.at_end(); }
   Task<std::string_view> read_some() override;
-  Task<> until_half_closed() override { return body_.until_half_closed(); }
+  Task<> until_half_closed() override;
 
   void start(ResponseHead head) override;
   Task<> write(std::string_view piece) override;
@@ -39,6 +39,8 @@ class Tape final : public RequestBody, public Responder {
   HeadFrame head_;
   std::optional<uint64_t> exchange_;
   int64_t body_bytes_ = 0;
+  bool is_undelimited_ = false;
+  bool has_guest_hung_up_ = false;
   RequestBody& body_;
   Responder& guest_;
 };

@@ -6,8 +6,9 @@ namespace space::gateway {
 
 // Watches a decrypted connection that is not HTTP, to make sure that it does not become HTTP. A web
 // server skips some junk before a request, and a request could name any of its sites. But a web
-// server's first words are always "HTTP/", and a request always has that word too. Both methods
-// throw Code::forbidden when they see it.
+// server's first words are "HTTP/", and a request has that word too. The exception is HTTP/0.9,
+// which names a site only as in "GET https://site/". Both methods throw Code::forbidden when they
+// see any of these.
 class FrontingGuard {
  public:
   void check_outgoing(std::string_view bytes) {
@@ -15,9 +16,13 @@ class FrontingGuard {
     constexpr size_t kPrefaceBytes = 24;
     if (has_server_spoken_ && sent_bytes_ >= kPrefaceBytes) return;
     sent_bytes_ += bytes.size();
-    recent_ += to_lower(bytes);
-    if (recent_.find(kWord) != std::string::npos) throw refusal();
-    recent_.erase(0, recent_.size() - std::min(recent_.size(), kWord.size()));
+    for (const char next : to_lower(bytes)) {
+      if (recent_.size() == kWord.size()) recent_.erase(0, 1);
+      recent_ += next;
+      line_has_get_ = next != '\n' &&
+                      (line_has_get_ || recent_.ends_with("get ") || recent_.ends_with("get\t"));
+      if (recent_ == kWord || (line_has_get_ && recent_.ends_with("://"))) throw refusal();
+    }
   }
 
   void check_incoming(std::string_view bytes) {
@@ -34,6 +39,7 @@ class FrontingGuard {
 
   std::string recent_;
   size_t sent_bytes_ = 0;
+  bool line_has_get_ = false;
   bool has_server_spoken_ = false;
 };
 

@@ -93,6 +93,8 @@ Task<> HttpRelay::refuse(Refusal refusal, Responder& guest) {
 }
 
 Task<> HttpRelay::refuse_malformed(std::string problem, Responder& guest) {
+  if (connection_.is_intercepted())
+    connection_.suggest_exemption("on this port, what TLS carries must be HTTP");
   deny(400, "", "malformed TLS or HTTP");
   return refuse({400, std::move(problem)}, guest);
 }
@@ -161,6 +163,11 @@ std::optional<HttpRelay::Refusal> HttpRelay::admit(Admitted& call, const std::st
 std::optional<HttpRelay::Refusal> HttpRelay::inject_credentials(Admitted& call) {
   if (!connection_.is_intercepted()) return std::nullopt;
   http::Request& request = call.request;
+  // A gRPC server answers a compressed message in kind, which would hide an echoed secret.
+  if (const std::string& host = call.flow.name.value();
+      request.headers.get("grpc-encoding").value_or("identity") != "identity" &&
+      connection_.egress().has_credential_rule(host))
+    return deny(403, host, "gRPC may not be compressed to a host that gets a credential");
   std::set<std::string> injected;
   for (const CredentialRule& rule : connection_.egress().rules().policy.credential_rules) {
     if (rule.host != call.flow.name || !call.port_matches || rule.port != call.flow.port ||
@@ -195,6 +202,7 @@ Task<> HttpRelay::fetch(Admitted& call, RequestBody& body, Responder& responder)
       // A compressed response would hide an echoed secret.
       call.request.headers.remove("accept-encoding");
       call.request.headers.add("accept-encoding", "identity");
+      call.request.headers.remove("grpc-accept-encoding");
     }
     Redacting redacting{std::move(secrets), responder};
     co_return co_await from_site(redacting);

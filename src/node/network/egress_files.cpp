@@ -13,6 +13,11 @@ void attach_if_possible(gateway::Attachments& files, gateway::Attachment kind,
     files[kind] = std::move(file);
 }
 
+void inherit(const fs::path& from, const fs::path& to) {
+  std::error_code ignored;
+  fs::copy_file(from, to, fs::copy_options::skip_existing, ignored);
+}
+
 }  // namespace
 
 EgressFiles::EgressFiles(const fs::path& data_dir) : folder_(data_dir / "egress") {
@@ -25,11 +30,14 @@ void EgressFiles::open_log(const SandboxId& id, gateway::Attachments& files) con
 
 void EgressFiles::open_resolutions(const SandboxId& id, const std::optional<SandboxId>& parent,
                                    gateway::Attachments& files) const {
-  std::error_code ignored;
-  if (parent)
-    fs::copy_file(resolutions_of(*parent), resolutions_of(id), fs::copy_options::skip_existing,
-                  ignored);
+  if (parent) inherit(resolutions_of(*parent), resolutions_of(id));
   attach_if_possible(files, gateway::Attachment::resolutions, resolutions_of(id));
+}
+
+void EgressFiles::open_progress(const SandboxId& id, const std::optional<SandboxId>& parent,
+                                gateway::Attachments& files) const {
+  if (parent) inherit(progress_of(*parent), progress_of(id));
+  attach_if_possible(files, gateway::Attachment::progress, progress_of(id));
 }
 
 std::vector<gateway::LogEntry> EgressFiles::read_log(const SandboxId& id) const {
@@ -39,7 +47,8 @@ std::vector<gateway::LogEntry> EgressFiles::read_log(const SandboxId& id) const 
 }
 
 void EgressFiles::remove(const SandboxId& id) const {
-  for (const fs::path& file : {log_of(id), resolutions_of(id)}) ::unlink(file.c_str());
+  for (const fs::path& file : {log_of(id), resolutions_of(id), progress_of(id)})
+    ::unlink(file.c_str());
 }
 
 void EgressFiles::remove_old(const std::set<SandboxId>& running) const {

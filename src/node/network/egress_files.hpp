@@ -7,8 +7,8 @@
 
 namespace space::node {
 
-// The files in which the gateway keeps each sandbox's egress log and DNS answers. They outlive the
-// sandbox's machine, and so are not in its folder. Every method blocks.
+// The files in which the gateway keeps each sandbox's egress log, its DNS answers and its place in
+// a replay. They outlive the sandbox's machine, and so are not in its folder. Every method blocks.
 class EgressFiles {
  public:
   explicit EgressFiles(const fs::path& data_dir);
@@ -18,6 +18,8 @@ class EgressFiles {
   // A copy of `parent` has its programs, with the addresses that they have cached.
   void open_resolutions(const SandboxId& id, const std::optional<SandboxId>& parent,
                         gateway::Attachments& files) const;
+  void open_progress(const SandboxId& id, const std::optional<SandboxId>& parent,
+                     gateway::Attachments& files) const;
   std::vector<gateway::LogEntry> read_log(const SandboxId& id) const;
   void remove(const SandboxId& id) const;
   // Removes what is left of sandboxes that were deleted while they were on another node, or during
@@ -27,6 +29,7 @@ class EgressFiles {
  private:
   fs::path log_of(const SandboxId& id) const { return folder_ / cat(id, ".log"); }
   fs::path resolutions_of(const SandboxId& id) const { return folder_ / cat(id, ".dns"); }
+  fs::path progress_of(const SandboxId& id) const { return folder_ / cat(id, ".replay"); }
 
   fs::path folder_;
 };

@@ -153,7 +153,10 @@ gateway::Attachments NetworkService::open_files(const SandboxId& id, const Rules
     return Fd{check(::fcntl(file.get(), F_DUPFD_CLOEXEC, 0), "copy a descriptor")};
   };
   if (next.journal) files[journal] = copy_of(next.journal->file);
-  if (next.replay) files[replay] = copy_of(next.replay->file);
+  if (next.replay) {
+    files[replay] = copy_of(next.replay->file);
+    files_.open_progress(id, rules.copy_of, files);
+  }
   return files;
 }
 

@@ -77,7 +77,8 @@ class Tenant:
         release = until(lambda: api.get("/v1/templates/theirs").json.get("variants"), "the build")[
             0
         ]
-        created = api.succeed(api.post("/v1/sandboxes", {"template": "seed"}))
+        recorded = {"template": "seed", "network_policy": {"record": "theirs"}}
+        created = api.succeed(api.post("/v1/sandboxes", recorded))
         path = f"/v1/sandboxes/{created['target_id']}"
         saved = api.succeed(api.post(f"{path}:checkpoint", {"name": "kept"}))
         self.session = api.post(f"{path}/commands", {"command": ["sleep", "1000"]}).expect(201)

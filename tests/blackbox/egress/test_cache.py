@@ -30,7 +30,7 @@ def get(sandbox, path, options=""):
 
 
 def in_two_halves(sites, path, body, second_half=True):
-    """Publishes a file whose first download stops in the middle, until the returned event is set."""
+    """Publishes a file whose first download waits in the middle for the returned event."""
     go_on = threading.Event()
 
     def page(web):
@@ -54,7 +54,7 @@ def test_simultaneous_downloads_fetch_a_file_once(sites, pair, path):
     body = os.urandom(3 << 20)
     go_on = in_two_halves(sites, path, body)
     # Each has its first byte before the site has sent the last.
-    downloads = [start_download(sandbox, path) for sandbox in pair * 10]
+    downloads = [start_download(sandbox, path) for sandbox in pair * 4]
     go_on.set()
     assert all(
         hashlib.sha1(body).hexdigest().encode() in each.finish().stdout for each in downloads

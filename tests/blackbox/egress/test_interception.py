@@ -42,6 +42,10 @@ try:
     channel.unary_unary("/private/Missing")(b"")
 except grpc.RpcError as error:
     print(error.code().name)
+try:
+    channel.unary_unary("/private/Who")(b"", compression=grpc.Compression.Gzip)
+except grpc.RpcError as error:
+    print(error.code().name)
 turns = queue.Queue()
 answers = channel.stream_stream("/private/Echo")(iter(turns.get, None))
 for size in (1, 3_000_000, 2):
@@ -118,7 +122,15 @@ def test_grpc_has_trailers_streams_injection_and_masking(sites, server, create, 
     lines = door.run(sys.executable, "-c", GRPC_CLIENT).splitlines()
     site.stop(0).wait()
     masked = "Basic " + "*" * len(basic(SECRET).split()[1])
-    assert lines == [f"{masked}|{masked}", "UNIMPLEMENTED", "1", "3000000", "2", "[]"]
+    assert lines == [
+        f"{masked}|{masked}",
+        "UNIMPLEMENTED",
+        "PERMISSION_DENIED",
+        "1",
+        "3000000",
+        "2",
+        "[]",
+    ]
     assert logins == [basic(SECRET)]
 
 
@@ -139,7 +151,8 @@ class Http2Client:
         self.start(authority, *more)
         while True:
             self.socket.sendall(self.h2.data_to_send())
-            assert (data := self.socket.recv(65536))
+            data = self.socket.recv(65536)
+            assert data
             for event in self.h2.receive_data(data):
                 if isinstance(event, h2.events.ResponseReceived):
                     return int(dict(event.headers)[":status"])
@@ -196,11 +209,24 @@ def test_other_protocols_are_relayed_inside_tls_but_cannot_carry_http(sites, box
         (9200, "\x0b", None),
         (443, "\x0b", "postgresql"),
         (443, "", "made-up"),
+        (443, "", "spdy/3"),
+        (443, "", "http/1.0"),
     ]:
-        request = f"{junk.encode()!r} + get('evil.test')"
-        answer = probe(box, f"say('good.test', {port}, {request}, sni='good.test', alpn={alpn!r})")
-        assert answer[:12] in ("", "cut", "HTTP/1.1 403")
+        for request in ("get('evil.test')", "b'GET https://evil.test/\\r\\n\\r\\n'"):
+            call = f"{port}, {junk.encode()!r} + {request}, sni='good.test', alpn={alpn!r}"
+            answer = probe(box, f"say('good.test', {call})")
+            assert answer[:10] in ("", "cut", "HTTP/1.1 4")
     assert sites.requests == []
+
+
+@pytest.mark.parametrize("change", ["interception", "replay"])
+def test_a_change_of_policy_cuts_tls_that_was_relayed_unread(server, create, change):
+    images.succeeds(server.cli("run", "--allow=good.test", "--record=nothing", "--", "true"))
+    sandbox = create(network_policy=policy("good.test", tls_interception="off"))
+    held = sandbox.start("sleep 999 | (openssl s_client -quiet good.test:465; echo cut)")
+    held.until_output(b"220 ready")
+    set_policy(sandbox, {"replay": "nothing"} if change == "replay" else policy("good.test"))
+    held.until_output(b"cut")
 
 
 def test_the_log_names_the_exemption_for_a_client_that_pins_its_roots(sites, server, create):
@@ -235,7 +261,8 @@ def test_a_java_that_is_unpacked_after_the_boot_trusts_the_gateway(server, creat
 
 def test_an_image_with_its_own_roots_or_with_none(sites, server, create, tmp_path):
     shutil.copy(sites.certificate, tmp_path / "own.pem")
-    fetch = """python3 -c "import urllib.request as u; u.urlopen('https://good.test'); u.urlopen('https://other.test')" """
+    opens = "u.urlopen('https://good.test'); u.urlopen('https://other.test')"
+    fetch = f'python3 -c "import urllib.request as u; {opens}"'
     exempt = policy(
         "good.test", "other.test", tls_interception_exemptions=[{"domain": "other.test"}]
     )

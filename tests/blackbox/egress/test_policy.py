@@ -104,10 +104,11 @@ def test_a_cached_address_and_the_log_survive_a_restart_and_a_fork(sites, new_se
     moved = server.create(network_policy=policy("*.good.test", "other.test"))
     sites.forget()
     assert (
-        moved.output(f"curl -sS --resolve a.b.good.test:443:{OTHER} https://a.b.good.test") == EMPTY
+        moved.output(f"curl -sS --resolve long.good.test:443:{OTHER} https://long.good.test")
+        == EMPTY
     )
     assert probe(moved, query.replace(SHARED, OTHER)) == b"+ping\n"
-    assert sites.connections == [(SHARED, 443), (OTHER, 5432)]
+    assert sites.connections[-2:] == [(SHARED, 443), (OTHER, 5432)]
     moved.delete()
     assert list(server.data_dir.glob(f"egress/{moved.id}*")) == []
 

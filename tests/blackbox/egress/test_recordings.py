@@ -71,7 +71,8 @@ def test_answers_come_in_order_and_the_rest_is_refused_and_logged(sites, server,
     sites.pages["/cut"] = lambda web: setattr(
         web, "close_connection", not web.reply(b"half", Content_Length=8)
     )
-    script = "curl -s https://good.test/next good.test/next https://good.test/next; curl -sd one good.test"
+    script = "curl -s https://good.test/next good.test/next https://good.test/next"
+    script += "; curl -sd one good.test"
     recorded = run(
         server, f"--allow good.test --record {name}", f"curl -so /dev/null good.test/cut; {script}"
     )
@@ -81,7 +82,13 @@ def test_answers_come_in_order_and_the_rest_is_refused_and_logged(sites, server,
     sites.forget()
     assert run(server, f"--replay {name}", script).stdout == recorded.stdout
     sandbox = create(network_policy={"replay": name})
-    assert sandbox.output("curl -s" + " https://good.test/next" * 3) == "022"
+    assert sandbox.output("curl -s https://good.test/next") == "0"
+    sandbox.suspend()
+    sandbox.do("wake")
+    (fork,) = sandbox.fork(1)
+    for each in (fork, sandbox):
+        assert each.output("curl -s" + " https://good.test/next" * 2) == "22"
+    fork.delete()
     for options in ("good.test/cut", "-d two good.test", "-H Range:bytes=0-1 good.test/next"):
         assert f"the recording {name} has no" in sandbox.output(f"curl -s {options}")
     assert probe(sandbox, f"ask('other.test'), say('{SHARED}', 5432, b'ping\\n')") == (
@@ -142,6 +149,16 @@ def test_a_recording_goes_on_through_a_crash_a_suspend_and_a_fork(
     )
 
 
+def test_a_build_replays(sites, server, name, tmp_path):
+    (tmp_path / "Dockerfile").write_text("FROM template://seed\nRUN curl -fsS https://good.test/a")
+    build = ("template", "build", name, tmp_path, "--no-cache")
+    images.succeeds(server.cli(*build, "--allow=good.test", f"--record={name}"))
+    assert len(sites.requests) == 1
+    images.succeeds(server.cli(*build, f"--replay={name}"))
+    assert len(sites.requests) == 1
+    assert "no recording 'none'" in images.stderr_of_failure(server.cli(*build, "--replay=none"))
+
+
 def test_a_damaged_recording_is_refused_by_name(sites, server, name, tmp_path):
     run(server, f"--allow good.test --record {name}", f"curl -s good.test/{name}")
     (part,) = (
@@ -176,5 +193,5 @@ def test_a_recording_is_private_and_counts_against_the_quota(sites, server, name
     sizes = server.cli("run", *flags, "--", "sh", "-c", script, env=env).stdout.split()
     assert sizes[:2] == ["1500001", "1500002"]
     assert int(sizes[2]) < 1500003
-    assert member.get("/v1/usage").json["held"]["storage_mib"] >= 3
+    assert member.get("/v1/usage").json["storage_mib"]["used"] >= 3
     server.api.get(f"/v1/recordings/{name}").error(404, "not_found")
