@@ -151,7 +151,7 @@ def test_a_recording_goes_on_through_a_crash_a_suspend_and_a_fork(
 
 def test_a_build_replays(sites, server, name, tmp_path):
     (tmp_path / "Dockerfile").write_text("FROM template://seed\nRUN curl -fsS https://good.test/a")
-    build = ("template", "build", name, tmp_path, "--no-cache")
+    build = ("template", "build", name, tmp_path, "--force")
     images.succeeds(server.cli(*build, "--allow=good.test", f"--record={name}"))
     assert len(sites.requests) == 1
     images.succeeds(server.cli(*build, f"--replay={name}"))
