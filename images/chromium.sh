@@ -3,6 +3,7 @@
 # shellcheck source=images/image.sh
 . "$(dirname "${BASH_SOURCE[0]}")/image.sh"
 
+# shellcheck disable=SC2034 # The recipes that source this file use it.
 BROWSER_PACKAGES=(chromium fonts-liberation fonts-noto-color-emoji fonts-wqy-microhei)
 
 # set_up_chromium ROOT

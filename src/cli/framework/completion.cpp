@@ -44,8 +44,14 @@ Completions find_completions(CLI::App& root, std::vector<std::string> typed) {
   }
 
   if (result.prefix.starts_with('-')) {
-    for (const CLI::Option* option : command->get_options()) {
-      for (const std::string& name : option->get_lnames()) result.words.push_back("--" + name);
+    // CLI11 keeps a group of options as a subcommand without a name.
+    auto owners = std::as_const(*command).get_subcommands(
+        [](const CLI::App* each) { return each->get_name().empty(); });
+    owners.insert(owners.begin(), command);
+    for (const CLI::App* owner : owners) {
+      for (const CLI::Option* option : owner->get_options()) {
+        for (const std::string& name : option->get_lnames()) result.words.push_back("--" + name);
+      }
     }
   } else if (command->get_option_no_throw("sandboxes") != nullptr ||
              (command->get_option_no_throw("sandbox") != nullptr && arguments == 0)) {

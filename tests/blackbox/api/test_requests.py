@@ -85,7 +85,7 @@ def test_bad_paths(api, method, path, status, code):
         ({"resources": []}, 422, "resources"),
         ({"resources": {"vcpu": 0}}, 400, "resources.vcpu"),
         ({"resources": {"memory_mib": 511}}, 400, "resources.memory_mib"),
-        ({"resources": {"disk_mib": 131073}}, 400, "resources.disk_mib"),
+        ({"resources": {"disk_mib": 1 << 30}}, 400, "resources.disk_mib"),
         ({"idle_timeout": "1.5s"}, 400, "idle_timeout"),
         ({"idle_action": "delete"}, 400, "idle_action"),
         ({"idle_timeout": "1h", "auto_lifecycle": {}}, 400, "auto_lifecycle"),

@@ -77,7 +77,8 @@ class Tenant:
         release = until(lambda: api.get("/v1/templates/theirs").json.get("variants"), "the build")[
             0
         ]
-        recorded = {"template": "seed", "network_policy": {"record": "theirs"}}
+        policy = {"egress": {"default_action": "deny"}, "record": "theirs"}
+        recorded = {"template": "seed", "network_policy": policy}
         created = api.succeed(api.post("/v1/sandboxes", recorded))
         path = f"/v1/sandboxes/{created['target_id']}"
         saved = api.succeed(api.post(f"{path}:checkpoint", {"name": "kept"}))

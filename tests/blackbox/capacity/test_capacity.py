@@ -48,8 +48,8 @@ def test_a_wait_for_memory_has_a_limit_and_a_wake_that_meets_it_loses_nothing(ne
     sleeper.suspend()
     awake = server.create()
     assert "none made room within 1 s" in sleeper.refused("wake")["message"]
-    too_large = server.api.wait(server.accept(resources={"memory_mib": 1024})[1])
-    assert "the node has 512 MiB" in too_large["terminal_error"]["message"]
+    too_large = {"template": "seed", "resources": {"memory_mib": 1024}}
+    assert "is 512" in server.api.post("/v1/sandboxes", too_large).expect(400)["message"]
     awake.delete()
     sleeper.do("wake")
     assert sleeper.count() == 1
