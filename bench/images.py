@@ -5,6 +5,7 @@ Run as root, with podman, skopeo and umoci installed.
 """
 
 import argparse
+import contextlib
 import io
 import json
 import os
@@ -15,6 +16,7 @@ import tarfile
 import tempfile
 import time
 import uuid
+from collections.abc import Iterator
 from pathlib import Path
 
 import rig
@@ -130,13 +132,11 @@ def measure(home: Path, image: str, rounds: int) -> None:
         rig.compare("unchanged rebuild", rounds, build, "first build", first_build)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--registry-port", type=int, default=5055)
-    arguments = parser.parse_args()
+@contextlib.contextmanager
+def own_registry(port: int) -> Iterator[tuple[Path, str]]:
+    """Runs a registry on loopback. Yields a scratch folder, and a name for an image there."""
     with tempfile.TemporaryDirectory(prefix="space-bench.", dir="/var/tmp") as folder:
-        host = f"127.0.0.1:{arguments.registry_port}"
+        host = f"127.0.0.1:{port}"
         config, log = Path(folder, "registry.yml"), Path(folder, "log")
         storage = {"filesystem": {"rootdirectory": f"{folder}/store"}}
         config.write_text(
@@ -151,6 +151,15 @@ if __name__ == "__main__":
             try:
                 while registry.poll() is None and "listening on" not in log.read_text():
                     time.sleep(0.05)
-                measure(Path(folder), f"{host}/seed", arguments.rounds)
+                yield Path(folder), f"{host}/seed"
             finally:
                 registry.kill()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--registry-port", type=int, default=5055)
+    arguments = parser.parse_args()
+    with own_registry(arguments.registry_port) as (home, image):
+        measure(home, image, arguments.rounds)

@@ -12,6 +12,7 @@ from ._sync.client import Client
 from ._sync.process import Process
 from ._sync.sandbox import Sandbox
 from .errors import (
+    BuildError,
     CommandError,
     ConfigurationError,
     ConflictError,
@@ -41,6 +42,7 @@ __all__ = [
     "AsyncClient",
     "AsyncProcess",
     "AsyncSandbox",
+    "BuildError",
     "Change",
     "Checkpoint",
     "Client",

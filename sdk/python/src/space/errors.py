@@ -65,6 +65,10 @@ class UnreachableError(UnavailableError):
     """No response arrived, so the request may or may not have taken effect."""
 
 
+class BuildError(SpaceError):
+    """A template's build failed. The message ends with the last lines of its log."""
+
+
 class CommandError(SpaceError):
     """A command that was run with `check=True` did not succeed."""
 

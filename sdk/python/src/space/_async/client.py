@@ -6,6 +6,7 @@ from .._wire import parse, present
 from ..models import SandboxInfo
 from .api import AsyncApi
 from .credentials import AsyncCredentials
+from .templates import AsyncTemplates
 
 
 class AsyncClient:
@@ -25,6 +26,7 @@ class AsyncClient:
     ) -> None:
         self._api = AsyncApi(Settings.resolve(api_url, data_plane_url, token, retry_for))
         self.credentials = AsyncCredentials(self._api)
+        self.templates = AsyncTemplates(self._api)
 
     async def __aenter__(self) -> Self:
         return self

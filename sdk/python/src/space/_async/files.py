@@ -4,6 +4,7 @@ import os
 import tarfile
 import tempfile
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,6 +14,22 @@ from ..models import FileInfo
 from .api import AsyncApi
 
 LocalPath = str | os.PathLike[str]
+
+
+class _FullError(Exception):
+    pass
+
+
+class _Buffer(io.BytesIO):
+    def __init__(self, max_bytes: int | None) -> None:
+        super().__init__()
+        self._max_bytes = max_bytes
+
+    def write(self, data: Any, /) -> int:
+        count = super().write(data)
+        if self._max_bytes is not None and self.tell() > self._max_bytes:
+            raise _FullError
+        return count
 
 
 class AsyncFiles:
@@ -27,10 +44,12 @@ class AsyncFiles:
         """Returns a view of the same files that acts with another user's permissions."""
         return AsyncFiles(self._api, self._sandbox_path, user)
 
-    async def read_bytes(self, path: str) -> bytes:
-        sink = io.BytesIO()
-        await self._transfer("GET", "content", sink=sink, path=path)
-        return sink.getvalue()
+    async def read_bytes(self, path: str, *, max_bytes: int | None = None) -> bytes:
+        """Returns a file, or with `max_bytes` only its start."""
+        sink = _Buffer(max_bytes)
+        with suppress(_FullError):
+            await self._transfer("GET", "content", sink=sink, path=path)
+        return sink.getvalue()[:max_bytes]
 
     async def read_text(self, path: str, encoding: str = "utf-8") -> str:
         return (await self.read_bytes(path)).decode(encoding)

@@ -1,0 +1,173 @@
+"""A Compose project in one sandbox, and commands and files for its containers."""
+
+import asyncio
+import json
+import os
+import posixpath
+import re
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from .. import AsyncSandbox, Result, SpaceError, UnavailableError
+from .images import Image, template_of
+from .machine import Command, Machine, file_error
+
+TEMPLATE = "docker"
+DAEMON_MEMORY_MIB = 512
+_PROJECT = "/var/lib/trial"
+_MARK = "SPACE_COMMAND_ID"
+
+
+class ComposeError(SpaceError):
+    """A task's Compose project is wrong, or did not come up."""
+
+
+async def bring_up(
+    sandbox: AsyncSandbox,
+    folder: Path,
+    documents: Sequence[str],
+    env: Mapping[str, str],
+    *,
+    force_build: bool = False,
+) -> dict[str, "Container"]:
+    """Starts the project that the documents make up, and returns its containers by service.
+
+    The server builds or imports each image, so that a hundred trials do not each do that, and so
+    that a trial needs no network of its own to start.
+    """
+    host = Machine(sandbox)
+    # At the same path, the project's paths mean the same here and in the sandbox.
+    folder = folder.resolve()
+    await host.upload(folder, str(folder))
+    flags = ["docker", "compose", "--project-name=trial", f"--project-directory={folder}"]
+    for number, text in enumerate(documents):
+        await host.write(f"{_PROJECT}/{number}.yaml", text.encode(), "root")
+        flags.append(f"--file={_PROJECT}/{number}.yaml")
+    # Compose would see all our variables. The sandbox gets only those that the project names.
+    named = set(re.findall(r"\$\{?(\w+)", "\n".join(documents))) - {"PATH"}
+    env = {name: os.environ[name] for name in named if name in os.environ} | dict(env)
+
+    async def compose(*arguments: str) -> str:
+        result = await host.run(Command([*flags, *arguments], env=env, user="root"))
+        if not result.ok:
+            raise ComposeError(f"docker compose {arguments[0]} failed: {result.stderr[-4000:]}")
+        return result.stdout
+
+    services: dict[str, Any] = json.loads(await compose("config", "--format=json"))["services"]
+    # A service may name the image that another one builds.
+    built = {each["image"]: each for each in services.values() if {"build", "image"} <= set(each)}
+    images = {
+        name: Image.of_service(each if "build" in each else built.get(each["image"], each), folder)
+        for name, each in services.items()
+    }
+    wanted = (template_of(image, force=force_build) for image in images.values())
+    templates = dict(zip(images, await asyncio.gather(*wanted), strict=True))
+    await asyncio.gather(*(sandbox.load_image(each, name=each) for each in {*templates.values()}))
+    loaded = {name: {"image": each, "pull_policy": "never"} for name, each in templates.items()}
+    await host.write(f"{_PROJECT}/images.json", json.dumps({"services": loaded}).encode(), "root")
+    flags.append(f"--file={_PROJECT}/images.json")
+    await compose("up", "--detach", "--wait", "--no-build")
+    listed = await compose("ps", "--all", "--format={{.Service}} {{.ID}}")
+    found = dict(line.split() for line in listed.splitlines())
+    return {name: Container(sandbox, found[name], services[name]) for name in found}
+
+
+class Container(Machine):
+    def __init__(self, sandbox: AsyncSandbox, container: str, service: Mapping[str, Any]) -> None:
+        super().__init__(sandbox)
+        self.id = container
+        self.service = service
+        self._host = Machine(sandbox)
+        self._working_folder: str | None = None
+
+    async def run(self, command: Command) -> Result:
+        return await self._exec(command, [])
+
+    async def write(self, path: str, data: bytes, user: str | None) -> None:
+        argv = ["/bin/sh", "-c", 'mkdir -p -- "$1" && cat > "$0"', path]
+        argv.append(posixpath.dirname(path) or ".")
+        _check(await self.run(Command(argv, user=user, input=data)), path)
+
+    async def read(self, path: str, user: str | None, max_bytes: int) -> bytes:
+        async with self.scratch_file() as copy:
+            head = Command(["head", "-c", str(max_bytes + 1), "--", path], user=user)
+            _check(await self._exec(head, ["/bin/sh", "-c", 'exec "$@" > "$0"', copy]), path)
+            return await self._host.read(copy, "root", max_bytes)
+
+    async def upload(self, local: Path, path: str) -> None:
+        is_folder = local.is_dir()
+        parent = path if is_folder else posixpath.dirname(path) or "/"
+        await self.run(Command(["mkdir", "-p", "--", parent], user="root"))
+        async with self.scratch_file() as copy:
+            await self._host.upload(local, copy)
+            await self._copy(f"{copy}/." if is_folder else copy, f"{self.id}:{path}", path)
+
+    async def download(self, path: str, local: Path) -> None:
+        async with self.scratch_file() as copy:
+            await self._copy(f"{self.id}:{path}", copy, path)
+            await self._host.download(copy, local)
+
+    async def download_folder(self, path: str, local: Path) -> None:
+        async with self.scratch_file() as copy:
+            await self._copy(f"{self.id}:{path}/.", copy, path)
+            await self._host.download_folder(copy, local)
+
+    async def stop(self) -> None:
+        _check(await self._docker("stop", self.id), self.id)
+
+    async def _docker(self, *arguments: str) -> Result:
+        return await self._host.run(Command(["docker", *arguments], user="root"))
+
+    async def _copy(self, source: str, target: str, path: str) -> None:
+        result = await self._docker("cp", "--follow-link", source, target)
+        if "Could not find the file" in result.stderr:
+            raise FileNotFoundError(f"no such file or folder: {path}")
+        _check(result, path)
+
+    async def _absolute(self, cwd: str) -> str:
+        if not posixpath.isabs(cwd) and self._working_folder is None:
+            found = await self._docker("inspect", "--format={{.Config.WorkingDir}}", self.id)
+            self._working_folder = found.stdout.strip()
+        return posixpath.join(self._working_folder or "/", cwd)
+
+    async def _exec(self, command: Command, wrapper: Sequence[str]) -> Result:
+        mark = f"{_MARK}={uuid.uuid4()}"
+        argv = [*wrapper, "docker", "exec", f"--env={mark}"]
+        argv += [f"--env={name}={value}" for name, value in command.env.items()]
+        argv += ["--interactive"] * (command.input is not None)
+        argv += [f"--user={command.user}"] * bool(command.user)
+        argv += [f"--workdir={await self._absolute(command.cwd)}"] if command.cwd else []
+        outside = replace(
+            command, argv=[*argv, self.id, *command.argv], cwd=None, env={}, user="root"
+        )
+        try:
+            result = await self._host.run(outside)
+        except asyncio.CancelledError:
+            await asyncio.shield(self._kill(mark))
+            raise
+        if result.cause == "timeout":
+            await self._kill(mark)
+        # A command could print the same words, so Docker is asked.
+        if not result.ok and "daemon" in result.stderr[:100]:
+            state = await self._docker("inspect", "--format={{.State.Running}}", self.id)
+            if state.stdout.strip() != "true":
+                raise UnavailableError(f"a container of the trial has gone: {result.stderr}")
+        return result
+
+    # Killing `docker exec` leaves its command running.
+    async def _kill(self, mark: str) -> None:
+        script = 'grep -lzx "$0" /proc/[0-9]*/environ | cut -d/ -f3 | xargs -r kill -9'
+        with suppress(SpaceError):
+            await self._host.run(Command(["/bin/sh", "-c", script, mark], user="root"))
+
+
+def _check(result: Result, path: str) -> None:
+    if not result.ok:
+        message = result.stderr or result.stdout
+        # This is how dash words ENOENT.
+        usual = message.replace("Directory nonexistent", "No such file or directory")
+        raise file_error(usual, path) or ComposeError(f"{path}: {message.strip()}")

@@ -1,0 +1,146 @@
+"""Turns a task's image into a template, once, however many trials want it."""
+
+import asyncio
+import hashlib
+import logging
+import re
+import tarfile
+import tempfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import IO, Any, Self
+
+from .. import AsyncClient, BuildError
+
+_log = logging.getLogger("space")
+# The frameworks run an image's ENTRYPOINT with a command that only waits, and ignore its health
+# check. Docker starts commands in / if the image has no WORKDIR, where we would choose the home.
+_AS_A_CONTAINER = '\n\nWORKDIR .\nHEALTHCHECK NONE\nCMD ["sh", "-c", "exec tail -f /dev/null"]\n'
+
+
+@dataclass(frozen=True)
+class Image:
+    """How to build an image. A prebuilt one is a Dockerfile of one line."""
+
+    label: str
+    dockerfile: str
+    context: Path | None = None
+    build_args: tuple[tuple[str, str], ...] = ()
+    target: str | None = None
+    starts: bool = False
+
+    @classmethod
+    def named(cls, reference: str) -> Self:
+        return cls(reference.rpartition("/")[2], f"FROM {reference}")
+
+    @classmethod
+    def of_file(cls, dockerfile: Path, context: Path | None = None) -> Self:
+        context = (context or dockerfile.parent).resolve()
+        return cls(context.name, dockerfile.read_text("utf-8-sig"), context)
+
+    @classmethod
+    def of_service(cls, service: Mapping[str, Any], folder: Path) -> Self:
+        """Returns the image of a Compose service, whose relative paths start at `folder`."""
+        if "build" not in service:
+            return cls.named(service["image"])
+        build = service["build"]
+        build = {"context": build} if isinstance(build, str) else build
+        context = folder / build.get("context", ".")
+        if inline := build.get("dockerfile_inline"):
+            image = cls(context.name, inline, context.resolve())
+        else:
+            image = cls.of_file(context / build.get("dockerfile", "Dockerfile"), context)
+        arguments = tuple(sorted(variables(build.get("args")).items()))
+        return replace(image, build_args=arguments, target=build.get("target"))
+
+    def as_sandbox(self) -> Self:
+        """Returns the image that behaves as a whole sandbox as this one does as a container."""
+        stage = f"\n\nFROM {self.target}" if self.target else ""
+        text = self.dockerfile + stage + _AS_A_CONTAINER
+        return replace(self, dockerfile=text, target=None, starts=True)
+
+
+def variables(given: Mapping[str, object] | list[str] | None) -> dict[str, str]:
+    """Reads Compose's two ways of writing variables. One without a value is left out."""
+    if isinstance(given, list):
+        given = dict(item.split("=", 1) for item in given if "=" in item)
+    return {
+        name: str(value).lower() if isinstance(value, bool) else str(value)
+        for name, value in (given or {}).items()
+        if value is not None
+    }
+
+
+# A context may change during a run, as when logs are written into it. It is read only once.
+_templates: dict[tuple[asyncio.AbstractEventLoop, Image], asyncio.Task[str]] = {}
+
+
+async def template_of(image: Image, *, force: bool = False) -> str:
+    """Returns the name of the image's template. `force` rebuilds it once in each run."""
+    key = asyncio.get_running_loop(), image
+    if key not in _templates:
+        _templates[key] = asyncio.create_task(_provide(image, force))
+    try:
+        # The other trials still want it if this one is cancelled.
+        return await asyncio.shield(_templates[key])
+    except BuildError:
+        raise  # It would fail again for each of the other trials.
+    except Exception:
+        _templates.pop(key, None)
+        raise
+
+
+def forget_templates() -> None:
+    """Makes the next run in this process look at its files again."""
+    _templates.clear()
+
+
+async def _provide(image: Image, force: bool) -> str:
+    name = await asyncio.to_thread(_name_of, image)
+    async with AsyncClient() as client:
+        templates = client.templates
+        if not force and await templates.exists(name):
+            return name
+        await templates.wait(name, on_log=_log.debug)  # Another process may be building it.
+        if force or not await templates.exists(name):
+            _log.info("building the template %s", name)
+            with tempfile.TemporaryFile() as archive:
+                if image.context:
+                    await asyncio.to_thread(_pack, image.context, archive)
+                await templates.build(
+                    name,
+                    image.dockerfile,
+                    context=archive if image.context else None,
+                    build_args=dict(image.build_args),
+                    target=image.target,
+                    start=image.starts,
+                    force=force,
+                    on_log=_log.debug,
+                )
+    return name
+
+
+def _name_of(image: Image) -> str:
+    """Names a template after its content, so that another run or checkout finds it again."""
+    digest = hashlib.sha256(repr(replace(image, label="", context=None)).encode())
+    for path, name in _files_in(image.context) if image.context else ():
+        digest.update(f"{name}\0{path.lstat().st_mode}\0".encode(errors="surrogateescape"))
+        if path.is_symlink():
+            digest.update(hashlib.sha256(bytes(path.readlink())).digest())
+        elif path.is_file():
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+    label = "-".join(re.findall("[a-z0-9]+", f"trial {image.label.lower()}"[:36]))
+    return f"{label}-{digest.hexdigest()[:24]}"
+
+
+def _files_in(context: Path) -> Iterator[tuple[Path, str]]:
+    for path in sorted(context.rglob("*")):
+        yield path, str(path.relative_to(context))
+
+
+def _pack(context: Path, archive: IO[bytes]) -> None:
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for path, name in _files_in(context):
+            tar.add(path, name, recursive=False)

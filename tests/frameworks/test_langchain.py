@@ -1,0 +1,13 @@
+"""LangChain's own suite for sandboxes, through E2B's API."""
+
+import e2b
+import pytest
+from langchain_e2b import E2BSandbox
+from langchain_tests.integration_tests import SandboxIntegrationTests
+
+
+class TestLangChain(SandboxIntegrationTests):
+    @pytest.fixture(scope="class")
+    def sandbox(self, server):
+        with e2b.Sandbox.create("seed", timeout=900) as sandbox:
+            yield E2BSandbox(sandbox=sandbox)
