@@ -3,7 +3,7 @@
 
 A trial starts, uploads a folder, runs 20 commands, downloads a folder and is deleted. The baseline
 does the same with Podman's command line, as the frameworks do with Docker's. Run as root, with the
-SDK, podman, runc, skopeo, umoci and docker-registry installed.
+SDK's extra `inspect`, podman, runc, skopeo, umoci and docker-registry installed.
 """
 
 import argparse

@@ -156,8 +156,7 @@ def test_a_sandbox_that_is_lost_is_an_error_and_is_not_scored(server, tmp_path):
 
 def test_a_broken_dockerfile_stops_the_task_with_its_log(tmp_path):
     (tmp_path / "Dockerfile").write_text("FROM template://seed\nRUN echo the $((6 * 7)); false")
-    with pytest.raises(Exception, match="the 42"):
-        answers(evaluate(tmp_path / "Dockerfile", lambda: shell("true")))
+    assert "the 42" in evaluate(tmp_path / "Dockerfile", lambda: shell("true")).error.message
 
 
 @pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])

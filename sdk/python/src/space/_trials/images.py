@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Any, Self
 
+from docker.utils.build import PatternMatcher
+
 from .. import AsyncClient, BuildError
 
 _log = logging.getLogger("space")
@@ -29,6 +31,7 @@ class Image:
     build_args: tuple[tuple[str, str], ...] = ()
     target: str | None = None
     starts: bool = False
+    ignored: tuple[str, ...] = ()  # The rules of its .dockerignore.
 
     @classmethod
     def named(cls, reference: str) -> Self:
@@ -37,7 +40,8 @@ class Image:
     @classmethod
     def of_file(cls, dockerfile: Path, context: Path | None = None) -> Self:
         context = (context or dockerfile.parent).resolve()
-        return cls(context.name, dockerfile.read_text("utf-8-sig"), context)
+        ignored = _rules_in(Path(f"{dockerfile}.dockerignore"), context / ".dockerignore")
+        return cls(context.name, dockerfile.read_text("utf-8-sig"), context, ignored=ignored)
 
     @classmethod
     def of_service(cls, service: Mapping[str, Any], folder: Path) -> Self:
@@ -48,7 +52,8 @@ class Image:
         build = {"context": build} if isinstance(build, str) else build
         context = folder / build.get("context", ".")
         if inline := build.get("dockerfile_inline"):
-            image = cls(context.name, inline, context.resolve())
+            ignored = _rules_in(context / ".dockerignore")
+            image = cls(context.name, inline, context.resolve(), ignored=ignored)
         else:
             image = cls.of_file(context / build.get("dockerfile", "Dockerfile"), context)
         arguments = tuple(sorted(variables(build.get("args")).items()))
@@ -59,6 +64,11 @@ class Image:
         stage = f"\n\nFROM {self.target}" if self.target else ""
         text = self.dockerfile + stage + _AS_A_CONTAINER
         return replace(self, dockerfile=text, target=None, starts=True)
+
+
+def _rules_in(*candidates: Path) -> tuple[str, ...]:
+    text = next((file.read_text("utf-8-sig") for file in candidates if file.exists()), "")
+    return tuple(rule for line in text.splitlines() if (rule := line.strip()) and line[0] != "#")
 
 
 def variables(given: Mapping[str, object] | list[str] | None) -> dict[str, str]:
@@ -107,7 +117,7 @@ async def _provide(image: Image, force: bool) -> str:
             _log.info("building the template %s", name)
             with tempfile.TemporaryFile() as archive:
                 if image.context:
-                    await asyncio.to_thread(_pack, image.context, archive)
+                    await asyncio.to_thread(_pack, image, archive)
                 await templates.build(
                     name,
                     image.dockerfile,
@@ -124,7 +134,7 @@ async def _provide(image: Image, force: bool) -> str:
 def _name_of(image: Image) -> str:
     """Names a template after its content, so that another run or checkout finds it again."""
     digest = hashlib.sha256(repr(replace(image, label="", context=None)).encode())
-    for path, name in _files_in(image.context) if image.context else ():
+    for path, name in _files_in(image):
         digest.update(f"{name}\0{path.lstat().st_mode}\0".encode(errors="surrogateescape"))
         if path.is_symlink():
             digest.update(hashlib.sha256(bytes(path.readlink())).digest())
@@ -135,12 +145,13 @@ def _name_of(image: Image) -> str:
     return f"{label}-{digest.hexdigest()[:24]}"
 
 
-def _files_in(context: Path) -> Iterator[tuple[Path, str]]:
-    for path in sorted(context.rglob("*")):
-        yield path, str(path.relative_to(context))
+def _files_in(image: Image) -> Iterator[tuple[Path, str]]:
+    if image.context:
+        for name in sorted(PatternMatcher(image.ignored).walk(str(image.context))):
+            yield image.context / name, name
 
 
-def _pack(context: Path, archive: IO[bytes]) -> None:
+def _pack(image: Image, archive: IO[bytes]) -> None:
     with tarfile.open(fileobj=archive, mode="w") as tar:
-        for path, name in _files_in(context):
+        for path, name in _files_in(image):
             tar.add(path, name, recursive=False)
