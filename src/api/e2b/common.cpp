@@ -20,7 +20,14 @@ http::Response control_error(const http::Exchange& exchange, const Error& error)
     more["error_code"] = "idempotency_request_mismatch";
   if (exchange.request.target.starts_with("/volumecontent/"))
     more["code"] = management_code(error.code()).name;
-  http::Response response = error_response(status, public_message(error), std::move(more));
+  // Clients such as Harbor wait for a free slot when they see these words. Waiting frees no
+  // storage.
+  const bool is_full = error.has_detail("quota") && error.detail("quota") != "storage_mib";
+  http::Response response = error_response(
+      status,
+      cat(is_full ? "you have reached the maximum number of concurrent sandboxes: " : "",
+          public_message(error)),
+      std::move(more));
   // Allow a retry only if nothing was created. Retrying a create that may have succeeded would make
   // a second sandbox.
   const bool may_retry = error.code() == Code::no_capacity;
@@ -126,7 +133,8 @@ Task<Sandbox> sandbox_of(const ApiCall& call) {
     sandbox = co_await call.services.sandboxes.find(sandbox->id);
   }
   if (!sandbox || !state_view(*sandbox))
-    throw Error(Code::not_found, "there is no sandbox ", quote(given),
+    throw Error(Code::not_found, "Sandbox \"", given.substr(0, 64),
+                "\" doesn't exist or you don't have access to it",
                 sandbox && sandbox->failure ? ": it failed, since " + *sandbox->failure : "");
   call.http.subject = sandbox->id.str();
   co_return std::move(*sandbox);
@@ -152,10 +160,9 @@ Task<Operation> await_success(const Services& services, Operation operation) {
   const bool is_missing =
       failure.details.contains("reason") && failure.details.at("reason").starts_with("template_");
   const bool is_ours = failure.code == Code::cancelled || failure.code == Code::internal;
-  throw Error(is_missing ? Code::not_found
-              : is_ours  ? Code::unavailable
-                         : failure.code,
-              failure.message);
+  Failure shown = failure;
+  shown.code = is_missing ? Code::not_found : is_ours ? Code::unavailable : failure.code;
+  throw shown.error();
 }
 
 Task<Operation> run_operation(const Services& services, Sandbox sandbox, OperationKind kind,
@@ -174,6 +181,18 @@ TemplateRef parse_reference(std::string_view text) {
   TemplateRef ref = TemplateRef::parse(name);
   if (ref.name != name) ref.tag = swap_default_tag(ref.tag);
   return ref;
+}
+
+Task<Release> release_named(const ApiCall& call, TemplateRef ref) {
+  try {
+    co_return (co_await call.services.templates.resolve(call.caller.org(), ref)).release;
+  } catch (const Error& error) {
+    if (error.code() == Code::not_found)
+      throw Error(Code::not_found, "template '", ref.name, "' not found: that name does not exist");
+    if (!error.detail("reason").value_or("").starts_with("template_")) throw;
+    throw Error(Code::not_found, "tag '", ref.tag.empty() ? ref.digest : swap_default_tag(ref.tag),
+                "' does not exist for template '", ref.name, "'");
+  }
 }
 
 std::pair<size_t, store::Position> page_of(const http::Exchange& exchange) {

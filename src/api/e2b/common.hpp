@@ -71,6 +71,8 @@ Task<Operation> run_operation(const Services& services, Sandbox sandbox, Operati
 // are swapped in both directions.
 TemplateRef parse_reference(std::string_view text);
 std::string swap_default_tag(const std::string& tag);
+// Returns the release that `ref` names. If there is none, throws Code::not_found in E2B's words.
+Task<Release> release_named(const ApiCall& call, TemplateRef ref);
 // Returns the snapshots that match a "name[:tag]" reference, newest first. It searches only
 // standalone snapshots, which outlive their sandboxes.
 Task<std::vector<Snapshot>> snapshots_named(const ApiCall& call, std::string reference);

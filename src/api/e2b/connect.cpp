@@ -44,6 +44,7 @@ std::pair<int, const char*> connect_code(const Error& error) {
     case Code::not_found:
       return {404, "not_found"};
     case Code::conflict:
+    case Code::idempotency_conflict:
       return {409, "already_exists"};
     case Code::too_large:
     case Code::quota_exceeded:
@@ -61,6 +62,16 @@ std::pair<int, const char*> connect_code(const Error& error) {
 }
 
 }  // namespace
+
+std::string envd_message(const Error& error) {
+  std::string message = public_message(error);
+  if (error.system_errno() == 0) return message;
+  if (error.system_errno() == EUSERS) return "invalid username: " + message;
+  const std::string cause = std::generic_category().message(error.system_errno());
+  if (const size_t at = message.rfind(cause); at != std::string::npos)
+    message.replace(at, cause.size(), to_lower(cause));
+  return message;
+}
 
 std::string basic_user(const http::Exchange& exchange) {
   const std::string_view header = exchange.header("authorization").value_or("");
@@ -202,7 +213,7 @@ Task<> ConnectRpc::serve(std::function<Task<>(ConnectRpc&)> method) {
     if (is_cut || is_sandbox_gone(error)) throw;
     const auto [number, name] = connect_code(error);
     status = number;
-    ending["error"] = {{"code", name}, {"message", public_message(error)}};
+    ending["error"] = {{"code", name}, {"message", envd_message(error)}};
   }
   if (is_stream_) {
     co_await begin_stream_once();

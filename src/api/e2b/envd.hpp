@@ -35,6 +35,7 @@ class ConnectRpc {
   Task<> serve(std::function<Task<>(ConnectRpc&)> method);
 
   protocol::UserPath place(const Field& path) const;
+  const http::Exchange& exchange() const { return exchange_; }
 
   const Services& services;
   const dataplane::SandboxRef target;
@@ -69,6 +70,22 @@ protocol::UserPath place_of(std::string user, std::string path);
 Task<std::optional<protocol::FileEntry>> stat_if_exists(const Services& services,
                                                         dataplane::SandboxRef target,
                                                         protocol::UserPath place);
+
+// Clients tell envd's errors apart by their words. This runs `work`, and if it fails with an errno
+// in `phrases`, puts envd's phrase for that errno in front of the message.
+using Phrases = std::map<int, std::string>;
+template <class T>
+Task<T> with_phrases(Task<T> work, Phrases phrases) {
+  try {
+    co_return co_await std::move(work);
+  } catch (const Error& error) {
+    const auto phrase = phrases.find(error.system_errno());
+    if (phrase == phrases.end()) throw;
+    throw Error(error.code(), phrase->second, ": ", error.what()).with_errno(phrase->first);
+  }
+}
+// Returns the message for a client of envd, in which an errno is spelt as Go spells it.
+std::string envd_message(const Error& error);
 
 // Returns the user name of an `Authorization: Basic` header, or "" if there is none.
 std::string basic_user(const http::Exchange& exchange);

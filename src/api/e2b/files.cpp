@@ -38,8 +38,10 @@ Task<json::value> receive_file(const http::Exchange& exchange, const Services& s
       .make_parents = true,
       .in_place = true,
       .attributes = metadata_of(exchange)};
-  const auto written =
-      co_await services.files.write(target, request, std::move(source), max_upload_bytes(exchange));
+  const Phrases phrases{{EISDIR, "path is a directory"}, {ENOTDIR, "path is a file"}};
+  const auto written = co_await with_phrases(
+      services.files.write(target, request, std::move(source), max_upload_bytes(exchange)),
+      phrases);
   json::object view{{"name", written.path.substr(written.path.rfind('/') + 1)},
                     {"type", "file"},
                     {"path", written.path}};
@@ -63,7 +65,8 @@ Task<json::array> receive_parts(http::Exchange& exchange, const Services& servic
       part->filename.replace(at, 3, "\"");
     const std::string path = cat(exchange.query("path").value_or(part->filename));
     if (!seen.insert(path).second)
-      throw Error(Code::invalid_argument, quote(path), " is in the upload twice");
+      throw Error(Code::invalid_argument, "you cannot upload multiple files to the same path '",
+                  path, "' in one upload request");
     check_count("the upload", seen.size(), kMaxFiles, "files");
     written.push_back(
         co_await receive_file(exchange, services, target, path, [&parts] { return parts.read(); }));
@@ -99,9 +102,14 @@ Task<> send_file(http::Exchange& exchange, const Services& services, dataplane::
 Task<> serve_files(http::Exchange& exchange, const Services& services,
                    dataplane::SandboxRef target) {
   const std::string path = cat(exchange.query("path").value_or(""));
-  if (exchange.request.method != "POST")
-    co_return co_await send_file(exchange, services, target,
-                                 place_of(cat(exchange.query("username").value_or("")), path));
+  if (exchange.request.method != "POST") {
+    const Phrases phrases{{ENOENT, cat("path '", path, "' does not exist")},
+                          {EISDIR, cat("path '", path, "' is a directory")}};
+    co_return co_await with_phrases(
+        send_file(exchange, services, target,
+                  place_of(cat(exchange.query("username").value_or("")), path)),
+        phrases);
+  }
   const http::Headers& headers = exchange.request.headers;
   json::array written;
   if (headers.lists("content-type", "multipart/form-data")) {
@@ -117,7 +125,8 @@ Task<> serve_files(http::Exchange& exchange, const Services& services,
                                             [&rest] { return yield_once(rest); }));
   } else {
     throw Error(Code::invalid_argument,
-                "send the file as multipart/form-data or application/octet-stream");
+                "unsupported content type: send the file as multipart/form-data or "
+                "application/octet-stream");
   }
   co_await exchange.respond(http::json_response(200, written));
 }

@@ -20,6 +20,7 @@ std::string permissions_of(uint32_t mode) {
 }
 
 // Returns envd's description of a file. For a symlink, the type and mode are those of its target.
+// A symlink that leads nowhere has a type of its own, and itself as its target.
 json::value entry_info_view(const FileEntry& entry) {
   json::object view{{"name", entry.path.substr(entry.path.rfind('/') + 1)},
                     {"path", entry.path},
@@ -31,10 +32,11 @@ json::value entry_info_view(const FileEntry& entry) {
                     {"modifiedTime", time_view(Time{Duration{entry.modified_us}})}};
   if (S_ISREG(entry.real_mode) || S_ISDIR(entry.real_mode))
     view["type"] = S_ISDIR(entry.real_mode) ? "FILE_TYPE_DIRECTORY" : "FILE_TYPE_FILE";
+  const bool is_dangling = entry.link_target && entry.real_path.empty();
+  if (is_dangling) view["type"] = "FILE_TYPE_SYMLINK";
   if (entry.link_target)
     view.insert(
-        {{"isSymlink", true},
-         {"symlinkTarget", entry.real_path.empty() ? *entry.link_target : entry.real_path}});
+        {{"isSymlink", true}, {"symlinkTarget", is_dangling ? entry.path : entry.real_path}});
   json::object metadata;
   for (const auto& [name, value] : entry.attributes) metadata[name] = value;
   if (!metadata.empty()) view["metadata"] = std::move(metadata);
@@ -57,8 +59,10 @@ Task<> make_dir(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
   const protocol::MakeFolder wanted{rpc.place(Field{body}["path"])};
   if (const auto there = co_await stat_if_exists(rpc.services, rpc.target, wanted.place))
-    throw Error(S_ISDIR(there->real_mode) ? Code::conflict : Code::invalid_argument, there->path,
-                S_ISDIR(there->real_mode) ? " is there already" : " is there, and is no folder");
+    throw Error(S_ISDIR(there->real_mode) ? Code::conflict : Code::invalid_argument,
+                S_ISDIR(there->real_mode) ? "directory already exists: "
+                                          : "path already exists but it is not a directory: ",
+                there->path);
   co_await rpc.services.files.change(rpc.target, wanted);
   co_await send_entry(rpc, wanted.place);
 }
@@ -100,7 +104,8 @@ Task<> list_dir(ConnectRpc& rpc) {
 Task<protocol::Watch> parse_watch_request(ConnectRpc& rpc, Field request) {
   const protocol::Stat wanted{rpc.place(request["path"]), true};
   const FileEntry folder = co_await rpc.services.files.stat(rpc.target, wanted);
-  if (!S_ISDIR(folder.mode)) throw Error(Code::invalid_argument, folder.path, " is no folder");
+  if (!S_ISDIR(folder.mode))
+    throw Error(Code::invalid_argument, "path ", folder.path, " not a directory");
   co_return protocol::Watch{place_of(rpc.user, folder.path), request["recursive"].value_or(false)};
 }
 
@@ -168,7 +173,8 @@ Task<> poll_watcher(ConnectRpc& rpc, AfterPoll after) {
   const json::value body = co_await rpc.request();
   const protocol::PollWatch request{Field{body}["watcherId"].as<std::string>().substr(0, 64),
                                     is_last};
-  const auto polled = co_await rpc.services.files.poll(rpc.target, request);
+  const Phrases phrases{{ESRCH, cat("watcher with id ", request.name, " not found")}};
+  const auto polled = co_await with_phrases(rpc.services.files.poll(rpc.target, request), phrases);
   if (is_last) co_return co_await rpc.send(json::object{});
   json::array events;
   for (const protocol::FileEvent& event : polled.second)
@@ -178,17 +184,22 @@ Task<> poll_watcher(ConnectRpc& rpc, AfterPoll after) {
   co_await rpc.send(std::move(answer));
 }
 
+Methods::mapped_type worded(Methods::mapped_type method, Phrases phrases) {
+  return [=](ConnectRpc& rpc) { return with_phrases(method(rpc), phrases); };
+}
+
 }  // namespace
 
 const Methods& filesystem_methods() {
   static const Methods kMethods{
-      {"Stat", stat_path},
+      {"Stat", worded(stat_path, {{ENOENT, "file not found"}})},
       {"MakeDir", make_dir},
-      {"Move", move_path},
+      {"Move", worded(move_path, {{ENOENT, "source file not found"}})},
       {"Remove", remove_path},
-      {"ListDir", list_dir},
-      {"WatchDir", watch_dir},
-      {"CreateWatcher", create_watcher},
+      {"ListDir",
+       worded(list_dir, {{ENOENT, "path not found"}, {ENOTDIR, "path is not a directory"}})},
+      {"WatchDir", worded(watch_dir, {{ENOENT, "path not found"}})},
+      {"CreateWatcher", worded(create_watcher, {{ENOENT, "path not found"}})},
       {"GetWatcherEvents",
        [](ConnectRpc& rpc) { return poll_watcher(rpc, AfterPoll::keep_watcher); }},
       {"RemoveWatcher",

@@ -126,11 +126,14 @@ Task<> get_logs(ApiCall& call, ApiVersion version) {
         (!detail["message"] && least != "info" && least != "debug") ||
         message.find(call.http.query("search").value_or("")) == std::string::npos)
       continue;
+    const char* level = detail["message"] ? "error" : "info";
+    // E2B's CLI parses each line as JSON, and needs these three fields in it.
+    const json::object line{{"level", level}, {"logger", "sandbox"}, {"message", message}};
     entries.insert(backward ? entries.begin() : entries.end(),
                    json::object{{"timestamp", time_view(event.created_at)},
                                 {"message", message},
-                                {"line", message},
-                                {"level", detail["message"] ? "error" : "info"},
+                                {"line", to_text(line)},
+                                {"level", level},
                                 {"fields", json::object{}}});
   }
   entries.resize(std::min<size_t>(entries.size(), limit));

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "api/e2b/envd.hpp"
+#include "api/request.hpp"
 #include "base/crypto.hpp"
 
 namespace space::api::e2b {
@@ -116,6 +117,18 @@ json::object listed_variables(const Environment& env) {
   return listed;
 }
 
+// Returns the id for a command that is to start. Requests with the same Idempotency-Key get the
+// same id, and the guest attaches to a process that it already has instead of starting another.
+Task<std::string> process_id_for(ConnectRpc& rpc, const json::value& body) {
+  if (!rpc.exchange().header("idempotency-key")) co_return SessionId::generate().str();
+  const json::value request =
+      control::keyed_request(rpc.services.sealer, json::array{rpc.user, body});
+  const std::string uuid = co_await rpc.services.sandboxes.bind(
+      rpc.target.org, idempotency_key(rpc.exchange(), cat("e2b Start ", rpc.target.sandbox)),
+      rpc.target.sandbox, request);
+  co_return cat(SessionTag::kPrefix, uuid);
+}
+
 Task<> start_process(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
   const Field request{body};
@@ -130,7 +143,8 @@ Task<> start_process(ConnectRpc& rpc) {
   if (!rpc.user.empty()) command.user = rpc.user;
   if (request["pty"]) command.terminal = size_of(request["pty"]);
   validate(command);
-  protocol::Attach attach{SessionId::generate().str(), dataplane::to_process_spec(command)};
+  const std::string id = co_await process_id_for(rpc, body);
+  protocol::Attach attach{id, dataplane::to_process_spec(command)};
   attach.spec->waits_for_output = true;
   attach.spec->cwd_is_from_home = true;
   // The note stores, in the guest, the fields of a process listing that the guest does not track.
@@ -138,12 +152,19 @@ Task<> start_process(ConnectRpc& rpc) {
       to_text(json::object{{"tag", request["tag"].value_or(std::string{}).substr(0, 256)},
                            {"envs", listed_variables(command.env)},
                            {"cwd", to_json(config["cwd"].optional<std::string>())}});
+  std::string cause;
   try {
-    co_await follow_process(rpc, std::move(attach), command.terminal.has_value());
+    co_return co_await follow_process(rpc, std::move(attach), command.terminal.has_value());
   } catch (const Error& error) {
     if (error.system_errno() != ENOENT) throw;
-    throw Error(Code::invalid_argument, error.what());
+    cause = envd_message(error);
   }
+  // Either the folder or the program is missing.
+  if (command.cwd) {
+    const auto folder = co_await stat_if_exists(rpc.services, rpc.target, rpc.place(config["cwd"]));
+    if (!folder) throw Error(Code::invalid_argument, "cwd '", *command.cwd, "' does not exist");
+  }
+  throw Error(Code::invalid_argument, "error starting process: ", cause);
 }
 
 // Returns the processes that were started through the E2B API, which are those with a note. A
@@ -167,7 +188,8 @@ Task<ProcessInfo> find_process(ConnectRpc& rpc, Field selector, Duration grace =
             : parse_json(process->note, "the sandbox's answer").at("tag") == to_json(tag))
       co_return *process;
   }
-  throw Error(Code::not_found, "there is no process ", pid ? cat(*pid) : quote(tag))
+  throw Error(Code::not_found, "process with ",
+              pid ? cat("pid ", *pid) : cat("tag ", tag.substr(0, 256)), " not found")
       .with_errno(ESRCH);
 }
 

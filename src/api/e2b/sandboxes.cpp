@@ -22,11 +22,18 @@ Duration parse_seconds(const Field& field, int64_t default_seconds) {
   return seconds * 1s;
 }
 
+bool asked_for_public_traffic(const E2bProfile& profile) {
+  return Field{profile.network}["allowPublicTraffic"].value_or(false);
+}
+
 // Returns the domain from which a client builds sandbox URLs. Old Python SDKs reach the code
 // interpreter only at https://PORT-ID.DOMAIN, which needs wildcard DNS. If no domain is configured,
 // they get "x@HOST". Their URL becomes https://PORT-ID.x@HOST, so they connect to HOST and send
 // "PORT-ID.x" as a Basic auth user name, which traffic.cpp routes by.
-std::string domain_for(const ApiCall& call) {
+//
+// A client that asked for public traffic in so many words gets the real domain. It wants a host
+// name to pass on, and may drop the user name, as OpenAI's Agents SDK does.
+std::string domain_for(const ApiCall& call, const E2bProfile& profile) {
   constexpr std::string_view kPython = "e2b-python-sdk/2.";
   constexpr int kFirstWithoutHttpx = 35;
   const PublicEndpoints& plane = call.services.data_plane;
@@ -34,7 +41,8 @@ std::string domain_for(const ApiCall& call) {
   const std::string_view minor = agent.substr(std::min(kPython.size(), agent.size()));
   const bool is_old = agent.starts_with(kPython) &&
                       parse_number<int>(minor.substr(0, minor.find('.'))) < kFirstWithoutHttpx;
-  if (!is_old || plane.domain != "localhost") return plane.e2b_domain() + plane.public_port();
+  if (!is_old || plane.domain != "localhost" || asked_for_public_traffic(profile))
+    return plane.e2b_domain() + plane.public_port();
   const std::string_view host = call.http.header("host").value_or("127.0.0.1");
   return cat("x@", host.ends_with(']') ? host : host.substr(0, host.rfind(':')),
              plane.public_port());
@@ -43,10 +51,10 @@ std::string domain_for(const ApiCall& call) {
 Task<json::object> access_view(const ApiCall& call, const SandboxId& id,
                                const E2bProfile& profile) {
   const std::string access_token = co_await token_for(call, TokenPurpose::envd, id);
-  json::object view{{"sandboxID", id_view(id)},     {"templateID", profile.template_id},
-                    {"alias", profile.template_id}, {"clientID", "space"},
-                    {"envdVersion", kEnvdVersion},  {"envdAccessToken", access_token},
-                    {"domain", domain_for(call)}};
+  json::object view{{"sandboxID", id_view(id)},           {"templateID", profile.template_id},
+                    {"alias", profile.template_id},       {"clientID", "space"},
+                    {"envdVersion", kEnvdVersion},        {"envdAccessToken", access_token},
+                    {"domain", domain_for(call, profile)}};
   if (profile.is_private) {
     const std::string traffic_token = co_await token_for(call, TokenPurpose::traffic, id);
     view["trafficAccessToken"] = traffic_token;
@@ -126,6 +134,8 @@ Task<SandboxSpec> parse_create(const ApiCall& call, Field request, int64_t defau
                           "internet: put 0.0.0.0/0 in denyOut, and list allowOut");
     spec.network_policy = defaults.network_policy;
   }
+  if (network["allowPublicTraffic"].value_or(false))
+    spec.e2b->network.as_object()["allowPublicTraffic"] = true;
   if (snapshots.empty()) spec.template_ref = ref.str();
   if (!snapshots.empty()) spec.snapshot_id = snapshots[0].id;
   co_await add_volume_mounts(call, request["volumeMounts"], spec);
@@ -140,9 +150,7 @@ Task<> until_created(const ApiCall& call, Operation operation) {
   co_await await_success(call.services, std::move(operation));
 }
 
-Task<> create(ApiCall& call, int64_t default_timeout) {
-  const json::value body = co_await read_json(call.http);
-  const SandboxSpec spec = co_await parse_create(call, Field{body}, default_timeout);
+Task<> create_from(ApiCall& call, const SandboxSpec& spec) {
   control::RequestKey key = call.http.header("idempotency-key")
                                 ? idempotency_key(call.http, "e2b POST /sandboxes")
                                 : unique_request_key();
@@ -154,6 +162,21 @@ Task<> create(ApiCall& call, int64_t default_timeout) {
   call.services.usage_sampler.follow(operation.sandbox_id);
   const json::value view = co_await access_view(call, operation.sandbox_id, *spec.e2b);
   co_await call.reply(201, view);
+}
+
+Task<> create(ApiCall& call, int64_t default_timeout) {
+  const json::value body = co_await read_json(call.http);
+  const SandboxSpec spec = co_await parse_create(call, Field{body}, default_timeout);
+  std::optional<Error> refusal;
+  try {
+    co_return co_await create_from(call, spec);
+  } catch (const Error& error) {
+    if (error.code() != Code::not_found || spec.snapshot_id) throw;
+    refusal = error;
+  }
+  // If it is the template or the tag that is missing, this says so in the words that clients know.
+  co_await release_named(call, TemplateRef::parse(spec.template_ref));
+  throw Error{*refusal};
 }
 
 Task<> unpause(const Services& services, const Sandbox& sandbox, bool with_memory) {
@@ -228,6 +251,20 @@ Task<> renew(ApiCall& call, Renewal renewal) {
   co_await call.http.respond({204});
 }
 
+Task<> set_paused_retention(ApiCall& call) {
+  const json::value body = co_await read_json(call.http);
+  const Field given = Field{body}["pausedRetentionSeconds"];
+  if (!given && !(body.is_object() && body.as_object().contains("pausedRetentionSeconds")))
+    throw invalid_field(given.path(), "is required: a number, or null for no limit");
+  const auto retention = given ? std::optional{parse_seconds(given, 0)} : std::nullopt;
+  const Sandbox sandbox = co_await sandbox_of(call);
+  if (retention && (sandbox.state == SandboxState::stopped ||
+                    sandbox.spec.lease.value().action == IdleAction::stop))
+    throw invalid_field(given.path(), "cannot go with a pause without memory, on this server");
+  co_await call.services.sandboxes.set_suspended_retention(sandbox.org_id, sandbox.id, retention);
+  co_await call.http.respond({204});
+}
+
 Task<> update_network(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field network{body};
@@ -238,6 +275,8 @@ Task<> update_network(ApiCall& call) {
   Arguments change{.e2b = sandbox.spec.e2b};
   change.network_policy = co_await translate_network(
       call, network, network["allow_internet_access"].optional<bool>(), *change.e2b);
+  if (asked_for_public_traffic(*sandbox.spec.e2b))
+    change.e2b->network.as_object()["allowPublicTraffic"] = true;
   change.network_policy = NetworkPolicy::of(*change.network_policy).document();
   co_await run_operation(call.services, sandbox, update_sandbox, std::move(change));
   co_await call.http.respond({204});
@@ -298,6 +337,7 @@ void add_sandbox_routes(Routes& routes) {
              [](ApiCall& call) { return renew(call, Renewal::set_timeout); });
   routes.add("POST", one + "/refreshes",
              [](ApiCall& call) { return renew(call, Renewal::refresh); });
+  routes.add("PUT", one + "/paused-retention", set_paused_retention);
   routes.add("PUT", one + "/network", update_network);
   routes.add("POST", one + "/fork", fork);
 }

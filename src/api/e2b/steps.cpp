@@ -16,11 +16,26 @@ using Words = std::vector<std::string>;
 const Words kShell{"/bin/sh", "-c",
                    R"(command -v bash >/dev/null && exec bash -c "$0"; exec sh -c "$0")"};
 
+// Makes the account that a USER step names, as NAME or NAME:GROUP. A number needs no account.
 Instruction ensure_user_step(const std::string& user) {
   constexpr const char* kScript =
+      R"(case $0 in *[!0-9]*) ;; *) exit 0 ;; esac; )"
       R"(id "$0" >/dev/null 2>&1 || useradd -m -U -s /bin/bash "$0" 2>/dev/null || adduser -D "$0")";
-  return {
-      .label = "the account of " + user, .words = {"/bin/sh", "-c", kScript, user}, .user = "root"};
+  return {.label = "the account of " + user,
+          .words = {"/bin/sh", "-c", kScript, user.substr(0, user.find(':'))},
+          .user = "root"};
+}
+
+// Makes the account "user". Its ids are above the range that useradd picks from, so the accounts
+// that later steps make get the same ids as under Docker. If this fails, `ensure_user_step` makes
+// the account with any free id.
+Instruction default_user_step() {
+  constexpr const char* kScript =
+      "id user || { groupadd -g 61000 user && useradd -l -m -u 61000 -g user -s /bin/bash user; } "
+      "|| adduser -D -u 61000 user || true";
+  return {.label = "the default account",
+          .words = {"/bin/sh", "-c", cat("exec >/dev/null 2>&1; ", kScript)},
+          .user = "root"};
 }
 
 Words in_shell(const std::string& command) {
@@ -33,6 +48,7 @@ Words in_shell(const std::string& command) {
 // "user", and writable /code and /usr/local folders.
 std::vector<Instruction> prelude() {
   return {{.verb = Verb::workdir},
+          default_user_step(),
           ensure_user_step("user"),
           {.label = "the shared folders",
            .words = in_shell("mkdir -p /code /usr/local/bin && chmod 777 /code && find /usr/local "

@@ -53,7 +53,9 @@ Task<> reserve(ApiCall& call, Reservations& reserved) {
   if (std::ranges::count_if(reserved, [&](const auto& entry) {
         return entry.second.org == call.caller.org();
       }) >= kMaxReserved)
-    throw Error(Code::rate_limited, kMaxReserved, " builds have been asked for and not started");
+    throw Error(Code::rate_limited,
+                "you have reached the maximum number of concurrent template builds: ", kMaxReserved,
+                " have been asked for and not started");
   const json::array names(1, to_json(ref.name));
   const json::object view{{"templateID", ref.name}, {"buildID", build.id.str()},
                           {"public", false},        {"names", names},
@@ -87,6 +89,10 @@ std::string step_view(int64_t step) {
   return step == 0 ? "base" : step < 0 ? "finalize" : cat(step);
 }
 
+const char* status_view(const Build& build) {
+  return !build.has_ended() ? "building" : build.error ? "error" : "ready";
+}
+
 Task<> build_status(ApiCall& call, const Reservations& reserved) {
   json::object view{{"templateID", call.http.parameter("name")},
                     {"buildID", call.http.parameter("build")},
@@ -104,7 +110,7 @@ Task<> build_status(ApiCall& call, const Reservations& reserved) {
                                                          {"message", line.text},
                                                          {"level", "info"},
                                                          {"step", step_view(line.step)}});
-  view["status"] = !build.has_ended() ? "building" : build.error ? "error" : "ready";
+  view["status"] = status_view(build);
   if (build.error) view["reason"] = {{"message", *build.error}, {"step", step_view(build.step)}};
   co_await call.reply(200, view);
 }
@@ -163,22 +169,86 @@ Task<> find_alias(ApiCall& call) {
   co_await call.reply(200, view);
 }
 
-json::object template_summary(const Templates::Listed& listed) {
+// A template with its builds, newest first. E2B's API knows only builds, and builds with the same
+// result share one release.
+struct History {
+  Templates::Listed listed;
+  std::vector<Build> builds;
+
+  // Returns the id of the last build that had made `release` by `time`. If no such build is on
+  // record, returns the release's id, which works as well in a reference.
+  std::string build_id(const Release& release, Time time = Time::max()) const {
+    const Build* last = nullptr;
+    for (const Build& build : builds) {
+      if (build.state == BuildState::succeeded && build.digest == release.digest &&
+          build.updated_at <= time && (last == nullptr || build.updated_at > last->updated_at))
+        last = &build;
+    }
+    return last == nullptr ? release.id.str() : last->id.str();
+  }
+};
+
+Task<History> history_of(const ApiCall& call, Templates::Listed listed) {
+  std::vector<Build> builds =
+      co_await call.services.builds.list(listed.about.org_id, listed.about.name, {}, INT32_MAX);
+  co_return History{std::move(listed), std::move(builds)};
+}
+
+Task<History> history_named(const ApiCall& call, std::string reference) {
+  Templates::Listed listed =
+      co_await call.services.templates.get(call.caller.org(), parse_reference(reference).name);
+  co_return co_await history_of(call, std::move(listed));
+}
+
+// Describes the builds that have a release, have failed, or are still running.
+json::array build_views(const History& history) {
+  const Templates::Listed& listed = history.listed;
+  json::array views;
+  const auto add = [&](const Build& build, const Templates::Tagged& made) {
+    const Size size = listed.about.defaults.resources.or_else(made.release.config.resources).size();
+    json::array tags;
+    for (const Tag& tag : made.tags) {
+      if (history.build_id(made.release, tag.created_at) == build.id.str())
+        tags.emplace_back(swap_default_tag(tag.name));
+    }
+    views.push_back(json::object{{"buildID", build.id.str()},
+                                 {"status", status_view(build)},
+                                 {"tags", std::move(tags)},
+                                 {"cpuCount", size.vcpu},
+                                 {"memoryMB", size.memory_mib},
+                                 {"diskSizeMB", size.disk_mib},
+                                 {"envdVersion", kEnvdVersion},
+                                 {"createdAt", time_view(build.created_at)},
+                                 {"updatedAt", time_view(build.updated_at)}});
+    if (build.has_ended()) views.back().as_object()["finishedAt"] = time_view(build.updated_at);
+  };
+  for (const Build& build : history.builds) {
+    if (build.state != BuildState::succeeded) add(build, {});
+    for (const Templates::Tagged& made : listed.releases) {
+      if (build.state == BuildState::succeeded && build.digest == made.release.digest)
+        add(build, made);
+    }
+  }
+  for (const Templates::Tagged& made : listed.releases) {
+    const Release& release = made.release;
+    if (!release.is_system() && history.build_id(release) == release.id.str())
+      add({.id = BuildId::parse(release.id.str()),
+           .state = BuildState::succeeded,
+           .created_at = release.created_at,
+           .updated_at = release.created_at},
+          made);
+  }
+  return views;
+}
+
+json::object template_summary(const History& history) {
+  const Templates::Listed& listed = history.listed;
   const Release newest = listed.releases.empty() ? Release{} : listed.releases[0].release;
   const Size size = listed.about.defaults.resources.or_else(newest.config.resources).size();
   const json::array names(1, to_json(listed.about.name));
-  json::array builds;
-  for (const auto& [release, tags, pools, base_bytes] : listed.releases) {
-    if (release.is_system()) continue;
-    builds.push_back(json::object{{"buildID", release.id.str()},
-                                  {"status", "ready"},
-                                  {"cpuCount", size.vcpu},
-                                  {"memoryMB", size.memory_mib},
-                                  {"createdAt", time_view(release.created_at)},
-                                  {"updatedAt", time_view(release.created_at)}});
-  }
+  const json::array builds = build_views(history);
   return {{"templateID", listed.about.name},
-          {"buildID", newest.id.str()},
+          {"buildID", history.build_id(newest)},
           {"names", names},
           {"aliases", names},
           {"public", listed.about.org_id == OrgId{}},
@@ -200,26 +270,60 @@ Task<> list_all_templates(ApiCall& call) {
   json::array templates;
   for (const Templates::Listed& listed :
        co_await call.services.templates.list(call.caller.org(), "", INT32_MAX))
-    templates.push_back(template_summary(listed));
+    templates.push_back(template_summary(co_await history_of(call, listed)));
   co_await call.reply(200, templates);
 }
 
 Task<> describe_template(ApiCall& call) {
-  const Templates::Listed listed = co_await call.services.templates.get(
-      call.caller.org(), parse_reference(call.http.parameter("name")).name);
-  co_await call.reply(200, template_summary(listed));
+  const History history = co_await history_named(call, call.http.parameter("name"));
+  co_await call.reply(200, template_summary(history));
+}
+
+// Serves one page of a template's builds. The token for the next page is the id of the last build.
+Task<> list_builds_of_template(ApiCall& call) {
+  const size_t limit = parse_number<uint32_t>(call.http.query("limit").value_or("100")).value_or(0);
+  check_range("limit", limit, 1, 100);
+  const History history = co_await history_named(call, call.http.parameter("name"));
+  std::string_view after = call.http.query("nextToken").value_or("");
+  const auto statuses = split(call.http.query("statuses").value_or(""), ',');
+  const auto tags = split(call.http.query("tags").value_or(""), ',');
+  const auto is_wanted = [&](const json::value& build) {
+    const auto is_in = [](const auto& wanted, const json::value& name) {
+      return std::ranges::count(wanted, std::string_view{name.as_string()}) > 0;
+    };
+    return (statuses.empty() || is_in(statuses, build.at("status"))) &&
+           (tags.empty() ||
+            std::ranges::any_of(build.at("tags").as_array(),
+                                [&](const json::value& tag) { return is_in(tags, tag); }));
+  };
+  json::array page;
+  for (const json::value& build : build_views(history)) {
+    if (!after.empty()) {
+      if (build.at("buildID").as_string() == after) after = {};
+    } else if (!is_wanted(build)) {
+      continue;
+    } else if (page.size() < limit) {
+      page.push_back(build);
+    } else {
+      call.http.always.add("x-next-token", cat(page.back().at("buildID").as_string()));
+      break;
+    }
+  }
+  if (!after.empty()) throw invalid_field("nextToken", "names no build of this template");
+  co_await call.reply(200, page);
 }
 
 Task<> assign_tags(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const auto tags = Field{body}["tags"].as<std::vector<std::string>>();
   std::ranges::for_each(tags, check_tag);
-  const auto found = co_await call.services.templates.resolve(
-      call.caller.org(), parse_reference(Field{body}["target"].as<std::string>()));
+  const auto target = Field{body}["target"].as<std::string>();
+  const Release release = co_await release_named(call, parse_reference(target));
   for (const std::string& tag : tags)
-    co_await call.services.templates.tag(call.caller.org(), found.release.id,
+    co_await call.services.templates.tag(call.caller.org(), release.id,
                                          swap_default_tag(to_lower(tag)));
-  const json::object view{{"buildID", found.release.id.str()}, {"tags", to_json(tags)}};
+  const History history = co_await history_named(call, target);
+  const json::object view{{"buildID", history.build_id(release)}, {"tags", to_json(tags)}};
   co_await call.reply(201, view);
 }
 
@@ -244,10 +348,13 @@ Task<> remove_tags(ApiCall& call) {
 
 Task<> list_tags(ApiCall& call) {
   json::array tags;
-  for (const Tag& tag : co_await tags_of(call, call.http.parameter("name")))
-    tags.push_back(json::object{{"tag", swap_default_tag(tag.name)},
-                                {"buildID", tag.release_id.str()},
-                                {"createdAt", time_view(tag.created_at)}});
+  const History history = co_await history_named(call, call.http.parameter("name"));
+  for (const Templates::Tagged& made : history.listed.releases) {
+    for (const Tag& tag : made.tags)
+      tags.push_back(json::object{{"tag", swap_default_tag(tag.name)},
+                                  {"buildID", history.build_id(made.release, tag.created_at)},
+                                  {"createdAt", time_view(tag.created_at)}});
+  }
   co_await call.reply(200, tags);
 }
 
@@ -264,7 +371,9 @@ Task<> remove_template(ApiCall& call) {
   } else if (snapshots.empty()) {
     const std::vector<Tag> tags = co_await tags_of(call, ref.name);
     const auto tag = std::ranges::find(tags, ref.tag, &Tag::name);
-    if (tag == tags.end()) throw Error(Code::not_found, "there is no tag ", quote(reference));
+    if (tag == tags.end())
+      throw Error(Code::not_found, "tag '", swap_default_tag(ref.tag),
+                  "' does not exist for template '", ref.name, "'");
     co_await call.services.templates.untag(call.caller.org(), tag->release_id, tag->name);
   }
   co_await call.http.respond({204});
@@ -287,6 +396,7 @@ void add_template_routes(Routes& routes) {
   routes.add("GET", "/v2/templates", list_all_templates);
   routes.add("GET", "/templates/{name}", describe_template);
   routes.add("GET", "/templates/aliases/{name}", find_alias);
+  routes.add("GET", "/templates/{name}/builds", list_builds_of_template);
   routes.add("POST", "/templates/tags", assign_tags);
   routes.add("DELETE", "/templates/tags", remove_tags);
   routes.add("GET", "/templates/{name}/tags", list_tags);

@@ -242,7 +242,7 @@ http::Response traffic_error(const Error& error, const SandboxEndpoint& endpoint
       error_response(number == EUSERS                       ? 401
                      : number == ENOSPC || number == EDQUOT ? 507
                                                             : status_of(error),
-                     public_message(error), std::move(more));
+                     envd_message(error), std::move(more));
   if (response.status == 429 || response.status == 503) response.headers.add("retry-after", "1");
   return response;
 }

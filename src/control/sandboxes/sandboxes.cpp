@@ -235,6 +235,16 @@ Task<> Sandboxes::renew(OrgId org, SandboxId id, Duration term, bool only_longer
   changes_.publish_work(id);
 }
 
+Task<> Sandboxes::set_suspended_retention(OrgId org, SandboxId id,
+                                          std::optional<Duration> retention) {
+  co_await store_.write([&](Records& records) {
+    Sandbox sandbox = transitions::visible_sandbox(records, org, id);
+    sandbox.spec.suspended_retention = retention;
+    records.sandboxes.save(sandbox);
+  });
+  changes_.publish_work(id);
+}
+
 Task<Sandbox> Sandboxes::until_running(OrgId org, SandboxId id, Use use) {
   const auto usable = [&](Records& records) {
     return transitions::usable_sandbox(records, org, id, use);

@@ -30,6 +30,8 @@ class Sandboxes {
   // Makes a running sandbox's time to live end `term` from now. With `only_longer`, it is never
   // shortened.
   Task<> renew(OrgId org, SandboxId id, Duration term, bool only_longer);
+  // Sets how long the sandbox is kept while it is suspended. With nullopt, there is no limit.
+  Task<> set_suspended_retention(OrgId org, SandboxId id, std::optional<Duration> retention);
 
   Task<Sandbox> get(OrgId org, SandboxId id);
   // Finds a sandbox in any organisation. Use it only for a caller who has presented one of that

@@ -64,8 +64,15 @@ std::optional<Release> find_own_release(Records& records, const Template& about,
                                         const TemplateRef& ref) {
   if (const auto tag = records.tags.find(about.org_id, about.name, ref.tag))
     return store::referenced(records.releases.find(about.org_id, tag->release_id));
+  // In place of a tag, a reference may have the id of a release, or of a build that made it.
+  std::string digest = ref.digest;
+  if (BuildId::is_valid(ref.tag)) {
+    const auto build = records.builds.find(about.org_id, BuildId::parse(ref.tag));
+    if (build && build->template_name == about.name) digest = build->digest.value_or("");
+  }
   for (const Release& release : records.releases.list(about.org_id, about.name)) {
-    if (!ref.digest.empty() && release.digest.starts_with(ref.digest)) return release;
+    if (release.id.str() == ref.tag || (!digest.empty() && release.digest.starts_with(digest)))
+      return release;
   }
   return std::nullopt;
 }

@@ -40,7 +40,11 @@ std::vector<LogLine> BuildRecords::log(const BuildId& id) {
 }
 
 void BuildRecords::remove_older_than(Time time) {
-  run(db_, "DELETE FROM builds WHERE updated_at < ?1", time);
+  run(db_,
+      "DELETE FROM builds WHERE updated_at < ?1 AND NOT EXISTS (SELECT 1 FROM releases WHERE "
+      "releases.org_id = builds.org_id AND releases.template_name = builds.template_name AND "
+      "releases.digest = builds.digest)",
+      time);
 }
 
 }  // namespace space::store

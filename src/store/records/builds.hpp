@@ -24,7 +24,8 @@ class BuildRecords {
   void save_log(const BuildId& id, const std::vector<LogLine>& log);
   // Returns the build's log. The build must exist.
   std::vector<LogLine> log(const BuildId& id);
-  // Removes the builds that were last updated before `time`.
+  // Removes the builds that were last updated before `time`. A build stays for as long as its
+  // release does, because its id is a name for that release.
   void remove_older_than(Time time);
 
  private:

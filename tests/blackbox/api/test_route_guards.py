@@ -35,6 +35,7 @@ BODIES = {
     r":rollback$": {"snapshot_name": "kept"},
     r":set_timeout$": {"timeout": "1s"},
     r"/(timeout|connect|resume)$": {"timeout": 1},
+    r"/paused-retention$": {"pausedRetentionSeconds": 3600},
     r":fork$": {"count": 1},
     r":rotate$": {"secret": "another"},
     r"/secrets/": {"value": "another"},

@@ -1,5 +1,6 @@
 """The behaviour of E2B's control API that its clients rely on."""
 
+import json
 import ssl
 import urllib.request
 import uuid
@@ -253,3 +254,55 @@ def test_a_volumes_token_stays_in_the_volume(server, make):
     content = f"/volumecontent/{volume['volumeID']}/file?path="
     statuses = [holder.get(content + path).status for path in ("/out/passwd", "/leak", "/in/f")]
     assert statuses == [400, 400, 200]
+
+
+@pytest.mark.parametrize("limit", ["sandboxes", "vcpu"])
+def test_a_full_quota_is_refused_in_the_words_that_clients_wait_on(server, limit):
+    user = server.new_org().get("/auth/v1/me").expect(200)["user"]
+    org = f"/admin/api/v1/orgs/{user['org_id']}"
+    key = {"name": "e2b", "allowed_surfaces": ["ecw"], "user_id": user["id"]}
+    api = server.client(server.api.post(f"{org}/api-keys", key).expect(201)["secret"])
+    server.api.request("PUT", f"{org}/quota", {limit: 1}).expect(200)
+    wanted = {"templateID": "seed", "cpuCount": 1}
+    first = api.post("/v2/sandboxes", wanted).expect(201)["sandboxID"]
+    message = api.post("/v2/sandboxes", wanted).expect(429)["message"]
+    assert "maximum number of concurrent" in message
+    assert f"quota of {limit}" in message
+    api.delete(f"/sandboxes/{first}").expect(204)
+    assert "doesn't exist" in api.get(f"/sandboxes/{first}").expect(404)["message"]
+
+
+def test_each_line_of_the_log_is_json(server, box):
+    logs = control(server).get(f"{box.path}/logs").expect(200)["logs"]
+    assert logs
+    for entry in logs:
+        expected = {"level": "info", "logger": "sandbox", "message": entry["message"]}
+        assert json.loads(entry["line"]) == expected
+
+
+def test_an_old_client_that_asks_for_public_traffic_gets_a_real_host_name(server, make):
+    def domain(box):
+        old = {"User-Agent": "e2b-python-sdk/2.31.0"}
+        return control(server).get(box.path, headers=old).expect(200)["domain"]
+
+    assert domain(make()).startswith("x@")
+    public = make(network={"allowPublicTraffic": True})
+    assert domain(public).startswith("sbx.localhost:")
+    control(server).request("PUT", f"{public.path}/network", {}).expect(204)
+    assert domain(public).startswith("sbx.localhost:")
+
+
+def test_the_retention_of_a_paused_sandbox_can_be_changed(server, make):
+    def retain(box, seconds):
+        body = {"pausedRetentionSeconds": seconds}
+        return control(server).request("PUT", f"{box.path}/paused-retention", body).status
+
+    box = make()
+    for seconds in (3600, None):
+        assert (retain(box, seconds), box.info()["pausedRetentionSeconds"]) == (204, seconds)
+    assert retain(box, -1) == 400
+    assert control(server).request("PUT", f"{box.path}/paused-retention", {}).status == 400
+    assert retain(make(autoPause=True, autoPauseMemory=False), 3600) == 400
+    box.act("pause", 204)
+    assert retain(box, 1) == 204
+    until(lambda: control(server).get(box.path).status == 404, "the deletion")

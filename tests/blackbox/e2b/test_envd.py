@@ -220,3 +220,92 @@ def test_a_command_behaves_as_under_envd(box):
     assert b"".join(pieces(run("echo ${#PROMPT}; printenv a.b", **prompt))) == b"120000\ndotted\n"
     box.call("process.Process/List").expect(200)
     assert pieces(run("echo $PATH", PATH="/opt/venv/bin:/usr/bin"))[0].startswith(b"/opt/venv/bin:")
+
+
+@pytest.fixture(scope="module")
+def things(box):
+    box.output("mkdir -p things/folder; cd things; touch file; ln -s absent dangling")
+
+
+@pytest.mark.parametrize(
+    ("method", "message", "status", "words"),
+    [
+        ("MakeDir", {"path": "things/file"}, 400, "already exists but it is not a directory"),
+        ("MakeDir", {"path": "things/folder"}, 409, "directory already exists"),
+        ("MakeDir", {"path": "things/file/below"}, 400, "not a directory"),
+        ("Stat", {"path": "things/absent"}, 404, "file not found"),
+        ("Stat", {"path": "things/absent"}, 404, "no such file or directory"),
+        ("Stat", {"path": "things/file/below"}, 400, "not a directory"),
+        ("ListDir", {"path": "things/absent"}, 404, "path not found"),
+        ("ListDir", {"path": "things/file"}, 400, "path is not a directory"),
+        ("Move", {"source": "things/absent", "destination": "x"}, 404, "source file not found"),
+        ("CreateWatcher", {"path": "things/absent"}, 404, "not found"),
+        ("CreateWatcher", {"path": "things/file"}, 400, "not a directory"),
+        ("GetWatcherEvents", {"watcherId": "w1"}, 404, "watcher with id w1 not found"),
+    ],
+)
+def test_file_calls_fail_in_envds_words(box, things, method, message, status, words):
+    assert words in box.call(f"{FILES}/{method}", **message).expect(status)["message"]
+
+
+@pytest.mark.parametrize(
+    ("method", "query", "status", "words"),
+    [
+        ("GET", "things/absent", 404, "path 'things/absent' does not exist"),
+        ("GET", "things/folder", 400, "path 'things/folder' is a directory"),
+        ("GET", "things/file/below", 400, "not a directory"),
+        ("GET", "things/file&username=nobody-here", 401, "invalid username"),
+        ("POST", "things/folder", 400, "path is a directory"),
+        ("POST", "things/file/below", 400, "path is a file"),
+        ("POST", "things/file/far/below", 400, "path is a file"),
+    ],
+)
+def test_transfers_fail_in_envds_words(box, things, method, query, status, words):
+    body = b"x" if method == "POST" else None
+    reply = box.envd(
+        method, f"/files?path={query}", body, {"Content-Type": "application/octet-stream"}
+    )
+    assert words in reply.expect(status)["message"]
+
+
+def test_commands_fail_in_envds_words(box):
+    for process, words in [
+        ({"cmd": "true", "cwd": "/absent"}, "cwd '/absent' does not exist"),
+        ({"cmd": "/absent", "cwd": "/tmp"}, "error starting process"),
+    ]:
+        stream = box.stream("process.Process/Start", {"process": process})
+        assert list(stream) == []
+        assert stream.ending["error"]["code"] == "invalid_argument"
+        assert words in stream.ending["error"]["message"]
+    reply = box.call("process.Process/SendSignal", process={"pid": 99999}, signal="SIGNAL_SIGKILL")
+    assert reply.expect(404)["message"] == "process with pid 99999 not found"
+
+
+def test_a_dangling_link_is_listed_with_a_type(box, things):
+    entry = box.call(f"{FILES}/ListDir", path="things").expect(200)["entries"][0]
+    assert (entry["name"], entry["type"], entry["symlinkTarget"]) == (
+        "dangling",
+        "FILE_TYPE_SYMLINK",
+        "/home/user/things/dangling",
+    )
+
+
+def test_a_start_with_the_same_idempotency_key_runs_once(box, make):
+    script = "echo ran >> once; cat once; exit 3"
+    first = list(box.start(script, Idempotency_Key="one"))
+    assert (pieces(first), first[-1]["end"]["exitCode"]) == ([b"ran\n"], 3)
+    assert list(box.start(script, Idempotency_Key="one")) == first
+    assert b"".join(pieces(box.start(script, Idempotency_Key="two"))) == b"ran\nran\n"
+    assert pieces(make().start(script, Idempotency_Key="one")) == [b"ran\n"]
+
+    other = box.start("true", Idempotency_Key="one")
+    assert (list(other), other.ending["error"]["code"]) == ([], "already_exists")
+
+    waiting = "until test -e go; do sleep 0.05; done; echo done"
+    lost = box.start(waiting, Idempotency_Key="three")
+    started = lost.next()
+    lost.connection.close()
+    again = box.start(waiting, Idempotency_Key="three")
+    assert again.next() == started
+    box.output("touch go")
+    assert pieces(again) == [b"done\n"]
