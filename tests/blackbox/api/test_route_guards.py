@@ -47,7 +47,7 @@ BODIES = {
 # Routes that need not refuse another organisation, because their names are scoped to the caller's
 # own organisation. The last pattern only reports that there is no such action.
 BY_OWN_NAME = (
-    r"/uploads/|/files/\{hash\}|/templates/\{name\}/builds$|^POST .*v1/sandboxes/\{sandbox\}$"
+    r"/uploads/|/files/\{hash\}|v1/templates/\{name\}/builds$|^POST .*v1/sandboxes/\{sandbox\}$"
 )
 # Values for the path parameters that no organisation owns. Every other parameter must name one of
 # the victim's resources.

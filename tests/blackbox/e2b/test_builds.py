@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import sqlite3
 import subprocess
 import uuid
 from pathlib import Path
@@ -79,6 +80,27 @@ def test_an_unknown_template_or_tag_is_refused_in_e2bs_words(server, ids):
             api.post("/templates/tags", {"target": reference, "tags": ["x"]}),
         ):
             assert reply.expect(404)["message"] == message
+
+
+@pytest.mark.one_machine("it edits SQLite's file")
+def test_a_builds_id_lasts_as_long_as_its_release(new_server):
+    server = new_server().start()
+    kept = build(server, "old", "true")
+    failed = build(server, "old", "false", ends="error")
+    lost = build(server, "older", "true")
+    server.kill()
+    with contextlib.closing(sqlite3.connect(server.data_dir / "space.db")) as database, database:
+        database.execute("UPDATE builds SET updated_at = 1")
+        # Version 0.1 dropped the record of a build after a week, and kept its release.
+        database.execute("DELETE FROM builds WHERE id = ?", [lost])
+    api = control(server.start())
+    until(lambda: api.get(f"/templates/old/builds/{failed}/status").status == 404, "the purge")
+    shown = {
+        name: api.get(f"/templates/{name}/tags").json[0]["buildID"] for name in ("old", "older")
+    }
+    assert shown["old"] == kept
+    for name, build_id in shown.items():
+        api.post("/sandboxes", {"templateID": f"{name}:{build_id}"}).expect(201)
 
 
 def shadow_tools():
