@@ -17,7 +17,7 @@ from pathlib import Path
 
 import images
 import rig
-from space._trials.images import Image, template_of
+from space._trials.images import Image, release_of
 from space._trials.machine import Command, Machine
 from space._trials.trial import Size, Trial, policy_for
 
@@ -28,8 +28,8 @@ Runner = Callable[[Path, str], Awaitable[None]]
 
 
 async def on_space(home: Path, image: str) -> None:
-    template = await template_of(Image.named(image).as_sandbox())
-    trial = await Trial.begin(template, Size(), policy_for([]), {})
+    release = await release_of(Image.named(image).as_sandbox())
+    trial = await Trial.begin(release.reference, Size(), policy_for([]), {})
     machine = Machine(trial.sandbox)
     await machine.upload(home / "task", "/task")
     for argv in COMMANDS:

@@ -78,7 +78,7 @@ std::vector<gid_t> groups_of(const std::string& name, gid_t primary) {
 std::optional<gid_t> find_group(const std::string& name) {
   if (const auto gid = name == "root" ? 0 : parse_number<gid_t>(name);
       gid && *gid != static_cast<gid_t>(-1))
-    return *gid;
+    return gid;
   const auto database = open_database(Database::groups);
   while (const group* entry = database ? ::fgetgrent(database.get()) : nullptr) {
     if (name == entry->gr_name) return entry->gr_gid;

@@ -12,7 +12,7 @@ FROM template://seed
 USER root
 COPY --from=maker /tmp/made /made
 WORKDIR /app
-ENTRYPOINT ["sh", "-c", "echo entered > /entered; exec \\"$@\\"", "sh"]
+ENTRYPOINT ["sh", "-c", "echo $WORD > /entered; exec \\"$@\\"", "sh"]
 """
 
 
@@ -54,7 +54,7 @@ def test_dockerfiles_images_sizes_and_network_modes(server, registry, tmp_path):
         tasks / "stages",
         "echo $(cat /made /entered) $PWD",
         "made entered /app",
-        "",
+        'env = {WORD = "entered"}',
         {"Dockerfile": STAGES},
     )
     prebuilt = f'docker_image = "{registry.host}/tools:1"\nworkdir = "/work"\nenv = {{A = "b"}}'
@@ -78,6 +78,9 @@ def test_a_compose_task_with_no_network(registry, tmp_path):
 services:
   main:
     depends_on: {{site: {{condition: service_healthy}}}}
+  once:
+    image: {registry.host}/tools:1
+    command: "true"
   site:
     image: {registry.host}/tools:1
     command: httpd -f -h /www
@@ -99,7 +102,20 @@ services:
 def test_a_fault_of_the_platform_is_an_error_and_not_a_reward(tmp_path):
     files = {"Dockerfile": "FROM template://seed"}
     add_task(tmp_path / "tasks/vast", "true", "", "memory_mb = 99999999", files)
-    assert outcomes(tmp_path, NATIVE)["vast"][0].startswith("InvalidRequestError")
+    assert outcomes(tmp_path, NATIVE)["vast"][0].startswith("RuntimeRequestError")
+
+
+def test_an_agent_that_runs_out_of_time_leaves_its_server_for_the_verifier(tmp_path):
+    task, files = tmp_path / "tasks/slow", {"Dockerfile": "FROM template://seed"}
+    add_task(
+        task, "setsid sleep 777 >/dev/null 2>&1 & sleep 600", "", "[agent]\ntimeout_sec = 8", files
+    )
+    (task / "tests/test.sh").write_text(
+        "#!/bin/sh\npgrep -cf 'slee[p] 777' > /logs/verifier/reward.txt"
+    )
+    assert outcomes(tmp_path, NATIVE)["slow"][0].startswith("AgentTimeoutError")
+    (result,) = tmp_path.glob("jobs/*/*/result.json")
+    assert json.loads(result.read_text())["verifier_result"]["rewards"] == {"reward": 1}
 
 
 def test_through_e2bs_api(tmp_path):

@@ -76,7 +76,8 @@ void frames(std::string_view input) {
                        PrepareFreeze, SetClock, MergeIntoParent, Stat, FileEntry, List, ReadFile,
                        WriteFile, Proceed, MakeFolder, Remove, Rename, Watch, FileEvent,
                        TrackChanges, ListChanges, ChangedFile, Tracking, Survey, PollWatch,
-                       SetOwnership, StopContainers, AwaitContainers, RestartedContainer>(channel);
+                       SetOwnership, StopContainers, AwaitContainers, protocol::RestartedContainer>(
+        channel);
   });
 }
 

@@ -206,7 +206,7 @@ def test_every_admin_operation(server, admin):
     call.values["pool_id"] = call("putWarmPool", pool | {"target_ready_slots": 0})["id"]
     call("putTemplatePool", {"target_count": 0})
     call(
-        "putWarmPoolPolicy", pool | {"memory_mib": 2048, "min_ready_slots": 0, "max_ready_slots": 0}
+        "putWarmPoolPolicy", pool | {"memory_mib": 768, "min_ready_slots": 0, "max_ready_slots": 0}
     )
     call("updateBaseSnapshotPolicy", {"ensure_base_snapshot": False})
     call.each(

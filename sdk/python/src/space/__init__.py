@@ -33,6 +33,7 @@ from .models import (
     FileInfo,
     Output,
     Port,
+    Release,
     Result,
     SandboxInfo,
 )
@@ -60,6 +61,7 @@ __all__ = [
     "Port",
     "Process",
     "QuotaExceededError",
+    "Release",
     "Result",
     "Sandbox",
     "SandboxInfo",

@@ -1,10 +1,13 @@
 """Harbor's environment on SPACE: `harbor run --env space.harbor:SpaceEnvironment`."""
 
 import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from harbor.environments.base import BaseEnvironment, ExecResult
+import yaml
+from harbor.environments.base import BaseEnvironment, ExecResult, SandboxBuildFailedError
 from harbor.environments.capabilities import (
     EnvironmentCapabilities,
     EnvironmentResourceCapabilities,
@@ -18,14 +21,32 @@ from harbor.environments.definition import (
 from harbor.environments.docker.compose_env import legacy_log_mount_env_vars
 from harbor.models.task.config import NetworkMode
 
-from . import ConfigurationError, NetworkPolicy, Output
+from . import BuildError, ConfigurationError, NetworkPolicy, Output, SpaceError
 from ._settings import Settings
 from ._trials import compose
-from ._trials.images import Image, template_of
+from ._trials.images import Image, release_of
 from ._trials.machine import Command, Machine
 from ._trials.trial import Size, Trial, policy_for
 
 _MAIN = "main"
+_WAIT = ["sh", "-c", "sleep infinity"]  # The command that Harbor gives the main container.
+_SIDECAR_MEMORY_MIB = 2048  # A task's size is that of its main container alone.
+
+
+class RuntimeRequestError(SpaceError):
+    """A fault of the platform. Harbor knows errors by name, and grades no trial that has this."""
+
+
+@asynccontextmanager
+async def _reporting_faults() -> AsyncIterator[None]:
+    try:
+        yield
+    except BuildError as error:
+        raise SandboxBuildFailedError(str(error)) from error
+    except compose.ContainerExitedError:
+        raise
+    except SpaceError as error:
+        raise RuntimeRequestError(str(error), code=error.code, details=error.details) from error
 
 
 class SpaceEnvironment(BaseEnvironment):
@@ -67,15 +88,16 @@ class SpaceEnvironment(BaseEnvironment):
             docker_compose=True,
         )
 
+    @_reporting_faults()
     async def start(self, force_build: bool) -> None:
         memory_mib = self._effective_memory_mb
         if self._uses_compose:
             template, env = compose.TEMPLATE, None
-            memory_mib = memory_mib and memory_mib + compose.DAEMON_MEMORY_MIB
+            memory_mib = memory_mib and memory_mib + self._memory_beside_main()
         else:
             image = Image.of_service(self._main_service(force_build), self.environment_dir)
-            template = await template_of(image.as_sandbox(), force=force_build)
-            env = self._startup_env()
+            release = await release_of(image.as_sandbox(), force=force_build)
+            template, env = release.reference, self._startup_env()
         self._trial = await Trial.begin(
             template,
             Size(self._effective_cpus, memory_mib, self._effective_storage_mb),
@@ -87,6 +109,7 @@ class SpaceEnvironment(BaseEnvironment):
             await self._start_project(self._trial, force_build)
         else:
             self._machines = {_MAIN: Machine(self._trial.sandbox)}
+            await self._trial.run_entrypoint(release, _WAIT)
         if workdir := self.task_env_config.workdir:
             await self._machine().run(Command(["mkdir", "-p", "--", workdir], user="root"))
         await self.ensure_dirs(self._mount_targets(writable_only=True))
@@ -128,9 +151,11 @@ class SpaceEnvironment(BaseEnvironment):
             return await self.exec(command, cwd, env, timeout_sec, user)
         return await self._run(service, ["sh", "-c", command], cwd, env, timeout_sec, user)
 
+    @_reporting_faults()
     async def upload_file(self, source_path: Path | str, target_path: str) -> None:
         await self._machine().upload(Path(source_path), target_path)
 
+    @_reporting_faults()
     async def upload_dir(self, source_dir: Path | str, target_dir: str) -> None:
         await self._machine().upload(Path(source_dir), target_dir)
 
@@ -140,16 +165,19 @@ class SpaceEnvironment(BaseEnvironment):
     async def download_dir(self, source_dir: str, target_dir: Path | str) -> None:
         await self.service_download_dir(source_dir, target_dir)
 
+    @_reporting_faults()
     async def service_download_file(
         self, source_path: str, target_path: Path | str, *, service: str | None = None
     ) -> None:
         await self._machine(service).download(source_path, Path(target_path))
 
+    @_reporting_faults()
     async def service_download_dir(
         self, source_dir: str, target_dir: Path | str, *, service: str | None = None
     ) -> None:
         await self._machine(service).download_folder(source_dir, Path(target_dir))
 
+    @_reporting_faults()
     async def stop_service(self, service: str) -> None:
         container = self._machine(service)
         if isinstance(container, compose.Container):
@@ -165,6 +193,11 @@ class SpaceEnvironment(BaseEnvironment):
         own = self.environment_dir / COMPOSE_FILE_NAME
         return [*[own] * own.exists(), *self.extra_docker_compose_paths]
 
+    def _memory_beside_main(self) -> int:
+        documents = (yaml.safe_load(file.read_bytes()) or {} for file in self._compose_files())
+        sidecars = {name for each in documents for name in each.get("services") or ()} - {_MAIN}
+        return compose.DAEMON_MEMORY_MIB + _SIDECAR_MEMORY_MIB * len(sidecars)
+
     def _validate_definition(self) -> None:
         require_agent_environment_definition(
             self.environment_dir,
@@ -172,6 +205,7 @@ class SpaceEnvironment(BaseEnvironment):
             extra_docker_compose_paths=self.extra_docker_compose_paths,
         )
 
+    @_reporting_faults()
     async def _apply_network_policy(self, network_policy: Any) -> None:
         await self._machine().sandbox.network.set_policy(_policy(network_policy))
 
@@ -188,7 +222,7 @@ class SpaceEnvironment(BaseEnvironment):
 
     async def _start_project(self, trial: Trial, force_build: bool) -> None:
         main = self._main_service(force_build) | {
-            "command": ["sh", "-c", "sleep infinity"],
+            "command": _WAIT,
             "environment": self._startup_env(),
             # Other services may mount these folders too.
             "volumes": [f"{path}:{path}" for path in self._mount_targets(writable_only=True)],
@@ -208,6 +242,7 @@ class SpaceEnvironment(BaseEnvironment):
             trial.sandbox, self.environment_dir, documents, env, force_build=force_build
         )
 
+    @_reporting_faults()
     async def _run(
         self,
         service: str,
@@ -224,7 +259,10 @@ class SpaceEnvironment(BaseEnvironment):
                 await listener(output.text, output.stream)
 
         name = None if user is None else str(user)
-        command = Command(argv, cwd, env or {}, name, timeout or None, on_output=on_output)
+        # An agent that runs out of time is still graded, with the servers that it has started.
+        command = Command(
+            argv, cwd, env or {}, name, timeout or None, on_output=on_output, outlives_caller=True
+        )
         result = await self._machine(service).run(command)
         if result.cause == "timeout":
             raise RuntimeError(f"Command timed out after {timeout} seconds")  # As under Docker.

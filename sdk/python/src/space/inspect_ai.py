@@ -3,6 +3,8 @@
 import errno
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -14,13 +16,14 @@ from inspect_ai.util import (
     SandboxEnvironment,
     SandboxEnvironmentLimits,
     SandboxTimeoutError,
+    SandboxUnavailableError,
     is_dockerfile,
     sandboxenv,
 )
 
 from . import AsyncClient, AsyncSandbox
 from ._trials import compose
-from ._trials.images import Image, forget_templates, template_of, variables
+from ._trials.images import Image, forget_templates, release_of, variables
 from ._trials.machine import Command, Machine
 from ._trials.project import Project
 from ._trials.trial import Trial, policy_for
@@ -52,7 +55,7 @@ class SpaceSandboxEnvironment(SandboxEnvironment):
     async def task_init(cls, task_name: str, config: Any) -> None:
         """Builds ahead, so that a broken Dockerfile stops the task and not each of its samples."""
         if only := (project := _project_of(config)).only_service():
-            await template_of(Image.of_service(only[1], project.folder).as_sandbox())
+            await release_of(Image.of_service(only[1], project.folder).as_sandbox())
 
     @classmethod
     async def sample_init(
@@ -61,18 +64,18 @@ class SpaceSandboxEnvironment(SandboxEnvironment):
         project = _project_of(config)
         template, env = compose.TEMPLATE, None
         if only := project.only_service():
-            template = await template_of(Image.of_service(only[1], project.folder).as_sandbox())
-            env = variables(only[1].get("environment"))
+            release = await release_of(Image.of_service(only[1], project.folder).as_sandbox())
+            template, env = release.reference, variables(only[1].get("environment"))
         network = policy_for(None if project.reaches_out() else [])
         labels = _LABEL | {"task": task_name}
         trial = await Trial.begin(template, project.size(), network, labels, env)
         cls._open.add(trial)
         try:
-            machines = (
-                {only[0]: Machine(trial.sandbox)}
-                if only
-                else await _start_project(trial, project, metadata)
-            )
+            if only:
+                await trial.run_entrypoint(release, ["tail", "-f", "/dev/null"])
+                machines = {only[0]: Machine(trial.sandbox)}
+            else:
+                machines = await _start_project(trial, project, metadata)
         except BaseException:
             await cls._end(trial)
             raise
@@ -120,10 +123,13 @@ class SpaceSandboxEnvironment(SandboxEnvironment):
         timeout_retry: bool = True,
         concurrency: bool = True,
     ) -> ExecResult[str]:
+        if any("\0" in word for word in cmd):
+            raise ValueError("embedded null byte")  # Inspect tells the model of these very words.
         data = input.encode() if isinstance(input, str) else input
         limit = SandboxEnvironmentLimits.MAX_EXEC_OUTPUT_SIZE
         command = Command(cmd, cwd, env or {}, user, timeout or None, data, limit)
-        result = await self._machine.run(command)
+        with _blaming_the_task():
+            result = await self._machine.run(command)
         if result.cause == "timeout":
             raise SandboxTimeoutError(
                 f"Command timed out after {timeout} seconds",
@@ -139,13 +145,15 @@ class SpaceSandboxEnvironment(SandboxEnvironment):
         self, file: str, contents: str | bytes, *, user: str | None = None
     ) -> None:
         data = contents.encode() if isinstance(contents, str) else contents
-        await self._machine.write(file, data, user)
+        with _blaming_the_task():
+            await self._machine.write(file, data, user)
 
     async def read_file(
         self, file: str, text: bool = True, *, user: str | None = None
     ) -> str | bytes:
         limit = SandboxEnvironmentLimits.MAX_READ_FILE_SIZE
-        data = await self._machine.read(file, user, limit)
+        with _blaming_the_task():
+            data = await self._machine.read(file, user, limit)
         if len(data) > limit:
             raise OutputLimitExceededError(SandboxEnvironmentLimits.MAX_READ_FILE_SIZE_STR, None)
         return data.decode() if text else data
@@ -156,6 +164,15 @@ class SpaceSandboxEnvironment(SandboxEnvironment):
         if isinstance(machine, compose.Container):
             command = f"space ssh {machine.sandbox.id} -- -t docker exec -it {machine.id} sh"
         return SandboxConnection(type="space", command=command)
+
+
+@contextmanager
+def _blaming_the_task() -> Iterator[None]:
+    """Inspect reports this error to the model, and goes on to score the sample."""
+    try:
+        yield
+    except compose.ContainerExitedError as error:
+        raise SandboxUnavailableError(str(error)) from error
 
 
 def _project_of(config: Any) -> Project:

@@ -112,3 +112,16 @@ class Port:
     port: int
     visibility: str
     url: str
+
+
+@dataclass(frozen=True)
+class Release:
+    """One version of a template. A create takes its `reference` as the template."""
+
+    template_name: str
+    reference: str
+    tags: list[str]
+    user: str
+    entrypoint: list[str]
+    cmd: list[str]
+    created_at: datetime

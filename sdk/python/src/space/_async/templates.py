@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping
 from typing import IO, Any
 
 from .._settings import LONGEST_WAIT_SECONDS
-from .._wire import present, segment
+from .._wire import parse, present, segment
 from ..errors import BuildError, NotFoundError
+from ..models import Release
 from ..policy import AnyPolicy, document_of
 from .api import AsyncApi
 
@@ -19,12 +20,13 @@ class AsyncTemplates:
     def __init__(self, api: AsyncApi) -> None:
         self._api = api
 
-    async def exists(self, name: str) -> bool:
-        """Returns whether the template has a release to start from."""
+    async def releases(self, name: str) -> list[Release]:
+        """Lists a template's releases, newest first. A template that does not exist has none."""
         try:
-            return bool((await self._api.call("GET", _path(name)))["variants"])
+            found = await self._api.call("GET", _path(name))
         except NotFoundError:
-            return False
+            return []
+        return [parse(Release, each) for each in found["variants"]]
 
     async def build(
         self,

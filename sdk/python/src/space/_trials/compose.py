@@ -5,6 +5,7 @@ import json
 import os
 import posixpath
 import re
+import time
 import uuid
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -13,17 +14,22 @@ from pathlib import Path
 from typing import Any
 
 from .. import AsyncSandbox, Result, SpaceError, UnavailableError
-from .images import Image, template_of
+from .images import Image, release_of
 from .machine import Command, Machine, file_error
 
 TEMPLATE = "docker"
 DAEMON_MEMORY_MIB = 512
+_LONGEST_START_SECONDS = 1800
 _PROJECT = "/var/lib/trial"
 _MARK = "SPACE_COMMAND_ID"
 
 
 class ComposeError(SpaceError):
     """A task's Compose project is wrong, or did not come up."""
+
+
+class ContainerExitedError(SpaceError):
+    """A container has stopped although Docker is well, so the task has most likely ended it."""
 
 
 async def bring_up(
@@ -42,13 +48,17 @@ async def bring_up(
     host = Machine(sandbox)
     # At the same path, the project's paths mean the same here and in the sandbox.
     folder = folder.resolve()
-    await host.upload(folder, str(folder))
+    whole_text = "\n".join(documents)
+    # The folder may hold logs, data and keys, so only what the project refers to is copied.
+    has_parts = re.search(r"\b(env_file|extends|include|label_file)\b", whole_text)
+    await host.files("root").mkdir(str(folder))
+    await _copy_in(host, [folder] if has_parts else [folder / ".env"] * ("$" in whole_text))
     flags = ["docker", "compose", "--project-name=trial", f"--project-directory={folder}"]
     for number, text in enumerate(documents):
         await host.write(f"{_PROJECT}/{number}.yaml", text.encode(), "root")
         flags.append(f"--file={_PROJECT}/{number}.yaml")
     # Compose would see all our variables. The sandbox gets only those that the project names.
-    named = set(re.findall(r"\$\{?(\w+)", "\n".join(documents))) - {"PATH"}
+    named = set(re.findall(r"\$\{?(\w+)", whole_text)) - {"PATH"}
     env = {name: os.environ[name] for name in named if name in os.environ} | dict(env)
 
     async def compose(*arguments: str) -> str:
@@ -57,30 +67,63 @@ async def bring_up(
             raise ComposeError(f"docker compose {arguments[0]} failed: {result.stderr[-4000:]}")
         return result.stdout
 
-    services: dict[str, Any] = json.loads(await compose("config", "--format=json"))["services"]
+    project = json.loads(await compose("config", "--format=json"))
+    services: dict[str, Any] = project["services"]
+    own = [
+        path
+        for path in _mounted_paths(project)
+        if path.is_relative_to(folder) or os.path.relpath(path, folder) in whole_text
+    ]
+    await _copy_in(host, own)
     # A service may name the image that another one builds.
     built = {each["image"]: each for each in services.values() if {"build", "image"} <= set(each)}
     images = {
         name: Image.of_service(each if "build" in each else built.get(each["image"], each), folder)
         for name, each in services.items()
     }
-    wanted = (template_of(image, force=force_build) for image in images.values())
-    templates = dict(zip(images, await asyncio.gather(*wanted), strict=True))
+    releases = await asyncio.gather(*(release_of(it, force=force_build) for it in images.values()))
+    templates = {name: it.template_name for name, it in zip(images, releases, strict=True)}
     await asyncio.gather(*(sandbox.load_image(each, name=each) for each in {*templates.values()}))
     loaded = {name: {"image": each, "pull_policy": "never"} for name, each in templates.items()}
     await host.write(f"{_PROJECT}/images.json", json.dumps({"services": loaded}).encode(), "root")
     flags.append(f"--file={_PROJECT}/images.json")
-    await compose("up", "--detach", "--wait", "--no-build")
-    listed = await compose("ps", "--all", "--format={{.Service}} {{.ID}}")
-    found = dict(line.split() for line in listed.splitlines())
-    return {name: Container(sandbox, found[name], services[name]) for name in found}
+    await compose("up", "--detach", "--no-build")
+    # `up --wait` would fail for a service that does its work and exits with 0.
+    deadline = time.monotonic() + _LONGEST_START_SECONDS
+    while True:
+        listed = (await compose("ps", "--all", "--format=json")).splitlines()
+        states = [json.loads(line) for line in listed]
+        if broken := [it for it in states if it["ExitCode"] or it["Health"] == "unhealthy"]:
+            log = await compose("logs", "--tail=30", broken[0]["Service"])
+            raise ComposeError(
+                f"{broken[0]['Service']} did not start: {broken[0]['Status']}\n{log}"
+            )
+        running = [each for each in states if each["State"] == "running"]
+        if all(each["Health"] != "starting" for each in running):
+            return {each["Service"]: Container(sandbox, each["ID"]) for each in running}
+        if time.monotonic() > deadline:
+            raise ComposeError(f"the services were not healthy within {_LONGEST_START_SECONDS} s")
+        await asyncio.sleep(0.25)
+
+
+def _mounted_paths(project: Mapping[str, Any]) -> set[Path]:
+    mounts = [mount for each in project["services"].values() for mount in each.get("volumes", [])]
+    given = [*project.get("configs", {}).values(), *project.get("secrets", {}).values()]
+    return {Path(mount["source"]) for mount in mounts if mount["type"] == "bind"} | {
+        Path(each["file"]) for each in given if "file" in each
+    }
+
+
+async def _copy_in(host: Machine, paths: Sequence[Path]) -> None:
+    for path in paths:
+        if path.exists():
+            await host.upload(path, str(path))
 
 
 class Container(Machine):
-    def __init__(self, sandbox: AsyncSandbox, container: str, service: Mapping[str, Any]) -> None:
+    def __init__(self, sandbox: AsyncSandbox, container: str) -> None:
         super().__init__(sandbox)
         self.id = container
-        self.service = service
         self._host = Machine(sandbox)
         self._working_folder: str | None = None
 
@@ -147,7 +190,8 @@ class Container(Machine):
         try:
             result = await self._host.run(outside)
         except asyncio.CancelledError:
-            await asyncio.shield(self._kill(mark))
+            if not command.outlives_caller:
+                await asyncio.shield(self._kill(mark))
             raise
         if result.cause == "timeout":
             await self._kill(mark)
@@ -155,7 +199,8 @@ class Container(Machine):
         if not result.ok and "daemon" in result.stderr[:100]:
             state = await self._docker("inspect", "--format={{.State.Running}}", self.id)
             if state.stdout.strip() != "true":
-                raise UnavailableError(f"a container of the trial has gone: {result.stderr}")
+                kind = ContainerExitedError if state.ok else UnavailableError
+                raise kind(f"a container of the trial has gone: {result.stderr}")
         return result
 
     # Killing `docker exec` leaves its command running.

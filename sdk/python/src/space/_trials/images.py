@@ -13,12 +13,9 @@ from typing import IO, Any, Self
 
 from docker.utils.build import PatternMatcher
 
-from .. import AsyncClient, BuildError
+from .. import AsyncClient, BuildError, Release
 
 _log = logging.getLogger("space")
-# The frameworks run an image's ENTRYPOINT with a command that only waits, and ignore its health
-# check. Docker starts commands in / if the image has no WORKDIR, where we would choose the home.
-_AS_A_CONTAINER = '\n\nWORKDIR .\nHEALTHCHECK NONE\nCMD ["sh", "-c", "exec tail -f /dev/null"]\n'
 
 
 @dataclass(frozen=True)
@@ -30,7 +27,6 @@ class Image:
     context: Path | None = None
     build_args: tuple[tuple[str, str], ...] = ()
     target: str | None = None
-    starts: bool = False
     ignored: tuple[str, ...] = ()  # The rules of its .dockerignore.
 
     @classmethod
@@ -46,6 +42,8 @@ class Image:
     @classmethod
     def of_service(cls, service: Mapping[str, Any], folder: Path) -> Self:
         """Returns the image of a Compose service, whose relative paths start at `folder`."""
+        if "build" not in service and service.get("x-local"):
+            raise BuildError(f"{service['image']} is only in your own Docker: give it a `build`")
         if "build" not in service:
             return cls.named(service["image"])
         build = service["build"]
@@ -62,8 +60,8 @@ class Image:
     def as_sandbox(self) -> Self:
         """Returns the image that behaves as a whole sandbox as this one does as a container."""
         stage = f"\n\nFROM {self.target}" if self.target else ""
-        text = self.dockerfile + stage + _AS_A_CONTAINER
-        return replace(self, dockerfile=text, target=None, starts=True)
+        # Docker starts commands in / if the image has no WORKDIR, where we would choose the home.
+        return replace(self, dockerfile=f"{self.dockerfile}{stage}\n\nWORKDIR .\n", target=None)
 
 
 def _rules_in(*candidates: Path) -> tuple[str, ...]:
@@ -83,19 +81,17 @@ def variables(given: Mapping[str, object] | list[str] | None) -> dict[str, str]:
 
 
 # A context may change during a run, as when logs are written into it. It is read only once.
-_templates: dict[tuple[asyncio.AbstractEventLoop, Image], asyncio.Task[str]] = {}
+_templates: dict[tuple[asyncio.AbstractEventLoop, Image], asyncio.Task[Release]] = {}
 
 
-async def template_of(image: Image, *, force: bool = False) -> str:
-    """Returns the name of the image's template. `force` rebuilds it once in each run."""
+async def release_of(image: Image, *, force: bool = False) -> Release:
+    """Returns the image's release. `force` rebuilds it once in each run."""
     key = asyncio.get_running_loop(), image
     if key not in _templates:
         _templates[key] = asyncio.create_task(_provide(image, force))
     try:
         # The other trials still want it if this one is cancelled.
         return await asyncio.shield(_templates[key])
-    except BuildError:
-        raise  # It would fail again for each of the other trials.
     except Exception:
         _templates.pop(key, None)
         raise
@@ -106,14 +102,12 @@ def forget_templates() -> None:
     _templates.clear()
 
 
-async def _provide(image: Image, force: bool) -> str:
+async def _provide(image: Image, force: bool) -> Release:
     name = await asyncio.to_thread(_name_of, image)
     async with AsyncClient() as client:
         templates = client.templates
-        if not force and await templates.exists(name):
-            return name
         await templates.wait(name, on_log=_log.debug)  # Another process may be building it.
-        if force or not await templates.exists(name):
+        if force or not await templates.releases(name):
             _log.info("building the template %s", name)
             with tempfile.TemporaryFile() as archive:
                 if image.context:
@@ -124,11 +118,10 @@ async def _provide(image: Image, force: bool) -> str:
                     context=archive if image.context else None,
                     build_args=dict(image.build_args),
                     target=image.target,
-                    start=image.starts,
                     force=force,
                     on_log=_log.debug,
                 )
-    return name
+        return next(each for each in await templates.releases(name) if "latest" in each.tags)
 
 
 def _name_of(image: Image) -> str:

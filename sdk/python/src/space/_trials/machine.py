@@ -12,7 +12,7 @@ import tarfile
 import tempfile
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -43,6 +43,7 @@ class Command:
     input: bytes | None = None
     keep_bytes: int = 256 << 20  # Of the end of each stream.
     on_output: Callable[[Output], Awaitable[None]] | None = None
+    outlives_caller: bool = False  # Whether it runs on if its caller is cancelled.
 
 
 def file_error(message: str, path: str) -> OSError | None:
@@ -62,7 +63,11 @@ class Machine:
         if command.input is None:
             return await self._run(command)
         async with self.scratch_file() as path:
-            await self.files(command.user).write(path, command.input, mode=0o600)
+            try:
+                with _as_os_error(path):
+                    await self.files(command.user).write(path, command.input, mode=0o600)
+            except OSError as error:  # The task has filled the disk, say.
+                return Result(126, "exit", b"", f"cannot pass input: {error}\n".encode(), False)
             argv = ["/bin/sh", "-c", 'exec "$@" < "$0"', path, *command.argv]
             return await self._run(replace(command, argv=argv))
 
@@ -119,7 +124,11 @@ class Machine:
             if (exit_code := _exit_code_for(error, command)) is None:
                 raise
             return Result(exit_code, "exit", b"", f"{error}\n".encode(), False)
-        async with process:
+        async with AsyncExitStack() as cleanup:
+            if command.outlives_caller:
+                cleanup.push_async_callback(process.detach)
+            else:
+                await cleanup.enter_async_context(process)
             async for output in process:
                 kept[output.stream] += output.data
                 del kept[output.stream][: -command.keep_bytes]

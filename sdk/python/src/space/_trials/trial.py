@@ -17,6 +17,7 @@ from .. import (
     NetworkPolicy,
     NotFoundError,
     QuotaExceededError,
+    Release,
     SpaceError,
 )
 
@@ -95,6 +96,11 @@ class Trial:
                 return cls(sandbox, lease_seconds)
             pause = min(pause * 2 + 0.1, _LONGEST_PAUSE_SECONDS)
             await asyncio.sleep(pause * random.uniform(0.5, 1))
+
+    async def run_entrypoint(self, release: Release, command: Sequence[str]) -> None:
+        """Starts what a container of this image would start, which may be the task's services."""
+        if release.entrypoint:
+            await self.sandbox.start([*release.entrypoint, *command])
 
     async def end(self) -> None:
         """Deletes the sandbox, even if the caller is cancelled meanwhile."""
