@@ -1,11 +1,13 @@
 """E2B's desktop SDK, on the system template `desktop`."""
 
+import contextlib
 import struct
 from urllib.parse import urlsplit
 
 import httpx
 import pytest
 import websocket
+from e2b import CommandExitException
 from e2b_desktop import Sandbox
 
 from harness import TIMEOUT, until
@@ -32,8 +34,13 @@ def test_a_launched_program_takes_keys_also_after_a_pause(desktop):
             "Terminal" in desktop.commands.run("xdotool getwindowfocus getwindowname; true").stdout
         )
 
+    def windows():
+        # xdotool fails if a window closes while it searches.
+        with contextlib.suppress(CommandExitException):
+            return desktop.get_application_windows("xfce4-terminal")
+
     until(has_focus, "the terminal")
-    assert desktop.get_application_windows("xfce4-terminal")
+    until(windows, "its window")
     desktop.pause()
     desktop.connect()
     desktop.left_click(300, 200)

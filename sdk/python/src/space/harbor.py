@@ -1,5 +1,6 @@
 """Harbor's environment on SPACE: `harbor run --env space.harbor:SpaceEnvironment`."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -259,13 +260,13 @@ class SpaceEnvironment(BaseEnvironment):
                 await listener(output.text, output.stream)
 
         name = None if user is None else str(user)
-        # An agent that runs out of time is still graded, with the servers that it has started.
-        command = Command(
-            argv, cwd, env or {}, name, timeout or None, on_output=on_output, outlives_caller=True
-        )
-        result = await self._machine(service).run(command)
-        if result.cause == "timeout":
-            raise RuntimeError(f"Command timed out after {timeout} seconds")  # As under Docker.
+        # As under Docker, a timeout only ends the wait. An agent that runs out of time is still
+        # graded, with the servers that it has started.
+        command = Command(argv, cwd, env or {}, name, on_output=on_output, outlives_caller=True)
+        try:
+            result = await asyncio.wait_for(self._machine(service).run(command), timeout or None)
+        except TimeoutError:
+            raise RuntimeError(f"Command timed out after {timeout} seconds") from None
         return ExecResult(stdout=result.stdout, stderr=result.stderr, return_code=result.exit_code)
 
 
