@@ -9,5 +9,5 @@ from langchain_tests.integration_tests import SandboxIntegrationTests
 class TestLangChain(SandboxIntegrationTests):
     @pytest.fixture(scope="class")
     def sandbox(self, server):
-        with e2b.Sandbox.create("seed", timeout=900) as sandbox:
+        with e2b.Sandbox.create("base", timeout=900) as sandbox:
             yield E2BSandbox(sandbox=sandbox)

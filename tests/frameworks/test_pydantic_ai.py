@@ -16,6 +16,15 @@ class TestPydanticAi(WorkspaceBackendSuite):
         for sandbox in server.sandboxes():
             sandbox.delete()
 
+    # The suite itself names these two as cases that E2B fails.
+    @pytest.fixture
+    def can_detect_exit_with_inherited_output_pipes(self):
+        return False
+
+    @pytest.fixture
+    def filesystem_honors_shell_permissions(self):
+        return False
+
     @pytest.fixture
     def attach_backend(self):
         return lambda ref: E2BSandboxBackend(ref=ref)

@@ -195,6 +195,9 @@ class Container(Machine):
             raise
         if result.cause == "timeout":
             await self._kill(mark)
+        if result.exit_code == 126 and result.stdout.strip() == "no users found":
+            said = f"the container has no user {command.user}\n"  # Docker does not say which.
+            return replace(result, stdout_bytes=b"", stderr_bytes=said.encode())
         # A command could print the same words, so Docker is asked.
         if not result.ok and "daemon" in result.stderr[:100]:
             state = await self._docker("inspect", "--format={{.State.Running}}", self.id)
