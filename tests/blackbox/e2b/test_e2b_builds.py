@@ -113,6 +113,7 @@ def shadow_tools():
     )
 
 
+@pytest.mark.one_machine("its registry is on loopback")
 @pytest.mark.parametrize("step", ["useradd -U -u 1000 dev", "useradd -U dev"])
 def test_the_default_account_leaves_the_usual_ids_free(server, make, tmp_path, step):
     layers = [images.busybox(), images.tar_of(images.folder("home")), shadow_tools()]
