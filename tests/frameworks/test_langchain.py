@@ -6,6 +6,7 @@ from langchain_e2b import E2BSandbox
 from langchain_tests.integration_tests import SandboxIntegrationTests
 
 
+@pytest.mark.anyio
 class TestLangChain(SandboxIntegrationTests):
     @pytest.fixture(scope="class")
     def sandbox(self, server):
