@@ -13,9 +13,13 @@ def test_sandboxes_spread_over_the_nodes_and_the_nodes_count_them(cluster, api):
     sandboxes = [cluster.create_on(worker) for worker in cluster.workers]
     for worker in cluster.workers:
         cluster.until_node(worker, sandboxes=1)
-    sandboxes += [cluster.create() for _ in range(4)]
-    places = [cluster.worker_of(sandbox) for sandbox in sandboxes]
-    assert set(places[-4:]) == set(cluster.workers)
+    # Both nodes measure this host's free memory, at different moments, and other programs move it
+    # by gibibytes. So one node may look emptier for several sandboxes in a row.
+    places = list(cluster.workers)
+    while set(places[2:]) != set(cluster.workers):
+        assert len(places) < 16, [worker.name for worker in places]
+        sandboxes.append(cluster.create())
+        places.append(cluster.worker_of(sandboxes[-1]))
     for sandbox in sandboxes:
         assert sandbox.attach(sandbox.command("echo reached")).finish().stdout == b"reached\n"
     for worker in cluster.workers:

@@ -75,6 +75,7 @@ def test_ssh_keygen_does_not_echo_the_passphrase(original, keygen):
 @pytest.fixture(scope="module")
 def sshd(original, keygen):
     original.output("install -D -m 600 key.pub .ssh/authorized_keys")
+    original.output("sudo ssh-keygen -A")  # Images hold no host key, as sandboxes would share it.
     original.output("sudo mkdir -p /run/sshd && sudo /usr/sbin/sshd -o ListenAddress=127.0.0.1")
     until(lambda: original.run("ssh-keyscan 127.0.0.1").stdout, "sshd to listen")
 
