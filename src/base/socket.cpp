@@ -15,11 +15,6 @@
 namespace space {
 namespace {
 
-void set_flag(int fd, int level, int option) {
-  const int on = 1;
-  ::setsockopt(fd, level, option, &on, sizeof(on));
-}
-
 sockaddr ipv4_address(const std::string& ip) { return *Address::of_ip(ip, 0).raw(); }
 
 Fd make_control_socket() {
@@ -123,7 +118,7 @@ Fd make_socket(int family) {
 }
 
 Task<> connect(Stream& socket, Address address) {
-  set_flag(socket.fd(), IPPROTO_TCP, TCP_NODELAY);
+  set_socket_flag(socket.fd(), IPPROTO_TCP, TCP_NODELAY);
   int error = ::connect(socket.fd(), address.raw(), address.size()) == 0 ? 0 : errno;
   // A wake-up can be spurious, left over from a closed socket that this one has replaced in the
   // event loop. So call connect again after each wake-up to learn the real state.
@@ -143,6 +138,11 @@ Task<Stream> connect(Address address) {
   Stream socket{make_socket(address.family())};
   co_await connect(socket, address);
   co_return socket;
+}
+
+void set_socket_flag(int socket, int level, int option, bool is_on) {
+  const int value = is_on ? 1 : 0;
+  ::setsockopt(socket, level, option, &value, sizeof(value));
 }
 
 void set_reset_on_close(int socket, bool reset) {
@@ -187,7 +187,7 @@ Fd receive_descriptor(int socket) {
 
 Listener::Listener(Fd socket, const Address& address) : socket_(std::move(socket)) {
   // SO_REUSEADDR lets a restarted server bind while its old connections are still in TIME_WAIT.
-  set_flag(socket_.fd(), SOL_SOCKET, SO_REUSEADDR);
+  set_socket_flag(socket_.fd(), SOL_SOCKET, SO_REUSEADDR);
   check(::bind(socket_.fd(), address.raw(), address.size()), "listen on ", address);
   check(::listen(socket_.fd(), SOMAXCONN), "listen on ", address);
 }
@@ -195,7 +195,7 @@ Listener::Listener(Fd socket, const Address& address) : socket_(std::move(socket
 Task<Stream> Listener::accept() {
   for (;;) {
     if (Fd peer{::accept4(socket_.fd(), nullptr, nullptr, SOCK_CLOEXEC)}) {
-      set_flag(peer.get(), IPPROTO_TCP, TCP_NODELAY);
+      set_socket_flag(peer.get(), IPPROTO_TCP, TCP_NODELAY);
       co_return Stream{std::move(peer)};
     }
     if (errno == EAGAIN || errno == ECONNABORTED) {

@@ -39,6 +39,8 @@ Fd make_socket(int family);
 Task<> connect(Stream& socket, Address address);
 Task<Stream> connect(Address address);
 
+// Sets an option that only helps, such as TCP_NODELAY. A socket that lacks it is no error.
+void set_socket_flag(int socket, int level, int option, bool is_on = true);
 // Sets whether closing the socket sends a TCP reset and drops unsent data, or closes gracefully.
 void set_reset_on_close(int socket, bool reset);
 // Returns whether a connection has no input, end of file or error pending. One that waits for its

@@ -11,15 +11,10 @@
 
 #include "base/defer.hpp"
 #include "base/log.hpp"
+#include "base/socket.hpp"
 
 namespace space::http {
 namespace {
-
-// These only save time, so a socket that lacks them is no error.
-void set_tcp_option(int socket, int option, bool is_on) {
-  const int value = is_on ? 1 : 0;
-  ::setsockopt(socket, IPPROTO_TCP, option, &value, sizeof(value));
-}
 
 constexpr std::array<unsigned char, 9> kHttp11{8, 'h', 't', 't', 'p', '/', '1', '.', '1'};
 
@@ -59,8 +54,8 @@ class TlsLayer final : public Stream::Layer {
   // OpenSSL sends each record by itself. With the socket corked, they share packets and wake-ups.
   Progress write(std::string_view bytes) override {
     if (bytes.size() <= SSL3_RT_MAX_PLAIN_LENGTH) return write_record(bytes);
-    set_tcp_option(socket_, TCP_CORK, true);
-    const Defer uncork{[this] { set_tcp_option(socket_, TCP_CORK, false); }};
+    set_socket_flag(socket_, IPPROTO_TCP, TCP_CORK);
+    const Defer uncork{[this] { set_socket_flag(socket_, IPPROTO_TCP, TCP_CORK, false); }};
     size_t total = 0;
     while (total < bytes.size()) {
       const Progress progress = write_record(bytes.substr(total));
@@ -132,7 +127,7 @@ Task<> handshake(Stream& stream, Owned<SSL> ssl, std::string_view already_read) 
   stream.set_layer(std::move(layer));
   // We send no session ticket, so nothing would acknowledge the client's last message at once. A
   // client that uses Nagle's algorithm would hold its request back for 40 ms.
-  set_tcp_option(stream.fd(), TCP_QUICKACK, true);
+  set_socket_flag(stream.fd(), IPPROTO_TCP, TCP_QUICKACK);
 }
 
 Owned<SSL_CTX> make_context(const SSL_METHOD* method) {
