@@ -126,6 +126,22 @@ def test_services_reach_each_other_and_only_what_docker_would_let_them(registry,
     assert answers(evaluate(tmp_path / "compose.yaml", work)) == ["right\nshut\nout\n"]
 
 
+def test_a_projects_env_files_serve_it_and_do_not_stay(server, registry, tmp_path):
+    (tmp_path / ".env").write_text("WORD=right\nAPI_KEY=hidden-4711\n")
+    (tmp_path / "service.env").write_text("PRICE='$5'\n")
+    (tmp_path / "compose.yaml").write_text(
+        f"services: {{default: {{image: '{registry.host}/tools:1', command: sleep 9999,"
+        " env_file: service.env, environment: {WORD: '${WORD}'}}}"
+    )
+
+    async def work():
+        (outer,) = (each for each in server.sandboxes() if each.get()["state"] == "running")
+        search = f"grep -rl hidden-4711 {tmp_path} /var/lib/trial || true"
+        return await shell("echo $WORD $PRICE") + outer.output(search, user="root")
+
+    assert answers(evaluate(tmp_path / "compose.yaml", work)) == ["right $5\n"]
+
+
 def test_a_run_replays(sites, monkeypatch, tmp_path):
     (config := tmp_path / "compose.yaml").write_text(
         "services: {default: {image: 'template://seed', command: sleep infinity}}"

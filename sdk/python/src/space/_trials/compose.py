@@ -51,23 +51,28 @@ async def bring_up(
     whole_text = "\n".join(documents)
     # The folder may hold logs, data and keys, so only what the project refers to is copied.
     has_parts = re.search(r"\b(env_file|extends|include|label_file)\b", whole_text)
+    lent = list(folder.iterdir()) if has_parts else [folder / ".env"] * ("$" in whole_text)
     await host.files("root").mkdir(str(folder))
-    await _copy_in(host, [folder] if has_parts else [folder / ".env"] * ("$" in whole_text))
-    flags = ["docker", "compose", "--project-name=trial", f"--project-directory={folder}"]
-    for number, text in enumerate(documents):
-        await host.write(f"{_PROJECT}/{number}.yaml", text.encode(), "root")
-        flags.append(f"--file={_PROJECT}/{number}.yaml")
+    await _copy_in(host, lent)
+    files = [f"{_PROJECT}/{number}.yaml" for number in range(len(documents))]
+    for file, text in zip(files, documents, strict=True):
+        await host.write(file, text.encode(), "root")
     # Compose would see all our variables. The sandbox gets only those that the project names.
     named = set(re.findall(r"\$\{?(\w+)", whole_text)) - {"PATH"}
     env = {name: os.environ[name] for name in named if name in os.environ} | dict(env)
 
     async def compose(*arguments: str) -> str:
-        result = await host.run(Command([*flags, *arguments], env=env, user="root"))
+        argv = ["docker", "compose", "--project-name=trial", f"--project-directory={folder}"]
+        argv += [f"--file={file}" for file in files]
+        result = await host.run(Command([*argv, *arguments], env=env, user="root"))
         if not result.ok:
             raise ComposeError(f"docker compose {arguments[0]} failed: {result.stderr[-4000:]}")
         return result.stdout
 
     project = json.loads(await compose("config", "--format=json"))
+    # The resolved project has all that it needs of these files, and the rest may be API keys.
+    for path in lent:
+        await host.files("root").remove(str(path), recursive=True)
     services: dict[str, Any] = project["services"]
     own = [
         path
@@ -84,9 +89,12 @@ async def bring_up(
     releases = await asyncio.gather(*(release_of(it, force=force_build) for it in images.values()))
     templates = {name: it.template_name for name, it in zip(images, releases, strict=True)}
     await asyncio.gather(*(sandbox.load_image(each, name=each) for each in {*templates.values()}))
-    loaded = {name: {"image": each, "pull_policy": "never"} for name, each in templates.items()}
-    await host.write(f"{_PROJECT}/images.json", json.dumps({"services": loaded}).encode(), "root")
-    flags.append(f"--file={_PROJECT}/images.json")
+    for name, service in services.items():
+        service.pop("build", None)
+        service.pop("profiles", None)  # Only the services of active profiles are left.
+        service.update(image=templates[name], pull_policy="never")
+    files[:] = [f"{_PROJECT}/resolved.json"]
+    await host.write(files[0], json.dumps(project).encode(), "root")
     await compose("up", "--detach", "--no-build")
     # `up --wait` would fail for a service that does its work and exits with 0.
     deadline = time.monotonic() + _LONGEST_START_SECONDS

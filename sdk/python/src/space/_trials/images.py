@@ -107,7 +107,8 @@ async def _provide(image: Image, force: bool) -> Release:
     async with AsyncClient() as client:
         templates = client.templates
         await templates.wait(name, on_log=_log.debug)  # Another process may be building it.
-        if force or not await templates.releases(name):
+        releases = [] if force else await templates.releases(name)
+        if not releases:
             _log.info("building the template %s", name)
             with tempfile.TemporaryFile() as archive:
                 if image.context:
@@ -121,7 +122,8 @@ async def _provide(image: Image, force: bool) -> Release:
                     force=force,
                     on_log=_log.debug,
                 )
-        return next(each for each in await templates.releases(name) if "latest" in each.tags)
+            releases = await templates.releases(name)
+        return next(each for each in releases if "latest" in each.tags)
 
 
 def _name_of(image: Image) -> str:
