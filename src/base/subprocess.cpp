@@ -70,6 +70,8 @@ class Child {
     for (const int cgroup : options_.cgroups) check_step(::write(cgroup, "0", 1), "join a cgroup");
     arrange_descriptors();
     if (options_.stdin_is_terminal) check_step(::ioctl(0, TIOCSCTTY, 0), "take the terminal");
+    // If this fails, the user tries again below. A user's FUSE mount is closed even to root.
+    const bool has_entered = options_.enters_cwd_first && ::chdir(options_.cwd.c_str()) == 0;
     if (const auto& user = options_.user) {
       // Use raw system calls, because glibc's wrappers would also change every thread of the
       // parent.
@@ -80,7 +82,7 @@ class Child {
     }
     if (options_.no_new_privileges)
       check_step(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "drop privileges");
-    check_step(::chdir(options_.cwd.c_str()), chdir_action_.c_str());
+    if (!has_entered) check_step(::chdir(options_.cwd.c_str()), chdir_action_.c_str());
     sigset_t none;
     ::sigemptyset(&none);
     ::pthread_sigmask(SIG_SETMASK, &none, nullptr);

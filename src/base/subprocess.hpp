@@ -30,6 +30,8 @@ struct SpawnOptions {
   // exec.
   std::vector<int> cgroups;
   std::optional<ProcessUser> user;
+  // Enters `cwd` before becoming `user`, so the child can start in a folder that is closed to it.
+  bool enters_cwd_first = false;
   bool no_new_privileges = false;
   bool stdin_is_terminal = false;  // Makes stdin the child's controlling terminal.
   // If false, the child stays in our session and joins a new process group that it does not lead.

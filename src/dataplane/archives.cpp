@@ -56,6 +56,8 @@ Task<> Files::run_tool(const SandboxRef& target, protocol::ProcessSpec spec, Byt
   // This id is not a valid session id, so `Processes::list` hides the process from clients.
   const std::string id = "tool_" + new_uuid();
   const std::string job = cat(spec.argv.at(0), " failed in ", spec.cwd);
+  // BusyBox's tar would pack a folder that it may not enter as an empty archive.
+  spec.checks_cwd_access = true;
   protocol::Attach request{id, std::move(spec)};
   ProcessAttachment tool = co_await processes_.attach(target, std::move(request));
   co_await on_failure(

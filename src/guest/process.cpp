@@ -80,6 +80,7 @@ Task<> Process::launch(const protocol::ProcessSpec& spec) {
                        .cwd = info_.cwd,
                        .cgroups = {cgroup_procs.get()},
                        .user = user.credentials,
+                       .enters_cwd_first = !spec.checks_cwd_access,
                        .stdin_is_terminal = spec.terminal.has_value(),
                        // A shell with a terminal must lead its session to have job control. Other
                        // commands do not even lead their process group. If they did, `setsid

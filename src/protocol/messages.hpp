@@ -144,6 +144,8 @@ struct ProcessSpec {
   // A relative `cwd` starts at the user's home instead of the working folder.
   bool cwd_is_from_home = false;
   bool prefers_bash = false;  // Runs bash in place of argv[0], if the guest has bash.
+  // Fails if the user may not enter `cwd`. Otherwise the process starts there, as under Docker.
+  bool checks_cwd_access = false;
 };
 
 // Streams a process's output. If `spec` is set and no process has this id, starts the process

@@ -59,6 +59,16 @@ def test_files_and_commands_start_in_the_same_folder(server, imported, create):
     e2b.kill()
 
 
+def test_a_command_starts_in_a_folder_that_its_user_may_not_enter(server, imported, create):
+    layer = tar_of(
+        folder("closed", mode=0o700), folder("closed/open"), entry("closed/open/a", b"a")
+    )
+    box = create(template=imported(ACCOUNTS, layer, User="app", WorkingDir="/closed/open"))
+    assert box.output("id -un; pwd -P; cat a") == "app\n/closed/open\na"
+    assert box.output("pwd -P; ls 2>/dev/null || echo no", cwd="/closed") == "/closed\nno\n"
+    server.api.get(f"{box.path}/files/archive?path=/closed").error(403, "forbidden")
+
+
 def test_an_image_with_no_sudo_gets_one(imported, create):
     box = create(template=imported(ACCOUNTS, User="app"))
     check_sudo(box, "app")
