@@ -47,9 +47,12 @@ void Quota::require_room(const ResourceUsage& held, const ResourceUsage& more) c
   const auto require = [&](const char* name, std::optional<int64_t> limit,
                            int64_t ResourceUsage::* part, const char* fix) {
     if (!limit || more.*part <= 0 || held.*part + more.*part <= *limit) return;
-    throw Error(Code::quota_exceeded, "the organisation's quota of ", name, " is ", *limit,
-                ", it uses ", held.*part, ", and this needs ", more.*part, " more: ", fix)
-        .with("quota", name);
+    const bool never_fits = more.*part > *limit;
+    Error error = Error(Code::quota_exceeded, "the organisation's quota of ", name, " is ", *limit,
+                        ", it uses ", held.*part, ", and this needs ", more.*part,
+                        " more: ", never_fits ? "ask for less, or have the quota raised" : fix)
+                      .with("quota", name);
+    throw never_fits ? std::move(error).with("reason", "larger_than_quota") : std::move(error);
   };
   require("sandboxes", sandboxes, &ResourceUsage::sandboxes, "delete a sandbox");
   require("vcpu", vcpu, &ResourceUsage::vcpu, "suspend or delete a sandbox");

@@ -136,3 +136,5 @@ def test_what_only_the_newest_sdk_has(sdk, create):
     sdk("Secret").update(name, "two")
     assert sdk("Secret").destroy(name)
     assert "seed" in [template.template_id for template in sdk("Template").list().next_items()]
+    (tag,) = sdk("Template").get_tags("seed")
+    assert sdk("Template").get_info("seed").default_build.build_id == tag.build_id

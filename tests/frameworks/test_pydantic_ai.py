@@ -16,7 +16,8 @@ class TestPydanticAi(WorkspaceBackendSuite):
         for sandbox in server.sandboxes():
             sandbox.delete()
 
-    # The suite itself names these two as cases that E2B fails.
+    # The suite itself names these two as cases that E2B fails. Like envd, the server reports an
+    # exit only after every child has closed the output, and accesses files as root.
     @pytest.fixture
     def can_detect_exit_with_inherited_output_pipes(self):
         return False

@@ -21,8 +21,9 @@ http::Response control_error(const http::Exchange& exchange, const Error& error)
   if (exchange.request.target.starts_with("/volumecontent/"))
     more["code"] = management_code(error.code()).name;
   // Clients such as Harbor wait for a free slot when they see these words. Waiting frees no
-  // storage.
-  const bool is_full = error.has_detail("quota") && error.detail("quota") != "storage_mib";
+  // storage, and does not help a request that is larger than the whole quota.
+  const bool is_full = error.has_detail("quota") && error.detail("quota") != "storage_mib" &&
+                       !error.has_reason("larger_than_quota");
   http::Response response = error_response(
       status,
       cat(is_full ? "you have reached the maximum number of concurrent sandboxes: " : "",
@@ -183,15 +184,22 @@ TemplateRef parse_reference(std::string_view text) {
   return ref;
 }
 
+Error no_template_error(const std::string& name) {
+  return Error(Code::not_found, "template '", name, "' not found");
+}
+
+Error no_tag_error(const TemplateRef& ref) {
+  return Error(Code::not_found, "tag '", ref.tag.empty() ? ref.digest : swap_default_tag(ref.tag),
+               "' does not exist for template '", ref.name, "'");
+}
+
 Task<Release> release_named(const ApiCall& call, TemplateRef ref) {
   try {
     co_return (co_await call.services.templates.resolve(call.caller.org(), ref)).release;
   } catch (const Error& error) {
-    if (error.code() == Code::not_found)
-      throw Error(Code::not_found, "template '", ref.name, "' not found: that name does not exist");
+    if (error.code() == Code::not_found) throw no_template_error(ref.name);
     if (!error.detail("reason").value_or("").starts_with("template_")) throw;
-    throw Error(Code::not_found, "tag '", ref.tag.empty() ? ref.digest : swap_default_tag(ref.tag),
-                "' does not exist for template '", ref.name, "'");
+    throw no_tag_error(ref);
   }
 }
 

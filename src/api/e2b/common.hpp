@@ -71,6 +71,10 @@ Task<Operation> run_operation(const Services& services, Sandbox sandbox, Operati
 // are swapped in both directions.
 TemplateRef parse_reference(std::string_view text);
 std::string swap_default_tag(const std::string& tag);
+// These have E2B's words. Harbor takes "does not exist" to mean a build that is still running, and
+// waits for it, so only the error for a tag may say that.
+Error no_template_error(const std::string& name);
+Error no_tag_error(const TemplateRef& ref);
 // Returns the release that `ref` names. If there is none, throws Code::not_found in E2B's words.
 Task<Release> release_named(const ApiCall& call, TemplateRef ref);
 // Returns the snapshots that match a "name[:tag]" reference, newest first. It searches only

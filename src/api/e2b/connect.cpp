@@ -27,6 +27,8 @@ std::pair<int, const char*> connect_code(const Error& error) {
     case ENOTDIR:
     case EISDIR:
       return {400, "invalid_argument"};
+    case ELOOP:
+      return {400, "failed_precondition"};
     case EBADF:
       return {500, "internal"};
     case ENOSYS:

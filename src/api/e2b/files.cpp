@@ -38,7 +38,9 @@ Task<json::value> receive_file(const http::Exchange& exchange, const Services& s
       .make_parents = true,
       .in_place = true,
       .attributes = metadata_of(exchange)};
-  const Phrases phrases{{EISDIR, "path is a directory"}, {ENOTDIR, "path is a file"}};
+  const Phrases phrases{{EISDIR, "path is a directory"},
+                        {ENOTDIR, "path is a file"},
+                        {ENOSPC, "not enough disk space available"}};
   const auto written = co_await with_phrases(
       services.files.write(target, request, std::move(source), max_upload_bytes(exchange)),
       phrases);

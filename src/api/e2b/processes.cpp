@@ -153,14 +153,17 @@ Task<> start_process(ConnectRpc& rpc) {
                            {"envs", listed_variables(command.env)},
                            {"cwd", to_json(config["cwd"].optional<std::string>())}});
   std::string cause;
+  bool is_missing = false;
   try {
     co_return co_await follow_process(rpc, std::move(attach), command.terminal.has_value());
   } catch (const Error& error) {
-    if (error.system_errno() != ENOENT) throw;
+    const int number = error.system_errno();
+    if (number != ENOENT && number != ENOTDIR && number != EACCES && number != ENOEXEC) throw;
+    is_missing = number == ENOENT;
     cause = envd_message(error);
   }
-  // Either the folder or the program is missing.
-  if (command.cwd) {
+  // What is missing may be the folder or the program.
+  if (is_missing && command.cwd) {
     const auto folder = co_await stat_if_exists(rpc.services, rpc.target, rpc.place(config["cwd"]));
     if (!folder) throw Error(Code::invalid_argument, "cwd '", *command.cwd, "' does not exist");
   }
@@ -222,8 +225,8 @@ std::string input_for(const ProcessInfo& process, const Field& input) {
   const Field bytes = input[process.has_terminal ? "pty" : "stdin"];
   if (!bytes)
     throw Error(Code::failed_precondition, process.has_terminal
-                                               ? "the process has a terminal, and no stdin"
-                                               : "the process has no terminal")
+                                               ? "tty assigned to process: write to its pty"
+                                               : "tty not assigned to process: write to its stdin")
         .with_errno(EBADF);
   return bytes.bytes();
 }
@@ -232,7 +235,9 @@ Task<> send_input(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
   const ProcessInfo process = co_await find_process(rpc, Field{body}["process"]);
   const std::string bytes = input_for(process, Field{body}["input"]);
-  co_await rpc.services.processes.send_input(rpc.target, process.process_id, bytes);
+  const Phrases phrases{{EBADF, "stdin not enabled or closed"}};
+  co_await with_phrases(rpc.services.processes.send_input(rpc.target, process.process_id, bytes),
+                        phrases);
   co_await rpc.send(json::object{});
 }
 
@@ -253,7 +258,7 @@ Task<> close_input(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
   const ProcessInfo process = co_await find_process(rpc, Field{body}["process"]);
   if (process.has_terminal)
-    throw Error(Code::failed_precondition, "a terminal has no stdin to close: send it Ctrl-D")
+    throw Error(Code::failed_precondition, "cannot close stdin for PTY process: send it Ctrl-D")
         .with_errno(EBADF);
   dataplane::StdinWriter input =
       co_await rpc.services.processes.open_input(rpc.target, process.process_id);
@@ -280,7 +285,7 @@ Task<> resize_terminal(ConnectRpc& rpc) {
   const json::value body = co_await rpc.request();
   const ProcessInfo process = co_await find_process(rpc, Field{body}["process"]);
   if (!process.has_terminal)
-    throw Error(Code::failed_precondition, "the process has no terminal").with_errno(EBADF);
+    throw Error(Code::failed_precondition, "tty not assigned to process").with_errno(EBADF);
   co_await rpc.services.processes.resize(rpc.target, process.process_id,
                                          size_of(Field{body}["pty"]));
   co_await rpc.send(json::object{});

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <set>
 #include <vector>
 
 #include "api/e2b/common.hpp"
@@ -13,6 +14,9 @@ namespace space::api::e2b {
 namespace {
 
 using control::Templates;
+
+// What E2B shows as the build of a template that has none.
+constexpr const char* kNoBuild = "00000000-0000-0000-0000-000000000000";
 
 // A build that has been given an id, and whose steps the client has not sent yet. Reservations are
 // kept only in memory: if the server restarts, no work is lost and the client starts again.
@@ -93,6 +97,18 @@ const char* status_view(const Build& build) {
   return !build.has_ended() ? "building" : build.error ? "error" : "ready";
 }
 
+// Returns the build that the URL path names, with a page of its log. Harbor goes on without a
+// build whose status is "not found", and gives up on any other error.
+Task<control::Builds::Progress> progress_of(const ApiCall& call, size_t offset) {
+  const auto id = call.id<BuildId>("build");
+  try {
+    co_return co_await call.services.builds.follow(call.caller.org(), id, offset, 100);
+  } catch (const Error& error) {
+    if (error.code() != Code::not_found) throw;
+    throw Error(Code::not_found, "Build '", id, "' not found");
+  }
+}
+
 Task<> build_status(ApiCall& call, const Reservations& reserved) {
   json::object view{{"templateID", call.http.parameter("name")},
                     {"buildID", call.http.parameter("build")},
@@ -102,8 +118,7 @@ Task<> build_status(ApiCall& call, const Reservations& reserved) {
   if (is_reserved(call, reserved)) co_return co_await call.reply(200, view);
   const size_t offset =
       parse_number<uint32_t>(call.http.query("logsOffset").value_or("0")).value_or(0);
-  const auto progress = co_await call.services.builds.follow(
-      call.caller.org(), call.id<BuildId>("build"), offset, 100);
+  const auto progress = co_await progress_of(call, offset);
   const Build& build = progress.build;
   for (const LogLine& line : progress.lines)
     view["logEntries"].as_array().push_back(json::object{{"timestamp", time_view(line.time)},
@@ -157,14 +172,31 @@ Task<> receive_upload(http::Exchange& exchange, const Services& services) {
   co_await services.tokens.guard(std::move(check), store_upload(exchange, services, org));
 }
 
+bool is_system(const Templates::Listed& listed) { return listed.about.org_id == OrgId{}; }
+
+Task<Templates::Listed> template_named(const ApiCall& call, std::string reference) {
+  const std::string name = parse_reference(reference).name;
+  try {
+    co_return co_await call.services.templates.get(call.caller.org(), name);
+  } catch (const Error& error) {
+    if (error.code() != Code::not_found) throw;
+    throw no_template_error(name);
+  }
+}
+
+// Like `template_named`, for a template that the caller wants to change.
+Task<Templates::Listed> own_template_named(const ApiCall& call, std::string reference) {
+  Templates::Listed listed = co_await template_named(call, std::move(reference));
+  if (is_system(listed)) throw system_template_error(listed.about.name);
+  co_return listed;
+}
+
 Task<> find_alias(ApiCall& call) {
   const std::string& given = call.http.parameter("name");
   const std::string name = parse_reference(given).name;
   const std::vector<Snapshot> snapshots = co_await snapshots_named(call, given);
   bool is_public = false;
-  if (snapshots.empty())
-    is_public =
-        (co_await call.services.templates.get(call.caller.org(), name)).about.org_id == OrgId{};
+  if (snapshots.empty()) is_public = is_system(co_await template_named(call, given));
   const json::object view{{"templateID", name}, {"public", is_public}};
   co_await call.reply(200, view);
 }
@@ -176,8 +208,9 @@ struct History {
   std::vector<Build> builds;
 
   // Returns the id of the last build that had made `release` by `time`. If no such build is on
-  // record, returns the release's id, which works as well in a reference.
+  // record, returns another id that works as well in a reference.
   std::string build_id(const Release& release, Time time = Time::max()) const {
+    if (release.is_system()) return control::system_build_id(release).str();
     const Build* last = nullptr;
     for (const Build& build : builds) {
       if (build.state == BuildState::succeeded && build.digest == release.digest &&
@@ -195,8 +228,7 @@ Task<History> history_of(const ApiCall& call, Templates::Listed listed) {
 }
 
 Task<History> history_named(const ApiCall& call, std::string reference) {
-  Templates::Listed listed =
-      co_await call.services.templates.get(call.caller.org(), parse_reference(reference).name);
+  Templates::Listed listed = co_await template_named(call, std::move(reference));
   co_return co_await history_of(call, std::move(listed));
 }
 
@@ -231,8 +263,9 @@ json::array build_views(const History& history) {
   }
   for (const Templates::Tagged& made : listed.releases) {
     const Release& release = made.release;
-    if (!release.is_system() && history.build_id(release) == release.id.str())
-      add({.id = BuildId::parse(release.id.str()),
+    const std::string id = history.build_id(release);
+    if (release.is_system() || id == release.id.str())
+      add({.id = BuildId::parse(id),
            .state = BuildState::succeeded,
            .created_at = release.created_at,
            .updated_at = release.created_at},
@@ -241,35 +274,64 @@ json::array build_views(const History& history) {
   return views;
 }
 
-json::object template_summary(const History& history) {
-  const Templates::Listed& listed = history.listed;
-  const Release newest = listed.releases.empty() ? Release{} : listed.releases[0].release;
-  const Size size = listed.about.defaults.resources.or_else(newest.config.resources).size();
-  const json::array names(1, to_json(listed.about.name));
-  const json::array builds = build_views(history);
-  return {{"templateID", listed.about.name},
-          {"buildID", history.build_id(newest)},
-          {"names", names},
-          {"aliases", names},
-          {"public", listed.about.org_id == OrgId{}},
-          {"cpuCount", size.vcpu},
-          {"memoryMB", size.memory_mib},
-          {"diskSizeMB", size.disk_mib},
-          {"buildCount", builds.size()},
-          {"builds", builds},
-          {"buildStatus", listed.releases.empty() ? "waiting" : "ready"},
-          {"envdVersion", kEnvdVersion},
-          {"createdBy", nullptr},
-          {"lastSpawnedAt", nullptr},
-          {"spawnCount", 0},
-          {"createdAt", time_view(listed.about.created_at)},
-          {"updatedAt", time_view(listed.about.updated_at)}};
+// Returns the build, among `builds`, from which a sandbox starts if its create names no tag.
+const json::value* default_build(const json::array& builds) {
+  const auto* const found = std::ranges::find_if(builds, [](const json::value& build) {
+    return std::ranges::count(build.at("tags").as_array(), json::value("default")) > 0;
+  });
+  return found == builds.end() ? nullptr : found;
 }
 
-Task<> list_all_templates(ApiCall& call) {
+json::object template_summary(const History& history) {
+  const Templates::Listed& listed = history.listed;
+  const json::array names(1, to_json(listed.about.name));
+  const json::array builds = build_views(history);
+  const Release newest = listed.releases.empty() ? Release{} : listed.releases[0].release;
+  const Size size = listed.about.defaults.resources.or_else(newest.config.resources).size();
+  json::object view{{"templateID", listed.about.name},
+                    {"buildID", listed.releases.empty() ? kNoBuild : history.build_id(newest)},
+                    {"names", names},
+                    {"aliases", names},
+                    {"description", listed.about.description},
+                    {"public", is_system(listed)},
+                    {"isDefault", is_system(listed)},
+                    {"cpuCount", size.vcpu},
+                    {"memoryMB", size.memory_mib},
+                    {"diskSizeMB", size.disk_mib},
+                    {"buildCount", builds.size()},
+                    {"builds", builds},
+                    {"buildStatus", listed.releases.empty() ? "waiting" : "ready"},
+                    {"envdVersion", kEnvdVersion},
+                    {"createdBy", nullptr},
+                    {"lastSpawnedAt", nullptr},
+                    {"spawnCount", 0},
+                    {"createdAt", time_view(listed.about.created_at)},
+                    {"updatedAt", time_view(listed.about.updated_at)}};
+  if (const json::value* build = default_build(builds)) {
+    view["defaultBuild"] = *build;
+    for (const char* name : {"buildID", "cpuCount", "memoryMB", "diskSizeMB"})
+      view[name] = build->at(name);
+  }
+  return view;
+}
+
+size_t page_size_of(const ApiCall& call) {
+  const size_t limit = parse_number<uint32_t>(call.http.query("limit").value_or("100")).value_or(0);
+  check_range("limit", limit, 1, 100);
+  return limit;
+}
+
+// Serves up to `limit` templates. The token for the next page is the name of the last one.
+Task<> list_templates(ApiCall& call, size_t limit) {
+  const std::string after = cat(call.http.query("nextToken").value_or(""));
+  std::vector<Templates::Listed> found =
+      co_await call.services.templates.list(call.caller.org(), after, limit + 1);
+  if (found.size() > limit) {
+    found.pop_back();
+    call.http.always.add("x-next-token", found.back().about.name);
+  }
   json::array templates;
-  for (const Templates::Listed& listed :
-       co_await call.services.templates.list(call.caller.org(), "", INT32_MAX))
+  for (const Templates::Listed& listed : found)
     templates.push_back(template_summary(co_await history_of(call, listed)));
   co_await call.reply(200, templates);
 }
@@ -279,10 +341,20 @@ Task<> describe_template(ApiCall& call) {
   co_await call.reply(200, template_summary(history));
 }
 
+// Serves `e2b template publish` and `unpublish`. An organisation's template is always private.
+Task<> update_template(ApiCall& call) {
+  const json::value body = co_await read_json(call.http);
+  const Templates::Listed listed = co_await own_template_named(call, call.http.parameter("name"));
+  if (Field{body}["public"].value_or(false))
+    throw invalid_field("public",
+                        "is not supported by this server: organisations do not share templates");
+  const json::object view{{"names", json::array(1, to_json(listed.about.name))}};
+  co_await call.reply(200, view);
+}
+
 // Serves one page of a template's builds. The token for the next page is the id of the last build.
 Task<> list_builds_of_template(ApiCall& call) {
-  const size_t limit = parse_number<uint32_t>(call.http.query("limit").value_or("100")).value_or(0);
-  check_range("limit", limit, 1, 100);
+  const size_t limit = page_size_of(call);
   const History history = co_await history_named(call, call.http.parameter("name"));
   std::string_view after = call.http.query("nextToken").value_or("");
   const auto statuses = split(call.http.query("statuses").value_or(""), ',');
@@ -313,34 +385,47 @@ Task<> list_builds_of_template(ApiCall& call) {
   co_await call.reply(200, page);
 }
 
+// Returns the tags of a request, in lower case and without repeats.
+std::set<std::string> parse_tags(const Field& field) {
+  std::set<std::string> tags;
+  for (const std::string& tag : field.as<std::vector<std::string>>())
+    check_tag(*tags.insert(to_lower(tag)).first);
+  if (tags.empty()) throw invalid_field(field.path(), "must have at least one tag");
+  return tags;
+}
+
 Task<> assign_tags(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
-  const auto tags = Field{body}["tags"].as<std::vector<std::string>>();
-  std::ranges::for_each(tags, check_tag);
+  const std::set<std::string> tags = parse_tags(Field{body}["tags"]);
   const auto target = Field{body}["target"].as<std::string>();
+  Templates::Listed listed = co_await own_template_named(call, target);
   const Release release = co_await release_named(call, parse_reference(target));
   for (const std::string& tag : tags)
-    co_await call.services.templates.tag(call.caller.org(), release.id,
-                                         swap_default_tag(to_lower(tag)));
-  const History history = co_await history_named(call, target);
-  const json::object view{{"buildID", history.build_id(release)}, {"tags", to_json(tags)}};
+    co_await call.services.templates.tag(call.caller.org(), release.id, swap_default_tag(tag));
+  const History history = co_await history_of(call, std::move(listed));
+  const json::object view{{"buildID", history.build_id(release)},
+                          {"tags", json::array(tags.begin(), tags.end())}};
   co_await call.reply(201, view);
 }
 
-Task<std::vector<Tag>> tags_of(const ApiCall& call, std::string name) {
-  const Templates::Listed listed =
-      co_await call.services.templates.get(call.caller.org(), parse_reference(name).name);
+std::vector<Tag> tags_of(const Templates::Listed& listed) {
   std::vector<Tag> tags;
   for (const Templates::Tagged& tagged : listed.releases)
     tags.insert(tags.end(), tagged.tags.begin(), tagged.tags.end());
-  co_return tags;
+  return tags;
 }
 
 Task<> remove_tags(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
-  const auto names = Field{body}["tags"].as<std::vector<std::string>>();
-  for (const Tag& tag : co_await tags_of(call, Field{body}["name"].as<std::string>())) {
-    if (std::ranges::count(names, swap_default_tag(tag.name), to_lower) > 0)
+  const std::set<std::string> names = parse_tags(Field{body}["tags"]);
+  const auto name = Field{body}["name"].as<std::string>();
+  if (names.contains("default"))
+    throw Error(Code::invalid_argument, "Cannot delete the 'default' tag");
+  if (name.find(':') != std::string::npos)
+    throw invalid_field("name", "should not contain a tag: put that in `tags`");
+  const Templates::Listed listed = co_await own_template_named(call, name);
+  for (const Tag& tag : tags_of(listed)) {
+    if (names.contains(swap_default_tag(tag.name)))
       co_await call.services.templates.untag(call.caller.org(), tag.release_id, tag.name);
   }
   co_await call.http.respond({204});
@@ -365,15 +450,14 @@ Task<> remove_template(ApiCall& call) {
   const std::vector<Snapshot> snapshots = co_await snapshots_named(call, reference);
   for (const Snapshot& snapshot : snapshots)
     co_await call.services.checkpoints.remove_standalone_snapshot(snapshot);
+  if (!snapshots.empty()) co_return co_await call.http.respond({204});
   const TemplateRef ref = parse_reference(reference);
-  if (snapshots.empty() && reference.find(':') == std::string::npos) {
+  const std::vector<Tag> tags = tags_of(co_await own_template_named(call, reference));
+  if (reference.find(':') == std::string::npos) {
     co_await call.services.templates.remove(call.caller.org(), unique_request_key(), ref.name);
-  } else if (snapshots.empty()) {
-    const std::vector<Tag> tags = co_await tags_of(call, ref.name);
+  } else {
     const auto tag = std::ranges::find(tags, ref.tag, &Tag::name);
-    if (tag == tags.end())
-      throw Error(Code::not_found, "tag '", swap_default_tag(ref.tag),
-                  "' does not exist for template '", ref.name, "'");
+    if (tag == tags.end()) throw no_tag_error(ref);
     co_await call.services.templates.untag(call.caller.org(), tag->release_id, tag->name);
   }
   co_await call.http.respond({204});
@@ -392,9 +476,14 @@ void add_template_routes(Routes& routes) {
   routes.add("GET", "/templates/{name}/files/{hash}", create_upload_link);
   routes.add_without_account(AuthMethod::signature, "PUT",
                              "/v3/uploads/{org}/{name}/{expiry}/{signature}", receive_upload);
-  routes.add("GET", "/templates", list_all_templates);
-  routes.add("GET", "/v2/templates", list_all_templates);
-  routes.add("GET", "/templates/{name}", describe_template);
+  routes.add("GET", "/templates",
+             [](ApiCall& call) { return list_templates(call, INT32_MAX - 1); });
+  routes.add("GET", "/v2/templates",
+             [](ApiCall& call) { return list_templates(call, page_size_of(call)); });
+  for (const char* path : {"/templates/{name}", "/v2/templates/{name}"}) {
+    routes.add("GET", path, describe_template);
+    routes.add("PATCH", path, update_template);
+  }
   routes.add("GET", "/templates/aliases/{name}", find_alias);
   routes.add("GET", "/templates/{name}/builds", list_builds_of_template);
   routes.add("POST", "/templates/tags", assign_tags);

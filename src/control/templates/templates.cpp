@@ -79,7 +79,8 @@ std::optional<Release> find_own_release(Records& records, const Template& about,
 
 // A system template has one release, and its only tag is "latest".
 bool names_system_release(const TemplateRef& ref, const Release& release) {
-  return ref.digest.empty() ? ref.tag == "latest" : release.digest.starts_with(ref.digest);
+  if (!ref.digest.empty()) return release.digest.starts_with(ref.digest);
+  return ref.tag == "latest" || ref.tag == system_build_id(release).str();
 }
 
 // Throws if an enabled warm pool uses the template or, if `digest` is given, that one release of
@@ -128,6 +129,12 @@ void save_checked(Records& records, Template& about) {
 }
 
 }  // namespace
+
+BuildId system_build_id(const Release& release) {
+  std::string text = sha256_hex(release.digest).substr(0, 32);
+  for (const size_t at : {8, 13, 18, 23}) text.insert(at, 1, '-');
+  return BuildId::parse(text);
+}
 
 void Templates::Found::apply_defaults(SandboxSpec& spec) const {
   if (!spec.network_policy) spec.network_policy = defaults.network_policy;

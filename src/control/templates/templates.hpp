@@ -13,6 +13,10 @@
 
 namespace space::control {
 
+// A system release has no id and no build on record. This returns an id for it that is made from
+// its digest, so that all servers agree on it. It works in place of a tag.
+BuildId system_build_id(const Release& release);
+
 // Manages each organisation's templates, with their releases and tags, and resolves template names.
 // Every organisation also sees the shared system templates. A federated subject sees the templates
 // of the organisation that acts for it.

@@ -268,6 +268,10 @@ def test_a_full_quota_is_refused_in_the_words_that_clients_wait_on(server, limit
     message = api.post("/v2/sandboxes", wanted).expect(429)["message"]
     assert "maximum number of concurrent" in message
     assert f"quota of {limit}" in message
+    if limit == "vcpu":  # This would never fit, so a client must not wait.
+        message = api.post("/v2/sandboxes", wanted | {"cpuCount": 2}).expect(429)["message"]
+        assert "maximum number of concurrent" not in message
+        assert "ask for less" in message
     api.delete(f"/sandboxes/{first}").expect(204)
     assert "doesn't exist" in api.get(f"/sandboxes/{first}").expect(404)["message"]
 

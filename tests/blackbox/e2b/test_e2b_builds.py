@@ -73,13 +73,83 @@ def test_an_unknown_template_or_tag_is_refused_in_e2bs_words(server, ids):
         f"t:{tag}": f"tag '{tag}' does not exist for template 't'"
         for tag in ("v3", "default", ids["failed"], elsewhere, uuid.uuid4())
     }
-    expected["absent"] = "template 'absent' not found: that name does not exist"
+    expected["absent"] = "template 'absent' not found"
     for reference, message in expected.items():
         for reply in (
             api.post("/sandboxes", {"templateID": reference}),
             api.post("/templates/tags", {"target": reference, "tags": ["x"]}),
         ):
             assert reply.expect(404)["message"] == message
+
+
+def test_every_route_words_a_missing_template_or_build_as_e2b_does(server, ids):
+    api = control(server)
+    for method, path, body in [
+        ("GET", "/templates/absent", None),
+        ("GET", "/v2/templates/absent", None),
+        ("GET", "/templates/absent/tags", None),
+        ("GET", "/templates/absent/builds", None),
+        ("GET", "/templates/aliases/absent", None),
+        ("PATCH", "/v2/templates/absent", {"public": False}),
+        ("DELETE", "/templates/absent", None),
+        ("DELETE", "/templates/tags", {"name": "absent", "tags": ["x"]}),
+    ]:
+        message = api.request(method, path, body).expect(404)["message"]
+        assert message == "template 'absent' not found", path
+    lost = uuid.uuid4()
+    message = api.get(f"/templates/t/builds/{lost}/status").expect(404)["message"]
+    assert message == f"Build '{lost}' not found"
+
+
+def test_a_system_template_has_a_build_and_cannot_be_changed(server, make):
+    api = control(server)
+    (tag,) = api.get("/templates/seed/tags").expect(200)
+    assert (tag["tag"], str(uuid.UUID(tag["buildID"]))) == ("default", tag["buildID"])
+    (listed,) = api.get("/templates/seed/builds").expect(200)
+    described = api.get("/v2/templates/seed").expect(200)
+    assert listed["buildID"] == described["buildID"] == tag["buildID"]
+    assert (described["defaultBuild"], described["isDefault"]) == (listed, True)
+    assert make(templateID=f"seed:{tag['buildID']}").output("echo up") == "up\n"
+    api.post("/sandboxes", {"templateID": f"seed:{uuid.uuid4()}"}).expect(404)
+
+    api.post("/templates/tags", {"target": "seed", "tags": ["x"]}).expect(403)
+    api.request("PATCH", "/v2/templates/seed", {"public": False}).expect(403)
+    for reference in ("seed", "seed:default"):
+        api.delete(f"/templates/{reference}").expect(403)
+
+
+def test_a_template_shows_the_build_of_its_default_tag(server, ids):
+    api = control(server)
+    default = build(server, "shown", "echo one > /mark")
+    build(server, "shown:next", "echo two > /mark")
+    described = api.get("/v2/templates/shown").expect(200)
+    assert described["buildID"] == described["defaultBuild"]["buildID"] == default
+    assert "defaultBuild" not in api.get("/v2/templates/t").expect(200)
+
+    for name, tags in [("shown", ["default"]), ("shown:next", ["next"]), ("shown", [])]:
+        api.request("DELETE", "/templates/tags", {"name": name, "tags": tags}).expect(400)
+    assigned = api.post("/templates/tags", {"target": "shown", "tags": ["Up", "up"]})
+    assert assigned.expect(201) == {"buildID": default, "tags": ["up"]}
+    api.post("/templates/tags", {"target": "shown", "tags": []}).expect(400)
+
+
+def test_templates_are_listed_in_pages(server, ids):
+    api, names, token = control(server), [], ""
+    while token is not None:
+        reply = api.get(f"/v2/templates?limit=2&nextToken={token}")
+        assert 1 <= len(reply.expect(200)) <= 2
+        names += [each["templateID"] for each in reply.json]
+        token = reply.headers.get("x-next-token")
+    assert names == [each["templateID"] for each in api.get("/templates").expect(200)]
+
+
+def test_a_template_stays_private(server, ids):
+    def publish(wanted):
+        return control(server).request("PATCH", "/v2/templates/t", {"public": wanted})
+
+    assert publish(False).expect(200) == {"names": ["t"]}
+    assert "not supported" in publish(True).expect(400)["message"]
+    assert not control(server).get("/templates/t").json["public"]
 
 
 @pytest.mark.one_machine("it edits SQLite's file")

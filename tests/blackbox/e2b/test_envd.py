@@ -225,6 +225,7 @@ def test_a_command_behaves_as_under_envd(box):
 @pytest.fixture(scope="module")
 def things(box):
     box.output("mkdir -p things/folder; cd things; touch file; ln -s absent dangling")
+    box.output("ln -s loop things/loop")
 
 
 @pytest.mark.parametrize(
@@ -238,6 +239,7 @@ def things(box):
         ("Stat", {"path": "things/file/below"}, 400, "not a directory"),
         ("ListDir", {"path": "things/absent"}, 404, "path not found"),
         ("ListDir", {"path": "things/file"}, 400, "path is not a directory"),
+        ("ListDir", {"path": "things/loop"}, 400, "cyclic symlink"),
         ("Move", {"source": "things/absent", "destination": "x"}, 404, "source file not found"),
         ("CreateWatcher", {"path": "things/absent"}, 404, "not found"),
         ("CreateWatcher", {"path": "things/file"}, 400, "not a directory"),
@@ -272,6 +274,8 @@ def test_commands_fail_in_envds_words(box):
     for process, words in [
         ({"cmd": "true", "cwd": "/absent"}, "cwd '/absent' does not exist"),
         ({"cmd": "/absent", "cwd": "/tmp"}, "error starting process"),
+        ({"cmd": "/etc/passwd"}, "error starting process"),
+        ({"cmd": "true", "cwd": "/etc/passwd"}, "error starting process"),
     ]:
         stream = box.stream("process.Process/Start", {"process": process})
         assert list(stream) == []
@@ -279,6 +283,16 @@ def test_commands_fail_in_envds_words(box):
         assert words in stream.ending["error"]["message"]
     reply = box.call("process.Process/SendSignal", process={"pid": 99999}, signal="SIGNAL_SIGKILL")
     assert reply.expect(404)["message"] == "process with pid 99999 not found"
+
+
+def test_input_is_refused_in_envds_words(box):
+    stream = box.start("exec sleep 1000")
+    process = {"pid": stream.next()["start"]["pid"]}
+    for kind, words in {"stdin": "stdin not enabled or closed", "pty": "tty not assigned"}.items():
+        reply = box.call("process.Process/SendInput", process=process, input={kind: "eA=="})
+        assert words in reply.expect(500)["message"]
+    box.call("process.Process/SendSignal", process=process, signal="SIGNAL_SIGKILL").expect(200)
+    assert not list(stream)[-1]["end"]["exited"]
 
 
 def test_a_dangling_link_is_listed_with_a_type(box, things):
