@@ -14,6 +14,7 @@ REWRITES = {
     r"\bAsync(?=[A-Z])": "",
     r"\bStopAsyncIteration\b": "StopIteration",
     r"\bfrom asyncio import sleep\b": "from time import sleep",
+    r"\bfrom asyncio import to_thread\b": "from .._background import to_thread",
     r"(?:\b|(?<=__))a(enter|exit|iter|next|close|read|iter_bytes)(?=\b|__)": r"\1",
 }
 

@@ -33,6 +33,12 @@ control::RequestKey idempotency_key(const http::Exchange& exchange, std::string 
   return {.scope = std::move(scope), .key = std::string{key}, .traceparent = exchange.span};
 }
 
+bool query_flag(const http::Exchange& exchange, const std::string& name, bool by_default) {
+  const std::string text = to_lower(exchange.query(name).value_or(by_default ? "true" : "false"));
+  if (text != "true" && text != "false") throw invalid_field(name, "must be true or false");
+  return text == "true";
+}
+
 std::optional<int64_t> last_event_id(const http::Exchange& exchange) {
   auto text = exchange.header("last-event-id");
   if (!text) text = exchange.query("last_event_id");

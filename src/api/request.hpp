@@ -16,6 +16,8 @@ std::string_view bearer_token(const http::Exchange& exchange);
 // Reads the required Idempotency-Key header. `scope` identifies the route, independently of its URL
 // prefix. Scopes are stored with the keys, so a route's scope must never change.
 control::RequestKey idempotency_key(const http::Exchange& exchange, std::string scope);
+// Reads a query parameter that is `true` or `false`.
+bool query_flag(const http::Exchange& exchange, const std::string& name, bool by_default);
 // Reads the Last-Event-ID header, or ?last_event_id for clients that cannot set headers.
 std::optional<int64_t> last_event_id(const http::Exchange& exchange);
 // Returns how long the client asks to wait with `Prefer: wait=N`, or zero without that header. The

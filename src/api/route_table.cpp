@@ -18,7 +18,10 @@ void add_native_api(Routes routes) {
   native::add_snapshot_routes(routes.in_section("Snapshots"));
   native::add_operation_routes(routes.in_section("Operations"));
   native::add_session_routes(routes.in_section("Commands and sessions"));
+  native::add_history_routes(routes);
   native::add_process_routes(routes.in_section("Processes"));
+  native::add_event_routes(routes.in_section("Events and webhooks"));
+  native::add_webhook_routes(routes);
   native::add_file_routes(routes.in_section("Files"));
   native::add_change_routes(routes);
   native::add_port_routes(routes.in_section("Ports"));

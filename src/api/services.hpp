@@ -2,6 +2,7 @@
 
 #include "control/accounts/accounts.hpp"
 #include "control/accounts/signed_tokens.hpp"
+#include "control/events/webhooks.hpp"
 #include "control/network/credentials.hpp"
 #include "control/network/firewall.hpp"
 #include "control/nodes/nodes.hpp"
@@ -59,6 +60,9 @@ struct Services {
   control::Quotas& quotas;
   control::Nodes& nodes;
   control::Overview& overview;
+  control::CommandHistory& history;
+  control::Events& events;
+  control::Webhooks& webhooks;
   const control::SecretSealer& sealer;
   dataplane::GuestDialer& guests;
   dataplane::Processes& processes;

@@ -1,6 +1,7 @@
 #include "base/async.hpp"
 
 #include <atomic>
+#include <csignal>
 #include <list>
 #include <thread>
 
@@ -15,6 +16,7 @@
 #include <boost/asio/thread_pool.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
+#include "base/defer.hpp"
 #include "base/log.hpp"
 
 namespace space {
@@ -166,12 +168,29 @@ Task<> hand_off(std::function<void(Resume)> start) {
       initiate, asio::use_awaitable);
 }
 
+namespace {
+
+// Calls `start`, whose new threads then never receive the signals that the event loop may later ask
+// for. Otherwise one of them would take a Ctrl-C, and end the program without its cleanup.
+auto without_signals(const auto& start) {
+  sigset_t wanted;
+  sigset_t before;
+  ::sigemptyset(&wanted);
+  for (const int number : {SIGINT, SIGTERM, SIGHUP, SIGWINCH}) ::sigaddset(&wanted, number);
+  ::pthread_sigmask(SIG_BLOCK, &wanted, &before);
+  const Defer restore{[&] { ::pthread_sigmask(SIG_SETMASK, &before, nullptr); }};
+  return start();
+}
+
+}  // namespace
+
 Task<> run_blocking(std::function<void()> work) {
   constexpr size_t kThreads = 8;
   // When the pool is full, a job gets an extra thread, so that a few slow jobs cannot delay all the
   // quick ones, such as a node's heartbeat.
   constexpr size_t kMaxExtraThreads = 40;
-  static asio::thread_pool pool{kThreads};
+  static const auto pool =
+      without_signals([] { return std::make_unique<asio::thread_pool>(size_t{kThreads}); });
   static std::atomic<size_t> in_pool{0};
   static std::atomic<size_t> on_extra_threads{0};
   co_await hand_off([&work](Resume resume) {
@@ -190,11 +209,11 @@ Task<> run_blocking(std::function<void()> work) {
     };
     try {
       if (in_pool >= kThreads && on_extra_threads < kMaxExtraThreads)
-        return std::thread{job(on_extra_threads)}.detach();
+        return without_signals([&] { std::thread{job(on_extra_threads)}.detach(); });
     } catch (const std::system_error&) {
       --on_extra_threads;
     }
-    asio::post(pool, job(in_pool));
+    asio::post(*pool, job(in_pool));
   });
 }
 

@@ -8,7 +8,8 @@
 namespace space {
 
 // Blocks the given signals and receives them on the event loop, through a signalfd. Create it
-// before any other thread starts, because threads inherit the signal mask.
+// before any other thread starts, because threads inherit the signal mask. Only the threads of
+// `run_blocking` may be older.
 class Signals {
  public:
   Signals(std::initializer_list<int> numbers);

@@ -32,6 +32,8 @@ void add_all_commands(CommandTree& tree, const GuestPrograms& programs) {
   add_egress_commands(tree);
   add_credential_commands(tree);
   add_exec_and_shell_commands(tree);
+  add_history_commands(tree);
+  add_event_commands(tree);
   add_cp_command(tree);
   add_port_forward_command(tree);
   add_ssh_commands(tree);

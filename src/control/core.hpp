@@ -3,9 +3,12 @@
 #include "control/accounts/quotas.hpp"
 #include "control/change_notifier.hpp"
 #include "control/clock.hpp"
+#include "control/events/events.hpp"
+#include "control/events/webhook_sender.hpp"
 #include "control/network/egress.hpp"
 #include "control/network/recordings.hpp"
 #include "control/sandboxes/activity_tracker.hpp"
+#include "control/sandboxes/command_history.hpp"
 #include "control/templates/templates.hpp"
 #include "control/volumes/volumes.hpp"
 
@@ -16,6 +19,7 @@ struct CoreSettings {
   Quota quota;
   int64_t queue_limit = 0;
   Duration release_retention{};
+  gateway::Settings gateway;  // Its private ranges and its proxy apply to webhooks.
 };
 
 // The services that every part of the control plane shares. The caller supplies the first group of
@@ -36,6 +40,9 @@ struct Core {
   Templates templates{store, bus, fleet, egress, settings.release_retention};
   Volumes volumes{store, bus, fleet, quotas};
   Recordings recordings{store, bus, fleet, quotas};
+  CommandHistory history{store, fleet, sealer};
+  Events events{store, bus};
+  WebhookSender webhook_sender{sealer, settings.gateway};
 };
 
 }  // namespace space::control

@@ -6,6 +6,20 @@
 namespace space::dataplane {
 namespace {
 
+constexpr size_t kTailBytes = control::CommandDetails::kTailBytes;
+
+// The other processes are a template's apps, and the server's own helpers such as tar.
+bool is_command(const std::string& process_id) { return SessionId::is_valid(process_id); }
+
+// Returns whether the guest has said that it cannot start a command. After any other error, the
+// command may be running.
+bool is_refusal(const Error& error) {
+  constexpr std::array kRefusals{Code::invalid_argument, Code::forbidden,
+                                 Code::not_found,        Code::too_large,
+                                 Code::rate_limited,     Code::failed_precondition};
+  return std::ranges::count(kRefusals, error.code()) > 0;
+}
+
 protocol::WindowSize window_of(const TerminalSize& size) {
   return {static_cast<uint16_t>(size.cols), static_cast<uint16_t>(size.rows)};
 }
@@ -26,7 +40,7 @@ Task<protocol::Attached> attach_with_retry(GuestDialer& guests, GuestConnection&
   for (;;) {
     try {
       co_await connection->send(request);
-      const auto start = co_await connection->expect<protocol::Attached>();
+      auto start = co_await connection->expect<protocol::Attached>();
       connection->mark_resumable();
       co_return start;
     } catch (const Error& error) {
@@ -74,22 +88,38 @@ Task<ProcessAttachment::Event> ProcessAttachment::next() {
     frame = co_await receive();
   } catch (const Error&) {
     if (!connection_.guest || !connection_->has_stopped()) throw;
+    note_in_history(std::nullopt);
     co_return protocol::Exited{.cause = protocol::Cause::sandbox_stopped};
   }
   if (frame.is<protocol::Heartbeat>()) co_return protocol::Heartbeat{};
-  if (frame.is<protocol::Exited>()) co_return frame.as<protocol::Exited>();
+  if (frame.is<protocol::Exited>()) {
+    note_in_history(frame.as<protocol::Exited>());
+    co_return frame.as<protocol::Exited>();
+  }
   const auto output = frame.as<protocol::Output>();
   if (output.data.empty())
     throw Error(Code::unavailable, "the sandbox sent output with nothing in it");
   offset_ += output.data.size();
+  add_to_tail(tail_,
+              output.data.substr(output.data.size() - std::min(output.data.size(), kTailBytes)),
+              kTailBytes);
   co_return output;
 }
 
-StdinWriter::StdinWriter(GuestDialer& guests, GuestConnection connection, std::string process_id,
-                         bool is_single)
-    : guests_(guests),
-      connection_(std::move(connection)),
-      request_{std::move(process_id), new_uuid(), 1, is_single} {
+void ProcessAttachment::note_in_history(std::optional<protocol::Exited> outcome) {
+  // A reader that joined late has not seen enough, so the history asks the guest instead.
+  if (!is_command(process_id_) || (start_.offset > 0 && tail_.size() < kTailBytes)) return;
+  history_.note({connection_.target.sandbox, process_id_,
+                 protocol::ProcessInfo{.cwd = start_.cwd,
+                                       .user = start_.user,
+                                       .outcome = std::move(outcome),
+                                       .output_bytes = offset_,
+                                       .output_tail = tail_}});
+}
+
+StdinWriter::StdinWriter(GuestDialer& guests, GuestConnection connection,
+                         protocol::OpenInput request)
+    : guests_(guests), connection_(std::move(connection)), request_(std::move(request)) {
   connection_->mark_resumable();
   connection_->channel().queue(request_);
 }
@@ -145,20 +175,34 @@ Task<ProcessAttachment> Processes::attach(const Session& session, uint64_t offse
 
 Task<ProcessAttachment> Processes::attach(SandboxRef target, protocol::Attach request, Use use) {
   GuestConnection connection = co_await guests_.connect(std::move(target), use);
-  const protocol::Attached start = co_await attach_with_retry(guests_, connection, request);
-  co_return ProcessAttachment{guests_, std::move(connection), std::move(request.process_id), start};
+  const SandboxId sandbox = connection.target.sandbox;
+  const bool is_recorded = request.spec && is_command(request.process_id);
+  if (is_recorded) history_.note({sandbox, request.process_id, *request.spec});
+  try {
+    protocol::Attached start = co_await attach_with_retry(guests_, connection, request);
+    co_return ProcessAttachment{guests_, history_, std::move(connection), request.process_id,
+                                std::move(start)};
+  } catch (const Error& error) {
+    if (is_recorded && is_refusal(error))
+      history_.note(
+          {sandbox, request.process_id, control::CommandObservation::Refused{error.what()}});
+    throw;
+  }
 }
 
 Task<StdinWriter> Processes::open_input(SandboxRef target, std::string process_id) {
   GuestConnection connection = co_await guests_.connect(std::move(target), Use::inspection);
-  co_return StdinWriter{guests_, std::move(connection), std::move(process_id), /*is_single=*/false};
+  co_return StdinWriter{guests_, std::move(connection), {std::move(process_id), new_uuid(), 1}};
 }
 
-Task<> Processes::send_input(SandboxRef target, std::string process_id, std::string_view bytes) {
+Task<> Processes::send_input(SandboxRef target, std::string process_id, Input input) {
+  if (input.bytes.empty() && !input.closes) co_return;
   GuestConnection connection = co_await guests_.connect(std::move(target), Use::inspection);
-  StdinWriter input{guests_, std::move(connection), std::move(process_id),
-                    /*is_single=*/bytes.size() <= protocol::kDataBytes};
-  co_await input.write(bytes);
+  const bool is_single = input.bytes.size() <= (input.closes ? 0 : protocol::kDataBytes);
+  StdinWriter writer{
+      guests_, std::move(connection), {std::move(process_id), input.key, 1, is_single}};
+  co_await writer.write(input.bytes);
+  if (input.closes) co_await writer.end();
 }
 
 Task<std::vector<protocol::ProcessInfo>> Processes::list(SandboxRef target,
@@ -171,10 +215,8 @@ Task<std::vector<protocol::ProcessInfo>> Processes::list(SandboxRef target,
   co_await connection->collect<protocol::Ok>(found, protocol::kMaxProcesses);
   if (wants_one && found.size() != 1)
     throw Error(Code::unavailable, "the sandbox's answer makes no sense");
-  // A process whose id is not a session id is one of the server's own helpers, such as tar.
-  std::erase_if(found, [&](const auto& process) {
-    return !wants_one && !SessionId::is_valid(process.process_id);
-  });
+  std::erase_if(found,
+                [&](const auto& process) { return !wants_one && !is_command(process.process_id); });
   std::ranges::sort(found, {}, &protocol::ProcessInfo::process_id);
   co_return found;
 }
@@ -185,6 +227,24 @@ Task<std::vector<protocol::ProcessInfo>> Processes::list_all(SandboxRef target) 
   std::vector<protocol::ProcessInfo> found;
   co_await connection->collect<protocol::Ok>(found, protocol::kMaxProcesses);
   co_return found;
+}
+
+Task<std::vector<protocol::ProcessInfo>> Processes::list_with_apps(SandboxRef target) {
+  std::vector<protocol::ProcessInfo> found = co_await list_all(std::move(target));
+  std::erase_if(found, [](const protocol::ProcessInfo& process) {
+    return !is_command(process.process_id) &&
+           !process.process_id.starts_with(protocol::app_process_id(""));
+  });
+  std::ranges::sort(found, {}, &protocol::ProcessInfo::process_id);
+  co_return found;
+}
+
+// The agent of SPACE 0.1 tells the length of the output only to a reader that starts at its end.
+Task<Processes::Extent> Processes::extent_of(SandboxRef target, std::string process_id) {
+  protocol::Attach request{.process_id = process_id, .from_now = true};
+  const uint64_t end = (co_await attach(target, std::move(request))).start().offset;
+  const std::vector<protocol::ProcessInfo> found = co_await list(target, process_id);
+  co_return Extent{end, found.at(0).outcome.has_value()};
 }
 
 Task<> Processes::control(SandboxRef target, protocol::Control request) {

@@ -13,13 +13,14 @@ class ProcessAttachment {
  public:
   using Event = std::variant<protocol::Output, protocol::Heartbeat, protocol::Exited>;
 
-  ProcessAttachment(GuestDialer& guests, GuestConnection connection, std::string process_id,
-                    protocol::Attached start)
+  ProcessAttachment(GuestDialer& guests, control::CommandHistory& history,
+                    GuestConnection connection, std::string process_id, protocol::Attached start)
       : guests_(guests),
+        history_(history),
         connection_(std::move(connection)),
         process_id_(std::move(process_id)),
-        start_(start),
-        offset_(start.offset) {}
+        start_(std::move(start)),
+        offset_(start_.offset) {}
 
   const protocol::Attached& start() const { return start_; }
   // Returns the next event. The data of an Output is valid until the next call, and Exited is the
@@ -29,20 +30,22 @@ class ProcessAttachment {
 
  private:
   Task<protocol::Frame> receive();
+  void note_in_history(std::optional<protocol::Exited> outcome);
 
   GuestDialer& guests_;
+  control::CommandHistory& history_;
   GuestConnection connection_;
   std::string process_id_;
   protocol::Attached start_;
   uint64_t offset_;
+  std::string tail_;  // The end of the output, for the history.
 };
 
 // Writes to a process's standard input. Each call returns once the guest has made the bytes
 // available to the process.
 class StdinWriter {
  public:
-  StdinWriter(GuestDialer& guests, GuestConnection connection, std::string process_id,
-              bool is_single);
+  StdinWriter(GuestDialer& guests, GuestConnection connection, protocol::OpenInput request);
 
   Task<> write(std::string_view bytes);
   Task<> end() { return deliver(std::nullopt); }
@@ -62,8 +65,9 @@ protocol::ProcessSpec to_process_spec(const CommandSpec& command);
 // Starts processes inside guests, attaches clients to their input and output, and controls them.
 class Processes {
  public:
-  Processes(const Executor& executor, GuestDialer& guests, control::Sessions& sessions)
-      : guests_(guests), sessions_(sessions), background_(executor) {}
+  Processes(const Executor& executor, GuestDialer& guests, control::Sessions& sessions,
+            control::CommandHistory& history)
+      : guests_(guests), sessions_(sessions), history_(history), background_(executor) {}
 
   // Starts the session's command if it has not started yet, and streams its output from `offset`.
   // If the session was `created` with Sync::later, it is made durable while the command runs, and
@@ -74,8 +78,14 @@ class Processes {
   Task<ProcessAttachment> attach(SandboxRef target, protocol::Attach request,
                                  Use use = Use::access);
   Task<StdinWriter> open_input(SandboxRef target, std::string process_id);
+  struct Input {
+    std::string_view bytes;
+    bool closes = false;
+    // The guest drops a repeat of the last input that it was given, which it knows by this key.
+    std::string key = new_uuid();
+  };
   // Writes to a process's input once. For a few keys, that costs less than `open_input`.
-  Task<> send_input(SandboxRef target, std::string process_id, std::string_view bytes);
+  Task<> send_input(SandboxRef target, std::string process_id, Input input);
 
   // Returns the running processes, sorted by id, without the server's own helpers such as tar. With
   // `process_id`, returns only that process, whether it is running or has ended.
@@ -84,6 +94,13 @@ class Processes {
   // Returns running and ended processes, oldest first. Unlike `list`, this counts as an access to
   // the sandbox, so it resets the idle timer.
   Task<std::vector<protocol::ProcessInfo>> list_all(SandboxRef target);
+  // Returns the commands and the apps that the guest has on record, sorted by id.
+  Task<std::vector<protocol::ProcessInfo>> list_with_apps(SandboxRef target);
+  struct Extent {
+    uint64_t end = 0;  // How much the process has printed so far.
+    bool has_ended = false;
+  };
+  Task<Extent> extent_of(SandboxRef target, std::string process_id);
   Task<> control(SandboxRef target, protocol::Control request);
   Task<> signal(SandboxRef target, std::string process_id, int64_t number);
   Task<> resize(SandboxRef target, std::string process_id, TerminalSize size);
@@ -100,6 +117,7 @@ class Processes {
  private:
   GuestDialer& guests_;
   control::Sessions& sessions_;
+  control::CommandHistory& history_;
   TaskGroup background_;
 };
 

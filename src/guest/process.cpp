@@ -143,9 +143,12 @@ std::vector<Fd> Process::open_terminal(protocol::WindowSize size) {
   return child_fds;
 }
 
-protocol::ProcessInfo Process::describe(const std::string& id) const {
+protocol::ProcessInfo Process::describe(const std::string& id, size_t tail_bytes) {
   protocol::ProcessInfo info = info_;
   info.process_id = id;
+  info.output_bytes = log_.end();
+  for (OutputLog::Reader tail{log_, log_.end() - std::min(log_.end(), tail_bytes)}; !tail.at_end();)
+    info.output_tail += tail.next().data;
   return info;
 }
 

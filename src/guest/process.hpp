@@ -37,7 +37,10 @@ class Process {
   // Notified on new output and on exit. Readers also notify it when they advance or detach, to wake
   // the task that waits for room in the log.
   Notifier& changed() { return changed_; }
-  protocol::ProcessInfo describe(const std::string& id) const;
+  protocol::Attached attached_at(uint64_t offset) const {
+    return {info_.pid, offset, info_.cwd, info_.user};
+  }
+  protocol::ProcessInfo describe(const std::string& id, size_t tail_bytes);
 
   // Sends SIGKILL to all of the command's processes, or any other signal to its process group.
   void signal(int number);

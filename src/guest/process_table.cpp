@@ -63,7 +63,7 @@ Task<> ProcessTable::serve(protocol::Channel& channel, protocol::Attach request)
   OutputLog::Reader reader{process->log(),
                            request.from_now ? process->log().end() : request.offset};
   process->release_output();
-  co_await channel.send(protocol::Attached{process->pid(), reader.offset()});
+  co_await channel.send(process->attached_at(reader.offset()));
   co_await race(send_output(channel, *process, reader), channel.stream().until_peer_closes());
 }
 
@@ -95,7 +95,7 @@ Task<> ProcessTable::serve(protocol::Channel& channel, protocol::ListProcesses r
     if (request.process_id ? id != request.process_id
                            : process->outcome() && !request.include_ended)
       continue;
-    channel.queue(process->describe(id));
+    channel.queue(process->describe(id, request.tail_bytes));
     // A record can be large, so do not gather too many.
     if (channel.queued_bytes() > protocol::kDataBytes) co_await channel.flush();
   }

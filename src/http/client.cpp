@@ -12,20 +12,6 @@ namespace {
 
 constexpr Duration kConnectTimeout = 10s;
 
-std::vector<Address> resolve(const std::string& host, const std::string& port) {
-  const addrinfo hints{.ai_socktype = SOCK_STREAM};
-  addrinfo* first = nullptr;
-  if (const int error = ::getaddrinfo(host.c_str(), port.c_str(), &hints, &first)) {
-    throw Error(Code::unavailable, "cannot resolve ", quote(host), ": ", ::gai_strerror(error));
-  }
-  const Defer release{[&] { ::freeaddrinfo(first); }};
-  std::vector<Address> addresses;
-  for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
-    addresses.push_back(Address::of_raw(entry->ai_addr, entry->ai_addrlen));
-  }
-  return addresses;
-}
-
 Task<Stream> connect_to_any(std::vector<Address> addresses) {
   for (size_t i = 0;; ++i) {
     try {
@@ -49,6 +35,20 @@ Task<> start_tls(Stream& stream, std::string host) {
 }
 
 }  // namespace
+
+std::vector<Address> resolve(const std::string& host, const std::string& port) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* first = nullptr;
+  if (const int error = ::getaddrinfo(host.c_str(), port.c_str(), &hints, &first)) {
+    throw Error(Code::unavailable, "cannot resolve ", quote(host), ": ", ::gai_strerror(error));
+  }
+  const Defer release{[&] { ::freeaddrinfo(first); }};
+  std::vector<Address> addresses;
+  for (const addrinfo* entry = first; entry != nullptr; entry = entry->ai_next) {
+    addresses.push_back(Address::of_raw(entry->ai_addr, entry->ai_addrlen));
+  }
+  return addresses;
+}
 
 Task<std::unique_ptr<Client>> Client::connect_to(std::string url) {
   const auto parts = boost::urls::parse_uri(url);

@@ -5,6 +5,9 @@
 
 namespace space::http {
 
+// Returns the addresses of a host name. Blocks.
+std::vector<Address> resolve(const std::string& host, const std::string& port);
+
 // An HTTP/1.1 client connection, which carries one request at a time.
 class Client {
  public:

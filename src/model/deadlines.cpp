@@ -52,7 +52,7 @@ std::optional<Deadline> next_idle_deadline(const Sandbox& sandbox) {
     if (state == SandboxState::running && sandbox.state == SandboxState::suspended)
       kind = wake_sandbox;
     const Time since = idle_since(policy, sandbox.clocks, stage.clock);
-    keep_earliest(first, sandbox, {since + std::max(stage.at, kMinIdleTime), kind, true});
+    keep_earliest(first, sandbox, {since + std::max(stage.at, kMinIdleTime), kind});
   }
   return first;
 }
@@ -75,15 +75,19 @@ std::optional<Deadline> next_deadline(const Sandbox& sandbox) {
   if (const auto lease = sandbox.spec.lease;
       lease && (sandbox.state == SandboxState::running || is_evicted ||
                 (sandbox.state == SandboxState::failed && lease->action == IdleAction::remove)))
-    keep_earliest(first, sandbox, {sandbox.clocks.lease_end, kind_of(lease->action)});
+    keep_earliest(first, sandbox,
+                  {sandbox.clocks.lease_end, kind_of(lease->action), ChangeCause::expired});
   if (const auto lifetime = sandbox.spec.max_lifetime)
-    keep_earliest(first, sandbox, {sandbox.created_at + *lifetime, delete_sandbox});
+    keep_earliest(first, sandbox,
+                  {sandbox.created_at + *lifetime, delete_sandbox, ChangeCause::max_lifetime});
   if (const auto kept = sandbox.spec.suspended_retention;
       kept && sandbox.state == SandboxState::suspended && !sandbox.preemption)
-    keep_earliest(first, sandbox, {sandbox.clocks.suspension + *kept, delete_sandbox});
+    keep_earliest(first, sandbox,
+                  {sandbox.clocks.suspension + *kept, delete_sandbox, ChangeCause::retention});
   if (sandbox.periodic && sandbox.state == SandboxState::running)
     keep_earliest(first, sandbox,
-                  {sandbox.clocks.checkpoint + sandbox.periodic->interval, checkpoint_sandbox});
+                  {sandbox.clocks.checkpoint + sandbox.periodic->interval, checkpoint_sandbox,
+                   ChangeCause::schedule});
   return first;
 }
 

@@ -10,7 +10,10 @@ namespace space {
 struct Deadline {
   Time at;
   OperationKind kind = OperationKind::delete_sandbox;
-  bool is_idle = false;  // Set by the idle policy, so using the sandbox postpones it.
+  ChangeCause cause = ChangeCause::idle;
+
+  // Returns whether the idle policy has set it, so that using the sandbox postpones it.
+  bool is_idle() const { return cause == ChangeCause::idle; }
 };
 
 // Returns when the idle policy will next change the sandbox's state, if no one uses the sandbox.

@@ -66,6 +66,13 @@ struct AuditEventTag {
   static constexpr std::string_view kPrefix{}, kName = "audit event";
 };
 
+struct WebhookTag {
+  static constexpr std::string_view kPrefix{}, kName = "webhook";
+};
+struct DeliveryTag {
+  static constexpr std::string_view kPrefix{}, kName = "delivery";
+};
+
 using SandboxId = Id<SandboxTag>;
 using OperationId = Id<OperationTag>;
 using SnapshotId = Id<SnapshotTag>;
@@ -82,6 +89,8 @@ using RecordingPartId = Id<RecordingPartTag>;
 using PoolId = Id<PoolTag>;
 using NodeId = Id<NodeTag>;
 using AuditEventId = Id<AuditEventTag>;
+using WebhookId = Id<WebhookTag>;
+using DeliveryId = Id<DeliveryTag>;
 
 // The node that something is on. Always empty on a single-host installation. In a cluster, empty
 // means that the thing is on no node.

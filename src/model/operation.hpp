@@ -41,9 +41,15 @@ struct Failure {
 };
 BOOST_DESCRIBE_STRUCT(Failure, (), (code, message, details))
 
+// Why a sandbox changed its state. `expired` is for E2B's timeout, `retention` for the limit on a
+// suspension, and `node` for a drain or a restart of its node.
+BOOST_DEFINE_FIXED_ENUM_CLASS(ChangeCause, uint8_t, request, idle, expired, max_lifetime, retention,
+                              schedule, memory_pressure, shutdown, node, node_lost, crash, error)
+
 // The parameters of an operation. Each kind of operation reads only the members that concern it.
 struct Arguments {
   bool automatic = false;  // The server started the operation by itself, as for a deadline.
+  std::optional<ChangeCause> cause;  // Set if a deadline has started it.
   // Set on an operation that suspends the sandbox for its node's sake (see Preemption).
   std::optional<bool> is_preemption;
 
@@ -69,7 +75,7 @@ struct Arguments {
   std::optional<E2bProfile> e2b;
 };
 BOOST_DESCRIBE_STRUCT(Arguments, (),
-                      (automatic, is_preemption, checkpoint, retention, auto_restart, count,
+                      (automatic, cause, is_preemption, checkpoint, retention, auto_restart, count,
                        metadata, resources, idle_policy, periodic, network_policy,
                        drops_network_policy, drops_idle_policy, is_keepsake, lease_term, e2b))
 

@@ -48,7 +48,7 @@ void validate(const SandboxSpec& spec) {
   } else if (!spec.template_ref.empty() || to_json(spec.resources) != json::object{}) {
     throw invalid_field("snapshot_id", "brings its own template and resources: leave those out");
   }
-  check_text("name", spec.name.value_or(""), 256);
+  check_text("name", spec.name.value_or(""), kMaxNameBytes);
   check_environment(spec.env);
   validate(spec.metadata);
   validate(spec.resources);
@@ -84,12 +84,26 @@ std::string metadata_text(const json::value& value) {
   return value.is_string() ? std::string{value.get_string()} : to_text(value);
 }
 
+std::string name_for_fork(const std::optional<std::string>& parent_name, const SandboxId& fork) {
+  constexpr std::string_view kMark = "fork-";
+  constexpr size_t kDigits = 8;
+  constexpr size_t kEndingBytes = 1 + kMark.size() + kDigits;
+  // An id begins with its time, so forks differ most at its end.
+  const std::string ending = cat(kMark, fork.str().substr(fork.str().size() - kDigits));
+  if (!parent_name || parent_name->starts_with(kMark)) return ending;
+  std::string stem = *parent_name;
+  if (stem.size() > kEndingBytes && stem.substr(stem.size() - kEndingBytes + 1).starts_with(kMark))
+    stem.resize(stem.size() - kEndingBytes);
+  // Cutting may split a character, whose replacement is longer.
+  return cat(repair_utf8(stem.substr(0, kMaxNameBytes - 2 * kEndingBytes)), '-', ending);
+}
+
 bool SandboxFilter::matches(const Sandbox& sandbox) const {
   const auto has_entry = [&held = sandbox.spec.metadata](const auto& wanted) {
     const auto found = held.find(wanted.first);
     return found != held.end() && metadata_text(found->second) == wanted.second;
   };
-  return (!state || state == public_name(sandbox.state)) &&
+  return (!state || state == public_name(sandbox.state)) && (!name || name == sandbox.spec.name) &&
          std::ranges::all_of(metadata, has_entry);
 }
 

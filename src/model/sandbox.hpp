@@ -86,6 +86,8 @@ std::optional<std::string> uuid_of_compact(char letter, std::string_view text);
 // are none.
 using SealedEnvironment = std::optional<std::string>;
 
+constexpr size_t kMaxNameBytes = 256;
+
 // A sandbox's configuration: what its create request asked for, with later updates applied.
 struct SandboxSpec {
   std::string template_ref;
@@ -232,6 +234,9 @@ struct Sandbox {
   std::optional<Rollback> last_rollback;
   SealedEnvironment sealed_env;
   std::optional<Preemption> preemption;
+  std::optional<SandboxId> forked_from;
+  // The last stable state that an event has told of, or nullopt before the first.
+  std::optional<SandboxState> announced_state;
 
   // Returns whether the owner left the sandbox running before it was preempted. If so, any use
   // wakes it, whatever its idle policy says.
@@ -250,17 +255,21 @@ BOOST_DESCRIBE_STRUCT(Sandbox, (),
                       (id, org_id, spec, state, engine, template_digest, failure, created_at,
                        updated_at, snapshot_id, cpu_quota, periodic, clocks, held_memory_mib,
                        node_id, generation, recovery, automatic_failure, last_rollback, sealed_env,
-                       preemption))
+                       preemption, forked_from, announced_state))
 
-// Selects sandboxes by metadata and state. Metadata values are compared as text, whatever their
-// type.
+// Returns a name for a fork, which is its parent's with an ending of its own.
+std::string name_for_fork(const std::optional<std::string>& parent_name, const SandboxId& fork);
+
+// Selects sandboxes by metadata, state and name. Metadata values are compared as text, whatever
+// their type.
 struct SandboxFilter {
   std::map<std::string, std::string> metadata;
   std::optional<std::string> state;
+  std::optional<std::string> name;
 
   bool matches(const Sandbox& sandbox) const;
 };
-BOOST_DESCRIBE_STRUCT(SandboxFilter, (), (metadata, state))
+BOOST_DESCRIBE_STRUCT(SandboxFilter, (), (metadata, state, name))
 
 // Returns the error for a request that needs the sandbox to be running.
 Error not_running_error(const Sandbox& sandbox);

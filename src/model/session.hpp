@@ -72,10 +72,19 @@ struct Session {
   // The command's environment variables, which are erased once it has started.
   SealedEnvironment sealed_env;
   Issuer issuer;  // Who fetched the session's current token.
+  // What the command runs, where and as whom. It is taken out of `spec`, encrypted and erased like
+  // the variables, so that only the history keeps it. A session from version 0.1 has none.
+  std::optional<std::string> sealed_command;
+
+  void forget_command() {
+    sealed_env.reset();
+    sealed_command.reset();
+  }
 };
 BOOST_DESCRIBE_STRUCT(Session, (),
                       (id, org_id, sandbox_id, kind, spec, state, attachments, token_hash,
-                       token_expires_at, created_at, updated_at, expires_at, sealed_env, issuer))
+                       token_expires_at, created_at, updated_at, expires_at, sealed_env, issuer,
+                       sealed_command))
 
 SessionId new_session_id(SessionKind kind);
 

@@ -166,6 +166,8 @@ struct Attached {
   // The offset at which the output will start. If the requested offset is not in the log, this is
   // the offset of the oldest byte that is.
   uint64_t offset = 0;
+  std::string cwd;
+  std::string user;
 };
 
 enum class Source : uint8_t { out, err };
@@ -229,6 +231,7 @@ struct ListProcesses {
   static constexpr uint8_t kType = 14;
   std::optional<std::string> process_id;
   bool include_ended = false;
+  uint32_t tail_bytes = 0;  // How much of the end of each process's output to send.
 };
 
 struct ProcessInfo {
@@ -241,6 +244,8 @@ struct ProcessInfo {
   std::optional<Exited> outcome;
   std::string note;
   bool has_terminal = false;
+  uint64_t output_bytes = 0;  // How much it has printed since its start.
+  std::string output_tail;
 };
 
 // Connects to a TCP port inside the guest, or from the guest to `ip`. The reply is Ok, after which

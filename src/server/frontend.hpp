@@ -37,9 +37,10 @@ struct Frontend {
   control::Ports ports{core.store, core.changes};
   control::UsageSampler usage_sampler{core.store, core.fleet};
   control::Overview overview{core.store};
+  control::Webhooks webhooks{core.store, core.sealer, core.webhook_sender};
 
   dataplane::GuestDialer guests{sandboxes, core.activity, core.fleet};
-  dataplane::Processes processes{executor, guests, sessions};
+  dataplane::Processes processes{executor, guests, sessions, core.history};
   dataplane::Files files{guests, processes};
 
   api::Services services{installation.accounts,
@@ -61,6 +62,9 @@ struct Frontend {
                          core.quotas,
                          nodes,
                          overview,
+                         core.history,
+                         core.events,
+                         webhooks,
                          core.sealer,
                          guests,
                          processes,

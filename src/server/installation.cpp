@@ -84,9 +84,9 @@ Task<http::Certificate> Installation::authority(std::string name) {
   co_return http::Certificate::from_pem(co_await secret_store.get(name, first));
 }
 
-control::CoreSettings Installation::core_settings() const {
+control::CoreSettings Installation::core_settings(std::vector<int64_t> own_ports) const {
   return {egress_settings(options.egress), options.quota, options.queue_limit,
-          options.images.retention};
+          options.images.retention, gateway_settings(options.egress, std::move(own_ports))};
 }
 
 }  // namespace space::server

@@ -32,7 +32,7 @@ class Installation {
   // Returns a certificate authority, which is created on first use. Guests trust "root-ca.pem", API
   // clients trust "server-ca.pem", and a cluster's servers trust "cluster-ca.pem".
   Task<http::Certificate> authority(std::string name);
-  control::CoreSettings core_settings() const;
+  control::CoreSettings core_settings(std::vector<int64_t> own_ports = {}) const;
 
   const fs::path data_dir;
   const ServerOptions& options;

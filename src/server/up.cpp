@@ -151,7 +151,7 @@ class Server {
   api::PublicEndpoints endpoints_{options_.data_plane_public_url, to_lower(options_.domain),
                                   data_plane_.number(), options_.requires_tls()};
   Installation installation_{host_.data_dir(), options_};
-  control::CoreSettings core_settings_ = installation_.core_settings();
+  control::CoreSettings core_settings_ = installation_.core_settings(gateway_.api_ports);
   std::unique_ptr<AllRoles> roles_;
 };
 

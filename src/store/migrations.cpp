@@ -346,7 +346,7 @@ CREATE TABLE settings (
 )sql";
 
 // Adds encrypted environment variables, the issuers of tokens, what images and snapshots share, new
-// fields of sandboxes and operations, and the search index.
+// fields of sandboxes and operations, the search index, command history, events and webhooks.
 constexpr const char* kUpgradeTo7 = R"sql(
 ALTER TABLE sandboxes ADD COLUMN automatic_failure TEXT;
 ALTER TABLE sandboxes ADD COLUMN last_rollback TEXT;
@@ -364,6 +364,7 @@ CREATE INDEX snapshots_by_origin ON snapshots (origin_id);
 ALTER TABLE sandboxes ADD COLUMN sealed_env TEXT;
 ALTER TABLE snapshots ADD COLUMN sealed_env TEXT;
 ALTER TABLE sessions ADD COLUMN sealed_env TEXT;
+ALTER TABLE sessions ADD COLUMN sealed_command TEXT;
 INSERT INTO settings SELECT 'variables upgrade', 'encrypt' FROM cluster;
 
 CREATE TABLE sandbox_terms (
@@ -382,6 +383,65 @@ CREATE TABLE recording_parts (
   exchanges BIGINT NOT NULL,
   created_at BIGINT NOT NULL);
 CREATE INDEX recording_parts_by_name ON recording_parts (org_id, name);
+
+ALTER TABLE sandboxes ADD COLUMN forked_from TEXT;
+ALTER TABLE sandboxes ADD COLUMN announced_state TEXT;
+UPDATE sandboxes SET announced_state = state WHERE state <> 'creating';
+
+CREATE TABLE commands (
+  sandbox_id TEXT NOT NULL REFERENCES sandboxes ON DELETE CASCADE,
+  number BIGINT NOT NULL,
+  id TEXT NOT NULL,
+  bytes_so_far BIGINT NOT NULL,
+  started_at BIGINT NOT NULL,
+  ended_at BIGINT,
+  sealed TEXT NOT NULL,
+  PRIMARY KEY (sandbox_id, number));
+CREATE UNIQUE INDEX commands_by_id ON commands (sandbox_id, id);
+CREATE INDEX commands_by_size ON commands (sandbox_id, bytes_so_far);
+CREATE INDEX running_commands ON commands (sandbox_id) WHERE ended_at IS NULL;
+
+CREATE TABLE events (
+  org_id TEXT NOT NULL REFERENCES orgs,
+  sequence BIGINT NOT NULL,
+  id TEXT NOT NULL,
+  type TEXT NOT NULL,
+  sandbox_id TEXT,
+  data TEXT NOT NULL,
+  created_at BIGINT NOT NULL,
+  e2b_type TEXT,
+  e2b_template_id TEXT,
+  PRIMARY KEY (org_id, sequence));
+CREATE INDEX events_of_sandbox ON events (sandbox_id, sequence);
+
+CREATE TABLE webhooks (
+  id TEXT PRIMARY KEY,
+  org_id TEXT NOT NULL REFERENCES orgs,
+  url TEXT NOT NULL,
+  name TEXT NOT NULL,
+  types TEXT NOT NULL,
+  is_enabled BIGINT NOT NULL,
+  is_e2b BIGINT NOT NULL,
+  sealed_secret TEXT NOT NULL,
+  position BIGINT NOT NULL,
+  created_at BIGINT NOT NULL,
+  updated_at BIGINT NOT NULL);
+
+CREATE TABLE deliveries (
+  id TEXT PRIMARY KEY,
+  webhook_id TEXT NOT NULL REFERENCES webhooks ON DELETE CASCADE,
+  sequence BIGINT NOT NULL,
+  event_id TEXT NOT NULL,
+  event_type TEXT NOT NULL,
+  body TEXT NOT NULL,
+  state TEXT NOT NULL,
+  attempts BIGINT NOT NULL,
+  last_attempt TEXT,
+  next_attempt_at BIGINT,
+  created_at BIGINT NOT NULL);
+CREATE INDEX deliveries_of_webhook ON deliveries (webhook_id, sequence);
+CREATE INDEX pending_deliveries ON deliveries (webhook_id, next_attempt_at)
+  WHERE next_attempt_at IS NOT NULL;
 
 CREATE TABLE token_grants (
   resource_id TEXT NOT NULL, issuer TEXT NOT NULL, PRIMARY KEY (resource_id, issuer));

@@ -14,6 +14,10 @@ Records::Records(Connection& db)
       operations(db),
       snapshots(db),
       sessions(db),
+      commands(db),
+      events(db),
+      webhooks(db),
+      deliveries(db),
       ports(db),
       credentials(db),
       firewall_rules(db),
@@ -40,6 +44,8 @@ void Records::purge(Time time, Time ended_before) {
   operations.remove_completed(ended_before);
   idempotency.remove_receipts(ended_before);
   builds.remove_older_than(ended_before);
+  events.remove_older_than(ended_before);
+  deliveries.remove_older_than(ended_before);
   token_grants.remove_stale(time);
 }
 

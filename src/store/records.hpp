@@ -4,7 +4,9 @@
 #include "store/records/audit.hpp"
 #include "store/records/builds.hpp"
 #include "store/records/cluster.hpp"
+#include "store/records/commands.hpp"
 #include "store/records/credentials.hpp"
+#include "store/records/events.hpp"
 #include "store/records/firewall_rules.hpp"
 #include "store/records/idempotency.hpp"
 #include "store/records/logins.hpp"
@@ -26,6 +28,7 @@
 #include "store/records/token_grants.hpp"
 #include "store/records/users.hpp"
 #include "store/records/volumes.hpp"
+#include "store/records/webhooks.hpp"
 
 namespace space::store {
 
@@ -38,7 +41,7 @@ struct Records {
   explicit Records(Connection& db);
 
   // Removes the records that have expired by `time`, and the history from before `ended_before`:
-  // deleted sandboxes, completed operations, receipts and builds.
+  // deleted sandboxes, completed operations, receipts, builds, events and deliveries.
   void purge(Time time, Time ended_before);
 
   ClusterRecords cluster;
@@ -52,6 +55,10 @@ struct Records {
   OperationRecords operations;
   SnapshotRecords snapshots;
   SessionRecords sessions;
+  CommandRecords commands;
+  EventRecords events;
+  WebhookRecords webhooks;
+  DeliveryRecords deliveries;
   PortRecords ports;
   CredentialRecords credentials;
   FirewallRuleRecords firewall_rules;

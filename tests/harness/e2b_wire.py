@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import struct
+import uuid
 from urllib.parse import urlencode
 
 from harness.client import Client
@@ -60,6 +61,7 @@ class Box:
     def __init__(self, server, view):
         self.server, self.view, self.id = server, view, view["sandboxID"]
         self.path, self.token = f"/sandboxes/{self.id}", view["envdAccessToken"]
+        self.native_id = f"sbx_{uuid.UUID(self.id[1:])}"
 
     @classmethod
     def create(cls, server, **fields):

@@ -117,6 +117,21 @@ class Sandbox:
         body = command_body(command, **fields)
         return self.server.api.events("POST", f"{self.path}/commands", body)
 
+    def start_detached(self, command, **fields):
+        """Starts a command that no client reads, and returns its process id."""
+        events = self.start(command, **fields)
+        started = events.next("process_started")
+        events.close()
+        return started["process_id"]
+
+    def follow(self, process, query="", last_id=None):
+        path = f"{self.path}/processes/{process}/events?{query}"
+        return self.server.api.events("GET", path, last_id=last_id)
+
+    def history(self):
+        """Returns the newest commands, oldest first."""
+        return self.server.api.get(f"{self.path}/commands?limit=1000").expect(200)["data"][::-1]
+
     def run(self, command, **fields):
         return self.start(command, **fields).finish()
 

@@ -17,7 +17,7 @@ import threading
 import zipfile
 from pathlib import Path
 
-from harness import TIMEOUT
+from harness import TIMEOUT, until
 from harness.internet import (
     NODE,
     OTHER,
@@ -128,6 +128,7 @@ class Web(http.server.BaseHTTPRequestHandler):
 
     def answer(self):
         sites, body, login = self.server.sites, self.body(), self.headers["Authorization"]
+        self.received = body
         sites.requests.append((self.command, self.headers["Host"], self.path, login))
         if self.path.startswith("/private/") and login != sites.login:
             self.reply(b"who are you?", 401)
@@ -242,6 +243,30 @@ class Listener(socketserver.ThreadingTCPServer):
             )
 
 
+class Receiver:
+    """Keeps what is posted to `url`, as (headers, body), and answers with `status`.
+
+    While `status` is None, it does not answer.
+    """
+
+    def __init__(self):
+        self.path, self.status, self.posts = f"/hooks/{os.urandom(4).hex()}", 204, []
+        self.url = f"http://{SHARED}{self.path}"
+
+    def answer(self, web):
+        status = self.status
+        self.posts.append((web.headers, web.received))
+        if status is None:
+            web.close_connection = not web.rfile.read()
+        else:
+            web.reply(b"", status)
+
+    def until(self, kind):
+        """Returns the first post of an event of this type."""
+        posts = lambda: [post for post in self.posts if json.loads(post[1])["type"] == kind]  # noqa: E731
+        return until(posts, f"a post of {kind}")[0]
+
+
 class Sites:
     def __init__(self, namespace, folder):
         self.namespace, self.folder = namespace, folder
@@ -296,6 +321,12 @@ class Sites:
 
     def publish(self, path, body, **headers):
         self.pages[path] = lambda web: web.serve_file(body, headers)
+
+    def receiver(self):
+        """Returns a new receiver of webhooks."""
+        receiver = Receiver()
+        self.pages[receiver.path] = receiver.answer
+        return receiver
 
     def publish_repository(self, files):
         """Serves `files` as a git repository at https://good.test/private/repo.git."""

@@ -61,6 +61,7 @@ http::Router::Claim control_api(const Services& services, Catalogue& catalogue) 
   add_snapshot_routes(routes);
   add_template_routes(routes);
   add_secret_routes(routes);
+  add_event_routes(routes);
   add_volume_routes(routes);
   return [router](http::Exchange& exchange) -> std::optional<Task<>> {
     const std::string first = exchange.target.segments.empty() ? "" : exchange.target.segments[0];
@@ -69,8 +70,8 @@ http::Router::Claim control_api(const Services& services, Catalogue& catalogue) 
     };
     if (is_one_of({"v1", "api", "admin", "auth", "healthz", "readyz"})) return std::nullopt;
     if (!exchange.header("x-api-key") &&
-        !is_one_of({"health", "sandboxes", "secrets", "snapshots", "templates", "v2", "v3",
-                    "volumecontent", "volumes"}))
+        !is_one_of({"events", "health", "sandboxes", "secrets", "snapshots", "templates", "v2",
+                    "v3", "volumecontent", "volumes"}))
       return std::nullopt;
     return with_error_response(
         exchange, [&exchange, router] { return serve_control(exchange, *router); },

@@ -23,6 +23,7 @@ void add_listing_routes(Routes& routes);
 void add_snapshot_routes(Routes& routes);
 void add_template_routes(Routes& routes);
 void add_secret_routes(Routes& routes);
+void add_event_routes(Routes& routes);
 void add_volume_routes(Routes& routes);
 
 // Responds with {"code": STATUS, "message": …}, the format of nearly all of E2B's errors.

@@ -236,7 +236,8 @@ Task<> send_input(ConnectRpc& rpc) {
   const ProcessInfo process = co_await find_process(rpc, Field{body}["process"]);
   const std::string bytes = input_for(process, Field{body}["input"]);
   const Phrases phrases{{EBADF, "stdin not enabled or closed"}};
-  co_await with_phrases(rpc.services.processes.send_input(rpc.target, process.process_id, bytes),
+  const dataplane::Processes::Input input{bytes};
+  co_await with_phrases(rpc.services.processes.send_input(rpc.target, process.process_id, input),
                         phrases);
   co_await rpc.send(json::object{});
 }

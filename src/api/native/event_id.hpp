@@ -11,6 +11,7 @@ namespace space::api::native {
 // JavaScript represents exactly. Epochs start at 1, so a small number is never a valid id.
 struct EventId {
   static constexpr int kOffsetBits = 44;
+  static constexpr int64_t kMaxOffset = (int64_t{1} << kOffsetBits) - 1;
   static constexpr uint64_t kLastEpoch = (uint64_t{1} << (53 - kOffsetBits)) - 1;
 
   uint64_t epoch = 1;

@@ -1,70 +1,12 @@
 #include "api/native/event_stream.hpp"
 
 #include "api/errors.hpp"
-#include "api/native/event_id.hpp"
+#include "api/native/process_stream.hpp"
 #include "api/native/routes.hpp"
 #include "http/sse.hpp"
 
 namespace space::api::native {
 namespace {
-
-class ProcessStream final : public EventStream {
- public:
-  // `wanted` is the position to resume from, or nullopt if the client sent an invalid event id.
-  ProcessStream(dataplane::ProcessAttachment attachment, SessionId id,
-                std::optional<EventId> wanted)
-      : attachment_(std::move(attachment)),
-        id_(std::move(id)),
-        wanted_(wanted),
-        position_(wanted.value_or(EventId{})) {}
-
- private:
-  Task<> run(FrameWriter& frames) override {
-    const protocol::Attached start = attachment_.start();
-    frames.add("process_started", {{"process_id", id_.str()}, {"pid", start.pid}});
-    bool truncated = false;
-    if (!wanted_ || start.offset != position_.offset) {
-      truncated = start.offset > 0;
-      if (start.offset < position_.offset)
-        position_.epoch = std::min(position_.epoch + 1, EventId::kLastEpoch);
-      position_.offset = start.offset;
-      frames.add("resync_required",
-                 {{"reason", wanted_ ? "cursor_out_of_window" : "cursor_replay_unavailable"}},
-                 position_.number());
-    }
-    for (;;) {
-      co_await frames.flush();
-      const dataplane::ProcessAttachment::Event event = co_await attachment_.next();
-      if (const auto* output = std::get_if<protocol::Output>(&event)) {
-        add_output(frames, *output);
-      } else if (const auto* exited = std::get_if<protocol::Exited>(&event)) {
-        json::object fields = exit_view(*exited, "status");
-        // When a sandbox stops, any output that it had not sent yet is lost.
-        fields.insert(
-            {{"process_id", id_.str()},
-             {"output_truncated", truncated || exited->cause == protocol::Cause::sandbox_stopped}});
-        frames.add("process_exited", std::move(fields));
-        co_return;
-      } else {
-        on_heartbeat(frames);
-      }
-    }
-  }
-
-  // Builds the JSON by concatenation, because this is the hot path and no field needs escaping.
-  void add_output(FrameWriter& frames, const protocol::Output& output) {
-    const char* type = output.source == protocol::Source::out ? "stdout" : "stderr";
-    position_.offset += output.data.size();
-    frames.add_data(type, cat(R"({"type":")", type, R"(","seq":)", ++seq_, ','), output.data,
-                    position_.number());
-  }
-
-  dataplane::ProcessAttachment attachment_;
-  SessionId id_;
-  std::optional<EventId> wanted_;
-  EventId position_;
-  uint64_t seq_ = 0;  // Counts the output events of this connection.
-};
 
 // Streams file changes. The watch exists only while its connection does, so missed events cannot be
 // replayed, and a client that resumes is told to resynchronise.
@@ -96,9 +38,8 @@ class WatchStream final : public EventStream {
   uint64_t id_;
 };
 
-Task<> wait_for_revocation(const Services& services, const Session& session, FrameWriter& frames,
-                           const char*& reason) {
-  co_await services.sessions.until_revoked(session);
+Task<> end_when_revoked(Task<> revocation, FrameWriter& frames, const char*& reason) {
+  co_await std::move(revocation);
   // Let the frame that is being written finish, but only briefly: a client that has stopped reading
   // must not keep a revoked session open.
   co_await finishes_within(5s, frames.pause());
@@ -118,21 +59,26 @@ Task<std::unique_ptr<EventStream>> EventStream::open(const Services& services,
     services.processes.record_attachment(session);
     co_return std::make_unique<WatchStream>(std::move(watch), last_event_id);
   }
-  const std::optional<EventId> wanted =
-      last_event_id ? EventId::from_number(*last_event_id) : EventId{};
-  dataplane::ProcessAttachment attachment =
-      co_await services.processes.attach(session, wanted.value_or(EventId{}).offset, created);
-  co_return std::make_unique<ProcessStream>(std::move(attachment), session.id, wanted);
+  auto stream = std::make_unique<ProcessStream>(services, dataplane::SandboxRef::of(session),
+                                                session.id.str());
+  if (last_event_id) stream->resume_after(*last_event_id);
+  co_await stream->attach(session, created);
+  co_return stream;
 }
 
 Task<> EventStream::send_all(FrameWriter& frames, const Services& services,
                              const Session& session) {
-  frames.add("attached", {{"session_id", session.id.str()},
+  return send_all(frames, services, session.id.str(), services.sessions.until_revoked(session));
+}
+
+Task<> EventStream::send_all(FrameWriter& frames, const Services& services, std::string id,
+                             Task<> revocation) {
+  frames.add("attached", {{"session_id", id},
                           {"route_generation", 1},
                           {"current_node_id", services.accounts.cluster().id}});
   const char* reason = "backend_closed";
   try {
-    co_await race(run(frames), wait_for_revocation(services, session, frames, reason));
+    co_await race(run(frames), end_when_revoked(std::move(revocation), frames, reason));
   } catch (const Error& error) {
     // Code::conflict means that the sandbox is no longer running, for example because it was
     // suspended. The error's message and details tell the client how to wake it.

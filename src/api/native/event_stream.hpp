@@ -19,6 +19,8 @@ class EventStream {
 
   // Sends every frame from `attached` to `closed`, ending early if the session is revoked.
   Task<> send_all(FrameWriter& frames, const Services& services, const Session& session);
+  // The same for a stream that needs no session. It ends early when `revocation` does.
+  Task<> send_all(FrameWriter& frames, const Services& services, std::string id, Task<> revocation);
 
  protected:
   // Sends the frames that are specific to the kind of session. Returns when the stream has ended.

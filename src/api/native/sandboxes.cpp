@@ -48,6 +48,7 @@ SandboxFilter parse_filter(const http::Exchange& exchange) {
   for (const auto& [key, value] : exchange.target.query) {
     if (key.starts_with(kPrefix)) filter.metadata[key.substr(kPrefix.size())] = value;
   }
+  if (const auto name = exchange.query("name")) filter.name = *name;
   if (const auto state = exchange.query("state")) {
     if (!parse_enum<SandboxState>(*state))
       throw invalid_field("state", quote(*state), " is no state of a sandbox");
@@ -190,6 +191,7 @@ json::value sandbox_view(const ApiCall& call, const Sandbox& sandbox) {
   json::object view{
       {"id", sandbox.id.str()},
       {"name", to_json(sandbox.spec.name)},
+      {"forked_from", to_json(sandbox.forked_from)},
       {"state", public_name(sandbox.state)},
       {"runtime", name_of(sandbox.engine)},
       {"metadata", to_json(sandbox.spec.metadata)},
@@ -227,7 +229,7 @@ json::value resources_view(const Resources& resources) {
 
 void add_sandbox_routes(Routes& routes) {
   routes.add("GET", "/sandboxes", list_sandboxes,
-             {"listSandboxes", "List sandboxes, newest first", "state metadata", 200,
+             {"listSandboxes", "List sandboxes, newest first", "state name metadata", 200,
               "Page<Sandbox>", Tier::supported});
   routes.add("POST", "/sandboxes", post_sandbox,
              {"createSandbox", "Create a sandbox", "Idempotency-Key Prefer CreateSandbox", 202,

@@ -137,12 +137,10 @@ Task<> ApiClient::upload(std::string path, std::function<Task<std::string_view>(
     throw error_from(answer.status, co_await client->reader().read_body(kMaxReplyBytes));
 }
 
-Task<std::unique_ptr<ApiClient::Socket>> ApiClient::attach(const json::value& session,
-                                                           std::string last_event_id) {
+Task<std::unique_ptr<ApiClient::Socket>> ApiClient::attach(const json::value& session) {
   const std::string url = co_await data_plane_url();
   http::Headers headers{{"authorization", "Bearer " + text_at(session.at("attach"), "token")},
                         {"prefer", "patient, half-close"}};
-  if (!last_event_id.empty()) headers.add("last-event-id", std::move(last_event_id));
   auto socket = std::make_unique<Socket>();
   socket->connection = co_await connect(url);
   const std::string target =
@@ -154,7 +152,7 @@ Task<std::unique_ptr<ApiClient::Socket>> ApiClient::attach(const json::value& se
 }
 
 Task<std::unique_ptr<http::Client>> ApiClient::open_once(const Request& request) {
-  http::Request wire{request.method, request.root + request.path, request.headers};
+  http::Request wire{request.method, request.root + request.path, request.headers, request.bytes};
   if (!token_.empty()) wire.headers.add("authorization", "Bearer " + token_);
   wire.headers.add("idempotency-key", request.idempotency_key);
   // "patient" lets us read slowly without being disconnected, as when our output goes to a pager.

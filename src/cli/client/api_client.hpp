@@ -34,6 +34,7 @@ class ApiClient {
     std::string idempotency_key = new_uuid();
     const char* root = "/v1";
     Duration answer_timeout = 120s;
+    std::string bytes;  // The body, if it is not JSON.
   };
 
   // A WebSocket, with the HTTP connection that carries it.
@@ -61,7 +62,7 @@ class ApiClient {
   // retried, because the source cannot be rewound.
   Task<> upload(std::string path, std::function<Task<std::string_view>()> source);
   // Opens a WebSocket to a session. `session` is the response to the request that created it.
-  Task<std::unique_ptr<Socket>> attach(const json::value& session, std::string last_event_id = {});
+  Task<std::unique_ptr<Socket>> attach(const json::value& session);
   // Waits for the operation in a 202 response to end, and throws if it failed.
   Task<> wait_for_operation(json::value accepted);
   // Sends a request that starts an operation, waits for the operation, and returns its result.

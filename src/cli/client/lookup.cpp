@@ -1,5 +1,7 @@
 #include "cli/client/lookup.hpp"
 
+#include "protocol/messages.hpp"
+
 namespace space::cli {
 namespace {
 
@@ -53,6 +55,22 @@ Task<std::string> find_sandbox(ApiClient& api, std::string wanted) {
   if (SandboxId::is_valid(trim(wanted))) co_return trim(wanted);
   const json::array sandboxes = co_await api.list("/sandboxes");
   co_return text_at(find_by_name_or_id(sandboxes, wanted, "sandbox", {"name"}), "id");
+}
+
+Task<std::string> find_process(ApiClient& api, std::string sandbox, std::string wanted) {
+  wanted = trim(wanted);
+  if (SessionId::is_valid(wanted) || wanted.starts_with(protocol::app_process_id("")))
+    co_return wanted;
+  json::array commands = co_await api.list(sandbox_path(sandbox) + "/commands");
+  const auto is_other = [&](const json::value& command) {
+    return !abbreviates(to_lower(wanted), text_at(command, "process_id"));
+  };
+  commands.erase(std::remove_if(commands.begin(), commands.end(), is_other), commands.end());
+  if (commands.size() > 1)
+    throw Error(Code::invalid_argument, quote(wanted), " fits ", commands.size(),
+                " of the commands in `space history`: give an id");
+  co_return commands.empty() ? protocol::app_process_id(wanted)
+                             : text_at(commands[0], "process_id");
 }
 
 Task<std::string> find_org(ApiClient& api, std::string wanted) {

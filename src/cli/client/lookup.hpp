@@ -14,6 +14,8 @@ json::value find_by_name_or_id(const json::array& items, std::string_view wanted
 
 // Returns a sandbox's full id.
 Task<std::string> find_sandbox(ApiClient& api, std::string wanted);
+// Returns the id of a sandbox's command or app, given its id, a part of that, or an app's name.
+Task<std::string> find_process(ApiClient& api, std::string sandbox, std::string wanted);
 // Returns an organisation's id. An empty `wanted` means the managing organisation.
 Task<std::string> find_org(ApiClient& api, std::string wanted);
 

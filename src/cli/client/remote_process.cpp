@@ -11,7 +11,9 @@ namespace space::cli {
 namespace {
 
 constexpr int kMaxTriesWithoutProgress = 20;
-constexpr int64_t kMaxInputsInFlight = 16;
+// Input that arrives while a request is under way goes in the next one, up to about this much.
+constexpr size_t kInputBatchBytes = 2 * kMiB;
+constexpr char kDetachKey = '\x1d';  // Ctrl-], as in telnet.
 
 json::object window_size() {
   winsize window{};
@@ -20,128 +22,105 @@ json::object window_size() {
           {"rows", window.ws_row > 0 ? window.ws_row : 24}};
 }
 
-Task<> send(http::WebSocket& socket, json::object frame) {
-  const std::string text = to_text(frame);
-  co_await socket.send(text);
-}
-
 }  // namespace
+
+RemoteProcess::RemoteProcess(ApiClient& api, std::string sandbox, Existing process, Mode mode,
+                             Output output)
+    : api_(api),
+      sandbox_path_(sandbox_path(sandbox)),
+      mode_(mode),
+      output_(std::move(output)),
+      process_(std::move(process)) {}
 
 RemoteProcess::RemoteProcess(ApiClient& api, std::string sandbox, const CommandOptions& command,
                              Mode mode, Output output)
-    : api_(api), sandbox_path_(sandbox_path(sandbox)), mode_(mode), output_(std::move(output)) {
+    : RemoteProcess(api, std::move(sandbox), Existing{}, mode, std::move(output)) {
   json::object body{{"command", command.line ? to_json(*command.line) : to_json(command.argv)},
                     {"env", parse_assignments(command.env)}};
   if (!command.cwd.empty()) body["cwd"] = command.cwd;
   if (!command.user.empty()) body["user"] = command.user;
   if (!command.timeout.empty()) body["timeout"] = command.timeout;
-  const char* route = "/commands";
-  if (mode == Mode::with_input) {
-    route = "/process-sessions";
-    body["stdin"] = true;
-  } else if (mode == Mode::terminal) {
-    route = "/terminal-sessions";
-    body["size"] = window_size();
-    window_changes_.emplace({SIGWINCH});
-  }
-  request_ = {"POST", sandbox_path_ + route, std::move(body)};
+  if (mode == Mode::with_input) body["stdin"] = true;
+  if (mode == Mode::terminal) body["size"] = window_size();
+  const char* route = mode == Mode::terminal ? "/terminal-sessions" : "/commands";
+  create_ = {"POST", sandbox_path_ + route, std::move(body)};
+}
+
+std::string RemoteProcess::process_path() const {
+  return cat(sandbox_path_, "/processes/", http::percent_encode(process_.id));
 }
 
 Task<> RemoteProcess::run() {
+  if (mode_ == Mode::output_only) return follow();
+  return race(follow(), race(race(read_input(), send_input()), send_resizes()));
+}
+
+Task<std::string> RemoteProcess::start() {
+  co_await race(follow(), changed_.until([this] { return has_started_; }));
+  co_return process_.id;
+}
+
+Task<> RemoteProcess::follow() {
   may_have_started_ = true;
-  for (int tries_without_progress = 0; !exit_code_; ++tries_without_progress) {
+  for (int tries_without_progress = 0; !is_done_; ++tries_without_progress) {
     if (tries_without_progress == kMaxTriesWithoutProgress)
       throw Error(Code::unavailable, "lost the command's output: ", last_error_);
     if (tries_without_progress > 1) co_await sleep_for(250ms);
     const std::string previous_event_id = last_event_id_;
     const Time began = now();
-    Task<> attempt = mode_ == Mode::output_only ? follow_events() : follow_socket();
-    try {
-      co_await std::move(attempt);
-    } catch (const Error& error) {
-      if (process_id_.empty()) may_have_started_ = false;
-      // Reconnect only if an established stream broke. If the request itself failed, ApiClient has
-      // already retried it for long enough.
-      if (error.code() != Code::unavailable || !attached_) throw;
-      last_error_ = error.what();
-    }
-    if (last_event_id_ != previous_event_id || (last_error_.empty() && now() - began > 1s))
+    co_await read_stream();
+    if (last_event_id_ != previous_event_id || (last_error_.empty() && now() - began > 1s) ||
+        now() - began > http::kKeepAliveInterval)
       tries_without_progress = 0;
-    if (!exit_code_ && inputs_acknowledged_ < inputs_sent_ && mode_ == Mode::with_input) {
-      throw Error(Code::unavailable,
-                  "the connection broke, and the command may not have got all its input");
-    }
   }
 }
 
-Task<> RemoteProcess::follow_events() {
-  attached_ = false;
-  ApiClient::Request request = request_;
+// Throws if the stream cannot be opened, which ApiClient has retried for long enough. A stream that
+// breaks later only leaves its cause in `last_error_`.
+Task<> RemoteProcess::read_stream() {
+  std::unique_ptr<http::Client> client;
+  try {
+    client = co_await open_stream();
+  } catch (const Error&) {
+    may_have_started_ = has_started_;
+    throw;
+  }
+  try {
+    http::EventParser parser;
+    for (;;) {
+      const std::string_view piece = co_await client->reader().read_some();
+      if (piece.empty()) break;
+      for (const http::Event& event : parser.feed(piece)) {
+        handle(parse_json(event.data, "an event"));
+        if (!event.id.empty()) last_event_id_ = event.id;
+      }
+      changed_.notify_all();
+    }
+    api_.keep(std::move(client));
+  } catch (const Error& error) {
+    if (error.code() != Code::unavailable || error.system_errno() == EPIPE) throw;
+    last_error_ = error.what();
+  }
+  is_attached_ = false;
+}
+
+// A command without input is made, started and read in one request.
+Task<std::unique_ptr<http::Client>> RemoteProcess::open_stream() {
+  ApiClient::Request request{"GET"};
+  if (create_ && !has_started_ && mode_ == Mode::output_only) {
+    request = *create_;
+  } else {
+    if (create_ && process_.id.empty()) {
+      const json::value made = co_await api_.call(*create_);
+      process_.id = text_at(made, mode_ == Mode::terminal ? "id" : "process_id");
+    }
+    // Only the first attachment may wake the sandbox. A later one would undo someone's suspend.
+    request.path = cat(process_path(), "/events?offset=", process_.offset,
+                       process_.follows ? "" : "&follow=false", has_started_ ? "&wake=false" : "");
+  }
   request.headers.add("accept", "text/event-stream");
   if (!last_event_id_.empty()) request.headers.add("last-event-id", last_event_id_);
-  auto client = co_await api_.open(std::move(request));
-  attached_ = true;
-  http::EventParser parser;
-  for (;;) {
-    const std::string_view piece = co_await client->reader().read_some();
-    if (piece.empty()) break;
-    for (const http::Event& event : parser.feed(piece)) {
-      handle(parse_json(event.data, "an event"));
-      if (!event.id.empty()) last_event_id_ = event.id;
-    }
-  }
-  api_.keep(std::move(client));
-}
-
-Task<> RemoteProcess::follow_socket() {
-  attached_ = false;
-  const json::value session = co_await api_.call(request_);
-  const auto socket = co_await api_.attach(session, last_event_id_);
-  if (!input_) input_ = open_stdin_stream();
-  inputs_acknowledged_ = inputs_sent_;
-  co_await race(read_frames(*socket->web),
-                race(send_input(*socket->web), send_resizes(*socket->web)));
-}
-
-Task<> RemoteProcess::read_frames(http::WebSocket& socket) {
-  while (const auto message = co_await socket.read()) {
-    handle(parse_json(message->data, "a frame"));
-    changed_.notify_all();
-  }
-}
-
-Task<> RemoteProcess::send_input(http::WebSocket& socket) {
-  ReadBuffer buffer;
-  while (!input_ended_) {
-    co_await changed_.until(
-        [this] { return attached_ && inputs_sent_ - inputs_acknowledged_ < kMaxInputsInFlight; });
-    input_ended_ = !co_await buffer.fill(*input_);
-    std::string encoded;
-    append_base64(encoded, buffer.data());
-    json::object frame{{"type", input_ended_ ? "close_stdin" : "input"},
-                       {"seq", ++inputs_sent_},
-                       {"data_base64", encoded}};
-    try {
-      co_await send(socket, std::move(frame));
-    } catch (const Error& error) {
-      if (error.code() != Code::unavailable) throw;
-      // The process may have exited. Stop sending, but let `read_frames` read its last frames.
-      break;
-    }
-    buffer.consume(buffer.data().size());
-  }
-  co_await sleep_forever();
-}
-
-Task<> RemoteProcess::send_resizes(http::WebSocket& socket) {
-  if (!window_changes_) co_await sleep_forever();
-  for (;;) {
-    co_await window_changes_->next();
-    co_await changed_.until([this] { return attached_; });
-    json::object frame = window_size();
-    frame["type"] = "resize";
-    co_await send(socket, std::move(frame));
-  }
+  co_return co_await api_.open(std::move(request));
 }
 
 void RemoteProcess::handle(const json::value& frame) {
@@ -150,22 +129,25 @@ void RemoteProcess::handle(const json::value& frame) {
     output_(type == "stdout" ? STDOUT_FILENO : STDERR_FILENO,
             from_base64(frame.at("data_base64").as_string()).value_or(""));
   } else if (type == "process_started") {
-    process_id_ = text_at(frame, "process_id");
-    attached_ = true;
+    process_.id = text_at(frame, "process_id");
+    if (process_.offset < 0) process_.offset = frame.at("offset").to_number<int64_t>();
+    has_started_ = is_attached_ = true;
     last_error_.clear();
-  } else if (type == "input_accepted" || type == "control_accepted") {
-    ++inputs_acknowledged_;
+  } else if (type == "sandbox_asleep") {
+    is_attached_ = false;
+    if (mode_ != Mode::terminal) print_diagnostic("the sandbox is asleep: waiting for it to wake");
   } else if (type == "resync_required") {
     output_lost_ = true;
     print_diagnostic("some output was dropped while no one was reading it");
   } else if (type == "error") {
     last_error_ = text_at(frame, "message");
-    const std::string code = text_at(frame, "code");
-    // This code means that the process no longer reads its standard input.
-    if (code == "input_not_supported") input_ended_ = true;
-    if (!attached_ && code != "session_already_attached" && !frame.at("retryable").as_bool())
-      throw with_details(Error(Code::failed_precondition, last_error_), frame);
+  } else if (type == "closed") {
+    const std::string reason = text_at(frame, "reason");
+    if (reason == "revoked")
+      throw Error(Code::forbidden, "the command's session or key was revoked");
+    is_done_ |= reason == "backend_closed" && !process_.follows;
   } else if (type == "process_exited") {
+    is_done_ = true;
     exit_code_ = frame.at("exit_code").to_number<int>();
     cause_ = text_at(frame, "cause");
     // If output was lost, do not report success, or the caller would take partial output for
@@ -176,23 +158,85 @@ void RemoteProcess::handle(const json::value& frame) {
     if (cause_ == "sandbox_stopped")
       throw Error(Code::failed_precondition, "the sandbox stopped while the command ran");
   }
-  if (const json::value* id = frame.as_object().if_contains("event_id"))
-    last_event_id_ = id->as_string();
+}
+
+// Returns only if the user detaches from a terminal that someone else has opened.
+Task<> RemoteProcess::read_input() {
+  const bool is_typed = mode_ == Mode::terminal && ::isatty(STDIN_FILENO) == 1;
+  Stream input = open_stdin_stream();
+  for (ReadBuffer buffer; co_await buffer.fill(input); buffer.consume(buffer.data().size())) {
+    if (is_typed && !create_ && buffer.data() == std::string_view{&kDetachKey, 1}) co_return;
+    unsent_input_ += buffer.data();
+    changed_.notify_all();
+    co_await changed_.until([this] { return unsent_input_.size() < kInputBatchBytes; });
+  }
+  // A raw terminal passes Ctrl-D on as a byte, so its input ends only when it has been closed.
+  if (is_typed) throw Error(Code::unavailable, "the terminal was closed");
+  input_ended_ = true;
+  changed_.notify_all();
+  co_await sleep_forever();
+}
+
+Task<> RemoteProcess::send_input() {
+  for (bool is_last = false; !is_last;) {
+    co_await changed_.until([this] { return !unsent_input_.empty() || input_ended_; });
+    is_last = input_ended_;
+    co_await changed_.until([this] { return has_started_; });
+    // The process may leave its input unread for as long as it likes.
+    ApiClient::Request request{.method = "POST",
+                               .path = cat(process_path(), "/input", is_last ? "?close=true" : ""),
+                               .answer_timeout = http::kPatientTimeout,
+                               .bytes = std::exchange(unsent_input_, {})};
+    changed_.notify_all();
+    try {
+      co_await call_while_attached(std::move(request));
+    } catch (const Error& error) {
+      if (!error.has_reason("input_closed")) throw;
+      break;
+    }
+  }
+  co_await sleep_forever();
+}
+
+Task<> RemoteProcess::send_resizes() {
+  if (mode_ != Mode::terminal) co_await sleep_forever();
+  Signals window_changes{SIGWINCH};
+  // A terminal that exists already has some other window's size.
+  for (bool is_stale = !create_;; is_stale = true) {
+    if (is_stale) {
+      ApiClient::Request request{"POST", process_path() + ":resize", window_size()};
+      co_await call_while_attached(std::move(request));
+    }
+    co_await window_changes.next();
+  }
+}
+
+// Sends a request about the process. If the sandbox is asleep, it is repeated after the wake. If
+// the sandbox has ended, the output's stream tells the user.
+Task<> RemoteProcess::call_while_attached(ApiClient::Request request) {
+  for (;;) {
+    co_await changed_.until([this] { return is_attached_; });
+    try {
+      co_await api_.call(request);
+      co_return;
+    } catch (const Error& error) {
+      if (!error.has_reason("sandbox_not_running") && error.code() != Code::unavailable) throw;
+    }
+    co_await sleep_for(250ms);
+  }
 }
 
 Task<> RemoteProcess::kill() {
-  if (process_id_.empty()) {
-    // The process's id has not arrived yet. Repeating the idempotent request returns the id without
-    // starting a second process. Deleting that session then keeps the process from starting if it
-    // has not yet done so.
-    const json::value session = co_await api_.call(request_);
-    process_id_ = text_at(session, session.as_object().contains("id") ? "id" : "session_id");
+  if (!has_started_) {
+    // The process may be about to start. Repeating the idempotent request returns its id without
+    // starting a second one. Deleting that session then keeps it from starting if it has not yet.
+    const json::value session = co_await api_.call(create_.value());
+    process_.id = text_at(session, session.as_object().contains("id") ? "id" : "session_id");
     ApiClient::Request revoke{"DELETE",
-                              cat(sandbox_path_, "/sessions/", http::percent_encode(process_id_))};
+                              cat(sandbox_path_, "/sessions/", http::percent_encode(process_.id))};
     co_await api_.call(std::move(revoke));
   }
-  ApiClient::Request request{
-      "POST", cat(sandbox_path_, "/processes/", http::percent_encode(process_id_), ":kill")};
+  ApiClient::Request request{"POST", process_path() + ":kill"};
   co_await api_.call(std::move(request));
 }
 

@@ -25,6 +25,8 @@ void add_checkpoint_commands(CommandTree& tree);
 void add_egress_commands(CommandTree& tree);
 void add_credential_commands(CommandTree& tree);
 void add_exec_and_shell_commands(CommandTree& tree);
+void add_history_commands(CommandTree& tree);
+void add_event_commands(CommandTree& tree);
 void add_cp_command(CommandTree& tree);
 void add_port_forward_command(CommandTree& tree);
 void add_ssh_commands(CommandTree& tree);

@@ -108,10 +108,10 @@ Task<int> sandbox_get(ClientOptions client, SandboxCommandOptions options, Forma
     co_return 0;
   }
   std::vector<Row> rows;
-  for (const char* key :
-       {"id", "name", "state", "failure_message", "runtime", "template", "template_digest",
-        "resources", "metadata", "created_at", "expires_at", "idle_timeout", "idle_action",
-        "max_lifetime", "suspended_retention", "periodic_snapshots", "volume_mounts"}) {
+  for (const char* key : {"id", "name", "forked_from", "state", "failure_message", "runtime",
+                          "template", "template_digest", "resources", "metadata", "created_at",
+                          "expires_at", "idle_timeout", "idle_action", "max_lifetime",
+                          "suspended_retention", "periodic_snapshots", "volume_mounts"}) {
     if (found.as_object().contains(key) && !found.at(key).is_null())
       rows.push_back({key, cell(found, key)});
   }

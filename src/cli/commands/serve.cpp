@@ -28,6 +28,7 @@ void add_controller_role(CommandTree& tree, CLI::App* group, server::ServerOptio
       });
   add_control_settings(controller, options);
   add_controller_settings(controller, options);
+  add_route_settings(controller, options.egress.gateway);
   setting(controller, "--internal-listen", cluster.internal_listen,
           "Where workers call it; 0.0.0.0:8070 by default");
   duration_setting(controller, "--node-lease", cluster.lease,
@@ -70,6 +71,7 @@ void add_serve_commands(CommandTree& tree, const GuestPrograms& programs) {
   CLI::App& api = add_client_role(tree, group, "api", "The management, admin and E2B APIs",
                                   server::ClientRole::api, options);
   add_archive_settings(api, options);
+  add_route_settings(api, options.egress.gateway);
   add_client_role(tree, group, "data-plane", "Sessions, ports, and E2B's traffic to sandboxes",
                   server::ClientRole::data_plane, options);
   add_controller_role(tree, group, options);

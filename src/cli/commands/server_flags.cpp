@@ -7,14 +7,7 @@ namespace space::cli {
 namespace {
 
 void add_gateway_settings(CLI::App& command, gateway::Settings& gateway) {
-  setting(command, "--egress-allow-private", gateway.opened_ranges,
-          "Private ranges that policies may allow")
-      ->delimiter(',')
-      ->default_str("");
-  setting(command, "--egress-proxy", gateway.proxy,
-          "An HTTP proxy for what leaves; put one with a password in the variable");
-  switch_setting(command, "--egress-proxy-by-name", gateway.proxy_by_name,
-                 "Give it names, and leave the checking of addresses to it");
+  add_route_settings(command, gateway);
   setting(command, "--egress-resolv-conf", gateway.resolv_conf, "Names the DNS servers to ask");
   setting(command, "--egress-connections", gateway.connections, "Open at once, for each sandbox")
       ->check(CLI::Range(1, 65536));
@@ -190,6 +183,17 @@ void add_port_settings(CLI::App& command, server::ServerOptions& up) {
   path_setting(command, "--tls-key", up.tls_key, "Its key, if that is in another file");
   switch_setting(command, "--allow-plain-http", up.allows_plain_http,
                  "With --tls-certificate, still take plain HTTP from other hosts, such as a proxy");
+}
+
+void add_route_settings(CLI::App& command, gateway::Settings& gateway) {
+  setting(command, "--egress-allow-private", gateway.opened_ranges,
+          "Private ranges that policies may allow, and webhooks may reach")
+      ->delimiter(',')
+      ->default_str("");
+  setting(command, "--egress-proxy", gateway.proxy,
+          "An HTTP proxy for what leaves; put one with a password in the variable");
+  switch_setting(command, "--egress-proxy-by-name", gateway.proxy_by_name,
+                 "Give it names, and leave the checking of addresses to it");
 }
 
 void add_archive_settings(CLI::App& command, server::ServerOptions& up) {

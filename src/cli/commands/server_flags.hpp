@@ -29,6 +29,8 @@ void add_database_url(CLI::App& command, std::string& url);
 void add_control_settings(CLI::App& command, server::ServerOptions& up);
 void add_controller_settings(CLI::App& command, server::ServerOptions& up);
 void add_port_settings(CLI::App& command, server::ServerOptions& up);
+// Adds the settings for the way out, which webhooks share with sandboxes.
+void add_route_settings(CLI::App& command, gateway::Settings& gateway);
 void add_archive_settings(CLI::App& command, server::ServerOptions& up);
 void add_engine_settings(CLI::App& command, server::NodeOptions& host);
 // Adds all the settings for running sandboxes, including those of `add_engine_settings`.

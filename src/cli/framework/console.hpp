@@ -11,18 +11,10 @@ enum class Format : uint8_t { text, json };
 
 // Removes escape sequences and control characters, except newlines and tabs, so that untrusted text
 // cannot control the user's terminal.
-inline std::string strip_control_codes(std::string_view text) {
-  std::string shown;
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (text.substr(at).starts_with("\x1b[")) {
-      at = std::min(text.find_first_not_of("0123456789;?", at + 2), text.size());
-    } else if (text[at] == '\n' || text[at] == '\t' ||
-               !has_control_characters(text.substr(at, 1))) {
-      shown += text[at];
-    }
-  }
-  return shown;
-}
+std::string strip_control_codes(std::string_view text);
+// Writes every control character out, as \n or \u001b, so that the text is one line and hides
+// nothing.
+std::string escape_control_codes(std::string_view text);
 
 template <class... Parts>
 void print(const Parts&... parts) {

@@ -18,8 +18,8 @@ std::string cell(const json::value& object, std::string_view key) {
   const json::value& value = object.at(key);
   if (value.is_null()) return "-";
   const auto plain = [](const json::value& item) {
-    return item.is_string() && !has_control_characters(item.get_string()) ? cat(item.get_string())
-                                                                          : to_text(item);
+    const bool is_plain = item.is_string() && !has_control_characters(item.get_string());
+    return escape_control_codes(is_plain ? cat(item.get_string()) : to_text(item));
   };
   if (key.ends_with("_at")) return plain(value).substr(0, kTimestampLength) + 'Z';
   if (!value.is_array()) return plain(value);

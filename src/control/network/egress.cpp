@@ -69,11 +69,7 @@ Task<gateway::EgressConfig> Egress::config_of(const Sandbox& sandbox, node::Rule
       if (const auto snapshot = records.snapshots.find(*id)) rules.copy_of = snapshot->sandbox_id;
     }
     const Org org = store::referenced(records.orgs.find(sandbox.org_id));
-    json::array& firewall = config.firewall.emplace_array();
-    for (const FirewallRule& rule : records.firewall_rules.list()) {
-      if (!rule.org_id || rule.org_id == org.federated_by.value_or(org.id))
-        firewall.push_back(rule.destination);
-    }
+    config.firewall = records.firewall_rules.denied_to(org.federated_by.value_or(org.id));
     for (const CredentialRule& rule : policy->credential_rules) {
       for (const auto& [header, reference] : rule.headers) {
         if (auto credential = records.credentials.find(org.id, reference))

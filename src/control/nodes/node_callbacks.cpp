@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "control/events/announce.hpp"
 #include "control/reconcile/preemption.hpp"
 #include "control/templates/builds.hpp"
 
@@ -186,6 +187,7 @@ Task<> NodeCallbacks::serve(node::EndBuild request, Location caller) {
       Templates::publish(records, *release, request.tags, request.description);
     }
     records.builds.save(build);
+    if (build.has_ended()) announce::build(records, build);
     records.builds.save_log(build.id, request.log);
   });
   core_.templates.request_collection();

@@ -26,7 +26,7 @@ Task<bool> DeadlineScheduler::check_deadlines(Sandbox sandbox) {
   ActivityTimes uses;
   sandbox.clocks.merge(activity_.latest(id));
   if (const auto due = next_deadline(sandbox);
-      due->is_idle && due->at <= clock_.now() && sandbox.state == SandboxState::running)
+      due->is_idle() && due->at <= clock_.now() && sandbox.state == SandboxState::running)
     uses = co_await fleet_.ask(
         sandbox.node_id, node::AskUses{id, sandbox.idle_policy().guest_extension.has_value()});
   uses.merge(activity_.latest(id));
@@ -39,7 +39,9 @@ Task<bool> DeadlineScheduler::check_deadlines(Sandbox sandbox) {
     if (acts && due->kind == OperationKind::checkpoint_sandbox)
       stored.clocks.checkpoint = clock_.now();
     records.sandboxes.save(stored);
-    if (acts) transitions::enqueue(records, clock_, stored, due->kind, {.automatic = true});
+    if (acts)
+      transitions::enqueue(records, clock_, stored, due->kind,
+                           {.automatic = true, .cause = due->cause});
   });
   co_return true;
 }

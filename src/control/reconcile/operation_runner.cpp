@@ -49,6 +49,13 @@ void observe_attempt(const StepContext& step, Time start,
                        failure});
 }
 
+// Returns whether the step takes a running guest out of reach, or copies its commands.
+bool needs_current_history(const StepContext& step) {
+  constexpr std::array kSteps{Step::pause, Step::suspend, Step::stop, Step::rollback, Step::fork};
+  return step.plan.from == SandboxState::running && !step.is_retry() && !step.is_node_lost &&
+         std::ranges::count(kSteps, step.plan.step) > 0;
+}
+
 // Runs the step. If it throws AbortedStep, this stores the state in `fallback` and throws the
 // cause, so that callers see an error or a cancellation for what it is.
 Task<> run_step(StepContext& step, std::optional<SandboxState>& fallback) {
@@ -56,6 +63,7 @@ Task<> run_step(StepContext& step, std::optional<SandboxState>& fallback) {
   std::optional<std::string> failure;
   const Defer observe{[&] { observe_attempt(step, start, failure); }};
   try {
+    if (needs_current_history(step)) co_await step.core.history.catch_up(step.id());
     co_await dispatch_step(step);
   } catch (const AbortedStep& aborted) {
     fallback = aborted.state;

@@ -3,6 +3,7 @@
 #include "base/defer.hpp"
 #include "base/fault.hpp"
 #include "base/log.hpp"
+#include "control/events/announce.hpp"
 #include "control/reconcile/preemption.hpp"
 #include "control/reconcile/recovery.hpp"
 #include "control/sandboxes/transitions.hpp"
@@ -35,6 +36,7 @@ void fail(Records& records, const Clock& clock, Operation operation, OperationSt
         clock.now() - std::max(sandbox.clocks.access, sandbox.clocks.checkpoint);
     sandbox.clocks.next_try = clock.now() + std::clamp<Duration>(overdue, 10s, 1h);
     note_automatic_failure(sandbox, operation.kind, why, clock.now());
+    announce::automatic_failure(records, sandbox, operation, why);
   }
   const bool cannot_stay = !is_stable(state) || operation.kind == OperationKind::create_sandbox ||
                            operation.kind == OperationKind::delete_sandbox;
@@ -71,6 +73,7 @@ Reconciler::Reconciler(const Executor& executor, Core& core, const WarmPoolSetti
       deadlines_(core.store, core.fleet, core.activity, core.clock),
       collector_(core.store, core.bus, core.fleet),
       warm_pools_(executor, core, warm_pools),
+      webhooks_(executor, core.store, core.events, core.webhook_sender),
       tasks_(executor) {}
 
 Task<> Reconciler::start() {
@@ -94,6 +97,8 @@ Task<> Reconciler::start() {
   tasks_.spawn("collecting images", core_.templates.run());
   tasks_.spawn("tidying volumes", core_.volumes.run());
   tasks_.spawn("keeping time", deadlines_.run([this](const SandboxId& id) { wake(id); }));
+  tasks_.spawn("following commands", core_.history.follow());
+  tasks_.spawn("delivering events", webhooks_.run());
   warm_pools_.start();
   co_return;
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include "control/events/webhook_dispatcher.hpp"
 #include "control/pools/warm_pool_manager.hpp"
 #include "control/reconcile/deadline_scheduler.hpp"
 #include "control/reconcile/operation_runner.hpp"
@@ -17,7 +18,7 @@ namespace space::control {
 // wrong step.
 //
 // An installation has only one active reconciler. It therefore also runs the other jobs that must
-// not run twice: garbage collection, deadlines and warm pools.
+// not run twice: garbage collection, deadlines, warm pools and the delivery of webhooks.
 class Reconciler {
  public:
   Reconciler(const Executor& executor, Core& core, const WarmPoolSettings& warm_pools);
@@ -47,6 +48,7 @@ class Reconciler {
   DeadlineScheduler deadlines_;
   SnapshotCollector collector_;
   WarmPoolManager warm_pools_;
+  WebhookDispatcher webhooks_;
   // The sandboxes that have a task. The value is true if the sandbox has been woken again since its
   // task last read the store.
   std::map<SandboxId, bool> active_;

@@ -138,7 +138,8 @@ void add_children(Records& records, StepContext& step, const Sandbox& parent) {
   Sandbox child{.org_id = parent.org_id,
                 .spec = parent.spec,
                 .engine = parent.engine,
-                .sealed_env = parent.sealed_env};
+                .sealed_env = parent.sealed_env,
+                .forked_from = parent.id};
   child.spec.snapshot_id = step.snapshot_id();
   child.node_id = parent.node_id;  // A fork's snapshot exists only on the parent's node.
   if (auto& lease = child.spec.lease)
@@ -148,8 +149,13 @@ void add_children(Records& records, StepContext& step, const Sandbox& parent) {
   step.core.quotas.require_room(records, child.org_id,
                                 ResourceUsage::of(child) * operation.arguments.count);
   Outcome& outcome = operation.outcome.emplace();
-  for (int64_t i = 0; i < operation.arguments.count; ++i)
-    outcome.children.push_back({transitions::admit(records, step.core.clock, child).sandbox_id});
+  for (int64_t i = 0; i < operation.arguments.count; ++i) {
+    child.id = SandboxId::generate();
+    child.spec.name = name_for_fork(parent.spec.name, child.id);
+    transitions::admit(records, step.core.clock, child);
+    records.commands.copy_running(parent.id, child.id);
+    outcome.children.push_back({child.id});
+  }
   records.operations.save(operation);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/fault.hpp"
 #include "base/log.hpp"
+#include "control/events/announce.hpp"
 #include "control/sandboxes/transitions.hpp"
 
 namespace space::control {
@@ -169,6 +170,7 @@ Task<> StepContext::finish(Change change) {
     transitions::enter_state(records, core.clock, stored, plan.to);
     Operation finished = operation;
     transitions::succeed(records, core.clock, finished, outcome);
+    announce::success(records, stored, finished);
   });
   fault_point("step.recorded");
   if (plan.to != plan.from) log::info(id(), " is ", name_of(plan.to));

@@ -281,6 +281,16 @@ Task<> Sandboxes::until_stable(OrgId org, SandboxId id) {
   co_await read_until(changes_, id, 10min, [&] { return store_.look_up(state); }, is_stable);
 }
 
+Task<bool> Sandboxes::until_awake(SandboxId id) {
+  bool runs = false;
+  co_await until_stored(store_, changes_, id, [&](Records& records) {
+    const std::optional<Sandbox> sandbox = records.sandboxes.find(id);
+    runs = sandbox && sandbox->seems_running();
+    return !sandbox || runs || (is_stable(sandbox->state) && !is_asleep(sandbox->state));
+  });
+  co_return runs;
+}
+
 Task<Operation> Sandboxes::operation(OrgId org, OperationId id) {
   std::optional<Operation> found =
       co_await store_.look_up([&](Records& records) { return records.operations.find(id); });

@@ -48,6 +48,9 @@ class Sandboxes {
   Task<Sandbox> until_running(OrgId org, SandboxId id, Use use);
   // Waits up to 10 minutes for the sandbox to leave a transitional state, such as `suspending`.
   Task<> until_stable(OrgId org, SandboxId id);
+  // Waits, however long it takes, until the sandbox is neither asleep nor on its way to another
+  // state. It wakes nothing. Returns false if the sandbox's processes have ended.
+  Task<bool> until_awake(SandboxId id);
 
   Task<Operation> operation(OrgId org, OperationId id);
   Task<std::optional<Receipt>> receipt(OrgId org, OperationId id);

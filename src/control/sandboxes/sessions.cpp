@@ -21,6 +21,8 @@ json::value request_of(const SandboxId& sandbox, const SessionSpec& spec) {
   return json::array{to_json(sandbox), std::move(fields)};
 }
 
+std::string command_context(const OrgId& org) { return cat("pending commands of ", org); }
+
 Session visible_session(Records& records, const OrgId& org, const SandboxId& sandbox,
                         const SessionId& id) {
   transitions::visible_sandbox(records, org, sandbox);
@@ -48,7 +50,12 @@ Task<Sessions::IssuedSession> Sessions::create(OrgId org, RequestKey key, Sandbo
   const std::string token = cat(kTokenPrefix, new_secret());
   const json::value request = keyed_request(sealer_, request_of(sandbox, spec));
   SealedEnvironment sealed_env;
-  if (spec.command) sealed_env = sealer_.seal_variables(org, std::exchange(spec.command->env, {}));
+  std::optional<std::string> sealed_command;
+  if (auto& command = spec.command) {
+    sealed_env = sealer_.seal_variables(org, std::exchange(command->env, {}));
+    sealed_command = sealer_.seal_setting(command_context(org), to_text(to_json(*command)));
+    command = CommandSpec{.open_input = command->open_input, .terminal = command->terminal};
+  }
   if (!store_.can_sync_later()) sync = store::Sync::now;
   co_return co_await store_.write(sync, [&](Records& records) {
     std::optional<Session> session;
@@ -64,7 +71,8 @@ Task<Sessions::IssuedSession> Sessions::create(OrgId org, RequestKey key, Sandbo
                         .created_at = time,
                         .updated_at = time,
                         .expires_at = time + kSessionLifetime,
-                        .sealed_env = sealed_env};
+                        .sealed_env = sealed_env,
+                        .sealed_command = sealed_command};
       return session->id.str();
     });
     if (!session) session = records.sessions.find(SessionId::parse(id));
@@ -84,6 +92,17 @@ Task<Session> Sessions::get(OrgId org, SandboxId sandbox, SessionId id) {
       [&](Records& records) { return visible_session(records, org, sandbox, id); });
 }
 
+Task<std::optional<Session>> Sessions::find_pending(OrgId org, SandboxId sandbox,
+                                                    std::string process_id) {
+  if (!SessionId::is_valid(process_id)) co_return std::nullopt;
+  const SessionId id = SessionId::parse(process_id);
+  auto found = co_await store_.look_up([&](Records& records) { return records.sessions.find(id); });
+  if (found && found->org_id == org && found->sandbox_id == sandbox && found->spec.command &&
+      found->state == SessionState::pending && found->expires_at > now())
+    co_return found;
+  co_return std::nullopt;
+}
+
 Task<std::vector<Session>> Sessions::list(OrgId org, SandboxId sandbox,
                                           std::optional<SessionKind> kind, store::Position after,
                                           size_t limit) {
@@ -98,7 +117,7 @@ Task<Session> Sessions::revoke(OrgId org, SandboxId sandbox, SessionId id) {
     Session session = visible_session(records, org, sandbox, id);
     if (session.state != SessionState::revoked) session.updated_at = now();
     session.state = SessionState::revoked;
-    session.sealed_env.reset();
+    session.forget_command();
     records.sessions.save(session);
     return session;
   });
@@ -133,6 +152,14 @@ Task<Session> Sessions::authorize(SessionId id, std::string_view token) {
 
 CommandSpec Sessions::command_of(const Session& session) const {
   CommandSpec command = session.spec.command.value();
+  if (session.sealed_command) {
+    const auto text =
+        sealer_.unseal_setting(command_context(session.org_id), *session.sealed_command);
+    if (!text) throw Error(Code::failed_precondition, "the command was encrypted with another key");
+    const bool open_input = command.open_input;  // The way of attaching has a say in this.
+    command = from_json<CommandSpec>(parse_json(*text, "the stored command"));
+    command.open_input = open_input;
+  }
   command.env = sealer_.unseal_variables(session.org_id, session.sealed_env);
   return command;
 }
@@ -142,9 +169,8 @@ Task<> Sessions::record_attachment(SessionId id) {
     std::optional<Session> session = records.sessions.find(id);
     if (!session || session->state == SessionState::revoked) return;
     session->state = SessionState::open;
-    // The variables are no longer needed, because the command has started and is never started
-    // again.
-    session->sealed_env.reset();
+    // The command has started, and is never started again.
+    session->forget_command();
     ++session->attachments;
     session->updated_at = now();
     records.sessions.save(*session);
@@ -158,6 +184,12 @@ Task<> Sessions::until_revoked(Session session) {
            !has_valid_issuer(records, session);
   };
   co_await until_stored(store_, changes_, session.sandbox_id, is_revoked);
+}
+
+Task<> Sessions::until_revoked(SandboxId sandbox, Issuer issuer) {
+  co_await until_stored(store_, changes_, sandbox, [&](Records& records) {
+    return !records.token_grants.is_valid({sandbox.str(), issuer});
+  });
 }
 
 }  // namespace space::control

@@ -26,6 +26,8 @@ class Sessions {
   Task<IssuedSession> create(OrgId org, RequestKey key, SandboxId sandbox, SessionKind kind,
                              SessionSpec spec, Issuer issuer, store::Sync sync = store::Sync::now);
   Task<Session> get(OrgId org, SandboxId sandbox, SessionId id);
+  // Returns the session of this process id, if its command has yet to start.
+  Task<std::optional<Session>> find_pending(OrgId org, SandboxId sandbox, std::string process_id);
   Task<std::vector<Session>> list(OrgId org, SandboxId sandbox, std::optional<SessionKind> kind,
                                   store::Position after, size_t limit);
   Task<Session> revoke(OrgId org, SandboxId sandbox, SessionId id);
@@ -34,11 +36,13 @@ class Sessions {
   Task<Session> authenticate(std::string_view token);
   // Like `authenticate`, and throws Code::forbidden unless the session is `id`.
   Task<Session> authorize(SessionId id, std::string_view token);
-  // The command of a pending session, with its variables decrypted.
+  // The command of a pending session, decrypted.
   CommandSpec command_of(const Session& session) const;
   Task<> record_attachment(SessionId id);
   // Waits until the session is revoked, or the API key or login that fetched its token is.
   Task<> until_revoked(Session session);
+  // Waits until an API key or a login that is reading from a sandbox is revoked.
+  Task<> until_revoked(SandboxId sandbox, Issuer issuer);
 
  private:
   store::Store& store_;

@@ -1,5 +1,6 @@
 #include "control/sandboxes/transitions.hpp"
 
+#include "control/events/announce.hpp"
 #include "model/lifecycle.hpp"
 
 namespace space::control::transitions {
@@ -74,16 +75,20 @@ void enter_state(store::Records& records, const Clock& clock, Sandbox& sandbox, 
     sandbox.state = state;
   }
   sandbox.updated_at = clock.now();
+  announce::state(records, sandbox);
+  if (sandbox.state == SandboxState::stopped || sandbox.state == SandboxState::failed)
+    records.commands.end_running(sandbox.id, sandbox.updated_at);
   // A preemption ends when the sandbox reaches any stable state other than suspended.
   if (is_stable(sandbox.state) && sandbox.state != SandboxState::suspended)
     sandbox.preemption.reset();
   if (sandbox.state == SandboxState::suspended || state == SandboxState::deleted)
     sandbox.node_id.reset();
   if (state == SandboxState::deleted) {
-    // A deleted sandbox's records are kept for a while, but its environment variables are erased
-    // now.
+    // A deleted sandbox's records are kept for a while, but its environment variables and its
+    // history are erased now.
     sandbox.sealed_env.reset();
-    records.sessions.erase_env(sandbox.id);
+    records.sessions.forget_commands(sandbox.id);
+    records.commands.remove_all(sandbox.id);
     sandbox.snapshot_id.reset();
     for (const Snapshot& snapshot : records.snapshots.list(sandbox.id)) {
       if (snapshot.purpose != SnapshotPurpose::keepsake) expire(records, snapshot);
@@ -114,6 +119,7 @@ Operation admit(store::Records& records, const Clock& clock, Sandbox sandbox) {
   sandbox.clocks.note(Use::command, sandbox.created_at);
   sandbox.snapshot_id = sandbox.spec.snapshot_id;
   records.sandboxes.add(sandbox);
+  announce::creation(records, sandbox);
   return add_operation(records, clock, sandbox, 1, OperationKind::create_sandbox, {});
 }
 

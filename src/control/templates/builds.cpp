@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/crypto.hpp"
+#include "control/events/announce.hpp"
 
 namespace space::control {
 
@@ -48,6 +49,7 @@ void Builds::fail_abandoned(Records& records, Build build) {
       "step";
   build.updated_at = now();
   records.builds.save(build);
+  announce::build(records, build);
 }
 
 Task<> Builds::fail_abandoned(BuildId id) {
@@ -75,12 +77,14 @@ Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<Reques
       // A request with no stages builds a system template, which counts against no one's quota.
       if (!request.stages.empty()) quotas_.require_storage_left(records, org);
       egress_.admit(records, org, request.network_policy);
-      records.builds.save(Build{.id = request.id,
-                                .org_id = org,
-                                .template_name = request.template_name,
-                                .created_at = now(),
-                                .updated_at = now(),
-                                .node_id = builder});
+      const Build accepted{.id = request.id,
+                           .org_id = org,
+                           .template_name = request.template_name,
+                           .created_at = now(),
+                           .updated_at = now(),
+                           .node_id = builder};
+      records.builds.save(accepted);
+      announce::build(records, accepted);
       return request.id.str();
     };
     return store::referenced(records.builds.find(

@@ -14,6 +14,8 @@ class FirewallRuleRecords {
   void save(const FirewallRule& rule);
   // Returns all rules, oldest first.
   std::vector<FirewallRule> list();
+  // Returns the destinations of the rules that apply to an organisation, as JSON.
+  json::array denied_to(const OrgId& org);
   // Returns whether the rule existed.
   bool remove(const FirewallRuleId& id);
 

@@ -10,7 +10,7 @@ const Table<Session> kSessions{"sessions"};
 
 void drop_command(Session& session) {
   session.spec.command.reset();
-  session.sealed_env.reset();
+  session.forget_command();
 }
 
 }  // namespace
@@ -41,9 +41,10 @@ std::vector<SessionId> SessionRecords::ids_with_plaintext_env() {
   return select_plaintext_env<SessionId>(db_, "sessions");
 }
 
-void SessionRecords::erase_env(const SandboxId& sandbox) {
+void SessionRecords::forget_commands(const SandboxId& sandbox) {
   post(db_,
-       "UPDATE sessions SET sealed_env = NULL WHERE sandbox_id = ?1 AND sealed_env IS NOT NULL",
+       "UPDATE sessions SET sealed_env = NULL, sealed_command = NULL "
+       "WHERE sandbox_id = ?1 AND COALESCE(sealed_env, sealed_command) IS NOT NULL",
        sandbox);
 }
 

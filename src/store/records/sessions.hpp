@@ -21,8 +21,8 @@ class SessionRecords {
                             const Position& after, size_t limit);
   // Returns the sessions whose environment variables version 0.1 stored unencrypted.
   std::vector<SessionId> ids_with_plaintext_env();
-  // Erases the environment variables of all the sandbox's sessions.
-  void erase_env(const SandboxId& sandbox);
+  // Erases the commands and environment variables of all the sandbox's sessions.
+  void forget_commands(const SandboxId& sandbox);
   void remove_expired(Time time);
 
  private:

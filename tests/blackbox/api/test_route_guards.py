@@ -31,6 +31,7 @@ BODIES = {
     r"files:rename$": {"old_path": "x", "new_path": "y"},
     r"files:|/file-watch-sessions$": {"path": "x", "length": 1},
     r"images:load$": {"template": "seed"},
+    r":resize$": {"cols": 1, "rows": 1},
     r":signal$": {"signal": 9},
     r":rollback$": {"snapshot_name": "kept"},
     r":set_timeout$": {"timeout": "1s"},
@@ -53,7 +54,7 @@ BY_OWN_NAME = (
 # the victim's resources.
 STAND_INS = {"port": "80", "tag": "latest", "sha256": "0" * 64, "hash": "0" * 64}
 STAND_INS |= dict.fromkeys(
-    ("key", "node", "pool", "rule", "expiry", "signature"), str(uuid.uuid4())
+    ("key", "node", "pool", "rule", "delivery", "expiry", "signature"), str(uuid.uuid4())
 )
 
 
@@ -90,7 +91,10 @@ class Tenant:
         self.box = Box(self.server, e2b.post("/v2/sandboxes", {"templateID": "seed"}).expect(201))
         volume = e2b.post("/volumes", {"name": "theirs-too"}).expect(201)
         self.volume_token = volume["token"]
+        # It is disabled, so nothing is ever sent to it.
+        hook = {"url": "https://hooks.test", "enabled": False, "signatureSecret": "hidden"}
         self.ids = {
+            "webhook": e2b.post("/events/webhooks", hook).expect(201)["id"],
             "sandbox": created["target_id"],
             "operation": created["id"],
             "snapshot": saved["result"]["controller_response"]["snapshot_id"],
@@ -113,7 +117,14 @@ class Tenant:
 
     def resources(self):
         sandbox = f"sandboxes/{self.ids['sandbox']}"
-        lists = ["sandboxes", "templates", "volumes", "recordings", "credential-references"]
+        lists = [
+            "sandboxes",
+            "templates",
+            "volumes",
+            "recordings",
+            "credential-references",
+            "webhooks",
+        ]
         lists += [f"{sandbox}/{part}" for part in ("snapshots", "sessions", "processes", "ports")]
         # Timestamps are removed, because some of them are updated a while after use.
         texts = (self.native.get(f"/v1/{path}").body for path in lists)

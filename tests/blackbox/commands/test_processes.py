@@ -22,6 +22,7 @@ def test_a_process_is_listed_while_it_runs_and_on_record_after(api, box):
         "command": ["sleep", "1000"],
         "cwd": "/tmp",
         "user": "root",
+        "terminal": False,
         "tag": None,
     }
     assert running in api.get(f"{box.path}/processes").expect(200)["data"]

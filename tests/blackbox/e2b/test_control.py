@@ -3,7 +3,6 @@
 import json
 import ssl
 import urllib.request
-import uuid
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
@@ -219,9 +218,7 @@ def test_a_template_outlives_a_wrong_tag_and_keeps_its_policy(server, make):
     box = make(templateID="closed")
     box.act("snapshots", 409, name="closed")
     copy = make(templateID=box.act("snapshots", 201)["snapshotID"])
-    native = server.api.get(f"/v1/sandboxes/sbx_{uuid.UUID(copy.id[1:])}/network-policy").expect(
-        200
-    )
+    native = server.api.get(f"/v1/sandboxes/{copy.native_id}/network-policy").expect(200)
     assert native["egress"]["default_action"] == "deny"
 
 

@@ -38,6 +38,17 @@ def from_fields(fields: Mapping[str, Any], retry_after: float = 0) -> SpaceError
     )
 
 
+def from_last_frame(frame: Mapping[str, Any]) -> SpaceError | None:
+    """Returns the error that a frame gives as the reason why its stream is about to end."""
+    if frame["type"] == "error":
+        return from_fields(frame)
+    if frame["type"] == "stream.error":
+        return errors.UnauthorizedError(frame["message"], code="unauthorized")
+    if frame["type"] == "closed" and frame["reason"] == "revoked":
+        return errors.ConflictError("the command's session or key was revoked", code="conflict")
+    return None
+
+
 def from_response(response: httpx.Response) -> SpaceError:
     header = response.headers.get("Retry-After", "")
     retry_after = int(header) if header.isdecimal() else 0

@@ -18,7 +18,7 @@ _TIMEOUT = httpx.Timeout(120, connect=10)
 @dataclass(frozen=True)
 class Settings:
     api_url: str
-    data_plane_url: str
+    data_plane_url: str  # Empty if it was not given.
     token: str = field(repr=False)
     retry_for: float
 
@@ -26,15 +26,16 @@ class Settings:
     def resolve(
         api_url: str | None, data_plane_url: str | None, token: str | None, retry_for: float
     ) -> "Settings":
+        has_data_plane = data_plane_url or os.environ.get("SPACE_DATA_PLANE_URL", "").strip()
         return Settings(
             _url(api_url, "SPACE_API_URL"),
-            _url(data_plane_url, "SPACE_DATA_PLANE_URL"),
+            _url(data_plane_url, "SPACE_DATA_PLANE_URL") if has_data_plane else "",
             _token(token),
             retry_for,
         )
 
     def http_options(self) -> dict[str, Any]:
-        urls = httpx.URL(self.api_url), httpx.URL(self.data_plane_url)
+        urls = httpx.URL(self.api_url), httpx.URL(self.data_plane_url or self.api_url)
         # Loading the root certificates takes longer than creating a sandbox, so skip it for plain
         # HTTP.
         has_tls = any(url.scheme == "https" for url in urls)

@@ -18,6 +18,10 @@ def duration(value: Duration | None) -> str | None:
     return f"{seconds:.3f}".rstrip("0").rstrip(".") + "s"
 
 
+def as_bytes(data: str | bytes) -> bytes:
+    return data.encode() if isinstance(data, str) else data
+
+
 def strings(values: Sequence[str]) -> list[str]:
     """Returns `values` as a list. A single string becomes one item, not a list of its letters."""
     return [values] if isinstance(values, str) else list(values)

@@ -69,6 +69,14 @@ class BuildError(SpaceError):
     """A template's build failed. The message ends with the last lines of its log."""
 
 
+class EventsExpiredError(SpaceError):
+    """Some events had expired before they were read. Reading on gives those that are left."""
+
+
+class SignatureError(SpaceError):
+    """A webhook's request was not signed with the secret, or is too old."""
+
+
 class CommandError(SpaceError):
     """A command that was run with `check=True` did not succeed."""
 

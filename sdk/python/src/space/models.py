@@ -9,6 +9,7 @@ from typing import Any, Literal
 class SandboxInfo:
     id: str
     name: str | None
+    forked_from: str | None
     state: str
     template: str
     runtime: str
@@ -25,6 +26,7 @@ class Output:
     stream: Literal["stdout", "stderr"]
     data: bytes
     text: str
+    end_offset: int = 0  # Pass it to `attach`, to go on after this chunk.
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,7 @@ class Port:
 class Release:
     """One version of a template. A create takes its `reference` as the template."""
 
+    id: str | None  # None for a system template's.
     template_name: str
     reference: str
     tags: list[str]
@@ -125,3 +128,108 @@ class Release:
     entrypoint: list[str]
     cmd: list[str]
     created_at: datetime
+
+
+@dataclass(frozen=True)
+class Template:
+    name: str
+    description: str
+    is_system: bool = field(metadata={"key": "system"})
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Build:
+    """A build is `pending`, `running`, `succeeded` or `failed`."""
+
+    id: str = field(metadata={"key": "job_id"})
+    template_name: str
+    state: str
+    error: str | None
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Volume:
+    id: str = field(metadata={"key": "volume_id"})
+    name: str | None
+    size_gib: int
+    state: str
+    sandbox_ids: list[str]
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A volume to attach, by its name or id. Several sandboxes may share one that is read-only."""
+
+    volume: str
+    read_only: bool = False
+
+
+@dataclass(frozen=True)
+class CommandRecord:
+    """One entry of a sandbox's history. Its state is `running`, `exited` or `not_started`."""
+
+    process_id: str
+    number: int
+    api: str
+    command: list[str]
+    command_truncated: bool
+    terminal: bool
+    user: str | None
+    cwd: str | None
+    env_names: list[str]
+    state: str
+    exit_code: int | None
+    cause: str | None
+    error: str | None
+    started_at: datetime
+    ended_at: datetime | None
+    output_tail: str
+    output_bytes: int
+
+
+@dataclass(frozen=True)
+class Event:
+    id: str
+    sequence: int
+    type: str
+    timestamp: datetime
+    data: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Webhook:
+    id: str
+    url: str
+    name: str
+    types: list[str]
+    enabled: bool
+    secret: str | None = field(repr=False)  # Only from `create`.
+    created_at: datetime
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """One event on its way to a webhook. Its state is `pending`, `succeeded` or `failed`."""
+
+    id: str
+    event_id: str
+    event_type: str
+    sequence: int
+    state: str
+    attempts: int
+    last_attempt_at: datetime | None
+    last_status: int | None
+    last_error: str | None
+    next_attempt_at: datetime | None
+
+
+@dataclass(frozen=True)
+class Login:
+    """A login for a registry of images, such as "ghcr.io". The server does not store it."""
+
+    registry: str
+    username: str
+    password: str = field(repr=False)

@@ -19,12 +19,41 @@ _WAIT = {"Prefer": f"wait={LONGEST_WAIT_SECONDS}"}
 class AsyncApi:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self._data_plane_url = settings.data_plane_url
         self._http = httpx.AsyncClient(**settings.http_options())
 
     async def close(self) -> None:
         """Closes the connections. A later request opens new ones."""
         old, self._http = self._http, httpx.AsyncClient(**self.settings.http_options())
         await old.aclose()
+
+    @staticmethod
+    def new_key(key: str | None = None) -> dict[str, str]:
+        return {"Idempotency-Key": key or str(uuid.uuid4())}
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Mapping[str, Any] | None = None,
+        *,
+        query: Mapping[str, Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        content: bytes | AsyncIterator[bytes] | None = None,
+    ) -> httpx.Request:
+        """Builds a management request."""
+        url = f"{self.settings.api_url}/v1{path}"
+        headers = {"Authorization": f"Bearer {self.settings.token}", **(headers or {})}
+        return httpx.Request(method, url, params=query, headers=headers, json=body, content=content)
+
+    async def data_plane_url(self) -> str:
+        """Returns the address for ports. If it was not given, the server is asked."""
+        if not self._data_plane_url:
+            request = httpx.Request("GET", f"{self.settings.api_url}/auth/v1/config")
+            self._data_plane_url = (await _receive(await self.open(request), None))[
+                "data_plane_url"
+            ]
+        return self._data_plane_url
 
     async def send(self, request: httpx.Request, *, stream: bool = False) -> httpx.Response:
         """Sends a request once, and returns the response whatever its status."""
@@ -59,17 +88,12 @@ class AsyncApi:
 
         The request's body may be read from `source`, and the response's body written to `sink`.
         """
-        headers = {
-            "Authorization": f"Bearer {self.settings.token}",
-            "Idempotency-Key": str(uuid.uuid4()),
-            **(headers or {}),
-        }
-        url = f"{self.settings.api_url}/v1{path}"
+        headers = {**self.new_key(), **(headers or {})}
         backoff = Backoff(self.settings.retry_for)
         while True:
             content = None if source is None else _content(source)
-            request = httpx.Request(
-                method, url, params=query, headers=headers, json=body, content=content
+            request = self.request(
+                method, path, body, query=query, headers=headers, content=content
             )
             if timeout is not None:
                 request.extensions["timeout"] = httpx.Timeout(timeout, connect=10).as_dict()
@@ -79,14 +103,16 @@ class AsyncApi:
                 pause = backoff.after(error)
             await sleep(pause)
 
-    async def collect(self, path: str, query: Mapping[str, Any] | None = None) -> list[Any]:
-        """Fetches every page of a list, and returns all the items."""
+    async def collect(
+        self, path: str, query: Mapping[str, Any] | None = None, limit: int | None = None
+    ) -> list[Any]:
+        """Fetches the pages of a list, and returns all its items, or the first `limit`."""
         page = await self.call("GET", path, query=query)
         items: list[Any] = page["data"]
-        while cursor := page["next_cursor"]:
+        while (cursor := page["next_cursor"]) and (limit is None or len(items) < limit):
             page = await self.call("GET", path, query={**(query or {}), "cursor": cursor})
             items += page["data"]
-        return items
+        return items[:limit]
 
     async def operate(self, method: str, path: str, body: Mapping[str, Any] | None = None) -> Any:
         """Starts an operation, and returns its result."""

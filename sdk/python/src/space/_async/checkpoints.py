@@ -1,3 +1,4 @@
+import io
 from contextlib import suppress
 
 from .._wire import Duration, duration, parse, present, segment
@@ -44,6 +45,15 @@ class AsyncCheckpoints:
         if answer["total"] > len(answer["files"]):
             raise SpaceError(f"{answer['total']} files have changed: ask for one folder at a time")
         return [parse(Change, file) for file in answer["files"]]
+
+    async def patch(self, checkpoint: Checkpoint | str, path: str) -> bytes:
+        """Returns what has changed in a folder since the checkpoint, for `git apply`.
+
+        `path` is absolute. This does not wake a suspended sandbox.
+        """
+        route, sink = f"{self._path_of(await self._id_of(checkpoint))}/patch", io.BytesIO()
+        await self._api.call("GET", route, query={"path": path}, sink=sink, timeout=900)
+        return sink.getvalue()
 
     async def delete(self, checkpoint: Checkpoint | str) -> None:
         path = self._path_of(await self._id_of(checkpoint))

@@ -6,7 +6,10 @@ from .._wire import parse, present
 from ..models import SandboxInfo
 from .api import AsyncApi
 from .credentials import AsyncCredentials
+from .events import AsyncEvents
 from .templates import AsyncTemplates
+from .volumes import AsyncVolumes
+from .webhooks import AsyncWebhooks
 
 
 class AsyncClient:
@@ -27,6 +30,9 @@ class AsyncClient:
         self._api = AsyncApi(Settings.resolve(api_url, data_plane_url, token, retry_for))
         self.credentials = AsyncCredentials(self._api)
         self.templates = AsyncTemplates(self._api)
+        self.volumes = AsyncVolumes(self._api)
+        self.events = AsyncEvents(self._api)
+        self.webhooks = AsyncWebhooks(self._api)
 
     async def __aenter__(self) -> Self:
         return self
@@ -38,9 +44,13 @@ class AsyncClient:
         await self._api.close()
 
     async def sandboxes(
-        self, *, state: str | None = None, metadata: Mapping[str, str | int | bool] | None = None
+        self,
+        *,
+        name: str | None = None,
+        state: str | None = None,
+        metadata: Mapping[str, str | int | bool] | None = None,
     ) -> list[SandboxInfo]:
         """Lists the sandboxes that match the filters, newest first."""
         query = {f"metadata.{key}": value for key, value in (metadata or {}).items()}
-        found = await self._api.collect("/sandboxes", query | present(state=state))
+        found = await self._api.collect("/sandboxes", query | present(name=name, state=state))
         return [parse(SandboxInfo, item) for item in found]

@@ -1,14 +1,15 @@
 import base64
 import io
 import os
-import tarfile
 import tempfile
 import uuid
+from asyncio import to_thread
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from .._wire import parse, present
+from .._archives import pack_folder
+from .._wire import as_bytes, parse, present
 from ..errors import NotFoundError
 from ..models import FileInfo
 from .api import AsyncApi
@@ -56,11 +57,11 @@ class AsyncFiles:
 
     async def write(self, path: str, data: str | bytes, *, mode: int | None = None) -> None:
         """Replaces the file atomically, and creates any missing parent folders."""
-        await self._put_file(path, io.BytesIO(_bytes_of(data)), mode)
+        await self._put_file(path, io.BytesIO(as_bytes(data)), mode)
 
     async def append(self, path: str, data: str | bytes) -> None:
         """Appends to a file, up to 16 MiB in one call."""
-        encoded = base64.b64encode(_bytes_of(data)).decode()
+        encoded = base64.b64encode(as_bytes(data)).decode()
         await self._verb("write", path=path, data_base64=encoded, append=True)
 
     async def upload(self, local: LocalPath, path: str) -> None:
@@ -71,8 +72,7 @@ class AsyncFiles:
                 await self._put_file(path, source, local.stat().st_mode & 0o777)
             return
         with tempfile.TemporaryFile() as archive:
-            with tarfile.open(fileobj=archive, mode="w") as tar:
-                tar.add(local, ".")
+            await to_thread(pack_folder, local, archive)
             await self._transfer("PUT", "archive", archive, path=path)
 
     async def download(self, path: str, local: LocalPath) -> None:
@@ -142,7 +142,3 @@ class AsyncFiles:
             draft.replace(local)
         finally:
             draft.unlink(missing_ok=True)
-
-
-def _bytes_of(data: str | bytes) -> bytes:
-    return data.encode() if isinstance(data, str) else data

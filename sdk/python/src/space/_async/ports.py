@@ -32,7 +32,7 @@ class AsyncPorts:
     ) -> httpx.Response:
         """Sends one HTTP request to a port, with no retry. The status is 502 if nothing listens."""
         session = await self._session(port)
-        url = f"{self._proxy(session)}/{path.removeprefix('/')}"
+        url = f"{await self._proxy(session)}/{path.removeprefix('/')}"
         request = httpx.Request(method, url, headers=headers, content=content, json=json)
         request.headers["X-Space-Token"] = session["attach"]["token"]
         return await self._api.send(request)
@@ -51,7 +51,7 @@ class AsyncPorts:
         session = await self._api.call("POST", f"{self._sandbox_path}/protocol-sessions", body)
         request = httpx.Request(
             "GET",
-            f"{self._proxy(session)}/json/version",
+            f"{await self._proxy(session)}/json/version",
             params={"space_preview": session["attach"]["token"]},
         )
         response = await self._api.send(request)
@@ -73,8 +73,8 @@ class AsyncPorts:
         found = (await self._api.call("GET", f"{self._sandbox_path}/ports"))["exposures"]
         return [parse(Port, item) for item in found if item["desired_state"] == "open"]
 
-    def _proxy(self, session: Any) -> str:
-        return f"{self._api.settings.data_plane_url}/v1/sessions/{session['id']}/proxy"
+    async def _proxy(self, session: Any) -> str:
+        return f"{await self._api.data_plane_url()}/v1/sessions/{session['id']}/proxy"
 
     async def _act(self, port: int, action: str, body: Mapping[str, Any]) -> Any:
         return await self._api.call("POST", f"{self._sandbox_path}/ports/{port:d}/{action}", body)

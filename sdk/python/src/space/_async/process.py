@@ -1,56 +1,58 @@
-import time
-import uuid
+import io
 from asyncio import sleep
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, Self
 
 import httpx
 
-from .._backoff import Backoff
-from .._failures import reaching
 from .._transcript import Transcript
-from .._wire import present
-from ..errors import (
-    CommandError,
-    ConflictError,
-    NotFoundError,
-    SpaceError,
-    UnauthorizedError,
-    UnreachableError,
-)
+from .._wire import as_bytes, segment
+from ..errors import CommandError, ConflictError, NotFoundError, UnreachableError
 from ..models import Output, Result
 from .api import AsyncApi
+from .stream import AsyncStream
 
-# A connection that lasts this long resets the retry backoff, even if it carried no output.
-_STEADY_SECONDS = 5
+_INPUT_BYTES = 1 << 20  # For each request.
+_INPUT_TIMEOUT_SECONDS = 24 * 3600  # A process may leave its input unread for that long.
+_ASLEEP = ("pausing", "paused", "suspending", "suspended")
 
 
 class AsyncProcess:
-    """A started command. Iterating over it yields its output, and reconnects when needed.
+    """A command or a terminal. Iterating over it yields its output.
 
-    Only one reader may use it at a time. Leaving its `with` block kills the command, if it is still
-    running.
+    It reconnects when needed, and waits while its sandbox sleeps. Only one reader may use it at a
+    time. Leaving its `with` block kills it if it is still running, unless it came from `attach`.
     """
 
-    def __init__(self, api: AsyncApi, sandbox_path: str, command: Mapping[str, Any]) -> None:
-        self.id = ""
+    def __init__(
+        self,
+        api: AsyncApi,
+        sandbox_path: str,
+        process_id: str = "",
+        offset: int = 0,
+        *,
+        is_ours: bool = True,
+    ) -> None:
+        self.id = process_id
         self._api = api
         self._sandbox_path = sandbox_path
-        self._command = command
-        self._key = str(uuid.uuid4())
-        self._token = ""
+        self._first_offset = offset
+        self._is_ours = is_ours
+        self._create: httpx.Request | None = None
         self._transcript = Transcript()
-        self._backoff = Backoff(api.settings.retry_for)
-        self._connection: tuple[httpx.Response, AsyncIterator[bytes]] | None = None
-        self._connected_at = 0.0
+        self._stream = AsyncStream(api, self._request)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         await self.detach()
-        if self._transcript.exit is None and not isinstance(error, UnreachableError):
+        if (
+            self._is_ours
+            and self._transcript.exit is None
+            and not isinstance(error, UnreachableError)
+        ):
             with suppress(ConflictError):  # The sandbox is paused, suspended or stopped.
                 await self.kill()
 
@@ -80,97 +82,82 @@ class AsyncProcess:
             raise CommandError(result)
         return result
 
+    async def write(self, data: str | bytes) -> None:
+        """Sends input, and returns once the process can read it. Text is sent as UTF-8."""
+        data = as_bytes(data)
+        for start in range(0, len(data), _INPUT_BYTES):
+            await self._send_input(data[start : start + _INPUT_BYTES], {})
+
+    async def close_stdin(self) -> None:
+        """Ends the input. On a terminal, this types Ctrl-D."""
+        await self._send_input(b"", {"close": True})
+
+    async def resize(self, cols: int, rows: int) -> None:
+        await self._api.call("POST", f"{self._path}:resize", {"cols": cols, "rows": rows})
+
     async def kill(self) -> None:
         """Kills the command and every process that it has started."""
         with suppress(NotFoundError):
-            await self._api.call("POST", f"{self._sandbox_path}/processes/{self.id}:kill")
+            await self._api.call("POST", f"{self._path}:kill")
 
     async def signal(self, number: int) -> None:
         """Sends a signal to the command's process group."""
-        path = f"{self._sandbox_path}/processes/{self.id}:signal"
-        await self._api.call("POST", path, {"signal": int(number)})
+        await self._api.call("POST", f"{self._path}:signal", {"signal": int(number)})
 
     async def detach(self) -> None:
         """Stops reading and lets the command run on.
 
         A later read resumes at the same byte, if the sandbox still has it.
         """
-        if self._connection:
-            response, self._connection = self._connection[0], None
-            await response.aclose()
+        await self._stream.close()
 
-    async def _start(self) -> None:
-        await self._get_token()
-        await self._attach()  # The first attachment starts the process.
+    @property
+    def _path(self) -> str:
+        return f"{self._sandbox_path}/processes/{segment(self.id)}"
 
-    async def _get_token(self) -> None:
-        """Gets a token for attaching, by sending the create request.
+    async def _begin(self, create: httpx.Request | None = None) -> Self:
+        """Reads until the process has started. `create` makes and starts it in one request."""
+        self._create = create
+        try:
+            while self._transcript.offset is None and self._transcript.exit is None:
+                await self._read()
+        except BaseException:
+            await self.detach()
+            raise
+        return self
 
-        Creating a command does not run it, and repeating the request with the same idempotency key
-        returns a new token for the same command.
-        """
-        path, headers = f"{self._sandbox_path}/commands", {"Idempotency-Key": self._key}
-        created = await self._api.call("POST", path, self._command, headers=headers)
-        # A different id means that the idempotency key has expired. Attaching would run the command
-        # a second time.
-        if self.id not in ("", created["process_id"]):
-            raise ConflictError("a command can be read for 24 hours only", code="conflict")
-        self.id, self._token = created["process_id"], created["attach"]["token"]
-
-    async def _attach(self) -> tuple[httpx.Response, AsyncIterator[bytes]]:
-        is_token_new = False
-        while self._connection is None:
-            try:
-                response = await self._api.open(self._events_request())
-            except SpaceError as error:
-                if isinstance(error, UnauthorizedError) and not is_token_new:
-                    await self._get_token()
-                    is_token_new = True
-                else:
-                    await self._recover(error)
-            else:
-                self._transcript.begin_connection()
-                self._connection = response, response.aiter_bytes()
-                self._connected_at = time.monotonic()
-        return self._connection
-
-    def _events_request(self) -> httpx.Request:
-        # With "Prefer: patient" a slow reader blocks the process instead of being detached, and so
-        # loses no output.
-        headers = {"Authorization": f"Bearer {self._token}", "Prefer": "patient"}
-        headers |= present(**{"Last-Event-ID": self._transcript.last_event_id})
-        url = f"{self._api.settings.data_plane_url}/v1/sessions/{self.id}/events"
-        return httpx.Request("GET", url, headers=headers)
+    def _request(self) -> httpx.Request:
+        offset = self._transcript.offset
+        if offset is None and self._create:
+            return self._create
+        # Only the first attachment may wake the sandbox. A later one would undo someone's suspend.
+        query = (
+            {"offset": self._first_offset} if offset is None else {"offset": offset, "wake": False}
+        )
+        return self._api.request("GET", f"{self._path}/events", query=query)
 
     async def _read(self) -> None:
-        """Reads the next chunk of the stream. If the stream has broken, backs off for a retry."""
-        response, pieces = await self._attach()
-        transcript, position = self._transcript, self._transcript.last_event_id
-        try:
-            with reaching(response.url):
-                piece = await anext(pieces, None)
-            if piece is None:
-                raise UnreachableError("the stream ended before the command did", retryable=True)
-        except UnreachableError as error:
-            await self.detach()
-            if time.monotonic() - self._connected_at > _STEADY_SECONDS:
-                self._backoff.reset()
-            await self._recover(transcript.why_it_ended() or error)
-            return
-        transcript.feed(piece)
-        if transcript.last_event_id != position:
-            self._backoff.reset()
-        if transcript.exit is not None:
-            # Drain the response, so that the connection can be reused for the next command.
-            with suppress(httpx.RequestError):
-                async for _ in pieces:
-                    pass
-            await self.detach()
+        for frame in await self._stream.read():
+            self._transcript.note(frame)
+        self.id = self._transcript.process_id or self.id
+        if self._transcript.exit is not None:
+            await self._stream.finish()
 
-    async def _recover(self, error: SpaceError) -> None:
-        try:
-            pause = self._backoff.after(error)
-        except SpaceError:
-            self._backoff.reset()  # The caller may read again later, for example after a wake.
-            raise
-        await sleep(pause)
+    async def _send_input(self, data: bytes, query: Mapping[str, Any]) -> None:
+        headers = self._api.new_key()
+        while True:
+            try:
+                await self._api.call(
+                    "POST",
+                    f"{self._path}/input",
+                    query=query,
+                    headers=headers,
+                    source=io.BytesIO(data),
+                    timeout=_INPUT_TIMEOUT_SECONDS,
+                )
+            except ConflictError as error:
+                if error.details.get("state") not in _ASLEEP:
+                    raise
+                await sleep(0.5)
+            else:
+                return

@@ -1,11 +1,13 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, Literal, Self, TypedDict, Unpack
 
+from .._background import AsyncBackground
 from .._wire import Duration, duration, parse, present, segment
-from ..errors import NotFoundError, SpaceError, UnreachableError
-from ..models import Checkpoint, Result, SandboxInfo
+from ..errors import ConflictError, NotFoundError, SpaceError, UnreachableError
+from ..models import Checkpoint, CommandRecord, Mount, Result, SandboxInfo
 from ..policy import AnyPolicy, document_of
 from .api import AsyncApi
 from .checkpoints import AsyncCheckpoints
@@ -23,6 +25,7 @@ class CommandOptions(TypedDict, total=False):
     cwd: str | None
     user: str | None
     timeout: Duration | None
+    idempotency_key: str | None
 
 
 class AsyncSandbox:
@@ -55,6 +58,7 @@ class AsyncSandbox:
         memory_mib: int | None = None,
         disk_mib: int | None = None,
         containers: bool | None = None,
+        volumes: Mapping[str, Mount | str] | None = None,
         network: AnyPolicy | None = None,
         idle_timeout: Duration | None = None,
         idle_action: Literal["suspend", "delete"] | None = None,
@@ -64,8 +68,8 @@ class AsyncSandbox:
     ) -> Self:
         """Makes a sandbox from a template or a checkpoint, and waits until it runs.
 
-        The default template is SPACE_TEMPLATE, or else `seed`. `extra` holds any other fields of
-        the API's create.
+        The default template is SPACE_TEMPLATE, or else `seed`. `volumes` maps a path to a volume's
+        name or id. `extra` holds any other fields of the API's create.
         """
         if template is None and checkpoint is None:
             template = os.environ.get("SPACE_TEMPLATE") or "seed"
@@ -77,6 +81,7 @@ class AsyncSandbox:
             metadata=metadata,
             resources=present(vcpu=vcpu, memory_mib=memory_mib, disk_mib=disk_mib) or None,
             containers=containers,
+            volume_mounts=[_mount_of(*each) for each in volumes.items()] if volumes else None,
             network_policy=None if network is None else document_of(network),
             idle_timeout=duration(idle_timeout),
             idle_action=idle_action,
@@ -99,13 +104,16 @@ class AsyncSandbox:
 
     @classmethod
     async def connect(cls, sandbox_id: str, *, client: AsyncClient | None = None) -> Self:
-        """Returns a handle to an existing sandbox, without changing its state."""
+        """Returns a handle to a sandbox, given its id or its name, without changing its state."""
         api = (client or AsyncClient())._api
-        box = cls(sandbox_id, api, owns_api=client is None, is_ours=False)
         try:
+            is_id = sandbox_id.startswith("sbx_")
+            found = sandbox_id if is_id else await _id_of_name(api, sandbox_id)
+            box = cls(found, api, owns_api=client is None, is_ours=False)
             await box.info()
         except BaseException:
-            await box.disconnect()
+            if client is None:
+                await api.close()
             raise
         return box
 
@@ -119,31 +127,85 @@ class AsyncSandbox:
         await (self.delete() if self._is_ours else self.disconnect())
 
     async def run(
-        self, command: Command, *, check: bool = False, **options: Unpack[CommandOptions]
+        self,
+        command: Command,
+        *,
+        check: bool = False,
+        input: str | bytes | None = None,
+        **options: Unpack[CommandOptions],
     ) -> Result:
-        """Runs a command and waits for it to exit.
+        """Runs a command and waits for it to exit, even through a suspend and its wake.
 
         A string is run by bash (or sh if there is no bash), and a list is run without a shell. A
         non-zero exit code raises only if `check` is set. An interrupt kills the command.
         """
-        async with await self.stream(command, **options) as process:
-            return await process.wait(check=check)
+        async with await self.stream(command, stdin=input is not None, **options) as process:
+            if input is None:
+                return await process.wait(check=check)
+            # The command may print more than fits anywhere before it has read all its input.
+            feeding = AsyncBackground(partial(_feed, process, input))
+            try:
+                return await process.wait(check=check)
+            finally:
+                feeding.end()
 
-    async def stream(self, command: Command, **options: Unpack[CommandOptions]) -> AsyncProcess:
-        """Starts a command whose output you will read. The command waits if you fall behind."""
-        if unknown := options.keys() - CommandOptions.__annotations__:
-            raise TypeError(f"a command has no option {min(unknown)!r}")
-        given = command if isinstance(command, str) else list(command)
-        body = present(**{**options, "command": given, "timeout": duration(options.get("timeout"))})
-        process = AsyncProcess(self._api, self._path, body)
-        await process._start()
-        return process
+    async def stream(
+        self, command: Command, *, stdin: bool = False, **options: Unpack[CommandOptions]
+    ) -> AsyncProcess:
+        """Starts a command whose output you will read. The command waits if you fall behind.
 
-    async def start(self, command: Command, **options: Unpack[CommandOptions]) -> AsyncProcess:
+        With `stdin`, its input stays open for `write`.
+        """
+        body, key = _body_of(command, options), self._api.new_key(options.get("idempotency_key"))
+        path = f"{self._path}/commands"
+        if not stdin:
+            create = self._api.request("POST", path, body, headers=key)
+            return await AsyncProcess(self._api, self._path)._begin(create)
+        made = await self._api.call("POST", path, body | {"stdin": True}, headers=key)
+        return await AsyncProcess(self._api, self._path, made["process_id"])._begin()
+
+    async def start(
+        self, command: Command, *, stdin: bool = False, **options: Unpack[CommandOptions]
+    ) -> AsyncProcess:
         """Starts a command in the background. The sandbox keeps its newest 4 MiB of output."""
-        process = await self.stream(command, **options)
+        process = await self.stream(command, stdin=stdin, **options)
         await process.detach()
         return process
+
+    async def terminal(
+        self,
+        command: Command = 'exec "$SHELL" -l',
+        *,
+        cols: int = 80,
+        rows: int = 24,
+        **options: Unpack[CommandOptions],
+    ) -> AsyncProcess:
+        """Opens a terminal, by default with the user's shell. All its output is `stdout`."""
+        body = _body_of(command, options) | {"size": {"cols": cols, "rows": rows}}
+        key = self._api.new_key(options.get("idempotency_key"))
+        made = await self._api.call("POST", f"{self._path}/terminal-sessions", body, headers=key)
+        return await AsyncProcess(self._api, self._path, made["id"])._begin()
+
+    async def attach(self, process_id: str, *, offset: int = 0) -> AsyncProcess:
+        """Goes back to a command or a terminal, whoever has started it.
+
+        Its output begins at `offset`, which is an earlier `Output.end_offset`. A negative one
+        counts from the end.
+        """
+        return await AsyncProcess(self._api, self._path, process_id, offset, is_ours=False)._begin()
+
+    async def history(self, *, limit: int | None = None) -> list[CommandRecord]:
+        """Lists the commands and terminals, oldest first. With `limit`, only the newest of them.
+
+        This does not wake the sandbox.
+        """
+        found = await self._api.collect(f"{self._path}/commands", limit=limit)
+        return [parse(CommandRecord, item) for item in reversed(found)]
+
+    async def command(self, process_id: str) -> CommandRecord:
+        """Returns one command from the history."""
+        path = f"{self._path}/commands/{segment(process_id)}"
+        return parse(CommandRecord, await self._api.call("GET", path))
 
     async def info(self) -> SandboxInfo:
         return parse(SandboxInfo, await self._api.call("GET", self._path))
@@ -211,3 +273,40 @@ class AsyncSandbox:
     def _sibling(self, sandbox_id: str) -> Self:
         api = AsyncApi(self._api.settings) if self._owns_api else self._api
         return type(self)(sandbox_id, api, owns_api=self._owns_api, is_ours=True)
+
+
+def _body_of(command: Command, options: CommandOptions) -> dict[str, Any]:
+    if unknown := options.keys() - CommandOptions.__annotations__:
+        raise TypeError(f"a command has no option {min(unknown)!r}")
+    given = command if isinstance(command, str) else list(command)
+    converted = {
+        "command": given,
+        "timeout": duration(options.get("timeout")),
+        "idempotency_key": None,
+    }
+    return present(**{**options, **converted})
+
+
+def _mount_of(path: str, given: Mount | str) -> dict[str, str]:
+    mount = Mount(given) if isinstance(given, str) else given
+    permissions = "read_only" if mount.read_only else "read_write"
+    return {"mount": path, "volume_id": mount.volume, "permissions": permissions}
+
+
+async def _feed(process: AsyncProcess, data: str | bytes) -> None:
+    try:
+        await process.write(data)
+        await process.close_stdin()
+    except SpaceError as error:
+        if error.details.get("reason") != "input_closed":  # It need not read all its input.
+            await process.kill()
+            raise
+
+
+async def _id_of_name(api: AsyncApi, name: str) -> str:
+    found = [each["id"] for each in await api.collect("/sandboxes", {"name": name}, limit=2)]
+    if not found:
+        raise NotFoundError(f"there is no sandbox named {name!r}", code="not_found")
+    if len(found) > 1:
+        raise ConflictError(f"several sandboxes are named {name!r}: give an id", code="conflict")
+    return str(found[0])
