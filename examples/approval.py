@@ -22,8 +22,11 @@ with Sandbox.create() as box:
     box.suspend()
 
     # The review may take hours. Another process can take over with Sandbox.connect(box.id).
-    for change in box.checkpoints.changes(before, site):
-        print(change.kind, change.path)
+    for record in box.history():
+        if record.started_at > before.created_at:
+            print(f"ran {record.command[-1]!r}, which ended with {record.exit_code}")
+    for line in box.checkpoints.patch(before, site).decode(errors="replace").splitlines():
+        print(line if line.isprintable() else repr(line))
     if input("Keep these changes? [y/N] ").strip().lower() in ("y", "yes"):
         box.wake()
     else:
