@@ -29,7 +29,7 @@ Task<> authenticate_and_handle(http::Exchange& exchange, const AuthenticatedRout
   if (std::ranges::any_of(exchange.request.headers, is_federation)) {
     if (!route.allows_federation)
       throw Error(Code::forbidden,
-                  "a federated subject may use only sandboxes, operations and templates");
+                  "a federated subject may use only sandboxes, operations, events and templates");
     caller = co_await accounts.federate(
         caller, std::string{exchange.header("x-space-federated-org-id").value_or("")},
         std::string{exchange.header("x-space-federated-user-id").value_or("")});
@@ -47,7 +47,7 @@ void Routes::add(const std::string& method, std::string_view path, const Handler
                  RouteDoc doc) {
   const bool allows_federation =
       surface_ == Surface::native &&
-      (path.starts_with("/sandboxes") || path.starts_with("/operations") ||
+      (path.starts_with("/sandboxes") || path.starts_with("/operations") || path == "/events" ||
        (path.starts_with("/templates") && method == "GET"));
   const bool is_audited = surface_ == Surface::admin && method != "GET";
   const AuthenticatedRoute route{services_, surface_, allows_federation, is_audited ? doc.id : "",

@@ -1,5 +1,7 @@
 #include "model/value_mask.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
+
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
@@ -10,23 +12,30 @@ namespace {
 
 uint64_t hash_of_piece(std::string_view piece) { return XXH3_64bits(piece.data(), piece.size()); }
 
+// Covers a long text with pieces of one length, of which the last may overlap the one before.
+void add_pieces(std::vector<ValueMask>& masks, const std::string& name, std::string_view text) {
+  if (text.size() < ValueMask::kMinBytes) return;
+  const size_t length = std::min(text.size(), ValueMask::kMaxBytes);
+  for (size_t at = 0; at < text.size(); at += length) {
+    const std::string_view piece = text.substr(std::min(at, text.size() - length), length);
+    masks.push_back({name.substr(0, ValueMask::kMaxBytes), length, hash_of_piece(piece)});
+  }
+}
+
 }  // namespace
 
 std::vector<ValueMask> masks_for(const Environment& env) {
   // A script or a document in a variable has many short lines that are common everywhere.
   constexpr size_t kMinLineBytes = 16;
   std::vector<ValueMask> masks;
-  for (const auto& [name, value] : env) {
-    // Each line is masked by itself, because a terminal changes the line endings between them.
-    const std::vector<std::string_view> lines = split(value, '\n');
-    for (const std::string_view whole : lines) {
-      const std::string_view line = trim(whole);
-      if (line.size() < (lines.size() > 1 ? kMinLineBytes : ValueMask::kMinBytes)) continue;
-      const size_t length = std::min(line.size(), ValueMask::kMaxBytes);
-      for (size_t at = 0; at < line.size(); at += length) {
-        const std::string_view piece = line.substr(std::min(at, line.size() - length), length);
-        masks.push_back({name.substr(0, ValueMask::kMaxBytes), length, hash_of_piece(piece)});
-      }
+  for (const auto& [name, given] : env) {
+    const std::string_view value = trim(given);
+    add_pieces(masks, name, value);
+    if (value.find('\n') == std::string_view::npos) continue;
+    add_pieces(masks, name,
+               boost::replace_all_copy(std::string{value}, "\n", "\r\n"));  // On a terminal.
+    for (const std::string_view line : split(value, '\n')) {
+      if (trim(line).size() >= kMinLineBytes) add_pieces(masks, name, trim(line));
     }
   }
   return masks;
@@ -36,7 +45,7 @@ void ValueMasker::add(const std::vector<ValueMask>& masks) {
   for (const ValueMask& each : masks) names_[each.length].emplace(each.hash, each.name);
 }
 
-std::string ValueMasker::mask(std::string_view text, size_t start) const {
+std::string ValueMasker::mask(std::string_view text, size_t start, size_t end) const {
   // The variable that each byte belongs to. Longer values come later, and so prevail.
   std::vector<const std::string*> owners(text.size());
   for (const auto& [length, names] : names_) {
@@ -47,7 +56,7 @@ std::string ValueMasker::mask(std::string_view text, size_t start) const {
     }
   }
   std::string masked;
-  for (size_t at = start; at < text.size(); ++at) {
+  for (size_t at = start; at < std::min(end, text.size()); ++at) {
     if (owners[at] == nullptr) {
       masked += text[at];
     } else if (at == start || owners[at - 1] == nullptr || *owners[at - 1] != *owners[at]) {

@@ -24,9 +24,10 @@ std::vector<ValueMask> masks_for(const Environment& env);
 class ValueMasker {
  public:
   void add(const std::vector<ValueMask>& masks);
-  // Returns `text` from `start` on, with ${NAME} in place of each value. A text that was cut out of
-  // a longer one may begin with the end of a value, so its `start` should be ValueMask::kMaxBytes.
-  std::string mask(std::string_view text, size_t start = 0) const;
+  // Returns `text` from `start` to `end`, with ${NAME} in place of each value. A text that was cut
+  // out of a longer one may begin with the end of a value, so its `start` should be
+  // ValueMask::kMaxBytes.
+  std::string mask(std::string_view text, size_t start = 0, size_t end = SIZE_MAX) const;
 
  private:
   std::map<size_t, std::map<uint64_t, std::string>> names_;  // By length, and then by hash.

@@ -397,7 +397,7 @@ CREATE TABLE commands (
   ended_at BIGINT,
   sealed TEXT NOT NULL,
   PRIMARY KEY (sandbox_id, number));
-CREATE UNIQUE INDEX commands_by_id ON commands (sandbox_id, id);
+CREATE INDEX commands_by_id ON commands (sandbox_id, id, number);
 CREATE INDEX commands_by_size ON commands (sandbox_id, bytes_so_far);
 CREATE INDEX running_commands ON commands (sandbox_id) WHERE ended_at IS NULL;
 

@@ -32,6 +32,7 @@ json::value record_view(const control::CommandRecord& record) {
                {"api", details.is_e2b ? "e2b" : "native"},
                {"command", to_json(details.argv)},
                {"command_truncated", details.is_argv_cut},
+               {"command_masked", details.is_argv_masked},
                {"terminal", details.has_terminal},
                {"user", text_or_null(details.user)},
                {"cwd", text_or_null(details.cwd)},

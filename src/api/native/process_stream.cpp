@@ -48,7 +48,21 @@ Task<> ProcessStream::run(FrameWriter& frames) {
     // Letting go of the guest also stops this stream from counting as a use of the sandbox.
     attachment_.reset();
   }
-  add_exit(frames, {.cause = protocol::Cause::sandbox_stopped});
+  co_await add_recorded_exit(frames);
+}
+
+// The sandbox has ended, but the command may have ended by itself before that.
+Task<> ProcessStream::add_recorded_exit(FrameWriter& frames) {
+  control::CommandDetails details;
+  try {
+    if (auto record = co_await services_.history.find(target_.org, target_.sandbox, id_))
+      details = std::move(record->details);
+  } catch (const Error& error) {
+    if (error.code() != Code::not_found) throw;
+  }
+  is_truncated_ |= position_.offset < details.output_bytes;
+  add_exit(frames,
+           details.exit.value_or(protocol::Exited{.cause = protocol::Cause::sandbox_stopped}));
 }
 
 // Returns false if the sandbox has ended instead.

@@ -28,6 +28,7 @@ class ProcessStream final : public EventStream {
   Task<> run(FrameWriter& frames) override;
   Task<> relay(FrameWriter& frames);
   Task<bool> wait_for_wake(FrameWriter& frames);
+  Task<> add_recorded_exit(FrameWriter& frames);
   void add_start(FrameWriter& frames, const protocol::Attached& start);
   void add_output(FrameWriter& frames, const protocol::Output& output);
   void add_exit(FrameWriter& frames, const protocol::Exited& exited) const;

@@ -88,6 +88,12 @@ Task<> resize_process(ApiCall& call) {
   co_await reply_ok(call);
 }
 
+Error unknown_process_error(const std::string& id) {
+  return Error(Code::not_found, "process ", quote(id),
+               " is unknown: it has not been started in this sandbox")
+      .with("reason", "process_unknown");
+}
+
 // Sets the part of the output that the request asks for.
 Task<> choose_output(ApiCall& call, ProcessStream& stream, bool is_pending) {
   const auto offset = parse_number<int64_t>(call.http.query("offset").value_or("0"));
@@ -120,6 +126,9 @@ Task<> stream_process_events(ApiCall& call) {
   if (may_wake || pending || sandbox.seems_running()) {
     Task<> attaching = pending ? stream.attach(*pending, store::Sync::now) : stream.attach();
     co_await std::move(attaching);
+  } else if (sandbox.state == SandboxState::stopped || sandbox.state == SandboxState::failed) {
+    if (!co_await services.history.find(target.org, target.sandbox, id))
+      throw unknown_process_error(id);
   }
   co_await http::begin_events(call.http, 200, http::Flush::with_body);
   SseFrameWriter frames{call.http};
@@ -142,9 +151,7 @@ Task<> explain_missing_process(const Routes::Handler& handler, ApiCall& call) {
                 " has expired: it ran, but the sandbox no longer keeps its output. The history has "
                 "its outcome")
         .with("reason", "process_expired");
-  throw Error(Code::not_found, "process ", quote(id),
-              " is unknown: it has not been started in this sandbox")
-      .with("reason", "process_unknown");
+  throw unknown_process_error(id);
 }
 
 }  // namespace

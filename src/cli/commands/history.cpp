@@ -27,7 +27,8 @@ std::string command_line_of(const json::value& record) {
   std::vector<std::string> words;
   std::ranges::transform(argv, std::back_inserter(words), shell_word);
   return escape_control_codes(is_script ? argv.back() : join(words, " ")) +
-         (record.at("command_truncated") == true ? " [cut]" : "");
+         (record.at("command_truncated") == true ? " [cut]" : "") +
+         (record.at("command_masked") == true ? " [masked]" : "");
 }
 
 std::string outcome_of(const json::value& record) {

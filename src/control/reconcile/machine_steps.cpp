@@ -65,7 +65,10 @@ Task<> create_and_finish(StepContext& step) {
   co_await on_failure(store_result(boot_new(step, phases), digest),
                       step.remove_machine(StepContext::Removal::permanent));
   phases.end("machine");
-  co_await step.finish([&](Records&, Sandbox& stored) {
+  co_await step.finish([&](Records& records, Sandbox& stored) {
+    if (const auto origin = stored.snapshot_id)
+      resume_history(records, step.core.sealer, store::referenced(records.snapshots.find(*origin)),
+                     stored);
     stored.engine = step.sandbox.engine;
     stored.template_digest = digest;
     stored.snapshot_id.reset();

@@ -49,9 +49,9 @@ void observe_attempt(const StepContext& step, Time start,
                        failure});
 }
 
-// Returns whether the step takes a running guest out of reach, or copies its commands.
+// Returns whether the step takes a running guest out of reach.
 bool needs_current_history(const StepContext& step) {
-  constexpr std::array kSteps{Step::pause, Step::suspend, Step::stop, Step::rollback, Step::fork};
+  constexpr std::array kSteps{Step::pause, Step::suspend, Step::stop, Step::rollback};
   return step.plan.from == SandboxState::running && !step.is_retry() && !step.is_node_lost &&
          std::ranges::count(kSteps, step.plan.step) > 0;
 }

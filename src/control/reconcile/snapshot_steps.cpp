@@ -153,7 +153,6 @@ void add_children(Records& records, StepContext& step, const Sandbox& parent) {
     child.id = SandboxId::generate();
     child.spec.name = name_for_fork(parent.spec.name, child.id);
     transitions::admit(records, step.core.clock, child);
-    records.commands.copy_running(parent.id, child.id);
     outcome.children.push_back({child.id});
   }
   records.operations.save(operation);
@@ -196,6 +195,7 @@ Task<> commit_to_rollback(StepContext& step) {
   co_await step.record_within_quota([&](Records& records, Sandbox& stored) {
     stored.snapshot_id =
         transitions::find_snapshot(records, step.core.clock, stored, snapshot.id.str()).id;
+    resume_history(records, step.core.sealer, snapshot, stored);
     stored.last_rollback = {snapshot.id, step.core.clock.now()};
     stored.cpu_quota.reset();
     stored.held_memory_mib = snapshot.size(stored.spec).memory_mib;

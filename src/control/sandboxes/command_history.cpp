@@ -127,17 +127,16 @@ Task<> CommandHistory::ask_guest(SandboxId id) {
   for (const store::StoredCommand& command : running) {
     const auto found = std::ranges::find(known, command.id, &ProcessInfo::process_id);
     if (found == known.end()) {
-      if (now() - command.started_at > kLongestStart ||
-          sandbox.last_rollback.value_or(Rollback{}).at > command.started_at)
+      if (now() - command.started_at > kLongestStart)
         note({id, command.id, CommandObservation::Lost{}});
       continue;
     }
     const CommandDetails details = CommandRecord::open(sealer_, sandbox.org_id, command).details;
-    if (found->output_bytes != details.output_bytes) {
+    if (found->output_bytes > details.output_bytes) {
       const protocol::ListProcesses one{command.id, true, CommandDetails::kTailBytes};
       for (ProcessInfo& info : co_await list_processes(fleet_, sandbox, one))
         note({id, command.id, std::move(info)});
-    } else if (found->outcome || found->user != details.user || found->cwd != details.cwd) {
+    } else if (found->outcome || !details.is_place_known) {
       note({id, command.id, *found});
     }
   }

@@ -26,12 +26,14 @@ struct CommandDetails {
 
   std::vector<std::string> argv;
   bool is_argv_cut = false;
+  bool is_argv_masked = false;
   std::string cwd;
   std::string user;
+  bool is_place_known = false;  // The guest has said which folder and user those really are.
   bool has_terminal = false;
   bool is_e2b = false;
   std::vector<std::string> variables;  // The names of those that the command was given.
-  std::vector<ValueMask> masks;        // For their values, until the command has ended.
+  std::vector<ValueMask> masks;        // For their values.
   std::optional<protocol::Exited> exit;
   std::optional<std::string> start_error;
   bool is_lost = false;  // The guest no longer knew it, as after a rollback.
@@ -39,8 +41,8 @@ struct CommandDetails {
   uint64_t output_bytes = 0;
 };
 BOOST_DESCRIBE_STRUCT(CommandDetails, (),
-                      (argv, is_argv_cut, cwd, user, has_terminal, is_e2b, variables, masks, exit,
-                       start_error, is_lost, output, output_bytes))
+                      (argv, is_argv_cut, is_argv_masked, cwd, user, is_place_known, has_terminal,
+                       is_e2b, variables, masks, exit, start_error, is_lost, output, output_bytes))
 
 struct CommandRecord {
   store::StoredCommand stored;
@@ -68,5 +70,10 @@ struct CommandObservation {
   // Updates the history. Returns the number of the entry if it is new.
   std::optional<int64_t> apply(store::Records& records, const SecretSealer& sealer) const;
 };
+
+// Brings the history of a sandbox in line with the snapshot from which it goes on: the commands
+// that were running then are running in it, and no others.
+void resume_history(store::Records& records, const SecretSealer& sealer, const Snapshot& snapshot,
+                    const Sandbox& sandbox);
 
 }  // namespace space::control

@@ -28,7 +28,8 @@ int64_t CommandRecords::add(StoredCommand command, int64_t bytes, int64_t max_by
 void CommandRecords::save(const StoredCommand& command) { kCommands.save(db_, command); }
 
 std::optional<StoredCommand> CommandRecords::find(const SandboxId& sandbox, const std::string& id) {
-  return kCommands.one(db_, "WHERE sandbox_id = ?1 AND id = ?2", sandbox, id);
+  return kCommands.one(db_, "WHERE sandbox_id = ?1 AND id = ?2 ORDER BY number DESC LIMIT 1",
+                       sandbox, id);
 }
 
 std::vector<StoredCommand> CommandRecords::list(const SandboxId& sandbox, int64_t before,
@@ -41,6 +42,14 @@ std::vector<StoredCommand> CommandRecords::list_running(const SandboxId& sandbox
   return kCommands.all(db_, "WHERE sandbox_id = ?1 AND ended_at IS NULL", sandbox);
 }
 
+std::vector<StoredCommand> CommandRecords::list_running_at(const SandboxId& sandbox, Time time) {
+  return kCommands.all(db_,
+                       "WHERE sandbox_id = ?1 AND number IN (SELECT MAX(number) FROM commands "
+                       "WHERE sandbox_id = ?1 AND started_at <= ?2 "
+                       "AND (ended_at IS NULL OR ended_at > ?2) GROUP BY id) ORDER BY number",
+                       sandbox, time);
+}
+
 std::vector<SandboxId> CommandRecords::sandboxes_to_follow() {
   return column<SandboxId>(db_,
                            "SELECT id FROM sandboxes WHERE state = 'running' AND id IN "
@@ -50,13 +59,6 @@ std::vector<SandboxId> CommandRecords::sandboxes_to_follow() {
 void CommandRecords::end_running(const SandboxId& sandbox, Time time) {
   post(db_, "UPDATE commands SET ended_at = ?2 WHERE sandbox_id = ?1 AND ended_at IS NULL", sandbox,
        time);
-}
-
-void CommandRecords::copy_running(const SandboxId& parent, const SandboxId& fork) {
-  post(db_,
-       "INSERT INTO commands SELECT ?2, number, id, bytes_so_far, started_at, ended_at, sealed "
-       "FROM commands WHERE sandbox_id = ?1 AND ended_at IS NULL",
-       parent, fork);
 }
 
 void CommandRecords::remove_all(const SandboxId& sandbox) {

@@ -29,15 +29,16 @@ class CommandRecords {
   // history past `max_bytes`. Returns the new entry's number.
   int64_t add(StoredCommand command, int64_t bytes, int64_t max_bytes);
   void save(const StoredCommand& command);
+  // A command that a rollback has revived has several entries. This returns the newest.
   std::optional<StoredCommand> find(const SandboxId& sandbox, const std::string& id);
   // Returns the entries whose number is lower than `before`, newest first.
   std::vector<StoredCommand> list(const SandboxId& sandbox, int64_t before, size_t limit);
   std::vector<StoredCommand> list_running(const SandboxId& sandbox);
+  // Returns the newest entry of each command that was running at `time`, oldest first.
+  std::vector<StoredCommand> list_running_at(const SandboxId& sandbox, Time time);
   // Returns the running sandboxes that have a command whose end has not been seen.
   std::vector<SandboxId> sandboxes_to_follow();
   void end_running(const SandboxId& sandbox, Time time);
-  // Gives a fork the entries of the commands that go on running in it.
-  void copy_running(const SandboxId& parent, const SandboxId& fork);
   void remove_all(const SandboxId& sandbox);
 
  private:

@@ -75,7 +75,7 @@ def test_e2bs_commands_and_terminals_are_there_and_the_servers_helpers_are_not(s
 
 def test_no_variables_value_is_shown(create):
     key = "\n".join(f"{line}-of-a-key-" + "k" * 100 for line in ("first", "second"))
-    sandbox = create(env={"OF_SANDBOX": "sandbox-secret", "KEY": key})
+    sandbox = create(env={"OF_SANDBOX": "sandbox-secret", "KEY": key, "PAIR": "me\nword"})
     own = {"OWN": "hunter2"}
     sandbox.output("echo hunter2 $OF_SANDBOX", env=own)
     sandbox.follow(sandbox.session("terminal", command='echo "$KEY"')["id"]).finish()
@@ -86,9 +86,11 @@ def test_no_variables_value_is_shown(create):
     sandbox.run("touch gate")
     until_gone(sandbox, unread)
     first, terminal, cut, _ = sandbox.history()
-    assert (first["command"][-1], first["env_names"]) == ("echo ${OWN} $OF_SANDBOX", ["OWN"])
-    assert first["output_tail"] == "${OWN} ${OF_SANDBOX}\n"
-    assert terminal["output_tail"] == "${KEY}\r\n${KEY}\r\n"
+    assert first["command"][-1] == 'echo ${OWN} $OF_SANDBOX "$PAIR"'
+    assert (first["env_names"], first["cwd"]) == (["OWN"], "/tmp/${OF_SANDBOX}")
+    assert (first["command_masked"], terminal["command_masked"]) == (True, False)
+    assert first["output_tail"] == "${OWN} ${OF_SANDBOX} ${PAIR}\n"
+    assert terminal["output_tail"] == "${KEY}\r\n"
     assert cut["output_tail"].strip("x") == "${OWN}\n"
 
 
@@ -108,21 +110,24 @@ def test_it_pages_and_keeps_an_end_that_the_guest_has_forgotten(api, create):
     assert sandbox.server.cli("logs", sandbox.id, unread[-8:]).stdout == "early\n"
 
 
-def test_a_fork_has_what_runs_on_in_it_and_a_rollback_erases_nothing(create):
-    sandbox = create(name="parent")
+def test_copies_and_rollbacks_have_what_runs_on_in_them(create):
+    sandbox = create()
     sandbox.run("true")
-    shared = sandbox.start_detached("exec sleep 1000")
-    (fork,) = sandbox.fork(1)
-    assert [it["process_id"] for it in fork.history()] == [shared]
-    fork.delete()
+    revived = sandbox.start_detached(f"{GATED}; cat gate; exit $(cat gate)")
     checkpoint = sandbox.checkpoint()
+    (fork,) = sandbox.fork(1)
+    sandbox.run("echo 5 > next; mv next gate")
+    until_gone(sandbox, revived)
+    for copy in (fork, create(snapshot_id=checkpoint, template=None)):
+        assert [(it["process_id"], it["state"]) for it in copy.history()] == [(revived, "running")]
+    fork.delete()
     sandbox.start_detached("exec sleep 2000")
     sandbox.do("rollback", snapshot_name=checkpoint, auto_restart=True)
-    assert outcomes(sandbox) == [
-        ("exited", 0, "exit"),
-        ("running", None, None),
-        ("exited", None, "unknown"),
-    ]
+    assert outcomes(sandbox)[3:] == [("exited", None, "unknown"), ("running", None, None)]
+    sandbox.run("echo 9 > next; mv next gate")
+    until_gone(sandbox, revived)
+    runs = [it for it in sandbox.history() if it["process_id"] == revived]
+    assert [(it["exit_code"], it["output_tail"]) for it in runs] == [(5, "5\n"), (9, "9\n")]
 
 
 def test_it_survives_a_crash_is_encrypted_and_bounded_and_goes_with_the_sandbox(new_server):

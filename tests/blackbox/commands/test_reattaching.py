@@ -98,6 +98,15 @@ def test_a_sandbox_that_ends_in_its_sleep_ends_the_stream(create, end):
     assert events.finish().exit["cause"] == "sandbox_stopped"
 
 
+def test_a_stopped_sandbox_gives_the_exit_that_was_recorded(create, api):
+    sandbox = create()
+    process = sandbox.run("echo unread").exit["process_id"]
+    sandbox.do("stop")
+    ending = sandbox.follow(process, "wake=false").finish().exit
+    assert (ending["exit_code"], ending["output_truncated"]) == (0, True)
+    assert api.get(f"{sandbox.path}/processes/nothing/events?wake=false").status == 404
+
+
 def test_a_revoked_key_loses_its_stream(server, box, api):
     key, process = server.new_api_key(), box.start_detached("exec sleep 1000")
     events = key.events("GET", f"{box.path}/processes/{process}/events")

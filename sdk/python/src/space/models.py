@@ -176,6 +176,7 @@ class CommandRecord:
     api: str
     command: list[str]
     command_truncated: bool
+    command_masked: bool
     terminal: bool
     user: str | None
     cwd: str | None
