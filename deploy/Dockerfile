@@ -21,7 +21,7 @@ RUN apt-get update && \
     DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
       ca-certificates libcurl4 libisal2 libldns3 libnghttp2-14 libnss3-tools libmnl0 libnftables1 libpq5 libsqlite3-0 libssl3 \
       libzstd1 libprometheus-cpp-core1.0 \
-      e2fsprogs xfsprogs erofs-utils qemu-system-x86 && \
+      e2fsprogs xfsprogs erofs-utils git qemu-system-x86 && \
     rm -rf /var/lib/apt/lists/*
 COPY --from=build /out/ /
 # Only workers need root, and their pods ask for it.

@@ -146,6 +146,7 @@ def test_every_native_operation(server, native):
     server.sandboxes()[0].run("touch changed; getent hosts denied.test")
     assert call("listEgressLog")["data"]
     assert call("listSnapshotChanges")["files"]
+    assert b"b/changed" in call("getSnapshotPatch", query="?path=/home/user")
     call("setSandboxTimeout", {"timeout": 600})
     call("updateSandbox", {"metadata": {"a": "c"}})
     call("enableSandboxSnapshots", {"interval": "1h"})

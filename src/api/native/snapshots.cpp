@@ -1,4 +1,5 @@
 #include "api/native/routes.hpp"
+#include "api/transfers.hpp"
 
 namespace space::api::native {
 namespace {
@@ -62,6 +63,16 @@ Task<> list_changes(ApiCall& call) {
   co_await call.reply(200, view);
 }
 
+Task<> get_patch(ApiCall& call) {
+  const auto [org, id] = sandbox_ref_of(call);
+  const auto folder = call.http.query("path");
+  if (!folder) throw invalid_field("path", "is required: name the folder that the patch is for");
+  http::Response response = download_head("text/x-diff");
+  response.body = co_await call.services.checkpoints.patch_since(
+      org, id, call.id<SnapshotId>("snapshot"), std::string{*folder});
+  co_await call.http.respond(std::move(response));
+}
+
 }  // namespace
 
 void add_snapshot_routes(Routes& routes) {
@@ -75,6 +86,9 @@ void add_snapshot_routes(Routes& routes) {
   routes.add("GET", "/sandboxes/{sandbox}/snapshots/{snapshot}/changes", list_changes,
              {"listSnapshotChanges", "List the files that have changed since a checkpoint", "under",
               200, "SnapshotChanges", Tier::hidden});
+  routes.add("GET", "/sandboxes/{sandbox}/snapshots/{snapshot}/patch", get_patch,
+             {"getSnapshotPatch", "Get a folder's changes since a checkpoint, for git apply",
+              "patched", 200, "text/x-diff", Tier::hidden});
 }
 
 }  // namespace space::api::native

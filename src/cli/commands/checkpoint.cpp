@@ -1,4 +1,5 @@
 // `space checkpoint`: save a sandbox's state, compare with it, and roll back to it.
+#include "cli/client/checkpoints.hpp"
 #include "cli/commands/client_flags.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/framework/console.hpp"
@@ -12,16 +13,12 @@ struct CheckpointOptions {
   // The name or id of an existing checkpoint, or for `create` the name of the new one.
   std::string checkpoint;
   std::string retention;
-  std::string folder = "/";
+  std::string folder;
+  bool as_patch = false;
   bool stay_suspended = false;
   std::string interval;
   std::optional<int64_t> keep;
 };
-
-Task<std::string> find_checkpoint(ApiClient& api, std::string sandbox, std::string wanted) {
-  const json::array snapshots = co_await api.list(sandbox_path(sandbox) + "/snapshots");
-  co_return text_at(find_by_name_or_id(snapshots, wanted, "checkpoint", {"label"}), "id");
-}
 
 Task<std::string> path_of_checkpoint(ApiClient& api, std::string sandbox, std::string wanted) {
   const std::string id = co_await find_checkpoint(api, sandbox, std::move(wanted));
@@ -57,8 +54,20 @@ Task<int> checkpoint_list(ClientOptions client, CheckpointOptions options, Forma
   co_return 0;
 }
 
+Task<int> print_patch(ApiClient& api, const CheckpointOptions& options) {
+  const std::string patch =
+      co_await fetch_patch(api, options.sandbox, options.checkpoint, options.folder);
+  // The lines are a guest's, and must not control a terminal.
+  write_all(STDOUT_FILENO, ::isatty(STDOUT_FILENO) != 0 ? strip_control_codes(patch) : patch);
+  co_return 0;
+}
+
 Task<int> checkpoint_diff(ClientOptions client, CheckpointOptions options, Format format) {
+  if (options.as_patch && format == Format::json)
+    throw Error(Code::invalid_argument, "a patch is not JSON: leave out --json or --patch");
   ApiClient api{client};
+  if (options.as_patch) co_return co_await print_patch(api, options);
+  if (options.folder.empty()) options.folder = "/";
   const std::string path = co_await path_of_checkpoint(api, options.sandbox, options.checkpoint);
   ApiClient::Request request{"GET",
                              cat(path, "/changes?path=", http::percent_encode(options.folder))};
@@ -126,6 +135,8 @@ void add_checkpoint_commands(CommandTree& tree) {
       "diff", "List the files that have changed since a checkpoint", checkpoint_diff);
   add_checkpoint_argument(diff);
   diff.add_option("folder", options.folder, "Only beneath this folder");
+  diff.add_flag("--patch", options.as_patch,
+                "Print a patch for git apply, by default of the working folder");
   tree.add_json(diff);
 
   CLI::App& rollback = commands.add_for_sandbox(
@@ -144,6 +155,7 @@ void add_checkpoint_commands(CommandTree& tree) {
   tree.add_examples(R"(
 space checkpoint create dev before-upgrade
 space checkpoint diff dev before-upgrade /home
+space checkpoint diff dev before-upgrade project --patch | git apply
 space checkpoint rollback dev before-upgrade
 space checkpoint schedule dev 15m --keep 4
 )");

@@ -1,5 +1,6 @@
 // `space doctor`: finds out which engines work on this host, by booting a guest on each.
 #include "base/signals.hpp"
+#include "base/subprocess.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/server_flags.hpp"
 #include "server/data_dir.hpp"
@@ -49,8 +50,12 @@ Task<int> doctor(Executor executor, server::NodeOptions node, Format format) {
                    core.detach());
 
   const auto& choice = report.choice;
+  const bool has_git = find_executable("git", {}).has_value();
+  if (!has_git && format == Format::text)
+    print("warn  git is not installed, so `space checkpoint diff --patch` will not work");
   if (format == Format::json) {
     print(to_text(json::object{{"engines", report.engines},
+                               {"git", has_git},
                                {"auto", choice ? to_json(choice->engine) : json::value()}}));
   } else if (choice) {
     const bool unsafe = choice->isolation == runtime::Isolation::none;

@@ -1,5 +1,6 @@
 #include "control/sandboxes/checkpoints.hpp"
 
+#include "base/crypto.hpp"
 #include "control/sandboxes/transitions.hpp"
 
 namespace space::control {
@@ -49,8 +50,9 @@ Task<> Checkpoints::remove_standalone_snapshot(Snapshot snapshot) {
   bus_.send(Topic::snapshots);
 }
 
-Task<node::Comparison> Checkpoints::changes_since(OrgId org, SandboxId sandbox, SnapshotId id,
-                                                  std::string path) {
+template <class Request>
+Task<typename Request::Reply> Checkpoints::compare(OrgId org, SandboxId sandbox, SnapshotId id,
+                                                   std::string path) {
   check_guest_path("path", path);
   if (!path.starts_with('/')) throw invalid_field("path", "must begin with /");
   path = fs::path{path}.lexically_normal();
@@ -66,10 +68,22 @@ Task<node::Comparison> Checkpoints::changes_since(OrgId org, SandboxId sandbox, 
     request.after = present.snapshot_id;
     const PlacementRequest placement{.preferred = snapshot.node_id};
     const Node near = co_await fleet_.place(placement);
-    co_return co_await fleet_.ask(near.location(), request);
+    co_return co_await fleet_.ask(near.location(), Request{request});
   }
   const Sandbox running = co_await sandboxes_.until_running(org, sandbox, Use::access);
-  co_return co_await fleet_.ask(running.node_id, request);
+  co_return co_await fleet_.ask(running.node_id, Request{request});
+}
+
+Task<node::Comparison> Checkpoints::changes_since(OrgId org, SandboxId sandbox, SnapshotId id,
+                                                  std::string path) {
+  return compare<node::CompareFiles>(std::move(org), std::move(sandbox), std::move(id),
+                                     std::move(path));
+}
+
+Task<std::string> Checkpoints::patch_since(OrgId org, SandboxId sandbox, SnapshotId id,
+                                           std::string folder) {
+  const node::Patch patch = co_await compare<node::MakePatch>(org, sandbox, id, std::move(folder));
+  co_return co_await offload([&] { return from_base64(patch.base64).value(); });
 }
 
 }  // namespace space::control

@@ -22,8 +22,14 @@ class Checkpoints {
   // woken: its suspend snapshot is compared instead.
   Task<node::Comparison> changes_since(OrgId org, SandboxId sandbox, SnapshotId id,
                                        std::string path);
+  // Like `changes_since`, but returns a patch for `git apply`.
+  Task<std::string> patch_since(OrgId org, SandboxId sandbox, SnapshotId id, std::string folder);
 
  private:
+  template <class Request>
+  Task<typename Request::Reply> compare(OrgId org, SandboxId sandbox, SnapshotId id,
+                                        std::string path);
+
   store::Store& store_;
   Sandboxes& sandboxes_;
   Bus& bus_;

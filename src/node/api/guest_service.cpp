@@ -63,7 +63,7 @@ Task<> until_caller_is_gone(Stream& caller) {
 }  // namespace
 
 void GuestService::add_calls(rpc::Table& table) {
-  table.add_all<Inspect, Measure, AskUses, CompareFiles, MarkCall, AskCut>(
+  table.add_all<Inspect, Measure, AskUses, MarkCall, AskCut>(
       [this](auto request) { return serve(std::move(request)); });
 }
 
@@ -118,48 +118,6 @@ Task<bool> GuestService::is_computing(const SandboxId& id) {
   co_await sleep_for(kSample);
   const Stats after = co_await table_.stats(id);
   co_return Duration{after.usage.cpu_us - before.usage.cpu_us} > kSample / 10;
-}
-
-Task<guest_client::Survey> GuestService::survey(SandboxId id, std::string path) {
-  const fs::path layers = runtime_.traits().layers_on_host;
-  const MachineConfig config = co_await table_.config_of(id);
-  if (layers.empty() || config.engine != runtime_.traits().engine) {
-    const auto guest = co_await table_.call(id);
-    co_return co_await guest_client::survey_files(*guest, std::move(path));
-  }
-  // The host reads the files many times faster than gVisor does.
-  guest_client::Survey found;
-  const pid_t engine = table_.machine(id)->pid();
-  co_await offload([&] {
-    runtime::in_mounts_of(
-        engine, [&] { found = guest_client::survey_mounted_files(layers / "root", path); });
-  });
-  co_return found;
-}
-
-Task<Comparison> GuestService::serve(CompareFiles request) {
-  const Semaphore::Permit turn =
-      co_await with_deadline(5min, "waiting for other comparisons", comparisons_.acquire());
-  std::optional<guest_client::Survey> earlier;
-  std::optional<guest_client::Survey> later;
-  Task<guest_client::Survey> surveying =
-      request.after ? snapshots_.survey(runtime_, *request.after, request.path)
-                    : survey(request.id, request.path);
-  co_await both(store_result(std::move(surveying), later),
-                store_result(snapshots_.survey(runtime_, request.before, request.path), earlier));
-  const guest_client::Survey& before = earlier.value();
-  const guest_client::Survey& after = later.value();
-  if (before.empty() && after.empty())
-    throw Error(Code::not_found, quote(request.path),
-                " is neither in the sandbox nor in the snapshot")
-        .with("resource", "path");
-  Comparison comparison;
-  for (const auto& [difference, entry] :
-       co_await offload([&] { return guest_client::compare(before, request.then, after); })) {
-    if (++comparison.total <= Comparison::kMaxFiles)
-      comparison.files.push_back({entry.path, difference, entry.mode, entry.size});
-  }
-  co_return comparison;
 }
 
 Task<> GuestService::tunnel(const rpc::Incoming& incoming) {

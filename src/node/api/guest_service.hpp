@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "node/api/messages.hpp"
-#include "node/storage/snapshot_store.hpp"
+#include "node/machines/machine_table.hpp"
 #include "rpc/server.hpp"
 
 namespace space::node {
@@ -15,8 +15,7 @@ namespace space::node {
 // guests' agents.
 class GuestService {
  public:
-  GuestService(MachineTable& table, runtime::Runtime& runtime, SnapshotStore& snapshots)
-      : table_(table), runtime_(runtime), snapshots_(snapshots) {}
+  explicit GuestService(MachineTable& table) : table_(table) {}
 
   void add_calls(rpc::Table& table);
   // Serves a CallGuest request: relays bytes between the caller and the agent until both finish.
@@ -33,19 +32,13 @@ class GuestService {
   Task<Status> serve(Inspect request);
   Task<Stats> serve(Measure request);
   Task<ActivityTimes> serve(AskUses request);
-  Task<Comparison> serve(CompareFiles request);
   Task<> serve(MarkCall request);
   Task<guest_client::CallGroup::Cut> serve(AskCut request);
   Task<Time> last_command(const SandboxId& id);
-  Task<guest_client::Survey> survey(SandboxId id, std::string path);
   Task<bool> is_computing(const SandboxId& id);
   void close(int64_t number);
 
   MachineTable& table_;
-  runtime::Runtime& runtime_;
-  SnapshotStore& snapshots_;
-  // Limits memory use: each comparison may hold two lists of 400,000 files.
-  Semaphore comparisons_{2};
   // Tunnel numbers start from the current time, so that they differ from an earlier server's.
   int64_t last_number_ = now().time_since_epoch().count();
   std::map<int64_t, Tunnel> tunnels_;

@@ -335,6 +335,20 @@ struct CompareFiles {
 };
 BOOST_DESCRIBE_STRUCT(CompareFiles, (), (id, path, before, then, after))
 
+// A patch can hold any bytes, which a JSON string cannot.
+struct Patch {
+  std::string base64;
+};
+BOOST_DESCRIBE_STRUCT(Patch, (), (base64))
+
+// Asks for the changes in a folder as a patch for `git apply`.
+struct MakePatch {
+  SPACE_CALL(MakePatch, Patch);
+  static constexpr Duration kTimeout = kLongCallTimeout;
+  CompareFiles files;
+};
+BOOST_DESCRIBE_STRUCT(MakePatch, (), (files))
+
 // The tunnel's number, for MarkCall and AskCut, and how long the agent may be silent.
 struct OpenCall {
   int64_t number = 0;

@@ -14,6 +14,7 @@ NodeService::NodeService(Dependencies deps) : deps_(std::move(deps)) {
   watchdog_.start();
   machines_.add_calls(calls_);
   guests_.add_calls(calls_);
+  changes_.add_calls(calls_);
   storage_.add_calls(calls_);
   builds_.add_calls(calls_);
   calls_.add_all<RefreshNetwork>([this](const RefreshNetwork& request) {

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "node/api/change_service.hpp"
 #include "node/api/guest_service.hpp"
 #include "node/api/machine_service.hpp"
 #include "node/api/storage_service.hpp"
@@ -85,7 +86,8 @@ class NodeService {
   NetworkService network_{deps_.core, deps_.control_plane, recordings_, deps_.settings.gateway};
   MachineService machines_{{deps_.core, deps_.engines, deps_.runtime, bases_, snapshots_, images_,
                             system_, network_, pressure_}};
-  GuestService guests_{deps_.core.table, deps_.runtime, snapshots_};
+  GuestService guests_{deps_.core.table};
+  ChangeService changes_{deps_.core, deps_.runtime, snapshots_};
   StorageService storage_{
       {deps_.control_plane, collector_, volumes_, system_, recordings_, uploads_}};
   BuildService builds_{

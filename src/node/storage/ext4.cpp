@@ -23,7 +23,6 @@ bool is_set(const Fd& disk, SuperblockFlag flag) {
 // Runs e2fsck if `flag` is set in the disk's superblock. The guest may have written anything to the
 // disk, so e2fsck runs as the user nobody.
 Task<> check_if_set(fs::path path, SuperblockFlag flag, std::vector<std::string> options) {
-  constexpr uid_t kNobody = 65534;
   constexpr int kErrorsCorrected = 1;
   const Fd disk = co_await offload([&] { return runtime::open_released_disk(path); });
   if (!is_set(disk, flag)) co_return;

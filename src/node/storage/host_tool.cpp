@@ -1,11 +1,14 @@
 #include "node/storage/host_tool.hpp"
 
+#include <sys/mount.h>
+
 #include <algorithm>
 #include <csignal>
 
 #include "base/stream.hpp"
 #include "node/machines/output_tail.hpp"
 #include "runtime/host/engine_process.hpp"
+#include "runtime/host/mounts.hpp"
 
 namespace space::node {
 
@@ -29,6 +32,18 @@ Task<> end_tool(runtime::EngineProcess& process) {
   process.collect();
 }
 
+pid_t spawn_tool(const SpawnOptions& launch, int64_t private_tmp_bytes) {
+  if (private_tmp_bytes == 0) return spawn(launch);
+  pid_t pid = 0;
+  runtime::in_private_mounts([&] {
+    check(::mount("tmpfs", "/tmp", "tmpfs", MS_NOSUID | MS_NODEV | MS_NOEXEC,
+                  cat("size=", private_tmp_bytes).c_str()),
+          "mount a private /tmp");
+    pid = spawn(launch);
+  });
+  return pid;
+}
+
 }  // namespace
 
 Task<> run(HostTool tool, std::function<void(std::string_view)> show) {
@@ -43,7 +58,7 @@ Task<> run(HostTool tool, std::function<void(std::string_view)> show) {
                       .fds = {-1, pipe.write.get(), pipe.write.get()},
                       .user = tool.user};
   launch.fds.insert(launch.fds.end(), tool.extra_fds.begin(), tool.extra_fds.end());
-  const pid_t pid = co_await offload([&] { return spawn(launch); });
+  const pid_t pid = co_await offload([&] { return spawn_tool(launch, tool.private_tmp_bytes); });
   pipe.write = Fd{};
   runtime::EngineProcess process{pid};
   Stream output{std::move(pipe.read)};

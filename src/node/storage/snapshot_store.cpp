@@ -128,37 +128,4 @@ Task<> SnapshotStore::unpack(SnapshotId id, SandboxId sandbox) {
   });
 }
 
-Task<guest_client::Survey> SnapshotStore::survey(runtime::Runtime& runtime, SnapshotId id,
-                                                 std::string path) {
-  const Semaphore::Permit turn = co_await surveys_.acquire();
-  const SandboxId guest = SandboxId::generate();
-  guest_client::Survey found;
-  co_await finally(survey_disk(runtime, id, guest, path, found), core_.table.destroy(guest));
-  co_return found;
-}
-
-Task<> SnapshotStore::survey_disk(runtime::Runtime& runtime, SnapshotId id, SandboxId guest,
-                                  std::string path, guest_client::Survey& found) {
-  co_await unpack(id, guest);
-  MachineConfig origin = co_await core_.table.config_of(guest);
-  origin.kit.clear();  // The engine that took the snapshot is not needed.
-  const runtime::Traits traits = runtime.traits();
-  if (!traits.layers_on_host.empty() && origin.engine == traits.engine) {
-    const SandboxDir dir = core_.table.dir_of(guest);
-    const Artifacts artifacts = co_await core_.artifacts.lease(origin, dir.folder);
-    co_await offload([&] {
-      artifacts.verify_image();
-      runtime.with_disk_mounted(artifacts.image, dir.disk(), [&](const fs::path& root) {
-        found = guest_client::survey_mounted_files(root, path);
-      });
-    });
-    co_return;
-  }
-  BootRequest request{guest, origin.size, origin.image};
-  request.only_inspects = true;
-  co_await core_.launcher.start(runtime, std::move(request));
-  const auto call = co_await core_.table.call(guest);
-  found = co_await guest_client::survey_files(*call, path);
-}
-
 }  // namespace space::node

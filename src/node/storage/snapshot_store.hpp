@@ -1,6 +1,5 @@
 #pragma once
 
-#include "guest_client/file_changes.hpp"
 #include "node/storage/snapshot_transfer.hpp"
 
 namespace space::node {
@@ -28,9 +27,6 @@ class SnapshotStore {
   Task<MachineConfig> restore(runtime::Runtime& runtime, SnapshotId id, BootRequest request);
   // Replaces the sandbox with a stopped one that has a clone of the snapshot's disk.
   Task<> unpack(SnapshotId id, SandboxId sandbox);
-  // Lists the snapshot's files under `path`. If a VM wrote them, a temporary guest reads them,
-  // because the host must never mount such a disk.
-  Task<guest_client::Survey> survey(runtime::Runtime& runtime, SnapshotId id, std::string path);
 
  private:
   using Work = std::function<Task<>(SnapshotFolder)>;
@@ -43,14 +39,11 @@ class SnapshotStore {
   Task<> with(SnapshotId id, Work work);
   Task<> download(const SnapshotId& id, fs::path folder, SnapshotTransfer::Reuse reuse);
   Task<> check_files(runtime::Runtime& runtime, SnapshotFolder snapshot);
-  Task<> survey_disk(runtime::Runtime& runtime, SnapshotId id, SandboxId guest, std::string path,
-                     guest_client::Survey& found);
 
   NodeCore& core_;
   std::optional<SnapshotTransfer> transfer_;
   // Limits the threads that read and write snapshots, so that a slow disk cannot starve other work.
   Semaphore disk_work_{4};
-  Semaphore surveys_{2};
 };
 
 }  // namespace space::node

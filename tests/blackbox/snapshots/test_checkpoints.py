@@ -75,12 +75,13 @@ def test_a_fork_shares_the_past_and_nothing_after(server, create):
 def test_changed_files_are_listed_for_review(create):
     sandbox = create()
     sandbox.output(
-        "mkdir -p work/old; cd work; for f in same edited sly mode gone old/a; do echo 1 > $f; done"
+        "mkdir -p work/old; cd work; for f in same again edited sly mode gone old/a; do "
+        "echo 1 > $f; done"
     )
     snapshot = sandbox.checkpoint()
     sandbox.output(
         "cd work; cat same; echo 22 > edited; chmod +x mode; rm -r gone old; ln -s same new;"
-        "cp -p sly /tmp; echo 2 > sly; touch -r /tmp/sly sly"
+        "cp -p sly /tmp; echo 2 > sly; touch -r /tmp/sly sly; touch same; echo 1 > again"
     )
     kinds = {"edited": "modified", "sly": "modified", "mode": "modified", "new": "created"}
     kinds |= dict.fromkeys(["gone", "old", "old/a"], "removed")
