@@ -5,16 +5,24 @@ import base64
 import contextlib
 import http.client
 import json
+import os
 import subprocess
 from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import pytest
 from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
 from harness import SPACE, TIMEOUT, until
 from harness.server import environment
+from harness.trees import git
+
+# A PNG of one pixel, in base64.
+PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg=="
+)
 
 
 class Agent:
@@ -51,6 +59,10 @@ def with_agent(data_dir, work, *flags):
             await work(Agent(session))
 
     asyncio.run(main())
+
+
+def in_version(version):
+    return {"_meta": {"io.modelcontextprotocol/protocolVersion": version}}
 
 
 def browse(link):
@@ -206,6 +218,8 @@ def test_bad_lines_are_refused_and_a_cancelled_command_is_killed(server):
             (b" " * (17 << 20) + b"{}", -32600),
             ({"id": 1, "method": "dance"}, -32601),
             ({"id": 2, "method": "tools/call", "params": {"name": "dance"}}, -32602),
+            ({"id": 4, "method": "tools/list", "params": in_version("2099-01-01")}, -32022),
+            ({"id": 5, "method": "tools/list", "params": in_version("2026-07-28")}, -32602),
         ]:
             send(line)
             assert json.loads(process.stdout.readline())["error"]["code"] == code
@@ -231,8 +245,6 @@ def test_edits_that_are_sent_together_are_all_kept(server):
             )
         )
         assert await agent.use("read_file", path="f") == "ONE TWO SIX"
-        started = await agent.run("sleep 1000", background=True)
-        await agent.run(started.split("'")[1])
 
     with_agent(server.data_dir, work)
 
@@ -244,3 +256,95 @@ def test_an_agent_that_exits_at_once_leaves_no_sandbox(server):
     for padding in range(0, 400_000, 40_000):
         assert server.cli("mcp", input=line + "\n" * padding).returncode == 0
     assert server.sandboxes() == []
+
+
+@pytest.mark.parametrize(
+    ("mode", "version"),
+    [("auto", "2026-07-28"), ("2026-07-28", "2026-07-28"), ("legacy", "2025-11-25")],
+)
+def test_version_2_of_the_client_works_with_and_without_a_handshake(server, mode, version):
+    agent = [os.environ["MCP_2_PYTHON"], Path(__file__).with_name("mcp_2_agent.py"), mode]
+    command = [f"echo {PIXEL} | base64 -d > picture", SPACE, "mcp", "--data-dir", server.data_dir]
+    seen = json.loads(subprocess.check_output(agent + command, env=environment(), timeout=TIMEOUT))
+    assert (seen["version"], seen["picture"], seen["failed"]) == (version, PIXEL, True)
+    assert "fork" in seen["tools"]
+
+
+def test_an_image_comes_back_as_an_image(server):
+    async def work(agent):
+        await agent.run(f"echo {PIXEL} | base64 -d > shot; truncate -s 100K shot")
+        _, image = (await agent.session.call_tool("read_file", {"path": "shot"})).content
+        assert (image.type, image.mimeType) == ("image", "image/png")
+        assert base64.b64decode(image.data) == base64.b64decode(PIXEL).ljust(100 << 10, b"\0")
+        await agent.run("truncate -s 4M shot; echo GIF89a is a format > notes")
+        assert "smaller copy" in await agent.refused("read_file", path="shot")
+        assert await agent.use("read_file", path="notes") == "GIF89a is a format\n"
+
+    with_agent(server.data_dir, work)
+
+
+def test_an_agent_gets_its_changes_as_a_patch(server, tmp_path):
+    async def work(agent):
+        await agent.use("checkpoint", name="start")
+        assert await agent.use("get_patch", checkpoint="start") == "Nothing has changed."
+        assert "other" in await agent.refused("get_patch", checkpoint="other")
+        await agent.run("mkdir work; seq 10000 > work/numbers")
+        wanted = {"checkpoint": "start", "path": "work"}
+        first, note = (await agent.use("get_patch", **wanted)).rsplit("\n", 1)
+        rest = await agent.use("get_patch", **wanted, offset=int(note.split()[-1][:-1]))
+        git(tmp_path, "apply", input=(first + rest).encode())
+        assert (tmp_path / "numbers").read_text().split() == [str(n + 1) for n in range(10000)]
+
+    with_agent(server.data_dir, work)
+
+
+def test_an_agent_works_in_forks_which_go_with_it(server):
+    mine, other = server.create(name="mine"), server.create()
+
+    async def work(agent):
+        await agent.run("echo main > file")
+        first = (await agent.use("fork")).split()[-1]
+        await agent.run("echo first >> file", sandbox=first)
+        second = (await agent.use("fork", sandbox=first)).split()[-1]
+        await agent.use("delete_fork", sandbox=first)
+        assert await agent.use("read_file", path="file", sandbox=second) == "main\nfirst\n"
+        assert await agent.use("read_file", path="file") == "main\n"
+        for stranger in (first, other.id):
+            assert "no fork" in await agent.refused("list_files", sandbox=stranger)
+        assert "must name a fork" in await agent.refused("delete_fork", sandbox=mine.id)
+
+    with_agent(server.data_dir, work, "--sandbox", "mine")
+    until(
+        lambda: {each.id for each in server.sandboxes()} == {mine.id, other.id}, "the forks to go"
+    )
+
+
+def test_an_agent_reads_and_kills_a_background_command(server):
+    async def output_with(agent, text, **arguments):
+        async with asyncio.timeout(TIMEOUT):
+            while text not in (output := await agent.use("command_output", **arguments)):
+                pass
+        return output
+
+    async def work(agent):
+        await agent.run("mkfifo go")
+        script = "echo ready; cat go; seq 20000 >&2; exit 3"
+        process = (await agent.run(script, background=True)).split()[-1]
+        output = await output_with(agent, "ready", process=process)
+        assert output == "ready\n\n[still running; the next offset is 6]"
+        await agent.run(": > go")
+        end = await output_with(agent, "exit code 3", process=process)
+        assert (end.startswith("[from offset "), "\n20000\n" in end) == (True, True)
+        page = await agent.use("command_output", process=process, offset=6)
+        assert page.startswith("1\n2\n")
+        assert page.endswith(f"[there is more; the next offset is {6 + (48 << 10)}]")
+
+        process = (await agent.run("sleep 1000", background=True)).split()[-1]
+        await agent.use("kill_command", process=process)
+        await output_with(agent, "exit code 137", process=process)
+        await agent.refused("command_output", process="unknown")
+        assert "missing" in await agent.refused(
+            "run_command", command="true", cwd="missing", background=True
+        )
+
+    with_agent(server.data_dir, work)

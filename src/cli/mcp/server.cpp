@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/crypto.hpp"
 #include "base/defer.hpp"
 #include "cli/framework/console.hpp"
 #include "cli/framework/input.hpp"
@@ -12,8 +13,14 @@ namespace {
 
 constexpr size_t kMaxMessageLength = 16 * kMiB;
 constexpr size_t kMaxCalls = 16;
-// The supported versions of MCP, newest first. Tools that return text work the same in all of them.
+// The versions of MCP that begin with a handshake, newest first. Our tools work the same in all.
 constexpr std::array kProtocolVersions{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
+// This version has no handshake. Each request names it in its `_meta`.
+constexpr const char* kStatelessVersion = "2026-07-28";
+constexpr const char* kVersionKey = "io.modelcontextprotocol/protocolVersion";
+
+// Which of the two kinds of version a request is in, and so its result must be.
+enum class Era : uint8_t { handshake, stateless };
 
 constexpr const char* kInstructions =
     "These tools work in one disposable Linux sandbox, apart from the user's machine. Its files "
@@ -22,28 +29,53 @@ constexpr const char* kInstructions =
     "if a download fails, see blocked_requests. Credentials are added to requests outside the "
     "sandbox, so do not look for them in it.";
 
-// The error codes that JSON-RPC 2.0 defines.
+// The error codes that JSON-RPC 2.0 and MCP define.
 enum class RpcErrorCode : int16_t {
   not_json = -32700,
   bad_request = -32600,
   no_method = -32601,
-  bad_parameters = -32602
+  bad_parameters = -32602,
+  unsupported_version = -32022
 };
 
-void send_result(const json::value& id, json::value result) {
+json::object server_info() { return {{"name", "space"}, {"version", "1"}}; }
+
+void send_result(const json::value& id, Era era, json::object result) {
+  if (era == Era::stateless) {
+    result["resultType"] = "complete";
+    result["_meta"].emplace_object()["io.modelcontextprotocol/serverInfo"] = server_info();
+  }
   print(to_text(json::object{{"jsonrpc", "2.0"}, {"id", id}, {"result", std::move(result)}}));
 }
 
-void send_error(const json::value& id, RpcErrorCode code, std::string_view message) {
-  const json::object error{{"code", static_cast<int>(code)}, {"message", message}};
+// Sends a result that is the same for as long as this program is.
+void send_constant(const json::value& id, Era era, json::object result) {
+  if (era == Era::stateless) {
+    result["ttlMs"] = 1h / 1ms;
+    result["cacheScope"] = "public";
+  }
+  send_result(id, era, std::move(result));
+}
+
+void send_error(const json::value& id, RpcErrorCode code, std::string_view message,
+                const json::object& data = {}) {
+  json::object error{{"code", static_cast<int>(code)}, {"message", message}};
+  if (!data.empty()) error["data"] = data;
   print(to_text(json::object{{"jsonrpc", "2.0"}, {"id", id}, {"error", error}}));
 }
 
 // A tool's failure is sent as a result and not as a JSON-RPC error, so that the model sees it and
 // can try something else.
-void send_tool_result(const json::value& id, const ToolResult& result) {
-  const json::object text{{"type", "text"}, {"text", result.text}};
-  send_result(id, json::object{{"content", json::array{text}}, {"isError", result.is_error}});
+void send_tool_result(const json::value& id, Era era, const ToolResult& result) {
+  json::array content;
+  content.push_back(json::object{{"type", "text"}, {"text", result.text}});
+  if (result.image) {
+    std::string data;
+    append_base64(data, result.image->bytes);
+    content.push_back(
+        json::object{{"type", "image"}, {"data", data}, {"mimeType", result.image->media_type}});
+  }
+  send_result(id, era, json::object{{"content", std::move(content)}, {"isError", result.is_error}});
 }
 
 json::value member_or_empty(const json::value& object, std::string_view key) {
@@ -55,8 +87,29 @@ json::object initialize_result(const Field& parameters) {
       std::ranges::find(kProtocolVersions, parameters["protocolVersion"].as<std::string>());
   return {{"protocolVersion", known == kProtocolVersions.end() ? kProtocolVersions[0] : *known},
           {"capabilities", json::object{{"tools", json::object{}}}},
-          {"serverInfo", json::object{{"name", "space"}, {"version", "1"}}},
+          {"serverInfo", server_info()},
           {"instructions", kInstructions}};
+}
+
+json::object discover_result() {
+  return {{"supportedVersions", json::array{kStatelessVersion}},
+          {"capabilities", json::object{{"tools", json::object{}}}},
+          {"instructions", kInstructions}};
+}
+
+// Returns nullopt if the request is in a version that we do not know, and has been refused.
+std::optional<Era> accept_version(const json::value& id, const Field& parameters) {
+  const Field meta = parameters["_meta"];
+  if (!meta || !meta[kVersionKey]) return Era::handshake;
+  const auto version = meta[kVersionKey].as<std::string>();
+  if (version != kStatelessVersion) {
+    send_error(id, RpcErrorCode::unsupported_version, "unsupported protocol version",
+               {{"supported", json::array{kStatelessVersion}}, {"requested", version}});
+    return std::nullopt;
+  }
+  if (const Field capabilities = meta["io.modelcontextprotocol/clientCapabilities"]; !capabilities)
+    throw invalid_field(capabilities.path(), "is required");
+  return Era::stateless;
 }
 
 // Reads JSON-RPC messages from standard input and answers them. Tool calls run concurrently.
@@ -118,24 +171,32 @@ class Session {
     }
     // A message without an id is a notification, which gets no response.
     if (id.is_null()) return;
-    if (method == "initialize") return send_result(id, initialize_result(parameters));
-    if (method == "ping") return send_result(id, json::object{});
-    if (method == "tools/list") return send_result(id, json::object{{"tools", describe_tools()}});
+    const std::optional<Era> accepted = accept_version(id, parameters);
+    if (!accepted) return;
+    const Era era = *accepted;
+    if (era == Era::stateless) {
+      if (method == "server/discover") return send_constant(id, era, discover_result());
+    } else {
+      if (method == "initialize") return send_result(id, era, initialize_result(parameters));
+      if (method == "ping") return send_result(id, era, json::object{});
+    }
+    if (method == "tools/list")
+      return send_constant(id, era, json::object{{"tools", describe_tools()}});
     if (method != "tools/call")
       return send_error(id, RpcErrorCode::no_method, "there is no method " + quote(method));
 
     const Tool& tool = tool_named(parameters["name"].as<std::string>());
     json::value arguments = member_or_empty(given, "arguments");
     if (active_calls_.size() >= kMaxCalls)
-      return send_tool_result(id,
+      return send_tool_result(id, era,
                               {cat(kMaxCalls, " calls are under way: wait for one to end"), true});
     if (!active_calls_.insert(to_text(id)).second)
       return send_error(id, RpcErrorCode::bad_request, "that id is in use");
     calls_.spawn(tool.name,
-                 race(call(id, tool, std::move(arguments)), until_cancelled(to_text(id))));
+                 race(call(id, era, tool, std::move(arguments)), until_cancelled(to_text(id))));
   }
 
-  Task<> call(json::value id, const Tool& tool, json::value arguments) {
+  Task<> call(json::value id, Era era, const Tool& tool, json::value arguments) {
     const Defer done{[&] { active_calls_.erase(to_text(id)); }};
     ToolResult result;
     try {
@@ -145,7 +206,7 @@ class Session {
       result = {error.what(), true};
     }
     result.text.insert(0, workspace_.take_notice());
-    send_tool_result(id, result);
+    send_tool_result(id, era, result);
   }
 
   Task<> until_cancelled(std::string id) {

@@ -1,37 +1,18 @@
 #include "cli/mcp/tools.hpp"
 
 #include "base/crypto.hpp"
-#include "cli/client/remote_process.hpp"
+#include "cli/client/checkpoints.hpp"
 #include "cli/framework/suggestion.hpp"
 #include "cli/framework/table.hpp"
+#include "cli/mcp/command_tools.hpp"
+#include "cli/mcp/excerpt.hpp"
 
 namespace space::cli::mcp {
 namespace {
 
-// A tool's result goes into the model's context window, where space is limited.
-constexpr size_t kMaxResultBytes = 48 * kKiB;
 constexpr size_t kMaxEditedFile = 8 * kMiB;
-
-// Keeps the start and the end of a text of any length, since those are usually the useful parts of
-// a command's output.
-class Excerpt {
- public:
-  void add(std::string_view bytes) {
-    const std::string_view first = bytes.substr(0, kHalf - head_.size());
-    head_ += first;
-    dropped_ += add_to_tail(tail_, bytes.substr(first.size()), kHalf);
-  }
-
-  std::string str() const {
-    return dropped_ == 0 ? head_ + tail_ : cat(head_, "\n[", dropped_, " bytes left out]\n", tail_);
-  }
-
- private:
-  static constexpr size_t kHalf = kMaxResultBytes / 2;
-  std::string head_;
-  std::string tail_;
-  size_t dropped_ = 0;
-};
+// In base64 this stays under the 5 MB that models' APIs commonly take.
+constexpr size_t kMaxImageBytes = 3584 * kKiB;
 
 ToolResult listing(const json::value& items, std::initializer_list<const char*> keys,
                    const char* if_none) {
@@ -42,32 +23,6 @@ ToolResult listing(const json::value& items, std::initializer_list<const char*> 
     text.add(join(row, "\t") + '\n');
   }
   return {items.as_array().empty() ? if_none : text.str()};
-}
-
-Task<ToolResult> run_command(Workspace& workspace, const Field& arguments) {
-  // A script that starts the command $1 in the background. setsid gives the command its own
-  // session, so that it survives this shell. The loop waits until its process group exists.
-  constexpr const char* kInBackground =
-      R"sh(log=$(mktemp /tmp/command-XXXXXX) || exit; shell=$(command -v bash || echo sh)
-setsid "$shell" -c "$1" >"$log" 2>&1 </dev/null &
-until kill -0 -$! || ! kill -0 $!; do sleep 0.01; done 2>/dev/null
-echo "Started. Its output goes to $log, and 'kill -TERM -$!' ends it.")sh";
-  const auto text = arguments["command"].as<std::string>();
-  CommandOptions command{.cwd = arguments["cwd"].value_or<std::string>(""),
-                         .user = arguments["user"].value_or<std::string>(""),
-                         .timeout = cat(arguments["timeout_seconds"].value_or<int64_t>(300), 's')};
-  if (arguments["background"].value_or(false)) {
-    command.argv = {"sh", "-c", kInBackground, "sh", text};
-  } else {
-    command.line = text;
-  }
-  Excerpt output;
-  RemoteProcess process{workspace.api(), workspace.id(), command, RemoteProcess::Mode::output_only,
-                        [&output](int, std::string_view bytes) { output.add(bytes); }};
-  co_await on_failure(process.run(), process.kill_if_running());
-  if (process.exit_code() == 0) co_return ToolResult{output.str()};
-  const std::string cause = process.cause() == "exit" ? "" : ": " + process.cause();
-  co_return ToolResult{cat(output.str(), "\n[exit code ", process.exit_code(), cause, ']'), true};
 }
 
 Task<std::string> read_part(Workspace& workspace, std::string path, int64_t offset, size_t length) {
@@ -83,18 +38,41 @@ Task<> write_whole(Workspace& workspace, std::string path, std::string_view cont
   co_await workspace.api().call(workspace.request("POST", "/files:write", body));
 }
 
-Task<ToolResult> read_text(Workspace& workspace, const Field& arguments) {
+// `rest` is what follows `offset` in a longer text.
+ToolResult page_of(std::string_view rest, int64_t offset) {
+  const std::string_view page = first_page(rest);
+  if (page.size() == rest.size()) return {std::string{page}};
+  return {cat(page, "\n[there is more, from offset ", offset + std::ssize(page), ']')};
+}
+
+// Returns the media type of an image in a format that models take, or null.
+const char* image_type(std::string_view start) {
+  if (start.starts_with("\x89PNG\r\n\x1a\n")) return "image/png";
+  if (start.starts_with("\xff\xd8\xff")) return "image/jpeg";
+  if (start.find('\0') == std::string_view::npos) return nullptr;  // A text may begin "GIF89a".
+  if (start.starts_with("GIF87a") || start.starts_with("GIF89a")) return "image/gif";
+  return start.starts_with("RIFF") && start.find("WEBP") == 8 ? "image/webp" : nullptr;
+}
+
+Task<ToolResult> read_image(Workspace& workspace, std::string path, const char* type) {
+  std::string bytes = co_await read_part(workspace, path, 0, kMaxImageBytes + 1);
+  if (bytes.size() > kMaxImageBytes)
+    co_return ToolResult{
+        cat("The image is over ", kMaxImageBytes / kKiB, " KiB: make a smaller copy."), true};
+  ToolResult result{cat(path, " is an image of ", bytes.size(), " bytes.")};
+  result.image = {type, std::move(bytes)};
+  co_return result;
+}
+
+Task<ToolResult> read_text_or_image(Workspace& workspace, const Field& arguments) {
+  const auto path = arguments["path"].as<std::string>();
   const auto offset = arguments["offset"].value_or<int64_t>(0);
-  std::string text = co_await read_part(workspace, arguments["path"].as<std::string>(), offset,
-                                        kMaxResultBytes + 1);
+  const std::string text = co_await read_part(workspace, path, offset, kMaxResultBytes + 1);
+  if (const char* type = image_type(text); type != nullptr && offset == 0)
+    co_return co_await read_image(workspace, path, type);
   if (text.find('\0') != std::string::npos)
-    co_return ToolResult{"That is not text: look at it with run_command.", true};
-  if (text.size() <= kMaxResultBytes) co_return ToolResult{std::move(text)};
-  size_t end = kMaxResultBytes;
-  // Do not cut in the middle of a UTF-8 character.
-  while (end + 3 > kMaxResultBytes && (text[end] & 0xc0) == 0x80) --end;
-  co_return ToolResult{cat(text.substr(0, end), "\n[there is more, from offset ",
-                           offset + static_cast<int64_t>(end), ']')};
+    co_return ToolResult{"That is not text or an image: look at it with run_command.", true};
+  co_return page_of(text, offset);
 }
 
 Task<ToolResult> write_text(Workspace& workspace, const Field& arguments) {
@@ -174,65 +152,118 @@ Task<ToolResult> roll_back(Workspace& workspace, const Field& arguments) {
   co_return ToolResult{"The sandbox is as it was then."};
 }
 
+Task<ToolResult> get_patch(Workspace& workspace, const Field& arguments) {
+  const auto offset = arguments["offset"].value_or<int64_t>(0);
+  const std::string patch = co_await fetch_patch(workspace.api(), workspace.id(),
+                                                 arguments["checkpoint"].as<std::string>(),
+                                                 arguments["path"].value_or<std::string>(""));
+  if (patch.empty()) co_return ToolResult{"Nothing has changed."};
+  if (offset < 0 || offset > std::ssize(patch))
+    throw invalid_field("offset", "is outside the patch, which has ", patch.size(), " bytes");
+  co_return page_of(std::string_view{patch}.substr(offset), offset);
+}
+
+Task<ToolResult> fork_sandbox(Workspace& workspace, const Field& /*arguments*/) {
+  const std::string id = co_await workspace.fork();
+  co_return ToolResult{cat("Forked. To work in the copy, give any tool this as `sandbox`: ", id)};
+}
+
+Task<ToolResult> delete_fork(Workspace& workspace, const Field& /*arguments*/) {
+  if (!workspace.is_fork()) throw invalid_field("sandbox", "must name a fork");
+  co_await workspace.close();
+  co_return ToolResult{"Deleted."};
+}
+
+std::vector<Tool> with_sandbox_parameter(std::vector<Tool> tools) {
+  for (Tool& tool : tools)
+    tool.parameters.push_back({"sandbox", "string", "A fork's id; the main sandbox by default"});
+  return tools;
+}
+
 const std::vector<Tool>& all_tools() {
   const Tool::Parameter path{"path", "string", "Absolute, from the working folder, or from ~",
                              true};
   const Tool::Parameter checkpoint{"name", "string", "The checkpoint's name", true};
-  static const std::vector<Tool> tools{
-      {"run_command",
-       "Run a shell command in the sandbox, and return its output. Each call starts a new shell. "
-       "sudo works.",
-       {{"command", "string", "Run by bash, or by sh if the image has no bash", true},
-        {"cwd", "string", "The folder to run in; the working folder by default"},
-        {"user", "string", "Such as root"},
-        {"timeout_seconds", "integer", "When to kill it; 300 by default"},
-        {"background", "boolean", "Return at once and leave it running, as for a server"}},
-       run_command},
-      {"read_file",
-       "Read a text file in the sandbox.",
-       {path, {"offset", "integer", "The byte to start at"}},
-       read_text,
-       true},
-      {"write_file",
-       "Create or replace a file in the sandbox, and the folders above it.",
-       {path, {"content", "string", "All of its text", true}},
-       write_text},
-      {"edit_file",
-       "Replace one piece of a file in the sandbox.",
-       {path,
-        {"old_text", "string", "Must be in the file exactly once", true},
-        {"new_text", "string", "What takes its place", true}},
-       edit_text},
-      {"list_files",
-       "List a folder in the sandbox: each entry's type, size and path.",
-       {{"path", "string", "The working folder by default"}, {"depth", "integer", "1 by default"}},
-       list_folder,
-       true},
-      {"preview_port",
-       "Get a link, good for an hour, at which the user's browser can open a web server in the "
-       "sandbox.",
-       {{"port", "integer", "The port that it listens on", true}},
-       preview_port},
-      {"blocked_requests",
-       "List the lookups and connections that the network policy has denied. Only the user can "
-       "allow more.",
-       {},
-       blocked_requests,
-       true},
-      {"checkpoint",
-       "Save the sandbox's files and running processes, before a risky step.",
-       {checkpoint},
-       take_checkpoint},
-      {"rollback",
-       "Go back to a checkpoint, and lose all that came after it.",
-       {checkpoint},
-       roll_back}};
+  const Tool::Parameter process{"process", "string", "The id that run_command returned", true};
+  static const std::vector<Tool> tools = with_sandbox_parameter(
+      {{"run_command",
+        "Run a shell command in the sandbox, and return its output. Each call starts a new shell. "
+        "sudo works.",
+        {{"command", "string", "Run by bash, or by sh if the image has no bash", true},
+         {"cwd", "string", "The folder to run in; the working folder by default"},
+         {"user", "string", "Such as root"},
+         {"timeout_seconds", "integer",
+          "When to kill it; 300 by default, or a day in the background"},
+         {"background", "boolean", "Return at once and leave it running, as for a server"}},
+        run_command},
+       {"command_output",
+        "Get a background command's output so far, and whether it has ended.",
+        {process, {"offset", "integer", "The byte to start at; by default, only the end is shown"}},
+        command_output,
+        true},
+       {"kill_command",
+        "Kill a background command, and all that it has started.",
+        {process},
+        kill_command},
+       {"read_file",
+        "Read a text file in the sandbox, or see a PNG, JPEG, GIF or WebP image, such as a "
+        "screenshot.",
+        {path, {"offset", "integer", "The byte to start at"}},
+        read_text_or_image,
+        true},
+       {"write_file",
+        "Create or replace a file in the sandbox, and the folders above it.",
+        {path, {"content", "string", "All of its text", true}},
+        write_text},
+       {"edit_file",
+        "Replace one piece of a file in the sandbox.",
+        {path,
+         {"old_text", "string", "Must be in the file exactly once", true},
+         {"new_text", "string", "What takes its place", true}},
+        edit_text},
+       {"list_files",
+        "List a folder in the sandbox: each entry's type, size and path.",
+        {{"path", "string", "The working folder by default"}, {"depth", "integer", "1 by default"}},
+        list_folder,
+        true},
+       {"preview_port",
+        "Get a link, good for an hour, at which the user's browser can open a web server in the "
+        "sandbox.",
+        {{"port", "integer", "The port that it listens on", true}},
+        preview_port},
+       {"blocked_requests",
+        "List the lookups and connections that the network policy has denied. Only the user can "
+        "allow more.",
+        {},
+        blocked_requests,
+        true},
+       {"checkpoint",
+        "Save the sandbox's files and running processes, before a risky step.",
+        {checkpoint},
+        take_checkpoint},
+       {"rollback",
+        "Go back to a checkpoint, and lose all that came after it.",
+        {checkpoint},
+        roll_back},
+       {"get_patch",
+        "Get a folder's changes since a checkpoint, as a git diff. The folder need not be a "
+        "repository. What its .gitignore files ignore is left out.",
+        {{"checkpoint", "string", "The checkpoint's name", true},
+         {"path", "string", "The working folder by default"},
+         {"offset", "integer", "The byte of the patch to start at"}},
+        get_patch,
+        true},
+       {"fork",
+        "Copy the sandbox, with its files and running processes, to try something apart from it.",
+        {},
+        fork_sandbox},
+       {"delete_fork", "Delete the fork that `sandbox` names.", {}, delete_fork}});
   return tools;
 }
 
 }  // namespace
 
-Task<ToolResult> Tool::call(Workspace& workspace, const json::value& arguments) const {
+Task<ToolResult> Tool::call(Workspace& main, const json::value& arguments) const {
   const Field given{arguments};
   std::vector<std::string> known;
   known.reserve(parameters.size());
@@ -245,7 +276,9 @@ Task<ToolResult> Tool::call(Workspace& workspace, const json::value& arguments) 
     if (parameter.is_required && !given[parameter.name])
       throw invalid_field(parameter.name, "is required");
   }
-  co_await workspace.ensure_ready();
+  Workspace& workspace = main.select(given["sandbox"].value_or<std::string>(""));
+  // A fork is not woken to be deleted, since the node may be too full for that.
+  if (work != delete_fork) co_await workspace.ensure_ready();
   co_return co_await work(workspace, given);
 }
 

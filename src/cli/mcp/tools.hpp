@@ -7,8 +7,14 @@
 namespace space::cli::mcp {
 
 struct ToolResult {
+  struct Image {
+    std::string media_type;
+    std::string bytes;
+  };
+
   std::string text;
   bool is_error = false;
+  std::optional<Image> image;
 };
 
 struct Tool {
@@ -27,8 +33,8 @@ struct Tool {
   bool is_read_only = false;
 
   // Checks the arguments against `parameters`, makes sure that the sandbox is running, and calls
-  // `work`.
-  Task<ToolResult> call(Workspace& workspace, const json::value& arguments) const;
+  // `work`. The sandbox is that of `main`, or the fork of it that the arguments name.
+  Task<ToolResult> call(Workspace& main, const json::value& arguments) const;
 };
 
 // Throws if there is no such tool.

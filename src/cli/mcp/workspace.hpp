@@ -1,5 +1,7 @@
 #pragma once
 
+#include <list>
+
 #include "cli/client/sandbox_request.hpp"
 
 namespace space::cli::mcp {
@@ -23,19 +25,29 @@ class Workspace {
   // concurrent edits would overwrite each other.
   Task<Semaphore::Permit> lock_for_write() { return writing_.acquire(); }
 
+  // Forks the sandbox, and returns the fork's id. The fork goes when the session ends.
+  Task<std::string> fork();
+  bool is_fork() const { return main_ != this; }
+  // Returns the workspace of the fork with that id, or this one for "". It lasts as long as this.
+  Workspace& select(const std::string& id);
+
   // Returns and clears a notice for the agent, such as that the sandbox had to be restarted.
   // Returns "" if there is none.
   std::string take_notice() { return std::exchange(notice_, {}); }
-  // Until cancelled, periodically wakes the sandbox if this session created it. The suspended
-  // retention is there to clean up after a killed agent, and must not delete an idle agent's work.
+  // Until cancelled, periodically wakes the sandbox and forks that this session created. The
+  // suspended retention is there to clean up after a killed agent, and must not delete an idle
+  // agent's work.
   Task<> keep_alive();
-  // Deletes the sandbox if this session created it.
+  // Deletes the sandbox if this session created it, and the forks.
   Task<> close();
 
  private:
   Task<> create();
   Task<> send_create(json::object body, json::value& accepted);
+  Task<> send_fork(std::string& id);
   Task<> ensure_running();
+  Task<> wake_if_suspended();
+  Task<> delete_if_own();
 
   ClientOptions client_;
   SandboxOptions options_;
@@ -45,6 +57,11 @@ class Workspace {
   std::string notice_;
   Semaphore preparing_{1};
   Semaphore writing_{1};
+  // The main workspace holds all forks, those of forks too. A deleted one stays, with no id,
+  // because a call may still be using it.
+  Workspace* main_ = this;
+  std::list<Workspace> forks_;
+  Semaphore forking_{1};
 };
 
 }  // namespace space::cli::mcp
