@@ -35,6 +35,7 @@ void add_all_commands(CommandTree& tree, const GuestPrograms& programs) {
   add_history_commands(tree);
   add_event_commands(tree);
   add_cp_command(tree);
+  add_sync_command(tree);
   add_port_forward_command(tree);
   add_ssh_commands(tree);
   add_mcp_command(tree);

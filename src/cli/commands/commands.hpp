@@ -28,6 +28,7 @@ void add_exec_and_shell_commands(CommandTree& tree);
 void add_history_commands(CommandTree& tree);
 void add_event_commands(CommandTree& tree);
 void add_cp_command(CommandTree& tree);
+void add_sync_command(CommandTree& tree);
 void add_port_forward_command(CommandTree& tree);
 void add_ssh_commands(CommandTree& tree);
 void add_mcp_command(CommandTree& tree);

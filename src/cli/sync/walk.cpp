@@ -1,0 +1,137 @@
+#include "cli/sync/walk.hpp"
+
+#include <algorithm>
+
+#include "git/ignored_files.hpp"
+#include "git/index.hpp"
+
+namespace space::cli::sync {
+namespace {
+
+constexpr int kCallsAtOnce = 4;
+constexpr size_t kMaxSyncedFiles = 400'000;
+
+Task<> take_turns(const std::vector<std::string>& paths, size_t& next,
+                  const std::function<Task<>(std::string)>& work) {
+  while (next < paths.size()) co_await work(paths[next++]);
+}
+
+// The API shows invalid UTF-8 as U+FFFD, so a name with that character may not be the real one.
+bool survives_json(const std::string& text) {
+  return repair_utf8(text).find("\xef\xbf\xbd") == std::string::npos;
+}
+
+// Lists a tree one level at a time. `list` returns what to keep of a folder.
+class Walk {
+ public:
+  using List = std::function<Task<Listing>(std::string)>;
+
+  explicit Walk(List list) : list_(std::move(list)) {}
+
+  Task<Listing> run() {
+    while (!next_level_.empty()) {
+      const std::vector<std::string> level = std::exchange(next_level_, {});
+      co_await for_each_path(level, std::bind_front(&Walk::visit, this));
+    }
+    co_return std::move(found_);
+  }
+
+ private:
+  Task<> visit(std::string folder) {
+    for (auto& [name, info] : co_await list_(folder)) {
+      std::string path = git::path_in(folder, name);
+      if (S_ISDIR(info.mode)) next_level_.push_back(path);
+      found_.emplace(std::move(path), std::move(info));
+    }
+    if (found_.size() > kMaxSyncedFiles)
+      throw Error(Code::too_large, "a sync takes at most ", kMaxSyncedFiles,
+                  " files: name a smaller folder, or list some in a .gitignore");
+  }
+
+  List list_;
+  std::vector<std::string> next_level_{""};
+  Listing found_;
+};
+
+Task<std::string> read_git_file(Folder& source, std::string path, size_t max_bytes) {
+  const Content content = co_await source.fetch(path);
+  if (std::cmp_greater(content.size, max_bytes))
+    throw Error(Code::too_large, quote(path), " has more than ", max_bytes / kMiB, " MiB");
+  std::string bytes;
+  content.read([&](std::string_view piece) { bytes += piece; });
+  co_return bytes;
+}
+
+bool has_entry(const Listing& listing, const std::string& name, uint32_t type) {
+  const auto found = listing.find(name);
+  return found != listing.end() && (found->second.mode & S_IFMT) == type;
+}
+
+Task<Listing> list_unignored(Folder& source, git::IgnoredFiles& ignored,
+                             std::set<std::string>& skipped, std::string folder) {
+  Listing listing = co_await source.list(folder);
+  if (has_entry(listing, ".gitignore", S_IFREG)) {
+    const std::string text = co_await read_git_file(source, git::path_in(folder, ".gitignore"),
+                                                    git::IgnoredFiles::kMaxRulesBytes);
+    ignored.add_rules(folder, text);
+  }
+  if (has_entry(listing, ".git", S_IFDIR)) {
+    const Listing repository = co_await source.list(git::path_in(folder, ".git"));
+    if (has_entry(repository, "index", S_IFREG)) {
+      const std::string index = co_await read_git_file(source, git::path_in(folder, ".git/index"),
+                                                       git::IgnoredFiles::kMaxIndexBytes);
+      for (const std::string& name : git::tracked_paths(index))
+        ignored.track(git::path_in(folder, name));
+    }
+  }
+  std::erase_if(listing, [&](const auto& item) {
+    const auto& [name, info] = item;
+    const std::string path = git::path_in(folder, name);
+    if (!S_ISREG(info.mode) && !S_ISDIR(info.mode) && !S_ISLNK(info.mode)) return true;
+    if (ignored.covers(path, S_ISDIR(info.mode))) return true;
+    if (!has_control_characters(name) && survives_json(name) && survives_json(info.target))
+      return false;
+    skipped.insert(path);
+    return true;
+  });
+  co_return listing;
+}
+
+Task<Listing> list_if_wanted(Folder& from, const std::set<std::string_view>& wanted,
+                             std::string folder) {
+  if (!wanted.contains(folder)) co_return Listing{};
+  co_return co_await from.list(std::move(folder));
+}
+
+}  // namespace
+
+Task<> for_each_path(const std::vector<std::string>& paths,
+                     std::function<Task<>(std::string)> work) {
+  size_t next = 0;
+  Task<> all = take_turns(paths, next, work);
+  for (int count = 1; count < kCallsAtOnce; ++count)
+    all = both(std::move(all), take_turns(paths, next, work));
+  co_await std::move(all);
+}
+
+Task<Listing> walk_source(Folder& source, const SyncedFiles& synced,
+                          std::set<std::string>& skipped) {
+  git::IgnoredFiles ignored;
+  for (const auto& [path, file] : synced) ignored.track(path);
+  Walk walk{[&](std::string folder) {
+    return list_unignored(source, ignored, skipped, std::move(folder));
+  }};
+  co_return co_await walk.run();
+}
+
+Task<Listing> walk_towards(Folder& folder, const std::vector<std::string>& paths) {
+  std::set<std::string_view> wanted;
+  for (const std::string& path : paths) {
+    std::string_view above = git::parent_of(path);
+    while (wanted.insert(above).second) above = git::parent_of(above);
+  }
+  Walk walk{[&](std::string inner) { return list_if_wanted(folder, wanted, std::move(inner)); }};
+  co_return co_await walk.run();
+}
+
+}  // namespace space::cli::sync
