@@ -9,6 +9,7 @@ SDK's extra `inspect`, podman, runc, skopeo, umoci and docker-registry installed
 import argparse
 import asyncio
 import os
+import shlex
 import subprocess
 import time
 import uuid
@@ -37,6 +38,17 @@ async def on_space(home: Path, image: str) -> None:
             raise RuntimeError(result.stderr)
     await machine.download_folder("/task", home / f"out/{uuid.uuid4()}")
     await trial.end()
+
+
+async def commands_alone(image: str) -> float:
+    """Returns how long a shell inside the sandbox takes to run the commands by itself."""
+    release = await release_of(Image.named(image).as_sandbox())
+    trial = await Trial.begin(release.reference, Size(), policy_for([]), {})
+    await trial.sandbox.files.as_user("root").mkdir("/task")
+    script = "; ".join(map(shlex.join, COMMANDS))
+    timed = await trial.sandbox.run(f"TIMEFORMAT=%R; time {{ {script}; }}", check=True)
+    await trial.end()
+    return float(timed.stderr)
 
 
 async def podman(home: Path, *arguments: str | Path) -> None:
@@ -87,6 +99,13 @@ def measure(home: Path, image: str, trials: int, rounds: int) -> None:
             rig.report(f"{trials} trials", ours, "podman", theirs, "s")
             one = variants[:1]
             rig.compare("one trial", rounds, timed(on_space, one), "podman", timed(on_podman, one))
+            rig.compare(
+                "one trial",
+                rounds,
+                timed(on_space, one),
+                "its commands",
+                lambda: loop.run(commands_alone(one[0])),
+            )
         finally:
             loop.run(podman(home, "rmi", "--all", "--force"))
             subprocess.run(["umount", "--quiet", home / "podman/overlay"])

@@ -77,7 +77,8 @@ def test_no_variables_value_is_shown(create):
     key = "\n".join(f"{line}-of-a-key-" + "k" * 100 for line in ("first", "second"))
     sandbox = create(env={"OF_SANDBOX": "sandbox-secret", "KEY": key, "PAIR": "me\nword"})
     own = {"OWN": "hunter2"}
-    sandbox.output("echo hunter2 $OF_SANDBOX", env=own)
+    sandbox.files("mkdir", path="/tmp/sandbox-secret").expect(200)
+    sandbox.output('echo hunter2 $OF_SANDBOX "$PAIR"', env=own, cwd="/tmp/sandbox-secret")
     sandbox.follow(sandbox.session("terminal", command='echo "$KEY"')["id"]).finish()
     # Here the value lies across the start of what is kept, and no client sees the end.
     unread = sandbox.start_detached(
