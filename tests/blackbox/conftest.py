@@ -33,8 +33,9 @@ def why_not_on_a_cluster(item):
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
-    # These runs repeat what has run on gVisor, and are slow where QEMU has to emulate.
-    if config.getoption("--engine") == "qemu" or config.getoption("--in-container"):
+    # These runs repeat what has run on gVisor on one machine.
+    repeats = config.getoption("--in-container") or config.getoption("--cluster")
+    if repeats or config.getoption("--engine") == "qemu":
         step = int(os.environ.get("SPACE_TEST_SLICE", "1"))
         config.hook.pytest_deselected(items=[item for at, item in enumerate(items) if at % step])
         items[:] = items[::step]
