@@ -77,7 +77,10 @@ std::vector<FileEntry> list_folder(const fs::path& root, uint32_t depth) {
       try {
         entries.push_back(entry_for(item->path()));
       } catch (const Error&) {
-        continue;  // The file was just removed, or the folder has read but not execute permission.
+        // The file was just removed, or the folder has read but not execute permission. For the
+        // root, that must not pass for an empty folder, so it is made to throw here.
+        if (folder == root) entry_for(root / ".");
+        continue;
       }
       if (S_ISDIR(entries.back().mode) && level < depth)
         folders.emplace_back(item->path(), level + 1);

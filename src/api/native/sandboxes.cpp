@@ -209,6 +209,8 @@ json::value sandbox_view(const ApiCall& call, const Sandbox& sandbox) {
       {"suspended_retention", seconds_view(sandbox.spec.suspended_retention)},
       {"periodic_snapshots", periodic},
       {"node_id", to_json(sandbox.node_id)},
+      {"rolled_back_at",
+       sandbox.last_rollback ? time_view(sandbox.last_rollback->at) : json::value()},
       {"recovery", recovery_view(sandbox.recovery)},
       {"created_at", time_view(sandbox.created_at)},
       {"updated_at", time_view(sandbox.updated_at)}};

@@ -79,7 +79,13 @@ Task<int> sync_folders(ClientOptions client, SyncOptions options, Format format)
   remote.path = co_await resolve_folder(api, remote);
   make_folder(local, 0777);
 
-  const sync::State state{local, cat(remote.sandbox, ':', remote.path)};
+  // A sandbox that has gone back in time has not undone the files that it lacks, and must not
+  // remove them here. So it gets a new state.
+  ApiClient::Request describe{"GET", remote.sandbox};
+  const json::value sandbox = co_await api.call(std::move(describe));
+  const sync::State state{
+      local, cat(remote.sandbox, ':', remote.path, to_text(sandbox.at("rolled_back_at")),
+                 to_text(sandbox.at("recovery")))};
   sync::LocalFolder here{local};
   sync::RemoteFolder there{client, remote, state.staging()};
   const sync::End near{here, &sync::SyncedFile::local_stamp};

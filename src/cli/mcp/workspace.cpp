@@ -131,10 +131,11 @@ Task<> Workspace::close() {
 Task<> Workspace::delete_if_own() {
   if (id_.empty() || !existing_.empty()) co_return;
   try {
-    co_await delete_sandbox(api(), std::exchange(id_, {}));
+    co_await delete_sandbox(api(), id_);
   } catch (const Error& error) {
     if (error.code() != Code::not_found) throw;
   }
+  id_.clear();
 }
 
 }  // namespace space::cli::mcp

@@ -6,6 +6,7 @@
 
 #include "base/async.hpp"
 #include "cli/sync/content.hpp"
+#include "git/ignored_files.hpp"
 
 namespace space::cli::sync {
 
@@ -36,6 +37,9 @@ class Folder {
  public:
   virtual ~Folder() = default;
 
+  // Adds the ignore rules and the tracked files of the repository that this folder is in. Returns
+  // the folder's path in that repository.
+  virtual std::string read_repository(git::IgnoredFiles& /*ignored*/) { return {}; }
   // Returns what is directly in `folder`, by name.
   virtual Task<Listing> list(std::string folder) = 0;
   // Says that these regular files, which have been listed, are about to be fetched.

@@ -3,6 +3,7 @@
 #include "base/defer.hpp"
 #include "base/id.hpp"
 #include "git/ignored_files.hpp"
+#include "git/index.hpp"
 #include "protocol/survey.hpp"
 
 namespace space::cli::sync {
@@ -18,7 +19,39 @@ std::optional<FileInfo> inspect(const fs::path& path) {
   return std::nullopt;
 }
 
+// In a worktree or a submodule, .git is a file that names the real folder.
+fs::path git_folder_of(const fs::path& top) {
+  constexpr std::string_view kPointer = "gitdir:";
+  if (fs::is_directory(top / ".git")) return top / ".git";
+  const std::string text = read_file(top / ".git");
+  return top /
+         trim(std::string_view{text}.substr(text.starts_with(kPointer) ? kPointer.size() : 0));
+}
+
 }  // namespace
+
+std::string LocalFolder::read_repository(git::IgnoredFiles& ignored) {
+  fs::path top = root_;
+  for (; !fs::exists(top / ".git"); top = top.parent_path()) {
+    if (top == top.root_path()) return {};
+  }
+  const std::string inside = top == root_ ? "" : root_.lexically_relative(top).native();
+  const fs::path repository = git_folder_of(top);
+  git::IgnoredFiles outer = ignored;
+  outer.add_rules("", read_file_or_empty(repository / "info/exclude"));
+  for (std::string folder = inside; !folder.empty();) {
+    folder = std::string{git::parent_of(folder)};
+    outer.add_rules(folder, read_file_or_empty(top / folder / ".gitignore"));
+  }
+  if (fs::exists(repository / "index")) {
+    for (std::string& path : git::tracked_paths(read_file(repository / "index")))
+      outer.track(std::move(path));
+  }
+  // Whoever names an ignored folder, such as a build's output, wants what is in it.
+  if (!inside.empty() && outer.covers(inside, /*is_folder=*/true)) return {};
+  ignored = std::move(outer);
+  return inside;
+}
 
 Task<Listing> LocalFolder::list(std::string folder) {
   Listing listing;

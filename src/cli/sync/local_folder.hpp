@@ -10,6 +10,7 @@ class LocalFolder final : public Folder {
  public:
   explicit LocalFolder(fs::path root) : root_(std::move(root)) {}
 
+  std::string read_repository(git::IgnoredFiles& ignored) override;
   Task<Listing> list(std::string folder) override;
   Task<Content> fetch(std::string path) override;
   Task<bool> remove(std::string path) override;

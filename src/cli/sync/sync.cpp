@@ -46,6 +46,7 @@ class Run {
     std::set<std::string> skipped;
     from_ = co_await walk_source(source_.folder, synced_, skipped);
     for (const std::string& path : skipped) report_[path] = Outcome::skipped;
+    distrust_moved_stamps();
     std::vector<std::string> paths = suspects();
     std::vector<std::string> unknown = regular_files(from_, paths);
     std::erase_if(unknown,
@@ -77,6 +78,18 @@ class Run {
     if (info != nullptr && S_ISLNK(info->mode))
       return last_synced(path).version == "link " + info->target;
     return info != nullptr && last_synced(path).*end.stamp == info->stamp();
+  }
+
+  // Files of one size that were written together have one stamp. If one of them is gone or has been
+  // replaced, it may have been renamed onto any of the others.
+  void distrust_moved_stamps() {
+    std::set<std::string> moved;
+    for (const auto& [path, file] : synced_) {
+      if (forces_ || !has_same_stamp(source_, from_, path)) moved.insert(file.*source_.stamp);
+    }
+    for (auto& [path, file] : synced_) {
+      if (moved.contains(file.*source_.stamp)) (file.*source_.stamp).clear();
+    }
   }
 
   // Returns the paths at which the destination may need a change.
@@ -228,6 +241,10 @@ Task<> carry_changes(End source, End destination, OnConflict on_conflict, Synced
                      Report& report) {
   // An empty destination has been made anew, and has not had each of its files deleted.
   if (const Listing top = co_await destination.folder.list(""); top.empty()) synced.clear();
+  if (const Listing top = co_await source.folder.list("");
+      top.empty() && !synced.empty() && on_conflict != OnConflict::overwrite)
+    throw Error(Code::failed_precondition, "the source is empty: give --force to remove the ",
+                synced.size(), " synced files from the destination too");
   Run run{source, destination, on_conflict, synced, report};
   co_await run.run();
 }

@@ -11,6 +11,11 @@ namespace {
 constexpr int kCallsAtOnce = 4;
 constexpr size_t kMaxSyncedFiles = 400'000;
 
+Error too_many_files_error() {
+  return Error(Code::too_large, "a sync takes at most ", kMaxSyncedFiles,
+               " files: name a smaller folder, or list some in a .gitignore");
+}
+
 Task<> take_turns(const std::vector<std::string>& paths, size_t& next,
                   const std::function<Task<>(std::string)>& work) {
   while (next < paths.size()) co_await work(paths[next++]);
@@ -43,9 +48,7 @@ class Walk {
       if (S_ISDIR(info.mode)) next_level_.push_back(path);
       found_.emplace(std::move(path), std::move(info));
     }
-    if (found_.size() > kMaxSyncedFiles)
-      throw Error(Code::too_large, "a sync takes at most ", kMaxSyncedFiles,
-                  " files: name a smaller folder, or list some in a .gitignore");
+    if (found_.size() > kMaxSyncedFiles) throw too_many_files_error();
   }
 
   List list_;
@@ -53,49 +56,84 @@ class Walk {
   Listing found_;
 };
 
-Task<std::string> read_git_file(Folder& source, std::string path, size_t max_bytes) {
-  const Content content = co_await source.fetch(path);
-  if (std::cmp_greater(content.size, max_bytes))
-    throw Error(Code::too_large, quote(path), " has more than ", max_bytes / kMiB, " MiB");
-  std::string bytes;
-  content.read([&](std::string_view piece) { bytes += piece; });
-  co_return bytes;
-}
-
 bool has_entry(const Listing& listing, const std::string& name, uint32_t type) {
   const auto found = listing.find(name);
   return found != listing.end() && (found->second.mode & S_IFMT) == type;
 }
 
-Task<Listing> list_unignored(Folder& source, git::IgnoredFiles& ignored,
-                             std::set<std::string>& skipped, std::string folder) {
-  Listing listing = co_await source.list(folder);
-  if (has_entry(listing, ".gitignore", S_IFREG)) {
-    const std::string text = co_await read_git_file(source, git::path_in(folder, ".gitignore"),
-                                                    git::IgnoredFiles::kMaxRulesBytes);
-    ignored.add_rules(folder, text);
+// Lists a source's folders without what git would ignore. A sandbox chooses what is in them, so the
+// time and the memory that this takes are limited.
+class UnignoredLister {
+ public:
+  UnignoredLister(Folder& source, const SyncedFiles& synced, std::set<std::string>& skipped)
+      : source_(source), skipped_(skipped), prefix_(source.read_repository(ignored_)) {
+    for (const auto& [path, file] : synced) ignored_.track(in_repository(path));
   }
-  if (has_entry(listing, ".git", S_IFDIR)) {
-    const Listing repository = co_await source.list(git::path_in(folder, ".git"));
-    if (has_entry(repository, "index", S_IFREG)) {
-      const std::string index = co_await read_git_file(source, git::path_in(folder, ".git/index"),
-                                                       git::IgnoredFiles::kMaxIndexBytes);
-      for (const std::string& name : git::tracked_paths(index))
-        ignored.track(git::path_in(folder, name));
+
+  Task<Listing> list(std::string folder) {
+    Listing listing = co_await source_.list(folder);
+    if ((entries_seen_ += listing.size()) > kMaxEntriesSeen) throw too_many_files_error();
+    if (has_entry(listing, ".gitignore", S_IFREG)) {
+      const std::string text =
+          co_await read(folder, listing, ".gitignore", git::IgnoredFiles::kMaxRulesBytes);
+      ignored_.add_rules(in_repository(folder), text);
+    }
+    if (has_entry(listing, ".git", S_IFDIR)) co_await track_files_of(folder);
+    std::erase_if(listing,
+                  [&](const auto& item) { return is_left_out(folder, item.first, item.second); });
+    co_return listing;
+  }
+
+ private:
+  static constexpr size_t kMaxEntriesSeen = 4 * kMaxSyncedFiles;
+
+  std::string in_repository(const std::string& path) const {
+    return path.empty() ? prefix_ : git::path_in(prefix_, path);
+  }
+
+  Task<std::string> read(std::string folder, const Listing& listing, std::string name,
+                         size_t max_bytes) {
+    const std::string path = git::path_in(folder, name);
+    const auto require_fit = [&](uint64_t size) {
+      if (size > max_bytes)
+        throw Error(Code::too_large, quote(path), " has more than ", max_bytes / kMiB, " MiB");
+    };
+    require_fit(listing.at(name).size);
+    const Content content = co_await source_.fetch(path);
+    require_fit(content.size);
+    std::string bytes;
+    content.read([&](std::string_view piece) { bytes += piece; });
+    co_return bytes;
+  }
+
+  Task<> track_files_of(std::string folder) {
+    const std::string repository = git::path_in(folder, ".git");
+    const Listing listing = co_await source_.list(repository);
+    if (!has_entry(listing, "index", S_IFREG)) co_return;
+    const std::string index =
+        co_await read(repository, listing, "index", git::IgnoredFiles::kMaxIndexBytes);
+    for (const std::string& name : git::tracked_paths(index)) {
+      if (++entries_seen_ > kMaxEntriesSeen) throw too_many_files_error();
+      ignored_.track(in_repository(git::path_in(folder, name)));
     }
   }
-  std::erase_if(listing, [&](const auto& item) {
-    const auto& [name, info] = item;
+
+  bool is_left_out(const std::string& folder, const std::string& name, const FileInfo& info) {
     const std::string path = git::path_in(folder, name);
     if (!S_ISREG(info.mode) && !S_ISDIR(info.mode) && !S_ISLNK(info.mode)) return true;
-    if (ignored.covers(path, S_ISDIR(info.mode))) return true;
+    if (ignored_.covers(in_repository(path), S_ISDIR(info.mode))) return true;
     if (!has_control_characters(name) && survives_json(name) && survives_json(info.target))
       return false;
-    skipped.insert(path);
+    skipped_.insert(path);
     return true;
-  });
-  co_return listing;
-}
+  }
+
+  Folder& source_;
+  std::set<std::string>& skipped_;
+  git::IgnoredFiles ignored_{now() + 10min};
+  std::string prefix_;
+  size_t entries_seen_ = 0;
+};
 
 Task<Listing> list_if_wanted(Folder& from, const std::set<std::string_view>& wanted,
                              std::string folder) {
@@ -116,11 +154,8 @@ Task<> for_each_path(const std::vector<std::string>& paths,
 
 Task<Listing> walk_source(Folder& source, const SyncedFiles& synced,
                           std::set<std::string>& skipped) {
-  git::IgnoredFiles ignored;
-  for (const auto& [path, file] : synced) ignored.track(path);
-  Walk walk{[&](std::string folder) {
-    return list_unignored(source, ignored, skipped, std::move(folder));
-  }};
+  UnignoredLister lister{source, synced, skipped};
+  Walk walk{std::bind_front(&UnignoredLister::list, &lister)};
   co_return co_await walk.run();
 }
 

@@ -166,3 +166,37 @@ def test_a_folder_that_is_gone_is_filled_again_and_deletes_nothing(pair):
     assert "exactly one" in pair.run(pair.local, pair.local).stderr
     assert "not a folder" in pair.run(pair.local / "file", pair.remote).stderr
     assert "not a folder" in pair.run(f"{pair.remote}/file", pair.local).stderr
+
+
+def test_a_rename_onto_a_file_of_the_same_size_is_seen(pair):
+    pair.here("printf new > a; printf old > b")
+    pair.push()
+    pair.there("mv a b")
+    assert pair.pull() == {"a": "removed", "b": "updated"}
+    pair.assert_equal()
+
+
+def test_a_rollback_an_emptied_folder_and_a_closed_one_remove_nothing(pair):
+    pair.here("mkdir d; echo one > a; echo x > d/x")
+    pair.push()
+    checkpoint = pair.sandbox.checkpoint()
+    pair.here("echo edited > a; echo mine > new")
+    pair.push()
+    mine = contents(pair.local)
+    pair.sandbox.do("rollback", snapshot_name=checkpoint, auto_restart=True)
+    assert pair.pull(status=1) == {"a": "conflict"}
+    pair.there("chmod 644 d")
+    assert "Permission denied" in pair.run(pair.remote, pair.local).stderr
+    pair.there("chmod 755 d; rm -r a d")
+    assert "the source is empty" in pair.run(pair.remote, pair.local).stderr
+    assert contents(pair.local) == mine
+
+
+def test_a_subfolder_follows_its_repositorys_rules(pair):
+    pair.here("mkdir svc out; touch svc/.env svc/a.lock svc/b.lock svc/main svc/mine out/built")
+    pair.here("printf '.env\\n*.lock\\nout\\n' > .gitignore")
+    git(pair.local, "init", "-q")
+    git(pair.local, "add", "--force", "svc/a.lock")
+    pair.here("mkdir -p .git/info; echo /svc/mine > .git/info/exclude")
+    assert set(pair.sync(pair.local / "svc", pair.remote)) == {"a.lock", "main"}
+    assert set(pair.sync(pair.local / "out", f"{pair.remote}-out")) == {"built"}
