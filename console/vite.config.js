@@ -1,3 +1,4 @@
+import { fileURLToPath } from "node:url";
 import { defineConfig } from "vite";
 
 // xterm.js writes style elements and attributes, which the content policy forbids. The same styles
@@ -20,6 +21,12 @@ const xtermWithoutInlineStyles = {
 
 export default defineConfig({
   plugins: [xtermWithoutInlineStyles],
+  // The SDK is bundled from its sources, so that it needs no build of its own first.
+  resolve: {
+    alias: {
+      "space-sdk": fileURLToPath(new URL("../sdk/typescript/src/index.ts", import.meta.url)),
+    },
+  },
   build: {
     target: "es2022",
     modulePreload: { polyfill: false },

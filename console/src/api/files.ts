@@ -1,36 +1,34 @@
-import { withQuery } from "../lib/route";
-import { call, send } from "./client";
-import { pathOf } from "./sandboxes";
-import type { FileEntry, Sandbox } from "./types";
-
-export async function stat(sandbox: Sandbox, path: string): Promise<FileEntry> {
-  const body = { path, follow_symlink: true };
-  return (await call<{ entry: FileEntry }>("POST", `${pathOf(sandbox)}/files:stat`, body)).entry;
-}
+import type { FileInfo, SandboxInfo } from "space-sdk";
+import { handleOf } from "./client";
 
 /** Lists a folder's entries: folders first, then by name. */
-export async function listFolder(sandbox: Sandbox, path: string): Promise<FileEntry[]> {
-  const url = `${pathOf(sandbox)}/files:list`;
-  const { entries } = await call<{ entries: FileEntry[] }>("POST", url, { path });
-  const rank = (entry: FileEntry) => Number(entry.file_type !== "directory");
+export async function listFolder(sandbox: SandboxInfo, path: string): Promise<FileInfo[]> {
+  const entries = await handleOf(sandbox).files.list(path);
+  const rank = (entry: FileInfo) => Number(entry.file_type !== "directory");
   return entries.sort((a, b) => rank(a) - rank(b) || a.name.localeCompare(b.name));
 }
 
-export async function readStart(sandbox: Sandbox, path: string, length: number) {
-  const response = await send("POST", `${pathOf(sandbox)}/files:read`, { path, length });
-  return new Uint8Array(await response.arrayBuffer());
+export function readStart(sandbox: SandboxInfo, path: string, maxBytes: number) {
+  return handleOf(sandbox).files.readBytes(path, { maxBytes });
 }
 
-export async function upload(sandbox: Sandbox, folder: string, file: File): Promise<void> {
-  const path = `${folder.replace(/\/$/, "")}/${file.name}`;
-  await send("PUT", withQuery(`${pathOf(sandbox)}/files/content`, { path }), file);
+export function upload(sandbox: SandboxInfo, folder: string, file: File): Promise<void> {
+  return handleOf(sandbox).files.write(`${folder.replace(/\/$/, "")}/${file.name}`, file);
 }
 
 /** Downloads a file, or a folder as a tar archive. A plain link could not carry the token. */
-export async function download(sandbox: Sandbox, entry: FileEntry): Promise<void> {
-  const [route, suffix] = entry.file_type === "directory" ? ["archive", ".tar"] : ["content", ""];
-  const url = withQuery(`${pathOf(sandbox)}/files/${route}`, { path: entry.path });
-  const href = URL.createObjectURL(await (await send("GET", url)).blob());
-  Object.assign(document.createElement("a"), { href, download: entry.name + suffix }).click();
+export async function download(sandbox: SandboxInfo, entry: FileInfo): Promise<void> {
+  const archive = entry.file_type === "directory";
+  const blob = await handleOf(sandbox).files.receive(entry.path, toBlob, { archive });
+  const href = URL.createObjectURL(blob);
+  const download = archive ? `${entry.name}.tar` : entry.name;
+  Object.assign(document.createElement("a"), { href, download }).click();
   URL.revokeObjectURL(href);
+}
+
+async function toBlob(body: AsyncIterable<Uint8Array>): Promise<Blob> {
+  // A browser can keep Blobs on disk, so a large file need not fit in the page's memory.
+  const pieces = [];
+  for await (const piece of body) pieces.push(new Blob([piece as BlobPart]));
+  return new Blob(pieces, { type: "application/octet-stream" });
 }

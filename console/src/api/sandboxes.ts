@@ -1,31 +1,25 @@
+import type { SandboxInfo, Schemas } from "space-sdk";
 import { shortId } from "../lib/format";
 import { refresh } from "../lib/query";
-import { call, get } from "./client";
-import type { Operation, Sandbox } from "./types";
+import { api } from "./client";
 
 export const SANDBOXES = "/v1/sandboxes";
 
-export function pathOf(sandbox: Sandbox): string {
+export function pathOf(sandbox: SandboxInfo): string {
   return `${SANDBOXES}/${sandbox.id}`;
 }
 
-export function nameOf(sandbox: Sandbox): string {
+export function nameOf(sandbox: SandboxInfo): string {
   return sandbox.name?.trim() || shortId(sandbox.id);
 }
 
 /** Makes a request that answers 202, and waits until its operation has succeeded. */
-export async function operate(method: string, path: string, body?: object): Promise<Operation> {
-  const accepted = await call<{ operation_id: string }>(method, path, body);
+export async function operate(method: string, path: string, body?: object): Promise<void> {
+  const accepted = await api().call<Schemas["Accepted"]>(method, path, { body });
   if (method !== "DELETE") refresh(); // To show the transitional state.
-  for (;;) {
-    const operation = await get<Operation>(`/v1/operations/${accepted.operation_id}`, {
-      headers: { Prefer: "wait=30" },
-    });
-    if (operation.state === "succeeded") return operation;
-    if (operation.completed_at) throw new Error(operation.progress_message);
-  }
+  await api().finish(accepted);
 }
 
-export function act(sandbox: Sandbox, action: string, body?: object): Promise<Operation> {
+export function act(sandbox: SandboxInfo, action: string, body?: object): Promise<void> {
   return operate("POST", `${pathOf(sandbox)}:${action}`, body);
 }

@@ -1,5 +1,5 @@
+import type { Schemas } from "space-sdk";
 import { ADMIN } from "../api/client";
-import type { AuditEvent } from "../api/types";
 import { Heading } from "../ui/Heading";
 import { PagedTable } from "../ui/Table";
 import { Time } from "../ui/Time";
@@ -8,7 +8,7 @@ export function Audit() {
   return (
     <>
       <Heading title="Audit log" below="What admins have changed or tried to, newest first." />
-      <PagedTable<AuditEvent>
+      <PagedTable<Schemas["AuditEvent"]>
         label="Audit log"
         path={`${ADMIN}/audit-events`}
         empty="Nothing has been changed yet."

@@ -1,5 +1,5 @@
-import { get, send } from "../api/client";
-import type { Build, BuildLog } from "../api/types";
+import type { Build, Schemas } from "space-sdk";
+import { api } from "../api/client";
 import { shortId } from "../lib/format";
 import { useQuery } from "../lib/query";
 import { Badge } from "../ui/Badge";
@@ -12,11 +12,11 @@ function isActive(build: Build): boolean {
 }
 
 /** Returns `log` with the build's new lines appended. A finished build has no more lines. */
-async function extend(path: string, log?: BuildLog): Promise<BuildLog> {
+async function extend(path: string, log?: Schemas["BuildLog"]): Promise<Schemas["BuildLog"]> {
   if (log && !isActive(log.build)) return log;
   const lines = [...(log?.lines ?? [])];
   for (;;) {
-    const page = await get<BuildLog>(`${path}/logs?offset=${lines.length}`);
+    const page = await api().get<Schemas["BuildLog"]>(`${path}/logs?offset=${lines.length}`);
     if (page.lines.length === 0) return { ...page, lines };
     lines.push(...page.lines);
   }
@@ -24,13 +24,16 @@ async function extend(path: string, log?: BuildLog): Promise<BuildLog> {
 
 export function BuildOutput({ path }: { path: string }) {
   return (
-    <Loaded query={useQuery<BuildLog>(path, (log) => extend(path, log), 500)}>
+    <Loaded query={useQuery<Schemas["BuildLog"]>(path, (log) => extend(path, log), 500)}>
       {({ build, lines }) => (
         <>
           <Toolbar title={`Build ${shortId(build.job_id)}`}>
             <Badge state={build.state} />
             {isActive(build) && (
-              <ActionButton label="Cancel build" action={() => send("POST", `${path}:cancel`)} />
+              <ActionButton
+                label="Cancel build"
+                action={() => api().call("POST", `${path}:cancel`)}
+              />
             )}
           </Toolbar>
           <Problem message={build.error} />

@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
-import { ADMIN, call, get, send } from "../api/client";
-import type { ApiKey, Org, User } from "../api/types";
+import type { Schemas } from "space-sdk";
+import { ADMIN, api } from "../api/client";
 import { useQuery } from "../lib/query";
 import { Button } from "../ui/Button";
 import { DialogButton } from "../ui/Dialog";
@@ -13,7 +13,7 @@ import { Time } from "../ui/Time";
 const ORGS = `${ADMIN}/orgs`;
 
 function KeyFields({ org }: { org: string }) {
-  const users = useQuery(org, () => get<User[]>(`${ORGS}/${org}/users`), "once");
+  const users = useQuery(org, () => api().get<Schemas["User"][]>(`${ORGS}/${org}/users`), "once");
   return (
     <>
       <Field label="Name" name="name" required />
@@ -38,7 +38,7 @@ function KeyFields({ org }: { org: string }) {
 
 function KeyTable({ path }: { path: string }) {
   return (
-    <Loaded query={useQuery(path, () => get<ApiKey[]>(path))}>
+    <Loaded query={useQuery(path, () => api().get<Schemas["ApiKey"][]>(path))}>
       {(keys) => (
         <Table
           label="API keys"
@@ -58,7 +58,7 @@ function KeyTable({ path }: { path: string }) {
               subject={key.name}
               title={`Revoke ${key.name}?`}
               kind="danger"
-              submit={() => send("DELETE", `${path}/${key.id}`)}
+              submit={() => api().call("DELETE", `${path}/${key.id}`)}
             >
               <p>Whatever uses this key is refused from now on.</p>
             </DialogButton>
@@ -69,16 +69,17 @@ function KeyTable({ path }: { path: string }) {
   );
 }
 
-function OrgKeys({ orgs }: { orgs: Org[] }) {
+function OrgKeys({ orgs }: { orgs: Schemas["Org"][] }) {
   const [org, setOrg] = useState(orgs[0]?.id ?? "");
   const [secret, setSecret] = useState("");
   const path = `${ORGS}/${org}/api-keys`;
   const create = async (values: Values) => {
-    const issued = await call<{ secret: string }>("POST", path, {
+    const body = {
       name: values.text("name"),
       user_id: values.text("user"),
       allowed_surfaces: values.text("surfaces").split(" "),
-    });
+    };
+    const issued = await api().call<Schemas["IssuedKey"]>("POST", path, { body });
     setSecret(issued.secret);
   };
   return (
@@ -110,6 +111,6 @@ function OrgKeys({ orgs }: { orgs: Org[] }) {
 }
 
 export function Keys() {
-  const orgs = useQuery(ORGS, () => get<Org[]>(ORGS), "once");
+  const orgs = useQuery(ORGS, () => api().get<Schemas["Org"][]>(ORGS), "once");
   return <Loaded query={orgs}>{(all) => <OrgKeys orgs={all} />}</Loaded>;
 }

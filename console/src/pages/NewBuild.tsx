@@ -1,15 +1,15 @@
-import { call } from "../api/client";
+import type { Build, Schemas } from "space-sdk";
+import { api } from "../api/client";
 import { TEMPLATES } from "../api/templates";
-import type { Build } from "../api/types";
 import { DialogButton } from "../ui/Dialog";
 import { Field, type Values } from "../ui/Form";
 
 /** The buttons that make a new release. Without `template`, their dialogs ask for its name. */
 export function NewBuild({ template }: { template?: string }) {
   const nameField = !template && <Field label="Template name" name="name" required />;
-  const start = async (values: Values, source: object) => {
+  const start = async (values: Values, body: Schemas["CreateBuild"]) => {
     const name = template ?? encodeURIComponent(values.text("name").trim());
-    const build = await call<Build>("POST", `${TEMPLATES}/${name}/builds`, source);
+    const build = await api().call<Build>("POST", `${TEMPLATES}/${name}/builds`, { body });
     location.hash = `#/templates/${name}/${build.job_id}`;
   };
   return (

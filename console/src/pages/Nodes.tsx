@@ -1,5 +1,5 @@
-import { ADMIN, get, send } from "../api/client";
-import type { Node } from "../api/types";
+import type { Schemas } from "space-sdk";
+import { ADMIN, api } from "../api/client";
 import { bytes, MIB } from "../lib/format";
 import { useQuery } from "../lib/query";
 import { Badge } from "../ui/Badge";
@@ -11,13 +11,13 @@ import { Table } from "../ui/Table";
 
 const NODES = `${ADMIN}/nodes`;
 
-function stateOf(node: Node): string {
+function stateOf(node: Schemas["Node"]): string {
   if (node.state !== "ready") return node.state;
   if (node.drain_phase !== "none") return node.drain_phase;
   return node.cordoned ? "cordoned" : "ready";
 }
 
-function Memory({ memory_mib, free_mib }: Node) {
+function Memory({ memory_mib, free_mib }: Schemas["Node"]) {
   const used = memory_mib - free_mib;
   return (
     <>
@@ -27,11 +27,11 @@ function Memory({ memory_mib, free_mib }: Node) {
   );
 }
 
-function NodeActions(node: Node) {
+function NodeActions(node: Schemas["Node"]) {
   const verb = (label: string) => ({
     label,
     subject: node.name,
-    action: () => send("POST", `${NODES}/${node.id}:${label.toLowerCase()}`),
+    action: () => api().call("POST", `${NODES}/${node.id}:${label.toLowerCase()}`),
   });
   if (node.drain_phase !== "none") return <ActionButton {...verb("Undrain")} />;
   const { action: drain, ...button } = verb("Drain");
@@ -51,7 +51,7 @@ export function Nodes() {
   return (
     <>
       <Heading title="Nodes" below="The machines that run sandboxes." />
-      <Loaded query={useQuery(NODES, () => get<Node[]>(NODES))}>
+      <Loaded query={useQuery(NODES, () => api().get<Schemas["Node"][]>(NODES))}>
         {(nodes) => (
           <Table
             label="Nodes"

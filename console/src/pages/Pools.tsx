@@ -1,5 +1,5 @@
-import { ADMIN, get, send } from "../api/client";
-import type { Pool } from "../api/types";
+import type { Schemas } from "space-sdk";
+import { ADMIN, api } from "../api/client";
 import { bytes, MIB, shortDigest } from "../lib/format";
 import { useQuery } from "../lib/query";
 import { Badge } from "../ui/Badge";
@@ -14,17 +14,18 @@ import { Table } from "../ui/Table";
 const POOLS = `${ADMIN}/warm-pools`;
 
 function put(values: Values, settings: object) {
-  return send("PUT", POOLS, { ...settings, target_ready_slots: values.number("target") });
+  const body = { ...settings, target_ready_slots: values.number("target") };
+  return api().call("PUT", POOLS, { body });
 }
 
 /** Returns a pool's current settings. A PUT replaces the whole pool, so it must repeat them. */
-function settingsOf(pool: Pool) {
+function settingsOf(pool: Schemas["Pool"]) {
   const { org_id, template_name, content_hash, vcpu, memory_mib, disk_mib } = pool;
   const pace = { refill_per_tick: pool.refill_per_tick, max_warming_slots: pool.max_warming_slots };
   return { org_id, template_name, content_hash, vcpu, memory_mib, disk_mib, ...pace };
 }
 
-function stateOf(pool: Pool): string {
+function stateOf(pool: Schemas["Pool"]): string {
   if (!pool.enabled) return "disabled";
   return pool.ready_slots < pool.target_ready_slots ? "filling" : "ready";
 }
@@ -33,7 +34,7 @@ function TargetField({ count }: { count: number }) {
   return <Field label="Ready slots" name="target" type="number" defaultValue={count} required />;
 }
 
-function PoolActions(pool: Pool) {
+function PoolActions(pool: Schemas["Pool"]) {
   return (
     <>
       <DialogButton
@@ -48,7 +49,7 @@ function PoolActions(pool: Pool) {
         label="Disable"
         subject={pool.template_name}
         disabled={!pool.enabled}
-        action={() => send("DELETE", `${POOLS}/${pool.id}`)}
+        action={() => api().call("DELETE", `${POOLS}/${pool.id}`)}
       />
     </>
   );
@@ -75,7 +76,7 @@ export function Pools() {
           <SizeFields />
         </DialogButton>
       </Heading>
-      <Loaded query={useQuery(POOLS, () => get<Pool[]>(POOLS))}>
+      <Loaded query={useQuery(POOLS, () => api().get<Schemas["Pool"][]>(POOLS))}>
         {(pools) => (
           <Table
             label="Warm pools"

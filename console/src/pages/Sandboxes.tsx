@@ -1,6 +1,6 @@
 import { useState } from "preact/hooks";
+import type { SandboxInfo } from "space-sdk";
 import { nameOf, SANDBOXES } from "../api/sandboxes";
-import type { Sandbox } from "../api/types";
 import { withQuery } from "../lib/route";
 import { Badge } from "../ui/Badge";
 import { Heading } from "../ui/Heading";
@@ -26,7 +26,7 @@ export function Sandboxes() {
         </select>
         <NewSandbox />
       </Heading>
-      <PagedTable<Sandbox>
+      <PagedTable<SandboxInfo>
         label="Sandboxes"
         path={state ? withQuery(SANDBOXES, { state }) : SANDBOXES}
         keep={({ id, name, template, metadata }) =>

@@ -1,6 +1,6 @@
-import { get, send } from "../api/client";
+import type { Build, Template } from "space-sdk";
+import { api } from "../api/client";
 import { TEMPLATES } from "../api/templates";
-import type { Build, Template } from "../api/types";
 import { bytes, shortDigest, shortId } from "../lib/format";
 import { useQuery } from "../lib/query";
 import { Badge } from "../ui/Badge";
@@ -16,11 +16,11 @@ import { NewBuild } from "./NewBuild";
 export function TemplatePage({ id: name, part: job }: { id: string; part: string | undefined }) {
   const path = `${TEMPLATES}/${name}`;
   const remove = async () => {
-    await send("DELETE", path);
+    await api().call("DELETE", path);
     location.hash = "#/templates";
   };
   return (
-    <Loaded query={useQuery(path, () => get<Template>(path))}>
+    <Loaded query={useQuery(path, () => api().get<Template>(path))}>
       {(template) => (
         <>
           <Heading title={template.name} below={template.description}>

@@ -1,5 +1,5 @@
+import type { Template } from "space-sdk";
 import { tagsOf, TEMPLATES } from "../api/templates";
-import type { Template } from "../api/types";
 import { Heading } from "../ui/Heading";
 import { PagedTable } from "../ui/Table";
 import { NewBuild } from "./NewBuild";

@@ -1,5 +1,5 @@
 import { Fragment } from "preact";
-import { get } from "../api/client";
+import { api } from "../api/client";
 import { session } from "../api/session";
 import { useQuery } from "../lib/query";
 import { route } from "../lib/route";
@@ -57,7 +57,7 @@ function Endpoints({ document, url }: { document: Document; url: string }) {
 export function Reference() {
   const [name] = useStore(route).segments;
   const { url } = DOCUMENTS.find((each) => each.name === name) ?? DOCUMENTS[0];
-  const query = useQuery(url, () => get<Document>(url), "once");
+  const query = useQuery(url, () => api().get<Document>(url), "once");
   return (
     <Frame
       navigation={DOCUMENTS.map((each) => (

@@ -1,6 +1,6 @@
-import { get } from "../api/client";
+import type { Checkpoint, SandboxInfo, Schemas } from "space-sdk";
+import { api } from "../api/client";
 import { pathOf } from "../api/sandboxes";
-import type { Changes, Sandbox, Snapshot } from "../api/types";
 import { bytes } from "../lib/format";
 import { useQuery } from "../lib/query";
 import { Badge } from "../ui/Badge";
@@ -8,11 +8,17 @@ import { Loaded } from "../ui/Loaded";
 import { Table } from "../ui/Table";
 import { linkToFile } from "./Files";
 
-export function ChangedFiles({ sandbox, snapshot }: { sandbox: Sandbox; snapshot: Snapshot }) {
+export function ChangedFiles({
+  sandbox,
+  snapshot,
+}: {
+  sandbox: SandboxInfo;
+  snapshot: Checkpoint;
+}) {
   const url = `${pathOf(sandbox)}/snapshots/${snapshot.id}/changes`;
   // Loaded once and not polled, because each comparison boots a guest.
   return (
-    <Loaded query={useQuery(url, () => get<Changes>(url), "once")}>
+    <Loaded query={useQuery(url, () => api().get<Schemas["SnapshotChanges"]>(url), "once")}>
       {({ files, total }) => (
         <>
           {total > files.length && (

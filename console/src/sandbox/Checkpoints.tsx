@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
-import { send } from "../api/client";
+import type { Checkpoint, SandboxInfo } from "space-sdk";
+import { handleOf } from "../api/client";
 import { act, pathOf } from "../api/sandboxes";
-import type { Sandbox, Snapshot } from "../api/types";
 import { bytes, shortId } from "../lib/format";
 import { Button } from "../ui/Button";
 import { DialogButton } from "../ui/Dialog";
@@ -13,17 +13,17 @@ import { Time } from "../ui/Time";
 import { ChangedFiles } from "./ChangedFiles";
 import { IN_MEMORY } from "./Lifecycle";
 
-function labelOf(snapshot: Snapshot): string {
+function labelOf(snapshot: Checkpoint): string {
   return snapshot.label ?? shortId(snapshot.id);
 }
 
-export function Checkpoints({ sandbox }: { sandbox: Sandbox }) {
+export function Checkpoints({ sandbox }: { sandbox: SandboxInfo }) {
   const path = `${pathOf(sandbox)}/snapshots`;
   // `at` is the time of the click, so that clicking the same checkpoint again repeats the
   // comparison.
-  const [compared, setCompared] = useState<{ snapshot: Snapshot; at: number }>();
+  const [compared, setCompared] = useState<{ snapshot: Checkpoint; at: number }>();
 
-  const actions = (snapshot: Snapshot) => {
+  const actions = (snapshot: Checkpoint) => {
     const label = labelOf(snapshot);
     const rollBack = async () => {
       await act(sandbox, "rollback", { snapshot_name: snapshot.id, auto_restart: true });
@@ -31,7 +31,7 @@ export function Checkpoints({ sandbox }: { sandbox: Sandbox }) {
       notify(`Rolled back to ${label}.`);
     };
     const remove = async () => {
-      await send("DELETE", `${path}/${snapshot.id}`);
+      await handleOf(sandbox).checkpoints.delete(snapshot);
       setCompared(undefined);
     };
     return (
@@ -75,7 +75,7 @@ export function Checkpoints({ sandbox }: { sandbox: Sandbox }) {
           <Field label="Name" name="name" placeholder="Optional" />
         </DialogButton>
       </Toolbar>
-      <PagedTable<Snapshot>
+      <PagedTable<Checkpoint>
         label="Checkpoints"
         path={path}
         empty="None yet. A checkpoint saves files and processes, to compare with or go back to."

@@ -1,7 +1,6 @@
-import { list } from "../api/client";
+import type { EgressDecision, SandboxInfo } from "space-sdk";
+import { handleOf } from "../api/client";
 import { editAllowlist, textOf } from "../api/network";
-import { pathOf } from "../api/sandboxes";
-import type { EgressEntry, Sandbox } from "../api/types";
 import { bytes } from "../lib/format";
 import { useQuery } from "../lib/query";
 import { Badge } from "../ui/Badge";
@@ -10,13 +9,12 @@ import { Loaded } from "../ui/Loaded";
 import { Table } from "../ui/Table";
 import { Time } from "../ui/Time";
 
-export function EgressLog({ sandbox, allowed }: { sandbox: Sandbox; allowed: string[] }) {
-  const path = `${pathOf(sandbox)}/egress-log`;
-  const query = useQuery(path, async () => (await list<EgressEntry>(path)).data.reverse());
+export function EgressLog({ sandbox, allowed }: { sandbox: SandboxInfo; allowed: string[] }) {
+  const query = useQuery(sandbox.id, async () => (await handleOf(sandbox).network.log()).reverse());
 
   // The gateway sets `allow_with` only where an allowlist entry would help. No policy can lift the
   // platform's own denials.
-  const remedy = ({ allow_with }: EgressEntry) => {
+  const remedy = ({ allow_with }: EgressDecision) => {
     if (!allow_with) return null;
     const done = allowed.includes(textOf(allow_with));
     return (

@@ -1,6 +1,5 @@
+import { type FileInfo, type SandboxInfo, toBase64 } from "space-sdk";
 import { readStart } from "../api/files";
-import type { FileEntry, Sandbox } from "../api/types";
-import { toBase64 } from "../lib/base64";
 import { bytes, MIB } from "../lib/format";
 import { useQuery } from "../lib/query";
 import { Empty, Loaded } from "../ui/Loaded";
@@ -8,7 +7,7 @@ import { Empty, Loaded } from "../ui/Loaded";
 const MOST_TEXT = MIB / 4;
 const MOST_IMAGE = 4 * MIB;
 
-async function preview(sandbox: Sandbox, { path, name, size_bytes, file_type }: FileEntry) {
+async function preview(sandbox: SandboxInfo, { path, name, size_bytes, file_type }: FileInfo) {
   // Only regular files are read, because reading a pipe would block forever.
   if (file_type !== "file") return <Empty>This is a device, pipe or socket.</Empty>;
 
@@ -36,7 +35,7 @@ async function preview(sandbox: Sandbox, { path, name, size_bytes, file_type }: 
   );
 }
 
-export function FilePreview({ sandbox, entry }: { sandbox: Sandbox; entry: FileEntry }) {
+export function FilePreview({ sandbox, entry }: { sandbox: SandboxInfo; entry: FileInfo }) {
   const query = useQuery(entry.path, () => preview(sandbox, entry), "after-actions");
   return <Loaded query={query}>{(view) => view}</Loaded>;
 }

@@ -1,6 +1,7 @@
 import { useEffect, useRef } from "preact/hooks";
-import { download, listFolder, stat, upload } from "../api/files";
-import type { FileEntry, Sandbox } from "../api/types";
+import type { FileInfo, SandboxInfo } from "space-sdk";
+import { handleOf } from "../api/client";
+import { download, listFolder, upload } from "../api/files";
 import { bytes } from "../lib/format";
 import { refresh, useQuery } from "../lib/query";
 import { route, withQuery } from "../lib/route";
@@ -14,15 +15,15 @@ import { Time } from "../ui/Time";
 import { FilePreview } from "./FilePreview";
 
 interface Props {
-  sandbox: Sandbox;
-  entry: FileEntry;
+  sandbox: SandboxInfo;
+  entry: FileInfo;
 }
 
-export function linkToFile(sandbox: Sandbox, path: string): string {
+export function linkToFile(sandbox: SandboxInfo, path: string): string {
   return withQuery(`#/sandboxes/${sandbox.id}/files`, { path });
 }
 
-function Breadcrumbs({ sandbox, path }: { sandbox: Sandbox; path: string }) {
+function Breadcrumbs({ sandbox, path }: { sandbox: SandboxInfo; path: string }) {
   const trail = useRef<HTMLElement>(null);
   // Opening a folder removes the focused link from the page, so move the focus to the breadcrumbs.
   useEffect(() => {
@@ -87,10 +88,14 @@ function Folder({ sandbox, entry: { path } }: Props) {
   );
 }
 
-export function Files({ sandbox }: { sandbox: Sandbox }) {
+export function Files({ sandbox }: { sandbox: SandboxInfo }) {
   // A relative path starts at the working folder.
   const path = useStore(route).query.get("path") ?? ".";
-  const query = useQuery(path, () => stat(sandbox, path), "after-actions");
+  const query = useQuery(
+    path,
+    () => handleOf(sandbox).files.stat(path, { followSymlink: true }),
+    "after-actions",
+  );
   const found = query.data;
   return (
     <>

@@ -1,12 +1,13 @@
+import type { SandboxInfo } from "space-sdk";
+import { handleOf } from "../api/client";
 import { act, nameOf, operate, pathOf } from "../api/sandboxes";
-import type { Sandbox } from "../api/types";
 import { ActionButton } from "../ui/Button";
 import { DialogButton } from "../ui/Dialog";
 import { Field, type Values } from "../ui/Form";
 
 export const IN_MEMORY = ["running", "paused"];
 
-export function Lifecycle({ sandbox }: { sandbox: Sandbox }) {
+export function Lifecycle({ sandbox }: { sandbox: SandboxInfo }) {
   const { state } = sandbox;
   const name = nameOf(sandbox);
 
@@ -20,9 +21,7 @@ export function Lifecycle({ sandbox }: { sandbox: Sandbox }) {
     />
   );
   const fork = async (values: Values) => {
-    const { result } = await act(sandbox, "fork", { count: values.number("count") });
-    const errors = result?.results?.flatMap((child) => child.error ?? []) ?? [];
-    if (errors.length > 0) throw new Error(`${errors.length} did not start: ${errors[0] ?? ""}`);
+    await handleOf(sandbox).fork(values.number("count"));
     location.hash = "#/sandboxes";
   };
   const remove = async () => {

@@ -1,18 +1,18 @@
-import { get } from "../api/client";
+import type { SandboxInfo, Schemas } from "space-sdk";
+import { api } from "../api/client";
 import { pathOf } from "../api/sandboxes";
-import type { Sandbox, Stats } from "../api/types";
 import { bytes } from "../lib/format";
 import { useQuery } from "../lib/query";
 import { Chart, WINDOW_MS } from "../ui/Chart";
 
-type Sample = Stats & { time: number };
+type Sample = Schemas["Stats"] & { time: number };
 
 // Metrics are polled instead of streamed, because a browser allows only six connections to a server
 // across all its tabs.
-async function addSample(sandbox: Sandbox, samples: Sample[] = []): Promise<Sample[]> {
+async function addSample(sandbox: SandboxInfo, samples: Sample[] = []): Promise<Sample[]> {
   // Skip samples that are too close together: one late response would look like a CPU spike.
   if (performance.now() - (samples.at(-1)?.time ?? -Infinity) < 500) return samples;
-  const stats = await get<Stats>(`${pathOf(sandbox)}/stats`);
+  const stats = await api().get<Schemas["Stats"]>(`${pathOf(sandbox)}/stats`);
   const time = performance.now();
   // If the CPU counter went down, the sandbox has a new machine, so drop the older samples.
   const recent = samples.filter(
@@ -30,7 +30,7 @@ function cpuUse(samples: Sample[]) {
   });
 }
 
-export function Metrics({ sandbox }: { sandbox: Sandbox }) {
+export function Metrics({ sandbox }: { sandbox: SandboxInfo }) {
   const running = sandbox.state === "running";
   const { data: samples = [] } = useQuery<Sample[]>(
     String(running),

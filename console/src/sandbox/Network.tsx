@@ -1,5 +1,5 @@
-import { editAllowlist, getPolicy, parseDestinations, textOf } from "../api/network";
-import type { NetworkPolicy, Sandbox } from "../api/types";
+import type { SandboxInfo, Schemas } from "space-sdk";
+import { allowlistOf, editAllowlist, getPolicy, parseDestinations, textOf } from "../api/network";
 import { useQuery } from "../lib/query";
 import { ActionButton } from "../ui/Button";
 import { DialogButton } from "../ui/Dialog";
@@ -8,10 +8,16 @@ import { Toolbar } from "../ui/Heading";
 import { Loaded } from "../ui/Loaded";
 import { EgressLog } from "./EgressLog";
 
-function Allowlist({ sandbox, policy }: { sandbox: Sandbox; policy: NetworkPolicy | null }) {
+function Allowlist({
+  sandbox,
+  policy,
+}: {
+  sandbox: SandboxInfo;
+  policy: Schemas["NetworkPolicy"] | null;
+}) {
   if (!policy)
     return <p class="muted">With no policy, it reaches nothing and nothing is logged.</p>;
-  const { allow, default_action } = policy.egress;
+  const allow = allowlistOf(policy);
   return (
     <ul class="chips" aria-label="Allowed hosts">
       {allow.map((entry) => (
@@ -25,13 +31,15 @@ function Allowlist({ sandbox, policy }: { sandbox: Sandbox; policy: NetworkPolic
         </li>
       ))}
       <li class="muted">
-        {default_action === "allow" ? "Any host that no rule denies" : allow.length === 0 && "None"}
+        {policy.egress?.default_action === "allow"
+          ? "Any host that no rule denies"
+          : allow.length === 0 && "None"}
       </li>
     </ul>
   );
 }
 
-export function Network({ sandbox }: { sandbox: Sandbox }) {
+export function Network({ sandbox }: { sandbox: SandboxInfo }) {
   const policy = useQuery(sandbox.id, () => getPolicy(sandbox), "after-actions");
   return (
     <>
@@ -49,7 +57,7 @@ export function Network({ sandbox }: { sandbox: Sandbox }) {
       </Toolbar>
       <Loaded query={policy}>{(found) => <Allowlist sandbox={sandbox} policy={found} />}</Loaded>
       <Toolbar title="Egress log" />
-      <EgressLog sandbox={sandbox} allowed={policy.data?.egress.allow.map(textOf) ?? []} />
+      <EgressLog sandbox={sandbox} allowed={allowlistOf(policy.data).map(textOf)} />
     </>
   );
 }

@@ -1,6 +1,6 @@
-import { send } from "../api/client";
+import type { SandboxInfo, Schemas } from "space-sdk";
+import { api } from "../api/client";
 import { pathOf } from "../api/sandboxes";
-import type { Process, Sandbox } from "../api/types";
 import { ActionButton } from "../ui/Button";
 import { PagedTable } from "../ui/Table";
 
@@ -11,10 +11,10 @@ function quoted(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 }
 
-export function Processes({ sandbox }: { sandbox: Sandbox }) {
+export function Processes({ sandbox }: { sandbox: SandboxInfo }) {
   const path = `${pathOf(sandbox)}/processes`;
   return (
-    <PagedTable<Process>
+    <PagedTable<Schemas["Process"]>
       label="Processes"
       path={path}
       empty="No command is running."
@@ -32,14 +32,14 @@ export function Processes({ sandbox }: { sandbox: Sandbox }) {
           <>
             <ActionButton
               label="Terminate"
-              subject={`process ${pid}`}
-              action={() => send("POST", `${process}:signal`, { signal: SIGTERM })}
+              subject={`process ${String(pid)}`}
+              action={() => api().call("POST", `${process}:signal`, { body: { signal: SIGTERM } })}
             />
             <ActionButton
               label="Kill"
-              subject={`process ${pid}`}
+              subject={`process ${String(pid)}`}
               kind="danger"
-              action={() => send("POST", `${process}:kill`)}
+              action={() => api().call("POST", `${process}:kill`)}
             />
           </>
         );

@@ -1,7 +1,7 @@
 import { useRef } from "preact/hooks";
-import { get } from "../api/client";
+import type { SandboxInfo } from "space-sdk";
+import { api } from "../api/client";
 import { nameOf, SANDBOXES } from "../api/sandboxes";
-import type { Sandbox } from "../api/types";
 import { useQuery } from "../lib/query";
 import { TerminalPane } from "../terminal/TerminalPane";
 import { Badge } from "../ui/Badge";
@@ -18,7 +18,7 @@ import { Processes } from "./Processes";
 
 const TABS = ["Terminal", "Files", "Processes", "Checkpoints", "Network"];
 
-function Facts({ sandbox }: { sandbox: Sandbox }) {
+function Facts({ sandbox }: { sandbox: SandboxInfo }) {
   const facts = [
     ["ID", <code>{sandbox.id}</code>],
     ["Template", sandbox.template],
@@ -38,7 +38,7 @@ function Facts({ sandbox }: { sandbox: Sandbox }) {
   );
 }
 
-function Tab({ sandbox, tab }: { sandbox: Sandbox; tab: string }) {
+function Tab({ sandbox, tab }: { sandbox: SandboxInfo; tab: string }) {
   if (tab === "checkpoints") return <Checkpoints sandbox={sandbox} />;
   if (tab === "network") return <Network sandbox={sandbox} />;
   // Looking at a sandbox must not wake it.
@@ -49,7 +49,7 @@ function Tab({ sandbox, tab }: { sandbox: Sandbox; tab: string }) {
 }
 
 export function SandboxPage({ id, part: tab = "terminal" }: { id: string; part?: string }) {
-  const query = useQuery(id, () => get<Sandbox>(`${SANDBOXES}/${id}`), 1000);
+  const query = useQuery(id, () => api().get<SandboxInfo>(`${SANDBOXES}/${id}`), 1000);
   // Once opened, the terminal stays mounted and is only hidden, so that its shell survives a switch
   // to another tab.
   const hasTerminal = useRef(false);

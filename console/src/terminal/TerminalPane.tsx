@@ -1,6 +1,6 @@
 import { useEffect, useRef, useState } from "preact/hooks";
+import type { SandboxInfo } from "space-sdk";
 import { pathOf } from "../api/sandboxes";
-import type { Sandbox } from "../api/types";
 import { useQuery } from "../lib/query";
 import { Button } from "../ui/Button";
 import { Problem } from "../ui/Loaded";
@@ -10,7 +10,7 @@ import { Shell, type Status } from "./shell";
 // reconnect does not wake the sandbox.
 const RETRY_MS = 1500;
 
-export function TerminalPane({ sandbox, hidden }: { sandbox: Sandbox; hidden: boolean }) {
+export function TerminalPane({ sandbox, hidden }: { sandbox: SandboxInfo; hidden: boolean }) {
   const host = useRef<HTMLDivElement>(null);
   // xterm.js is most of the console's size, so it is loaded only when a terminal opens.
   const { data: emulator, error } = useQuery("emulator", () => import("./screen"), "once");

@@ -1,6 +1,6 @@
 import type { Terminal } from "@xterm/xterm";
-import { ApiError, call, get, newKey, send } from "../api/client";
-import { fromBase64, toBase64 } from "../lib/base64";
+import { fromBase64, newKey, type Schemas, SpaceError, toBase64 } from "space-sdk";
+import { api } from "../api/client";
 import { messageOf } from "../lib/format";
 
 /**
@@ -11,17 +11,14 @@ export interface Status {
   message?: string;
 }
 
-type Frame = { event_id?: number } & (
-  | { type: "process_started" | "resync_required" }
-  | { type: "stdout" | "stderr"; data_base64: string }
-  | { type: "process_exited"; exit_code: number }
-  | { type: "closed"; reason: string }
-  | { type: "error"; message: string; retryable: boolean; details?: { value: string }[] }
-);
+type Frame = Schemas["Frame"];
 
 const COMMAND = ["sh", "-c", 'exec "$(command -v bash || echo sh)"'];
 
-/** Connects a screen to one terminal session, which may span several WebSocket connections. */
+/**
+ * Connects a screen to one terminal session, which may span several WebSocket connections. The
+ * SDK's terminal would hold one of the six HTTP connections that a browser allows to a server.
+ */
 export class Shell {
   // Repeating the create with the same key and body gives a new token for the same session.
   readonly #key = newKey();
@@ -46,23 +43,26 @@ export class Shell {
   async attach(): Promise<void> {
     this.#become({ phase: "attaching" });
     try {
-      const config = await get<{ data_plane_url: string }>("/auth/v1/config");
-      const { id, attach } = await call<{ id: string; attach: { url: string; token: string } }>(
+      const dataPlaneUrl = await api().dataPlaneUrl();
+      const { id, attach } = await api().call<Schemas["Session"]>(
         "POST",
         `${this.sandboxPath}/terminal-sessions`,
-        this.#request,
-        { headers: { "Idempotency-Key": this.#key } },
+        { body: this.#request, idempotencyKey: this.#key },
       );
       this.#sessionId = id;
       if (this.#status.phase === "ended") return;
-      const url = new URL(attach.url, config.data_plane_url);
+      if (!attach) {
+        this.#become({ phase: "ended", message: "The session has ended." });
+        return;
+      }
+      const url = new URL(attach.url, dataPlaneUrl);
       url.protocol = url.protocol.replace("http", "ws");
       if (this.#lastEventId !== undefined) url.search = `last_event_id=${this.#lastEventId}`;
       this.#socket = new WebSocket(url, attach.token);
       this.#socket.onmessage = ({ data }) => this.#receive(JSON.parse(data as string) as Frame);
       this.#socket.onclose = () => this.#become({ phase: "detached", message: "Reconnecting…" });
     } catch (error) {
-      const isFinal = error instanceof ApiError && error.status < 429;
+      const isFinal = error instanceof SpaceError && (error.status ?? Infinity) < 429;
       this.#become({ phase: isFinal ? "ended" : "detached", message: messageOf(error) });
     }
   }
@@ -74,7 +74,9 @@ export class Shell {
     this.#become({ phase: "ended", message: "The terminal was closed." });
     this.#socket?.close();
     if (this.#sessionId && phase !== "attached" && phase !== "ended")
-      send("DELETE", `${this.sandboxPath}/sessions/${this.#sessionId}`).catch(() => null);
+      api()
+        .call("DELETE", `${this.sandboxPath}/sessions/${this.#sessionId}`)
+        .catch(() => null);
   }
 
   #receive(frame: Frame): void {
@@ -89,7 +91,7 @@ export class Shell {
         }
       case "stdout":
       case "stderr": {
-        this.screen.write(fromBase64(frame.data_base64));
+        this.screen.write(fromBase64(frame.data_base64 ?? ""));
         return;
       }
       case "resync_required": {
@@ -99,7 +101,7 @@ export class Shell {
       case "process_exited": {
         this.#become({
           phase: "ended",
-          message: `The shell exited with ${frame.exit_code}.`,
+          message: `The shell exited with ${String(frame.exit_code)}.`,
         });
         return;
       }

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useRef } from "preact/hooks";
-import { list } from "../api/client";
+import { api } from "../api/client";
 import { refresh, useQuery } from "../lib/query";
 import { Button } from "./Button";
 import { Empty, Loaded } from "./Loaded";
@@ -52,7 +52,7 @@ export function PagedTable<T>(props: Props<T> & { path: string; keep?: (row: T) 
   const { path, keep = () => true, ...table } = props;
   // The row count is not part of the query's key, so that rows stay visible while more are loaded.
   const count = useRef(PAGE_ROWS);
-  const query = useQuery(path, () => list<T>(path, count.current));
+  const query = useQuery(path, () => api().list<T>(path, { limit: count.current }));
   return (
     <Loaded query={query}>
       {(page) => (
