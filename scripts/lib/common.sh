@@ -70,6 +70,17 @@ node_tools() {
   echo "$folder"
 }
 
+has_node() { [ "$(node -p "parseInt(process.versions.node) >= $1" 2>/dev/null)" = true ]; }
+
+# prefer_node MAJOR: if this machine's Node is older and micromamba is present, puts a newer one first
+# in PATH.
+prefer_node() {
+  if has_node "$1" || ! command -v micromamba >/dev/null; then return; fi
+  [ -e "$SPACE_SYSTEM_DIR/node/bin/node" ] ||
+    quietly micromamba create -y -p "$SPACE_SYSTEM_DIR/node" -c conda-forge 'nodejs>=22.19'
+  PATH=$SPACE_SYSTEM_DIR/node/bin:$PATH
+}
+
 # Prints the mirror that this machine's apt uses for a Debian archive ("Debian" or
 # "Debian-Security"), or nothing on another distribution.
 debian_mirror() {

@@ -1,4 +1,6 @@
 import os
+import shutil
+from pathlib import Path
 
 import pytest
 
@@ -33,3 +35,12 @@ def _only_our_server(server, monkeypatch):
     yield
     for sandbox in server.sandboxes():
         sandbox.delete()
+
+
+@pytest.fixture(scope="session")
+def typescript_folder():
+    """The folder in which `run` has installed the TypeScript SDK's package, with our programs."""
+    folder = Path(os.environ["SPACE_TEST_TYPESCRIPT"])
+    for name in ("bridge.mjs", "usage.mts"):
+        shutil.copy(Path(__file__).with_name(name), folder)
+    return folder

@@ -16,6 +16,7 @@ from .files import AsyncFiles
 from .network import AsyncNetwork
 from .ports import AsyncPorts
 from .process import AsyncProcess
+from .volumes import AsyncVolumes
 
 Command = str | Sequence[str]
 
@@ -81,7 +82,6 @@ class AsyncSandbox:
             metadata=metadata,
             resources=present(vcpu=vcpu, memory_mib=memory_mib, disk_mib=disk_mib) or None,
             containers=containers,
-            volume_mounts=[_mount_of(*each) for each in volumes.items()] if volumes else None,
             network_policy=None if network is None else document_of(network),
             idle_timeout=duration(idle_timeout),
             idle_action=idle_action,
@@ -89,6 +89,8 @@ class AsyncSandbox:
         )
         api, box = (client or AsyncClient())._api, None
         try:
+            if volumes:
+                body["volume_mounts"] = [await _mount_of(api, *each) for each in volumes.items()]
             # Wait in a separate request, so that on an interrupt we already have the id to delete.
             accepted = await api.call("POST", "/sandboxes", body | dict(extra or {}))
             box = cls(accepted["sandbox_id"], api, owns_api=client is None, is_ours=True)
@@ -287,10 +289,11 @@ def _body_of(command: Command, options: CommandOptions) -> dict[str, Any]:
     return present(**{**options, **converted})
 
 
-def _mount_of(path: str, given: Mount | str) -> dict[str, str]:
+async def _mount_of(api: AsyncApi, path: str, given: Mount | str) -> dict[str, str]:
     mount = Mount(given) if isinstance(given, str) else given
     permissions = "read_only" if mount.read_only else "read_write"
-    return {"mount": path, "volume_id": mount.volume, "permissions": permissions}
+    volume = await AsyncVolumes(api).get(mount.volume)  # A create takes only an id.
+    return {"mount": path, "volume_id": volume.id, "permissions": permissions}
 
 
 async def _feed(process: AsyncProcess, data: str | bytes) -> None:
