@@ -147,6 +147,11 @@ export interface components {
                 keep: number;
             } | null;
             node_id: string | null;
+            /**
+             * Format: date-time
+             * @description When it was last rolled back.
+             */
+            rolled_back_at: string | null;
             /** @description Set if it came back from a snapshot after its node was lost. */
             recovery: {
                 snapshot_id: string;
