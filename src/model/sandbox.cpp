@@ -89,7 +89,7 @@ std::string name_for_fork(const std::optional<std::string>& parent_name, const S
   constexpr size_t kDigits = 8;
   constexpr size_t kEndingBytes = 1 + kMark.size() + kDigits;
   // An id begins with its time, so forks differ most at its end.
-  const std::string ending = cat(kMark, fork.str().substr(fork.str().size() - kDigits));
+  std::string ending = cat(kMark, fork.str().substr(fork.str().size() - kDigits));
   if (!parent_name || parent_name->starts_with(kMark)) return ending;
   std::string stem = *parent_name;
   if (stem.size() > kEndingBytes && stem.substr(stem.size() - kEndingBytes + 1).starts_with(kMark))

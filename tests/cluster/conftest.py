@@ -11,6 +11,8 @@ def shared():
     settings = {"--node-lease": f"{LEASE}s", "--seed-pool": 0, "--spare-engines": 0}
     with Cluster("gvisor", settings) as cluster:
         cluster.sites = cluster.add_sites()
+        for role in (*cluster.controllers, *cluster.apis):  # So that webhooks reach the sites.
+            role.flags["--egress-allow-private"] = cluster.sites_address
         yield cluster.start()
 
 

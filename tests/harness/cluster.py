@@ -130,6 +130,7 @@ class Cluster(Installation):
     def add_sites(self):
         """Adds mock sites for sandboxes to reach. Call it after the workers have started."""
         outside = self.network.add_host(SHARED, OTHER, RESOLVER)
+        self.sites_address = outside.address
         sites = self.closing(Sites(outside.namespace, self.home))
         for worker in self.workers:
             worker.env["SPACE_EGRESS_RESOLV_CONF"] = str(sites.resolv_conf)

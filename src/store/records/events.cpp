@@ -5,7 +5,7 @@
 namespace space::store {
 namespace {
 
-const Table<Event> kEvents{"events", "org_id, sequence"};
+const Table<Event> kOrgEvents{"events", "org_id, sequence"};
 
 constexpr const char* kLastEvent =
     "(SELECT COALESCE(MAX(sequence), 0) FROM events WHERE org_id = ?1)";
@@ -26,9 +26,9 @@ std::vector<Event> EventRecords::list(const OrgId& org, const Query& query, size
                                  query.is_e2b ? "e2b_type" : "type", " || ',%'",
                                  query.sandbox ? " AND sandbox_id = ?6" : "", " ORDER BY sequence",
                                  query.newest_first ? " DESC" : "", " LIMIT ?4 OFFSET ?5");
-  return query.sandbox
-             ? kEvents.all(db_, clause, org, query.after, types, limit, query.skip, query.sandbox)
-             : kEvents.all(db_, clause, org, query.after, types, limit, query.skip);
+  return query.sandbox ? kOrgEvents.all(db_, clause, org, query.after, types, limit, query.skip,
+                                        query.sandbox)
+                       : kOrgEvents.all(db_, clause, org, query.after, types, limit, query.skip);
 }
 
 int64_t EventRecords::first(const OrgId& org) {

@@ -184,6 +184,8 @@ def test_an_automatic_action_that_fails_shows_as_a_condition(server, create):
     (condition,) = until(troubles, "the idle suspend to fail")
     assert (condition["status"], condition["reason"]) == ("false", "suspend_failed")
     assert "/home/user/pipe" in condition["message"]
+    told = server.api.get(f"/v1/events?sandbox_id={sandbox.id}&types=sandbox.action_failed").json
+    assert {"action": "suspend", "cause": "idle"}.items() <= told["data"][0]["data"].items()
     assert "/home/user/pipe" in server.cli("sandbox", "get", sandbox.id).stdout
     assert ",suspend_failed" in server.cli("sandbox", "list").stdout
 
