@@ -35,7 +35,7 @@ std::string LocalFolder::read_repository(git::IgnoredFiles& ignored) {
   for (; !fs::exists(top / ".git"); top = top.parent_path()) {
     if (top == top.root_path()) return {};
   }
-  const std::string inside = top == root_ ? "" : root_.lexically_relative(top).native();
+  std::string inside = top == root_ ? "" : root_.lexically_relative(top).native();
   const fs::path repository = git_folder_of(top);
   git::IgnoredFiles outer = ignored;
   outer.add_rules("", read_file_or_empty(repository / "info/exclude"));

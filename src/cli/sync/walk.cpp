@@ -72,7 +72,8 @@ class UnignoredLister {
 
   Task<Listing> list(std::string folder) {
     Listing listing = co_await source_.list(folder);
-    if ((entries_seen_ += listing.size()) > kMaxEntriesSeen) throw too_many_files_error();
+    entries_seen_ += listing.size();
+    if (entries_seen_ > kMaxEntriesSeen) throw too_many_files_error();
     if (has_entry(listing, ".gitignore", S_IFREG)) {
       const std::string text =
           co_await read(folder, listing, ".gitignore", git::IgnoredFiles::kMaxRulesBytes);

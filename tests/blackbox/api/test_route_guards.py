@@ -151,7 +151,7 @@ def attempt(server, route, victim, token, **instead):
     )
     body = next(body for pattern, body in BODIES.items() if re.search(pattern, route["path"]))
     method = route["method"].replace("*", "GET")
-    query = "?path=x" if re.search(r"/files/|/volumecontent/", path) else ""
+    query = "?path=/x" if re.search(r"/files/|/volumecontent/|/patch$", path) else ""
     return client.request(
         method, path.removesuffix("/*") + query, None if method in ("GET", "DELETE") else body
     )
