@@ -41,8 +41,8 @@ struct Failure {
 };
 BOOST_DESCRIBE_STRUCT(Failure, (), (code, message, details))
 
-// Why a sandbox changed its state. `expired` is for E2B's timeout, `retention` for the limit on a
-// suspension, and `node` for a drain or a restart of its node.
+// Why a sandbox changed its state. `expired` is for the time to live, `retention` for the limit on
+// a suspension, and `node` for a drain or a restart of its node.
 BOOST_DEFINE_FIXED_ENUM_CLASS(ChangeCause, uint8_t, request, idle, expired, max_lifetime, retention,
                               schedule, memory_pressure, shutdown, node, node_lost, crash, error)
 

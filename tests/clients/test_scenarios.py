@@ -192,10 +192,13 @@ def test_a_request_whose_answer_is_lost_takes_effect_once(sdk, server):
 
 
 def test_a_sandbox_is_found_by_its_name(sdk, client, server):
-    with sdk.Sandbox.create(name="ours", metadata={"job": 7}, idle_timeout=600) as box:
+    with sdk.Sandbox.create(
+        name="ours", metadata={"job": 7}, idle_timeout=600, time_to_live="1h"
+    ) as box:
         with sdk.Sandbox.connect("ours") as again:
             assert [again.id] == [found.id for found in client.sandboxes(metadata={"job": 7})]
         box.set_idle_timeout("1h")
+        box.renew(1800)
         for action, state in [("pause", "paused"), ("stop", "stopped"), ("boot", "running")]:
             getattr(box, action)()
             assert box.info().state == state

@@ -14,6 +14,7 @@ from inspect_ai.util._sandbox import self_check
 from inspect_ai.util._sandbox.registry import registry_find_sandboxenv
 
 from harness import until
+from harness.sandbox import Sandbox
 
 # The checks add users with Debian's adduser, which the seed leaves out.
 WITH_ADDUSER = """FROM template://seed
@@ -177,7 +178,7 @@ def test_a_broken_dockerfile_stops_the_task_with_its_log(tmp_path):
 
 @pytest.mark.parametrize("how", ["SIGINT", "SIGKILL"])
 def test_nothing_is_left_after_an_interrupt_or_a_crash(server, monkeypatch, tmp_path, how):
-    monkeypatch.setenv("SPACE_TRIAL_LEASE_SECONDS", "600" if how == "SIGINT" else "3")
+    monkeypatch.setenv("SPACE_TRIAL_LEASE_SECONDS", "600" if how == "SIGINT" else "5")
     (tmp_path / "Dockerfile").write_text("FROM template://seed")
     (tmp_path / "waiting.py").write_text(
         textwrap.dedent("""
@@ -185,7 +186,7 @@ def test_nothing_is_left_after_an_interrupt_or_a_crash(server, monkeypatch, tmp_
         from inspect_ai.dataset import Sample
         @task
         def waiting():
-            return Task([Sample("go", setup="sleep 600")], sandbox="space")
+            return Task([Sample("go", setup="echo busy; sleep 600")], sandbox="space")
         """)
     )
 
@@ -196,6 +197,7 @@ def test_nothing_is_left_after_an_interrupt_or_a_crash(server, monkeypatch, tmp_
     command = ["inspect", "eval", "waiting.py", "--model=mockllm/model", "--display=none"]
     with subprocess.Popen(command, cwd=tmp_path) as run:
         (held,) = until(alive, "the sandbox")
-        until(lambda: server.api.get(f"/v1/sandboxes/{held}/processes").json.get("data"), "work")
+        history = Sandbox(server, held).history
+        until(lambda: "busy\n" in [it["output_tail"] for it in history()], "the command")
         run.send_signal(getattr(signal, how))
     until(lambda: not alive(), "the sandbox to go")

@@ -13,6 +13,7 @@ from jsonschema import Draft202012Validator
 from harness import until
 from harness.client import Client
 from harness.egress import policy
+from harness.sandbox import Sandbox
 from harness.server import PASSWORD
 
 # Operations that return no JSON, or need a cluster or a system image build. Other suites test them.
@@ -122,10 +123,15 @@ def use_sessions(call, server):
     )
     stream.next("process_started")
     call("signalProcess", {"signal": 18})
-    call.each("listProcesses killProcess")
+    call.each("listCommands listProcesses killProcess")
     stream.finish()
+    call("getCommand")
     call("createProcessSession", {"command": ["true"]})
-    call("createTerminalSession", {"size": {"cols": 80, "rows": 24}})
+    terminal = call("createTerminalSession", {"size": {"cols": 80, "rows": 24}})
+    call.values["process_id"] = terminal["id"]
+    Sandbox(server, terminal["sandbox_id"]).follow(terminal["id"], "follow=false").finish()
+    call("resizeProcess", {"cols": 90, "rows": 30})
+    call("sendProcessInput", b"exit\n")
     call("createFileWatchSession", {"path": "/tmp"})
     call("createPortSession", {"port": 8000, "protocol": "http"})
     call("createProtocolSession", {"port": 9222, "protocol": "cdp"})
@@ -133,10 +139,22 @@ def use_sessions(call, server):
     call.each("openPort createPreview listPorts closePort")
 
 
+def use_webhooks(call):
+    # The suite has no route out, so every attempt fails.
+    call.values["webhook_id"] = call("createWebhook", {"url": "http://203.0.113.10/"})["id"]
+    use_templates(call, "native")
+    tried = until(
+        lambda: [it for it in call("listDeliveries")["data"] if it["attempts"]], "an attempt"
+    )
+    call.values["delivery_id"] = tried[0]["id"]
+    call("updateWebhook", {"name": "mine"})
+    call.each("retryDelivery getWebhook listWebhooks deleteWebhook listEvents")
+
+
 def test_every_native_operation(server, native):
     call = native
     body = {"template": "seed", "metadata": {"a": "b"}, "network_policy": policy("good.test")}
-    made = call("createSandbox", body | {"idle_timeout": "1h"})
+    made = call("createSandbox", body | {"idle_timeout": "1h", "time_to_live": "1h"})
     call.values |= made | {"port": 8000}
     call.values["snapshot_id"] = call("checkpointSandbox", {"name": "first"})["operation"][
         "result"
@@ -147,6 +165,7 @@ def test_every_native_operation(server, native):
     assert call("listEgressLog")["data"]
     assert call("listSnapshotChanges")["files"]
     assert b"b/changed" in call("getSnapshotPatch", query="?path=/home/user")
+    call("renewSandbox", {"time_to_live": 3600})
     call("setSandboxTimeout", {"timeout": 600})
     call("updateSandbox", {"metadata": {"a": "c"}})
     call("enableSandboxSnapshots", {"interval": "1h"})
@@ -175,7 +194,7 @@ def test_every_native_operation(server, native):
     call.each("listRecordings getRecording listRecordedExchanges deleteRecording")
     call.values["volume_id"] = call("unstableCreateVolume", {"size_gib": 1})["target_id"]
     call.each("unstableGetVolume unstableListVolumes unstableDeleteVolume")
-    use_templates(call, "native")
+    use_webhooks(call)
     assert call.untried == set()
 
 

@@ -35,6 +35,8 @@ export interface CreateOptions extends ConnectOptions {
   idleTimeout?: Duration;
   idleAction?: Schemas["CreateSandbox"]["idle_action"];
   maxLifetime?: Duration;
+  /** The sandbox is deleted after running this long, even if it is busy, unless it is renewed. */
+  timeToLive?: Duration;
   /** Any other fields of the API's create. */
   extra?: Schemas["CreateSandbox"];
 }
@@ -92,6 +94,7 @@ export async function sandboxBody(
     idle_timeout: duration(options.idleTimeout),
     idle_action: options.idleAction,
     max_lifetime: duration(options.maxLifetime),
+    time_to_live: duration(options.timeToLive),
     ...options.extra,
   };
 }

@@ -216,6 +216,12 @@ export class Sandbox implements AsyncDisposable {
     return (await this.#api.call<Schemas["LoadedImage"]>("POST", path, request)).name;
   }
 
+  /** Makes the sandbox's `timeToLive` end this long from now. */
+  async renew(timeToLive: Duration, { signal }: Abortable = {}): Promise<void> {
+    const body = { time_to_live: duration(timeToLive) };
+    await this.#api.call("POST", `${this.#path}:renew`, { body, signal });
+  }
+
   /** Sets a new idle timeout, and restarts the idle timer. */
   async setIdleTimeout(timeout: Duration, { signal }: Abortable = {}): Promise<void> {
     const body = { timeout: duration(timeout) };

@@ -86,6 +86,7 @@ export interface components {
             /** @description Whether the image's Docker daemon runs. By default it does in the template docker, and in those built on it. */
             containers?: boolean;
             max_lifetime?: components["schemas"]["Duration"];
+            time_to_live?: components["schemas"]["Seconds"];
             suspended_retention?: components["schemas"]["Duration"];
             volume_mounts?: components["schemas"]["VolumeMount"][];
         };
@@ -275,6 +276,9 @@ export interface components {
         Schedule: {
             interval?: components["schemas"]["Duration"];
             keep?: number;
+        };
+        Renew: {
+            time_to_live: components["schemas"]["Seconds"];
         };
         SetTimeout: {
             timeout: components["schemas"]["Seconds"];

@@ -76,17 +76,6 @@ Task<> act(ApiCall& call, ActionSpec action, std::string scope) {
   co_await reply_accepted(call, std::move(operation), wait);
 }
 
-// Parses a timeout, which must be whole seconds. Clients send either a number or a duration string.
-Duration parse_timeout(const Field& field) {
-  constexpr int64_t kMaxSeconds = UINT32_MAX;
-  const Duration timeout = field && field.as<json::value>().is_number()
-                               ? std::clamp<int64_t>(field.as<int64_t>(), 0, kMaxSeconds + 1) * 1s
-                               : field.as<Duration>();
-  if (timeout % 1s != 0s || timeout < 1s || timeout > kMaxSeconds * 1s)
-    throw invalid_field("timeout", "must be from 1 to ", kMaxSeconds, " whole seconds");
-  return timeout;
-}
-
 Task<> set_timeout(ApiCall& call) {
   control::RequestKey key = idempotency_key(call.http, "POST /sandboxes/{id}:set_timeout");
   const auto [org, sandbox] = sandbox_ref_of(call);
@@ -100,7 +89,27 @@ Task<> set_timeout(ApiCall& call) {
   co_await call.reply(200, view);
 }
 
+Task<> renew_time_to_live(ApiCall& call) {
+  const auto [org, id] = sandbox_ref_of(call);
+  const json::value body = co_await read_json(call.http);
+  const Duration term = parse_timeout(Field{body}["time_to_live"]);
+  if (const Sandbox sandbox = co_await call.services.sandboxes.get(org, id); !sandbox.spec.lease)
+    throw Error(Code::failed_precondition, "the sandbox was created without a time_to_live");
+  co_await call.services.sandboxes.renew(org, id, term, /*only_longer=*/false);
+  co_await reply_ok(call);
+}
+
 }  // namespace
+
+Duration parse_timeout(const Field& field) {
+  constexpr int64_t kMaxSeconds = UINT32_MAX;
+  const Duration timeout = field && field.as<json::value>().is_number()
+                               ? std::clamp<int64_t>(field.as<int64_t>(), 0, kMaxSeconds + 1) * 1s
+                               : field.as<Duration>();
+  if (timeout % 1s != 0s || timeout < 1s || timeout > kMaxSeconds * 1s)
+    throw invalid_field(field.path(), "must be from 1 to ", kMaxSeconds, " whole seconds");
+  return timeout;
+}
 
 void add_action_routes(Routes& routes) {
   using enum Tier;
@@ -139,6 +148,8 @@ void add_action_routes(Routes& routes) {
   routes.add("POST", "/sandboxes/{sandbox}:set_timeout", set_timeout,
              {"setSandboxTimeout", "Restart its idle clock, with a new limit",
               "Idempotency-Key SetTimeout", 200, "Timeout"});
+  routes.add("POST", "/sandboxes/{sandbox}:renew", renew_time_to_live,
+             {"renewSandbox", "Make its time to live end that long from now", "Renew", 200, "Ok"});
 }
 
 }  // namespace space::api::native

@@ -38,6 +38,8 @@ json::value receipt_view(const Receipt& receipt);  // Formats the receipt as a s
 std::optional<std::vector<VolumeMount>> parse_volume_mounts(const Field& field);
 json::value mounts_view(const std::vector<VolumeMount>& mounts);
 
+// Parses a number of seconds, or a duration, as a timeout or a time to live takes it.
+Duration parse_timeout(const Field& field);
 // Parses the `expires_in` of a request for a token.
 Duration parse_token_lifetime(const Field& request, Duration by_default);
 json::value resources_view(const Resources& resources);

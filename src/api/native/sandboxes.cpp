@@ -25,6 +25,8 @@ SandboxSpec parse_spec(const Field& request) {
   std::optional<json::value> network_policy;
   if (const Field policy = request["network_policy"]; policy && !policy.is_empty())
     network_policy = NetworkPolicy::parse(policy).document();
+  std::optional<TimeToLive> lease;
+  if (const Field term = request["time_to_live"]) lease = {parse_timeout(term)};
   const auto snapshot = request["snapshot_id"].optional<std::string>();
   return {
       .template_ref = snapshot && !request["template"] ? "" : request["template"].as<std::string>(),
@@ -39,6 +41,7 @@ SandboxSpec parse_spec(const Field& request) {
       .suspended_retention = request["suspended_retention"].optional<Duration>(),
       .network_policy = network_policy,
       .volume_mounts = parse_volume_mounts(request["volume_mounts"]),
+      .lease = lease,
       .containers = request["containers"].optional<bool>()};
 }
 

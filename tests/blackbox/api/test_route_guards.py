@@ -34,6 +34,7 @@ BODIES = {
     r":resize$": {"cols": 1, "rows": 1},
     r":signal$": {"signal": 9},
     r":rollback$": {"snapshot_name": "kept"},
+    r":renew$": {"time_to_live": "1s"},
     r":set_timeout$": {"timeout": "1s"},
     r"/(timeout|connect|resume)$": {"timeout": 1},
     r"/paused-retention$": {"pausedRetentionSeconds": 3600},

@@ -148,3 +148,13 @@ def test_stages_out_of_order_are_refused_by_position(api):
     ]:
         error = api.post("/v1/sandboxes", {"template": "seed", "auto_lifecycle": policy})
         assert error.error(400, "invalid_request")["details"] == {"field": field}
+
+
+def test_a_time_to_live_is_renewed_and_ends_even_a_busy_sandbox(api, create):
+    sandbox, renewal = create(time_to_live="1h"), {"time_to_live": "1s"}
+    events = sandbox.start("exec sleep 1000")
+    events.next("process_started")
+    api.post(f"{sandbox.path}:renew", renewal).expect(200)
+    assert events.finish().exit["cause"] == "sandbox_stopped"
+    until(lambda: not sandbox.exists(), "the sandbox to go")
+    api.post(f"{create().path}:renew", renewal).error(412, "failed_precondition")

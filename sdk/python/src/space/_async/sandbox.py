@@ -64,6 +64,7 @@ class AsyncSandbox:
         idle_timeout: Duration | None = None,
         idle_action: Literal["suspend", "delete"] | None = None,
         max_lifetime: Duration | None = None,
+        time_to_live: Duration | None = None,
         extra: Mapping[str, Any] | None = None,
         client: AsyncClient | None = None,
     ) -> Self:
@@ -86,6 +87,7 @@ class AsyncSandbox:
             idle_timeout=duration(idle_timeout),
             idle_action=idle_action,
             max_lifetime=duration(max_lifetime),
+            time_to_live=duration(time_to_live),
         )
         api, box = (client or AsyncClient())._api, None
         try:
@@ -251,6 +253,12 @@ class AsyncSandbox:
         body = present(template=template, name=name)
         loaded = await self._api.call("POST", f"{self._path}/images:load", body, timeout=3600)
         return str(loaded["name"])
+
+    async def renew(self, time_to_live: Duration) -> None:
+        """Makes the sandbox's `time_to_live` end this long from now."""
+        await self._api.call(
+            "POST", f"{self._path}:renew", {"time_to_live": duration(time_to_live)}
+        )
 
     async def set_idle_timeout(self, timeout: Duration) -> None:
         """Sets a new idle timeout, and restarts the idle timer."""

@@ -83,8 +83,9 @@ class Trial:
                     memory_mib=size.memory_mib or setting("SPACE_MEMORY_MIB", 2048),
                     disk_mib=size.disk_mib or setting("SPACE_DISK_MIB", 10240),
                     network=network,
-                    idle_timeout=lease_seconds,
-                    idle_action="delete",
+                    # An idle timeout would never end while a command of the trial still ran.
+                    time_to_live=lease_seconds,
+                    extra={"auto_lifecycle": {}},
                 )
             except SpaceError as error:
                 full = isinstance(error, QuotaExceededError) or error.code == "capacity_unavailable"
@@ -110,7 +111,7 @@ class Trial:
     async def keep(self) -> None:
         """Leaves the sandbox for a person to look at, for a day."""
         self._renewal.cancel()
-        await self.sandbox.set_idle_timeout("24h")
+        await self.sandbox.renew("24h")
         await self.sandbox.disconnect()
         _log.warning("kept the sandbox %s", self.sandbox.id)
 
@@ -120,6 +121,6 @@ class Trial:
             # The trial itself reports a failure, at its next call.
             with suppress(SpaceError):
                 try:
-                    await self.sandbox.set_idle_timeout(lease_seconds)
+                    await self.sandbox.renew(lease_seconds)
                 except NotFoundError:
                     return
