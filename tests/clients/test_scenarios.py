@@ -253,11 +253,18 @@ def test_a_run_waits_through_a_suspend_and_does_not_undo_it(server, box, backgro
     box.run("cat begun")
     box.suspend()
     server.restart()
-    assert box.history()[1].state == "running"
+    assert [each.state for each in box.history() if "before" in each.command[-1]] == ["running"]
     assert box.info().state == "suspended"
     box.wake()
     box.run("echo > gate")
     assert running.result(TIMEOUT).stdout == "before\nafter\n"
+
+
+def test_a_later_wait_wakes_a_sandbox_that_wakes_on_use(sdk):
+    with sdk.Sandbox.create(idle_timeout=600) as box:
+        process = box.start("echo done")
+        box.suspend()
+        assert process.wait().stdout == "done\n"
 
 
 def test_a_terminal(box):

@@ -34,6 +34,9 @@ export class Process implements AsyncIterable<Output>, AsyncDisposable {
   readonly #transcript: Transcript;
   readonly #stream: Stream<Schemas["Frame"]>;
   #isUnreachable = false;
+  #detachments = 0;
+  /** Only a read that the caller has begun may. A reconnection would undo someone's suspend. */
+  #mayWake = true;
   /** Settles when the input that was given so far has been sent. */
   #sending: Promise<unknown> = Promise.resolve();
 
@@ -69,8 +72,7 @@ export class Process implements AsyncIterable<Output>, AsyncDisposable {
       for (;;) {
         const piece = this.#transcript.unread.shift();
         if (piece) yield piece;
-        else if (this.#transcript.exit) return;
-        else await this.#read();
+        else if (this.#transcript.exit || !(await this.#read())) return;
       }
     } finally {
       this.detach();
@@ -79,7 +81,8 @@ export class Process implements AsyncIterable<Output>, AsyncDisposable {
 
   /** Waits for the command to exit. The result has the output not yet iterated over. */
   async wait({ check = false }: { check?: boolean } = {}): Promise<Result> {
-    while (!this.#transcript.exit) await this.#read();
+    while (!this.#transcript.exit)
+      if (!(await this.#read())) throw new DOMException("the process was detached", "AbortError");
     const result = this.#transcript.result();
     if (check && !result.ok) throw new CommandError(result);
     return result;
@@ -116,6 +119,8 @@ export class Process implements AsyncIterable<Output>, AsyncDisposable {
   /** Stops reading and lets the command run on. A later read resumes at the same byte. */
   detach(): void {
     this.#stream.close();
+    this.#detachments++;
+    this.#mayWake = true;
   }
 
   get #path(): string {
@@ -125,20 +130,25 @@ export class Process implements AsyncIterable<Output>, AsyncDisposable {
   #request(): StreamRequest {
     const { offset } = this.#transcript;
     if (offset === undefined && this.#origin.create) return this.#origin.create;
-    // Only the first attachment may wake the sandbox. A later one would undo someone's suspend.
-    const query = offset === undefined ? { offset: this.#origin.offset } : { offset, wake: false };
+    const query = { offset: offset ?? this.#origin.offset, wake: this.#mayWake };
     return ["GET", `${this.#path}/events`, { query }];
   }
 
-  async #read(): Promise<void> {
+  /** Returns false if the process was detached meanwhile. */
+  async #read(): Promise<boolean> {
+    const detachments = this.#detachments;
     try {
-      for (const frame of await this.#stream.read()) this.#transcript.note(frame);
+      for (const frame of await this.#stream.read()) {
+        this.#transcript.note(frame);
+        if (frame.type === "process_started") this.#mayWake = false;
+      }
       this.#isUnreachable = false;
     } catch (error) {
       this.#isUnreachable = error instanceof UnreachableError;
       throw error;
     }
     if (this.#transcript.exit) await this.#stream.finish();
+    return detachments === this.#detachments;
   }
 
   // A handler of key presses cannot wait for each write, and requests may overtake each other.

@@ -96,14 +96,26 @@ export class Sandbox implements AsyncDisposable {
    *
    * A non-zero exit code throws only with `check`. Aborting the signal kills the command.
    */
-  async run(command: Command, { check, input, ...options }: RunOptions = {}): Promise<Result> {
+  async run(
+    command: Command,
+    { check, input, signal, ...options }: RunOptions = {},
+  ): Promise<Result> {
+    if (input !== undefined && options.idempotencyKey !== undefined)
+      throw new TypeError("a repeat would send the input again: give input or idempotencyKey");
+    signal?.throwIfAborted();
+    // The start is not aborted, because a command whose id is unknown could not be killed.
     const process = await this.stream(command, { ...options, stdin: input !== undefined });
     const ended = new AbortController();
+    signal?.addEventListener("abort", () => process.detach(), { signal: ended.signal });
     try {
+      signal?.throwIfAborted();
       const waiting = process.wait({ check });
       // The command may print more than fits anywhere before it has read all its input.
       if (input !== undefined) await Promise.race([waiting, feed(process, input, ended.signal)]);
       return await waiting;
+    } catch (error) {
+      signal?.throwIfAborted();
+      throw error;
     } finally {
       ended.abort();
       await process[Symbol.asyncDispose]();

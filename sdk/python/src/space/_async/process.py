@@ -40,6 +40,8 @@ class AsyncProcess:
         self._first_offset = offset
         self._is_ours = is_ours
         self._create: httpx.Request | None = None
+        # Only a read that the caller has begun may. A reconnection would undo someone's suspend.
+        self._may_wake = True
         self._transcript = Transcript()
         self._stream = AsyncStream(api, self._request)
 
@@ -110,6 +112,7 @@ class AsyncProcess:
         A later read resumes at the same byte, if the sandbox still has it.
         """
         await self._stream.close()
+        self._may_wake = True
 
     @property
     def _path(self) -> str:
@@ -130,15 +133,13 @@ class AsyncProcess:
         offset = self._transcript.offset
         if offset is None and self._create:
             return self._create
-        # Only the first attachment may wake the sandbox. A later one would undo someone's suspend.
-        query = (
-            {"offset": self._first_offset} if offset is None else {"offset": offset, "wake": False}
-        )
+        query = {"offset": self._first_offset if offset is None else offset, "wake": self._may_wake}
         return self._api.request("GET", f"{self._path}/events", query=query)
 
     async def _read(self) -> None:
         for frame in await self._stream.read():
             self._transcript.note(frame)
+            self._may_wake &= frame["type"] != "process_started"
         self.id = self._transcript.process_id or self.id
         if self._transcript.exit is not None:
             await self._stream.finish()

@@ -1,3 +1,4 @@
+import asyncio
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -143,15 +144,20 @@ class AsyncSandbox:
         A string is run by bash (or sh if there is no bash), and a list is run without a shell. A
         non-zero exit code raises only if `check` is set. An interrupt kills the command.
         """
+        if input is not None and options.get("idempotency_key"):
+            raise TypeError("a repeat would send the input again: give input or idempotency_key")
         async with await self.stream(command, stdin=input is not None, **options) as process:
             if input is None:
                 return await process.wait(check=check)
             # The command may print more than fits anywhere before it has read all its input.
-            feeding = AsyncBackground(partial(_feed, process, input))
+            failures: list[SpaceError] = []
+            feeding = AsyncBackground(partial(_feed, process, input, failures))
             try:
                 return await process.wait(check=check)
             finally:
                 feeding.end()
+                if failures:
+                    raise failures[0]
 
     async def stream(
         self, command: Command, *, stdin: bool = False, **options: Unpack[CommandOptions]
@@ -162,11 +168,21 @@ class AsyncSandbox:
         """
         body, key = _body_of(command, options), self._api.new_key(options.get("idempotency_key"))
         path = f"{self._path}/commands"
-        if not stdin:
-            create = self._api.request("POST", path, body, headers=key)
-            return await AsyncProcess(self._api, self._path)._begin(create)
-        made = await self._api.call("POST", path, body | {"stdin": True}, headers=key)
-        return await AsyncProcess(self._api, self._path, made["process_id"])._begin()
+        if stdin:
+            body["stdin"] = True
+        try:
+            if not stdin:
+                create = self._api.request("POST", path, body, headers=key)
+                return await AsyncProcess(self._api, self._path)._begin(create)
+            made = await self._api.call("POST", path, body, headers=key)
+            return await AsyncProcess(self._api, self._path, made["process_id"])._begin()
+        except (KeyboardInterrupt, asyncio.CancelledError):
+            # The caller never learns the id. Repeating the request tells it, and starts nothing.
+            if not options.get("idempotency_key"):
+                with suppress(SpaceError):
+                    made = await self._api.call("POST", path, body, headers=key)
+                    await AsyncProcess(self._api, self._path, made["process_id"]).kill()
+            raise
 
     async def start(
         self, command: Command, *, stdin: bool = False, **options: Unpack[CommandOptions]
@@ -304,14 +320,14 @@ async def _mount_of(api: AsyncApi, path: str, given: Mount | str) -> dict[str, s
     return {"mount": path, "volume_id": volume.id, "permissions": permissions}
 
 
-async def _feed(process: AsyncProcess, data: str | bytes) -> None:
+async def _feed(process: AsyncProcess, data: str | bytes, failures: list[SpaceError]) -> None:
     try:
         await process.write(data)
         await process.close_stdin()
     except SpaceError as error:
         if error.details.get("reason") != "input_closed":  # It need not read all its input.
+            failures.append(error)
             await process.kill()
-            raise
 
 
 async def _id_of_name(api: AsyncApi, name: str) -> str:
