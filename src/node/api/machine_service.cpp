@@ -1,6 +1,7 @@
 #include "node/api/machine_service.hpp"
 
 #include "base/fault.hpp"
+#include "base/log.hpp"
 #include "node/machines/containers.hpp"
 #include "node/machines/guest_command.hpp"
 
