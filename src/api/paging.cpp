@@ -44,4 +44,8 @@ store::Position newest_first_position(const Pager& pager) {
   return time ? store::Position{Time{Duration{*time}}, key.substr(dash + 1)} : store::Position{};
 }
 
+int64_t highest_first_position(const Pager& pager) {
+  return parse_number<int64_t>(pager.position()).value_or(INT64_MAX);
+}
+
 }  // namespace space::api

@@ -51,4 +51,15 @@ std::string newest_first_key(const Item& item) {
 }
 store::Position newest_first_position(const Pager& pager);
 
+// Builds the requested page of a small collection that was fetched whole, newest first.
+template <class Item, class View>
+http::Response newest_first_page(const Pager& pager, std::vector<Item> all, const View& view) {
+  const store::Position after = newest_first_position(pager);
+  std::erase_if(all, [&](const Item& item) { return after.has_passed(item); });
+  return pager.respond(all, view, newest_first_key<Item>);
+}
+
+// For collections that are sorted by a falling number: returns the number to list below.
+int64_t highest_first_position(const Pager& pager);
+
 }  // namespace space::api

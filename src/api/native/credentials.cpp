@@ -54,10 +54,8 @@ Task<> create_credential(ApiCall& call) {
 
 Task<> list_credentials(ApiCall& call) {
   const Pager pager = call.pager("credentials");
-  const store::Position after = newest_first_position(pager);
   std::vector<Credential> found = co_await call.services.credentials.list(call.caller.org());
-  std::erase_if(found, [&](const Credential& credential) { return after.has_passed(credential); });
-  co_await call.http.respond(pager.respond(found, credential_view, newest_first_key<Credential>));
+  co_await call.http.respond(newest_first_page(pager, std::move(found), credential_view));
 }
 
 Task<> rotate_credential(ApiCall& call) {

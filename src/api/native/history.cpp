@@ -47,7 +47,7 @@ json::value record_view(const control::CommandRecord& record) {
 Task<> list_commands(ApiCall& call) {
   const auto [org, sandbox] = sandbox_ref_of(call);
   const Pager pager = call.pager(cat("commands of ", sandbox));
-  const int64_t before = parse_number<int64_t>(pager.position()).value_or(INT64_MAX);
+  const int64_t before = highest_first_position(pager);
   const auto found = co_await call.services.history.list(org, sandbox, before, pager.fetch_count());
   co_await call.http.respond(
       pager.respond(found, record_view, [](const auto& each) { return cat(each.stored.number); }));

@@ -54,10 +54,8 @@ Task<> create_webhook(ApiCall& call) {
 
 Task<> list_webhooks(ApiCall& call) {
   const Pager pager = call.pager("webhooks");
-  const store::Position after = newest_first_position(pager);
   std::vector<Webhook> found = co_await call.services.webhooks.list(call.caller.org());
-  std::erase_if(found, [&](const Webhook& webhook) { return after.has_passed(webhook); });
-  co_await call.http.respond(pager.respond(found, webhook_view, newest_first_key<Webhook>));
+  co_await call.http.respond(newest_first_page(pager, std::move(found), webhook_view));
 }
 
 Task<> get_webhook(ApiCall& call) {
@@ -84,7 +82,7 @@ Task<> list_deliveries(ApiCall& call) {
   const auto state = parse_enum<DeliveryState>(wanted.value_or(""));
   if (wanted && !state) throw invalid_field("state", "must be pending, succeeded or failed");
   const Pager pager = call.pager(cat("deliveries of ", id));
-  const int64_t before = parse_number<int64_t>(pager.position()).value_or(INT64_MAX);
+  const int64_t before = highest_first_position(pager);
   const auto found = co_await call.services.webhooks.deliveries(call.caller.org(), id, state,
                                                                 before, pager.fetch_count());
   co_await call.http.respond(
