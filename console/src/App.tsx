@@ -1,17 +1,22 @@
 import type { ComponentType } from "preact";
+import { Audit } from "./admin/Audit";
+import { Keys } from "./admin/Keys";
+import { Nodes } from "./admin/Nodes";
+import { OrgPage, Orgs } from "./admin/Orgs";
+import { Pools } from "./admin/Pools";
 import { signOut } from "./api/auth";
 import { type Session, session } from "./api/session";
 import { route } from "./lib/route";
 import { useStore } from "./lib/store";
-import { Audit } from "./pages/Audit";
-import { Keys } from "./pages/Keys";
-import { Nodes } from "./pages/Nodes";
-import { Pools } from "./pages/Pools";
+import { Credentials } from "./pages/Credentials";
+import { RecordingPage, Recordings } from "./pages/Recordings";
 import { Sandboxes } from "./pages/Sandboxes";
 import { SignIn } from "./pages/SignIn";
-import { TemplatePage } from "./pages/TemplatePage";
-import { Templates } from "./pages/Templates";
+import { Volumes } from "./pages/Volumes";
+import { WebhookPage, Webhooks } from "./pages/Webhooks";
 import { SandboxPage } from "./sandbox/SandboxPage";
+import { TemplatePage } from "./templates/TemplatePage";
+import { Templates } from "./templates/Templates";
 import { ActionButton } from "./ui/Button";
 import { Frame } from "./ui/Frame";
 import { Heading } from "./ui/Heading";
@@ -29,8 +34,13 @@ interface Section {
 const SECTIONS: Section[] = [
   { path: "sandboxes", title: "Sandboxes", List: Sandboxes, Item: SandboxPage },
   { path: "templates", title: "Templates", List: Templates, Item: TemplatePage },
+  { path: "volumes", title: "Volumes", List: Volumes },
+  { path: "credentials", title: "Credentials", List: Credentials },
+  { path: "recordings", title: "Recordings", List: Recordings, Item: RecordingPage },
+  { path: "webhooks", title: "Webhooks", List: Webhooks, Item: WebhookPage },
   { path: "pools", title: "Warm pools", List: Pools, adminOnly: true },
   { path: "nodes", title: "Nodes", List: Nodes, adminOnly: true },
+  { path: "orgs", title: "Organisations", List: Orgs, Item: OrgPage, adminOnly: true },
   { path: "keys", title: "API keys", List: Keys, adminOnly: true },
   { path: "audit", title: "Audit log", List: Audit, adminOnly: true },
 ];

@@ -37,7 +37,7 @@ struct CatalogueEntry {
   std::string method;
   std::vector<std::string> prefixes;
   std::string path;
-  RouteDoc doc;  // Empty for unlisted routes, such as E2B's, which E2B's own document describes.
+  RouteDoc doc;  // Has no id if the route is unlisted. E2B's own document describes E2B's routes.
 };
 // Every route of every API.
 using Catalogue = std::vector<CatalogueEntry>;

@@ -49,7 +49,9 @@ void Routes::add(const std::string& method, std::string_view path, const Handler
       surface_ == Surface::native &&
       (path.starts_with("/sandboxes") || path.starts_with("/operations") || path == "/events" ||
        (path.starts_with("/templates") && method == "GET"));
-  const bool is_audited = surface_ == Surface::admin && method != "GET";
+  // A template decides what every later sandbox runs, so its changes are audited in every API.
+  const bool is_audited = method != "GET" && (surface_ == Surface::admin ||
+                                              path.find("/template") != std::string_view::npos);
   const AuthenticatedRoute route{services_, surface_, allows_federation, is_audited ? doc.id : "",
                                  handler};
   mount(

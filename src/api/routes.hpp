@@ -29,8 +29,8 @@ struct ApiCall {
 };
 
 // Registers the routes of one API under each of its URL prefixes. It adds authentication, lists
-// each route in the catalogue, and writes an audit event for every authenticated request to the
-// admin API that is not a GET or a HEAD.
+// each route in the catalogue, and writes an audit event for every authenticated request that
+// changes a template, or anything through the admin API. The event's action is the route's id.
 class Routes {
  public:
   using Handler = std::function<Task<>(ApiCall&)>;

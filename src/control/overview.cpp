@@ -69,9 +69,38 @@ Task<> Overview::record(AuditEvent event) {
   co_await store_.write([&](Records& records) { records.audit.save(event); });
 }
 
-Task<std::vector<AuditEvent>> Overview::audit_events(store::Position after, size_t limit) {
-  co_return co_await store_.read(
-      [&](Records& records) { return records.audit.list(after, limit); });
+Task<> Overview::record_failed_login(AuditEvent event, std::string email) {
+  constexpr int64_t kMaxPerMinute = 30;
+  if (now() - failures_since_ > 1min) {
+    failures_since_ = now();
+    recent_failures_ = 0;
+  }
+  if (++recent_failures_ > kMaxPerMinute) {
+    ++unrecorded_failures_;
+    co_return;
+  }
+  if (const int64_t count = std::exchange(unrecorded_failures_, 0))
+    event.detail.as_object()["unrecorded_failures"] = count;
+  co_await store_.write([&](Records& records) {
+    // Text that names no account is left out, since it may be a password typed in the wrong field.
+    if (const std::optional<User> user = records.users.find_by_email(to_lower(trim(email)))) {
+      event.actor_id = user->id;
+      event.actor_email = user->email;
+    }
+    records.audit.save(event);
+  });
+}
+
+Task<std::vector<Overview::AuditEntry>> Overview::audit_events(store::Position after,
+                                                               size_t limit) {
+  co_return co_await store_.read([&](Records& records) {
+    std::vector<AuditEntry> entries;
+    for (AuditEvent& event : records.audit.list(after, limit)) {
+      const auto key = event.key_id ? records.api_keys.find(*event.key_id) : std::nullopt;
+      entries.push_back({std::move(event), key ? std::optional{key->name} : std::nullopt});
+    }
+    return entries;
+  });
 }
 
 Task<> Overview::export_gauges() {

@@ -41,8 +41,10 @@ Task<> read_tool_output(ProcessAttachment& tool, const ByteSink& sink, const std
         co_await sink(output->data);
       }
     } else if (const auto* exited = std::get_if<protocol::Exited>(&event)) {
-      // When tar creates an archive, exit code 1 only means that a file changed while it was read.
-      const int acceptable = sink ? 1 : 0;
+      // When GNU's tar creates an archive, exit code 1 only means that a file changed while it was
+      // read. BusyBox's also exits with 1 if it has left a file out, and says so.
+      const bool is_partial = error_output.find("can't ") != std::string::npos;
+      const int acceptable = sink && !is_partial ? 1 : 0;
       if (exited->cause == protocol::Cause::exit && exited->exit_code <= acceptable) co_return;
       throw Error(Code::failed_precondition, job, ": ", trim(error_output));
     }

@@ -1,5 +1,7 @@
 #include "dataplane/files.hpp"
 
+#include <sys/stat.h>
+
 namespace space::dataplane {
 
 using protocol::Frame;
@@ -37,12 +39,22 @@ Task<protocol::FileEntry> Files::stat(SandboxRef target, protocol::Stat request)
   co_return co_await tag_path_errors(connection->expect<protocol::FileEntry>());
 }
 
-Task<std::vector<protocol::FileEntry>> Files::list(SandboxRef target, protocol::List request) {
+Task<Files::Listing> Files::list(SandboxRef target, protocol::List request) {
   const GuestConnection connection = co_await guests_.connect(std::move(target));
   co_await connection->send(request);
   std::vector<protocol::FileEntry> entries;
-  co_await tag_path_errors(connection->collect<Ok>(entries, protocol::kMaxListed));
-  co_return entries;
+  const Ok end = co_await tag_path_errors(connection->collect<Ok>(entries, protocol::kMaxListed));
+  const uint64_t total = end.length.value_or(entries.size());
+  if (request.page && !end.length) {
+    // The agent of SPACE 0.1 has sent the whole folder.
+    std::ranges::sort(entries, {}, [](const auto& entry) {
+      return std::pair{!S_ISDIR(entry.mode), std::string_view{entry.path}};
+    });
+    entries.erase(entries.begin(),
+                  entries.begin() + std::min<ptrdiff_t>(request.page->offset, std::ssize(entries)));
+    entries.resize(std::min<size_t>(entries.size(), request.page->limit));
+  }
+  co_return Listing{std::move(entries), total};
 }
 
 Task<> Files::read(SandboxRef target, protocol::ReadFile request, OnOpen on_open, ByteSink sink) {

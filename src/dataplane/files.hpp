@@ -39,7 +39,11 @@ class Files {
   Files(GuestDialer& guests, Processes& processes) : guests_(guests), processes_(processes) {}
 
   Task<protocol::FileEntry> stat(SandboxRef target, protocol::Stat request);
-  Task<std::vector<protocol::FileEntry>> list(SandboxRef target, protocol::List request);
+  struct Listing {
+    std::vector<protocol::FileEntry> entries;
+    uint64_t total = 0;  // Includes the entries on other pages.
+  };
+  Task<Listing> list(SandboxRef target, protocol::List request);
   // Streams a file into `sink`. Once the guest has opened the file, `on_open` is told how many
   // bytes will follow, if that is known. Throws if the file then turns out to be shorter.
   using OnOpen = std::function<Task<>(std::optional<uint64_t>)>;

@@ -23,7 +23,7 @@ class EgressLog {
   std::vector<LogEntry> entries() const;
 
  private:
-  static constexpr size_t kMaxEntries = 500;
+  static constexpr size_t kMaxEntries = LogEntry::kMaxKept;
 
   std::deque<Entry> entries_;
   RingFile file_{kMaxEntries, 2048};

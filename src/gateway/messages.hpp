@@ -85,6 +85,8 @@ BOOST_DESCRIBE_STRUCT(Request, (),
 BOOST_DEFINE_FIXED_ENUM_CLASS(Protocol, uint8_t, dns, tcp, tls, http, https)
 
 struct LogEntry {
+  static constexpr size_t kMaxKept = 500;  // For each sandbox.
+
   int64_t sequence = 0;
   Time time;
   Protocol protocol = Protocol::tcp;

@@ -15,6 +15,21 @@ namespace space::guest {
 using protocol::entry_for;
 using protocol::FileEntry;
 
+namespace {
+
+// Returns nullopt if the file was just removed, or its folder has read but not execute permission.
+// For the listing's `root`, the latter must not pass for an empty folder, so it throws.
+std::optional<FileEntry> entry_if_visible(const fs::path& path, const fs::path& root) {
+  try {
+    return entry_for(path);
+  } catch (const Error&) {
+    entry_for(root / ".");
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
 std::vector<protocol::Attribute> attributes_of(const fs::path& path) {
   std::string names(8 * kKiB, '\0');
   const ssize_t size = ::listxattr(path.c_str(), names.data(), names.size());
@@ -74,14 +89,9 @@ std::vector<FileEntry> list_folder(const fs::path& root, uint32_t depth) {
                     " entries at that depth: list less of it")
             .with_errno(EINVAL);
       }
-      try {
-        entries.push_back(entry_for(item->path()));
-      } catch (const Error&) {
-        // The file was just removed, or the folder has read but not execute permission. For the
-        // root, that must not pass for an empty folder, so it is made to throw here.
-        if (folder == root) entry_for(root / ".");
-        continue;
-      }
+      std::optional<FileEntry> entry = entry_if_visible(item->path(), root);
+      if (!entry) continue;
+      entries.push_back(std::move(*entry));
       if (S_ISDIR(entries.back().mode) && level < depth)
         folders.emplace_back(item->path(), level + 1);
     }
@@ -89,6 +99,31 @@ std::vector<FileEntry> list_folder(const fs::path& root, uint32_t depth) {
     if (error && folder == root) throw Error::from_errno(error.value(), cat("list ", root));
   }
   return entries;
+}
+
+std::pair<std::vector<FileEntry>, uint64_t> list_page(const fs::path& folder,
+                                                      protocol::ListPage page) {
+  constexpr size_t kMaxNames = 1'000'000;
+  // Reading a folder gives each name with its type, so only the page's entries need a stat.
+  std::vector<std::pair<bool, std::string>> names;
+  std::error_code error;
+  for (fs::directory_iterator item{folder, error}; item != fs::directory_iterator{};
+       item.increment(error)) {
+    if (names.size() == kMaxNames)
+      throw Error(Code::invalid_argument, folder, " has more than ", kMaxNames, " entries")
+          .with_errno(EINVAL);
+    std::error_code vanished;
+    const bool is_folder = !item->is_symlink(vanished) && item->is_directory(vanished);
+    names.emplace_back(!is_folder, item->path().filename());
+  }
+  if (error) throw Error::from_errno(error.value(), cat("list ", folder));
+  std::ranges::sort(names);
+  std::vector<FileEntry> entries;
+  const size_t end = std::min(names.size(), size_t{page.offset} + page.limit);
+  for (size_t at = page.offset; at < end; ++at) {
+    if (auto entry = entry_if_visible(folder / names[at].second, folder)) entries.push_back(*entry);
+  }
+  return {std::move(entries), names.size()};
 }
 
 }  // namespace space::guest

@@ -120,12 +120,17 @@ Task<> FileService::serve(Channel& channel, protocol::Stat request) {
 
 Task<> FileService::serve(Channel& channel, protocol::List request) {
   std::vector<FileEntry> entries;
+  Ok end;
   co_await run_as_user(channel, request.place, [&](const fs::path& path) {
-    entries = list_folder(path, request.depth);
+    if (request.page) {
+      std::tie(entries, end.length) = list_page(path, *request.page);
+    } else {
+      entries = list_folder(path, request.depth);
+    }
     if (request.place.privileged) add_details(entries);
   });
   for (const FileEntry& entry : entries) channel.queue(entry);
-  co_await channel.finish(Ok{});
+  co_await channel.finish(end);
 }
 
 Task<> FileService::serve(Channel& channel, protocol::ReadFile request) {

@@ -54,13 +54,13 @@ bool IpNetwork::is_v4() const {
 }
 
 // An IPv6 range never contains an IPv4 address, so that a rule on ::/0 does not affect IPv4.
-bool IpNetwork::contains(const IpNetwork& address) const {
-  return is_v4() == address.is_v4() && address.masked(bits_) == *this;
+bool IpNetwork::contains(const IpNetwork& other) const {
+  return is_v4() == other.is_v4() && other.bits_ >= bits_ && other.masked(bits_) == *this;
 }
 
 std::vector<IpNetwork> IpNetwork::without(const IpNetwork& other) const {
-  if (other.bits_ <= bits_ && other.contains(*this)) return {};
-  if (other.bits_ <= bits_ || !contains(other)) return {*this};
+  if (other.contains(*this)) return {};
+  if (!contains(other)) return {*this};
   std::vector<IpNetwork> rest;
   for (int bit = bits_; bit < other.bits_; ++bit)
     rest.emplace_back(other.masked(bit + 1)).bytes_[bit / 8] ^= 0x80 >> bit % 8;

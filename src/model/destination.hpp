@@ -15,7 +15,8 @@ class IpNetwork {
   // if the text is invalid.
   static std::optional<IpNetwork> parse(std::string_view text);
 
-  bool contains(const IpNetwork& address) const;
+  // Returns whether an address, or all of a range, is in this range.
+  bool contains(const IpNetwork& other) const;
   // Returns the ranges that remain when `other` is subtracted from this range.
   std::vector<IpNetwork> without(const IpNetwork& other) const;
   std::string address() const;

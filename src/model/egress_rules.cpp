@@ -57,6 +57,11 @@ std::optional<EgressDecision> EgressRules::denial(const std::string& name) const
   return explicit_denial(*this, name);
 }
 
+std::optional<EgressDecision> EgressRules::denial(const PlatformPolicy& platform,
+                                                  const Destination& allowed) const {
+  return allowed.is_name() ? denial(allowed.name) : denial(platform, allowed.network, 0);
+}
+
 EgressDecision EgressRules::decide_lookup(const std::string& name) const {
   if (auto decision = denial(name)) return *decision;
   if (auto decision = first_match(policy.allow, name, true, "allow")) return *decision;

@@ -49,6 +49,10 @@ struct EgressRules {
                                        int64_t port) const;
   std::optional<EgressDecision> denial(const std::string& name) const;
 
+  // Returns the rule that blocks everything that an entry of the allowlist names, if there is one.
+  std::optional<EgressDecision> denial(const PlatformPolicy& platform,
+                                       const Destination& allowed) const;
+
   // Returns whether a flow that is denied might be allowed, had the guest looked its name up.
   bool lacks_lookup(const PlatformPolicy& platform, const Flow& flow) const;
   // Returns whether any deny rule names a domain.

@@ -98,13 +98,24 @@ std::string name_for_fork(const std::optional<std::string>& parent_name, const S
   return cat(repair_utf8(stem.substr(0, kMaxNameBytes - 2 * kEndingBytes)), '-', ending);
 }
 
+namespace {
+
+bool mentions(const Sandbox& sandbox, std::string_view wanted) {
+  const SandboxSpec& spec = sandbox.spec;
+  std::string text = cat(sandbox.id, '\n', spec.name.value_or(""), '\n', spec.template_ref);
+  for (const auto& [key, value] : spec.metadata) text += cat('\n', key, '=', metadata_text(value));
+  return to_lower(text).find(to_lower(wanted)) != std::string::npos;
+}
+
+}  // namespace
+
 bool SandboxFilter::matches(const Sandbox& sandbox) const {
   const auto has_entry = [&held = sandbox.spec.metadata](const auto& wanted) {
     const auto found = held.find(wanted.first);
     return found != held.end() && metadata_text(found->second) == wanted.second;
   };
   return (!state || state == public_name(sandbox.state)) && (!name || name == sandbox.spec.name) &&
-         std::ranges::all_of(metadata, has_entry);
+         std::ranges::all_of(metadata, has_entry) && (search.empty() || mentions(sandbox, search));
 }
 
 Error not_running_error(const Sandbox& sandbox) {

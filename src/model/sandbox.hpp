@@ -266,6 +266,9 @@ struct SandboxFilter {
   std::map<std::string, std::string> metadata;
   std::optional<std::string> state;
   std::optional<std::string> name;
+  // Text to find, in any letter case, in the id, the name, the template or the metadata. Only a
+  // listing has it, so it is no part of the stored description of a bulk delete.
+  std::string search;
 
   bool matches(const Sandbox& sandbox) const;
 };

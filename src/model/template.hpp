@@ -129,6 +129,10 @@ BOOST_DEFINE_FIXED_ENUM_CLASS(BuildState, uint8_t, pending, running, succeeded, 
 
 // The record of an image build or import.
 struct Build {
+  // The whole `error` of a build that its owner has cancelled. Clients wait for a build to succeed
+  // or fail, so a cancellation is no state of its own.
+  static constexpr const char* kCancelled = "the build was cancelled";
+
   BuildId id;
   OrgId org_id;
   std::string template_name;

@@ -63,11 +63,19 @@ struct FileEntry {
 // The limit on the entries in a listing, and on the events or changes that the agent buffers.
 constexpr size_t kMaxListed = 10'000;
 
-// Lists a folder, `depth` levels deep. The reply is one FileEntry for each file, then Ok.
+// A part of a folder's own entries, when folders come first and each kind is sorted by name.
+struct ListPage {
+  uint32_t offset = 0;
+  uint32_t limit = 0;
+};
+
+// Lists a folder, `depth` levels deep. The reply is one FileEntry for each file, then Ok. With a
+// `page`, the Ok's `length` is the number of entries in the whole folder.
 struct List {
   static constexpr uint8_t kType = 34;
   UserPath place;
   uint32_t depth = 1;
+  std::optional<ListPage> page;
 };
 
 // Reads a file. The reply is Ok once the file is open, then any number of Data, then Ok.

@@ -50,7 +50,7 @@ struct Hello {
 struct Ok {
   static constexpr uint8_t kType = 2;
   std::string remark;  // Empty, except in the replies to PrepareFreeze and SetTrust.
-  // Set only in the first reply to ReadFile: how many bytes will follow, if that is known.
+  // In the first reply to ReadFile: how many bytes will follow, if that is known. See also List.
   std::optional<uint64_t> length;
 };
 

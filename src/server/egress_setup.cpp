@@ -43,6 +43,9 @@ control::EgressSettings egress_settings(const EgressOptions& options) {
     const json::value value = parse_setting(options.profiles, "SPACE_EGRESS_PROFILES");
     settings.profiles = EgressProfiles{Field{value, "SPACE_EGRESS_PROFILES"}};
   }
+  for (const std::string& range : options.gateway.opened_ranges) {
+    if (const auto network = IpNetwork::parse(range)) settings.platform.opened.push_back(*network);
+  }
   if (!options.exemptions.empty()) settings.exemptions = parse_exemptions(options.exemptions);
   return settings;
 }

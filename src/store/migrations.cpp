@@ -443,6 +443,8 @@ CREATE INDEX deliveries_of_webhook ON deliveries (webhook_id, sequence);
 CREATE INDEX pending_deliveries ON deliveries (webhook_id, next_attempt_at)
   WHERE next_attempt_at IS NOT NULL;
 
+CREATE TABLE egress_logs (sandbox_id TEXT PRIMARY KEY, entries TEXT NOT NULL);
+
 CREATE TABLE token_grants (
   resource_id TEXT NOT NULL, issuer TEXT NOT NULL, PRIMARY KEY (resource_id, issuer));
 ALTER TABLE sessions ADD COLUMN issuer TEXT NOT NULL DEFAULT '';

@@ -19,6 +19,7 @@ Records::Records(Connection& db)
       webhooks(db),
       deliveries(db),
       ports(db),
+      egress_logs(db),
       credentials(db),
       firewall_rules(db),
       templates(db),

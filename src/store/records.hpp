@@ -6,6 +6,7 @@
 #include "store/records/cluster.hpp"
 #include "store/records/commands.hpp"
 #include "store/records/credentials.hpp"
+#include "store/records/egress_logs.hpp"
 #include "store/records/events.hpp"
 #include "store/records/firewall_rules.hpp"
 #include "store/records/idempotency.hpp"
@@ -60,6 +61,7 @@ struct Records {
   WebhookRecords webhooks;
   DeliveryRecords deliveries;
   PortRecords ports;
+  EgressLogRecords egress_logs;
   CredentialRecords credentials;
   FirewallRuleRecords firewall_rules;
   TemplateRecords templates;

@@ -89,7 +89,7 @@ class Installation:
         return sandbox
 
     def sandboxes(self):
-        listed = self.api.get("/v1/sandboxes").expect(200)["data"]
+        listed = self.api.get("/v1/sandboxes?limit=1000").expect(200)["data"]
         return [Sandbox(self, sandbox["id"]) for sandbox in listed]
 
     def log_in(self, email="root@local", password=PASSWORD):

@@ -91,10 +91,8 @@ def use_templates(call, name):
     call.values["release_id"] = call("getTemplate")["variants"][0]["id"]
     call("tagRelease", {"tag": "old"})
     call("putUpload", b"x")
-    call.each(
-        "getUpload getBuildLog listBuilds cancelBuild listTemplates listReleases untagRelease"
-    )
-    call.each("deleteRelease deleteTemplate")
+    call.each("getUpload getBuildLog listBuilds listAllBuilds cancelBuild listTemplates")
+    call.each("listReleases untagRelease deleteRelease deleteTemplate")
 
 
 def use_files(call):
@@ -165,6 +163,8 @@ def test_every_native_operation(server, native):
     assert call("listEgressLog")["data"]
     assert call("listSnapshotChanges")["files"]
     assert b"b/changed" in call("getSnapshotPatch", query="?path=/home/user")
+    assert b"b/changed" in call("getSandboxPatch", query="?path=/home/user")
+    call.each("listSandboxChanges listOverruledDestinations")
     call("renewSandbox", {"time_to_live": 3600})
     call("setSandboxTimeout", {"timeout": 600})
     call("updateSandbox", {"metadata": {"a": "c"}})
@@ -232,7 +232,7 @@ def test_every_admin_operation(server, admin):
     call.each(
         "getWarmPool listWarmPools listWarmPoolPolicies getTemplatePool getBaseSnapshotPolicy"
     )
-    call.each("disableWarmPool")
+    call.each("disableWarmPool removeWarmPool")
     use_templates(call, "admin")
     call("createTemplate", {"name": "admin"})
     call.each("disableTemplatePool getCapacity getNode getJoinToken rotateJoinToken listRoutes")

@@ -1,4 +1,5 @@
 import type { Schemas } from "space-sdk";
+import { forgetDrafts } from "../lib/drafts";
 import { ADMIN, api, nullIf } from "./client";
 import { session } from "./session";
 
@@ -18,5 +19,6 @@ export async function signInWithPassword(email: string, password: string): Promi
 export async function signOut(): Promise<void> {
   const ended = session.value;
   session.value = null;
+  forgetDrafts();
   if (ended?.email) await api(ended.token).call("DELETE", "/auth/v1/session");
 }

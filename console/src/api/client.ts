@@ -1,26 +1,34 @@
 // The SDK's client for the session.
-import { type Api, Client, Sandbox, type SandboxInfo, SpaceError } from "space-sdk";
+import { type Api, Client, Sandbox, type SandboxInfo, type Schemas, SpaceError } from "space-sdk";
+import { fetchOnce } from "./repeats";
 import { session } from "./session";
 
 export const ADMIN = "/admin/api/v1";
 
-function client(token = session.value?.token): Client {
+export function client(token = session.value?.token, retryFor = 0): Client {
   return new Client({
     apiUrl: location.origin,
     token: token ?? null,
-    // A page shows a failure at once, and its queries load again by themselves.
-    retryFor: 0,
+    retryFor,
     fetch: async (url, init) => {
-      const response = await fetch(url, init);
+      const response = await fetchOnce(url, init);
       if (response.status === 401 && token === session.value?.token) session.value = null;
       return response;
     },
   });
 }
 
-/** Reaches any route, with the session's token unless another is given. */
+/**
+ * Reaches any route, with the session's token unless another is given. Nothing is retried: a page
+ * shows a failure at once, and its queries load again by themselves.
+ */
 export function api(token?: string): Api {
   return client(token).api;
+}
+
+/** Waits for an operation. It is under way by now, so a short outage must not read as a failure. */
+export function outcomeOf<T>(accepted: Schemas["Accepted"]): Promise<T> {
+  return client(undefined, 60).api.finish(accepted);
 }
 
 export function handleOf(sandbox: SandboxInfo): Sandbox {

@@ -1,38 +1,51 @@
 import { destinationOf, type SandboxInfo, type Schemas } from "space-sdk";
+import { words } from "../lib/format";
 import { api, nullIf } from "./client";
 import { operate, pathOf } from "./sandboxes";
 
-export function policyAllowing(allow: Schemas["Destination"][]): Schemas["NetworkPolicy"] {
+export type Destination = Schemas["Destination"];
+export type Policy = Schemas["NetworkPolicy"];
+export type List = "allow" | "deny";
+
+export function policyAllowing(allow: Destination[]): Policy {
   return { egress: { default_action: "deny", allow } };
 }
 
 /** Parses a list of domains, wildcards, addresses and ranges. The server validates them. */
-export function parseDestinations(text: string): Schemas["Destination"][] {
-  return (text.match(/[^\s,]+/g) ?? []).map(destinationOf);
+export function parseDestinations(text: string): Destination[] {
+  return words(text).map(destinationOf);
 }
 
-export function allowlistOf(policy?: Schemas["NetworkPolicy"] | null): Schemas["Destination"][] {
-  return policy?.egress?.allow ?? [];
+export function textOf({ port, ...host }: Destination): string {
+  return [...Object.values(host), ...(port ? [port] : [])].join(":");
 }
 
-export function textOf(destination: Schemas["Destination"]): string {
-  return Object.values(destination).join();
+/** Rewords a rule as the gateway names it, such as `deny {"domain":"example.com"}`. */
+export function ruleText(rule: string): string {
+  if (rule === "default_action") return "the policy's default";
+  const [, list, entry] = /^(allow|deny|firewall) (\{.*\})$/.exec(rule) ?? [];
+  return list && entry ? `the ${list} rule for ${textOf(JSON.parse(entry) as Destination)}` : rule;
 }
 
-export function getPolicy(sandbox: SandboxInfo): Promise<Schemas["NetworkPolicy"] | null> {
+export function getPolicy(sandbox: SandboxInfo): Promise<Policy | null> {
   return api()
-    .get<Schemas["NetworkPolicy"]>(`${pathOf(sandbox)}/network-policy`)
+    .get<Policy>(`${pathOf(sandbox)}/network-policy`)
     .catch(nullIf(404));
 }
 
-/** Edits only the allowlist. Fetches the policy first, because the page's copy may be stale. */
-export async function editAllowlist(
+export function getOverruled(sandbox: SandboxInfo): Promise<Schemas["Overruled"][]> {
+  return api().get(`${pathOf(sandbox)}/network-policy/overruled`);
+}
+
+/** Edits one of the policy's lists. Fetches the policy first, as the page's copy may be stale. */
+export async function editList(
   sandbox: SandboxInfo,
-  { add = [], remove = [] }: { add?: Schemas["Destination"][]; remove?: Schemas["Destination"][] },
+  list: List,
+  { add = [], remove = [] }: { add?: Destination[]; remove?: Destination[] },
 ): Promise<void> {
   const policy = (await getPolicy(sandbox)) ?? policyAllowing([]);
   const dropped = new Set([...add, ...remove].map(textOf));
-  const kept = allowlistOf(policy).filter((entry) => !dropped.has(textOf(entry)));
-  policy.egress = { default_action: "deny", ...policy.egress, allow: [...kept, ...add] };
+  const kept = (policy.egress?.[list] ?? []).filter((entry) => !dropped.has(textOf(entry)));
+  policy.egress = { default_action: "deny", ...policy.egress, [list]: [...kept, ...add] };
   await operate("PATCH", pathOf(sandbox), { network_policy: { mode: "set", policy } });
 }

@@ -1,4 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
+import { NotFoundError } from "space-sdk";
 import { messageOf } from "./format";
 import { Store } from "./store";
 
@@ -6,6 +7,8 @@ import { Store } from "./store";
 export interface Query<T> {
   data?: T | undefined;
   error?: string;
+  /** The error says that there is no such thing. */
+  isGone?: boolean;
 }
 
 /** When a query reloads. A number polls at that interval in ms, and also reloads after actions. */
@@ -39,7 +42,11 @@ export function useQuery<T>(
       clearTimeout(timer);
       const outcome: Query<T> = await load(data).then(
         (answer) => ({ data: answer }),
-        (error: unknown) => ({ data, error: messageOf(error) }),
+        (error: unknown) => {
+          // The last data outlives a failed load, but not the thing that it describes.
+          const isGone = error instanceof NotFoundError;
+          return { data: isGone ? undefined : data, error: messageOf(error), isGone };
+        },
       );
       if (turn !== newest) return;
       data = outcome.data;

@@ -1,15 +1,15 @@
 import type { Schemas, Template } from "space-sdk";
 import { api } from "../api/client";
 import { parseDestinations, policyAllowing } from "../api/network";
-import { SANDBOXES } from "../api/sandboxes";
+import { linkTo, SANDBOXES } from "../api/sandboxes";
 import { TEMPLATES } from "../api/templates";
-import { DialogButton } from "../ui/Dialog";
+import { CreateButton } from "../ui/Dialog";
 import { Field, type Values } from "../ui/Form";
 import { HostsField, SizeFields, sizeOf, TemplateField } from "../ui/fields";
 
 async function create(values: Values) {
   const template = values.text("template");
-  const hosts = parseDestinations(values.text("hosts"));
+  const hosts = parseDestinations(values.text("allow"));
   const inherited = await api().get<Template>(`${TEMPLATES}/${template.replace(/:.*/, "")}`);
   // Unless the template has a policy to inherit, send one even if it allows nothing. Without a
   // policy, denied connections are not logged.
@@ -21,22 +21,16 @@ async function create(values: Values) {
     network_policy: inherits ? undefined : policyAllowing(hosts),
   };
   const { sandbox_id } = await api().call<Schemas["Accepted"]>("POST", SANDBOXES, { body });
-  location.hash = `#/sandboxes/${sandbox_id}`;
+  location.hash = linkTo({ id: sandbox_id }, "terminal");
 }
 
 export function NewSandbox() {
   return (
-    <DialogButton
-      label="New sandbox"
-      title="New sandbox"
-      verb="Create"
-      kind="primary"
-      submit={create}
-    >
+    <CreateButton label="New sandbox" submit={create}>
       <Field label="Name" name="name" placeholder="Optional" />
-      <TemplateField />
+      <TemplateField name="template" />
       <SizeFields />
-      <HostsField />
-    </DialogButton>
+      <HostsField label="Allowed hosts" name="allow" />
+    </CreateButton>
   );
 }

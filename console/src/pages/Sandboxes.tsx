@@ -1,44 +1,56 @@
-import { useState } from "preact/hooks";
 import type { SandboxInfo } from "space-sdk";
-import { nameOf, SANDBOXES } from "../api/sandboxes";
-import { withQuery } from "../lib/route";
+import { linkTo, nameOf, SANDBOXES } from "../api/sandboxes";
+import { session } from "../api/session";
+import { shortId } from "../lib/format";
+import { useParameter, withQuery } from "../lib/route";
 import { Badge } from "../ui/Badge";
+import { Choice } from "../ui/Choice";
 import { Heading } from "../ui/Heading";
 import { PagedTable } from "../ui/Table";
 import { Time } from "../ui/Time";
 import { useSearch } from "../ui/useSearch";
 import { NewSandbox } from "./NewSandbox";
+import { Capacity, Usage } from "./Usage";
 
 const STATES = ["running", "paused", "suspended", "stopped", "failed"];
 
+function Name(sandbox: SandboxInfo) {
+  return (
+    <>
+      <a href={linkTo(sandbox)}>{nameOf(sandbox)}</a>
+      {sandbox.forked_from && <small>fork of {shortId(sandbox.forked_from)}</small>}
+    </>
+  );
+}
+
 export function Sandboxes() {
   const search = useSearch();
-  const [state, setState] = useState("");
+  const state = useParameter("state");
   return (
     <>
       <Heading title="Sandboxes">
         {search.box}
-        <select aria-label="State" onChange={(event) => setState(event.currentTarget.value)}>
-          <option value="">Any state</option>
-          {STATES.map((name) => (
-            <option>{name}</option>
-          ))}
-        </select>
+        <Choice
+          label="State"
+          parameter="state"
+          options={[["", "Any state"], ...STATES.map((name): [string, string] => [name, name])]}
+        />
         <NewSandbox />
       </Heading>
+      <div class="overview">
+        <Usage path="/v1/usage" />
+        {session.value?.isAdmin && <Capacity />}
+      </div>
       <PagedTable<SandboxInfo>
         label="Sandboxes"
-        path={state ? withQuery(SANDBOXES, { state }) : SANDBOXES}
-        keep={({ id, name, template, metadata }) =>
-          search.finds(id, name, template, ...Object.values(metadata))
-        }
-        empty={search.isActive || state ? "No sandbox matches." : "No sandboxes yet."}
+        path={withQuery(SANDBOXES, { state, search: search.text })}
+        empty={search.text || state ? "No sandbox matches." : "No sandboxes yet."}
         rowKey="id"
         columns={{
-          Name: (sandbox) => <a href={`#/sandboxes/${sandbox.id}`}>{nameOf(sandbox)}</a>,
+          Name,
           State: (sandbox) => <Badge state={sandbox.state} />,
+          ID: (sandbox) => <code>{shortId(sandbox.id)}</code>,
           Template: (sandbox) => sandbox.template,
-          Engine: (sandbox) => sandbox.runtime,
           Created: (sandbox) => <Time at={sandbox.created_at} />,
         }}
       />

@@ -1,19 +1,26 @@
 import { useContext } from "preact/hooks";
+import { Fold } from "../ui/Fold";
 import { type Message, type Operation, resolve } from "./openapi";
-import { Content, CurrentDocument, FieldRow, Fold, Prose } from "./Schema";
+import { Content, CurrentDocument, FieldRow, Prose } from "./Schema";
 
 function Body({ message }: { message: Message }) {
   const { content = {} } = resolve(useContext(CurrentDocument), message);
-  return Object.entries(content).map(([type, { schema }]) => (
-    <Content type={type} schema={schema} />
+  return Object.entries(content).map(([type, media]) => (
+    <Content type={type} schema={media["x-space-sse-event-data-schema"] ?? media.schema} />
   ));
 }
 
-function Details({ description, parameters = [], requestBody, responses = {} }: Operation) {
+function Details(operation: Operation) {
+  const { description, parameters = [], requestBody, responses = {} } = operation;
   const document = useContext(CurrentDocument);
   return (
     <div class="details">
       <Prose text={description} />
+      {operation["x-codeSamples"]?.map(({ source }) => (
+        <pre class="sample" role="document" aria-label="Example">
+          {source}
+        </pre>
+      ))}
       {parameters.length > 0 && (
         <>
           <h3>Parameters</h3>

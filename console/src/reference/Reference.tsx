@@ -10,6 +10,7 @@ import { Empty, Loaded } from "../ui/Loaded";
 import { NavLink } from "../ui/NavLink";
 import { useSearch } from "../ui/useSearch";
 import { Endpoint } from "./Endpoint";
+import { Guide } from "./Guide";
 import { type Document, type Operation, operationsOf } from "./openapi";
 import "./reference.css";
 import { CurrentDocument, Prose } from "./Schema";
@@ -29,7 +30,7 @@ function tagOf(operation: Operation): string {
 function Endpoints({ document, url }: { document: Document; url: string }) {
   const search = useSearch();
   const found = operationsOf(document).filter(({ method, path, summary }) =>
-    search.finds(method, path, summary),
+    [method, path, summary].join(" ").toLowerCase().includes(search.text.toLowerCase()),
   );
   return (
     <CurrentDocument.Provider value={document}>
@@ -37,6 +38,7 @@ function Endpoints({ document, url }: { document: Document; url: string }) {
         <a href={url.replace("-full", "")}>OpenAPI document</a>
         {search.box}
       </Heading>
+      {!search.text && <Guide {...document} />}
       {found.length === 0 && <Empty>No route matches.</Empty>}
       {[...new Set(found.map(tagOf))].map((tag) => (
         <Fragment key={tag}>

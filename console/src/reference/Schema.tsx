@@ -1,5 +1,6 @@
-import { type ComponentChildren, createContext } from "preact";
-import { useContext, useState } from "preact/hooks";
+import { createContext } from "preact";
+import { useContext } from "preact/hooks";
+import { Fold } from "../ui/Fold";
 import { type Document, resolve, type Schema } from "./openapi";
 
 export const CurrentDocument = createContext<Document>({ info: { title: "" }, paths: {} });
@@ -23,21 +24,6 @@ const RULES = {
 export function Prose({ text }: { text: string | undefined }) {
   if (!text) return null;
   return <p>{text.split("`").map((part, index) => (index % 2 ? <code>{part}</code> : part))}</p>;
-}
-
-/** A collapsible section. It renders its content only while open, as schemas can be recursive. */
-export function Fold(props: {
-  class?: string;
-  summary: ComponentChildren;
-  children: ComponentChildren;
-}) {
-  const [open, setOpen] = useState(false);
-  return (
-    <details class={props.class} onToggle={(event) => setOpen(event.currentTarget.open)}>
-      <summary>{props.summary}</summary>
-      {open && props.children}
-    </details>
-  );
 }
 
 function partsOf(schema: Schema): Schema[] {
@@ -83,7 +69,7 @@ export function FieldRow({ name, schema, note }: { name: string; schema: Schema;
   const document = useContext(CurrentDocument);
   const resolved = resolve(document, schema);
   const rules = Object.entries(RULES)
-    .filter(([keyword]) => keyword in resolved)
+    .filter(([keyword]) => keyword in resolved && !resolved.properties)
     .map(([keyword, words]) => {
       const values = [resolved[keyword]]
         .flat()
@@ -110,6 +96,7 @@ export function Content({ type, schema = {} }: { type: string; schema?: Schema }
       <p class="muted">
         <code>{type}</code> <span class="type">{typeOf(schema)}</span>
       </p>
+      <Prose text={resolve(useContext(CurrentDocument), schema).description} />
       <Fields schema={schema} />
     </>
   );

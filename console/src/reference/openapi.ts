@@ -27,7 +27,7 @@ export interface Parameter {
 export interface Message {
   $ref?: string;
   description?: string;
-  content?: Record<string, { schema?: Schema }>;
+  content?: Record<string, { schema?: Schema; "x-space-sse-event-data-schema"?: Schema }>;
 }
 
 export interface Operation {
@@ -41,6 +41,7 @@ export interface Operation {
   responses?: Record<string, Message>;
   servers?: { url: string }[];
   "x-space-m1-status"?: string;
+  "x-codeSamples"?: { source: string }[];
 }
 
 const METHODS = ["get", "post", "put", "patch", "delete"] as const;
@@ -48,6 +49,10 @@ const METHODS = ["get", "post", "put", "patch", "delete"] as const;
 export interface Document {
   info: { title: string; description?: string };
   servers?: { url: string }[];
+  components?: {
+    securitySchemes?: Record<string, { description?: string }>;
+    schemas?: Record<string, Schema>;
+  };
   paths: Record<
     string,
     Partial<Record<(typeof METHODS)[number], Operation>> & Pick<Operation, "parameters" | "servers">

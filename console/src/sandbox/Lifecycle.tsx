@@ -1,34 +1,81 @@
 import type { SandboxInfo } from "space-sdk";
-import { handleOf } from "../api/client";
-import { act, nameOf, operate, pathOf } from "../api/sandboxes";
+import {
+  act,
+  IN_MEMORY,
+  nameOf,
+  operate,
+  pathOf,
+  unlessCopyable,
+  unlessIn,
+} from "../api/sandboxes";
+import { shortId } from "../lib/format";
 import { ActionButton } from "../ui/Button";
 import { DialogButton } from "../ui/Dialog";
+import { Facts } from "../ui/Facts";
 import { Field, type Values } from "../ui/Form";
+import { Time } from "../ui/Time";
 
-export const IN_MEMORY = ["running", "paused"];
+function Fork({ sandbox }: { sandbox: SandboxInfo }) {
+  const fork = async (values: Values) => {
+    const body = { count: values.number("count") };
+    const { results } = await act<{ results: { error: string | null }[] }>(sandbox, "fork", body);
+    const problems = results.flatMap((copy) => copy.error ?? []);
+    if (problems.length > 0)
+      throw new Error(
+        `${problems.length} of ${results.length} copies failed: ${String(problems[0])}`,
+      );
+    location.hash = "#/sandboxes";
+  };
+  return (
+    <DialogButton
+      label="Fork"
+      title={`Fork ${nameOf(sandbox)}`}
+      disabled={unlessCopyable(sandbox)}
+      submit={fork}
+    >
+      <Field
+        label="Copies"
+        name="count"
+        type="number"
+        defaultValue={1}
+        hint="Each has the same files and running processes."
+        required
+      />
+    </DialogButton>
+  );
+}
+
+function Delete({ sandbox }: { sandbox: SandboxInfo }) {
+  const { id, forked_from, created_at } = sandbox;
+  const remove = async () => {
+    await operate("DELETE", pathOf(sandbox));
+    location.hash = "#/sandboxes";
+  };
+  return (
+    <DialogButton label="Delete" title={`Delete ${nameOf(sandbox)}?`} kind="danger" submit={remove}>
+      <Facts
+        facts={[
+          ["ID", shortId(id)],
+          ["Fork of", forked_from && shortId(forked_from)],
+          ["Created", <Time at={created_at} />],
+        ]}
+      />
+      <p>Its files and checkpoints go with it. This cannot be undone.</p>
+    </DialogButton>
+  );
+}
 
 export function Lifecycle({ sandbox }: { sandbox: SandboxInfo }) {
   const { state } = sandbox;
-  const name = nameOf(sandbox);
-
   // An action and its opposite share one button, so that the keyboard focus survives a change of
   // state.
   const button = (label: string, from: string[]) => (
     <ActionButton
       label={label}
-      disabled={!from.includes(state)}
+      disabled={unlessIn(sandbox, from)}
       action={() => act(sandbox, label.toLowerCase())}
     />
   );
-  const fork = async (values: Values) => {
-    await handleOf(sandbox).fork(values.number("count"));
-    location.hash = "#/sandboxes";
-  };
-  const remove = async () => {
-    await operate("DELETE", pathOf(sandbox));
-    location.hash = "#/sandboxes";
-  };
-
   return (
     <>
       {state === "paused" ? button("Resume", [state]) : button("Pause", ["running"])}
@@ -38,31 +85,15 @@ export function Lifecycle({ sandbox }: { sandbox: SandboxInfo }) {
       ) : (
         <DialogButton
           label="Stop"
-          title={`Stop ${name}?`}
-          disabled={![...IN_MEMORY, "suspended"].includes(state)}
+          title={`Stop ${nameOf(sandbox)}?`}
+          disabled={unlessIn(sandbox, [...IN_MEMORY, "suspended"])}
           submit={() => act(sandbox, "stop")}
         >
           <p>Its processes end. Its files are kept.</p>
         </DialogButton>
       )}
-      <DialogButton
-        label="Fork"
-        title={`Fork ${name}`}
-        disabled={!IN_MEMORY.includes(state)}
-        submit={fork}
-      >
-        <Field
-          label="Copies"
-          name="count"
-          type="number"
-          defaultValue={1}
-          hint="Each has the same files and running processes."
-          required
-        />
-      </DialogButton>
-      <DialogButton label="Delete" title={`Delete ${name}?`} kind="danger" submit={remove}>
-        <p>Its files and checkpoints go with it. This cannot be undone.</p>
-      </DialogButton>
+      <Fork sandbox={sandbox} />
+      <Delete sandbox={sandbox} />
     </>
   );
 }

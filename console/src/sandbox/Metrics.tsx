@@ -31,10 +31,9 @@ function cpuUse(samples: Sample[]) {
 }
 
 export function Metrics({ sandbox }: { sandbox: SandboxInfo }) {
-  const running = sandbox.state === "running";
   const { data: samples = [] } = useQuery<Sample[]>(
-    String(running),
-    async (earlier) => (running ? addSample(sandbox, earlier) : []),
+    sandbox.id,
+    (earlier) => addSample(sandbox, earlier),
     1000,
   );
   const latest = samples.at(-1);

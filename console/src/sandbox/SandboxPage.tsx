@@ -1,59 +1,83 @@
-import { useRef } from "preact/hooks";
+import type { ComponentType } from "preact";
 import type { SandboxInfo } from "space-sdk";
 import { api } from "../api/client";
-import { nameOf, SANDBOXES } from "../api/sandboxes";
+import { linkTo, nameOf, SANDBOXES } from "../api/sandboxes";
+import { Files } from "../files/Files";
+import { shortId } from "../lib/format";
 import { useQuery } from "../lib/query";
-import { TerminalPane } from "../terminal/TerminalPane";
+import { Network } from "../network/Network";
+import { Ports } from "../ports/Ports";
+import { Terminals } from "../terminal/Terminals";
+import { Timeline } from "../timeline/Timeline";
 import { Badge } from "../ui/Badge";
+import { Facts } from "../ui/Facts";
 import { Heading } from "../ui/Heading";
 import { Empty, Loaded, Problem } from "../ui/Loaded";
 import { NavLink } from "../ui/NavLink";
 import { Time } from "../ui/Time";
 import { Checkpoints } from "./Checkpoints";
-import { Files } from "./Files";
 import { Lifecycle } from "./Lifecycle";
-import { Metrics } from "./Metrics";
-import { Network } from "./Network";
 import { Processes } from "./Processes";
 
-const TABS = ["Terminal", "Files", "Processes", "Checkpoints", "Network"];
+interface Tab {
+  title: string;
+  Content: ComponentType<{ sandbox: SandboxInfo }>;
+  /** It asks the guest, so it is not shown while that would wake the sandbox. */
+  needsGuest?: true;
+}
 
-function Facts({ sandbox }: { sandbox: SandboxInfo }) {
-  const facts = [
-    ["ID", <code>{sandbox.id}</code>],
-    ["Template", sandbox.template],
-    ["Engine", sandbox.runtime],
-    ["Created", <Time at={sandbox.created_at} />],
-    ...Object.entries(sandbox.metadata).map(([key, value]) => [key, String(value)]),
-  ];
+const TABS: Tab[] = [
+  { title: "Timeline", Content: Timeline },
+  { title: "Terminal", Content: Terminals },
+  { title: "Files", Content: Files, needsGuest: true },
+  { title: "Processes", Content: Processes, needsGuest: true },
+  { title: "Ports", Content: Ports },
+  { title: "Checkpoints", Content: Checkpoints },
+  { title: "Network", Content: Network },
+];
+
+function About({ sandbox }: { sandbox: SandboxInfo }) {
+  const { id, forked_from, template, runtime, created_at, metadata } = sandbox;
   return (
-    <dl class="facts">
-      {facts.map(([name, value]) => (
-        <div>
-          <dt>{name}</dt>
-          <dd>{value}</dd>
-        </div>
-      ))}
-    </dl>
+    <Facts
+      facts={[
+        ["ID", <code>{id}</code>],
+        [
+          "Fork of",
+          forked_from && <a href={linkTo({ id: forked_from })}>{shortId(forked_from)}</a>,
+        ],
+        ["Template", template],
+        ["Engine", runtime],
+        ["Created", <Time at={created_at} />],
+        ...Object.entries(metadata).map(([key, value]): [string, string] => [key, String(value)]),
+      ]}
+    />
   );
 }
 
-function Tab({ sandbox, tab }: { sandbox: SandboxInfo; tab: string }) {
-  if (tab === "checkpoints") return <Checkpoints sandbox={sandbox} />;
-  if (tab === "network") return <Network sandbox={sandbox} />;
-  // Looking at a sandbox must not wake it.
-  if (sandbox.state !== "running") return <Empty>The sandbox is {sandbox.state}.</Empty>;
-  if (tab === "files") return <Files sandbox={sandbox} />;
-  if (tab === "processes") return <Processes sandbox={sandbox} />;
-  return <Empty>There is no such tab.</Empty>;
+/** Shows what is wrong with the sandbox, such as a failure, or a suspend that nobody asked for. */
+function Troubles({ sandbox }: { sandbox: SandboxInfo }) {
+  const messages = [sandbox.failure_message, ...sandbox.conditions.map((each) => each.message)];
+  return [...new Set(messages)].map((message) => <Problem message={message} />);
 }
 
-export function SandboxPage({ id, part: tab = "terminal" }: { id: string; part?: string }) {
+function TabContent({ sandbox, name }: { sandbox: SandboxInfo; name: string }) {
+  const tab = TABS.find(({ title }) => title.toLowerCase() === name);
+  if (!tab) return <Empty>There is no such tab.</Empty>;
+  if (tab.needsGuest && sandbox.state !== "running")
+    return <Empty>The sandbox is {sandbox.state}.</Empty>;
+  return <tab.Content sandbox={sandbox} />;
+}
+
+export function SandboxPage({ id, part: tab = "timeline" }: { id: string; part?: string }) {
   const query = useQuery(id, () => api().get<SandboxInfo>(`${SANDBOXES}/${id}`), 1000);
-  // Once opened, the terminal stays mounted and is only hidden, so that its shell survives a switch
-  // to another tab.
-  const hasTerminal = useRef(false);
-  hasTerminal.current ||= tab === "terminal";
+  if (query.isGone)
+    return (
+      <Heading
+        title="No such sandbox"
+        below={`${id} has been deleted, or is not this organisation's.`}
+      />
+    );
   return (
     <Loaded query={query}>
       {(sandbox) => (
@@ -61,24 +85,22 @@ export function SandboxPage({ id, part: tab = "terminal" }: { id: string; part?:
           <Heading
             title={nameOf(sandbox)}
             beside={<Badge state={sandbox.state} />}
-            below={<Facts sandbox={sandbox} />}
+            below={<About sandbox={sandbox} />}
           >
             <Lifecycle sandbox={sandbox} />
           </Heading>
-          <Problem message={sandbox.failure_message} />
-          <Metrics sandbox={sandbox} />
+          <Troubles sandbox={sandbox} />
           <nav class="tabs" aria-label="Sandbox">
-            {TABS.map((title) => (
+            {TABS.map(({ title }) => (
               <NavLink
-                href={`#/sandboxes/${id}/${title.toLowerCase()}`}
+                href={linkTo(sandbox, title.toLowerCase())}
                 current={title.toLowerCase() === tab}
               >
                 {title}
               </NavLink>
             ))}
           </nav>
-          {hasTerminal.current && <TerminalPane sandbox={sandbox} hidden={tab !== "terminal"} />}
-          {tab !== "terminal" && <Tab sandbox={sandbox} tab={tab} />}
+          <TabContent sandbox={sandbox} name={tab} />
         </>
       )}
     </Loaded>

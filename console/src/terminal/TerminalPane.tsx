@@ -1,58 +1,46 @@
+import type { Terminal } from "@xterm/xterm";
 import { useEffect, useRef, useState } from "preact/hooks";
 import type { SandboxInfo } from "space-sdk";
-import { pathOf } from "../api/sandboxes";
+import { handleOf } from "../api/client";
 import { useQuery } from "../lib/query";
-import { Button } from "../ui/Button";
+import { Store, useStore } from "../lib/store";
 import { Problem } from "../ui/Loaded";
-import { Shell, type Status } from "./shell";
+import { Connection } from "./connection";
 
-// The delay before reconnecting. It is longer than the page needs to notice a pause, so that the
-// reconnect does not wake the sandbox.
-const RETRY_MS = 1500;
+// A browser allows six connections to a server across all its tabs, so a hidden tab gives its up.
+const isVisible = new Store(!document.hidden);
+document.addEventListener("visibilitychange", () => (isVisible.value = !document.hidden));
 
-export function TerminalPane({ sandbox, hidden }: { sandbox: SandboxInfo; hidden: boolean }) {
+export function TerminalPane({ sandbox, id }: { sandbox: SandboxInfo; id: string }) {
   const host = useRef<HTMLDivElement>(null);
   // xterm.js is most of the console's size, so it is loaded only when a terminal opens.
   const { data: emulator, error } = useQuery("emulator", () => import("./screen"), "once");
-  const [restarts, setRestarts] = useState(0);
-  const [shell, setShell] = useState<Shell>();
-  const [status, setStatus] = useState<Status>({ phase: "detached" });
-  const running = sandbox.state === "running";
+  const [screen, setScreen] = useState<Terminal>();
+  const [status, setStatus] = useState("Connecting…");
+  const isRunning = sandbox.state === "running";
+  const isWanted = useStore(isVisible) && isRunning;
 
   useEffect(() => {
     if (!emulator || !host.current) return;
-    const opened = new Shell(pathOf(sandbox), emulator.openScreen(host.current), setStatus);
-    const hangUp = () => opened.hangUp();
-    setShell(opened);
-    setStatus({ phase: "detached" });
-    if (restarts > 0) opened.screen.focus();
-    addEventListener("pagehide", hangUp);
-    return () => {
-      removeEventListener("pagehide", hangUp);
-      hangUp();
-      opened.screen.dispose();
-    };
-  }, [emulator, restarts]);
+    const opened = emulator.openScreen(host.current);
+    setScreen(opened);
+    opened.focus();
+    return () => opened.dispose();
+  }, [emulator]);
 
+  // A rollback takes the terminal's output back too, so the screen is drawn afresh.
   useEffect(() => {
-    if (!running || status.phase !== "detached") return;
-    const timer = setTimeout(() => void shell?.attach(), status.message ? RETRY_MS : 0);
-    return () => clearTimeout(timer);
-  }, [shell, status, running]);
+    if (!screen || !isWanted) return;
+    const connection = new Connection(handleOf(sandbox), id, screen, setStatus);
+    return () => connection.close();
+  }, [screen, isWanted, sandbox.rolled_back_at]);
 
-  const usual = status.phase === "attached" ? "Connected" : "Connecting…";
   return (
-    <section class="shell" aria-label="Terminal" hidden={hidden}>
+    <section class="shell" aria-label="Terminal">
       <Problem message={error} />
       <header>
-        <span aria-live="polite">
-          {running ? (status.message ?? usual) : `The sandbox is ${sandbox.state}.`}
-        </span>
-        {status.phase === "ended" && running ? (
-          <Button label="New shell" onClick={() => setRestarts(restarts + 1)} />
-        ) : (
-          <span>Shift+Tab leaves the terminal</span>
-        )}
+        <span aria-live="polite">{isRunning ? status : `The sandbox is ${sandbox.state}.`}</span>
+        <span>Shift+Tab leaves the terminal</span>
       </header>
       <div ref={host} class="screen" />
     </section>

@@ -6,7 +6,8 @@ export interface ButtonProps {
   /** What the button acts on. Screen readers need it, as they read the label without its row. */
   subject?: string;
   kind?: "primary" | "danger";
-  disabled?: boolean;
+  /** Why the button cannot be used now, if it cannot. */
+  disabled?: string | undefined;
 }
 
 /** A button that stays focusable when disabled, so that keyboard users do not lose their place. */
@@ -16,7 +17,8 @@ export function Button(props: ButtonProps & { busy?: boolean; onClick: () => voi
       type="button"
       class={props.kind}
       aria-label={props.subject && `${props.label} ${props.subject}`}
-      aria-disabled={props.disabled}
+      aria-disabled={Boolean(props.disabled)}
+      title={props.disabled}
       aria-busy={props.busy}
       onClick={props.disabled ? undefined : props.onClick}
     >

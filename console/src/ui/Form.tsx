@@ -1,5 +1,6 @@
 import type { ComponentChildren, InputHTMLAttributes } from "preact";
 import { useId, useRef, useState } from "preact/hooks";
+import { inTermsOf } from "./field-errors";
 import { Problem } from "./Loaded";
 import { notify } from "./Notice";
 import { useAction } from "./useAction";
@@ -22,22 +23,27 @@ export class Values extends FormData {
 interface FormProps {
   verb: string;
   danger?: boolean;
+  /** An earlier form's work is still under way. */
+  busy?: boolean;
   submit: (values: Values) => Promise<unknown>;
   /** Content to show beside the submit button. */
   aside?: ComponentChildren;
   children: ComponentChildren;
 }
 
-export function Form({ verb, danger, submit, aside, children }: FormProps) {
+export function Form({ verb, danger, submit, aside, children, ...props }: FormProps) {
   const form = useRef<HTMLFormElement>(null);
   const [error, setError] = useState<string>();
   // If the form's dialog was closed during the request, show the error as a notice instead.
-  const { busy, run } = useAction((text) => (form.current ? setError(text) : notify(text, "bad")));
+  const { busy, run } = useAction((text) =>
+    form.current?.checkVisibility() ? setError(inTermsOf(form.current, text)) : notify(text, "bad"),
+  );
   return (
     <form
       ref={form}
       onSubmit={(event) => {
         event.preventDefault();
+        if (props.busy) return;
         setError(undefined);
         run(() => submit(new Values(event.currentTarget)));
       }}
@@ -46,7 +52,7 @@ export function Form({ verb, danger, submit, aside, children }: FormProps) {
       <Problem message={error} />
       <footer>
         {aside}
-        <button class={danger ? "primary danger" : "primary"} aria-busy={busy}>
+        <button class={danger ? "primary danger" : "primary"} aria-busy={busy || props.busy}>
           {verb}
         </button>
       </footer>
@@ -68,5 +74,15 @@ export function Field(props: { label: string; hint?: string } & InputHTMLAttribu
       </label>
       {hint && <small id={id}>{hint}</small>}
     </div>
+  );
+}
+
+/** A box to tick. If it is `required`, the form cannot be sent until the user has ticked it. */
+export function Checkbox({ label, ...input }: { label: string } & InputHTMLAttributes) {
+  return (
+    <label class="checkbox">
+      <input {...input} type="checkbox" />
+      {label}
+    </label>
   );
 }

@@ -1,10 +1,12 @@
+import Anser from "anser";
 import type { ComponentChildren } from "preact";
 import type { Query } from "../lib/query";
 
+/** Shows an error. It may quote a program's output, whose colour codes are dropped. */
 export function Problem({ message }: { message: string | null | undefined }) {
   return message ? (
     <p class="problem" role="alert">
-      {message}
+      {Anser.ansiToText(message)}
     </p>
   ) : null;
 }

@@ -1,8 +1,7 @@
-import { route } from "../lib/route";
 import { Store, useStore } from "../lib/store";
 
 const notice = new Store<{ text: string; tone: "good" | "bad" } | null>(null);
-route.subscribe(clearNotice);
+addEventListener("hashchange", clearNotice);
 
 export function notify(text: string, tone: "good" | "bad" = "good"): void {
   notice.value = { text, tone };

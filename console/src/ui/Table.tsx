@@ -10,7 +10,8 @@ type Cell<T> = (row: T) => ComponentChildren;
 interface Props<T> {
   label: string;
   empty: string;
-  rowKey: keyof T;
+  /** The field that identifies a row. It can be left out if the rows never move. */
+  rowKey?: keyof T;
   /** Maps each column's heading to the function that renders its cells. */
   columns: Record<string, Cell<T>>;
   actions?: Cell<T>;
@@ -31,10 +32,10 @@ export function Table<T>(props: Props<T> & { rows: T[] }) {
           </tr>
         </thead>
         <tbody>
-          {rows.map((row) => (
-            <tr key={row[rowKey]}>
-              {Object.values(columns).map((cell) => (
-                <td>{cell(row)}</td>
+          {rows.map((row, index) => (
+            <tr key={rowKey ? row[rowKey] : index}>
+              {Object.entries(columns).map(([heading, cell]) => (
+                <td data-heading={heading}>{cell(row)}</td>
               ))}
               {actions && <td class="actions">{actions(row)}</td>}
             </tr>
@@ -45,11 +46,16 @@ export function Table<T>(props: Props<T> & { rows: T[] }) {
   );
 }
 
+/** A self-refreshing table of a list that the API sends whole. */
+export function ListTable<T>({ path, ...table }: Props<T> & { path: string }) {
+  const query = useQuery(path, () => api().get<T[]>(path));
+  return <Loaded query={query}>{(rows) => <Table {...table} rows={rows} />}</Loaded>;
+}
+
 const PAGE_ROWS = 100;
 
-/** A self-refreshing table of one of the API's paged lists. `keep` filters the loaded rows. */
-export function PagedTable<T>(props: Props<T> & { path: string; keep?: (row: T) => boolean }) {
-  const { path, keep = () => true, ...table } = props;
+/** A self-refreshing table of one of the API's paged lists. */
+export function PagedTable<T>({ path, ...table }: Props<T> & { path: string }) {
   // The row count is not part of the query's key, so that rows stay visible while more are loaded.
   const count = useRef(PAGE_ROWS);
   const query = useQuery(path, () => api().list<T>(path, { limit: count.current }));
@@ -57,7 +63,7 @@ export function PagedTable<T>(props: Props<T> & { path: string; keep?: (row: T) 
     <Loaded query={query}>
       {(page) => (
         <>
-          <Table {...table} rows={page.data.filter(keep)} />
+          <Table {...table} rows={page.data} />
           {page.next_cursor && (
             <Button
               label="Show more"

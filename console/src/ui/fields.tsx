@@ -1,19 +1,16 @@
 // Form fields that several forms share.
-import { tagsOf, usableTemplates } from "../api/templates";
+import { usableReferences } from "../api/templates";
 import { useQuery } from "../lib/query";
 import { Field, type Values } from "./Form";
 import { Problem } from "./Loaded";
 
-export function TemplateField() {
-  const { data = [], error } = useQuery("templates", usableTemplates, "once");
-  const references = data.flatMap((template) =>
-    tagsOf(template).map((tag) => (tag === "latest" ? template.name : `${template.name}:${tag}`)),
-  );
+export function TemplateField({ name }: { name: string }) {
+  const { data: references = [], error } = useQuery("templates", usableReferences, "once");
   // Every server has the `seed` template, so the form can be submitted before the list has loaded.
   return (
     <>
       <Field label="Template">
-        <select name="template">
+        <select name={name}>
           {[...new Set(["seed", ...references])].map((reference) => (
             <option>{reference}</option>
           ))}
@@ -37,14 +34,12 @@ export function sizeOf(values: Values) {
   return { vcpu: values.number("vcpu"), memory_mib: values.number("memory_mib") };
 }
 
-export function HostsField({ required }: { required?: boolean }) {
+export function HostsField(props: { label: string; name: string; required?: boolean }) {
   return (
     <Field
-      label="Allowed hosts"
-      name="hosts"
+      {...props}
       placeholder="example.com *.example.org"
       hint="Domains, wildcards, addresses or ranges, with spaces between them."
-      required={required}
     />
   );
 }

@@ -1,18 +1,17 @@
-import { useState } from "preact/hooks";
+import { setQuery, useParameter } from "../lib/route";
 
-/** Returns a search box, and a function that tests whether any given word contains its text. */
+/** Returns a search box and its text, which is kept in the address. */
 export function useSearch() {
-  const [text, setText] = useState("");
-  const wanted = text.trim().toLowerCase();
+  const typed = useParameter("search");
   return {
-    isActive: wanted !== "",
-    finds: (...words: unknown[]) => words.join(" ").toLowerCase().includes(wanted),
+    text: typed.trim(),
     box: (
       <input
         type="search"
         aria-label="Search"
         placeholder="Search"
-        onInput={(event) => setText(event.currentTarget.value)}
+        value={typed}
+        onInput={(event) => setQuery({ search: event.currentTarget.value })}
       />
     ),
   };

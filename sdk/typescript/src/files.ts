@@ -1,5 +1,5 @@
 import type { Abortable, Api, Query, Receiver } from "./api.js";
-import { NotFoundError } from "./errors.js";
+import { NotFoundError, UnreachableError } from "./errors.js";
 import type { FileInfo, Schemas } from "./models.js";
 import { gather, newDecoder, toBase64, toBlob, toBytes } from "./wire.js";
 
@@ -38,10 +38,18 @@ export class Files {
     options: Abortable & { archive?: boolean } = {},
   ): Promise<T> {
     const route = `${this.sandboxPath}/files/${options.archive ? "archive" : "content"}`;
-    return this.api.receive(route, receiver, {
-      query: { path, user: this.user },
-      signal: options.signal,
-    });
+    const request = { query: { path, user: this.user }, signal: options.signal };
+    // An archive that has broken off cannot say why. A dry run throws the cause, if it is a file.
+    const explain = async (error: unknown) => {
+      if (options.archive && error instanceof UnreachableError)
+        await this.api.get(route, {
+          ...request,
+          query: { ...request.query, dry_run: true },
+          slow: true,
+        });
+      throw error;
+    };
+    return this.api.receive(route, (body) => receiver(body).catch(explain), request);
   }
 
   /** Replaces the file atomically, and creates any missing parent folders. */
@@ -112,6 +120,14 @@ export class Files {
   ): Promise<FileInfo[]> {
     const { entries } = await this.#verb<Schemas["FileList"]>("list", { path, depth }, signal);
     return entries.sort((a, b) => (a.path < b.path ? -1 : 1));
+  }
+
+  /** Lists one page of a folder of any size: folders first, then by name. */
+  listPage(
+    path: string,
+    { offset, limit, signal }: Abortable & { offset?: number; limit: number },
+  ): Promise<Schemas["FileList"]> {
+    return this.#verb("list", { path, offset, limit }, signal);
   }
 
   #verb<T>(verb: string, fields: object, signal?: AbortSignal): Promise<T> {

@@ -17,6 +17,7 @@ interface Origin extends Abortable {
   /** A request that makes and starts the process, if it has no id yet. */
   create?: StreamRequest;
   offset?: number;
+  wake?: boolean;
   /** Someone else may have started it, so disposing of the handle leaves it running. */
   isBorrowed?: boolean;
 }
@@ -130,7 +131,10 @@ export class Process implements AsyncIterable<Output>, AsyncDisposable {
   #request(): StreamRequest {
     const { offset } = this.#transcript;
     if (offset === undefined && this.#origin.create) return this.#origin.create;
-    const query = { offset: offset ?? this.#origin.offset, wake: this.#mayWake };
+    const query = {
+      offset: offset ?? this.#origin.offset,
+      wake: this.#mayWake && this.#origin.wake !== false,
+    };
     return ["GET", `${this.#path}/events`, { query }];
   }
 

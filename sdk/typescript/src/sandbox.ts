@@ -4,7 +4,7 @@ import { Client } from "./client.js";
 import { ConflictError, NotFoundError, SpaceError, UnreachableError } from "./errors.js";
 import { ignoring } from "./failures.js";
 import { Files } from "./files.js";
-import type { CommandRecord, Result, SandboxInfo, Schemas } from "./models.js";
+import type { CommandRecord, Output, Result, SandboxInfo, Schemas } from "./models.js";
 import { Network } from "./network.js";
 import {
   type Command,
@@ -18,6 +18,8 @@ import {
 } from "./options.js";
 import { Ports } from "./ports.js";
 import { Process } from "./process.js";
+import { Stream } from "./stream.js";
+import { Transcript } from "./transcript.js";
 import { type Duration, duration, newKey, segment } from "./wire.js";
 
 interface Forked {
@@ -161,10 +163,33 @@ export class Sandbox implements AsyncDisposable {
    * Goes back to a command or a terminal, whoever has started it.
    *
    * Its output begins at `offset`, which is an earlier `endOffset`. A negative one counts from the
-   * end.
+   * end. With `wake: false`, it waits for a sandbox that is asleep.
    */
-  attach(id: string, { offset, signal }: Abortable & { offset?: number } = {}): Promise<Process> {
-    return Process.begin(this.#api, this.#path, { id, offset, signal, isBorrowed: true });
+  attach(
+    id: string,
+    options: Abortable & { offset?: number; wake?: boolean } = {},
+  ): Promise<Process> {
+    const { offset, wake, signal } = options;
+    return Process.begin(this.#api, this.#path, { id, offset, wake, signal, isBorrowed: true });
+  }
+
+  /** Returns what a command or a terminal has printed so far, from `offset` as for `attach`. */
+  async output(
+    id: string,
+    { offset, signal }: Abortable & { offset?: number } = {},
+  ): Promise<Output[]> {
+    const path = `${this.#path}/processes/${segment(id)}/events`;
+    const query = { offset, follow: false };
+    const stream = new Stream<Schemas["Frame"]>(this.#api, () => ["GET", path, { query }], signal);
+    const transcript = new Transcript(id);
+    for (let isWhole = false; !isWhole; ) {
+      for (const frame of await stream.read()) {
+        transcript.note(frame);
+        isWhole ||= frame.type === "closed" && frame.reason === "backend_closed";
+      }
+    }
+    await stream.finish();
+    return transcript.unread;
   }
 
   /** Lists the commands and terminals, oldest first. With `limit`, only the newest of them. */

@@ -67,6 +67,26 @@ export interface components {
             memory_mib?: number | null;
             disk_mib?: number | null;
         };
+        /**
+         * @example {
+         *       "template": "seed",
+         *       "name": "example",
+         *       "metadata": {
+         *         "example": "yes"
+         *       },
+         *       "idle_timeout": "1h",
+         *       "network_policy": {
+         *         "egress": {
+         *           "default_action": "deny",
+         *           "allow": [
+         *             {
+         *               "domain": "pypi.org"
+         *             }
+         *           ]
+         *         }
+         *       }
+         *     }
+         */
         CreateSandbox: {
             /** @description NAME, NAME:TAG or NAME@DIGEST, such as seed:latest. Required unless snapshot_id is given. */
             template?: string;
@@ -90,6 +110,14 @@ export interface components {
             suspended_retention?: components["schemas"]["Duration"];
             volume_mounts?: components["schemas"]["VolumeMount"][];
         };
+        /**
+         * @example {
+         *       "metadata": {
+         *         "example": "yes",
+         *         "owner": "docs"
+         *       }
+         *     }
+         */
         UpdateSandbox: {
             metadata?: components["schemas"]["Metadata"];
             resources?: components["schemas"]["Resources"];
@@ -239,6 +267,11 @@ export interface components {
             wildcard_domain?: string;
             port?: number;
         };
+        Overruled: {
+            destination: components["schemas"]["Destination"];
+            /** @description The rule that denies all of it, as the egress log names it. */
+            rule: string;
+        };
         CredentialRule: {
             rule_id: string;
             destination: {
@@ -260,26 +293,58 @@ export interface components {
             /** @enum {string} */
             permissions?: "read_write" | "read_only";
         };
+        /**
+         * @example {
+         *       "name": "start"
+         *     }
+         */
         Checkpoint: {
             name?: string;
             retention?: components["schemas"]["Duration"];
         };
+        /**
+         * @example {
+         *       "snapshot_name": "start",
+         *       "auto_restart": true
+         *     }
+         */
         Rollback: {
             /** @description A checkpoint's name or id. */
             snapshot_name: string;
             /** @description Otherwise it is left suspended. */
             auto_restart?: boolean;
         };
+        /**
+         * @example {
+         *       "count": 1
+         *     }
+         */
         Fork: {
             count?: number;
         };
+        /**
+         * @example {
+         *       "interval": "1h",
+         *       "keep": 3
+         *     }
+         */
         Schedule: {
             interval?: components["schemas"]["Duration"];
             keep?: number;
         };
+        /**
+         * @example {
+         *       "time_to_live": "1h"
+         *     }
+         */
         Renew: {
             time_to_live: components["schemas"]["Seconds"];
         };
+        /**
+         * @example {
+         *       "timeout": "30m"
+         *     }
+         */
         SetTimeout: {
             timeout: components["schemas"]["Seconds"];
         };
@@ -382,6 +447,11 @@ export interface components {
             }[];
             total: number;
         };
+        /**
+         * @example {
+         *       "command": "echo hello"
+         *     }
+         */
         CreateProcess: {
             /** @description The program and its arguments, which no shell reads. Or a string, which bash runs, or sh if the image has no bash. */
             command: string[] | string;
@@ -394,6 +464,14 @@ export interface components {
             stdin?: boolean;
             pty?: components["schemas"]["TerminalSize"];
         };
+        /**
+         * @example {
+         *       "size": {
+         *         "cols": 80,
+         *         "rows": 24
+         *       }
+         *     }
+         */
         CreateTerminal: {
             command?: string[] | string;
             cwd?: string;
@@ -403,19 +481,41 @@ export interface components {
             output_file?: string;
             size?: components["schemas"]["TerminalSize"];
         };
+        /**
+         * @example {
+         *       "cols": 120,
+         *       "rows": 40
+         *     }
+         */
         TerminalSize: {
             cols: number;
             rows: number;
         };
+        /**
+         * @example {
+         *       "path": "."
+         *     }
+         */
         CreateFileWatch: {
             path: string;
             recursive?: boolean;
         };
+        /**
+         * @example {
+         *       "port": 8000,
+         *       "protocol": "http"
+         *     }
+         */
         CreatePort: {
             port: number;
             /** @enum {string} */
             protocol: "http" | "tcp";
         };
+        /**
+         * @example {
+         *       "template": "seed"
+         *     }
+         */
         LoadImage: {
             /** @description NAME, NAME:TAG or NAME@DIGEST. */
             template: string;
@@ -425,6 +525,12 @@ export interface components {
         LoadedImage: {
             name: string;
         };
+        /**
+         * @example {
+         *       "port": 9222,
+         *       "protocol": "cdp"
+         *     }
+         */
         CreateProtocol: {
             port: number;
             /** @enum {string} */
@@ -492,6 +598,7 @@ export interface components {
             /** Format: date-time */
             updated_at: string;
         };
+        /** @description One event of a command's stream. The stream has `command` if it answers a create, then `attached`, `process_started`, any number of `stdout` and `stderr`, `process_exited`, and `closed`. Only `process_exited` proves how the command ended: if the stream breaks first, or has an `error`, the command may still be running, and its process's events can be read again with `Last-Event-ID`. */
         Frame: {
             /**
              * @example command
@@ -510,17 +617,36 @@ export interface components {
             /** @description On a WebSocket, the position to resume from. */
             event_id?: number;
             details?: components["schemas"]["Detail"][];
+            /** @description Counts this connection's output frames from 1. */
             seq?: number;
+            /** @description In `stdout` and `stderr`: the next bytes of output. */
             data_base64?: string;
             process_id?: string;
             pid?: number;
+            /** @description In `process_started`: the byte at which the output that follows begins. */
             offset?: number;
+            /** @description In `process_exited`: the command's own, 128 plus a signal's number, or 124 after a timeout. */
             exit_code?: number;
+            /**
+             * @example exit
+             * @example signal
+             * @example timeout
+             * @example out_of_memory
+             * @example sandbox_stopped
+             */
             cause?: string;
             signal?: number;
             retryable?: boolean;
+            /**
+             * @example exited
+             * @example signaled
+             * @example timed_out
+             * @example unknown
+             */
             status?: string;
+            /** @description In `process_exited`: whether this reader has missed output. */
             output_truncated?: boolean;
+            /** @description Why the stream has `closed`, or why it has `resync_required`: its output does not go on from where the reader was. */
             reason?: string;
             code?: string;
             message?: string;
@@ -652,6 +778,11 @@ export interface components {
                 digest?: string | null;
             };
         };
+        /**
+         * @example {
+         *       "url": "${WEBHOOK_URL}"
+         *     }
+         */
         CreateWebhook: {
             /** @example https://example.com/hooks */
             url: string;
@@ -662,6 +793,11 @@ export interface components {
             /** @description whsec_ and at least 24 bytes in base64. By default the server makes one. */
             secret?: string;
         };
+        /**
+         * @example {
+         *       "name": "example"
+         *     }
+         */
         UpdateWebhook: {
             /** @example https://example.com/hooks */
             url?: string;
@@ -711,6 +847,11 @@ export interface components {
             /** Format: date-time */
             created_at: string;
         };
+        /**
+         * @example {
+         *       "signal": 15
+         *     }
+         */
         Signal: {
             signal: number;
         };
@@ -733,6 +874,11 @@ export interface components {
             symlink_target: string | null;
             link_count: number;
         };
+        /**
+         * @example {
+         *       "path": "example/hello.txt"
+         *     }
+         */
         StatFile: {
             path: string;
             user?: string;
@@ -741,20 +887,44 @@ export interface components {
         FileStat: {
             entry: components["schemas"]["FileEntry"];
         };
+        /**
+         * @example {
+         *       "path": "."
+         *     }
+         */
         ListFiles: {
             path: string;
             user?: string;
             depth?: number;
+            /** @description Gives one page of a folder of up to a million entries: folders first, then by name. It needs a depth of 1. */
+            limit?: number;
+            /** @description How many entries come before the page. */
+            offset?: number;
         };
         FileList: {
+            /** @description Includes the entries on other pages. */
+            total: number;
             entries: components["schemas"]["FileEntry"][];
         };
+        /**
+         * @example {
+         *       "path": "example/hello.txt",
+         *       "length": 1024
+         *     }
+         */
         ReadFile: {
             path: string;
             user?: string;
             offset?: number;
             length: number;
         };
+        /**
+         * @example {
+         *       "path": "example/hello.txt",
+         *       "data_base64": "aGVsbG8K",
+         *       "parents": true
+         *     }
+         */
         WriteFile: {
             path: string;
             user?: string;
@@ -765,6 +935,17 @@ export interface components {
         Written: {
             bytes_written: number;
         };
+        /**
+         * @example {
+         *       "entries": [
+         *         {
+         *           "path": "example/hello.txt",
+         *           "data_base64": "aGVsbG8K"
+         *         }
+         *       ],
+         *       "parents": true
+         *     }
+         */
         WriteFiles: {
             entries: {
                 path: string;
@@ -777,21 +958,44 @@ export interface components {
         FilesWritten: {
             files_written: number;
         };
+        /**
+         * @example {
+         *       "path": "example"
+         *     }
+         */
         MakeDirectory: {
             path: string;
             user?: string;
             parents?: boolean;
         };
+        /**
+         * @example {
+         *       "path": "example/renamed.txt"
+         *     }
+         */
         RemoveFile: {
             path: string;
             user?: string;
             recursive?: boolean;
         };
+        /**
+         * @example {
+         *       "old_path": "example/hello.txt",
+         *       "new_path": "example/renamed.txt"
+         *     }
+         */
         RenameFile: {
             old_path: string;
             new_path: string;
             user?: string;
         };
+        /**
+         * @example {
+         *       "roots": [
+         *         "."
+         *       ]
+         *     }
+         */
         TrackChanges: {
             roots?: string[];
             include_globs?: string[];
@@ -804,6 +1008,11 @@ export interface components {
             /** Format: date-time */
             observed_since: string | null;
         };
+        /**
+         * @example {
+         *       "window_seconds": 600
+         *     }
+         */
         ListModified: {
             window_seconds?: number;
             /** Format: date-time */
@@ -827,6 +1036,18 @@ export interface components {
                 kinds: string[];
             }[];
         };
+        /**
+         * @example {
+         *       "provider": "inline",
+         *       "request_id": "example",
+         *       "name": "example",
+         *       "secret": "${SECRET}",
+         *       "scheme": "bearer",
+         *       "hosts": [
+         *         "api.example.com"
+         *       ]
+         *     }
+         */
         CreateCredential: {
             /** @enum {string} */
             provider: "inline" | "file";
@@ -841,6 +1062,11 @@ export interface components {
             hosts?: string[];
             header_name?: string;
         };
+        /**
+         * @example {
+         *       "secret": "${SECRET}"
+         *     }
+         */
         RotateCredential: {
             secret: string;
         };
@@ -907,6 +1133,12 @@ export interface components {
             status: number;
             body_bytes: number;
         };
+        /**
+         * @example {
+         *       "name": "example",
+         *       "sha256": "${SHA256}"
+         *     }
+         */
         ImportRecording: {
             name: string;
             /** @description Of a file that was sent to PUT /uploads/{sha256}. */
@@ -940,6 +1172,11 @@ export interface components {
         Exposures: {
             exposures: components["schemas"]["Exposure"][];
         };
+        /**
+         * @example {
+         *       "visibility": "private"
+         *     }
+         */
         OpenPort: {
             /** @enum {string} */
             protocol?: "tcp";
@@ -949,6 +1186,11 @@ export interface components {
         PortChange: {
             exposure: components["schemas"]["Exposure"];
         };
+        /**
+         * @example {
+         *       "expires_in": "1h"
+         *     }
+         */
         CreatePreview: {
             expires_in?: components["schemas"]["Duration"];
         };
@@ -985,12 +1227,23 @@ export interface components {
             used: number;
             limit: number | null;
         };
+        /**
+         * @example {
+         *       "sandboxes": 100
+         *     }
+         */
         Quota: {
             sandboxes?: number | null;
             vcpu?: number | null;
             memory_mib?: number | null;
             storage_mib?: number | null;
         };
+        /**
+         * @example {
+         *       "name": "example",
+         *       "size_gib": 1
+         *     }
+         */
         CreateVolume: {
             size_gib: number;
             name?: string;
@@ -1019,6 +1272,11 @@ export interface components {
             volumes: components["schemas"]["Volume"][];
             next_after: string | null;
         };
+        /**
+         * @example {
+         *       "name": "example"
+         *     }
+         */
         CreateTemplate: {
             name: string;
             description?: string | null;
@@ -1026,6 +1284,11 @@ export interface components {
             default_auto_lifecycle?: components["schemas"]["AutoLifecycle"] | null;
             network_policy?: components["schemas"]["NetworkPolicy"] | null;
         };
+        /**
+         * @example {
+         *       "description": "An example"
+         *     }
+         */
         UpdateTemplate: {
             description?: string | null;
             resources?: components["schemas"]["Resources"] | null;
@@ -1074,10 +1337,20 @@ export interface components {
             /** Format: date-time */
             created_at: string;
         };
+        /**
+         * @example {
+         *       "tag": "stable"
+         *     }
+         */
         TagRelease: {
             tag: string;
             expected_current_release_id?: string;
         };
+        /**
+         * @example {
+         *       "dockerfile": "FROM template://seed\nENV GREETING=hello\n"
+         *     }
+         */
         CreateBuild: {
             /** @description An image. Give exactly one of import, dockerfile and recipe. */
             import?: string;
@@ -1175,6 +1448,7 @@ export interface components {
             /** @enum {string} */
             startup_policy?: "best-effort" | "required";
         };
+        /** @example {} */
         CreateSystemBuild: {
             force?: boolean;
             publish_tags?: "latest"[];
@@ -1189,6 +1463,8 @@ export interface components {
              * @example failed
              */
             state: string;
+            /** @description Whether it has failed because it was cancelled. */
+            cancelled: boolean;
             content_hash: string | null;
             error: string | null;
             /** Format: date-time */
@@ -1209,6 +1485,12 @@ export interface components {
         Upload: {
             present: boolean;
         };
+        /**
+         * @example {
+         *       "email": "root@local",
+         *       "password": "${PASSWORD}"
+         *     }
+         */
         Login: {
             email: string;
             password: string;
@@ -1219,6 +1501,7 @@ export interface components {
             org: components["schemas"]["Org"];
         };
         LoginConfig: {
+            /** @description Whether any user has a password. */
             password_login_enabled: boolean;
             data_plane_url: string;
         };
@@ -1236,10 +1519,20 @@ export interface components {
             /** Format: date-time */
             updated_at: string;
         };
+        /**
+         * @example {
+         *       "name": "Example"
+         *     }
+         */
         CreateOrg: {
             name: string;
             slug?: string;
         };
+        /**
+         * @example {
+         *       "name": "Renamed example"
+         *     }
+         */
         UpdateOrg: {
             name: string;
         };
@@ -1258,6 +1551,12 @@ export interface components {
             /** Format: date-time */
             updated_at: string;
         };
+        /**
+         * @example {
+         *       "email": "user@example.com",
+         *       "password": "${PASSWORD}"
+         *     }
+         */
         CreateUser: {
             email: string;
             /** @description At least 8 bytes. */
@@ -1266,11 +1565,21 @@ export interface components {
             /** @enum {string} */
             role?: "member" | "organization_admin";
         };
+        /**
+         * @example {
+         *       "display_name": "Example"
+         *     }
+         */
         UpdateUser: {
             display_name?: string;
             /** @description A new one ends the user's logins. */
             password?: string;
         };
+        /**
+         * @example {
+         *       "role": "member"
+         *     }
+         */
         SetRole: {
             /** @enum {string} */
             role: "member" | "organization_admin";
@@ -1290,6 +1599,16 @@ export interface components {
             /** Format: date-time */
             updated_at: string;
         };
+        /**
+         * @example {
+         *       "name": "example",
+         *       "allowed_surfaces": [
+         *         "native",
+         *         "ecw"
+         *       ],
+         *       "user_id": "${USER_ID}"
+         *     }
+         */
         CreateApiKey: {
             name: string;
             /** @description ecw is E2B's API. */
@@ -1304,6 +1623,8 @@ export interface components {
             created_by: string;
             created_by_email: string;
             allowed_surfaces: string[];
+            /** @description Whether this request was made with it. */
+            current: boolean;
             /** Format: date-time */
             last_used_at: string | null;
             /** Format: date-time */
@@ -1322,7 +1643,9 @@ export interface components {
             /** Format: date-time */
             created_at: string;
             actor_id: string;
+            /** @description Empty, like actor_id, for a failed sign-in that named no account. */
             actor_email: string;
+            api_key_name: string | null;
             api_key_id: string | null;
             /** @description The route's operationId. */
             action: string;
@@ -1356,6 +1679,13 @@ export interface components {
             runtime: string;
             node_ids: string[];
         };
+        /**
+         * @example {
+         *       "destination": {
+         *         "domain": "blocked.example.com"
+         *       }
+         *     }
+         */
         CreateFirewallRule: {
             destination: components["schemas"]["Destination"];
             /** @description By default it holds for all. */
@@ -1397,6 +1727,7 @@ export interface components {
             /** Format: date-time */
             last_heartbeat_at: string | null;
         };
+        /** @example {} */
         NodeAction: {
             /** @description Terminate a node that still has sandboxes. */
             forced?: boolean;
@@ -1409,9 +1740,18 @@ export interface components {
             free_mib: number;
             committed_mib: number;
             overcommit: number;
+            disk_free_mib: number;
+            /** @description The starts and wakes that wait for memory. */
             waiting: number;
             spare_engines: number;
         };
+        /**
+         * @example {
+         *       "template_name": "seed",
+         *       "memory_mib": 768,
+         *       "target_ready_slots": 1
+         *     }
+         */
         PutPool: {
             template_name: string;
             org_id?: string;
@@ -1439,6 +1779,8 @@ export interface components {
             /** Format: date-time */
             updated_at: string;
             content_hash: string;
+            /** @description The tags of its release. With none, it serves only creates that give the digest. */
+            tags: string[];
             template_release_id: string | null;
             target_ready_slots: number;
             namespace: string | null;
@@ -1454,6 +1796,13 @@ export interface components {
             /** @description Why it is not being filled. */
             problem: string | null;
         };
+        /**
+         * @example {
+         *       "template_name": "seed",
+         *       "min_ready_slots": 1,
+         *       "max_ready_slots": 10
+         *     }
+         */
         PutPoolPolicy: {
             template_name: string;
             org_id?: string;
@@ -1485,6 +1834,11 @@ export interface components {
             max_ready_slots: number;
             retain_releases: number;
         };
+        /**
+         * @example {
+         *       "target_count": 1
+         *     }
+         */
         PutTemplatePool: {
             target_count: number;
             /** @enum {string} */
@@ -1495,6 +1849,11 @@ export interface components {
             ready_count: number;
             pools: components["schemas"]["Pool"][];
         };
+        /**
+         * @example {
+         *       "ensure_base_snapshot": true
+         *     }
+         */
         UpdateBasePolicy: {
             ensure_base_snapshot?: boolean;
             snapshot_vcpu?: number;

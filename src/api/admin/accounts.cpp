@@ -5,7 +5,13 @@
 namespace space::api::admin {
 namespace {
 
-json::value key_view(const control::Accounts::IssuedKey& issued) {
+json::object key_detail(const control::Accounts::IssuedKey& issued) {
+  return {{"api_key_id", issued.key.id.str()},
+          {"name", issued.key.name},
+          {"email", issued.creator_email}};
+}
+
+json::value key_view(const ApiCall& call, const control::Accounts::IssuedKey& issued) {
   const ApiKey& key = issued.key;
   return json::object{{"id", key.id.str()},
                       {"org_id", key.org_id.str()},
@@ -13,6 +19,7 @@ json::value key_view(const control::Accounts::IssuedKey& issued) {
                       {"created_by", key.created_by.str()},
                       {"created_by_email", issued.creator_email},
                       {"allowed_surfaces", to_json(key.surfaces)},
+                      {"current", call.caller.key == key.id},
                       {"last_used_at", time_view(key.last_used_at)},
                       {"revoked_at", time_view(key.revoked_at)},
                       {"created_at", time_view(key.created_at)},
@@ -86,6 +93,8 @@ Task<> create_user(ApiCall& call) {
   control::NewUser details{request["email"].as<std::string>(),
                            request["password"].as<std::string>(),
                            request["display_name"].value_or<std::string>(""), role};
+  // So that a refused attempt is named too.
+  if (details.email.size() <= 512) call.audit_detail["email"] = details.email;
   const User user =
       co_await call.services.accounts.create_user(call.id<OrgId>("org"), std::move(details));
   call.audit_detail = user_detail(user);
@@ -142,20 +151,22 @@ Task<> create_key(ApiCall& call) {
   const auto issued = co_await call.services.accounts.create_key(
       call.id<OrgId>("org"), user, request["name"].as<std::string>(),
       parse_surfaces(request["allowed_surfaces"]));
-  call.audit_detail = {{"api_key_id", issued.key.id.str()}, {"name", issued.key.name}};
+  call.audit_detail = key_detail(issued);
   call.http.always.add("cache-control", "no-store");
-  co_await call.reply(201, json::object{{"api_key", key_view(issued)}, {"secret", issued.secret}});
+  co_await call.reply(201,
+                      json::object{{"api_key", key_view(call, issued)}, {"secret", issued.secret}});
 }
 
 Task<> list_keys(ApiCall& call) {
   const std::string_view revoked = call.http.query("include_revoked").value_or("false");
   const auto keys = co_await call.services.accounts.keys(call.id<OrgId>("org"),
                                                          revoked != "false" && revoked != "0");
-  co_await call.reply(200, array_of(keys, key_view));
+  co_await call.reply(200, array_of(keys, std::bind_front(key_view, std::cref(call))));
 }
 
 Task<> revoke_key(ApiCall& call) {
-  co_await call.services.accounts.revoke_key(call.id<OrgId>("org"), call.id<KeyId>("key"));
+  call.audit_detail = key_detail(
+      co_await call.services.accounts.revoke_key(call.id<OrgId>("org"), call.id<KeyId>("key")));
   co_await call.http.respond({204});
 }
 

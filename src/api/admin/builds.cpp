@@ -15,6 +15,7 @@ json::value build_view(const Build& build) {
   return json::object{{"job_id", build.id.str()},
                       {"template_name", build.template_name},
                       {"state", name_of(build.state)},
+                      {"cancelled", build.error == Build::kCancelled},
                       {"content_hash", to_json(build.digest)},
                       {"error", to_json(build.error)},
                       {"created_at", time_view(build.created_at)},
@@ -101,6 +102,7 @@ Task<> submit_build(ApiCall& call, BuildRequest request, json::value body) {
   co_await call.services.recordings.prepare(call.caller.org(), request.network_policy);
   const Build build = co_await call.services.builds.submit(call.caller.org(), std::move(request),
                                                            std::move(key), std::move(fingerprint));
+  call.audit_detail["job_id"] = build.id.str();
   co_await call.reply(202, build_view(build));
 }
 
@@ -140,10 +142,10 @@ Task<> get_build(ApiCall& call) {
   co_await call.reply(200, build_view(progress.build));
 }
 
-Task<> list_builds(ApiCall& call) {
-  const Pager pager = call.pager("builds of " + call.http.parameter("name"));
+Task<> list_builds(ApiCall& call, std::optional<std::string> template_name) {
+  const Pager pager = call.pager("builds of " + template_name.value_or(""));
   const auto found =
-      co_await call.services.builds.list(call.caller.org(), call.http.parameter("name"),
+      co_await call.services.builds.list(call.caller.org(), std::move(template_name),
                                          newest_first_position(pager), pager.fetch_count());
   co_await call.http.respond(pager.respond(found, build_view, newest_first_key<Build>));
 }
@@ -199,7 +201,11 @@ Task<> find_upload(ApiCall& call) {
 }  // namespace
 
 void add_build_routes(Routes& routes) {
-  routes.add("GET", "/templates/{name}/builds", list_builds,
+  routes.add(
+      "GET", "/template-builds", [](ApiCall& call) { return list_builds(call, {}); },
+      {"listAllBuilds", "List the builds of all templates, newest first", "", 200, "Page<Build>"});
+  routes.add("GET", "/templates/{name}/builds",
+             [](ApiCall& call) { return list_builds(call, call.http.parameter("name")); },
              {"listBuilds", "List a template's builds, newest first", "", 200, "Page<Build>"});
   routes.add("POST", "/templates/{name}/builds", create_build,
              {"createBuild", "Import an image, or build a Dockerfile or a recipe", "CreateBuild",

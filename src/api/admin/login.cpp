@@ -8,10 +8,15 @@ namespace {
 Task<> log_in(http::Exchange& exchange, const Services& services) {
   const json::value body = co_await read_json(exchange, 16 * kKiB);
   const Field request{body};
-  auto email = request["email"].as<std::string>();
+  const auto email = request["email"].as<std::string>();
   auto password = request["password"].as<std::string>();
-  const auto session =
-      co_await services.accounts.log_in(std::move(email), std::move(password), exchange.peer_ip());
+  const auto granted =
+      co_await services.accounts.log_in(email, std::move(password), exchange.peer_ip());
+  if (!granted) {
+    co_await audit_failed_login(exchange, services, email);
+    throw Error(Code::unauthorized, "wrong email or password");
+  }
+  const control::Accounts::LoggedIn& session = *granted;
   exchange.always.add("cache-control", "no-store");
   const json::object view{
       {"token", session.token}, {"user", user_view(session.user)}, {"org", org_view(session.org)}};
@@ -33,10 +38,11 @@ Task<> who_am_i(ApiCall& call) {
 }
 
 Task<> get_config(http::Exchange& exchange, const Services& services) {
+  const bool has_passwords = co_await services.accounts.has_any_password();
+  const json::object view{{"password_login_enabled", has_passwords},
+                          {"data_plane_url", services.data_plane.url_for(exchange)}};
   exchange.always.add("cache-control", "no-store");
-  return exchange.respond(http::json_response(
-      200, json::object{{"password_login_enabled", true},
-                        {"data_plane_url", services.data_plane.url_for(exchange)}}));
+  co_await exchange.respond(http::json_response(200, view));
 }
 
 }  // namespace

@@ -47,6 +47,7 @@ Task<> act_on_node(ApiCall& call, Nodes::Action action) {
   if (Field{body}["forced"].value_or(false) && action == Nodes::Action::terminate)
     action = Nodes::Action::force_terminate;
   const auto listed = co_await call.services.nodes.act(call.http.parameter("node"), action);
+  call.audit_detail["name"] = listed.node.name;
   co_await call.reply(200, node_view(listed));
 }
 

@@ -35,7 +35,8 @@ Task<> get_any_sandbox(ApiCall& call) {
 Task<> force(ApiCall& call, OperationKind kind) {
   const Duration wait = preferred_wait(call.http);
   const Sandbox sandbox = co_await call.services.overview.sandbox(call.id<SandboxId>("sandbox"));
-  call.audit_detail["org_id"] = sandbox.org_id.str();
+  call.audit_detail = {{"org_id", sandbox.org_id.str()},
+                       {"name", sandbox.spec.name.value_or(sandbox.id.str())}};
   control::RequestKey unique_key{"force", new_uuid(), 0s, call.http.span};
   Operation operation =
       co_await call.services.sandboxes.act(sandbox.org_id, std::move(unique_key), sandbox.id, kind);

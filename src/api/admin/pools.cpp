@@ -30,6 +30,7 @@ json::value pool_view(const Pools::Listed& listed) {
   const Pool& pool = listed.pool;
   json::object view = shared_pool_fields(pool);
   view.insert({{"content_hash", pool.digest},
+               {"tags", to_json(listed.tags)},
                {"template_release_id", to_json(listed.release_id)},
                {"target_ready_slots", pool.target_ready_slots},
                {"namespace", nullptr},
@@ -50,8 +51,23 @@ json::value pool_policy_view(const PoolPolicy& policy) {
   return view;
 }
 
-Pools::Subject parse_pool_subject(const ApiCall& call, const Field& request) {
+json::object pool_detail(const Pool& pool) {
+  return {{"pool_id", pool.id.str()},
+          {"template_name", pool.template_name},
+          {"vcpu", pool.size.vcpu},
+          {"memory_mib", pool.size.memory_mib},
+          {"target_ready_slots", pool.target_ready_slots}};
+}
+
+Task<> reply_changed_pool(ApiCall& call, Task<Pools::Listed> change) {
+  const Pools::Listed listed = co_await std::move(change);
+  call.audit_detail = pool_detail(listed.pool);
+  co_await call.reply(200, pool_view(listed));
+}
+
+Pools::Subject parse_pool_subject(ApiCall& call, const Field& request) {
   auto reference = request["template_name"].as<std::string>();
+  call.audit_detail["template_name"] = TemplateRef::parse(reference).name;
   if (const auto digest = request["content_hash"].optional<std::string>())
     reference += '@' + *digest;
   const auto org = request["org_id"].optional<std::string>();
@@ -80,8 +96,10 @@ Task<> put_pool(ApiCall& call) {
   const Pool pool{.target_ready_slots = request["target_ready_slots"].as<int64_t>(),
                   .pace = parse_refill_rate(request),
                   .enabled = request["enabled"].value_or(true)};
-  const auto listed = co_await call.services.pools.put(parse_pool_subject(call, request), pool);
-  co_await call.reply(200, pool_view(listed));
+  const auto if_exists =
+      call.http.header("if-none-match") == "*" ? Pools::IfExists::refuse : Pools::IfExists::replace;
+  co_await reply_changed_pool(
+      call, call.services.pools.put(parse_pool_subject(call, request), pool, if_exists));
 }
 
 Task<> list_pools(ApiCall& call) {
@@ -97,8 +115,11 @@ Task<> get_pool(ApiCall& call) {
 }
 
 Task<> disable_pool(ApiCall& call) {
-  const auto listed = co_await call.services.pools.disable(call.id<PoolId>("pool"));
-  co_await call.reply(200, pool_view(listed));
+  return reply_changed_pool(call, call.services.pools.disable(call.id<PoolId>("pool")));
+}
+
+Task<> remove_pool(ApiCall& call) {
+  return reply_changed_pool(call, call.services.pools.remove(call.id<PoolId>("pool")));
 }
 
 Task<> put_pool_policy(ApiCall& call) {
@@ -126,11 +147,9 @@ Task<> list_pool_policies(ApiCall& call) {
 Task<> get_capacity(ApiCall& call) {
   const Pools::Capacity all = co_await call.services.pools.room();
   const NodeReport& room = all.nodes;
-  const json::object view{{"memory_mib", room.memory_mib},
-                          {"free_mib", room.free_mib},
-                          {"committed_mib", room.committed_mib},
-                          {"overcommit", room.overcommit},
-                          {"waiting", room.waiting},
+  const json::object view{{"memory_mib", room.memory_mib},       {"free_mib", room.free_mib},
+                          {"committed_mib", room.committed_mib}, {"overcommit", room.overcommit},
+                          {"disk_free_mib", room.disk_free_mib}, {"waiting", room.waiting},
                           {"spare_engines", all.spare_engines}};
   co_await call.reply(200, view);
 }
@@ -147,8 +166,7 @@ Task<> put_template_pool(ApiCall& call) {
     throw request["boot_mode"].wrong_shape(R"("snapshot" or "cold")");
   const Pools::Subject subject{call.caller.org(), TemplateRef::parse(call.http.parameter("name"))};
   const Pool pool{.target_ready_slots = request["target_count"].as<int64_t>()};
-  const auto listed = co_await call.services.pools.put(subject, pool);
-  co_await call.reply(200, pool_view(listed));
+  co_await reply_changed_pool(call, call.services.pools.put(subject, pool));
 }
 
 // Returns the template's enabled pools, of every release and size.
@@ -217,16 +235,19 @@ Task<> edit_base_policy(ApiCall& call) {
 }  // namespace
 
 void add_pool_routes(Routes& routes) {
-  routes.add("GET", "/capacity", get_capacity,
-             {"getCapacity", "Get the memory of all nodes together", "", 200, "Capacity"});
+  routes.add(
+      "GET", "/capacity", get_capacity,
+      {"getCapacity", "Get the memory, disk and queue of all nodes together", "", 200, "Capacity"});
   routes.add("GET", "/warm-pools", list_pools,
              {"listWarmPools", "List warm pools", "", 200, "Pool[]"});
   routes.add("PUT", "/warm-pools", put_pool,
-             {"putWarmPool", "Create or resize a warm pool", "PutPool", 200, "Pool"});
+             {"putWarmPool", "Create or resize a warm pool", "If-None-Match PutPool", 200, "Pool"});
   routes.add("GET", "/warm-pools/{pool}", get_pool,
              {"getWarmPool", "Get a warm pool", "", 200, "Pool"});
   routes.add("DELETE", "/warm-pools/{pool}", disable_pool,
              {"disableWarmPool", "Empty a warm pool, and stop filling it", "", 200, "Pool"});
+  routes.add("POST", "/warm-pools/{pool}:remove", remove_pool,
+             {"removeWarmPool", "Empty a warm pool, and forget it", "", 200, "Pool"});
   routes.add("GET", "/warm-pool-policies", list_pool_policies,
              {"listWarmPoolPolicies", "List pool policies", "", 200, "PoolPolicy[]"});
   routes.add("PUT", "/warm-pool-policies", put_pool_policy,

@@ -32,7 +32,9 @@ Task<> set_quota(ApiCall& call) {
     limit = request[name].optional<int64_t>();
   });
   call.audit_detail = to_json(quota).as_object();
-  const auto status = co_await call.services.quotas.set(call.id<OrgId>("org"), quota);
+  const Org org = co_await call.services.accounts.org(call.id<OrgId>("org"));
+  call.audit_detail["name"] = org.name;
+  const auto status = co_await call.services.quotas.set(org.id, quota);
   co_await call.reply(200, quota_status_view(status));
 }
 

@@ -88,6 +88,7 @@ Task<> create_template(ApiCall& call) {
       {"name", "description", "default_auto_lifecycle", "network_policy", "resources"});
   const auto made = co_await call.services.templates.create(
       call.caller.org(), Field{body}["name"].as<std::string>(), parse_edit(body));
+  call.audit_detail["template_name"] = made.about.name;
   co_await call.reply(201, template_view(made));
 }
 
@@ -142,6 +143,10 @@ Task<> list_releases(ApiCall& call) {
   co_await call.reply(200, releases);
 }
 
+json::object release_detail(const Release& release) {
+  return {{"template_name", release.template_name}, {"content_hash", release.digest}};
+}
+
 Task<> tag_release(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
@@ -151,17 +156,22 @@ Task<> tag_release(ApiCall& call) {
     expected = ReleaseId::parse(id.as<std::string>());
   const auto tagged = co_await call.services.templates.tag(
       call.caller.org(), call.id<ReleaseId>("release"), request["tag"].as<std::string>(), expected);
+  call.audit_detail = release_detail(tagged.release);
+  call.audit_detail["tag"] = request["tag"].as<std::string>();
   co_await call.reply(200, release_view(tagged));
 }
 
 Task<> untag_release(ApiCall& call) {
-  co_await call.services.templates.untag(call.caller.org(), call.id<ReleaseId>("release"),
-                                         call.http.parameter("tag"));
+  const std::string& tag = call.http.parameter("tag");
+  call.audit_detail = release_detail(co_await call.services.templates.untag(
+      call.caller.org(), call.id<ReleaseId>("release"), tag));
+  call.audit_detail["tag"] = tag;
   co_await call.http.respond({204});
 }
 
 Task<> delete_release(ApiCall& call) {
-  co_await call.services.templates.remove_release(call.caller.org(), call.id<ReleaseId>("release"));
+  call.audit_detail = release_detail(co_await call.services.templates.remove_release(
+      call.caller.org(), call.id<ReleaseId>("release")));
   co_await call.http.respond({204});
 }
 

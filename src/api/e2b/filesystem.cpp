@@ -92,8 +92,8 @@ Task<> list_dir(ConnectRpc& rpc) {
                               static_cast<uint32_t>(std::clamp<int64_t>(
                                   Field{body}["depth"].value_or<int64_t>(1), 1, 4096))};
   std::map<fs::path, json::value> in_order;
-  for (const FileEntry& entry : co_await rpc.services.files.list(rpc.target, wanted))
-    in_order[entry.path] = entry_info_view(entry);
+  const auto listing = co_await rpc.services.files.list(rpc.target, wanted);
+  for (const FileEntry& entry : listing.entries) in_order[entry.path] = entry_info_view(entry);
   json::array entries;
   for (auto& [path, view] : in_order) entries.push_back(std::move(view));
   json::object answer{{"entries", std::move(entries)}};

@@ -399,6 +399,8 @@ Task<> assign_tags(ApiCall& call) {
   const std::set<std::string> tags = parse_tags(Field{body}["tags"]);
   const auto target = Field{body}["target"].as<std::string>();
   Templates::Listed listed = co_await own_template_named(call, target);
+  call.audit_detail = {{"template_name", listed.about.name},
+                       {"tags", to_json(std::vector(tags.begin(), tags.end()))}};
   const Release release = co_await release_named(call, parse_reference(target));
   for (const std::string& tag : tags)
     co_await call.services.templates.tag(call.caller.org(), release.id, swap_default_tag(tag));
@@ -419,6 +421,8 @@ Task<> remove_tags(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const std::set<std::string> names = parse_tags(Field{body}["tags"]);
   const auto name = Field{body}["name"].as<std::string>();
+  call.audit_detail = {{"template_name", parse_reference(name).name},
+                       {"tags", to_json(std::vector(names.begin(), names.end()))}};
   if (names.contains("default"))
     throw Error(Code::invalid_argument, "Cannot delete the 'default' tag");
   if (name.find(':') != std::string::npos)
@@ -470,7 +474,7 @@ void add_template_routes(Routes& routes) {
   routes.add("POST", "/v3/templates",
              [reserved](ApiCall& call) { return reserve(call, *reserved); });
   routes.add("POST", "/v2/templates/{name}/builds/{build}",
-             [reserved](ApiCall& call) { return start_build(call, *reserved); });
+             [reserved](ApiCall& call) { return start_build(call, *reserved); }, {"createBuild"});
   routes.add("GET", "/templates/{name}/builds/{build}/status",
              [reserved](ApiCall& call) { return build_status(call, *reserved); });
   routes.add("GET", "/templates/{name}/files/{hash}", create_upload_link);
@@ -482,14 +486,14 @@ void add_template_routes(Routes& routes) {
              [](ApiCall& call) { return list_templates(call, page_size_of(call)); });
   for (const char* path : {"/templates/{name}", "/v2/templates/{name}"}) {
     routes.add("GET", path, describe_template);
-    routes.add("PATCH", path, update_template);
+    routes.add("PATCH", path, update_template, {"updateTemplate"});
   }
   routes.add("GET", "/templates/aliases/{name}", find_alias);
   routes.add("GET", "/templates/{name}/builds", list_builds_of_template);
-  routes.add("POST", "/templates/tags", assign_tags);
-  routes.add("DELETE", "/templates/tags", remove_tags);
+  routes.add("POST", "/templates/tags", assign_tags, {"tagRelease"});
+  routes.add("DELETE", "/templates/tags", remove_tags, {"untagRelease"});
   routes.add("GET", "/templates/{name}/tags", list_tags);
-  routes.add("DELETE", "/templates/{name}/*", remove_template);
+  routes.add("DELETE", "/templates/{name}/*", remove_template, {"deleteTemplate"});
 }
 
 }  // namespace space::api::e2b

@@ -178,9 +178,8 @@ Task<> list_entries(const VolumeRequest& request) {
       request.place,
       std::max(parse_number<uint32_t>(request.http.query("depth").value_or("")).value_or(1), 1U)};
   json::array entries;
-  for (const protocol::FileEntry& entry :
-       co_await request.services.files.list(request.target, wanted))
-    entries.push_back(request.view(entry));
+  const auto listing = co_await request.services.files.list(request.target, wanted);
+  for (const protocol::FileEntry& entry : listing.entries) entries.push_back(request.view(entry));
   co_await request.http.respond(http::json_response(200, entries));
 }
 

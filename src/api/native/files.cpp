@@ -105,16 +105,27 @@ Task<> stat_file(ApiCall& call) {
   co_await call.reply(200, json::object{{"entry", entry_view(entry)}});
 }
 
+std::optional<protocol::ListPage> parse_list_page(const Field& request) {
+  if (!request["limit"] && !request["offset"]) return std::nullopt;
+  const auto offset = request["offset"].value_or<int64_t>(0);
+  const auto limit = request["limit"].as<int64_t>();
+  check_range("offset", offset, 0, UINT32_MAX);
+  check_range("limit", limit, 1, protocol::kMaxListed);
+  return protocol::ListPage{static_cast<uint32_t>(offset), static_cast<uint32_t>(limit)};
+}
+
 Task<> list_files(ApiCall& call) {
   const json::value body = co_await read_json(call.http);
   const Field request{body};
   const auto depth = request["depth"].value_or<int64_t>(1);
   check_range("depth", depth, 1, UINT32_MAX);
   protocol::List list{place_of(request, request["path"]), static_cast<uint32_t>(depth)};
+  list.page = parse_list_page(request);
+  if (list.page && depth > 1) throw invalid_field("limit", "needs a depth of 1");
+  const auto listing = co_await call.services.files.list(sandbox_ref_of(call), std::move(list));
   json::array entries;
-  for (const auto& entry : co_await call.services.files.list(sandbox_ref_of(call), std::move(list)))
-    entries.push_back(entry_view(entry));
-  co_await call.reply(200, json::object{{"entries", std::move(entries)}});
+  for (const auto& entry : listing.entries) entries.push_back(entry_view(entry));
+  co_await call.reply(200, json::object{{"entries", std::move(entries)}, {"total", listing.total}});
 }
 
 Task<> read_file(ApiCall& call) {
@@ -202,7 +213,16 @@ Task<> upload(ApiCall& call) {
   co_await call.reply(200, json::object{{"bytes_written", written.bytes}});
 }
 
+// A response that has begun can only break off. So a client whose download has broken makes a dry
+// run, which sends nothing before its outcome is known.
+Task<> try_packing(ApiCall& call) {
+  co_await call.http.while_connected(call.services.files.pack(
+      sandbox_ref_of(call), place_in_query(call.http), [](std::string_view) { return yield(); }));
+  co_await call.http.respond({204});
+}
+
 Task<> download_folder(ApiCall& call) {
+  if (query_flag(call.http, "dry_run", false)) return try_packing(call);
   return call.services.files.pack(
       sandbox_ref_of(call), place_in_query(call.http),
       [&call](std::string_view piece) { return send_archive_piece(call.http, piece); });
@@ -256,10 +276,10 @@ void add_file_routes(Routes& routes) {
              {"uploadFile", "Upload a file of any size",
               "path user parents mode application/octet-stream", 200, "Written"});
   routes.add("GET", files + "/archive", download_folder,
-             {"downloadFolder", "Download a folder, as a tar archive", "path user", 200,
+             {"downloadFolder", "Download a folder, as a tar archive", "folder user dry_run", 200,
               "application/x-tar"});
   routes.add("PUT", files + "/archive", upload_folder,
-             {"uploadFolder", "Unpack a tar archive into a folder", "path user application/x-tar",
+             {"uploadFolder", "Unpack a tar archive into a folder", "folder user application/x-tar",
               200, "Ok"});
 }
 

@@ -16,6 +16,17 @@ Task<> get_policy(ApiCall& call) {
   co_await call.reply(200, document);
 }
 
+Task<> list_overruled(ApiCall& call) {
+  const auto [org, id] = sandbox_ref_of(call);
+  Sandbox sandbox = co_await call.services.sandboxes.get(org, id);
+  call.services.egress.require_profiles(sandbox);
+  const auto found = co_await call.services.egress.overruled_entries(std::move(sandbox));
+  json::array entries;
+  for (const auto& [destination, rule] : found)
+    entries.push_back(json::object{{"destination", destination.document()}, {"rule", rule}});
+  co_await call.reply(200, entries);
+}
+
 json::value egress_entry_view(const gateway::LogEntry& entry) {
   const auto unless_empty = [](const std::string& text) {
     return text.empty() ? json::value() : json::value(text);
@@ -58,6 +69,9 @@ void add_network_routes(Routes& routes) {
   routes.add(
       "GET", "/sandboxes/{sandbox}/network-policy", get_policy,
       {"getSandboxNetworkPolicy", "Get the policy that is in force", "", 200, "NetworkPolicy"});
+  routes.add("GET", "/sandboxes/{sandbox}/network-policy/overruled", list_overruled,
+             {"listOverruledDestinations", "List the allowed destinations that another rule denies",
+              "", 200, "Overruled[]"});
   routes.add("GET", "/sandboxes/{sandbox}/egress-log", get_log,
              {"listEgressLog", "List what a sandbox has tried to reach, oldest first", "", 200,
               "Page<EgressEntry>"});

@@ -228,6 +228,9 @@ Task<> proxy_by_session(http::Exchange& exchange, const Services& services,
   forwarding.request.headers.remove("host");
   forwarding.request.headers.add("host", guest_address);
 
+  // Chromium refuses a WebSocket from any web page. Here the session's token has admitted it.
+  if (session.spec.protocol == PortProtocol::cdp) forwarding.request.headers.remove("origin");
+
   if (session.spec.protocol == PortProtocol::cdp && lists_debugger_urls(target)) {
     const std::string& public_url = services.data_plane.public_url;
     const std::string base = public_url.empty() ? std::string{exchange.header("host").value_or("")}

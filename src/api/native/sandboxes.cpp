@@ -141,6 +141,8 @@ Task<> post_sandbox(ApiCall& call) {
 }
 
 Task<> delete_sandboxes(ApiCall& call) {
+  // Ignoring it would delete more than the same query lists.
+  if (call.http.query("search")) throw invalid_field("search", "cannot narrow a delete");
   const Time deadline = now() + preferred_wait(call.http);
   const std::vector<Operation> operations = co_await call.services.sandboxes.remove_all(
       call.caller.org(), idempotency_key(call.http, "DELETE /sandboxes"), parse_filter(call.http));
@@ -161,9 +163,10 @@ Task<> get_sandbox(ApiCall& call) {
 
 Task<> list_sandboxes(ApiCall& call) {
   const Pager pager = call.pager("sandboxes");
-  const auto found =
-      co_await call.services.sandboxes.list(call.caller.org(), parse_filter(call.http),
-                                            newest_first_position(pager), pager.fetch_count());
+  SandboxFilter filter = parse_filter(call.http);
+  filter.search = trim(call.http.query("search").value_or(""));
+  const auto found = co_await call.services.sandboxes.list(
+      call.caller.org(), std::move(filter), newest_first_position(pager), pager.fetch_count());
   const auto view = [&call](const Sandbox& sandbox) { return sandbox_view(call, sandbox); };
   co_await call.http.respond(pager.respond(found, view, newest_first_key<Sandbox>));
 }
@@ -234,7 +237,7 @@ json::value resources_view(const Resources& resources) {
 
 void add_sandbox_routes(Routes& routes) {
   routes.add("GET", "/sandboxes", list_sandboxes,
-             {"listSandboxes", "List sandboxes, newest first", "state name metadata", 200,
+             {"listSandboxes", "List sandboxes, newest first", "state name search metadata", 200,
               "Page<Sandbox>", Tier::supported});
   routes.add("POST", "/sandboxes", post_sandbox,
              {"createSandbox", "Create a sandbox", "Idempotency-Key Prefer CreateSandbox", 202,
@@ -243,7 +246,7 @@ void add_sandbox_routes(Routes& routes) {
              {"getSandbox", "Get a sandbox", "", 200, "Sandbox", Tier::supported});
   routes.add("DELETE", "/sandboxes", delete_sandboxes,
              {"deleteSandboxes", "Delete up to 1,000 sandboxes that match some metadata",
-              "Idempotency-Key Prefer state metadata", 202, "AcceptedList"});
+              "Idempotency-Key Prefer state doomed", 202, "AcceptedList"});
   routes.add("POST", "/sandboxes/{sandbox}", unknown_action);
 }
 

@@ -48,10 +48,16 @@ Task<> delete_snapshot(ApiCall& call) {
   co_await reply_ok(call);
 }
 
+// Returns the snapshot to compare with, or nullopt for the routes that compare with the template.
+std::optional<SnapshotId> baseline_of(const ApiCall& call) {
+  if (!call.http.parameters.contains("snapshot")) return std::nullopt;
+  return call.id<SnapshotId>("snapshot");
+}
+
 Task<> list_changes(ApiCall& call) {
   const auto [org, id] = sandbox_ref_of(call);
   const auto changes = co_await call.services.checkpoints.changes_since(
-      org, id, call.id<SnapshotId>("snapshot"), std::string{call.http.query("path").value_or("/")});
+      org, id, baseline_of(call), std::string{call.http.query("path").value_or("/")});
   json::array files;
   for (const node::ChangedFile& entry : changes.files) {
     files.push_back(json::object{{"path", entry.path},
@@ -68,8 +74,8 @@ Task<> get_patch(ApiCall& call) {
   const auto folder = call.http.query("path");
   if (!folder) throw invalid_field("path", "is required: name the folder that the patch is for");
   http::Response response = download_head("text/x-diff");
-  response.body = co_await call.services.checkpoints.patch_since(
-      org, id, call.id<SnapshotId>("snapshot"), std::string{*folder});
+  response.body = co_await call.services.checkpoints.patch_since(org, id, baseline_of(call),
+                                                                 std::string{*folder});
   co_await call.http.respond(std::move(response));
 }
 
@@ -89,6 +95,12 @@ void add_snapshot_routes(Routes& routes) {
   routes.add("GET", "/sandboxes/{sandbox}/snapshots/{snapshot}/patch", get_patch,
              {"getSnapshotPatch", "Get a folder's changes since a checkpoint, for git apply",
               "patched", 200, "text/x-diff", Tier::hidden});
+  routes.add("GET", "/sandboxes/{sandbox}/changes", list_changes,
+             {"listSandboxChanges", "List the files that differ from the sandbox's template",
+              "under", 200, "SnapshotChanges"});
+  routes.add("GET", "/sandboxes/{sandbox}/patch", get_patch,
+             {"getSandboxPatch", "Get how a folder differs from the template, for git apply",
+              "patched", 200, "text/x-diff"});
 }
 
 }  // namespace space::api::native

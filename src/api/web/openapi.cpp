@@ -2,6 +2,7 @@
 
 #include "api/errors.hpp"
 #include "api/web/assets.hpp"
+#include "api/web/code_samples.hpp"
 
 namespace space::api::web {
 namespace {
@@ -47,6 +48,10 @@ class OpenApiBuilder {
     const std::string path = name_parameters(pattern, parameters);
     add_input(doc, operation, parameters);
     operation["parameters"] = std::move(parameters);
+    const std::string whole_path = pattern == entry.path ? entry.prefixes[0] + path : path;
+    operation["x-codeSamples"] = json::array(
+        1, json::object{{"lang", "Shell"},
+                        {"source", curl_sample(entry, whole_path, operation, definitions_)}});
     const char* error = entry.auth == AuthMethod::attachment               ? "DataPlaneError"
                         : has_plain_errors(entry.prefixes[0] + entry.path) ? "PlainError"
                                                                            : "Error";

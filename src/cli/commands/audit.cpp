@@ -1,4 +1,4 @@
-// `space audit`: the log of what admins have done.
+// `space audit`: the log of sign-ins and administrative changes.
 #include "cli/commands/client_flags.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/framework/table.hpp"
@@ -19,15 +19,16 @@ Task<int> audit(ClientOptions client, AuditOptions options, Format format) {
                           {"ACTION", "action"},
                           {"STATUS", "status"},
                           {"FROM", "address"},
-                          {"PATH", "path"}});
+                          {"PATH", "path"},
+                          {"DETAIL", "detail"}});
 }
 
 }  // namespace
 
 void add_audit_command(CommandTree& tree) {
   const ClientCommands<AuditOptions> commands{tree};
-  CLI::App& command =
-      commands.add_with_json("audit", "Show what admins have done, newest first", audit);
+  CLI::App& command = commands.add_with_json(
+      "audit", "Show sign-ins and administrative changes, newest first", audit);
   command.add_option("--limit", commands.options().limit, "How many events")
       ->capture_default_str()
       ->check(CLI::Range(1, 1000));

@@ -149,6 +149,19 @@ Task<> receive(ApiClient& api, std::string route, int into, Progress& progress) 
   }
 }
 
+// A download that has broken off cannot say why, so a dry run asks the server for the cause.
+Task<> receive_folder(ApiClient& api, const RemotePath& from, int into, Progress& progress) {
+  std::optional<Error> failure;
+  try {
+    co_return co_await receive(api, from.route("archive"), into, progress);
+  } catch (const Error& error) {
+    if (error.code() != Code::unavailable) throw;
+    failure = error;
+  }
+  co_await receive(api, from.route("archive") + "&dry_run=true", into, progress);
+  throw Error{*failure};
+}
+
 // Downloads to a temporary name and then renames, so that the target is either complete or
 // untouched. An archive from the guest is thus unpacked into a new folder, where its symlinks
 // cannot interact with existing files.
@@ -166,8 +179,9 @@ Task<> download(ApiClient& api, RemotePath from, fs::path to) {
   if (is_output || to.native().starts_with("/dev/fd/") || to == "/dev/stderr" || fs::is_other(to)) {
     const Fd sink = is_output ? Fd{} : open_file(to, O_WRONLY | O_APPEND);
     Progress progress{typed, std::nullopt};
-    co_return co_await receive(api, from.route(type == "directory" ? "archive" : "content"),
-                               sink ? sink.get() : STDOUT_FILENO, progress);
+    const int into = sink ? sink.get() : STDOUT_FILENO;
+    if (type == "directory") co_return co_await receive_folder(api, from, into, progress);
+    co_return co_await receive(api, from.route("content"), into, progress);
   }
   // If the target is a symlink, replace the file that it points to and keep the link.
   if (fs::exists(to)) to = fs::canonical(to);
@@ -184,7 +198,7 @@ Task<> download(ApiClient& api, RemotePath from, fs::path to) {
     check(::mkdir(temporary.c_str(), 0700), "write ", to);
     Progress progress{to.filename(), std::nullopt};
     Tar tar{Tar::Job::unpack, temporary};
-    co_await receive(api, from.route("archive"), tar.input.get(), progress);
+    co_await receive_folder(api, from, tar.input.get(), progress);
     tar.finish();
   } else {
     const mode_t mode = type == "file" ? entry.at("mode").to_number<mode_t>() & 0777 : 0644;

@@ -216,16 +216,19 @@ Task<std::vector<Accounts::IssuedKey>> Accounts::keys(OrgId org, bool include_re
   });
 }
 
-Task<> Accounts::revoke_key(OrgId org, KeyId id) {
+Task<Accounts::IssuedKey> Accounts::revoke_key(OrgId org, KeyId id) {
+  IssuedKey revoked;
   co_await store_.write([&](Records& records) {
     std::optional<ApiKey> key = records.api_keys.find(id);
     if (!key || key->org_id != org) throw Error(Code::not_found, "there is no key ", id);
+    revoked = {*key, "", referenced(records.users.find(key->created_by)).email};
     if (key->revoked_at) return;
     key->revoked_at = key->updated_at = now();
     records.api_keys.save(*key);
     records.token_grants.revoke_without_issuer(org);
   });
   revocations_.notify_all();
+  co_return revoked;
 }
 
 }  // namespace space::control

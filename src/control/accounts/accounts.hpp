@@ -72,7 +72,11 @@ class Accounts {
 
   // Whether `text` is an API key or a login token, and so must not be shown to anyone.
   Task<bool> is_credential(std::string text);
-  Task<LoggedIn> log_in(std::string email, std::string password, std::string address);
+  // Whether anyone can log in. On a new installation, no user has a password.
+  Task<bool> has_any_password();
+  // Returns nullopt for a wrong email or password.
+  Task<std::optional<LoggedIn>> log_in(std::string email, std::string password,
+                                       std::string address);
   Task<> log_out(std::string_view token);
 
   Task<Org> create_org(std::string name, std::optional<std::string> slug);
@@ -89,7 +93,7 @@ class Accounts {
   Task<IssuedKey> create_key(OrgId org, UserId user, std::string name,
                              std::vector<Surface> surfaces);
   Task<std::vector<IssuedKey>> keys(OrgId org, bool include_revoked);
-  Task<> revoke_key(OrgId org, KeyId id);
+  Task<IssuedKey> revoke_key(OrgId org, KeyId id);
   // Waits until this server next revokes an API key or a login.
   Task<> next_revocation() { return revocations_.wait(); }
 

@@ -95,8 +95,13 @@ Task<std::string> Accounts::hash_new_password(std::string password) {
   co_return password;
 }
 
-Task<Accounts::LoggedIn> Accounts::log_in(std::string email, std::string password,
-                                          std::string address) {
+Task<bool> Accounts::has_any_password() {
+  co_return co_await store_.look_up(
+      [](Records& records) { return records.users.any_has_password(); });
+}
+
+Task<std::optional<Accounts::LoggedIn>> Accounts::log_in(std::string email, std::string password,
+                                                         std::string address) {
   email = to_lower(trim(email));
   check_text("email", email, 512);
   throttle_.admit(email, now());
@@ -114,7 +119,7 @@ Task<Accounts::LoggedIn> Accounts::log_in(std::string email, std::string passwor
   co_await hashing_.run(std::move(address), std::move(checking));
   if (!user || !matches) {
     throttle_.note_failure(email, now());
-    throw Error(Code::unauthorized, "wrong email or password");
+    co_return std::nullopt;
   }
   throttle_.reset(email);
   const std::string token = new_secret();

@@ -9,6 +9,34 @@ namespace space::control {
 
 using store::Records;
 
+namespace {
+
+using DecisionLog = std::vector<gateway::LogEntry>;
+
+// Appends a node's log to the stored one. Each node numbers its entries from 1. An entry that is in
+// both, because its node has not yet dropped it, is counted once.
+DecisionLog joined_logs(DecisionLog stored, DecisionLog live) {
+  if (stored.empty()) return live;
+  const gateway::LogEntry last = stored.back();
+  const auto repeat = std::ranges::find(live, last.time, &gateway::LogEntry::time);
+  const int64_t known = repeat == live.end() ? 0 : repeat->sequence;
+  for (gateway::LogEntry& entry : live) {
+    if (entry.sequence <= known) continue;
+    entry.sequence += last.sequence - known;
+    stored.push_back(std::move(entry));
+  }
+  if (stored.size() > gateway::LogEntry::kMaxKept)
+    stored.erase(stored.begin(), stored.end() - gateway::LogEntry::kMaxKept);
+  return stored;
+}
+
+json::value firewall_of(Records& records, const OrgId& id) {
+  const Org org = store::referenced(records.orgs.find(id));
+  return records.firewall_rules.denied_to(org.federated_by.value_or(org.id));
+}
+
+}  // namespace
+
 std::optional<std::vector<std::string>> Egress::select_profiles(
     bool is_federated, std::optional<std::string_view> header) const {
   if (settings_.profiles.empty() || !(is_federated || settings_.profiles_for_all))
@@ -52,6 +80,19 @@ std::optional<NetworkPolicy> Egress::policy_of(const Sandbox& sandbox) const {
   return policy;
 }
 
+Task<std::vector<std::pair<Destination, std::string>>> Egress::overruled_entries(Sandbox sandbox) {
+  EgressRules rules{policy_of(sandbox).value_or(NetworkPolicy{})};
+  const json::value firewall =
+      co_await store_.read([&](Records& records) { return firewall_of(records, sandbox.org_id); });
+  rules.firewall = Destination::parse_all(Field{firewall, "firewall"});
+  std::vector<std::pair<Destination, std::string>> entries;
+  for (const Destination& entry : rules.policy.allow) {
+    if (const auto denial = rules.denial(settings_.platform, entry))
+      entries.emplace_back(entry, denial->rule);
+  }
+  co_return entries;
+}
+
 Task<gateway::EgressConfig> Egress::config_of(const Sandbox& sandbox, node::Rules& rules) {
   gateway::EgressConfig config;
   std::vector<Credential> credentials;
@@ -68,17 +109,17 @@ Task<gateway::EgressConfig> Egress::config_of(const Sandbox& sandbox, node::Rule
     if (const auto& id = sandbox.spec.snapshot_id) {
       if (const auto snapshot = records.snapshots.find(*id)) rules.copy_of = snapshot->sandbox_id;
     }
-    const Org org = store::referenced(records.orgs.find(sandbox.org_id));
-    config.firewall = records.firewall_rules.denied_to(org.federated_by.value_or(org.id));
+    const OrgId& org = sandbox.org_id;
+    config.firewall = firewall_of(records, org);
     for (const CredentialRule& rule : policy->credential_rules) {
       for (const auto& [header, reference] : rule.headers) {
-        if (auto credential = records.credentials.find(org.id, reference))
+        if (auto credential = records.credentials.find(org, reference))
           credentials.push_back(std::move(*credential));
       }
     }
     if (std::ranges::any_of(
             credentials, [](const Credential& each) { return each.spec.is_implicit.has_value(); }))
-      named = records.credentials.list(org.id);
+      named = records.credentials.list(org);
   });
   if (credentials.empty()) co_return config;
   co_await offload([&] {
@@ -128,10 +169,28 @@ Task<> Egress::refresh(Location node) {
 }
 
 Task<gateway::Report> Egress::report(SandboxId id, bool with_log) {
-  const auto sandbox =
-      co_await store_.read([&](Records& records) { return records.sandboxes.find(id); });
-  if (!sandbox || !fleet_.is_node(sandbox->node_id)) co_return gateway::Report{};
-  co_return co_await fleet_.ask(sandbox->node_id, node::ReportEgress{id, with_log});
+  std::optional<json::value> stored;
+  const auto sandbox = co_await store_.read([&](Records& records) {
+    if (with_log) stored = records.egress_logs.find(id);
+    return records.sandboxes.find(id);
+  });
+  gateway::Report report;
+  if (sandbox && fleet_.is_node(sandbox->node_id))
+    report = co_await fleet_.ask(sandbox->node_id, node::ReportEgress{id, with_log});
+  if (stored) report.log = joined_logs(from_json<DecisionLog>(*stored), std::move(report.log));
+  co_return report;
+}
+
+Task<> Egress::store_log(Sandbox sandbox) {
+  if (!sandbox.spec.network_policy && !sandbox.spec.egress_profiles) co_return;
+  try {
+    const json::value log = to_json((co_await report(sandbox.id, true)).log);
+    if (log.as_array().empty()) co_return;
+    co_await store_.write([&](Records& records) { records.egress_logs.save(sandbox.id, log); });
+  } catch (const Error& error) {
+    // A gateway that has failed must not keep a sandbox from being suspended.
+    log::warn("cannot keep the egress log of ", sandbox.id, ": ", error.what());
+  }
 }
 
 }  // namespace space::control

@@ -7,6 +7,7 @@
 #include "control/nodes/fleet.hpp"
 #include "http/certificates.hpp"
 #include "model/egress_profiles.hpp"
+#include "model/egress_rules.hpp"
 #include "node/api/callbacks.hpp"
 #include "store/store.hpp"
 
@@ -18,6 +19,7 @@ struct EgressSettings {
   // Destinations that are exempt from TLS interception. They are added to every policy that
   // intercepts.
   std::vector<Destination> exemptions;
+  PlatformPolicy platform;  // As far as this server knows it. Only a node's gateway enforces it.
 };
 
 // Works out what each sandbox may reach on the network, and with which secrets. A node asks for
@@ -44,6 +46,10 @@ class Egress {
   // Returns the sandbox's policy with its profiles applied, or nullopt if it has neither.
   std::optional<NetworkPolicy> policy_of(const Sandbox& sandbox) const;
 
+  // Returns the entries of the sandbox's allowlist that allow nothing, each with the rule that
+  // wins.
+  Task<std::vector<std::pair<Destination, std::string>>> overruled_entries(Sandbox sandbox);
+
   std::string trust_anchor() const { return root_.public_pem(); }
   // Returns the sandbox's rules for its node. The gateway's configuration is left out if its digest
   // is `known_digest`.
@@ -52,6 +58,8 @@ class Egress {
   // the connections that are no longer allowed.
   Task<> refresh_all();
   Task<gateway::Report> report(SandboxId id, bool with_log);
+  // Copies the sandbox's log from its node to the database. Call it before the sandbox leaves.
+  Task<> store_log(Sandbox sandbox);
 
  private:
   // Also sets what `rules` says beside the configuration.

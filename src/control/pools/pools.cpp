@@ -44,10 +44,14 @@ Task<Release> Pools::resolve_subject(Subject subject, Record& record) {
   co_return found.release;
 }
 
-Task<Pools::Listed> Pools::put(Subject subject, Pool pool) {
+Task<Pools::Listed> Pools::put(Subject subject, Pool pool, IfExists if_exists) {
   pool.digest = (co_await resolve_subject(std::move(subject), pool)).digest;
   co_await store_.write([&](Records& records) {
-    pool.claimed_slots = assign_identity(pool, records.pools.list()).value_or(Pool{}).claimed_slots;
+    const std::optional<Pool> old = assign_identity(pool, records.pools.list());
+    if (old && if_exists == IfExists::refuse)
+      throw Error(Code::failed_precondition, "there is already a pool of this release of ",
+                  pool.template_name, " in this size: change that one");
+    pool.claimed_slots = old ? old->claimed_slots : 0;
     records.pools.save(pool);
   });
   bus_.send(Topic::pools);
@@ -74,6 +78,19 @@ Task<PoolPolicy> Pools::put(Subject subject, PoolPolicy policy) {
   co_return policy;
 }
 
+std::vector<std::string> Pools::tags_of(Records& records, const Pool& pool,
+                                        const Release& release) const {
+  std::vector<std::string> names;
+  if (release.is_system()) {
+    const auto latest =
+        templates_.try_resolve(records, pool.org_id, TemplateRef::parse(pool.template_name));
+    if (latest && latest->release.digest == release.digest) names.emplace_back("latest");
+  } else {
+    for (const Tag& tag : records.tags.list(release.id)) names.push_back(tag.name);
+  }
+  return names;
+}
+
 Task<std::vector<Pools::Listed>> Pools::list() {
   std::vector<Listed> listed;
   co_await store_.read([&](Records& records) {
@@ -87,6 +104,7 @@ Task<std::vector<Pools::Listed>> Pools::list() {
       if (!pool.enabled || entry.ready_slots >= pool.target_ready_slots) entry.pool.problem.reset();
       if (!found) entry.pool.problem = "its release is no longer there";
       if (found && !found->release.is_system()) entry.release_id = found->release.id;
+      if (found) entry.tags = tags_of(records, pool, found->release);
     }
   });
   co_return listed;
@@ -97,8 +115,9 @@ Task<Pools::Capacity> Pools::room() {
   Capacity room{.spare_engines = std::ranges::count_if(
                     slots, [](const Slot& slot) { return slot.is_ready && !slot.pool_id; })};
   for (const Node& node : co_await fleet_.nodes()) {
-    for (const auto amount : {&NodeReport::memory_mib, &NodeReport::free_mib,
-                              &NodeReport::committed_mib, &NodeReport::waiting})
+    for (const auto amount :
+         {&NodeReport::memory_mib, &NodeReport::free_mib, &NodeReport::committed_mib,
+          &NodeReport::waiting, &NodeReport::disk_free_mib})
       room.nodes.*amount += node.report.*amount;
     room.nodes.overcommit = std::max(room.nodes.overcommit, node.report.overcommit);
   }
@@ -123,6 +142,15 @@ Task<Pools::Listed> Pools::disable(PoolId id) {
   });
   bus_.send(Topic::pools);
   co_return co_await get(id);
+}
+
+Task<Pools::Listed> Pools::remove(PoolId id) {
+  Listed removed = co_await get(std::move(id));
+  if (removed.pool.managed_by != PoolOwner::manual)
+    throw Error(Code::conflict, "a policy keeps this pool, and would make it again: disable it");
+  co_await store_.write([&](Records& records) { records.pools.remove(removed.pool); });
+  bus_.send(Topic::pools);
+  co_return removed;
 }
 
 Task<std::vector<PoolPolicy>> Pools::policies() {

@@ -17,7 +17,10 @@ class Pools {
     std::optional<ReleaseId> release_id;
     int64_t warming_slots = 0;
     int64_t ready_slots = 0;
+    // The tags that name its release. With none, it serves only creates that give the digest.
+    std::vector<std::string> tags;
   };
+  enum class IfExists : uint8_t { replace, refuse };
   // The capacity of all nodes, added together.
   struct Capacity {
     NodeReport nodes;
@@ -39,12 +42,14 @@ class Pools {
         managing_org_(std::move(managing_org)) {}
 
   // Each of these replaces the pool or policy that has the same `key()`, if there is one.
-  Task<Listed> put(Subject subject, Pool pool);
+  Task<Listed> put(Subject subject, Pool pool, IfExists if_exists = IfExists::replace);
   Task<PoolPolicy> put(Subject subject, PoolPolicy policy);
   Task<std::vector<Listed>> list();
   Task<Listed> get(PoolId id);
   // Disables a pool and marks it as manually managed, so that the autoscaler does not refill it.
   Task<Listed> disable(PoolId id);
+  // Forgets a pool that was made by hand. A policy that covers it then makes its own again.
+  Task<Listed> remove(PoolId id);
   Task<std::vector<PoolPolicy>> policies();
 
   Task<Capacity> room();
@@ -56,6 +61,9 @@ class Pools {
  private:
   template <class Record>
   Task<Release> resolve_subject(Subject subject, Record& record);
+
+  std::vector<std::string> tags_of(store::Records& records, const Pool& pool,
+                                   const Release& release) const;
 
   store::Store& store_;
   Templates& templates_;

@@ -48,6 +48,17 @@ WarmPoolManager::CreateEvent WarmPoolManager::claim(Records& records, const Quot
   return event;
 }
 
+void WarmPoolManager::PoolTarget::count_slot_on(const Location& node) {
+  --missing;
+  if (const auto found = slots_by_node.find(node); found != slots_by_node.end()) ++found->second;
+}
+
+Location WarmPoolManager::PoolTarget::next_node() const {
+  if (!pool_id || slots_by_node.empty()) return {};
+  return std::ranges::min_element(slots_by_node, {}, [](const auto& each) { return each.second; })
+      ->first;
+}
+
 void WarmPoolManager::start() {
   subscriptions_.push_back(core_.bus.listen(Topic::pools, [this](std::string_view) { wake(); }));
   subscriptions_.push_back(core_.bus.listen(Topic::demand, [this](std::string_view event) {
@@ -138,21 +149,27 @@ Task<> WarmPoolManager::reconcile_slots() {
   std::vector<PoolTarget> targets;
   std::vector<Slot> slots;
   std::set<Location> unusable_nodes;
-  // These are copied before the read, so that a slot which becomes ready meanwhile is counted once.
+  // This is copied before the read, so that a slot which becomes ready meanwhile is counted once.
   const auto were_warming = warming_;
-  const auto progress = progress_;
   const auto nodes = co_await core_.store.read([&, miss = last_miss_](Records& records) {
     targets = list_targets(records, miss);
     slots = records.slots.list();
     if (targets.empty() && slots.empty()) return size_t{0};
     const std::vector<Node> all = records.nodes.list();
     for (const Node& node : all) {
-      if (!node.is_schedulable()) unusable_nodes.insert(node.id);
+      if (!node.is_schedulable()) {
+        unusable_nodes.insert(node.id);
+        continue;
+      }
+      for (PoolTarget& target : targets) target.slots_by_node[node.id] = 0;
     }
     return all.size() - unusable_nodes.size();
   });
-  for (PoolTarget& target : targets)
-    target.missing -= progress.contains(target.pool_id) ? progress.at(target.pool_id).warming : 0;
+  for (PoolTarget& target : targets) {
+    for (const auto& [id, meant_for] : were_warming) {
+      if (meant_for.first == target.pool_id) target.count_slot_on(meant_for.second);
+    }
+  }
 
   std::vector<SandboxId> unwanted;
   for (const Slot& slot : slots) {
@@ -162,7 +179,7 @@ Task<> WarmPoolManager::reconcile_slots() {
     const bool is_good = slot.is_ready && !unusable_nodes.contains(slot.node_id) &&
                          core_.fleet.eviction_for(slot.node_id, slot.id) == Fleet::Eviction::none;
     if (is_good && target != targets.end() && target->missing > 0) {
-      --target->missing;
+      target->count_slot_on(slot.node_id);
     } else {
       unwanted.push_back(slot.id);
     }
@@ -172,12 +189,12 @@ Task<> WarmPoolManager::reconcile_slots() {
   std::ranges::sort(targets, {}, [this](const PoolTarget& target) {
     return progress_[target.pool_id].last_begun;
   });
-  for (const PoolTarget& target : targets)
+  for (PoolTarget& target : targets)
     refill(target, kMaxWarmingPerNode * std::max(static_cast<int64_t>(nodes), int64_t{1}));
   for (const SandboxId& id : unwanted) co_await drop(id);
 }
 
-void WarmPoolManager::refill(const PoolTarget& target, int64_t max_warming) {
+void WarmPoolManager::refill(PoolTarget& target, int64_t max_warming) {
   Progress& progress = progress_[target.pool_id];
   std::erase_if(progress.begun, [](Time time) { return now() - time >= RefillRate::kTick; });
   if (now() < progress.next_try) return;
@@ -188,13 +205,16 @@ void WarmPoolManager::refill(const PoolTarget& target, int64_t max_warming) {
     progress.last_begun = now();
     progress.begun.push_back(progress.last_begun);
     ++progress.warming;
-    const SandboxId id = *warming_.insert(SandboxId::generate()).first;
-    tasks_.spawn("warming " + id.str(), add_slot(target, id));
+    const SandboxId id = SandboxId::generate();
+    const Location node = target.next_node();
+    target.count_slot_on(node);
+    warming_[id] = {target.pool_id, node};
+    tasks_.spawn("warming " + id.str(), add_slot(target, id, node));
   }
 }
 
 // A failure may leave a slot that is not ready, which the next `reconcile_slots` drops.
-Task<> WarmPoolManager::add_slot(PoolTarget target, SandboxId id) {
+Task<> WarmPoolManager::add_slot(PoolTarget target, SandboxId id, Location preferred) {
   Progress& progress = progress_[target.pool_id];
   const Defer done{[&] {
     --progress.warming;
@@ -203,7 +223,7 @@ Task<> WarmPoolManager::add_slot(PoolTarget target, SandboxId id) {
   }};
   std::string problem;
   try {
-    co_return co_await make_slot(target, id);
+    co_return co_await make_slot(target, id, std::move(preferred));
   } catch (const Error& error) {
     problem = error.what();
     if (error.has_reason("spare_impossible")) {
@@ -228,9 +248,12 @@ Task<> WarmPoolManager::set_problem(const PoolTarget& target, std::string proble
   });
 }
 
-Task<> WarmPoolManager::make_slot(const PoolTarget& target, const SandboxId& id) {
-  const PlacementRequest placement{
-      .machine = id, .size = target.size, .file_digest = target.release.file_digest};
+Task<> WarmPoolManager::make_slot(const PoolTarget& target, const SandboxId& id,
+                                  Location preferred) {
+  const PlacementRequest placement{.machine = id,
+                                   .size = target.size,
+                                   .file_digest = target.release.file_digest,
+                                   .preferred = std::move(preferred)};
   const Location node = (co_await core_.fleet.place(placement)).location();
   Slot slot{.id = id,
             .pool_id = target.pool_id,

@@ -59,10 +59,15 @@ class WarmPoolManager {
     Size size;
     int64_t missing = 0;
     RefillRate pace;
+    std::map<Location, int64_t> slots_by_node;  // Of every node that can take slots.
 
     bool is_met_by(const Slot& slot) const {
       return slot.pool_id == pool_id && slot.digest == release.digest && slot.size() == size;
     }
+    void count_slot_on(const Location& node);
+    // Returns the node that has the fewest of a pool's slots. Spreading them means that the loss of
+    // one node does not empty the pool, and that a burst of creates does not land on one node.
+    Location next_node() const;
   };
   // The state of refilling one pool, or the spare engines.
   struct Progress {
@@ -79,9 +84,9 @@ class WarmPoolManager {
   Task<> reconcile_slots();
   std::vector<PoolTarget> list_targets(store::Records& records,
                                        const std::optional<CreateEvent>& miss) const;
-  void refill(const PoolTarget& target, int64_t max_warming);
-  Task<> add_slot(PoolTarget target, SandboxId id);
-  Task<> make_slot(const PoolTarget& target, const SandboxId& id);
+  void refill(PoolTarget& target, int64_t max_warming);
+  Task<> add_slot(PoolTarget target, SandboxId id, Location preferred);
+  Task<> make_slot(const PoolTarget& target, const SandboxId& id, Location preferred);
   Task<> set_problem(const PoolTarget& target, std::string problem);
   Task<> ensure_bases_periodically();
   Task<> ensure_base(BasePolicy policy, Location node);
@@ -90,7 +95,8 @@ class WarmPoolManager {
   Autoscaler autoscaler_;
   int64_t spare_engines_;
   std::map<std::optional<PoolId>, Progress> progress_;
-  std::set<SandboxId> warming_;
+  // The slots that are starting, each with its pool and the node that it is meant for.
+  std::map<SandboxId, std::pair<std::optional<PoolId>, Location>> warming_;
   // The creates of the last PoolPolicy::kDemandWindow, oldest first.
   std::deque<std::pair<Time, CreateEvent>> recent_creates_;
   std::optional<CreateEvent> last_miss_;

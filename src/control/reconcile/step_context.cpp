@@ -69,8 +69,9 @@ Task<> StepContext::remove_machine(Removal removal) {
   const bool is_permanent = removal == Removal::permanent;
   // The guest flushes its writes first if it has volumes, because they outlive the sandbox.
   const bool flushes = is_permanent && sandbox.spec.volume_mounts;
-  // In a cluster the sandbox may never return to this node, so only a single server keeps the log.
+  // In a cluster the sandbox may never return to this node, so its log moves to the database.
   const bool keeps_egress_log = !is_permanent && !sandbox.node_id;
+  if (!is_permanent && sandbox.node_id) co_await core.egress.store_log(sandbox);
   co_await ask(node::Destroy{id(), flushes, keeps_egress_log});
 }
 

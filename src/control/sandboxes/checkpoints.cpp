@@ -2,6 +2,7 @@
 
 #include "base/crypto.hpp"
 #include "control/sandboxes/transitions.hpp"
+#include "model/network_policy.hpp"
 
 namespace space::control {
 
@@ -51,8 +52,8 @@ Task<> Checkpoints::remove_standalone_snapshot(Snapshot snapshot) {
 }
 
 template <class Request>
-Task<typename Request::Reply> Checkpoints::compare(OrgId org, SandboxId sandbox, SnapshotId id,
-                                                   std::string path) {
+Task<typename Request::Reply> Checkpoints::compare(OrgId org, SandboxId sandbox,
+                                                   std::optional<SnapshotId> id, std::string path) {
   check_guest_path("path", path);
   if (!path.starts_with('/')) throw invalid_field("path", "must begin with /");
   path = fs::path{path}.lexically_normal();
@@ -61,12 +62,17 @@ Task<typename Request::Reply> Checkpoints::compare(OrgId org, SandboxId sandbox,
     if ((path + '/').starts_with(cat(folder, '/')))
       throw invalid_field("path", "is in ", folder, ", which is not compared");
   }
-  const Snapshot snapshot = co_await get(org, sandbox, id);
-  node::CompareFiles request{sandbox, path, id, snapshot.created_at};
-  if (const Sandbox present = co_await sandboxes_.get(org, sandbox);
-      present.state == SandboxState::suspended) {
+  const Sandbox present = co_await sandboxes_.get(org, sandbox);
+  node::CompareFiles request{sandbox, path, id, present.created_at};
+  if (const auto& policy = present.spec.network_policy)
+    request.is_intercepted = NetworkPolicy::of(*policy).intercepts();
+  if (id) request.then = (co_await get(org, sandbox, *id)).created_at;
+  if (present.state == SandboxState::suspended) {
     request.after = present.snapshot_id;
-    const PlacementRequest placement{.preferred = snapshot.node_id};
+    const Snapshot saved = co_await store_.read([&](Records& records) {
+      return records.snapshots.find(present.snapshot_id.value()).value_or(Snapshot{});
+    });
+    const PlacementRequest placement{.preferred = saved.node_id};
     const Node near = co_await fleet_.place(placement);
     co_return co_await fleet_.ask(near.location(), Request{request});
   }
@@ -74,14 +80,14 @@ Task<typename Request::Reply> Checkpoints::compare(OrgId org, SandboxId sandbox,
   co_return co_await fleet_.ask(running.node_id, Request{request});
 }
 
-Task<node::Comparison> Checkpoints::changes_since(OrgId org, SandboxId sandbox, SnapshotId id,
-                                                  std::string path) {
+Task<node::Comparison> Checkpoints::changes_since(OrgId org, SandboxId sandbox,
+                                                  std::optional<SnapshotId> id, std::string path) {
   return compare<node::CompareFiles>(std::move(org), std::move(sandbox), std::move(id),
                                      std::move(path));
 }
 
-Task<std::string> Checkpoints::patch_since(OrgId org, SandboxId sandbox, SnapshotId id,
-                                           std::string folder) {
+Task<std::string> Checkpoints::patch_since(OrgId org, SandboxId sandbox,
+                                           std::optional<SnapshotId> id, std::string folder) {
   const node::Patch patch = co_await compare<node::MakePatch>(org, sandbox, id, std::move(folder));
   co_return co_await offload([&] { return from_base64(patch.base64).value(); });
 }

@@ -18,16 +18,17 @@ class Checkpoints {
   Task<std::vector<Snapshot>> standalone_snapshots(OrgId org);
   Task<> remove_standalone_snapshot(Snapshot snapshot);
 
-  // Returns how the files under `path` have changed since the snapshot. A suspended sandbox is not
-  // woken: its suspend snapshot is compared instead.
-  Task<node::Comparison> changes_since(OrgId org, SandboxId sandbox, SnapshotId id,
+  // Returns how the files under `path` have changed since the snapshot, or without one, how they
+  // differ from the template. A suspended sandbox is not woken: its snapshot is compared instead.
+  Task<node::Comparison> changes_since(OrgId org, SandboxId sandbox, std::optional<SnapshotId> id,
                                        std::string path);
   // Like `changes_since`, but returns a patch for `git apply`.
-  Task<std::string> patch_since(OrgId org, SandboxId sandbox, SnapshotId id, std::string folder);
+  Task<std::string> patch_since(OrgId org, SandboxId sandbox, std::optional<SnapshotId> id,
+                                std::string folder);
 
  private:
   template <class Request>
-  Task<typename Request::Reply> compare(OrgId org, SandboxId sandbox, SnapshotId id,
+  Task<typename Request::Reply> compare(OrgId org, SandboxId sandbox, std::optional<SnapshotId> id,
                                         std::string path);
 
   store::Store& store_;

@@ -89,6 +89,7 @@ void enter_state(store::Records& records, const Clock& clock, Sandbox& sandbox, 
     sandbox.sealed_env.reset();
     records.sessions.forget_commands(sandbox.id);
     records.commands.remove_all(sandbox.id);
+    records.egress_logs.remove(sandbox.id);
     sandbox.snapshot_id.reset();
     for (const Snapshot& snapshot : records.snapshots.list(sandbox.id)) {
       if (snapshot.purpose != SnapshotPurpose::keepsake) expire(records, snapshot);

@@ -120,10 +120,12 @@ Task<Builds::Progress> Builds::follow(OrgId org, BuildId id, size_t offset, size
   return query_progress(std::move(org), {std::move(id), offset, limit, timeout});
 }
 
-Task<std::vector<Build>> Builds::list(OrgId org, std::string template_name, store::Position after,
-                                      size_t limit) {
-  std::vector<Build> builds = co_await store_.read(
-      [&](Records& records) { return records.builds.list(org, template_name, after, limit); });
+Task<std::vector<Build>> Builds::list(OrgId org, std::optional<std::string> template_name,
+                                      store::Position after, size_t limit) {
+  std::vector<Build> builds = co_await store_.read([&](Records& records) {
+    return template_name ? records.builds.list(org, *template_name, after, limit)
+                         : records.builds.list(org, after, limit);
+  });
   for (Build& build : builds) {
     if (!build.has_ended()) build = (co_await follow(org, build.id, 0, 0)).build;
   }

@@ -32,8 +32,8 @@ class Builds {
   // Returns the build, with up to `limit` lines of its log from `offset`. If there are no such
   // lines yet, waits up to `timeout` for one.
   Task<Progress> follow(OrgId org, BuildId id, size_t offset, size_t limit, Duration timeout = {});
-  Task<std::vector<Build>> list(OrgId org, std::string template_name, store::Position after,
-                                size_t limit);
+  Task<std::vector<Build>> list(OrgId org, std::optional<std::string> template_name,
+                                store::Position after, size_t limit);
   // Cancels a build, and returns it once it has ended, or after five minutes.
   Task<Build> cancel(OrgId org, BuildId id);
 

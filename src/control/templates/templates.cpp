@@ -345,24 +345,28 @@ Task<Templates::Tagged> Templates::tag(OrgId org, ReleaseId id, std::string tag,
   });
 }
 
-Task<> Templates::untag(OrgId org, ReleaseId id, std::string tag) {
+Task<Release> Templates::untag(OrgId org, ReleaseId id, std::string tag) {
+  Release release;
   co_await store_.write([&](Records& records) {
-    const std::optional<Tag> present =
-        records.tags.find(org, require_release(records, org, id).template_name, tag);
+    release = require_release(records, org, id);
+    const std::optional<Tag> present = records.tags.find(org, release.template_name, tag);
     if (!present || present->release_id != id)
       throw Error(Code::not_found, "release ", id, " has no tag ", quote(tag));
     drop_tag(records, *present);
   });
   request_collection();
+  co_return release;
 }
 
-Task<> Templates::remove_release(OrgId org, ReleaseId id) {
+Task<Release> Templates::remove_release(OrgId org, ReleaseId id) {
+  Release release;
   co_await store_.write([&](Records& records) {
-    const Release release = require_release(records, org, id);
+    release = require_release(records, org, id);
     require_no_pool(records, org, release.template_name, release.digest);
     records.releases.remove(release);
   });
   request_collection();
+  co_return release;
 }
 
 Task<> Templates::run() {

@@ -80,8 +80,8 @@ class Templates {
   // on that release.
   Task<Tagged> tag(OrgId org, ReleaseId id, std::string tag,
                    std::optional<ReleaseId> expected = {});
-  Task<> untag(OrgId org, ReleaseId id, std::string tag);
-  Task<> remove_release(OrgId org, ReleaseId id);
+  Task<Release> untag(OrgId org, ReleaseId id, std::string tag);
+  Task<Release> remove_release(OrgId org, ReleaseId id);
 
   // Throws if `name` is malformed, or is reserved for a system template.
   static void check_own_name(const std::string& name);

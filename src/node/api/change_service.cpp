@@ -58,18 +58,32 @@ Task<> ChangeService::compare(const CompareFiles& request, Work work) {
       finally(versions.before.files.close(), versions.after.files.close()));
 }
 
+Task<> ChangeService::open_template(const CompareFiles& request, FolderVersions& versions) {
+  GuestFiles& files = versions.before.files;
+  co_await files.open_template_of(versions.after.files, request.id);
+  // Otherwise the files with which the sandbox trusts the gateway would look like its own work.
+  const protocol::SetTrust trust{.intercepts = true};
+  if (request.is_intercepted) co_await trust_.tell(files.guest(), trust);
+}
+
 Task<> ChangeService::open_and_compare(const CompareFiles& request, FolderVersions& versions,
                                        const Work& work) {
   FolderVersion& before = versions.before;
   FolderVersion& after = versions.after;
   Task<> opening = request.after ? after.files.open_snapshot(snapshots_, *request.after)
                                  : after.files.open_sandbox(request.id);
-  co_await both(
-      survey_version(std::move(opening), after, request.path),
-      survey_version(before.files.open_snapshot(snapshots_, request.before), before, request.path));
+  Task<> surveying = survey_version(std::move(opening), after, request.path);
+  if (request.before) {
+    co_await both(std::move(surveying),
+                  survey_version(before.files.open_snapshot(snapshots_, *request.before), before,
+                                 request.path));
+  } else {
+    co_await std::move(surveying);
+    co_await survey_version(open_template(request, versions), before, request.path);
+  }
   if (before.survey.empty() && after.survey.empty())
-    throw Error(Code::not_found, quote(request.path),
-                " is neither in the sandbox nor in the snapshot")
+    throw Error(Code::not_found, quote(request.path), " is neither in the sandbox nor in the ",
+                request.before ? "snapshot" : "template")
         .with("resource", "path");
   std::vector<FileChange> changes = co_await offload(
       [&] { return guest_client::compare(before.survey, request.then, after.survey); });

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "node/api/messages.hpp"
+#include "node/network/guest_trust.hpp"
 #include "node/storage/snapshot_store.hpp"
 #include "rpc/peer.hpp"
 
@@ -11,8 +12,9 @@ struct FolderVersions;
 // Serves the RPC requests that compare a sandbox's files with a snapshot's.
 class ChangeService {
  public:
-  ChangeService(NodeCore& core, runtime::Runtime& runtime, SnapshotStore& snapshots)
-      : core_(core), runtime_(runtime), snapshots_(snapshots) {}
+  ChangeService(NodeCore& core, runtime::Runtime& runtime, SnapshotStore& snapshots,
+                GuestTrust& trust)
+      : core_(core), runtime_(runtime), snapshots_(snapshots), trust_(trust) {}
 
   void add_calls(rpc::Table& table);
 
@@ -23,11 +25,13 @@ class ChangeService {
   Task<Comparison> serve(CompareFiles request);
   Task<Patch> serve(MakePatch request);
   Task<> compare(const CompareFiles& request, Work work);
+  Task<> open_template(const CompareFiles& request, FolderVersions& versions);
   Task<> open_and_compare(const CompareFiles& request, FolderVersions& versions, const Work& work);
 
   NodeCore& core_;
   runtime::Runtime& runtime_;
   SnapshotStore& snapshots_;
+  GuestTrust& trust_;
   // Limits memory use: each comparison may hold two lists of 400,000 files, and two guests.
   Semaphore comparisons_{2};
 };

@@ -324,16 +324,18 @@ BOOST_DESCRIBE_STRUCT(Comparison, (), (files, total))
 
 // Asks which files under `path` have changed since the snapshot `before`, taken at the time `then`.
 // It is compared with the snapshot `after` if that is set, and otherwise with the running sandbox.
+// Without `before`, a new sandbox of the same image takes its place.
 struct CompareFiles {
   SPACE_CALL(CompareFiles, Comparison);
   static constexpr Duration kTimeout = kLongCallTimeout;
   SandboxId id;
   std::string path;
-  SnapshotId before;
+  std::optional<SnapshotId> before;
   Time then;
   std::optional<SnapshotId> after;
+  bool is_intercepted = false;
 };
-BOOST_DESCRIBE_STRUCT(CompareFiles, (), (id, path, before, then, after))
+BOOST_DESCRIBE_STRUCT(CompareFiles, (), (id, path, before, then, after, is_intercepted))
 
 // A patch can hold any bytes, which a JSON string cannot.
 struct Patch {

@@ -87,7 +87,7 @@ class NodeService {
   MachineService machines_{{deps_.core, deps_.engines, deps_.runtime, bases_, snapshots_, images_,
                             system_, network_, pressure_}};
   GuestService guests_{deps_.core.table};
-  ChangeService changes_{deps_.core, deps_.runtime, snapshots_};
+  ChangeService changes_{deps_.core, deps_.runtime, snapshots_, network_.trust()};
   StorageService storage_{
       {deps_.control_plane, collector_, volumes_, system_, recordings_, uploads_}};
   BuildService builds_{

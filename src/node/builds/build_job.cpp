@@ -83,7 +83,7 @@ void BuildJob::cancel() {
 
 Task<> BuildJob::until_cancelled() {
   co_await changed_.until([this] { return is_cancelled_; });
-  throw Cancelled{"the build was cancelled"};
+  throw Cancelled{Build::kCancelled};
 }
 
 Task<> BuildJob::run(Semaphore& turns) {

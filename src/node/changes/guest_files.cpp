@@ -82,6 +82,18 @@ Task<> GuestFiles::open_snapshot(SnapshotStore& snapshots, SnapshotId id) {
   });
 }
 
+Task<> GuestFiles::open_template_of(const GuestFiles& other, SandboxId sandbox) {
+  const MachineConfig origin = co_await core_.table.config_of(other.guest_);
+  guest_ = SandboxId::generate();
+  is_temporary_ = true;
+  is_on_host_ = can_host_read(origin);
+  BootRequest request{
+      .id = guest_, .size = origin.size, .image = origin.image, .named_as = std::move(sandbox)};
+  request.image.apps.clear();
+  request.image.containers = false;
+  co_await core_.launcher.create(runtime_, std::move(request));
+}
+
 Task<> GuestFiles::close() {
   if (!is_temporary_) co_return;
   co_await offload([&] { mounted_ = Fd{}; });  // This unmounts the disk, which blocks.

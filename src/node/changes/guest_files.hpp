@@ -16,7 +16,11 @@ class GuestFiles {
   // Call one of these first, and `close` afterwards, even if it has failed.
   Task<> open_sandbox(SandboxId id);
   Task<> open_snapshot(SnapshotStore& snapshots, SnapshotId id);
+  // Boots a new guest of the image that `other` has, under the host name of `sandbox`. Its files
+  // are those that the sandbox had before its first command, unless that began as a copy.
+  Task<> open_template_of(const GuestFiles& other, SandboxId sandbox);
   Task<> close();
+  const SandboxId& guest() const { return guest_; }
 
   Task<guest_client::Survey> survey(std::string path);
   // Returns up to `length` bytes, or nullopt if there is no regular file at `path`.

@@ -165,7 +165,7 @@ Task<std::unique_ptr<guest_client::GuestCall>> Machine::call_until_answered() {
 }
 
 Task<> Machine::send_identity(protocol::Channel& channel, const BootRequest& request) {
-  const std::string& id = request.id.str();
+  const std::string id = request.named_as.value_or(request.id).str();
   protocol::Identity identity{.secret = secret_,
                               .host_name = "sbx-" + id.substr(id.rfind('-') + 1),
                               .unix_time_us = now().time_since_epoch().count(),

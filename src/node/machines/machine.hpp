@@ -44,6 +44,7 @@ struct BootRequest {
   bool only_inspects = false;    // The guest boots only to read its disk, so no app is started.
   bool may_preempt = false;      // Idle sandboxes may be suspended to make room for it.
   bool requires_docker = false;  // The start fails if the image's Docker daemon does.
+  std::optional<SandboxId> named_as;  // The sandbox whose host name it takes, if not its own.
 };
 
 // The resources that a running machine uses.

@@ -47,6 +47,7 @@ class NetworkService {
   }
   // Drops what this service and the gateway keep about a machine, including its egress log.
   Task<> forget(SandboxId id);
+  GuestTrust& trust() { return trust_; }
 
  private:
   // The state of one machine's network, as last sent to the gateway.

@@ -27,6 +27,13 @@ std::vector<Build> BuildRecords::list(const OrgId& org, const std::string& templ
                      org, template_name, after.created_at, after.id, limit);
 }
 
+std::vector<Build> BuildRecords::list(const OrgId& org, const Position& after, size_t limit) {
+  return kBuilds.all(db_,
+                     "WHERE org_id = ?1 AND (created_at, id) < (?2, ?3) ORDER BY created_at DESC, "
+                     "id DESC LIMIT ?4",
+                     org, after.created_at, after.id, limit);
+}
+
 std::vector<Build> BuildRecords::list_unfinished() {
   return kBuilds.all(db_, "WHERE state IN ('pending', 'running')");
 }

@@ -19,6 +19,8 @@ class BuildRecords {
   // Returns one page of the template's builds, newest first.
   std::vector<Build> list(const OrgId& org, const std::string& template_name, const Position& after,
                           size_t limit);
+  // The same, for all of the organisation's templates.
+  std::vector<Build> list(const OrgId& org, const Position& after, size_t limit);
   std::vector<Build> list_unfinished();
   // Replaces the build's whole log.
   void save_log(const BuildId& id, const std::vector<LogLine>& log);

@@ -24,6 +24,10 @@ std::vector<User> UserRecords::list(const OrgId& org) {
   return kUsers.all(db_, "WHERE org_id = ?1 ORDER BY created_at", org);
 }
 
+bool UserRecords::any_has_password() {
+  return kUsers.one(db_, "WHERE password_hash IS NOT NULL LIMIT 1").has_value();
+}
+
 void UserRecords::remove(const User& user) {
   LoginRecords{db_}.remove_all_for(user);
   run(db_, "DELETE FROM api_keys WHERE created_by = ?1", user.id);

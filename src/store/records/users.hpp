@@ -16,6 +16,7 @@ class UserRecords {
   std::optional<User> find_by_email(const std::string& email);
   // Returns the organisation's users, oldest first.
   std::vector<User> list(const OrgId& org);
+  bool any_has_password();
   // Also removes the user's API keys and logins.
   void remove(const User& user);
 

@@ -126,3 +126,22 @@ def test_guessing_a_password_is_slowed_for_that_address_alone(server, member):
     assert statuses[:10] == [401] * 10
     assert 429 in statuses[10:]
     assert server.log_in().get("/auth/v1/me").status == 200
+
+
+def test_a_failed_login_is_audited_without_text_that_names_no_account(server, api, member):
+    for typed, recorded in ((member.user["email"].upper(), member.user["email"]), ("p@ssword", "")):
+        reply = server.client().post("/auth/v1/sessions", {"email": typed, "password": "a guess"})
+        event = event_of(api, reply)
+        assert (event["action"], event["status"], event["actor_email"]) == ("logIn", 401, recorded)
+        assert "p@ssword" not in str(event)
+
+
+def test_a_members_change_to_a_template_is_audited(api, member):
+    made = member.post("/v1/templates", {"name": "audited"})
+    for reply, action in (
+        (made, "createTemplate"),
+        (member.delete("/v1/templates/audited"), "deleteTemplate"),
+    ):
+        event = event_of(api, reply)
+        assert (event["action"], event["actor_email"]) == (action, member.user["email"])
+        assert event["detail"] == {"template_name": "audited"}

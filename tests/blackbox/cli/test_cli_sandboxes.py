@@ -96,3 +96,14 @@ def test_cp_both_ways(server, box, tmp_path):
     assert "/etc/a&b" in server.cli("cp", project / "src/a&b", f"{box.id}:/etc").stderr
     assert "/no/such" in server.cli("cp", f"{box.id}:/no/such", back).stderr
     assert sorted(path.name for path in back.iterdir()) == ["copy", "my project"]
+
+
+def test_a_folder_with_an_unreadable_file_names_it(server, create, tmp_path):
+    sandbox = create()
+    sandbox.output(
+        "mkdir work; head -c 5M /dev/zero > work/large; touch work/secret; chmod 0 work/*t"
+    )
+    result = server.cli("cp", f"{sandbox.id}:work", tmp_path / "copy")
+    assert result.returncode != 0
+    assert "secret: Cannot open: Permission denied" in result.stderr
+    assert list(tmp_path.iterdir()) == []

@@ -161,3 +161,15 @@ def test_the_command_prints_a_patch_and_keeps_a_terminal_safe(server, create, tm
     assert os.read(screen, 4096).endswith(b"+a]0;title\r\n")
     os.close(screen)
     os.close(terminal)
+
+
+@pytest.mark.engine
+def test_a_sandbox_with_no_checkpoint_is_compared_with_its_template(api, create):
+    sandbox = create()
+    sandbox.output("echo made > new; rm .profile")
+    expected = {("/home/user/new", "created"), ("/home/user/.profile", "removed")}
+    for _ in ("running", "suspended"):
+        files = api.get(f"{sandbox.path}/changes").expect(200)["files"]
+        assert {(each["path"], each["kind"]) for each in files} == expected
+        sandbox.attempt("suspend")
+    assert b"+made\n" in api.get(f"{sandbox.path}/patch?path=/home/user").body

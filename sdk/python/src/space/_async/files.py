@@ -10,7 +10,7 @@ from typing import IO, Any
 
 from .._archives import pack_folder
 from .._wire import as_bytes, parse, present
-from ..errors import NotFoundError
+from ..errors import NotFoundError, UnreachableError
 from ..models import FileInfo
 from .api import AsyncApi
 
@@ -84,7 +84,12 @@ class AsyncFiles:
 
         The sandbox creates the archive, so treat it as untrusted.
         """
-        await self._save("archive", path, Path(local))
+        try:
+            await self._save("archive", path, Path(local))
+        except UnreachableError:
+            # An archive that has broken off cannot say why. A dry run raises the cause.
+            await self._transfer("GET", "archive", path=path, dry_run=True)
+            raise
 
     async def stat(self, path: str) -> FileInfo:
         """Describes a file. If `path` is a symbolic link, describes the link itself."""

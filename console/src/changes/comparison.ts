@@ -1,0 +1,72 @@
+import { parsePatch, type StructuredPatch } from "diff";
+import type { Change, SandboxInfo, Schemas } from "space-sdk";
+import { api } from "../api/client";
+import { pathOf } from "../api/sandboxes";
+import { messageOf } from "../lib/format";
+import { toBlob } from "../lib/save";
+
+export interface ChangedFile {
+  path: string;
+  kind: string;
+  /** A file that becomes a link, or a link that becomes a file, has two. */
+  patches: StructuredPatch[];
+  added: number;
+  removed: number;
+}
+
+export interface Comparison {
+  files: ChangedFile[];
+  /** What a patch leaves out: ignored files, those in .git, empty folders and changes of owner. */
+  others: Change[];
+  /** How many more have changed than the server lists. */
+  unlisted: number;
+  patch?: Blob;
+  /** Why there is no patch. */
+  problem?: string;
+}
+
+function filesOf(patch: string, folder: string): ChangedFile[] {
+  const files = new Map<string, ChangedFile>();
+  for (const part of patch ? parsePatch(patch) : []) {
+    const name = (part.isDelete ? part.oldFileName : part.newFileName) ?? "";
+    // The name starts with git's "a/" or "b/".
+    const path = folder.replace(/\/*$/, "/") + name.slice(2);
+    const known = files.get(path);
+    const lines = part.hunks.flatMap((hunk) => hunk.lines);
+    const count = (sign: string) => lines.filter((line) => line.startsWith(sign)).length;
+    files.set(path, {
+      path,
+      kind: known ? "modified" : part.isCreate ? "created" : part.isDelete ? "removed" : "modified",
+      patches: [...(known?.patches ?? []), part],
+      added: (known?.added ?? 0) + count("+"),
+      removed: (known?.removed ?? 0) + count("-"),
+    });
+  }
+  return [...files.values()];
+}
+
+/** Leaves out the folders that have changed only by being the way to another change. */
+function withoutParents(changes: Change[]): Change[] {
+  const parents = new Set(changes.map(({ path }) => path.slice(0, path.lastIndexOf("/"))));
+  return changes.filter(({ path, kind }) => kind === "modified" || !parents.has(path));
+}
+
+/** Compares a folder with a checkpoint, or with the template if `since` is empty. */
+export async function compare(
+  sandbox: SandboxInfo,
+  since: string,
+  folder: string,
+): Promise<Comparison> {
+  const route = pathOf(sandbox) + (since && `/snapshots/${encodeURIComponent(since)}`);
+  const request = { query: { path: folder }, slow: true };
+  const [list, outcome] = await Promise.all([
+    api().get<Schemas["SnapshotChanges"]>(`${route}/changes`, request),
+    api()
+      .receive(`${route}/patch`, toBlob, request)
+      .then(async (patch) => ({ patch, files: filesOf(await patch.text(), folder) }))
+      .catch((error: unknown) => ({ problem: messageOf(error), files: [] })),
+  ]);
+  const patched = new Set(outcome.files.map((file) => file.path));
+  const others = withoutParents(list.files).filter(({ path }) => !patched.has(path));
+  return { ...outcome, others, unlisted: list.total - list.files.length };
+}
