@@ -1,15 +1,36 @@
 #include "runtime/qemu/monitor.hpp"
 
 #include "base/socket.hpp"
+#include "base/subprocess.hpp"
 #include "runtime/runtime.hpp"
 
 namespace space::runtime {
 namespace {
 
 constexpr size_t kMaxMessageLength = 64 * kKiB;
+// The state of a microvm's devices and firmware is well under 1 MiB.
+constexpr size_t kMaxStateLength = 16 * kMiB;
 
 std::string encode_command(const char* command, json::object arguments) {
   return to_text(json::object{{"execute", command}, {"arguments", std::move(arguments)}}) + '\n';
+}
+
+Task<> read_state(Stream pipe, ReadBuffer& state) {
+  while (co_await state.fill(pipe)) {
+    if (state.data().size() > kMaxStateLength) {
+      throw Error(Code::internal, "the state of QEMU's devices is larger than ",
+                  kMaxStateLength / kMiB, " MiB");
+    }
+  }
+}
+
+Task<> write_state(Stream pipe, std::string state) {
+  try {
+    co_await pipe.write(state);
+  } catch (const Error& error) {
+    // QEMU stops reading a state that it rejects, and the monitor then reports the failure.
+    if (error.system_errno() != EPIPE) throw;
+  }
 }
 
 }  // namespace
@@ -25,7 +46,23 @@ Task<json::value> Monitor::run(const char* command, json::object arguments) {
   co_return co_await read_reply(command);
 }
 
-Task<> Monitor::migrate(const char* command, const Fd& file) {
+Task<std::string> Monitor::save_devices() {
+  Pipe pipe = make_pipe();
+  ReadBuffer state;
+  co_await both(migrate("migrate", std::move(pipe.write)),
+                read_state(Stream{std::move(pipe.read)}, state));
+  co_return std::string{state.data()};
+}
+
+Task<> Monitor::load_devices(std::string state) {
+  Pipe pipe = make_pipe();
+  co_await both(migrate("migrate-incoming", std::move(pipe.read)),
+                write_state(Stream{std::move(pipe.write)}, std::move(state)));
+}
+
+// The state goes through a pipe, because QEMU 11 refuses the descriptor of a plain file, and QEMU
+// 7.2 lacks the "file:" address that replaces it.
+Task<> Monitor::migrate(const char* command, Fd pipe_end) {
   // "events" makes QEMU announce when the migration ends. "x-ignore-shared" leaves out the guest's
   // memory, which is a shared file that the caller copies itself.
   json::array capabilities;
@@ -33,8 +70,8 @@ Task<> Monitor::migrate(const char* command, const Fd& file) {
     capabilities.push_back(json::object{{"capability", name}, {"state", true}});
   json::object arguments{{"capabilities", capabilities}};
   co_await run("migrate-set-capabilities", std::move(arguments));
-  // QEMU cannot open files outside its jail, so pass it the descriptor over the socket.
-  send_descriptor(stream_.fd(), encode_command("getfd", {{"fdname", "state"}}), file.get());
+  send_descriptor(stream_.fd(), encode_command("getfd", {{"fdname", "state"}}), pipe_end.get());
+  pipe_end = {};  // The other end must notice when QEMU closes its copy.
   co_await read_reply("getfd");
 
   arguments = {{"uri", "fd:state"}};

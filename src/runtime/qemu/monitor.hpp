@@ -16,11 +16,14 @@ class Monitor {
 
   // Runs a QMP command and returns its result. Throws if QEMU reports an error.
   Task<json::value> run(const char* command, json::object arguments = {});
-  // Saves the state of the VM's devices to `file` ("migrate") or loads it ("migrate-incoming"), and
-  // waits until that is complete. The guest's memory is not included.
-  Task<> migrate(const char* command, const Fd& file);
+  // Returns the state of a paused VM's devices. The guest's memory is not included.
+  Task<std::string> save_devices();
+  // Loads such a state into a QEMU that was started with "-incoming defer".
+  Task<> load_devices(std::string state);
 
  private:
+  // Runs "migrate" or "migrate-incoming" on one end of a pipe, and waits until that is complete.
+  Task<> migrate(const char* command, Fd pipe_end);
   Task<json::value> read_reply(const char* command);
   Task<json::object> next_message();
 

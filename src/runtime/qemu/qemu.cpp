@@ -55,6 +55,18 @@ std::string emulation_options() {
 constexpr Duration kMonitorTimeout = 5min;  // Long, because a pause waits for pending disk writes.
 constexpr const char* kDevicesFile = "state";
 
+// Returns whether the guest boots on qboot, rather than on the machine's default firmware. That is
+// often SeaBIOS, which puts the ACPI tables at the end of the memory, where QEMU may then load the
+// initramfs over them. But a snapshot that was taken on SeaBIOS needs a ROM of the same size.
+bool uses_qboot(const LaunchPlan& plan) {
+  // The ROM's entry in the state's list of memory blocks: its name, and 128 KiB in 64 bits.
+  using std::string_view_literals::operator""sv;
+  constexpr std::string_view kSeaBiosEntry = "\7pc.bios\0\0\0\0\0\2\0\0"sv;
+  if (!plan.snapshot) return true;
+  const std::string state = read_file(plan.snapshot->folder / kDevicesFile);
+  return state.find(kSeaBiosEntry) == std::string::npos;
+}
+
 Task<> run_command(pid_t engine, const char* command) {
   Monitor monitor = co_await Monitor::open(engine);
   co_await monitor.run(command);
@@ -69,7 +81,8 @@ Task<> save_devices(pid_t engine, fs::path file) {
     co_await monitor.run("cont");
     co_await monitor.run("stop");
   }
-  co_await monitor.migrate("migrate", open_file(file, O_WRONLY | O_CREAT | O_EXCL));
+  const std::string state = co_await monitor.save_devices();
+  co_await offload([&] { write_at(open_file(file, O_WRONLY | O_CREAT | O_EXCL), 0, state); });
 }
 
 // Creates the file that backs the guest's memory, on the jail's tmpfs. It has holes for the pages
@@ -119,7 +132,7 @@ std::vector<std::string> Qemu::arguments(const LaunchPlan& plan) const {
       "-machine", "microvm,acpi=on,rtc=on,memory-backend=ram",
       "-object", cat("memory-backend-file,id=ram,mem-path=/memory,share=on,size=", size.memory_mib, 'M'),
       "-chardev", "socket,id=monitor,fd=3,server=on,wait=off",
-      "-mon", "chardev=monitor,mode=control",
+      "-qmp", "chardev:monitor",
       // Emulate all CPUs on one thread. With a thread for each, QEMU 7.2 may keep running stale
       // code that another CPU has rewritten.
       "-accel", kvm ? "kvm" : "tcg,tb-size=64,thread=single",
@@ -184,6 +197,7 @@ pid_t Qemu::launch(const LaunchPlan& plan) {
   const uid_t owner = plan.link.owner();
   std::vector<std::string> argv = arguments(plan);
   argv.insert(argv.begin(), program());
+  if (uses_qboot(plan)) argv.insert(argv.end(), {"-bios", "qboot.rom"});
   if (plan.snapshot) argv.insert(argv.end(), {"-incoming", "defer"});
   pid_t pid = 0;
   in_private_mounts([&] {
@@ -216,15 +230,17 @@ Task<> Qemu::save(pid_t engine, SnapshotKind /*kind*/, fs::path folder) {
 }
 
 Task<> Qemu::restore(pid_t engine, fs::path folder) {
-  const auto fill_memory = [&] {
+  std::string state;
+  const auto read_snapshot = [&] {
+    state = read_file(folder / kDevicesFile);
     copy_extents(open_file(folder / SnapshotFiles::kMemory, O_RDONLY),
                  open_file(memory_of(engine), O_WRONLY));
   };
   // Copy the memory while QEMU starts, which takes about as long. This is safe because QEMU does
   // not touch the memory until its device state is loaded.
   std::optional<Monitor> monitor;
-  co_await both(offload(fill_memory), store_result(Monitor::open(engine), monitor));
-  co_await monitor.value().migrate("migrate-incoming", open_file(folder / kDevicesFile, O_RDONLY));
+  co_await both(offload(read_snapshot), store_result(Monitor::open(engine), monitor));
+  co_await monitor.value().load_devices(std::move(state));
   co_await monitor.value().run("cont");
 }
 
