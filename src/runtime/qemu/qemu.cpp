@@ -54,6 +54,7 @@ std::string emulation_options() {
 
 constexpr Duration kMonitorTimeout = 5min;  // Long, because a pause waits for pending disk writes.
 constexpr const char* kDevicesFile = "state";
+constexpr const char* kQueueSizeProperty = "x-override-queue-size";
 
 // Returns whether the guest boots on qboot, rather than on the machine's default firmware. That is
 // often SeaBIOS, which puts the ACPI tables at the end of the memory, where QEMU may then load the
@@ -193,11 +194,26 @@ void Qemu::enter_jail(const LaunchPlan& plan, const fs::path& program) const {
   pivot_into(jail);
 }
 
+bool Qemu::has_queue_size_property(const fs::path& program) {
+  const std::scoped_lock lock{probe_mutex_};
+  // Ask again after QEMU has been upgraded.
+  if (const auto modified = fs::last_write_time(program); modified != probed_program_time_) {
+    const std::string properties = run_tool({program, "-device", "virtio-mmio,help"});
+    has_queue_size_property_ = properties.find(kQueueSizeProperty) != std::string::npos;
+    probed_program_time_ = modified;
+  }
+  return has_queue_size_property_;
+}
+
 pid_t Qemu::launch(const LaunchPlan& plan) {
   const uid_t owner = plan.link.owner();
   std::vector<std::string> argv = arguments(plan);
   argv.insert(argv.begin(), program());
   if (uses_qboot(plan)) argv.insert(argv.end(), {"-bios", "qboot.rom"});
+  // QEMU 11.1 shortened the devices' queues, and would refuse the snapshots of earlier versions.
+  // This is the setting with which its own versioned machine types keep the old length.
+  if (has_queue_size_property(argv[0]))
+    argv.insert(argv.end(), {"-global", cat("virtio-mmio.", kQueueSizeProperty, "=1024")});
   if (plan.snapshot) argv.insert(argv.end(), {"-incoming", "defer"});
   pid_t pid = 0;
   in_private_mounts([&] {

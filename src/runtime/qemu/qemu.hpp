@@ -1,5 +1,7 @@
 #pragma once
 
+#include <mutex>
+
 #include "runtime/boot_files.hpp"
 #include "runtime/runtime.hpp"
 
@@ -40,11 +42,17 @@ class Qemu final : public Runtime {
     return locate_engine(program_, system_dir_, "qemu-system-x86_64", "SPACE_QEMU");
   }
   void enter_jail(const LaunchPlan& plan, const fs::path& program) const;
+  // Returns whether this QEMU lets us set the length of the virtio queues. Blocks.
+  bool has_queue_size_property(const fs::path& program);
 
   Accelerator accelerator_;
   fs::path program_;
   fs::path system_dir_;
   BootFiles files_;
+
+  std::mutex probe_mutex_;
+  std::optional<fs::file_time_type> probed_program_time_;
+  bool has_queue_size_property_ = false;
 };
 
 }  // namespace space::runtime
