@@ -61,10 +61,17 @@ def test_a_request_for_firecracker_learns_why_auto_passed_it_over(new_server, tm
 
 
 @pytest.mark.parametrize(
-    ("damage", "stderr_of_failure"),
-    [(None, None), ("archive", "published checksum"), ("checksum", "could not download")],
+    ("published", "pinned", "failure"),
+    [
+        ("right", None, None),
+        ("wrong", None, "does not match its published checksum"),
+        (None, None, "could not download"),
+        (None, "right", None),
+        ("right", "wrong", "does not match SPACE_FIRECRACKER_SHA256"),
+        ("right", "malformed", "64 hex digits"),
+    ],
 )
-def test_the_installer_takes_only_what_matches_its_checksum(tmp_path, damage, stderr_of_failure):
+def test_the_installer_takes_only_what_matches_its_checksum(tmp_path, published, pinned, failure):
     release, system = tmp_path / "v1.16.1", tmp_path / "system"
     release.mkdir()
     system.mkdir()
@@ -74,17 +81,18 @@ def test_the_installer_takes_only_what_matches_its_checksum(tmp_path, damage, st
             tar.add(
                 stand_in(tmp_path / name, name), f"release-v1.16.1-x86_64/{name}-v1.16.1-x86_64"
             )
-    if damage != "checksum":
-        digest = hashlib.sha256(archive.read_bytes()).hexdigest()
-        (release / f"{archive.name}.sha256.txt").write_text(f"{digest}  {archive.name}\n")
-    if damage == "archive":
-        archive.write_bytes(archive.read_bytes() + b"\0")
+    right = hashlib.sha256(archive.read_bytes()).hexdigest()
+    digests = {"right": right, "wrong": "0" * 64, "malformed": right[:-1], None: ""}
+    if published:
+        line = f"{digests[published]}  {archive.name}\n"
+        (release / f"{archive.name}.sha256.txt").write_text(line)
 
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as mirror:
         threading.Thread(target=mirror.serve_forever, args=[0.01]).start()
         env = {
             "SPACE_FIRECRACKER_RELEASES": f"http://127.0.0.1:{mirror.server_port}",
+            "SPACE_FIRECRACKER_SHA256": digests[pinned],
             "SPACE_SYSTEM_DIR": str(system),
             "no_proxy": "127.0.0.1",
         }
@@ -94,6 +102,6 @@ def test_the_installer_takes_only_what_matches_its_checksum(tmp_path, damage, st
             mirror.shutdown()
 
     installed = sorted(path.name for path in system.rglob("*") if path.is_file())
-    assert installed == ([] if damage else ["firecracker", "jailer"])
-    assert (stderr_of_failure or "") in result.stderr
-    assert (result.returncode != 0) == bool(damage)
+    assert installed == ([] if failure else ["firecracker", "jailer"])
+    assert (failure or "") in result.stderr
+    assert (result.returncode != 0) == bool(failure)
