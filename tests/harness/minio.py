@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 from pathlib import Path
+from xml.etree import ElementTree
 
 from harness import TIMEOUT, until
 from harness.server import SYSTEM_DIR
@@ -19,6 +20,7 @@ class Minio:
 
     def __init__(self, folder, host="127.0.0.1", port=None, within=contextlib.nullcontext):
         self.folder, self.within, self.process = folder, within, None
+        self.region = None  # Without one, MinIO accepts a signature for any region.
         (folder / "bucket").mkdir(parents=True)
         if port is None:
             with socket.create_server((host, 0)) as probe:
@@ -37,6 +39,8 @@ class Minio:
             "MINIO_ROOT_PASSWORD": password,
             "HOME": str(self.folder.parent),
         }
+        if self.region:
+            env["MINIO_SITE_REGION"] = self.region
         with self.within():
             self.process = subprocess.Popen(
                 [MINIO, "server", "--quiet", "--address", self.address, self.folder],
@@ -50,6 +54,16 @@ class Minio:
         if self.process:
             self.process.kill()
             self.process.wait(TIMEOUT)
+
+    def new_session(self):
+        """Returns temporary keys from MinIO's own STS, under the names that STS gives them."""
+        command = [
+            *("curl", "-fsS", "--noproxy", "*", "--user", ":".join(KEYS.values())),
+            *("--aws-sigv4", f"aws:amz:{self.region or 'us-east-1'}:sts"),
+            *("--data", "Action=AssumeRole&Version=2011-06-15", f"http://{self.address}/"),
+        ]
+        answer = ElementTree.fromstring(subprocess.check_output(command, timeout=TIMEOUT))
+        return {each.tag.split("}")[1]: each.text for each in answer.find(".//{*}Credentials")}
 
     def objects(self):
         # Unlike rglob, os.walk skips a folder that is removed during the walk.

@@ -27,6 +27,13 @@ HOST_SETTINGS = (
     "SPACE_BOOT_TIMEOUT",
     "SPACE_KVM_PROBE_TIMEOUT",
 )
+# A server must never find this machine's own AWS keys, or ask its metadata service for some. Few
+# attempts keep the tests that stop S3 short.
+AWS_SETTINGS = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    "AWS_MAX_ATTEMPTS": "3",
+}
 
 
 def environment(**extra):
@@ -36,7 +43,8 @@ def environment(**extra):
         for name, value in os.environ.items()
         if name in HOST_SETTINGS or not name.startswith(("SPACE_", "SUDO_", "AWS_"))
     }
-    return kept | {"SPACE_CONFIG": os.devnull, "SPACE_ALLOW_EMULATION": "true"} | extra
+    own = {"SPACE_CONFIG": os.devnull, "SPACE_ALLOW_EMULATION": "true"}
+    return kept | own | AWS_SETTINGS | extra
 
 
 def space(*arguments, env=None, binary=SPACE, **options):

@@ -202,7 +202,12 @@ void add_archive_settings(CLI::App& command, server::ServerOptions& up) {
           "Where snapshots, images and volumes also go: a folder, or s3://BUCKET[/PREFIX]");
   setting(command, "--s3-endpoint", remote.s3.endpoint,
           "The S3 server's URL, if it is not Amazon's");
-  setting(command, "--s3-region", remote.s3.region, "Its region");
+  for (const char* name : {"AWS_DEFAULT_REGION", "AWS_REGION"}) {
+    if (const std::string region = secret_variable(name); !region.empty())
+      remote.s3.region = region;
+  }
+  setting(command, "--s3-region", remote.s3.region,
+          "Its region; AWS_REGION or AWS_DEFAULT_REGION by default");
   path_setting(command, "--snapshot-key-file", remote.key_file,
                "Holds the key that snapshots are encrypted with");
   setting(command, "--image-max-mib", up.images.limits.mib,

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness import disks, images, until
+from harness.key_service import KeyService
 from harness.minio import KEYS, MINIO, Minio
 
 pytestmark = pytest.mark.durability
@@ -62,6 +63,25 @@ def test_a_wrong_s3_secret_is_named(new_server, minio):
     message = server.create().refused("suspend")["message"]
     assert "SignatureDoesNotMatch" in message
     assert "wrong secret" not in message + server.log
+
+
+def test_a_role_outlasts_its_keys_and_the_bucket_is_found_in_its_region(new_server, minio):
+    minio.stop()
+    minio.region = "eu-west-1"
+    minio.start()
+    with KeyService(minio) as service:
+        ended = minio.new_session() | {"AccessKeyId": "ENDED", "SessionToken": "ended"}
+        service.queued.append(ended)
+        env = {
+            "AWS_CONTAINER_CREDENTIALS_FULL_URI": service.url,
+            "AWS_REGION": "ap-south-1",
+            "AWS_DEFAULT_REGION": "us-west-2",
+        }
+        server = new_server(*minio.flags, env=env).start()
+        server.create().suspend()
+    assert minio.objects()
+    assert not service.queued
+    assert "is in the region eu-west-1, not ap-south-1" in server.log
 
 
 def test_a_damaged_copy_is_fetched_again_and_files_are_shared(new_server):
