@@ -111,6 +111,10 @@ void Postgres::post(const std::string& sql, std::span<const Cell> parameters) {
 }
 
 void Postgres::flush() {
+  // Report a lost connection again, because whoever met it first may have caught the error. A
+  // pipeline that was cut short leaves the status "active".
+  const PGTransactionStatusType status = libpq().transaction_status(handle_.get());
+  if (status == PQTRANS_UNKNOWN || status == PQTRANS_ACTIVE) throw last_error({});
   if (!posted_.empty()) run_pipeline();
 }
 
