@@ -18,9 +18,20 @@ struct AuthenticatedRoute {
 Task<> authenticate_and_handle(http::Exchange& exchange, const AuthenticatedRoute& route) {
   control::Accounts& accounts = route.services.accounts;
   if (exchange.parameters.contains("sandbox")) exchange.subject = exchange.parameter("sandbox");
-  control::Principal caller = co_await accounts.authenticate(
-      route.surface == Surface::ecw ? e2b::api_key(exchange) : bearer_token(exchange),
-      route.surface);
+  control::Principal caller;
+  std::optional<Error> refusal;
+  try {
+    caller = co_await accounts.authenticate(
+        route.surface == Surface::ecw ? e2b::api_key(exchange) : bearer_token(exchange),
+        route.surface);
+  } catch (const Error& error) {
+    if (route.surface != Surface::admin || error.what() != control::kUnknownToken) throw;
+    refusal = error;
+  }
+  if (refusal) {
+    co_await admin::audit_failed_login(exchange, route.services, std::nullopt);
+    throw Error{*refusal};
+  }
   // Federation headers ask to act for a user of an outside system. A route that does not support
   // them must refuse them: ignoring them would show that user the API key's own resources.
   const auto is_federation = [](const auto& field) {

@@ -69,26 +69,29 @@ Task<> Overview::record(AuditEvent event) {
   co_await store_.write([&](Records& records) { records.audit.save(event); });
 }
 
-Task<> Overview::record_failed_login(AuditEvent event, std::string email) {
+Task<> Overview::forget(AuditEventId id) {
+  co_await store_.write([&](Records& records) { records.audit.remove(id); });
+}
+
+Task<> Overview::record_failed_login(AuditEvent event, std::optional<std::string> email) {
   constexpr int64_t kMaxPerMinute = 30;
-  if (now() - failures_since_ > 1min) {
-    failures_since_ = now();
-    recent_failures_ = 0;
+  // Text that names no account is left out, since it may be a password typed in the wrong field.
+  if (email) {
+    const User user = co_await store_.read([&](Records& records) {
+      return records.users.find_by_email(to_lower(trim(*email))).value_or(User{});
+    });
+    event.actor_id = user.id;
+    event.actor_email = user.email;
   }
-  if (++recent_failures_ > kMaxPerMinute) {
-    ++unrecorded_failures_;
+  FailedLogins& failures = failed_logins_[email ? event.actor_email : "a token"];
+  if (now() - failures.since > 1min) failures = {now(), 0, failures.unrecorded};
+  if (++failures.recent > kMaxPerMinute) {
+    ++failures.unrecorded;
     co_return;
   }
-  if (const int64_t count = std::exchange(unrecorded_failures_, 0))
+  if (const int64_t count = std::exchange(failures.unrecorded, 0))
     event.detail.as_object()["unrecorded_failures"] = count;
-  co_await store_.write([&](Records& records) {
-    // Text that names no account is left out, since it may be a password typed in the wrong field.
-    if (const std::optional<User> user = records.users.find_by_email(to_lower(trim(email)))) {
-      event.actor_id = user->id;
-      event.actor_email = user->email;
-    }
-    records.audit.save(event);
-  });
+  co_await record(std::move(event));
 }
 
 Task<std::vector<Overview::AuditEntry>> Overview::audit_events(store::Position after,

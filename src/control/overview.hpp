@@ -21,21 +21,27 @@ class Overview {
 
   // Saves an audit event, replacing any that has the same id.
   Task<> record(AuditEvent event);
-  // Records a wrong password. Anyone can cause these, so only some in each minute are kept, and
-  // the next one that is kept counts those that were not.
-  Task<> record_failed_login(AuditEvent event, std::string email);
+  Task<> forget(AuditEventId id);
+  // Records a wrong password, or with no `email` a wrong token. Anyone can cause these, so only
+  // some in each minute are kept, and the next one that is kept counts those that were not. Each
+  // account has its own share, so that noise cannot hide an attack on it.
+  Task<> record_failed_login(AuditEvent event, std::optional<std::string> email);
   Task<std::vector<AuditEntry>> audit_events(store::Position after, size_t limit);
 
   // Keeps the installation-wide gauges up to date for metrics scrapes, until cancelled.
   Task<> export_gauges();
 
  private:
+  struct FailedLogins {
+    Time since;
+    int64_t recent = 0;
+    int64_t unrecorded = 0;
+  };
+
   Task<> sample();
 
   store::Store& store_;
-  Time failures_since_;
-  int64_t recent_failures_ = 0;
-  int64_t unrecorded_failures_ = 0;
+  std::map<std::string, FailedLogins> failed_logins_;  // By account, or by kind of failure.
 };
 
 }  // namespace space::control

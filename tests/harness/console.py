@@ -111,6 +111,7 @@ def look(page, name):
         page.set_viewport_size(size)
         page.emulate_media(color_scheme=scheme)
         if folder:
+            page.evaluate("scrollTo(0, 0)")
             page.screenshot(path=f"{folder}/{name}-{form}.png", full_page=form == "phone")
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], form
         assert page.evaluate(BROKEN_WORDS) == [], form

@@ -66,7 +66,7 @@ function Actions(pool: Pool) {
   const isManual = pool.managed_by === "manual";
   return (
     <>
-      {isManual && pool.tags.length === 0 && (
+      {isManual && pool.enabled && pool.tags.length === 0 && (
         <ActionButton
           label="Move to latest"
           subject={subject}

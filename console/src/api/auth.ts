@@ -5,8 +5,8 @@ import { session } from "./session";
 
 /** Starts a session. An API key cannot ask for its own role, so we probe an admin route. */
 export async function signInWithToken(token: string, email?: string): Promise<void> {
-  await api(token).get("/v1/usage");
   const isAdmin = (await api(token).get(`${ADMIN}/capacity`).catch(nullIf(401, 403))) !== null;
+  await api(token).get("/v1/usage");
   session.value = { token, email, isAdmin };
 }
 

@@ -3,8 +3,16 @@
 
 const GATEWAY_FAILURES = [502, 503, 504];
 
-/** The last change, if it is not known whether it took effect. */
-let unanswered: { request: string; key: string } | undefined;
+/** The keys of the changes that may or may not have taken effect, by their requests. */
+const unanswered = new Map<string, { key: string; until: number }>();
+
+/**
+ * How long a second press counts as a repeat. Later on, the same rollback or suspend is a new wish,
+ * whose replay would do nothing. A sandbox too many is the greater harm, so a create waits longer.
+ */
+function patienceFor({ pathname }: URL): number {
+  return /(\/sandboxes|:fork)$/.test(pathname) ? 3_600_000 : 60_000;
+}
 
 export async function fetchOnce(url: URL, init: RequestInit): Promise<Response> {
   const headers = new Headers(init.headers);
@@ -13,14 +21,18 @@ export async function fetchOnce(url: URL, init: RequestInit): Promise<Response> 
   if (!newKey || init.body instanceof Blob) return fetch(url, init);
 
   const request = JSON.stringify([init.method, url.href, init.body]);
-  const key = unanswered?.request === request ? unanswered.key : newKey;
+  const earlier = unanswered.get(request);
+  const key = earlier && Date.now() < earlier.until ? earlier.key : newKey;
   headers.set("Idempotency-Key", key);
-  unanswered = undefined;
-  let response;
+  unanswered.delete(request);
+  let isAnswered = false;
   try {
-    response = await fetch(url, { ...init, headers });
+    const response = await fetch(url, { ...init, headers });
+    // The connection can also break within the body.
+    if (response.headers.get("Content-Type") === "application/json") await response.clone().blob();
+    isAnswered = !GATEWAY_FAILURES.includes(response.status);
     return response;
   } finally {
-    if (!response || GATEWAY_FAILURES.includes(response.status)) unanswered = { request, key };
+    if (!isAnswered) unanswered.set(request, { key, until: Date.now() + patienceFor(url) });
   }
 }

@@ -1,4 +1,4 @@
-import { useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import type { Change, Checkpoint, CommandRecord, SandboxInfo } from "space-sdk";
 import { Disk } from "../api/files";
 import { labelOf, nameOf, unlessIn } from "../api/sandboxes";
@@ -13,9 +13,10 @@ import { Fold } from "../ui/Fold";
 import { Toolbar } from "../ui/Heading";
 import { Empty, Loaded, Problem } from "../ui/Loaded";
 import { Table } from "../ui/Table";
+import { Time } from "../ui/Time";
 import { useGrowing } from "../ui/useGrowing";
 import { compare, type Comparison } from "./comparison";
-import { FileDiff } from "./FileDiff";
+import { FileDiff, Risks } from "./FileDiff";
 
 // More than this starts folded, so that one generated file does not bury the rest.
 const OPEN_FILES = 20;
@@ -39,7 +40,11 @@ function Others({ changes, startsOpen }: { changes: Change[]; startsOpen: boolea
         rowKey="path"
         columns={{
           Path: ({ path }) => <code>{visible(path)}</code>,
-          Change: (file) => <Badge state={file.kind} />,
+          Change: (file) => (
+            <>
+              <Badge state={file.kind} /> <Risks change={file} />
+            </>
+          ),
           Size: (file) => (file.file_type === "file" ? bytes(file.size_bytes) : file.file_type),
         }}
       />
@@ -94,41 +99,43 @@ function Result({ sandbox, comparison }: { sandbox: SandboxInfo; comparison: Com
 function Compared({ sandbox, commands, since, folder }: Props & { since: string; folder: string }) {
   const [round, setRound] = useState(0);
   const notNow = unlessIn(sandbox, ["running", "suspended"]);
-  const work = JSON.stringify([
-    commands.at(-1)?.number,
-    commands.filter((each) => !each.ended_at).length,
-    sandbox.rolled_back_at,
-  ]);
-  const query = useQuery(
-    JSON.stringify([since, folder, round, notNow]),
-    async () => (notNow ? undefined : { work, comparison: await compare(sandbox, since, folder) }),
+  // A diff that is being read stays, even if the sandbox is paused meanwhile.
+  const hasBegun = useRef(false);
+  hasBegun.current ||= !notNow;
+  const running = commands.filter((each) => !each.ended_at).length;
+  const work = JSON.stringify([commands.at(-1)?.number, running, sandbox.rolled_back_at]);
+  const query = useQuery<{ work: string; comparison: Comparison } | null>(
+    JSON.stringify([since, folder, round, hasBegun.current]),
+    async (_, signal) =>
+      hasBegun.current ? { work, comparison: await compare(sandbox, since, folder, signal) } : null,
     "once",
   );
-  if (notNow) return <Empty>{notNow} Files can be compared while it runs or is suspended.</Empty>;
-  const isStale = query.data && query.data.work !== work;
+  if (!hasBegun.current)
+    return <Empty>{notNow} Files can be compared while it runs or is suspended.</Empty>;
+  const again = (
+    <Button label="Compare again" disabled={notNow} onClick={() => setRound(round + 1)} />
+  );
   return (
     <>
       <Loaded query={query}>
         {(found) =>
           found && (
             <>
-              {isStale && (
-                <p class="summary busy" role="status">
-                  More has happened since this comparison.
-                  <Button label="Compare again" onClick={() => setRound(round + 1)} />
-                </p>
-              )}
+              <p class={`summary ${found.work === work ? "muted" : "busy"}`}>
+                <span>
+                  As of <Time at={found.comparison.at} exact />, without /tmp.{" "}
+                  {found.work !== work
+                    ? "More has happened since."
+                    : sandbox.state === "running" && "The sandbox may have changed files since."}
+                </span>
+                {again}
+              </p>
               <Result sandbox={sandbox} comparison={found.comparison} />
             </>
           )
         }
       </Loaded>
-      {!isStale && (query.data ?? query.error) && (
-        <p class="summary muted">
-          /tmp is not compared.
-          <Button label="Compare again" onClick={() => setRound(round + 1)} />
-        </p>
-      )}
+      {query.error && again}
     </>
   );
 }
@@ -140,8 +147,13 @@ export function Changes(props: Props) {
     each.id,
     `Since ${labelOf(each)}`,
   ]);
+  const section = useRef<HTMLElement>(null);
+  // A checkpoint's link may be far down the timeline.
+  useEffect(() => {
+    if (since) section.current?.firstElementChild?.scrollIntoView({ block: "nearest" });
+  }, [since]);
   return (
-    <section aria-label="Changed files">
+    <section ref={section} aria-label="Changed files">
       <Toolbar title="Changed files">
         <input
           aria-label="Folder"

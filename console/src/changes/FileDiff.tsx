@@ -66,6 +66,20 @@ function Lines({ patch, path }: { patch: StructuredPatch; path: string }) {
   );
 }
 
+/** Names the permissions that a reviewer should not overlook. */
+export function Risks({
+  change: { mode = 0, kind },
+}: {
+  change: Pick<ChangedFile, "mode" | "kind">;
+}) {
+  const isFile = (mode & 0o170000) === 0o100000;
+  const bits = Object.entries({ setuid: 0o4000, setgid: 0o2000, "writable by all": 0o2 });
+  return bits.map(
+    ([name, bit]) =>
+      isFile && kind !== "removed" && (mode & bit) !== 0 && <Badge state={name} tone="bad" />,
+  );
+}
+
 export function FileDiff({
   file,
   link,
@@ -80,6 +94,7 @@ export function FileDiff({
       <code>{visible(file.path)}</code>
       {file.added > 0 && <small class="good">+{file.added}</small>}
       {file.removed > 0 && <small class="bad">−{file.removed}</small>}
+      <Risks change={file} />
       <Badge state={file.kind} />
       {link && (
         <a href={link} aria-label={`Open ${file.path}`}>

@@ -8,6 +8,8 @@ import { toBlob } from "../lib/save";
 export interface ChangedFile {
   path: string;
   kind: string;
+  /** A patch knows only the executable bit. */
+  mode: number | undefined;
   /** A file that becomes a link, or a link that becomes a file, has two. */
   patches: StructuredPatch[];
   added: number;
@@ -15,6 +17,7 @@ export interface ChangedFile {
 }
 
 export interface Comparison {
+  at: string;
   files: ChangedFile[];
   /** What a patch leaves out: ignored files, those in .git, empty folders and changes of owner. */
   others: Change[];
@@ -25,17 +28,27 @@ export interface Comparison {
   problem?: string;
 }
 
-function filesOf(patch: string, folder: string): ChangedFile[] {
+/** Parses each file's part, with its name. The library would drop spaces from the name's end. */
+function partsOf(patch: string): [string, StructuredPatch][] {
+  return patch.split(/(?<=\n)(?=diff --git )/).flatMap((text) => {
+    const [part] = text ? parsePatch(text) : [];
+    if (!part) return [];
+    const parsed = (part.isDelete ? part.oldFileName : part.newFileName) ?? "";
+    return [[/^diff --git a\/(.*) b\/\1\n/.exec(text)?.[1] ?? parsed.slice("b/".length), part]];
+  });
+}
+
+function filesOf(patch: string, folder: string, listed: Change[]): ChangedFile[] {
+  const modes = new Map(listed.map(({ path, mode }) => [path, mode]));
   const files = new Map<string, ChangedFile>();
-  for (const part of patch ? parsePatch(patch) : []) {
-    const name = (part.isDelete ? part.oldFileName : part.newFileName) ?? "";
-    // The name starts with git's "a/" or "b/".
-    const path = folder.replace(/\/*$/, "/") + name.slice(2);
+  for (const [name, part] of partsOf(patch)) {
+    const path = folder.replace(/\/*$/, "/") + name;
     const known = files.get(path);
     const lines = part.hunks.flatMap((hunk) => hunk.lines);
     const count = (sign: string) => lines.filter((line) => line.startsWith(sign)).length;
     files.set(path, {
       path,
+      mode: modes.get(path),
       kind: known ? "modified" : part.isCreate ? "created" : part.isDelete ? "removed" : "modified",
       patches: [...(known?.patches ?? []), part],
       added: (known?.added ?? 0) + count("+"),
@@ -56,17 +69,19 @@ export async function compare(
   sandbox: SandboxInfo,
   since: string,
   folder: string,
+  signal: AbortSignal,
 ): Promise<Comparison> {
+  const at = new Date().toISOString();
   const route = pathOf(sandbox) + (since && `/snapshots/${encodeURIComponent(since)}`);
-  const request = { query: { path: folder }, slow: true };
-  const [list, outcome] = await Promise.all([
-    api().get<Schemas["SnapshotChanges"]>(`${route}/changes`, request),
-    api()
-      .receive(`${route}/patch`, toBlob, request)
-      .then(async (patch) => ({ patch, files: filesOf(await patch.text(), folder) }))
-      .catch((error: unknown) => ({ problem: messageOf(error), files: [] })),
-  ]);
+  const request = { query: { path: folder }, slow: true, signal };
+  // One after the other, because a node makes only two comparisons at once.
+  const list = await api().get<Schemas["SnapshotChanges"]>(`${route}/changes`, request);
+  if (list.total === 0) return { at, files: [], others: [], unlisted: 0 };
+  const outcome = await api()
+    .receive(`${route}/patch`, toBlob, request)
+    .then(async (patch) => ({ patch, files: filesOf(await patch.text(), folder, list.files) }))
+    .catch((error: unknown) => ({ problem: messageOf(error), files: [] }));
   const patched = new Set(outcome.files.map((file) => file.path));
   const others = withoutParents(list.files).filter(({ path }) => !patched.has(path));
-  return { ...outcome, others, unlisted: list.total - list.files.length };
+  return { ...outcome, at, others, unlisted: list.total - list.files.length };
 }

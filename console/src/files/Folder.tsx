@@ -1,4 +1,4 @@
-import { bytes, counted } from "../lib/format";
+import { bytes, counted, visible } from "../lib/format";
 import { useQuery } from "../lib/query";
 import { useParameter } from "../lib/route";
 import { Loaded } from "../ui/Loaded";
@@ -49,9 +49,11 @@ export function Folder({ disk, entry: folder }: EntryProps) {
               Name: (entry) => (
                 <>
                   <a href={disk.linkTo(entry.path)}>
-                    {entry.file_type === "directory" ? `${entry.name}/` : entry.name}
+                    {visible(entry.name) + (entry.file_type === "directory" ? "/" : "")}
                   </a>
-                  {entry.symlink_target && <span class="muted"> → {entry.symlink_target}</span>}
+                  {entry.symlink_target && (
+                    <span class="muted"> → {visible(entry.symlink_target)}</span>
+                  )}
                 </>
               ),
               Size: (entry) => entry.file_type === "file" && bytes(entry.size_bytes),

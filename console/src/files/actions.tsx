@@ -1,5 +1,6 @@
 import type { FileInfo } from "space-sdk";
 import { type Disk, parentOf } from "../api/files";
+import { draftProps, keepDraft } from "../lib/drafts";
 import { bytes } from "../lib/format";
 import { DeleteButton, DialogButton, type Submit } from "../ui/Dialog";
 import { Field, type Values } from "../ui/Form";
@@ -35,20 +36,29 @@ function Upload({ disk, entry }: EntryProps) {
   );
 }
 
+/** The text is kept as a draft, because a suspend takes this tab away with its dialogs. */
+function NewText() {
+  return <textarea name="text" rows={8} spellcheck={false} {...draftProps("file")} />;
+}
+
 /** The buttons that add something to a folder. */
 export function FolderActions({ disk, entry }: EntryProps) {
   const newPath = (values: Values) => disk.unusedPath(entry.path, values.text("path").trim());
+  const makeFile = async (values: Values) => {
+    await disk.files.write(await newPath(values), values.text("text"));
+    keepDraft("file", undefined);
+  };
   return (
     <>
       <DialogButton
         label="New file"
         title={`New file in ${entry.path}`}
         verb="Create"
-        submit={async (values) => disk.files.write(await newPath(values), values.text("text"))}
+        submit={makeFile}
       >
         <Field label="Name" name="path" required />
         <Field label="Text">
-          <textarea name="text" rows={8} spellcheck={false} />
+          <NewText />
         </Field>
       </DialogButton>
       <DialogButton

@@ -1,8 +1,12 @@
 // Text that the user has typed and may need again. It lasts as long as the browser's tab.
 const PREFIX = "space.draft.";
 
-export function draftOf(name: string): string | undefined {
-  return sessionStorage.getItem(PREFIX + name) ?? undefined;
+/** Returns the props of a field that starts with a draft, and keeps what is typed in it. */
+export function draftProps(name: string, first = "") {
+  return {
+    defaultValue: sessionStorage.getItem(PREFIX + name) ?? first,
+    onInput: (event: Event) => keepDraft(name, (event.target as HTMLInputElement).value),
+  };
 }
 
 export function keepDraft(name: string, text: string | undefined): void {

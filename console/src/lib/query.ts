@@ -22,12 +22,12 @@ export function refresh(): void {
 }
 
 /**
- * Loads data and keeps it up to date. `load` receives its previous result. Changing `key` starts
+ * Loads data and keeps it up to date. `load` receives its previous result, and a signal for when nobody wants its answer any more. Changing `key` starts
  * the query afresh.
  */
 export function useQuery<T>(
   key: string,
-  load: (previous?: T) => Promise<T>,
+  load: (previous: T | undefined, signal: AbortSignal) => Promise<T>,
   pace: Pace = 2000,
 ): Query<T> {
   const [state, setState] = useState<Query<T> & { key?: string }>({});
@@ -35,12 +35,13 @@ export function useQuery<T>(
   useEffect(() => {
     let data: T | undefined;
     let newest = 0;
+    const leaving = new AbortController();
     let timer: number | undefined;
 
     const run = async () => {
       const turn = ++newest;
       clearTimeout(timer);
-      const outcome: Query<T> = await load(data).then(
+      const outcome: Query<T> = await load(data, leaving.signal).then(
         (answer) => ({ data: answer }),
         (error: unknown) => {
           // The last data outlives a failed load, but not the thing that it describes.
@@ -63,6 +64,7 @@ export function useQuery<T>(
     const unsubscribe = actions.subscribe(() => void (pace !== "once" && run()));
     return () => {
       newest++;
+      leaving.abort();
       clearTimeout(timer);
       unsubscribe();
     };

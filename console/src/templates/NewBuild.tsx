@@ -1,7 +1,7 @@
 import type { Build, Schemas } from "space-sdk";
 import { api } from "../api/client";
 import { TEMPLATES } from "../api/templates";
-import { draftOf, keepDraft } from "../lib/drafts";
+import { draftProps, keepDraft } from "../lib/drafts";
 import { DialogButton } from "../ui/Dialog";
 import { Field, type Values } from "../ui/Form";
 
@@ -9,13 +9,7 @@ type Source = "import" | "dockerfile";
 
 /** The props of a field whose text is offered again, so that a failed build can be mended. */
 function remembering(source: Source, template: string, first = "") {
-  const draft = `${source}:${template}`;
-  return {
-    name: source,
-    defaultValue: draftOf(draft) ?? first,
-    onInput: (event: Event) => keepDraft(draft, (event.target as HTMLInputElement).value),
-    required: true,
-  };
+  return { name: source, required: true, ...draftProps(`${source}:${template}`, first) };
 }
 
 function ImageField({ template }: { template: string }) {

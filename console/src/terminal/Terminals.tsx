@@ -18,9 +18,12 @@ type Process = Schemas["Process"];
 const SIGHUP = 1;
 const SHELL = 'exec "$(command -v bash || echo sh)"';
 
-function titleOf({ command, pid }: Process): string {
-  const line = commandLine(command);
-  return `${line === SHELL ? "Shell" : line.slice(0, 24)} ${String(pid)}`;
+function isOurs({ command }: Process): boolean {
+  return commandLine(command) === SHELL;
+}
+
+function titleOf(process: Process): string {
+  return `${isOurs(process) ? "Shell" : commandLine(process.command).slice(0, 24)} ${String(process.pid)}`;
 }
 
 /** Lists the terminals that run in a sandbox, whoever has opened them, and shows one. */
@@ -42,10 +45,10 @@ export function Terminals({ sandbox }: { sandbox: SandboxInfo }) {
       process.detach();
       if (isHere.current) setQuery({ terminal: process.id });
     });
-  // On arriving, show the newest terminal, or open the first.
+  // On arriving, show the newest of the console's own terminals, or open the first.
   useEffect(() => {
     if (!terminals || shown) return;
-    const newest = terminals.at(-1);
+    const newest = terminals.findLast(isOurs);
     if (newest) setQuery({ terminal: newest.process_id });
     else open();
   }, [terminals === undefined, shown]);
@@ -82,7 +85,12 @@ export function Terminals({ sandbox }: { sandbox: SandboxInfo }) {
       </div>
       <Problem message={error} />
       {shown ? (
-        <TerminalPane key={shown} sandbox={sandbox} id={shown} />
+        <TerminalPane
+          key={shown}
+          sandbox={sandbox}
+          id={shown}
+          isOurs={current && isOurs(current)}
+        />
       ) : (
         notNow && <Empty>{notNow}</Empty>
       )}

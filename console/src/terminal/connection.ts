@@ -18,6 +18,7 @@ export class Connection {
     private readonly sandbox: Sandbox,
     private readonly id: string,
     private readonly screen: Terminal,
+    private readonly hasControl: boolean,
     private readonly report: (status: string) => void,
   ) {
     const listeners = [
@@ -62,7 +63,7 @@ export class Connection {
     const offset = past.at(-1)?.endOffset;
     const process = await this.sandbox.attach(this.id, { offset, wake: false, signal });
     this.#process = process;
-    this.report("Connected");
+    this.report(this.hasControl ? "Connected" : "Watching");
     this.#resize();
     void this.#send();
     for await (const { data } of process) await this.#show(data);
@@ -76,7 +77,7 @@ export class Connection {
   }
 
   #type(bytes: Uint8Array<ArrayBuffer>): void {
-    if (this.#isReplaying) return;
+    if (this.#isReplaying || !this.hasControl) return;
     this.#typed.push(bytes);
     void this.#send();
   }
@@ -94,6 +95,7 @@ export class Connection {
   }
 
   #resize(): void {
+    if (!this.hasControl) return;
     // If this fails, so does the stream, and the next connection sends the size again.
     this.#process?.resize(this.screen.cols, this.screen.rows).catch(() => undefined);
   }

@@ -25,7 +25,7 @@ const FILTERS: Record<string, { text: string; keeps: (entry: Entry) => boolean }
   },
 };
 
-function Summary({ commands, hasMore, decisions }: Activity) {
+function Summary({ commands, hasMore, decisions, networkNote }: Activity) {
   const failed = commands.filter(hasFailed).length;
   const hosts = (verdict: string) =>
     new Set(decisions.filter((each) => each.verdict === verdict).map(hostOf)).size;
@@ -36,7 +36,11 @@ function Summary({ commands, hasMore, decisions }: Activity) {
         {counted(commands.length, "command")}
       </span>
       {failed > 0 && <span class="bad">{failed} failed</span>}
-      <span>{counted(hosts("allow"), "host")} allowed</span>
+      {networkNote ? (
+        <span class="muted">{networkNote}</span>
+      ) : (
+        <span>{counted(hosts("allow"), "host")} allowed</span>
+      )}
       {hosts("deny") > 0 && <span class="bad">{hosts("deny")} denied</span>}
     </p>
   );

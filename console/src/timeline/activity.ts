@@ -1,6 +1,8 @@
 // Loads all that has happened in a sandbox, and puts it in order. None of it wakes the sandbox.
 import type { Checkpoint, CommandRecord, EgressDecision, SandboxInfo, SpaceEvent } from "space-sdk";
 import { api, handleOf } from "../api/client";
+import { getPolicy } from "../api/network";
+import { messageOf } from "../lib/format";
 
 export interface Activity {
   /** The newest commands, oldest first. */
@@ -9,6 +11,8 @@ export interface Activity {
   hasMore: boolean;
   checkpoints: Checkpoint[];
   decisions: EgressDecision[];
+  /** Why `decisions` may be missing some. */
+  networkNote: string | undefined;
   events: SpaceEvent[];
 }
 
@@ -19,6 +23,22 @@ export type Entry = { key: string; at: string } & (
   | { event: SpaceEvent }
 );
 
+/** The log is on the sandbox's node. If that is away, the rest of the timeline is still there. */
+async function loadDecisions(sandbox: SandboxInfo) {
+  try {
+    const [decisions, policy] = await Promise.all([
+      handleOf(sandbox).network.log(),
+      getPolicy(sandbox),
+    ]);
+    const networkNote = policy
+      ? undefined
+      : "It has no network policy, so it reaches nothing, and its attempts are not logged.";
+    return { decisions, networkNote };
+  } catch (error) {
+    return { decisions: [], networkNote: `Network decisions are missing: ${messageOf(error)}` };
+  }
+}
+
 export async function loadActivity(
   sandbox: SandboxInfo,
   limit: number,
@@ -26,17 +46,17 @@ export async function loadActivity(
 ): Promise<Activity> {
   const handle = handleOf(sandbox);
   const query = { sandbox_id: sandbox.id, after: known?.events.at(-1)?.sequence };
-  const [commands, checkpoints, decisions, events] = await Promise.all([
+  const [commands, checkpoints, network, events] = await Promise.all([
     handle.history({ limit: limit + 1 }),
     handle.checkpoints.list(),
-    handle.network.log(),
+    loadDecisions(sandbox),
     api().list<SpaceEvent>("/v1/events", { query }),
   ]);
   return {
     commands: commands.slice(-limit),
     hasMore: commands.length > limit,
     checkpoints,
-    decisions,
+    ...network,
     events: [...(known?.events ?? []), ...events.data],
   };
 }

@@ -1,7 +1,7 @@
 import type { Checkpoint, CommandRecord, EgressDecision, SandboxInfo, SpaceEvent } from "space-sdk";
 import { ruleText } from "../api/network";
 import { labelOf, linkTo } from "../api/sandboxes";
-import { bytes, commandLine, counted, duration } from "../lib/format";
+import { bytes, commandLine, counted, duration, visible } from "../lib/format";
 import { Badge, type Tone } from "../ui/Badge";
 import { Facts } from "../ui/Facts";
 import { Fold } from "../ui/Fold";
@@ -78,7 +78,7 @@ function Command({ sandbox, command }: { sandbox: SandboxInfo; command: CommandR
       <Facts
         facts={[
           ["User", command.user],
-          ["Folder", command.cwd],
+          ["Folder", visible(command.cwd ?? "")],
           ["Variables", command.env_names.join(", ")],
           [
             "Output",

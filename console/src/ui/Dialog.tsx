@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { visible } from "../lib/format";
 import { Button, type ButtonProps } from "./Button";
 import { Form, type Values } from "./Form";
 import { notify } from "./Notice";
@@ -49,7 +50,7 @@ export function DialogButton({ title, verb, submit, children, ...button }: Props
           onCancel={(event) => event.target === dialog.current && leave()}
           onClose={() => setOpen(false)}
         >
-          <h2>{title}</h2>
+          <h2>{visible(title)}</h2>
           <Form
             verb={verb ?? button.label}
             danger={button.kind === "danger"}

@@ -3,7 +3,7 @@ import { NotFoundError, UnreachableError } from "./errors.js";
 import type { FileInfo, Schemas } from "./models.js";
 import { gather, newDecoder, toBase64, toBlob, toBytes } from "./wire.js";
 
-/** A sandbox's files. A relative path starts at the user's home. */
+/** A sandbox's files. A relative path starts at the working folder. */
 export class Files {
   constructor(
     private readonly api: Api,

@@ -75,6 +75,7 @@ export interface components {
          *         "example": "yes"
          *       },
          *       "idle_timeout": "1h",
+         *       "time_to_live": "1h",
          *       "network_policy": {
          *         "egress": {
          *           "default_action": "deny",
@@ -441,6 +442,7 @@ export interface components {
         SnapshotChanges: {
             files: {
                 path: string;
+                mode: number;
                 kind: string;
                 file_type: string;
                 size_bytes: number;

@@ -43,7 +43,12 @@ Task<> record_outcome(const ApiCall& call, AuditEvent& event) {
   if (const auto& answer = call.http.answer()) event.status = answer->status;
   event.detail = call.audit_detail;
   try {
-    co_await call.services.overview.record(event);
+    // A member could otherwise bury the log under requests that change nothing.
+    const bool is_noise =
+        event.status >= 400 && event.status < 500 && !event.path.starts_with("/admin/");
+    Task<> writing =
+        is_noise ? call.services.overview.forget(event.id) : call.services.overview.record(event);
+    co_await std::move(writing);
   } catch (const Error& error) {
     log::warn("cannot record how audit event ", event.id, " ended: ", error.what());
   }
@@ -68,7 +73,8 @@ AuditEvent event_for(const http::Exchange& http, const control::Principal& calle
 
 }  // namespace
 
-Task<> audit_failed_login(const http::Exchange& http, const Services& services, std::string email) {
+Task<> audit_failed_login(const http::Exchange& http, const Services& services,
+                          std::optional<std::string> email) {
   AuditEvent event = event_for(http, {}, "logIn");
   event.status = management_code(Code::unauthorized).status;
   return services.overview.record_failed_login(std::move(event), std::move(email));

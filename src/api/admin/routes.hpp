@@ -22,7 +22,8 @@ void add_system_template_routes(Routes& routes);
 // Writes an audit event, runs `handler`, and then adds the outcome to the event. The event is
 // written first, so that no action can take effect without a record.
 Task<> audited(ApiCall& call, std::string action, Routes::Handler handler);
-Task<> audit_failed_login(const http::Exchange& http, const Services& services, std::string email);
+Task<> audit_failed_login(const http::Exchange& http, const Services& services,
+                          std::optional<std::string> email);
 Task<> get_cluster(ApiCall& call);
 
 // Parses a JSON build recipe into one stage of `request`. `may_export` allows the recipe's

@@ -63,6 +63,7 @@ Task<> list_changes(ApiCall& call) {
     files.push_back(json::object{{"path", entry.path},
                                  {"kind", name_of(entry.difference)},
                                  {"file_type", file_type_name(entry.mode)},
+                                 {"mode", entry.mode},
                                  {"size_bytes", entry.size}});
   }
   const json::object view{{"files", std::move(files)}, {"total", changes.total}};
@@ -82,6 +83,9 @@ Task<> get_patch(ApiCall& call) {
 }  // namespace
 
 void add_snapshot_routes(Routes& routes) {
+  // A node makes only two comparisons at once, so one that nobody waits for must end.
+  const auto changes = [](ApiCall& call) { return call.http.while_connected(list_changes(call)); };
+  const auto patch = [](ApiCall& call) { return call.http.while_connected(get_patch(call)); };
   routes.add("GET", "/sandboxes/{sandbox}/snapshots", list_snapshots,
              {"listSnapshots", "List a sandbox's snapshots, newest first", "", 200,
               "Page<Snapshot>", Tier::hidden});
@@ -89,16 +93,16 @@ void add_snapshot_routes(Routes& routes) {
              {"getSnapshot", "Get a snapshot", "", 200, "Snapshot", Tier::hidden});
   routes.add("DELETE", "/sandboxes/{sandbox}/snapshots/{snapshot}", delete_snapshot,
              {"deleteSnapshot", "Delete a checkpoint", "", 200, "Ok", Tier::hidden});
-  routes.add("GET", "/sandboxes/{sandbox}/snapshots/{snapshot}/changes", list_changes,
+  routes.add("GET", "/sandboxes/{sandbox}/snapshots/{snapshot}/changes", changes,
              {"listSnapshotChanges", "List the files that have changed since a checkpoint", "under",
               200, "SnapshotChanges", Tier::hidden});
-  routes.add("GET", "/sandboxes/{sandbox}/snapshots/{snapshot}/patch", get_patch,
+  routes.add("GET", "/sandboxes/{sandbox}/snapshots/{snapshot}/patch", patch,
              {"getSnapshotPatch", "Get a folder's changes since a checkpoint, for git apply",
               "patched", 200, "text/x-diff", Tier::hidden});
-  routes.add("GET", "/sandboxes/{sandbox}/changes", list_changes,
+  routes.add("GET", "/sandboxes/{sandbox}/changes", changes,
              {"listSandboxChanges", "List the files that differ from the sandbox's template",
               "under", 200, "SnapshotChanges"});
-  routes.add("GET", "/sandboxes/{sandbox}/patch", get_patch,
+  routes.add("GET", "/sandboxes/{sandbox}/patch", patch,
              {"getSandboxPatch", "Get how a folder differs from the template, for git apply",
               "patched", 200, "text/x-diff"});
 }

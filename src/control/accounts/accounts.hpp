@@ -9,6 +9,8 @@ namespace space::control {
 // Some of E2B's clients require API keys to begin with this prefix. It is not part of the key.
 constexpr std::string_view kE2bKeyPrefix = "e2b_";
 
+constexpr std::string_view kUnknownToken = "the token is unknown, expired or revoked";
+
 // The authenticated caller of a request. An API key acts as the user for whom it was created.
 struct Principal {
   User user;

@@ -25,7 +25,7 @@ Task<Principal> Accounts::authenticate(std::string_view token, Surface surface) 
         return login && login->expires_at > now() ? records.users.find(login->user_id)
                                                   : std::nullopt;
       });
-  if (!user) throw Error(Code::unauthorized, "the token is unknown, expired or revoked");
+  if (!user) throw Error(Code::unauthorized, kUnknownToken);
   if (key && std::ranges::count(key->surfaces, surface) == 0) {
     throw Error(Code::unauthorized, "this key is not good for the ", name_of(surface), " API");
   }

@@ -87,8 +87,7 @@ Task<> GuestFiles::open_template_of(const GuestFiles& other, SandboxId sandbox) 
   guest_ = SandboxId::generate();
   is_temporary_ = true;
   is_on_host_ = can_host_read(origin);
-  BootRequest request{
-      .id = guest_, .size = origin.size, .image = origin.image, .named_as = std::move(sandbox)};
+  BootRequest request{.id = guest_, .image = origin.image, .named_as = std::move(sandbox)};
   request.image.apps.clear();
   request.image.containers = false;
   co_await core_.launcher.create(runtime_, std::move(request));

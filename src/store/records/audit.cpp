@@ -17,6 +17,10 @@ std::vector<AuditEvent> AuditRecords::list(const Position& after, size_t limit) 
       after.created_at, after.id, limit);
 }
 
+void AuditRecords::remove(const AuditEventId& id) {
+  run(db_, "DELETE FROM audit_events WHERE id = ?1", id);
+}
+
 void AuditRecords::remove_expired(Time time) {
   run(db_, "DELETE FROM audit_events WHERE created_at < ?1", time - AuditEvent::kRetention);
 }

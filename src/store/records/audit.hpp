@@ -13,6 +13,7 @@ class AuditRecords {
   explicit AuditRecords(Connection& db) : db_(db) {}
 
   void save(const AuditEvent& event);
+  void remove(const AuditEventId& id);
   // Returns one page of events, newest first.
   std::vector<AuditEvent> list(const Position& after, size_t limit);
   // Removes the events that are older than AuditEvent::kRetention at `time`.

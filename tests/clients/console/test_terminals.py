@@ -1,5 +1,7 @@
 """Terminals, which outlive the page."""
 
+import re
+
 from playwright.sync_api import expect
 
 from harness import until
@@ -67,3 +69,16 @@ def test_a_question_in_the_scrollback_is_not_answered_again(page, server):
     )
     page.reload()
     type_in_terminal(page, "ab", "got-2")
+
+
+def test_a_programs_terminal_is_only_watched_until_control_is_taken(page, server):
+    sandbox = server.create()
+    script = "echo ready; read line; echo got-$line"
+    session = sandbox.session("terminal", command=["sh", "-c", script])
+    sandbox.follow(session["id"]).until_output(b"ready").close()
+    sign_in(page, f"sandboxes/{sandbox.id}/terminal?terminal={session['id']}")
+    expect(terminal(page)).to_contain_text(re.compile("Watching.*ready", re.S))
+    terminal(page).locator("textarea").focus()
+    page.keyboard.type("ignored\n")
+    button(page, "Take control").click()
+    type_in_terminal(page, "mine", "got-mine")

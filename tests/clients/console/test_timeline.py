@@ -15,7 +15,7 @@ from harness.console import (
 )
 from harness.egress import policy
 
-PROJECT = r"""mkdir shop && cd shop && git init -q && echo __pycache__ > .gitignore
+PROJECT = r"""mkdir shop && cd shop && git init -q && printf '__pycache__\nlog\n' > .gitignore
 cat > prices.py <<END
 def total(prices, discount=0):
     amount = sum(prices)
@@ -44,7 +44,7 @@ def test_an_agents_work_is_reviewed_while_its_sandbox_sleeps(page, server):
     sandbox.output("sh /tmp/checkout")
     sandbox.checkpoint(name="start")
     for command in (
-        "python3 -m unittest 2>&1 | tail -5; exit 1",
+        "python3 -m unittest 2>log || ! tail -3 log",
         "curl -fsS https://good.test/zeros/2000 -o /dev/null",
         "curl -fsS https://other.test/",
         "sed -i 's/amount - discount/max(amount - discount, 0)/' prices.py",
@@ -63,8 +63,6 @@ def test_an_agents_work_is_reviewed_while_its_sandbox_sleeps(page, server):
     )
     expect(entries.filter(has_text="https://other.test")).to_contain_text("denied other.test")
     expect(page.get_by_role("log", name="Output of command 2")).to_contain_text("FAILED")
-    entries.filter(has_text="python3 -m unittest").first.locator("summary").click()
-    expect(page.get_by_role("log", name="Output of command 7")).to_contain_text("OK")
 
     # With no checkpoint chosen, the diff has all that the agent made, and nothing of ours.
     changes = page.get_by_role("region", name="Changed files")
@@ -78,6 +76,8 @@ def test_an_agents_work_is_reviewed_while_its_sandbox_sleeps(page, server):
     lines = table(page, f"Diff of {made[2]}").get_by_role("row")
     expect(lines).to_contain_text(["3-    return amount - discount", "3+    return max(amount"])
     look(page, "timeline")
+    entries.filter(has_text="python3 -m unittest").first.locator("summary").click()
+    expect(page.get_by_role("log", name="Output of command 7")).to_contain_text("OK")
     changes.get_by_text("such as to ignored files").click()
     expect(table(page, "Other changes")).to_contain_text("__pycache__")
     page.get_by_label("Show").select_option("failed")
@@ -94,11 +94,13 @@ def test_the_diff_says_when_it_is_stale_and_hides_nothing(page, server, tmp_path
         "printf 'a\u202eb\\n' > text; head -c 9 /dev/zero > binary; ln -s text link"
         "; printf '\\33[31mred\\33[0m'"
     )
+    sandbox.output("echo a > 'two '; echo b > two; chmod 4755 two")
     expect(changes).to_contain_text("More has happened")
     button(changes, "Compare again").click()
     expect(changes.locator(".diff")).to_contain_text(["A binary", "A symbolic link", "a<U+202E>b"])
+    expect(changes.locator(".diff summary", has_text="/two")).to_contain_text(["setuid", "created"])
     expect(page.get_by_role("region", name="Activity")).to_contain_text("a<U+202E>b")
-    page.locator(".command summary").click()
+    page.locator(".command summary").last.click()
     expect(page.get_by_role("log").locator(".ansi-red")).to_have_text("red")
     page.get_by_label("Folder", exact=True).fill("/home/user")
     page.keyboard.press("Enter")

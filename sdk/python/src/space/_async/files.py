@@ -34,7 +34,7 @@ class _Buffer(io.BytesIO):
 
 
 class AsyncFiles:
-    """A sandbox's files. A relative path starts at the user's home."""
+    """A sandbox's files. A relative path starts at the working folder."""
 
     def __init__(self, api: AsyncApi, sandbox_path: str, user: str | None = None) -> None:
         self._api = api
