@@ -173,6 +173,8 @@ struct Http2Connection::Callbacks {
     // The peer may send more only when a reader has taken what it sent before.
     nghttp2_option_set_no_auto_window_update(options, 1);
     nghttp2_option_set_no_closed_streams(options, 1);
+    // Real sites send values with space around them, and their clients accept that.
+    nghttp2_option_set_no_rfc9113_leading_and_trailing_ws_validation(options, 1);
     nghttp2_option_set_max_send_header_block_length(options, 2 * kMaxHeadBytes);
     nghttp2_session* session = nullptr;
     const auto create =

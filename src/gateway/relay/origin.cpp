@@ -14,9 +14,12 @@ Error as_stale(Error error) { return std::move(error).with("reason", "stale_conn
 template <class Source>
 Task<> relay_body(Source& source, Responder& responder, bool is_first_piece_here) {
   if (!source.at_end() && !is_first_piece_here) co_await responder.write({});
-  for (std::string_view piece;; co_await responder.write(piece)) {
+  for (;;) {
+    // In HTTP/2 the end can come by itself, while the last piece is being written.
+    std::string_view piece;
     if (!source.at_end()) piece = co_await source.read_some();
     if (source.at_end()) co_return co_await responder.finish(piece, source.trailers());
+    co_await responder.write(piece);
   }
 }
 
@@ -139,10 +142,12 @@ class Http1Call {
 
 // This never returns. A server may answer without reading the body, so a failed write is no error.
 Task<> send_http2_body(ProxyConnection& connection, RequestBody& body, http::Http2Stream& stream) {
-  while (!body.at_end()) {
-    const std::string_view piece = co_await body.read_some();
+  for (bool is_last = false; !is_last;) {
+    std::string_view piece;
+    if (!body.at_end()) piece = co_await body.read_some();
+    is_last = body.at_end();
     try {
-      Task<> sending = body.at_end() ? stream.finish(piece) : stream.write(piece);
+      Task<> sending = is_last ? stream.finish(piece) : stream.write(piece);
       co_await std::move(sending);
     } catch (const Error&) {
       break;

@@ -47,12 +47,14 @@ json::object daemon_settings(const std::string& group) {
   json::object settings = given.get_object();
   settings["cgroup-parent"] = kCgroup;
   settings.erase("exec-opts");  // These could choose systemd's cgroup driver.
-  settings.erase("data-root");
+  // The agent must find the daemon, its data and its containerd in their usual places.
+  for (const char* key : {"data-root", "hosts", "pidfile", "containerd"}) settings.erase(key);
   if (group != "0") settings.emplace("group", group);
   if (fs::exists(gvisor_mark())) {
     // Docker's own storage drivers need extended attributes that gVisor refuses to store.
     section(settings, "features")["containerd-snapshotter"] = true;
     settings.erase("storage-driver");
+    settings.erase("firewall-backend");
     settings["ip6tables"] = false;
     settings["mtu"] = kGvisorMtu;
     section(section(settings, "default-network-opts"), "bridge")["com.docker.network.driver.mtu"] =

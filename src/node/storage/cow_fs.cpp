@@ -142,8 +142,25 @@ void CowFileSystem::create() const {
   const Fd file = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC);
   check(::ftruncate(file.get(), wanted_image_size(data_dir_)), "size ", draft);
   // mkfs allocates the log, so XFS can go on recording deletions when the host's disk is full.
-  run_tool({xfs_program("mkfs.xfs"), "-q", "-K", "-m", "reflink=1,rmapbt=0", "-s", "size=4096",
-            "-l", "size=64m", draft});
+  std::vector<std::string> mkfs{xfs_program("mkfs.xfs"),
+                                "-q",
+                                "-K",
+                                "-m",
+                                "reflink=1,rmapbt=0",
+                                "-s",
+                                "size=4096",
+                                "-l",
+                                "size=64m",
+                                draft};
+  // A new mkfs turns on features that an older kernel cannot mount, as under a container. It lists
+  // the features that it knows in a dry run.
+  const std::string known = run_tool({mkfs[0], "-N", draft});
+  for (const auto& [section, feature] :
+       {std::pair{"-i", "nrext64="}, {"-i", "exchange="}, {"-n", "parent="}}) {
+    if (known.find(feature) != std::string::npos)
+      mkfs.insert(mkfs.end() - 1, {section, cat(feature, 0)});
+  }
+  run_tool(mkfs);
   check(::fsync(file.get()), "sync ", draft);
   fs::rename(draft, image_);
   sync_path(data_dir_);

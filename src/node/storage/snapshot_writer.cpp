@@ -1,5 +1,8 @@
 #include "node/storage/snapshot_writer.hpp"
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
 #include <future>
 
 #include "base/fault.hpp"
@@ -25,6 +28,16 @@ std::vector<Ancestor> ancestors_of(const std::vector<ChunkIndex>& files) {
   return ancestors;
 }
 
+// A diff says which pages have changed only through its holes. Some file systems, such as ZFS,
+// report those in larger blocks, or store written zeros as holes.
+bool has_exact_holes(const fs::path& folder) {
+  struct statfs info{};
+  check(::statfs(folder.c_str(), &info), "inspect ", folder);
+  return info.f_bsize == 4096 &&
+         (info.f_type == XFS_SUPER_MAGIC || info.f_type == EXT4_SUPER_MAGIC ||
+          info.f_type == BTRFS_SUPER_MAGIC);
+}
+
 }  // namespace
 
 SnapshotWriter::SnapshotWriter(fs::path folder, SandboxDir dir, const runtime::Traits& traits,
@@ -33,7 +46,8 @@ SnapshotWriter::SnapshotWriter(fs::path folder, SandboxDir dir, const runtime::T
   manifest_ = {.origin = dir_.load_config(), .agent_secret = std::move(agent_secret)};
   fs::remove_all(folder_);
   make_folder(folder_, 0700);
-  if (saves_diffs_ && Baseline{dir_}.stop_tracking_memory()) kind_ = runtime::SnapshotKind::diff;
+  if (saves_diffs_ && Baseline{dir_}.stop_tracking_memory() && has_exact_holes(folder_))
+    kind_ = runtime::SnapshotKind::diff;
 }
 
 void SnapshotWriter::clone_disk() const {

@@ -6,6 +6,7 @@ import shutil
 import ssl
 import subprocess
 import sys
+import threading
 
 import grpc
 import h2.config
@@ -13,7 +14,7 @@ import h2.connection
 import h2.events
 import pytest
 
-from harness import images, until
+from harness import TIMEOUT, images, until
 from harness.e2b_wire import Box
 from harness.egress import (
     SECRET,
@@ -98,6 +99,18 @@ def test_an_http2_client_reaches_a_site_that_has_only_http1(sites, box):
         assert "sum: 7" in box.output(f"curl -sS {version} -D- https://good.test/trailers")
 
 
+def grpc_site(sites, methods):
+    pem = sites.certificate.read_bytes()
+    with inside(sites.namespace):
+        site = grpc.server(
+            concurrent.futures.ThreadPoolExecutor(),
+            [grpc.method_handlers_generic_handler("private", methods)],
+        )
+        site.add_secure_port(f"{SHARED}:50051", grpc.ssl_server_credentials([(pem, pem)]))
+        site.start()
+    return site
+
+
 def test_grpc_has_trailers_streams_injection_and_masking(sites, server, create, tmp_path):
     logins = []
 
@@ -110,14 +123,7 @@ def test_grpc_has_trailers_streams_injection_and_masking(sites, server, create, 
         "Who": grpc.unary_unary_rpc_method_handler(who),
         "Echo": grpc.stream_stream_rpc_method_handler(lambda messages, _: messages),
     }
-    pem = sites.certificate.read_bytes()
-    with inside(sites.namespace):
-        site = grpc.server(
-            concurrent.futures.ThreadPoolExecutor(),
-            [grpc.method_handlers_generic_handler("private", methods)],
-        )
-        site.add_secure_port(f"{SHARED}:50051", grpc.ssl_server_credentials([(pem, pem)]))
-        site.start()
+    site = grpc_site(sites, methods)
     door = Doorstep(create(network_policy=injecting(register(server.api), port=50051)), tmp_path)
     lines = door.run(sys.executable, "-c", GRPC_CLIENT).splitlines()
     site.stop(0).wait()
@@ -135,8 +141,8 @@ def test_grpc_has_trailers_streams_injection_and_masking(sites, server, create, 
 
 
 class Http2Client:
-    def __init__(self, door):
-        self.socket = door.connect(SHARED, 443, "good.test", "h2")
+    def __init__(self, door, port=443):
+        self.socket = door.connect(SHARED, port, "good.test", "h2")
         lenient = h2.config.H2Configuration(validate_outbound_headers=False, header_encoding="utf8")
         self.h2 = h2.connection.H2Connection(lenient)
         self.h2.initiate_connection()
@@ -156,6 +162,43 @@ class Http2Client:
             for event in self.h2.receive_data(data):
                 if isinstance(event, h2.events.ResponseReceived):
                     return int(dict(event.headers)[":status"])
+
+
+def test_a_response_that_ends_while_its_reader_stalls_is_not_repeated(sites, door):
+    # With gRPC's prefix of 5 bytes, the message is one byte more than the client's window.
+    window, is_stalled, has_ended = 65535, threading.Event(), threading.Event()
+
+    def answer(_, context):
+        context.add_callback(has_ended.set)
+        yield bytes(window - 4)
+        is_stalled.wait(TIMEOUT)
+
+    site = grpc_site(sites, {"Get": grpc.unary_stream_rpc_method_handler(answer)})
+    client = Http2Client(door, 50051)
+    head = {
+        ":method": "POST",
+        ":scheme": "https",
+        ":authority": "good.test:50051",
+        ":path": "/private/Get",
+    }
+    client.h2.send_headers(
+        1, [*head.items(), ("content-type", "application/grpc"), ("te", "trailers")]
+    )
+    client.h2.send_data(1, bytes(5), end_stream=True)
+    events = []
+    while not any(isinstance(event, h2.events.StreamEnded) for event in events):
+        client.socket.sendall(client.h2.data_to_send())
+        data = client.socket.recv(65536)
+        assert data
+        events += client.h2.receive_data(data)
+        size = sum(len(event.data) for event in events if isinstance(event, h2.events.DataReceived))
+        if size == window and not is_stalled.is_set():
+            is_stalled.set()
+            assert has_ended.wait(TIMEOUT)
+            for stream in (None, 1):
+                client.h2.increment_flow_control_window(1 << 20, stream)
+    site.stop(0).wait()
+    assert size == window + 1
 
 
 def test_each_streams_authority_is_checked(sites, door):
