@@ -23,7 +23,7 @@ void mount_new(const char* type, const fs::path& target, unsigned long flags,
   if (::mount(source, target.c_str(), type, flags, options.c_str()) == 0) return;
   if (errno == ENODEV) {
     throw Error(Code::failed_precondition, "this kernel lacks the ", type,
-                " file system: run `modprobe ", type, "`, or install the package that has it");
+                " file system: `sudo space doctor` says how to get it");
   }
   check(-1, "mount ", type, " on ", target);
 }

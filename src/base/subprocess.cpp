@@ -1,5 +1,6 @@
 #include "base/subprocess.hpp"
 
+#include <linux/sched.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -60,6 +61,34 @@ class Child {
     fds_.resize(std::max<size_t>(fds_.size(), 3), -1);
   }
 
+  // Starts the child inside `cgroup_folder`. Returns -1 if that is refused, as clone3 is by the
+  // seccomp filters of some container engines.
+  [[gnu::noinline]] pid_t start_in_cgroup() {
+    alignas(16) std::array<char, 64 * kKiB> stack;
+    const clone_args arguments{.flags = CLONE_VM | CLONE_VFORK | CLONE_INTO_CGROUP,
+                               .exit_signal = SIGCHLD,
+                               .stack = reinterpret_cast<uintptr_t>(stack.data()),
+                               .stack_size = stack.size(),
+                               .cgroup = static_cast<uint64_t>(options_.cgroup_folder)};
+    void (*const entry)(Child*) = [](Child* child) { child->run(); };
+    is_in_cgroup_ = true;
+    // glibc has no wrapper for clone3. The child wakes on the new stack, where it has no frame to
+    // return to, so the call to `entry` cannot be written in C++.
+    long result = SYS_clone3;
+    asm volatile(
+        "syscall\n"
+        "test %%rax, %%rax\n"
+        "jnz 1f\n"
+        "mov %[child], %%rdi\n"
+        "call *%[entry]\n"
+        "1:"
+        : "+a"(result)
+        : "D"(&arguments), "S"(sizeof(arguments)), [child] "d"(this), [entry] "b"(entry)
+        : "rcx", "r11", "cc", "memory");
+    is_in_cgroup_ = result > 0;
+    return result > 0 ? static_cast<pid_t>(result) : -1;
+  }
+
   [[noreturn]] [[gnu::noinline]] void run() {
     for (const int number : ignored_) (void)std::signal(number, SIG_DFL);
     if (options_.leads_session) {
@@ -68,6 +97,10 @@ class Child {
       join_new_group();
     }
     for (const int cgroup : options_.cgroups) check_step(::write(cgroup, "0", 1), "join a cgroup");
+    if (options_.cgroup_folder >= 0 && !is_in_cgroup_) {
+      const int members = ::openat(options_.cgroup_folder, "cgroup.procs", O_WRONLY | O_CLOEXEC);
+      check_step(members < 0 ? -1 : ::write(members, "0", 1), "join a cgroup");
+    }
     arrange_descriptors();
     if (options_.stdin_is_terminal) check_step(::ioctl(0, TIOCSCTTY, 0), "take the terminal");
     // If this fails, the user tries again below. A user's FUSE mount is closed even to root.
@@ -142,6 +175,7 @@ class Child {
   std::vector<int> fds_;
   std::string chdir_action_;
   std::string exec_action_;
+  volatile bool is_in_cgroup_ = false;
   const char* volatile failed_step_ = nullptr;
   volatile int errno_ = 0;
   alignas(16) std::array<char, 8 * kKiB> stack_{};
@@ -151,7 +185,8 @@ class Child {
 
 pid_t spawn(const SpawnOptions& options) {
   Child child{options};
-  const pid_t pid = ::vfork();  // NOLINT(bugprone-unsafe-functions): see Child.
+  pid_t pid = options.cgroup_folder >= 0 ? child.start_in_cgroup() : -1;
+  if (pid < 0) pid = ::vfork();  // NOLINT(bugprone-unsafe-functions): see Child.
   if (pid == 0) child.run();
   check(pid, "cannot start a process");
   child.throw_if_failed(pid);

@@ -29,6 +29,9 @@ struct SpawnOptions {
   // Open cgroup membership files (cgroup.procs or tasks), through which the child joins before
   // exec.
   std::vector<int> cgroups;
+  // The open folder of a cgroup v2 group. The child is born in it, which avoids the lock that makes
+  // moving a process take milliseconds.
+  int cgroup_folder = -1;
   std::optional<ProcessUser> user;
   // Enters `cwd` before becoming `user`, so the child can start in a folder that is closed to it.
   bool enters_cwd_first = false;

@@ -49,7 +49,7 @@ pid_t spawn_engine(const LaunchPlan& plan, std::vector<std::string> argv, std::o
                    const std::vector<int>& extra_fds) {
   SpawnOptions options{.argv = std::move(argv), .fds = {-1, plan.console, plan.console}};
   options.fds.insert(options.fds.end(), extra_fds.begin(), extra_fds.end());
-  for (const Fd& membership : plan.cgroup_procs) options.cgroups.push_back(membership.get());
+  plan.cgroup_entrance.add_to(options);
   if (user) {
     options.user = ProcessUser{*user, *user};
     options.no_new_privileges = true;

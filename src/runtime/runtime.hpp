@@ -55,7 +55,7 @@ struct LaunchPlan {
   fs::path disk;   // The sandbox's own writable ext4 disk.
   const SandboxNetns& link;
   const Cgroup& cgroup;
-  const std::vector<Fd>& cgroup_procs;  // From `cgroup.open_procs_files()`.
+  const CgroupEntrance& cgroup_entrance;
   // The descriptor that receives the output of the engine and of the guest's kernel.
   int console = -1;
   Throttle throttle;

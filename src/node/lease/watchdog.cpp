@@ -23,10 +23,10 @@ Duration Watchdog::clock() {
 void Watchdog::start() const {
   stop();
   own_cgroup().create({.memory_bytes = 256 * kMiB, .tasks = 16});
-  const std::vector<Fd> cgroup_procs = own_cgroup().open_procs_files();
+  const runtime::CgroupEntrance entrance = own_cgroup().open_entrance();
   SpawnOptions options{.argv = {"/proc/self/exe", "warden", "--data-dir", data_dir_,
                                 "--node-memory-mib", cat(node_memory_mib_)}};
-  for (const Fd& membership : cgroup_procs) options.cgroups.push_back(membership.get());
+  entrance.add_to(options);
   const pid_t pid = spawn(options);
   // Exempt the watchdog from the OOM killer. Errors are ignored, because not every host allows it.
   if (const Fd score{::open(cat("/proc/", pid, "/oom_score_adj").c_str(), O_WRONLY | O_CLOEXEC)})

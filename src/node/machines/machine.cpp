@@ -66,10 +66,10 @@ std::shared_ptr<Machine> Machine::launch(const SandboxDir& dir, runtime::Runtime
   Listener agent_listener{link.make_socket(),
                           Address::of_ip(protocol::kHostIp, protocol::kAgentPort)};
   Console console{dir.console()};
-  const std::vector<Fd> cgroup_procs = dir.cgroup.open_procs_files();
+  const runtime::CgroupEntrance entrance = dir.cgroup.open_entrance();
   const pid_t pid =
       runtime.launch({request.id, request.size, artifacts.engine_files, artifacts.image, dir.disk(),
-                      link, dir.cgroup, cgroup_procs, console.fd(), throttle, saved, origin.drives,
+                      link, dir.cgroup, entrance, console.fd(), throttle, saved, origin.drives,
                       origin.image.runs_containers()});
   auto machine = std::make_shared<Machine>(dir, std::move(link), std::move(console), pid,
                                            std::move(secret), usual_limit);

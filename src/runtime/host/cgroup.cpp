@@ -27,12 +27,6 @@ struct SavedFolders {
 };
 BOOST_DESCRIBE_STRUCT(SavedFolders, (), (format, folders))
 
-bool host_has_v2() {
-  struct statfs info{};
-  check(::statfs(kMountPoint, &info), "find the cgroups at ", kMountPoint);
-  return info.f_type == CGROUP2_SUPER_MAGIC;
-}
-
 // Returns the cgroup v1 folder under which to create the server's group for `controller`. In v1 a
 // group may hold both processes and child groups, so this is the server process's own group, and
 // any limits on the server also cover its sandboxes. With `is_detached` it is the hierarchy's root.
@@ -87,9 +81,26 @@ void write_if_present(const fs::path& file, std::string_view value) {
 
 }  // namespace
 
+int cgroup_version() {
+  struct statfs info{};
+  check(::statfs(kMountPoint, &info), "find the cgroups at ", kMountPoint);
+  if (info.f_type == SYSFS_MAGIC) {
+    throw Error(Code::failed_precondition, "nothing is mounted at ", kMountPoint,
+                " for this process. `ip netns exec NAME` hides the cgroups, so use `nsenter "
+                "--net=/run/netns/NAME` instead. In a container, mount the host's ",
+                kMountPoint);
+  }
+  return info.f_type == CGROUP2_SUPER_MAGIC ? 2 : 1;
+}
+
+void CgroupEntrance::add_to(SpawnOptions& options) const {
+  options.cgroup_folder = folder.get();
+  for (const Fd& file : tasks) options.cgroups.push_back(file.get());
+}
+
 Cgroup Cgroup::for_server(const fs::path& data_dir, bool is_detached) {
   const std::string name = "space-" + sha256_hex(data_dir.native()).substr(0, 12);
-  if (host_has_v2()) {
+  if (cgroup_version() == 2) {
     const fs::path folder = fs::path{kMountPoint} / name;
     delegate_controllers(kMountPoint);
     make_folder(folder);
@@ -243,15 +254,14 @@ int64_t Cgroup::written_bytes() const {
   return bytes;
 }
 
-std::vector<Fd> Cgroup::open_procs_files() const {
-  std::vector<Fd> files;
-  files.reserve(folders_.size());
-  // In cgroup v1, join through "tasks", which moves a single thread. That avoids a kernel lock that
-  // makes moving a whole process through "cgroup.procs" take milliseconds.
-  for (const auto& [controller, folder] : folders_) {
-    files.push_back(open_file(fs::path{folder} / (is_v2() ? "cgroup.procs" : "tasks"), O_WRONLY));
-  }
-  return files;
+CgroupEntrance Cgroup::open_entrance() const {
+  if (is_v2()) return {.folder = open_file(folder_for(""), O_PATH | O_DIRECTORY)};
+  CgroupEntrance entrance;
+  // "tasks" moves a single thread. That avoids a kernel lock that makes moving a whole process
+  // through "cgroup.procs" take milliseconds.
+  for (const auto& [controller, folder] : folders_)
+    entrance.tasks.push_back(open_file(fs::path{folder} / "tasks", O_WRONLY));
+  return entrance;
 }
 
 std::vector<pid_t> Cgroup::processes() const {

@@ -6,7 +6,7 @@
 #include <map>
 #include <vector>
 
-#include "base/files.hpp"
+#include "base/subprocess.hpp"
 
 namespace space::runtime {
 
@@ -25,6 +25,18 @@ struct Usage {
 // A cgroup's folders by controller name. cgroup v1 has one folder for each controller. cgroup v2
 // has a single folder, stored under the name "".
 using CgroupFolders = std::map<std::string, std::string>;
+
+// The open files through which a new process gets into a cgroup. They go on working in a mount
+// namespace that hides the cgroups.
+struct CgroupEntrance {
+  Fd folder;              // In cgroup v2.
+  std::vector<Fd> tasks;  // In cgroup v1.
+
+  void add_to(SpawnOptions& options) const;
+};
+
+// Returns 1 or 2. Throws an error that says why, if this process cannot see the host's cgroups.
+int cgroup_version();
 
 // A handle to a cgroup, which need not exist. Destroying the handle leaves the cgroup in place,
 // because sandboxes must outlive the server.
@@ -61,8 +73,7 @@ class Cgroup {
   int64_t dirty_bytes() const;
   // Returns the total bytes that the cgroup's current processes have written to files.
   int64_t written_bytes() const;
-  // Opens the files through which a new process joins this cgroup, for SpawnOptions::cgroups.
-  std::vector<Fd> open_procs_files() const;
+  CgroupEntrance open_entrance() const;
   Fd open_memory_statistics() const;
   std::vector<pid_t> processes() const;
   bool ran_out_of_memory() const;

@@ -63,7 +63,7 @@ void run_script(const std::string& script) {
   const std::string_view report = nft_ctx_get_error_buffer(context.get());
   throw Error(Code::failed_precondition, "cannot steer the sandbox's network (",
               report.substr(0, report.find('\n')),
-              "): run `modprobe -a nft_tproxy nft_reject_ipv4`");
+              "): `sudo space doctor` says which kernel module is missing");
 }
 
 // Creates or replaces one nftables chain in the sandbox's namespace. Creating a new chain is fast,

@@ -133,6 +133,29 @@ def test_doctor_boots_each_engine_and_auto_agrees(new_server):
     assert new_server(engine="auto").start().create().get()["runtime"] == report["auto"]
 
 
+def test_doctor_tries_the_whole_contract_on_a_server_of_its_own(tmp_path):
+    # A real server's settings must not reach the doctor's own.
+    (tmp_path / "space.toml").write_text('database-url = "postgresql://127.0.0.1:1/real"\n')
+    env = {"SPACE_CONFIG": str(tmp_path / "space.toml")}
+    result = space("doctor", "--full", "--runtime", "gvisor", "--json", env=env)
+    report = json.loads(result.stdout)
+    passed = [check["check"] for check in report["checks"] if check["verdict"] == "ok"]
+    assert result.returncode == 0, report
+    assert {"module erofs", "forks go on apart", "the network policy holds"} <= set(passed)
+    assert passed[-1] == "a sandbox outlives a crash of the server"
+
+
+def test_hidden_cgroups_are_blamed_on_ip_netns_exec(new_server):
+    # This is what `ip netns exec` does to /sys.
+    hide = 'umount -l /sys && mount -t sysfs sysfs /sys && exec "$@"'
+    for command in (new_server().arguments(), ["doctor"]):
+        result = space(
+            "--mount", "--net", "sh", "-c", hide, "sh", SPACE, *command, binary="unshare"
+        )
+        assert result.returncode == 1
+        assert "nsenter --net=" in result.stdout + result.stderr
+
+
 def test_emulation_needs_the_operators_consent(new_server, tmp_path):
     server = new_server(engine="auto")
     env = {"SPACE_ALLOW_EMULATION": "false", "SPACE_KVM_PROBE_TIMEOUT": "1s"}
