@@ -16,8 +16,11 @@ blobStore:
   # The S3 endpoint. Amazon S3 is used if this is empty.
   endpoint: ""
   region: ""
-  # Required: a Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+  # Set one of the next two. With neither, the API and the workers use their node's instance role.
+  # A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
   secretName: ""
+  # A ServiceAccount of yours that has a role, through EKS Pod Identity or a web identity (IRSA).
+  serviceAccountName: ""
   # Optional: a Secret whose `key` encrypts snapshots. They cannot be read with any other key.
   encryptionSecretName: ""
 
@@ -130,8 +133,9 @@ networkPolicy:
   # Peers that may reach the metrics, such as Prometheus. No one if empty.
   scrapers: []
   # Egress rules. controlEgress must allow PostgreSQL, S3 and the Kubernetes API. workerEgress must
-  # allow S3, registries and whatever sandboxes may reach. DNS and SPACE's own traffic are added
-  # automatically. An empty list allows everything.
+  # allow S3, registries and whatever sandboxes may reach. With a role, both must also allow the
+  # service that gives out its keys. DNS and SPACE's own traffic are added automatically. An empty
+  # list allows everything.
   controlEgress: []
   workerEgress: []
 

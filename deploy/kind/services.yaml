@@ -7,7 +7,7 @@ stringData:
 ---
 apiVersion: v1
 kind: Secret
-metadata: {name: minio, namespace: space}
+metadata: {name: s3, namespace: space}
 stringData:
   AWS_ACCESS_KEY_ID: development
   AWS_SECRET_ACCESS_KEY: development
@@ -45,25 +45,46 @@ spec:
 ---
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: minio, namespace: space}
+metadata: {name: s3, namespace: space}
 spec:
   selector:
-    matchLabels: {app: minio}
+    matchLabels: {app: s3}
   template:
     metadata:
-      labels: {app: minio}
+      labels: {app: s3}
     spec:
       enableServiceLinks: false
       containers:
-        - name: minio
-          image: minio/minio:RELEASE.2025-01-20T14-49-07Z
-          # MinIO treats a folder that exists at its first start as a bucket.
-          command: [sh, -c, mkdir -p /data/space && exec minio server /data]
-          env:
-            - {name: MINIO_ROOT_USER, value: development}
-            - {name: MINIO_ROOT_PASSWORD, value: development}
+        - name: seaweedfs
+          image: chrislusf/seaweedfs:4.18
+          command:
+            - weed
+            - -logtostderr
+            - server
+            - -s3
+            - -dir=/data
+            - -ip=127.0.0.1
+            - -s3.ip.bind=0.0.0.0
+            - -master.volumeSizeLimitMB=256
+            - -volume.max=0
+          # SeaweedFS makes these the keys of its administrator.
+          envFrom:
+            - secretRef: {name: s3}
+          # The first upload also creates the bucket.
+          startupProbe:
+            exec:
+              command:
+                - sh
+                - -c
+                - >-
+                  curl -fsS -X PUT -d yes --aws-sigv4 aws:amz:us-east-1:s3
+                  -H 'x-amz-content-sha256: UNSIGNED-PAYLOAD'
+                  -u "$AWS_ACCESS_KEY_ID:$AWS_SECRET_ACCESS_KEY" http://127.0.0.1:8333/space/ready
+            periodSeconds: 2
+            timeoutSeconds: 30
+            failureThreshold: 150
           readinessProbe:
-            httpGet: {path: /minio/health/cluster, port: 9000}
+            httpGet: {path: /healthz, port: 8333}
             periodSeconds: 2
           volumeMounts:
             - {name: data, mountPath: /data}
@@ -72,7 +93,7 @@ spec:
 ---
 apiVersion: v1
 kind: Service
-metadata: {name: minio, namespace: space}
+metadata: {name: s3, namespace: space}
 spec:
-  selector: {app: minio}
-  ports: [{port: 9000}]
+  selector: {app: s3}
+  ports: [{port: 8333}]

@@ -5,8 +5,8 @@ database:
   secretName: postgres
 blobStore:
   url: s3://space
-  endpoint: http://minio:9000
-  secretName: minio
+  endpoint: http://s3:8333
+  secretName: s3
 api:
   replicas: 1
 controller:

@@ -6,6 +6,7 @@ from node import ADDRESS, Node
 from release import Release, mark_as_kvm, pods, report
 
 from harness import until
+from harness.key_service import KeyService
 from harness.minio import Minio
 from harness.postgres import Postgres
 
@@ -37,12 +38,18 @@ def space(cluster):
     minio = Minio(cluster.home / "minio", ADDRESS)
     minio.start()
     release = Release(cluster, postgres.start(), minio)
-    release.build("1")
+    release.use_image("1")
     mark_as_kvm()
     release.deploy()
     release.connect()
     release.until_worker()
     return release
+
+
+@pytest.fixture(scope="session")
+def sts(space):
+    with KeyService(space.minio, ADDRESS) as service:
+        yield service
 
 
 @pytest.fixture(autouse=True)

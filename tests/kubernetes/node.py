@@ -157,12 +157,12 @@ class Node:
         self.until(lambda: os.path.exists("/run/containerd/containerd.sock"), "containerd")
         root = self.home / "pause"
         oci.add_programs(root, "/bin/sleep")
-        self.load(PAUSE, root, Entrypoint=["/bin/sleep", "infinity"])
+        archive = self.home / "pause.tar"
+        oci.pack(root, archive, Entrypoint=["/bin/sleep", "infinity"])
+        self.load(archive, f"--index-name={PAUSE}")
 
-    def load(self, name, root, **config):
-        archive = self.home / "image.tar"
-        oci.pack(root, archive, **config)
-        output("ctr", "--namespace=k8s.io", "images", "import", f"--index-name={name}", archive)
+    def load(self, archive, *flags):
+        output("ctr", "--namespace=k8s.io", "images", "import", *flags, archive)
         archive.unlink()
 
     def start_kubelet(self):

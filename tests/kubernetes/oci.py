@@ -1,4 +1,4 @@
-"""Container images from this machine's own files, so that no registry is needed."""
+"""Makes the pause image from this machine's own files, so that no registry is needed."""
 
 import hashlib
 import json

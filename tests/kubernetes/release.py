@@ -3,16 +3,14 @@
 import json
 
 import node
-import oci
 
 from harness import REPO, TIMEOUT
 from harness.client import Client
 from harness.minio import KEYS
-from harness.server import Installation
+from harness.server import AWS_SETTINGS, Installation
 
 CHART = REPO / "deploy/chart"
 IMAGE = "localhost/space"
-LIBRARIES = "/usr/lib/x86_64-linux-gnu"
 ROLES = ("api", "controller", "data-plane", "worker")
 
 
@@ -41,18 +39,20 @@ def create_secret(name, **entries):
     node.output("kubectl", "create", "secret", "generic", name, *literals)
 
 
+def env_list(variables):
+    return [{"name": name, "value": value} for name, value in variables.items()]
+
+
 class Release(Installation):
     def __init__(self, cluster, postgres, minio):
-        self.cluster = cluster
+        self.cluster, self.minio = cluster, minio
         self.data_dirs = [cluster.home / "worker"]
-        self.image_root = cluster.home / "image"
-        self.add_host_files()
         node.output("kubectl", "create", "namespace", "space")
         create_secret("database", url=postgres.url)
         create_secret("bucket", **KEYS)
         create_secret("encryption", key="5e" * 32)
         # Request no CPU, so that a two-core node has room for two sandboxes.
-        small = {"resources": {"requests": {"cpu": "0"}}}
+        small = {"resources": {"requests": {"cpu": "0"}}, "env": env_list(AWS_SETTINGS)}
         self.values = {
             "image": {"repository": IMAGE, "pullPolicy": "Never"},
             "database": {"secretName": "database"},
@@ -69,27 +69,27 @@ class Release(Installation):
             "worker": small | {"runtime": "gvisor", "dataDir": str(self.data_dirs[0])},
         }
 
-    def add_host_files(self):
-        """Copies in the host's versions of the Debian files that the image needs for gVisor."""
-        root = self.image_root
-        oci.add_libraries(root, root / "usr/local/bin/space")
-        oci.add_programs(root, "/bin/sleep", "/sbin/mke2fs", "/sbin/e2fsck")
-        oci.add_programs(root, f"{LIBRARIES}/libcurl.so.4", f"{LIBRARIES}/libpq.so.5")
-        oci.add_file(root, "/etc/ssl/certs/ca-certificates.crt")
-        for folder in ("run", "tmp", "var/tmp"):
-            (root / folder).mkdir()
-
-    def build(self, tag):
-        # The version file gives each tag a different layer.
-        (self.image_root / "version").write_text(tag)
-        self.cluster.load(
-            f"{IMAGE}:{tag}",
-            self.image_root,
-            Entrypoint=["space"],
-            Env=["PATH=/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"],
-            User="65532:65532",
-        )
+    def use_image(self, tag):
+        """Loads one of the images that tests/kubernetes/image has built."""
+        self.cluster.load(self.cluster.home / f"image-{tag}.tar")
         self.values["image"]["tag"] = tag
+
+    def use_role(self, sts_url):
+        """Replaces the bucket's Secret by a web identity, with what EKS would add to the pods."""
+        node.output("kubectl", "create", "serviceaccount", "bucket")
+        self.values["blobStore"] |= {"secretName": "", "serviceAccountName": "bucket"}
+        token = {"serviceAccountToken": {"audience": "sts.amazonaws.com", "path": "token"}}
+        variables = AWS_SETTINGS | {
+            "AWS_ROLE_ARN": "arn:aws:iam::1:role/space",
+            "AWS_WEB_IDENTITY_TOKEN_FILE": "/identity/token",
+            "AWS_ENDPOINT_URL_STS": sts_url,
+        }
+        for role in ("api", "worker"):
+            self.values[role] = self.values[role] | {
+                "env": env_list(variables),
+                "volumes": [{"name": "identity", "projected": {"sources": [token]}}],
+                "volumeMounts": [{"name": "identity", "mountPath": "/identity"}],
+            }
 
     def deploy(self):
         node.output(

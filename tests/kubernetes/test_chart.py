@@ -58,6 +58,7 @@ def render(values):
         ({"image": {}}, "/image/repository"),
         ({"database": {}}, "/database/secretName"),
         ({"blobStore": {"url": "/a/folder", "secretName": "bucket"}}, "/blobStore/url"),
+        ({"blobStore": REQUIRED["blobStore"] | {"serviceAccountName": "own"}}, "set only one of"),
         ({"worker": {"runtime": "runc"}}, "/worker/runtime"),
         ({"workers": {}}, "workers"),
         ({"nodeLease": 60}, "/nodeLease"),
@@ -139,6 +140,19 @@ def test_workers_get_neither_the_database_nor_the_key():
     worker = json.dumps(render({})["DaemonSet", "space-worker"])
     assert "join-token" in worker
     assert not [word for word in ("database", "credentials-key") if word in worker.lower()]
+
+
+def test_only_the_api_and_the_workers_get_the_role_for_the_bucket():
+    things = render({"blobStore": {"url": "s3://bucket", "serviceAccountName": "own"}})
+    assert "AWS_" not in json.dumps(list(things.values()))
+    specs = {
+        name: thing["spec"]["template"]["spec"]
+        for (kind, name), thing in things.items()
+        if kind in ("Deployment", "DaemonSet")
+    }
+    users = {name: spec for name, spec in specs.items() if spec.get("serviceAccountName") == "own"}
+    assert users.keys() == {"space-api", "space-worker"}
+    assert not any(spec["automountServiceAccountToken"] for spec in users.values())
 
 
 def test_the_pods_of_sandboxes_may_go_where_workers_do():

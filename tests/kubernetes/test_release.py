@@ -156,7 +156,7 @@ def test_the_controller_can_manage_only_the_pods_of_sandboxes(space):
         assert "Forbidden" in refusal("get", *what)
 
 
-def test_an_upgrade_keeps_a_running_and_a_suspended_sandbox(space):
+def test_an_upgrade_to_a_role_keeps_a_running_and_a_suspended_sandbox(space, sts):
     running, suspended = (space.create().start_counter() for _ in range(2))
     assert (running.count(), suspended.count()) == (1, 1)
     suspended.do("suspend")
@@ -166,7 +166,8 @@ def test_an_upgrade_keeps_a_running_and_a_suspended_sandbox(space):
         return host.engine_pid(running.id), pod, keys(), [each["id"] for each in space.nodes()]
 
     before, old = lasting(), pod_ids(*ROLES)
-    space.build("2")
+    space.use_image("2")
+    space.use_role(sts.url)
     space.deploy()
     until(lambda: not old & pod_ids(*ROLES), "the old pods to go")
     assert space.until_worker()["spec"]["containers"][0]["image"].endswith(":2")
@@ -181,6 +182,11 @@ def test_an_upgrade_keeps_a_running_and_a_suspended_sandbox(space):
     running.do("suspend")
     running.do("wake")
     assert running.count() == 3
+
+    def account_in(form):
+        return json.loads(base64.urlsafe_b64decode(form["WebIdentityToken"].split(".")[1] + "=="))
+
+    assert {account_in(form)["sub"] for form in sts.forms} == {"system:serviceaccount:space:bucket"}
 
 
 def test_a_create_outlasts_an_api_server_that_is_failing(space):

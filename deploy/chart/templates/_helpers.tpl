@@ -58,8 +58,21 @@ http{{ if include "space.requiresTls" . }}s{{ end }}://{{ .Release.Name }}-data-
 {{- if .encryptionSecretName }}
 - {name: SPACE_SNAPSHOT_KEY_FILE, value: /etc/space/snapshots/key}
 {{- end }}
-{{ include "space.secretVariable" (list "AWS_ACCESS_KEY_ID" .secretName "AWS_ACCESS_KEY_ID") }}
-{{ include "space.secretVariable" (list "AWS_SECRET_ACCESS_KEY" .secretName "AWS_SECRET_ACCESS_KEY") }}
+{{- with .secretName }}
+{{ include "space.secretVariable" (list "AWS_ACCESS_KEY_ID" . "AWS_ACCESS_KEY_ID") }}
+{{ include "space.secretVariable" (list "AWS_SECRET_ACCESS_KEY" . "AWS_SECRET_ACCESS_KEY") }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* For the pods that use the bucket. EKS gives them a token that only AWS accepts, so they still
+     get none for Kubernetes. */}}
+{{- define "space.blobStoreAccount" -}}
+{{- with .Values.blobStore.serviceAccountName }}
+{{- if $.Values.blobStore.secretName }}
+{{- fail "set only one of blobStore.secretName and blobStore.serviceAccountName" }}
+{{- end }}
+serviceAccountName: {{ quote . }}
 {{- end }}
 {{- end }}
 

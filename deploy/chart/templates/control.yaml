@@ -33,6 +33,8 @@ spec:
       {{- include "space.scheduling" $values | indent 6 }}
       {{- if $isController }}
       serviceAccountName: {{ $.Release.Name }}-controller
+      {{- else if eq $role "api" }}
+      {{- include "space.blobStoreAccount" $ | indent 6 }}
       {{- end }}
       automountServiceAccountToken: {{ $isController }}
       securityContext: {fsGroup: 65532}

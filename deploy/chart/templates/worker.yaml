@@ -18,6 +18,7 @@ spec:
     spec:
       {{- include "space.podBasics" . | nindent 6 }}
       {{- include "space.scheduling" $values | indent 6 }}
+      {{- include "space.blobStoreAccount" . | indent 6 }}
       automountServiceAccountToken: false
       # Engines must outlive this pod, so they run outside its PID namespace and its cgroup.
       hostPID: true
