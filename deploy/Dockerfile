@@ -1,6 +1,6 @@
 # One image for every role. From the repository's root:
 #   docker build -f deploy/Dockerfile -t space .
-# To skip the build from source, fill DIR/out with deploy/collect, and add --build-context build=DIR.
+# To skip the compilation, fill DIR/out with deploy/collect, and add --build-context build=DIR.
 ARG BASE=debian:12-slim
 
 FROM ${BASE} AS build
