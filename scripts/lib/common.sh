@@ -88,10 +88,9 @@ debian_mirror() {
   apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' "Label: $1" | sed -n 1p
 }
 
-# engine_works RUNTIME TITLE: whether `space doctor` can boot a guest that way.
-engine_works() {
-  grep -q "^ok  *$2 " <<<"$("$REPO/build/space" doctor --runtime "$1" 2>/dev/null)"
-}
+# Whether KVM is backed by the CPU's virtualisation extensions. Some cloud machines have a /dev/kvm
+# without them, on which a stock kernel does not boot.
+has_hardware_kvm() { [ -c /dev/kvm ] && grep -qE '^flags.* (vmx|svm)( |$)' /proc/cpuinfo; }
 
 # Hands what root has made in the checkout to whoever ran sudo, who can then go on without it.
 give_back() { [ -z "${SUDO_UID:-}" ] || chown -R "$SUDO_UID:${SUDO_GID:-}" "$@"; }
