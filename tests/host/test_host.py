@@ -55,7 +55,8 @@ def test_the_doctor_finds_the_kernel_whole_and_names_what_to_install(host):
 def test_the_limits_hold(box):
     quota, period, memory, tasks = box.limits()
     assert quota == period
-    assert 512 <= int(memory) >> 20 < 1024
+    # The host's limit has headroom over the guest's 512 MiB, and the program below wants 2 GiB.
+    assert 512 < int(memory) >> 20 < 2048
     assert int(tasks) > 0
     assert (
         box.run("exec 2>/dev/null; perl -e 'push @all, q(x) x 2**24 for 1..128'; echo $?") == "137"
