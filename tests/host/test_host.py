@@ -46,6 +46,9 @@ def test_the_unit_runs_gvisor_on_cgroup_v2(host, box):
 def test_the_doctor_finds_the_kernel_whole_and_names_what_to_install(host):
     checks = json.loads(host.run("space doctor --runtime gvisor --json 2>/dev/null"))["checks"]
     assert {check["check"]: check["fix"] for check in checks if check["verdict"] != "ok"} == {
+        "library libcurl.so.4": "sudo apt-get install libcurl4",
+        "library libpq.so.5": "sudo apt-get install libpq5",
+        "program qemu-system-x86_64": "sudo apt-get install qemu-system-x86",
         "program certutil": "sudo apt-get install libnss3-tools",
         "program mmdebstrap": "sudo apt-get install mmdebstrap",
         "program mkfs.erofs": "sudo apt-get install erofs-utils",

@@ -26,6 +26,8 @@ TEST(Distribution, AModuleIsLoadedIfItIsThereAndInstalledIfNot) {
             "sudo apt-get install linux-modules-extra-6.8.0-50-generic && sudo modprobe erofs");
   EXPECT_EQ(Distribution("ID=debian\n", modules).provide_module("erofs"),
             "sudo apt-get install linux-image-amd64 && sudo reboot");
+  EXPECT_THAT(Distribution("ID=debian\n", temp.path()).provide_module("erofs"),
+              testing::HasSubstr("after a kernel upgrade, reboot"));
 }
 
 }  // namespace

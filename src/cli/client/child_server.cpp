@@ -33,9 +33,11 @@ pid_t ChildServer::run(std::vector<std::string> arguments) const {
   arguments.insert(arguments.begin(), fs::canonical("/proc/self/exe"));
   arguments.push_back(cat("--data-dir=", home_));
   const Fd output = open_file(home_ / "log", O_WRONLY | O_CREAT | O_APPEND);
-  return spawn({.argv = std::move(arguments),
-                .env = {"SPACE_CONFIG=/dev/null"},
-                .fds = {-1, output.get(), output.get()}});
+  const char* path = std::getenv("PATH");
+  return spawn(
+      {.argv = std::move(arguments),
+       .env = {"SPACE_CONFIG=/dev/null", cat("PATH=", path == nullptr ? kStandardPath : path)},
+       .fds = {-1, output.get(), output.get()}});
 }
 
 Task<> ChildServer::start() {

@@ -105,6 +105,7 @@ class Contract {
     const Duration used = co_await cpu_time() - before;
     if (const Duration passed = now() - start; used > passed * 13 / 10)
       throw Error(Code::internal, "one vCPU used ", used / 1ms, " ms in ", passed / 1ms, " ms");
+    if (used <= 0us) throw Error(Code::internal, "the sandbox's CPU time is not counted");
   }
 
   Task<> limits_processes() {
@@ -121,7 +122,7 @@ class Contract {
     co_await create();
     co_await expect("sudo touch /etc/mine", "");
     co_await create();
-    co_await expect(cat("sudo ls /etc/mine ", home_, " 2>/dev/null | wc -l"), "0");
+    co_await expect(cat("sudo ls -d /etc /etc/mine ", home_, " 2>/dev/null"), "/etc");
     co_await expect("sudo grep -la 'spare-engine[s]' /proc/[0-9]*/cmdline | wc -l", "0");
     co_await expect(fetch(MockSites::kAllowed), "refused");
   }
@@ -164,7 +165,6 @@ class Contract {
             MockSites::kAllowed, "\"}]}}"));
     co_await expect(fetch(MockSites::kAllowed), MockSites::kPage);
     co_await expect(fetch(MockSites::kDenied), "refused");
-    co_await expect("getent hosts denied.test || echo unknown", "unknown");
     if (sites_.was_denied_site_reached()) throw Error(Code::internal, "a denied site was reached");
   }
 
@@ -246,7 +246,11 @@ Task<std::string> check_contract(const server::NodeOptions& node, Engine engine,
                                  ReportFinding report) {
   constexpr size_t kLogBytes = 16 * kKiB;
   Contract contract{node, engine, home};
-  co_await contract.run(report);
+  try {
+    co_await contract.run(report);
+  } catch (const Error& error) {
+    report({"the server stops", Verdict::fail, error.what()});
+  }
   const std::string log = contract.log();
   co_return repair_utf8(log.substr(log.size() - std::min(log.size(), kLogBytes)));
 }

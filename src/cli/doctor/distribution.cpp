@@ -42,7 +42,9 @@ std::string Distribution::provide_module(std::string_view module) const {
   // The kernel loads a module by itself, unless a blacklist or a container is in the way.
   std::string load = cat("sudo modprobe ", module);
   const std::string index = read_file_or_empty(modules_ / "modules.dep");
-  if (index.empty() || index.find(cat('/', module, ".ko")) != std::string::npos) return load;
+  // A container has no modules, and an upgrade may have removed those of the running kernel.
+  if (index.empty()) return cat(load, ", outside any container; after a kernel upgrade, reboot");
+  if (index.find(cat('/', module, ".ko")) != std::string::npos) return load;
   // These distributions split their kernel, and leave a part out of their cloud images.
   if (is_like("ubuntu"))
     return cat("sudo apt-get install linux-modules-extra-", kernel(), " && ", load);

@@ -1,5 +1,6 @@
 #include "cli/doctor/host_checks.hpp"
 
+#include <dlfcn.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -39,7 +40,7 @@ void probe_kernel_version(const std::string& release) {
     const std::string_view part = at < parts.size() ? parts[at] : "";
     return parse_number<int>(part.substr(0, part.find_first_not_of("0123456789"))).value_or(0);
   };
-  require(std::pair{number(0), number(1)} >= std::pair{5, 10}, "this one is ", release);
+  require(std::pair{number(0), number(1)} >= std::pair{5, 12}, "this one is ", release);
 }
 
 void probe_cgroups() {
@@ -61,6 +62,7 @@ void probe_cgroups() {
 void probe_file_system(const char* type) {
   const Fd context{static_cast<int>(::syscall(SYS_fsopen, type, 1))};
   require(context || errno != ENODEV, "this kernel lacks it");
+  check(context.get(), "open the file system");
 }
 
 void probe_free_space(fs::path folder) {
@@ -88,7 +90,7 @@ std::vector<Need> kernel_needs(const Distribution& host) {
       return SandboxNetns::create(NetDevice::tap);
     }
   };
-  return {{"Linux 5.10 or later", fail, "every sandbox",
+  return {{"Linux 5.12 or later", fail, "every sandbox",
            [&host] { probe_kernel_version(host.kernel()); }},
           {"cgroups", fail, "every sandbox", probe_cgroups},
           module("loop", warn, "gVisor and quick forks",
@@ -113,6 +115,11 @@ std::vector<Need> program_needs(const Distribution& host) {
                 [name] { require(find_program(name).has_value(), "it is not installed"); },
                 host.install(package)};
   };
+  const auto library = [&](const char* name, const char* purpose, const Package& package) {
+    return Need{cat("library ", name), warn, purpose,
+                [name] { require(::dlopen(name, RTLD_LAZY) != nullptr, "it is not installed"); },
+                host.install(package)};
+  };
   return {program("mke2fs", fail, "every sandbox", {"e2fsprogs"}),
           program("e2fsck", warn, "starting a stopped sandbox", {"e2fsprogs"}),
           program("mkfs.xfs", warn, "quick forks", {"xfsprogs"}),
@@ -120,7 +127,11 @@ std::vector<Need> program_needs(const Distribution& host) {
           program("certutil", warn, "Chromium in an intercepted sandbox",
                   {"libnss3-tools", "nss-tools", "nss", "mozilla-nss-tools"}),
           program("mmdebstrap", warn, "building system templates", {"mmdebstrap"}),
-          program("mkfs.erofs", warn, "building system templates", {"erofs-utils"})};
+          program("mkfs.erofs", warn, "building system templates", {"erofs-utils"}),
+          program("qemu-system-x86_64", warn, "QEMU, unless SPACE_QEMU names it",
+                  {"qemu-system-x86", "qemu-system-x86-core", "qemu-system-x86", "qemu-x86"}),
+          library("libcurl.so.4", "S3 and registries", {"libcurl4", "libcurl", "curl"}),
+          library("libpq.so.5", "PostgreSQL", {"libpq5", "libpq", "postgresql-libs"})};
 }
 
 std::vector<Need> file_needs(const Distribution& host, const fs::path& system_dir,
@@ -129,10 +140,13 @@ std::vector<Need> file_needs(const Distribution& host, const fs::path& system_di
   const auto exists = [](fs::path file) {
     return [file = std::move(file)] { require(fs::exists(file), file, " is missing"); };
   };
-  return {{"seed image", fail, "every sandbox", exists(system_dir / "images/seed.json"),
-           "sudo scripts/setup"},
+  const char* reinstall = "install SPACE's package again, or run sudo scripts/setup in its source";
+  return {{"seed image", fail, "every sandbox", exists(system_dir / "images/seed.json"), reinstall},
           {"guest kernel", warn, "Firecracker and QEMU", exists(system_dir / "kernel/vmlinux"),
-           "sudo scripts/setup"},
+           reinstall},
+          {"Debian's keys", warn, "building system templates",
+           exists("/usr/share/keyrings/debian-archive-keyring.gpg"),
+           host.install({"debian-archive-keyring", "debian-keyring"})},
           {"root certificates", warn, "registries and intercepted TLS",
            exists(X509_get_default_cert_file()), host.install({"ca-certificates"})},
           {cat(kMinFreeGib, " GiB free"), warn, "more than a few sandboxes",

@@ -90,9 +90,8 @@ Task<ProbeResult> Engines::run_probe(Runtime& runtime, CachedResult cached) {
           fs::last_write_time(runtime.program()).time_since_epoch().count(), files_.version,
           kvm_probe_timeout_.count(), read_file("/proc/sys/kernel/random/boot_id"));
   const fs::path file = results_dir_ / cat(sha256_hex(cache_key).substr(0, 16), ".json");
-  if (cached == CachedResult::use) {
-    if (const auto known = load_json_file<ProbeResult>(file)) co_return *known;
-  }
+  const auto known = load_json_file<ProbeResult>(file);
+  if (known && cached == CachedResult::use) co_return *known;
 
   log::info("trying ", traits.title, ' ', version);
   ProbeResult result = co_await try_boot(runtime, image);
@@ -100,8 +99,9 @@ Task<ProbeResult> Engines::run_probe(Runtime& runtime, CachedResult cached) {
   if (::access(results_dir_.parent_path().c_str(), W_OK) != 0) co_return result;
   make_folder(results_dir_);
   // Cache successes. The only failure worth caching is a KVM that hangs, because it is slow to
-  // detect and unlikely to go away.
-  if (result.works || (result.timed_out && traits.isolation == Isolation::kvm)) {
+  // detect and unlikely to go away. If it has worked before, the host is more likely just busy.
+  const bool has_worked = known && known->works;
+  if (result.works || (result.timed_out && traits.isolation == Isolation::kvm && !has_worked)) {
     save_json_file(file, result);
   } else {
     fs::remove(file);
