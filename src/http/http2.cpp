@@ -13,13 +13,14 @@ constexpr uint32_t kMaxStreams = 128;
 constexpr size_t kMaxQueuedFrames = 2000;
 constexpr size_t kMaxHeadBytes = 96 * kKiB;
 
-// A window is what we may have to buffer. A client's must cover the round trip to a distant server.
-struct Windows {
-  uint32_t stream;
-  int32_t connection;
+// A window is what we may have to buffer. Each stream has the protocol's 64 KiB, and a few at a
+// time have a wide window, which for a client must cover the round trip to a distant server.
+struct WideWindows {
+  int32_t size;
+  int count;
 };
-constexpr Windows kServerWindows{256 * kKiB, 4 * kMiB};
-constexpr Windows kClientWindows{2 * kMiB, 16 * kMiB};
+constexpr WideWindows kServerWindows{256 * kKiB, 16};
+constexpr WideWindows kClientWindows{2 * kMiB, 8};
 
 std::vector<nghttp2_nv> fields_of(const Headers& headers) {
   const auto bytes = [](const std::string& text) {
@@ -119,8 +120,11 @@ struct Http2Connection::Callbacks {
       self.patience_ = std::min(self.patience_ + 8, kMaxPatience);
     if (frame->hd.type == NGHTTP2_GOAWAY && frame->goaway.error_code != NGHTTP2_NO_ERROR)
       self.violation_ = nghttp2_http2_strerror(frame->goaway.error_code);
-    if (Http2Stream* stream = self.find(frame->hd.stream_id);
-        stream != nullptr && ends_stream(*frame)) {
+    Http2Stream* stream = self.find(frame->hd.stream_id);
+    if (stream == nullptr) return 0;
+    // Widening with the request saves a large response one round trip.
+    if (frame->hd.type == NGHTTP2_HEADERS && !self.accept_) stream->widen_window();
+    if (ends_stream(*frame)) {
       stream->has_ended_ = true;
       stream->changed_.notify_all();
     }
@@ -189,13 +193,13 @@ Http2Connection::Http2Connection(Stream& stream, Accept accept)
       accept_(std::move(accept)),
       session_(Callbacks::new_session(*this), nghttp2_session_del),
       patience_(kMaxPatience) {
-  const Windows windows = accept_ ? kServerWindows : kClientWindows;
-  const std::array<nghttp2_settings_entry, 2> settings{
-      {{NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, windows.stream},
-       accept_ ? nghttp2_settings_entry{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, kMaxStreams}
-               : nghttp2_settings_entry{NGHTTP2_SETTINGS_ENABLE_PUSH, 0}}};
-  checked(nghttp2_submit_settings(session_.get(), 0, settings.data(), settings.size()));
-  checked(nghttp2_session_set_local_window_size(session_.get(), 0, 0, windows.connection));
+  const nghttp2_settings_entry setting =
+      accept_ ? nghttp2_settings_entry{NGHTTP2_SETTINGS_MAX_CONCURRENT_STREAMS, kMaxStreams}
+              : nghttp2_settings_entry{NGHTTP2_SETTINGS_ENABLE_PUSH, 0};
+  checked(nghttp2_submit_settings(session_.get(), 0, &setting, 1));
+  // The streams' windows are the only bound. Streams that nobody reads would fill a shared one, and
+  // so hold up the others.
+  checked(nghttp2_session_set_local_window_size(session_.get(), 0, 0, NGHTTP2_MAX_WINDOW_SIZE));
 }
 
 Http2Connection::~Http2Connection() { end("the connection was closed"); }
@@ -295,6 +299,7 @@ Http2Stream::~Http2Stream() {
   if (connection_ == nullptr) return;
   nghttp2_session* session = connection_->session_.get();
   connection_->streams_.erase(id_);
+  if (has_wide_window_) --connection_->wide_windows_;
   nghttp2_session_consume(session, id_, received_.size());
   // A server that has answered in full only tells the client that it may stop sending.
   const uint32_t as_server = has_ended_ ? NGHTTP2_NO_ERROR : NGHTTP2_INTERNAL_ERROR;
@@ -302,6 +307,14 @@ Http2Stream::~Http2Stream() {
     nghttp2_submit_rst_stream(session, 0, id_,
                               connection_->accept_ ? as_server : uint32_t{NGHTTP2_CANCEL});
   if (!closed_ || !received_.empty()) connection_->flush();
+}
+
+void Http2Stream::widen_window() {
+  const WideWindows wide = connection_->accept_ ? kServerWindows : kClientWindows;
+  if (has_wide_window_ || has_peer_ended_ || connection_->wide_windows_ == wide.count) return;
+  has_wide_window_ = true;
+  ++connection_->wide_windows_;
+  nghttp2_session_set_local_window_size(connection_->session_.get(), 0, id_, wide.size);
 }
 
 Task<> Http2Stream::until(std::function<bool()> holds) {
@@ -320,6 +333,7 @@ Task<std::string_view> Http2Stream::read_some() {
   being_read_.clear();
   being_read_.swap(received_);
   if (connection_ != nullptr) {
+    widen_window();
     nghttp2_session_consume(connection_->session_.get(), id_, being_read_.size());
     connection_->flush();
   }

@@ -42,6 +42,8 @@ class Http2Stream {
  private:
   friend class Http2Connection;
 
+  // Takes one of the connection's wide windows, if any is free.
+  void widen_window();
   Task<> until(std::function<bool()> holds);
   Task<> send(std::string_view bytes, std::function<bool()> is_sent);
 
@@ -57,6 +59,7 @@ class Http2Stream {
   std::string received_;
   std::string being_read_;
   bool has_peer_ended_ = false;
+  bool has_wide_window_ = false;
 
   std::string_view unsent_;
   std::optional<Headers> own_trailers_;  // Set once the body is complete.
@@ -95,6 +98,7 @@ class Http2Connection {
   std::unique_ptr<nghttp2_session, void (*)(nghttp2_session*)> session_;
   std::map<int32_t, Http2Stream*> streams_;
   std::unique_ptr<Http2Stream> arriving_;  // A request whose head is incomplete.
+  int wide_windows_ = 0;                   // How many of the streams have one.
   // How many more frames without work the peer may send. Work and time add to it.
   int64_t patience_;
   std::optional<std::string> violation_;

@@ -103,7 +103,7 @@ def grpc_site(sites, methods):
     pem = sites.certificate.read_bytes()
     with inside(sites.namespace):
         site = grpc.server(
-            concurrent.futures.ThreadPoolExecutor(),
+            concurrent.futures.ThreadPoolExecutor(32),
             [grpc.method_handlers_generic_handler("private", methods)],
         )
         site.add_secure_port(f"{SHARED}:50051", grpc.ssl_server_credentials([(pem, pem)]))
@@ -153,13 +153,25 @@ class Http2Client:
         self.h2.send_headers(stream, [*head, *more], end_stream=True)
         return stream
 
+    def call(self, method):
+        """Starts a gRPC call with an empty message."""
+        head = [(":method", "POST"), (":scheme", "https"), (":authority", "good.test:50051")]
+        head += [(":path", f"/private/{method}"), ("content-type", "application/grpc")]
+        stream = self.h2.get_next_available_stream_id()
+        self.h2.send_headers(stream, [*head, ("te", "trailers")])
+        self.h2.send_data(stream, bytes(5), end_stream=True)
+        return stream
+
+    def receive(self):
+        self.socket.sendall(self.h2.data_to_send())
+        data = self.socket.recv(65536)
+        assert data
+        return self.h2.receive_data(data)
+
     def status(self, authority, *more):
         self.start(authority, *more)
         while True:
-            self.socket.sendall(self.h2.data_to_send())
-            data = self.socket.recv(65536)
-            assert data
-            for event in self.h2.receive_data(data):
+            for event in self.receive():
                 if isinstance(event, h2.events.ResponseReceived):
                     return int(dict(event.headers)[":status"])
 
@@ -175,22 +187,10 @@ def test_a_response_that_ends_while_its_reader_stalls_is_not_repeated(sites, doo
 
     site = grpc_site(sites, {"Get": grpc.unary_stream_rpc_method_handler(answer)})
     client = Http2Client(door, 50051)
-    head = {
-        ":method": "POST",
-        ":scheme": "https",
-        ":authority": "good.test:50051",
-        ":path": "/private/Get",
-    }
-    client.h2.send_headers(
-        1, [*head.items(), ("content-type", "application/grpc"), ("te", "trailers")]
-    )
-    client.h2.send_data(1, bytes(5), end_stream=True)
+    client.call("Get")
     events = []
     while not any(isinstance(event, h2.events.StreamEnded) for event in events):
-        client.socket.sendall(client.h2.data_to_send())
-        data = client.socket.recv(65536)
-        assert data
-        events += client.h2.receive_data(data)
+        events += client.receive()
         size = sum(len(event.data) for event in events if isinstance(event, h2.events.DataReceived))
         if size == window and not is_stalled.is_set():
             is_stalled.set()
@@ -199,6 +199,21 @@ def test_a_response_that_ends_while_its_reader_stalls_is_not_repeated(sites, doo
                 client.h2.increment_flow_control_window(1 << 20, stream)
     site.stop(0).wait()
     assert size == window + 1
+
+
+def test_streams_that_nobody_reads_do_not_hold_up_another(sites, door):
+    message = bytes(8 << 20)
+    site = grpc_site(sites, {"Get": grpc.unary_unary_rpc_method_handler(lambda *_: message)})
+    client = Http2Client(door, 50051)
+    *_, wanted = [client.call("Get") for _ in range(20)]
+    for stream in (None, wanted):
+        client.h2.increment_flow_control_window(1 << 30, stream)
+    events = []
+    while not any(isinstance(event, h2.events.StreamEnded) for event in events[-2:]):
+        events += [event for event in client.receive() if getattr(event, "stream_id", 0) == wanted]
+    site.stop(0).wait()
+    size = sum(len(event.data) for event in events if isinstance(event, h2.events.DataReceived))
+    assert size == len(message) + 5
 
 
 def test_each_streams_authority_is_checked(sites, door):
