@@ -23,6 +23,7 @@ struct RouteDoc {
   int status = 200;
   std::string outputs;
   Tier tier = Tier::incubating;
+  std::string no_content;  // What a 204 means, if the route may answer that in place of `status`.
 };
 
 // How a route authenticates a request: `account` takes an API key or a login token, `attachment`

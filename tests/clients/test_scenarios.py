@@ -378,7 +378,7 @@ def test_a_volume_outlives_its_sandbox(sdk, client):
         assert box.files.read_text("/data/note") == "kept\n"
         assert not box.run("touch /data/other", user="root").ok
     client.volumes.delete("data")
-    until(lambda: client.volumes.list() == [], "the volume to go")
+    until(lambda: "data" not in [each.name for each in client.volumes.list()], "the volume to go")
 
 
 def test_each_event_comes_once_though_the_server_is_killed_in_the_middle(server, client, box):

@@ -277,7 +277,7 @@ void add_file_routes(Routes& routes) {
               "path user parents mode application/octet-stream", 200, "Written"});
   routes.add("GET", files + "/archive", download_folder,
              {"downloadFolder", "Download a folder, as a tar archive", "folder user dry_run", 200,
-              "application/x-tar"});
+              "application/x-tar", Tier::incubating, "The dry run found no fault"});
   routes.add("PUT", files + "/archive", upload_folder,
              {"uploadFolder", "Unpack a tar archive into a folder", "folder user application/x-tar",
               200, "Ok"});

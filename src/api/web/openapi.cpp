@@ -57,6 +57,7 @@ class OpenApiBuilder {
                                                                            : "Error";
     json::object& responses = operation["responses"].emplace_object();
     responses[cat(doc.status)] = response(doc.summary, doc.outputs);
+    if (!doc.no_content.empty()) responses["204"] = response(doc.no_content, "");
     responses["4XX"] = response("The request is refused, and the message says why", error);
     responses["5XX"] = response("The server cannot do it now", error);
     json::object& methods = paths_.emplace(path, json::object{}).first->value().as_object();

@@ -65,7 +65,7 @@ Task<> WebhookDispatcher::serve(WebhookId id) {
     if (webhook->position < records.events.last(webhook->org_id) &&
         records.deliveries.count_pending(id) < kMaxPendingDeliveries)
       queue_deliveries(records, *webhook);
-    return {*webhook, firewall_of(records, webhook->org_id),
+    return {*webhook, webhook_firewall(records, webhook->org_id),
             records.deliveries.list_due(id, now(), kMaxConcurrentAttempts)};
   };
   for (;;) {

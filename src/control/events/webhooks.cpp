@@ -14,14 +14,15 @@ Webhook visible_webhook(Records& records, const OrgId& org, const WebhookId& id)
 
 }  // namespace
 
-WebhookSender::Firewall firewall_of(Records& records, const OrgId& org) {
+WebhookSender::Firewall webhook_firewall(Records& records, const OrgId& org) {
   const json::value denied = records.firewall_rules.denied_to(org);
   return Destination::parse_all(Field{denied});
 }
 
 Task<> Webhooks::check_url(OrgId org, std::optional<std::string> url) {
   if (!url) co_return;
-  auto firewall = co_await store_.read([&](Records& records) { return firewall_of(records, org); });
+  auto firewall =
+      co_await store_.read([&](Records& records) { return webhook_firewall(records, org); });
   sender_.check_url(*url, std::move(firewall));
 }
 

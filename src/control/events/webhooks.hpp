@@ -7,7 +7,7 @@
 namespace space::control {
 
 // Returns what the operator's firewall denies to an organisation's webhooks.
-WebhookSender::Firewall firewall_of(store::Records& records, const OrgId& org);
+WebhookSender::Firewall webhook_firewall(store::Records& records, const OrgId& org);
 
 // Manages an organisation's webhooks. WebhookDispatcher makes their deliveries.
 class Webhooks {

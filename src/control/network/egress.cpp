@@ -30,9 +30,8 @@ DecisionLog joined_logs(DecisionLog stored, DecisionLog live) {
   return stored;
 }
 
-json::value firewall_of(Records& records, const OrgId& id) {
-  const Org org = store::referenced(records.orgs.find(id));
-  return records.firewall_rules.denied_to(org.federated_by.value_or(org.id));
+json::value firewall_of(Records& records, const OrgId& org) {
+  return records.firewall_rules.denied_to(records.orgs.principal_of(org));
 }
 
 }  // namespace
