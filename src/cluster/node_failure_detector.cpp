@@ -57,7 +57,7 @@ Task<> NodeFailureDetector::declare_lost(Node node) {
       if (slot.node_id == node.id) records.slots.remove(slot);
     }
     for (const Build& build : records.builds.list_unfinished()) {
-      if (build.node_id == node.id) control::Builds::fail_abandoned(records, build);
+      if (build.node_id == node.id) control::Builds::fail_abandoned(records, build.id);
     }
     return true;
   });
@@ -75,9 +75,8 @@ Task<> NodeFailureDetector::fail_orphaned_builds(const std::vector<Node>& nodes)
       return std::ranges::count(node.report.builds, build.id) > 0;
     };
     if (now() - build.created_at < 2min || std::ranges::any_of(nodes, has_build)) continue;
-    co_await core_.store.write([&](Records& records) {
-      control::Builds::fail_abandoned(records, store::referenced(records.builds.find(build.id)));
-    });
+    co_await core_.store.write(
+        [&](Records& records) { control::Builds::fail_abandoned(records, build.id); });
   }
 }
 

@@ -73,7 +73,7 @@ node::HeartbeatReply NodeCallbacks::reconcile_node(Records& records, const Locat
   }
   for (const Build& build : records.builds.list_unfinished()) {
     if (build.node_id == node && std::ranges::count(report.builds, build.id) == 0)
-      Builds::fail_abandoned(records, build);
+      Builds::fail_abandoned(records, build.id);
   }
   return reply;
 }

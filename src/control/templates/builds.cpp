@@ -29,6 +29,12 @@ void check_request(const BuildRequest& request) {
   }
 }
 
+Build require_build(Records& records, const OrgId& org, const BuildId& id) {
+  const std::optional<Build> build = records.builds.find(org, id);
+  if (!build) throw Error(Code::not_found, "there is no build ", id);
+  return *build;
+}
+
 // The request travels to the node as JSON, which cannot carry binary file contents.
 BuildRequest with_content_in_base64(BuildRequest request) {
   for (Stage& stage : request.stages) {
@@ -41,21 +47,20 @@ BuildRequest with_content_in_base64(BuildRequest request) {
 
 }  // namespace
 
-void Builds::fail_abandoned(Records& records, Build build) {
-  if (build.has_ended()) return;
-  build.state = BuildState::failed;
-  build.error =
+void Builds::fail_abandoned(Records& records, const BuildId& id) {
+  std::optional<Build> build = records.builds.find(id);
+  if (!build || build->has_ended()) return;
+  build->state = BuildState::failed;
+  build->error =
       "the server stopped during the build: start it again, and it goes on from its last cached "
       "step";
-  build.updated_at = now();
-  records.builds.save(build);
-  announce::build(records, build);
+  build->updated_at = now();
+  records.builds.save(*build);
+  announce::build(records, *build);
 }
 
 Task<> Builds::fail_abandoned(BuildId id) {
-  co_await store_.write([&](Records& records) {
-    fail_abandoned(records, store::referenced(records.builds.find(id)));
-  });
+  co_await store_.write([&](Records& records) { fail_abandoned(records, id); });
 }
 
 Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<RequestKey> key,
@@ -87,8 +92,9 @@ Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<Reques
       announce::build(records, accepted);
       return request.id.str();
     };
-    return store::referenced(records.builds.find(
-        org, BuildId::parse(key ? run_once(records, org, *key, fingerprint, make) : make())));
+    return require_build(
+        records, org,
+        BuildId::parse(key ? run_once(records, org, *key, fingerprint, make) : make()));
   });
   if (build.id != request.id) co_return build;
   node::StartBuild start_build{build, with_content_in_base64(std::move(request))};
@@ -101,12 +107,11 @@ Task<Build> Builds::submit(OrgId org, BuildRequest request, std::optional<Reques
 
 Task<Builds::Progress> Builds::query_progress(OrgId org, node::FollowBuild request) {
   const auto stored = [&](Records& records) {
-    const std::optional<Build> build = records.builds.find(org, request.id);
-    if (!build) throw Error(Code::not_found, "there is no build ", request.id);
-    const bool has_log = request.limit > 0 && build->has_ended();
+    const Build build = require_build(records, org, request.id);
+    const bool has_log = request.limit > 0 && build.has_ended();
     return Progress{
-        *build, has_log ? log_page(records.builds.log(request.id), request.offset, request.limit)
-                        : std::vector<LogLine>{}};
+        build, has_log ? log_page(records.builds.log(request.id), request.offset, request.limit)
+                       : std::vector<LogLine>{}};
   };
   const Progress known = co_await store_.read(stored);
   if (known.build.has_ended() || !fleet_.is_node(known.build.node_id)) co_return known;

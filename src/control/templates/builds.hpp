@@ -39,7 +39,7 @@ class Builds {
 
   // Marks a build as failed because its node is no longer running it. Does nothing if the build has
   // ended.
-  static void fail_abandoned(store::Records& records, Build build);
+  static void fail_abandoned(store::Records& records, const BuildId& id);
 
  private:
   Task<Progress> query_progress(OrgId org, node::FollowBuild request);

@@ -25,6 +25,10 @@ void TemplateRecords::remove(const Template& removed) {
   for (const char* table : {"releases", "pools", "pool_policies", "base_policies"})
     run(db_, cat("DELETE FROM ", table, " WHERE org_id = ?1 AND template_name = ?2"),
         removed.org_id, removed.name);
+  run(db_,
+      "DELETE FROM builds WHERE org_id = ?1 AND template_name = ?2 AND state IN ('succeeded', "
+      "'failed')",
+      removed.org_id, removed.name);
   run(db_, "DELETE FROM templates WHERE org_id = ?1 AND name = ?2", removed.org_id, removed.name);
 }
 

@@ -15,7 +15,7 @@ class TemplateRecords {
   std::optional<Template> find(const OrgId& org, const std::string& name);
   // Returns one page of templates in order of name, starting after the name `after`.
   std::vector<Template> list(const OrgId& org, const std::string& after, size_t limit);
-  // Also removes the template's releases, tags, pools and policies.
+  // Also removes the template's releases, tags, pools, policies and ended builds.
   void remove(const Template& removed);
 
  private:

@@ -244,6 +244,16 @@ def test_a_template_that_is_deleted_during_its_build_stays_deleted(api, busybox,
     assert api.get(f"/v1/templates/{name}").status == 404
 
 
+def test_a_new_template_has_no_builds_of_a_deleted_one_of_its_name(api, busybox, name):
+    builds = f"/v1/templates/{name}/builds"
+    body, key = {"dockerfile": f"FROM {busybox}"}, {"Idempotency-Key": name}
+    assert finished(api, api.post(builds, body, headers=key).expect(202))["error"] is None
+    assert api.delete(f"/v1/templates/{name}").status < 300
+    assert api.post(builds, body, headers=key).status == 404
+    new = build_with(api, name, **body)
+    assert [build["job_id"] for build in api.get(builds).expect(200)["data"]] == [new["job_id"]]
+
+
 def test_a_list_of_changes_does_not_start_the_apps(server, busybox, create, name):
     starts = app("echo >> /starts; exec sleep 1000", "test -s /starts")
     assert build_with(server.api, name, **recipe(busybox, starts))["error"] is None
